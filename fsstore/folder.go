@@ -1,0 +1,73 @@
+package fsstore
+
+import (
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	fileMode = 0o640
+	dirMode  = 0o750
+
+	// typicalFileBytes lets most files be read in one call.
+	typicalFileBytes = 512
+)
+
+// folder makes file calls relative to one open directory. It goes around
+// package os, which offers every file to the network poller and so doubles the
+// system calls that a small file costs.
+type folder struct {
+	name string
+	fd   int
+}
+
+func openFolder(name string) (*folder, error) {
+	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &folder{name: name, fd: fd}, nil
+}
+
+func (f *folder) readFile(name string) ([]byte, error) {
+	fd, err := unix.Openat(f.fd, name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd) //nolint:errcheck // nothing was written
+
+	content := make([]byte, 0, typicalFileBytes)
+	for {
+		n, err := unix.Read(fd, content[len(content):cap(content)])
+		if err != nil {
+			return nil, err
+		}
+		content = content[:len(content)+n]
+		// A regular file reads short only at its end; the trailer checks that.
+		if len(content) < cap(content) {
+			return content, nil
+		}
+		content = slices.Grow(content, 3*len(content))
+	}
+}
+
+func (f *folder) writeFile(name string, content []byte) error {
+	fd, err := unix.Openat(f.fd, name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_CLOEXEC, fileMode)
+	if err != nil {
+		return err
+	}
+	for len(content) > 0 && err == nil {
+		var n int
+		n, err = unix.Write(fd, content)
+		content = content[max(n, 0):]
+	}
+	return errors.Join(err, unix.Close(fd))
+}
+
+func (f *folder) rename(from, to string) error { return unix.Renameat(f.fd, from, f.fd, to) }
+func (f *folder) mkdir(name string) error      { return unix.Mkdirat(f.fd, name, dirMode) }
+func (f *folder) unlink(name string) error     { return unix.Unlinkat(f.fd, name, 0) }
+func (f *folder) rmdir(name string) error      { return unix.Unlinkat(f.fd, name, unix.AT_REMOVEDIR) }
+func (f *folder) close() error                 { return unix.Close(f.fd) }

@@ -1,0 +1,12 @@
+package fsstore
+
+import "golang.org/x/sys/unix"
+
+// macOS has no syncfs, and only F_FULLFSYNC empties the drive's own cache.
+func (f *folder) syncFilesystem() error {
+	if err := unix.Sync(); err != nil {
+		return err
+	}
+	_, err := unix.FcntlInt(uintptr(f.fd), unix.F_FULLFSYNC, 0)
+	return err
+}

@@ -1,0 +1,171 @@
+package fsstore_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"shortring/fsstore"
+	"shortring/internal/testkit"
+	"shortring/ring"
+)
+
+func open(tb testing.TB, dir string) *fsstore.Store {
+	tb.Helper()
+	store, err := fsstore.Open(dir)
+	testkit.Must(tb, err)
+	tb.Cleanup(func() { testkit.Must(tb, store.Close()) })
+	return store
+}
+
+func contents(t *testing.T, store *fsstore.Store) map[string]string {
+	t.Helper()
+	all := map[string]string{}
+	for _, prefix := range []byte(ring.Alphabet + string(ring.Other)) {
+		testkit.Must(t, store.Walk(prefix, func(key string, value []byte, err error) error {
+			all[key] = string(value)
+			return err
+		}))
+	}
+	return all
+}
+
+// The checksums were worked out apart from this package. Never change them.
+func TestGoldenFiles(t *testing.T) {
+	dir := testkit.Dir(t)
+	store := open(t, dir)
+	for _, golden := range []struct{ key, path, checksum string }{
+		{"aK3x9Qz", "a/18/K/3/x/9/Q/z", "e65bbd1d"},
+		{"summer-sale", "s/02/_/summer-sale", "0d13a664"},
+		{"docs/api", "d/26/_/docs%2Fapi", "4e718496"},
+	} {
+		testkit.Must(t, store.Put(golden.key, []byte("https://example.com/\n{}")))
+		file, err := os.ReadFile(filepath.Join(dir, golden.path))
+		testkit.Must(t, err)
+		testkit.Equal(t, golden.path, string(file), "https://example.com/\n{}\n"+golden.key+" "+golden.checksum+"\n")
+	}
+}
+
+func TestBehavesAsAMap(t *testing.T) {
+	store := open(t, testkit.Dir(t))
+	keys := []string{
+		"aK3x9Qz", "aK3x9Qy", "AK3x9Qz", "aK3x9Q", "docs", "docs/api", "docs/api/v1", "скидка", "=catalog", "_", ".new", "...",
+		strings.Repeat("x", 255),
+	}
+	random := rand.New(rand.NewPCG(3, 4))
+	want := map[string]string{}
+	for step := range 3000 {
+		key := keys[random.IntN(len(keys))]
+		switch random.IntN(3) {
+		case 0:
+			want[key] = strings.Repeat(fmt.Sprintf("%d\n\x00", step), random.IntN(4)*random.IntN(200))
+			testkit.Must(t, store.Put(key, []byte(want[key])))
+		case 1:
+			delete(want, key)
+			testkit.Must(t, store.Delete(key))
+		}
+		got, err := store.Get(key)
+		if value, stored := want[key]; string(got) != value || stored && err != nil || !stored && !errors.Is(err, fsstore.ErrAbsent) {
+			t.Fatalf("step %d: Get(%q) = %q, %v, want %q", step, key, got, err, value)
+		}
+		if step%100 == 0 && !maps.Equal(contents(t, store), want) {
+			t.Fatalf("step %d: Walk gave %q, want %q", step, contents(t, store), want)
+		}
+	}
+}
+
+func TestValuesOfEverySizeComeBack(t *testing.T) {
+	store := open(t, testkit.Dir(t))
+	for size := range 2200 {
+		value := bytes.Repeat([]byte{'v'}, size)
+		testkit.Must(t, store.Put("key", value))
+		if got, err := store.Get("key"); err != nil || !bytes.Equal(got, value) {
+			t.Fatalf("%d bytes came back as %d, %v", size, len(got), err)
+		}
+	}
+}
+
+func TestDamageIsNeverAbsence(t *testing.T) {
+	dir := testkit.Dir(t)
+	store := open(t, dir)
+	testkit.Must(t, store.Put("one", []byte("https://example.com/1")))
+	testkit.Must(t, store.Put("two", []byte("https://example.com/2")))
+	path := filepath.Join(dir, ring.Path("one"))
+	whole, err := os.ReadFile(path)
+	testkit.Must(t, err)
+	ofAnotherKey, err := os.ReadFile(filepath.Join(dir, ring.Path("two")))
+	testkit.Must(t, err)
+
+	damaged := [][]byte{ofAnotherKey, append(bytes.Clone(whole), '\n')}
+	for i := range whole {
+		flipped := bytes.Clone(whole)
+		flipped[i] ^= 0x20
+		damaged = append(damaged, flipped, whole[:i])
+	}
+	for _, file := range damaged {
+		testkit.Must(t, os.WriteFile(path, file, 0o600))
+		if _, err := store.Get("one"); !errors.Is(err, fsstore.ErrDamaged) {
+			t.Errorf("Get of file %q: %v, want ErrDamaged", file, err)
+		}
+		err := store.Walk('o', func(_ string, _ []byte, err error) error { return err })
+		if !errors.Is(err, fsstore.ErrDamaged) {
+			t.Errorf("Walk over file %q: %v, want ErrDamaged", file, err)
+		}
+	}
+}
+
+func TestKeysThatCannotNameAFileAreRefused(t *testing.T) {
+	store := open(t, testkit.Dir(t))
+	for _, key := range []string{"", ".", "..", "docs%2Fapi", "a\nb", "a\x00", strings.Repeat("x", 256), strings.Repeat("x/", 70)} {
+		_, getErr := store.Get(key)
+		for _, err := range []error{getErr, store.Put(key, nil), store.Delete(key)} {
+			if !errors.Is(err, fsstore.ErrBadKey) {
+				t.Errorf("key %q: %v, want ErrBadKey", key, err)
+			}
+		}
+	}
+}
+
+func TestDeleteRemovesEmptiedDirectories(t *testing.T) {
+	dir := testkit.Dir(t)
+	store := open(t, dir)
+	testkit.Must(t, store.Put("aK3x9Qz", nil))
+	testkit.Must(t, store.Delete("aK3x9Qz"))
+	left, err := filepath.Glob(filepath.Join(dir, "a", "[0-9]*"))
+	testkit.Must(t, err)
+	testkit.Equal(t, "directories left", len(left), 0)
+}
+
+func TestReadersNeverSeeHalfAValue(t *testing.T) {
+	store := open(t, testkit.Dir(t))
+	value := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, 1+i%900) }
+	testkit.Must(t, store.Put("key", value(0)))
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for i := range 500 {
+				_, getErr := store.Get("key")
+				if err := errors.Join(getErr, store.Put("key", value(i))); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
+func BenchmarkPutNewKey(b *testing.B) {
+	store := open(b, b.TempDir())
+	value := bytes.Repeat([]byte{'v'}, 200)
+	for b.Loop() {
+		testkit.Must(b, store.Put(ring.Generate('a', rand.Uint64()), value))
+	}
+}

@@ -1,0 +1,95 @@
+// Package testkit holds what the tests of several packages share.
+package testkit
+
+import (
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+)
+
+// patience bounds every wait. It is long because it only matters on failure.
+const patience = 60 * time.Second
+
+// Must fails the test at once if err is not nil.
+func Must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// Equal fails the test, and lets it go on, unless got equals want.
+func Equal[T comparable](tb testing.TB, what string, got, want T) {
+	tb.Helper()
+	if got != want {
+		tb.Errorf("%s = %#v, want %#v", what, got, want)
+	}
+}
+
+// Eventually waits until the condition holds.
+func Eventually(tb testing.TB, what string, holds func() bool) {
+	tb.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			tb.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Dir returns a folder that is removed after the test. It is in memory where
+// possible, since removing a tree of links from a disk is slow.
+func Dir(tb testing.TB) string {
+	tb.Helper()
+	dir, err := os.MkdirTemp("/dev/shm", "shortring-test-")
+	if err != nil {
+		return tb.TempDir()
+	}
+	tb.Cleanup(func() { Must(tb, os.RemoveAll(dir)) })
+	return dir
+}
+
+// Logger returns a logger whose lines show when the test fails.
+func Logger(tb testing.TB) *slog.Logger {
+	return slog.New(slog.NewTextHandler(tb.Output(), nil))
+}
+
+// Missing skips the test for want of something outside the repository. In CI,
+// where everything must be there, it fails the test instead.
+func Missing(tb testing.TB, reason string) {
+	tb.Helper()
+	if os.Getenv("CI") == "true" {
+		tb.Fatal(reason)
+	}
+	tb.Skip(reason)
+}
+
+// Program returns the path of an outside program.
+func Program(tb testing.TB, name string) string {
+	tb.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(tb, name+" is not installed")
+	}
+	return path
+}
+
+// RepoFile returns the path of a file in this repository.
+func RepoFile(name string) string {
+	_, thisFile, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(thisFile), "..", "..", name)
+}
+
+// Corpus reads a file of third-party test data, which is kept beside the
+// repository because it is under other licences.
+func Corpus(tb testing.TB, name string) []byte {
+	tb.Helper()
+	content, err := os.ReadFile(RepoFile(filepath.Join("..", "shared", name)))
+	if err != nil {
+		Missing(tb, "test data is missing: "+err.Error())
+	}
+	return content
+}
