@@ -1,0 +1,94 @@
+package link
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+const (
+	maxTitleBytes = 2048
+	maxTagBytes   = 255
+	maxTags       = 64
+)
+
+// ParseLine trims one line of a user's text, and holds it to a length.
+func ParseLine(typed string, maxBytes int) (string, error) {
+	line := strings.TrimSpace(typed)
+	if len(line) > maxBytes {
+		return "", fmt.Errorf("is %d bytes long, and the limit is %d", len(line), maxBytes)
+	}
+	return line, checkText(line)
+}
+
+// ParseTitle trims and checks a title.
+func ParseTitle(typed string) (string, error) {
+	return ParseLine(typed, maxTitleBytes)
+}
+
+// ParseTags trims and checks tags. It drops empty ones, and keeps the first
+// spelling of a tag that is given twice.
+func ParseTags(typed []string) ([]string, error) {
+	var tags []string
+	for _, one := range typed {
+		tag, err := ParseLine(one, maxTagBytes)
+		if err != nil {
+			return nil, fmt.Errorf("has a tag that %w", err)
+		}
+		if tag != "" && !hasTag(tags, tag) {
+			tags = append(tags, tag)
+		}
+		if len(tags) > maxTags {
+			return nil, fmt.Errorf("has more than %d tags", maxTags)
+		}
+	}
+	return tags, nil
+}
+
+// SameTags reports whether two parsed lists hold the same tags, in any order.
+func SameTags(a, b []string) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(tag string) bool { return !hasTag(b, tag) })
+}
+
+func hasTag(tags []string, wanted string) bool {
+	wanted = Fold(wanted)
+	return slices.ContainsFunc(tags, func(tag string) bool { return Fold(tag) == wanted })
+}
+
+// Fold returns the form in which tags, names and searches are compared: letter
+// case and the way that accents are encoded make no difference.
+func Fold(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
+		return norm.NFC.String(cases.Fold().String(text))
+	}
+	return strings.ToLower(text)
+}
+
+// ParseExpiry reads an RFC 3339 time, or a date, which means that day's last
+// second in UTC. The time must be after now.
+func ParseExpiry(typed string, now time.Time) (time.Time, error) {
+	// RFC 3339 allows lower case, and a space for the T.
+	text := strings.Replace(strings.ToUpper(strings.TrimSpace(typed)), " ", "T", 1)
+	if len(text) == len(time.DateOnly) {
+		text += "T23:59:59Z"
+	}
+	expiry, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		if _, err := time.Parse(time.RFC3339, text+"Z"); err == nil {
+			return time.Time{}, fmt.Errorf("%.40q has no time zone; end it with Z or an offset such as +02:00", typed)
+		}
+		return time.Time{}, fmt.Errorf("%.40q is neither a date such as 2030-06-01 nor a time such as 2030-06-01T12:00:00Z", typed)
+	}
+	expiry = Stamp(expiry)
+	switch {
+	case !expiry.After(now):
+		return time.Time{}, fmt.Errorf("%s is in the past", expiry.Format(time.RFC3339))
+	case expiry.Year() > 9999:
+		return time.Time{}, fmt.Errorf("%.40q is after the year 9999", typed)
+	}
+	return expiry, nil
+}

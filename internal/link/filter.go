@@ -1,0 +1,53 @@
+package link
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Filter picks links. Every field that is set must match.
+type Filter struct {
+	Owner string `json:"owner,omitempty"`
+	Tag   string `json:"tag,omitempty"`
+	// URL is the whole destination, byte for byte.
+	URL string `json:"url,omitempty"`
+	// Text is any part of the key, the title or the destination.
+	Text string `json:"text,omitempty"`
+	// State is, when empty, active or disabled.
+	State State `json:"state,omitempty"`
+}
+
+// Matches reports whether the filter picks the record.
+func (f Filter) Matches(r Record) bool {
+	switch {
+	case f.State == "" && r.Tombstone(),
+		f.State != "" && f.State != r.State,
+		f.Owner != "" && f.Owner != r.Owner,
+		f.URL != "" && f.URL != r.URL,
+		f.Tag != "" && !hasTag(r.Tags, f.Tag):
+		return false
+	}
+	text := Fold(f.Text)
+	return text == "" || slices.ContainsFunc([]string{r.Key, r.Title, r.URL}, func(field string) bool {
+		return strings.Contains(Fold(field), text)
+	})
+}
+
+// Position is a link's place in every list. It never changes, so a cursor that
+// holds one stays good whatever is made, edited or deleted meanwhile.
+type Position struct {
+	// Created is in microseconds since 1970.
+	Created int64  `json:"created"`
+	Key     string `json:"key"`
+}
+
+// Position returns the link's place in lists.
+func (r Record) Position() Position {
+	return Position{Created: r.Created.UnixMicro(), Key: r.Key}
+}
+
+// Compare orders positions as lists do: newest first.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(other.Created, p.Created), strings.Compare(other.Key, p.Key))
+}

@@ -1,0 +1,128 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+const (
+	// MaxKeyBytes leaves room in a file name for escapes and a domain's label.
+	MaxKeyBytes = 200
+
+	maxSegments = 8
+)
+
+// reservedSegments is closed: every later route goes under api/ or admin/, so
+// that no release takes a name that a link already has.
+var reservedSegments = []string{
+	"healthz", "readyz", "robots.txt", "favicon.ico", ".well-known",
+	"api", "admin", "login", "rest", "v4", "yourls-api.php",
+}
+
+// System reports whether the key is the system's own, and no link.
+func System(key string) bool {
+	return strings.HasPrefix(key, "=")
+}
+
+// Reserved reports whether the key's first segment is one of our routes.
+func Reserved(key string) bool {
+	first, _, _ := strings.Cut(key, "/")
+	for _, reserved := range reservedSegments {
+		if strings.EqualFold(first, reserved) {
+			return true
+		}
+	}
+	return false
+}
+
+// ParseKey turns a key as it was typed into the key as it is stored, or says
+// why no link can have it.
+func ParseKey(typed string) (string, error) {
+	// NFC can lengthen text, so it comes before the limit.
+	key := norm.NFC.String(strings.TrimPrefix(strings.TrimSpace(typed), "/"))
+	if err := CheckKey(key); err != nil {
+		return "", err
+	}
+	return key, nil
+}
+
+// CheckKey says why no link can have exactly this key.
+func CheckKey(key string) error {
+	switch {
+	case key == "":
+		return errors.New("is empty")
+	case len(key) > MaxKeyBytes:
+		return fmt.Errorf("is %d bytes long, and the limit is %d", len(key), MaxKeyBytes)
+	case !utf8.ValidString(key):
+		return errors.New("is not valid UTF-8")
+	case strings.Count(key, "/") >= maxSegments:
+		return fmt.Errorf("has more than %d segments between slashes", maxSegments)
+	case Reserved(key):
+		first, _, _ := strings.Cut(key, "/")
+		return fmt.Errorf("starts with %q, which is reserved", first)
+	}
+	for segment := range strings.SplitSeq(key, "/") {
+		if segment == "" || segment == "." || segment == ".." {
+			return errors.New(`has a segment that is empty, "." or ".."`)
+		}
+	}
+	previous := rune(0)
+	for _, r := range key {
+		if !allowedInKey(previous, r) {
+			return fmt.Errorf("holds %q; use letters, digits, emoji and - _ . ~ + @ /", r)
+		}
+		previous = r
+	}
+	return nil
+}
+
+// AppendLower appends the key that a visit falls back to: the same in lower case.
+func AppendLower(to, key []byte) []byte {
+	start := len(to)
+	for len(key) > 0 {
+		r, size := utf8.DecodeRune(key)
+		to, key = utf8.AppendRune(to, unicode.ToLower(r)), key[size:]
+	}
+	return append(to[:start], NFC(to[start:])...)
+}
+
+// NFC returns text as keys are stored. It allocates only if that might differ.
+func NFC(text []byte) []byte {
+	if norm.NFC.QuickSpan(text) == len(text) {
+		return text
+	}
+	return norm.NFC.Bytes(text)
+}
+
+func allowedInKey(previous, r rune) bool {
+	if r < utf8.RuneSelf {
+		return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-_.~+@/", r)
+	}
+	if unicode.Is(joiners, r) {
+		// Invisible, so they would let an ASCII key pose as another.
+		return previous >= utf8.RuneSelf
+	}
+	return r != utf8.RuneError && unicode.In(r, unicode.L, unicode.M, unicode.N, unicode.So, otherEmoji)
+}
+
+// joiners bind emoji into one picture, and shape Persian and Indic words.
+var joiners = &unicode.RangeTable{
+	R16: []unicode.Range16{{Lo: 0x200C, Hi: 0x200D, Stride: 1}},
+	R32: []unicode.Range32{{Lo: 0xE0020, Hi: 0xE007F, Stride: 1}}, // the tags in regional flags
+}
+
+// otherEmoji holds the emoji that Unicode does not class as symbols, and the
+// block that it keeps for those still to come.
+var otherEmoji = &unicode.RangeTable{
+	R16: []unicode.Range16{
+		{Lo: 0x203C, Hi: 0x203C, Stride: 1}, {Lo: 0x2049, Hi: 0x2049, Stride: 1}, {Lo: 0x2194, Hi: 0x2194, Stride: 1},
+		{Lo: 0x25FB, Hi: 0x25FE, Stride: 1}, {Lo: 0x2934, Hi: 0x2935, Stride: 1},
+		{Lo: 0x3030, Hi: 0x3030, Stride: 1}, {Lo: 0x303D, Hi: 0x303D, Stride: 1},
+	},
+	R32: []unicode.Range32{{Lo: 0x1F000, Hi: 0x1FAFF, Stride: 1}},
+}

@@ -1,0 +1,102 @@
+// Package link holds a link's record and the rules for what may go into one.
+// It does no I/O, and is given the time.
+//
+// A record is two lines of text: the destination, and JSON with the rest. A key
+// is never freed: deleting or erasing a link leaves a tombstone, whose first
+// line is empty.
+package link
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// State is where a link is in its life. Expiry is not a state but a time.
+type State string
+
+// The states of a link.
+const (
+	Active   State = "active"
+	Disabled State = "disabled"
+	Deleted  State = "deleted" // can be restored
+	Erased   State = "erased"  // keeps only its revision
+)
+
+// Record is all that is stored about one key.
+type Record struct {
+	Key string `json:"-"`
+	// URL is in the JSON only while the link is deleted.
+	URL      string `json:"url,omitempty"`
+	Revision uint64 `json:"rev"`
+	State    State  `json:"state"`
+	// StateBefore is what a deleted link goes back to when it is restored.
+	StateBefore State  `json:"was,omitempty"`
+	Owner       string `json:"owner,omitempty"`
+	Editor      string `json:"editor,omitempty"`
+	// Request names the call that made the link, so that a retry knows its own work.
+	Request RequestID `json:"request,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+	Updated time.Time `json:"updated,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+	Title   string    `json:"title,omitempty"`
+	Tags    []string  `json:"tags,omitempty"`
+	// Content is the whole value of a system record, such as the catalog.
+	Content json.RawMessage `json:"content,omitempty"`
+}
+
+// Tombstone reports whether the link is deleted or erased.
+func (r Record) Tombstone() bool {
+	return r.State == Deleted || r.State == Erased
+}
+
+// Expired reports whether the link's expiry has come.
+func (r Record) Expired(now time.Time) bool {
+	return !r.Expires.IsZero() && !now.Before(r.Expires)
+}
+
+// Live reports whether a visit is redirected.
+func (r Record) Live(now time.Time) bool {
+	return r.State == Active && !r.Expired(now)
+}
+
+// Encode returns the record's stored form.
+func (r Record) Encode() ([]byte, error) {
+	out := bytes.NewBuffer(make([]byte, 0, len(r.URL)+256))
+	if !r.Tombstone() {
+		out.WriteString(r.URL)
+		r.URL = ""
+	}
+	out.WriteByte('\n')
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(&r); err != nil {
+		return nil, fmt.Errorf("encode record %q: %w", r.Key, err)
+	}
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
+}
+
+// Decode reads the stored form of a key's record.
+func Decode(key string, data []byte) (Record, error) {
+	firstLine, rest, _ := bytes.Cut(data, []byte("\n"))
+	record := Record{Key: key, URL: string(firstLine)}
+	err := json.Unmarshal(rest, &record)
+	if err == nil && (record.Revision == 0 || !slices.Contains([]State{Active, Disabled, Deleted, Erased}, record.State)) {
+		err = errors.New("no revision, or an unknown state")
+	}
+	if err != nil {
+		return Record{}, fmt.Errorf("decode record %q: %w", key, err)
+	}
+	return record, nil
+}
+
+// Clock tells the time. Tests pass in one of their own.
+type Clock func() time.Time
+
+// Stamp rounds a time to what a record keeps.
+func Stamp(t time.Time) time.Time {
+	return t.UTC().Truncate(time.Microsecond)
+}

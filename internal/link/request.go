@@ -1,0 +1,25 @@
+package link
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"strconv"
+)
+
+// RequestID names one create call across its retries. It is stored as hex,
+// since many JSON readers round a number of 64 bits.
+type RequestID uint64
+
+// MarshalText implements encoding.TextMarshaler.
+func (id RequestID) MarshalText() ([]byte, error) {
+	var raw [8]byte
+	binary.BigEndian.PutUint64(raw[:], uint64(id))
+	return hex.AppendEncode(nil, raw[:]), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (id *RequestID) UnmarshalText(text []byte) error {
+	number, err := strconv.ParseUint(string(text), 16, 64)
+	*id = RequestID(number)
+	return err
+}

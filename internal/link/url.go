@@ -1,0 +1,147 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	whatwg "github.com/nlnwa/whatwg-url/url"
+)
+
+// MaxURLBytes is well above what browsers and servers pass on.
+const MaxURLBytes = 16384
+
+var (
+	startsWithDottedHost = regexp.MustCompile(`^[^\s./:@?#\\]+(\.[^\s./:@?#\\]+)+\.?(:\d+)?([/?#]|$)`)
+	startsWithScheme     = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+-]{0,31}):(\D|$)`)
+)
+
+// Destination is a URL that a link may lead to.
+type Destination struct {
+	// URL is what was typed, trimmed, and with a scheme if it had none.
+	URL string
+	// Host is the host as a browser reads it, less a final dot.
+	Host string
+	// Port is empty for the scheme's own port.
+	Port string
+	// Rest is all that follows the port.
+	Rest string
+}
+
+// ParseURL judges a destination. It keeps the bytes that were typed: a parser
+// decides whether they are valid, but never rewrites them.
+func ParseURL(typed string) (Destination, error) {
+	url := strings.TrimSpace(typed)
+	if err := checkText(url); err != nil {
+		return Destination{}, err
+	}
+	if url == "" {
+		return Destination{}, errors.New("is empty")
+	}
+	if schemeBytes(url) == 0 {
+		if !startsWithDottedHost.MatchString(url) {
+			return Destination{}, notHTTP(url)
+		}
+		url = "https://" + url
+	}
+	if len(url) > MaxURLBytes {
+		return Destination{}, fmt.Errorf("is %d bytes long, and the limit is %d", len(url), MaxURLBytes)
+	}
+
+	start, end := authority(url)
+	switch {
+	case start == end:
+		return Destination{}, errors.New(`has no host after "//"`)
+	case strings.Contains(url[start:end], `\`):
+		// Browsers read it as a slash and other clients do not, so they would disagree on the host.
+		return Destination{}, errors.New("holds a backslash before its path")
+	}
+	parsed, err := parseOrigin(url[:end])
+	if err != nil {
+		return Destination{}, fmt.Errorf("has an invalid host or port in %.100q", url[start:end])
+	}
+	return Destination{URL: url, Host: strings.TrimSuffix(parsed.Hostname(), "."), Port: parsed.Port(), Rest: url[end:]}, nil
+}
+
+// parseOrigin reads a URL up to the end of its port. No path, query or fragment
+// is invalid to a browser, so the parser need not see them.
+func parseOrigin(origin string) (*whatwg.Url, error) {
+	// The parser's tables still turn a capital sharp s into "ss", another host.
+	return whatwg.Parse(strings.ReplaceAll(origin, "ẞ", "ß") + "/")
+}
+
+func notHTTP(url string) error {
+	match := startsWithScheme.FindStringSubmatch(url)
+	switch {
+	case match == nil:
+		return errors.New("must start with http://, https:// or a host name such as example.com")
+	case strings.EqualFold(match[1], "http") || strings.EqualFold(match[1], "https"):
+		return fmt.Errorf(`needs "//" after %q`, match[1]+":")
+	default:
+		return fmt.Errorf("has the scheme %q, and only http and https are allowed", match[1])
+	}
+}
+
+// schemeBytes returns the length of a leading "http://" or "https://", or 0.
+func schemeBytes(url string) int {
+	for _, scheme := range []string{"https://", "http://"} {
+		if len(url) >= len(scheme) && strings.EqualFold(url[:len(scheme)], scheme) {
+			return len(scheme)
+		}
+	}
+	return 0
+}
+
+// authority returns where the user, host and port lie in an http(s) URL.
+func authority(url string) (start, end int) {
+	start = schemeBytes(url)
+	if length := strings.IndexAny(url[start:], "/?#"); length >= 0 {
+		return start, start + length
+	}
+	return start, len(url)
+}
+
+// Location returns a stored URL as a header can carry it: the host in punycode,
+// and spaces and other bytes outside ASCII percent-escaped.
+func Location(url string) string {
+	if !strings.ContainsFunc(url, needsEscape) {
+		return url
+	}
+	start, end := authority(url)
+	start += strings.LastIndexByte(url[start:end], '@') + 1
+	if host, _, _ := strings.Cut(url[start:end], ":"); strings.ContainsFunc(host, needsEscape) {
+		if parsed, err := parseOrigin(url[:end]); err == nil {
+			url = url[:start] + parsed.Hostname() + url[start+len(host):]
+		}
+	}
+	var escaped strings.Builder
+	for _, c := range []byte(url) {
+		if needsEscape(rune(c)) {
+			fmt.Fprintf(&escaped, "%%%02X", c)
+		} else {
+			escaped.WriteByte(c)
+		}
+	}
+	return escaped.String()
+}
+
+func needsEscape(r rune) bool {
+	return r <= ' ' || r > '~'
+}
+
+// checkText refuses what would not stay one line of text in a file, a header
+// or a terminal.
+func checkText(text string) error {
+	if !utf8.ValidString(text) {
+		return errors.New("is not valid UTF-8")
+	}
+	for _, r := range text {
+		if unicode.IsControl(r) {
+			return fmt.Errorf("holds the control character %U", r)
+		}
+	}
+	return nil
+}
