@@ -1,0 +1,84 @@
+// Package cluster says who is where: a node's own folder and identity, and the
+// catalog of prefixes, users and tokens that all nodes share.
+//
+// The catalog is one record on the root, so it is as durable as a link. A
+// *Catalog is never changed once others can see it: a change makes a new one.
+package cluster
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shortring/internal/link"
+)
+
+const (
+	// Root is the prefix that holds the catalog, and every prefix that has no node.
+	Root = 'a'
+
+	// CatalogKey is the catalog's key on the root.
+	CatalogKey = "=catalog"
+)
+
+// Catalog is what every node must agree on.
+type Catalog struct {
+	// Revision is that of the catalog's record.
+	Revision uint64 `json:"revision"`
+	// HashKey keys the draws of repeatable creates. It never rotates, or a
+	// retry would miss the link that its first try made.
+	HashKey []byte `json:"hash_key"`
+	// Users is by id.
+	Users map[string]User `json:"users"`
+	// Tokens is by the hash of the secret.
+	Tokens map[string]Token `json:"tokens"`
+}
+
+// NewCatalog returns the first catalog of a cluster, with one admin.
+func NewCatalog(adminSecret string, now time.Time) *Catalog {
+	catalog := &Catalog{Revision: 1, HashKey: []byte(rand.Text()), Users: map[string]User{}, Tokens: map[string]Token{}}
+	admin := catalog.AddUser("admin", Admin, now)
+	catalog.AddToken(admin, AdminTokenFile, adminSecret, now)
+	return catalog
+}
+
+// CatalogIn reads the catalog out of its record.
+func CatalogIn(record link.Record) (*Catalog, error) {
+	var catalog Catalog
+	if err := json.Unmarshal(record.Content, &catalog); err != nil {
+		return nil, fmt.Errorf("decode the catalog: %w", err)
+	}
+	return &catalog, nil
+}
+
+// Record returns the catalog as the root stores it.
+func (c *Catalog) Record() (link.Record, error) {
+	content, err := json.Marshal(c)
+	if err != nil {
+		return link.Record{}, fmt.Errorf("encode the catalog: %w", err)
+	}
+	return link.Record{Key: CatalogKey, Revision: c.Revision, State: link.Active, Content: content}, nil
+}
+
+// Copy holds the newest catalog that this node has seen.
+type Copy struct {
+	current  atomic.Pointer[Catalog]
+	adopting sync.Mutex
+}
+
+// Current returns the catalog, or nil if the node has seen none yet.
+func (c *Copy) Current() *Catalog {
+	return c.current.Load()
+}
+
+// Adopt keeps the catalog if it is newer than the one held.
+func (c *Copy) Adopt(catalog *Catalog) {
+	c.adopting.Lock()
+	defer c.adopting.Unlock()
+	if held := c.Current(); held == nil || catalog.Revision > held.Revision {
+		c.current.Store(catalog)
+	}
+}

@@ -1,0 +1,161 @@
+package cluster
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// formatVersion names the layout of a data folder and of everything in it.
+const formatVersion = 1
+
+// The small files of a data folder.
+const (
+	formatFile     = "FORMAT"
+	lockFile       = "lock"
+	AdminTokenFile = "admin-token"
+	AddressFile    = "address"
+)
+
+// Identity is the content of a folder's FORMAT file.
+type Identity struct {
+	Format  int    `json:"format"`
+	Cluster string `json:"cluster"`
+	Node    string `json:"node"`
+}
+
+// Folder is a node's data folder, locked against other processes.
+type Folder struct {
+	// Identity is zero until the folder is given one.
+	Identity Identity
+
+	dir  string
+	lock *flock.Flock
+}
+
+// OpenFolder makes the folder if need be, locks it and reads its identity.
+func OpenFolder(dir string) (*Folder, error) {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	folder := &Folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	locked, err := folder.lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	}
+	if !locked {
+		holder, _ := os.ReadFile(folder.Path(lockFile))
+		return nil, fmt.Errorf("the data folder %s is in use by another shortring process (pid %s)", dir, holder)
+	}
+	// Only the message above needs the pid, so a full disk must not stop the start.
+	_ = os.WriteFile(folder.Path(lockFile), []byte(strconv.Itoa(os.Getpid())), 0o600)
+	if err := folder.readIdentity(); err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	return folder, nil
+}
+
+func (f *Folder) readIdentity() error {
+	err := f.ReadJSON(formatFile, &f.Identity)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Stat(f.Path("log")); err == nil {
+			return fmt.Errorf("the data folder %s has a log but no %s file; put that file back, or choose another folder", f.dir, formatFile)
+		}
+		return nil
+	case err != nil:
+		return err
+	case f.Identity.Format != formatVersion:
+		return fmt.Errorf("the data folder %s has format %d, and this shortring reads format %d; upgrade shortring",
+			f.dir, f.Identity.Format, formatVersion)
+	}
+	return nil
+}
+
+// Empty reports whether the folder has no identity yet.
+func (f *Folder) Empty() bool {
+	return f.Identity.Node == ""
+}
+
+// Found makes an empty folder the first node of a new cluster.
+func (f *Folder) Found() error {
+	f.Identity = Identity{Format: formatVersion, Cluster: NewID(), Node: NewID()}
+	return errors.Join(f.WriteJSON(formatFile, f.Identity), SyncDir(f.Path("..")))
+}
+
+// Path returns the path of a file in the folder.
+func (f *Folder) Path(name string) string {
+	return filepath.Join(f.dir, name)
+}
+
+// ReadJSON reads a small file into value.
+func (f *Folder) ReadJSON(name string, value any) error {
+	content, err := os.ReadFile(f.Path(name))
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(content, value); err != nil {
+		return fmt.Errorf("read %s: %w", f.Path(name), err)
+	}
+	return nil
+}
+
+// WriteJSON replaces a small file with value, as WriteLine does.
+func (f *Folder) WriteJSON(name string, value any) error {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", name, err)
+	}
+	return f.WriteLine(name, string(content))
+}
+
+// WriteLine replaces a small file, whole and durably. Only its owner may read it.
+func (f *Folder) WriteLine(name, line string) error {
+	scratch := f.Path("." + name + ".new")
+	file, err := os.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(line + "\n")
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(scratch, f.Path(name)); err != nil {
+		return err
+	}
+	return SyncDir(f.dir)
+}
+
+// Close unlocks the folder.
+func (f *Folder) Close() error {
+	return f.lock.Unlock()
+}
+
+// ReadLine reads a file that WriteLine wrote. It needs no lock.
+func ReadLine(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	return strings.TrimSpace(string(content)), err
+}
+
+// SyncDir makes the names in a directory durable.
+func SyncDir(name string) error {
+	dir, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// NewID returns a random name for a cluster, a node, a user or a token. Its 50
+// bits are plenty among the few thousand of each that a cluster has.
+func NewID() string {
+	return strings.ToLower(rand.Text()[:10])
+}

@@ -1,0 +1,45 @@
+package wire
+
+import (
+	"context"
+	"errors"
+
+	"shortring/internal/cluster"
+)
+
+// ReadCatalog returns the root's catalog.
+func ReadCatalog(ctx context.Context, root Shard) (*cluster.Catalog, error) {
+	record, err := Get(ctx, root, cluster.CatalogKey)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.CatalogIn(record)
+}
+
+// WriteCatalog stores a catalog whose revision is one past the root's.
+func WriteCatalog(ctx context.Context, root Shard, catalog *cluster.Catalog) error {
+	record, err := catalog.Record()
+	if err == nil {
+		_, err = Put(ctx, root, record)
+	}
+	return err
+}
+
+// ChangeCatalog applies change to the root's catalog and returns the result.
+// If someone else got in first it starts again, so change may run many times.
+func ChangeCatalog(ctx context.Context, root Shard, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
+	for ctx.Err() == nil {
+		catalog, err := ReadCatalog(ctx, root)
+		if err != nil {
+			return nil, err
+		}
+		if err := change(catalog); err != nil {
+			return nil, err
+		}
+		catalog.Revision++
+		if err := WriteCatalog(ctx, root, catalog); !errors.Is(err, ErrConflict) {
+			return catalog, err
+		}
+	}
+	return nil, ctx.Err()
+}

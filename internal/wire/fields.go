@@ -1,0 +1,37 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// Messages that carry many records are runs of fields: a length as an unsigned
+// varint, then that many bytes.
+
+var errCutShort = errors.New("a message is cut short")
+
+// AppendField appends one field to a message.
+func AppendField[T string | []byte](message []byte, field T) []byte {
+	return append(binary.AppendUvarint(message, uint64(len(field))), field...)
+}
+
+// Fields splits a message into rows of width fields each. They share its memory.
+func Fields(message []byte, width int) ([][][]byte, error) {
+	var fields [][]byte
+	for len(message) > 0 {
+		length, used := binary.Uvarint(message)
+		if used <= 0 || length > uint64(len(message)-used) {
+			return nil, errCutShort
+		}
+		end := used + int(length)
+		fields, message = append(fields, message[used:end:end]), message[end:]
+	}
+	if len(fields)%width != 0 {
+		return nil, errCutShort
+	}
+	rows := make([][][]byte, len(fields)/width)
+	for i := range rows {
+		rows[i] = fields[i*width : (i+1)*width]
+	}
+	return rows, nil
+}

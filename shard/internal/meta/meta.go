@@ -1,0 +1,178 @@
+// Package meta keeps what is derived from a shard's records: its counts, and
+// the indexes that lists walk.
+//
+// It has no log of its own. Each change is stored in one batch with the index
+// of the entry that caused it, so an entry that is replayed counts once. Index
+// entries are hints: a reader checks each against the record.
+package meta
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"shortring/internal/link"
+)
+
+const (
+	cacheBytes    = 16 << 20
+	memTableBytes = 8 << 20
+)
+
+var totalsKey = []byte("=totals")
+
+// Totals is how far meta has come, and what it has counted up to there.
+type Totals struct {
+	Index uint64
+	// Records counts keys that are taken, tombstones included.
+	Records int64
+	// Links counts active and disabled links.
+	Links int64
+}
+
+// Change is one record's step. A side that does not exist has revision 0.
+type Change struct {
+	Before, After link.Record
+}
+
+// DB takes one writer at a time, and any number of readers.
+type DB struct {
+	pebble *pebble.DB
+	totals atomic.Pointer[Totals]
+}
+
+// Open opens the database in dir, or makes it.
+func Open(dir string, logger *slog.Logger) (*DB, error) {
+	store, err := pebble.Open(dir, &pebble.Options{
+		FormatMajorVersion: pebble.FormatValueSeparation, // named, since raising it is one-way
+		CacheSize:          cacheBytes,
+		MemTableSize:       memTableBytes,
+		DisableWAL:         true,
+		Logger:             pebbleLogger{logger.With("part", "meta")},
+		EventListener: &pebble.EventListener{
+			// Without a listener, a damaged block ends the process.
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				logger.Error("an index is damaged; stop shortring and remove meta to rebuild it", "file", info.Path)
+			},
+		},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open %s (it can be removed, and is then rebuilt): %w", dir, err)
+	}
+	db := &DB{pebble: store}
+	if err := db.readTotals(); err != nil {
+		return nil, errors.Join(fmt.Errorf("read the counts in %s: %w", dir, err), store.Close())
+	}
+	return db, nil
+}
+
+func (db *DB) readTotals() error {
+	var totals Totals
+	db.totals.Store(&totals)
+	value, closer, err := db.pebble.Get(totalsKey)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_, err = binary.Decode(value, binary.BigEndian, &totals)
+	return errors.Join(err, closer.Close())
+}
+
+// Totals returns the present counts.
+func (db *DB) Totals() Totals {
+	return *db.totals.Load()
+}
+
+// Apply records the changes of one log entry, unless it has done so before.
+func (db *DB) Apply(index uint64, changes []Change) error {
+	if index <= db.Totals().Index {
+		return nil
+	}
+	return db.write(index, changes)
+}
+
+func (db *DB) write(index uint64, changes []Change) error {
+	totals := db.Totals()
+	totals.Index = index
+	batch := db.pebble.NewBatch()
+	defer batch.Close() //nolint:errcheck // fails only if closed twice
+
+	var err error
+	for _, change := range changes {
+		totals.count(change.Before, -1)
+		totals.count(change.After, +1)
+		for key := range indexKeys(change.Before) {
+			err = errors.Join(err, batch.Delete(key, nil))
+		}
+		for key := range indexKeys(change.After) {
+			err = errors.Join(err, batch.Set(key, nil, nil))
+		}
+	}
+	value, encodeErr := binary.Append(nil, binary.BigEndian, totals)
+	if err = errors.Join(err, encodeErr, batch.Set(totalsKey, value, nil)); err == nil {
+		err = batch.Commit(pebble.NoSync)
+	}
+	if err != nil {
+		return fmt.Errorf("write the indexes: %w", err)
+	}
+	db.totals.Store(&totals)
+	return nil
+}
+
+func (t *Totals) count(record link.Record, step int64) {
+	if record.Revision == 0 || link.System(record.Key) {
+		return
+	}
+	t.Records += step
+	if !record.Tombstone() {
+		t.Links += step
+	}
+}
+
+// Rebuild throws everything away, and derives it anew from the records that
+// walk yields, which must be the state at index. If it is cut short, the index
+// stays 0, so it is done again.
+func (db *DB) Rebuild(index uint64, walk func(add func(link.Record) error) error) error {
+	const recordsPerBatch = 1000
+	if err := db.pebble.DeleteRange([]byte{0}, []byte{0xff}, pebble.NoSync); err != nil {
+		return fmt.Errorf("clear the indexes: %w", err)
+	}
+	db.totals.Store(&Totals{})
+	var changes []Change
+	err := walk(func(record link.Record) error {
+		if changes = append(changes, Change{After: record}); len(changes) < recordsPerBatch {
+			return nil
+		}
+		full := changes
+		changes = changes[:0]
+		return db.write(0, full)
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(db.write(index, changes), db.Sync())
+}
+
+// Sync makes all that has been applied durable.
+func (db *DB) Sync() error {
+	return db.pebble.Flush()
+}
+
+// Close closes the database. No other call may be under way.
+func (db *DB) Close() error {
+	return db.pebble.Close()
+}
+
+type pebbleLogger struct{ logger *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.logger.Error(fmt.Sprintf(format, args...))
+}
+func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
