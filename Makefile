@@ -1,0 +1,21 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+
+.PHONY: build run test lint bench
+
+build:
+	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/shortring ./cmd/shortring
+
+# Flags go in ARGS: make run ARGS='--listen 127.0.0.1:9000'
+run: build
+	@exec bin/shortring serve $(ARGS)
+
+test:
+	go test $(TESTFLAGS) ./...
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+# Needs Linux, two cores, nginx, wrk and PostgreSQL; see docs/performance.md.
+bench: build
+	go run ./ops/bench --binary bin/shortring $(ARGS)

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"shortring/cmd/shortring/internal/daemon"
+)
+
+type initCommand struct {
+	Data string `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
+	foundingFlags
+	NewAdminToken bool `help:"In a folder that has a cluster, and whose node is stopped, make another admin token. Use it if all are lost."`
+}
+
+func (c *initCommand) Run(ctx context.Context, out *output) error {
+	config := nodeFlags{Data: c.Data, LogLevel: slog.LevelWarn}.config(out)
+	config.AdminToken = c.AdminToken
+	node, err := daemon.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	switch {
+	case node.Founded:
+	case c.NewAdminToken:
+		err = node.NewAdminToken(ctx)
+	default:
+		err = fmt.Errorf("the data folder %s already has a cluster, which is left as it was", c.Data)
+	}
+	if err := errors.Join(err, node.Stop()); err != nil {
+		return err
+	}
+	return show(out, struct {
+		Founded        bool   `json:"founded"`
+		AdminTokenFile string `json:"admin_token_file"`
+	}{node.Founded, node.AdminTokenPath()}, row("The admin token is in "+node.AdminTokenPath()))
+}

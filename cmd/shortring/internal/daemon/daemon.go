@@ -1,0 +1,191 @@
+// Package daemon wires the parts of a node together, starts them in order, and
+// stops them in reverse.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"shortring/internal/cluster"
+	"shortring/router"
+	"shortring/shard"
+)
+
+// drainTimeout outlasts the slowest request that is still served.
+const drainTimeout = 25 * time.Second
+
+// errStillServing ends a stop early: what requests still use must stay open.
+var errStillServing = errors.New("gave up waiting for requests to end")
+
+// Config describes a node.
+type Config struct {
+	Data          string
+	MetricsListen string
+	// NoInit refuses to found a cluster in an empty folder.
+	NoInit bool
+	// AdminToken is the founder's first token. If it is empty, one is made.
+	AdminToken string
+	// Listen is where the router listens. If it is empty, the node has no router.
+	Listen string
+	// Router holds the router's settings. Start fills in its connections to the rest.
+	Router router.Config
+	Logger *slog.Logger
+}
+
+// Node is a running node.
+type Node struct {
+	// URL is where this machine reaches the router.
+	URL string
+	// MetricsURL is empty unless a metrics port was asked for.
+	MetricsURL string
+	// Founded says that this start made the cluster.
+	Founded bool
+
+	config  Config
+	folder  *cluster.Folder
+	shard   *shard.Shard
+	catalog cluster.Copy
+	metrics *prometheus.Registry
+	failed  chan error
+	stops   []func() error
+}
+
+// Start returns once the node serves.
+func Start(ctx context.Context, config Config) (*Node, error) {
+	n := &Node{config: config, metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
+	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if err := n.start(ctx); err != nil {
+		return nil, errors.Join(err, n.Stop())
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context) (err error) {
+	if n.folder, err = cluster.OpenFolder(n.config.Data); err != nil {
+		return err
+	}
+	n.stops = append(n.stops, n.folder.Close)
+
+	// Ports come before data, so that a taken one founds nothing.
+	public, err := n.listen("--listen", n.config.Listen)
+	if err != nil {
+		return err
+	}
+	monitor, err := n.startMonitor()
+	if err != nil {
+		return err
+	}
+	if err := n.startShard(ctx); err != nil {
+		return err
+	}
+	if public != nil {
+		if err := n.startRouter(public); err != nil {
+			return err
+		}
+	}
+	monitor.ready.Store(true)
+	n.stops = append(n.stops, func() error { monitor.ready.Store(false); return nil })
+	return nil
+}
+
+// listen returns nil for an empty address.
+func (n *Node) listen(flag, address string) (net.Listener, error) {
+	if address == "" {
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	n.stops = append(n.stops, func() error {
+		_ = listener.Close() // its server has closed it, if it came that far
+		return nil
+	})
+	return listener, nil
+}
+
+func (n *Node) startShard(ctx context.Context) (err error) {
+	if err := n.foundIfEmpty(); err != nil {
+		return err
+	}
+	if n.shard, err = shard.Open(ctx, shard.Config{Folder: n.folder, Logger: n.config.Logger, Metrics: n.metrics}); err != nil {
+		return err
+	}
+	n.stops = append(n.stops, n.shard.Close)
+	return n.loadCatalog(ctx)
+}
+
+func (n *Node) startRouter(listener net.Listener) error {
+	config := n.config.Router
+	config.Listener, config.Shard, config.Catalog = listener, n.shard, &n.catalog
+	config.Logger, config.Metrics = n.config.Logger, n.metrics
+	edge, err := router.New(config)
+	if err != nil {
+		return err
+	}
+	n.URL = localURL(listener)
+	if err := n.folder.WriteLine(cluster.AddressFile, n.URL); err != nil {
+		n.config.Logger.Warn("commands will need --server, since the address cannot be saved", "cause", err)
+	}
+	n.serve(edge.Serve, edge.Shutdown)
+	return nil
+}
+
+// serve runs a server until Stop, which drains it.
+func (n *Node) serve(run func() error, shutdown func(context.Context) error) {
+	go func() {
+		select {
+		case n.failed <- run():
+		default:
+		}
+	}()
+	n.stops = append(n.stops, func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+		defer cancel()
+		if err := shutdown(ctx); err != nil {
+			return fmt.Errorf("%w: %w", errStillServing, err)
+		}
+		return nil
+	})
+}
+
+// Run serves until the context ends or a server fails, and then stops the node.
+func (n *Node) Run(ctx context.Context) (err error) {
+	select {
+	case <-ctx.Done():
+	case cause := <-n.failed:
+		err = errors.Join(errors.New("a server stopped by itself"), cause)
+	}
+	n.config.Logger.Info("stopping")
+	if err = errors.Join(err, n.Stop()); err == nil {
+		n.config.Logger.Info("stopped")
+	}
+	return err
+}
+
+// Stop drains requests and closes everything.
+func (n *Node) Stop() (err error) {
+	for _, stop := range slices.Backward(n.stops) {
+		if err = errors.Join(err, stop()); errors.Is(err, errStillServing) {
+			break
+		}
+	}
+	n.stops = nil
+	return err
+}
+
+func localURL(listener net.Listener) string {
+	host, port, _ := net.SplitHostPort(listener.Addr().String())
+	if net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}

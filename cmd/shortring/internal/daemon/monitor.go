@@ -1,0 +1,40 @@
+package daemon
+
+import (
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+const monitorTimeout = 10 * time.Second
+
+// monitor is the private port: metrics, and health checks that answer while the
+// node is still starting and while it drains.
+type monitor struct {
+	ready atomic.Bool
+}
+
+func (n *Node) startMonitor() (*monitor, error) {
+	m := &monitor{}
+	listener, err := n.listen("--metrics-listen", n.config.MetricsListen)
+	if listener == nil {
+		return m, err
+	}
+	n.MetricsURL = localURL(listener) + "/metrics"
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !m.ready.Load() {
+			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = w.Write([]byte("ok\n"))
+	})
+	server := &http.Server{Handler: mux, ReadTimeout: monitorTimeout, WriteTimeout: monitorTimeout, IdleTimeout: 5 * time.Minute}
+	n.serve(func() error { return server.Serve(listener) }, server.Shutdown)
+	return m, nil
+}

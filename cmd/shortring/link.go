@@ -1,0 +1,187 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"shortring/internal/api"
+)
+
+type linkCommand struct {
+	clientFlags
+
+	Add     linkAdd     `cmd:"" help:"Shorten a URL, and print the short link."`
+	Get     linkGet     `cmd:"" help:"Show a link."`
+	List    linkList    `cmd:"" help:"List or search links, newest first."`
+	Edit    linkEdit    `cmd:"" help:"Change, disable or enable a link."`
+	Delete  linkDelete  `cmd:"" help:"Delete a link. It can be restored, and its key stays taken."`
+	Restore linkRestore `cmd:"" help:"Undo a delete."`
+	Erase   linkErase   `cmd:"" help:"Remove a link's content for good. Its key stays taken."`
+}
+
+type keyArgument struct {
+	Key string `arg:"" help:"A key, or a whole short link. Put -- before a key that starts with a dash."`
+}
+
+func (a keyArgument) key() string {
+	if short, err := url.Parse(a.Key); err == nil && short.Host != "" {
+		return strings.TrimPrefix(short.Path, "/")
+	}
+	return strings.TrimPrefix(a.Key, "/")
+}
+
+type linkAdd struct {
+	URL            string   `arg:"" help:"Where the link leads."`
+	Alias          string   `help:"The key to use, in place of a random one."`
+	Expires        string   `placeholder:"TIME" help:"When the link ends: 2030-06-01 (that day's end, in UTC) or 2030-06-01T12:00:00+02:00."`
+	Title          string   `help:"A title, for lists and searches."`
+	Tag            []string `help:"A tag. Repeat it, or separate tags with commas."`
+	Reuse          bool     `help:"Return your live link to this URL, if you have one with these options."`
+	IdempotencyKey string   `placeholder:"TEXT" help:"Makes the command safe to repeat: the same text gives the same link."`
+}
+
+func (c *linkAdd) Run(ctx context.Context, client *api.Client, out *output) error {
+	link, err := client.CreateLink(ctx, api.NewLink{
+		LongURL: c.URL, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Reuse: c.Reuse,
+	}, c.IdempotencyKey)
+	if err != nil {
+		return err
+	}
+	return show(out, link, row(link.ShortURL))
+}
+
+type linkGet struct{ keyArgument }
+
+func (c *linkGet) Run(ctx context.Context, client *api.Client, out *output) error {
+	return out.link(client.Link(ctx, c.key()))
+}
+
+type linkList struct {
+	Search string `short:"q" placeholder:"TEXT" help:"Only links with this text in their key, title or URL."`
+	Tag    string `help:"Only links with this tag."`
+	Owner  string `placeholder:"USER" help:"Only this user's links."`
+	State  string `help:"Only links that are active, disabled or deleted. By default, all but the deleted."`
+	Limit  int    `default:"50" help:"The most links to print; 0 prints all."`
+	Cursor string `help:"Go on from where an earlier list ended."`
+}
+
+func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) error {
+	const pageSize = 1000
+	if c.Limit < 0 {
+		return errors.New("--limit must be 0 or more")
+	}
+	query := api.LinkQuery{Text: c.Search, Tag: c.Tag, Owner: c.Owner, State: c.State, Limit: pageSize}
+	all := api.LinkPage{Items: []api.Link{}, NextCursor: &c.Cursor}
+	for all.NextCursor != nil && (c.Limit == 0 || len(all.Items) < c.Limit) {
+		if query.Cursor = *all.NextCursor; c.Limit > 0 {
+			query.Limit = min(pageSize, c.Limit-len(all.Items))
+		}
+		page, err := client.Links(ctx, query)
+		if err != nil {
+			return err
+		}
+		all.Items, all.NextCursor = append(all.Items, page.Items...), page.NextCursor
+		all.UnreadableKeys = append(all.UnreadableKeys, page.UnreadableKeys...)
+	}
+
+	rows := [][]string{row("KEY", "STATE", "CREATED", "URL")}
+	for _, link := range all.Items {
+		rows = append(rows, row(link.Key, stateOf(link), formatTime(link.CreatedAt), link.LongURL))
+	}
+	if err := show(out, all, rows...); err != nil {
+		return err
+	}
+	if all.NextCursor != nil && !out.json {
+		out.note("There may be more: use --limit 0, or --cursor=%s", *all.NextCursor)
+	}
+	if len(all.UnreadableKeys) > 0 {
+		return errors.New("these links are damaged, and left out: " + strings.Join(all.UnreadableKeys, " "))
+	}
+	return nil
+}
+
+type linkEdit struct {
+	keyArgument
+	URL        *string  `help:"A new destination."`
+	Expires    *string  `placeholder:"TIME" help:"A new expiry, or \"\" for none."`
+	Title      *string  `help:"A new title, or \"\" for none."`
+	Tag        []string `help:"The new tags, in place of the old, or \"\" for none."`
+	Disable    bool     `xor:"state" help:"Answer visits with 410, until the link is enabled."`
+	Enable     bool     `xor:"state" help:"Undo --disable."`
+	IfRevision uint64   `placeholder:"N" help:"Change the link only if it is still at this revision."`
+}
+
+func (c *linkEdit) Run(ctx context.Context, client *api.Client, out *output) error {
+	edit := api.LinkEdit{
+		LongURL: optional(c.URL), ExpiresAt: optional(c.Expires), Title: optional(c.Title),
+		Tags:     api.Optional[[]string]{Given: c.Tag != nil, Value: c.Tag},
+		Disabled: api.Optional[bool]{Given: c.Disable || c.Enable, Value: c.Disable},
+	}
+	if c.URL == nil && c.Expires == nil && c.Title == nil && !edit.Tags.Given && !edit.Disabled.Given {
+		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --disable or --enable")
+	}
+	return out.link(client.EditLink(ctx, c.key(), edit, c.IfRevision))
+}
+
+func optional(flag *string) api.Optional[string] {
+	if flag == nil {
+		return api.Optional[string]{}
+	}
+	return api.Some(*flag)
+}
+
+type linkDelete struct{ keyArgument }
+
+func (c *linkDelete) Run(ctx context.Context, client *api.Client, out *output) error {
+	if err := client.DeleteLink(ctx, c.key()); err != nil {
+		return err
+	}
+	return out.done("deleted", c.key())
+}
+
+type linkRestore struct{ keyArgument }
+
+func (c *linkRestore) Run(ctx context.Context, client *api.Client, out *output) error {
+	return out.link(client.RestoreLink(ctx, c.key()))
+}
+
+type linkErase struct{ keyArgument }
+
+func (c *linkErase) Run(ctx context.Context, client *api.Client, out *output) error {
+	if err := client.EraseLink(ctx, c.key()); err != nil {
+		return err
+	}
+	return out.done("erased", c.key())
+}
+
+// link prints the link that a call returned, unless the call failed.
+func (out *output) link(link api.Link, err error) error {
+	if err != nil {
+		return err
+	}
+	rows := [][]string{row("key", link.Key), row("short URL", link.ShortURL), row("long URL", link.LongURL), row("state", stateOf(link))}
+	if link.Title != "" {
+		rows = append(rows, row("title", link.Title))
+	}
+	if len(link.Tags) > 0 {
+		rows = append(rows, row("tags", strings.Join(link.Tags, ", ")))
+	}
+	if link.ExpiresAt != nil {
+		rows = append(rows, row("expires", formatTime(*link.ExpiresAt)))
+	}
+	return show(out, link, append(rows,
+		row("created", formatTime(link.CreatedAt)+" by "+link.Owner),
+		row("updated", formatTime(link.UpdatedAt)+" by "+link.UpdatedBy),
+		row("revision", strconv.FormatUint(link.Revision, 10)),
+	)...)
+}
+
+func stateOf(link api.Link) string {
+	if link.State == "active" && link.Expired {
+		return "expired"
+	}
+	return link.State
+}

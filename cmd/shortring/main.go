@@ -1,0 +1,67 @@
+// Command shortring is the whole product: its daemons, and the commands that talk to them.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+type commands struct {
+	JSON bool `help:"Print JSON, for programs."`
+
+	Serve   serveCommand   `cmd:"" group:"Run a node"   help:"Run a shard and a router in one process."`
+	Init    initCommand    `cmd:"" group:"Run a node"   help:"Found a cluster in an empty data folder, and exit."`
+	Link    linkCommand    `cmd:"" group:"Links"        help:"Make, find and change links."`
+	Locate  locateCommand  `cmd:"" group:"Links"        help:"Say where a key is stored."`
+	User    userCommand    `cmd:"" group:"Users"        help:"Manage users and their roles."`
+	Token   tokenCommand   `cmd:"" group:"Users"        help:"Manage API tokens."`
+	Version versionCommand `cmd:""                      help:"Print the version."`
+}
+
+func main() {
+	ctx, stopListening := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stopListening) // so that a second signal ends the process at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	var cli commands
+	parser := kong.Must(&cli,
+		kong.Name("shortring"),
+		kong.Description("A URL shortener that needs no database server.\n\nStart with: shortring serve"),
+		kong.DefaultEnvars("SHORTRING"),
+		kong.Writers(stdout, stderr),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		path := ""
+		if parseErr, ok := errors.AsType[*kong.ParseError](err); ok && parseErr.Context.Selected() != nil {
+			path = parseErr.Context.Selected().Path() + " "
+		}
+		fmt.Fprintf(stderr, "shortring: %v\nSee: shortring %s--help\n", err, path)
+		return exitUsage
+	}
+	out := &output{stdout: stdout, stderr: stderr, json: cli.JSON}
+	if err := command.Run(out); err != nil {
+		out.fail(err)
+		return exitFailure
+	}
+	return 0
+}

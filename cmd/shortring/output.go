@@ -1,0 +1,66 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"shortring/internal/api"
+)
+
+// output is where a command writes. Results go to stdout and all else to
+// stderr, so that $(shortring link add …) is the link and nothing more.
+type output struct {
+	stdout, stderr io.Writer
+	json           bool
+}
+
+// show prints a result: as JSON with --json, and otherwise as rows of aligned columns.
+func show[T any](out *output, result T, rows ...[]string) error {
+	if out.json {
+		return printJSON(out.stdout, result)
+	}
+	table := tabwriter.NewWriter(out.stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(table, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+	}
+	return table.Flush()
+}
+
+func row(cells ...string) []string {
+	return cells
+}
+
+// done reports an action that has no result of its own.
+func (out *output) done(action, what string) error {
+	return show(out, struct {
+		Done string `json:"done"`
+		Name string `json:"name"`
+	}{action, what}, row(action+" "+what))
+}
+
+func (out *output) note(format string, args ...any) {
+	fmt.Fprintf(out.stderr, format+"\n", args...)
+}
+
+func (out *output) fail(err error) {
+	if problem, refused := errors.AsType[*api.Problem](err); refused && out.json && printJSON(out.stderr, problem) == nil {
+		return
+	}
+	out.note("shortring: %v", err)
+}
+
+func printJSON[T any](to io.Writer, value T) error {
+	encoder := json.NewEncoder(to)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func formatTime(t time.Time) string {
+	return t.Format(time.RFC3339)
+}

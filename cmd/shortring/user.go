@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"shortring/internal/api"
+)
+
+type userCommand struct {
+	clientFlags
+
+	Add    userAdd    `cmd:"" aliases:"create" help:"Add a user. Then give them a token: shortring token create --user NAME"`
+	List   userList   `cmd:"" help:"List users."`
+	Edit   userEdit   `cmd:"" help:"Rename a user, or give them another role."`
+	Remove userRemove `cmd:"" help:"Remove a user and revoke their tokens. Their links go on working."`
+}
+
+type userAdd struct {
+	Name string `arg:"" help:"The user's name."`
+	Role string `default:"author" help:"admin (everything), editor (all links), author (their own links) or viewer (reads all links)."`
+}
+
+func (c *userAdd) Run(ctx context.Context, client *api.Client, out *output) error {
+	user, err := client.AddUser(ctx, api.UserFields{Name: c.Name, Role: c.Role})
+	if err != nil {
+		return err
+	}
+	return show(out, user, userRows(user)...)
+}
+
+type userList struct{}
+
+func (userList) Run(ctx context.Context, client *api.Client, out *output) error {
+	users, err := client.Users(ctx)
+	if err != nil {
+		return err
+	}
+	return show(out, users, userRows(users.Items...)...)
+}
+
+type userEdit struct {
+	User string `arg:"" help:"The user's name or id."`
+	Name string `help:"A new name."`
+	Role string `help:"A new role: admin, editor, author or viewer."`
+}
+
+func (c *userEdit) Run(ctx context.Context, client *api.Client, out *output) error {
+	if c.Name == "" && c.Role == "" {
+		return errors.New("nothing to change: pass --name or --role")
+	}
+	user, err := client.EditUser(ctx, c.User, api.UserFields{Name: c.Name, Role: c.Role})
+	if err != nil {
+		return err
+	}
+	return show(out, user, userRows(user)...)
+}
+
+type userRemove struct {
+	User string `arg:"" help:"The user's name or id."`
+}
+
+func (c *userRemove) Run(ctx context.Context, client *api.Client, out *output) error {
+	if err := client.RemoveUser(ctx, c.User); err != nil {
+		return err
+	}
+	return out.done("removed", c.User)
+}
+
+func userRows(users ...api.User) [][]string {
+	rows := [][]string{row("ID", "NAME", "ROLE", "CREATED")}
+	for _, user := range users {
+		rows = append(rows, row(user.ID, user.Name, user.Role, formatTime(user.CreatedAt)))
+	}
+	return rows
+}

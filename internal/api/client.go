@@ -1,0 +1,177 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// maxReplyBytes is above the largest page that a server sends.
+const maxReplyBytes = 64 << 20
+
+// Client calls a router. A refusal comes back as a *Problem.
+type Client struct {
+	server string
+	token  string
+	http   *http.Client
+}
+
+// NewClient returns a client of the router at server, such as http://127.0.0.1:8080.
+func NewClient(server, token string) *Client {
+	return &Client{server: strings.TrimRight(server, "/"), token: token, http: &http.Client{
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64},
+		// Following one would turn a write into a GET, and report it done.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// CreateLink makes a link. Calls that share an idempotency key make one between them.
+func (c *Client) CreateLink(ctx context.Context, link NewLink, idempotencyKey string) (Link, error) {
+	header := http.Header{}
+	if idempotencyKey != "" {
+		header.Set("Idempotency-Key", idempotencyKey)
+	}
+	return call[Link](ctx, c, request{method: http.MethodPost, path: "links", header: header, body: link})
+}
+
+// Link returns a link.
+func (c *Client) Link(ctx context.Context, key string) (Link, error) {
+	return call[Link](ctx, c, request{method: http.MethodGet, path: linkPath(key)})
+}
+
+// EditLink changes a link: if revision is not 0, only while the link has that revision.
+func (c *Client) EditLink(ctx context.Context, key string, edit LinkEdit, revision uint64) (Link, error) {
+	header := http.Header{}
+	if revision != 0 {
+		header.Set("If-Match", fmt.Sprintf(`"%d"`, revision))
+	}
+	return call[Link](ctx, c, request{method: http.MethodPatch, path: linkPath(key), header: header, body: edit})
+}
+
+// DeleteLink deletes a link, which can then be restored.
+func (c *Client) DeleteLink(ctx context.Context, key string) error {
+	return c.do(ctx, request{method: http.MethodDelete, path: linkPath(key)}, nil)
+}
+
+// RestoreLink undoes a delete.
+func (c *Client) RestoreLink(ctx context.Context, key string) (Link, error) {
+	return call[Link](ctx, c, request{method: http.MethodPost, path: linkPath(key) + "/restore"})
+}
+
+// EraseLink removes a link's content for good.
+func (c *Client) EraseLink(ctx context.Context, key string) error {
+	return c.do(ctx, request{method: http.MethodPost, path: linkPath(key) + "/erase"}, nil)
+}
+
+// Links returns a page of links.
+func (c *Client) Links(ctx context.Context, query LinkQuery) (LinkPage, error) {
+	values := url.Values{"q": {query.Text}, "tag": {query.Tag}, "owner": {query.Owner}, "state": {query.State}, "cursor": {query.Cursor}}
+	if query.Limit != 0 {
+		values.Set("limit", strconv.Itoa(query.Limit))
+	}
+	maps.DeleteFunc(values, func(_ string, value []string) bool { return value[0] == "" })
+	return call[LinkPage](ctx, c, request{method: http.MethodGet, path: "links?" + values.Encode()})
+}
+
+// AddUser adds a user.
+func (c *Client) AddUser(ctx context.Context, user UserFields) (User, error) {
+	return call[User](ctx, c, request{method: http.MethodPost, path: "users", body: user})
+}
+
+// Users returns all users.
+func (c *Client) Users(ctx context.Context) (List[User], error) {
+	return call[List[User]](ctx, c, request{method: http.MethodGet, path: "users"})
+}
+
+// EditUser renames a user, or gives them another role.
+func (c *Client) EditUser(ctx context.Context, user string, edit UserFields) (User, error) {
+	return call[User](ctx, c, request{method: http.MethodPatch, path: "users/" + url.PathEscape(user), body: edit})
+}
+
+// RemoveUser removes a user and their tokens. Their links stay.
+func (c *Client) RemoveUser(ctx context.Context, user string) error {
+	return c.do(ctx, request{method: http.MethodDelete, path: "users/" + url.PathEscape(user)}, nil)
+}
+
+// CreateToken makes a token.
+func (c *Client) CreateToken(ctx context.Context, token NewToken) (Token, error) {
+	return call[Token](ctx, c, request{method: http.MethodPost, path: "tokens", body: token})
+}
+
+// Tokens returns the tokens that the caller may see.
+func (c *Client) Tokens(ctx context.Context) (List[Token], error) {
+	return call[List[Token]](ctx, c, request{method: http.MethodGet, path: "tokens"})
+}
+
+// RevokeToken ends a token.
+func (c *Client) RevokeToken(ctx context.Context, id string) error {
+	return c.do(ctx, request{method: http.MethodDelete, path: "tokens/" + url.PathEscape(id)}, nil)
+}
+
+// Close drops the client's idle connections.
+func (c *Client) Close() {
+	c.http.CloseIdleConnections()
+}
+
+// linkPath sends a key's slashes as "!", which gets past proxies that refuse %2F.
+func linkPath(key string) string {
+	return "links/" + url.PathEscape(strings.ReplaceAll(key, "/", "!"))
+}
+
+type request struct {
+	method, path string
+	header       http.Header
+	body         any
+}
+
+func call[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
+	var reply Reply
+	err := c.do(ctx, r, &reply)
+	return reply, err
+}
+
+func (c *Client) do(ctx context.Context, r request, reply any) error {
+	var body bytes.Buffer
+	if r.body != nil {
+		encoder := json.NewEncoder(&body)
+		encoder.SetEscapeHTML(false) // an escaped "&" takes six bytes of the body's limit
+		if err := encoder.Encode(r.body); err != nil {
+			return err
+		}
+	}
+	httpRequest, err := http.NewRequestWithContext(ctx, r.method, c.server+"/api/v1/"+r.path, &body)
+	if err != nil {
+		return err
+	}
+	maps.Copy(httpRequest.Header, r.header)
+	httpRequest.Header.Set("Authorization", "Bearer "+c.token)
+	httpRequest.Header.Set("Content-Type", "application/json")
+	response, err := c.http.Do(httpRequest)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+
+	decoder := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes))
+	if response.StatusCode >= http.StatusMultipleChoices {
+		var problem Problem
+		if decoder.Decode(&problem) != nil || problem.Detail == "" {
+			return Errorf(response.StatusCode, "%s answered %s, and not as shortring does", c.server, response.Status)
+		}
+		return &problem
+	}
+	if reply == nil {
+		return nil
+	}
+	if err := decoder.Decode(reply); err != nil {
+		return fmt.Errorf("read the answer of %s: %w", c.server, err)
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+// Package api holds the JSON types of the public API, and its Go client.
+//
+// Programs rely on these field names, so one may be added but never removed.
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Link is a short link as the API shows it.
+type Link struct {
+	Key      string   `json:"key"`
+	ShortURL string   `json:"short_url"`
+	LongURL  string   `json:"long_url"`
+	State    string   `json:"state"`
+	Expired  bool     `json:"expired"`
+	Title    string   `json:"title"`
+	Tags     []string `json:"tags"`
+	// Owner and UpdatedBy are ids of users.
+	Owner     string     `json:"owner"`
+	UpdatedBy string     `json:"updated_by"`
+	CreatedAt time.Time  `json:"created_at"`
+	UpdatedAt time.Time  `json:"updated_at"`
+	ExpiresAt *time.Time `json:"expires_at"`
+	Revision  uint64     `json:"revision"`
+}
+
+// NewLink asks for a link. URL and Alias are other names for LongURL and CustomAlias.
+type NewLink struct {
+	LongURL     string   `json:"long_url,omitempty"`
+	URL         string   `json:"url,omitempty"`
+	CustomAlias string   `json:"custom_alias,omitempty"`
+	Alias       string   `json:"alias,omitempty"`
+	ExpiresAt   string   `json:"expires_at,omitempty"`
+	Title       string   `json:"title,omitempty"`
+	Tags        []string `json:"tags,omitempty"`
+	Reuse       bool     `json:"reuse,omitempty"`
+}
+
+// LinkEdit changes the fields that it names, and no others.
+type LinkEdit struct {
+	LongURL   Optional[string]   `json:"long_url,omitzero"`
+	URL       Optional[string]   `json:"url,omitzero"`
+	ExpiresAt Optional[string]   `json:"expires_at,omitzero"`
+	Title     Optional[string]   `json:"title,omitzero"`
+	Tags      Optional[[]string] `json:"tags,omitzero"`
+	Disabled  Optional[bool]     `json:"disabled,omitzero"`
+}
+
+// Optional tells a field that was left out from one that is null or empty.
+type Optional[T any] struct {
+	Given bool
+	Value T
+}
+
+// Some returns a field that is given.
+func Some[T any](value T) Optional[T] {
+	return Optional[T]{Given: true, Value: value}
+}
+
+// MarshalJSON implements json.Marshaler.
+func (o Optional[T]) MarshalJSON() ([]byte, error) {
+	return json.Marshal(o.Value)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (o *Optional[T]) UnmarshalJSON(data []byte) error {
+	o.Given = true
+	return json.Unmarshal(data, &o.Value)
+}
+
+// LinkQuery asks for a page of links. Its fields travel as query parameters.
+type LinkQuery struct {
+	Text   string
+	Tag    string
+	Owner  string
+	State  string
+	Limit  int
+	Cursor string
+}
+
+// LinkPage is part of a list. The list has ended when NextCursor is nil.
+type LinkPage struct {
+	Items      []Link  `json:"items"`
+	NextCursor *string `json:"next_cursor"`
+	// UnreadableKeys names damaged links that might belong on this page.
+	UnreadableKeys []string `json:"unreadable_keys,omitempty"`
+}
+
+// Location says where a key lives, or would.
+type Location struct {
+	Key    string `json:"key"`
+	Prefix string `json:"prefix"`
+	Ring   int    `json:"ring"`
+	Path   string `json:"path"`
+}
+
+// User is someone who owns links and tokens.
+type User struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Role      string    `json:"role"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// UserFields describes a new user, or what to change in one.
+type UserFields struct {
+	Name string `json:"name,omitempty"`
+	Role string `json:"role,omitempty"`
+}
+
+// Token describes a token. Secret is set only in the reply that creates it.
+type Token struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	UserID    string    `json:"user_id"`
+	UserName  string    `json:"user_name"`
+	CreatedAt time.Time `json:"created_at"`
+	Secret    string    `json:"token,omitempty"`
+}
+
+// NewToken asks for a token. User is a name or an id; empty means the caller.
+type NewToken struct {
+	User string `json:"user,omitempty"`
+	Name string `json:"name,omitempty"`
+}
+
+// List is a list that always fits one reply.
+type List[T any] struct {
+	Items []T `json:"items"`
+}

@@ -1,0 +1,72 @@
+// Package accounts holds each operation on users and their tokens.
+//
+// They live in the catalog. No change may leave it without an admin who has a
+// token, since only such an admin could undo it.
+package accounts
+
+import (
+	"context"
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+)
+
+// The catalog is written whole at each change, which these keep to a few megabytes.
+const (
+	maxUsers         = 10_000
+	maxTokens        = 20_000
+	maxTokensPerUser = 200
+	maxNameBytes     = 128
+)
+
+// Service is safe for concurrent use.
+type Service struct {
+	Root    wire.Shard
+	Catalog *cluster.Copy
+	Clock   link.Clock
+}
+
+// Authenticate returns the user whose token has this secret.
+func (s *Service) Authenticate(secret string) (cluster.User, error) {
+	user, found := s.Catalog.Current().Bearer(secret)
+	if !found {
+		return user, api.FieldErrorf(http.StatusUnauthorized, "Authorization", "holds a token that is unknown or revoked")
+	}
+	return user, nil
+}
+
+// MustBeAdmin refuses everyone else.
+func MustBeAdmin(caller cluster.User) error {
+	if caller.Role != cluster.Admin {
+		return api.Errorf(http.StatusForbidden, "only an admin may do that, and this token's role is %s", caller.Role)
+	}
+	return nil
+}
+
+// change alters the catalog, and has this router act on the result at once.
+func (s *Service) change(ctx context.Context, alter func(*cluster.Catalog) error) error {
+	catalog, err := wire.ChangeCatalog(ctx, s.Root, func(catalog *cluster.Catalog) error {
+		if err := alter(catalog); err != nil {
+			return err
+		}
+		if !catalog.Administrable() {
+			return api.Errorf(http.StatusConflict, "that would leave no admin with a token; create another admin token first")
+		}
+		return nil
+	})
+	if err == nil {
+		s.Catalog.Adopt(catalog)
+	}
+	return err
+}
+
+func findUser(catalog *cluster.Catalog, idOrName string) (cluster.User, error) {
+	user, found := catalog.FindUser(idOrName)
+	if !found {
+		return user, api.FieldErrorf(http.StatusNotFound, "user", "%.200q does not exist", idOrName)
+	}
+	return user, nil
+}

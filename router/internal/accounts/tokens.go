@@ -1,0 +1,78 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+)
+
+// CreateToken makes a token: for the caller, or by an admin for anyone. Its
+// secret is in the result, and can never be seen again.
+func (s *Service) CreateToken(ctx context.Context, caller cluster.User, request api.NewToken) (made api.Token, err error) {
+	name, err := link.ParseLine(request.Name, maxNameBytes)
+	if err != nil {
+		return made, api.Invalid("name", err)
+	}
+	secret := cluster.NewSecret()
+	err = s.change(ctx, func(catalog *cluster.Catalog) error {
+		user, err := findUser(catalog, cmp.Or(request.User, caller.ID))
+		if user.ID != caller.ID {
+			err = cmp.Or(MustBeAdmin(caller), err) // others may not learn who exists
+		}
+		if err != nil {
+			return err
+		}
+		if len(catalog.Tokens) >= maxTokens || len(tokensOf(catalog, user.ID)) >= maxTokensPerUser {
+			return api.Errorf(http.StatusConflict, "a user may have %d tokens, and all users %d; revoke one first", maxTokensPerUser, maxTokens)
+		}
+		made = showToken(catalog, catalog.AddToken(user, name, secret, s.Clock()))
+		made.Secret = secret
+		return nil
+	})
+	return made, err
+}
+
+// Tokens returns the caller's tokens, or to an admin everyone's, oldest first.
+func (s *Service) Tokens(caller cluster.User) api.List[api.Token] {
+	owner := caller.ID
+	if caller.Role == cluster.Admin {
+		owner = ""
+	}
+	tokens := tokensOf(s.Catalog.Current(), owner)
+	slices.SortFunc(tokens, func(a, b api.Token) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return api.List[api.Token]{Items: tokens}
+}
+
+// RevokeToken ends one of the caller's tokens, or by an admin anyone's.
+func (s *Service) RevokeToken(ctx context.Context, caller cluster.User, id string) error {
+	return s.change(ctx, func(catalog *cluster.Catalog) error {
+		for hash, token := range catalog.Tokens {
+			if token.ID == id && (token.User == caller.ID || caller.Role == cluster.Admin) {
+				delete(catalog.Tokens, hash)
+				return nil
+			}
+		}
+		// The id is not repeated, in case a secret was sent in its place.
+		return api.FieldErrorf(http.StatusNotFound, "id", "is that of no token that you may revoke")
+	})
+}
+
+// tokensOf returns the tokens of one user, or of all if owner is empty.
+func tokensOf(catalog *cluster.Catalog, owner string) []api.Token {
+	tokens := []api.Token{}
+	for _, token := range catalog.Tokens {
+		if owner == "" || token.User == owner {
+			tokens = append(tokens, showToken(catalog, token))
+		}
+	}
+	return tokens
+}
+
+func showToken(catalog *cluster.Catalog, token cluster.Token) api.Token {
+	return api.Token{ID: token.ID, Name: token.Name, UserID: token.User, UserName: catalog.Users[token.User].Name, CreatedAt: token.Created}
+}

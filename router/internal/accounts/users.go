@@ -1,0 +1,101 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+)
+
+// AddUser adds a user, who is an author unless another role is given.
+func (s *Service) AddUser(ctx context.Context, caller cluster.User, fields api.UserFields) (added api.User, err error) {
+	if err := MustBeAdmin(caller); err != nil {
+		return added, err
+	}
+	err = s.change(ctx, func(catalog *cluster.Catalog) error {
+		if len(catalog.Users) >= maxUsers {
+			return api.Errorf(http.StatusConflict, "there are %d users, which is the limit", maxUsers)
+		}
+		user, err := withFields(catalog, cluster.User{Role: cluster.Author}, fields)
+		if err == nil {
+			added = ShowUser(catalog.AddUser(user.Name, user.Role, s.Clock()))
+		}
+		return err
+	})
+	return added, err
+}
+
+// EditUser changes a user's name or role. Their links and tokens stay theirs.
+func (s *Service) EditUser(ctx context.Context, caller cluster.User, idOrName string, fields api.UserFields) (edited api.User, err error) {
+	if err := MustBeAdmin(caller); err != nil {
+		return edited, err
+	}
+	err = s.change(ctx, func(catalog *cluster.Catalog) error {
+		user, err := findUser(catalog, idOrName)
+		if err == nil {
+			user, err = withFields(catalog, user, fields)
+		}
+		if err == nil {
+			catalog.Users[user.ID], edited = user, ShowUser(user)
+		}
+		return err
+	})
+	return edited, err
+}
+
+// RemoveUser removes a user and revokes their tokens. Their links go on working.
+func (s *Service) RemoveUser(ctx context.Context, caller cluster.User, idOrName string) error {
+	if err := MustBeAdmin(caller); err != nil {
+		return err
+	}
+	return s.change(ctx, func(catalog *cluster.Catalog) error {
+		user, err := findUser(catalog, idOrName)
+		if err == nil {
+			delete(catalog.Users, user.ID)
+			maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return token.User == user.ID })
+		}
+		return err
+	})
+}
+
+// Users returns all users, oldest first.
+func (s *Service) Users(caller cluster.User) (api.List[api.User], error) {
+	var users []api.User
+	if err := MustBeAdmin(caller); err != nil {
+		return api.List[api.User]{}, err
+	}
+	for _, user := range s.Catalog.Current().Users {
+		users = append(users, ShowUser(user))
+	}
+	slices.SortFunc(users, func(a, b api.User) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return api.List[api.User]{Items: users}, nil
+}
+
+// ShowUser returns a user as the API shows one.
+func ShowUser(user cluster.User) api.User {
+	return api.User{ID: user.ID, Name: user.Name, Role: string(user.Role), CreatedAt: user.Created}
+}
+
+// withFields checks the fields that are given, and sets them in the user.
+func withFields(catalog *cluster.Catalog, user cluster.User, fields api.UserFields) (_ cluster.User, err error) {
+	user.Role = cmp.Or(cluster.Role(strings.ToLower(strings.TrimSpace(fields.Role))), user.Role)
+	if !slices.Contains([]cluster.Role{cluster.Admin, cluster.Editor, cluster.Author, cluster.Viewer}, user.Role) {
+		return user, api.FieldErrorf(http.StatusBadRequest, "role", "must be admin, editor, author or viewer")
+	}
+	if user.Name, err = link.ParseLine(cmp.Or(fields.Name, user.Name), maxNameBytes); err != nil {
+		return user, api.Invalid("name", err)
+	}
+	if user.Name == "" {
+		return user, api.FieldErrorf(http.StatusBadRequest, "name", "is empty")
+	}
+	if other, taken := catalog.FindUser(user.Name); taken && other.ID != user.ID {
+		return user, api.FieldErrorf(http.StatusConflict, "name", "%q is taken", user.Name)
+	}
+	return user, nil
+}

@@ -1,0 +1,156 @@
+// Package cache answers "where does this key lead" from memory, and asks the
+// shard when it cannot.
+//
+// ristretto may drop, delay or reorder what it is told, so nothing is ever
+// removed from it to make it right. Instead each entry carries the value that a
+// counter had before the entry was fetched, and a change moves the counter on.
+// That voids the entry, and any fetch that was under way.
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/dgraph-io/ristretto/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/singleflight"
+
+	"shortring/internal/link"
+	"shortring/internal/wire"
+)
+
+const (
+	// stripes is how many counters the keys share. A change to one key costs
+	// the others on its stripe a fetch.
+	stripes = 1 << 16
+
+	// absentTTL keeps a scan for unknown keys from filling the cache for long.
+	absentTTL = 5 * time.Second
+
+	// fetchTimeout leaves time to answer 503 within a second.
+	fetchTimeout = 900 * time.Millisecond
+
+	entryOverheadBytes = 112
+	typicalEntryBytes  = 300
+)
+
+// Entry is what a visit needs to know about a key. It never changes.
+type Entry struct {
+	// State is empty if the key has never existed.
+	State    link.State
+	Location string
+	Expires  time.Time
+
+	key        string // ristretto keeps only a hash
+	generation uint32
+}
+
+// Absent reports whether the key has never existed.
+func (e *Entry) Absent() bool {
+	return e.State == ""
+}
+
+// stripe has two counters, because a create can only make "absent" wrong. With
+// one, a busy day's creates would void every cached link many times over.
+type stripe struct {
+	writes, edits atomic.Uint32
+}
+
+// Cache is safe for concurrent use.
+type Cache struct {
+	shard   wire.Shard
+	entries *ristretto.Cache[uint64, *Entry]
+	seed    maphash.Seed
+	stripes [stripes]stripe
+	flights singleflight.Group
+
+	hits, misses prometheus.Counter
+}
+
+// New returns a cache that holds about maxBytes.
+func New(shard wire.Shard, maxBytes int64, metrics prometheus.Registerer) (*Cache, error) {
+	entries, err := ristretto.NewCache(&ristretto.Config[uint64, *Entry]{
+		MaxCost:     maxBytes,
+		NumCounters: 1000 + 8*maxBytes/typicalEntryBytes,
+		BufferItems: 64,
+		KeyToHash:   func(hash uint64) (uint64, uint64) { return hash, 0 },
+	})
+	if err != nil {
+		return nil, fmt.Errorf("make the cache: %w", err)
+	}
+	counter := func(name, help string) prometheus.Counter {
+		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	return &Cache{
+		shard: shard, entries: entries, seed: maphash.MakeSeed(),
+		hits:   counter("shortring_cache_hits_total", "Keys that the router's cache answered."),
+		misses: counter("shortring_cache_misses_total", "Keys that had to be fetched from a shard."),
+	}, nil
+}
+
+// Peek returns the key's entry, or nil if it must be fetched. It does no I/O and
+// allocates nothing.
+func (c *Cache) Peek(key []byte) *Entry {
+	hash := maphash.Bytes(c.seed, key)
+	entry, found := c.entries.Get(hash)
+	if !found || entry.key != string(key) {
+		return nil
+	}
+	counter := &c.stripes[hash%stripes].edits
+	if entry.Absent() {
+		counter = &c.stripes[hash%stripes].writes
+	}
+	if counter.Load() != entry.generation {
+		return nil
+	}
+	c.hits.Inc()
+	return entry
+}
+
+// Fetch asks the shard. Callers share one request, unless the key has changed
+// since that request began.
+func (c *Cache) Fetch(key string) (*Entry, error) {
+	c.misses.Inc()
+	hash := maphash.String(c.seed, key)
+	stripe := &c.stripes[hash%stripes]
+	writes, edits := stripe.writes.Load(), stripe.edits.Load()
+
+	shared, err, _ := c.flights.Do(strconv.Itoa(int(writes))+"/"+key, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
+		defer cancel()
+		record, err := wire.Get(ctx, c.shard, key)
+		entry, ttl := &Entry{key: key, State: record.State, Expires: record.Expires, generation: edits}, time.Duration(0)
+		switch {
+		case errors.Is(err, wire.ErrAbsent):
+			entry.generation, ttl = writes, absentTTL
+		case err != nil:
+			return nil, err
+		case record.State == link.Active:
+			entry.Location = link.Location(record.URL)
+		}
+		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)), ttl)
+		return entry, nil
+	})
+	entry, _ := shared.(*Entry)
+	return entry, err
+}
+
+// Void forgets what was known of a key before it reached this revision.
+func (c *Cache) Void(key string, revision uint64) {
+	stripe := &c.stripes[maphash.String(c.seed, key)%stripes]
+	if revision != 1 {
+		stripe.edits.Add(1)
+	}
+	stripe.writes.Add(1)
+}
+
+// Close stops the cache. No other call may be under way.
+func (c *Cache) Close() {
+	c.entries.Close()
+}

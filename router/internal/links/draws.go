@@ -1,0 +1,75 @@
+package links
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"shortring/internal/link"
+	"shortring/internal/wire"
+)
+
+const (
+	// fixedDraws is how many draws come from the keyed hash. Each reusable link
+	// that was deleted holds one for ever, so later draws are random.
+	fixedDraws = 64
+
+	maxDraws = fixedDraws + 32
+)
+
+// draws gives the numbers that a call's keys are spelled from. Calls that must
+// make one link between them draw the same numbers, and so meet at one key,
+// with no table of past calls. The zero value draws at random.
+type draws struct {
+	seed []byte
+}
+
+func (d draws) nth(n int) uint64 {
+	if d.seed == nil || n >= fixedDraws {
+		return rand.Uint64() // ChaCha8, seeded by the system
+	}
+	return binary.BigEndian.Uint64(keyedHash(d.seed, string(rune(n))))
+}
+
+// planDraws returns a call's request id and its draws. Under an idempotency key
+// the id's upper half stands for that key and its lower half for the fields, so
+// that a key used again for something else is noticed.
+func planDraws(hashKey []byte, asked link.Record, idempotencyKey string, reuse bool) (link.RequestID, draws) {
+	id := link.RequestID(rand.Uint64())
+	if idempotencyKey == "" && !reuse {
+		return id, draws{}
+	}
+	fields := []string{"fields", asked.Owner, asked.Key, asked.URL, asked.Expires.Format(time.RFC3339Nano), asked.Title}
+	tags := make([]string, len(asked.Tags))
+	for i, tag := range asked.Tags {
+		tags[i] = link.Fold(tag)
+	}
+	slices.Sort(tags)
+	ofFields := keyedHash(hashKey, append(fields, tags...)...)
+	ofKey := keyedHash(hashKey, "idempotency", asked.Owner, idempotencyKey)
+
+	if idempotencyKey != "" {
+		id = link.RequestID(binary.BigEndian.Uint32(ofKey))<<32 | link.RequestID(binary.BigEndian.Uint32(ofFields))
+	}
+	if reuse {
+		return id, draws{seed: ofFields}
+	}
+	return id, draws{seed: ofKey}
+}
+
+func sameIdempotencyKey(a, b link.RequestID) bool {
+	return a>>32 == b>>32
+}
+
+func keyedHash(key []byte, parts ...string) []byte {
+	var message []byte
+	for _, part := range parts {
+		message = wire.AppendField(message, part)
+	}
+	mac := hmac.New(sha256.New, key)
+	mac.Write(message)
+	return mac.Sum(nil)
+}

@@ -1,0 +1,114 @@
+// Package links holds each operation on links, once. Whatever takes requests
+// only translates to it, so rules and permissions are the same everywhere.
+//
+// A refusal is an *api.Problem and has stored nothing. Any other error comes
+// from a shard, and leaves the outcome unknown.
+package links
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/router/internal/cache"
+)
+
+// Service is safe for concurrent use.
+type Service struct {
+	shard      wire.Shard
+	cache      *cache.Cache
+	catalog    *cluster.Copy
+	clock      link.Clock
+	collisions prometheus.Counter
+}
+
+// New returns the operations on the links in a shard.
+func New(shard wire.Shard, cache *cache.Cache, catalog *cluster.Copy, clock link.Clock, metrics prometheus.Registerer) *Service {
+	return &Service{
+		shard: shard, cache: cache, catalog: catalog, clock: clock,
+		collisions: promauto.With(metrics).NewCounter(prometheus.CounterOpts{
+			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",
+		}),
+	}
+}
+
+// Caller is who asks, and at which address they reached us.
+type Caller struct {
+	User cluster.User
+	Site Site
+}
+
+// Get returns a link, even a deleted one.
+func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link, error) {
+	record, err := s.read(ctx, key)
+	if err != nil {
+		return api.Link{}, err
+	}
+	if record.State == link.Erased {
+		return api.Link{}, erased(record)
+	}
+	if err := caller.maySee(record); err != nil {
+		return api.Link{}, err
+	}
+	return s.show(caller, record), nil
+}
+
+func (s *Service) read(ctx context.Context, typed string) (link.Record, error) {
+	key, err := link.ParseKey(typed)
+	if err != nil {
+		return link.Record{}, api.FieldErrorf(http.StatusNotFound, "key", "%v, so no link has it", err)
+	}
+	record, err := wire.Get(ctx, s.shard, key)
+	if errors.Is(err, wire.ErrAbsent) {
+		return record, api.Errorf(http.StatusNotFound, "there is no link %q", key)
+	}
+	return record, err
+}
+
+// put stores a record, and sees that this router's next visit gets it.
+func (s *Service) put(ctx context.Context, record link.Record) (link.Record, error) {
+	defer s.cache.Void(record.Key, record.Revision)
+	return wire.Put(ctx, s.shard, record)
+}
+
+func (s *Service) show(caller Caller, record link.Record) api.Link {
+	shown := api.Link{
+		Key: record.Key, ShortURL: caller.Site.ShortURL(record.Key), LongURL: record.URL,
+		State: string(record.State), Expired: record.Expired(s.clock()),
+		Title: record.Title, Tags: append([]string{}, record.Tags...),
+		Owner: record.Owner, UpdatedBy: record.Owner,
+		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Revision,
+	}
+	if !record.Updated.IsZero() {
+		shown.UpdatedBy, shown.UpdatedAt = record.Editor, record.Updated
+	}
+	if !record.Expires.IsZero() {
+		shown.ExpiresAt = &record.Expires
+	}
+	return shown
+}
+
+func (c Caller) maySee(record link.Record) error {
+	if c.User.Role == cluster.Author && record.Owner != c.User.ID {
+		return api.Errorf(http.StatusForbidden, "the link %q is someone else's, and an author has only their own", record.Key)
+	}
+	return nil
+}
+
+func (c Caller) mayWrite() error {
+	if c.User.Role == cluster.Viewer {
+		return api.Errorf(http.StatusForbidden, "a viewer may read links, but not make or change them")
+	}
+	return nil
+}
+
+func erased(record link.Record) error {
+	return api.Errorf(http.StatusGone, "the link %q has been erased", record.Key)
+}

@@ -1,0 +1,87 @@
+package links
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"shortring/internal/link"
+)
+
+// Site is the address that short links begin with, and all that count as ours.
+type Site struct {
+	base string
+	ours []place
+}
+
+// place is a host, a port and the path under which all is ours.
+type place struct{ host, port, path string }
+
+func newPlace(host, port, path string) place {
+	host = strings.Trim(strings.ToLower(host), "[].")
+	if slices.Contains([]string{"127.0.0.1", "::1", "0.0.0.0", "::"}, host) {
+		host = "localhost"
+	}
+	if port == "80" || port == "443" { // one of them usually forwards to the other
+		port = ""
+	}
+	return place{host: host, port: port, path: path}
+}
+
+func placeOf(hostAndPort string) place {
+	address := url.URL{Host: hostAndPort}
+	return newPlace(address.Hostname(), address.Port(), "")
+}
+
+// NewSite describes a router that listens at an address. With no base URL,
+// short links begin with whatever host each caller used.
+func NewSite(baseURL, listenAddress string) (Site, error) {
+	site := Site{ours: []place{placeOf(listenAddress)}}
+	if baseURL == "" {
+		return site, nil
+	}
+	base, err := link.ParseURL(baseURL)
+	if err == nil && strings.ContainsAny(base.URL, "?#@") {
+		err = errors.New("must have no user, query or fragment")
+	}
+	if err != nil {
+		return Site{}, fmt.Errorf("the base URL %w", err)
+	}
+	site.base = strings.TrimRight(base.URL, "/")
+	site.ours = append(site.ours, newPlace(base.Host, base.Port, strings.TrimRight(base.Rest, "/")))
+	return site, nil
+}
+
+// ReachedAt returns the site as a caller sees it who sent this Host header.
+func (s Site) ReachedAt(host string) Site {
+	if s.base == "" {
+		s.base = "http://" + host
+	}
+	reached := placeOf(host)
+	if !slices.ContainsFunc(s.ours, func(p place) bool { return p.host == reached.host && p.port == reached.port }) {
+		s.ours = append(slices.Clip(s.ours), reached)
+	}
+	return s
+}
+
+// ShortURL returns the URL of a key. A key holds nothing that must be escaped.
+func (s Site) ShortURL(key string) string {
+	return s.base + "/" + key
+}
+
+// parseDestination judges a URL, and refuses one that could make a loop.
+func (s Site) parseDestination(typed string) (string, error) {
+	destination, err := link.ParseURL(typed)
+	if err != nil {
+		return "", err
+	}
+	to := newPlace(destination.Host, destination.Port, destination.Rest)
+	for _, ours := range s.ours {
+		if to.host == ours.host && to.port == ours.port && (ours.path == "" || strings.HasPrefix(to.path, ours.path+"/")) {
+			return "", errors.New("points at this shortener itself")
+		}
+	}
+	return destination.URL, nil
+}

@@ -1,0 +1,72 @@
+// Package meter counts and times requests, by route and status.
+package meter
+
+import (
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/valyala/fasthttp"
+)
+
+// Meter holds the metrics of all routes.
+type Meter struct {
+	requests *prometheus.CounterVec
+	seconds  *prometheus.HistogramVec
+}
+
+// New registers the metrics.
+func New(metrics prometheus.Registerer) *Meter {
+	labels := []string{"route", "status"}
+	return &Meter{
+		requests: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "shortring_http_requests_total", Help: "Requests answered.",
+		}, labels),
+		seconds: promauto.With(metrics).NewHistogramVec(prometheus.HistogramOpts{
+			Name: "shortring_http_request_duration_seconds", Help: "Time from reading a request to having its answer.",
+			Buckets: []float64{.0001, .001, .0025, .005, .01, .025, .05, .1, .25, 1, 5},
+		}, labels),
+	}
+}
+
+// Route measures one route. Finding a series by its labels is slow and
+// allocates, so it keeps each one that it has used.
+type Route struct {
+	meter    *Meter
+	name     string
+	byStatus [600]atomic.Pointer[series]
+}
+
+type series struct {
+	requests prometheus.Counter
+	seconds  prometheus.Observer
+}
+
+// Route returns the meter of a route. The name must not come from a request.
+func (m *Meter) Route(name string) *Route {
+	return &Route{meter: m, name: name}
+}
+
+// Observe records a request whose answer is ready.
+func (r *Route) Observe(ctx *fasthttp.RequestCtx) {
+	r.Record(ctx.Response.StatusCode(), time.Since(ctx.Time()))
+}
+
+// Record records a request by its status and the time that it took.
+func (r *Route) Record(status int, took time.Duration) {
+	series := r.series(status)
+	series.requests.Inc()
+	series.seconds.Observe(took.Seconds())
+}
+
+func (r *Route) series(status int) *series {
+	found := r.byStatus[status].Load()
+	if found == nil {
+		labels := []string{r.name, strconv.Itoa(status)}
+		found = &series{r.meter.requests.WithLabelValues(labels...), r.meter.seconds.WithLabelValues(labels...)}
+		r.byStatus[status].Store(found)
+	}
+	return found
+}

@@ -1,0 +1,73 @@
+package redirect
+
+import (
+	"bytes"
+	"encoding/hex"
+	"sync"
+
+	"shortring/internal/link"
+)
+
+const (
+	// afterKey is what clings to a link in a sentence, and can end no key.
+	afterKey = "/,;:!?)]}>'\"* \u00a0’”»…。、，！？）"
+
+	// maxPathBytes is the longest key, decomposed and then escaped, with room to spare.
+	maxPathBytes = 16 * link.MaxKeyBytes
+)
+
+// typedKey is a key as a visitor typed or pasted it.
+type typedKey struct {
+	exact []byte
+	// The buffers are pooled, so that a visit allocates nothing.
+	unescaped, lowered []byte
+}
+
+var typedKeys = sync.Pool{New: func() any { return new(typedKey) }}
+
+func newTypedKey(path []byte) *typedKey {
+	typed, _ := typedKeys.Get().(*typedKey)
+	if len(path) > maxPathBytes {
+		path = nil
+	}
+	typed.unescaped = appendUnescaped(typed.unescaped[:0], path)
+	typed.exact = bytes.TrimRight(link.NFC(typed.unescaped), afterKey)
+	return typed
+}
+
+func (t *typedKey) release() {
+	typedKeys.Put(t)
+}
+
+// readings yields the keys that the visitor may have meant, likeliest first.
+func (t *typedKey) readings(yield func(key []byte) bool) {
+	// A final dot may be part of a key, or the end of a sentence.
+	withAndWithoutDot := func(key []byte) bool {
+		if !yield(key) {
+			return false
+		}
+		bare := bytes.TrimRight(key, "."+afterKey)
+		return len(bare) == len(key) || yield(bare)
+	}
+	if !withAndWithoutDot(t.exact) {
+		return
+	}
+	if t.lowered = link.AppendLower(t.lowered[:0], t.exact); !bytes.Equal(t.lowered, t.exact) {
+		withAndWithoutDot(t.lowered)
+	}
+}
+
+// appendUnescaped is url.PathUnescape without its allocation. A bad escape stays
+// as it is, and since no key holds "%", it finds no link.
+func appendUnescaped(to, path []byte) []byte {
+	for i := 0; i < len(path); i++ {
+		if path[i] == '%' && i+2 < len(path) {
+			if decoded, err := hex.AppendDecode(to, path[i+1:i+3]); err == nil {
+				to, i = decoded, i+2
+				continue
+			}
+		}
+		to = append(to, path[i])
+	}
+	return to
+}

@@ -1,0 +1,114 @@
+package rest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"reflect"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/router/internal/links"
+	"shortring/router/internal/reply"
+)
+
+const maxBodyBytes = 64 << 10
+
+// BodyTooLarge is the answer to a body past the limit.
+var BodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body", "is over the limit of %d KiB", maxBodyBytes>>10)
+
+// call is one authenticated request.
+type call struct {
+	ctx    context.Context
+	http   *fasthttp.RequestCtx
+	caller links.Caller
+}
+
+// pathPart returns a named part of the path. A bad escape is left as it is, and names nothing.
+func (c call) pathPart(name string) string {
+	escaped, _ := c.http.UserValue(name).(string)
+	if part, err := url.PathUnescape(escaped); err == nil {
+		return strings.Clone(part)
+	}
+	return strings.Clone(escaped)
+}
+
+func (c call) parameter(name string) string {
+	return string(c.http.QueryArgs().Peek(name))
+}
+
+func (c call) header(name string) string {
+	return string(c.http.Request.Header.Peek(name))
+}
+
+// respond sends the value, unless there is an error to send instead.
+func respond[T any](c call, status int, value T, err error) error {
+	if err == nil {
+		reply.JSON(c.http, status, value)
+	}
+	return err
+}
+
+func respondEmpty(c call, err error) error {
+	c.http.SetStatusCode(http.StatusNoContent)
+	return err
+}
+
+// readBody reads the body as JSON, whatever its Content-Type says: curl -d
+// calls it a form.
+func readBody[T any](c call) (T, error) {
+	var value T
+	body := bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))
+	if len(body) > maxBodyBytes {
+		return value, BodyTooLarge
+	}
+	if !utf8.Valid(body) { // the decoder would replace the bytes without a word
+		return value, api.Invalid("body", errors.New("is not valid UTF-8"))
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&value); err != nil {
+		return value, explainJSON(err, reflect.TypeFor[T]())
+	}
+	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
+		return value, api.Invalid("body", errors.New("holds more than one JSON value"))
+	}
+	return value, nil
+}
+
+func explainJSON(err error, wanted reflect.Type) error {
+	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+		var known []string
+		for field := range wanted.Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			known = append(known, name)
+		}
+		name, _ := strconv.Unquote(quoted)
+		return unknownName(name, "field", known)
+	}
+	mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case mismatched && mismatch.Field != "":
+		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array"}
+		return api.FieldErrorf(http.StatusBadRequest, mismatch.Field, "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
+	case mismatched, errors.Is(err, io.EOF):
+		return api.Invalid("body", errors.New("must be a JSON object"))
+	default:
+		return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
+	}
+}
+
+func unknownName(name, kind string, known []string) error {
+	if len(known) == 0 {
+		known = []string{"none"}
+	}
+	return api.FieldErrorf(http.StatusBadRequest, name, "is not a %s of this request, which takes %s", kind, strings.Join(known, ", "))
+}

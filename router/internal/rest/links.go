@@ -1,0 +1,106 @@
+package rest
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/router/internal/links"
+)
+
+func (a *API) createLink(c call) error {
+	request, err := readBody[api.NewLink](c)
+	if err != nil {
+		return err
+	}
+	link, reused, err := a.Links.Create(c.ctx, c.caller, request, c.header("Idempotency-Key"))
+	if reused {
+		return respondLink(c, http.StatusOK, link, err)
+	}
+	return respondLink(c, http.StatusCreated, link, err)
+}
+
+func (a *API) listLinks(c call) error {
+	query := api.LinkQuery{
+		Text: c.parameter("q"), Tag: c.parameter("tag"), Owner: c.parameter("owner"), State: c.parameter("state"), Cursor: c.parameter("cursor"),
+	}
+	if limit := c.parameter("limit"); limit != "" {
+		if query.Limit, _ = strconv.Atoi(limit); query.Limit < 1 || query.Limit > links.MaxPageSize {
+			return api.FieldErrorf(http.StatusBadRequest, "limit", "must be a number from 1 to %d", links.MaxPageSize)
+		}
+	}
+	page, err := a.Links.List(c.ctx, c.caller, query)
+	return respond(c, http.StatusOK, page, err)
+}
+
+func (a *API) getLink(c call) error {
+	link, err := a.Links.Get(c.ctx, c.caller, c.key())
+	return respondLink(c, http.StatusOK, link, err)
+}
+
+func (a *API) editLink(c call) error {
+	target, err := c.target()
+	if err != nil {
+		return err
+	}
+	edit, err := readBody[api.LinkEdit](c)
+	if problem, _ := errors.AsType[*api.Problem](err); problem != nil && slices.Contains([]string{"key", "new_key", "alias", "custom_alias"}, problem.Field) {
+		return api.FieldErrorf(http.StatusBadRequest, problem.Field, "cannot be edited: a key never changes, so create another link")
+	}
+	if err != nil {
+		return err
+	}
+	link, err := a.Links.Edit(c.ctx, c.caller, target, edit)
+	return respondLink(c, http.StatusOK, link, err)
+}
+
+func (a *API) deleteLink(c call) error {
+	target, err := c.target()
+	if err != nil {
+		return err
+	}
+	return respondEmpty(c, a.Links.Delete(c.ctx, c.caller, target))
+}
+
+func (a *API) restoreLink(c call) error {
+	target, err := c.target()
+	if err != nil {
+		return err
+	}
+	link, err := a.Links.Restore(c.ctx, c.caller, target)
+	return respondLink(c, http.StatusOK, link, err)
+}
+
+func (a *API) eraseLink(c call) error {
+	target, err := c.target()
+	if err != nil {
+		return err
+	}
+	return respondEmpty(c, a.Links.Erase(c.ctx, c.caller, target))
+}
+
+func respondLink(c call, status int, link api.Link, err error) error {
+	if err == nil {
+		c.http.Response.Header.Set("ETag", `"`+strconv.FormatUint(link.Revision, 10)+`"`)
+	}
+	return respond(c, status, link, err)
+}
+
+// key returns the key in the path, where "!" stands for "/".
+func (c call) key() string {
+	return strings.ReplaceAll(c.pathPart("key"), "!", "/")
+}
+
+func (c call) target() (links.Target, error) {
+	target := links.Target{Key: c.key()}
+	// A proxy that compresses replies marks their tags as weak.
+	if tag := strings.Trim(strings.TrimPrefix(c.header("If-Match"), "W/"), `"`); tag != "" && tag != "*" {
+		if target.Revision, _ = strconv.ParseUint(tag, 10, 64); target.Revision == 0 {
+			return target, api.FieldErrorf(http.StatusBadRequest, "If-Match", `must be one revision, such as "3"`)
+		}
+	}
+	return target, nil
+}

@@ -1,0 +1,129 @@
+// Package rest is the JSON API under /api/v1. It reads requests and writes
+// replies; what may be done, and by whom, is decided by the packages it calls.
+package rest
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fasthttp/router"
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/router/internal/accounts"
+	"shortring/router/internal/links"
+	"shortring/router/internal/meter"
+	"shortring/router/internal/reply"
+)
+
+const (
+	basePath = "/api/v1"
+
+	// callTimeout bounds a call's wait for shards.
+	callTimeout = 10 * time.Second
+)
+
+//go:embed openapi.json
+var openAPI []byte
+
+// API serves the routes.
+type API struct {
+	Links    *links.Service
+	Accounts *accounts.Service
+	Site     links.Site
+	Meter    *meter.Meter
+	Logger   *slog.Logger
+}
+
+type route struct {
+	method, path string
+	serve        func(call) error
+	// parameters are those that the query may hold.
+	parameters []string
+}
+
+func (a *API) routes() []route {
+	return []route{
+		{method: "POST", path: "/links", serve: a.createLink},
+		{method: "GET", path: "/links", serve: a.listLinks, parameters: []string{"q", "tag", "owner", "state", "limit", "cursor"}},
+		{method: "GET", path: "/links/{key}", serve: a.getLink},
+		{method: "PATCH", path: "/links/{key}", serve: a.editLink},
+		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
+		{method: "POST", path: "/links/{key}/restore", serve: a.restoreLink},
+		{method: "POST", path: "/links/{key}/erase", serve: a.eraseLink},
+		{method: "GET", path: "/me", serve: a.me},
+		{method: "POST", path: "/users", serve: a.addUser},
+		{method: "GET", path: "/users", serve: a.listUsers},
+		{method: "PATCH", path: "/users/{user}", serve: a.editUser},
+		{method: "DELETE", path: "/users/{user}", serve: a.removeUser},
+		{method: "POST", path: "/tokens", serve: a.createToken},
+		{method: "GET", path: "/tokens", serve: a.listTokens},
+		{method: "DELETE", path: "/tokens/{id}", serve: a.revokeToken},
+	}
+}
+
+// Handler returns the handler of every path under /api/.
+func (a *API) Handler() fasthttp.RequestHandler {
+	mux := router.New()
+	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
+	for _, route := range a.routes() {
+		mux.Handle(route.method, basePath+route.path, a.measured(route.method+" "+basePath+route.path, a.authenticated(route)))
+	}
+	mux.GET(basePath+"/openapi.json", a.measured("GET "+basePath+"/openapi.json", func(ctx *fasthttp.RequestCtx) error {
+		reply.Bytes(ctx, http.StatusOK, "application/json", openAPI)
+		return nil
+	}))
+	mux.NotFound = a.measured("other", func(*fasthttp.RequestCtx) error {
+		return api.Errorf(http.StatusNotFound, `there is no such route; see %s/openapi.json, and send a "/" in a key as %%2F or "!"`, basePath)
+	})
+	mux.MethodNotAllowed = a.measured("other", func(ctx *fasthttp.RequestCtx) error {
+		return api.Errorf(http.StatusMethodNotAllowed, "this route takes %s", ctx.Response.Header.Peek("Allow"))
+	})
+	return mux.Handler
+}
+
+// measured answers a handler's error, and records the request under a name.
+func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fasthttp.RequestHandler {
+	meter := a.Meter.Route(name)
+	return func(ctx *fasthttp.RequestCtx) {
+		if err := serve(ctx); err != nil {
+			problem, refused := errors.AsType[*api.Problem](err)
+			if !refused {
+				a.Logger.Warn("a request failed", "route", name, "cause", err)
+				problem = api.Errorf(http.StatusServiceUnavailable, "%v", err)
+			}
+			reply.Problem(ctx, problem)
+		}
+		meter.Observe(ctx)
+		a.Logger.Debug("request", "route", name, "status", ctx.Response.StatusCode())
+	}
+}
+
+func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
+	return func(ctx *fasthttp.RequestCtx) error {
+		scheme, secret, _ := bytes.Cut(ctx.Request.Header.Peek("Authorization"), []byte(" "))
+		if !bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0 {
+			return api.FieldErrorf(http.StatusUnauthorized, "Authorization", `must be "Bearer" and a token`)
+		}
+		user, err := a.Accounts.Authenticate(strings.TrimSpace(string(secret)))
+		if err != nil {
+			return err
+		}
+		// A misspelt filter that was ignored would look like one that matched everything.
+		for name := range ctx.QueryArgs().All() {
+			if !slices.Contains(route.parameters, string(name)) {
+				return unknownName(string(name), "parameter", route.parameters)
+			}
+		}
+		deadline, cancel := context.WithTimeout(context.Background(), callTimeout)
+		defer cancel()
+		return route.serve(call{ctx: deadline, http: ctx, caller: links.Caller{User: user, Site: a.Site.ReachedAt(string(ctx.Host()))}})
+	}
+}

@@ -1,0 +1,133 @@
+// Package router is the edge: it answers visits and the API, and asks shards
+// for what it does not hold.
+//
+// It keeps nothing that cannot be fetched again, and knows shards only through
+// the interface of package wire.
+package router
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+	"shortring/router/internal/accounts"
+	"shortring/router/internal/cache"
+	"shortring/router/internal/links"
+	"shortring/router/internal/meter"
+	"shortring/router/internal/redirect"
+	"shortring/router/internal/reply"
+	"shortring/router/internal/rest"
+)
+
+const defaultCacheBytes = 64 << 20
+
+// Config is what a router needs to run.
+type Config struct {
+	Listener net.Listener
+	Shard    wire.Shard
+	Catalog  *cluster.Copy
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
+
+	// BaseURL begins every short link. If it is empty, the caller's Host does.
+	BaseURL string
+	// The rest have defaults.
+	CacheBytes  int64
+	ReadTimeout time.Duration
+	IdleTimeout time.Duration
+	Clock       func() time.Time
+}
+
+// Router serves one listener.
+type Router struct {
+	listener net.Listener
+	logger   *slog.Logger
+	server   *fasthttp.Server
+	cache    *cache.Cache
+	visits   redirect.Handler
+	api      fasthttp.RequestHandler
+
+	visitMeter, healthMeter, otherMeter *meter.Route
+}
+
+// New returns a router that is ready to Serve.
+func New(config Config) (*Router, error) {
+	if config.Clock == nil {
+		config.Clock = time.Now
+	}
+	site, err := links.NewSite(config.BaseURL, config.Listener.Addr().String())
+	if err != nil {
+		return nil, err
+	}
+	entries, err := cache.New(config.Shard, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	meters := meter.New(config.Metrics)
+	routes := rest.API{
+		Links:    links.New(config.Shard, entries, config.Catalog, config.Clock, config.Metrics),
+		Accounts: &accounts.Service{Root: config.Shard, Catalog: config.Catalog, Clock: config.Clock},
+		Site:     site, Meter: meters, Logger: config.Logger,
+	}
+	r := &Router{
+		listener: config.Listener, logger: config.Logger, cache: entries,
+		visits: redirect.Handler{Cache: entries, Clock: config.Clock}, api: routes.Handler(),
+		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
+	}
+	r.server = r.newServer(config)
+	return r, nil
+}
+
+// Serve answers requests until Shutdown.
+func (r *Router) Serve() error {
+	return r.server.Serve(r.listener)
+}
+
+// Shutdown stops taking connections and waits for the requests under way. After
+// an error some are still running, so what they use must be left open.
+func (r *Router) Shutdown(ctx context.Context) error {
+	if err := r.server.ShutdownWithContext(ctx); err != nil {
+		return err
+	}
+	r.cache.Close()
+	return nil
+}
+
+func (r *Router) handle(ctx *fasthttp.RequestCtx) {
+	defer r.survivePanic(ctx)
+	// Not ctx.Path, which would merge slashes and resolve dots.
+	path := bytes.TrimPrefix(ctx.URI().PathOriginal(), []byte("/"))
+	switch {
+	case bytes.HasPrefix(path, []byte("api/")):
+		r.api(ctx)
+	case string(path) == "healthz", string(path) == "readyz":
+		reply.Bytes(ctx, http.StatusOK, "text/plain; charset=utf-8", []byte("ok\n"))
+		r.healthMeter.Observe(ctx)
+	case len(path) == 0 && (ctx.IsGet() || ctx.IsHead()):
+		reply.Home(ctx)
+		r.otherMeter.Observe(ctx)
+	default:
+		r.visits.Serve(ctx, path)
+		r.visitMeter.Observe(ctx)
+	}
+}
+
+func (r *Router) survivePanic(ctx *fasthttp.RequestCtx) {
+	if cause := recover(); cause != nil {
+		r.logger.Error("a handler panicked", "cause", cause, "stack", string(debug.Stack()))
+		ctx.Response.Reset()
+		reply.Problem(ctx, api.Errorf(http.StatusInternalServerError, "the request met a bug in shortring; the server's log has the details"))
+		r.otherMeter.Observe(ctx)
+	}
+}

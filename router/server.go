@@ -1,0 +1,73 @@
+package router
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/router/internal/reply"
+	"shortring/router/internal/rest"
+)
+
+const (
+	defaultReadTimeout = 10 * time.Second
+	writeTimeout       = 30 * time.Second
+
+	// defaultIdleTimeout outlasts the minute for which proxies keep a connection,
+	// so that we never close one that they are about to use.
+	defaultIdleTimeout = 75 * time.Second
+
+	maxConnections = 50_000
+	maxHeaderBytes = 32 << 10
+
+	// maxReadBytes is above any route's limit. A body up to here is read before
+	// it is refused, since a client that is cut off while it writes may never see why.
+	maxReadBytes = 1 << 20
+)
+
+func (r *Router) newServer(config Config) *fasthttp.Server {
+	return &fasthttp.Server{
+		Handler:                      r.handle,
+		ErrorHandler:                 r.refuseUnreadable,
+		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
+		IdleTimeout:                  cmp.Or(config.IdleTimeout, defaultIdleTimeout),
+		WriteTimeout:                 writeTimeout,
+		Concurrency:                  maxConnections,
+		ReadBufferSize:               maxHeaderBytes,
+		MaxRequestBodySize:           maxReadBytes,
+		DisablePreParseMultipartForm: true,
+		NoDefaultServerHeader:        true,
+		NoDefaultContentType:         true,
+		CloseOnShutdown:              true,
+		SecureErrorLogMessage:        true, // or a bad request's headers, token and all, would be logged
+		Logger:                       serverLogger{r.logger},
+	}
+}
+
+// refuseUnreadable answers a request that never reached a handler.
+func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
+	problem := api.Errorf(http.StatusBadRequest, "the request is not valid HTTP")
+	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
+		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge, "the request line and headers are over the limit of %d KiB", maxHeaderBytes>>10)
+	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.server.ReadTimeout)
+	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {
+		problem = rest.BodyTooLarge
+	}
+	reply.Problem(ctx, problem)
+	r.otherMeter.Record(problem.Status, 0)
+}
+
+// serverLogger takes fasthttp's lines, which are mostly about clients' mistakes.
+type serverLogger struct{ logger *slog.Logger }
+
+func (l serverLogger) Printf(format string, args ...any) {
+	l.logger.Debug(fmt.Sprintf(format, args...))
+}
