@@ -1,0 +1,35 @@
+// Package shardtest starts a real shard, for the tests of what talks to one.
+package shardtest
+
+import (
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+	"shortring/shard"
+)
+
+// Shard is a running root shard. It stops with the test.
+type Shard struct {
+	*shard.Shard
+	// Dir is its data folder.
+	Dir string
+}
+
+// Start starts a shard in a new folder.
+func Start(tb testing.TB) Shard {
+	tb.Helper()
+	dir := testkit.Dir(tb)
+	folder, err := cluster.OpenFolder(dir)
+	testkit.Must(tb, err)
+	testkit.Must(tb, folder.Found())
+	root, err := shard.Open(tb.Context(), shard.Config{Folder: folder, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()})
+	testkit.Must(tb, err)
+	tb.Cleanup(func() {
+		testkit.Must(tb, root.Close())
+		testkit.Must(tb, folder.Close())
+	})
+	return Shard{Shard: root, Dir: dir}
+}

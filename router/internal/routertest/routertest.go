@@ -1,0 +1,123 @@
+// Package routertest starts a real router for tests. They pass in a real shard,
+// from package shardtest, since only tests under router may import one:
+//
+//	root := shardtest.Start(t)
+//	node := routertest.Start(t, root)
+package routertest
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+	"shortring/router"
+)
+
+// Node is a running router. It stops with the test.
+type Node struct {
+	URL string
+	// Token is the admin's, and Client uses it.
+	Token   string
+	Client  *api.Client
+	Metrics *prometheus.Registry
+
+	tb    testing.TB
+	http  *http.Client
+	ahead atomic.Int64
+}
+
+// Start founds a cluster on an empty shard, and serves it. Options may change
+// the router's settings, or wrap its shard.
+func Start(tb testing.TB, shard wire.Shard, options ...func(*router.Config)) *Node {
+	tb.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(tb, err)
+	n := &Node{URL: "http://" + listener.Addr().String(), Token: cluster.NewSecret(), Metrics: prometheus.NewRegistry(), tb: tb}
+	n.Client = api.NewClient(n.URL, n.Token)
+	n.http = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+
+	catalog := cluster.NewCatalog(n.Token, time.Now())
+	testkit.Must(tb, wire.WriteCatalog(tb.Context(), shard, catalog))
+	config := router.Config{
+		Listener: listener, Shard: shard, Catalog: &cluster.Copy{}, Logger: testkit.Logger(tb), Metrics: n.Metrics,
+		CacheBytes: 4 << 20, Clock: n.Now,
+	}
+	config.Catalog.Adopt(catalog)
+	for _, option := range options {
+		option(&config)
+	}
+	edge, err := router.New(config)
+	testkit.Must(tb, err)
+	served := make(chan error, 1)
+	go func() { served <- edge.Serve() }()
+	tb.Cleanup(func() {
+		n.Client.Close()
+		n.http.CloseIdleConnections()
+		testkit.Must(tb, edge.Shutdown(context.Background()))
+		testkit.Must(tb, <-served)
+	})
+	// A shutdown that came before Serve had begun would not end it.
+	testkit.Equal(tb, "status of /readyz", n.Visit("/readyz").Status, http.StatusOK)
+	return n
+}
+
+// Now returns the router's time.
+func (n *Node) Now() time.Time {
+	return time.Now().Add(time.Duration(n.ahead.Load()))
+}
+
+// SetClock sets the router's clock, which runs on from there.
+func (n *Node) SetClock(now time.Time) {
+	n.ahead.Store(int64(time.Until(now)))
+}
+
+// Reply is a whole HTTP response.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Do sends a request with exactly this path and the given header names and
+// values, and follows no redirect. Any goroutine may call it.
+func (n *Node) Do(method, path, body string, headers ...string) Reply {
+	n.tb.Helper()
+	request, err := http.NewRequestWithContext(n.tb.Context(), method, n.URL, strings.NewReader(body))
+	if err != nil {
+		n.tb.Error(err)
+		return Reply{}
+	}
+	request.URL.Opaque = path
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := n.http.Transport.RoundTrip(request)
+	if err != nil {
+		n.tb.Errorf("%s %s: %v", method, path, err)
+		return Reply{}
+	}
+	defer response.Body.Close()
+	content, err := io.ReadAll(response.Body)
+	if err != nil {
+		n.tb.Errorf("%s %s: %v", method, path, err)
+	}
+	return Reply{Status: response.StatusCode, Header: response.Header, Body: string(content)}
+}
+
+// Visit gets a path, as a visitor would.
+func (n *Node) Visit(path string) Reply {
+	n.tb.Helper()
+	return n.Do(http.MethodGet, path, "")
+}
