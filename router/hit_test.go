@@ -1,0 +1,85 @@
+package router
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/testkit/shardtest"
+	"shortring/internal/wire"
+)
+
+// BenchmarkHit measures our share of a cached redirect.
+func BenchmarkHit(b *testing.B) {
+	for _, path := range hitPaths {
+		b.Run(path[1:], func(b *testing.B) {
+			visit := cachedVisit(b, path)
+			b.ReportAllocs()
+			for b.Loop() {
+				visit()
+			}
+		})
+	}
+}
+
+func TestHitAllocatesNothing(t *testing.T) {
+	for _, path := range hitPaths {
+		visit := cachedVisit(t, path)
+		testkit.Equal(t, "allocations for "+path, testing.AllocsPerRun(1000, visit), 0)
+	}
+}
+
+var hitPaths = []string{"/aK3x9Qz", "/%F0%9F%8D%95", "/docs/", "/Docs."}
+
+// cachedVisit returns a function that visits the path, which is by then cached.
+func cachedVisit(tb testing.TB, path string) func() {
+	tb.Helper()
+	shard := shardtest.Start(tb)
+	for _, key := range []string{"aK3x9Qz", "🍕", "docs"} {
+		record := link.Record{Key: key, URL: "https://example.com/é", Revision: 1, State: link.Active, Expires: time.Now().Add(time.Hour)}
+		_, err := wire.Put(tb.Context(), shard, record)
+		testkit.Must(tb, err)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(tb, err)
+	counted := &countedShard{Shard: shard}
+	r, err := New(Config{Listener: listener, Shard: counted, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()})
+	testkit.Must(tb, err)
+	tb.Cleanup(func() {
+		r.cache.Close()
+		testkit.Must(tb, listener.Close())
+	})
+
+	var ctx fasthttp.RequestCtx
+	ctx.Request.SetRequestURI(path)
+	visit := func() {
+		ctx.Response.Reset()
+		if r.handle(&ctx); ctx.Response.StatusCode() != http.StatusFound {
+			panic(fmt.Sprint(path, " got ", ctx.Response.StatusCode()))
+		}
+	}
+	testkit.Eventually(tb, path+" is cached", func() bool {
+		counted.reads = 0
+		visit()
+		return counted.reads == 0
+	})
+	return visit
+}
+
+type countedShard struct {
+	wire.Shard
+	reads int
+}
+
+func (s *countedShard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+	s.reads++
+	return s.Shard.Get(ctx, keys)
+}

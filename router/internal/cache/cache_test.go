@@ -1,0 +1,127 @@
+package cache
+
+import (
+	"context"
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/testkit/shardtest"
+	"shortring/internal/wire"
+)
+
+// slowShard holds back the answer to its first read until it is released.
+type slowShard struct {
+	wire.Shard
+	reads         atomic.Int32
+	read, release chan struct{}
+}
+
+func (s *slowShard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+	results, err := s.Shard.Get(ctx, keys)
+	if s.reads.Add(1) == 1 {
+		close(s.read)
+		<-s.release
+	}
+	return results, err
+}
+
+func start(t *testing.T) (*Cache, *slowShard) {
+	t.Helper()
+	shard := &slowShard{Shard: shardtest.Start(t), read: make(chan struct{}), release: make(chan struct{})}
+	c, err := New(shard, 1<<20, prometheus.NewRegistry())
+	testkit.Must(t, err)
+	t.Cleanup(c.Close)
+	return c, shard
+}
+
+func write(t *testing.T, c *Cache, key, url string, revision uint64) {
+	t.Helper()
+	_, err := wire.Put(t.Context(), c.shard, link.Record{Key: key, URL: url, Revision: revision, State: link.Active})
+	testkit.Must(t, err)
+	c.Void(key, revision)
+}
+
+func fetch(t *testing.T, c *Cache, key string) string {
+	t.Helper()
+	entry, err := c.Fetch(key)
+	if err != nil {
+		t.Error(err)
+		return ""
+	}
+	return entry.Location
+}
+
+func TestConcurrentMissesShareOneRead(t *testing.T) {
+	const visitors = 50
+	c, shard := start(t)
+	write(t, c, "k", "https://example.com/", 1)
+	var group sync.WaitGroup
+	for range visitors {
+		group.Go(func() { testkit.Equal(t, "location", fetch(t, c, "k"), "https://example.com/") })
+	}
+	testkit.Eventually(t, "all have missed", func() bool { return testutil.ToFloat64(c.misses) == visitors })
+	close(shard.release)
+	group.Wait()
+	// A few may be between being counted and joining.
+	if reads := shard.reads.Load(); reads > visitors/5 {
+		t.Errorf("%d misses made %d reads", visitors, reads)
+	}
+}
+
+func TestWriteVoidsAFetchUnderWay(t *testing.T) {
+	for name, revision := range map[string]uint64{"create": 1, "edit": 2} {
+		t.Run(name, func(t *testing.T) {
+			c, shard := start(t)
+			if revision == 2 {
+				write(t, c, "k", "https://example.com/old", 1)
+			}
+			var early sync.WaitGroup
+			early.Go(func() { fetch(t, c, "k") })
+			<-shard.read
+			write(t, c, "k", "https://example.com/new", revision)
+			testkit.Equal(t, "a later visit", fetch(t, c, "k"), "https://example.com/new")
+
+			c.entries.Wait()
+			close(shard.release) // the old answer now lands on top of the new
+			early.Wait()
+			c.entries.Wait()
+			if entry := c.Peek([]byte("k")); entry != nil && entry.Location != "https://example.com/new" {
+				t.Errorf("the cache holds %+v", entry)
+			}
+		})
+	}
+}
+
+func TestCreatesDoNotVoidCachedLinks(t *testing.T) {
+	c, shard := start(t)
+	close(shard.release)
+	write(t, c, "k", "https://example.com/", 1)
+	fetch(t, c, "k")
+	c.entries.Wait()
+	c.Void("k", 1) // as a create of another key on its stripe would
+	testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
+}
+
+func TestAbsenceIsCachedForAWhileOnly(t *testing.T) {
+	c, shard := start(t)
+	close(shard.release)
+	fetch(t, c, "k")
+	c.entries.Wait()
+	if ttl, cached := c.entries.GetTTL(maphash.String(c.seed, "k")); !cached || ttl == 0 || ttl > absentTTL {
+		t.Errorf("cached: %v, for %v", cached, ttl)
+	}
+}
+
+func TestKeysWithOneHashAreToldApart(t *testing.T) {
+	c, _ := start(t)
+	c.entries.Set(maphash.String(c.seed, "k"), &Entry{key: "other", State: link.Active}, 1)
+	c.entries.Wait()
+	testkit.Equal(t, "entry", c.Peek([]byte("k")), nil)
+}

@@ -1,0 +1,211 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+)
+
+// recorder is a machine that notes what it is given.
+type recorder struct {
+	mu      sync.Mutex
+	entries []string
+	// beforeApply and checkpoint may block or fail.
+	beforeApply func(commands string) error
+	checkpoint  func() error
+}
+
+func (r *recorder) Apply(_ uint64, commands []byte) error {
+	if r.beforeApply != nil {
+		if err := r.beforeApply(string(commands)); err != nil {
+			return err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.entries = append(r.entries, string(commands))
+	return nil
+}
+
+func (r *recorder) Checkpoint() error {
+	if r.checkpoint != nil {
+		return r.checkpoint()
+	}
+	return nil
+}
+
+func (r *recorder) applied() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return strings.Join(r.entries, "|")
+}
+
+func start(t *testing.T, dir string, machine Machine, checkpointBytes int64) *Journal {
+	t.Helper()
+	j, err := Open(Config{Dir: dir, Node: "n1", Machine: machine, Fresh: true, CheckpointBytes: checkpointBytes, Logger: testkit.Logger(t)})
+	testkit.Must(t, err)
+	testkit.Must(t, j.Start())
+	testkit.Must(t, j.AwaitLead(t.Context()))
+	return j
+}
+
+// crash stops the journal without its last checkpoint.
+func crash(t *testing.T, j *Journal) {
+	t.Helper()
+	j.halt(errors.New("crashed"))
+	testkit.Must(t, j.Close())
+}
+
+func propose(j *Journal, commands string) <-chan error {
+	outcome := make(chan error, 1)
+	j.Propose(j.leadTerm.Load(), []byte(commands), func(err error) { outcome <- err })
+	return outcome
+}
+
+func wantError(t *testing.T, what string, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Errorf("%s: %v, want %v", what, got, want)
+	}
+}
+
+func TestWaitingProposalsShareAnEntry(t *testing.T) {
+	gate := make(chan struct{})
+	machine := &recorder{beforeApply: func(string) error { <-gate; return nil }}
+	j := start(t, testkit.Dir(t), machine, 1<<20)
+	var outcomes []<-chan error
+	for range 200 {
+		outcomes = append(outcomes, propose(j, "x"))
+	}
+	close(gate)
+	for _, outcome := range outcomes {
+		testkit.Must(t, <-outcome)
+	}
+	testkit.Must(t, j.Close())
+	testkit.Equal(t, "commands applied", strings.Count(machine.applied(), "x"), 200)
+	if len(machine.entries) > entriesInFlight+1 {
+		t.Errorf("200 proposals took %d entries", len(machine.entries))
+	}
+}
+
+func TestReplayBeginsAtTheLastCheckpoint(t *testing.T) {
+	dir := testkit.Dir(t)
+	j := start(t, dir, &recorder{}, 1<<20)
+	testkit.Must(t, <-propose(j, "one"))
+	testkit.Must(t, j.checkpoint())
+	testkit.Must(t, <-propose(j, "two"))
+	testkit.Must(t, <-propose(j, "three"))
+	last := j.Applied()
+	crash(t, j)
+
+	for _, want := range []string{"two|three", ""} { // a clean stop leaves nothing to replay
+		machine := &recorder{}
+		j = start(t, dir, machine, 1<<20)
+		testkit.Equal(t, "replayed", machine.applied(), want)
+		testkit.Equal(t, "index", j.Applied(), last)
+		testkit.Must(t, j.Close())
+	}
+}
+
+func TestEntryDecidedInAnotherTermIsVoid(t *testing.T) {
+	dir := testkit.Dir(t)
+	machine := &recorder{}
+	j := start(t, dir, machine, 1<<20)
+	outcome := make(chan error, 1)
+	j.Propose(j.leadTerm.Load()-1, []byte("stale"), func(err error) { outcome <- err })
+	wantError(t, "outcome", <-outcome, errVoid)
+	testkit.Must(t, <-propose(j, "fresh"))
+	crash(t, j)
+
+	testkit.Must(t, start(t, dir, machine, 1<<20).Close())
+	testkit.Equal(t, "applied, then replayed", machine.applied(), "fresh|fresh")
+}
+
+func TestFailedApplyIsNeverSkipped(t *testing.T) {
+	dir := testkit.Dir(t)
+	diskFull := errors.New("disk full")
+	machine := &recorder{beforeApply: func(commands string) error {
+		if commands == "two" {
+			return diskFull
+		}
+		return nil
+	}}
+	j := start(t, dir, machine, 1<<20)
+	testkit.Must(t, <-propose(j, "one"))
+	wantError(t, "the failed entry", <-propose(j, "two"), diskFull)
+	wantError(t, "the next entry", <-propose(j, "three"), wire.ErrUnavailable)
+	_, err := j.Lead()
+	wantError(t, "Lead", err, wire.ErrUnavailable)
+	testkit.Must(t, j.Close())
+	testkit.Equal(t, "applied", machine.applied(), "one")
+
+	machine = &recorder{}
+	testkit.Must(t, start(t, dir, machine, 1<<20).Close())
+	testkit.Equal(t, "replayed", machine.applied(), "one|two")
+}
+
+func TestFailedCheckpointCutsNothing(t *testing.T) {
+	dir := testkit.Dir(t)
+	j := start(t, dir, &recorder{checkpoint: func() error { return errors.New("sync failed") }}, 20)
+	testkit.Must(t, <-propose(j, "one"))
+	<-propose(j, "two") // applied, but the halt may overtake its answer
+	testkit.Eventually(t, "the journal halts", func() bool { return j.halted() != nil })
+	testkit.Must(t, j.Close())
+
+	machine := &recorder{}
+	testkit.Must(t, start(t, dir, machine, 1<<20).Close())
+	testkit.Equal(t, "replayed", machine.applied(), "one|two")
+}
+
+func TestUnwritableLogHaltsWithoutAPanic(t *testing.T) {
+	j := start(t, testkit.Dir(t), &recorder{}, 1<<20)
+	testkit.Must(t, j.store.Close())
+	wantError(t, "outcome", <-propose(j, "one"), wire.ErrUnavailable)
+	wantError(t, "state", j.halted(), wire.ErrUnavailable)
+	testkit.Must(t, j.Close())
+}
+
+func TestLogIsBoundedInBytes(t *testing.T) {
+	const checkpointBytes = 64 << 10
+	dir := testkit.Dir(t)
+	gate := make(chan struct{})
+	j := start(t, dir, &recorder{checkpoint: func() error { <-gate; return nil }}, checkpointBytes)
+	commands := strings.Repeat("x", checkpointBytes)
+	for range maxCheckpointsBehind {
+		testkit.Must(t, <-propose(j, commands))
+	}
+	wantError(t, "a proposal while checkpoints are stuck", <-propose(j, commands), wire.ErrBusy)
+
+	close(gate)
+	for i := range 200 {
+		testkit.Eventually(t, fmt.Sprint("proposal ", i, " is taken"), func() bool { return <-propose(j, commands) == nil })
+	}
+	testkit.Must(t, j.Close())
+	file, err := os.Stat(filepath.Join(dir, "raft.db"))
+	testkit.Must(t, err)
+	if file.Size() > 128*checkpointBytes {
+		t.Errorf("the log grew to %d bytes", file.Size())
+	}
+}
+
+func TestFullQueueRefusesAndCloseAnswersTheRest(t *testing.T) {
+	gate := make(chan struct{})
+	j := start(t, testkit.Dir(t), &recorder{beforeApply: func(string) error { <-gate; return nil }}, 1<<30)
+	commands := make([]byte, fullEntryBytes)
+	outcomes := make(chan error, 2*maxQueuedBytes/fullEntryBytes)
+	for range cap(outcomes) {
+		j.Propose(j.leadTerm.Load(), commands, func(err error) { outcomes <- err })
+	}
+	wantError(t, "the first answer", <-outcomes, wire.ErrBusy)
+	j.halt(errClosed)
+	close(gate)
+	testkit.Must(t, j.Close())
+	testkit.Equal(t, "proposals answered", 1+len(outcomes), cap(outcomes))
+}
