@@ -33,7 +33,12 @@ func BenchmarkHit(b *testing.B) {
 func TestHitAllocatesNothing(t *testing.T) {
 	for _, path := range hitPaths {
 		visit := cachedVisit(t, path)
-		testkit.Equal(t, "allocations for "+path, testing.AllocsPerRun(1000, visit), 0)
+		// The least of many, since the race detector empties pools at random.
+		least := testing.AllocsPerRun(1, visit)
+		for range 100 {
+			least = min(least, testing.AllocsPerRun(1, visit))
+		}
+		testkit.Equal(t, "allocations for "+path, least, 0)
 	}
 }
 

@@ -47,12 +47,15 @@ func tryOpen(t *testing.T, dir string) (s *Shard, stop func(), err error) {
 	return s, stop, nil
 }
 
-// crashCopy returns what kill -9 would leave of an idle shard's folder.
-func crashCopy(t *testing.T, dir string) string {
+// remember copies a folder that is at rest, and returns a function that puts the copy back.
+func remember(t *testing.T, dir string) (rewind func()) {
 	t.Helper()
 	copied := testkit.Dir(t)
 	testkit.Must(t, os.CopyFS(copied, os.DirFS(dir)))
-	return copied
+	return func() {
+		testkit.Must(t, os.RemoveAll(dir))
+		testkit.Must(t, os.CopyFS(dir, os.DirFS(copied)))
+	}
 }
 
 func newRecord(key string, revision uint64) link.Record {
@@ -146,8 +149,11 @@ func TestCrashesLoseNothingAndCountNothingTwice(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	want := map[string]link.Record{}
 	dir := testkit.Dir(t)
-	s, stop := open(t, dir)
+	_, stop := open(t, dir)
+	stop()
 	for round := range 12 {
+		rewindMeta := remember(t, filepath.Join(dir, "meta"))
+		s, stop := open(t, dir)
 		var written []string
 		for range 40 {
 			key := fmt.Sprint("k", random.IntN(30))
@@ -157,11 +163,12 @@ func TestCrashesLoseNothingAndCountNothingTwice(t *testing.T) {
 			put(t, s, record)
 			want[key], written = record, append(written, key)
 		}
-		if round%4 == 1 {
-			testkit.Must(t, s.meta.Sync()) // meta is ahead of the checkpoint
-		}
-		dir = crashCopy(t, dir)
+		// Undoing the checkpoint of a clean stop leaves what a crash would.
+		rewindLog := remember(t, filepath.Join(dir, "log"))
 		stop()
+		if rewindLog(); round%4 != 1 { // else meta is ahead of the checkpoint
+			rewindMeta()
+		}
 		switch round % 4 {
 		case 0, 1: // a power cut: files written since the checkpoint are gone or torn
 			for i, key := range written {
@@ -176,7 +183,6 @@ func TestCrashesLoseNothingAndCountNothingTwice(t *testing.T) {
 		s, stop = open(t, dir)
 		checkHolds(t, s, want)
 		stop() // takes the checkpoint that the next round starts from
-		s, stop = open(t, dir)
 	}
 }
 
