@@ -1,0 +1,54 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os/exec"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+type machine struct {
+	processor, kernel, filesystem string
+	memoryMiB                     float64
+	// cores are those that we may use, which in a container need not begin at 0.
+	cores []int
+}
+
+func describeMachine(dir string) (m machine, err error) {
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return m, fmt.Errorf("list the cores: %w", err)
+	}
+	for core := 0; len(m.cores) < allowed.Count(); core++ {
+		if allowed.IsSet(core) {
+			m.cores = append(m.cores, core)
+		}
+	}
+	var system unix.Utsname
+	if err := unix.Uname(&system); err != nil {
+		return m, fmt.Errorf("name the kernel: %w", err)
+	}
+	m.kernel = unix.ByteSliceToString(system.Release[:])
+
+	model, _ := procField("/proc/cpuinfo", "model name") // ARM has none
+	m.processor = cmp.Or(model, runtime.GOARCH)
+
+	mounts, err := exec.Command("findmnt", "--noheadings", "--output", "FSTYPE", "--target", dir).Output()
+	if err != nil {
+		return m, fmt.Errorf("findmnt %s: %w", dir, err)
+	}
+	for mount := range strings.Lines(string(mounts)) {
+		m.filesystem = strings.TrimSpace(mount) // the last hides the others
+	}
+	m.memoryMiB, err = procMiB("/proc/meminfo", "MemTotal")
+	return m, err
+}
+
+func (m machine) String() string {
+	return fmt.Sprintf("%s, %d cores, %.0f GiB, Linux %s, %s", m.processor, len(m.cores), m.memoryMiB/1024, m.kernel, m.filesystem)
+}

@@ -1,0 +1,102 @@
+//go:build linux
+
+// Command bench measures a shortring binary beside nginx and PostgreSQL, and
+// prints each figure with its target. docs/performance.md gives the method.
+//
+// Every server is its own child on a loopback port. Whatever it starts or
+// writes is gone when it exits, also after an error or Ctrl-C.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+// clients is the number of connections in every scenario, on both sides.
+const clients = 64
+
+type scenario struct {
+	name    string
+	measure func(context.Context, *bench) ([]figure, error)
+}
+
+// Creates come last, since the disk stays busy for a while after their cleanup.
+var scenarios = []scenario{
+	{"startup", measureStartup},
+	{"redirects", measureRedirects},
+	{"creates", measureCreates},
+}
+
+type options struct {
+	Binary   string        `required:"" type:"existingfile" help:"The shortring binary to measure."`
+	Only     []string      `enum:"${scenarios}" placeholder:"NAME" help:"Run only these of: ${scenarios}."`
+	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
+	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
+	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
+}
+
+// Validate is called by kong.
+func (o *options) Validate() error {
+	if o.Rounds < 1 {
+		return errors.New("--rounds must be at least 1")
+	}
+	if o.Duration < time.Second || o.Duration%time.Second != 0 {
+		return errors.New("--duration must be whole seconds, which is all that wrk and pgbench take")
+	}
+	return nil
+}
+
+func main() {
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	var opts options
+	parsed := kong.Parse(&opts, kong.Name("bench"), kong.Vars{"scenarios": strings.Join(names, ",")},
+		kong.Description("Measure shortring beside nginx and PostgreSQL."))
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A reader that leaves early, such as head, must not cut the cleanup short.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	err := run(ctx, opts, os.Stdout, os.Stderr)
+	stop()
+	parsed.FatalIfErrorf(err)
+}
+
+// run prints the figures that it has, even if a later scenario fails.
+func run(ctx context.Context, opts options, report, progress io.Writer) error {
+	host, err := describeMachine(opts.Dir)
+	if err != nil {
+		return err
+	}
+	var figures []figure
+	for _, s := range scenarios {
+		if len(opts.Only) > 0 && !slices.Contains(opts.Only, s.name) {
+			continue
+		}
+		b := &bench{options: opts, machine: host, scenario: s.name, progress: progress}
+		measured, failure := s.measure(ctx, b)
+		if failure != nil && ctx.Err() != nil {
+			failure = context.Cause(ctx)
+		}
+		figures = append(figures, measured...)
+		if failure = errors.Join(failure, b.cleanUp()); failure != nil {
+			err = fmt.Errorf("%s: %w", s.name, failure)
+			break
+		}
+	}
+	if len(figures) > 0 {
+		err = errors.Join(err, printReport(report, figures, opts, host))
+	}
+	return err
+}

@@ -1,0 +1,47 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"os"
+	"path/filepath"
+	"text/template"
+
+	"shortring/internal/api"
+)
+
+//go:embed scripts/nginx.conf
+var nginxConfig string
+
+// startNginx serves the links from a static map. Their keys must differ in more
+// than letter case, which a map ignores.
+func (b *bench) startNginx(ctx context.Context, links []api.Link, cores []int) (*webServer, error) {
+	path, err := findProgram("nginx", "/usr/sbin")
+	if err != nil {
+		return nil, err
+	}
+	dir, err := b.folder(b.Dir)
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := freeAddresses(1)
+	if err != nil {
+		return nil, err
+	}
+	var config bytes.Buffer
+	if err := template.Must(template.New("nginx").Parse(nginxConfig)).Execute(&config, struct {
+		Address string
+		Links   []api.Link
+	}{addresses[0], links}); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), config.Bytes(), 0o600); err != nil {
+		return nil, err
+	}
+	return b.startWeb(ctx, program{
+		path: path, args: []string{"-p", dir, "-c", "nginx.conf", "-e", "stderr"}, dir: dir, cores: cores,
+	}, addresses[0])
+}

@@ -1,0 +1,86 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// node is a `shortring serve` with default settings.
+type node struct {
+	*webServer
+	token, metricsURL string
+}
+
+// startNode founds a cluster in a new folder under parent.
+func (b *bench) startNode(ctx context.Context, parent string, cores []int) (*node, error) {
+	dir, err := b.folder(parent)
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := freeAddresses(2)
+	if err != nil {
+		return nil, err
+	}
+	public, metrics := addresses[0], addresses[1]
+	web, err := b.startWeb(ctx, program{
+		path: b.Binary, args: []string{"serve", "--data", "data", "--listen", public, "--metrics-listen", metrics},
+		dir: dir, cores: cores,
+	}, public)
+	if err != nil {
+		return nil, err
+	}
+	token, err := os.ReadFile(filepath.Join(dir, "data", "admin-token"))
+	return &node{webServer: web, token: strings.TrimSpace(string(token)), metricsURL: "http://" + metrics + "/metrics"}, err
+}
+
+// counted runs a round, and fails unless a metric rose by the requests that wrk
+// counted. wrk itself sees only that a status was below 400.
+func (n *node) counted(ctx context.Context, series string, round func() (sample, error)) (sample, error) {
+	before, err := n.metric(ctx, series)
+	if err != nil {
+		return sample{}, err
+	}
+	s, err := round()
+	if err != nil {
+		return sample{}, err
+	}
+	after, err := n.metric(ctx, series)
+	if err != nil {
+		return sample{}, err
+	}
+	// It may rise by more, since wrk leaves without its last answers.
+	if after-before < s.requests {
+		return sample{}, fmt.Errorf("wrk counted %d answers, but %s rose by %d", s.requests, series, after-before)
+	}
+	return s, nil
+}
+
+func (n *node) metric(ctx context.Context, series string) (int, error) {
+	page, err := get(ctx, n.metricsURL)
+	if err != nil {
+		return 0, err
+	}
+	return parseMetric(page.body, series)
+}
+
+// parseMetric takes a series as the page spells it, with its labels.
+func parseMetric(page, series string) (int, error) {
+	for line := range strings.Lines(page) {
+		if text, found := strings.CutPrefix(line, series+" "); found {
+			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+			return int(value), err
+		}
+	}
+	return 0, fmt.Errorf("the metrics have no %s", series)
+}
+
+// urlStem makes a URL of about 100 bytes once a serial number is added.
+func urlStem(batch int) string {
+	return fmt.Sprintf("https://www.example.com/articles/%04d/how-a-long-address-gets-short?utm_source=newsletter&id=", batch)
+}

@@ -1,0 +1,59 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// sample is one round of load on one server.
+type sample struct {
+	requests int
+	rate     float64 // a second
+	p99      time.Duration
+	cpu      time.Duration // the server's, over the whole round
+}
+
+func (s sample) perSecond() float64 { return s.rate }
+func (s sample) p99Millis() float64 { return s.p99.Seconds() * 1e3 }
+func (s sample) cpuMicros() float64 { return s.cpu.Seconds() * 1e6 / float64(s.requests) }
+
+// contender is one side of a comparison.
+type contender struct {
+	name    string
+	round   func() (sample, error)
+	samples []sample
+}
+
+func (c *contender) median(of func(sample) float64) float64 {
+	values := make([]float64, len(c.samples))
+	for i, s := range c.samples {
+		values[i] = of(s)
+	}
+	return median(values)
+}
+
+// alternate runs the rounds in turn, and swaps who goes first, so that a
+// machine that drifts favours nobody.
+func (b *bench) alternate(contenders ...*contender) error {
+	order := slices.Clone(contenders)
+	for round := 1; round <= b.Rounds; round++ {
+		for _, c := range order {
+			s, err := c.round()
+			if err != nil {
+				return fmt.Errorf("%s, round %d: %w", c.name, round, err)
+			}
+			c.samples = append(c.samples, s)
+			b.say(fmt.Sprintf("round %d, %s: %s a second", round, c.name, perSecond.format(s.rate)))
+		}
+		slices.Reverse(order)
+	}
+	return nil
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

@@ -1,0 +1,64 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// clockTick is the unit of times in /proc, whatever the kernel's own rate.
+const clockTick = 10 * time.Millisecond
+
+// cpuTime is user and system time together, of all threads.
+func (s *server) cpuTime() (time.Duration, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.pid))
+	if err != nil {
+		return 0, err
+	}
+	return parseCPUTime(string(stat))
+}
+
+func parseCPUTime(stat string) (time.Duration, error) {
+	// The name may hold spaces and brackets, so fields are counted from its end.
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	const userField, systemField = 11, 12
+	if len(fields) <= systemField {
+		return 0, fmt.Errorf("no CPU times in %q", stat)
+	}
+	var user, system int64
+	if _, err := fmt.Sscan(fields[userField]+" "+fields[systemField], &user, &system); err != nil {
+		return 0, fmt.Errorf("CPU times in %q: %w", stat, err)
+	}
+	return time.Duration(user+system) * clockTick, nil
+}
+
+func (s *server) residentMiB() (float64, error) {
+	return procMiB(fmt.Sprintf("/proc/%d/status", s.pid), "VmRSS")
+}
+
+func procMiB(path, name string) (float64, error) {
+	value, err := procField(path, name)
+	if err != nil {
+		return 0, err
+	}
+	kib, err := strconv.ParseFloat(strings.TrimSuffix(value, " kB"), 64)
+	return kib / 1024, err
+}
+
+// procField reads a file of "name: value" lines.
+func procField(path, name string) (string, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value), nil
+		}
+	}
+	return "", fmt.Errorf("%s has no %s", path, name)
+}

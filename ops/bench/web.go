@@ -1,0 +1,55 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+)
+
+const requestTimeout = 10 * time.Second
+
+// webServer is a server that answers visits.
+type webServer struct {
+	*server
+	url, dir string
+}
+
+// startWeb waits for a 404, which shortring gives only once its shard leads.
+func (b *bench) startWeb(ctx context.Context, p program, address string) (*webServer, error) {
+	url := "http://" + address
+	s, err := b.start(ctx, p, func(ctx context.Context) error {
+		got, err := get(ctx, url+"/a000000")
+		if err == nil && got.status != http.StatusNotFound {
+			return fmt.Errorf("an unknown key got status %d", got.status)
+		}
+		return err
+	})
+	return &webServer{server: s, url: url, dir: p.dir}, err
+}
+
+type answer struct {
+	status int
+	header http.Header
+	body   string
+}
+
+// get never follows a redirect, so nothing leaves this machine.
+func get(ctx context.Context, url string) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return answer{}, err
+	}
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		return answer{}, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return answer{response.StatusCode, response.Header, string(body)}, err
+}
