@@ -131,6 +131,27 @@ type request struct {
 	body         any
 }
 
+func (r request) encodeBody() ([]byte, error) {
+	if r.body == nil {
+		return nil, nil
+	}
+	body, err := encode(r.body)
+	// The encoder writes this escape only in place of a byte that is not UTF-8.
+	// Sent on, it would make a link to somewhere else.
+	if bytes.Contains(bytes.ReplaceAll(body, []byte(`\\`), nil), []byte(`\ufffd`)) {
+		return nil, Errorf(http.StatusBadRequest, "the request holds text that is not valid UTF-8")
+	}
+	return body, err
+}
+
+func encode[T any](value T) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // an escaped "&" takes six bytes of the body's limit
+	err := encoder.Encode(value)
+	return text.Bytes(), err
+}
+
 func call[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
 	var reply Reply
 	err := c.do(ctx, r, &reply)
@@ -138,15 +159,11 @@ func call[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
 }
 
 func (c *Client) do(ctx context.Context, r request, reply any) error {
-	var body bytes.Buffer
-	if r.body != nil {
-		encoder := json.NewEncoder(&body)
-		encoder.SetEscapeHTML(false) // an escaped "&" takes six bytes of the body's limit
-		if err := encoder.Encode(r.body); err != nil {
-			return err
-		}
+	body, err := r.encodeBody()
+	if err != nil {
+		return err
 	}
-	httpRequest, err := http.NewRequestWithContext(ctx, r.method, c.server+"/api/v1/"+r.path, &body)
+	httpRequest, err := http.NewRequestWithContext(ctx, r.method, c.server+"/api/v1/"+r.path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

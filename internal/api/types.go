@@ -61,7 +61,7 @@ func Some[T any](value T) Optional[T] {
 
 // MarshalJSON implements json.Marshaler.
 func (o Optional[T]) MarshalJSON() ([]byte, error) {
-	return json.Marshal(o.Value)
+	return encode(o.Value)
 }
 
 // UnmarshalJSON implements json.Unmarshaler.

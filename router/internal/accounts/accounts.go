@@ -59,6 +59,10 @@ func (s *Service) change(ctx context.Context, alter func(*cluster.Catalog) error
 	})
 	if err == nil {
 		s.Catalog.Adopt(catalog)
+	} else if stored, readErr := wire.ReadCatalog(ctx, s.Root); readErr == nil {
+		// This try or an earlier one may be stored though its answer was lost. A
+		// retry is then refused, and must not leave a revoked token working here.
+		s.Catalog.Adopt(stored)
 	}
 	return err
 }

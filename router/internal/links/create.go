@@ -62,7 +62,8 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 	if err != nil {
 		return c, err
 	}
-	if alias := cmp.Or(request.CustomAlias, request.Alias); strings.TrimSpace(alias) != "" {
+	request.CustomAlias, request.Alias = strings.TrimSpace(request.CustomAlias), strings.TrimSpace(request.Alias)
+	if alias := cmp.Or(request.CustomAlias, request.Alias); alias != "" {
 		if c.aliasField = "custom_alias"; request.CustomAlias == "" {
 			c.aliasField = "alias"
 		} else if request.Alias != "" && request.Alias != alias {

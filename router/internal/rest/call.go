@@ -5,10 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"net/http"
 	"net/url"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -70,8 +71,8 @@ func readBody[T any](c call) (T, error) {
 	if len(body) > maxBodyBytes {
 		return value, BodyTooLarge
 	}
-	if !utf8.Valid(body) { // the decoder would replace the bytes without a word
-		return value, api.Invalid("body", errors.New("is not valid UTF-8"))
+	if err := checkBody(body); err != nil {
+		return value, api.Invalid("body", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
@@ -84,6 +85,29 @@ func readBody[T any](c call) (T, error) {
 	return value, nil
 }
 
+// jsonEscape matches each escape, so that an escaped backslash begins none. Its
+// group is a surrogate that has no partner.
+var jsonEscape = regexp.MustCompile(`(?i)\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)`)
+
+// checkBody refuses what the decoder would pass without a word: it reads null as
+// an empty object, and turns broken text into U+FFFD.
+func checkBody(body []byte) error {
+	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
+		return errors.New("must be a JSON object")
+	}
+	if !utf8.Valid(body) {
+		return errors.New("is not valid UTF-8")
+	}
+	if bytes.Contains(body, []byte(`\ud`)) || bytes.Contains(body, []byte(`\uD`)) {
+		for _, escape := range jsonEscape.FindAllSubmatch(body, -1) {
+			if escape[1] != nil {
+				return fmt.Errorf("holds %s, which is half of a surrogate pair", escape[0])
+			}
+		}
+	}
+	return nil
+}
+
 func explainJSON(err error, wanted reflect.Type) error {
 	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		var known []string
@@ -94,16 +118,11 @@ func explainJSON(err error, wanted reflect.Type) error {
 		name, _ := strconv.Unquote(quoted)
 		return unknownName(name, "field", known)
 	}
-	mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case mismatched && mismatch.Field != "":
+	if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
 		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array"}
 		return api.FieldErrorf(http.StatusBadRequest, mismatch.Field, "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
-	case mismatched, errors.Is(err, io.EOF):
-		return api.Invalid("body", errors.New("must be a JSON object"))
-	default:
-		return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
 	}
+	return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
 }
 
 func unknownName(name, kind string, known []string) error {

@@ -96,11 +96,15 @@ func (c call) key() string {
 
 func (c call) target() (links.Target, error) {
 	target := links.Target{Key: c.key()}
+	// A header that is there but empty was meant as a guard, so it is no licence to overwrite.
+	tags := c.http.Request.Header.PeekAll("If-Match")
+	if len(tags) == 0 || string(tags[0]) == "*" {
+		return target, nil
+	}
 	// A proxy that compresses replies marks their tags as weak.
-	if tag := strings.Trim(strings.TrimPrefix(c.header("If-Match"), "W/"), `"`); tag != "" && tag != "*" {
-		if target.Revision, _ = strconv.ParseUint(tag, 10, 64); target.Revision == 0 {
-			return target, api.FieldErrorf(http.StatusBadRequest, "If-Match", `must be one revision, such as "3"`)
-		}
+	tag := strings.Trim(strings.TrimPrefix(string(tags[0]), "W/"), `"`)
+	if target.Revision, _ = strconv.ParseUint(tag, 10, 64); target.Revision == 0 {
+		return target, api.FieldErrorf(http.StatusBadRequest, "If-Match", `must be one revision, such as "3"`)
 	}
 	return target, nil
 }

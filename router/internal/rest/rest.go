@@ -84,7 +84,11 @@ func (a *API) Handler() fasthttp.RequestHandler {
 		return api.Errorf(http.StatusNotFound, `there is no such route; see %s/openapi.json, and send a "/" in a key as %%2F or "!"`, basePath)
 	})
 	mux.MethodNotAllowed = a.measured("other", func(ctx *fasthttp.RequestCtx) error {
-		return api.Errorf(http.StatusMethodNotAllowed, "this route takes %s", ctx.Response.Header.Peek("Allow"))
+		// The mux lists OPTIONS even though it does not answer it.
+		methods := strings.Split(string(ctx.Response.Header.Peek("Allow")), ", ")
+		allowed := strings.Join(slices.DeleteFunc(methods, func(method string) bool { return method == http.MethodOptions }), ", ")
+		ctx.Response.Header.Set("Allow", allowed)
+		return api.Errorf(http.StatusMethodNotAllowed, "this route takes %s", allowed)
 	})
 	return mux.Handler
 }
@@ -120,6 +124,9 @@ func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 		for name := range ctx.QueryArgs().All() {
 			if !slices.Contains(route.parameters, string(name)) {
 				return unknownName(string(name), "parameter", route.parameters)
+			}
+			if len(ctx.QueryArgs().PeekMultiBytes(name)) > 1 {
+				return api.FieldErrorf(http.StatusBadRequest, string(name), "is given more than once")
 			}
 		}
 		deadline, cancel := context.WithTimeout(context.Background(), callTimeout)

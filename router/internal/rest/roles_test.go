@@ -1,0 +1,93 @@
+package rest_test
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"shortring/internal/testkit"
+	"shortring/router/internal/rest"
+)
+
+var roles = [...]string{"admin", "editor", "author", "viewer"}
+
+// permissions gives each role's status, on what is the caller's own and on what
+// is someone else's. In a body, {user} is that owner.
+var permissions = []struct {
+	request, body string
+	own, others   [len(roles)]int
+}{
+	{"POST /links", aliased(""), [...]int{201, 201, 201, 403}, [...]int{201, 201, 201, 403}},
+	{"GET /links", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
+	{"GET /links?owner={user}", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 403, 200}},
+	{"GET /links/{key}", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 403, 200}},
+	{"PATCH /links/{key}", `{"title": "t"}`, [...]int{200, 200, 200, 403}, [...]int{200, 200, 403, 403}},
+	{"DELETE /links/{key}", "", [...]int{204, 204, 204, 403}, [...]int{204, 204, 403, 403}},
+	{"POST /links/{key}/restore", "", [...]int{200, 200, 200, 403}, [...]int{200, 200, 403, 403}},
+	{"POST /links/{key}/erase", "", [...]int{204, 204, 204, 403}, [...]int{204, 204, 403, 403}},
+	{"GET /me", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
+	{"POST /tokens", `{"user": "{user}"}`, [...]int{201, 201, 201, 201}, [...]int{201, 403, 403, 403}},
+	{"GET /tokens", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
+	{"DELETE /tokens/{id}", "", [...]int{204, 204, 204, 204}, [...]int{204, 404, 404, 404}},
+	{"POST /users", `{"name": "after {user}"}`, [...]int{201, 403, 403, 403}, [...]int{201, 403, 403, 403}},
+	{"GET /users", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"PATCH /users/{user}", `{"role": "admin"}`, [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"DELETE /users/{user}", "", [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
+}
+
+func TestPermissionsCoverEveryRoute(t *testing.T) {
+	var covered []string
+	for _, row := range permissions {
+		operation, _, _ := strings.Cut(strings.Replace(row.request, " ", " /api/v1", 1), "?")
+		covered = append(covered, operation)
+	}
+	sameSet(t, "routes in the table", slices.Compact(covered), rest.Operations())
+}
+
+func TestEveryRoleOnEveryRoute(t *testing.T) {
+	root := start(t)
+	for column, role := range roles {
+		for _, whose := range []string{"own", "others"} {
+			name := role + "-" + whose
+			t.Run(name, func(t *testing.T) {
+				admin := root.in(t)
+				owner := admin.newUser(name, "author")
+				fill := strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name)
+				actor := owner
+				if whose == "own" {
+					admin.call("PATCH /users/"+name, `{"role": "`+role+`"}`).is(http.StatusOK)
+				} else {
+					actor = admin.newUser(name+"-actor", role)
+				}
+				for _, row := range permissions {
+					want := row.others[column]
+					if whose == "own" {
+						want = row.own[column]
+					}
+					before := admin.records()
+					actor.call(fill.Replace(row.request), fill.Replace(row.body)).is(want)
+					if want >= http.StatusBadRequest {
+						testkit.Equal(t, row.request+" stored nothing", maps.Equal(admin.records(), before), true)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestEveryRouteNeedsAToken(t *testing.T) {
+	admin := start(t)
+	fill := strings.NewReplacer("{key}", admin.create(aliased("")).Key, "{id}", admin.newToken("").ID, "{user}", "admin")
+	before := admin.records()
+	for header, cause := range map[string]string{
+		"": "Bearer", "Bearer": "Bearer", admin.token: "Bearer", "Basic " + admin.token: "Bearer", "Bearer " + admin.token + "x": "unknown",
+	} {
+		for _, row := range permissions {
+			admin.call(fill.Replace(row.request), fill.Replace(row.body), "Authorization", header).refused(http.StatusUnauthorized, "Authorization", cause)
+		}
+	}
+	testkit.Equal(t, "nothing was stored", maps.Equal(admin.records(), before), true)
+	admin.call("GET /me", "", "Authorization", "bearer  "+admin.token).is(http.StatusOK)
+}
