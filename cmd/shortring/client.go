@@ -5,38 +5,67 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"path/filepath"
-	"strings"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 )
 
-const defaultServer = "http://127.0.0.1:8080"
+const (
+	defaultServer = "http://127.0.0.1:8080"
+	defaultData   = "data"
+)
 
 // clientFlags are those of every command that talks to a router.
 type clientFlags struct {
-	Server string `placeholder:"URL"   help:"The router to talk to. By default the one that serves --data, or else http://127.0.0.1:8080."`
-	Token  string `placeholder:"TOKEN" help:"An API token. By default the admin token in --data."`
-	Data   string `placeholder:"DIR"   help:"A local data folder to take the address and the token from (default: data)." default:"data"`
+	Server serverURL  `placeholder:"URL"   help:"The router to talk to. By default the one that serves --data, or else http://127.0.0.1:8080."`
+	Token  secret     `placeholder:"TOKEN" help:"An API token. By default the admin token in --data."`
+	Data   folderName `placeholder:"DIR"   help:"A local data folder to take the address and the token from (default: data)."`
 }
 
 // ProvideClient is called by kong for the commands that need a client.
 func (f *clientFlags) ProvideClient() (*api.Client, error) {
-	token := strings.TrimSpace(f.Token)
-	if token == "" {
-		path := filepath.Join(f.Data, cluster.AdminTokenFile)
-		var err error
-		if token, err = cluster.ReadLine(path); errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("no token: there is no %s, so pass --token or --data, or set SHORTRING_TOKEN", path)
-		} else if err != nil {
-			return nil, fmt.Errorf("no token: %w", err)
-		}
+	token, err := f.token()
+	if err != nil {
+		return nil, err
 	}
-	local, _ := cluster.ReadLine(filepath.Join(f.Data, cluster.AddressFile)) // absent where no router has run
-	server := cmp.Or(f.Server, local, defaultServer)
-	if !strings.Contains(server, "://") {
-		server = "http://" + server
+	return api.NewClient(f.server(), token), nil
+}
+
+func (f *clientFlags) path(name string) string {
+	return filepath.Join(string(cmp.Or(f.Data, defaultData)), name)
+}
+
+// savedAddress is empty where no router has run.
+func (f *clientFlags) savedAddress() string {
+	address, _ := cluster.ReadLine(f.path(cluster.AddressFile))
+	return address
+}
+
+func (f *clientFlags) server() string {
+	return cmp.Or(f.Server.String(), f.savedAddress(), defaultServer)
+}
+
+func (f *clientFlags) token() (string, error) {
+	if f.Token != "" {
+		return string(f.Token), nil
 	}
-	return api.NewClient(server, token), nil
+	path := f.path(cluster.AdminTokenFile)
+	token, err := cluster.ReadLine(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("no token: there is no %s, so pass --token or --data, or set SHORTRING_TOKEN", path)
+	case err != nil:
+		return "", fmt.Errorf("no token: %w", err)
+	case f.Data == "" && f.serverIsElsewhere():
+		// A folder that merely lies here must not give its admin token to a stranger.
+		return "", fmt.Errorf("no token for %s: pass --token, or --data %s to send it the one in %s", f.Server.Host, defaultData, path)
+	}
+	return token, nil
+}
+
+func (f *clientFlags) serverIsElsewhere() bool {
+	host := f.Server.Hostname()
+	return f.Server.Host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() && f.Server.String() != f.savedAddress()
 }

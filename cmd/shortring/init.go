@@ -10,15 +10,18 @@ import (
 )
 
 type initCommand struct {
-	Data string `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
+	Data folderName `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
 	foundingFlags
 	NewAdminToken bool `help:"In a folder that has a cluster, and whose node is stopped, make another admin token. Use it if all are lost."`
 }
 
 func (c *initCommand) Run(ctx context.Context, out *output) error {
-	config := nodeFlags{Data: c.Data, LogLevel: slog.LevelWarn}.config(out)
-	config.AdminToken = c.AdminToken
+	config := nodeFlags{Data: c.Data, LogLevel: logLevel(slog.LevelWarn)}.config(out)
+	config.NoInit, config.AdminToken = c.NewAdminToken, string(c.AdminToken)
 	node, err := daemon.Start(ctx, config)
+	if errors.Is(err, daemon.ErrNoCluster) {
+		return fmt.Errorf("%w to make a token in; check --data", err)
+	}
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -33,6 +34,7 @@ type commands struct {
 func main() {
 	ctx, stopListening := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stopListening) // so that a second signal ends the process at once
+	dropEmptyVariables()
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
@@ -41,21 +43,21 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	parser := kong.Must(&cli,
 		kong.Name("shortring"),
 		kong.Description("A URL shortener that needs no database server.\n\nStart with: shortring serve"),
-		kong.DefaultEnvars("SHORTRING"),
+		kong.PostBuild(func(k *kong.Kong) error { nameVariables(k.Model.Node); return nil }),
 		kong.Writers(stdout, stderr),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
-	command, err := parser.Parse(args)
+	command, err := parser.Parse(spellOut(args))
 	if err != nil {
 		path := ""
-		if parseErr, ok := errors.AsType[*kong.ParseError](err); ok && parseErr.Context.Selected() != nil {
-			path = parseErr.Context.Selected().Path() + " "
+		if parseErr, ok := errors.AsType[*kong.ParseError](err); ok {
+			// Not Node.Path, which lists aliases, and so cannot be pasted.
+			for node := parseErr.Context.Selected(); node != nil && node.Parent != nil; node = node.Parent {
+				path = node.Name + " " + path
+			}
 		}
-		fmt.Fprintf(stderr, "shortring: %v\nSee: shortring %s--help\n", err, path)
+		fmt.Fprintf(stderr, "shortring: %s\nSee: shortring %s--help\n", withoutVariableValue(err), path)
 		return exitUsage
 	}
 	out := &output{stdout: stdout, stderr: stderr, json: cli.JSON}
@@ -64,4 +66,17 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitFailure
 	}
 	return 0
+}
+
+// spellOut takes the other ways in which people ask for help or the version.
+func spellOut(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help":
+		return slices.Concat(args[1:], []string{"--help"})
+	case args[0] == "--version":
+		return slices.Concat([]string{"version"}, args[1:])
+	}
+	return args
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -47,11 +48,24 @@ func (out *output) note(format string, args ...any) {
 	fmt.Fprintf(out.stderr, format+"\n", args...)
 }
 
+// fail reports why a command failed. With --json that is the router's problem
+// document, or else one that has only a detail.
 func (out *output) fail(err error) {
-	if problem, refused := errors.AsType[*api.Problem](err); refused && out.json && printJSON(out.stderr, problem) == nil {
-		return
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		server, _, _ := strings.Cut(failed.URL, "/api/v1/")
+		err = fmt.Errorf("no answer from %s (%w); start shortring serve, or check --server", server, failed.Err)
 	}
-	out.note("shortring: %v", err)
+	// If stderr fails there is nobody left to tell.
+	switch problem, refused := errors.AsType[*api.Problem](err); {
+	case !out.json:
+		out.note("shortring: %v", err)
+	case refused:
+		_ = printJSON(out.stderr, problem)
+	default:
+		_ = printJSON(out.stderr, struct {
+			Detail string `json:"detail"`
+		}{err.Error()})
+	}
 }
 
 func printJSON[T any](to io.Writer, value T) error {

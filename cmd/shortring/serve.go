@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"shortring/cmd/shortring/internal/daemon"
 )
@@ -18,17 +21,22 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context, out *output) error {
-	if c.Listen == "" {
-		return errors.New("--listen is empty")
-	}
+	// Redirects must outlive whatever reads the log. Caught, the signal is only a failed write.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	config := c.config(out)
-	config.NoInit, config.AdminToken = c.NoInit, c.AdminToken
+	config.NoInit, config.AdminToken = c.NoInit, string(c.AdminToken)
 	c.addTo(&config)
 	node, err := daemon.Start(ctx, config)
-	if err != nil {
+	switch {
+	case errors.Is(err, daemon.ErrNoCluster):
+		return fmt.Errorf("%w, and --no-init is set; mount the right disk, or run: shortring init --data %s", err, shellWord(config.Data))
+	case errors.Is(err, context.Canceled):
+		config.Logger.Info("stopped while starting", "cause", err)
+		return nil
+	case err != nil:
 		return err
 	}
-	config.Logger.Info("serving", "url", node.URL, "data", c.Data, "version", buildVersion().Version, "founded", node.Founded)
+	config.Logger.Info("serving", "url", node.URL, "data", config.Data, "version", buildVersion().Version, "founded", node.Founded)
 	if err := welcome(out, node); err != nil {
 		config.Logger.Warn("the address cannot be printed", "cause", err)
 	}

@@ -68,11 +68,10 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) start(ctx context.Context) (err error) {
-	if n.folder, err = cluster.OpenFolder(n.config.Data); err != nil {
+func (n *Node) start(ctx context.Context) error {
+	if err := n.openFolder(); err != nil {
 		return err
 	}
-	n.stops = append(n.stops, n.folder.Close)
 
 	// Ports come before data, so that a taken one founds nothing.
 	public, err := n.listen("--listen", n.config.Listen)

@@ -5,25 +5,39 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"io/fs"
+	"os"
 	"time"
 
 	"shortring/internal/cluster"
 	"shortring/internal/wire"
 )
 
-const minAdminTokenBytes = 8
+// ErrNoCluster is why a start with NoInit fails on an empty folder.
+var ErrNoCluster = errors.New("has no cluster")
+
+// openFolder leaves nothing at a mistyped path, or where a disk is not mounted,
+// if it may not found a cluster there.
+func (n *Node) openFolder() (err error) {
+	noCluster := fmt.Errorf("the data folder %s %w", n.config.Data, ErrNoCluster)
+	if n.config.NoInit {
+		if entries, err := os.ReadDir(n.config.Data); errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
+			return noCluster
+		}
+	}
+	if n.folder, err = cluster.OpenFolder(n.config.Data); err != nil {
+		return err
+	}
+	n.stops = append(n.stops, n.folder.Close)
+	if n.config.NoInit && n.folder.Empty() {
+		return noCluster
+	}
+	return nil
+}
 
 func (n *Node) foundIfEmpty() error {
 	if !n.folder.Empty() {
 		return nil
-	}
-	if n.config.NoInit {
-		return fmt.Errorf("the data folder %s is empty and --no-init is set; mount the right disk, or run: shortring init", n.config.Data)
-	}
-	token := n.config.AdminToken
-	if token != "" && (len(token) < minAdminTokenBytes || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })) {
-		return fmt.Errorf("the admin token must be at least %d characters of ASCII, with no spaces", minAdminTokenBytes)
 	}
 	return n.folder.Found()
 }
@@ -43,6 +57,9 @@ func (n *Node) loadCatalog(ctx context.Context) error {
 	catalog, err := wire.ReadCatalog(ctx, n.shard)
 	if err != nil {
 		return fmt.Errorf("read the catalog of users and tokens: %w", err)
+	}
+	if _, known := catalog.Bearer(n.config.AdminToken); n.config.AdminToken != "" && !known {
+		n.config.Logger.Warn("--admin-token is ignored, since it only sets the first token of a new cluster")
 	}
 	n.catalog.Adopt(catalog)
 	return nil

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"errors"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"shortring/internal/testkit"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"shortring": main})
+}
+
+// TestScripts runs testdata/*.txtar. A script that has a token must also have an
+// address, in a variable or a data folder, or it would call the default port.
+func TestScripts(t *testing.T) {
+	t.Parallel()
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", WorkdirRoot: testkit.Dir(t), RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, childEnv...)
+			env.Values[scriptKey{}] = &script{tb: env.T().(testing.TB)}
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"serve":      scriptCommand(0, (*script).serve),
+			"stop-serve": scriptCommand(0, (*script).stopServe),
+			"exits":      scriptCommand(2, (*script).exits),
+			"visit":      scriptCommand(1, (*script).visit),
+			"capture":    scriptCommand(1, (*script).capture),
+			"dead-port":  scriptCommand(1, (*script).deadPort),
+		},
+	})
+}
+
+type scriptKey struct{}
+
+// script is what one script's commands share.
+type script struct {
+	*testscript.TestScript
+	tb     testing.TB
+	daemon *process
+}
+
+func scriptCommand(leastArgs int, run func(*script, []string)) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		if negated || len(args) < leastArgs {
+			ts.Fatalf("this command takes at least %d arguments, and no !", leastArgs)
+		}
+		s := ts.Value(scriptKey{}).(*script)
+		s.TestScript = ts
+		run(s, args)
+	}
+}
+
+// serve [NAME=VALUE…] [FLAG…] starts the daemon, and sets $URL and $PID.
+func (s *script) serve(args []string) {
+	var variables []string
+	for len(args) > 0 && strings.HasPrefix(args[0], variablePrefix) {
+		variables, args = append(variables, args[0]), args[1:]
+	}
+	s.daemon = newProcess(s.tb, append([]string{"serve"}, args...)...)
+	s.daemon.dir, s.daemon.env = s.MkAbs("."), append(s.daemon.env, variables...)
+	s.daemon.start()
+	s.Setenv("URL", s.daemon.URL)
+	s.Setenv("PID", strconv.Itoa(s.daemon.cmd.Process.Pid))
+}
+
+// stop-serve stops the daemon, and leaves what it wrote as stdout and stderr.
+func (s *script) stopServe([]string) {
+	s.daemon.stop()
+	_, outErr := s.Stdout().Write([]byte(s.daemon.stdout()))
+	_, logErr := s.Stderr().Write([]byte(s.daemon.logs()))
+	s.Check(errors.Join(outErr, logErr))
+}
+
+// exits CODE PROGRAM [ARG…] is "! exec" that wants one exit code, and nothing on stdout.
+func (s *script) exits(args []string) {
+	err := s.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
+		s.Fatalf("got %v, want exit status %s", err, args[0])
+	}
+	if s.ReadFile("stdout") != "" {
+		s.Fatalf("a command that failed wrote to stdout")
+	}
+}
+
+// visit KEY prints the status and the Location that the daemon answers.
+func (s *script) visit(args []string) {
+	got := dial(s.tb, s.daemon.URL).get("/" + args[0])
+	_, err := s.Stdout().Write([]byte(strings.TrimSpace(strconv.Itoa(got.status)+" "+got.location) + "\n"))
+	s.Check(err)
+}
+
+// capture NAME [FILE [REGEXP]] sets a variable to a file's text, by default
+// stdout's, or to the first group that the regexp matches there.
+func (s *script) capture(args []string) {
+	file := "stdout"
+	if len(args) > 1 {
+		file = args[1]
+	}
+	text := strings.TrimSpace(s.ReadFile(file))
+	if len(args) > 2 {
+		match := regexp.MustCompile(args[2]).FindStringSubmatch(text)
+		if match == nil {
+			s.Fatalf("no match for %s in %s", args[2], file)
+		}
+		text = match[1]
+	}
+	s.Setenv(args[0], text)
+}
+
+// dead-port NAME sets a variable to an address that refuses connections. The
+// port is held but not listened on, so no other program can come to answer there.
+func (s *script) deadPort(args []string) {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	s.Check(err)
+	s.Defer(func() { _ = syscall.Close(socket) })
+	s.Check(syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	bound, err := syscall.Getsockname(socket)
+	s.Check(err)
+	s.Setenv(args[0], "127.0.0.1:"+strconv.Itoa(bound.(*syscall.SockaddrInet4).Port))
+}

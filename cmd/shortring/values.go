@@ -1,0 +1,117 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"shortring/internal/link"
+)
+
+// The types of flags' values. Each is judged as it is parsed, so that a bad one
+// is refused before a folder is made or a cluster founded.
+
+type folderName string
+
+func (f *folderName) UnmarshalText(text []byte) error {
+	if *f = folderName(text); *f == "" {
+		return errors.New("is empty; name a folder")
+	}
+	return nil
+}
+
+type listenAddress string
+
+func (a *listenAddress) UnmarshalText(text []byte) error {
+	*a = listenAddress(text)
+	_, port, err := net.SplitHostPort(string(text))
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return fmt.Errorf("%q is not HOST:PORT, such as 127.0.0.1:9000, or :9000 for every interface", text)
+	}
+	return nil
+}
+
+type baseURL string
+
+func (u *baseURL) UnmarshalText(text []byte) error {
+	if *u = baseURL(text); *u == "" {
+		return nil
+	}
+	base, err := link.ParseURL(string(text))
+	if err == nil && strings.ContainsAny(base.URL, "?#@") {
+		return errors.New("must have no user, query or fragment")
+	}
+	return err
+}
+
+// serverURL is where a router is. A bare HOST:PORT means plain HTTP.
+type serverURL struct{ url.URL }
+
+func (s *serverURL) UnmarshalText(text []byte) error {
+	address := string(text)
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || strings.ContainsAny(address, "?#") {
+		return fmt.Errorf("%q is not a router's address, such as https://go.example.com or 127.0.0.1:9000", text)
+	}
+	s.URL = *parsed
+	return nil
+}
+
+// secret is a token. No message may quote it.
+type secret string
+
+func (s *secret) UnmarshalText(text []byte) error {
+	const minBytes = 8
+	*s = secret(strings.TrimSpace(string(text))) // one from a file often ends in a line break
+	if len(*s) < minBytes || strings.ContainsFunc(string(*s), func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return fmt.Errorf("must be at least %d characters of ASCII, with no spaces", minBytes)
+	}
+	return nil
+}
+
+type cacheSize int64
+
+func (s *cacheSize) UnmarshalText(text []byte) error {
+	// Less is most likely a forgotten unit. Much more could not even be indexed.
+	const least, most = 64 << 10, 256 << 30
+	bytes, err := humanize.ParseBytes(string(text))
+	if err != nil || bytes < least || bytes > most {
+		return fmt.Errorf("%q is not a size from 64KiB to 256GiB, such as 64MiB or 1GB", text)
+	}
+	*s = cacheSize(bytes)
+	return nil
+}
+
+// timeout is never zero or less, which would let a silent client stay for ever.
+type timeout time.Duration
+
+func (t *timeout) UnmarshalText(text []byte) error {
+	duration, err := time.ParseDuration(string(text))
+	if err != nil || duration <= 0 {
+		return fmt.Errorf("%q is not a time above zero, such as 10s or 2m", text)
+	}
+	*t = timeout(duration)
+	return nil
+}
+
+type logLevel slog.Level
+
+func (l *logLevel) UnmarshalText(text []byte) error {
+	if (*slog.Level)(l).UnmarshalText(text) != nil {
+		return fmt.Errorf("%q is not debug, info, warn or error", text)
+	}
+	return nil
+}
