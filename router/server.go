@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -46,7 +47,6 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 		NoDefaultServerHeader:        true,
 		NoDefaultContentType:         true,
 		CloseOnShutdown:              true,
-		SecureErrorLogMessage:        true, // or a bad request's headers, token and all, would be logged
 		Logger:                       serverLogger{r.logger},
 	}
 }
@@ -65,9 +65,12 @@ func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	r.otherMeter.Record(problem.Status, 0)
 }
 
-// serverLogger takes fasthttp's lines, which are mostly about clients' mistakes.
+// serverLogger takes fasthttp's lines.
 type serverLogger struct{ logger *slog.Logger }
 
 func (l serverLogger) Printf(format string, args ...any) {
-	l.logger.Debug(fmt.Sprintf(format, args...))
+	// This one is a client's mistake, and quotes its request, token and all.
+	if !strings.HasPrefix(format, "error when serving connection") {
+		l.logger.Warn(fmt.Sprintf(format, args...))
+	}
 }

@@ -47,10 +47,7 @@ func (u *baseURL) UnmarshalText(text []byte) error {
 	if *u = baseURL(text); *u == "" {
 		return nil
 	}
-	base, err := link.ParseURL(string(text))
-	if err == nil && strings.ContainsAny(base.URL, "?#@") {
-		return errors.New("must have no user, query or fragment")
-	}
+	_, err := link.ParseBaseURL(string(text))
 	return err
 }
 

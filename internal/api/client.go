@@ -11,10 +11,16 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 )
 
-// maxReplyBytes is above the largest page that a server sends.
-const maxReplyBytes = 64 << 20
+const (
+	// maxReplyBytes is above the largest page that a server sends.
+	maxReplyBytes = 64 << 20
+
+	// callTimeout is well above the time after which a server gives up by itself.
+	callTimeout = time.Minute
+)
 
 // Client calls a router. A refusal comes back as a *Problem.
 type Client struct {
@@ -26,6 +32,7 @@ type Client struct {
 // NewClient returns a client of the router at server, such as http://127.0.0.1:8080.
 func NewClient(server, token string) *Client {
 	return &Client{server: strings.TrimRight(server, "/"), token: token, http: &http.Client{
+		Timeout:   callTimeout,
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64},
 		// Following one would turn a write into a GET, and report it done.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

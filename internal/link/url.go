@@ -66,6 +66,15 @@ func ParseURL(typed string) (Destination, error) {
 	return Destination{URL: url, Host: strings.TrimSuffix(parsed.Hostname(), "."), Port: parsed.Port(), Rest: url[end:]}, nil
 }
 
+// ParseBaseURL judges what short links begin with, and drops a final slash.
+func ParseBaseURL(typed string) (Destination, error) {
+	base, err := ParseURL(strings.TrimRight(strings.TrimSpace(typed), "/"))
+	if err == nil && strings.ContainsAny(base.URL, "?#@") {
+		err = errors.New("must have no user, query or fragment")
+	}
+	return base, err
+}
+
 // parseOrigin reads a URL up to the end of its port. No path, query or fragment
 // is invalid to a browser, so the parser need not see them.
 func parseOrigin(origin string) (*whatwg.Url, error) {

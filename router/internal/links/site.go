@@ -42,15 +42,12 @@ func NewSite(baseURL, listenAddress string) (Site, error) {
 	if baseURL == "" {
 		return site, nil
 	}
-	base, err := link.ParseURL(baseURL)
-	if err == nil && strings.ContainsAny(base.URL, "?#@") {
-		err = errors.New("must have no user, query or fragment")
-	}
+	base, err := link.ParseBaseURL(baseURL)
 	if err != nil {
 		return Site{}, fmt.Errorf("the base URL %w", err)
 	}
-	site.base = strings.TrimRight(base.URL, "/")
-	site.ours = append(site.ours, newPlace(base.Host, base.Port, strings.TrimRight(base.Rest, "/")))
+	site.base = base.URL
+	site.ours = append(site.ours, newPlace(base.Host, base.Port, base.Rest))
 	return site, nil
 }
 
