@@ -23,6 +23,7 @@ import (
 	"shortring/internal/wire"
 	"shortring/router/internal/accounts"
 	"shortring/router/internal/cache"
+	"shortring/router/internal/fastconn"
 	"shortring/router/internal/links"
 	"shortring/router/internal/meter"
 	"shortring/router/internal/redirect"
@@ -91,7 +92,11 @@ func New(config Config) (*Router, error) {
 
 // Serve answers requests until Shutdown.
 func (r *Router) Serve() error {
-	return r.server.Serve(r.listener)
+	listener, err := fastconn.Wrap(r.listener)
+	if err != nil {
+		return err
+	}
+	return r.server.Serve(listener)
 }
 
 // Shutdown stops taking connections and waits for the requests under way. After

@@ -78,7 +78,7 @@ func New(shard wire.Shard, maxBytes int64, metrics prometheus.Registerer) (*Cach
 	entries, err := ristretto.NewCache(&ristretto.Config[uint64, *Entry]{
 		MaxCost:     maxBytes,
 		NumCounters: 1000 + 8*maxBytes/typicalEntryBytes,
-		BufferItems: 64,
+		BufferItems: 1024, // hits in a batch; at the usual 64 the policy goroutine wakes too often
 		KeyToHash:   func(hash uint64) (uint64, uint64) { return hash, 0 },
 	})
 	if err != nil {

@@ -50,10 +50,11 @@ func (h *Handler) Serve(ctx *fasthttp.RequestCtx, path []byte) {
 	case !entry.Expires.IsZero() && !h.Clock().Before(entry.Expires):
 		expired.Send(ctx)
 	default:
-		// Not ctx.Redirect, which would rewrite the URL.
+		// Not ctx.Redirect, which would rewrite the URL. The conversions copy nothing,
+		// since SetCanonical neither keeps nor changes its arguments.
 		ctx.SetStatusCode(http.StatusFound)
-		ctx.Response.Header.Set("Location", entry.Location)
-		ctx.Response.Header.Set("Cache-Control", "no-store")
+		ctx.Response.Header.SetCanonical([]byte("Location"), []byte(entry.Location))
+		ctx.Response.Header.SetCanonical([]byte("Cache-Control"), []byte("no-store"))
 	}
 }
 

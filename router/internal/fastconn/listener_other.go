@@ -1,0 +1,10 @@
+//go:build !linux
+
+package fastconn
+
+import "net"
+
+// Wrap returns the listener as it is.
+func Wrap(inner net.Listener) (net.Listener, error) {
+	return inner, nil
+}
