@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/valyala/fasthttp"
 
+	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
@@ -56,9 +58,13 @@ func cachedVisit(tb testing.TB, path string) func() {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(tb, err)
 	counted := &countedShard{Shard: shard}
-	r, err := New(Config{Listener: listener, Shard: counted, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()})
+	catalog := &cluster.Copy{}
+	catalog.Adopt(cluster.NewCatalog(testkit.NodeID, "", time.Now()))
+	nodes := &wire.Directory{Self: cluster.Member{ID: testkit.NodeID}, Local: counted}
+	r, err := New(Config{Listener: listener, Nodes: nodes, Catalog: catalog, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()})
 	testkit.Must(tb, err)
 	tb.Cleanup(func() {
+		r.shards.Close()
 		r.cache.Close()
 		testkit.Must(tb, listener.Close())
 	})
@@ -72,19 +78,19 @@ func cachedVisit(tb testing.TB, path string) func() {
 		}
 	}
 	testkit.Eventually(tb, path+" is cached", func() bool {
-		counted.reads = 0
+		counted.reads.Store(0)
 		visit()
-		return counted.reads == 0
+		return counted.reads.Load() == 0
 	})
 	return visit
 }
 
 type countedShard struct {
 	wire.Shard
-	reads int
+	reads atomic.Int32
 }
 
 func (s *countedShard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
-	s.reads++
+	s.reads.Add(1)
 	return s.Shard.Get(ctx, keys)
 }

@@ -25,9 +25,11 @@ import (
 	"shortring/router/internal/cache"
 	"shortring/router/internal/links"
 	"shortring/router/internal/meter"
+	"shortring/router/internal/prefixes"
 	"shortring/router/internal/redirect"
 	"shortring/router/internal/reply"
 	"shortring/router/internal/rest"
+	"shortring/router/internal/shards"
 )
 
 const defaultCacheBytes = 64 << 20
@@ -35,7 +37,7 @@ const defaultCacheBytes = 64 << 20
 // Config is what a router needs to run.
 type Config struct {
 	Listener net.Listener
-	Shard    wire.Shard
+	Nodes    *wire.Directory
 	Catalog  *cluster.Copy
 	Logger   *slog.Logger
 	Metrics  prometheus.Registerer
@@ -43,10 +45,11 @@ type Config struct {
 	// BaseURL begins every short link. If it is empty, the caller's Host does.
 	BaseURL string
 	// The rest have defaults.
-	CacheBytes  int64
-	ReadTimeout time.Duration
-	IdleTimeout time.Duration
-	Clock       func() time.Time
+	MaxConnections int
+	CacheBytes     int64
+	ReadTimeout    time.Duration
+	IdleTimeout    time.Duration
+	Clock          func() time.Time
 }
 
 // Router serves one listener.
@@ -54,6 +57,8 @@ type Router struct {
 	listener net.Listener
 	logger   *slog.Logger
 	server   *fasthttp.Server
+	catalog  *cluster.Copy
+	shards   *shards.Set
 	cache    *cache.Cache
 	visits   redirect.Handler
 	api      fasthttp.RequestHandler
@@ -70,18 +75,21 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := cache.New(config.Shard, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
+	all := shards.New(config.Nodes, config.Catalog, config.Logger, config.Metrics)
+	entries, err := cache.New(all, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
 	if err != nil {
 		return nil, err
 	}
+	all.Start(entries.Void)
 	meters := meter.New(config.Metrics)
 	routes := rest.API{
-		Links:    links.New(config.Shard, entries, config.Catalog, config.Clock, config.Metrics),
-		Accounts: &accounts.Service{Root: config.Shard, Catalog: config.Catalog, Clock: config.Clock},
+		Links:    links.New(all, entries, config.Catalog, config.Clock, config.Metrics),
+		Accounts: &accounts.Service{Shards: all, Catalog: config.Catalog, Clock: config.Clock},
+		Prefixes: &prefixes.Service{Shards: all, Nodes: config.Nodes, Catalog: config.Catalog, Clock: config.Clock},
 		Site:     site, Meter: meters, Logger: config.Logger,
 	}
 	r := &Router{
-		listener: config.Listener, logger: config.Logger, cache: entries,
+		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, shards: all, cache: entries,
 		visits: redirect.Handler{Cache: entries, Clock: config.Clock}, api: routes.Handler(),
 		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
@@ -100,6 +108,7 @@ func (r *Router) Shutdown(ctx context.Context) error {
 	if err := r.server.ShutdownWithContext(ctx); err != nil {
 		return err
 	}
+	r.shards.Close()
 	r.cache.Close()
 	return nil
 }
@@ -111,6 +120,9 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	switch {
 	case bytes.HasPrefix(path, []byte("api/")):
 		r.api(ctx)
+	case string(path) == "readyz" && r.catalog.Current() == nil:
+		reply.Problem(ctx, api.Errorf(http.StatusServiceUnavailable, "%v", shards.ErrNoCatalog))
+		r.healthMeter.Observe(ctx)
 	case string(path) == "healthz", string(path) == "readyz":
 		reply.Bytes(ctx, http.StatusOK, "text/plain; charset=utf-8", []byte("ok\n"))
 		r.healthMeter.Observe(ctx)

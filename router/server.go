@@ -25,12 +25,12 @@ const (
 	// so that we never close one that they are about to use.
 	defaultIdleTimeout = 75 * time.Second
 
-	maxConnections = 50_000
-	maxHeaderBytes = 32 << 10
+	defaultMaxConnections = 50_000
+	maxHeaderBytes        = 32 << 10
 
 	// maxReadBytes is above any route's limit. A body up to here is read before
 	// it is refused, since a client that is cut off while it writes may never see why.
-	maxReadBytes = 1 << 20
+	maxReadBytes = 128 << 10
 )
 
 func (r *Router) newServer(config Config) *fasthttp.Server {
@@ -40,7 +40,7 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
 		IdleTimeout:                  cmp.Or(config.IdleTimeout, defaultIdleTimeout),
 		WriteTimeout:                 writeTimeout,
-		Concurrency:                  maxConnections,
+		Concurrency:                  cmp.Or(config.MaxConnections, defaultMaxConnections),
 		ReadBufferSize:               maxHeaderBytes,
 		MaxRequestBodySize:           maxReadBytes,
 		DisablePreParseMultipartForm: true,

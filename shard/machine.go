@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"shortring/fsstore"
+	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/ring"
@@ -42,9 +43,11 @@ func decodeSide(key string, data []byte) (link.Record, error) {
 
 // machine applies the log to the store and to meta.
 type machine struct {
-	store  *fsstore.Store
-	meta   *meta.DB
-	logger *slog.Logger
+	store   *fsstore.Store
+	meta    *meta.DB
+	logger  *slog.Logger
+	catalog *cluster.Copy
+	feed    *changeFeed
 	// metaLost says that meta lacks entries which the log no longer holds.
 	metaLost bool
 }
@@ -70,10 +73,40 @@ func (m *machine) Apply(index uint64, entry []byte) error {
 		}
 		stored[i] = after
 	}
-	if err := m.writeAll(changes, stored); err != nil || m.metaLost {
-		return err
+	// Announced even if a write fails, since others of the entry may have been made.
+	writeErr := m.writeAll(changes, stored)
+	if writeErr == nil {
+		writeErr = m.adoptCatalog(changes)
+	}
+	m.announce(changes)
+	if writeErr != nil || m.metaLost {
+		return writeErr
 	}
 	return m.meta.Apply(index, changes)
+}
+
+// adoptCatalog puts a new catalog in force before its write is acknowledged.
+func (m *machine) adoptCatalog(changes []meta.Change) error {
+	for _, change := range changes {
+		if change.After.Key == cluster.CatalogKey {
+			catalog, err := cluster.CatalogIn(change.After)
+			if err != nil {
+				return err
+			}
+			m.catalog.Adopt(catalog)
+		}
+	}
+	return nil
+}
+
+func (m *machine) announce(changes []meta.Change) {
+	news := make([]wire.Change, 0, len(changes))
+	for _, change := range changes {
+		if change.After.Revision > 0 { // a key that is dropped lives on elsewhere, unchanged
+			news = append(news, wire.Change{Key: change.After.Key, Revision: change.After.Revision})
+		}
+	}
+	m.feed.publish(news)
 }
 
 // writeAll shares the files among the cores by ring, which keeps each key's writes in order.
@@ -99,6 +132,9 @@ func (m *machine) writeAll(changes []meta.Change, stored [][]byte) error {
 // write stores a record unless an intact one as new is there, so a replay
 // mends what a crash tore, and never takes a link back to an older state.
 func (m *machine) write(record link.Record, data []byte) error {
+	if len(data) == 0 {
+		return m.store.Delete(record.Key)
+	}
 	if old, err := m.store.Get(record.Key); err == nil {
 		if held, err := link.Decode(record.Key, old); err == nil && held.Revision >= record.Revision {
 			return nil
@@ -120,7 +156,7 @@ func (m *machine) rebuildLostMeta(ctx context.Context, index uint64) error {
 	m.logger.Warn("the indexes are missing or old; rebuilding them from the links")
 	m.metaLost = false
 	return m.meta.Rebuild(index, func(add func(link.Record) error) error {
-		for _, prefix := range []byte(ring.Alphabet + string(ring.Other)) {
+		for _, prefix := range []byte(cluster.AllPrefixes) {
 			err := m.store.Walk(prefix, func(key string, data []byte, err error) error {
 				var record link.Record
 				if err == nil {

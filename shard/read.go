@@ -3,35 +3,54 @@ package shard
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"shortring/fsstore"
+	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
-const (
-	// listBudget is how long one page may take. A search that needs longer
-	// returns what it has, and a cursor.
-	listBudget = 100 * time.Millisecond
-
-	fullPageBytes = 4 << 20
-)
+// listBudget is how long one page may take. A search that needs longer returns
+// what it has, and a cursor.
+const listBudget = 100 * time.Millisecond
 
 // Get implements wire.Shard.
 func (s *Shard) Get(_ context.Context, keys []string) ([]wire.Result, error) {
 	// Asked before the reads: a key that is absent while the log is still being
 	// replayed may be there a moment later.
 	_, notLeading := s.journal.Lead()
+	before := s.catalog.Current()
 	results := make([]wire.Result, len(keys))
 	for i, key := range keys {
 		data, err := s.read(key)
+		if !s.heldSince(before, ring.Prefix(key)) {
+			data, err = nil, wire.ErrMoved
+		}
 		if errors.Is(err, wire.ErrAbsent) && notLeading != nil {
 			err = notLeading
 		}
 		results[i] = wire.Result{Data: data, Err: err}
 	}
 	return results, nil
+}
+
+// holds reports whether the catalog puts a prefix's keys on this very node. A
+// node with a new, empty disk has a new id, and so holds nothing.
+func (s *Shard) holds(catalog *cluster.Catalog, prefix byte) bool {
+	if catalog == nil {
+		return s.founder // it is about to write the first one
+	}
+	return catalog.Prefix(catalog.Owner(prefix)).Node() == s.node
+}
+
+// heldSince reports whether we held a prefix both before a read and after it. Else
+// the read may have come before its keys were copied here, or after they were dropped.
+func (s *Shard) heldSince(before *cluster.Catalog, prefix byte) bool {
+	after := s.catalog.Current()
+	return s.holds(before, prefix) && (after == before || s.holds(after, prefix))
 }
 
 // read returns a key's stored bytes, ErrAbsent or ErrUnreadable.
@@ -54,15 +73,18 @@ func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 		page     wire.Page
 		bytes    int
 		last     *link.Position
+		before   = s.catalog.Current()
 		deadline = time.Now().Add(listBudget)
 	)
 	err := s.meta.Scan(query.Filter, query.After, func(at link.Position) bool {
-		full := len(page.Records)+len(page.Unreadable) >= query.Limit || bytes >= fullPageBytes
+		full := len(page.Records)+len(page.Unreadable) >= query.Limit || bytes >= wire.FullPageBytes
 		if last != nil && (full || time.Now().After(deadline) || ctx.Err() != nil) {
 			page.Next = last
 			return false
 		}
-		last = &at
+		if last = &at; strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 {
+			return true
+		}
 		data, err := s.read(at.Key)
 		var record link.Record
 		if err == nil {
@@ -73,9 +95,14 @@ func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 			page.Unreadable = append(page.Unreadable, at.Key)
 		case record.Position() == at && query.Filter.Matches(record):
 			page.Records = append(page.Records, record)
-			bytes += len(data)
+			bytes += record.TextBytes()
 		}
 		return true
 	})
+	for _, prefix := range []byte(query.Prefixes) {
+		if !s.heldSince(before, prefix) {
+			return wire.Page{}, wire.ErrMoved
+		}
+	}
 	return page, err
 }

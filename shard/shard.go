@@ -2,69 +2,114 @@
 //
 // Every write goes through the log and is acknowledged only once it is durable
 // there. Reads go straight to the store, and go on when the log cannot; but
-// only a shard that has applied its whole log calls a key absent.
+// only a shard that has applied its whole log, and that the catalog names for
+// the key's prefix, calls a key absent.
 package shard
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"shortring/fsstore"
 	"shortring/internal/cluster"
+	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
 	"shortring/shard/internal/meta"
 )
 
-// defaultCheckpointBytes is about 50,000 links: a second or two of replay.
-const defaultCheckpointBytes = 12 << 20
+const (
+	// defaultCheckpointBytes is about 50,000 links: a second or two of replay.
+	defaultCheckpointBytes = 12 << 20
+
+	defaultCapacity   = 1_000_000_000
+	defaultOpenNextAt = 0.8
+)
 
 // Config is what a shard needs to run.
 type Config struct {
 	Folder  *cluster.Folder
+	Catalog *cluster.Copy
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
-	// CheckpointBytes is how much log may gather before it is cut. 0 picks the default.
+
+	// The rest have defaults.
+
+	// Capacity is the number of records at which the fill ratio is 1.
+	Capacity int64
+	// OpenNextAt is the fill ratio at which the root opens the next prefix.
+	OpenNextAt float64
+	// ReserveBytes is the free space below which new links are refused.
+	ReserveBytes int64
+	// CheckpointBytes is how much log may gather before it is cut.
 	CheckpointBytes int64
 }
 
 // Shard implements the calls that routers make. It is safe for concurrent use.
 type Shard struct {
+	node       string
+	prefix     byte
+	founder    bool
+	capacity   int64
+	openNextAt float64
+
 	logger  *slog.Logger
+	catalog *cluster.Copy
 	store   *fsstore.Store
 	meta    *meta.DB
 	journal *journal.Journal
+	volume  volume
+	gate    *semaphore.Weighted
 	locks   keyLocks
+	changes changeFeed
+
+	joinError  atomic.Pointer[string]
+	stopDuties context.CancelFunc
+	duties     sync.WaitGroup
 }
 
 // Open opens the shard in a folder that has an identity. It returns when the
 // log has been replayed, and the shard takes writes.
 func Open(ctx context.Context, config Config) (*Shard, error) {
-	s := &Shard{logger: config.Logger}
+	identity := config.Folder.Identity
+	s := &Shard{
+		node: identity.Node, prefix: identity.Prefix[0], founder: identity.Founder,
+		capacity: cmp.Or(config.Capacity, defaultCapacity), openNextAt: cmp.Or(config.OpenNextAt, defaultOpenNextAt),
+		logger: config.Logger, catalog: config.Catalog, gate: semaphore.NewWeighted(wholeGate),
+		volume: volume{dir: config.Folder.Path("."), reserveBytes: config.ReserveBytes},
+	}
 	if err := s.open(ctx, config); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.registerMetrics(config.Metrics)
+	config.Metrics.MustRegister(collector{s})
 	return s, nil
 }
 
 func (s *Shard) open(ctx context.Context, config Config) (err error) {
+	if config.Folder.FoldsCase() {
+		return fmt.Errorf("%s is on a filesystem that ignores letter case, where two keys would share a file; use a case-sensitive volume", config.Folder.Path("."))
+	}
 	if s.store, err = fsstore.Open(config.Folder.Path(".")); err != nil {
 		return err
 	}
 	if s.meta, err = meta.Open(config.Folder.Path("meta"), s.logger); err != nil {
 		return err
 	}
-	machine := &machine{store: s.store, meta: s.meta, logger: s.logger}
+	machine := &machine{store: s.store, meta: s.meta, logger: s.logger, catalog: s.catalog, feed: &s.changes}
 	_, catalogErr := s.store.Get(cluster.CatalogKey)
+	named := s.catalog.Current() != nil && s.catalog.Current().PrefixOn(s.node) != 0
 	s.journal, err = journal.Open(journal.Config{
 		Dir:             config.Folder.Path("log"),
 		Node:            config.Folder.Identity.Node,
 		Machine:         machine,
-		Fresh:           s.meta.Totals().Index == 0 && errors.Is(catalogErr, fsstore.ErrAbsent),
+		Fresh:           s.meta.Totals().Index == 0 && errors.Is(catalogErr, fsstore.ErrAbsent) && !named,
 		CheckpointBytes: cmp.Or(config.CheckpointBytes, defaultCheckpointBytes),
 		Logger:          s.logger,
 	})
@@ -81,6 +126,23 @@ func (s *Shard) open(ctx context.Context, config Config) (err error) {
 	return machine.rebuildLostMeta(ctx, s.journal.Applied())
 }
 
+// BeginDuties starts the work that involves other nodes: the handover of parked
+// keys, and on the root the opening of prefixes. It goes on until Close.
+func (s *Shard) BeginDuties(nodes *wire.Directory) {
+	ctx, stop := context.WithCancel(context.Background())
+	s.stopDuties = stop
+	if !s.founder {
+		s.duties.Go(func() {
+			s.followCatalog(ctx, func(catalog *cluster.Catalog) error { return s.takeOver(ctx, nodes, catalog) })
+		})
+		return
+	}
+	s.duties.Go(func() {
+		s.followCatalog(ctx, func(catalog *cluster.Catalog) error { return s.dropHandedOver(ctx, catalog) })
+	})
+	s.duties.Go(func() { s.succeedFullPrefixes(ctx, nodes) })
+}
+
 // Fresh reports whether the shard has never stored anything.
 func (s *Shard) Fresh() bool {
 	return s.journal.Applied() == 0
@@ -88,6 +150,10 @@ func (s *Shard) Fresh() bool {
 
 // Close stops the shard. No other call may be under way.
 func (s *Shard) Close() error {
+	if s.stopDuties != nil {
+		s.stopDuties()
+		s.duties.Wait()
+	}
 	var err error
 	if s.journal != nil {
 		err = s.journal.Close() // first, since it applies to the others

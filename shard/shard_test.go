@@ -38,7 +38,7 @@ func tryOpen(t *testing.T, dir string) (s *Shard, stop func(), err error) {
 	if folder.Empty() {
 		testkit.Must(t, folder.Found())
 	}
-	s, err = Open(t.Context(), Config{Folder: folder, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()})
+	s, err = Open(t.Context(), Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()})
 	if err != nil {
 		return nil, nil, errors.Join(err, folder.Close())
 	}
@@ -82,7 +82,7 @@ func wantError(t *testing.T, what string, got, want error) {
 func listed(t *testing.T, s *Shard, filter link.Filter) []string {
 	t.Helper()
 	var urls []string
-	for query := (wire.Query{Filter: filter, Limit: 3}); ; {
+	for query := (wire.Query{Filter: filter, Limit: 3, Prefixes: cluster.AllPrefixes}); ; {
 		page, err := s.List(t.Context(), query)
 		testkit.Must(t, err)
 		for _, record := range page.Records {
@@ -222,7 +222,7 @@ func TestReplayNeverTakesALinkBack(t *testing.T) {
 	put(t, s, newRecord("k", 2))
 	first, err := newRecord("k", 1).Encode()
 	testkit.Must(t, err)
-	testkit.Must(t, (&machine{store: s.store, meta: s.meta}).Apply(1, appendWrite(nil, "k", nil, first)))
+	testkit.Must(t, (&machine{store: s.store, meta: s.meta, feed: &s.changes}).Apply(1, appendWrite(nil, "k", nil, first)))
 	checkHolds(t, s, map[string]link.Record{"k": newRecord("k", 2)})
 }
 
@@ -237,7 +237,7 @@ func TestDamagedRecordIsNeitherAbsentNorFree(t *testing.T) {
 	wantError(t, "Get", err, wire.ErrUnreadable)
 	_, err = wire.Put(t.Context(), s, newRecord("bad", 1))
 	wantError(t, "Put", err, wire.ErrUnreadable)
-	page, err := s.List(t.Context(), wire.Query{Limit: 10})
+	page, err := s.List(t.Context(), wire.Query{Limit: 10, Prefixes: cluster.AllPrefixes})
 	testkit.Must(t, err)
 	testkit.Equal(t, "links listed", len(page.Records), 1)
 	testkit.Equal(t, "keys reported", strings.Join(page.Unreadable, " "), "bad")
@@ -263,15 +263,25 @@ func TestFailedWriteStopsWritesButNotReads(t *testing.T) {
 	checkHolds(t, s, map[string]link.Record{"old": newRecord("old", 1), "new": newRecord("new", 1)})
 }
 
-func TestFolderThatLostItsLogIsRefused(t *testing.T) {
-	dir := testkit.Dir(t)
-	s, stop := open(t, dir)
-	put(t, s, newRecord("k", 1))
-	stop()
-	testkit.Must(t, os.RemoveAll(filepath.Join(dir, "log")))
-	for range 2 {
-		if _, _, err := tryOpen(t, dir); err == nil || !strings.Contains(err.Error(), "is missing") {
-			t.Fatalf("Open: %v, want a refusal that names the log", err)
+func TestUnsafeFoldersAreRefused(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(dir string) error
+		cause string
+	}{
+		"no log":      {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "log")) }, "is missing"},
+		"no log file": {func(dir string) error { return os.Remove(filepath.Join(dir, "log", "raft.db")) }, "is missing"},
+		// Two names for one file are how such a filesystem looks.
+		"folds case": {func(dir string) error { return os.Link(filepath.Join(dir, "lock"), filepath.Join(dir, "LOCK")) }, "letter case"},
+	} {
+		dir := testkit.Dir(t)
+		s, stop := open(t, dir)
+		put(t, s, newRecord("k", 1))
+		stop()
+		testkit.Must(t, c.spoil(dir))
+		for range 2 {
+			if _, _, err := tryOpen(t, dir); err == nil || !strings.Contains(err.Error(), c.cause) {
+				t.Fatalf("%s: %v, want a refusal that says %q", name, err, c.cause)
+			}
 		}
 	}
 }
@@ -283,7 +293,7 @@ func TestSearchOutOfTimeReturnsACursor(t *testing.T) {
 	}
 	late, cancel := context.WithCancel(t.Context())
 	cancel()
-	query := wire.Query{Filter: link.Filter{Text: "K1"}, Limit: 10}
+	query := wire.Query{Filter: link.Filter{Text: "K1"}, Limit: 10, Prefixes: cluster.AllPrefixes}
 	for _, want := range []int{0, 0, 1} {
 		page, err := s.List(late, query)
 		testkit.Must(t, err)

@@ -5,52 +5,100 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
+	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
+// wholeGate is the weight that shuts every other write out.
+const wholeGate = 1 << 30
+
 // Put implements wire.Shard.
-func (s *Shard) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
+func (s *Shard) Put(ctx context.Context, records []link.Record) (results []wire.Result, err error) {
 	keys := make([]string, len(records))
 	for i, record := range records {
 		keys[i] = record.Key
 	}
-	unlock, err := s.locks.lock(ctx, keys)
+	err = s.commit(ctx, keys, func() (commands []byte) {
+		results, commands = s.decide(records)
+		return commands
+	})
+	return results, err
+}
+
+// commit locks the keys, has decide make commands for them, and sees those through the log.
+func (s *Shard) commit(ctx context.Context, keys []string, decide func() []byte) error {
+	unlock, err := s.lock(ctx, keys)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", wire.ErrBusy, err)
+		return fmt.Errorf("%w: %w", wire.ErrBusy, err)
 	}
+	proposed := false
+	defer func() {
+		if !proposed {
+			unlock()
+		}
+	}()
 	term, err := s.journal.Lead()
 	if err != nil {
-		unlock()
-		return nil, err
+		return err
 	}
-	results, commands := s.decide(records)
+	commands := decide()
 	if len(commands) == 0 {
-		unlock()
-		return results, nil
+		return nil
 	}
 
 	// The keys stay locked until the outcome is known, even if the caller stops
 	// waiting: the next writer must read what this one may yet store.
 	outcome := make(chan error, 1)
+	proposed = true
 	s.journal.Propose(term, commands, func(err error) {
 		unlock()
 		outcome <- err
 	})
 	select {
 	case err := <-outcome:
-		return results, err
+		return err
 	case <-ctx.Done():
-		return nil, fmt.Errorf("%w: %w", wire.ErrUnavailable, ctx.Err())
+		return fmt.Errorf("%w: %w", wire.ErrUnavailable, ctx.Err())
 	}
+}
+
+// lock takes the keys. The catalog's key takes all others with it, so that once
+// a catalog freezes a prefix, no write decided under the one before is still on its way.
+func (s *Shard) lock(ctx context.Context, keys []string) (unlock func(), err error) {
+	weight := int64(1)
+	if slices.Contains(keys, cluster.CatalogKey) {
+		weight = wholeGate
+	}
+	if !s.gate.TryAcquire(weight) {
+		if err := s.gate.Acquire(ctx, weight); err != nil {
+			return nil, err
+		}
+	}
+	unlockKeys, err := s.locks.lock(ctx, keys)
+	if err != nil {
+		s.gate.Release(weight)
+		return nil, err
+	}
+	return func() {
+		unlockKeys()
+		s.gate.Release(weight)
+	}, nil
 }
 
 // decide answers each record, and returns the commands that store the accepted ones.
 func (s *Shard) decide(records []link.Record) (results []wire.Result, commands []byte) {
 	results = make([]wire.Result, len(records))
 	decided := make(map[string][]byte, len(records)) // a key may come twice
+	catalog, headroom := s.catalog.Current(), s.headroom()
 	for i, record := range records {
+		if results[i].Err = s.mayWrite(catalog, ring.Prefix(record.Key)); results[i].Err != nil {
+			continue
+		}
 		stored, err := decided[record.Key], error(nil)
 		if stored == nil {
 			stored, err = s.read(record.Key)
@@ -65,12 +113,38 @@ func (s *Shard) decide(records []link.Record) (results []wire.Result, commands [
 			results[i] = wire.Result{Data: stored, Err: err}
 		case err != nil:
 			results[i].Err = err
-		case !bytes.Equal(data, stored):
+		case bytes.Equal(data, stored):
+		case !fits(record, headroom):
+			results[i].Err = wire.ErrFull
+		default:
 			decided[record.Key] = data
 			commands = appendWrite(commands, record.Key, stored, data)
 		}
 	}
 	return results, commands
+}
+
+func (s *Shard) mayWrite(catalog *cluster.Catalog, prefix byte) error {
+	switch {
+	case !s.holds(catalog, prefix):
+		return wire.ErrMoved
+	case catalog != nil && catalog.Prefix(prefix).State == cluster.Joining:
+		return wire.ErrFrozen
+	}
+	return nil
+}
+
+// fits says whether there is room for a write. Edits get half of the reserve, so
+// that a bad link can still be taken down; and the catalog all of it, so that the
+// next prefix can be opened.
+func fits(record link.Record, headroom float64) bool {
+	return headroom >= 1 || headroom >= 0.5 && record.Revision > 1 || link.System(record.Key)
+}
+
+// headroom is 0 if the volume cannot be measured.
+func (s *Shard) headroom() float64 {
+	latest, _, _ := s.volume.read(time.Now())
+	return latest.headroom
 }
 
 // successor encodes the record if it may follow what is stored, or repeats it.

@@ -1,48 +1,80 @@
 package main
 
 import (
-	"log/slog"
-	"time"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"strings"
+	"syscall"
 
 	"shortring/cmd/shortring/internal/daemon"
-	"shortring/router"
 )
 
-// nodeFlags are those of every daemon.
-type nodeFlags struct {
-	Data          folderName    `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
-	MetricsListen listenAddress `placeholder:"HOST:PORT" help:"Serve /metrics and the health checks here. Without it there is no such port."`
-	LogLevel      logLevel      `default:"info" placeholder:"LEVEL" help:"debug, info (the default), warn or error."`
-	LogFormat     string        `default:"text" enum:"text,json" help:"text or json."`
-}
-
-// foundingFlags are those of the commands that may found a cluster.
-type foundingFlags struct {
-	AdminToken secret `placeholder:"TOKEN" help:"The first admin token of a new cluster, in place of a random one."`
-}
-
-// edgeFlags are those of the daemons that have a router.
-type edgeFlags struct {
-	Listen      listenAddress `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Serve redirects and the API here (default: 127.0.0.1:8080)."`
-	BaseURL     baseURL       `placeholder:"URL" help:"What short links begin with, such as https://go.example.com. By default the host that the caller used."`
-	CacheSize   cacheSize     `default:"64MiB" placeholder:"SIZE" help:"Memory for cached links (default: 64MiB)."`
-	ReadTimeout timeout       `default:"10s" help:"How long a client may take to send a request."`
-	IdleTimeout timeout       `default:"75s" help:"How long a connection may wait between requests."`
-}
-
-func (f nodeFlags) config(out *output) daemon.Config {
-	options := &slog.HandlerOptions{Level: slog.Level(f.LogLevel)}
-	var handler slog.Handler = slog.NewTextHandler(out.stderr, options)
-	if f.LogFormat == "json" {
-		handler = slog.NewJSONHandler(out.stderr, options)
+// runDaemon runs a node until it is told to stop.
+func runDaemon(ctx context.Context, out *output, config daemon.Config) error {
+	// Redirects must outlive whatever reads the log. Caught, the signal is only a failed write.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	node, err := daemon.Start(ctx, config)
+	switch {
+	case errors.Is(err, daemon.ErrNoCluster):
+		return fmt.Errorf("%w, and --no-init is set; mount the right disk, or run: shortring init --data %s", err, shellWord(config.Data))
+	case errors.Is(err, context.Canceled):
+		config.Logger.Info("stopped while starting", "cause", err)
+		return nil
+	case err != nil:
+		return err
 	}
-	return daemon.Config{Data: string(f.Data), MetricsListen: string(f.MetricsListen), Logger: slog.New(handler)}
+	config.Logger.Info("serving", "node", node.Identity().Node, "url", node.URL, "cluster_address", node.ClusterAddress,
+		"data", config.Data, "version", buildVersion().Version, "founded", node.Founded)
+	if err := welcome(out, node); err != nil {
+		config.Logger.Warn("the address cannot be printed", "cause", err)
+	}
+	return node.Run(ctx)
 }
 
-func (f edgeFlags) addTo(config *daemon.Config) {
-	config.Listen = string(f.Listen)
-	config.Router = router.Config{
-		BaseURL: string(f.BaseURL), CacheBytes: int64(f.CacheSize),
-		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
+// greeting is what a daemon prints when it serves. It names the token's file,
+// never the token: stdout often ends up in a log.
+type greeting struct {
+	Node           string `json:"node"`
+	URL            string `json:"url,omitempty"`
+	ClusterAddress string `json:"cluster_address,omitempty"`
+	MetricsURL     string `json:"metrics_url,omitempty"`
+	AdminTokenFile string `json:"admin_token_file,omitempty"`
+}
+
+func welcome(out *output, node *daemon.Node) error {
+	identity := node.Identity()
+	g := greeting{Node: identity.Node, URL: node.URL, ClusterAddress: node.ClusterAddress, MetricsURL: node.MetricsURL}
+	if identity.Founder {
+		g.AdminTokenFile = node.AdminTokenPath()
 	}
+	var lines [][]string
+	for _, fact := range [][2]string{
+		{"shortring is serving at ", g.URL},
+		{"Node " + g.Node + " has the cluster address ", g.ClusterAddress},
+		{"The admin token is in ", g.AdminTokenFile},
+		{"Metrics are at ", g.MetricsURL},
+	} {
+		if fact[1] != "" {
+			lines = append(lines, row(fact[0]+fact[1]))
+		}
+	}
+	if g.URL != "" && g.AdminTokenFile != "" {
+		lines = append(lines, row(), row("Make a link from another terminal, in this folder:"), row(), row(fmt.Sprintf(
+			`  curl -H "Authorization: Bearer $(cat %s)" -d '{"long_url": "https://example.com/"}' %s`,
+			shellWord(g.AdminTokenFile), shellWord(g.URL+"/api/v1/links"))), row())
+	}
+	return show(out, g, lines...)
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"shortring/cmd/shortring/internal/daemon"
+	"shortring/shard"
 )
 
 type initCommand struct {
@@ -18,6 +19,7 @@ type initCommand struct {
 func (c *initCommand) Run(ctx context.Context, out *output) error {
 	config := nodeFlags{Data: c.Data, LogLevel: logLevel(slog.LevelWarn)}.config(out)
 	config.NoInit, config.AdminToken = c.NewAdminToken, string(c.AdminToken)
+	config.Shard = &shard.Config{}
 	node, err := daemon.Start(ctx, config)
 	if errors.Is(err, daemon.ErrNoCluster) {
 		return fmt.Errorf("%w to make a token in; check --data", err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -85,7 +86,10 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 		}
 		all.Items, all.NextCursor = append(all.Items, page.Items...), page.NextCursor
 		all.UnreadableKeys = append(all.UnreadableKeys, page.UnreadableKeys...)
+		all.MissingPrefixes = append(all.MissingPrefixes, page.MissingPrefixes...)
 	}
+	slices.Sort(all.MissingPrefixes)
+	all.MissingPrefixes = slices.Compact(all.MissingPrefixes)
 
 	rows := [][]string{row("KEY", "STATE", "CREATED", "URL")}
 	for _, link := range all.Items {
@@ -96,6 +100,9 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 	}
 	if all.NextCursor != nil && !out.json {
 		out.note("There may be more: use --limit 0, or --cursor=%s", *all.NextCursor)
+	}
+	if len(all.MissingPrefixes) > 0 {
+		return errors.New("the list lacks the links of these prefixes, which did not answer: " + strings.Join(all.MissingPrefixes, " "))
 	}
 	if len(all.UnreadableKeys) > 0 {
 		return errors.New("these links are damaged, and left out: " + strings.Join(all.UnreadableKeys, " "))

@@ -1,22 +1,56 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"net/url"
 
 	"shortring/internal/api"
 	"shortring/internal/link"
-	"shortring/ring"
 )
 
 type locateCommand struct {
+	clientFlags
 	keyArgument
 }
 
-func (c *locateCommand) Run(out *output) error {
+func (c *locateCommand) Help() string {
+	return "The path follows from the key alone. With a router to ask, it also names the node, and says whether the link exists."
+}
+
+func (c *locateCommand) Run(ctx context.Context, out *output) error {
 	key, err := link.ParseKey(c.key())
 	if err != nil {
 		return fmt.Errorf("the key %w", err)
 	}
-	at := api.Location{Key: key, Prefix: string(ring.Prefix(key)), Ring: ring.Of(key), Path: ring.Path(key)}
-	return show(out, at, row("key", at.Key), row("prefix", at.Prefix), row("ring", fmt.Sprintf("%02d", at.Ring)), row("path", at.Path))
+	at, err := c.ask(ctx, key)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{row("key", at.Key), row("prefix", at.Prefix), row("ring", fmt.Sprintf("%02d", at.Ring)), row("path", at.Path)}
+	if at.Placement != nil {
+		node := formatNodes(at.Nodes)
+		if at.Parked {
+			node += " (parked on the root)"
+		}
+		rows = append(rows, row("node", node), row("state", at.State))
+	}
+	return show(out, at, rows...)
+}
+
+// ask goes on without a router, unless one was named: a stopped node is when the path is wanted most.
+func (c *locateCommand) ask(ctx context.Context, key string) (api.Location, error) {
+	client, err := c.ProvideClient()
+	if err != nil && c.Server.Host == "" {
+		return api.LocationOf(key), nil
+	}
+	if err != nil {
+		return api.Location{}, err
+	}
+	at, err := client.Locate(ctx, key)
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable && c.Server.Host == "" {
+		return api.LocationOf(key), nil
+	}
+	return at, err
 }

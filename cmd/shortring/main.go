@@ -23,7 +23,11 @@ type commands struct {
 	JSON bool `help:"Print JSON, for programs."`
 
 	Serve   serveCommand   `cmd:"" group:"Run a node"   help:"Run a shard and a router in one process."`
+	Shard   shardCommand   `cmd:"" group:"Run a node"   help:"Run the shard of one prefix."`
+	Router  routerCommand  `cmd:"" group:"Run a node"   help:"Run a router: redirects and the API, for all prefixes."`
 	Init    initCommand    `cmd:"" group:"Run a node"   help:"Found a cluster in an empty data folder, and exit."`
+	Status  statusCommand  `cmd:"" group:"Cluster" help:"Show the nodes and the prefixes."`
+	Prefix  prefixCommand  `cmd:"" group:"Cluster" help:"Manage prefixes."`
 	Link    linkCommand    `cmd:"" group:"Links"        help:"Make, find and change links."`
 	Locate  locateCommand  `cmd:"" group:"Links"        help:"Say where a key is stored."`
 	User    userCommand    `cmd:"" group:"Users"        help:"Manage users and their roles."`

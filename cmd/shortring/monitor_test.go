@@ -39,7 +39,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve", "--metrics-listen=127.0.0.1:0")
 	const links, records = `shortring_links{prefix="a"}`, `shortring_records{prefix="a"}`
-	const hits, misses, collisions = "shortring_cache_hits_total", "shortring_cache_misses_total", "shortring_key_collisions_total"
+	const hits, misses, collisions = "shortring_cache_hits_total", "shortring_cache_misses_total", `shortring_key_collisions_total{prefix="a"}`
 	checkMetrics(t, scrape(t, node), map[string]float64{links: 0, hits: 0, misses: 0, collisions: 0})
 
 	// A reusable link draws the key that its deleted twin still holds: a collision.

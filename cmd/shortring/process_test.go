@@ -24,6 +24,8 @@ var childEnv = []string{"SHORTRING_LISTEN=127.0.0.1:0", "GORACE=atexit_sleep_ms=
 // puts on the PATH as shortring. It is killed when its test ends.
 type process struct {
 	// What the daemon announced at its latest start. Ports change at each one.
+	Node           string `json:"node"`
+	ClusterAddress string `json:"cluster_address"`
 	URL            string `json:"url"`
 	MetricsURL     string `json:"metrics_url"`
 	AdminTokenFile string `json:"admin_token_file"`

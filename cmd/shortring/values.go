@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/url"
 	"strconv"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"shortring/internal/cluster"
 	"shortring/internal/link"
 )
 
@@ -30,6 +33,7 @@ func (f *folderName) UnmarshalText(text []byte) error {
 type listenAddress string
 
 func (a *listenAddress) UnmarshalText(text []byte) error {
+	text = bytes.TrimSpace(text) // a list may have a space after each comma
 	*a = listenAddress(text)
 	_, port, err := net.SplitHostPort(string(text))
 	if err == nil {
@@ -84,12 +88,52 @@ type cacheSize int64
 func (s *cacheSize) UnmarshalText(text []byte) error {
 	// Less is most likely a forgotten unit. Much more could not even be indexed.
 	const least, most = 64 << 10, 256 << 30
-	bytes, err := humanize.ParseBytes(string(text))
-	if err != nil || bytes < least || bytes > most {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size < least || size > most {
 		return fmt.Errorf("%q is not a size from 64KiB to 256GiB, such as 64MiB or 1GB", text)
 	}
-	*s = cacheSize(bytes)
+	*s = cacheSize(size)
 	return nil
+}
+
+type byteSize int64
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size == 0 || size > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size above zero, such as 500MiB or 2GB", text)
+	}
+	*s = byteSize(size)
+	return nil
+}
+
+type count int64
+
+func (c *count) UnmarshalText(text []byte) error {
+	number, err := strconv.ParseInt(strings.ReplaceAll(string(text), "_", ""), 10, 64)
+	if err != nil || number <= 0 {
+		return fmt.Errorf("%q is not a whole number above zero, such as 5000000 or 5_000_000", text)
+	}
+	*c = count(number)
+	return nil
+}
+
+type ratio float64
+
+func (r *ratio) UnmarshalText(text []byte) error {
+	number, _ := strconv.ParseFloat(string(text), 64)
+	if *r = ratio(number); number > 0 && number <= 1 {
+		return nil
+	}
+	return fmt.Errorf("%q is not a ratio above 0 and up to 1, such as 0.8", text)
+}
+
+type prefixName string
+
+func (p *prefixName) UnmarshalText(text []byte) error {
+	*p = prefixName(text)
+	_, err := cluster.ParsePrefix(string(text))
+	return err
 }
 
 // timeout is never zero or less, which would let a silent client stay for ever.

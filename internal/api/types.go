@@ -86,14 +86,8 @@ type LinkPage struct {
 	NextCursor *string `json:"next_cursor"`
 	// UnreadableKeys names damaged links that might belong on this page.
 	UnreadableKeys []string `json:"unreadable_keys,omitempty"`
-}
-
-// Location says where a key lives, or would.
-type Location struct {
-	Key    string `json:"key"`
-	Prefix string `json:"prefix"`
-	Ring   int    `json:"ring"`
-	Path   string `json:"path"`
+	// MissingPrefixes names those that did not answer, and whose links this page lacks.
+	MissingPrefixes []string `json:"missing_prefixes,omitempty"`
 }
 
 // User is someone who owns links and tokens.

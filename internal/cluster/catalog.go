@@ -1,6 +1,8 @@
-// Package cluster says who is where: a node's own folder and identity, and the
-// catalog of prefixes, users and tokens that all nodes share.
+// Package cluster says who is where: a node's own folder and identity, the
+// catalog of prefixes, users and tokens that all nodes share, the gossip that
+// finds nodes, and the TLS between them.
 //
+// Gossip decides nothing: only the catalog says which node holds a prefix.
 // The catalog is one record on the root, so it is as durable as a link. A
 // *Catalog is never changed once others can see it: a change makes a new one.
 package cluster
@@ -9,8 +11,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"shortring/internal/link"
@@ -31,15 +31,18 @@ type Catalog struct {
 	// HashKey keys the draws of repeatable creates. It never rotates, or a
 	// retry would miss the link that its first try made.
 	HashKey []byte `json:"hash_key"`
+	// Prefixes holds those that have a node, by their one character.
+	Prefixes map[string]Prefix `json:"prefixes"`
 	// Users is by id.
 	Users map[string]User `json:"users"`
 	// Tokens is by the hash of the secret.
 	Tokens map[string]Token `json:"tokens"`
 }
 
-// NewCatalog returns the first catalog of a cluster, with one admin.
-func NewCatalog(adminSecret string, now time.Time) *Catalog {
+// NewCatalog returns the first catalog of a cluster, with the root open on its founder, and one admin.
+func NewCatalog(founder, adminSecret string, now time.Time) *Catalog {
 	catalog := &Catalog{Revision: 1, HashKey: []byte(rand.Text()), Users: map[string]User{}, Tokens: map[string]Token{}}
+	catalog.Prefixes = map[string]Prefix{string(Root): {State: Open, Nodes: []string{founder}}}
 	admin := catalog.AddUser("admin", Admin, now)
 	catalog.AddToken(admin, AdminTokenFile, adminSecret, now)
 	return catalog
@@ -61,24 +64,4 @@ func (c *Catalog) Record() (link.Record, error) {
 		return link.Record{}, fmt.Errorf("encode the catalog: %w", err)
 	}
 	return link.Record{Key: CatalogKey, Revision: c.Revision, State: link.Active, Content: content}, nil
-}
-
-// Copy holds the newest catalog that this node has seen.
-type Copy struct {
-	current  atomic.Pointer[Catalog]
-	adopting sync.Mutex
-}
-
-// Current returns the catalog, or nil if the node has seen none yet.
-func (c *Copy) Current() *Catalog {
-	return c.current.Load()
-}
-
-// Adopt keeps the catalog if it is newer than the one held.
-func (c *Copy) Adopt(catalog *Catalog) {
-	c.adopting.Lock()
-	defer c.adopting.Unlock()
-	if held := c.Current(); held == nil || catalog.Revision > held.Revision {
-		c.current.Store(catalog)
-	}
 }

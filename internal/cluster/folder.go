@@ -21,20 +21,28 @@ const formatVersion = 1
 const (
 	formatFile     = "FORMAT"
 	lockFile       = "lock"
+	catalogFile    = "catalog"
+	peersFile      = "peers"
+	SecretFile     = "cluster-secret"
 	AdminTokenFile = "admin-token"
 	AddressFile    = "address"
 )
 
 // Identity is the content of a folder's FORMAT file.
 type Identity struct {
-	Format  int    `json:"format"`
+	Format int `json:"format"`
+	// Cluster is empty until a node that joins has met its cluster.
 	Cluster string `json:"cluster"`
 	Node    string `json:"node"`
+	// Prefix is the one that the folder's shard is for, or empty for a router.
+	Prefix string `json:"prefix,omitempty"`
+	// Founder says that the node may write its cluster's first catalog.
+	Founder bool `json:"founder,omitempty"`
 }
 
 // Folder is a node's data folder, locked against other processes.
 type Folder struct {
-	// Identity is zero until the folder is given one.
+	// Identity is as it was at the start, and zero until the folder is given one.
 	Identity Identity
 
 	dir  string
@@ -87,8 +95,31 @@ func (f *Folder) Empty() bool {
 
 // Found makes an empty folder the first node of a new cluster.
 func (f *Folder) Found() error {
-	f.Identity = Identity{Format: formatVersion, Cluster: NewID(), Node: NewID()}
+	if _, err := os.Stat(f.Path(SecretFile)); err != nil { // else the operator has supplied one
+		if err := f.WriteLine(SecretFile, rand.Text()+rand.Text()); err != nil {
+			return err
+		}
+	}
+	return f.begin(Identity{Cluster: NewID(), Prefix: string(Root), Founder: true})
+}
+
+// Enlist makes an empty folder a node that will join a cluster: a shard for a
+// prefix, or with no prefix a router.
+func (f *Folder) Enlist(prefix string) error {
+	return f.begin(Identity{Prefix: prefix})
+}
+
+func (f *Folder) begin(identity Identity) error {
+	identity.Format, identity.Node = formatVersion, NewID()
+	f.Identity = identity
 	return errors.Join(f.WriteJSON(formatFile, f.Identity), SyncDir(f.Path("..")))
+}
+
+// FoldsCase reports whether the filesystem takes two names that differ in letter case for one.
+func (f *Folder) FoldsCase() bool {
+	lower, lowerErr := os.Stat(f.Path(lockFile))
+	upper, upperErr := os.Stat(f.Path(strings.ToUpper(lockFile)))
+	return lowerErr == nil && upperErr == nil && os.SameFile(lower, upper)
 }
 
 // Path returns the path of a file in the folder.

@@ -15,6 +15,9 @@ const (
 	MaxKeyBytes = 200
 
 	maxSegments = 8
+
+	// keycap turns the digit before it into an emoji.
+	keycap = "\ufe0f\u20e3"
 )
 
 // reservedSegments is closed: every later route goes under api/ or admin/, so
@@ -72,9 +75,9 @@ func CheckKey(key string) error {
 		}
 	}
 	previous := rune(0)
-	for _, r := range key {
-		if !allowedInKey(previous, r) {
-			return fmt.Errorf("holds %q; use letters, digits, emoji and - _ . ~ + @ /", r)
+	for i, r := range key {
+		if !allowedInKey(previous, r) && !strings.HasPrefix(key[i:], keycap) {
+			return fmt.Errorf("holds %+q; use letters, digits, emoji and - _ . ~ + @ /", r)
 		}
 		previous = r
 	}
@@ -103,8 +106,11 @@ func allowedInKey(previous, r rune) bool {
 	if r < utf8.RuneSelf {
 		return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-_.~+@/", r)
 	}
-	if unicode.Is(joiners, r) {
-		// Invisible, so they would let an ASCII key pose as another.
+	// Invisible characters would let one key pose as another.
+	if unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) {
+		return false
+	}
+	if unicode.In(r, joiners, unicode.Variation_Selector) {
 		return previous >= utf8.RuneSelf
 	}
 	return r != utf8.RuneError && unicode.In(r, unicode.L, unicode.M, unicode.N, unicode.So, otherEmoji)

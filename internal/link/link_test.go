@@ -69,6 +69,7 @@ func TestKeys(t *testing.T) {
 		strings.Repeat("\u0958", 60): "360 bytes", // 180 bytes before NFC
 		"a b":                        `' '`, "a=b": `'='`, "=catalog": `'='`, "a%2Fb": `'%'`, "a!b": `'!'`, "a?b": `'?'`, "a#b": `'#'`, `a\b`: `'\\'`,
 		"a\x00b": `'\x00'`, "a\u202eb": `'\u202e'`, "pay\u200dpal": `'\u200d'`, "a\xffb": "UTF-8", "a\ufffdb": "holds",
+		"hello\ufe0f": `'\ufe0f'`, "\u3164": `'\u3164'`,
 		"API": "reserved", "api/x": "reserved", "Admin": "reserved", "HealthZ": "reserved", ".well-known/x": "reserved",
 		"readyz": "reserved", "rest": "reserved", "v4": "reserved", "yourls-api.php": "reserved",
 	} {

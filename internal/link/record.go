@@ -63,6 +63,15 @@ func (r Record) Live(now time.Time) bool {
 	return r.State == Active && !r.Expired(now)
 }
 
+// TextBytes returns the size of the text that the link's maker chose.
+func (r Record) TextBytes() int {
+	bytes := len(r.Key) + len(r.URL) + len(r.Title)
+	for _, tag := range r.Tags {
+		bytes += len(tag)
+	}
+	return bytes
+}
+
 // Encode returns the record's stored form.
 func (r Record) Encode() ([]byte, error) {
 	out := bytes.NewBuffer(make([]byte, 0, len(r.URL)+256))

@@ -27,8 +27,16 @@ type Destination struct {
 	Host string
 	// Port is empty for the scheme's own port.
 	Port string
-	// Rest is all that follows the port.
-	Rest string
+}
+
+// Path returns the path that a browser would ask for, with its dots resolved.
+func (d Destination) Path() string {
+	_, end := authority(d.URL)
+	parsed, err := whatwg.Parse("http://host" + d.URL[end:])
+	if err != nil {
+		return "" // no path is invalid
+	}
+	return parsed.Pathname()
 }
 
 // ParseURL judges a destination. It keeps the bytes that were typed: a parser
@@ -63,7 +71,7 @@ func ParseURL(typed string) (Destination, error) {
 	if err != nil {
 		return Destination{}, fmt.Errorf("has an invalid host or port in %.100q", url[start:end])
 	}
-	return Destination{URL: url, Host: strings.TrimSuffix(parsed.Hostname(), "."), Port: parsed.Port(), Rest: url[end:]}, nil
+	return Destination{URL: url, Host: strings.TrimSuffix(parsed.Hostname(), "."), Port: parsed.Port()}, nil
 }
 
 // ParseBaseURL judges what short links begin with, and drops a final slash.

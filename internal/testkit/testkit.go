@@ -14,6 +14,9 @@ import (
 // patience bounds every wait. It is long because it only matters on failure.
 const patience = 60 * time.Second
 
+// NodeID is the id of the node in tests that have only one.
+const NodeID = "testnode"
+
 // Must fails the test at once if err is not nil.
 func Must(tb testing.TB, err error) {
 	tb.Helper()

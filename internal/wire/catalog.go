@@ -8,7 +8,7 @@ import (
 )
 
 // ReadCatalog returns the root's catalog.
-func ReadCatalog(ctx context.Context, root Shard) (*cluster.Catalog, error) {
+func ReadCatalog(ctx context.Context, root Records) (*cluster.Catalog, error) {
 	record, err := Get(ctx, root, cluster.CatalogKey)
 	if err != nil {
 		return nil, err
@@ -17,7 +17,7 @@ func ReadCatalog(ctx context.Context, root Shard) (*cluster.Catalog, error) {
 }
 
 // WriteCatalog stores a catalog whose revision is one past the root's.
-func WriteCatalog(ctx context.Context, root Shard, catalog *cluster.Catalog) error {
+func WriteCatalog(ctx context.Context, root Records, catalog *cluster.Catalog) error {
 	record, err := catalog.Record()
 	if err == nil {
 		_, err = Put(ctx, root, record)
@@ -27,7 +27,7 @@ func WriteCatalog(ctx context.Context, root Shard, catalog *cluster.Catalog) err
 
 // ChangeCatalog applies change to the root's catalog and returns the result.
 // If someone else got in first it starts again, so change may run many times.
-func ChangeCatalog(ctx context.Context, root Shard, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
+func ChangeCatalog(ctx context.Context, root Records, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
 	for ctx.Err() == nil {
 		catalog, err := ReadCatalog(ctx, root)
 		if err != nil {

@@ -1,8 +1,12 @@
 package wire
 
 import (
+	"bufio"
 	"encoding/binary"
 	"errors"
+	"io"
+
+	"shortring/internal/cluster"
 )
 
 // Messages that carry many records are runs of fields: a length as an unsigned
@@ -13,6 +17,20 @@ var errCutShort = errors.New("a message is cut short")
 // AppendField appends one field to a message.
 func AppendField[T string | []byte](message []byte, field T) []byte {
 	return append(binary.AppendUvarint(message, uint64(len(field))), field...)
+}
+
+// readField reads one field from a stream, into memory of its own.
+func readField(stream *bufio.Reader) ([]byte, error) {
+	length, err := binary.ReadUvarint(stream)
+	if err != nil {
+		return nil, err
+	}
+	if length > cluster.MaxMessageBytes {
+		return nil, errors.New("a message is too long")
+	}
+	field := make([]byte, length)
+	_, err = io.ReadFull(stream, field)
+	return field, err
 }
 
 // Fields splits a message into rows of width fields each. They share its memory.

@@ -1,4 +1,4 @@
-// Package wire says what may be asked of a shard.
+// Package wire says what may be asked of a shard, and carries it over the network.
 //
 // A shard stores whole records and knows few rules: a write must carry the
 // revision after the stored one, and "absent" is said only when it is certain.
@@ -8,42 +8,50 @@ package wire
 import (
 	"context"
 	"errors"
+	"time"
 
 	"shortring/internal/link"
 )
 
-// Shard is one prefix's store. Get and Put take many keys, so that calls can
-// share a round trip and a sync, and answer each key by itself, in order.
+// Version names the messages of this package. Nodes that differ refuse each other.
+const Version = 1
+
+// BeatInterval is the longest that a change stream is silent.
+const BeatInterval = 250 * time.Millisecond
+
+// Shard is one prefix's daemon, in this process or across the network.
 type Shard interface {
+	Records
+
+	// Watch reports each change to the shard's keys from now on, until the
+	// context ends or it fails. The first call of hear says that it has begun;
+	// a call with no changes is a beat.
+	Watch(ctx context.Context, hear func([]Change) error) error
+
+	// Status says how full the shard is.
+	Status(ctx context.Context) (Status, error)
+
+	// Dump sends every record of a prefix that the root has frozen for this join.
+	// It returns nil only if take has had them all.
+	Dump(ctx context.Context, join Join, take func(key string, data []byte) error) error
+}
+
+// Records is a store of records: one shard, or all of them as one. Get and Put
+// take many keys, so that calls can share a round trip and a sync, and answer
+// each key by itself, in order.
+type Records interface {
 	// Get reads records.
 	Get(ctx context.Context, keys []string) ([]Result, error)
 
 	// Put stores each record whose revision is one past the stored one; a new
-	// key starts at 1. It returns once they are durable. After an error other
-	// than ErrBusy they may or may not have been stored; putting the very same
+	// key starts at 1. It returns once they are durable. After an error that is
+	// not Refused they may or may not have been stored; putting the very same
 	// record again is harmless.
 	Put(ctx context.Context, records []link.Record) ([]Result, error)
 
 	// List returns links, newest first.
 	List(ctx context.Context, query Query) (Page, error)
 }
-
-var (
-	// ErrAbsent means that the key has never existed.
-	ErrAbsent = errors.New("no such key")
-
-	// ErrConflict means that the stored revision is not the one that a write was based on.
-	ErrConflict = errors.New("the record has another revision")
-
-	// ErrUnreadable means that the key's record is there but cannot be read.
-	ErrUnreadable = errors.New("the stored record cannot be read")
-
-	// ErrBusy means that the shard refused a write to keep its queues bounded.
-	ErrBusy = errors.New("too many writes are waiting")
-
-	// ErrUnavailable means that the shard cannot answer now.
-	ErrUnavailable = errors.New("the shard is unavailable")
-)
 
 // Result is a shard's answer for one key.
 type Result struct {
@@ -58,7 +66,13 @@ type Query struct {
 	// After is where the last page ended, or nil for the first.
 	After *link.Position `json:"after,omitempty"`
 	Limit int            `json:"limit"`
+	// Prefixes are those whose keys the shard is asked for. If it does not hold
+	// them all it answers ErrMoved, so an old catalog never makes a list short.
+	Prefixes string `json:"prefixes"`
 }
+
+// FullPageBytes is the text past which a page takes no more links.
+const FullPageBytes = 4 << 20
 
 // Page is part of a list. A search that runs out of time returns a short page,
 // even an empty one, so only Next says whether the list has ended.
@@ -68,10 +82,24 @@ type Page struct {
 	Next *link.Position
 	// Unreadable names keys that might belong on the page.
 	Unreadable []string
+	// Missing names the prefixes whose shards did not answer.
+	Missing []string
+}
+
+// Change says that a key has reached a revision.
+type Change struct {
+	Key      string
+	Revision uint64
+}
+
+// Join names one attempt of a prefix to join.
+type Join struct {
+	Prefix byte   `json:"prefix"`
+	ID     string `json:"id"`
 }
 
 // Get reads one record.
-func Get(ctx context.Context, shard Shard, key string) (link.Record, error) {
+func Get(ctx context.Context, shard Records, key string) (link.Record, error) {
 	results, err := shard.Get(ctx, []string{key})
 	if err != nil {
 		return link.Record{}, err
@@ -83,7 +111,7 @@ func Get(ctx context.Context, shard Shard, key string) (link.Record, error) {
 }
 
 // Put stores one record. With ErrConflict it returns the record that stands in the way.
-func Put(ctx context.Context, shard Shard, record link.Record) (link.Record, error) {
+func Put(ctx context.Context, shard Records, record link.Record) (link.Record, error) {
 	results, err := shard.Put(ctx, []link.Record{record})
 	if err != nil {
 		return link.Record{}, err

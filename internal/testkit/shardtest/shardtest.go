@@ -25,7 +25,8 @@ func Start(tb testing.TB) Shard {
 	folder, err := cluster.OpenFolder(dir)
 	testkit.Must(tb, err)
 	testkit.Must(tb, folder.Found())
-	root, err := shard.Open(tb.Context(), shard.Config{Folder: folder, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()})
+	folder.Identity.Node = testkit.NodeID
+	root, err := shard.Open(tb.Context(), shard.Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()})
 	testkit.Must(tb, err)
 	tb.Cleanup(func() {
 		testkit.Must(tb, root.Close())

@@ -11,7 +11,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
-	"shortring/internal/wire"
+	"shortring/router/internal/shards"
 )
 
 // The catalog is written whole at each change, which these keep to a few megabytes.
@@ -24,14 +24,20 @@ const (
 
 // Service is safe for concurrent use.
 type Service struct {
-	Root    wire.Shard
+	Shards  *shards.Set
 	Catalog *cluster.Copy
 	Clock   link.Clock
 }
 
 // Authenticate returns the user whose token has this secret.
-func (s *Service) Authenticate(secret string) (cluster.User, error) {
+func (s *Service) Authenticate(ctx context.Context, secret string) (cluster.User, error) {
+	if s.Catalog.Current() == nil {
+		return cluster.User{}, shards.ErrNoCatalog
+	}
 	user, found := s.Catalog.Current().Bearer(secret)
+	if !found && s.Shards.Refresh(ctx) == nil { // another router may have made it a moment ago
+		user, found = s.Catalog.Current().Bearer(secret)
+	}
 	if !found {
 		return user, api.FieldErrorf(http.StatusUnauthorized, "Authorization", "holds a token that is unknown or revoked")
 	}
@@ -48,7 +54,7 @@ func MustBeAdmin(caller cluster.User) error {
 
 // change alters the catalog, and has this router act on the result at once.
 func (s *Service) change(ctx context.Context, alter func(*cluster.Catalog) error) error {
-	catalog, err := wire.ChangeCatalog(ctx, s.Root, func(catalog *cluster.Catalog) error {
+	return s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
 		if err := alter(catalog); err != nil {
 			return err
 		}
@@ -57,14 +63,6 @@ func (s *Service) change(ctx context.Context, alter func(*cluster.Catalog) error
 		}
 		return nil
 	})
-	if err == nil {
-		s.Catalog.Adopt(catalog)
-	} else if stored, readErr := wire.ReadCatalog(ctx, s.Root); readErr == nil {
-		// This try or an earlier one may be stored though its answer was lost. A
-		// retry is then refused, and must not leave a revoked token working here.
-		s.Catalog.Adopt(stored)
-	}
-	return err
 }
 
 func findUser(catalog *cluster.Catalog, idOrName string) (cluster.User, error) {

@@ -5,14 +5,18 @@
 // removed from it to make it right. Instead each entry carries the value that a
 // counter had before the entry was fetched, and a change moves the counter on.
 // That voids the entry, and any fetch that was under way.
+//
+// Changes come from a stream, so an entry also carries the stream's epoch. Once
+// that has ended the entry is stale: it may have missed a change, and is fetched
+// again. If its shard does not answer, a stale link is still served.
 package cache
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +27,7 @@ import (
 
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
 const (
@@ -49,6 +54,7 @@ type Entry struct {
 
 	key        string // ristretto keeps only a hash
 	generation uint32
+	epoch      uint64
 }
 
 // Absent reports whether the key has never existed.
@@ -62,9 +68,16 @@ type stripe struct {
 	writes, edits atomic.Uint32
 }
 
+// Source is what the cache reads from.
+type Source interface {
+	wire.Records
+	// Epoch names the unbroken run of changes that covers a prefix, or is 0.
+	Epoch(prefix byte) uint64
+}
+
 // Cache is safe for concurrent use.
 type Cache struct {
-	shard   wire.Shard
+	source  Source
 	entries *ristretto.Cache[uint64, *Entry]
 	seed    maphash.Seed
 	stripes [stripes]stripe
@@ -74,7 +87,7 @@ type Cache struct {
 }
 
 // New returns a cache that holds about maxBytes.
-func New(shard wire.Shard, maxBytes int64, metrics prometheus.Registerer) (*Cache, error) {
+func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, error) {
 	entries, err := ristretto.NewCache(&ristretto.Config[uint64, *Entry]{
 		MaxCost:     maxBytes,
 		NumCounters: 1000 + 8*maxBytes/typicalEntryBytes,
@@ -88,7 +101,7 @@ func New(shard wire.Shard, maxBytes int64, metrics prometheus.Registerer) (*Cach
 		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	return &Cache{
-		shard: shard, entries: entries, seed: maphash.MakeSeed(),
+		source: source, entries: entries, seed: maphash.MakeSeed(),
 		hits:   counter("shortring_cache_hits_total", "Keys that the router's cache answered."),
 		misses: counter("shortring_cache_misses_total", "Keys that had to be fetched from a shard."),
 	}, nil
@@ -97,6 +110,16 @@ func New(shard wire.Shard, maxBytes int64, metrics prometheus.Registerer) (*Cach
 // Peek returns the key's entry, or nil if it must be fetched. It does no I/O and
 // allocates nothing.
 func (c *Cache) Peek(key []byte) *Entry {
+	entry := c.unvoided(key)
+	if entry == nil || entry.epoch == 0 || entry.epoch != c.source.Epoch(ring.Prefix(entry.key)) {
+		return nil
+	}
+	c.hits.Inc()
+	return entry
+}
+
+// unvoided returns the key's entry, stale or not, unless a change is known.
+func (c *Cache) unvoided(key []byte) *Entry {
 	hash := maphash.Bytes(c.seed, key)
 	entry, found := c.entries.Get(hash)
 	if !found || entry.key != string(key) {
@@ -109,7 +132,6 @@ func (c *Cache) Peek(key []byte) *Entry {
 	if counter.Load() != entry.generation {
 		return nil
 	}
-	c.hits.Inc()
 	return entry
 }
 
@@ -119,13 +141,14 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 	c.misses.Inc()
 	hash := maphash.String(c.seed, key)
 	stripe := &c.stripes[hash%stripes]
-	writes, edits := stripe.writes.Load(), stripe.edits.Load()
+	writes, edits, epoch := stripe.writes.Load(), stripe.edits.Load(), c.source.Epoch(ring.Prefix(key))
+	flight := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(make([]byte, 0, 32), writes), epoch)
 
-	shared, err, _ := c.flights.Do(strconv.Itoa(int(writes))+"/"+key, func() (any, error) {
+	shared, err, _ := c.flights.Do(string(append(flight, key...)), func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 		defer cancel()
-		record, err := wire.Get(ctx, c.shard, key)
-		entry, ttl := &Entry{key: key, State: record.State, Expires: record.Expires, generation: edits}, time.Duration(0)
+		record, err := wire.Get(ctx, c.source, key)
+		entry, ttl := &Entry{key: key, State: record.State, Expires: record.Expires, generation: edits, epoch: epoch}, time.Duration(0)
 		switch {
 		case errors.Is(err, wire.ErrAbsent):
 			entry.generation, ttl = writes, absentTTL
@@ -137,6 +160,11 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)), ttl)
 		return entry, nil
 	})
+	if err != nil {
+		if stale := c.unvoided([]byte(key)); stale != nil && !stale.Absent() {
+			return stale, nil
+		}
+	}
 	entry, _ := shared.(*Entry)
 	return entry, err
 }

@@ -32,6 +32,10 @@ func (s *slowShard) Get(ctx context.Context, keys []string) ([]wire.Result, erro
 	return results, err
 }
 
+func (s *slowShard) Epoch(byte) uint64 {
+	return 1
+}
+
 func start(t *testing.T) (*Cache, *slowShard) {
 	t.Helper()
 	shard := &slowShard{Shard: shardtest.Start(t), read: make(chan struct{}), release: make(chan struct{})}
@@ -43,7 +47,7 @@ func start(t *testing.T) (*Cache, *slowShard) {
 
 func write(t *testing.T, c *Cache, key, url string, revision uint64) {
 	t.Helper()
-	_, err := wire.Put(t.Context(), c.shard, link.Record{Key: key, URL: url, Revision: revision, State: link.Active})
+	_, err := wire.Put(t.Context(), c.source, link.Record{Key: key, URL: url, Revision: revision, State: link.Active})
 	testkit.Must(t, err)
 	c.Void(key, revision)
 }

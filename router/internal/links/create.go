@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
-	"shortring/ring"
 )
 
 const maxIdempotencyKeyBytes = 255
@@ -82,7 +81,7 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 
 func (s *Service) createAlias(ctx context.Context, c creation) (link.Record, error) {
 	alias := c.record.Key
-	stored, err := s.readLowerCaseTwin(ctx, alias)
+	stored, err := s.readFallback(ctx, alias)
 	if errors.Is(err, wire.ErrAbsent) {
 		if stored, err = s.put(ctx, c.record); !errors.Is(err, wire.ErrConflict) {
 			return stored, err
@@ -96,71 +95,35 @@ func (s *Service) createAlias(ctx context.Context, c creation) (link.Record, err
 	cause := "is taken"
 	switch {
 	case stored.Key != alias:
-		cause = fmt.Sprintf("is taken by %q, which answers in any letter case", stored.Key)
+		cause = fmt.Sprintf("is taken by %q, which answers in any letter case and with a final dot", stored.Key)
 	case stored.Tombstone():
 		cause = "belongs to a deleted link, and a key is never given out twice"
 	}
 	return stored, api.FieldErrorf(http.StatusConflict, c.aliasField, "%q %s", alias, cause)
 }
 
-// readLowerCaseTwin returns the link that visits to the alias already reach by
-// falling back to lower case, and which the alias would therefore take them from.
-func (s *Service) readLowerCaseTwin(ctx context.Context, alias string) (link.Record, error) {
+// readFallback returns the link that visits to the alias reach today by falling
+// back to another reading of it, and which the alias would therefore take them from.
+func (s *Service) readFallback(ctx context.Context, alias string) (link.Record, error) {
 	lower := string(link.AppendLower(nil, []byte(alias)))
-	if lower == alias || link.CheckKey(lower) != nil {
-		return link.Record{}, wire.ErrAbsent
-	}
-	twin, err := wire.Get(ctx, s.shard, lower)
-	if err != nil {
-		return twin, err
-	}
-	// The alias may be older than its twin, and this call a retry.
-	if exact, err := wire.Get(ctx, s.shard, alias); !errors.Is(err, wire.ErrAbsent) {
-		return exact, err
-	}
-	return twin, nil
-}
-
-func (s *Service) createGenerated(ctx context.Context, c creation) (link.Record, error) {
-	if c.reuse {
-		if found, err := s.findReusable(ctx, c); !errors.Is(err, wire.ErrAbsent) {
-			return found, err
-		}
-	}
-	for n := range maxDraws {
-		record := c.record
-		if record.Key = ring.Generate(cluster.Root, c.draws.nth(n)); link.Reserved(record.Key) {
+	for _, reading := range slices.Compact([]string{strings.TrimRight(alias, "./"), lower, strings.TrimRight(lower, "./")}) {
+		if reading == alias || link.CheckKey(reading) != nil {
 			continue
 		}
-		stored, err := s.put(ctx, record)
-		if !errors.Is(err, wire.ErrConflict) {
-			return stored, err
+		fallback, err := wire.Get(ctx, s.shard, reading)
+		if errors.Is(err, wire.ErrAbsent) {
+			continue
 		}
-		if answers, err := c.answeredBy(stored); answers || err != nil {
-			return stored, err
-		}
-		s.collisions.Inc()
-	}
-	return link.Record{}, fmt.Errorf("%w: %d keys in a row were taken", wire.ErrUnavailable, maxDraws)
-}
-
-func (s *Service) findReusable(ctx context.Context, c creation) (link.Record, error) {
-	query := wire.Query{Filter: link.Filter{URL: c.record.URL, Owner: c.record.Owner, State: link.Active}, Limit: defaultPageSize}
-	for ctx.Err() == nil {
-		page, err := s.shard.List(ctx, query)
 		if err != nil {
-			return link.Record{}, err
+			return fallback, err
 		}
-		for _, record := range page.Records {
-			if c.mayReuse(record) {
-				return record, nil
-			}
+		// The alias may be the older of the two, and this call a retry.
+		if exact, err := wire.Get(ctx, s.shard, alias); !errors.Is(err, wire.ErrAbsent) {
+			return exact, err
 		}
-		if query.After = page.Next; page.Next == nil {
-			return link.Record{}, wire.ErrAbsent
-		}
+		return fallback, nil
 	}
-	return link.Record{}, ctx.Err()
+	return link.Record{}, wire.ErrAbsent
 }
 
 // answeredBy reports whether a record found at the wanted key is this call's answer.

@@ -4,12 +4,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
+	"iter"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
 const (
@@ -32,6 +34,17 @@ func (d draws) nth(n int) uint64 {
 		return rand.Uint64() // ChaCha8, seeded by the system
 	}
 	return binary.BigEndian.Uint64(keyedHash(d.seed, string(rune(n))))
+}
+
+// keys yields the keys of the first count draws, less any that is reserved.
+func (d draws) keys(prefix byte, count int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for n := range count {
+			if key := ring.Generate(prefix, d.nth(n)); !link.Reserved(key) && !yield(key) {
+				return
+			}
+		}
+	}
 }
 
 // planDraws returns a call's request id and its draws. Under an idempotency key

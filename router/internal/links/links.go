@@ -22,21 +22,23 @@ import (
 
 // Service is safe for concurrent use.
 type Service struct {
-	shard      wire.Shard
+	shard      wire.Records
 	cache      *cache.Cache
 	catalog    *cluster.Copy
 	clock      link.Clock
-	collisions prometheus.Counter
+	collisions *prometheus.CounterVec
 }
 
-// New returns the operations on the links in a shard.
-func New(shard wire.Shard, cache *cache.Cache, catalog *cluster.Copy, clock link.Clock, metrics prometheus.Registerer) *Service {
-	return &Service{
+// New returns the operations on the links in a store.
+func New(shard wire.Records, cache *cache.Cache, catalog *cluster.Copy, clock link.Clock, metrics prometheus.Registerer) *Service {
+	s := &Service{
 		shard: shard, cache: cache, catalog: catalog, clock: clock,
-		collisions: promauto.With(metrics).NewCounter(prometheus.CounterOpts{
+		collisions: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",
-		}),
+		}, []string{"prefix"}),
 	}
+	s.collisions.WithLabelValues(string(cluster.Root)) // so that it shows before the first create
+	return s
 }
 
 // Caller is who asks, and at which address they reached us.

@@ -33,7 +33,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 	if err != nil {
 		return api.LinkPage{}, err
 	}
-	shown := api.LinkPage{Items: make([]api.Link, len(page.Records))}
+	shown := api.LinkPage{Items: make([]api.Link, len(page.Records)), MissingPrefixes: page.Missing}
 	for i, record := range page.Records {
 		shown.Items[i] = s.show(caller, record)
 	}

@@ -3,6 +3,7 @@ package links
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,6 +22,9 @@ type place struct{ host, port, path string }
 
 func newPlace(host, port, path string) place {
 	host = strings.Trim(strings.ToLower(host), "[].")
+	if address, err := netip.ParseAddr(host); err == nil {
+		host = address.Unmap().String()
+	}
 	if slices.Contains([]string{"127.0.0.1", "::1", "0.0.0.0", "::"}, host) {
 		host = "localhost"
 	}
@@ -47,7 +51,7 @@ func NewSite(baseURL, listenAddress string) (Site, error) {
 		return Site{}, fmt.Errorf("the base URL %w", err)
 	}
 	site.base = base.URL
-	site.ours = append(site.ours, newPlace(base.Host, base.Port, base.Rest))
+	site.ours = append(site.ours, newPlace(base.Host, base.Port, strings.TrimRight(base.Path(), "/")))
 	return site, nil
 }
 
@@ -74,9 +78,9 @@ func (s Site) parseDestination(typed string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	to := newPlace(destination.Host, destination.Port, destination.Rest)
+	to := newPlace(destination.Host, destination.Port, "")
 	for _, ours := range s.ours {
-		if to.host == ours.host && to.port == ours.port && (ours.path == "" || strings.HasPrefix(to.path, ours.path+"/")) {
+		if to.host == ours.host && to.port == ours.port && (ours.path == "" || strings.HasPrefix(destination.Path(), ours.path+"/")) {
 			return "", errors.New("points at this shortener itself")
 		}
 	}

@@ -68,9 +68,6 @@ func respondEmpty(c call, err error) error {
 func readBody[T any](c call) (T, error) {
 	var value T
 	body := bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))
-	if len(body) > maxBodyBytes {
-		return value, BodyTooLarge
-	}
 	if err := checkBody(body); err != nil {
 		return value, api.Invalid("body", err)
 	}

@@ -17,9 +17,11 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
+	"shortring/internal/wire"
 	"shortring/router/internal/accounts"
 	"shortring/router/internal/links"
 	"shortring/router/internal/meter"
+	"shortring/router/internal/prefixes"
 	"shortring/router/internal/reply"
 )
 
@@ -37,6 +39,7 @@ var openAPI []byte
 type API struct {
 	Links    *links.Service
 	Accounts *accounts.Service
+	Prefixes *prefixes.Service
 	Site     links.Site
 	Meter    *meter.Meter
 	Logger   *slog.Logger
@@ -58,6 +61,13 @@ func (a *API) routes() []route {
 		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
 		{method: "POST", path: "/links/{key}/restore", serve: a.restoreLink},
 		{method: "POST", path: "/links/{key}/erase", serve: a.eraseLink},
+		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate)},
+		{method: "GET", path: "/status", serve: forAdmins(a.status)},
+		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes)},
+		{method: "POST", path: "/prefixes", serve: forAdmins(a.addPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/open", serve: forAdmins(a.openPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/seal", serve: forAdmins(a.sealPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/cancel", serve: forAdmins(a.cancelPrefix)},
 		{method: "GET", path: "/me", serve: a.me},
 		{method: "POST", path: "/users", serve: a.addUser},
 		{method: "GET", path: "/users", serve: a.listUsers},
@@ -99,7 +109,9 @@ func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fast
 	return func(ctx *fasthttp.RequestCtx) {
 		if err := serve(ctx); err != nil {
 			problem, refused := errors.AsType[*api.Problem](err)
-			if !refused {
+			if errors.Is(err, wire.ErrFull) {
+				problem = api.Errorf(http.StatusInsufficientStorage, "%v", err)
+			} else if !refused {
 				a.Logger.Warn("a request failed", "route", name, "cause", err)
 				problem = api.Errorf(http.StatusServiceUnavailable, "%v", err)
 			}
@@ -116,9 +128,14 @@ func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 		if !bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0 {
 			return api.FieldErrorf(http.StatusUnauthorized, "Authorization", `must be "Bearer" and a token`)
 		}
-		user, err := a.Accounts.Authenticate(strings.TrimSpace(string(secret)))
+		deadline, cancel := context.WithTimeout(context.Background(), callTimeout)
+		defer cancel()
+		user, err := a.Accounts.Authenticate(deadline, strings.TrimSpace(string(secret)))
 		if err != nil {
 			return err
+		}
+		if len(ctx.PostBody()) > maxBodyBytes {
+			return BodyTooLarge
 		}
 		// A misspelt filter that was ignored would look like one that matched everything.
 		for name := range ctx.QueryArgs().All() {
@@ -129,8 +146,6 @@ func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 				return api.FieldErrorf(http.StatusBadRequest, string(name), "is given more than once")
 			}
 		}
-		deadline, cancel := context.WithTimeout(context.Background(), callTimeout)
-		defer cancel()
 		return route.serve(call{ctx: deadline, http: ctx, caller: links.Caller{User: user, Site: a.Site.ReachedAt(string(ctx.Host()))}})
 	}
 }

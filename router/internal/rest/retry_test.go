@@ -83,7 +83,7 @@ func (s *forgetfulShard) Put(ctx context.Context, records []link.Record) ([]wire
 
 func TestRetryAfterAnUnknownOutcome(t *testing.T) {
 	var shard forgetfulShard
-	admin := start(t, func(config *router.Config) { shard.Shard, config.Shard = config.Shard, &shard })
+	admin := start(t, func(config *router.Config) { shard.Shard, config.Nodes.Local = config.Nodes.Local, &shard })
 
 	shard.loseNext.Store(true)
 	admin.call("POST /links", aliased(""), idempotencyKey, "1").refused(http.StatusServiceUnavailable, "", "unavailable")

@@ -47,10 +47,11 @@ func Start(tb testing.TB, shard wire.Shard, options ...func(*router.Config)) *No
 	n.Client = api.NewClient(n.URL, n.Token)
 	n.http = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
-	catalog := cluster.NewCatalog(n.Token, time.Now())
+	catalog := cluster.NewCatalog(testkit.NodeID, n.Token, time.Now())
 	testkit.Must(tb, wire.WriteCatalog(tb.Context(), shard, catalog))
 	config := router.Config{
-		Listener: listener, Shard: shard, Catalog: &cluster.Copy{}, Logger: testkit.Logger(tb), Metrics: n.Metrics,
+		Nodes:    &wire.Directory{Self: cluster.Member{ID: testkit.NodeID, Prefix: string(cluster.Root), Router: true}, Local: shard},
+		Listener: listener, Catalog: &cluster.Copy{}, Logger: testkit.Logger(tb), Metrics: n.Metrics,
 		CacheBytes: 4 << 20, Clock: n.Now,
 	}
 	config.Catalog.Adopt(catalog)

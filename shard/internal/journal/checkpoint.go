@@ -40,6 +40,9 @@ func (j *Journal) takeCheckpoints() {
 }
 
 func (j *Journal) checkpoint() error {
+	// Two at once would be given the same name.
+	j.checkpointing.Lock()
+	defer j.checkpointing.Unlock()
 	if j.uncutBytes.Load() == 0 {
 		return nil
 	}

@@ -30,6 +30,9 @@ import (
 const (
 	raftTimeout = 500 * time.Millisecond
 
+	// termKey is where raft keeps its term.
+	termKey = "CurrentTerm"
+
 	// cachedEntries spares raft from reading back what it has just written.
 	cachedEntries = 16
 )
@@ -66,6 +69,7 @@ type Journal struct {
 	// uncutBytes is how much has been applied since the last checkpoint.
 	uncutBytes    atomic.Int64
 	checkpointDue chan struct{}
+	checkpointing sync.Mutex
 
 	// leadTerm is the term in which this node leads and has applied all earlier entries, or 0.
 	leadTerm atomic.Uint64
@@ -151,16 +155,19 @@ func (j *Journal) Start() error {
 
 func (j *Journal) beginIfNew(settings *raft.Config, transport raft.Transport, address raft.ServerAddress) error {
 	last, err := j.store.LastIndex()
-	if err != nil || last > 0 || j.applied.Load() > 0 {
+	// A log that is cut to nothing still has its term; one that was lost has not.
+	term, _ := j.store.GetUint64([]byte(termKey))
+	checkpointed := j.applied.Load() > 0
+	if err != nil || last > 0 || checkpointed && term > 0 {
 		return err
 	}
-	if !j.config.Fresh {
+	if checkpointed || !j.config.Fresh {
 		return fmt.Errorf("the log in %s is missing, but the folder holds data; put the log back, since links may be in it alone", j.config.Dir)
 	}
 	// raft writes a term and then the first entry. Giving it a throwaway store
 	// for the term lets a crash between the two be mended by trying again.
 	alone := raft.Configuration{Servers: []raft.Server{{ID: settings.LocalID, Address: address}}}
-	if err := j.store.SetUint64([]byte("CurrentTerm"), 1); err != nil {
+	if err := j.store.SetUint64([]byte(termKey), 1); err != nil {
 		return err
 	}
 	if err := raft.BootstrapCluster(settings, j.store, raft.NewInmemStore(), j.snapshots, transport, alone); err != nil {

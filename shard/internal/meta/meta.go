@@ -25,15 +25,6 @@ const (
 
 var totalsKey = []byte("=totals")
 
-// Totals is how far meta has come, and what it has counted up to there.
-type Totals struct {
-	Index uint64
-	// Records counts keys that are taken, tombstones included.
-	Records int64
-	// Links counts active and disabled links.
-	Links int64
-}
-
 // Change is one record's step. A side that does not exist has revision 0.
 type Change struct {
 	Before, After link.Record
@@ -105,8 +96,7 @@ func (db *DB) write(index uint64, changes []Change) error {
 
 	var err error
 	for _, change := range changes {
-		totals.count(change.Before, -1)
-		totals.count(change.After, +1)
+		totals.add(change)
 		for key := range indexKeys(change.Before) {
 			err = errors.Join(err, batch.Delete(key, nil))
 		}
@@ -123,16 +113,6 @@ func (db *DB) write(index uint64, changes []Change) error {
 	}
 	db.totals.Store(&totals)
 	return nil
-}
-
-func (t *Totals) count(record link.Record, step int64) {
-	if record.Revision == 0 || link.System(record.Key) {
-		return
-	}
-	t.Records += step
-	if !record.Tombstone() {
-		t.Links += step
-	}
 }
 
 // Rebuild throws everything away, and derives it anew from the records that

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"shortring/internal/cluster"
+	"shortring/internal/wire"
 	"shortring/router"
 	"shortring/shard"
 )
@@ -33,6 +34,12 @@ type Config struct {
 	NoInit bool
 	// AdminToken is the founder's first token. If it is empty, one is made.
 	AdminToken string
+	// Prefix is the one that the node's shard is for. If it is empty, an existing
+	// folder says which, and a new one is the root's.
+	Prefix string
+	// Shard holds the shard's settings, or is nil if the node has no shard.
+	Shard   *shard.Config
+	Network Network
 	// Listen is where the router listens. If it is empty, the node has no router.
 	Listen string
 	// Router holds the router's settings. Start fills in its connections to the rest.
@@ -46,13 +53,16 @@ type Node struct {
 	URL string
 	// MetricsURL is empty unless a metrics port was asked for.
 	MetricsURL string
+	// ClusterAddress is empty unless a cluster port was asked for.
+	ClusterAddress string
 	// Founded says that this start made the cluster.
 	Founded bool
 
 	config  Config
 	folder  *cluster.Folder
 	shard   *shard.Shard
-	catalog cluster.Copy
+	catalog *cluster.Copy
+	nodes   wire.Directory
 	metrics *prometheus.Registry
 	failed  chan error
 	stops   []func() error
@@ -69,9 +79,13 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 }
 
 func (n *Node) start(ctx context.Context) error {
+	if err := n.config.check(); err != nil {
+		return err
+	}
 	if err := n.openFolder(); err != nil {
 		return err
 	}
+	n.catalog = cluster.OpenCopy(n.folder, n.config.Logger)
 
 	// Ports come before data, so that a taken one founds nothing.
 	public, err := n.listen("--listen", n.config.Listen)
@@ -82,8 +96,19 @@ func (n *Node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := n.startShard(ctx); err != nil {
+	if err := n.claimFolder(); err != nil {
 		return err
+	}
+	if n.config.Shard != nil {
+		if err := n.startShard(ctx); err != nil {
+			return err
+		}
+	}
+	if err := n.joinCluster(); err != nil {
+		return err
+	}
+	if n.shard != nil {
+		n.shard.BeginDuties(&n.nodes)
 	}
 	if public != nil {
 		if err := n.startRouter(public); err != nil {
@@ -108,23 +133,25 @@ func (n *Node) listen(flag, address string) (net.Listener, error) {
 		_ = listener.Close() // its server has closed it, if it came that far
 		return nil
 	})
-	return listener, nil
+	return patientListener{listener}, nil
 }
 
 func (n *Node) startShard(ctx context.Context) (err error) {
-	if err := n.foundIfEmpty(); err != nil {
-		return err
-	}
-	if n.shard, err = shard.Open(ctx, shard.Config{Folder: n.folder, Logger: n.config.Logger, Metrics: n.metrics}); err != nil {
+	config := *n.config.Shard
+	config.Folder, config.Catalog, config.Logger, config.Metrics = n.folder, n.catalog, n.config.Logger, n.metrics
+	if n.shard, err = shard.Open(ctx, config); err != nil {
 		return err
 	}
 	n.stops = append(n.stops, n.shard.Close)
+	if n.nodes.Local = n.shard; !n.folder.Identity.Founder {
+		return nil
+	}
 	return n.loadCatalog(ctx)
 }
 
 func (n *Node) startRouter(listener net.Listener) error {
 	config := n.config.Router
-	config.Listener, config.Shard, config.Catalog = listener, n.shard, &n.catalog
+	config.Listener, config.MaxConnections, config.Nodes, config.Catalog = listener, connectionLimit(), &n.nodes, n.catalog
 	config.Logger, config.Metrics = n.config.Logger, n.metrics
 	edge, err := router.New(config)
 	if err != nil {
@@ -140,12 +167,7 @@ func (n *Node) startRouter(listener net.Listener) error {
 
 // serve runs a server until Stop, which drains it.
 func (n *Node) serve(run func() error, shutdown func(context.Context) error) {
-	go func() {
-		select {
-		case n.failed <- run():
-		default:
-		}
-	}()
+	go func() { n.fail(errors.Join(errors.New("a server stopped by itself"), run())) }()
 	n.stops = append(n.stops, func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
@@ -156,12 +178,24 @@ func (n *Node) serve(run func() error, shutdown func(context.Context) error) {
 	})
 }
 
+// fail ends Run, if it has not ended yet.
+func (n *Node) fail(cause error) {
+	select {
+	case n.failed <- cause:
+	default:
+	}
+}
+
+// Identity returns who the node is.
+func (n *Node) Identity() cluster.Identity {
+	return n.folder.Identity
+}
+
 // Run serves until the context ends or a server fails, and then stops the node.
 func (n *Node) Run(ctx context.Context) (err error) {
 	select {
 	case <-ctx.Done():
-	case cause := <-n.failed:
-		err = errors.Join(errors.New("a server stopped by itself"), cause)
+	case err = <-n.failed:
 	}
 	n.config.Logger.Info("stopping")
 	if err = errors.Join(err, n.Stop()); err == nil {

@@ -7,37 +7,73 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"shortring/internal/cluster"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
 // ErrNoCluster is why a start with NoInit fails on an empty folder.
 var ErrNoCluster = errors.New("has no cluster")
 
 // openFolder leaves nothing at a mistyped path, or where a disk is not mounted,
-// if it may not found a cluster there.
+// if it may not begin there.
 func (n *Node) openFolder() (err error) {
-	noCluster := fmt.Errorf("the data folder %s %w", n.config.Data, ErrNoCluster)
-	if n.config.NoInit {
-		if entries, err := os.ReadDir(n.config.Data); errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
-			return noCluster
+	if entries, err := os.ReadDir(n.config.Data); errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
+		if err := n.config.mayBegin(); err != nil {
+			return err
 		}
 	}
 	if n.folder, err = cluster.OpenFolder(n.config.Data); err != nil {
 		return err
 	}
 	n.stops = append(n.stops, n.folder.Close)
-	if n.config.NoInit && n.folder.Empty() {
-		return noCluster
+	if n.folder.Empty() {
+		return n.config.mayBegin()
+	}
+	return n.config.suits(n.folder.Identity)
+}
+
+// mayBegin says why the node cannot start in an empty folder.
+func (c Config) mayBegin() error {
+	switch {
+	case len(c.Network.Join) > 0:
+		_, err := cluster.ReadSecret(cmp.Or(c.Network.SecretFile, filepath.Join(c.Data, cluster.SecretFile)))
+		return err
+	case c.Shard == nil:
+		return errors.New("a new router needs --join, with the cluster address of any node")
+	case c.Prefix != "" && c.Prefix != string(cluster.Root):
+		return fmt.Errorf("a new shard for prefix %s needs --join; only the root, %c, can found a cluster", c.Prefix, cluster.Root)
+	case c.NoInit:
+		return fmt.Errorf("the data folder %s %w", c.Data, ErrNoCluster)
 	}
 	return nil
 }
 
-func (n *Node) foundIfEmpty() error {
-	if !n.folder.Empty() {
+// suits says why the node cannot start in a folder that has this identity.
+func (c Config) suits(identity cluster.Identity) error {
+	switch {
+	case c.Shard == nil && identity.Prefix != "":
+		return fmt.Errorf("the data folder %s holds the shard of prefix %s; give the router a folder of its own", c.Data, identity.Prefix)
+	case c.Shard != nil && identity.Prefix == "":
+		return fmt.Errorf("the data folder %s is a router's; give the shard a folder of its own", c.Data)
+	case c.Prefix != "" && c.Prefix != identity.Prefix:
+		return fmt.Errorf("the data folder %s holds the shard of prefix %s, not %s", c.Data, identity.Prefix, c.Prefix)
+	}
+	return nil
+}
+
+// claimFolder gives an empty folder its identity.
+func (n *Node) claimFolder() error {
+	switch {
+	case !n.folder.Empty():
 		return nil
+	case n.config.Shard == nil:
+		return n.folder.Enlist("")
+	case len(n.config.Network.Join) > 0:
+		return n.folder.Enlist(cmp.Or(n.config.Prefix, string(cluster.Root)))
 	}
 	return n.folder.Found()
 }
@@ -50,13 +86,17 @@ func (n *Node) loadCatalog(ctx context.Context) error {
 		if err := n.folder.WriteLine(cluster.AdminTokenFile, secret); err != nil {
 			return fmt.Errorf("save the admin token: %w", err)
 		}
-		if err := wire.WriteCatalog(ctx, n.shard, cluster.NewCatalog(secret, time.Now())); err != nil {
+		if err := wire.WriteCatalog(ctx, n.shard, cluster.NewCatalog(n.folder.Identity.Node, secret, time.Now())); err != nil {
 			return fmt.Errorf("write the first catalog: %w", err)
 		}
 	}
 	catalog, err := wire.ReadCatalog(ctx, n.shard)
 	if err != nil {
-		return fmt.Errorf("read the catalog of users and tokens: %w", err)
+		if catalog = n.catalog.Current(); catalog == nil {
+			return fmt.Errorf("read the catalog; put %s back from a backup: %w", n.folder.Path(ring.Path(cluster.CatalogKey)), err)
+		}
+		n.config.Logger.Error("running on the saved copy of the catalog; users and prefixes cannot be changed until its record is put back",
+			"record", n.folder.Path(ring.Path(cluster.CatalogKey)), "cause", err)
 	}
 	if _, known := catalog.Bearer(n.config.AdminToken); n.config.AdminToken != "" && !known {
 		n.config.Logger.Warn("--admin-token is ignored, since it only sets the first token of a new cluster")

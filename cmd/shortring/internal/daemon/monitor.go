@@ -32,6 +32,10 @@ func (n *Node) startMonitor() (*monitor, error) {
 			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
 			return
 		}
+		if n.catalog.Current() == nil {
+			http.Error(w, "it has not reached its cluster yet", http.StatusServiceUnavailable)
+			return
+		}
 		_, _ = w.Write([]byte("ok\n"))
 	})
 	server := &http.Server{Handler: mux, ReadTimeout: monitorTimeout, WriteTimeout: monitorTimeout, IdleTimeout: 5 * time.Minute}

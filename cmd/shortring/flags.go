@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"shortring/cmd/shortring/internal/daemon"
+	"shortring/router"
+	"shortring/shard"
+)
+
+// nodeFlags are those of every daemon.
+type nodeFlags struct {
+	Data          folderName    `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
+	MetricsListen listenAddress `placeholder:"HOST:PORT" help:"Serve /metrics and the health checks here. Without it there is no such port."`
+	LogLevel      logLevel      `default:"info" placeholder:"LEVEL" help:"debug, info (the default), warn or error."`
+	LogFormat     string        `default:"text" enum:"text,json" help:"text or json."`
+}
+
+// foundingFlags are those of the commands that may found a cluster.
+type foundingFlags struct {
+	AdminToken secret `placeholder:"TOKEN" help:"The first admin token of a new cluster, in place of a random one."`
+}
+
+// edgeFlags are those of the daemons that have a router.
+type edgeFlags struct {
+	Listen      listenAddress `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Serve redirects and the API here (default: 127.0.0.1:8080)."`
+	BaseURL     baseURL       `placeholder:"URL" help:"What short links begin with, such as https://go.example.com. By default the host that the caller used."`
+	CacheSize   cacheSize     `default:"64MiB" placeholder:"SIZE" help:"Memory for cached links (default: 64MiB)."`
+	ReadTimeout timeout       `default:"10s" help:"How long a client may take to send a request."`
+	IdleTimeout timeout       `default:"75s" help:"How long a connection may wait between requests."`
+}
+
+// storeFlags are those of the daemons that have a shard.
+type storeFlags struct {
+	Prefix      prefixName `placeholder:"CHAR" help:"The prefix that this node is for. By default the data folder's, or else a, the root."`
+	NoInit      bool       `help:"Fail on an empty data folder, instead of founding a new cluster in it."`
+	Capacity    count      `default:"1000000000" placeholder:"N" help:"The number of keys at which the fill ratio is 1 (default: a billion)."`
+	OpenNextAt  ratio      `default:"0.8" help:"On the root: the fill ratio at which a standby prefix takes an open one's place."`
+	DiskReserve byteSize   `placeholder:"SIZE" help:"Refuse new links when less than this is free. By default 1GiB, or a twentieth of a small volume."`
+}
+
+// networkFlags say how a daemon meets the others.
+type networkFlags struct {
+	ClusterListen listenAddress   `placeholder:"HOST:PORT" help:"Gossip on this port (TCP and UDP), and take other nodes' calls on the next."`
+	Advertise     string          `placeholder:"HOST[:PORT]" help:"Where other nodes reach --cluster-listen, if not at that address."`
+	Join          []listenAddress `placeholder:"HOST:PORT" help:"The cluster address of any other node. Repeat it, or separate several with commas."`
+	SecretFile    string          `placeholder:"FILE" help:"A copy of the root's cluster-secret. By default the one in the data folder."`
+}
+
+func (f storeFlags) addTo(config *daemon.Config) {
+	config.Prefix, config.NoInit = string(f.Prefix), f.NoInit
+	config.Shard = &shard.Config{Capacity: int64(f.Capacity), OpenNextAt: float64(f.OpenNextAt), ReserveBytes: int64(f.DiskReserve)}
+}
+
+func (f networkFlags) addTo(config *daemon.Config) {
+	config.Network = daemon.Network{Listen: string(f.ClusterListen), Advertise: f.Advertise, SecretFile: f.SecretFile}
+	for _, seed := range f.Join {
+		config.Network.Join = append(config.Network.Join, string(seed))
+	}
+}
+
+func (f networkFlags) mustListen() error {
+	if f.ClusterListen == "" {
+		return errors.New("--cluster-listen is needed, such as 127.0.0.1:7946")
+	}
+	return nil
+}
+
+func (f nodeFlags) config(out *output) daemon.Config {
+	options := &slog.HandlerOptions{Level: slog.Level(f.LogLevel)}
+	var handler slog.Handler = slog.NewTextHandler(out.stderr, options)
+	if f.LogFormat == "json" {
+		handler = slog.NewJSONHandler(out.stderr, options)
+	}
+	return daemon.Config{Data: string(f.Data), MetricsListen: string(f.MetricsListen), Logger: slog.New(handler)}
+}
+
+func (f edgeFlags) addTo(config *daemon.Config) {
+	config.Listen = string(f.Listen)
+	config.Router = router.Config{
+		BaseURL: string(f.BaseURL), CacheBytes: int64(f.CacheSize),
+		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
+	}
+}

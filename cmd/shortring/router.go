@@ -1,0 +1,24 @@
+package main
+
+import "context"
+
+type routerCommand struct {
+	nodeFlags
+	edgeFlags
+	networkFlags
+}
+
+func (c *routerCommand) Help() string {
+	return "Its data folder holds only a copy of the catalog and the addresses of its peers, so that it can start while the root is down."
+}
+
+func (c *routerCommand) Validate() error {
+	return c.mustListen()
+}
+
+func (c *routerCommand) Run(ctx context.Context, out *output) error {
+	config := c.config(out)
+	c.edgeFlags.addTo(&config)
+	c.networkFlags.addTo(&config)
+	return runDaemon(ctx, out, config)
+}

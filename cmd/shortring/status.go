@@ -1,0 +1,51 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"shortring/internal/api"
+)
+
+type statusCommand struct {
+	clientFlags
+}
+
+func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output) error {
+	status, err := client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	health := "healthy"
+	if !status.Healthy {
+		health = "NOT healthy"
+	}
+	rows := [][]string{
+		row(fmt.Sprintf("Cluster %s is %s, at catalog revision %d.", status.Cluster, health, status.CatalogRevision)),
+		row(), row("NODE", "ADDRESS", "STATE", "RUNS"),
+	}
+	for _, node := range status.Nodes {
+		state := "up"
+		if !node.Alive {
+			state = "down"
+		}
+		rows = append(rows, row(node.ID, cmp.Or(node.Address, "-"), state, jobsOf(node)))
+	}
+	return show(out, status, append(append(rows, row()), prefixRows(status.Prefixes...)...)...)
+}
+
+func jobsOf(node api.Node) string {
+	var jobs []string
+	switch {
+	case node.Waiting:
+		jobs = append(jobs, "shard "+node.Prefix+" (not added)")
+	case node.Prefix != "":
+		jobs = append(jobs, "shard "+node.Prefix)
+	}
+	if node.Router {
+		jobs = append(jobs, "router")
+	}
+	return strings.Join(jobs, ", ")
+}

@@ -1,0 +1,123 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"shortring/ring"
+)
+
+// Prefix is a prefix that has a node.
+type Prefix struct {
+	Prefix string `json:"prefix"`
+	State  string `json:"state"`
+	Nodes  []Node `json:"nodes"`
+	// Fill is nil if the prefix's shard did not answer.
+	Fill *Fill `json:"fill"`
+	// Problem says what is wrong with the prefix, if anything is.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Fill says how full a prefix is, and how fast it fills.
+type Fill struct {
+	Links    int64   `json:"links"`
+	Records  int64   `json:"records"`
+	Capacity int64   `json:"capacity"`
+	Ratio    float64 `json:"ratio"`
+	// Term is what gives the ratio: records, disk or inodes.
+	Term          string   `json:"term"`
+	LinksPerDay   int64    `json:"links_per_day"`
+	DaysUntilFull *float64 `json:"days_until_full"`
+}
+
+// NewPrefix asks for a prefix to be given to a node, named by its id or its cluster address.
+type NewPrefix struct {
+	Prefix string   `json:"prefix"`
+	Nodes  []string `json:"nodes"`
+}
+
+// Node is a member of the cluster.
+type Node struct {
+	ID string `json:"id"`
+	// Address is empty for a node that has no cluster port, or was never heard from.
+	Address string `json:"address"`
+	Alive   bool   `json:"alive"`
+	Router  bool   `json:"router"`
+	// Prefix is the one that the node's shard is for, or empty if it has no shard.
+	Prefix string `json:"prefix"`
+	// Waiting says that it has a shard which the catalog does not name.
+	Waiting bool `json:"waiting"`
+}
+
+// Status is the whole cluster, as one router sees it.
+type Status struct {
+	Cluster         string   `json:"cluster"`
+	CatalogRevision uint64   `json:"catalog_revision"`
+	Healthy         bool     `json:"healthy"`
+	Nodes           []Node   `json:"nodes"`
+	Prefixes        []Prefix `json:"prefixes"`
+}
+
+// Location says where a key lives, or would.
+type Location struct {
+	Key    string `json:"key"`
+	Prefix string `json:"prefix"`
+	Ring   int    `json:"ring"`
+	Path   string `json:"path"`
+	// Placement is nil if no router was asked.
+	*Placement
+}
+
+// LocationOf returns what follows from a key alone.
+func LocationOf(key string) Location {
+	return Location{Key: key, Prefix: string(ring.Prefix(key)), Ring: ring.Of(key), Path: ring.Path(key)}
+}
+
+// Placement is what only a running cluster knows of a key.
+type Placement struct {
+	// Parked says that the key is on the root, since its prefix has no node.
+	Parked bool   `json:"parked"`
+	Nodes  []Node `json:"nodes"`
+	// State is the link's state, or "absent", or "unknown" if its shard did not answer.
+	State string `json:"state"`
+}
+
+// Prefixes returns the prefixes that have a node, in the order in which they open.
+func (c *Client) Prefixes(ctx context.Context) (List[Prefix], error) {
+	return call[List[Prefix]](ctx, c, request{method: http.MethodGet, path: "prefixes"})
+}
+
+// AddPrefix begins to hand a prefix over to a node. It is safe to repeat.
+func (c *Client) AddPrefix(ctx context.Context, prefix NewPrefix) (Prefix, error) {
+	return call[Prefix](ctx, c, request{method: http.MethodPost, path: "prefixes", body: prefix})
+}
+
+// OpenPrefix has a prefix take generated keys.
+func (c *Client) OpenPrefix(ctx context.Context, prefix string) (Prefix, error) {
+	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/open"})
+}
+
+// SealPrefix has a prefix take no more generated keys.
+func (c *Client) SealPrefix(ctx context.Context, prefix string) (Prefix, error) {
+	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/seal"})
+}
+
+// CancelPrefix ends a join, and leaves the prefix's keys on the root.
+func (c *Client) CancelPrefix(ctx context.Context, prefix string) error {
+	return c.do(ctx, request{method: http.MethodPost, path: prefixPath(prefix) + "/cancel"}, nil)
+}
+
+// Status returns the nodes and the prefixes.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, request{method: http.MethodGet, path: "status"})
+}
+
+// Locate says where a key is stored.
+func (c *Client) Locate(ctx context.Context, key string) (Location, error) {
+	return call[Location](ctx, c, request{method: http.MethodGet, path: linkPath(key) + "/location"})
+}
+
+func prefixPath(prefix string) string {
+	return "prefixes/" + url.PathEscape(prefix)
+}

@@ -1,0 +1,137 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// MaxMessageBytes is above the largest batch of records and the largest catalog.
+	MaxMessageBytes = 64 << 20
+
+	connectTimeout = 2 * time.Second
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 90 * time.Second
+	drainTimeout   = 5 * time.Second
+	idlePerNode    = 16
+
+	// Every call says whom it is for. An address may since have passed to a
+	// node with an empty disk, which would say of every link that it is absent.
+	clusterHeader = "Shortring-Cluster"
+	nodeHeader    = "Shortring-Node"
+	wireHeader    = "Shortring-Wire"
+)
+
+// ErrUnreachable means that a call did not get to its node, and so did nothing.
+var ErrUnreachable = errors.New("its node cannot be reached")
+
+func newClient(secret *Secret) *http.Client {
+	return &http.Client{Transport: &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig:     secret.tlsConfig(),
+		TLSHandshakeTimeout: connectTimeout,
+		MaxIdleConnsPerHost: idlePerNode,
+		IdleConnTimeout:     idleTimeout / 2, // we hang up first, so no call races the server's close
+		DisableCompression:  true,
+	}}
+}
+
+// Call sends a message to a node, at its last known address, and returns the
+// answer, which the caller must close.
+func (n *Node) Call(ctx context.Context, node, path string, message []byte) (io.ReadCloser, error) {
+	member, found := n.roster.find(node)
+	if !found {
+		return nil, fmt.Errorf("%w: gossip has not found node %s", ErrUnreachable, node)
+	}
+	return n.call(ctx, member, path, message)
+}
+
+func (n *Node) call(ctx context.Context, to Member, path string, message []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+callAddress(to.Address).String()+path, bytes.NewReader(message))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{
+		clusterHeader: {*n.clusterID.Load()}, nodeHeader: {to.ID}, wireHeader: {strconv.Itoa(n.self.Wire)}, "User-Agent": {""},
+	}
+	response, err := n.client.Do(request)
+	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, opErr)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	reason, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+	if err = errors.New(strings.TrimSpace(string(reason))); response.StatusCode == http.StatusMisdirectedRequest {
+		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	return nil, err
+}
+
+func (n *Node) fetchJSON(ctx context.Context, from Member, path string, value any) error {
+	answer, err := n.call(ctx, from, path, nil)
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	return json.NewDecoder(io.LimitReader(answer, MaxMessageBytes)).Decode(value)
+}
+
+func (n *Node) serveCalls(mux *http.ServeMux) {
+	mux.HandleFunc(helloPath, func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(hello{Self: n.Self(), Members: n.Members()}) // the caller sees any failure
+	})
+	mux.HandleFunc(catalogPath, func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(n.config.Catalog.Current()) // the caller sees any failure
+	})
+	n.server = &http.Server{
+		Handler: n.guard(mux), TLSConfig: n.config.Secret.tlsConfig(), Protocols: new(http.Protocols),
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+		ErrorLog: slog.NewLogLogger(n.config.Logger.With("part", "cluster").Handler(), slog.LevelDebug),
+	}
+	// With a connection for each call under way, a long dump holds up no read.
+	n.server.Protocols.SetHTTP1(true)
+	go func() { n.stop(n.server.ServeTLS(n.listener, "", "")) }()
+}
+
+func (n *Node) guard(next http.Handler) http.Handler {
+	wire := strconv.Itoa(n.self.Wire)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !n.calls.TryRLock() {
+			http.Error(w, "it is stopping", http.StatusMisdirectedRequest)
+			return
+		}
+		defer n.calls.RUnlock()
+		forUs := r.Header.Get(nodeHeader) == n.self.ID && r.Header.Get(clusterHeader) == *n.clusterID.Load() && r.Header.Get(wireHeader) == wire
+		if !forUs && r.URL.Path != helloPath {
+			http.Error(w, "its address now has another node, cluster or wire version", http.StatusMisdirectedRequest)
+			return
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, MaxMessageBytes)
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (n *Node) stopServing() (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	if n.server.Shutdown(ctx) != nil {
+		err = n.server.Close()
+	}
+	n.calls.Lock()
+	return err
+}

@@ -1,0 +1,205 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// joinInterval is how often absent peers are tried. memberlist forgets a node
+	// after 30 s, so without this a longer partition would never heal.
+	joinInterval = 10 * time.Second
+
+	// eagerInterval takes its place while the node is alone, or has no catalog.
+	eagerInterval = time.Second
+
+	helloTimeout   = 2 * time.Second
+	catalogTimeout = 5 * time.Second
+
+	helloPath   = "/hello"
+	catalogPath = "/catalog"
+)
+
+// hello is what a node tells whoever is about to join it. Gossip drops a
+// stranger's packets without a word, so this is where one learns what is wrong.
+type hello struct {
+	Self    Member   `json:"self"`
+	Members []Member `json:"members"`
+}
+
+// refusal is a difference that no retry will mend.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// mismatch says why a peer cannot work with us.
+func mismatch(self Member, cluster string, wire int) error {
+	switch {
+	case wire != self.Wire:
+		return fmt.Errorf("it speaks wire version %d, and this node speaks version %d; run releases that match", wire, self.Wire)
+	case cluster != self.Cluster:
+		return fmt.Errorf("it is of cluster %s, and this node's data folder belongs to another cluster, %s", cluster, self.Cluster)
+	}
+	return nil
+}
+
+func (n *Node) keepJoining() {
+	last := time.Now()
+	for {
+		select {
+		case <-n.running.Done():
+			return
+		case <-time.After(eagerInterval):
+		}
+		if time.Since(last) < joinInterval && n.gossip.NumMembers() > 1 && n.config.Catalog.Current() != nil {
+			continue
+		}
+		last = time.Now()
+		n.roster.forget(n.config.Catalog.Current(), last)
+		if err := n.joinAbsent(false); err != nil {
+			n.stop(err)
+		}
+	}
+}
+
+// joinAbsent tries every seed and known peer that gossip does not hear from. It
+// returns a seed's refusal if nobody took us, and the node has only just started
+// or has never been in a cluster: later, the fault is likelier the seed's.
+func (n *Node) joinAbsent(starting bool) error {
+	seeds, addresses := n.absentAddresses()
+	outcomes := make([]error, len(addresses))
+	var tries sync.WaitGroup
+	for i, address := range addresses {
+		tries.Go(func() { outcomes[i] = n.join(address) })
+	}
+	tries.Wait()
+
+	for i, err := range outcomes {
+		_, refused := errors.AsType[refusal](err)
+		isSeed := slices.Contains(seeds, addresses[i])
+		switch {
+		case errors.Is(err, errTwin) && starting:
+			return err
+		case refused && isSeed && n.gossip.NumMembers() == 1 && (starting || n.config.Catalog.Current() == nil):
+			return fmt.Errorf("cannot join the node at %s: %w", addresses[i], err)
+		case refused:
+			n.config.Logger.Error("a node cannot be joined", "address", addresses[i], "cause", err)
+		case err != nil && isSeed && starting:
+			n.config.Logger.Warn("a node to join does not answer; trying until it does", "address", addresses[i], "cause", err)
+		}
+	}
+	return nil
+}
+
+func (n *Node) absentAddresses() (seeds, absent []netip.AddrPort) {
+	for _, seed := range n.config.Seeds {
+		// Resolved each time, since a name may come to exist, or move.
+		if address, err := resolve(seed); err == nil {
+			seeds = append(seeds, address)
+		} else {
+			n.config.Logger.Warn("a node to join cannot be found", "cause", err)
+		}
+	}
+	absent = slices.Clone(seeds)
+	members := n.Members()
+	for _, member := range members {
+		absent = append(absent, member.Address)
+	}
+	slices.SortFunc(absent, netip.AddrPort.Compare)
+	return seeds, slices.DeleteFunc(slices.Compact(absent), func(address netip.AddrPort) bool {
+		return slices.ContainsFunc(members, func(m Member) bool { return m.Address == address && m.Alive() })
+	})
+}
+
+func (n *Node) join(address netip.AddrPort) error {
+	peer, err := n.greet(address)
+	if errors.Is(err, errWrongSecret) {
+		return refusal{errWrongSecret}
+	}
+	if err != nil {
+		return err
+	}
+	if peer.Self.Cluster == "" {
+		return errors.New("it has not met its own cluster yet")
+	}
+	if peer.Self.Wire == n.self.Wire {
+		if err := n.meetCluster(peer.Self.Cluster); err != nil {
+			return err
+		}
+	}
+	if err := mismatch(n.Self(), peer.Self.Cluster, peer.Self.Wire); err != nil {
+		return refusal{err}
+	}
+	if err := n.findTwin(peer.Members); err != nil {
+		return refusal{err}
+	}
+	_, err = n.gossip.Join([]string{address.String()})
+	return err
+}
+
+func (n *Node) greet(address netip.AddrPort) (peer hello, err error) {
+	ctx, cancel := context.WithTimeout(n.running, helloTimeout)
+	defer cancel()
+	err = n.fetchJSON(ctx, Member{Address: address}, helloPath, &peer)
+	return peer, err
+}
+
+// meetCluster binds a new node's folder, for good, to the first cluster that it meets.
+func (n *Node) meetCluster(cluster string) error {
+	n.meeting.Lock()
+	defer n.meeting.Unlock()
+	if *n.clusterID.Load() != "" {
+		return nil
+	}
+	identity := n.config.Folder.Identity
+	identity.Cluster = cluster
+	if err := n.config.Folder.WriteJSON(formatFile, identity); err != nil {
+		return refusal{err}
+	}
+	n.clusterID.Store(&cluster)
+	_ = n.gossip.UpdateNode(announceTimeout) // it has no peer to wait for
+	return nil
+}
+
+var errTwin = errors.New("two nodes cannot run on copies of one data folder")
+
+// findTwin looks for another process that has this node's id. Routers would
+// write to both, and each would lack the other's links.
+func (n *Node) findTwin(members []Member) error {
+	for _, member := range members {
+		if member.ID != n.self.ID || member.Address == n.self.Address {
+			continue
+		}
+		if twin, err := n.greet(member.Address); err == nil && twin.Self.ID == n.self.ID && twin.Self.Started != n.self.Started {
+			return fmt.Errorf("node %s is already running at %s: %w", n.self.ID, member.Address, errTwin)
+		}
+	}
+	return nil
+}
+
+// fetchNewerCatalog reports whether no live peer has a newer catalog afterwards.
+func (n *Node) fetchNewerCatalog() (current bool) {
+	members := n.roster.all()
+	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+	current = true
+	for _, member := range members {
+		if !member.Alive() || member.Catalog <= n.config.Catalog.Revision() {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(n.running, catalogTimeout)
+		var catalog Catalog
+		if err := n.fetchJSON(ctx, member, catalogPath, &catalog); err == nil {
+			n.config.Catalog.Adopt(&catalog)
+		} else {
+			current = false
+		}
+		cancel()
+	}
+	return current
+}

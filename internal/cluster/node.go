@@ -1,0 +1,227 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+const (
+	// leaveTimeout bounds the goodbye; without one, peers find out a little later.
+	leaveTimeout = time.Second
+
+	catalogRetryInterval = time.Second
+
+	// portTries is how often a free pair of ports is looked for, given port 0.
+	portTries = 20
+)
+
+// Config describes a node's place in the network.
+type Config struct {
+	Folder  *Folder
+	Catalog *Copy
+	Secret  *Secret
+	// Listen is the gossip address. All other traffic uses the next port.
+	Listen string
+	// Advertise is where others reach Listen, if that differs.
+	Advertise string
+	// Seeds are gossip addresses to join, besides the peers saved in the folder.
+	Seeds  []string
+	Router bool
+	// Wire is the version of the messages that this node speaks.
+	Wire   int
+	Logger *slog.Logger
+}
+
+// Node is this process's presence in the cluster. It is safe for concurrent use.
+type Node struct {
+	config Config
+	// self is complete but for Cluster and Catalog, which change.
+	self      Member
+	clusterID atomic.Pointer[string]
+	meeting   sync.Mutex
+	roster    *roster
+	gossip    *memberlist.Memberlist
+	listener  net.Listener
+	server    *http.Server
+	client    *http.Client
+
+	running context.Context
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+	// calls is held by every call that is being served, and taken for good by Close.
+	calls sync.RWMutex
+}
+
+// Listen takes the node's ports. It talks to nobody until Start.
+func Listen(config Config) (*Node, error) {
+	identity := config.Folder.Identity
+	var saved []Member
+	if err := config.Folder.ReadJSON(peersFile, &saved); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		config.Logger.Warn("the saved peers cannot be read", "cause", err)
+	}
+	n := &Node{
+		config: config, roster: newRoster(saved), client: newClient(config.Secret),
+		self: Member{ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Wire: config.Wire, Started: time.Now().UnixNano()},
+	}
+	n.clusterID.Store(&identity.Cluster)
+	n.running, n.stop = context.WithCancelCause(context.Background())
+
+	bind, err := resolve(config.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("--cluster-listen: %w", err)
+	}
+	for try := 1; ; try++ {
+		if err = n.bind(bind); err == nil {
+			return n, nil
+		}
+		if bind.Port() != 0 || try == portTries {
+			return nil, err
+		}
+	}
+}
+
+// resolve turns a host name into an address. memberlist would take a name to mean every interface.
+func resolve(hostAndPort string) (netip.AddrPort, error) {
+	address, err := net.ResolveTCPAddr("tcp", hostAndPort)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	if address.IP == nil {
+		address.IP = net.IPv4zero
+	}
+	return netip.AddrPortFrom(address.AddrPort().Addr().Unmap(), address.AddrPort().Port()), nil
+}
+
+func (n *Node) bind(bind netip.AddrPort) (err error) {
+	calls := bind
+	if bind.Port() != 0 {
+		calls = callAddress(bind)
+	}
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(calls))
+	if err != nil {
+		return fmt.Errorf("--cluster-listen takes its port and the next: %w", err)
+	}
+	taken, _ := listener.Addr().(*net.TCPAddr)
+	bind = netip.AddrPortFrom(bind.Addr(), taken.AddrPort().Port()-1)
+	if n.self.Address, err = n.advertised(bind); err == nil {
+		err = n.startGossip(bind)
+	}
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	n.listener = listener
+	return nil
+}
+
+func (n *Node) advertised(bind netip.AddrPort) (address netip.AddrPort, err error) {
+	if address = bind; n.config.Advertise != "" {
+		given := n.config.Advertise
+		if _, _, err := net.SplitHostPort(given); err != nil {
+			given = net.JoinHostPort(given, fmt.Sprint(bind.Port()))
+		}
+		if address, err = resolve(given); err != nil {
+			return address, fmt.Errorf("--advertise: %w", err)
+		}
+	}
+	if address.Addr().IsUnspecified() {
+		return address, errors.New("--cluster-listen names every interface, so say with --advertise where other nodes reach this one")
+	}
+	return address, nil
+}
+
+func callAddress(gossip netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(gossip.Addr(), gossip.Port()+1)
+}
+
+// Start serves calls, with the handlers in mux among them, and keeps joining
+// peers. It does not wait for any to be there, but fails if one turns it away.
+func (n *Node) Start(mux *http.ServeMux) error {
+	n.serveCalls(mux)
+	if err := n.joinAbsent(true); err != nil {
+		return err
+	}
+	n.workers.Go(n.keepJoining)
+	n.workers.Go(n.keepCatalogCurrent)
+	n.workers.Go(n.announceCatalog)
+	return nil
+}
+
+// Stopping returns a context that ends when the node begins to stop, or if the
+// cluster turns it away, which its cause then says.
+func (n *Node) Stopping() context.Context {
+	return n.running
+}
+
+// Self describes this node.
+func (n *Node) Self() Member {
+	self := n.self
+	self.Cluster, self.Catalog = *n.clusterID.Load(), n.config.Catalog.Revision()
+	return self
+}
+
+// Members returns all known nodes, this one among them, by address.
+func (n *Node) Members() []Member {
+	members := n.roster.all()
+	if i := slices.IndexFunc(members, func(m Member) bool { return m.ID == n.self.ID }); i >= 0 {
+		members[i] = n.Self()
+	}
+	return members
+}
+
+// keepCatalogCurrent fetches the catalog from any peer that gossips a newer one,
+// and saves the roster as it changes.
+func (n *Node) keepCatalogCurrent() {
+	var saved []Member
+	for {
+		var retry <-chan time.Time
+		if !n.fetchNewerCatalog() {
+			retry = time.After(catalogRetryInterval)
+		}
+		saved = n.savePeers(saved)
+		select {
+		case <-n.running.Done():
+			return
+		case <-n.roster.changed:
+		case <-retry:
+		}
+	}
+}
+
+// savePeers writes the roster if its addresses differ from those last saved.
+func (n *Node) savePeers(saved []Member) []Member {
+	peers := slices.DeleteFunc(n.roster.all(), func(m Member) bool { return m.ID == n.self.ID })
+	if slices.EqualFunc(peers, saved, func(a, b Member) bool { return a.ID == b.ID && a.Address == b.Address }) {
+		return saved
+	}
+	if err := n.config.Folder.WriteJSON(peersFile, peers); err != nil {
+		n.config.Logger.Warn("the peers cannot be saved", "cause", err)
+	}
+	return peers
+}
+
+// Close leaves the cluster, and returns when no call is being served.
+func (n *Node) Close() error {
+	n.stop(nil)
+	n.workers.Wait()
+	_ = n.gossip.Leave(leaveTimeout)
+	err := n.gossip.Shutdown()
+	if n.server != nil {
+		err = errors.Join(err, n.stopServing())
+	} else {
+		err = errors.Join(err, n.listener.Close())
+	}
+	n.client.CloseIdleConnections()
+	return err
+}

@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"shortring/ring"
+)
+
+// AllPrefixes holds every prefix that a key can have, in the order in which they open.
+const AllPrefixes = ring.Alphabet + string(ring.Other)
+
+// PrefixState is where a prefix is in its life.
+type PrefixState string
+
+// The states of a prefix that has a node, in their usual order.
+const (
+	Joining PrefixState = "joining" // its node is copying the keys that are parked on the root
+	Standby PrefixState = "standby" // holds its aliases, and waits to be opened
+	Open    PrefixState = "open"    // gets generated keys
+	Sealed  PrefixState = "sealed"  // gets no more generated keys
+)
+
+// Prefix is what the catalog says of one prefix.
+type Prefix struct {
+	State PrefixState `json:"state"`
+	Nodes []string    `json:"nodes"`
+	// Join names one attempt to join, so that a copy made for a cancelled one
+	// cannot complete the next.
+	Join   string    `json:"join,omitempty"`
+	Sealed time.Time `json:"sealed,omitzero"`
+	// KeepOpen says that an operator opened the prefix although it was full.
+	KeepOpen bool `json:"keep_open,omitempty"`
+}
+
+// Node returns the id of the node that holds the prefix, or "" if none does.
+func (p Prefix) Node() string {
+	if len(p.Nodes) == 0 {
+		return ""
+	}
+	return p.Nodes[0]
+}
+
+// ParsePrefix checks the name of a prefix that can have a node.
+func ParsePrefix(name string) (byte, error) {
+	if len(name) != 1 || !strings.Contains(ring.Alphabet, name) {
+		return 0, errors.New("must be one character: a to z, A to Z or 0 to 9")
+	}
+	return name[0], nil
+}
+
+// Prefix returns a prefix's entry, which is zero if it has no node.
+func (c *Catalog) Prefix(prefix byte) Prefix {
+	return c.Prefixes[string(prefix)]
+}
+
+// Owner returns the prefix whose shard holds this prefix's keys: itself, or the
+// root while it is parked. A prefix that has left the root never goes back.
+func (c *Catalog) Owner(prefix byte) byte {
+	if state := c.Prefix(prefix).State; state == "" || state == Joining {
+		return Root
+	}
+	return prefix
+}
+
+// InState returns the prefixes that are in any of the states, in the order in which they open.
+func (c *Catalog) InState(states ...PrefixState) []byte {
+	var found []byte
+	for _, prefix := range []byte(ring.Alphabet) {
+		if slices.Contains(states, c.Prefix(prefix).State) {
+			found = append(found, prefix)
+		}
+	}
+	return found
+}
+
+// Owners returns the prefixes whose shards hold keys.
+func (c *Catalog) Owners() []byte {
+	return c.InState(Standby, Open, Sealed)
+}
+
+// OwnedBy returns the prefixes whose keys an owner holds.
+func (c *Catalog) OwnedBy(owner byte) []byte {
+	return slices.DeleteFunc([]byte(AllPrefixes), func(prefix byte) bool { return c.Owner(prefix) != owner })
+}
+
+// PrefixOn returns the prefix that the catalog gives to a node, or 0.
+func (c *Catalog) PrefixOn(node string) byte {
+	for name, prefix := range c.Prefixes {
+		if slices.Contains(prefix.Nodes, node) {
+			return name[0]
+		}
+	}
+	return 0
+}
+
+// SetState moves a prefix to another state.
+func (c *Catalog) SetState(prefix byte, state PrefixState, now time.Time) {
+	entry := Prefix{State: state, Nodes: c.Prefix(prefix).Nodes}
+	if state == Sealed {
+		entry.Sealed = now.UTC()
+	}
+	c.Prefixes[string(prefix)] = entry
+}

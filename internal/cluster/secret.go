@@ -1,0 +1,86 @@
+package cluster
+
+import (
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+// minSecretBytes refuses a password in place of a secret: the derivation is
+// fast, and anyone who can connect sees a key to test guesses against.
+const minSecretBytes = 24
+
+var errWrongSecret = errors.New("it has another cluster secret")
+
+// Secret holds the keys that derive from a cluster's secrets. The first of each
+// is used and all are accepted, which is how a secret can be replaced.
+type Secret struct {
+	gossipKeys  [][]byte
+	identities  []ed25519.PublicKey
+	certificate tls.Certificate
+}
+
+// ReadSecret reads a file of one secret a line.
+func ReadSecret(path string) (*Secret, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the cluster secret (--secret-file takes a copy of the root's %s): %w", SecretFile, err)
+	}
+	secret := &Secret{}
+	for line := range strings.FieldsSeq(strings.TrimPrefix(string(content), "\ufeff")) {
+		if len(line) < minSecretBytes {
+			return nil, fmt.Errorf("%s holds a secret of under %d characters; it should be a copy of the root's %s", path, minSecretBytes, SecretFile)
+		}
+		if err := secret.add([]byte(line)); err != nil {
+			return nil, fmt.Errorf("derive keys from %s: %w", path, err)
+		}
+	}
+	if secret.gossipKeys == nil {
+		return nil, fmt.Errorf("%s holds no secret", path)
+	}
+	return secret, nil
+}
+
+func (s *Secret) add(secret []byte) error {
+	gossipKey, gossipErr := hkdf.Key(sha256.New, secret, nil, "shortring gossip", 32)
+	seed, seedErr := hkdf.Key(sha256.New, secret, nil, "shortring tls", ed25519.SeedSize)
+	if err := errors.Join(gossipErr, seedErr); err != nil {
+		return err
+	}
+	private := ed25519.NewKeyFromSeed(seed)
+	public, _ := private.Public().(ed25519.PublicKey)
+	s.gossipKeys, s.identities = append(s.gossipKeys, gossipKey), append(s.identities, public)
+	if len(s.identities) > 1 {
+		return nil
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
+	s.certificate = tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: private}
+	return err
+}
+
+// tlsConfig serves both ends. A peer is trusted if it proves that it holds a key
+// derived from a secret, so no name, authority or clock comes into it.
+func (s *Secret) tlsConfig() *tls.Config {
+	return &tls.Config{
+		MinVersion:         tls.VersionTLS13,
+		Certificates:       []tls.Certificate{s.certificate},
+		ClientAuth:         tls.RequireAnyClientCert,
+		InsecureSkipVerify: true, // VerifyConnection takes its place
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || !slices.ContainsFunc(s.identities, func(ours ed25519.PublicKey) bool {
+				return ours.Equal(state.PeerCertificates[0].PublicKey)
+			}) {
+				return errWrongSecret
+			}
+			return nil
+		},
+	}
+}

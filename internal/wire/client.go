@@ -1,0 +1,134 @@
+package wire
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"shortring/internal/link"
+)
+
+// Few calls in flight make big batches, and a call costs far more than a key in it.
+var (
+	getLimits = batchLimits{inFlight: 2, items: 256, timeout: time.Second}
+	putLimits = batchLimits{inFlight: 4, items: 256, timeout: 10 * time.Second}
+)
+
+// Network carries a message to a node, and returns its answer. *cluster.Node is one.
+type Network interface {
+	Call(ctx context.Context, node, path string, message []byte) (io.ReadCloser, error)
+}
+
+// Client is the shard on another node. Reads and writes that wait at the same
+// time travel together.
+type Client struct {
+	network Network
+	node    string
+	gets    *batcher[string]
+	puts    *batcher[link.Record]
+}
+
+// NewClient returns a client of the shard on the node with this id.
+func NewClient(network Network, node string) *Client {
+	c := &Client{network: network, node: node}
+	c.gets = &batcher[string]{limits: getLimits, send: func(ctx context.Context, keys []string) ([]Result, error) {
+		return ask(ctx, c, getPath, encodeKeys(keys), decodeResults)
+	}}
+	c.puts = &batcher[link.Record]{limits: putLimits, send: func(ctx context.Context, records []link.Record) ([]Result, error) {
+		message, err := encodeRecords(records)
+		if err != nil {
+			return nil, err
+		}
+		return ask(ctx, c, putPath, message, decodeResults)
+	}}
+	return c
+}
+
+// Get implements Shard.
+func (c *Client) Get(ctx context.Context, keys []string) ([]Result, error) {
+	return c.gets.do(ctx, keys)
+}
+
+// Put implements Shard.
+func (c *Client) Put(ctx context.Context, records []link.Record) ([]Result, error) {
+	return c.puts.do(ctx, records)
+}
+
+// List implements Shard.
+func (c *Client) List(ctx context.Context, query Query) (Page, error) {
+	message, err := json.Marshal(query)
+	if err != nil {
+		return Page{}, err
+	}
+	return ask(ctx, c, listPath, message, decodePage)
+}
+
+// Status implements Shard.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return ask(ctx, c, statusPath, nil, func(answer []byte) (status Status, err error) {
+		err = json.Unmarshal(answer, &status)
+		return status, err
+	})
+}
+
+// Watch implements Shard.
+func (c *Client) Watch(ctx context.Context, hear func([]Change) error) error {
+	return c.stream(ctx, watchPath, nil, func(part []byte) error {
+		changes, err := decodeChanges(part)
+		if err != nil {
+			return err
+		}
+		return hear(changes)
+	})
+}
+
+// Dump implements Shard.
+func (c *Client) Dump(ctx context.Context, join Join, take func(key string, data []byte) error) error {
+	message, err := json.Marshal(join)
+	if err != nil {
+		return err
+	}
+	return c.stream(ctx, dumpPath, message, func(part []byte) error {
+		rows, err := Fields(part, 2)
+		for i := 0; i < len(rows) && err == nil; i++ {
+			err = take(string(rows[i][0]), rows[i][1])
+		}
+		return err
+	})
+}
+
+// ask makes a call whose answer has one part.
+func ask[T any](ctx context.Context, c *Client, path string, message []byte, decode func([]byte) (T, error)) (answer T, err error) {
+	err = c.stream(ctx, path, message, func(part []byte) (err error) {
+		answer, err = decode(part)
+		return err
+	})
+	return answer, err
+}
+
+func (c *Client) stream(ctx context.Context, path string, message []byte, take func(part []byte) error) error {
+	answer, err := c.network.Call(ctx, c.node, path, message)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	defer answer.Close()
+	// The transport has a buffer of its own, and large reads bypass this one.
+	frames := bufio.NewReaderSize(answer, 64)
+	for {
+		kind, kindErr := frames.ReadByte()
+		field, fieldErr := readField(frames)
+		if err := errors.Join(kindErr, fieldErr); err != nil {
+			return fmt.Errorf("%w: its answer broke off: %w", ErrUnavailable, fieldErr)
+		}
+		if kind == endFrame {
+			return errorIn(field)
+		}
+		if err := take(field); err != nil {
+			return err
+		}
+	}
+}

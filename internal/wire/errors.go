@@ -1,0 +1,81 @@
+package wire
+
+import (
+	"errors"
+	"slices"
+
+	"shortring/internal/cluster"
+)
+
+var (
+	// ErrAbsent means that the key has never existed.
+	ErrAbsent = errors.New("no such key")
+
+	// ErrConflict means that the stored revision is not the one that a write was based on.
+	ErrConflict = errors.New("the record has another revision")
+
+	// ErrUnreadable means that the key's record is there but cannot be read.
+	ErrUnreadable = errors.New("the stored record cannot be read")
+
+	// ErrBusy means that the shard refused a write to keep its queues bounded.
+	ErrBusy = errors.New("too many writes are waiting")
+
+	// ErrUnavailable means that the shard cannot answer now.
+	ErrUnavailable = errors.New("the shard is unavailable")
+
+	// ErrMoved means that the shard does not hold the key's prefix: one of the
+	// two ends has an old catalog.
+	ErrMoved = errors.New("the prefix is on another node")
+
+	// ErrFrozen means that the key's prefix is being handed over to its own node.
+	ErrFrozen = errors.New("the prefix is moving to a new node, and takes writes again when that is done")
+
+	// ErrFull means that the shard's disk is down to its reserve.
+	ErrFull = errors.New("the disk is down to its reserve")
+)
+
+// Refused reports whether a write that ended in err is known not to have been stored.
+func Refused(err error) bool {
+	return slices.ContainsFunc([]error{ErrBusy, ErrMoved, ErrFrozen, ErrFull, cluster.ErrUnreachable}, func(refusal error) bool {
+		return errors.Is(err, refusal)
+	})
+}
+
+// An error crosses the network as its place in this table, so add only at the end.
+var errorCodes = []error{nil, ErrUnavailable, ErrAbsent, ErrConflict, ErrUnreadable, ErrBusy, ErrMoved, ErrFrozen, ErrFull}
+
+// remoteError is an error of the table, in the words of the node that had it.
+type remoteError struct {
+	kind error
+	text string
+}
+
+func (e remoteError) Error() string { return e.text }
+func (e remoteError) Unwrap() error { return e.kind }
+
+// appendError appends an error, or nil, as one field: its code, and any words of its own.
+func appendError(message []byte, err error) []byte {
+	if err == nil {
+		return AppendField(message, "")
+	}
+	code := max(1, slices.IndexFunc(errorCodes, func(kind error) bool { return errors.Is(err, kind) }))
+	field := []byte{byte(code)}
+	if text := err.Error(); text != errorCodes[code].Error() {
+		field = append(field, text...)
+	}
+	return AppendField(message, field)
+}
+
+func errorIn(field []byte) error {
+	if len(field) == 0 {
+		return nil
+	}
+	kind := ErrUnavailable
+	if code := int(field[0]); code > 0 && code < len(errorCodes) {
+		kind = errorCodes[code]
+	}
+	if len(field) == 1 {
+		return kind
+	}
+	return remoteError{kind: kind, text: string(field[1:])}
+}

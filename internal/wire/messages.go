@@ -1,0 +1,115 @@
+package wire
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+
+	"shortring/internal/link"
+)
+
+// Each call is a POST. Its answer is a run of frames, each a byte and a field.
+// The last one holds the call's outcome, so an answer that is cut short is never
+// taken for a whole one.
+const (
+	getPath    = "/shard/get"
+	putPath    = "/shard/put"
+	listPath   = "/shard/list"
+	watchPath  = "/shard/watch"
+	statusPath = "/shard/status"
+	dumpPath   = "/shard/dump"
+)
+
+// A frame begins with one of these bytes.
+const (
+	partFrame = 'p' // a payload follows
+	endFrame  = 'e' // the call's outcome follows
+)
+
+func encodeKeys(keys []string) (message []byte) {
+	for _, key := range keys {
+		message = AppendField(message, key)
+	}
+	return message
+}
+
+func decodeKeys(message []byte) ([]string, error) {
+	return decodeRows(message, 1, func(row [][]byte) (string, error) { return string(row[0]), nil })
+}
+
+func encodeRecords(records []link.Record) (message []byte, err error) {
+	for _, record := range records {
+		data, err := record.Encode()
+		if err != nil {
+			return nil, err
+		}
+		message = AppendField(AppendField(message, record.Key), data)
+	}
+	return message, nil
+}
+
+func decodeRecords(message []byte) ([]link.Record, error) {
+	return decodeRows(message, 2, func(row [][]byte) (link.Record, error) { return link.Decode(string(row[0]), row[1]) })
+}
+
+func encodeResults(results []Result) []byte {
+	size := 0
+	for _, result := range results {
+		size += len(result.Data) + 2*binary.MaxVarintLen32
+	}
+	message := make([]byte, 0, size)
+	for _, result := range results {
+		message = AppendField(appendError(message, result.Err), result.Data)
+	}
+	return message
+}
+
+func decodeResults(message []byte) ([]Result, error) {
+	return decodeRows(message, 2, func(row [][]byte) (Result, error) { return Result{Err: errorIn(row[0]), Data: row[1]}, nil })
+}
+
+func encodeChanges(changes []Change) (message []byte) {
+	for _, change := range changes {
+		message = AppendField(AppendField(message, change.Key), binary.AppendUvarint(nil, change.Revision))
+	}
+	return message
+}
+
+func decodeChanges(message []byte) ([]Change, error) {
+	return decodeRows(message, 2, func(row [][]byte) (Change, error) {
+		revision, _ := binary.Uvarint(row[1])
+		return Change{Key: string(row[0]), Revision: revision}, nil
+	})
+}
+
+// pageEnd is all of a page but its records.
+type pageEnd struct {
+	Next       *link.Position `json:"next"`
+	Unreadable []string       `json:"unreadable"`
+}
+
+func encodePage(page Page) ([]byte, error) {
+	records, recordsErr := encodeRecords(page.Records)
+	end, endErr := json.Marshal(pageEnd{Next: page.Next, Unreadable: page.Unreadable})
+	return AppendField(AppendField(nil, records), end), errors.Join(recordsErr, endErr)
+}
+
+func decodePage(message []byte) (Page, error) {
+	rows, err := Fields(message, 2)
+	if err != nil || len(rows) != 1 {
+		return Page{}, errCutShort
+	}
+	var end pageEnd
+	records, err := decodeRecords(rows[0][0])
+	err = errors.Join(err, json.Unmarshal(rows[0][1], &end))
+	return Page{Records: records, Next: end.Next, Unreadable: end.Unreadable}, err
+}
+
+func decodeRows[T any](message []byte, width int, decode func(row [][]byte) (T, error)) ([]T, error) {
+	rows, err := Fields(message, width)
+	values := make([]T, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		values[i], err = decode(rows[i])
+	}
+	return values, err
+}

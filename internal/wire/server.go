@@ -1,0 +1,114 @@
+package wire
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// sendTimeout ends a stream whose reader has stopped taking it.
+const sendTimeout = 30 * time.Second
+
+// Serve adds the shard's calls to a node's handlers. Streams end with the
+// context; other calls are left to finish.
+func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
+	handleCall(mux, getPath, func(ctx context.Context, message []byte) ([]byte, error) {
+		keys, err := decodeKeys(message)
+		if err != nil {
+			return nil, err
+		}
+		results, err := shard.Get(ctx, keys)
+		return encodeResults(results), err
+	})
+	handleCall(mux, putPath, func(ctx context.Context, message []byte) ([]byte, error) {
+		records, err := decodeRecords(message)
+		if err != nil {
+			return nil, err
+		}
+		results, err := shard.Put(ctx, records)
+		return encodeResults(results), err
+	})
+	handleCall(mux, listPath, func(ctx context.Context, message []byte) ([]byte, error) {
+		var query Query
+		if err := json.Unmarshal(message, &query); err != nil {
+			return nil, err
+		}
+		page, err := shard.List(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		return encodePage(page)
+	})
+	handleCall(mux, statusPath, func(ctx context.Context, _ []byte) ([]byte, error) {
+		status, err := shard.Status(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(status)
+	})
+	handleStream(streams, mux, watchPath, func(ctx context.Context, _ []byte, out sender) error {
+		return shard.Watch(ctx, func(changes []Change) error {
+			if err := out.send(encodeChanges(changes)); err != nil {
+				return err
+			}
+			return out.control.Flush()
+		})
+	})
+	handleStream(streams, mux, dumpPath, func(ctx context.Context, message []byte, out sender) error {
+		var join Join
+		if err := json.Unmarshal(message, &join); err != nil {
+			return err
+		}
+		return shard.Dump(ctx, join, func(key string, data []byte) error {
+			return out.send(AppendField(AppendField(nil, key), data))
+		})
+	})
+}
+
+func handleCall(mux *http.ServeMux, path string, answer func(context.Context, []byte) ([]byte, error)) {
+	mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+		message, err := io.ReadAll(r.Body)
+		if err == nil {
+			message, err = answer(r.Context(), message)
+		}
+		var frames []byte
+		if err == nil {
+			frames = AppendField([]byte{partFrame}, message)
+		}
+		frames = appendError(append(frames, endFrame), err)
+		// A known length lets the answer go out in one write.
+		w.Header().Set("Content-Length", strconv.Itoa(len(frames)))
+		w.Header()["Date"], w.Header()["Content-Type"] = nil, nil
+		_, _ = w.Write(frames) // the caller sees any failure
+	})
+}
+
+func handleStream(streams context.Context, mux *http.ServeMux, path string, answer func(context.Context, []byte, sender) error) {
+	mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(streams, cancel)()
+		w.Header().Set("Connection", "close") // its write deadline must not outlive it
+		message, err := io.ReadAll(r.Body)
+		if err == nil {
+			err = answer(ctx, message, sender{to: w, control: http.NewResponseController(w)})
+		}
+		_, _ = w.Write(appendError([]byte{endFrame}, err)) // the caller sees any failure
+	})
+}
+
+type sender struct {
+	to      io.Writer
+	control *http.ResponseController
+}
+
+func (s sender) send(part []byte) error {
+	err := s.control.SetWriteDeadline(time.Now().Add(sendTimeout))
+	if err == nil {
+		_, err = s.to.Write(AppendField([]byte{partFrame}, part))
+	}
+	return err
+}

@@ -1,0 +1,50 @@
+package wire
+
+// Status is what a shard says of itself.
+type Status struct {
+	Links int64 `json:"links"`
+	// Records counts tombstones too: it is what fills the prefix.
+	Records  int64 `json:"records"`
+	Capacity int64 `json:"capacity"`
+	// Disk and Inodes are the shares of the volume that are used.
+	Disk   float64 `json:"disk"`
+	Inodes float64 `json:"inodes"`
+	// BelowReserve says that the shard refuses new links for want of room.
+	BelowReserve bool `json:"below_reserve"`
+	Writable     bool `json:"writable"`
+	// LinksPerDay is how many keys were taken in the last 24 hours.
+	LinksPerDay int64 `json:"links_per_day"`
+	// DaysUntilFull is nil if the shard is not filling.
+	DaysUntilFull *float64 `json:"days_until_full"`
+	// OpenNextAt is the fill ratio at which this node, as the root, opens the next prefix.
+	OpenNextAt float64 `json:"open_next_at"`
+	// JoinError is why the last try to take over its parked keys failed.
+	JoinError string `json:"join_error,omitempty"`
+}
+
+// Term is one of the ways in which a shard fills.
+type Term struct {
+	Name  string
+	Ratio float64
+}
+
+// Terms returns all the ways in which the shard fills.
+func (s Status) Terms() []Term {
+	return []Term{{"records", float64(s.Records) / float64(s.Capacity)}, {"disk", s.Disk}, {"inodes", s.Inodes}}
+}
+
+// Fill returns the largest term, whose ratio is the fill ratio.
+func (s Status) Fill() Term {
+	var largest Term
+	for _, term := range s.Terms() {
+		if largest.Name == "" || term.Ratio > largest.Ratio {
+			largest = term
+		}
+	}
+	return largest
+}
+
+// Full reports whether the next prefix should take this one's place.
+func (s Status) Full(openNextAt float64) bool {
+	return s.BelowReserve || s.Fill().Ratio >= openNextAt
+}

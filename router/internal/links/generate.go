@@ -1,0 +1,107 @@
+package links
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+)
+
+// retryWindow is how long after a prefix is sealed a retry still looks in it.
+const retryWindow = 24 * time.Hour
+
+// createGenerated stores the link under a generated key, in any open prefix that will take it.
+func (s *Service) createGenerated(ctx context.Context, c creation) (stored link.Record, err error) {
+	if c.reuse {
+		if found, err := s.findReusable(ctx, c); !errors.Is(err, wire.ErrAbsent) {
+			return found, err
+		}
+	}
+	catalog := s.catalog.Current()
+	if found, err := s.findEarlierTry(ctx, c, catalog); !errors.Is(err, wire.ErrAbsent) {
+		return found, err
+	}
+	open := catalog.InState(cluster.Open)
+	first := int((c.draws.nth(0) >> 48) % uint64(len(open)))
+	for _, prefix := range slices.Concat(open[first:], open[:first]) {
+		// After an unknown outcome, trying elsewhere could make two links.
+		if stored, err = s.createIn(ctx, c, prefix); !wire.Refused(err) {
+			break
+		}
+	}
+	return stored, err
+}
+
+func (s *Service) createIn(ctx context.Context, c creation, prefix byte) (link.Record, error) {
+	collisions := s.collisions.WithLabelValues(string(prefix))
+	for key := range c.draws.keys(prefix, maxDraws) {
+		c.record.Key = key
+		stored, err := s.put(ctx, c.record)
+		if !errors.Is(err, wire.ErrConflict) {
+			return stored, err
+		}
+		if answers, err := c.answeredBy(stored); answers || err != nil {
+			return stored, err
+		}
+		collisions.Inc()
+	}
+	return link.Record{}, fmt.Errorf("%w: %d keys in a row were taken", wire.ErrUnavailable, maxDraws)
+}
+
+// findEarlierTry looks wherever an earlier try of this call may have put its
+// link. With one such prefix there is no need: the create itself will meet it.
+func (s *Service) findEarlierTry(ctx context.Context, c creation, catalog *cluster.Catalog) (link.Record, error) {
+	if !c.repeatable {
+		return link.Record{}, wire.ErrAbsent
+	}
+	prefixes := slices.DeleteFunc(catalog.InState(cluster.Open, cluster.Sealed), func(prefix byte) bool {
+		entry := catalog.Prefix(prefix)
+		return entry.State == cluster.Sealed && c.record.Created.Sub(entry.Sealed) > retryWindow
+	})
+	if len(prefixes) == 1 {
+		return link.Record{}, wire.ErrAbsent
+	}
+	var unknown error
+	for _, prefix := range prefixes {
+		for key := range c.draws.keys(prefix, fixedDraws) {
+			stored, err := wire.Get(ctx, s.shard, key)
+			if err != nil {
+				if !errors.Is(err, wire.ErrAbsent) {
+					unknown = err
+				}
+				break // an earlier try would have taken this key before any later one
+			}
+			if answers, err := c.answeredBy(stored); answers || err != nil {
+				return stored, err
+			}
+		}
+	}
+	return link.Record{}, cmp.Or(unknown, wire.ErrAbsent)
+}
+
+// findReusable passes over prefixes that do not answer: a second link is a
+// lesser evil than no link.
+func (s *Service) findReusable(ctx context.Context, c creation) (link.Record, error) {
+	query := wire.Query{Filter: link.Filter{URL: c.record.URL, Owner: c.record.Owner, State: link.Active}, Limit: defaultPageSize}
+	for ctx.Err() == nil {
+		page, err := s.shard.List(ctx, query)
+		if err != nil {
+			return link.Record{}, err
+		}
+		for _, record := range page.Records {
+			if c.mayReuse(record) {
+				return record, nil
+			}
+		}
+		if query.After = page.Next; page.Next == nil {
+			return link.Record{}, wire.ErrAbsent
+		}
+	}
+	return link.Record{}, ctx.Err()
+}

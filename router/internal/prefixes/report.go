@@ -1,0 +1,123 @@
+// Package prefixes holds each operation on the cluster's prefixes, and the
+// reports on it. All of them are for admins.
+//
+// An operation only changes the catalog. The shards see that, and do the work.
+package prefixes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/ring"
+	"shortring/router/internal/shards"
+)
+
+// Service is safe for concurrent use.
+type Service struct {
+	Shards  *shards.Set
+	Nodes   *wire.Directory
+	Catalog *cluster.Copy
+	Clock   link.Clock
+}
+
+// freshCatalog returns the root's catalog, or ours if the root does not answer.
+func (s *Service) freshCatalog(ctx context.Context) (*cluster.Catalog, error) {
+	err := s.Shards.Refresh(ctx)
+	return s.Catalog.Current(), err
+}
+
+// Status reports on every node and prefix.
+func (s *Service) Status(ctx context.Context) (api.Status, error) {
+	catalog, err := s.freshCatalog(ctx)
+	if err != nil {
+		return api.Status{}, err
+	}
+	status := api.Status{
+		CatalogRevision: catalog.Revision,
+		Prefixes:        s.report(ctx, catalog, catalog.InState(cluster.Joining, cluster.Standby, cluster.Open, cluster.Sealed)...),
+	}
+	status.Healthy = !slices.ContainsFunc(status.Prefixes, func(prefix api.Prefix) bool { return prefix.Problem != "" })
+	for _, member := range s.Nodes.Members() {
+		if status.Nodes = append(status.Nodes, showNode(catalog, member)); member.ID == s.Nodes.Self.ID {
+			status.Cluster = member.Cluster
+		}
+	}
+	return status, nil
+}
+
+// Locate says where a key is stored, or would be.
+func (s *Service) Locate(ctx context.Context, typed string) (api.Location, error) {
+	key, err := link.ParseKey(typed)
+	if err != nil {
+		return api.Location{}, api.Invalid("key", err)
+	}
+	placement := &api.Placement{State: "unknown"}
+	if record, err := wire.Get(ctx, s.Shards, key); err == nil {
+		placement.State = string(record.State)
+	} else if errors.Is(err, wire.ErrAbsent) {
+		placement.State = "absent"
+	}
+	catalog, prefix := s.Catalog.Current(), ring.Prefix(key)
+	placement.Parked, placement.Nodes = catalog.Owner(prefix) != prefix, s.nodesOf(catalog, catalog.Owner(prefix))
+	location := api.LocationOf(key)
+	location.Placement = placement
+	return location, nil
+}
+
+func (s *Service) report(ctx context.Context, catalog *cluster.Catalog, prefixes ...byte) []api.Prefix {
+	shown := make([]api.Prefix, len(prefixes))
+	for i, report := range s.Nodes.Statuses(ctx, catalog, prefixes) {
+		state := catalog.Prefix(prefixes[i]).State
+		shown[i] = api.Prefix{Prefix: string(prefixes[i]), State: string(state), Nodes: s.nodesOf(catalog, prefixes[i]), Problem: problemOf(report)}
+		if report.Err == nil {
+			shown[i].Fill = &api.Fill{
+				Links: report.Links, Records: report.Records, Capacity: report.Capacity, Ratio: report.Fill().Ratio, Term: report.Fill().Name,
+				LinksPerDay: report.LinksPerDay, DaysUntilFull: report.DaysUntilFull,
+			}
+		}
+	}
+	return shown
+}
+
+func problemOf(report wire.Report) string {
+	switch {
+	case report.Err != nil:
+		return report.Err.Error()
+	case !report.Writable:
+		return "its writes have stopped; see its log"
+	case report.JoinError != "":
+		return fmt.Sprint("the handover is held up: ", report.JoinError)
+	case report.BelowReserve:
+		return "its disk is down to the reserve, so it refuses new links"
+	}
+	return ""
+}
+
+func (s *Service) nodesOf(catalog *cluster.Catalog, prefix byte) (nodes []api.Node) {
+	members := s.Nodes.Members()
+	for _, id := range catalog.Prefix(prefix).Nodes {
+		node := api.Node{ID: id, Prefix: string(prefix)}
+		if i := slices.IndexFunc(members, func(member cluster.Member) bool { return member.ID == id }); i >= 0 {
+			node = showNode(catalog, members[i])
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
+func showNode(catalog *cluster.Catalog, member cluster.Member) api.Node {
+	node := api.Node{
+		ID: member.ID, Alive: member.Alive(), Router: member.Router, Prefix: member.Prefix,
+		Waiting: member.Prefix != "" && catalog.PrefixOn(member.ID) == 0,
+	}
+	if member.Address.IsValid() {
+		node.Address = member.Address.String()
+	}
+	return node
+}

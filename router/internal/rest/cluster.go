@@ -1,0 +1,59 @@
+package rest
+
+import (
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/router/internal/accounts"
+)
+
+// forAdmins guards the routes that show or change how the cluster is built.
+func forAdmins(serve func(call) error) func(call) error {
+	return func(c call) error {
+		if err := accounts.MustBeAdmin(c.caller.User); err != nil {
+			return err
+		}
+		return serve(c)
+	}
+}
+
+func (a *API) status(c call) error {
+	status, err := a.Prefixes.Status(c.ctx)
+	return respond(c, http.StatusOK, status, err)
+}
+
+func (a *API) locate(c call) error {
+	location, err := a.Prefixes.Locate(c.ctx, c.key())
+	return respond(c, http.StatusOK, location, err)
+}
+
+func (a *API) listPrefixes(c call) error {
+	status, err := a.Prefixes.Status(c.ctx)
+	return respond(c, http.StatusOK, api.List[api.Prefix]{Items: status.Prefixes}, err)
+}
+
+func (a *API) addPrefix(c call) error {
+	request, err := readBody[api.NewPrefix](c)
+	if err != nil {
+		return err
+	}
+	prefix, err := a.Prefixes.Add(c.ctx, request)
+	if prefix.State == "joining" {
+		return respond(c, http.StatusAccepted, prefix, err)
+	}
+	return respond(c, http.StatusOK, prefix, err)
+}
+
+func (a *API) openPrefix(c call) error {
+	prefix, err := a.Prefixes.Open(c.ctx, c.pathPart("prefix"))
+	return respond(c, http.StatusOK, prefix, err)
+}
+
+func (a *API) sealPrefix(c call) error {
+	prefix, err := a.Prefixes.Seal(c.ctx, c.pathPart("prefix"))
+	return respond(c, http.StatusOK, prefix, err)
+}
+
+func (a *API) cancelPrefix(c call) error {
+	return respondEmpty(c, a.Prefixes.Cancel(c.ctx, c.pathPart("prefix")))
+}

@@ -1,0 +1,91 @@
+package shards
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+)
+
+const (
+	// refreshGap keeps a flood of unknown tokens from becoming one of reads on the root.
+	refreshGap = 50 * time.Millisecond
+
+	refreshTimeout = time.Second
+)
+
+// refreshes lets any number of callers share the next read of the catalog.
+type refreshes struct {
+	wanted chan struct{}
+
+	mu sync.Mutex
+	// next is closed when a read that has not begun yet is over.
+	next chan struct{}
+}
+
+func (r *refreshes) ask() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	select {
+	case r.wanted <- struct{}{}:
+	default:
+	}
+	return r.next
+}
+
+func (r *refreshes) begin() (done chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	done, r.next = r.next, make(chan struct{})
+	return done
+}
+
+// Refresh returns once the catalog is as new as the root's was at the call, or
+// the root has failed to answer. It fails only if the context ends.
+func (s *Set) Refresh(ctx context.Context) error {
+	select {
+	case <-s.refreshing.ask():
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// ChangeCatalog alters the root's catalog, and has this router act on the result at once.
+func (s *Set) ChangeCatalog(ctx context.Context, alter func(*cluster.Catalog) error) error {
+	catalog, err := wire.ChangeCatalog(ctx, s, alter)
+	if err != nil {
+		// This try or an earlier one may be stored though its answer was lost. A
+		// retry is then refused, and must not leave a revoked token working here.
+		_ = s.Refresh(ctx)
+		return err
+	}
+	s.catalog.Adopt(catalog)
+	return nil
+}
+
+func (s *Set) serveRefreshes() {
+	for {
+		select {
+		case <-s.refreshing.wanted:
+		case <-s.running.Done():
+			return
+		}
+		done := s.refreshing.begin()
+		// A failure is left to gossip, which brings the catalog from any node.
+		if root := s.currentRoutes().byPrefix[cluster.Root]; root != nil && !root.hung.Load() {
+			ctx, cancel := context.WithTimeout(s.running, refreshTimeout)
+			if catalog, err := wire.ReadCatalog(ctx, root.remote); err == nil {
+				s.catalog.Adopt(catalog)
+			}
+			cancel()
+		}
+		close(done)
+		select {
+		case <-time.After(refreshGap):
+		case <-s.running.Done():
+		}
+	}
+}

@@ -1,0 +1,191 @@
+// Package shards makes all of a cluster's shards look like one store. It sends
+// each key to the shard that the catalog names, merges lists, and follows every
+// shard's change stream.
+//
+// Its catalog may be old. A shard that no longer holds a key says so, and the
+// call is made again under a newer one; no answer is ever taken from the wrong shard.
+package shards
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/ring"
+)
+
+// moveWait is how long a call waits for a prefix that is changing nodes.
+const moveWait = 3 * time.Second
+
+// ErrNoCatalog means that this router has not yet heard from its cluster.
+var ErrNoCatalog = fmt.Errorf("%w: this router has not reached its cluster yet", wire.ErrUnavailable)
+
+// Set implements wire.Records. It is safe for concurrent use.
+type Set struct {
+	nodes   *wire.Directory
+	catalog *cluster.Copy
+	logger  *slog.Logger
+	seconds *prometheus.HistogramVec
+	// void is told of every change that a stream brings.
+	void func(key string, revision uint64)
+
+	routes     atomic.Pointer[routes]
+	rerouting  sync.Mutex
+	lastEpoch  atomic.Uint64
+	refreshing refreshes
+
+	running context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// routes is one catalog, turned into a table.
+type routes struct {
+	catalog *cluster.Catalog
+	// byPrefix gives the shard of each key's prefix, parked ones included.
+	byPrefix [128]*shard
+}
+
+// New returns a set that must be started before it is used.
+func New(nodes *wire.Directory, catalog *cluster.Copy, logger *slog.Logger, metrics prometheus.Registerer) *Set {
+	s := &Set{nodes: nodes, catalog: catalog, logger: logger}
+	s.refreshing.wanted, s.refreshing.next = make(chan struct{}, 1), make(chan struct{})
+	s.routes.Store(&routes{})
+	s.running, s.stop = context.WithCancel(context.Background())
+	s.registerMetrics(metrics)
+	return s
+}
+
+// Start follows the shards until Close, and tells void of each change.
+func (s *Set) Start(void func(key string, revision uint64)) {
+	s.void = void
+	s.workers.Go(s.serveRefreshes)
+	s.workers.Go(func() {
+		for {
+			_, changed := s.catalog.Watch()
+			s.currentRoutes()
+			select {
+			case <-changed:
+			case <-s.running.Done():
+				return
+			}
+		}
+	})
+}
+
+// Close ends the streams.
+func (s *Set) Close() {
+	s.rerouting.Lock()
+	s.stop()
+	s.rerouting.Unlock()
+	s.workers.Wait()
+}
+
+func (s *Set) currentRoutes() *routes {
+	if current := s.routes.Load(); current.catalog == s.catalog.Current() {
+		return current
+	}
+	s.rerouting.Lock()
+	defer s.rerouting.Unlock()
+	old, next := s.routes.Load(), &routes{catalog: s.catalog.Current()}
+	for _, owner := range next.catalog.Owners() {
+		held := old.byPrefix[owner]
+		if held == nil || held.prefix != owner {
+			held = s.newShard(owner, next.catalog.Prefix(owner).Node())
+		}
+		for _, prefix := range next.catalog.OwnedBy(owner) {
+			next.byPrefix[prefix] = held
+		}
+	}
+	s.routes.Store(next)
+	return next
+}
+
+// Epoch names the unbroken run of the change stream that covers a prefix, and is
+// 0 while none does. What was read in an epoch stays right until it is voided,
+// or the epoch ends.
+func (s *Set) Epoch(prefix byte) uint64 {
+	if held := s.currentRoutes().byPrefix[prefix]; held != nil {
+		return held.epoch.Load()
+	}
+	return 0
+}
+
+// Get implements wire.Records.
+func (s *Set) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+	return route(ctx, s, keys, func(key string) string { return key }, (*shard).get)
+}
+
+// Put implements wire.Records.
+func (s *Set) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
+	return route(ctx, s, records, func(record link.Record) string { return record.Key }, (*shard).put)
+}
+
+// route sends each item to its shard, and again if the shard says that it is
+// moving. A shard that fails costs only its own items.
+func route[T any](
+	ctx context.Context, s *Set, items []T, keyOf func(T) string, send func(*shard, context.Context, []T) []wire.Result,
+) ([]wire.Result, error) {
+	results := make([]wire.Result, len(items))
+	var giveUp time.Time
+	for first := true; first || s.awaitMove(ctx, &giveUp); first = false {
+		routes := s.currentRoutes()
+		if routes.catalog == nil {
+			return nil, ErrNoCatalog
+		}
+		if len(items) == 1 { // nearly every call, so it is spared the sorting
+			results = send(routes.byPrefix[ring.Prefix(keyOf(items[0]))], ctx, items)
+		} else {
+			places := map[*shard][]int{}
+			for i, item := range items {
+				if held := routes.byPrefix[ring.Prefix(keyOf(item))]; first || moving(results[i]) {
+					places[held] = append(places[held], i)
+				}
+			}
+			scatter(places, items, results, func(to *shard, part []T) []wire.Result { return send(to, ctx, part) })
+		}
+		if !slices.ContainsFunc(results, moving) {
+			break
+		}
+	}
+	return results, nil
+}
+
+// scatter sends each shard the items at its places, and puts the answers in the same places.
+func scatter[T any](places map[*shard][]int, items []T, results []wire.Result, send func(*shard, []T) []wire.Result) {
+	var calls sync.WaitGroup
+	for to, indexes := range places {
+		part := make([]T, len(indexes))
+		for n, i := range indexes {
+			part[n] = items[i]
+		}
+		calls.Go(func() {
+			for n, result := range send(to, part) {
+				results[indexes[n]] = result
+			}
+		})
+	}
+	calls.Wait()
+}
+
+func moving(result wire.Result) bool {
+	return errors.Is(result.Err, wire.ErrMoved) || errors.Is(result.Err, wire.ErrFrozen)
+}
+
+// awaitMove fetches the catalog, and reports whether there is time for another try.
+func (s *Set) awaitMove(ctx context.Context, giveUp *time.Time) bool {
+	if giveUp.IsZero() {
+		*giveUp = time.Now().Add(moveWait)
+	}
+	return time.Now().Before(*giveUp) && s.Refresh(ctx) == nil
+}

@@ -1,0 +1,74 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+)
+
+const fillCheckInterval = 500 * time.Millisecond
+
+var errCatalogMovedOn = errors.New("the catalog changed meanwhile")
+
+// succeedFullPrefixes runs on the root. It replaces each open prefix that is
+// full by the first standby that answers and has room.
+func (s *Shard) succeedFullPrefixes(ctx context.Context, nodes *wire.Directory) {
+	for pause(ctx, fillCheckInterval) {
+		catalog := s.catalog.Current()
+		standbys := catalog.InState(cluster.Standby)
+		if len(standbys) == 0 {
+			continue
+		}
+		full, found := firstWhere(ctx, nodes, catalog, catalog.InState(cluster.Open), func(prefix byte, status wire.Status) bool {
+			return status.Full(s.openNextAt) && (status.BelowReserve || !catalog.Prefix(prefix).KeepOpen)
+		})
+		if !found {
+			continue
+		}
+		next, found := firstWhere(ctx, nodes, catalog, standbys, func(_ byte, status wire.Status) bool {
+			return status.Writable && !status.Full(s.openNextAt)
+		})
+		if !found {
+			continue
+		}
+		// One change does both, so there is no moment without an open prefix.
+		_, err := wire.ChangeCatalog(ctx, s, func(catalog *cluster.Catalog) error {
+			if catalog.Prefix(full).State != cluster.Open || catalog.Prefix(next).State != cluster.Standby {
+				return errCatalogMovedOn
+			}
+			catalog.SetState(next, cluster.Open, time.Now())
+			catalog.SetState(full, cluster.Sealed, time.Now())
+			return nil
+		})
+		if err != nil {
+			s.logger.Warn("the next prefix cannot be opened yet", "prefix", string(next), "cause", err)
+			continue
+		}
+		s.logger.Info("a prefix is full, and the next has taken its place", "sealed", string(full), "opened", string(next))
+	}
+}
+
+// firstWhere asks the prefixes for their status, all at once, and returns the first that passes.
+func firstWhere(
+	ctx context.Context, nodes *wire.Directory, catalog *cluster.Catalog, prefixes []byte, passes func(byte, wire.Status) bool,
+) (prefix byte, found bool) {
+	for i, report := range nodes.Statuses(ctx, catalog, prefixes) {
+		if report.Err == nil && passes(prefixes[i], report.Status) {
+			return prefixes[i], true
+		}
+	}
+	return 0, false
+}
+
+// pause reports whether the context outlasted the wait.
+func pause(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(wait):
+		return true
+	}
+}

@@ -1,0 +1,79 @@
+package shard
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// The reserve is the lesser of these and a twentieth of the volume.
+	defaultReserveBytes = 1 << 30
+	reserveInodes       = 10_000
+	reserveShare        = 20
+
+	// readingLasts is short enough that a flood of creates uses little of the reserve meanwhile.
+	readingLasts = 100 * time.Millisecond
+
+	// Growth is measured over the last day, from readings this far apart.
+	historyStep = 10 * time.Minute
+	day         = 24 * time.Hour
+)
+
+// reading is the state of a volume at one time.
+type reading struct {
+	at time.Time
+	// disk and inodes are the shares that are used, as df gives them.
+	disk, inodes float64
+	// headroom is what is free, as a multiple of the reserve, of whichever is scarcer.
+	headroom float64
+}
+
+// volume watches the filesystem under the data folder.
+type volume struct {
+	dir string
+	// reserveBytes is 0 for the default.
+	reserveBytes int64
+
+	mu      sync.Mutex
+	latest  reading
+	history []reading
+}
+
+// read returns a fresh reading, and the oldest one of the last day.
+func (v *volume) read(now time.Time) (latest, oldest reading, err error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if now.Sub(v.latest.at) >= readingLasts {
+		var stat unix.Statfs_t
+		if err := unix.Statfs(v.dir, &stat); err != nil {
+			return latest, oldest, fmt.Errorf("measure the volume of %s: %w", v.dir, err)
+		}
+		v.latest = v.readingOf(&stat, now)
+		if len(v.history) == 0 || now.Sub(v.history[len(v.history)-1].at) >= historyStep {
+			v.history = append(v.history, v.latest)
+		}
+		for now.Sub(v.history[0].at) > day {
+			v.history = v.history[1:]
+		}
+	}
+	return v.latest, v.history[0], nil
+}
+
+func (v *volume) readingOf(stat *unix.Statfs_t, now time.Time) reading {
+	block := float64(stat.Bsize)
+	used, free := float64(stat.Blocks-stat.Bfree)*block, float64(stat.Bavail)*block
+	r := reading{at: now, headroom: reserveShare}
+	if used+free > 0 { // some filesystems report no size
+		r.disk = used / (used + free)
+		r.headroom = free / cmp.Or(float64(v.reserveBytes), min(defaultReserveBytes, (used+free)/reserveShare))
+	}
+	if stat.Files > 0 { // btrfs has no fixed number of inodes
+		r.inodes = 1 - float64(stat.Ffree)/float64(stat.Files)
+		r.headroom = min(r.headroom, float64(stat.Ffree)/min(reserveInodes, float64(stat.Files)/reserveShare))
+	}
+	return r
+}
