@@ -47,6 +47,7 @@ func TestBadLinkFields(t *testing.T) {
 		{"long_url", toJSON(somewhere + strings.Repeat("x", 16385-len(somewhere))), "limit is 16384"},
 		{"long_url", toJSON(admin.node.URL + "/kept"), "this shortener"},
 		{"long_url", toJSON(strings.Replace(admin.node.URL, "127.0.0.1", "LOCALHOST", 1)), "this shortener"},
+		{"long_url", toJSON(strings.Replace(admin.node.URL, "127.0.0.1", "[::ffff:127.0.0.1]", 1)), "this shortener"},
 		{"long_url", `7`, "number where a string"},
 		{"url", `"plans"`, "must start with http"},
 		{"expires_at", `"2001-01-01T00:00:00Z"`, "in the past"},
@@ -156,4 +157,16 @@ func TestBadRequests(t *testing.T) {
 	}
 	admin.call("POST /links", aliased(""), idempotencyKey, long+long).refused(http.StatusBadRequest, idempotencyKey, "limit is 255")
 	admin.call("POST /links", `{"url": "sho.example/kept"}`, "Host", "sho.example").refused(http.StatusBadRequest, "url", "this shortener")
+}
+
+func TestLargeBodyIsRefusedOnRoutesThatTakeNone(t *testing.T) {
+	admin := startUnchanging(t)
+	admin.call("POST /links/kept/erase", strings.Repeat(" ", 64<<10+1)).refused(http.StatusRequestEntityTooLarge, "body", "64 KiB")
+}
+
+func TestAliasCannotCaptureAnotherLinksVisits(t *testing.T) {
+	admin := startUnchanging(t)
+	for _, alias := range []string{"KEPT", "kept.", "Kept..", "kept/..."} {
+		admin.call("POST /links", aliased(alias)).refused(http.StatusConflict, "alias", `taken by "kept"`)
+	}
 }

@@ -27,6 +27,13 @@ var permissions = []struct {
 	{"DELETE /links/{key}", "", [...]int{204, 204, 204, 403}, [...]int{204, 204, 403, 403}},
 	{"POST /links/{key}/restore", "", [...]int{200, 200, 200, 403}, [...]int{200, 200, 403, 403}},
 	{"POST /links/{key}/erase", "", [...]int{204, 204, 204, 403}, [...]int{204, 204, 403, 403}},
+	{"GET /links/{key}/location", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"GET /status", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"GET /prefixes", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"POST /prefixes", `{"prefix": "a", "nodes": ["` + testkit.NodeID + `"]}`, [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"POST /prefixes/{prefix}/open", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"POST /prefixes/{prefix}/seal", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
+	{"POST /prefixes/{prefix}/cancel", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"GET /me", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
 	{"POST /tokens", `{"user": "{user}"}`, [...]int{201, 201, 201, 201}, [...]int{201, 403, 403, 403}},
 	{"GET /tokens", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
@@ -54,7 +61,7 @@ func TestEveryRoleOnEveryRoute(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				admin := root.in(t)
 				owner := admin.newUser(name, "author")
-				fill := strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name)
+				fill := strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name, "{prefix}", "a")
 				actor := owner
 				if whose == "own" {
 					admin.call("PATCH /users/"+name, `{"role": "`+role+`"}`).is(http.StatusOK)
@@ -79,7 +86,7 @@ func TestEveryRoleOnEveryRoute(t *testing.T) {
 
 func TestEveryRouteNeedsAToken(t *testing.T) {
 	admin := start(t)
-	fill := strings.NewReplacer("{key}", admin.create(aliased("")).Key, "{id}", admin.newToken("").ID, "{user}", "admin")
+	fill := strings.NewReplacer("{key}", admin.create(aliased("")).Key, "{id}", admin.newToken("").ID, "{user}", "admin", "{prefix}", "a")
 	before := admin.records()
 	for header, cause := range map[string]string{
 		"": "Bearer", "Bearer": "Bearer", admin.token: "Bearer", "Basic " + admin.token: "Bearer", "Bearer " + admin.token + "x": "unknown",
