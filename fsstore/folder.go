@@ -66,6 +66,11 @@ func (f *folder) writeFile(name string, content []byte) error {
 	return errors.Join(err, unix.Close(fd))
 }
 
+func (f *folder) stat(name string) error {
+	var stat unix.Stat_t
+	return unix.Fstatat(f.fd, name, &stat, 0)
+}
+
 func (f *folder) rename(from, to string) error { return unix.Renameat(f.fd, from, f.fd, to) }
 func (f *folder) mkdir(name string) error      { return unix.Mkdirat(f.fd, name, dirMode) }
 func (f *folder) unlink(name string) error     { return unix.Unlinkat(f.fd, name, 0) }

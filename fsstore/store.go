@@ -1,15 +1,26 @@
-// Package fsstore keeps bytes by key, one file a key, at the paths that package
-// ring gives. It knows nothing of what the bytes mean.
+// Package fsstore keeps bytes by key, and knows nothing of what they mean.
 //
-// A file is replaced by rename and ends in a checksum, so a reader sees a whole
-// value or an error. A damaged file is never reported as absent. Writes are not
-// durable until Sync returns: callers keep a log of their own until then.
+// It has two tiers. The tree holds one file a key, at the path that package ring
+// gives. The pack holds the rest, in about a hundredth of the space. A key is
+// born as a file, and a packer moves files to the pack when there are too many. A
+// file always hides the pack, even when it is damaged.
+//
+// A reader sees a whole value or an error, and damage is never reported as
+// absence. Writes are not durable until Sync returns: callers keep a log of their
+// own until then. The packer never makes a durable value less so.
 package fsstore
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
+
+	"shortring/ring"
 )
 
 var (
@@ -23,21 +34,79 @@ var (
 	ErrBadKey = errors.New("key cannot be stored")
 )
 
+// NeverPack is the loose limit that keeps every key a file.
+const NeverPack = -1
+
 // maxNameBytes is the longest file name on every filesystem that we run on.
 const maxNameBytes = 255
 
+// Options says how a store uses its tiers.
+type Options struct {
+	// LooseLimit is how many files there may be before the packer sets to work. At
+	// twice as many, keys that have no file go straight to the pack. So with 0 they all do.
+	LooseLimit int64
+	// CacheBytes bounds the memory for blocks of the pack. 0 picks a small default.
+	CacheBytes int64
+	// MustHavePack refuses a folder whose pack is missing, instead of making an empty one.
+	MustHavePack bool
+	// Logger hears of trouble in the background. If it is nil, slog's default does.
+	Logger *slog.Logger
+}
+
+// tier is a place for values. Writes of one key must not overlap.
+type tier interface {
+	get(key string) ([]byte, error)
+	put(key string, value []byte) error
+	delete(key string) error
+	// keys visits the keys of one prefix.
+	keys(prefix byte, visit func(key string) error) error
+	sync() error
+	close() error
+}
+
 // Store is safe for concurrent use. Only one process may use a folder at a time.
 type Store struct {
-	tree *tree
+	options Options
+	tree    *tree
+	pack    *pack
+	// rings orders the writers of each ring, the packer among them. Readers need no lock.
+	rings [ring.Count]struct {
+		sync.Mutex
+		// files steers the packer, which corrects it; nothing else rests on it.
+		files int64
+	}
+	loose  atomic.Int64
+	packer packer
 }
 
 // Open opens the store in an existing folder.
-func Open(dir string) (*Store, error) {
+func Open(dir string, options Options) (*Store, error) {
+	s, err := openIdle(dir, options)
+	if err != nil {
+		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.packer.stop = stop
+	s.packer.running.Go(func() { s.keepPacking(ctx) })
+	return s, nil
+}
+
+// openIdle opens a store whose packer does not run by itself.
+func openIdle(dir string, options Options) (*Store, error) {
+	if options.Logger == nil {
+		options.Logger = slog.Default()
+	}
 	tree, err := openTree(dir)
 	if err != nil {
-		return nil, fmt.Errorf("open store %s: %w", dir, err)
+		return nil, err
 	}
-	return &Store{tree: tree}, nil
+	pack, err := openPack(filepath.Join(dir, "pack"), options, nil)
+	if err != nil {
+		return nil, errors.Join(err, tree.close())
+	}
+	s := &Store{options: options, tree: tree, pack: pack}
+	s.packer.wake, s.packer.stop = make(chan struct{}, 1), func() {}
+	return s, nil
 }
 
 // Get returns the key's value, which the caller may keep.
@@ -45,40 +114,111 @@ func (s *Store) Get(key string) ([]byte, error) {
 	if err := checkKey(key); err != nil {
 		return nil, err
 	}
-	return s.tree.get(key)
+	// In this order, since a file goes only after the pack has its value.
+	if value, err := s.tree.get(key); !errors.Is(err, ErrAbsent) {
+		return value, err
+	}
+	return s.pack.get(key)
 }
 
-// Put sets the key's value.
-func (s *Store) Put(key string, value []byte) error {
+// Loose reports whether the key has a file.
+func (s *Store) Loose(key string) (bool, error) {
 	if err := checkKey(key); err != nil {
-		return err
+		return false, err
 	}
-	return s.tree.put(key, value)
+	return s.tree.has(key)
+}
+
+// Put sets the key's value, as a file unless there are far too many.
+func (s *Store) Put(key string, value []byte) error {
+	return s.put(key, value, s.loose.Load()/2 >= s.options.LooseLimit)
+}
+
+// PutPacked is Put for one of many keys: it makes no new file, unless the store never packs.
+func (s *Store) PutPacked(key string, value []byte) error {
+	return s.put(key, value, true)
+}
+
+func (s *Store) put(key string, value []byte, packed bool) error {
+	return s.change(key, func(hasFile bool) (files int64, err error) {
+		switch {
+		case hasFile: // it would hide anything that went to the pack
+			return 0, s.tree.put(key, value)
+		case packed && s.options.LooseLimit != NeverPack:
+			return 0, s.pack.put(key, value)
+		}
+		return +1, s.tree.put(key, value)
+	})
 }
 
 // Delete removes the key. Removing an absent key is no error.
 func (s *Store) Delete(key string) error {
+	return s.change(key, func(hasFile bool) (files int64, err error) {
+		// The pack first, or a reader would see the old value that the file was hiding.
+		if err := s.pack.delete(key); err != nil || !hasFile {
+			return 0, err
+		}
+		return -1, s.tree.delete(key)
+	})
+}
+
+// change runs write under the key's lock, and counts the files that it says it made or removed.
+func (s *Store) change(key string, write func(hasFile bool) (files int64, err error)) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
-	return s.tree.delete(key)
+	r := &s.rings[ring.Of(key)]
+	r.Lock()
+	defer r.Unlock()
+	hasFile, err := s.tree.has(key)
+	if err != nil {
+		return err
+	}
+	files, err := write(hasFile)
+	if err == nil && files != 0 {
+		r.files += files
+		if s.loose.Add(files); files > 0 && s.overLimit() {
+			s.packer.nudge()
+		}
+	}
+	return err
 }
 
-// Walk calls visit for each key of one prefix, in no promised order, and stops
-// at the first error that visit returns. A key that cannot be read is visited
-// with the reason in place of a value. Keys written meanwhile may be missed.
+// Walk calls visit for each key of one prefix, once, in no promised order, and
+// stops at the first error that visit returns. A key that cannot be read is visited
+// with the reason in place of a value. A key that is made or deleted meanwhile may be missed.
 func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error) error) error {
-	return s.tree.walk(prefix, visit)
+	// While no key is copied to the pack, each is either in it or not, throughout.
+	s.packer.copying.RLock()
+	defer s.packer.copying.RUnlock()
+	read := func(key string) error {
+		if value, err := s.Get(key); !errors.Is(err, ErrAbsent) {
+			return visit(key, value, err)
+		}
+		return nil
+	}
+	if err := s.pack.keys(prefix, read); err != nil {
+		return err
+	}
+	return s.tree.keys(prefix, func(key string) error {
+		if _, err := s.pack.get(key); !errors.Is(err, ErrAbsent) {
+			return err
+		}
+		return read(key)
+	})
 }
 
 // Sync makes every write that has returned durable.
 func (s *Store) Sync() error {
-	return s.tree.sync()
+	return errors.Join(s.tree.sync(), s.pack.sync())
 }
 
-// Close releases the folder. No other call may be under way.
+// Close stops the packer and releases the folder. What the pack has taken since
+// the last Sync is kept. No other call may be under way.
 func (s *Store) Close() error {
-	return s.tree.close()
+	s.packer.stop()
+	s.packer.running.Wait()
+	return errors.Join(s.pack.close(), s.tree.close())
 }
 
 func checkKey(key string) error {

@@ -19,7 +19,7 @@ import (
 
 func open(tb testing.TB, dir string) *fsstore.Store {
 	tb.Helper()
-	store, err := fsstore.Open(dir)
+	store, err := fsstore.Open(dir, fsstore.Options{LooseLimit: fsstore.NeverPack})
 	testkit.Must(tb, err)
 	tb.Cleanup(func() { testkit.Must(tb, store.Close()) })
 	return store

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"sync"
+	"sync/atomic"
 
 	"shortring/ring"
 )
@@ -15,12 +16,13 @@ import (
 // ring's lock makes one name enough, so a crash leaves at most one stray file.
 const scratchName = ".new"
 
-// tree holds one file a key.
+// tree holds one file a key. Writers of one ring must take turns, so that one
+// cannot remove a directory that another is about to use.
 type tree struct {
 	dir *folder
-	// rings orders writers, so that one cannot remove a directory that another
-	// is about to use. Readers need no lock.
-	rings [ring.Count]sync.Mutex
+	// synced says that nothing has been written since the last sync.
+	synced  atomic.Bool
+	syncing sync.Mutex
 }
 
 func openTree(name string) (*tree, error) {
@@ -47,14 +49,20 @@ func (t *tree) get(key string) ([]byte, error) {
 	return value, nil
 }
 
+func (t *tree) has(key string) (bool, error) {
+	name := ring.Path(key)
+	err := t.dir.stat(name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, fmt.Errorf("look for %s: %w", name, err)
+	}
+	return err == nil, nil
+}
+
 func (t *tree) put(key string, value []byte) error {
 	name := ring.Path(key)
 	scratch := name[:len("a/00/")] + scratchName
 	file := addTrailer(key, value)
-
-	lock := &t.rings[ring.Of(key)]
-	lock.Lock()
-	defer lock.Unlock()
+	defer t.synced.Store(false)
 
 	err := t.makeDirs(path.Dir(name))
 	if err == nil {
@@ -84,45 +92,65 @@ func (t *tree) makeDirs(name string) error {
 
 func (t *tree) delete(key string) error {
 	name := ring.Path(key)
-
-	lock := &t.rings[ring.Of(key)]
-	lock.Lock()
-	defer lock.Unlock()
-
+	defer t.synced.Store(false)
 	if err := t.dir.unlink(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("remove %s: %w", name, err)
 	}
-	// The prefix's own directory stays: other rings share it, under other locks.
-	for dir := path.Dir(name); len(dir) > len("a"); dir = path.Dir(dir) {
-		if t.dir.rmdir(dir) != nil {
-			break // not empty
-		}
-	}
+	t.removeEmptyDirs(path.Dir(name))
 	return nil
 }
 
-func (t *tree) walk(prefix byte, visit func(key string, value []byte, err error) error) error {
-	return fs.WalkDir(os.DirFS(t.dir.name), string(prefix), func(name string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil // never made, or emptied since it was listed
-		}
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		key, isKey := ring.KeyAt(name)
-		if !isKey {
-			return nil
-		}
-		value, err := t.get(key)
-		if errors.Is(err, ErrAbsent) {
-			return nil
-		}
-		return visit(key, value, err)
-	})
+// removeEmptyDirs leaves the prefix's own directory, which other rings share.
+func (t *tree) removeEmptyDirs(dir string) {
+	for len(dir) > len("a") && t.dir.rmdir(dir) == nil {
+		dir = path.Dir(dir)
+	}
 }
 
+func (t *tree) keys(prefix byte, visit func(key string) error) error {
+	return t.entries(string(prefix), visit, func(string) {})
+}
+
+// ringEntries is entries for one ring of every prefix.
+func (t *tree) ringEntries(number int, visit func(key string) error, visitEmpty func(dir string)) error {
+	top, err := os.ReadDir(t.dir.name)
+	for i := 0; i < len(top) && err == nil; i++ {
+		if prefix := top[i].Name(); len(prefix) == 1 {
+			err = t.entries(fmt.Sprintf("%s/%02d", prefix, number), visit, visitEmpty)
+		}
+	}
+	return err
+}
+
+// entries visits the keys under a directory, and the directories that a crash has left empty.
+func (t *tree) entries(dir string, visit func(key string) error, visitEmpty func(dir string)) error {
+	entries, err := os.ReadDir(path.Join(t.dir.name, dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // never made, or emptied since it was listed
+	}
+	if err == nil && len(entries) == 0 {
+		visitEmpty(dir)
+	}
+	for i := 0; i < len(entries) && err == nil; i++ {
+		name := dir + "/" + entries[i].Name()
+		if entries[i].IsDir() {
+			err = t.entries(name, visit, visitEmpty)
+		} else if key, isKey := ring.KeyAt(name); isKey && checkKey(key) == nil {
+			err = visit(key)
+		}
+	}
+	return err
+}
+
+// sync flushes the whole filesystem, so it is spared when no file has changed.
 func (t *tree) sync() error {
+	t.syncing.Lock()
+	defer t.syncing.Unlock()
+	if t.synced.Swap(true) {
+		return nil
+	}
 	if err := t.dir.syncFilesystem(); err != nil {
+		t.synced.Store(false)
 		return fmt.Errorf("sync the filesystem of %s: %w", t.dir.name, err)
 	}
 	return nil

@@ -62,6 +62,7 @@ type Router struct {
 	shards   *shards.Set
 	cache    *cache.Cache
 	visits   redirect.Handler
+	rest     *rest.API
 	api      fasthttp.RequestHandler
 
 	visitMeter, healthMeter, otherMeter *meter.Route
@@ -83,7 +84,7 @@ func New(config Config) (*Router, error) {
 	}
 	all.Start(entries.Void)
 	meters := meter.New(config.Metrics)
-	routes := rest.API{
+	routes := &rest.API{
 		Links:    links.New(all, entries, config.Catalog, config.Clock, config.Metrics),
 		Accounts: &accounts.Service{Shards: all, Catalog: config.Catalog, Clock: config.Clock},
 		Prefixes: &prefixes.Service{Shards: all, Nodes: config.Nodes, Catalog: config.Catalog, Clock: config.Clock},
@@ -91,7 +92,7 @@ func New(config Config) (*Router, error) {
 	}
 	r := &Router{
 		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, shards: all, cache: entries,
-		visits: redirect.Handler{Cache: entries, Clock: config.Clock}, api: routes.Handler(),
+		visits: redirect.Handler{Cache: entries, Clock: config.Clock}, rest: routes, api: routes.Handler(),
 		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
 	r.server = r.newServer(config)

@@ -14,7 +14,6 @@ import (
 
 	"shortring/internal/api"
 	"shortring/router/internal/reply"
-	"shortring/router/internal/rest"
 )
 
 const (
@@ -28,7 +27,7 @@ const (
 	defaultMaxConnections = 50_000
 	maxHeaderBytes        = 32 << 10
 
-	// maxReadBytes is above any route's limit. A body up to here is read before
+	// maxReadBytes is above the limit of any route but the bulk ones. A body up to here is read before
 	// it is refused, since a client that is cut off while it writes may never see why.
 	maxReadBytes = 128 << 10
 )
@@ -36,6 +35,7 @@ const (
 func (r *Router) newServer(config Config) *fasthttp.Server {
 	return &fasthttp.Server{
 		Handler:                      r.handle,
+		HeaderReceived:               r.rest.Allowance,
 		ErrorHandler:                 r.refuseUnreadable,
 		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
 		IdleTimeout:                  cmp.Or(config.IdleTimeout, defaultIdleTimeout),
@@ -59,7 +59,7 @@ func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.server.ReadTimeout)
 	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {
-		problem = rest.BodyTooLarge
+		problem = r.rest.TooLarge(&ctx.Request.Header)
 	}
 	reply.Problem(ctx, problem)
 	r.otherMeter.Record(problem.Status, 0)

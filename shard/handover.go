@@ -185,7 +185,7 @@ func (s *Shard) setRecords(ctx context.Context, keys []string, records [][]byte)
 				return nil
 			}
 			if records[i] == nil || record.Revision > held.Revision {
-				commands = appendWrite(commands, key, stored, records[i])
+				commands = appendWrite(commands, key, stored, records[i], false)
 			}
 		}
 		return commands

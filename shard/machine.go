@@ -23,13 +23,19 @@ import (
 const (
 	commandFields = 4
 	writeCommand  = "w"
+	// bulkCommand is a write that makes no new file.
+	bulkCommand = "b"
 )
 
 // writesPerWorker is the least work that is worth another goroutine.
 const writesPerWorker = 8
 
-func appendWrite(commands []byte, key string, before, after []byte) []byte {
-	commands = wire.AppendField(wire.AppendField(commands, writeCommand), key)
+func appendWrite(commands []byte, key string, before, after []byte, inBulk bool) []byte {
+	kind := writeCommand
+	if inBulk {
+		kind = bulkCommand
+	}
+	commands = wire.AppendField(wire.AppendField(commands, kind), key)
 	return wire.AppendField(wire.AppendField(commands, before), after)
 }
 
@@ -62,7 +68,7 @@ func (m *machine) Apply(index uint64, entry []byte) error {
 	stored := make([][]byte, len(commands))
 	for i, command := range commands {
 		kind, key, before, after := command[0], string(command[1]), command[2], command[3]
-		if string(kind) != writeCommand {
+		if string(kind) != writeCommand && string(kind) != bulkCommand {
 			return fmt.Errorf("unknown command %q", kind)
 		}
 		var beforeErr, afterErr error
@@ -71,7 +77,7 @@ func (m *machine) Apply(index uint64, entry []byte) error {
 		if err := errors.Join(beforeErr, afterErr); err != nil {
 			return err
 		}
-		stored[i] = after
+		stored[i], changes[i].After.InBulk = after, string(kind) == bulkCommand
 	}
 	// Announced even if a write fails, since others of the entry may have been made.
 	writeErr := m.writeAll(changes, stored)
@@ -139,6 +145,9 @@ func (m *machine) write(record link.Record, data []byte) error {
 		if held, err := link.Decode(record.Key, old); err == nil && held.Revision >= record.Revision {
 			return nil
 		}
+	}
+	if record.InBulk {
+		return m.store.PutPacked(record.Key, data)
 	}
 	return m.store.Put(record.Key, data)
 }

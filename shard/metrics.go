@@ -37,6 +37,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	gauge("shortring_below_reserve", "1 while new links are refused for want of disk.", oneIf[status.BelowReserve])
 	gauge("shortring_shard_writable", "1 while the shard's log takes writes.", oneIf[status.Writable])
+	c.collectStorage(metrics)
 	if c.prefix == cluster.Root {
 		gauge("shortring_open_next_at_ratio", "The fill ratio at which the root opens the next prefix.", status.OpenNextAt)
 	}

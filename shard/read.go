@@ -3,19 +3,12 @@ package shard
 import (
 	"context"
 	"errors"
-	"strings"
-	"time"
 
 	"shortring/fsstore"
 	"shortring/internal/cluster"
-	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/ring"
 )
-
-// listBudget is how long one page may take. A search that needs longer returns
-// what it has, and a cursor.
-const listBudget = 100 * time.Millisecond
 
 // Get implements wire.Shard.
 func (s *Shard) Get(_ context.Context, keys []string) ([]wire.Result, error) {
@@ -65,44 +58,4 @@ func (s *Shard) read(key string) ([]byte, error) {
 		s.logger.Error("a record cannot be read", "key", key, "cause", err)
 		return nil, wire.ErrUnreadable
 	}
-}
-
-// List implements wire.Shard.
-func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
-	var (
-		page     wire.Page
-		bytes    int
-		last     *link.Position
-		before   = s.catalog.Current()
-		deadline = time.Now().Add(listBudget)
-	)
-	err := s.meta.Scan(query.Filter, query.After, func(at link.Position) bool {
-		full := len(page.Records)+len(page.Unreadable) >= query.Limit || bytes >= wire.FullPageBytes
-		if last != nil && (full || time.Now().After(deadline) || ctx.Err() != nil) {
-			page.Next = last
-			return false
-		}
-		if last = &at; strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 {
-			return true
-		}
-		data, err := s.read(at.Key)
-		var record link.Record
-		if err == nil {
-			record, err = link.Decode(at.Key, data)
-		}
-		switch {
-		case err != nil:
-			page.Unreadable = append(page.Unreadable, at.Key)
-		case record.Position() == at && query.Filter.Matches(record):
-			page.Records = append(page.Records, record)
-			bytes += record.TextBytes()
-		}
-		return true
-	})
-	for _, prefix := range []byte(query.Prefixes) {
-		if !s.heldSince(before, prefix) {
-			return wire.Page{}, wire.ErrMoved
-		}
-	}
-	return page, err
 }

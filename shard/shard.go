@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -29,6 +28,7 @@ const (
 	// defaultCheckpointBytes is about 50,000 links: a second or two of replay.
 	defaultCheckpointBytes = 12 << 20
 
+	defaultCacheBytes = 64 << 20
 	defaultCapacity   = 1_000_000_000
 	defaultOpenNextAt = 0.8
 )
@@ -48,6 +48,10 @@ type Config struct {
 	OpenNextAt float64
 	// ReserveBytes is the free space below which new links are refused.
 	ReserveBytes int64
+	// LooseLimit is how many links may be files, or fsstore.NeverPack. If it is nil, the volume decides.
+	LooseLimit *int64
+	// CacheBytes bounds the memory for blocks of the pack and the indexes.
+	CacheBytes int64
 	// CheckpointBytes is how much log may gather before it is cut.
 	CheckpointBytes int64
 }
@@ -59,6 +63,7 @@ type Shard struct {
 	founder    bool
 	capacity   int64
 	openNextAt float64
+	looseLimit int64
 
 	logger  *slog.Logger
 	catalog *cluster.Copy
@@ -69,10 +74,14 @@ type Shard struct {
 	gate    *semaphore.Weighted
 	locks   keyLocks
 	changes changeFeed
+	// searching is held by the one list that is passing over many links.
+	searching chan struct{}
+	packing   packing
 
-	joinError  atomic.Pointer[string]
-	stopDuties context.CancelFunc
-	duties     sync.WaitGroup
+	joinError atomic.Pointer[string]
+	running   context.Context
+	stop      context.CancelFunc
+	duties    sync.WaitGroup
 }
 
 // Open opens the shard in a folder that has an identity. It returns when the
@@ -82,9 +91,10 @@ func Open(ctx context.Context, config Config) (*Shard, error) {
 	s := &Shard{
 		node: identity.Node, prefix: identity.Prefix[0], founder: identity.Founder,
 		capacity: cmp.Or(config.Capacity, defaultCapacity), openNextAt: cmp.Or(config.OpenNextAt, defaultOpenNextAt),
-		logger: config.Logger, catalog: config.Catalog, gate: semaphore.NewWeighted(wholeGate),
+		logger: config.Logger, catalog: config.Catalog, gate: semaphore.NewWeighted(wholeGate), searching: make(chan struct{}, 1),
 		volume: volume{dir: config.Folder.Path("."), reserveBytes: config.ReserveBytes},
 	}
+	s.running, s.stop = context.WithCancel(context.Background())
 	if err := s.open(ctx, config); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -93,13 +103,14 @@ func Open(ctx context.Context, config Config) (*Shard, error) {
 }
 
 func (s *Shard) open(ctx context.Context, config Config) (err error) {
-	if config.Folder.FoldsCase() {
-		return fmt.Errorf("%s is on a filesystem that ignores letter case, where two keys would share a file; use a case-sensitive volume", config.Folder.Path("."))
-	}
-	if s.store, err = fsstore.Open(config.Folder.Path(".")); err != nil {
+	if s.looseLimit, err = looseLimit(config); err != nil {
 		return err
 	}
-	if s.meta, err = meta.Open(config.Folder.Path("meta"), s.logger); err != nil {
+	cacheBytes := cmp.Or(config.CacheBytes, defaultCacheBytes)
+	if s.store, err = openStore(config.Folder, fsstore.Options{LooseLimit: s.looseLimit, CacheBytes: cacheBytes * 3 / 4, Logger: s.logger}); err != nil {
+		return err
+	}
+	if s.meta, err = meta.Open(config.Folder.Path("meta"), cacheBytes/4, s.logger); err != nil {
 		return err
 	}
 	machine := &machine{store: s.store, meta: s.meta, logger: s.logger, catalog: s.catalog, feed: &s.changes}
@@ -129,8 +140,7 @@ func (s *Shard) open(ctx context.Context, config Config) (err error) {
 // BeginDuties starts the work that involves other nodes: the handover of parked
 // keys, and on the root the opening of prefixes. It goes on until Close.
 func (s *Shard) BeginDuties(nodes *wire.Directory) {
-	ctx, stop := context.WithCancel(context.Background())
-	s.stopDuties = stop
+	ctx := s.running
 	if !s.founder {
 		s.duties.Go(func() {
 			s.followCatalog(ctx, func(catalog *cluster.Catalog) error { return s.takeOver(ctx, nodes, catalog) })
@@ -150,10 +160,8 @@ func (s *Shard) Fresh() bool {
 
 // Close stops the shard. No other call may be under way.
 func (s *Shard) Close() error {
-	if s.stopDuties != nil {
-		s.stopDuties()
-		s.duties.Wait()
-	}
+	s.stop()
+	s.duties.Wait()
 	var err error
 	if s.journal != nil {
 		err = s.journal.Close() // first, since it applies to the others

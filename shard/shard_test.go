@@ -222,7 +222,7 @@ func TestReplayNeverTakesALinkBack(t *testing.T) {
 	put(t, s, newRecord("k", 2))
 	first, err := newRecord("k", 1).Encode()
 	testkit.Must(t, err)
-	testkit.Must(t, (&machine{store: s.store, meta: s.meta, feed: &s.changes}).Apply(1, appendWrite(nil, "k", nil, first)))
+	testkit.Must(t, (&machine{store: s.store, meta: s.meta, feed: &s.changes}).Apply(1, appendWrite(nil, "k", nil, first, false)))
 	checkHolds(t, s, map[string]link.Record{"k": newRecord("k", 2)})
 }
 

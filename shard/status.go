@@ -19,6 +19,11 @@ func (s *Shard) Status(context.Context) (wire.Status, error) {
 		Disk: latest.disk, Inodes: latest.inodes, BelowReserve: latest.headroom < 1,
 		Writable: notLeading == nil, OpenNextAt: s.openNextAt,
 	}
+	stats := s.store.Stats()
+	status.Loose, status.Packing = stats.Loose, s.packing.running.Load()
+	if reason := s.packing.failure.Load(); reason != nil {
+		status.PackError = *reason
+	}
 	status.DaysUntilFull = daysUntilFull(status, latest, oldest)
 	if reason := s.joinError.Load(); reason != nil {
 		status.JoinError = *reason

@@ -118,7 +118,7 @@ func (s *Shard) decide(records []link.Record) (results []wire.Result, commands [
 			results[i].Err = wire.ErrFull
 		default:
 			decided[record.Key] = data
-			commands = appendWrite(commands, record.Key, stored, data)
+			commands = appendWrite(commands, record.Key, stored, data, record.InBulk)
 		}
 	}
 	return results, commands

@@ -14,6 +14,7 @@ import (
 type nodeFlags struct {
 	Data          folderName    `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
 	MetricsListen listenAddress `placeholder:"HOST:PORT" help:"Serve /metrics and the health checks here. Without it there is no such port."`
+	CacheSize     cacheSize     `default:"128MiB" placeholder:"SIZE" help:"Memory for caches: of links in a router, of disk blocks in a shard, and half for each in serve (default: 128MiB)."`
 	LogLevel      logLevel      `default:"info" placeholder:"LEVEL" help:"debug, info (the default), warn or error."`
 	LogFormat     string        `default:"text" enum:"text,json" help:"text or json."`
 }
@@ -27,7 +28,6 @@ type foundingFlags struct {
 type edgeFlags struct {
 	Listen      listenAddress `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Serve redirects and the API here (default: 127.0.0.1:8080)."`
 	BaseURL     baseURL       `placeholder:"URL" help:"What short links begin with, such as https://go.example.com. By default the host that the caller used."`
-	CacheSize   cacheSize     `default:"64MiB" placeholder:"SIZE" help:"Memory for cached links (default: 64MiB)."`
 	ReadTimeout timeout       `default:"10s" help:"How long a client may take to send a request."`
 	IdleTimeout timeout       `default:"75s" help:"How long a connection may wait between requests."`
 }
@@ -38,6 +38,7 @@ type storeFlags struct {
 	NoInit      bool       `help:"Fail on an empty data folder, instead of founding a new cluster in it."`
 	Capacity    count      `default:"1000000000" placeholder:"N" help:"The number of keys at which the fill ratio is 1 (default: a billion)."`
 	OpenNextAt  ratio      `default:"0.8" help:"On the root: the fill ratio at which a standby prefix takes an open one's place."`
+	LooseLimit  looseLimit `placeholder:"N" help:"How many links may be files before they are packed: a number, 0 to pack from the start, or off. By default 100000, or less on a small volume."`
 	DiskReserve byteSize   `placeholder:"SIZE" help:"Refuse new links when less than this is free. By default 1GiB, or a twentieth of a small volume."`
 }
 
@@ -51,7 +52,9 @@ type networkFlags struct {
 
 func (f storeFlags) addTo(config *daemon.Config) {
 	config.Prefix, config.NoInit = string(f.Prefix), f.NoInit
-	config.Shard = &shard.Config{Capacity: int64(f.Capacity), OpenNextAt: float64(f.OpenNextAt), ReserveBytes: int64(f.DiskReserve)}
+	config.Shard = &shard.Config{
+		Capacity: int64(f.Capacity), OpenNextAt: float64(f.OpenNextAt), ReserveBytes: int64(f.DiskReserve), LooseLimit: f.LooseLimit.files,
+	}
 }
 
 func (f networkFlags) addTo(config *daemon.Config) {
@@ -74,13 +77,13 @@ func (f nodeFlags) config(out *output) daemon.Config {
 	if f.LogFormat == "json" {
 		handler = slog.NewJSONHandler(out.stderr, options)
 	}
-	return daemon.Config{Data: string(f.Data), MetricsListen: string(f.MetricsListen), Logger: slog.New(handler)}
+	return daemon.Config{Data: string(f.Data), MetricsListen: string(f.MetricsListen), CacheBytes: int64(f.CacheSize), Logger: slog.New(handler)}
 }
 
 func (f edgeFlags) addTo(config *daemon.Config) {
 	config.Listen = string(f.Listen)
 	config.Router = router.Config{
-		BaseURL: string(f.BaseURL), CacheBytes: int64(f.CacheSize),
+		BaseURL:     string(f.BaseURL),
 		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 	}
 }

@@ -14,11 +14,12 @@ import (
 type linkCommand struct {
 	clientFlags
 
-	Add     linkAdd     `cmd:"" help:"Shorten a URL, and print the short link."`
+	Add     linkAdd     `cmd:"" help:"Shorten a URL, or a file of them, and print the short links."`
 	Get     linkGet     `cmd:"" help:"Show a link."`
 	List    linkList    `cmd:"" help:"List or search links, newest first."`
 	Edit    linkEdit    `cmd:"" help:"Change, disable or enable a link."`
-	Delete  linkDelete  `cmd:"" help:"Delete a link. It can be restored, and its key stays taken."`
+	Tag     linkTag     `cmd:"" help:"Add, remove or replace tags on many links."`
+	Delete  linkDelete  `cmd:"" help:"Delete links. They can be restored, and their keys stay taken."`
 	Restore linkRestore `cmd:"" help:"Undo a delete."`
 	Erase   linkErase   `cmd:"" help:"Remove a link's content for good. Its key stays taken."`
 }
@@ -34,26 +35,6 @@ func (a keyArgument) key() string {
 	return strings.TrimPrefix(a.Key, "/")
 }
 
-type linkAdd struct {
-	URL            string   `arg:"" help:"Where the link leads."`
-	Alias          string   `help:"The key to use, in place of a random one."`
-	Expires        string   `placeholder:"TIME" help:"When the link ends: 2030-06-01 (that day's end, in UTC) or 2030-06-01T12:00:00+02:00."`
-	Title          string   `help:"A title, for lists and searches."`
-	Tag            []string `help:"A tag. Repeat it, or separate tags with commas."`
-	Reuse          bool     `help:"Return your live link to this URL, if you have one with these options."`
-	IdempotencyKey string   `placeholder:"TEXT" help:"Makes the command safe to repeat: the same text gives the same link."`
-}
-
-func (c *linkAdd) Run(ctx context.Context, client *api.Client, out *output) error {
-	link, err := client.CreateLink(ctx, api.NewLink{
-		LongURL: c.URL, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Reuse: c.Reuse,
-	}, c.IdempotencyKey)
-	if err != nil {
-		return err
-	}
-	return show(out, link, row(link.ShortURL))
-}
-
 type linkGet struct{ keyArgument }
 
 func (c *linkGet) Run(ctx context.Context, client *api.Client, out *output) error {
@@ -64,6 +45,7 @@ type linkList struct {
 	Search string `short:"q" placeholder:"TEXT" help:"Only links with this text in their key, title or URL."`
 	Tag    string `help:"Only links with this tag."`
 	Owner  string `placeholder:"USER" help:"Only this user's links."`
+	Host   string `help:"Only links to this host."`
 	State  string `help:"Only links that are active, disabled or deleted. By default, all but the deleted."`
 	Limit  int    `default:"50" help:"The most links to print; 0 prints all."`
 	Cursor string `help:"Go on from where an earlier list ended."`
@@ -74,7 +56,7 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 	if c.Limit < 0 {
 		return errors.New("--limit must be 0 or more")
 	}
-	query := api.LinkQuery{Text: c.Search, Tag: c.Tag, Owner: c.Owner, State: c.State, Limit: pageSize}
+	query := api.LinkQuery{Text: c.Search, Tag: c.Tag, Owner: c.Owner, Host: c.Host, State: c.State, Limit: pageSize}
 	all := api.LinkPage{Items: []api.Link{}, NextCursor: &c.Cursor}
 	for all.NextCursor != nil && (c.Limit == 0 || len(all.Items) < c.Limit) {
 		if query.Cursor = *all.NextCursor; c.Limit > 0 {
@@ -138,15 +120,6 @@ func optional(flag *string) api.Optional[string] {
 		return api.Optional[string]{}
 	}
 	return api.Some(*flag)
-}
-
-type linkDelete struct{ keyArgument }
-
-func (c *linkDelete) Run(ctx context.Context, client *api.Client, out *output) error {
-	if err := client.DeleteLink(ctx, c.key()); err != nil {
-		return err
-	}
-	return out.done("deleted", c.key())
 }
 
 type linkRestore struct{ keyArgument }

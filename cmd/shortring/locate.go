@@ -16,7 +16,7 @@ type locateCommand struct {
 }
 
 func (c *locateCommand) Help() string {
-	return "The path follows from the key alone. With a router to ask, it also names the node, and says whether the link exists."
+	return "The path follows from the key alone. With a router to ask, it also names the node, and says whether the link is a file in the tree, or in the pack."
 }
 
 func (c *locateCommand) Run(ctx context.Context, out *output) error {
@@ -35,6 +35,9 @@ func (c *locateCommand) Run(ctx context.Context, out *output) error {
 			node += " (parked on the root)"
 		}
 		rows = append(rows, row("node", node), row("state", at.State))
+		if at.Tier != "" {
+			rows = append(rows, row("tier", at.Tier))
+		}
 	}
 	return show(out, at, rows...)
 }

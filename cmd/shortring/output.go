@@ -69,10 +69,15 @@ func (out *output) fail(err error) {
 }
 
 func printJSON[T any](to io.Writer, value T) error {
-	encoder := json.NewEncoder(to)
-	encoder.SetEscapeHTML(false)
+	encoder := jsonLines(to)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
+}
+
+func jsonLines(to io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(to)
+	encoder.SetEscapeHTML(false)
+	return encoder
 }
 
 func formatTime(t time.Time) string {

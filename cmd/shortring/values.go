@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"shortring/fsstore"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 )
@@ -115,6 +116,21 @@ func (c *count) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q is not a whole number above zero, such as 5000000 or 5_000_000", text)
 	}
 	*c = count(number)
+	return nil
+}
+
+// looseLimit has no files if the flag was left out.
+type looseLimit struct{ files *int64 }
+
+func (l *looseLimit) UnmarshalText(text []byte) error {
+	var number count
+	switch {
+	case strings.EqualFold(string(text), "off"):
+		number = fsstore.NeverPack
+	case string(text) != "0" && number.UnmarshalText(text) != nil:
+		return fmt.Errorf("%q is not a number of links, 0 or off", text)
+	}
+	l.files = new(int64(number))
 	return nil
 }
 

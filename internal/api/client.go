@@ -41,11 +41,14 @@ func NewClient(server, token string) *Client {
 
 // CreateLink makes a link. Calls that share an idempotency key make one between them.
 func (c *Client) CreateLink(ctx context.Context, link NewLink, idempotencyKey string) (Link, error) {
-	header := http.Header{}
-	if idempotencyKey != "" {
-		header.Set("Idempotency-Key", idempotencyKey)
+	return call[Link](ctx, c, request{method: http.MethodPost, path: "links", header: idempotent(idempotencyKey), body: link})
+}
+
+func idempotent(key string) http.Header {
+	if key == "" {
+		return nil
 	}
-	return call[Link](ctx, c, request{method: http.MethodPost, path: "links", header: header, body: link})
+	return http.Header{"Idempotency-Key": {key}}
 }
 
 // Link returns a link.
@@ -79,7 +82,10 @@ func (c *Client) EraseLink(ctx context.Context, key string) error {
 
 // Links returns a page of links.
 func (c *Client) Links(ctx context.Context, query LinkQuery) (LinkPage, error) {
-	values := url.Values{"q": {query.Text}, "tag": {query.Tag}, "owner": {query.Owner}, "state": {query.State}, "cursor": {query.Cursor}}
+	values := url.Values{
+		"q": {query.Text}, "tag": {query.Tag}, "owner": {query.Owner}, "host": {query.Host},
+		"state": {query.State}, "cursor": {query.Cursor},
+	}
 	if query.Limit != 0 {
 		values.Set("limit", strconv.Itoa(query.Limit))
 	}

@@ -25,6 +25,9 @@ type Fill struct {
 	Records  int64   `json:"records"`
 	Capacity int64   `json:"capacity"`
 	Ratio    float64 `json:"ratio"`
+	// Loose counts the records that are files, and Packing says that they are being packed on request.
+	Loose   int64 `json:"loose"`
+	Packing bool  `json:"packing"`
 	// Term is what gives the ratio: records, disk or inodes.
 	Term          string   `json:"term"`
 	LinksPerDay   int64    `json:"links_per_day"`
@@ -81,6 +84,8 @@ type Placement struct {
 	Nodes  []Node `json:"nodes"`
 	// State is the link's state, or "absent", or "unknown" if its shard did not answer.
 	State string `json:"state"`
+	// Tier is "tree" or "pack", and empty unless the link is stored.
+	Tier string `json:"tier,omitempty"`
 }
 
 // Prefixes returns the prefixes that have a node, in the order in which they open.
@@ -101,6 +106,11 @@ func (c *Client) OpenPrefix(ctx context.Context, prefix string) (Prefix, error) 
 // SealPrefix has a prefix take no more generated keys.
 func (c *Client) SealPrefix(ctx context.Context, prefix string) (Prefix, error) {
 	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/seal"})
+}
+
+// PackPrefix begins to move all of a prefix's files to its pack.
+func (c *Client) PackPrefix(ctx context.Context, prefix string) (Prefix, error) {
+	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/pack"})
 }
 
 // CancelPrefix ends a join, and leaves the prefix's keys on the root.

@@ -75,6 +75,7 @@ type LinkQuery struct {
 	Text   string
 	Tag    string
 	Owner  string
+	Host   string
 	State  string
 	Limit  int
 	Cursor string

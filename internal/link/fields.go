@@ -54,6 +54,11 @@ func SameTags(a, b []string) bool {
 	return len(a) == len(b) && !slices.ContainsFunc(a, func(tag string) bool { return !hasTag(b, tag) })
 }
 
+// WithoutTags returns the tags that are not among the unwanted, in any letter case.
+func WithoutTags(tags, unwanted []string) []string {
+	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return hasTag(unwanted, tag) })
+}
+
 func hasTag(tags []string, wanted string) bool {
 	wanted = Fold(wanted)
 	return slices.ContainsFunc(tags, func(tag string) bool { return Fold(tag) == wanted })

@@ -12,6 +12,8 @@ type Filter struct {
 	Tag   string `json:"tag,omitempty"`
 	// URL is the whole destination, byte for byte.
 	URL string `json:"url,omitempty"`
+	// Host is the destination's, as HostOf gives it.
+	Host string `json:"host,omitempty"`
 	// Text is any part of the key, the title or the destination.
 	Text string `json:"text,omitempty"`
 	// State is, when empty, active or disabled.
@@ -25,6 +27,7 @@ func (f Filter) Matches(r Record) bool {
 		f.State != "" && f.State != r.State,
 		f.Owner != "" && f.Owner != r.Owner,
 		f.URL != "" && f.URL != r.URL,
+		f.Host != "" && f.Host != HostOf(r.URL),
 		f.Tag != "" && !hasTag(r.Tags, f.Tag):
 		return false
 	}

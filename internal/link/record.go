@@ -29,6 +29,8 @@ const (
 // Record is all that is stored about one key.
 type Record struct {
 	Key string `json:"-"`
+	// InBulk says that the record is one of many, and is not worth a file. It is not stored.
+	InBulk bool `json:"-"`
 	// URL is in the JSON only while the link is deleted.
 	URL      string `json:"url,omitempty"`
 	Revision uint64 `json:"rev"`

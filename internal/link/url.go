@@ -67,11 +67,36 @@ func ParseURL(typed string) (Destination, error) {
 		// Browsers read it as a slash and other clients do not, so they would disagree on the host.
 		return Destination{}, errors.New("holds a backslash before its path")
 	}
+	if host := url[start:end]; plainHost(host) {
+		return Destination{URL: url, Host: host}, nil
+	}
 	parsed, err := parseOrigin(url[:end])
 	if err != nil {
 		return Destination{}, fmt.Errorf("has an invalid host or port in %.100q", url[start:end])
 	}
 	return Destination{URL: url, Host: strings.TrimSuffix(parsed.Hostname(), "."), Port: parsed.Port()}, nil
+}
+
+// HostOf returns the host of a stored URL, as Destination has it.
+func HostOf(url string) string {
+	if start, end := authority(url); plainHost(url[start:end]) {
+		return url[start:end]
+	}
+	destination, _ := ParseURL(url)
+	return destination.Host
+}
+
+// plainHost reports whether the parser would take a host just as it is. Most are
+// like that, and the parser costs more than all else that a create does.
+func plainHost(host string) bool {
+	for _, c := range []byte(host) {
+		if (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '.' && c != '-' {
+			return false
+		}
+	}
+	// A last label that begins with a digit may be part of an address.
+	last := host[strings.LastIndexByte(host, '.')+1:]
+	return last != "" && last[0] >= 'a' && !strings.Contains(host, "xn--")
 }
 
 // ParseBaseURL judges what short links begin with, and drops a final slash.

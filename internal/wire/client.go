@@ -75,6 +75,16 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	})
 }
 
+// Loose implements Shard.
+func (c *Client) Loose(ctx context.Context, key string) (bool, error) {
+	return ask(ctx, c, loosePath, []byte(key), func(answer []byte) (bool, error) { return len(answer) > 0, nil })
+}
+
+// Pack implements Shard.
+func (c *Client) Pack(ctx context.Context) error {
+	return c.stream(ctx, packPath, nil, func([]byte) error { return nil })
+}
+
 // Watch implements Shard.
 func (c *Client) Watch(ctx context.Context, hear func([]Change) error) error {
 	return c.stream(ctx, watchPath, nil, func(part []byte) error {

@@ -32,6 +32,9 @@ var (
 
 	// ErrFull means that the shard's disk is down to its reserve.
 	ErrFull = errors.New("the disk is down to its reserve")
+
+	// ErrNeverPacks means that the shard was told to keep every link a file.
+	ErrNeverPacks = errors.New("its node runs with --loose-limit=off")
 )
 
 // Refused reports whether a write that ended in err is known not to have been stored.
@@ -42,7 +45,7 @@ func Refused(err error) bool {
 }
 
 // An error crosses the network as its place in this table, so add only at the end.
-var errorCodes = []error{nil, ErrUnavailable, ErrAbsent, ErrConflict, ErrUnreadable, ErrBusy, ErrMoved, ErrFrozen, ErrFull}
+var errorCodes = []error{nil, ErrUnavailable, ErrAbsent, ErrConflict, ErrUnreadable, ErrBusy, ErrMoved, ErrFrozen, ErrFull, ErrNeverPacks}
 
 // remoteError is an error of the table, in the words of the node that had it.
 type remoteError struct {

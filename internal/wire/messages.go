@@ -17,6 +17,8 @@ const (
 	listPath   = "/shard/list"
 	watchPath  = "/shard/watch"
 	statusPath = "/shard/status"
+	loosePath  = "/shard/loose"
+	packPath   = "/shard/pack"
 	dumpPath   = "/shard/dump"
 )
 
@@ -43,13 +45,25 @@ func encodeRecords(records []link.Record) (message []byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		message = AppendField(AppendField(message, record.Key), data)
+		message = AppendField(AppendField(AppendField(message, record.Key), data), encodeFlag(record.InBulk))
 	}
 	return message, nil
 }
 
 func decodeRecords(message []byte) ([]link.Record, error) {
-	return decodeRows(message, 2, func(row [][]byte) (link.Record, error) { return link.Decode(string(row[0]), row[1]) })
+	return decodeRows(message, 3, func(row [][]byte) (link.Record, error) {
+		record, err := link.Decode(string(row[0]), row[1])
+		record.InBulk = len(row[2]) > 0
+		return record, err
+	})
+}
+
+// encodeFlag gives a field that is empty for false.
+func encodeFlag(flag bool) []byte {
+	if flag {
+		return []byte{1}
+	}
+	return nil
 }
 
 func encodeResults(results []Result) []byte {

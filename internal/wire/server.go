@@ -49,6 +49,13 @@ func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 		}
 		return json.Marshal(status)
 	})
+	handleCall(mux, loosePath, func(ctx context.Context, key []byte) ([]byte, error) {
+		loose, err := shard.Loose(ctx, string(key))
+		return encodeFlag(loose), err
+	})
+	handleCall(mux, packPath, func(ctx context.Context, _ []byte) ([]byte, error) {
+		return nil, shard.Pack(ctx)
+	})
 	handleStream(streams, mux, watchPath, func(ctx context.Context, _ []byte, out sender) error {
 		return shard.Watch(ctx, func(changes []Change) error {
 			if err := out.send(encodeChanges(changes)); err != nil {

@@ -7,7 +7,6 @@ package wire
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"shortring/internal/link"
@@ -30,6 +29,12 @@ type Shard interface {
 
 	// Status says how full the shard is.
 	Status(ctx context.Context) (Status, error)
+
+	// Loose reports whether a key is a file, and not in the pack.
+	Loose(ctx context.Context, key string) (bool, error)
+
+	// Pack begins to move all files to the pack. Status says when that is done.
+	Pack(ctx context.Context) error
 
 	// Dump sends every record of a prefix that the root has frozen for this join.
 	// It returns nil only if take has had them all.
@@ -96,32 +101,4 @@ type Change struct {
 type Join struct {
 	Prefix byte   `json:"prefix"`
 	ID     string `json:"id"`
-}
-
-// Get reads one record.
-func Get(ctx context.Context, shard Records, key string) (link.Record, error) {
-	results, err := shard.Get(ctx, []string{key})
-	if err != nil {
-		return link.Record{}, err
-	}
-	if results[0].Err != nil {
-		return link.Record{}, results[0].Err
-	}
-	return link.Decode(key, results[0].Data)
-}
-
-// Put stores one record. With ErrConflict it returns the record that stands in the way.
-func Put(ctx context.Context, shard Records, record link.Record) (link.Record, error) {
-	results, err := shard.Put(ctx, []link.Record{record})
-	if err != nil {
-		return link.Record{}, err
-	}
-	if !errors.Is(results[0].Err, ErrConflict) {
-		return record, results[0].Err
-	}
-	stored, err := link.Decode(record.Key, results[0].Data)
-	if err != nil {
-		return link.Record{}, err
-	}
-	return stored, ErrConflict
 }

@@ -18,6 +18,11 @@ type Status struct {
 	DaysUntilFull *float64 `json:"days_until_full"`
 	// OpenNextAt is the fill ratio at which this node, as the root, opens the next prefix.
 	OpenNextAt float64 `json:"open_next_at"`
+	// Loose counts the records that are files.
+	Loose int64 `json:"loose"`
+	// Packing says that a pack which was asked for is under way, and PackError why the last one failed.
+	Packing   bool   `json:"packing"`
+	PackError string `json:"pack_error,omitempty"`
 	// JoinError is why the last try to take over its parked keys failed.
 	JoinError string `json:"join_error,omitempty"`
 }

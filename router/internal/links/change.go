@@ -1,15 +1,20 @@
 package links
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"reflect"
+	"slices"
 
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 )
+
+// changesPerWrite keeps a write of the largest records, each with the one that it replaces, within a shard's queue.
+const changesPerWrite = 250
 
 // Target is the link that a change is for.
 type Target struct {
@@ -22,10 +27,8 @@ type Target struct {
 func (s *Service) Edit(ctx context.Context, caller Caller, target Target, edit api.LinkEdit) (api.Link, error) {
 	return s.change(ctx, caller, target, func(record *link.Record) error {
 		switch {
-		case record.State == link.Erased:
-			return erased(*record)
-		case record.State == link.Deleted:
-			return api.Errorf(http.StatusConflict, "the link %q is deleted; restore it first", record.Key)
+		case record.Tombstone():
+			return mustNotBeTombstone(*record)
 		case edit.Disabled.Given && edit.Disabled.Value:
 			record.State = link.Disabled
 		case edit.Disabled.Given:
@@ -37,13 +40,53 @@ func (s *Service) Edit(ctx context.Context, caller Caller, target Target, edit a
 
 // Delete turns a link into a tombstone that can be restored.
 func (s *Service) Delete(ctx context.Context, caller Caller, target Target) error {
-	_, err := s.change(ctx, caller, target, func(record *link.Record) error {
-		if !record.Tombstone() {
-			record.State, record.StateBefore = link.Deleted, record.State
-		}
-		return nil
-	})
+	_, err := s.change(ctx, caller, target, markDeleted)
 	return err
+}
+
+// DeleteAll deletes many links, and answers each by itself.
+func (s *Service) DeleteAll(ctx context.Context, caller Caller, keys []string) ([]Outcome, error) {
+	return s.changeMany(ctx, caller, keys, markDeleted)
+}
+
+func markDeleted(record *link.Record) error {
+	if !record.Tombstone() {
+		record.State, record.StateBefore = link.Deleted, record.State
+	}
+	return nil
+}
+
+// Retag sets, adds and removes tags on many links, in that order, and answers each by itself.
+func (s *Service) Retag(ctx context.Context, caller Caller, edit api.BulkEdit) ([]Outcome, error) {
+	set, setErr := link.ParseTags(edit.Tags.Value)
+	add, addErr := link.ParseTags(edit.AddTags)
+	remove, removeErr := link.ParseTags(edit.RemoveTags)
+	if err := cmp.Or(api.Invalid("tags", setErr), api.Invalid("add_tags", addErr), api.Invalid("remove_tags", removeErr)); err != nil {
+		return nil, err
+	}
+	if !edit.Tags.Given && len(add)+len(remove) == 0 {
+		return nil, api.Errorf(http.StatusBadRequest, "there is nothing to change: give tags, add_tags or remove_tags")
+	}
+	return s.changeMany(ctx, caller, edit.Keys, func(record *link.Record) (err error) {
+		if err := mustNotBeTombstone(*record); err != nil {
+			return err
+		}
+		if edit.Tags.Given {
+			record.Tags = set
+		}
+		record.Tags, err = link.ParseTags(link.WithoutTags(slices.Concat(record.Tags, add), remove))
+		return api.Invalid("add_tags", err)
+	})
+}
+
+func mustNotBeTombstone(record link.Record) error {
+	switch record.State {
+	case link.Erased:
+		return erased(record)
+	case link.Deleted:
+		return api.Errorf(http.StatusConflict, "the link %q is deleted; restore it first", record.Key)
+	}
+	return nil
 }
 
 // Restore gives a deleted link back the state that it had.
@@ -68,41 +111,76 @@ func (s *Service) Erase(ctx context.Context, caller Caller, target Target) error
 	return err
 }
 
-// change reads a link, alters it and stores it as the next revision. If another
-// writer gets in between, it starts again from what that one stored.
 func (s *Service) change(ctx context.Context, caller Caller, target Target, alter func(*link.Record) error) (api.Link, error) {
 	if err := caller.mayWrite(); err != nil {
 		return api.Link{}, err
 	}
-	stored, err := s.read(ctx, target.Key)
-	for err == nil {
-		var next link.Record
-		if next, err = s.nextRevision(caller, target, stored, alter); err != nil {
-			break
-		}
-		if next.Revision == stored.Revision {
-			s.cache.Void(stored.Key, stored.Revision) // whoever did make the change may not have told us yet
-			return s.show(caller, stored), nil
-		}
-		if stored, err = s.put(ctx, next); err == nil {
-			return s.show(caller, stored), nil
-		}
-		if errors.Is(err, wire.ErrConflict) {
-			err = ctx.Err()
+	outcome := s.changeAll(ctx, caller, []string{target.Key}, target.Revision, alter)[0]
+	return outcome.Link, outcome.Err
+}
+
+func (s *Service) changeMany(ctx context.Context, caller Caller, keys []string, alter func(*link.Record) error) (outcomes []Outcome, err error) {
+	if err := caller.mayWrite(); err != nil {
+		return nil, err
+	}
+	for part := range slices.Chunk(keys, changesPerWrite) {
+		outcomes = append(outcomes, s.changeAll(ctx, caller, part, 0, alter)...)
+	}
+	return outcomes, nil
+}
+
+// changeAll reads links, alters them and stores each as its next revision. Where
+// another writer gets in between, it starts again from what that one stored.
+func (s *Service) changeAll(ctx context.Context, caller Caller, keys []string, revision uint64, alter func(*link.Record) error) []Outcome {
+	answers := s.readAll(ctx, keys)
+	var pending []int
+	for i, answer := range answers {
+		if answer.Err == nil {
+			pending = append(pending, i)
 		}
 	}
-	return api.Link{}, err
+	for len(pending) > 0 {
+		var (
+			records []link.Record
+			places  []int
+		)
+		for _, i := range pending {
+			stored := answers[i].Record
+			next, err := s.nextRevision(caller, revision, stored, alter)
+			if answers[i].Err = cmp.Or(err, ctx.Err()); answers[i].Err == nil && next.Revision != stored.Revision {
+				next.InBulk = len(keys) > 1
+				records, places = append(records, next), append(places, i)
+			} else if err == nil {
+				s.cache.Void(stored.Key, stored.Revision) // whoever did make the change may not have told us yet
+			}
+		}
+		if pending = nil; len(records) == 0 {
+			break
+		}
+		for n, answer := range s.putAll(ctx, records) {
+			if answers[places[n]] = answer; errors.Is(answer.Err, wire.ErrConflict) {
+				pending = append(pending, places[n])
+			}
+		}
+	}
+	outcomes := make([]Outcome, len(keys))
+	for i, answer := range answers {
+		if outcomes[i].Err = answer.Err; answer.Err == nil {
+			outcomes[i].Link = s.show(caller, answer.Record)
+		}
+	}
+	return outcomes
 }
 
 // nextRevision returns stored itself if alter changes nothing.
-func (s *Service) nextRevision(caller Caller, target Target, stored link.Record, alter func(*link.Record) error) (link.Record, error) {
+func (s *Service) nextRevision(caller Caller, revision uint64, stored link.Record, alter func(*link.Record) error) (link.Record, error) {
 	// An erased link has no owner, and nothing that alter could change.
 	if err := caller.maySee(stored); err != nil && stored.State != link.Erased {
 		return stored, err
 	}
-	if target.Revision != 0 && target.Revision != stored.Revision {
+	if revision != 0 && revision != stored.Revision {
 		return stored, api.FieldErrorf(http.StatusPreconditionFailed, "If-Match",
-			"names revision %d, but the link is at revision %d", target.Revision, stored.Revision)
+			"names revision %d, but the link is at revision %d", revision, stored.Revision)
 	}
 	next := stored
 	if err := alter(&next); err != nil || reflect.DeepEqual(next, stored) {

@@ -4,51 +4,177 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"shortring/internal/api"
+	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 )
 
-const maxIdempotencyKeyBytes = 255
+const (
+	maxIdempotencyKeyBytes = 255
 
-// creation is a create call whose fields have passed their checks.
+	// parallelLooks is how many links of one call may be waiting for reads at a time.
+	parallelLooks = 32
+)
+
+// creation is one link on its way to being made.
 type creation struct {
-	// record has a key only if an alias was asked for.
-	record     link.Record
+	// record has the alias, or the generated key that is being tried.
+	record link.Record
+	// aliasField is empty if the key is to be generated.
 	aliasField string
 	reuse      bool
 	// repeatable says that the call has an idempotency key.
 	repeatable bool
 	draws      draws
+	// prefixes are the open ones that are left to try, and drawn counts the tries in the first.
+	prefixes []byte
+	drawn    int
+
+	// outcome is nil until it is known.
+	outcome *wire.Answer
+}
+
+func (c *creation) finish(record link.Record, err error) {
+	c.outcome = &wire.Answer{Record: record, Err: err}
+}
+
+// Wanted is one link of a bulk create, or why it could not be read.
+type Wanted struct {
+	Link api.NewLink
+	Err  error
 }
 
 // Create makes a link. With reuse, it may return one that was there already.
 func (s *Service) Create(ctx context.Context, caller Caller, request api.NewLink, idempotencyKey string) (made api.Link, reused bool, err error) {
-	if err := caller.mayWrite(); err != nil {
+	if err := caller.mayCreate(idempotencyKey); err != nil {
 		return made, false, err
 	}
-	c, err := s.parseCreation(caller, request, idempotencyKey)
+	c, err := s.parseCreation(caller, request, idempotencyKey, s.clock())
 	if err != nil {
 		return made, false, err
 	}
-	create := s.createGenerated
-	if c.record.Key != "" {
-		create = s.createAlias
-	}
-	record, err := create(ctx, c)
-	if err != nil {
-		return made, false, err
-	}
-	return s.show(caller, record), record.Request != c.record.Request, nil
+	outcome := s.create(ctx, caller, []*creation{&c})[0]
+	return outcome.Link, outcome.Reused, outcome.Err
 }
 
-func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyKey string) (creation, error) {
-	now := s.clock()
+// CreateAll makes many links, as if one after another, and answers each by itself.
+func (s *Service) CreateAll(ctx context.Context, caller Caller, wanted []Wanted, idempotencyKey string) ([]Outcome, error) {
+	if err := caller.mayCreate(idempotencyKey); err != nil {
+		return nil, err
+	}
+	all, now := make([]*creation, len(wanted)), s.clock()
+	for i, one := range wanted {
+		ownKey := ""
+		if idempotencyKey != "" {
+			ownKey = idempotencyKey + "\n" + strconv.Itoa(i) // no header holds a line break
+		}
+		// A microsecond apart, so that lists keep their order.
+		c, err := s.parseCreation(caller, one.Link, ownKey, now.Add(time.Duration(i)*time.Microsecond))
+		if err = cmp.Or(one.Err, err); err != nil {
+			c.finish(link.Record{}, err)
+		}
+		c.record.InBulk, all[i] = true, &c
+	}
+	return s.create(ctx, caller, all), nil
+}
+
+func (c Caller) mayCreate(idempotencyKey string) error {
+	_, err := link.ParseLine(idempotencyKey, maxIdempotencyKeyBytes)
+	return cmp.Or(c.mayWrite(), api.Invalid("Idempotency-Key", err))
+}
+
+// create first looks for what stands in for each link or in its way, and then
+// stores the rest in rounds: one write for all, and another for keys that were taken.
+func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []Outcome {
+	catalog := s.catalog.Current()
+	open := catalog.InState(cluster.Open)
+	var looks errgroup.Group
+	looks.SetLimit(parallelLooks)
+	for _, c := range undecided(all) {
+		if c.aliasField == "" {
+			c.beginDrawing(open)
+		}
+		if c.aliasField != "" || c.reuse || c.repeatable {
+			looks.Go(func() error { s.look(ctx, c, catalog); return nil })
+		}
+	}
+	_ = looks.Wait() // each failure is its link's outcome
+	refuseCaptures(all)
+
+	for pending := undecided(all); len(pending) > 0; pending = undecided(pending) {
+		records := make([]link.Record, len(pending))
+		for i, c := range pending {
+			records[i] = c.record
+		}
+		for i, answer := range s.putAll(ctx, records) {
+			s.settle(pending[i], answer)
+		}
+	}
+
+	outcomes := make([]Outcome, len(all))
+	for i, c := range all {
+		if outcomes[i].Err = c.outcome.Err; c.outcome.Err == nil {
+			outcomes[i].Link, outcomes[i].Reused = s.show(caller, c.outcome.Record), c.outcome.Record.Request != c.record.Request
+		}
+	}
+	return outcomes
+}
+
+func undecided(all []*creation) []*creation {
+	return slices.DeleteFunc(slices.Clone(all), func(c *creation) bool { return c.outcome != nil })
+}
+
+// look finishes a creation that needs no write.
+func (s *Service) look(ctx context.Context, c *creation, catalog *cluster.Catalog) {
+	found, err := link.Record{}, wire.ErrAbsent
+	if c.aliasField != "" {
+		if found, err = s.readFallback(ctx, c.record.Key); err == nil {
+			s.settle(c, wire.Answer{Record: found, Err: wire.ErrConflict})
+			return
+		}
+	} else {
+		if c.reuse {
+			found, err = s.findReusable(ctx, *c)
+		}
+		if errors.Is(err, wire.ErrAbsent) {
+			found, err = s.findEarlierTry(ctx, *c, catalog)
+		}
+	}
+	if !errors.Is(err, wire.ErrAbsent) {
+		c.finish(found, err)
+	}
+}
+
+// settle takes the answer to a write: it finishes the creation, or readies its next try.
+func (s *Service) settle(c *creation, answer wire.Answer) {
+	if !errors.Is(answer.Err, wire.ErrConflict) {
+		// After an unknown outcome, trying elsewhere could make two links.
+		if !wire.Refused(answer.Err) || !c.nextPrefix() {
+			c.finish(answer.Record, answer.Err)
+		}
+		return
+	}
+	switch answers, err := c.answeredBy(answer.Record); {
+	case answers || err != nil:
+		c.finish(answer.Record, err)
+	case c.aliasField != "":
+		c.finish(link.Record{}, c.taken(answer.Record))
+	default:
+		s.collisions.WithLabelValues(string(c.prefixes[0])).Inc()
+		c.nextKey()
+	}
+}
+
+func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyKey string, now time.Time) (creation, error) {
 	c := creation{
 		record: link.Record{Revision: 1, State: link.Active, Owner: caller.User.ID, Created: link.Stamp(now)},
 		reuse:  request.Reuse, repeatable: idempotencyKey != "",
@@ -72,58 +198,8 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 			return c, api.Invalid(c.aliasField, err)
 		}
 	}
-	if _, err := link.ParseLine(idempotencyKey, maxIdempotencyKeyBytes); err != nil {
-		return c, api.Invalid("Idempotency-Key", err)
-	}
 	c.record.Request, c.draws = planDraws(s.catalog.Current().HashKey, c.record, idempotencyKey, c.reuse)
 	return c, nil
-}
-
-func (s *Service) createAlias(ctx context.Context, c creation) (link.Record, error) {
-	alias := c.record.Key
-	stored, err := s.readFallback(ctx, alias)
-	if errors.Is(err, wire.ErrAbsent) {
-		if stored, err = s.put(ctx, c.record); !errors.Is(err, wire.ErrConflict) {
-			return stored, err
-		}
-	} else if err != nil {
-		return stored, err
-	}
-	if answers, err := c.answeredBy(stored); answers || err != nil {
-		return stored, err
-	}
-	cause := "is taken"
-	switch {
-	case stored.Key != alias:
-		cause = fmt.Sprintf("is taken by %q, which answers in any letter case and with a final dot", stored.Key)
-	case stored.Tombstone():
-		cause = "belongs to a deleted link, and a key is never given out twice"
-	}
-	return stored, api.FieldErrorf(http.StatusConflict, c.aliasField, "%q %s", alias, cause)
-}
-
-// readFallback returns the link that visits to the alias reach today by falling
-// back to another reading of it, and which the alias would therefore take them from.
-func (s *Service) readFallback(ctx context.Context, alias string) (link.Record, error) {
-	lower := string(link.AppendLower(nil, []byte(alias)))
-	for _, reading := range slices.Compact([]string{strings.TrimRight(alias, "./"), lower, strings.TrimRight(lower, "./")}) {
-		if reading == alias || link.CheckKey(reading) != nil {
-			continue
-		}
-		fallback, err := wire.Get(ctx, s.shard, reading)
-		if errors.Is(err, wire.ErrAbsent) {
-			continue
-		}
-		if err != nil {
-			return fallback, err
-		}
-		// The alias may be the older of the two, and this call a retry.
-		if exact, err := wire.Get(ctx, s.shard, alias); !errors.Is(err, wire.ErrAbsent) {
-			return exact, err
-		}
-		return fallback, nil
-	}
-	return link.Record{}, wire.ErrAbsent
 }
 
 // answeredBy reports whether a record found at the wanted key is this call's answer.

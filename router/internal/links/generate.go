@@ -11,47 +11,39 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
 // retryWindow is how long after a prefix is sealed a retry still looks in it.
 const retryWindow = 24 * time.Hour
 
-// createGenerated stores the link under a generated key, in any open prefix that will take it.
-func (s *Service) createGenerated(ctx context.Context, c creation) (stored link.Record, err error) {
-	if c.reuse {
-		if found, err := s.findReusable(ctx, c); !errors.Is(err, wire.ErrAbsent) {
-			return found, err
-		}
+// beginDrawing picks the first key. Any open prefix may have it, and the others follow if that one refuses.
+func (c *creation) beginDrawing(open []byte) {
+	if c.prefixes = open; len(open) > 1 {
+		first := int((c.draws.nth(0) >> 48) % uint64(len(open)))
+		c.prefixes = slices.Concat(open[first:], open[:first])
 	}
-	catalog := s.catalog.Current()
-	if found, err := s.findEarlierTry(ctx, c, catalog); !errors.Is(err, wire.ErrAbsent) {
-		return found, err
-	}
-	open := catalog.InState(cluster.Open)
-	first := int((c.draws.nth(0) >> 48) % uint64(len(open)))
-	for _, prefix := range slices.Concat(open[first:], open[:first]) {
-		// After an unknown outcome, trying elsewhere could make two links.
-		if stored, err = s.createIn(ctx, c, prefix); !wire.Refused(err) {
-			break
-		}
-	}
-	return stored, err
+	c.nextKey()
 }
 
-func (s *Service) createIn(ctx context.Context, c creation, prefix byte) (link.Record, error) {
-	collisions := s.collisions.WithLabelValues(string(prefix))
-	for key := range c.draws.keys(prefix, maxDraws) {
-		c.record.Key = key
-		stored, err := s.put(ctx, c.record)
-		if !errors.Is(err, wire.ErrConflict) {
-			return stored, err
+func (c *creation) nextKey() {
+	for c.drawn < maxDraws {
+		c.record.Key = ring.Generate(c.prefixes[0], c.draws.nth(c.drawn))
+		if c.drawn++; !link.Reserved(c.record.Key) {
+			return
 		}
-		if answers, err := c.answeredBy(stored); answers || err != nil {
-			return stored, err
-		}
-		collisions.Inc()
 	}
-	return link.Record{}, fmt.Errorf("%w: %d keys in a row were taken", wire.ErrUnavailable, maxDraws)
+	c.finish(link.Record{}, fmt.Errorf("%w: %d keys in a row were taken", wire.ErrUnavailable, maxDraws))
+}
+
+// nextPrefix reports whether there is another open prefix to try.
+func (c *creation) nextPrefix() bool {
+	if len(c.prefixes) < 2 {
+		return false
+	}
+	c.prefixes, c.drawn = c.prefixes[1:], 0
+	c.nextKey()
+	return true
 }
 
 // findEarlierTry looks wherever an earlier try of this call may have put its

@@ -49,7 +49,8 @@ type Caller struct {
 
 // Get returns a link, even a deleted one.
 func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link, error) {
-	record, err := s.read(ctx, key)
+	answer := s.readAll(ctx, []string{key})[0]
+	record, err := answer.Record, answer.Err
 	if err != nil {
 		return api.Link{}, err
 	}
@@ -62,22 +63,47 @@ func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link,
 	return s.show(caller, record), nil
 }
 
-func (s *Service) read(ctx context.Context, typed string) (link.Record, error) {
-	key, err := link.ParseKey(typed)
-	if err != nil {
-		return link.Record{}, api.FieldErrorf(http.StatusNotFound, "key", "%v, so no link has it", err)
-	}
-	record, err := wire.Get(ctx, s.shard, key)
-	if errors.Is(err, wire.ErrAbsent) {
-		return record, api.Errorf(http.StatusNotFound, "there is no link %q", key)
-	}
-	return record, err
+// Outcome is what became of one link among many.
+type Outcome struct {
+	Link api.Link
+	// Reused says that a create returned a link that was there already.
+	Reused bool
+	Err    error
 }
 
-// put stores a record, and sees that this router's next visit gets it.
-func (s *Service) put(ctx context.Context, record link.Record) (link.Record, error) {
-	defer s.cache.Void(record.Key, record.Revision)
-	return wire.Put(ctx, s.shard, record)
+// readAll reads the links with these keys, as they were typed.
+func (s *Service) readAll(ctx context.Context, typed []string) []wire.Answer {
+	answers := make([]wire.Answer, len(typed))
+	var (
+		keys   []string
+		places []int
+	)
+	for i := range typed {
+		if key, err := link.ParseKey(typed[i]); err != nil {
+			answers[i].Err = api.FieldErrorf(http.StatusNotFound, "key", "%v, so no link has it", err)
+		} else {
+			keys, places = append(keys, key), append(places, i)
+		}
+	}
+	if len(keys) == 0 {
+		return answers
+	}
+	for n, answer := range wire.GetAll(ctx, s.shard, keys) {
+		if errors.Is(answer.Err, wire.ErrAbsent) {
+			answer.Err = api.Errorf(http.StatusNotFound, "there is no link %q", keys[n])
+		}
+		answers[places[n]] = answer
+	}
+	return answers
+}
+
+// putAll stores records, and sees that this router's next visit gets them.
+func (s *Service) putAll(ctx context.Context, records []link.Record) []wire.Answer {
+	answers := wire.PutAll(ctx, s.shard, records)
+	for _, record := range records {
+		s.cache.Void(record.Key, record.Revision)
+	}
+	return answers
 }
 
 func (s *Service) show(caller Caller, record link.Record) api.Link {

@@ -54,6 +54,16 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (wire.Query, 
 	if !slices.Contains([]link.State{"", link.Active, link.Disabled, link.Deleted}, query.Filter.State) {
 		return query, api.FieldErrorf(http.StatusBadRequest, "state", "must be active, disabled or deleted")
 	}
+	if host := strings.TrimSpace(request.Host); host != "" {
+		if !strings.Contains(host, "://") {
+			host = "http://" + host
+		}
+		destination, err := link.ParseURL(host)
+		if err != nil {
+			return query, api.Invalid("host", err)
+		}
+		query.Filter.Host = destination.Host
+	}
 	// An owner that is no user may be the id of one who was removed.
 	if owner, found := s.catalog.Current().FindUser(request.Owner); found {
 		query.Filter.Owner = owner.ID

@@ -65,6 +65,15 @@ func (s *Service) Locate(ctx context.Context, typed string) (api.Location, error
 	}
 	catalog, prefix := s.Catalog.Current(), ring.Prefix(key)
 	placement.Parked, placement.Nodes = catalog.Owner(prefix) != prefix, s.nodesOf(catalog, catalog.Owner(prefix))
+	if placement.State != "absent" { // a record that cannot be read still has a tier
+		loose, err := s.Nodes.Shard(placement.Nodes[0].ID).Loose(ctx, key)
+		switch {
+		case err == nil && loose:
+			placement.Tier = "tree"
+		case err == nil:
+			placement.Tier = "pack"
+		}
+	}
 	location := api.LocationOf(key)
 	location.Placement = placement
 	return location, nil
@@ -78,7 +87,7 @@ func (s *Service) report(ctx context.Context, catalog *cluster.Catalog, prefixes
 		if report.Err == nil {
 			shown[i].Fill = &api.Fill{
 				Links: report.Links, Records: report.Records, Capacity: report.Capacity, Ratio: report.Fill().Ratio, Term: report.Fill().Name,
-				LinksPerDay: report.LinksPerDay, DaysUntilFull: report.DaysUntilFull,
+				LinksPerDay: report.LinksPerDay, DaysUntilFull: report.DaysUntilFull, Loose: report.Loose, Packing: report.Packing,
 			}
 		}
 	}
@@ -93,6 +102,8 @@ func problemOf(report wire.Report) string {
 		return "its writes have stopped; see its log"
 	case report.JoinError != "":
 		return fmt.Sprint("the handover is held up: ", report.JoinError)
+	case report.PackError != "":
+		return fmt.Sprint("the last pack failed: ", report.PackError)
 	case report.BelowReserve:
 		return "its disk is down to the reserve, so it refuses new links"
 	}

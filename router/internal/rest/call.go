@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,8 +24,8 @@ import (
 
 const maxBodyBytes = 64 << 10
 
-// BodyTooLarge is the answer to a body past the limit.
-var BodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body", "is over the limit of %d KiB", maxBodyBytes>>10)
+var bodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body",
+	"is over the limit of %d KiB, or of %d MiB for a bulk call", maxBodyBytes>>10, api.MaxBulkBytes>>20)
 
 // call is one authenticated request.
 type call struct {
@@ -66,11 +67,22 @@ func respondEmpty(c call, err error) error {
 // readBody reads the body as JSON, whatever its Content-Type says: curl -d
 // calls it a form.
 func readBody[T any](c call) (T, error) {
+	return readObject[T](c.body())
+}
+
+func (c call) body() []byte {
+	return bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))
+}
+
+func readObject[T any](body []byte) (T, error) {
 	var value T
-	body := bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))
 	if err := checkBody(body); err != nil {
 		return value, api.Invalid("body", err)
 	}
+	return decodeStrictly[T](body)
+}
+
+func decodeStrictly[T any](body []byte) (value T, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&value); err != nil {
@@ -116,8 +128,8 @@ func explainJSON(err error, wanted reflect.Type) error {
 		return unknownName(name, "field", known)
 	}
 	if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
-		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array"}
-		return api.FieldErrorf(http.StatusBadRequest, mismatch.Field, "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
+		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object"}
+		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(mismatch.Field, "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
 	}
 	return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
 }

@@ -57,3 +57,8 @@ func (a *API) sealPrefix(c call) error {
 func (a *API) cancelPrefix(c call) error {
 	return respondEmpty(c, a.Prefixes.Cancel(c.ctx, c.pathPart("prefix")))
 }
+
+func (a *API) packPrefix(c call) error {
+	prefix, err := a.Prefixes.Pack(c.ctx, c.pathPart("prefix"))
+	return respond(c, http.StatusAccepted, prefix, err)
+}

@@ -25,7 +25,8 @@ func (a *API) createLink(c call) error {
 
 func (a *API) listLinks(c call) error {
 	query := api.LinkQuery{
-		Text: c.parameter("q"), Tag: c.parameter("tag"), Owner: c.parameter("owner"), State: c.parameter("state"), Cursor: c.parameter("cursor"),
+		Text: c.parameter("q"), Tag: c.parameter("tag"), Owner: c.parameter("owner"),
+		Host: c.parameter("host"), State: c.parameter("state"), Cursor: c.parameter("cursor"),
 	}
 	if limit := c.parameter("limit"); limit != "" {
 		if query.Limit, _ = strconv.Atoi(limit); query.Limit < 1 || query.Limit > links.MaxPageSize {

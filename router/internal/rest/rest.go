@@ -4,6 +4,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
+	"shortring/internal/cluster"
 	"shortring/internal/wire"
 	"shortring/router/internal/accounts"
 	"shortring/router/internal/links"
@@ -43,6 +45,8 @@ type API struct {
 	Site     links.Site
 	Meter    *meter.Meter
 	Logger   *slog.Logger
+
+	bulkTurns chan struct{}
 }
 
 type route struct {
@@ -50,12 +54,17 @@ type route struct {
 	serve        func(call) error
 	// parameters are those that the query may hold.
 	parameters []string
+	// maxBodyBytes is 0 for the usual limit.
+	maxBodyBytes int
 }
 
 func (a *API) routes() []route {
 	return []route{
 		{method: "POST", path: "/links", serve: a.createLink},
-		{method: "GET", path: "/links", serve: a.listLinks, parameters: []string{"q", "tag", "owner", "state", "limit", "cursor"}},
+		{method: "GET", path: "/links", serve: a.listLinks, parameters: []string{"q", "tag", "owner", "host", "state", "limit", "cursor"}},
+		{method: "POST", path: bulkPath, serve: a.inTurn(a.createLinks), maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath + "-edit", serve: a.inTurn(a.editLinks), maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath + "-delete", serve: a.inTurn(a.deleteLinks), maxBodyBytes: api.MaxBulkBytes},
 		{method: "GET", path: "/links/{key}", serve: a.getLink},
 		{method: "PATCH", path: "/links/{key}", serve: a.editLink},
 		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
@@ -68,6 +77,7 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/prefixes/{prefix}/open", serve: forAdmins(a.openPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/seal", serve: forAdmins(a.sealPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/cancel", serve: forAdmins(a.cancelPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/pack", serve: forAdmins(a.packPrefix)},
 		{method: "GET", path: "/me", serve: a.me},
 		{method: "POST", path: "/users", serve: a.addUser},
 		{method: "GET", path: "/users", serve: a.listUsers},
@@ -81,6 +91,7 @@ func (a *API) routes() []route {
 
 // Handler returns the handler of every path under /api/.
 func (a *API) Handler() fasthttp.RequestHandler {
+	a.bulkTurns = make(chan struct{}, parallelBulkCalls)
 	mux := router.New()
 	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
 	for _, route := range a.routes() {
@@ -108,12 +119,9 @@ func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fast
 	meter := a.Meter.Route(name)
 	return func(ctx *fasthttp.RequestCtx) {
 		if err := serve(ctx); err != nil {
-			problem, refused := errors.AsType[*api.Problem](err)
-			if errors.Is(err, wire.ErrFull) {
-				problem = api.Errorf(http.StatusInsufficientStorage, "%v", err)
-			} else if !refused {
+			problem := problemOf(err)
+			if problem.Status == http.StatusServiceUnavailable {
 				a.Logger.Warn("a request failed", "route", name, "cause", err)
-				problem = api.Errorf(http.StatusServiceUnavailable, "%v", err)
 			}
 			reply.Problem(ctx, problem)
 		}
@@ -122,20 +130,35 @@ func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fast
 	}
 }
 
+// problemOf returns a refusal as it is, and makes one of a shard's failure.
+func problemOf(err error) *api.Problem {
+	if problem, refused := errors.AsType[*api.Problem](err); refused {
+		return problem
+	}
+	if errors.Is(err, wire.ErrFull) {
+		return api.Errorf(http.StatusInsufficientStorage, "%v", err)
+	}
+	return api.Errorf(http.StatusServiceUnavailable, "%v", err)
+}
+
+func (a *API) authenticate(ctx context.Context, header *fasthttp.RequestHeader) (cluster.User, error) {
+	scheme, secret, _ := bytes.Cut(header.Peek("Authorization"), []byte(" "))
+	if !bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0 {
+		return cluster.User{}, api.FieldErrorf(http.StatusUnauthorized, "Authorization", `must be "Bearer" and a token`)
+	}
+	return a.Accounts.Authenticate(ctx, strings.TrimSpace(string(secret)))
+}
+
 func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 	return func(ctx *fasthttp.RequestCtx) error {
-		scheme, secret, _ := bytes.Cut(ctx.Request.Header.Peek("Authorization"), []byte(" "))
-		if !bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0 {
-			return api.FieldErrorf(http.StatusUnauthorized, "Authorization", `must be "Bearer" and a token`)
-		}
 		deadline, cancel := context.WithTimeout(context.Background(), callTimeout)
 		defer cancel()
-		user, err := a.Accounts.Authenticate(deadline, strings.TrimSpace(string(secret)))
+		user, err := a.authenticate(deadline, &ctx.Request.Header)
 		if err != nil {
 			return err
 		}
-		if len(ctx.PostBody()) > maxBodyBytes {
-			return BodyTooLarge
+		if len(ctx.PostBody()) > cmp.Or(route.maxBodyBytes, maxBodyBytes) {
+			return bodyTooLarge
 		}
 		// A misspelt filter that was ignored would look like one that matched everything.
 		for name := range ctx.QueryArgs().All() {

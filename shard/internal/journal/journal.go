@@ -30,6 +30,8 @@ import (
 const (
 	raftTimeout = 500 * time.Millisecond
 
+	logFile = "raft.db"
+
 	// termKey is where raft keeps its term.
 	termKey = "CurrentTerm"
 
@@ -101,7 +103,7 @@ func Open(config Config) (*Journal, error) {
 	}
 	if err == nil {
 		j.store, err = raftboltdb.New(raftboltdb.Options{
-			Path:                    filepath.Join(config.Dir, "raft.db"),
+			Path:                    filepath.Join(config.Dir, logFile),
 			BoltOptions:             &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
 			MsgpackUseNewTimeFormat: true,
 		})
@@ -179,6 +181,15 @@ func (j *Journal) beginIfNew(settings *raft.Config, transport raft.Transport, ad
 // Applied returns the index of the last entry that the machine has applied.
 func (j *Journal) Applied() uint64 {
 	return j.applied.Load()
+}
+
+// DiskBytes returns the size of the log's file.
+func (j *Journal) DiskBytes() int64 {
+	file, err := os.Stat(filepath.Join(j.config.Dir, logFile))
+	if err != nil {
+		return 0
+	}
+	return file.Size()
 }
 
 // fail halts the journal for good. Reads of the stores go on.

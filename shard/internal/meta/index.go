@@ -21,6 +21,7 @@ const (
 	deleted   = 'd'
 	byOwner   = 'o'
 	byTag     = 'g'
+	byHost    = 'h'
 	byURL     = 'u'
 
 	listNameBytes = 1 + 4
@@ -58,7 +59,7 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 		case record.State == link.Deleted:
 			lists = []listName{list(deleted, "")}
 		default:
-			lists = []listName{list(everyLink, ""), list(byOwner, record.Owner), list(byURL, record.URL)}
+			lists = []listName{list(everyLink, ""), list(byOwner, record.Owner), list(byHost, link.HostOf(record.URL)), list(byURL, record.URL)}
 			for _, tag := range record.Tags {
 				lists = append(lists, list(byTag, link.Fold(tag)))
 			}
@@ -81,6 +82,8 @@ func shortestList(filter link.Filter) listName {
 		return list(byURL, filter.URL)
 	case filter.Tag != "":
 		return list(byTag, link.Fold(filter.Tag))
+	case filter.Host != "":
+		return list(byHost, filter.Host)
 	case filter.Owner != "":
 		return list(byOwner, filter.Owner)
 	default:

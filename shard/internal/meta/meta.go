@@ -18,10 +18,7 @@ import (
 	"shortring/internal/link"
 )
 
-const (
-	cacheBytes    = 16 << 20
-	memTableBytes = 8 << 20
-)
+const memTableBytes = 16 << 20
 
 var totalsKey = []byte("=totals")
 
@@ -37,13 +34,15 @@ type DB struct {
 }
 
 // Open opens the database in dir, or makes it.
-func Open(dir string, logger *slog.Logger) (*DB, error) {
+func Open(dir string, cacheBytes int64, logger *slog.Logger) (*DB, error) {
 	store, err := pebble.Open(dir, &pebble.Options{
-		FormatMajorVersion: pebble.FormatValueSeparation, // named, since raising it is one-way
-		CacheSize:          cacheBytes,
-		MemTableSize:       memTableBytes,
-		DisableWAL:         true,
-		Logger:             pebbleLogger{logger.With("part", "meta")},
+		FormatMajorVersion:    pebble.FormatValueSeparation, // named, since raising it is one-way
+		CacheSize:             cacheBytes + 2*memTableBytes, // memtables are charged to it
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 48,
+		MemTableSize:          memTableBytes,
+		DisableWAL:            true,
+		Logger:                pebbleLogger{logger.With("part", "meta")},
 		EventListener: &pebble.EventListener{
 			// Without a listener, a damaged block ends the process.
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
@@ -137,6 +136,11 @@ func (db *DB) Rebuild(index uint64, walk func(add func(link.Record) error) error
 		return err
 	}
 	return errors.Join(db.write(index, changes), db.Sync())
+}
+
+// DiskBytes returns the space that the database takes.
+func (db *DB) DiskBytes() int64 {
+	return int64(db.pebble.Metrics().DiskSpaceUsage())
 }
 
 // Sync makes all that has been applied durable.

@@ -38,13 +38,22 @@ type Config struct {
 	// folder says which, and a new one is the root's.
 	Prefix string
 	// Shard holds the shard's settings, or is nil if the node has no shard.
-	Shard   *shard.Config
-	Network Network
+	Shard *shard.Config
+	// CacheBytes is shared between the shard and the router. 0 leaves each its default.
+	CacheBytes int64
+	Network    Network
 	// Listen is where the router listens. If it is empty, the node has no router.
 	Listen string
 	// Router holds the router's settings. Start fills in its connections to the rest.
 	Router router.Config
 	Logger *slog.Logger
+}
+
+func (c Config) cacheShare() int64 {
+	if c.Shard != nil && c.Listen != "" {
+		return c.CacheBytes / 2
+	}
+	return c.CacheBytes
 }
 
 // Node is a running node.
@@ -139,6 +148,7 @@ func (n *Node) listen(flag, address string) (net.Listener, error) {
 func (n *Node) startShard(ctx context.Context) (err error) {
 	config := *n.config.Shard
 	config.Folder, config.Catalog, config.Logger, config.Metrics = n.folder, n.catalog, n.config.Logger, n.metrics
+	config.CacheBytes = n.config.cacheShare()
 	if n.shard, err = shard.Open(ctx, config); err != nil {
 		return err
 	}
@@ -153,6 +163,7 @@ func (n *Node) startRouter(listener net.Listener) error {
 	config := n.config.Router
 	config.Listener, config.MaxConnections, config.Nodes, config.Catalog = listener, connectionLimit(), &n.nodes, n.catalog
 	config.Logger, config.Metrics = n.config.Logger, n.metrics
+	config.CacheBytes = n.config.cacheShare()
 	edge, err := router.New(config)
 	if err != nil {
 		return err

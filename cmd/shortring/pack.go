@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/shard"
+)
+
+type packCommand struct {
+	clientFlags
+	Prefixes []prefixName `arg:"" optional:"" name:"prefix" help:"The prefixes to pack. By default, all."`
+}
+
+func (c *packCommand) Help() string {
+	return "It asks a router, and waits while the shards pack; links are served meanwhile. " +
+		"If no --server is named and the node in --data is stopped, it packs that folder itself."
+}
+
+// packed is what became of one prefix.
+type packed struct {
+	Prefix string `json:"prefix"`
+	// Loose counts the files that are left: damaged ones, and those written meanwhile.
+	Loose int64 `json:"loose"`
+}
+
+func (c *packCommand) Run(ctx context.Context, out *output) (err error) {
+	var results []packed
+	if folder := c.stoppedShard(); folder != nil {
+		results, err = c.packFolder(ctx, folder, out)
+	} else {
+		results, err = c.packOnline(ctx, out)
+	}
+	if err != nil {
+		return err
+	}
+	rows := [][]string{row("PREFIX", "FILES LEFT")}
+	for _, result := range results {
+		rows = append(rows, row(result.Prefix, humanize.Comma(result.Loose)))
+	}
+	return show(out, api.List[packed]{Items: results}, rows...)
+}
+
+// stoppedShard returns the local data folder, locked, if it holds a shard that is not running.
+func (c *packCommand) stoppedShard() *cluster.Folder {
+	if _, err := os.Stat(c.path("log")); err != nil || c.Server.Host != "" {
+		return nil
+	}
+	folder, _ := cluster.OpenFolder(c.path("."))
+	return folder
+}
+
+func (c *packCommand) packFolder(ctx context.Context, folder *cluster.Folder, out *output) (_ []packed, err error) {
+	defer func() { err = errors.Join(err, folder.Close()) }()
+	prefix := folder.Identity.Prefix
+	if slices.ContainsFunc(c.Prefixes, func(asked prefixName) bool { return string(asked) != prefix }) {
+		return nil, fmt.Errorf("the node in %s is stopped, and holds only prefix %s; pass --server for others", c.path("."), prefix)
+	}
+	bar := out.progressBar("Packing "+prefix, -1, false)
+	defer bar.Close() //nolint:errcheck // only drawn
+	logger := nodeFlags{LogLevel: logLevel(slog.LevelWarn)}.config(out).Logger
+	left, err := shard.PackFolder(ctx, folder, logger, func(moved int64) { _ = bar.Set64(moved) })
+	return []packed{{Prefix: prefix, Loose: left}}, err
+}
+
+func (c *packCommand) packOnline(ctx context.Context, out *output) (results []packed, err error) {
+	client, err := c.ProvideClient()
+	if err != nil {
+		return nil, err
+	}
+	names := c.Prefixes
+	if len(names) == 0 {
+		all, err := client.Prefixes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, prefix := range all.Items {
+			names = append(names, prefixName(prefix.Prefix))
+		}
+	}
+	// All are begun first, since each has a node of its own.
+	begun := make([]api.Prefix, len(names))
+	for i, name := range names {
+		if begun[i], err = client.PackPrefix(ctx, string(name)); err != nil {
+			return nil, err
+		}
+	}
+	for _, prefix := range begun {
+		left, err := awaitPacked(ctx, client, prefix, out)
+		if err != nil {
+			return nil, fmt.Errorf("prefix %s: %w", prefix.Prefix, err)
+		}
+		results = append(results, packed{Prefix: prefix.Prefix, Loose: left})
+	}
+	return results, nil
+}
+
+func awaitPacked(ctx context.Context, client *api.Client, prefix api.Prefix, out *output) (left int64, err error) {
+	if prefix.Fill == nil {
+		return 0, errors.New(prefix.Problem)
+	}
+	total := prefix.Fill.Loose
+	bar := out.progressBar("Packing "+prefix.Prefix, total, false)
+	defer bar.Close() //nolint:errcheck // only drawn
+	for prefix.Fill != nil && prefix.Fill.Packing {
+		_ = bar.Set64(max(0, total-prefix.Fill.Loose))
+		select {
+		case <-ctx.Done():
+			return 0, errors.New("interrupted; the packing goes on")
+		case <-time.After(pollInterval):
+		}
+		all, err := client.Prefixes(ctx)
+		if err != nil {
+			return 0, err
+		}
+		i := slices.IndexFunc(all.Items, func(p api.Prefix) bool { return p.Prefix == prefix.Prefix })
+		if i < 0 {
+			return 0, errors.New("its join was cancelled")
+		}
+		prefix = all.Items[i]
+	}
+	if prefix.Fill == nil || prefix.Problem != "" && prefix.Fill.Loose > 0 {
+		return 0, errors.New(cmp.Or(prefix.Problem, "it does not answer"))
+	}
+	return prefix.Fill.Loose, nil
+}

@@ -1,0 +1,126 @@
+package fsstore
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"shortring/ring"
+)
+
+const (
+	defaultCacheBytes = 8 << 20
+	memTableBytes     = 16 << 20
+	bloomBitsPerKey   = 10
+)
+
+// pack holds keys and values as they are, in Pebble, whose blocks have checksums.
+// It keeps no log: a write is durable once sync has flushed it.
+type pack struct {
+	db *pebble.DB
+}
+
+// openPack uses the real filesystem if fs is nil.
+func openPack(dir string, options Options, fs vfs.FS) (*pack, error) {
+	logger := options.Logger.With("part", "pack")
+	settings := &pebble.Options{
+		FS:                 fs,
+		FormatMajorVersion: pebble.FormatValueSeparation, // named, since raising it is one-way
+		// Memtables are charged to the cache.
+		CacheSize:        cmp.Or(options.CacheBytes, defaultCacheBytes) + 2*memTableBytes,
+		MemTableSize:     memTableBytes,
+		ErrorIfNotExists: options.MustHavePack,
+		DisableWAL:       true,
+		// Keys are random, so each flush overlaps all others. Merging more of them at a
+		// time rewrites less, and the filters keep reads cheap meanwhile.
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 48,
+		LBaseMaxBytes:         128 << 20,
+		Logger:                pebbleLogger{logger},
+		EventListener: &pebble.EventListener{
+			// Without a listener, a damaged block ends the process.
+			DataCorruption: func(info pebble.DataCorruptionInfo) { logger.Error("a block is damaged", "file", info.Path) },
+		},
+	}
+	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey) // every create looks up an absent key
+	db, err := pebble.Open(dir, settings)
+	if errors.Is(err, pebble.ErrDBDoesNotExist) {
+		return nil, errors.New("its pack is missing; put that back, since links are in it alone")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the pack: %w", err)
+	}
+	return &pack{db: db}, nil
+}
+
+func (p *pack) get(key string) ([]byte, error) {
+	borrowed, closer, err := p.db.Get([]byte(key))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, ErrAbsent
+	}
+	if err != nil {
+		return nil, packError(fmt.Sprintf("read %q", key), err)
+	}
+	return bytes.Clone(borrowed), closer.Close()
+}
+
+func (p *pack) put(key string, value []byte) error {
+	return packError("write", p.db.Set([]byte(key), value, pebble.NoSync))
+}
+
+func (p *pack) delete(key string) error {
+	return packError("delete", p.db.Delete([]byte(key), pebble.NoSync))
+}
+
+func (p *pack) keys(prefix byte, visit func(key string) error) error {
+	keys, err := p.db.NewIter(nil)
+	if err != nil {
+		return packError("walk", err)
+	}
+	for first := range 256 {
+		if ring.Prefix(string([]byte{byte(first)})) != prefix {
+			continue
+		}
+		for more := keys.SeekGE([]byte{byte(first)}); more && keys.Key()[0] == byte(first); more = keys.Next() {
+			if err := visit(string(keys.Key())); err != nil {
+				return errors.Join(err, keys.Close())
+			}
+		}
+		if keys.Error() != nil { // an iterator that meets damage only stops early
+			break
+		}
+	}
+	return packError("walk", keys.Close())
+}
+
+func (p *pack) sync() error {
+	return packError("sync", p.db.Flush())
+}
+
+func (p *pack) close() error {
+	return errors.Join(p.sync(), p.db.Close())
+}
+
+func packError(step string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case pebble.IsCorruptionError(err):
+		return fmt.Errorf("pack: %s: %w: %w", step, ErrDamaged, err)
+	}
+	return fmt.Errorf("pack: %s: %w", step, err)
+}
+
+type pebbleLogger struct{ logger *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.logger.Error(fmt.Sprintf(format, args...))
+}
+func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

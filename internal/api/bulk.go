@@ -1,0 +1,59 @@
+package api
+
+import (
+	"context"
+	"net/http"
+)
+
+// The limits of one bulk call.
+const (
+	MaxBulkItems = 1000
+	MaxBulkBytes = 8 << 20
+)
+
+// BulkCreate asks for many links.
+type BulkCreate[T any] struct {
+	Links []T `json:"links"`
+}
+
+// BulkEdit changes the tags of many links: it sets Tags if that is given, then adds, then removes.
+type BulkEdit struct {
+	Keys       []string           `json:"keys"`
+	Tags       Optional[[]string] `json:"tags,omitzero"`
+	AddTags    []string           `json:"add_tags,omitempty"`
+	RemoveTags []string           `json:"remove_tags,omitempty"`
+}
+
+// BulkDelete deletes many links.
+type BulkDelete struct {
+	Keys []string `json:"keys"`
+}
+
+// BulkResults answers a bulk call, item by item and in order.
+type BulkResults struct {
+	Results []BulkResult `json:"results"`
+}
+
+// BulkResult is what a call for that one item would have answered.
+type BulkResult struct {
+	Status int      `json:"status"`
+	Link   *Link    `json:"link,omitempty"`
+	Error  *Problem `json:"error,omitempty"`
+}
+
+// CreateLinks makes many links. With an idempotency key, the same call can be repeated.
+func (c *Client) CreateLinks(ctx context.Context, links []NewLink, idempotencyKey string) (BulkResults, error) {
+	return call[BulkResults](ctx, c, request{
+		method: http.MethodPost, path: "links/bulk", header: idempotent(idempotencyKey), body: BulkCreate[NewLink]{Links: links},
+	})
+}
+
+// EditLinks changes the tags of many links.
+func (c *Client) EditLinks(ctx context.Context, edit BulkEdit) (BulkResults, error) {
+	return call[BulkResults](ctx, c, request{method: http.MethodPost, path: "links/bulk-edit", body: edit})
+}
+
+// DeleteLinks deletes many links.
+func (c *Client) DeleteLinks(ctx context.Context, keys []string) (BulkResults, error) {
+	return call[BulkResults](ctx, c, request{method: http.MethodPost, path: "links/bulk-delete", body: BulkDelete{Keys: keys}})
+}

@@ -1,0 +1,34 @@
+package prefixes
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+)
+
+// Pack has a prefix's shard begin to move all its files to the pack.
+func (s *Service) Pack(ctx context.Context, name string) (api.Prefix, error) {
+	prefix, err := cluster.ParsePrefix(name)
+	if err != nil {
+		return api.Prefix{}, api.Invalid("prefix", err)
+	}
+	catalog, err := s.freshCatalog(ctx)
+	if err != nil {
+		return api.Prefix{}, err
+	}
+	if catalog.Prefix(prefix).State == "" {
+		return api.Prefix{}, noNode(prefix)
+	}
+	err = s.Nodes.Shard(catalog.Prefix(prefix).Node()).Pack(ctx)
+	if errors.Is(err, wire.ErrNeverPacks) {
+		return api.Prefix{}, api.Errorf(http.StatusConflict, "prefix %c keeps every link a file: %v", prefix, err)
+	}
+	if err != nil {
+		return api.Prefix{}, err
+	}
+	return s.report(ctx, catalog, prefix)[0], nil
+}

@@ -1,0 +1,131 @@
+package rest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/internal/wire"
+	"shortring/router/internal/links"
+)
+
+const (
+	bulkPath = "/links/bulk"
+
+	// parallelBulkCalls bounds their memory, and leaves redirects their share of the cores.
+	parallelBulkCalls = 2
+
+	// bulkReadTimeout lets the largest body come over a slow line.
+	bulkReadTimeout = 2 * time.Minute
+)
+
+// Allowance lets a bulk call send a large body, but only with a good token: the
+// body is held in memory before any handler sees it.
+func (a *API) Allowance(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
+	if !header.IsPost() || !bytes.HasPrefix(header.RequestURI(), []byte(basePath+bulkPath)) {
+		return fasthttp.RequestConfig{}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	if _, err := a.authenticate(ctx, header); err != nil {
+		return fasthttp.RequestConfig{}
+	}
+	return fasthttp.RequestConfig{MaxRequestBodySize: api.MaxBulkBytes + maxBodyBytes, ReadTimeout: bulkReadTimeout}
+}
+
+// TooLarge says why a body was not read: a bad token, if that is what withheld the allowance.
+func (a *API) TooLarge(header *fasthttp.RequestHeader) *api.Problem {
+	if bytes.HasPrefix(header.RequestURI(), []byte(basePath+bulkPath)) {
+		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+		defer cancel()
+		if _, err := a.authenticate(ctx, header); err != nil {
+			return problemOf(err)
+		}
+	}
+	return bodyTooLarge
+}
+
+// inTurn has a bulk call wait until few others are running.
+func (a *API) inTurn(serve func(call) error) func(call) error {
+	return func(c call) error {
+		select {
+		case a.bulkTurns <- struct{}{}:
+			defer func() { <-a.bulkTurns }()
+			return serve(c)
+		case <-time.After(callTimeout / 2): // the rest is for the work
+			return wire.ErrBusy
+		}
+	}
+}
+
+func (a *API) createLinks(c call) error {
+	// Each link is read by itself, so that a bad one costs only its own place.
+	request, err := decodeStrictly[api.BulkCreate[json.RawMessage]](c.body())
+	if err != nil {
+		return err
+	}
+	if err := checkCount("links", len(request.Links)); err != nil {
+		return err
+	}
+	wanted := make([]links.Wanted, len(request.Links))
+	for i, one := range request.Links {
+		wanted[i].Link, wanted[i].Err = readObject[api.NewLink](one)
+	}
+	outcomes, err := a.Links.CreateAll(c.ctx, c.caller, wanted, c.header("Idempotency-Key"))
+	return respondAll(c, http.StatusCreated, outcomes, err)
+}
+
+func (a *API) editLinks(c call) error {
+	edit, err := readBody[api.BulkEdit](c)
+	if err != nil {
+		return err
+	}
+	if err := checkCount("keys", len(edit.Keys)); err != nil {
+		return err
+	}
+	outcomes, err := a.Links.Retag(c.ctx, c.caller, edit)
+	return respondAll(c, http.StatusOK, outcomes, err)
+}
+
+func (a *API) deleteLinks(c call) error {
+	request, err := readBody[api.BulkDelete](c)
+	if err != nil {
+		return err
+	}
+	if err := checkCount("keys", len(request.Keys)); err != nil {
+		return err
+	}
+	outcomes, err := a.Links.DeleteAll(c.ctx, c.caller, request.Keys)
+	return respondAll(c, http.StatusNoContent, outcomes, err)
+}
+
+func checkCount(field string, count int) error {
+	if count < 1 || count > api.MaxBulkItems {
+		return api.FieldErrorf(http.StatusBadRequest, field, "has %d items, and must have from 1 to %d", count, api.MaxBulkItems)
+	}
+	return nil
+}
+
+// respondAll answers 200, and gives each item the status that it would have had alone.
+func respondAll(c call, success int, outcomes []links.Outcome, err error) error {
+	results := make([]api.BulkResult, len(outcomes))
+	for i := range outcomes {
+		switch outcome := &outcomes[i]; {
+		case outcome.Err != nil:
+			problem := problemOf(outcome.Err)
+			results[i] = api.BulkResult{Status: problem.Status, Error: problem}
+		case outcome.Reused:
+			results[i] = api.BulkResult{Status: http.StatusOK, Link: &outcome.Link}
+		case success == http.StatusNoContent:
+			results[i].Status = success
+		default:
+			results[i] = api.BulkResult{Status: success, Link: &outcome.Link}
+		}
+	}
+	return respond(c, http.StatusOK, api.BulkResults{Results: results}, err)
+}

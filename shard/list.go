@@ -1,0 +1,99 @@
+package shard
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/ring"
+)
+
+const (
+	// listBudget is how long one page may take. A search that needs longer returns
+	// what it has, and a cursor.
+	listBudget = 100 * time.Millisecond
+
+	// freeMisses is how many links a list may pass over before it counts as a search.
+	freeMisses = 200
+
+	// A search rests for a moment after each slice, so that requests get the core.
+	searchSlice = 2 * time.Millisecond
+	searchRest  = 500 * time.Microsecond
+)
+
+// pace keeps lists that pass over many links from crowding out redirects: one
+// runs at a time, in slices, within its budget.
+type pace struct {
+	slot             chan struct{}
+	deadline, rested time.Time
+	misses           int
+	searching        bool
+}
+
+// goOn reports whether the list may read another link.
+func (p *pace) goOn(ctx context.Context) bool {
+	if p.misses >= freeMisses && !p.searching {
+		select {
+		case p.slot <- struct{}{}:
+			p.searching = true
+		case <-time.After(time.Until(p.deadline)):
+			return false
+		}
+	}
+	if p.searching && time.Since(p.rested) > searchSlice {
+		time.Sleep(searchRest)
+		p.rested = time.Now()
+	}
+	return time.Now().Before(p.deadline) && ctx.Err() == nil
+}
+
+func (p *pace) end() {
+	if p.searching {
+		<-p.slot
+	}
+}
+
+// List implements wire.Shard.
+func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
+	var (
+		page   wire.Page
+		bytes  int
+		last   *link.Position
+		before = s.catalog.Current()
+		pace   = pace{slot: s.searching, deadline: time.Now().Add(listBudget)}
+	)
+	defer pace.end()
+	err := s.meta.Scan(query.Filter, query.After, func(at link.Position) bool {
+		full := len(page.Records)+len(page.Unreadable) >= query.Limit || bytes >= wire.FullPageBytes
+		if last != nil && (full || !pace.goOn(ctx)) {
+			page.Next = last
+			return false
+		}
+		if last = &at; strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 {
+			return true
+		}
+		data, err := s.read(at.Key)
+		var record link.Record
+		if err == nil {
+			record, err = link.Decode(at.Key, data)
+		}
+		switch {
+		case err != nil:
+			page.Unreadable = append(page.Unreadable, at.Key)
+		case record.Position() == at && query.Filter.Matches(record):
+			page.Records = append(page.Records, record)
+			bytes += record.TextBytes()
+		default:
+			pace.misses++
+		}
+		return true
+	})
+	for _, prefix := range []byte(query.Prefixes) {
+		if !s.heldSince(before, prefix) {
+			return wire.Page{}, wire.ErrMoved
+		}
+	}
+	return page, err
+}

@@ -1,0 +1,20 @@
+package shard
+
+import "github.com/prometheus/client_golang/prometheus"
+
+func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
+	send := func(kind prometheus.ValueType, name, help string, value int64, part ...string) {
+		desc := prometheus.NewDesc(name, help, []string{"part"}[:len(part)], prometheus.Labels{"prefix": string(c.prefix)})
+		metrics <- prometheus.MustNewConstMetric(desc, kind, float64(value), part...)
+	}
+	stats := c.store.Stats()
+	send(prometheus.GaugeValue, "shortring_loose_links", "Records that are files.", stats.Loose)
+	send(prometheus.GaugeValue, "shortring_loose_limit", "The files past which the packer works, or -1 if it never does.", c.looseLimit)
+	send(prometheus.CounterValue, "shortring_packer_links_total", "Files that the packer has moved to the pack.", stats.Moved)
+	send(prometheus.GaugeValue, "shortring_packer_active", "1 while the packer works.", map[bool]int64{true: 1}[stats.Packing])
+	for part, bytes := range map[string]int64{
+		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": c.meta.DiskBytes(), "log": c.journal.DiskBytes(),
+	} {
+		send(prometheus.GaugeValue, "shortring_disk_bytes", "Space taken on disk. The tree's is an estimate, for ext4.", bytes, part)
+	}
+}
