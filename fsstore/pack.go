@@ -26,7 +26,6 @@ type pack struct {
 	db *pebble.DB
 }
 
-// openPack uses the real filesystem if fs is nil.
 func openPack(dir string, options Options, fs vfs.FS) (*pack, error) {
 	logger := options.Logger.With("part", "pack")
 	settings := &pebble.Options{

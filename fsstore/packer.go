@@ -156,11 +156,11 @@ func (s *Store) surveyRing(ctx context.Context, number int, take func(context.Co
 		}
 		defer func() { chunk = chunk[:0] }()
 		return take(ctx, chunk)
-	}, func(emptyDir string) {
+	}, func(dir string) {
 		if take != nil {
 			r.Lock()
 			defer r.Unlock()
-			s.tree.removeEmptyDirs(emptyDir)
+			s.tree.removeLitter(dir)
 		}
 	})
 	if err == nil && len(chunk) > 0 {

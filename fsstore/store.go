@@ -20,6 +20,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"shortring/ring"
 )
 
@@ -64,6 +66,8 @@ type tier interface {
 	close() error
 }
 
+var _ = []tier{(*tree)(nil), (*pack)(nil)}
+
 // Store is safe for concurrent use. Only one process may use a folder at a time.
 type Store struct {
 	options Options
@@ -81,7 +85,7 @@ type Store struct {
 
 // Open opens the store in an existing folder.
 func Open(dir string, options Options) (*Store, error) {
-	s, err := openIdle(dir, options)
+	s, err := openIdle(dir, options, vfs.Default)
 	if err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
 	}
@@ -92,7 +96,7 @@ func Open(dir string, options Options) (*Store, error) {
 }
 
 // openIdle opens a store whose packer does not run by itself.
-func openIdle(dir string, options Options) (*Store, error) {
+func openIdle(dir string, options Options, packFS vfs.FS) (*Store, error) {
 	if options.Logger == nil {
 		options.Logger = slog.Default()
 	}
@@ -100,7 +104,7 @@ func openIdle(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	pack, err := openPack(filepath.Join(dir, "pack"), options, nil)
+	pack, err := openPack(filepath.Join(dir, "pack"), options, packFS)
 	if err != nil {
 		return nil, errors.Join(err, tree.close())
 	}

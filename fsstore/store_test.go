@@ -3,13 +3,10 @@ package fsstore_test
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"shortring/fsstore"
@@ -25,18 +22,6 @@ func open(tb testing.TB, dir string) *fsstore.Store {
 	return store
 }
 
-func contents(t *testing.T, store *fsstore.Store) map[string]string {
-	t.Helper()
-	all := map[string]string{}
-	for _, prefix := range []byte(ring.Alphabet + string(ring.Other)) {
-		testkit.Must(t, store.Walk(prefix, func(key string, value []byte, err error) error {
-			all[key] = string(value)
-			return err
-		}))
-	}
-	return all
-}
-
 // The checksums were worked out apart from this package. Never change them.
 func TestGoldenFiles(t *testing.T) {
 	dir := testkit.Dir(t)
@@ -50,45 +35,6 @@ func TestGoldenFiles(t *testing.T) {
 		file, err := os.ReadFile(filepath.Join(dir, golden.path))
 		testkit.Must(t, err)
 		testkit.Equal(t, golden.path, string(file), "https://example.com/\n{}\n"+golden.key+" "+golden.checksum+"\n")
-	}
-}
-
-func TestBehavesAsAMap(t *testing.T) {
-	store := open(t, testkit.Dir(t))
-	keys := []string{
-		"aK3x9Qz", "aK3x9Qy", "AK3x9Qz", "aK3x9Q", "docs", "docs/api", "docs/api/v1", "скидка", "=catalog", "_", ".new", "...",
-		strings.Repeat("x", 255),
-	}
-	random := rand.New(rand.NewPCG(3, 4))
-	want := map[string]string{}
-	for step := range 3000 {
-		key := keys[random.IntN(len(keys))]
-		switch random.IntN(3) {
-		case 0:
-			want[key] = strings.Repeat(fmt.Sprintf("%d\n\x00", step), random.IntN(4)*random.IntN(200))
-			testkit.Must(t, store.Put(key, []byte(want[key])))
-		case 1:
-			delete(want, key)
-			testkit.Must(t, store.Delete(key))
-		}
-		got, err := store.Get(key)
-		if value, stored := want[key]; string(got) != value || stored && err != nil || !stored && !errors.Is(err, fsstore.ErrAbsent) {
-			t.Fatalf("step %d: Get(%q) = %q, %v, want %q", step, key, got, err, value)
-		}
-		if step%100 == 0 && !maps.Equal(contents(t, store), want) {
-			t.Fatalf("step %d: Walk gave %q, want %q", step, contents(t, store), want)
-		}
-	}
-}
-
-func TestValuesOfEverySizeComeBack(t *testing.T) {
-	store := open(t, testkit.Dir(t))
-	for size := range 2200 {
-		value := bytes.Repeat([]byte{'v'}, size)
-		testkit.Must(t, store.Put("key", value))
-		if got, err := store.Get("key"); err != nil || !bytes.Equal(got, value) {
-			t.Fatalf("%d bytes came back as %d, %v", size, len(got), err)
-		}
 	}
 }
 
@@ -141,25 +87,6 @@ func TestDeleteRemovesEmptiedDirectories(t *testing.T) {
 	left, err := filepath.Glob(filepath.Join(dir, "a", "[0-9]*"))
 	testkit.Must(t, err)
 	testkit.Equal(t, "directories left", len(left), 0)
-}
-
-func TestReadersNeverSeeHalfAValue(t *testing.T) {
-	store := open(t, testkit.Dir(t))
-	value := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, 1+i%900) }
-	testkit.Must(t, store.Put("key", value(0)))
-	var group sync.WaitGroup
-	for range 4 {
-		group.Go(func() {
-			for i := range 500 {
-				_, getErr := store.Get("key")
-				if err := errors.Join(getErr, store.Put("key", value(i))); err != nil {
-					t.Error(err)
-					return
-				}
-			}
-		})
-	}
-	group.Wait()
 }
 
 func BenchmarkPutNewKey(b *testing.B) {

@@ -100,6 +100,14 @@ func (t *tree) delete(key string) error {
 	return nil
 }
 
+// removeLitter removes what a write or a delete that was cut short has left in a directory.
+func (t *tree) removeLitter(dir string) {
+	if len(dir) == len("a/00") { // deeper down, that name is a key's
+		_ = t.dir.unlink(dir + "/" + scratchName)
+	}
+	t.removeEmptyDirs(dir)
+}
+
 // removeEmptyDirs leaves the prefix's own directory, which other rings share.
 func (t *tree) removeEmptyDirs(dir string) {
 	for len(dir) > len("a") && t.dir.rmdir(dir) == nil {
@@ -112,29 +120,29 @@ func (t *tree) keys(prefix byte, visit func(key string) error) error {
 }
 
 // ringEntries is entries for one ring of every prefix.
-func (t *tree) ringEntries(number int, visit func(key string) error, visitEmpty func(dir string)) error {
+func (t *tree) ringEntries(number int, visit func(key string) error, visitLitter func(dir string)) error {
 	top, err := os.ReadDir(t.dir.name)
 	for i := 0; i < len(top) && err == nil; i++ {
-		if prefix := top[i].Name(); len(prefix) == 1 {
-			err = t.entries(fmt.Sprintf("%s/%02d", prefix, number), visit, visitEmpty)
+		if prefix := top[i].Name(); len(prefix) == 1 && top[i].IsDir() {
+			err = t.entries(fmt.Sprintf("%s/%02d", prefix, number), visit, visitLitter)
 		}
 	}
 	return err
 }
 
-// entries visits the keys under a directory, and the directories that a crash has left empty.
-func (t *tree) entries(dir string, visit func(key string) error, visitEmpty func(dir string)) error {
+// entries visits the keys under a directory, and the directories where a crash may have left litter.
+func (t *tree) entries(dir string, visit func(key string) error, visitLitter func(dir string)) error {
 	entries, err := os.ReadDir(path.Join(t.dir.name, dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // never made, or emptied since it was listed
 	}
-	if err == nil && len(entries) == 0 {
-		visitEmpty(dir)
+	if err == nil && (len(entries) == 0 || entries[0].Name() == scratchName) {
+		visitLitter(dir)
 	}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		name := dir + "/" + entries[i].Name()
 		if entries[i].IsDir() {
-			err = t.entries(name, visit, visitEmpty)
+			err = t.entries(name, visit, visitLitter)
 		} else if key, isKey := ring.KeyAt(name); isKey && checkKey(key) == nil {
 			err = visit(key)
 		}

@@ -270,8 +270,7 @@ func TestUnsafeFoldersAreRefused(t *testing.T) {
 	}{
 		"no log":      {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "log")) }, "is missing"},
 		"no log file": {func(dir string) error { return os.Remove(filepath.Join(dir, "log", "raft.db")) }, "is missing"},
-		// Two names for one file are how such a filesystem looks.
-		"folds case": {func(dir string) error { return os.Link(filepath.Join(dir, "lock"), filepath.Join(dir, "LOCK")) }, "letter case"},
+		"no pack":     {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "pack")) }, "pack is missing"},
 	} {
 		dir := testkit.Dir(t)
 		s, stop := open(t, dir)

@@ -1,0 +1,295 @@
+package fsstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"shortring/internal/testkit"
+	"shortring/ring"
+)
+
+// idle returns a store whose packer moves only when the test moves it.
+func idle(t *testing.T, dir string, limit int64, packFS vfs.FS) *Store {
+	t.Helper()
+	s, err := openIdle(dir, Options{LooseLimit: limit, Logger: testkit.Logger(t)}, packFS)
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, s.Close()) })
+	return s
+}
+
+// checkHolds compares both Get and Walk with a plain map.
+func checkHolds(t *testing.T, s *Store, keys []string, want map[string]string) {
+	t.Helper()
+	for _, key := range keys {
+		got, err := s.Get(key)
+		if value, stored := want[key]; string(got) != value || stored && err != nil || !stored && !errors.Is(err, ErrAbsent) {
+			t.Fatalf("Get(%q) = %q, %v, want %q", key, got, err, value)
+		}
+	}
+	walked := map[string]string{}
+	for _, prefix := range slices.Compact(slices.Sorted(func(yield func(byte) bool) {
+		for _, key := range keys {
+			yield(ring.Prefix(key))
+		}
+	})) {
+		testkit.Must(t, s.Walk(prefix, func(key string, value []byte, err error) error {
+			walked[key] += string(value) // twice would show
+			return err
+		}))
+	}
+	if !maps.Equal(walked, want) {
+		t.Fatalf("Walk gave %q, want %q", walked, want)
+	}
+}
+
+func fill(t *testing.T, s *Store, count int) (keys []string, want map[string]string) {
+	t.Helper()
+	random := rand.New(rand.NewPCG(7, 8))
+	want = map[string]string{}
+	for range count {
+		key := ring.Generate('a', random.Uint64())
+		keys, want[key] = append(keys, key), "of "+key
+		testkit.Must(t, s.Put(key, []byte(want[key])))
+	}
+	return keys, want
+}
+
+// treeEntries counts what is under the prefixes' own directories.
+func treeEntries(t *testing.T, dir string) (count int) {
+	t.Helper()
+	testkit.Must(t, fs.WalkDir(os.DirFS(dir), "a", func(name string, _ fs.DirEntry, err error) error {
+		if name != "a" {
+			count++
+		}
+		return err
+	}))
+	return count
+}
+
+// The packer's steps are taken one at a time, with writes between any two, and
+// now and then it is dropped half way, as a kill would.
+func TestWritesBetweenThePackersStepsAreNeverUndone(t *testing.T) {
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		s, want := idle(t, testkit.Dir(t), 4, vfs.NewMem()), map[string]string{}
+		steps := []func(context.Context, []string) error{
+			s.copyToPack, func(context.Context, []string) error { return s.pack.sync() }, s.unlinkPacked,
+		}
+		keys, next := oddKeys[:10], 0
+		for range 250 {
+			// Few values, so that a key often goes back to one that the pack has had.
+			switch key, value := keys[random.IntN(len(keys))], strconv.Itoa(random.IntN(3)); random.IntN(10) {
+			case 0, 1, 2:
+				want[key] = value
+				testkit.Must(t, s.Put(key, []byte(value)))
+			case 3:
+				want[key] = value
+				testkit.Must(t, s.PutPacked(key, []byte(value)))
+			case 4, 5:
+				delete(want, key)
+				testkit.Must(t, s.Delete(key))
+			case 6, 7, 8:
+				testkit.Must(t, steps[next](t.Context(), keys))
+				next = (next + 1) % len(steps)
+			default:
+				next = 0
+			}
+			checkHolds(t, s, keys, want)
+		}
+	}
+}
+
+func TestReadsAndWritesThatRaceThePackerMatchAPlainMap(t *testing.T) {
+	s := idle(t, testkit.Dir(t), 1000, vfs.NewMem())
+	lasting, _ := fill(t, s, 8)
+	var (
+		writers, others sync.WaitGroup
+		done            atomic.Bool
+		versions        [8]atomic.Int64
+	)
+	keys := slices.Concat(lasting, oddKeys)
+	others.Go(func() {
+		for !done.Load() {
+			if err := s.packChunk(t.Context(), keys); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	// A key that is only ever edited is never absent, never goes back, and is walked once.
+	others.Go(func() {
+		for !done.Load() {
+			for i, key := range lasting {
+				least := versions[i].Load()
+				value, err := s.Get(key)
+				if version, _ := strconv.ParseInt(string(value), 10, 64); err != nil || version < least {
+					t.Errorf("Get(%q) = %q, %v after version %d", key, value, err, least)
+				}
+			}
+		}
+	})
+	for writer, own := range slices.Collect(slices.Chunk(oddKeys, 5)) {
+		writers.Go(func() {
+			random, want := rand.New(rand.NewPCG(uint64(writer), 2)), map[string]string{}
+			for step := 0; (step < 2000 || s.Stats().Moved < 200) && !t.Failed(); step++ {
+				key := own[random.IntN(len(own))]
+				got, err := s.Get(key)
+				if value, stored := want[key]; string(got) != value || stored != (err == nil) {
+					t.Errorf("Get(%q) = %q, %v, want %q", key, got, err, value)
+				}
+				switch want[key] = strconv.Itoa(random.IntN(3)); random.IntN(4) {
+				case 0:
+					delete(want, key)
+					err = s.Delete(key)
+				case 1:
+					err = s.PutPacked(key, []byte(want[key]))
+				default:
+					err = s.Put(key, []byte(want[key]))
+				}
+				if i := writer + 3*random.IntN(2); err == nil {
+					err = s.Put(lasting[i], fmt.Append(nil, versions[i].Load()+1))
+					versions[i].Add(1)
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	for range 20 {
+		seen := 0
+		testkit.Must(t, s.Walk('a', func(key string, _ []byte, err error) error {
+			if slices.Contains(lasting, key) {
+				seen++
+			}
+			return err
+		}))
+		testkit.Equal(t, "lasting keys walked", seen, len(lasting))
+	}
+	writers.Wait()
+	done.Store(true)
+	others.Wait()
+}
+
+// stopAfter is a context that ends at the nth time that it is asked.
+type stopAfter struct {
+	context.Context
+	left int
+}
+
+func (c *stopAfter) Err() error {
+	if c.left--; c.left < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestPackerCanBeKilledAtAnyStep(t *testing.T) {
+	for steps, finished := 0, false; !finished; steps++ {
+		dir, disk := testkit.Dir(t), vfs.NewCrashableMem()
+		s := idle(t, dir, 100, disk)
+		keys, want := fill(t, s, 6)
+		finished = s.Pack(&stopAfter{Context: t.Context(), left: steps}) == nil
+
+		// The pack keeps only what it had synced; every unlink has happened.
+		s = idle(t, dir, 100, disk.CrashClone(vfs.CrashCloneCfg{}))
+		checkHolds(t, s, keys, want)
+		testkit.Must(t, s.Pack(t.Context()))
+		checkHolds(t, s, keys, want)
+		testkit.Equal(t, "files and directories left", treeEntries(t, dir), 0)
+		testkit.Equal(t, "loose", s.Stats().Loose, 0)
+	}
+}
+
+func TestPackerRemovesWhatACrashLeftBehind(t *testing.T) {
+	dir := testkit.Dir(t)
+	testkit.Must(t, os.MkdirAll(filepath.Join(dir, "a/18/K/3/x"), 0o700))
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "a/18", scratchName), []byte("half"), 0o600))
+	testkit.Must(t, idle(t, dir, 100, vfs.NewMem()).Pack(t.Context()))
+	testkit.Equal(t, "files and directories left", treeEntries(t, dir), 0)
+}
+
+func TestLooseLimitSaysWhereNewKeysGo(t *testing.T) {
+	for limit, files := range map[int64]int64{0: 0, 10: 20, 100: 50, NeverPack: 50} {
+		s := idle(t, testkit.Dir(t), limit, vfs.NewMem())
+		keys, want := fill(t, s, 50)
+		testkit.Equal(t, fmt.Sprint("files under limit ", limit), s.Stats().Loose, files)
+		checkHolds(t, s, keys, want)
+		testkit.Must(t, s.PutPacked("bulk", nil))
+		loose, err := s.Loose("bulk")
+		testkit.Must(t, err)
+		testkit.Equal(t, fmt.Sprint("a bulk key is a file under limit ", limit), loose, limit == NeverPack)
+	}
+}
+
+func TestPackerKeepsToTheLimitByItself(t *testing.T) {
+	dir := testkit.Dir(t)
+	var (
+		keys []string
+		want map[string]string
+	)
+	// Each start finds more files than it allows.
+	for _, limit := range []int64{200, 50, 0} {
+		s, err := Open(dir, Options{LooseLimit: limit, Logger: testkit.Logger(t)})
+		testkit.Must(t, err)
+		if keys == nil {
+			keys, want = fill(t, s, 300)
+		}
+		testkit.Eventually(t, "the packer is done", func() bool {
+			stats := s.Stats()
+			return stats.Moved > 0 && !stats.Packing && stats.Loose <= limit
+		})
+		checkHolds(t, s, keys, want)
+		files := int64(0)
+		testkit.Must(t, s.tree.keys('a', func(string) error { files++; return nil }))
+		if files > limit || files < limit/2 {
+			t.Errorf("%d files are left under a limit of %d", files, limit)
+		}
+		testkit.Must(t, s.Close())
+	}
+}
+
+func TestDamagedFileGoesOnHidingThePack(t *testing.T) {
+	dir := testkit.Dir(t)
+	s := idle(t, dir, 100, vfs.NewMem())
+	testkit.Must(t, errors.Join(s.PutPacked("key", []byte("old")), s.Put("key", []byte("new"))))
+	testkit.Must(t, os.Truncate(filepath.Join(dir, ring.Path("key")), 2))
+	testkit.Must(t, s.Pack(t.Context()))
+	_, err := s.Get("key")
+	testkit.Equal(t, "damaged", errors.Is(err, ErrDamaged), true)
+	testkit.Equal(t, "loose", s.Stats().Loose, 1)
+}
+
+func TestDamagedPackIsNeverAbsence(t *testing.T) {
+	dir := testkit.Dir(t)
+	s, err := Open(dir, Options{Logger: testkit.Logger(t)})
+	testkit.Must(t, err)
+	keys, _ := fill(t, s, 20)
+	testkit.Must(t, s.Close())
+	tables, err := filepath.Glob(filepath.Join(dir, "pack", "*.sst"))
+	testkit.Must(t, err)
+	table, err := os.ReadFile(tables[0])
+	testkit.Must(t, err)
+	table[20] ^= 1
+	testkit.Must(t, os.WriteFile(tables[0], table, 0o600))
+
+	s = idle(t, dir, 0, vfs.Default)
+	_, getErr := s.Get(keys[0])
+	for _, err := range []error{getErr, s.Walk('a', func(string, []byte, error) error { return nil })} {
+		if !errors.Is(err, ErrDamaged) {
+			t.Errorf("got %v, want ErrDamaged", err)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package shard
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+)
+
+func TestDefaultLooseLimitFitsATenthOfTheVolume(t *testing.T) {
+	for want, stat := range map[int64]unix.Statfs_t{
+		100_000: {Blocks: 1 << 28, Files: 1 << 26},
+		13_107:  {Blocks: 10 << 18, Files: 655_360}, // 10 GiB of ext4
+		5_368:   {Blocks: 1 << 18},
+	} {
+		stat.Bsize = 4096
+		testkit.Equal(t, "limit", looseLimitFor(&stat), want)
+	}
+}
+
+func TestFilesystemThatFoldsCaseGetsNoFiles(t *testing.T) {
+	dir := testkit.Dir(t)
+	// Two names for one file are how such a filesystem looks.
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "lock"), nil, 0o600))
+	testkit.Must(t, os.Link(filepath.Join(dir, "lock"), filepath.Join(dir, "LOCK")))
+	s, _ := open(t, dir)
+	put(t, s, newRecord("hello", 1))
+	loose, err := s.Loose(t.Context(), "hello")
+	testkit.Must(t, err)
+	testkit.Equal(t, "is a file", loose, false)
+}
+
+func TestReplayMendsThePack(t *testing.T) {
+	dir := testkit.Dir(t)
+	s, stop := open(t, dir)
+	want := map[string]link.Record{}
+	write := func(key string, revision uint64, inBulk bool) {
+		record := newRecord(key, revision)
+		record.InBulk, want[key] = inBulk, record
+		put(t, s, record)
+	}
+	write("packed", 1, true)
+	write("file", 1, false)
+	stop()
+
+	rewindPack := remember(t, filepath.Join(dir, "pack"))
+	s, stop = open(t, dir)
+	write("packed", 2, true)
+	write("file", 2, true)
+	write("new", 1, true)
+	rewindLog := remember(t, filepath.Join(dir, "log"))
+	stop()
+	rewindLog()
+	rewindPack()
+
+	s, _ = open(t, dir)
+	checkHolds(t, s, want)
+	testkit.Equal(t, "files", countFiles(t, s, "packed", "file", "new"), 1)
+}
+
+func countFiles(t *testing.T, s *Shard, keys ...string) (count int) {
+	t.Helper()
+	for _, key := range keys {
+		loose, err := s.Loose(t.Context(), key)
+		if testkit.Must(t, err); loose {
+			count++
+		}
+	}
+	return count
+}
+
+func TestListsReadOnlyTheirOwnLinks(t *testing.T) {
+	s, _ := open(t, testkit.Dir(t))
+	var records []link.Record
+	for i := range 2 * freeMisses {
+		records = append(records, newRecord(fmt.Sprint("k", i), 1))
+	}
+	rare := newRecord("a", 1) // the last of every list
+	rare.URL, rare.Owner, rare.Tags = "https://RARE.example./x", "u2", []string{"rare"}
+	_, err := s.Put(t.Context(), append(records, rare))
+	testkit.Must(t, err)
+
+	for _, filter := range []link.Filter{{Owner: "u2"}, {Tag: "rare"}, {Host: "rare.example"}} {
+		hints := 0
+		testkit.Must(t, s.meta.Scan(filter, nil, func(link.Position) bool { hints++; return true }))
+		testkit.Equal(t, fmt.Sprintf("records read for %+v", filter), hints, 1)
+		testkit.Equal(t, "found", fmt.Sprint(listed(t, s, filter)), fmt.Sprint([]string{rare.URL}))
+	}
+
+	// A search must wait for the one that is running, and says how far it came.
+	s.searching <- struct{}{}
+	page, err := s.List(t.Context(), wire.Query{Filter: link.Filter{Text: "rare"}, Limit: 1, Prefixes: "ak"})
+	testkit.Must(t, err)
+	testkit.Equal(t, "held up with a cursor", len(page.Records) == 0 && page.Next != nil, true)
+	<-s.searching
+	testkit.Equal(t, "found", fmt.Sprint(listed(t, s, link.Filter{Text: "rare"})), fmt.Sprint([]string{rare.URL}))
+}
