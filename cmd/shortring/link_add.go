@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -25,9 +26,9 @@ import (
 
 const (
 	// maxLineBytes is far above the longest URL, so that the router gets to say what is wrong with one.
-	maxLineBytes = 1 << 20
+	maxLineBytes = 256 << 10
 
-	// batchBytes leaves room for escapes, and for one more line of any length.
+	// batchBytes leaves room for one more line of any length, and for every byte to take six as an escape.
 	batchBytes = api.MaxBulkBytes / 8
 
 	batchTries      = 10
@@ -84,13 +85,16 @@ func (c *linkAdd) addFile(ctx context.Context, client *api.Client, out *output) 
 	}
 	bar := out.progressBar("Shortening", size, true)
 	defer bar.Close() //nolint:errcheck // only drawn
-	text := transform.NewReader(io.TeeReader(file, bar), unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	input := readUntilDone(ctx, file)
+	text := transform.NewReader(input, unicode.BOMOverride(encoding.Nop.NewDecoder()))
 
 	// The key is always there, so that a batch whose answer is lost can be sent again.
-	job := fileJob{command: c, client: client, out: out, clearBar: bar.Clear, key: cmp.Or(c.IdempotencyKey, rand.Text())}
+	job := fileJob{
+		command: c, client: client, out: out, key: cmp.Or(c.IdempotencyKey, rand.Text()),
+		clearBar: bar.Clear, drawBar: func() error { return bar.Set64(input.bytes) },
+	}
 	if err := job.run(ctx, text); err != nil {
-		return fmt.Errorf("stopped after line %d: %w; to go on without making a link twice, run it again with --idempotency-key %s",
-			job.lastLine, err, shellWord(job.key))
+		return job.explainStop(ctx, err)
 	}
 	if job.refused > 0 {
 		return fmt.Errorf("%d of %d lines got no link", job.refused, job.answered)
@@ -98,20 +102,61 @@ func (c *linkAdd) addFile(ctx context.Context, client *api.Client, out *output) 
 	return nil
 }
 
+// countingReader counts the bytes that have been read.
+type countingReader struct {
+	from  io.Reader
+	bytes int64
+}
+
+func (r *countingReader) Read(into []byte) (int, error) {
+	n, err := r.from.Read(into)
+	r.bytes += int64(n)
+	return n, err
+}
+
+// readUntilDone lets Ctrl-C end a wait for input, which a read of the file itself would sit out.
+func readUntilDone(ctx context.Context, file io.Reader) *countingReader {
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(writer, file)
+		writer.CloseWithError(err)
+	}()
+	return &countingReader{from: reader}
+}
+
 // fileJob sends a file's lines in batches. Where they are cut depends on the file
 // alone, so that a second run with the same key repeats the same calls.
 type fileJob struct {
-	command  *linkAdd
-	client   *api.Client
-	out      *output
-	clearBar func() error
-	key      string
+	command *linkAdd
+	client  *api.Client
+	out     *output
+	key     string
+
+	clearBar, drawBar func() error
 
 	batch []api.NewLink
 	lines []int
 	bytes int
 
 	lastLine, answered, refused int
+	// mayHaveStored is false while every call has been refused whole, or has reached nobody.
+	mayHaveStored bool
+}
+
+// explainStop says how to go on. It wraps nothing, since a wrapped cause would be printed alone.
+func (j *fileJob) explainStop(ctx context.Context, err error) error {
+	if !j.mayHaveStored {
+		return err
+	}
+	cause := err.Error()
+	if failed, unreachable := errors.AsType[*url.Error](err); ctx.Err() != nil {
+		cause = "interrupted"
+	} else if unreachable {
+		cause = fmt.Sprintf("no answer from the router (%v)", failed.Err)
+	}
+	return fmt.Errorf("stopped after line %d: %s; to go on without making a link twice, run it again with --idempotency-key %s",
+		j.lastLine, cause, shellWord(j.key))
 }
 
 func (j *fileJob) run(ctx context.Context, text io.Reader) error {
@@ -119,7 +164,8 @@ func (j *fileJob) run(ctx context.Context, text io.Reader) error {
 	optionBytes := len(options.Title) + len(strings.Join(options.Tags, `","`))
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLineBytes)
-	for number := 1; lines.Scan(); number++ {
+	// After a failed read, the scanner would pass off half a line as the last.
+	for number := 1; lines.Scan() && lines.Err() == nil; number++ {
 		line := strings.TrimSpace(lines.Text())
 		if line == "" {
 			continue
@@ -172,6 +218,9 @@ func (j *fileJob) create(ctx context.Context) ([]api.BulkResult, error) {
 		}
 		problem, _ := errors.AsType[*api.Problem](err)
 		_, unreachable := errors.AsType[*url.Error](err)
+		network, _ := errors.AsType[*net.OpError](err)
+		untouched := problem != nil && problem.Status < http.StatusInternalServerError || network != nil && network.Op == "dial"
+		j.mayHaveStored = j.mayHaveStored || !untouched
 		passing := problem != nil && problem.Status == http.StatusServiceUnavailable || unreachable && j.answered > 0
 		if !passing || try == batchTries {
 			return answer.Results, err
@@ -186,7 +235,8 @@ func (j *fileJob) create(ctx context.Context) ([]api.BulkResult, error) {
 
 // print writes a line for each result: with --json, one object a line.
 func (j *fileJob) print(results []api.BulkResult) error {
-	_ = j.clearBar() // it is drawn again at the next read
+	_ = j.clearBar()
+	defer j.drawBar() //nolint:errcheck // only drawn
 	buffered := bufio.NewWriter(j.out.stdout)
 	encoder := jsonLines(buffered)
 	for i, result := range results {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"os"
 	"slices"
 	"time"
@@ -36,10 +37,14 @@ type packed struct {
 
 func (c *packCommand) Run(ctx context.Context, out *output) (err error) {
 	var results []packed
-	if folder := c.stoppedShard(); folder != nil {
+	folder, closed := c.stoppedShard()
+	if folder != nil {
 		results, err = c.packFolder(ctx, folder, out)
 	} else {
 		results, err = c.packOnline(ctx, out)
+	}
+	if failed, unreachable := errors.AsType[*url.Error](err); unreachable && closed != nil {
+		return fmt.Errorf("%w, and no router answers (%s); name one with --server", closed, failed.Err.Error())
 	}
 	if err != nil {
 		return err
@@ -52,12 +57,12 @@ func (c *packCommand) Run(ctx context.Context, out *output) (err error) {
 }
 
 // stoppedShard returns the local data folder, locked, if it holds a shard that is not running.
-func (c *packCommand) stoppedShard() *cluster.Folder {
-	if _, err := os.Stat(c.path("log")); err != nil || c.Server.Host != "" {
-		return nil
+// An error says why a shard's folder could not be opened.
+func (c *packCommand) stoppedShard() (folder *cluster.Folder, closed error) {
+	if _, err := os.Stat(c.path("log")); err == nil && c.Server.Host == "" {
+		folder, closed = cluster.OpenFolder(c.path("."))
 	}
-	folder, _ := cluster.OpenFolder(c.path("."))
-	return folder
+	return folder, closed
 }
 
 func (c *packCommand) packFolder(ctx context.Context, folder *cluster.Folder, out *output) (_ []packed, err error) {

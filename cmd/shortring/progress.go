@@ -2,13 +2,13 @@ package main
 
 import (
 	"os"
-	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 )
 
 // progressBar returns a bar that is drawn only on a terminal. A total of -1 is unknown.
+// Every change is drawn, so that a bar which was cleared comes back at once.
 func (out *output) progressBar(doing string, total int64, inBytes bool) *progressbar.ProgressBar {
 	file, isFile := out.stderr.(*os.File)
 	if total == 0 {
@@ -20,7 +20,7 @@ func (out *output) progressBar(doing string, total int64, inBytes bool) *progres
 		progressbar.OptionSetDescription(doing),
 		progressbar.OptionShowBytes(inBytes),
 		progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetRenderBlankState(true),
 		progressbar.OptionSetSpinnerChangeInterval(0),
 		progressbar.OptionClearOnFinish(),
 	)

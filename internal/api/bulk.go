@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 )
 
@@ -43,17 +44,29 @@ type BulkResult struct {
 
 // CreateLinks makes many links. With an idempotency key, the same call can be repeated.
 func (c *Client) CreateLinks(ctx context.Context, links []NewLink, idempotencyKey string) (BulkResults, error) {
-	return call[BulkResults](ctx, c, request{
+	return c.bulk(ctx, len(links), request{
 		method: http.MethodPost, path: "links/bulk", header: idempotent(idempotencyKey), body: BulkCreate[NewLink]{Links: links},
 	})
 }
 
 // EditLinks changes the tags of many links.
 func (c *Client) EditLinks(ctx context.Context, edit BulkEdit) (BulkResults, error) {
-	return call[BulkResults](ctx, c, request{method: http.MethodPost, path: "links/bulk-edit", body: edit})
+	return c.bulk(ctx, len(edit.Keys), request{method: http.MethodPost, path: "links/bulk-edit", body: edit})
 }
 
 // DeleteLinks deletes many links.
 func (c *Client) DeleteLinks(ctx context.Context, keys []string) (BulkResults, error) {
-	return call[BulkResults](ctx, c, request{method: http.MethodPost, path: "links/bulk-delete", body: BulkDelete{Keys: keys}})
+	return c.bulk(ctx, len(keys), request{method: http.MethodPost, path: "links/bulk-delete", body: BulkDelete{Keys: keys}})
+}
+
+// bulk makes sure of one result an item, since callers pair them by place.
+func (c *Client) bulk(ctx context.Context, items int, r request) (BulkResults, error) {
+	answer, err := call[BulkResults](ctx, c, r)
+	if err == nil && len(answer.Results) != items {
+		err = fmt.Errorf("%s answered %d of %d items, and not as shortring does", c.server, len(answer.Results), items)
+	}
+	if err != nil {
+		return BulkResults{}, err
+	}
+	return answer, nil
 }

@@ -110,7 +110,7 @@ func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []
 	_ = looks.Wait() // each failure is its link's outcome
 	refuseCaptures(all)
 
-	for pending := undecided(all); len(pending) > 0; pending = undecided(pending) {
+	for pending := nextRound(all); len(pending) > 0; pending = nextRound(all) {
 		records := make([]link.Record, len(pending))
 		for i, c := range pending {
 			records[i] = c.record
@@ -127,6 +127,31 @@ func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []
 		}
 	}
 	return outcomes
+}
+
+// nextRound returns the creations to write now. One that may reuse an earlier link
+// of the call waits for that link's outcome, and is then answered by it.
+func nextRound(all []*creation) (round []*creation) {
+	for i, c := range all {
+		if c.outcome == nil && (!c.reuse || c.aliasField != "" || !c.follow(all[:i])) {
+			round = append(round, c)
+		}
+	}
+	return round
+}
+
+// follow reports whether one of the earlier creations answers this one, or may yet.
+func (c *creation) follow(earlier []*creation) bool {
+	for _, other := range slices.Backward(earlier) {
+		switch {
+		case other.outcome == nil && c.mayReuse(other.record):
+			return true
+		case other.outcome != nil && other.outcome.Err == nil && c.mayReuse(other.outcome.Record):
+			c.finish(other.outcome.Record, nil)
+			return true
+		}
+	}
+	return false
 }
 
 func undecided(all []*creation) []*creation {

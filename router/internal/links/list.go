@@ -62,7 +62,9 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (wire.Query, 
 		if err != nil {
 			return query, api.Invalid("host", err)
 		}
-		query.Filter.Host = destination.Host
+		if query.Filter.Host = destination.Host; destination.Host == "" { // which would match every link
+			return query, api.FieldErrorf(http.StatusBadRequest, "host", "must be a host name, such as example.com")
+		}
 	}
 	// An owner that is no user may be the id of one who was removed.
 	if owner, found := s.catalog.Current().FindUser(request.Owner); found {

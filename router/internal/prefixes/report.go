@@ -58,14 +58,15 @@ func (s *Service) Locate(ctx context.Context, typed string) (api.Location, error
 		return api.Location{}, api.Invalid("key", err)
 	}
 	placement := &api.Placement{State: "unknown"}
-	if record, err := wire.Get(ctx, s.Shards, key); err == nil {
+	record, err := wire.Get(ctx, s.Shards, key)
+	if err == nil {
 		placement.State = string(record.State)
 	} else if errors.Is(err, wire.ErrAbsent) {
 		placement.State = "absent"
 	}
 	catalog, prefix := s.Catalog.Current(), ring.Prefix(key)
 	placement.Parked, placement.Nodes = catalog.Owner(prefix) != prefix, s.nodesOf(catalog, catalog.Owner(prefix))
-	if placement.State != "absent" { // a record that cannot be read still has a tier
+	if err == nil || errors.Is(err, wire.ErrUnreadable) { // a damaged record still has a tier
 		loose, err := s.Nodes.Shard(placement.Nodes[0].ID).Loose(ctx, key)
 		switch {
 		case err == nil && loose:

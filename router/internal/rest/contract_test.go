@@ -33,7 +33,7 @@ func fetchContract(t *testing.T, node *routertest.Node) contract {
 func (c contract) check(ctx context.Context, method, target, body string, reply routertest.Reply) error {
 	request := httptest.NewRequestWithContext(ctx, method, target, strings.NewReader(strings.TrimPrefix(body, byteOrderMark)))
 	request.Header.Set("Content-Type", "application/json")
-	template, parts := c.match(request.URL.EscapedPath())
+	template, parts := c.match(method, request.URL.EscapedPath())
 	item := c.Paths.Value(template)
 	if item == nil || item.GetOperation(method) == nil {
 		return fmt.Errorf("the document has no such operation, and the reply was %d", reply.Status)
@@ -56,16 +56,16 @@ func (c contract) check(ctx context.Context, method, target, body string, reply 
 
 // match finds a path's template. The library's routers would unescape %2F first,
 // and cannot match a visited key that holds slashes.
-func (c contract) match(path string) (template string, parts map[string]string) {
-	if c.Paths.Value(path) != nil {
+func (c contract) match(method, path string) (template string, parts map[string]string) {
+	if item := c.Paths.Value(path); item != nil && item.GetOperation(method) != nil {
 		return path, nil
 	}
 	if !strings.HasPrefix(path, "/api/") {
 		return "/{key}", map[string]string{"key": path[1:]}
 	}
-	for template := range c.Paths.Map() {
+	for template, item := range c.Paths.Map() {
 		parts := map[string]string{}
-		if slices.EqualFunc(strings.Split(template, "/"), strings.Split(path, "/"), func(wanted, segment string) bool {
+		if item.GetOperation(method) != nil && slices.EqualFunc(strings.Split(template, "/"), strings.Split(path, "/"), func(wanted, segment string) bool {
 			parts[strings.Trim(wanted, "{}")] = segment
 			return wanted == segment || strings.HasPrefix(wanted, "{")
 		}) {

@@ -20,10 +20,13 @@ var permissions = []struct {
 	own, others   [len(roles)]int
 }{
 	{"POST /links", aliased(""), [...]int{201, 201, 201, 403}, [...]int{201, 201, 201, 403}},
+	{"POST /links/bulk", `{"links": [` + aliased("") + `]}`, [...]int{200, 200, 200, 403}, [...]int{200, 200, 200, 403}},
 	{"GET /links", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
 	{"GET /links?owner={user}", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 403, 200}},
 	{"GET /links/{key}", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 403, 200}},
 	{"PATCH /links/{key}", `{"title": "t"}`, [...]int{200, 200, 200, 403}, [...]int{200, 200, 403, 403}},
+	{"POST /links/bulk-edit", `{"keys": ["{key}"], "tags": ["t"]}`, [...]int{200, 200, 200, 403}, [...]int{200, 200, 200, 403}},
+	{"POST /links/bulk-delete", `{"keys": ["{key}"]}`, [...]int{200, 200, 200, 403}, [...]int{200, 200, 200, 403}},
 	{"DELETE /links/{key}", "", [...]int{204, 204, 204, 403}, [...]int{204, 204, 403, 403}},
 	{"POST /links/{key}/restore", "", [...]int{200, 200, 200, 403}, [...]int{200, 200, 403, 403}},
 	{"POST /links/{key}/erase", "", [...]int{204, 204, 204, 403}, [...]int{204, 204, 403, 403}},
@@ -34,6 +37,7 @@ var permissions = []struct {
 	{"POST /prefixes/{prefix}/open", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"POST /prefixes/{prefix}/seal", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"POST /prefixes/{prefix}/cancel", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
+	{"POST /prefixes/{prefix}/pack", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"GET /me", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
 	{"POST /tokens", `{"user": "{user}"}`, [...]int{201, 201, 201, 201}, [...]int{201, 403, 403, 403}},
 	{"GET /tokens", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
@@ -54,7 +58,7 @@ func TestPermissionsCoverEveryRoute(t *testing.T) {
 }
 
 func TestEveryRoleOnEveryRoute(t *testing.T) {
-	root := start(t)
+	root := start(t, refusingToPack) // or files would vanish while they are compared
 	for column, role := range roles {
 		for _, whose := range []string{"own", "others"} {
 			name := role + "-" + whose
