@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -18,21 +19,27 @@ const (
 	defaultCacheBytes = 8 << 20
 	memTableBytes     = 16 << 20
 	bloomBitsPerKey   = 10
+
+	// bytesPerFilterByte is for values of about 125 bytes when compressed.
+	bytesPerFilterByte = 100
 )
 
 // pack holds keys and values as they are, in Pebble, whose blocks have checksums.
 // It keeps no log: a write is durable once sync has flushed it.
 type pack struct {
-	db *pebble.DB
+	db         *pebble.DB
+	cacheBytes int64
+	filtersFit atomic.Bool
 }
 
 func openPack(dir string, options Options, fs vfs.FS) (*pack, error) {
 	logger := options.Logger.With("part", "pack")
+	cacheBytes := cmp.Or(options.CacheBytes, defaultCacheBytes)
 	settings := &pebble.Options{
 		FS:                 fs,
 		FormatMajorVersion: pebble.FormatValueSeparation, // named, since raising it is one-way
 		// Memtables are charged to the cache.
-		CacheSize:        cmp.Or(options.CacheBytes, defaultCacheBytes) + 2*memTableBytes,
+		CacheSize:        cacheBytes + 2*memTableBytes,
 		MemTableSize:     memTableBytes,
 		ErrorIfNotExists: options.MustHavePack,
 		DisableWAL:       true,
@@ -55,18 +62,38 @@ func openPack(dir string, options Options, fs vfs.FS) (*pack, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the pack: %w", err)
 	}
-	return &pack{db: db}, nil
+	p := &pack{db: db, cacheBytes: cacheBytes}
+	p.weighFilters()
+	return p, nil
 }
 
-func (p *pack) get(key string) ([]byte, error) {
-	borrowed, closer, err := p.db.Get([]byte(key))
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, ErrAbsent
-	}
+func (p *pack) get(key string) (value []byte, err error) {
+	// Not DB.Get, which ignores the filters of the lowest level, where most keys are.
+	keys, err := p.db.NewIter(&pebble.IterOptions{UseL6Filters: p.filtersFit.Load()})
 	if err != nil {
+		return nil, packError("read", err)
+	}
+	found := keys.SeekPrefixGE([]byte(key))
+	if found {
+		value = bytes.Clone(keys.Value())
+	}
+	if err := keys.Close(); err != nil {
 		return nil, packError(fmt.Sprintf("read %q", key), err)
 	}
-	return bytes.Clone(borrowed), closer.Close()
+	if !found {
+		return nil, ErrAbsent
+	}
+	return value, nil
+}
+
+// weighFilters notes whether all filters can stay in the cache. One that must be
+// read again costs far more than the block that it would have saved.
+func (p *pack) weighFilters() {
+	p.filtersFit.Store(p.diskBytes()/bytesPerFilterByte < p.cacheBytes/2)
+}
+
+func (p *pack) diskBytes() int64 {
+	return int64(p.db.Metrics().DiskSpaceUsage())
 }
 
 func (p *pack) put(key string, value []byte) error {
@@ -99,6 +126,7 @@ func (p *pack) keys(prefix byte, visit func(key string) error) error {
 }
 
 func (p *pack) sync() error {
+	defer p.weighFilters()
 	return packError("sync", p.db.Flush())
 }
 

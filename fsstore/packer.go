@@ -26,6 +26,8 @@ const (
 	walkPollInterval = 100 * time.Millisecond
 )
 
+var errNoRoom = errors.New("the disk has too little room to copy files before removing them")
+
 // packer is the state of the one goroutine that moves files to the pack.
 type packer struct {
 	wake    chan struct{}
@@ -73,7 +75,7 @@ type Stats struct {
 func (s *Store) Stats() Stats {
 	return Stats{
 		Loose: max(0, s.loose.Load()), Moved: s.packer.moved.Load(), Packing: s.packer.busy.Load() > 0,
-		PackBytes: int64(s.pack.db.Metrics().DiskSpaceUsage()),
+		PackBytes: s.pack.diskBytes(),
 	}
 }
 
@@ -177,6 +179,9 @@ func (s *Store) surveyRing(ctx context.Context, number int, take func(context.Co
 
 // packChunk can be killed at any point: at worst a key is in both tiers, with one value.
 func (s *Store) packChunk(ctx context.Context, keys []string) error {
+	if s.options.HasRoom != nil && !s.options.HasRoom() {
+		return errNoRoom
+	}
 	if err := s.copyToPack(ctx, keys); err != nil {
 		return err
 	}

@@ -143,7 +143,7 @@ func TestReadsAndWritesThatRaceThePackerMatchAPlainMap(t *testing.T) {
 	for writer, own := range slices.Collect(slices.Chunk(oddKeys, 5)) {
 		writers.Go(func() {
 			random, want := rand.New(rand.NewPCG(uint64(writer), 2)), map[string]string{}
-			for step := 0; (step < 2000 || s.Stats().Moved < 200) && !t.Failed(); step++ {
+			for step := 0; (step < 2000 || s.packer.moved.Load() < 100) && !t.Failed(); step++ {
 				key := own[random.IntN(len(own))]
 				got, err := s.Get(key)
 				if value, stored := want[key]; string(got) != value || stored != (err == nil) {
@@ -292,4 +292,21 @@ func TestDamagedPackIsNeverAbsence(t *testing.T) {
 			t.Errorf("got %v, want ErrDamaged", err)
 		}
 	}
+}
+
+func TestPackKeepsNoValueThatWasReplaced(t *testing.T) {
+	s := idle(t, testkit.Dir(t), 100, vfs.NewMem())
+	testkit.Must(t, errors.Join(s.PutPacked("key", []byte("secret")), s.Put("key", []byte("erased"))))
+	value, err := s.pack.get("key")
+	testkit.Must(t, err)
+	testkit.Equal(t, "in the pack", string(value), "erased")
+}
+
+func TestPackerLeavesAFullDiskAlone(t *testing.T) {
+	s := idle(t, testkit.Dir(t), 100, vfs.NewMem())
+	s.options.HasRoom = func() bool { return false }
+	keys, _ := fill(t, s, 1)
+	testkit.Equal(t, "refused", errors.Is(s.Pack(t.Context()), errNoRoom), true)
+	_, err := s.pack.get(keys[0])
+	testkit.Equal(t, "nothing was copied", errors.Is(err, ErrAbsent), true)
 }

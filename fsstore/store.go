@@ -49,6 +49,8 @@ type Options struct {
 	LooseLimit int64
 	// CacheBytes bounds the memory for blocks of the pack. 0 picks a small default.
 	CacheBytes int64
+	// HasRoom, if set, is asked before files are copied to the pack, which must never fill the disk.
+	HasRoom func() bool
 	// MustHavePack refuses a folder whose pack is missing, instead of making an empty one.
 	MustHavePack bool
 	// Logger hears of trouble in the background. If it is nil, slog's default does.
@@ -145,13 +147,22 @@ func (s *Store) PutPacked(key string, value []byte) error {
 
 func (s *Store) put(key string, value []byte, packed bool) error {
 	return s.change(key, func(hasFile bool) (files int64, err error) {
-		switch {
-		case hasFile: // it would hide anything that went to the pack
-			return 0, s.tree.put(key, value)
-		case packed && s.options.LooseLimit != NeverPack:
+		// A file that is there would hide anything that went to the pack alone.
+		if !hasFile && packed && s.options.LooseLimit != NeverPack {
 			return 0, s.pack.put(key, value)
 		}
-		return +1, s.tree.put(key, value)
+		if !hasFile {
+			files = +1
+		}
+		if err := s.tree.put(key, value); err != nil {
+			return 0, err
+		}
+		// The pack must not keep, for ever, what the caller meant to wipe out. Its copy
+		// is not deleted, since a reader that has just missed the file may need it.
+		if _, err := s.pack.get(key); errors.Is(err, ErrAbsent) {
+			return files, nil
+		}
+		return files, s.pack.put(key, value)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -56,6 +57,8 @@ type machine struct {
 	feed    *changeFeed
 	// metaLost says that meta lacks entries which the log no longer holds.
 	metaLost bool
+	// replayed says that the store can no longer be ahead of the entry being applied.
+	replayed atomic.Bool
 }
 
 // Apply implements journal.Machine.
@@ -141,15 +144,22 @@ func (m *machine) write(record link.Record, data []byte) error {
 	if len(data) == 0 {
 		return m.store.Delete(record.Key)
 	}
-	if old, err := m.store.Get(record.Key); err == nil {
-		if held, err := link.Decode(record.Key, old); err == nil && held.Revision >= record.Revision {
-			return nil
-		}
+	if !m.replayed.Load() && m.holdsAsNew(record) {
+		return nil
 	}
 	if record.InBulk {
 		return m.store.PutPacked(record.Key, data)
 	}
 	return m.store.Put(record.Key, data)
+}
+
+func (m *machine) holdsAsNew(record link.Record) bool {
+	data, err := m.store.Get(record.Key)
+	if err != nil {
+		return false
+	}
+	held, err := link.Decode(record.Key, data)
+	return err == nil && held.Revision >= record.Revision
 }
 
 // Checkpoint implements journal.Machine.

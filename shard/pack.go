@@ -76,7 +76,8 @@ func openStore(folder *cluster.Folder, options fsstore.Options) (*fsstore.Store,
 // PackFolder packs the files of a shard that is not running, and returns how many
 // are left. It needs no replay first: the log mends a record in either tier.
 func PackFolder(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, progress func(moved int64)) (left int64, err error) {
-	store, err := openStore(folder, fsstore.Options{LooseLimit: fsstore.NeverPack, Logger: logger})
+	disk := volume{dir: folder.Path(".")}
+	store, err := openStore(folder, fsstore.Options{LooseLimit: fsstore.NeverPack, HasRoom: disk.hasRoomToPack, Logger: logger})
 	if err != nil {
 		return 0, err
 	}
@@ -104,7 +105,7 @@ func (s *Shard) Pack(context.Context) error {
 	if s.looseLimit == fsstore.NeverPack {
 		return wire.ErrNeverPacks
 	}
-	if s.headroom() < 0.5 {
+	if !s.volume.hasRoomToPack() {
 		return wire.ErrFull
 	}
 	if s.packing.running.CompareAndSwap(false, true) {

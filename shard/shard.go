@@ -107,7 +107,9 @@ func (s *Shard) open(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	cacheBytes := cmp.Or(config.CacheBytes, defaultCacheBytes)
-	if s.store, err = openStore(config.Folder, fsstore.Options{LooseLimit: s.looseLimit, CacheBytes: cacheBytes * 3 / 4, Logger: s.logger}); err != nil {
+	if s.store, err = openStore(config.Folder, fsstore.Options{
+		LooseLimit: s.looseLimit, CacheBytes: cacheBytes * 3 / 4, HasRoom: s.volume.hasRoomToPack, Logger: s.logger,
+	}); err != nil {
 		return err
 	}
 	if s.meta, err = meta.Open(config.Folder.Path("meta"), cacheBytes/4, s.logger); err != nil {
@@ -134,6 +136,7 @@ func (s *Shard) open(ctx context.Context, config Config) (err error) {
 	if err := s.journal.AwaitLead(ctx); err != nil {
 		return err
 	}
+	machine.replayed.Store(true)
 	return machine.rebuildLostMeta(ctx, s.journal.Applied())
 }
 

@@ -252,6 +252,8 @@ func TestFailedWriteStopsWritesButNotReads(t *testing.T) {
 
 	_, err := wire.Put(t.Context(), s, newRecord("new", 1))
 	wantError(t, "the write", err, wire.ErrUnavailable)
+	_, err = wire.Put(t.Context(), s, newRecord("later", 1))
+	testkit.Equal(t, "a later write may be tried elsewhere", wire.Refused(err), true)
 	_, err = wire.Get(t.Context(), s, "new")
 	wantError(t, "reading a key that is in the log alone", err, wire.ErrUnavailable)
 	_, err = wire.Get(t.Context(), s, "old")

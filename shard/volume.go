@@ -77,3 +77,9 @@ func (v *volume) readingOf(stat *unix.Statfs_t, now time.Time) reading {
 	}
 	return r
 }
+
+// hasRoomToPack goes deep into the reserve, since packing frees far more than it takes.
+func (v *volume) hasRoomToPack() bool {
+	latest, _, _ := v.read(time.Now())
+	return latest.headroom >= 0.25
+}

@@ -44,7 +44,7 @@ func (s *Shard) commit(ctx context.Context, keys []string, decide func() []byte)
 	}()
 	term, err := s.journal.Lead()
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %s", wire.ErrNoLeader, err.Error()) // of one kind only, since only one crosses the network
 	}
 	commands := decide()
 	if len(commands) == 0 {

@@ -57,6 +57,7 @@ func Dir(tb testing.TB) string {
 
 // Logger returns a logger whose lines show when the test fails.
 func Logger(tb testing.TB) *slog.Logger {
+	tb.Helper()
 	return slog.New(slog.NewTextHandler(tb.Output(), nil))
 }
 

@@ -33,19 +33,22 @@ var (
 	// ErrFull means that the shard's disk is down to its reserve.
 	ErrFull = errors.New("the disk is down to its reserve")
 
+	// ErrNoLeader means that the shard refused a write before it came near the log.
+	ErrNoLeader = errors.New("the shard takes no writes now")
+
 	// ErrNeverPacks means that the shard was told to keep every link a file.
 	ErrNeverPacks = errors.New("its node runs with --loose-limit=off")
 )
 
 // Refused reports whether a write that ended in err is known not to have been stored.
 func Refused(err error) bool {
-	return slices.ContainsFunc([]error{ErrBusy, ErrMoved, ErrFrozen, ErrFull, cluster.ErrUnreachable}, func(refusal error) bool {
+	return slices.ContainsFunc([]error{ErrBusy, ErrNoLeader, ErrMoved, ErrFrozen, ErrFull, cluster.ErrUnreachable}, func(refusal error) bool {
 		return errors.Is(err, refusal)
 	})
 }
 
 // An error crosses the network as its place in this table, so add only at the end.
-var errorCodes = []error{nil, ErrUnavailable, ErrAbsent, ErrConflict, ErrUnreadable, ErrBusy, ErrMoved, ErrFrozen, ErrFull, ErrNeverPacks}
+var errorCodes = []error{nil, ErrUnavailable, ErrAbsent, ErrConflict, ErrUnreadable, ErrBusy, ErrMoved, ErrFrozen, ErrFull, ErrNeverPacks, ErrNoLeader}
 
 // remoteError is an error of the table, in the words of the node that had it.
 type remoteError struct {
