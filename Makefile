@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build run test lint bench
+.PHONY: build run test lint bench bench-scale
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/shortring ./cmd/shortring
@@ -19,3 +19,7 @@ lint:
 # Needs Linux, two cores, nginx, wrk and PostgreSQL; see docs/performance.md.
 bench: build
 	go run ./ops/bench --binary bin/shortring $(ARGS)
+
+# Grows one node to ten million links: about ten minutes, and 10 GB of free disk.
+bench-scale: build
+	go run ./ops/bench scale --binary bin/shortring $(ARGS)

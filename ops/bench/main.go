@@ -57,6 +57,10 @@ func (o *options) Validate() error {
 }
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "scale" {
+		scaleMain(os.Args[2:])
+		return
+	}
 	var names []string
 	for _, s := range scenarios {
 		names = append(names, s.name)

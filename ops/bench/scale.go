@@ -1,0 +1,154 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+// leastSize gives every list a full page, and every load several calls.
+const leastSize = 10_000
+
+type scaleOptions struct {
+	Binary   string        `required:"" type:"existingfile" help:"The shortring binary to measure."`
+	Sizes    []int         `default:"100000,1000000,10000000" help:"The numbers of links to measure at, rising. Targets apply at the last."`
+	URLs     string        `name:"urls" default:"../shared/data/urls.txt" help:"A file of real URLs, one a line, to build links from. None is requested."`
+	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
+	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
+	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
+}
+
+func (o *scaleOptions) common() options {
+	return options{Binary: o.Binary, Rounds: o.Rounds, Duration: o.Duration, Dir: o.Dir}
+}
+
+// Validate is called by kong.
+func (o *scaleOptions) Validate() error {
+	if len(o.Sizes) == 0 {
+		return errors.New("--sizes needs a number")
+	}
+	for i, size := range o.Sizes {
+		if size < leastSize || i > 0 && size <= o.Sizes[i-1] {
+			return fmt.Errorf("--sizes must rise, from at least %d", leastSize)
+		}
+	}
+	return new(o.common()).Validate()
+}
+
+// scaleMain is `bench scale`.
+func scaleMain(args []string) {
+	var opts scaleOptions
+	parser := kong.Must(&opts, kong.Name("bench scale"), kong.Description("Grow one node by bulk create, and measure it at each size."))
+	_, err := parser.Parse(args)
+	parser.FatalIfErrorf(err)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A reader that leaves early, such as head, must not cut the cleanup short.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	err = runScale(ctx, opts, os.Stdout, os.Stderr)
+	stop()
+	parser.FatalIfErrorf(err)
+}
+
+// scale is one run: a node that grows, and what is known of its links.
+type scale struct {
+	*bench
+	node     *scaleNode
+	database *postgres
+	urls     *urlMaker
+	stored   ledger
+	report   scaleReport
+
+	size int
+	// rareOwner made the oldest links and no others.
+	rareOwner string
+	// batch numbers the rounds of single creates, so that their URLs differ.
+	batch int
+	// growth waits for PostgreSQL's rate, which is measured last.
+	growth []figure
+	// baseline is the rate of redirects that later sizes are compared with.
+	baseline struct {
+		size int
+		rate float64
+	}
+}
+
+func runScale(ctx context.Context, opts scaleOptions, report, progress io.Writer) error {
+	urls, err := readURLs(opts.URLs)
+	if err != nil {
+		return err
+	}
+	host, err := describeMachine(opts.Dir)
+	if err != nil {
+		return err
+	}
+	if host.filesystem == "tmpfs" {
+		return fmt.Errorf("%s is in memory, where nothing is durable: give --dir a folder on a disk", opts.Dir)
+	}
+	if err := checkScaleRoom(opts.Dir, opts.Sizes[len(opts.Sizes)-1]); err != nil {
+		return err
+	}
+	s := &scale{
+		bench: &bench{options: opts.common(), machine: host, scenario: "scale", progress: progress},
+		urls:  urls, report: scaleReport{out: report},
+	}
+	if err = s.measureSizes(ctx, opts.Sizes); err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return errors.Join(err, s.cleanUp())
+}
+
+func (s *scale) measureSizes(ctx context.Context, sizes []int) (err error) {
+	if s.database, err = s.startPostgres(ctx); err != nil {
+		return err
+	}
+	if err := s.database.prepareInserts(ctx); err != nil {
+		return err
+	}
+	if s.node, err = s.foundNode(ctx); err != nil {
+		return err
+	}
+	genuine, made := s.urls.deflated()
+	fmt.Fprintf(s.report.out, "Medians of %d × %v, with %d clients. %s.\n\n", s.Rounds, s.Duration, clients, s.machine)
+	fmt.Fprintf(s.report.out, "Real paths and queries deflate to %.0f%% of their size, and those added to them to %.0f%%.\n", 100*genuine, 100*made)
+
+	// Those that add links come after those that only read, which so see the size itself.
+	steps := []struct {
+		name    string
+		measure func(context.Context) error
+	}{
+		{"growing", s.grow}, {"disk", s.measureDisk}, {"redirects", s.measureVisits}, {"lists", s.measureLists},
+		{"searching", s.measureSearching}, {"loading", s.measureLoading}, {"packing", s.measurePacking},
+		{"kill -9", s.measureCrash}, {"memory", s.measureMemory}, {"single creates", s.measureSingles},
+	}
+	for i, size := range sizes {
+		s.size, s.report.judged = size, i == len(sizes)-1
+		s.report.begin(size)
+		for _, step := range steps {
+			began := time.Now()
+			if err := step.measure(ctx); err != nil {
+				return fmt.Errorf("at %s links, %s: %w\n%s", comma(size), step.name, err, s.node.logTail())
+			}
+			s.say(fmt.Sprintf("%s took %.1f s", step.name, time.Since(began).Seconds()))
+		}
+	}
+	return nil
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

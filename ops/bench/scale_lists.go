@@ -1,0 +1,43 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"shortring/internal/api"
+)
+
+// measureLists times the default page, from the request to the decoded reply.
+func (s *scale) measureLists(ctx context.Context) error {
+	for _, list := range []struct {
+		name  string
+		query api.LinkQuery
+	}{
+		{"plain", api.LinkQuery{}},
+		{"by tag", api.LinkQuery{Tag: benchTag}},
+		{"by owner", api.LinkQuery{Owner: s.rareOwner}},
+		{"by host", api.LinkQuery{Host: s.urls.commonHost}},
+	} {
+		// Not a median, since only the first call finds the caches cold.
+		var slowest time.Duration
+		var links int
+		for range s.Rounds {
+			began := time.Now()
+			page, err := s.node.client.Links(ctx, list.query)
+			if err != nil {
+				return err
+			}
+			if slowest, links = max(slowest, time.Since(began)), len(page.Items); links == 0 {
+				return fmt.Errorf("the list %s is empty", list.name)
+			}
+		}
+		s.report.add(figure{
+			name: fmt.Sprintf("first page of a list, %s (%d links), slowest", list.name, links),
+			unit: milliseconds, ours: slowest.Seconds() * 1e3, target: atMost(20),
+		})
+	}
+	return nil
+}

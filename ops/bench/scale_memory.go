@@ -1,0 +1,24 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+)
+
+// notePeak must be called before a process ends, since its mark goes with it.
+func (n *scaleNode) notePeak() error {
+	mib, err := procMiB(fmt.Sprintf("/proc/%d/status", n.pid), "VmHWM")
+	n.peakMiB = max(n.peakMiB, mib)
+	return err
+}
+
+func (s *scale) measureMemory(context.Context) error {
+	if err := s.node.notePeak(); err != nil {
+		return err
+	}
+	s.report.add(figure{name: "peak resident memory, over all of the above", unit: mebibytes, ours: s.node.peakMiB, target: atMost(512)})
+	s.node.peakMiB = 0
+	return nil
+}
