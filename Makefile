@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build run test lint bench
+.PHONY: build run cluster test lint bench
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/shortring ./cmd/shortring
@@ -8,6 +8,10 @@ build:
 # Flags go in ARGS: make run ARGS='--listen 127.0.0.1:9000'
 run: build
 	@exec bin/shortring serve $(ARGS)
+
+# Three prefixes and two routers on loopback. To move them: make cluster CLUSTER_PORT=9000 CLUSTER_DIR=DIR
+cluster: build
+	@exec ops/cluster.sh
 
 test:
 	go test $(TESTFLAGS) ./...

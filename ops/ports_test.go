@@ -1,0 +1,72 @@
+package ops
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"regexp"
+	"testing"
+
+	"shortring/internal/testkit"
+)
+
+// Blocks lie below the ports that kernels hand out, so that no other test's
+// connection takes one while its node restarts.
+const firstPort, blockSize, blocks = 20_000, 32, 350
+
+var loopbackAddress = regexp.MustCompile(`127\.0\.0\.1:\d+`)
+
+// ports is a block of free ports.
+type ports struct {
+	base   int
+	mapped map[string]string
+}
+
+// reservePorts holds a block's last port until the test ends, which keeps other runs out of the block.
+func reservePorts(t *testing.T) *ports {
+	t.Helper()
+	for _, block := range rand.Perm(blocks) {
+		p := &ports{base: firstPort + block*blockSize, mapped: map[string]string{}}
+		claim, err := net.Listen("tcp", p.address(blockSize-1))
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { testkit.Must(t, claim.Close()) })
+		if p.free() {
+			return p
+		}
+	}
+	t.Fatal("no block of ports is free")
+	return nil
+}
+
+func (p *ports) address(offset int) string {
+	return fmt.Sprint("127.0.0.1:", p.base+offset)
+}
+
+func (p *ports) free() bool {
+	for offset := range blockSize - 1 {
+		tcp, err := net.Listen("tcp", p.address(offset))
+		if err != nil || tcp.Close() != nil {
+			return false
+		}
+		udp, err := net.ListenPacket("udp", p.address(offset))
+		if err != nil || udp.Close() != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// remap moves every address in a text into the block. Each gets two ports, as a cluster address needs.
+func (p *ports) remap(text string) string {
+	return loopbackAddress.ReplaceAllStringFunc(text, func(address string) string {
+		if p.mapped[address] == "" {
+			if 2*len(p.mapped)+2 >= blockSize {
+				panic("the block of ports is too small")
+			}
+			p.mapped[address] = p.address(2 * len(p.mapped))
+		}
+		return p.mapped[address]
+	})
+}

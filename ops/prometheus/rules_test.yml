@@ -1,0 +1,366 @@
+# Cases for `promtool test rules`. Series have a sample a minute unless a case says otherwise.
+rule_files:
+  - rules.yml
+
+tests:
+  - name: one box with room to spare is quiet
+    interval: 1m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="a"}', values: 0.3x30}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="disk"}', values: 0.3x30}
+      - {series: 'shortring_below_reserve{job="shortring", prefix="a"}', values: 0x30}
+      - {series: 'shortring_shard_writable{job="shortring", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_up{job="shortring", prefix="a"}', values: 1x30}
+      - {series: 'up{job="shortring", instance="box"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ShortringFillHigh, exp_alerts: []}
+      - {eval_time: 30m, alertname: ShortringNoStandby, exp_alerts: []}
+      - {eval_time: 30m, alertname: ShortringDiskReserve, exp_alerts: []}
+      - {eval_time: 30m, alertname: ShortringWritesStopped, exp_alerts: []}
+      - {eval_time: 30m, alertname: ShortringPrefixDown, exp_alerts: []}
+      - {eval_time: 30m, alertname: ShortringNodeDown, exp_alerts: []}
+
+  - name: a prefix nears the threshold and then reaches it, and two routers make one alert
+    interval: 1m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r2", prefix="a", state="open"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="a"}', values: 0.75x10 0.8x20}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="records"}', values: 0.75x10 0.8x20}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="disk"}', values: 0.3x30}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: ShortringNoStandby
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: a}
+            exp_annotations:
+              summary: Prefix a is 75% full, and no standby can take its place.
+              runbook: docs/operations.md#shortringnostandby
+      - {eval_time: 10m, alertname: ShortringFillHigh, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ShortringFillHigh
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, prefix: a, term: records}
+            exp_annotations:
+              summary: Prefix a is 80% full, by records.
+              runbook: docs/operations.md#shortringfillhigh
+
+  - name: the threshold is the root's, even after the root has died
+    interval: 1m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.5x2 stale}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="b", state="open"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="b"}', values: 0.55x30}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="b", term="inodes"}', values: 0.55x30}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: ShortringFillHigh
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, prefix: b, term: inodes}
+            exp_annotations:
+              summary: Prefix b is 55% full, by inodes.
+              runbook: docs/operations.md#shortringfillhigh
+      - eval_time: 30m
+        alertname: ShortringNoStandby
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: b}
+            exp_annotations:
+              summary: Prefix b is 55% full, and no standby can take its place.
+              runbook: docs/operations.md#shortringnostandby
+
+  - name: a higher threshold is followed too
+    interval: 1m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.95x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="a"}', values: 0.85x30}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="records"}', values: 0.85x30}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ShortringFillHigh, exp_alerts: []}
+      - {eval_time: 30m, alertname: ShortringNoStandby, exp_alerts: []}
+
+  - name: a sealed prefix is quiet at its capacity and at the threshold, until its disk goes on filling
+    interval: 1m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 0x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="sealed"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="a"}', values: 1.1x30}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="records"}', values: 1.1x30}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="disk"}', values: 0.81x15 0.92x15}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: ShortringFillHigh, exp_alerts: []}
+      - {eval_time: 15m, alertname: ShortringNoStandby, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ShortringFillHigh
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, prefix: a, term: disk}
+            exp_annotations:
+              summary: Prefix a is 92% full, by disk.
+              runbook: docs/operations.md#shortringfillhigh
+
+  - name: a standby counts until it dies
+    interval: 1m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="a"}', values: 0.75x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="b", state="standby"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="b"}', values: 0.1x15 stale}
+      - {series: 'shortring_shard_writable{job="shortring", prefix="b"}', values: 1x15 stale}
+      - {series: 'shortring_below_reserve{job="shortring", prefix="b"}', values: 0x15 stale}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: ShortringNoStandby, exp_alerts: []}
+      - eval_time: 25m
+        alertname: ShortringNoStandby
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: a}
+            exp_annotations:
+              summary: Prefix a is 75% full, and no standby can take its place.
+              runbook: docs/operations.md#shortringnostandby
+
+  - name: a standby does not count if it is full, stopped, short of disk or in another cluster
+    interval: 1m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="a"}', values: 0.75x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="b", state="standby"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="b"}', values: 0.8x30}
+      - {series: 'shortring_shard_writable{job="shortring", prefix="b"}', values: 1x30}
+      - {series: 'shortring_below_reserve{job="shortring", prefix="b"}', values: 0x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="c", state="standby"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="c"}', values: 0.1x30}
+      - {series: 'shortring_shard_writable{job="shortring", prefix="c"}', values: 0x30}
+      - {series: 'shortring_below_reserve{job="shortring", prefix="c"}', values: 0x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="d", state="standby"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="d"}', values: 0.1x30}
+      - {series: 'shortring_shard_writable{job="shortring", prefix="d"}', values: 1x30}
+      - {series: 'shortring_below_reserve{job="shortring", prefix="d"}', values: 1x30}
+      - {series: 'shortring_prefix_state{job="shortring-other", instance="r1", prefix="e", state="standby"}', values: 1x30}
+      - {series: 'shortring_fill_ratio{job="shortring-other", prefix="e"}', values: 0.1x30}
+      - {series: 'shortring_shard_writable{job="shortring-other", prefix="e"}', values: 1x30}
+      - {series: 'shortring_below_reserve{job="shortring-other", prefix="e"}', values: 0x30}
+      - {series: 'shortring_open_next_at_ratio{job="shortring-other"}', values: 0.8x30}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: ShortringNoStandby
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: a}
+            exp_annotations:
+              summary: Prefix a is 75% full, and no standby can take its place.
+              runbook: docs/operations.md#shortringnostandby
+      - eval_time: 10m
+        alertname: ShortringWritesStopped
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, prefix: c}
+            exp_annotations:
+              summary: Prefix c has stopped taking writes.
+              runbook: docs/operations.md#shortringwritesstopped
+      - eval_time: 10m
+        alertname: ShortringDiskReserve
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, prefix: d}
+            exp_annotations:
+              summary: Prefix d is down to its disk reserve, and refuses new links.
+              runbook: docs/operations.md#shortringdiskreserve
+
+  - name: a forecast needs six hours, and fewer than 14 days left
+    interval: 5m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x144}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x144}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="records"}', values: 0.3+0.0002x144}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="disk"}', values: 0.3+0.0001x144}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="inodes"}', values: 0.5-0.0001x144}
+    alert_rule_test:
+      - {eval_time: 5h, alertname: ShortringFullSoon, exp_alerts: []}
+      - eval_time: 12h
+        alertname: ShortringFullSoon
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: a, term: records}
+            exp_annotations:
+              summary: Prefix a will be full in 12 days, by records.
+              runbook: docs/operations.md#shortringfullsoon
+
+  - name: a prefix that a standby will replace needs no forecast
+    interval: 5m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x144}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x144}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="records"}', values: 0.3+0.0002x144}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="b", state="standby"}', values: 1x144}
+      - {series: 'shortring_fill_ratio{job="shortring", prefix="b"}', values: 0.1x144}
+      - {series: 'shortring_shard_writable{job="shortring", prefix="b"}', values: 1x144}
+      - {series: 'shortring_below_reserve{job="shortring", prefix="b"}', values: 0x144}
+    alert_rule_test:
+      - {eval_time: 12h, alertname: ShortringFullSoon, exp_alerts: []}
+
+  - name: after a prefix is sealed, only a disk that fills for another day counts
+    interval: 5m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x420}
+      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x96 0x324}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="records"}', values: 0.7+0.0002x420}
+      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="disk"}', values: 0.4+0.0002x420}
+    alert_rule_test:
+      - {eval_time: 12h, alertname: ShortringFullSoon, exp_alerts: []}
+      - eval_time: 35h
+        alertname: ShortringFullSoon
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: a, term: disk}
+            exp_annotations:
+              summary: Prefix a will be full in 9 days, by disk.
+              runbook: docs/operations.md#shortringfullsoon
+
+  - name: one router loses a prefix, then both do, then it is back
+    interval: 1m
+    input_series:
+      - {series: 'shortring_prefix_up{job="shortring", instance="r1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_up{job="shortring", instance="r2", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_up{job="shortring", instance="r1", prefix="b"}', values: 0x20 1x10}
+      - {series: 'shortring_prefix_up{job="shortring", instance="r2", prefix="b"}', values: 1x10 0x9 1x10}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: ShortringRouterCutOff
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: r1}
+            exp_annotations:
+              summary: Router r1 cannot reach 1 of the prefixes that others reach.
+              runbook: docs/operations.md#shortringroutercutoff
+      - {eval_time: 10m, alertname: ShortringPrefixDown, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ShortringPrefixDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, prefix: b}
+            exp_annotations:
+              summary: No router reaches prefix b.
+              runbook: docs/operations.md#shortringprefixdown
+      - {eval_time: 20m, alertname: ShortringRouterCutOff, exp_alerts: []}
+      - {eval_time: 25m, alertname: ShortringPrefixDown, exp_alerts: []}
+
+  - name: a dead serve box takes its series along
+    interval: 1m
+    input_series:
+      - {series: 'shortring_prefix_up{job="shortring", instance="box", prefix="a"}', values: 1x5 stale}
+      - {series: 'up{job="shortring", instance="box"}', values: 1x5 0x60}
+      - {series: 'up{job="postgres", instance="other"}', values: 0x60}
+    alert_rule_test:
+      - eval_time: 1h
+        alertname: ShortringPrefixDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, prefix: a}
+            exp_annotations:
+              summary: No router reaches prefix a.
+              runbook: docs/operations.md#shortringprefixdown
+      - eval_time: 1h
+        alertname: ShortringNodeDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: box}
+            exp_annotations:
+              summary: Prometheus cannot scrape box.
+              runbook: docs/operations.md#shortringnodedown
+
+  - name: a dead router is not a dead prefix
+    interval: 1m
+    input_series:
+      - {series: 'shortring_prefix_up{job="shortring", instance="r1", prefix="a"}', values: 1x5 stale}
+      - {series: 'shortring_prefix_up{job="shortring", instance="r2", prefix="a"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ShortringPrefixDown, exp_alerts: []}
+      - {eval_time: 30m, alertname: ShortringRouterCutOff, exp_alerts: []}
+
+  - name: no job is named shortring
+    interval: 1m
+    input_series:
+      - {series: 'up{job="links", instance="box"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: ShortringNodeDown
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Prometheus cannot scrape any node.
+              runbook: docs/operations.md#shortringnodedown
+
+  - name: collisions count over all routers, but not at the usual share or when they are few
+    interval: 1m
+    input_series:
+      - {series: 'shortring_key_collisions_total{job="shortring", instance="r1", prefix="a"}', values: 0+15x60}
+      - {series: 'shortring_key_collisions_total{job="shortring", instance="r2", prefix="a"}', values: 0+5x60}
+      - {series: 'shortring_shard_request_duration_seconds_count{job="shortring", instance="r1", prefix="a", call="put"}', values: 0+100x60}
+      - {series: 'shortring_shard_request_duration_seconds_count{job="shortring", instance="r2", prefix="a", call="put"}', values: 0+100x60}
+      - {series: 'shortring_key_collisions_total{job="shortring", instance="r1", prefix="b"}', values: 0+18x60}
+      - {series: 'shortring_shard_request_duration_seconds_count{job="shortring", instance="r1", prefix="b", call="put"}', values: 0+1000x60}
+      - {series: 'shortring_key_collisions_total{job="shortring", instance="r1", prefix="c"}', values: 0x30 3x30}
+      - {series: 'shortring_shard_request_duration_seconds_count{job="shortring", instance="r1", prefix="c", call="put"}', values: 0x30 6x30}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ShortringCollisionsRising, exp_alerts: []}
+      - eval_time: 1h
+        alertname: ShortringCollisionsRising
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: a}
+            exp_annotations:
+              summary: In prefix a, 10% of writes draw a key that is taken.
+              runbook: docs/operations.md#shortringcollisionsrising
+
+  - name: visits fail
+    interval: 1m
+    input_series:
+      - {series: 'shortring_http_requests_total{job="shortring", instance="r1", route="redirect", status="302"}', values: 0+450x30}
+      - {series: 'shortring_http_requests_total{job="shortring", instance="r2", route="redirect", status="302"}', values: 0+500x30}
+      - {series: 'shortring_http_requests_total{job="shortring", instance="r1", route="redirect", status="503"}', values: 0+50x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ShortringRedirectErrors
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring}
+            exp_annotations:
+              summary: 5% of visits fail.
+              runbook: docs/operations.md#shortringredirecterrors
+
+  - name: unknown keys, failures of other routes and a small share are not redirect errors
+    interval: 1m
+    input_series:
+      - {series: 'shortring_http_requests_total{job="shortring", instance="r1", route="redirect", status="302"}', values: 0+1000x30}
+      - {series: 'shortring_http_requests_total{job="shortring", instance="r1", route="redirect", status="404"}', values: 0+500x30}
+      - {series: 'shortring_http_requests_total{job="shortring", instance="r1", route="redirect", status="503"}', values: 0+5x30}
+      - {series: 'shortring_http_requests_total{job="shortring", instance="r1", route="health", status="503"}', values: 0+500x30}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ShortringRedirectErrors, exp_alerts: []}
+
+  - name: a few failures on a quiet night are not either
+    interval: 1m
+    input_series:
+      - {series: 'shortring_http_requests_total{job="shortring", instance="r1", route="redirect", status="302"}', values: 0+1x30}
+      - {series: 'shortring_http_requests_total{job="shortring", instance="r1", route="redirect", status="503"}', values: 0+0.5x30}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ShortringRedirectErrors, exp_alerts: []}
+
+  - name: a slow router alerts, but not a fast one or an idle one
+    interval: 1m
+    input_series:
+      - {series: 'shortring_http_request_duration_seconds_bucket{job="shortring", instance="slow", route="redirect", le="0.01"}', values: 0+970x30}
+      - {series: 'shortring_http_request_duration_seconds_bucket{job="shortring", instance="slow", route="redirect", le="0.025"}', values: 0+1000x30}
+      - {series: 'shortring_http_request_duration_seconds_bucket{job="shortring", instance="slow", route="redirect", le="+Inf"}', values: 0+1000x30}
+      - {series: 'shortring_http_requests_total{job="shortring", instance="slow", route="redirect", status="302"}', values: 0+1000x30}
+      - {series: 'shortring_http_request_duration_seconds_bucket{job="shortring", instance="fast", route="redirect", le="0.01"}', values: 0+995x30}
+      - {series: 'shortring_http_request_duration_seconds_bucket{job="shortring", instance="fast", route="redirect", le="0.025"}', values: 0+1000x30}
+      - {series: 'shortring_http_request_duration_seconds_bucket{job="shortring", instance="fast", route="redirect", le="+Inf"}', values: 0+1000x30}
+      - {series: 'shortring_http_requests_total{job="shortring", instance="fast", route="redirect", status="302"}', values: 0+1000x30}
+      - {series: 'shortring_http_request_duration_seconds_bucket{job="shortring", instance="idle", route="redirect", le="0.01"}', values: 0+5x30}
+      - {series: 'shortring_http_request_duration_seconds_bucket{job="shortring", instance="idle", route="redirect", le="0.025"}', values: 0+10x30}
+      - {series: 'shortring_http_request_duration_seconds_bucket{job="shortring", instance="idle", route="redirect", le="+Inf"}', values: 0+10x30}
+      - {series: 'shortring_http_requests_total{job="shortring", instance="idle", route="redirect", status="302"}', values: 0+10x30}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: ShortringSlowRedirects, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ShortringSlowRedirects
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: slow}
+            exp_annotations:
+              summary: On router slow, 1 visit in 100 takes over 20ms.
+              runbook: docs/operations.md#shortringslowredirects

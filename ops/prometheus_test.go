@@ -1,0 +1,81 @@
+package ops
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"shortring/internal/testkit"
+)
+
+// copyConfig puts the shipped scrape example and rules in dir/prometheus, with
+// the test's ports, and with waits that a test can sit out.
+func copyConfig(t *testing.T, dir string, block *ports) {
+	t.Helper()
+	config := strings.ReplaceAll(block.remap(readFile(t, "prometheus/prometheus.yml")), "_interval: 15s", "_interval: 1s")
+	rules := regexp.MustCompile(`(for:|offset) \d+[mh]`).ReplaceAllString(readFile(t, "prometheus/rules.yml"), "$1 1s")
+	dir = filepath.Join(dir, "prometheus")
+	testkit.Must(t, os.Mkdir(dir, 0o700))
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "prometheus.yml"), []byte(config), 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "rules.yml"), []byte(rules), 0o600))
+}
+
+// prometheus is a running server.
+type prometheus struct {
+	t   *testing.T
+	url string
+}
+
+func startPrometheus(t *testing.T, block *ports) prometheus {
+	t.Helper()
+	dir, address := t.TempDir(), block.remap("127.0.0.1:9190")
+	copyConfig(t, dir, block)
+	server := start(t, command(t, dir, testkit.Program(t, "prometheus"),
+		"--config.file", "prometheus/prometheus.yml", "--storage.tsdb.path", "metrics", "--web.listen-address", address,
+	))
+	server.awaitOutput("Server is ready")
+	t.Cleanup(func() {
+		// Some faults show only on real series, such as a join that is not one to one.
+		testkit.Equal(t, "a rule failed", strings.Contains(server.output(), "Evaluating rule failed"), false)
+	})
+	return prometheus{t: t, url: "http://" + address}
+}
+
+// ask fails the test if Prometheus reports an error.
+func ask[T any](p prometheus, path string) T {
+	p.t.Helper()
+	response, err := http.Get(p.url + "/api/v1/" + path)
+	testkit.Must(p.t, err)
+	defer response.Body.Close()
+	var reply struct {
+		Error string
+		Data  T
+	}
+	testkit.Must(p.t, json.NewDecoder(response.Body).Decode(&reply))
+	if reply.Error != "" {
+		p.t.Fatalf("%s: %s", path, reply.Error)
+	}
+	return reply.Data
+}
+
+// has reports whether a query gives any number. NaN, which a panel shows as nothing, is not one.
+func (p prometheus) has(query string) bool {
+	p.t.Helper()
+	type vector struct{ Result []struct{} }
+	return len(ask[vector](p, "query?query="+url.QueryEscape("("+query+") > -Inf")).Result) > 0
+}
+
+func (p prometheus) await(query string) {
+	p.t.Helper()
+	poll(p.t, "Prometheus has "+query, func() bool { return p.has(query) })
+}
+
+func firingForA(alert string) string {
+	return fmt.Sprintf(`ALERTS{alertstate="firing", alertname="Shortring%s", prefix="a"}`, alert)
+}

@@ -1,0 +1,53 @@
+package ops
+
+import (
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"shortring/internal/testkit"
+)
+
+// captures returns the first group of every match.
+func captures(pattern, text string) (found []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	return found
+}
+
+func TestPromtoolAcceptsTheConfigAndPassesTheCases(t *testing.T) {
+	t.Parallel()
+	for _, args := range []string{"check config prometheus/prometheus.yml", "test rules prometheus/rules_test.yml"} {
+		// Read here too, or go test would keep its result after an edit.
+		readFile(t, args[strings.LastIndex(args, " ")+1:])
+		if printed, err := exec.Command(testkit.Program(t, "promtool"), strings.Fields(args)...).CombinedOutput(); err != nil {
+			t.Errorf("promtool %s: %v\n%s", args, err, printed)
+		}
+	}
+}
+
+func TestEveryAlertHasCasesAndASection(t *testing.T) {
+	t.Parallel()
+	rules, cases, page := readFile(t, "prometheus/rules.yml"), readFile(t, "prometheus/rules_test.yml"), manual(t)
+	firing := captures(`alertname: (\w+)\s+exp_alerts:\s+- exp_labels`, cases)
+	quiet := captures(`alertname: (\w+),?\s+exp_alerts: \[\]`, cases)
+
+	var alerts []string
+	for _, rule := range strings.Split(rules, "- alert: ")[1:] {
+		name := strings.Fields(rule)[0]
+		alerts = append(alerts, name)
+		testkit.Equal(t, name+" has a case that fires", slices.Contains(firing, name), true)
+		testkit.Equal(t, name+" has a case that does not", slices.Contains(quiet, name), true)
+		testkit.Equal(t, name+"'s runbook", strings.Join(captures(`runbook: (\S+)`, rule), " "), "docs/operations.md#"+strings.ToLower(name))
+		testkit.Equal(t, name+"'s severity in the manual",
+			strings.ToLower(strings.Join(captures(`### `+name+`\n\n(\w+)\.`, page), " ")), strings.Join(captures(`severity: (\w+)`, rule), " "))
+	}
+	testkit.Equal(t, "the manual's sections", strings.Join(captures(`(?m)^### (Shortring\w+)$`, page), " "), strings.Join(alerts, " "))
+	// promtool passes a case that expects nothing of a misspelt alert.
+	for _, name := range quiet {
+		testkit.Equal(t, name+" is an alert", slices.Contains(alerts, name), true)
+	}
+}

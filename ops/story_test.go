@@ -1,0 +1,119 @@
+package ops
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"shortring/internal/testkit"
+)
+
+// onlyLooks matches the commands that are repeated until they print what the page shows.
+var onlyLooks = regexp.MustCompile(`^(for [^;]*; do )?(curl|promtool query|shortring status|shortring prefix list)\b`)
+
+// step is a command of the manual, and what the manual says it prints.
+type step struct {
+	command string
+	shown   []string
+}
+
+func TestTheManualsStory(t *testing.T) {
+	t.Parallel()
+	for _, program := range []string{"curl", "prometheus", "promtool"} {
+		testkit.Program(t, program)
+	}
+	block, dir := reservePorts(t), testkit.Dir(t)
+	copyConfig(t, dir, block)
+	steps := stepsOf(block.remap(strings.Join(captures("(?s)```console\n(.*?)```", manual(t)), "")))
+	if len(steps) == 0 {
+		t.Fatal("the manual has no commands")
+	}
+
+	sh := startShell(t, dir)
+	var latest string
+	t.Cleanup(func() {
+		if t.Failed() {
+			logs, _ := filepath.Glob(filepath.Join(dir, "*.log"))
+			for _, log := range logs {
+				t.Logf("%s:\n%s", filepath.Base(log), readFile(t, log))
+			}
+			t.Log(latest)
+		}
+	})
+	for _, s := range steps {
+		asShown := func() bool {
+			printed, succeeded := sh.run(s.command)
+			latest = fmt.Sprintf("$ %s\n%s(succeeded: %v) The manual shows:\n%s", s.command, printed, succeeded, strings.Join(s.shown, "\n"))
+			return s.matches(printed) && succeeded != strings.HasPrefix(printed, "shortring: ")
+		}
+		if onlyLooks.MatchString(s.command) {
+			poll(t, "the output is as the manual shows", asShown)
+		} else if !asShown() {
+			t.Fatal("the output is not as the manual shows")
+		}
+	}
+	testkit.Equal(t, "the story leaves no node running", block.free(), true)
+}
+
+func stepsOf(transcript string) (steps []step) {
+	for line := range strings.Lines(strings.ReplaceAll(transcript, "\\\n", "")) {
+		if typed, found := strings.CutPrefix(strings.TrimSpace(line), "$ "); found {
+			steps = append(steps, step{command: typed})
+		} else {
+			last := &steps[len(steps)-1]
+			last.shown = append(last.shown, strings.TrimSpace(line))
+		}
+	}
+	return steps
+}
+
+// matches ignores the width of columns. An ellipsis stands for part of a line, or alone for any lines.
+func (s step) matches(printed string) bool {
+	pattern := "^"
+	for _, line := range s.shown {
+		if line == "…" {
+			pattern += `(.*\n)*`
+		} else {
+			pattern += strings.ReplaceAll(regexp.QuoteMeta(strings.Join(strings.Fields(line), " ")), "…", ".+") + `\n`
+		}
+	}
+	return regexp.MustCompile(pattern + "$").MatchString(regexp.MustCompile(` +`).ReplaceAllString(printed, " "))
+}
+
+// shell is one bash that lasts, so that variables and jobs do too.
+type shell struct {
+	*process
+	keyboard io.Writer
+	dir      string
+	count    int
+}
+
+func startShell(t *testing.T, dir string) *shell {
+	t.Helper()
+	cmd := command(t, dir, testkit.Program(t, "bash"))
+	keyboard, err := cmd.StdinPipe()
+	testkit.Must(t, err)
+	sh := &shell{process: start(t, cmd), keyboard: keyboard, dir: t.TempDir()}
+	// Its jobs must be gone before their folder is removed.
+	sh.run("trap wait EXIT")
+	return sh
+}
+
+func (sh *shell) run(line string) (printed string, succeeded bool) {
+	sh.t.Helper()
+	sh.count++
+	output := filepath.Join(sh.dir, fmt.Sprint(sh.count))
+	_, err := fmt.Fprintf(sh.keyboard, "{ %s\n} </dev/null >%q 2>&1; echo $? >%q\n", line, output, output+".status")
+	testkit.Must(sh.t, err)
+	var status []byte
+	testkit.Eventually(sh.t, "this ends: "+line, func() bool {
+		status, _ = os.ReadFile(output + ".status")
+		return len(status) > 0
+	})
+	// bash reports a killed job during whichever command comes next.
+	return regexp.MustCompile(`(?m)^.*line \d+: +\d+ Killed.*\n`).ReplaceAllString(readFile(sh.t, output), ""), string(status) == "0\n"
+}
