@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
+	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
@@ -56,33 +58,50 @@ func (s *Service) createIn(ctx context.Context, c creation, prefix byte) (link.R
 
 // findEarlierTry looks wherever an earlier try of this call may have put its
 // link. With one such prefix there is no need: the create itself will meet it.
+//
+// Standbys count, since that try's router may have had a newer catalog, in which
+// one is open. That is rare, so a standby that does not answer holds nothing up.
 func (s *Service) findEarlierTry(ctx context.Context, c creation, catalog *cluster.Catalog) (link.Record, error) {
 	if !c.repeatable {
 		return link.Record{}, wire.ErrAbsent
 	}
-	prefixes := slices.DeleteFunc(catalog.InState(cluster.Open, cluster.Sealed), func(prefix byte) bool {
+	prefixes := slices.DeleteFunc(catalog.Owners(), func(prefix byte) bool {
 		entry := catalog.Prefix(prefix)
 		return entry.State == cluster.Sealed && c.record.Created.Sub(entry.Sealed) > retryWindow
 	})
 	if len(prefixes) == 1 {
 		return link.Record{}, wire.ErrAbsent
 	}
+	records, errs := make([]link.Record, len(prefixes)), make([]error, len(prefixes))
+	var searches sync.WaitGroup
+	for i, prefix := range prefixes {
+		searches.Go(func() { records[i], errs[i] = s.findEarlierTryIn(ctx, c, prefix) })
+	}
+	searches.Wait()
+
 	var unknown error
-	for _, prefix := range prefixes {
-		for key := range c.draws.keys(prefix, fixedDraws) {
-			stored, err := wire.Get(ctx, s.shard, key)
-			if err != nil {
-				if !errors.Is(err, wire.ErrAbsent) {
-					unknown = err
-				}
-				break // an earlier try would have taken this key before any later one
-			}
-			if answers, err := c.answeredBy(stored); answers || err != nil {
-				return stored, err
-			}
+	for i, err := range errs {
+		if _, refused := errors.AsType[*api.Problem](err); err == nil || refused {
+			return records[i], err
+		}
+		if !errors.Is(err, wire.ErrAbsent) && catalog.Prefix(prefixes[i]).State != cluster.Standby {
+			unknown = err
 		}
 	}
 	return link.Record{}, cmp.Or(unknown, wire.ErrAbsent)
+}
+
+func (s *Service) findEarlierTryIn(ctx context.Context, c creation, prefix byte) (link.Record, error) {
+	for key := range c.draws.keys(prefix, fixedDraws) {
+		stored, err := wire.Get(ctx, s.shard, key)
+		if err != nil {
+			return stored, err // if it is free, an earlier try would have taken it before any later one
+		}
+		if answers, err := c.answeredBy(stored); answers || err != nil {
+			return stored, err
+		}
+	}
+	return link.Record{}, wire.ErrAbsent
 }
 
 // findReusable passes over prefixes that do not answer: a second link is a
