@@ -156,7 +156,8 @@ func (s *Shard) dropHandedOver(ctx context.Context, catalog *cluster.Catalog) er
 			count += len(keys)
 			return s.setRecords(ctx, keys, make([][]byte, len(keys)))
 		}}
-		err := s.store.Walk(prefix, func(key string, _ []byte, _ error) error { return stale.add(key, nil) })
+		// The log entry carries each record that it drops, so they count towards the batch's size.
+		err := s.store.Walk(prefix, func(key string, data []byte, _ error) error { return stale.add(key, data) })
 		if err == nil {
 			err = stale.end()
 		}

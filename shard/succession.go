@@ -35,12 +35,14 @@ func (s *Shard) succeedFullPrefixes(ctx context.Context, nodes *wire.Directory) 
 			continue
 		}
 		// One change does both, so there is no moment without an open prefix.
-		_, err := wire.ChangeCatalog(ctx, s, func(catalog *cluster.Catalog) error {
-			if catalog.Prefix(full).State != cluster.Open || catalog.Prefix(next).State != cluster.Standby {
+		_, err := wire.ChangeCatalog(ctx, s, func(latest *cluster.Catalog) error {
+			// An operator may have sealed it and opened it again, to keep it open.
+			reopened := latest.Prefix(full).KeepOpen != catalog.Prefix(full).KeepOpen
+			if latest.Prefix(full).State != cluster.Open || reopened || latest.Prefix(next).State != cluster.Standby {
 				return errCatalogMovedOn
 			}
-			catalog.SetState(next, cluster.Open, time.Now())
-			catalog.SetState(full, cluster.Sealed, time.Now())
+			latest.SetState(next, cluster.Open, time.Now())
+			latest.SetState(full, cluster.Sealed, time.Now())
 			return nil
 		})
 		if err != nil {

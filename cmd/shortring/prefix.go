@@ -67,13 +67,20 @@ func (c *prefixAdd) Run(ctx context.Context, client *api.Client, out *output) er
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(all.Items, func(p api.Prefix) bool { return p.Prefix == c.Prefix })
+		// Between two polls, the prefix may have been given to another node.
+		i := slices.IndexFunc(all.Items, func(p api.Prefix) bool {
+			return p.Prefix == c.Prefix && slices.EqualFunc(p.Nodes, prefix.Nodes, sameNode)
+		})
 		if i < 0 {
 			return errors.New("the join was cancelled")
 		}
 		prefix = all.Items[i]
 	}
 	return out.prefix(prefix, nil)
+}
+
+func sameNode(a, b api.Node) bool {
+	return a.ID == b.ID
 }
 
 // progressNotes says what a command is waiting for, once for each reason.

@@ -100,8 +100,9 @@ func (s *Service) Open(ctx context.Context, name string) (api.Prefix, error) {
 		}
 		catalog.SetState(prefix, cluster.Open, s.Clock())
 		entry := catalog.Prefix(prefix)
-		// Or the root would seal it again at once, and spend a standby on that.
-		entry.KeepOpen = reports[0].Full(reports[1].OpenNextAt)
+		// Or the root would seal it again at once, and spend a standby on that. Want of
+		// disk does not count: that passes, and the prefix must then fill like any other.
+		entry.KeepOpen = reports[0].Fill().Ratio >= reports[1].OpenNextAt
 		catalog.Prefixes[string(prefix)] = entry
 		return reports[1].Err
 	})
