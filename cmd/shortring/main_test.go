@@ -15,7 +15,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"shortring": main})
+	testscript.Main(m, map[string]func(){"shortring": mainThatCanFreeze})
 }
 
 // TestScripts runs testdata/*.txtar. A script that has a token must also have an
@@ -32,6 +32,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"serve":      scriptCommand(0, (*script).serve),
 			"stop-serve": scriptCommand(0, (*script).stopServe),
+			"member":     scriptCommand(2, (*script).member),
 			"exits":      scriptCommand(2, (*script).exits),
 			"visit":      scriptCommand(1, (*script).visit),
 			"capture":    scriptCommand(1, (*script).capture),
@@ -79,6 +80,15 @@ func (s *script) stopServe([]string) {
 	_, outErr := s.Stdout().Write([]byte(s.daemon.stdout()))
 	_, logErr := s.Stderr().Write([]byte(s.daemon.logs()))
 	s.Check(errors.Join(outErr, logErr))
+}
+
+// member NAME COMMAND [FLAG…] starts a node that joins the daemon, and sets
+// $NAME_ID and $NAME_ADDRESS.
+func (s *script) member(args []string) {
+	node := (&testCluster{tb: s.tb, root: s.daemon}).newMember(args[1:]...)
+	node.start()
+	s.Setenv(args[0]+"_ID", node.Node)
+	s.Setenv(args[0]+"_ADDRESS", node.ClusterAddress)
 }
 
 // exits CODE PROGRAM [ARG…] is "! exec" that wants one exit code, and nothing on stdout.

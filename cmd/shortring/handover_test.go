@@ -1,0 +1,273 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+	"shortring/ring"
+)
+
+// twoBatches is more aliases than a handover puts in one log entry.
+const twoBatches = 270
+
+// startParked returns a cluster whose freezable root holds aliases of b, and one of its own.
+func startParked(t *testing.T, count int) (*testCluster, *ledger) {
+	t.Helper()
+	c, book := &testCluster{tb: t, root: newProcess(t, "shard", "--cluster-listen", anyPort)}, &ledger{}
+	c.root.env = append(c.root.env, freezable...)
+	c.root.start()
+	c.router = c.startRouter()
+	_, err := book.create(t, c.client(), "a-stays")
+	testkit.Must(t, err)
+	book.park(t, c.client(), count)
+	return c, book
+}
+
+func (c *testCluster) startFreezableB() *process {
+	c.tb.Helper()
+	shard := c.newMember("shard", "--prefix", "b")
+	shard.env = append(shard.env, freezable...)
+	shard.start()
+	return shard
+}
+
+// checkHandedOver waits for the end of b's handover, and wants all of b on its node and none on the root.
+func checkHandedOver(t *testing.T, c *testCluster, book *ledger, node *process) {
+	t.Helper()
+	c.awaitState("b", cluster.Standby)
+	book.check(t, c)
+	c.root.await("the root's copy is gone", func() bool { return filesOfPrefix(t, c.root, "b") == 0 })
+	root := c.awaitPrefix("a", "counts only its own link", func(p api.Prefix) bool { return p.Fill != nil && p.Fill.Records == 1 && p.Problem == "" })
+	testkit.Equal(t, "links on the root", root.Fill.Links, 1)
+
+	links, records := book.count("b")
+	b := c.awaitPrefix("b", "has no problem", func(p api.Prefix) bool { return p.Problem == "" })
+	testkit.Equal(t, "b's node", b.Nodes[0].ID, node.Node)
+	testkit.Equal(t, "b's links", b.Fill.Links, links)
+	testkit.Equal(t, "b's records", b.Fill.Records, records)
+	testkit.Equal(t, "b's files", filesOfPrefix(t, node, "b"), records)
+	for _, tombstone := range []string{"b-2", "b-3"} {
+		_, err := book.create(t, c.client(), tombstone)
+		wantRefusal(t, err, http.StatusConflict, "never given out twice")
+	}
+}
+
+// visitsOf returns a step that visits the links in turn, and wants each to lead where it did.
+func visitsOf(t *testing.T, router *process, links map[string]api.Link, visits *atomic.Int64) func(int) error {
+	t.Helper()
+	transport := &http.Transport{}
+	t.Cleanup(transport.CloseIdleConnections)
+	return func(round int) error {
+		key := fmt.Sprint("b-", round%len(links))
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, router.URL+"/"+key, nil)
+		if err != nil {
+			return err
+		}
+		start := time.Now()
+		response, err := transport.RoundTrip(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		visits.Add(1)
+		got := answer{status: response.StatusCode, location: response.Header.Get("Location")}
+		// A machine that stalls makes a router give up on a shard, as it should.
+		stalled := got.status == http.StatusServiceUnavailable &&
+			(time.Since(start) > 3*wire.BeatInterval || strings.Contains(router.logs(), "gone silent"))
+		if !leadsAs(got, links[key]) && !stalled {
+			return fmt.Errorf("a visit to %s, which is %s, got %+v", key, links[key].State, got)
+		}
+		return nil
+	}
+}
+
+func TestHandoverUnderVisitsAndWrites(t *testing.T) {
+	t.Parallel()
+	c, book := startParked(t, 2*twoBatches)
+	second, node := c.startRouter(), c.startShard("b")
+	parked := maps.Clone(book.links)
+	delete(parked, "a-stays")
+
+	var visits atomic.Int64
+	steps := []func(int) error{visitsOf(t, c.router, parked, &visits), visitsOf(t, second, parked, &visits)}
+	for i, client := range []*api.Client{c.client(), c.clientOf(second), c.client(), c.clientOf(second)} {
+		steps = append(steps, func(round int) error {
+			key := fmt.Sprintf("b-new-%d-%d", i, round)
+			err := pastFreeze(func() error { _, err := book.create(t, client, key); return err })
+			if err != nil {
+				return err
+			}
+			return pastFreeze(func() error {
+				return book.edit(t, client, key, api.LinkEdit{LongURL: api.Some("https://example.org/" + key)})
+			})
+		})
+	}
+	stop := keepDoing(t, steps...)
+	awaitMore := func() {
+		written, visited := book.size(), visits.Load()
+		testkit.Eventually(t, "writes and visits go on", func() bool { return book.size() > written+20 && visits.Load() > visited+20 || t.Failed() })
+	}
+	awaitMore()
+	c.beginJoin("b", node)
+	c.root.await("it drops its copy", func() bool { return strings.Contains(c.root.logs(), "handover: dropped") })
+	awaitMore()
+	stop()
+	checkHandedOver(t, c, book, node)
+}
+
+// pastFreeze repeats a write that a slow handover outlasted. Such a write stored nothing.
+func pastFreeze(write func() error) (err error) {
+	for range 20 {
+		if err = write(); !frozenOut(err) {
+			break
+		}
+	}
+	return err
+}
+
+func frozenOut(err error) bool {
+	problem, _ := errors.AsType[*api.Problem](err)
+	return problem != nil && problem.Status == http.StatusServiceUnavailable && strings.Contains(problem.Detail, wire.ErrFrozen.Error())
+}
+
+func TestHandoverOutlivesAKillAtEachStep(t *testing.T) {
+	t.Parallel()
+	for _, step := range []struct {
+		side, line string
+		nth, keys  int
+	}{
+		{"node", "copying the parked keys", 1, 20},
+		{"root", "sending the parked keys", 1, 20},
+		{"node", "stored a batch", 1, twoBatches},
+		{"node", "copied", 1, 20},
+		{"node", "the prefix is on this node", 1, 20},
+		{"root", "dropping a batch", 2, twoBatches},
+		{"root", "dropped the root's copy", 1, 20},
+	} {
+		for _, victim := range []string{"root", "node"} {
+			t.Run(step.line+"/kill "+victim, func(t *testing.T) {
+				t.Parallel()
+				c, book := startParked(t, step.keys)
+				sides := map[string]*process{"root": c.root, "node": c.startFreezableB()}
+				sides[step.side].freezeAt(step.nth, "handover: "+step.line)
+				// The answer may never come, if the root freezes first.
+				client, request := c.client(), api.NewPrefix{Prefix: "b", Nodes: []string{sides["node"].Node}}
+				add := keepDoing(t, func(int) error {
+					if !strings.Contains(sides["node"].logs(), "handover:") {
+						_, _ = client.AddPrefix(t.Context(), request)
+					}
+					return nil
+				})
+				sides[step.side].awaitFrozen()
+				if sides[victim].kill(); victim != step.side {
+					sides[step.side].runOn()
+				}
+				add()
+				sides[victim].start()
+				checkHandedOver(t, c, book, sides["node"])
+				testkit.Must(t, book.edit(t, client, "b-0", api.LinkEdit{Title: api.Some("takes writes again")}))
+			})
+		}
+	}
+}
+
+// cancelAndWrite cancels b's join, and changes its keys in every way.
+func cancelAndWrite(t *testing.T, c *testCluster, book *ledger) {
+	t.Helper()
+	client := c.client()
+	testkit.Must(t, client.CancelPrefix(t.Context(), "b"))
+	testkit.Must(t, book.edit(t, client, "b-0", api.LinkEdit{LongURL: api.Some("https://example.org/edited")}))
+	testkit.Must(t, client.EraseLink(t.Context(), "b-4"))
+	book.note(api.Link{Key: "b-4", State: "erased"})
+	_, err := book.create(t, client, "b-between")
+	testkit.Must(t, err)
+}
+
+func TestCancelledJoinThawsItsKeysAndCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	c, book := startParked(t, 20)
+	node, client := c.startFreezableB(), c.client()
+	node.freezeAt(1, "handover: copied")
+	c.beginJoin("b", node)
+	node.awaitFrozen()
+	node.kill()
+
+	if err := book.edit(t, client, "b-0", api.LinkEdit{Title: api.Some("refused")}); !frozenOut(err) {
+		t.Fatalf("an edit of a frozen key: %v", err)
+	}
+	_, err := client.OpenPrefix(t.Context(), "b")
+	wantRefusal(t, err, http.StatusConflict, "still joining")
+	_, err = client.SealPrefix(t.Context(), "b")
+	wantRefusal(t, err, http.StatusConflict, "still joining")
+	testkit.Must(t, book.edit(t, client, "a-stays", api.LinkEdit{Title: api.Some("other prefixes take writes")}))
+	book.check(t, c)
+
+	cancelAndWrite(t, c, book)
+	node.start() // with its copy, and a catalog in which it is still joining
+	c.beginJoin("b", node)
+	checkHandedOver(t, c, book, node)
+}
+
+func TestCopyForACancelledJoinDoesNotCompleteTheNext(t *testing.T) {
+	t.Parallel()
+	c, book := startParked(t, 20)
+	first, second := c.startFreezableB(), c.startFreezableB()
+	first.freezeAt(1, "handover: copied")
+	c.beginJoin("b", first)
+	first.awaitFrozen()
+	cancelAndWrite(t, c, book)
+	second.freezeAt(1, "handover: copying")
+	c.beginJoin("b", second)
+	second.awaitFrozen()
+
+	first.runOn()
+	first.await("its join ends", func() bool {
+		return strings.Contains(first.logs(), "mark the prefix standby") || strings.Contains(first.logs(), "is on this node")
+	})
+	at, err := c.client().Locate(t.Context(), "b-0")
+	testkit.Must(t, err)
+	if !at.Parked || strings.Contains(first.logs(), "is on this node") {
+		t.Fatal("the first node completed the second's join")
+	}
+	second.runOn()
+	checkHandedOver(t, c, book, second)
+}
+
+func TestDamagedParkedRecordHoldsTheJoinUp(t *testing.T) {
+	t.Parallel()
+	c, book := startParked(t, 20)
+	file := c.root.path("data/" + ring.Path("b-7"))
+	intact := readFile(t, file)
+	testkit.Must(t, os.WriteFile(file, []byte(strings.Replace(intact, "example", "exampel", 1)), 0o600))
+	node := c.startShard("b")
+	c.beginJoin("b", node)
+
+	held := c.awaitPrefix("b", "names the damaged file, or has joined", func(p api.Prefix) bool {
+		return strings.Contains(p.Problem, ring.Path("b-7")) || p.State != "joining"
+	})
+	testkit.Equal(t, "state", held.State, "joining")
+	testkit.Equal(t, "a visit to the damaged link", dial(t, c.router.URL).get("/b-7").status, http.StatusServiceUnavailable)
+	status, err := c.client().Status(t.Context())
+	testkit.Must(t, err)
+	testkit.Equal(t, "healthy", status.Healthy, false)
+
+	testkit.Must(t, c.client().CancelPrefix(t.Context(), "b"))
+	_, err = book.create(t, c.client(), "b-7")
+	wantRefusal(t, err, http.StatusServiceUnavailable, "cannot be read")
+
+	c.beginJoin("b", node)
+	c.awaitPrefix("b", "is held up again", func(p api.Prefix) bool { return strings.Contains(p.Problem, ring.Path("b-7")) })
+	testkit.Must(t, os.WriteFile(file, []byte(intact), 0o600))
+	checkHandedOver(t, c, book, node)
+}
