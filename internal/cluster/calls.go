@@ -68,6 +68,9 @@ func (n *Node) call(ctx context.Context, to Member, path string, message []byte)
 	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, opErr)
 	}
+	if trouble := secretTrouble(err); trouble != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, refusal{trouble})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -132,6 +135,5 @@ func (n *Node) stopServing() (err error) {
 	if n.server.Shutdown(ctx) != nil {
 		err = n.server.Close()
 	}
-	n.calls.Lock()
 	return err
 }

@@ -93,13 +93,16 @@ func (f *Folder) Empty() bool {
 	return f.Identity.Node == ""
 }
 
+// MakeSecret writes a cluster secret, unless the operator has put one in the folder.
+func (f *Folder) MakeSecret() error {
+	if _, err := os.Stat(f.Path(SecretFile)); err == nil {
+		return nil
+	}
+	return f.WriteLine(SecretFile, rand.Text()+rand.Text())
+}
+
 // Found makes an empty folder the first node of a new cluster.
 func (f *Folder) Found() error {
-	if _, err := os.Stat(f.Path(SecretFile)); err != nil { // else the operator has supplied one
-		if err := f.WriteLine(SecretFile, rand.Text()+rand.Text()); err != nil {
-			return err
-		}
-	}
 	return f.begin(Identity{Cluster: NewID(), Prefix: string(Root), Founder: true})
 }
 

@@ -77,12 +77,17 @@ func (d delegate) NotifyUpdate(peer *memberlist.Node) { d.note(peer, time.Time{}
 func (d delegate) NotifyLeave(peer *memberlist.Node)  { d.note(peer, time.Now(), "a node is gone") }
 
 func (d delegate) note(peer *memberlist.Node, goneSince time.Time, news string) {
+	if !d.calls.TryRLock() {
+		return // memberlist's timers go on after its Shutdown
+	}
+	defer d.calls.RUnlock()
 	member := Member{goneSince: goneSince}
 	if json.Unmarshal(peer.Meta, &member) != nil {
 		return
 	}
 	d.roster.note(member)
 	if news != "" && member.ID != d.self.ID {
+		d.joined.Store(true)
 		d.config.Logger.Info(news, "node", member.ID, "address", member.Address, "prefix", member.Prefix)
 	}
 }

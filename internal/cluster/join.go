@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -72,7 +73,25 @@ func (n *Node) keepJoining() {
 // returns a seed's refusal if nobody took us, and the node has only just started
 // or has never been in a cluster: later, the fault is likelier the seed's.
 func (n *Node) joinAbsent(starting bool) error {
-	seeds, addresses := n.absentAddresses()
+	// A trouble is logged when it begins, not at every try.
+	known := n.troubles
+	n.troubles = nil
+	report := func(level slog.Level, message, address string, cause error) {
+		trouble := message + address
+		if n.troubles = append(n.troubles, trouble); !slices.Contains(known, trouble) {
+			n.config.Logger.Log(n.running, level, message, "address", address, "cause", cause)
+		}
+	}
+	var seeds []netip.AddrPort
+	for _, seed := range n.config.Seeds {
+		// Resolved each time, since a name may come to exist, or move.
+		if address, err := resolve(seed); err == nil {
+			seeds = append(seeds, address)
+		} else {
+			report(slog.LevelWarn, "a node to join cannot be found", seed, err)
+		}
+	}
+	addresses := n.absentAddresses(seeds)
 	outcomes := make([]error, len(addresses))
 	var tries sync.WaitGroup
 	for i, address := range addresses {
@@ -84,43 +103,34 @@ func (n *Node) joinAbsent(starting bool) error {
 		_, refused := errors.AsType[refusal](err)
 		isSeed := slices.Contains(seeds, addresses[i])
 		switch {
-		case errors.Is(err, errTwin) && starting:
+		case errors.Is(err, errTwin) && (starting || !n.joined.Load()): // it would take over when the other stops
 			return err
 		case refused && isSeed && n.gossip.NumMembers() == 1 && (starting || n.config.Catalog.Current() == nil):
 			return fmt.Errorf("cannot join the node at %s: %w", addresses[i], err)
 		case refused:
-			n.config.Logger.Error("a node cannot be joined", "address", addresses[i], "cause", err)
+			report(slog.LevelError, "a node cannot be joined", addresses[i].String(), err)
 		case err != nil && isSeed && starting:
-			n.config.Logger.Warn("a node to join does not answer; trying until it does", "address", addresses[i], "cause", err)
+			report(slog.LevelWarn, "a node to join does not answer; trying until it does", addresses[i].String(), err)
 		}
 	}
 	return nil
 }
 
-func (n *Node) absentAddresses() (seeds, absent []netip.AddrPort) {
-	for _, seed := range n.config.Seeds {
-		// Resolved each time, since a name may come to exist, or move.
-		if address, err := resolve(seed); err == nil {
-			seeds = append(seeds, address)
-		} else {
-			n.config.Logger.Warn("a node to join cannot be found", "cause", err)
-		}
-	}
-	absent = slices.Clone(seeds)
-	members := n.Members()
+func (n *Node) absentAddresses(seeds []netip.AddrPort) []netip.AddrPort {
+	absent, members := slices.Clone(seeds), n.Members()
 	for _, member := range members {
 		absent = append(absent, member.Address)
 	}
 	slices.SortFunc(absent, netip.AddrPort.Compare)
-	return seeds, slices.DeleteFunc(slices.Compact(absent), func(address netip.AddrPort) bool {
+	return slices.DeleteFunc(slices.Compact(absent), func(address netip.AddrPort) bool {
 		return slices.ContainsFunc(members, func(m Member) bool { return m.Address == address && m.Alive() })
 	})
 }
 
 func (n *Node) join(address netip.AddrPort) error {
 	peer, err := n.greet(address)
-	if errors.Is(err, errWrongSecret) {
-		return refusal{errWrongSecret}
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return refused
 	}
 	if err != nil {
 		return err

@@ -56,11 +56,15 @@ type Node struct {
 	listener  net.Listener
 	server    *http.Server
 	client    *http.Client
+	// joined says that this run has had a peer.
+	joined atomic.Bool
+	// troubles is what the last round of joins had to log. Only one runs at a time.
+	troubles []string
 
 	running context.Context
 	stop    context.CancelCauseFunc
 	workers sync.WaitGroup
-	// calls is held by every call that is being served, and taken for good by Close.
+	// calls is held by every call being served and all news being noted, and taken for good by Close.
 	calls sync.RWMutex
 }
 
@@ -78,9 +82,9 @@ func Listen(config Config) (*Node, error) {
 	n.clusterID.Store(&identity.Cluster)
 	n.running, n.stop = context.WithCancelCause(context.Background())
 
-	bind, err := resolve(config.Listen)
+	bind, err := listenAddress(config.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("--cluster-listen: %w", err)
+		return nil, err
 	}
 	for try := 1; ; try++ {
 		if err = n.bind(bind); err == nil {
@@ -90,18 +94,6 @@ func Listen(config Config) (*Node, error) {
 			return nil, err
 		}
 	}
-}
-
-// resolve turns a host name into an address. memberlist would take a name to mean every interface.
-func resolve(hostAndPort string) (netip.AddrPort, error) {
-	address, err := net.ResolveTCPAddr("tcp", hostAndPort)
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	if address.IP == nil {
-		address.IP = net.IPv4zero
-	}
-	return netip.AddrPortFrom(address.AddrPort().Addr().Unmap(), address.AddrPort().Port()), nil
 }
 
 func (n *Node) bind(bind netip.AddrPort) (err error) {
@@ -115,7 +107,7 @@ func (n *Node) bind(bind netip.AddrPort) (err error) {
 	}
 	taken, _ := listener.Addr().(*net.TCPAddr)
 	bind = netip.AddrPortFrom(bind.Addr(), taken.AddrPort().Port()-1)
-	if n.self.Address, err = n.advertised(bind); err == nil {
+	if n.self.Address, err = advertised(n.config.Advertise, bind); err == nil {
 		err = n.startGossip(bind)
 	}
 	if err != nil {
@@ -123,26 +115,6 @@ func (n *Node) bind(bind netip.AddrPort) (err error) {
 	}
 	n.listener = listener
 	return nil
-}
-
-func (n *Node) advertised(bind netip.AddrPort) (address netip.AddrPort, err error) {
-	if address = bind; n.config.Advertise != "" {
-		given := n.config.Advertise
-		if _, _, err := net.SplitHostPort(given); err != nil {
-			given = net.JoinHostPort(given, fmt.Sprint(bind.Port()))
-		}
-		if address, err = resolve(given); err != nil {
-			return address, fmt.Errorf("--advertise: %w", err)
-		}
-	}
-	if address.Addr().IsUnspecified() {
-		return address, errors.New("--cluster-listen names every interface, so say with --advertise where other nodes reach this one")
-	}
-	return address, nil
-}
-
-func callAddress(gossip netip.AddrPort) netip.AddrPort {
-	return netip.AddrPortFrom(gossip.Addr(), gossip.Port()+1)
 }
 
 // Start serves calls, with the handlers in mux among them, and keeps joining
@@ -185,11 +157,11 @@ func (n *Node) Members() []Member {
 func (n *Node) keepCatalogCurrent() {
 	var saved []Member
 	for {
+		saved = n.savePeers(saved) // first, since a fetch may wait on a peer that hangs
 		var retry <-chan time.Time
 		if !n.fetchNewerCatalog() {
 			retry = time.After(catalogRetryInterval)
 		}
-		saved = n.savePeers(saved)
 		select {
 		case <-n.running.Done():
 			return
@@ -207,6 +179,7 @@ func (n *Node) savePeers(saved []Member) []Member {
 	}
 	if err := n.config.Folder.WriteJSON(peersFile, peers); err != nil {
 		n.config.Logger.Warn("the peers cannot be saved", "cause", err)
+		return saved
 	}
 	return peers
 }
@@ -222,6 +195,7 @@ func (n *Node) Close() error {
 	} else {
 		err = errors.Join(err, n.listener.Close())
 	}
+	n.calls.Lock()
 	n.client.CloseIdleConnections()
 	return err
 }

@@ -45,7 +45,7 @@ func (p Prefix) Node() string {
 
 // ParsePrefix checks the name of a prefix that can have a node.
 func ParsePrefix(name string) (byte, error) {
-	if len(name) != 1 || !strings.Contains(ring.Alphabet, name) {
+	if len(name) != 1 || strings.IndexByte(ring.Alphabet, name[0]) < 0 {
 		return 0, errors.New("must be one character: a to z, A to Z or 0 to 9")
 	}
 	return name[0], nil

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -18,7 +19,24 @@ import (
 // fast, and anyone who can connect sees a key to test guesses against.
 const minSecretBytes = 24
 
-var errWrongSecret = errors.New("it has another cluster secret")
+var (
+	errWrongSecret = errors.New("it has another cluster secret")
+
+	// errSecretRefused comes of putting a new secret first before all nodes have it.
+	errSecretRefused = errors.New("it does not accept the first secret in this node's file; give every node a new secret as a later line before any has it first")
+)
+
+// secretTrouble returns which of the two a call's failure is, or nil.
+func secretTrouble(err error) error {
+	if errors.Is(err, errWrongSecret) {
+		return errWrongSecret
+	}
+	// crypto/tls has no type for an alert that it receives.
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && alert.Err.Error() == "tls: bad certificate" {
+		return errSecretRefused
+	}
+	return nil
+}
 
 // Secret holds the keys that derive from a cluster's secrets. The first of each
 // is used and all are accepted, which is how a secret can be replaced.

@@ -36,7 +36,8 @@ type shard struct {
 	epoch  atomic.Uint64
 
 	// hung says that it took a subscription and never answered. Calls then fail at
-	// once, or every visit to a cached link would first wait out a timeout.
+	// once, or every visit to a cached link would first wait out a timeout. Only its
+	// next word ends that: a dead host's silence is broken by errors of the network.
 	hung      atomic.Bool
 	refusedAt atomic.Pointer[time.Time]
 
@@ -68,7 +69,9 @@ func (s *Set) follow(held *shard) {
 		}
 		reported = true
 		silent := errors.Is(err, errSilent)
-		held.hung.Store(silent && !heard)
+		if silent && !heard {
+			held.hung.Store(true)
+		}
 		if silent {
 			continue // it has had its wait
 		}

@@ -61,19 +61,32 @@ func (c Config) suits(identity cluster.Identity) error {
 		return fmt.Errorf("the data folder %s is a router's; give the shard a folder of its own", c.Data)
 	case c.Prefix != "" && c.Prefix != identity.Prefix:
 		return fmt.Errorf("the data folder %s holds the shard of prefix %s, not %s", c.Data, identity.Prefix, c.Prefix)
+	case identity.Cluster == "" && len(c.Network.Join) == 0:
+		return fmt.Errorf("the node in %s has not met its cluster yet, and needs --join; to found a cluster, use an empty folder", c.Data)
 	}
 	return nil
 }
 
 // claimFolder gives an empty folder its identity.
 func (n *Node) claimFolder() error {
-	switch {
-	case !n.folder.Empty():
+	if !n.folder.Empty() {
 		return nil
+	}
+	network := n.config.Network
+	if network.Listen != "" {
+		if err := cluster.CheckAddress(network.Listen, network.Advertise); err != nil {
+			return err
+		}
+	}
+	switch {
 	case n.config.Shard == nil:
 		return n.folder.Enlist("")
-	case len(n.config.Network.Join) > 0:
+	case len(network.Join) > 0:
 		return n.folder.Enlist(cmp.Or(n.config.Prefix, string(cluster.Root)))
+	case network.SecretFile == "": // else one in the folder would be copied to nodes, and get none in
+		if err := n.folder.MakeSecret(); err != nil {
+			return err
+		}
 	}
 	return n.folder.Found()
 }

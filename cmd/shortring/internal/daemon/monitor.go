@@ -8,7 +8,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-const monitorTimeout = 10 * time.Second
+const (
+	monitorTimeout = 10 * time.Second
+
+	// monitorConnections is plenty for scrapers and health checks.
+	monitorConnections = 32
+)
 
 // monitor is the private port: metrics, and health checks that answer while the
 // node is still starting and while it drains.
@@ -38,7 +43,10 @@ func (n *Node) startMonitor() (*monitor, error) {
 		}
 		_, _ = w.Write([]byte("ok\n"))
 	})
-	server := &http.Server{Handler: mux, ReadTimeout: monitorTimeout, WriteTimeout: monitorTimeout, IdleTimeout: 5 * time.Minute}
+	server := &http.Server{
+		Handler: mux, ConnState: keepNewest(monitorConnections),
+		ReadTimeout: monitorTimeout, WriteTimeout: monitorTimeout, IdleTimeout: 5 * time.Minute,
+	}
 	n.serve(func() error { return server.Serve(listener) }, server.Shutdown)
 	return m, nil
 }

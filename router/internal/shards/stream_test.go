@@ -1,0 +1,219 @@
+package shards_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/testkit/shardtest"
+	"shortring/internal/wire"
+	"shortring/router/internal/cache"
+	"shortring/router/internal/shards"
+)
+
+const streamKey = "a-link"
+
+// waywardShard is a real shard whose next call a test can take over.
+type waywardShard struct {
+	wire.Shard
+	afterGet   atomic.Pointer[func()]
+	takePut    atomic.Pointer[func([]link.Record)]
+	takeStream atomic.Pointer[func(context.Context) error]
+}
+
+func (s *waywardShard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+	results, err := s.Shard.Get(ctx, keys)
+	if keys[0] == streamKey {
+		if hook := s.afterGet.Swap(nil); hook != nil {
+			(*hook)()
+		}
+	}
+	return results, err
+}
+
+func (s *waywardShard) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
+	if hook := s.takePut.Swap(nil); hook != nil {
+		(*hook)(records)
+		return nil, wire.ErrUnavailable
+	}
+	return s.Shard.Put(ctx, records)
+}
+
+func (s *waywardShard) Watch(ctx context.Context, hear func([]wire.Change) error) error {
+	if hook := s.takeStream.Load(); hook != nil {
+		return (*hook)(ctx)
+	}
+	return s.Shard.Watch(ctx, func(changes []wire.Change) error {
+		if s.takeStream.Load() != nil {
+			return wire.ErrUnavailable
+		}
+		return hear(changes)
+	})
+}
+
+// streamRig is a router's cache and its shard, with the cluster's network between them.
+type streamRig struct {
+	t     *testing.T
+	shard *waywardShard
+	set   *shards.Set
+	cache *cache.Cache
+	// heard is the last revision of streamKey that the stream brought.
+	heard atomic.Uint64
+}
+
+func startStreamRig(t *testing.T) *streamRig {
+	t.Helper()
+	r := &streamRig{t: t, shard: &waywardShard{Shard: shardtest.Start(t)}}
+	catalog := cluster.NewCatalog(testkit.NodeID, cluster.NewSecret(), time.Now())
+	testkit.Must(t, wire.WriteCatalog(t.Context(), r.shard, catalog))
+	copied := &cluster.Copy{}
+	copied.Adopt(catalog)
+
+	secretLine := cluster.NewSecret()
+	startNode := func(id string, seeds ...string) *cluster.Node {
+		folder, err := cluster.OpenFolder(testkit.Dir(t))
+		testkit.Must(t, err)
+		folder.Identity = cluster.Identity{Cluster: "test", Node: id}
+		testkit.Must(t, folder.WriteLine(cluster.SecretFile, secretLine))
+		secret, err := cluster.ReadSecret(folder.Path(cluster.SecretFile))
+		testkit.Must(t, err)
+		node, err := cluster.Listen(cluster.Config{Folder: folder, Catalog: copied, Secret: secret, Listen: "127.0.0.1:0", Seeds: seeds, Logger: testkit.Logger(t)})
+		testkit.Must(t, err)
+		t.Cleanup(func() { testkit.Must(t, errors.Join(node.Close(), folder.Close())) })
+		calls := http.NewServeMux()
+		wire.Serve(node.Stopping(), calls, r.shard)
+		testkit.Must(t, node.Start(calls))
+		return node
+	}
+	router := startNode("router", startNode(testkit.NodeID).Self().Address.String())
+
+	var err error
+	r.set = shards.New(&wire.Directory{Self: router.Self(), Peers: router}, copied, testkit.Logger(t), prometheus.NewRegistry())
+	r.cache, err = cache.New(r.set, 1<<20, prometheus.NewRegistry())
+	testkit.Must(t, err)
+	r.set.Start(func(key string, revision uint64) {
+		if r.cache.Void(key, revision); key == streamKey {
+			r.heard.Store(revision)
+		}
+	})
+	t.Cleanup(func() { r.set.Close(); r.cache.Close() })
+	r.awaitStream(true)
+	return r
+}
+
+func (r *streamRig) awaitStream(heard bool) {
+	r.t.Helper()
+	testkit.Eventually(r.t, "the stream begins or ends", func() bool { return (r.set.Epoch(cluster.Root) != 0) == heard })
+}
+
+func streamRecord(revision uint64, url string) link.Record {
+	return link.Record{Key: streamKey, URL: url, Revision: revision, State: link.Active}
+}
+
+// store writes behind the router's back, and returns when the router has heard of it or knows that it may not have.
+func (r *streamRig) store(record link.Record) {
+	r.t.Helper()
+	_, err := wire.Put(r.t.Context(), r.shard.Shard, record)
+	testkit.Must(r.t, err)
+	epoch := r.set.Epoch(cluster.Root)
+	testkit.Eventually(r.t, "the router hears", func() bool {
+		return r.heard.Load() == record.Revision || epoch == 0 || r.set.Epoch(cluster.Root) != epoch
+	})
+}
+
+// cached visits the key until it is a hit, and returns where that leads.
+func (r *streamRig) cached() string {
+	r.t.Helper()
+	var entry *cache.Entry
+	testkit.Eventually(r.t, "the key is cached", func() bool {
+		if entry = r.cache.Peek([]byte(streamKey)); entry == nil {
+			_, _ = r.cache.Fetch(streamKey) // a failure is tried again
+		}
+		return entry != nil
+	})
+	return entry.Location
+}
+
+func TestFetchThatAnEditOvertakesIsNotKept(t *testing.T) {
+	t.Parallel()
+	r := startStreamRig(t)
+	// The first round overtakes an "absent", and the second a link.
+	for i, url := range []string{"https://example.com/first", "https://example.com/second"} {
+		read, release, fetched := make(chan struct{}), make(chan struct{}), make(chan struct{})
+		r.shard.afterGet.Store(new(func() { close(read); <-release }))
+		go func() {
+			defer close(fetched)
+			for r.shard.afterGet.Load() != nil {
+				_, _ = r.cache.Fetch(streamKey) // either answer would be right
+			}
+		}()
+		<-read
+		r.store(streamRecord(uint64(i+1), url))
+		close(release)
+		<-fetched
+		testkit.Equal(t, "the cached link", r.cached(), url)
+	}
+}
+
+func TestWriteAppliedAfterItsCallerGaveUpVoidsTheCache(t *testing.T) {
+	t.Parallel()
+	r := startStreamRig(t)
+	r.store(streamRecord(1, "https://example.com/old"))
+	held := make(chan link.Record, 1)
+	r.shard.takePut.Store(new(func(records []link.Record) { held <- records[0] }))
+	var err error
+	testkit.Eventually(t, "the write gets to the shard", func() bool {
+		_, err = wire.Put(t.Context(), r.set, streamRecord(2, "https://example.com/late"))
+		return !wire.Refused(err)
+	})
+	testkit.Equal(t, "the write failed", errors.Is(err, wire.ErrUnavailable), true)
+	testkit.Equal(t, "the cached link meanwhile", r.cached(), "https://example.com/old")
+
+	r.store(<-held)
+	testkit.Equal(t, "the cached link", r.cached(), "https://example.com/late")
+}
+
+func TestEditBetweenTwoStreamsShows(t *testing.T) {
+	t.Parallel()
+	r := startStreamRig(t)
+	r.store(streamRecord(1, "https://example.com/old"))
+	testkit.Equal(t, "the cached link", r.cached(), "https://example.com/old")
+
+	r.shard.takeStream.Store(new(func(context.Context) error { return wire.ErrUnavailable }))
+	r.awaitStream(false)
+	r.store(streamRecord(2, "https://example.com/unheard"))
+	r.shard.takeStream.Store(nil)
+	r.awaitStream(true)
+	testkit.Equal(t, "the cached link", r.cached(), "https://example.com/unheard")
+}
+
+// Calls to a dead host on a LAN time out, but for a "no route" every few seconds.
+// Were that taken for a sign of life, visits to cached links would wait again.
+func TestSilentShardIsSparedCallsUntilItIsHeard(t *testing.T) {
+	t.Parallel()
+	r := startStreamRig(t)
+	var tries atomic.Int32
+	r.shard.takeStream.Store(new(func(ctx context.Context) error {
+		if tries.Add(1) != 2 {
+			<-ctx.Done()
+		}
+		return wire.ErrUnavailable
+	}))
+	testkit.Eventually(t, "the router has tried three times", func() bool { return tries.Load() >= 3 })
+	_, err := wire.Get(t.Context(), r.set, streamKey)
+	testkit.Equal(t, "the call was not made", errors.Is(err, cluster.ErrUnreachable), true)
+
+	r.shard.takeStream.Store(nil)
+	testkit.Eventually(t, "calls are made again", func() bool {
+		_, err := wire.Get(t.Context(), r.set, streamKey)
+		return errors.Is(err, wire.ErrAbsent)
+	})
+}
