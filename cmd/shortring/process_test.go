@@ -190,3 +190,26 @@ func readFile(tb testing.TB, name string) string {
 	testkit.Must(tb, err)
 	return string(content)
 }
+
+// setFlag sets a flag that is given as two arguments, for the next start.
+func (p *process) setFlag(name, value string) {
+	if i := slices.Index(p.args, name); i >= 0 {
+		p.args[i+1] = value
+	} else {
+		p.args = append(p.args, name, value)
+	}
+}
+
+// hang returns once the daemon has stopped dead, with its sockets still open.
+func (p *process) hang() {
+	p.tb.Helper()
+	p.signal(syscall.SIGSTOP)
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(p.cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
+	testkit.Must(p.tb, err)
+}
+
+func (p *process) resume() {
+	p.tb.Helper()
+	p.signal(syscall.SIGCONT)
+}

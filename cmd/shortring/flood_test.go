@@ -1,0 +1,45 @@
+package main
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"shortring/internal/testkit"
+)
+
+func TestIdleConnectionsLeaveDescriptorsForWrites(t *testing.T) {
+	t.Parallel()
+	const descriptors = 256
+	node := newProcess(t, "-c", "ulimit -n "+strconv.Itoa(descriptors)+` && exec shortring "$@"`, "sh", "serve", "--metrics-listen", anyPort, "--read-timeout", "1m")
+	node.program = testkit.Program(t, "sh")
+	node.start()
+	c := &testCluster{tb: t, root: node, router: node}
+	early := edgeOf(t, c, node)
+	early.create("before") // its connection stays open
+
+	var flood []*connection
+	floodTo := func(url string) (last *connection) {
+		for range descriptors + 50 {
+			last = dial(t, url)
+			flood = append(flood, last)
+		}
+		return last
+	}
+	// Connections are taken in order, so an answer on the last says that all have been dealt with.
+	testkit.Equal(t, "the status of a visitor too many", floodTo(node.URL).ask("").status, sightUnavailable.status)
+	last := floodTo(node.MetricsURL)
+	early.create("during")
+	testkit.Equal(t, "the status of a health check", last.get("/healthz").status, http.StatusOK)
+	early.create("at-the-peak")
+
+	for _, idle := range flood {
+		testkit.Must(t, idle.conn.Close())
+	}
+	client := node.client()
+	node.await("it takes connections again", func() bool { _, err := client.Link(t.Context(), "during"); return err == nil })
+	early.create("after")
+	testkit.Equal(t, "links", scrape(t, node)[`shortring_links{prefix="a"}`], 4)
+	testkit.Equal(t, "it ran out of descriptors", strings.Contains(node.logs(), "too many open files"), false)
+}

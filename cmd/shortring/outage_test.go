@@ -1,0 +1,146 @@
+package main
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+	"shortring/ring"
+)
+
+func TestShardOutageCostsOnlyItsUncachedKeys(t *testing.T) {
+	t.Parallel()
+	c := startServeCluster(t)
+	shard, front := c.addPrefix("b"), edgeOf(t, c, c.router)
+	for _, outage := range []struct {
+		name       string
+		begin, end func()
+	}{{"hung", shard.hang, shard.resume}, {"killed", shard.kill, shard.start}} {
+		hot, cold, never, elsewhere := "b-hot-"+outage.name, "b-cold-"+outage.name, "b-never-"+outage.name, "a-"+outage.name
+		front.create(hot, cold, elsewhere)
+		front.cache(hot, sightOf(hot))
+		front.cache(never, sightAbsent)
+
+		outage.begin()
+		front.wantNow(cold, sightUnavailable)
+		front.awaitStream("b", false)
+		front.wantNow(never, sightUnavailable)
+		front.wantNow(hot, sightOf(hot))
+		front.wantNow(cold, sightUnavailable)
+		_, err := front.admin.Link(t.Context(), cold)
+		testkit.Equal(t, "the status of a read by the API", problemStatus(err), http.StatusServiceUnavailable)
+
+		front.want(elsewhere, sightOf(elsewhere))
+		front.want("a-never", sightAbsent)
+		front.create("parked-" + outage.name)
+
+		outage.end()
+		front.want(cold, sightOf(cold))
+		front.want(never, sightAbsent)
+		front.edit(hot, "mended")
+		front.want(hot, sightOf("mended"))
+	}
+}
+
+func TestRoutersStartWhileTheRootIsDown(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	shard := c.addPrefix("b")
+	edgeOf(t, c, c.router).create("a-link", "b-link")
+	awaitSavedPeers(c.router, shard)
+	c.root.kill()
+
+	newcomer := c.newMember("router")
+	newcomer.setFlag("--join", shard.ClusterAddress)
+	newcomer.start()
+	front := edgeOf(t, c, newcomer)
+	front.want("b-link", sightOf("b-link"))
+	front.wantNow("a-link", sightUnavailable)
+	front.wantNow("parked", sightUnavailable)
+	front.create("b-new")
+	newcomer.stop()
+
+	// With no node left to ask, only its own folder can tell it of tokens and prefixes.
+	shard.hang()
+	c.router.kill()
+	c.router.start()
+	front = edgeOf(t, c, c.router)
+	_, err := front.admin.Tokens(t.Context())
+	testkit.Must(t, err)
+	shard.resume()
+	front.want("b-new", sightOf("b-new"))
+	front.want("b-never", sightAbsent)
+	front.wantNow("a-link", sightUnavailable)
+
+	c.root.start()
+	front.want("a-link", sightOf("a-link"))
+}
+
+// awaitSavedPeers waits until a node could find the others after a restart.
+func awaitSavedPeers(node *process, peers ...*process) {
+	node.tb.Helper()
+	for _, peer := range peers {
+		node.await("it has saved the address "+peer.ClusterAddress, func() bool {
+			saved, _ := os.ReadFile(node.path("data/peers"))
+			return strings.Contains(string(saved), `"`+peer.ClusterAddress+`"`)
+		})
+	}
+}
+
+func TestWipedDiskAtTheOldAddressCausesNo404(t *testing.T) {
+	t.Parallel()
+	secret, rootAddress := writeSecretFile(t), testkit.OwnAddress(t)
+	root := startDaemon(t, "shard", "--cluster-listen", rootAddress, "--secret-file", secret)
+	router := startDaemon(t, joinArgs("router", rootAddress, secret)...)
+	shard := newProcess(t, append(joinArgs("shard", rootAddress, secret), "--prefix", "b")...)
+	shard.setFlag("--cluster-listen", testkit.OwnAddress(t))
+	shard.start()
+	c := &testCluster{tb: t, root: root, router: router}
+	c.beginJoin("b", shard)
+	c.awaitState("b", cluster.Standby)
+	front := edgeOf(t, c, router)
+	front.create("a-link", "b-link")
+
+	// The shard joins again as a stranger. The root founds another cluster, with the same secret.
+	for _, wiped := range []struct {
+		node *process
+		key  string
+	}{{shard, "b-link"}, {root, "a-link"}} {
+		data := wiped.node.path("data")
+		wiped.node.kill()
+		testkit.Must(t, os.Rename(data, data+".lost"))
+		wiped.node.start()
+		router.await("the router has come upon the new node", func() bool {
+			front.wantNow(wiped.key, sightUnavailable)
+			_, err := front.admin.Link(t.Context(), wiped.key)
+			return t.Failed() || err != nil && strings.Contains(err.Error(), "another node")
+		})
+		testkit.Equal(t, "the status of a create", problemStatus(front.tryCreate(wiped.key, "usurper")), http.StatusServiceUnavailable)
+
+		wiped.node.kill()
+		testkit.Must(t, os.RemoveAll(data))
+		testkit.Must(t, os.Rename(data+".lost", data))
+		wiped.node.start()
+		front.want(wiped.key, sightOf(wiped.key))
+	}
+}
+
+func TestRootWithADamagedCatalogStillRedirects(t *testing.T) {
+	t.Parallel()
+	c := startServeCluster(t)
+	edgeOf(t, c, c.root).create("a-link")
+	c.root.stop()
+	testkit.Must(t, os.WriteFile(c.root.path("data/"+ring.Path(cluster.CatalogKey)), []byte("damaged\n"), 0o600))
+
+	c.root.start()
+	testkit.Equal(t, "the log names the damage", strings.Contains(c.root.logs(), "saved copy of the catalog"), true)
+	for _, router := range []*process{c.root, c.startRouter()} {
+		front := edgeOf(t, c, router)
+		front.want("a-link", sightOf("a-link"))
+		front.want("a-never", sightAbsent)
+		front.create("made-on-" + router.Node)
+	}
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+)
+
+// wantFailedStart waits for a daemon to fail, and to say these words after its log.
+func wantFailedStart(t *testing.T, node *process, words string) {
+	t.Helper()
+	testkit.Equal(t, "the exit code", node.wait(), exitFailure)
+	logs := node.logs()
+	if last := logs[max(0, strings.LastIndex(logs, "level=")):]; !strings.Contains(last, words) {
+		t.Errorf("it ended with %q, which lacks %q", last, words)
+	}
+}
+
+func TestMisfitNodeIsRefusedWithTheReason(t *testing.T) {
+	t.Parallel()
+	c := startServeCluster(t)
+	seed, secret := c.root.ClusterAddress, c.root.path("data/"+cluster.SecretFile)
+	foreign, unjoined := startDaemon(t, "serve"), testkit.Dir(t)
+	foreign.stop()
+	foreignData := foreign.path("data")
+
+	for _, misfit := range []struct {
+		words string
+		args  []string
+	}{
+		{"another cluster secret", append(joinArgs("router", seed, writeSecretFile(t)), "--data", unjoined)},
+		{"needs --join", []string{"router", "--cluster-listen", anyPort, "--secret-file", secret, "--data", unjoined}},
+		{"is a router's", append(joinArgs("shard", seed, secret), "--data", unjoined)},
+		{"data folder belongs to another cluster", append(joinArgs("shard", seed, secret), "--data", foreignData)},
+		{"give the router a folder of its own", append(joinArgs("router", seed, secret), "--data", foreignData)},
+		{"holds the shard of prefix a, not b", append(joinArgs("shard", seed, secret), "--data", foreignData, "--prefix", "b")},
+	} {
+		node := newProcess(t, misfit.args...)
+		node.spawn()
+		wantFailedStart(t, node, misfit.words)
+	}
+
+	status, err := c.client().Status(t.Context())
+	testkit.Must(t, err)
+	testkit.Equal(t, "nodes in the cluster", len(status.Nodes), 1)
+	// A wrong secret has not spoilt the folder for the right one.
+	c.startRouter("--data", unjoined)
+}
+
+// The operator's next try may have the --join that this one lacked, and a folder
+// that had founded a cluster would then be refused.
+func TestUnusableClusterAddressFoundsNothing(t *testing.T) {
+	t.Parallel()
+	taken, err := net.Listen("tcp", anyPort)
+	testkit.Must(t, err)
+	defer func() { testkit.Must(t, taken.Close()) }()
+	for words, flags := range map[string][]string{
+		"say with --advertise":     {"0.0.0.0:0"},
+		"address already in use":   {taken.Addr().String()},
+		"--cluster-listen: port 6": {"127.0.0.1:65535"},
+		"--advertise: port 0":      {anyPort, "--advertise", anyPort},
+	} {
+		node := newProcess(t, slices.Concat([]string{"shard", "--cluster-listen"}, flags)...)
+		node.spawn()
+		wantFailedStart(t, node, words)
+		if _, err := os.Stat(node.path("data/FORMAT")); err == nil {
+			t.Errorf("%q founded a cluster", node.args)
+		}
+	}
+}
+
+func TestCopyOfARunningNodesFolderIsRefused(t *testing.T) {
+	t.Parallel()
+	c := startServeCluster(t)
+	shard, front := c.addPrefix("b"), edgeOf(t, c, c.router)
+	shard.stop()
+	twin := c.newMember("shard")
+	testkit.Must(t, os.CopyFS(twin.path("data"), os.DirFS(shard.path("data"))))
+	shard.start()
+	front.create("b-after-the-copy")
+	words := "is already running at " + shard.ClusterAddress
+
+	twin.spawn()
+	wantFailedStart(t, twin, words)
+
+	// If nobody could tell it at its start, it must not lie in wait for the original to stop.
+	c.root.hang()
+	twin.start()
+	c.root.resume()
+	wantFailedStart(t, twin, words)
+	front.want("b-after-the-copy", sightOf("b-after-the-copy"))
+}
