@@ -51,7 +51,7 @@ func cachedVisit(tb testing.TB, path string) func() {
 	tb.Helper()
 	shard := shardtest.Start(tb)
 	for _, key := range []string{"aK3x9Qz", "🍕", "docs"} {
-		record := link.Record{Key: key, URL: "https://example.com/é", Revision: 1, State: link.Active, Expires: time.Now().Add(time.Hour)}
+		record := link.Record{Key: key, URL: "https://example.com/a/path/too/long/for/a/buffer/on/the/stack/é", Revision: 1, State: link.Active, Expires: time.Now().Add(time.Hour)}
 		_, err := wire.Put(tb.Context(), shard, record)
 		testkit.Must(tb, err)
 	}

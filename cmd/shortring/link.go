@@ -101,13 +101,14 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 	if all.NextCursor != nil && !out.json {
 		out.note("There may be more: use --limit 0, or --cursor=%s", *all.NextCursor)
 	}
+	var gaps error
 	if len(all.MissingPrefixes) > 0 {
-		return errors.New("the list lacks the links of these prefixes, which did not answer: " + strings.Join(all.MissingPrefixes, " "))
+		gaps = errors.New("the list lacks the links of these prefixes, which did not answer: " + strings.Join(all.MissingPrefixes, " "))
 	}
 	if len(all.UnreadableKeys) > 0 {
-		return errors.New("these links are damaged, and left out: " + strings.Join(all.UnreadableKeys, " "))
+		gaps = errors.Join(gaps, errors.New("these links are damaged, and left out: "+strings.Join(all.UnreadableKeys, " ")))
 	}
-	return nil
+	return gaps
 }
 
 type linkEdit struct {

@@ -23,6 +23,9 @@ const (
 	// subscribeTimeout is how long a new stream may take to say its first word.
 	subscribeTimeout = time.Second
 
+	// getTimeout leaves time to answer 503 within a second.
+	getTimeout = 900 * time.Millisecond
+
 	// refusalLasts spares a node that refuses connections one for every visit.
 	refusalLasts = 20 * time.Millisecond
 )
@@ -40,6 +43,8 @@ type shard struct {
 	// next word ends that: a dead host's silence is broken by errors of the network.
 	hung      atomic.Bool
 	refusedAt atomic.Pointer[time.Time]
+	// answering ends when the shard is found to be hung, and ends the writes that wait for it.
+	answering atomic.Pointer[context.Context]
 
 	getSeconds, putSeconds, listSeconds prometheus.Observer
 }
@@ -51,14 +56,21 @@ func (s *Set) newShard(prefix byte, node string) *shard {
 		prefix: prefix, remote: s.nodes.Shard(node),
 		getSeconds: seconds.WithLabelValues("get"), putSeconds: seconds.WithLabelValues("put"), listSeconds: seconds.WithLabelValues("list"),
 	}
-	if s.running.Err() == nil {
-		s.workers.Go(func() { s.follow(held) })
+	if abandonWrites := held.awaitAnswers(); s.running.Err() == nil {
+		s.workers.Go(func() { s.follow(held, abandonWrites) })
 	}
 	return held
 }
 
+// awaitAnswers returns a function that ends the wait of all writes begun from now on.
+func (h *shard) awaitAnswers() (abandon func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	h.answering.Store(&ctx)
+	return cancel
+}
+
 // follow keeps a change stream open.
-func (s *Set) follow(held *shard) {
+func (s *Set) follow(held *shard, abandonWrites func()) {
 	for reported := false; ; {
 		heard, err := s.subscribe(held, reported)
 		if s.running.Err() != nil {
@@ -71,6 +83,8 @@ func (s *Set) follow(held *shard) {
 		silent := errors.Is(err, errSilent)
 		if silent && !heard {
 			held.hung.Store(true)
+			abandonWrites()
+			abandonWrites = held.awaitAnswers()
 		}
 		if silent {
 			continue // it has had its wait
@@ -146,10 +160,18 @@ func (h *shard) answerEach(seconds prometheus.Observer, count int, do func() ([]
 }
 
 func (h *shard) get(ctx context.Context, keys []string) []wire.Result {
+	if deadline, _ := ctx.Deadline(); time.Until(deadline) > getTimeout { // a visit's is shorter already
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, getTimeout)
+		defer cancel()
+	}
 	return h.answerEach(h.getSeconds, len(keys), func() ([]wire.Result, error) { return h.remote.Get(ctx, keys) })
 }
 
 func (h *shard) put(ctx context.Context, records []link.Record) []wire.Result {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(*h.answering.Load(), cancel)()
 	return h.answerEach(h.putSeconds, len(records), func() ([]wire.Result, error) { return h.remote.Put(ctx, records) })
 }
 
