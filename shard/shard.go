@@ -138,7 +138,9 @@ func (s *Shard) BeginDuties(nodes *wire.Directory) {
 		return
 	}
 	s.duties.Go(func() {
-		s.followCatalog(ctx, func(catalog *cluster.Catalog) error { return s.dropHandedOver(ctx, catalog) })
+		s.followCatalog(ctx, func(catalog *cluster.Catalog) error {
+			return errors.Join(s.catchUpCatalog(ctx, catalog), s.dropHandedOver(ctx, catalog))
+		})
 	})
 	s.duties.Go(func() { s.succeedFullPrefixes(ctx, nodes) })
 }

@@ -114,6 +114,8 @@ func (s *Shard) decide(records []link.Record) (results []wire.Result, commands [
 		case err != nil:
 			results[i].Err = err
 		case bytes.Equal(data, stored):
+		case forksCatalog(catalog, record):
+			results[i].Err = errCatalogBehind
 		case !fits(record, headroom):
 			results[i].Err = wire.ErrFull
 		default:

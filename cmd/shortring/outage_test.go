@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
 	"shortring/ring"
@@ -142,5 +143,40 @@ func TestRootWithADamagedCatalogStillRedirects(t *testing.T) {
 		front.want("a-link", sightOf("a-link"))
 		front.want("a-never", sightAbsent)
 		front.create("made-on-" + router.Node)
+	}
+	addUserOnceMended(t, c.client(), "ann")
+}
+
+func addUserOnceMended(t *testing.T, client *api.Client, name string) {
+	t.Helper()
+	testkit.Eventually(t, "a user is added", func() bool {
+		_, err := client.AddUser(t.Context(), api.UserFields{Name: name})
+		return err == nil
+	})
+	users, err := client.Users(t.Context())
+	testkit.Must(t, err)
+	testkit.Equal(t, "the newest user", users.Items[len(users.Items)-1].Name, name)
+}
+
+func TestRootPutBackFromACopyTakesTheNewestCatalog(t *testing.T) {
+	t.Parallel()
+	c := startServeCluster(t)
+	edgeOf(t, c, c.root).create("blog")
+	c.root.stop()
+	old := testkit.Dir(t)
+	testkit.Must(t, os.CopyFS(old, os.DirFS(c.root.path("data"))))
+	c.root.start()
+	b := c.addPrefix("b")
+	edgeOf(t, c, c.root).create("books")
+	c.root.stop()
+
+	c.root.args = append(c.root.args, "--data", old, "--join", b.ClusterAddress)
+	c.root.start()
+	c.awaitState("b", cluster.Standby)
+	for _, name := range []string{"ann", "bob", "eve"} { // enough to overtake the true catalog
+		addUserOnceMended(t, c.client(), name)
+	}
+	for _, key := range []string{"blog", "books"} {
+		edgeOf(t, c, c.root).want(key, sightOf(key))
 	}
 }

@@ -25,6 +25,9 @@ const (
 	drainTimeout   = 5 * time.Second
 	idlePerNode    = 16
 
+	// maxStrangers bounds the connections that have not yet shown that they hold the secret.
+	maxStrangers = 256
+
 	// Every call says whom it is for. An address may since have passed to a
 	// node with an empty disk, which would say of every link that it is absent.
 	clusterHeader = "Shortring-Cluster"
@@ -103,6 +106,7 @@ func (n *Node) serveCalls(mux *http.ServeMux) {
 	})
 	n.server = &http.Server{
 		Handler: n.guard(mux), TLSConfig: n.config.Secret.tlsConfig(), Protocols: new(http.Protocols),
+		ConnState:         KeepNewest(maxStrangers, http.StateActive),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: slog.NewLogLogger(n.config.Logger.With("part", "cluster").Handler(), slog.LevelDebug),
 	}

@@ -108,7 +108,7 @@ func (n *Node) loadCatalog(ctx context.Context) error {
 		if catalog = n.catalog.Current(); catalog == nil {
 			return fmt.Errorf("read the catalog; put %s back from a backup: %w", n.folder.Path(ring.Path(cluster.CatalogKey)), err)
 		}
-		n.config.Logger.Error("running on the saved copy of the catalog; users and prefixes cannot be changed until its record is put back",
+		n.config.Logger.Error("running on the saved copy of the catalog, from which its record will be mended",
 			"record", n.folder.Path(ring.Path(cluster.CatalogKey)), "cause", err)
 	}
 	if _, known := catalog.Bearer(n.config.AdminToken); n.config.AdminToken != "" && !known {

@@ -3,9 +3,6 @@ package daemon
 import (
 	"errors"
 	"net"
-	"net/http"
-	"slices"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -36,24 +33,4 @@ func connectionLimit() int {
 		return most
 	}
 	return int(min(most, files.Cur-min(reserve, files.Cur/2)))
-}
-
-// keepNewest returns a hook for an HTTP server that closes its oldest connection
-// when it has too many. Idle ones can then neither use up descriptors, nor keep others out.
-func keepNewest(most int) func(net.Conn, http.ConnState) {
-	var mu sync.Mutex
-	var open []net.Conn
-	return func(conn net.Conn, state http.ConnState) {
-		mu.Lock()
-		defer mu.Unlock()
-		switch state {
-		case http.StateNew:
-			if open = append(open, conn); len(open) > most {
-				_ = open[0].Close() // its server sees that, and cleans up
-				open = slices.Delete(open, 0, 1)
-			}
-		case http.StateClosed:
-			open = slices.DeleteFunc(open, func(held net.Conn) bool { return held == conn })
-		}
-	}
 }

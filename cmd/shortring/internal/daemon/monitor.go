@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"shortring/internal/cluster"
 )
 
 const (
@@ -44,7 +46,7 @@ func (n *Node) startMonitor() (*monitor, error) {
 		_, _ = w.Write([]byte("ok\n"))
 	})
 	server := &http.Server{
-		Handler: mux, ConnState: keepNewest(monitorConnections),
+		Handler: mux, ConnState: cluster.KeepNewest(monitorConnections, http.StateClosed),
 		ReadTimeout: monitorTimeout, WriteTimeout: monitorTimeout, IdleTimeout: 5 * time.Minute,
 	}
 	n.serve(func() error { return server.Serve(listener) }, server.Shutdown)
