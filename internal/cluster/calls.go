@@ -25,6 +25,9 @@ const (
 	drainTimeout   = 5 * time.Second
 	idlePerNode    = 16
 
+	// maxStrangers bounds the connections that have not yet shown that they hold the secret.
+	maxStrangers = 256
+
 	// Every call says whom it is for. An address may since have passed to a
 	// node with an empty disk, which would say of every link that it is absent.
 	clusterHeader = "Shortring-Cluster"
@@ -68,6 +71,9 @@ func (n *Node) call(ctx context.Context, to Member, path string, message []byte)
 	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, opErr)
 	}
+	if trouble := secretTrouble(err); trouble != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, refusal{trouble})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -100,6 +106,7 @@ func (n *Node) serveCalls(mux *http.ServeMux) {
 	})
 	n.server = &http.Server{
 		Handler: n.guard(mux), TLSConfig: n.config.Secret.tlsConfig(), Protocols: new(http.Protocols),
+		ConnState:         KeepNewest(maxStrangers, http.StateActive),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: slog.NewLogLogger(n.config.Logger.With("part", "cluster").Handler(), slog.LevelDebug),
 	}
@@ -132,6 +139,5 @@ func (n *Node) stopServing() (err error) {
 	if n.server.Shutdown(ctx) != nil {
 		err = n.server.Close()
 	}
-	n.calls.Lock()
 	return err
 }
