@@ -186,7 +186,7 @@ func (s *Shard) setRecords(ctx context.Context, keys []string, records [][]byte)
 				return nil
 			}
 			if records[i] == nil || record.Revision > held.Revision {
-				commands = appendWrite(commands, key, stored, records[i], false)
+				commands = appendWrite(commands, key, stored, records[i], true)
 			}
 		}
 		return commands
