@@ -12,7 +12,6 @@
 package cache
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -37,9 +36,6 @@ const (
 
 	// absentTTL keeps a scan for unknown keys from filling the cache for long.
 	absentTTL = 5 * time.Second
-
-	// fetchTimeout leaves time to answer 503 within a second.
-	fetchTimeout = 900 * time.Millisecond
 
 	entryOverheadBytes = 112
 	typicalEntryBytes  = 300
@@ -77,11 +73,12 @@ type Source interface {
 
 // Cache is safe for concurrent use.
 type Cache struct {
-	source  Source
-	entries *ristretto.Cache[uint64, *Entry]
-	seed    maphash.Seed
-	stripes [stripes]stripe
-	flights singleflight.Group
+	source    Source
+	entries   *ristretto.Cache[uint64, *Entry]
+	seed      maphash.Seed
+	stripes   [stripes]stripe
+	flights   singleflight.Group
+	deadlines deadlines
 
 	hits, misses prometheus.Counter
 }
@@ -145,9 +142,7 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 	flight := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(make([]byte, 0, 32), writes), epoch)
 
 	shared, err, _ := c.flights.Do(string(append(flight, key...)), func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
-		defer cancel()
-		record, err := wire.Get(ctx, c.source, key)
+		record, err := c.read(c.deadlines.next(), key)
 		entry, ttl := &Entry{key: key, State: record.State, Expires: record.Expires, generation: edits, epoch: epoch}, time.Duration(0)
 		switch {
 		case errors.Is(err, wire.ErrAbsent):

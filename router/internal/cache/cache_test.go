@@ -45,16 +45,16 @@ func start(t *testing.T) (*Cache, *slowShard) {
 	return c, shard
 }
 
-func write(t *testing.T, c *Cache, key, url string, revision uint64) {
+func write(t *testing.T, c *Cache, url string, revision uint64) {
 	t.Helper()
-	_, err := wire.Put(t.Context(), c.source, link.Record{Key: key, URL: url, Revision: revision, State: link.Active})
+	_, err := wire.Put(t.Context(), c.source, link.Record{Key: "k", URL: url, Revision: revision, State: link.Active})
 	testkit.Must(t, err)
-	c.Void(key, revision)
+	c.Void("k", revision)
 }
 
-func fetch(t *testing.T, c *Cache, key string) string {
+func fetch(t *testing.T, c *Cache) string {
 	t.Helper()
-	entry, err := c.Fetch(key)
+	entry, err := c.Fetch("k")
 	if err != nil {
 		t.Error(err)
 		return ""
@@ -65,10 +65,10 @@ func fetch(t *testing.T, c *Cache, key string) string {
 func TestConcurrentMissesShareOneRead(t *testing.T) {
 	const visitors = 50
 	c, shard := start(t)
-	write(t, c, "k", "https://example.com/", 1)
+	write(t, c, "https://example.com/", 1)
 	var group sync.WaitGroup
 	for range visitors {
-		group.Go(func() { testkit.Equal(t, "location", fetch(t, c, "k"), "https://example.com/") })
+		group.Go(func() { testkit.Equal(t, "location", fetch(t, c), "https://example.com/") })
 	}
 	testkit.Eventually(t, "all have missed", func() bool { return testutil.ToFloat64(c.misses) == visitors })
 	close(shard.release)
@@ -84,13 +84,13 @@ func TestWriteVoidsAFetchUnderWay(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c, shard := start(t)
 			if revision == 2 {
-				write(t, c, "k", "https://example.com/old", 1)
+				write(t, c, "https://example.com/old", 1)
 			}
 			var early sync.WaitGroup
-			early.Go(func() { fetch(t, c, "k") })
+			early.Go(func() { fetch(t, c) })
 			<-shard.read
-			write(t, c, "k", "https://example.com/new", revision)
-			testkit.Equal(t, "a later visit", fetch(t, c, "k"), "https://example.com/new")
+			write(t, c, "https://example.com/new", revision)
+			testkit.Equal(t, "a later visit", fetch(t, c), "https://example.com/new")
 
 			c.entries.Wait()
 			close(shard.release) // the old answer now lands on top of the new
@@ -106,8 +106,8 @@ func TestWriteVoidsAFetchUnderWay(t *testing.T) {
 func TestCreatesDoNotVoidCachedLinks(t *testing.T) {
 	c, shard := start(t)
 	close(shard.release)
-	write(t, c, "k", "https://example.com/", 1)
-	fetch(t, c, "k")
+	write(t, c, "https://example.com/", 1)
+	fetch(t, c)
 	c.entries.Wait()
 	c.Void("k", 1) // as a create of another key on its stripe would
 	testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
@@ -116,7 +116,7 @@ func TestCreatesDoNotVoidCachedLinks(t *testing.T) {
 func TestAbsenceIsCachedForAWhileOnly(t *testing.T) {
 	c, shard := start(t)
 	close(shard.release)
-	fetch(t, c, "k")
+	fetch(t, c)
 	c.entries.Wait()
 	if ttl, cached := c.entries.GetTTL(maphash.String(c.seed, "k")); !cached || ttl == 0 || ttl > absentTTL {
 		t.Errorf("cached: %v, for %v", cached, ttl)

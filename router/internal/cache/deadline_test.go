@@ -1,0 +1,25 @@
+package cache
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"shortring/internal/testkit"
+)
+
+func TestEveryFetchGetsNearlyTheWholeTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d deadlines
+		first := d.next()
+		testkit.Equal(t, "shared", d.next() == first, true)
+		for range 2 * fetchTimeout / time.Millisecond {
+			end, _ := d.next().Deadline()
+			if left := time.Until(end); left > fetchTimeout || left <= fetchTimeout-deadlineSharedFor {
+				t.Fatalf("a fetch has %v", left)
+			}
+			time.Sleep(time.Millisecond)
+		}
+		testkit.Equal(t, "the first has ended", first.Err() != nil, true)
+	})
+}
