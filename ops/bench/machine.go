@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os/exec"
 	"runtime"
@@ -47,6 +48,13 @@ func describeMachine(dir string) (m machine, err error) {
 	}
 	m.memoryMiB, err = procMiB("/proc/meminfo", "MemTotal")
 	return m, err
+}
+
+func (m machine) twoCores() (wrkCore, serverCore []int, err error) {
+	if len(m.cores) < 2 {
+		return nil, nil, errors.New("two cores are needed: one for the server and one for wrk")
+	}
+	return m.cores[:1], m.cores[1:2], nil
 }
 
 func (m machine) String() string {

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// node is a `shortring serve` with default settings.
+// node is a shortring process that has a router.
 type node struct {
 	*webServer
 	token, metricsURL string
@@ -19,6 +19,16 @@ type node struct {
 
 // startNode founds a cluster in a new folder under parent.
 func (b *bench) startNode(ctx context.Context, parent string, cores []int) (*node, error) {
+	n, err := b.startEdge(ctx, parent, cores, []string{"serve"})
+	if err != nil {
+		return nil, err
+	}
+	n.token, err = readToken(filepath.Join(n.dir, "data"))
+	return n, err
+}
+
+// startEdge runs a command, to which it adds a data folder and ports.
+func (b *bench) startEdge(ctx context.Context, parent string, cores []int, command []string) (*node, error) {
 	dir, err := b.folder(parent)
 	if err != nil {
 		return nil, err
@@ -29,14 +39,15 @@ func (b *bench) startNode(ctx context.Context, parent string, cores []int) (*nod
 	}
 	public, metrics := addresses[0], addresses[1]
 	web, err := b.startWeb(ctx, program{
-		path: b.Binary, args: []string{"serve", "--data", "data", "--listen", public, "--metrics-listen", metrics},
+		path: b.Binary, args: append(command, "--data", "data", "--listen", public, "--metrics-listen", metrics),
 		dir: dir, cores: cores,
 	}, public)
-	if err != nil {
-		return nil, err
-	}
-	token, err := os.ReadFile(filepath.Join(dir, "data", "admin-token"))
-	return &node{webServer: web, token: strings.TrimSpace(string(token)), metricsURL: "http://" + metrics + "/metrics"}, err
+	return &node{webServer: web, metricsURL: "http://" + metrics + "/metrics"}, err
+}
+
+func readToken(data string) (string, error) {
+	token, err := os.ReadFile(filepath.Join(data, "admin-token"))
+	return strings.TrimSpace(string(token)), err
 }
 
 // counted runs a round, and fails unless a metric rose by the requests that wrk

@@ -61,6 +61,11 @@ func (p program) command(ctx context.Context) *exec.Cmd {
 	return cmd
 }
 
+// logPath is where a server's output goes.
+func (p program) logPath() string {
+	return filepath.Join(p.dir, filepath.Base(p.path)+".log")
+}
+
 // findProgram looks in PATH, and then in the folders that match a pattern.
 func findProgram(name, elsewhere string) (string, error) {
 	path, err := exec.LookPath(name)
@@ -96,7 +101,7 @@ type server struct {
 // start returns once ready succeeds. The server stops at cleanUp, if not before.
 func (b *bench) start(ctx context.Context, p program, ready func(context.Context) error) (*server, error) {
 	name := filepath.Base(p.path)
-	log, err := os.Create(filepath.Join(p.dir, name+".log"))
+	log, err := os.Create(p.logPath())
 	if err != nil {
 		return nil, err
 	}

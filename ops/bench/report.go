@@ -20,6 +20,7 @@ var (
 	perSecond    = unit{}
 	milliseconds = unit{" ms", 1}
 	microseconds = unit{" µs", 1}
+	percent      = unit{"%", 1}
 	mebibytes    = unit{" MiB", 0}
 )
 

@@ -14,11 +14,21 @@ type sample struct {
 	rate     float64 // a second
 	p99      time.Duration
 	cpu      time.Duration // the server's, over the whole round
+	crossings
+}
+
+// crossings is what a router's cache left to its shard. Only rounds of misses fill it in.
+type crossings struct {
+	hits, misses int
+	shardCPU     time.Duration
 }
 
 func (s sample) perSecond() float64 { return s.rate }
 func (s sample) p99Millis() float64 { return s.p99.Seconds() * 1e3 }
 func (s sample) cpuMicros() float64 { return s.cpu.Seconds() * 1e6 / float64(s.requests) }
+
+func (s sample) shardMicros() float64 { return s.shardCPU.Seconds() * 1e6 / float64(s.requests) }
+func (s sample) missPercent() float64 { return 100 * float64(s.misses) / float64(s.hits+s.misses) }
 
 // contender is one side of a comparison.
 type contender struct {

@@ -1,0 +1,255 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+	"shortring/ring"
+	"shortring/shard"
+)
+
+const (
+	convergeTimeout = 3 * time.Minute
+
+	// settleTime lets gossip finish repeating the news of the last catalog.
+	settleTime = 30 * time.Second
+
+	// idleWindow is how often a node of a cluster this large swaps its whole state with another.
+	idleWindow = time.Minute
+)
+
+// BenchmarkAllPrefixes runs a shard for every prefix in this process, and a
+// router in another so that it can be weighed. It prints a Markdown table;
+// docs/performance.md gives the method.
+func BenchmarkAllPrefixes(b *testing.B) {
+	binary := filepath.Join(b.TempDir(), "shortring")
+	build := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "shortring/cmd/shortring")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	testkit.Must(b, build.Run())
+	gossip := countGossip(b)
+	c := &fullCluster{b: b, dir: testkit.Dir(b), token: cluster.NewSecret()}
+	b.Cleanup(c.stop)
+
+	table := "\n| 62 prefixes and a router | figure |\n| --- | --- |\n"
+	row := func(name, format string, value float64) { table += fmt.Sprintf("| %s | "+format+" |\n", name, value) }
+	start := time.Now()
+	c.startShards()
+	c.startRouter(binary)
+	row("all nodes started, after", "%.1f s", time.Since(start).Seconds())
+	c.await("every node sees every node", c.allSeeAll)
+	row("every node sees every node, after", "%.1f s", time.Since(start).Seconds())
+	c.addPrefixes()
+	c.await("every prefix answers", c.allAnswer)
+	row("all prefixes added and answering, after", "%.1f s", time.Since(start).Seconds())
+	c.followLinks()
+	c.await("every node has the newest catalog", c.allAgree)
+
+	time.Sleep(settleTime)
+	gossipBefore, callsBefore := gossip.bytes.Load(), c.callTraffic()
+	time.Sleep(idleWindow)
+	gossipAfter, callsAfter := gossip.bytes.Load(), c.callTraffic()
+	each := idleWindow.Seconds() * float64(len(c.shards))
+	withRouter, amongShards := callsAfter.since(callsBefore)
+	row("idle gossip, sent by a node", "%.0f B/s", float64(gossipAfter-gossipBefore)/each)
+	row("idle change stream, a shard to a router", "%.0f B/s", float64(withRouter)/each)
+	row("idle calls among shards, a node", "%.0f B/s", float64(amongShards)/each)
+	row("router's resident memory", "%.0f MiB", c.routerMiB())
+	testkit.Must(b, errors.Join(c.allSeeAll(), c.allAnswer()))
+	fmt.Println(table)
+	b.ReportMetric(0, "ns/op") // hides it, since most of the time is rest
+}
+
+// fullCluster has the root first among its shards.
+type fullCluster struct {
+	b          *testing.B
+	dir, token string
+	shards     []*Node
+	router     *exec.Cmd
+	url        string
+	client     *api.Client
+}
+
+func (c *fullCluster) startShards() {
+	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	c.shards = make([]*Node, ring.Count)
+	start := func(i int, config Config) (err error) {
+		config.Prefix, config.Shard = ring.Alphabet[i:i+1], &shard.Config{}
+		// Numbered, since a filesystem may fold case.
+		config.Data, config.Network.Listen = filepath.Join(c.dir, strconv.Itoa(i)), "127.0.0.1:0"
+		config.Logger = logger.With("shard", config.Prefix)
+		c.shards[i], err = Start(c.b.Context(), config)
+		return err
+	}
+	testkit.Must(c.b, start(0, Config{AdminToken: c.token}))
+	joining := Config{Network: Network{Join: []string{c.shards[0].ClusterAddress}, SecretFile: c.secretFile()}}
+	var starts errgroup.Group
+	for i := 1; i < ring.Count; i++ {
+		starts.Go(func() error { return start(i, joining) })
+	}
+	testkit.Must(c.b, starts.Wait())
+}
+
+func (c *fullCluster) secretFile() string {
+	return c.shards[0].folder.Path(cluster.SecretFile)
+}
+
+func (c *fullCluster) startRouter(binary string) {
+	data := filepath.Join(c.dir, "router")
+	router := exec.Command(binary, "router", "--data", data, "--listen", "127.0.0.1:0", "--log-level", "warn",
+		"--cluster-listen", "127.0.0.1:0", "--join", c.shards[0].ClusterAddress, "--secret-file", c.secretFile())
+	// With no environment, no SHORTRING_ variable changes what is measured.
+	router.Env, router.Stderr, router.SysProcAttr = []string{}, os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	testkit.Must(c.b, router.Start())
+	c.router = router
+	c.await("the router listens", func() error {
+		line, err := os.ReadFile(filepath.Join(data, cluster.AddressFile))
+		c.url = strings.TrimSpace(string(line))
+		return err
+	})
+	c.client = api.NewClient(c.url, c.token)
+	c.b.Cleanup(c.client.Close)
+}
+
+// stop ends the shards together, since each waits a while for its goodbye to spread.
+func (c *fullCluster) stop() {
+	var stops errgroup.Group
+	if c.router != nil {
+		if err := errors.Join(c.router.Process.Signal(syscall.SIGTERM), c.router.Wait()); err != nil {
+			c.b.Errorf("stop the router: %v", err)
+		}
+	}
+	for _, node := range c.shards {
+		if node != nil {
+			stops.Go(node.Stop)
+		}
+	}
+	testkit.Must(c.b, stops.Wait())
+}
+
+func (c *fullCluster) await(what string, check func() error) {
+	deadline := time.Now().Add(convergeTimeout)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			c.b.Fatalf("gave up waiting until %s: %v", what, err)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (c *fullCluster) allSeeAll() error {
+	all := len(c.shards) + 1
+	for _, node := range c.shards {
+		if alive := slices.DeleteFunc(node.nodes.Members(), func(m cluster.Member) bool { return !m.Alive() }); len(alive) != all {
+			return fmt.Errorf("shard %s sees %d nodes", node.config.Prefix, len(alive))
+		}
+	}
+	status, err := c.client.Status(c.b.Context())
+	if alive := slices.DeleteFunc(status.Nodes, func(n api.Node) bool { return !n.Alive }); err == nil && len(alive) != all {
+		return fmt.Errorf("the router sees %d nodes", len(alive))
+	}
+	return err
+}
+
+// addPrefixes asks for each prefix in turn, without waiting for the last one's handover.
+func (c *fullCluster) addPrefixes() {
+	for _, node := range c.shards[1:] {
+		// A starved root may time out. The call is safe to repeat, and the router logs each failure.
+		c.await("a prefix is added", func() error {
+			_, err := c.client.AddPrefix(c.b.Context(), api.NewPrefix{Prefix: node.config.Prefix, Nodes: []string{node.ClusterAddress}})
+			return err
+		})
+	}
+}
+
+func (c *fullCluster) allAnswer() error {
+	if joining := c.shards[0].catalog.Current().InState(cluster.Joining); len(joining) > 0 {
+		return fmt.Errorf("prefixes %s are joining", joining)
+	}
+	status, err := c.client.Status(c.b.Context())
+	if err != nil {
+		return err
+	}
+	if !status.Healthy || len(status.Prefixes) != ring.Count {
+		return fmt.Errorf("the router reports %+v", status.Prefixes)
+	}
+	// Only a shard that knows the prefix to be its own says "absent".
+	for _, prefix := range ring.Alphabet {
+		if err := c.visit(string(prefix)+"-absent", http.StatusNotFound, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *fullCluster) allAgree() error {
+	newest := c.shards[0].catalog.Revision()
+	for _, node := range c.shards {
+		if held := node.catalog.Revision(); held != newest {
+			return fmt.Errorf("shard %s has revision %d of %d", node.config.Prefix, held, newest)
+		}
+	}
+	return nil
+}
+
+// followLinks makes a link on each prefix, and checks that its own shard has it.
+func (c *fullCluster) followLinks() {
+	for i, node := range c.shards {
+		// Each differs in more than case, or it would be refused.
+		key, url := fmt.Sprintf("%s-link-%d", node.config.Prefix, i), fmt.Sprint("https://example.com/", i)
+		_, err := c.client.CreateLink(c.b.Context(), api.NewLink{LongURL: url, CustomAlias: key}, "")
+		testkit.Must(c.b, err)
+		testkit.Must(c.b, c.visit(key, http.StatusFound, url))
+		results, err := node.shard.Get(c.b.Context(), []string{key})
+		testkit.Must(c.b, err)
+		testkit.Must(c.b, results[0].Err)
+	}
+}
+
+// visit never follows a redirect, so nothing leaves this machine.
+func (c *fullCluster) visit(key string, status int, location string) error {
+	ctx, cancel := context.WithTimeout(c.b.Context(), 10*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, c.url+"/"+key, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != status || response.Header.Get("Location") != location {
+		return fmt.Errorf("/%s got %d %q, not %d %q", key, response.StatusCode, response.Header.Get("Location"), status, location)
+	}
+	return nil
+}
+
+func (c *fullCluster) routerMiB() float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.router.Process.Pid))
+	testkit.Must(c.b, err)
+	found := regexp.MustCompile(`VmRSS:\s+(\d+) kB`).FindSubmatch(status)
+	if found == nil {
+		c.b.Fatal("the router has exited")
+	}
+	kib, err := strconv.ParseFloat(string(found[1]), 64)
+	testkit.Must(c.b, err)
+	return kib / 1024
+}

@@ -1,0 +1,104 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"shortring/internal/api"
+)
+
+const (
+	hotKeys         = 10_000
+	redirectsSeries = `shortring_http_requests_total{route="redirect",status="302"}`
+)
+
+//go:embed scripts/visit.lua
+var visitScript string
+
+// hotContenders starts nginx beside a node, and readies both to answer from memory.
+func (b *bench) hotContenders(ctx context.Context, n *node, links []api.Link, wrkCore, serverCore []int) (ours, peer *contender, err error) {
+	nginx, err := b.startNginx(ctx, links, serverCore)
+	if err != nil {
+		return nil, nil, err
+	}
+	// This also fills shortring's cache.
+	if err := errors.Join(checkRedirects(ctx, n.webServer, links), checkRedirects(ctx, nginx, links)); err != nil {
+		return nil, nil, err
+	}
+	visits, err := visitsTo(links, n.dir, wrkCore)
+	ours = &contender{name: "shortring", round: func() (sample, error) { return b.visit(ctx, n, visits) }}
+	// Its only answer below 400 is the 302.
+	peer = &contender{name: "nginx", round: func() (sample, error) { return b.wrk(ctx, nginx, visits) }}
+	return ours, peer, err
+}
+
+func hotFigures(name string, ours, peer *contender) []figure {
+	return []figure{
+		compare(name+" a second", perSecond, sample.perSecond, ours, peer, ratioAtLeast(0.9)),
+		compare(name+", p99", milliseconds, sample.p99Millis, ours, peer, under(10)),
+		compare(name+", CPU each", microseconds, sample.cpuMicros, ours, peer, nil),
+	}
+}
+
+// visit runs one round in which every answer must be a 302.
+func (b *bench) visit(ctx context.Context, n *node, visits load) (sample, error) {
+	return n.counted(ctx, redirectsSeries, func() (sample, error) { return b.wrk(ctx, n.webServer, visits) })
+}
+
+// visitsTo leaves the keys in dir, and returns the load that cycles through them.
+func visitsTo(links []api.Link, dir string, cores []int) (load, error) {
+	var lines []byte
+	for _, link := range links {
+		lines = fmt.Appendln(lines, link.Key)
+	}
+	path := filepath.Join(dir, "keys")
+	return load{script: visitScript, args: []string{path}, cores: cores}, os.WriteFile(path, lines, 0o600)
+}
+
+// createLinks passes over a key that differs from an earlier one only in
+// letter case, which nginx would refuse.
+func createLinks(ctx context.Context, n *node, count int) ([]api.Link, error) {
+	client := api.NewClient(n.url, n.token)
+	defer client.Close()
+	links := make([]api.Link, count)
+	var foldedKeys sync.Map
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(clients)
+	for i := range links {
+		group.Go(func() (err error) {
+			for taken := true; taken; {
+				if links[i], err = client.CreateLink(ctx, api.NewLink{LongURL: urlStem(0) + strconv.Itoa(i)}, ""); err != nil {
+					return fmt.Errorf("create a link: %w", err)
+				}
+				_, taken = foldedKeys.LoadOrStore(strings.ToLower(links[i].Key), true)
+			}
+			return nil
+		})
+	}
+	return links, group.Wait()
+}
+
+func checkRedirects(ctx context.Context, web *webServer, links []api.Link) error {
+	for _, link := range links {
+		got, err := get(ctx, web.url+"/"+link.Key)
+		if err != nil {
+			return fmt.Errorf("%s: %w", web.name, err)
+		}
+		if got.status != http.StatusFound || got.header.Get("Location") != link.LongURL || got.header.Get("Cache-Control") != "no-store" {
+			return fmt.Errorf("%s answers /%s with %d %v, not an uncached 302 to %s", web.name, link.Key, got.status, got.header, link.LongURL)
+		}
+	}
+	return nil
+}
