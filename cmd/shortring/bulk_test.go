@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"shortring/internal/api"
+	"shortring/internal/cluster"
 	"shortring/internal/testkit"
 )
 
@@ -156,7 +157,7 @@ func TestInterruptEndsAWaitForInput(t *testing.T) {
 	testkit.Must(t, syscall.Mkfifo(command.path("input"), 0o600))
 	input, err := os.OpenFile(command.path("input"), os.O_RDWR, 0)
 	testkit.Must(t, err)
-	defer input.Close()
+	defer func() { testkit.Must(t, input.Close()) }()
 	command.spawn()
 	_, err = io.WriteString(input, numberedLines(1000))
 	testkit.Must(t, err)
@@ -220,16 +221,25 @@ func TestBulkCallsOverTwoPrefixes(t *testing.T) {
 	testkit.Equal(t, "prefixes drawn from", len(drawn), 2)
 	testkit.Equal(t, "links", len(allLinks(t, client)), 121)
 
-	// The largest call must also fit between a router and a shard.
-	large := slices.Repeat([]api.NewLink{{LongURL: "https://example.com/" + strings.Repeat("x", 16000)}}, 520)
-	_, err = client.SealPrefix(t.Context(), "a")
-	testkit.Must(t, err)
-	testkit.Equal(t, "large links", len(createAll(t, client, large, "")), len(large))
-
 	shard.kill()
 	answer, err := client.DeleteLinks(t.Context(), keys)
 	testkit.Must(t, err)
 	for i, result := range answer.Results {
 		testkit.Equal(t, "status of "+keys[i], result.Status, map[byte]int{'a': http.StatusNoContent, 'b': http.StatusServiceUnavailable}[keys[i][0]])
 	}
+}
+
+func TestLargestBulkCallFitsBetweenRouterAndShard(t *testing.T) {
+	t.Parallel()
+	c := &testCluster{tb: t, root: newProcess(t, "shard", "--cluster-listen", anyPort)}
+	c.root.program = buildAsShipped(t)
+	c.root.start()
+	c.router = c.newMember("router")
+	c.router.program = c.root.program
+	c.router.start()
+	c.awaitState("a", cluster.Open)
+
+	long := "https://example.com/" + strings.Repeat("x", api.MaxBulkBytes/api.MaxBulkItems-40)
+	made := createAll(t, c.client(), slices.Repeat([]api.NewLink{{LongURL: long}}, api.MaxBulkItems), "")
+	checkVisits(t, c.router, []api.Link{{Key: made[0].Key, LongURL: long}, {Key: made[len(made)-1].Key, LongURL: long}})
 }

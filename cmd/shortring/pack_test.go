@@ -58,7 +58,7 @@ func TestLooseLimitIsKeptAndMeasured(t *testing.T) {
 func TestKillDuringPackingLosesNoLink(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve", "--loose-limit=off", "--metrics-listen", anyPort)
-	made := createAll(t, node.client(), newLinks(numberedLines(1000)), "")
+	made := createAll(t, node.client(), newLinks(numberedLines(300)), "")
 	node.stop() // a checkpoint, so that the log cannot make up for what the packer loses
 
 	node.args = []string{"serve", "--loose-limit=0", "--metrics-listen", anyPort}

@@ -30,9 +30,10 @@ import (
 )
 
 const (
-	// stripes is how many counters the keys share. A change to one key costs
-	// the others on its stripe a fetch.
-	stripes = 1 << 16
+	// stripes is how many counters the keys of one prefix share. A change to one key
+	// costs the others on its stripe a fetch. Prefixes share none, so a shard that is
+	// down keeps its cached links whatever happens on the others.
+	stripes = 1 << 14
 
 	// absentTTL keeps a scan for unknown keys from filling the cache for long.
 	absentTTL = 5 * time.Second
@@ -76,7 +77,8 @@ type Cache struct {
 	source    Source
 	entries   *ristretto.Cache[uint64, *Entry]
 	seed      maphash.Seed
-	stripes   [stripes]stripe
+	stripes   [128]atomic.Pointer[[stripes]stripe] // by prefix
+	front     front
 	flights   singleflight.Group
 	deadlines deadlines
 
@@ -98,7 +100,7 @@ func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, 
 		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	return &Cache{
-		source: source, entries: entries, seed: maphash.MakeSeed(),
+		source: source, entries: entries, front: newFront(maxBytes), seed: maphash.MakeSeed(),
 		hits:   counter("shortring_cache_hits_total", "Keys that the router's cache answered."),
 		misses: counter("shortring_cache_misses_total", "Keys that had to be fetched from a shard."),
 	}, nil
@@ -107,29 +109,39 @@ func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, 
 // Peek returns the key's entry, or nil if it must be fetched. It does no I/O and
 // allocates nothing.
 func (c *Cache) Peek(key []byte) *Entry {
-	entry := c.unvoided(key)
-	if entry == nil || entry.epoch == 0 || entry.epoch != c.source.Epoch(ring.Prefix(entry.key)) {
-		return nil
+	hash := maphash.Bytes(c.seed, key)
+	entry := c.front.get(hash)
+	if !c.fresh(entry, key, hash) {
+		if entry, _ = c.entries.Get(hash); !c.fresh(entry, key, hash) {
+			return nil
+		}
+		c.front.offer(hash, entry)
 	}
 	c.hits.Inc()
 	return entry
 }
 
-// unvoided returns the key's entry, stale or not, unless a change is known.
-func (c *Cache) unvoided(key []byte) *Entry {
-	hash := maphash.Bytes(c.seed, key)
-	entry, found := c.entries.Get(hash)
-	if !found || entry.key != string(key) {
-		return nil
+func (c *Cache) fresh(entry *Entry, key []byte, hash uint64) bool {
+	return c.unvoided(entry, key, hash) && entry.epoch != 0 && entry.epoch == c.source.Epoch(ring.Prefix(entry.key))
+}
+
+// unvoided reports whether the entry is this key's, and no change to it is known. It may be stale.
+func (c *Cache) unvoided(entry *Entry, key []byte, hash uint64) bool {
+	switch {
+	case entry == nil || entry.key != string(key):
+		return false
+	case entry.Absent():
+		return c.stripe(entry.key, hash).writes.Load() == entry.generation
 	}
-	counter := &c.stripes[hash%stripes].edits
-	if entry.Absent() {
-		counter = &c.stripes[hash%stripes].writes
+	return c.stripe(entry.key, hash).edits.Load() == entry.generation
+}
+
+func (c *Cache) stripe(key string, hash uint64) *stripe {
+	table := &c.stripes[ring.Prefix(key)]
+	if table.Load() == nil {
+		table.CompareAndSwap(nil, new([stripes]stripe))
 	}
-	if counter.Load() != entry.generation {
-		return nil
-	}
-	return entry
+	return &table.Load()[hash%stripes]
 }
 
 // Fetch asks the shard. Callers share one request, unless the key has changed
@@ -137,7 +149,7 @@ func (c *Cache) unvoided(key []byte) *Entry {
 func (c *Cache) Fetch(key string) (*Entry, error) {
 	c.misses.Inc()
 	hash := maphash.String(c.seed, key)
-	stripe := &c.stripes[hash%stripes]
+	stripe := c.stripe(key, hash)
 	writes, edits, epoch := stripe.writes.Load(), stripe.edits.Load(), c.source.Epoch(ring.Prefix(key))
 	flight := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(make([]byte, 0, 32), writes), epoch)
 
@@ -156,7 +168,7 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 		return entry, nil
 	})
 	if err != nil {
-		if stale := c.unvoided([]byte(key)); stale != nil && !stale.Absent() {
+		if stale := c.stale(key, hash); stale != nil {
 			return stale, nil
 		}
 	}
@@ -164,9 +176,20 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 	return entry, err
 }
 
+// stale returns a link that may be served while its shard does not answer, or nil.
+func (c *Cache) stale(key string, hash uint64) *Entry {
+	held, _ := c.entries.Get(hash)
+	for _, entry := range []*Entry{held, c.front.slot(hash).Load()} {
+		if c.unvoided(entry, []byte(key), hash) && !entry.Absent() {
+			return entry
+		}
+	}
+	return nil
+}
+
 // Void forgets what was known of a key before it reached this revision.
 func (c *Cache) Void(key string, revision uint64) {
-	stripe := &c.stripes[maphash.String(c.seed, key)%stripes]
+	stripe := c.stripe(key, maphash.String(c.seed, key))
 	if revision != 1 {
 		stripe.edits.Add(1)
 	}

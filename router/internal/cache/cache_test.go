@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"hash/maphash"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -128,4 +129,16 @@ func TestKeysWithOneHashAreToldApart(t *testing.T) {
 	c.entries.Set(maphash.String(c.seed, "k"), &Entry{key: "other", State: link.Active}, 1)
 	c.entries.Wait()
 	testkit.Equal(t, "entry", c.Peek([]byte("k")), nil)
+}
+
+func TestEditsOnOtherPrefixesVoidNothing(t *testing.T) {
+	c, shard := start(t)
+	close(shard.release)
+	write(t, c, "blog", "https://example.com/", 1)
+	fetch(t, c, "blog")
+	c.entries.Wait()
+	for i := range 20 * stripes {
+		c.Void("a"+strconv.Itoa(i), 2)
+	}
+	testkit.Equal(t, "cached", c.Peek([]byte("blog")) != nil, true)
 }

@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"fmt"
+	"reflect"
 	"testing"
 	"time"
 
@@ -38,4 +40,14 @@ func TestOnlyActiveLinksWithNoExpirySkipDecoding(t *testing.T) {
 		_, plain := plainURL([]byte(broken))
 		testkit.Equal(t, broken, plain, false)
 	}
+}
+
+// A field that changes what a visit gets would be passed over without a word.
+func TestPlainURLKnowsEveryFieldOfARecord(t *testing.T) {
+	var names []string
+	for field := range reflect.TypeFor[link.Record]().Fields() {
+		names = append(names, field.Name)
+	}
+	testkit.Equal(t, "fields that plainURL has been checked against", fmt.Sprint(names),
+		"[Key InBulk URL Revision State StateBefore Owner Editor Request Created Updated Expires Title Tags Content]")
 }

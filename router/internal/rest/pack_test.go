@@ -39,12 +39,12 @@ func (c caller) pack() {
 }
 
 // onBothTiers runs a test twice: settle leaves links as files, or packs them all.
-func onBothTiers(t *testing.T, test func(t *testing.T, admin caller, settle func())) {
+func onBothTiers(t *testing.T, test func(admin caller, settle func())) {
 	t.Helper()
-	t.Run("tree", func(t *testing.T) { test(t, start(t), func() {}) })
+	t.Run("tree", func(t *testing.T) { test(start(t), func() {}) })
 	t.Run("pack", func(t *testing.T) {
 		admin := start(t)
-		test(t, admin, admin.pack)
+		test(admin, admin.pack)
 	})
 }
 
@@ -79,7 +79,8 @@ func TestKeyOfUnknownStateHasNoTier(t *testing.T) {
 }
 
 func TestListByHost(t *testing.T) {
-	onBothTiers(t, func(t *testing.T, admin caller, settle func()) {
+	onBothTiers(t, func(admin caller, settle func()) {
+		t := admin.t
 		for key, long := range map[string]string{
 			"plain": "https://example.org/", "upper": "HTTP://EXAMPLE.Org?q", "port": "https://example.org:8443/", "dot": "https://example.org./",
 			"user": "https://example.net@example.org/", "sub": "https://www.example.org/", "longer": "https://example.org.uk/example.org",
