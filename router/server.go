@@ -53,6 +53,7 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 
 // refuseUnreadable answers a request that never reached a handler.
 func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
+	r.rest.Abandon(&ctx.Request.Header)
 	problem := api.Errorf(http.StatusBadRequest, "the request is not valid HTTP")
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
 		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge, "the request line and headers are over the limit of %d KiB", maxHeaderBytes>>10)

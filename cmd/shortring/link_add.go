@@ -212,7 +212,7 @@ func (j *fileJob) send(ctx context.Context) error {
 // create sends the batch until every link in it has a final answer.
 func (j *fileJob) create(ctx context.Context) ([]api.BulkResult, error) {
 	for try := 1; ; try++ {
-		answer, err := j.client.CreateLinks(ctx, j.batch, fmt.Sprint(j.key, "/", j.lines[0]))
+		answer, err := j.client.CreateLinks(ctx, j.batch, fmt.Sprint(j.key, "/", j.answered))
 		if i := slices.IndexFunc(answer.Results, func(r api.BulkResult) bool { return r.Status >= http.StatusInternalServerError }); i >= 0 {
 			err = answer.Results[i].Error
 		}

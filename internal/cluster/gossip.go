@@ -22,6 +22,7 @@ func (n *Node) startGossip(bind netip.AddrPort) (err error) {
 	config.Name = n.self.ID + "-" + strconv.FormatInt(n.self.Started, 36)
 	config.BindAddr, config.BindPort = bind.Addr().String(), int(bind.Port())
 	config.AdvertiseAddr, config.AdvertisePort = n.self.Address.Addr().String(), int(n.self.Address.Port())
+	config.EnableCompression = false // messages are small, and it is a fifth of the CPU while nodes join
 	config.TCPTimeout = helloTimeout
 	config.Delegate, config.Events, config.Alive = delegate{n}, delegate{n}, delegate{n}
 	config.Logger = slog.NewLogLogger(n.config.Logger.With("part", "gossip").Handler(), slog.LevelDebug)

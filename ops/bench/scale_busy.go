@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	mostLooseFiles = 20_000
+	mostLooseFiles = 5_000
 	searchers      = 4
 	movedSeries    = `shortring_packer_links_total{prefix="a"}`
 	looseSeries    = `shortring_loose_links{prefix="a"}`

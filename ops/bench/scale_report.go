@@ -12,7 +12,6 @@ import (
 var (
 	plainCount = unit{}
 	byteCount  = unit{" B", 1}
-	percent    = unit{"%", 1}
 	inSeconds  = unit{" s", 1}
 )
 

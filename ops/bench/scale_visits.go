@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	hitsSeries   = "shortring_cache_hits_total"
-	missesSeries = "shortring_cache_misses_total"
 
 	// baselineSize is the largest size that later ones are compared with.
 	baselineSize = 1_000_000

@@ -134,11 +134,11 @@ func TestKeysWithOneHashAreToldApart(t *testing.T) {
 func TestEditsOnOtherPrefixesVoidNothing(t *testing.T) {
 	c, shard := start(t)
 	close(shard.release)
-	write(t, c, "blog", "https://example.com/", 1)
-	fetch(t, c, "blog")
+	write(t, c, "https://example.com/", 1)
+	fetch(t, c)
 	c.entries.Wait()
 	for i := range 20 * stripes {
 		c.Void("a"+strconv.Itoa(i), 2)
 	}
-	testkit.Equal(t, "cached", c.Peek([]byte("blog")) != nil, true)
+	testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
 }

@@ -115,7 +115,7 @@ func (s *Service) change(ctx context.Context, caller Caller, target Target, alte
 	if err := caller.mayWrite(); err != nil {
 		return api.Link{}, err
 	}
-	outcome := s.changeAll(ctx, caller, []string{target.Key}, target.Revision, alter)[0]
+	outcome := s.changeAll(ctx, caller, []string{target.Key}, target.Revision, false, alter)[0]
 	return outcome.Link, outcome.Err
 }
 
@@ -124,14 +124,16 @@ func (s *Service) changeMany(ctx context.Context, caller Caller, keys []string, 
 		return nil, err
 	}
 	for part := range slices.Chunk(keys, changesPerWrite) {
-		outcomes = append(outcomes, s.changeAll(ctx, caller, part, 0, alter)...)
+		outcomes = append(outcomes, s.changeAll(ctx, caller, part, 0, true, alter)...)
 	}
 	return outcomes, nil
 }
 
 // changeAll reads links, alters them and stores each as its next revision. Where
 // another writer gets in between, it starts again from what that one stored.
-func (s *Service) changeAll(ctx context.Context, caller Caller, keys []string, revision uint64, alter func(*link.Record) error) []Outcome {
+func (s *Service) changeAll(
+	ctx context.Context, caller Caller, keys []string, revision uint64, inBulk bool, alter func(*link.Record) error,
+) []Outcome {
 	answers := s.readAll(ctx, keys)
 	var pending []int
 	for i, answer := range answers {
@@ -148,7 +150,7 @@ func (s *Service) changeAll(ctx context.Context, caller Caller, keys []string, r
 			stored := answers[i].Record
 			next, err := s.nextRevision(caller, revision, stored, alter)
 			if answers[i].Err = cmp.Or(err, ctx.Err()); answers[i].Err == nil && next.Revision != stored.Revision {
-				next.InBulk = len(keys) > 1
+				next.InBulk = inBulk
 				records, places = append(records, next), append(places, i)
 			} else if err == nil {
 				s.cache.Void(stored.Key, stored.Revision) // whoever did make the change may not have told us yet

@@ -1,13 +1,9 @@
 package rest
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
 	"net/http"
 	"time"
-
-	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
 	"shortring/internal/wire"
@@ -19,36 +15,7 @@ const (
 
 	// parallelBulkCalls bounds their memory, and leaves redirects their share of the cores.
 	parallelBulkCalls = 2
-
-	// bulkReadTimeout lets the largest body come over a slow line.
-	bulkReadTimeout = 2 * time.Minute
 )
-
-// Allowance lets a bulk call send a large body, but only with a good token: the
-// body is held in memory before any handler sees it.
-func (a *API) Allowance(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
-	if !header.IsPost() || !bytes.HasPrefix(header.RequestURI(), []byte(basePath+bulkPath)) {
-		return fasthttp.RequestConfig{}
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-	defer cancel()
-	if _, err := a.authenticate(ctx, header); err != nil {
-		return fasthttp.RequestConfig{}
-	}
-	return fasthttp.RequestConfig{MaxRequestBodySize: api.MaxBulkBytes + maxBodyBytes, ReadTimeout: bulkReadTimeout}
-}
-
-// TooLarge says why a body was not read: a bad token, if that is what withheld the allowance.
-func (a *API) TooLarge(header *fasthttp.RequestHeader) *api.Problem {
-	if bytes.HasPrefix(header.RequestURI(), []byte(basePath+bulkPath)) {
-		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-		defer cancel()
-		if _, err := a.authenticate(ctx, header); err != nil {
-			return problemOf(err)
-		}
-	}
-	return bodyTooLarge
-}
 
 // inTurn has a bulk call wait until few others are running.
 func (a *API) inTurn(serve func(call) error) func(call) error {

@@ -46,7 +46,8 @@ type API struct {
 	Meter    *meter.Meter
 	Logger   *slog.Logger
 
-	bulkTurns chan struct{}
+	bulkTurns  chan struct{}
+	allowances *allowances
 }
 
 type route struct {
@@ -91,7 +92,7 @@ func (a *API) routes() []route {
 
 // Handler returns the handler of every path under /api/.
 func (a *API) Handler() fasthttp.RequestHandler {
-	a.bulkTurns = make(chan struct{}, parallelBulkCalls)
+	a.bulkTurns, a.allowances = make(chan struct{}, parallelBulkCalls), newAllowances()
 	mux := router.New()
 	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
 	for _, route := range a.routes() {
@@ -111,7 +112,10 @@ func (a *API) Handler() fasthttp.RequestHandler {
 		ctx.Response.Header.Set("Allow", allowed)
 		return api.Errorf(http.StatusMethodNotAllowed, "this route takes %s", allowed)
 	})
-	return mux.Handler
+	return func(ctx *fasthttp.RequestCtx) {
+		defer a.allowances.release(&ctx.Request.Header)
+		mux.Handler(ctx)
+	}
 }
 
 // measured answers a handler's error, and records the request under a name.

@@ -1,0 +1,24 @@
+package rest_test
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"shortring/internal/testkit"
+)
+
+// There are only eight, so one that was not given back would soon end all bulk calls.
+func TestAllowancesAreGivenBack(t *testing.T) {
+	admin := start(t)
+	body := `{"links": [{"url": "example.com"}]}` + strings.Repeat(" ", 200<<10)
+	for range 10 {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(admin.node.URL, "http://"))
+		testkit.Must(t, err)
+		fmt.Fprintf(conn, "POST /api/v1/links/bulk HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nContent-Length: 1000000\r\n\r\n{", admin.token)
+		testkit.Must(t, conn.Close())
+		admin.call("POST /links/bulk", body).is(http.StatusOK)
+	}
+}
