@@ -14,7 +14,6 @@ import (
 
 	"shortring/internal/api"
 	"shortring/router/internal/reply"
-	"shortring/router/internal/rest"
 )
 
 const (
@@ -25,22 +24,23 @@ const (
 	// so that we never close one that they are about to use.
 	defaultIdleTimeout = 75 * time.Second
 
-	maxConnections = 50_000
-	maxHeaderBytes = 32 << 10
+	defaultMaxConnections = 50_000
+	maxHeaderBytes        = 32 << 10
 
-	// maxReadBytes is above any route's limit. A body up to here is read before
+	// maxReadBytes is above the limit of any route but the bulk ones. A body up to here is read before
 	// it is refused, since a client that is cut off while it writes may never see why.
-	maxReadBytes = 1 << 20
+	maxReadBytes = 128 << 10
 )
 
 func (r *Router) newServer(config Config) *fasthttp.Server {
 	return &fasthttp.Server{
 		Handler:                      r.handle,
+		HeaderReceived:               r.rest.Allowance,
 		ErrorHandler:                 r.refuseUnreadable,
 		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
 		IdleTimeout:                  cmp.Or(config.IdleTimeout, defaultIdleTimeout),
 		WriteTimeout:                 writeTimeout,
-		Concurrency:                  maxConnections,
+		Concurrency:                  cmp.Or(config.MaxConnections, defaultMaxConnections),
 		ReadBufferSize:               maxHeaderBytes,
 		MaxRequestBodySize:           maxReadBytes,
 		DisablePreParseMultipartForm: true,
@@ -53,13 +53,14 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 
 // refuseUnreadable answers a request that never reached a handler.
 func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
+	r.rest.Abandon(&ctx.Request.Header)
 	problem := api.Errorf(http.StatusBadRequest, "the request is not valid HTTP")
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
 		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge, "the request line and headers are over the limit of %d KiB", maxHeaderBytes>>10)
 	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.server.ReadTimeout)
 	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {
-		problem = rest.BodyTooLarge
+		problem = r.rest.TooLarge(&ctx.Request.Header)
 	}
 	reply.Problem(ctx, problem)
 	r.otherMeter.Record(problem.Status, 0)

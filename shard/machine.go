@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"shortring/fsstore"
+	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/ring"
@@ -22,13 +24,19 @@ import (
 const (
 	commandFields = 4
 	writeCommand  = "w"
+	// bulkCommand is a write that makes no new file.
+	bulkCommand = "b"
 )
 
 // writesPerWorker is the least work that is worth another goroutine.
 const writesPerWorker = 8
 
-func appendWrite(commands []byte, key string, before, after []byte) []byte {
-	commands = wire.AppendField(wire.AppendField(commands, writeCommand), key)
+func appendWrite(commands []byte, key string, before, after []byte, inBulk bool) []byte {
+	kind := writeCommand
+	if inBulk {
+		kind = bulkCommand
+	}
+	commands = wire.AppendField(wire.AppendField(commands, kind), key)
 	return wire.AppendField(wire.AppendField(commands, before), after)
 }
 
@@ -42,11 +50,15 @@ func decodeSide(key string, data []byte) (link.Record, error) {
 
 // machine applies the log to the store and to meta.
 type machine struct {
-	store  *fsstore.Store
-	meta   *meta.DB
-	logger *slog.Logger
+	store   *fsstore.Store
+	meta    *meta.DB
+	logger  *slog.Logger
+	catalog *cluster.Copy
+	feed    *changeFeed
 	// metaLost says that meta lacks entries which the log no longer holds.
 	metaLost bool
+	// replayed says that the store can no longer be ahead of the entry being applied.
+	replayed atomic.Bool
 }
 
 // Apply implements journal.Machine.
@@ -59,7 +71,7 @@ func (m *machine) Apply(index uint64, entry []byte) error {
 	stored := make([][]byte, len(commands))
 	for i, command := range commands {
 		kind, key, before, after := command[0], string(command[1]), command[2], command[3]
-		if string(kind) != writeCommand {
+		if string(kind) != writeCommand && string(kind) != bulkCommand {
 			return fmt.Errorf("unknown command %q", kind)
 		}
 		var beforeErr, afterErr error
@@ -68,12 +80,42 @@ func (m *machine) Apply(index uint64, entry []byte) error {
 		if err := errors.Join(beforeErr, afterErr); err != nil {
 			return err
 		}
-		stored[i] = after
+		stored[i], changes[i].After.InBulk = after, string(kind) == bulkCommand
 	}
-	if err := m.writeAll(changes, stored); err != nil || m.metaLost {
-		return err
+	// Announced even if a write fails, since others of the entry may have been made.
+	writeErr := m.writeAll(changes, stored)
+	if writeErr == nil {
+		writeErr = m.adoptCatalog(changes)
+	}
+	m.announce(changes)
+	if writeErr != nil || m.metaLost {
+		return writeErr
 	}
 	return m.meta.Apply(index, changes)
+}
+
+// adoptCatalog puts a new catalog in force before its write is acknowledged.
+func (m *machine) adoptCatalog(changes []meta.Change) error {
+	for _, change := range changes {
+		if change.After.Key == cluster.CatalogKey {
+			catalog, err := cluster.CatalogIn(change.After)
+			if err != nil {
+				return err
+			}
+			m.catalog.Adopt(catalog)
+		}
+	}
+	return nil
+}
+
+func (m *machine) announce(changes []meta.Change) {
+	news := make([]wire.Change, 0, len(changes))
+	for _, change := range changes {
+		if change.After.Revision > 0 { // a key that is dropped lives on elsewhere, unchanged
+			news = append(news, wire.Change{Key: change.After.Key, Revision: change.After.Revision})
+		}
+	}
+	m.feed.publish(news)
 }
 
 // writeAll shares the files among the cores by ring, which keeps each key's writes in order.
@@ -99,12 +141,25 @@ func (m *machine) writeAll(changes []meta.Change, stored [][]byte) error {
 // write stores a record unless an intact one as new is there, so a replay
 // mends what a crash tore, and never takes a link back to an older state.
 func (m *machine) write(record link.Record, data []byte) error {
-	if old, err := m.store.Get(record.Key); err == nil {
-		if held, err := link.Decode(record.Key, old); err == nil && held.Revision >= record.Revision {
-			return nil
-		}
+	if len(data) == 0 {
+		return m.store.Delete(record.Key)
+	}
+	if !m.replayed.Load() && m.holdsAsNew(record) {
+		return nil
+	}
+	if record.InBulk {
+		return m.store.PutPacked(record.Key, data)
 	}
 	return m.store.Put(record.Key, data)
+}
+
+func (m *machine) holdsAsNew(record link.Record) bool {
+	data, err := m.store.Get(record.Key)
+	if err != nil {
+		return false
+	}
+	held, err := link.Decode(record.Key, data)
+	return err == nil && held.Revision >= record.Revision
 }
 
 // Checkpoint implements journal.Machine.
@@ -120,7 +175,7 @@ func (m *machine) rebuildLostMeta(ctx context.Context, index uint64) error {
 	m.logger.Warn("the indexes are missing or old; rebuilding them from the links")
 	m.metaLost = false
 	return m.meta.Rebuild(index, func(add func(link.Record) error) error {
-		for _, prefix := range []byte(ring.Alphabet + string(ring.Other)) {
+		for _, prefix := range []byte(cluster.AllPrefixes) {
 			err := m.store.Walk(prefix, func(key string, data []byte, err error) error {
 				var record link.Record
 				if err == nil {

@@ -24,6 +24,8 @@ var childEnv = []string{"SHORTRING_LISTEN=127.0.0.1:0", "GORACE=atexit_sleep_ms=
 // puts on the PATH as shortring. It is killed when its test ends.
 type process struct {
 	// What the daemon announced at its latest start. Ports change at each one.
+	Node           string `json:"node"`
+	ClusterAddress string `json:"cluster_address"`
 	URL            string `json:"url"`
 	MetricsURL     string `json:"metrics_url"`
 	AdminTokenFile string `json:"admin_token_file"`
@@ -187,4 +189,27 @@ func readFile(tb testing.TB, name string) string {
 	content, err := os.ReadFile(name)
 	testkit.Must(tb, err)
 	return string(content)
+}
+
+// setFlag sets a flag that is given as two arguments, for the next start.
+func (p *process) setFlag(name, value string) {
+	if i := slices.Index(p.args, name); i >= 0 {
+		p.args[i+1] = value
+	} else {
+		p.args = append(p.args, name, value)
+	}
+}
+
+// hang returns once the daemon has stopped dead, with its sockets still open.
+func (p *process) hang() {
+	p.tb.Helper()
+	p.signal(syscall.SIGSTOP)
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(p.cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
+	testkit.Must(p.tb, err)
+}
+
+func (p *process) resume() {
+	p.tb.Helper()
+	p.signal(syscall.SIGCONT)
 }

@@ -29,6 +29,8 @@ const (
 // Record is all that is stored about one key.
 type Record struct {
 	Key string `json:"-"`
+	// InBulk says that the record is one of many, and is not worth a file. It is not stored.
+	InBulk bool `json:"-"`
 	// URL is in the JSON only while the link is deleted.
 	URL      string `json:"url,omitempty"`
 	Revision uint64 `json:"rev"`
@@ -61,6 +63,15 @@ func (r Record) Expired(now time.Time) bool {
 // Live reports whether a visit is redirected.
 func (r Record) Live(now time.Time) bool {
 	return r.State == Active && !r.Expired(now)
+}
+
+// TextBytes returns the size of the text that the link's maker chose.
+func (r Record) TextBytes() int {
+	bytes := len(r.Key) + len(r.URL) + len(r.Title)
+	for _, tag := range r.Tags {
+		bytes += len(tag)
+	}
+	return bytes
 }
 
 // Encode returns the record's stored form.

@@ -34,6 +34,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"startup", measureStartup},
 	{"redirects", measureRedirects},
+	{"router", measureRouter},
 	{"creates", measureCreates},
 }
 
@@ -57,6 +58,10 @@ func (o *options) Validate() error {
 }
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "scale" {
+		scaleMain(os.Args[2:])
+		return
+	}
 	var names []string
 	for _, s := range scenarios {
 		names = append(names, s.name)

@@ -5,14 +5,17 @@
 // removed from it to make it right. Instead each entry carries the value that a
 // counter had before the entry was fetched, and a change moves the counter on.
 // That voids the entry, and any fetch that was under way.
+//
+// Changes come from a stream, so an entry also carries the stream's epoch. Once
+// that has ended the entry is stale: it may have missed a change, and is fetched
+// again. If its shard does not answer, a stale link is still served.
 package cache
 
 import (
-	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -23,18 +26,17 @@ import (
 
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
 const (
-	// stripes is how many counters the keys share. A change to one key costs
-	// the others on its stripe a fetch.
-	stripes = 1 << 16
+	// stripes is how many counters the keys of one prefix share. A change to one key
+	// costs the others on its stripe a fetch. Prefixes share none, so a shard that is
+	// down keeps its cached links whatever happens on the others.
+	stripes = 1 << 14
 
 	// absentTTL keeps a scan for unknown keys from filling the cache for long.
 	absentTTL = 5 * time.Second
-
-	// fetchTimeout leaves time to answer 503 within a second.
-	fetchTimeout = 900 * time.Millisecond
 
 	entryOverheadBytes = 112
 	typicalEntryBytes  = 300
@@ -49,6 +51,7 @@ type Entry struct {
 
 	key        string // ristretto keeps only a hash
 	generation uint32
+	epoch      uint64
 }
 
 // Absent reports whether the key has never existed.
@@ -62,19 +65,28 @@ type stripe struct {
 	writes, edits atomic.Uint32
 }
 
+// Source is what the cache reads from.
+type Source interface {
+	wire.Records
+	// Epoch names the unbroken run of changes that covers a prefix, or is 0.
+	Epoch(prefix byte) uint64
+}
+
 // Cache is safe for concurrent use.
 type Cache struct {
-	shard   wire.Shard
-	entries *ristretto.Cache[uint64, *Entry]
-	seed    maphash.Seed
-	stripes [stripes]stripe
-	flights singleflight.Group
+	source    Source
+	entries   *ristretto.Cache[uint64, *Entry]
+	seed      maphash.Seed
+	stripes   [128]atomic.Pointer[[stripes]stripe] // by prefix
+	front     front
+	flights   singleflight.Group
+	deadlines deadlines
 
 	hits, misses prometheus.Counter
 }
 
 // New returns a cache that holds about maxBytes.
-func New(shard wire.Shard, maxBytes int64, metrics prometheus.Registerer) (*Cache, error) {
+func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, error) {
 	entries, err := ristretto.NewCache(&ristretto.Config[uint64, *Entry]{
 		MaxCost:     maxBytes,
 		NumCounters: 1000 + 8*maxBytes/typicalEntryBytes,
@@ -88,7 +100,7 @@ func New(shard wire.Shard, maxBytes int64, metrics prometheus.Registerer) (*Cach
 		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	return &Cache{
-		shard: shard, entries: entries, seed: maphash.MakeSeed(),
+		source: source, entries: entries, front: newFront(maxBytes), seed: maphash.MakeSeed(),
 		hits:   counter("shortring_cache_hits_total", "Keys that the router's cache answered."),
 		misses: counter("shortring_cache_misses_total", "Keys that had to be fetched from a shard."),
 	}, nil
@@ -98,19 +110,38 @@ func New(shard wire.Shard, maxBytes int64, metrics prometheus.Registerer) (*Cach
 // allocates nothing.
 func (c *Cache) Peek(key []byte) *Entry {
 	hash := maphash.Bytes(c.seed, key)
-	entry, found := c.entries.Get(hash)
-	if !found || entry.key != string(key) {
-		return nil
-	}
-	counter := &c.stripes[hash%stripes].edits
-	if entry.Absent() {
-		counter = &c.stripes[hash%stripes].writes
-	}
-	if counter.Load() != entry.generation {
-		return nil
+	entry := c.front.get(hash)
+	if !c.fresh(entry, key, hash) {
+		if entry, _ = c.entries.Get(hash); !c.fresh(entry, key, hash) {
+			return nil
+		}
+		c.front.offer(hash, entry)
 	}
 	c.hits.Inc()
 	return entry
+}
+
+func (c *Cache) fresh(entry *Entry, key []byte, hash uint64) bool {
+	return c.unvoided(entry, key, hash) && entry.epoch != 0 && entry.epoch == c.source.Epoch(ring.Prefix(entry.key))
+}
+
+// unvoided reports whether the entry is this key's, and no change to it is known. It may be stale.
+func (c *Cache) unvoided(entry *Entry, key []byte, hash uint64) bool {
+	switch {
+	case entry == nil || entry.key != string(key):
+		return false
+	case entry.Absent():
+		return c.stripe(entry.key, hash).writes.Load() == entry.generation
+	}
+	return c.stripe(entry.key, hash).edits.Load() == entry.generation
+}
+
+func (c *Cache) stripe(key string, hash uint64) *stripe {
+	table := &c.stripes[ring.Prefix(key)]
+	if table.Load() == nil {
+		table.CompareAndSwap(nil, new([stripes]stripe))
+	}
+	return &table.Load()[hash%stripes]
 }
 
 // Fetch asks the shard. Callers share one request, unless the key has changed
@@ -118,14 +149,13 @@ func (c *Cache) Peek(key []byte) *Entry {
 func (c *Cache) Fetch(key string) (*Entry, error) {
 	c.misses.Inc()
 	hash := maphash.String(c.seed, key)
-	stripe := &c.stripes[hash%stripes]
-	writes, edits := stripe.writes.Load(), stripe.edits.Load()
+	stripe := c.stripe(key, hash)
+	writes, edits, epoch := stripe.writes.Load(), stripe.edits.Load(), c.source.Epoch(ring.Prefix(key))
+	flight := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(make([]byte, 0, 32), writes), epoch)
 
-	shared, err, _ := c.flights.Do(strconv.Itoa(int(writes))+"/"+key, func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
-		defer cancel()
-		record, err := wire.Get(ctx, c.shard, key)
-		entry, ttl := &Entry{key: key, State: record.State, Expires: record.Expires, generation: edits}, time.Duration(0)
+	shared, err, _ := c.flights.Do(string(append(flight, key...)), func() (any, error) {
+		record, err := c.read(c.deadlines.next(), key)
+		entry, ttl := &Entry{key: key, State: record.State, Expires: record.Expires, generation: edits, epoch: epoch}, time.Duration(0)
 		switch {
 		case errors.Is(err, wire.ErrAbsent):
 			entry.generation, ttl = writes, absentTTL
@@ -137,13 +167,29 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)), ttl)
 		return entry, nil
 	})
+	if err != nil {
+		if stale := c.stale(key, hash); stale != nil {
+			return stale, nil
+		}
+	}
 	entry, _ := shared.(*Entry)
 	return entry, err
 }
 
+// stale returns a link that may be served while its shard does not answer, or nil.
+func (c *Cache) stale(key string, hash uint64) *Entry {
+	held, _ := c.entries.Get(hash)
+	for _, entry := range []*Entry{held, c.front.slot(hash).Load()} {
+		if c.unvoided(entry, []byte(key), hash) && !entry.Absent() {
+			return entry
+		}
+	}
+	return nil
+}
+
 // Void forgets what was known of a key before it reached this revision.
 func (c *Cache) Void(key string, revision uint64) {
-	stripe := &c.stripes[maphash.String(c.seed, key)%stripes]
+	stripe := c.stripe(key, maphash.String(c.seed, key))
 	if revision != 1 {
 		stripe.edits.Add(1)
 	}

@@ -4,52 +4,202 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
-	"shortring/ring"
 )
 
-const maxIdempotencyKeyBytes = 255
+const (
+	maxIdempotencyKeyBytes = 255
 
-// creation is a create call whose fields have passed their checks.
+	// parallelLooks is how many links of one call may be waiting for reads at a time.
+	parallelLooks = 32
+)
+
+// creation is one link on its way to being made.
 type creation struct {
-	// record has a key only if an alias was asked for.
-	record     link.Record
+	// record has the alias, or the generated key that is being tried.
+	record link.Record
+	// aliasField is empty if the key is to be generated.
 	aliasField string
 	reuse      bool
 	// repeatable says that the call has an idempotency key.
 	repeatable bool
 	draws      draws
+	// prefixes are the open ones that are left to try, and drawn counts the tries in the first.
+	prefixes []byte
+	drawn    int
+
+	// outcome is nil until it is known.
+	outcome *wire.Answer
+}
+
+func (c *creation) finish(record link.Record, err error) {
+	c.outcome = &wire.Answer{Record: record, Err: err}
+}
+
+// Wanted is one link of a bulk create, or why it could not be read.
+type Wanted struct {
+	Link api.NewLink
+	Err  error
 }
 
 // Create makes a link. With reuse, it may return one that was there already.
 func (s *Service) Create(ctx context.Context, caller Caller, request api.NewLink, idempotencyKey string) (made api.Link, reused bool, err error) {
-	if err := caller.mayWrite(); err != nil {
+	if err := caller.mayCreate(idempotencyKey); err != nil {
 		return made, false, err
 	}
-	c, err := s.parseCreation(caller, request, idempotencyKey)
+	c, err := s.parseCreation(caller, request, idempotencyKey, s.clock())
 	if err != nil {
 		return made, false, err
 	}
-	create := s.createGenerated
-	if c.record.Key != "" {
-		create = s.createAlias
-	}
-	record, err := create(ctx, c)
-	if err != nil {
-		return made, false, err
-	}
-	return s.show(caller, record), record.Request != c.record.Request, nil
+	outcome := s.create(ctx, caller, []*creation{&c})[0]
+	return outcome.Link, outcome.Reused, outcome.Err
 }
 
-func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyKey string) (creation, error) {
-	now := s.clock()
+// CreateAll makes many links, as if one after another, and answers each by itself.
+func (s *Service) CreateAll(ctx context.Context, caller Caller, wanted []Wanted, idempotencyKey string) ([]Outcome, error) {
+	if err := caller.mayCreate(idempotencyKey); err != nil {
+		return nil, err
+	}
+	all, now := make([]*creation, len(wanted)), s.clock()
+	for i, one := range wanted {
+		ownKey := ""
+		if idempotencyKey != "" {
+			ownKey = idempotencyKey + "\n" + strconv.Itoa(i) // no header holds a line break
+		}
+		// A microsecond apart, so that lists keep their order.
+		c, err := s.parseCreation(caller, one.Link, ownKey, now.Add(time.Duration(i)*time.Microsecond))
+		if err = cmp.Or(one.Err, err); err != nil {
+			c.finish(link.Record{}, err)
+		}
+		c.record.InBulk, all[i] = true, &c
+	}
+	return s.create(ctx, caller, all), nil
+}
+
+func (c Caller) mayCreate(idempotencyKey string) error {
+	_, err := link.ParseLine(idempotencyKey, maxIdempotencyKeyBytes)
+	return cmp.Or(c.mayWrite(), api.Invalid("Idempotency-Key", err))
+}
+
+// create first looks for what stands in for each link or in its way, and then
+// stores the rest in rounds: one write for all, and another for keys that were taken.
+func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []Outcome {
+	catalog := s.catalog.Current()
+	open := catalog.InState(cluster.Open)
+	var looks errgroup.Group
+	looks.SetLimit(parallelLooks)
+	for _, c := range undecided(all) {
+		if c.aliasField == "" {
+			c.beginDrawing(open)
+		}
+		if c.aliasField != "" || c.reuse || c.repeatable {
+			looks.Go(func() error { s.look(ctx, c, catalog); return nil })
+		}
+	}
+	_ = looks.Wait() // each failure is its link's outcome
+	refuseCaptures(all)
+
+	for pending := nextRound(all); len(pending) > 0; pending = nextRound(all) {
+		records := make([]link.Record, len(pending))
+		for i, c := range pending {
+			records[i] = c.record
+		}
+		for i, answer := range s.putAll(ctx, records) {
+			s.settle(pending[i], answer)
+		}
+	}
+
+	outcomes := make([]Outcome, len(all))
+	for i, c := range all {
+		if outcomes[i].Err = c.outcome.Err; c.outcome.Err == nil {
+			outcomes[i].Link, outcomes[i].Reused = s.show(caller, c.outcome.Record), c.outcome.Record.Request != c.record.Request
+		}
+	}
+	return outcomes
+}
+
+// nextRound returns the creations to write now. One that may reuse an earlier link
+// of the call waits for that link's outcome, and is then answered by it.
+func nextRound(all []*creation) (round []*creation) {
+	for i, c := range all {
+		if c.outcome == nil && (!c.reuse || c.aliasField != "" || !c.follow(all[:i])) {
+			round = append(round, c)
+		}
+	}
+	return round
+}
+
+// follow reports whether one of the earlier creations answers this one, or may yet.
+func (c *creation) follow(earlier []*creation) bool {
+	for _, other := range slices.Backward(earlier) {
+		switch {
+		case other.outcome == nil && c.mayReuse(other.record):
+			return true
+		case other.outcome != nil && other.outcome.Err == nil && c.mayReuse(other.outcome.Record):
+			c.finish(other.outcome.Record, nil)
+			return true
+		}
+	}
+	return false
+}
+
+func undecided(all []*creation) []*creation {
+	return slices.DeleteFunc(slices.Clone(all), func(c *creation) bool { return c.outcome != nil })
+}
+
+// look finishes a creation that needs no write.
+func (s *Service) look(ctx context.Context, c *creation, catalog *cluster.Catalog) {
+	found, err := link.Record{}, wire.ErrAbsent
+	if c.aliasField != "" {
+		if found, err = s.readFallback(ctx, c.record.Key); err == nil {
+			s.settle(c, wire.Answer{Record: found, Err: wire.ErrConflict})
+			return
+		}
+	} else {
+		if c.reuse {
+			found, err = s.findReusable(ctx, *c)
+		}
+		if errors.Is(err, wire.ErrAbsent) {
+			found, err = s.findEarlierTry(ctx, *c, catalog)
+		}
+	}
+	if !errors.Is(err, wire.ErrAbsent) {
+		c.finish(found, err)
+	}
+}
+
+// settle takes the answer to a write: it finishes the creation, or readies its next try.
+func (s *Service) settle(c *creation, answer wire.Answer) {
+	if !errors.Is(answer.Err, wire.ErrConflict) {
+		// After an unknown outcome, trying elsewhere could make two links.
+		if !wire.Refused(answer.Err) || !c.nextPrefix() {
+			c.finish(answer.Record, answer.Err)
+		}
+		return
+	}
+	switch answers, err := c.answeredBy(answer.Record); {
+	case answers || err != nil:
+		c.finish(answer.Record, err)
+	case c.aliasField != "":
+		c.finish(link.Record{}, c.taken(answer.Record))
+	default:
+		s.collisions.WithLabelValues(string(c.prefixes[0])).Inc()
+		c.nextKey()
+	}
+}
+
+func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyKey string, now time.Time) (creation, error) {
 	c := creation{
 		record: link.Record{Revision: 1, State: link.Active, Owner: caller.User.ID, Created: link.Stamp(now)},
 		reuse:  request.Reuse, repeatable: idempotencyKey != "",
@@ -73,94 +223,8 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 			return c, api.Invalid(c.aliasField, err)
 		}
 	}
-	if _, err := link.ParseLine(idempotencyKey, maxIdempotencyKeyBytes); err != nil {
-		return c, api.Invalid("Idempotency-Key", err)
-	}
 	c.record.Request, c.draws = planDraws(s.catalog.Current().HashKey, c.record, idempotencyKey, c.reuse)
 	return c, nil
-}
-
-func (s *Service) createAlias(ctx context.Context, c creation) (link.Record, error) {
-	alias := c.record.Key
-	stored, err := s.readLowerCaseTwin(ctx, alias)
-	if errors.Is(err, wire.ErrAbsent) {
-		if stored, err = s.put(ctx, c.record); !errors.Is(err, wire.ErrConflict) {
-			return stored, err
-		}
-	} else if err != nil {
-		return stored, err
-	}
-	if answers, err := c.answeredBy(stored); answers || err != nil {
-		return stored, err
-	}
-	cause := "is taken"
-	switch {
-	case stored.Key != alias:
-		cause = fmt.Sprintf("is taken by %q, which answers in any letter case", stored.Key)
-	case stored.Tombstone():
-		cause = "belongs to a deleted link, and a key is never given out twice"
-	}
-	return stored, api.FieldErrorf(http.StatusConflict, c.aliasField, "%q %s", alias, cause)
-}
-
-// readLowerCaseTwin returns the link that visits to the alias already reach by
-// falling back to lower case, and which the alias would therefore take them from.
-func (s *Service) readLowerCaseTwin(ctx context.Context, alias string) (link.Record, error) {
-	lower := string(link.AppendLower(nil, []byte(alias)))
-	if lower == alias || link.CheckKey(lower) != nil {
-		return link.Record{}, wire.ErrAbsent
-	}
-	twin, err := wire.Get(ctx, s.shard, lower)
-	if err != nil {
-		return twin, err
-	}
-	// The alias may be older than its twin, and this call a retry.
-	if exact, err := wire.Get(ctx, s.shard, alias); !errors.Is(err, wire.ErrAbsent) {
-		return exact, err
-	}
-	return twin, nil
-}
-
-func (s *Service) createGenerated(ctx context.Context, c creation) (link.Record, error) {
-	if c.reuse {
-		if found, err := s.findReusable(ctx, c); !errors.Is(err, wire.ErrAbsent) {
-			return found, err
-		}
-	}
-	for n := range maxDraws {
-		record := c.record
-		if record.Key = ring.Generate(cluster.Root, c.draws.nth(n)); link.Reserved(record.Key) {
-			continue
-		}
-		stored, err := s.put(ctx, record)
-		if !errors.Is(err, wire.ErrConflict) {
-			return stored, err
-		}
-		if answers, err := c.answeredBy(stored); answers || err != nil {
-			return stored, err
-		}
-		s.collisions.Inc()
-	}
-	return link.Record{}, fmt.Errorf("%w: %d keys in a row were taken", wire.ErrUnavailable, maxDraws)
-}
-
-func (s *Service) findReusable(ctx context.Context, c creation) (link.Record, error) {
-	query := wire.Query{Filter: link.Filter{URL: c.record.URL, Owner: c.record.Owner, State: link.Active}, Limit: defaultPageSize}
-	for ctx.Err() == nil {
-		page, err := s.shard.List(ctx, query)
-		if err != nil {
-			return link.Record{}, err
-		}
-		for _, record := range page.Records {
-			if c.mayReuse(record) {
-				return record, nil
-			}
-		}
-		if query.After = page.Next; page.Next == nil {
-			return link.Record{}, wire.ErrAbsent
-		}
-	}
-	return link.Record{}, ctx.Err()
 }
 
 // answeredBy reports whether a record found at the wanted key is this call's answer.

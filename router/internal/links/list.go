@@ -33,7 +33,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 	if err != nil {
 		return api.LinkPage{}, err
 	}
-	shown := api.LinkPage{Items: make([]api.Link, len(page.Records))}
+	shown := api.LinkPage{Items: make([]api.Link, len(page.Records)), MissingPrefixes: page.Missing}
 	for i, record := range page.Records {
 		shown.Items[i] = s.show(caller, record)
 	}
@@ -53,6 +53,18 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (wire.Query, 
 	}}
 	if !slices.Contains([]link.State{"", link.Active, link.Disabled, link.Deleted}, query.Filter.State) {
 		return query, api.FieldErrorf(http.StatusBadRequest, "state", "must be active, disabled or deleted")
+	}
+	if host := strings.TrimSpace(request.Host); host != "" {
+		if !strings.Contains(host, "://") {
+			host = "http://" + host
+		}
+		destination, err := link.ParseURL(host)
+		if err != nil {
+			return query, api.Invalid("host", err)
+		}
+		if query.Filter.Host = destination.Host; destination.Host == "" { // which would match every link
+			return query, api.FieldErrorf(http.StatusBadRequest, "host", "must be a host name, such as example.com")
+		}
 	}
 	// An owner that is no user may be the id of one who was removed.
 	if owner, found := s.catalog.Current().FindUser(request.Owner); found {

@@ -18,21 +18,9 @@ import (
 	"shortring/internal/link"
 )
 
-const (
-	cacheBytes    = 16 << 20
-	memTableBytes = 8 << 20
-)
+const memTableBytes = 16 << 20
 
 var totalsKey = []byte("=totals")
-
-// Totals is how far meta has come, and what it has counted up to there.
-type Totals struct {
-	Index uint64
-	// Records counts keys that are taken, tombstones included.
-	Records int64
-	// Links counts active and disabled links.
-	Links int64
-}
 
 // Change is one record's step. A side that does not exist has revision 0.
 type Change struct {
@@ -46,13 +34,15 @@ type DB struct {
 }
 
 // Open opens the database in dir, or makes it.
-func Open(dir string, logger *slog.Logger) (*DB, error) {
+func Open(dir string, cacheBytes int64, logger *slog.Logger) (*DB, error) {
 	store, err := pebble.Open(dir, &pebble.Options{
-		FormatMajorVersion: pebble.FormatValueSeparation, // named, since raising it is one-way
-		CacheSize:          cacheBytes,
-		MemTableSize:       memTableBytes,
-		DisableWAL:         true,
-		Logger:             pebbleLogger{logger.With("part", "meta")},
+		FormatMajorVersion:    pebble.FormatValueSeparation, // named, since raising it is one-way
+		CacheSize:             cacheBytes + 2*memTableBytes, // memtables are charged to it
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 48,
+		MemTableSize:          memTableBytes,
+		DisableWAL:            true,
+		Logger:                pebbleLogger{logger.With("part", "meta")},
 		EventListener: &pebble.EventListener{
 			// Without a listener, a damaged block ends the process.
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
@@ -105,8 +95,7 @@ func (db *DB) write(index uint64, changes []Change) error {
 
 	var err error
 	for _, change := range changes {
-		totals.count(change.Before, -1)
-		totals.count(change.After, +1)
+		totals.add(change)
 		for key := range indexKeys(change.Before) {
 			err = errors.Join(err, batch.Delete(key, nil))
 		}
@@ -123,16 +112,6 @@ func (db *DB) write(index uint64, changes []Change) error {
 	}
 	db.totals.Store(&totals)
 	return nil
-}
-
-func (t *Totals) count(record link.Record, step int64) {
-	if record.Revision == 0 || link.System(record.Key) {
-		return
-	}
-	t.Records += step
-	if !record.Tombstone() {
-		t.Links += step
-	}
 }
 
 // Rebuild throws everything away, and derives it anew from the records that
@@ -157,6 +136,11 @@ func (db *DB) Rebuild(index uint64, walk func(add func(link.Record) error) error
 		return err
 	}
 	return errors.Join(db.write(index, changes), db.Sync())
+}
+
+// DiskBytes returns the space that the database takes.
+func (db *DB) DiskBytes() int64 {
+	return int64(db.pebble.Metrics().DiskSpaceUsage())
 }
 
 // Sync makes all that has been applied durable.

@@ -6,9 +6,16 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"shortring/internal/cluster"
 )
 
-const monitorTimeout = 10 * time.Second
+const (
+	monitorTimeout = 10 * time.Second
+
+	// monitorConnections is plenty for scrapers and health checks.
+	monitorConnections = 32
+)
 
 // monitor is the private port: metrics, and health checks that answer while the
 // node is still starting and while it drains.
@@ -32,9 +39,16 @@ func (n *Node) startMonitor() (*monitor, error) {
 			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
 			return
 		}
+		if n.catalog.Current() == nil {
+			http.Error(w, "it has not reached its cluster yet", http.StatusServiceUnavailable)
+			return
+		}
 		_, _ = w.Write([]byte("ok\n"))
 	})
-	server := &http.Server{Handler: mux, ReadTimeout: monitorTimeout, WriteTimeout: monitorTimeout, IdleTimeout: 5 * time.Minute}
+	server := &http.Server{
+		Handler: mux, ConnState: cluster.KeepNewest(monitorConnections, http.StateClosed),
+		ReadTimeout: monitorTimeout, WriteTimeout: monitorTimeout, IdleTimeout: 5 * time.Minute,
+	}
 	n.serve(func() error { return server.Serve(listener) }, server.Shutdown)
 	return m, nil
 }

@@ -1,0 +1,153 @@
+package fsstore
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"shortring/ring"
+)
+
+const (
+	defaultCacheBytes = 8 << 20
+	memTableBytes     = 16 << 20
+	bloomBitsPerKey   = 10
+
+	// bytesPerFilterByte is for values of about 125 bytes when compressed.
+	bytesPerFilterByte = 100
+)
+
+// pack holds keys and values as they are, in Pebble, whose blocks have checksums.
+// It keeps no log: a write is durable once sync has flushed it.
+type pack struct {
+	db         *pebble.DB
+	cacheBytes int64
+	filtersFit atomic.Bool
+}
+
+func openPack(dir string, options Options, fs vfs.FS) (*pack, error) {
+	logger := options.Logger.With("part", "pack")
+	cacheBytes := cmp.Or(options.CacheBytes, defaultCacheBytes)
+	settings := &pebble.Options{
+		FS:                 fs,
+		FormatMajorVersion: pebble.FormatValueSeparation, // named, since raising it is one-way
+		// Memtables are charged to the cache.
+		CacheSize:        cacheBytes + 2*memTableBytes,
+		MemTableSize:     memTableBytes,
+		ErrorIfNotExists: options.MustHavePack,
+		DisableWAL:       true,
+		// Keys are random, so each flush overlaps all others. Merging more of them at a
+		// time rewrites less, and the filters keep reads cheap meanwhile.
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 48,
+		LBaseMaxBytes:         128 << 20,
+		Logger:                pebbleLogger{logger},
+		EventListener: &pebble.EventListener{
+			// Without a listener, a damaged block ends the process.
+			DataCorruption: func(info pebble.DataCorruptionInfo) { logger.Error("a block is damaged", "file", info.Path) },
+		},
+	}
+	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey) // every create looks up an absent key
+	db, err := pebble.Open(dir, settings)
+	if errors.Is(err, pebble.ErrDBDoesNotExist) {
+		return nil, errors.New("its pack is missing; put that back, since links are in it alone")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the pack: %w", err)
+	}
+	p := &pack{db: db, cacheBytes: cacheBytes}
+	p.weighFilters()
+	return p, nil
+}
+
+func (p *pack) get(key string) (value []byte, err error) {
+	// Not DB.Get, which ignores the filters of the lowest level, where most keys are.
+	keys, err := p.db.NewIter(&pebble.IterOptions{UseL6Filters: p.filtersFit.Load()})
+	if err != nil {
+		return nil, packError("read", err)
+	}
+	found := keys.SeekPrefixGE([]byte(key))
+	if found {
+		value = bytes.Clone(keys.Value())
+	}
+	if err := keys.Close(); err != nil {
+		return nil, packError(fmt.Sprintf("read %q", key), err)
+	}
+	if !found {
+		return nil, ErrAbsent
+	}
+	return value, nil
+}
+
+// weighFilters notes whether all filters can stay in the cache. One that must be
+// read again costs far more than the block that it would have saved.
+func (p *pack) weighFilters() {
+	p.filtersFit.Store(p.diskBytes()/bytesPerFilterByte < p.cacheBytes/2)
+}
+
+func (p *pack) diskBytes() int64 {
+	return int64(p.db.Metrics().DiskSpaceUsage())
+}
+
+func (p *pack) put(key string, value []byte) error {
+	return packError("write", p.db.Set([]byte(key), value, pebble.NoSync))
+}
+
+func (p *pack) delete(key string) error {
+	return packError("delete", p.db.Delete([]byte(key), pebble.NoSync))
+}
+
+func (p *pack) keys(prefix byte, visit func(key string) error) error {
+	keys, err := p.db.NewIter(nil)
+	if err != nil {
+		return packError("walk", err)
+	}
+	for first := range 256 {
+		if ring.Prefix(string([]byte{byte(first)})) != prefix {
+			continue
+		}
+		for more := keys.SeekGE([]byte{byte(first)}); more && keys.Key()[0] == byte(first); more = keys.Next() {
+			if err := visit(string(keys.Key())); err != nil {
+				return errors.Join(err, keys.Close())
+			}
+		}
+		if keys.Error() != nil { // an iterator that meets damage only stops early
+			break
+		}
+	}
+	return packError("walk", keys.Close())
+}
+
+func (p *pack) sync() error {
+	defer p.weighFilters()
+	return packError("sync", p.db.Flush())
+}
+
+func (p *pack) close() error {
+	return errors.Join(p.sync(), p.db.Close())
+}
+
+func packError(step string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case pebble.IsCorruptionError(err):
+		return fmt.Errorf("pack: %s: %w: %w", step, ErrDamaged, err)
+	}
+	return fmt.Errorf("pack: %s: %w", step, err)
+}
+
+type pebbleLogger struct{ logger *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.logger.Error(fmt.Sprintf(format, args...))
+}
+func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
