@@ -33,7 +33,7 @@ type packer struct {
 	wake    chan struct{}
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	// working lets one ring be counted or packed at a time.
+	// working lets one count or one pack run at a time.
 	working sync.Mutex
 	// copying is held for reading by each Walk, during which nothing is copied.
 	copying sync.RWMutex
@@ -79,31 +79,27 @@ func (s *Store) Stats() Stats {
 	}
 }
 
-func (s *Store) overLimit() bool {
-	return s.options.LooseLimit != NeverPack && s.loose.Load() > s.options.LooseLimit
+// overLimit reports whether there would be too many files even without some of them.
+func (s *Store) overLimit(without int64) bool {
+	return s.options.LooseLimit != NeverPack && s.loose.Load()-without > s.options.LooseLimit
 }
 
 // keepPacking counts the files, and then packs ring after ring whenever they are over the limit.
 func (s *Store) keepPacking(ctx context.Context) {
-	for number := range ring.Count {
-		if err := s.surveyRing(ctx, number, nil); err != nil && ctx.Err() == nil {
-			s.options.Logger.Error("the files cannot be counted", "cause", err)
-		}
+	if err := s.countFiles(ctx); err != nil && ctx.Err() == nil {
+		s.options.Logger.Error("the files cannot be counted", "cause", err)
 	}
 	for ctx.Err() == nil {
-		moved, err := s.packer.moved.Load(), error(nil)
-		for rings := 0; rings < ring.Count && s.overLimit() && err == nil; rings++ {
-			err = s.packRing(ctx, s.packer.nextRing)
-			s.packer.nextRing = (s.packer.nextRing + 1) % ring.Count
-		}
+		moved := s.packer.moved.Load()
+		err := s.packRings(ctx, func(taken int) bool { return s.overLimit(int64(taken)) })
 		wake, retry := s.packer.wake, (<-chan time.Time)(nil)
 		switch {
 		case err != nil && ctx.Err() == nil:
 			s.options.Logger.Error("packing failed, and will be tried again", "cause", err)
 			wake, retry = nil, time.After(retryInterval)
-		case s.overLimit() && s.packer.moved.Load() > moved:
+		case s.overLimit(0) && s.packer.moved.Load() > moved:
 			continue
-		case s.overLimit(): // only damaged files are left
+		case s.overLimit(0): // only damaged files are left
 			retry = time.After(retryInterval)
 		}
 		select {
@@ -117,62 +113,73 @@ func (s *Store) keepPacking(ctx context.Context) {
 // Pack moves every intact file to the pack, whatever the limit. Files that are
 // written meanwhile may stay.
 func (s *Store) Pack(ctx context.Context) error {
+	return s.packRings(ctx, func(int) bool { return true })
+}
+
+// packRings goes round the rings once at most, for as long as more, which is told
+// how many files are taken but not yet moved, asks for another.
+func (s *Store) packRings(ctx context.Context, more func(taken int) bool) error {
+	if !more(0) {
+		return nil
+	}
 	s.packer.busy.Add(1)
 	defer s.packer.busy.Add(-1)
+	s.packer.working.Lock()
+	defer s.packer.working.Unlock()
+
+	// A chunk spans rings, since each sync of the pack leads to some rewriting of it.
+	var chunk []string
+	take := func(key string) error {
+		if chunk = append(chunk, key); len(chunk) < chunkFiles {
+			return nil
+		}
+		defer func() { chunk = chunk[:0] }()
+		return s.packChunk(ctx, chunk)
+	}
+	for rings := 0; rings < ring.Count && more(len(chunk)); rings++ {
+		number := s.packer.nextRing
+		s.packer.nextRing = (number + 1) % ring.Count
+		if err := s.surveyRing(ctx, number, take); err != nil {
+			return fmt.Errorf("pack ring %02d: %w", number, err)
+		}
+	}
+	if len(chunk) == 0 {
+		return nil
+	}
+	return s.packChunk(ctx, chunk)
+}
+
+func (s *Store) countFiles(ctx context.Context) error {
+	s.packer.working.Lock()
+	defer s.packer.working.Unlock()
 	for number := range ring.Count {
-		if err := s.packRing(ctx, number); err != nil {
+		if err := s.surveyRing(ctx, number, func(string) error { return nil }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) packRing(ctx context.Context, number int) error {
-	s.packer.busy.Add(1)
-	defer s.packer.busy.Add(-1)
-	if err := s.surveyRing(ctx, number, s.packChunk); err != nil {
-		return fmt.Errorf("pack ring %02d: %w", number, err)
-	}
-	return nil
-}
-
-// surveyRing counts a ring's files, and hands them to take in chunks, if there is a take.
-func (s *Store) surveyRing(ctx context.Context, number int, take func(context.Context, []string) error) error {
-	s.packer.working.Lock()
-	defer s.packer.working.Unlock()
+// surveyRing hands a ring's files to take, corrects their count, and removes litter.
+func (s *Store) surveyRing(ctx context.Context, number int, take func(key string) error) error {
 	r := &s.rings[number]
 	r.Lock()
-	believed := r.files
+	miscount := -r.files
 	r.Unlock()
 
-	var (
-		found int64
-		chunk []string
-	)
 	err := s.tree.ringEntries(number, func(key string) error {
-		if found++; take == nil {
-			return s.packer.yield(ctx)
-		}
-		if chunk = append(chunk, key); len(chunk) < chunkFiles {
-			return s.packer.yield(ctx)
-		}
-		defer func() { chunk = chunk[:0] }()
-		return take(ctx, chunk)
+		miscount++
+		return errors.Join(take(key), s.packer.yield(ctx))
 	}, func(dir string) {
-		if take != nil {
-			r.Lock()
-			defer r.Unlock()
-			s.tree.removeLitter(dir)
-		}
+		r.Lock()
+		defer r.Unlock()
+		s.tree.removeLitter(dir)
 	})
-	if err == nil && len(chunk) > 0 {
-		err = take(ctx, chunk)
-	}
 	if err == nil {
 		r.Lock()
 		defer r.Unlock()
-		r.files += found - believed
-		s.loose.Add(found - believed)
+		r.files += miscount
+		s.loose.Add(miscount)
 	}
 	return err
 }

@@ -192,7 +192,7 @@ func (s *Store) change(key string, write func(hasFile bool) (files int64, err er
 	files, err := write(hasFile)
 	if err == nil && files != 0 {
 		r.files += files
-		if s.loose.Add(files); files > 0 && s.overLimit() {
+		if s.loose.Add(files); files > 0 && s.overLimit(0) {
 			s.packer.nudge()
 		}
 	}

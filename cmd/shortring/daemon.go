@@ -17,6 +17,7 @@ import (
 func runDaemon(ctx context.Context, out *output, config daemon.Config) error {
 	// Redirects must outlive whatever reads the log. Caught, the signal is only a failed write.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	go daemon.PaceCollector(ctx)
 	node, err := daemon.Start(ctx, config)
 	switch {
 	case errors.Is(err, daemon.ErrNoCluster):
