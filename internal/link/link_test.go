@@ -50,7 +50,7 @@ func TestDecodeRefusesWhatIsNoRecord(t *testing.T) {
 
 func TestKeys(t *testing.T) {
 	longest := strings.Repeat("x", link.MaxKeyBytes)
-	for typed, want := range map[string]string{"/promo": "promo", " promo\n": "promo", "cafe\u0301": "café"} {
+	for typed, want := range map[string]string{"/promo": "promo", "\t\tpromo\n\n": "promo", "cafe\u0301": "café"} {
 		got, err := link.ParseKey(typed)
 		testkit.Must(t, err)
 		testkit.Equal(t, typed, got, want)

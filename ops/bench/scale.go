@@ -74,12 +74,14 @@ type scale struct {
 	// batch numbers the rounds of single creates, so that their URLs differ.
 	batch int
 	// growth waits for PostgreSQL's rate, which is measured last.
-	growth []figure
-	// baseline is the rate of redirects that later sizes are compared with.
-	baseline struct {
-		size int
-		rate float64
-	}
+	growth    []figure
+	baselines map[string]baseline
+}
+
+// baseline is a rate of redirects that later sizes are compared with.
+type baseline struct {
+	size int
+	rate float64
 }
 
 func runScale(ctx context.Context, opts scaleOptions, report, progress io.Writer) error {
@@ -99,7 +101,7 @@ func runScale(ctx context.Context, opts scaleOptions, report, progress io.Writer
 	}
 	s := &scale{
 		bench: &bench{options: opts.common(), machine: host, scenario: "scale", progress: progress},
-		urls:  urls, report: scaleReport{out: report},
+		urls:  urls, report: scaleReport{out: report}, baselines: map[string]baseline{},
 	}
 	if err = s.measureSizes(ctx, opts.Sizes); err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -127,6 +129,7 @@ func (s *scale) measureSizes(ctx context.Context, sizes []int) (err error) {
 		measure func(context.Context) error
 	}{
 		{"growing", s.grow}, {"disk", s.measureDisk}, {"redirects", s.measureVisits}, {"lists", s.measureLists},
+		{"warm redirects", s.measureWarmVisits},
 		{"searching", s.measureSearching}, {"loading", s.measureLoading}, {"packing", s.measurePacking},
 		{"kill -9", s.measureCrash}, {"memory", s.measureMemory}, {"single creates", s.measureSingles},
 	}

@@ -59,7 +59,24 @@ func (n *scaleNode) lookups(ctx context.Context) (all, misses int, err error) {
 	return hits + misses, misses, errors.Join(hitsErr, err)
 }
 
+// measureVisits leaves the page cache as the load left it.
 func (s *scale) measureVisits(ctx context.Context) error {
+	return s.measureVisitsAs(ctx, "random redirects", func() error { return nil })
+}
+
+// measureWarmVisits is for hosts that empty the page cache although memory is
+// free, as some virtual machines do. There the other figure is the disk's.
+func (s *scale) measureWarmVisits(ctx context.Context) error {
+	return s.measureVisitsAs(ctx, "the same, pack in the page cache", func() error {
+		tables, err := filepath.Glob(filepath.Join(s.node.dir, "data", "pack", "*.sst"))
+		for _, table := range tables {
+			_, _ = os.ReadFile(table) // a compaction may have removed it
+		}
+		return err
+	})
+}
+
+func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound func() error) error {
 	// The metrics have no series for redirects until there has been one.
 	if err := errors.Join(s.stored.witnesses[0].check(ctx, s.node.url), s.publishKeys()); err != nil {
 		return err
@@ -69,6 +86,9 @@ func (s *scale) measureVisits(ctx context.Context) error {
 		return err
 	}
 	ours := &contender{name: "redirects", round: func() (sample, error) {
+		if err := beforeRound(); err != nil {
+			return sample{}, err
+		}
 		return s.node.counted(ctx, redirectsSeries, func() (sample, error) { return s.wrk(ctx, s.node.webServer, s.draws()) })
 	}}
 	if err := s.alternate(ours); err != nil {
@@ -78,21 +98,21 @@ func (s *scale) measureVisits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rate := figure{name: "random redirects a second", unit: perSecond, ours: ours.median(sample.perSecond)}
-	if s.baseline.size > 0 {
-		rate.peer, rate.theirs = "at "+comma(s.baseline.size)+":", s.baseline.rate
+	rate, base := figure{name: name + ", a second", unit: perSecond, ours: ours.median(sample.perSecond)}, s.baselines[name]
+	if base.size > 0 {
+		rate.peer, rate.theirs = "at "+comma(base.size)+":", base.rate
 	}
-	if s.baseline.size == baselineSize {
+	if base.size == baselineSize {
 		rate.target = ratioAtLeast(0.7)
 	}
-	if s.size <= baselineSize || s.baseline.size == 0 {
-		s.baseline.size, s.baseline.rate = s.size, rate.ours
+	if s.size <= baselineSize || base.size == 0 {
+		s.baselines[name] = baseline{size: s.size, rate: rate.ours}
 	}
 	s.report.add(rate,
-		figure{name: "random redirects, p99", unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(10)},
-		figure{name: "random redirects, CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
-		figure{name: "random redirects, keys drawn from", unit: plainCount, ours: float64(s.stored.count())},
-		figure{name: "random redirects, misses of the router's cache", unit: percent, ours: 100 * float64(misses-missesBefore) / float64(all-allBefore)},
+		figure{name: name + ", p99", unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(10)},
+		figure{name: name + ", CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
+		figure{name: name + ", keys drawn from", unit: plainCount, ours: float64(s.stored.count())},
+		figure{name: name + ", router's misses", unit: percent, ours: 100 * float64(misses-missesBefore) / float64(all-allBefore)},
 	)
 	return nil
 }
