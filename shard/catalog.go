@@ -27,7 +27,7 @@ func (s *Shard) catchUpCatalog(ctx context.Context, newest *cluster.Catalog) err
 		return err
 	}
 	s.logger.Warn("the root's catalog is old or damaged, and is replaced by the newest copy", "revision", newest.Revision)
-	return s.setRecords(ctx, []string{cluster.CatalogKey}, [][]byte{data})
+	return s.setRecords(ctx, []string{cluster.CatalogKey}, [][]byte{data}, false)
 }
 
 var errCatalogBehind = fmt.Errorf("%w: the root is catching up with a newer catalog", wire.ErrUnavailable)

@@ -28,6 +28,9 @@ const (
 	// handoverSilence is how long the copy may stall before it is begun again.
 	handoverSilence = 15 * time.Second
 
+	// handoverFiles is how many keys may arrive as files. More would only have to be packed.
+	handoverFiles = 10_000
+
 	handoverBatchRecords = 256
 	handoverBatchBytes   = 1 << 20
 )
@@ -102,7 +105,7 @@ func (s *Shard) copyParked(ctx context.Context, root wire.Shard, join wire.Join)
 			return wire.ErrFull
 		}
 		defer s.logger.Debug("handover: stored a batch")
-		return s.setRecords(ctx, keys, records)
+		return s.setRecords(ctx, keys, records, count > handoverFiles)
 	}}
 	err = root.Dump(ctx, join, func(key string, data []byte) error {
 		count++
@@ -154,7 +157,7 @@ func (s *Shard) dropHandedOver(ctx context.Context, catalog *cluster.Catalog) er
 		stale := batch{flush: func(keys []string, _ [][]byte) error {
 			s.logger.Debug("handover: dropping a batch")
 			count += len(keys)
-			return s.setRecords(ctx, keys, make([][]byte, len(keys)))
+			return s.setRecords(ctx, keys, make([][]byte, len(keys)), false)
 		}}
 		// The log entry carries each record that it drops, so they count towards the batch's size.
 		err := s.store.Walk(prefix, func(key string, data []byte, _ error) error { return stale.add(key, data) })
@@ -172,7 +175,7 @@ func (s *Shard) dropHandedOver(ctx context.Context, catalog *cluster.Catalog) er
 }
 
 // setRecords stores records as they are, unless one as new is there. A nil record removes its key.
-func (s *Shard) setRecords(ctx context.Context, keys []string, records [][]byte) (failure error) {
+func (s *Shard) setRecords(ctx context.Context, keys []string, records [][]byte, inBulk bool) (failure error) {
 	err := s.commit(ctx, keys, func() (commands []byte) {
 		for i, key := range keys {
 			stored, _ := s.read(key) // one that is damaged is replaced
@@ -186,7 +189,7 @@ func (s *Shard) setRecords(ctx context.Context, keys []string, records [][]byte)
 				return nil
 			}
 			if records[i] == nil || record.Revision > held.Revision {
-				commands = appendWrite(commands, key, stored, records[i], true)
+				commands = appendWrite(commands, key, stored, records[i], inBulk)
 			}
 		}
 		return commands
