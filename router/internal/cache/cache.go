@@ -110,12 +110,21 @@ func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, 
 // allocates nothing.
 func (c *Cache) Peek(key []byte) *Entry {
 	hash := maphash.Bytes(c.seed, key)
+	entry, _ := c.entries.Get(hash)
+	if !c.fresh(entry, key, hash) {
+		return nil
+	}
+	c.front.offer(hash, entry)
+	c.hits.Inc()
+	return entry
+}
+
+// Hot is a quicker Peek that finds only links which were hit lately, and not always those.
+func (c *Cache) Hot(key []byte) *Entry {
+	hash := maphash.Bytes(c.seed, key)
 	entry := c.front.get(hash)
 	if !c.fresh(entry, key, hash) {
-		if entry, _ = c.entries.Get(hash); !c.fresh(entry, key, hash) {
-			return nil
-		}
-		c.front.offer(hash, entry)
+		return nil
 	}
 	c.hits.Inc()
 	return entry
@@ -162,7 +171,8 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 		case err != nil:
 			return nil, err
 		case record.State == link.Active:
-			entry.Location = link.Location(record.URL)
+			text := key + link.Location(record.URL) // side by side in memory, since a hit reads both
+			entry.key, entry.Location = text[:len(key)], text[len(key):]
 		}
 		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)), ttl)
 		return entry, nil

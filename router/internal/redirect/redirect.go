@@ -62,6 +62,10 @@ func (h *Handler) Serve(ctx *fasthttp.RequestCtx, path []byte) {
 // exists, or nil. A key that cannot be looked up ends the search, since a later
 // one might lead somewhere else.
 func (h *Handler) resolve(path []byte) (*cache.Entry, error) {
+	// Only valid keys are cached, so a path that is one needs no reading.
+	if entry := h.Cache.Hot(path); entry != nil {
+		return entry, nil
+	}
 	typed := newTypedKey(path)
 	defer typed.release()
 	for key := range typed.readings {
