@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
@@ -63,21 +64,31 @@ func fetch(t *testing.T, c *Cache) string {
 	return entry.Location
 }
 
+// oneLink answers every read with one record, without the goroutines of a real shard.
+type oneLink struct{ wire.Shard }
+
+func (oneLink) Get(context.Context, []string) ([]wire.Result, error) {
+	data, err := link.Record{URL: "https://example.com/", Revision: 1, State: link.Active}.Encode()
+	return []wire.Result{{Data: data}}, err
+}
+
 func TestConcurrentMissesShareOneRead(t *testing.T) {
-	const visitors = 50
-	c, shard := start(t)
-	write(t, c, "https://example.com/", 1)
-	var group sync.WaitGroup
-	for range visitors {
-		group.Go(func() { testkit.Equal(t, "location", fetch(t, c), "https://example.com/") })
-	}
-	testkit.Eventually(t, "all have missed", func() bool { return testutil.ToFloat64(c.misses) == visitors })
-	close(shard.release)
-	group.Wait()
-	// A few may be between being counted and joining.
-	if reads := shard.reads.Load(); reads > visitors/5 {
-		t.Errorf("%d misses made %d reads", visitors, reads)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		const visitors = 50
+		shard := &slowShard{Shard: oneLink{}, read: make(chan struct{}), release: make(chan struct{})}
+		c, err := New(shard, 1<<20, prometheus.NewRegistry())
+		testkit.Must(t, err)
+		defer c.Close()
+		var group sync.WaitGroup
+		for range visitors {
+			group.Go(func() { testkit.Equal(t, "location", fetch(t, c), "https://example.com/") })
+		}
+		synctest.Wait() // until each has joined the read: a miss is counted before that
+		close(shard.release)
+		group.Wait()
+		testkit.Equal(t, "misses", testutil.ToFloat64(c.misses), visitors)
+		testkit.Equal(t, "reads", shard.reads.Load(), 1)
+	})
 }
 
 func TestWriteVoidsAFetchUnderWay(t *testing.T) {
