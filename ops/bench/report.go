@@ -59,23 +59,28 @@ func under(limit float64) target {
 	return func(f figure) (string, bool) { return fmt.Sprintf("< %g%s", limit, f.unit.suffix), f.ours < limit }
 }
 
+// verdict returns the cells that follow a figure's own value. Those that do not apply are empty.
+func (f figure) verdict() (theirs, ratio, wanted, result string) {
+	if f.peer != "" {
+		theirs, ratio = f.peer+" "+f.unit.format(f.theirs), fmt.Sprintf("%.2f×", f.ours/f.theirs)
+	}
+	if f.target != nil {
+		var met bool
+		result = "MISSED"
+		if wanted, met = f.target(f); met {
+			result = "met"
+		}
+	}
+	return theirs, ratio, wanted, result
+}
+
 // printReport writes Markdown, to be read in a terminal or pasted into the docs.
 func printReport(out io.Writer, figures []figure, opts options, host machine) error {
 	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
 	fmt.Fprint(table, "\n| figure\t| shortring\t| peer\t| ratio\t| target\t| result\t|\n")
 	fmt.Fprint(table, "| ---\t| ---\t| ---\t| ---\t| ---\t| ---\t|\n")
 	for _, f := range figures {
-		var theirs, ratio, wanted, result string
-		if f.peer != "" {
-			theirs, ratio = f.peer+" "+f.unit.format(f.theirs), fmt.Sprintf("%.2f×", f.ours/f.theirs)
-		}
-		if f.target != nil {
-			var met bool
-			result = "MISSED"
-			if wanted, met = f.target(f); met {
-				result = "met"
-			}
-		}
+		theirs, ratio, wanted, result := f.verdict()
 		fmt.Fprintf(table, "| %s\t| %s\t| %s\t| %s\t| %s\t| %s\t|\n", f.name, f.unit.format(f.ours), theirs, ratio, wanted, result)
 	}
 	fmt.Fprintf(table, "\nMedians of %d × %v, with %d clients. %s.\n", opts.Rounds, opts.Duration, clients, host)

@@ -30,19 +30,9 @@ func (r scaleReport) begin(size int) {
 
 func (r scaleReport) add(figures ...figure) {
 	for _, f := range figures {
-		var theirs, ratio, wanted, result string
-		if f.peer != "" {
-			theirs, ratio = f.peer+" "+f.unit.format(f.theirs), fmt.Sprintf("%.2f×", f.ours/f.theirs)
-		}
-		if f.target != nil {
-			var met bool
-			result = "MISSED"
-			if wanted, met = f.target(f); met {
-				result = "met"
-			}
-			if !r.judged {
-				result = "(" + result + ")"
-			}
+		theirs, ratio, wanted, result := f.verdict()
+		if result != "" && !r.judged {
+			result = "(" + result + ")"
 		}
 		r.line(f.name, f.unit.format(f.ours), theirs, ratio, wanted, result)
 	}
