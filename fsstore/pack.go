@@ -5,19 +5,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
-	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"shortring/internal/disk"
 	"shortring/ring"
 )
 
 const (
 	defaultCacheBytes = 8 << 20
-	memTableBytes     = 16 << 20
 	bloomBitsPerKey   = 10
 
 	// bytesPerFilterByte is for values of about 125 bytes when compressed.
@@ -29,31 +27,15 @@ const (
 type pack struct {
 	db         *pebble.DB
 	cacheBytes int64
+	diskBytes  func() int64
+	readOnly   bool
 	filtersFit atomic.Bool
 }
 
-func openPack(dir string, options Options, fs vfs.FS) (*pack, error) {
-	logger := options.Logger.With("part", "pack")
+func openPack(dir string, options Options) (*pack, error) {
 	cacheBytes := cmp.Or(options.CacheBytes, defaultCacheBytes)
-	settings := &pebble.Options{
-		FS:                 fs,
-		FormatMajorVersion: pebble.FormatValueSeparation, // named, since raising it is one-way
-		// Memtables are charged to the cache.
-		CacheSize:        cacheBytes + 2*memTableBytes,
-		MemTableSize:     memTableBytes,
-		ErrorIfNotExists: options.MustHavePack,
-		DisableWAL:       true,
-		// Keys are random, so each flush overlaps all others. Merging more of them at a
-		// time rewrites less, and the filters keep reads cheap meanwhile.
-		L0CompactionThreshold: 8,
-		L0StopWritesThreshold: 48,
-		LBaseMaxBytes:         128 << 20,
-		Logger:                pebbleLogger{logger},
-		EventListener: &pebble.EventListener{
-			// Without a listener, a damaged block ends the process.
-			DataCorruption: func(info pebble.DataCorruptionInfo) { logger.Error("a block is damaged", "file", info.Path) },
-		},
-	}
+	settings := disk.PebbleOptions(options.Disk, cacheBytes, options.Logger.With("part", "pack"))
+	settings.ErrorIfNotExists, settings.ReadOnly, settings.LBaseMaxBytes = options.MustHavePack, options.ReadOnly, 128<<20
 	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey) // every create looks up an absent key
 	db, err := pebble.Open(dir, settings)
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
@@ -62,7 +44,7 @@ func openPack(dir string, options Options, fs vfs.FS) (*pack, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the pack: %w", err)
 	}
-	p := &pack{db: db, cacheBytes: cacheBytes}
+	p := &pack{db: db, cacheBytes: cacheBytes, readOnly: options.ReadOnly, diskBytes: func() int64 { return disk.DirBytes(settings.FS, dir) }}
 	p.weighFilters()
 	return p, nil
 }
@@ -90,10 +72,6 @@ func (p *pack) get(key string) (value []byte, err error) {
 // read again costs far more than the block that it would have saved.
 func (p *pack) weighFilters() {
 	p.filtersFit.Store(p.diskBytes()/bytesPerFilterByte < p.cacheBytes/2)
-}
-
-func (p *pack) diskBytes() int64 {
-	return int64(p.db.Metrics().DiskSpaceUsage())
 }
 
 func (p *pack) put(key string, value []byte) error {
@@ -126,6 +104,9 @@ func (p *pack) keys(prefix byte, visit func(key string) error) error {
 }
 
 func (p *pack) sync() error {
+	if p.readOnly {
+		return nil
+	}
 	defer p.weighFilters()
 	return packError("sync", p.db.Flush())
 }
@@ -143,11 +124,3 @@ func packError(step string, err error) error {
 	}
 	return fmt.Errorf("pack: %s: %w", step, err)
 }
-
-type pebbleLogger struct{ logger *slog.Logger }
-
-func (l pebbleLogger) Infof(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
-func (l pebbleLogger) Errorf(format string, args ...any) {
-	l.logger.Error(fmt.Sprintf(format, args...))
-}
-func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

@@ -17,14 +17,23 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"shortring/internal/disk"
 	"shortring/internal/testkit"
 	"shortring/ring"
 )
 
+// packOn is a disk whose tree is real, and whose pack is elsewhere.
+type packOn struct {
+	disk.Disk
+	fs vfs.FS
+}
+
+func (p packOn) Pebble() vfs.FS { return p.fs }
+
 // idle returns a store whose packer moves only when the test moves it.
 func idle(t *testing.T, dir string, limit int64, packFS vfs.FS) *Store {
 	t.Helper()
-	s, err := openIdle(dir, Options{LooseLimit: limit, Logger: testkit.Logger(t)}, packFS)
+	s, err := openIdle(dir, Options{LooseLimit: limit, Logger: testkit.Logger(t), Disk: packOn{&disk.Real{}, packFS}})
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, s.Close()) })
 	return s

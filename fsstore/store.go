@@ -20,8 +20,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
+	"shortring/internal/disk"
 	"shortring/ring"
 )
 
@@ -53,6 +52,10 @@ type Options struct {
 	HasRoom func() bool
 	// MustHavePack refuses a folder whose pack is missing, instead of making an empty one.
 	MustHavePack bool
+	// ReadOnly opens a store that needs no room on the disk, and packs nothing. It must not be written to.
+	ReadOnly bool
+	// Disk is for this module's own use. If it is nil, the store is on the machine's.
+	Disk disk.Disk
 	// Logger hears of trouble in the background. If it is nil, slog's default does.
 	Logger *slog.Logger
 }
@@ -87,9 +90,12 @@ type Store struct {
 
 // Open opens the store in an existing folder.
 func Open(dir string, options Options) (*Store, error) {
-	s, err := openIdle(dir, options, vfs.Default)
+	s, err := openIdle(dir, options)
 	if err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
+	}
+	if options.ReadOnly {
+		return s, nil
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.packer.stop = stop
@@ -98,15 +104,18 @@ func Open(dir string, options Options) (*Store, error) {
 }
 
 // openIdle opens a store whose packer does not run by itself.
-func openIdle(dir string, options Options, packFS vfs.FS) (*Store, error) {
+func openIdle(dir string, options Options) (*Store, error) {
 	if options.Logger == nil {
 		options.Logger = slog.Default()
 	}
-	tree, err := openTree(dir)
+	if options.Disk == nil {
+		options.Disk = &disk.Real{}
+	}
+	tree, err := openTree(options.Disk, dir)
 	if err != nil {
 		return nil, err
 	}
-	pack, err := openPack(filepath.Join(dir, "pack"), options, packFS)
+	pack, err := openPack(filepath.Join(dir, "pack"), options)
 	if err != nil {
 		return nil, errors.Join(err, tree.close())
 	}

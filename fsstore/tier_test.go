@@ -11,8 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
+	"shortring/internal/disk"
 	"shortring/internal/testkit"
 	"shortring/ring"
 )
@@ -28,8 +27,10 @@ var oddKeys = []string{
 func eachTier(t *testing.T, test func(t *testing.T, open func() tier)) {
 	t.Helper()
 	for name, open := range map[string]func(dir string) (tier, error){
-		"tree": func(dir string) (tier, error) { return openTree(dir) },
-		"pack": func(dir string) (tier, error) { return openPack(dir, Options{Logger: testkit.Logger(t)}, vfs.Default) },
+		"tree": func(dir string) (tier, error) { return openTree(&disk.Real{}, dir) },
+		"pack": func(dir string) (tier, error) {
+			return openPack(dir, Options{Logger: testkit.Logger(t), Disk: &disk.Real{}})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := testkit.Dir(t)

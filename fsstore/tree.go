@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"sync"
 	"sync/atomic"
 
+	"shortring/internal/disk"
 	"shortring/ring"
 )
 
@@ -19,14 +19,14 @@ const scratchName = ".new"
 // tree holds one file a key. Writers of one ring must take turns, so that one
 // cannot remove a directory that another is about to use.
 type tree struct {
-	dir *folder
+	dir disk.Folder
 	// synced says that nothing has been written since the last sync.
 	synced  atomic.Bool
 	syncing sync.Mutex
 }
 
-func openTree(name string) (*tree, error) {
-	dir, err := openFolder(name)
+func openTree(on disk.Disk, name string) (*tree, error) {
+	dir, err := on.OpenFolder(name)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func openTree(name string) (*tree, error) {
 
 func (t *tree) get(key string) ([]byte, error) {
 	name := ring.Path(key)
-	file, err := t.dir.readFile(name)
+	file, err := t.dir.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrAbsent
 	}
@@ -51,7 +51,7 @@ func (t *tree) get(key string) ([]byte, error) {
 
 func (t *tree) has(key string) (bool, error) {
 	name := ring.Path(key)
-	err := t.dir.stat(name)
+	err := t.dir.Stat(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, fmt.Errorf("look for %s: %w", name, err)
 	}
@@ -66,10 +66,10 @@ func (t *tree) put(key string, value []byte) error {
 
 	err := t.makeDirs(path.Dir(name))
 	if err == nil {
-		err = t.dir.writeFile(scratch, file)
+		err = t.dir.WriteFile(scratch, file)
 	}
 	if err == nil {
-		err = t.dir.rename(scratch, name)
+		err = t.dir.Rename(scratch, name)
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", name, err)
@@ -78,10 +78,10 @@ func (t *tree) put(key string, value []byte) error {
 }
 
 func (t *tree) makeDirs(name string) error {
-	err := t.dir.mkdir(name)
+	err := t.dir.Mkdir(name)
 	if parent := path.Dir(name); errors.Is(err, fs.ErrNotExist) && parent != "." {
 		if err = t.makeDirs(parent); err == nil {
-			err = t.dir.mkdir(name)
+			err = t.dir.Mkdir(name)
 		}
 	}
 	if errors.Is(err, fs.ErrExist) {
@@ -93,7 +93,7 @@ func (t *tree) makeDirs(name string) error {
 func (t *tree) delete(key string) error {
 	name := ring.Path(key)
 	defer t.synced.Store(false)
-	if err := t.dir.unlink(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := t.dir.Unlink(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("remove %s: %w", name, err)
 	}
 	t.removeEmptyDirs(path.Dir(name))
@@ -103,14 +103,14 @@ func (t *tree) delete(key string) error {
 // removeLitter removes what a write or a delete that was cut short has left in a directory.
 func (t *tree) removeLitter(dir string) {
 	if len(dir) == len("a/00") { // deeper down, that name is a key's
-		_ = t.dir.unlink(dir + "/" + scratchName)
+		_ = t.dir.Unlink(dir + "/" + scratchName)
 	}
 	t.removeEmptyDirs(dir)
 }
 
 // removeEmptyDirs leaves the prefix's own directory, which other rings share.
 func (t *tree) removeEmptyDirs(dir string) {
-	for len(dir) > len("a") && t.dir.rmdir(dir) == nil {
+	for len(dir) > len("a") && t.dir.Rmdir(dir) == nil {
 		dir = path.Dir(dir)
 	}
 }
@@ -121,7 +121,7 @@ func (t *tree) keys(prefix byte, visit func(key string) error) error {
 
 // ringEntries is entries for one ring of every prefix.
 func (t *tree) ringEntries(number int, visit func(key string) error, visitLitter func(dir string)) error {
-	top, err := os.ReadDir(t.dir.name)
+	top, err := t.dir.ReadDir(".")
 	for i := 0; i < len(top) && err == nil; i++ {
 		if prefix := top[i].Name(); len(prefix) == 1 && top[i].IsDir() {
 			err = t.entries(fmt.Sprintf("%s/%02d", prefix, number), visit, visitLitter)
@@ -132,7 +132,7 @@ func (t *tree) ringEntries(number int, visit func(key string) error, visitLitter
 
 // entries visits the keys under a directory, and the directories where a crash may have left litter.
 func (t *tree) entries(dir string, visit func(key string) error, visitLitter func(dir string)) error {
-	entries, err := os.ReadDir(path.Join(t.dir.name, dir))
+	entries, err := t.dir.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // never made, or emptied since it was listed
 	}
@@ -157,13 +157,13 @@ func (t *tree) sync() error {
 	if t.synced.Swap(true) {
 		return nil
 	}
-	if err := t.dir.syncFilesystem(); err != nil {
+	if err := t.dir.SyncFilesystem(); err != nil {
 		t.synced.Store(false)
-		return fmt.Errorf("sync the filesystem of %s: %w", t.dir.name, err)
+		return fmt.Errorf("sync the filesystem: %w", err)
 	}
 	return nil
 }
 
 func (t *tree) close() error {
-	return t.dir.close()
+	return t.dir.Close()
 }

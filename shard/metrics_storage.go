@@ -1,6 +1,13 @@
 package shard
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/disk"
+)
 
 func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 	send := func(kind prometheus.ValueType, name, help string, value int64, part ...string) {
@@ -13,7 +20,7 @@ func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 	send(prometheus.CounterValue, "shortring_packer_links_total", "Files that the packer has moved to the pack.", stats.Moved)
 	send(prometheus.GaugeValue, "shortring_packer_active", "1 while the packer works.", map[bool]int64{true: 1}[stats.Packing])
 	for part, bytes := range map[string]int64{
-		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": c.meta.DiskBytes(), "log": c.journal.DiskBytes(),
+		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": disk.DirBytes(vfs.Default, filepath.Join(c.volume.dir, "meta")), "log": c.journal.DiskBytes(),
 	} {
 		send(prometheus.GaugeValue, "shortring_disk_bytes", "Space taken on disk. The tree's is an estimate, for ext4.", bytes, part)
 	}

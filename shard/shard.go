@@ -19,6 +19,7 @@ import (
 
 	"shortring/fsstore"
 	"shortring/internal/cluster"
+	"shortring/internal/disk"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
 	"shortring/shard/internal/meta"
@@ -112,7 +113,7 @@ func (s *Shard) open(ctx context.Context, config Config) (err error) {
 	}); err != nil {
 		return err
 	}
-	if s.meta, err = meta.Open(config.Folder.Path("meta"), cacheBytes/4, s.logger); err != nil {
+	if s.meta, err = meta.Open(config.Folder.Path("meta"), meta.Options{Disk: &disk.Real{}, CacheBytes: cacheBytes / 4, Logger: s.logger}); err != nil {
 		return err
 	}
 	machine := &machine{store: s.store, meta: s.meta, logger: s.logger, catalog: s.catalog, feed: &s.changes}

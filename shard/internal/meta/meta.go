@@ -15,10 +15,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"shortring/internal/disk"
 	"shortring/internal/link"
 )
-
-const memTableBytes = 16 << 20
 
 var totalsKey = []byte("=totals")
 
@@ -33,23 +32,20 @@ type DB struct {
 	totals atomic.Pointer[Totals]
 }
 
+// Options says where and how meta is opened.
+type Options struct {
+	Disk       disk.Disk
+	CacheBytes int64
+	// ReadOnly needs no room on the disk.
+	ReadOnly bool
+	Logger   *slog.Logger
+}
+
 // Open opens the database in dir, or makes it.
-func Open(dir string, cacheBytes int64, logger *slog.Logger) (*DB, error) {
-	store, err := pebble.Open(dir, &pebble.Options{
-		FormatMajorVersion:    pebble.FormatValueSeparation, // named, since raising it is one-way
-		CacheSize:             cacheBytes + 2*memTableBytes, // memtables are charged to it
-		L0CompactionThreshold: 8,
-		L0StopWritesThreshold: 48,
-		MemTableSize:          memTableBytes,
-		DisableWAL:            true,
-		Logger:                pebbleLogger{logger.With("part", "meta")},
-		EventListener: &pebble.EventListener{
-			// Without a listener, a damaged block ends the process.
-			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				logger.Error("an index is damaged; stop shortring and remove meta to rebuild it", "file", info.Path)
-			},
-		},
-	})
+func Open(dir string, options Options) (*DB, error) {
+	settings := disk.PebbleOptions(options.Disk, options.CacheBytes, options.Logger.With("part", "meta"))
+	settings.ReadOnly = options.ReadOnly
+	store, err := pebble.Open(dir, settings)
 	if err != nil {
 		return nil, fmt.Errorf("open %s (it can be removed, and is then rebuilt): %w", dir, err)
 	}
@@ -138,11 +134,6 @@ func (db *DB) Rebuild(index uint64, walk func(add func(link.Record) error) error
 	return errors.Join(db.write(index, changes), db.Sync())
 }
 
-// DiskBytes returns the space that the database takes.
-func (db *DB) DiskBytes() int64 {
-	return int64(db.pebble.Metrics().DiskSpaceUsage())
-}
-
 // Sync makes all that has been applied durable.
 func (db *DB) Sync() error {
 	return db.pebble.Flush()
@@ -152,11 +143,3 @@ func (db *DB) Sync() error {
 func (db *DB) Close() error {
 	return db.pebble.Close()
 }
-
-type pebbleLogger struct{ logger *slog.Logger }
-
-func (l pebbleLogger) Infof(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
-func (l pebbleLogger) Errorf(format string, args ...any) {
-	l.logger.Error(fmt.Sprintf(format, args...))
-}
-func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

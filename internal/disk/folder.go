@@ -1,7 +1,10 @@
-package fsstore
+package disk
 
 import (
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +26,8 @@ type folder struct {
 	fd   int
 }
 
-func openFolder(name string) (*folder, error) {
+// OpenFolder implements Disk.
+func (*Real) OpenFolder(name string) (Folder, error) {
 	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -31,7 +35,7 @@ func openFolder(name string) (*folder, error) {
 	return &folder{name: name, fd: fd}, nil
 }
 
-func (f *folder) readFile(name string) ([]byte, error) {
+func (f *folder) ReadFile(name string) ([]byte, error) {
 	fd, err := unix.Openat(f.fd, name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func (f *folder) readFile(name string) ([]byte, error) {
 	}
 }
 
-func (f *folder) writeFile(name string, content []byte) error {
+func (f *folder) WriteFile(name string, content []byte) error {
 	fd, err := unix.Openat(f.fd, name, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_CLOEXEC, fileMode)
 	if err != nil {
 		return err
@@ -66,13 +70,17 @@ func (f *folder) writeFile(name string, content []byte) error {
 	return errors.Join(err, unix.Close(fd))
 }
 
-func (f *folder) stat(name string) error {
+func (f *folder) ReadDir(name string) ([]fs.DirEntry, error) {
+	return os.ReadDir(filepath.Join(f.name, name))
+}
+
+func (f *folder) Stat(name string) error {
 	var stat unix.Stat_t
 	return unix.Fstatat(f.fd, name, &stat, 0)
 }
 
-func (f *folder) rename(from, to string) error { return unix.Renameat(f.fd, from, f.fd, to) }
-func (f *folder) mkdir(name string) error      { return unix.Mkdirat(f.fd, name, dirMode) }
-func (f *folder) unlink(name string) error     { return unix.Unlinkat(f.fd, name, 0) }
-func (f *folder) rmdir(name string) error      { return unix.Unlinkat(f.fd, name, unix.AT_REMOVEDIR) }
-func (f *folder) close() error                 { return unix.Close(f.fd) }
+func (f *folder) Rename(from, to string) error { return unix.Renameat(f.fd, from, f.fd, to) }
+func (f *folder) Mkdir(name string) error      { return unix.Mkdirat(f.fd, name, dirMode) }
+func (f *folder) Unlink(name string) error     { return unix.Unlinkat(f.fd, name, 0) }
+func (f *folder) Rmdir(name string) error      { return unix.Unlinkat(f.fd, name, unix.AT_REMOVEDIR) }
+func (f *folder) Close() error                 { return unix.Close(f.fd) }

@@ -1,7 +1,7 @@
-package fsstore
+package disk
 
 import "golang.org/x/sys/unix"
 
-func (f *folder) syncFilesystem() error {
+func (f *folder) SyncFilesystem() error {
 	return unix.Syncfs(f.fd)
 }

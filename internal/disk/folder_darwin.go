@@ -1,9 +1,9 @@
-package fsstore
+package disk
 
 import "golang.org/x/sys/unix"
 
 // macOS has no syncfs, and only F_FULLFSYNC empties the drive's own cache.
-func (f *folder) syncFilesystem() error {
+func (f *folder) SyncFilesystem() error {
 	if err := unix.Sync(); err != nil {
 		return err
 	}
