@@ -90,7 +90,7 @@ type countedShard struct {
 	reads atomic.Int32
 }
 
-func (s *countedShard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+func (s *countedShard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
 	s.reads.Add(1)
-	return s.Shard.Get(ctx, keys)
+	return s.Shard.Peek(ctx, keys)
 }

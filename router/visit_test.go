@@ -23,10 +23,14 @@ type tappedShard struct {
 }
 
 func (s tappedShard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+	return s.Peek(ctx, keys) // the same, in a group of one
+}
+
+func (s tappedShard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
 	if err := s.beforeGet(keys); err != nil {
 		return nil, err
 	}
-	return s.Shard.Get(ctx, keys)
+	return s.Shard.Peek(ctx, keys)
 }
 
 func addAliases(t *testing.T, node *routertest.Node, aliases ...string) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"shortring/internal/bell"
 	"shortring/internal/wire"
 )
 
@@ -23,7 +24,7 @@ type changeFeed struct {
 type watcher struct {
 	pending []wire.Change
 	behind  bool
-	wake    chan struct{}
+	wake    bell.Bell
 }
 
 func (f *changeFeed) publish(changes []wire.Change) {
@@ -33,15 +34,17 @@ func (f *changeFeed) publish(changes []wire.Change) {
 		if w.behind = w.behind || len(w.pending)+len(changes) > maxPendingChanges; !w.behind {
 			w.pending = append(w.pending, changes...)
 		}
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+		w.wake.Ring()
 	}
 }
 
+// beat tells the watchers how the replica stands, without waiting for the next one that is due.
+func (f *changeFeed) beat() {
+	f.publish(nil)
+}
+
 func (f *changeFeed) add() (w *watcher, remove func()) {
-	w = &watcher{wake: make(chan struct{}, 1)}
+	w = &watcher{wake: bell.New()}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.watchers == nil {
@@ -63,7 +66,7 @@ func (f *changeFeed) take(w *watcher) (changes []wire.Change, behind bool) {
 }
 
 // Watch implements wire.Shard.
-func (s *Shard) Watch(ctx context.Context, hear func([]wire.Change) error) error {
+func (s *Shard) Watch(ctx context.Context, hear func(wire.News) error) error {
 	w, remove := s.changes.add()
 	defer remove()
 	beat := time.NewTicker(wire.BeatInterval)
@@ -73,7 +76,7 @@ func (s *Shard) Watch(ctx context.Context, hear func([]wire.Change) error) error
 		if behind {
 			return fmt.Errorf("%w: the watcher fell behind", wire.ErrUnavailable)
 		}
-		if err := hear(changes); err != nil {
+		if err := hear(wire.News{Standing: s.standing(), Changes: changes}); err != nil {
 			return err
 		}
 		select {

@@ -4,33 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
-// A prefix's keys are parked on the root until it has a node. Then:
+// A prefix's keys are parked on the root until it has nodes. Then:
 //
 //  1. The catalog marks it joining. The root has by then finished every write to
 //     its keys, and refuses more, but goes on serving them.
-//  2. Its node copies them through its own log.
-//  3. That node marks it standby, which moves all traffic at one stroke.
+//  2. Its group copies them through its own log.
+//  3. That group marks it standby, which moves all traffic at one stroke.
 //  4. The root drops its copy.
 //
 // The catalog says which step is due and each can be repeated, so after a crash
 // either side just carries on.
 
 const (
-	handoverRetryInterval = time.Second
-
-	// handoverSilence is how long the copy may stall before it is begun again.
-	handoverSilence = 15 * time.Second
-
-	// handoverFiles is how many keys may arrive as files. More would only have to be packed.
-	handoverFiles = 10_000
-
 	handoverBatchRecords = 256
 	handoverBatchBytes   = 1 << 20
 )
@@ -40,13 +34,14 @@ var errJoinEnded = errors.New("the root's catalog has no such join")
 // followCatalog calls step for each catalog, and again after a failure.
 func (s *Shard) followCatalog(ctx context.Context, step func(*cluster.Catalog) error) {
 	lastFailure := ""
+	defer s.joinError.Store(nil)
 	for {
 		catalog, changed := s.catalog.Watch()
 		var retry <-chan time.Time
-		if catalog != nil {
+		if catalog != nil && s.rightful() {
 			failure := ""
 			if err := step(catalog); err != nil && ctx.Err() == nil {
-				failure, retry = err.Error(), time.After(handoverRetryInterval)
+				failure, retry = err.Error(), time.After(retryInterval)
 			}
 			if failure != "" && failure != lastFailure {
 				s.logger.Warn("handover: a step failed, and will be tried again", "cause", failure)
@@ -63,54 +58,61 @@ func (s *Shard) followCatalog(ctx context.Context, step func(*cluster.Catalog) e
 	}
 }
 
-// takeOver does steps 2 and 3, if the catalog asks that of this node.
-func (s *Shard) takeOver(ctx context.Context, nodes *wire.Directory, catalog *cluster.Catalog) error {
+// takeOver does steps 2 and 3, if the catalog asks that of this group.
+func (s *Shard) takeOver(ctx context.Context, catalog *cluster.Catalog) error {
 	entry := catalog.Prefix(s.prefix)
-	if entry.State != cluster.Joining || entry.Node() != s.node {
+	if entry.State != cluster.Joining || entry.Group != s.state().Group {
 		return nil
 	}
-	root := nodes.Shard(catalog.Prefix(cluster.Root).Node())
+	// All vote first, so that the keys are never on fewer disks than were asked for.
+	for members := s.members(); !entry.Matches(members.Voters, members.Others); members = s.members() {
+		if !pause(ctx, steerInterval) || s.catalog.Current() != catalog {
+			return nil
+		}
+	}
+	root, err := s.nodes.Leader(ctx, catalog.Prefix(cluster.Root))
+	if err != nil {
+		return fmt.Errorf("copy the parked keys: %w", err)
+	}
 	s.logger.Info("handover: copying the parked keys")
-	count, err := s.copyParked(ctx, root, wire.Join{Prefix: s.prefix, ID: entry.Join})
+	count, err := s.copyParked(ctx, root, wire.DumpRequest{Parked: s.prefix, Group: entry.Group})
 	if err != nil {
 		return fmt.Errorf("copy the parked keys: %w", err)
 	}
 	s.logger.Info("handover: copied", "keys", count)
 
-	ctx, cancel := context.WithTimeout(ctx, handoverSilence)
-	defer cancel()
-	flipped, err := wire.ChangeCatalog(ctx, root, func(catalog *cluster.Catalog) error {
-		if catalog.Prefix(s.prefix).Join != entry.Join {
+	err = s.changeCatalog(ctx, func(catalog *cluster.Catalog) error {
+		if latest := catalog.Prefix(s.prefix); latest.Group != entry.Group {
 			return errJoinEnded
+		} else if latest.State == cluster.Joining { // else an earlier try got through
+			catalog.SetState(s.prefix, cluster.Standby, time.Now())
 		}
-		catalog.SetState(s.prefix, cluster.Standby, time.Now())
 		return nil
 	})
 	if err != nil {
 		return fmt.Errorf("mark the prefix standby: %w", err)
 	}
 	s.logger.Info("handover: the prefix is on this node")
-	s.catalog.Adopt(flipped)
 	return nil
 }
 
-func (s *Shard) copyParked(ctx context.Context, root wire.Shard, join wire.Join) (count int, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watchdog := time.AfterFunc(handoverSilence, cancel)
-	defer watchdog.Stop()
-
+func (s *Shard) copyParked(ctx context.Context, root wire.Shard, request wire.DumpRequest) (count int, err error) {
 	parked := batch{flush: func(keys []string, records [][]byte) error {
 		if s.headroom() < 1 {
 			return wire.ErrFull
 		}
 		defer s.logger.Debug("handover: stored a batch")
-		return s.setRecords(ctx, keys, records, count > handoverFiles)
+		return s.setRecords(ctx, keys, records, count > copiedFiles)
 	}}
-	err = root.Dump(ctx, join, func(key string, data []byte) error {
-		count++
-		watchdog.Reset(handoverSilence)
-		return parked.add(key, data)
+	_, err = wire.Pull(ctx, root, request, wire.DumpSink{
+		Begin: func(wire.DumpHeader) error { return nil },
+		Add: func(key string, data []byte) error {
+			if count++; len(data) == 0 {
+				// Leaving it out would make its key free again.
+				return fmt.Errorf("on the root, %s is a damaged record", ring.Path(key))
+			}
+			return parked.add(key, data)
+		},
 	})
 	if err != nil {
 		return count, err
@@ -118,41 +120,29 @@ func (s *Shard) copyParked(ctx context.Context, root wire.Shard, join wire.Join)
 	return count, parked.end()
 }
 
-// Dump implements wire.Shard.
-func (s *Shard) Dump(ctx context.Context, join wire.Join, take func(key string, data []byte) error) error {
-	stillFrozen := func() error {
-		catalog := s.catalog.Current()
-		if !s.holds(catalog, join.Prefix) || catalog == nil || join.ID == "" || catalog.Prefix(join.Prefix).Join != join.ID {
-			return errJoinEnded
-		}
-		return nil
+// stillFrozen fails unless the root holds the parked keys still for this very join.
+func (s *Shard) stillFrozen(request wire.DumpRequest) error {
+	catalog := s.catalog.Current()
+	if catalog == nil || !s.holds(catalog, request.Parked) {
+		return errJoinEnded
 	}
-	if _, err := s.journal.Lead(); err != nil {
-		return err
+	if entry := catalog.Prefix(request.Parked); entry.State != cluster.Joining || entry.Group != request.Group {
+		return errJoinEnded
 	}
-	if err := stillFrozen(); err != nil {
-		return err
+	return nil
+}
+
+// handedOver returns the prefixes whose keys the root may still have, but holds no more.
+func (s *Shard) handedOver(catalog *cluster.Catalog) string {
+	if s.prefix != cluster.Root {
+		return ""
 	}
-	s.logger.Info("handover: sending the parked keys", "prefix", string(join.Prefix))
-	err := s.store.Walk(join.Prefix, func(key string, data []byte, err error) error {
-		if err != nil {
-			// Leaving it out would make its key free again.
-			return fmt.Errorf("on the root, %w", err)
-		}
-		return errors.Join(take(key, data), ctx.Err())
-	})
-	if err != nil {
-		return err
-	}
-	return stillFrozen()
+	return string(slices.DeleteFunc(catalog.Owners(), func(prefix byte) bool { return prefix == cluster.Root }))
 }
 
 // dropHandedOver does step 4. A prefix that is done costs one empty directory to check.
 func (s *Shard) dropHandedOver(ctx context.Context, catalog *cluster.Catalog) error {
-	for _, prefix := range catalog.Owners() {
-		if prefix == s.prefix {
-			continue
-		}
+	for _, prefix := range []byte(s.handedOver(catalog)) {
 		count := 0
 		stale := batch{flush: func(keys []string, _ [][]byte) error {
 			s.logger.Debug("handover: dropping a batch")

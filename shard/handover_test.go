@@ -1,7 +1,9 @@
 package shard
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"testing"
 	"time"
 
@@ -39,19 +41,23 @@ func openPair(t *testing.T) pair {
 // setJoin begins the join with this id, or cancels it if the id is empty.
 func (p pair) setJoin(ctx context.Context, id string) error {
 	catalog, err := wire.ChangeCatalog(ctx, p.root, func(catalog *cluster.Catalog) error {
-		if catalog.Prefixes["b"] = (cluster.Prefix{State: cluster.Joining, Nodes: []string{p.node.node}, Join: id}); id == "" {
+		if catalog.Prefixes["b"] = (cluster.Prefix{State: cluster.Joining, Nodes: []string{p.node.node}, Group: id}); id == "" {
 			delete(catalog.Prefixes, "b")
 		}
 		return nil
 	})
 	if err == nil {
 		p.node.catalog.Adopt(catalog)
+		testkit.Eventually(p.t, "the node leads the join's group", func() bool {
+			return id == "" || p.node.state().Group == id && p.node.standing().Role == wire.Leader
+		})
 	}
 	return err
 }
 
 func (p pair) takeOver(from wire.Shard) error {
-	return p.node.takeOver(p.t.Context(), &wire.Directory{Self: cluster.Member{ID: p.root.node}, Local: from}, p.node.catalog.Current())
+	p.node.nodes.Self.ID, p.node.nodes.Local = p.root.node, from
+	return p.node.takeOver(p.t.Context(), p.node.catalog.Current())
 }
 
 // afterDump is a root on which something happens as soon as a dump is whole.
@@ -60,9 +66,14 @@ type afterDump struct {
 	then func()
 }
 
-func (d afterDump) Dump(ctx context.Context, join wire.Join, take func(string, []byte) error) error {
-	defer d.then()
-	return d.Shard.Dump(ctx, join, take)
+func (d afterDump) Dump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
+	var whole bytes.Buffer
+	if err := d.Shard.Dump(ctx, request, &whole); err != nil {
+		return err
+	}
+	d.then()
+	_, err := whole.WriteTo(to)
+	return err
 }
 
 func TestOldCopyDoesNotCompleteTheSameNodesNextJoin(t *testing.T) {
@@ -82,12 +93,16 @@ func TestOldCopyDoesNotCompleteTheSameNodesNextJoin(t *testing.T) {
 	testkit.Equal(t, "records", p.node.meta.Totals().Records, 2)
 }
 
+type onWrite func() error
+
+func (f onWrite) Write(part []byte) (int, error) { return len(part), f() }
+
 func TestDumpIsWholeOnlyIfItsKeysStayedFrozen(t *testing.T) {
 	p := openPair(t)
-	join := wire.Join{Prefix: 'b', ID: "first"}
+	join := wire.DumpRequest{Parked: 'b', Group: "first"}
 	wantError(t, "a dump before the join", p.root.Dump(t.Context(), join, nil), errJoinEnded)
-	testkit.Must(t, p.setJoin(t.Context(), join.ID))
-	err := p.root.Dump(t.Context(), join, func(string, []byte) error { return p.setJoin(t.Context(), "") })
+	testkit.Must(t, p.setJoin(t.Context(), join.Group))
+	err := p.root.Dump(t.Context(), join, onWrite(func() error { return p.setJoin(t.Context(), "") }))
 	wantError(t, "a dump whose join was cancelled", err, errJoinEnded)
 }
 

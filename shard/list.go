@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -65,7 +66,18 @@ func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 		pace   = pace{slot: s.searching, deadline: time.Now().Add(listBudget)}
 	)
 	defer pace.end()
-	err := s.meta.Scan(query.Filter, query.After, func(at link.Position) bool {
+	if !s.holds(before, s.prefix) {
+		return page, wire.ErrMoved
+	}
+	release, err := s.use()
+	if err != nil {
+		return page, err
+	}
+	defer release()
+	if s.metaLost.Load() {
+		return page, fmt.Errorf("%w: its indexes are being rebuilt", wire.ErrUnavailable)
+	}
+	err = s.meta.Scan(query.Filter, query.After, func(at link.Position) bool {
 		full := len(page.Records)+len(page.Unreadable) >= query.Limit || bytes >= wire.FullPageBytes
 		if last != nil && (full || !pace.goOn(ctx)) {
 			page.Next = last

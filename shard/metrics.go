@@ -2,14 +2,19 @@ package shard
 
 import (
 	"context"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"shortring/internal/cluster"
+	"shortring/internal/wire"
 )
 
 // collector reports a shard's status as metrics.
-type collector struct{ *Shard }
+type collector struct {
+	*Shard
+	started time.Time
+}
 
 // Describe describes nothing, since which metrics there are depends on the catalog.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -36,9 +41,32 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		gauge("shortring_fill_term_ratio", "Records over capacity, disk used, and inodes used.", term.Ratio, term.Name)
 	}
 	gauge("shortring_below_reserve", "1 while new links are refused for want of disk.", oneIf[status.BelowReserve])
-	gauge("shortring_shard_writable", "1 while the shard's log takes writes.", oneIf[status.Writable])
+	gauge("shortring_shard_writable", "1 while the replica takes part in its group's log.", oneIf[status.Trouble == ""])
+	gauge("shortring_replica_leader", "1 while the replica leads its group.", oneIf[status.Role == wire.Leader])
+	gauge("shortring_replica_applied_index", "The last entry of the group's log that the replica has applied.", float64(status.Applied))
+	gauge("shortring_replica_lag_seconds", "How long the replica has been behind its leader, or without one.", c.lagSeconds(status))
+	gauge("shortring_replica_copied_ratio", "How much of the prefix the replica has copied: 1 once it is whole.", copiedRatio(status))
+	gauge("shortring_damaged", "Records and stores that are known to be damaged, and are not mended yet.", float64(status.Damaged)+oneIf[status.PackDamaged])
 	c.collectStorage(metrics)
 	if c.prefix == cluster.Root {
 		gauge("shortring_open_next_at_ratio", "The fill ratio at which the root opens the next prefix.", status.OpenNextAt)
 	}
+}
+
+// lagSeconds counts from the start for a replica that has never caught up.
+func (c collector) lagSeconds(status wire.Status) float64 {
+	if status.Lag == nil {
+		return time.Since(c.started).Seconds()
+	}
+	return status.Lag.Seconds()
+}
+
+func copiedRatio(status wire.Status) float64 {
+	switch {
+	case status.Whole:
+		return 1
+	case status.ToCopy == 0:
+		return 0
+	}
+	return min(0.99, float64(status.Copied)/float64(status.ToCopy))
 }

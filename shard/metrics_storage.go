@@ -1,9 +1,6 @@
 package shard
 
 import (
-	"path/filepath"
-
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"shortring/internal/disk"
@@ -14,13 +11,15 @@ func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 		desc := prometheus.NewDesc(name, help, []string{"part"}[:len(part)], prometheus.Labels{"prefix": string(c.prefix)})
 		metrics <- prometheus.MustNewConstMetric(desc, kind, float64(value), part...)
 	}
-	stats := c.store.Stats()
+	_, stats := c.figures()
+	send(prometheus.CounterValue, "shortring_damage_found_total", "Damaged records and stores that reads and the scrub have found.", c.damage.total.Load())
 	send(prometheus.GaugeValue, "shortring_loose_links", "Records that are files.", stats.Loose)
 	send(prometheus.GaugeValue, "shortring_loose_limit", "The files past which the packer works, or -1 if it never does.", c.looseLimit)
 	send(prometheus.CounterValue, "shortring_packer_links_total", "Files that the packer has moved to the pack.", stats.Moved)
 	send(prometheus.GaugeValue, "shortring_packer_active", "1 while the packer works.", map[bool]int64{true: 1}[stats.Packing])
+	bytesIn := func(dir string) int64 { return disk.DirBytes(c.disk.Pebble(), c.folder.Path(dir)) }
 	for part, bytes := range map[string]int64{
-		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": disk.DirBytes(vfs.Default, filepath.Join(c.volume.dir, "meta")), "log": c.journal.DiskBytes(),
+		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": bytesIn(metaDir), "log": bytesIn(logDir),
 	} {
 		send(prometheus.GaugeValue, "shortring_disk_bytes", "Space taken on disk. The tree's is an estimate, for ext4.", bytes, part)
 	}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -28,9 +26,6 @@ const (
 	looseShare = 10
 
 	progressInterval = 200 * time.Millisecond
-
-	// packedMark is made after the pack, and says that the folder has one.
-	packedMark = "has-pack"
 )
 
 // looseLimit returns the limit that was asked for, or the one that suits the volume.
@@ -58,26 +53,11 @@ func looseLimitFor(stat *unix.Statfs_t) int64 {
 	return int64(limit)
 }
 
-// openStore refuses a folder that has lost its pack. A new, empty one would call
-// every packed link absent, and give its key away.
-func openStore(folder *cluster.Folder, options fsstore.Options) (*fsstore.Store, error) {
-	_, err := os.Stat(folder.Path(packedMark))
-	unmarked := errors.Is(err, fs.ErrNotExist)
-	options.MustHavePack = !unmarked
-	store, err := fsstore.Open(folder.Path("."), options)
-	if err == nil && unmarked {
-		if err := folder.WriteLine(packedMark, "Links are in the folder \"pack\". Never remove it."); err != nil {
-			return nil, errors.Join(err, store.Close())
-		}
-	}
-	return store, err
-}
-
 // PackFolder packs the files of a shard that is not running, and returns how many
 // are left. It needs no replay first: the log mends a record in either tier.
 func PackFolder(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, progress func(moved int64)) (left int64, err error) {
 	disk := volume{dir: folder.Path(".")}
-	store, err := openStore(folder, fsstore.Options{LooseLimit: fsstore.NeverPack, HasRoom: disk.hasRoomToPack, Logger: logger})
+	store, err := openStore(folder, fsstore.Options{LooseLimit: fsstore.NeverPack, MustHavePack: true, HasRoom: disk.hasRoomToPack, Logger: logger})
 	if err != nil {
 		return 0, err
 	}
@@ -102,25 +82,36 @@ type packing struct {
 
 // Pack implements wire.Shard.
 func (s *Shard) Pack(context.Context) error {
-	if s.looseLimit == fsstore.NeverPack {
-		return wire.ErrNeverPacks
+	ctx, release, err := s.useAtLength(s.running)
+	if err != nil {
+		return err
 	}
-	if !s.volume.hasRoomToPack() {
-		return wire.ErrFull
-	}
-	if s.packing.running.CompareAndSwap(false, true) {
+	switch {
+	case s.looseLimit == fsstore.NeverPack:
+		err = wire.ErrNeverPacks
+	case s.readOnly || !s.volume.hasRoomToPack():
+		err = wire.ErrFull
+	case s.packing.running.CompareAndSwap(false, true):
 		s.packing.failure.Store(nil)
 		s.duties.Go(func() {
+			defer release()
 			defer s.packing.running.Store(false)
-			if err := s.store.Pack(s.running); err != nil {
+			if err := s.store.Pack(ctx); err != nil {
 				s.packing.failure.Store(new(err.Error()))
 			}
 		})
+		return nil
 	}
-	return nil
+	release()
+	return err
 }
 
 // Loose implements wire.Shard.
 func (s *Shard) Loose(_ context.Context, key string) (bool, error) {
+	release, err := s.use()
+	if err != nil {
+		return false, err
+	}
+	defer release()
 	return s.store.Loose(key)
 }

@@ -1,61 +1,86 @@
 package shard
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"shortring/fsstore"
-	"shortring/internal/cluster"
 	"shortring/internal/wire"
 	"shortring/ring"
 )
 
+// lostRecord stands in for a record that is known to exist but of which no intact copy is here. It keeps the key taken.
+var lostRecord = []byte("damaged")
+
 // Get implements wire.Shard.
-func (s *Shard) Get(_ context.Context, keys []string) ([]wire.Result, error) {
-	// Asked before the reads: a key that is absent while the log is still being
-	// replayed may be there a moment later.
-	_, notLeading := s.journal.Lead()
-	before := s.catalog.Current()
+func (s *Shard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+	// No other replica can have a newer record than a group's only voter.
+	return s.readAll(ctx, keys, !s.alone() || !s.rightful())
+}
+
+// Peek implements wire.Shard.
+func (s *Shard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
+	return s.readAll(ctx, keys, false)
+}
+
+func (s *Shard) readAll(ctx context.Context, keys []string, mustBeNewest bool) ([]wire.Result, error) {
+	// Taken before the reads: a key that is absent before a new leader has applied its log may be there a moment later.
+	sure, before := s.beforeRead(), s.catalog.Current()
 	results := make([]wire.Result, len(keys))
+	release, notWhole := s.use()
 	for i, key := range keys {
-		data, err := s.read(key)
+		if results[i].Err = notWhole; notWhole == nil {
+			results[i].Data, results[i].Err = s.read(key)
+		}
 		if !s.heldSince(before, ring.Prefix(key)) {
-			data, err = nil, wire.ErrMoved
+			results[i] = wire.Result{Err: wire.ErrMoved}
 		}
-		if errors.Is(err, wire.ErrAbsent) && notLeading != nil {
-			err = notLeading
+	}
+	if notWhole != nil {
+		return results, nil
+	}
+	release()
+
+	needsLead := func(result wire.Result) bool {
+		return errors.Is(result.Err, wire.ErrAbsent) || mustBeNewest && result.Err == nil
+	}
+	if !slices.ContainsFunc(results, needsLead) {
+		return results, nil
+	}
+	if err := sure.confirm(ctx); err != nil {
+		for i, result := range results {
+			if needsLead(result) {
+				results[i] = wire.Result{Err: err}
+			}
 		}
-		results[i] = wire.Result{Data: data, Err: err}
 	}
 	return results, nil
 }
 
-// holds reports whether the catalog puts a prefix's keys on this very node. A
-// node with a new, empty disk has a new id, and so holds nothing.
-func (s *Shard) holds(catalog *cluster.Catalog, prefix byte) bool {
-	if catalog == nil {
-		return s.founder // it is about to write the first one
-	}
-	return catalog.Prefix(catalog.Owner(prefix)).Node() == s.node
-}
-
-// heldSince reports whether we held a prefix both before a read and after it. Else
-// the read may have come before its keys were copied here, or after they were dropped.
-func (s *Shard) heldSince(before *cluster.Catalog, prefix byte) bool {
-	after := s.catalog.Current()
-	return s.holds(before, prefix) && (after == before || s.holds(after, prefix))
-}
-
-// read returns a key's stored bytes, ErrAbsent or ErrUnreadable.
+// read returns a key's stored bytes, ErrAbsent or ErrUnreadable. The stores must be in use.
 func (s *Shard) read(key string) ([]byte, error) {
 	data, err := s.store.Get(key)
+	return s.judge(key, data, err)
+}
+
+// judge turns the store's answer into ours, and has damage mended.
+func (s *Shard) judge(key string, data []byte, err error) ([]byte, error) {
 	switch {
-	case err == nil:
-		return data, nil
 	case errors.Is(err, fsstore.ErrAbsent):
 		return nil, wire.ErrAbsent
-	default:
-		s.logger.Error("a record cannot be read", "key", key, "cause", err)
-		return nil, wire.ErrUnreadable
+	case err == nil && !bytes.Equal(data, lostRecord):
+		return data, nil
+	case err == nil:
+		err = fsstore.ErrDamaged
+	case errors.Is(err, fsstore.ErrDamaged):
+		if loose, looseErr := s.store.Loose(key); !loose && looseErr == nil {
+			s.damage.notePack()
+		}
 	}
+	if errors.Is(err, fsstore.ErrBadKey) || s.damage.note(key, s.applied.Load()) {
+		s.logger.Error("a record cannot be read", "key", key, "cause", err)
+	}
+	return nil, wire.ErrUnreadable
 }

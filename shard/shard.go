@@ -1,9 +1,9 @@
-// Package shard is the daemon of one prefix: its log, its records and its indexes.
+// Package shard is the daemon of one replica of a prefix: its log, its records and its indexes.
 //
-// Every write goes through the log and is acknowledged only once it is durable
-// there. Reads go straight to the store, and go on when the log cannot; but
-// only a shard that has applied its whole log, and that the catalog names for
-// the key's prefix, calls a key absent.
+// Every write goes through the group's log and is acknowledged only once it is
+// durable on a majority. Reads go straight to the store, and go on when the log
+// cannot; but a key is called absent only by a replica that is sure to have every
+// write, and that the catalog names for the key's prefix.
 package shard
 
 import (
@@ -13,16 +13,16 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
-	"shortring/fsstore"
+	"shortring/internal/bell"
 	"shortring/internal/cluster"
 	"shortring/internal/disk"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
-	"shortring/shard/internal/meta"
 )
 
 const (
@@ -32,6 +32,9 @@ const (
 	defaultCacheBytes = 64 << 20
 	defaultCapacity   = 1_000_000_000
 	defaultOpenNextAt = 0.8
+
+	// rebuildPatience is how long a start waits for lost indexes before it serves without them.
+	rebuildPatience = 10 * time.Second
 )
 
 // Config is what a shard needs to run.
@@ -43,6 +46,10 @@ type Config struct {
 
 	// The rest have defaults.
 
+	// Nodes finds the other replicas and prefixes.
+	Nodes *wire.Directory
+	// Fail is told if the node must not go on.
+	Fail func(error)
 	// Capacity is the number of records at which the fill ratio is 1.
 	Capacity int64
 	// OpenNextAt is the fill ratio at which the root opens the next prefix.
@@ -53,130 +60,161 @@ type Config struct {
 	LooseLimit *int64
 	// CacheBytes bounds the memory for blocks of the pack and the indexes.
 	CacheBytes int64
-	// CheckpointBytes is how much log may gather before it is cut.
+	// CheckpointBytes is how much log may gather before a checkpoint.
 	CheckpointBytes int64
+	// ScrubInterval is the time between two checks of all records. With 0 there are none.
+	ScrubInterval time.Duration
+
+	// Tests put a disk and a log here that lose power.
+	disk    disk.Disk
+	openLog func(dir string, readOnly bool) (journal.Store, error)
 }
 
-// Shard implements the calls that routers make. It is safe for concurrent use.
+// Shard implements the calls that routers and other replicas make. It is safe for concurrent use.
 type Shard struct {
-	node       string
-	prefix     byte
-	founder    bool
-	capacity   int64
-	openNextAt float64
-	looseLimit int64
-
+	config  Config
+	node    string
+	prefix  byte
 	logger  *slog.Logger
 	catalog *cluster.Copy
-	store   *fsstore.Store
-	meta    *meta.DB
-	journal *journal.Journal
-	volume  volume
+	nodes   *wire.Directory
+
+	*stores
+	machine *machine
+	// journal is nil while raft is stopped.
+	journal atomic.Pointer[journal.Journal]
+	// atRest is what the log held when raft was last stopped.
+	atRest  atomic.Pointer[journal.Tail]
+	trouble atomic.Pointer[error]
+	// reconsider has the supervisor look again at what the replica should be doing.
+	reconsider bell.Bell
+
 	gate    *semaphore.Weighted
 	locks   keyLocks
 	changes changeFeed
 	// searching is held by the one list that is passing over many links.
 	searching chan struct{}
 	packing   packing
-
+	pulling   pulling
+	damage    damage
 	joinError atomic.Pointer[string]
-	running   context.Context
-	stop      context.CancelFunc
-	duties    sync.WaitGroup
+
+	// begun is closed once other nodes may be called.
+	begun   chan struct{}
+	running context.Context
+	stop    context.CancelFunc
+	duties  sync.WaitGroup
 }
 
-// Open opens the shard in a folder that has an identity. It returns when the
-// log has been replayed, and the shard takes writes.
-func Open(ctx context.Context, config Config) (*Shard, error) {
+func newShard(config Config) *Shard {
+	config.Capacity, config.OpenNextAt = cmp.Or(config.Capacity, defaultCapacity), cmp.Or(config.OpenNextAt, defaultOpenNextAt)
+	config.CacheBytes, config.CheckpointBytes = cmp.Or(config.CacheBytes, defaultCacheBytes), cmp.Or(config.CheckpointBytes, defaultCheckpointBytes)
 	identity := config.Folder.Identity
 	s := &Shard{
-		node: identity.Node, prefix: identity.Prefix[0], founder: identity.Founder,
-		capacity: cmp.Or(config.Capacity, defaultCapacity), openNextAt: cmp.Or(config.OpenNextAt, defaultOpenNextAt),
-		logger: config.Logger, catalog: config.Catalog, gate: semaphore.NewWeighted(wholeGate), searching: make(chan struct{}, 1),
-		volume: volume{dir: config.Folder.Path("."), reserveBytes: config.ReserveBytes},
+		config: config, node: identity.Node, prefix: identity.Prefix[0], logger: config.Logger, catalog: config.Catalog,
+		nodes: cmp.Or(config.Nodes, &wire.Directory{}), stores: newStores(config), reconsider: bell.New(),
+		gate: semaphore.NewWeighted(wholeGate), searching: make(chan struct{}, 1), begun: make(chan struct{}),
+		damage: damage{found: bell.New()},
 	}
+	s.machine = &machine{stores: s.stores, catalog: s.catalog, feed: &s.changes}
+	s.atRest.Store(&journal.Tail{})
 	s.running, s.stop = context.WithCancel(context.Background())
-	if err := s.open(ctx, config); err != nil {
+	return s
+}
+
+// Open opens the shard in a folder that has an identity, and replays its log. A
+// replica that is its group's only voter takes writes by the time that it returns.
+func Open(ctx context.Context, config Config) (*Shard, error) {
+	s := newShard(config)
+	if err := s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	config.Metrics.MustRegister(collector{s})
+	config.Metrics.MustRegister(collector{Shard: s, started: time.Now()})
 	return s, nil
 }
 
-func (s *Shard) open(ctx context.Context, config Config) (err error) {
-	if s.looseLimit, err = looseLimit(config); err != nil {
+func (s *Shard) open(ctx context.Context) (err error) {
+	if s.looseLimit, err = looseLimit(s.config); err != nil {
 		return err
 	}
-	cacheBytes := cmp.Or(config.CacheBytes, defaultCacheBytes)
-	if s.store, err = openStore(config.Folder, fsstore.Options{
-		LooseLimit: s.looseLimit, CacheBytes: cacheBytes * 3 / 4, HasRoom: s.volume.hasRoomToPack, Logger: s.logger,
-	}); err != nil {
+	if err := s.openStores(s.checkRoom()); err != nil {
 		return err
 	}
-	if s.meta, err = meta.Open(config.Folder.Path("meta"), meta.Options{Disk: &disk.Real{}, CacheBytes: cacheBytes / 4, Logger: s.logger}); err != nil {
+	if err := s.beginFirstGroup(); err != nil {
 		return err
 	}
-	machine := &machine{store: s.store, meta: s.meta, logger: s.logger, catalog: s.catalog, feed: &s.changes}
-	_, catalogErr := s.store.Get(cluster.CatalogKey)
-	named := s.catalog.Current() != nil && s.catalog.Current().PrefixOn(s.node) != 0
-	s.journal, err = journal.Open(journal.Config{
-		Dir:             config.Folder.Path("log"),
-		Node:            config.Folder.Identity.Node,
-		Machine:         machine,
-		Fresh:           s.meta.Totals().Index == 0 && errors.Is(catalogErr, fsstore.ErrAbsent) && !named,
-		CheckpointBytes: cmp.Or(config.CheckpointBytes, defaultCheckpointBytes),
-		Logger:          s.logger,
-	})
-	if err != nil {
-		return err
+	if err := s.replay(ctx); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		s.logger.Warn("the log cannot be replayed in full", "cause", err) // the supervisor tries again
 	}
-	machine.metaLost = s.meta.Totals().Index < s.journal.Applied()
-	if err := s.journal.Start(); err != nil {
-		return err
+	s.loadCatalog()
+	s.duties.Go(s.watchRoom)
+	s.duties.Go(s.supervise)
+	s.duties.Go(s.leaseLogs)
+
+	giveUp := time.Now().Add(rebuildPatience)
+	for s.alone() && s.whyStopped() == nil && !(s.metaLost.Load() && time.Now().After(giveUp)) {
+		if _, _, err := s.lead(); err == nil {
+			break
+		}
+		if !pause(ctx, time.Millisecond) {
+			return ctx.Err()
+		}
 	}
-	if err := s.journal.AwaitLead(ctx); err != nil {
-		return err
-	}
-	machine.replayed.Store(true)
-	return machine.rebuildLostMeta(ctx, s.journal.Applied())
+	return nil
 }
 
-// BeginDuties starts the work that involves other nodes: the handover of parked
-// keys, and on the root the opening of prefixes. It goes on until Close.
-func (s *Shard) BeginDuties(nodes *wire.Directory) {
-	ctx := s.running
-	if !s.founder {
-		s.duties.Go(func() {
-			s.followCatalog(ctx, func(catalog *cluster.Catalog) error { return s.takeOver(ctx, nodes, catalog) })
-		})
-		return
+// BeginDuties starts the work that involves other nodes. It goes on until Close.
+func (s *Shard) BeginDuties() {
+	close(s.begun)
+}
+
+// awaitBegun reports whether the duties began before the context ended.
+func (s *Shard) awaitBegun(ctx context.Context) bool {
+	select {
+	case <-s.begun:
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	s.duties.Go(func() {
-		s.followCatalog(ctx, func(catalog *cluster.Catalog) error {
-			return errors.Join(s.catchUpCatalog(ctx, catalog), s.dropHandedOver(ctx, catalog))
-		})
-	})
-	s.duties.Go(func() { s.succeedFullPrefixes(ctx, nodes) })
 }
 
 // Fresh reports whether the shard has never stored anything.
 func (s *Shard) Fresh() bool {
-	return s.journal.Applied() == 0
+	return s.applied.Load() == 0 && s.atRest.Load().Last == 0
 }
 
 // Close stops the shard. No other call may be under way.
 func (s *Shard) Close() error {
 	s.stop()
-	s.duties.Wait()
-	var err error
-	if s.journal != nil {
-		err = s.journal.Close() // first, since it applies to the others
+	closed := make(chan error, 1)
+	go func() {
+		s.duties.Wait()
+		closed <- s.closeStores()
+	}()
+	for freed := false; ; {
+		select {
+		case err := <-closed:
+			return err
+		case <-time.After(time.Second):
+		}
+		if s.stalled() && freed {
+			s.logger.Warn("the disk is too full for a last checkpoint; the next start replays the log")
+			return nil
+		}
+		if freed = s.stalled(); freed {
+			s.freeBallast()
+		}
 	}
-	if s.meta != nil {
-		err = errors.Join(err, s.meta.Close())
+}
+
+// pause reports whether the context outlasted the wait.
+func pause(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(wait):
+		return true
 	}
-	if s.store != nil {
-		err = errors.Join(err, s.store.Close())
-	}
-	return err
 }

@@ -222,7 +222,7 @@ func TestReplayNeverTakesALinkBack(t *testing.T) {
 	put(t, s, newRecord("k", 2))
 	first, err := newRecord("k", 1).Encode()
 	testkit.Must(t, err)
-	testkit.Must(t, (&machine{store: s.store, meta: s.meta, feed: &s.changes}).Apply(1, appendWrite(nil, "k", nil, first, false)))
+	testkit.Must(t, s.machine.Apply(s.machine.aheadUntil.Add(1), appendWrite(nil, "k", nil, first, false)))
 	checkHolds(t, s, map[string]link.Record{"k": newRecord("k", 2)})
 }
 
@@ -255,7 +255,7 @@ func TestFailedWriteStopsWritesButNotReads(t *testing.T) {
 	_, err = wire.Put(t.Context(), s, newRecord("later", 1))
 	testkit.Equal(t, "a later write may be tried elsewhere", wire.Refused(err), true)
 	_, err = wire.Get(t.Context(), s, "new")
-	wantError(t, "reading a key that is in the log alone", err, wire.ErrUnavailable)
+	wantError(t, "reading a key that is in the log alone", err, wire.ErrNoLeader)
 	_, err = wire.Get(t.Context(), s, "old")
 	wantError(t, "reading a stored key", err, nil)
 

@@ -5,22 +5,31 @@ import (
 	"math"
 	"time"
 
+	"shortring/fsstore"
 	"shortring/internal/wire"
+	"shortring/shard/internal/meta"
 )
 
 // Status implements wire.Shard.
 func (s *Shard) Status(context.Context) (wire.Status, error) {
 	now := time.Now()
 	latest, oldest, err := s.volume.read(now)
-	totals := s.meta.Totals()
-	_, notLeading := s.journal.Lead()
+	totals, stats := s.figures()
+	state, members := s.state(), s.members()
 	status := wire.Status{
-		Links: totals.Links, Records: totals.Records, Capacity: s.capacity, LinksPerDay: totals.CreatedInDayTo(now),
-		Disk: latest.disk, Inodes: latest.inodes, BelowReserve: latest.headroom < 1,
-		Writable: notLeading == nil, OpenNextAt: s.openNextAt,
+		Standing: s.standing(), Group: state.Group, Whole: state.Whole, Voters: members.Voters, Others: members.Others,
+		Copied: s.pulling.copied.Load(), ToCopy: s.pulling.toCopy.Load(), Catalog: s.catalog.Version(),
+		Damaged: len(s.damage.all()), PackDamaged: s.damage.inPack.Load(),
+		Links: totals.Links, Records: totals.Records, Capacity: s.config.Capacity, LinksPerDay: totals.CreatedInDayTo(now),
+		Disk: latest.disk, Inodes: latest.inodes, BelowReserve: latest.headroom < 1, OpenNextAt: s.config.OpenNextAt,
+		Loose: stats.Loose, Packing: s.packing.running.Load(),
 	}
-	stats := s.store.Stats()
-	status.Loose, status.Packing = stats.Loose, s.packing.running.Load()
+	if at := s.currentAt(); !at.IsZero() {
+		status.Lag = new(max(0, now.Sub(at)))
+	}
+	if trouble := s.whyStopped(); trouble != nil {
+		status.Trouble = trouble.Error()
+	}
 	if reason := s.packing.failure.Load(); reason != nil {
 		status.PackError = *reason
 	}
@@ -29,6 +38,16 @@ func (s *Shard) Status(context.Context) (wire.Status, error) {
 		status.JoinError = *reason
 	}
 	return status, err
+}
+
+// figures reads counters only, also while the replica is pulling.
+func (s *Shard) figures() (meta.Totals, fsstore.Stats) {
+	s.using.RLock()
+	defer s.using.RUnlock()
+	if s.store == nil {
+		return meta.Totals{}, fsstore.Stats{}
+	}
+	return s.totals(), s.store.Stats()
 }
 
 // daysUntilFull says when the first term will reach 1 at its present rate. The

@@ -13,23 +13,26 @@ const fillCheckInterval = 500 * time.Millisecond
 
 var errCatalogMovedOn = errors.New("the catalog changed meanwhile")
 
-// succeedFullPrefixes runs on the root. It replaces each open prefix that is
+// succeedFullPrefixes runs on the root's leader. It replaces each open prefix that is
 // full by the first standby that answers and has room.
-func (s *Shard) succeedFullPrefixes(ctx context.Context, nodes *wire.Directory) {
+func (s *Shard) succeedFullPrefixes(ctx context.Context) {
 	for pause(ctx, fillCheckInterval) {
 		catalog := s.catalog.Current()
+		if catalog == nil {
+			continue
+		}
 		standbys := catalog.InState(cluster.Standby)
 		if len(standbys) == 0 {
 			continue
 		}
-		full, found := firstWhere(ctx, nodes, catalog, catalog.InState(cluster.Open), func(prefix byte, status wire.Status) bool {
-			return status.Full(s.openNextAt) && (status.BelowReserve || !catalog.Prefix(prefix).KeepOpen)
+		full, found := firstWhere(ctx, s.nodes, catalog, catalog.InState(cluster.Open), func(prefix byte, status wire.Status) bool {
+			return status.Full(s.config.OpenNextAt) && (status.BelowReserve || !catalog.Prefix(prefix).KeepOpen)
 		})
 		if !found {
 			continue
 		}
-		next, found := firstWhere(ctx, nodes, catalog, standbys, func(_ byte, status wire.Status) bool {
-			return status.Writable && !status.Full(s.openNextAt)
+		next, found := firstWhere(ctx, s.nodes, catalog, standbys, func(_ byte, status wire.Status) bool {
+			return status.Role == wire.Leader && !status.Full(s.config.OpenNextAt)
 		})
 		if !found {
 			continue
@@ -57,20 +60,10 @@ func (s *Shard) succeedFullPrefixes(ctx context.Context, nodes *wire.Directory) 
 func firstWhere(
 	ctx context.Context, nodes *wire.Directory, catalog *cluster.Catalog, prefixes []byte, passes func(byte, wire.Status) bool,
 ) (prefix byte, found bool) {
-	for i, report := range nodes.Statuses(ctx, catalog, prefixes) {
+	for i, report := range nodes.Surveys(ctx, catalog, prefixes) {
 		if report.Err == nil && passes(prefixes[i], report.Status) {
 			return prefixes[i], true
 		}
 	}
 	return 0, false
-}
-
-// pause reports whether the context outlasted the wait.
-func pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(wait):
-		return true
-	}
 }

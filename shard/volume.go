@@ -3,7 +3,9 @@ package shard
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +32,9 @@ type reading struct {
 	disk, inodes float64
 	// headroom is what is free, as a multiple of the reserve, of whichever is scarcer.
 	headroom float64
+	// margin is the same for a reserve no larger than the default, which is all that the stores need to be safe.
+	margin                              float64
+	reserveBytes, freeBytes, freeInodes int64
 }
 
 // volume watches the filesystem under the data folder.
@@ -37,6 +42,9 @@ type volume struct {
 	dir string
 	// reserveBytes is 0 for the default.
 	reserveBytes int64
+
+	// cramped says that there is too little room for raft to run.
+	cramped atomic.Bool
 
 	mu      sync.Mutex
 	latest  reading
@@ -66,16 +74,25 @@ func (v *volume) read(now time.Time) (latest, oldest reading, err error) {
 func (v *volume) readingOf(stat *unix.Statfs_t, now time.Time) reading {
 	block := float64(stat.Bsize)
 	used, free := float64(stat.Blocks-stat.Bfree)*block, float64(stat.Bavail)*block
-	r := reading{at: now, headroom: reserveShare}
+	r := reading{at: now, headroom: reserveShare, margin: reserveShare, reserveBytes: defaultReserveBytes, freeBytes: math.MaxInt32, freeInodes: math.MaxInt32}
 	if used+free > 0 { // some filesystems report no size
-		r.disk = used / (used + free)
-		r.headroom = free / cmp.Or(float64(v.reserveBytes), min(defaultReserveBytes, (used+free)/reserveShare))
+		byDefault := min(defaultReserveBytes, (used+free)/reserveShare)
+		reserve := cmp.Or(float64(v.reserveBytes), byDefault)
+		r.disk, r.headroom, r.margin = used/(used+free), free/reserve, free/min(reserve, byDefault)
+		r.reserveBytes, r.freeBytes = int64(min(reserve, byDefault)), int64(free)
 	}
 	if stat.Files > 0 { // btrfs has no fixed number of inodes
-		r.inodes = 1 - float64(stat.Ffree)/float64(stat.Files)
-		r.headroom = min(r.headroom, float64(stat.Ffree)/min(reserveInodes, float64(stat.Files)/reserveShare))
+		left := float64(stat.Ffree) / min(reserveInodes, float64(stat.Files)/reserveShare)
+		r.inodes, r.freeInodes = 1-float64(stat.Ffree)/float64(stat.Files), int64(stat.Ffree)
+		r.headroom, r.margin = min(r.headroom, left), min(r.margin, left)
 	}
 	return r
+}
+
+// reserve returns the bytes that the margin is measured against.
+func (v *volume) reserve() int64 {
+	latest, _, _ := v.read(time.Now())
+	return latest.reserveBytes
 }
 
 // hasRoomToPack goes deep into the reserve, since packing frees far more than it takes.

@@ -23,6 +23,13 @@ func (s *Shard) Put(ctx context.Context, records []link.Record) (results []wire.
 	for i, record := range records {
 		keys[i] = record.Key
 	}
+	// Said first, since a router whose catalog is old must fetch another and not wait for a leader.
+	if catalog := s.catalog.Current(); !s.holds(catalog, s.prefix) {
+		return slices.Repeat([]wire.Result{{Err: wire.ErrMoved}}, len(records)), nil
+	}
+	if !s.rightful() {
+		return nil, s.beforeRead().err
+	}
 	err = s.commit(ctx, keys, func() (commands []byte) {
 		results, commands = s.decide(records)
 		return commands
@@ -42,20 +49,24 @@ func (s *Shard) commit(ctx context.Context, keys []string, decide func() []byte)
 			unlock()
 		}
 	}()
-	term, err := s.journal.Lead()
+	j, term, err := s.lead()
 	if err != nil {
-		return fmt.Errorf("%w: %s", wire.ErrNoLeader, err.Error()) // of one kind only, since only one crosses the network
+		return err
+	}
+	release, err := s.use()
+	if err != nil {
+		return err
 	}
 	commands := decide()
-	if len(commands) == 0 {
-		return nil
+	if release(); len(commands) == 0 {
+		return j.Confirm(ctx, term) // a refusal is an answer too, and must not come from an old leader
 	}
 
 	// The keys stay locked until the outcome is known, even if the caller stops
 	// waiting: the next writer must read what this one may yet store.
 	outcome := make(chan error, 1)
 	proposed = true
-	s.journal.Propose(term, commands, func(err error) {
+	j.Propose(term, commands, func(err error) {
 		unlock()
 		outcome <- err
 	})
@@ -137,7 +148,7 @@ func (s *Shard) mayWrite(catalog *cluster.Catalog, prefix byte) error {
 }
 
 // fits says whether there is room for a write. Edits get half of the reserve, so
-// that a bad link can still be taken down; and the catalog all of it, so that the
+// that a bad link can still be taken down; and the catalog all that there is, so that the
 // next prefix can be opened.
 func fits(record link.Record, headroom float64) bool {
 	return headroom >= 1 || headroom >= 0.5 && record.Revision > 1 || link.System(record.Key)

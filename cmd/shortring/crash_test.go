@@ -110,10 +110,10 @@ func cutPower(t *testing.T, node *process, writers []*writer) {
 	}
 }
 
-// checkpoints names the checkpoints on disk, finished or not.
+// checkpoints names the files that checkpoints, finished or not, have flushed meta to.
 func checkpoints(t *testing.T, node *process) string {
 	t.Helper()
-	names, err := filepath.Glob(node.path("data/log/snapshots/*"))
+	names, err := filepath.Glob(node.path("data/meta/*.sst"))
 	testkit.Must(t, err)
 	return fmt.Sprint(names)
 }

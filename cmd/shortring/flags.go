@@ -34,12 +34,13 @@ type edgeFlags struct {
 
 // storeFlags are those of the daemons that have a shard.
 type storeFlags struct {
-	Prefix      prefixName `placeholder:"CHAR" help:"The prefix that this node is for. By default the data folder's, or else a, the root."`
-	NoInit      bool       `help:"Fail on an empty data folder, instead of founding a new cluster in it."`
-	Capacity    count      `default:"1000000000" placeholder:"N" help:"The number of keys at which the fill ratio is 1 (default: a billion)."`
-	OpenNextAt  ratio      `default:"0.8" help:"On the root: the fill ratio at which a standby prefix takes an open one's place."`
-	LooseLimit  looseLimit `placeholder:"N" help:"How many links may be files before they are packed: a number, 0 to pack from the start, or off. By default 100000, or less on a small volume."`
-	DiskReserve byteSize   `placeholder:"SIZE" help:"Refuse new links when less than this is free. By default 1GiB, or a twentieth of a small volume."`
+	Prefix        prefixName `placeholder:"CHAR" help:"The prefix that this node is for. By default the data folder's, or else a, the root."`
+	NoInit        bool       `help:"Fail on an empty data folder, instead of founding a new cluster in it."`
+	Capacity      count      `default:"1000000000" placeholder:"N" help:"The number of keys at which the fill ratio is 1 (default: a billion)."`
+	OpenNextAt    ratio      `default:"0.8" help:"On the root's replicas: the fill ratio at which a standby prefix takes an open one's place."`
+	LooseLimit    looseLimit `placeholder:"N" help:"How many links may be files before they are packed: a number, 0 to pack from the start, or off. By default 100000, or less on a small volume."`
+	ScrubInterval timeout    `default:"168h" help:"The rest between two slow checks of every record."`
+	DiskReserve   byteSize   `placeholder:"SIZE" help:"Refuse new links when less than this is free. By default 1GiB, or a twentieth of a small volume."`
 }
 
 // networkFlags say how a daemon meets the others.
@@ -47,6 +48,7 @@ type networkFlags struct {
 	ClusterListen listenAddress   `placeholder:"HOST:PORT" help:"Gossip on this port (TCP and UDP), and take other nodes' calls on the next."`
 	Advertise     string          `placeholder:"HOST[:PORT]" help:"Where other nodes reach --cluster-listen, if not at that address."`
 	Join          []listenAddress `placeholder:"HOST:PORT" help:"The cluster address of any other node. Repeat it, or separate several with commas."`
+	Zone          zoneName        `placeholder:"NAME" help:"Where this node is, such as a region. A router reads from replicas in its own zone."`
 	SecretFile    string          `placeholder:"FILE" help:"A copy of the root's cluster-secret. By default the one in the data folder."`
 }
 
@@ -54,11 +56,12 @@ func (f storeFlags) addTo(config *daemon.Config) {
 	config.Prefix, config.NoInit = string(f.Prefix), f.NoInit
 	config.Shard = &shard.Config{
 		Capacity: int64(f.Capacity), OpenNextAt: float64(f.OpenNextAt), ReserveBytes: int64(f.DiskReserve), LooseLimit: f.LooseLimit.files,
+		ScrubInterval: time.Duration(f.ScrubInterval),
 	}
 }
 
 func (f networkFlags) addTo(config *daemon.Config) {
-	config.Network = daemon.Network{Listen: string(f.ClusterListen), Advertise: f.Advertise, SecretFile: f.SecretFile}
+	config.Network = daemon.Network{Listen: string(f.ClusterListen), Advertise: f.Advertise, SecretFile: f.SecretFile, Zone: string(f.Zone)}
 	for _, seed := range f.Join {
 		config.Network.Join = append(config.Network.Join, string(seed))
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -233,7 +234,7 @@ func TestCopyForACancelledJoinDoesNotCompleteTheNext(t *testing.T) {
 
 	first.runOn()
 	first.await("its join ends", func() bool {
-		return strings.Contains(first.logs(), "mark the prefix standby") || strings.Contains(first.logs(), "is on this node")
+		return regexp.MustCompile("mark the prefix standby|its join was cancelled|is on this node").MatchString(first.logs())
 	})
 	at, err := c.client().Locate(t.Context(), "b-0")
 	testkit.Must(t, err)

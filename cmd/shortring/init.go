@@ -13,13 +13,22 @@ import (
 type initCommand struct {
 	Data folderName `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
 	foundingFlags
-	NewAdminToken bool `help:"In a folder that has a cluster, and whose node is stopped, make another admin token. Use it if all are lost."`
+	networkFlags
+	NewAdminToken bool `help:"In a folder that has a cluster, and whose node is stopped, make another admin token. Use it if all are lost. A node of a cluster also needs its network flags."`
+}
+
+func (c *initCommand) Validate() error {
+	if len(c.Join) > 0 && !c.NewAdminToken {
+		return errors.New("--join is only for --new-admin-token, since init founds a cluster of its own")
+	}
+	return nil
 }
 
 func (c *initCommand) Run(ctx context.Context, out *output) error {
 	config := nodeFlags{Data: c.Data, LogLevel: logLevel(slog.LevelWarn)}.config(out)
 	config.NoInit, config.AdminToken = c.NewAdminToken, string(c.AdminToken)
 	config.Shard = &shard.Config{}
+	c.addTo(&config)
 	node, err := daemon.Start(ctx, config)
 	if errors.Is(err, daemon.ErrNoCluster) {
 		return fmt.Errorf("%w to make a token in; check --data", err)

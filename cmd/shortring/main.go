@@ -28,6 +28,7 @@ type commands struct {
 	Init    initCommand    `cmd:"" group:"Run a node"   help:"Found a cluster in an empty data folder, and exit."`
 	Status  statusCommand  `cmd:"" group:"Cluster" help:"Show the nodes and the prefixes."`
 	Prefix  prefixCommand  `cmd:"" group:"Cluster" help:"Manage prefixes."`
+	Replica replicaCommand `cmd:"" group:"Cluster" help:"Add and remove copies of a prefix."`
 	Pack    packCommand    `cmd:"" group:"Cluster" help:"Move links from their files into the pack."`
 	Link    linkCommand    `cmd:"" group:"Links"        help:"Make, find and change links."`
 	Locate  locateCommand  `cmd:"" group:"Links"        help:"Say where a key is stored."`

@@ -137,7 +137,7 @@ func TestRootWithADamagedCatalogStillRedirects(t *testing.T) {
 	testkit.Must(t, os.WriteFile(c.root.path("data/"+ring.Path(cluster.CatalogKey)), []byte("damaged\n"), 0o600))
 
 	c.root.start()
-	testkit.Equal(t, "the log names the damage", strings.Contains(c.root.logs(), "saved copy of the catalog"), true)
+	testkit.Equal(t, "the log names the damage", strings.Contains(c.root.logs(), `cannot be read" key="=catalog"`), true)
 	for _, router := range []*process{c.root, c.startRouter()} {
 		front := edgeOf(t, c, router)
 		front.want("a-link", sightOf("a-link"))

@@ -5,23 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"shortring/internal/api"
 )
 
-const pollInterval = 200 * time.Millisecond
-
 type prefixCommand struct {
 	clientFlags
 
-	Add    prefixAdd    `cmd:"" help:"Give a prefix to a node, and wait until the node has taken over its aliases."`
+	Add    prefixAdd    `cmd:"" help:"Give a prefix to nodes, and wait until they have taken over its aliases."`
 	List   prefixList   `cmd:"" help:"Show each prefix's state, node and fill."`
 	Open   prefixOpen   `cmd:"" help:"Have a prefix take generated keys, besides those that do."`
 	Seal   prefixSeal   `cmd:"" help:"Have a prefix take no more generated keys. It still serves, and takes edits and aliases."`
@@ -34,72 +29,32 @@ type prefixArgument struct {
 
 type prefixAdd struct {
 	prefixArgument
-	Nodes []string `arg:"" name:"node" help:"The node's id, or its cluster address."`
-	Wait  timeout  `default:"5m" help:"How long to wait for the node to appear. The handover is waited for however long it takes."`
+	Nodes []string `arg:"" name:"node" help:"Each node's id, or its cluster address. Three nodes survive the loss of one."`
+	waitFlag
 }
 
 func (c *prefixAdd) Run(ctx context.Context, client *api.Client, out *output) error {
 	progress := progressNotes{out: out}
-	var prefix api.Prefix
-	for giveUp := time.Now().Add(time.Duration(c.Wait)); prefix.State == ""; {
-		var err error
-		if prefix, err = client.AddPrefix(ctx, api.NewPrefix{Prefix: c.Prefix, Nodes: c.Nodes}); err == nil {
-			break
-		}
-		problem, _ := errors.AsType[*api.Problem](err)
-		if problem == nil || problem.Field != "nodes" && problem.Status != http.StatusServiceUnavailable ||
-			problem.Field == "nodes" && problem.Status != http.StatusNotFound || time.Now().After(giveUp) {
-			return err
-		}
-		if err := progress.pause(ctx, "Waiting: "+problem.Detail); err != nil {
-			return err
-		}
+	prefix, err := progress.begin(ctx, c.Wait, func() (api.Prefix, error) {
+		return client.AddPrefix(ctx, api.NewPrefix{Prefix: c.Prefix, Nodes: c.Nodes})
+	})
+	if err != nil {
+		return err
 	}
-	for prefix.State == "joining" {
-		if err := progress.pause(ctx, cmp.Or(prefix.Problem, "Handing over the aliases that are parked on the root.")); err != nil {
-			return fmt.Errorf("the join goes on; follow it with: shortring prefix list (%w)", err)
+	begun := prefix.Nodes
+	return out.prefix(progress.follow(ctx, client, prefix, func(prefix api.Prefix) (string, error) {
+		switch {
+		// Between two polls, the prefix may have been given to other nodes.
+		case prefix.State == "" || prefix.State == "joining" && !slices.EqualFunc(prefix.Nodes, begun, func(a, b api.Replica) bool { return a.ID == b.ID }),
+			!slices.ContainsFunc(prefix.Nodes, func(node api.Replica) bool { return node.ID == begun[0].ID }):
+			return "", errors.New("the join was cancelled")
+		case prefix.State != "joining":
+			return "", nil
+		case slices.ContainsFunc(prefix.Nodes, func(node api.Replica) bool { return node.Role == api.RoleCopying && node.ToCopy == 0 }):
+			return "Waiting for its nodes to form a group.", nil
 		}
-		all, err := client.Prefixes(ctx)
-		if _, unreachable := errors.AsType[*url.Error](err); unreachable {
-			prefix.Problem = "Waiting: the router does not answer."
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		// Between two polls, the prefix may have been given to another node.
-		i := slices.IndexFunc(all.Items, func(p api.Prefix) bool {
-			return p.Prefix == c.Prefix && slices.EqualFunc(p.Nodes, prefix.Nodes, sameNode)
-		})
-		if i < 0 {
-			return errors.New("the join was cancelled")
-		}
-		prefix = all.Items[i]
-	}
-	return out.prefix(prefix, nil)
-}
-
-func sameNode(a, b api.Node) bool {
-	return a.ID == b.ID
-}
-
-// progressNotes says what a command is waiting for, once for each reason.
-type progressNotes struct {
-	out  *output
-	last string
-}
-
-func (p *progressNotes) pause(ctx context.Context, reason string) error {
-	if reason != p.last && !p.out.json {
-		p.out.note("%s", reason)
-	}
-	p.last = reason
-	select {
-	case <-ctx.Done():
-		return errors.New("interrupted")
-	case <-time.After(pollInterval):
-		return nil
-	}
+		return cmp.Or(prefix.Problem, "Handing over the aliases that are parked on the root."), nil
+	}))
 }
 
 type prefixList struct{}
@@ -149,11 +104,16 @@ func prefixRows(prefixes ...api.Prefix) [][]string {
 		if fill := prefix.Fill; fill != nil {
 			figures = row(humanize.Comma(fill.Links), fmt.Sprintf("%.1f%%", 100*fill.Ratio), fill.Term, humanize.Comma(fill.LinksPerDay), formatDays(fill.DaysUntilFull))
 		}
-		rows = append(rows, append(row(prefix.Prefix, prefix.State, formatNodes(prefix.Nodes)), figures...))
+		nodes := fmt.Sprint(len(prefix.Nodes), " replicas")
+		if len(prefix.Nodes) == 1 {
+			nodes = formatNodes([]api.Node{prefix.Nodes[0].Node})
+		}
+		rows = append(rows, append(row(prefix.Prefix, prefix.State, nodes), figures...))
 		if prefix.Problem != "" {
 			problems = append(problems, row("Prefix "+prefix.Prefix+": "+prefix.Problem))
 		}
 	}
+	rows = append(rows, replicaRows(prefixes)...)
 	if problems != nil {
 		rows = append(append(rows, row()), problems...)
 	}

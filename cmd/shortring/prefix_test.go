@@ -49,7 +49,7 @@ func TestPrefixAddSaysHowItsWaitEnded(t *testing.T) {
 
 	command := c.beginPrefixAdd(node.ClusterAddress, heldUp)
 	command.signal(syscall.SIGINT)
-	wantFailure(command, "the join goes on")
+	wantFailure(command, "the work goes on")
 
 	command = c.beginPrefixAdd(node.ClusterAddress, heldUp)
 	cancel := newProcess(t, "prefix", "cancel", "b", "--server", c.router.URL, "--token", c.root.adminToken())

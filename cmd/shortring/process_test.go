@@ -213,3 +213,8 @@ func (p *process) resume() {
 	p.tb.Helper()
 	p.signal(syscall.SIGCONT)
 }
+
+func writeFile(tb testing.TB, name, content string) {
+	tb.Helper()
+	testkit.Must(tb, os.WriteFile(name, []byte(content), 0o600))
+}

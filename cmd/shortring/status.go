@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"shortring/internal/api"
@@ -33,7 +34,11 @@ func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output
 		}
 		rows = append(rows, row(node.ID, cmp.Or(node.Address, "-"), state, jobsOf(node)))
 	}
-	return show(out, status, append(append(rows, row()), prefixRows(status.Prefixes...)...)...)
+	backup := "No backup has been taken."
+	if status.LastBackup != nil {
+		backup = "The last backup began at " + formatTime(*status.LastBackup) + "."
+	}
+	return show(out, status, slices.Concat(rows, [][]string{row()}, prefixRows(status.Prefixes...), [][]string{row(), row(backup)})...)
 }
 
 func jobsOf(node api.Node) string {
@@ -46,6 +51,9 @@ func jobsOf(node api.Node) string {
 	}
 	if node.Router {
 		jobs = append(jobs, "router")
+	}
+	if node.Zone != "" {
+		jobs = append(jobs, "in zone "+node.Zone)
 	}
 	return strings.Join(jobs, ", ")
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -27,6 +28,18 @@ type folderName string
 func (f *folderName) UnmarshalText(text []byte) error {
 	if *f = folderName(text); *f == "" {
 		return errors.New("is empty; name a folder")
+	}
+	return nil
+}
+
+// zoneName is in lower case, so that two spellings are never two zones.
+type zoneName string
+
+var zoneNames = regexp.MustCompile(`^[a-z0-9._-]{0,63}$`)
+
+func (z *zoneName) UnmarshalText(text []byte) error {
+	if *z = zoneName(strings.ToLower(strings.TrimSpace(string(text)))); !zoneNames.MatchString(string(*z)) {
+		return errors.New(`must be at most 63 letters, digits, ".", "_" and "-", such as eu-west`)
 	}
 	return nil
 }

@@ -4,19 +4,54 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"time"
 
 	"shortring/ring"
 )
 
 // Prefix is a prefix that has a node.
 type Prefix struct {
-	Prefix string `json:"prefix"`
-	State  string `json:"state"`
-	Nodes  []Node `json:"nodes"`
-	// Fill is nil if the prefix's shard did not answer.
+	Prefix string    `json:"prefix"`
+	State  string    `json:"state"`
+	Nodes  []Replica `json:"nodes"`
+	// Leaving counts the nodes that have been removed, and that its group has yet to let go.
+	Leaving int `json:"leaving"`
+	// Fill is that of its fullest replica, or nil if none answered.
 	Fill *Fill `json:"fill"`
 	// Problem says what is wrong with the prefix, if anything is.
 	Problem string `json:"problem,omitempty"`
+}
+
+// The roles of a replica.
+const (
+	RoleLeader   = "leader"
+	RoleFollower = "follower" // has every write
+	RoleBehind   = "behind"   // serves what it has, and may lack recent writes
+	RoleCopying  = "copying"  // has no whole copy, and serves nothing
+	RoleDown     = "down"     // does not answer
+)
+
+// Replica is one of the nodes that are to hold a prefix.
+type Replica struct {
+	Node
+	// ReadOnly says that it is never to vote, and Votes that it does now.
+	ReadOnly bool   `json:"read_only"`
+	Votes    bool   `json:"votes"`
+	Role     string `json:"role"`
+	// Applied is the last entry of the prefix's log that it has.
+	Applied uint64 `json:"applied"`
+	// LagSeconds is nil if it has not caught up since its start.
+	LagSeconds *float64 `json:"lag_seconds"`
+	// Copied counts the records that it has copied, out of about ToCopy, while it is copying.
+	Copied  int64  `json:"copied"`
+	ToCopy  int64  `json:"to_copy"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// NewReplica asks for a node, named by its id or its cluster address, to hold a prefix too.
+type NewReplica struct {
+	Node     string `json:"node"`
+	ReadOnly bool   `json:"read_only"`
 }
 
 // Fill says how full a prefix is, and how fast it fills.
@@ -34,7 +69,7 @@ type Fill struct {
 	DaysUntilFull *float64 `json:"days_until_full"`
 }
 
-// NewPrefix asks for a prefix to be given to a node, named by its id or its cluster address.
+// NewPrefix asks for a prefix to be given to nodes, each named by its id or its cluster address.
 type NewPrefix struct {
 	Prefix string   `json:"prefix"`
 	Nodes  []string `json:"nodes"`
@@ -47,6 +82,7 @@ type Node struct {
 	Address string `json:"address"`
 	Alive   bool   `json:"alive"`
 	Router  bool   `json:"router"`
+	Zone    string `json:"zone,omitempty"`
 	// Prefix is the one that the node's shard is for, or empty if it has no shard.
 	Prefix string `json:"prefix"`
 	// Waiting says that it has a shard which the catalog does not name.
@@ -55,11 +91,13 @@ type Node struct {
 
 // Status is the whole cluster, as one router sees it.
 type Status struct {
-	Cluster         string   `json:"cluster"`
-	CatalogRevision uint64   `json:"catalog_revision"`
-	Healthy         bool     `json:"healthy"`
-	Nodes           []Node   `json:"nodes"`
-	Prefixes        []Prefix `json:"prefixes"`
+	Cluster         string `json:"cluster"`
+	CatalogRevision uint64 `json:"catalog_revision"`
+	// LastBackup is when the last whole backup began, or nil.
+	LastBackup *time.Time `json:"last_backup"`
+	Healthy    bool       `json:"healthy"`
+	Nodes      []Node     `json:"nodes"`
+	Prefixes   []Prefix   `json:"prefixes"`
 }
 
 // Location says where a key lives, or would.
@@ -96,6 +134,16 @@ func (c *Client) Prefixes(ctx context.Context) (List[Prefix], error) {
 // AddPrefix begins to hand a prefix over to a node. It is safe to repeat.
 func (c *Client) AddPrefix(ctx context.Context, prefix NewPrefix) (Prefix, error) {
 	return call[Prefix](ctx, c, request{method: http.MethodPost, path: "prefixes", body: prefix})
+}
+
+// AddReplica begins to copy a prefix to one more node. It is safe to repeat.
+func (c *Client) AddReplica(ctx context.Context, prefix string, replica NewReplica) (Prefix, error) {
+	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/replicas", body: replica})
+}
+
+// RemoveReplica begins to take a node, named by its id or its cluster address, out of a prefix.
+func (c *Client) RemoveReplica(ctx context.Context, prefix, node string) (Prefix, error) {
+	return call[Prefix](ctx, c, request{method: http.MethodDelete, path: prefixPath(prefix) + "/replicas/" + url.PathEscape(node)})
 }
 
 // OpenPrefix has a prefix take generated keys.

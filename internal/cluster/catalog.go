@@ -2,7 +2,7 @@
 // catalog of prefixes, users and tokens that all nodes share, the gossip that
 // finds nodes, and the TLS between them.
 //
-// Gossip decides nothing: only the catalog says which node holds a prefix.
+// Gossip decides nothing: only the catalog says which nodes hold a prefix.
 // The catalog is one record on the root, so it is as durable as a link. A
 // *Catalog is never changed once others can see it: a change makes a new one.
 package cluster
@@ -24,10 +24,23 @@ const (
 	CatalogKey = "=catalog"
 )
 
-// Catalog is what every node must agree on.
-type Catalog struct {
+// Version orders catalogs.
+type Version struct {
+	// Epoch rises when the root is restored or recovered, so that its catalog
+	// outranks any that the old root went on to write.
+	Epoch int64 `json:"epoch"`
 	// Revision is that of the catalog's record.
 	Revision uint64 `json:"revision"`
+}
+
+// After reports whether this version is the newer.
+func (v Version) After(other Version) bool {
+	return v.Epoch > other.Epoch || v.Epoch == other.Epoch && v.Revision > other.Revision
+}
+
+// Catalog is what every node must agree on.
+type Catalog struct {
+	Version
 	// HashKey keys the draws of repeatable creates. It never rotates, or a
 	// retry would miss the link that its first try made.
 	HashKey []byte `json:"hash_key"`
@@ -37,12 +50,14 @@ type Catalog struct {
 	Users map[string]User `json:"users"`
 	// Tokens is by the hash of the secret.
 	Tokens map[string]Token `json:"tokens"`
+	// LastBackup is when the last whole backup began.
+	LastBackup time.Time `json:"last_backup,omitzero"`
 }
 
 // NewCatalog returns the first catalog of a cluster, with the root open on its founder, and one admin.
 func NewCatalog(founder, adminSecret string, now time.Time) *Catalog {
-	catalog := &Catalog{Revision: 1, HashKey: []byte(rand.Text()), Users: map[string]User{}, Tokens: map[string]Token{}}
-	catalog.Prefixes = map[string]Prefix{string(Root): {State: Open, Nodes: []string{founder}}}
+	catalog := &Catalog{Version: Version{Revision: 1}, HashKey: []byte(rand.Text()), Users: map[string]User{}, Tokens: map[string]Token{}}
+	catalog.Prefixes = map[string]Prefix{string(Root): {State: Open, Nodes: []string{founder}, Group: founder}}
 	admin := catalog.AddUser("admin", Admin, now)
 	catalog.AddToken(admin, AdminTokenFile, adminSecret, now)
 	return catalog

@@ -51,12 +51,12 @@ func (c *Copy) Watch() (*Catalog, <-chan struct{}) {
 	return c.Current(), c.changed
 }
 
-// Revision returns the catalog's revision, or 0 if there is none.
-func (c *Copy) Revision() uint64 {
+// Version returns the catalog's version, which is zero if there is none.
+func (c *Copy) Version() Version {
 	if catalog := c.Current(); catalog != nil {
-		return catalog.Revision
+		return catalog.Version
 	}
-	return 0
+	return Version{}
 }
 
 // Adopt keeps the catalog if it is newer than the one held. It is saved first,
@@ -64,7 +64,7 @@ func (c *Copy) Revision() uint64 {
 func (c *Copy) Adopt(catalog *Catalog) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if catalog.Revision <= c.Revision() {
+	if !catalog.After(c.Version()) {
 		return
 	}
 	if c.save != nil {

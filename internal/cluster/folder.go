@@ -118,6 +118,12 @@ func (f *Folder) begin(identity Identity) error {
 	return errors.Join(f.WriteJSON(formatFile, f.Identity), SyncDir(f.Path("..")))
 }
 
+// HasPeers reports whether the folder's node knows of any other.
+func (f *Folder) HasPeers() bool {
+	var peers []Member
+	return f.ReadJSON(peersFile, &peers) == nil && len(peers) > 0
+}
+
 // FoldsCase reports whether the filesystem takes two names that differ in letter case for one.
 func (f *Folder) FoldsCase() bool {
 	lower, lowerErr := os.Stat(f.Path(lockFile))

@@ -199,7 +199,7 @@ func (n *Node) fetchNewerCatalog() (current bool) {
 	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 	current = true
 	for _, member := range members {
-		if !member.Alive() || member.Catalog <= n.config.Catalog.Revision() {
+		if !member.Alive() || !member.Catalog.After(n.config.Catalog.Version()) {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(n.running, catalogTimeout)
@@ -212,4 +212,27 @@ func (n *Node) fetchNewerCatalog() (current bool) {
 		cancel()
 	}
 	return current
+}
+
+// GatherCatalog asks every known peer for its catalog, whatever gossip has said so
+// far, and keeps the newest. It fails if one that is running turns us away.
+func (n *Node) GatherCatalog(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
+	defer cancel()
+	members := n.roster.all()
+	refusals := make([]error, len(members))
+	var calls sync.WaitGroup
+	for i, member := range members {
+		calls.Go(func() {
+			var catalog Catalog
+			err := n.fetchJSON(ctx, member, catalogPath, &catalog)
+			if _, refused := errors.AsType[refusal](err); refused {
+				refusals[i] = fmt.Errorf("the node at %s cannot be asked for its catalog: %w", member.Address, err)
+			} else if err == nil {
+				n.config.Catalog.Adopt(&catalog)
+			}
+		})
+	}
+	calls.Wait()
+	return errors.Join(refusals...)
 }

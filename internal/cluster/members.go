@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"shortring/internal/bell"
 )
 
 // forgetAfter is how long a node that holds no prefix is remembered once it is gone.
@@ -20,12 +22,13 @@ type Member struct {
 	// Prefix is the one that its shard is for, or empty if it has no shard.
 	Prefix  string `json:"prefix,omitempty"`
 	Router  bool   `json:"router,omitempty"`
+	Zone    string `json:"zone,omitempty"`
 	Cluster string `json:"cluster"`
 	Wire    int    `json:"wire"`
 	// Started tells the runs of one node apart.
 	Started int64 `json:"started"`
-	// Catalog is the revision of its copy.
-	Catalog uint64 `json:"catalog"`
+	// Catalog is the version of its copy.
+	Catalog Version `json:"catalog"`
 
 	// goneSince is zero while the node is alive.
 	goneSince time.Time
@@ -42,12 +45,11 @@ type roster struct {
 	mu       sync.RWMutex
 	members  map[string]Member
 	liveRuns []Member
-	// changed is nudged at every change.
-	changed chan struct{}
+	changed  bell.Bell
 }
 
 func newRoster(saved []Member) *roster {
-	r := &roster{members: map[string]Member{}, changed: make(chan struct{}, 1)}
+	r := &roster{members: map[string]Member{}, changed: bell.New()}
 	for _, member := range saved {
 		member.goneSince = time.Now()
 		r.members[member.ID] = member
@@ -74,7 +76,7 @@ func (r *roster) note(news Member) {
 		}
 	}
 	r.members[news.ID] = best
-	nudge(r.changed)
+	r.changed.Ring()
 }
 
 func (r *roster) find(id string) (Member, bool) {
@@ -99,12 +101,4 @@ func (r *roster) forget(catalog *Catalog, now time.Time) {
 	maps.DeleteFunc(r.members, func(id string, member Member) bool {
 		return catalog != nil && !member.Alive() && now.Sub(member.goneSince) > forgetAfter && catalog.PrefixOn(id) == 0
 	})
-}
-
-// nudge wakes whoever waits on a channel of capacity one.
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

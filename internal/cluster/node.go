@@ -39,6 +39,7 @@ type Config struct {
 	// Seeds are gossip addresses to join, besides the peers saved in the folder.
 	Seeds  []string
 	Router bool
+	Zone   string
 	// Wire is the version of the messages that this node speaks.
 	Wire   int
 	Logger *slog.Logger
@@ -77,7 +78,7 @@ func Listen(config Config) (*Node, error) {
 	}
 	n := &Node{
 		config: config, roster: newRoster(saved), client: newClient(config.Secret),
-		self: Member{ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Wire: config.Wire, Started: time.Now().UnixNano()},
+		self: Member{ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Zone: config.Zone, Wire: config.Wire, Started: time.Now().UnixNano()},
 	}
 	n.clusterID.Store(&identity.Cluster)
 	n.running, n.stop = context.WithCancelCause(context.Background())
@@ -139,8 +140,14 @@ func (n *Node) Stopping() context.Context {
 // Self describes this node.
 func (n *Node) Self() Member {
 	self := n.self
-	self.Cluster, self.Catalog = *n.clusterID.Load(), n.config.Catalog.Revision()
+	self.Cluster, self.Catalog = *n.clusterID.Load(), n.config.Catalog.Version()
 	return self
+}
+
+// Member returns a node as it was last described, or the zero value.
+func (n *Node) Member(id string) Member {
+	member, _ := n.roster.find(id)
+	return member
 }
 
 // Members returns all known nodes, this one among them, by address.

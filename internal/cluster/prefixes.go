@@ -17,7 +17,7 @@ type PrefixState string
 
 // The states of a prefix that has a node, in their usual order.
 const (
-	Joining PrefixState = "joining" // its node is copying the keys that are parked on the root
+	Joining PrefixState = "joining" // its nodes are copying the keys that are parked on the root
 	Standby PrefixState = "standby" // holds its aliases, and waits to be opened
 	Open    PrefixState = "open"    // gets generated keys
 	Sealed  PrefixState = "sealed"  // gets no more generated keys
@@ -26,21 +26,36 @@ const (
 // Prefix is what the catalog says of one prefix.
 type Prefix struct {
 	State PrefixState `json:"state"`
-	Nodes []string    `json:"nodes"`
-	// Join names one attempt to join, so that a copy made for a cancelled one
-	// cannot complete the next.
-	Join   string    `json:"join,omitempty"`
-	Sealed time.Time `json:"sealed,omitzero"`
+	// Group names one history of the prefix's log. A join, a restore and a recovery each begin another.
+	Group string `json:"group"`
+	// Nodes are the replicas that are to vote. The first begins the group.
+	Nodes []string `json:"nodes"`
+	// ReadOnly are the replicas that are not.
+	ReadOnly []string  `json:"read_only,omitempty"`
+	Sealed   time.Time `json:"sealed,omitzero"`
 	// KeepOpen says that an operator opened the prefix although it was full.
 	KeepOpen bool `json:"keep_open,omitempty"`
 }
 
-// Node returns the id of the node that holds the prefix, or "" if none does.
-func (p Prefix) Node() string {
-	if len(p.Nodes) == 0 {
-		return ""
+// MaxReplicas bounds a prefix's nodes, of both kinds together.
+const MaxReplicas = 9
+
+// Replicas returns all the nodes that are to hold the prefix, voters first.
+func (p Prefix) Replicas() []string {
+	return slices.Concat(p.Nodes, p.ReadOnly)
+}
+
+// Has reports whether the node is to hold the prefix.
+func (p Prefix) Has(node string) bool {
+	return slices.Contains(p.Nodes, node) || slices.Contains(p.ReadOnly, node)
+}
+
+// Matches reports whether a group's members are just those that the prefix is to have.
+func (p Prefix) Matches(voters, others []string) bool {
+	same := func(a, b []string) bool {
+		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 	}
-	return p.Nodes[0]
+	return same(p.Nodes, voters) && same(p.ReadOnly, others)
 }
 
 // ParsePrefix checks the name of a prefix that can have a node.
@@ -89,7 +104,7 @@ func (c *Catalog) OwnedBy(owner byte) []byte {
 // PrefixOn returns the prefix that the catalog gives to a node, or 0.
 func (c *Catalog) PrefixOn(node string) byte {
 	for name, prefix := range c.Prefixes {
-		if slices.Contains(prefix.Nodes, node) {
+		if prefix.Has(node) {
 			return name[0]
 		}
 	}
@@ -98,7 +113,8 @@ func (c *Catalog) PrefixOn(node string) byte {
 
 // SetState moves a prefix to another state.
 func (c *Catalog) SetState(prefix byte, state PrefixState, now time.Time) {
-	entry := Prefix{State: state, Nodes: c.Prefix(prefix).Nodes}
+	entry := c.Prefix(prefix)
+	entry.State, entry.Sealed, entry.KeepOpen = state, time.Time{}, false
 	if state == Sealed {
 		entry.Sealed = now.UTC()
 	}

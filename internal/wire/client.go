@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -26,18 +25,21 @@ type Network interface {
 // Client is the shard on another node. Reads and writes that wait at the same
 // time travel together.
 type Client struct {
-	network Network
-	node    string
-	gets    *batcher[string]
-	puts    *batcher[link.Record]
+	network     Network
+	node        string
+	gets, peeks *batcher[string]
+	puts        *batcher[link.Record]
 }
 
 // NewClient returns a client of the shard on the node with this id.
 func NewClient(network Network, node string) *Client {
 	c := &Client{network: network, node: node}
-	c.gets = &batcher[string]{limits: getLimits, send: func(ctx context.Context, keys []string) ([]Result, error) {
-		return ask(ctx, c, getPath, encodeKeys(keys), decodeResults)
-	}}
+	reader := func(path string) *batcher[string] {
+		return &batcher[string]{limits: getLimits, send: func(ctx context.Context, keys []string) ([]Result, error) {
+			return ask(ctx, c, path, encodeKeys(keys), decodeResults)
+		}}
+	}
+	c.gets, c.peeks = reader(getPath), reader(peekPath)
 	c.puts = &batcher[link.Record]{limits: putLimits, send: func(ctx context.Context, records []link.Record) ([]Result, error) {
 		message, err := encodeRecords(records)
 		if err != nil {
@@ -51,6 +53,11 @@ func NewClient(network Network, node string) *Client {
 // Get implements Shard.
 func (c *Client) Get(ctx context.Context, keys []string) ([]Result, error) {
 	return c.gets.do(ctx, keys)
+}
+
+// Peek implements Shard.
+func (c *Client) Peek(ctx context.Context, keys []string) ([]Result, error) {
+	return c.peeks.do(ctx, keys)
 }
 
 // Put implements Shard.
@@ -86,29 +93,31 @@ func (c *Client) Pack(ctx context.Context) error {
 }
 
 // Watch implements Shard.
-func (c *Client) Watch(ctx context.Context, hear func([]Change) error) error {
+func (c *Client) Watch(ctx context.Context, hear func(News) error) error {
 	return c.stream(ctx, watchPath, nil, func(part []byte) error {
-		changes, err := decodeChanges(part)
+		news, err := decodeNews(part)
 		if err != nil {
 			return err
 		}
-		return hear(changes)
+		return hear(news)
 	})
 }
 
 // Dump implements Shard.
-func (c *Client) Dump(ctx context.Context, join Join, take func(key string, data []byte) error) error {
-	message, err := json.Marshal(join)
+func (c *Client) Dump(ctx context.Context, request DumpRequest, to io.Writer) error {
+	message, err := json.Marshal(request)
 	if err != nil {
 		return err
 	}
 	return c.stream(ctx, dumpPath, message, func(part []byte) error {
-		rows, err := Fields(part, 2)
-		for i := 0; i < len(rows) && err == nil; i++ {
-			err = take(string(rows[i][0]), rows[i][1])
-		}
+		_, err := to.Write(part)
 		return err
 	})
+}
+
+// Replicate implements Shard.
+func (c *Client) Replicate(ctx context.Context, message []byte) ([]byte, error) {
+	return ask(ctx, c, replicatePath, message, func(answer []byte) ([]byte, error) { return answer, nil })
 }
 
 // ask makes a call whose answer has one part.
@@ -129,10 +138,9 @@ func (c *Client) stream(ctx context.Context, path string, message []byte, take f
 	// The transport has a buffer of its own, and large reads bypass this one.
 	frames := bufio.NewReaderSize(answer, 64)
 	for {
-		kind, kindErr := frames.ReadByte()
-		field, fieldErr := readField(frames)
-		if err := errors.Join(kindErr, fieldErr); err != nil {
-			return fmt.Errorf("%w: its answer broke off: %w", ErrUnavailable, fieldErr)
+		kind, field, err := readFrame(frames)
+		if err != nil {
+			return fmt.Errorf("%w: its answer broke off: %w", ErrUnavailable, err)
 		}
 		if kind == endFrame {
 			return errorIn(field)

@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"time"
 
 	"shortring/internal/cluster"
 )
-
-const statusTimeout = 2 * time.Second
 
 // Directory finds the shard on a node, be it this one or another.
 type Directory struct {
@@ -44,29 +41,12 @@ func (d *Directory) Shard(node string) Shard {
 	return d.clients[node]
 }
 
-// Report is a shard's status, or why there is none.
-type Report struct {
-	Status
-	Err error
-}
-
-// Status asks a node's shard for its status.
-func (d *Directory) Status(ctx context.Context, node string) Report {
-	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-	defer cancel()
-	status, err := d.Shard(node).Status(ctx)
-	return Report{Status: status, Err: err}
-}
-
-// Statuses asks the prefixes' shards, all at once, and answers in their order.
-func (d *Directory) Statuses(ctx context.Context, catalog *cluster.Catalog, prefixes []byte) []Report {
-	reports := make([]Report, len(prefixes))
-	var calls sync.WaitGroup
-	for i, prefix := range prefixes {
-		calls.Go(func() { reports[i] = d.Status(ctx, catalog.Prefix(prefix).Node()) })
+// Zone returns the zone that a node is in, or "".
+func (d *Directory) Zone(node string) string {
+	if node == d.Self.ID || d.Peers == nil {
+		return d.Self.Zone
 	}
-	calls.Wait()
-	return reports
+	return d.Peers.Member(node).Zone
 }
 
 // Members returns all known nodes.

@@ -33,8 +33,8 @@ var (
 	// ErrFull means that the shard's disk is down to its reserve.
 	ErrFull = errors.New("the disk is down to its reserve")
 
-	// ErrNoLeader means that the shard refused a write before it came near the log.
-	ErrNoLeader = errors.New("the shard takes no writes now")
+	// ErrNoLeader means that the call needed a leader, and did not come near the log.
+	ErrNoLeader = errors.New("the shard has no leader now")
 
 	// ErrNeverPacks means that the shard was told to keep every link a file.
 	ErrNeverPacks = errors.New("its node runs with --loose-limit=off")

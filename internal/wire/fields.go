@@ -19,18 +19,21 @@ func AppendField[T string | []byte](message []byte, field T) []byte {
 	return append(binary.AppendUvarint(message, uint64(len(field))), field...)
 }
 
-// readField reads one field from a stream, into memory of its own.
-func readField(stream *bufio.Reader) ([]byte, error) {
+// readFrame reads a byte and a field from a stream, into memory of its own.
+func readFrame(stream *bufio.Reader) (kind byte, field []byte, err error) {
+	if kind, err = stream.ReadByte(); err != nil {
+		return 0, nil, err
+	}
 	length, err := binary.ReadUvarint(stream)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	if length > cluster.MaxMessageBytes {
-		return nil, errors.New("a message is too long")
+		return 0, nil, errors.New("a message is too long")
 	}
-	field := make([]byte, length)
+	field = make([]byte, length)
 	_, err = io.ReadFull(stream, field)
-	return field, err
+	return kind, field, err
 }
 
 // Fields splits a message into rows of width fields each. They share its memory.

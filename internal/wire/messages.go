@@ -12,14 +12,16 @@ import (
 // The last one holds the call's outcome, so an answer that is cut short is never
 // taken for a whole one.
 const (
-	getPath    = "/shard/get"
-	putPath    = "/shard/put"
-	listPath   = "/shard/list"
-	watchPath  = "/shard/watch"
-	statusPath = "/shard/status"
-	loosePath  = "/shard/loose"
-	packPath   = "/shard/pack"
-	dumpPath   = "/shard/dump"
+	getPath       = "/shard/get"
+	peekPath      = "/shard/peek"
+	replicatePath = "/shard/replicate"
+	putPath       = "/shard/put"
+	listPath      = "/shard/list"
+	watchPath     = "/shard/watch"
+	statusPath    = "/shard/status"
+	loosePath     = "/shard/loose"
+	packPath      = "/shard/pack"
+	dumpPath      = "/shard/dump"
 )
 
 // A frame begins with one of these bytes.
@@ -80,20 +82,6 @@ func encodeResults(results []Result) []byte {
 
 func decodeResults(message []byte) ([]Result, error) {
 	return decodeRows(message, 2, func(row [][]byte) (Result, error) { return Result{Err: errorIn(row[0]), Data: row[1]}, nil })
-}
-
-func encodeChanges(changes []Change) (message []byte) {
-	for _, change := range changes {
-		message = AppendField(AppendField(message, change.Key), binary.AppendUvarint(nil, change.Revision))
-	}
-	return message
-}
-
-func decodeChanges(message []byte) ([]Change, error) {
-	return decodeRows(message, 2, func(row [][]byte) (Change, error) {
-		revision, _ := binary.Uvarint(row[1])
-		return Change{Key: string(row[0]), Revision: revision}, nil
-	})
 }
 
 // pageEnd is all of a page but its records.

@@ -15,14 +15,17 @@ const sendTimeout = 30 * time.Second
 // Serve adds the shard's calls to a node's handlers. Streams end with the
 // context; other calls are left to finish.
 func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
-	handleCall(mux, getPath, func(ctx context.Context, message []byte) ([]byte, error) {
-		keys, err := decodeKeys(message)
-		if err != nil {
-			return nil, err
-		}
-		results, err := shard.Get(ctx, keys)
-		return encodeResults(results), err
-	})
+	for path, read := range map[string]func(context.Context, []string) ([]Result, error){getPath: shard.Get, peekPath: shard.Peek} {
+		handleCall(mux, path, func(ctx context.Context, message []byte) ([]byte, error) {
+			keys, err := decodeKeys(message)
+			if err != nil {
+				return nil, err
+			}
+			results, err := read(ctx, keys)
+			return encodeResults(results), err
+		})
+	}
+	handleCall(mux, replicatePath, shard.Replicate)
 	handleCall(mux, putPath, func(ctx context.Context, message []byte) ([]byte, error) {
 		records, err := decodeRecords(message)
 		if err != nil {
@@ -57,21 +60,17 @@ func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 		return nil, shard.Pack(ctx)
 	})
 	handleStream(streams, mux, watchPath, func(ctx context.Context, _ []byte, out sender) error {
-		return shard.Watch(ctx, func(changes []Change) error {
-			if err := out.send(encodeChanges(changes)); err != nil {
-				return err
-			}
-			return out.control.Flush()
+		return shard.Watch(ctx, func(news News) error {
+			_, err := out.Write(encodeNews(news))
+			return err
 		})
 	})
 	handleStream(streams, mux, dumpPath, func(ctx context.Context, message []byte, out sender) error {
-		var join Join
-		if err := json.Unmarshal(message, &join); err != nil {
+		var request DumpRequest
+		if err := json.Unmarshal(message, &request); err != nil {
 			return err
 		}
-		return shard.Dump(ctx, join, func(key string, data []byte) error {
-			return out.send(AppendField(AppendField(nil, key), data))
-		})
+		return shard.Dump(ctx, request, out)
 	})
 }
 
@@ -112,10 +111,14 @@ type sender struct {
 	control *http.ResponseController
 }
 
-func (s sender) send(part []byte) error {
+// Write sends one part, at once.
+func (s sender) Write(part []byte) (int, error) {
 	err := s.control.SetWriteDeadline(time.Now().Add(sendTimeout))
 	if err == nil {
 		_, err = s.to.Write(AppendField([]byte{partFrame}, part))
 	}
-	return err
+	if err != nil {
+		return 0, err
+	}
+	return len(part), s.control.Flush()
 }

@@ -7,6 +7,7 @@ package wire
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"shortring/internal/link"
@@ -18,16 +19,22 @@ const Version = 1
 // BeatInterval is the longest that a change stream is silent.
 const BeatInterval = 250 * time.Millisecond
 
-// Shard is one prefix's daemon, in this process or across the network.
+// ReadTimeout is how long a router waits for one replica's read. It leaves time to answer 503 within a second.
+const ReadTimeout = 900 * time.Millisecond
+
+// Shard is one replica of a prefix, in this process or across the network.
 type Shard interface {
 	Records
 
-	// Watch reports each change to the shard's keys from now on, until the
-	// context ends or it fails. The first call of hear says that it has begun;
-	// a call with no changes is a beat.
-	Watch(ctx context.Context, hear func([]Change) error) error
+	// Peek is Get for visits. Any replica answers with the record that it has, which
+	// may be old. For a key that it lacks, all but a sure leader say ErrNoLeader.
+	Peek(ctx context.Context, keys []string) ([]Result, error)
 
-	// Status says how full the shard is.
+	// Watch reports each change to the shard's keys from now on, until the
+	// context ends or it fails. The first call of hear says that it has begun.
+	Watch(ctx context.Context, hear func(News) error) error
+
+	// Status says how full the replica is, and how it stands in its group.
 	Status(ctx context.Context) (Status, error)
 
 	// Loose reports whether a key is a file, and not in the pack.
@@ -36,16 +43,18 @@ type Shard interface {
 	// Pack begins to move all files to the pack. Status says when that is done.
 	Pack(ctx context.Context) error
 
-	// Dump sends every record of a prefix that the root has frozen for this join.
-	// It returns nil only if take has had them all.
-	Dump(ctx context.Context, join Join, take func(key string, data []byte) error) error
+	// Dump writes a dump, which ReadDump reads.
+	Dump(ctx context.Context, request DumpRequest, to io.Writer) error
+
+	// Replicate answers a message from another replica's log.
+	Replicate(ctx context.Context, message []byte) ([]byte, error)
 }
 
 // Records is a store of records: one shard, or all of them as one. Get and Put
 // take many keys, so that calls can share a round trip and a sync, and answer
 // each key by itself, in order.
 type Records interface {
-	// Get reads records.
+	// Get reads records, as they are after every write that was acknowledged before the call.
 	Get(ctx context.Context, keys []string) ([]Result, error)
 
 	// Put stores each record whose revision is one past the stored one; a new
@@ -89,16 +98,4 @@ type Page struct {
 	Unreadable []string
 	// Missing names the prefixes whose shards did not answer.
 	Missing []string
-}
-
-// Change says that a key has reached a revision.
-type Change struct {
-	Key      string
-	Revision uint64
-}
-
-// Join names one attempt of a prefix to join.
-type Join struct {
-	Prefix byte   `json:"prefix"`
-	ID     string `json:"id"`
 }

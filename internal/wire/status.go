@@ -1,7 +1,32 @@
 package wire
 
-// Status is what a shard says of itself.
+import (
+	"time"
+
+	"shortring/internal/cluster"
+)
+
+// Status is what a replica says of itself.
 type Status struct {
+	Standing
+	// Group is empty until the replica has been given one, and Whole says that it has pulled the group's data.
+	Group string `json:"group"`
+	Whole bool   `json:"whole"`
+	// Voters and Others are the group's members, as this replica's log has them.
+	Voters []string `json:"voters"`
+	Others []string `json:"others"`
+	// Lag is how old the newest write that the replica may lack is. It is nil if that is not known.
+	Lag *time.Duration `json:"lag"`
+	// Copied counts the records of a pull that is under way, out of about ToCopy.
+	Copied int64 `json:"copied"`
+	ToCopy int64 `json:"to_copy"`
+	// Damaged counts the records that are known to be damaged, and PackDamaged says that a block of the pack is.
+	Damaged     int  `json:"damaged"`
+	PackDamaged bool `json:"pack_damaged"`
+	// Trouble is why the replica takes no part in its group.
+	Trouble string          `json:"trouble,omitempty"`
+	Catalog cluster.Version `json:"catalog"`
+
 	Links int64 `json:"links"`
 	// Records counts tombstones too: it is what fills the prefix.
 	Records  int64 `json:"records"`
@@ -11,7 +36,6 @@ type Status struct {
 	Inodes float64 `json:"inodes"`
 	// BelowReserve says that the shard refuses new links for want of room.
 	BelowReserve bool `json:"below_reserve"`
-	Writable     bool `json:"writable"`
 	// LinksPerDay is how many keys were taken in the last 24 hours.
 	LinksPerDay int64 `json:"links_per_day"`
 	// DaysUntilFull is nil if the shard is not filling.

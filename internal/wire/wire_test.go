@@ -33,8 +33,9 @@ func (s *scriptedShard) Get(_ context.Context, keys []string) ([]Result, error) 
 	return results, nil
 }
 
-func (s *scriptedShard) Dump(_ context.Context, _ Join, take func(string, []byte) error) error {
-	return errors.Join(take("one", []byte("1")), take("two", []byte("2")))
+func (*scriptedShard) Dump(_ context.Context, _ DumpRequest, to io.Writer) error {
+	dump := NewDumpWriter(to)
+	return errors.Join(dump.Begin(DumpHeader{}), dump.Add("one", []byte("1")), dump.Add("two", []byte("2")), dump.End(0))
 }
 
 // testNetwork is plain HTTP on loopback. It passes on only the first keep bytes of an answer.
@@ -100,15 +101,14 @@ func TestWaitingCallsTravelTogetherAndGetTheirOwnAnswers(t *testing.T) {
 
 func TestAnswerThatIsCutShortIsNeverWhole(t *testing.T) {
 	network := serve(t, &scriptedShard{})
-	const wholeBytes = 2*len("p\x06\x03one\x011") + len("e\x00")
-	for network.keep = 0; network.keep <= int64(wholeBytes); network.keep++ {
-		got := ""
-		err := NewClient(network, "n1").Dump(t.Context(), Join{}, func(key string, data []byte) error {
-			got += key + string(data)
-			return nil
-		})
-		if whole := network.keep == int64(wholeBytes); whole && (err != nil || got != "one1two2") || !whole && !errors.Is(err, ErrUnavailable) {
-			t.Errorf("with %d bytes: got %q, %v", network.keep, got, err)
+	answer, err := network.Call(t.Context(), "", dumpPath, []byte("{}"))
+	testkit.Must(t, err)
+	wholeBytes, err := io.Copy(io.Discard, answer)
+	testkit.Must(t, err)
+	for network.keep = 0; network.keep <= wholeBytes; network.keep++ {
+		err := NewClient(network, "n1").Dump(t.Context(), DumpRequest{}, io.Discard)
+		if whole := network.keep == wholeBytes; whole && err != nil || !whole && !errors.Is(err, ErrUnavailable) {
+			t.Errorf("with %d bytes: %v", network.keep, err)
 		}
 	}
 }

@@ -12,6 +12,7 @@
 package cache
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -67,7 +68,8 @@ type stripe struct {
 
 // Source is what the cache reads from.
 type Source interface {
-	wire.Records
+	// Peek reads records for a visit.
+	Peek(ctx context.Context, keys []string) ([]wire.Result, error)
 	// Epoch names the unbroken run of changes that covers a prefix, or is 0.
 	Epoch(prefix byte) uint64
 }

@@ -25,8 +25,8 @@ type slowShard struct {
 	read, release chan struct{}
 }
 
-func (s *slowShard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
-	results, err := s.Shard.Get(ctx, keys)
+func (s *slowShard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
+	results, err := s.Shard.Peek(ctx, keys)
 	if s.reads.Add(1) == 1 {
 		close(s.read)
 		<-s.release
@@ -49,7 +49,7 @@ func start(t *testing.T) (*Cache, *slowShard) {
 
 func write(t *testing.T, c *Cache, url string, revision uint64) {
 	t.Helper()
-	_, err := wire.Put(t.Context(), c.source, link.Record{Key: "k", URL: url, Revision: revision, State: link.Active})
+	_, err := wire.Put(t.Context(), c.source.(wire.Records), link.Record{Key: "k", URL: url, Revision: revision, State: link.Active})
 	testkit.Must(t, err)
 	c.Void("k", revision)
 }
@@ -67,7 +67,7 @@ func fetch(t *testing.T, c *Cache) string {
 // oneLink answers every read with one record, without the goroutines of a real shard.
 type oneLink struct{ wire.Shard }
 
-func (oneLink) Get(context.Context, []string) ([]wire.Result, error) {
+func (oneLink) Peek(context.Context, []string) ([]wire.Result, error) {
 	data, err := link.Record{URL: "https://example.com/", Revision: 1, State: link.Active}.Encode()
 	return []wire.Result{{Data: data}}, err
 }

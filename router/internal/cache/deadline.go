@@ -4,15 +4,12 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"shortring/internal/wire"
 )
 
-const (
-	// fetchTimeout leaves time to answer 503 within a second.
-	fetchTimeout = 900 * time.Millisecond
-
-	// deadlineSharedFor is the most by which a fetch's timeout falls short.
-	deadlineSharedFor = 10 * time.Millisecond
-)
+// deadlineSharedFor is the most by which a fetch's timeout falls short.
+const deadlineSharedFor = 10 * time.Millisecond
 
 // deadlines gives fetches that begin together one context, and so one timer.
 type deadlines struct {
@@ -30,7 +27,7 @@ func (d *deadlines) next() context.Context {
 	shared := d.latest.Load()
 	if shared == nil || time.Since(shared.began) >= deadlineSharedFor {
 		shared = &deadline{began: time.Now()}
-		shared.ctx, shared.cancel = context.WithTimeout(context.Background(), fetchTimeout)
+		shared.ctx, shared.cancel = context.WithTimeout(context.Background(), wire.ReadTimeout)
 		d.latest.Store(shared)
 	}
 	return shared.ctx

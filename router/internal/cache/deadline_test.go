@@ -5,6 +5,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"shortring/internal/wire"
+
 	"shortring/internal/testkit"
 )
 
@@ -13,9 +15,9 @@ func TestEveryFetchGetsNearlyTheWholeTimeout(t *testing.T) {
 		var d deadlines
 		first := d.next()
 		testkit.Equal(t, "shared", d.next() == first, true)
-		for range 2 * fetchTimeout / time.Millisecond {
+		for range 2 * wire.ReadTimeout / time.Millisecond {
 			end, _ := d.next().Deadline()
-			if left := time.Until(end); left > fetchTimeout || left <= fetchTimeout-deadlineSharedFor {
+			if left := time.Until(end); left > wire.ReadTimeout || left <= wire.ReadTimeout-deadlineSharedFor {
 				t.Fatalf("a fetch has %v", left)
 			}
 			time.Sleep(time.Millisecond)

@@ -9,7 +9,7 @@ import (
 
 // read is wire.Get, but sure to fill in only the URL, the state and the expiry.
 func (c *Cache) read(ctx context.Context, key string) (link.Record, error) {
-	results, err := c.source.Get(ctx, []string{key})
+	results, err := c.source.Peek(ctx, []string{key})
 	if err != nil {
 		return link.Record{}, err
 	}

@@ -34,7 +34,7 @@ func (w without) Get(ctx context.Context, keys []string) ([]wire.Result, error) 
 // createUnder makes one repeatable call, on a router whose catalog has a and b in these states.
 func createUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (api.Link, error) {
 	t.Helper()
-	catalog := &cluster.Catalog{Revision: 1, HashKey: []byte("key"), Prefixes: map[string]cluster.Prefix{}}
+	catalog := &cluster.Catalog{Version: cluster.Version{Revision: 1}, HashKey: []byte("key"), Prefixes: map[string]cluster.Prefix{}}
 	catalog.SetState('a', a, time.Now())
 	catalog.SetState('b', b, time.Now())
 	var held cluster.Copy

@@ -3,11 +3,8 @@ package prefixes
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
-	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"shortring/internal/api"
@@ -17,72 +14,37 @@ import (
 // errAsAsked ends a change that has nothing to do.
 var errAsAsked = errors.New("it already is as asked")
 
-// Add gives a prefix to a node, which then takes over the prefix's parked keys.
+// Add gives a prefix to nodes, which then take over the prefix's parked keys.
 func (s *Service) Add(ctx context.Context, request api.NewPrefix) (api.Prefix, error) {
 	prefix, err := cluster.ParsePrefix(request.Prefix)
 	if err != nil {
 		return api.Prefix{}, api.Invalid("prefix", err)
 	}
-	if len(request.Nodes) != 1 {
-		return api.Prefix{}, api.FieldErrorf(http.StatusBadRequest, "nodes", "must name exactly one node, since a prefix has no replicas")
+	if len(request.Nodes) == 0 || len(request.Nodes) > cluster.MaxReplicas {
+		return api.Prefix{}, api.FieldErrorf(http.StatusBadRequest, "nodes", "must name 1 to %d nodes; 1 and 3 are usual", cluster.MaxReplicas)
 	}
-	candidates := s.membersNamed(ctx, strings.TrimSpace(request.Nodes[0]))
 	return s.changeAndReport(ctx, prefix, func(catalog *cluster.Catalog) error {
 		if entry := catalog.Prefix(prefix); entry.State != "" {
-			if slices.ContainsFunc(candidates, func(m cluster.Member) bool { return m.ID == entry.Node() }) && !s.replaced(ctx, entry.Node(), candidates) {
+			if !slices.ContainsFunc(request.Nodes, func(name string) bool { return s.replicaNamed(ctx, entry, name, true) == "" }) {
 				return errAsAsked
 			}
-			return api.FieldErrorf(http.StatusConflict, "prefix", "%c is already on node %s, where it is %s", prefix, entry.Node(), entry.State)
+			return api.FieldErrorf(http.StatusConflict, "prefix", "%c is already on node %s, where it is %s; to give it another, run: shortring replica add %c NODE",
+				prefix, strings.Join(entry.Replicas(), ", "), entry.State, prefix)
 		}
-		node, err := s.pick(ctx, prefix, request.Nodes[0], candidates)
-		catalog.Prefixes[string(prefix)] = cluster.Prefix{State: cluster.Joining, Nodes: []string{node}, Join: cluster.NewID()}
-		return err
-	})
-}
-
-// membersNamed returns the node with this id, or all that were last seen at this address.
-func (s *Service) membersNamed(ctx context.Context, name string) []cluster.Member {
-	var addresses []netip.Addr
-	host, port, err := net.SplitHostPort(name)
-	if err == nil {
-		addresses, _ = net.DefaultResolver.LookupNetIP(ctx, "ip", host) // a name that is not found names no node
-	}
-	return slices.DeleteFunc(s.Nodes.Members(), func(m cluster.Member) bool {
-		return m.ID != name && !(strconv.Itoa(int(m.Address.Port())) == port &&
-			slices.ContainsFunc(addresses, func(address netip.Addr) bool { return address.Unmap() == m.Address.Addr() }))
-	})
-}
-
-// replaced reports whether another node now answers where this one was.
-func (s *Service) replaced(ctx context.Context, node string, candidates []cluster.Member) bool {
-	return slices.ContainsFunc(candidates, func(m cluster.Member) bool {
-		return m.ID != node && m.Prefix != "" && s.Nodes.Status(ctx, m.ID).Err == nil
-	})
-}
-
-// pick returns the candidate that answers. Gossip takes a while to give up on a
-// node, so it alone cannot say which of two at one address is there.
-func (s *Service) pick(ctx context.Context, prefix byte, name string, candidates []cluster.Member) (string, error) {
-	var unfit error
-	for _, member := range candidates {
-		switch {
-		case !member.Alive():
-		case member.Prefix == "":
-			unfit = api.FieldErrorf(http.StatusConflict, "nodes", "names a router; start a shard with: shortring shard --prefix %c", prefix)
-		case s.Nodes.Status(ctx, member.ID).Err != nil:
-		case member.Prefix != string(prefix):
-			unfit = api.FieldErrorf(http.StatusConflict, "nodes", "names a shard that was started for prefix %s, not %c", member.Prefix, prefix)
-		default:
-			return member.ID, nil
+		var nodes []string
+		for _, name := range request.Nodes {
+			node, err := s.pick(ctx, prefix, "nodes", name)
+			if err != nil {
+				return err
+			}
+			if slices.Contains(nodes, node.Node) {
+				return api.FieldErrorf(http.StatusBadRequest, "nodes", "names node %s twice", node.Node)
+			}
+			nodes = append(nodes, node.Node)
 		}
-	}
-	switch {
-	case unfit != nil:
-		return "", unfit
-	case s.Nodes.Peers == nil:
-		return "", api.Errorf(http.StatusConflict, "this node has no cluster port; restart it with --cluster-listen")
-	}
-	return "", api.FieldErrorf(http.StatusNotFound, "nodes", "names %.100q, and no node that answers has that id or cluster address", name)
+		catalog.Prefixes[string(prefix)] = cluster.Prefix{State: cluster.Joining, Group: cluster.NewID(), Nodes: nodes}
+		return nil
+	})
 }
 
 // Open has a prefix take generated keys, besides those that already do.
@@ -94,7 +56,7 @@ func (s *Service) Open(ctx context.Context, name string) (api.Prefix, error) {
 		case cluster.Joining:
 			return stillJoining(prefix)
 		}
-		reports := s.Nodes.Statuses(ctx, catalog, []byte{prefix, cluster.Root})
+		reports := s.Nodes.Surveys(ctx, catalog, []byte{prefix, cluster.Root})
 		if reports[0].Err != nil {
 			return api.Errorf(http.StatusConflict, "prefix %c cannot be opened, since %v", prefix, reports[0].Err)
 		}

@@ -10,7 +10,7 @@ import (
 	"shortring/internal/wire"
 )
 
-// Pack has a prefix's shard begin to move all its files to the pack.
+// Pack has each replica of a prefix begin to move all its files to the pack.
 func (s *Service) Pack(ctx context.Context, name string) (api.Prefix, error) {
 	prefix, err := cluster.ParsePrefix(name)
 	if err != nil {
@@ -23,7 +23,9 @@ func (s *Service) Pack(ctx context.Context, name string) (api.Prefix, error) {
 	if catalog.Prefix(prefix).State == "" {
 		return api.Prefix{}, noNode(prefix)
 	}
-	err = s.Nodes.Shard(catalog.Prefix(prefix).Node()).Pack(ctx)
+	for _, node := range catalog.Prefix(prefix).Replicas() {
+		err = errors.Join(err, s.Nodes.Shard(node).Pack(ctx))
+	}
 	if errors.Is(err, wire.ErrNeverPacks) {
 		return api.Prefix{}, api.Errorf(http.StatusConflict, "prefix %c keeps every link a file: %v", prefix, err)
 	}

@@ -7,7 +7,6 @@ package prefixes
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"shortring/internal/api"
@@ -42,6 +41,9 @@ func (s *Service) Status(ctx context.Context) (api.Status, error) {
 		CatalogRevision: catalog.Revision,
 		Prefixes:        s.report(ctx, catalog, catalog.InState(cluster.Joining, cluster.Standby, cluster.Open, cluster.Sealed)...),
 	}
+	if !catalog.LastBackup.IsZero() {
+		status.LastBackup = &catalog.LastBackup
+	}
 	status.Healthy = !slices.ContainsFunc(status.Prefixes, func(prefix api.Prefix) bool { return prefix.Problem != "" })
 	for _, member := range s.Nodes.Members() {
 		if status.Nodes = append(status.Nodes, showNode(catalog, member)); member.ID == s.Nodes.Self.ID {
@@ -67,7 +69,7 @@ func (s *Service) Locate(ctx context.Context, typed string) (api.Location, error
 	catalog, prefix := s.Catalog.Current(), ring.Prefix(key)
 	placement.Parked, placement.Nodes = catalog.Owner(prefix) != prefix, s.nodesOf(catalog, catalog.Owner(prefix))
 	if err == nil || errors.Is(err, wire.ErrUnreadable) { // a damaged record still has a tier
-		loose, err := s.Nodes.Shard(placement.Nodes[0].ID).Loose(ctx, key)
+		loose, err := s.Nodes.Shard(s.Nodes.Survey(ctx, catalog.Prefix(catalog.Owner(prefix))).Node).Loose(ctx, key)
 		switch {
 		case err == nil && loose:
 			placement.Tier = "tree"
@@ -82,38 +84,26 @@ func (s *Service) Locate(ctx context.Context, typed string) (api.Location, error
 
 func (s *Service) report(ctx context.Context, catalog *cluster.Catalog, prefixes ...byte) []api.Prefix {
 	shown := make([]api.Prefix, len(prefixes))
-	for i, report := range s.Nodes.Statuses(ctx, catalog, prefixes) {
-		state := catalog.Prefix(prefixes[i]).State
-		shown[i] = api.Prefix{Prefix: string(prefixes[i]), State: string(state), Nodes: s.nodesOf(catalog, prefixes[i]), Problem: problemOf(report)}
-		if report.Err == nil {
+	for i, survey := range s.Nodes.Surveys(ctx, catalog, prefixes) {
+		entry := catalog.Prefix(prefixes[i])
+		leaving := slices.DeleteFunc(slices.Concat(survey.Voters, survey.Others), entry.Has)
+		shown[i] = api.Prefix{Prefix: string(prefixes[i]), State: string(entry.State), Leaving: len(leaving)}
+		for n, node := range s.nodesOf(catalog, prefixes[i]) {
+			shown[i].Nodes = append(shown[i].Nodes, showReplica(node, entry, survey, survey.Replicas[n]))
+		}
+		if shown[i].Problem = problemOf(survey, shown[i].Nodes); survey.Err == nil {
 			shown[i].Fill = &api.Fill{
-				Links: report.Links, Records: report.Records, Capacity: report.Capacity, Ratio: report.Fill().Ratio, Term: report.Fill().Name,
-				LinksPerDay: report.LinksPerDay, DaysUntilFull: report.DaysUntilFull, Loose: report.Loose, Packing: report.Packing,
+				Links: survey.Links, Records: survey.Records, Capacity: survey.Capacity, Ratio: survey.Fill().Ratio, Term: survey.Fill().Name,
+				LinksPerDay: survey.LinksPerDay, DaysUntilFull: survey.DaysUntilFull, Loose: survey.Loose, Packing: survey.Packing,
 			}
 		}
 	}
 	return shown
 }
 
-func problemOf(report wire.Report) string {
-	switch {
-	case report.Err != nil:
-		return report.Err.Error()
-	case !report.Writable:
-		return "its writes have stopped; see its log"
-	case report.JoinError != "":
-		return fmt.Sprint("the handover is held up: ", report.JoinError)
-	case report.PackError != "":
-		return fmt.Sprint("the last pack failed: ", report.PackError)
-	case report.BelowReserve:
-		return "its disk is down to the reserve, so it refuses new links"
-	}
-	return ""
-}
-
 func (s *Service) nodesOf(catalog *cluster.Catalog, prefix byte) (nodes []api.Node) {
 	members := s.Nodes.Members()
-	for _, id := range catalog.Prefix(prefix).Nodes {
+	for _, id := range catalog.Prefix(prefix).Replicas() {
 		node := api.Node{ID: id, Prefix: string(prefix)}
 		if i := slices.IndexFunc(members, func(member cluster.Member) bool { return member.ID == id }); i >= 0 {
 			node = showNode(catalog, members[i])
@@ -125,7 +115,7 @@ func (s *Service) nodesOf(catalog *cluster.Catalog, prefix byte) (nodes []api.No
 
 func showNode(catalog *cluster.Catalog, member cluster.Member) api.Node {
 	node := api.Node{
-		ID: member.ID, Alive: member.Alive(), Router: member.Router, Prefix: member.Prefix,
+		ID: member.ID, Alive: member.Alive(), Router: member.Router, Zone: member.Zone, Prefix: member.Prefix,
 		Waiting: member.Prefix != "" && catalog.PrefixOn(member.ID) == 0,
 	}
 	if member.Address.IsValid() {

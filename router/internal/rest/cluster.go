@@ -62,3 +62,17 @@ func (a *API) packPrefix(c call) error {
 	prefix, err := a.Prefixes.Pack(c.ctx, c.pathPart("prefix"))
 	return respond(c, http.StatusAccepted, prefix, err)
 }
+
+func (a *API) addReplica(c call) error {
+	request, err := readBody[api.NewReplica](c)
+	if err != nil {
+		return err
+	}
+	prefix, err := a.Prefixes.AddReplica(c.ctx, c.pathPart("prefix"), request)
+	return respond(c, http.StatusAccepted, prefix, err)
+}
+
+func (a *API) removeReplica(c call) error {
+	prefix, err := a.Prefixes.RemoveReplica(c.ctx, c.pathPart("prefix"), c.pathPart("node"))
+	return respond(c, http.StatusAccepted, prefix, err)
+}

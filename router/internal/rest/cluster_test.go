@@ -29,7 +29,7 @@ func TestStatusAndLocationOnOneNode(t *testing.T) {
 func TestBadPrefixRequests(t *testing.T) {
 	admin := startUnchanging(t)
 	admin.call("POST /prefixes", `{"prefix": "_", "nodes": ["n"]}`).refused(http.StatusBadRequest, "prefix", "one character")
-	admin.call("POST /prefixes", `{"prefix": "b", "nodes": []}`).refused(http.StatusBadRequest, "nodes", "exactly one")
+	admin.call("POST /prefixes", `{"prefix": "b", "nodes": []}`).refused(http.StatusBadRequest, "nodes", "1 to 9")
 	admin.call("POST /prefixes", `{"prefix": "b", "nodes": ["n"]}`).refused(http.StatusConflict, "", "--cluster-listen")
 	admin.call("POST /prefixes", `{"prefix": "a", "nodes": ["n"]}`).refused(http.StatusConflict, "prefix", "already on node")
 	admin.call("POST /prefixes/b/open", "").refused(http.StatusNotFound, "prefix", "has no node")

@@ -79,6 +79,8 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/prefixes/{prefix}/seal", serve: forAdmins(a.sealPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/cancel", serve: forAdmins(a.cancelPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/pack", serve: forAdmins(a.packPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/replicas", serve: forAdmins(a.addReplica)},
+		{method: "DELETE", path: "/prefixes/{prefix}/replicas/{node}", serve: forAdmins(a.removeReplica)},
 		{method: "GET", path: "/me", serve: a.me},
 		{method: "POST", path: "/users", serve: a.addUser},
 		{method: "GET", path: "/users", serve: a.listUsers},

@@ -38,6 +38,8 @@ var permissions = []struct {
 	{"POST /prefixes/{prefix}/seal", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"POST /prefixes/{prefix}/cancel", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"POST /prefixes/{prefix}/pack", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
+	{"POST /prefixes/{prefix}/replicas", `{"node": "` + testkit.NodeID + `"}`, [...]int{202, 403, 403, 403}, [...]int{202, 403, 403, 403}},
+	{"DELETE /prefixes/{prefix}/replicas/{node}", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"GET /me", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
 	{"POST /tokens", `{"user": "{user}"}`, [...]int{201, 201, 201, 201}, [...]int{201, 403, 403, 403}},
 	{"GET /tokens", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
@@ -65,7 +67,7 @@ func TestEveryRoleOnEveryRoute(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				admin := root.in(t)
 				owner := admin.newUser(name, "author")
-				fill := strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name, "{prefix}", "a")
+				fill := strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name, "{prefix}", "a", "{node}", testkit.NodeID)
 				actor := owner
 				if whose == "own" {
 					admin.call("PATCH /users/"+name, `{"role": "`+role+`"}`).is(http.StatusOK)
@@ -90,7 +92,7 @@ func TestEveryRoleOnEveryRoute(t *testing.T) {
 
 func TestEveryRouteNeedsAToken(t *testing.T) {
 	admin := start(t)
-	fill := strings.NewReplacer("{key}", admin.create(aliased("")).Key, "{id}", admin.newToken("").ID, "{user}", "admin", "{prefix}", "a")
+	fill := strings.NewReplacer("{key}", admin.create(aliased("")).Key, "{id}", admin.newToken("").ID, "{user}", "admin", "{prefix}", "a", "{node}", testkit.NodeID)
 	before := admin.records()
 	for header, cause := range map[string]string{
 		"": "Bearer", "Bearer": "Bearer", admin.token: "Bearer", "Basic " + admin.token: "Bearer", "Bearer " + admin.token + "x": "unknown",

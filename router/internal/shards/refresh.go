@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"shortring/internal/bell"
 	"shortring/internal/cluster"
 	"shortring/internal/wire"
 )
@@ -18,7 +19,7 @@ const (
 
 // refreshes lets any number of callers share the next read of the catalog.
 type refreshes struct {
-	wanted chan struct{}
+	wanted bell.Bell
 
 	mu sync.Mutex
 	// next is closed when a read that has not begun yet is over.
@@ -28,10 +29,7 @@ type refreshes struct {
 func (r *refreshes) ask() <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	select {
-	case r.wanted <- struct{}{}:
-	default:
-	}
+	r.wanted.Ring()
 	return r.next
 }
 
@@ -75,17 +73,24 @@ func (s *Set) serveRefreshes() {
 		}
 		done := s.refreshing.begin()
 		// A failure is left to gossip, which brings the catalog from any node.
-		if root := s.currentRoutes().byPrefix[cluster.Root]; root != nil && !root.hung.Load() {
-			ctx, cancel := context.WithTimeout(s.running, refreshTimeout)
-			if catalog, err := wire.ReadCatalog(ctx, root.remote); err == nil {
-				s.catalog.Adopt(catalog)
-			}
-			cancel()
+		if root := s.currentRoutes().byPrefix[cluster.Root]; root != nil {
+			s.fetchCatalog(root.view.Load().ranked)
 		}
 		close(done)
 		select {
 		case <-time.After(refreshGap):
 		case <-s.running.Done():
 		}
+	}
+}
+
+func (s *Set) fetchCatalog(ranked []*replica) {
+	if len(ranked) == 0 || ranked[0].hung.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(s.running, refreshTimeout)
+	defer cancel()
+	if catalog, err := wire.ReadCatalog(ctx, ranked[0].remote); err == nil {
+		s.catalog.Adopt(catalog)
 	}
 }

@@ -1,6 +1,6 @@
 // Package shards makes all of a cluster's shards look like one store. It sends
-// each key to the shard that the catalog names, merges lists, and follows every
-// shard's change stream.
+// each key to a replica of the prefix that the catalog names, merges lists, and
+// follows every replica's change stream.
 //
 // Its catalog may be old. A shard that no longer holds a key says so, and the
 // call is made again under a newer one; no answer is ever taken from the wrong shard.
@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"sync"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"shortring/internal/bell"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
@@ -53,13 +55,13 @@ type Set struct {
 type routes struct {
 	catalog *cluster.Catalog
 	// byPrefix gives the shard of each key's prefix, parked ones included.
-	byPrefix [128]*shard
+	byPrefix [128]*group
 }
 
 // New returns a set that must be started before it is used.
 func New(nodes *wire.Directory, catalog *cluster.Copy, logger *slog.Logger, metrics prometheus.Registerer) *Set {
 	s := &Set{nodes: nodes, catalog: catalog, logger: logger}
-	s.refreshing.wanted, s.refreshing.next = make(chan struct{}, 1), make(chan struct{})
+	s.refreshing.wanted, s.refreshing.next = bell.New(), make(chan struct{})
 	s.routes.Store(&routes{})
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.registerMetrics(metrics)
@@ -101,14 +103,39 @@ func (s *Set) currentRoutes() *routes {
 	for _, owner := range next.catalog.Owners() {
 		held := old.byPrefix[owner]
 		if held == nil || held.prefix != owner {
-			held = s.newShard(owner, next.catalog.Prefix(owner).Node())
+			held = s.newGroup(owner)
 		}
+		held.setReplicas(next.catalog.Prefix(owner).Replicas())
 		for _, prefix := range next.catalog.OwnedBy(owner) {
 			next.byPrefix[prefix] = held
 		}
 	}
+	for prefix, held := range old.byPrefix {
+		if held != nil && int(held.prefix) == prefix && next.byPrefix[prefix] != held { // a restored root may know fewer prefixes
+			held.setReplicas(nil)
+		}
+	}
 	s.routes.Store(next)
 	return next
+}
+
+func (s *Set) hear(changes []wire.Change) {
+	for _, change := range changes {
+		if s.void(change.Key, change.Revision); change.Key == cluster.CatalogKey && change.Revision > s.catalog.Version().Revision {
+			s.refreshing.ask()
+		}
+	}
+}
+
+// Dump has a prefix's best replica write a dump.
+func (s *Set) Dump(ctx context.Context, prefix byte, to io.Writer) error {
+	held := s.currentRoutes().byPrefix[prefix]
+	if held != nil && held.prefix == prefix {
+		if ranked := held.view.Load().ranked; len(ranked) > 0 {
+			return ranked[0].remote.Dump(ctx, wire.DumpRequest{}, to)
+		}
+	}
+	return wire.ErrMoved
 }
 
 // Epoch names the unbroken run of the change stream that covers a prefix, and is
@@ -116,25 +143,30 @@ func (s *Set) currentRoutes() *routes {
 // or the epoch ends.
 func (s *Set) Epoch(prefix byte) uint64 {
 	if held := s.currentRoutes().byPrefix[prefix]; held != nil {
-		return held.epoch.Load()
+		return held.view.Load().epoch
 	}
 	return 0
 }
 
 // Get implements wire.Records.
 func (s *Set) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
-	return route(ctx, s, keys, func(key string) string { return key }, (*shard).get)
+	return route(ctx, s, keys, func(key string) string { return key }, (*group).get)
+}
+
+// Peek is Get for visits. It goes on without a leader, and may then return an old record.
+func (s *Set) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
+	return route(ctx, s, keys, func(key string) string { return key }, (*group).peek)
 }
 
 // Put implements wire.Records.
 func (s *Set) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
-	return route(ctx, s, records, func(record link.Record) string { return record.Key }, (*shard).put)
+	return route(ctx, s, records, func(record link.Record) string { return record.Key }, (*group).put)
 }
 
 // route sends each item to its shard, and again if the shard says that it is
 // moving. A shard that fails costs only its own items.
 func route[T any](
-	ctx context.Context, s *Set, items []T, keyOf func(T) string, send func(*shard, context.Context, []T) []wire.Result,
+	ctx context.Context, s *Set, items []T, keyOf func(T) string, send func(*group, context.Context, []T) []wire.Result,
 ) ([]wire.Result, error) {
 	results := make([]wire.Result, len(items))
 	var giveUp time.Time
@@ -146,13 +178,13 @@ func route[T any](
 		if len(items) == 1 { // nearly every call, so it is spared the sorting
 			results = send(routes.byPrefix[ring.Prefix(keyOf(items[0]))], ctx, items)
 		} else {
-			places := map[*shard][]int{}
+			places := map[*group][]int{}
 			for i, item := range items {
 				if held := routes.byPrefix[ring.Prefix(keyOf(item))]; first || moving(results[i]) {
 					places[held] = append(places[held], i)
 				}
 			}
-			scatter(places, items, results, func(to *shard, part []T) []wire.Result { return send(to, ctx, part) })
+			scatter(places, items, results, func(to *group, part []T) []wire.Result { return send(to, ctx, part) })
 		}
 		if !slices.ContainsFunc(results, moving) {
 			break
@@ -162,7 +194,7 @@ func route[T any](
 }
 
 // scatter sends each shard the items at its places, and puts the answers in the same places.
-func scatter[T any](places map[*shard][]int, items []T, results []wire.Result, send func(*shard, []T) []wire.Result) {
+func scatter[T any](places map[*group][]int, items []T, results []wire.Result, send func(*group, []T) []wire.Result) {
 	var calls sync.WaitGroup
 	for to, indexes := range places {
 		part := make([]T, len(indexes))

@@ -29,8 +29,8 @@ type waywardShard struct {
 	takeStream atomic.Pointer[func(context.Context) error]
 }
 
-func (s *waywardShard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
-	results, err := s.Shard.Get(ctx, keys)
+func (s *waywardShard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
+	results, err := s.Shard.Peek(ctx, keys)
 	if keys[0] == streamKey {
 		if hook := s.afterGet.Swap(nil); hook != nil {
 			(*hook)()
@@ -47,15 +47,15 @@ func (s *waywardShard) Put(ctx context.Context, records []link.Record) ([]wire.R
 	return s.Shard.Put(ctx, records)
 }
 
-func (s *waywardShard) Watch(ctx context.Context, hear func([]wire.Change) error) error {
+func (s *waywardShard) Watch(ctx context.Context, hear func(wire.News) error) error {
 	if hook := s.takeStream.Load(); hook != nil {
 		return (*hook)(ctx)
 	}
-	return s.Shard.Watch(ctx, func(changes []wire.Change) error {
+	return s.Shard.Watch(ctx, func(news wire.News) error {
 		if s.takeStream.Load() != nil {
 			return wire.ErrUnavailable
 		}
-		return hear(changes)
+		return hear(news)
 	})
 }
 

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -12,11 +11,6 @@ import (
 
 // checkpointInterval bounds how long a quiet node's links are durable in the log alone.
 const checkpointInterval = time.Minute
-
-// mark is all that a raft snapshot holds: the data is in the stores.
-type mark struct {
-	Index uint64 `json:"index"`
-}
 
 func (j *Journal) takeCheckpoints() {
 	ticker := time.NewTicker(checkpointInterval)
@@ -31,68 +25,54 @@ func (j *Journal) takeCheckpoints() {
 				continue // asked for during the last checkpoint
 			}
 		}
-		if err := j.checkpoint(); err != nil {
-			// After a failed sync the kernel may have dropped the pages, and a
-			// second try would succeed without them. Only a replay is safe.
-			j.fail(err)
-		}
+		j.checkpoint()
 	}
 }
 
-func (j *Journal) checkpoint() error {
-	// Two at once would be given the same name.
+// checkpoint halts the journal if the disk fails it. raft also declines while
+// the members change, and the next try then makes up for it.
+func (j *Journal) checkpoint() {
 	j.checkpointing.Lock()
 	defer j.checkpointing.Unlock()
-	if j.uncutBytes.Load() == 0 {
-		return nil
+	if j.uncutBytes.Load() > 0 || j.config.Machine.Applied() > j.log.State().Index {
+		_ = j.await(j.raft.Snapshot())
 	}
-	if err := j.await(j.raft.Snapshot()); err != nil {
-		return fmt.Errorf("checkpoint: %w", err)
-	}
-	return nil
 }
 
-func (j *Journal) readCheckpoint() error {
-	snapshots, err := j.snapshots.List()
-	if err != nil || len(snapshots) == 0 {
-		return err
+// syncMachine makes all that has been applied durable, and returns how far that is.
+func (j *Journal) syncMachine() (index uint64, err error) {
+	index = j.config.Machine.Applied()
+	if err := j.config.Machine.Checkpoint(); err != nil {
+		// After a failed sync the kernel may have dropped the pages, and a
+		// second try would succeed without them. Only a replay is safe.
+		j.halt(fmt.Errorf("checkpoint: %w", err))
 	}
-	_, content, err := j.snapshots.Open(snapshots[0].ID)
-	if err != nil {
-		return err
-	}
-	var last mark
-	err = json.NewDecoder(content).Decode(&last)
-	j.applied.Store(last.Index)
-	return errors.Join(err, content.Close())
+	return index, j.halted()
 }
 
-// Snapshot runs between two entries and holds up the next, so the syncs wait for Persist.
+// mark is all that a raft snapshot holds: the data is in the stores.
+type mark struct {
+	Applied uint64 `json:"applied"`
+	// Bytes is how much log lies between this mark and the one before.
+	Bytes int64 `json:"bytes,omitempty"`
+}
+
+// Snapshot runs between two entries and holds up the next, so the syncs wait for the snapshot's store.
 func (f fsm) Snapshot() (raft.FSMSnapshot, error) {
 	// raft counts the entry that failed as applied, and would cut it.
 	if err := f.halted(); err != nil {
 		return nil, err
 	}
-	return snapshot{journal: f.Journal, mark: mark{Index: f.applied.Load()}, bytes: f.uncutBytes.Load()}, nil
+	return mark{Applied: f.config.Machine.Applied(), Bytes: f.uncutBytes.Load()}, nil
 }
 
-// Restore has nothing to do, since a snapshot holds no data.
+// Restore has nothing to do: no snapshot is taken in before the stores have reached it.
 func (fsm) Restore(content io.ReadCloser) error {
 	return content.Close()
 }
 
-type snapshot struct {
-	journal *Journal
-	mark    mark
-	bytes   int64
+func (m mark) Persist(sink raft.SnapshotSink) error {
+	return json.NewEncoder(sink).Encode(m)
 }
 
-func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := s.journal.config.Machine.Checkpoint(); err != nil {
-		return err
-	}
-	s.journal.uncutBytes.Add(-s.bytes)
-	return json.NewEncoder(sink).Encode(s.mark)
-}
-
-func (snapshot) Release() {}
+func (mark) Release() {}

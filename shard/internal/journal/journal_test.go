@@ -1,12 +1,14 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"shortring/internal/testkit"
@@ -17,12 +19,13 @@ import (
 type recorder struct {
 	mu      sync.Mutex
 	entries []string
+	index   atomic.Uint64
 	// beforeApply and checkpoint may block or fail.
 	beforeApply func(commands string) error
 	checkpoint  func() error
 }
 
-func (r *recorder) Apply(_ uint64, commands []byte) error {
+func (r *recorder) Apply(index uint64, commands []byte) error {
 	if r.beforeApply != nil {
 		if err := r.beforeApply(string(commands)); err != nil {
 			return err
@@ -31,8 +34,11 @@ func (r *recorder) Apply(_ uint64, commands []byte) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.entries = append(r.entries, string(commands))
+	r.index.Store(index)
 	return nil
 }
+
+func (r *recorder) Applied() uint64 { return r.index.Load() }
 
 func (r *recorder) Checkpoint() error {
 	if r.checkpoint != nil {
@@ -47,23 +53,43 @@ func (r *recorder) applied() string {
 	return strings.Join(r.entries, "|")
 }
 
-func start(t *testing.T, dir string, machine Machine, checkpointBytes int64) *Journal {
+// running is a journal of a group of one, with its log.
+type running struct {
+	*Journal
+}
+
+func start(t *testing.T, dir string, machine *recorder, checkpointBytes int64) running {
 	t.Helper()
-	j, err := Open(Config{Dir: dir, Node: "n1", Machine: machine, Fresh: true, CheckpointBytes: checkpointBytes, Logger: testkit.Logger(t)})
+	store, err := OpenStore(dir, false)
 	testkit.Must(t, err)
-	testkit.Must(t, j.Start())
-	testkit.Must(t, j.AwaitLead(t.Context()))
-	return j
+	log, err := ReadLog(store)
+	testkit.Must(t, err)
+	if log.State().Group == "" {
+		testkit.Must(t, log.Begin("g1", "n1", 0, ""))
+	}
+	machine.index.Store(log.State().Index)
+	j, err := Start(log, Config{
+		Node: "n1", Machine: machine, Lead: func(context.Context, *Journal) {}, Changed: func() {}, CheckpointBytes: checkpointBytes, Logger: testkit.Logger(t),
+	})
+	testkit.Must(t, err)
+	testkit.Eventually(t, "it leads", func() bool { _, err := j.Lead(); return err == nil })
+	return running{j}
+}
+
+// Close closes the log too. Why the journal halted is for the test to ask.
+func (r running) Close() error {
+	_ = r.Journal.Close()
+	return r.log.Close()
 }
 
 // crash stops the journal without its last checkpoint.
-func crash(t *testing.T, j *Journal) {
+func crash(t *testing.T, j running) {
 	t.Helper()
 	j.halt(errors.New("crashed"))
 	testkit.Must(t, j.Close())
 }
 
-func propose(j *Journal, commands string) <-chan error {
+func propose(j running, commands string) <-chan error {
 	outcome := make(chan error, 1)
 	j.Propose(j.leadTerm.Load(), []byte(commands), func(err error) { outcome <- err })
 	return outcome
@@ -99,17 +125,17 @@ func TestReplayBeginsAtTheLastCheckpoint(t *testing.T) {
 	dir := testkit.Dir(t)
 	j := start(t, dir, &recorder{}, 1<<20)
 	testkit.Must(t, <-propose(j, "one"))
-	testkit.Must(t, j.checkpoint())
+	j.checkpoint()
 	testkit.Must(t, <-propose(j, "two"))
 	testkit.Must(t, <-propose(j, "three"))
-	last := j.Applied()
+	last := j.config.Machine.Applied()
 	crash(t, j)
 
 	for _, want := range []string{"two|three", ""} { // a clean stop leaves nothing to replay
 		machine := &recorder{}
 		j = start(t, dir, machine, 1<<20)
 		testkit.Equal(t, "replayed", machine.applied(), want)
-		testkit.Equal(t, "index", j.Applied(), last)
+		testkit.Equal(t, "index", machine.Applied(), last)
 		testkit.Must(t, j.Close())
 	}
 }
@@ -125,7 +151,7 @@ func TestEntryDecidedInAnotherTermIsVoid(t *testing.T) {
 	crash(t, j)
 
 	testkit.Must(t, start(t, dir, machine, 1<<20).Close())
-	testkit.Equal(t, "applied, then replayed", machine.applied(), "fresh|fresh")
+	testkit.Equal(t, "applied, then replayed", machine.applied(), "|fresh||fresh")
 }
 
 func TestFailedApplyIsNeverSkipped(t *testing.T) {
@@ -142,7 +168,7 @@ func TestFailedApplyIsNeverSkipped(t *testing.T) {
 	wantError(t, "the failed entry", <-propose(j, "two"), diskFull)
 	wantError(t, "the next entry", <-propose(j, "three"), wire.ErrUnavailable)
 	_, err := j.Lead()
-	wantError(t, "Lead", err, wire.ErrUnavailable)
+	wantError(t, "Lead", err, wire.ErrNoLeader)
 	testkit.Must(t, j.Close())
 	testkit.Equal(t, "applied", machine.applied(), "one")
 
@@ -166,7 +192,7 @@ func TestFailedCheckpointCutsNothing(t *testing.T) {
 
 func TestUnwritableLogHaltsWithoutAPanic(t *testing.T) {
 	j := start(t, testkit.Dir(t), &recorder{}, 1<<20)
-	testkit.Must(t, j.store.Close())
+	testkit.Must(t, j.log.Close())
 	wantError(t, "outcome", <-propose(j, "one"), wire.ErrUnavailable)
 	wantError(t, "state", j.halted(), wire.ErrUnavailable)
 	testkit.Must(t, j.Close())

@@ -6,8 +6,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// raftLogger sends raft's lines to our log. Its warnings describe every normal
-// start, so only its errors are shown by default.
+// raftLogger sends raft's lines to our log, at the lowest level. Its warnings
+// describe every normal start, and it has several errors a second for a replica
+// that is down. What an operator must know, the shard logs once.
 func raftLogger(logger *slog.Logger) hclog.Logger {
 	intercept := hclog.NewInterceptLogger(&hclog.LoggerOptions{Level: hclog.Off})
 	intercept.RegisterSink(&sink{logger.With("part", "raft")})
@@ -16,10 +17,6 @@ func raftLogger(logger *slog.Logger) hclog.Logger {
 
 type sink struct{ logger *slog.Logger }
 
-func (s *sink) Accept(_ string, level hclog.Level, message string, args ...any) {
-	if level >= hclog.Error {
-		s.logger.Error(message, args...)
-	} else {
-		s.logger.Debug(message, args...)
-	}
+func (s *sink) Accept(_ string, _ hclog.Level, message string, args ...any) {
+	s.logger.Debug(message, args...)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 
+	"shortring/internal/bell"
 	"shortring/internal/wire"
 )
 
@@ -33,7 +34,7 @@ type queue struct {
 	mu        sync.Mutex
 	proposals []proposal
 	bytes     int
-	wake      chan struct{}
+	waiting   bell.Bell
 }
 
 // Propose appends commands that were decided in the given term, and calls done,
@@ -43,7 +44,7 @@ func (j *Journal) Propose(term uint64, commands []byte, done func(error)) {
 		done(err)
 		return
 	}
-	nudge(j.queue.wake)
+	j.queue.waiting.Ring()
 }
 
 func (j *Journal) enqueue(p proposal) error {
@@ -76,7 +77,7 @@ func (q *queue) take() (batch []proposal, bytes int) {
 	batch = q.proposals[:count:count]
 	q.proposals, q.bytes = q.proposals[count:], q.bytes-bytes
 	if len(q.proposals) > 0 {
-		nudge(q.wake)
+		q.waiting.Ring()
 	}
 	return batch, bytes
 }
@@ -87,7 +88,7 @@ func (j *Journal) commitProposals() {
 		committers.Go(func() {
 			for j.running.Err() == nil {
 				select {
-				case <-j.queue.wake:
+				case <-j.queue.waiting:
 					j.commitBatch()
 				case <-j.running.Done():
 				}
@@ -106,13 +107,13 @@ func (j *Journal) commitBatch() bool {
 	if len(batch) == 0 {
 		return false
 	}
-	entry := beginEntry(batch[0].term, bytes)
+	data := beginEntry(batch[0].term, j.config.Machine.Applied(), bytes)
 	for _, p := range batch {
-		entry = append(entry, p.commands...)
+		data = append(data, p.commands...)
 	}
 	err := j.halted()
 	if err == nil {
-		future := j.raft.Apply(entry, 0)
+		future := j.raft.Apply(endEntry(data), 0)
 		if err = j.await(future); err == nil {
 			err, _ = future.Response().(error)
 		}
@@ -121,12 +122,4 @@ func (j *Journal) commitBatch() bool {
 		p.done(err)
 	}
 	return true
-}
-
-// nudge wakes whoever waits on a channel of capacity one.
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -17,6 +17,8 @@ type Network struct {
 	Listen    string
 	Advertise string
 	Join      []string
+	// Zone names where the node is. A router reads from replicas in its own.
+	Zone string
 	// SecretFile is, if empty, the one in the data folder.
 	SecretFile string
 }
@@ -38,36 +40,58 @@ func (n *Node) readSecret() (*cluster.Secret, error) {
 	return cluster.ReadSecret(cmp.Or(n.config.Network.SecretFile, n.folder.Path(cluster.SecretFile)))
 }
 
-// joinCluster opens the cluster's ports, if the node has them.
-func (n *Node) joinCluster() (err error) {
+// listenToCluster takes the cluster's ports, if the node has them. It talks to nobody yet.
+func (n *Node) listenToCluster() error {
 	identity, network := n.folder.Identity, n.config.Network
-	n.nodes.Self = cluster.Member{ID: identity.Node, Cluster: identity.Cluster, Prefix: identity.Prefix, Router: n.config.Listen != ""}
+	n.nodes.Self = cluster.Member{ID: identity.Node, Cluster: identity.Cluster, Prefix: identity.Prefix, Router: n.config.Listen != "", Zone: network.Zone}
 	if network.Listen == "" {
-		if catalog := n.catalog.Current(); !identity.Founder {
-			return fmt.Errorf("the data folder %s is that of a node in a cluster; start it with --cluster-listen", n.config.Data)
-		} else if len(catalog.Prefixes) > 1 && n.config.Listen != "" {
-			n.config.Logger.Warn("other nodes hold prefixes, and cannot be reached without --cluster-listen")
-		}
-		return nil
+		return n.mayRunAlone()
 	}
 	secret, err := n.readSecret()
 	if err != nil {
 		return err
 	}
-	peers, err := cluster.Listen(cluster.Config{
+	n.nodes.Peers, err = cluster.Listen(cluster.Config{
 		Folder: n.folder, Catalog: n.catalog, Secret: secret, Logger: n.config.Logger,
 		Listen: network.Listen, Advertise: network.Advertise, Seeds: network.Join,
-		Router: n.config.Listen != "", Wire: wire.Version,
+		Router: n.config.Listen != "", Zone: network.Zone, Wire: wire.Version,
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		n.ClusterAddress = n.nodes.Peers.Self().Address.String()
 	}
-	n.stops = append(n.stops, peers.Close)
-	n.nodes.Peers, n.ClusterAddress = peers, peers.Self().Address.String()
+	return err
+}
 
+// mayRunAlone says why the node needs a cluster port. Only a root that has no other replica does not.
+func (n *Node) mayRunAlone() error {
+	identity, catalog := n.folder.Identity, n.catalog.Current()
+	if catalog == nil && identity.Founder {
+		return nil
+	}
+	if catalog != nil && identity.Prefix == string(cluster.Root) {
+		switch root := catalog.Prefix(cluster.Root); {
+		case root.Has(identity.Node) && len(root.Replicas()) == 1:
+			if len(catalog.Prefixes) > 1 && n.config.Listen != "" {
+				n.config.Logger.Warn("other nodes hold prefixes, and cannot be reached without --cluster-listen")
+			}
+			return nil
+		case !n.folder.HasPeers(): // it is restored, and nobody else could have a newer catalog
+			return nil
+		}
+	}
+	return fmt.Errorf("the data folder %s is that of a node in a cluster; start it with --cluster-listen", n.config.Data)
+}
+
+// joinCluster begins to take calls, and to find the other nodes.
+func (n *Node) joinCluster() error {
+	peers := n.nodes.Peers
+	if peers == nil {
+		return nil
+	}
 	calls := http.NewServeMux()
 	if n.shard != nil {
 		wire.Serve(peers.Stopping(), calls, n.shard)
+		n.stops = append(n.stops, func() error { n.shard.HandOver(); return nil }) // while the others can still be reached
 	}
 	context.AfterFunc(peers.Stopping(), func() { n.fail(context.Cause(peers.Stopping())) })
 	return peers.Start(calls)

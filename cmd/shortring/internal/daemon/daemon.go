@@ -108,16 +108,23 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.claimFolder(); err != nil {
 		return err
 	}
+	if err := n.listenToCluster(); err != nil {
+		return err
+	}
 	if n.config.Shard != nil {
-		if err := n.startShard(ctx); err != nil {
-			return err
-		}
+		err = n.startShard(ctx)
+	}
+	if n.nodes.Peers != nil {
+		n.stops = append(n.stops, n.nodes.Peers.Close) // before the shard, whose calls it serves
+	}
+	if err != nil {
+		return err
 	}
 	if err := n.joinCluster(); err != nil {
 		return err
 	}
 	if n.shard != nil {
-		n.shard.BeginDuties(&n.nodes)
+		n.shard.BeginDuties()
 	}
 	if public != nil {
 		if err := n.startRouter(public); err != nil {
@@ -148,7 +155,7 @@ func (n *Node) listen(flag, address string) (net.Listener, error) {
 func (n *Node) startShard(ctx context.Context) (err error) {
 	config := *n.config.Shard
 	config.Folder, config.Catalog, config.Logger, config.Metrics = n.folder, n.catalog, n.config.Logger, n.metrics
-	config.CacheBytes = n.config.cacheShare()
+	config.CacheBytes, config.Nodes, config.Fail = n.config.cacheShare(), &n.nodes, n.fail
 	if n.shard, err = shard.Open(ctx, config); err != nil {
 		return err
 	}
@@ -156,7 +163,7 @@ func (n *Node) startShard(ctx context.Context) (err error) {
 	if n.nodes.Local = n.shard; !n.folder.Identity.Founder {
 		return nil
 	}
-	return n.loadCatalog(ctx)
+	return n.foundCluster(ctx)
 }
 
 func (n *Node) startRouter(listener net.Listener) error {

@@ -18,6 +18,9 @@ import (
 // ErrNoCluster is why a start with NoInit fails on an empty folder.
 var ErrNoCluster = errors.New("has no cluster")
 
+// rootWait outlasts an election, and a restored root's look for its old group.
+const rootWait = 15 * time.Second
+
 // openFolder leaves nothing at a mistyped path, or where a disk is not mounted,
 // if it may not begin there.
 func (n *Node) openFolder() (err error) {
@@ -91,10 +94,10 @@ func (n *Node) claimFolder() error {
 	return n.folder.Found()
 }
 
-// loadCatalog reads the catalog, or writes the first one. Until that is done
+// foundCluster writes the first catalog, if there is none. Until that is done
 // nobody has been given anything, so a first start that crashed is just repeated.
-func (n *Node) loadCatalog(ctx context.Context) error {
-	if n.Founded = n.shard.Fresh(); n.Founded {
+func (n *Node) foundCluster(ctx context.Context) error {
+	if n.Founded = n.shard.Fresh() && n.catalog.Current() == nil; n.Founded {
 		secret := cmp.Or(n.config.AdminToken, cluster.NewSecret())
 		if err := n.folder.WriteLine(cluster.AdminTokenFile, secret); err != nil {
 			return fmt.Errorf("save the admin token: %w", err)
@@ -103,18 +106,13 @@ func (n *Node) loadCatalog(ctx context.Context) error {
 			return fmt.Errorf("write the first catalog: %w", err)
 		}
 	}
-	catalog, err := wire.ReadCatalog(ctx, n.shard)
-	if err != nil {
-		if catalog = n.catalog.Current(); catalog == nil {
-			return fmt.Errorf("read the catalog; put %s back from a backup: %w", n.folder.Path(ring.Path(cluster.CatalogKey)), err)
-		}
-		n.config.Logger.Error("running on the saved copy of the catalog, from which its record will be mended",
-			"record", n.folder.Path(ring.Path(cluster.CatalogKey)), "cause", err)
+	catalog := n.catalog.Current()
+	if catalog == nil {
+		return fmt.Errorf("read the catalog; put %s back from a backup", n.folder.Path(ring.Path(cluster.CatalogKey)))
 	}
 	if _, known := catalog.Bearer(n.config.AdminToken); n.config.AdminToken != "" && !known {
 		n.config.Logger.Warn("--admin-token is ignored, since it only sets the first token of a new cluster")
 	}
-	n.catalog.Adopt(catalog)
 	return nil
 }
 
@@ -127,7 +125,11 @@ func (n *Node) AdminTokenPath() string {
 // first one was. It is the way back in for whoever holds the data folder.
 func (n *Node) NewAdminToken(ctx context.Context) error {
 	secret := cluster.NewSecret()
-	_, err := wire.ChangeCatalog(ctx, n.shard, func(catalog *cluster.Catalog) error {
+	root, err := n.awaitRoot(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = wire.ChangeCatalog(ctx, root, func(catalog *cluster.Catalog) error {
 		var oldest cluster.User
 		for _, user := range catalog.Users {
 			if user.Role == cluster.Admin && (oldest.ID == "" || user.Created.Before(oldest.Created)) {
@@ -144,4 +146,20 @@ func (n *Node) NewAdminToken(ctx context.Context) error {
 		return err
 	}
 	return n.folder.WriteLine(cluster.AdminTokenFile, secret)
+}
+
+// awaitRoot returns the root's leader, once there is one.
+func (n *Node) awaitRoot(ctx context.Context) (wire.Shard, error) {
+	for giveUp := time.Now().Add(rootWait); ; time.Sleep(rootWait / 300) {
+		root, err := wire.Shard(nil), wire.ErrNoLeader
+		if catalog := n.catalog.Current(); catalog != nil {
+			root, err = n.nodes.Leader(ctx, catalog.Prefix(cluster.Root))
+		}
+		if err == nil {
+			return root, nil
+		}
+		if ctx.Err() != nil || time.Now().After(giveUp) {
+			return nil, fmt.Errorf("find the root: %w", err)
+		}
+	}
 }

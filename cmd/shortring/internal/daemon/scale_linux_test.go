@@ -200,9 +200,9 @@ func (c *fullCluster) allAnswer() error {
 }
 
 func (c *fullCluster) allAgree() error {
-	newest := c.shards[0].catalog.Revision()
+	newest := c.shards[0].catalog.Version().Revision
 	for _, node := range c.shards {
-		if held := node.catalog.Revision(); held != newest {
+		if held := node.catalog.Version().Revision; held != newest {
 			return fmt.Errorf("shard %s has revision %d of %d", node.config.Prefix, held, newest)
 		}
 	}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"slices"
+	"testing"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+)
+
+// trio is the usual small cluster: boxes that each run serve and hold the root.
+// Each keeps its cluster address when it starts again; its URL changes.
+type trio struct {
+	tb    testing.TB
+	boxes []*process
+	token string
+}
+
+// startTrio returns three boxes that all vote.
+func startTrio(tb testing.TB, args ...string) *trio {
+	tb.Helper()
+	first := startDaemon(tb, slices.Concat([]string{"serve", "--cluster-listen", testkit.OwnAddress(tb), "--metrics-listen", anyPort}, args)...)
+	c := &trio{tb: tb, boxes: []*process{first}, token: first.adminToken()}
+	for range 2 {
+		c.addReplica(c.startBox(args...), false)
+	}
+	return c
+}
+
+// newMember prepares a daemon that will join any of the boxes.
+func (c *trio) newMember(args ...string) *process {
+	c.tb.Helper()
+	args = slices.Concat(args, []string{"--cluster-listen", testkit.OwnAddress(c.tb), "--metrics-listen", anyPort, "--secret-file", cluster.SecretFile})
+	for _, box := range c.boxes {
+		args = append(args, "--join", box.ClusterAddress)
+	}
+	member := newProcess(c.tb, args...)
+	writeFile(c.tb, member.path(cluster.SecretFile), readFile(c.tb, c.secretFile()))
+	return member
+}
+
+func (c *trio) secretFile() string {
+	if i := slices.Index(c.boxes[0].args, "--secret-file"); i >= 0 {
+		return c.boxes[0].path(c.boxes[0].args[i+1])
+	}
+	return c.boxes[0].path("data/" + cluster.SecretFile)
+}
+
+// startBox returns one more box, which waits to be added.
+func (c *trio) startBox(args ...string) *process {
+	c.tb.Helper()
+	box := c.newMember(append([]string{"serve"}, args...)...)
+	box.start()
+	return box
+}
+
+// startRouter returns a router that has heard from the root's leader.
+func (c *trio) startRouter(args ...string) *process {
+	c.tb.Helper()
+	router := c.newMember(append([]string{"router"}, args...)...)
+	router.start()
+	client := c.clientOf(router)
+	router.await("it reaches the root", func() bool {
+		_, err := client.Link(c.tb.Context(), "never-made")
+		return problemStatus(err) == 404
+	})
+	return router
+}
+
+// addReplica returns once the box has caught up.
+func (c *trio) addReplica(box *process, readOnly bool) {
+	c.tb.Helper()
+	args := []string{"replica", "add", "a", box.ClusterAddress}
+	if readOnly {
+		args = append(args, "--read-only")
+	}
+	c.run(args...)
+	c.boxes = append(c.boxes, box)
+}
+
+// command runs a command against a box that is running.
+func (c *trio) command(args ...string) *process {
+	c.tb.Helper()
+	command := newProcess(c.tb, slices.Concat(args, []string{"--server", c.running().URL, "--token", c.token})...)
+	command.spawn()
+	command.wait()
+	return command
+}
+
+// run is command for one that must succeed. It returns what that printed.
+func (c *trio) run(args ...string) string {
+	c.tb.Helper()
+	command := c.command(args...)
+	if command.wait() != 0 {
+		c.tb.Fatalf("shortring %q failed: %s", args, command.logs())
+	}
+	return command.stdout()
+}
+
+func (c *trio) running() *process {
+	return c.boxes[slices.IndexFunc(c.boxes, func(box *process) bool { return !box.ended() })]
+}
+
+func (c *trio) clientOf(router *process) *api.Client {
+	client := api.NewClient(router.URL, c.token)
+	c.tb.Cleanup(client.Close)
+	return client
+}
+
+// awaitRoot waits until the root, as a box that is running reports it, passes.
+func (c *trio) awaitRoot(what string, passes func(api.Prefix) bool) (root api.Prefix) {
+	c.tb.Helper()
+	client := c.clientOf(c.running())
+	testkit.Eventually(c.tb, what, func() bool {
+		all, err := client.Prefixes(c.tb.Context())
+		if err == nil {
+			root = all.Items[0]
+		}
+		return err == nil && passes(root)
+	})
+	return root
+}
+
+// awaitHealthy returns the leader and the others, once every replica has every write.
+func (c *trio) awaitHealthy() (leader *process, followers []*process) {
+	c.tb.Helper()
+	root := c.awaitRoot("the root is healthy", func(root api.Prefix) bool {
+		return root.Problem == "" && !slices.ContainsFunc(root.Nodes, func(replica api.Replica) bool {
+			return replica.Role == api.RoleBehind || replica.Applied != root.Nodes[0].Applied
+		})
+	})
+	for _, replica := range root.Nodes {
+		box := c.boxes[slices.IndexFunc(c.boxes, func(box *process) bool { return box.Node == replica.ID })]
+		if replica.Role == api.RoleLeader {
+			leader = box
+		} else {
+			followers = append(followers, box)
+		}
+	}
+	return leader, followers
+}
+
+func TestThreeBoxesShareTheRoot(t *testing.T) {
+	t.Parallel()
+	c := startTrio(t)
+	leader, followers := c.awaitHealthy()
+	_, err := c.clientOf(followers[0]).CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/blog", CustomAlias: "blog"}, "")
+	testkit.Must(t, err)
+	leader.kill()
+	for _, box := range followers {
+		testkit.Equal(t, "a visit right after the leader's end", dial(t, box.URL).get("/blog").status, 302)
+	}
+	_, err = c.clientOf(followers[1]).CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/next"}, "")
+	testkit.Must(t, err)
+	leader.start()
+	c.awaitHealthy()
+}

@@ -1,0 +1,223 @@
+package wire
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"time"
+)
+
+// A dump is the one stream for all copying: backups, new replicas and handovers.
+// It is a run of frames: a header, records, and an end that counts and sums them.
+// Each record is at least as new as the header's index, and may be newer.
+const (
+	dumpVersion = 1
+
+	headerFrame  = 'H'
+	recordsFrame = 'R'
+	endMarkFrame = 'E'
+	abortFrame   = 'X'
+
+	dumpFrameBytes = 64 << 10
+
+	// DumpSilence is how long a dump may stall before its reader gives up.
+	DumpSilence = 30 * time.Second
+)
+
+var (
+	// ErrDumpAborted means that a dump's writer gave up, and said so. The stream is intact past that point.
+	ErrDumpAborted = errors.New("the dump was given up")
+
+	// ErrDumpDamaged means that a stream is not a whole dump.
+	ErrDumpDamaged = errors.New("the dump is cut short or damaged")
+
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+// DumpRequest says what to dump. The zero value asks for all that the shard holds.
+type DumpRequest struct {
+	// Parked asks the root for one prefix, which it has frozen for the join of Group.
+	Parked byte   `json:"parked,omitempty"`
+	Group  string `json:"group,omitempty"`
+}
+
+// DumpHeader begins a dump.
+type DumpHeader struct {
+	Version int    `json:"version"`
+	Prefix  string `json:"prefix"`
+	Group   string `json:"group"`
+	// Index is the entry of the group's log that Totals is exactly at.
+	Index  uint64 `json:"index"`
+	Totals []byte `json:"totals,omitempty"`
+	// Complete is a time before which every acknowledged write is in the dump, or zero if none is known.
+	Complete time.Time `json:"complete,omitzero"`
+	// Records is about how many will follow.
+	Records int64 `json:"records"`
+}
+
+// DumpEnd ends a dump that is whole.
+type DumpEnd struct {
+	Records int64 `json:"records"`
+	// Ahead is the latest entry whose records may be in the dump.
+	Ahead uint64 `json:"ahead"`
+	// Checksum is the CRC-32C of the payloads of all earlier frames.
+	Checksum uint32 `json:"checksum"`
+}
+
+// DumpWriter writes one dump.
+type DumpWriter struct {
+	to      io.Writer
+	pending []byte
+	end     DumpEnd
+}
+
+// NewDumpWriter returns a writer on which Begin comes first, and End or Abort last.
+func NewDumpWriter(to io.Writer) *DumpWriter {
+	return &DumpWriter{to: to}
+}
+
+func (w *DumpWriter) frame(kind byte, payload []byte) error {
+	w.end.Checksum = crc32.Update(w.end.Checksum, castagnoli, payload)
+	_, err := w.to.Write(AppendField([]byte{kind}, payload))
+	return err
+}
+
+// Begin writes the header.
+func (w *DumpWriter) Begin(header DumpHeader) error {
+	header.Version = dumpVersion
+	payload, err := json.Marshal(header)
+	if err != nil {
+		return err
+	}
+	return w.frame(headerFrame, payload)
+}
+
+// Add writes a record. One with no data is a key that is taken, but whose record is damaged.
+func (w *DumpWriter) Add(key string, data []byte) error {
+	w.end.Records++
+	if w.pending = AppendField(AppendField(w.pending, key), data); len(w.pending) < dumpFrameBytes {
+		return nil
+	}
+	return w.flush()
+}
+
+func (w *DumpWriter) flush() error {
+	payload := w.pending
+	if w.pending = w.pending[:0]; len(payload) == 0 {
+		return nil
+	}
+	return w.frame(recordsFrame, payload)
+}
+
+// End says that the dump is whole.
+func (w *DumpWriter) End(ahead uint64) error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	w.end.Ahead = ahead
+	payload, err := json.Marshal(w.end)
+	if err != nil {
+		return err
+	}
+	return w.frame(endMarkFrame, payload)
+}
+
+// Abort says why the dump will never be whole.
+func (w *DumpWriter) Abort(cause error) error {
+	return w.frame(abortFrame, []byte(cause.Error()))
+}
+
+// DumpSink takes a dump as it is read. What it is given is sure only once the dump has proved whole.
+type DumpSink struct {
+	Begin func(DumpHeader) error
+	// Add may keep the data.
+	Add func(key string, data []byte) error
+}
+
+// ReadDump reads one dump, and nothing that follows it. It returns nil only if the dump is whole.
+func ReadDump(from *bufio.Reader, sink DumpSink) (DumpEnd, error) {
+	var seen DumpEnd
+	for begun := false; ; begun = true {
+		kind, payload, err := readFrame(from)
+		switch {
+		case err != nil:
+			err = fmt.Errorf("%w: %w", ErrDumpDamaged, err)
+		case kind == abortFrame:
+			err = fmt.Errorf("%w: %.500s", ErrDumpAborted, payload)
+		case kind == headerFrame && !begun:
+			err = sink.begin(payload)
+		case kind == recordsFrame && begun:
+			err = sink.addAll(payload, &seen)
+		case kind == endMarkFrame && begun:
+			var end DumpEnd
+			if json.Unmarshal(payload, &end) != nil || end.Records != seen.Records || end.Checksum != seen.Checksum {
+				return DumpEnd{}, fmt.Errorf("%w: its count or checksum is wrong", ErrDumpDamaged)
+			}
+			return end, nil
+		default:
+			err = fmt.Errorf("%w: it has a frame of kind %q out of place", ErrDumpDamaged, kind)
+		}
+		if err != nil {
+			return DumpEnd{}, err
+		}
+		seen.Checksum = crc32.Update(seen.Checksum, castagnoli, payload)
+	}
+}
+
+func (s DumpSink) begin(payload []byte) error {
+	var header DumpHeader
+	if err := json.Unmarshal(payload, &header); err != nil {
+		return fmt.Errorf("%w: %w", ErrDumpDamaged, err)
+	}
+	if header.Version != dumpVersion {
+		return fmt.Errorf("the dump has version %d, and this shortring reads version %d", header.Version, dumpVersion)
+	}
+	return s.Begin(header)
+}
+
+func (s DumpSink) addAll(payload []byte, seen *DumpEnd) error {
+	rows, err := Fields(payload, 2)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrDumpDamaged, err)
+	}
+	for i := 0; i < len(rows) && err == nil; i++ {
+		seen.Records++
+		err = s.Add(string(rows[i][0]), rows[i][1])
+	}
+	return err
+}
+
+// Pull reads a shard's dump as it is made.
+func Pull(ctx context.Context, from Shard, request DumpRequest, sink DumpSink) (DumpEnd, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	reader, writer := io.Pipe()
+	sent := make(chan error, 1)
+	go func() {
+		err := from.Dump(ctx, request, writer)
+		sent <- err
+		writer.CloseWithError(err)
+	}()
+	end, err := ReadDump(bufio.NewReader(watchedReader{reader, cancel}), sink)
+	cancel()
+	reader.CloseWithError(err)
+	if sendErr := <-sent; sendErr != nil && errors.Is(err, sendErr) {
+		err = sendErr // the cause, and not what it did to the stream
+	}
+	return end, err
+}
+
+// watchedReader gives up on a read that takes too long. Time spent between reads does not count.
+type watchedReader struct {
+	from   io.Reader
+	giveUp func()
+}
+
+func (r watchedReader) Read(into []byte) (int, error) {
+	defer time.AfterFunc(DumpSilence, r.giveUp).Stop()
+	return r.from.Read(into)
+}

@@ -1,0 +1,69 @@
+package prefixes
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+)
+
+// troublingLag is well past the lag of a replica that is only busy.
+const troublingLag = 5 * time.Second
+
+var roleNames = map[wire.Role]string{wire.Idle: api.RoleCopying, wire.Adrift: api.RoleBehind, wire.Current: api.RoleFollower, wire.Leader: api.RoleLeader}
+
+func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report wire.Report) api.Replica {
+	shown := api.Replica{
+		Node: node, ReadOnly: slices.Contains(entry.ReadOnly, node.ID), Votes: slices.Contains(survey.Voters, node.ID),
+		Role: roleNames[report.Role], Applied: report.Applied,
+	}
+	if report.Lag != nil {
+		shown.LagSeconds = new(report.Lag.Seconds())
+	}
+	if !report.Whole {
+		shown.Copied, shown.ToCopy = report.Copied, report.ToCopy
+	}
+	switch {
+	case report.Err != nil:
+		shown.Role, shown.Problem = api.RoleDown, report.Err.Error()
+	case report.Trouble != "":
+		shown.Problem = "its writes have stopped: " + report.Trouble
+	case report.PackDamaged:
+		shown.Problem = "its pack is damaged"
+	case report.Damaged > 0:
+		shown.Problem = fmt.Sprintf("%d of its records are damaged; its log names them", report.Damaged)
+	case report.PackError != "":
+		shown.Problem = "the last pack failed: " + report.PackError
+	case report.BelowReserve:
+		shown.Problem = "its disk is down to the reserve, so it refuses new links"
+	case report.Role == wire.Idle:
+		shown.Problem = "it has no whole copy yet"
+	case report.Role == wire.Adrift && (report.Lag == nil || *report.Lag > troublingLag):
+		shown.Problem = "it is behind"
+	}
+	return shown
+}
+
+// problemOf returns the worst thing that is wrong with a prefix, or "".
+func problemOf(survey wire.Survey, replicas []api.Replica) (problem string) {
+	if survey.JoinError != "" {
+		return "the handover is held up: " + survey.JoinError
+	}
+	if len(replicas) > 1 && survey.Role != wire.Leader {
+		problem = "it has no leader, so it takes no writes"
+	}
+	for _, replica := range replicas {
+		if len(replicas) > 1 && replica.Problem != "" {
+			replica.Problem = "on node " + replica.ID + ", " + replica.Problem
+		}
+		problem = cmp.Or(problem, replica.Problem)
+	}
+	if problem == "" && survey.Role != wire.Leader {
+		return "it takes no writes yet"
+	}
+	return problem
+}

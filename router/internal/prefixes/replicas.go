@@ -1,0 +1,91 @@
+package prefixes
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+)
+
+// AddReplica has one more node hold a prefix. For one that already does, it sets whether that votes.
+func (s *Service) AddReplica(ctx context.Context, name string, request api.NewReplica) (api.Prefix, error) {
+	return s.changeReplicas(ctx, name, func(entry *cluster.Prefix, prefix byte) error {
+		node, err := s.pick(ctx, prefix, "node", request.Node)
+		switch {
+		case err != nil:
+			return err
+		case node.Group != "" && node.Group != entry.Group:
+			return api.FieldErrorf(http.StatusConflict, "node",
+				"names a node whose folder holds another history of prefix %c, from before a restore, a recovery or a cancelled join; start it on an empty folder", prefix)
+		case entry.Has(node.Node) && slices.Contains(entry.ReadOnly, node.Node) == request.ReadOnly:
+			return errAsAsked
+		case !entry.Has(node.Node) && len(entry.Replicas()) >= cluster.MaxReplicas:
+			return api.Errorf(http.StatusConflict, "prefix %c has %d replicas, which is the most", prefix, cluster.MaxReplicas)
+		}
+		if err := s.takeOut(ctx, entry, prefix, node.Node); err != nil {
+			return err
+		}
+		if request.ReadOnly {
+			entry.ReadOnly = append(entry.ReadOnly, node.Node)
+		} else {
+			entry.Nodes = append(entry.Nodes, node.Node)
+		}
+		return nil
+	})
+}
+
+// RemoveReplica has a node, which may be dead, hold a prefix no more. Its folder is left as it is.
+func (s *Service) RemoveReplica(ctx context.Context, name, nodeName string) (api.Prefix, error) {
+	return s.changeReplicas(ctx, name, func(entry *cluster.Prefix, prefix byte) error {
+		node := s.replicaNamed(ctx, *entry, nodeName, false)
+		if node == "" {
+			return api.FieldErrorf(http.StatusNotFound, "node", "names %.100q, and no replica of prefix %c has that id or cluster address", nodeName, prefix)
+		}
+		return s.takeOut(ctx, entry, prefix, node)
+	})
+}
+
+// takeOut refuses to take away a vote unless the rest can go on without it.
+func (s *Service) takeOut(ctx context.Context, entry *cluster.Prefix, prefix byte, node string) error {
+	is := func(other string) bool { return other == node }
+	if !slices.Contains(entry.Nodes, node) {
+		entry.ReadOnly = slices.DeleteFunc(entry.ReadOnly, is)
+		return nil
+	}
+	survey := s.Nodes.Survey(ctx, *entry)
+	entry.Nodes = slices.DeleteFunc(entry.Nodes, is)
+	staying, current := 0, 0
+	for _, replica := range survey.Replicas {
+		if slices.Contains(entry.Nodes, replica.Node) && slices.Contains(survey.Voters, replica.Node) {
+			if staying++; replica.Role >= wire.Current {
+				current++
+			}
+		}
+	}
+	switch {
+	case survey.Role != wire.Leader:
+		return api.Errorf(http.StatusConflict, "prefix %c has no leader, so its replicas cannot be changed; bring a majority back, or see: shortring recover --help", prefix)
+	case staying == 0:
+		return api.Errorf(http.StatusConflict, "node %s is the only replica of prefix %c that votes; add another first, and let it catch up", node, prefix)
+	case current <= staying/2:
+		return api.Errorf(http.StatusConflict, "without node %s, prefix %c would have no majority that is up to date; remove the replicas that are down first", node, prefix)
+	}
+	return nil
+}
+
+func (s *Service) changeReplicas(ctx context.Context, name string, alter func(*cluster.Prefix, byte) error) (api.Prefix, error) {
+	return s.changeNamed(ctx, name, func(catalog *cluster.Catalog, prefix byte) error {
+		entry := catalog.Prefix(prefix)
+		if entry.State == cluster.Joining {
+			return stillJoining(prefix)
+		}
+		if err := alter(&entry, prefix); err != nil {
+			return err
+		}
+		catalog.Prefixes[string(prefix)] = entry
+		return nil
+	})
+}

@@ -1,0 +1,150 @@
+package shard
+
+import (
+	"errors"
+	"fmt"
+
+	"shortring/fsstore"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/ring"
+	"shortring/shard/internal/meta"
+)
+
+// Part is a part of a data folder that can be damaged.
+type Part string
+
+// The parts of a data folder. The last two can be derived from the others.
+const (
+	PartRecord Part = "record"
+	PartPack   Part = "pack"
+	PartLog    Part = "log"
+	PartPath   Part = "path"
+	PartIndex  Part = "index"
+	PartCount  Part = "count"
+)
+
+// Finding is one thing that is wrong with a data folder.
+type Finding struct {
+	Part Part `json:"part"`
+	// Name is a record's key, a file's path or an entry's number.
+	Name   string `json:"name,omitempty"`
+	Detail string `json:"detail"`
+	// Missing says that the record is not there at all, so that its key looks free.
+	Missing  bool `json:"missing,omitempty"`
+	Repaired bool `json:"repaired"`
+}
+
+// inspection is one pass over a replica's records and then its indexes, in steps. It can be saved between them.
+type inspection struct {
+	InIndexes bool       `json:"in_indexes"`
+	Records   string     `json:"records"`
+	Entry     meta.Entry `json:"entry"`
+	Done      bool       `json:"done"`
+
+	// pending holds keys that are passed over, since the log has yet to bring the store and meta into line on them.
+	pending map[string]link.Record
+	// counted is right only if the pass was never saved, met no damage, and saw no write.
+	counted meta.Totals
+	unsure  bool
+}
+
+// inspect takes one step, and returns how many records it read.
+func (s *Shard) inspect(pass *inspection, report func(Finding)) (read int) {
+	if pass.InIndexes {
+		return s.inspectEntries(pass, report)
+	}
+	keys, next, err := s.store.Survey(pass.Records)
+	if err != nil {
+		if pass.unsure, next = true, ""; errors.Is(err, fsstore.ErrDamaged) {
+			s.damage.notePack()
+		}
+		report(Finding{Part: PartPack, Detail: err.Error()})
+	}
+	for _, key := range keys {
+		if _, pending := pass.pending[key]; !pending {
+			s.inspectRecord(pass, key, report)
+		}
+	}
+	pass.Records, pass.InIndexes = next, next == ""
+	pass.Done = pass.InIndexes && s.metaLost.Load()
+	return len(keys)
+}
+
+func (s *Shard) inspectRecord(pass *inspection, key string, report func(Finding)) {
+	s.machine.applying.Lock()
+	defer s.machine.applying.Unlock()
+	record, err := s.readRecord(key)
+	switch {
+	case errors.Is(err, wire.ErrAbsent):
+		return
+	case err != nil:
+		pass.unsure = true
+		report(Finding{Part: PartRecord, Name: key, Detail: "it fails its check; its file is or would be " + ring.Path(key)})
+		return
+	}
+	pass.counted.Count(record)
+	if s.metaLost.Load() {
+		return
+	}
+	if listed, err := s.meta.Lists(record); err != nil {
+		report(Finding{Part: PartIndex, Name: key, Detail: err.Error()})
+	} else if !listed {
+		report(Finding{Part: PartIndex, Name: key, Detail: "the link is missing from an index"})
+	}
+}
+
+func (s *Shard) inspectEntries(pass *inspection, report func(Finding)) (read int) {
+	entries, next, err := s.meta.Entries(pass.Entry)
+	if err != nil {
+		next = nil
+		report(Finding{Part: PartIndex, Detail: err.Error()})
+	}
+	for _, entry := range entries {
+		if _, pending := pass.pending[entry.Key()]; !pending {
+			s.inspectEntry(pass, entry, report)
+		}
+	}
+	pass.Entry, pass.Done = next, next == nil
+	return len(entries)
+}
+
+func (s *Shard) inspectEntry(pass *inspection, entry meta.Entry, report func(Finding)) {
+	s.machine.applying.Lock()
+	defer s.machine.applying.Unlock()
+	key := entry.Key()
+	record, err := s.readRecord(key)
+	if err == nil && entry.Of(record) || err != nil && !errors.Is(err, wire.ErrAbsent) {
+		return // damage was reported with the records
+	}
+	if still, _ := s.meta.Has(entry); !still {
+		return
+	}
+	if catalog := s.catalog.Current(); err != nil && (catalog == nil || catalog.Owner(ring.Prefix(key)) == s.prefix) {
+		pass.unsure = true
+		report(Finding{Part: PartRecord, Name: key, Missing: true, Detail: "an index has the link, but its record is gone"})
+	} else {
+		report(Finding{Part: PartIndex, Name: key, Detail: "an index has an entry that the link does not call for"})
+	}
+}
+
+func (s *Shard) readRecord(key string) (link.Record, error) {
+	data, err := s.read(key)
+	if err != nil {
+		return link.Record{}, err
+	}
+	return link.Decode(key, data)
+}
+
+// inspectCounts compares meta's counts with those of a pass that is done.
+func (s *Shard) inspectCounts(pass *inspection, report func(Finding)) {
+	for _, record := range pass.pending {
+		if record.Revision > 0 {
+			pass.counted.Count(record)
+		}
+	}
+	if totals := s.totals(); !pass.unsure && !s.metaLost.Load() && (totals.Records != pass.counted.Records || totals.Links != pass.counted.Links) {
+		report(Finding{Part: PartCount, Detail: fmt.Sprintf("meta counts %d keys and %d links, and there are %d and %d",
+			totals.Records, totals.Links, pass.counted.Records, pass.counted.Links)})
+	}
+}

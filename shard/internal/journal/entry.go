@@ -1,0 +1,88 @@
+package journal
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/hashicorp/raft"
+
+	"shortring/internal/wire"
+)
+
+// An entry is a version byte, the term in which its commands were decided, the
+// index that its leader had applied by then, the commands, and a CRC-32C of all that.
+const (
+	entryVersion     = 1
+	entryHeaderBytes = 1 + 8 + 8
+)
+
+var (
+	// ErrDamaged means that an entry of the log fails its check.
+	ErrDamaged = errors.New("it is damaged, or from a newer shortring")
+
+	errVoid = fmt.Errorf("%w: its leader changed", wire.ErrUnavailable)
+
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+type entry struct {
+	void bool
+	// committed lets a replica that starts without a quorum apply nearly all of its log.
+	committed uint64
+	commands  []byte
+}
+
+func beginEntry(term, committed uint64, commandBytes int) []byte {
+	data := append(make([]byte, 0, entryHeaderBytes+commandBytes+crc32.Size), entryVersion)
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, term), committed)
+}
+
+func endEntry(data []byte) []byte {
+	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+func parseEntry(stored *raft.Log) (entry, error) {
+	data, end := stored.Data, len(stored.Data)-crc32.Size
+	if end < entryHeaderBytes || data[0] != entryVersion || binary.BigEndian.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli) {
+		return entry{}, fmt.Errorf("log entry %d: %w", stored.Index, ErrDamaged)
+	}
+	found := entry{committed: binary.BigEndian.Uint64(data[1+8:])}
+	// Between the two terms another leader may have written the same keys.
+	if found.void = binary.BigEndian.Uint64(data[1:]) != stored.Term; !found.void {
+		found.commands = data[entryHeaderBytes:end]
+	}
+	return found, nil
+}
+
+// fsm is the journal as raft sees it.
+type fsm struct{ *Journal }
+
+// Apply returns the entry's outcome: an error, or nil.
+func (f fsm) Apply(stored *raft.Log) any {
+	if err := f.halted(); err != nil {
+		return err
+	}
+	found, err := parseEntry(stored)
+	// A pull, or the replay before the start, may have got further than raft knows.
+	if stored.Index > f.config.Machine.Applied() {
+		if err == nil {
+			err = f.config.Machine.Apply(stored.Index, found.commands)
+		}
+		if err != nil {
+			f.halt(err)
+			return f.halted()
+		}
+	}
+	if f.uncutBytes.Add(int64(len(stored.Data))) >= f.config.CheckpointBytes {
+		f.checkpointDue.Ring()
+	}
+	if found.void {
+		return errVoid
+	}
+	return nil
+}
+
+// StoreConfiguration has raft count a change of members as applied. It would else take no snapshot before the next write.
+func (fsm) StoreConfiguration(uint64, raft.Configuration) {}

@@ -1,0 +1,76 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+)
+
+// guardedStore is the log as raft sees it. raft panics when it cannot save its term
+// or read an entry, which would take redirects down too. So a failure halts the
+// journal, after which nothing is stored, applied, sent or answered.
+//
+// It also hides the entries up to the oldest snapshot. After a pull, those may be
+// ones that were never committed.
+type guardedStore struct {
+	raft.LogStore
+	raft.StableStore
+	journal *Journal
+}
+
+func (s guardedStore) write(do func() error) error {
+	if err := s.journal.halted(); err != nil {
+		return err
+	}
+	err := do()
+	if err != nil {
+		s.journal.halt(fmt.Errorf("write the log: %w", err))
+	}
+	return err
+}
+
+func (s guardedStore) StoreLog(stored *raft.Log) error {
+	return s.StoreLogs([]*raft.Log{stored})
+}
+
+func (s guardedStore) StoreLogs(stored []*raft.Log) error {
+	return s.write(func() error { return s.LogStore.StoreLogs(stored) })
+}
+
+func (s guardedStore) DeleteRange(first, last uint64) error {
+	return s.write(func() error { return s.LogStore.DeleteRange(first, last) })
+}
+
+func (s guardedStore) Set(key, value []byte) error {
+	return s.write(func() error { return s.StableStore.Set(key, value) })
+}
+
+func (s guardedStore) SetUint64(key []byte, value uint64) error {
+	_ = s.write(func() error { return s.StableStore.SetUint64(key, value) }) // it has halted the journal
+	return nil
+}
+
+func (s guardedStore) LastIndex() (uint64, error) {
+	last, err := s.LogStore.LastIndex()
+	if last <= s.journal.log.State().floor().Index {
+		return 0, err
+	}
+	return last, err
+}
+
+func (s guardedStore) GetLog(index uint64, into *raft.Log) error {
+	switch floor := s.journal.log.State().floor(); {
+	case index < floor.Index:
+		return raft.ErrLogNotFound
+	case index == floor.Index: // only ever asked for its term
+		*into = raft.Log{Index: index, Term: floor.Term, Type: raft.LogNoop}
+		return nil
+	}
+	err := s.LogStore.GetLog(index, into)
+	if err != nil && !errors.Is(err, raft.ErrLogNotFound) {
+		s.journal.halt(fmt.Errorf("log entry %d: %w: %w", index, ErrDamaged, err))
+		*into, err = raft.Log{Index: index, Type: raft.LogNoop}, nil
+	}
+	return err
+}

@@ -1,0 +1,76 @@
+package meta
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"shortring/internal/link"
+)
+
+const entriesPerCall = 1000
+
+// Entry is one key of an index.
+type Entry []byte
+
+// Key returns the key of the link that the entry points to.
+func (e Entry) Key() string {
+	return positionIn(e).Key
+}
+
+// Of reports whether the record calls for this entry.
+func (e Entry) Of(record link.Record) bool {
+	for key := range indexKeys(record) {
+		if bytes.Equal(key, e) {
+			return true
+		}
+	}
+	return false
+}
+
+// Entries returns the entries of all indexes from one on, and the one that follows them, if any does.
+func (db *DB) Entries(from Entry) (entries []Entry, next Entry, err error) {
+	keys, err := db.pebble.NewIter(nil)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read an index: %w", err)
+	}
+	for more := keys.SeekGE(from); more && next == nil; more = keys.Next() {
+		switch key := bytes.Clone(keys.Key()); {
+		case bytes.Equal(key, totalsKey):
+		case len(entries) < entriesPerCall:
+			entries = append(entries, key)
+		default:
+			next = key
+		}
+	}
+	return entries, next, keys.Close()
+}
+
+// Has reports whether the entry is there.
+func (db *DB) Has(entry Entry) (bool, error) {
+	_, closer, err := db.pebble.Get(entry)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, closer.Close()
+}
+
+// Lists reports whether the record is in every index that it belongs in.
+func (db *DB) Lists(record link.Record) (bool, error) {
+	for key := range indexKeys(record) {
+		if has, err := db.Has(key); !has {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Count adds a record to totals that are being worked out afresh.
+func (t *Totals) Count(record link.Record) {
+	t.add(Change{After: record})
+}

@@ -1,0 +1,151 @@
+package shard
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shortring/fsstore"
+	"shortring/internal/bell"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+)
+
+const (
+	// maxDamagedKeys bounds the keys that wait to be mended. Others are found again by the next read.
+	maxDamagedKeys = 10_000
+
+	mendRetryInterval = 2 * time.Second
+	mendTimeout       = 2 * time.Second
+)
+
+// damage is what a replica has found wrong with its stores.
+type damage struct {
+	mu sync.Mutex
+	// keys holds, for each record that cannot be read, the entry that had been applied when that was found.
+	keys map[string]uint64
+	// inPack and inLog call for a pull, since neither can be mended in place.
+	inPack, inLog atomic.Bool
+	// total counts all findings since the start.
+	total atomic.Int64
+	found bell.Bell
+}
+
+// note reports whether the key's damage is news.
+func (d *damage) note(key string, applied uint64) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, known := d.keys[key]; known || len(d.keys) >= maxDamagedKeys {
+		return false
+	}
+	if d.keys == nil {
+		d.keys = map[string]uint64{}
+	}
+	d.keys[key] = applied
+	d.total.Add(1)
+	d.found.Ring()
+	return true
+}
+
+func (d *damage) notePack() {
+	if !d.inPack.Swap(true) {
+		d.total.Add(1)
+		d.found.Ring()
+	}
+}
+
+func (d *damage) since(key string) (applied uint64, known bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	applied, known = d.keys[key]
+	return applied, known
+}
+
+func (d *damage) forget(key string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.keys, key)
+}
+
+func (d *damage) all() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Collect(maps.Keys(d.keys))
+}
+
+func (d *damage) clear() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.keys = nil
+	d.inPack.Store(false)
+}
+
+// keepMending mends each record that a read or the scrub has found damaged, for as long as that takes.
+func (s *Shard) keepMending(ctx context.Context) {
+	for s.awaitBegun(ctx) && ctx.Err() == nil {
+		var retry <-chan time.Time
+		if s.damage.inPack.Load() {
+			s.reconsider.Ring()
+			retry = time.After(mendRetryInterval)
+		} else if keys := s.damage.all(); len(keys) > 0 {
+			sources := s.sources(ctx)
+			for _, key := range keys {
+				s.mendFrom(ctx, sources, key)
+			}
+			retry = time.After(mendRetryInterval)
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.damage.found:
+		case <-retry:
+		}
+	}
+}
+
+// mend reports whether a record that was found damaged is so no more.
+func (s *Shard) mend(ctx context.Context, key string) bool {
+	return !s.damage.inPack.Load() && s.mendFrom(ctx, s.sources(ctx), key)
+}
+
+func (s *Shard) mendFrom(ctx context.Context, sources []wire.Report, key string) bool {
+	since, known := s.damage.since(key)
+	if !known {
+		since = s.applied.Load()
+	}
+	var intact []byte
+	for _, source := range sources {
+		// A replica that is not as far might have an older revision.
+		if intact == nil && source.Applied >= since {
+			intact = s.fetchIntact(ctx, source.Node, key)
+		}
+	}
+	// Between two entries, so that a newer write is not undone.
+	s.machine.applying.Lock()
+	defer s.machine.applying.Unlock()
+	if data, err := s.store.Get(key); err != nil && !errors.Is(err, fsstore.ErrAbsent) || bytes.Equal(data, lostRecord) {
+		if intact == nil || s.readOnly || s.write(key, intact, false) != nil {
+			return false
+		}
+		s.logger.Info("a damaged record is mended from another replica", "key", key)
+	}
+	s.damage.forget(key)
+	return true
+}
+
+func (s *Shard) fetchIntact(ctx context.Context, node, key string) []byte {
+	ctx, cancel := context.WithTimeout(ctx, mendTimeout)
+	defer cancel()
+	results, err := s.nodes.Shard(node).Peek(ctx, []string{key})
+	if err != nil || results[0].Err != nil {
+		return nil
+	}
+	if _, err := link.Decode(key, results[0].Data); err != nil {
+		return nil
+	}
+	return results[0].Data
+}

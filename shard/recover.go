@@ -1,0 +1,65 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/shard/internal/journal"
+)
+
+// Survivor describes a replica that is about to become a group of its own.
+type Survivor struct {
+	Prefix string `json:"prefix"`
+	// Others are the replicas that it leaves behind.
+	Others []string `json:"others"`
+	// Index is the last entry of the group's log that it has. Of two survivors, recover the one with the higher.
+	Index uint64 `json:"index"`
+	// NewestLink is when the newest link that it is sure of was made, or zero.
+	NewestLink time.Time `json:"newest_link,omitzero"`
+	// DamagedEntries counts the entries of its log that cannot be read, whose writes are lost.
+	DamagedEntries int `json:"damaged_entries"`
+	// LogLost says that it has no log, and so lacks any write since its last checkpoint.
+	LogLost bool `json:"log_lost"`
+	// Behind says that it was copying the records again, having missed many writes.
+	Behind bool `json:"behind"`
+}
+
+// Recover makes a stopped replica the only member of a new group, which takes the
+// old one's place when it starts. It does so only if agree returns nil.
+func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, agree func(Survivor) error) error {
+	return whileStopped(folder, logger, func(s *Shard) error {
+		state := s.state()
+		s.loadCatalog()
+		switch {
+		case s.readOnly:
+			return wire.ErrFull
+		case state.Group == "" && !s.entry().Has(s.node), state.Group != "" && !state.Whole && state.Index == 0:
+			return errors.New("this node has no whole copy of its prefix; recover another replica, or restore a backup")
+		}
+		if err := s.replay(ctx); err != nil && !errors.Is(err, journal.ErrDamaged) {
+			return err
+		}
+		tail := s.atRest.Load()
+		others := slices.Compact(slices.Sorted(slices.Values(append(tail.Members.All(), s.others()...))))
+		survivor := Survivor{
+			Prefix: string(s.prefix), Others: slices.DeleteFunc(others, func(node string) bool { return node == s.node }),
+			Index: tail.Last, DamagedEntries: len(tail.Damaged), LogLost: state.Group == "", Behind: state.Group != "" && !state.Whole,
+		}
+		if !s.metaLost.Load() {
+			_ = s.meta.Scan(link.Filter{}, nil, func(newest link.Position) bool { // it only informs
+				survivor.NewestLink = time.UnixMicro(newest.Created).UTC()
+				return false
+			})
+		}
+		if err := agree(survivor); err != nil {
+			return err
+		}
+		return s.standAlone(ctx, cluster.NewID(), journal.Recovered)
+	})
+}

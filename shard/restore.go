@@ -1,0 +1,49 @@
+package shard
+
+import (
+	"context"
+	"log/slog"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/shard/internal/journal"
+)
+
+// Restore fills a new folder from the dumps that read gives it, keeping each key's
+// highest revision. The replica takes its prefix's place when it starts.
+func Restore(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, read func(wire.DumpSink) error) error {
+	return whileStopped(folder, logger, func(s *Shard) error {
+		var dumps, records int64
+		err := read(wire.DumpSink{
+			Begin: func(header wire.DumpHeader) error {
+				dumps, records = dumps+1, header.Records
+				return nil
+			},
+			Add: func(key string, data []byte) error {
+				if s.headroom() < 1 {
+					return wire.ErrFull
+				}
+				record, err := link.Decode(key, data)
+				if err != nil {
+					record, data = link.Record{Key: key}, lostRecord
+				}
+				if dumps > 1 && s.holdsAsNew(record) {
+					return ctx.Err()
+				}
+				if err := s.write(key, data, records > copiedFiles); err != nil {
+					return err
+				}
+				return ctx.Err()
+			},
+		})
+		if err != nil {
+			return err
+		}
+		if err := s.standAlone(ctx, cluster.NewID(), journal.Restored); err != nil {
+			return err
+		}
+		s.loadCatalog()
+		return nil
+	})
+}

@@ -1,0 +1,74 @@
+package shard
+
+import (
+	"os"
+	"time"
+
+	"shortring/internal/disk"
+)
+
+const (
+	ballastFile = "ballast"
+
+	// mostBallastBytes is enough for a checkpoint.
+	mostBallastBytes = 32 << 20
+
+	// inodesToOpen is what opening the stores for writing needs, with plenty to spare.
+	inodesToOpen = 32
+
+	roomCheckInterval = 200 * time.Millisecond
+)
+
+func (s *Shard) ballastBytes() int64 {
+	return min(mostBallastBytes, s.volume.reserve()/4)
+}
+
+func (s *Shard) stalled() bool {
+	real, isReal := s.disk.(*disk.Real)
+	return isReal && real.Stalled()
+}
+
+// checkRoom has the replica leave its group at half the reserve, while a checkpoint
+// still fits, and come back at the whole. It reports whether even opening the stores would not fit.
+func (s *Shard) checkRoom() (noRoom bool) {
+	latest, _, err := s.volume.read(time.Now())
+	cramped := s.volume.cramped.Load()
+	switch {
+	case err != nil:
+		return false
+	case latest.margin < 0.5 || s.stalled():
+		cramped = true
+	case latest.margin >= 1:
+		cramped = false
+	}
+	if s.volume.cramped.Swap(cramped) != cramped {
+		s.reconsider.Ring()
+	}
+	if !cramped {
+		return false
+	}
+	return latest.freeBytes+s.freeBallast() < s.ballastBytes()/2 || latest.freeInodes < inodesToOpen
+}
+
+func (s *Shard) watchRoom() {
+	for hasBallast := false; pause(s.running, roomCheckInterval); {
+		s.checkRoom()
+		if latest, _, _ := s.volume.read(time.Now()); s.volume.cramped.Load() {
+			hasBallast = false
+		} else if !hasBallast && latest.margin >= 1.5 {
+			hasBallast = true // a failure is not worth a line five times a second
+			if err := disk.Reserve(s.folder.Path(ballastFile), s.ballastBytes()); err != nil {
+				s.logger.Warn("no space can be held back for a full disk", "cause", err)
+			}
+		}
+	}
+}
+
+// freeBallast returns how much it freed.
+func (s *Shard) freeBallast() int64 {
+	ballast, err := os.Stat(s.folder.Path(ballastFile))
+	if err != nil || os.Remove(s.folder.Path(ballastFile)) != nil {
+		return 0
+	}
+	return ballast.Size()
+}

@@ -1,0 +1,133 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+	"shortring/shard/internal/journal"
+)
+
+// currentWithin is how far behind its leader a replica may be and still be followed.
+// With the wait for the next beat, it keeps an edit's delay under a second.
+const currentWithin = 700 * time.Millisecond
+
+// entry returns what the catalog says of our own prefix.
+func (s *Shard) entry() cluster.Prefix {
+	if catalog := s.catalog.Current(); catalog != nil {
+		return catalog.Prefix(s.prefix)
+	}
+	return cluster.Prefix{}
+}
+
+// holds reports whether the catalog puts a prefix's keys on this very node. A
+// node with a new, empty disk has a new id, and so holds nothing.
+func (s *Shard) holds(catalog *cluster.Catalog, prefix byte) bool {
+	if catalog == nil {
+		return s.folder.Identity.Founder // it is about to write the first one
+	}
+	owner := catalog.Owner(prefix)
+	return owner == s.prefix && s.namedIn(catalog.Prefix(owner))
+}
+
+// namedIn is false for a replica of a group that has been replaced, but not for one that is about to replace it.
+func (s *Shard) namedIn(entry cluster.Prefix) bool {
+	state := s.state()
+	return entry.Has(s.node) && (entry.Group == state.Group || state.Claim != "" || state.Group == "")
+}
+
+// heldSince reports whether we held a prefix both before a read and after it. Else
+// the read may have come before its keys were copied here, or after they were dropped.
+func (s *Shard) heldSince(before *cluster.Catalog, prefix byte) bool {
+	after := s.catalog.Current()
+	return s.holds(before, prefix) && (after == before || s.holds(after, prefix))
+}
+
+// rightful reports whether our group is the one that the catalog names.
+func (s *Shard) rightful() bool {
+	catalog := s.catalog.Current()
+	return catalog == nil || catalog.Prefix(s.prefix).Group == s.state().Group
+}
+
+func (s *Shard) members() journal.Members {
+	if j := s.journal.Load(); j != nil {
+		return j.Members()
+	}
+	return s.atRest.Load().Members
+}
+
+// alone reports whether nothing can be written without this replica.
+func (s *Shard) alone() bool {
+	return s.members().Only(s.node)
+}
+
+// lead returns the journal and its term, if this replica leads. The error is a refusal.
+func (s *Shard) lead() (j *journal.Journal, term uint64, err error) {
+	if j = s.journal.Load(); j != nil {
+		term, err = j.Lead()
+		return j, term, err
+	}
+	switch why := s.whyStopped(); {
+	case errors.Is(why, wire.ErrFull):
+		return nil, 0, errCramped
+	case why != nil:
+		return nil, 0, fmt.Errorf("%w: %s", wire.ErrNoLeader, why.Error()) // of one kind only, since only one crosses the network
+	}
+	return nil, 0, wire.ErrNoLeader
+}
+
+// certainty is taken before a read, and says afterwards whether the read had every acknowledged write.
+type certainty struct {
+	journal *journal.Journal
+	term    uint64
+	// err is nil if there is a lead to confirm, or no need for one.
+	err error
+}
+
+func (s *Shard) beforeRead() certainty {
+	if !s.rightful() {
+		return certainty{err: fmt.Errorf("%w: this replica has yet to take its prefix's place", wire.ErrNoLeader)}
+	}
+	j, term, err := s.lead()
+	if tail := s.atRest.Load(); j == nil && tail.Members.Only(s.node) && s.applied.Load() >= tail.Last {
+		return certainty{} // nothing can be written, and all that was is applied
+	}
+	return certainty{journal: j, term: term, err: err}
+}
+
+func (c certainty) confirm(ctx context.Context) error {
+	if c.err != nil || c.journal == nil {
+		return c.err
+	}
+	return c.journal.Confirm(ctx, c.term)
+}
+
+// currentAt returns a time before which the replica has every acknowledged write, or zero.
+func (s *Shard) currentAt() time.Time {
+	switch j := s.journal.Load(); {
+	case !s.state().Whole || !s.rightful():
+	case s.alone():
+		return time.Now()
+	case j != nil:
+		return j.CurrentAt()
+	}
+	return time.Time{}
+}
+
+func (s *Shard) standing() wire.Standing {
+	standing := wire.Standing{Applied: s.applied.Load(), Full: errors.Is(s.whyStopped(), wire.ErrFull)}
+	switch _, term, err := s.lead(); {
+	case !s.state().Whole || s.catalog.Current() != nil && !s.namedIn(s.entry()):
+		standing.Role = wire.Idle
+	case err == nil && s.rightful():
+		standing.Role, standing.Term = wire.Leader, term
+	case time.Since(s.currentAt()) < currentWithin:
+		standing.Role = wire.Current
+	default:
+		standing.Role = wire.Adrift
+	}
+	return standing
+}

@@ -1,0 +1,218 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"shortring/internal/cluster"
+	"shortring/internal/disk"
+	"shortring/internal/wire"
+	"shortring/shard/internal/journal"
+)
+
+const (
+	retryInterval = time.Second
+
+	// keptCheckpoints is how much log is kept for a replica that is away, in multiples of CheckpointBytes.
+	keptCheckpoints = 16
+)
+
+var (
+	errCramped   = fmt.Errorf("%w, so it only serves reads", wire.ErrFull)
+	errNotAdded  = errors.New("the catalog does not name this node")
+	errCancelled = errors.New("its join was cancelled, or the catalog has lost its prefix; shortring prefix add takes up what it has")
+	errReplaced  = errors.New("its prefix has been restored or recovered elsewhere, so its data is of a group that is no more; " +
+		"start the node on an empty folder, and add that")
+)
+
+// stopped is a failure that only an operator can mend.
+type stopped struct{ error }
+
+func (s stopped) Unwrap() error { return s.error }
+
+// supervise is the life of a replica. It alone starts and stops raft, pulls, and opens the stores anew.
+func (s *Shard) supervise() {
+	for s.running.Err() == nil {
+		_, changed := s.catalog.Watch()
+		err := s.takePart(s.running)
+		if err == nil || s.running.Err() != nil {
+			continue
+		}
+		s.setTrouble(err)
+		if _, forGood := errors.AsType[stopped](err); forGood {
+			return
+		}
+		select {
+		case <-s.running.Done():
+		case <-changed:
+		case <-s.reconsider:
+		case <-time.After(retryInterval):
+		}
+	}
+}
+
+// takePart does the next thing that the replica must, for as long as that lasts.
+func (s *Shard) takePart(ctx context.Context) error {
+	if s.volume.cramped.Load() {
+		return errCramped
+	}
+	if s.readOnly || s.store == nil {
+		if err := s.reopenStores(); err != nil {
+			return err
+		}
+	}
+	if err := s.enterGroup(ctx); err != nil {
+		return err
+	}
+	if !s.state().Whole {
+		return s.pull(ctx)
+	}
+	err := s.replay(ctx)
+	if err == nil && s.metaLost.Load() {
+		if s.state().Ahead > s.atRest.Load().Last { // the log cannot say what the store is ahead by
+			return s.mustPull(false)
+		}
+		s.logger.Warn("the indexes are missing, old or damaged; rebuilding them from the links")
+		err = s.rebuildMeta(ctx)
+	}
+	if err == nil {
+		err = s.runJournal(ctx)
+	}
+	return s.afterHalt(err)
+}
+
+func (s *Shard) afterHalt(cause error) error {
+	switch {
+	case cause == nil || s.running.Err() != nil:
+		return nil
+	case errors.Is(cause, journal.ErrBehind):
+		s.logger.Info("replica: the log has moved on, so the records are copied again")
+		return s.mustPull(false)
+	case s.damage.inPack.Load() && s.canPullPack():
+		s.logger.Warn("replica: the pack is damaged, so the records are copied again")
+		return s.mustPull(true)
+	case errors.Is(cause, journal.ErrDamaged) && !s.alone() && !s.damage.inLog.Swap(true):
+		s.logger.Warn("replica: the log is damaged, so the records are copied again", "cause", cause)
+		return s.mustPull(false)
+	case disk.Full(cause):
+		return fmt.Errorf("%w: %w", errCramped, cause)
+	}
+	return stopped{cause}
+}
+
+// wantedGroup returns the group that the replica should be in, or why there is none.
+func (s *Shard) wantedGroup() (string, error) {
+	state, entry := s.state(), s.entry()
+	switch {
+	case entry.Has(s.node) && (entry.State == cluster.Joining || state.Group == ""):
+		return entry.Group, nil
+	case state.Group == "":
+		return "", errNotAdded
+	case s.catalog.Current() == nil, state.Claim != "", entry.Group == state.Group:
+		// Even if it has been removed, since its vote may be needed to say so.
+		return state.Group, nil
+	case entry.State == "" || entry.State == cluster.Joining:
+		return "", errCancelled
+	}
+	return "", errReplaced
+}
+
+// enterGroup begins or joins the group that the catalog has for this node.
+func (s *Shard) enterGroup(ctx context.Context) error {
+	entry := s.entry()
+	group, err := s.wantedGroup()
+	if err != nil || group == s.state().Group {
+		return err
+	}
+	if entry.Group != group || entry.State != cluster.Joining || entry.Nodes[0] != s.node {
+		s.applied.Store(0)
+		return s.log.Load().Join(group)
+	}
+	// What an earlier join left here is kept. Keys only move on, and it may be all that is left of some.
+	return s.standAlone(ctx, group, "")
+}
+
+// runJournal runs raft until there is something else to do.
+func (s *Shard) runJournal(ctx context.Context) error {
+	group := s.state().Group
+	j, err := journal.Start(s.log.Load(), journal.Config{
+		Node: s.node, Machine: s.machine, Network: s.network, Lead: s.leadGroup, Changed: s.changes.beat,
+		CheckpointBytes: s.config.CheckpointBytes, KeptBytes: min(keptCheckpoints*s.config.CheckpointBytes, s.volume.reserve()),
+		HasRoom: func() bool { return s.headroom() >= 2 }, Logger: s.logger,
+	})
+	if err != nil {
+		return err
+	}
+	s.journal.Store(j)
+	s.setTrouble(nil)
+	var upkeep sync.WaitGroup
+	upkeep.Go(func() { s.keepMending(j.Running()) })
+	upkeep.Go(func() { s.keepScrubbing(j.Running()) })
+
+	packLost := false
+	for ctx.Err() == nil && j.Running().Err() == nil {
+		_, changed := s.catalog.Watch()
+		wanted, _ := s.wantedGroup()
+		if packLost = s.damage.inPack.Load() && s.canPullPack(); packLost || wanted != group || s.volume.cramped.Load() || s.metaLost.Load() {
+			s.HandOver()
+			break
+		}
+		select {
+		case <-ctx.Done():
+		case <-j.Running().Done():
+		case <-changed:
+		case <-s.reconsider:
+		}
+	}
+	err = j.Close()
+	upkeep.Wait()
+	if _, tailErr := s.readTail(); tailErr != nil {
+		return errors.Join(err, tailErr) // the halted journal stays in place, and is sure of nothing
+	}
+	s.journal.Store(nil)
+	if packLost && err == nil {
+		return errors.New("the pack is damaged")
+	}
+	return err
+}
+
+func (s *Shard) network(ctx context.Context, node string, message []byte) ([]byte, error) {
+	return s.nodes.Shard(node).Replicate(ctx, message)
+}
+
+// Replicate implements wire.Shard.
+func (s *Shard) Replicate(ctx context.Context, message []byte) ([]byte, error) {
+	j := s.journal.Load()
+	if j == nil {
+		return nil, fmt.Errorf("%w: its log is stopped", wire.ErrUnavailable)
+	}
+	return j.Receive(ctx, message)
+}
+
+// whyStopped returns nil unless something keeps the replica out of its group.
+func (s *Shard) whyStopped() error {
+	if trouble := s.trouble.Load(); trouble != nil {
+		return *trouble
+	}
+	return nil
+}
+
+func (s *Shard) setTrouble(trouble error) {
+	known := s.whyStopped()
+	s.trouble.Store(&trouble)
+	s.changes.beat()
+	_, forGood := errors.AsType[stopped](trouble)
+	switch {
+	case fmt.Sprint(known) == fmt.Sprint(trouble), errors.Is(trouble, errNotAdded):
+	case trouble == nil && errors.Is(known, wire.ErrFull):
+		s.logger.Info("the disk has room again, and the replica is back in its group")
+	case trouble == nil:
+	case forGood:
+		s.logger.Error("writes have stopped until the next start; redirects go on", "cause", trouble)
+	default:
+		s.logger.Warn("the replica takes no part in its group for now", "cause", trouble)
+	}
+}
