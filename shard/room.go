@@ -24,8 +24,8 @@ func (s *Shard) ballastBytes() int64 {
 }
 
 func (s *Shard) stalled() bool {
-	real, isReal := s.disk.(*disk.Real)
-	return isReal && real.Stalled()
+	machine, isReal := s.disk.(*disk.Real)
+	return isReal && machine.Stalled()
 }
 
 // checkRoom has the replica leave its group at half the reserve, while a checkpoint

@@ -154,7 +154,7 @@ func (s *Shard) open(ctx context.Context) (err error) {
 	s.duties.Go(s.leaseLogs)
 
 	giveUp := time.Now().Add(rebuildPatience)
-	for s.alone() && s.whyStopped() == nil && !(s.metaLost.Load() && time.Now().After(giveUp)) {
+	for s.alone() && s.whyStopped() == nil && (!s.metaLost.Load() || time.Now().Before(giveUp)) {
 		if _, _, err := s.lead(); err == nil {
 			break
 		}

@@ -71,6 +71,16 @@ func put(t *testing.T, s *Shard, record link.Record) {
 	testkit.Must(t, err)
 }
 
+// peek reads as a visit does.
+func peek(t *testing.T, s *Shard, key string) (link.Record, error) {
+	t.Helper()
+	results, err := s.Peek(t.Context(), []string{key})
+	if testkit.Must(t, err); results[0].Err != nil {
+		return link.Record{}, results[0].Err
+	}
+	return link.Decode(key, results[0].Data)
+}
+
 func wantError(t *testing.T, what string, got, want error) {
 	t.Helper()
 	if !errors.Is(got, want) {
@@ -189,7 +199,7 @@ func TestCrashesLoseNothingAndCountNothingTwice(t *testing.T) {
 func checkHolds(t *testing.T, s *Shard, want map[string]link.Record) {
 	t.Helper()
 	for key, record := range want {
-		got, err := wire.Get(t.Context(), s, key)
+		got, err := peek(t, s, key)
 		testkit.Must(t, err)
 		testkit.Equal(t, key, got.URL, record.URL)
 	}

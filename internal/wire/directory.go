@@ -16,6 +16,8 @@ type Directory struct {
 	Local Shard
 	// Peers is nil on a node that has no cluster port.
 	Peers *cluster.Node
+	// Network, if set, carries the calls that Peers would.
+	Network Network
 
 	mu      sync.Mutex
 	clients map[string]*Client
@@ -32,13 +34,19 @@ func (d *Directory) Shard(node string) Shard {
 		if d.clients == nil {
 			d.clients = map[string]*Client{}
 		}
-		var network Network = noNetwork{}
-		if d.Peers != nil {
-			network = d.Peers
-		}
-		d.clients[node] = NewClient(network, node)
+		d.clients[node] = NewClient(d.network(), node)
 	}
 	return d.clients[node]
+}
+
+func (d *Directory) network() Network {
+	switch {
+	case d.Network != nil:
+		return d.Network
+	case d.Peers != nil:
+		return d.Peers
+	}
+	return noNetwork{}
 }
 
 // Zone returns the zone that a node is in, or "".

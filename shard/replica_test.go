@@ -1,0 +1,275 @@
+package shard
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+	"shortring/ring"
+	"shortring/shard/internal/journal"
+)
+
+// smallLog takes a checkpoint every dozen links, and keeps a couple of hundred for a replica that is away.
+func smallLog(_ *member, config *Config) {
+	config.CheckpointBytes = 2 << 10
+}
+
+// outrunLog writes until the leader's log no longer reaches back to where it is now, or would not without a lease.
+func (g *group) outrunLog() {
+	g.t.Helper()
+	for range 2 * keptCheckpoints {
+		g.write(numbered("busy", 25)...)
+		testkit.Eventually(g.t, "a checkpoint is taken", func() bool {
+			leader := g.leader()
+			return leader.state().Index == leader.applied.Load()
+		})
+	}
+}
+
+// heldAnswer is a dump that stops after its first bytes until it is let go.
+type heldAnswer struct {
+	io.ReadCloser
+	hold func()
+}
+
+func (a heldAnswer) Read(into []byte) (int, error) {
+	defer a.hold()
+	return a.ReadCloser.Read(into)
+}
+
+// watchDumps counts the dumps that the member reads, and calls hold in the middle of each.
+func (m *member) watchDumps(hold func()) *atomic.Int32 {
+	var dumps atomic.Int32
+	m.onAnswer.Store(new(func(path string, answer io.ReadCloser) io.ReadCloser {
+		if !strings.HasSuffix(path, "/dump") {
+			return answer
+		}
+		dumps.Add(1)
+		return heldAnswer{ReadCloser: answer, hold: sync.OnceFunc(hold)}
+	}))
+	return &dumps
+}
+
+func TestNewReplicaCatchesUpThoughItsCopyOutlastsManyCheckpoints(t *testing.T) {
+	t.Parallel()
+	for _, voters := range []int{1, 3} {
+		g := startGroup(t, voters, smallLog)
+		g.write(numbered("k", 300)...)
+		spare, copying, goOn := g.startSpare(), make(chan struct{}, 10), make(chan struct{})
+		dumps := spare.watchDumps(func() { copying <- struct{}{}; <-goOn })
+		g.add(spare, false)
+		<-copying
+
+		g.write(numbered("k", 100)...)
+		g.outrunLog()
+		testkit.Equal(t, "it is in the group before it is whole", slices.Contains(g.leader().members().All(), spare.id), false)
+		_, err := peek(t, spare.Shard, "k1")
+		wantError(t, "a read from half a copy", err, errNotWhole)
+		close(goOn)
+		g.check()
+		testkit.Equal(t, "dumps", dumps.Load(), 1)
+	}
+}
+
+func TestReplicaVotesOnlyOnceItHasCaughtUp(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1, nil)
+	spare := g.startSpare()
+	// It gets its copy and reports that, and then hears nothing from the leader's log.
+	g.members[0].mute.Store(true)
+	g.add(spare, false)
+	testkit.Eventually(t, "it gets the log", func() bool { return slices.Contains(g.leader().members().All(), spare.id) })
+	g.write(numbered("k", 3)...)
+	g.write(numbered("k", 3)...) // would hang if it had a vote
+	testkit.Equal(t, "voters", len(g.leader().members().Voters), 1)
+	g.members[0].mute.Store(false)
+	g.check()
+}
+
+func TestReplicaThatWasAwayPullsOnlyIfTheLogHasMovedOn(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, smallLog)
+	g.write(numbered("k", 50)...)
+	away := g.follower()
+	dumps := away.watchDumps(func() {})
+
+	away.stop()
+	for range 4 {
+		g.write(numbered("k", 15)...)
+	}
+	away.start()
+	g.check()
+	testkit.Equal(t, "dumps after a short absence", dumps.Load(), 0)
+
+	reached := g.leader().applied.Load()
+	away.stop()
+	g.write(numbered("k", 60)...)
+	testkit.Eventually(t, "the log is cut past it", func() bool {
+		g.outrunLog()
+		return g.leader().state().Snapshots[0].Applied > reached
+	})
+	away.start()
+	g.check()
+	testkit.Equal(t, "it pulled after a long one", dumps.Load() > 0, true)
+}
+
+func TestOldLeaderCallsNothingAbsentAndLosesWhatItDidNotCommit(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, smallLog)
+	g.write("old")
+	g.awaitSettled()
+	old := g.leader()
+	old.cutOff.Store(true)
+	// At once, while it still takes itself for the leader.
+	_, err := peek(t, old.Shard, "new")
+	wantError(t, "an unknown key", err, wire.ErrNoLeader)
+	_, err = wire.Get(t.Context(), old, "old")
+	wantError(t, "a read that must be the newest", err, wire.ErrNoLeader)
+	_, err = peek(t, old.Shard, "old")
+	wantError(t, "a visit", err, nil)
+	if _, err := wire.Put(t.Context(), old, newRecord("never", 1)); err == nil {
+		t.Fatal("a leader without a majority acknowledged a write")
+	}
+
+	g.write("new", "old")
+	g.outrunLog()
+	old.cutOff.Store(false)
+	g.check()
+	_, err = old.store.Get("never")
+	testkit.Equal(t, "it has its own write, which nobody else has", err == nil, false)
+}
+
+func TestReadOnlyCopyConfirmsNoLead(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 2, nil)
+	g.add(g.startSpare(), true)
+	g.write("k")
+	g.check()
+	leader := g.leader()
+	g.follower().cutOff.Store(true) // the other voter, which was started before the copy
+	_, err := peek(t, leader.Shard, "unknown")
+	wantError(t, "an unknown key", err, wire.ErrNoLeader)
+}
+
+func TestStoppedMajorityLeavesReadsAndALoneStartReplaysWhatWasCommitted(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, func(_ *member, config *Config) { config.LooseLimit = new(int64(0)) })
+	survivor := g.follower()
+	survivor.stop()
+	rewindPack, rewindMeta := remember(t, filepath.Join(survivor.dir, packDir)), remember(t, filepath.Join(survivor.dir, metaDir))
+	survivor.start()
+	g.write("first")
+	g.write("last")
+	g.awaitSettled()
+	rewindLog := remember(t, filepath.Join(survivor.dir, logDir))
+	for _, m := range g.members {
+		m.stop()
+	}
+	rewindPack()
+	rewindMeta()
+	rewindLog()
+
+	survivor.start()
+	_, err := peek(t, survivor.Shard, "first")
+	wantError(t, "a link that a later entry shows to be committed", err, nil)
+	_, err = peek(t, survivor.Shard, "last")
+	wantError(t, "a link that may not be", err, wire.ErrNoLeader)
+	_, err = wire.Put(t.Context(), survivor, newRecord("more", 1))
+	testkit.Equal(t, "a write is refused", wire.Refused(err), true)
+}
+
+func TestFollowerRebuildsLostIndexesWhileWritesGoOn(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, smallLog)
+	g.write(numbered("k", 40)...)
+	m := g.follower()
+	dumps := m.watchDumps(func() {})
+	g.write(numbered("k", 20)...)
+	g.awaitSettled()
+	// A crash: the last entry is in the records, and the log cannot tell that it was committed.
+	g.write("k0", "fresh")
+	g.awaitSettled()
+	rewindLog := remember(t, filepath.Join(m.dir, logDir))
+	m.stop()
+	rewindLog()
+	testkit.Must(t, os.RemoveAll(filepath.Join(m.dir, metaDir)))
+	g.write("k1", "later")
+	m.start()
+	g.check()
+	testkit.Equal(t, "dumps", dumps.Load(), 0)
+}
+
+func TestDamagedLogEntryIsNeitherAppliedNorPassedOn(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, nil)
+	m := g.follower()
+	m.stop()
+	rewindMeta := remember(t, filepath.Join(m.dir, metaDir))
+	m.start()
+	g.write("victim")
+	g.write("after")
+	g.awaitSettled()
+	file := filepath.Join(m.dir, logDir, journal.File)
+	log, err := os.ReadFile(file)
+	testkit.Must(t, err)
+	m.stop()
+	rewindMeta()
+	testkit.Must(t, errors.Join(
+		os.WriteFile(file, bytes.ReplaceAll(log, []byte("example.com/victim"), []byte("example.org/victim")), 0o600),
+		os.Remove(filepath.Join(m.dir, ring.Path("victim")))))
+	m.start()
+	g.write("later")
+	g.check()
+}
+
+func TestLeaderThatIsRemovedHandsOverFirst(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 2, nil)
+	g.write("k")
+	old := g.leader()
+	g.change(func(entry *cluster.Prefix) {
+		entry.Nodes = slices.DeleteFunc(entry.Nodes, func(node string) bool { return node == old.id })
+	})
+	g.awaitSettled()
+	_, err := peek(t, old.Shard, "k")
+	wantError(t, "a read on the node that has left", err, wire.ErrMoved)
+	old.stop()
+	g.write("k")
+	g.check()
+}
+
+func TestMendTakesNoOlderRevision(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, nil)
+	g.write("k")
+	g.awaitSettled()
+	behind := g.follower()
+	behind.cutOff.Store(true)
+	g.write("k")
+	g.awaitSettled()
+	damaged, intact := g.follower(), g.leader()
+	intact.cutOff.Store(true)
+	damaged.mute.Store(true) // so that it cannot bring the other up to date
+	behind.cutOff.Store(false)
+	testkit.Must(t, os.Truncate(filepath.Join(damaged.dir, ring.Path("k")), 5))
+	_, err := peek(t, damaged.Shard, "k")
+	wantError(t, "the damaged record", err, wire.ErrUnreadable)
+	testkit.Equal(t, "mended from the replica that is behind", damaged.mend(t.Context(), "k"), false)
+
+	intact.cutOff.Store(false)
+	damaged.mute.Store(false)
+	var got link.Record
+	testkit.Eventually(t, "it is mended", func() bool { got, err = peek(t, damaged.Shard, "k"); return err == nil })
+	testkit.Equal(t, "revision", got.Revision, 2)
+}
