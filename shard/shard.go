@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -137,7 +138,10 @@ func (s *Shard) open(ctx context.Context) (err error) {
 	if s.looseLimit, err = looseLimit(s.config); err != nil {
 		return err
 	}
-	if err := s.openStores(s.checkRoom()); err != nil {
+	noRoom := s.checkRoom()
+	if err := s.openStores(noRoom); err != nil && noRoom {
+		return fmt.Errorf("%w, and the folder cannot be opened without writing to it: %w", wire.ErrFull, err)
+	} else if err != nil {
 		return err
 	}
 	if err := s.beginFirstGroup(); err != nil {
@@ -191,6 +195,8 @@ func (s *Shard) Close() error {
 	closed := make(chan error, 1)
 	go func() {
 		s.duties.Wait()
+		s.using.Lock() // metrics may still be read
+		defer s.using.Unlock()
 		closed <- s.closeStores()
 	}()
 	for freed := false; ; {

@@ -70,6 +70,7 @@ func (s *Shard) takePart(ctx context.Context) error {
 	if !s.state().Whole {
 		return s.pull(ctx)
 	}
+	s.loadCatalog() // a pull brings the record, and skips the entries that would have put it in force
 	err := s.replay(ctx)
 	if err == nil && s.metaLost.Load() {
 		if s.state().Ahead > s.atRest.Load().Last { // the log cannot say what the store is ahead by
