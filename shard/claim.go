@@ -17,7 +17,15 @@ import (
 // rivalWait outlasts an election, so that a group which is only between two leaders is not taken for lost.
 const rivalWait = 3 * time.Second
 
+const claimPoll = 10 * time.Millisecond
+
 var errRival = errors.New("the prefix is still running")
+
+// AwaitClaim returns once the replica has no claim to press, or the context ends.
+func (s *Shard) AwaitClaim(ctx context.Context) {
+	for s.state().Claim != "" && pause(ctx, claimPoll) {
+	}
+}
 
 // pressClaim reports whether the replica's group is rightful, once that is settled.
 func (s *Shard) pressClaim(ctx context.Context) bool {

@@ -28,6 +28,8 @@ type Survivor struct {
 	LogLost bool `json:"log_lost"`
 	// Behind says that it was copying the records again, having missed many writes.
 	Behind bool `json:"behind"`
+	// Replaced says that another group has taken its own one's place, with writes that it lacks.
+	Replaced bool `json:"replaced"`
 }
 
 // Recover makes a stopped replica the only member of a new group, which takes the
@@ -50,6 +52,7 @@ func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, a
 		survivor := Survivor{
 			Prefix: string(s.prefix), Others: slices.DeleteFunc(others, func(node string) bool { return node == s.node }),
 			Index: tail.Last, DamagedEntries: len(tail.Damaged), LogLost: state.Group == "", Behind: state.Group != "" && !state.Whole,
+			Replaced: s.entry().Group != "" && !s.entry().Has(s.node) && s.entry().Group != state.Group && state.Claim == "",
 		}
 		if !s.metaLost.Load() {
 			_ = s.meta.Scan(link.Filter{}, nil, func(newest link.Position) bool { // it only informs

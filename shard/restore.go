@@ -28,7 +28,8 @@ func Restore(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, r
 				if err != nil {
 					record, data = link.Record{Key: key}, lostRecord
 				}
-				if dumps > 1 && s.holdsAsNew(record) {
+				// Of two that are as new the later wins, since only a whole dump has proved its checksum.
+				if record.Revision++; dumps > 1 && s.holdsAsNew(record) {
 					return ctx.Err()
 				}
 				if err := s.write(key, data, records > copiedFiles); err != nil {

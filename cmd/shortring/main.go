@@ -30,6 +30,10 @@ type commands struct {
 	Prefix  prefixCommand  `cmd:"" group:"Cluster" help:"Manage prefixes."`
 	Replica replicaCommand `cmd:"" group:"Cluster" help:"Add and remove copies of a prefix."`
 	Pack    packCommand    `cmd:"" group:"Cluster" help:"Move links from their files into the pack."`
+	Backup  backupCommand  `cmd:"" group:"Backup and repair" help:"Write all links and users of a running cluster to one file."`
+	Restore restoreCommand `cmd:"" group:"Backup and repair" help:"Make the data folder of one prefix from a backup."`
+	Recover recoverCommand `cmd:"" group:"Backup and repair" help:"Let a stopped replica go on without the others, or without its log."`
+	Check   checkCommand   `cmd:"" group:"Backup and repair" help:"Verify the data folder of a stopped node, and repair it."`
 	Link    linkCommand    `cmd:"" group:"Links"        help:"Make, find and change links."`
 	Locate  locateCommand  `cmd:"" group:"Links"        help:"Say where a key is stored."`
 	User    userCommand    `cmd:"" group:"Users"        help:"Manage users and their roles."`

@@ -172,36 +172,44 @@ func call[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
 }
 
 func (c *Client) do(ctx context.Context, r request, reply any) error {
-	body, err := r.encodeBody()
+	body, err := c.send(ctx, c.http, r)
 	if err != nil {
 		return err
 	}
+	defer body.Close()
+	if reply == nil {
+		return nil
+	}
+	if err := json.NewDecoder(io.LimitReader(body, maxReplyBytes)).Decode(reply); err != nil {
+		return fmt.Errorf("read the answer of %s: %w", c.server, err)
+	}
+	return nil
+}
+
+// send returns the body of a reply that is no refusal.
+func (c *Client) send(ctx context.Context, through *http.Client, r request) (io.ReadCloser, error) {
+	body, err := r.encodeBody()
+	if err != nil {
+		return nil, err
+	}
 	httpRequest, err := http.NewRequestWithContext(ctx, r.method, c.server+"/api/v1/"+r.path, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	maps.Copy(httpRequest.Header, r.header)
 	httpRequest.Header.Set("Authorization", "Bearer "+c.token)
 	httpRequest.Header.Set("Content-Type", "application/json")
-	response, err := c.http.Do(httpRequest)
+	response, err := through.Do(httpRequest)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response.Body, nil
 	}
 	defer response.Body.Close()
-
-	decoder := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes))
-	if response.StatusCode >= http.StatusMultipleChoices {
-		var problem Problem
-		if decoder.Decode(&problem) != nil || problem.Detail == "" {
-			return Errorf(response.StatusCode, "%s answered %s, and not as shortring does", c.server, response.Status)
-		}
-		return &problem
+	var problem Problem
+	if json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&problem) != nil || problem.Detail == "" {
+		return nil, Errorf(response.StatusCode, "%s answered %s, and not as shortring does", c.server, response.Status)
 	}
-	if reply == nil {
-		return nil
-	}
-	if err := decoder.Decode(reply); err != nil {
-		return fmt.Errorf("read the answer of %s: %w", c.server, err)
-	}
-	return nil
+	return nil, &problem
 }

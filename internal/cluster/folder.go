@@ -28,6 +28,8 @@ const (
 	AddressFile    = "address"
 )
 
+var errInUse = errors.New("is in use by another shortring process")
+
 // Identity is the content of a folder's FORMAT file.
 type Identity struct {
 	Format int `json:"format"`
@@ -61,7 +63,7 @@ func OpenFolder(dir string) (*Folder, error) {
 	}
 	if !locked {
 		holder, _ := os.ReadFile(folder.Path(lockFile))
-		return nil, fmt.Errorf("the data folder %s is in use by another shortring process (pid %s)", dir, holder)
+		return nil, fmt.Errorf("the data folder %s %w (pid %s)", dir, errInUse, holder)
 	}
 	// Only the message above needs the pid, so a full disk must not stop the start.
 	_ = os.WriteFile(folder.Path(lockFile), []byte(strconv.Itoa(os.Getpid())), 0o600)
@@ -71,10 +73,31 @@ func OpenFolder(dir string) (*Folder, error) {
 	return folder, nil
 }
 
+// OpenShardFolder is OpenFolder for the folder of a shard that is stopped. It makes nothing.
+func OpenShardFolder(dir string) (*Folder, error) {
+	unlocked := &Folder{dir: dir}
+	switch err := unlocked.readIdentity(); {
+	case err != nil:
+		return nil, err
+	case unlocked.Empty():
+		return nil, fmt.Errorf("%s is not a data folder, since it has no %s file; check --data", dir, formatFile)
+	case unlocked.Identity.Prefix == "":
+		return nil, fmt.Errorf("the data folder %s is a router's, and holds no links", dir)
+	}
+	folder, err := OpenFolder(dir)
+	if errors.Is(err, errInUse) {
+		err = fmt.Errorf("%w; stop that node first", err)
+	}
+	return folder, err
+}
+
 func (f *Folder) readIdentity() error {
 	err := f.ReadJSON(formatFile, &f.Identity)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Stat(f.Path(restoringFile)); err == nil {
+			return unfinishedRestore(f.dir)
+		}
 		if _, err := os.Stat(f.Path("log")); err == nil {
 			return fmt.Errorf("the data folder %s has a log but no %s file; put that file back, or choose another folder", f.dir, formatFile)
 		}

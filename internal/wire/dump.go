@@ -202,7 +202,7 @@ func Pull(ctx context.Context, from Shard, request DumpRequest, sink DumpSink) (
 		sent <- err
 		writer.CloseWithError(err)
 	}()
-	end, err := ReadDump(bufio.NewReader(watchedReader{reader, cancel}), sink)
+	end, err := ReadDump(bufio.NewReader(GiveUpOnSilence(reader, cancel)), sink)
 	cancel()
 	reader.CloseWithError(err)
 	if sendErr := <-sent; sendErr != nil && errors.Is(err, sendErr) {
@@ -211,7 +211,11 @@ func Pull(ctx context.Context, from Shard, request DumpRequest, sink DumpSink) (
 	return end, err
 }
 
-// watchedReader gives up on a read that takes too long. Time spent between reads does not count.
+// GiveUpOnSilence calls giveUp if a read takes DumpSilence. Time spent between reads does not count.
+func GiveUpOnSilence(from io.Reader, giveUp func()) io.Reader {
+	return watchedReader{from, giveUp}
+}
+
 type watchedReader struct {
 	from   io.Reader
 	giveUp func()

@@ -47,6 +47,7 @@ type API struct {
 	Logger   *slog.Logger
 
 	bulkTurns  chan struct{}
+	dumpTurns  chan struct{}
 	allowances *allowances
 }
 
@@ -81,6 +82,8 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/prefixes/{prefix}/pack", serve: forAdmins(a.packPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/replicas", serve: forAdmins(a.addReplica)},
 		{method: "DELETE", path: "/prefixes/{prefix}/replicas/{node}", serve: forAdmins(a.removeReplica)},
+		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forAdmins(a.dumpPrefix)},
+		{method: "POST", path: "/backups", serve: forAdmins(a.recordBackup)},
 		{method: "GET", path: "/me", serve: a.me},
 		{method: "POST", path: "/users", serve: a.addUser},
 		{method: "GET", path: "/users", serve: a.listUsers},
@@ -95,6 +98,7 @@ func (a *API) routes() []route {
 // Handler returns the handler of every path under /api/.
 func (a *API) Handler() fasthttp.RequestHandler {
 	a.bulkTurns, a.allowances = make(chan struct{}, parallelBulkCalls), newAllowances()
+	a.dumpTurns = make(chan struct{}, parallelDumps)
 	mux := router.New()
 	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
 	for _, route := range a.routes() {

@@ -40,6 +40,8 @@ var permissions = []struct {
 	{"POST /prefixes/{prefix}/pack", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"POST /prefixes/{prefix}/replicas", `{"node": "` + testkit.NodeID + `"}`, [...]int{202, 403, 403, 403}, [...]int{202, 403, 403, 403}},
 	{"DELETE /prefixes/{prefix}/replicas/{node}", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
+	{"GET /prefixes/{prefix}/dump", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"POST /backups", `{"began": "2020-01-01T00:00:00Z"}`, [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
 	{"GET /me", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
 	{"POST /tokens", `{"user": "{user}"}`, [...]int{201, 201, 201, 201}, [...]int{201, 403, 403, 403}},
 	{"GET /tokens", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},

@@ -6,10 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"time"
 
 	"shortring/internal/cluster"
 	"shortring/internal/wire"
 )
+
+// settleWait bounds how long a start waits to learn whether its shard still, or now, holds its prefix.
+const settleWait = 5 * time.Second
 
 // Network says how a node meets the others.
 type Network struct {
@@ -95,4 +100,23 @@ func (n *Node) joinCluster() error {
 	}
 	context.AfterFunc(peers.Stopping(), func() { n.fail(context.Cause(peers.Stopping())) })
 	return peers.Start(calls)
+}
+
+// beginDuties gives the shard a moment to find its place before a router here sends it writes. One
+// that has been replaced would acknowledge them, and one that is restored would refuse them.
+func (n *Node) beginDuties(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, settleWait)
+	defer cancel()
+	hasNewer := func(member cluster.Member) bool { return member.Alive() && member.Catalog.After(n.catalog.Version()) }
+	for n.catalog.Current() != nil && ctx.Err() == nil && slices.ContainsFunc(n.nodes.Members(), hasNewer) {
+		time.Sleep(settleWait / 500)
+	}
+	n.shard.BeginDuties()
+	n.shard.AwaitClaim(ctx)
+	select {
+	case err := <-n.failed:
+		return err
+	default:
+		return nil
+	}
 }

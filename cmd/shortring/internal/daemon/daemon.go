@@ -124,7 +124,9 @@ func (n *Node) start(ctx context.Context) error {
 		return err
 	}
 	if n.shard != nil {
-		n.shard.BeginDuties()
+		if err := n.beginDuties(ctx); err != nil {
+			return err
+		}
 	}
 	if public != nil {
 		if err := n.startRouter(public); err != nil {

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/term"
+
+	"shortring/internal/cluster"
+)
+
+// fileName is a path, or "-" for a standard stream.
+type fileName string
+
+func (f *fileName) UnmarshalText(text []byte) error {
+	if *f = fileName(text); *f == "" {
+		return errors.New("is empty; name a file")
+	}
+	return nil
+}
+
+func isTerminal(file *os.File) bool {
+	return term.IsTerminal(int(file.Fd()))
+}
+
+// backupFile is where a backup goes. A file has a temporary name until it is kept.
+type backupFile struct {
+	*os.File
+	name     string
+	isStdout bool
+	// inPlace is for a pipe or a device, which a rename would destroy.
+	inPlace bool
+}
+
+func createBackup(name fileName, out *output) (to *backupFile, err error) {
+	to = &backupFile{name: string(name)}
+	existing, statErr := os.Stat(to.name)
+	stdout, _ := out.stdout.(*os.File)
+	stdoutInfo, _ := stdout.Stat()
+	switch {
+	case name == "-", statErr == nil && os.SameFile(existing, stdoutInfo):
+		to.File, to.isStdout, to.inPlace = stdout, true, true
+	case statErr == nil && !existing.Mode().IsRegular():
+		to.inPlace = true
+		to.File, err = os.OpenFile(to.name, os.O_WRONLY, 0)
+	default:
+		if target, err := filepath.EvalSymlinks(to.name); err == nil {
+			to.name = target
+		}
+		to.File, err = os.CreateTemp(filepath.Dir(to.name), "."+filepath.Base(to.name)+".*.part")
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("write %s: %w", name, failed.Err)
+	}
+	if isTerminal(to.File) {
+		return nil, errors.New("a backup is not written to a terminal; name a file, or pipe it to a program")
+	}
+	return to, err
+}
+
+// keep makes the backup durable, and returns its name. One that has damaged
+// records never replaces a file, which may hold their last intact copies.
+func (f *backupFile) keep(damaged bool) (name string, err error) {
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return f.name, err
+	}
+	if err := f.Sync(); err != nil || f.inPlace {
+		return f.name, err
+	}
+	if _, err := os.Stat(f.name); err == nil && damaged {
+		f.name += ".damaged"
+	}
+	if err := os.Rename(f.Name(), f.name); err != nil {
+		return "", err
+	}
+	return f.name, cluster.SyncDir(filepath.Dir(f.name))
+}
+
+// discard removes a file that was not kept. One that was is synced, so closing it can lose nothing.
+func (f *backupFile) discard() {
+	if !f.isStdout {
+		_ = f.Close()
+	}
+	if !f.inPlace {
+		_ = os.Remove(f.Name())
+	}
+}
+
+// openBackup returns a backup's bytes, and shows how far they have been read until done is called.
+func openBackup(ctx context.Context, name fileName, doing string, out *output) (from io.Reader, done func(), err error) {
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(string(name)); err != nil {
+			return nil, nil, err
+		}
+	}
+	if isTerminal(file) {
+		return nil, nil, errors.New("a backup is not read from a terminal; name a file, or pipe it in")
+	}
+	var size int64
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		size = info.Size()
+	}
+	// Through a pipe of our own, since a signal does not end a read of a stalled one.
+	reader, writer := io.Pipe()
+	go func() {
+		_, err := io.Copy(writer, file)
+		writer.CloseWithError(errors.Join(err, file.Close()))
+	}()
+	stopWatching := context.AfterFunc(ctx, func() { reader.CloseWithError(ctx.Err()) })
+	bar := out.progressBar(doing, size, true)
+	return &shownReader{from: reader, show: func(read int64) { _ = bar.Set64(read) }}, func() {
+		stopWatching()
+		_, _ = reader.Close(), bar.Close()
+	}, nil
+}
+
+// shownReader tells of each mebibyte that is read, since a bar is drawn at every change.
+type shownReader struct {
+	from io.Reader
+	read int64
+	show func(read int64)
+}
+
+func (r *shownReader) Read(into []byte) (int, error) {
+	n, err := r.from.Read(into)
+	before := r.read
+	if r.read += int64(n); r.read>>20 != before>>20 {
+		r.show(r.read)
+	}
+	return n, err
+}

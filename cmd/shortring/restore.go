@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"shortring/internal/cluster"
+	"shortring/ops/backup"
+)
+
+type restoreCommand struct {
+	File         fileName   `arg:"" help:"The backup's file, or - for a pipe."`
+	Data         folderName `default:"data" placeholder:"DIR" help:"The data folder to make. It must be empty, or not exist (default: data)."`
+	Prefix       prefixName `default:"a" placeholder:"CHAR" help:"The prefix to restore (default: a, the root)."`
+	AsNewCluster bool       `help:"Make a copy for a drill. It can join other such copies of the same backup, and never the original."`
+}
+
+func (c *restoreCommand) Help() string {
+	return "The node that then starts in the folder takes the place of the prefix's old replicas, and refuses to if one still runs. " +
+		"If any of them has kept its disk, shortring recover loses less."
+}
+
+func (c *restoreCommand) Run(ctx context.Context, out *output) error {
+	from, done, err := openBackup(ctx, c.File, "Restoring "+string(c.Prefix), out)
+	if err != nil {
+		return err
+	}
+	restored, err := backup.Restore(ctx, from, backup.RestoreOptions{
+		Dir: string(c.Data), Prefix: string(c.Prefix), AsNewCluster: c.AsNewCluster, Logger: offlineLogger(out),
+	})
+	if done(); err != nil {
+		return fmt.Errorf("nothing was restored: %w", orInterrupted(ctx, err))
+	}
+	lines := []string{
+		fmt.Sprintf("Restored prefix %s into %s, as node %s: %s records.", c.Prefix, c.Data, restored.Node, humanize.Comma(restored.Records)),
+		"Links and changes may be missing from " + missingFrom(restored.Complete) + " on.",
+	}
+	if len(restored.Others) > 0 {
+		lines = append(lines, "The backup also has these prefixes, which --prefix restores: "+strings.Join(restored.Others, ", "))
+	}
+	lines = append(append(lines, ""), c.nextSteps(restored)...)
+	return errors.Join(show(out, restored, row(strings.Join(lines, "\n"))), damageIn(restored.Prefix))
+}
+
+func (c *restoreCommand) nextSteps(restored backup.Restored) []string {
+	data := " --data " + shellWord(string(c.Data))
+	if c.Prefix != prefixName(cluster.Root) {
+		return []string{
+			"Start it with the root's address and secret:",
+			"  shortring shard" + data + " --cluster-listen HOST:PORT --join HOST:PORT --secret-file FILE",
+		}
+	}
+	steps, network := []string{"Start it with:"}, ""
+	if len(restored.Peers) > 0 || len(restored.Others) > 0 {
+		network = " --cluster-listen HOST:PORT"
+	}
+	steps = append(steps, "  shortring serve"+data+network)
+	if len(restored.Peers) > 0 {
+		steps = append(steps, fmt.Sprintf("If any node of the cluster is left, first put its secret in place of the new one in %s.",
+			filepath.Join(string(c.Data), cluster.SecretFile)))
+	}
+	return append(steps,
+		"The old tokens work, but the admin-token file is not in a backup. To make one, while the node is stopped:",
+		"  shortring init --new-admin-token"+data+network)
+}
+
+// offlineLogger is for commands that open a stopped node's stores.
+func offlineLogger(out *output) *slog.Logger {
+	return nodeFlags{LogLevel: logLevel(slog.LevelWarn)}.config(out).Logger
+}

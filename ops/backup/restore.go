@@ -1,0 +1,70 @@
+package backup
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+	"shortring/shard"
+)
+
+// RestoreOptions says what to restore, and where.
+type RestoreOptions struct {
+	// Dir must be empty, or not exist.
+	Dir    string
+	Prefix string
+	// AsNewCluster makes a node of a cluster that only other such copies of the same backup are in.
+	AsNewCluster bool
+	Logger       *slog.Logger
+}
+
+// Restored describes a data folder that was made from a backup.
+type Restored struct {
+	Prefix
+	Node    string `json:"node"`
+	Cluster string `json:"cluster"`
+	// Peers are the cluster addresses at which the node will look for the others.
+	Peers []string `json:"peers"`
+	// Others are the backup's other prefixes.
+	Others []string `json:"others"`
+}
+
+// Restore makes the data folder of one prefix. Unless the backup is whole, it leaves nothing.
+func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Restored, error) {
+	r, err := newReader(from)
+	if err != nil {
+		return Restored{}, err
+	}
+	restored := Restored{Cluster: r.Cluster, Peers: []string{}, Others: []string{}}
+	if options.AsNewCluster {
+		restored.Cluster, r.Nodes = r.ID, nil
+	}
+	var peers []cluster.Member
+	for _, peer := range r.Nodes {
+		peers = append(peers, cluster.Member{ID: peer.ID, Address: peer.Address, Prefix: peer.Prefix, Cluster: r.Cluster})
+		restored.Peers = append(restored.Peers, peer.Address.String())
+	}
+	read := func(sink wire.DumpSink) error {
+		summary, err := r.readDumps(func(prefix string, _ int) bool { return prefix == options.Prefix }, sink)
+		if err != nil {
+			return err
+		}
+		for _, other := range summary.Prefixes {
+			if other.Prefix != options.Prefix {
+				restored.Others = append(restored.Others, other.Prefix)
+			}
+		}
+		restored.Prefix, err = summary.find(options.Prefix)
+		return err
+	}
+	identity, err := cluster.FillFolder(options.Dir, cluster.Identity{Cluster: restored.Cluster, Prefix: options.Prefix}, peers, func(folder *cluster.Folder) error {
+		if err := shard.Restore(ctx, folder, options.Logger, read); err != nil || options.Prefix != root {
+			return err
+		}
+		return folder.MakeSecret()
+	})
+	restored.Node = identity.Node
+	return restored, err
+}
