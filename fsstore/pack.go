@@ -83,6 +83,11 @@ func (p *pack) delete(key string) error {
 }
 
 func (p *pack) keys(prefix byte, visit func(key string) error) error {
+	return p.walk(prefix, func(key string, _ []byte) error { return visit(key) })
+}
+
+// walk visits one prefix as it was at the call. Each value is good until the next.
+func (p *pack) walk(prefix byte, visit func(key string, value []byte) error) error {
 	keys, err := p.db.NewIter(nil)
 	if err != nil {
 		return packError("walk", err)
@@ -92,7 +97,11 @@ func (p *pack) keys(prefix byte, visit func(key string) error) error {
 			continue
 		}
 		for more := keys.SeekGE([]byte{byte(first)}); more && keys.Key()[0] == byte(first); more = keys.Next() {
-			if err := visit(string(keys.Key())); err != nil {
+			value, err := keys.ValueAndErr()
+			if err != nil {
+				return packError("walk", errors.Join(err, keys.Close()))
+			}
+			if err := visit(string(keys.Key()), value); err != nil {
 				return errors.Join(err, keys.Close())
 			}
 		}

@@ -11,6 +11,7 @@
 package fsstore
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -211,6 +212,7 @@ func (s *Store) change(key string, write func(hasFile bool) (files int64, err er
 // Walk calls visit for each key of one prefix, once, in no promised order, and
 // stops at the first error that visit returns. A key that cannot be read is visited
 // with the reason in place of a value. A key that is made or deleted meanwhile may be missed.
+// Each value is at least as new as at the start, and the caller may keep it.
 func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error) error) error {
 	// While no key is copied to the pack, each is either in it or not, throughout.
 	s.packer.copying.RLock()
@@ -221,7 +223,18 @@ func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error
 		}
 		return nil
 	}
-	if err := s.pack.keys(prefix, read); err != nil {
+	// Before the pack is read: a file that goes meanwhile would lay bare an older value.
+	hidden, err := s.hiddenKeys(prefix)
+	if err != nil {
+		return err
+	}
+	err = s.pack.walk(prefix, func(key string, value []byte) error {
+		if hidden[key] {
+			return read(key)
+		}
+		return visit(key, bytes.Clone(value), nil)
+	})
+	if err != nil {
 		return err
 	}
 	return s.tree.keys(prefix, func(key string) error {
@@ -230,6 +243,20 @@ func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error
 		}
 		return read(key)
 	})
+}
+
+// hiddenKeys returns the keys of one prefix that are in both tiers.
+func (s *Store) hiddenKeys(prefix byte) (map[string]bool, error) {
+	hidden := map[string]bool{}
+	err := s.tree.keys(prefix, func(key string) error {
+		_, err := s.pack.get(key)
+		if errors.Is(err, ErrAbsent) {
+			return nil
+		}
+		hidden[key] = true
+		return err
+	})
+	return hidden, err
 }
 
 // Sync makes every write that has returned durable.

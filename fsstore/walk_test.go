@@ -1,0 +1,54 @@
+package fsstore
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"shortring/internal/testkit"
+	"shortring/ring"
+)
+
+func TestWalkNeverShowsWhatAFileWasHiding(t *testing.T) {
+	s := idle(t, testkit.Dir(t), 100, vfs.NewMem())
+	for _, key := range []string{"a1", "a2", "a3"} {
+		testkit.Must(t, s.PutPacked(key, []byte("old")))
+	}
+	// As after a crash, or when an operator has copied files in.
+	testkit.Must(t, errors.Join(s.tree.put("a2", []byte("new")), s.tree.put("a3", []byte("new"))))
+	var seen string
+	testkit.Must(t, s.Walk('a', func(key string, value []byte, err error) error {
+		seen += key + "=" + string(value) + " "
+		return errors.Join(err, s.Delete("a3"))
+	}))
+	testkit.Equal(t, "visits", seen, "a1=old a2=new ")
+}
+
+func TestWalkedValuesMayBeKept(t *testing.T) {
+	s := idle(t, testkit.Dir(t), 0, vfs.NewMem())
+	keys, want := fill(t, s, 20)
+	testkit.Must(t, s.Walk('a', func(_ string, value []byte, err error) error {
+		clear(value)
+		return err
+	}))
+	checkHolds(t, s, keys, want)
+}
+
+func BenchmarkWalkPackedKeys(b *testing.B) {
+	const count = 100_000
+	s, err := Open(b.TempDir(), Options{})
+	testkit.Must(b, err)
+	b.Cleanup(func() { testkit.Must(b, s.Close()) })
+	value := bytes.Repeat([]byte{'v'}, 200)
+	for range count {
+		testkit.Must(b, s.Put(ring.Generate('a', rand.Uint64()), value))
+	}
+	testkit.Must(b, s.Sync())
+	for b.Loop() {
+		testkit.Must(b, s.Walk('a', func(_ string, _ []byte, err error) error { return err }))
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/key")
+}
