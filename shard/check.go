@@ -19,30 +19,71 @@ import (
 // CheckOptions says what a check may do, and where its results go.
 type CheckOptions struct {
 	// Repair rebuilds the indexes and counts if they are wrong, and takes again the key of a record that is gone.
+	// A prefix's only replica also has its pack salvaged.
 	Repair bool
+	// Backup, with Repair, gives a prefix's only replica the records that it has lost.
+	Backup *OldRecords
 	// Report hears of each finding, once it is known whether that has been repaired.
 	Report   func(Finding)
 	Progress func(read int)
 	Logger   *slog.Logger
+
+	// blind says that the log cannot tell what the indexes should hold.
+	blind bool
 }
 
 // maxHeldFindings bounds the findings that wait for the indexes to be rebuilt. More would tell nothing new.
 const maxHeldFindings = 100
 
-// Check verifies every checksum, path, count and index of a shard that is not
-// running, and returns how many records it has. It first replays the log, as a start would.
+// Check verifies every checksum, path, count and index of a shard that is not running,
+// and returns how many keys have an intact record. It first replays the log, as a start would.
 func Check(ctx context.Context, folder *cluster.Folder, options CheckOptions) (records int64, err error) {
-	err = whileStopped(folder, options.Logger, func(s *Shard) (err error) {
-		records, err = s.check(ctx, options)
+	// The findings say all that the shard would log.
+	err = whileStoppedAndDamaged(folder, slog.New(slog.DiscardHandler), false, func(s *Shard, logDamage error) (err error) {
+		if options, err = s.prepareCheck(ctx, options, logDamage); err == nil {
+			records, err = s.check(ctx, options)
+		}
 		return err
 	})
 	return records, err
 }
 
-func (s *Shard) check(ctx context.Context, options CheckOptions) (records int64, err error) {
-	if options.Repair && s.readOnly {
-		return 0, wire.ErrFull
+// prepareCheck brings the stores up to the log, and mends what a lone replica can. It returns what the check may then do.
+func (s *Shard) prepareCheck(ctx context.Context, options CheckOptions, logDamage error) (CheckOptions, error) {
+	state := s.state()
+	switch {
+	case options.Repair && s.readOnly:
+		return options, wire.ErrFull
+	case logDamage != nil:
+		options.Report(Finding{Part: PartLog, Detail: "its file is damaged: " + logDamage.Error()})
+	case state.Group == "" && s.entry().Has(s.node) && s.hasRecords(ctx):
+		options.Report(Finding{Part: PartLog, Detail: "the log is missing"})
+	case !state.Whole:
+		return options, errors.New("this node has no whole copy of its prefix yet, so there is nothing to check")
 	}
+	if err := s.replay(ctx); err != nil && !errors.Is(err, journal.ErrDamaged) {
+		return options, err
+	}
+	s.loadCatalog()
+	tail := s.atRest.Load()
+	for _, index := range tail.Damaged {
+		options.Report(Finding{Part: PartLog, Name: fmt.Sprint(index), Detail: "the entry fails its check"})
+	}
+	if logDamage != nil || len(tail.Damaged) > 0 || !state.Whole || state.Ahead > tail.Last {
+		options.Logger.Warn("the indexes are not checked and nothing is repaired, since the log cannot say how far the records should be")
+		s.metaLost.Store(true)
+		options.Repair, options.blind = false, true
+	}
+	switch {
+	case options.Repair && s.onlyCopy():
+		return options, s.repairOnlyCopy(ctx, options)
+	case options.Repair && options.Backup != nil:
+		return options, errHasPeers
+	}
+	return options, nil
+}
+
+func (s *Shard) check(ctx context.Context, options CheckOptions) (records int64, err error) {
 	var derived []Finding
 	report := func(finding Finding) {
 		switch {
@@ -53,13 +94,17 @@ func (s *Shard) check(ctx context.Context, options CheckOptions) (records int64,
 			return
 		case finding.Missing && options.Repair:
 			if s.write(finding.Name, lostRecord, false) == nil {
+				s.damage.note(finding.Name, s.applied.Load())
 				finding.Detail += "; its key is taken again, and answers 503 until it is mended"
 			}
 		}
 		options.Report(finding)
 	}
-	pass, err := s.beginCheck(ctx, report)
-	if err != nil {
+	if s.metaLost.Load() && !options.blind {
+		report(Finding{Part: PartIndex, Detail: "meta is missing, old or cannot be opened"})
+	}
+	pass := &inspection{unsure: s.totals().Index != s.applied.Load()}
+	if pass.pending, err = s.rewind(s.applied.Load()); err != nil {
 		return 0, err
 	}
 	if err := s.checkPaths(report); err != nil {
@@ -72,40 +117,18 @@ func (s *Shard) check(ctx context.Context, options CheckOptions) (records int64,
 		return 0, ctx.Err()
 	}
 	s.inspectCounts(pass, report)
-	if options.Repair && len(derived) > 0 {
+	// A damaged pack cannot be walked, and the old indexes are what knows its keys.
+	rebuild := options.Repair && len(derived) > 0 && !s.damage.inPack.Load()
+	if rebuild {
 		err = s.rebuildMeta(ctx)
+	} else if options.Repair {
+		err = s.store.Sync()
 	}
 	for _, finding := range derived {
-		finding.Repaired = options.Repair && err == nil
+		finding.Repaired = rebuild && err == nil
 		options.Report(finding)
 	}
 	return pass.counted.Records, err
-}
-
-func (s *Shard) beginCheck(ctx context.Context, report func(Finding)) (*inspection, error) {
-	state := s.state()
-	switch {
-	case state.Group == "" && s.entry().Has(s.node):
-		report(Finding{Part: PartLog, Detail: "the log is missing"})
-	case !state.Whole:
-		return nil, errors.New("this node has no whole copy of its prefix yet, so there is nothing to check")
-	}
-	if err := s.replay(ctx); err != nil && !errors.Is(err, journal.ErrDamaged) {
-		return nil, err
-	}
-	tail := s.atRest.Load()
-	for _, index := range tail.Damaged {
-		report(Finding{Part: PartLog, Name: fmt.Sprint(index), Detail: "the entry fails its check"})
-	}
-	if s.metaLost.Load() {
-		report(Finding{Part: PartIndex, Detail: "meta is missing, old or cannot be opened"})
-	}
-	if state.Ahead > tail.Last || len(tail.Damaged) > 0 || !state.Whole {
-		s.config.Logger.Warn("the indexes are not checked, since the log cannot say how far the records are ahead of them")
-		s.metaLost.Store(true)
-	}
-	pending, err := s.rewind(s.applied.Load())
-	return &inspection{pending: pending, unsure: s.totals().Index != s.applied.Load()}, err
 }
 
 // checkPaths finds the files in the tree that no key leads to.

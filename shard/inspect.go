@@ -47,6 +47,19 @@ type inspection struct {
 	// counted is right only if the pass was never saved, met no damage, and saw no write.
 	counted meta.Totals
 	unsure  bool
+	missed  map[string]bool
+}
+
+// firstMiss keeps a record that is gone from being told of once for each index, as far as a bounded memory can.
+func (pass *inspection) firstMiss(key string) bool {
+	if pass.missed[key] {
+		return false
+	}
+	if pass.missed == nil || len(pass.missed) >= maxDamagedKeys {
+		pass.missed = map[string]bool{}
+	}
+	pass.missed[key] = true
+	return true
 }
 
 // inspect takes one step, and returns how many records it read.
@@ -113,7 +126,11 @@ func (s *Shard) inspectEntry(pass *inspection, entry meta.Entry, report func(Fin
 	s.machine.applying.Lock()
 	defer s.machine.applying.Unlock()
 	key := entry.Key()
+	_, known := s.damage.since(key)
 	record, err := s.readRecord(key)
+	if _, noted := s.damage.since(key); noted && !known { // a damaged block hides its keys from the survey
+		report(Finding{Part: PartRecord, Name: key, Detail: "it cannot be read from the pack"})
+	}
 	if err == nil && entry.Of(record) || err != nil && !errors.Is(err, wire.ErrAbsent) {
 		return // damage was reported with the records
 	}
@@ -121,8 +138,9 @@ func (s *Shard) inspectEntry(pass *inspection, entry meta.Entry, report func(Fin
 		return
 	}
 	if catalog := s.catalog.Current(); err != nil && (catalog == nil || catalog.Owner(ring.Prefix(key)) == s.prefix) {
-		pass.unsure = true
-		report(Finding{Part: PartRecord, Name: key, Missing: true, Detail: "an index has the link, but its record is gone"})
+		if pass.unsure = true; pass.firstMiss(key) {
+			report(Finding{Part: PartRecord, Name: key, Missing: true, Detail: "an index has the link, but its record is gone"})
+		}
 	} else {
 		report(Finding{Part: PartIndex, Name: key, Detail: "an index has an entry that the link does not call for"})
 	}

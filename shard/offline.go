@@ -3,15 +3,82 @@ package shard
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 
 	"shortring/internal/cluster"
 	"shortring/shard/internal/journal"
 )
 
+// A store that is salvaged is copied under the first name, and then left under the second.
+const (
+	salvagedSuffix = ".salvaged"
+	damagedSuffix  = ".damaged"
+)
+
 // whileStopped opens the stores of a shard that is not running, with no raft and no network.
-func whileStopped(folder *cluster.Folder, logger *slog.Logger, work func(*Shard) error) (err error) {
-	s := newShard(Config{Folder: folder, Catalog: cluster.OpenCopy(folder, logger), Logger: logger})
+func whileStopped(folder *cluster.Folder, logger *slog.Logger, work func(*Shard) error) error {
+	return openStopped(Config{Folder: folder, Logger: logger}, work)
+}
+
+// whileStoppedAndDamaged is whileStopped for a folder whose log's file may be damaged. The work
+// then gets the cause, and a copy of what can be read, which replaces the log if keepCopy is set and the work succeeds.
+func whileStoppedAndDamaged(folder *cluster.Folder, logger *slog.Logger, keepCopy bool, work func(s *Shard, logDamage error) error) (err error) {
+	config, copyDir := Config{Folder: folder, Logger: logger}, folder.Path(logDir+salvagedSuffix)
+	if err := errors.Join(finishPackSalvage(folder), os.RemoveAll(copyDir)); err != nil {
+		return err
+	}
+	logDamage := journal.Examine(folder.Path(logDir))
+	if errors.Is(logDamage, fs.ErrPermission) {
+		return logDamage
+	}
+	if logDamage != nil {
+		defer func() { err = errors.Join(err, os.RemoveAll(copyDir)) }()
+		if err := journal.Salvage(folder.Path(logDir), copyDir); err != nil {
+			return fmt.Errorf("copy what is left of the log: %w", err)
+		}
+		config.openLog = func(_ string, readOnly bool) (journal.Store, error) { return journal.OpenStore(copyDir, readOnly) }
+	}
+	err = openStopped(config, func(s *Shard) error { return work(s, logDamage) })
+	if err != nil || logDamage == nil || !keepCopy {
+		return err
+	}
+	return putSalvagedInPlace(folder, logDir)
+}
+
+// putSalvagedInPlace keeps the damaged store beside the new one. Cut short, it leaves none, and a node does not start so.
+func putSalvagedInPlace(folder *cluster.Folder, name string) error {
+	path := folder.Path(name)
+	if err := os.RemoveAll(path + damagedSuffix); err != nil {
+		return err
+	}
+	if err := os.Rename(path, path+damagedSuffix); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(path+salvagedSuffix, path), cluster.SyncDir(folder.Path(".")))
+}
+
+// finishPackSalvage makes the second rename, if a crash came after the first.
+func finishPackSalvage(folder *cluster.Folder) error {
+	path := folder.Path(packDir)
+	if _, err := os.Stat(path + damagedSuffix); err != nil {
+		return nil
+	}
+	// A start that was refused meanwhile may have left a folder with only Pebble's lock.
+	if entries, _ := os.ReadDir(path); len(entries) > 1 {
+		return nil
+	}
+	if _, err := os.Stat(path + salvagedSuffix); err != nil {
+		return nil
+	}
+	return errors.Join(os.RemoveAll(path), os.Rename(path+salvagedSuffix, path))
+}
+
+func openStopped(config Config, work func(*Shard) error) (err error) {
+	config.Catalog = cluster.OpenCopy(config.Folder, config.Logger)
+	s := newShard(config)
 	defer func() { err = errors.Join(err, s.Close()) }()
 	if s.looseLimit, err = looseLimit(s.config); err != nil {
 		return err

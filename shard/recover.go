@@ -24,6 +24,8 @@ type Survivor struct {
 	NewestLink time.Time `json:"newest_link,omitzero"`
 	// DamagedEntries counts the entries of its log that cannot be read, whose writes are lost.
 	DamagedEntries int `json:"damaged_entries"`
+	// LogDamaged says that its log's file is, so that more entries may be lost than are counted.
+	LogDamaged bool `json:"log_damaged"`
 	// LogLost says that it has no log, and so lacks any write since its last checkpoint.
 	LogLost bool `json:"log_lost"`
 	// Behind says that it was copying the records again, having missed many writes.
@@ -35,13 +37,13 @@ type Survivor struct {
 // Recover makes a stopped replica the only member of a new group, which takes the
 // old one's place when it starts. It does so only if agree returns nil.
 func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, agree func(Survivor) error) error {
-	return whileStopped(folder, logger, func(s *Shard) error {
+	return whileStoppedAndDamaged(folder, logger, true, func(s *Shard, logDamage error) error {
 		state := s.state()
 		s.loadCatalog()
 		switch {
 		case s.readOnly:
 			return wire.ErrFull
-		case state.Group == "" && !s.entry().Has(s.node), state.Group != "" && !state.Whole && state.Index == 0:
+		case state.Group == "" && !(s.entry().Has(s.node) && s.hasRecords(ctx)), state.Group != "" && !state.Whole && state.Index == 0:
 			return errors.New("this node has no whole copy of its prefix; recover another replica, or restore a backup")
 		}
 		if err := s.replay(ctx); err != nil && !errors.Is(err, journal.ErrDamaged) {
@@ -52,7 +54,8 @@ func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, a
 		survivor := Survivor{
 			Prefix: string(s.prefix), Others: slices.DeleteFunc(others, func(node string) bool { return node == s.node }),
 			Index: tail.Last, DamagedEntries: len(tail.Damaged), LogLost: state.Group == "", Behind: state.Group != "" && !state.Whole,
-			Replaced: s.entry().Group != "" && !s.entry().Has(s.node) && s.entry().Group != state.Group && state.Claim == "",
+			LogDamaged: logDamage != nil,
+			Replaced:   s.entry().Group != "" && !s.entry().Has(s.node) && s.entry().Group != state.Group && state.Claim == "",
 		}
 		if !s.metaLost.Load() {
 			_ = s.meta.Scan(link.Filter{}, nil, func(newest link.Position) bool { // it only informs
@@ -65,4 +68,10 @@ func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, a
 		}
 		return s.standAlone(ctx, cluster.NewID(), journal.Recovered)
 	})
+}
+
+// hasRecords tells a replica that has lost its log from one that never began to copy.
+func (s *Shard) hasRecords(ctx context.Context) bool {
+	errFound := errors.New("found one")
+	return s.totals().Index > 0 || s.walk(ctx, cluster.AllPrefixes, func(string, []byte) error { return errFound }) != nil
 }

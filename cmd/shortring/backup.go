@@ -91,12 +91,12 @@ func recordBackup(ctx context.Context, client *api.Client, summary backup.Summar
 }
 
 func (c *backupCommand) verify(ctx context.Context, out *output) error {
-	from, done, err := openBackup(ctx, c.File, "Verifying", out)
+	from, err := openBackup(ctx, c.File, "Verifying", out)
 	if err != nil {
 		return err
 	}
 	summary, err := backup.Verify(from)
-	if done(); err != nil {
+	if from.Close(); err != nil {
 		return fmt.Errorf("verify %s: %w", c.File, orInterrupted(ctx, err))
 	}
 	return showBackup(out, string(c.File), summary)

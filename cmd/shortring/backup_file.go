@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"shortring/internal/cluster"
@@ -91,16 +92,16 @@ func (f *backupFile) discard() {
 	}
 }
 
-// openBackup returns a backup's bytes, and shows how far they have been read until done is called.
-func openBackup(ctx context.Context, name fileName, doing string, out *output) (from io.Reader, done func(), err error) {
+// openBackup returns a backup's bytes, and shows how far they have been read until it is closed.
+func openBackup(ctx context.Context, name fileName, doing string, out *output) (from io.ReadCloser, err error) {
 	file := os.Stdin
 	if name != "-" {
 		if file, err = os.Open(string(name)); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	if isTerminal(file) {
-		return nil, nil, errors.New("a backup is not read from a terminal; name a file, or pipe it in")
+		return nil, errors.New("a backup is not read from a terminal; name a file, or pipe it in")
 	}
 	var size int64
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
@@ -112,26 +113,31 @@ func openBackup(ctx context.Context, name fileName, doing string, out *output) (
 		_, err := io.Copy(writer, file)
 		writer.CloseWithError(errors.Join(err, file.Close()))
 	}()
-	stopWatching := context.AfterFunc(ctx, func() { reader.CloseWithError(ctx.Err()) })
-	bar := out.progressBar(doing, size, true)
-	return &shownReader{from: reader, show: func(read int64) { _ = bar.Set64(read) }}, func() {
-		stopWatching()
-		_, _ = reader.Close(), bar.Close()
+	return &shownReader{
+		from: reader, bar: out.progressBar(doing, size, true),
+		stopWatching: context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) }),
 	}, nil
 }
 
-// shownReader tells of each mebibyte that is read, since a bar is drawn at every change.
+// shownReader tells its bar of each mebibyte, since that is drawn at every change.
 type shownReader struct {
-	from io.Reader
-	read int64
-	show func(read int64)
+	from         io.ReadCloser
+	read         int64
+	bar          *progressbar.ProgressBar
+	stopWatching func() bool
 }
 
 func (r *shownReader) Read(into []byte) (int, error) {
 	n, err := r.from.Read(into)
 	before := r.read
 	if r.read += int64(n); r.read>>20 != before>>20 {
-		r.show(r.read)
+		_ = r.bar.Set64(r.read) // only drawn
 	}
 	return n, err
+}
+
+func (r *shownReader) Close() error {
+	r.stopWatching()
+	_ = r.bar.Close() // only drawn
+	return r.from.Close()
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/dustin/go-humanize"
 
 	"shortring/internal/cluster"
+	"shortring/ops/backup"
 	"shortring/shard"
 )
 
@@ -16,7 +18,18 @@ const maxListedFindings = 10_000
 
 type checkCommand struct {
 	Data   folderName `default:"data" placeholder:"DIR" help:"The data folder. Its node must be stopped (default: data)."`
-	Repair bool       `help:"Rebuild the indexes and counts if they are wrong, and keep the key of a lost record from being given out again."`
+	Repair bool       `help:"Rebuild the indexes and counts if they are wrong, and keep the key of a lost record from being given out again. On a prefix's only replica, also salvage a damaged pack."`
+	Backup fileName   `placeholder:"FILE" help:"With --repair, on a prefix's only replica: take damaged and missing records from this backup. They may be old."`
+}
+
+func (c *checkCommand) Validate() error {
+	switch {
+	case c.Backup != "" && !c.Repair:
+		return errors.New("--backup needs --repair")
+	case c.Backup == "-":
+		return errors.New("--backup must be a file, since it is read twice")
+	}
+	return nil
 }
 
 func (c *checkCommand) Help() string {
@@ -52,10 +65,17 @@ func (c *checkCommand) Run(ctx context.Context, out *output) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, folder.Close()) }()
+	var old *shard.OldRecords
+	if c.Backup != "" {
+		old, err = backup.RecordsFor(folder.Identity, func() (io.ReadCloser, error) { return openBackup(ctx, c.Backup, "Reading the backup", out) })
+		if err != nil {
+			return fmt.Errorf("read %s: %w", c.Backup, orInterrupted(ctx, err))
+		}
+	}
 	result := checked{Findings: []shard.Finding{}, left: map[shard.Part]bool{}}
 	bar := out.progressBar("Checking", -1, false)
 	result.Records, err = shard.Check(ctx, folder, shard.CheckOptions{
-		Repair: c.Repair, Logger: offlineLogger(out),
+		Repair: c.Repair, Backup: old, Logger: offlineLogger(out),
 		Progress: func(read int) { _ = bar.Add(read) },
 		Report: func(finding shard.Finding) {
 			if result.add(finding); !out.json {
@@ -69,9 +89,9 @@ func (c *checkCommand) Run(ctx context.Context, out *output) (err error) {
 	}
 	verdict := "nothing is wrong"
 	if result.Repaired+result.Unrepaired > 0 {
-		verdict = fmt.Sprintf("%s findings repaired, %s not", humanize.Comma(result.Repaired), humanize.Comma(result.Unrepaired))
+		verdict = fmt.Sprintf("%s repaired, %s left unrepaired", humanize.Comma(result.Repaired), humanize.Comma(result.Unrepaired))
 	}
-	err = show(out, result, row(fmt.Sprintf("Checked %s intact records: %s.", humanize.Comma(result.Records), verdict)))
+	err = show(out, result, row(fmt.Sprintf("%s keys are intact; %s.", humanize.Comma(result.Records), verdict)))
 	if result.Unrepaired > 0 {
 		err = errors.Join(err, fmt.Errorf("the data folder %s is damaged; %s", c.Data, c.remedy(result.left)))
 	}
@@ -91,11 +111,15 @@ func describeFinding(finding shard.Finding) string {
 
 // remedy names the next step for the worst that is left.
 func (c *checkCommand) remedy(left map[shard.Part]bool) string {
-	switch {
+	switch lost := left[shard.PartRecord] || left[shard.PartPack]; {
 	case left[shard.PartLog]:
 		return "replace the node if its prefix has other replicas, or else run shortring recover"
-	case left[shard.PartRecord] || left[shard.PartPack]:
-		return "a node mends itself from its prefix's other replicas; if it has none, run this with --repair --backup FILE"
+	case lost && c.Backup != "":
+		return "the backup lacks these records too, so their keys answer 503; try another backup"
+	case lost && c.Repair:
+		return "start the node, which mends itself from its prefix's other replicas; if it has none, add --backup FILE"
+	case lost:
+		return "run this with --repair, and if its prefix has no other replica, with --backup FILE too"
 	case left[shard.PartIndex] || left[shard.PartCount]:
 		return "run this with --repair"
 	}

@@ -67,6 +67,9 @@ func losses(survivor shard.Survivor) []string {
 	if survivor.DamagedEntries > 0 {
 		lines = append(lines, fmt.Sprintf("Entries of its log that are damaged: %d. Their writes may be lost.", survivor.DamagedEntries))
 	}
+	if survivor.LogDamaged && !survivor.LogLost {
+		lines = append(lines, "Its log's file is damaged. Writes in the part that cannot be read may be lost.")
+	}
 	if survivor.Behind {
 		lines = append(lines, "It had fallen behind and was copying the records again, so many writes may be lost.")
 	}
@@ -78,7 +81,7 @@ func losses(survivor shard.Survivor) []string {
 			"It leaves behind "+strings.Join(survivor.Others, ", ")+". Writes that only they have will be lost, and they can never rejoin with their data.",
 			"If one of them can be started again, do that instead. Of two that are left, recover the one with the higher entry.")
 	}
-	if len(survivor.Others) == 0 && survivor.DamagedEntries == 0 && !survivor.LogLost && !survivor.Behind {
+	if len(survivor.Others) == 0 && survivor.DamagedEntries == 0 && !survivor.LogLost && !survivor.LogDamaged && !survivor.Behind {
 		return append(lines, "Its log is whole and it has no other replica, so there is no need to recover it.")
 	}
 	return append(lines, "The key of a link that is lost may be given out again.")

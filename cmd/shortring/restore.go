@@ -27,14 +27,14 @@ func (c *restoreCommand) Help() string {
 }
 
 func (c *restoreCommand) Run(ctx context.Context, out *output) error {
-	from, done, err := openBackup(ctx, c.File, "Restoring "+string(c.Prefix), out)
+	from, err := openBackup(ctx, c.File, "Restoring "+string(c.Prefix), out)
 	if err != nil {
 		return err
 	}
 	restored, err := backup.Restore(ctx, from, backup.RestoreOptions{
 		Dir: string(c.Data), Prefix: string(c.Prefix), AsNewCluster: c.AsNewCluster, Logger: offlineLogger(out),
 	})
-	if done(); err != nil {
+	if from.Close(); err != nil {
 		return fmt.Errorf("nothing was restored: %w", orInterrupted(ctx, err))
 	}
 	lines := []string{

@@ -1,0 +1,46 @@
+package backup
+
+import (
+	"fmt"
+	"io"
+
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+	"shortring/shard"
+)
+
+// RecordsFor verifies a backup, and returns what it has for the repair of one node.
+// Each call of open must give the same backup from its start.
+func RecordsFor(identity cluster.Identity, open func() (io.ReadCloser, error)) (*shard.OldRecords, error) {
+	read := func(dump int, sink wire.DumpSink) (Summary, error) {
+		from, err := open()
+		if err != nil {
+			return Summary{}, err
+		}
+		defer from.Close()
+		r, err := newReader(from)
+		if err != nil {
+			return Summary{}, err
+		}
+		if identity.Cluster != r.Cluster && identity.Cluster != r.ID {
+			return Summary{}, fmt.Errorf("the backup is of cluster %s, and the data folder of another, %s", r.Cluster, identity.Cluster)
+		}
+		return r.readDumps(func(_ string, number int) bool { return number == dump }, sink)
+	}
+	summary, err := read(0, wire.DumpSink{})
+	if err != nil {
+		return nil, err
+	}
+	prefix, err := summary.find(identity.Prefix)
+	if err != nil {
+		return nil, err
+	}
+	taken := prefix.Complete
+	if taken.IsZero() {
+		taken = summary.Began
+	}
+	return &shard.OldRecords{Taken: taken, Each: func(visit func(key string, data []byte) error) error {
+		_, err := read(prefix.dump, wire.DumpSink{Begin: func(wire.DumpHeader) error { return nil }, Add: visit})
+		return err
+	}}, nil
+}
