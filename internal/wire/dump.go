@@ -3,6 +3,7 @@ package wire
 import (
 	"bufio"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,8 +65,12 @@ type DumpEnd struct {
 	Records int64 `json:"records"`
 	// Ahead is the latest entry whose records may be in the dump.
 	Ahead uint64 `json:"ahead"`
-	// Checksum is the CRC-32C of the payloads of all earlier frames.
+	// Checksum is the CRC-32C of the payloads of all earlier frames, and then of Ahead.
 	Checksum uint32 `json:"checksum"`
+}
+
+func withAhead(checksum uint32, ahead uint64) uint32 {
+	return crc32.Update(checksum, castagnoli, binary.BigEndian.AppendUint64(nil, ahead))
 }
 
 // DumpWriter writes one dump.
@@ -118,7 +123,7 @@ func (w *DumpWriter) End(ahead uint64) error {
 	if err := w.flush(); err != nil {
 		return err
 	}
-	w.end.Ahead = ahead
+	w.end.Ahead, w.end.Checksum = ahead, withAhead(w.end.Checksum, ahead)
 	payload, err := json.Marshal(w.end)
 	if err != nil {
 		return err
@@ -154,7 +159,7 @@ func ReadDump(from *bufio.Reader, sink DumpSink) (DumpEnd, error) {
 			err = sink.addAll(payload, &seen)
 		case kind == endMarkFrame && begun:
 			var end DumpEnd
-			if json.Unmarshal(payload, &end) != nil || end.Records != seen.Records || end.Checksum != seen.Checksum {
+			if json.Unmarshal(payload, &end) != nil || end.Records != seen.Records || end.Checksum != withAhead(seen.Checksum, end.Ahead) {
 				return DumpEnd{}, fmt.Errorf("%w: its count or checksum is wrong", ErrDumpDamaged)
 			}
 			return end, nil
