@@ -56,7 +56,7 @@ func readFile(t *testing.T, name string) string {
 	return string(content)
 }
 
-func manual(t *testing.T) string {
+func manual(t *testing.T, page string) string {
 	t.Helper()
-	return readFile(t, testkit.RepoFile("docs/operations.md"))
+	return readFile(t, testkit.RepoFile("docs/"+page+".md"))
 }

@@ -1,9 +1,9 @@
 package ops
 
 import (
-	"encoding/json"
 	"maps"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,6 +48,10 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	}
 	testkit.Equal(t, "the prefix of a key made while alerts fire", createAndVisit()[:1], "a")
 
+	prom.await(firing("BackupOld"))
+	runCommand(t, dir, "backup", "links.backup", "--data", "a")
+	prom.await(`shortring_last_backup_timestamp_seconds > 0 unless on () ` + firing("BackupOld"))
+
 	for _, query := range dashboardQueries(t) {
 		// A rate needs traffic between two scrapes.
 		poll(t, "the dashboard has data for "+query, func() bool {
@@ -73,43 +77,71 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	prom.await(block.remap(`ALERTS{alertstate="firing", alertname="ShortringNodeDown", instance="127.0.0.1:9180"}`))
 }
 
+func TestPrometheusWatchesThreeReplicasFail(t *testing.T) {
+	t.Parallel()
+	block, dir := reservePorts(t), testkit.Dir(t)
+	prom := startPrometheus(t, block)
+	const join = " --join 127.0.0.1:7946 --secret-file box1/cluster-secret"
+	var boxes []*process
+	for _, args := range []string{
+		"--data box1 --listen 127.0.0.1:8080 --cluster-listen 127.0.0.1:7946 --metrics-listen 127.0.0.1:9180",
+		"--data box2 --listen 127.0.0.1:8081 --cluster-listen 127.0.0.1:7948 --metrics-listen 127.0.0.1:9181" + join,
+		"--data box3 --listen 127.0.0.1:8082 --cluster-listen 127.0.0.1:7950 --metrics-listen 127.0.0.1:9182" + join,
+	} {
+		box := start(t, command(t, dir, shortring(t), strings.Fields(block.remap("serve --scrub-interval 1s "+args))...))
+		box.awaitOutput("Metrics are at")
+		boxes = append(boxes, box)
+	}
+	for _, args := range []string{"replica add a 127.0.0.1:7948", "replica add a 127.0.0.1:7950", "link add https://example.com/blog --alias blog"} {
+		runCommand(t, dir, strings.Fields(block.remap(args+" --data box1"))...)
+	}
+	const anyTrouble = `ALERTS{alertname=~"Shortring(NoLeader|RedundancyLost|Replica.*|Damage.*|PrefixDown|RouterCutOff)"}`
+	prom.await(`count(shortring_links == 1) == 3 unless on () ` + anyTrouble)
+	prom.await("sum(" + panelQuery(t, "Links") + ") == 1")
+	prom.await("count(" + panelQuery(t, "Leaders") + ") == 1")
+
+	// The scrub finds each damage, since nobody visits.
+	damageOnBox1 := func() {
+		files, err := filepath.Glob(filepath.Join(dir, "box1/b/*/_/blog"))
+		testkit.Must(t, err)
+		testkit.Equal(t, "the link's files", len(files), 1)
+		testkit.Must(t, os.Truncate(files[0], 10))
+	}
+	damageOnBox1()
+	prom.await(firingForA("DamageFound") + block.remap(` and on (instance) shortring_damaged{instance="127.0.0.1:9180"} == 0`))
+
+	boxes[2].stop(syscall.SIGKILL)
+	prom.await(firingForA("RedundancyLost") + " unless on () " + firingForA("(NoLeader|PrefixDown)"))
+	prom.await(panelQuery(t, "Replicas missing") + " == 1")
+
+	boxes[1].stop(syscall.SIGKILL)
+	prom.await(firingForA("NoLeader") + " unless on () " + firingForA("(RedundancyLost|ReplicaLag|PrefixDown)"))
+	damageOnBox1()
+	prom.await(firingForA("DamageNotMended"))
+}
+
+// runCommand is for a command that must succeed.
+func runCommand(t *testing.T, dir string, args ...string) {
+	t.Helper()
+	if printed, err := command(t, dir, shortring(t), args...).CombinedOutput(); err != nil {
+		t.Fatalf("shortring %q: %v\n%s", args, err, printed)
+	}
+}
+
 func visit(t *testing.T, url string) (status int) {
+	t.Helper()
+	status, _ = redirect(t, url)
+	return status
+}
+
+func redirect(t *testing.T, url string) (status int, location string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	testkit.Must(t, err)
 	response, err := http.DefaultTransport.RoundTrip(request) // a client would follow the redirect
 	testkit.Must(t, err)
 	defer response.Body.Close()
-	return response.StatusCode
-}
-
-// dashboardQueries returns every query, with its variables filled in as Grafana would.
-func dashboardQueries(t *testing.T) (queries []string) {
-	t.Helper()
-	var dashboard struct {
-		Templating struct {
-			List []struct{ Name, Query string }
-		}
-		Panels []struct {
-			Title   string
-			Targets []struct{ Expr string }
-		}
-	}
-	testkit.Must(t, json.Unmarshal([]byte(readFile(t, "grafana/shortring.json")), &dashboard))
-	for _, variable := range dashboard.Templating.List {
-		queries = append(queries, captures(`^label_values\((\w+), job\)$`, variable.Query)...)
-	}
-	testkit.Equal(t, "variables that have a query", len(queries), 1)
-	testkit.Equal(t, "there are panels", len(dashboard.Panels) > 0, true)
-
-	variables := strings.NewReplacer("$job", "shortring", "$__rate_interval", "1m")
-	for _, panel := range dashboard.Panels {
-		testkit.Equal(t, panel.Title+" has a query", len(panel.Targets) > 0, true)
-		for _, target := range panel.Targets {
-			queries = append(queries, variables.Replace(target.Expr))
-		}
-	}
-	return queries
+	return response.StatusCode, response.Header.Get("Location")
 }
 
 // checkMetricsTable holds the manual and the rules against the metrics that nodes really have.
@@ -117,7 +149,7 @@ func checkMetricsTable(t *testing.T, prom prometheus) {
 	t.Helper()
 	metadata := ask[map[string][]struct{}](prom, "metadata")
 	scraped := slices.DeleteFunc(slices.Sorted(maps.Keys(metadata)), func(name string) bool { return !strings.HasPrefix(name, "shortring_") })
-	documented := slices.Compact(slices.Sorted(slices.Values(captures("`(shortring_\\w+)`", manual(t)))))
+	documented := slices.Compact(slices.Sorted(slices.Values(captures("`(shortring_\\w+)`", manual(t, "monitoring")))))
 	testkit.Equal(t, "the manual's metrics", strings.Join(documented, " "), strings.Join(scraped, " "))
 	for _, name := range captures(`[^:](shortring_\w+)`, readFile(t, "prometheus/rules.yml")) {
 		prom.await(name)

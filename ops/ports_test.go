@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"regexp"
+	"strings"
 	"testing"
 
 	"shortring/internal/testkit"
@@ -14,19 +15,20 @@ import (
 // connection takes one while its node restarts.
 const firstPort, blockSize, blocks = 20_000, 32, 350
 
-var loopbackAddress = regexp.MustCompile(`127\.0\.0\.1:\d+`)
+// loopbackAddress also matches a host that ends in a shell's argument.
+var loopbackAddress = regexp.MustCompile(`127\.0\.0\.\$?\d:\d+`)
 
 // ports is a block of free ports.
 type ports struct {
 	base   int
-	mapped map[string]string
+	mapped map[string]int
 }
 
 // reservePorts holds a block's last port until the test ends, which keeps other runs out of the block.
 func reservePorts(t *testing.T) *ports {
 	t.Helper()
 	for _, block := range rand.Perm(blocks) {
-		p := &ports{base: firstPort + block*blockSize, mapped: map[string]string{}}
+		p := &ports{base: firstPort + block*blockSize, mapped: map[string]int{}}
 		claim, err := net.Listen("tcp", p.address(blockSize-1))
 		if err != nil {
 			continue
@@ -58,15 +60,16 @@ func (p *ports) free() bool {
 	return true
 }
 
-// remap moves every address in a text into the block. Each gets two ports, as a cluster address needs.
+// remap moves every port in a text into the block. Each gets two, as a cluster address needs.
 func (p *ports) remap(text string) string {
 	return loopbackAddress.ReplaceAllStringFunc(text, func(address string) string {
-		if p.mapped[address] == "" {
+		host, port, _ := strings.Cut(address, ":")
+		if p.mapped[port] == 0 {
 			if 2*len(p.mapped)+2 >= blockSize {
 				panic("the block of ports is too small")
 			}
-			p.mapped[address] = p.address(2 * len(p.mapped))
+			p.mapped[port] = p.base + 2*len(p.mapped)
 		}
-		return p.mapped[address]
+		return fmt.Sprint(host, ":", p.mapped[port])
 	})
 }

@@ -76,6 +76,11 @@ func (p prometheus) await(query string) {
 	poll(p.t, "Prometheus has "+query, func() bool { return p.has(query) })
 }
 
+// firing takes a pattern for the name.
+func firing(alert string) string {
+	return fmt.Sprintf(`ALERTS{alertstate="firing", alertname=~"Shortring%s"}`, alert)
+}
+
 func firingForA(alert string) string {
-	return fmt.Sprintf(`ALERTS{alertstate="firing", alertname="Shortring%s", prefix="a"}`, alert)
+	return strings.Replace(firing(alert), "{", `{prefix="a", `, 1)
 }

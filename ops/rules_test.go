@@ -20,7 +20,7 @@ func captures(pattern, text string) (found []string) {
 
 func TestPromtoolAcceptsTheConfigAndPassesTheCases(t *testing.T) {
 	t.Parallel()
-	for _, args := range []string{"check config prometheus/prometheus.yml", "test rules prometheus/rules_test.yml"} {
+	for _, args := range []string{"check config prometheus/prometheus.yml", "test rules prometheus/rules_test.yml", "test rules prometheus/days_test.yml"} {
 		// Read here too, or go test would keep its result after an edit.
 		readFile(t, args[strings.LastIndex(args, " ")+1:])
 		if printed, err := exec.Command(testkit.Program(t, "promtool"), strings.Fields(args)...).CombinedOutput(); err != nil {
@@ -31,7 +31,8 @@ func TestPromtoolAcceptsTheConfigAndPassesTheCases(t *testing.T) {
 
 func TestEveryAlertHasCasesAndASection(t *testing.T) {
 	t.Parallel()
-	rules, cases, page := readFile(t, "prometheus/rules.yml"), readFile(t, "prometheus/rules_test.yml"), manual(t)
+	rules, page := readFile(t, "prometheus/rules.yml"), manual(t, "monitoring")
+	cases := readFile(t, "prometheus/rules_test.yml") + readFile(t, "prometheus/days_test.yml")
 	firing := captures(`alertname: (\w+)\s+exp_alerts:\s+- exp_labels`, cases)
 	quiet := captures(`alertname: (\w+),?\s+exp_alerts: \[\]`, cases)
 
@@ -41,7 +42,7 @@ func TestEveryAlertHasCasesAndASection(t *testing.T) {
 		alerts = append(alerts, name)
 		testkit.Equal(t, name+" has a case that fires", slices.Contains(firing, name), true)
 		testkit.Equal(t, name+" has a case that does not", slices.Contains(quiet, name), true)
-		testkit.Equal(t, name+"'s runbook", strings.Join(captures(`runbook: (\S+)`, rule), " "), "docs/operations.md#"+strings.ToLower(name))
+		testkit.Equal(t, name+"'s runbook", strings.Join(captures(`runbook: (\S+)`, rule), " "), "docs/monitoring.md#"+strings.ToLower(name))
 		testkit.Equal(t, name+"'s severity in the manual",
 			strings.ToLower(strings.Join(captures(`### `+name+`\n\n(\w+)\.`, page), " ")), strings.Join(captures(`severity: (\w+)`, rule), " "))
 	}

@@ -12,6 +12,8 @@ import (
 	"shortring/internal/testkit"
 )
 
+const consoleBlock = "(?s)```console\n(.*?)```"
+
 // onlyLooks matches the commands that are repeated until they print what the page shows.
 var onlyLooks = regexp.MustCompile(`^(for [^;]*; do )?(curl|promtool query|shortring status|shortring prefix list)\b`)
 
@@ -21,42 +23,79 @@ type step struct {
 	shown   []string
 }
 
-func TestTheManualsStory(t *testing.T) {
+func TestTheStoryOfMorePrefixes(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"curl", "prometheus", "promtool"} {
 		testkit.Program(t, program)
 	}
-	block, dir := reservePorts(t), testkit.Dir(t)
-	copyConfig(t, dir, block)
-	steps := stepsOf(block.remap(strings.Join(captures("(?s)```console\n(.*?)```", manual(t)), "")))
-	if len(steps) == 0 {
-		t.Fatal("the manual has no commands")
-	}
+	r := newReader(t)
+	copyConfig(t, r.dir, r.block)
+	r.follow(chapter(t, "More prefixes"))
+	testkit.Equal(t, "the story leaves no node running", r.block.free(), true)
+}
 
-	sh := startShell(t, dir)
-	var latest string
+func TestEveryCommandOfTheManualIsInAChapterThatIsRun(t *testing.T) {
+	t.Parallel()
+	inChapters := 0
+	for _, title := range []string{"Three boxes", "Upkeep", "Disasters", "More prefixes"} {
+		inChapters += len(captures(consoleBlock, chapter(t, title)))
+	}
+	testkit.Equal(t, "blocks that are run", inChapters, len(captures(consoleBlock, manual(t, "operations")+manual(t, "monitoring"))))
+}
+
+// chapter returns what stands under a second-level heading of docs/operations.md.
+func chapter(t *testing.T, title string) string {
+	t.Helper()
+	_, text, found := strings.Cut(manual(t, "operations"), "\n## "+title+"\n")
+	testkit.Equal(t, "the manual has "+title, found, true)
+	text, _, _ = strings.Cut(text, "\n## ")
+	return text
+}
+
+// reader types the manual's commands, in a folder and on ports of its own.
+type reader struct {
+	t      *testing.T
+	sh     *shell
+	block  *ports
+	dir    string
+	latest string
+}
+
+func newReader(t *testing.T) *reader {
+	t.Helper()
+	r := &reader{t: t, block: reservePorts(t), dir: testkit.Dir(t)}
+	r.sh = startShell(t, r.dir)
 	t.Cleanup(func() {
 		if t.Failed() {
-			logs, _ := filepath.Glob(filepath.Join(dir, "*.log"))
+			logs, _ := filepath.Glob(filepath.Join(r.dir, "*.log"))
 			for _, log := range logs {
 				t.Logf("%s:\n%s", filepath.Base(log), readFile(t, log))
 			}
-			t.Log(latest)
+			t.Log(r.latest)
 		}
 	})
+	return r
+}
+
+// follow runs the console blocks of a text. A command must succeed unless the manual shows its error.
+func (r *reader) follow(text string) {
+	r.t.Helper()
+	steps := stepsOf(r.block.remap(strings.Join(captures(consoleBlock, text), "")))
+	if len(steps) == 0 {
+		r.t.Fatal("the text has no commands")
+	}
 	for _, s := range steps {
 		asShown := func() bool {
-			printed, succeeded := sh.run(s.command)
-			latest = fmt.Sprintf("$ %s\n%s(succeeded: %v) The manual shows:\n%s", s.command, printed, succeeded, strings.Join(s.shown, "\n"))
-			return s.matches(printed) && succeeded != strings.HasPrefix(printed, "shortring: ")
+			printed, succeeded := r.sh.run(s.command)
+			r.latest = fmt.Sprintf("$ %s\n%s(succeeded: %v) The manual shows:\n%s", s.command, printed, succeeded, strings.Join(s.shown, "\n"))
+			return s.matches(printed) && succeeded != (len(s.shown) > 0 && strings.HasPrefix(s.shown[0], "shortring: "))
 		}
 		if onlyLooks.MatchString(s.command) {
-			poll(t, "the output is as the manual shows", asShown)
+			poll(r.t, "the output is as the manual shows", asShown)
 		} else if !asShown() {
-			t.Fatal("the output is not as the manual shows")
+			r.t.Fatal("the output is not as the manual shows")
 		}
 	}
-	testkit.Equal(t, "the story leaves no node running", block.free(), true)
 }
 
 func stepsOf(transcript string) (steps []step) {

@@ -12,11 +12,13 @@ func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 		metrics <- prometheus.MustNewConstMetric(desc, kind, float64(value), part...)
 	}
 	_, stats := c.figures()
-	send(prometheus.CounterValue, "shortring_damage_found_total", "Damaged records and stores that reads and the scrub have found.", c.damage.total.Load())
+	oneIf := map[bool]int64{true: 1}
+	send(prometheus.CounterValue, "shortring_damage_found_total", "Damaged records and stores that reads and the scrub have found.",
+		c.damage.total.Load()+oneIf[c.damage.inLog.Load()])
 	send(prometheus.GaugeValue, "shortring_loose_links", "Records that are files.", stats.Loose)
 	send(prometheus.GaugeValue, "shortring_loose_limit", "The files past which the packer works, or -1 if it never does.", c.looseLimit)
 	send(prometheus.CounterValue, "shortring_packer_links_total", "Files that the packer has moved to the pack.", stats.Moved)
-	send(prometheus.GaugeValue, "shortring_packer_active", "1 while the packer works.", map[bool]int64{true: 1}[stats.Packing])
+	send(prometheus.GaugeValue, "shortring_packer_active", "1 while the packer works.", oneIf[stats.Packing])
 	bytesIn := func(dir string) int64 { return disk.DirBytes(c.disk.Pebble(), c.folder.Path(dir)) }
 	for part, bytes := range map[string]int64{
 		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": bytesIn(metaDir), "log": bytesIn(logDir),

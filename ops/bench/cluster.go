@@ -32,15 +32,19 @@ func (b *bench) startRoot(ctx context.Context, parent string, cores []int) (*roo
 		path: b.Binary, args: []string{"shard", "--prefix", "a", "--data", "data", "--cluster-listen", anyClusterPort},
 		dir: dir, cores: cores,
 	}
-	r.server, err = b.start(ctx, p, func(context.Context) error {
-		log, err := os.ReadFile(p.logPath())
-		if found := greetingAddress.FindSubmatch(log); found != nil {
-			r.address = string(found[1])
-			return nil
-		}
-		return errors.Join(errors.New("it has not printed its cluster address"), err)
+	r.server, err = b.start(ctx, p, func(context.Context) (err error) {
+		r.address, err = clusterAddress(p.logPath())
+		return err
 	})
 	return r, err
+}
+
+func clusterAddress(logPath string) (string, error) {
+	log, err := os.ReadFile(logPath)
+	if found := greetingAddress.FindSubmatch(log); found != nil {
+		return string(found[1]), nil
+	}
+	return "", errors.Join(errors.New("it has not printed its cluster address"), err)
 }
 
 // startRouter joins a router to the root's cluster.

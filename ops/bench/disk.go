@@ -17,6 +17,13 @@ const (
 	inodesPerLink = 5
 )
 
+func (b *bench) needDisk() error {
+	if b.machine.filesystem == "tmpfs" {
+		return fmt.Errorf("%s is in memory, where nothing is durable: give --dir a folder on a disk", b.Dir)
+	}
+	return nil
+}
+
 func checkRoom(dir string, links uint64) error {
 	var volume unix.Statfs_t
 	if err := unix.Statfs(dir, &volume); err != nil {

@@ -35,7 +35,10 @@ var scenarios = []scenario{
 	{"startup", measureStartup},
 	{"redirects", measureRedirects},
 	{"router", measureRouter},
+	{"failover", measureFailover},
+	{"copies", measureCopies},
 	{"creates", measureCreates},
+	{"replicas", measureReplicatedCreates},
 }
 
 type options struct {
@@ -43,6 +46,7 @@ type options struct {
 	Only     []string      `enum:"${scenarios}" placeholder:"NAME" help:"Run only these of: ${scenarios}."`
 	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
 	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
+	Links    int           `default:"1000000" help:"How many links are copied, backed up and restored. Memory is compared with a tenth of them."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
 }
 

@@ -33,6 +33,10 @@ func (b *bench) startEdge(ctx context.Context, parent string, cores []int, comma
 	if err != nil {
 		return nil, err
 	}
+	return b.startEdgeIn(ctx, dir, cores, command)
+}
+
+func (b *bench) startEdgeIn(ctx context.Context, dir string, cores []int, command []string) (*node, error) {
 	addresses, err := freeAddresses(2)
 	if err != nil {
 		return nil, err

@@ -38,9 +38,13 @@ type contender struct {
 }
 
 func (c *contender) median(of func(sample) float64) float64 {
-	values := make([]float64, len(c.samples))
-	for i, s := range c.samples {
-		values[i] = of(s)
+	return medianOf(c.samples, of)
+}
+
+func medianOf[Round any](rounds []Round, of func(Round) float64) float64 {
+	values := make([]float64, len(rounds))
+	for i, round := range rounds {
+		values[i] = of(round)
 	}
 	return median(values)
 }

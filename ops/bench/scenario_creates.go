@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	_ "embed"
-	"fmt"
 )
 
 const (
@@ -21,8 +20,8 @@ var createScript string
 // measureCreates compares acknowledged creates with PostgreSQL's committed
 // inserts, on the same disk and on all cores.
 func measureCreates(ctx context.Context, b *bench) ([]figure, error) {
-	if b.machine.filesystem == "tmpfs" {
-		return nil, fmt.Errorf("%s is in memory, where nothing is durable: give --dir a folder on a disk", b.Dir)
+	if err := b.needDisk(); err != nil {
+		return nil, err
 	}
 	database, err := b.startPostgres(ctx)
 	if err != nil {
@@ -36,26 +35,10 @@ func measureCreates(ctx context.Context, b *bench) ([]figure, error) {
 		return nil, err
 	}
 
-	batch := 0
-	onCleanDisk := func(round func() (sample, error)) func() (sample, error) {
-		return func() (sample, error) {
-			batch++
-			if err := checkRoom(b.Dir, uint64(boundingCreateRate*b.Duration.Seconds())); err != nil {
-				return sample{}, err
-			}
-			// Or one side would pay for the pages that the other left dirty.
-			if err := flush(b.Dir); err != nil {
-				return sample{}, err
-			}
-			return round()
-		}
-	}
-	ours := &contender{name: "shortring", round: onCleanDisk(func() (sample, error) {
-		creates := load{script: createScript, args: []string{n.token, urlStem(batch)}, cores: b.machine.cores}
-		return n.counted(ctx, linksSeries, func() (sample, error) { return b.wrk(ctx, n.webServer, creates) })
-	})}
-	peer := &contender{name: "PostgreSQL", round: onCleanDisk(func() (sample, error) {
-		return database.insert(ctx, batch, len(b.machine.cores))
+	rounds := &createRounds{bench: b}
+	ours := rounds.against(ctx, "shortring", n)
+	peer := &contender{name: "PostgreSQL", round: rounds.onCleanDisk(func() (sample, error) {
+		return database.insert(ctx, rounds.batch, len(b.machine.cores))
 	})}
 	if err := b.alternate(ours, peer); err != nil {
 		return nil, err
@@ -65,4 +48,32 @@ func measureCreates(ctx context.Context, b *bench) ([]figure, error) {
 		{name: "durable creates, p99", unit: milliseconds, ours: ours.median(sample.p99Millis)},
 		{name: "durable creates, CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
 	}, nil
+}
+
+// createRounds numbers the rounds of a scenario, so that their URLs differ.
+type createRounds struct {
+	*bench
+	batch int
+}
+
+// against has wrk create links on a node.
+func (r *createRounds) against(ctx context.Context, name string, n *node) *contender {
+	return &contender{name: name, round: r.onCleanDisk(func() (sample, error) {
+		creates := load{script: createScript, args: []string{n.token, urlStem(r.batch)}, cores: r.machine.cores}
+		return n.counted(ctx, linksSeries, func() (sample, error) { return r.wrk(ctx, n.webServer, creates) })
+	})}
+}
+
+func (r *createRounds) onCleanDisk(round func() (sample, error)) func() (sample, error) {
+	return func() (sample, error) {
+		r.batch++
+		if err := checkRoom(r.Dir, uint64(boundingCreateRate*r.Duration.Seconds())); err != nil {
+			return sample{}, err
+		}
+		// Or one side would pay for the pages that the other left dirty.
+		if err := flush(r.Dir); err != nil {
+			return sample{}, err
+		}
+		return round()
+	}
 }

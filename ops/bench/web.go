@@ -12,6 +12,9 @@ import (
 
 const requestTimeout = 10 * time.Second
 
+// keptAlive has a connection for every client.
+var keptAlive = &http.Transport{MaxIdleConnsPerHost: clients}
+
 // webServer is a server that answers visits.
 type webServer struct {
 	*server
@@ -45,7 +48,7 @@ func get(ctx context.Context, url string) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	response, err := http.DefaultTransport.RoundTrip(request)
+	response, err := keptAlive.RoundTrip(request)
 	if err != nil {
 		return answer{}, err
 	}

@@ -1,4 +1,4 @@
-# Scrapes the three nodes of the story in docs/operations.md.
+# Scrapes the three nodes of "More prefixes" in docs/operations.md.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

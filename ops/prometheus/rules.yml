@@ -1,27 +1,35 @@
-# A job is one cluster. Each alert has cases in rules_test.yml and a section in
-# docs/operations.md. They share one group, so that each rule sees the present
-# results of those above it.
+# A job is one cluster. Each alert has cases in *_test.yml and a section in
+# docs/monitoring.md. They share one group, so that each rule sees the present
+# results of those above it. Several replicas and routers report each prefix.
 groups:
   - name: shortring
     rules:
-      # Only the root reports it, and the other prefixes go on filling while the root is down.
+      # The root's leader decides by its own, and the other prefixes go on filling while the root is down.
       - record: job:shortring_open_next_at_ratio:max
         expr: |
-          max by (job) (shortring_open_next_at_ratio)
+          max by (job) (shortring_open_next_at_ratio and shortring_replica_leader == 1)
           or max by (job) (last_over_time(shortring_open_next_at_ratio[1d]))
 
       # Every router reports the state, and one that takes a prefix for open puts keys in it.
       - record: prefix:shortring_open:max
         expr: max by (job, prefix) (shortring_prefix_state{state="open"}) == 1
 
+      - record: prefix:shortring_has_leader:max
+        expr: max by (job, prefix) (shortring_prefix_has_leader)
+
       # The terms that can do harm. Records only lengthen the search for a free
       # key, so they stop mattering once no keys are generated in the prefix.
-      - record: prefix_term:shortring_fill_ratio:max
+      # A replica that is copying is left out, or its copy would pass for growth.
+      - record: replica_term:shortring_fill_ratio:max
         expr: |
-          max by (job, prefix, term) (
+          max by (job, prefix, instance, term) (
             shortring_fill_term_ratio{term!="records"}
             or (shortring_fill_term_ratio and on (job, prefix) prefix:shortring_open:max)
           )
+          unless on (job, instance) shortring_replica_copied_ratio < 1
+
+      - record: prefix_term:shortring_fill_ratio:max
+        expr: max by (job, prefix, term) (replica_term:shortring_fill_ratio:max)
 
       # The standbys that the root would open. A dead one has no series, so it drops out.
       - record: job:shortring_ready_standbys:count
@@ -29,17 +37,20 @@ groups:
           count by (job) (
             (max by (job, prefix) (shortring_fill_ratio) < on (job) group_left job:shortring_open_next_at_ratio:max)
             and on (job, prefix) shortring_prefix_state{state="standby"} == 1
-            and on (job, prefix) shortring_shard_writable == 1
-            and on (job, prefix) shortring_below_reserve == 0
+            and on (job, prefix) shortring_replica_leader == 1
+            unless on (job, prefix) shortring_below_reserve == 1
             unless on (job, prefix) prefix:shortring_open:max
           )
 
       # A day's slope evens out day and night. A series that is younger than six hours gives no forecast.
+      # Each replica has its own slope, since the fullest one's jumps when replicas come and go.
       - record: prefix_term:shortring_days_until_full:min
         expr: |
-          clamp_min(1 - prefix_term:shortring_fill_ratio:max, 0)
-            / (deriv(prefix_term:shortring_fill_ratio:max[1d]) * 86400 > 0)
-          and prefix_term:shortring_fill_ratio:max offset 6h
+          min by (job, prefix, term) (
+            clamp_min(1 - replica_term:shortring_fill_ratio:max, 0)
+              / (deriv(replica_term:shortring_fill_ratio:max[1d]) * 86400 > 0)
+            and replica_term:shortring_fill_ratio:max offset 6h
+          )
 
       # A prefix that was sealed for its disk rests at the threshold, so one that
       # is not open alerts only halfway from there to full.
@@ -55,7 +66,7 @@ groups:
           severity: critical
         annotations:
           summary: Prefix {{ $labels.prefix }} is {{ $value | humanizePercentage }} full, by {{ $labels.term }}.
-          runbook: docs/operations.md#shortringfillhigh
+          runbook: docs/monitoring.md#shortringfillhigh
 
       # An open prefix with a standby ready will be sealed in time. One that was
       # sealed within the day still has the slope of when it was open.
@@ -69,7 +80,7 @@ groups:
           severity: warning
         annotations:
           summary: Prefix {{ $labels.prefix }} will be full in {{ $value | printf "%.0f" }} days, by {{ $labels.term }}.
-          runbook: docs/operations.md#shortringfullsoon
+          runbook: docs/monitoring.md#shortringfullsoon
 
       # Only near the threshold, so that one box with room to spare is left in peace.
       - alert: ShortringNoStandby
@@ -82,25 +93,101 @@ groups:
           severity: warning
         annotations:
           summary: Prefix {{ $labels.prefix }} is {{ $value | humanizePercentage }} full, and no standby can take its place.
-          runbook: docs/operations.md#shortringnostandby
+          runbook: docs/monitoring.md#shortringnostandby
 
       - alert: ShortringDiskReserve
-        expr: max by (job, prefix) (shortring_below_reserve) == 1
+        expr: shortring_below_reserve == 1
         for: 1m
         labels:
           severity: critical
         annotations:
-          summary: Prefix {{ $labels.prefix }} is down to its disk reserve, and refuses new links.
-          runbook: docs/operations.md#shortringdiskreserve
+          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} is down to its disk reserve.
+          runbook: docs/monitoring.md#shortringdiskreserve
 
-      - alert: ShortringWritesStopped
-        expr: min by (job, prefix) (shortring_shard_writable) == 0
+      # A prefix that no router hears at all is ShortringPrefixDown.
+      - alert: ShortringNoLeader
+        expr: prefix:shortring_has_leader:max == 0 and on (job, prefix) shortring_prefix_up == 1
         for: 1m
         labels:
           severity: critical
         annotations:
-          summary: Prefix {{ $labels.prefix }} has stopped taking writes.
-          runbook: docs/operations.md#shortringwritesstopped
+          summary: Prefix {{ $labels.prefix }} has no leader, and takes no writes.
+          runbook: docs/monitoring.md#shortringnoleader
+
+      # Routers count, since a dead replica reports nothing. One that is copying
+      # is not missed, or every `replica add` would alert.
+      - alert: ShortringRedundancyLost
+        expr: |
+          max by (job, prefix) (shortring_prefix_replicas{state="wanted"})
+            - max by (job, prefix) (shortring_prefix_replicas{state="current"})
+            - (
+              count by (job, prefix) (shortring_replica_copied_ratio < 1 and shortring_shard_writable == 1)
+              or 0 * prefix:shortring_has_leader:max
+            )
+          > 0
+          and prefix:shortring_has_leader:max == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Prefix {{ $labels.prefix }} lacks {{ $value }} of its replicas.
+          runbook: docs/monitoring.md#shortringredundancylost
+
+      - alert: ShortringReplicaStopped
+        expr: shortring_shard_writable == 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has stopped taking writes.
+          runbook: docs/monitoring.md#shortringreplicastopped
+
+      # A replica that is copying, stopped or without a leader is behind for a reason that is known.
+      - alert: ShortringReplicaLag
+        expr: |
+          shortring_replica_lag_seconds > 5
+          and shortring_replica_copied_ratio == 1
+          and shortring_shard_writable == 1
+          and on (job, prefix) prefix:shortring_has_leader:max == 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} is {{ $value | humanizeDuration }} behind.
+          runbook: docs/monitoring.md#shortringreplicalag
+
+      # Most damage is mended between two scrapes, so this goes by the count. The
+      # second half is for what a new node found before its first scrape.
+      - alert: ShortringDamageFound
+        expr: |
+          increase(shortring_damage_found_total[1d]) > 0
+          or (shortring_damage_found_total > 0 unless shortring_damage_found_total offset 1d)
+        labels:
+          severity: warning
+        annotations:
+          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has found damage within the last day.
+          runbook: docs/monitoring.md#shortringdamagefound
+
+      - alert: ShortringDamageNotMended
+        expr: shortring_damaged > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has damage that no other replica has mended.
+          runbook: docs/monitoring.md#shortringdamagenotmended
+
+      # For a daily backup that may take half a day.
+      - alert: ShortringBackupOld
+        expr: |
+          time() - (max by (job) (shortring_last_backup_timestamp_seconds) > 0) > 36 * 3600
+          or max by (job) (shortring_last_backup_timestamp_seconds) == 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ if $value }}The last backup began {{ $value | humanizeDuration }} ago.{{ else }}No backup has been taken.{{ end }}"
+          runbook: docs/monitoring.md#shortringbackupold
 
       # A dead `serve` box leaves nobody to report 0, so this asks which prefixes
       # there were. A prefix is never removed, so none is missed by mistake.
@@ -113,16 +200,21 @@ groups:
           severity: critical
         annotations:
           summary: No router reaches prefix {{ $labels.prefix }}.
-          runbook: docs/operations.md#shortringprefixdown
+          runbook: docs/monitoring.md#shortringprefixdown
 
+      # A `serve` box that is cut off still hears its own replica, but no leader.
       - alert: ShortringRouterCutOff
-        expr: count by (job, instance) (shortring_prefix_up == 0 and on (job, prefix) shortring_prefix_up == 1)
+        expr: |
+          count by (job, instance) (
+            (shortring_prefix_up == 0 and on (job, prefix) shortring_prefix_up == 1)
+            or (shortring_prefix_has_leader == 0 and on (job, prefix) shortring_prefix_has_leader == 1)
+          )
         for: 2m
         labels:
           severity: warning
         annotations:
           summary: Router {{ $labels.instance }} cannot reach {{ $value }} of the prefixes that others reach.
-          runbook: docs/operations.md#shortringroutercutoff
+          runbook: docs/monitoring.md#shortringroutercutoff
 
       - alert: ShortringNodeDown
         expr: up{job=~"shortring.*"} == 0 or absent(up{job=~"shortring.*"})
@@ -131,7 +223,7 @@ groups:
           severity: warning
         annotations:
           summary: Prometheus cannot scrape {{ or $labels.instance "any node" }}.
-          runbook: docs/operations.md#shortringnodedown
+          runbook: docs/monitoring.md#shortringnodedown
 
       # At the default capacity, chance alone stays under 2%.
       - alert: ShortringCollisionsRising
@@ -144,7 +236,7 @@ groups:
           severity: warning
         annotations:
           summary: In prefix {{ $labels.prefix }}, {{ $value | humanizePercentage }} of writes draw a key that is taken.
-          runbook: docs/operations.md#shortringcollisionsrising
+          runbook: docs/monitoring.md#shortringcollisionsrising
 
       # The least count keeps one failure on a quiet night from paging.
       - alert: ShortringRedirectErrors
@@ -157,7 +249,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $value | humanizePercentage }} of visits fail."
-          runbook: docs/operations.md#shortringredirecterrors
+          runbook: docs/monitoring.md#shortringredirecterrors
 
       # A 99th percentile of fewer than a few hundred visits is just the slowest of them.
       - alert: ShortringSlowRedirects
@@ -171,4 +263,4 @@ groups:
           severity: warning
         annotations:
           summary: On router {{ $labels.instance }}, 1 visit in 100 takes over {{ $value | humanizeDuration }}.
-          runbook: docs/operations.md#shortringslowredirects
+          runbook: docs/monitoring.md#shortringslowredirects

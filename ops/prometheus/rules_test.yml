@@ -1,4 +1,4 @@
-# Cases for `promtool test rules`. Series have a sample a minute unless a case says otherwise.
+# Cases for `promtool test rules`. Those that take days are in days_test.yml.
 rule_files:
   - rules.yml
 
@@ -18,7 +18,7 @@ tests:
       - {eval_time: 30m, alertname: ShortringFillHigh, exp_alerts: []}
       - {eval_time: 30m, alertname: ShortringNoStandby, exp_alerts: []}
       - {eval_time: 30m, alertname: ShortringDiskReserve, exp_alerts: []}
-      - {eval_time: 30m, alertname: ShortringWritesStopped, exp_alerts: []}
+      - {eval_time: 30m, alertname: ShortringReplicaStopped, exp_alerts: []}
       - {eval_time: 30m, alertname: ShortringPrefixDown, exp_alerts: []}
       - {eval_time: 30m, alertname: ShortringNodeDown, exp_alerts: []}
 
@@ -38,7 +38,7 @@ tests:
           - exp_labels: {severity: warning, job: shortring, prefix: a}
             exp_annotations:
               summary: Prefix a is 75% full, and no standby can take its place.
-              runbook: docs/operations.md#shortringnostandby
+              runbook: docs/monitoring.md#shortringnostandby
       - {eval_time: 10m, alertname: ShortringFillHigh, exp_alerts: []}
       - eval_time: 20m
         alertname: ShortringFillHigh
@@ -46,7 +46,7 @@ tests:
           - exp_labels: {severity: critical, job: shortring, prefix: a, term: records}
             exp_annotations:
               summary: Prefix a is 80% full, by records.
-              runbook: docs/operations.md#shortringfillhigh
+              runbook: docs/monitoring.md#shortringfillhigh
 
   - name: the threshold is the root's, even after the root has died
     interval: 1m
@@ -62,14 +62,14 @@ tests:
           - exp_labels: {severity: critical, job: shortring, prefix: b, term: inodes}
             exp_annotations:
               summary: Prefix b is 55% full, by inodes.
-              runbook: docs/operations.md#shortringfillhigh
+              runbook: docs/monitoring.md#shortringfillhigh
       - eval_time: 30m
         alertname: ShortringNoStandby
         exp_alerts:
           - exp_labels: {severity: warning, job: shortring, prefix: b}
             exp_annotations:
               summary: Prefix b is 55% full, and no standby can take its place.
-              runbook: docs/operations.md#shortringnostandby
+              runbook: docs/monitoring.md#shortringnostandby
 
   - name: a higher threshold is followed too
     interval: 1m
@@ -100,7 +100,7 @@ tests:
           - exp_labels: {severity: critical, job: shortring, prefix: a, term: disk}
             exp_annotations:
               summary: Prefix a is 92% full, by disk.
-              runbook: docs/operations.md#shortringfillhigh
+              runbook: docs/monitoring.md#shortringfillhigh
 
   - name: a standby counts until it dies
     interval: 1m
@@ -110,7 +110,7 @@ tests:
       - {series: 'shortring_fill_ratio{job="shortring", prefix="a"}', values: 0.75x30}
       - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="b", state="standby"}', values: 1x30}
       - {series: 'shortring_fill_ratio{job="shortring", prefix="b"}', values: 0.1x15 stale}
-      - {series: 'shortring_shard_writable{job="shortring", prefix="b"}', values: 1x15 stale}
+      - {series: 'shortring_replica_leader{job="shortring", prefix="b"}', values: 1x15 stale}
       - {series: 'shortring_below_reserve{job="shortring", prefix="b"}', values: 0x15 stale}
     alert_rule_test:
       - {eval_time: 15m, alertname: ShortringNoStandby, exp_alerts: []}
@@ -120,9 +120,9 @@ tests:
           - exp_labels: {severity: warning, job: shortring, prefix: a}
             exp_annotations:
               summary: Prefix a is 75% full, and no standby can take its place.
-              runbook: docs/operations.md#shortringnostandby
+              runbook: docs/monitoring.md#shortringnostandby
 
-  - name: a standby does not count if it is full, stopped, short of disk or in another cluster
+  - name: a standby does not count if it is full, has no leader, has a replica short of disk, or is in another cluster
     interval: 1m
     input_series:
       - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x30}
@@ -130,19 +130,20 @@ tests:
       - {series: 'shortring_fill_ratio{job="shortring", prefix="a"}', values: 0.75x30}
       - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="b", state="standby"}', values: 1x30}
       - {series: 'shortring_fill_ratio{job="shortring", prefix="b"}', values: 0.8x30}
-      - {series: 'shortring_shard_writable{job="shortring", prefix="b"}', values: 1x30}
+      - {series: 'shortring_replica_leader{job="shortring", prefix="b"}', values: 1x30}
       - {series: 'shortring_below_reserve{job="shortring", prefix="b"}', values: 0x30}
       - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="c", state="standby"}', values: 1x30}
       - {series: 'shortring_fill_ratio{job="shortring", prefix="c"}', values: 0.1x30}
-      - {series: 'shortring_shard_writable{job="shortring", prefix="c"}', values: 0x30}
+      - {series: 'shortring_replica_leader{job="shortring", prefix="c"}', values: 0x30}
       - {series: 'shortring_below_reserve{job="shortring", prefix="c"}', values: 0x30}
       - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="d", state="standby"}', values: 1x30}
       - {series: 'shortring_fill_ratio{job="shortring", prefix="d"}', values: 0.1x30}
-      - {series: 'shortring_shard_writable{job="shortring", prefix="d"}', values: 1x30}
-      - {series: 'shortring_below_reserve{job="shortring", prefix="d"}', values: 1x30}
+      - {series: 'shortring_replica_leader{job="shortring", prefix="d"}', values: 1x30}
+      - {series: 'shortring_below_reserve{job="shortring", instance="n1", prefix="d"}', values: 0x30}
+      - {series: 'shortring_below_reserve{job="shortring", instance="n2", prefix="d"}', values: 1x30}
       - {series: 'shortring_prefix_state{job="shortring-other", instance="r1", prefix="e", state="standby"}', values: 1x30}
       - {series: 'shortring_fill_ratio{job="shortring-other", prefix="e"}', values: 0.1x30}
-      - {series: 'shortring_shard_writable{job="shortring-other", prefix="e"}', values: 1x30}
+      - {series: 'shortring_replica_leader{job="shortring-other", prefix="e"}', values: 1x30}
       - {series: 'shortring_below_reserve{job="shortring-other", prefix="e"}', values: 0x30}
       - {series: 'shortring_open_next_at_ratio{job="shortring-other"}', values: 0.8x30}
     alert_rule_test:
@@ -152,69 +153,14 @@ tests:
           - exp_labels: {severity: warning, job: shortring, prefix: a}
             exp_annotations:
               summary: Prefix a is 75% full, and no standby can take its place.
-              runbook: docs/operations.md#shortringnostandby
-      - eval_time: 10m
-        alertname: ShortringWritesStopped
-        exp_alerts:
-          - exp_labels: {severity: critical, job: shortring, prefix: c}
-            exp_annotations:
-              summary: Prefix c has stopped taking writes.
-              runbook: docs/operations.md#shortringwritesstopped
+              runbook: docs/monitoring.md#shortringnostandby
       - eval_time: 10m
         alertname: ShortringDiskReserve
         exp_alerts:
-          - exp_labels: {severity: critical, job: shortring, prefix: d}
+          - exp_labels: {severity: critical, job: shortring, instance: n2, prefix: d}
             exp_annotations:
-              summary: Prefix d is down to its disk reserve, and refuses new links.
-              runbook: docs/operations.md#shortringdiskreserve
-
-  - name: a forecast needs six hours, and fewer than 14 days left
-    interval: 5m
-    input_series:
-      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x144}
-      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x144}
-      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="records"}', values: 0.3+0.0002x144}
-      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="disk"}', values: 0.3+0.0001x144}
-      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="inodes"}', values: 0.5-0.0001x144}
-    alert_rule_test:
-      - {eval_time: 5h, alertname: ShortringFullSoon, exp_alerts: []}
-      - eval_time: 12h
-        alertname: ShortringFullSoon
-        exp_alerts:
-          - exp_labels: {severity: warning, job: shortring, prefix: a, term: records}
-            exp_annotations:
-              summary: Prefix a will be full in 12 days, by records.
-              runbook: docs/operations.md#shortringfullsoon
-
-  - name: a prefix that a standby will replace needs no forecast
-    interval: 5m
-    input_series:
-      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x144}
-      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x144}
-      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="records"}', values: 0.3+0.0002x144}
-      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="b", state="standby"}', values: 1x144}
-      - {series: 'shortring_fill_ratio{job="shortring", prefix="b"}', values: 0.1x144}
-      - {series: 'shortring_shard_writable{job="shortring", prefix="b"}', values: 1x144}
-      - {series: 'shortring_below_reserve{job="shortring", prefix="b"}', values: 0x144}
-    alert_rule_test:
-      - {eval_time: 12h, alertname: ShortringFullSoon, exp_alerts: []}
-
-  - name: after a prefix is sealed, only a disk that fills for another day counts
-    interval: 5m
-    input_series:
-      - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.8x420}
-      - {series: 'shortring_prefix_state{job="shortring", instance="r1", prefix="a", state="open"}', values: 1x96 0x324}
-      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="records"}', values: 0.7+0.0002x420}
-      - {series: 'shortring_fill_term_ratio{job="shortring", prefix="a", term="disk"}', values: 0.4+0.0002x420}
-    alert_rule_test:
-      - {eval_time: 12h, alertname: ShortringFullSoon, exp_alerts: []}
-      - eval_time: 35h
-        alertname: ShortringFullSoon
-        exp_alerts:
-          - exp_labels: {severity: warning, job: shortring, prefix: a, term: disk}
-            exp_annotations:
-              summary: Prefix a will be full in 9 days, by disk.
-              runbook: docs/operations.md#shortringfullsoon
+              summary: Replica n2 of prefix d is down to its disk reserve.
+              runbook: docs/monitoring.md#shortringdiskreserve
 
   - name: one router loses a prefix, then both do, then it is back
     interval: 1m
@@ -230,7 +176,7 @@ tests:
           - exp_labels: {severity: warning, job: shortring, instance: r1}
             exp_annotations:
               summary: Router r1 cannot reach 1 of the prefixes that others reach.
-              runbook: docs/operations.md#shortringroutercutoff
+              runbook: docs/monitoring.md#shortringroutercutoff
       - {eval_time: 10m, alertname: ShortringPrefixDown, exp_alerts: []}
       - eval_time: 20m
         alertname: ShortringPrefixDown
@@ -238,7 +184,7 @@ tests:
           - exp_labels: {severity: critical, job: shortring, prefix: b}
             exp_annotations:
               summary: No router reaches prefix b.
-              runbook: docs/operations.md#shortringprefixdown
+              runbook: docs/monitoring.md#shortringprefixdown
       - {eval_time: 20m, alertname: ShortringRouterCutOff, exp_alerts: []}
       - {eval_time: 25m, alertname: ShortringPrefixDown, exp_alerts: []}
 
@@ -255,14 +201,14 @@ tests:
           - exp_labels: {severity: critical, job: shortring, prefix: a}
             exp_annotations:
               summary: No router reaches prefix a.
-              runbook: docs/operations.md#shortringprefixdown
+              runbook: docs/monitoring.md#shortringprefixdown
       - eval_time: 1h
         alertname: ShortringNodeDown
         exp_alerts:
           - exp_labels: {severity: warning, job: shortring, instance: box}
             exp_annotations:
               summary: Prometheus cannot scrape box.
-              runbook: docs/operations.md#shortringnodedown
+              runbook: docs/monitoring.md#shortringnodedown
 
   - name: a dead router is not a dead prefix
     interval: 1m
@@ -284,7 +230,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Prometheus cannot scrape any node.
-              runbook: docs/operations.md#shortringnodedown
+              runbook: docs/monitoring.md#shortringnodedown
 
   - name: collisions count over all routers, but not at the usual share or when they are few
     interval: 1m
@@ -305,7 +251,7 @@ tests:
           - exp_labels: {severity: warning, job: shortring, prefix: a}
             exp_annotations:
               summary: In prefix a, 10% of writes draw a key that is taken.
-              runbook: docs/operations.md#shortringcollisionsrising
+              runbook: docs/monitoring.md#shortringcollisionsrising
 
   - name: visits fail
     interval: 1m
@@ -320,7 +266,7 @@ tests:
           - exp_labels: {severity: critical, job: shortring}
             exp_annotations:
               summary: 5% of visits fail.
-              runbook: docs/operations.md#shortringredirecterrors
+              runbook: docs/monitoring.md#shortringredirecterrors
 
   - name: unknown keys, failures of other routes and a small share are not redirect errors
     interval: 1m
@@ -363,4 +309,175 @@ tests:
           - exp_labels: {severity: warning, job: shortring, instance: slow}
             exp_annotations:
               summary: On router slow, 1 visit in 100 takes over 20ms.
-              runbook: docs/operations.md#shortringslowredirects
+              runbook: docs/monitoring.md#shortringslowredirects
+
+  - name: the fullest of three replicas makes one alert, by the threshold of the root's leader
+    interval: 1m
+    input_series:
+      - {series: 'shortring_open_next_at_ratio{job="shortring", instance="n1", prefix="a"}', values: 0.8x30}
+      - {series: 'shortring_open_next_at_ratio{job="shortring", instance="n2", prefix="a"}', values: 0.95x30}
+      - {series: 'shortring_replica_leader{job="shortring", instance="n1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_replica_leader{job="shortring", instance="n2", prefix="a"}', values: 0x30}
+      - {series: 'shortring_prefix_state{job="shortring", instance="n1", prefix="a", state="open"}', values: 1x30}
+      - {series: 'shortring_fill_term_ratio{job="shortring", instance="n1", prefix="a", term="disk"}', values: 0.3x30}
+      - {series: 'shortring_fill_term_ratio{job="shortring", instance="n2", prefix="a", term="disk"}', values: 0.81x30}
+      - {series: 'shortring_fill_term_ratio{job="shortring", instance="n3", prefix="a", term="disk"}', values: 0.85x30}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: ShortringFillHigh
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, prefix: a, term: disk}
+            exp_annotations:
+              summary: Prefix a is 85% full, by disk.
+              runbook: docs/monitoring.md#shortringfillhigh
+
+  - name: one replica of three dies, then a second, then the last
+    interval: 1m
+    input_series:
+      - {series: 'shortring_prefix_up{job="shortring", instance="r1", prefix="a"}', values: 1x29 0x10}
+      - {series: 'shortring_prefix_has_leader{job="shortring", instance="r1", prefix="a"}', values: 1x19 0x20}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="r1", prefix="a", state="wanted"}', values: 3x40}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="r1", prefix="a", state="current"}', values: 3x9 2x9 0x20}
+      - {series: 'shortring_replica_lag_seconds{job="shortring", instance="n1", prefix="a"}', values: 0x19 60+60x9 stale}
+      - {series: 'shortring_replica_copied_ratio{job="shortring", instance="n1", prefix="a"}', values: 1x29 stale}
+      - {series: 'shortring_shard_writable{job="shortring", instance="n1", prefix="a"}', values: 1x29 stale}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: ShortringRedundancyLost, exp_alerts: []}
+      - {eval_time: 9m, alertname: ShortringReplicaLag, exp_alerts: []}
+      - eval_time: 19m
+        alertname: ShortringRedundancyLost
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: a}
+            exp_annotations:
+              summary: Prefix a lacks 1 of its replicas.
+              runbook: docs/monitoring.md#shortringredundancylost
+      - {eval_time: 19m, alertname: ShortringNoLeader, exp_alerts: []}
+      - {eval_time: 19m, alertname: ShortringPrefixDown, exp_alerts: []}
+      - eval_time: 29m
+        alertname: ShortringNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, prefix: a}
+            exp_annotations:
+              summary: Prefix a has no leader, and takes no writes.
+              runbook: docs/monitoring.md#shortringnoleader
+      - {eval_time: 29m, alertname: ShortringPrefixDown, exp_alerts: []}
+      - {eval_time: 29m, alertname: ShortringRedundancyLost, exp_alerts: []}
+      - {eval_time: 29m, alertname: ShortringReplicaLag, exp_alerts: []}
+      - {eval_time: 39m, alertname: ShortringNoLeader, exp_alerts: []}
+
+  - name: a restart and an election are quiet
+    interval: 1m
+    input_series:
+      - {series: 'shortring_prefix_up{job="shortring", instance="r1", prefix="a"}', values: 1x20}
+      - {series: 'shortring_prefix_has_leader{job="shortring", instance="r1", prefix="a"}', values: 1x9 0 1x9}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="r1", prefix="a", state="wanted"}', values: 3x20}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="r1", prefix="a", state="current"}', values: 3x9 0 2x2 3x6}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ShortringNoLeader, exp_alerts: []}
+      - {eval_time: 13m, alertname: ShortringRedundancyLost, exp_alerts: []}
+
+  - name: a replica that copies is neither missed nor behind, until it stops
+    interval: 1m
+    input_series:
+      - {series: 'shortring_prefix_up{job="shortring", instance="r1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_has_leader{job="shortring", instance="r1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="r1", prefix="a", state="wanted"}', values: 4x30}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="r1", prefix="a", state="current"}', values: 3x30}
+      - {series: 'shortring_replica_lag_seconds{job="shortring", instance="n4", prefix="a"}', values: 0+60x30}
+      - {series: 'shortring_replica_copied_ratio{job="shortring", instance="n4", prefix="a"}', values: 0.5x30}
+      - {series: 'shortring_shard_writable{job="shortring", instance="n4", prefix="a"}', values: 1x14 0x15}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: ShortringRedundancyLost, exp_alerts: []}
+      - {eval_time: 14m, alertname: ShortringReplicaLag, exp_alerts: []}
+      - {eval_time: 14m, alertname: ShortringReplicaStopped, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ShortringRedundancyLost
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: a}
+            exp_annotations:
+              summary: Prefix a lacks 1 of its replicas.
+              runbook: docs/monitoring.md#shortringredundancylost
+      - eval_time: 30m
+        alertname: ShortringReplicaStopped
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: n4, prefix: a}
+            exp_annotations:
+              summary: Replica n4 of prefix a has stopped taking writes.
+              runbook: docs/monitoring.md#shortringreplicastopped
+      - {eval_time: 30m, alertname: ShortringNoLeader, exp_alerts: []}
+
+  - name: a replica lags, but not one that is a little behind or has stopped
+    interval: 1m
+    input_series:
+      - {series: 'shortring_prefix_up{job="shortring", instance="r1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_has_leader{job="shortring", instance="r1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="r1", prefix="a", state="wanted"}', values: 3x30}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="r1", prefix="a", state="current"}', values: 3x30}
+      - {series: 'shortring_replica_lag_seconds{job="shortring", instance="n1", prefix="a"}', values: 0.4x30}
+      - {series: 'shortring_replica_copied_ratio{job="shortring", instance="n1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_shard_writable{job="shortring", instance="n1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_replica_lag_seconds{job="shortring", instance="n2", prefix="a"}', values: 0x9 30x20}
+      - {series: 'shortring_replica_copied_ratio{job="shortring", instance="n2", prefix="a"}', values: 1x30}
+      - {series: 'shortring_shard_writable{job="shortring", instance="n2", prefix="a"}', values: 1x30}
+      - {series: 'shortring_replica_lag_seconds{job="shortring", instance="n3", prefix="a"}', values: 0+60x30}
+      - {series: 'shortring_replica_copied_ratio{job="shortring", instance="n3", prefix="a"}', values: 1x30}
+      - {series: 'shortring_shard_writable{job="shortring", instance="n3", prefix="a"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: ShortringReplicaLag, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ShortringReplicaLag
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: n2, prefix: a}
+            exp_annotations:
+              summary: Replica n2 of prefix a is 30s behind.
+              runbook: docs/monitoring.md#shortringreplicalag
+
+  - name: a box that hears only its own replica is cut off, and the prefix has a leader
+    interval: 1m
+    input_series:
+      - {series: 'shortring_prefix_up{job="shortring", instance="n1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_has_leader{job="shortring", instance="n1", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="n1", prefix="a", state="wanted"}', values: 3x30}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="n1", prefix="a", state="current"}', values: 2x30}
+      - {series: 'shortring_prefix_up{job="shortring", instance="n3", prefix="a"}', values: 1x30}
+      - {series: 'shortring_prefix_has_leader{job="shortring", instance="n3", prefix="a"}', values: 0x30}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="n3", prefix="a", state="wanted"}', values: 3x30}
+      - {series: 'shortring_prefix_replicas{job="shortring", instance="n3", prefix="a", state="current"}', values: 0x30}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: ShortringRouterCutOff
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: n3}
+            exp_annotations:
+              summary: Router n3 cannot reach 1 of the prefixes that others reach.
+              runbook: docs/monitoring.md#shortringroutercutoff
+      - eval_time: 30m
+        alertname: ShortringRedundancyLost
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, prefix: a}
+            exp_annotations:
+              summary: Prefix a lacks 1 of its replicas.
+              runbook: docs/monitoring.md#shortringredundancylost
+      - {eval_time: 30m, alertname: ShortringNoLeader, exp_alerts: []}
+
+  - name: damage from before the first scrape stays unmended
+    interval: 1m
+    input_series:
+      - {series: 'shortring_damage_found_total{job="shortring", instance="n1", prefix="a"}', values: 2x10}
+      - {series: 'shortring_damaged{job="shortring", instance="n1", prefix="a"}', values: 2x10}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: ShortringDamageFound
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: n1, prefix: a}
+            exp_annotations:
+              summary: Replica n1 of prefix a has found damage within the last day.
+              runbook: docs/monitoring.md#shortringdamagefound
+      - {eval_time: 1m, alertname: ShortringDamageNotMended, exp_alerts: []}
+      - eval_time: 10m
+        alertname: ShortringDamageNotMended
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shortring, instance: n1, prefix: a}
+            exp_annotations:
+              summary: Replica n1 of prefix a has damage that no other replica has mended.
+              runbook: docs/monitoring.md#shortringdamagenotmended

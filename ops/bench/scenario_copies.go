@@ -1,0 +1,206 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const (
+	backupFile = "links.backup"
+
+	// peakPollInterval bounds how much of a command's end its peak memory can miss.
+	peakPollInterval = 5 * time.Millisecond
+)
+
+// copying is a box whose links are copied in each of the three ways.
+type copying struct {
+	*scale
+	source *box
+}
+
+// copied is one round of one way.
+type copied struct {
+	took time.Duration
+	// peaks has the resident memory of each of the way's processes, in MiB.
+	peaks []float64
+}
+
+type wayToCopy struct {
+	name      string
+	processes []string
+	round     func(*copying, context.Context) (copied, error)
+}
+
+// Restore reads the file that backup leaves.
+var waysToCopy = []wayToCopy{
+	{"catch-up", []string{"source", "new replica"}, (*copying).catchUp},
+	{"backup", []string{"node", "command"}, (*copying).backUp},
+	{"restore", []string{"command"}, (*copying).restore},
+}
+
+// measureCopies times catch-up, backup and restore, and compares their memory with that for a tenth of the links.
+func measureCopies(ctx context.Context, b *bench) (figures []figure, err error) {
+	if b.Links < leastSize {
+		return nil, fmt.Errorf("--links must be at least %d", leastSize)
+	}
+	if err := errors.Join(b.needDisk(), checkScaleRoom(b.Dir, 2*b.Links)); err != nil {
+		return nil, err
+	}
+	source, err := b.startBox(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	c := &copying{scale: b.loaderOf(source), source: source}
+	few, err := c.measureAt(ctx, b.Links/10)
+	if err != nil {
+		return nil, err
+	}
+	many, err := c.measureAt(ctx, b.Links)
+	if err != nil {
+		return nil, err
+	}
+	for i, way := range waysToCopy {
+		name := fmt.Sprintf("%s of %s", way.name, comma(b.Links))
+		figures = append(figures, figure{name: name + ", links a second", ours: medianOf(many[i], c.rate)})
+		for j, process := range way.processes {
+			peak := func(round copied) float64 { return round.peaks[j] }
+			figures = append(figures, figure{
+				name: name + ", " + process + "'s peak", unit: mebibytes, ours: medianOf(many[i], peak),
+				peer: "of " + comma(b.Links/10) + ":", theirs: medianOf(few[i], peak), target: atMost(512),
+			})
+		}
+	}
+	return figures, nil
+}
+
+func (c *copying) rate(round copied) float64 { return float64(c.size) / round.took.Seconds() }
+
+// measureAt grows the source, and returns the rounds of each way.
+func (c *copying) measureAt(ctx context.Context, size int) ([][]copied, error) {
+	c.say("growing to " + comma(size) + " links")
+	if err := c.bulkLoad(ctx, c.source.token, size-c.size); err != nil {
+		return nil, err
+	}
+	c.size = size
+	if _, err := c.settle(ctx); err != nil {
+		return nil, err
+	}
+	rounds := make([][]copied, len(waysToCopy))
+	for round := 1; round <= c.Rounds; round++ {
+		for i, way := range waysToCopy {
+			result, err := c.afresh(ctx, way)
+			if err != nil {
+				return nil, fmt.Errorf("%s of %s links, round %d: %w", way.name, comma(size), round, err)
+			}
+			rounds[i] = append(rounds[i], result)
+			c.say(fmt.Sprintf("round %d, %s: %s a second", round, way.name, perSecond.format(c.rate(result))))
+		}
+	}
+	return rounds, nil
+}
+
+// afresh restarts the source before a round, so that its peak memory is that round's own.
+func (c *copying) afresh(ctx context.Context, way wayToCopy) (copied, error) {
+	c.source.stop()
+	if err := errors.Join(c.runBox(ctx, c.source, c.source.dir, nil), flush(c.Dir)); err != nil {
+		return copied{}, err
+	}
+	c.node = c.source.scaleNode
+	return way.round(c, ctx)
+}
+
+func (c *copying) catchUp(ctx context.Context) (copied, error) {
+	replica, err := c.startBox(ctx, c.source)
+	if err != nil {
+		return copied{}, err
+	}
+	began := time.Now()
+	if err := c.source.addReplica(ctx, replica); err != nil {
+		return copied{}, err
+	}
+	took := time.Since(began)
+	if err := errors.Join(c.source.notePeak(), replica.notePeak(), c.checkCount(ctx, replica.node)); err != nil {
+		return copied{}, err
+	}
+	if _, err := c.source.client.RemoveReplica(ctx, "a", replica.address); err != nil {
+		return copied{}, err
+	}
+	if _, err := c.source.awaitReplicas(ctx, 1); err != nil {
+		return copied{}, err
+	}
+	replica.stop()
+	return copied{took, []float64{c.source.peakMiB, replica.peakMiB}}, os.RemoveAll(replica.dir)
+}
+
+func (c *copying) backUp(ctx context.Context) (copied, error) {
+	if err := os.RemoveAll(filepath.Join(c.source.dir, backupFile)); err != nil {
+		return copied{}, err
+	}
+	result, err := c.timeCommand(ctx, c.source.dir, "backup", backupFile, "--data", "data")
+	err = errors.Join(err, c.source.notePeak())
+	result.peaks = slices.Insert(result.peaks, 0, c.source.peakMiB)
+	return result, err
+}
+
+func (c *copying) restore(ctx context.Context) (copied, error) {
+	dir, err := c.folder(c.Dir)
+	if err != nil {
+		return copied{}, err
+	}
+	result, err := c.timeCommand(ctx, dir, "restore", filepath.Join(c.source.dir, backupFile), "--data", "data")
+	if err != nil {
+		return copied{}, err
+	}
+	// With no cluster ports, it cannot meet the source.
+	restored, err := c.startEdgeIn(ctx, dir, nil, []string{"serve"})
+	if err != nil {
+		return copied{}, err
+	}
+	err = errors.Join(c.checkCount(ctx, restored), checkWitnesses(ctx, c.stored.witnesses, restored.url))
+	restored.stop()
+	return result, errors.Join(err, os.RemoveAll(dir))
+}
+
+func (c *copying) checkCount(ctx context.Context, n *node) error {
+	links, err := n.metric(ctx, linksSeries)
+	if err == nil && links != c.size {
+		return fmt.Errorf("the copy has %s links", comma(links))
+	}
+	return err
+}
+
+// timeCommand reads the peak while the command runs. The one that the kernel
+// gives at its exit is at least ours, which it had until its exec.
+func (c *copying) timeCommand(ctx context.Context, dir string, args ...string) (copied, error) {
+	ctx, cancel := context.WithTimeout(ctx, replicaTimeout)
+	defer cancel()
+	var printed bytes.Buffer
+	cmd := program{path: c.Binary, args: args, dir: dir}.command(ctx)
+	cmd.Stdout, cmd.Stderr = &printed, &printed
+	began := time.Now()
+	if err := cmd.Start(); err != nil {
+		return copied{}, err
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	for peak := 0.0; ; {
+		select {
+		case err := <-exited:
+			if err != nil {
+				return copied{}, fmt.Errorf("%w\n%s", err, &printed)
+			}
+			return copied{time.Since(began), []float64{peak}}, nil
+		case <-time.After(peakPollInterval):
+			mib, _ := procMiB(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid), "VmHWM") // it may just have ended
+			peak = max(peak, mib)
+		}
+	}
+}
