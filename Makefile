@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build run cluster test lint bench bench-scale
+.PHONY: build run cluster test torture fuzz lint bench bench-scale
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/shortring ./cmd/shortring
@@ -15,6 +15,20 @@ cluster: build
 
 test:
 	go test $(TESTFLAGS) ./...
+
+# 1,000 simulated power cuts, and as root 40 on ext4. For other cuts: make torture SEED=1000
+SEED ?= 1
+torture:
+	go test -count=1 -timeout=1h $(TESTFLAGS) -run PowerCuts -v ./shard -cuts=1000 -seed=$(SEED)
+	go test -count=1 -timeout=1h $(TESTFLAGS) -run PowerCutsOnExt4 -v ./cmd/shortring -cuts=40
+
+# Runs each fuzz target in turn. make test runs only their seeds.
+FUZZTIME ?= 20s
+fuzz:
+	@grep -roE --include=fuzz_test.go '^func Fuzz\w+' . | while IFS=': ' read -r file _ target; do \
+		echo "$$target"; \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "$$(dirname "$$file")" || exit; \
+	done
 
 lint:
 	go vet ./...

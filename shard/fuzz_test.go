@@ -1,0 +1,40 @@
+package shard
+
+import (
+	"bytes"
+	"reflect"
+	"testing"
+
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+)
+
+func FuzzCommands(f *testing.F) {
+	first, err := newRecord("k", 1).Encode()
+	testkit.Must(f, err)
+	second, err := newRecord("k", 2).Encode()
+	testkit.Must(f, err)
+	f.Add(appendWrite(appendWrite(nil, "k", nil, first, true), "k", first, second, false))
+	f.Add(appendWrite(nil, "k", second, nil, false))
+	f.Add(make([]byte, 1<<10))
+	f.Fuzz(func(t *testing.T, entry []byte) {
+		testkit.WithinMemory(t, entry, func() { _, _, _ = decodeCommands(entry) })
+		changes, stored, err := decodeCommands(entry)
+		if err != nil {
+			return
+		}
+		commands, err := wire.Fields(entry, commandFields)
+		testkit.Must(t, err)
+		var again []byte
+		for i, change := range changes {
+			if change.Before.Key != change.After.Key || (len(stored[i]) == 0) != (change.After.Revision == 0) {
+				t.Fatalf("the store would get %q, and the indexes %+v", stored[i], change)
+			}
+			again = appendWrite(again, change.After.Key, commands[i][2], stored[i], change.After.InBulk)
+		}
+		changesAgain, storedAgain, err := decodeCommands(again)
+		if testkit.Must(t, err); !reflect.DeepEqual(changesAgain, changes) || !bytes.Equal(bytes.Join(storedAgain, nil), bytes.Join(stored, nil)) {
+			t.Fatalf("%+v was read back as %+v", changes, changesAgain)
+		}
+	})
+}

@@ -1,0 +1,140 @@
+package powercut
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// files is the disk as Pebble takes it. Reads go straight to the live files.
+type files struct {
+	vfs.FS
+	disk *Disk
+}
+
+// Pebble implements disk.Disk.
+func (d *Disk) Pebble() vfs.FS {
+	return files{FS: d.live, disk: d}
+}
+
+func (f files) set(path string, value *node) {
+	f.disk.kept.set(f.disk.relative(path), value)
+}
+
+// find returns nil above the data folder, where all is durable.
+func (f files) find(path string) *node {
+	if !strings.HasPrefix(path, f.disk.dir) {
+		return nil
+	}
+	return f.disk.kept.find(f.disk.relative(path))
+}
+
+func (f files) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	made := file{disk: f.disk, path: path, kept: &node{}}
+	err := f.disk.change(Create, path, func() (err error) {
+		made.File, err = f.FS.Create(path, category)
+		return err
+	}, func() { f.set(path, made.kept) })
+	if err != nil {
+		return nil, err
+	}
+	return made, nil
+}
+
+func (f files) OpenDir(path string) (vfs.File, error) {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	dir, err := f.FS.OpenDir(path)
+	if kept := f.find(path); err == nil && kept != nil {
+		dir = file{File: dir, disk: f.disk, path: path, kept: kept}
+	}
+	return dir, err
+}
+
+func (f files) mkdir(path string) error {
+	return f.disk.change(Mkdir, path, func() error {
+		if _, err := f.Stat(filepath.Dir(path)); err != nil {
+			return err
+		}
+		if _, err := f.Stat(path); err == nil {
+			return fs.ErrExist
+		}
+		return f.FS.MkdirAll(path, 0)
+	}, func() { f.set(path, newDir()) })
+}
+
+// MkdirAll makes only the last directory, which is all that the stores ever lack.
+func (f files) MkdirAll(path string, _ fs.FileMode) error {
+	if err := f.mkdir(path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+func (f files) Rename(from, to string) error {
+	return f.disk.change(Rename, from, func() error {
+		if _, err := f.Stat(filepath.Dir(to)); err != nil { // the live files would lose the old name
+			return err
+		}
+		return f.FS.Rename(from, to)
+	}, func() {
+		f.set(to, f.find(from))
+		f.set(from, nil)
+	})
+}
+
+func (f files) Remove(path string) error {
+	return f.disk.change(Remove, path, func() error { return f.FS.Remove(path) }, func() { f.set(path, nil) })
+}
+
+// RemoveAll goes file by file, so that a cut can leave half of a directory.
+func (f files) RemoveAll(path string) error {
+	names, _ := f.List(path) // a file has none
+	slices.Sort(names)
+	for _, name := range names {
+		if err := f.RemoveAll(filepath.Join(path, name)); err != nil {
+			return err
+		}
+	}
+	if err := f.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// The stores make no links and write over no file, so a cut's effect on that is not worked out.
+
+func (files) Link(string, string) error { return errors.ErrUnsupported }
+
+func (files) ReuseForWrite(string, string, vfs.DiskWriteCategory) (vfs.File, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (files) OpenReadWrite(string, vfs.DiskWriteCategory, ...vfs.OpenOption) (vfs.File, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (file) WriteAt([]byte, int64) (int, error) { return 0, errors.ErrUnsupported }
+
+// file is a new file, or a directory.
+type file struct {
+	vfs.File
+	disk *Disk
+	path string
+	kept *node
+}
+
+func (f file) Write(content []byte) (written int, err error) {
+	err = f.disk.change(Write, f.path, func() error {
+		written, err = f.File.Write(slices.Clone(content)) // a write may spoil what it is given
+		return err
+	}, func() { f.kept.content = append(f.kept.content, content...) })
+	return written, err
+}
+
+func (f file) Sync() error     { return f.disk.change(Sync, f.path, f.File.Sync, f.kept.sync) }
+func (f file) SyncData() error { return f.Sync() }

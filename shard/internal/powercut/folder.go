@@ -1,0 +1,74 @@
+package powercut
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"shortring/internal/disk"
+)
+
+// folder is the disk as the tree takes it.
+type folder struct {
+	files files
+	dir   string
+}
+
+// OpenFolder implements disk.Disk.
+func (d *Disk) OpenFolder(dir string) (disk.Folder, error) {
+	_, err := d.live.Stat(dir)
+	return folder{files: files{FS: d.live, disk: d}, dir: dir}, err
+}
+
+func (f folder) path(name string) string {
+	return filepath.Join(f.dir, name)
+}
+
+func (f folder) ReadFile(name string) ([]byte, error) {
+	file, err := f.files.Open(f.path(name))
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(file)
+	return content, errors.Join(err, file.Close())
+}
+
+func (f folder) WriteFile(name string, content []byte) error {
+	file, err := f.files.Create(f.path(name), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
+}
+
+func (f folder) ReadDir(name string) (entries []fs.DirEntry, err error) {
+	names, err := f.files.List(f.path(name))
+	slices.Sort(names)
+	for _, entry := range names {
+		if info, err := f.files.Stat(filepath.Join(f.dir, name, entry)); err == nil { // else it has gone since
+			entries = append(entries, fs.FileInfoToDirEntry(info))
+		}
+	}
+	return entries, err
+}
+
+func (f folder) Stat(name string) error {
+	_, err := f.files.Stat(f.path(name))
+	return err
+}
+
+func (f folder) SyncFilesystem() error {
+	d := f.files.disk
+	return d.change(SyncFilesystem, f.dir, func() error { return nil }, d.kept.syncAll)
+}
+
+func (f folder) Rename(from, to string) error { return f.files.Rename(f.path(from), f.path(to)) }
+func (f folder) Mkdir(name string) error      { return f.files.mkdir(f.path(name)) }
+func (f folder) Unlink(name string) error     { return f.files.Remove(f.path(name)) }
+func (f folder) Rmdir(name string) error      { return f.files.Remove(f.path(name)) }
+func (folder) Close() error                   { return nil }

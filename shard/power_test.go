@@ -1,0 +1,385 @@
+package shard
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/fsstore"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+)
+
+var (
+	powerCuts = flag.Int("cuts", 50, "the least number of simulated power cuts")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first run of power cuts")
+)
+
+// cutsPerRun is how many cuts one seed makes, at the least.
+const cutsPerRun = 13
+
+// opsIn is about how many operations each phase has, or how many are worth waiting for in one that repeats.
+var opsIn = map[phase]int{
+	inFirstStart: 90, inCreate: 250, inEdit: 150, inCheckpoint: 60, inPacking: 60, inRecovery: 120,
+	inPull: 400, inPullEnd: 30, inInstall: 2, inReplay: 60, inAllVoters: 200,
+}
+
+// Each seed takes one prefix from its first start to three voters, and cuts the
+// power in every phase on the way. The seed fixes the writes, the settings, the
+// operation that each cut comes at and the damage, but not how goroutines interleave.
+func TestPowerCutsLoseNoAcknowledgedWrite(t *testing.T) {
+	var mu sync.Mutex
+	landed, total := map[phase]int{}, 0
+	t.Cleanup(func() {
+		for _, in := range slices.Sorted(maps.Keys(opsIn)) {
+			if t.Logf("%4d cuts in: %s", landed[in], in); landed[in] == 0 {
+				t.Errorf("no cut came in: %s", in)
+			}
+		}
+		if t.Logf("%4d cuts in all", total); total < *powerCuts {
+			t.Errorf("want %d cuts", *powerCuts)
+		}
+	})
+	for i := range (*powerCuts + cutsPerRun - 1) / cutsPerRun {
+		seed := *firstSeed + uint64(i)
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			defer func() {
+				if t.Failed() {
+					t.Logf("seed %d failed; to run it again: go test ./shard -run PowerCuts -count=10 -seed=%[1]d -cuts=%d", seed, cutsPerRun)
+				}
+			}()
+			newPowerRun(t, seed, func(in phase) {
+				mu.Lock()
+				defer mu.Unlock()
+				landed[in]++
+				total++
+			}).run()
+		})
+	}
+}
+
+// powerRun is the life of one prefix.
+type powerRun struct {
+	*group
+	random  *rand.Rand
+	count   func(phase)
+	boxes   map[*member]*box
+	writers []*cutWriter
+	founder *member
+	// mustPack rules out the loose limits at which the next start would pack nothing.
+	mustPack bool
+}
+
+func newPowerRun(t *testing.T, seed uint64, count func(phase)) *powerRun {
+	t.Helper()
+	r := &powerRun{random: rand.New(rand.NewPCG(seed, 0)), count: count, boxes: map[*member]*box{}}
+	r.group = &group{t: t, configure: r.configure}
+	for i := range uint64(3) {
+		r.writers = append(r.writers, &cutWriter{random: rand.New(rand.NewPCG(seed, 1+i)), acknowledged: map[string]link.Record{}})
+	}
+	return r
+}
+
+func (r *powerRun) run() {
+	r.cut(inFirstStart, r.cutFirstStart)
+	r.startFounder()
+	r.compare()
+
+	amidWrites := r.shuffled(inCreate, inEdit, inCheckpoint, inCheckpoint, inPacking)
+	cutTwice := r.random.IntN(len(amidWrites))
+	r.writeUntil(inNoPhase, "there is something to lose", r.founder.appliedPast(10))
+	for i, in := range amidWrites {
+		r.cut(in, func(nth int) bool { return r.cutWrites(in, nth) })
+		if i == cutTwice {
+			r.cut(inRecovery, func(nth int) bool { return r.cutRecovery(r.founder, nth) })
+		}
+		r.startAll()
+		r.compare()
+	}
+
+	// The founder stays the only voter, so that writes go on while the others are away.
+	var replica *member
+	for i, in := range r.shuffled(inPull, inPullEnd, inInstall, inReplay) {
+		if i%2 == 0 {
+			replica = r.startSpare()
+		}
+		r.cut(in, func(nth int) bool { return r.cutCatchUp(replica, in, nth) })
+		r.startAll()
+		r.compare()
+	}
+
+	r.change(func(entry *cluster.Prefix) { entry.Nodes, entry.ReadOnly = entry.Replicas(), nil })
+	r.awaitSettled()
+	r.cut(inAllVoters, r.cutAllVoters)
+	r.cut(inRecovery, func(nth int) bool { return r.cutRecovery(r.members[r.random.IntN(len(r.members))], nth) })
+	r.startAll()
+	r.compare()
+}
+
+func (r *powerRun) shuffled(phases ...phase) []phase {
+	r.random.Shuffle(len(phases), func(i, j int) { phases[i], phases[j] = phases[j], phases[i] })
+	return phases
+}
+
+// configure draws new settings at each start, so that links lie in both tiers and move between them.
+func (r *powerRun) configure(m *member, config *Config) {
+	if r.boxes[m] == nil {
+		r.boxes[m] = &box{}
+	}
+	r.boxes[m].plugIn(m, config)
+	limits := []int64{4, 12, 0, 1000, fsstore.NeverPack}
+	if r.mustPack {
+		limits = limits[:2]
+	}
+	config.LooseLimit, config.CheckpointBytes = &limits[r.random.IntN(len(limits))], 2<<10<<r.random.IntN(4)
+	config.ReserveBytes = 16 << 10 // it also bounds the log that is kept for a replica that is away
+}
+
+// cut draws an operation of a phase. If the phase is over before that, it tries again with an earlier one.
+func (r *powerRun) cut(in phase, try func(nth int) (landed bool)) {
+	r.t.Helper()
+	for nth := 1 + r.random.IntN(opsIn[in]); nth > 0; nth /= 2 {
+		r.t.Logf("the power is to go at operation %d of: %s", nth, in)
+		if try(nth) {
+			r.count(in)
+			return
+		}
+	}
+	r.t.Fatalf("no operation is made in: %s", in)
+}
+
+// restore stops what is left running of a replica that has lost its power, and gives that back.
+func (r *powerRun) restore(m *member) {
+	r.t.Helper()
+	if m.Shard != nil {
+		m.stop()
+	}
+	testkit.Must(r.t, r.boxes[m].restore(r.random))
+}
+
+func (r *powerRun) startAll() {
+	r.t.Helper()
+	for _, m := range r.members {
+		if m.Shard == nil {
+			m.start()
+		}
+	}
+}
+
+// cutFirstStart does not use the group's start, since only here may Open fail.
+func (r *powerRun) cutFirstStart(nth int) bool {
+	m := &member{group: r.group, dir: testkit.Dir(r.t)}
+	folder, err := cluster.OpenFolder(m.dir)
+	testkit.Must(r.t, err)
+	testkit.Must(r.t, folder.Found())
+	m.id, r.founder, r.members = folder.Identity.Node, m, []*member{m}
+
+	logger := testkit.Logger(r.t)
+	config := Config{Folder: folder, Catalog: cluster.OpenCopy(folder, logger), Logger: logger, Metrics: prometheus.NewRegistry()}
+	r.configure(m, &config)
+	b := r.boxes[m]
+	b.enter(inFirstStart)
+	b.arm(inFirstStart, nth)
+	s, err := Open(r.t.Context(), config)
+	if err == nil {
+		err = errors.Join(r.found(s), s.Close())
+	}
+	if testkit.Must(r.t, folder.Close()); !b.disarm() {
+		testkit.Must(r.t, err)
+		return false
+	}
+	r.restore(m)
+	return true
+}
+
+// found writes the first catalog when the daemon would.
+func (r *powerRun) found(s *Shard) error {
+	if !s.Fresh() || s.catalog.Current() != nil {
+		return nil
+	}
+	return wire.WriteCatalog(r.t.Context(), s, cluster.NewCatalog(s.node, "secret", time.Now()))
+}
+
+func (r *powerRun) startFounder() {
+	r.t.Helper()
+	r.founder.start()
+	testkit.Must(r.t, r.found(r.founder.Shard))
+	if r.founder.catalog.Current() == nil {
+		r.t.Fatal("the founder has no catalog, and may not write one")
+	}
+}
+
+func (r *powerRun) cutWrites(in phase, nth int) bool {
+	b, work := r.boxes[r.founder], in
+	if b.enter(in); in != inCreate && in != inEdit {
+		b.enter(inCreate)
+		work = inNoPhase
+	}
+	if r.mustPack = in == inPacking; r.mustPack {
+		r.founder.stop()
+		r.founder.start()
+		r.mustPack = false
+	}
+	b.arm(in, nth)
+	r.writeUntil(work, "the power goes", func() bool { return !b.disk.On() })
+	r.restore(r.founder)
+	return true
+}
+
+// cutRecovery starts a replica that has lost its power, and cuts that again.
+func (r *powerRun) cutRecovery(m *member, nth int) bool {
+	b := r.boxes[m]
+	b.enter(inRecovery)
+	b.arm(inRecovery, nth)
+	m.start()
+	landed := b.disarm()
+	b.disk.Cut()
+	r.restore(m)
+	return landed
+}
+
+// cutCatchUp has a replica pull while writes go on: as a newcomer, or after the log has left it behind.
+func (r *powerRun) cutCatchUp(m *member, in phase, nth int) bool {
+	b, newcomer := r.boxes[m], !r.founder.entry().Has(m.id)
+	if !newcomer {
+		r.leaveBehind(m)
+	}
+	b.enter(inPull)
+	b.arm(in, nth)
+	if newcomer {
+		r.add(m, true)
+	} else {
+		m.start()
+	}
+	// Catching up ends with an entry that was written after the replica came into the group.
+	var goal uint64
+	r.writeUntil(inNoPhase, "the power goes, or the replica has caught up", func() bool {
+		if goal == 0 && m.standing().Role == wire.Current {
+			goal = r.founder.applied.Load() + 1
+		}
+		return !b.disk.On() || goal > 0 && m.applied.Load() >= goal
+	})
+	if !b.disarm() {
+		return false
+	}
+	r.restore(m)
+	return true
+}
+
+func (r *powerRun) leaveBehind(m *member) {
+	r.t.Helper()
+	m.stop()
+	r.founder.stop() // it forgets the lease of the last pull
+	r.founder.start()
+	reached := r.founder.applied.Load()
+	r.writeUntil(inNoPhase, "the log has moved on", func() bool { return r.founder.state().Snapshots[0].Applied > reached })
+}
+
+func (r *powerRun) cutAllVoters(nth int) bool {
+	all := r.members
+	r.random.Shuffle(len(all), func(i, j int) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		all[i], all[j] = all[j], all[i]
+	})
+	b := r.boxes[all[0]]
+	b.enter(inAllVoters)
+	b.arm(inAllVoters, nth, r.boxes[all[1]], r.boxes[all[2]])
+	r.writeUntil(inNoPhase, "the power goes", func() bool { return !b.disk.On() })
+	for _, m := range all {
+		m.stop()
+	}
+	for _, m := range all {
+		r.restore(m)
+	}
+	return true
+}
+
+func (m *member) appliedPast(entries uint64) func() bool {
+	goal := m.applied.Load() + entries
+	return func() bool { return m.applied.Load() > goal }
+}
+
+// writeUntil creates, edits, or with no phase does both.
+func (r *powerRun) writeUntil(work phase, what string, done func() bool) {
+	r.t.Helper()
+	var voters []*Shard
+	for _, m := range r.reachable() {
+		if slices.Contains(r.founder.entry().Nodes, m.id) {
+			voters = append(voters, m.Shard)
+		}
+	}
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	powerOn := r.boxes[r.founder].disk.On
+	for _, w := range r.writers {
+		running.Go(func() {
+			if err := w.run(ctx, voters, work, powerOn); err != nil {
+				r.t.Error(err)
+			}
+		})
+	}
+	testkit.Eventually(r.t, what, func() bool { return r.t.Failed() || done() })
+	if r.t.Failed() {
+		r.t.FailNow()
+	}
+}
+
+// compare holds every replica against the writers' lists.
+func (r *powerRun) compare() {
+	r.t.Helper()
+	r.change(func(*cluster.Prefix) {}) // it waits for all earlier writes, so none lands later
+	r.awaitSettled()
+	r.want = map[string]link.Record{}
+	for _, w := range r.writers {
+		w.settle(r.t, r.leader().Shard)
+		maps.Copy(r.want, w.acknowledged)
+	}
+	for _, m := range r.members {
+		r.compareStore(m)
+		b := r.boxes[m]
+		b.mu.Lock()
+		testkit.Equal(r.t, "the indexes were rebuilt, which no cut should call for", b.rebuilt, false)
+		b.mu.Unlock()
+	}
+	if !r.t.Failed() {
+		r.check()
+	}
+	if r.t.Failed() {
+		r.t.FailNow()
+	}
+}
+
+// compareStore wants each acknowledged record byte for byte, and no other.
+func (r *powerRun) compareStore(m *member) {
+	r.t.Helper()
+	ctx, release, err := m.useAtLength(r.t.Context())
+	testkit.Must(r.t, err)
+	defer release()
+	missing := maps.Clone(r.want)
+	testkit.Must(r.t, m.walk(ctx, cluster.AllPrefixes, func(key string, data []byte) error {
+		want, err := missing[key].Encode()
+		if delete(missing, key); !bytes.Equal(data, want) && key != cluster.CatalogKey {
+			r.t.Errorf("node %s has %s as %q, and it was acknowledged as %q", m.id, key, data, want)
+		}
+		return err
+	}))
+	if len(missing) > 0 {
+		r.t.Errorf("node %s has lost %v", m.id, slices.Sorted(maps.Keys(missing)))
+	}
+}
