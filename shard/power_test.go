@@ -32,7 +32,7 @@ const cutsPerRun = 13
 
 // opsIn is about how many operations each phase has, or how many are worth waiting for in one that repeats.
 var opsIn = map[phase]int{
-	inFirstStart: 90, inCreate: 250, inEdit: 150, inCheckpoint: 60, inPacking: 60, inRecovery: 120,
+	inFirstStart: 90, inCreate: 250, inEdit: 150, inCheckpoint: 60, inPacking: 60, inRecovery: 70,
 	inPull: 400, inPullEnd: 30, inInstall: 2, inReplay: 60, inAllVoters: 200,
 }
 

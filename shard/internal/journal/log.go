@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-msgpack/v2/codec"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
@@ -55,6 +56,27 @@ func OpenStore(dir string, readOnly bool) (Store, error) {
 		return nil, errors.Join(err, store.Close())
 	}
 	return store, nil
+}
+
+// checkedStore fails to read an entry of raft's own that is damaged. Those have no
+// checksum, and raft panics at one that it cannot decode.
+type checkedStore struct{ Store }
+
+func (s checkedStore) GetLog(index uint64, into *raft.Log) error {
+	if err := s.Store.GetLog(index, into); err != nil {
+		return err
+	}
+	sound := into.Type == raft.LogCommand
+	switch into.Type {
+	case raft.LogNoop, raft.LogBarrier:
+		sound = len(into.Data) == 0 // else it was a command, which must not be skipped
+	case raft.LogConfiguration:
+		sound = codec.NewDecoderBytes(into.Data, &msgpack).Decode(&raft.Configuration{}) == nil
+	}
+	if !sound || into.Index != index {
+		return errors.New("its index, kind or members cannot be right")
+	}
+	return nil
 }
 
 // Claim says why a group is to take the place of the one that the catalog names.
@@ -119,7 +141,7 @@ func ReadLog(store Store) (*Log, error) {
 	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		return nil, errors.Join(fmt.Errorf("read the log's state: %w", err), store.Close())
 	}
-	l := &Log{store: store}
+	l := &Log{store: checkedStore{store}}
 	l.state.Store(&state)
 	return l, nil
 }
