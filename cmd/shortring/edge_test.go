@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -21,7 +22,12 @@ type edge struct {
 
 func edgeOf(t *testing.T, c *testCluster, router *process) edge {
 	t.Helper()
-	e := edge{t: t, router: router, admin: c.clientOf(router), visitor: &http.Transport{}}
+	return newEdge(t, router, c.clientOf(router))
+}
+
+func newEdge(t *testing.T, router *process, admin *api.Client) edge {
+	t.Helper()
+	e := edge{t: t, router: router, admin: admin, visitor: &http.Transport{}}
 	t.Cleanup(e.visitor.CloseIdleConnections)
 	return e
 }
@@ -51,12 +57,22 @@ func sightOf(page string) sight {
 
 func (e edge) visit(key string) sight {
 	e.t.Helper()
-	request, err := http.NewRequestWithContext(e.t.Context(), http.MethodGet, e.router.URL+"/"+key, nil)
+	got, err := tryVisit(e.t.Context(), e.visitor, e.router.URL+"/"+key)
 	testkit.Must(e.t, err)
-	response, err := e.visitor.RoundTrip(request)
-	testkit.Must(e.t, err)
+	return got
+}
+
+func tryVisit(ctx context.Context, visitor *http.Transport, url string) (sight, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return sight{}, err
+	}
+	response, err := visitor.RoundTrip(request)
+	if err != nil {
+		return sight{}, err
+	}
 	defer response.Body.Close()
-	return sight{status: response.StatusCode, location: response.Header.Get("Location"), retryAfter: response.Header.Get("Retry-After")}
+	return sight{status: response.StatusCode, location: response.Header.Get("Location"), retryAfter: response.Header.Get("Retry-After")}, nil
 }
 
 // wantNow checks the very next answer.
@@ -94,6 +110,15 @@ func (e edge) awaitStream(prefix string, heard bool) {
 	e.router.await("the stream of prefix "+prefix+" begins or ends", func() bool {
 		up, known := scrape(e.t, e.router)[`shortring_prefix_up{prefix="`+prefix+`"}`]
 		return known && (up == 1) == heard
+	})
+}
+
+// awaitReplicas waits until the router hears the root's leader, and so many replicas that have every write.
+func (e edge) awaitReplicas(count float64) {
+	e.t.Helper()
+	e.router.await("it hears the root's replicas", func() bool {
+		metrics := scrape(e.t, e.router)
+		return metrics[`shortring_prefix_has_leader{prefix="a"}`] == 1 && metrics[`shortring_prefix_replicas{prefix="a",state="current"}`] == count
 	})
 }
 

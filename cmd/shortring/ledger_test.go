@@ -98,7 +98,12 @@ func (l *ledger) park(t *testing.T, client *api.Client, count int) {
 // check holds the lists and a visit to each key against the ledger.
 func (l *ledger) check(t *testing.T, c *testCluster) {
 	t.Helper()
-	client, visitor := c.client(), dial(t, c.router.URL)
+	l.checkAt(t, c.router, c.client())
+}
+
+func (l *ledger) checkAt(t *testing.T, router *process, client *api.Client) {
+	t.Helper()
+	visitor := dial(t, router.URL)
 	listed := map[string]api.Link{}
 	for _, state := range []string{"", "deleted"} {
 		for _, link := range wholeList(t, client, api.LinkQuery{State: state, Limit: 1000}, func() {}) {

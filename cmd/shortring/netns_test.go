@@ -7,11 +7,11 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -36,6 +36,7 @@ func newLAN(t *testing.T) lan {
 	}
 	t.Cleanup(func() { l.ip("netns", "delete", l.name) })
 	l.ip("-n", l.name, "link", "add", "hub", "up", "type", "bridge")
+	l.ip("-n", l.name, "link", "add", "island", "up", "type", "bridge")
 	return l
 }
 
@@ -70,24 +71,57 @@ func (l lan) cut(number string) {
 	l.ip("-n", l.name, "link", "set", "port"+number, "nomaster")
 }
 
-// serve starts a shard and a router on a host, where the test reaches them even when it is cut off.
+// maroon cuts hosts off from the rest, but not from each other.
+func (l lan) maroon(numbers ...string) {
+	l.t.Helper()
+	for _, number := range numbers {
+		l.ip("-n", l.name, "link", "set", "port"+number, "master", "island")
+	}
+}
+
 func (l lan) serve(number string, args ...string) *process {
 	l.t.Helper()
+	return l.start(number, "serve", args...)
+}
+
+// start starts a daemon on a host. The test reaches it at the same URLs after every start, and even when it is cut off.
+func (l lan) start(number, command string, args ...string) *process {
+	l.t.Helper()
+	const public, monitor = "127.0.0.1:8080", "127.0.0.1:9090" // on the host's own loopback
+	publicURL, metricsURL := l.tunnel(number, public), l.tunnel(number, monitor)+"/metrics"
 	node := newProcess(l.t, slices.Concat([]string{
-		"netns", "exec", l.name + number, "shortring", "serve", "--metrics-listen", anyPort,
+		"netns", "exec", l.name + number, "shortring", command, "--listen", public, "--metrics-listen", monitor,
 		"--cluster-listen", "0.0.0.0:7946", "--advertise", "192.0.2." + number,
 	}, args)...)
-	node.program = "ip"
+	node.program, node.afterStart = "ip", func() { node.URL, node.MetricsURL = publicURL, metricsURL }
 	node.start()
-	node.URL, node.MetricsURL = l.tunnel(number, node.URL), l.tunnel(number, node.MetricsURL)
 	return node
 }
 
-// tunnel returns a URL on the test's own loopback for one on a host's.
+// startTrio returns three boxes that all vote, and a router. The i-th of them is on host i+1.
+func (l lan) startTrio() (c *trio, router *process) {
+	l.t.Helper()
+	for _, number := range []string{"1", "2", "3", "4"} {
+		l.addHost(number)
+	}
+	first := l.serve("1")
+	c = &trio{tb: l.t, boxes: []*process{first}, token: first.adminToken()}
+	join := []string{"--join", first.ClusterAddress, "--secret-file", c.secretFile()}
+	c.addReplica(l.serve("2", join...), false)
+	c.addReplica(l.serve("3", join...), false)
+	router = l.start("4", "router", join...)
+	c.edgeOf(l.t, router).awaitReplicas(3)
+	return c, router
+}
+
+func hostOf(node *process) string {
+	host, _, _ := net.SplitHostPort(node.ClusterAddress)
+	return strings.TrimPrefix(host, "192.0.2.")
+}
+
+// tunnel returns a URL on the test's own loopback for an address on a host's.
 func (l lan) tunnel(number, inside string) string {
 	l.t.Helper()
-	target, err := url.Parse(inside)
-	testkit.Must(l.t, err)
 	listener, err := net.Listen("tcp", anyPort)
 	testkit.Must(l.t, err)
 	var relays sync.WaitGroup
@@ -102,22 +136,24 @@ func (l lan) tunnel(number, inside string) string {
 	relays.Go(func() {
 		// The thread is never unlocked, so it ends with this goroutine, and no other runs in the namespace.
 		runtime.LockOSThread()
-		err := enterNamespace(l.name + number)
-		for err == nil {
-			var outer, inner net.Conn
-			if outer, err = listener.Accept(); err != nil {
+		if err := enterNamespace(l.name + number); err != nil {
+			l.t.Error(err)
+			return
+		}
+		for {
+			outer, err := listener.Accept()
+			if err != nil {
 				return
 			}
-			if inner, err = net.Dial("tcp", target.Host); err == nil {
+			if inner, err := net.Dial("tcp", inside); err == nil {
 				relays.Go(func() { relay(outer, inner) })
 				relays.Go(func() { relay(inner, outer) })
 			} else {
-				_ = outer.Close()
+				_ = outer.Close() // the daemon is down
 			}
 		}
-		l.t.Error(errors.Join(err, listener.Close()))
 	})
-	return "http://" + listener.Addr().String() + target.Path
+	return "http://" + listener.Addr().String()
 }
 
 func enterNamespace(name string) error {
@@ -182,4 +218,30 @@ func TestCutLinkHealsByItself(t *testing.T) {
 		side.edit(key, "together")
 		owner.await(key, sightOf("together"))
 	}
+}
+
+func TestEditShowsOnARouterWhoseReplicaIsCutOffFromTheOthers(t *testing.T) {
+	t.Parallel()
+	network := newLAN(t)
+	c, router := network.startTrio()
+	leader, followers := c.awaitHealthy()
+	near := followers[0]
+	for _, node := range []*process{near, router} {
+		node.stop()
+		node.setFlag("--zone", "far")
+		node.start()
+	}
+	front, writer := c.edgeOf(t, router), c.edgeOf(t, leader)
+	writer.create("hot")
+	front.awaitReplicas(3)
+	front.cache("hot", sightOf("hot"))
+
+	// The router still hears its replica's beats, so only the replica can tell it to look elsewhere.
+	for _, other := range []*process{leader, followers[1]} {
+		network.ip("-n", network.name+hostOf(near), "route", "add", "blackhole", "192.0.2."+hostOf(other))
+	}
+	writer.edit("hot", "edited")
+	writer.create("new")
+	front.wantNow("new", sightOf("new"))
+	front.await("hot", sightOf("edited"))
 }

@@ -39,6 +39,8 @@ type process struct {
 	streams string
 	cmd     *exec.Cmd
 	exited  chan struct{}
+	// afterStart, if it is set, corrects what the daemon announced.
+	afterStart func()
 }
 
 // newProcess prepares a daemon that will run in a new folder.
@@ -86,6 +88,9 @@ func (p *process) start() {
 	p.tb.Helper()
 	p.spawn("--json")
 	p.await("it announces itself", func() bool { return json.Unmarshal([]byte(p.stdout()), p) == nil })
+	if p.afterStart != nil {
+		p.afterStart()
+	}
 }
 
 // spawn is start without the wait. Logs add up over starts; stdout does not.
@@ -217,4 +222,10 @@ func (p *process) resume() {
 func writeFile(tb testing.TB, name, content string) {
 	tb.Helper()
 	testkit.Must(tb, os.WriteFile(name, []byte(content), 0o600))
+}
+
+func eachOf(nodes []*process, do func(*process)) {
+	for _, node := range nodes {
+		do(node)
+	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
@@ -17,11 +18,17 @@ type trio struct {
 	token string
 }
 
+// startAlone returns a trio that has only its first box so far.
+func startAlone(tb testing.TB, args ...string) *trio {
+	tb.Helper()
+	first := startDaemon(tb, slices.Concat([]string{"serve", "--cluster-listen", testkit.OwnAddress(tb), "--metrics-listen", anyPort}, args)...)
+	return &trio{tb: tb, boxes: []*process{first}, token: first.adminToken()}
+}
+
 // startTrio returns three boxes that all vote.
 func startTrio(tb testing.TB, args ...string) *trio {
 	tb.Helper()
-	first := startDaemon(tb, slices.Concat([]string{"serve", "--cluster-listen", testkit.OwnAddress(tb), "--metrics-listen", anyPort}, args)...)
-	c := &trio{tb: tb, boxes: []*process{first}, token: first.adminToken()}
+	c := startAlone(tb, args...)
 	for range 2 {
 		c.addReplica(c.startBox(args...), false)
 	}
@@ -43,6 +50,9 @@ func (c *trio) newMember(args ...string) *process {
 func (c *trio) secretFile() string {
 	if i := slices.Index(c.boxes[0].args, "--secret-file"); i >= 0 {
 		return c.boxes[0].path(c.boxes[0].args[i+1])
+	}
+	if i := slices.Index(c.boxes[0].args, "--data"); i >= 0 {
+		return c.boxes[0].path(c.boxes[0].args[i+1] + "/" + cluster.SecretFile)
 	}
 	return c.boxes[0].path("data/" + cluster.SecretFile)
 }
@@ -108,6 +118,11 @@ func (c *trio) clientOf(router *process) *api.Client {
 	return client
 }
 
+func (c *trio) edgeOf(t *testing.T, router *process) edge {
+	t.Helper()
+	return newEdge(t, router, c.clientOf(router))
+}
+
 // awaitRoot waits until the root, as a box that is running reports it, passes.
 func (c *trio) awaitRoot(what string, passes func(api.Prefix) bool) (root api.Prefix) {
 	c.tb.Helper()
@@ -117,7 +132,11 @@ func (c *trio) awaitRoot(what string, passes func(api.Prefix) bool) (root api.Pr
 		if err == nil {
 			root = all.Items[0]
 		}
-		return err == nil && passes(root)
+		if err == nil && passes(root) {
+			return true
+		}
+		time.Sleep(50 * time.Millisecond) // each try costs every replica a call
+		return false
 	})
 	return root
 }
@@ -125,13 +144,30 @@ func (c *trio) awaitRoot(what string, passes func(api.Prefix) bool) (root api.Pr
 // awaitHealthy returns the leader and the others, once every replica has every write.
 func (c *trio) awaitHealthy() (leader *process, followers []*process) {
 	c.tb.Helper()
-	root := c.awaitRoot("the root is healthy", func(root api.Prefix) bool {
-		return root.Problem == "" && !slices.ContainsFunc(root.Nodes, func(replica api.Replica) bool {
-			return replica.Role == api.RoleBehind || replica.Applied != root.Nodes[0].Applied
-		})
+	return byRole(c.boxes, c.awaitRoot("the root is healthy", func(root api.Prefix) bool {
+		return keepsUp(root) && !slices.ContainsFunc(root.Nodes, func(replica api.Replica) bool { return replica.Applied != root.Nodes[0].Applied })
+	}))
+}
+
+// awaitKeepingUp is awaitHealthy for a root that is being written to.
+func (c *trio) awaitKeepingUp() (leader *process, followers []*process) {
+	c.tb.Helper()
+	return byRole(c.boxes, c.awaitRoot("every replica keeps up", keepsUp))
+}
+
+func keepsUp(prefix api.Prefix) bool {
+	return prefix.Problem == "" && prefix.Leaving == 0 && slices.ContainsFunc(prefix.Nodes, leads) && !slices.ContainsFunc(prefix.Nodes, func(replica api.Replica) bool {
+		return replica.Role == api.RoleBehind || replica.Votes == replica.ReadOnly
 	})
-	for _, replica := range root.Nodes {
-		box := c.boxes[slices.IndexFunc(c.boxes, func(box *process) bool { return box.Node == replica.ID })]
+}
+
+func leads(replica api.Replica) bool {
+	return replica.Role == api.RoleLeader
+}
+
+func byRole(nodes []*process, prefix api.Prefix) (leader *process, followers []*process) {
+	for _, replica := range prefix.Nodes {
+		box := nodes[slices.IndexFunc(nodes, func(node *process) bool { return node.Node == replica.ID })]
 		if replica.Role == api.RoleLeader {
 			leader = box
 		} else {
@@ -155,4 +191,9 @@ func TestThreeBoxesShareTheRoot(t *testing.T) {
 	testkit.Must(t, err)
 	leader.start()
 	c.awaitHealthy()
+}
+
+func isLeader(t *testing.T, box *process) bool {
+	t.Helper()
+	return scrape(t, box)[`shortring_replica_leader{prefix="a"}`] == 1
 }

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"shortring/internal/testkit"
+)
+
+func damageFound(t *testing.T, node *process) float64 {
+	t.Helper()
+	return scrape(t, node)[`shortring_damage_found_total{prefix="a"}`]
+}
+
+// flipBytes changes a file in place, a little way in.
+func flipBytes(t *testing.T, name string) {
+	t.Helper()
+	content := readFile(t, name)
+	file, err := os.OpenFile(name, os.O_WRONLY, 0)
+	testkit.Must(t, err)
+	_, err = file.WriteAt([]byte{content[20] ^ 1, content[21] ^ 1}, 20)
+	testkit.Must(t, errors.Join(err, file.Close()))
+}
+
+// flipTables damages the first block of each table in one of a node's Pebble stores.
+func flipTables(t *testing.T, node *process, store string) {
+	t.Helper()
+	tables, err := filepath.Glob(node.path("data/" + store + "/*.sst"))
+	if err != nil || len(tables) == 0 {
+		t.Fatalf("%s has no table (%v)", store, err)
+	}
+	for _, table := range tables {
+		flipBytes(t, table)
+	}
+}
+
+// awaitMended waits until the node has found more damage than before, and has none left.
+func awaitMended(t *testing.T, node *process, foundBefore float64) {
+	t.Helper()
+	node.await("the damage is found and mended", func() bool {
+		time.Sleep(trafficPause)
+		metrics := scrape(t, node)
+		return metrics[`shortring_damage_found_total{prefix="a"}`] > foundBefore && metrics[`shortring_damaged{prefix="a"}`] == 0
+	})
+}
+
+// awaitIndexes waits until the node's indexes count all the links.
+func awaitIndexes(t *testing.T, node *process, book *ledger) {
+	t.Helper()
+	node.await("it counts every link", func() bool {
+		time.Sleep(trafficPause)
+		return scrape(t, node)[`shortring_links{prefix="a"}`] == float64(book.size())
+	})
+}
+
+// fileHarms are the ways to damage a link's file.
+var fileHarms = []struct {
+	name string
+	do   func(t *testing.T, file string)
+	// unseen says that a read takes it for a key that has never existed, so that only the scrub finds it.
+	unseen bool
+}{
+	{"flipped", flipBytes, false},
+	{"truncated", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Truncate(file, 30)) }, false},
+	{"emptied", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Truncate(file, 0)) }, false},
+	{"deleted", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Remove(file)) }, true},
+}
+
+func TestDamagedFileIsServedAndMendedFromAnotherReplica(t *testing.T) {
+	t.Parallel()
+	c, front := startFronted(t, "--scrub-interval", "1s")
+	book := &traffic{edge: front}
+	for _, harm := range fileHarms {
+		links := book.makeLinks(harm.name, 2)
+		leader, followers := c.awaitHealthy()
+		// The router reads from the leader, so on a follower it takes the scrub.
+		for i, box := range []*process{leader, followers[0]} {
+			before := damageFound(t, box)
+			harm.do(t, fileOfKey(box, links[i].Key))
+			if harm.unseen {
+				box.await("the scrub misses the file", func() bool { time.Sleep(trafficPause); return damageFound(t, box) > before })
+			}
+			testkit.Must(t, book.visitOnce(links[i]))
+			awaitMended(t, box, before)
+			testkit.Equal(t, "the mended file", readFile(t, fileOfKey(box, links[i].Key)), readFile(t, fileOfKey(followers[1], links[i].Key)))
+		}
+	}
+	book.checkAt(t, front.router, front.admin)
+}
+
+func TestDamagedFileOnASingleNodeAnswers503(t *testing.T) {
+	t.Parallel()
+	c := startAlone(t, "--scrub-interval", "200ms")
+	node := c.boxes[0]
+	front := c.edgeOf(t, node)
+	front.create("intact")
+	for i, harm := range fileHarms {
+		front.create(harm.name)
+		harm.do(t, fileOfKey(node, harm.name))
+		node.await("the scrub finds it", func() bool { time.Sleep(trafficPause); return damageFound(t, node) == float64(i+1) })
+		front.wantNow(harm.name, sightUnavailable)
+		testkit.Equal(t, "the status of a create", problemStatus(front.tryCreate(harm.name, "usurper")), http.StatusServiceUnavailable)
+	}
+	checkMetrics(t, scrape(t, node), map[string]float64{`shortring_damaged{prefix="a"}`: float64(len(fileHarms))})
+
+	node.stop()
+	node.start()
+	front = c.edgeOf(t, node)
+	for _, harm := range fileHarms {
+		front.wantNow(harm.name, sightUnavailable)
+	}
+	front.want("intact", sightOf("intact"))
+}
+
+// flush restarts a box, so that all it has is in tables and none of those is cached.
+func flush(box *process) {
+	box.tb.Helper()
+	box.stop()
+	box.start()
+}
+
+func TestDamagedPackIsCopiedAgain(t *testing.T) {
+	t.Parallel()
+	c := startAlone(t, "--loose-limit", "0")
+	victim := c.boxes[0]
+	book := &traffic{edge: c.edgeOf(t, victim)}
+	// Enough for several blocks, so that the catalog, which a start reads, is not in the one that is damaged.
+	links := book.makeLinks("0-packed", 300)
+	c.addReplica(c.startBox(), false)
+	c.addReplica(c.startBox(), false)
+	victim.setFlag("--zone", "here")
+	flush(victim)
+	book.edge = c.edgeOf(t, c.startRouter("--zone", "here"))
+	book.awaitReplicas(3)
+
+	flipTables(t, victim, "pack")
+	for _, link := range links {
+		testkit.Must(t, book.visitOnce(link))
+	}
+	awaitMended(t, victim, 0)
+	c.awaitHealthy()
+	book.checkAt(t, book.router, book.admin)
+
+	eachOf(c.boxes[1:], (*process).kill)
+	book.edge = c.edgeOf(t, victim)
+	for _, link := range links {
+		testkit.Must(t, book.visitOnce(link))
+	}
+}
+
+func TestDamagedPackOnASingleNodeAnswers503(t *testing.T) {
+	t.Parallel()
+	c := startAlone(t, "--loose-limit", "0")
+	node := c.boxes[0]
+	links := (&traffic{edge: c.edgeOf(t, node)}).makeLinks("0-packed", 300)
+	flush(node)
+	flipTables(t, node, "pack")
+	front, lost := c.edgeOf(t, node), 0
+	for _, link := range links {
+		if got := front.visit(link.Key); got == sightUnavailable {
+			lost++
+		} else {
+			testkit.Equal(t, "a visit to "+link.Key, got, sightOf(link.Key))
+		}
+	}
+	if lost == 0 || lost == len(links) || scrape(t, node)[`shortring_damaged{prefix="a"}`] == 0 {
+		t.Errorf("%d of %d links got 503; want those of one block, and the damage in the metrics", lost, len(links))
+	}
+}
+
+func TestDamagedIndexesAreRebuilt(t *testing.T) {
+	t.Parallel()
+	c, front := startFronted(t)
+	load := startTraffic(front, "")
+	_, followers := c.awaitKeepingUp()
+	flipped, deleted := followers[0], followers[1]
+
+	flipped.stop()
+	flipTables(t, flipped, "meta")
+	flipped.setFlag("--scrub-interval", "200ms")
+	flipped.start()
+	flipped.await("it rebuilds", func() bool { return strings.Contains(flipped.logs(), "rebuilding them") })
+	c.awaitKeepingUp()
+
+	testkit.Must(t, os.RemoveAll(deleted.path("data/meta")))
+	load.goesOn()
+	flush(deleted)
+	load.end()
+	for _, box := range followers {
+		awaitIndexes(t, box, &load.ledger)
+	}
+	load.checkFiles(t, "", c.boxes...)
+}

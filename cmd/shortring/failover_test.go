@@ -1,0 +1,116 @@
+package main
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"shortring/internal/api"
+	"shortring/internal/testkit"
+)
+
+// startFronted returns a trio, and a separate router that hears all of it.
+func startFronted(t *testing.T, args ...string) (*trio, edge) {
+	t.Helper()
+	c := startTrio(t, args...)
+	front := c.edgeOf(t, c.startRouter())
+	front.awaitReplicas(3)
+	return c, front
+}
+
+func TestRollingRestartFailsNoRequest(t *testing.T) {
+	t.Parallel()
+	c, front := startFronted(t)
+	load := startTraffic(front, "")
+	leader, followers := c.awaitKeepingUp()
+	for _, box := range append(followers, leader) {
+		leads := isLeader(t, box)
+		box.stop()
+		// Without it requests would only be slow, since the router waits out an election.
+		if leads && !strings.Contains(box.logs(), "handed the lead over") {
+			t.Error("the leader stopped without handing over")
+		}
+		load.goesOn()
+		box.start()
+		c.awaitKeepingUp()
+	}
+	load.end()
+	load.checkFiles(t, "", c.boxes...)
+}
+
+func TestLostLeaderCostsNoRedirect(t *testing.T) {
+	t.Parallel()
+	c, front := startFronted(t)
+	load := startTraffic(front, "")
+	load.excused.Store(true)
+	for _, loss := range []struct {
+		name       string
+		begin, end func(*process)
+	}{{"killed", (*process).kill, (*process).start}, {"paused", (*process).hang, (*process).resume}} {
+		leader, _ := c.awaitKeepingUp()
+		front.awaitReplicas(3)
+		// The followers have not yet been told that the last of these is committed.
+		uncached := load.makeLinks(loss.name, 10)
+		loss.begin(leader)
+		var visits errgroup.Group
+		for _, link := range uncached {
+			visits.Go(func() error { return load.visitOnce(link) })
+		}
+		testkit.Must(t, visits.Wait())
+		load.goesOn()
+		front.want("never-"+loss.name, sightAbsent)
+		loss.end(leader)
+	}
+	load.end()
+	load.checkFiles(t, "", c.boxes...)
+}
+
+func TestRedirectsOutliveTheQuorum(t *testing.T) {
+	t.Parallel()
+	c, front := startFronted(t)
+	book := &traffic{edge: front}
+	cold := book.makeLinks("cold", 6)
+	front.cache("never", sightAbsent)
+	leader, followers := c.awaitHealthy()
+	survivor := followers[0]
+	leader.kill()
+	followers[1].kill()
+
+	wantOnlyRedirects := func(front edge, link api.Link) {
+		t.Helper()
+		testkit.Must(t, (&traffic{edge: front}).visitOnce(link))
+		var calls sync.WaitGroup // each may wait out an election
+		calls.Go(func() { front.wantNow("unknown", sightUnavailable) })
+		calls.Go(func() {
+			testkit.Equal(t, "the status of a create", problemStatus(front.tryCreate("refused", "refused")), http.StatusServiceUnavailable)
+		})
+		calls.Go(func() {
+			_, err := front.admin.EditLink(t.Context(), link.Key, api.LinkEdit{Title: api.Some("refused")}, 0)
+			testkit.Equal(t, "the status of an edit", problemStatus(err), http.StatusServiceUnavailable)
+		})
+		calls.Wait()
+		front.wantNow("never", sightUnavailable)
+	}
+	wantOnlyRedirects(front, cold[0])
+
+	// It has taken no checkpoint, and no leader can tell it what in its log is committed.
+	survivor.kill()
+	front.awaitStream("a", false)
+	survivor.start()
+	front.awaitStream("a", true)
+	wantOnlyRedirects(front, cold[1])
+	wantOnlyRedirects(c.edgeOf(t, survivor), cold[2])
+	for _, link := range cold {
+		testkit.Must(t, book.visitOnce(link))
+	}
+
+	leader.start()
+	book.makeLinks("after", 1)
+	front.want("refused", sightAbsent)
+	followers[1].start()
+	book.checkAt(t, front.router, front.admin)
+	book.checkFiles(t, "", c.boxes...)
+}

@@ -1,0 +1,314 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"shortring/internal/api"
+	"shortring/internal/testkit"
+)
+
+const (
+	// The first variable says how many times the history goes through all its faults, and the second sets their order.
+	historyRoundsVariable = "HISTORY_ROUNDS"
+	historySeedVariable   = "HISTORY_SEED"
+
+	// callsPerKey bounds the calls of unknown outcome on one key, in which the check takes exponential time.
+	callsPerKey = 30
+	keysInUse   = 3
+
+	// callerPatience is short, so that callers give up on writes that may yet be stored.
+	callerPatience = 2 * time.Second
+
+	// answersPerPhase is how many calls must be answered during each fault, and after it.
+	answersPerPhase = 80
+)
+
+// linkState is a key as the API shows it. The zero value is a key that has never existed.
+type linkState struct {
+	revision uint64
+	url      string
+	deleted  bool
+}
+
+type linkCall struct {
+	verb, key, url string
+	ifMatch        uint64
+}
+
+// linkReply has the status 0 if the outcome is unknown.
+type linkReply struct {
+	status int
+	shown  linkState
+}
+
+// after returns what one server that takes one call at a time would have, and would answer.
+func (s linkState) after(call linkCall) (next linkState, status int) {
+	switch {
+	case call.verb == "create" && s.revision == 0:
+		return linkState{revision: 1, url: call.url}, http.StatusOK
+	case call.verb == "create":
+		return s, http.StatusConflict
+	case s.revision == 0:
+		return s, http.StatusNotFound
+	case call.ifMatch != 0 && call.ifMatch != s.revision:
+		return s, http.StatusPreconditionFailed
+	case call.verb == "edit" && s.deleted:
+		return s, http.StatusConflict
+	case call.verb == "edit":
+		return linkState{revision: s.revision + 1, url: call.url}, http.StatusOK
+	case call.verb == "delete" && !s.deleted, call.verb == "restore" && s.deleted:
+		return linkState{revision: s.revision + 1, url: s.url, deleted: !s.deleted}, http.StatusOK
+	}
+	return s, http.StatusOK
+}
+
+var linkModel = porcupine.Model{
+	Init: func() any { return linkState{} },
+	Step: func(state, input, output any) (bool, any) {
+		call, reply := input.(linkCall), output.(linkReply)
+		next, status := state.(linkState).after(call)
+		// A delete shows nothing, and a create that the router had to repeat may show a later revision.
+		shows := status == http.StatusOK && call.verb != "delete" && call.verb != "create"
+		return reply.status == 0 || reply.status == status && (!shows || reply.shown == next), next
+	},
+}
+
+type pastVisit struct {
+	router int
+	began  int64
+	got    sight
+}
+
+// history is all that was asked and answered, by key. Times are ticks of one counter.
+type history struct {
+	t                    *testing.T
+	clock, made, answers atomic.Int64
+
+	mu     sync.Mutex
+	calls  map[string][]porcupine.Operation
+	visits map[string][]pastVisit
+	// revisions holds the last one that anyone was shown.
+	revisions map[string]uint64
+}
+
+func (h *history) drawKey(random *rand.Rand) string {
+	return fmt.Sprint("key-", h.made.Load()/callsPerKey+random.Int64N(keysInUse))
+}
+
+func (h *history) caller(client *api.Client, random *rand.Rand) func(int) error {
+	verbs := []string{"create", "create", "read", "read", "read", "read", "edit", "edit", "edit", "edit", "delete", "restore", "restore"}
+	return func(int) error {
+		call := linkCall{verb: verbs[random.IntN(len(verbs))], key: h.drawKey(random), url: sightOf(fmt.Sprint(h.made.Add(1))).location}
+		if call.verb == "edit" && random.IntN(2) == 0 {
+			h.mu.Lock()
+			call.ifMatch = h.revisions[call.key]
+			h.mu.Unlock()
+		}
+		if h.call(client, call) {
+			time.Sleep(trafficPause)
+		} else {
+			time.Sleep(10 * trafficPause)
+		}
+		return nil
+	}
+}
+
+// call reports whether the outcome is known.
+func (h *history) call(client *api.Client, call linkCall) bool {
+	ctx, cancel := context.WithTimeout(h.t.Context(), callerPatience)
+	defer cancel()
+	var (
+		link  api.Link
+		err   error
+		began = h.clock.Add(1)
+	)
+	switch call.verb {
+	case "create":
+		link, err = client.CreateLink(ctx, api.NewLink{LongURL: call.url, CustomAlias: call.key}, "")
+	case "read":
+		link, err = client.Link(ctx, call.key)
+	case "edit":
+		link, err = client.EditLink(ctx, call.key, api.LinkEdit{LongURL: api.Some(call.url)}, call.ifMatch)
+	case "delete":
+		err = client.DeleteLink(ctx, call.key)
+	case "restore":
+		link, err = client.RestoreLink(ctx, call.key)
+	}
+	ended, reply := h.clock.Add(1), linkReply{status: problemStatus(err)}
+	if err == nil {
+		reply = linkReply{status: http.StatusOK, shown: linkState{revision: link.Revision, url: link.LongURL, deleted: link.State == "deleted"}}
+	}
+	known := reply.status != 0 && reply.status != http.StatusServiceUnavailable
+	switch {
+	case known:
+		h.answers.Add(1)
+	case call.verb == "read":
+		return false
+	default: // it may take effect at any later time, and so also after all that anyone saw
+		ended, reply = math.MaxInt64, linkReply{}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.calls[call.key] = append(h.calls[call.key], porcupine.Operation{Input: call, Call: began, Output: reply, Return: ended})
+	h.revisions[call.key] = max(h.revisions[call.key], link.Revision)
+	return known
+}
+
+func (h *history) visitor(router int, front edge, random *rand.Rand) func(int) error {
+	url := front.router.URL
+	return func(int) error {
+		time.Sleep(2 * trafficPause)
+		ctx, cancel := context.WithTimeout(h.t.Context(), callerPatience)
+		defer cancel()
+		key, began := h.drawKey(random), h.clock.Add(1)
+		got, _ := tryVisit(ctx, front.visitor, url+"/"+key) // the router may be down
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.visits[key] = append(h.visits[key], pastVisit{router: router, began: began, got: got})
+		return nil
+	}
+}
+
+func (h *history) awaitAnswers() {
+	h.t.Helper()
+	enough := h.answers.Load() + answersPerPhase
+	testkit.Eventually(h.t, "calls are answered", func() bool { return h.answers.Load() >= enough })
+}
+
+func (h *history) check() {
+	h.t.Helper()
+	var written, unknown, redirects int
+	for key, calls := range h.calls {
+		if result := porcupine.CheckOperationsTimeout(linkModel, calls, time.Minute); result != porcupine.Ok {
+			slices.SortFunc(calls, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
+			for _, call := range calls {
+				h.t.Logf("%d to %d: %+v got %+v", call.Call, call.Return, call.Input, call.Output)
+			}
+			h.t.Fatalf("the history of %s is %s", key, result)
+		}
+		for _, call := range calls {
+			if status := call.Output.(linkReply).status; status == 0 {
+				unknown++
+			} else if status == http.StatusOK && call.Input.(linkCall).verb != "read" {
+				written++
+			}
+		}
+	}
+	for key := range h.visits {
+		redirects += h.checkVisits(key)
+	}
+	h.t.Logf("%d keys, %d answers, %d writes acknowledged and %d of unknown outcome, %d redirects", len(h.calls), h.answers.Load(), written, unknown, redirects)
+	if int64(written) < h.answers.Load()/10 || redirects == 0 {
+		h.t.Error("too few succeeded to prove anything")
+	}
+}
+
+func (h *history) checkVisits(key string) (redirects int) {
+	h.t.Helper()
+	acknowledged, written := int64(math.MaxInt64), map[string]bool{}
+	for _, call := range h.calls[key] {
+		status := call.Output.(linkReply).status
+		if status == http.StatusOK {
+			acknowledged = min(acknowledged, call.Return)
+		}
+		if input := call.Input.(linkCall); input.verb == "create" || input.verb == "edit" {
+			written[input.url] = status == http.StatusOK || status == 0
+		}
+	}
+	// A router that was asked before the key existed may keep its 404 for a moment.
+	askedBefore := map[int]bool{}
+	for _, visit := range h.visits[key] {
+		askedBefore[visit.router] = askedBefore[visit.router] || visit.began < acknowledged
+		switch status := visit.got.status; {
+		case status == http.StatusFound && written[visit.got.location]:
+			redirects++
+		case status == http.StatusNotFound && askedBefore[visit.router]:
+		case status == 0, status == http.StatusGone, status == http.StatusServiceUnavailable:
+		default:
+			h.t.Errorf("%s was acknowledged at %d, and a visit was %+v", key, acknowledged, visit)
+		}
+	}
+	return redirects
+}
+
+func numberIn(t *testing.T, variable string) uint64 {
+	t.Helper()
+	number, err := strconv.ParseUint(cmp.Or(os.Getenv(variable), "1"), 10, 64)
+	testkit.Must(t, err)
+	return number
+}
+
+func TestHistoryUnderKillsPausesAndPartitionsIsLinearizable(t *testing.T) {
+	t.Parallel()
+	network, seed := newLAN(t), numberIn(t, historySeedVariable)
+	c, router := network.startTrio()
+	h := &history{t: t, calls: map[string][]porcupine.Operation{}, visits: map[string][]pastVisit{}, revisions: map[string]uint64{}}
+	var steps []func(int) error
+	newRandom := func() *rand.Rand { return rand.New(rand.NewPCG(seed, uint64(len(steps)))) }
+	for i, node := range append(slices.Clone(c.boxes), router) {
+		front := c.edgeOf(t, node)
+		steps = append(steps, h.caller(front.admin, newRandom()))
+		steps = append(steps, h.caller(front.admin, newRandom()))
+		steps = append(steps, h.visitor(i, front, newRandom()))
+	}
+	stop, random := keepDoing(t, steps...), newRandom()
+
+	plug := func(node *process) { network.plug(hostOf(node)); network.plug(hostOf(router)) }
+	faults := []struct {
+		name       string
+		ofLeader   bool
+		begin, end func(*process)
+	}{
+		{"kill the leader", true, (*process).kill, (*process).start},
+		{"pause the leader", true, (*process).hang, (*process).resume},
+		{"cut the leader off", true, func(node *process) { network.cut(hostOf(node)) }, plug},
+		{"cut the leader off with the router", true, func(node *process) { network.maroon(hostOf(node), hostOf(router)) }, plug},
+		{"cut a follower off", false, func(node *process) { network.cut(hostOf(node)) }, plug},
+		{"kill all", false, func(*process) { eachOf(c.boxes, (*process).kill) }, func(*process) {}},
+	}
+	for range numberIn(t, historyRoundsVariable) {
+		for _, i := range random.Perm(len(faults)) {
+			fault := faults[i]
+			victim, others := c.awaitKeepingUp()
+			if !fault.ofLeader {
+				victim = others[random.IntN(len(others))]
+			}
+			t.Log(time.Now().Format(time.StampMilli), fault.name, victim.Node)
+			fault.begin(victim)
+			if victim.ended() && !fault.ofLeader {
+				eachOf(c.boxes, (*process).start)
+			}
+			testkit.Eventually(t, "another node leads", func() bool {
+				time.Sleep(5 * trafficPause)
+				return !fault.ofLeader || slices.ContainsFunc(others, func(box *process) bool { return isLeader(t, box) })
+			})
+			h.awaitAnswers()
+			fault.end(victim)
+			h.awaitAnswers()
+		}
+	}
+	stop()
+
+	// A last read of every key shows any acknowledged write that has been lost.
+	client := c.clientOf(router)
+	for key := range h.calls {
+		testkit.Eventually(t, key+" is read", func() bool { return h.call(client, linkCall{verb: "read", key: key}) })
+	}
+	h.check()
+}

@@ -1,0 +1,258 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+)
+
+// refuses wants a command to fail with these words.
+func (c *trio) refuses(words string, args ...string) {
+	c.tb.Helper()
+	if command := c.command(args...); command.wait() != exitFailure || !strings.Contains(command.logs(), words) {
+		c.tb.Fatalf("shortring %q ended with %d and %q, want a failure with %q", args, command.wait(), command.logs(), words)
+	}
+}
+
+func (c *trio) removeReplica(box *process) {
+	c.tb.Helper()
+	c.run("replica", "remove", "a", box.ClusterAddress)
+	c.boxes = slices.DeleteFunc(c.boxes, func(other *process) bool { return other == box })
+}
+
+func (c *trio) startShardOfB() *process {
+	c.tb.Helper()
+	shard := c.newMember("shard", "--prefix", "b")
+	shard.env = append(shard.env, freezable...)
+	shard.start()
+	return shard
+}
+
+// awaitB waits until prefix b has its keys, and all its replicas keep up.
+func (e edge) awaitB() (b api.Prefix) {
+	e.t.Helper()
+	e.router.await("every replica of b keeps up", func() bool {
+		time.Sleep(50 * time.Millisecond) // each try costs every replica a call
+		all, _ := e.admin.Prefixes(e.t.Context())
+		if len(all.Items) == 2 {
+			b = all.Items[1]
+		}
+		return b.State == string(cluster.Standby) && keepsUp(b)
+	})
+	return b
+}
+
+func TestPrefixGoesToThreeNodesThoughBothLeadersAreKilled(t *testing.T) {
+	t.Parallel()
+	c, front := startFronted(t)
+	book := &ledger{}
+	book.park(t, front.admin, twoBatches)
+	nodes := []*process{c.startShardOfB(), c.startShardOfB(), c.startShardOfB()}
+	rootLeader, _ := c.awaitHealthy()
+	for _, node := range nodes {
+		node.freezeAt(1, "handover: stored a batch")
+	}
+	add := newProcess(t, "prefix", "add", "b", nodes[0].ClusterAddress, nodes[1].Node, nodes[2].Node, "--server", front.router.URL, "--token", c.token)
+	add.spawn()
+	var visits atomic.Int64
+	stop := keepDoing(t, visitsOf(t, front.router, book.links, &visits))
+
+	// Each of b's first two leaders stops with a part of the keys.
+	awaitFrozenLeader := func(not *process) (leader *process) {
+		add.await("a leader of b has taken some keys", func() bool {
+			i := slices.IndexFunc(nodes, func(node *process) bool { return node != not && strings.Contains(node.logs(), frozenMark) })
+			if i >= 0 {
+				leader = nodes[i]
+			}
+			return i >= 0
+		})
+		return leader
+	}
+	first := awaitFrozenLeader(nil)
+	first.kill()
+	first.start()
+	second := awaitFrozenLeader(first)
+	for _, node := range nodes {
+		testkit.Must(t, os.RemoveAll(node.path(freezeFile)))
+	}
+	rootLeader.kill()
+	for _, node := range nodes {
+		if node == second || node != first && strings.Contains(node.logs(), frozenMark) {
+			node.runOn()
+		}
+	}
+	testkit.Equal(t, "the exit code of prefix add", add.wait(), 0)
+	rootLeader.start()
+	b := front.awaitB()
+	stop()
+
+	book.checkAt(t, front.router, front.admin)
+	book.checkFiles(t, "b", nodes...)
+	links, records := book.count("b")
+	testkit.Equal(t, "b's links and records", [2]int64{b.Fill.Links, b.Fill.Records}, [2]int64{links, records})
+	for _, box := range c.boxes {
+		box.await("the root's copy is gone", func() bool { return filesOfPrefix(t, box, "b") == 0 })
+	}
+}
+
+func TestPrefixMovesUnderWrites(t *testing.T) {
+	t.Parallel()
+	for _, prefix := range []string{"a", "b"} {
+		t.Run(prefix, func(t *testing.T) {
+			t.Parallel()
+			c := startAlone(t)
+			router := c.startRouter()
+			from, to := c.boxes[0], c.startBox("--prefix", prefix)
+			if prefix == "b" {
+				from = c.startShardOfB()
+				c.run("prefix", "add", "b", from.Node)
+			}
+			load := startTraffic(c.edgeOf(t, router), prefix+"-")
+			c.run("replica", "add", prefix, to.ClusterAddress)
+			load.goesOn()
+			c.run("replica", "remove", prefix, from.Node)
+			from.kill() // the command has said that it is no longer needed
+			load.end()
+			load.checkFiles(t, prefix, to)
+		})
+	}
+}
+
+func TestReplicasOfTheRootAreReplacedUnderWrites(t *testing.T) {
+	t.Parallel()
+	c, front := startFronted(t)
+	load := startTraffic(front, "")
+
+	c.addReplica(c.startBox(), false)
+	leader, _ := c.awaitKeepingUp()
+	c.removeReplica(leader)
+	leader.kill()
+	load.goesOn()
+
+	// A node loses its disk, and comes back empty at its old address.
+	_, followers := c.awaitKeepingUp()
+	wiped := followers[len(followers)-1]
+	oldID := wiped.Node
+	wiped.kill()
+	testkit.Must(t, os.RemoveAll(wiped.path("data")))
+	wiped.start()
+	root := c.awaitRoot("the old replica is missed", func(root api.Prefix) bool { return strings.Contains(root.Problem, oldID) })
+	if wiped.Node == oldID || slices.ContainsFunc(root.Nodes, func(replica api.Replica) bool { return replica.ID == wiped.Node }) {
+		t.Fatalf("the empty node %s is taken for a replica: %+v", wiped.Node, root.Nodes)
+	}
+	c.edgeOf(t, wiped).want("steady-0", sightOf("steady-0"))
+	load.goesOn()
+	testkit.Equal(t, "its files before it is added", filesOfPrefix(t, wiped, "w"), 0)
+
+	c.run("replica", "add", "a", wiped.ClusterAddress)
+	c.run("replica", "remove", "a", wiped.ClusterAddress) // the address now names the one that is dead
+	leader, followers = c.awaitKeepingUp()
+	testkit.Equal(t, "the replicas", 1+len(followers), 3)
+
+	// Two of the three are a majority only if both who left have lost their votes.
+	load.excused.Store(true)
+	leader.kill()
+	load.end()
+	load.checkFiles(t, "", followers...)
+}
+
+func TestUnsafeReplicaChangesAreRefused(t *testing.T) {
+	t.Parallel()
+	c := startAlone(t)
+	first, router, ofB := c.boxes[0], c.startRouter(), c.startShardOfB()
+	c.refuses("the only replica of prefix a that votes", "replica", "remove", "a", first.Node)
+	c.refuses("the only replica of prefix a that votes", "replica", "add", "a", first.Node, "--read-only")
+	c.refuses("names a router", "replica", "add", "a", router.Node)
+	c.refuses("started for prefix b, not a", "replica", "add", "a", ofB.ClusterAddress)
+	c.refuses("no replica of prefix a has that id", "replica", "remove", "a", ofB.Node)
+	c.refuses("b has no node", "replica", "add", "b", ofB.Node)
+	router.kill()
+	ofB.kill()
+
+	c.addReplica(c.startBox(), false)
+	c.addReplica(c.startBox(), false)
+	leader, followers := c.awaitHealthy()
+	followers[0].kill()
+	for _, needed := range []*process{leader, followers[1]} {
+		c.refuses("would have no majority", "replica", "remove", "a", needed.Node)
+	}
+	c.removeReplica(followers[0])
+	_, followers = c.awaitHealthy()
+	testkit.Equal(t, "the followers that are left", len(followers), 1)
+}
+
+func TestReadOnlyReplicaHasNoVoteUntilItIsGivenOne(t *testing.T) {
+	t.Parallel()
+	c := startAlone(t)
+	c.addReplica(c.startBox(), false)
+	c.addReplica(c.startBox(), true)
+	readOnly := c.boxes[2]
+	book := &traffic{edge: c.edgeOf(t, readOnly)}
+	cold := book.makeLinks("cold", 2)
+
+	// It is two of three with either voter, and must make neither a majority.
+	leader, followers := c.awaitHealthy()
+	followers[0].kill()
+	c.edgeOf(t, leader).wantNow("unknown", sightUnavailable)
+	testkit.Equal(t, "the status of a create", problemStatus(book.tryCreate("refused", "refused")), http.StatusServiceUnavailable)
+	leader.kill()
+	followers[0].start()
+	testkit.Equal(t, "the status of a create", problemStatus(c.edgeOf(t, followers[0]).tryCreate("refused", "refused")), http.StatusServiceUnavailable)
+	testkit.Must(t, book.visitOnce(cold[0]))
+	testkit.Equal(t, "it has led", strings.Contains(readOnly.logs(), "this node leads"), false)
+
+	leader.start()
+	c.awaitHealthy()
+	c.run("replica", "add", "a", readOnly.Node)
+	c.boxes[0].kill()
+	book.makeLinks("voted", 2)
+	book.want("refused", sightAbsent)
+	book.checkAt(t, readOnly, book.admin)
+}
+
+func TestRouterReadsFromItsOwnZoneWhileThatIsUp(t *testing.T) {
+	t.Parallel()
+	c := startAlone(t, "--zone", "home")
+	home := c.boxes[0]
+	c.addReplica(c.startBox("--zone", "far"), true)
+	far, front := c.boxes[1], c.edgeOf(t, c.startRouter("--zone", "far"))
+	book := &traffic{edge: front}
+
+	// A replica finds a file damaged only if it is asked for it, which tells who was.
+	for round := 0; damageFound(t, far) == 0; round++ {
+		front.awaitReplicas(2)
+		link := book.makeLinks(fmt.Sprint("probe-", round), 1)[0]
+		book.checkFiles(t, link.Key, far)
+		flipBytes(t, fileOfKey(far, link.Key))
+		testkit.Must(t, book.visitOnce(link))
+		if round == 20 {
+			t.Fatal("the router never asks the replica in its own zone")
+		}
+	}
+	front.cache("probe-0-0", sightOf("probe-0-0"))
+	c.edgeOf(t, home).edit("probe-0-0", "edited")
+	front.await("probe-0-0", sightOf("edited"))
+	front.want("never", sightAbsent)
+
+	for _, loss := range []struct {
+		name       string
+		begin, end func()
+	}{{"paused", far.hang, far.resume}, {"killed", far.kill, far.start}} {
+		front.awaitReplicas(2)
+		cold := book.makeLinks(loss.name, 1)[0]
+		loss.begin()
+		testkit.Must(t, book.visitOnce(cold))
+		c.edgeOf(t, home).edit(cold.Key, "edited")
+		front.await(cold.Key, sightOf("edited"))
+		loss.end()
+	}
+}
