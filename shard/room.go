@@ -1,10 +1,15 @@
 package shard
 
 import (
+	"context"
+	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"shortring/internal/disk"
+	"shortring/internal/wire"
+	"shortring/shard/internal/journal"
 )
 
 const (
@@ -62,6 +67,27 @@ func (s *Shard) watchRoom() {
 			}
 		}
 	}
+}
+
+// yieldWhenFull has a leader that refuses new links give way to a replica that would take them.
+func (s *Shard) yieldWhenFull(ctx context.Context, j *journal.Journal) {
+	defer s.volume.roomiest.Store(false)
+	hasRoom := func(successor wire.Report) bool { return !successor.BelowReserve }
+	for pause(ctx, roomCheckInterval) {
+		full := !s.alone() && s.headroom() < 1
+		roomiest := full && !slices.ContainsFunc(s.successors(ctx, j), hasRoom)
+		if s.volume.roomiest.Store(roomiest); full && !roomiest {
+			s.HandOver()
+		}
+	}
+}
+
+// whyFull refuses a write that does not fit. While another replica may take over, the router is told to wait for that.
+func (s *Shard) whyFull() error {
+	if s.alone() || s.volume.roomiest.Load() {
+		return wire.ErrFull
+	}
+	return fmt.Errorf("%w: its leader's disk is down to the reserve", wire.ErrNoLeader)
 }
 
 // freeBallast returns how much it freed.

@@ -30,6 +30,7 @@ func (s *Shard) leadGroup(ctx context.Context, j *journal.Journal) {
 	var duties sync.WaitGroup
 	defer duties.Wait()
 	duties.Go(func() { s.steer(ctx, j) })
+	duties.Go(func() { s.yieldWhenFull(ctx, j) })
 	if s.prefix != cluster.Root {
 		s.followCatalog(ctx, func(catalog *cluster.Catalog) error { return s.takeOver(ctx, catalog) })
 		return
@@ -109,9 +110,7 @@ func (s *Shard) HandOver() {
 	}
 	ctx, cancel := context.WithTimeout(s.running, handOverTimeout)
 	defer cancel()
-	successors := slices.DeleteFunc(s.sources(ctx), func(source wire.Report) bool {
-		return source.Trouble != "" || !slices.Contains(j.Members().Voters, source.Node) || !slices.Contains(s.entry().Nodes, source.Node)
-	})
+	successors := s.successors(ctx, j)
 	if len(successors) == 0 {
 		return
 	}
@@ -130,4 +129,19 @@ func (s *Shard) HandOver() {
 		}
 		pause(ctx, steerInterval)
 	}
+}
+
+// successors returns the replicas that could lead, best first. Those that would refuse new links come last.
+func (s *Shard) successors(ctx context.Context, j *journal.Journal) []wire.Report {
+	var roomy, full []wire.Report
+	for _, source := range s.sources(ctx) {
+		switch {
+		case source.Trouble != "" || !slices.Contains(j.Members().Voters, source.Node) || !slices.Contains(s.entry().Nodes, source.Node):
+		case source.BelowReserve:
+			full = append(full, source)
+		default:
+			roomy = append(roomy, source)
+		}
+	}
+	return append(roomy, full...)
 }

@@ -45,6 +45,8 @@ type volume struct {
 
 	// cramped says that there is too little room for raft to run.
 	cramped atomic.Bool
+	// roomiest says that the replica leads below its reserve, and has found no other to take over that is above.
+	roomiest atomic.Bool
 
 	mu      sync.Mutex
 	latest  reading

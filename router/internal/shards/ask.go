@@ -29,7 +29,7 @@ func (p *patience) await(ctx context.Context, seen *view) bool {
 	if p.giveUp.IsZero() {
 		p.giveUp = now.Add(electionWait)
 	}
-	if seen.only != nil || now.After(p.giveUp) || seen.leader == nil && now.Sub(seen.leaderLost) > electionWait {
+	if !seen.mayElect || now.After(p.giveUp) || seen.leader == nil && now.Sub(seen.leaderLost) > electionWait {
 		return false
 	}
 	select {
@@ -133,7 +133,7 @@ func (g *group) peek(ctx context.Context, keys []string) []wire.Result {
 		results = slices.Repeat([]wire.Result{{Err: wire.ErrNoLeader}}, len(keys))
 	}
 	for i, key := range keys {
-		if seen.only == nil && !final(results[i]) {
+		if seen.mayElect && !final(results[i]) {
 			// Past the visit's own deadline, since a link that was just made is known only to the next leader.
 			results[i] = g.peekAround(context.WithoutCancel(ctx), key, first)
 		}

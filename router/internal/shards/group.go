@@ -32,8 +32,10 @@ type view struct {
 	// ranked holds the replicas that are worth asking for a link, best first.
 	ranked []*replica
 	// only is set if the prefix has one replica, which is then asked whatever it has said.
-	only   *replica
-	leader *replica
+	only *replica
+	// mayElect says that a leader is worth waiting for. An only replica is, if it runs and does not lead yet: the one before it is handing over.
+	mayElect bool
+	leader   *replica
 	// followed is the one that visits read from, and epoch names the unbroken run of its stream.
 	followed *replica
 	epoch    uint64
@@ -104,8 +106,10 @@ func (g *group) note(r *replica, standing *wire.Standing) (followed *replica) {
 // review must be called with mu held.
 func (g *group) review() *view {
 	old, next := g.view.Load(), &view{ranked: g.rank(), replaced: make(chan struct{})}
-	if len(g.replicas) == 1 {
+	if next.mayElect = len(g.replicas) != 1; len(g.replicas) == 1 {
 		next.only = g.replicas[0]
+		standing := g.standings[next.only]
+		next.mayElect = standing.Role > wire.Idle && standing.Role < wire.Leader && !standing.Full
 	}
 	for _, r := range next.ranked {
 		standing := g.standings[r]
