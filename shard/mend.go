@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,6 +15,7 @@ import (
 
 	"shortring/fsstore"
 	"shortring/internal/bell"
+	"shortring/internal/disk"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 )
@@ -22,6 +26,9 @@ const (
 
 	mendRetryInterval = 2 * time.Second
 	mendTimeout       = 2 * time.Second
+
+	// pebbleLockFile is in the folder of every store that is open.
+	pebbleLockFile = "LOCK"
 )
 
 // damage is what a replica has found wrong with its stores.
@@ -83,6 +90,24 @@ func (d *damage) clear() {
 	defer d.mu.Unlock()
 	d.keys = nil
 	d.inPack.Store(false)
+}
+
+// checkMetaIsThere has the indexes rebuilt if their folder has been removed or emptied under a running node.
+func (s *Shard) checkMetaIsThere() {
+	if _, isReal := s.disk.(*disk.Real); !isReal || !s.using.TryRLock() {
+		return
+	}
+	defer s.using.RUnlock()
+	if _, err := os.Stat(filepath.Join(s.folder.Path(metaDir), pebbleLockFile)); s.meta == nil || !errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	if !s.metaLost.Swap(true) {
+		s.logger.Error("the indexes have been removed")
+		s.damage.total.Add(1)
+		s.reconsider.Ring()
+	}
+	// Pebble would try a flush that has begun for ever, and a checkpoint would wait for it.
+	_ = os.Mkdir(s.folder.Path(metaDir), 0o750) // it may be there
 }
 
 // keepMending mends each record that a read or the scrub has found damaged, for as long as that takes.

@@ -188,7 +188,13 @@ func TestDamagedIndexesAreRebuilt(t *testing.T) {
 	c.awaitKeepingUp()
 
 	testkit.Must(t, os.RemoveAll(deleted.path("data/meta")))
+	awaitMended(t, deleted, 0)
+	deleted.await("it rebuilds", func() bool { return strings.Contains(deleted.logs(), "rebuilding them") })
 	load.goesOn()
+	c.awaitKeepingUp()
+
+	// With no time to notice, it must still be able to stop.
+	testkit.Must(t, os.RemoveAll(deleted.path("data/meta")))
 	flush(deleted)
 	load.end()
 	for _, box := range followers {
