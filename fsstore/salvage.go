@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"math/big"
 	"slices"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
-// probedBytes is how much of a key is varied in the search for the end of a damaged stretch.
-const probedBytes = 16
+// probedBytes is how much longer than the last key before a damaged stretch the first one after it may be, and still be found by iteration.
+const probedBytes = 8
 
 // SalvagePack copies all that can be read of a damaged pack to a new one in dir, and changes
 // nothing else. Each key that known names, and whose value cannot be read, gets the value lost.
@@ -49,37 +48,25 @@ func (s *Store) SalvagePack(ctx context.Context, dir string, known func(visit fu
 
 // readable visits the keys on both sides of each damaged stretch.
 func (p *pack) readable(visit func(key string, value []byte) error) error {
-	last, err := p.scan([]byte{0}, nil, visit)
-	for errors.Is(err, ErrDamaged) {
-		before := last
-		for probe := range probesAfter(before) {
-			if last, err = p.scan(probe, nil, visit); errors.Is(err, ErrDamaged) && bytes.Equal(last, probe) {
-				continue
-			}
-			if _, backErr := p.scan(probe, before, visit); backErr != nil && !errors.Is(backErr, ErrDamaged) {
-				return backErr
-			}
-			break
+	for from := []byte{0}; ; {
+		last, err := p.scan(from, visit)
+		if !errors.Is(err, ErrDamaged) {
+			return err
 		}
-		if bytes.Compare(last, before) <= 0 {
+		if from = p.pastDamage(last); from == nil {
 			return nil
 		}
 	}
-	return err
 }
 
-// scan visits the keys from one on; or, if floor is set, those before it and down to that. It returns the last that it met.
-func (p *pack) scan(from, floor []byte, visit func(key string, value []byte) error) (last []byte, err error) {
-	keys, err := p.db.NewIter(&pebble.IterOptions{LowerBound: floor})
+// scan visits the keys from one on, and returns the last that it met.
+func (p *pack) scan(from []byte, visit func(key string, value []byte) error) (last []byte, err error) {
+	keys, err := p.db.NewIter(nil)
 	if err != nil {
 		return from, packError("salvage", err)
 	}
-	seek, step := keys.SeekGE, keys.Next
-	if floor != nil {
-		seek, step = keys.SeekLT, keys.Prev
-	}
 	last = bytes.Clone(from)
-	for more := seek(from); more && err == nil; more = step() {
+	for more := keys.SeekGE(from); more && err == nil; more = keys.Next() {
 		last = append(last[:0], keys.Key()...)
 		value, unreadable := keys.ValueAndErr()
 		if unreadable != nil {
@@ -93,10 +80,46 @@ func (p *pack) scan(from, floor []byte, visit func(key string, value []byte) err
 	return last, err
 }
 
+// pastDamage returns the first place after a key from which a scan gets going again, or nil. It leaps, then halves.
+func (p *pack) pastDamage(key []byte) []byte {
+	errRead := errors.New("it has read a key")
+	damagedAt := func(place []byte) bool {
+		_, err := p.scan(place, func(string, []byte) error { return errRead })
+		return errors.Is(err, ErrDamaged)
+	}
+	bad, width := key, len(key)+probedBytes
+	for good := range probesAfter(key) {
+		if damagedAt(good) {
+			bad = good
+			continue
+		}
+		for range width * 8 {
+			if middle := midway(bad, good, width); bytes.Compare(middle, bad) <= 0 || damagedAt(middle) {
+				bad = middle
+			} else {
+				good = middle
+			}
+		}
+		return good
+	}
+	return nil
+}
+
+// midway takes two keys as fractions, to a precision of width bytes.
+func midway(a, b []byte, width int) []byte {
+	sum := new(big.Int)
+	for _, key := range [][]byte{a, b} {
+		padded := make([]byte, width)
+		copy(padded, key)
+		sum.Add(sum, new(big.Int).SetBytes(padded))
+	}
+	return bytes.TrimRight(sum.Rsh(sum, 1).FillBytes(make([]byte, width)), "\x00")
+}
+
 // probesAfter yields keys that are ever further past one. The last is past all keys, which are UTF-8.
 func probesAfter(key []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for at := min(len(key), probedBytes) - 1; at >= 0; at-- {
+		for at := len(key) - 1; at >= 0; at-- {
 			for step := 1; int(key[at])+step < 0xff; step *= 2 {
 				if !yield(append(slices.Clone(key[:at]), key[at]+byte(step))) {
 					return

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
 	"os"
 
 	"shortring/internal/cluster"
@@ -19,14 +20,26 @@ const (
 )
 
 // whileStopped opens the stores of a shard that is not running, with no raft and no network.
-func whileStopped(folder *cluster.Folder, logger *slog.Logger, work func(*Shard) error) error {
-	return openStopped(Config{Folder: folder, Logger: logger}, work)
+func whileStopped(config Config, work func(*Shard) error) (err error) {
+	config.Catalog = cluster.OpenCopy(config.Folder, config.Logger)
+	s := newShard(config)
+	defer func() { err = errors.Join(err, s.Close()) }()
+	if s.looseLimit, err = looseLimit(s.config); err != nil {
+		return err
+	}
+	if err := s.openStores(s.checkRoom()); err != nil {
+		return err
+	}
+	return work(s)
 }
 
 // whileStoppedAndDamaged is whileStopped for a folder whose log's file may be damaged. The work
 // then gets the cause, and a copy of what can be read, which replaces the log if keepCopy is set and the work succeeds.
 func whileStoppedAndDamaged(folder *cluster.Folder, logger *slog.Logger, keepCopy bool, work func(s *Shard, logDamage error) error) (err error) {
 	config, copyDir := Config{Folder: folder, Logger: logger}, folder.Path(logDir+salvagedSuffix)
+	if !folder.FoldsCase() { // the node's own limit is not known here, so no file may be packed
+		config.LooseLimit = new(int64(math.MaxInt64))
+	}
 	if err := errors.Join(finishPackSalvage(folder), os.RemoveAll(copyDir)); err != nil {
 		return err
 	}
@@ -41,7 +54,7 @@ func whileStoppedAndDamaged(folder *cluster.Folder, logger *slog.Logger, keepCop
 		}
 		config.openLog = func(_ string, readOnly bool) (journal.Store, error) { return journal.OpenStore(copyDir, readOnly) }
 	}
-	err = openStopped(config, func(s *Shard) error { return work(s, logDamage) })
+	err = whileStopped(config, func(s *Shard) error { return work(s, logDamage) })
 	if err != nil || logDamage == nil || !keepCopy {
 		return err
 	}
@@ -74,19 +87,6 @@ func finishPackSalvage(folder *cluster.Folder) error {
 		return nil
 	}
 	return errors.Join(os.RemoveAll(path), os.Rename(path+salvagedSuffix, path))
-}
-
-func openStopped(config Config, work func(*Shard) error) (err error) {
-	config.Catalog = cluster.OpenCopy(config.Folder, config.Logger)
-	s := newShard(config)
-	defer func() { err = errors.Join(err, s.Close()) }()
-	if s.looseLimit, err = looseLimit(s.config); err != nil {
-		return err
-	}
-	if err := s.openStores(s.checkRoom()); err != nil {
-		return err
-	}
-	return work(s)
 }
 
 // standAlone applies all of the log, committed or not, and makes the replica the

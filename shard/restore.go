@@ -2,7 +2,6 @@ package shard
 
 import (
 	"context"
-	"log/slog"
 
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -11,9 +10,10 @@ import (
 )
 
 // Restore fills a new folder from the dumps that read gives it, keeping each key's
-// highest revision. The replica takes its prefix's place when it starts.
-func Restore(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, read func(wire.DumpSink) error) error {
-	return whileStopped(folder, logger, func(s *Shard) error {
+// highest revision. The replica takes its prefix's place when it starts. Of the
+// config, only Folder, Logger and LooseLimit count.
+func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error) error {
+	return whileStopped(config, func(s *Shard) error {
 		var dumps, records int64
 		err := read(wire.DumpSink{
 			Begin: func(header wire.DumpHeader) error {

@@ -18,6 +18,7 @@ type restoreCommand struct {
 	File         fileName   `arg:"" help:"The backup's file, or - for a pipe."`
 	Data         folderName `default:"data" placeholder:"DIR" help:"The data folder to make. It must be empty, or not exist (default: data)."`
 	Prefix       prefixName `default:"a" placeholder:"CHAR" help:"The prefix to restore (default: a, the root)."`
+	LooseLimit   looseLimit `placeholder:"N" help:"As for serve. With off, every link is restored as a file; otherwise a large prefix goes straight to the pack."`
 	AsNewCluster bool       `help:"Make a copy for a drill. It can join other such copies of the same backup, and never the original."`
 }
 
@@ -32,7 +33,7 @@ func (c *restoreCommand) Run(ctx context.Context, out *output) error {
 		return err
 	}
 	restored, err := backup.Restore(ctx, from, backup.RestoreOptions{
-		Dir: string(c.Data), Prefix: string(c.Prefix), AsNewCluster: c.AsNewCluster, Logger: offlineLogger(out),
+		Dir: string(c.Data), Prefix: string(c.Prefix), AsNewCluster: c.AsNewCluster, LooseLimit: c.LooseLimit.files, Logger: offlineLogger(out),
 	})
 	if from.Close(); err != nil {
 		return fmt.Errorf("nothing was restored: %w", orInterrupted(ctx, err))

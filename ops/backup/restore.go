@@ -17,7 +17,9 @@ type RestoreOptions struct {
 	Prefix string
 	// AsNewCluster makes a node of a cluster that only other such copies of the same backup are in.
 	AsNewCluster bool
-	Logger       *slog.Logger
+	// LooseLimit is as for a shard.
+	LooseLimit *int64
+	Logger     *slog.Logger
 }
 
 // Restored describes a data folder that was made from a backup.
@@ -60,7 +62,8 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 		return err
 	}
 	identity, err := cluster.FillFolder(options.Dir, cluster.Identity{Cluster: restored.Cluster, Prefix: options.Prefix}, peers, func(folder *cluster.Folder) error {
-		if err := shard.Restore(ctx, folder, options.Logger, read); err != nil || options.Prefix != root {
+		config := shard.Config{Folder: folder, Logger: options.Logger, LooseLimit: options.LooseLimit}
+		if err := shard.Restore(ctx, config, read); err != nil || options.Prefix != root {
 			return err
 		}
 		return folder.MakeSecret()

@@ -1,0 +1,330 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+	"shortring/ops/backup"
+	"shortring/ring"
+)
+
+// beside runs a command to its end in the daemon's working folder, where "data" is the daemon's.
+func (p *process) beside(args ...string) ran {
+	p.tb.Helper()
+	command := newProcess(p.tb, args...)
+	command.dir = p.dir
+	command.spawn()
+	return ran{code: command.wait(), stdout: command.stdout(), stderr: command.logs()}
+}
+
+// says wants an exit code, and each of the words on either stream.
+func (r ran) says(t *testing.T, code int, words ...string) ran {
+	t.Helper()
+	if r.code != code {
+		t.Fatalf("exit code %d, want %d:\n%s%s", r.code, code, r.stdout, r.stderr)
+	}
+	for _, word := range words {
+		if !strings.Contains(r.stdout+r.stderr, word) {
+			t.Fatalf("%q is not in:\n%s%s", word, r.stdout, r.stderr)
+		}
+	}
+	return r
+}
+
+// backUpAt returns the file of a new backup.
+func backUpAt(t *testing.T, server, token string) (file string, printed ran) {
+	t.Helper()
+	file = filepath.Join(testkit.Dir(t), "backup")
+	return file, runAt(t.Context(), server, token, "backup", file).says(t, 0, "is a whole backup")
+}
+
+// restoredFrom fills the data folder of a daemon that has not started.
+func (p *process) restoredFrom(t *testing.T, file string, flags ...string) *process {
+	t.Helper()
+	p.beside(append([]string{"restore", file}, flags...)...).says(t, 0, "may be missing from 20")
+	return p
+}
+
+func (l *ledger) snapshot() *ledger {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return &ledger{links: maps.Clone(l.links)}
+}
+
+// add wants each link made, and waits out an election for that.
+func (l *ledger) add(t *testing.T, client *api.Client, aliases ...string) {
+	t.Helper()
+	for _, alias := range aliases {
+		testkit.Eventually(t, alias+" is made", func() bool {
+			link, err := client.CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/" + alias, CustomAlias: alias}, alias)
+			if err == nil {
+				l.note(link)
+			}
+			return err == nil
+		})
+	}
+}
+
+// servedBy holds a router, whose cluster has this admin token, against the ledger.
+func (l *ledger) servedBy(t *testing.T, router *process, token string) {
+	t.Helper()
+	holder := &process{tb: t, dir: testkit.Dir(t), AdminTokenFile: "token"}
+	writeFile(t, holder.path("token"), token)
+	l.check(t, &testCluster{tb: t, root: holder, router: router})
+}
+
+func adminAt(t *testing.T, router *process, token string) *api.Client {
+	t.Helper()
+	client := api.NewClient(router.URL, token)
+	t.Cleanup(client.Close)
+	return client
+}
+
+// proxyTo returns the URL of a proxy, which lets intercept have each request first.
+func proxyTo(t *testing.T, router *process, intercept func(http.ResponseWriter, *http.Request) (answered bool)) string {
+	t.Helper()
+	target, err := url.Parse(router.URL)
+	testkit.Must(t, err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !intercept(w, r) {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy.URL
+}
+
+func flipByteOf(t *testing.T, name string, at func(content []byte) int) {
+	t.Helper()
+	content := []byte(readFile(t, name))
+	content[at(content)] ^= 0x55
+	writeFile(t, name, string(content))
+}
+
+func (p *process) spoilRecord(t *testing.T, key string) {
+	t.Helper()
+	flipByteOf(t, p.path("data/"+ring.Path(key)), func([]byte) int { return 10 })
+}
+
+func TestBackupUnderWritesHasAllThatWasAcknowledgedBefore(t *testing.T) {
+	t.Parallel()
+	box, book := startDaemon(t, "serve", "--loose-limit", "30"), &ledger{}
+	client, token := box.client(), box.adminToken()
+	book.park(t, client, 100)
+	stop := keepDoing(t,
+		func(int) error { _, err := book.create(t, client, ""); return err },
+		func(round int) error {
+			return book.edit(t, client, fmt.Sprint("b-", 4+round%10), api.LinkEdit{LongURL: api.Some(fmt.Sprint("https://example.com/edit/", round))})
+		},
+	)
+	testkit.Eventually(t, "the writes are under way", func() bool { return book.size() > 110 })
+	before := book.snapshot()
+	file, _ := backUpAt(t, box.URL, token)
+	stop()
+	status, err := client.Status(t.Context())
+	testkit.Must(t, err)
+	testkit.Equal(t, "status shows the backup", status.LastBackup != nil, true)
+	info, err := os.Stat(file)
+	testkit.Must(t, err)
+	testkit.Equal(t, "mode", info.Mode(), 0o600)
+
+	twin := newProcess(t, "serve").restoredFrom(t, file)
+	twin.beside("check").says(t, 0, "nothing is wrong")
+	twin.start()
+	client = adminAt(t, twin, token)
+	_, err = client.CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/", CustomAlias: "b-3"}, "")
+	wantRefusal(t, err, http.StatusConflict, "never given out twice") // and it can say so as soon as it serves
+	for key, was := range before.links {
+		if got, err := client.Link(t.Context(), key); was.State != "erased" && (err != nil || got.Revision < was.Revision ||
+			got.Revision == was.Revision && (got.LongURL != was.LongURL || got.State != was.State)) {
+			t.Fatalf("%s is %+v (%v), and was acknowledged as %+v", key, got, err, was)
+		}
+	}
+}
+
+func TestBackupThroughAPipe(t *testing.T) {
+	t.Parallel()
+	box, book := startDaemon(t, "serve"), &ledger{}
+	book.park(t, box.client(), 20)
+	twin := newProcess(t, "serve")
+	pipeline := exec.Command("sh", "-c", `shortring backup - --json | shortring restore - --data "$0"`, twin.path("data"))
+	var stderr bytes.Buffer
+	pipeline.Dir, pipeline.Env, pipeline.Stderr = box.dir, box.env, &stderr
+	if err := pipeline.Run(); err != nil {
+		t.Fatalf("%v: %s", err, &stderr)
+	}
+	var summary backup.Summary
+	testkit.Must(t, json.Unmarshal(stderr.Bytes(), &summary))
+	testkit.Equal(t, "records, with the catalog", summary.Prefixes[0].Records, 21)
+	twin.beside("init", "--new-admin-token").says(t, 0)
+	twin.start()
+	book.servedBy(t, twin, strings.TrimSpace(readFile(t, twin.path("data/admin-token"))))
+}
+
+func TestBackupStartsAgainAfterAHandover(t *testing.T) {
+	t.Parallel()
+	c, book := startParked(t, 40)
+	token, file := c.root.adminToken(), filepath.Join(testkit.Dir(t), "backup")
+	// The router's news is held back, so only the root's own dump can tell of the handover.
+	oldStatus, err := c.client().Status(t.Context())
+	testkit.Must(t, err)
+	asked, handedOver := make(chan struct{}), make(chan struct{})
+	release := sync.OnceFunc(func() { close(handedOver) })
+	hold := sync.OnceFunc(func() { close(asked); <-handedOver })
+	proxy := proxyTo(t, c.router, func(w http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/status") {
+			return json.NewEncoder(w).Encode(oldStatus) == nil
+		}
+		hold()
+		return false
+	})
+	defer release()
+	command := newProcess(t, "backup", file, "--server", proxy, "--token", token)
+	command.spawn()
+	<-asked
+	shard := c.addPrefix("b")
+	c.root.await("the root has dropped its copy", func() bool { return filesOfPrefix(t, c.root, "b") == 0 })
+	release()
+	ran{code: command.wait(), stderr: command.logs()}.says(t, 0, "prefix b was handed over meanwhile")
+
+	// Everything is lost.
+	for _, node := range []*process{c.root, c.router, shard} {
+		node.kill()
+	}
+	c.root = newProcess(t, "serve", "--cluster-listen", testkit.OwnAddress(t))
+	c.root.beside("restore", file).says(t, 0, "also has these prefixes, which --prefix restores: b", "--cluster-listen")
+	c.root.start()
+	c.newMember("shard").restoredFrom(t, file, "--prefix", "b").start()
+	book.add(t, adminAt(t, c.root, token), "after", "b-after")
+	book.servedBy(t, c.root, token)
+}
+
+func TestBackupOutlivesTheLeaderThatItReadsFrom(t *testing.T) {
+	t.Parallel()
+	c, book := startTrio(t), &ledger{}
+	for _, box := range c.boxes {
+		box.stop()
+		box.env = append(box.env, freezable...)
+		box.start()
+	}
+	leader, _ := c.awaitHealthy()
+	var wanted []api.NewLink
+	for i := range 100 { // several frames
+		wanted = append(wanted, api.NewLink{LongURL: fmt.Sprintf("https://example.com/%02000d", i)})
+	}
+	for _, link := range createAll(t, c.clientOf(leader), wanted, "") {
+		book.note(link)
+	}
+	book.add(t, c.clientOf(leader), "z-late")
+	leader, followers := c.awaitHealthy()
+	// It stops dead when its dump comes to this record.
+	leader.spoilRecord(t, "z-late")
+	leader.freezeAt(1, "a record cannot be read")
+	file := filepath.Join(testkit.Dir(t), "backup")
+	command := newProcess(t, "backup", file, "--server", followers[0].URL, "--token", c.token)
+	command.spawn()
+	leader.awaitFrozen()
+	leader.kill()
+	ran{code: command.wait(), stderr: command.logs()}.says(t, 0, "the dump was given up", "trying again")
+
+	drill := newProcess(t, "serve").restoredFrom(t, file, "--as-new-cluster")
+	drill.start()
+	book.servedBy(t, drill, c.token)
+}
+
+func TestBackupWithoutAQuorumWarns(t *testing.T) {
+	t.Parallel()
+	c, book := startTrio(t), &ledger{}
+	book.add(t, c.clientOf(c.running()), "about")
+	leader, followers := c.awaitHealthy()
+	leader.kill()
+	followers[0].kill()
+	file, printed := backUpAt(t, followers[1].URL, c.token)
+	printed.says(t, 0, "warning: the backup is whole, but status will not show it")
+	drill := newProcess(t, "serve")
+	drill.beside("restore", file, "--as-new-cluster").says(t, 0)
+	drill.start()
+	book.servedBy(t, drill, c.token)
+}
+
+func TestOldBackupIsNeverLostToAWorseOne(t *testing.T) {
+	t.Parallel()
+	box, book := startDaemon(t, "serve"), &ledger{}
+	book.add(t, box.client(), "about", "blog")
+	token := box.adminToken()
+	file, _ := backUpAt(t, box.URL, token)
+	good := readFile(t, file)
+
+	// The first dump is cut off in mid-frame, and the second try is refused.
+	var tried sync.Once
+	proxy := proxyTo(t, box, func(w http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasSuffix(r.URL.Path, "/dump") {
+			return false
+		}
+		tried.Do(func() {
+			_, _ = io.WriteString(w, "H\x40{")
+			_ = http.NewResponseController(w).Flush()
+			panic(http.ErrAbortHandler)
+		})
+		r.Header.Set("Authorization", "Bearer revoked")
+		return false
+	})
+	runAt(t.Context(), proxy, token, "backup", file).says(t, exitFailure, "trying again", "no backup was made")
+	left, err := os.ReadDir(filepath.Dir(file))
+	testkit.Must(t, err)
+	testkit.Equal(t, "files in the folder", len(left), 1)
+
+	box.spoilRecord(t, "blog")
+	runAt(t.Context(), box.URL, token, "backup", file).says(t, exitFailure, file+".damaged is a whole backup", "no record of them: blog")
+	testkit.Equal(t, "the old backup is as it was", readFile(t, file) == good, true)
+	box.beside("backup", "--verify", file+".damaged").says(t, exitFailure, "no record of them: blog")
+
+	twin := newProcess(t, "serve")
+	twin.beside("restore", file+".damaged").says(t, exitFailure, "Restored prefix a", "no record of them: blog")
+	twin.start()
+	testkit.Equal(t, "a visit to the damaged key", dial(t, twin.URL).get("/blog").status, http.StatusServiceUnavailable)
+	testkit.Equal(t, "a visit to the other", dial(t, twin.URL).get("/about").status, http.StatusFound)
+}
+
+func TestKilledRestoreIsNeverServed(t *testing.T) {
+	t.Parallel()
+	box, book := startDaemon(t, "serve"), &ledger{}
+	book.add(t, box.client(), "about")
+	file, _ := backUpAt(t, box.URL, box.adminToken())
+	twin := newProcess(t, "serve")
+	// It has every record, and waits for the end of the pipe.
+	restore := exec.Command("shortring", "restore", "-")
+	restore.Dir, restore.Env = twin.dir, twin.env
+	pipe, err := restore.StdinPipe()
+	testkit.Must(t, err)
+	testkit.Must(t, restore.Start())
+	kill := sync.OnceFunc(func() { _, _ = restore.Process.Kill(), restore.Wait() })
+	defer kill()
+	_, err = io.WriteString(pipe, readFile(t, file)+"x")
+	testkit.Must(t, err)
+	testkit.Eventually(t, "it has written the catalog", func() bool {
+		_, err := os.Stat(twin.path("data/" + ring.Path(cluster.CatalogKey)))
+		return err == nil
+	})
+	kill()
+	for _, command := range [][]string{{"serve"}, {"check"}, {"recover", "--yes"}, {"restore", file}} {
+		twin.beside(command...).says(t, exitFailure, "has not finished", "empty the folder and restore again")
+	}
+}

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"shortring/internal/api"
+	"shortring/internal/testkit"
+	"shortring/ring"
+	"shortring/shard"
+)
+
+// stoppedWithBackup returns a box that has files, a pack of many blocks, and tombstones.
+func stoppedWithBackup(t *testing.T) (box *process, book *ledger, file string) {
+	t.Helper()
+	box, book = startDaemon(t, "serve"), &ledger{}
+	var wanted []api.NewLink
+	for i := range 300 {
+		wanted = append(wanted, api.NewLink{LongURL: fmt.Sprintf("https://example.com/%x", sha256.Sum256(fmt.Append(nil, i)))})
+	}
+	for _, link := range createAll(t, box.client(), wanted, "") {
+		book.note(link)
+	}
+	box.beside("pack").says(t, 0)
+	book.park(t, box.client(), 10)
+	file, _ = backUpAt(t, box.URL, box.adminToken())
+	book.add(t, box.client(), "after-the-backup")
+	box.stop()
+	return box, book, file
+}
+
+// spoilLargestTable changes a byte in a block of keys.
+func spoilLargestTable(t *testing.T, dir string) {
+	t.Helper()
+	tables, err := filepath.Glob(filepath.Join(dir, "*.sst"))
+	testkit.Must(t, err)
+	largest := tables[0]
+	for _, table := range tables {
+		if len(readFile(t, table)) > len(readFile(t, largest)) {
+			largest = table
+		}
+	}
+	flipByteOf(t, largest, func(content []byte) int { return len(content) / 2 })
+}
+
+func TestCheckFindsNothingAfterAStopOrAKill(t *testing.T) {
+	t.Parallel()
+	box, book, _ := stoppedWithBackup(t)
+	box.beside("check").says(t, 0, "311 keys are intact; nothing is wrong")
+	box.start()
+	box.beside("check").says(t, exitFailure, "in use", "stop that node first")
+	book.add(t, box.client(), "torn", "unwritten")
+	testkit.Must(t, book.edit(t, box.client(), "b-5", api.LinkEdit{Tags: api.Some([]string{"new"})}))
+	box.kill()
+	// As a power cut may leave them. The log has both.
+	testkit.Must(t, os.Truncate(box.path("data/"+ring.Path("torn")), 5))
+	testkit.Must(t, os.Remove(box.path("data/"+ring.Path("unwritten"))))
+	box.beside("check").says(t, 0, "313 keys are intact; nothing is wrong")
+	box.start()
+	book.servedBy(t, box, box.adminToken())
+}
+
+func TestCheckNamesDamageAndRepairsIt(t *testing.T) {
+	t.Parallel()
+	fileOfKey := "data/" + ring.Path("b-5")
+	for name, test := range map[string]struct {
+		spoil func(t *testing.T, box *process)
+		found string
+		// derived says that --repair needs no backup.
+		derived bool
+	}{
+		"flipped byte in a file": {spoil: func(t *testing.T, box *process) { box.spoilRecord(t, "b-5") }, found: "record b-5: it fails its check"},
+		"truncated file": {
+			spoil: func(t *testing.T, box *process) { testkit.Must(t, os.Truncate(box.path(fileOfKey), 30)) }, found: "record b-5: it fails its check",
+		},
+		"deleted file": {
+			spoil: func(t *testing.T, box *process) { testkit.Must(t, os.Remove(box.path(fileOfKey))) }, found: "record b-5: an index has the link, but its record is gone",
+		},
+		"flipped byte in the pack": {spoil: func(t *testing.T, box *process) { spoilLargestTable(t, box.path("data/pack")) }, found: "it cannot be read from the pack"},
+		"flipped byte in meta":     {spoil: func(t *testing.T, box *process) { spoilLargestTable(t, box.path("data/meta")) }, found: "index", derived: true},
+		"deleted meta": {
+			spoil: func(t *testing.T, box *process) { testkit.Must(t, os.RemoveAll(box.path("data/meta"))) }, found: "index: meta is missing", derived: true,
+		},
+		"deleted tombstone": {
+			spoil: func(t *testing.T, box *process) { testkit.Must(t, os.Remove(box.path("data/"+ring.Path("b-3")))) }, found: "count: meta counts 311 keys",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			box, book, file := stoppedWithBackup(t)
+			test.spoil(t, box)
+			box.beside("check").says(t, exitFailure, test.found, "--repair")
+			if test.derived {
+				box.beside("check", "--repair").says(t, 0, "(repaired)")
+			} else {
+				box.beside("check", "--repair", "--backup", file).says(t, 0, "taken from the backup, and may be old")
+			}
+			box.beside("check").says(t, 0, "311 keys are intact; nothing is wrong")
+			box.start()
+			book.add(t, box.client(), "after-the-repair")
+			book.servedBy(t, box, box.adminToken())
+		})
+	}
+}
+
+func TestRepairWithoutABackupKeepsLostKeysTaken(t *testing.T) {
+	t.Parallel()
+	box, book, file := stoppedWithBackup(t)
+	spoilLargestTable(t, box.path("data/pack"))
+	testkit.Must(t, os.Remove(box.path("data/"+ring.Path("b-5"))))
+	var result checked
+	testkit.Must(t, json.Unmarshal([]byte(box.beside("check", "--repair", "--json").says(t, exitFailure).stdout), &result))
+	lost := map[string]bool{}
+	for _, finding := range result.Findings {
+		if finding.Part == shard.PartRecord {
+			lost[finding.Name] = true
+		}
+	}
+	testkit.Equal(t, "a file and one block are lost", lost["b-5"] && len(lost) > 1 && len(lost) < 100, true)
+
+	box.start()
+	visitor := dial(t, box.URL)
+	for key, link := range book.links {
+		if visit := visitor.get("/" + key); lost[key] && visit.status != http.StatusServiceUnavailable || !lost[key] && !leadsAs(visit, link) {
+			t.Fatalf("a visit to %s (lost: %v) got %+v", key, lost[key], visit)
+		}
+	}
+	// What is intact must not go back to the backup's state.
+	testkit.Must(t, book.edit(t, box.client(), "b-6", api.LinkEdit{LongURL: api.Some("https://example.com/edited")}))
+	box.stop()
+	box.beside("check", "--repair", "--backup", file).says(t, 0, "record b-5: it is taken from the backup")
+	box.start()
+	book.servedBy(t, box, box.adminToken())
+}
+
+func TestRepairTakesNothingFromAWrongOrDamagedBackup(t *testing.T) {
+	t.Parallel()
+	box, _, file := stoppedWithBackup(t)
+	box.spoilRecord(t, "b-5")
+	other := startDaemon(t, "serve")
+	(&ledger{}).add(t, other.client(), "b-5")
+	foreign, _ := backUpAt(t, other.URL, other.adminToken())
+	box.beside("check", "--repair", "--backup", foreign).says(t, exitFailure, "and the data folder of another")
+	flipByteOf(t, file, func(content []byte) int { return len(content) - 1 })
+	box.beside("check", "--repair", "--backup", file).says(t, exitFailure, "cut short or damaged")
+	box.beside("check").says(t, exitFailure, "record b-5")
+}
+
+func TestCheckNamesAMisplacedFile(t *testing.T) {
+	t.Parallel()
+	box, _, _ := stoppedWithBackup(t)
+	home, astray := box.path("data/"+ring.Path("b-5")), "b/b-5"
+	testkit.Must(t, os.Rename(home, box.path("data/"+astray)))
+	box.beside("check").says(t, exitFailure, "path "+astray+": no key has this path", "record b-5", "0 repaired, 2 left")
+	testkit.Must(t, os.MkdirAll(filepath.Dir(home), 0o750))
+	testkit.Must(t, os.Rename(box.path("data/"+astray), home))
+	box.beside("check").says(t, 0)
+}
+
+func TestReplicaWithPeersIsMendedByThemAndNotFromABackup(t *testing.T) {
+	t.Parallel()
+	c, book := startTrio(t), &ledger{}
+	book.add(t, c.clientOf(c.running()), "blog")
+	file, _ := backUpAt(t, c.running().URL, c.token)
+	testkit.Must(t, book.edit(t, c.clientOf(c.running()), "blog", api.LinkEdit{LongURL: api.Some("https://example.com/edited")}))
+	_, followers := c.awaitHealthy()
+	box, record := followers[0], followers[0].path("data/"+ring.Path("blog"))
+	want := readFile(t, record)
+	box.stop()
+	testkit.Must(t, os.Remove(record))
+	box.beside("check", "--repair", "--backup", file).says(t, exitFailure, "has other replicas")
+	box.beside("check", "--repair").says(t, exitFailure, "its key is taken again", "start the node")
+	box.setFlag("--scrub-interval", "10ms")
+	box.start()
+	box.await("it has mended the record", func() bool { return readFile(t, record) == want })
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"bytes"
+	"net/http"
+	"os"
+	"testing"
+
+	"shortring/internal/api"
+	"shortring/internal/testkit"
+)
+
+const logFile = "data/log/raft.db"
+
+func TestSurvivorOfThreeRecoversAndGetsNewReplicas(t *testing.T) {
+	t.Parallel()
+	c, book := startTrio(t), &ledger{}
+	book.park(t, c.clientOf(c.running()), 40)
+	leader, followers := c.awaitHealthy()
+	survivor, lost := followers[0], []*process{leader, followers[1]}
+	survivor.beside("recover", "--yes").says(t, exitFailure, "stop that node first")
+	for _, box := range c.boxes {
+		box.kill()
+	}
+
+	survivor.beside("recover").says(t, exitFailure, "It leaves behind", lost[0].Node, lost[1].Node, "nothing was changed")
+	survivor.start()
+	_, err := c.clientOf(survivor).CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/"}, "")
+	testkit.Equal(t, "a write before it is recovered", problemStatus(err), http.StatusServiceUnavailable)
+	survivor.stop()
+
+	survivor.beside("recover", "--yes").says(t, 0, "Recovered", "replica add a NODE")
+	survivor.start()
+	book.add(t, c.clientOf(survivor), "alone")
+	// Together they are a majority of the old group.
+	for _, box := range lost {
+		box.start()
+		box.awaitLogged(replacedWords)
+	}
+	book.add(t, c.clientOf(lost[0]), "through-an-old-box")
+
+	c.boxes = []*process{survivor}
+	for _, box := range lost {
+		box.stop()
+		c.addReplica(c.startBox(), false)
+	}
+	c.awaitHealthy()
+	survivor.kill()
+	book.add(t, c.clientOf(c.running()), "without-the-survivor")
+	book.servedBy(t, c.running(), c.token)
+}
+
+func TestRecoveryIsRefusedForGoodWhileTheGroupRuns(t *testing.T) {
+	t.Parallel()
+	c, book := startTrio(t), &ledger{}
+	leader, followers := c.awaitHealthy()
+	hasty := followers[0]
+	hasty.stop()
+	hasty.beside("recover", "--yes").says(t, 0)
+	book.add(t, c.clientOf(leader), "meanwhile")
+	hasty.spawn()
+	wantFailedStart(t, hasty, "the prefix is still running")
+
+	leader.kill()
+	followers[1].kill()
+	hasty.start()
+	hasty.awaitLogged(replacedWords)
+	leader.start()
+	followers[1].start()
+	book.add(t, c.clientOf(hasty), "afterwards")
+	book.servedBy(t, hasty, c.token)
+}
+
+// spoilEach changes every copy of a text in a file, since bbolt keeps old pages.
+func spoilEach(t *testing.T, name, text string) {
+	t.Helper()
+	content := []byte(readFile(t, name))
+	testkit.Equal(t, name+" holds "+text, bytes.Contains(content, []byte(text)), true)
+	writeFile(t, name, string(bytes.ReplaceAll(content, []byte(text), []byte("#"+text[1:]))))
+}
+
+func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		spoil         func(t *testing.T, log string)
+		found, warned string
+	}{
+		"deleted":       {func(t *testing.T, log string) { testkit.Must(t, os.Remove(log)) }, "the log is missing", "no log that can be read"},
+		"truncated":     {func(t *testing.T, log string) { testkit.Must(t, os.Truncate(log, 9000)) }, "its file is damaged", "no log that can be read"},
+		"damaged state": {func(t *testing.T, log string) { spoilEach(t, log, `{"group"`) }, "its file is damaged", "no log that can be read"},
+		"damaged entry": {func(t *testing.T, log string) { spoilEach(t, log, "example.com/middle") }, "the entry fails its check", "log that are damaged: 1"},
+		"damaged pages": {spoilLogPages, "its file is damaged", "log's file is damaged"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			box, book := startDaemon(t, "serve"), &ledger{}
+			book.park(t, box.client(), 20)
+			book.add(t, box.client(), "first", "middle", "last")
+			box.kill()
+			test.spoil(t, box.path(logFile))
+			box.beside("check", "--repair").says(t, exitFailure, test.found, "run shortring recover")
+			box.beside("recover").says(t, exitFailure, test.warned, "nothing was changed")
+			box.beside("check").says(t, exitFailure, test.found)
+			box.beside("recover", "--yes", "--json").says(t, 0, `"recovered": true`)
+			box.beside("check").says(t, 0)
+			box.start()
+			_, err := book.create(t, box.client(), "afterwards")
+			testkit.Must(t, err)
+			book.servedBy(t, box, box.adminToken())
+		})
+	}
+}
+
+// spoilLogPages puts an entry's key out of order, at which bbolt panics when it opens the file for writing.
+func spoilLogPages(t *testing.T, log string) {
+	t.Helper()
+	const fifth = "\x00\x00\x00\x00\x00\x00\x00\x05\x86" // its key, and the start of its value
+	spoilEach(t, log, fifth)
+}

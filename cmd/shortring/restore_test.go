@@ -1,0 +1,143 @@
+package main
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+)
+
+const replacedWords = "has been restored or recovered elsewhere"
+
+func (p *process) awaitLogged(words string) {
+	p.tb.Helper()
+	p.await("it logs "+words, func() bool { return strings.Contains(p.logs(), words) })
+}
+
+// catalogVersion returns that of the copy in the daemon's folder.
+func (p *process) catalogVersion() (version cluster.Version) {
+	p.tb.Helper()
+	testkit.Must(p.tb, json.Unmarshal([]byte(readFile(p.tb, p.path("data/catalog"))), &version))
+	return version
+}
+
+func TestRestoredPrefixTakesThePlaceOfALostOne(t *testing.T) {
+	t.Parallel()
+	c, book := startParked(t, 40)
+	old := c.addPrefix("b")
+	file, _ := backUpAt(t, c.router.URL, c.root.adminToken())
+
+	early := c.newMember("shard").restoredFrom(t, file, "--prefix", "b")
+	early.spawn()
+	wantFailedStart(t, early, "the prefix is still running")
+	book.add(t, c.client(), "a-after-the-backup")
+	old.kill()
+	// Having lost once, it must not win now that the prefix is down.
+	early.start()
+	early.awaitLogged(replacedWords)
+	testkit.Equal(t, "b's node", c.awaitPrefix("b", "is listed", func(api.Prefix) bool { return true }).Nodes[0].ID, old.Node)
+
+	restored := c.newMember("shard").restoredFrom(t, file, "--prefix", "b")
+	restored.start()
+	book.add(t, c.client(), "b-after-the-restore")
+	old.start()
+	old.awaitLogged(replacedWords)
+	book.check(t, c)
+	report := c.reportOf("b")
+	testkit.Equal(t, "b's node", report.Nodes[0].ID, restored.Node)
+	_, records := book.count("b")
+	testkit.Equal(t, "b's count", report.Fill.Records, records)
+}
+
+func TestRestoredRootAdoptsTheNewestCatalogAndOutranksTheOldRoot(t *testing.T) {
+	t.Parallel()
+	old, book := startDaemon(t, "serve", "--cluster-listen", testkit.OwnAddress(t)), &ledger{}
+	c, token := &testCluster{tb: t, root: old}, old.adminToken()
+	c.router = c.startRouter()
+	book.park(t, c.client(), 20)
+	book.add(t, c.client(), "about")
+	file, _ := backUpAt(t, c.router.URL, token)
+	// Only the survivors know of these.
+	c.addPrefix("b")
+	book.add(t, c.client(), "b-after-the-backup")
+	_, err := c.client().AddUser(t.Context(), api.UserFields{Name: "late", Role: "viewer"})
+	testkit.Must(t, err)
+	awaitSavedPeers(old, c.router)
+	old.kill()
+
+	root := newProcess(t, "serve").restoredFrom(t, file)
+	root.spawn()
+	wantFailedStart(t, root, "start it with --cluster-listen")
+	root.setFlag("--cluster-listen", testkit.OwnAddress(t))
+	root.spawn()
+	wantFailedStart(t, root, "pass the cluster's own secret")
+	root.setFlag("--secret-file", old.path("data/"+cluster.SecretFile))
+	root.start()
+	client := adminAt(t, root, token)
+	book.add(t, client, "after-the-restore")
+	users, err := client.Users(t.Context())
+	testkit.Must(t, err)
+	testkit.Equal(t, "it knows the late user", slices.ContainsFunc(users.Items, func(user api.User) bool { return user.Name == "late" }), true)
+	testkit.Equal(t, "its epoch is higher", root.catalogVersion().Epoch > old.catalogVersion().Epoch, true)
+	c.router.await("the router has the new catalog", func() bool { return c.router.catalogVersion() == root.catalogVersion() })
+
+	// Its router must not store even a first write in its own, replaced shard.
+	old.start()
+	book.add(t, old.client(), "a-through-the-old-root")
+	old.awaitLogged(replacedWords)
+	old.kill()
+	book.servedBy(t, c.router, token)
+}
+
+func TestRestoredRootIsRefusedWhileAReplicaOfTheOldOneRuns(t *testing.T) {
+	t.Parallel()
+	c, book := startTrio(t), &ledger{}
+	file, _ := backUpAt(t, c.running().URL, c.token)
+	book.add(t, c.clientOf(c.running()), "after-the-backup")
+	leader, followers := c.awaitHealthy()
+	leader.kill()
+	followers[0].kill()
+
+	root := c.newMember("serve").restoredFrom(t, file)
+	root.spawn()
+	wantFailedStart(t, root, "has newer links than a backup; run shortring recover there")
+	followers[1].kill()
+	root.start()
+	root.awaitLogged(replacedWords)
+	root.stop()
+
+	for _, box := range c.boxes {
+		box.start()
+	}
+	c.awaitHealthy()
+	book.servedBy(t, leader, c.token)
+}
+
+func TestDrillCopiesJoinEachOtherAndNeverTheOriginal(t *testing.T) {
+	t.Parallel()
+	c, book := startParked(t, 20)
+	c.addPrefix("b")
+	token := c.root.adminToken()
+	file, _ := backUpAt(t, c.router.URL, token)
+
+	// Even with the original's secret.
+	for _, prefix := range []string{"a", "b"} {
+		stray := c.newMember("shard").restoredFrom(t, file, "--prefix", prefix, "--as-new-cluster")
+		stray.spawn()
+		wantFailedStart(t, stray, "belongs to another cluster")
+	}
+
+	drill := &testCluster{tb: t, root: newProcess(t, "serve", "--cluster-listen", anyPort).restoredFrom(t, file, "--as-new-cluster")}
+	drill.root.start()
+	drill.newMember("shard").restoredFrom(t, file, "--prefix", "b", "--as-new-cluster").start()
+	drilled := book.snapshot()
+	drilled.add(t, adminAt(t, drill.root, token), "a-drill", "b-drill")
+	drilled.servedBy(t, drill.root, token)
+	book.check(t, c)
+	testkit.Equal(t, "the drill's link in the original", dial(t, c.router.URL).get("/b-drill").status, http.StatusNotFound)
+}
