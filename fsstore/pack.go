@@ -49,23 +49,44 @@ func openPack(dir string, options Options) (*pack, error) {
 	return p, nil
 }
 
-func (p *pack) get(key string) (value []byte, err error) {
-	// Not DB.Get, which ignores the filters of the lowest level, where most keys are.
-	keys, err := p.db.NewIter(&pebble.IterOptions{UseL6Filters: p.filtersFit.Load()})
-	if err != nil {
-		return nil, packError("read", err)
+func (p *pack) get(key string) ([]byte, error) {
+	reader := packReader{pack: p}
+	defer reader.close()
+	return reader.get(key)
+}
+
+// packReader sees the pack as it was at its first read, or at the first after a failure.
+type packReader struct {
+	*pack
+	keys *pebble.Iterator
+}
+
+func (r *packReader) get(key string) (value []byte, err error) {
+	if r.keys == nil {
+		// Not DB.Get, which ignores the filters of the lowest level, where most keys are.
+		if r.keys, err = r.db.NewIter(&pebble.IterOptions{UseL6Filters: r.filtersFit.Load()}); err != nil {
+			return nil, packError("read", err)
+		}
 	}
-	found := keys.SeekPrefixGE([]byte(key))
+	found := r.keys.SeekPrefixGE([]byte(key))
 	if found {
-		value = bytes.Clone(keys.Value())
+		value, err = r.keys.ValueAndErr()
 	}
-	if err := keys.Close(); err != nil {
+	switch err = cmp.Or(err, r.keys.Error()); {
+	case err != nil:
+		r.close()
 		return nil, packError(fmt.Sprintf("read %q", key), err)
-	}
-	if !found {
+	case !found:
 		return nil, ErrAbsent
 	}
-	return value, nil
+	return bytes.Clone(value), nil
+}
+
+func (r *packReader) close() {
+	if r.keys != nil {
+		_ = r.keys.Close() // it only repeats a read's error
+		r.keys = nil
+	}
 }
 
 // weighFilters notes whether all filters can stay in the cache. One that must be

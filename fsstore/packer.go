@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shortring/internal/bell"
 	"shortring/ring"
 )
 
@@ -30,7 +31,7 @@ var errNoRoom = errors.New("the disk has too little room to copy files before re
 
 // packer is the state of the one goroutine that moves files to the pack.
 type packer struct {
-	wake    chan struct{}
+	wake    bell.Bell
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	// working lets one count or one pack run at a time.
@@ -42,13 +43,6 @@ type packer struct {
 	busy     atomic.Int32
 	moved    atomic.Int64
 	rested   time.Time
-}
-
-func (p *packer) nudge() {
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
 }
 
 // yield rests if the packer has used up its slice.
@@ -165,6 +159,7 @@ func (s *Store) surveyRing(ctx context.Context, number int, take func(key string
 	r := &s.rings[number]
 	r.Lock()
 	miscount := -r.files
+	s.tree.hints[number].beginListing()
 	r.Unlock()
 
 	err := s.tree.ringEntries(number, func(key string) error {
@@ -178,6 +173,7 @@ func (s *Store) surveyRing(ctx context.Context, number int, take func(key string
 	if err == nil {
 		r.Lock()
 		defer r.Unlock()
+		s.tree.hints[number].endListing()
 		r.files += miscount
 		s.loose.Add(miscount)
 	}

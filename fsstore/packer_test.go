@@ -39,15 +39,22 @@ func idle(t *testing.T, dir string, limit int64, packFS vfs.FS) *Store {
 	return s
 }
 
-// checkHolds compares both Get and Walk with a plain map.
+// checkHolds compares Get, GetAll and Walk with a plain map.
 func checkHolds(t *testing.T, s *Store, keys []string, want map[string]string) {
 	t.Helper()
-	for _, key := range keys {
-		got, err := s.Get(key)
-		if value, stored := want[key]; string(got) != value || stored && err != nil || !stored && !errors.Is(err, ErrAbsent) {
-			t.Fatalf("Get(%q) = %q, %v, want %q", key, got, err, value)
+	reads := 0
+	compare := func(i int, got []byte, err error) {
+		reads++
+		if value, stored := want[keys[i]]; string(got) != value || stored && err != nil || !stored && !errors.Is(err, ErrAbsent) {
+			t.Fatalf("a read of %q = %q, %v, want %q", keys[i], got, err, value)
 		}
 	}
+	for i, key := range keys {
+		got, err := s.Get(key)
+		compare(i, got, err)
+	}
+	s.GetAll(keys, compare)
+	testkit.Equal(t, "reads", reads, 2*len(keys))
 	walked := map[string]string{}
 	for _, prefix := range slices.Compact(slices.Sorted(func(yield func(byte) bool) {
 		for _, key := range keys {
@@ -115,6 +122,7 @@ func TestWritesBetweenThePackersStepsAreNeverUndone(t *testing.T) {
 				next = (next + 1) % len(steps)
 			default:
 				next = 0
+				testkit.Must(t, s.countFiles(t.Context()))
 			}
 			checkHolds(t, s, keys, want)
 		}
@@ -318,4 +326,12 @@ func TestPackerLeavesAFullDiskAlone(t *testing.T) {
 	testkit.Equal(t, "refused", errors.Is(s.Pack(t.Context()), errNoRoom), true)
 	_, err := s.pack.get(keys[0])
 	testkit.Equal(t, "nothing was copied", errors.Is(err, ErrAbsent), true)
+}
+
+func TestFileMadeWhileItsRingIsListedIsFound(t *testing.T) {
+	s := idle(t, testkit.Dir(t), 100, vfs.NewMem())
+	const early, late = "b-same-ring", "a-same-ring" // the listing has passed the second's directory by then
+	testkit.Must(t, s.Put(early, []byte("1")))
+	testkit.Must(t, s.surveyRing(t.Context(), ring.Of(early), func(string) error { return s.Put(late, []byte("2")) }))
+	checkHolds(t, s, []string{early, late}, map[string]string{early: "1", late: "2"})
 }

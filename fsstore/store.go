@@ -17,10 +17,12 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"shortring/internal/bell"
 	"shortring/internal/disk"
 	"shortring/ring"
 )
@@ -121,7 +123,7 @@ func openIdle(dir string, options Options) (*Store, error) {
 		return nil, errors.Join(err, tree.close())
 	}
 	s := &Store{options: options, tree: tree, pack: pack}
-	s.packer.wake, s.packer.stop = make(chan struct{}, 1), func() {}
+	s.packer.wake, s.packer.stop = bell.New(), func() {}
 	return s, nil
 }
 
@@ -135,6 +137,30 @@ func (s *Store) Get(key string) ([]byte, error) {
 		return value, err
 	}
 	return s.pack.get(key)
+}
+
+// GetAll is Get for many keys, and much quicker. It calls take once for each place in keys, in no promised order.
+func (s *Store) GetAll(keys []string, take func(place int, value []byte, err error)) {
+	packed := make([]int, 0, len(keys))
+	for i, key := range keys {
+		value, err := []byte(nil), checkKey(key)
+		if err == nil {
+			value, err = s.tree.get(key)
+		}
+		if errors.Is(err, ErrAbsent) {
+			packed = append(packed, i)
+		} else {
+			take(i, value, err)
+		}
+	}
+	// In order, so that each of the pack's files is opened once.
+	slices.SortFunc(packed, func(a, b int) int { return strings.Compare(keys[a], keys[b]) })
+	reader := packReader{pack: s.pack}
+	defer reader.close()
+	for _, i := range packed {
+		value, err := reader.get(keys[i])
+		take(i, value, err)
+	}
 }
 
 // Loose reports whether the key has a file.
@@ -203,7 +229,7 @@ func (s *Store) change(key string, write func(hasFile bool) (files int64, err er
 	if err == nil && files != 0 {
 		r.files += files
 		if s.loose.Add(files); files > 0 && s.overLimit(0) {
-			s.packer.nudge()
+			s.packer.wake.Ring()
 		}
 	}
 	return err

@@ -23,6 +23,7 @@ type tree struct {
 	// synced says that nothing has been written since the last sync.
 	synced  atomic.Bool
 	syncing sync.Mutex
+	hints   [ring.Count]hints
 }
 
 func openTree(on disk.Disk, name string) (*tree, error) {
@@ -34,6 +35,9 @@ func openTree(on disk.Disk, name string) (*tree, error) {
 }
 
 func (t *tree) get(key string) ([]byte, error) {
+	if !t.hints[ring.Of(key)].mayHave(key) {
+		return nil, ErrAbsent
+	}
 	name := ring.Path(key)
 	file, err := t.dir.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -50,6 +54,9 @@ func (t *tree) get(key string) ([]byte, error) {
 }
 
 func (t *tree) has(key string) (bool, error) {
+	if !t.hints[ring.Of(key)].mayHave(key) {
+		return false, nil
+	}
 	name := ring.Path(key)
 	err := t.dir.Stat(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -62,6 +69,7 @@ func (t *tree) put(key string, value []byte) error {
 	name := ring.Path(key)
 	scratch := name[:len("a/00/")] + scratchName
 	file := addTrailer(key, value)
+	t.hints[ring.Of(key)].add(key)
 	defer t.synced.Store(false)
 
 	err := t.makeDirs(path.Dir(name))
@@ -144,6 +152,7 @@ func (t *tree) entries(dir string, visit func(key string) error, visitLitter fun
 		if entries[i].IsDir() {
 			err = t.entries(name, visit, visitLitter)
 		} else if key, isKey := ring.KeyAt(name); isKey && checkKey(key) == nil {
+			t.hints[ring.Of(key)].add(key)
 			err = visit(key)
 		}
 	}

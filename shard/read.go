@@ -28,12 +28,14 @@ func (s *Shard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) 
 func (s *Shard) readAll(ctx context.Context, keys []string, mustBeNewest bool) ([]wire.Result, error) {
 	// Taken before the reads: a key that is absent before a new leader has applied its log may be there a moment later.
 	sure, before := s.beforeRead(), s.catalog.Current()
-	results := make([]wire.Result, len(keys))
+	var results []wire.Result
 	release, notWhole := s.use()
+	if notWhole == nil {
+		results = s.readEach(keys)
+	} else {
+		results = slices.Repeat([]wire.Result{{Err: notWhole}}, len(keys))
+	}
 	for i, key := range keys {
-		if results[i].Err = notWhole; notWhole == nil {
-			results[i].Data, results[i].Err = s.read(key)
-		}
 		if !s.heldSince(before, ring.Prefix(key)) {
 			results[i] = wire.Result{Err: wire.ErrMoved}
 		}
@@ -63,6 +65,13 @@ func (s *Shard) readAll(ctx context.Context, keys []string, mustBeNewest bool) (
 func (s *Shard) read(key string) ([]byte, error) {
 	data, err := s.store.Get(key)
 	return s.judge(key, data, err)
+}
+
+// readEach is read for many keys.
+func (s *Shard) readEach(keys []string) []wire.Result {
+	results := make([]wire.Result, len(keys))
+	s.store.GetAll(keys, func(i int, data []byte, err error) { results[i].Data, results[i].Err = s.judge(keys[i], data, err) })
+	return results
 }
 
 // judge turns the store's answer into ours, and has damage mended.

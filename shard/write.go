@@ -31,7 +31,7 @@ func (s *Shard) Put(ctx context.Context, records []link.Record) (results []wire.
 		return nil, s.beforeRead().err
 	}
 	err = s.commit(ctx, keys, func() (commands []byte) {
-		results, commands = s.decide(records)
+		results, commands = s.decide(records, s.readEach(keys))
 		return commands
 	})
 	return results, err
@@ -101,8 +101,8 @@ func (s *Shard) lock(ctx context.Context, keys []string) (unlock func(), err err
 	}, nil
 }
 
-// decide answers each record, and returns the commands that store the accepted ones.
-func (s *Shard) decide(records []link.Record) (results []wire.Result, commands []byte) {
+// decide answers each record, given what is held under its key, and returns the commands that store the accepted ones.
+func (s *Shard) decide(records []link.Record, held []wire.Result) (results []wire.Result, commands []byte) {
 	results = make([]wire.Result, len(records))
 	decided := make(map[string][]byte, len(records)) // a key may come twice
 	catalog, headroom := s.catalog.Current(), s.headroom()
@@ -112,7 +112,7 @@ func (s *Shard) decide(records []link.Record) (results []wire.Result, commands [
 		}
 		stored, err := decided[record.Key], error(nil)
 		if stored == nil {
-			stored, err = s.read(record.Key)
+			stored, err = held[i].Data, held[i].Err
 		}
 		if err != nil && !errors.Is(err, wire.ErrAbsent) {
 			results[i].Err = err

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -78,6 +79,9 @@ func (r Record) TextBytes() int {
 func (r Record) Encode() ([]byte, error) {
 	out := bytes.NewBuffer(make([]byte, 0, len(r.URL)+256))
 	if !r.Tombstone() {
+		if strings.Contains(r.URL, "\n") {
+			return nil, fmt.Errorf("encode record %q: its URL holds a line break", r.Key)
+		}
 		out.WriteString(r.URL)
 		r.URL = ""
 	}
