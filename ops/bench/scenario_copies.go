@@ -155,12 +155,12 @@ func (c *copying) restore(ctx context.Context) (copied, error) {
 	if err != nil {
 		return copied{}, err
 	}
-	result, err := c.timeCommand(ctx, dir, "restore", filepath.Join(c.source.dir, backupFile), "--data", "data")
+	// As a new cluster, since the source still runs.
+	result, err := c.timeCommand(ctx, dir, "restore", filepath.Join(c.source.dir, backupFile), "--data", "data", "--as-new-cluster")
 	if err != nil {
 		return copied{}, err
 	}
-	// With no cluster ports, it cannot meet the source.
-	restored, err := c.startEdgeIn(ctx, dir, nil, []string{"serve"})
+	restored, err := c.startEdgeIn(ctx, dir, nil, []string{"serve", "--cluster-listen", anyClusterPort})
 	if err != nil {
 		return copied{}, err
 	}
