@@ -35,7 +35,7 @@ type pack struct {
 func openPack(dir string, options Options) (*pack, error) {
 	cacheBytes := cmp.Or(options.CacheBytes, defaultCacheBytes)
 	settings := disk.PebbleOptions(options.Disk, cacheBytes, options.Logger.With("part", "pack"))
-	settings.ErrorIfNotExists, settings.ReadOnly, settings.LBaseMaxBytes = options.MustHavePack, options.ReadOnly, 128<<20
+	settings.ErrorIfNotExists, settings.ReadOnly = options.MustHavePack, options.ReadOnly
 	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey) // every create looks up an absent key
 	db, err := pebble.Open(dir, settings)
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
