@@ -76,7 +76,9 @@ func (s *Shard) readEach(keys []string) []wire.Result {
 
 // judge turns the store's answer into ours, and has damage mended.
 func (s *Shard) judge(key string, data []byte, err error) ([]byte, error) {
-	switch {
+	switch newer := s.backlog.get(key); {
+	case len(newer) > 0:
+		return newer, nil
 	case errors.Is(err, fsstore.ErrAbsent):
 		return nil, wire.ErrAbsent
 	case err == nil && !bytes.Equal(data, lostRecord):

@@ -37,14 +37,20 @@ func (s *Shard) beginFirstGroup() error {
 // so no quorum, and mends whatever a crash has lost or torn.
 func (s *Shard) replay(ctx context.Context) error {
 	tail, err := s.readTail()
-	if err != nil || !s.state().Whole || s.readOnly {
+	if err != nil || !s.state().Whole {
 		return err
 	}
 	end := max(tail.Committed, s.totals().Index)
 	if len(tail.Damaged) > 0 && tail.Damaged[0] <= end {
 		end, err = tail.Damaged[0]-1, fmt.Errorf("log entry %d: %w", tail.Damaged[0], journal.ErrDamaged)
 	}
-	return errors.Join(s.applyUpTo(ctx, end), err)
+	if !s.readOnly {
+		err = errors.Join(s.applyUpTo(ctx, end), err)
+	}
+	if ctx.Err() != nil {
+		return err
+	}
+	return errors.Join(err, s.holdBacklog(end))
 }
 
 func (s *Shard) readTail() (journal.Tail, error) {

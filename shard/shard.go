@@ -98,6 +98,7 @@ type Shard struct {
 	packing   packing
 	pulling   pulling
 	damage    damage
+	backlog   backlog
 	joinError atomic.Pointer[string]
 
 	// begun is closed once other nodes may be called.

@@ -71,7 +71,7 @@ func (s *Shard) lead() (j *journal.Journal, term uint64, err error) {
 		return j, term, err
 	}
 	switch why := s.whyStopped(); {
-	case errors.Is(why, wire.ErrFull):
+	case errors.Is(why, wire.ErrFull) && s.alone(): // else the router waits for another leader
 		return nil, 0, errCramped
 	case why != nil:
 		return nil, 0, fmt.Errorf("%w: %s", wire.ErrNoLeader, why.Error()) // of one kind only, since only one crosses the network

@@ -68,6 +68,7 @@ func (s *Shard) takePart(ctx context.Context) error {
 		return err
 	}
 	if !s.state().Whole {
+		s.backlog.records.Store(nil)
 		return s.pull(ctx)
 	}
 	s.loadCatalog() // a pull brings the record, and skips the entries that would have put it in force

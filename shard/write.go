@@ -128,7 +128,7 @@ func (s *Shard) decide(records []link.Record, held []wire.Result) (results []wir
 		case forksCatalog(catalog, record):
 			results[i].Err = errCatalogBehind
 		case !fits(record, headroom):
-			results[i].Err = wire.ErrFull
+			results[i].Err = s.whyFull()
 		default:
 			decided[record.Key] = data
 			commands = appendWrite(commands, record.Key, stored, data, record.InBulk)
