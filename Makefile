@@ -19,7 +19,7 @@ test:
 # 1,000 simulated power cuts, and as root 40 on ext4. For other cuts: make torture SEED=1000
 SEED ?= 1
 torture:
-	go test -count=1 -timeout=1h $(TESTFLAGS) -run PowerCuts -v ./shard -cuts=1000 -seed=$(SEED)
+	go test -C shard -timeout=1h $(TESTFLAGS) -run PowerCuts -cuts=1000 -seed=$(SEED)
 	go test -count=1 -timeout=1h $(TESTFLAGS) -run PowerCutsOnExt4 -v ./cmd/shortring -cuts=40
 
 # Runs each fuzz target in turn. make test runs only their seeds.

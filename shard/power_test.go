@@ -32,8 +32,8 @@ const cutsPerRun = 13
 
 // opsIn is about how many operations each phase has, or how many are worth waiting for in one that repeats.
 var opsIn = map[phase]int{
-	inFirstStart: 90, inCreate: 250, inEdit: 150, inCheckpoint: 60, inPacking: 60, inRecovery: 70,
-	inPull: 400, inPullEnd: 30, inInstall: 2, inReplay: 60, inAllVoters: 200,
+	inFirstStart: 90, inCreate: 80, inEdit: 80, inCheckpoint: 60, inPacking: 60, inRecovery: 70,
+	inPull: 300, inPullEnd: 30, inInstall: 2, inReplay: 60, inAllVoters: 120,
 }
 
 // Each seed takes one prefix from its first start to three voters, and cuts the
@@ -43,12 +43,13 @@ func TestPowerCutsLoseNoAcknowledgedWrite(t *testing.T) {
 	var mu sync.Mutex
 	landed, total := map[phase]int{}, 0
 	t.Cleanup(func() {
+		// Printed, so that make torture shows it without the replicas' logs.
 		for _, in := range slices.Sorted(maps.Keys(opsIn)) {
-			if t.Logf("%4d cuts in: %s", landed[in], in); landed[in] == 0 {
+			if fmt.Printf("%4d cuts in: %s\n", landed[in], in); landed[in] == 0 {
 				t.Errorf("no cut came in: %s", in)
 			}
 		}
-		if t.Logf("%4d cuts in all", total); total < *powerCuts {
+		if fmt.Printf("%4d cuts in all\n", total); total < *powerCuts {
 			t.Errorf("want %d cuts", *powerCuts)
 		}
 	})

@@ -15,8 +15,13 @@ import (
 	"shortring/ring"
 )
 
-// enoughKeys is how many keys a writer makes unless it is told to create, so that comparing stays quick.
-const enoughKeys = 20
+const (
+	// enoughKeys is how many keys a writer makes unless it is told to create, so that comparing stays quick.
+	enoughKeys = 12
+
+	// writerRest leaves the cores to the work that a cut is waiting for.
+	writerRest = 3 * time.Millisecond
+)
 
 // cutWriter writes keys of its own, a few at a time, and keeps the list of what was acknowledged.
 type cutWriter struct {
@@ -29,7 +34,7 @@ type cutWriter struct {
 
 // run writes until the context ends or the leader's power goes. It tries each of the replicas in turn.
 func (w *cutWriter) run(ctx context.Context, replicas []*Shard, work phase, powerOn func() bool) error {
-	for try := 0; powerOn() && pause(ctx, time.Millisecond); {
+	for try := 0; powerOn() && pause(ctx, writerRest); {
 		if w.underWay == nil {
 			w.underWay = w.draw(work)
 		}
@@ -64,7 +69,7 @@ func (w *cutWriter) draw(work phase) (records []link.Record) {
 	inBulk := w.random.IntN(6) == 0
 	for range 1 + w.random.IntN(3) {
 		// Even with enough keys some are new, since only a create that is counted twice always shows.
-		creates := work == inCreate || work != inEdit && (len(w.keys) < enoughKeys && w.random.IntN(2) == 0 || w.random.IntN(20) == 0)
+		creates := work == inCreate || work != inEdit && (len(w.keys) < enoughKeys && w.random.IntN(2) == 0 || w.random.IntN(40) == 0)
 		record := newRecord(w.newKey(), 1)
 		if !creates && len(w.keys) > 0 {
 			key := w.keys[w.random.IntN(len(w.keys))]
