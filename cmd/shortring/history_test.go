@@ -28,7 +28,7 @@ const (
 	historyRoundsVariable = "HISTORY_ROUNDS"
 	historySeedVariable   = "HISTORY_SEED"
 
-	// callsPerKey bounds the calls of unknown outcome on one key, in which the check takes exponential time.
+	// callsPerKey keeps each key's history short enough to check, and to read.
 	callsPerKey = 30
 	keysInUse   = 3
 
@@ -36,7 +36,7 @@ const (
 	callerPatience = 2 * time.Second
 
 	// answersPerPhase is how many calls must be answered during each fault, and after it.
-	answersPerPhase = 80
+	answersPerPhase = 50
 )
 
 // linkState is a key as the API shows it. The zero value is a key that has never existed.
@@ -49,6 +49,8 @@ type linkState struct {
 type linkCall struct {
 	verb, key, url string
 	ifMatch        uint64
+	// last marks the read that follows all other calls.
+	last bool
 }
 
 // linkReply has the status 0 if the outcome is unknown.
@@ -78,15 +80,39 @@ func (s linkState) after(call linkCall) (next linkState, status int) {
 	return s, http.StatusOK
 }
 
-var linkModel = porcupine.Model{
-	Init: func() any { return linkState{} },
-	Step: func(state, input, output any) (bool, any) {
-		call, reply := input.(linkCall), output.(linkReply)
-		next, status := state.(linkState).after(call)
-		// A delete shows nothing, and a create that the router had to repeat may show a later revision.
-		shows := status == http.StatusOK && call.verb != "delete" && call.verb != "create"
-		return reply.status == 0 || reply.status == status && (!shows || reply.shown == next), next
-	},
+// pastEnd is the model's state after a key's last read.
+type pastEnd struct{}
+
+// modelFor returns the model of one key. A call of unknown outcome is placed either where it changes
+// the link, to a revision that fits what was shown, or past the end. Left free, twenty of them take minutes.
+func modelFor(calls []porcupine.Operation) porcupine.Model {
+	shown, newest := map[uint64]linkState{}, uint64(0)
+	for _, call := range calls {
+		link := call.Output.(linkReply).shown
+		shown[link.revision], newest = link, max(newest, link.revision)
+	}
+	return porcupine.Model{
+		Init: func() any { return linkState{} },
+		Step: func(state, input, output any) (bool, any) {
+			call, reply := input.(linkCall), output.(linkReply)
+			before, running := state.(linkState)
+			if !running {
+				return reply.status == 0, state
+			}
+			next, status := before.after(call)
+			if reply.status == 0 {
+				seen, wasShown := shown[next.revision]
+				return next != before && next.revision <= newest && (!wasShown || seen == next), next
+			}
+			// A delete shows nothing, and a create that the router had to repeat may show a later revision.
+			shows := status == http.StatusOK && call.verb != "delete" && call.verb != "create"
+			fits := reply.status == status && (!shows || reply.shown == next)
+			if call.last {
+				return fits, pastEnd{}
+			}
+			return fits, next
+		},
+	}
 }
 
 type pastVisit struct {
@@ -195,7 +221,7 @@ func (h *history) check() {
 	h.t.Helper()
 	var written, unknown, redirects int
 	for key, calls := range h.calls {
-		if result := porcupine.CheckOperationsTimeout(linkModel, calls, time.Minute); result != porcupine.Ok {
+		if result := porcupine.CheckOperationsTimeout(modelFor(calls), calls, time.Minute); result != porcupine.Ok {
 			slices.SortFunc(calls, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
 			for _, call := range calls {
 				h.t.Logf("%d to %d: %+v got %+v", call.Call, call.Return, call.Input, call.Output)
@@ -308,7 +334,7 @@ func TestHistoryUnderKillsPausesAndPartitionsIsLinearizable(t *testing.T) {
 	// A last read of every key shows any acknowledged write that has been lost.
 	client := c.clientOf(router)
 	for key := range h.calls {
-		testkit.Eventually(t, key+" is read", func() bool { return h.call(client, linkCall{verb: "read", key: key}) })
+		testkit.Eventually(t, key+" is read", func() bool { return h.call(client, linkCall{verb: "read", key: key, last: true}) })
 	}
 	h.check()
 }

@@ -1,0 +1,235 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"shortring/internal/api"
+	"shortring/internal/disk"
+	"shortring/internal/testkit"
+)
+
+// A twentieth of each is the reserve.
+const (
+	smallVolumeBytes  = 40 << 20
+	smallVolumeInodes = 2000
+)
+
+// smallVolume is a filesystem of its own, which a data folder shares with a hog's files.
+type smallVolume struct {
+	t   *testing.T
+	dir string
+}
+
+func mountSmallVolume(t *testing.T) smallVolume {
+	t.Helper()
+	v := smallVolume{t: t, dir: testkit.Dir(t)}
+	if err := unix.Mount("tmpfs", v.dir, "tmpfs", 0, fmt.Sprintf("size=%d,nr_inodes=%d", smallVolumeBytes, smallVolumeInodes)); err != nil {
+		testkit.Missing(t, "mounting a volume needs root: "+err.Error())
+	}
+	t.Cleanup(func() { testkit.Must(t, unix.Unmount(v.dir, unix.MNT_DETACH)) })
+	v.makeRoom()
+	return v
+}
+
+func (v smallVolume) data() string { return filepath.Join(v.dir, "data") }
+func (v smallVolume) hog() string  { return filepath.Join(v.dir, "hog") }
+
+func (v smallVolume) free() (bytes, inodes int64) {
+	var stat unix.Statfs_t
+	testkit.Must(v.t, unix.Statfs(v.dir, &stat))
+	return int64(stat.Bavail) * stat.Bsize, int64(stat.Ffree)
+}
+
+// takeBytes leaves so many reserves free.
+func (v smallVolume) takeBytes(reserves float64) {
+	file, err := os.CreateTemp(v.hog(), "")
+	testkit.Must(v.t, err)
+	for chunk := make([]byte, 64<<10); err == nil; _, err = file.Write(chunk) {
+		if bytes, _ := v.free(); float64(bytes) <= reserves*smallVolumeBytes/20 {
+			break
+		}
+	}
+	if !disk.Full(err) {
+		testkit.Must(v.t, err)
+	}
+	testkit.Must(v.t, file.Close())
+}
+
+// takeInodes leaves so many reserves free.
+func (v smallVolume) takeInodes(reserves float64) {
+	for _, inodes := v.free(); float64(inodes) > reserves*smallVolumeInodes/20; _, inodes = v.free() {
+		if _, err := os.MkdirTemp(v.hog(), ""); !disk.Full(err) {
+			testkit.Must(v.t, err)
+		}
+	}
+}
+
+func (v smallVolume) makeRoom() {
+	testkit.Must(v.t, errors.Join(os.RemoveAll(v.hog()), os.Mkdir(v.hog(), 0o700)))
+}
+
+func (v smallVolume) awaitBallast(node *process, wanted bool) {
+	v.t.Helper()
+	node.await(fmt.Sprint("there being a ballast is ", wanted), func() bool {
+		ballast, err := os.Stat(filepath.Join(v.data(), "ballast"))
+		return wanted == (err == nil && ballast.Size() > 0)
+	})
+}
+
+// shortage is one way for a volume to run out.
+type shortage struct {
+	name, looseLimit string
+	take             func(v smallVolume, reserves float64)
+	// byLinks leaves the last of it to the node's own writes.
+	byLinks bool
+}
+
+var shortages = []shortage{
+	{"bytes by files", "off", smallVolume.takeBytes, true},
+	{"bytes by packed links", "0", smallVolume.takeBytes, true},
+	{"inodes by files", "off", smallVolume.takeInodes, true},
+	{"bytes at a stroke", "off", smallVolume.takeBytes, false},
+	{"bytes at a stroke, packed", "0", smallVolume.takeBytes, false},
+	{"inodes at a stroke", "off", smallVolume.takeInodes, false},
+	{"inodes at a stroke, packed", "0", smallVolume.takeInodes, false},
+}
+
+// begin leaves room for some links, or none.
+func (s shortage) begin(v smallVolume) {
+	if s.byLinks {
+		s.take(v, 1.3)
+	} else {
+		s.take(v, 0)
+	}
+}
+
+// bulkyLink takes eight kilobytes that do not compress, and has a generated key, which takes several inodes.
+func bulkyLink(round int) api.NewLink {
+	noise := make([]byte, 6000)
+	_, _ = rand.NewChaCha8([32]byte{byte(round), byte(round >> 8)}).Read(noise) // it never fails
+	return api.NewLink{LongURL: sightOf(base64.RawURLEncoding.EncodeToString(noise)).location}
+}
+
+// createBulky is safe to repeat.
+func (f *traffic) createBulky(round int) error {
+	link, err := f.admin.CreateLink(f.t.Context(), bulkyLink(round), fmt.Sprint("bulky-", round))
+	if err == nil {
+		f.note(link)
+	}
+	return err
+}
+
+func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
+	t.Parallel()
+	for _, short := range shortages {
+		t.Run(short.name, func(t *testing.T) {
+			t.Parallel()
+			v := mountSmallVolume(t)
+			node := startDaemon(t, "serve", "--data", v.data(), "--loose-limit", short.looseLimit, "--listen", testkit.OwnAddress(t))
+			book := &traffic{edge: newEdge(t, node, node.client())}
+			first := book.makeLinks("first", 3)[0]
+			v.awaitBallast(node, true)
+
+			refused := make(chan int)
+			go func() {
+				round := 0
+				for book.createBulky(round) == nil {
+					round++
+				}
+				refused <- round
+			}()
+			short.begin(v)
+			last := <-refused
+			if short.byLinks {
+				wantRefusal(t, book.createBulky(last), http.StatusInsufficientStorage, "")
+				testkit.Must(t, book.ledger.edit(t, book.admin, first.Key, api.LinkEdit{Title: api.Some("edits get half of the reserve")}))
+				short.take(v, 0.4)
+			}
+			v.awaitBallast(node, false)
+
+			wantOnlyRedirects := func() {
+				t.Helper()
+				node.await("it says that it is full", func() bool {
+					return problemStatus(book.tryCreate("refused", "refused")) != http.StatusServiceUnavailable
+				})
+				wantRefusal(t, book.tryCreate("refused", "refused"), http.StatusInsufficientStorage, "")
+				wantRefusal(t, book.createBulky(last+1), http.StatusInsufficientStorage, "")
+				wantRefusal(t, book.ledger.edit(t, book.admin, first.Key, api.LinkEdit{Title: api.Some("refused")}), http.StatusInsufficientStorage, "")
+				for _, link := range book.links {
+					testkit.Must(t, book.visitOnce(link))
+				}
+			}
+			wantOnlyRedirects()
+			for _, end := range []func(){node.kill, node.stop} {
+				short.take(v, 0) // also what the ballast has left
+				end()
+				short.take(v, 0)
+				node.start()
+				book.admin.Close()
+				book.visitor.CloseIdleConnections()
+				wantOnlyRedirects()
+			}
+
+			v.makeRoom()
+			node.await("writes are back", func() bool { return book.createBulky(last) == nil })
+			v.awaitBallast(node, true)
+			book.makeLinks("after", 3)
+			book.checkAt(t, node, book.admin)
+			node.stop()
+			node.start()
+			book.admin.Close()
+			book.checkAt(t, node, book.admin)
+		})
+	}
+}
+
+func TestFullVolumeUnderOneReplicaCostsNoWrite(t *testing.T) {
+	t.Parallel()
+	for _, short := range []shortage{shortages[0], shortages[4], shortages[5]} {
+		t.Run(short.name, func(t *testing.T) {
+			t.Parallel()
+			v := mountSmallVolume(t)
+			c := startAlone(t, "--data", v.data(), "--loose-limit", short.looseLimit)
+			small := c.boxes[0]
+			c.addReplica(c.startBox(), false)
+			c.addReplica(c.startBox(), false)
+			front := c.edgeOf(t, c.startRouter())
+			front.awaitReplicas(3)
+			v.awaitBallast(small, true)
+			load := startTraffic(front, "")
+
+			// The small one founded the cluster, and so leads it.
+			short.begin(v)
+			for round := 0; scrape(t, small)[`shortring_shard_writable{prefix="a"}`] == 1; round++ {
+				testkit.Must(t, load.createBulky(round))
+			}
+			load.goesOn()
+			small.kill()
+			short.take(v, 0)
+			small.start()
+			c.edgeOf(t, small).want("steady-0", sightOf("steady-0"))
+			load.goesOn()
+
+			v.makeRoom()
+			c.awaitKeepingUp()
+			v.awaitBallast(small, true)
+			load.end()
+			c.awaitHealthy()
+			eachOf(c.boxes[1:], (*process).kill)
+			for _, link := range load.links {
+				testkit.Must(t, load.visitOnce(link))
+			}
+		})
+	}
+}
