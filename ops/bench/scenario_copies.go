@@ -16,6 +16,9 @@ import (
 const (
 	backupFile = "links.backup"
 
+	// copyingBudget is when no further round begins at a size, since one of a million links is long.
+	copyingBudget = 90 * time.Second
+
 	// peakPollInterval bounds how much of a command's end its peak memory can miss.
 	peakPollInterval = 5 * time.Millisecond
 )
@@ -69,7 +72,11 @@ func measureCopies(ctx context.Context, b *bench) (figures []figure, err error) 
 	}
 	for i, way := range waysToCopy {
 		name := fmt.Sprintf("%s of %s", way.name, comma(b.Links))
-		figures = append(figures, figure{name: name + ", links a second", ours: medianOf(many[i], c.rate)})
+		rate := figure{name: name + ", links a second", ours: medianOf(many[i], c.rate)}
+		if rounds := len(many[i]); rounds < b.Rounds {
+			rate.name += fmt.Sprintf(" (median of %d)", rounds)
+		}
+		figures = append(figures, rate)
 		for j, process := range way.processes {
 			peak := func(round copied) float64 { return round.peaks[j] }
 			figures = append(figures, figure{
@@ -94,7 +101,7 @@ func (c *copying) measureAt(ctx context.Context, size int) ([][]copied, error) {
 		return nil, err
 	}
 	rounds := make([][]copied, len(waysToCopy))
-	for round := 1; round <= c.Rounds; round++ {
+	for round, began := 1, time.Now(); round <= c.Rounds && time.Since(began) < copyingBudget; round++ {
 		for i, way := range waysToCopy {
 			result, err := c.afresh(ctx, way)
 			if err != nil {
