@@ -90,7 +90,8 @@ func TestReplicaVotesOnlyOnceItHasCaughtUp(t *testing.T) {
 	g.members[0].mute.Store(true)
 	g.add(spare, false)
 	testkit.Eventually(t, "it gets the log", func() bool { return slices.Contains(g.leader().members().All(), spare.id) })
-	g.write(numbered("k", 3)...)
+	leader := g.leader()
+	testkit.Must(t, leader.steerOnce(t.Context(), leader.journal.Load(), leader.catalog.Current()))
 	g.write(numbered("k", 3)...) // would hang if it had a vote
 	testkit.Equal(t, "voters", len(g.leader().members().Voters), 1)
 	g.members[0].mute.Store(false)
