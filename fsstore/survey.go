@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"shortring/ring"
 )
 
@@ -33,11 +35,11 @@ func (s *Store) Survey(cursor string) (keys []string, next string, err error) {
 }
 
 func (s *Store) surveyPack(from string) (keys []string, next string, err error) {
-	all, err := s.pack.db.NewIter(nil)
+	all, err := s.pack.db.NewIter(&pebble.IterOptions{LowerBound: []byte(max(from, "\x00"))})
 	if err != nil {
 		return nil, "", packError("survey", err)
 	}
-	for more := all.SeekGE([]byte(from)); more && next == ""; more = all.Next() {
+	for more := all.First(); more && next == ""; more = all.Next() {
 		key := string(all.Key())
 		if len(keys) >= surveyKeys {
 			next = packCursor + key

@@ -66,12 +66,15 @@ func (s *Shard) alone() bool {
 
 // lead returns the journal and its term, if this replica leads. The error is a refusal.
 func (s *Shard) lead() (j *journal.Journal, term uint64, err error) {
+	cramped := s.volume.cramped.Load()
 	if j = s.journal.Load(); j != nil {
-		term, err = j.Lead()
+		if term, err = j.Lead(); err != nil && cramped && s.alone() {
+			err = errCramped
+		}
 		return j, term, err
 	}
 	switch why := s.whyStopped(); {
-	case errors.Is(why, wire.ErrFull) && s.alone(): // else the router waits for another leader
+	case (cramped || errors.Is(why, wire.ErrFull)) && s.alone(): // else the router waits for another leader
 		return nil, 0, errCramped
 	case why != nil:
 		return nil, 0, fmt.Errorf("%w: %s", wire.ErrNoLeader, why.Error()) // of one kind only, since only one crosses the network

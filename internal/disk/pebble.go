@@ -14,7 +14,7 @@ const memTableBytes = 16 << 20
 // of its own: a write is durable once it has been flushed.
 func PebbleOptions(on Disk, cacheBytes int64, logger *slog.Logger) *pebble.Options {
 	return &pebble.Options{
-		FS:                 on.Pebble(),
+		FS:                 orderedFS{on.Pebble()},
 		FormatMajorVersion: pebble.FormatValueSeparation, // named, since raising it is one-way
 		CacheSize:          cacheBytes + 2*memTableBytes, // memtables are charged to it
 		MemTableSize:       memTableBytes,

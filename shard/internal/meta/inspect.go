@@ -32,11 +32,11 @@ func (e Entry) Of(record link.Record) bool {
 
 // Entries returns the entries of all indexes from one on, and the one that follows them, if any does.
 func (db *DB) Entries(from Entry) (entries []Entry, next Entry, err error) {
-	keys, err := db.pebble.NewIter(nil)
+	keys, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: from})
 	if err != nil {
 		return nil, nil, fmt.Errorf("read an index: %w", err)
 	}
-	for more := keys.SeekGE(from); more && next == nil; more = keys.Next() {
+	for more := keys.First(); more && next == nil; more = keys.Next() {
 		switch key := bytes.Clone(keys.Key()); {
 		case bytes.Equal(key, totalsKey):
 		case len(entries) < entriesPerCall:
