@@ -66,6 +66,10 @@ func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, a
 		if err := agree(survivor); err != nil {
 			return err
 		}
+		// Not all damage to a log shows, and the records may be ahead of what is left of it.
+		if logDamage != nil || len(survivor.Others) == 0 {
+			s.metaLost.Store(true)
+		}
 		return s.standAlone(ctx, cluster.NewID(), journal.Recovered)
 	})
 }

@@ -82,7 +82,7 @@ func losses(survivor shard.Survivor) []string {
 			"If one of them can be started again, do that instead. Of two that are left, recover the one with the higher entry.")
 	}
 	if len(survivor.Others) == 0 && survivor.DamagedEntries == 0 && !survivor.LogLost && !survivor.LogDamaged && !survivor.Behind {
-		return append(lines, "Its log is whole and it has no other replica, so there is no need to recover it.")
+		return append(lines, "Its log looks whole and it has no other replica, so it should need no recovery, and lose nothing by one.")
 	}
 	return append(lines, "The key of a link that is lost may be given out again.")
 }

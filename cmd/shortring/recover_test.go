@@ -90,6 +90,7 @@ func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 		"damaged state": {func(t *testing.T, log string) { spoilEach(t, log, `{"group"`) }, "its file is damaged", "no log that can be read"},
 		"damaged entry": {func(t *testing.T, log string) { spoilEach(t, log, "example.com/middle") }, "the entry fails its check", "log that are damaged: 1"},
 		"damaged pages": {spoilLogPages, "its file is damaged", "log's file is damaged"},
+		"damaged order": {spoilLogOrder, "its file is damaged", "log's file is damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -111,8 +112,19 @@ func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 	}
 }
 
-// spoilLogPages puts an entry's key out of order, at which bbolt panics when it opens the file for writing.
+// spoilLogPages has each page but the first two say that it runs on into the next ones.
 func spoilLogPages(t *testing.T, log string) {
+	t.Helper()
+	const overflowAt = 12
+	content := []byte(readFile(t, log))
+	for at := 2 * os.Getpagesize(); at < len(content); at += os.Getpagesize() {
+		content[at+overflowAt] |= 4
+	}
+	writeFile(t, log, string(content))
+}
+
+// spoilLogOrder puts an entry's key out of order, at which bbolt panics when it opens the file for writing.
+func spoilLogOrder(t *testing.T, log string) {
 	t.Helper()
 	const fifth = "\x00\x00\x00\x00\x00\x00\x00\x05\x86" // its key, and the start of its value
 	spoilEach(t, log, fifth)

@@ -1,21 +1,22 @@
 package journal
 
 import (
-	"bytes"
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"time"
 
+	"github.com/hashicorp/go-msgpack/v2/codec"
 	"github.com/hashicorp/raft"
-	"go.etcd.io/bbolt"
 )
 
 const (
-	// maxGap is how many entries in a row may be unreadable before the log is taken to have ended.
-	maxGap = 10_000
+	// The buckets of raft-boltdb.
+	entriesBucket = "logs"
+	stateBucket   = "conf"
 
 	salvageBatchBytes = 4 << 20
 )
@@ -31,105 +32,78 @@ func guarded(read func() error) (err error) {
 	return read()
 }
 
-// Examine says why the log's file in dir is not safe to open for writing, which
-// ends the process if its pages are damaged. A log that is missing passes.
+// Examine says why the log's file in dir is not safe to open, which can end
+// the process if its pages are damaged. A log that is missing passes.
 func Examine(dir string) error {
-	if info, err := os.Stat(filepath.Join(dir, File)); err != nil || info.Size() == 0 {
+	path := filepath.Join(dir, File)
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return nil
 	}
 	return guarded(func() error {
-		if err := examinePages(filepath.Join(dir, File)); err != nil {
-			return err
+		var unreadable error
+		if err := readPages(path, func(bucket string, key, value []byte) {
+			if bucket == entriesBucket && storedEntry(key, value) == nil {
+				unreadable = errors.New("it holds an entry that cannot be read")
+			}
+		}); err != nil || unreadable != nil {
+			return cmp.Or(err, unreadable)
 		}
-		log, err := openToRead(dir)
+		store, err := OpenStore(dir, true)
 		if err != nil {
 			return err
 		}
-		defer log.Close() //nolint:errcheck // only read
-		last, err := log.store.LastIndex()
+		log, err := ReadLog(store)
 		if err != nil {
 			return err
 		}
-		// Its key may be damaged, and reading up to that would never end.
-		if stored := new(raft.Log); last > 0 && (log.store.GetLog(last, stored) != nil || stored.Index != last) {
-			return errors.New("its last entry cannot be read")
-		}
-		_, err = log.ReadTail("")
-		return err
+		return log.Close()
 	})
 }
 
-func examinePages(path string) error {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
-	if err != nil {
-		return err
-	}
-	defer db.Close() //nolint:errcheck // only read
-	return db.View(func(tx *bbolt.Tx) error {
-		if info, err := os.Stat(path); err != nil || info.Size() < tx.Size() {
-			return errors.Join(err, errors.New("its file is cut short"))
+// storedEntry returns nil for one that raft could not use.
+func storedEntry(key, value []byte) *raft.Log {
+	var stored raft.Log
+	err := guarded(func() error {
+		err := codec.NewDecoderBytes(value, &msgpack).Decode(&stored)
+		if err == nil && stored.Type == raft.LogConfiguration {
+			raft.DecodeConfiguration(stored.Data) // it panics if they are damaged
 		}
-		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
-			var previous []byte
-			return bucket.ForEach(func(key, _ []byte) error {
-				if bytes.Compare(key, previous) <= 0 || bucket.Get(key) == nil {
-					return errors.New("its pages are out of order")
-				}
-				previous = key
-				return nil
-			})
-		})
+		return err
 	})
-}
-
-func openToRead(dir string) (*Log, error) {
-	store, err := OpenStore(dir, true)
-	if err != nil {
-		return nil, err
+	if err != nil || len(key) != 8 || binary.BigEndian.Uint64(key) != stored.Index {
+		return nil
 	}
-	return ReadLog(store)
+	return &stored
 }
 
 // Salvage copies what can be read of a log that Examine has failed to a new one.
 // If its state cannot be read, the new one is as a log that is missing.
-func Salvage(fromDir, toDir string) (err error) {
+func Salvage(fromDir, toDir string) error {
 	to, err := OpenStore(toDir, false)
 	if err != nil {
 		return err
 	}
-	fresh, err := ReadLog(to)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, fresh.Close()) }()
-	var old *Log
-	if guarded(func() (err error) { old, err = openToRead(fromDir); return err }) != nil {
-		return nil
-	}
-	defer old.Close() //nolint:errcheck // only read
-	state := old.State()
-	if state.Group == "" {
-		return nil
-	}
 	var batch []*raft.Log
-	for index, gap, size := state.floor().Index+1, 0, 0; gap < maxGap && err == nil; index++ {
-		stored := new(raft.Log)
-		if gap++; guarded(func() error { return readWhole(old.store, index, stored) }) == nil {
-			batch, gap, size = append(batch, stored), 0, size+len(stored.Data)
+	size := 0
+	_ = guarded(func() error { // the damage is known
+		return readPages(filepath.Join(fromDir, File), func(bucket string, key, value []byte) {
+			if bucket == stateBucket && (string(key) == stateKey || string(key) == termKey && len(value) == 8) {
+				err = cmp.Or(err, to.Set(key, value))
+			} else if stored := storedEntry(key, value); stored != nil {
+				batch, size = append(batch, stored), size+len(value)
+			}
+			if size >= salvageBatchBytes {
+				err, batch, size = cmp.Or(err, to.StoreLogs(batch)), nil, 0
+			}
+		})
+	})
+	if err := cmp.Or(err, to.StoreLogs(batch)); err != nil {
+		return errors.Join(err, to.Close())
+	}
+	if log, err := ReadLog(to); err == nil {
+		if err := log.Close(); err != nil || log.State().Group != "" {
+			return err
 		}
-		if size >= salvageBatchBytes || gap == maxGap {
-			err, batch, size = to.StoreLogs(batch), nil, 0
-		}
 	}
-	return errors.Join(err, fresh.Update(func(s *State) { *s = state }))
-}
-
-func readWhole(store Store, index uint64, stored *raft.Log) error {
-	if err := store.GetLog(index, stored); err != nil {
-		return err
-	}
-	if stored.Index = index; stored.Type == raft.LogConfiguration {
-		raft.DecodeConfiguration(stored.Data) // it panics if they are damaged
-	}
-	return nil
+	return os.RemoveAll(toDir)
 }
