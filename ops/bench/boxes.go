@@ -6,10 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"shortring/internal/api"
@@ -111,16 +109,6 @@ func (x *box) awaitReplicas(ctx context.Context, count int) (leader string, err 
 			return "", errors.Join(fmt.Errorf("%d of %d replicas are ready: %s", len(ready), count, root.Problem), err)
 		}
 	}
-}
-
-// loaderOf makes links in bulk on a box, and remembers them. Their URLs are made up, so that no file of real ones is needed.
-func (b *bench) loaderOf(x *box) *scale {
-	return &scale{bench: b, node: x.scaleNode, urls: &urlMaker{
-		stems:    []string{"https://www.example.com/articles", "https://shop.example.org/products", "https://docs.example.net"},
-		segments: strings.Fields("how a long address gets short 2024 2025 spring sale guide reference news en de view item"),
-		names:    []string{"id", "ref", "utm_source"},
-		random:   rand.New(rand.NewPCG(1, 1)),
-	}}
 }
 
 func checkWitnesses(ctx context.Context, witnesses []witness, server string) error {

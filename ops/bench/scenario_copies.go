@@ -7,9 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -210,4 +212,14 @@ func (c *copying) timeCommand(ctx context.Context, dir string, args ...string) (
 			peak = max(peak, mib)
 		}
 	}
+}
+
+// loaderOf makes links in bulk on a box, and remembers them. Their URLs are made up, so that no file of real ones is needed.
+func (b *bench) loaderOf(x *box) *scale {
+	return &scale{bench: b, node: x.scaleNode, urls: &urlMaker{
+		stems:    []string{"https://www.example.com/articles", "https://shop.example.org/products", "https://docs.example.net"},
+		segments: strings.Fields("how a long address gets short 2024 2025 spring sale guide reference news en de view item"),
+		names:    []string{"id", "ref", "utm_source"},
+		random:   rand.New(rand.NewPCG(1, 1)),
+	}}
 }

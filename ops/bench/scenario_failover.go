@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// failoverLinks gives 400 witnesses, several times what the router's cache holds.
-	failoverLinks = 100_000
+	// failoverLinks is far more than the router's cache holds, so that visits need a replica.
+	failoverLinks = 10 * api.MaxBulkItems
 
 	// The other clients visit. Writers rest, since each link is three files to remove afterwards.
 	failoverWriters = 4
@@ -48,8 +48,8 @@ func measureFailover(ctx context.Context, b *bench) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	loader := b.loaderOf(boxes[0])
-	if err := loader.bulkLoad(ctx, boxes[0].token, failoverLinks); err != nil {
+	links, err := createWitnesses(ctx, boxes[0].client, failoverLinks)
+	if err != nil {
 		return nil, err
 	}
 	router, err := b.startRouter(ctx, &root{data: boxes[0].founder, address: boxes[0].address}, nil, "--cache-size", "64KiB")
@@ -62,7 +62,7 @@ func measureFailover(ctx context.Context, b *bench) ([]figure, error) {
 	)
 	for round := 1; round <= b.Rounds; round++ {
 		o := &outage{}
-		if err := b.failOver(ctx, o, boxes, router, loader.stored.witnesses); err != nil {
+		if err := b.failOver(ctx, o, boxes, router, links); err != nil {
 			return nil, fmt.Errorf("round %d: %w", round, err)
 		}
 		gap := o.back.Sub(o.killed).Seconds() * 1e3
@@ -78,6 +78,26 @@ func measureFailover(ctx context.Context, b *bench) ([]figure, error) {
 		{name: "failover, failed redirects, all rounds", unit: plainCount, ours: float64(failedVisits), target: atMost(0)},
 		{name: "failover, failed creates, all rounds", unit: plainCount, ours: float64(failedCreates)},
 	}, nil
+}
+
+func createWitnesses(ctx context.Context, client *api.Client, count int) (made []witness, err error) {
+	for len(made) < count {
+		links := make([]api.NewLink, min(api.MaxBulkItems, count-len(made)))
+		for i := range links {
+			links[i].LongURL = urlStem(1) + strconv.Itoa(len(made)+i)
+		}
+		created, err := client.CreateLinks(ctx, links, "")
+		if err != nil {
+			return nil, err
+		}
+		for i, result := range created.Results {
+			if result.Link == nil {
+				return nil, fmt.Errorf("bulk create: %w", result.Error)
+			}
+			made = append(made, witness{key: result.Link.Key, url: links[i].LongURL})
+		}
+	}
+	return made, nil
 }
 
 // failOver is one round. It leaves three boxes running.
