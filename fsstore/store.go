@@ -243,46 +243,28 @@ func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error
 	// While no key is copied to the pack, each is either in it or not, throughout.
 	s.packer.copying.RLock()
 	defer s.packer.copying.RUnlock()
-	read := func(key string) error {
+	// The tree is first: a file that went after the pack was opened would lay bare an older value.
+	hidden := map[string]bool{}
+	err := s.tree.keys(prefix, func(key string) error {
+		if _, err := s.pack.get(key); err == nil {
+			hidden[key] = true
+		} else if !errors.Is(err, ErrAbsent) {
+			return err
+		}
 		if value, err := s.Get(key); !errors.Is(err, ErrAbsent) {
 			return visit(key, value, err)
 		}
 		return nil
-	}
-	// Before the pack is read: a file that goes meanwhile would lay bare an older value.
-	hidden, err := s.hiddenKeys(prefix)
+	})
 	if err != nil {
 		return err
 	}
-	err = s.pack.walk(prefix, func(key string, value []byte) error {
+	return s.pack.walk(prefix, func(key string, value []byte) error {
 		if hidden[key] {
-			return read(key)
+			return nil
 		}
 		return visit(key, bytes.Clone(value), nil)
 	})
-	if err != nil {
-		return err
-	}
-	return s.tree.keys(prefix, func(key string) error {
-		if _, err := s.pack.get(key); !errors.Is(err, ErrAbsent) {
-			return err
-		}
-		return read(key)
-	})
-}
-
-// hiddenKeys returns the keys of one prefix that are in both tiers.
-func (s *Store) hiddenKeys(prefix byte) (map[string]bool, error) {
-	hidden := map[string]bool{}
-	err := s.tree.keys(prefix, func(key string) error {
-		_, err := s.pack.get(key)
-		if errors.Is(err, ErrAbsent) {
-			return nil
-		}
-		hidden[key] = true
-		return err
-	})
-	return hidden, err
 }
 
 // Sync makes every write that has returned durable.

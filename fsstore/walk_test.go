@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -19,12 +20,14 @@ func TestWalkNeverShowsWhatAFileWasHiding(t *testing.T) {
 	}
 	// As after a crash, or when an operator has copied files in.
 	testkit.Must(t, errors.Join(s.tree.put("a2", []byte("new")), s.tree.put("a3", []byte("new"))))
-	var seen string
+	var seen []string
 	testkit.Must(t, s.Walk('a', func(key string, value []byte, err error) error {
-		seen += key + "=" + string(value) + " "
-		return errors.Join(err, s.Delete("a3"))
+		seen = append(seen, key+"="+string(value))
+		return errors.Join(err, s.Delete("a2"), s.Delete("a3")) // one has been visited, and the other has not
 	}))
-	testkit.Equal(t, "visits", seen, "a1=old a2=new ")
+	testkit.Equal(t, "visits", len(seen), 2)
+	testkit.Equal(t, "the file's value", strings.HasSuffix(seen[0], "=new"), true)
+	testkit.Equal(t, "the packed key", seen[1], "a1=old")
 }
 
 func TestWalkedValuesMayBeKept(t *testing.T) {

@@ -70,7 +70,7 @@ func (s *Shard) catchUpCatalog(ctx context.Context, newest *cluster.Catalog) err
 }
 
 // outrankCatalog stores a change to the newest catalog in a new epoch. The clock
-// puts that past any epoch of which this root has not heard.
+// puts that past any epoch of which this root has not heard, and keeps two roots from a tie.
 func (s *Shard) outrankCatalog(ctx context.Context, change func(*cluster.Catalog) error) error {
 	record, err := s.catalog.Current().Record()
 	if err != nil {
@@ -83,7 +83,7 @@ func (s *Shard) outrankCatalog(ctx context.Context, change func(*cluster.Catalog
 	if stored, err := s.storedCatalog(); err == nil {
 		next.Revision = max(next.Revision, stored.Revision)
 	}
-	next.Version = cluster.Version{Epoch: max(next.Epoch+1, time.Now().Unix()), Revision: next.Revision + 1}
+	next.Version = cluster.Version{Epoch: max(next.Epoch+1, time.Now().UnixMicro()), Revision: next.Revision + 1}
 	if err := change(next); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"shortring/internal/cluster"
@@ -73,9 +74,10 @@ func (s *Shard) claim(ctx context.Context) error {
 	case old.State == "" || old.State == cluster.Joining:
 		return fmt.Errorf("the catalog has no such prefix; run: shortring prefix add %c %s", s.prefix, s.node)
 	}
-	if err := s.findRival(ctx, old.Group); err != nil {
+	if err := s.findRival(ctx, catalog); err != nil {
 		return err
 	}
+	s.logger.Debug("claim: no rival answers")
 	replace := func(catalog *cluster.Catalog) error {
 		entry := catalog.Prefix(s.prefix)
 		if entry.Group != old.Group {
@@ -97,23 +99,49 @@ func (s *Shard) claim(ctx context.Context) error {
 	return err
 }
 
-// findRival looks for a replica of the old group that has links which this one may lack.
-func (s *Shard) findRival(ctx context.Context, oldGroup string) error {
+// findRival looks for a node that has links which this one may lack, or that would take writes beside it.
+func (s *Shard) findRival(ctx context.Context, catalog *cluster.Catalog) error {
+	const startEmpty = "so this folder is not needed; start the node on an empty one, and add it as a replica"
+	own := s.nodes.Status(ctx, s.node)
 	for giveUp := time.Now().Add(rivalWait); ; {
-		sources := 0
-		for _, report := range s.nodes.Reports(ctx, s.others()) {
+		undecided := 0
+		for _, report := range s.nodes.Reports(ctx, s.nodesOfPrefix()) {
 			switch {
-			case report.Err != nil || report.Group != oldGroup || report.Role == wire.Idle:
-			case report.Role == wire.Leader:
-				return fmt.Errorf("%w, led by node %s, so this folder is not needed; start the node on an empty one, and add it as a replica", errRival, report.Node)
+			case report.Err != nil:
+			case report.Role == wire.Leader && (report.Group == catalog.Prefix(s.prefix).Group || report.Catalog.After(catalog.Version)):
+				return fmt.Errorf("%w, led by node %s, %s", errRival, report.Node, startEmpty)
+			case report.Claim != "" && betterClaim(report, own):
+				return fmt.Errorf("%w: node %s has been %s too, %s", errRival, report.Node, report.Claim, startEmpty)
+			case report.Claim != "":
+				undecided++
+			case report.Group != catalog.Prefix(s.prefix).Group || report.Role == wire.Idle:
 			case s.state().Claim == journal.Restored:
 				return fmt.Errorf("%w on node %s, which has newer links than a backup; run shortring recover there, or stop it and restore again", errRival, report.Node)
 			default:
-				sources++
+				undecided++
 			}
 		}
-		if sources == 0 || time.Now().After(giveUp) || !pause(ctx, steerInterval) {
+		if undecided == 0 || time.Now().After(giveUp) || !pause(ctx, steerInterval) {
 			return ctx.Err()
 		}
 	}
+}
+
+// nodesOfPrefix returns the other nodes that were started for our prefix, whether or not the catalog names them.
+func (s *Shard) nodesOfPrefix() []string {
+	nodes := s.others()
+	for _, member := range s.nodes.Members() {
+		if member.Prefix == string(s.prefix) && member.ID != s.node && !slices.Contains(nodes, member.ID) {
+			nodes = append(nodes, member.ID)
+		}
+	}
+	return nodes
+}
+
+// betterClaim puts a survivor before a backup, and then the one that has more of the log.
+func betterClaim(a, b wire.Report) bool {
+	if a.Claim != b.Claim {
+		return a.Claim == string(journal.Recovered)
+	}
+	return a.Applied > b.Applied || a.Applied == b.Applied && a.Node < b.Node
 }

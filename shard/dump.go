@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"shortring/internal/cluster"
@@ -17,8 +18,21 @@ func (s *Shard) Dump(ctx context.Context, request wire.DumpRequest, to io.Writer
 	if err != nil {
 		return err
 	}
-	defer release()
+	// Through a pipe, so that a reader who has stalled cannot keep the stores from being closed.
+	reader, writer := io.Pipe()
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	writing.Go(func() {
+		defer release()
+		defer context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })()
+		writer.CloseWithError(s.writeDump(ctx, request, writer))
+	})
+	_, err = io.Copy(to, reader)
+	reader.CloseWithError(err)
+	return err
+}
 
+func (s *Shard) writeDump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
 	prefixes, stillGood := cluster.AllPrefixes, func() error { return nil }
 	header, err := s.dumpHeader(ctx)
 	if err == nil && request.Parked != 0 {

@@ -84,6 +84,12 @@ func (g *group) startMember(identify func(*cluster.Folder) error) *member {
 
 // start starts the replica, or starts it again.
 func (m *member) start() {
+	m.group.t.Helper()
+	m.open()
+	m.BeginDuties()
+}
+
+func (m *member) open() {
 	t := m.group.t
 	t.Helper()
 	folder, err := cluster.OpenFolder(m.dir)
@@ -114,7 +120,6 @@ func (m *member) start() {
 	})
 	t.Cleanup(m.stop)
 	m.group.spreadCatalog()
-	s.BeginDuties()
 }
 
 // Call implements wire.Network.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,6 +102,9 @@ func TestDumpIsWholeOnlyIfItsKeysStayedFrozen(t *testing.T) {
 	p := openPair(t)
 	join := wire.DumpRequest{Parked: 'b', Group: "first"}
 	wantError(t, "a dump before the join", p.root.Dump(t.Context(), join, nil), errJoinEnded)
+	long := newRecord("b-long", 1)
+	long.URL += strings.Repeat("x", 1<<17) // a frame of its own, so that the dump cannot end before the join does
+	put(t, p.root, long)
 	testkit.Must(t, p.setJoin(t.Context(), join.Group))
 	err := p.root.Dump(t.Context(), join, onWrite(func() error { return p.setJoin(t.Context(), "") }))
 	wantError(t, "a dump whose join was cancelled", err, errJoinEnded)

@@ -1,9 +1,9 @@
 package shard
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -36,7 +36,7 @@ type damage struct {
 	mu sync.Mutex
 	// keys holds, for each record that cannot be read, the entry that had been applied when that was found.
 	keys map[string]uint64
-	// inPack and inLog call for a pull, since neither can be mended in place.
+	// inPack calls for a pull, since a block cannot be mended in place.
 	inPack, inLog atomic.Bool
 	// total counts all findings since the start.
 	total atomic.Int64
@@ -152,7 +152,7 @@ func (s *Shard) mendFrom(ctx context.Context, sources []wire.Report, key string)
 	// Between two entries, so that a newer write is not undone.
 	s.machine.applying.Lock()
 	defer s.machine.applying.Unlock()
-	if data, err := s.store.Get(key); err != nil && !errors.Is(err, fsstore.ErrAbsent) || bytes.Equal(data, lostRecord) {
+	if data, err := s.store.Get(key); err != nil && !errors.Is(err, fsstore.ErrAbsent) || isLost(data) {
 		if intact == nil || s.readOnly || s.write(key, intact, false) != nil {
 			return false
 		}
@@ -173,4 +173,22 @@ func (s *Shard) fetchIntact(ctx context.Context, node, key string) []byte {
 		return nil
 	}
 	return results[0].Data
+}
+
+// mendLog takes the entries that are damaged from other replicas. Meanwhile the stores are served as they are.
+func (s *Shard) mendLog(cause error) error {
+	if !s.damage.inLog.Swap(true) {
+		s.damage.total.Add(1)
+		s.logger.Error("the log is damaged", "cause", cause)
+	}
+	err := s.log.Load().Mend(s.running, s.network, s.others())
+	switch {
+	case err == nil:
+		s.damage.inLog.Store(false)
+		s.logger.Info("the damaged log is mended")
+		pause(s.running, steerInterval) // so that damage which a scan cannot see does not make this spin
+	case len(s.others()) == 0:
+		return stopped{fmt.Errorf("%w; see: shortring recover --help", err)}
+	}
+	return err
 }

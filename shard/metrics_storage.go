@@ -13,8 +13,7 @@ func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 	}
 	_, stats := c.figures()
 	oneIf := map[bool]int64{true: 1}
-	send(prometheus.CounterValue, "shortring_damage_found_total", "Damaged records and stores that reads and the scrub have found.",
-		c.damage.total.Load()+oneIf[c.damage.inLog.Load()])
+	send(prometheus.CounterValue, "shortring_damage_found_total", "Damaged records and stores that reads and the scrub have found.", c.damage.total.Load())
 	send(prometheus.GaugeValue, "shortring_loose_links", "Records that are files.", stats.Loose)
 	send(prometheus.GaugeValue, "shortring_loose_limit", "The files past which the packer works, or -1 if it never does.", c.looseLimit)
 	send(prometheus.CounterValue, "shortring_packer_links_total", "Files that the packer has moved to the pack.", stats.Moved)

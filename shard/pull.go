@@ -7,7 +7,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"shortring/internal/disk"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
@@ -133,6 +135,11 @@ func (s *Shard) clearForPull(ctx context.Context) error {
 		return errors.New("the indexes cannot be made anew")
 	}
 	s.metaLost.Store(true)
+	if latest, _, _ := s.volume.read(time.Now()); latest.freeBytes < 2*disk.DirBytes(s.disk.Pebble(), s.folder.Path(packDir+asideSuffix)) {
+		if err := s.removeAside(packDir); err != nil { // the new one might not fit beside it
+			return err
+		}
+	}
 	// The old pack stays aside until the pull is whole, and a second try must not put a new one over it.
 	if err := s.log.Load().Update(func(state *journal.State) { state.PackLost = false }); err != nil {
 		return err
@@ -147,13 +154,15 @@ func (s *Shard) storeCopied(key string, data []byte, index func(link.Record) err
 		return errCramped
 	}
 	record, err := link.Decode(key, data)
-	switch {
-	case err == nil:
+	if err == nil {
 		return errors.Join(s.write(key, data, inBulk), index(record))
-	case s.holdsAsNew(link.Record{Key: key}):
-		return fmt.Errorf("its record of %q is damaged, and ours, which may be old, is not", key)
 	}
-	return s.write(key, lostRecord, false)
+	// What we had may be old, so it is not served. But it may be all that is left, so it is kept for a person to read.
+	ours, _ := s.store.Get(key)
+	if !isLost(ours) {
+		ours = slices.Concat(lostRecord, []byte("\n"), ours)
+	}
+	return s.write(key, ours, false)
 }
 
 // leaseLogs has the other replicas keep their logs for as long as this one is catching up.

@@ -14,6 +14,11 @@ import (
 // lostRecord stands in for a record that is known to exist but of which no intact copy is here. It keeps the key taken.
 var lostRecord = []byte("damaged")
 
+// isLost is also true of a lostRecord that is followed by a record which may be old. No record begins so.
+func isLost(data []byte) bool {
+	return bytes.HasPrefix(data, lostRecord)
+}
+
 // Get implements wire.Shard.
 func (s *Shard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
 	// No other replica can have a newer record than a group's only voter.
@@ -81,7 +86,7 @@ func (s *Shard) judge(key string, data []byte, err error) ([]byte, error) {
 		return newer, nil
 	case errors.Is(err, fsstore.ErrAbsent):
 		return nil, wire.ErrAbsent
-	case err == nil && !bytes.Equal(data, lostRecord):
+	case err == nil && !isLost(data):
 		return data, nil
 	case err == nil:
 		err = fsstore.ErrDamaged

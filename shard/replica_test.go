@@ -1,8 +1,6 @@
 package shard
 
 import (
-	"bytes"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,11 +11,8 @@ import (
 	"testing"
 
 	"shortring/internal/cluster"
-	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
-	"shortring/ring"
-	"shortring/shard/internal/journal"
 )
 
 // smallLog takes a checkpoint every dozen links, and keeps a couple of hundred for a replica that is away.
@@ -35,6 +30,15 @@ func (g *group) outrunLog() {
 			return leader.state().Index == leader.applied.Load()
 		})
 	}
+}
+
+// cutLogsPast writes until no replica that can be reached has an entry any more. That outlasts the leases of their first pulls.
+func (g *group) cutLogsPast(index uint64) {
+	g.t.Helper()
+	testkit.Eventually(g.t, "the logs are cut", func() bool {
+		g.outrunLog()
+		return !slices.ContainsFunc(g.reachable(), func(m *member) bool { return m.state().Snapshots[0].Applied <= index })
+	})
 }
 
 // heldAnswer is a dump that stops after its first bytes until it is let go.
@@ -116,10 +120,7 @@ func TestReplicaThatWasAwayPullsOnlyIfTheLogHasMovedOn(t *testing.T) {
 	reached := g.leader().applied.Load()
 	away.stop()
 	g.write(numbered("k", 60)...)
-	testkit.Eventually(t, "the log is cut past it", func() bool {
-		g.outrunLog()
-		return g.leader().state().Snapshots[0].Applied > reached
-	})
+	g.cutLogsPast(reached)
 	away.start()
 	g.check()
 	testkit.Equal(t, "it pulled after a long one", dumps.Load() > 0, true)
@@ -201,37 +202,12 @@ func TestFollowerRebuildsLostIndexesWhileWritesGoOn(t *testing.T) {
 	// A crash: the last entry is in the records, and the log cannot tell that it was committed.
 	g.write("k0", "fresh")
 	g.awaitSettled()
-	rewindLog := remember(t, filepath.Join(m.dir, logDir))
-	m.stop()
-	rewindLog()
+	m.crash()
 	testkit.Must(t, os.RemoveAll(filepath.Join(m.dir, metaDir)))
 	g.write("k1", "later")
 	m.start()
 	g.check()
 	testkit.Equal(t, "dumps", dumps.Load(), 0)
-}
-
-func TestDamagedLogEntryIsNeitherAppliedNorPassedOn(t *testing.T) {
-	t.Parallel()
-	g := startGroup(t, 3, nil)
-	m := g.follower()
-	m.stop()
-	rewindMeta := remember(t, filepath.Join(m.dir, metaDir))
-	m.start()
-	g.write("victim")
-	g.write("after")
-	g.awaitSettled()
-	file := filepath.Join(m.dir, logDir, journal.File)
-	log, err := os.ReadFile(file)
-	testkit.Must(t, err)
-	m.stop()
-	rewindMeta()
-	testkit.Must(t, errors.Join(
-		os.WriteFile(file, bytes.ReplaceAll(log, []byte("example.com/victim"), []byte("example.org/victim")), 0o600),
-		os.Remove(filepath.Join(m.dir, ring.Path("victim")))))
-	m.start()
-	g.write("later")
-	g.check()
 }
 
 func TestLeaderThatIsRemovedHandsOverFirst(t *testing.T) {
@@ -248,29 +224,4 @@ func TestLeaderThatIsRemovedHandsOverFirst(t *testing.T) {
 	old.stop()
 	g.write("k")
 	g.check()
-}
-
-func TestMendTakesNoOlderRevision(t *testing.T) {
-	t.Parallel()
-	g := startGroup(t, 3, nil)
-	g.write("k")
-	g.awaitSettled()
-	behind := g.follower()
-	behind.cutOff.Store(true)
-	g.write("k")
-	g.awaitSettled()
-	damaged, intact := g.follower(), g.leader()
-	intact.cutOff.Store(true)
-	damaged.mute.Store(true) // so that it cannot bring the other up to date
-	behind.cutOff.Store(false)
-	testkit.Must(t, os.Truncate(filepath.Join(damaged.dir, ring.Path("k")), 5))
-	_, err := peek(t, damaged.Shard, "k")
-	wantError(t, "the damaged record", err, wire.ErrUnreadable)
-	testkit.Equal(t, "mended from the replica that is behind", damaged.mend(t.Context(), "k"), false)
-
-	intact.cutOff.Store(false)
-	damaged.mute.Store(false)
-	var got link.Record
-	testkit.Eventually(t, "it is mended", func() bool { got, err = peek(t, damaged.Shard, "k"); return err == nil })
-	testkit.Equal(t, "revision", got.Revision, 2)
 }

@@ -17,7 +17,7 @@ func (s *Shard) Status(context.Context) (wire.Status, error) {
 	totals, stats := s.figures()
 	state, members := s.state(), s.members()
 	status := wire.Status{
-		Standing: s.standing(), Group: state.Group, Whole: state.Whole, Voters: members.Voters, Others: members.Others,
+		Standing: s.standing(), Group: state.Group, Whole: state.Whole, Claim: string(state.Claim), Voters: members.Voters, Others: members.Others,
 		Copied: s.pulling.copied.Load(), ToCopy: s.pulling.toCopy.Load(), Catalog: s.catalog.Version(),
 		Damaged: len(s.damage.all()), PackDamaged: s.damage.inPack.Load(),
 		Links: totals.Links, Records: totals.Records, Capacity: s.config.Capacity, LinksPerDay: totals.CreatedInDayTo(now),

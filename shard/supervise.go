@@ -22,6 +22,7 @@ const (
 
 var (
 	errCramped   = fmt.Errorf("%w, so it only serves reads", wire.ErrFull)
+	errPackLost  = errors.New("the pack is damaged, and another replica can replace it")
 	errNotAdded  = errors.New("the catalog does not name this node")
 	errCancelled = errors.New("its join was cancelled, or the catalog has lost its prefix; shortring prefix add takes up what it has")
 	errReplaced  = errors.New("its prefix has been restored or recovered elsewhere, so its data is of a group that is no more; " +
@@ -93,12 +94,11 @@ func (s *Shard) afterHalt(cause error) error {
 	case errors.Is(cause, journal.ErrBehind):
 		s.logger.Info("replica: the log has moved on, so the records are copied again")
 		return s.mustPull(false)
-	case s.damage.inPack.Load() && s.canPullPack():
+	case errors.Is(cause, errPackLost), s.damage.inPack.Load() && s.canPullPack():
 		s.logger.Warn("replica: the pack is damaged, so the records are copied again")
 		return s.mustPull(true)
-	case errors.Is(cause, journal.ErrDamaged) && !s.alone() && !s.damage.inLog.Swap(true):
-		s.logger.Warn("replica: the log is damaged, so the records are copied again", "cause", cause)
-		return s.mustPull(false)
+	case errors.Is(cause, journal.ErrDamaged):
+		return s.mendLog(cause)
 	case disk.Full(cause):
 		return fmt.Errorf("%w: %w", errCramped, cause)
 	}
@@ -176,7 +176,7 @@ func (s *Shard) runJournal(ctx context.Context) error {
 	}
 	s.journal.Store(nil)
 	if packLost && err == nil {
-		return errors.New("the pack is damaged")
+		return errPackLost
 	}
 	return err
 }

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"shortring/internal/api"
@@ -128,4 +130,39 @@ func spoilLogOrder(t *testing.T, log string) {
 	t.Helper()
 	const fifth = "\x00\x00\x00\x00\x00\x00\x00\x05\x86" // its key, and the start of its value
 	spoilEach(t, log, fifth)
+}
+
+func TestOfTwoSurvivorsThatAreRecoveredOnlyOneTakesThePrefix(t *testing.T) {
+	t.Parallel()
+	c, book := startTrio(t), &ledger{}
+	book.add(t, c.clientOf(c.running()), "before")
+	_, rivals := c.awaitHealthy()
+	for _, box := range c.boxes {
+		box.kill()
+	}
+	for _, box := range rivals {
+		box.beside("recover", "--yes").says(t, 0)
+		box.env = append(box.env, freezable...)
+	}
+	// The first has found no rival, and is about to write the catalog, when the second starts.
+	rivals[0].freezeAt(1, "claim: no rival")
+	rivals[0].spawn("--json")
+	rivals[0].awaitFrozen()
+	rivals[1].start()
+	rivals[1].awaitLogged("has taken its prefix's place")
+	rivals[0].runOn()
+	rivals[0].awaitLogged("has taken its prefix's place")
+
+	var winner *process
+	testkit.Eventually(t, "one is replaced", func() bool {
+		winner = rivals[1]
+		if strings.Contains(winner.logs(), replacedWords) {
+			winner = rivals[0]
+			return true
+		}
+		return strings.Contains(rivals[0].logs(), replacedWords)
+	})
+	winner.await("it announces itself", func() bool { return json.Unmarshal([]byte(winner.stdout()), winner) == nil })
+	book.add(t, c.clientOf(winner), "after")
+	book.servedBy(t, rivals[1], c.token)
 }

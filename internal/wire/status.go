@@ -12,6 +12,8 @@ type Status struct {
 	// Group is empty until the replica has been given one, and Whole says that it has pulled the group's data.
 	Group string `json:"group"`
 	Whole bool   `json:"whole"`
+	// Claim is "restored" or "recovered" while the replica has yet to take its prefix's place.
+	Claim string `json:"claim,omitempty"`
 	// Voters and Others are the group's members, as this replica's log has them.
 	Voters []string `json:"voters"`
 	Others []string `json:"others"`

@@ -2,9 +2,7 @@ package journal
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/hashicorp/raft"
 
@@ -12,20 +10,13 @@ import (
 )
 
 // An entry is a version byte, the term in which its commands were decided, the
-// index that its leader had applied by then, the commands, and a CRC-32C of all that.
+// index that its leader had applied by then, and the commands.
 const (
 	entryVersion     = 1
 	entryHeaderBytes = 1 + 8 + 8
 )
 
-var (
-	// ErrDamaged means that an entry of the log fails its check.
-	ErrDamaged = errors.New("it is damaged, or from a newer shortring")
-
-	errVoid = fmt.Errorf("%w: its leader changed", wire.ErrUnavailable)
-
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-)
+var errVoid = fmt.Errorf("%w: its leader changed", wire.ErrUnavailable)
 
 type entry struct {
 	void bool
@@ -35,23 +26,19 @@ type entry struct {
 }
 
 func beginEntry(term, committed uint64, commandBytes int) []byte {
-	data := append(make([]byte, 0, entryHeaderBytes+commandBytes+crc32.Size), entryVersion)
+	data := append(make([]byte, 0, entryHeaderBytes+commandBytes), entryVersion)
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, term), committed)
 }
 
-func endEntry(data []byte) []byte {
-	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
-}
-
 func parseEntry(stored *raft.Log) (entry, error) {
-	data, end := stored.Data, len(stored.Data)-crc32.Size
-	if end < entryHeaderBytes || data[0] != entryVersion || binary.BigEndian.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli) {
+	data := stored.Data
+	if len(data) < entryHeaderBytes || data[0] != entryVersion {
 		return entry{}, fmt.Errorf("log entry %d: %w", stored.Index, ErrDamaged)
 	}
 	found := entry{committed: binary.BigEndian.Uint64(data[1+8:])}
 	// Between the two terms another leader may have written the same keys.
 	if found.void = binary.BigEndian.Uint64(data[1:]) != stored.Term; !found.void {
-		found.commands = data[entryHeaderBytes:end]
+		found.commands = data[entryHeaderBytes:]
 	}
 	return found, nil
 }

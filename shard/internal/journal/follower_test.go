@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +78,7 @@ func (f follower) install(index uint64) error {
 }
 
 func command(index uint64, commands string) *raft.Log {
-	return &raft.Log{Index: index, Term: leaderTerm, Data: endEntry(append(beginEntry(leaderTerm, 0, 0), commands...))}
+	return &raft.Log{Index: index, Term: leaderTerm, Data: append(beginEntry(leaderTerm, 0, 0), commands...)}
 }
 
 // appendCommitted sends the entries from first to last, each with its index as its command.
@@ -141,15 +140,12 @@ func TestTermThatCannotBeSavedHaltsAndGetsNoAnswer(t *testing.T) {
 	testkit.Equal(t, "halted", f.halted() != nil, true)
 }
 
-func TestRequestIsBoundedAndHoldsNoDamage(t *testing.T) {
+func TestRequestIsBoundedInBytes(t *testing.T) {
 	big := strings.Repeat("x", fullMessageBytes/2)
 	request := raft.AppendEntriesRequest{PrevLogEntry: 10, LeaderCommitIndex: 99, Entries: []*raft.Log{command(11, big), command(12, big), command(13, big)}}
-	testkit.Must(t, trim(&request))
+	trim(&request)
 	testkit.Equal(t, "entries", len(request.Entries), 2)
 	testkit.Equal(t, "commit index", request.LeaderCommitIndex, 12)
-
-	request.Entries[1].Data = bytes.Replace(request.Entries[1].Data, []byte("x"), []byte("y"), 1)
-	wantError(t, "a damaged entry", trim(&request), ErrDamaged)
 }
 
 func TestHowMuchLogIsKept(t *testing.T) {

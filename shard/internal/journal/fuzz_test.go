@@ -12,60 +12,39 @@ import (
 	"shortring/shard/internal/powercut"
 )
 
-func FuzzEntry(f *testing.F) {
-	f.Add(uint64(2), uint64(7), []byte("commands"), uint(0), byte(1))
+// An entry is read back as it was stored, and is damaged after any change to what the disk holds.
+func FuzzStoredEntry(f *testing.F) {
+	for at := range uint(5) {
+		f.Add(uint64(2), uint64(7), []byte("commands"), at, byte(1))
+	}
 	f.Add(^uint64(0), uint64(0), []byte{}, uint(20), byte(0x80))
 	f.Fuzz(func(t *testing.T, term, committed uint64, commands []byte, at uint, flip byte) {
-		data := endEntry(append(beginEntry(term, committed, len(commands)), commands...))
-		found, err := parseEntry(&raft.Log{Term: term, Data: data})
+		disk, err := powercut.New("/data", func(powercut.Op) bool { return false })
+		testkit.Must(t, err)
+		store, stored := checkedStore{disk.Log()}, raft.Log{}
+		testkit.Must(t, store.StoreLog(&raft.Log{Index: 3, Term: term, Data: append(beginEntry(term, committed, 0), commands...)}))
+		testkit.Must(t, store.GetLog(3, &stored))
+		found, err := parseEntry(&stored)
 		if err != nil || found.void || found.committed != committed || !bytes.Equal(found.commands, commands) {
 			t.Fatalf("it was read back as %+v, %v", found, err)
 		}
-		if found, err := parseEntry(&raft.Log{Term: term + 1, Data: data}); err != nil || !found.void || found.commands != nil {
+		if found, err := parseEntry(&raft.Log{Term: term + 1, Data: stored.Data}); err != nil || !found.void || found.commands != nil {
 			t.Fatalf("in another term it is read as %+v, %v", found, err)
 		}
-		at %= uint(len(data))
-		flipped := slices.Clone(data)
-		flipped[at] ^= max(1, flip)
-		for _, changed := range [][]byte{flipped, data[:at]} {
-			if _, err := parseEntry(&raft.Log{Term: term, Data: changed}); !errors.Is(err, ErrDamaged) {
-				t.Fatalf("%q gives %v", changed, err)
-			}
+
+		switch stored.Data, flip = slices.Clone(stored.Data), max(1, flip); at {
+		case 0:
+			stored.Term ^= uint64(flip)
+		case 1:
+			stored.Type ^= raft.LogType(flip)
+		case 2:
+			stored.Extensions = nil
+		default:
+			stored.Data[at%uint(len(stored.Data))] ^= flip
 		}
-	})
-}
-
-// Whatever a stored entry has become, a start finds it damaged or raft can take it. raft panics at one that it cannot.
-func FuzzStoredEntry(f *testing.F) {
-	members := raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{{ID: "node", Address: "node"}}})
-	f.Add(byte(raft.LogCommand), endEntry(beginEntry(1, 2, 0)))
-	f.Add(byte(raft.LogConfiguration), members)
-	f.Add(byte(raft.LogConfiguration), members[:len(members)/2])
-	f.Add(byte(raft.LogAddPeerDeprecated), members)
-	f.Add(byte(200), []byte{})
-	f.Fuzz(func(t *testing.T, kind byte, data []byte) {
-		disk, err := powercut.New("/data", func(powercut.Op) bool { return false })
-		testkit.Must(t, err)
-		log, err := ReadLog(disk.Log())
-		testkit.Must(t, err)
-		stored := &raft.Log{Index: firstIndex + 1, Term: 1, Type: raft.LogType(kind), Data: data}
-		testkit.Must(t, errors.Join(log.Begin("group", "node", 0, ""), disk.Log().StoreLog(stored)))
-		var tail Tail
-		testkit.WithinMemory(t, data, func() { tail, err = log.ReadTail("node") })
-		testkit.Must(t, err)
-
-		switch {
-		case len(tail.Damaged) > 0:
-			if stored.Type != raft.LogCommand && log.store.GetLog(stored.Index, &raft.Log{}) == nil {
-				t.Fatal("it is damaged, and raft would be given it")
-			}
-		case stored.Type == raft.LogConfiguration:
-			raft.DecodeConfiguration(data)
-		case stored.Type == raft.LogCommand:
-			_, err := parseEntry(stored)
-			testkit.Must(t, err)
-		case stored.Type != raft.LogNoop && stored.Type != raft.LogBarrier:
-			t.Fatalf("an entry of kind %d passes", kind)
+		testkit.Must(t, store.Store.StoreLog(&stored))
+		if err := store.GetLog(3, &stored); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("changed, it gives %v", err)
 		}
 	})
 }
@@ -89,7 +68,7 @@ func survivesAgain[T message | reply](t *testing.T, data []byte) {
 }
 
 func FuzzMessage(f *testing.F) {
-	entries := []*raft.Log{{Index: 3, Term: 2, Data: endEntry(beginEntry(2, 2, 0))}}
+	entries := []*raft.Log{{Index: 3, Term: 2, Data: beginEntry(2, 2, 0)}}
 	for _, request := range []message{
 		{Group: "g", Applied: new(uint64(2)), Append: &raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 2, Entries: entries}},
 		{Group: "g", Vote: &raft.RequestVoteRequest{Term: 3}},

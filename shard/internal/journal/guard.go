@@ -68,8 +68,8 @@ func (s guardedStore) GetLog(index uint64, into *raft.Log) error {
 		return nil
 	}
 	err := s.LogStore.GetLog(index, into)
-	if err != nil && !errors.Is(err, raft.ErrLogNotFound) {
-		s.journal.halt(fmt.Errorf("log entry %d: %w: %w", index, ErrDamaged, err))
+	if errors.Is(err, ErrDamaged) {
+		s.journal.halt(err)
 		*into, err = raft.Log{Index: index, Type: raft.LogNoop}, nil
 	}
 	return err

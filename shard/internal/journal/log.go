@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-msgpack/v2/codec"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
@@ -56,27 +55,6 @@ func OpenStore(dir string, readOnly bool) (Store, error) {
 		return nil, errors.Join(err, store.Close())
 	}
 	return store, nil
-}
-
-// checkedStore fails to read an entry of raft's own that is damaged. Those have no
-// checksum, and raft panics at one that it cannot decode.
-type checkedStore struct{ Store }
-
-func (s checkedStore) GetLog(index uint64, into *raft.Log) error {
-	if err := s.Store.GetLog(index, into); err != nil {
-		return err
-	}
-	sound := into.Type == raft.LogCommand
-	switch into.Type {
-	case raft.LogNoop, raft.LogBarrier:
-		sound = len(into.Data) == 0 // else it was a command, which must not be skipped
-	case raft.LogConfiguration:
-		sound = codec.NewDecoderBytes(into.Data, &msgpack).Decode(&raft.Configuration{}) == nil
-	}
-	if !sound || into.Index != index {
-		return errors.New("its index, kind or members cannot be right")
-	}
-	return nil
 }
 
 // Claim says why a group is to take the place of the one that the catalog names.
@@ -136,6 +114,9 @@ func ReadLog(store Store) (*Log, error) {
 	var state State
 	content, err := store.Get([]byte(stateKey))
 	if err == nil {
+		content, err = withoutChecksum(content)
+	}
+	if err == nil {
 		err = json.Unmarshal(content, &state)
 	}
 	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
@@ -159,7 +140,7 @@ func (l *Log) Update(change func(*State)) error {
 	change(&state)
 	content, err := json.Marshal(state)
 	if err == nil {
-		err = l.store.Set([]byte(stateKey), content)
+		err = l.store.Set([]byte(stateKey), withChecksum(content))
 	}
 	if err != nil {
 		return fmt.Errorf("save the log's state: %w", err)

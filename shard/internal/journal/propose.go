@@ -113,7 +113,7 @@ func (j *Journal) commitBatch() bool {
 	}
 	err := j.halted()
 	if err == nil {
-		future := j.raft.Apply(endEntry(data), 0)
+		future := j.raft.Apply(data, 0)
 		if err = j.await(future); err == nil {
 			err, _ = future.Response().(error)
 		}

@@ -47,6 +47,8 @@ func (j *Journal) answer(ctx context.Context, request message) (answer reply, er
 		err = deliver(ctx, j, raft.RPC{Command: request.TimeoutNow}, &answer.TimeoutNow)
 	case request.Install != nil:
 		answer.Install, err = j.install(ctx, request)
+	case request.Spare > 0:
+		answer.Spare, err = j.spareOf(request.Spare)
 	case request.Keep:
 		j.leasedUntil.Store(new(time.Now().Add(leaseLasts)))
 	}

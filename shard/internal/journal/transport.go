@@ -40,11 +40,14 @@ type message struct {
 	AskTerm bool
 	// Keep asks for the log not to be cut for a while.
 	Keep bool
+	// Spare asks for the entry with this index, in place of a damaged one.
+	Spare uint64
 }
 
 // reply holds the answer to a message's request.
 type reply struct {
 	Term       uint64
+	Spare      *spare
 	Append     raft.AppendEntriesResponse
 	Vote       raft.RequestVoteResponse
 	PreVote    raft.RequestPreVoteResponse
@@ -107,9 +110,7 @@ func isHeartbeat(request *raft.AppendEntriesRequest) bool {
 
 func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	j := t.journal
-	if err := trim(request); err != nil {
-		j.halt(err)
-	}
+	trim(request)
 	for {
 		sent, timeout := message{Append: request}, appendTimeout
 		if isHeartbeat(request) {
@@ -126,22 +127,18 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 	}
 }
 
-// trim bounds a request in bytes, and lets no damaged entry spread. raft counts what is left in it as sent.
-func trim(request *raft.AppendEntriesRequest) error {
+// trim bounds a request in bytes. raft counts what is left in it as sent.
+func trim(request *raft.AppendEntriesRequest) {
 	bytes := 0
 	for i, stored := range request.Entries {
 		if bytes >= fullMessageBytes {
 			request.Entries = request.Entries[:i]
 			break
 		}
-		if _, err := parseEntry(stored); stored.Type == raft.LogCommand && err != nil {
-			return err
-		}
 		bytes += len(stored.Data)
 	}
 	// What a follower has beyond these entries may differ from ours, so it must not commit that.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
-	return nil
 }
 
 // awaitRedial reports whether a request to a member is still worth sending, after a short wait.
