@@ -17,9 +17,10 @@ import (
 )
 
 var entryHarms = map[string]func(*raft.Log){
-	"its data": func(stored *raft.Log) { stored.Data = bytes.ReplaceAll(stored.Data, []byte(".com/"), []byte(".org/")) },
-	"its term": func(stored *raft.Log) { stored.Term ^= 1 },
-	"its kind": func(stored *raft.Log) { stored.Type = raft.LogNoop },
+	"its data":  func(stored *raft.Log) { stored.Data = bytes.ReplaceAll(stored.Data, []byte(".com/"), []byte(".org/")) },
+	"its term":  func(stored *raft.Log) { stored.Term ^= 1 },
+	"all of it": nil,
+	"its kind":  func(stored *raft.Log) { stored.Type = raft.LogNoop },
 }
 
 // harmEntry changes the first entry of a stopped replica's log that writes the key.
@@ -33,8 +34,12 @@ func (m *member) harmEntry(key string, harm func(*raft.Log)) {
 	testkit.Must(t, err)
 	for index := range last + 1 {
 		if stored := new(raft.Log); store.GetLog(index, stored) == nil && bytes.Contains(stored.Data, []byte("example.com/"+key+"/")) {
-			harm(stored)
-			testkit.Must(t, store.StoreLog(stored))
+			if harm == nil {
+				testkit.Must(t, store.DeleteRange(index, index))
+			} else {
+				harm(stored)
+				testkit.Must(t, store.StoreLog(stored))
+			}
 			return
 		}
 	}

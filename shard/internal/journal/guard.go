@@ -68,6 +68,11 @@ func (s guardedStore) GetLog(index uint64, into *raft.Log) error {
 		return nil
 	}
 	err := s.LogStore.GetLog(index, into)
+	if errors.Is(err, raft.ErrLogNotFound) {
+		if last, _ := s.LastIndex(); index <= last && index > s.journal.log.State().floor().Index {
+			err = fmt.Errorf("log entry %d is missing: %w", index, ErrDamaged)
+		}
+	}
 	if errors.Is(err, ErrDamaged) {
 		s.journal.halt(err)
 		*into, err = raft.Log{Index: index, Type: raft.LogNoop}, nil
