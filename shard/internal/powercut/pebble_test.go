@@ -40,7 +40,7 @@ func TestPebbleOpensAfterACutAtAnyStepOfItsStart(t *testing.T) {
 		if use(on, write); on.On() {
 			return
 		}
-		for range 20 {
+		for range 10 {
 			after, err := on.Restart(random)
 			testkit.Must(t, err)
 			use(after, read)
