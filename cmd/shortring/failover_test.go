@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -66,6 +67,39 @@ func TestLostLeaderCostsNoRedirect(t *testing.T) {
 	}
 	load.end()
 	load.checkFiles(t, "", c.boxes...)
+}
+
+func TestLeaderThatWakesUpAnswersNothingFromBeforeItsSleep(t *testing.T) {
+	t.Parallel()
+	c := startTrio(t)
+	old, others := c.awaitHealthy()
+	c.edgeOf(t, old).create("edited")
+	var reads, visits []*connection
+	for range 8 {
+		reads, visits = append(reads, dial(t, old.URL)), append(visits, dial(t, old.URL))
+	}
+	for _, open := range slices.Concat(reads, visits) {
+		open.get("/healthz")
+	}
+	old.hang()
+	awake := c.edgeOf(t, others[0])
+	awake.edit("edited", "meanwhile")
+	awake.create("new")
+
+	// These wait in its sockets, and race the news that it leads no more.
+	for i := range reads {
+		reads[i].send("GET /api/v1/links/edited HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + c.token + "\r\n\r\n")
+		visits[i].send(getRequest("/new"))
+	}
+	old.resume()
+	for i := range reads {
+		if got := reads[i].receive(); got.status != http.StatusServiceUnavailable && !strings.Contains(got.body, "meanwhile") {
+			t.Errorf("a read got %+v", got)
+		}
+		if got := visits[i].receive(); got.status != http.StatusServiceUnavailable && got.status != http.StatusFound {
+			t.Errorf("a visit got %+v", got)
+		}
+	}
 }
 
 func TestRedirectsOutliveTheQuorum(t *testing.T) {

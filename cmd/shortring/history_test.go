@@ -35,8 +35,8 @@ const (
 	// callerPatience is short, so that callers give up on writes that may yet be stored.
 	callerPatience = 2 * time.Second
 
-	// answersPerPhase is how many calls must be answered during each fault, and after it.
-	answersPerPhase = 50
+	// answersPerPhase is how many calls must be answered before, during and after each fault.
+	answersPerPhase = 40
 )
 
 // linkState is a key as the API shows it. The zero value is a key that has never existed.
@@ -123,8 +123,8 @@ type pastVisit struct {
 
 // history is all that was asked and answered, by key. Times are ticks of one counter.
 type history struct {
-	t                    *testing.T
-	clock, made, answers atomic.Int64
+	t                            *testing.T
+	clock, made, answers, faults atomic.Int64
 
 	mu     sync.Mutex
 	calls  map[string][]porcupine.Operation
@@ -134,6 +134,9 @@ type history struct {
 }
 
 func (h *history) drawKey(random *rand.Rand) string {
+	if random.IntN(3) == 0 { // an old leader can only be wrong about a key that was in use before its fault
+		return fmt.Sprint("lasting-", h.faults.Load())
+	}
 	return fmt.Sprint("key-", h.made.Load()/callsPerKey+random.Int64N(keysInUse))
 }
 
@@ -311,6 +314,7 @@ func TestHistoryUnderKillsPausesAndPartitionsIsLinearizable(t *testing.T) {
 	for range numberIn(t, historyRoundsVariable) {
 		for _, i := range random.Perm(len(faults)) {
 			fault := faults[i]
+			h.awaitAnswers()
 			victim, others := c.awaitKeepingUp()
 			if !fault.ofLeader {
 				victim = others[random.IntN(len(others))]
@@ -327,6 +331,7 @@ func TestHistoryUnderKillsPausesAndPartitionsIsLinearizable(t *testing.T) {
 			h.awaitAnswers()
 			fault.end(victim)
 			h.awaitAnswers()
+			h.faults.Add(1)
 		}
 	}
 	stop()
