@@ -65,6 +65,9 @@ func passing(result wire.Result) bool {
 // unanswered is passing, or a leader that has left for want of disk since the view was made.
 func (g *group) unanswered(seen *view, results []wire.Result) bool {
 	return slices.ContainsFunc(results, func(result wire.Result) bool {
+		if seen.only != nil { // no other could answer in its place
+			return errors.Is(result.Err, wire.ErrNoLeader)
+		}
 		return passing(result) || errors.Is(result.Err, wire.ErrFull) && (seen.leader == nil || g.view.Load().leader != seen.leader)
 	})
 }
@@ -133,7 +136,7 @@ func (g *group) peek(ctx context.Context, keys []string) []wire.Result {
 		results = slices.Repeat([]wire.Result{{Err: wire.ErrNoLeader}}, len(keys))
 	}
 	for i, key := range keys {
-		if seen.mayElect && !final(results[i]) {
+		if seen.only == nil && !final(results[i]) || errors.Is(results[i].Err, wire.ErrNoLeader) {
 			// Past the visit's own deadline, since a link that was just made is known only to the next leader.
 			results[i] = g.peekAround(context.WithoutCancel(ctx), key, first)
 		}

@@ -33,7 +33,7 @@ type view struct {
 	ranked []*replica
 	// only is set if the prefix has one replica, which is then asked whatever it has said.
 	only *replica
-	// mayElect says that a leader is worth waiting for. An only replica is, if it runs and does not lead yet: the one before it is handing over.
+	// mayElect says that a leader is worth waiting for. An only replica is if it is heard, since the one before it may be handing over.
 	mayElect bool
 	leader   *replica
 	// followed is the one that visits read from, and epoch names the unbroken run of its stream.
@@ -109,7 +109,7 @@ func (g *group) review() *view {
 	if next.mayElect = len(g.replicas) != 1; len(g.replicas) == 1 {
 		next.only = g.replicas[0]
 		standing := g.standings[next.only]
-		next.mayElect = standing.Role > wire.Idle && standing.Role < wire.Leader && !standing.Full
+		next.mayElect = standing.Role > wire.Idle && !standing.Full
 	}
 	for _, r := range next.ranked {
 		standing := g.standings[r]
