@@ -19,11 +19,10 @@ func (s *Shard) beginFirstGroup() error {
 	if s.state().Group != "" {
 		return nil
 	}
-	_, catalogErr := s.store.Get(cluster.CatalogKey)
 	founder := s.folder.Identity.Founder
 	// Only a joining replica is ever between two groups with data in its folder.
 	joining := s.catalog.Current() != nil && s.entry().State == cluster.Joining
-	if !joining && (s.totals().Index > 0 || !errors.Is(catalogErr, fsstore.ErrAbsent) || founder && s.catalog.Current() != nil) {
+	if !joining && (s.hasRecords(s.running) || founder && s.catalog.Current() != nil) {
 		return fmt.Errorf("the log in %s is missing, but the folder holds data; put the log back, since links may be in it alone, "+
 			"or see: shortring recover --help", s.folder.Path(logDir))
 	}

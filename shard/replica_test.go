@@ -13,6 +13,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
 // smallLog takes a checkpoint every dozen links, and keeps a couple of hundred for a replica that is away.
@@ -224,4 +225,20 @@ func TestLeaderThatIsRemovedHandsOverFirst(t *testing.T) {
 	old.stop()
 	g.write("k")
 	g.check()
+}
+
+// It would else vote again, having forgotten what it has promised.
+func TestReplicaThatHasLostItsLogAndIndexesDoesNotStart(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 2, nil)
+	g.write("k")
+	g.awaitSettled()
+	m := g.members[1]
+	m.stop()
+	for _, name := range []string{logDir, metaDir, ring.Path(cluster.CatalogKey)} {
+		testkit.Must(t, os.RemoveAll(filepath.Join(m.dir, name)))
+	}
+	if _, _, err := tryOpen(t, m.dir); err == nil || !strings.Contains(err.Error(), "is missing") {
+		t.Fatalf("the start: %v", err)
+	}
 }

@@ -139,6 +139,10 @@ func (s *Shard) open(ctx context.Context) (err error) {
 	if s.looseLimit, err = looseLimit(s.config); err != nil {
 		return err
 	}
+	if err := journal.ExaminePages(s.folder.Path(logDir)); err != nil {
+		return fmt.Errorf("the log in %s cannot be opened (%w); if its prefix has other replicas, replace this node, and else see: shortring recover --help",
+			s.folder.Path(logDir), err)
+	}
 	noRoom := s.checkRoom()
 	if err := s.openStores(noRoom); err != nil && noRoom {
 		return fmt.Errorf("%w, and the folder cannot be opened without writing to it: %w", wire.ErrFull, err)

@@ -282,7 +282,13 @@ func TestUnsafeFoldersAreRefused(t *testing.T) {
 	}{
 		"no log":      {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "log")) }, "is missing"},
 		"no log file": {func(dir string) error { return os.Remove(filepath.Join(dir, "log", "raft.db")) }, "is missing"},
-		"no pack":     {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "pack")) }, "pack is missing"},
+		"a damaged log file": {func(dir string) error {
+			file := filepath.Join(dir, "log", "raft.db")
+			content, err := os.ReadFile(file)
+			clear(content[2*os.Getpagesize():])
+			return errors.Join(err, os.WriteFile(file, content, 0o600))
+		}, "shortring recover"},
+		"no pack": {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "pack")) }, "pack is missing"},
 	} {
 		dir := testkit.Dir(t)
 		s, stop := open(t, dir)

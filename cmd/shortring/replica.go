@@ -91,7 +91,10 @@ func replicaRows(prefixes []api.Prefix) (rows [][]string) {
 	for _, prefix := range prefixes {
 		for i := 0; i < len(prefix.Nodes) && len(prefix.Nodes) > 1; i++ {
 			replica := prefix.Nodes[i]
-			role, vote, lag := replica.Role, "not yet", "-"
+			role, vote, applied, lag := replica.Role, "not yet", "-", "-"
+			if replica.Role != api.RoleDown {
+				applied = fmt.Sprint(replica.Applied)
+			}
 			if replica.ToCopy > 0 {
 				role += fmt.Sprintf(" %d%%", copiedPercent(replica))
 			}
@@ -103,7 +106,7 @@ func replicaRows(prefixes []api.Prefix) (rows [][]string) {
 			if replica.LagSeconds != nil {
 				lag = time.Duration(*replica.LagSeconds * float64(time.Second)).Round(10 * time.Millisecond).String()
 			}
-			rows = append(rows, row(prefix.Prefix, replica.ID, cmp.Or(replica.Address, "-"), role, vote, fmt.Sprint(replica.Applied), lag))
+			rows = append(rows, row(prefix.Prefix, replica.ID, cmp.Or(replica.Address, "-"), role, vote, applied, lag))
 		}
 	}
 	if rows == nil {

@@ -29,7 +29,7 @@ func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output
 	}
 	for _, node := range status.Nodes {
 		state := "up"
-		if !node.Alive {
+		if !node.Alive || isDown(status, node.ID) {
 			state = "down"
 		}
 		rows = append(rows, row(node.ID, cmp.Or(node.Address, "-"), state, jobsOf(node)))
@@ -41,9 +41,18 @@ func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output
 	return show(out, status, slices.Concat(rows, [][]string{row()}, prefixRows(status.Prefixes...), [][]string{row(), row(backup)})...)
 }
 
+// isDown reports whether a replica did not answer. Gossip takes some seconds to find that out.
+func isDown(status api.Status, id string) bool {
+	return slices.ContainsFunc(status.Prefixes, func(prefix api.Prefix) bool {
+		return slices.ContainsFunc(prefix.Nodes, func(replica api.Replica) bool { return replica.ID == id && replica.Role == api.RoleDown })
+	})
+}
+
 func jobsOf(node api.Node) string {
 	var jobs []string
 	switch {
+	case node.Retired:
+		jobs = append(jobs, "shard "+node.Prefix+" (taken out)")
 	case node.Waiting:
 		jobs = append(jobs, "shard "+node.Prefix+" (not added)")
 	case node.Prefix != "":

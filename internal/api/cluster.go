@@ -87,6 +87,8 @@ type Node struct {
 	Prefix string `json:"prefix"`
 	// Waiting says that it has a shard which the catalog does not name.
 	Waiting bool `json:"waiting"`
+	// Retired says that such a shard still has data, from before it was removed or replaced.
+	Retired bool `json:"retired,omitempty"`
 }
 
 // Status is the whole cluster, as one router sees it.

@@ -30,6 +30,10 @@ func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report
 	switch {
 	case report.Err != nil:
 		shown.Role, shown.Problem = api.RoleDown, report.Err.Error()
+	case report.Group == "" && !report.BelowReserve:
+		shown.Problem = "it has yet to hear that it is added"
+	case report.Trouble != "" && report.Role == wire.Idle:
+		shown.Problem = "it serves nothing: " + report.Trouble
 	case report.Trouble != "":
 		shown.Problem = "its writes have stopped: " + report.Trouble
 	case report.PackDamaged:
@@ -54,7 +58,7 @@ func problemOf(survey wire.Survey, replicas []api.Replica) (problem string) {
 		return "the handover is held up: " + survey.JoinError
 	}
 	if len(replicas) > 1 && survey.Role != wire.Leader {
-		problem = "it has no leader, so it takes no writes"
+		problem = "it has no leader, so it takes no writes; bring a majority of its replicas back, or see: shortring recover --help"
 	}
 	for _, replica := range replicas {
 		if len(replicas) > 1 && replica.Problem != "" {

@@ -19,7 +19,7 @@ func (s *Service) AddReplica(ctx context.Context, name string, request api.NewRe
 			return err
 		case node.Group != "" && node.Group != entry.Group:
 			return api.FieldErrorf(http.StatusConflict, "node",
-				"names a node whose folder holds another history of prefix %c, from before a restore, a recovery or a cancelled join; start it on an empty folder", prefix)
+				"%s holds another history of prefix %c, from before a restore, a recovery or a cancelled join; start it on an empty folder", node.Node, prefix)
 		case entry.Has(node.Node) && slices.Contains(entry.ReadOnly, node.Node) == request.ReadOnly:
 			return errAsAsked
 		case !entry.Has(node.Node) && len(entry.Replicas()) >= cluster.MaxReplicas:
@@ -42,7 +42,7 @@ func (s *Service) RemoveReplica(ctx context.Context, name, nodeName string) (api
 	return s.changeReplicas(ctx, name, func(entry *cluster.Prefix, prefix byte) error {
 		node := s.replicaNamed(ctx, *entry, nodeName, false)
 		if node == "" {
-			return api.FieldErrorf(http.StatusNotFound, "node", "names %.100q, and no replica of prefix %c has that id or cluster address", nodeName, prefix)
+			return api.FieldErrorf(http.StatusNotFound, "node", "%.100q is unknown: no replica of prefix %c has that id or cluster address", nodeName, prefix)
 		}
 		return s.takeOut(ctx, entry, prefix, node)
 	})

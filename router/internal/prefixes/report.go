@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
@@ -50,7 +51,19 @@ func (s *Service) Status(ctx context.Context) (api.Status, error) {
 			status.Cluster = member.Cluster
 		}
 	}
+	s.markRetired(ctx, status.Nodes)
 	return status, nil
+}
+
+// markRetired tells the nodes that have been taken out from those that wait to be added.
+func (s *Service) markRetired(ctx context.Context, nodes []api.Node) {
+	var calls sync.WaitGroup
+	for i, node := range nodes {
+		if node.Waiting && node.Alive {
+			calls.Go(func() { nodes[i].Retired = s.Nodes.Status(ctx, node.ID).Group != "" })
+		}
+	}
+	calls.Wait()
 }
 
 // Locate says where a key is stored, or would be.

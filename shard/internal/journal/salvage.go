@@ -32,8 +32,17 @@ func guarded(read func() error) (err error) {
 	return read()
 }
 
-// Examine says why the log's file in dir is not safe to open, which can end
+// ExaminePages says why the log's file in dir is not safe to open: bbolt may loop or end
 // the process if its pages are damaged. A log that is missing passes.
+func ExaminePages(dir string) error {
+	path := filepath.Join(dir, File)
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		return nil
+	}
+	return guarded(func() error { return readPages(path, func(string, []byte, []byte) {}) })
+}
+
+// Examine is ExaminePages, and also fails if an entry or the state cannot be decoded.
 func Examine(dir string) error {
 	path := filepath.Join(dir, File)
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
