@@ -24,7 +24,8 @@ var errRival = errors.New("the prefix is still running")
 
 // AwaitClaim returns once the replica has no claim to press, or the context ends.
 func (s *Shard) AwaitClaim(ctx context.Context) {
-	for s.state().Claim != "" && pause(ctx, claimPoll) {
+	for s.state().Claim != "" && ctx.Err() == nil {
+		pause(ctx, claimPoll)
 	}
 }
 

@@ -43,7 +43,7 @@ func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, a
 		switch {
 		case s.readOnly:
 			return wire.ErrFull
-		case state.Group == "" && !(s.entry().Has(s.node) && s.hasRecords(ctx)), state.Group != "" && !state.Whole && state.Index == 0:
+		case state.Group == "" && (!s.entry().Has(s.node) || !s.hasRecords(ctx)), state.Group != "" && !state.Whole && state.Index == 0:
 			return errors.New("this node has no whole copy of its prefix; recover another replica, or restore a backup")
 		}
 		if err := s.replay(ctx); err != nil && !errors.Is(err, journal.ErrDamaged) {

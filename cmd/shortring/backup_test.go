@@ -111,16 +111,16 @@ func proxyTo(t *testing.T, router *process, intercept func(http.ResponseWriter, 
 	return proxy.URL
 }
 
-func flipByteOf(t *testing.T, name string, at func(content []byte) int) {
-	t.Helper()
-	content := []byte(readFile(t, name))
+func flipByteOf(tb testing.TB, name string, at func(content []byte) int) {
+	tb.Helper()
+	content := []byte(readFile(tb, name))
 	content[at(content)] ^= 0x55
-	writeFile(t, name, string(content))
+	writeFile(tb, name, string(content))
 }
 
-func (p *process) spoilRecord(t *testing.T, key string) {
-	t.Helper()
-	flipByteOf(t, p.path("data/"+ring.Path(key)), func([]byte) int { return 10 })
+func (p *process) spoilRecord(tb testing.TB, key string) {
+	tb.Helper()
+	flipByteOf(tb, p.path("data/"+ring.Path(key)), func([]byte) int { return 10 })
 }
 
 func TestBackupUnderWritesHasAllThatWasAcknowledgedBefore(t *testing.T) {

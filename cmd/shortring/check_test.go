@@ -35,17 +35,17 @@ func stoppedWithBackup(t *testing.T) (box *process, book *ledger, file string) {
 }
 
 // spoilLargestTable changes a byte in a block of keys.
-func spoilLargestTable(t *testing.T, dir string) {
-	t.Helper()
+func spoilLargestTable(tb testing.TB, dir string) {
+	tb.Helper()
 	tables, err := filepath.Glob(filepath.Join(dir, "*.sst"))
-	testkit.Must(t, err)
+	testkit.Must(tb, err)
 	largest := tables[0]
 	for _, table := range tables {
-		if len(readFile(t, table)) > len(readFile(t, largest)) {
+		if len(readFile(tb, table)) > len(readFile(tb, largest)) {
 			largest = table
 		}
 	}
-	flipByteOf(t, largest, func(content []byte) int { return len(content) / 2 })
+	flipByteOf(tb, largest, func(content []byte) int { return len(content) / 2 })
 }
 
 func TestCheckFindsNothingAfterAStopOrAKill(t *testing.T) {
@@ -69,31 +69,31 @@ func TestCheckNamesDamageAndRepairsIt(t *testing.T) {
 	t.Parallel()
 	fileOfKey := "data/" + ring.Path("b-5")
 	for name, test := range map[string]struct {
-		spoil func(t *testing.T, box *process)
+		spoil func(box *process)
 		found string
 		// derived says that --repair needs no backup.
 		derived bool
 	}{
-		"flipped byte in a file": {spoil: func(t *testing.T, box *process) { box.spoilRecord(t, "b-5") }, found: "record b-5: it fails its check"},
+		"flipped byte in a file": {spoil: func(box *process) { box.spoilRecord(box.tb, "b-5") }, found: "record b-5: it fails its check"},
 		"truncated file": {
-			spoil: func(t *testing.T, box *process) { testkit.Must(t, os.Truncate(box.path(fileOfKey), 30)) }, found: "record b-5: it fails its check",
+			spoil: func(box *process) { testkit.Must(box.tb, os.Truncate(box.path(fileOfKey), 30)) }, found: "record b-5: it fails its check",
 		},
 		"deleted file": {
-			spoil: func(t *testing.T, box *process) { testkit.Must(t, os.Remove(box.path(fileOfKey))) }, found: "record b-5: an index has the link, but its record is gone",
+			spoil: func(box *process) { testkit.Must(box.tb, os.Remove(box.path(fileOfKey))) }, found: "record b-5: an index has the link, but its record is gone",
 		},
-		"flipped byte in the pack": {spoil: func(t *testing.T, box *process) { spoilLargestTable(t, box.path("data/pack")) }, found: "it cannot be read from the pack"},
-		"flipped byte in meta":     {spoil: func(t *testing.T, box *process) { spoilLargestTable(t, box.path("data/meta")) }, found: "index", derived: true},
+		"flipped byte in the pack": {spoil: func(box *process) { spoilLargestTable(box.tb, box.path("data/pack")) }, found: "it cannot be read from the pack"},
+		"flipped byte in meta":     {spoil: func(box *process) { spoilLargestTable(box.tb, box.path("data/meta")) }, found: "index", derived: true},
 		"deleted meta": {
-			spoil: func(t *testing.T, box *process) { testkit.Must(t, os.RemoveAll(box.path("data/meta"))) }, found: "index: meta is missing", derived: true,
+			spoil: func(box *process) { testkit.Must(box.tb, os.RemoveAll(box.path("data/meta"))) }, found: "index: meta is missing", derived: true,
 		},
 		"deleted tombstone": {
-			spoil: func(t *testing.T, box *process) { testkit.Must(t, os.Remove(box.path("data/"+ring.Path("b-3")))) }, found: "count: meta counts 311 keys",
+			spoil: func(box *process) { testkit.Must(box.tb, os.Remove(box.path("data/"+ring.Path("b-3")))) }, found: "count: meta counts 311 keys",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			box, book, file := stoppedWithBackup(t)
-			test.spoil(t, box)
+			test.spoil(box)
 			box.beside("check").says(t, exitFailure, test.found, "--repair")
 			if test.derived {
 				box.beside("check", "--repair").says(t, 0, "(repaired)")

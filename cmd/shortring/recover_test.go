@@ -74,23 +74,23 @@ func TestRecoveryIsRefusedForGoodWhileTheGroupRuns(t *testing.T) {
 }
 
 // spoilEach changes every copy of a text in a file, since bbolt keeps old pages.
-func spoilEach(t *testing.T, name, text string) {
-	t.Helper()
-	content := []byte(readFile(t, name))
-	testkit.Equal(t, name+" holds "+text, bytes.Contains(content, []byte(text)), true)
-	writeFile(t, name, string(bytes.ReplaceAll(content, []byte(text), []byte("#"+text[1:]))))
+func spoilEach(tb testing.TB, name, text string) {
+	tb.Helper()
+	content := []byte(readFile(tb, name))
+	testkit.Equal(tb, name+" holds "+text, bytes.Contains(content, []byte(text)), true)
+	writeFile(tb, name, string(bytes.ReplaceAll(content, []byte(text), []byte("#"+text[1:]))))
 }
 
 func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
-		spoil         func(t *testing.T, log string)
+		spoil         func(box *process, log string)
 		found, warned string
 	}{
-		"deleted":       {func(t *testing.T, log string) { testkit.Must(t, os.Remove(log)) }, "the log is missing", "no log that can be read"},
-		"truncated":     {func(t *testing.T, log string) { testkit.Must(t, os.Truncate(log, 9000)) }, "its file is damaged", "no log that can be read"},
-		"damaged state": {func(t *testing.T, log string) { spoilEach(t, log, `{"group"`) }, "its file is damaged", "no log that can be read"},
-		"damaged entry": {func(t *testing.T, log string) { spoilEach(t, log, "example.com/middle") }, "the entry fails its check", "log that are damaged: 1"},
+		"deleted":       {func(box *process, log string) { testkit.Must(box.tb, os.Remove(log)) }, "the log is missing", "no log that can be read"},
+		"truncated":     {func(box *process, log string) { testkit.Must(box.tb, os.Truncate(log, 9000)) }, "its file is damaged", "no log that can be read"},
+		"damaged state": {func(box *process, log string) { spoilEach(box.tb, log, `{"group"`) }, "its file is damaged", "no log that can be read"},
+		"damaged entry": {func(box *process, log string) { spoilEach(box.tb, log, "example.com/middle") }, "the entry fails its check", "log that are damaged: 1"},
 		"damaged pages": {spoilLogPages, "its file is damaged", "log's file is damaged"},
 		"damaged order": {spoilLogOrder, "its file is damaged", "log's file is damaged"},
 	} {
@@ -100,7 +100,7 @@ func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 			book.park(t, box.client(), 20)
 			book.add(t, box.client(), "first", "middle", "last")
 			box.kill()
-			test.spoil(t, box.path(logFile))
+			test.spoil(box, box.path(logFile))
 			box.beside("check", "--repair").says(t, exitFailure, test.found, "run shortring recover")
 			box.beside("recover").says(t, exitFailure, test.warned, "nothing was changed")
 			box.beside("check").says(t, exitFailure, test.found)
@@ -115,21 +115,21 @@ func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 }
 
 // spoilLogPages has each page but the first two say that it runs on into the next ones.
-func spoilLogPages(t *testing.T, log string) {
-	t.Helper()
+func spoilLogPages(box *process, log string) {
+	box.tb.Helper()
 	const overflowAt = 12
-	content := []byte(readFile(t, log))
+	content := []byte(readFile(box.tb, log))
 	for at := 2 * os.Getpagesize(); at < len(content); at += os.Getpagesize() {
 		content[at+overflowAt] |= 4
 	}
-	writeFile(t, log, string(content))
+	writeFile(box.tb, log, string(content))
 }
 
 // spoilLogOrder puts an entry's key out of order, at which bbolt panics when it opens the file for writing.
-func spoilLogOrder(t *testing.T, log string) {
-	t.Helper()
+func spoilLogOrder(box *process, log string) {
+	box.tb.Helper()
 	const fifth = "\x00\x00\x00\x00\x00\x00\x00\x05\x86" // its key, and the start of its value
-	spoilEach(t, log, fifth)
+	spoilEach(box.tb, log, fifth)
 }
 
 func TestOfTwoSurvivorsThatAreRecoveredOnlyOneTakesThePrefix(t *testing.T) {

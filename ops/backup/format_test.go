@@ -86,7 +86,7 @@ func TestVerifyDescribesTheLastWholeDumpOfEachPrefix(t *testing.T) {
 
 func TestBackupThatIsCutAnywhereIsRefused(t *testing.T) {
 	whole := sample(t)
-	for length := range len(whole) {
+	for length := range whole {
 		if _, err := Verify(bytes.NewReader(whole[:length])); !errors.Is(err, errDamaged) {
 			t.Errorf("the first %d of %d bytes: got %v", length, len(whole), err)
 		}
