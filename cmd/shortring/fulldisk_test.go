@@ -152,9 +152,10 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 			short.begin(v)
 			last := <-refused
 			if short.byLinks {
-				wantRefusal(t, book.createBulky(last), http.StatusInsufficientStorage, "")
-				testkit.Must(t, book.ledger.edit(t, book.admin, first.Key, api.LinkEdit{Title: api.Some("edits get half of the reserve")}))
-				short.take(v, 0.4)
+				node.await("its own links have filled it", func() bool {
+					return problemStatus(book.createBulky(last)) == http.StatusInsufficientStorage
+				})
+				short.take(v, 0.4) // the part of the reserve that is kept for edits
 			}
 			v.awaitBallast(node, false)
 

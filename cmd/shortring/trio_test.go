@@ -98,14 +98,13 @@ func (c *trio) command(args ...string) *process {
 	return command
 }
 
-// run is command for one that must succeed. It returns what that printed.
-func (c *trio) run(args ...string) string {
+// run is command for one that must succeed.
+func (c *trio) run(args ...string) {
 	c.tb.Helper()
 	command := c.command(args...)
 	if command.wait() != 0 {
 		c.tb.Fatalf("shortring %q failed: %s", args, command.logs())
 	}
-	return command.stdout()
 }
 
 func (c *trio) running() *process {
