@@ -16,11 +16,12 @@ cluster: build
 test:
 	go test $(TESTFLAGS) ./...
 
-# 1,000 simulated power cuts, and as root 40 on ext4. For other cuts: make torture SEED=1000
+# 1,000 simulated power cuts; as root, 40 on ext4 and a long history. For other cuts: make torture SEED=1000
 SEED ?= 1
 torture:
 	go test -C shard -timeout=1h $(TESTFLAGS) -run PowerCuts -cuts=1000 -seed=$(SEED)
 	go test -count=1 -timeout=1h $(TESTFLAGS) -run PowerCutsOnExt4 -v ./cmd/shortring -cuts=40
+	HISTORY_ROUNDS=10 HISTORY_SEED=$(SEED) go test -count=1 -timeout=1h $(TESTFLAGS) -run History -v ./cmd/shortring
 
 # Runs each fuzz target in turn. make test runs only their seeds.
 FUZZTIME ?= 20s
