@@ -88,12 +88,12 @@ func New(config Config) (*Router, error) {
 		Links:    links.New(all, entries, config.Catalog, config.Clock, config.Metrics),
 		Accounts: &accounts.Service{Shards: all, Catalog: config.Catalog, Clock: config.Clock},
 		Prefixes: &prefixes.Service{Shards: all, Nodes: config.Nodes, Catalog: config.Catalog, Clock: config.Clock},
-		Site:     site, Meter: meters, Logger: config.Logger,
+		Site:     site, Meter: meters, Visits: meters.Route("redirect"), Logger: config.Logger,
 	}
 	r := &Router{
 		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, shards: all, cache: entries,
 		visits: redirect.Handler{Cache: entries, Clock: config.Clock}, rest: routes, api: routes.Handler(),
-		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
+		visitMeter: routes.Visits, healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
 	r.server = r.newServer(config)
 	return r, nil

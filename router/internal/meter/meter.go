@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/valyala/fasthttp"
 )
 
@@ -59,6 +60,17 @@ func (r *Route) Record(status int, took time.Duration) {
 	series := r.series(status)
 	series.requests.Inc()
 	series.seconds.Observe(took.Seconds())
+}
+
+// Count returns how many requests have been recorded.
+func (r *Route) Count() (count float64) {
+	var metric dto.Metric
+	for status := range r.byStatus {
+		if series := r.byStatus[status].Load(); series != nil && series.requests.Write(&metric) == nil {
+			count += metric.GetCounter().GetValue()
+		}
+	}
+	return count
 }
 
 func (r *Route) series(status int) *series {

@@ -3,32 +3,12 @@ package rest
 import (
 	"encoding/json"
 	"net/http"
-	"time"
 
 	"shortring/internal/api"
-	"shortring/internal/wire"
 	"shortring/router/internal/links"
 )
 
-const (
-	bulkPath = "/links/bulk"
-
-	// parallelBulkCalls bounds their memory, and leaves redirects their share of the cores.
-	parallelBulkCalls = 2
-)
-
-// inTurn has a bulk call wait until few others are running.
-func (a *API) inTurn(serve func(call) error) func(call) error {
-	return func(c call) error {
-		select {
-		case a.bulkTurns <- struct{}{}:
-			defer func() { <-a.bulkTurns }()
-			return serve(c)
-		case <-time.After(callTimeout / 2): // the rest is for the work
-			return wire.ErrBusy
-		}
-	}
-}
+const bulkPath = "/links/bulk"
 
 func (a *API) createLinks(c call) error {
 	// Each link is read by itself, so that a bad one costs only its own place.

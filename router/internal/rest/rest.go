@@ -44,9 +44,11 @@ type API struct {
 	Prefixes *prefixes.Service
 	Site     links.Site
 	Meter    *meter.Meter
-	Logger   *slog.Logger
+	// Visits is the meter of redirects, for which bulk calls make way.
+	Visits *meter.Route
+	Logger *slog.Logger
 
-	bulkTurns  chan struct{}
+	bulkTurns  *bulkTurns
 	dumpTurns  chan struct{}
 	allowances *allowances
 }
@@ -97,7 +99,7 @@ func (a *API) routes() []route {
 
 // Handler returns the handler of every path under /api/.
 func (a *API) Handler() fasthttp.RequestHandler {
-	a.bulkTurns, a.allowances = make(chan struct{}, parallelBulkCalls), newAllowances()
+	a.bulkTurns, a.allowances = newBulkTurns(a.Visits.Count), newAllowances()
 	a.dumpTurns = make(chan struct{}, parallelDumps)
 	mux := router.New()
 	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
