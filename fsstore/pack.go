@@ -39,7 +39,7 @@ func openPack(dir string, options Options) (*pack, error) {
 	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey) // every create looks up an absent key
 	db, err := pebble.Open(dir, settings)
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
-		return nil, errors.New("its pack is missing; put that back, since links are in it alone")
+		return nil, errors.New("its pack is missing; put that back, since links are in it alone; if it is lost, replace the node or restore its prefix")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the pack: %w", err)

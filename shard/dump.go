@@ -1,14 +1,16 @@
 package shard
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
 	"shortring/internal/cluster"
+	"shortring/internal/link"
 	"shortring/internal/wire"
 )
 
@@ -18,18 +20,37 @@ func (s *Shard) Dump(ctx context.Context, request wire.DumpRequest, to io.Writer
 	if err != nil {
 		return err
 	}
-	// Through a pipe, so that a reader who has stalled cannot keep the stores from being closed.
-	reader, writer := io.Pipe()
-	var writing sync.WaitGroup
-	defer writing.Wait()
-	writing.Go(func() {
+	// From another goroutine, so that a reader who has stalled cannot keep the stores from being closed.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	frames, ended := make(chan []byte), make(chan error, 1)
+	go func() {
+		defer close(frames)
 		defer release()
-		defer context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })()
-		writer.CloseWithError(s.writeDump(ctx, request, writer))
-	})
-	_, err = io.Copy(to, reader)
-	reader.CloseWithError(err)
-	return err
+		ended <- s.writeDump(ctx, request, frameSender{ctx: ctx, frames: frames})
+	}()
+	for frame := range frames {
+		if err == nil {
+			if _, err = to.Write(frame); err != nil {
+				cancel()
+			}
+		}
+	}
+	return cmp.Or(err, <-ended)
+}
+
+type frameSender struct {
+	ctx    context.Context
+	frames chan<- []byte
+}
+
+func (f frameSender) Write(frame []byte) (int, error) {
+	select {
+	case f.frames <- bytes.Clone(frame):
+		return len(frame), nil
+	case <-f.ctx.Done():
+		return 0, f.ctx.Err()
+	}
 }
 
 func (s *Shard) writeDump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
@@ -48,12 +69,19 @@ func (s *Shard) writeDump(ctx context.Context, request wire.DumpRequest, to io.W
 	if err := dump.Begin(header); err != nil {
 		return err
 	}
+	var records int64
 	err = s.walk(ctx, prefixes, func(key string, data []byte) error {
+		if !link.System(key) {
+			records++
+		}
 		if data == nil && s.mend(ctx, key) {
 			data, _ = s.read(key)
 		}
 		return dump.Add(key, data)
 	})
+	if err == nil && request.Parked == 0 && records < header.Records {
+		err = s.findGone(ctx, dump.Beat)
+	}
 	if err = errors.Join(err, stillGood()); err != nil {
 		return err
 	}

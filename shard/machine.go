@@ -84,12 +84,15 @@ func (m *machine) announce(changes []meta.Change) {
 // writeAll shares the files among the cores by ring, which keeps each key's writes in order.
 func (m *machine) writeAll(changes []meta.Change, stored [][]byte, mayBeAhead bool) error {
 	workers := min(runtime.GOMAXPROCS(0), 1+len(changes)/writesPerWorker)
+	spared := make([]bool, len(changes))
+	if mayBeAhead {
+		m.findAsNew(changes, spared)
+	}
 	var group errgroup.Group
 	for worker := range workers {
 		group.Go(func() error {
 			for i, change := range changes {
-				// So a replay mends what a crash tore, and never takes a link back to an older state.
-				if ring.Of(change.After.Key)%workers != worker || mayBeAhead && len(stored[i]) > 0 && m.holdsAsNew(change.After) {
+				if spared[i] || ring.Of(change.After.Key)%workers != worker {
 					continue
 				}
 				if err := m.write(change.After.Key, stored[i], change.After.InBulk); err != nil {
@@ -100,6 +103,17 @@ func (m *machine) writeAll(changes []meta.Change, stored [][]byte, mayBeAhead bo
 		})
 	}
 	return group.Wait()
+}
+
+// findAsNew marks the writes that the store has already. So a replay mends what a crash tore, and never takes a link back.
+func (m *machine) findAsNew(changes []meta.Change, found []bool) {
+	keys := make([]string, len(changes))
+	for i, change := range changes {
+		keys[i] = change.After.Key
+	}
+	m.store.GetAll(keys, func(i int, data []byte, err error) {
+		found[i] = changes[i].After.Revision > 0 && isAsNew(changes[i].After, data, err)
+	})
 }
 
 // write removes the key if there is no data.
@@ -116,6 +130,10 @@ func (s *stores) write(key string, data []byte, inBulk bool) error {
 // holdsAsNew reports whether an intact record of this revision or a later one is stored.
 func (s *stores) holdsAsNew(record link.Record) bool {
 	data, err := s.store.Get(record.Key)
+	return isAsNew(record, data, err)
+}
+
+func isAsNew(record link.Record, data []byte, err error) bool {
 	if err != nil {
 		return false
 	}

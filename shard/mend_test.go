@@ -177,3 +177,25 @@ func TestMendTakesNoOlderRevision(t *testing.T) {
 	testkit.Eventually(t, "it is mended", func() bool { got, err = peek(t, damaged.Shard, "k"); return err == nil })
 	testkit.Equal(t, "revision", got.Revision, 2)
 }
+
+func TestAliasWhoseFileIsGoneIsNeitherAbsentNorFree(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, nil)
+	g.write("zed", "pricing")
+	g.awaitSettled()
+	leader := g.leader()
+	for key := range g.want {
+		testkit.Must(t, os.Remove(filepath.Join(leader.dir, ring.Path(key))))
+	}
+	_, err := peek(t, leader.Shard, "pricing")
+	wantError(t, "a visit", err, wire.ErrUnreadable)
+	usurper := newRecord("zed", 1)
+	usurper.URL = "https://example.org/usurper"
+	if _, err := wire.Put(t.Context(), leader, usurper); err == nil {
+		t.Fatal("its key was given away")
+	}
+	for key := range g.want {
+		testkit.Eventually(t, "it is mended", func() bool { _, err := peek(t, leader.Shard, key); return err == nil })
+	}
+	g.check()
+}

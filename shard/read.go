@@ -72,10 +72,15 @@ func (s *Shard) read(key string) ([]byte, error) {
 	return s.judge(key, data, err)
 }
 
-// readEach is read for many keys.
+// readEach is read for many keys, and does not take a record that is gone for one that never was.
 func (s *Shard) readEach(keys []string) []wire.Result {
 	results := make([]wire.Result, len(keys))
 	s.store.GetAll(keys, func(i int, data []byte, err error) { results[i].Data, results[i].Err = s.judge(keys[i], data, err) })
+	for i, key := range keys {
+		if errors.Is(results[i].Err, wire.ErrAbsent) {
+			results[i].Data, results[i].Err = s.confirmAbsent(key)
+		}
+	}
 	return results
 }
 

@@ -3,8 +3,6 @@ package shard
 import (
 	"context"
 	"time"
-
-	"shortring/internal/wire"
 )
 
 const (
@@ -57,11 +55,7 @@ func (s *Shard) scrubOnce(ctx context.Context, scrub *scrubbing) bool {
 	report := func(finding Finding) {
 		switch {
 		case finding.Missing: // the key is taken again before anything else is tried
-			s.logger.Error("scrub: a record is gone", "key", finding.Name)
-			if s.write(finding.Name, lostRecord, false) == nil {
-				s.damage.note(finding.Name, s.applied.Load())
-				s.changes.publish(lostChange(finding.Name))
-			}
+			s.takeAgain(finding.Name)
 		case finding.Part == PartIndex || finding.Part == PartCount:
 			derived = &finding
 		}
@@ -89,11 +83,6 @@ func (s *Shard) scrubOnce(ctx context.Context, scrub *scrubbing) bool {
 		s.reconsider.Ring()
 	}
 	return true
-}
-
-// lostChange voids a 404 that a router may have cached.
-func lostChange(key string) []wire.Change {
-	return []wire.Change{{Key: key, Revision: 1}}
 }
 
 func (s *Shard) saveScrub(scrub scrubbing) {

@@ -6,24 +6,35 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"shortring/internal/api"
+	"shortring/internal/cluster"
 	"shortring/ops/backup"
 )
 
 type backupCommand struct {
 	clientFlags
-	File   fileName `arg:"" help:"The backup's file, or - for a pipe."`
-	Verify bool     `help:"Write nothing: read the file through, and fail unless it is a whole backup."`
+	File    fileName     `arg:"" help:"The backup's file, or - for a pipe."`
+	Without []prefixName `placeholder:"CHAR" help:"Leave out a prefix that is down. Such a backup does not count as the last one."`
+	Verify  bool         `help:"Write nothing: read the file through, and fail unless it is a whole backup."`
+}
+
+func (c *backupCommand) Validate() error {
+	if slices.Contains(c.Without, prefixName(cluster.Root)) {
+		return errors.New("--without cannot name the root, which has the catalog")
+	}
+	return nil
 }
 
 func (c *backupCommand) Help() string {
 	return "It takes every prefix and the catalog through a router, while links are served and changed. " +
-		"A file that is already there is replaced only by a backup that is whole and has no damaged record."
+		"A file that is already there is replaced only if it is a backup of the same cluster, and the new one lacks nothing."
 }
 
 func (c *backupCommand) Run(ctx context.Context, out *output) error {
@@ -34,12 +45,15 @@ func (c *backupCommand) Run(ctx context.Context, out *output) error {
 	if err != nil {
 		return err
 	}
-	to, err := createBackup(c.File, out)
+	if err := c.mayReplace(ctx, client); err != nil {
+		return err
+	}
+	to, err := createBackup(ctx, c.File, out)
 	if err != nil {
 		return err
 	}
 	defer to.discard()
-	summary, err := takeBackup(ctx, client, to, out)
+	summary, err := c.take(ctx, client, to, out)
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", orInterrupted(ctx, err))
 	}
@@ -47,7 +61,9 @@ func (c *backupCommand) Run(ctx context.Context, out *output) error {
 	if err != nil {
 		return fmt.Errorf("save the backup: %w", err)
 	}
-	if err := recordBackup(ctx, client, summary); err != nil {
+	if len(c.Without) > 0 {
+		out.note("warning: the backup lacks what --without names, so status will not show it")
+	} else if err := recordBackup(ctx, client, summary); err != nil {
 		out.note("warning: the backup is whole, but status will not show it: %v", err)
 	}
 	if to.isStdout {
@@ -56,10 +72,39 @@ func (c *backupCommand) Run(ctx context.Context, out *output) error {
 	return showBackup(out, name, summary)
 }
 
-func takeBackup(ctx context.Context, client *api.Client, to io.Writer, out *output) (backup.Summary, error) {
+// mayReplace keeps a mistyped name, or a cluster that was founded by mistake, from costing a file.
+func (c *backupCommand) mayReplace(ctx context.Context, client *api.Client) error {
+	if info, err := os.Stat(string(c.File)); c.File == "-" || err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return nil
+	}
+	status, err := client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(string(c.File))
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	switch of, err := backup.ClusterOf(file); {
+	case err != nil:
+		return fmt.Errorf("%s is left as it is, since it does not begin as a backup does; remove it, or name another file", c.File)
+	case of != status.Cluster:
+		return fmt.Errorf("%s is left as it is, since it is a backup of cluster %s, and this is cluster %s", c.File, of, status.Cluster)
+	case len(c.Without) > 0:
+		return fmt.Errorf("%s may have the last copy of a prefix that --without names; name another file", c.File)
+	}
+	return nil
+}
+
+func (c *backupCommand) take(ctx context.Context, client *api.Client, to io.Writer, out *output) (backup.Summary, error) {
 	bar := out.progressBar("Backing up", -1, false)
 	defer func() { _ = bar.Close() }()
-	return backup.Take(ctx, client, to, backup.Progress{
+	var without []string
+	for _, prefix := range c.Without {
+		without = append(without, string(prefix))
+	}
+	return backup.Take(ctx, client, to, without, backup.Progress{
 		Begin: func(prefix string, records int64) {
 			_ = bar.Close()
 			bar = out.progressBar("Backing up "+prefix, records, false)

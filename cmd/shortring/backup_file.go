@@ -38,7 +38,24 @@ type backupFile struct {
 	inPlace bool
 }
 
-func createBackup(name fileName, out *output) (to *backupFile, err error) {
+// openFile can be interrupted, since opening a named pipe waits for its other end.
+func openFile(ctx context.Context, name string, flag int) (*os.File, error) {
+	var file *os.File
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = os.OpenFile(name, flag, 0)
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return file, err
+	case <-ctx.Done():
+		return nil, orInterrupted(ctx, ctx.Err())
+	}
+}
+
+func createBackup(ctx context.Context, name fileName, out *output) (to *backupFile, err error) {
 	to = &backupFile{name: string(name)}
 	existing, statErr := os.Stat(to.name)
 	stdout, _ := out.stdout.(*os.File)
@@ -48,7 +65,7 @@ func createBackup(name fileName, out *output) (to *backupFile, err error) {
 		to.File, to.isStdout, to.inPlace = stdout, true, true
 	case statErr == nil && !existing.Mode().IsRegular():
 		to.inPlace = true
-		to.File, err = os.OpenFile(to.name, os.O_WRONLY, 0)
+		to.File, err = openFile(ctx, to.name, os.O_WRONLY)
 	default:
 		if target, err := filepath.EvalSymlinks(to.name); err == nil {
 			to.name = target
@@ -58,7 +75,7 @@ func createBackup(name fileName, out *output) (to *backupFile, err error) {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("write %s: %w", name, failed.Err)
 	}
-	if isTerminal(to.File) {
+	if err == nil && isTerminal(to.File) {
 		return nil, errors.New("a backup is not written to a terminal; name a file, or pipe it to a program")
 	}
 	return to, err
@@ -96,7 +113,7 @@ func (f *backupFile) discard() {
 func openBackup(ctx context.Context, name fileName, doing string, out *output) (from io.ReadCloser, err error) {
 	file := os.Stdin
 	if name != "-" {
-		if file, err = os.Open(string(name)); err != nil {
+		if file, err = openFile(ctx, string(name), os.O_RDONLY); err != nil {
 			return nil, err
 		}
 	}

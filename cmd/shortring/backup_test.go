@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"shortring/internal/api"
@@ -327,4 +329,37 @@ func TestKilledRestoreIsNeverServed(t *testing.T) {
 	for _, command := range [][]string{{"serve"}, {"check"}, {"recover", "--yes"}, {"restore", file}} {
 		twin.beside(command...).says(t, exitFailure, "has not finished", "empty the folder and restore again")
 	}
+}
+
+func TestBackupNoticesFilesThatAreGone(t *testing.T) {
+	t.Parallel()
+	box := startDaemon(t, "serve")
+	(&ledger{}).add(t, box.client(), "about", "xK3x9Qz")
+	file, _ := backUpAt(t, box.URL, box.adminToken())
+	good := readFile(t, file)
+	testkit.Must(t, os.RemoveAll(box.path("data/x")))
+	runAt(t.Context(), box.URL, box.adminToken(), "backup", file).says(t, exitFailure, "no record of them: xK3x9Qz")
+	testkit.Equal(t, "the old backup is as it was", readFile(t, file) == good, true)
+}
+
+func TestBackupReplacesOnlyOneOfItsOwnCluster(t *testing.T) {
+	t.Parallel()
+	box, other := startDaemon(t, "serve"), startDaemon(t, "serve")
+	file, _ := backUpAt(t, box.URL, box.adminToken())
+	runAt(t.Context(), box.URL, box.adminToken(), "backup", file).says(t, 0)
+	good := readFile(t, file)
+	runAt(t.Context(), other.URL, other.adminToken(), "backup", file).says(t, exitFailure, "left as it is", "a backup of cluster")
+	testkit.Equal(t, "the backup is as it was", readFile(t, file) == good, true)
+
+	writeFile(t, file, "https://example.com/a-list-of-urls\n")
+	runAt(t.Context(), box.URL, box.adminToken(), "backup", file).says(t, exitFailure, "left as it is", "does not begin as a backup")
+}
+
+func TestWaitForANamedPipeCanBeInterrupted(t *testing.T) {
+	t.Parallel()
+	pipe := filepath.Join(testkit.Dir(t), "pipe")
+	testkit.Must(t, syscall.Mkfifo(pipe, 0o600))
+	interrupted, cancel := context.WithCancel(t.Context())
+	cancel()
+	runAt(interrupted, "http://127.0.0.1:1", "never-sent", "backup", "--verify", pipe).says(t, exitFailure, "interrupted")
 }

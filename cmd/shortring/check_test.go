@@ -87,7 +87,7 @@ func TestCheckNamesDamageAndRepairsIt(t *testing.T) {
 			spoil: func(box *process) { testkit.Must(box.tb, os.RemoveAll(box.path("data/meta"))) }, found: "index: meta is missing", derived: true,
 		},
 		"deleted tombstone": {
-			spoil: func(box *process) { testkit.Must(box.tb, os.Remove(box.path("data/"+ring.Path("b-3")))) }, found: "count: meta counts 311 keys",
+			spoil: func(box *process) { testkit.Must(box.tb, os.Remove(box.path("data/"+ring.Path("b-3")))) }, found: "record b-3: an index has the link, but its record is gone",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

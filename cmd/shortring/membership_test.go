@@ -155,6 +155,7 @@ func TestReplicasOfTheRootAreReplacedUnderWrites(t *testing.T) {
 
 	c.run("replica", "add", "a", wiped.ClusterAddress)
 	c.run("replica", "remove", "a", wiped.ClusterAddress) // the address now names the one that is dead
+	c.refuses("several nodes", "replica", "remove", "a", wiped.ClusterAddress)
 	leader, followers = c.awaitKeepingUp()
 	testkit.Equal(t, "the replicas", 1+len(followers), 3)
 

@@ -19,6 +19,7 @@ type restoreCommand struct {
 	Data         folderName `default:"data" placeholder:"DIR" help:"The data folder to make. It must be empty, or not exist (default: data)."`
 	Prefix       prefixName `default:"a" placeholder:"CHAR" help:"The prefix to restore (default: a, the root)."`
 	LooseLimit   looseLimit `placeholder:"N" help:"As for serve. With off, every link is restored as a file; otherwise a large prefix goes straight to the pack."`
+	FromParked   bool       `help:"For a lost prefix that the backup lacks: restore the aliases that it had while it was parked on the root, or none. All its other links are given up."`
 	AsNewCluster bool       `help:"Make a copy for a drill. It can join other such copies of the same backup, and never the original."`
 }
 
@@ -33,7 +34,7 @@ func (c *restoreCommand) Run(ctx context.Context, out *output) error {
 		return err
 	}
 	restored, err := backup.Restore(ctx, from, backup.RestoreOptions{
-		Dir: string(c.Data), Prefix: string(c.Prefix), AsNewCluster: c.AsNewCluster, LooseLimit: c.LooseLimit.files, Logger: offlineLogger(out),
+		Dir: string(c.Data), Prefix: string(c.Prefix), FromParked: c.FromParked, AsNewCluster: c.AsNewCluster, LooseLimit: c.LooseLimit.files, Logger: offlineLogger(out),
 	})
 	if from.Close(); err != nil {
 		return fmt.Errorf("nothing was restored: %w", orInterrupted(ctx, err))

@@ -141,3 +141,39 @@ func TestDrillCopiesJoinEachOtherAndNeverTheOriginal(t *testing.T) {
 	book.check(t, c)
 	testkit.Equal(t, "the drill's link in the original", dial(t, c.router.URL).get("/b-drill").status, http.StatusNotFound)
 }
+
+func TestRestoredRootThatHasRunAloneCannotTakeAClusterOver(t *testing.T) {
+	t.Parallel()
+	box, book := startDaemon(t, "serve"), &ledger{}
+	token := box.adminToken()
+	file, _ := backUpAt(t, box.URL, token)
+	box.stop()
+	box.args = append(box.args, "--cluster-listen", anyPort)
+	box.start()
+	book.add(t, box.client(), "newer")
+
+	twin := newProcess(t, "serve").restoredFrom(t, file)
+	twin.start()
+	twin.awaitLogged("has taken its prefix's place")
+	twin.stop()
+	twin.spawn("--cluster-listen", anyPort, "--join", box.ClusterAddress, "--secret-file", box.path("data/"+cluster.SecretFile))
+	wantFailedStart(t, twin, "has since run alone")
+	book.servedBy(t, box, token)
+}
+
+func TestPrefixThatIsLostBeforeItsFirstBackupComesBackWithItsParkedKeys(t *testing.T) {
+	t.Parallel()
+	c, book := startParked(t, 20)
+	token := c.root.adminToken()
+	file, _ := backUpAt(t, c.router.URL, token)
+	c.addPrefix("b").kill()
+	runAt(t.Context(), c.router.URL, token, "backup", "--without", "b", file).says(t, exitFailure, "name another file")
+	runAt(t.Context(), c.router.URL, token, "backup", "--without", "b", file+".rest").says(t, 0, "is a whole backup", "status will not show it")
+
+	restored := c.newMember("shard")
+	restored.beside("restore", file, "--prefix", "b").says(t, exitFailure, "--from-parked")
+	restored.beside("restore", file, "--from-parked").says(t, exitFailure, "has prefix a itself")
+	restored.restoredFrom(t, file, "--prefix", "b", "--from-parked").start()
+	book.add(t, c.client(), "b-after-the-restore")
+	book.check(t, c)
+}

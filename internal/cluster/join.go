@@ -146,6 +146,10 @@ func (n *Node) join(address netip.AddrPort) error {
 	if err := mismatch(n.Self(), peer.Self.Cluster, peer.Self.Wire); err != nil {
 		return refusal{err}
 	}
+	// Its catalog would outrank the cluster's, and its links replace all newer ones, though it has asked nobody.
+	if theirs := peer.Self.Catalog; n.hermit && !n.joined.Load() && theirs.Revision > 0 && theirs.Epoch < n.config.Catalog.Version().Epoch {
+		return refusal{errRanAlone}
+	}
 	if err := n.findTwin(peer.Members); err != nil {
 		return refusal{err}
 	}
@@ -176,6 +180,9 @@ func (n *Node) meetCluster(cluster string) error {
 	_ = n.gossip.UpdateNode(announceTimeout) // it has no peer to wait for
 	return nil
 }
+
+var errRanAlone = errors.New("this folder was restored or recovered, and has since run alone, so it would replace that cluster's root and catalog unasked; " +
+	"to add a replica, use an empty folder; to replace a root that is lost, restore again, and pass --join at the first start")
 
 var errTwin = errors.New("two nodes cannot run on copies of one data folder")
 

@@ -57,6 +57,8 @@ type Node struct {
 	listener  net.Listener
 	server    *http.Server
 	client    *http.Client
+	// hermit says that the node is a root which had known no peer before this run.
+	hermit bool
 	// joined says that this run has had a peer.
 	joined atomic.Bool
 	// troubles is what the last round of joins had to log. Only one runs at a time.
@@ -77,7 +79,7 @@ func Listen(config Config) (*Node, error) {
 		config.Logger.Warn("the saved peers cannot be read", "cause", err)
 	}
 	n := &Node{
-		config: config, roster: newRoster(saved), client: newClient(config.Secret),
+		config: config, roster: newRoster(saved), client: newClient(config.Secret), hermit: len(saved) == 0 && identity.Prefix == string(Root),
 		self: Member{ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Zone: config.Zone, Wire: config.Wire, Started: time.Now().UnixNano()},
 	}
 	n.clusterID.Store(&identity.Cluster)

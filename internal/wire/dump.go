@@ -118,6 +118,11 @@ func (w *DumpWriter) flush() error {
 	return w.frame(recordsFrame, payload)
 }
 
+// Beat tells the reader that the dump goes on, though it has no record to give just now.
+func (w *DumpWriter) Beat() error {
+	return w.frame(recordsFrame, nil)
+}
+
 // End says that the dump is whole.
 func (w *DumpWriter) End(ahead uint64) error {
 	if err := w.flush(); err != nil {

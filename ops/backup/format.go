@@ -263,7 +263,16 @@ func (s Summary) find(name string) (Prefix, error) {
 		}
 		names = append(names, prefix.Prefix)
 	}
-	return Prefix{}, fmt.Errorf("the backup has no prefix %s, only %s; keys of a prefix that had no node are in %c", name, strings.Join(names, ", "), cluster.Root)
+	return Prefix{}, fmt.Errorf("the backup has no prefix %s, only %s; keys of a prefix that had no node are in %c, and --from-parked restores those", name, strings.Join(names, ", "), cluster.Root)
+}
+
+// ClusterOf returns the id of a backup's cluster, from its start alone.
+func ClusterOf(from io.Reader) (string, error) {
+	r, err := newReader(from)
+	if err != nil {
+		return "", err
+	}
+	return r.Cluster, nil
 }
 
 // Verify reads a backup through, and fails unless it is whole.

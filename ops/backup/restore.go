@@ -2,11 +2,13 @@ package backup
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 
 	"shortring/internal/cluster"
 	"shortring/internal/wire"
+	"shortring/ring"
 	"shortring/shard"
 )
 
@@ -15,6 +17,8 @@ type RestoreOptions struct {
 	// Dir must be empty, or not exist.
 	Dir    string
 	Prefix string
+	// FromParked takes a prefix that the backup lacks from the keys that were parked on its root, even if there are none.
+	FromParked bool
 	// AsNewCluster makes a node of a cluster that only other such copies of the same backup are in.
 	AsNewCluster bool
 	// LooseLimit is as for a shard.
@@ -49,7 +53,11 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 		restored.Peers = append(restored.Peers, peer.Address.String())
 	}
 	read := func(sink wire.DumpSink) error {
-		summary, err := r.readDumps(func(prefix string, _ int) bool { return prefix == options.Prefix }, sink)
+		source, parked := options.Prefix, Prefix{}
+		if options.FromParked {
+			source, sink = root, keysOf(options.Prefix[0], parked.describing(sink))
+		}
+		summary, err := r.readDumps(func(prefix string, _ int) bool { return prefix == source }, sink)
 		if err != nil {
 			return err
 		}
@@ -59,7 +67,14 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 			}
 		}
 		restored.Prefix, err = summary.find(options.Prefix)
-		return err
+		switch {
+		case !options.FromParked:
+			return err
+		case err == nil:
+			return fmt.Errorf("the backup has prefix %s itself; leave out --from-parked", options.Prefix)
+		}
+		restored.Prefix, restored.Prefix.Prefix = parked, options.Prefix
+		return nil
 	}
 	identity, err := cluster.FillFolder(options.Dir, cluster.Identity{Cluster: restored.Cluster, Prefix: options.Prefix}, peers, func(folder *cluster.Folder) error {
 		config := shard.Config{Folder: folder, Logger: options.Logger, LooseLimit: options.LooseLimit}
@@ -70,4 +85,14 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 	})
 	restored.Node = identity.Node
 	return restored, err
+}
+
+// keysOf returns a sink that passes on only the keys of one prefix.
+func keysOf(prefix byte, sink wire.DumpSink) wire.DumpSink {
+	return wire.DumpSink{Begin: sink.Begin, Add: func(key string, data []byte) error {
+		if ring.Prefix(key) != prefix {
+			return nil
+		}
+		return sink.Add(key, data)
+	}}
 }

@@ -43,14 +43,15 @@ const progressStep = 2048
 type taking struct {
 	client   *api.Client
 	to       *writer
+	without  []string
 	progress Progress
 	whole    map[string]Prefix
 	// catalog is the one in the root's latest dump, or nil if that is damaged.
 	catalog *cluster.Catalog
 }
 
-// Take writes a backup of the client's cluster. After an error, what was written is no backup.
-func Take(ctx context.Context, client *api.Client, to io.Writer, progress Progress) (Summary, error) {
+// Take writes a backup of the client's cluster, but for the prefixes to do without. After an error, what was written is no backup.
+func Take(ctx context.Context, client *api.Client, to io.Writer, without []string, progress Progress) (Summary, error) {
 	began := time.Now().UTC()
 	status, err := client.Status(ctx)
 	if err != nil {
@@ -62,11 +63,11 @@ func Take(ctx context.Context, client *api.Client, to io.Writer, progress Progre
 			first.Nodes = append(first.Nodes, node{ID: member.ID, Address: address, Prefix: member.Prefix})
 		}
 	}
-	t := &taking{client: client, progress: progress, whole: map[string]Prefix{}}
+	t := &taking{client: client, without: without, progress: progress, whole: map[string]Prefix{}}
 	if t.to, err = newWriter(to, first); err != nil {
 		return Summary{}, err
 	}
-	owners := ownersIn(status)
+	owners := slices.DeleteFunc(ownersIn(status), func(prefix string) bool { return slices.Contains(without, prefix) })
 	for range maxPasses {
 		newcomers, err := t.pass(ctx, owners)
 		if err != nil {
@@ -115,7 +116,7 @@ func (t *taking) pass(ctx context.Context, owners []string) (newcomers []string,
 		}
 	}
 	slices.Sort(now)
-	return slices.DeleteFunc(slices.Compact(now), func(prefix string) bool { return slices.Contains(owners, prefix) }), nil
+	return slices.DeleteFunc(slices.Compact(now), func(prefix string) bool { return slices.Contains(owners, prefix) || slices.Contains(t.without, prefix) }), nil
 }
 
 // persist copies a prefix's dump, again if it breaks.

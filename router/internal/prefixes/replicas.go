@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+"strings"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
@@ -43,6 +44,10 @@ func (s *Service) RemoveReplica(ctx context.Context, name, nodeName string) (api
 		node := s.replicaNamed(ctx, *entry, nodeName, false)
 		if node == "" {
 			return api.FieldErrorf(http.StatusNotFound, "node", "%.100q is unknown: no replica of prefix %c has that id or cluster address", nodeName, prefix)
+		}
+		// Else the command that removed a dead node would, run again, remove the one that has its address now.
+		if node != strings.TrimSpace(nodeName) && len(s.membersNamed(ctx, nodeName)) > 1 && s.Nodes.Status(ctx, node).Err == nil {
+			return api.FieldErrorf(http.StatusConflict, "node", "%.100q has been the address of several nodes; to remove the one that runs there now, name it: %s", nodeName, node)
 		}
 		return s.takeOut(ctx, entry, prefix, node)
 	})

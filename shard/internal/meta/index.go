@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"strings"
+	"unicode"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/cockroachdb/pebble/v2"
@@ -23,6 +25,8 @@ const (
 	byTag     = 'g'
 	byHost    = 'h'
 	byURL     = 'u'
+	// byKey has no times, so that a key can be looked up in it.
+	byKey = 'k'
 
 	listNameBytes = 1 + 4
 	timeBytes     = 8
@@ -54,7 +58,9 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		var lists []listName
 		switch {
-		case record.Revision == 0 || link.System(record.Key) || record.State == link.Erased:
+		case record.Revision == 0 || link.System(record.Key):
+			return
+		case mayBeAlias(record.Key) && !yield(keyEntry(record.Key)), record.State == link.Erased:
 			return
 		case record.State == link.Deleted:
 			lists = []listName{list(deleted, "")}
@@ -71,6 +77,26 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 			}
 		}
 	}
+}
+
+// mayBeAlias passes over nearly all generated keys, which nobody will ask to make
+// again, and whose entries would cost every create a write in a random place.
+func mayBeAlias(key string) bool {
+	const generatedBytes = 7
+	return len(key) != generatedBytes || !strings.ContainsFunc(key[1:], unicode.IsUpper)
+}
+
+func keyEntry(key string) []byte {
+	return list(byKey, "").appendKey(nil, link.Position{Key: key})
+}
+
+// Knows reports whether the key is sure to have a record. It knows only those that may be aliases.
+func (db *DB) Knows(key string) bool {
+	if !mayBeAlias(key) {
+		return false
+	}
+	has, _ := db.Has(keyEntry(key)) // damage is for the scrub to find
+	return has
 }
 
 // shortestList names the list that holds all that the filter picks, and least else.
