@@ -64,8 +64,7 @@ func cachedVisit(tb testing.TB, path string) func() {
 	r, err := New(Config{Listener: listener, Nodes: nodes, Catalog: catalog, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()})
 	testkit.Must(tb, err)
 	tb.Cleanup(func() {
-		r.shards.Close()
-		r.cache.Close()
+		r.close()
 		testkit.Must(tb, listener.Close())
 	})
 

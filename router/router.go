@@ -9,10 +9,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,8 +23,10 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
+	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/accounts"
+	"shortring/router/internal/analytics"
 	"shortring/router/internal/cache"
 	"shortring/router/internal/fastconn"
 	"shortring/router/internal/links"
@@ -31,6 +36,8 @@ import (
 	"shortring/router/internal/reply"
 	"shortring/router/internal/rest"
 	"shortring/router/internal/shards"
+	"shortring/router/internal/stats"
+	"shortring/router/internal/visitor"
 )
 
 const defaultCacheBytes = 64 << 20
@@ -45,6 +52,14 @@ type Config struct {
 
 	// BaseURL begins every short link. If it is empty, the caller's Host does.
 	BaseURL string
+	// TrustedProxies are believed on a visitor's address, and on their country in CountryHeader.
+	TrustedProxies []netip.Prefix
+	CountryHeader  string
+	// GeoIPFile is an .mmdb file of countries, which is read again when it changes.
+	GeoIPFile string
+	Analytics link.Analytics
+	// SpoolFile keeps the clicks that a stop could not send.
+	SpoolFile string
 	// The rest have defaults.
 	MaxConnections int
 	CacheBytes     int64
@@ -66,6 +81,9 @@ type Router struct {
 	api      fasthttp.RequestHandler
 
 	visitMeter, healthMeter, otherMeter *meter.Route
+
+	stopWatching context.CancelFunc
+	watchers     sync.WaitGroup
 }
 
 // New returns a router that is ready to Serve.
@@ -77,6 +95,12 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
+	locator := &visitor.Locator{Proxies: config.TrustedProxies, CountryHeader: config.CountryHeader}
+	if config.GeoIPFile != "" {
+		if locator.GeoIP, err = visitor.OpenGeoIP(config.GeoIPFile); err != nil {
+			return nil, fmt.Errorf("--geoip-db: %w", err)
+		}
+	}
 	all := shards.New(config.Nodes, config.Catalog, config.Logger, config.Metrics)
 	entries, err := cache.New(all, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
 	if err != nil {
@@ -84,18 +108,28 @@ func New(config Config) (*Router, error) {
 	}
 	all.Start(entries.Void)
 	meters := meter.New(config.Metrics)
+	recorder := analytics.Start(analytics.Config{
+		Shards: all, Catalog: config.Catalog, Locator: locator, Agents: visitor.NewAgents(), Level: config.Analytics,
+		Spool: config.SpoolFile, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
+	})
+	operations := links.New(all, entries, config.Catalog, config.Clock, config.Metrics)
 	routes := &rest.API{
-		Links:    links.New(all, entries, config.Catalog, config.Clock, config.Metrics),
+		Links:    operations,
+		Stats:    &stats.Service{Links: operations, Shards: all, Clock: config.Clock, Level: config.Analytics, KnowsCountries: locator.KnowsCountries()},
 		Accounts: &accounts.Service{Shards: all, Catalog: config.Catalog, Clock: config.Clock},
 		Prefixes: &prefixes.Service{Shards: all, Nodes: config.Nodes, Catalog: config.Catalog, Clock: config.Clock},
 		Site:     site, Meter: meters, Visits: meters.Route("redirect"), Logger: config.Logger,
 	}
 	r := &Router{
 		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, shards: all, cache: entries,
-		visits: redirect.Handler{Cache: entries, Clock: config.Clock}, rest: routes, api: routes.Handler(),
+		visits: redirect.Handler{Cache: entries, Recorder: recorder, Clock: config.Clock}, rest: routes, api: routes.Handler(),
 		visitMeter: routes.Visits, healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
 	r.server = r.newServer(config)
+	var watching context.Context
+	if watching, r.stopWatching = context.WithCancel(context.Background()); locator.GeoIP != nil {
+		r.watchers.Go(func() { locator.GeoIP.Watch(watching, config.Logger) })
+	}
 	return r, nil
 }
 
@@ -114,9 +148,16 @@ func (r *Router) Shutdown(ctx context.Context) error {
 	if err := r.server.ShutdownWithContext(ctx); err != nil {
 		return err
 	}
+	r.close()
+	return nil
+}
+
+func (r *Router) close() {
+	r.stopWatching()
+	r.watchers.Wait()
+	r.visits.Recorder.Close() // while shards still answer
 	r.shards.Close()
 	r.cache.Close()
-	return nil
 }
 
 func (r *Router) handle(ctx *fasthttp.RequestCtx) {

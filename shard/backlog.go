@@ -27,10 +27,10 @@ func (s *Shard) holdBacklog(end uint64) error {
 		if index > end {
 			return errReplayed
 		}
-		changes, stored, err := decodeCommands(entry)
-		for i, change := range changes {
+		work, err := decodeCommands(entry)
+		for i, change := range work.changes {
 			if delete(records, change.After.Key); !s.holdsAsNew(change.After) {
-				records[change.After.Key] = stored[i]
+				records[change.After.Key] = work.stored[i]
 			}
 		}
 		return err

@@ -117,6 +117,9 @@ func (s *Shard) check(ctx context.Context, options CheckOptions) (records int64,
 		return 0, ctx.Err()
 	}
 	s.inspectCounts(pass, report)
+	if err := s.checkTallies(ctx); err != nil || s.talliesPartial.Load() {
+		report(Finding{Part: PartClicks, Detail: "click tallies are damaged or missing; a start takes another replica's, or else goes on without them"})
+	}
 	// A damaged pack cannot be walked, and the old indexes are what knows its keys.
 	rebuild := options.Repair && len(derived) > 0 && !s.damage.inPack.Load()
 	if rebuild {

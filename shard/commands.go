@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 
+	"shortring/internal/clicks"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/shard/internal/meta"
+	"shortring/shard/internal/tallies"
 )
 
 // A command is four fields: its kind, a key, and the key's record before and
@@ -17,38 +19,73 @@ const (
 	writeCommand  = "w"
 	// bulkCommand is a write that makes no new file.
 	bulkCommand = "b"
+
+	// These change tallies. Their key, if they have one, is a row's, and they have no "before".
+	batchCommand = "c"
+	rowCommand   = "t"
+	ageCommand   = "a"
 )
 
-func appendWrite(commands []byte, key string, before, after []byte, inBulk bool) []byte {
-	kind := writeCommand
-	if inBulk {
-		kind = bulkCommand
-	}
+func appendCommand(commands []byte, kind, key string, before, after []byte) []byte {
 	commands = wire.AppendField(wire.AppendField(commands, kind), key)
 	return wire.AppendField(wire.AppendField(commands, before), after)
 }
 
-// decodeCommands returns an entry's changes, and the stored form that each leads to.
-func decodeCommands(entry []byte) (changes []meta.Change, stored [][]byte, err error) {
+func appendWrite(commands []byte, key string, before, after []byte, inBulk bool) []byte {
+	if inBulk {
+		return appendCommand(commands, bulkCommand, key, before, after)
+	}
+	return appendCommand(commands, writeCommand, key, before, after)
+}
+
+// work is what one entry of the log asks for.
+type work struct {
+	changes []meta.Change
+	// stored is the form that each change leads to.
+	stored  [][]byte
+	tallies []func(*tallies.Writer) error
+}
+
+func decodeCommands(entry []byte) (work, error) {
 	commands, err := wire.Fields(entry, commandFields)
+	w := work{changes: make([]meta.Change, 0, len(commands)), stored: make([][]byte, 0, len(commands))}
+	for i := 0; i < len(commands) && err == nil; i++ {
+		err = w.add(string(commands[i][0]), commands[i][1], commands[i][2], commands[i][3])
+	}
 	if err != nil {
-		return nil, nil, err
+		return work{}, err
 	}
-	changes, stored = make([]meta.Change, len(commands)), make([][]byte, len(commands))
-	for i, command := range commands {
-		kind, key, before, after := command[0], string(command[1]), command[2], command[3]
-		if string(kind) != writeCommand && string(kind) != bulkCommand {
-			return nil, nil, fmt.Errorf("unknown command %q", kind)
-		}
-		var beforeErr, afterErr error
-		changes[i].Before, beforeErr = decodeSide(key, before)
-		changes[i].After, afterErr = decodeSide(key, after)
-		if err := errors.Join(beforeErr, afterErr); err != nil {
-			return nil, nil, err
-		}
-		stored[i], changes[i].After.InBulk = after, string(kind) == bulkCommand
+	return w, nil
+}
+
+func (w *work) add(kind string, key, before, after []byte) error {
+	switch kind {
+	case writeCommand, bulkCommand:
+		return w.addWrite(string(key), before, after, kind == bulkCommand)
+	case batchCommand:
+		batch, err := clicks.DecodeBatch(after)
+		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Add(batch) })
+		return err
+	case rowCommand:
+		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Set(key, after) })
+	case ageCommand:
+		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Age(key, after) })
+	default:
+		return fmt.Errorf("unknown command %q", kind)
 	}
-	return changes, stored, nil
+	return nil
+}
+
+func (w *work) addWrite(key string, beforeData, afterData []byte, inBulk bool) error {
+	before, beforeErr := decodeSide(key, beforeData)
+	after, afterErr := decodeSide(key, afterData)
+	after.InBulk = inBulk
+	w.changes, w.stored = append(w.changes, meta.Change{Before: before, After: after}), append(w.stored, afterData)
+	if tallies.Affects(before, after) {
+		record := after // so that no other write's moves to the heap
+		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Follow(record) })
+	}
+	return errors.Join(beforeErr, afterErr)
 }
 
 // decodeSide decodes one side of a write. An empty one is a key with no record.

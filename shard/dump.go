@@ -12,6 +12,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/shard/internal/tallies"
 )
 
 // Dump implements wire.Shard.
@@ -55,18 +56,25 @@ func (f frameSender) Write(frame []byte) (int, error) {
 
 func (s *Shard) writeDump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
 	prefixes, stillGood := cluster.AllPrefixes, func() error { return nil }
-	header, err := s.dumpHeader(ctx)
-	if err == nil && request.Parked != 0 {
+	if request.Parked != 0 { // before the tallies are read, or they could lack the last that came before the freeze
 		prefixes, stillGood = string(request.Parked), func() error { return s.stillFrozen(request) }
-		if err = errors.Join(s.beforeRead().confirm(ctx), stillGood()); err == nil {
-			s.logger.Info("handover: sending the parked keys", "prefix", prefixes)
+		if err := errors.Join(s.beforeRead().confirm(ctx), stillGood()); err != nil {
+			return err
 		}
+		s.logger.Info("handover: sending the parked keys", "prefix", prefixes)
 	}
+	header, rows, err := s.dumpHeader(ctx)
 	if err != nil {
 		return err
 	}
 	dump := wire.NewDumpWriter(to)
-	if err := dump.Begin(header); err != nil {
+	if err = dump.Begin(header); rows != nil {
+		if err == nil {
+			err = rows.Rows(prefixes, func(key, value []byte) error { return dump.AddTally(string(key), value) })
+		}
+		err = s.closeView(rows, err)
+	}
+	if err != nil {
 		return err
 	}
 	var records int64
@@ -94,9 +102,10 @@ func (s *Shard) writeDump(ctx context.Context, request wire.DumpRequest, to io.W
 	return dump.End(ahead)
 }
 
-func (s *Shard) dumpHeader(ctx context.Context) (header wire.DumpHeader, err error) {
+// dumpHeader also returns the tallies at its index, unless they are broken.
+func (s *Shard) dumpHeader(ctx context.Context) (header wire.DumpHeader, rows *tallies.Reader, err error) {
 	if !s.namedIn(s.entry()) || !s.rightful() {
-		return header, wire.ErrMoved
+		return header, nil, wire.ErrMoved
 	}
 	header = wire.DumpHeader{Prefix: string(s.prefix), Group: s.state().Group, Complete: time.Now().UTC()}
 	if sure := s.beforeRead(); sure.confirm(ctx) != nil {
@@ -109,11 +118,15 @@ func (s *Shard) dumpHeader(ctx context.Context) (header wire.DumpHeader, err err
 	defer s.machine.applying.Unlock()
 	header.Index = s.applied.Load()
 	// Without counts that match, the dump is good for a backup but not for a replica.
-	if totals := s.totals(); totals.Index == header.Index && !s.metaLost.Load() {
+	if totals := s.totals(); totals.Index == header.Index && !s.metaLost.Load() && s.talliesIndex() == header.Index {
 		header.Records = totals.Records
 		if header.Totals, err = totals.Encode(); err != nil {
-			return header, fmt.Errorf("encode the counts: %w", err)
+			return header, nil, fmt.Errorf("encode the counts: %w", err)
 		}
 	}
-	return header, nil
+	broken := s.talliesBroken.Load()
+	if header.TalliesPartial = broken || s.talliesPartial.Load(); !broken {
+		rows, err = s.tallies.Read()
+	}
+	return header, rows, err
 }

@@ -18,9 +18,10 @@ func FuzzCommands(f *testing.F) {
 	f.Add(appendWrite(nil, "k", second, nil, false))
 	f.Add(make([]byte, 1<<10))
 	f.Fuzz(func(t *testing.T, entry []byte) {
-		testkit.WithinMemory(t, entry, func() { _, _, _ = decodeCommands(entry) })
-		changes, stored, err := decodeCommands(entry)
-		if err != nil {
+		testkit.WithinMemory(t, entry, func() { _, _ = decodeCommands(entry) })
+		decoded, err := decodeCommands(entry)
+		changes, stored := decoded.changes, decoded.stored
+		if err != nil || len(changes) != commandsIn(t, entry) {
 			return
 		}
 		commands, err := wire.Fields(entry, commandFields)
@@ -32,9 +33,17 @@ func FuzzCommands(f *testing.F) {
 			}
 			again = appendWrite(again, change.After.Key, commands[i][2], stored[i], change.After.InBulk)
 		}
-		changesAgain, storedAgain, err := decodeCommands(again)
+		decoded, err = decodeCommands(again)
+		changesAgain, storedAgain := decoded.changes, decoded.stored
 		if testkit.Must(t, err); !reflect.DeepEqual(changesAgain, changes) || !bytes.Equal(bytes.Join(storedAgain, nil), bytes.Join(stored, nil)) {
 			t.Fatalf("%+v was read back as %+v", changes, changesAgain)
 		}
 	})
+}
+
+func commandsIn(t *testing.T, entry []byte) int {
+	t.Helper()
+	commands, err := wire.Fields(entry, commandFields)
+	testkit.Must(t, err)
+	return len(commands)
 }

@@ -11,13 +11,14 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/ring"
+	"shortring/shard/internal/tallies"
 )
 
 // A prefix's keys are parked on the root until it has nodes. Then:
 //
 //  1. The catalog marks it joining. The root has by then finished every write to
 //     its keys, and refuses more, but goes on serving them.
-//  2. Its group copies them through its own log.
+//  2. Its group copies them and their tallies through its own log.
 //  3. That group marks it standby, which moves all traffic at one stroke.
 //  4. The root drops its copy.
 //
@@ -104,20 +105,25 @@ func (s *Shard) copyParked(ctx context.Context, root wire.Shard, request wire.Du
 		defer s.logger.Debug("handover: stored a batch")
 		return s.setRecords(ctx, keys, records, count > copiedFiles)
 	}}
-	_, err = wire.Pull(ctx, root, request, wire.DumpSink{
-		Begin: func(wire.DumpHeader) error { return nil },
-		Add: func(key string, data []byte) error {
-			if count++; len(data) == 0 {
-				// Leaving it out would make its key free again.
-				return fmt.Errorf("on the root, %s is a damaged record", ring.Path(key))
-			}
-			return parked.add(key, data)
-		},
+	err = s.readTallies(ctx, func(ctx context.Context, held *tallies.Reader) error {
+		rows := parkedTallies{rowCommands: rowCommands{shard: s, limit: handoverBatchRecords}, held: held}
+		_, err := wire.Pull(ctx, root, request, wire.DumpSink{
+			Begin: func(wire.DumpHeader) error { return nil },
+			Tally: func(key string, data []byte) error { return rows.take(ctx, []byte(key), data) },
+			Add: func(key string, data []byte) error {
+				if count++; len(data) == 0 {
+					// Leaving it out would make its key free again.
+					return fmt.Errorf("on the root, %s is a damaged record", ring.Path(key))
+				}
+				return parked.add(key, data)
+			},
+		})
+		if err != nil {
+			return err
+		}
+		return errors.Join(rows.end(ctx), parked.end())
 	})
-	if err != nil {
-		return count, err
-	}
-	return count, parked.end()
+	return count, err
 }
 
 // stillFrozen fails unless the root holds the parked keys still for this very join.
@@ -161,7 +167,7 @@ func (s *Shard) dropHandedOver(ctx context.Context, catalog *cluster.Catalog) er
 			s.logger.Info("handover: dropped the root's copy", "prefix", string(prefix), "keys", count)
 		}
 	}
-	return nil
+	return s.dropTallies(ctx, s.handedOver(catalog))
 }
 
 // setRecords stores records as they are, unless one as new is there. A nil record removes its key.

@@ -19,6 +19,7 @@ const (
 	PartRecord Part = "record"
 	PartPack   Part = "pack"
 	PartLog    Part = "log"
+	PartClicks Part = "clicks"
 	PartPath   Part = "path"
 	PartIndex  Part = "index"
 	PartCount  Part = "count"

@@ -22,15 +22,31 @@ const (
 	// A search rests for a moment after each slice, so that requests get the core.
 	searchSlice = 2 * time.Millisecond
 	searchRest  = 500 * time.Microsecond
+
+	// backgroundRest keeps work that nobody waits for to a tenth of a core.
+	backgroundRest = 9 * searchSlice
 )
+
+// breather cuts long work into slices.
+type breather struct{ rested time.Time }
+
+func (b *breather) breathe(rest time.Duration) {
+	if b.rested.IsZero() {
+		b.rested = time.Now()
+	} else if time.Since(b.rested) > searchSlice {
+		time.Sleep(rest)
+		b.rested = time.Now()
+	}
+}
 
 // pace keeps lists that pass over many links from crowding out redirects: one
 // runs at a time, in slices, within its budget.
 type pace struct {
-	slot             chan struct{}
-	deadline, rested time.Time
-	misses           int
-	searching        bool
+	slot      chan struct{}
+	deadline  time.Time
+	rests     breather
+	misses    int
+	searching bool
 }
 
 // goOn reports whether the list may read another link.
@@ -43,9 +59,8 @@ func (p *pace) goOn(ctx context.Context) bool {
 			return false
 		}
 	}
-	if p.searching && time.Since(p.rested) > searchSlice {
-		time.Sleep(searchRest)
-		p.rested = time.Now()
+	if p.searching {
+		p.rests.breathe(searchRest)
 	}
 	return time.Now().Before(p.deadline) && ctx.Err() == nil
 }
@@ -77,13 +92,13 @@ func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 	if s.metaLost.Load() {
 		return page, fmt.Errorf("%w: its indexes are being rebuilt", wire.ErrUnavailable)
 	}
-	err = s.meta.Scan(query.Filter, query.After, func(at link.Position) bool {
+	visit := func(at link.Position, passed bool) bool {
 		full := len(page.Records)+len(page.Unreadable) >= query.Limit || bytes >= wire.FullPageBytes
 		if last != nil && (full || !pace.goOn(ctx)) {
 			page.Next = last
 			return false
 		}
-		if last = &at; strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 {
+		if last = &at; passed || strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 {
 			return true
 		}
 		data, err := s.read(at.Key)
@@ -91,7 +106,7 @@ func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 		if err == nil {
 			record, err = link.Decode(at.Key, data)
 		}
-		switch {
+		switch record.Rank = at.Clicks; {
 		case err != nil:
 			page.Unreadable = append(page.Unreadable, at.Key)
 		case record.Position() == at && query.Filter.Matches(record):
@@ -101,7 +116,12 @@ func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 			pace.misses++
 		}
 		return true
-	})
+	}
+	if query.ByClicks {
+		err = s.scanByClicks(query, visit)
+	} else {
+		err = s.meta.Scan(query.Filter, query.After, func(at link.Position) bool { return visit(at, false) })
+	}
 	for _, prefix := range []byte(query.Prefixes) {
 		if !s.heldSince(before, prefix) {
 			return wire.Page{}, wire.ErrMoved

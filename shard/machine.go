@@ -19,11 +19,13 @@ import (
 // writesPerWorker is the least work that is worth another goroutine.
 const writesPerWorker = 8
 
-// machine applies the log to the store and to meta.
+// machine applies the log to the store, to meta and to the tallies.
 type machine struct {
 	*stores
 	catalog *cluster.Copy
 	feed    *changeFeed
+	// judgeTallies returns nil for a failure that need not stop the log.
+	judgeTallies func(error) error
 	// applying is held for each entry. Whoever else takes it sees the store and meta agree.
 	applying sync.Mutex
 	// aheadUntil is the last entry whose records may be in the store before it is applied.
@@ -39,16 +41,19 @@ func (m *machine) Applied() uint64 {
 func (m *machine) Apply(index uint64, entry []byte) error {
 	m.applying.Lock()
 	defer m.applying.Unlock()
-	changes, stored, err := decodeCommands(entry)
+	work, err := decodeCommands(entry)
 	if err == nil {
-		if err = m.writeAll(changes, stored, index <= m.aheadUntil.Load()); err == nil {
-			err = m.adoptCatalog(changes)
+		if err = m.writeAll(work.changes, work.stored, index <= m.aheadUntil.Load()); err == nil {
+			err = m.adoptCatalog(work.changes)
 		}
 		// Announced even if a write fails, since others of the entry may have been made.
-		m.announce(changes)
+		m.announce(work.changes)
 	}
 	if err == nil && !m.metaLost.Load() {
-		err = m.meta.Apply(index, changes)
+		err = m.meta.Apply(index, work.changes)
+	}
+	if err == nil && !m.talliesBroken.Load() {
+		err = m.judgeTallies(m.tallies.Apply(index, work.tallies))
 	}
 	if err != nil {
 		return fmt.Errorf("apply log entry %d: %w", index, err)
@@ -144,8 +149,11 @@ func isAsNew(record link.Record, data []byte, err error) bool {
 // Checkpoint implements journal.Machine.
 func (m *machine) Checkpoint() error {
 	err := m.store.Sync()
-	if m.metaLost.Load() {
-		return err
+	if !m.metaLost.Load() {
+		err = errors.Join(err, m.meta.Sync())
 	}
-	return errors.Join(err, m.meta.Sync())
+	if !m.talliesBroken.Load() {
+		err = errors.Join(err, m.tallies.Sync())
+	}
+	return err
 }

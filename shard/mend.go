@@ -114,10 +114,11 @@ func (s *Shard) checkMetaIsThere() {
 func (s *Shard) keepMending(ctx context.Context) {
 	for s.awaitBegun(ctx) && ctx.Err() == nil {
 		var retry <-chan time.Time
-		if s.damage.inPack.Load() {
+		if s.damage.inPack.Load() || s.talliesPartial.Load() {
 			s.reconsider.Ring()
 			retry = time.After(mendRetryInterval)
-		} else if keys := s.damage.all(); len(keys) > 0 {
+		}
+		if keys := s.damage.all(); len(keys) > 0 && !s.damage.inPack.Load() {
 			sources := s.sources(ctx)
 			for _, key := range keys {
 				s.mendFrom(ctx, sources, key)

@@ -20,7 +20,7 @@ func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 	send(prometheus.GaugeValue, "shortring_packer_active", "1 while the packer works.", oneIf[stats.Packing])
 	bytesIn := func(dir string) int64 { return disk.DirBytes(c.disk.Pebble(), c.folder.Path(dir)) }
 	for part, bytes := range map[string]int64{
-		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": bytesIn(metaDir), "log": bytesIn(logDir),
+		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": bytesIn(metaDir), "clicks": bytesIn(clicksDir), "log": bytesIn(logDir),
 	} {
 		send(prometheus.GaugeValue, "shortring_disk_bytes", "Space taken on disk. The tree's is an estimate, for ext4.", bytes, part)
 	}

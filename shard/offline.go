@@ -11,6 +11,7 @@ import (
 
 	"shortring/internal/cluster"
 	"shortring/shard/internal/journal"
+	"shortring/shard/internal/tallies"
 )
 
 // A store that is salvaged is copied under the first name, and then left under the second.
@@ -119,6 +120,13 @@ func (s *Shard) standAlone(ctx context.Context, group string, claim journal.Clai
 			return err
 		}
 		s.metaLost.Store(true)
+	}
+	// They may be ahead of a log that was lost, and would then pass over its new entries.
+	if !s.talliesBroken.Load() {
+		if err := s.tallies.SetState(tallies.State{Index: index}); err != nil {
+			return err
+		}
+		s.talliesPartial.Store(false)
 	}
 	s.applied.Store(index)
 	if err := s.log.Load().Begin(group, s.node, index, claim); err != nil {

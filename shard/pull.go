@@ -13,6 +13,7 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
+	"shortring/shard/internal/tallies"
 )
 
 // copiedFiles is how many keys of a copy may arrive as files. More would only have to be packed.
@@ -55,7 +56,7 @@ func (s *Shard) canPullPack() bool {
 	return slices.ContainsFunc(s.sources(s.running), func(source wire.Report) bool { return source.Role >= wire.Current && !source.PackDamaged })
 }
 
-// pull copies another replica's records and counts. raft then goes on from the dump's index.
+// pull copies another replica's records, counts and tallies. raft then goes on from the dump's index.
 func (s *Shard) pull(ctx context.Context) error {
 	if !s.entry().Has(s.node) {
 		return errNotAdded
@@ -66,7 +67,11 @@ func (s *Shard) pull(ctx context.Context) error {
 	s.pulling.behind.Store(true)
 	defer s.pulling.toCopy.Store(0)
 	err := errors.New("no replica that has the prefix's links answers")
-	for _, source := range s.sources(ctx) {
+	sources := s.sources(ctx)
+	if whole := slices.IndexFunc(sources, func(source wire.Report) bool { return !source.TalliesPartial }); whole > 0 {
+		sources[0], sources[whole] = sources[whole], sources[0]
+	}
+	for _, source := range sources {
 		s.setTrouble(nil)
 		if err = s.pullFrom(ctx, source.Node); err == nil || ctx.Err() != nil {
 			return nil
@@ -88,19 +93,21 @@ func (s *Shard) pullFrom(ctx context.Context, node string) error {
 		header wire.DumpHeader
 		end    wire.DumpEnd
 	)
-	err := s.meta.Rebuild(0, func(index func(link.Record) error) (err error) {
-		end, err = wire.Pull(ctx, s.nodes.Shard(node), wire.DumpRequest{}, wire.DumpSink{
-			Begin: func(begun wire.DumpHeader) error {
-				// raft never sends again what comes before our own snapshot.
-				if header = begun; header.Group != state.Group || header.Totals == nil || header.Index < state.Reached() {
-					return errors.New("it is not as far as this replica must be")
-				}
-				s.pulling.toCopy.Store(max(1, header.Records))
-				return nil
-			},
-			Add: func(key string, data []byte) error { return s.storeCopied(key, data, index) },
+	begin := func(begun wire.DumpHeader) error {
+		// raft never sends again what comes before our own snapshot.
+		if header = begun; header.Group != state.Group || header.Totals == nil || header.Index < state.Reached() {
+			return errors.New("it is not as far as this replica must be")
+		}
+		s.pulling.toCopy.Store(max(1, header.Records))
+		return nil
+	}
+	err := s.pullTallies(func(addTally func(string, []byte) error) (tallies.State, error) {
+		err := s.meta.Rebuild(0, func(index func(link.Record) error) (err error) {
+			add := func(key string, data []byte) error { return s.storeCopied(key, data, index) }
+			end, err = wire.Pull(ctx, s.nodes.Shard(node), wire.DumpRequest{}, wire.DumpSink{Begin: begin, Add: add, Tally: addTally})
+			return err
 		})
-		return err
+		return tallies.State{Index: header.Index, Partial: header.TalliesPartial}, err
 	})
 	if err != nil {
 		return err

@@ -39,7 +39,7 @@ func (s *Shard) replay(ctx context.Context) error {
 	if err != nil || !s.state().Whole {
 		return err
 	}
-	end := max(tail.Committed, s.totals().Index)
+	end := max(tail.Committed, s.totals().Index, s.talliesIndex())
 	if len(tail.Damaged) > 0 && tail.Damaged[0] <= end {
 		end, err = tail.Damaged[0]-1, fmt.Errorf("log entry %d: %w", tail.Damaged[0], journal.ErrDamaged)
 	}
@@ -80,8 +80,8 @@ func (s *Shard) applyUpTo(ctx context.Context, end uint64) error {
 func (s *Shard) rewind(index uint64) (map[string]link.Record, error) {
 	records := map[string]link.Record{}
 	return records, s.log.Load().Entries(index, func(_ uint64, entry []byte) error {
-		changes, _, err := decodeCommands(entry)
-		for _, change := range changes {
+		work, err := decodeCommands(entry)
+		for _, change := range work.changes {
 			if _, seen := records[change.Before.Key]; !seen {
 				records[change.Before.Key] = change.Before
 			}

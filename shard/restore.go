@@ -2,11 +2,13 @@ package shard
 
 import (
 	"context"
+	"errors"
 
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
+	"shortring/shard/internal/tallies"
 )
 
 // Restore fills a new folder from the dumps that read gives it, keeping each key's
@@ -14,12 +16,17 @@ import (
 // config, only Folder, Logger and LooseLimit count.
 func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error) error {
 	return whileStopped(config, func(s *Shard) error {
+		if s.talliesBroken.Load() {
+			return errNoTallies
+		}
 		var dumps, records int64
+		rows := tallyCopy{into: s.tallies}
 		err := read(wire.DumpSink{
 			Begin: func(header wire.DumpHeader) error {
 				dumps, records = dumps+1, header.Records
-				return nil
+				return errors.Join(rows.flush(), s.tallies.Fill((*tallies.Writer).Clear)) // only the last dump's count
 			},
+			Tally: rows.add,
 			Add: func(key string, data []byte) error {
 				if s.headroom() < 1 {
 					return wire.ErrFull
@@ -27,6 +34,15 @@ func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error)
 				record, err := link.Decode(key, data)
 				if err != nil {
 					record, data = link.Record{Key: key}, lostRecord
+				}
+				// The record may be newer than the tallies.
+				if err := rows.flush(); err != nil {
+					return err
+				}
+				if record.Revision > 1 {
+					if err := s.tallies.Fill(func(w *tallies.Writer) error { return w.Follow(record) }); err != nil {
+						return err
+					}
 				}
 				// Of two that are as new the later wins, since only a whole dump has proved its checksum.
 				if record.Revision++; dumps > 1 && s.holdsAsNew(record) {
@@ -38,7 +54,7 @@ func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error)
 				return ctx.Err()
 			},
 		})
-		if err != nil {
+		if err = errors.Join(err, rows.flush()); err != nil {
 			return err
 		}
 		if err := s.standAlone(ctx, cluster.NewID(), journal.Restored); err != nil {

@@ -1,4 +1,4 @@
-// Package shard is the daemon of one replica of a prefix: its log, its records and its indexes.
+// Package shard is the daemon of one replica of a prefix: its log, its records, its indexes and its clicks.
 //
 // Every write goes through the group's log and is acknowledged only once it is
 // durable on a majority. Reads go straight to the store, and go on when the log
@@ -59,12 +59,15 @@ type Config struct {
 	ReserveBytes int64
 	// LooseLimit is how many links may be files, or fsstore.NeverPack. If it is nil, the volume decides.
 	LooseLimit *int64
-	// CacheBytes bounds the memory for blocks of the pack and the indexes.
+	// CacheBytes bounds the memory for blocks of the pack, the indexes and the tallies.
 	CacheBytes int64
 	// CheckpointBytes is how much log may gather before a checkpoint.
 	CheckpointBytes int64
 	// ScrubInterval is the time between two checks of all records. With 0 there are none.
 	ScrubInterval time.Duration
+
+	// ClickRetention is how long click tallies are kept. With 0 it is for ever.
+	ClickRetention time.Duration
 
 	// Tests put a disk and a log here that lose power.
 	disk    disk.Disk
@@ -95,6 +98,7 @@ type Shard struct {
 	changes changeFeed
 	// searching is held by the one list that is passing over many links.
 	searching chan struct{}
+	summing   *semaphore.Weighted
 	packing   packing
 	pulling   pulling
 	damage    damage
@@ -116,9 +120,9 @@ func newShard(config Config) *Shard {
 		config: config, node: identity.Node, prefix: identity.Prefix[0], logger: config.Logger, catalog: config.Catalog,
 		nodes: cmp.Or(config.Nodes, &wire.Directory{}), stores: newStores(config), reconsider: bell.New(),
 		gate: semaphore.NewWeighted(wholeGate), searching: make(chan struct{}, 1), begun: make(chan struct{}),
-		damage: damage{found: bell.New()},
+		damage: damage{found: bell.New()}, summing: semaphore.NewWeighted(parallelSums),
 	}
-	s.machine = &machine{stores: s.stores, catalog: s.catalog, feed: &s.changes}
+	s.machine = &machine{stores: s.stores, catalog: s.catalog, feed: &s.changes, judgeTallies: s.judgeTallies}
 	s.atRest.Store(&journal.Tail{})
 	s.running, s.stop = context.WithCancel(context.Background())
 	return s

@@ -19,7 +19,7 @@ func (s *Shard) Status(context.Context) (wire.Status, error) {
 	status := wire.Status{
 		Standing: s.standing(), Group: state.Group, Whole: state.Whole, Claim: string(state.Claim), Voters: members.Voters, Others: members.Others,
 		Copied: s.pulling.copied.Load(), ToCopy: s.pulling.toCopy.Load(), Catalog: s.catalog.Version(),
-		Damaged: len(s.damage.all()), PackDamaged: s.damage.inPack.Load(),
+		Damaged: len(s.damage.all()), PackDamaged: s.damage.inPack.Load(), TalliesPartial: s.talliesPartial.Load() || s.talliesBroken.Load(),
 		Links: totals.Links, Records: totals.Records, Capacity: s.config.Capacity, LinksPerDay: totals.CreatedInDayTo(now),
 		Disk: latest.disk, Inodes: latest.inodes, BelowReserve: latest.headroom < 1, OpenNextAt: s.config.OpenNextAt,
 		Loose: stats.Loose, Packing: s.packing.running.Load(),

@@ -31,6 +31,7 @@ func (s *Shard) leadGroup(ctx context.Context, j *journal.Journal) {
 	defer duties.Wait()
 	duties.Go(func() { s.steer(ctx, j) })
 	duties.Go(func() { s.yieldWhenFull(ctx, j) })
+	duties.Go(func() { s.keepAgeing(ctx) })
 	if s.prefix != cluster.Root {
 		s.followCatalog(ctx, func(catalog *cluster.Catalog) error { return s.takeOver(ctx, catalog) })
 		return

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -16,13 +15,15 @@ import (
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
 	"shortring/shard/internal/meta"
+	"shortring/shard/internal/tallies"
 )
 
 // The parts of a data folder.
 const (
-	logDir  = "log"
-	packDir = "pack"
-	metaDir = "meta"
+	logDir    = "log"
+	packDir   = "pack"
+	metaDir   = "meta"
+	clicksDir = "clicks"
 
 	// packedMark is made after the pack, and says that the folder has one.
 	packedMark = "has-pack"
@@ -33,7 +34,7 @@ const (
 
 var errNotWhole = fmt.Errorf("%w: this replica has no whole copy", wire.ErrNoLeader)
 
-// stores is a replica's log, records and indexes. The supervisor opens them anew
+// stores is a replica's log, records, indexes and tallies. The supervisor opens them anew
 // when the disk has room again or one is damaged, and only while raft is stopped.
 type stores struct {
 	folder     *cluster.Folder
@@ -48,12 +49,15 @@ type stores struct {
 	log      atomic.Pointer[journal.Log]
 	store    *fsstore.Store
 	meta     *meta.DB
+	tallies  *tallies.DB
 	readOnly bool
 
 	// applied is the last entry of the log that the stores hold.
 	applied atomic.Uint64
 	// metaLost says that meta is not at that entry, and is of no use until it is rebuilt.
 	metaLost atomic.Bool
+	// talliesBroken says that the tallies cannot be used at all, and talliesPartial that some were lost.
+	talliesBroken, talliesPartial atomic.Bool
 }
 
 type closing struct {
@@ -111,14 +115,14 @@ func (s *Shard) openStores(readOnly bool) (err error) {
 	}); err != nil {
 		return err
 	}
-	s.meta, err = meta.Open(s.folder.Path(metaDir), meta.Options{Disk: s.disk, CacheBytes: s.config.CacheBytes / 4, ReadOnly: readOnly, Logger: s.logger})
+	s.meta, err = meta.Open(s.folder.Path(metaDir), meta.Options{Disk: s.disk, CacheBytes: s.config.CacheBytes / 8, ReadOnly: readOnly, Logger: s.logger})
 	if err != nil && !disk.Full(err) {
 		s.logger.Error("the indexes cannot be opened, and will be rebuilt", "cause", err)
 		err = nil
 	}
 	s.applied.Store(state.Index)
 	s.metaLost.Store(s.meta == nil || s.meta.Totals().Index < state.Index)
-	return err
+	return errors.Join(err, s.openTallies(state.Index))
 }
 
 func (s *Shard) openLog() error {
@@ -156,13 +160,16 @@ func (s *stores) closeStores() (err error) {
 	if s.meta != nil {
 		err = s.meta.Close()
 	}
+	if s.tallies != nil {
+		err = errors.Join(err, s.tallies.Close())
+	}
 	if s.store != nil {
 		err = errors.Join(err, s.store.Close())
 	}
 	if log := s.log.Load(); log != nil {
 		err = errors.Join(err, log.Close())
 	}
-	s.store, s.meta = nil, nil
+	s.store, s.meta, s.tallies = nil, nil, nil
 	return err
 }
 
@@ -192,7 +199,11 @@ func (s *stores) setAside(name string) error {
 	if err := on.Rename(path, path+asideSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	parent, err := on.OpenDir(filepath.Dir(path))
+	return s.syncFolder()
+}
+
+func (s *stores) syncFolder() error {
+	parent, err := s.disk.Pebble().OpenDir(s.folder.Path("."))
 	if err != nil {
 		return err
 	}
@@ -209,4 +220,12 @@ func (s *stores) totals() meta.Totals {
 		return meta.Totals{}
 	}
 	return s.meta.Totals()
+}
+
+// talliesIndex is 0 while they are broken. The stores must be in use.
+func (s *stores) talliesIndex() uint64 {
+	if s.talliesBroken.Load() {
+		return 0
+	}
+	return s.tallies.State().Index
 }

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,11 @@ func (s *Shard) takePart(ctx context.Context) error {
 			return err
 		}
 	}
+	if s.talliesBroken.Load() {
+		if err := s.reopenStores(clicksDir); err != nil || s.talliesBroken.Load() {
+			return cmp.Or(err, errNoTallies)
+		}
+	}
 	if err := s.enterGroup(ctx); err != nil {
 		return err
 	}
@@ -97,6 +103,9 @@ func (s *Shard) afterHalt(cause error) error {
 	case errors.Is(cause, errPackLost), s.damage.inPack.Load() && s.canPullPack():
 		s.logger.Warn("replica: the pack is damaged, so the records are copied again")
 		return s.mustPull(true)
+	case errors.Is(cause, errTalliesPartial):
+		s.logger.Warn("replica: click tallies were lost, so the prefix is copied again")
+		return s.mustPull(false)
 	case errors.Is(cause, journal.ErrDamaged):
 		return s.mendLog(cause)
 	case disk.Full(cause):
@@ -154,11 +163,11 @@ func (s *Shard) runJournal(ctx context.Context) error {
 	upkeep.Go(func() { s.keepMending(j.Running()) })
 	upkeep.Go(func() { s.keepScrubbing(j.Running()) })
 
-	packLost := false
+	var needsCopy error
 	for ctx.Err() == nil && j.Running().Err() == nil {
 		_, changed := s.catalog.Watch()
 		wanted, _ := s.wantedGroup()
-		if packLost = s.damage.inPack.Load() && s.canPullPack(); packLost || wanted != group || s.volume.cramped.Load() || s.metaLost.Load() {
+		if needsCopy = s.needsCopy(); needsCopy != nil || wanted != group || s.volume.cramped.Load() || s.metaLost.Load() || s.talliesBroken.Load() {
 			s.HandOver()
 			break
 		}
@@ -175,10 +184,18 @@ func (s *Shard) runJournal(ctx context.Context) error {
 		return errors.Join(err, tailErr) // the halted journal stays in place, and is sure of nothing
 	}
 	s.journal.Store(nil)
-	if packLost && err == nil {
+	return cmp.Or(err, needsCopy)
+}
+
+// needsCopy returns what the replica has lost that another can give it now, or nil.
+func (s *Shard) needsCopy() error {
+	switch {
+	case s.damage.inPack.Load() && s.canPullPack():
 		return errPackLost
+	case s.talliesPartial.Load() && s.canPullTallies():
+		return errTalliesPartial
 	}
-	return err
+	return nil
 }
 
 func (s *Shard) network(ctx context.Context, node string, message []byte) ([]byte, error) {

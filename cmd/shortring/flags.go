@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shortring/cmd/shortring/internal/daemon"
+	"shortring/internal/link"
 	"shortring/router"
 	"shortring/shard"
 )
@@ -30,6 +31,18 @@ type edgeFlags struct {
 	BaseURL     baseURL       `placeholder:"URL" help:"What short links begin with, such as https://go.example.com. By default the host that the caller used."`
 	ReadTimeout timeout       `default:"10s" help:"How long a client may take to send a request."`
 	IdleTimeout timeout       `default:"75s" help:"How long a connection may wait between requests."`
+
+	Analytics      analyticsLevel `placeholder:"LEVEL" help:"What is kept of a visit: off, counts, or full (the default), which adds visitors, countries, referrers and devices."`
+	TrustedProxies networks       `placeholder:"CIDR,…" help:"Addresses or ranges whose X-Forwarded-For is believed."`
+	CountryHeader  headerName     `placeholder:"NAME" help:"The header in which a trusted proxy names the visitor's country, such as CF-IPCountry."`
+	GeoIPDB        string         `name:"geoip-db" placeholder:"FILE" help:"An .mmdb file of countries. It is read again when it changes."`
+}
+
+func (f edgeFlags) check() error {
+	if f.CountryHeader != "" && len(f.TrustedProxies) == 0 {
+		return errors.New("--country-header needs --trusted-proxies, since any visitor could send that header")
+	}
+	return nil
 }
 
 // storeFlags are those of the daemons that have a shard.
@@ -41,6 +54,8 @@ type storeFlags struct {
 	LooseLimit    looseLimit `placeholder:"N" help:"How many links may be files before they are packed: a number, 0 to pack from the start, or off. By default 100000, or less on a small volume."`
 	ScrubInterval timeout    `default:"168h" help:"The rest between two slow checks of every record."`
 	DiskReserve   byteSize   `placeholder:"SIZE" help:"Refuse new links when less than this is free. By default 1GiB, or a twentieth of a small volume."`
+
+	AnalyticsRetention retention `default:"1830d" placeholder:"DAYS" help:"How long clicks are kept by date, such as 400d, or off to keep them for ever (default: 1830d, five years)."`
 }
 
 // networkFlags say how a daemon meets the others.
@@ -56,7 +71,7 @@ func (f storeFlags) addTo(config *daemon.Config) {
 	config.Prefix, config.NoInit = string(f.Prefix), f.NoInit
 	config.Shard = &shard.Config{
 		Capacity: int64(f.Capacity), OpenNextAt: float64(f.OpenNextAt), ReserveBytes: int64(f.DiskReserve), LooseLimit: f.LooseLimit.files,
-		ScrubInterval: time.Duration(f.ScrubInterval),
+		ScrubInterval: time.Duration(f.ScrubInterval), ClickRetention: time.Duration(f.AnalyticsRetention),
 	}
 }
 
@@ -88,5 +103,6 @@ func (f edgeFlags) addTo(config *daemon.Config) {
 	config.Router = router.Config{
 		BaseURL:     string(f.BaseURL),
 		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
+		Analytics: link.Analytics(f.Analytics), TrustedProxies: f.TrustedProxies, CountryHeader: string(f.CountryHeader), GeoIPFile: f.GeoIPDB,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,7 @@ type linkCommand struct {
 	Add     linkAdd     `cmd:"" help:"Shorten a URL, or a file of them, and print the short links."`
 	Get     linkGet     `cmd:"" help:"Show a link."`
 	List    linkList    `cmd:"" help:"List or search links, newest first."`
+	Stats   linkStats   `cmd:"" help:"Show a link's clicks, with a chart."`
 	Edit    linkEdit    `cmd:"" help:"Change, disable or enable a link."`
 	Tag     linkTag     `cmd:"" help:"Add, remove or replace tags on many links."`
 	Delete  linkDelete  `cmd:"" help:"Delete links. They can be restored, and their keys stay taken."`
@@ -47,6 +49,7 @@ type linkList struct {
 	Owner  string `placeholder:"USER" help:"Only this user's links."`
 	Host   string `help:"Only links to this host."`
 	State  string `help:"Only links that are active, disabled or deleted. By default, all but the deleted."`
+	Sort   string `placeholder:"ORDER" help:"created (newest first, the default) or clicks (most first)."`
 	Limit  int    `default:"50" help:"The most links to print; 0 prints all."`
 	Cursor string `help:"Go on from where an earlier list ended."`
 }
@@ -56,7 +59,7 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 	if c.Limit < 0 {
 		return errors.New("--limit must be 0 or more")
 	}
-	query := api.LinkQuery{Text: c.Search, Tag: c.Tag, Owner: c.Owner, Host: c.Host, State: c.State, Limit: pageSize}
+	query := api.LinkQuery{Text: c.Search, Tag: c.Tag, Owner: c.Owner, Host: c.Host, State: c.State, Sort: c.Sort, Limit: pageSize}
 	all := api.LinkPage{Items: []api.Link{}, NextCursor: &c.Cursor}
 	for all.NextCursor != nil && (c.Limit == 0 || len(all.Items) < c.Limit) {
 		if query.Cursor = *all.NextCursor; c.Limit > 0 {
@@ -73,9 +76,9 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 	slices.Sort(all.MissingPrefixes)
 	all.MissingPrefixes = slices.Compact(all.MissingPrefixes)
 
-	rows := [][]string{row("KEY", "STATE", "CREATED", "URL")}
+	rows := [][]string{row("KEY", "STATE", "CREATED", "CLICKS", "URL")}
 	for _, link := range all.Items {
-		rows = append(rows, row(link.Key, stateOf(link), formatTime(link.CreatedAt), link.LongURL))
+		rows = append(rows, row(link.Key, stateOf(link), formatTime(link.CreatedAt), clicksOf(link), link.LongURL))
 	}
 	if err := show(out, all, rows...); err != nil {
 		return err
@@ -102,25 +105,20 @@ type linkEdit struct {
 	Disable    bool     `xor:"state" help:"Answer visits with 410, until the link is enabled."`
 	Enable     bool     `xor:"state" help:"Undo --disable."`
 	IfRevision uint64   `placeholder:"N" help:"Change the link only if it is still at this revision."`
+	optionFlags
 }
 
 func (c *linkEdit) Run(ctx context.Context, client *api.Client, out *output) error {
 	edit := api.LinkEdit{
 		LongURL: optional(c.URL), ExpiresAt: optional(c.Expires), Title: optional(c.Title),
-		Tags:     api.Optional[[]string]{Given: c.Tag != nil, Value: c.Tag},
-		Disabled: api.Optional[bool]{Given: c.Disable || c.Enable, Value: c.Disable},
+		Tags:        api.Optional[[]string]{Given: c.Tag != nil, Value: c.Tag},
+		Disabled:    api.Optional[bool]{Given: c.Disable || c.Enable, Value: c.Disable},
+		LinkOptions: c.options(),
 	}
-	if c.URL == nil && c.Expires == nil && c.Title == nil && !edit.Tags.Given && !edit.Disabled.Given {
-		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --disable or --enable")
+	if reflect.ValueOf(edit).IsZero() {
+		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --disable, --enable or an option that --help lists")
 	}
 	return out.link(client.EditLink(ctx, c.key(), edit, c.IfRevision))
-}
-
-func optional(flag *string) api.Optional[string] {
-	if flag == nil {
-		return api.Optional[string]{}
-	}
-	return api.Some(*flag)
 }
 
 type linkRestore struct{ keyArgument }
@@ -153,7 +151,12 @@ func (out *output) link(link api.Link, err error) error {
 	if link.ExpiresAt != nil {
 		rows = append(rows, row("expires", formatTime(*link.ExpiresAt)))
 	}
-	return show(out, link, append(rows,
+	if link.LastClickAt == nil {
+		rows = append(rows, row("clicks", clicksOf(link)))
+	} else {
+		rows = append(rows, row("clicks", clicksOf(link)+", the last at "+formatTime(*link.LastClickAt)))
+	}
+	return show(out, link, append(append(rows, optionRows(link)...),
 		row("created", formatTime(link.CreatedAt)+" by "+link.Owner),
 		row("updated", formatTime(link.UpdatedAt)+" by "+link.UpdatedBy),
 		row("revision", strconv.FormatUint(link.Revision, 10)),
@@ -165,4 +168,11 @@ func stateOf(link api.Link) string {
 		return "expired"
 	}
 	return link.State
+}
+
+func clicksOf(link api.Link) string {
+	if link.Clicks == nil {
+		return "?"
+	}
+	return strconv.FormatInt(*link.Clicks, 10)
 }

@@ -44,6 +44,7 @@ type linkAdd struct {
 	Tag            []string `help:"A tag. Repeat it, or separate tags with commas."`
 	Reuse          bool     `help:"Return your live link to this URL, if you have one with these options."`
 	IdempotencyKey string   `placeholder:"TEXT" help:"Makes the command safe to repeat: the same text gives the same links."`
+	optionFlags
 }
 
 func (c *linkAdd) Validate() error {
@@ -57,7 +58,7 @@ func (c *linkAdd) Validate() error {
 }
 
 func (c *linkAdd) link(url string) api.NewLink {
-	return api.NewLink{LongURL: url, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Reuse: c.Reuse}
+	return api.NewLink{LongURL: url, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Reuse: c.Reuse, LinkOptions: c.options()}
 }
 
 func (c *linkAdd) Run(ctx context.Context, client *api.Client, out *output) error {

@@ -1,6 +1,9 @@
 package main
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 type routerCommand struct {
 	nodeFlags
@@ -13,7 +16,7 @@ func (c *routerCommand) Help() string {
 }
 
 func (c *routerCommand) Validate() error {
-	return c.mustListen()
+	return cmp.Or(c.mustListen(), c.check())
 }
 
 func (c *routerCommand) Run(ctx context.Context, out *output) error {

@@ -10,6 +10,10 @@ type serveCommand struct {
 	networkFlags
 }
 
+func (c *serveCommand) Validate() error {
+	return c.check()
+}
+
 func (c *serveCommand) Run(ctx context.Context, out *output) error {
 	config := c.config(out)
 	config.AdminToken = string(c.AdminToken)

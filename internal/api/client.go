@@ -82,15 +82,24 @@ func (c *Client) EraseLink(ctx context.Context, key string) error {
 
 // Links returns a page of links.
 func (c *Client) Links(ctx context.Context, query LinkQuery) (LinkPage, error) {
-	values := url.Values{
+	return call[LinkPage](ctx, c, request{method: http.MethodGet, path: withQuery("links", url.Values{
 		"q": {query.Text}, "tag": {query.Tag}, "owner": {query.Owner}, "host": {query.Host},
-		"state": {query.State}, "cursor": {query.Cursor},
-	}
-	if query.Limit != 0 {
-		values.Set("limit", strconv.Itoa(query.Limit))
-	}
+		"state": {query.State}, "sort": {query.Sort}, "limit": {positive(query.Limit)}, "cursor": {query.Cursor},
+	})})
+}
+
+// withQuery leaves out the values that are empty.
+func withQuery(path string, values url.Values) string {
 	maps.DeleteFunc(values, func(_ string, value []string) bool { return value[0] == "" })
-	return call[LinkPage](ctx, c, request{method: http.MethodGet, path: "links?" + values.Encode()})
+	return strings.TrimSuffix(path+"?"+values.Encode(), "?")
+}
+
+// positive is empty for 0.
+func positive(number int) string {
+	if number == 0 {
+		return ""
+	}
+	return strconv.Itoa(number)
 }
 
 // AddUser adds a user.

@@ -24,6 +24,15 @@ type Link struct {
 	UpdatedAt time.Time  `json:"updated_at"`
 	ExpiresAt *time.Time `json:"expires_at"`
 	Revision  uint64     `json:"revision"`
+	// Clicks is nil if the link's shard could not say.
+	Clicks      *int64     `json:"clicks"`
+	LastClickAt *time.Time `json:"last_click_at"`
+	Analytics   string     `json:"analytics"`
+}
+
+// LinkOptions can be given when a link is made, and changed later.
+type LinkOptions struct {
+	Analytics Optional[string] `json:"analytics,omitzero"`
 }
 
 // NewLink asks for a link. URL and Alias are other names for LongURL and CustomAlias.
@@ -36,6 +45,7 @@ type NewLink struct {
 	Title       string   `json:"title,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
 	Reuse       bool     `json:"reuse,omitempty"`
+	LinkOptions
 }
 
 // LinkEdit changes the fields that it names, and no others.
@@ -46,6 +56,7 @@ type LinkEdit struct {
 	Title     Optional[string]   `json:"title,omitzero"`
 	Tags      Optional[[]string] `json:"tags,omitzero"`
 	Disabled  Optional[bool]     `json:"disabled,omitzero"`
+	LinkOptions
 }
 
 // Optional tells a field that was left out from one that is null or empty.
@@ -77,6 +88,7 @@ type LinkQuery struct {
 	Owner  string
 	Host   string
 	State  string
+	Sort   string
 	Limit  int
 	Cursor string
 }

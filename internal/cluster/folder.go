@@ -26,6 +26,7 @@ const (
 	SecretFile     = "cluster-secret"
 	AdminTokenFile = "admin-token"
 	AddressFile    = "address"
+	SpoolFile      = "clicks-unsent"
 )
 
 var errInUse = errors.New("is in use by another shortring process")
@@ -180,21 +181,27 @@ func (f *Folder) WriteJSON(name string, value any) error {
 	return f.WriteLine(name, string(content))
 }
 
-// WriteLine replaces a small file, whole and durably. Only its owner may read it.
+// WriteLine replaces a small file with one line, as WriteFile does.
 func (f *Folder) WriteLine(name, line string) error {
-	scratch := f.Path("." + name + ".new")
+	return WriteFile(f.Path(name), []byte(line+"\n"))
+}
+
+// WriteFile replaces a file, whole and durably. Only its owner may read it.
+func WriteFile(path string, content []byte) error {
+	dir, name := filepath.Split(path)
+	scratch := filepath.Join(dir, "."+name+".new")
 	file, err := os.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(line + "\n")
+	_, err = file.Write(content)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(scratch, f.Path(name)); err != nil {
+	if err := os.Rename(scratch, path); err != nil {
 		return err
 	}
-	return SyncDir(f.dir)
+	return SyncDir(filepath.Dir(path))
 }
 
 // Close unlocks the folder.

@@ -37,9 +37,16 @@ func (f Filter) Matches(r Record) bool {
 	})
 }
 
-// Position is a link's place in every list. It never changes, so a cursor that
-// holds one stays good whatever is made, edited or deleted meanwhile.
+// Indexed reports whether the filter asks for something that an index lists.
+func (f Filter) Indexed() bool {
+	return f.Owner != "" || f.Tag != "" || f.URL != "" || f.Host != ""
+}
+
+// Position is a link's place in a list. Except by clicks it never changes, so a cursor
+// that holds one stays good whatever is made, edited or deleted meanwhile.
 type Position struct {
+	// Clicks is set, and Created is not, for a link that has some in a list that is sorted by them.
+	Clicks int64 `json:"clicks,omitempty"`
 	// Created is in microseconds since 1970.
 	Created int64  `json:"created"`
 	Key     string `json:"key"`
@@ -47,10 +54,13 @@ type Position struct {
 
 // Position returns the link's place in lists.
 func (r Record) Position() Position {
+	if r.Rank > 0 {
+		return Position{Clicks: r.Rank, Key: r.Key}
+	}
 	return Position{Created: r.Created.UnixMicro(), Key: r.Key}
 }
 
-// Compare orders positions as lists do: newest first.
+// Compare orders positions as lists do: most clicks first, and then newest first.
 func (p Position) Compare(other Position) int {
-	return cmp.Or(cmp.Compare(other.Created, p.Created), strings.Compare(other.Key, p.Key))
+	return cmp.Or(cmp.Compare(other.Clicks, p.Clicks), cmp.Compare(other.Created, p.Created), strings.Compare(other.Key, p.Key))
 }

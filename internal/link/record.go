@@ -32,6 +32,8 @@ type Record struct {
 	Key string `json:"-"`
 	// InBulk says that the record is one of many, and is not worth a file. It is not stored.
 	InBulk bool `json:"-"`
+	// Rank is the link's clicks, in a list that is sorted by them. It is not stored.
+	Rank int64 `json:"-"`
 	// URL is in the JSON only while the link is deleted.
 	URL      string `json:"url,omitempty"`
 	Revision uint64 `json:"rev"`
@@ -47,6 +49,7 @@ type Record struct {
 	Expires time.Time `json:"expires,omitzero"`
 	Title   string    `json:"title,omitempty"`
 	Tags    []string  `json:"tags,omitempty"`
+	Options Options   `json:"options,omitzero"`
 	// Content is the whole value of a system record, such as the catalog.
 	Content json.RawMessage `json:"content,omitempty"`
 }

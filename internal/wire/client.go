@@ -76,10 +76,7 @@ func (c *Client) List(ctx context.Context, query Query) (Page, error) {
 
 // Status implements Shard.
 func (c *Client) Status(ctx context.Context) (Status, error) {
-	return ask(ctx, c, statusPath, nil, func(answer []byte) (status Status, err error) {
-		err = json.Unmarshal(answer, &status)
-		return status, err
-	})
+	return askJSON[Status](ctx, c, statusPath, struct{}{})
 }
 
 // Loose implements Shard.

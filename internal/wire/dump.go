@@ -10,15 +10,19 @@ import (
 	"hash/crc32"
 	"io"
 	"time"
+
+	"shortring/ring"
 )
 
 // A dump is the one stream for all copying: backups, new replicas and handovers.
-// It is a run of frames: a header, records, and an end that counts and sums them.
+// It is a run of frames: a header, click tallies, records, and an end that counts and
+// sums them. The tallies are exactly at the header's index.
 // Each record is at least as new as the header's index, and may be newer.
 const (
 	dumpVersion = 1
 
 	headerFrame  = 'H'
+	talliesFrame = 'T'
 	recordsFrame = 'R'
 	endMarkFrame = 'E'
 	abortFrame   = 'X'
@@ -54,6 +58,8 @@ type DumpHeader struct {
 	// Index is the entry of the group's log that Totals is exactly at.
 	Index  uint64 `json:"index"`
 	Totals []byte `json:"totals,omitempty"`
+	// TalliesPartial says that the replica has lost some click tallies.
+	TalliesPartial bool `json:"tallies_partial,omitempty"`
 	// Complete is a time before which every acknowledged write is in the dump, or zero if none is known.
 	Complete time.Time `json:"complete,omitzero"`
 	// Records is about how many will follow.
@@ -65,8 +71,12 @@ type DumpEnd struct {
 	Records int64 `json:"records"`
 	// Ahead is the latest entry whose records may be in the dump.
 	Ahead uint64 `json:"ahead"`
-	// Checksum is the CRC-32C of the payloads of all earlier frames, and then of Ahead.
+	// Checksum is the CRC-32C of the kinds and payloads of all earlier frames, and then of Ahead.
 	Checksum uint32 `json:"checksum"`
+}
+
+func withFrame(checksum uint32, kind byte, payload []byte) uint32 {
+	return crc32.Update(crc32.Update(checksum, castagnoli, []byte{kind}), castagnoli, payload)
 }
 
 func withAhead(checksum uint32, ahead uint64) uint32 {
@@ -75,8 +85,10 @@ func withAhead(checksum uint32, ahead uint64) uint32 {
 
 // DumpWriter writes one dump.
 type DumpWriter struct {
-	to      io.Writer
+	to io.Writer
+	// pending is the rows that wait for a frame of that kind.
 	pending []byte
+	kind    byte
 	end     DumpEnd
 }
 
@@ -86,7 +98,7 @@ func NewDumpWriter(to io.Writer) *DumpWriter {
 }
 
 func (w *DumpWriter) frame(kind byte, payload []byte) error {
-	w.end.Checksum = crc32.Update(w.end.Checksum, castagnoli, payload)
+	w.end.Checksum = withFrame(w.end.Checksum, kind, payload)
 	_, err := w.to.Write(AppendField([]byte{kind}, payload))
 	return err
 }
@@ -104,7 +116,21 @@ func (w *DumpWriter) Begin(header DumpHeader) error {
 // Add writes a record. One with no data is a key that is taken, but whose record is damaged.
 func (w *DumpWriter) Add(key string, data []byte) error {
 	w.end.Records++
-	if w.pending = AppendField(AppendField(w.pending, key), data); len(w.pending) < dumpFrameBytes {
+	return w.row(recordsFrame, key, data)
+}
+
+// AddTally writes a row of the click tallies.
+func (w *DumpWriter) AddTally(key string, data []byte) error {
+	return w.row(talliesFrame, key, data)
+}
+
+func (w *DumpWriter) row(kind byte, key string, data []byte) error {
+	if kind != w.kind {
+		if err := w.flush(); err != nil {
+			return err
+		}
+	}
+	if w.kind, w.pending = kind, AppendField(AppendField(w.pending, key), data); len(w.pending) < dumpFrameBytes {
 		return nil
 	}
 	return w.flush()
@@ -115,7 +141,7 @@ func (w *DumpWriter) flush() error {
 	if w.pending = w.pending[:0]; len(payload) == 0 {
 		return nil
 	}
-	return w.frame(recordsFrame, payload)
+	return w.frame(w.kind, payload)
 }
 
 // Beat tells the reader that the dump goes on, though it has no record to give just now.
@@ -146,6 +172,16 @@ type DumpSink struct {
 	Begin func(DumpHeader) error
 	// Add may keep the data.
 	Add func(key string, data []byte) error
+	// Tally, if it is set, takes the rows of the click tallies. TallyPrefix says whose a row is.
+	Tally func(key string, data []byte) error
+}
+
+// TallyPrefix returns the prefix that a row of the click tallies belongs to.
+func TallyPrefix(key string) byte {
+	if len(key) < 2 {
+		return 0
+	}
+	return ring.Prefix(key[1:])
 }
 
 // ReadDump reads one dump, and nothing that follows it. It returns nil only if the dump is whole.
@@ -161,7 +197,11 @@ func ReadDump(from *bufio.Reader, sink DumpSink) (DumpEnd, error) {
 		case kind == headerFrame && !begun:
 			err = sink.begin(payload)
 		case kind == recordsFrame && begun:
-			err = sink.addAll(payload, &seen)
+			err = eachRow(payload, func(key string, data []byte) error { seen.Records++; return sink.Add(key, data) })
+		case kind == talliesFrame && begun:
+			if sink.Tally != nil {
+				err = eachRow(payload, sink.Tally)
+			}
 		case kind == endMarkFrame && begun:
 			var end DumpEnd
 			if json.Unmarshal(payload, &end) != nil || end.Records != seen.Records || end.Checksum != withAhead(seen.Checksum, end.Ahead) {
@@ -174,7 +214,7 @@ func ReadDump(from *bufio.Reader, sink DumpSink) (DumpEnd, error) {
 		if err != nil {
 			return DumpEnd{}, err
 		}
-		seen.Checksum = crc32.Update(seen.Checksum, castagnoli, payload)
+		seen.Checksum = withFrame(seen.Checksum, kind, payload)
 	}
 }
 
@@ -189,14 +229,13 @@ func (s DumpSink) begin(payload []byte) error {
 	return s.Begin(header)
 }
 
-func (s DumpSink) addAll(payload []byte, seen *DumpEnd) error {
+func eachRow(payload []byte, take func(key string, data []byte) error) error {
 	rows, err := Fields(payload, 2)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrDumpDamaged, err)
 	}
 	for i := 0; i < len(rows) && err == nil; i++ {
-		seen.Records++
-		err = s.Add(string(rows[i][0]), rows[i][1])
+		err = take(string(rows[i][0]), rows[i][1])
 	}
 	return err
 }

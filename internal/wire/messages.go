@@ -22,6 +22,9 @@ const (
 	loosePath     = "/shard/loose"
 	packPath      = "/shard/pack"
 	dumpPath      = "/shard/dump"
+	tallyPath     = "/shard/tally"
+	summariesPath = "/shard/summaries"
+	statsPath     = "/shard/stats"
 )
 
 // A frame begins with one of these bytes.
@@ -88,11 +91,16 @@ func decodeResults(message []byte) ([]Result, error) {
 type pageEnd struct {
 	Next       *link.Position `json:"next"`
 	Unreadable []string       `json:"unreadable"`
+	Ranks      []int64        `json:"ranks"`
 }
 
 func encodePage(page Page) ([]byte, error) {
 	records, recordsErr := encodeRecords(page.Records)
-	end, endErr := json.Marshal(pageEnd{Next: page.Next, Unreadable: page.Unreadable})
+	ranks := make([]int64, len(page.Records))
+	for i, record := range page.Records {
+		ranks[i] = record.Rank
+	}
+	end, endErr := json.Marshal(pageEnd{Next: page.Next, Unreadable: page.Unreadable, Ranks: ranks})
 	return AppendField(AppendField(nil, records), end), errors.Join(recordsErr, endErr)
 }
 
@@ -104,6 +112,9 @@ func decodePage(message []byte) (Page, error) {
 	var end pageEnd
 	records, err := decodeRecords(rows[0][0])
 	err = errors.Join(err, json.Unmarshal(rows[0][1], &end))
+	for i := range min(len(records), len(end.Ranks)) {
+		records[i].Rank = end.Ranks[i]
+	}
 	return Page{Records: records, Next: end.Next, Unreadable: end.Unreadable}, err
 }
 

@@ -15,7 +15,9 @@ const sendTimeout = 30 * time.Second
 // Serve adds the shard's calls to a node's handlers. Streams end with the
 // context; other calls are left to finish.
 func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
-	for path, read := range map[string]func(context.Context, []string) ([]Result, error){getPath: shard.Get, peekPath: shard.Peek} {
+	for path, read := range map[string]func(context.Context, []string) ([]Result, error){
+		getPath: shard.Get, peekPath: shard.Peek, summariesPath: shard.Summaries,
+	} {
 		handleCall(mux, path, func(ctx context.Context, message []byte) ([]byte, error) {
 			keys, err := decodeKeys(message)
 			if err != nil {
@@ -45,13 +47,16 @@ func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 		}
 		return encodePage(page)
 	})
-	handleCall(mux, statusPath, func(ctx context.Context, _ []byte) ([]byte, error) {
-		status, err := shard.Status(ctx)
+	handleCall(mux, tallyPath, func(ctx context.Context, message []byte) ([]byte, error) {
+		batches, err := DecodeBatches(message)
 		if err != nil {
 			return nil, err
 		}
-		return json.Marshal(status)
+		results, err := shard.Tally(ctx, batches)
+		return encodeResults(results), err
 	})
+	handleJSON(mux, statsPath, shard.Stats)
+	handleJSON(mux, statusPath, func(ctx context.Context, _ struct{}) (Status, error) { return shard.Status(ctx) })
 	handleCall(mux, loosePath, func(ctx context.Context, key []byte) ([]byte, error) {
 		loose, err := shard.Loose(ctx, string(key))
 		return encodeFlag(loose), err
@@ -71,6 +76,20 @@ func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 			return err
 		}
 		return shard.Dump(ctx, request, out)
+	})
+}
+
+func handleJSON[Question, Answer any](mux *http.ServeMux, path string, answer func(context.Context, Question) (Answer, error)) {
+	handleCall(mux, path, func(ctx context.Context, message []byte) ([]byte, error) {
+		var question Question
+		if err := json.Unmarshal(message, &question); err != nil {
+			return nil, err
+		}
+		result, err := answer(ctx, question)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(result)
 	})
 }
 

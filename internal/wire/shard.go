@@ -25,6 +25,7 @@ const ReadTimeout = 900 * time.Millisecond
 // Shard is one replica of a prefix, in this process or across the network.
 type Shard interface {
 	Records
+	Clicks
 
 	// Peek is Get for visits. Any replica answers with the record that it has, which
 	// may be old. For a key that it lacks, all but a sure leader say ErrNoLeader.
@@ -80,6 +81,8 @@ type Query struct {
 	// After is where the last page ended, or nil for the first.
 	After *link.Position `json:"after,omitempty"`
 	Limit int            `json:"limit"`
+	// ByClicks puts the links that have clicks first, by their number.
+	ByClicks bool `json:"by_clicks,omitempty"`
 	// Prefixes are those whose keys the shard is asked for. If it does not hold
 	// them all it answers ErrMoved, so an old catalog never makes a list short.
 	Prefixes string `json:"prefixes"`

@@ -25,6 +25,8 @@ type Status struct {
 	// Damaged counts the records that are known to be damaged, and PackDamaged says that a block of the pack is.
 	Damaged     int  `json:"damaged"`
 	PackDamaged bool `json:"pack_damaged"`
+	// TalliesPartial says that the replica has lost click tallies, which another may have.
+	TalliesPartial bool `json:"tallies_partial"`
 	// Trouble is why the replica takes no part in its group.
 	Trouble string          `json:"trouble,omitempty"`
 	Catalog cluster.Version `json:"catalog"`

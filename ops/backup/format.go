@@ -101,6 +101,7 @@ func (p *Prefix) describing(next wire.DumpSink) wire.DumpSink {
 			}
 			return next.Add(key, data)
 		},
+		Tally: next.Tally,
 	}
 }
 
@@ -216,6 +217,12 @@ func only(wanted func() bool, sink wire.DumpSink) wire.DumpSink {
 				return nil
 			}
 			return sink.Add(key, data)
+		},
+		Tally: func(key string, data []byte) error {
+			if !passing || sink.Tally == nil {
+				return nil
+			}
+			return sink.Tally(key, data)
 		},
 	}
 }

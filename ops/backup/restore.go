@@ -89,10 +89,13 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 
 // keysOf returns a sink that passes on only the keys of one prefix.
 func keysOf(prefix byte, sink wire.DumpSink) wire.DumpSink {
-	return wire.DumpSink{Begin: sink.Begin, Add: func(key string, data []byte) error {
-		if ring.Prefix(key) != prefix {
-			return nil
+	only := func(prefixOf func(string) byte, take func(string, []byte) error) func(string, []byte) error {
+		return func(key string, data []byte) error {
+			if prefixOf(key) != prefix {
+				return nil
+			}
+			return take(key, data)
 		}
-		return sink.Add(key, data)
-	}}
+	}
+	return wire.DumpSink{Begin: sink.Begin, Add: only(ring.Prefix, sink.Add), Tally: only(wire.TallyPrefix, sink.Tally)}
 }

@@ -170,6 +170,7 @@ func (t *taking) copyDump(ctx context.Context, name string) error {
 			}
 			return dump.Add(key, data)
 		},
+		Tally: dump.AddTally,
 	}))
 	if err != nil {
 		return errors.Join(err, dump.Abort(err))

@@ -43,16 +43,26 @@ const (
 	typicalEntryBytes  = 300
 )
 
+// noOptions is shared by most entries.
+var noOptions link.Options
+
 // Entry is what a visit needs to know about a key. It never changes.
 type Entry struct {
 	// State is empty if the key has never existed.
 	State    link.State
 	Location string
 	Expires  time.Time
+	// Options is never nil.
+	Options *link.Options
 
 	key        string // ristretto keeps only a hash
 	generation uint32
 	epoch      uint64
+}
+
+// Key returns the key as it is stored.
+func (e *Entry) Key() string {
+	return e.key
 }
 
 // Absent reports whether the key has never existed.
@@ -166,7 +176,7 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 
 	shared, err, _ := c.flights.Do(string(append(flight, key...)), func() (any, error) {
 		record, err := c.read(c.deadlines.next(), key)
-		entry, ttl := &Entry{key: key, State: record.State, Expires: record.Expires, generation: edits, epoch: epoch}, time.Duration(0)
+		entry, ttl := &Entry{key: key, State: record.State, Expires: record.Expires, Options: &noOptions, generation: edits, epoch: epoch}, time.Duration(0)
 		switch {
 		case errors.Is(err, wire.ErrAbsent):
 			entry.generation, ttl = writes, absentTTL
@@ -175,6 +185,9 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 		case record.State == link.Active:
 			text := key + link.Location(record.URL) // side by side in memory, since a hit reads both
 			entry.key, entry.Location = text[:len(key)], text[len(key):]
+			if record.Options != noOptions {
+				entry.Options = new(record.Options)
+			}
 		}
 		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)), ttl)
 		return entry, nil

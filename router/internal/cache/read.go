@@ -7,7 +7,7 @@ import (
 	"shortring/internal/link"
 )
 
-// read is wire.Get, but sure to fill in only the URL, the state and the expiry.
+// read is wire.Get, but sure to fill in only the URL, the state, the expiry and the options.
 func (c *Cache) read(ctx context.Context, key string) (link.Record, error) {
 	results, err := c.source.Peek(ctx, []string{key})
 	if err != nil {
@@ -22,12 +22,12 @@ func (c *Cache) read(ctx context.Context, key string) (link.Record, error) {
 	return link.Decode(key, results[0].Data)
 }
 
-// plainURL knows the usual record, an active link with no expiry, by how
+// plainURL knows the usual record, an active link with no expiry or options, by how
 // link.Record.Encode begins it. Parsing its JSON would be a tenth of a miss's cost.
 func plainURL(data []byte) (url []byte, plain bool) {
 	url, fields, _ := bytes.Cut(data, []byte("\n"))
 	fields, hasRevision := bytes.CutPrefix(fields, []byte(`{"rev":`))
 	rest := bytes.TrimLeft(fields, "0123456789")
 	return url, hasRevision && len(rest) < len(fields) && fields[0] != '0' &&
-		bytes.HasPrefix(rest, []byte(`,"state":"active"`)) && !bytes.Contains(rest, []byte(`"expires"`))
+		bytes.HasPrefix(rest, []byte(`,"state":"active"`)) && !bytes.Contains(rest, []byte(`"expires"`)) && !bytes.Contains(rest, []byte(`"options"`))
 }

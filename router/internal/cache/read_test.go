@@ -10,7 +10,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-func TestOnlyActiveLinksWithNoExpirySkipDecoding(t *testing.T) {
+func TestOnlyActiveLinksWithNoExpiryOrOptionsSkipDecoding(t *testing.T) {
 	const url = `https://example.com/?"expires"`
 	now := time.Now()
 	for name, c := range map[string]struct {
@@ -20,6 +20,7 @@ func TestOnlyActiveLinksWithNoExpirySkipDecoding(t *testing.T) {
 		"bare":           {link.Record{Revision: 1, State: link.Active}, true},
 		"full":           {link.Record{Revision: 120, State: link.Active, Owner: "o", Created: now, Title: `"expires"`, Tags: []string{"t"}}, true},
 		"expiring":       {link.Record{Revision: 1, State: link.Active, Created: now, Expires: now}, false},
+		"with options":   {link.Record{Revision: 1, State: link.Active, Options: link.Options{Analytics: link.NoAnalytics}}, false},
 		"disabled":       {link.Record{Revision: 2, State: link.Disabled, Title: `,"state":"active"`}, false},
 		"deleted":        {link.Record{Revision: 2, State: link.Deleted, StateBefore: link.Active}, false},
 		"erased":         {link.Record{Revision: 3, State: link.Erased}, false},
@@ -49,5 +50,5 @@ func TestPlainURLKnowsEveryFieldOfARecord(t *testing.T) {
 		names = append(names, field.Name)
 	}
 	testkit.Equal(t, "fields that plainURL has been checked against", fmt.Sprint(names),
-		"[Key InBulk URL Revision State StateBefore Owner Editor Request Created Updated Expires Title Tags Content]")
+		"[Key InBulk Rank URL Revision State StateBefore Owner Editor Request Created Updated Expires Title Tags Options Content]")
 }

@@ -166,11 +166,16 @@ func (s *Service) changeAll(
 		}
 	}
 	outcomes := make([]Outcome, len(keys))
+	var living []*api.Link
 	for i, answer := range answers {
 		if outcomes[i].Err = answer.Err; answer.Err == nil {
 			outcomes[i].Link = s.show(caller, answer.Record)
 		}
+		if answer.Err == nil && !answer.Record.Tombstone() { // a delete's answer has no body
+			living = append(living, &outcomes[i].Link)
+		}
 	}
+	s.addClicks(ctx, living...)
 	return outcomes
 }
 

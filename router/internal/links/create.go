@@ -121,11 +121,16 @@ func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []
 	}
 
 	outcomes := make([]Outcome, len(all))
+	var reused []*api.Link
 	for i, c := range all {
 		if outcomes[i].Err = c.outcome.Err; c.outcome.Err == nil {
 			outcomes[i].Link, outcomes[i].Reused = s.show(caller, c.outcome.Record), c.outcome.Record.Request != c.record.Request
 		}
+		if outcomes[i].Reused {
+			reused = append(reused, &outcomes[i].Link)
+		}
 	}
+	s.addClicks(ctx, reused...)
 	return outcomes
 }
 
@@ -208,6 +213,7 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 		LongURL:   api.Optional[string]{Given: request.LongURL != "" || request.URL == "", Value: request.LongURL},
 		URL:       api.Optional[string]{Given: request.URL != "", Value: request.URL},
 		ExpiresAt: api.Some(request.ExpiresAt), Title: api.Some(request.Title), Tags: api.Some(request.Tags),
+		LinkOptions: request.LinkOptions,
 	})
 	if err != nil {
 		return c, err
@@ -241,11 +247,11 @@ func (c creation) answeredBy(stored link.Record) (bool, error) {
 	return false, nil
 }
 
-// mayReuse reports whether a link has all that was asked for. An expiry must
-// match even if none was asked for, or a lasting link would quietly end.
+// mayReuse reports whether a link has all that was asked for. Expiry and options
+// must match even if none were asked for, or a lasting link would quietly end.
 func (c creation) mayReuse(stored link.Record) bool {
 	asked := c.record
-	return stored.Live(asked.Created) && stored.URL == asked.URL && stored.Expires.Equal(asked.Expires) &&
+	return stored.Live(asked.Created) && stored.URL == asked.URL && stored.Expires.Equal(asked.Expires) && stored.Options == asked.Options &&
 		(asked.Title == "" || stored.Title == asked.Title) &&
 		(len(asked.Tags) == 0 || link.SameTags(stored.Tags, asked.Tags))
 }

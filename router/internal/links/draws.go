@@ -55,7 +55,7 @@ func planDraws(hashKey []byte, asked link.Record, idempotencyKey string, reuse b
 	if idempotencyKey == "" && !reuse {
 		return id, draws{}
 	}
-	fields := []string{"fields", asked.Owner, asked.Key, asked.URL, asked.Expires.Format(time.RFC3339Nano), asked.Title}
+	fields := []string{"fields", asked.Owner, asked.Key, asked.URL, asked.Expires.Format(time.RFC3339Nano), asked.Title, asked.Options.Text()}
 	tags := make([]string, len(asked.Tags))
 	for i, tag := range asked.Tags {
 		tags[i] = link.Fold(tag)

@@ -35,9 +35,14 @@ func (c Caller) setFields(record *link.Record, now time.Time, fields api.LinkEdi
 		}
 	}
 	if fields.Tags.Given {
-		record.Tags, err = link.ParseTags(fields.Tags.Value)
+		if record.Tags, err = link.ParseTags(fields.Tags.Value); err != nil {
+			return api.Invalid("tags", err)
+		}
 	}
-	return api.Invalid("tags", err)
+	if fields.Analytics.Given {
+		record.Options.Analytics, err = link.ParseAnalytics(fields.Analytics.Value)
+	}
+	return api.Invalid("analytics", err)
 }
 
 func differ(field, other string) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"shortring/internal/api"
+	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
@@ -31,6 +32,13 @@ func (w without) Get(ctx context.Context, keys []string) ([]wire.Result, error) 
 	return results, err
 }
 
+// unclicked is a store of links that nobody has visited.
+type unclicked struct{ wire.Records }
+
+func (unclicked) Summaries(_ context.Context, keys []string) []*clicks.Summary {
+	return make([]*clicks.Summary, len(keys))
+}
+
 // createUnder makes one repeatable call, on a router whose catalog has a and b in these states.
 func createUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (api.Link, error) {
 	t.Helper()
@@ -42,7 +50,7 @@ func createUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (ap
 	unread, err := cache.New(nil, 1<<20, prometheus.NewRegistry())
 	testkit.Must(t, err)
 	defer unread.Close()
-	service := New(store, unread, &held, time.Now, prometheus.NewRegistry())
+	service := New(unclicked{store}, unread, &held, time.Now, prometheus.NewRegistry())
 	caller := Caller{User: cluster.User{ID: "u1", Role: cluster.Admin}}
 	made, _, err := service.Create(t.Context(), caller, api.NewLink{LongURL: "https://example.com/"}, "order-1")
 	return made, err

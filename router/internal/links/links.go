@@ -14,15 +14,23 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"shortring/internal/api"
+	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/cache"
 )
 
+// Store is all shards as one.
+type Store interface {
+	wire.Records
+	// Summaries returns all clicks of each key, or nil where that is not known.
+	Summaries(ctx context.Context, keys []string) []*clicks.Summary
+}
+
 // Service is safe for concurrent use.
 type Service struct {
-	shard      wire.Records
+	shard      Store
 	cache      *cache.Cache
 	catalog    *cluster.Copy
 	clock      link.Clock
@@ -30,7 +38,7 @@ type Service struct {
 }
 
 // New returns the operations on the links in a store.
-func New(shard wire.Records, cache *cache.Cache, catalog *cluster.Copy, clock link.Clock, metrics prometheus.Registerer) *Service {
+func New(shard Store, cache *cache.Cache, catalog *cluster.Copy, clock link.Clock, metrics prometheus.Registerer) *Service {
 	s := &Service{
 		shard: shard, cache: cache, catalog: catalog, clock: clock,
 		collisions: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
@@ -60,7 +68,9 @@ func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link,
 	if err := caller.maySee(record); err != nil {
 		return api.Link{}, err
 	}
-	return s.show(caller, record), nil
+	shown := s.show(caller, record)
+	s.addClicks(ctx, &shown)
+	return shown, nil
 }
 
 // Outcome is what became of one link among many.
@@ -106,6 +116,22 @@ func (s *Service) putAll(ctx context.Context, records []link.Record) []wire.Answ
 	return answers
 }
 
+// addClicks is for links that may have some. A new one is spared the call.
+func (s *Service) addClicks(ctx context.Context, shown ...*api.Link) {
+	if len(shown) == 0 {
+		return
+	}
+	keys := make([]string, len(shown))
+	for i, link := range shown {
+		keys[i] = link.Key
+	}
+	for i, summary := range s.shard.Summaries(ctx, keys) {
+		if shown[i].Clicks = nil; summary != nil {
+			shown[i].Clicks, shown[i].LastClickAt = &summary.Clicks, summary.LastClick()
+		}
+	}
+}
+
 func (s *Service) show(caller Caller, record link.Record) api.Link {
 	shown := api.Link{
 		Key: record.Key, ShortURL: caller.Site.ShortURL(record.Key), LongURL: record.URL,
@@ -113,6 +139,7 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		Title: record.Title, Tags: append([]string{}, record.Tags...),
 		Owner: record.Owner, UpdatedBy: record.Owner,
 		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Revision,
+		Clicks: new(int64), Analytics: record.Options.Analytics.String(),
 	}
 	if !record.Updated.IsZero() {
 		shown.UpdatedBy, shown.UpdatedAt = record.Editor, record.Updated

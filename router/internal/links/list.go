@@ -23,7 +23,7 @@ const (
 	MaxPageSize = 1000
 )
 
-// List returns a page of the links that the caller may see, newest first.
+// List returns a page of the links that the caller may see: newest first, or by their clicks.
 func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery) (api.LinkPage, error) {
 	query, err := s.parseQuery(caller, request)
 	if err != nil {
@@ -34,25 +34,46 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 		return api.LinkPage{}, err
 	}
 	shown := api.LinkPage{Items: make([]api.Link, len(page.Records)), MissingPrefixes: page.Missing}
+	items := make([]*api.Link, len(page.Records))
 	for i, record := range page.Records {
-		shown.Items[i] = s.show(caller, record)
+		shown.Items[i], items[i] = s.show(caller, record), &shown.Items[i]
 	}
+	s.addClicks(ctx, items...)
 	if caller.User.Role != cluster.Author { // they may be someone else's
 		shown.UnreadableKeys = page.Unreadable
 	}
 	if page.Next != nil {
-		shown.NextCursor = new(formatCursor(*page.Next))
+		shown.NextCursor = new(formatCursor(*page.Next, query.ByClicks))
 	}
 	return shown, nil
 }
 
-func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (wire.Query, error) {
-	query := wire.Query{Limit: cmp.Or(request.Limit, defaultPageSize), Filter: link.Filter{
+func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (query wire.Query, err error) {
+	query.Limit = cmp.Or(request.Limit, defaultPageSize)
+	if query.Filter, err = s.Filter(caller, request); err != nil {
+		return query, err
+	}
+	sort := strings.ToLower(strings.TrimSpace(request.Sort))
+	if query.ByClicks = sort == "clicks"; !query.ByClicks && sort != "" && sort != "created" {
+		return query, api.FieldErrorf(http.StatusBadRequest, "sort", "must be created or clicks")
+	}
+	if request.Cursor != "" {
+		var valid bool
+		if query.After, valid = parseCursor(request.Cursor, query.ByClicks); !valid {
+			return query, api.FieldErrorf(http.StatusBadRequest, "cursor", "is not one that a list returned in this order")
+		}
+	}
+	return query, nil
+}
+
+// Filter returns what picks the links that a query asks for, among those that the caller may see.
+func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, error) {
+	filter := link.Filter{
 		Text: strings.TrimSpace(request.Text), Tag: strings.TrimSpace(request.Tag),
 		Owner: request.Owner, State: link.State(strings.ToLower(request.State)),
-	}}
-	if !slices.Contains([]link.State{"", link.Active, link.Disabled, link.Deleted}, query.Filter.State) {
-		return query, api.FieldErrorf(http.StatusBadRequest, "state", "must be active, disabled or deleted")
+	}
+	if !slices.Contains([]link.State{"", link.Active, link.Disabled, link.Deleted}, filter.State) {
+		return filter, api.FieldErrorf(http.StatusBadRequest, "state", "must be active, disabled or deleted")
 	}
 	if host := strings.TrimSpace(request.Host); host != "" {
 		if !strings.Contains(host, "://") {
@@ -60,38 +81,42 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (wire.Query, 
 		}
 		destination, err := link.ParseURL(host)
 		if err != nil {
-			return query, api.Invalid("host", err)
+			return filter, api.Invalid("host", err)
 		}
-		if query.Filter.Host = destination.Host; destination.Host == "" { // which would match every link
-			return query, api.FieldErrorf(http.StatusBadRequest, "host", "must be a host name, such as example.com")
+		if filter.Host = destination.Host; destination.Host == "" { // which would match every link
+			return filter, api.FieldErrorf(http.StatusBadRequest, "host", "must be a host name, such as example.com")
 		}
 	}
 	// An owner that is no user may be the id of one who was removed.
 	if owner, found := s.catalog.Current().FindUser(request.Owner); found {
-		query.Filter.Owner = owner.ID
+		filter.Owner = owner.ID
 	}
 	if caller.User.Role == cluster.Author {
-		if request.Owner != "" && query.Filter.Owner != caller.User.ID {
-			return query, api.FieldErrorf(http.StatusForbidden, "owner", "must be yourself, since an author has only their own links")
+		if request.Owner != "" && filter.Owner != caller.User.ID {
+			return filter, api.FieldErrorf(http.StatusForbidden, "owner", "must be yourself, since an author has only their own links")
 		}
-		query.Filter.Owner = caller.User.ID
+		filter.Owner = caller.User.ID
 	}
-	if request.Cursor != "" {
-		var valid bool
-		if query.After, valid = parseCursor(request.Cursor); !valid {
-			return query, api.FieldErrorf(http.StatusBadRequest, "cursor", "is not one that a list returned")
-		}
-	}
-	return query, nil
+	return filter, nil
 }
 
-func formatCursor(at link.Position) string {
-	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %s", at.Created, at.Key))
+// A cursor holds a position. In a list by clicks, it begins with those and a slash.
+func formatCursor(at link.Position, byClicks bool) string {
+	var text []byte
+	if byClicks {
+		text = fmt.Appendf(text, "%d/", at.Clicks)
+	}
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(text, "%d %s", at.Created, at.Key))
 }
 
-func parseCursor(cursor string) (*link.Position, bool) {
+func parseCursor(cursor string, byClicks bool) (at *link.Position, valid bool) {
 	text, decodeErr := base64.RawURLEncoding.DecodeString(cursor)
-	number, key, _ := strings.Cut(string(text), " ")
-	created, numberErr := strconv.ParseInt(number, 10, 64)
-	return &link.Position{Created: created, Key: key}, decodeErr == nil && numberErr == nil && key != ""
+	numbers, key, _ := strings.Cut(string(text), " ")
+	if !byClicks {
+		numbers = "0/" + numbers
+	}
+	clicksText, createdText, _ := strings.Cut(numbers, "/")
+	clicks, clicksErr := strconv.ParseUint(clicksText, 10, 63)
+	created, createdErr := strconv.ParseInt(createdText, 10, 64)
+	return &link.Position{Clicks: int64(clicks), Created: created, Key: key}, cmp.Or(decodeErr, clicksErr, createdErr) == nil && key != ""
 }

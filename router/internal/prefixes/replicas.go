@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
-"strings"
+	"strings"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"

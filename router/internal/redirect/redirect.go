@@ -11,6 +11,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/link"
+	"shortring/router/internal/analytics"
 	"shortring/router/internal/cache"
 	"shortring/router/internal/reply"
 )
@@ -26,8 +27,9 @@ var (
 
 // Handler serves visits.
 type Handler struct {
-	Cache *cache.Cache
-	Clock link.Clock
+	Cache    *cache.Cache
+	Recorder *analytics.Recorder
+	Clock    link.Clock
 }
 
 // Serve answers a visit to a path, which is as the client sent it, less the first slash.
@@ -55,6 +57,7 @@ func (h *Handler) Serve(ctx *fasthttp.RequestCtx, path []byte) {
 		ctx.SetStatusCode(http.StatusFound)
 		ctx.Response.Header.SetCanonical([]byte("Location"), []byte(entry.Location))
 		ctx.Response.Header.SetCanonical([]byte("Cache-Control"), []byte("no-store"))
+		h.Recorder.Record(ctx, entry.Key(), entry.Options.Analytics)
 	}
 }
 

@@ -47,6 +47,15 @@ func (c call) parameter(name string) string {
 	return string(c.http.QueryArgs().Peek(name))
 }
 
+// count returns a parameter that is a number, or 0 if it is left out.
+func (c call) count(name string, most int) (int, error) {
+	number, _ := strconv.Atoi(c.parameter(name))
+	if c.parameter(name) != "" && (number < 1 || number > most) {
+		return 0, api.FieldErrorf(http.StatusBadRequest, name, "must be a number from 1 to %d", most)
+	}
+	return number, nil
+}
+
 func (c call) header(name string) string {
 	return string(c.http.Request.Header.Peek(name))
 }
@@ -120,16 +129,17 @@ func checkBody(body []byte) error {
 func explainJSON(err error, wanted reflect.Type) error {
 	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		var known []string
-		for field := range wanted.Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			known = append(known, name)
+		for _, field := range reflect.VisibleFields(wanted) {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+				known = append(known, name)
+			}
 		}
 		name, _ := strconv.Unquote(quoted)
 		return unknownName(name, "field", known)
 	}
 	if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
 		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object"}
-		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(mismatch.Field, "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
+		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(strings.TrimPrefix(mismatch.Field, "LinkOptions."), "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
 	}
 	return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
 }

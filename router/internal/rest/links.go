@@ -23,15 +23,13 @@ func (a *API) createLink(c call) error {
 	return respondLink(c, http.StatusCreated, link, err)
 }
 
-func (a *API) listLinks(c call) error {
+func (a *API) listLinks(c call) (err error) {
 	query := api.LinkQuery{
 		Text: c.parameter("q"), Tag: c.parameter("tag"), Owner: c.parameter("owner"),
-		Host: c.parameter("host"), State: c.parameter("state"), Cursor: c.parameter("cursor"),
+		Host: c.parameter("host"), State: c.parameter("state"), Sort: c.parameter("sort"), Cursor: c.parameter("cursor"),
 	}
-	if limit := c.parameter("limit"); limit != "" {
-		if query.Limit, _ = strconv.Atoi(limit); query.Limit < 1 || query.Limit > links.MaxPageSize {
-			return api.FieldErrorf(http.StatusBadRequest, "limit", "must be a number from 1 to %d", links.MaxPageSize)
-		}
+	if query.Limit, err = c.count("limit", links.MaxPageSize); err != nil {
+		return err
 	}
 	page, err := a.Links.List(c.ctx, c.caller, query)
 	return respond(c, http.StatusOK, page, err)

@@ -25,6 +25,7 @@ import (
 	"shortring/router/internal/meter"
 	"shortring/router/internal/prefixes"
 	"shortring/router/internal/reply"
+	"shortring/router/internal/stats"
 )
 
 const (
@@ -40,6 +41,7 @@ var openAPI []byte
 // API serves the routes.
 type API struct {
 	Links    *links.Service
+	Stats    *stats.Service
 	Accounts *accounts.Service
 	Prefixes *prefixes.Service
 	Site     links.Site
@@ -65,7 +67,7 @@ type route struct {
 func (a *API) routes() []route {
 	return []route{
 		{method: "POST", path: "/links", serve: a.createLink},
-		{method: "GET", path: "/links", serve: a.listLinks, parameters: []string{"q", "tag", "owner", "host", "state", "limit", "cursor"}},
+		{method: "GET", path: "/links", serve: a.listLinks, parameters: []string{"q", "tag", "owner", "host", "state", "sort", "limit", "cursor"}},
 		{method: "POST", path: bulkPath, serve: a.inTurn(a.createLinks), maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-edit", serve: a.inTurn(a.editLinks), maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-delete", serve: a.inTurn(a.deleteLinks), maxBodyBytes: api.MaxBulkBytes},
@@ -74,6 +76,8 @@ func (a *API) routes() []route {
 		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
 		{method: "POST", path: "/links/{key}/restore", serve: a.restoreLink},
 		{method: "POST", path: "/links/{key}/erase", serve: a.eraseLink},
+		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, parameters: statsParameters},
+		{method: "GET", path: "/stats", serve: a.allStats, parameters: append([]string{"tag", "owner"}, statsParameters...)},
 		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate)},
 		{method: "GET", path: "/status", serve: forAdmins(a.status)},
 		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes)},

@@ -92,9 +92,8 @@ func (g *group) put(ctx context.Context, records []link.Record) []wire.Result {
 	for wait := (patience{}); ; {
 		seen := g.view.Load()
 		results := seen.ofLeader(g.putSeconds, len(records), func(r *replica) ([]wire.Result, error) {
-			ctx, cancel := context.WithCancel(ctx)
+			ctx, cancel := r.whileAnswering(ctx)
 			defer cancel()
-			defer context.AfterFunc(*r.answering.Load(), cancel)()
 			return r.remote.Put(ctx, records)
 		})
 		if g.unanswered(seen, results) && wait.await(ctx, seen) {
@@ -182,17 +181,6 @@ func (g *group) peekAround(ctx context.Context, key string, tried *replica) wire
 			return failure
 		}
 	}
-}
-
-// list asks the best replica that answers.
-func (g *group) list(ctx context.Context, query wire.Query) (page wire.Page, err error) {
-	err = wire.ErrMoved
-	for _, r := range g.view.Load().ranked {
-		if err = r.call(g.listSeconds, func(remote wire.Shard) (err error) { page, err = remote.List(ctx, query); return err }); err == nil {
-			return page, nil
-		}
-	}
-	return page, fmt.Errorf("prefix %c: %w", g.prefix, err)
 }
 
 func (g *group) named(results []wire.Result) []wire.Result {

@@ -24,7 +24,7 @@ type group struct {
 	// standings holds the replicas whose streams are running.
 	standings map[*replica]wire.Standing
 
-	getSeconds, putSeconds, listSeconds prometheus.Observer
+	getSeconds, putSeconds, listSeconds, tallySeconds, statsSeconds prometheus.Observer
 }
 
 // view is what calls go by. It never changes.
@@ -55,6 +55,7 @@ func (s *Set) newGroup(prefix byte) *group {
 	g := &group{
 		set: s, prefix: prefix, standings: map[*replica]wire.Standing{},
 		getSeconds: seconds.WithLabelValues("get"), putSeconds: seconds.WithLabelValues("put"), listSeconds: seconds.WithLabelValues("list"),
+		tallySeconds: seconds.WithLabelValues("tally"), statsSeconds: seconds.WithLabelValues("stats"),
 	}
 	g.view.Store(&view{leaderLost: time.Now(), replaced: make(chan struct{})})
 	return g

@@ -2,9 +2,7 @@ package shards
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"shortring/internal/link"
@@ -16,53 +14,16 @@ const listTimeout = 2 * time.Second
 
 // List implements wire.Records. It fails only if no shard answers.
 func (s *Set) List(ctx context.Context, query wire.Query) (wire.Page, error) {
-	var giveUp time.Time
-	for {
-		routes := s.currentRoutes()
-		if routes.catalog == nil {
-			return wire.Page{}, ErrNoCatalog
-		}
-		owners := routes.catalog.Owners()
-		pages, errs := routes.listEach(ctx, owners, query)
-		if errors.Is(errors.Join(errs...), wire.ErrMoved) && s.awaitMove(ctx, &giveUp) {
-			continue
-		}
-		if !slices.Contains(errs, nil) {
-			return wire.Page{}, errs[0]
-		}
-		merged := merge(pages, query.Limit)
-		for i, err := range errs {
-			if err != nil {
-				merged.Missing = append(merged.Missing, string(owners[i]))
-			}
-		}
-		return merged, nil
-	}
-}
-
-func (r *routes) listEach(ctx context.Context, owners []byte, query wire.Query) ([]wire.Page, []error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	pages, errs := make([]wire.Page, len(owners)), make([]error, len(owners))
-	var calls sync.WaitGroup
-	for i, owner := range owners {
+	pages, missing, err := gather(ctx, s, "", func(g *group, prefixes string) (wire.Page, error) {
+		ctx, cancel := context.WithTimeout(ctx, listTimeout)
+		defer cancel()
 		query := query
-		query.Prefixes = string(r.catalog.OwnedBy(owner))
-		list := func() {
-			if page, err := r.byPrefix[owner].list(ctx, query); err != nil {
-				errs[i] = err
-			} else {
-				pages[i] = page
-			}
-		}
-		if i < len(owners)-1 {
-			calls.Go(list)
-		} else {
-			list()
-		}
-	}
-	calls.Wait()
-	return pages, errs
+		query.Prefixes = prefixes
+		return askBest(g, g.listSeconds, func(remote wire.Shard) (wire.Page, error) { return remote.List(ctx, query) })
+	})
+	merged := merge(pages, query.Limit)
+	merged.Missing = missing
+	return merged, err
 }
 
 // merge joins pages that began at one position. It goes only as far as the shard

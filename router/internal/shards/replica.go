@@ -50,6 +50,13 @@ func (r *replica) awaitAnswers() (abandon func()) {
 	return cancel
 }
 
+// whileAnswering returns a context that also ends when the replica is found to be hung.
+func (r *replica) whileAnswering(ctx context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(*r.answering.Load(), cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
 // follow keeps a change stream open. Every replica has one, so that the router
 // knows at once which of them live and which leads.
 func (g *group) follow(ctx context.Context, r *replica, abandonWrites func()) {

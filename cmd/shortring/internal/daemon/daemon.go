@@ -172,7 +172,7 @@ func (n *Node) startRouter(listener net.Listener) error {
 	config := n.config.Router
 	config.Listener, config.MaxConnections, config.Nodes, config.Catalog = listener, connectionLimit(), &n.nodes, n.catalog
 	config.Logger, config.Metrics = n.config.Logger, n.metrics
-	config.CacheBytes = n.config.cacheShare()
+	config.CacheBytes, config.SpoolFile = n.config.cacheShare(), n.folder.Path(cluster.SpoolFile)
 	edge, err := router.New(config)
 	if err != nil {
 		return err

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/net/http/httpguts"
+
+	"shortring/internal/link"
+)
+
+// The types of the values of flags about visitors and their clicks.
+
+type analyticsLevel link.Analytics
+
+func (a *analyticsLevel) UnmarshalText(text []byte) error {
+	level, err := link.ParseAnalytics(string(text))
+	*a = analyticsLevel(level)
+	return err
+}
+
+// networks adds up over a repeated flag.
+type networks []netip.Prefix
+
+func (n *networks) UnmarshalText(text []byte) error {
+	for field := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }) {
+		prefix, err := netip.ParsePrefix(field)
+		if address, addressErr := netip.ParseAddr(field); addressErr == nil {
+			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil || prefix.Addr().Is4In6() {
+			return fmt.Errorf("%q is neither an address nor a range such as 10.0.0.0/8", field)
+		}
+		*n = append(*n, prefix.Masked())
+	}
+	return nil
+}
+
+type headerName string
+
+func (h *headerName) UnmarshalText(text []byte) error {
+	if *h = headerName(strings.TrimSpace(string(text))); *h != "" && !httpguts.ValidHeaderFieldName(string(*h)) {
+		return errors.New("is not the name of a header")
+	}
+	return nil
+}
+
+// retention is 0 for ever.
+type retention time.Duration
+
+func (r *retention) UnmarshalText(text []byte) error {
+	const day = 24 * time.Hour
+	typed := strings.ToLower(strings.TrimSpace(string(text)))
+	duration, err := time.ParseDuration(typed)
+	if days, daysErr := strconv.ParseUint(strings.TrimSuffix(typed, "d"), 10, 16); daysErr == nil {
+		duration, err = time.Duration(days)*day, nil
+	}
+	if *r = retention(duration); typed != "off" && (err != nil || duration < day) {
+		return fmt.Errorf("%q is not a number of days from 1 to 65535, such as 90d, or off", text)
+	}
+	return nil
+}

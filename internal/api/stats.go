@@ -1,0 +1,136 @@
+package api
+
+import (
+	"context"
+	"encoding/csv"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// StatsQuery asks for the clicks of one link, or if it has no key of all that match. Its fields travel as query parameters.
+type StatsQuery struct {
+	Key, Tag, Owner    string
+	From, To           string
+	Interval, TimeZone string
+	// Top is how many names each breakdown has, and how many top links there are.
+	Top int
+}
+
+// Stats is the clicks from one time up to another.
+type Stats struct {
+	From     time.Time `json:"from"`
+	To       time.Time `json:"to"`
+	Interval string    `json:"interval"`
+	TimeZone string    `json:"tz"`
+
+	Clicks   int64 `json:"clicks"`
+	Visitors int64 `json:"visitors"`
+	Bots     int64 `json:"bots"`
+	// TotalClicks is all that one link has ever had, whatever the range.
+	TotalClicks *int64 `json:"total_clicks,omitempty"`
+
+	Series    []Period  `json:"series"`
+	Countries []Share   `json:"countries"`
+	Referrers []Share   `json:"referrers"`
+	Devices   []Share   `json:"devices"`
+	Browsers  []Share   `json:"browsers"`
+	Systems   []Share   `json:"systems"`
+	TopLinks  []TopLink `json:"top_links,omitzero"`
+
+	// Notes say, for people, why something is missing or not quite as it was asked for.
+	Notes           []string `json:"notes"`
+	MissingPrefixes []string `json:"missing_prefixes,omitempty"`
+}
+
+// Period is one hour, day or month.
+type Period struct {
+	Start  time.Time `json:"start"`
+	Clicks int64     `json:"clicks"`
+	Bots   int64     `json:"bots"`
+}
+
+// Share is the clicks that have one name.
+type Share struct {
+	Name   string `json:"name"`
+	Clicks int64  `json:"clicks"`
+}
+
+// TopLink is one of the most clicked links.
+type TopLink struct {
+	Key      string `json:"key"`
+	ShortURL string `json:"short_url"`
+	Clicks   int64  `json:"clicks"`
+}
+
+// Breakdown is one of the ways in which stats divide their clicks.
+type Breakdown struct {
+	Name   string
+	Shares []Share
+}
+
+// Breakdowns returns them all, in the order in which they are shown.
+func (s Stats) Breakdowns() []Breakdown {
+	links := make([]Share, len(s.TopLinks))
+	for i, link := range s.TopLinks {
+		links[i] = Share{Name: link.ShortURL, Clicks: link.Clicks}
+	}
+	return []Breakdown{
+		{"link", links}, {"country", s.Countries}, {"referrer", s.Referrers}, {"device", s.Devices}, {"browser", s.Browsers}, {"system", s.Systems},
+	}
+}
+
+// PeriodName spells a period's start as finely as the interval needs.
+func (s Stats) PeriodName(period Period) string {
+	switch s.Interval {
+	case "month":
+		return period.Start.Format("2006-01")
+	case "day":
+		return period.Start.Format(time.DateOnly)
+	}
+	return period.Start.Format(time.RFC3339)
+}
+
+// WriteCSV writes the stats as one table, whose first column says what a row is.
+func (s Stats) WriteCSV(to io.Writer) error {
+	number := func(n int64) string { return strconv.FormatInt(n, 10) }
+	rows := [][]string{
+		{"kind", "name", "clicks", "bots", "visitors"},
+		{"total", s.From.Format(time.RFC3339) + "/" + s.To.Format(time.RFC3339), number(s.Clicks), number(s.Bots), number(s.Visitors)},
+	}
+	for _, period := range s.Series {
+		rows = append(rows, []string{s.Interval, s.PeriodName(period), number(period.Clicks), number(period.Bots), ""})
+	}
+	for _, breakdown := range s.Breakdowns() {
+		for _, share := range breakdown.Shares {
+			rows = append(rows, []string{breakdown.Name, TextCell(share.Name), number(share.Clicks), "", ""})
+		}
+	}
+	for _, note := range s.Notes {
+		rows = append(rows, []string{"note", TextCell(note), "", "", ""})
+	}
+	return csv.NewWriter(to).WriteAll(rows)
+}
+
+// TextCell keeps a spreadsheet from running a cell as a formula.
+func TextCell(text string) string {
+	if text != "" && strings.ContainsAny(text[:1], "=+-@\t\r'") {
+		return "'" + text
+	}
+	return text
+}
+
+// Stats returns the clicks of a link, a tag, an owner or everything.
+func (c *Client) Stats(ctx context.Context, query StatsQuery) (Stats, error) {
+	path := "stats"
+	if query.Key != "" {
+		path = linkPath(query.Key) + "/stats"
+	}
+	return call[Stats](ctx, c, request{method: http.MethodGet, path: withQuery(path, url.Values{
+		"tag": {query.Tag}, "owner": {query.Owner}, "from": {query.From}, "to": {query.To},
+		"interval": {query.Interval}, "tz": {query.TimeZone}, "top": {positive(query.Top)},
+	})})
+}

@@ -1,0 +1,256 @@
+package clicks
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// A dimension that passes twice its kept names is cut back to the largest. So
+	// a name with a real share outlasts any flood, and every country always fits.
+	keptNames     = 128
+	keptNamesWide = 2048
+
+	// MaxNameBytes is above any host name in real use.
+	MaxNameBytes = 100
+)
+
+// ErrDamaged means that stored or received bytes are no tally.
+var ErrDamaged = errors.New("click tallies are damaged")
+
+// Count is the clicks that have one name in a dimension.
+type Count struct {
+	Name   string
+	Clicks int64
+}
+
+// Summary is the plain counts of some visits.
+type Summary struct {
+	Clicks int64 `json:"clicks"`
+	Bots   int64 `json:"bots"`
+	// Last is the second of the latest click, or 0.
+	Last int64 `json:"last"`
+}
+
+// Add adds other visits.
+func (s *Summary) Add(other Summary) {
+	s.Clicks, s.Bots, s.Last = s.Clicks+other.Clicks, s.Bots+other.Bots, max(s.Last, other.Last)
+}
+
+// LastClick returns nil if there has been none.
+func (s Summary) LastClick() *time.Time {
+	if s.Last == 0 {
+		return nil
+	}
+	return new(time.Unix(s.Last, 0).UTC())
+}
+
+// AppendTo appends the summary's stored form.
+func (s Summary) AppendTo(data []byte) []byte {
+	return appendNumber(appendNumber(appendNumber(data, s.Clicks), s.Bots), s.Last)
+}
+
+// CutSummary reads a summary from the start of data. A tally begins with its own.
+func CutSummary(data []byte) (summary Summary, rest []byte, err error) {
+	r := reader{data: data}
+	summary = Summary{Clicks: r.number(), Bots: r.number(), Last: r.number()}
+	return summary, r.data, r.err
+}
+
+// Tally is what is known of some visits. Its zero value is empty.
+type Tally struct {
+	Summary
+	Visitors Visitors
+	// Wide keeps more names apart, for a sum over many tallies that is never stored.
+	Wide bool
+
+	// counts are each in the order of their names.
+	counts [Dimensions][]Count
+}
+
+// Reset empties the tally, and keeps its memory.
+func (t *Tally) Reset() {
+	t.Summary, t.Visitors = Summary{}, Visitors{listed: t.Visitors.listed[:0]}
+	for i := range t.counts {
+		t.counts[i] = t.counts[i][:0]
+	}
+}
+
+// Add counts an event. A bot is only counted.
+func (t *Tally) Add(event *Event) {
+	if event.Bot {
+		t.Bots++
+		return
+	}
+	t.Summary.Add(Summary{Clicks: 1, Last: event.Time.Unix()})
+	if event.Visitor != 0 {
+		t.Visitors.add(uint32(event.Visitor))
+	}
+	for dimension, name := range event.Names {
+		if name == "" {
+			continue
+		}
+		if at, found := search(t.counts[dimension], 0, name); found {
+			t.counts[dimension][at].Clicks++
+		} else {
+			t.counts[dimension] = slices.Insert(t.counts[dimension], at, Count{Name: name, Clicks: 1})
+			t.bound(dimension)
+		}
+	}
+}
+
+// search looks from a place on. That place itself is the likeliest, when two tallies have the same names.
+func search(counts []Count, from int, name string) (at int, found bool) {
+	if from < len(counts) && counts[from].Name == name {
+		return from, true
+	}
+	at, found = slices.BinarySearchFunc(counts[from:], name, func(count Count, name string) int { return strings.Compare(count.Name, name) })
+	return from + at, found
+}
+
+func (t *Tally) bound(dimension int) {
+	kept := keptNames
+	if t.Wide {
+		kept = keptNamesWide
+	}
+	if len(t.counts[dimension]) > 2*kept {
+		t.counts[dimension] = largest(t.counts[dimension], kept)
+		slices.SortFunc(t.counts[dimension], func(a, b Count) int { return strings.Compare(a.Name, b.Name) })
+	}
+}
+
+// largest returns the largest counts, in order, and then the rest as Other. It reuses the slice.
+func largest(counts []Count, limit int) []Count {
+	other := Count{Name: Other}
+	counts = slices.DeleteFunc(counts, func(count Count) bool {
+		if count.Name == Other {
+			other.Clicks += count.Clicks
+		}
+		return count.Name == Other
+	})
+	slices.SortFunc(counts, func(a, b Count) int { return cmp.Or(cmp.Compare(b.Clicks, a.Clicks), strings.Compare(a.Name, b.Name)) })
+	limit = min(limit, len(counts))
+	for _, count := range counts[limit:] {
+		other.Clicks += count.Clicks
+	}
+	if counts = counts[:limit]; other.Clicks > 0 {
+		counts = append(counts, other)
+	}
+	return counts
+}
+
+// Top returns a dimension's largest names, then Other and Unknown, which make it
+// add up to all clicks. It is empty if the dimension has no name at all.
+func (t *Tally) Top(dimension Dimension, limit int) []Count {
+	top, unknown := largest(slices.Clone(t.counts[dimension]), limit), t.Clicks
+	for _, count := range top {
+		unknown -= count.Clicks
+	}
+	if len(top) > 0 && unknown > 0 {
+		top = append(top, Count{Name: Unknown, Clicks: unknown})
+	}
+	return top
+}
+
+// Bytes returns about how much memory the tally takes.
+func (t *Tally) Bytes() int {
+	const ownBytes, countBytes = 256, 48
+	bytes := ownBytes + hashBytes*cap(t.Visitors.listed)
+	if t.Visitors.sketch != nil {
+		bytes += 1 << precision
+	}
+	for _, counts := range t.counts {
+		bytes += countBytes * cap(counts)
+	}
+	return bytes
+}
+
+// AppendTo appends the stored form: the summary, the dimensions, and the visitors.
+func (t *Tally) AppendTo(data []byte) []byte {
+	dimensions := t.counts[:]
+	for len(dimensions) > 0 && len(dimensions[len(dimensions)-1]) == 0 {
+		dimensions = dimensions[:len(dimensions)-1]
+	}
+	data = appendNumber(t.Summary.AppendTo(data), int64(len(dimensions)))
+	for _, counts := range dimensions {
+		data = appendNumber(data, int64(len(counts)))
+		for _, count := range counts {
+			data = appendNumber(appendText(data, count.Name), count.Clicks)
+		}
+	}
+	return t.Visitors.appendTo(data)
+}
+
+// Merge adds a tally that is in its stored form, and returns that one's summary. After an error, t is of no use.
+func (t *Tally) Merge(data []byte) (Summary, error) {
+	summary, rest, err := CutSummary(data)
+	r := reader{data: rest, err: err}
+	dimensions := r.number()
+	if dimensions > int64(Dimensions) {
+		return summary, ErrDamaged
+	}
+	t.Summary.Add(summary)
+	for dimension := range int(dimensions) {
+		t.mergeCounts(dimension, &r)
+	}
+	return summary, cmp.Or(r.err, t.Visitors.merge(r.data))
+}
+
+func (t *Tally) mergeCounts(dimension int, r *reader) {
+	counts, at := t.counts[dimension], 0
+	for left := r.number(); left > 0 && r.err == nil; left-- {
+		name, clicks := r.text(), r.number()
+		if left > 2*keptNamesWide || len(name) > MaxNameBytes || at > 0 && string(name) <= counts[at-1].Name {
+			r.err = ErrDamaged
+			break
+		}
+		if at == len(counts) || counts[at].Name != string(name) {
+			text, found := string(name), false
+			if at, found = search(counts, at, text); !found {
+				counts = slices.Insert(counts, at, Count{Name: text})
+			}
+		}
+		counts[at].Clicks += clicks
+		at++
+	}
+	t.counts[dimension] = counts
+	t.bound(dimension)
+}
+
+func appendNumber(data []byte, number int64) []byte {
+	return binary.AppendUvarint(data, uint64(number))
+}
+
+func appendText[T string | []byte](data []byte, text T) []byte {
+	return append(appendNumber(data, int64(len(text))), text...)
+}
+
+// reader takes numbers and texts from the start of data. After a failure it gives zeros.
+type reader struct {
+	data []byte
+	err  error
+}
+
+func (r *reader) number() int64 {
+	number, used := binary.Uvarint(r.data)
+	if used <= 0 || int64(number) < 0 || r.err != nil {
+		r.err = ErrDamaged
+		return 0
+	}
+	r.data = r.data[used:]
+	return int64(number)
+}
+
+func (r *reader) text() (text []byte) {
+	length := r.number()
+	if length > int64(len(r.data)) {
+		r.err = ErrDamaged
+		return nil
+	}
+	text, r.data = r.data[:length], r.data[length:]
+	return text
+}

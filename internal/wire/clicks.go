@@ -1,0 +1,79 @@
+package wire
+
+import (
+	"context"
+	"encoding/json"
+
+	"shortring/internal/clicks"
+	"shortring/internal/link"
+)
+
+// Clicks is a store of click tallies.
+type Clicks interface {
+	// Tally counts batches durably, and answers each by itself. Sending the very same one again is harmless.
+	Tally(ctx context.Context, batches []clicks.Batch) ([]Result, error)
+
+	// Summaries returns each key's clicks.Summary, in its stored form.
+	Summaries(ctx context.Context, keys []string) ([]Result, error)
+
+	// Stats adds up tallies. Over many links it takes as long as it needs, and ends with the context.
+	Stats(ctx context.Context, query StatsQuery) (clicks.Report, error)
+}
+
+// StatsQuery asks for the clicks of one link, or if it has no key of all that a filter picks.
+type StatsQuery struct {
+	Key    string      `json:"key,omitempty"`
+	Filter link.Filter `json:"filter"`
+	// Prefixes is as in Query.
+	Prefixes string `json:"prefixes"`
+	// Edges are the hours at which periods begin, and then the end of the last.
+	Edges   []clicks.Hour `json:"edges"`
+	Leaders int           `json:"leaders"`
+}
+
+// Tally implements Shard.
+func (c *Client) Tally(ctx context.Context, batches []clicks.Batch) ([]Result, error) {
+	return askEach(ctx, c, tallyPath, EncodeBatches(batches), len(batches))
+}
+
+// Summaries implements Shard.
+func (c *Client) Summaries(ctx context.Context, keys []string) ([]Result, error) {
+	return askEach(ctx, c, summariesPath, encodeKeys(keys), len(keys))
+}
+
+// Stats implements Shard.
+func (c *Client) Stats(ctx context.Context, query StatsQuery) (clicks.Report, error) {
+	return askJSON[clicks.Report](ctx, c, statsPath, query)
+}
+
+func askEach(ctx context.Context, c *Client, path string, message []byte, count int) ([]Result, error) {
+	results, err := ask(ctx, c, path, message, decodeResults)
+	if err == nil && len(results) != count {
+		return nil, errCutShort
+	}
+	return results, err
+}
+
+func askJSON[Answer, Question any](ctx context.Context, c *Client, path string, question Question) (answer Answer, err error) {
+	message, err := json.Marshal(question)
+	if err != nil {
+		return answer, err
+	}
+	return ask(ctx, c, path, message, func(data []byte) (answer Answer, err error) {
+		err = json.Unmarshal(data, &answer)
+		return answer, err
+	})
+}
+
+// EncodeBatches returns batches as one message.
+func EncodeBatches(batches []clicks.Batch) (message []byte) {
+	for _, batch := range batches {
+		message = AppendField(message, batch.Encode())
+	}
+	return message
+}
+
+// DecodeBatches reads what EncodeBatches returned.
+func DecodeBatches(message []byte) ([]clicks.Batch, error) {
+	return decodeRows(message, 1, func(row [][]byte) (clicks.Batch, error) { return clicks.DecodeBatch(row[0]) })
+}

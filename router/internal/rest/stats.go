@@ -1,0 +1,43 @@
+package rest
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/router/internal/reply"
+	"shortring/router/internal/stats"
+)
+
+var statsParameters = []string{"from", "to", "interval", "tz", "top", "format"}
+
+func (a *API) linkStats(c call) error {
+	return a.respondStats(c, api.StatsQuery{Key: c.key()})
+}
+
+func (a *API) allStats(c call) error {
+	return a.respondStats(c, api.StatsQuery{Tag: c.parameter("tag"), Owner: c.parameter("owner")})
+}
+
+func (a *API) respondStats(c call, query api.StatsQuery) (err error) {
+	query.From, query.To, query.Interval, query.TimeZone = c.parameter("from"), c.parameter("to"), c.parameter("interval"), c.parameter("tz")
+	if query.Top, err = c.count("top", stats.MaxTop); err != nil {
+		return err
+	}
+	format := strings.ToLower(c.parameter("format"))
+	if format != "" && format != "json" && format != "csv" {
+		return api.FieldErrorf(http.StatusBadRequest, "format", "must be json or csv")
+	}
+	result, err := a.Stats.Get(c.ctx, c.caller, query)
+	if asCSV := format == "csv" || format == "" && strings.HasPrefix(c.header("Accept"), "text/csv"); err != nil || !asCSV {
+		return respond(c, http.StatusOK, result, err)
+	}
+	var table bytes.Buffer
+	if err := result.WriteCSV(&table); err != nil {
+		return err
+	}
+	c.http.Response.Header.Set("Content-Disposition", `attachment; filename="clicks.csv"`)
+	reply.Bytes(c.http, http.StatusOK, "text/csv; charset=utf-8", table.Bytes())
+	return nil
+}

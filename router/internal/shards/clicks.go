@@ -1,0 +1,75 @@
+package shards
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"shortring/internal/clicks"
+	"shortring/internal/wire"
+	"shortring/ring"
+)
+
+// Tally has the leader of a batch's prefix count it. After an error the very same batch may be sent again.
+func (s *Set) Tally(ctx context.Context, batch clicks.Batch) error {
+	results, err := route(ctx, s, []clicks.Batch{batch}, func(batch clicks.Batch) string { return string(batch.Prefix) }, (*group).tally)
+	if err != nil {
+		return err
+	}
+	return results[0].Err
+}
+
+func (g *group) tally(ctx context.Context, batches []clicks.Batch) []wire.Result {
+	for wait := (patience{}); ; {
+		seen := g.view.Load()
+		results := seen.ofLeader(g.tallySeconds, len(batches), func(r *replica) ([]wire.Result, error) {
+			ctx, cancel := r.whileAnswering(ctx)
+			defer cancel()
+			return r.remote.Tally(ctx, batches)
+		})
+		if !g.unanswered(seen, results) || !wait.await(ctx, seen) {
+			return results
+		}
+	}
+}
+
+// Summaries returns all clicks of each key, or nil where its shard does not say.
+func (s *Set) Summaries(ctx context.Context, keys []string) []*clicks.Summary {
+	ctx, cancel := context.WithTimeout(ctx, wire.ReadTimeout)
+	defer cancel()
+	summaries := make([]*clicks.Summary, len(keys))
+	results, _ := route(ctx, s, keys, func(key string) string { return key }, (*group).summaries) // none without a catalog
+	for i, result := range results {
+		if summary, _, err := clicks.CutSummary(result.Data); result.Err == nil && err == nil {
+			summaries[i] = &summary
+		}
+	}
+	return summaries
+}
+
+func (g *group) summaries(ctx context.Context, keys []string) []wire.Result {
+	results, err := askBest(g, g.statsSeconds, func(remote wire.Shard) ([]wire.Result, error) { return remote.Summaries(ctx, keys) })
+	if err != nil {
+		return slices.Repeat([]wire.Result{{Err: err}}, len(keys))
+	}
+	return results
+}
+
+// Stats adds up the reports of all shards, or of the one that has the query's key.
+// It names the prefixes that did not answer, and fails only if none does.
+func (s *Set) Stats(ctx context.Context, query wire.StatsQuery) (sum *clicks.Sum, missing []string, err error) {
+	var only string
+	if query.Key != "" {
+		only = string(ring.Prefix(query.Key))
+	}
+	reports, missing, err := gather(ctx, s, only, func(g *group, prefixes string) (clicks.Report, error) {
+		query := query
+		query.Prefixes = prefixes
+		return askBest(g, g.statsSeconds, func(remote wire.Shard) (clicks.Report, error) { return remote.Stats(ctx, query) })
+	})
+	sum = clicks.NewSum(query.Edges, query.Leaders)
+	for _, report := range reports {
+		err = errors.Join(err, sum.Join(report))
+	}
+	return sum, missing, err
+}

@@ -1,0 +1,67 @@
+package shards
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/wire"
+)
+
+// gather asks every shard about the prefixes that it holds, or if only names a prefix, that one's.
+// It names the shards that did not answer, and fails only if none does.
+func gather[T any](ctx context.Context, s *Set, only string, ask func(g *group, prefixes string) (T, error)) (answers []T, missing []string, err error) {
+	var giveUp time.Time
+	for {
+		routes := s.currentRoutes()
+		if routes.catalog == nil {
+			return nil, nil, ErrNoCatalog
+		}
+		owners := routes.catalog.Owners()
+		if only != "" {
+			owners = []byte{routes.byPrefix[only[0]].prefix}
+		}
+		all, errs := make([]T, len(owners)), make([]error, len(owners))
+		var calls sync.WaitGroup
+		for i, owner := range owners {
+			prefixes := only
+			if only == "" {
+				prefixes = string(routes.catalog.OwnedBy(owner))
+			}
+			if call := func() { all[i], errs[i] = ask(routes.byPrefix[owner], prefixes) }; i < len(owners)-1 {
+				calls.Go(call)
+			} else {
+				call()
+			}
+		}
+		if calls.Wait(); errors.Is(errors.Join(errs...), wire.ErrMoved) && s.awaitMove(ctx, &giveUp) {
+			continue
+		}
+		for i, err := range errs {
+			if err == nil {
+				answers = append(answers, all[i])
+			} else {
+				missing = append(missing, string(owners[i]))
+			}
+		}
+		if len(answers) == 0 {
+			return nil, nil, errs[0]
+		}
+		return answers, missing, nil
+	}
+}
+
+// askBest asks the best replica that answers.
+func askBest[T any](g *group, seconds prometheus.Observer, ask func(wire.Shard) (T, error)) (answer T, err error) {
+	err = wire.ErrMoved
+	for _, r := range g.view.Load().ranked {
+		if err = r.call(seconds, func(remote wire.Shard) (err error) { answer, err = ask(remote); return err }); err == nil {
+			return answer, nil
+		}
+	}
+	return answer, fmt.Errorf("prefix %c: %w", g.prefix, err)
+}

@@ -1,0 +1,161 @@
+package tallies
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+
+	"shortring/internal/clicks"
+	"shortring/ring"
+)
+
+// A row's key begins with its kind.
+const (
+	// linkRow, the link's key and a zero byte hold its summary. With an hour and a span after that, they hold a tally.
+	linkRow = 'l'
+	// senderRow, a prefix and a sender hold that sender's last batch.
+	senderRow = 's'
+	// rankRow, a link's clicks and its key hold nothing. They follow from the summaries, and are never copied.
+	rankRow = 'r'
+)
+
+var stateKey = []byte("=state")
+
+// The spans of a tally. A day's stands at its noon.
+const (
+	daySpan  = 'd'
+	hourSpan = 'h'
+
+	tallySuffixBytes = 4 + 1
+)
+
+// standing says whether a link's clicks count.
+type standing byte
+
+const (
+	shown standing = iota
+	// hidden is a deleted link, whose clicks are left out of sums over many.
+	hidden
+	// erased has no tallies, and refuses those that were on their way.
+	erased
+)
+
+// summary is a link's first row.
+type summary struct {
+	clicks.Summary
+	standing standing
+	// since is when it was hidden.
+	since clicks.Hour
+}
+
+func (s summary) appendTo(data []byte) []byte {
+	if data = s.AppendTo(data); s.standing != shown {
+		data = binary.BigEndian.AppendUint32(append(data, byte(s.standing)), uint32(s.since))
+	}
+	return data
+}
+
+func decodeSummary(data []byte) (s summary, err error) {
+	var rest []byte
+	if s.Summary, rest, err = clicks.CutSummary(data); err != nil || len(rest) == 0 {
+		return s, err
+	}
+	if len(rest) != 1+4 {
+		return s, clicks.ErrDamaged
+	}
+	s.standing, s.since = standing(rest[0]), clicks.Hour(binary.BigEndian.Uint32(rest[1:]))
+	return s, nil
+}
+
+func (s summary) ranked() bool {
+	return s.Clicks > 0
+}
+
+func summaryKey[T string | []byte](to []byte, key T) []byte {
+	return append(append(append(to[:0], linkRow), key...), 0)
+}
+
+// afterLink returns the first key past all rows of a link.
+func afterLink[T string | []byte](to []byte, key T) []byte {
+	return append(append(append(to[:0], linkRow), key...), 1)
+}
+
+func tallyKey[T string | []byte](to []byte, key T, hour clicks.Hour, span byte) []byte {
+	return append(binary.BigEndian.AppendUint32(summaryKey(to, key), uint32(hour)), span)
+}
+
+func rankKey[T string | []byte](to []byte, count int64, key T) []byte {
+	return append(binary.BigEndian.AppendUint64(append(to[:0], rankRow), uint64(count)), key...)
+}
+
+func senderKey(prefix byte, sender clicks.Sender) []byte {
+	return binary.BigEndian.AppendUint64([]byte{senderRow, prefix}, uint64(sender))
+}
+
+// lastBatch is a sender's row.
+type lastBatch struct {
+	Sequence int64
+	Made     clicks.Hour
+}
+
+// row is the key of a link's row, taken apart.
+type row struct {
+	link []byte
+	hour clicks.Hour
+	// span is 0 for the summary.
+	span byte
+}
+
+func parseRow(key []byte) (r row, isOfLink bool) {
+	if len(key) < 2 || key[0] != linkRow {
+		return r, false
+	}
+	var suffix []byte
+	if r.link, suffix, isOfLink = bytes.Cut(key[1:], []byte{0}); len(suffix) == tallySuffixBytes {
+		r.hour, r.span = clicks.Hour(binary.BigEndian.Uint32(suffix)), suffix[tallySuffixBytes-1]
+	}
+	return r, isOfLink && len(r.link) > 0 && (len(suffix) == 0 || r.span == daySpan || r.span == hourSpan)
+}
+
+// ranges returns the bounds of all rows that are copied with a prefix.
+func ranges(prefix byte) (bounds [][2][]byte) {
+	for first := 1; first < math.MaxUint8; first++ {
+		if ring.Prefix(string([]byte{byte(first)})) != prefix {
+			continue
+		}
+		if last := len(bounds) - 1; last >= 0 && int(bounds[last][1][1]) == first {
+			bounds[last][1][1]++
+		} else {
+			bounds = append(bounds, [2][]byte{{linkRow, byte(first)}, {linkRow, byte(first + 1)}})
+		}
+	}
+	return append(bounds, [2][]byte{{senderRow, prefix}, {senderRow, prefix + 1}})
+}
+
+// Check says why a row from a dump cannot be stored. For a link's summary, which comes
+// before its tallies, it returns the link's key and how many visits that counts.
+func Check(key, value []byte) (link string, visits int64, err error) {
+	r, isOfLink := parseRow(key)
+	switch {
+	case isOfLink && r.span == 0:
+		s, err := decodeSummary(value)
+		return string(r.link), s.Clicks + s.Bots, err
+	case isOfLink:
+		_, err = new(clicks.Tally).Merge(value)
+	case len(key) != len(senderKey(0, 0)) || key[0] != senderRow || len(value) != binary.Size(lastBatch{}):
+		err = clicks.ErrDamaged
+	}
+	return "", 0, err
+}
+
+// OfLink reports whether a row is a link's, and not a sender's.
+func OfLink(key []byte) bool {
+	_, isOfLink := parseRow(key)
+	return isOfLink
+}
+
+// IsTally reports whether a row is one of a link's tallies.
+func IsTally(key []byte) bool {
+	r, isOfLink := parseRow(key)
+	return isOfLink && r.span != 0
+}

@@ -1,0 +1,163 @@
+// Package tallies keeps a shard's clicks: for each link that has any, a summary
+// and a tally for each hour or day.
+//
+// Unlike the indexes, they cannot be derived from the records, so they have a store
+// of their own. It has no log. Each entry's changes are stored in one batch with
+// its index, so an entry that is replayed counts once; and a sender's batches are
+// numbered, so one that is sent twice does too.
+package tallies
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"shortring/internal/clicks"
+	"shortring/internal/disk"
+)
+
+// State is how far the store has come.
+type State struct {
+	Index uint64
+	// Partial says that some tallies were lost, which another replica may have.
+	Partial bool
+}
+
+// DB is safe for concurrent use.
+type DB struct {
+	pebble *pebble.DB
+
+	writing sync.Mutex
+	state   atomic.Pointer[State]
+	// saved is the state in the last batch.
+	saved State
+}
+
+// Options says where and how the store is opened.
+type Options struct {
+	Disk       disk.Disk
+	CacheBytes int64
+	// ReadOnly needs no room on the disk.
+	ReadOnly bool
+	Logger   *slog.Logger
+}
+
+// Open opens the store in dir, or makes it.
+func Open(dir string, options Options) (*DB, error) {
+	settings := disk.PebbleOptions(options.Disk, options.CacheBytes, options.Logger.With("part", "clicks"))
+	settings.ReadOnly = options.ReadOnly
+	store, err := pebble.Open(dir, settings)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
+	db := &DB{pebble: store}
+	if err := readFixed(store, stateKey, &db.saved); err != nil {
+		return nil, errors.Join(fmt.Errorf("read %s: %w", dir, err), store.Close())
+	}
+	db.state.Store(new(db.saved))
+	return db, nil
+}
+
+// readFixed leaves the value alone if there is no such row.
+func readFixed[T State | lastBatch](from pebble.Reader, key []byte, value *T) error {
+	data, closer, err := from.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if _, err = binary.Decode(data, binary.BigEndian, value); err != nil {
+		err = clicks.ErrDamaged
+	}
+	return errors.Join(err, closer.Close())
+}
+
+func encodeFixed[T State | lastBatch | Ages](value T) []byte {
+	data, _ := binary.Append(nil, binary.BigEndian, value) // fails only for a size that is not fixed
+	return data
+}
+
+// Damaged reports whether an error means that the store's content is, and not that the disk failed a call.
+func Damaged(err error) bool {
+	return errors.Is(err, clicks.ErrDamaged) || pebble.IsCorruptionError(err)
+}
+
+// State returns how far the store has come.
+func (db *DB) State() State {
+	return *db.state.Load()
+}
+
+// Apply makes the changes of one log entry, unless it has done so before.
+func (db *DB) Apply(index uint64, changes []func(*Writer) error) error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	next := db.State()
+	if index <= next.Index {
+		return nil
+	}
+	if next.Index = index; len(changes) == 0 {
+		db.state.Store(&next)
+		return nil
+	}
+	return db.write(next, changes...)
+}
+
+// Fill makes changes that come from no log, while a copy is being made.
+func (db *DB) Fill(change func(*Writer) error) error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	return db.write(db.State(), change)
+}
+
+// SetState says, durably, what the store now holds.
+func (db *DB) SetState(state State) error {
+	db.writing.Lock()
+	db.state.Store(&state)
+	db.writing.Unlock()
+	return db.Sync()
+}
+
+// Settle says that no replica has more.
+func (db *DB) Settle() error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	return db.write(State{Index: db.State().Index})
+}
+
+func (db *DB) write(next State, changes ...func(*Writer) error) (err error) {
+	w := &Writer{batch: db.pebble.NewIndexedBatch()}
+	defer w.batch.Close() //nolint:errcheck // fails only if closed twice
+	for i := 0; i < len(changes) && err == nil; i++ {
+		err = changes[i](w)
+	}
+	if err = errors.Join(err, w.err, w.batch.Set(stateKey, encodeFixed(next), nil)); err == nil {
+		err = w.batch.Commit(pebble.NoSync)
+	}
+	if err != nil {
+		return fmt.Errorf("write click tallies: %w", err)
+	}
+	db.saved = next
+	db.state.Store(&next)
+	return nil
+}
+
+// Sync makes all that has been applied durable.
+func (db *DB) Sync() (err error) {
+	db.writing.Lock()
+	if state := db.State(); state != db.saved {
+		err = db.write(state)
+	}
+	db.writing.Unlock()
+	return errors.Join(err, db.pebble.Flush())
+}
+
+// Close closes the store. No other call may be under way.
+func (db *DB) Close() error {
+	return db.pebble.Close()
+}

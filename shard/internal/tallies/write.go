@@ -1,0 +1,178 @@
+package tallies
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"shortring/internal/clicks"
+	"shortring/internal/link"
+)
+
+// Writer gathers changes that are stored at one stroke. Each call sees those of the calls before it.
+type Writer struct {
+	batch *pebble.Batch
+	// err is the first failure to add to the batch.
+	err error
+
+	tally      clicks.Tally
+	key, value []byte
+}
+
+func (w *Writer) set(key, value []byte) {
+	if w.err == nil {
+		w.err = w.batch.Set(key, value, nil)
+	}
+}
+
+func (w *Writer) remove(key []byte) {
+	if w.err == nil {
+		w.err = w.batch.Delete(key, nil)
+	}
+}
+
+// reading runs one change. Its reader does not see that change's own writes.
+func (w *Writer) reading(change func(*Reader) error) error {
+	r, err := newReader(w.batch)
+	if err != nil {
+		return err
+	}
+	return errors.Join(change(r), r.Close())
+}
+
+// replaceSummary keeps the link's rank in step.
+func (w *Writer) replaceSummary(key []byte, old, next summary) {
+	if w.key = rankKey(w.key, old.Clicks, key); old.Clicks != next.Clicks && old.ranked() {
+		w.remove(w.key)
+	}
+	if w.key = rankKey(w.key, next.Clicks, key); old.Clicks != next.Clicks && next.ranked() {
+		w.set(w.key, nil)
+	}
+	switch w.key = summaryKey(w.key, key); next {
+	case old:
+	case summary{}:
+		w.remove(w.key)
+	default:
+		w.value = next.appendTo(w.value[:0])
+		w.set(w.key, w.value)
+	}
+}
+
+// Add counts a batch, unless it has been counted before. Its entries must be in the order of their keys, and then hours.
+func (w *Writer) Add(batch clicks.Batch) error {
+	var last lastBatch
+	sender := senderKey(batch.Prefix, batch.Sender)
+	if err := readFixed(w.batch, sender, &last); err != nil || batch.Sequence <= last.Sequence {
+		return err
+	}
+	w.set(sender, encodeFixed(lastBatch{Sequence: batch.Sequence, Made: batch.Made}))
+	return w.reading(func(r *Reader) error {
+		var (
+			current   []byte
+			old, next summary
+		)
+		defer func() { w.replaceSummary(current, old, next) }()
+		return batch.Each(func(key []byte, hour clicks.Hour, tally []byte) (err error) {
+			if !bytes.Equal(key, current) {
+				w.replaceSummary(current, old, next)
+				old, err = r.summary(key)
+				current, next = key, old
+			}
+			if err != nil || old.standing == erased {
+				return err
+			}
+			w.key = tallyKey(w.key, key, hour, hourSpan)
+			added, err := w.addTo(r, w.key, tally)
+			next.Add(added)
+			return err
+		})
+	})
+}
+
+// addTo adds tallies to the one under a row's key, and returns the summary of the last.
+func (w *Writer) addTo(r *Reader, key []byte, tallies ...[]byte) (added clicks.Summary, err error) {
+	stored, err := r.get(key)
+	if err == nil && stored == nil && len(tallies) == 1 {
+		w.set(key, tallies[0])
+		added, _, err = clicks.CutSummary(tallies[0])
+		return added, err
+	}
+	if w.tally.Reset(); stored != nil {
+		_, err = w.tally.Merge(stored)
+	}
+	for i := 0; i < len(tallies) && err == nil; i++ {
+		added, err = w.tally.Merge(tallies[i])
+	}
+	w.value = w.tally.AppendTo(w.value[:0])
+	w.set(key, w.value)
+	return added, err
+}
+
+// Affects reports whether Follow has anything to do after a change to a record.
+func Affects(before, after link.Record) bool {
+	return after.Revision > 0 && before.State != after.State && (before.Tombstone() || after.Tombstone())
+}
+
+// Follow hides the clicks of a deleted link, shows those of a restored one, and removes those of an erased one.
+// It marks even a link that has none, since some may be on their way.
+func (w *Writer) Follow(record link.Record) error {
+	key := []byte(record.Key)
+	if record.State == link.Erased {
+		return w.replaceLink(key, summary{standing: erased})
+	}
+	return w.reading(func(r *Reader) error {
+		old, err := r.summary(key)
+		next := summary{Summary: old.Summary}
+		if record.State == link.Deleted {
+			next.standing, next.since = hidden, clicks.HourOf(record.Updated)
+		}
+		w.replaceSummary(key, old, next)
+		return err
+	})
+}
+
+// replaceLink removes all of a link's tallies, and gives it another summary.
+func (w *Writer) replaceLink(key []byte, next summary) error {
+	return w.reading(func(r *Reader) error {
+		old, err := r.summary(key)
+		w.replaceSummary(key, old, next)
+		return errors.Join(err, r.tallies(key, 0, endOfTime, func(row, []byte) error {
+			w.remove(r.rows.Key())
+			return nil
+		}))
+	})
+}
+
+// Set stores a row of a dump, or removes one if it has no value. A link's summary takes the place of all its rows.
+func (w *Writer) Set(key, value []byte) (err error) {
+	switch r, isOfLink := parseRow(key); {
+	case isOfLink && r.span == 0:
+		var next summary
+		if len(value) > 0 {
+			next, err = decodeSummary(value)
+		}
+		return errors.Join(err, w.replaceLink(r.link, next))
+	case len(value) == 0:
+		w.remove(key)
+	default:
+		w.set(key, value)
+	}
+	return nil
+}
+
+// Copy is Set for a store that held nothing when the dump began. It reads nothing.
+func (w *Writer) Copy(key, value []byte) error {
+	if r, isOfLink := parseRow(key); isOfLink && r.span == 0 {
+		next, err := decodeSummary(value)
+		w.replaceSummary(r.link, summary{}, next)
+		return err
+	}
+	w.set(key, value)
+	return nil
+}
+
+// Clear removes everything.
+func (w *Writer) Clear() error {
+	return w.batch.DeleteRange([]byte{linkRow}, []byte{senderRow + 1}, nil)
+}
