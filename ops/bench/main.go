@@ -34,6 +34,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"startup", measureStartup},
 	{"redirects", measureRedirects},
+	{"clicks", measureClicks},
 	{"router", measureRouter},
 	{"failover", measureFailover},
 	{"copies", measureCopies},

@@ -16,9 +16,11 @@ import (
 //go:embed scripts/nginx.conf
 var nginxConfig string
 
+const noAccessLog = "off"
+
 // startNginx serves the links from a static map. Their keys must differ in more
 // than letter case, which a map ignores.
-func (b *bench) startNginx(ctx context.Context, links []api.Link, cores []int) (*webServer, error) {
+func (b *bench) startNginx(ctx context.Context, links []api.Link, cores []int, accessLog string) (*webServer, error) {
 	path, err := findProgram("nginx", "/usr/sbin")
 	if err != nil {
 		return nil, err
@@ -33,9 +35,9 @@ func (b *bench) startNginx(ctx context.Context, links []api.Link, cores []int) (
 	}
 	var config bytes.Buffer
 	if err := template.Must(template.New("nginx").Parse(nginxConfig)).Execute(&config, struct {
-		Address string
-		Links   []api.Link
-	}{addresses[0], links}); err != nil {
+		Address, AccessLog string
+		Links              []api.Link
+	}{addresses[0], accessLog, links}); err != nil {
 		return nil, err
 	}
 	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), config.Bytes(), 0o600); err != nil {

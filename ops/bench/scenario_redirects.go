@@ -10,15 +10,7 @@ func measureRedirects(ctx context.Context, b *bench) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	parent, err := b.fastestParent(hotKeys)
-	if err != nil {
-		return nil, err
-	}
-	n, err := b.startNode(ctx, parent, serverCore)
-	if err != nil {
-		return nil, err
-	}
-	links, err := createLinks(ctx, n, hotKeys)
+	n, links, err := b.startWithHotLinks(ctx, serverCore)
 	if err != nil {
 		return nil, err
 	}

@@ -27,9 +27,23 @@ const (
 //go:embed scripts/visit.lua
 var visitScript string
 
+// startWithHotLinks starts a node that holds the hot keys.
+func (b *bench) startWithHotLinks(ctx context.Context, cores []int) (*node, []api.Link, error) {
+	parent, err := b.fastestParent(hotKeys)
+	if err != nil {
+		return nil, nil, err
+	}
+	n, err := b.startNode(ctx, parent, cores)
+	if err != nil {
+		return nil, nil, err
+	}
+	links, err := createLinks(ctx, n, hotKeys)
+	return n, links, err
+}
+
 // hotContenders starts nginx beside a node, and readies both to answer from memory.
 func (b *bench) hotContenders(ctx context.Context, n *node, links []api.Link, wrkCore, serverCore []int) (ours, peer *contender, err error) {
-	nginx, err := b.startNginx(ctx, links, serverCore)
+	nginx, err := b.startNginx(ctx, links, serverCore, noAccessLog)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"net/http"
+	"net/http/pprof"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +18,7 @@ const (
 	monitorConnections = 32
 )
 
-// monitor is the private port: metrics, and health checks that answer while the
+// monitor is the private port: metrics, profiles, and health checks that answer while the
 // node is still starting and while it drains.
 type monitor struct {
 	ready atomic.Bool
@@ -33,6 +34,9 @@ func (n *Node) startMonitor() (*monitor, error) {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index) // not Cmdline, since flags may hold secrets
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !m.ready.Load() {
