@@ -61,6 +61,10 @@ func (s *Shard) writeDump(ctx context.Context, request wire.DumpRequest, to io.W
 		if err := errors.Join(s.beforeRead().confirm(ctx), stillGood()); err != nil {
 			return err
 		}
+		// Every replica drops its copy afterwards, so wait for those that are about to be mended.
+		if s.talliesBroken.Load() || s.talliesPartial.Load() && s.canPullTallies() {
+			return errNoTallies
+		}
 		s.logger.Info("handover: sending the parked keys", "prefix", prefixes)
 	}
 	header, rows, err := s.dumpHeader(ctx)

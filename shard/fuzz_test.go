@@ -16,6 +16,8 @@ func FuzzCommands(f *testing.F) {
 	testkit.Must(f, err)
 	f.Add(appendWrite(appendWrite(nil, "k", nil, first, true), "k", first, second, false))
 	f.Add(appendWrite(nil, "k", second, nil, false))
+	batch := newBatch(1, 1, "k", 500_000, 2)
+	f.Add(appendCommand(nil, batchCommand, "", nil, batch.Encode()))
 	f.Add(make([]byte, 1<<10))
 	f.Fuzz(func(t *testing.T, entry []byte) {
 		testkit.WithinMemory(t, entry, func() { _, _ = decodeCommands(entry) })

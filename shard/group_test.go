@@ -31,6 +31,9 @@ type group struct {
 	configure func(*member, *Config)
 	// want holds every acknowledged write.
 	want map[string]link.Record
+	// clicked holds every acknowledged click, and batches is the number of the last batch.
+	clicked map[string]int64
+	batches int64
 
 	mu      sync.Mutex
 	members []*member
@@ -52,7 +55,7 @@ type member struct {
 // startGroup returns a group whose replicas all vote.
 func startGroup(t *testing.T, voters int, configure func(*member, *Config)) *group {
 	t.Helper()
-	g := &group{t: t, configure: configure, want: map[string]link.Record{}}
+	g := &group{t: t, configure: configure, want: map[string]link.Record{}, clicked: map[string]int64{}}
 	founder := g.startMember((*cluster.Folder).Found)
 	testkit.Must(t, wire.WriteCatalog(t.Context(), founder, cluster.NewCatalog(founder.id, "secret", time.Now())))
 	for range voters - 1 {
@@ -238,13 +241,16 @@ func (g *group) write(keys ...string) {
 	}
 }
 
-// check compares every replica's records, lists and counts with what was acknowledged.
+// check compares every replica's records, lists, counts and clicks with what was acknowledged.
 func (g *group) check() {
 	g.t.Helper()
 	g.awaitSettled()
 	for _, m := range g.reachable() {
 		if m.entry().Has(m.id) {
 			checkHolds(g.t, m.Shard, g.want)
+			for key, count := range g.clicked {
+				wantClicks(g.t, m.Shard, key, count)
+			}
 		}
 	}
 }

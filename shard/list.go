@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -98,7 +99,11 @@ func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 			page.Next = last
 			return false
 		}
-		if last = &at; passed || strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 {
+		if last = &at; strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 {
+			return true
+		}
+		if passed {
+			pace.misses++
 			return true
 		}
 		data, err := s.read(at.Key)
@@ -107,6 +112,8 @@ func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 			record, err = link.Decode(at.Key, data)
 		}
 		switch record.Rank = at.Clicks; {
+		case at.Clicks > 0 && errors.Is(err, wire.ErrAbsent): // a router may bring clicks for a link that a restore has lost
+			pace.misses++
 		case err != nil:
 			page.Unreadable = append(page.Unreadable, at.Key)
 		case record.Position() == at && query.Filter.Matches(record):

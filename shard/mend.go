@@ -92,22 +92,31 @@ func (d *damage) clear() {
 	d.inPack.Store(false)
 }
 
-// checkMetaIsThere has the indexes rebuilt if their folder has been removed or emptied under a running node.
-func (s *Shard) checkMetaIsThere() {
+// checkStoresAreThere has the indexes or the tallies replaced if their folder has been removed or emptied under a running node.
+func (s *Shard) checkStoresAreThere() {
 	if _, isReal := s.disk.(*disk.Real); !isReal || !s.using.TryRLock() {
 		return
 	}
 	defer s.using.RUnlock()
-	if _, err := os.Stat(filepath.Join(s.folder.Path(metaDir), pebbleLockFile)); s.meta == nil || !errors.Is(err, fs.ErrNotExist) {
+	if s.meta != nil {
+		s.checkIsThere(metaDir, &s.metaLost, "the indexes have been removed")
+	}
+	if s.tallies != nil {
+		s.checkIsThere(clicksDir, &s.talliesBroken, "the click tallies have been removed")
+	}
+}
+
+func (s *Shard) checkIsThere(name string, lost *atomic.Bool, complaint string) {
+	if _, err := os.Stat(filepath.Join(s.folder.Path(name), pebbleLockFile)); !errors.Is(err, fs.ErrNotExist) {
 		return
 	}
-	if !s.metaLost.Swap(true) {
-		s.logger.Error("the indexes have been removed")
+	if !lost.Swap(true) {
+		s.logger.Error(complaint)
 		s.damage.total.Add(1)
 		s.reconsider.Ring()
 	}
 	// Pebble would try a flush that has begun for ever, and a checkpoint would wait for it.
-	_ = os.Mkdir(s.folder.Path(metaDir), 0o750) // it may be there
+	_ = os.Mkdir(s.folder.Path(name), 0o750) // it may be there
 }
 
 // keepMending mends each record that a read or the scrub has found damaged, for as long as that takes.

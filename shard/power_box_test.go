@@ -44,7 +44,7 @@ type box struct {
 	opsLeft       int
 	// alsoCut lose their power at the same moment.
 	alsoCut []*box
-	// rebuilt says that a replica with whole stores has thrown its indexes away.
+	// rebuilt says that a replica with whole stores has thrown its indexes or its tallies away.
 	rebuilt bool
 }
 
@@ -72,7 +72,7 @@ func (b *box) enter(stage phase) {
 func (b *box) cutBefore(op powercut.Op) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if op == (powercut.Op{Kind: powercut.Rename, Path: metaDir}) && b.whole() {
+	if op.Kind == powercut.Rename && (op.Path == metaDir || op.Path == clicksDir) && b.whole() {
 		b.rebuilt = true
 	}
 	if b.aim == inNoPhase || b.phaseOf(op) != b.aim {
@@ -118,7 +118,7 @@ func (b *box) phaseAmidWrites(op powercut.Op) phase {
 	case op.Kind == powercut.SyncFilesystem, op.Kind == powercut.LogDelete:
 		b.checkpointing = op.Kind == powercut.SyncFilesystem
 		return inCheckpoint
-	case store == metaDir, op.Kind == powercut.LogSet, store == packDir && b.checkpointing:
+	case store == metaDir, store == clicksDir, op.Kind == powercut.LogSet, store == packDir && b.checkpointing:
 		return inCheckpoint
 	case store == packDir, op.Kind == powercut.Remove:
 		return inPacking

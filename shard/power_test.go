@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"shortring/fsstore"
+	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
@@ -32,8 +33,8 @@ const cutsPerRun = 13
 
 // opsIn is about how many operations each phase has, or how many are worth waiting for in one that repeats.
 var opsIn = map[phase]int{
-	inFirstStart: 90, inCreate: 80, inEdit: 80, inCheckpoint: 60, inPacking: 60, inRecovery: 70,
-	inPull: 300, inPullEnd: 30, inInstall: 2, inReplay: 60, inAllVoters: 120,
+	inFirstStart: 120, inCreate: 80, inEdit: 80, inCheckpoint: 80, inPacking: 60, inRecovery: 90,
+	inPull: 300, inPullEnd: 80, inInstall: 2, inReplay: 60, inAllVoters: 120,
 }
 
 // Each seed takes one prefix from its first start to three voters, and cuts the
@@ -87,9 +88,11 @@ type powerRun struct {
 func newPowerRun(t *testing.T, seed uint64, count func(phase)) *powerRun {
 	t.Helper()
 	r := &powerRun{random: rand.New(rand.NewPCG(seed, 0)), count: count, boxes: map[*member]*box{}}
-	r.group = &group{t: t, configure: r.configure}
+	r.group = &group{t: t, configure: r.configure, clicked: map[string]int64{}}
 	for i := range uint64(3) {
-		r.writers = append(r.writers, &cutWriter{random: rand.New(rand.NewPCG(seed, 1+i)), acknowledged: map[string]link.Record{}})
+		r.writers = append(r.writers, &cutWriter{
+			random: rand.New(rand.NewPCG(seed, 1+i)), acknowledged: map[string]link.Record{}, sender: clicks.Sender(i),
+		})
 	}
 	return r
 }
@@ -350,12 +353,15 @@ func (r *powerRun) compare() {
 	for _, w := range r.writers {
 		w.settle(r.t, r.leader().Shard)
 		maps.Copy(r.want, w.acknowledged)
+		r.tally(w.batch()) // whether or not it was counted before the cut
+		w.batches++
+		r.clicked[w.clickedKey()] = w.batches
 	}
 	for _, m := range r.members {
 		r.compareStore(m)
 		b := r.boxes[m]
 		b.mu.Lock()
-		testkit.Equal(r.t, "the indexes were rebuilt, which no cut should call for", b.rebuilt, false)
+		testkit.Equal(r.t, "the indexes or the tallies were replaced, which no cut should call for", b.rebuilt, false)
 		b.mu.Unlock()
 	}
 	if !r.t.Failed() {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"shortring/internal/clicks"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
@@ -30,6 +31,20 @@ type cutWriter struct {
 	acknowledged map[string]link.Record
 	// underWay was not acknowledged before the cut, and may or may not have been stored.
 	underWay []link.Record
+
+	sender clicks.Sender
+	// batches were acknowledged, and had one click each.
+	batches int64
+}
+
+// clickedKey has no record, so that no erase takes its clicks.
+func (w *cutWriter) clickedKey() string {
+	return fmt.Sprint("a-clicked", w.sender)
+}
+
+// batch is the same until it is acknowledged.
+func (w *cutWriter) batch() clicks.Batch {
+	return newBatch(w.sender, w.batches+1, w.clickedKey(), thisHour, 1)
 }
 
 // run writes until the context ends or the leader's power goes. It tries each of the replicas in turn.
@@ -37,6 +52,9 @@ func (w *cutWriter) run(ctx context.Context, replicas []*Shard, work phase, powe
 	for try := 0; powerOn() && pause(ctx, writerRest); {
 		if w.underWay == nil {
 			w.underWay = w.draw(work)
+		}
+		if w.random.IntN(3) == 0 && tally(ctx, replicas[try%len(replicas)], w.batch()) == nil && powerOn() {
+			w.batches++
 		}
 		var err error
 		for _, answer := range wire.PutAll(ctx, replicas[try%len(replicas)], w.underWay) {

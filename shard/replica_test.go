@@ -171,6 +171,7 @@ func TestStoppedMajorityLeavesReadsAndALoneStartReplaysWhatWasCommitted(t *testi
 	survivor := g.follower()
 	survivor.stop()
 	rewindPack, rewindMeta := remember(t, filepath.Join(survivor.dir, packDir)), remember(t, filepath.Join(survivor.dir, metaDir))
+	rewindClicks := remember(t, filepath.Join(survivor.dir, clicksDir))
 	survivor.start()
 	g.write("first")
 	g.write("last")
@@ -181,6 +182,7 @@ func TestStoppedMajorityLeavesReadsAndALoneStartReplaysWhatWasCommitted(t *testi
 	}
 	rewindPack()
 	rewindMeta()
+	rewindClicks()
 	rewindLog()
 
 	survivor.start()

@@ -35,18 +35,15 @@ func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error)
 				if err != nil {
 					record, data = link.Record{Key: key}, lostRecord
 				}
-				// The record may be newer than the tallies.
-				if err := rows.flush(); err != nil {
-					return err
-				}
-				if record.Revision > 1 {
-					if err := s.tallies.Fill(func(w *tallies.Writer) error { return w.Follow(record) }); err != nil {
-						return err
+				// Of two that are as new the later wins, since only a whole dump has proved its checksum.
+				if dumps > 1 {
+					stored, _ := s.store.Get(key) // with none, it does not decode
+					if held, err := link.Decode(key, stored); err == nil && held.Revision > record.Revision {
+						return errors.Join(rows.follow(held), ctx.Err())
 					}
 				}
-				// Of two that are as new the later wins, since only a whole dump has proved its checksum.
-				if record.Revision++; dumps > 1 && s.holdsAsNew(record) {
-					return ctx.Err()
+				if err := rows.follow(record); err != nil {
+					return err
 				}
 				if err := s.write(key, data, records > copiedFiles); err != nil {
 					return err

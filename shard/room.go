@@ -56,10 +56,10 @@ func (s *Shard) checkRoom() (noRoom bool) {
 }
 
 func (s *Shard) watchRoom() {
-	defer s.checkMetaIsThere() // for the last checkpoint
+	defer s.checkStoresAreThere() // for the last checkpoint
 	for hasBallast := false; pause(s.running, roomCheckInterval); {
 		s.checkRoom()
-		s.checkMetaIsThere()
+		s.checkStoresAreThere()
 		if latest, _, _ := s.volume.read(time.Now()); s.volume.cramped.Load() {
 			hasBallast = false
 		} else if !hasBallast && latest.margin >= 1.5 {

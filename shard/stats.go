@@ -153,9 +153,6 @@ func (s *Shard) scanByClicks(query wire.Query, visit func(at link.Position, pass
 			summary, err = r.Summary(at.Key)
 			return err == nil && visit(at, summary.Clicks > 0)
 		})
-		if scanErr != nil {
-			return fmt.Errorf("%w: %s", wire.ErrUnavailable, scanErr.Error()) // not wrapped: damage there is none to the tallies
-		}
-		return err
+		return errors.Join(err, scanErr)
 	})
 }

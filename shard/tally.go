@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,6 +20,9 @@ const (
 
 	// agedPerEntry bounds how long one entry holds up the writes behind it.
 	agedPerEntry = 128
+
+	// maxTallyVisits is far more than one router can answer in an hour.
+	maxTallyVisits = 1 << 36
 )
 
 // Tally implements wire.Shard.
@@ -63,7 +65,11 @@ func checkBatch(batch *clicks.Batch) error {
 			return clicks.ErrDamaged
 		}
 		scratch.Reset()
-		_, err := scratch.Merge(tally)
+		summary, err := scratch.Merge(tally)
+		// An empty tally would be stored with no summary before it, and a huge one would overflow its sums.
+		if most := max(summary.Clicks, summary.Bots); most == 0 || most > maxTallyVisits {
+			return clicks.ErrDamaged
+		}
 		return err
 	})
 	if err != nil {
@@ -138,14 +144,17 @@ type parkedTallies struct {
 
 func (p *parkedTallies) take(ctx context.Context, key, value []byte) error {
 	link, visits, err := tallies.Check(key, value)
-	if link != "" && err == nil {
+	if err != nil {
+		return errRowUnreadable
+	}
+	if link != "" {
 		var held clicks.Summary
 		held, err = p.held.Summary(link)
 		p.skipping = held.Clicks+held.Bots > visits
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("take over a tally: %w", err)
+		return err
 	case p.shard.headroom() < 1:
 		return wire.ErrFull
 	case p.skipping && tallies.OfLink(key):

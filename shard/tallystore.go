@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/disk"
+	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/shard/internal/tallies"
 )
@@ -23,6 +25,7 @@ const rowsPerFill = 256
 
 var (
 	errNoTallies      = fmt.Errorf("%w: its click tallies cannot be read just now", wire.ErrUnavailable)
+	errRowUnreadable  = fmt.Errorf("%w: a row of its tallies cannot be read", wire.ErrDumpDamaged)
 	errTalliesPartial = errors.New("some click tallies were lost, and another replica has them")
 )
 
@@ -82,8 +85,14 @@ func (s *Shard) viewTallies(read func(*tallies.Reader) error) error {
 	return s.closeView(r, read(r))
 }
 
+// closeView blames the tallies only for a row that does not decode, or for what their own reader has met.
+// The failure may be of a damaged block in the pack or the indexes.
 func (s *Shard) closeView(r *tallies.Reader, failure error) error {
-	if err := errors.Join(failure, r.Close()); err != nil && s.judgeTallies(err) == nil {
+	own := r.Close()
+	if errors.Is(failure, clicks.ErrDamaged) {
+		own = failure
+	}
+	if own != nil && s.judgeTallies(own) == nil {
 		return errNoTallies
 	}
 	return failure
@@ -113,7 +122,7 @@ type tallyCopy struct {
 
 func (c *tallyCopy) add(key string, value []byte) error {
 	if _, _, err := tallies.Check([]byte(key), value); err != nil {
-		return fmt.Errorf("%w: a row of its tallies cannot be read", wire.ErrDumpDamaged)
+		return errRowUnreadable
 	}
 	if c.rows = append(c.rows, [2][]byte{[]byte(key), value}); len(c.rows) < rowsPerFill {
 		return nil
@@ -132,6 +141,14 @@ func (c *tallyCopy) flush() error {
 		}
 		return err
 	})
+}
+
+// follow brings the rows so far into line with a record, which may be newer than they are.
+func (c *tallyCopy) follow(record link.Record) error {
+	if err := c.flush(); err != nil || record.Revision <= 1 {
+		return err
+	}
+	return c.into.Fill(func(w *tallies.Writer) error { return w.Follow(record) })
 }
 
 // pullTallies gives pull a sink for rows. Once it succeeds, they take the place of this replica's. Nothing else may be using those.

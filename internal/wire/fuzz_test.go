@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
@@ -22,6 +23,7 @@ import (
 type readDump struct {
 	header  DumpHeader
 	records []string
+	tallies []string
 	ahead   uint64
 }
 
@@ -33,6 +35,10 @@ func readWholeDump(t *testing.T, dump []byte) (read readDump, err error) {
 			Begin: func(header DumpHeader) error { read.header = header; return nil },
 			Add: func(key string, data []byte) error {
 				read.records = append(read.records, key, string(data))
+				return nil
+			},
+			Tally: func(key string, data []byte) error {
+				read.tallies = append(read.tallies, key, string(data))
 				return nil
 			},
 		})
@@ -47,6 +53,7 @@ func sampleDump(tb testing.TB, ahead uint64, keysAndValues ...string) []byte {
 	var out bytes.Buffer
 	w := NewDumpWriter(&out)
 	err := w.Begin(DumpHeader{Prefix: "a", Group: "g", Index: 7, Totals: []byte{1, 2}, Complete: time.Unix(1_900_000_000, 0).UTC(), Records: 2})
+	err = errors.Join(err, w.AddTally("row", []byte("tally")))
 	for pair := range slices.Chunk(keysAndValues, 2) {
 		err = errors.Join(err, w.Add(pair[0], []byte(pair[1])), w.flush())
 	}
@@ -185,6 +192,24 @@ func FuzzFrames(f *testing.F) {
 			if _, err := read(whole[:length]); !errors.Is(err, ErrUnavailable) {
 				t.Fatalf("the first %d bytes of %q give %v", length, whole, err)
 			}
+		}
+	})
+}
+
+func FuzzDecodeBatches(f *testing.F) {
+	batch := clicks.Batch{Prefix: 'k', Sender: 7, Sequence: 2, Made: 500_000}
+	batch.Add("key", 500_000, clicks.Summary{Clicks: 1}.AppendTo(nil))
+	f.Add(EncodeBatches([]clicks.Batch{batch, batch}))
+	f.Add(hugeLength)
+	f.Fuzz(func(t *testing.T, message []byte) {
+		testkit.WithinMemory(t, message, func() { _, _ = DecodeBatches(message) })
+		batches, err := DecodeBatches(message)
+		if err != nil {
+			return
+		}
+		again, err := DecodeBatches(EncodeBatches(batches))
+		if testkit.Must(t, err); !bytes.Equal(EncodeBatches(again), EncodeBatches(batches)) || len(again) != len(batches) {
+			t.Fatalf("%+v was read back as %+v", batches, again)
 		}
 	})
 }

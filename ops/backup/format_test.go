@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,7 +27,9 @@ var noon = time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
 
 // dump is one to write. A record with no revision is a damaged one.
 type dump struct {
-	prefix  string
+	prefix string
+	// clicks is a summary and one tally for each key.
+	clicks  map[string]byte
 	records []link.Record
 	aborted bool
 }
@@ -43,6 +46,10 @@ func write(tb testing.TB, listed []string, dumps ...dump) []byte {
 	for i, d := range dumps {
 		frames := wire.NewDumpWriter(w)
 		testkit.Must(tb, frames.Begin(wire.DumpHeader{Prefix: d.prefix, Complete: noon.Add(time.Duration(i) * time.Second)}))
+		for _, key := range slices.Sorted(maps.Keys(d.clicks)) {
+			testkit.Must(tb, frames.AddTally("l"+key+"\x00", []byte{d.clicks[key], 0, 1}))
+			testkit.Must(tb, frames.AddTally("l"+key+"\x00\x00\x08\x00\x00h", []byte{d.clicks[key], 0, 1, 0}))
+		}
 		for _, r := range d.records {
 			var data []byte
 			if r.Revision > 0 {
@@ -64,8 +71,8 @@ func sample(tb testing.TB) []byte {
 	tb.Helper()
 	return write(tb, []string{"a", "b"},
 		dump{prefix: "b", aborted: true},
-		dump{prefix: "b", records: []link.Record{record("blog", 2, "new"), record("bold", 1, "first"), record("both", 1, "kept"), {Key: "broken"}}},
-		dump{prefix: "b", records: []link.Record{record("blog", 1, "old"), record("bold", 2, "second"), {Key: "both"}, {Key: "broken"}}},
+		dump{prefix: "b", clicks: map[string]byte{"blog": 3, "bold": 1}, records: []link.Record{record("blog", 2, "new"), record("bold", 1, "first"), record("both", 1, "kept"), {Key: "broken"}}},
+		dump{prefix: "b", clicks: map[string]byte{"blog": 5}, records: []link.Record{record("blog", 1, "old"), record("bold", 2, "second"), {Key: "both"}, {Key: "broken"}}},
 		dump{prefix: "a", records: []link.Record{record("about", 1, "about")}},
 	)
 }

@@ -1,0 +1,133 @@
+package tallies
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"shortring/internal/clicks"
+	"shortring/internal/disk"
+	"shortring/internal/testkit"
+)
+
+const firstHour = clicks.Hour(21_000 * 24)
+
+func openDB(tb testing.TB, dir string) *DB {
+	tb.Helper()
+	db, err := Open(dir, Options{Disk: &disk.Real{}, CacheBytes: 8 << 20, Logger: slog.New(slog.DiscardHandler)})
+	testkit.Must(tb, err)
+	tb.Cleanup(func() { testkit.Must(tb, db.Close()) })
+	return db
+}
+
+// Rows that are set have no sender to tell a repeat by.
+func TestEntryThatIsReplayedChangesNothing(t *testing.T) {
+	db := openDB(t, testkit.Dir(t))
+	for _, index := range []uint64{1, 2, 1} {
+		set := func(w *Writer) error {
+			return w.Set(summaryKey(nil, "k"), clicks.Summary{Clicks: int64(index)}.AppendTo(nil))
+		}
+		testkit.Must(t, db.Apply(index, []func(*Writer) error{set}))
+	}
+	r, err := db.Read()
+	testkit.Must(t, err)
+	got, err := r.Summary("k")
+	testkit.Must(t, err)
+	testkit.Must(t, r.Close())
+	testkit.Equal(t, "clicks", got.Clicks, 2)
+}
+
+// traffic is how some links are clicked. Every click is a new visitor's, and names follow Zipf's law.
+type traffic struct {
+	links, days, hoursADay, clicksAnHour int
+}
+
+func (tr traffic) fill(b *testing.B, db *DB) (keys []string) {
+	b.Helper()
+	random := rand.New(rand.NewPCG(1, 1))
+	var draws [clicks.Dimensions]func() string
+	for dimension, kind := range [clicks.Dimensions]struct {
+		format string
+		names  uint64
+	}{{"%02x", 200}, {"www.site-%d.example", 10_000}, {"device%d", 4}, {"Browser %d", 30}, {"System %d", 12}} {
+		zipf := rand.NewZipf(random, 1.3, 1, kind.names-1)
+		draws[dimension] = func() string { return fmt.Sprintf(kind.format, zipf.Uint64()) }
+	}
+	for i := range tr.links {
+		keys = append(keys, fmt.Sprintf("a%06x", i*4099))
+	}
+	var tally clicks.Tally
+	for day := range tr.days {
+		batch := clicks.Batch{Prefix: 'a', Sequence: int64(day + 1)}
+		for _, key := range keys {
+			for at := range tr.hoursADay {
+				hour := firstHour + clicks.Hour(day*24+at+random.IntN(25-tr.hoursADay))
+				tally.Reset()
+				for range tr.clicksAnHour {
+					event := clicks.Event{Time: hour.Start().Add(time.Duration(random.IntN(3600)) * time.Second), Visitor: random.Uint64()}
+					for dimension, draw := range draws {
+						event.Names[dimension] = draw()
+					}
+					tally.Add(&event)
+				}
+				batch.Add(key, hour, tally.AppendTo(nil))
+			}
+		}
+		testkit.Must(b, db.Fill(func(w *Writer) error { return w.Add(batch) }))
+	}
+	return keys
+}
+
+// age rolls up as on a day, and leaves the store compacted.
+func age(b *testing.B, db *DB, keys []string, day int) {
+	b.Helper()
+	ages := AgesAt((firstHour + clicks.Hour(day*24)).Start(), 0).Encode()
+	for _, key := range keys {
+		testkit.Must(b, db.Fill(func(w *Writer) error { return w.Age(summaryKey(nil, key), ages) }))
+	}
+	testkit.Must(b, db.Sync())
+	testkit.Must(b, db.pebble.Compact(b.Context(), []byte{0}, bytes.Repeat([]byte{0xff}, 2), false))
+}
+
+func BenchmarkYearOfABusyLink(b *testing.B) {
+	db, busy := openDB(b, b.TempDir()), traffic{links: 1, days: 365, hoursADay: 24, clicksAnHour: 500}
+	keys := busy.fill(b, db)
+	age(b, db, keys, busy.days)
+	var edges []clicks.Hour
+	for day := range busy.days + 1 {
+		edges = append(edges, firstHour+clicks.Hour(day*24))
+	}
+	for b.Loop() {
+		sum := clicks.NewSum(edges, 0)
+		r, err := db.Read()
+		testkit.Must(b, err)
+		testkit.Must(b, r.Tallies(keys[0], edges[0], edges[busy.days], func(hour clicks.Hour, tally []byte) error {
+			_, err := sum.Add(hour, tally)
+			return err
+		}))
+		testkit.Must(b, r.Close())
+		sum.Report()
+		testkit.Equal(b, "clicks", sum.Total.Clicks, int64(busy.days*busy.hoursADay*busy.clicksAnHour))
+	}
+}
+
+func BenchmarkBytesForALinkAndDay(b *testing.B) {
+	for name, tr := range map[string]traffic{
+		"light": {links: 2000, days: 30, hoursADay: 1, clicksAnHour: 1},
+		"busy":  {links: 1, days: 30, hoursADay: 24, clicksAnHour: 500},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				db := openDB(b, b.TempDir())
+				keys := tr.fill(b, db)
+				for i, unit := range []string{"B/day-as-hours", "B/day-rolled-up"} {
+					age(b, db, keys, (1+i)*tr.days)
+					b.ReportMetric(float64(db.pebble.Metrics().Total().TablesSize)/float64(tr.links*tr.days), unit)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,127 @@
+package shard
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+)
+
+// harmTables changes the first block of each table of a store.
+func harmTables(t *testing.T, dir string) {
+	t.Helper()
+	tables, err := filepath.Glob(filepath.Join(dir, "*.sst"))
+	if testkit.Must(t, err); len(tables) == 0 {
+		t.Fatal("there is no table in " + dir)
+	}
+	for _, table := range tables {
+		data, err := os.ReadFile(table)
+		testkit.Must(t, err)
+		data[10] ^= 0xff
+		testkit.Must(t, os.WriteFile(table, data, 0o600))
+	}
+}
+
+var tallyHarms = map[string]func(*testing.T, string){
+	"a block": harmTables,
+	"the folder": func(t *testing.T, dir string) {
+		t.Helper()
+		testkit.Must(t, os.RemoveAll(dir))
+	},
+}
+
+func (m *member) awaitTallies(key string, want int64) {
+	m.group.t.Helper()
+	testkit.Eventually(m.group.t, "its tallies are sound", func() bool {
+		report, err := m.Stats(m.group.t.Context(), wire.StatsQuery{Key: key, Edges: allTime})
+		return err == nil && report.Series[0].Clicks == want && !m.talliesPartial.Load()
+	})
+}
+
+func (m *member) findings() (parts []Part) {
+	t := m.group.t
+	t.Helper()
+	folder, err := cluster.OpenShardFolder(m.dir)
+	testkit.Must(t, err)
+	defer func() { testkit.Must(t, folder.Close()) }()
+	_, err = Check(t.Context(), folder, CheckOptions{
+		Report: func(finding Finding) { parts = append(parts, finding.Part) }, Progress: func(int) {}, Logger: testkit.Logger(t),
+	})
+	testkit.Must(t, err)
+	return parts
+}
+
+func TestDamagedTalliesAreFoundByCheckAndTakenFromAnotherReplica(t *testing.T) {
+	for name, harm := range tallyHarms {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := startGroup(t, 3, nil)
+			g.write("k")
+			g.click("k", 3)
+			g.awaitSettled()
+			m := g.follower()
+			m.stop()
+			testkit.Equal(t, "findings before the harm", len(m.findings()), 0)
+			harm(t, filepath.Join(m.dir, clicksDir))
+			if found := m.findings(); len(found) != 1 || found[0] != PartClicks {
+				t.Errorf("check finds %v", found)
+			}
+			g.click("k", 4)
+			m.start()
+			m.awaitTallies("k", 7)
+			g.check()
+		})
+	}
+}
+
+func TestOnlyReplicaGoesOnWithoutItsDamagedTallies(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1, nil)
+	m := g.members[0]
+	for _, harm := range []func(dir string){
+		func(dir string) { m.stop(); harmTables(t, dir); m.start() },
+		func(dir string) { testkit.Must(t, os.Rename(dir, filepath.Join(m.dir, "elsewhere"))) }, // while it runs
+	} {
+		g.click("k", 3)
+		harm(filepath.Join(m.dir, clicksDir))
+		m.awaitTallies("k", 0)
+		clear(g.clicked)
+		g.write("k")
+		g.click("k", 2)
+		g.check()
+	}
+}
+
+func TestDamageToAnotherStoreCostsNoTallies(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1, nil)
+	g.write("k")
+	g.click("k", 3)
+	m := g.members[0]
+	testkit.Must(t, m.meta.Sync()) // its new table is in no cache
+	harmTables(t, filepath.Join(m.dir, metaDir))
+	if _, err := m.Stats(t.Context(), wire.StatsQuery{Filter: link.Filter{Owner: "u1"}, Prefixes: cluster.AllPrefixes, Edges: allTime}); err == nil {
+		t.Fatal("the damaged indexes were not read")
+	}
+	wantClicks(t, m.Shard, "k", 3)
+}
+
+func TestRootHandsOverNoPartialTalliesWhileAnotherReplicaHasThemAll(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 2, nil)
+	node, leader, join := g.startSpare().id, g.leader(), wire.DumpRequest{Parked: 'b', Group: "join"}
+	_, err := wire.ChangeCatalog(t.Context(), leader, func(catalog *cluster.Catalog) error {
+		catalog.Prefixes["b"] = cluster.Prefix{State: cluster.Joining, Nodes: []string{node}, Group: join.Group}
+		return nil
+	})
+	testkit.Must(t, err)
+	g.awaitSettled()
+	testkit.Must(t, leader.Dump(t.Context(), join, io.Discard))
+	leader.talliesPartial.Store(true)
+	testkit.Equal(t, "the dump is refused", leader.Dump(t.Context(), join, io.Discard) != nil, true)
+}
