@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -34,20 +35,24 @@ func BenchmarkHit(b *testing.B) {
 
 func TestHitAllocatesNothing(t *testing.T) {
 	for _, path := range hitPaths {
-		visit := cachedVisit(t, path)
-		// The least of many, since the race detector empties pools at random.
-		least := testing.AllocsPerRun(1, visit)
-		for range 100 {
-			least = min(least, testing.AllocsPerRun(1, visit))
-		}
-		testkit.Equal(t, "allocations for "+path, least, 0)
+		testkit.Equal(t, "allocations for "+path, leastAllocations(cachedVisit(t, path)), 0)
 	}
+	testkit.Equal(t, "allocations behind a proxy", leastAllocations(cachedVisit(t, hitPaths[0], netip.MustParsePrefix("10.0.0.0/8"))), 0)
+}
+
+// leastAllocations takes the least of many, since the race detector empties pools at random.
+func leastAllocations(visit func()) float64 {
+	least := testing.AllocsPerRun(1, visit)
+	for range 100 {
+		least = min(least, testing.AllocsPerRun(1, visit))
+	}
+	return least
 }
 
 var hitPaths = []string{"/aK3x9Qz", "/%F0%9F%8D%95", "/docs/", "/Docs."}
 
 // cachedVisit returns a function that visits the path, which is by then cached.
-func cachedVisit(tb testing.TB, path string) func() {
+func cachedVisit(tb testing.TB, path string, proxies ...netip.Prefix) func() {
 	tb.Helper()
 	shard := shardtest.Start(tb)
 	for _, key := range []string{"aK3x9Qz", "🍕", "docs"} {
@@ -61,7 +66,10 @@ func cachedVisit(tb testing.TB, path string) func() {
 	catalog := &cluster.Copy{}
 	catalog.Adopt(cluster.NewCatalog(testkit.NodeID, "", time.Now()))
 	nodes := &wire.Directory{Self: cluster.Member{ID: testkit.NodeID}, Local: counted}
-	r, err := New(Config{Listener: listener, Nodes: nodes, Catalog: catalog, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()})
+	r, err := New(Config{
+		Listener: listener, Nodes: nodes, Catalog: catalog, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry(),
+		TrustedProxies: proxies, CountryHeader: "CF-IPCountry",
+	})
 	testkit.Must(tb, err)
 	tb.Cleanup(func() {
 		r.close()
@@ -70,6 +78,11 @@ func cachedVisit(tb testing.TB, path string) func() {
 
 	var ctx fasthttp.RequestCtx
 	ctx.Request.SetRequestURI(path)
+	ctx.SetRemoteAddr(&net.TCPAddr{IP: net.IPv4(10, 0, 0, 1), Port: 4000})
+	ctx.Request.Header.SetUserAgent("Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:140.0) Gecko/20100101 Firefox/140.0")
+	ctx.Request.Header.SetReferer("https://news.example.com/a/story?with=a&query")
+	ctx.Request.Header.Set("X-Forwarded-For", "2001:db8:85a3:8d3:1319:8a2e:370:7348, 10.0.0.2:5123")
+	ctx.Request.Header.Set("CF-IPCountry", "de")
 	visit := func() {
 		ctx.Response.Reset()
 		if r.handle(&ctx); ctx.Response.StatusCode() != http.StatusFound {

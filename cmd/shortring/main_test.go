@@ -35,6 +35,7 @@ func TestScripts(t *testing.T) {
 			"member":     scriptCommand(2, (*script).member),
 			"exits":      scriptCommand(2, (*script).exits),
 			"visit":      scriptCommand(1, (*script).visit),
+			"browse":     scriptCommand(2, (*script).browse),
 			"capture":    scriptCommand(1, (*script).capture),
 			"dead-port":  scriptCommand(1, (*script).deadPort),
 		},
@@ -107,6 +108,14 @@ func (s *script) visit(args []string) {
 	got := dial(s.tb, s.daemon.URL).get("/" + args[0])
 	_, err := s.Stdout().Write([]byte(strings.TrimSpace(strconv.Itoa(got.status)+" "+got.location) + "\n"))
 	s.Check(err)
+}
+
+// browse KEY N makes the daemon's first N clicks, and waits until they show.
+func (s *script) browse(args []string) {
+	times, err := strconv.Atoi(args[1])
+	s.Check(err)
+	browse(s.tb, s.daemon, args[0], times)
+	statsAt(s.tb, s.daemon.client(), int64(times))
 }
 
 // capture NAME [FILE [REGEXP]] sets a variable to a file's text, by default

@@ -3,17 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/dustin/go-humanize"
 
 	"shortring/internal/api"
 )
-
-const barWidth = 30
 
 // rangeFlags say which clicks are asked for, and how to print them.
 type rangeFlags struct {
@@ -39,9 +31,9 @@ func (c *linkStats) Run(ctx context.Context, client *api.Client, out *output) er
 
 type statsCommand struct {
 	clientFlags
-	rangeFlags
-	Tag   string `help:"Only links with this tag."`
-	Owner string `placeholder:"USER" help:"Only this user's links."`
+	rangeFlags `envprefix:"stats_"`
+	Tag        string `envprefix:"stats_" help:"Only links with this tag."`
+	Owner      string `envprefix:"stats_" placeholder:"USER" help:"Only this user's links."`
 }
 
 func (c *statsCommand) Run(ctx context.Context, client *api.Client, out *output) error {
@@ -57,7 +49,7 @@ func (f rangeFlags) print(ctx context.Context, client *api.Client, out *output, 
 	case f.CSV:
 		err = stats.WriteCSV(out.stdout)
 	default:
-		err = show(out, stats, chart(stats)...)
+		err = show(out, stats, statsRows(stats)...)
 	}
 	for i := 0; i < len(stats.Notes) && !out.json; i++ {
 		out.note("%s", stats.Notes[i])
@@ -66,35 +58,4 @@ func (f rangeFlags) print(ctx context.Context, client *api.Client, out *output, 
 		return errors.New("some prefixes did not answer, so these are not all clicks")
 	}
 	return err
-}
-
-func chart(stats api.Stats) [][]string {
-	headline := fmt.Sprintf("clicks %s, visitors %s, bots %s", humanize.Comma(stats.Clicks), humanize.Comma(stats.Visitors), humanize.Comma(stats.Bots))
-	if stats.TotalClicks != nil && *stats.TotalClicks != stats.Clicks {
-		headline += fmt.Sprintf(" (clicks of all time %s)", humanize.Comma(*stats.TotalClicks))
-	}
-	series := api.Breakdown{Name: stats.Interval + " (" + stats.TimeZone + ")"}
-	for _, period := range stats.Series {
-		series.Shares = append(series.Shares, api.Share{Name: stats.PeriodName(period), Clicks: period.Clicks})
-	}
-	rows := [][]string{row(headline)}
-	for _, breakdown := range slices.Concat([]api.Breakdown{series}, stats.Breakdowns()) {
-		if len(breakdown.Shares) > 0 {
-			rows = append(append(rows, row(), row(breakdown.Name)), bars(breakdown.Shares)...)
-		}
-	}
-	return rows
-}
-
-func bars(shares []api.Share) (rows [][]string) {
-	most := int64(1)
-	for _, share := range shares {
-		most = max(most, share.Clicks)
-	}
-	digits := len(strconv.FormatInt(most, 10))
-	for _, share := range shares {
-		bar := strings.Repeat("█", int((share.Clicks*barWidth+most-1)/most)) // rounded up, so that any click shows
-		rows = append(rows, row("  "+share.Name, strings.TrimRight(fmt.Sprintf("%*d %s", digits, share.Clicks, bar), " ")))
-	}
-	return rows
 }

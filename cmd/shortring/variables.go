@@ -13,6 +13,7 @@ const variablePrefix = "SHORTRING_"
 // nameVariables gives every flag a variable. A setting has the plain name, as in
 // SHORTRING_DATA. A subcommand's own flag has that command in its name, or an
 // exported SHORTRING_URL would make every "link edit" change the destination.
+// A top-level command marks such flags with envprefix.
 func nameVariables(command *kong.Node) {
 	prefix := variablePrefix
 	if command.Depth() > 0 {
@@ -20,7 +21,7 @@ func nameVariables(command *kong.Node) {
 	}
 	for _, flag := range command.Flags {
 		if flag.Name != "help" {
-			flag.Envs = []string{strings.ToUpper(strings.ReplaceAll(prefix+flag.Name, "-", "_"))}
+			flag.Envs = []string{strings.ToUpper(strings.ReplaceAll(prefix+flag.Tag.EnvPrefix+flag.Name, "-", "_"))}
 			flag.Tag.Envs = flag.Envs
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // a static binary cannot count on the system's
@@ -15,6 +16,9 @@ import (
 
 // maxPeriods is 27 years of days.
 const maxPeriods = 10_000
+
+// maxOffsetSeconds is that of the furthest zone. The parser takes more than JSON can spell.
+const maxOffsetSeconds = 14 * 3600
 
 // interval is the length of a series' periods.
 type interval struct {
@@ -75,7 +79,7 @@ func parsePeriods(query api.StatsQuery, now time.Time) (p periods, err error) {
 		}
 	}
 	p.edges = append(p.edges, to)
-	if from.Unix()%3600 != 0 || to.Unix()%3600 != 0 {
+	if slices.ContainsFunc(p.edges, func(edge time.Time) bool { return edge.Unix()%3600 != 0 }) {
 		p.notes = append(p.notes, "Clicks are kept by the hour of UTC, so in this time zone each day begins up to 45 minutes early.")
 	}
 	return p, nil
@@ -152,8 +156,8 @@ func parseZone(typed string) (*time.Location, error) {
 		return time.UTC, nil
 	}
 	for _, text := range []string{name, "+" + name} {
-		if sample, err := time.Parse("-07:00", text); err == nil {
-			_, offset := sample.Zone()
+		sample, err := time.Parse("-07:00", text)
+		if _, offset := sample.Zone(); err == nil && max(offset, -offset) <= maxOffsetSeconds {
 			return time.FixedZone(text, offset), nil
 		}
 	}

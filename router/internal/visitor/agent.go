@@ -2,14 +2,10 @@ package visitor
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"hash/maphash"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/medama-io/go-useragent"
 	"github.com/valyala/fasthttp"
 	"github.com/x-way/crawlerdetect"
 	"golang.org/x/time/rate"
@@ -46,8 +42,6 @@ type Agents struct {
 	budget *rate.Limiter // in microseconds
 }
 
-var agentParser = sync.OnceValue(useragent.NewParser)
-
 // NewAgents returns one that has seen none yet.
 func NewAgents() *Agents {
 	return &Agents{seed: maphash.MakeSeed(), budget: rate.NewLimiter(judgingShare*1e6, int(judgingBurst.Microseconds()))}
@@ -68,25 +62,14 @@ func (a *Agents) Judge(text []byte) *Agent {
 		}
 	}
 	agent := parseAgent(string(text))
-	began := time.Now()
-	if agent.Guessed = a.budget.TokensAt(began) <= 0; agent.Guessed {
-		return agent
+	if began := time.Now(); !agent.Bot {
+		if agent.Guessed = a.budget.TokensAt(began) <= 0; agent.Guessed {
+			return agent
+		}
+		agent.Bot = crawlerdetect.IsCrawler(agent.text)
+		a.budget.ReserveN(began, int(min(time.Since(began), judgingBurst).Microseconds()))
 	}
-	agent.Bot = len(text) == 0 || crawlerdetect.IsCrawler(agent.text) // every browser names itself
-	a.budget.ReserveN(began, int(min(time.Since(began), judgingBurst).Microseconds()))
 	pair[1].Store(pair[0].Swap(agent))
-	return agent
-}
-
-func parseAgent(text string) *Agent {
-	parsed, digest := agentParser().Parse(text), sha256.Sum256([]byte(text))
-	agent := &Agent{
-		Bot: parsed.IsBot() || parsed.Browser() == "", Browser: string(parsed.Browser()),
-		System: strings.Replace(string(parsed.OS()), "MacOS", "macOS", 1), Digest: [16]byte(digest[:]), text: text,
-	}
-	if !parsed.IsBot() {
-		agent.Device = strings.ToLower(string(parsed.Device()))
-	}
 	return agent
 }
 

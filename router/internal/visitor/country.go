@@ -51,13 +51,17 @@ func (l *Locator) CountryOf(address netip.Addr) string {
 		return ""
 	}
 	found := l.GeoIP.Current().Lookup(address)
-	var code string
-	// The first is MaxMind's and DB-IP's layout, and the second IPinfo's.
-	if found.DecodePath(&code, "country", "iso_code") != nil || code == "" {
-		_ = found.DecodePath(&code, "country_code") // a database without either knows no country
+	for _, path := range countryPaths {
+		var code string
+		if found.DecodePath(&code, path...) == nil && code != "" {
+			return countryCode([]byte(code))
+		}
 	}
-	return countryCode([]byte(code))
+	return ""
 }
+
+// countryPaths are where databases keep the code: MaxMind's and DB-IP's, and two flat layouts.
+var countryPaths = [][]any{{"country", "iso_code"}, {"country_code"}, {"country"}}
 
 const letters = 26
 

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+)
+
+const browserAgent = "Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:140.0) Gecko/20100101 Firefox/140.0"
+
+// browse visits a key as a browser, with more header lines.
+func browse(tb testing.TB, node *process, key string, times int, headers ...string) {
+	tb.Helper()
+	request := strings.Join(append([]string{"GET /" + key + " HTTP/1.1", "Host: localhost", "User-Agent: " + browserAgent}, headers...), "\r\n")
+	connection := dial(tb, node.URL)
+	for range times {
+		testkit.Equal(tb, "status of "+key, connection.ask(request+"\r\n\r\n").status, http.StatusFound)
+	}
+}
+
+func addAlias(tb testing.TB, client *api.Client, key string) {
+	tb.Helper()
+	_, err := client.CreateLink(tb.Context(), api.NewLink{URL: "https://example.com/", Alias: key}, "")
+	testkit.Must(tb, err)
+}
+
+// statsAt waits until there are at least so many clicks.
+func statsAt(tb testing.TB, client *api.Client, clicks int64) (stats api.Stats) {
+	tb.Helper()
+	testkit.Eventually(tb, "the clicks show", func() bool {
+		var err error
+		stats, err = client.Stats(tb.Context(), api.StatsQuery{})
+		return err == nil && stats.Clicks >= clicks
+	})
+	return stats
+}
+
+func TestAStopLosesNoClickAndAKillOnlyTheLast(t *testing.T) {
+	t.Parallel()
+	node := startDaemon(t, "serve")
+	addAlias(t, node.client(), "there")
+	browse(t, node, "there", 100)
+	node.stop()
+	node.start()
+	stats := statsAt(t, node.client(), 100)
+	testkit.Equal(t, "clicks after a stop", stats.Clicks, 100)
+
+	browse(t, node, "there", 100)
+	statsAt(t, node.client(), 200)
+	browse(t, node, "there", 10)
+	node.kill()
+	node.start()
+	if stats = statsAt(t, node.client(), 200); stats.Clicks > 210 {
+		t.Errorf("%d clicks after a kill, of 210", stats.Clicks)
+	}
+	testkit.Equal(t, "visitors over three runs", stats.Visitors, 1)
+
+	node.stop()
+	node.setFlag("--analytics", "off")
+	node.start()
+	browse(t, node, "there", 20)
+	node.stop()
+	node.start()
+	testkit.Equal(t, "clicks with analytics off", statsAt(t, node.client(), 200).Clicks, stats.Clicks)
+}
+
+func TestARouterKeepsClicksThroughAStopWhileItsShardIsDown(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	addAlias(t, c.client(), "there")
+	edgeOf(t, c, c.router).awaitStream("a", true)
+	browse(t, c.router, "there", 10)
+	statsAt(t, c.client(), 10)
+	browse(t, c.router, "there", 10) // by now it is cached
+	c.root.stop()
+	browse(t, c.router, "there", 30)
+	c.router.stop()
+	spool := c.router.path("data/" + cluster.SpoolFile)
+	saved := readFile(t, spool)
+
+	c.root.start()
+	c.router.setFlag("--join", c.root.ClusterAddress)
+	for range 2 { // the second time is as after a crash between the answer and the file's removal
+		writeFile(t, spool, saved)
+		c.router.start()
+		c.router.await("the spool is gone", func() bool { _, err := os.Stat(spool); return os.IsNotExist(err) })
+		testkit.Equal(t, "clicks", statsAt(t, c.client(), 50).Clicks, 50)
+		c.router.stop()
+	}
+}
+
+func TestVisitorsAreToldApartBehindProxiesAndNoAddressIsKept(t *testing.T) {
+	t.Parallel()
+	node := startDaemon(t, "serve", "--log-level", "debug", "--trusted-proxies", "127.0.0.0/8, 198.51.100.0/24,192.0.2.0/24")
+	addAlias(t, node.client(), "there")
+	browse(t, node, "there", 1, "X-Forwarded-For: 203.0.113.9, 192.0.2.1, 198.51.100.4", "Referer: https://kept.example.org/private-path")
+	browse(t, node, "there", 1, "X-Forwarded-For: 203.0.113.9", "Referer: http://203.0.113.9/")
+	browse(t, node, "there", 1, "X-Forwarded-For: 203.0.113.10, 192.0.2.1, 198.51.100.4")
+	browse(t, node, "there", 1, "X-Forwarded-For: 203.0.113.11, 192.0.2.1, 198.51.100.4")
+	testkit.Equal(t, "visitors", statsAt(t, node.client(), 4).Visitors, 3)
+	dial(t, node.URL).ask("GET /there HTTP/1.1\r\nX-Forwarded-For: 203.0.113.9\r\nContent-Length: x\r\n\r\n")
+	node.kill() // so that the logs of the stores are not yet compressed
+
+	kept := node.logs()
+	testkit.Must(t, filepath.WalkDir(node.path("data"), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && entry.Name() != "ballast" {
+			kept += readFile(t, path)
+		}
+		return err
+	}))
+	testkit.Equal(t, "the search finds what is kept", strings.Contains(kept, "kept.example.org"), true)
+	for _, secret := range []string{"203.0.113.", "\xcb\x00\x71\x09", "private-path", browserAgent} {
+		testkit.Equal(t, secret+" is kept", strings.Contains(kept, secret), false)
+	}
+}
