@@ -28,6 +28,7 @@ import (
 	"shortring/router/internal/accounts"
 	"shortring/router/internal/analytics"
 	"shortring/router/internal/cache"
+	"shortring/router/internal/events"
 	"shortring/router/internal/fastconn"
 	"shortring/router/internal/links"
 	"shortring/router/internal/meter"
@@ -60,12 +61,23 @@ type Config struct {
 	Analytics link.Analytics
 	// SpoolFile keeps the clicks that a stop could not send.
 	SpoolFile string
+	// EventsKafka and EventsClickHouse are the URLs of sinks for raw events. They may hold passwords.
+	EventsKafka, EventsClickHouse string
 	// The rest have defaults.
 	MaxConnections int
 	CacheBytes     int64
 	ReadTimeout    time.Duration
 	IdleTimeout    time.Duration
 	Clock          func() time.Time
+}
+
+// CheckEvents says what New would find wrong with the sinks' URLs.
+func (c Config) CheckEvents() error {
+	return c.events().Check()
+}
+
+func (c Config) events() events.Config {
+	return events.Config{Kafka: c.EventsKafka, ClickHouse: c.EventsClickHouse, Logger: c.Logger, Metrics: c.Metrics}
 }
 
 // Router serves one listener.
@@ -76,6 +88,7 @@ type Router struct {
 	catalog  *cluster.Copy
 	shards   *shards.Set
 	cache    *cache.Cache
+	events   *events.Stream
 	visits   redirect.Handler
 	rest     *rest.API
 	api      fasthttp.RequestHandler
@@ -106,11 +119,16 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
+	stream, err := events.Start(config.events())
+	if err != nil {
+		entries.Close()
+		return nil, err
+	}
 	all.Start(entries.Void)
 	meters := meter.New(config.Metrics)
 	recorder := analytics.Start(analytics.Config{
 		Shards: all, Catalog: config.Catalog, Locator: locator, Agents: visitor.NewAgents(), Level: config.Analytics,
-		Spool: config.SpoolFile, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
+		Spool: config.SpoolFile, Sink: stream.Add, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	operations := links.New(all, entries, config.Catalog, config.Clock, config.Metrics)
 	routes := &rest.API{
@@ -121,7 +139,7 @@ func New(config Config) (*Router, error) {
 		Site:     site, Meter: meters, Visits: meters.Route("redirect"), Logger: config.Logger,
 	}
 	r := &Router{
-		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, shards: all, cache: entries,
+		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, shards: all, cache: entries, events: stream,
 		visits: redirect.Handler{Cache: entries, Recorder: recorder, Clock: config.Clock}, rest: routes, api: routes.Handler(),
 		visitMeter: routes.Visits, healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
@@ -156,6 +174,7 @@ func (r *Router) close() {
 	r.stopWatching()
 	r.watchers.Wait()
 	r.visits.Recorder.Close() // while shards still answer
+	r.events.Close()
 	r.shards.Close()
 	r.cache.Close()
 }

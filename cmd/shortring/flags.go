@@ -36,13 +36,19 @@ type edgeFlags struct {
 	TrustedProxies networks       `placeholder:"CIDR,…" help:"Addresses or ranges whose X-Forwarded-For is believed."`
 	CountryHeader  headerName     `placeholder:"NAME" help:"The header in which a trusted proxy names the visitor's country, such as CF-IPCountry."`
 	GeoIPDB        string         `name:"geoip-db" placeholder:"FILE" help:"An .mmdb file of countries. It is read again when it changes."`
+
+	EventsKafka      string `placeholder:"URL" help:"Send each visit's event to Kafka: kafka[+tls]://[USER:PASSWORD@]HOST:PORT,…/TOPIC."`
+	EventsClickHouse string `name:"events-clickhouse" placeholder:"URL" help:"Send each visit's event to ClickHouse: http[s]://[USER:PASSWORD@]HOST:PORT/DATABASE.TABLE."`
 }
 
 func (f edgeFlags) check() error {
 	if f.CountryHeader != "" && len(f.TrustedProxies) == 0 {
 		return errors.New("--country-header needs --trusted-proxies, since any visitor could send that header")
 	}
-	return nil
+	if f.EventsKafka+f.EventsClickHouse != "" && link.Analytics(f.Analytics) == link.NoAnalytics {
+		return errors.New("--analytics=off leaves no events for --events-kafka or --events-clickhouse")
+	}
+	return router.Config{EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse}.CheckEvents()
 }
 
 // storeFlags are those of the daemons that have a shard.
@@ -104,5 +110,6 @@ func (f edgeFlags) addTo(config *daemon.Config) {
 		BaseURL:     string(f.BaseURL),
 		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 		Analytics: link.Analytics(f.Analytics), TrustedProxies: f.TrustedProxies, CountryHeader: string(f.CountryHeader), GeoIPFile: f.GeoIPDB,
+		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse,
 	}
 }
