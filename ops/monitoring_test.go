@@ -18,13 +18,14 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	t.Parallel()
 	block, dir := reservePorts(t), testkit.Dir(t)
 	prom := startPrometheus(t, block)
-	node := func(args string) *process {
-		p := start(t, command(t, dir, shortring(t), strings.Fields(block.remap(args))...))
+	node := func(args string, asTheyAre ...string) *process {
+		p := start(t, command(t, dir, shortring(t), append(strings.Fields(block.remap(args)), asTheyAre...)...))
 		p.awaitOutput("Metrics are at")
 		return p
 	}
 	const join = " --join 127.0.0.1:7946 --secret-file a/cluster-secret"
-	box := node("serve --data a --capacity 20 --listen 127.0.0.1:8080 --cluster-listen 127.0.0.1:7946 --metrics-listen 127.0.0.1:9180")
+	sink, _ := startSink(t)
+	box := node("serve --data a --capacity 20 --listen 127.0.0.1:8080 --cluster-listen 127.0.0.1:7946 --metrics-listen 127.0.0.1:9180", "--events-clickhouse", sink)
 	router := node("router --data router --listen 127.0.0.1:8081 --cluster-listen 127.0.0.1:7950 --metrics-listen 127.0.0.1:9182" + join)
 
 	client := api.NewClient(block.remap("http://127.0.0.1:8080"), strings.TrimSpace(readFile(t, filepath.Join(dir, "a/admin-token"))))
@@ -59,6 +60,7 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 			return prom.has(query)
 		})
 	}
+	prom.await(`shortring_events_sent_total{sink="clickhouse"} > 0`)
 	checkMetricsTable(t, prom)
 
 	// With a standby, a is sealed. It is as full as before, and no longer alerts.

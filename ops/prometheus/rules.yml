@@ -264,3 +264,34 @@ groups:
         annotations:
           summary: On router {{ $labels.instance }}, 1 visit in 100 takes over {{ $value | humanizeDuration }}.
           runbook: docs/monitoring.md#shortringslowredirects
+
+      # The second half of each of these is for what a new router dropped before its first scrape.
+      - alert: ShortringClicksDropped
+        expr: |
+          increase(shortring_clicks_dropped_total[15m]) > 0
+          or (shortring_clicks_dropped_total > 0 unless last_over_time(shortring_clicks_dropped_total[1d] offset 15m))
+        labels:
+          severity: warning
+        annotations:
+          summary: Router {{ $labels.instance }} has dropped the {{ $labels.what }} of some clicks.
+          runbook: docs/monitoring.md#shortringclicksdropped
+
+      - alert: ShortringEventsDropped
+        expr: |
+          increase(shortring_events_dropped_total[15m]) > 0
+          or (shortring_events_dropped_total > 0 unless last_over_time(shortring_events_dropped_total[1d] offset 15m))
+        labels:
+          severity: warning
+        annotations:
+          summary: Router {{ $labels.instance }} has dropped events for {{ $labels.sink }}.
+          runbook: docs/monitoring.md#shortringeventsdropped
+
+      # A quiet router takes days to fill its queue, and would lose it all at its next stop.
+      - alert: ShortringSinkFailing
+        expr: increase(shortring_events_failures_total[5m]) > 0 and increase(shortring_events_sent_total[5m]) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Router {{ $labels.instance }} cannot send events to {{ $labels.sink }}.
+          runbook: docs/monitoring.md#shortringsinkfailing

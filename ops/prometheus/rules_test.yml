@@ -481,3 +481,56 @@ tests:
             exp_annotations:
               summary: Replica n1 of prefix a has damage that no other replica has mended.
               runbook: docs/monitoring.md#shortringdamagenotmended
+
+  - name: one router drops clicks once, and another did before its first scrape
+    interval: 1m
+    input_series:
+      - {series: 'shortring_clicks_dropped_total{job="shortring", instance="r1", what="count"}', values: 0x20 7x30}
+      - {series: 'shortring_clicks_dropped_total{job="shortring", instance="r1", what="detail"}', values: 0x51}
+      - {series: 'shortring_clicks_dropped_total{job="shortring", instance="r2", what="detail"}', values: 3x51}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: ShortringClicksDropped
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: r2, what: detail}
+            exp_annotations:
+              summary: Router r2 has dropped the detail of some clicks.
+              runbook: docs/monitoring.md#shortringclicksdropped
+      - {eval_time: 20m, alertname: ShortringClicksDropped, exp_alerts: []}
+      - eval_time: 22m
+        alertname: ShortringClicksDropped
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: r1, what: count}
+            exp_annotations:
+              summary: Router r1 has dropped the count of some clicks.
+              runbook: docs/monitoring.md#shortringclicksdropped
+      - {eval_time: 40m, alertname: ShortringClicksDropped, exp_alerts: []}
+
+  - name: one sink fails until its queue is full and then recovers, while the other only needs retries
+    interval: 1m
+    input_series:
+      - {series: 'shortring_events_sent_total{job="shortring", instance="r1", sink="kafka"}', values: 0+100x5 500x24 600+100x30}
+      - {series: 'shortring_events_failures_total{job="shortring", instance="r1", sink="kafka"}', values: 0x5 2+2x24 50x30}
+      - {series: 'shortring_events_dropped_total{job="shortring", instance="r1", sink="kafka"}', values: 0x20 100+100x9 1000x30}
+      - {series: 'shortring_events_sent_total{job="shortring", instance="r1", sink="clickhouse"}', values: 0+100x61}
+      - {series: 'shortring_events_failures_total{job="shortring", instance="r1", sink="clickhouse"}', values: 0+1x61}
+      - {series: 'shortring_events_dropped_total{job="shortring", instance="r1", sink="clickhouse"}', values: 0x61}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: ShortringSinkFailing, exp_alerts: []}
+      - eval_time: 18m
+        alertname: ShortringSinkFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: r1, sink: kafka}
+            exp_annotations:
+              summary: Router r1 cannot send events to kafka.
+              runbook: docs/monitoring.md#shortringsinkfailing
+      - {eval_time: 18m, alertname: ShortringEventsDropped, exp_alerts: []}
+      - eval_time: 22m
+        alertname: ShortringEventsDropped
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: r1, sink: kafka}
+            exp_annotations:
+              summary: Router r1 has dropped events for kafka.
+              runbook: docs/monitoring.md#shortringeventsdropped
+      - {eval_time: 50m, alertname: ShortringSinkFailing, exp_alerts: []}
+      - {eval_time: 50m, alertname: ShortringEventsDropped, exp_alerts: []}
