@@ -1,6 +1,7 @@
 package clicks
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -65,11 +66,12 @@ func CutSummary(data []byte) (summary Summary, rest []byte, err error) {
 type Tally struct {
 	Summary
 	Visitors Visitors
-	// Wide keeps more names apart, for a sum over many tallies that is never stored.
+	// Wide keeps more names apart, for a sum over many tallies that is never stored. Set it while the tally is empty.
 	Wide bool
 
-	// counts are each in the order of their names.
+	// counts are each in the order of their names. A wide tally's are too many to search, and are found by places instead.
 	counts [Dimensions][]Count
+	places [Dimensions]map[string]int
 }
 
 // Reset empties the tally, and keeps its memory.
@@ -77,6 +79,7 @@ func (t *Tally) Reset() {
 	t.Summary, t.Visitors = Summary{}, Visitors{listed: t.Visitors.listed[:0]}
 	for i := range t.counts {
 		t.counts[i] = t.counts[i][:0]
+		clear(t.places[i])
 	}
 }
 
@@ -94,13 +97,31 @@ func (t *Tally) Add(event *Event) {
 		if name == "" {
 			continue
 		}
-		if at, found := search(t.counts[dimension], 0, name); found {
+		if t.Wide {
+			t.addWide(dimension, []byte(name), 1)
+		} else if at, found := search(t.counts[dimension], 0, name); found {
 			t.counts[dimension][at].Clicks++
 		} else {
 			t.counts[dimension] = slices.Insert(t.counts[dimension], at, Count{Name: name, Clicks: 1})
-			t.bound(dimension)
 		}
+		t.bound(dimension)
 	}
+}
+
+func (t *Tally) addWide(dimension int, name []byte, clicks int64) {
+	if at, found := t.places[dimension][string(name)]; found {
+		t.counts[dimension][at].Clicks += clicks
+		return
+	}
+	if t.places[dimension] == nil {
+		t.places[dimension] = map[string]int{}
+	}
+	count := Count{Name: string(name), Clicks: clicks}
+	t.places[dimension][count.Name], t.counts[dimension] = len(t.counts[dimension]), append(t.counts[dimension], count)
+}
+
+func byName(a, b Count) int {
+	return strings.Compare(a.Name, b.Name)
 }
 
 // search looks from a place on. That place itself is the likeliest, when two tallies have the same names.
@@ -113,13 +134,16 @@ func search(counts []Count, from int, name string) (at int, found bool) {
 }
 
 func (t *Tally) bound(dimension int) {
-	kept := keptNames
-	if t.Wide {
-		kept = keptNamesWide
-	}
-	if len(t.counts[dimension]) > 2*kept {
-		t.counts[dimension] = largest(t.counts[dimension], kept)
-		slices.SortFunc(t.counts[dimension], func(a, b Count) int { return strings.Compare(a.Name, b.Name) })
+	switch counts := t.counts[dimension]; {
+	case !t.Wide && len(counts) > 2*keptNames:
+		t.counts[dimension] = largest(counts, keptNames)
+		slices.SortFunc(t.counts[dimension], byName)
+	case len(counts) > 2*keptNamesWide:
+		t.counts[dimension] = largest(counts, keptNamesWide)
+		clear(t.places[dimension])
+		for at, count := range t.counts[dimension] {
+			t.places[dimension][count.Name] = at
+		}
 	}
 }
 
@@ -159,14 +183,14 @@ func (t *Tally) Top(dimension Dimension, limit int) []Count {
 // Bytes returns about how much memory the tally takes.
 func (t *Tally) Bytes() int {
 	const ownBytes, countBytes = 256, 48
-	bytes := ownBytes + hashBytes*cap(t.Visitors.listed)
+	size := ownBytes + hashBytes*cap(t.Visitors.listed)
 	if t.Visitors.sketch != nil {
-		bytes += 1 << precision
+		size += 1 << precision
 	}
 	for _, counts := range t.counts {
-		bytes += countBytes * cap(counts)
+		size += countBytes * cap(counts)
 	}
-	return bytes
+	return size
 }
 
 // AppendTo appends the stored form: the summary, the dimensions, and the visitors.
@@ -177,6 +201,9 @@ func (t *Tally) AppendTo(data []byte) []byte {
 	}
 	data = appendNumber(t.Summary.AppendTo(data), int64(len(dimensions)))
 	for _, counts := range dimensions {
+		if t.Wide {
+			counts = slices.SortedFunc(slices.Values(counts), byName)
+		}
 		data = appendNumber(data, int64(len(counts)))
 		for _, count := range counts {
 			data = appendNumber(appendText(data, count.Name), count.Clicks)
@@ -201,23 +228,26 @@ func (t *Tally) Merge(data []byte) (Summary, error) {
 }
 
 func (t *Tally) mergeCounts(dimension int, r *reader) {
-	counts, at := t.counts[dimension], 0
-	for left := r.number(); left > 0 && r.err == nil; left-- {
+	var last []byte
+	for left, at := r.number(), 0; left > 0 && r.err == nil; left-- {
 		name, clicks := r.text(), r.number()
-		if left > 2*keptNamesWide || len(name) > MaxNameBytes || at > 0 && string(name) <= counts[at-1].Name {
+		if left > 2*keptNamesWide || len(name) > MaxNameBytes || bytes.Compare(name, last) <= 0 {
 			r.err = ErrDamaged
 			break
 		}
-		if at == len(counts) || counts[at].Name != string(name) {
+		if last = name; t.Wide {
+			t.addWide(dimension, name, clicks)
+			continue
+		}
+		if counts := t.counts[dimension]; at == len(counts) || counts[at].Name != string(name) {
 			text, found := string(name), false
 			if at, found = search(counts, at, text); !found {
-				counts = slices.Insert(counts, at, Count{Name: text})
+				t.counts[dimension] = slices.Insert(counts, at, Count{Name: text})
 			}
 		}
-		counts[at].Clicks += clicks
+		t.counts[dimension][at].Clicks += clicks
 		at++
 	}
-	t.counts[dimension] = counts
 	t.bound(dimension)
 }
 

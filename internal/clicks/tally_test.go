@@ -26,6 +26,9 @@ func TestTalliesAddUpTheSameInAnyOrderAndGrouping(t *testing.T) {
 	for _, events := range []int{0, 1, 5, 100, 1400, 1500, 6000} { // on both sides of the change to a sketch
 		var whole Tally
 		parts := make([]Tally, 6)
+		for i := range parts {
+			parts[i].Wide = i%2 == 0
+		}
 		for range events {
 			event := randomEvent(random)
 			whole.Add(event)
@@ -46,6 +49,7 @@ func TestTalliesAddUpTheSameInAnyOrderAndGrouping(t *testing.T) {
 func TestFloodOfReferrersKeepsATallySmallAndItsSumsRight(t *testing.T) {
 	const flood = 20_000
 	var direct, merged, part Tally
+	wide := Tally{Wide: true}
 	for i := range flood {
 		event := &Event{Visitor: uint64(i+1) * 0x9e3779b97f4a7c15}
 		if event.Names[Referrer] = fmt.Sprintf("%0*d", MaxNameBytes, i); i%20 == 0 {
@@ -55,11 +59,13 @@ func TestFloodOfReferrersKeepsATallySmallAndItsSumsRight(t *testing.T) {
 		if part.Add(event); i%100 == 99 {
 			_, err := merged.Merge(part.AppendTo(nil))
 			testkit.Must(t, err)
+			_, err = wide.Merge(part.AppendTo(nil))
+			testkit.Must(t, err)
 			part.Reset()
 		}
 	}
-	for _, tally := range []*Tally{&direct, &merged} {
-		if size := len(tally.AppendTo(nil)); size > 32<<10 {
+	for tally, most := range map[*Tally]int{&direct: 32 << 10, &merged: 32 << 10, &wide: 512 << 10} {
+		if size := len(tally.AppendTo(nil)); size > most {
 			t.Errorf("the tally takes %d bytes", size)
 		}
 		testkit.Equal(t, "the top", fmt.Sprint(tally.Top(Referrer, 1)), "[{real.example 1000} {(other) 19000}]")

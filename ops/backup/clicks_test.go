@@ -2,11 +2,16 @@ package backup
 
 import (
 	"bytes"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"path"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"shortring/internal/api"
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -56,4 +61,20 @@ func TestRestoreKeepsNoClicksOfALinkThatAnyDumpHasErased(t *testing.T) {
 		dump{prefix: "a"},
 	)
 	wantRestoredClicks(t, file, false, map[string]int64{"before": 0, "bkept": 2, "bmeanwhile": 0})
+}
+
+func TestBackupCarriesTheClicksOfEachDump(t *testing.T) {
+	router := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path.Base(r.URL.Path) == "status" {
+			testkit.Must(t, json.NewEncoder(w).Encode(api.Status{Cluster: "clusterid", Prefixes: []api.Prefix{{Prefix: "a"}, {Prefix: "b"}}}))
+			return
+		}
+		prefix := path.Base(path.Dir(r.URL.Path))
+		dump{prefix: prefix, clicks: map[string]byte{prefix + "1": 7}}.writeTo(t, w, noon)
+	}))
+	defer router.Close()
+	var file bytes.Buffer
+	_, err := Take(t.Context(), api.NewClient(router.URL, "token"), &file, nil, Progress{Begin: func(string, int64) {}})
+	testkit.Must(t, err)
+	wantRestoredClicks(t, file.Bytes(), false, map[string]int64{"a1": 0, "b1": 7})
 }

@@ -38,30 +38,36 @@ func record(key string, revision uint64, path string) link.Record {
 	return link.Record{Key: key, Revision: revision, State: link.Active, URL: "https://example.com/" + path}
 }
 
+func (d dump) writeTo(tb testing.TB, w io.Writer, complete time.Time) {
+	tb.Helper()
+	frames := wire.NewDumpWriter(w)
+	testkit.Must(tb, frames.Begin(wire.DumpHeader{Prefix: d.prefix, Complete: complete}))
+	for _, key := range slices.Sorted(maps.Keys(d.clicks)) {
+		testkit.Must(tb, frames.AddTally("l"+key+"\x00", []byte{d.clicks[key], 0, 1}))
+		testkit.Must(tb, frames.AddTally("l"+key+"\x00\x00\x08\x00\x00h", []byte{d.clicks[key], 0, 1, 0}))
+	}
+	for _, r := range d.records {
+		var data []byte
+		var err error
+		if r.Revision > 0 {
+			data, err = r.Encode()
+		}
+		testkit.Must(tb, errors.Join(err, frames.Add(r.Key, data)))
+	}
+	if d.aborted {
+		testkit.Must(tb, frames.Abort(errors.New("its leader was killed")))
+	} else {
+		testkit.Must(tb, frames.End(0))
+	}
+}
+
 func write(tb testing.TB, listed []string, dumps ...dump) []byte {
 	tb.Helper()
 	var file bytes.Buffer
 	w, err := newWriter(&file, header{ID: "backupid", Cluster: "clusterid", Began: noon})
 	testkit.Must(tb, err)
 	for i, d := range dumps {
-		frames := wire.NewDumpWriter(w)
-		testkit.Must(tb, frames.Begin(wire.DumpHeader{Prefix: d.prefix, Complete: noon.Add(time.Duration(i) * time.Second)}))
-		for _, key := range slices.Sorted(maps.Keys(d.clicks)) {
-			testkit.Must(tb, frames.AddTally("l"+key+"\x00", []byte{d.clicks[key], 0, 1}))
-			testkit.Must(tb, frames.AddTally("l"+key+"\x00\x00\x08\x00\x00h", []byte{d.clicks[key], 0, 1, 0}))
-		}
-		for _, r := range d.records {
-			var data []byte
-			if r.Revision > 0 {
-				data, err = r.Encode()
-			}
-			testkit.Must(tb, errors.Join(err, frames.Add(r.Key, data)))
-		}
-		if d.aborted {
-			testkit.Must(tb, frames.Abort(errors.New("its leader was killed")))
-		} else {
-			testkit.Must(tb, frames.End(0))
-		}
+		d.writeTo(tb, w, noon.Add(time.Duration(i)*time.Second))
 	}
 	testkit.Must(tb, w.finish(listed))
 	return file.Bytes()
