@@ -74,11 +74,12 @@ func TestAStopLosesNoClickAndAKillOnlyTheLast(t *testing.T) {
 func TestARouterKeepsClicksThroughAStopWhileItsShardIsDown(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t)
-	addAlias(t, c.client(), "there")
-	edgeOf(t, c, c.router).awaitStream("a", true)
+	e := edgeOf(t, c, c.router)
+	e.create("there")
+	e.cache("there", sightOf("there"))
 	browse(t, c.router, "there", 10)
 	statsAt(t, c.client(), 10)
-	browse(t, c.router, "there", 10) // by now it is cached
+	browse(t, c.router, "there", 10)
 	c.root.stop()
 	browse(t, c.router, "there", 30)
 	c.router.stop()
