@@ -31,6 +31,7 @@ require (
 	github.com/valyala/fasthttp v1.80.0
 	github.com/x-way/crawlerdetect v0.2.28
 	go.etcd.io/bbolt v1.4.3
+	golang.org/x/crypto v0.60.0
 	golang.org/x/net v0.64.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0

@@ -9,76 +9,32 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
 	"runtime/debug"
-	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
-	"shortring/internal/link"
-	"shortring/internal/wire"
-	"shortring/router/internal/accounts"
 	"shortring/router/internal/analytics"
 	"shortring/router/internal/cache"
 	"shortring/router/internal/events"
 	"shortring/router/internal/fastconn"
+	"shortring/router/internal/limits"
 	"shortring/router/internal/links"
 	"shortring/router/internal/meter"
-	"shortring/router/internal/prefixes"
+	"shortring/router/internal/password"
 	"shortring/router/internal/redirect"
 	"shortring/router/internal/reply"
 	"shortring/router/internal/rest"
 	"shortring/router/internal/shards"
-	"shortring/router/internal/stats"
 	"shortring/router/internal/visitor"
 )
 
 const defaultCacheBytes = 64 << 20
-
-// Config is what a router needs to run.
-type Config struct {
-	Listener net.Listener
-	Nodes    *wire.Directory
-	Catalog  *cluster.Copy
-	Logger   *slog.Logger
-	Metrics  prometheus.Registerer
-
-	// BaseURL begins every short link. If it is empty, the caller's Host does.
-	BaseURL string
-	// TrustedProxies are believed on a visitor's address, and on their country in CountryHeader.
-	TrustedProxies []netip.Prefix
-	CountryHeader  string
-	// GeoIPFile is an .mmdb file of countries, which is read again when it changes.
-	GeoIPFile string
-	Analytics link.Analytics
-	// SpoolFile keeps the clicks that a stop could not send.
-	SpoolFile string
-	// EventsKafka and EventsClickHouse are the URLs of sinks for raw events. They may hold passwords.
-	EventsKafka, EventsClickHouse string
-	// The rest have defaults.
-	MaxConnections int
-	CacheBytes     int64
-	ReadTimeout    time.Duration
-	IdleTimeout    time.Duration
-	Clock          func() time.Time
-}
-
-// CheckEvents says what New would find wrong with the sinks' URLs.
-func (c Config) CheckEvents() error {
-	return c.events().Check()
-}
-
-func (c Config) events() events.Config {
-	return events.Config{Kafka: c.EventsKafka, ClickHouse: c.EventsClickHouse, Logger: c.Logger, Metrics: c.Metrics}
-}
 
 // Router serves one listener.
 type Router struct {
@@ -86,17 +42,17 @@ type Router struct {
 	logger   *slog.Logger
 	server   *fasthttp.Server
 	catalog  *cluster.Copy
+	files    *files
 	shards   *shards.Set
 	cache    *cache.Cache
 	events   *events.Stream
+	only     cluster.Service
+	meter    *meter.Meter
 	visits   redirect.Handler
 	rest     *rest.API
 	api      fasthttp.RequestHandler
 
 	visitMeter, healthMeter, otherMeter *meter.Route
-
-	stopWatching context.CancelFunc
-	watchers     sync.WaitGroup
 }
 
 // New returns a router that is ready to Serve.
@@ -108,12 +64,11 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	locator := &visitor.Locator{Proxies: config.TrustedProxies, CountryHeader: config.CountryHeader}
-	if config.GeoIPFile != "" {
-		if locator.GeoIP, err = visitor.OpenGeoIP(config.GeoIPFile); err != nil {
-			return nil, fmt.Errorf("--geoip-db: %w", err)
-		}
+	given, err := openFiles(config)
+	if err != nil {
+		return nil, err
 	}
+	locator := given.locator
 	all := shards.New(config.Nodes, config.Catalog, config.Logger, config.Metrics)
 	entries, err := cache.New(all, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
 	if err != nil {
@@ -130,24 +85,19 @@ func New(config Config) (*Router, error) {
 		Shards: all, Catalog: config.Catalog, Locator: locator, Agents: visitor.NewAgents(), Level: config.Analytics,
 		Spool: config.SpoolFile, Sink: stream.Add, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
-	operations := links.New(all, entries, config.Catalog, config.Clock, config.Metrics)
-	routes := &rest.API{
-		Links:    operations,
-		Stats:    &stats.Service{Links: operations, Shards: all, Clock: config.Clock, Level: config.Analytics, KnowsCountries: locator.KnowsCountries()},
-		Accounts: &accounts.Service{Shards: all, Catalog: config.Catalog, Clock: config.Clock},
-		Prefixes: &prefixes.Service{Shards: all, Nodes: config.Nodes, Catalog: config.Catalog, Clock: config.Clock},
-		Site:     site, Meter: meters, Visits: meters.Route("redirect"), Logger: config.Logger,
-	}
+	limiter := limits.Start(limits.Config{Catalog: config.Catalog, Root: all, Routers: config.routersOn, Clock: config.Clock, Metrics: config.Metrics})
 	r := &Router{
-		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, shards: all, cache: entries, events: stream,
-		visits: redirect.Handler{Cache: entries, Recorder: recorder, Clock: config.Clock}, rest: routes, api: routes.Handler(),
-		visitMeter: routes.Visits, healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
+		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, files: given, shards: all, cache: entries, events: stream,
+		only: cluster.Service(config.Only), meter: meters,
+		visits: redirect.Handler{
+			Cache: entries, Screen: given.screen, Passwords: password.NewHasher(), Recorder: recorder, Limiter: limiter, Locator: locator, Clock: config.Clock,
+		},
+		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
+	r.rest = &rest.API{All: r.newServices(config, site)}
+	r.api = r.rest.Handler()
 	r.server = r.newServer(config)
-	var watching context.Context
-	if watching, r.stopWatching = context.WithCancel(context.Background()); locator.GeoIP != nil {
-		r.watchers.Go(func() { locator.GeoIP.Watch(watching, config.Logger) })
-	}
+	given.watch(config.Logger)
 	return r, nil
 }
 
@@ -171,10 +121,10 @@ func (r *Router) Shutdown(ctx context.Context) error {
 }
 
 func (r *Router) close() {
-	r.stopWatching()
-	r.watchers.Wait()
+	r.files.close()
 	r.visits.Recorder.Close() // while shards still answer
 	r.events.Close()
+	r.visits.Limiter.Close()
 	r.shards.Close()
 	r.cache.Close()
 }
@@ -183,15 +133,18 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	defer r.survivePanic(ctx)
 	// Not ctx.Path, which would merge slashes and resolve dots.
 	path := bytes.TrimPrefix(ctx.URI().PathOriginal(), []byte("/"))
-	switch {
-	case bytes.HasPrefix(path, []byte("api/")):
-		r.api(ctx)
+	switch isAPI := bytes.HasPrefix(path, []byte("api/")); {
 	case string(path) == "readyz" && r.catalog.Current() == nil:
 		reply.Problem(ctx, api.Errorf(http.StatusServiceUnavailable, "%v", shards.ErrNoCatalog))
 		r.healthMeter.Observe(ctx)
 	case string(path) == "healthz", string(path) == "readyz":
 		reply.Bytes(ctx, http.StatusOK, "text/plain; charset=utf-8", []byte("ok\n"))
 		r.healthMeter.Observe(ctx)
+	case r.only != "" && (r.only == cluster.OnlyAPI) != isAPI:
+		reply.Problem(ctx, api.Errorf(http.StatusMisdirectedRequest, "this router runs with --only %s, and another serves that", r.only))
+		r.otherMeter.Observe(ctx)
+	case isAPI:
+		r.api(ctx)
 	case len(path) == 0 && (ctx.IsGet() || ctx.IsHead()):
 		reply.Home(ctx)
 		r.otherMeter.Observe(ctx)

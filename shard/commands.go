@@ -24,6 +24,7 @@ const (
 	batchCommand = "c"
 	rowCommand   = "t"
 	ageCommand   = "a"
+	trimCommand  = "d"
 )
 
 func appendCommand(commands []byte, kind, key string, before, after []byte) []byte {
@@ -70,6 +71,8 @@ func (w *work) add(kind string, key, before, after []byte) error {
 		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Set(key, after) })
 	case ageCommand:
 		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Age(key, after) })
+	case trimCommand:
+		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Trim(key) })
 	default:
 		return fmt.Errorf("unknown command %q", kind)
 	}

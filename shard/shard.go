@@ -68,6 +68,8 @@ type Config struct {
 
 	// ClickRetention is how long click tallies are kept. With 0 it is for ever.
 	ClickRetention time.Duration
+	// AuditRetention is the same for the audit log.
+	AuditRetention time.Duration
 
 	// Tests put a disk and a log here that lose power.
 	disk    disk.Disk
@@ -103,6 +105,9 @@ type Shard struct {
 	pulling   pulling
 	damage    damage
 	backlog   backlog
+	lender    lender
+	// lastDeed is the microsecond of the last deed that this replica has proposed.
+	lastDeed  atomic.Int64
 	joinError atomic.Pointer[string]
 
 	// begun is closed once other nodes may be called.

@@ -106,7 +106,7 @@ func (c *rowCommands) end(ctx context.Context) error {
 func (s *Shard) keepAgeing(ctx context.Context) {
 	for wait := time.Duration(0); pause(ctx, wait); {
 		wait = ageInterval
-		if err := s.ageTallies(ctx, time.Now()); err != nil && ctx.Err() == nil {
+		if err := errors.Join(s.ageTallies(ctx, time.Now()), s.trimAudit(ctx, time.Now())); err != nil && ctx.Err() == nil {
 			s.logger.Warn("old click tallies cannot be rolled up yet", "cause", err)
 			wait = time.Minute
 		}
@@ -118,7 +118,7 @@ func (s *Shard) ageTallies(ctx context.Context, now time.Time) error {
 	var last []byte
 	err := s.readTallies(ctx, func(ctx context.Context, r *tallies.Reader) error {
 		var rests breather
-		return r.Rows(cluster.AllPrefixes, func(key, value []byte) error {
+		return r.ClickRows(cluster.AllPrefixes, func(key, value []byte) error {
 			rests.breathe(backgroundRest)
 			target, aged := ages.Aged(key, value)
 			if !aged || bytes.Equal(target, last) {

@@ -106,6 +106,7 @@ func (s *Shard) decide(records []link.Record, held []wire.Result) (results []wir
 	results = make([]wire.Result, len(records))
 	decided := make(map[string][]byte, len(records)) // a key may come twice
 	catalog, headroom := s.catalog.Current(), s.headroom()
+	var deeds deedList
 	for i, record := range records {
 		if results[i].Err = s.mayWrite(catalog, ring.Prefix(record.Key)); results[i].Err != nil {
 			continue
@@ -132,9 +133,10 @@ func (s *Shard) decide(records []link.Record, held []wire.Result) (results []wir
 		default:
 			decided[record.Key] = data
 			commands = appendWrite(commands, record.Key, stored, data, record.InBulk)
+			deeds.add(ring.Prefix(record.Key), record.Deeds)
 		}
 	}
-	return results, commands
+	return results, s.appendDeeds(commands, deeds)
 }
 
 func (s *Shard) mayWrite(catalog *cluster.Catalog, prefix byte) error {

@@ -37,6 +37,9 @@ type edgeFlags struct {
 	CountryHeader  headerName     `placeholder:"NAME" help:"The header in which a trusted proxy names the visitor's country, such as CF-IPCountry."`
 	GeoIPDB        string         `name:"geoip-db" placeholder:"FILE" help:"An .mmdb file of countries. It is read again when it changes."`
 
+	Blocklist []string `placeholder:"FILE" help:"A list of hosts to which no link may lead: in hosts format, or one a line. It is read again when it changes. Repeat it for more."`
+	Public    bool     `help:"Let anyone make links without a token, within the rate limits. Links to private addresses are then refused."`
+
 	EventsKafka      string `placeholder:"URL" help:"Send each visit's event to Kafka: kafka[+tls]://[USER:PASSWORD@]HOST:PORT,…/TOPIC."`
 	EventsClickHouse string `name:"events-clickhouse" placeholder:"URL" help:"Send each visit's event to ClickHouse: http[s]://[USER:PASSWORD@]HOST:PORT/DATABASE.TABLE."`
 }
@@ -62,6 +65,7 @@ type storeFlags struct {
 	DiskReserve   byteSize   `placeholder:"SIZE" help:"Refuse new links when less than this is free. By default 1GiB, or a twentieth of a small volume."`
 
 	AnalyticsRetention retention `default:"1830d" placeholder:"DAYS" help:"How long clicks are kept by date, such as 400d, or off to keep them for ever (default: 1830d, five years)."`
+	AuditRetention     retention `default:"400d" placeholder:"DAYS" help:"How long the audit log is kept, or off to keep it for ever (default: 400d)."`
 }
 
 // networkFlags say how a daemon meets the others.
@@ -78,6 +82,7 @@ func (f storeFlags) addTo(config *daemon.Config) {
 	config.Shard = &shard.Config{
 		Capacity: int64(f.Capacity), OpenNextAt: float64(f.OpenNextAt), ReserveBytes: int64(f.DiskReserve), LooseLimit: f.LooseLimit.files,
 		ScrubInterval: time.Duration(f.ScrubInterval), ClickRetention: time.Duration(f.AnalyticsRetention),
+		AuditRetention: time.Duration(f.AuditRetention),
 	}
 }
 
@@ -110,6 +115,6 @@ func (f edgeFlags) addTo(config *daemon.Config) {
 		BaseURL:     string(f.BaseURL),
 		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 		Analytics: link.Analytics(f.Analytics), TrustedProxies: f.TrustedProxies, CountryHeader: string(f.CountryHeader), GeoIPFile: f.GeoIPDB,
-		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse,
+		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse, Blocklists: f.Blocklist, Public: f.Public,
 	}
 }

@@ -20,6 +20,8 @@ type linkCommand struct {
 	List    linkList    `cmd:"" help:"List or search links, newest first."`
 	Stats   linkStats   `cmd:"" help:"Show a link's clicks, with a chart."`
 	Edit    linkEdit    `cmd:"" help:"Change, disable or enable a link."`
+	Disable linkDisable `cmd:"" help:"Answer visits with 410: for one link, or all of an owner or to a host."`
+	Enable  linkEnable  `cmd:"" help:"Undo a disable."`
 	Tag     linkTag     `cmd:"" help:"Add, remove or replace tags on many links."`
 	Delete  linkDelete  `cmd:"" help:"Delete links. They can be restored, and their keys stay taken."`
 	Restore linkRestore `cmd:"" help:"Undo a delete."`
@@ -166,6 +168,9 @@ func (out *output) link(link api.Link, err error) error {
 func stateOf(link api.Link) string {
 	if link.State == "active" && link.Expired {
 		return "expired"
+	}
+	if link.State == "disabled" && link.TakenDown {
+		return "taken-down"
 	}
 	return link.State
 }

@@ -43,6 +43,7 @@ type linkAdd struct {
 	Title          string   `help:"A title, for lists and searches."`
 	Tag            []string `help:"A tag. Repeat it, or separate tags with commas."`
 	Reuse          bool     `help:"Return your live link to this URL, if you have one with these options."`
+	Unguessable    bool     `help:"Give the link a key of 22 characters, which nobody can find by trying."`
 	IdempotencyKey string   `placeholder:"TEXT" help:"Makes the command safe to repeat: the same text gives the same links."`
 	optionFlags
 }
@@ -58,7 +59,10 @@ func (c *linkAdd) Validate() error {
 }
 
 func (c *linkAdd) link(url string) api.NewLink {
-	return api.NewLink{LongURL: url, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Reuse: c.Reuse, LinkOptions: c.options()}
+	return api.NewLink{
+		LongURL: url, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Reuse: c.Reuse,
+		Unguessable: c.Unguessable, LinkOptions: c.options(),
+	}
 }
 
 func (c *linkAdd) Run(ctx context.Context, client *api.Client, out *output) error {
@@ -163,6 +167,10 @@ func (j *fileJob) explainStop(ctx context.Context, err error) error {
 func (j *fileJob) run(ctx context.Context, text io.Reader) error {
 	options := j.command.link("")
 	optionBytes := len(options.Title) + len(strings.Join(options.Tags, `","`))
+	mostLinks := api.MaxBulkItems
+	if options.Password.Value != "" {
+		mostLinks = api.MaxBulkPasswords
+	}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLineBytes)
 	// After a failed read, the scanner would pass off half a line as the last.
@@ -172,7 +180,7 @@ func (j *fileJob) run(ctx context.Context, text io.Reader) error {
 			continue
 		}
 		j.batch, j.lines, j.bytes = append(j.batch, j.command.link(line)), append(j.lines, number), j.bytes+len(line)+optionBytes
-		if len(j.batch) == api.MaxBulkItems || j.bytes >= batchBytes {
+		if len(j.batch) == mostLinks || j.bytes >= batchBytes {
 			if err := j.send(ctx); err != nil {
 				return err
 			}

@@ -37,6 +37,9 @@ type commands struct {
 	Link    linkCommand    `cmd:"" group:"Links"        help:"Make, find and change links."`
 	Stats   statsCommand   `cmd:"" group:"Links" help:"Show the clicks of all links, a tag or an owner."`
 	Locate  locateCommand  `cmd:"" group:"Links"        help:"Say where a key is stored."`
+	Block   blockCommand   `cmd:"" group:"Abuse" help:"Say to which hosts links may lead."`
+	Limit   limitCommand   `cmd:"" group:"Abuse" help:"Manage rate limits."`
+	Audit   auditCommand   `cmd:"" group:"Abuse" help:"Show who made, changed or deleted what."`
 	User    userCommand    `cmd:"" group:"Users"        help:"Manage users and their roles."`
 	Token   tokenCommand   `cmd:"" group:"Users"        help:"Manage API tokens."`
 	Version versionCommand `cmd:""                      help:"Print the version."`

@@ -9,6 +9,7 @@ type routerCommand struct {
 	nodeFlags
 	edgeFlags
 	networkFlags
+	Only string `enum:",redirects,api" default:"" placeholder:"PART" help:"Serve only redirects, or only the api, so that each can be a service of its own."`
 }
 
 func (c *routerCommand) Help() string {
@@ -23,5 +24,6 @@ func (c *routerCommand) Run(ctx context.Context, out *output) error {
 	config := c.config(out)
 	c.edgeFlags.addTo(&config)
 	c.networkFlags.addTo(&config)
+	config.Router.Only = c.Only
 	return runDaemon(ctx, out, config)
 }

@@ -14,6 +14,7 @@ type userCommand struct {
 	List   userList   `cmd:"" help:"List users."`
 	Edit   userEdit   `cmd:"" help:"Rename a user, or give them another role."`
 	Remove userRemove `cmd:"" help:"Remove a user and revoke their tokens. Their links go on working."`
+	Erase  userErase  `cmd:"" help:"Remove a user, and erase all their links and clicks for good. The keys stay taken."`
 }
 
 type userAdd struct {
@@ -65,6 +66,14 @@ func (c *userRemove) Run(ctx context.Context, client *api.Client, out *output) e
 		return err
 	}
 	return out.done("removed", c.User)
+}
+
+type userErase struct {
+	User string `arg:"" help:"The user's name or id."`
+}
+
+func (c *userErase) Run(ctx context.Context, client *api.Client, out *output) error {
+	return inSteps(out, "erased", func(cursor string) (api.Progress, error) { return client.EraseUser(ctx, c.User, cursor) })
 }
 
 func userRows(users ...api.User) [][]string {

@@ -10,6 +10,9 @@ import (
 const (
 	MaxBulkItems = 1000
 	MaxBulkBytes = 8 << 20
+
+	// MaxBulkPasswords keeps a call's hashing to a few seconds.
+	MaxBulkPasswords = 100
 )
 
 // BulkCreate asks for many links.

@@ -28,11 +28,24 @@ type Link struct {
 	Clicks      *int64     `json:"clicks"`
 	LastClickAt *time.Time `json:"last_click_at"`
 	Analytics   string     `json:"analytics"`
+	// TakenDown says that an admin has disabled the link, and that only an admin can enable it.
+	TakenDown         bool `json:"taken_down"`
+	Unguessable       bool `json:"unguessable"`
+	PasswordProtected bool `json:"password_protected"`
+}
+
+// Preview answers a visit to a short link with "+" after it.
+type Preview struct {
+	// LongURL and Host are left out where they are a secret.
+	LongURL           string `json:"long_url,omitempty"`
+	Host              string `json:"host,omitempty"`
+	PasswordProtected bool   `json:"password_protected"`
 }
 
 // LinkOptions can be given when a link is made, and changed later.
 type LinkOptions struct {
 	Analytics Optional[string] `json:"analytics,omitzero"`
+	Password  Optional[string] `json:"password,omitzero"`
 }
 
 // NewLink asks for a link. URL and Alias are other names for LongURL and CustomAlias.
@@ -45,6 +58,7 @@ type NewLink struct {
 	Title       string   `json:"title,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
 	Reuse       bool     `json:"reuse,omitempty"`
+	Unguessable bool     `json:"unguessable,omitempty"`
 	LinkOptions
 }
 

@@ -50,6 +50,11 @@ type Catalog struct {
 	Users map[string]User `json:"users"`
 	// Tokens is by the hash of the secret.
 	Tokens map[string]Token `json:"tokens"`
+	// Blocks is by host. With Allowlist, a host that none covers is blocked.
+	Blocks    map[string]Block `json:"blocks,omitempty"`
+	Allowlist bool             `json:"allowlist,omitempty"`
+	// Limits is by name. The defaults are in no catalog.
+	Limits map[string]Limit `json:"limits,omitempty"`
 	// LastBackup is when the last whole backup began.
 	LastBackup time.Time `json:"last_backup,omitzero"`
 }

@@ -14,17 +14,27 @@ import (
 // forgetAfter is how long a node that holds no prefix is remembered once it is gone.
 const forgetAfter = time.Hour
 
+// Service is the part of its work that a router keeps to. It is empty for all.
+type Service string
+
+// The parts.
+const (
+	OnlyRedirects Service = "redirects"
+	OnlyAPI       Service = "api"
+)
+
 // Member is a node, as gossip last described it.
 type Member struct {
 	ID string `json:"id"`
 	// Address is where it gossips. All else goes to the next port.
 	Address netip.AddrPort `json:"address"`
 	// Prefix is the one that its shard is for, or empty if it has no shard.
-	Prefix  string `json:"prefix,omitempty"`
-	Router  bool   `json:"router,omitempty"`
-	Zone    string `json:"zone,omitempty"`
-	Cluster string `json:"cluster"`
-	Wire    int    `json:"wire"`
+	Prefix  string  `json:"prefix,omitempty"`
+	Router  bool    `json:"router,omitempty"`
+	Only    Service `json:"only,omitempty"`
+	Zone    string  `json:"zone,omitempty"`
+	Cluster string  `json:"cluster"`
+	Wire    int     `json:"wire"`
 	// Started tells the runs of one node apart.
 	Started int64 `json:"started"`
 	// Catalog is the version of its copy.

@@ -39,6 +39,7 @@ type Config struct {
 	// Seeds are gossip addresses to join, besides the peers saved in the folder.
 	Seeds  []string
 	Router bool
+	Only   Service
 	Zone   string
 	// Wire is the version of the messages that this node speaks.
 	Wire   int
@@ -80,7 +81,7 @@ func Listen(config Config) (*Node, error) {
 	}
 	n := &Node{
 		config: config, roster: newRoster(saved), client: newClient(config.Secret), hermit: len(saved) == 0 && identity.Prefix == string(Root),
-		self: Member{ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Zone: config.Zone, Wire: config.Wire, Started: time.Now().UnixNano()},
+		self: Member{ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Only: config.Only, Zone: config.Zone, Wire: config.Wire, Started: time.Now().UnixNano()},
 	}
 	n.clusterID.Store(&identity.Cluster)
 	n.running, n.stop = context.WithCancelCause(context.Background())

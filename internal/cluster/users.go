@@ -26,7 +26,12 @@ type User struct {
 	Name    string    `json:"name"`
 	Role    Role      `json:"role"`
 	Created time.Time `json:"created"`
+	// Via is the id of the token that a caller came with. It is not stored.
+	Via string `json:"-"`
 }
+
+// Public owns the links that are made without a token. It is in no catalog, and has an author's role.
+var Public = User{ID: "public", Name: "public", Role: Author}
 
 // Token lets its bearer act as a user. The secret itself is never stored.
 type Token struct {
@@ -50,7 +55,9 @@ func hashSecret(secret string) string {
 
 // Bearer returns the user whose token has this secret.
 func (c *Catalog) Bearer(secret string) (User, bool) {
-	user, found := c.Users[c.Tokens[hashSecret(secret)].User]
+	token := c.Tokens[hashSecret(secret)]
+	user, found := c.Users[token.User]
+	user.Via = token.ID
 	return user, found
 }
 

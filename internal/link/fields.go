@@ -73,27 +73,40 @@ func Fold(text string) string {
 	return strings.ToLower(text)
 }
 
-// ParseExpiry reads an RFC 3339 time, or a date, which means that day's last
-// second in UTC. The time must be after now.
-func ParseExpiry(typed string, now time.Time) (time.Time, error) {
+// TimeOfDay is what a bare date stands for, in UTC.
+type TimeOfDay string
+
+// The first and the last second of a day.
+const (
+	StartOfDay TimeOfDay = "T00:00:00Z"
+	EndOfDay   TimeOfDay = "T23:59:59Z"
+)
+
+// ParseTime reads an RFC 3339 time, or a date.
+func ParseTime(typed string, ofDay TimeOfDay) (time.Time, error) {
 	// RFC 3339 allows lower case, and a space for the T.
 	text := strings.Replace(strings.ToUpper(strings.TrimSpace(typed)), " ", "T", 1)
 	if len(text) == len(time.DateOnly) {
-		text += "T23:59:59Z"
+		text += string(ofDay)
 	}
-	expiry, err := time.Parse(time.RFC3339, text)
+	parsed, err := time.Parse(time.RFC3339, text)
 	if err != nil {
 		if _, err := time.Parse(time.RFC3339, text+"Z"); err == nil {
 			return time.Time{}, fmt.Errorf("%.40q has no time zone; end it with Z or an offset such as +02:00", typed)
 		}
 		return time.Time{}, fmt.Errorf("%.40q is neither a date such as 2030-06-01 nor a time such as 2030-06-01T12:00:00Z", typed)
 	}
-	expiry = Stamp(expiry)
-	switch {
-	case !expiry.After(now):
-		return time.Time{}, fmt.Errorf("%s is in the past", expiry.Format(time.RFC3339))
-	case expiry.Year() > 9999:
-		return time.Time{}, fmt.Errorf("%.40q is after the year 9999", typed)
+	if parsed = Stamp(parsed); parsed.Year() > 9999 || parsed.Year() < 0 {
+		return time.Time{}, fmt.Errorf("%.40q is after the year 9999, or before the year 0", typed)
 	}
-	return expiry, nil
+	return parsed, nil
+}
+
+// ParseExpiry reads a time after now. A date means that day's last second.
+func ParseExpiry(typed string, now time.Time) (time.Time, error) {
+	expiry, err := ParseTime(typed, EndOfDay)
+	if err == nil && !expiry.After(now) {
+		return time.Time{}, fmt.Errorf("%s is in the past", expiry.Format(time.RFC3339))
+	}
+	return expiry, err
 }

@@ -3,12 +3,32 @@ package link
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 )
 
 // Options change what a visit to a link does. Most links have none.
 type Options struct {
 	Analytics Analytics `json:"analytics,omitempty"`
+	// Unguessable says that the key is a long one, and so a secret.
+	Unguessable bool `json:"unguessable,omitempty"`
+	// Password is a hash.
+	Password string `json:"password,omitempty"`
+}
+
+// Private reports whether the link is meant only for those who were given it.
+func (o *Options) Private() bool {
+	return o.Unguessable || o.Password != ""
+}
+
+const maxPasswordBytes = 1024
+
+// CheckPassword refuses one that could not be typed into a form.
+func CheckPassword(password string) error {
+	if len(password) > maxPasswordBytes {
+		return fmt.Errorf("is over the limit of %d bytes", maxPasswordBytes)
+	}
+	return checkText(password)
 }
 
 // Analytics is how much is kept of a visit.

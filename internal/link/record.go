@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"shortring/internal/audit"
 )
 
 // State is where a link is in its life. Expiry is not a state but a time.
@@ -32,6 +34,8 @@ type Record struct {
 	Key string `json:"-"`
 	// InBulk says that the record is one of many, and is not worth a file. It is not stored.
 	InBulk bool `json:"-"`
+	// Deeds go into the audit log if the record is stored. They are no part of it.
+	Deeds []audit.Deed `json:"-"`
 	// Rank is the link's clicks, in a list that is sorted by them. It is not stored.
 	Rank int64 `json:"-"`
 	// URL is in the JSON only while the link is deleted.
@@ -39,9 +43,13 @@ type Record struct {
 	Revision uint64 `json:"rev"`
 	State    State  `json:"state"`
 	// StateBefore is what a deleted link goes back to when it is restored.
-	StateBefore State  `json:"was,omitempty"`
-	Owner       string `json:"owner,omitempty"`
-	Editor      string `json:"editor,omitempty"`
+	StateBefore State `json:"was,omitempty"`
+	// TakenDown is set while an admin has the link disabled, to the state that it had.
+	TakenDown State `json:"taken_down,omitempty"`
+	// Swept says that the link was deleted for having expired long ago. Visitors see it as it was before.
+	Swept  bool   `json:"swept,omitempty"`
+	Owner  string `json:"owner,omitempty"`
+	Editor string `json:"editor,omitempty"`
 	// Request names the call that made the link, so that a retry knows its own work.
 	Request RequestID `json:"request,omitempty"`
 	Created time.Time `json:"created,omitzero"`
@@ -67,6 +75,14 @@ func (r Record) Expired(now time.Time) bool {
 // Live reports whether a visit is redirected.
 func (r Record) Live(now time.Time) bool {
 	return r.State == Active && !r.Expired(now)
+}
+
+// StateForVisits is the state that visitors see.
+func (r Record) StateForVisits() State {
+	if r.Swept {
+		return r.StateBefore
+	}
+	return r.State
 }
 
 // TextBytes returns the size of the text that the link's maker chose.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -25,19 +26,33 @@ func WriteCatalog(ctx context.Context, root Records, catalog *cluster.Catalog) e
 	return err
 }
 
-// ChangeCatalog applies change to the root's catalog and returns the result.
-// If someone else got in first it starts again, so change may run many times.
+// ChangeCatalog is ChangeCatalogAs for what shortring does by itself.
 func ChangeCatalog(ctx context.Context, root Records, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
+	return ChangeCatalogAs(ctx, root, cluster.User{}, change)
+}
+
+// ChangeCatalogAs applies a user's change to the root's catalog and returns the result.
+// If someone else got in first it starts again, so change may run many times.
+func ChangeCatalogAs(ctx context.Context, root Records, by cluster.User, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
 	for ctx.Err() == nil {
-		catalog, err := ReadCatalog(ctx, root)
+		stored, err := Get(ctx, root, cluster.CatalogKey)
 		if err != nil {
+			return nil, err
+		}
+		before, beforeErr := cluster.CatalogIn(stored)
+		catalog, err := cluster.CatalogIn(stored)
+		if err := cmp.Or(beforeErr, err); err != nil {
 			return nil, err
 		}
 		if err := change(catalog); err != nil {
 			return nil, err
 		}
 		catalog.Revision++
-		if err := WriteCatalog(ctx, root, catalog); !errors.Is(err, ErrConflict) {
+		record, err := catalog.Record()
+		if record.Deeds = cluster.Deeds(by, before, catalog); err == nil {
+			_, err = Put(ctx, root, record)
+		}
+		if !errors.Is(err, ErrConflict) {
 			return catalog, err
 		}
 	}

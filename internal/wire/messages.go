@@ -25,6 +25,8 @@ const (
 	tallyPath     = "/shard/tally"
 	summariesPath = "/shard/summaries"
 	statsPath     = "/shard/stats"
+	leasePath     = "/shard/lease"
+	auditPath     = "/shard/audit"
 )
 
 // A frame begins with one of these bytes.
@@ -51,14 +53,17 @@ func encodeRecords(records []link.Record) (message []byte, err error) {
 			return nil, err
 		}
 		message = AppendField(AppendField(AppendField(message, record.Key), data), encodeFlag(record.InBulk))
+		message = AppendField(message, encodeDeeds(record.Deeds))
 	}
 	return message, nil
 }
 
 func decodeRecords(message []byte) ([]link.Record, error) {
-	return decodeRows(message, 3, func(row [][]byte) (link.Record, error) {
+	return decodeRows(message, 4, func(row [][]byte) (link.Record, error) {
 		record, err := link.Decode(string(row[0]), row[1])
-		record.InBulk = len(row[2]) > 0
+		if record.InBulk = len(row[2]) > 0; err == nil {
+			record.Deeds, err = decodeDeeds(row[3])
+		}
 		return record, err
 	})
 }

@@ -56,6 +56,8 @@ func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 		return encodeResults(results), err
 	})
 	handleJSON(mux, statsPath, shard.Stats)
+	handleJSON(mux, leasePath, shard.Lease)
+	handleJSON(mux, auditPath, shard.Audit)
 	handleJSON(mux, statusPath, func(ctx context.Context, _ struct{}) (Status, error) { return shard.Status(ctx) })
 	handleCall(mux, loosePath, func(ctx context.Context, key []byte) ([]byte, error) {
 		loose, err := shard.Loose(ctx, string(key))

@@ -26,6 +26,7 @@ const ReadTimeout = 900 * time.Millisecond
 type Shard interface {
 	Records
 	Clicks
+	Guards
 
 	// Peek is Get for visits. Any replica answers with the record that it has, which
 	// may be old. For a key that it lacks, all but a sure leader say ErrNoLeader.

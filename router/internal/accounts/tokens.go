@@ -3,6 +3,7 @@ package accounts
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 
@@ -60,6 +61,21 @@ func (s *Service) RevokeToken(ctx context.Context, caller cluster.User, id strin
 		// The id is not repeated, in case a secret was sent in its place.
 		return api.FieldErrorf(http.StatusNotFound, "id", "is that of no token that you may revoke")
 	})
+}
+
+// RevokeTokensOf ends all tokens of the user with this id.
+func (s *Service) RevokeTokensOf(ctx context.Context, caller cluster.User, id string) error {
+	if err := MustBeAdmin(caller); err != nil {
+		return err
+	}
+	return s.change(ctx, func(catalog *cluster.Catalog) error {
+		revokeAll(catalog, id)
+		return nil
+	})
+}
+
+func revokeAll(catalog *cluster.Catalog, owner string) {
+	maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return token.User == owner })
 }
 
 // tokensOf returns the tokens of one user, or of all if owner is empty.

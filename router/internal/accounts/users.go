@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -58,10 +59,18 @@ func (s *Service) RemoveUser(ctx context.Context, caller cluster.User, idOrName 
 		user, err := findUser(catalog, idOrName)
 		if err == nil {
 			delete(catalog.Users, user.ID)
-			maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return token.User == user.ID })
+			revokeAll(catalog, user.ID)
+			maps.DeleteFunc(catalog.Limits, func(_ string, limit cluster.Limit) bool { return limit.User == user.ID })
 		}
 		return err
 	})
+}
+
+var userID = regexp.MustCompile(`^[a-z2-7]{10}$`)
+
+// MayBeOwner reports whether links could have this owner, who is in no catalog.
+func MayBeOwner(id string) bool {
+	return id == cluster.Public.ID || userID.MatchString(id)
 }
 
 // Users returns all users, oldest first.
@@ -94,7 +103,7 @@ func withFields(catalog *cluster.Catalog, user cluster.User, fields api.UserFiel
 	if user.Name == "" {
 		return user, api.FieldErrorf(http.StatusBadRequest, "name", "is empty")
 	}
-	if other, taken := catalog.FindUser(user.Name); taken && other.ID != user.ID {
+	if other, taken := catalog.FindUser(user.Name); taken && other.ID != user.ID || link.Fold(user.Name) == cluster.Public.Name {
 		return user, api.FieldErrorf(http.StatusConflict, "name", "%q is taken", user.Name)
 	}
 	return user, nil

@@ -39,14 +39,14 @@ const (
 	// absentTTL keeps a scan for unknown keys from filling the cache for long.
 	absentTTL = 5 * time.Second
 
-	entryOverheadBytes = 112
+	entryOverheadBytes = 128
 	typicalEntryBytes  = 300
 )
 
 // noOptions is shared by most entries.
 var noOptions link.Options
 
-// Entry is what a visit needs to know about a key. It never changes.
+// Entry is what a visit needs to know about a key. Only its Verdict changes.
 type Entry struct {
 	// State is empty if the key has never existed.
 	State    link.State
@@ -54,6 +54,8 @@ type Entry struct {
 	Expires  time.Time
 	// Options is never nil.
 	Options *link.Options
+	// Verdict is where the screen of hosts keeps its answer.
+	Verdict atomic.Uint64
 
 	key        string // ristretto keeps only a hash
 	generation uint32
@@ -176,18 +178,18 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 
 	shared, err, _ := c.flights.Do(string(append(flight, key...)), func() (any, error) {
 		record, err := c.read(c.deadlines.next(), key)
-		entry, ttl := &Entry{key: key, State: record.State, Expires: record.Expires, Options: &noOptions, generation: edits, epoch: epoch}, time.Duration(0)
+		entry, ttl := &Entry{key: key, State: record.StateForVisits(), Expires: record.Expires, Options: &noOptions, generation: edits, epoch: epoch}, time.Duration(0)
 		switch {
 		case errors.Is(err, wire.ErrAbsent):
 			entry.generation, ttl = writes, absentTTL
 		case err != nil:
 			return nil, err
-		case record.State == link.Active:
+		case entry.State == link.Active:
 			text := key + link.Location(record.URL) // side by side in memory, since a hit reads both
 			entry.key, entry.Location = text[:len(key)], text[len(key):]
-			if record.Options != noOptions {
-				entry.Options = new(record.Options)
-			}
+		}
+		if record.Options != noOptions {
+			entry.Options = new(record.Options)
 		}
 		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)), ttl)
 		return entry, nil

@@ -24,7 +24,7 @@ func fallbacks(alias string) []string {
 // readFallback returns the link that visits to the alias reach today, if it has a fallback that exists.
 func (s *Service) readFallback(ctx context.Context, alias string) (link.Record, error) {
 	for _, key := range fallbacks(alias) {
-		fallback, err := wire.Get(ctx, s.shard, key)
+		fallback, err := wire.Get(ctx, s.store, key)
 		if errors.Is(err, wire.ErrAbsent) {
 			continue
 		}
@@ -32,7 +32,7 @@ func (s *Service) readFallback(ctx context.Context, alias string) (link.Record, 
 			return fallback, err
 		}
 		// The alias may be the older of the two, and this call a retry.
-		if exact, err := wire.Get(ctx, s.shard, alias); !errors.Is(err, wire.ErrAbsent) {
+		if exact, err := wire.Get(ctx, s.store, alias); !errors.Is(err, wire.ErrAbsent) {
 			return exact, err
 		}
 		return fallback, nil

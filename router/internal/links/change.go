@@ -26,15 +26,15 @@ type Target struct {
 // Edit sets the fields that are given.
 func (s *Service) Edit(ctx context.Context, caller Caller, target Target, edit api.LinkEdit) (api.Link, error) {
 	return s.change(ctx, caller, target, func(record *link.Record) error {
-		switch {
-		case record.Tombstone():
-			return mustNotBeTombstone(*record)
-		case edit.Disabled.Given && edit.Disabled.Value:
-			record.State = link.Disabled
-		case edit.Disabled.Given:
-			record.State = link.Active
+		if err := mustNotBeTombstone(*record); err != nil {
+			return err
 		}
-		return caller.setFields(record, s.clock(), edit)
+		if edit.Disabled.Given {
+			if err := caller.setDisabled(record, edit.Disabled.Value); err != nil {
+				return err
+			}
+		}
+		return s.setFields(caller, record, s.clock(), edit)
 	})
 }
 
@@ -53,6 +53,7 @@ func markDeleted(record *link.Record) error {
 	if !record.Tombstone() {
 		record.State, record.StateBefore = link.Deleted, record.State
 	}
+	record.Swept = false
 	return nil
 }
 
@@ -96,26 +97,17 @@ func (s *Service) Restore(ctx context.Context, caller Caller, target Target) (ap
 			return erased(*record)
 		}
 		if record.State == link.Deleted {
-			record.State, record.StateBefore = record.StateBefore, ""
+			record.State, record.StateBefore, record.Swept = record.StateBefore, "", false
 		}
 		return nil
 	})
-}
-
-// Erase removes all of a link but its key, which stays taken.
-func (s *Service) Erase(ctx context.Context, caller Caller, target Target) error {
-	_, err := s.change(ctx, caller, target, func(record *link.Record) error {
-		*record = link.Record{Key: record.Key, Revision: record.Revision, State: link.Erased}
-		return nil
-	})
-	return err
 }
 
 func (s *Service) change(ctx context.Context, caller Caller, target Target, alter func(*link.Record) error) (api.Link, error) {
 	if err := caller.mayWrite(); err != nil {
 		return api.Link{}, err
 	}
-	outcome := s.changeAll(ctx, caller, []string{target.Key}, target.Revision, false, alter)[0]
+	outcome := s.outcomes(ctx, caller, s.changeAll(ctx, caller, []string{target.Key}, target.Revision, false, alter))[0]
 	return outcome.Link, outcome.Err
 }
 
@@ -124,7 +116,7 @@ func (s *Service) changeMany(ctx context.Context, caller Caller, keys []string, 
 		return nil, err
 	}
 	for part := range slices.Chunk(keys, changesPerWrite) {
-		outcomes = append(outcomes, s.changeAll(ctx, caller, part, 0, true, alter)...)
+		outcomes = append(outcomes, s.outcomes(ctx, caller, s.changeAll(ctx, caller, part, 0, true, alter))...)
 	}
 	return outcomes, nil
 }
@@ -133,7 +125,7 @@ func (s *Service) changeMany(ctx context.Context, caller Caller, keys []string, 
 // another writer gets in between, it starts again from what that one stored.
 func (s *Service) changeAll(
 	ctx context.Context, caller Caller, keys []string, revision uint64, inBulk bool, alter func(*link.Record) error,
-) []Outcome {
+) []wire.Answer {
 	answers := s.readAll(ctx, keys)
 	var pending []int
 	for i, answer := range answers {
@@ -165,7 +157,11 @@ func (s *Service) changeAll(
 			}
 		}
 	}
-	outcomes := make([]Outcome, len(keys))
+	return answers
+}
+
+func (s *Service) outcomes(ctx context.Context, caller Caller, answers []wire.Answer) []Outcome {
+	outcomes := make([]Outcome, len(answers))
 	var living []*api.Link
 	for i, answer := range answers {
 		if outcomes[i].Err = answer.Err; answer.Err == nil {
@@ -197,5 +193,6 @@ func (s *Service) nextRevision(caller Caller, revision uint64, stored link.Recor
 	if next.State != link.Erased {
 		next.Editor, next.Updated = caller.User.ID, link.Stamp(s.clock())
 	}
+	next.Deeds = caller.deeds(stored, next)
 	return next, nil
 }

@@ -72,7 +72,13 @@ func (s *Service) CreateAll(ctx context.Context, caller Caller, wanted []Wanted,
 		return nil, err
 	}
 	all, now := make([]*creation, len(wanted)), s.clock()
+	passwords := 0
 	for i, one := range wanted {
+		if one.Link.Password.Value != "" {
+			if passwords++; passwords > api.MaxBulkPasswords {
+				one = Wanted{Err: tooManyPasswords}
+			}
+		}
 		ownKey := ""
 		if idempotencyKey != "" {
 			ownKey = idempotencyKey + "\n" + strconv.Itoa(i) // no header holds a line break
@@ -114,6 +120,7 @@ func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []
 		records := make([]link.Record, len(pending))
 		for i, c := range pending {
 			records[i] = c.record
+			records[i].Deeds = caller.deeds(link.Record{}, c.record)
 		}
 		for i, answer := range s.putAll(ctx, records) {
 			s.settle(pending[i], answer)
@@ -206,10 +213,10 @@ func (s *Service) settle(c *creation, answer wire.Answer) {
 
 func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyKey string, now time.Time) (creation, error) {
 	c := creation{
-		record: link.Record{Revision: 1, State: link.Active, Owner: caller.User.ID, Created: link.Stamp(now)},
+		record: link.Record{Revision: 1, State: link.Active, Owner: caller.User.ID, Created: link.Stamp(now), Options: link.Options{Unguessable: request.Unguessable}},
 		reuse:  request.Reuse, repeatable: idempotencyKey != "",
 	}
-	err := caller.setFields(&c.record, now, api.LinkEdit{
+	err := s.setFields(caller, &c.record, now, api.LinkEdit{
 		LongURL:   api.Optional[string]{Given: request.LongURL != "" || request.URL == "", Value: request.LongURL},
 		URL:       api.Optional[string]{Given: request.URL != "", Value: request.URL},
 		ExpiresAt: api.Some(request.ExpiresAt), Title: api.Some(request.Title), Tags: api.Some(request.Tags),
@@ -228,8 +235,12 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 		if c.record.Key, err = link.ParseKey(alias); err != nil {
 			return c, api.Invalid(c.aliasField, err)
 		}
+		if request.Unguessable {
+			return c, api.FieldErrorf(http.StatusBadRequest, "unguessable", "asks for a random key, so it cannot go with %s", c.aliasField)
+		}
 	}
 	c.record.Request, c.draws = planDraws(s.catalog.Current().HashKey, c.record, idempotencyKey, c.reuse)
+	c.draws.long = request.Unguessable
 	return c, nil
 }
 

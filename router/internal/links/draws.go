@@ -20,6 +20,9 @@ const (
 	fixedDraws = 64
 
 	maxDraws = fixedDraws + 32
+
+	// longKeyBytes is a prefix and 125 random bits.
+	longKeyBytes = 22
 )
 
 // draws gives the numbers that a call's keys are spelled from. Calls that must
@@ -27,20 +30,34 @@ const (
 // with no table of past calls. The zero value draws at random.
 type draws struct {
 	seed []byte
+	// long asks for keys that cannot be guessed.
+	long bool
 }
 
 func (d draws) nth(n int) uint64 {
+	return d.part(n, 0)
+}
+
+func (d draws) part(n, part int) uint64 {
 	if d.seed == nil || n >= fixedDraws {
 		return rand.Uint64() // ChaCha8, seeded by the system
 	}
-	return binary.BigEndian.Uint64(keyedHash(d.seed, string(rune(n))))
+	return binary.BigEndian.Uint64(keyedHash(d.seed, string(rune(n)))[8*part:])
+}
+
+func (d draws) key(prefix byte, n int) string {
+	key := ring.Generate(prefix, d.nth(n))
+	for part := 1; d.long && len(key) < longKeyBytes; part++ {
+		key += ring.Generate(prefix, d.part(n, part))[1:]
+	}
+	return key[:min(len(key), longKeyBytes)]
 }
 
 // keys yields the keys of the first count draws, less any that is reserved.
 func (d draws) keys(prefix byte, count int) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for n := range count {
-			if key := ring.Generate(prefix, d.nth(n)); !link.Reserved(key) && !yield(key) {
+			if key := d.key(prefix, n); !link.Reserved(key) && !yield(key) {
 				return
 			}
 		}

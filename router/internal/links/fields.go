@@ -1,6 +1,7 @@
 package links
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -10,7 +11,7 @@ import (
 )
 
 // setFields checks the fields that are given, and sets them in the record.
-func (c Caller) setFields(record *link.Record, now time.Time, fields api.LinkEdit) (err error) {
+func (s *Service) setFields(caller Caller, record *link.Record, now time.Time, fields api.LinkEdit) (err error) {
 	urlField, url := "long_url", fields.LongURL
 	if !url.Given {
 		urlField, url = "url", fields.URL
@@ -18,7 +19,7 @@ func (c Caller) setFields(record *link.Record, now time.Time, fields api.LinkEdi
 		return differ("url", "long_url")
 	}
 	if url.Given {
-		if record.URL, err = c.Site.parseDestination(url.Value); err != nil {
+		if record.URL, err = s.parseDestination(caller, url.Value); err != nil {
 			return api.Invalid(urlField, err)
 		}
 	}
@@ -39,10 +40,19 @@ func (c Caller) setFields(record *link.Record, now time.Time, fields api.LinkEdi
 			return api.Invalid("tags", err)
 		}
 	}
-	if fields.Analytics.Given {
-		record.Options.Analytics, err = link.ParseAnalytics(fields.Analytics.Value)
+	return s.setOptions(record, fields.LinkOptions)
+}
+
+// parseDestination is the one way for a URL into a link.
+func (s *Service) parseDestination(caller Caller, typed string) (string, error) {
+	destination, err := link.ParseURL(typed)
+	if err != nil {
+		return "", err
 	}
-	return api.Invalid("analytics", err)
+	if caller.Site.holds(destination) {
+		return "", errors.New("points at this shortener itself")
+	}
+	return destination.URL, s.screen.Admit(destination.Host)
 }
 
 func differ(field, other string) error {

@@ -13,7 +13,6 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
-	"shortring/ring"
 )
 
 // retryWindow is how long after a prefix is sealed a retry still looks in it.
@@ -30,7 +29,7 @@ func (c *creation) beginDrawing(open []byte) {
 
 func (c *creation) nextKey() {
 	for c.drawn < maxDraws {
-		c.record.Key = ring.Generate(c.prefixes[0], c.draws.nth(c.drawn))
+		c.record.Key = c.draws.key(c.prefixes[0], c.drawn)
 		if c.drawn++; !link.Reserved(c.record.Key) {
 			return
 		}
@@ -85,7 +84,7 @@ func (s *Service) findEarlierTry(ctx context.Context, c creation, catalog *clust
 
 func (s *Service) findEarlierTryIn(ctx context.Context, c creation, prefix byte) (link.Record, error) {
 	for key := range c.draws.keys(prefix, fixedDraws) {
-		stored, err := wire.Get(ctx, s.shard, key)
+		stored, err := wire.Get(ctx, s.store, key)
 		if err != nil {
 			return stored, err // if it is free, an earlier try would have taken it before any later one
 		}
@@ -101,7 +100,7 @@ func (s *Service) findEarlierTryIn(ctx context.Context, c creation, prefix byte)
 func (s *Service) findReusable(ctx context.Context, c creation) (link.Record, error) {
 	query := wire.Query{Filter: link.Filter{URL: c.record.URL, Owner: c.record.Owner, State: link.Active}, Limit: defaultPageSize}
 	for ctx.Err() == nil {
-		page, err := s.shard.List(ctx, query)
+		page, err := s.store.List(ctx, query)
 		if err != nil {
 			return link.Record{}, err
 		}

@@ -13,6 +13,7 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/internal/wire"
+	"shortring/router/internal/blocks"
 	"shortring/router/internal/cache"
 )
 
@@ -50,7 +51,7 @@ func createUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (ap
 	unread, err := cache.New(nil, 1<<20, prometheus.NewRegistry())
 	testkit.Must(t, err)
 	defer unread.Close()
-	service := New(unclicked{store}, unread, &held, time.Now, prometheus.NewRegistry())
+	service := New(Config{Store: unclicked{store}, Cache: unread, Catalog: &held, Screen: &blocks.Screen{Catalog: &held}, Clock: time.Now, Metrics: prometheus.NewRegistry()})
 	caller := Caller{User: cluster.User{ID: "u1", Role: cluster.Admin}}
 	made, _, err := service.Create(t.Context(), caller, api.NewLink{LongURL: "https://example.com/"}, "order-1")
 	return made, err

@@ -18,7 +18,9 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/router/internal/blocks"
 	"shortring/router/internal/cache"
+	"shortring/router/internal/password"
 )
 
 // Store is all shards as one.
@@ -28,20 +30,33 @@ type Store interface {
 	Summaries(ctx context.Context, keys []string) []*clicks.Summary
 }
 
+// Config is what the operations need.
+type Config struct {
+	Store     Store
+	Cache     *cache.Cache
+	Catalog   *cluster.Copy
+	Screen    *blocks.Screen
+	Passwords *password.Hasher
+	Clock     link.Clock
+	Metrics   prometheus.Registerer
+}
+
 // Service is safe for concurrent use.
 type Service struct {
-	shard      Store
+	store      Store
 	cache      *cache.Cache
 	catalog    *cluster.Copy
+	screen     *blocks.Screen
+	passwords  *password.Hasher
 	clock      link.Clock
 	collisions *prometheus.CounterVec
 }
 
 // New returns the operations on the links in a store.
-func New(shard Store, cache *cache.Cache, catalog *cluster.Copy, clock link.Clock, metrics prometheus.Registerer) *Service {
+func New(config Config) *Service {
 	s := &Service{
-		shard: shard, cache: cache, catalog: catalog, clock: clock,
-		collisions: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+		store: config.Store, cache: config.Cache, catalog: config.Catalog, screen: config.Screen, passwords: config.Passwords, clock: config.Clock,
+		collisions: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",
 		}, []string{"prefix"}),
 	}
@@ -98,7 +113,7 @@ func (s *Service) readAll(ctx context.Context, typed []string) []wire.Answer {
 	if len(keys) == 0 {
 		return answers
 	}
-	for n, answer := range wire.GetAll(ctx, s.shard, keys) {
+	for n, answer := range wire.GetAll(ctx, s.store, keys) {
 		if errors.Is(answer.Err, wire.ErrAbsent) {
 			answer.Err = api.Errorf(http.StatusNotFound, "there is no link %q", keys[n])
 		}
@@ -109,7 +124,7 @@ func (s *Service) readAll(ctx context.Context, typed []string) []wire.Answer {
 
 // putAll stores records, and sees that this router's next visit gets them.
 func (s *Service) putAll(ctx context.Context, records []link.Record) []wire.Answer {
-	answers := wire.PutAll(ctx, s.shard, records)
+	answers := wire.PutAll(ctx, s.store, records)
 	for _, record := range records {
 		s.cache.Void(record.Key, record.Revision)
 	}
@@ -125,7 +140,7 @@ func (s *Service) addClicks(ctx context.Context, shown ...*api.Link) {
 	for i, link := range shown {
 		keys[i] = link.Key
 	}
-	for i, summary := range s.shard.Summaries(ctx, keys) {
+	for i, summary := range s.store.Summaries(ctx, keys) {
 		if shown[i].Clicks = nil; summary != nil {
 			shown[i].Clicks, shown[i].LastClickAt = &summary.Clicks, summary.LastClick()
 		}
@@ -140,6 +155,7 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		Owner: record.Owner, UpdatedBy: record.Owner,
 		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Revision,
 		Clicks: new(int64), Analytics: record.Options.Analytics.String(),
+		TakenDown: record.TakenDown != "", Unguessable: record.Options.Unguessable, PasswordProtected: record.Options.Password != "",
 	}
 	if !record.Updated.IsZero() {
 		shown.UpdatedBy, shown.UpdatedAt = record.Editor, record.Updated

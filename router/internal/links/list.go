@@ -29,7 +29,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 	if err != nil {
 		return api.LinkPage{}, err
 	}
-	page, err := s.shard.List(ctx, query)
+	page, err := s.store.List(ctx, query)
 	if err != nil {
 		return api.LinkPage{}, err
 	}
@@ -57,13 +57,8 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (query wire.Q
 	if query.ByClicks = sort == "clicks"; !query.ByClicks && sort != "" && sort != "created" {
 		return query, api.FieldErrorf(http.StatusBadRequest, "sort", "must be created or clicks")
 	}
-	if request.Cursor != "" {
-		var valid bool
-		if query.After, valid = parseCursor(request.Cursor, query.ByClicks); !valid {
-			return query, api.FieldErrorf(http.StatusBadRequest, "cursor", "is not one that a list returned in this order")
-		}
-	}
-	return query, nil
+	query.After, err = parseCursor(request.Cursor, query.ByClicks)
+	return query, err
 }
 
 // Filter returns what picks the links that a query asks for, among those that the caller may see.
@@ -109,7 +104,11 @@ func formatCursor(at link.Position, byClicks bool) string {
 	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(text, "%d %s", at.Created, at.Key))
 }
 
-func parseCursor(cursor string, byClicks bool) (at *link.Position, valid bool) {
+// parseCursor returns nil for none.
+func parseCursor(cursor string, byClicks bool) (*link.Position, error) {
+	if cursor == "" {
+		return nil, nil
+	}
 	text, decodeErr := base64.RawURLEncoding.DecodeString(cursor)
 	numbers, key, _ := strings.Cut(string(text), " ")
 	if !byClicks {
@@ -118,5 +117,8 @@ func parseCursor(cursor string, byClicks bool) (at *link.Position, valid bool) {
 	clicksText, createdText, _ := strings.Cut(numbers, "/")
 	clicks, clicksErr := strconv.ParseUint(clicksText, 10, 63)
 	created, createdErr := strconv.ParseInt(createdText, 10, 64)
-	return &link.Position{Clicks: int64(clicks), Created: created, Key: key}, cmp.Or(decodeErr, clicksErr, createdErr) == nil && key != ""
+	if cmp.Or(decodeErr, clicksErr, createdErr) != nil || key == "" {
+		return nil, api.FieldErrorf(http.StatusBadRequest, "cursor", "is not one that a list returned in this order")
+	}
+	return &link.Position{Clicks: int64(clicks), Created: created, Key: key}, nil
 }

@@ -1,7 +1,6 @@
 package links
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -72,17 +71,10 @@ func (s Site) ShortURL(key string) string {
 	return s.base + "/" + key
 }
 
-// parseDestination judges a URL, and refuses one that could make a loop.
-func (s Site) parseDestination(typed string) (string, error) {
-	destination, err := link.ParseURL(typed)
-	if err != nil {
-		return "", err
-	}
+// holds reports whether a destination is ours, and so could make a loop.
+func (s Site) holds(destination link.Destination) bool {
 	to := newPlace(destination.Host, destination.Port, "")
-	for _, ours := range s.ours {
-		if to.host == ours.host && to.port == ours.port && (ours.path == "" || strings.HasPrefix(destination.Path(), ours.path+"/")) {
-			return "", errors.New("points at this shortener itself")
-		}
-	}
-	return destination.URL, nil
+	return slices.ContainsFunc(s.ours, func(ours place) bool {
+		return to.host == ours.host && to.port == ours.port && (ours.path == "" || strings.HasPrefix(destination.Path(), ours.path+"/"))
+	})
 }

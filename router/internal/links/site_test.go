@@ -3,6 +3,7 @@ package links
 import (
 	"testing"
 
+	"shortring/internal/link"
 	"shortring/internal/testkit"
 )
 
@@ -15,7 +16,8 @@ func TestOnlyThePathOfABaseURLIsOurs(t *testing.T) {
 		"http://EXAMPLE.com./s/k": true, "https://example.com/x/../s/k": true, `https://example.com/s\k`: true, "http://localhost:8080/k": true,
 		"https://example.com/shop": false, "https://example.com/s/../k": false, "https://example.com:8443/s/k": false, "http://localhost:3000/": false,
 	} {
-		_, err := site.parseDestination(url)
-		testkit.Equal(t, url+" is ours", err != nil, ours)
+		destination, err := link.ParseURL(url)
+		testkit.Must(t, err)
+		testkit.Equal(t, url+" is ours", site.holds(destination), ours)
 	}
 }

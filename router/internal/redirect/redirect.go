@@ -5,6 +5,7 @@
 package redirect
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/valyala/fasthttp"
@@ -12,8 +13,12 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/analytics"
+	"shortring/router/internal/blocks"
 	"shortring/router/internal/cache"
+	"shortring/router/internal/limits"
+	"shortring/router/internal/password"
 	"shortring/router/internal/reply"
+	"shortring/router/internal/visitor"
 )
 
 var (
@@ -21,28 +26,39 @@ var (
 	expired     = reply.NewNotice(api.Errorf(http.StatusGone, "This link has expired."))
 	disabled    = reply.NewNotice(api.Errorf(http.StatusGone, "This link has been disabled."))
 	deleted     = reply.NewNotice(api.Errorf(http.StatusGone, "This link has been deleted."))
+	blocked     = reply.NewNotice(api.Errorf(http.StatusGone, "This link leads to a site that is blocked here, and may be harmful.")).Titled("Warning: link blocked")
 	unavailable = reply.NewNotice(api.Errorf(http.StatusServiceUnavailable, "This link cannot be looked up just now. Try again in a moment."))
 	wrongMethod = reply.NewNotice(api.Errorf(http.StatusMethodNotAllowed, "A short link takes GET and HEAD. The API is under /api/v1/."))
 )
 
 // Handler serves visits.
 type Handler struct {
-	Cache    *cache.Cache
-	Recorder *analytics.Recorder
-	Clock    link.Clock
+	Cache     *cache.Cache
+	Screen    *blocks.Screen
+	Passwords *password.Hasher
+	Recorder  *analytics.Recorder
+	Limiter   *limits.Limiter
+	Locator   *visitor.Locator
+	Clock     link.Clock
 }
 
 // Serve answers a visit to a path, which is as the client sent it, less the first slash.
 func (h *Handler) Serve(ctx *fasthttp.RequestCtx, path []byte) {
-	if !ctx.IsGet() && !ctx.IsHead() {
-		ctx.Response.Header.Set("Allow", "GET, HEAD")
-		wrongMethod.Send(ctx)
+	reading := ctx.IsGet() || ctx.IsHead()
+	if !reading && !ctx.IsPost() {
+		refuseMethod(ctx)
 		return
 	}
-	entry, err := h.resolve(path)
+	if !h.admit(ctx) {
+		return
+	}
+	entry, previewed, err := h.resolve(ctx, path)
 	switch {
+	case errors.Is(err, errRefused):
 	case err != nil:
 		unavailable.Send(ctx)
+	case !reading && (entry == nil || previewed || entry.State == link.Active && entry.Options.Password == ""):
+		refuseMethod(ctx)
 	case entry == nil:
 		notFound.Send(ctx)
 	case entry.State == link.Disabled:
@@ -51,32 +67,63 @@ func (h *Handler) Serve(ctx *fasthttp.RequestCtx, path []byte) {
 		deleted.Send(ctx)
 	case !entry.Expires.IsZero() && !h.Clock().Before(entry.Expires):
 		expired.Send(ctx)
-	default:
-		// Not ctx.Redirect, which would rewrite the URL. The conversions copy nothing,
-		// since SetCanonical neither keeps nor changes its arguments.
-		ctx.SetStatusCode(http.StatusFound)
-		ctx.Response.Header.SetCanonical([]byte("Location"), []byte(entry.Location))
-		ctx.Response.Header.SetCanonical([]byte("Cache-Control"), []byte("no-store"))
-		h.Recorder.Record(ctx, entry.Key(), entry.Options.Analytics)
+	case h.Screen.Blocked(entry.Location, &entry.Verdict):
+		blocked.Send(ctx)
+	case previewed:
+		preview(ctx, entry)
+	case entry.Options.Password == "":
+		h.send(ctx, http.StatusFound, entry)
+	case h.unlock(ctx, entry):
+		h.send(ctx, http.StatusSeeOther, entry) // so that the password is not posted on
 	}
 }
 
-// resolve returns the entry of the first key that the path can mean and that
-// exists, or nil. A key that cannot be looked up ends the search, since a later
-// one might lead somewhere else.
-func (h *Handler) resolve(path []byte) (*cache.Entry, error) {
+func refuseMethod(ctx *fasthttp.RequestCtx) {
+	ctx.Response.Header.Set("Allow", "GET, HEAD")
+	wrongMethod.Send(ctx)
+}
+
+func (h *Handler) send(ctx *fasthttp.RequestCtx, status int, entry *cache.Entry) {
+	// Not ctx.Redirect, which would rewrite the URL. The conversions copy nothing,
+	// since SetCanonical neither keeps nor changes its arguments.
+	ctx.SetStatusCode(status)
+	ctx.Response.Header.SetCanonical([]byte("Location"), []byte(entry.Location))
+	ctx.Response.Header.SetCanonical([]byte("Cache-Control"), []byte("no-store"))
+	h.Recorder.Record(ctx, entry.Key(), entry.Options.Analytics)
+}
+
+// resolve returns the entry that a path means, or nil, and whether the path asks for its preview.
+func (h *Handler) resolve(ctx *fasthttp.RequestCtx, path []byte) (entry *cache.Entry, previewed bool, err error) {
 	// Only valid keys are cached, so a path that is one needs no reading.
-	if entry := h.Cache.Hot(path); entry != nil {
-		return entry, nil
+	if entry := h.Cache.Hot(path); entry != nil && !entry.Options.Private() {
+		return entry, false, nil
 	}
 	typed := newTypedKey(path)
 	defer typed.release()
+	if entry, err = h.find(ctx, typed); entry == nil && err == nil && typed.cutPreviewMark() {
+		entry, err = h.find(ctx, typed)
+		previewed = true
+	}
+	if entry == nil && err == nil && typed.mayBeKey { // a browser's wish for a favicon is no guess
+		err = h.countGuess(ctx)
+	}
+	return entry, previewed, err
+}
+
+// find returns the entry of the first reading that exists, or nil. A key that cannot
+// be looked up ends the search, since a later one might lead somewhere else.
+func (h *Handler) find(ctx *fasthttp.RequestCtx, typed *typedKey) (*cache.Entry, error) {
 	for key := range typed.readings {
 		entry := h.Cache.Peek(key)
-		if entry == nil {
-			if link.CheckKey(string(key)) != nil {
-				continue
+		if entry == nil && link.CheckKey(string(key)) != nil {
+			continue
+		}
+		if typed.mayBeKey = true; entry == nil || entry.Options.Private() {
+			if err := h.refuseGuesser(ctx); err != nil {
+				return nil, err
 			}
+		}
+		if entry == nil {
 			var err error
 			if entry, err = h.Cache.Fetch(string(key)); err != nil {
 				return nil, err

@@ -19,6 +19,8 @@ const (
 // typedKey is a key as a visitor typed or pasted it.
 type typedKey struct {
 	exact []byte
+	// mayBeKey says that a link could have had one of its readings.
+	mayBeKey bool
 	// The buffers are pooled, so that a visit allocates nothing.
 	unescaped, lowered []byte
 }
@@ -30,13 +32,20 @@ func newTypedKey(path []byte) *typedKey {
 	if len(path) > maxPathBytes {
 		path = nil
 	}
-	typed.unescaped = appendUnescaped(typed.unescaped[:0], path)
+	typed.unescaped, typed.mayBeKey = appendUnescaped(typed.unescaped[:0], path), false
 	typed.exact = bytes.TrimRight(link.NFC(typed.unescaped), afterKey)
 	return typed
 }
 
 func (t *typedKey) release() {
 	typedKeys.Put(t)
+}
+
+// cutPreviewMark removes a final "+", and reports whether there was one.
+func (t *typedKey) cutPreviewMark() (found bool) {
+	t.exact, found = bytes.CutSuffix(bytes.TrimRight(t.exact, "."+afterKey), []byte("+"))
+	t.exact = bytes.TrimRight(t.exact, "/")
+	return found
 }
 
 // readings yields the keys that the visitor may have meant, likeliest first.

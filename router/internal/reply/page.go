@@ -17,12 +17,20 @@ var pageSource string
 
 var (
 	pageTemplate = template.Must(template.New("page").Parse(pageSource))
-	homePage     = renderPage("shortring", "This is a link shortener. A short link has a key after the slash.")
+	homePage     = page{Title: "shortring", Text: "This is a link shortener. A short link has a key after the slash."}.render()
 )
+
+type page struct {
+	Title, Text string
+	Destination string
+	AskPassword bool
+	Mistake     string
+}
 
 // Notice is a fixed answer to a visitor, made once in both of its forms.
 type Notice struct {
 	status        int
+	text          string
 	page, problem []byte
 }
 
@@ -30,13 +38,18 @@ type Notice struct {
 func NewNotice(problem *api.Problem) Notice {
 	var asJSON bytes.Buffer
 	encode(&asJSON, problem)
-	return Notice{status: problem.Status, page: renderPage(problem.Title, problem.Detail), problem: asJSON.Bytes()}
+	return Notice{status: problem.Status, text: problem.Detail, page: page{Title: problem.Title, Text: problem.Detail}.render(), problem: asJSON.Bytes()}
+}
+
+// Titled gives the page another title than the name of its status.
+func (n Notice) Titled(title string) Notice {
+	n.page = page{Title: title, Text: n.text}.render()
+	return n
 }
 
 // Send answers a browser with the page, and anything else with the JSON.
 func (n Notice) Send(ctx *fasthttp.RequestCtx) {
-	ctx.Response.Header.Set("Vary", "Accept")
-	if bytes.Contains(ctx.Request.Header.Peek("Accept"), []byte("text/html")) {
+	if wantsPage(ctx) {
 		sendPage(ctx, n.status, n.page)
 	} else {
 		Bytes(ctx, n.status, problemType, n.problem)
@@ -48,15 +61,40 @@ func Home(ctx *fasthttp.RequestCtx) {
 	sendPage(ctx, http.StatusOK, homePage)
 }
 
-func sendPage(ctx *fasthttp.RequestCtx, status int, page []byte) {
-	ctx.Response.Header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
-	Bytes(ctx, status, "text/html; charset=utf-8", page)
+// AskPassword answers with the form, which says nothing of the link.
+func AskPassword(ctx *fasthttp.RequestCtx, status int, mistake string) {
+	sendPage(ctx, status, page{Title: "Password needed", Text: "This link is protected by a password.", AskPassword: true, Mistake: mistake}.render())
 }
 
-func renderPage(title, text string) []byte {
-	var page bytes.Buffer
-	if err := pageTemplate.Execute(&page, struct{ Title, Text string }{title, text}); err != nil {
+// Preview answers a browser with a page, and anything else with JSON.
+func Preview(ctx *fasthttp.RequestCtx, preview api.Preview) {
+	if !wantsPage(ctx) {
+		JSON(ctx, http.StatusOK, preview)
+		return
+	}
+	shown := page{Title: "Where this link leads", Text: "It leads to " + preview.Host + ", at this address:", Destination: preview.LongURL}
+	if preview.PasswordProtected {
+		shown.Text = "This link is protected by a password, so its destination is not shown."
+	}
+	sendPage(ctx, http.StatusOK, shown.render())
+}
+
+func wantsPage(ctx *fasthttp.RequestCtx) bool {
+	ctx.Response.Header.Set("Vary", "Accept")
+	return bytes.Contains(ctx.Request.Header.Peek("Accept"), []byte("text/html"))
+}
+
+func sendPage(ctx *fasthttp.RequestCtx, status int, html []byte) {
+	// No form-action, which browsers would also hold against the redirect that follows a password.
+	ctx.Response.Header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'")
+	ctx.Response.Header.Set("Referrer-Policy", "no-referrer") // the key may be a secret
+	Bytes(ctx, status, "text/html; charset=utf-8", html)
+}
+
+func (p page) render() []byte {
+	var html bytes.Buffer
+	if err := pageTemplate.Execute(&html, p); err != nil {
 		panic(fmt.Errorf("render a page: %w", err))
 	}
-	return page.Bytes()
+	return html.Bytes()
 }

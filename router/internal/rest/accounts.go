@@ -8,7 +8,7 @@ import (
 )
 
 func (a *API) me(c call) error {
-	return respond(c, http.StatusOK, accounts.ShowUser(c.caller.User), nil)
+	return respond(c, http.StatusOK, accounts.ShowUser(c.Caller.User), nil)
 }
 
 func (a *API) addUser(c call) error {
@@ -16,12 +16,12 @@ func (a *API) addUser(c call) error {
 	if err != nil {
 		return err
 	}
-	user, err := a.Accounts.AddUser(c.ctx, c.caller.User, fields)
+	user, err := a.Accounts.AddUser(c.Ctx, c.Caller.User, fields)
 	return respond(c, http.StatusCreated, user, err)
 }
 
 func (a *API) listUsers(c call) error {
-	users, err := a.Accounts.Users(c.caller.User)
+	users, err := a.Accounts.Users(c.Caller.User)
 	return respond(c, http.StatusOK, users, err)
 }
 
@@ -30,12 +30,12 @@ func (a *API) editUser(c call) error {
 	if err != nil {
 		return err
 	}
-	user, err := a.Accounts.EditUser(c.ctx, c.caller.User, c.pathPart("user"), fields)
+	user, err := a.Accounts.EditUser(c.Ctx, c.Caller.User, c.pathPart("user"), fields)
 	return respond(c, http.StatusOK, user, err)
 }
 
 func (a *API) removeUser(c call) error {
-	return respondEmpty(c, a.Accounts.RemoveUser(c.ctx, c.caller.User, c.pathPart("user")))
+	return respondEmpty(c, a.Accounts.RemoveUser(c.Ctx, c.Caller.User, c.pathPart("user")))
 }
 
 func (a *API) createToken(c call) error {
@@ -43,14 +43,14 @@ func (a *API) createToken(c call) error {
 	if err != nil {
 		return err
 	}
-	token, err := a.Accounts.CreateToken(c.ctx, c.caller.User, request)
+	token, err := a.Accounts.CreateToken(c.Ctx, c.Caller.User, request)
 	return respond(c, http.StatusCreated, token, err)
 }
 
 func (a *API) listTokens(c call) error {
-	return respond(c, http.StatusOK, a.Accounts.Tokens(c.caller.User), nil)
+	return respond(c, http.StatusOK, a.Accounts.Tokens(c.Caller.User), nil)
 }
 
 func (a *API) revokeToken(c call) error {
-	return respondEmpty(c, a.Accounts.RevokeToken(c.ctx, c.caller.User, c.pathPart("id")))
+	return respondEmpty(c, a.Accounts.RevokeToken(c.Ctx, c.Caller.User, c.pathPart("id")))
 }

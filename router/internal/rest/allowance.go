@@ -10,6 +10,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/wire"
+	"shortring/router/internal/gate"
 )
 
 const (
@@ -43,7 +44,7 @@ func (a *allowances) take(ctx context.Context, header *fasthttp.RequestHeader) b
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.held[header] = time.AfterFunc(bulkReadTimeout+callTimeout, func() { a.release(header) })
+	a.held[header] = time.AfterFunc(bulkReadTimeout+gate.CallTimeout, func() { a.release(header) })
 	return true
 }
 
@@ -68,12 +69,21 @@ func (a *API) Allowance(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
 	if !mayBeLarge(header) {
 		return fasthttp.RequestConfig{}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout/2)
+	ctx, cancel := context.WithTimeout(context.Background(), gate.CallTimeout/2)
 	defer cancel()
-	if _, err := a.authenticate(ctx, header); err != nil || !a.allowances.take(ctx, header) {
+	if a.authenticate(ctx, header) != nil || !a.allowances.take(ctx, header) {
 		return fasthttp.RequestConfig{}
 	}
 	return fasthttp.RequestConfig{MaxRequestBodySize: maxLargeBodyBytes, ReadTimeout: bulkReadTimeout}
+}
+
+func (a *API) authenticate(ctx context.Context, header *fasthttp.RequestHeader) error {
+	identify := a.identify(header)
+	if identify == nil {
+		return gate.ErrNoToken
+	}
+	_, err := identify(ctx)
+	return err
 }
 
 // Abandon ends the allowance of a request that will reach no handler.
@@ -86,14 +96,13 @@ func (a *API) TooLarge(header *fasthttp.RequestHeader) *api.Problem {
 	if !mayBeLarge(header) {
 		return bodyTooLarge
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), gate.CallTimeout)
 	defer cancel()
-	_, err := a.authenticate(ctx, header)
-	switch {
+	switch err := a.authenticate(ctx, header); {
 	case err != nil:
-		return problemOf(err)
+		return gate.ProblemOf(err)
 	case header.ContentLength() > 0 && header.ContentLength() <= maxLargeBodyBytes:
-		return problemOf(wire.ErrBusy)
+		return gate.ProblemOf(wire.ErrBusy)
 	}
 	return bodyTooLarge
 }

@@ -23,11 +23,11 @@ func (a *API) recordBackup(c call) error {
 	if err != nil {
 		return err
 	}
-	return respondEmpty(c, a.Prefixes.RecordBackup(c.ctx, backup))
+	return respondEmpty(c, a.Prefixes.RecordBackup(c.Ctx, backup))
 }
 
 func (a *API) dumpPrefix(c call) error {
-	prefix, err := a.Prefixes.Dumpable(c.ctx, c.pathPart("prefix"))
+	prefix, err := a.Prefixes.Dumpable(c.Ctx, c.pathPart("prefix"))
 	if err != nil {
 		return err
 	}
@@ -36,18 +36,18 @@ func (a *API) dumpPrefix(c call) error {
 	default:
 		return api.Errorf(http.StatusServiceUnavailable, "this router is sending %d dumps, which is its limit", parallelDumps)
 	}
-	body := a.beginDump(prefix, c.http.Conn(), c.http.Done())
+	body := a.beginDump(prefix, c.HTTP.Conn(), c.HTTP.Done())
 
 	// Until the first byte, a failure can still be a status.
-	stopWaiting := context.AfterFunc(c.ctx, body.giveUp)
+	stopWaiting := context.AfterFunc(c.Ctx, body.giveUp)
 	_, err = body.frames.Peek(1)
 	if stopWaiting(); err != nil {
 		return errors.Join(fmt.Errorf("prefix %c: %w", prefix, err), body.Close())
 	}
-	reply.Bytes(c.http, http.StatusOK, "application/octet-stream", nil)
-	c.http.Response.Header.Set("X-Accel-Buffering", "no") // or nginx spools it to its disk
-	c.http.SetConnectionClose()
-	c.http.SetBodyStream(body, -1)
+	reply.Bytes(c.HTTP, http.StatusOK, "application/octet-stream", nil)
+	c.HTTP.Response.Header.Set("X-Accel-Buffering", "no") // or nginx spools it to its disk
+	c.HTTP.SetConnectionClose()
+	c.HTTP.SetBodyStream(body, -1)
 	return nil
 }
 

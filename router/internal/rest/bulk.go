@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"shortring/internal/api"
+	"shortring/router/internal/gate"
 	"shortring/router/internal/links"
 )
 
@@ -16,14 +17,14 @@ func (a *API) createLinks(c call) error {
 	if err != nil {
 		return err
 	}
-	if err := checkCount("links", len(request.Links)); err != nil {
+	if err := c.chargeItems("links", len(request.Links)); err != nil {
 		return err
 	}
 	wanted := make([]links.Wanted, len(request.Links))
 	for i, one := range request.Links {
 		wanted[i].Link, wanted[i].Err = readObject[api.NewLink](one)
 	}
-	outcomes, err := a.Links.CreateAll(c.ctx, c.caller, wanted, c.header("Idempotency-Key"))
+	outcomes, err := a.Links.CreateAll(c.Ctx, c.Caller, wanted, c.header("Idempotency-Key"))
 	return respondAll(c, http.StatusCreated, outcomes, err)
 }
 
@@ -32,10 +33,10 @@ func (a *API) editLinks(c call) error {
 	if err != nil {
 		return err
 	}
-	if err := checkCount("keys", len(edit.Keys)); err != nil {
+	if err := c.chargeItems("keys", len(edit.Keys)); err != nil {
 		return err
 	}
-	outcomes, err := a.Links.Retag(c.ctx, c.caller, edit)
+	outcomes, err := a.Links.Retag(c.Ctx, c.Caller, edit)
 	return respondAll(c, http.StatusOK, outcomes, err)
 }
 
@@ -44,18 +45,18 @@ func (a *API) deleteLinks(c call) error {
 	if err != nil {
 		return err
 	}
-	if err := checkCount("keys", len(request.Keys)); err != nil {
+	if err := c.chargeItems("keys", len(request.Keys)); err != nil {
 		return err
 	}
-	outcomes, err := a.Links.DeleteAll(c.ctx, c.caller, request.Keys)
+	outcomes, err := a.Links.DeleteAll(c.Ctx, c.Caller, request.Keys)
 	return respondAll(c, http.StatusNoContent, outcomes, err)
 }
 
-func checkCount(field string, count int) error {
+func (c call) chargeItems(field string, count int) error {
 	if count < 1 || count > api.MaxBulkItems {
 		return api.FieldErrorf(http.StatusBadRequest, field, "has %d items, and must have from 1 to %d", count, api.MaxBulkItems)
 	}
-	return nil
+	return c.Charge(count)
 }
 
 // respondAll answers 200, and gives each item the status that it would have had alone.
@@ -64,7 +65,7 @@ func respondAll(c call, success int, outcomes []links.Outcome, err error) error 
 	for i := range outcomes {
 		switch outcome := &outcomes[i]; {
 		case outcome.Err != nil:
-			problem := problemOf(outcome.Err)
+			problem := gate.ProblemOf(outcome.Err)
 			results[i] = api.BulkResult{Status: problem.Status, Error: problem}
 		case outcome.Reused:
 			results[i] = api.BulkResult{Status: http.StatusOK, Link: &outcome.Link}

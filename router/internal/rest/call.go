@@ -3,7 +3,6 @@ package rest
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,10 +14,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/valyala/fasthttp"
-
 	"shortring/internal/api"
-	"shortring/router/internal/links"
+	"shortring/router/internal/gate"
 	"shortring/router/internal/reply"
 )
 
@@ -28,15 +25,11 @@ var bodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body",
 	"is over the limit of %d KiB, or of %d MiB for a bulk call", maxBodyBytes>>10, api.MaxBulkBytes>>20)
 
 // call is one authenticated request.
-type call struct {
-	ctx    context.Context
-	http   *fasthttp.RequestCtx
-	caller links.Caller
-}
+type call struct{ gate.Call }
 
 // pathPart returns a named part of the path. A bad escape is left as it is, and names nothing.
 func (c call) pathPart(name string) string {
-	escaped, _ := c.http.UserValue(name).(string)
+	escaped, _ := c.HTTP.UserValue(name).(string)
 	if part, err := url.PathUnescape(escaped); err == nil {
 		return strings.Clone(part)
 	}
@@ -44,7 +37,7 @@ func (c call) pathPart(name string) string {
 }
 
 func (c call) parameter(name string) string {
-	return string(c.http.QueryArgs().Peek(name))
+	return string(c.HTTP.QueryArgs().Peek(name))
 }
 
 // count returns a parameter that is a number, or 0 if it is left out.
@@ -57,19 +50,19 @@ func (c call) count(name string, most int) (int, error) {
 }
 
 func (c call) header(name string) string {
-	return string(c.http.Request.Header.Peek(name))
+	return string(c.HTTP.Request.Header.Peek(name))
 }
 
 // respond sends the value, unless there is an error to send instead.
 func respond[T any](c call, status int, value T, err error) error {
 	if err == nil {
-		reply.JSON(c.http, status, value)
+		reply.JSON(c.HTTP, status, value)
 	}
 	return err
 }
 
 func respondEmpty(c call, err error) error {
-	c.http.SetStatusCode(http.StatusNoContent)
+	c.HTTP.SetStatusCode(http.StatusNoContent)
 	return err
 }
 
@@ -80,7 +73,7 @@ func readBody[T any](c call) (T, error) {
 }
 
 func (c call) body() []byte {
-	return bytes.TrimPrefix(c.http.PostBody(), []byte("\ufeff"))
+	return bytes.TrimPrefix(c.HTTP.PostBody(), []byte("\ufeff"))
 }
 
 func readObject[T any](body []byte) (T, error) {
@@ -138,7 +131,7 @@ func explainJSON(err error, wanted reflect.Type) error {
 		return unknownName(name, "field", known)
 	}
 	if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
-		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object"}
+		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object", reflect.Int: "a whole number", reflect.Int64: "a whole number"}
 		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(strings.TrimPrefix(mismatch.Field, "LinkOptions."), "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
 	}
 	return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)

@@ -10,7 +10,7 @@ import (
 // forAdmins guards the routes that show or change how the cluster is built.
 func forAdmins(serve func(call) error) func(call) error {
 	return func(c call) error {
-		if err := accounts.MustBeAdmin(c.caller.User); err != nil {
+		if err := accounts.MustBeAdmin(c.Caller.User); err != nil {
 			return err
 		}
 		return serve(c)
@@ -18,17 +18,17 @@ func forAdmins(serve func(call) error) func(call) error {
 }
 
 func (a *API) status(c call) error {
-	status, err := a.Prefixes.Status(c.ctx)
+	status, err := a.Prefixes.Status(c.Ctx)
 	return respond(c, http.StatusOK, status, err)
 }
 
 func (a *API) locate(c call) error {
-	location, err := a.Prefixes.Locate(c.ctx, c.key())
+	location, err := a.Prefixes.Locate(c.Ctx, c.key())
 	return respond(c, http.StatusOK, location, err)
 }
 
 func (a *API) listPrefixes(c call) error {
-	status, err := a.Prefixes.Status(c.ctx)
+	status, err := a.Prefixes.Status(c.Ctx)
 	return respond(c, http.StatusOK, api.List[api.Prefix]{Items: status.Prefixes}, err)
 }
 
@@ -37,7 +37,7 @@ func (a *API) addPrefix(c call) error {
 	if err != nil {
 		return err
 	}
-	prefix, err := a.Prefixes.Add(c.ctx, request)
+	prefix, err := a.Prefixes.Add(c.Ctx, request)
 	if prefix.State == "joining" {
 		return respond(c, http.StatusAccepted, prefix, err)
 	}
@@ -45,21 +45,21 @@ func (a *API) addPrefix(c call) error {
 }
 
 func (a *API) openPrefix(c call) error {
-	prefix, err := a.Prefixes.Open(c.ctx, c.pathPart("prefix"))
+	prefix, err := a.Prefixes.Open(c.Ctx, c.pathPart("prefix"))
 	return respond(c, http.StatusOK, prefix, err)
 }
 
 func (a *API) sealPrefix(c call) error {
-	prefix, err := a.Prefixes.Seal(c.ctx, c.pathPart("prefix"))
+	prefix, err := a.Prefixes.Seal(c.Ctx, c.pathPart("prefix"))
 	return respond(c, http.StatusOK, prefix, err)
 }
 
 func (a *API) cancelPrefix(c call) error {
-	return respondEmpty(c, a.Prefixes.Cancel(c.ctx, c.pathPart("prefix")))
+	return respondEmpty(c, a.Prefixes.Cancel(c.Ctx, c.pathPart("prefix")))
 }
 
 func (a *API) packPrefix(c call) error {
-	prefix, err := a.Prefixes.Pack(c.ctx, c.pathPart("prefix"))
+	prefix, err := a.Prefixes.Pack(c.Ctx, c.pathPart("prefix"))
 	return respond(c, http.StatusAccepted, prefix, err)
 }
 
@@ -68,11 +68,11 @@ func (a *API) addReplica(c call) error {
 	if err != nil {
 		return err
 	}
-	prefix, err := a.Prefixes.AddReplica(c.ctx, c.pathPart("prefix"), request)
+	prefix, err := a.Prefixes.AddReplica(c.Ctx, c.pathPart("prefix"), request)
 	return respond(c, http.StatusAccepted, prefix, err)
 }
 
 func (a *API) removeReplica(c call) error {
-	prefix, err := a.Prefixes.RemoveReplica(c.ctx, c.pathPart("prefix"), c.pathPart("node"))
+	prefix, err := a.Prefixes.RemoveReplica(c.Ctx, c.pathPart("prefix"), c.pathPart("node"))
 	return respond(c, http.StatusAccepted, prefix, err)
 }

@@ -16,7 +16,7 @@ func (a *API) createLink(c call) error {
 	if err != nil {
 		return err
 	}
-	link, reused, err := a.Links.Create(c.ctx, c.caller, request, c.header("Idempotency-Key"))
+	link, reused, err := a.Links.Create(c.Ctx, c.Caller, request, c.header("Idempotency-Key"))
 	if reused {
 		return respondLink(c, http.StatusOK, link, err)
 	}
@@ -31,12 +31,12 @@ func (a *API) listLinks(c call) (err error) {
 	if query.Limit, err = c.count("limit", links.MaxPageSize); err != nil {
 		return err
 	}
-	page, err := a.Links.List(c.ctx, c.caller, query)
+	page, err := a.Links.List(c.Ctx, c.Caller, query)
 	return respond(c, http.StatusOK, page, err)
 }
 
 func (a *API) getLink(c call) error {
-	link, err := a.Links.Get(c.ctx, c.caller, c.key())
+	link, err := a.Links.Get(c.Ctx, c.Caller, c.key())
 	return respondLink(c, http.StatusOK, link, err)
 }
 
@@ -52,7 +52,7 @@ func (a *API) editLink(c call) error {
 	if err != nil {
 		return err
 	}
-	link, err := a.Links.Edit(c.ctx, c.caller, target, edit)
+	link, err := a.Links.Edit(c.Ctx, c.Caller, target, edit)
 	return respondLink(c, http.StatusOK, link, err)
 }
 
@@ -61,7 +61,7 @@ func (a *API) deleteLink(c call) error {
 	if err != nil {
 		return err
 	}
-	return respondEmpty(c, a.Links.Delete(c.ctx, c.caller, target))
+	return respondEmpty(c, a.Links.Delete(c.Ctx, c.Caller, target))
 }
 
 func (a *API) restoreLink(c call) error {
@@ -69,7 +69,7 @@ func (a *API) restoreLink(c call) error {
 	if err != nil {
 		return err
 	}
-	link, err := a.Links.Restore(c.ctx, c.caller, target)
+	link, err := a.Links.Restore(c.Ctx, c.Caller, target)
 	return respondLink(c, http.StatusOK, link, err)
 }
 
@@ -78,12 +78,12 @@ func (a *API) eraseLink(c call) error {
 	if err != nil {
 		return err
 	}
-	return respondEmpty(c, a.Links.Erase(c.ctx, c.caller, target))
+	return respondEmpty(c, a.Links.Erase(c.Ctx, c.Caller, target))
 }
 
 func respondLink(c call, status int, link api.Link, err error) error {
 	if err == nil {
-		c.http.Response.Header.Set("ETag", `"`+strconv.FormatUint(link.Revision, 10)+`"`)
+		c.HTTP.Response.Header.Set("ETag", `"`+strconv.FormatUint(link.Revision, 10)+`"`)
 	}
 	return respond(c, status, link, err)
 }
@@ -96,7 +96,7 @@ func (c call) key() string {
 func (c call) target() (links.Target, error) {
 	target := links.Target{Key: c.key()}
 	// A header that is there but empty was meant as a guard, so it is no licence to overwrite.
-	tags := c.http.Request.Header.PeekAll("If-Match")
+	tags := c.HTTP.Request.Header.PeekAll("If-Match")
 	if len(tags) == 0 || string(tags[0]) == "*" {
 		return target, nil
 	}

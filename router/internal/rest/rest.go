@@ -7,50 +7,29 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
-	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fasthttp/router"
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
-	"shortring/internal/wire"
-	"shortring/router/internal/accounts"
-	"shortring/router/internal/links"
-	"shortring/router/internal/meter"
-	"shortring/router/internal/prefixes"
+	"shortring/router/internal/gate"
 	"shortring/router/internal/reply"
-	"shortring/router/internal/stats"
+	"shortring/router/internal/service"
 )
 
-const (
-	basePath = "/api/v1"
-
-	// callTimeout bounds a call's wait for shards.
-	callTimeout = 10 * time.Second
-)
+const basePath = "/api/v1"
 
 //go:embed openapi.json
 var openAPI []byte
 
 // API serves the routes.
 type API struct {
-	Links    *links.Service
-	Stats    *stats.Service
-	Accounts *accounts.Service
-	Prefixes *prefixes.Service
-	Site     links.Site
-	Meter    *meter.Meter
-	// Visits is the meter of redirects, for which bulk calls make way.
-	Visits *meter.Route
-	Logger *slog.Logger
+	*service.All
 
-	bulkTurns  *bulkTurns
 	dumpTurns  chan struct{}
 	allowances *allowances
 }
@@ -62,22 +41,26 @@ type route struct {
 	parameters []string
 	// maxBodyBytes is 0 for the usual limit.
 	maxBodyBytes int
+	// work is 0 for what the method implies.
+	work gate.Work
+	// unlimited routes are the limits' own.
+	unlimited bool
 }
 
 func (a *API) routes() []route {
 	return []route{
-		{method: "POST", path: "/links", serve: a.createLink},
+		{method: "POST", path: "/links", serve: a.createLink, work: gate.Creating},
 		{method: "GET", path: "/links", serve: a.listLinks, parameters: []string{"q", "tag", "owner", "host", "state", "sort", "limit", "cursor"}},
-		{method: "POST", path: bulkPath, serve: a.inTurn(a.createLinks), maxBodyBytes: api.MaxBulkBytes},
-		{method: "POST", path: bulkPath + "-edit", serve: a.inTurn(a.editLinks), maxBodyBytes: api.MaxBulkBytes},
-		{method: "POST", path: bulkPath + "-delete", serve: a.inTurn(a.deleteLinks), maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath, serve: a.createLinks, work: gate.Creating, maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath + "-edit", serve: a.editLinks, maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath + "-delete", serve: a.deleteLinks, maxBodyBytes: api.MaxBulkBytes},
 		{method: "GET", path: "/links/{key}", serve: a.getLink},
 		{method: "PATCH", path: "/links/{key}", serve: a.editLink},
 		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
 		{method: "POST", path: "/links/{key}/restore", serve: a.restoreLink},
 		{method: "POST", path: "/links/{key}/erase", serve: a.eraseLink},
-		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, parameters: statsParameters},
-		{method: "GET", path: "/stats", serve: a.allStats, parameters: append([]string{"tag", "owner"}, statsParameters...)},
+		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, work: gate.Summing, parameters: statsParameters},
+		{method: "GET", path: "/stats", serve: a.allStats, work: gate.Summing, parameters: append([]string{"tag", "owner"}, statsParameters...)},
 		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate)},
 		{method: "GET", path: "/status", serve: forAdmins(a.status)},
 		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes)},
@@ -90,11 +73,21 @@ func (a *API) routes() []route {
 		{method: "DELETE", path: "/prefixes/{prefix}/replicas/{node}", serve: forAdmins(a.removeReplica)},
 		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forAdmins(a.dumpPrefix)},
 		{method: "POST", path: "/backups", serve: forAdmins(a.recordBackup)},
+		{method: "GET", path: "/blocks", serve: a.listBlocks},
+		{method: "POST", path: "/blocks", serve: a.addBlock},
+		{method: "PATCH", path: "/blocks", serve: a.setBlockMode},
+		{method: "DELETE", path: "/blocks/{host}", serve: a.removeBlock},
+		{method: "POST", path: "/takedowns", serve: a.takeDown},
+		{method: "GET", path: "/limits", serve: a.listLimits, unlimited: true},
+		{method: "PATCH", path: "/limits/{name}", serve: a.setLimit, unlimited: true},
+		{method: "DELETE", path: "/limits/{name}", serve: a.removeLimit, unlimited: true},
+		{method: "GET", path: "/audit", serve: a.listAudit, parameters: []string{"user", "kind", "action", "subject", "from", "to", "limit", "cursor"}},
 		{method: "GET", path: "/me", serve: a.me},
 		{method: "POST", path: "/users", serve: a.addUser},
 		{method: "GET", path: "/users", serve: a.listUsers},
 		{method: "PATCH", path: "/users/{user}", serve: a.editUser},
 		{method: "DELETE", path: "/users/{user}", serve: a.removeUser},
+		{method: "POST", path: "/users/{user}/erase", serve: a.eraseUser},
 		{method: "POST", path: "/tokens", serve: a.createToken},
 		{method: "GET", path: "/tokens", serve: a.listTokens},
 		{method: "DELETE", path: "/tokens/{id}", serve: a.revokeToken},
@@ -103,7 +96,7 @@ func (a *API) routes() []route {
 
 // Handler returns the handler of every path under /api/.
 func (a *API) Handler() fasthttp.RequestHandler {
-	a.bulkTurns, a.allowances = newBulkTurns(a.Visits.Count), newAllowances()
+	a.allowances = newAllowances()
 	a.dumpTurns = make(chan struct{}, parallelDumps)
 	mux := router.New()
 	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
@@ -130,61 +123,49 @@ func (a *API) Handler() fasthttp.RequestHandler {
 	}
 }
 
-// measured answers a handler's error, and records the request under a name.
 func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fasthttp.RequestHandler {
-	meter := a.Meter.Route(name)
-	return func(ctx *fasthttp.RequestCtx) {
-		if err := serve(ctx); err != nil {
-			problem := problemOf(err)
-			if problem.Status == http.StatusServiceUnavailable {
-				a.Logger.Warn("a request failed", "route", name, "cause", err)
-			}
-			reply.Problem(ctx, problem)
-		}
-		meter.Observe(ctx)
-		a.Logger.Debug("request", "route", name, "status", ctx.Response.StatusCode())
-	}
+	return a.Measured(name, serve, reply.Problem)
 }
 
-// problemOf returns a refusal as it is, and makes one of a shard's failure.
-func problemOf(err error) *api.Problem {
-	if problem, refused := errors.AsType[*api.Problem](err); refused {
-		return problem
-	}
-	if errors.Is(err, wire.ErrFull) {
-		return api.Errorf(http.StatusInsufficientStorage, "%v", err)
-	}
-	return api.Errorf(http.StatusServiceUnavailable, "%v", err)
-}
-
-func (a *API) authenticate(ctx context.Context, header *fasthttp.RequestHeader) (cluster.User, error) {
+// identify is nil if there is no Authorization at all.
+func (a *API) identify(header *fasthttp.RequestHeader) func(context.Context) (cluster.User, error) {
 	scheme, secret, _ := bytes.Cut(header.Peek("Authorization"), []byte(" "))
-	if !bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0 {
-		return cluster.User{}, api.FieldErrorf(http.StatusUnauthorized, "Authorization", `must be "Bearer" and a token`)
+	if secret = bytes.TrimSpace(secret); len(scheme) > 0 && (!bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0) {
+		return func(context.Context) (cluster.User, error) { return cluster.User{}, gate.ErrNoToken }
 	}
-	return a.Accounts.Authenticate(ctx, strings.TrimSpace(string(secret)))
+	return a.Gate.Bearer(string(secret))
 }
 
 func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
-	return func(ctx *fasthttp.RequestCtx) error {
-		deadline, cancel := context.WithTimeout(context.Background(), callTimeout)
-		defer cancel()
-		user, err := a.authenticate(deadline, &ctx.Request.Header)
-		if err != nil {
-			return err
-		}
-		if len(ctx.PostBody()) > cmp.Or(route.maxBodyBytes, maxBodyBytes) {
-			return bodyTooLarge
-		}
-		// A misspelt filter that was ignored would look like one that matched everything.
-		for name := range ctx.QueryArgs().All() {
-			if !slices.Contains(route.parameters, string(name)) {
-				return unknownName(string(name), "parameter", route.parameters)
-			}
-			if len(ctx.QueryArgs().PeekMultiBytes(name)) > 1 {
-				return api.FieldErrorf(http.StatusBadRequest, string(name), "is given more than once")
-			}
-		}
-		return route.serve(call{ctx: deadline, http: ctx, caller: links.Caller{User: user, Site: a.Site.ReachedAt(string(ctx.Host()))}})
+	work := cmp.Or(route.work, gate.Writing)
+	if route.unlimited {
+		work = gate.Exempt
+	} else if route.method == http.MethodGet {
+		work = cmp.Or(route.work, gate.Reading)
 	}
+	return func(ctx *fasthttp.RequestCtx) error {
+		request := gate.Request{HTTP: ctx, Work: work, Identify: a.identify(&ctx.Request.Header), Bulk: route.maxBodyBytes > 0}
+		return a.Gate.Serve(request, func(admitted gate.Call) error {
+			if err := route.check(ctx); err != nil {
+				return err
+			}
+			return route.serve(call{admitted})
+		})
+	}
+}
+
+func (r route) check(ctx *fasthttp.RequestCtx) error {
+	if len(ctx.PostBody()) > cmp.Or(r.maxBodyBytes, maxBodyBytes) {
+		return bodyTooLarge
+	}
+	// A misspelt filter that was ignored would look like one that matched everything.
+	for name := range ctx.QueryArgs().All() {
+		if !slices.Contains(r.parameters, string(name)) {
+			return unknownName(string(name), "parameter", r.parameters)
+		}
+		if len(ctx.QueryArgs().PeekMultiBytes(name)) > 1 {
+			return api.FieldErrorf(http.StatusBadRequest, string(name), "is given more than once")
+		}
+	}
+	return nil
 }

@@ -29,7 +29,7 @@ func (a *API) respondStats(c call, query api.StatsQuery) (err error) {
 	if format != "" && format != "json" && format != "csv" {
 		return api.FieldErrorf(http.StatusBadRequest, "format", "must be json or csv")
 	}
-	result, err := a.Stats.Get(c.ctx, c.caller, query)
+	result, err := a.Stats.Get(c.Ctx, c.Caller, query)
 	if asCSV := format == "csv" || format == "" && strings.HasPrefix(c.header("Accept"), "text/csv"); err != nil || !asCSV {
 		return respond(c, http.StatusOK, result, err)
 	}
@@ -37,7 +37,7 @@ func (a *API) respondStats(c call, query api.StatsQuery) (err error) {
 	if err := result.WriteCSV(&table); err != nil {
 		return err
 	}
-	c.http.Response.Header.Set("Content-Disposition", `attachment; filename="clicks.csv"`)
-	reply.Bytes(c.http, http.StatusOK, "text/csv; charset=utf-8", table.Bytes())
+	c.HTTP.Response.Header.Set("Content-Disposition", `attachment; filename="clicks.csv"`)
+	reply.Bytes(c.HTTP, http.StatusOK, "text/csv; charset=utf-8", table.Bytes())
 	return nil
 }

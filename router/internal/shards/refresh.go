@@ -53,7 +53,7 @@ func (s *Set) Refresh(ctx context.Context) error {
 
 // ChangeCatalog alters the root's catalog, and has this router act on the result at once.
 func (s *Set) ChangeCatalog(ctx context.Context, alter func(*cluster.Catalog) error) error {
-	catalog, err := wire.ChangeCatalog(ctx, s, alter)
+	catalog, err := wire.ChangeCatalogAs(ctx, s, actorIn(ctx), alter)
 	if err != nil {
 		// This try or an earlier one may be stored though its answer was lost. A
 		// retry is then refused, and must not leave a revoked token working here.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 
+	"shortring/internal/audit"
 	"shortring/internal/clicks"
 	"shortring/ring"
 )
@@ -13,6 +14,8 @@ import (
 const (
 	// linkRow, the link's key and a zero byte hold its summary. With an hour and a span after that, they hold a tally.
 	linkRow = 'l'
+	// deedRow and an id hold a deed of the audit log.
+	deedRow = 'n'
 	// senderRow, a prefix and a sender hold that sender's last batch.
 	senderRow = 's'
 	// rankRow, a link's clicks and its key hold nothing. They follow from the summaries, and are never copied.
@@ -136,7 +139,11 @@ func ranges(prefix byte) (bounds [][2][]byte) {
 // before its tallies, it returns the link's key and how many visits that counts.
 func Check(key, value []byte) (link string, visits int64, err error) {
 	r, isOfLink := parseRow(key)
-	switch {
+	switch _, isDeed := parseDeedKey(key); {
+	case isDeed:
+		if _, err = audit.Decode(value); err != nil {
+			err = clicks.ErrDamaged
+		}
 	case isOfLink && r.span == 0:
 		s, err := decodeSummary(value)
 		return string(r.link), s.Clicks + s.Bots, err
@@ -148,7 +155,7 @@ func Check(key, value []byte) (link string, visits int64, err error) {
 	return "", 0, err
 }
 
-// OfLink reports whether a row is a link's, and not a sender's.
+// OfLink reports whether a row is a link's, and not a sender's or a deed.
 func OfLink(key []byte) bool {
 	_, isOfLink := parseRow(key)
 	return isOfLink

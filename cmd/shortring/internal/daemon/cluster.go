@@ -59,7 +59,7 @@ func (n *Node) listenToCluster() error {
 	n.nodes.Peers, err = cluster.Listen(cluster.Config{
 		Folder: n.folder, Catalog: n.catalog, Secret: secret, Logger: n.config.Logger,
 		Listen: network.Listen, Advertise: network.Advertise, Seeds: network.Join,
-		Router: n.config.Listen != "", Zone: network.Zone, Wire: wire.Version,
+		Router: n.config.Listen != "", Only: cluster.Service(n.config.Router.Only), Zone: network.Zone, Wire: wire.Version,
 	})
 	if err == nil {
 		n.ClusterAddress = n.nodes.Peers.Self().Address.String()

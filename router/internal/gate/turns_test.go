@@ -1,4 +1,4 @@
-package rest
+package gate
 
 import (
 	"errors"
@@ -7,17 +7,16 @@ import (
 	"time"
 
 	"shortring/internal/testkit"
-	"shortring/internal/wire"
 )
 
 func TestBulkCallsMakeWayOnlyWhileVisitsAreMany(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		visits := 0.0
-		turns := newBulkTurns(func() float64 { return visits })
+		turns := newTurns(func() float64 { return visits })
 		take := func() (release func(), waited time.Duration) {
 			t.Helper()
 			began := time.Now()
-			release, err := turns.take(t.Context())
+			release, err := turns.take(t.Context(), true)
 			testkit.Must(t, err)
 			return release, time.Since(began)
 		}
@@ -33,9 +32,9 @@ func TestBulkCallsMakeWayOnlyWhileVisitsAreMany(t *testing.T) {
 		time.AfterFunc(visitWindow/2, first)
 		second, waited = take()
 		testkit.Equal(t, "its wait among many visits: the first call, and a rest", waited, visitWindow)
-		_, err := turns.take(t.Context())
-		testkit.Equal(t, "one that never gets its turn is refused", errors.Is(err, wire.ErrBusy), true)
+		_, err := turns.take(t.Context(), true)
+		testkit.Equal(t, "one that never gets its turn is refused", errors.Is(err, ErrShed), true)
 		second()
-		time.Sleep(callTimeout)
+		time.Sleep(CallTimeout)
 	})
 }

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"shortring/internal/api"
+)
+
+type auditCommand struct {
+	clientFlags
+	auditFilter `envprefix:"audit_"`
+}
+
+type auditFilter struct {
+	User    string `help:"Only what this user did."`
+	Kind    string `help:"Only what was done to a link, user, token, block, limit or prefix."`
+	Action  string `help:"Only create, edit, disable, enable, delete, restore or erase."`
+	Subject string `placeholder:"NAME" help:"Only what was done to this key, id, host or rule."`
+	From    string `placeholder:"TIME" help:"The first day, or a time."`
+	To      string `placeholder:"TIME" help:"The last day, or a time."`
+	Limit   uint   `default:"50" help:"The most entries to print; 0 prints all."`
+	Cursor  string `help:"Go on from where an earlier list ended."`
+}
+
+func (c *auditCommand) Run(ctx context.Context, client *api.Client, out *output) error {
+	const pageSize = 1000
+	query := api.AuditQuery{User: c.User, Kind: c.Kind, Action: c.Action, Subject: c.Subject, From: c.From, To: c.To, Limit: pageSize}
+	all, limit := api.AuditPage{Items: []api.AuditEntry{}, NextCursor: &c.Cursor}, int(c.Limit)
+	for all.NextCursor != nil && (limit == 0 || len(all.Items) < limit) && all.MissingPrefixes == nil {
+		if query.Cursor = *all.NextCursor; limit > 0 {
+			query.Limit = min(pageSize, limit-len(all.Items))
+		}
+		page, err := client.Audit(ctx, query)
+		if err != nil {
+			return err
+		}
+		all.Items, all.NextCursor, all.MissingPrefixes = append(all.Items, page.Items...), page.NextCursor, page.MissingPrefixes
+	}
+	rows := [][]string{row("TIME", "USER", "ACTION", "KIND", "SUBJECT", "FIELDS")}
+	for _, entry := range all.Items {
+		who := cmp.Or(entry.UserName, entry.UserID, "(shortring)")
+		rows = append(rows, row(formatTime(entry.Time), who, entry.Action, entry.Kind, entry.Subject, strings.Join(entry.Fields, ", ")))
+	}
+	if err := show(out, all, rows...); err != nil {
+		return err
+	}
+	if len(all.MissingPrefixes) > 0 {
+		return errors.New("the log lacks the entries of these prefixes, which did not answer: " + strings.Join(all.MissingPrefixes, " "))
+	}
+	if all.NextCursor != nil && !out.json {
+		out.note("There may be more: use --limit 0, or --cursor=%s", *all.NextCursor)
+	}
+	return nil
+}

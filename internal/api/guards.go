@@ -1,0 +1,94 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// Limit is a rule of the rate limits.
+type Limit struct {
+	Name  string `json:"name"`
+	Route string `json:"route"`
+	By    string `json:"by"`
+	Rate  string `json:"rate"`
+	Burst int64  `json:"burst"`
+	// User is the id of the only one whom the rule is for, or empty.
+	User string `json:"user"`
+	Off  bool   `json:"off"`
+	// Default says that the rule is as shortring ships it.
+	Default bool `json:"default"`
+}
+
+// LimitFields describes a new rule, or what to change in one. A rule is on unless Off is set.
+type LimitFields struct {
+	Route string           `json:"route,omitempty"`
+	By    string           `json:"by,omitempty"`
+	Rate  string           `json:"rate,omitempty"`
+	Burst int64            `json:"burst,omitempty"`
+	User  Optional[string] `json:"user,omitzero"`
+	Off   bool             `json:"off,omitempty"`
+}
+
+// AuditQuery asks for a page of the audit log. Its fields travel as query parameters.
+type AuditQuery struct {
+	User, Kind, Action, Subject string
+	From, To                    string
+	Limit                       int
+	Cursor                      string
+}
+
+// AuditEntry is one thing that someone did.
+type AuditEntry struct {
+	Time time.Time `json:"time"`
+	// UserID is empty for what shortring did by itself, and UserName also for a user who is gone.
+	UserID   string `json:"user_id"`
+	UserName string `json:"user_name"`
+	TokenID  string `json:"token_id"`
+	Action   string `json:"action"`
+	Kind     string `json:"kind"`
+	// Subject is a link's key, a user's or a token's id, a host, or the name of a rule or a prefix.
+	Subject string   `json:"subject"`
+	Fields  []string `json:"fields"`
+}
+
+// AuditPage is part of the audit log, newest first. The log has ended when NextCursor is nil.
+type AuditPage struct {
+	Items           []AuditEntry `json:"items"`
+	NextCursor      *string      `json:"next_cursor"`
+	MissingPrefixes []string     `json:"missing_prefixes,omitempty"`
+}
+
+// Step asks for one step of a change to any number of links.
+type Step struct {
+	Cursor string `json:"cursor,omitempty"`
+}
+
+// Limits returns all rules.
+func (c *Client) Limits(ctx context.Context) (List[Limit], error) {
+	return call[List[Limit]](ctx, c, request{method: http.MethodGet, path: "limits"})
+}
+
+// SetLimit adds or changes a rule.
+func (c *Client) SetLimit(ctx context.Context, name string, fields LimitFields) (Limit, error) {
+	return call[Limit](ctx, c, request{method: http.MethodPatch, path: "limits/" + url.PathEscape(name), body: fields})
+}
+
+// RemoveLimit removes a rule.
+func (c *Client) RemoveLimit(ctx context.Context, name string) error {
+	return c.do(ctx, request{method: http.MethodDelete, path: "limits/" + url.PathEscape(name)}, nil)
+}
+
+// Audit returns a page of the audit log.
+func (c *Client) Audit(ctx context.Context, query AuditQuery) (AuditPage, error) {
+	return call[AuditPage](ctx, c, request{method: http.MethodGet, path: withQuery("audit", url.Values{
+		"user": {query.User}, "kind": {query.Kind}, "action": {query.Action}, "subject": {query.Subject},
+		"from": {query.From}, "to": {query.To}, "limit": {positive(query.Limit)}, "cursor": {query.Cursor},
+	})})
+}
+
+// EraseUser does one step of erasing a user's links. The last one removes the user.
+func (c *Client) EraseUser(ctx context.Context, user, cursor string) (Progress, error) {
+	return call[Progress](ctx, c, request{method: http.MethodPost, path: "users/" + url.PathEscape(user) + "/erase", body: Step{Cursor: cursor}})
+}

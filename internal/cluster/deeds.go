@@ -1,0 +1,57 @@
+package cluster
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"shortring/internal/audit"
+)
+
+// Act returns the start of an entry in the audit log for something that the user does.
+func (u User) Act(kind, action string) audit.Act {
+	return audit.Act{User: u.ID, Token: u.Via, Kind: kind, Action: action}
+}
+
+// Deeds says what a user did who turned one catalog into another. It compares them, so that no operation can forget to.
+func Deeds(by User, before, after *Catalog) []audit.Deed {
+	mode := func(c *Catalog) map[string]bool { return map[string]bool{"mode": c.Allowlist} }
+	return slices.Concat(
+		deedsOn(by, "user", before.Users, after.Users),
+		deedsOn(by, "token", before.tokensByID(), after.tokensByID()),
+		deedsOn(by, "block", before.Blocks, after.Blocks),
+		deedsOn(by, "block", mode(before), mode(after)),
+		deedsOn(by, "limit", before.Limits, after.Limits),
+		deedsOn(by, "prefix", before.Prefixes, after.Prefixes),
+	)
+}
+
+func (c *Catalog) tokensByID() map[string]Token {
+	tokens := make(map[string]Token, len(c.Tokens))
+	for _, token := range c.Tokens {
+		tokens[token.ID] = token
+	}
+	return tokens
+}
+
+func deedsOn[T any](by User, kind string, before, after map[string]T) (deeds []audit.Deed) {
+	add := func(action, fields, subject string) {
+		act := by.Act(kind, action)
+		act.Fields = fields
+		deeds = append(deeds, audit.Deed{Act: act, Subjects: []string{subject}})
+	}
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		if old, had := before[name]; !had {
+			add("create", "", name)
+		} else if !reflect.DeepEqual(old, after[name]) {
+			add("edit", strings.Join(audit.Changed(old, after[name]), ","), name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if _, has := after[name]; !has {
+			add("delete", "", name)
+		}
+	}
+	return deeds
+}

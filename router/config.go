@@ -1,0 +1,58 @@
+package router
+
+import (
+	"log/slog"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/router/internal/events"
+)
+
+// Config is what a router needs to run.
+type Config struct {
+	Listener net.Listener
+	Nodes    *wire.Directory
+	Catalog  *cluster.Copy
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
+
+	// BaseURL begins every short link. If it is empty, the caller's Host does.
+	BaseURL string
+	// TrustedProxies are believed on a visitor's address, and on their country in CountryHeader.
+	TrustedProxies []netip.Prefix
+	CountryHeader  string
+	// GeoIPFile is an .mmdb file of countries, which is read again when it changes.
+	GeoIPFile string
+	Analytics link.Analytics
+	// SpoolFile keeps the clicks that a stop could not send.
+	SpoolFile string
+	// EventsKafka and EventsClickHouse are the URLs of sinks for raw events. They may hold passwords.
+	EventsKafka, EventsClickHouse string
+	// Blocklists are files of hosts to which no link may lead. They are read again when they change.
+	Blocklists []string
+	// Public lets anyone make links, and nobody make one to a private address.
+	Public bool
+	// Only is "redirects" or "api" for a router that serves nothing else.
+	Only string
+	// The rest have defaults.
+	MaxConnections int
+	CacheBytes     int64
+	ReadTimeout    time.Duration
+	IdleTimeout    time.Duration
+	Clock          func() time.Time
+}
+
+// CheckEvents says what New would find wrong with the sinks' URLs.
+func (c Config) CheckEvents() error {
+	return c.events().Check()
+}
+
+func (c Config) events() events.Config {
+	return events.Config{Kafka: c.EventsKafka, ClickHouse: c.EventsClickHouse, Logger: c.Logger, Metrics: c.Metrics}
+}

@@ -1,0 +1,117 @@
+package limits
+
+import (
+	"cmp"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"time"
+
+	"shortring/internal/bucket"
+	"shortring/internal/cluster"
+)
+
+// Routes is a set of the kinds of request that rules are about. They are kinds of work
+// and not paths, so that a rule holds in every API and in the console alike.
+type Routes uint16
+
+// The routes. A request is on several: a create is also a write, and a call of the API.
+const (
+	API Routes = 1 << iota
+	Read
+	Write
+	Create
+	Stats
+	PublicCreate
+	Redirect
+	NotFound
+	FailedLogin
+	FailedPassword
+)
+
+// What a rule keeps a bucket for.
+const (
+	byToken   = "token"
+	byAddress = "address"
+	byLink    = "link"
+	byRoute   = "route"
+)
+
+type route struct {
+	name string
+	bit  Routes
+	by   []string
+}
+
+// A flood that needs no token is limited by each router alone, unless a rule by route asks otherwise.
+var routes = []route{
+	{"api", API, []string{byToken, byAddress, byRoute}},
+	{"read", Read, []string{byToken, byAddress, byRoute}},
+	{"write", Write, []string{byToken, byAddress, byRoute}},
+	{"create", Create, []string{byToken, byAddress, byRoute}},
+	{"stats", Stats, []string{byToken, byAddress, byRoute}},
+	{"public-create", PublicCreate, []string{byAddress, byRoute}},
+	{"redirect", Redirect, []string{byAddress, byRoute}},
+	{"not-found", NotFound, []string{byAddress}},
+	{"failed-login", FailedLogin, []string{byAddress}},
+	{"failed-password", FailedPassword, []string{byAddress, byLink}},
+}
+
+func routeNamed(name string) route {
+	if i := slices.IndexFunc(routes, func(r route) bool { return r.name == name }); i >= 0 {
+		return routes[i]
+	}
+	return route{}
+}
+
+// defaults apply unless the catalog has a rule of the same name.
+var defaults = map[string]cluster.Limit{
+	"guessing":       {Route: "not-found", By: byAddress, Count: 60, Per: time.Minute, Burst: 200},
+	"logins":         {Route: "failed-login", By: byAddress, Count: 10, Per: time.Minute, Burst: 30},
+	"passwords":      {Route: "failed-password", By: byAddress, Count: 5, Per: time.Minute, Burst: 10},
+	"link-passwords": {Route: "failed-password", By: byLink, Count: 20, Per: time.Minute, Burst: 100},
+	"public":         {Route: "public-create", By: byAddress, Count: 10, Per: time.Minute, Burst: 20},
+	"public-daily":   {Route: "public-create", By: byAddress, Count: 500, Per: 24 * time.Hour, Burst: 500},
+	"public-total":   {Route: "public-create", By: byRoute, Count: 20, Per: time.Second, Burst: 200},
+}
+
+// rule is a limit that is in force.
+type rule struct {
+	cluster.Limit
+	name string
+	bit  Routes
+	rate bucket.Rate
+	// id changes with the limit, which so begins with full buckets.
+	id uint64
+}
+
+func (r *rule) shared() bool {
+	return r.By == byToken || r.By == byRoute
+}
+
+type ruleSet struct {
+	// covered holds every route that has a rule.
+	covered Routes
+	rules   []rule
+}
+
+func inForce(catalog *cluster.Catalog) map[string]cluster.Limit {
+	all := maps.Clone(defaults)
+	maps.Copy(all, catalog.Limits)
+	return all
+}
+
+func (l *Limiter) compile(catalog *cluster.Catalog) *ruleSet {
+	set := &ruleSet{}
+	for name, limit := range inForce(catalog) {
+		if bit := routeNamed(limit.Route).bit; !limit.Off && bit != 0 {
+			r := rule{Limit: limit, name: name, bit: bit, rate: bucket.Rate{PerSecond: float64(limit.Count) / limit.Per.Seconds(), Burst: float64(limit.Burst)}}
+			r.id = maphash.String(l.seed, name) ^ maphash.Comparable(l.seed, limit)
+			set.covered, set.rules = set.covered|bit, append(set.rules, r)
+		}
+	}
+	// A router's own rules come first, so that what they refuse is never asked of the root.
+	rank := map[bool]int{false: 0, true: 1}
+	slices.SortFunc(set.rules, func(a, b rule) int { return cmp.Or(rank[a.shared()]-rank[b.shared()], cmp.Compare(a.name, b.name)) })
+	return set
+}

@@ -1,0 +1,48 @@
+package links
+
+import (
+	"slices"
+	"strings"
+
+	"shortring/internal/audit"
+	"shortring/internal/link"
+)
+
+// apiNames gives the fields that the API names otherwise than a record does. Those with no name are not the user's to set.
+var apiNames = map[string]string{
+	"url": "long_url", "expires": "expires_at",
+	"rev": "", "editor": "", "updated": "", "state": "", "was": "", "swept": "", "options": "",
+}
+
+// deeds describes a step of a record for the audit log. For a new one, before is the zero record.
+func (c Caller) deeds(before, after link.Record) []audit.Deed {
+	act := c.User.Act("link", actionOf(before, after))
+	if before.Revision > 0 && after.State != link.Erased {
+		fields := append(audit.Changed(before, after), audit.Changed(before.Options, after.Options)...)
+		for i, field := range fields {
+			if name, other := apiNames[field]; other {
+				fields[i] = name
+			}
+		}
+		act.Fields = strings.Join(slices.DeleteFunc(fields, func(name string) bool { return name == "" }), ",")
+	}
+	return []audit.Deed{{Act: act, Subjects: []string{after.Key}}}
+}
+
+func actionOf(before, after link.Record) string {
+	switch {
+	case before.Revision == 0:
+		return "create"
+	case before.State == after.State:
+		return "edit"
+	case after.State == link.Erased:
+		return "erase"
+	case after.State == link.Deleted:
+		return "delete"
+	case before.State == link.Deleted:
+		return "restore"
+	case after.State == link.Disabled:
+		return "disable"
+	}
+	return "enable"
+}

@@ -1,0 +1,102 @@
+package links
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/router/internal/accounts"
+)
+
+// TakeDown does one step of disabling all links of an owner or to a host, or of undoing that.
+func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Takedown) (api.Progress, error) {
+	if err := accounts.MustBeAdmin(caller.User); err != nil {
+		return api.Progress{}, err
+	}
+	filter, err := s.Filter(caller, api.LinkQuery{Owner: strings.TrimSpace(request.Owner), Host: request.Host})
+	if err != nil {
+		return api.Progress{}, err
+	}
+	if !filter.Indexed() {
+		return api.Progress{}, api.Errorf(http.StatusBadRequest, "give an owner or a host, or both")
+	}
+	return s.changeMatching(ctx, caller, filter, request.Cursor, func(record *link.Record) error {
+		if request.Lift {
+			record.LiftTakedown()
+		} else {
+			record.TakeDown()
+		}
+		return nil
+	})
+}
+
+// setDisabled makes it a takedown if an admin disables someone else's link.
+func (c Caller) setDisabled(record *link.Record, disabled bool) error {
+	admin := c.User.Role == cluster.Admin
+	switch {
+	case disabled && admin && record.Owner != c.User.ID:
+		record.TakeDown()
+	case disabled:
+		record.State = link.Disabled
+	case record.TakenDown != "" && !admin:
+		return api.FieldErrorf(http.StatusForbidden, "disabled", "was set by an admin, and only an admin can undo it")
+	default:
+		record.State, record.TakenDown = link.Active, ""
+	}
+	return nil
+}
+
+// deletedMark begins the cursors of the second part of a walk.
+const deletedMark = "deleted."
+
+// changeMatching alters the next page of the links that a filter picks: first those that are
+// in use, and then the deleted, which could be restored. It passes over none in silence, and
+// after an error the same step may be repeated.
+func (s *Service) changeMatching(ctx context.Context, caller Caller, filter link.Filter, cursor string, alter func(*link.Record) error) (progress api.Progress, err error) {
+	query, mark := wire.Query{Filter: filter, Limit: changesPerWrite}, ""
+	if rest, second := strings.CutPrefix(cursor, deletedMark); second {
+		query.Filter.State, mark, cursor = link.Deleted, deletedMark, rest
+	}
+	if query.After, err = parseCursor(cursor, false); err != nil {
+		return progress, err
+	}
+	page, err := s.store.List(ctx, query)
+	switch {
+	case err != nil:
+		return progress, err
+	case len(page.Missing) > 0:
+		return progress, fmt.Errorf("%w: these prefixes did not answer: %s", wire.ErrUnavailable, strings.Join(page.Missing, " "))
+	case len(page.Unreadable) > 0:
+		return progress, fmt.Errorf("%w: %s", wire.ErrUnreadable, strings.Join(page.Unreadable, " "))
+	}
+	keys := make([]string, len(page.Records))
+	for i, record := range page.Records {
+		keys[i] = record.Key
+	}
+	answers := s.changeAll(ctx, caller, keys, 0, true, func(record *link.Record) error {
+		still := filter
+		if still.State = record.State; record.State == link.Erased || !still.Matches(*record) {
+			return nil
+		}
+		return alter(record)
+	})
+	for i, answer := range answers {
+		if answer.Err != nil {
+			return progress, answer.Err
+		}
+		if answer.Record.Revision != page.Records[i].Revision {
+			progress.Changed++
+		}
+	}
+	if page.Next != nil {
+		progress.NextCursor = new(mark + formatCursor(*page.Next, false))
+	} else if mark == "" {
+		progress.NextCursor = new(deletedMark)
+	}
+	return progress, nil
+}

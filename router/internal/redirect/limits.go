@@ -1,0 +1,51 @@
+package redirect
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/router/internal/limits"
+	"shortring/router/internal/reply"
+)
+
+var (
+	tooMany = reply.NewNotice(api.Errorf(http.StatusTooManyRequests, "There have been too many requests. Wait a little, and try again."))
+	// errRefused ends a visit that has been answered with tooMany.
+	errRefused = errors.New("refused by a rate limit")
+)
+
+func (h *Handler) who(ctx *fasthttp.RequestCtx) limits.Who {
+	return limits.Who{Address: h.Locator.Address(ctx)}
+}
+
+// obey answers the visit if the verdict refuses it.
+func obey(ctx *fasthttp.RequestCtx, verdict limits.Verdict) error {
+	if !verdict.Refused() {
+		return nil
+	}
+	verdict.Announce(&ctx.Response.Header)
+	tooMany.Send(ctx)
+	return errRefused
+}
+
+// admit holds a visit to the rules on all redirects, of which there are none by default.
+func (h *Handler) admit(ctx *fasthttp.RequestCtx) bool {
+	if !h.Limiter.Covers(limits.Redirect) {
+		return true
+	}
+	verdict := h.Limiter.Take(limits.Redirect, h.who(ctx), 1)
+	verdict.Announce(&ctx.Response.Header)
+	return obey(ctx, verdict) == nil
+}
+
+// refuseGuesser comes before all but a public link from the cache, so that its answer tells a guesser nothing.
+func (h *Handler) refuseGuesser(ctx *fasthttp.RequestCtx) error {
+	return obey(ctx, h.Limiter.Check(limits.NotFound, h.who(ctx)))
+}
+
+func (h *Handler) countGuess(ctx *fasthttp.RequestCtx) error {
+	return obey(ctx, h.Limiter.Take(limits.NotFound, h.who(ctx), 1))
+}

@@ -1,0 +1,57 @@
+package redirect
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/internal/link"
+	"shortring/router/internal/cache"
+	"shortring/router/internal/limits"
+	"shortring/router/internal/password"
+	"shortring/router/internal/reply"
+)
+
+var tooManyPasswords = reply.NewNotice(api.Errorf(http.StatusServiceUnavailable, "Too many passwords are being checked just now. Try again in a moment."))
+
+// unlock reports whether the visitor has sent the link's password, and otherwise answers them.
+func (h *Handler) unlock(ctx *fasthttp.RequestCtx, entry *cache.Entry) bool {
+	if !ctx.IsPost() {
+		reply.AskPassword(ctx, http.StatusOK, "")
+		return false
+	}
+	// Counted before it is known to fail, or attempts that come together would all get past.
+	who := limits.Who{Address: h.Locator.Address(ctx), Link: entry.Key()}
+	if obey(ctx, h.Limiter.Take(limits.FailedPassword, who, 1)) != nil {
+		return false
+	}
+	typed, right := string(ctx.PostArgs().Peek("password")), false
+	if typed != "" && link.CheckPassword(typed) == nil {
+		var err error
+		if right, err = h.Passwords.Matches(typed, entry.Options.Password); errors.Is(err, password.ErrBusy) {
+			h.Limiter.Refund(limits.FailedPassword, who)
+			tooManyPasswords.Send(ctx)
+			return false
+		} else if err != nil {
+			unavailable.Send(ctx)
+			return false
+		}
+	}
+	if right {
+		h.Limiter.Refund(limits.FailedPassword, who)
+	} else {
+		reply.AskPassword(ctx, http.StatusForbidden, "That is not the password.")
+	}
+	return right
+}
+
+// preview shows where a link leads, unless that is its secret. It is no click.
+func preview(ctx *fasthttp.RequestCtx, entry *cache.Entry) {
+	if entry.Options.Password != "" {
+		reply.Preview(ctx, api.Preview{PasswordProtected: true})
+		return
+	}
+	reply.Preview(ctx, api.Preview{LongURL: entry.Location, Host: link.HostOf(entry.Location)})
+}

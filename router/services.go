@@ -1,0 +1,52 @@
+package router
+
+import (
+	"shortring/internal/cluster"
+	"shortring/router/internal/accounts"
+	"shortring/router/internal/blocks"
+	"shortring/router/internal/gate"
+	"shortring/router/internal/history"
+	"shortring/router/internal/limits"
+	"shortring/router/internal/links"
+	"shortring/router/internal/prefixes"
+	"shortring/router/internal/service"
+	"shortring/router/internal/stats"
+)
+
+// newServices joins the operations to the router's running parts.
+func (r *Router) newServices(config Config, site links.Site) *service.All {
+	operations := links.New(links.Config{
+		Store: r.shards, Cache: r.cache, Catalog: config.Catalog, Screen: r.files.screen, Passwords: r.visits.Passwords,
+		Clock: config.Clock, Metrics: config.Metrics,
+	})
+	users := &accounts.Service{Shards: r.shards, Catalog: config.Catalog, Clock: config.Clock}
+	return &service.All{
+		Links: operations, Accounts: users,
+		Gate: gate.New(gate.Config{
+			Accounts: users, Limiter: r.visits.Limiter, Proxies: config.TrustedProxies, Site: site, Visits: r.visitMeter.Count,
+			Public: config.Public, Clock: config.Clock,
+		}),
+		Stats: &stats.Service{
+			Links: operations, Shards: r.shards, Clock: config.Clock, Level: config.Analytics, KnowsCountries: r.files.locator.KnowsCountries(),
+		},
+		Blocks:   &blocks.Service{Shards: r.shards, Screen: r.files.screen, Clock: config.Clock},
+		Limits:   &limits.Service{Shards: r.shards, Catalog: config.Catalog},
+		History:  &history.Service{Shards: r.shards, Catalog: config.Catalog},
+		Prefixes: &prefixes.Service{Shards: r.shards, Nodes: config.Nodes, Catalog: config.Catalog, Clock: config.Clock},
+		Meter:    r.meter, Logger: config.Logger,
+	}
+}
+
+// routersOn counts the living routers that take requests on a route.
+func (c Config) routersOn(route limits.Routes) (count int) {
+	excluded := cluster.OnlyRedirects
+	if route == limits.Redirect {
+		excluded = cluster.OnlyAPI
+	}
+	for _, member := range c.Nodes.Members() {
+		if member.Router && member.Alive() && member.Only != excluded {
+			count++
+		}
+	}
+	return count
+}
