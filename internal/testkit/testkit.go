@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 	"time"
 )
@@ -81,10 +80,20 @@ func Program(tb testing.TB, name string) string {
 	return path
 }
 
+// repo is found from where a test begins, since a build with -trimpath knows no path of its source.
+var repo = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // RepoFile returns the path of a file in this repository.
 func RepoFile(name string) string {
-	_, thisFile, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(thisFile), "..", "..", name)
+	return filepath.Join(repo, name)
 }
 
 // Corpus reads a file of third-party test data, which is kept beside the
