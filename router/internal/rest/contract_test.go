@@ -19,6 +19,8 @@ import (
 	"shortring/router/internal/routertest"
 )
 
+const formType = "application/x-www-form-urlencoded"
+
 // contract is the OpenAPI document that a node serves.
 type contract struct{ *openapi3.T }
 
@@ -33,6 +35,9 @@ func fetchContract(t *testing.T, node *routertest.Node) contract {
 func (c contract) check(ctx context.Context, method, target, body string, reply routertest.Reply) error {
 	request := httptest.NewRequestWithContext(ctx, method, target, strings.NewReader(strings.TrimPrefix(body, byteOrderMark)))
 	request.Header.Set("Content-Type", "application/json")
+	if !strings.HasPrefix(target, "/api/") {
+		request.Header.Set("Content-Type", formType)
+	}
 	template, parts := c.match(method, request.URL.EscapedPath())
 	item := c.Paths.Value(template)
 	if item == nil || item.GetOperation(method) == nil {
@@ -86,7 +91,7 @@ func TestDocumentIsValidAndListsEveryRoute(t *testing.T) {
 		}
 	}
 	public := []string{"GET /api/v1/openapi.json", "GET /healthz", "GET /readyz", "GET /{key}", "HEAD /{key}"}
-	sameSet(t, "documented operations", documented, append(rest.Operations(), public...))
+	sameSet(t, "documented operations", documented, slices.Concat(rest.Operations(), public, []string{"POST /{key}"}))
 
 	admin.create(`{"url": "https://example.com/", "alias": "there"}`)
 	for _, operation := range public {

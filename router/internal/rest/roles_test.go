@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"shortring/internal/testkit"
+	"shortring/router"
 	"shortring/router/internal/rest"
 )
 
@@ -45,6 +46,15 @@ var permissions = []struct {
 	{"DELETE /prefixes/{prefix}/replicas/{node}", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"GET /prefixes/{prefix}/dump", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"POST /backups", `{"began": "2020-01-01T00:00:00Z"}`, [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
+	{"GET /blocks", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"POST /blocks", `{"host": "blocked.example"}`, [...]int{201, 403, 403, 403}, [...]int{201, 403, 403, 403}},
+	{"PATCH /blocks", `{"mode": "blocklist"}`, [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"DELETE /blocks/{host}", "", [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
+	{"POST /takedowns", `{"owner": "{user}"}`, [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"GET /limits", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"PATCH /limits/{name}", `{"route": "stats", "by": "address", "rate": "1000/s"}`, [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"DELETE /limits/{name}", "", [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
+	{"GET /audit", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"GET /me", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
 	{"POST /tokens", `{"user": "{user}"}`, [...]int{201, 201, 201, 201}, [...]int{201, 403, 403, 403}},
 	{"GET /tokens", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
@@ -52,7 +62,14 @@ var permissions = []struct {
 	{"POST /users", `{"name": "after {user}"}`, [...]int{201, 403, 403, 403}, [...]int{201, 403, 403, 403}},
 	{"GET /users", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"PATCH /users/{user}", `{"role": "admin"}`, [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"POST /users/{user}/erase", "", [...]int{409, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"DELETE /users/{user}", "", [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
+}
+
+// filler fills the table's blanks with things of one owner's.
+func filler(owner caller, name string) *strings.Replacer {
+	return strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name,
+		"{prefix}", "a", "{node}", testkit.NodeID, "{host}", "blocked.example", "{name}", "rule")
 }
 
 func TestPermissionsCoverEveryRoute(t *testing.T) {
@@ -72,7 +89,7 @@ func TestEveryRoleOnEveryRoute(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				admin := root.in(t)
 				owner := admin.newUser(name, "author")
-				fill := strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name, "{prefix}", "a", "{node}", testkit.NodeID)
+				fill := filler(owner, name)
 				actor := owner
 				if whose == "own" {
 					admin.call("PATCH /users/"+name, `{"role": "`+role+`"}`).is(http.StatusOK)
@@ -95,17 +112,27 @@ func TestEveryRoleOnEveryRoute(t *testing.T) {
 	}
 }
 
+func public(config *router.Config) { config.Public = true }
+
 func TestEveryRouteNeedsAToken(t *testing.T) {
-	admin := start(t)
-	fill := strings.NewReplacer("{key}", admin.create(aliased("")).Key, "{id}", admin.newToken("").ID, "{user}", "admin", "{prefix}", "a", "{node}", testkit.NodeID)
-	before := admin.records()
-	for header, cause := range map[string]string{
-		"": "Bearer", "Bearer": "Bearer", admin.token: "Bearer", "Basic " + admin.token: "Bearer", "Bearer " + admin.token + "x": "unknown",
-	} {
-		for _, row := range permissions {
-			admin.call(fill.Replace(row.request), fill.Replace(row.body), "Authorization", header).refused(http.StatusUnauthorized, "Authorization", cause)
+	for _, isPublic := range []bool{false, true} {
+		admin := start(t, func(config *router.Config) { config.Public = isPublic })
+		admin.call("PATCH /limits/logins", `{"off": true}`).is(http.StatusOK)
+		fill := filler(admin, "admin")
+		before := admin.records()
+		for header, cause := range map[string]string{
+			"": "Bearer", "Bearer": "Bearer", admin.token: "Bearer", "Basic " + admin.token: "Bearer", "Bearer " + admin.token + "x": "unknown",
+		} {
+			for _, row := range permissions {
+				if !isPublic || header != "" || row.request != "POST /links" {
+					admin.call(fill.Replace(row.request), fill.Replace(row.body), "Authorization", header).refused(http.StatusUnauthorized, "Authorization", cause)
+				}
+			}
+		}
+		testkit.Equal(t, "nothing was stored", maps.Equal(admin.records(), before), true)
+		admin.call("GET /me", "", "Authorization", "bearer  "+admin.token).is(http.StatusOK)
+		if isPublic {
+			testkit.Equal(t, "owner of a link made with no token", admin.with("").create(aliased("")).Owner, "public")
 		}
 	}
-	testkit.Equal(t, "nothing was stored", maps.Equal(admin.records(), before), true)
-	admin.call("GET /me", "", "Authorization", "bearer  "+admin.token).is(http.StatusOK)
 }
