@@ -85,7 +85,9 @@ func New(config Config) (*Router, error) {
 		Shards: all, Catalog: config.Catalog, Locator: locator, Agents: visitor.NewAgents(), Level: config.Analytics,
 		Spool: config.SpoolFile, Sink: stream.Add, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
-	limiter := limits.Start(limits.Config{Catalog: config.Catalog, Root: all, Routers: config.routersOn, Clock: config.Clock, Metrics: config.Metrics})
+	limiter := limits.Start(limits.Config{
+		Catalog: config.Catalog, Root: all, Routers: config.routersOn, Proxies: config.TrustedProxies, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
+	})
 	r := &Router{
 		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, files: given, shards: all, cache: entries, events: stream,
 		only: cluster.Service(config.Only), meter: meters,

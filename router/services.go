@@ -24,7 +24,7 @@ func (r *Router) newServices(config Config, site links.Site) *service.All {
 		Links: operations, Accounts: users,
 		Gate: gate.New(gate.Config{
 			Accounts: users, Limiter: r.visits.Limiter, Proxies: config.TrustedProxies, Site: site, Visits: r.visitMeter.Count,
-			Public: config.Public, Clock: config.Clock,
+			Public: config.Public, Clock: config.Clock, Metrics: config.Metrics,
 		}),
 		Stats: &stats.Service{
 			Links: operations, Shards: r.shards, Clock: config.Clock, Level: config.Analytics, KnowsCountries: r.files.locator.KnowsCountries(),

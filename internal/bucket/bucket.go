@@ -34,18 +34,20 @@ func (r Rate) Filled(tokens float64, passed time.Duration) float64 {
 
 type slot struct {
 	name   uint64
-	fullAt int64
+	fullAt time.Duration
 }
 
 // Table is safe for concurrent use, and allocates nothing.
 type Table struct {
 	sets  [][ways]slot
 	locks [stripes]sync.Mutex
+	// Times count from epoch, and so by the monotonic clock: a wall clock that is set back empties no bucket.
+	epoch time.Time
 }
 
 // NewTable returns one that tells about so many buckets apart, at 16 bytes each.
 func NewTable(buckets int) *Table {
-	return &Table{sets: make([][ways]slot, max(1, buckets/ways))}
+	return &Table{sets: make([][ways]slot, max(1, buckets/ways)), epoch: time.Now().Add(-maxDebt)}
 }
 
 // Update gives change the tokens in a bucket, and keeps what it returns, which may be a debt. The name must be a keyed hash.
@@ -53,12 +55,12 @@ func (t *Table) Update(name uint64, rate Rate, now time.Time, change func(tokens
 	index := name % uint64(len(t.sets))
 	t.locks[index%stripes].Lock()
 	defer t.locks[index%stripes].Unlock()
-	set := &t.sets[index]
+	set, at := &t.sets[index], now.Sub(t.epoch)
 	place, tokens := &set[0], rate.Burst
 	for i := range set {
 		if set[i].name == name {
 			place = &set[i]
-			tokens -= rate.PerSecond * time.Duration(max(0, place.fullAt-now.UnixNano())).Seconds()
+			tokens -= rate.PerSecond * max(0, place.fullAt-at).Seconds()
 			break
 		}
 		if set[i].fullAt < place.fullAt {
@@ -66,7 +68,7 @@ func (t *Table) Update(name uint64, rate Rate, now time.Time, change func(tokens
 		}
 	}
 	if next := min(rate.Burst, change(tokens)); next != tokens {
-		*place = slot{name: name, fullAt: now.Add(rate.Wait(rate.Burst - next)).UnixNano()}
+		*place = slot{name: name, fullAt: at + rate.Wait(rate.Burst-next)}
 	}
 }
 

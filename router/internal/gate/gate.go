@@ -10,6 +10,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
@@ -53,8 +55,9 @@ type Config struct {
 	// Visits counts the redirects that have been answered, for which writes make way.
 	Visits func() float64
 	// Public lets anyone make a link.
-	Public bool
-	Clock  link.Clock
+	Public  bool
+	Clock   link.Clock
+	Metrics prometheus.Registerer
 }
 
 // Gate is safe for concurrent use.
@@ -64,11 +67,17 @@ type Gate struct {
 	// known holds the tokens that have lately been used from each address.
 	known *bucket.Table
 	turns *turns
+	shed  prometheus.Counter
 }
 
 // New returns an open gate.
 func New(config Config) *Gate {
-	return &Gate{Config: config, seed: maphash.MakeSeed(), known: bucket.NewTable(knownTokens), turns: newTurns(config.Visits)}
+	return &Gate{
+		Config: config, seed: maphash.MakeSeed(), known: bucket.NewTable(knownTokens), turns: newTurns(config.Visits),
+		shed: promauto.With(config.Metrics).NewCounter(prometheus.CounterOpts{
+			Name: "shortring_writes_shed_total", Help: "Writes that got 503 because too many were waiting.",
+		}),
+	}
 }
 
 // Request is a call that wants in.
@@ -86,8 +95,21 @@ func (g *Gate) Bearer(secret string) func(context.Context) (cluster.User, error)
 	if secret == "" {
 		return nil
 	}
-	return func(ctx context.Context) (cluster.User, error) { return g.Accounts.Authenticate(ctx, secret) }
+	return func(ctx context.Context) (cluster.User, error) {
+		if catalog := g.Accounts.Catalog.Current(); catalog != nil && ctx.Value(lockedOut{}) != nil {
+			if user, found := catalog.Bearer(secret); found {
+				return user, nil
+			}
+			return cluster.User{}, errUnknownToken
+		}
+		return g.Accounts.Authenticate(ctx, secret)
+	}
 }
+
+// lockedOut marks the context of an address that has failed too often. The root is not asked about its tokens.
+type lockedOut struct{}
+
+var errUnknownToken = api.FieldErrorf(http.StatusUnauthorized, "Authorization", "holds a token that is unknown or revoked")
 
 // ErrNoToken refuses a caller who gives no proof.
 var ErrNoToken = api.FieldErrorf(http.StatusUnauthorized, "Authorization", `must be "Bearer" and a token`)
@@ -132,6 +154,8 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	if request.Bulk || request.Work == Creating || request.Work == Writing && user.Role != cluster.Admin {
 		release, err := g.turns.take(ctx, request.Bulk)
 		if err != nil {
+			g.shed.Inc()
+			g.Limiter.Refund(call.work, call.who)
 			return err
 		}
 		defer release()
@@ -143,6 +167,9 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 // a token that has been used there before gets past, so that one broken script locks nobody out.
 func (g *Gate) identify(ctx context.Context, request Request, address netip.Addr) (cluster.User, error) {
 	who, now := limits.Who{Address: address}, g.Clock()
+	if g.Limiter.Spent(limits.FailedLogin, who) {
+		ctx = context.WithValue(ctx, lockedOut{}, true)
+	}
 	user, err := request.Identify(ctx)
 	problem, _ := errors.AsType[*api.Problem](err)
 	failed := problem != nil && problem.Status == http.StatusUnauthorized
@@ -157,7 +184,7 @@ func (g *Gate) identify(ctx context.Context, request Request, address netip.Addr
 		verdict = g.Limiter.Check(limits.FailedLogin, who)
 	}
 	if verdict.Refused() {
-		verdict.Announce(&request.HTTP.Response.Header)
+		verdict.Announce(request.HTTP)
 		return cluster.User{}, verdict.Err()
 	}
 	if !failed {
@@ -168,7 +195,7 @@ func (g *Gate) identify(ctx context.Context, request Request, address netip.Addr
 
 func (c Call) take(cost int) error {
 	verdict := c.limiter.Take(c.work, c.who, cost)
-	verdict.Announce(&c.HTTP.Response.Header)
+	verdict.Announce(c.HTTP)
 	return verdict.Err()
 }
 

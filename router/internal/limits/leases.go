@@ -3,6 +3,7 @@ package limits
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 const (
 	// leaseInterval is how often a bucket in use is settled, and about how long a lease should last.
 	leaseInterval = 100 * time.Millisecond
-	// leaseGap is the least time between two calls to the root, however heavy the traffic.
+	// leaseGap is the time between two calls to the root under heavy traffic.
 	leaseGap     = 10 * time.Millisecond
 	leaseTimeout = 500 * time.Millisecond
 	// idleAfter is when a bucket's unused tokens go back. From then it is settled that often, until it is full.
@@ -23,7 +24,12 @@ const (
 	maxAccounts = 100_000
 	// maxLeases bounds one call.
 	maxLeases = 4096
+	// scanStride is how many accounts are looked at before checks get the lock again.
+	scanStride = 256
 )
+
+// callRate lets a short run of requests be settled one by one, so that none is refused for want of credit.
+var callRate = bucket.Rate{PerSecond: 1 / leaseGap.Seconds(), Burst: 50}
 
 // Root holds the buckets that routers share.
 type Root interface {
@@ -74,14 +80,15 @@ func startLeases(config Config) *leases {
 	l.worker.Go(func() {
 		ticker := time.NewTicker(leaseInterval)
 		defer ticker.Stop()
-		for ctx.Err() == nil {
+		for calls, at := callRate.Burst, time.Now(); ctx.Err() == nil; {
 			select {
 			case <-ticker.C:
 			case <-l.low:
 			case <-ctx.Done():
 			}
 			if l.settle(ctx) {
-				time.Sleep(leaseGap)
+				calls, at = callRate.Filled(calls, time.Since(at))-1, time.Now()
+				time.Sleep(callRate.Wait(-calls))
 			}
 		}
 	})
@@ -94,6 +101,7 @@ func (l *leases) close() {
 }
 
 // draw takes the cost if what is needed can be had, and otherwise says how long that will take.
+// With no cost it only looks, and gives no cause to call the root.
 func (l *leases) draw(r *rule, who Who, need, cost float64) (left float64, wait time.Duration) {
 	key, now := accountKey{rule: r.id}, time.Now()
 	if r.By == byToken {
@@ -103,17 +111,22 @@ func (l *leases) draw(r *rule, who Who, need, cost float64) (left float64, wait 
 	defer l.mu.Unlock()
 	a := l.accounts[key]
 	if a == nil {
+		if cost == 0 {
+			return r.rate.Burst, 0
+		}
 		if len(l.accounts) >= maxAccounts {
 			return 0, idleAfter
 		}
-		a = &account{name: fmt.Sprint(r.name, r.rate, key.token), route: r.bit, rate: r.rate, left: r.rate.Burst, at: now, settled: now}
+		a = &account{name: fmt.Sprint(r.name, " ", r.Route, r.rate, key.token), route: r.bit, rate: r.rate, left: r.rate.Burst, at: now, settled: now}
 		a.routers, l.accounts[key] = float64(max(1, l.routers(r.bit))), a
 	}
 	rate := a.fill(now, l.away)
-	a.used, a.asked = now, a.asked+max(0, cost)
+	if cost != 0 {
+		a.used, a.asked = now, a.asked+max(0, cost)
+	}
 	short := min(need, rate.Burst) - a.leased
 	if short > slack && (a.left+slack < short || !l.away && a.owed > 0 && a.owed+short > (a.left+a.owed)/a.routers+slack) {
-		if a.left >= short {
+		if a.left >= short && cost != 0 {
 			l.low.Ring()
 		}
 		return 0, max(leaseGap, rate.Wait(short-a.left))
@@ -125,6 +138,16 @@ func (l *leases) draw(r *rule, who Who, need, cost float64) (left float64, wait 
 		l.low.Ring()
 	}
 	return a.leased + max(0, a.left), 0
+}
+
+// rootAway is 1 while buckets are in use and the root does not answer for them.
+func (l *leases) rootAway() float64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.away {
+		return 1
+	}
+	return 0
 }
 
 // fill brings left up to now, and returns the rate at which it rises.
@@ -139,7 +162,7 @@ func (a *account) fill(now time.Time, away bool) bucket.Rate {
 
 // settle reports whether it called the root.
 func (l *leases) settle(ctx context.Context) bool {
-	due, asked := l.due(time.Now())
+	due, asked := l.due()
 	if len(due) == 0 {
 		return false
 	}
@@ -167,10 +190,18 @@ func (l *leases) settle(ctx context.Context) bool {
 }
 
 // due returns the accounts to settle now, and forgets those that have nothing left to say.
-func (l *leases) due(now time.Time) (due []*account, asked []wire.Lease) {
+func (l *leases) due() (due []*account, asked []wire.Lease) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.away = l.away && len(l.accounts) > 0 // nothing would ask, and learn that it is back
+	seen, now := 0, time.Now()
 	for key, a := range l.accounts {
+		if seen++; seen%scanStride == 0 {
+			l.mu.Unlock()
+			runtime.Gosched()
+			l.mu.Lock()
+			now = time.Now()
+		}
 		rate, idle, since := a.fill(now, l.away), now.Sub(a.used) > idleAfter, now.Sub(a.settled)
 		lease := wire.Lease{Bucket: a.name, Rate: a.rate, Owed: a.owed}
 		switch {

@@ -6,20 +6,19 @@ package limits
 
 import (
 	"hash/maphash"
+	"log/slog"
 	"math"
-	"net/http"
 	"net/netip"
-	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/valyala/fasthttp"
 
-	"shortring/internal/api"
 	"shortring/internal/bucket"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/router/internal/visitor"
 )
 
 const (
@@ -37,7 +36,9 @@ type Config struct {
 	Root    Root
 	// Routers counts those that take requests on a route.
 	Routers func(Routes) int
+	Proxies visitor.Proxies
 	Clock   link.Clock
+	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 }
 
@@ -49,20 +50,25 @@ type Limiter struct {
 	own     *bucket.Table
 	shared  *leases
 	refused *prometheus.CounterVec
+
+	proxies visitor.Proxies
+	logger  *slog.Logger
+	warned  atomic.Bool
 }
 
 // Start returns a limiter that runs until Close.
 func Start(config Config) *Limiter {
 	l := &Limiter{
 		clock: config.Clock, seed: maphash.MakeSeed(), own: bucket.NewTable(ownBuckets), shared: startLeases(config),
+		proxies: config.Proxies, logger: config.Logger,
 		refused: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_rate_limited_total", Help: "Requests that a rate limit refused.",
 		}, []string{"rule"}),
 	}
 	l.rules = cluster.Derive(config.Catalog, l.compile)
-	for name := range defaults {
-		l.refused.WithLabelValues(name)
-	}
+	promauto.With(config.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "shortring_rate_limit_root_away", Help: "1 while this router holds shared limits to its own share, since the root does not answer.",
+	}, l.shared.rootAway)
 	return l
 }
 
@@ -87,35 +93,42 @@ func (l *Limiter) Covers(on Routes) bool {
 // Take counts a request, as so many, against every rule on its routes; or against none, if one of them refuses.
 // A cost above a rule's burst gets through a full bucket, and leaves a debt.
 func (l *Limiter) Take(on Routes, who Who, cost int) Verdict {
-	return l.judge(on, who, float64(cost), float64(cost))
+	return l.judge(on, who, float64(cost), float64(cost)).counted()
 }
 
 // Check says what Take would for one request, and counts nothing.
 func (l *Limiter) Check(on Routes, who Who) Verdict {
-	return l.judge(on, who, 1, 0)
+	return l.judge(on, who, 1, 0).counted()
+}
+
+// Spent reports whether Check would refuse, for a caller who may yet let the request pass.
+func (l *Limiter) Spent(on Routes, who Who) bool {
+	return l.judge(on, who, 1, 0).Refused()
+}
+
+// Owe counts a request that Check let through. Those that passed it together leave a debt, and so gain nothing.
+func (l *Limiter) Owe(on Routes, who Who) {
+	l.adjust(l.rules.Current().rules, on, who, 1)
 }
 
 // Refund undoes a Take of one request that was allowed.
 func (l *Limiter) Refund(on Routes, who Who) {
-	l.refund(l.rules.Current().rules, on, who, 1)
+	l.adjust(l.rules.Current().rules, on, who, -1)
 }
 
 func (l *Limiter) judge(on Routes, who Who, need, cost float64) (strictest Verdict) {
 	rules, now := l.rules.Current().rules, l.clock()
 	for i := range rules {
 		r := &rules[i]
-		if !r.applies(on, who) || strictest.Refused() && r.shared() {
+		if !r.applies(on, who) {
 			continue
 		}
 		verdict := l.draw(r, who, now, min(need, r.rate.Burst), cost)
 		if verdict.Refused() && !strictest.Refused() {
-			l.refund(rules[:i], on, who, cost)
+			l.adjust(rules[:i], on, who, -cost)
 			cost = 0 // the rest are only asked how long their wait is
 		}
 		strictest = strictest.Stricter(verdict)
-	}
-	if strictest.Refused() {
-		l.refused.WithLabelValues(strictest.rule.name).Inc()
 	}
 	return strictest
 }
@@ -124,10 +137,11 @@ func (r *rule) applies(on Routes, who Who) bool {
 	return r.bit&on != 0 && (r.User == "" || r.User == who.User) && (r.By != byToken || who.Token != "")
 }
 
-func (l *Limiter) refund(rules []rule, on Routes, who Who, cost float64) {
+// adjust takes the cost, or gives it back, whatever the buckets hold.
+func (l *Limiter) adjust(rules []rule, on Routes, who Who, cost float64) {
 	for i := range rules {
-		if rules[i].applies(on, who) && cost > 0 {
-			l.draw(&rules[i], who, l.clock(), math.Inf(-1), -cost)
+		if rules[i].applies(on, who) && cost != 0 {
+			l.draw(&rules[i], who, l.clock(), math.Inf(-1), cost)
 		}
 	}
 }
@@ -141,7 +155,7 @@ func (l *Limiter) draw(r *rule, who Who, now time.Time, need, cost float64) Verd
 	}
 	l.own.Update(l.bucketOf(r, who), r.rate, now, func(tokens float64) float64 {
 		if verdict.left = tokens; tokens+slack < need {
-			verdict.wait = r.rate.Wait(need-tokens) + 1
+			verdict.wait = max(1, r.rate.Wait(need-tokens))
 		} else {
 			verdict.left -= cost
 		}
@@ -160,55 +174,8 @@ func (l *Limiter) bucketOf(r *rule, who Who) uint64 {
 // Subscriber is the same for all addresses that count as one.
 func Subscriber(address netip.Addr) [16]byte {
 	bytes := address.As16()
-	if address.Is6() {
+	if address.Unmap().Is6() {
 		clear(bytes[subscriberBits/8:])
 	}
 	return bytes
-}
-
-// Verdict is what the strictest rule says of a request. The zero value is that of no rule.
-type Verdict struct {
-	rule *rule
-	left float64
-	wait time.Duration
-}
-
-// Refused reports whether the request must not be served.
-func (v Verdict) Refused() bool {
-	return v.wait > 0
-}
-
-// Stricter returns the verdict with the longer wait, or else with less left.
-func (v Verdict) Stricter(other Verdict) Verdict {
-	if v.rule == nil || other.rule != nil && (other.wait > v.wait || other.wait == v.wait && other.left < v.left) {
-		return other
-	}
-	return v
-}
-
-func (v Verdict) seconds() int {
-	return int(math.Ceil(v.wait.Seconds()))
-}
-
-// Announce sets the headers of a limited route.
-func (v Verdict) Announce(header *fasthttp.ResponseHeader) {
-	if v.rule == nil {
-		return
-	}
-	var digits [20]byte
-	set := func(name string, number int64) { header.SetBytesV(name, strconv.AppendInt(digits[:0], number, 10)) }
-	set("X-RateLimit-Limit", v.rule.Burst)
-	if v.Refused() {
-		v.left = 0
-		set("Retry-After", int64(v.seconds()))
-	}
-	set("X-RateLimit-Remaining", max(0, int64(v.left+slack)))
-}
-
-// Err returns the refusal, or nil.
-func (v Verdict) Err() error {
-	if !v.Refused() {
-		return nil
-	}
-	return api.Errorf(http.StatusTooManyRequests, "the rate limit %q allows %s; try again in %d s", v.rule.name, FormatRate(v.rule.Limit), v.seconds())
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"shortring/internal/bucket"
 	"shortring/internal/cluster"
 )
@@ -82,7 +84,9 @@ type rule struct {
 	bit  Routes
 	rate bucket.Rate
 	// id changes with the limit, which so begins with full buckets.
-	id uint64
+	id      uint64
+	limiter *Limiter
+	refused prometheus.Counter
 }
 
 func (r *rule) shared() bool {
@@ -106,6 +110,7 @@ func (l *Limiter) compile(catalog *cluster.Catalog) *ruleSet {
 	for name, limit := range inForce(catalog) {
 		if bit := routeNamed(limit.Route).bit; !limit.Off && bit != 0 {
 			r := rule{Limit: limit, name: name, bit: bit, rate: bucket.Rate{PerSecond: float64(limit.Count) / limit.Per.Seconds(), Burst: float64(limit.Burst)}}
+			r.limiter, r.refused = l, l.refused.WithLabelValues(name)
 			r.id = maphash.String(l.seed, name) ^ maphash.Comparable(l.seed, limit)
 			set.covered, set.rules = set.covered|bit, append(set.rules, r)
 		}

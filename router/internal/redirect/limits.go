@@ -26,7 +26,7 @@ func obey(ctx *fasthttp.RequestCtx, verdict limits.Verdict) error {
 	if !verdict.Refused() {
 		return nil
 	}
-	verdict.Announce(&ctx.Response.Header)
+	verdict.Announce(ctx)
 	tooMany.Send(ctx)
 	return errRefused
 }
@@ -37,7 +37,7 @@ func (h *Handler) admit(ctx *fasthttp.RequestCtx) bool {
 		return true
 	}
 	verdict := h.Limiter.Take(limits.Redirect, h.who(ctx), 1)
-	verdict.Announce(&ctx.Response.Header)
+	verdict.Announce(ctx)
 	return obey(ctx, verdict) == nil
 }
 
@@ -46,6 +46,7 @@ func (h *Handler) refuseGuesser(ctx *fasthttp.RequestCtx) error {
 	return obey(ctx, h.Limiter.Check(limits.NotFound, h.who(ctx)))
 }
 
-func (h *Handler) countGuess(ctx *fasthttp.RequestCtx) error {
-	return obey(ctx, h.Limiter.Take(limits.NotFound, h.who(ctx), 1))
+// countGuess never refuses: the key has been looked up, and a 429 now would only be a 404 that cost nothing.
+func (h *Handler) countGuess(ctx *fasthttp.RequestCtx) {
+	h.Limiter.Owe(limits.NotFound, h.who(ctx))
 }

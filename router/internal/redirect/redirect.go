@@ -105,7 +105,7 @@ func (h *Handler) resolve(ctx *fasthttp.RequestCtx, path []byte) (entry *cache.E
 		previewed = true
 	}
 	if entry == nil && err == nil && typed.mayBeKey { // a browser's wish for a favicon is no guess
-		err = h.countGuess(ctx)
+		h.countGuess(ctx)
 	}
 	return entry, previewed, err
 }
@@ -118,7 +118,7 @@ func (h *Handler) find(ctx *fasthttp.RequestCtx, typed *typedKey) (*cache.Entry,
 		if entry == nil && link.CheckKey(string(key)) != nil {
 			continue
 		}
-		if typed.mayBeKey = true; entry == nil || entry.Options.Private() {
+		if typed.mayBeKey = true; entry == nil || entry.Absent() || entry.Options.Private() {
 			if err := h.refuseGuesser(ctx); err != nil {
 				return nil, err
 			}

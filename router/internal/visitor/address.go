@@ -52,6 +52,12 @@ func (p Proxies) Address(ctx *fasthttp.RequestCtx) netip.Addr {
 	return address
 }
 
+// Overlooked returns the peer if it is on a private network and forwards for others, but is not trusted.
+func (p Proxies) Overlooked(ctx *fasthttp.RequestCtx) (netip.Addr, bool) {
+	address := peer(ctx)
+	return address, (address.IsPrivate() || address.IsLoopback()) && !p.trust(address) && len(ctx.Request.Header.Peek(fasthttp.HeaderXForwardedFor)) > 0
+}
+
 // parseHop takes a port too, since some proxies add one.
 func parseHop(hop []byte) netip.Addr {
 	text := unsafe.String(unsafe.SliceData(hop), len(hop)) // a copy would be a redirect's only allocation
