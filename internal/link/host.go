@@ -13,7 +13,7 @@ const maxHostBytes = 253
 // ParseHost reads a host as people give one: bare, after "*.", or in a URL. It returns what SameHost does.
 func ParseHost(typed string) (string, error) {
 	text := strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(typed), "*"), ".")
-	if plainHost(text) && len(text) <= maxHostBytes && !strings.Contains(text, "..") {
+	if plainHost(text) && len(text) <= maxHostBytes && text[0] != '.' && !strings.Contains(text, "..") {
 		return text, nil
 	}
 	if address, err := netip.ParseAddr(text); err == nil && address.Is6() {
@@ -62,7 +62,7 @@ var (
 		netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"),
 		netip.MustParsePrefix("::/96"), netip.MustParsePrefix("64:ff9b:1::/48"), netip.MustParsePrefix("fec0::/10"),
 	}
-	innerNames = []string{".localhost", ".localdomain", ".local", ".internal", ".home.arpa"}
+	innerNames = []string{".localhost", ".localdomain", ".local", ".internal", ".home.arpa", ".home", ".lan", ".corp"}
 )
 
 // PrivateHost reports whether a host, by its spelling alone, is inside the network of whoever visits it.

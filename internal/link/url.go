@@ -77,13 +77,18 @@ func ParseURL(typed string) (Destination, error) {
 	return Destination{URL: url, Host: strings.TrimSuffix(parsed.Hostname(), "."), Port: parsed.Port()}, nil
 }
 
-// HostOf returns the host of a stored URL, as Destination has it.
+// HostOf returns the host of a stored URL or of its Location, as Destination has it.
 func HostOf(url string) string {
-	if start, end := authority(url); plainHost(url[start:end]) {
+	start, end := authority(url)
+	if plainHost(url[start:end]) {
 		return url[start:end]
 	}
-	destination, _ := ParseURL(url)
-	return destination.Host
+	// Not ParseURL, whose limit the escapes of a Location may pass.
+	parsed, err := parseOrigin(url[:end])
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSuffix(parsed.Hostname(), ".")
 }
 
 // plainHost reports whether the parser would take a host just as it is. Most are

@@ -68,9 +68,18 @@ func (s *Service) RemoveUser(ctx context.Context, caller cluster.User, idOrName 
 
 var userID = regexp.MustCompile(`^[a-z2-7]{10}$`)
 
-// MayBeOwner reports whether links could have this owner, who is in no catalog.
-func MayBeOwner(id string) bool {
-	return id == cluster.Public.ID || userID.MatchString(id)
+// OwnerID returns the id that a field means: a user's, the public's, or what may be that of a user who was removed.
+func OwnerID(catalog *cluster.Catalog, field, idOrName string) (string, error) {
+	idOrName = strings.TrimSpace(idOrName)
+	switch user, found := catalog.FindUser(idOrName); {
+	case found:
+		return user.ID, nil
+	case link.Fold(idOrName) == cluster.Public.Name:
+		return cluster.Public.ID, nil
+	case userID.MatchString(idOrName):
+		return idOrName, nil
+	}
+	return "", api.FieldErrorf(http.StatusNotFound, field, "%.200q does not exist; name one who was removed by their id", idOrName)
 }
 
 // Users returns all users, oldest first.

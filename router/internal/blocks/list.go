@@ -53,14 +53,15 @@ func OpenList(path string, logger *slog.Logger) (*watched.File[List], error) {
 }
 
 func parseList(text string) (list *List, strays, firstStray int) {
+	if !strings.Contains(text, "\n") { // as spreadsheets on a Mac save it
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
 	list = &List{seed: maphash.MakeSeed()}
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
 		for _, name := range namesIn(line) {
-			// A line with a path is about one page, and may not condemn its whole host.
-			_, path, _ := strings.Cut(strings.Replace(name, "://", "", 1), "/")
-			if host, err := link.ParseHost(name); err == nil && path == "" {
+			if host, whole := wholeHost(name); whole {
 				list.hashes = append(list.hashes, maphash.String(list.seed, host))
 			} else if strays++; firstStray == 0 {
 				firstStray = number
@@ -72,17 +73,35 @@ func parseList(text string) (list *List, strays, firstStray int) {
 	return list, strays, firstStray
 }
 
+// wholeHost refuses what is about less than a host, and may not condemn it: a page, a mailbox, an ad
+// blocker's rule for part of a page. A bare word, such as a column's heading, is no top-level domain.
+func wholeHost(name string) (host string, whole bool) {
+	_, path, _ := strings.Cut(strings.Replace(name, "://", "", 1), "/")
+	if path != "" || strings.ContainsAny(name, "@?#") {
+		return "", false
+	}
+	host, err := link.ParseHost(name)
+	return host, err == nil && strings.ContainsAny(strings.TrimRight(name, "."), ".:。")
+}
+
 func namesIn(line string) []string {
-	line, _, _ = strings.Cut(line, "#")
-	names := strings.Fields(line)
-	switch {
-	case len(names) == 0 || strings.ContainsAny(names[0][:1], "!;"):
+	names := strings.Fields(strings.TrimPrefix(line, "\ufeff")) // files that were joined keep their marks
+	if comment := slices.IndexFunc(names, func(name string) bool { return strings.ContainsAny(name[:1], "#!;") }); comment >= 0 {
+		names = names[:comment]
+	}
+	switch len(names) {
+	case 0:
 		return nil
-	case len(names) == 1:
+	case 1:
 		return []string{strings.Trim(names[0], `|^",;`)} // as ad blockers and spreadsheets wrap a host
 	}
 	if _, numeric := link.HostAddress(names[0]); !numeric {
-		return []string{line} // prose, whose words must not block top-level domains
+		return []string{line} // prose, whose words must not block anything
+	}
+	// In hosts format a comment needs no space before it.
+	if last := slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "#") }); last >= 0 {
+		names = names[:last+1]
+		names[last], _, _ = strings.Cut(names[last], "#")
 	}
 	return slices.DeleteFunc(names[1:], func(name string) bool {
 		return slices.Contains(ownNames, strings.ToLower(name)) || strings.HasPrefix(name, "ip6-")

@@ -42,8 +42,12 @@ func (s *Screen) current() *rules {
 	}
 	s.renewing.Lock()
 	defer s.renewing.Unlock()
+	held := s.rules.Load()
+	if s.upToDate(held) { // each new edition has every link judged again
+		return held
+	}
 	next := &rules{catalog: s.Catalog.Current(), edition: 1}
-	if held := s.rules.Load(); held != nil {
+	if held != nil {
 		next.edition = held.edition + 1
 	}
 	for _, file := range s.Lists {

@@ -49,13 +49,13 @@ func (s *Service) List(ctx context.Context, caller cluster.User, request api.Aud
 		shown.Items[i] = show(catalog, entry)
 	}
 	if page.Next != nil {
-		shown.NextCursor = new(fmt.Sprintf("%x-%x", page.Next.ID, page.Next.Subject))
+		shown.NextCursor = new(cursorOf(*page.Next))
 	}
 	return shown, err
 }
 
-func parseQuery(catalog *cluster.Catalog, request api.AuditQuery) (audit.Query, error) {
-	query := audit.Query{
+func parseQuery(catalog *cluster.Catalog, request api.AuditQuery) (query audit.Query, err error) {
+	query = audit.Query{
 		User: strings.TrimSpace(request.User), Subject: strings.TrimSpace(request.Subject), Limit: cmp.Or(request.Limit, defaultPageSize),
 		Kind: strings.ToLower(strings.TrimSpace(request.Kind)), Action: strings.ToLower(strings.TrimSpace(request.Action)),
 	}
@@ -65,35 +65,74 @@ func parseQuery(catalog *cluster.Catalog, request api.AuditQuery) (audit.Query, 
 	if query.Action != "" && !slices.Contains(Actions, query.Action) {
 		return query, api.FieldErrorf(http.StatusBadRequest, "action", "must be one of %s", strings.Join(Actions, ", "))
 	}
-	if user, found := catalog.FindUser(query.User); found { // or it may be the id of one who was removed
-		query.User = user.ID
+	if query.User != "" {
+		if query.User, err = accounts.OwnerID(catalog, "user", query.User); err != nil {
+			return query, err
+		}
 	}
-	if user, found := catalog.FindUser(query.Subject); found && query.Kind == "user" {
-		query.Subject = user.ID
-	}
+	query.Subject = storedSubject(catalog, query.Kind, query.Subject)
 	if request.From != "" {
 		from, err := link.ParseTime(request.From, link.StartOfDay)
-		if query.Oldest = audit.NewID(from.UnixMicro(), 0); err != nil {
+		if query.Oldest = idAt(from); err != nil {
 			return query, api.Invalid("from", err)
+		}
+	}
+	if request.To != "" {
+		to, err := link.ParseTime(request.To, link.EndOfDay)
+		if err != nil {
+			return query, api.Invalid("to", err)
+		}
+		// A whole second, which is how times are printed, includes its fractions.
+		last := time.Microsecond
+		if to.Nanosecond() == 0 {
+			last = time.Second
+		}
+		if query.After = (&audit.Position{ID: idAt(to.Add(last))}); query.After.ID < query.Oldest {
+			return query, api.FieldErrorf(http.StatusBadRequest, "to", "is before from")
 		}
 	}
 	if request.Cursor != "" {
 		query.After = &audit.Position{}
-		if _, err := fmt.Sscanf(request.Cursor, "%x-%x", &query.After.ID, &query.After.Subject); err != nil {
+		if _, err := fmt.Sscanf(request.Cursor, cursorFormat, &query.After.ID, &query.After.Subject); err != nil || cursorOf(*query.After) != request.Cursor {
 			return query, api.FieldErrorf(http.StatusBadRequest, "cursor", "is not one that this list returned")
 		}
-	} else if request.To != "" {
-		to, err := link.ParseTime(request.To, link.EndOfDay)
-		query.After = &audit.Position{ID: audit.NewID(to.Add(time.Second).UnixMicro(), 0)}
-		return query, api.Invalid("to", err)
 	}
 	return query, nil
+}
+
+// storedSubject spells a subject as the log does, where the kind says how.
+func storedSubject(catalog *cluster.Catalog, kind, typed string) string {
+	if user, found := catalog.FindUser(typed); found && kind == "user" {
+		return user.ID
+	}
+	if host, err := link.ParseHost(typed); err == nil && kind == "block" {
+		return host
+	}
+	if key, err := link.ParseKey(typed); err == nil {
+		return key
+	}
+	return typed
+}
+
+// idAt holds a time to what an id has room for, since people write the year 9999 for "no end".
+func idAt(t time.Time) audit.ID {
+	const latestMicros = 1<<56 - 1
+	return audit.NewID(min(t.UnixMicro(), latestMicros), 0)
+}
+
+const cursorFormat = "%x-%x"
+
+func cursorOf(at audit.Position) string {
+	return fmt.Sprintf(cursorFormat, at.ID, at.Subject)
 }
 
 func show(catalog *cluster.Catalog, entry audit.Entry) api.AuditEntry {
 	shown := api.AuditEntry{
 		Time: entry.At.ID.Time(), UserID: entry.User, UserName: catalog.Users[entry.User].Name, TokenID: entry.Token,
 		Action: entry.Action, Kind: entry.Kind, Subject: entry.Subject, Fields: []string{},
+	}
+	if entry.User == cluster.Public.ID {
+		shown.UserName = cluster.Public.Name
 	}
 	if entry.Fields != "" {
 		shown.Fields = strings.Split(entry.Fields, ",")

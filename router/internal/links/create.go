@@ -262,6 +262,10 @@ func (c creation) answeredBy(stored link.Record) (bool, error) {
 // must match even if none were asked for, or a lasting link would quietly end.
 func (c creation) mayReuse(stored link.Record) bool {
 	asked := c.record
+	// Those who have no token share one owner, and must learn nothing of each other.
+	if asked.Owner == cluster.Public.ID && (stored.Options.Private() || stored.Title != asked.Title || !link.SameTags(stored.Tags, asked.Tags)) {
+		return false
+	}
 	return stored.Live(asked.Created) && stored.URL == asked.URL && stored.Expires.Equal(asked.Expires) && stored.Options == asked.Options &&
 		(asked.Title == "" || stored.Title == asked.Title) &&
 		(len(asked.Tags) == 0 || link.SameTags(stored.Tags, asked.Tags))

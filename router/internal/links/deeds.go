@@ -33,10 +33,14 @@ func actionOf(before, after link.Record) string {
 	switch {
 	case before.Revision == 0:
 		return "create"
-	case before.State == after.State:
+	case before.State == after.State && before.TakenDown == after.TakenDown:
 		return "edit"
 	case after.State == link.Erased:
 		return "erase"
+	case before.TakenDown == "" && after.TakenDown != "": // even if it was disabled or deleted already
+		return "disable"
+	case before.TakenDown != "" && after.TakenDown == "":
+		return "enable"
 	case after.State == link.Deleted:
 		return "delete"
 	case before.State == link.Deleted:

@@ -26,22 +26,22 @@ func (s *Service) EraseUser(ctx context.Context, caller Caller, users *accounts.
 	if err := accounts.MustBeAdmin(caller.User); err != nil {
 		return api.Progress{}, err
 	}
-	user, exists := s.catalog.Current().FindUser(idOrName)
+	catalog := s.catalog.Current()
+	id, err := accounts.OwnerID(catalog, "user", idOrName)
+	_, exists := catalog.Users[id]
 	switch {
-	case !exists && !accounts.MayBeOwner(idOrName):
-		return api.Progress{}, api.FieldErrorf(http.StatusNotFound, "user", "%.200q does not exist; name one who was removed by their id", idOrName)
-	case !exists:
-		user.ID = idOrName
-	case user.ID == caller.User.ID:
+	case err != nil:
+		return api.Progress{}, err
+	case id == caller.User.ID:
 		return api.Progress{}, api.FieldErrorf(http.StatusConflict, "user", "is yourself, whose token would end halfway; have another admin do it")
-	case cursor == "":
-		if err := users.RevokeTokensOf(ctx, caller.User, user.ID); err != nil {
+	case exists && cursor == "":
+		if err := users.RevokeTokensOf(ctx, caller.User, id); err != nil {
 			return api.Progress{}, err
 		}
 	}
-	progress, err := s.changeMatching(ctx, caller, link.Filter{Owner: user.ID}, cursor, markErased)
+	progress, err := s.changeMatching(ctx, caller, link.Filter{Owner: id}, cursor, markErased)
 	if err == nil && progress.NextCursor == nil && exists {
-		err = users.RemoveUser(ctx, caller.User, user.ID)
+		err = users.RemoveUser(ctx, caller.User, id)
 	}
 	return progress, err
 }

@@ -18,7 +18,14 @@ func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Taked
 	if err := accounts.MustBeAdmin(caller.User); err != nil {
 		return api.Progress{}, err
 	}
-	filter, err := s.Filter(caller, api.LinkQuery{Owner: strings.TrimSpace(request.Owner), Host: request.Host})
+	// What could match no link is refused, or the admin would take "none" for "done".
+	if host := strings.TrimSpace(request.Host); strings.HasPrefix(host, "*") || strings.HasPrefix(host, ".") {
+		return api.Progress{}, api.FieldErrorf(http.StatusBadRequest, "host", "must be one whole host; a block covers subdomains too")
+	}
+	filter, err := s.Filter(caller, api.LinkQuery{Host: request.Host})
+	if err == nil && request.Owner != "" {
+		filter.Owner, err = accounts.OwnerID(s.catalog.Current(), "owner", request.Owner)
+	}
 	if err != nil {
 		return api.Progress{}, err
 	}
