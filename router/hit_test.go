@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -51,7 +53,7 @@ func leastAllocations(visit func()) float64 {
 
 var hitPaths = []string{"/aK3x9Qz", "/%F0%9F%8D%95", "/docs/", "/Docs."}
 
-// cachedVisit returns a function that visits the path, which is by then cached.
+// cachedVisit returns a function that visits the path, which is by then cached. Blocks are in force.
 func cachedVisit(tb testing.TB, path string, proxies ...netip.Prefix) func() {
 	tb.Helper()
 	shard := shardtest.Start(tb)
@@ -64,11 +66,15 @@ func cachedVisit(tb testing.TB, path string, proxies ...netip.Prefix) func() {
 	testkit.Must(tb, err)
 	counted := &countedShard{Shard: shard}
 	catalog := &cluster.Copy{}
-	catalog.Adopt(cluster.NewCatalog(testkit.NodeID, "", time.Now()))
+	guarded := cluster.NewCatalog(testkit.NodeID, "", time.Now())
+	guarded.Blocks = map[string]cluster.Block{"bad.example": {}}
+	catalog.Adopt(guarded)
+	list := filepath.Join(testkit.Dir(tb), "blocklist")
+	testkit.Must(tb, os.WriteFile(list, []byte("listed.example\n"), 0o600))
 	nodes := &wire.Directory{Self: cluster.Member{ID: testkit.NodeID}, Local: counted}
 	r, err := New(Config{
 		Listener: listener, Nodes: nodes, Catalog: catalog, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry(),
-		TrustedProxies: proxies, CountryHeader: "CF-IPCountry",
+		TrustedProxies: proxies, CountryHeader: "CF-IPCountry", Blocklists: []string{list},
 	})
 	testkit.Must(tb, err)
 	tb.Cleanup(func() {

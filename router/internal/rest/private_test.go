@@ -43,7 +43,7 @@ func TestUnguessableKeys(t *testing.T) {
 	testkit.Equal(t, "unguessable", admin.get(secret.Key).Unguessable, true)
 	admin.visit(secret.Key).leadsTo(somewhere)
 	testkit.Equal(t, "reused as unguessable", admin.call("POST /links", reusing(request)).link(http.StatusOK).Key, secret.Key)
-	testkit.Equal(t, "reused as plain", admin.call("POST /links", reusing(api.NewLink{URL: somewhere})).link(http.StatusOK).Key, plain.Key)
+	testkit.Equal(t, "reused as plain", admin.call("POST /links", reusing(api.NewLink{})).link(http.StatusOK).Key, plain.Key)
 	admin.call("POST /links", `{"url": "example.com", "alias": "a", "unguessable": true}`).refused(http.StatusBadRequest, "unguessable", "alias")
 
 	// No part of a key repeats another, whether it is drawn at random or from a hash.
@@ -108,9 +108,9 @@ func TestPasswords(t *testing.T) {
 	testkit.Equal(t, "only a hash is stored", strings.Contains(stored, "$argon2id$") && !strings.Contains(stored, "sésame"), true)
 
 	// A link stands in only for one with the same password.
-	testkit.Equal(t, "reused", admin.call("POST /links", reusing(api.NewLink{URL: destination, LinkOptions: options})).link(http.StatusOK).Key, "door")
-	admin.create(reusing(api.NewLink{URL: destination}))
-	admin.create(reusing(api.NewLink{URL: destination, LinkOptions: api.LinkOptions{Password: api.Some("other")}}))
+	testkit.Equal(t, "reused", admin.call("POST /links", toJSON(api.NewLink{Reuse: true, URL: destination, LinkOptions: options})).link(http.StatusOK).Key, "door")
+	admin.create(toJSON(api.NewLink{Reuse: true, URL: destination}))
+	admin.create(toJSON(api.NewLink{Reuse: true, URL: destination, LinkOptions: api.LinkOptions{Password: api.Some("other")}}))
 
 	admin.edit("door", `{"url": "https://hidden.example/moved"}`)
 	admin.unlock("door", password).is(http.StatusSeeOther)
@@ -143,11 +143,11 @@ func TestABulkCallHashesFewPasswords(t *testing.T) {
 func TestStrangersReuseNothingOfEachOthers(t *testing.T) {
 	anyone := start(t, public).with("")
 	for i, first := range []api.NewLink{{Title: "mine"}, {Tags: []string{"mine"}}, {Unguessable: true}, {LinkOptions: api.LinkOptions{Password: api.Some("p")}}} {
-		first.URL = fmt.Sprint(somewhere, i)
-		key := anyone.create(reusing(first)).Key
-		second := anyone.create(reusing(api.NewLink{URL: first.URL, Unguessable: first.Unguessable, LinkOptions: first.LinkOptions}))
+		first.URL, first.Reuse = fmt.Sprint(somewhere, i), true
+		key := anyone.create(toJSON(first)).Key
+		second := anyone.create(toJSON(api.NewLink{Reuse: true, URL: first.URL, Unguessable: first.Unguessable, LinkOptions: first.LinkOptions}))
 		testkit.Equal(t, "a stranger got the same link", second.Key == key, false)
 	}
-	key := anyone.create(reusing(api.NewLink{URL: somewhere})).Key
-	testkit.Equal(t, "a bare link", anyone.call("POST /links", reusing(api.NewLink{URL: somewhere})).link(http.StatusOK).Key, key)
+	key := anyone.create(reusing(api.NewLink{})).Key
+	testkit.Equal(t, "a bare link", anyone.call("POST /links", reusing(api.NewLink{})).link(http.StatusOK).Key, key)
 }
