@@ -21,6 +21,9 @@ type prefixDeed struct {
 
 func (l *deedList) add(prefix byte, deeds []audit.Deed) {
 	for _, deed := range deeds {
+		if len(deed.Subjects) == 0 {
+			continue // its row would read as damage
+		}
 		if i := slices.IndexFunc(*l, func(held prefixDeed) bool { return held.prefix == prefix && held.Act == deed.Act }); i >= 0 {
 			(*l)[i].Subjects = append((*l)[i].Subjects, deed.Subjects...)
 		} else {

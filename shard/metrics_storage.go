@@ -18,6 +18,7 @@ func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 	send(prometheus.GaugeValue, "shortring_loose_limit", "The files past which the packer works, or -1 if it never does.", c.looseLimit)
 	send(prometheus.CounterValue, "shortring_packer_links_total", "Files that the packer has moved to the pack.", stats.Moved)
 	send(prometheus.GaugeValue, "shortring_packer_active", "1 while the packer works.", oneIf[stats.Packing])
+	send(prometheus.GaugeValue, "shortring_purge_pending", "Erased links whose bytes may still be in the stores' files, counted up to 10,000.", c.purgesWaiting())
 	bytesIn := func(dir string) int64 { return disk.DirBytes(c.disk.Pebble(), c.folder.Path(dir)) }
 	for part, bytes := range map[string]int64{
 		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": bytesIn(metaDir), "clicks": bytesIn(clicksDir), "log": bytesIn(logDir),

@@ -70,6 +70,10 @@ type Config struct {
 	ClickRetention time.Duration
 	// AuditRetention is the same for the audit log.
 	AuditRetention time.Duration
+	// KeepExpired is how long after its expiry a link is deleted. With 0 it never is.
+	KeepExpired time.Duration
+
+	purgeInterval time.Duration
 
 	// Tests put a disk and a log here that lose power.
 	disk    disk.Disk
@@ -107,8 +111,10 @@ type Shard struct {
 	backlog   backlog
 	lender    lender
 	// lastDeed is the microsecond of the last deed that this replica has proposed.
-	lastDeed  atomic.Int64
-	joinError atomic.Pointer[string]
+	lastDeed atomic.Int64
+	// droppedDeeds holds the handed-over prefixes whose deeds this replica last saw to be gone.
+	droppedDeeds atomic.Pointer[string]
+	joinError    atomic.Pointer[string]
 
 	// begun is closed once other nodes may be called.
 	begun   chan struct{}
@@ -153,6 +159,9 @@ func (s *Shard) open(ctx context.Context) (err error) {
 			s.folder.Path(logDir), err)
 	}
 	noRoom := s.checkRoom()
+	if !noRoom {
+		s.purgeLog()
+	}
 	if err := s.openStores(noRoom); err != nil && noRoom {
 		return fmt.Errorf("%w, and the folder cannot be opened without writing to it: %w", wire.ErrFull, err)
 	} else if err != nil {

@@ -32,6 +32,7 @@ func (s *Shard) leadGroup(ctx context.Context, j *journal.Journal) {
 	duties.Go(func() { s.steer(ctx, j) })
 	duties.Go(func() { s.yieldWhenFull(ctx, j) })
 	duties.Go(func() { s.keepAgeing(ctx) })
+	duties.Go(func() { s.keepSweeping(ctx) })
 	if s.prefix != cluster.Root {
 		s.followCatalog(ctx, func(catalog *cluster.Catalog) error { return s.takeOver(ctx, catalog) })
 		return

@@ -162,6 +162,7 @@ func (s *Shard) runJournal(ctx context.Context) error {
 	var upkeep sync.WaitGroup
 	upkeep.Go(func() { s.keepMending(j.Running()) })
 	upkeep.Go(func() { s.keepScrubbing(j.Running()) })
+	upkeep.Go(func() { s.keepPurging(j.Running()) })
 
 	var needsCopy error
 	for ctx.Err() == nil && j.Running().Err() == nil {

@@ -167,12 +167,20 @@ func (p *parkedTallies) take(ctx context.Context, key, value []byte) error {
 func (s *Shard) dropTallies(ctx context.Context, prefixes string) error {
 	stale := rowCommands{shard: s, limit: agedPerEntry}
 	err := s.readTallies(ctx, func(ctx context.Context, r *tallies.Reader) error {
-		return r.Rows(prefixes, func(key, _ []byte) error {
+		drop := func(key, _ []byte) error {
 			if tallies.IsTally(key) { // it goes with its summary
 				return nil
 			}
 			return stale.add(ctx, rowCommand, key, nil)
-		})
+		}
+		// Finding the deeds takes a pass over the whole audit log, which is too much for each change of the catalog.
+		if dropped := s.droppedDeeds.Load(); prefixes == "" || dropped != nil && *dropped == prefixes {
+			return r.ClickRows(prefixes, drop)
+		}
+		return r.Rows(prefixes, drop)
 	})
-	return errors.Join(err, stale.end(ctx))
+	if err = errors.Join(err, stale.end(ctx)); err == nil {
+		s.droppedDeeds.Store(&prefixes)
+	}
+	return err
 }

@@ -66,6 +66,7 @@ type storeFlags struct {
 
 	AnalyticsRetention retention `default:"1830d" placeholder:"DAYS" help:"How long clicks are kept by date, such as 400d, or off to keep them for ever (default: 1830d, five years)."`
 	AuditRetention     retention `default:"400d" placeholder:"DAYS" help:"How long the audit log is kept, or off to keep it for ever (default: 400d)."`
+	KeepExpired        retention `default:"30d" placeholder:"DAYS" help:"How long after its expiry a link is deleted, or off to keep it for ever (default: 30d). Its key stays taken."`
 }
 
 // networkFlags say how a daemon meets the others.
@@ -82,7 +83,7 @@ func (f storeFlags) addTo(config *daemon.Config) {
 	config.Shard = &shard.Config{
 		Capacity: int64(f.Capacity), OpenNextAt: float64(f.OpenNextAt), ReserveBytes: int64(f.DiskReserve), LooseLimit: f.LooseLimit.files,
 		ScrubInterval: time.Duration(f.ScrubInterval), ClickRetention: time.Duration(f.AnalyticsRetention),
-		AuditRetention: time.Duration(f.AuditRetention),
+		AuditRetention: time.Duration(f.AuditRetention), KeepExpired: time.Duration(f.KeepExpired),
 	}
 }
 

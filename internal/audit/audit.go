@@ -33,15 +33,18 @@ type Deed struct {
 // ErrDamaged means that stored or received bytes are no deed.
 var ErrDamaged = errors.New("an entry of the audit log is damaged")
 
+// separators keeps a part from breaking the stored form, which would be taken for damage to the store.
+var separators = strings.NewReplacer(" ", "_", "\n", "_")
+
 // Encode returns the stored form: a line for the act, and one for each subject.
 func (d Deed) Encode() []byte {
 	data := make([]byte, 0, 64)
 	for _, part := range [...]string{d.User, d.Token, d.Kind, d.Action} {
-		data = append(append(data, part...), ' ')
+		data = append(append(data, separators.Replace(part)...), ' ')
 	}
-	data = append(data, d.Fields...)
+	data = append(data, separators.Replace(d.Fields)...)
 	for _, subject := range d.Subjects {
-		data = append(append(data, '\n'), subject...)
+		data = append(append(data, '\n'), strings.ReplaceAll(subject, "\n", " ")...)
 	}
 	return data
 }

@@ -78,6 +78,8 @@ type State struct {
 	Ahead uint64 `json:"ahead,omitempty"`
 	// PackLost says that the pack is to be set aside before the next pull.
 	PackLost bool `json:"pack_lost,omitempty"`
+	// Erased, unless it is 0, is an entry up to which the log's file may hold records of erased links.
+	Erased uint64 `json:"erased,omitempty"`
 	// Snapshots is oldest first. The log is kept from the first on.
 	Snapshots []snapshot `json:"snapshots,omitempty"`
 }
@@ -164,7 +166,7 @@ func (l *Log) Begin(group, node string, index uint64, claim Claim) error {
 		Servers: []raft.Server{{ID: raft.ServerID(node), Address: raft.ServerAddress(node)}},
 	}}
 	if err := l.Update(func(s *State) {
-		*s = State{Group: group, Claim: claim, Whole: true, Index: index, Snapshots: []snapshot{first}}
+		*s = State{Group: group, Claim: claim, Whole: true, Index: index, Erased: min(s.Erased, index), Snapshots: []snapshot{first}}
 	}); err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ const (
 	byTag     = 'g'
 	byHost    = 'h'
 	byURL     = 'u'
+	// byExpiry has the time that IdleSince gives, in place of the creation.
+	byExpiry = 'x'
 	// byKey has no times, so that a key can be looked up in it.
 	byKey = 'k'
 
@@ -69,6 +71,9 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 			for _, tag := range record.Tags {
 				lists = append(lists, list(byTag, link.Fold(tag)))
 			}
+		}
+		if since, expires := IdleSince(record); expires && !yield(expiryEntry(since, record.Key)) {
+			return
 		}
 		var key []byte
 		for _, name := range lists {

@@ -38,7 +38,7 @@ func (db *DB) Entries(from Entry) (entries []Entry, next Entry, err error) {
 	}
 	for more := keys.First(); more && next == nil; more = keys.Next() {
 		switch key := bytes.Clone(keys.Key()); {
-		case bytes.Equal(key, totalsKey):
+		case bytes.Equal(key, totalsKey), bytes.HasPrefix(key, []byte(purgeRows)):
 		case len(entries) < entriesPerCall:
 			entries = append(entries, key)
 		default:

@@ -98,6 +98,7 @@ func (db *DB) write(index uint64, changes []Change) error {
 		for key := range indexKeys(change.After) {
 			err = errors.Join(err, batch.Set(key, nil, nil))
 		}
+		err = errors.Join(err, notePurge(batch, change))
 	}
 	value, encodeErr := binary.Append(nil, binary.BigEndian, totals)
 	if err = errors.Join(err, encodeErr, batch.Set(totalsKey, value, nil)); err == nil {

@@ -7,6 +7,7 @@ import (
 
 	"shortring/internal/audit"
 	"shortring/internal/clicks"
+	"shortring/internal/wire"
 	"shortring/ring"
 )
 
@@ -15,7 +16,7 @@ const (
 	// linkRow, the link's key and a zero byte hold its summary. With an hour and a span after that, they hold a tally.
 	linkRow = 'l'
 	// deedRow and an id hold a deed of the audit log.
-	deedRow = 'n'
+	deedRow = wire.DeedRow
 	// senderRow, a prefix and a sender hold that sender's last batch.
 	senderRow = 's'
 	// rankRow, a link's clicks and its key hold nothing. They follow from the summaries, and are never copied.

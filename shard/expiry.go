@@ -1,0 +1,94 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"shortring/internal/audit"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/shard/internal/meta"
+)
+
+const (
+	sweepInterval = 24 * time.Hour
+
+	// sweptPerEntry and sweepRest hold a sweep to 1,000 links a second.
+	sweptPerEntry = 100
+	sweepRest     = 100 * time.Millisecond
+)
+
+// keepSweeping deletes links that expired long ago. It is a leader's duty. Each leader begins with a sweep,
+// which costs one seek if nothing is due, so no run of restarts or elections can put it off.
+func (s *Shard) keepSweeping(ctx context.Context) {
+	for wait := time.Duration(0); s.config.KeepExpired > 0 && pause(ctx, wait); {
+		swept, err := s.sweep(ctx, time.Now())
+		if swept > 0 {
+			s.logger.Info("sweep: deleted links that expired long ago", "links", swept)
+		}
+		if wait = sweepInterval; err != nil && ctx.Err() == nil {
+			s.logger.Warn("sweep: it stopped short, and will be tried again", "cause", err)
+			wait = time.Minute
+		}
+	}
+}
+
+func (s *Shard) sweep(ctx context.Context, now time.Time) (swept int, err error) {
+	for after := meta.Entry(nil); ; {
+		var records []link.Record
+		if records, after, err = s.dueForSweep(now, after); err != nil {
+			return swept, err
+		}
+		stored, err := s.storeSwept(ctx, records)
+		if swept += stored; err != nil || after == nil || !pause(ctx, sweepRest) {
+			return swept, err
+		}
+	}
+}
+
+// dueForSweep returns the next revisions of some links that are due, and the entry to go on after, or nil at the end.
+func (s *Shard) dueForSweep(now time.Time, after meta.Entry) (records []link.Record, last meta.Entry, err error) {
+	release, err := s.use()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer release()
+	if s.metaLost.Load() {
+		return nil, nil, errors.New("the indexes are being rebuilt")
+	}
+	entries, err := s.meta.Expired(now.Add(-s.config.KeepExpired), after, sweptPerEntry)
+	for _, entry := range entries {
+		// One that cannot be read is being mended, and the next sweep comes to it.
+		if record, err := s.readRecord(entry.Key()); err == nil && entry.Of(record) {
+			records = append(records, asSwept(record, now))
+		}
+	}
+	if len(entries) == sweptPerEntry {
+		last = entries[len(entries)-1]
+	}
+	return records, last, err
+}
+
+func asSwept(record link.Record, now time.Time) link.Record {
+	record.State, record.StateBefore, record.Swept = link.Deleted, record.State, true
+	record.Revision, record.Updated, record.Editor, record.InBulk = record.Revision+1, link.Stamp(now), "", true
+	record.Deeds = []audit.Deed{{Act: audit.Act{Kind: "link", Action: "delete"}, Subjects: []string{record.Key}}}
+	return record
+}
+
+// storeSwept passes over a link that was changed meanwhile, and one whose prefix is moving, which its new group sweeps.
+func (s *Shard) storeSwept(ctx context.Context, records []link.Record) (stored int, err error) {
+	if len(records) == 0 {
+		return 0, nil
+	}
+	for _, answer := range wire.PutAll(ctx, s, records) {
+		switch {
+		case answer.Err == nil:
+			stored++
+		case !errors.Is(answer.Err, wire.ErrConflict) && !errors.Is(answer.Err, wire.ErrFrozen) && !errors.Is(answer.Err, wire.ErrMoved):
+			err = answer.Err
+		}
+	}
+	return stored, err
+}
