@@ -38,6 +38,10 @@ type Config struct {
 	Blocklists []string
 	// Public lets anyone make links, and nobody make one to a private address.
 	Public bool
+	// Schemes are those that destinations may have besides http and https, in lower case.
+	Schemes []string
+	// WellKnownDir holds the files under /.well-known/, and may hold robots.txt and favicon.ico.
+	WellKnownDir string
 	// Only is "redirects" or "api" for a router that serves nothing else.
 	Only string
 	// The rest have defaults.

@@ -8,12 +8,14 @@ import (
 
 	"shortring/router/internal/blocks"
 	"shortring/router/internal/visitor"
+	"shortring/router/internal/wellknown"
 )
 
 // files are those of the operator's that a router reads, and what it makes of them.
 type files struct {
-	locator *visitor.Locator
-	screen  *blocks.Screen
+	locator   *visitor.Locator
+	screen    *blocks.Screen
+	wellKnown wellknown.Files
 
 	stopWatching context.CancelFunc
 	watchers     sync.WaitGroup
@@ -23,6 +25,10 @@ func openFiles(config Config) (f *files, err error) {
 	f = &files{
 		locator: &visitor.Locator{Proxies: config.TrustedProxies, CountryHeader: config.CountryHeader},
 		screen:  &blocks.Screen{Catalog: config.Catalog, RefusePrivate: config.Public},
+	}
+	f.wellKnown.Dir = config.WellKnownDir
+	if err := f.wellKnown.Check(); err != nil {
+		return nil, err
 	}
 	if config.GeoIPFile != "" {
 		if f.locator.GeoIP, err = visitor.OpenGeoIP(config.GeoIPFile); err != nil {

@@ -6,29 +6,25 @@
 package router
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"log/slog"
 	"net"
-	"net/http"
-	"runtime/debug"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
-	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/router/internal/analytics"
 	"shortring/router/internal/cache"
 	"shortring/router/internal/events"
 	"shortring/router/internal/fastconn"
+	"shortring/router/internal/hosts"
 	"shortring/router/internal/limits"
 	"shortring/router/internal/links"
 	"shortring/router/internal/meter"
 	"shortring/router/internal/password"
 	"shortring/router/internal/redirect"
-	"shortring/router/internal/reply"
 	"shortring/router/internal/rest"
 	"shortring/router/internal/shards"
 	"shortring/router/internal/visitor"
@@ -48,6 +44,7 @@ type Router struct {
 	events   *events.Stream
 	only     cluster.Service
 	meter    *meter.Meter
+	hosts    *cluster.Derived[hosts.Table]
 	visits   redirect.Handler
 	rest     *rest.API
 	api      fasthttp.RequestHandler
@@ -68,7 +65,7 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	locator := given.locator
+	locator, agents := given.locator, visitor.NewAgents()
 	all := shards.New(config.Nodes, config.Catalog, config.Logger, config.Metrics)
 	entries, err := cache.New(all, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
 	if err != nil {
@@ -82,7 +79,7 @@ func New(config Config) (*Router, error) {
 	all.Start(entries.Void)
 	meters := meter.New(config.Metrics)
 	recorder := analytics.Start(analytics.Config{
-		Shards: all, Catalog: config.Catalog, Locator: locator, Agents: visitor.NewAgents(), Level: config.Analytics,
+		Shards: all, Catalog: config.Catalog, Locator: locator, Agents: agents, Level: config.Analytics,
 		Spool: config.SpoolFile, Sink: stream.Add, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	limiter := limits.Start(limits.Config{
@@ -90,9 +87,10 @@ func New(config Config) (*Router, error) {
 	})
 	r := &Router{
 		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, files: given, shards: all, cache: entries, events: stream,
-		only: cluster.Service(config.Only), meter: meters,
+		only: cluster.Service(config.Only), meter: meters, hosts: cluster.Derive(config.Catalog, hosts.NewTable),
 		visits: redirect.Handler{
-			Cache: entries, Screen: given.screen, Passwords: password.NewHasher(), Recorder: recorder, Limiter: limiter, Locator: locator, Clock: config.Clock,
+			Cache: entries, Screen: given.screen, Passwords: password.NewHasher(), Recorder: recorder, Limiter: limiter, Locator: locator,
+			Agents: agents, Clock: config.Clock,
 		},
 		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
@@ -129,38 +127,4 @@ func (r *Router) close() {
 	r.visits.Limiter.Close()
 	r.shards.Close()
 	r.cache.Close()
-}
-
-func (r *Router) handle(ctx *fasthttp.RequestCtx) {
-	defer r.survivePanic(ctx)
-	// Not ctx.Path, which would merge slashes and resolve dots.
-	path := bytes.TrimPrefix(ctx.URI().PathOriginal(), []byte("/"))
-	switch isAPI := bytes.HasPrefix(path, []byte("api/")); {
-	case string(path) == "readyz" && r.catalog.Current() == nil:
-		reply.Problem(ctx, api.Errorf(http.StatusServiceUnavailable, "%v", shards.ErrNoCatalog))
-		r.healthMeter.Observe(ctx)
-	case string(path) == "healthz", string(path) == "readyz":
-		reply.Bytes(ctx, http.StatusOK, "text/plain; charset=utf-8", []byte("ok\n"))
-		r.healthMeter.Observe(ctx)
-	case r.only != "" && (r.only == cluster.OnlyAPI) != isAPI:
-		reply.Problem(ctx, api.Errorf(http.StatusMisdirectedRequest, "this router runs with --only %s, and another serves that", r.only))
-		r.otherMeter.Observe(ctx)
-	case isAPI:
-		r.api(ctx)
-	case len(path) == 0 && (ctx.IsGet() || ctx.IsHead()):
-		reply.Home(ctx)
-		r.otherMeter.Observe(ctx)
-	default:
-		r.visits.Serve(ctx, path)
-		r.visitMeter.Observe(ctx)
-	}
-}
-
-func (r *Router) survivePanic(ctx *fasthttp.RequestCtx) {
-	if cause := recover(); cause != nil {
-		r.logger.Error("a handler panicked", "cause", cause, "stack", string(debug.Stack()))
-		ctx.Response.Reset()
-		reply.Problem(ctx, api.Errorf(http.StatusInternalServerError, "the request met a bug in shortring; the server's log has the details"))
-		r.otherMeter.Observe(ctx)
-	}
 }

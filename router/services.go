@@ -4,6 +4,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/router/internal/accounts"
 	"shortring/router/internal/blocks"
+	"shortring/router/internal/domains"
 	"shortring/router/internal/gate"
 	"shortring/router/internal/history"
 	"shortring/router/internal/limits"
@@ -17,18 +18,20 @@ import (
 func (r *Router) newServices(config Config, site links.Site) *service.All {
 	operations := links.New(links.Config{
 		Store: r.shards, Cache: r.cache, Catalog: config.Catalog, Screen: r.files.screen, Passwords: r.visits.Passwords,
-		Clock: config.Clock, Metrics: config.Metrics,
+		Clock: config.Clock, Metrics: config.Metrics, Schemes: config.Schemes, KnowsCountries: r.files.locator.KnowsCountries(),
 	})
+	r.visits.Spend = operations.Spend
 	users := &accounts.Service{Shards: r.shards, Catalog: config.Catalog, Clock: config.Clock}
 	return &service.All{
 		Links: operations, Accounts: users,
 		Gate: gate.New(gate.Config{
-			Accounts: users, Limiter: r.visits.Limiter, Proxies: config.TrustedProxies, Site: site, Visits: r.visitMeter.Count,
+			Accounts: users, Limiter: r.visits.Limiter, Proxies: config.TrustedProxies, Site: site, Hosts: r.hosts, Visits: r.visitMeter.Count,
 			Public: config.Public, Clock: config.Clock, Metrics: config.Metrics,
 		}),
 		Stats: &stats.Service{
 			Links: operations, Shards: r.shards, Clock: config.Clock, Level: config.Analytics, KnowsCountries: r.files.locator.KnowsCountries(),
 		},
+		Domains:  &domains.Service{Shards: r.shards, Links: operations, Clock: config.Clock},
 		Blocks:   &blocks.Service{Shards: r.shards, Screen: r.files.screen, Clock: config.Clock},
 		Limits:   &limits.Service{Shards: r.shards, Catalog: config.Catalog},
 		History:  &history.Service{Shards: r.shards, Catalog: config.Catalog},

@@ -102,7 +102,7 @@ func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 		if last = &at; strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 {
 			return true
 		}
-		if passed {
+		if passed || !query.Filter.OnDomain(at.Key) {
 			pace.misses++
 			return true
 		}

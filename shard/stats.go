@@ -93,7 +93,7 @@ func sumLink(r *tallies.Reader, query wire.StatsQuery, key string, sum *clicks.S
 func (s *Shard) sumLinks(ctx context.Context, r *tallies.Reader, query wire.StatsQuery, sum *clicks.Sum) error {
 	var rests breather
 	add := func(key string) error {
-		if rests.breathe(searchRest); ctx.Err() != nil || strings.IndexByte(query.Prefixes, ring.Prefix(key)) < 0 {
+		if rests.breathe(searchRest); ctx.Err() != nil || strings.IndexByte(query.Prefixes, ring.Prefix(key)) < 0 || !query.Filter.OnDomain(key) {
 			return ctx.Err()
 		}
 		return sumLink(r, query, key, sum, func() error { return s.picks(query.Filter, key) })

@@ -16,7 +16,7 @@ type auditCommand struct {
 
 type auditFilter struct {
 	User    string `help:"Only what this user did."`
-	Kind    string `help:"Only what was done to a link, user, token, block, limit or prefix."`
+	Kind    string `help:"Only what was done to a link, user, token, domain, block, limit or prefix."`
 	Action  string `help:"Only create, edit, disable, enable, delete, restore or erase."`
 	Subject string `placeholder:"NAME" help:"Only what was done to this key, id, host or rule."`
 	From    string `placeholder:"TIME" help:"The first day, or a time."`

@@ -69,3 +69,18 @@ func (f *clientFlags) serverIsElsewhere() bool {
 	host := f.Server.Hostname()
 	return f.Server.Host != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() && f.Server.String() != f.savedAddress()
 }
+
+// linkClientFlags are those of the commands on links.
+type linkClientFlags struct {
+	clientFlags
+	Domain string `placeholder:"HOST" help:"The domain of the links, or default. Without it a key is on the default domain, and a list has all."`
+}
+
+// ProvideClient is called by kong for the commands that need a client.
+func (f *linkClientFlags) ProvideClient() (*api.Client, error) {
+	client, err := f.clientFlags.ProvideClient()
+	if err != nil {
+		return nil, err
+	}
+	return client.On(f.Domain), nil
+}

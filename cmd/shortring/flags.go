@@ -40,6 +40,9 @@ type edgeFlags struct {
 	Blocklist []string `placeholder:"FILE" help:"A list of hosts to which no link may lead: in hosts format, or one a line. It is read again when it changes. Repeat it for more."`
 	Public    bool     `help:"Let anyone make links without a token, within the rate limits. Links to private addresses are then refused."`
 
+	AllowSchemes schemes `placeholder:"NAME,…" help:"Schemes that destinations may have besides http and https, such as mailto,tel."`
+	WellKnown    string  `placeholder:"DIR" help:"Serve this folder's files under /.well-known/, and its robots.txt and favicon.ico. A subfolder named as a domain comes first for that domain."`
+
 	EventsKafka      string `placeholder:"URL" help:"Send each visit's event to Kafka: kafka[+tls]://[USER:PASSWORD@]HOST:PORT,…/TOPIC."`
 	EventsClickHouse string `name:"events-clickhouse" placeholder:"URL" help:"Send each visit's event to ClickHouse: http[s]://[USER:PASSWORD@]HOST:PORT/DATABASE.TABLE."`
 }
@@ -117,5 +120,6 @@ func (f edgeFlags) addTo(config *daemon.Config) {
 		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 		Analytics: link.Analytics(f.Analytics), TrustedProxies: f.TrustedProxies, CountryHeader: string(f.CountryHeader), GeoIPFile: f.GeoIPDB,
 		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse, Blocklists: f.Blocklist, Public: f.Public,
+		Schemes: f.AllowSchemes, WellKnownDir: f.WellKnown,
 	}
 }

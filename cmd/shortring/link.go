@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -13,7 +14,7 @@ import (
 )
 
 type linkCommand struct {
-	clientFlags
+	linkClientFlags
 
 	Add     linkAdd     `cmd:"" help:"Shorten a URL, or a file of them, and print the short links."`
 	Get     linkGet     `cmd:"" help:"Show a link."`
@@ -39,10 +40,25 @@ func (a keyArgument) key() string {
 	return strings.TrimPrefix(a.Key, "/")
 }
 
+// on returns the client for the key's domain, which a whole short link names itself.
+func (a keyArgument) on(client *api.Client) *api.Client {
+	if host := a.host(); host != "" {
+		return client.On(api.AsVisited + host)
+	}
+	return client
+}
+
+func (a keyArgument) host() string {
+	if short, err := url.Parse(a.Key); err == nil {
+		return short.Host
+	}
+	return ""
+}
+
 type linkGet struct{ keyArgument }
 
 func (c *linkGet) Run(ctx context.Context, client *api.Client, out *output) error {
-	return out.link(client.Link(ctx, c.key()))
+	return out.link(c.on(client).Link(ctx, c.key()))
 }
 
 type linkList struct {
@@ -80,7 +96,7 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 
 	rows := [][]string{row("KEY", "STATE", "CREATED", "CLICKS", "URL")}
 	for _, link := range all.Items {
-		rows = append(rows, row(link.Key, stateOf(link), formatTime(link.CreatedAt), clicksOf(link), link.LongURL))
+		rows = append(rows, row(strings.TrimPrefix(link.Domain+"/"+link.Key, "/"), stateOf(link), formatTime(link.CreatedAt), clicksOf(link), link.LongURL))
 	}
 	if err := show(out, all, rows...); err != nil {
 		return err
@@ -110,29 +126,36 @@ type linkEdit struct {
 	optionFlags
 }
 
-func (c *linkEdit) Run(ctx context.Context, client *api.Client, out *output) error {
+func (c *linkEdit) Run(ctx context.Context, client *api.Client, out *output) (err error) {
+	client = c.on(client)
+	var old api.Link
+	if c.options(old.UTM).UTM.Given { // the API sets all five at once
+		if old, err = client.Link(ctx, c.key()); err != nil {
+			return err
+		}
+	}
 	edit := api.LinkEdit{
 		LongURL: optional(c.URL), ExpiresAt: optional(c.Expires), Title: optional(c.Title),
 		Tags:        api.Optional[[]string]{Given: c.Tag != nil, Value: c.Tag},
 		Disabled:    api.Optional[bool]{Given: c.Disable || c.Enable, Value: c.Disable},
-		LinkOptions: c.options(),
+		LinkOptions: c.options(old.UTM),
 	}
 	if reflect.ValueOf(edit).IsZero() {
 		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --disable, --enable or an option that --help lists")
 	}
-	return out.link(client.EditLink(ctx, c.key(), edit, c.IfRevision))
+	return out.link(client.EditLink(ctx, c.key(), edit, cmp.Or(c.IfRevision, old.Revision)))
 }
 
 type linkRestore struct{ keyArgument }
 
 func (c *linkRestore) Run(ctx context.Context, client *api.Client, out *output) error {
-	return out.link(client.RestoreLink(ctx, c.key()))
+	return out.link(c.on(client).RestoreLink(ctx, c.key()))
 }
 
 type linkErase struct{ keyArgument }
 
 func (c *linkErase) Run(ctx context.Context, client *api.Client, out *output) error {
-	if err := client.EraseLink(ctx, c.key()); err != nil {
+	if err := c.on(client).EraseLink(ctx, c.key()); err != nil {
 		return err
 	}
 	return out.done("erased", c.key())
@@ -168,6 +191,9 @@ func (out *output) link(link api.Link, err error) error {
 func stateOf(link api.Link) string {
 	if link.State == "active" && link.Expired {
 		return "expired"
+	}
+	if link.State == "active" && link.ClicksLeft != nil && *link.ClicksLeft == 0 {
+		return "used-up"
 	}
 	if link.State == "disabled" && link.TakenDown {
 		return "taken-down"

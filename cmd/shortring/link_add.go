@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -61,7 +62,7 @@ func (c *linkAdd) Validate() error {
 func (c *linkAdd) link(url string) api.NewLink {
 	return api.NewLink{
 		LongURL: url, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Reuse: c.Reuse,
-		Unguessable: c.Unguessable, LinkOptions: c.options(),
+		Unguessable: c.Unguessable, LinkOptions: c.options(api.UTM{}),
 	}
 }
 
@@ -166,7 +167,8 @@ func (j *fileJob) explainStop(ctx context.Context, err error) error {
 
 func (j *fileJob) run(ctx context.Context, text io.Reader) error {
 	options := j.command.link("")
-	optionBytes := len(options.Title) + len(strings.Join(options.Tags, `","`))
+	encoded, _ := json.Marshal(options) // only to be measured
+	optionBytes := len(encoded)
 	mostLinks := api.MaxBulkItems
 	if options.Password.Value != "" {
 		mostLinks = api.MaxBulkPasswords

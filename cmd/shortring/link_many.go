@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"shortring/internal/api"
 )
@@ -14,14 +13,18 @@ type keysArgument struct {
 }
 
 // each makes a bulk call for all the keys, and prints what became of each.
-func (a keysArgument) each(out *output, done string, call func(keys []string) (api.BulkResults, error)) error {
+func (a keysArgument) each(client *api.Client, out *output, done string, call func(client *api.Client, keys []string) (api.BulkResults, error)) error {
 	keys := make([]string, len(a.Keys))
 	for i, typed := range a.Keys {
 		keys[i] = keyArgument{Key: typed}.key()
 	}
 	var all api.BulkResults
-	for part := range slices.Chunk(keys, api.MaxBulkItems) {
-		answer, err := call(part)
+	for from, to := 0, 0; from < len(keys); from = to {
+		first := keyArgument{Key: a.Keys[from]} // a call is about one domain
+		for to < min(len(keys), from+api.MaxBulkItems) && (keyArgument{Key: a.Keys[to]}).host() == first.host() {
+			to++
+		}
+		answer, err := call(first.on(client), keys[from:to])
 		if err != nil {
 			return err
 		}
@@ -45,13 +48,13 @@ type linkDelete struct{ keysArgument }
 
 func (c *linkDelete) Run(ctx context.Context, client *api.Client, out *output) error {
 	if len(c.Keys) > 1 {
-		return c.each(out, "deleted", func(keys []string) (api.BulkResults, error) { return client.DeleteLinks(ctx, keys) })
+		return c.each(client, out, "deleted", func(client *api.Client, keys []string) (api.BulkResults, error) { return client.DeleteLinks(ctx, keys) })
 	}
-	key := keyArgument{Key: c.Keys[0]}.key()
-	if err := client.DeleteLink(ctx, key); err != nil {
+	one := keyArgument{Key: c.Keys[0]}
+	if err := one.on(client).DeleteLink(ctx, one.key()); err != nil {
 		return err
 	}
-	return out.done("deleted", key)
+	return out.done("deleted", one.key())
 }
 
 type linkTag struct {
@@ -65,7 +68,7 @@ func (c *linkTag) Run(ctx context.Context, client *api.Client, out *output) erro
 	if c.Set == nil && len(c.Add)+len(c.Remove) == 0 {
 		return errors.New("nothing to change: pass --add, --remove or --set")
 	}
-	return c.each(out, "tagged", func(keys []string) (api.BulkResults, error) {
+	return c.each(client, out, "tagged", func(client *api.Client, keys []string) (api.BulkResults, error) {
 		return client.EditLinks(ctx, api.BulkEdit{
 			Keys: keys, Tags: api.Optional[[]string]{Given: c.Set != nil, Value: c.Set}, AddTags: c.Add, RemoveTags: c.Remove,
 		})

@@ -24,7 +24,8 @@ func (s *takedownScope) Validate() error {
 
 func (s *takedownScope) set(ctx context.Context, client *api.Client, out *output, done string, disabled bool) error {
 	if s.Key != "" {
-		return out.link(client.EditLink(ctx, keyArgument{Key: s.Key}.key(), api.LinkEdit{Disabled: api.Some(disabled)}, 0))
+		one := keyArgument{Key: s.Key}
+		return out.link(one.on(client).EditLink(ctx, one.key(), api.LinkEdit{Disabled: api.Some(disabled)}, 0))
 	}
 	return inSteps(out, done, func(cursor string) (api.Progress, error) {
 		return client.TakeDown(ctx, api.Takedown{Owner: s.Owner, Host: s.Host, Lift: !disabled, Cursor: cursor})

@@ -11,7 +11,7 @@ import (
 )
 
 type locateCommand struct {
-	clientFlags
+	linkClientFlags
 	keyArgument
 }
 
@@ -20,7 +20,11 @@ func (c *locateCommand) Help() string {
 }
 
 func (c *locateCommand) Run(ctx context.Context, out *output) error {
-	key, err := link.ParseKey(c.key())
+	label, _ := link.ParseHost(c.Domain) // as a rule it is the host, and a router says if not
+	if label == "default" {
+		label = link.DefaultDomain
+	}
+	key, err := link.ParseKeyOn(c.key(), label)
 	if err != nil {
 		return fmt.Errorf("the key %w", err)
 	}
@@ -51,7 +55,7 @@ func (c *locateCommand) ask(ctx context.Context, key string) (api.Location, erro
 	if err != nil {
 		return api.Location{}, err
 	}
-	at, err := client.Locate(ctx, key)
+	at, err := c.on(client).Locate(ctx, c.key())
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable && c.Server.Host == "" {
 		return api.LocationOf(key), nil
 	}

@@ -26,11 +26,11 @@ func (c *linkStats) Run(ctx context.Context, client *api.Client, out *output) er
 	if c.key() == "" { // which would ask for all links
 		return errors.New("the key is empty; for all links, run: shortring stats")
 	}
-	return c.print(ctx, client, out, api.StatsQuery{Key: c.key()})
+	return c.print(ctx, c.on(client), out, api.StatsQuery{Key: c.key()})
 }
 
 type statsCommand struct {
-	clientFlags
+	linkClientFlags
 	rangeFlags `envprefix:"stats_"`
 	Tag        string `envprefix:"stats_" help:"Only links with this tag."`
 	Owner      string `envprefix:"stats_" placeholder:"USER" help:"Only this user's links."`

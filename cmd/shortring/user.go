@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"shortring/internal/api"
 )
@@ -18,12 +20,13 @@ type userCommand struct {
 }
 
 type userAdd struct {
-	Name string `arg:"" help:"The user's name."`
-	Role string `default:"author" help:"admin (everything), editor (all links), author (their own links) or viewer (reads all links)."`
+	Name   string   `arg:"" help:"The user's name."`
+	Role   string   `default:"author" help:"admin (everything), editor (all links), author (their own links) or viewer (reads all links)."`
+	Domain []string `placeholder:"HOST" help:"A domain to limit them to, or default. Repeat it for more."`
 }
 
 func (c *userAdd) Run(ctx context.Context, client *api.Client, out *output) error {
-	user, err := client.AddUser(ctx, api.UserFields{Name: c.Name, Role: c.Role})
+	user, err := client.AddUser(ctx, api.UserFields{Name: c.Name, Role: c.Role, Domains: api.Optional[[]string]{Given: c.Domain != nil, Value: c.Domain}})
 	if err != nil {
 		return err
 	}
@@ -41,16 +44,17 @@ func (userList) Run(ctx context.Context, client *api.Client, out *output) error 
 }
 
 type userEdit struct {
-	User string `arg:"" help:"The user's name or id."`
-	Name string `help:"A new name."`
-	Role string `help:"A new role: admin, editor, author or viewer."`
+	User   string   `arg:"" help:"The user's name or id."`
+	Name   string   `help:"A new name."`
+	Role   string   `help:"A new role: admin, editor, author or viewer."`
+	Domain []string `placeholder:"HOST" help:"The only domains that they have, in place of the old, or \"\" for all."`
 }
 
 func (c *userEdit) Run(ctx context.Context, client *api.Client, out *output) error {
-	if c.Name == "" && c.Role == "" {
-		return errors.New("nothing to change: pass --name or --role")
+	if c.Name == "" && c.Role == "" && c.Domain == nil {
+		return errors.New("nothing to change: pass --name, --role or --domain")
 	}
-	user, err := client.EditUser(ctx, c.User, api.UserFields{Name: c.Name, Role: c.Role})
+	user, err := client.EditUser(ctx, c.User, api.UserFields{Name: c.Name, Role: c.Role, Domains: api.Optional[[]string]{Given: c.Domain != nil, Value: c.Domain}})
 	if err != nil {
 		return err
 	}
@@ -77,9 +81,9 @@ func (c *userErase) Run(ctx context.Context, client *api.Client, out *output) er
 }
 
 func userRows(users ...api.User) [][]string {
-	rows := [][]string{row("ID", "NAME", "ROLE", "CREATED")}
+	rows := [][]string{row("ID", "NAME", "ROLE", "CREATED", "DOMAINS")}
 	for _, user := range users {
-		rows = append(rows, row(user.ID, user.Name, user.Role, formatTime(user.CreatedAt)))
+		rows = append(rows, row(user.ID, user.Name, user.Role, formatTime(user.CreatedAt), cmp.Or(strings.Join(user.Domains, ","), "all")))
 	}
 	return rows
 }

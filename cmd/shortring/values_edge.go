@@ -28,7 +28,7 @@ func (a *analyticsLevel) UnmarshalText(text []byte) error {
 type networks []netip.Prefix
 
 func (n *networks) UnmarshalText(text []byte) error {
-	for field := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }) {
+	for _, field := range listed(text) {
 		prefix, err := netip.ParsePrefix(field)
 		if address, addressErr := netip.ParseAddr(field); addressErr == nil {
 			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())
@@ -37,6 +37,24 @@ func (n *networks) UnmarshalText(text []byte) error {
 			return fmt.Errorf("%q is neither an address nor a range such as 10.0.0.0/8", field)
 		}
 		*n = append(*n, prefix.Masked())
+	}
+	return nil
+}
+
+func listed(text []byte) []string {
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
+}
+
+// schemes adds up over a repeated flag.
+type schemes []string
+
+func (s *schemes) UnmarshalText(text []byte) error {
+	for _, field := range listed(text) {
+		scheme, err := link.ParseScheme(field)
+		if err != nil {
+			return err
+		}
+		*s = append(*s, scheme)
 	}
 	return nil
 }

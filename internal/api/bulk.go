@@ -23,6 +23,7 @@ type BulkCreate[T any] struct {
 // BulkEdit changes the tags of many links: it sets Tags if that is given, then adds, then removes.
 type BulkEdit struct {
 	Keys       []string           `json:"keys"`
+	Domain     string             `json:"domain,omitempty"`
 	Tags       Optional[[]string] `json:"tags,omitzero"`
 	AddTags    []string           `json:"add_tags,omitempty"`
 	RemoveTags []string           `json:"remove_tags,omitempty"`
@@ -30,7 +31,8 @@ type BulkEdit struct {
 
 // BulkDelete deletes many links.
 type BulkDelete struct {
-	Keys []string `json:"keys"`
+	Keys   []string `json:"keys"`
+	Domain string   `json:"domain,omitempty"`
 }
 
 // BulkResults answers a bulk call, item by item and in order.

@@ -26,6 +26,7 @@ const (
 type Client struct {
 	server string
 	token  string
+	domain string
 	http   *http.Client
 }
 
@@ -200,6 +201,10 @@ func (c *Client) send(ctx context.Context, through *http.Client, r request) (io.
 	body, err := r.encodeBody()
 	if err != nil {
 		return nil, err
+	}
+	if c.domain != "" && (strings.HasPrefix(r.path, "links") || strings.HasPrefix(r.path, "stats")) {
+		path, query, _ := strings.Cut(r.path, "?")
+		r.path = path + "?" + strings.TrimPrefix(query+"&domain="+url.QueryEscape(c.domain), "&")
 	}
 	httpRequest, err := http.NewRequestWithContext(ctx, r.method, c.server+"/api/v1/"+r.path, bytes.NewReader(body))
 	if err != nil {

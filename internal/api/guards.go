@@ -48,7 +48,7 @@ type AuditEntry struct {
 	TokenID  string `json:"token_id"`
 	Action   string `json:"action"`
 	Kind     string `json:"kind"`
-	// Subject is a link's key, a user's or a token's id, a host, or the name of a rule or a prefix.
+	// Subject is a link's key (with "=" and a label, off the default domain), a user's or a token's id, a host, or the name of a rule or a prefix.
 	Subject string   `json:"subject"`
 	Fields  []string `json:"fields"`
 }

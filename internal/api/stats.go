@@ -33,13 +33,15 @@ type Stats struct {
 	// TotalClicks is all that one link has ever had, whatever the range.
 	TotalClicks *int64 `json:"total_clicks,omitempty"`
 
-	Series    []Period  `json:"series"`
-	Countries []Share   `json:"countries"`
-	Referrers []Share   `json:"referrers"`
-	Devices   []Share   `json:"devices"`
-	Browsers  []Share   `json:"browsers"`
-	Systems   []Share   `json:"systems"`
-	TopLinks  []TopLink `json:"top_links,omitzero"`
+	Series    []Period `json:"series"`
+	Countries []Share  `json:"countries"`
+	Referrers []Share  `json:"referrers"`
+	Devices   []Share  `json:"devices"`
+	Browsers  []Share  `json:"browsers"`
+	Systems   []Share  `json:"systems"`
+	// Branches is the visits that each of a link's rules took.
+	Branches []Share   `json:"branches"`
+	TopLinks []TopLink `json:"top_links,omitzero"`
 
 	// Notes say, for people, why something is missing or not quite as it was asked for.
 	Notes           []string `json:"notes"`
@@ -62,6 +64,7 @@ type Share struct {
 // TopLink is one of the most clicked links.
 type TopLink struct {
 	Key      string `json:"key"`
+	Domain   string `json:"domain"`
 	ShortURL string `json:"short_url"`
 	Clicks   int64  `json:"clicks"`
 }
@@ -79,7 +82,7 @@ func (s Stats) Breakdowns() []Breakdown {
 		links[i] = Share{Name: link.ShortURL, Clicks: link.Clicks}
 	}
 	return []Breakdown{
-		{"link", links}, {"country", s.Countries}, {"referrer", s.Referrers}, {"device", s.Devices}, {"browser", s.Browsers}, {"system", s.Systems},
+		{"link", links}, {"branch", s.Branches}, {"country", s.Countries}, {"referrer", s.Referrers}, {"device", s.Devices}, {"browser", s.Browsers}, {"system", s.Systems},
 	}
 }
 

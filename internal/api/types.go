@@ -10,7 +10,9 @@ import (
 
 // Link is a short link as the API shows it.
 type Link struct {
-	Key      string   `json:"key"`
+	Key string `json:"key"`
+	// Domain is the host in ShortURL, or empty on the default domain.
+	Domain   string   `json:"domain"`
 	ShortURL string   `json:"short_url"`
 	LongURL  string   `json:"long_url"`
 	State    string   `json:"state"`
@@ -32,20 +34,19 @@ type Link struct {
 	TakenDown         bool `json:"taken_down"`
 	Unguessable       bool `json:"unguessable"`
 	PasswordProtected bool `json:"password_protected"`
+	ShownOptions
+	// Stored is the key with its domain's label. It stays in the router.
+	Stored string `json:"-"`
 }
 
 // Preview answers a visit to a short link with "+" after it.
 type Preview struct {
 	// LongURL and Host are left out where they are a secret.
-	LongURL           string `json:"long_url,omitempty"`
-	Host              string `json:"host,omitempty"`
-	PasswordProtected bool   `json:"password_protected"`
-}
-
-// LinkOptions can be given when a link is made, and changed later.
-type LinkOptions struct {
-	Analytics Optional[string] `json:"analytics,omitzero"`
-	Password  Optional[string] `json:"password,omitzero"`
+	LongURL string `json:"long_url,omitempty"`
+	Host    string `json:"host,omitempty"`
+	// OtherURLs are where its rules send some visitors.
+	OtherURLs         []string `json:"other_urls,omitempty"`
+	PasswordProtected bool     `json:"password_protected"`
 }
 
 // NewLink asks for a link. URL and Alias are other names for LongURL and CustomAlias.
@@ -54,6 +55,7 @@ type NewLink struct {
 	URL         string   `json:"url,omitempty"`
 	CustomAlias string   `json:"custom_alias,omitempty"`
 	Alias       string   `json:"alias,omitempty"`
+	Domain      string   `json:"domain,omitempty"`
 	ExpiresAt   string   `json:"expires_at,omitempty"`
 	Title       string   `json:"title,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
@@ -119,16 +121,19 @@ type LinkPage struct {
 
 // User is someone who owns links and tokens.
 type User struct {
-	ID        string    `json:"id"`
-	Name      string    `json:"name"`
-	Role      string    `json:"role"`
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Role string `json:"role"`
+	// Domains are the only ones that they have. With none, they have all.
+	Domains   []string  `json:"domains"`
 	CreatedAt time.Time `json:"created_at"`
 }
 
 // UserFields describes a new user, or what to change in one.
 type UserFields struct {
-	Name string `json:"name,omitempty"`
-	Role string `json:"role,omitempty"`
+	Name    string             `json:"name,omitempty"`
+	Role    string             `json:"role,omitempty"`
+	Domains Optional[[]string] `json:"domains,omitzero"`
 }
 
 // Token describes a token. Secret is set only in the reply that creates it.

@@ -16,6 +16,8 @@ const (
 	Device
 	Browser
 	System
+	// Branch is which of a link's rules took the visit.
+	Branch
 
 	// Dimensions is how many there are.
 	Dimensions

@@ -50,6 +50,8 @@ type Catalog struct {
 	Users map[string]User `json:"users"`
 	// Tokens is by the hash of the secret.
 	Tokens map[string]Token `json:"tokens"`
+	// Domains is by label. The default one is there only once it has been edited.
+	Domains map[string]Domain `json:"domains,omitempty"`
 	// Blocks is by host. With Allowlist, a host that none covers is blocked.
 	Blocks    map[string]Block `json:"blocks,omitempty"`
 	Allowlist bool             `json:"allowlist,omitempty"`

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -22,9 +23,19 @@ func Deeds(by User, before, after *Catalog) []audit.Deed {
 		deedsOn(by, "token", before.tokensByID(), after.tokensByID()),
 		deedsOn(by, "block", before.Blocks, after.Blocks),
 		deedsOn(by, "block", mode(before), mode(after)),
+		deedsOn(by, "domain", before.domainsByName(), after.domainsByName()),
 		deedsOn(by, "limit", before.Limits, after.Limits),
 		deedsOn(by, "prefix", before.Prefixes, after.Prefixes),
 	)
+}
+
+// domainsByName has the default domain whether or not it has been edited.
+func (c *Catalog) domainsByName() map[string]Domain {
+	domains := map[string]Domain{"default": {}}
+	for label, domain := range c.Domains {
+		domains[cmp.Or(label, "default")] = domain
+	}
+	return domains
 }
 
 func (c *Catalog) tokensByID() map[string]Token {

@@ -26,12 +26,14 @@ type User struct {
 	Name    string    `json:"name"`
 	Role    Role      `json:"role"`
 	Created time.Time `json:"created"`
+	// Domains are the labels of the only ones that they have. With none, they have all.
+	Domains []string `json:"domains,omitempty"`
 	// Via is the id of the token that a caller came with. It is not stored.
 	Via string `json:"-"`
 }
 
 // Public owns the links that are made without a token. It is in no catalog, and has an author's role.
-var Public = User{ID: "public", Name: "public", Role: Author}
+var Public = User{ID: "public", Name: "public", Role: Author, Domains: []string{link.DefaultDomain}}
 
 // Token lets its bearer act as a user. The secret itself is never stored.
 type Token struct {

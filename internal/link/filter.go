@@ -12,8 +12,10 @@ type Filter struct {
 	Tag   string `json:"tag,omitempty"`
 	// URL is the whole destination, byte for byte.
 	URL string `json:"url,omitempty"`
-	// Host is the destination's, as HostOf gives it.
+	// Host is that of any destination, as HostOf gives it.
 	Host string `json:"host,omitempty"`
+	// Domains are labels, of which the link's must be one.
+	Domains []string `json:"domains,omitempty"`
 	// Text is any part of the key, the title or the destination.
 	Text string `json:"text,omitempty"`
 	// State is, when empty, active or disabled.
@@ -27,17 +29,25 @@ func (f Filter) Matches(r Record) bool {
 		f.State != "" && f.State != r.State,
 		f.Owner != "" && f.Owner != r.Owner,
 		f.URL != "" && f.URL != r.URL,
-		f.Host != "" && f.Host != HostOf(r.URL),
+		f.Host != "" && !slices.Contains(r.Hosts(), f.Host),
+		!f.OnDomain(r.Key),
 		f.Tag != "" && !hasTag(r.Tags, f.Tag):
 		return false
 	}
 	text := Fold(f.Text)
-	return text == "" || slices.ContainsFunc([]string{r.Key, r.Title, r.URL}, func(field string) bool {
+	key, _ := Split(r.Key)
+	return text == "" || slices.ContainsFunc([]string{key, r.Title, r.URL}, func(field string) bool {
 		return strings.Contains(Fold(field), text)
 	})
 }
 
-// Indexed reports whether the filter asks for something that an index lists.
+// OnDomain reports whether a stored key is on one of the filter's domains.
+func (f Filter) OnDomain(stored string) bool {
+	_, label := Split(stored)
+	return len(f.Domains) == 0 || slices.Contains(f.Domains, label)
+}
+
+// Indexed reports whether the filter asks for something that an index lists, and that the key does not say.
 func (f Filter) Indexed() bool {
 	return f.Owner != "" || f.Tag != "" || f.URL != "" || f.Host != ""
 }

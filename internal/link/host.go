@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// maxHostBytes is the longest name that DNS has.
-const maxHostBytes = 253
+// MaxHostBytes is the longest name that DNS has.
+const MaxHostBytes = 253
 
 // ParseHost reads a host as people give one: bare, after "*.", or in a URL. It returns what SameHost does.
 func ParseHost(typed string) (string, error) {
 	text := strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(typed), "*"), ".")
-	if plainHost(text) && len(text) <= maxHostBytes && text[0] != '.' && !strings.Contains(text, "..") {
+	if plainHost(text) && len(text) <= MaxHostBytes && text[0] != '.' && !strings.Contains(text, "..") {
 		return text, nil
 	}
 	if address, err := netip.ParseAddr(text); err == nil && address.Is6() {
@@ -24,7 +24,7 @@ func ParseHost(typed string) (string, error) {
 	}
 	destination, err := ParseURL(text)
 	host := SameHost(destination.Host)
-	if err != nil || len(host) > maxHostBytes || slices.Contains(strings.Split(host, "."), "") || strings.ContainsAny(host, `*,;!$&'()+="{}`) {
+	if err != nil || len(host) > MaxHostBytes || slices.Contains(strings.Split(host, "."), "") || strings.ContainsAny(host, `*,;!$&'()+="{}`) {
 		return "", errors.New("must be a host name or an address, such as example.com")
 	}
 	return host, nil

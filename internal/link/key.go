@@ -3,6 +3,7 @@ package link
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -14,7 +15,12 @@ const (
 	// MaxKeyBytes leaves room in a file name for escapes and a domain's label.
 	MaxKeyBytes = 200
 
-	maxSegments = 8
+	// MaxLabelBytes is that of a domain's label.
+	MaxLabelBytes = 32
+	// MaxStoredBytes is that of a key with a label.
+	MaxStoredBytes = MaxKeyBytes + 1 + MaxLabelBytes
+	// MaxSegments is how many a key may have between its slashes.
+	MaxSegments = 8
 
 	// keycap turns the digit before it into an emoji.
 	keycap = "\ufe0f\u20e3"
@@ -27,35 +33,45 @@ var reservedSegments = []string{
 	"api", "admin", "login", "rest", "v4", "yourls-api.php",
 }
 
+// reservedEverywhere is how many of them, from the first, are reserved on every domain.
+const reservedEverywhere = 5
+
 // System reports whether the key is the system's own, and no link.
 func System(key string) bool {
 	return strings.HasPrefix(key, "=")
 }
 
-// Reserved reports whether the key's first segment is one of our routes.
-func Reserved(key string) bool {
-	first, _, _ := strings.Cut(key, "/")
-	for _, reserved := range reservedSegments {
-		if strings.EqualFold(first, reserved) {
-			return true
-		}
-	}
-	return false
+// Reserved reports whether a stored key's first segment is one of our routes on its domain.
+func Reserved(stored string) bool {
+	return reservedOn(Split(stored))
 }
 
-// ParseKey turns a key as it was typed into the key as it is stored, or says
-// why no link can have it.
+func reservedOn(key, label string) bool {
+	first, _, _ := strings.Cut(key, "/")
+	segments := reservedSegments
+	if label != DefaultDomain {
+		segments = segments[:reservedEverywhere]
+	}
+	return slices.ContainsFunc(segments, func(reserved string) bool { return strings.EqualFold(first, reserved) })
+}
+
+// ParseKey is ParseKeyOn for the default domain.
 func ParseKey(typed string) (string, error) {
+	return ParseKeyOn(typed, DefaultDomain)
+}
+
+// ParseKeyOn turns a key as it was typed into the key as its domain stores it, or says why no link can have it.
+func ParseKeyOn(typed, label string) (stored string, err error) {
 	// NFC can lengthen text, so it comes before the limit.
 	key := norm.NFC.String(strings.TrimPrefix(strings.TrimSpace(typed), "/"))
-	if err := CheckKey(key); err != nil {
+	if err := CheckKeyOn(key, label); err != nil {
 		return "", err
 	}
-	return key, nil
+	return Stored(key, label), nil
 }
 
-// CheckKey says why no link can have exactly this key.
-func CheckKey(key string) error {
+// CheckKeyOn says why no link of a domain can have exactly this key.
+func CheckKeyOn(key, label string) error {
 	switch {
 	case key == "":
 		return errors.New("is empty")
@@ -63,9 +79,9 @@ func CheckKey(key string) error {
 		return fmt.Errorf("is %d bytes long, and the limit is %d", len(key), MaxKeyBytes)
 	case !utf8.ValidString(key):
 		return errors.New("is not valid UTF-8")
-	case strings.Count(key, "/") >= maxSegments:
-		return fmt.Errorf("has more than %d segments between slashes", maxSegments)
-	case Reserved(key):
+	case strings.Count(key, "/") >= MaxSegments:
+		return fmt.Errorf("has more than %d segments between slashes", MaxSegments)
+	case reservedOn(key, label):
 		first, _, _ := strings.Cut(key, "/")
 		return fmt.Errorf("starts with %q, which is reserved", first)
 	}

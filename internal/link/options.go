@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"reflect"
 	"strings"
+	"time"
 )
 
 // Options change what a visit to a link does. Most links have none.
@@ -14,6 +17,49 @@ type Options struct {
 	Unguessable bool `json:"unguessable,omitempty"`
 	// Password is a hash.
 	Password string `json:"password,omitempty"`
+	// RedirectCode is 0 for 302.
+	RedirectCode int       `json:"redirect_code,omitempty"`
+	CacheSeconds int       `json:"cache_seconds,omitempty"`
+	ForwardQuery bool      `json:"forward_query,omitempty"`
+	ForwardPath  bool      `json:"forward_path,omitempty"`
+	UTM          UTM       `json:"utm,omitzero"`
+	Starts       time.Time `json:"starts_at,omitzero"`
+	ExpiredURL   string    `json:"expired_url,omitempty"`
+	MaxClicks    int64     `json:"max_clicks,omitempty"`
+	// Rules is nil if there are none.
+	Rules []Rule `json:"rules,omitempty"`
+}
+
+// IsZero reports whether no option is set.
+func (o *Options) IsZero() bool {
+	return reflect.ValueOf(o).Elem().IsZero()
+}
+
+// Equal reports whether the options are the same.
+func (o *Options) Equal(other *Options) bool {
+	return reflect.DeepEqual(o, other)
+}
+
+// Destinations returns those besides the link's own URL.
+func (o *Options) Destinations() (urls []string) {
+	for _, rule := range o.Rules {
+		urls = append(urls, rule.URL)
+	}
+	if o.ExpiredURL != "" {
+		urls = append(urls, o.ExpiredURL)
+	}
+	return urls
+}
+
+// ParseRedirectCode returns 0 for the default.
+func ParseRedirectCode(code int) (int, error) {
+	switch code {
+	case 0, http.StatusFound:
+		return 0, nil
+	case http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return code, nil
+	}
+	return 0, errors.New("must be 301, 302, 307 or 308")
 }
 
 // Private reports whether the link is meant only for those who were given it.

@@ -58,6 +58,11 @@ type Record struct {
 	Title   string    `json:"title,omitempty"`
 	Tags    []string  `json:"tags,omitempty"`
 	Options Options   `json:"options,omitzero"`
+	// Spent is how many of the options' MaxClicks are gone. Spends counts the revisions that
+	// did nothing else, and Spender names the last of them.
+	Spent   int64     `json:"spent,omitempty"`
+	Spends  uint64    `json:"spends,omitempty"`
+	Spender RequestID `json:"spender,omitempty"`
 	// Content is the whole value of a system record, such as the catalog.
 	Content json.RawMessage `json:"content,omitempty"`
 }
@@ -72,9 +77,28 @@ func (r Record) Expired(now time.Time) bool {
 	return !r.Expires.IsZero() && !now.Before(r.Expires)
 }
 
-// Live reports whether a visit is redirected.
+// UsedUp reports whether the link has had all the clicks that it may.
+func (r Record) UsedUp() bool {
+	return r.Options.MaxClicks > 0 && r.Spent >= r.Options.MaxClicks
+}
+
+// Live reports whether the link has not ended, in any way.
 func (r Record) Live(now time.Time) bool {
-	return r.State == Active && !r.Expired(now)
+	return r.State == Active && !r.Expired(now) && !r.UsedUp()
+}
+
+// Edition is the revision that users see. Visits do not raise it, so they spoil nobody's edit.
+func (r Record) Edition() uint64 {
+	return r.Revision - r.Spends
+}
+
+// Hosts returns those of all the link's destinations. Some may come twice.
+func (r Record) Hosts() []string {
+	hosts := []string{HostOf(r.URL)}
+	for _, url := range r.Options.Destinations() {
+		hosts = append(hosts, HostOf(url))
+	}
+	return hosts
 }
 
 // StateForVisits is the state that visitors see.
@@ -90,6 +114,9 @@ func (r Record) TextBytes() int {
 	bytes := len(r.Key) + len(r.URL) + len(r.Title)
 	for _, tag := range r.Tags {
 		bytes += len(tag)
+	}
+	for _, url := range r.Options.Destinations() {
+		bytes += len(url)
 	}
 	return bytes
 }

@@ -79,6 +79,10 @@ func ParseURL(typed string) (Destination, error) {
 
 // HostOf returns the host of a stored URL or of its Location, as Destination has it.
 func HostOf(url string) string {
+	if !Web(url) {
+		host, _ := otherHost(url)
+		return host
+	}
 	start, end := authority(url)
 	if plainHost(url[start:end]) {
 		return url[start:end]
@@ -128,7 +132,7 @@ func notHTTP(url string) error {
 	case strings.EqualFold(match[1], "http") || strings.EqualFold(match[1], "https"):
 		return fmt.Errorf(`needs "//" after %q`, match[1]+":")
 	default:
-		return fmt.Errorf("has the scheme %q, and only http and https are allowed", match[1])
+		return fmt.Errorf("has the scheme %q, and only http and https are allowed unless the operator allows more", match[1])
 	}
 }
 
@@ -159,14 +163,19 @@ func Location(url string) string {
 	}
 	start, end := authority(url)
 	start += strings.LastIndexByte(url[start:end], '@') + 1
-	if host, _, _ := strings.Cut(url[start:end], ":"); strings.ContainsFunc(host, needsEscape) {
+	if host, _, _ := strings.Cut(url[start:end], ":"); Web(url) && strings.ContainsFunc(host, needsEscape) {
 		if parsed, err := parseOrigin(url[:end]); err == nil {
 			url = url[:start] + parsed.Hostname() + url[start+len(host):]
 		}
 	}
+	return escape(url, "")
+}
+
+// escape percent-escapes what no header can carry, and the bytes that are given.
+func escape(text, also string) string {
 	var escaped strings.Builder
-	for _, c := range []byte(url) {
-		if needsEscape(rune(c)) {
+	for _, c := range []byte(text) {
+		if needsEscape(rune(c)) || strings.IndexByte(also, c) >= 0 {
 			fmt.Fprintf(&escaped, "%%%02X", c)
 		} else {
 			escaped.WriteByte(c)

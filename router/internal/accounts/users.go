@@ -12,6 +12,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/router/internal/hosts"
 )
 
 // AddUser adds a user, who is an author unless another role is given.
@@ -25,7 +26,9 @@ func (s *Service) AddUser(ctx context.Context, caller cluster.User, fields api.U
 		}
 		user, err := withFields(catalog, cluster.User{Role: cluster.Author}, fields)
 		if err == nil {
-			added = ShowUser(catalog.AddUser(user.Name, user.Role, s.Clock()))
+			made := catalog.AddUser(user.Name, user.Role, s.Clock())
+			made.Domains = user.Domains
+			catalog.Users[made.ID], added = made, ShowUser(hosts.NewTable(catalog), made)
 		}
 		return err
 	})
@@ -43,7 +46,7 @@ func (s *Service) EditUser(ctx context.Context, caller cluster.User, idOrName st
 			user, err = withFields(catalog, user, fields)
 		}
 		if err == nil {
-			catalog.Users[user.ID], edited = user, ShowUser(user)
+			catalog.Users[user.ID], edited = user, ShowUser(hosts.NewTable(catalog), user)
 		}
 		return err
 	})
@@ -88,16 +91,18 @@ func (s *Service) Users(caller cluster.User) (api.List[api.User], error) {
 	if err := MustBeAdmin(caller); err != nil {
 		return api.List[api.User]{}, err
 	}
-	for _, user := range s.Catalog.Current().Users {
-		users = append(users, ShowUser(user))
+	catalog := s.Catalog.Current()
+	domains := hosts.NewTable(catalog)
+	for _, user := range catalog.Users {
+		users = append(users, ShowUser(domains, user))
 	}
 	slices.SortFunc(users, func(a, b api.User) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
 	return api.List[api.User]{Items: users}, nil
 }
 
 // ShowUser returns a user as the API shows one.
-func ShowUser(user cluster.User) api.User {
-	return api.User{ID: user.ID, Name: user.Name, Role: string(user.Role), CreatedAt: user.Created}
+func ShowUser(domains *hosts.Table, user cluster.User) api.User {
+	return api.User{ID: user.ID, Name: user.Name, Role: string(user.Role), Domains: domains.Names(user.Domains), CreatedAt: user.Created}
 }
 
 // withFields checks the fields that are given, and sets them in the user.
@@ -105,6 +110,14 @@ func withFields(catalog *cluster.Catalog, user cluster.User, fields api.UserFiel
 	user.Role = cmp.Or(cluster.Role(strings.ToLower(strings.TrimSpace(fields.Role))), user.Role)
 	if !slices.Contains([]cluster.Role{cluster.Admin, cluster.Editor, cluster.Author, cluster.Viewer}, user.Role) {
 		return user, api.FieldErrorf(http.StatusBadRequest, "role", "must be admin, editor, author or viewer")
+	}
+	if fields.Domains.Given {
+		if user.Domains, err = parseDomains(hosts.NewTable(catalog), fields.Domains.Value); err != nil {
+			return user, err
+		}
+	}
+	if user.Role == cluster.Admin && len(user.Domains) > 0 {
+		return user, api.FieldErrorf(http.StatusBadRequest, "domains", "cannot limit an admin, who could lift that; make them an editor, or give them all")
 	}
 	if user.Name, err = link.ParseLine(cmp.Or(fields.Name, user.Name), maxNameBytes); err != nil {
 		return user, api.Invalid("name", err)
@@ -116,4 +129,19 @@ func withFields(catalog *cluster.Catalog, user cluster.User, fields api.UserFiel
 		return user, api.FieldErrorf(http.StatusConflict, "name", "%q is taken", user.Name)
 	}
 	return user, nil
+}
+
+func parseDomains(table *hosts.Table, typed []string) (labels []string, err error) {
+	for _, name := range typed {
+		if strings.TrimSpace(name) == "" {
+			continue
+		}
+		domain, err := table.Named(name)
+		if err != nil {
+			return nil, api.FieldErrorf(http.StatusBadRequest, "domains", "has %.300q, which is neither a host of ours nor %q", name, hosts.DefaultName)
+		}
+		labels = append(labels, domain.Label)
+	}
+	slices.Sort(labels)
+	return slices.Compact(labels), nil
 }

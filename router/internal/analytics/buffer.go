@@ -20,9 +20,9 @@ const (
 
 // visit is a redirect as it waits for the worker. Its texts lie in its chunk.
 type visit struct {
-	key, country string
-	address      netip.Addr
-	millis       int64
+	key, country, branch string
+	address              netip.Addr
+	millis               int64
 
 	agentBytes, referrerBytes uint16
 	unattended, detailed      bool

@@ -43,6 +43,7 @@ func (c *classifier) classify(v *visit, agentText, referrer []byte) (event click
 		return event, true
 	}
 	agent := c.config.Agents.Judge(agentText)
+	event.Names[clicks.Branch] = v.branch
 	if event.Bot = agent.Bot; event.Bot || !v.detailed {
 		return event, !agent.Guessed
 	}
@@ -52,7 +53,7 @@ func (c *classifier) classify(v *visit, agentText, referrer []byte) (event click
 	event.Visitor = c.visitorHash(v.address, agent)
 	event.Names = [clicks.Dimensions]string{
 		clicks.Country: v.country, clicks.Referrer: c.referrerName(referrer),
-		clicks.Device: agent.Device, clicks.Browser: agent.Browser, clicks.System: agent.System,
+		clicks.Device: agent.Device, clicks.Browser: agent.Browser, clicks.System: agent.System, clicks.Branch: v.branch,
 	}
 	return event, !agent.Guessed
 }

@@ -84,13 +84,13 @@ func Start(config Config) *Recorder {
 }
 
 // Record notes a redirect to a key, whose link asks for a level of analytics. It neither waits nor allocates.
-func (r *Recorder) Record(ctx *fasthttp.RequestCtx, key string, level link.Analytics) {
+func (r *Recorder) Record(ctx *fasthttp.RequestCtx, key string, level link.Analytics, branch string) {
 	if level == link.NoAnalytics || r.config.Level == link.NoAnalytics {
 		return
 	}
 	var agent, referrer []byte
 	header := &ctx.Request.Header
-	v := visit{key: key, millis: r.config.Clock().UnixMilli(), unattended: visitor.Unattended(header)}
+	v := visit{key: key, branch: branch, millis: r.config.Clock().UnixMilli(), unattended: visitor.Unattended(header)}
 	if !v.unattended {
 		agent = visitor.AgentOf(header)
 		v.detailed = level == link.FullAnalytics && r.config.Level == link.FullAnalytics

@@ -87,6 +87,12 @@ func (r *rules) judge(host string) error {
 	return nil
 }
 
+// stop passes a URL that has no host, whose scheme the operator has allowed.
+func (r *rules) stop(url string) bool {
+	host := link.HostOf(url)
+	return (host != "" || link.Web(url)) && r.judge(host) != nil
+}
+
 // Admit says why a link may not be given a destination on this host.
 func (s *Screen) Admit(host string) error {
 	if s.RefusePrivate && link.PrivateHost(host) {
@@ -98,16 +104,16 @@ func (s *Screen) Admit(host string) error {
 	return nil
 }
 
-// Blocked reports whether visits to a stored URL are stopped. It keeps its answer in
+// Blocked reports whether visits to a link are stopped, for any of its stored URLs. It keeps its answer in
 // verdict, which begins as 0, and allocates nothing until the rules change.
-func (s *Screen) Blocked(url string, verdict *atomic.Uint64) bool {
+func (s *Screen) Blocked(url string, verdict *atomic.Uint64, others ...string) bool {
 	rules := s.current()
 	if rules.empty() {
 		return false
 	}
 	known := verdict.Load()
 	if known>>1 != rules.edition {
-		if known = rules.edition << 1; rules.judge(link.HostOf(url)) != nil {
+		if known = rules.edition << 1; rules.stop(url) || slices.ContainsFunc(others, rules.stop) {
 			known |= 1
 		}
 		verdict.Store(known)

@@ -43,9 +43,6 @@ const (
 	typicalEntryBytes  = 300
 )
 
-// noOptions is shared by most entries.
-var noOptions link.Options
-
 // Entry is what a visit needs to know about a key. Only its Verdict changes.
 type Entry struct {
 	// State is empty if the key has never existed.
@@ -53,7 +50,7 @@ type Entry struct {
 	Location string
 	Expires  time.Time
 	// Options is never nil.
-	Options *link.Options
+	Options *link.Plan
 	// Verdict is where the screen of hosts keeps its answer.
 	Verdict atomic.Uint64
 
@@ -178,20 +175,18 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 
 	shared, err, _ := c.flights.Do(string(append(flight, key...)), func() (any, error) {
 		record, err := c.read(c.deadlines.next(), key)
-		entry, ttl := &Entry{key: key, State: record.StateForVisits(), Expires: record.Expires, Options: &noOptions, generation: edits, epoch: epoch}, time.Duration(0)
-		switch {
+		entry, ttl := &Entry{key: key, State: record.StateForVisits(), Expires: record.Expires, generation: edits, epoch: epoch}, time.Duration(0)
+		location, plan := record.Plan()
+		switch entry.Options = plan; {
 		case errors.Is(err, wire.ErrAbsent):
 			entry.generation, ttl = writes, absentTTL
 		case err != nil:
 			return nil, err
 		case entry.State == link.Active:
-			text := key + link.Location(record.URL) // side by side in memory, since a hit reads both
+			text := key + location // side by side in memory, since a hit reads both
 			entry.key, entry.Location = text[:len(key)], text[len(key):]
 		}
-		if record.Options != noOptions {
-			entry.Options = new(record.Options)
-		}
-		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)), ttl)
+		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)+plan.Bytes()), ttl)
 		return entry, nil
 	})
 	if err != nil {

@@ -36,7 +36,7 @@ func (f front) get(hash uint64) *Entry {
 
 // offer leaves out absent keys, whose time limit only ristretto keeps.
 func (f front) offer(hash uint64, entry *Entry) {
-	if slot := f.slot(hash); slot.Load() != entry && !entry.Absent() && len(entry.key)+len(entry.Location) <= maxFrontTextBytes {
+	if slot := f.slot(hash); slot.Load() != entry && !entry.Absent() && len(entry.key)+len(entry.Location)+len(entry.Options.Others)*maxFrontTextBytes <= maxFrontTextBytes {
 		slot.Store(entry)
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 var nameFields = [clicks.Dimensions]string{
 	clicks.Country: `,"country":`, clicks.Referrer: `,"referrer":`,
-	clicks.Device: `,"device":`, clicks.Browser: `,"browser":`, clicks.System: `,"system":`,
+	clicks.Device: `,"device":`, clicks.Browser: `,"browser":`, clicks.System: `,"system":`, clicks.Branch: `,"branch":`,
 }
 
 // appendLine runs in the worker that counts clicks, which reflection would slow. Its fields are the

@@ -20,6 +20,7 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/accounts"
+	"shortring/router/internal/hosts"
 	"shortring/router/internal/limits"
 	"shortring/router/internal/links"
 	"shortring/router/internal/shards"
@@ -52,6 +53,7 @@ type Config struct {
 	Limiter  *limits.Limiter
 	Proxies  visitor.Proxies
 	Site     links.Site
+	Hosts    *cluster.Derived[hosts.Table]
 	// Visits counts the redirects that have been answered, for which writes make way.
 	Visits func() float64
 	// Public lets anyone make a link.
@@ -146,7 +148,7 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 		call.work = Reading
 	}
 	call.who.User, call.who.Token = user.ID, user.Via
-	call.Ctx, call.Caller = shards.ActingAs(ctx, user), links.Caller{User: user, Site: g.Site.ReachedAt(string(request.HTTP.Host()))}
+	call.Ctx, call.Caller = shards.ActingAs(ctx, user), links.Caller{User: user, Site: g.Site.ReachedAt(string(request.HTTP.Host())).With(g.Hosts.Current())}
 	if err := call.take(1); err != nil {
 		return err
 	}

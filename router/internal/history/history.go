@@ -26,7 +26,7 @@ const (
 
 // What can be asked for.
 var (
-	Kinds   = []string{"link", "user", "token", "block", "limit", "prefix"}
+	Kinds   = []string{"link", "user", "token", "domain", "block", "limit", "prefix"}
 	Actions = []string{"create", "edit", "disable", "enable", "delete", "restore", "erase"}
 )
 

@@ -15,10 +15,15 @@ import (
 
 // fallbacks returns the keys that a visit to the alias falls back to. If one of
 // them exists, the alias would take visits from it.
-func fallbacks(alias string) []string {
+func fallbacks(stored string) []string {
+	alias, label := link.Split(stored)
 	lower := string(link.AppendLower(nil, []byte(alias)))
 	readings := slices.Compact([]string{strings.TrimRight(alias, "./"), lower, strings.TrimRight(lower, "./")})
-	return slices.DeleteFunc(readings, func(key string) bool { return key == alias || link.CheckKey(key) != nil })
+	readings = slices.DeleteFunc(readings, func(key string) bool { return key == alias || link.CheckKeyOn(key, label) != nil })
+	for i, key := range readings {
+		readings[i] = link.Stored(key, label)
+	}
+	return readings
 }
 
 // readFallback returns the link that visits to the alias reach today, if it has a fallback that exists.
@@ -62,9 +67,9 @@ func (c creation) taken(by link.Record) error {
 	cause := "is taken"
 	switch {
 	case by.Key != c.record.Key:
-		cause = fmt.Sprintf("is taken by %q, which answers in any letter case and with a final dot", by.Key)
+		cause = fmt.Sprintf("is taken by %s, which answers in any letter case and with a final dot", quoted(by.Key))
 	case by.Tombstone():
 		cause = "belongs to a deleted link, and a key is never given out twice"
 	}
-	return api.FieldErrorf(http.StatusConflict, c.aliasField, "%q %s", c.record.Key, cause)
+	return api.FieldErrorf(http.StatusConflict, c.aliasField, "%s %s", quoted(c.record.Key), cause)
 }

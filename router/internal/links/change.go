@@ -68,7 +68,7 @@ func (s *Service) Retag(ctx context.Context, caller Caller, edit api.BulkEdit) (
 	if !edit.Tags.Given && len(add)+len(remove) == 0 {
 		return nil, api.Errorf(http.StatusBadRequest, "there is nothing to change: give tags, add_tags or remove_tags")
 	}
-	return s.changeMany(ctx, caller, edit.Keys, func(record *link.Record) (err error) {
+	return s.changeMany(ctx, caller.On(edit.Domain), edit.Keys, func(record *link.Record) (err error) {
 		if err := mustNotBeTombstone(*record); err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func mustNotBeTombstone(record link.Record) error {
 	case link.Erased:
 		return erased(record)
 	case link.Deleted:
-		return api.Errorf(http.StatusConflict, "the link %q is deleted; restore it first", record.Key)
+		return api.Errorf(http.StatusConflict, "the link %s is deleted; restore it first", quoted(record.Key))
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func (s *Service) change(ctx context.Context, caller Caller, target Target, alte
 	if err := caller.mayWrite(); err != nil {
 		return api.Link{}, err
 	}
-	outcome := s.outcomes(ctx, caller, s.changeAll(ctx, caller, []string{target.Key}, target.Revision, false, alter))[0]
+	outcome := s.outcomes(ctx, caller, s.changeAll(ctx, caller, caller.locate(target.Key), target.Revision, false, alter))[0]
 	return outcome.Link, outcome.Err
 }
 
@@ -116,7 +116,7 @@ func (s *Service) changeMany(ctx context.Context, caller Caller, keys []string, 
 		return nil, err
 	}
 	for part := range slices.Chunk(keys, changesPerWrite) {
-		outcomes = append(outcomes, s.outcomes(ctx, caller, s.changeAll(ctx, caller, part, 0, true, alter))...)
+		outcomes = append(outcomes, s.outcomes(ctx, caller, s.changeAll(ctx, caller, caller.locate(part...), 0, true, alter))...)
 	}
 	return outcomes, nil
 }
@@ -124,7 +124,7 @@ func (s *Service) changeMany(ctx context.Context, caller Caller, keys []string, 
 // changeAll reads links, alters them and stores each as its next revision. Where
 // another writer gets in between, it starts again from what that one stored.
 func (s *Service) changeAll(
-	ctx context.Context, caller Caller, keys []string, revision uint64, inBulk bool, alter func(*link.Record) error,
+	ctx context.Context, caller Caller, keys []wire.Answer, revision uint64, inBulk bool, alter func(*link.Record) error,
 ) []wire.Answer {
 	answers := s.readAll(ctx, keys)
 	var pending []int
@@ -181,9 +181,9 @@ func (s *Service) nextRevision(caller Caller, revision uint64, stored link.Recor
 	if err := caller.maySee(stored); err != nil && stored.State != link.Erased {
 		return stored, err
 	}
-	if revision != 0 && revision != stored.Revision {
+	if revision != 0 && revision != stored.Edition() {
 		return stored, api.FieldErrorf(http.StatusPreconditionFailed, "If-Match",
-			"names revision %d, but the link is at revision %d", revision, stored.Revision)
+			"names revision %d, but the link is at revision %d", revision, stored.Edition())
 	}
 	next := stored
 	if err := alter(&next); err != nil || reflect.DeepEqual(next, stored) {

@@ -29,6 +29,8 @@ const (
 type creation struct {
 	// record has the alias, or the generated key that is being tried.
 	record link.Record
+	// label is its domain's.
+	label string
 	// aliasField is empty if the key is to be generated.
 	aliasField string
 	reuse      bool
@@ -216,7 +218,15 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 		record: link.Record{Revision: 1, State: link.Active, Owner: caller.User.ID, Created: link.Stamp(now), Options: link.Options{Unguessable: request.Unguessable}},
 		reuse:  request.Reuse, repeatable: idempotencyKey != "",
 	}
-	err := s.setFields(caller, &c.record, now, api.LinkEdit{
+	domain, err := caller.On(request.Domain).domain()
+	if err != nil {
+		return c, err
+	}
+	if c.label = domain.Label; domain.Removed {
+		return c, api.FieldErrorf(http.StatusBadRequest, "domain", "%s has been removed", domain.Name)
+	}
+	c.record.Key = link.Stored("", c.label)
+	err = s.setFields(caller, &c.record, now, api.LinkEdit{
 		LongURL:   api.Optional[string]{Given: request.LongURL != "" || request.URL == "", Value: request.LongURL},
 		URL:       api.Optional[string]{Given: request.URL != "", Value: request.URL},
 		ExpiresAt: api.Some(request.ExpiresAt), Title: api.Some(request.Title), Tags: api.Some(request.Tags),
@@ -232,7 +242,7 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 		} else if request.Alias != "" && request.Alias != alias {
 			return c, differ("alias", "custom_alias")
 		}
-		if c.record.Key, err = link.ParseKey(alias); err != nil {
+		if c.record.Key, err = link.ParseKeyOn(alias, c.label); err != nil {
 			return c, api.Invalid(c.aliasField, err)
 		}
 		if request.Unguessable {
@@ -240,7 +250,7 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 		}
 	}
 	c.record.Request, c.draws = planDraws(s.catalog.Current().HashKey, c.record, idempotencyKey, c.reuse)
-	c.draws.long = request.Unguessable
+	c.draws.long, c.draws.label = request.Unguessable, c.label
 	return c, nil
 }
 
@@ -266,7 +276,8 @@ func (c creation) mayReuse(stored link.Record) bool {
 	if asked.Owner == cluster.Public.ID && (stored.Options.Private() || stored.Title != asked.Title || !link.SameTags(stored.Tags, asked.Tags)) {
 		return false
 	}
-	return stored.Live(asked.Created) && stored.URL == asked.URL && stored.Expires.Equal(asked.Expires) && stored.Options == asked.Options &&
+	_, label := link.Split(stored.Key)
+	return label == c.label && stored.Live(asked.Created) && stored.URL == asked.URL && stored.Expires.Equal(asked.Expires) && stored.Options.Equal(&asked.Options) &&
 		(asked.Title == "" || stored.Title == asked.Title) &&
 		(len(asked.Tags) == 0 || link.SameTags(stored.Tags, asked.Tags))
 }

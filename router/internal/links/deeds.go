@@ -11,7 +11,7 @@ import (
 // apiNames gives the fields that the API names otherwise than a record does. Those with no name are not the user's to set.
 var apiNames = map[string]string{
 	"url": "long_url", "expires": "expires_at",
-	"rev": "", "editor": "", "updated": "", "state": "", "was": "", "swept": "", "options": "",
+	"rev": "", "editor": "", "updated": "", "state": "", "was": "", "swept": "", "spent": "", "options": "",
 }
 
 // deeds describes a step of a record for the audit log. For a new one, before is the zero record.

@@ -32,6 +32,8 @@ type draws struct {
 	seed []byte
 	// long asks for keys that cannot be guessed.
 	long bool
+	// label is that of the keys' domain.
+	label string
 }
 
 func (d draws) nth(n int) uint64 {
@@ -50,7 +52,7 @@ func (d draws) key(prefix byte, n int) string {
 	for part := 1; d.long && len(key) < longKeyBytes; part++ {
 		key += ring.Generate(prefix, d.part(n, part))[1:]
 	}
-	return key[:min(len(key), longKeyBytes)]
+	return link.Stored(key[:min(len(key), longKeyBytes)], d.label)
 }
 
 // keys yields the keys of the first count draws, less any that is reserved.

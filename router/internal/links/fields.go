@@ -19,7 +19,7 @@ func (s *Service) setFields(caller Caller, record *link.Record, now time.Time, f
 		return differ("url", "long_url")
 	}
 	if url.Given {
-		if record.URL, err = s.parseDestination(caller, url.Value); err != nil {
+		if record.URL, err = s.ParseDestination(caller, url.Value); err != nil {
 			return api.Invalid(urlField, err)
 		}
 	}
@@ -40,16 +40,19 @@ func (s *Service) setFields(caller Caller, record *link.Record, now time.Time, f
 			return api.Invalid("tags", err)
 		}
 	}
-	return s.setOptions(record, fields.LinkOptions)
+	return s.setOptions(caller, record, fields.LinkOptions)
 }
 
-// parseDestination is the one way for a URL into a link.
-func (s *Service) parseDestination(caller Caller, typed string) (string, error) {
-	destination, err := link.ParseURL(typed)
+// ParseDestination is the one way for a URL into a link.
+func (s *Service) ParseDestination(caller Caller, typed string) (string, error) {
+	destination, err := link.ParseURLOf(typed, s.schemes)
 	if err != nil {
 		return "", err
 	}
-	if caller.Site.holds(destination) {
+	if destination.Host == "" && !link.Web(destination.URL) { // an app's or a mailbox's
+		return destination.URL, nil
+	}
+	if link.Web(destination.URL) && caller.Site.holds(destination) {
 		return "", errors.New("points at this shortener itself")
 	}
 	return destination.URL, s.screen.Admit(destination.Host)

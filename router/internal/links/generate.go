@@ -98,7 +98,7 @@ func (s *Service) findEarlierTryIn(ctx context.Context, c creation, prefix byte)
 // findReusable passes over prefixes that do not answer: a second link is a
 // lesser evil than no link.
 func (s *Service) findReusable(ctx context.Context, c creation) (link.Record, error) {
-	query := wire.Query{Filter: link.Filter{URL: c.record.URL, Owner: c.record.Owner, State: link.Active}, Limit: defaultPageSize}
+	query := wire.Query{Filter: link.Filter{URL: c.record.URL, Owner: c.record.Owner, State: link.Active, Domains: []string{c.label}}, Limit: defaultPageSize}
 	for ctx.Err() == nil {
 		page, err := s.store.List(ctx, query)
 		if err != nil {

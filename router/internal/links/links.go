@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -39,6 +41,10 @@ type Config struct {
 	Passwords *password.Hasher
 	Clock     link.Clock
 	Metrics   prometheus.Registerer
+	// Schemes are those that destinations may have besides http and https.
+	Schemes []string
+	// KnowsCountries says that rules may go by them.
+	KnowsCountries bool
 }
 
 // Service is safe for concurrent use.
@@ -50,12 +56,17 @@ type Service struct {
 	passwords  *password.Hasher
 	clock      link.Clock
 	collisions *prometheus.CounterVec
+	spenders   spenders
+
+	schemes        []string
+	knowsCountries bool
 }
 
 // New returns the operations on the links in a store.
 func New(config Config) *Service {
 	s := &Service{
 		store: config.Store, cache: config.Cache, catalog: config.Catalog, screen: config.Screen, passwords: config.Passwords, clock: config.Clock,
+		schemes: config.Schemes, knowsCountries: config.KnowsCountries, spenders: spenders{waiting: map[string][]chan<- error{}},
 		collisions: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",
 		}, []string{"prefix"}),
@@ -64,15 +75,9 @@ func New(config Config) *Service {
 	return s
 }
 
-// Caller is who asks, and at which address they reached us.
-type Caller struct {
-	User cluster.User
-	Site Site
-}
-
 // Get returns a link, even a deleted one.
 func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link, error) {
-	answer := s.readAll(ctx, []string{key})[0]
+	answer := s.readAll(ctx, caller.locate(key))[0]
 	record, err := answer.Record, answer.Err
 	if err != nil {
 		return api.Link{}, err
@@ -96,18 +101,15 @@ type Outcome struct {
 	Err    error
 }
 
-// readAll reads the links with these keys, as they were typed.
-func (s *Service) readAll(ctx context.Context, typed []string) []wire.Answer {
-	answers := make([]wire.Answer, len(typed))
+// readAll reads the links that locate has found keys for.
+func (s *Service) readAll(ctx context.Context, answers []wire.Answer) []wire.Answer {
 	var (
 		keys   []string
 		places []int
 	)
-	for i := range typed {
-		if key, err := link.ParseKey(typed[i]); err != nil {
-			answers[i].Err = api.FieldErrorf(http.StatusNotFound, "key", "%v, so no link has it", err)
-		} else {
-			keys, places = append(keys, key), append(places, i)
+	for i, answer := range answers {
+		if answer.Err == nil {
+			keys, places = append(keys, answer.Record.Key), append(places, i)
 		}
 	}
 	if len(keys) == 0 {
@@ -115,7 +117,7 @@ func (s *Service) readAll(ctx context.Context, typed []string) []wire.Answer {
 	}
 	for n, answer := range wire.GetAll(ctx, s.store, keys) {
 		if errors.Is(answer.Err, wire.ErrAbsent) {
-			answer.Err = api.Errorf(http.StatusNotFound, "there is no link %q", keys[n])
+			answer.Err = api.Errorf(http.StatusNotFound, "there is no link %s", quoted(keys[n]))
 		}
 		answers[places[n]] = answer
 	}
@@ -138,7 +140,7 @@ func (s *Service) addClicks(ctx context.Context, shown ...*api.Link) {
 	}
 	keys := make([]string, len(shown))
 	for i, link := range shown {
-		keys[i] = link.Key
+		keys[i] = link.Stored
 	}
 	for i, summary := range s.store.Summaries(ctx, keys) {
 		if shown[i].Clicks = nil; summary != nil {
@@ -148,12 +150,13 @@ func (s *Service) addClicks(ctx context.Context, shown ...*api.Link) {
 }
 
 func (s *Service) show(caller Caller, record link.Record) api.Link {
+	key, domain := caller.Site.Name(record.Key)
 	shown := api.Link{
-		Key: record.Key, ShortURL: caller.Site.ShortURL(record.Key), LongURL: record.URL,
+		Stored: record.Key, Key: key, Domain: domain, ShownOptions: showOptions(record), ShortURL: caller.Site.ShortURL(record.Key), LongURL: record.URL,
 		State: string(record.State), Expired: record.Expired(s.clock()),
 		Title: record.Title, Tags: append([]string{}, record.Tags...),
 		Owner: record.Owner, UpdatedBy: record.Owner,
-		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Revision,
+		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Edition(),
 		Clicks: new(int64), Analytics: record.Options.Analytics.String(),
 		TakenDown: record.TakenDown != "", Unguessable: record.Options.Unguessable, PasswordProtected: record.Options.Password != "",
 	}
@@ -166,20 +169,12 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 	return shown
 }
 
-func (c Caller) maySee(record link.Record) error {
-	if c.User.Role == cluster.Author && record.Owner != c.User.ID {
-		return api.Errorf(http.StatusForbidden, "the link %q is someone else's, and an author has only their own", record.Key)
-	}
-	return nil
-}
-
-func (c Caller) mayWrite() error {
-	if c.User.Role == cluster.Viewer {
-		return api.Errorf(http.StatusForbidden, "a viewer may read links, but not make or change them")
-	}
-	return nil
-}
-
 func erased(record link.Record) error {
-	return api.Errorf(http.StatusGone, "the link %q has been erased", record.Key)
+	return api.Errorf(http.StatusGone, "the link %s has been erased", quoted(record.Key))
+}
+
+// quoted names a stored key in a message.
+func quoted(stored string) string {
+	key, label := link.Split(stored)
+	return strings.TrimSuffix(strconv.Quote(key)+" on "+label, " on ")
 }

@@ -70,6 +70,13 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 	if !slices.Contains([]link.State{"", link.Active, link.Disabled, link.Deleted}, filter.State) {
 		return filter, api.FieldErrorf(http.StatusBadRequest, "state", "must be active, disabled or deleted")
 	}
+	if filter.Domains = caller.User.Domains; caller.Domain != "" {
+		domain, err := caller.domain()
+		if err != nil {
+			return filter, err
+		}
+		filter.Domains = []string{domain.Label}
+	}
 	if host := strings.TrimSpace(request.Host); host != "" {
 		if !strings.Contains(host, "://") {
 			host = "http://" + host

@@ -1,19 +1,24 @@
 package links
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
+	"shortring/internal/api"
+	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/router/internal/hosts"
 )
 
 // Site is the address that short links begin with, and all that count as ours.
 type Site struct {
-	base string
-	ours []place
+	base    string
+	ours    []place
+	domains *hosts.Table
 }
 
 // place is a host, a port and the path under which all is ours.
@@ -41,7 +46,7 @@ func placeOf(hostAndPort string) place {
 // NewSite describes a router that listens at an address. With no base URL,
 // short links begin with whatever host each caller used.
 func NewSite(baseURL, listenAddress string) (Site, error) {
-	site := Site{ours: []place{placeOf(listenAddress)}}
+	site := Site{ours: []place{placeOf(listenAddress)}, domains: hosts.NewTable(&cluster.Catalog{})}
 	if baseURL == "" {
 		return site, nil
 	}
@@ -66,14 +71,55 @@ func (s Site) ReachedAt(host string) Site {
 	return s
 }
 
-// ShortURL returns the URL of a key. A key holds nothing that must be escaped.
-func (s Site) ShortURL(key string) string {
-	return s.base + "/" + key
+// With returns the site with these domains.
+func (s Site) With(domains *hosts.Table) Site {
+	s.domains = domains
+	return s
+}
+
+// Domains returns the site's.
+func (s Site) Domains() *hosts.Table {
+	return s.domains
+}
+
+// Serves reports whether this router knows a parsed host as the default domain's, without the catalog.
+func (s Site) Serves(host string) bool {
+	host = newPlace(host, "", "").host
+	return slices.ContainsFunc(s.ours, func(ours place) bool { return ours.host == host })
+}
+
+// Domain returns the one that someone typed. None means the default.
+func (s Site) Domain(typed string) (*hosts.Domain, error) {
+	if host, asVisited := strings.CutPrefix(typed, api.AsVisited); asVisited {
+		return s.domains.Visited([]byte(host)), nil
+	}
+	domain, err := s.domains.Named(typed)
+	if err != nil {
+		if host, _ := link.ParseHost(typed); s.Serves(host) {
+			return s.domains.Named("")
+		}
+	}
+	return domain, err
+}
+
+// ShortURL returns the URL of a stored key. A key holds nothing that must be escaped.
+func (s Site) ShortURL(stored string) string {
+	key, label := link.Split(stored)
+	return cmp.Or(s.domains.Labelled(label).BaseURL, s.base) + "/" + key
+}
+
+// Name returns a stored key as the API shows it.
+func (s Site) Name(stored string) (key, domain string) {
+	key, label := link.Split(stored)
+	return key, s.domains.Labelled(label).Name
 }
 
 // holds reports whether a destination is ours, and so could make a loop.
 func (s Site) holds(destination link.Destination) bool {
 	to := newPlace(destination.Host, destination.Port, "")
+	if domain := s.domains.Having(destination.Host); domain != nil && !domain.Removed && (to.port == "" || strings.HasSuffix(domain.BaseURL, ":"+to.port)) {
+		return true
+	}
 	return slices.ContainsFunc(s.ours, func(ours place) bool {
 		return to.host == ours.host && to.port == ours.port && (ours.path == "" || strings.HasPrefix(destination.Path(), ours.path+"/"))
 	})

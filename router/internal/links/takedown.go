@@ -81,9 +81,9 @@ func (s *Service) changeMatching(ctx context.Context, caller Caller, filter link
 	case len(page.Unreadable) > 0:
 		return progress, fmt.Errorf("%w: %s", wire.ErrUnreadable, strings.Join(page.Unreadable, " "))
 	}
-	keys := make([]string, len(page.Records))
+	keys := make([]wire.Answer, len(page.Records))
 	for i, record := range page.Records {
-		keys[i] = record.Key
+		keys[i].Record.Key = record.Key
 	}
 	answers := s.changeAll(ctx, caller, keys, 0, true, func(record *link.Record) error {
 		still := filter

@@ -67,8 +67,8 @@ func (s *Service) markRetired(ctx context.Context, nodes []api.Node) {
 }
 
 // Locate says where a key is stored, or would be.
-func (s *Service) Locate(ctx context.Context, typed string) (api.Location, error) {
-	key, err := link.ParseKey(typed)
+func (s *Service) Locate(ctx context.Context, typed, label string) (api.Location, error) {
+	key, err := link.ParseKeyOn(typed, label)
 	if err != nil {
 		return api.Location{}, api.Invalid("key", err)
 	}

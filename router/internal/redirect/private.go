@@ -53,5 +53,9 @@ func preview(ctx *fasthttp.RequestCtx, entry *cache.Entry) {
 		reply.Preview(ctx, api.Preview{PasswordProtected: true})
 		return
 	}
-	reply.Preview(ctx, api.Preview{LongURL: entry.Location, Host: link.HostOf(entry.Location)})
+	var shown api.Preview
+	if plan := entry.Options; plan.MaxClicks == 0 { // or it could be had without spending a click
+		shown = api.Preview{LongURL: entry.Location, Host: link.HostOf(entry.Location), OtherURLs: plan.Others[:len(plan.Rules)]}
+	}
+	reply.Preview(ctx, shown)
 }

@@ -1,7 +1,7 @@
 // Package redirect answers visits to short links.
 //
-// A visit whose keys are cached does no I/O and allocates nothing. It gets 404
-// only if every key that it could mean is known never to have existed.
+// A visit to a plain link whose keys are cached does no I/O and allocates nothing.
+// It gets 404 only if every key that it could mean is known never to have existed.
 package redirect
 
 import (
@@ -15,6 +15,7 @@ import (
 	"shortring/router/internal/analytics"
 	"shortring/router/internal/blocks"
 	"shortring/router/internal/cache"
+	"shortring/router/internal/hosts"
 	"shortring/router/internal/limits"
 	"shortring/router/internal/password"
 	"shortring/router/internal/reply"
@@ -26,7 +27,9 @@ var (
 	expired     = reply.NewNotice(api.Errorf(http.StatusGone, "This link has expired."))
 	disabled    = reply.NewNotice(api.Errorf(http.StatusGone, "This link has been disabled."))
 	deleted     = reply.NewNotice(api.Errorf(http.StatusGone, "This link has been deleted."))
+	retired     = reply.NewNotice(api.Errorf(http.StatusGone, "Links on this domain are no longer served."))
 	blocked     = reply.NewNotice(api.Errorf(http.StatusGone, "This link leads to a site that is blocked here, and may be harmful.")).Titled("Warning: link blocked")
+	early       = reply.NewNotice(api.Errorf(http.StatusForbidden, "This link is not open yet. Try again later.")).Titled("Not open yet")
 	unavailable = reply.NewNotice(api.Errorf(http.StatusServiceUnavailable, "This link cannot be looked up just now. Try again in a moment."))
 	wrongMethod = reply.NewNotice(api.Errorf(http.StatusMethodNotAllowed, "A short link takes GET and HEAD. The API is under /api/v1/."))
 )
@@ -39,99 +42,123 @@ type Handler struct {
 	Recorder  *analytics.Recorder
 	Limiter   *limits.Limiter
 	Locator   *visitor.Locator
-	Clock     link.Clock
+	Agents    *visitor.Agents
+	// Spend takes one of a link's max_clicks.
+	Spend func(stored string) error
+	Clock link.Clock
+}
+
+// visit is one request, and what its path turns out to mean.
+type visit struct {
+	ctx    *fasthttp.RequestCtx
+	domain *hosts.Domain
+	// entry is nil if there is no such link.
+	entry *cache.Entry
+	// rest is the path under a link that forwards it.
+	rest      []byte
+	previewed bool
 }
 
 // Serve answers a visit to a path, which is as the client sent it, less the first slash.
-func (h *Handler) Serve(ctx *fasthttp.RequestCtx, path []byte) {
-	reading := ctx.IsGet() || ctx.IsHead()
-	if !reading && !ctx.IsPost() {
-		refuseMethod(ctx)
-		return
-	}
+func (h *Handler) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte) {
 	if !h.admit(ctx) {
 		return
 	}
-	entry, previewed, err := h.resolve(ctx, path)
-	switch {
+	if domain.Removed {
+		retired.Send(ctx)
+		return
+	}
+	v := visit{ctx: ctx, domain: domain}
+	switch err := h.resolve(&v, path); {
 	case errors.Is(err, errRefused):
 	case err != nil:
 		unavailable.Send(ctx)
-	case !reading && (entry == nil || previewed || entry.State == link.Active && entry.Options.Password == ""):
-		refuseMethod(ctx)
-	case entry == nil:
-		notFound.Send(ctx)
-	case entry.State == link.Disabled:
-		disabled.Send(ctx)
-	case entry.State != link.Active:
-		deleted.Send(ctx)
-	case !entry.Expires.IsZero() && !h.Clock().Before(entry.Expires):
-		expired.Send(ctx)
-	case h.Screen.Blocked(entry.Location, &entry.Verdict):
-		blocked.Send(ctx)
-	case previewed:
-		preview(ctx, entry)
-	case entry.Options.Password == "":
-		h.send(ctx, http.StatusFound, entry)
-	case h.unlock(ctx, entry):
-		h.send(ctx, http.StatusSeeOther, entry) // so that the password is not posted on
+	case !ctx.IsGet() && !ctx.IsHead() && !v.takesMethod():
+		ctx.Response.Header.Set("Allow", "GET, HEAD")
+		wrongMethod.Send(ctx)
+	case v.entry == nil:
+		h.answer(&v, &domain.NotFound, notFound)
+	default:
+		h.serveLink(&v)
 	}
 }
 
-func refuseMethod(ctx *fasthttp.RequestCtx) {
-	ctx.Response.Header.Set("Allow", "GET, HEAD")
-	wrongMethod.Send(ctx)
+// takesMethod is asked of all but GET and HEAD.
+func (v *visit) takesMethod() bool {
+	if v.entry == nil || v.previewed {
+		return false
+	}
+	plan := v.entry.Options
+	return plan.KeepsMethod() || v.ctx.IsPost() && (v.entry.State != link.Active || plan.Password != "" || plan.MaxClicks > 0)
 }
 
-func (h *Handler) send(ctx *fasthttp.RequestCtx, status int, entry *cache.Entry) {
+func (h *Handler) serveLink(v *visit) {
+	switch entry, plan := v.entry, v.entry.Options; {
+	case entry.State == link.Disabled:
+		disabled.Send(v.ctx)
+	case entry.State != link.Active:
+		deleted.Send(v.ctx)
+	case h.Screen.Blocked(entry.Location, &entry.Verdict, plan.Others...):
+		blocked.Send(v.ctx)
+	case plan.UsedUp || !entry.Expires.IsZero() && !h.Clock().Before(entry.Expires):
+		h.serveExpired(v)
+	case !plan.Starts.IsZero() && h.Clock().Before(plan.Starts):
+		early.Send(v.ctx)
+	case v.previewed:
+		preview(v.ctx, entry)
+	case plan == link.NoPlan:
+		send(v.ctx, http.StatusFound, entry.Location, "no-store")
+		h.Recorder.Record(v.ctx, entry.Key(), link.FullAnalytics, "")
+	default:
+		h.follow(v)
+	}
+}
+
+func (h *Handler) serveExpired(v *visit) {
+	if fallback := v.entry.Options.ExpiredURL; fallback != "" && !v.previewed {
+		send(v.ctx, seeOtherAfterPost(v.ctx, http.StatusFound), fallback, "no-store")
+	} else {
+		h.answer(v, &v.domain.Expired, expired)
+	}
+}
+
+// Root answers a visit that has no key, and reports false if the domain has no root_url.
+func (h *Handler) Root(ctx *fasthttp.RequestCtx, domain *hosts.Domain) bool {
+	switch {
+	case domain.Removed:
+		retired.Send(ctx)
+	case domain.Root.Location == "":
+		return false
+	case h.admit(ctx):
+		h.answer(&visit{ctx: ctx}, &domain.Root, blocked)
+	}
+	return true
+}
+
+// answer ends a visit in the domain's own way, or else with the notice. A page keeps the notice's status.
+func (h *Handler) answer(v *visit, own *hosts.Answer, notice reply.Notice) {
+	switch {
+	case len(own.Page) > 0:
+		notice.SendAs(v.ctx, own.Page)
+	case own.Location != "" && !v.previewed && !h.Screen.Blocked(own.Location, &own.Verdict):
+		send(v.ctx, seeOtherAfterPost(v.ctx, http.StatusFound), own.Location, "no-store")
+	default:
+		notice.Send(v.ctx)
+	}
+}
+
+// seeOtherAfterPost keeps what was typed into one of our forms from being posted on.
+func seeOtherAfterPost(ctx *fasthttp.RequestCtx, status int) int {
+	if ctx.IsPost() {
+		return http.StatusSeeOther
+	}
+	return status
+}
+
+func send(ctx *fasthttp.RequestCtx, status int, location, cacheControl string) {
 	// Not ctx.Redirect, which would rewrite the URL. The conversions copy nothing,
 	// since SetCanonical neither keeps nor changes its arguments.
 	ctx.SetStatusCode(status)
-	ctx.Response.Header.SetCanonical([]byte("Location"), []byte(entry.Location))
-	ctx.Response.Header.SetCanonical([]byte("Cache-Control"), []byte("no-store"))
-	h.Recorder.Record(ctx, entry.Key(), entry.Options.Analytics)
-}
-
-// resolve returns the entry that a path means, or nil, and whether the path asks for its preview.
-func (h *Handler) resolve(ctx *fasthttp.RequestCtx, path []byte) (entry *cache.Entry, previewed bool, err error) {
-	// Only valid keys are cached, so a path that is one needs no reading.
-	if entry := h.Cache.Hot(path); entry != nil && !entry.Options.Private() {
-		return entry, false, nil
-	}
-	typed := newTypedKey(path)
-	defer typed.release()
-	if entry, err = h.find(ctx, typed); entry == nil && err == nil && typed.cutPreviewMark() {
-		entry, err = h.find(ctx, typed)
-		previewed = true
-	}
-	if entry == nil && err == nil && typed.mayBeKey { // a browser's wish for a favicon is no guess
-		h.countGuess(ctx)
-	}
-	return entry, previewed, err
-}
-
-// find returns the entry of the first reading that exists, or nil. A key that cannot
-// be looked up ends the search, since a later one might lead somewhere else.
-func (h *Handler) find(ctx *fasthttp.RequestCtx, typed *typedKey) (*cache.Entry, error) {
-	for key := range typed.readings {
-		entry := h.Cache.Peek(key)
-		if entry == nil && link.CheckKey(string(key)) != nil {
-			continue
-		}
-		if typed.mayBeKey = true; entry == nil || entry.Absent() || entry.Options.Private() {
-			if err := h.refuseGuesser(ctx); err != nil {
-				return nil, err
-			}
-		}
-		if entry == nil {
-			var err error
-			if entry, err = h.Cache.Fetch(string(key)); err != nil {
-				return nil, err
-			}
-		}
-		if !entry.Absent() {
-			return entry, nil
-		}
-	}
-	return nil, nil
+	ctx.Response.Header.SetCanonical([]byte("Location"), []byte(location))
+	ctx.Response.Header.SetCanonical([]byte("Cache-Control"), []byte(cacheControl))
 }

@@ -2,7 +2,6 @@ package redirect
 
 import (
 	"bytes"
-	"encoding/hex"
 	"sync"
 
 	"shortring/internal/link"
@@ -29,12 +28,17 @@ var typedKeys = sync.Pool{New: func() any { return new(typedKey) }}
 
 func newTypedKey(path []byte) *typedKey {
 	typed, _ := typedKeys.Get().(*typedKey)
+	typed.mayBeKey = false
+	typed.read(path)
+	return typed
+}
+
+func (t *typedKey) read(path []byte) {
 	if len(path) > maxPathBytes {
 		path = nil
 	}
-	typed.unescaped, typed.mayBeKey = appendUnescaped(typed.unescaped[:0], path), false
-	typed.exact = bytes.TrimRight(link.NFC(typed.unescaped), afterKey)
-	return typed
+	t.unescaped = link.AppendUnescaped(t.unescaped[:0], path)
+	t.exact = bytes.TrimRight(link.NFC(t.unescaped), afterKey)
 }
 
 func (t *typedKey) release() {
@@ -64,19 +68,4 @@ func (t *typedKey) readings(yield func(key []byte) bool) {
 	if t.lowered = link.AppendLower(t.lowered[:0], t.exact); !bytes.Equal(t.lowered, t.exact) {
 		withAndWithoutDot(t.lowered)
 	}
-}
-
-// appendUnescaped is url.PathUnescape without its allocation. A bad escape stays
-// as it is, and since no key holds "%", it finds no link.
-func appendUnescaped(to, path []byte) []byte {
-	for i := 0; i < len(path); i++ {
-		if path[i] == '%' && i+2 < len(path) {
-			if decoded, err := hex.AppendDecode(to, path[i+1:i+3]); err == nil {
-				to, i = decoded, i+2
-				continue
-			}
-		}
-		to = append(to, path[i])
-	}
-	return to
 }

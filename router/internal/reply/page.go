@@ -17,12 +17,15 @@ var pageSource string
 
 var (
 	pageTemplate = template.Must(template.New("page").Parse(pageSource))
+	openPage     = page{Title: "Open this link", Text: "This link opens only so many times, and a preview does not count as one.", AskToOpen: true}.render()
 	homePage     = page{Title: "shortring", Text: "This is a link shortener. A short link has a key after the slash."}.render()
 )
 
 type page struct {
 	Title, Text string
 	Destination string
+	Others      []string
+	AskToOpen   bool
 	AskPassword bool
 	Mistake     string
 }
@@ -56,6 +59,20 @@ func (n Notice) Send(ctx *fasthttp.RequestCtx) {
 	}
 }
 
+// SendAs answers with the notice's status and an admin's own page, which may run no script: the console shares its origin.
+func (n Notice) SendAs(ctx *fasthttp.RequestCtx, html []byte) {
+	sendPage(ctx, n.status, html)
+	ctx.Response.Header.Set("Content-Security-Policy", "script-src 'none'; object-src 'none'; frame-ancestors 'none'")
+}
+
+// ConfirmField is in the form that AskToOpen sends.
+const ConfirmField = "shortring-open"
+
+// AskToOpen answers what may be a bot, for a link that opens only so many times. A person can go on.
+func AskToOpen(ctx *fasthttp.RequestCtx) {
+	sendPage(ctx, http.StatusOK, openPage)
+}
+
 // Home answers a visit that has no key.
 func Home(ctx *fasthttp.RequestCtx) {
 	sendPage(ctx, http.StatusOK, homePage)
@@ -72,9 +89,14 @@ func Preview(ctx *fasthttp.RequestCtx, preview api.Preview) {
 		JSON(ctx, http.StatusOK, preview)
 		return
 	}
-	shown := page{Title: "Where this link leads", Text: "It leads to " + preview.Host + ", at this address:", Destination: preview.LongURL}
-	if preview.PasswordProtected {
+	shown := page{Title: "Where this link leads", Text: "It leads to " + preview.Host + ", at this address:", Destination: preview.LongURL, Others: preview.OtherURLs}
+	switch {
+	case preview.PasswordProtected:
 		shown.Text = "This link is protected by a password, so its destination is not shown."
+	case preview.LongURL == "":
+		shown.Text = "This link opens only so many times, so its destination is not shown."
+	case preview.Host == "":
+		shown.Text = "It leads to this address:"
 	}
 	sendPage(ctx, http.StatusOK, shown.render())
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func (a *API) me(c call) error {
-	return respond(c, http.StatusOK, accounts.ShowUser(c.Caller.User), nil)
+	return respond(c, http.StatusOK, accounts.ShowUser(c.Caller.Site.Domains(), c.Caller.User), nil)
 }
 
 func (a *API) addUser(c call) error {

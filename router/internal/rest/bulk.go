@@ -48,7 +48,7 @@ func (a *API) deleteLinks(c call) error {
 	if err := c.chargeItems("keys", len(request.Keys)); err != nil {
 		return err
 	}
-	outcomes, err := a.Links.DeleteAll(c.Ctx, c.Caller, request.Keys)
+	outcomes, err := a.Links.DeleteAll(c.Ctx, c.Caller.On(request.Domain), request.Keys)
 	return respondAll(c, http.StatusNoContent, outcomes, err)
 }
 

@@ -23,7 +23,11 @@ func (a *API) status(c call) error {
 }
 
 func (a *API) locate(c call) error {
-	location, err := a.Prefixes.Locate(c.Ctx, c.key())
+	domain, err := c.Caller.Site.Domain(c.Caller.Domain)
+	if err != nil {
+		return err
+	}
+	location, err := a.Prefixes.Locate(c.Ctx, c.key(), domain.Label)
 	return respond(c, http.StatusOK, location, err)
 }
 

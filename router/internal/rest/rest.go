@@ -48,7 +48,7 @@ type route struct {
 }
 
 func (a *API) routes() []route {
-	return []route{
+	routes := []route{
 		{method: "POST", path: "/links", serve: a.createLink, work: gate.Creating},
 		{method: "GET", path: "/links", serve: a.listLinks, parameters: []string{"q", "tag", "owner", "host", "state", "sort", "limit", "cursor"}},
 		{method: "POST", path: bulkPath, serve: a.createLinks, work: gate.Creating, maxBodyBytes: api.MaxBulkBytes},
@@ -73,6 +73,10 @@ func (a *API) routes() []route {
 		{method: "DELETE", path: "/prefixes/{prefix}/replicas/{node}", serve: forAdmins(a.removeReplica)},
 		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forAdmins(a.dumpPrefix)},
 		{method: "POST", path: "/backups", serve: forAdmins(a.recordBackup)},
+		{method: "GET", path: "/domains", serve: a.listDomains},
+		{method: "POST", path: "/domains", serve: a.addDomain},
+		{method: "PATCH", path: "/domains/{name}", serve: a.editDomain},
+		{method: "DELETE", path: "/domains/{name}", serve: a.removeDomain},
 		{method: "GET", path: "/blocks", serve: a.listBlocks},
 		{method: "POST", path: "/blocks", serve: a.addBlock},
 		{method: "PATCH", path: "/blocks", serve: a.setBlockMode},
@@ -92,6 +96,12 @@ func (a *API) routes() []route {
 		{method: "GET", path: "/tokens", serve: a.listTokens},
 		{method: "DELETE", path: "/tokens/{id}", serve: a.revokeToken},
 	}
+	for i, route := range routes {
+		if strings.HasPrefix(route.path, "/links") || route.path == "/stats" {
+			routes[i].parameters = append(slices.Clip(route.parameters), "domain")
+		}
+	}
+	return routes
 }
 
 // Handler returns the handler of every path under /api/.
@@ -149,6 +159,7 @@ func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 			if err := route.check(ctx); err != nil {
 				return err
 			}
+			admitted.Caller = admitted.Caller.On(string(ctx.QueryArgs().Peek("domain")))
 			return route.serve(call{admitted})
 		})
 	}

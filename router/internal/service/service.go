@@ -11,6 +11,7 @@ import (
 	"shortring/internal/api"
 	"shortring/router/internal/accounts"
 	"shortring/router/internal/blocks"
+	"shortring/router/internal/domains"
 	"shortring/router/internal/gate"
 	"shortring/router/internal/history"
 	"shortring/router/internal/limits"
@@ -26,6 +27,7 @@ type All struct {
 	Links    *links.Service
 	Stats    *stats.Service
 	Accounts *accounts.Service
+	Domains  *domains.Service
 	Blocks   *blocks.Service
 	Limits   *limits.Service
 	History  *history.Service

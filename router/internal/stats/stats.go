@@ -48,7 +48,7 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 	var one api.Link
 	if request.Key != "" {
 		one, err = s.Links.Get(ctx, caller, request.Key)
-		query.Key = one.Key
+		query.Key = one.Stored
 	} else {
 		query.Filter, err = s.Links.Filter(caller, api.LinkQuery{Tag: request.Tag, Owner: request.Owner})
 		query.Leaders = top
@@ -74,7 +74,8 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 		stats.TopLinks = []api.TopLink{}
 	}
 	for _, leader := range sum.Leaders() {
-		stats.TopLinks = append(stats.TopLinks, api.TopLink{Key: leader.Key, ShortURL: caller.Site.ShortURL(leader.Key), Clicks: leader.Clicks})
+		key, domain := caller.Site.Name(leader.Key)
+		stats.TopLinks = append(stats.TopLinks, api.TopLink{Key: key, Domain: domain, ShortURL: caller.Site.ShortURL(leader.Key), Clicks: leader.Clicks})
 	}
 	return stats, nil
 }
@@ -91,7 +92,7 @@ func show(sum *clicks.Sum, periods periods, top int) api.Stats {
 		From: periods.edges[0], To: periods.edges[len(periods.edges)-1], Interval: periods.interval, TimeZone: periods.zone.String(),
 		Clicks: sum.Total.Clicks, Bots: sum.Total.Bots, Visitors: min(sum.Total.Clicks, sum.Total.Visitors.Count()),
 		Countries: shares(clicks.Country), Referrers: shares(clicks.Referrer),
-		Devices: shares(clicks.Device), Browsers: shares(clicks.Browser), Systems: shares(clicks.System),
+		Devices: shares(clicks.Device), Browsers: shares(clicks.Browser), Systems: shares(clicks.System), Branches: shares(clicks.Branch),
 		Notes: append([]string{}, periods.notes...),
 	}
 	for i, period := range sum.Series {

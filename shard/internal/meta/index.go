@@ -27,6 +27,8 @@ const (
 	byURL     = 'u'
 	// byExpiry has the time that IdleSince gives, in place of the creation.
 	byExpiry = 'x'
+	// byDomain leaves out the default one, which has most links.
+	byDomain = 'n'
 	// byKey has no times, so that a key can be looked up in it.
 	byKey = 'k'
 
@@ -67,7 +69,13 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 		case record.State == link.Deleted:
 			lists = []listName{list(deleted, "")}
 		default:
-			lists = []listName{list(everyLink, ""), list(byOwner, record.Owner), list(byHost, link.HostOf(record.URL)), list(byURL, record.URL)}
+			lists = []listName{list(everyLink, ""), list(byOwner, record.Owner), list(byURL, record.URL)}
+			for _, host := range record.Hosts() {
+				lists = append(lists, list(byHost, host))
+			}
+			if _, label := link.Split(record.Key); label != link.DefaultDomain {
+				lists = append(lists, list(byDomain, label))
+			}
 			for _, tag := range record.Tags {
 				lists = append(lists, list(byTag, link.Fold(tag)))
 			}
@@ -88,6 +96,7 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 // again, and whose entries would cost every create a write in a random place.
 func mayBeAlias(key string) bool {
 	const generatedBytes = 7
+	key, _ = link.Split(key)
 	return len(key) != generatedBytes || !strings.ContainsFunc(key[1:], unicode.IsUpper)
 }
 
@@ -117,6 +126,8 @@ func shortestList(filter link.Filter) listName {
 		return list(byHost, filter.Host)
 	case filter.Owner != "":
 		return list(byOwner, filter.Owner)
+	case len(filter.Domains) == 1 && filter.Domains[0] != link.DefaultDomain:
+		return list(byDomain, filter.Domains[0])
 	default:
 		return list(everyLink, "")
 	}

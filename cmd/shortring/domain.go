@@ -1,0 +1,153 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"shortring/internal/api"
+	"shortring/internal/link"
+)
+
+type domainCommand struct {
+	clientFlags
+	Add    domainAdd    `cmd:"" help:"Add a domain, with keys of its own. Then point its host at the routers."`
+	Edit   domainEdit   `cmd:"" help:"Change a domain's hosts, or where its visits end. The default domain is named default."`
+	List   domainList   `cmd:"" help:"List the domains."`
+	Remove domainRemove `cmd:"" help:"Stop serving a domain. Its links are kept, and come back if it is added again."`
+}
+
+// domainFlags are those that adding and editing a domain share. An empty one takes its value off.
+type domainFlags struct {
+	AddHost      []string `placeholder:"HOST" help:"Another host that serves the same links. Repeat it for more."`
+	RootURL      *string  `placeholder:"URL" help:"Where a visit with no key leads."`
+	NotFoundURL  *string  `placeholder:"URL" help:"Where a visit to an unknown key leads."`
+	NotFoundPage *string  `placeholder:"FILE" help:"An HTML page for an unknown key, sent with 404."`
+	ExpiredURL   *string  `placeholder:"URL" help:"Where a visit to an expired link leads."`
+	ExpiredPage  *string  `placeholder:"FILE" help:"An HTML page for an expired link, sent with 410."`
+}
+
+func (f domainFlags) fields() (api.DomainFields, error) {
+	notFound, notFoundErr := readPage(f.NotFoundPage)
+	expired, expiredErr := readPage(f.ExpiredPage)
+	return api.DomainFields{
+		AddHosts: f.AddHost, RootURL: optional(f.RootURL), NotFoundURL: optional(f.NotFoundURL), ExpiredURL: optional(f.ExpiredURL),
+		NotFoundPage: notFound, ExpiredPage: expired,
+	}, cmp.Or(notFoundErr, expiredErr)
+}
+
+func readPage(path *string) (api.Optional[string], error) {
+	const maxFileBytes = 256 << 10 // past the router's limit, which it will name
+	if path == nil || *path == "" {
+		return optional(path), nil
+	}
+	file, err := os.Open(*path)
+	if err != nil {
+		return api.Optional[string]{}, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	page, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxFileBytes))
+	return api.Some(string(page)), err
+}
+
+type domainAdd struct {
+	Host string `arg:"" help:"The host in its short links, such as go.example.com; or a URL, if they are not https or have a port."`
+	domainFlags
+}
+
+func (c *domainAdd) Run(ctx context.Context, client *api.Client, out *output) error {
+	fields, err := c.fields()
+	if err != nil {
+		return err
+	}
+	return out.domain(client.AddDomain(ctx, api.NewDomain{Host: c.Host, DomainFields: fields}))
+}
+
+type domainArgument struct {
+	Domain string `arg:"" help:"Any of the domain's hosts, or default."`
+}
+
+// name is no URL, whose slashes would not get past every proxy.
+func (a domainArgument) name() (string, error) {
+	host, err := link.ParseHost(a.Domain)
+	if err != nil {
+		return "", fmt.Errorf("<domain> %w", err)
+	}
+	return host, nil
+}
+
+type domainEdit struct {
+	domainArgument
+	domainFlags
+	RemoveHost []string `placeholder:"HOST" help:"A host that serves these links no more. If it still points here, it is then the default domain's."`
+	BaseURL    string   `placeholder:"URL" help:"What its short links begin with."`
+}
+
+func (c *domainEdit) Run(ctx context.Context, client *api.Client, out *output) error {
+	name, nameErr := c.name()
+	fields, err := c.fields()
+	if err := cmp.Or(nameErr, err); err != nil {
+		return err
+	}
+	if fields.RemoveHosts, fields.BaseURL = c.RemoveHost, c.BaseURL; reflect.ValueOf(fields).IsZero() {
+		return errors.New("nothing to change: pass one of the flags that --help lists")
+	}
+	return out.domain(client.EditDomain(ctx, name, fields))
+}
+
+type domainList struct{}
+
+func (domainList) Run(ctx context.Context, client *api.Client, out *output) error {
+	all, err := client.Domains(ctx)
+	if err != nil {
+		return err
+	}
+	return show(out, all, domainRows(all.Items...)...)
+}
+
+type domainRemove struct{ domainArgument }
+
+func (c *domainRemove) Run(ctx context.Context, client *api.Client, out *output) error {
+	name, err := c.name()
+	if err == nil {
+		err = client.RemoveDomain(ctx, name)
+	}
+	if err != nil {
+		return err
+	}
+	return out.done("removed", name)
+}
+
+func (out *output) domain(domain api.Domain, err error) error {
+	if err != nil {
+		return err
+	}
+	return show(out, domain, domainRows(domain)...)
+}
+
+func domainRows(domains ...api.Domain) [][]string {
+	answer := func(url, page string) string {
+		if page != "" {
+			return "(page)"
+		}
+		return cmp.Or(url, "-")
+	}
+	rows := [][]string{row("NAME", "SHORT LINKS", "HOSTS", "ROOT", "NOT FOUND", "EXPIRED")}
+	for _, d := range domains {
+		if d.Removed {
+			d.BaseURL = "(removed)"
+		}
+		rows = append(rows, row(d.Name, d.BaseURL, cmp.Or(strings.Join(d.Hosts, ","), "-"),
+			answer(d.RootURL, ""), answer(d.NotFoundURL, d.NotFoundPage), answer(d.ExpiredURL, d.ExpiredPage)))
+	}
+	return rows
+}

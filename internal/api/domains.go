@@ -1,0 +1,73 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+)
+
+// Domain is a set of keys of its own, and the hosts that serve them.
+type Domain struct {
+	// Name is the host in its short links, or "default".
+	Name    string `json:"name"`
+	Default bool   `json:"default"`
+	// Label is permanent. It follows a key and "=" in file names and backups, and names the domain in events.
+	Label        string   `json:"label"`
+	Hosts        []string `json:"hosts"`
+	BaseURL      string   `json:"base_url"`
+	RootURL      string   `json:"root_url"`
+	NotFoundURL  string   `json:"not_found_url"`
+	NotFoundPage string   `json:"not_found_page"`
+	ExpiredURL   string   `json:"expired_url"`
+	ExpiredPage  string   `json:"expired_page"`
+	Removed      bool     `json:"removed"`
+}
+
+// DomainFields changes the fields that it names, and no others. A page is HTML.
+type DomainFields struct {
+	BaseURL      string           `json:"base_url,omitempty"`
+	AddHosts     []string         `json:"add_hosts,omitempty"`
+	RemoveHosts  []string         `json:"remove_hosts,omitempty"`
+	RootURL      Optional[string] `json:"root_url,omitzero"`
+	NotFoundURL  Optional[string] `json:"not_found_url,omitzero"`
+	NotFoundPage Optional[string] `json:"not_found_page,omitzero"`
+	ExpiredURL   Optional[string] `json:"expired_url,omitzero"`
+	ExpiredPage  Optional[string] `json:"expired_page,omitzero"`
+}
+
+// NewDomain asks for a domain.
+type NewDomain struct {
+	// Host may be a URL, for short links that are not https or have a port.
+	Host string `json:"host"`
+	DomainFields
+}
+
+// AsVisited begins a domain that is the host of a short link. If no domain has that host it means the default one, as it does in a visit.
+const AsVisited = "//"
+
+// On returns a client whose calls on links and stats are about a domain. It shares this one's connections.
+func (c *Client) On(domain string) *Client {
+	other := *c
+	other.domain = domain
+	return &other
+}
+
+// Domains returns the caller's domains.
+func (c *Client) Domains(ctx context.Context) (List[Domain], error) {
+	return call[List[Domain]](ctx, c, request{method: http.MethodGet, path: "domains"})
+}
+
+// AddDomain adds a domain.
+func (c *Client) AddDomain(ctx context.Context, domain NewDomain) (Domain, error) {
+	return call[Domain](ctx, c, request{method: http.MethodPost, path: "domains", body: domain})
+}
+
+// EditDomain changes a domain.
+func (c *Client) EditDomain(ctx context.Context, name string, fields DomainFields) (Domain, error) {
+	return call[Domain](ctx, c, request{method: http.MethodPatch, path: "domains/" + url.PathEscape(name), body: fields})
+}
+
+// RemoveDomain stops serving a domain. Its links are kept.
+func (c *Client) RemoveDomain(ctx context.Context, name string) error {
+	return c.do(ctx, request{method: http.MethodDelete, path: "domains/" + url.PathEscape(name)}, nil)
+}

@@ -1,0 +1,71 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	schemeName = regexp.MustCompile(`^[a-z][a-z0-9+.-]{0,63}$`)
+	// neverAllowed run code, read the visitor's files, or wrap a URL that may.
+	neverAllowed = []string{"javascript", "vbscript", "data", "file", "blob", "filesystem", "view-source", "jar", "about"}
+)
+
+// ParseScheme reads one that an operator wants to allow.
+func ParseScheme(typed string) (string, error) {
+	scheme := strings.TrimRight(strings.ToLower(strings.TrimSpace(typed)), ":/")
+	if !schemeName.MatchString(scheme) {
+		return "", fmt.Errorf("%.40q is not the name of a scheme", typed)
+	}
+	if slices.Contains(neverAllowed, scheme) {
+		return "", fmt.Errorf("%s can never be allowed", scheme)
+	}
+	return scheme, nil
+}
+
+// Web reports whether a stored URL is http or https.
+func Web(url string) bool {
+	return schemeBytes(url) > 0
+}
+
+// ParseURLOf is ParseURL, but also takes the schemes that ParseScheme has read.
+func ParseURLOf(typed string, schemes []string) (Destination, error) {
+	url := strings.TrimSpace(typed)
+	scheme, rest, _ := strings.Cut(url, ":")
+	if scheme = strings.ToLower(scheme); scheme == "http" || scheme == "https" || !slices.Contains(schemes, scheme) {
+		return ParseURL(typed)
+	}
+	switch err := checkText(url); {
+	case err != nil:
+		return Destination{}, err
+	case rest == "":
+		return Destination{}, errors.New("has nothing after its scheme")
+	case len(url) > MaxURLBytes:
+		return Destination{}, fmt.Errorf("is %d bytes long, and the limit is %d", len(url), MaxURLBytes)
+	}
+	host, err := otherHost(url)
+	return Destination{URL: url, Host: host}, err
+}
+
+// fetched are the schemes besides the web's in which browsers find a host even without its slashes.
+var fetched = []string{"ftp", "ws", "wss"}
+
+// otherHost returns the host of a URL that is not the web's. An app's own URL has none, even if a word follows its "//".
+func otherHost(url string) (string, error) {
+	scheme, rest, _ := strings.Cut(url, ":")
+	needsHost := slices.Contains(fetched, strings.ToLower(scheme))
+	if !needsHost && !strings.HasPrefix(rest, "//") {
+		return "", nil
+	}
+	asWeb, err := ParseURL("http:" + rest)
+	switch {
+	case err != nil && (needsHost || strings.Contains(strings.SplitN(rest+"//", "/", 4)[2], ".")):
+		return "", errors.New(`has no valid host after "//"`)
+	case needsHost || strings.ContainsAny(asWeb.Host, ".[") || asWeb.Host == "localhost":
+		return asWeb.Host, nil
+	}
+	return "", nil
+}

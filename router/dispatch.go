@@ -1,0 +1,70 @@
+package router
+
+import (
+	"bytes"
+	"net/http"
+	"runtime/debug"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/router/internal/hosts"
+	"shortring/router/internal/reply"
+	"shortring/router/internal/shards"
+)
+
+// handle sends a request to what its host and its path's first segment name.
+func (r *Router) handle(ctx *fasthttp.RequestCtx) {
+	defer r.survivePanic(ctx)
+	// Not ctx.Path, which would merge slashes and resolve dots.
+	path := bytes.TrimPrefix(ctx.URI().PathOriginal(), []byte("/"))
+	first, _, _ := bytes.Cut(path, []byte("/"))
+	domain := r.hosts.Current().Visited(ctx.Host())
+	switch front := r.frontOf(domain, first); {
+	case string(path) == "healthz", string(path) == "readyz":
+		r.serveHealth(ctx, string(path) == "readyz")
+	case r.only != "" && (r.only == cluster.OnlyAPI) != (front != nil):
+		reply.Problem(ctx, api.Errorf(http.StatusMisdirectedRequest, "this router runs with --only %s, and another serves that", r.only))
+		r.otherMeter.Observe(ctx)
+	case front != nil:
+		front(ctx)
+	case string(first) == ".well-known", string(path) == "robots.txt", string(path) == "favicon.ico":
+		r.files.wellKnown.Serve(ctx, domain, path)
+		r.otherMeter.Observe(ctx)
+	case len(path) == 0 && (ctx.IsGet() || ctx.IsHead()):
+		if !r.visits.Root(ctx, domain) {
+			reply.Home(ctx)
+		}
+		r.otherMeter.Observe(ctx)
+	default:
+		r.visits.Serve(ctx, domain, path)
+		r.visitMeter.Observe(ctx)
+	}
+}
+
+// frontOf returns what serves a first segment that is no visitor's, or nil. Only the default domain has such.
+func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHandler {
+	if domain.Default() && string(first) == "api" {
+		return r.api
+	}
+	return nil
+}
+
+func (r *Router) serveHealth(ctx *fasthttp.RequestCtx, mustBeReady bool) {
+	if mustBeReady && r.catalog.Current() == nil {
+		reply.Problem(ctx, api.Errorf(http.StatusServiceUnavailable, "%v", shards.ErrNoCatalog))
+	} else {
+		reply.Bytes(ctx, http.StatusOK, "text/plain; charset=utf-8", []byte("ok\n"))
+	}
+	r.healthMeter.Observe(ctx)
+}
+
+func (r *Router) survivePanic(ctx *fasthttp.RequestCtx) {
+	if cause := recover(); cause != nil {
+		r.logger.Error("a handler panicked", "cause", cause, "stack", string(debug.Stack()))
+		ctx.Response.Reset()
+		reply.Problem(ctx, api.Errorf(http.StatusInternalServerError, "the request met a bug in shortring; the server's log has the details"))
+		r.otherMeter.Observe(ctx)
+	}
+}
