@@ -61,7 +61,7 @@ func click(r *Recorder, key string, times int) {
 	var ctx fasthttp.RequestCtx
 	ctx.Request.Header.SetUserAgent("Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:140.0) Gecko/20100101 Firefox/140.0")
 	for range times {
-		r.Record(&ctx, key, link.FullAnalytics)
+		r.Record(&ctx, key, link.FullAnalytics, "")
 	}
 }
 

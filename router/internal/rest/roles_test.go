@@ -46,6 +46,10 @@ var permissions = []struct {
 	{"DELETE /prefixes/{prefix}/replicas/{node}", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"GET /prefixes/{prefix}/dump", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"POST /backups", `{"began": "2020-01-01T00:00:00Z"}`, [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
+	{"GET /domains", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
+	{"POST /domains", `{"host": "{name}"}`, [...]int{201, 403, 403, 403}, [...]int{201, 403, 403, 403}},
+	{"PATCH /domains/{name}", `{"root_url": "https://example.com/"}`, [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"DELETE /domains/{name}", "", [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
 	{"GET /blocks", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"POST /blocks", `{"host": "blocked.example"}`, [...]int{201, 403, 403, 403}, [...]int{201, 403, 403, 403}},
 	{"PATCH /blocks", `{"mode": "blocklist"}`, [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
@@ -69,7 +73,7 @@ var permissions = []struct {
 // filler fills the table's blanks with things of one owner's.
 func filler(owner caller, name string) *strings.Replacer {
 	return strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name,
-		"{prefix}", "a", "{node}", testkit.NodeID, "{host}", "blocked.example", "{name}", "rule")
+		"{prefix}", "a", "{node}", testkit.NodeID, "{host}", "blocked.example", "{name}", "named")
 }
 
 func TestPermissionsCoverEveryRoute(t *testing.T) {
