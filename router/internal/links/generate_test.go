@@ -15,6 +15,7 @@ import (
 	"shortring/internal/wire"
 	"shortring/router/internal/blocks"
 	"shortring/router/internal/cache"
+	"shortring/router/internal/hosts"
 )
 
 // without is a store that cannot read one prefix.
@@ -52,7 +53,7 @@ func createUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (ap
 	testkit.Must(t, err)
 	defer unread.Close()
 	service := New(Config{Store: unclicked{store}, Cache: unread, Catalog: &held, Screen: &blocks.Screen{Catalog: &held}, Clock: time.Now, Metrics: prometheus.NewRegistry()})
-	caller := Caller{User: cluster.User{ID: "u1", Role: cluster.Admin}}
+	caller := Caller{User: cluster.User{ID: "u1", Role: cluster.Admin}, Site: Site{domains: hosts.NewTable(&cluster.Catalog{})}}
 	made, _, err := service.Create(t.Context(), caller, api.NewLink{LongURL: "https://example.com/"}, "order-1")
 	return made, err
 }

@@ -21,7 +21,7 @@ func TestPreview(t *testing.T) {
 	shown := api.Preview{LongURL: `https://xn--bcher-kva.example/?a="><b>`, Host: "xn--bcher-kva.example"}
 	for _, typed := range []string{"c+", "C+", "c%2B", "c+.", "c/+", "c+/"} {
 		reply := admin.with("").send(http.MethodGet, "/"+typed, "")
-		testkit.Equal(t, typed, decode[api.Preview](reply, http.StatusOK), shown)
+		testkit.Equal(t, typed, toJSON(decode[api.Preview](reply, http.StatusOK)), toJSON(shown))
 		testkit.Equal(t, "Location", reply.Header.Get("Location"), "")
 	}
 	admin.browse("c+").says(http.StatusOK, "?a=&#34;&gt;&lt;b&gt;</a>")
