@@ -26,7 +26,7 @@ import (
 func BenchmarkHit(b *testing.B) {
 	for _, path := range hitPaths {
 		b.Run(path[1:], func(b *testing.B) {
-			visit := cachedVisit(b, path)
+			visit := cachedVisit(b, "short.example", path)
 			b.ReportAllocs()
 			for b.Loop() {
 				visit()
@@ -37,9 +37,11 @@ func BenchmarkHit(b *testing.B) {
 
 func TestHitAllocatesNothing(t *testing.T) {
 	for _, path := range hitPaths {
-		testkit.Equal(t, "allocations for "+path, leastAllocations(cachedVisit(t, path)), 0)
+		for _, host := range []string{"short.example", "Go.Brand.example.:8080"} {
+			testkit.Equal(t, "allocations for "+host+path, leastAllocations(cachedVisit(t, host, path)), 0)
+		}
 	}
-	testkit.Equal(t, "allocations behind a proxy", leastAllocations(cachedVisit(t, hitPaths[0], netip.MustParsePrefix("10.0.0.0/8"))), 0)
+	testkit.Equal(t, "allocations behind a proxy", leastAllocations(cachedVisit(t, "short.example", hitPaths[0], netip.MustParsePrefix("10.0.0.0/8"))), 0)
 }
 
 // leastAllocations takes the least of many, since the race detector empties pools at random.
@@ -54,11 +56,15 @@ func leastAllocations(visit func()) float64 {
 var hitPaths = []string{"/aK3x9Qz", "/%F0%9F%8D%95", "/docs/", "/Docs."}
 
 // cachedVisit returns a function that visits the path, which is by then cached. Blocks are in force.
-func cachedVisit(tb testing.TB, path string, proxies ...netip.Prefix) func() {
+func cachedVisit(tb testing.TB, host, path string, proxies ...netip.Prefix) func() {
 	tb.Helper()
 	shard := shardtest.Start(tb)
+	label := link.DefaultDomain
+	if host != "short.example" {
+		label = "brand"
+	}
 	for _, key := range []string{"aK3x9Qz", "🍕", "docs"} {
-		record := link.Record{Key: key, URL: "https://example.com/a/path/too/long/for/a/buffer/on/the/stack/é", Revision: 1, State: link.Active, Expires: time.Now().Add(time.Hour)}
+		record := link.Record{Key: link.Stored(key, label), URL: "https://example.com/a/path/too/long/for/a/buffer/on/the/stack/é", Revision: 1, State: link.Active, Expires: time.Now().Add(time.Hour)}
 		_, err := wire.Put(tb.Context(), shard, record)
 		testkit.Must(tb, err)
 	}
@@ -68,6 +74,7 @@ func cachedVisit(tb testing.TB, path string, proxies ...netip.Prefix) func() {
 	catalog := &cluster.Copy{}
 	guarded := cluster.NewCatalog(testkit.NodeID, "", time.Now())
 	guarded.Blocks = map[string]cluster.Block{"bad.example": {}}
+	guarded.Domains = map[string]cluster.Domain{"brand": {Hosts: []string{"go.brand.example"}, BaseURL: "https://go.brand.example"}}
 	catalog.Adopt(guarded)
 	list := filepath.Join(testkit.Dir(tb), "blocklist")
 	testkit.Must(tb, os.WriteFile(list, []byte("listed.example\n"), 0o600))
@@ -84,6 +91,7 @@ func cachedVisit(tb testing.TB, path string, proxies ...netip.Prefix) func() {
 
 	var ctx fasthttp.RequestCtx
 	ctx.Request.SetRequestURI(path)
+	ctx.Request.Header.SetHost(host)
 	ctx.SetRemoteAddr(&net.TCPAddr{IP: net.IPv4(10, 0, 0, 1), Port: 4000})
 	ctx.Request.Header.SetUserAgent("Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:140.0) Gecko/20100101 Firefox/140.0")
 	ctx.Request.Header.SetReferer("https://news.example.com/a/story?with=a&query")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"reflect"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -46,7 +48,6 @@ func (f domainFlags) fields() (api.DomainFields, error) {
 }
 
 func readPage(path *string) (api.Optional[string], error) {
-	const maxFileBytes = 256 << 10 // past the router's limit, which it will name
 	if path == nil || *path == "" {
 		return optional(path), nil
 	}
@@ -55,7 +56,16 @@ func readPage(path *string) (api.Optional[string], error) {
 		return api.Optional[string]{}, err
 	}
 	defer file.Close() //nolint:errcheck // only read
-	page, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxFileBytes))
+	page, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), api.MaxPageBytes+1))
+	switch {
+	case err != nil:
+	case len(page) > api.MaxPageBytes:
+		err = fmt.Errorf("%s is over a page's limit of %d KiB; link to its images and styles", *path, api.MaxPageBytes>>10)
+	case !utf8.Valid(page):
+		err = fmt.Errorf("%s is not in UTF-8; save it as that", *path)
+	case len(bytes.TrimSpace(page)) == 0:
+		err = fmt.Errorf(`%s is empty; to take a page off, give "" as its file`, *path)
+	}
 	return api.Some(string(page)), err
 }
 

@@ -96,7 +96,11 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 
 	rows := [][]string{row("KEY", "STATE", "CREATED", "CLICKS", "URL")}
 	for _, link := range all.Items {
-		rows = append(rows, row(strings.TrimPrefix(link.Domain+"/"+link.Key, "/"), stateOf(link), formatTime(link.CreatedAt), clicksOf(link), link.LongURL))
+		key := link.Key
+		if link.Domain != "" { // as the other commands take it
+			key = link.ShortURL
+		}
+		rows = append(rows, row(key, stateOf(link), formatTime(link.CreatedAt), clicksOf(link), link.LongURL))
 	}
 	if err := show(out, all, rows...); err != nil {
 		return err

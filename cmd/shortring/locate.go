@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 
 	"shortring/internal/api"
 	"shortring/internal/link"
@@ -20,15 +21,7 @@ func (c *locateCommand) Help() string {
 }
 
 func (c *locateCommand) Run(ctx context.Context, out *output) error {
-	label, _ := link.ParseHost(c.Domain) // as a rule it is the host, and a router says if not
-	if label == "default" {
-		label = link.DefaultDomain
-	}
-	key, err := link.ParseKeyOn(c.key(), label)
-	if err != nil {
-		return fmt.Errorf("the key %w", err)
-	}
-	at, err := c.ask(ctx, key)
+	at, err := c.ask(ctx, out)
 	if err != nil {
 		return err
 	}
@@ -47,17 +40,36 @@ func (c *locateCommand) Run(ctx context.Context, out *output) error {
 }
 
 // ask goes on without a router, unless one was named: a stopped node is when the path is wanted most.
-func (c *locateCommand) ask(ctx context.Context, key string) (api.Location, error) {
+func (c *locateCommand) ask(ctx context.Context, out *output) (api.Location, error) {
 	client, err := c.ProvideClient()
 	if err != nil && c.Server.Host == "" {
-		return api.LocationOf(key), nil
+		return c.workOut(out)
 	}
 	if err != nil {
 		return api.Location{}, err
 	}
 	at, err := c.on(client).Locate(ctx, c.key())
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable && c.Server.Host == "" {
-		return api.LocationOf(key), nil
+		return c.workOut(out)
 	}
 	return at, err
+}
+
+// workOut takes the domain to have the label that its first host gave it.
+func (c *locateCommand) workOut(out *output) (api.Location, error) {
+	label := link.DefaultDomain
+	if name := strings.TrimSpace(c.Domain); name != "" && !strings.EqualFold(name, "default") {
+		host, err := link.ParseHost(name)
+		if err != nil {
+			return api.Location{}, fmt.Errorf("--domain %w", err)
+		}
+		label = link.NewLabel(host, func(string) bool { return false })
+	} else if name == "" && c.host() != "" {
+		out.note("With no router to ask, this is for the default domain. For another, pass --domain.")
+	}
+	key, err := link.ParseKeyOn(c.key(), label)
+	if err != nil {
+		return api.Location{}, fmt.Errorf("the key %w", err)
+	}
+	return api.LocationOf(key), nil
 }

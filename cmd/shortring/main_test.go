@@ -103,9 +103,13 @@ func (s *script) exits(args []string) {
 	}
 }
 
-// visit KEY prints the status and the Location that the daemon answers.
+// visit KEY [HOST] prints the status and the Location that the daemon answers.
 func (s *script) visit(args []string) {
-	got := dial(s.tb, s.daemon.URL).get("/" + args[0])
+	request := getRequest("/" + args[0])
+	if len(args) > 1 {
+		request = strings.Replace(request, "Host: localhost", "Host: "+args[1], 1)
+	}
+	got := dial(s.tb, s.daemon.URL).ask(request)
 	_, err := s.Stdout().Write([]byte(strings.TrimSpace(strconv.Itoa(got.status)+" "+got.location) + "\n"))
 	s.Check(err)
 }

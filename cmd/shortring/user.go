@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"shortring/internal/api"
@@ -26,7 +27,7 @@ type userAdd struct {
 }
 
 func (c *userAdd) Run(ctx context.Context, client *api.Client, out *output) error {
-	user, err := client.AddUser(ctx, api.UserFields{Name: c.Name, Role: c.Role, Domains: api.Optional[[]string]{Given: c.Domain != nil, Value: c.Domain}})
+	user, err := client.AddUser(ctx, api.UserFields{Name: c.Name, Role: c.Role, Domains: limitTo(c.Domain)})
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (c *userEdit) Run(ctx context.Context, client *api.Client, out *output) err
 	if c.Name == "" && c.Role == "" && c.Domain == nil {
 		return errors.New("nothing to change: pass --name, --role or --domain")
 	}
-	user, err := client.EditUser(ctx, c.User, api.UserFields{Name: c.Name, Role: c.Role, Domains: api.Optional[[]string]{Given: c.Domain != nil, Value: c.Domain}})
+	user, err := client.EditUser(ctx, c.User, api.UserFields{Name: c.Name, Role: c.Role, Domains: limitTo(c.Domain)})
 	if err != nil {
 		return err
 	}
@@ -78,6 +79,10 @@ type userErase struct {
 
 func (c *userErase) Run(ctx context.Context, client *api.Client, out *output) error {
 	return inSteps(out, "erased", func(cursor string) (api.Progress, error) { return client.EraseUser(ctx, c.User, cursor) })
+}
+
+func limitTo(domains []string) api.Optional[[]string] {
+	return api.Optional[[]string]{Given: domains != nil, Value: slices.DeleteFunc(domains, func(name string) bool { return strings.TrimSpace(name) == "" })}
 }
 
 func userRows(users ...api.User) [][]string {

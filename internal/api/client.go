@@ -202,7 +202,7 @@ func (c *Client) send(ctx context.Context, through *http.Client, r request) (io.
 	if err != nil {
 		return nil, err
 	}
-	if c.domain != "" && (strings.HasPrefix(r.path, "links") || strings.HasPrefix(r.path, "stats")) {
+	if c.domain != "" && (strings.HasPrefix(r.path, "links") || strings.HasPrefix(r.path, "stats") || r.path == "takedowns") {
 		path, query, _ := strings.Cut(r.path, "?")
 		r.path = path + "?" + strings.TrimPrefix(query+"&domain="+url.QueryEscape(c.domain), "&")
 	}

@@ -23,6 +23,9 @@ type Domain struct {
 	Removed      bool     `json:"removed"`
 }
 
+// MaxPageBytes is the limit of a domain's own page.
+const MaxPageBytes = 48 << 10
+
 // DomainFields changes the fields that it names, and no others. A page is HTML.
 type DomainFields struct {
 	BaseURL      string           `json:"base_url,omitempty"`
@@ -45,7 +48,7 @@ type NewDomain struct {
 // AsVisited begins a domain that is the host of a short link. If no domain has that host it means the default one, as it does in a visit.
 const AsVisited = "//"
 
-// On returns a client whose calls on links and stats are about a domain. It shares this one's connections.
+// On returns a client whose calls on links, stats and takedowns are about a domain. It shares this one's connections.
 func (c *Client) On(domain string) *Client {
 	other := *c
 	other.domain = domain

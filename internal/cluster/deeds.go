@@ -29,11 +29,13 @@ func Deeds(by User, before, after *Catalog) []audit.Deed {
 	)
 }
 
-// domainsByName has the default domain whether or not it has been edited.
+// domainsByName has the default domain whether or not it has been edited, and none that is removed.
 func (c *Catalog) domainsByName() map[string]Domain {
 	domains := map[string]Domain{"default": {}}
 	for label, domain := range c.Domains {
-		domains[cmp.Or(label, "default")] = domain
+		if !domain.Removed {
+			domains[cmp.Or(label, "default")] = domain
+		}
 	}
 	return domains
 }

@@ -131,11 +131,9 @@ func withFields(catalog *cluster.Catalog, user cluster.User, fields api.UserFiel
 	return user, nil
 }
 
+// parseDomains reads an empty name as the default domain, which is how a link shows it.
 func parseDomains(table *hosts.Table, typed []string) (labels []string, err error) {
 	for _, name := range typed {
-		if strings.TrimSpace(name) == "" {
-			continue
-		}
 		domain, err := table.Named(name)
 		if err != nil {
 			return nil, api.FieldErrorf(http.StatusBadRequest, "domains", "has %.300q, which is neither a host of ours nor %q", name, hosts.DefaultName)

@@ -4,8 +4,6 @@ package domains
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"hash/crc32"
 	"net/http"
 	"strings"
 
@@ -19,10 +17,7 @@ import (
 	"shortring/router/internal/shards"
 )
 
-const (
-	maxDomains    = 2000
-	maxLabelBytes = link.MaxLabelBytes
-)
+const maxDomains = 2000
 
 // Service is safe for concurrent use.
 type Service struct {
@@ -49,8 +44,9 @@ func (s *Service) Add(ctx context.Context, caller links.Caller, request api.NewD
 		return api.Domain{}, err
 	}
 	return s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
-		label, entry := newLabel(catalog, host), cluster.Domain{Created: link.Stamp(s.Clock())}
-		if held := table.Having(host); held != nil && !held.Removed {
+		label := link.NewLabel(host, func(label string) bool { _, used := catalog.Domains[label]; return used })
+		entry := cluster.Domain{Created: link.Stamp(s.Clock())}
+		if held := cmp.Or(table.Having(host), removedAs(table, host)); held != nil && !held.Removed {
 			return "", taken("host", host, held)
 		} else if held != nil {
 			label, entry = held.Label, held.Domain
@@ -66,6 +62,16 @@ func (s *Service) Add(ctx context.Context, caller links.Caller, request api.NewD
 	})
 }
 
+// removedAs finds a removed domain by its name, though another may have had that host since.
+func removedAs(table *hosts.Table, name string) *hosts.Domain {
+	for _, domain := range table.All() {
+		if domain.Removed && domain.Name == name {
+			return domain
+		}
+	}
+	return nil
+}
+
 // Edit sets the fields that are given.
 func (s *Service) Edit(ctx context.Context, caller links.Caller, name string, fields api.DomainFields) (api.Domain, error) {
 	return s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
@@ -73,11 +79,14 @@ func (s *Service) Edit(ctx context.Context, caller links.Caller, name string, fi
 		if err != nil {
 			return "", err
 		}
+		if domain.Removed {
+			return "", api.FieldErrorf(http.StatusConflict, "domain", "%s has been removed; add it again first", domain.Name)
+		}
 		return domain.Label, s.setFields(catalog, caller, domain.Label, fields)
 	})
 }
 
-// Remove stops serving a domain. If it has links they are kept, and its hosts answer 410 until it is added again.
+// Remove stops serving a domain. If it ever had links they are kept, and its hosts answer 410 until it is added again.
 func (s *Service) Remove(ctx context.Context, caller links.Caller, name string) error {
 	_, err := s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
 		domain, err := find(caller, table, name)
@@ -89,7 +98,7 @@ func (s *Service) Remove(ctx context.Context, caller links.Caller, name string) 
 		}
 		entry := domain.Domain
 		entry.Removed = true
-		if catalog.Domains[domain.Label] = entry; s.surelyEmpty(ctx, domain.Label) {
+		if catalog.Domains[domain.Label] = entry; s.neverUsed(ctx, domain.Label) {
 			delete(catalog.Domains, domain.Label)
 		}
 		return domain.Label, nil
@@ -97,8 +106,9 @@ func (s *Service) Remove(ctx context.Context, caller links.Caller, name string) 
 	return err
 }
 
-func (s *Service) surelyEmpty(ctx context.Context, label string) bool {
-	for _, state := range []link.State{"", link.Deleted} {
+// neverUsed reports whether it is sure that no key has been given out on a domain.
+func (s *Service) neverUsed(ctx context.Context, label string) bool {
+	for _, state := range []link.State{"", link.Deleted, link.Erased} {
 		page, err := s.Shards.List(ctx, wire.Query{Filter: link.Filter{Domains: []string{label}, State: state}, Limit: 1})
 		if err != nil || page.Next != nil || len(page.Records)+len(page.Missing)+len(page.Unreadable) > 0 {
 			return false
@@ -129,18 +139,6 @@ func find(caller links.Caller, table *hosts.Table, name string) (*hosts.Domain, 
 		return nil, api.FieldErrorf(http.StatusNotFound, "domain", "%.300q does not exist", name)
 	}
 	return domain, nil
-}
-
-// newLabel is the host itself where it can be, since labels show in file names and events.
-func newLabel(catalog *cluster.Catalog, host string) string {
-	const checksumBytes = len("-00000000")
-	label := host
-	for {
-		if _, used := catalog.Domains[label]; !used && len(label) <= maxLabelBytes {
-			return label
-		}
-		label = fmt.Sprintf("%s-%08x", strings.TrimRight(host[:min(len(host), maxLabelBytes-checksumBytes)], "."), crc32.ChecksumIEEE([]byte(label)))
-	}
 }
 
 func show(caller links.Caller, domain *hosts.Domain) api.Domain {

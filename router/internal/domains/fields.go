@@ -17,7 +17,6 @@ import (
 // The catalog is written whole at each change, and these keep it small.
 const (
 	maxHosts     = 20
-	maxPageBytes = 48 << 10
 	maxTextBytes = 4 << 20
 )
 
@@ -63,14 +62,25 @@ func (s *Service) setFields(catalog *cluster.Catalog, caller links.Caller, label
 		s.setAnswer(caller, "expired", &entry.ExpiredURL, &entry.ExpiredPage, fields.ExpiredURL, fields.ExpiredPage),
 	)
 	catalog.Domains[label] = entry
+	return cmp.Or(err, checkTogether(caller.Site.Domains(), catalog))
+}
+
+// checkTogether refuses what no one field shows: too much text, or a new host to which an older URL leads.
+func checkTogether(table *hosts.Table, catalog *cluster.Catalog) error {
 	bytes := 0
-	for _, d := range catalog.Domains {
+	for label, d := range catalog.Domains {
+		for _, url := range []string{d.RootURL, d.NotFoundURL, d.ExpiredURL} {
+			if to, err := link.ParseURL(url); err == nil && !d.Removed && table.Serves(to) {
+				return api.Errorf(http.StatusConflict, "the domain %s sends visitors to %.300s, which would then be this shortener itself; change that first",
+					table.Names([]string{label})[0], url)
+			}
+		}
 		bytes += len(d.RootURL) + len(d.NotFoundURL) + len(d.NotFoundPage) + len(d.ExpiredURL) + len(d.ExpiredPage)
 	}
-	if err == nil && bytes > maxTextBytes {
+	if bytes > maxTextBytes {
 		return api.Errorf(http.StatusConflict, "the pages and URLs of all domains would be over the limit of %d MiB", maxTextBytes>>20)
 	}
-	return err
+	return nil
 }
 
 // setAnswer has a URL take the place of a page, and a page that of a URL.
@@ -85,8 +95,8 @@ func (s *Service) setAnswer(caller links.Caller, name string, url, page *string,
 	switch {
 	case hasURL && hasPage:
 		return api.FieldErrorf(http.StatusBadRequest, name+"_page", "cannot go with %s_url; give one of them", name)
-	case len(givenPage.Value) > maxPageBytes:
-		return api.FieldErrorf(http.StatusBadRequest, name+"_page", "is over the limit of %d KiB", maxPageBytes>>10)
+	case len(givenPage.Value) > api.MaxPageBytes:
+		return api.FieldErrorf(http.StatusBadRequest, name+"_page", "is over the limit of %d KiB", api.MaxPageBytes>>10)
 	case hasPage:
 		*page = givenPage.Value
 	case hasURL:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/router/internal/accounts"
+	"shortring/router/internal/hosts"
 	"shortring/router/internal/shards"
 )
 
@@ -108,8 +110,18 @@ func storedSubject(catalog *cluster.Catalog, kind, typed string) string {
 	if host, err := link.ParseHost(typed); err == nil && kind == "block" {
 		return host
 	}
-	if key, err := link.ParseKey(typed); err == nil {
-		return key
+	domains := hosts.NewTable(catalog)
+	if domain, err := domains.Named(typed); err == nil && kind == "domain" && typed != "" {
+		return cmp.Or(domain.Label, hosts.DefaultName)
+	}
+	key, name := link.Split(typed)
+	if short, err := url.Parse(typed); err == nil && short.Host != "" {
+		key, name = short.Path, api.AsVisited+short.Host
+	}
+	if domain, err := domains.Named(name); err == nil {
+		if stored, err := link.ParseKeyOn(key, domain.Label); err == nil {
+			return stored
+		}
 	}
 	return typed
 }

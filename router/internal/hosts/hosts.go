@@ -94,6 +94,12 @@ func (t *Table) Having(host string) *Domain {
 	return t.byHost[host]
 }
 
+// Serves reports whether a visit to the destination would come to one of the listed hosts. On another port there may be something else.
+func (t *Table) Serves(to link.Destination) bool {
+	domain := t.byHost[link.SameHost(to.Host)]
+	return domain != nil && !domain.Removed && (slices.Contains([]string{"", "80", "443"}, to.Port) || strings.HasSuffix(domain.BaseURL, ":"+to.Port))
+}
+
 // Labelled returns a domain by its label. One that the catalog has lost, as in a restore, is known by that alone.
 func (t *Table) Labelled(label string) *Domain {
 	if domain := t.byLabel[label]; domain != nil {
@@ -102,8 +108,11 @@ func (t *Table) Labelled(label string) *Domain {
 	return &Domain{Label: label, Name: label, Domain: cluster.Domain{BaseURL: "https://" + label, Removed: true}}
 }
 
-// Named returns the domain that someone typed, as one of its hosts, its label, or DefaultName.
+// Named returns the domain that someone typed, as one of its hosts, its label, DefaultName, or api.AsVisited and any host.
 func (t *Table) Named(typed string) (*Domain, error) {
+	if host, asVisited := strings.CutPrefix(typed, api.AsVisited); asVisited {
+		return t.Visited([]byte(host)), nil
+	}
 	if name := strings.ToLower(strings.TrimSpace(typed)); name == "" || name == DefaultName {
 		return t.fallback, nil
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/router/internal/hosts"
@@ -90,12 +89,9 @@ func (s Site) Serves(host string) bool {
 
 // Domain returns the one that someone typed. None means the default.
 func (s Site) Domain(typed string) (*hosts.Domain, error) {
-	if host, asVisited := strings.CutPrefix(typed, api.AsVisited); asVisited {
-		return s.domains.Visited([]byte(host)), nil
-	}
 	domain, err := s.domains.Named(typed)
 	if err != nil {
-		if host, _ := link.ParseHost(typed); s.Serves(host) {
+		if host, hostErr := link.ParseHost(typed); hostErr == nil && s.Serves(host) {
 			return s.domains.Named("")
 		}
 	}
@@ -117,10 +113,7 @@ func (s Site) Name(stored string) (key, domain string) {
 // holds reports whether a destination is ours, and so could make a loop.
 func (s Site) holds(destination link.Destination) bool {
 	to := newPlace(destination.Host, destination.Port, "")
-	if domain := s.domains.Having(destination.Host); domain != nil && !domain.Removed && (to.port == "" || strings.HasSuffix(domain.BaseURL, ":"+to.port)) {
-		return true
-	}
-	return slices.ContainsFunc(s.ours, func(ours place) bool {
+	return s.domains.Serves(destination) || slices.ContainsFunc(s.ours, func(ours place) bool {
 		return to.host == ours.host && to.port == ours.port && (ours.path == "" || strings.HasPrefix(destination.Path(), ours.path+"/"))
 	})
 }

@@ -133,7 +133,7 @@ func TestBadRequests(t *testing.T) {
 		{"PATCH /links/kept", `{"key": "other"}`, 400, "key", "cannot be edited"},
 		{"PATCH /links/kept", `{"new_key": "other"}`, 400, "new_key", "cannot be edited"},
 		{"PATCH /links/kept", `{"url": "example.org", "custom_alias": "other"}`, 400, "custom_alias", "cannot be edited"},
-		{"DELETE /links/kept?domain=example.org", "", 400, "domain", "not a parameter"},
+		{"DELETE /links/kept?site=example.org", "", 400, "site", "not a parameter"},
 		{"GET /links?tags=a", "", 400, "tags", "q, tag, owner"},
 		{"GET /links?tag=a&tag=b", "", 400, "tag", "more than once"},
 		{"GET /links?limit=0", "", 400, "limit", "1 to 1000"},

@@ -132,7 +132,8 @@ func explainJSON(err error, wanted reflect.Type) error {
 	}
 	if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
 		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object", reflect.Int: "a whole number", reflect.Int64: "a whole number"}
-		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(strings.TrimPrefix(mismatch.Field, "LinkOptions."), "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
+		field := strings.NewReplacer("LinkOptions.", "", "DomainFields.", "").Replace(mismatch.Field) // embedded, so not in the JSON
+		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(field, "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
 	}
 	return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
 }

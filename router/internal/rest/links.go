@@ -46,7 +46,7 @@ func (a *API) editLink(c call) error {
 		return err
 	}
 	edit, err := readBody[api.LinkEdit](c)
-	if problem, _ := errors.AsType[*api.Problem](err); problem != nil && slices.Contains([]string{"key", "new_key", "alias", "custom_alias"}, problem.Field) {
+	if problem, _ := errors.AsType[*api.Problem](err); problem != nil && slices.Contains([]string{"key", "new_key", "alias", "custom_alias", "domain"}, problem.Field) {
 		return api.FieldErrorf(http.StatusBadRequest, problem.Field, "cannot be edited: a key never changes, so create another link")
 	}
 	if err != nil {

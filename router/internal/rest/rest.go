@@ -97,7 +97,7 @@ func (a *API) routes() []route {
 		{method: "DELETE", path: "/tokens/{id}", serve: a.revokeToken},
 	}
 	for i, route := range routes {
-		if strings.HasPrefix(route.path, "/links") || route.path == "/stats" {
+		if strings.HasPrefix(route.path, "/links") || route.path == "/stats" || route.path == "/takedowns" {
 			routes[i].parameters = append(slices.Clip(route.parameters), "domain")
 		}
 	}

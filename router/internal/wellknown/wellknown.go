@@ -2,6 +2,7 @@
 package wellknown
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -22,6 +23,8 @@ import (
 
 // maxFileBytes is several times what Apple or Google will read.
 const maxFileBytes = 1 << 20
+
+const wellKnown = ".well-known"
 
 // Links may be crawled, since previews in chats and a destination's rank in searches depend on it.
 var (
@@ -46,13 +49,10 @@ func (f Files) Check() error {
 	return nil
 }
 
-// Serve answers for a path less its first slash: from the domain's own subfolder, or else from the folder itself.
+// Serve answers for a path less its first slash.
 func (f Files) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, sent []byte) {
-	name := strings.TrimPrefix(string(link.AppendUnescaped(nil, sent)), ".well-known/")
+	name := string(link.AppendUnescaped(nil, sent))
 	content, found := f.read(cmp.Or(domain.Name, hosts.DefaultName), name)
-	if !found {
-		content, found = f.read(".", name)
-	}
 	if !found && string(sent) == "robots.txt" {
 		if content, found = robotsOfOthers, true; domain.Default() {
 			content = robotsOfDefault
@@ -63,19 +63,45 @@ func (f Files) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, sent []byte
 		return
 	}
 	contentType := cmp.Or(mime.TypeByExtension(path.Ext(name)), "text/plain; charset=utf-8")
-	if name == "apple-app-site-association" {
+	if name == wellKnown+"/apple-app-site-association" {
 		contentType = "application/json"
+	}
+	if contentType == "application/json" { // an editor's byte order mark would make phones pass over the file
+		content = bytes.TrimPrefix(content, []byte("\ufeff"))
 	}
 	reply.Bytes(ctx, http.StatusOK, contentType, content)
 	ctx.Response.Header.Set("Cache-Control", "public, max-age=3600")
 	ctx.Response.Header.Set("Content-Security-Policy", "sandbox") // the console shares this origin
 }
 
-func (f Files) read(folder, name string) ([]byte, bool) {
-	if f.Dir == "" || !fs.ValidPath(name) || strings.Contains("/"+name, "/.") {
+// read looks in a domain's own subfolder, and then in the folder itself.
+func (f Files) read(own, name string) ([]byte, bool) {
+	bare := strings.TrimPrefix(name, wellKnown+"/")
+	first, _, nested := strings.Cut(bare, "/")
+	inDomainFolder := nested && (first == hosts.DefaultName || strings.Contains(first, "."))
+	if f.Dir == "" || !fs.ValidPath(name) || strings.Contains("/"+bare, "/.") || inDomainFolder {
 		return nil, false
 	}
-	file, err := os.OpenInRoot(f.Dir, path.Join(folder, name))
+	root, err := os.OpenRoot(f.Dir)
+	if err != nil {
+		return nil, false
+	}
+	defer root.Close() //nolint:errcheck // only read
+	for _, folder := range []string{own, "."} {
+		// A folder with a .well-known of its own is a site's root, whose other files are not ours to show.
+		file := bare
+		if _, err := root.Lstat(path.Join(folder, wellKnown)); err == nil {
+			file = name
+		}
+		if content, found := readFile(root, path.Join(folder, file)); found {
+			return content, true
+		}
+	}
+	return nil, false
+}
+
+func readFile(root *os.Root, name string) ([]byte, bool) {
+	file, err := root.Open(name)
 	if err != nil {
 		return nil, false
 	}

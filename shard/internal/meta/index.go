@@ -29,6 +29,8 @@ const (
 	byExpiry = 'x'
 	// byDomain leaves out the default one, which has most links.
 	byDomain = 'n'
+	// erasedOn tells a domain that has had links from one that never has.
+	erasedOn = 'N'
 	// byKey has no times, so that a key can be looked up in it.
 	byKey = 'k'
 
@@ -61,11 +63,13 @@ func positionIn(key []byte) link.Position {
 func indexKeys(record link.Record) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		var lists []listName
-		switch {
+		switch _, label := link.Split(record.Key); {
 		case record.Revision == 0 || link.System(record.Key):
 			return
-		case mayBeAlias(record.Key) && !yield(keyEntry(record.Key)), record.State == link.Erased:
+		case mayBeAlias(record.Key) && !yield(keyEntry(record.Key)), record.State == link.Erased && label == link.DefaultDomain:
 			return
+		case record.State == link.Erased:
+			lists = []listName{list(erasedOn, label)}
 		case record.State == link.Deleted:
 			lists = []listName{list(deleted, "")}
 		default:
@@ -73,7 +77,7 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 			for _, host := range record.Hosts() {
 				lists = append(lists, list(byHost, host))
 			}
-			if _, label := link.Split(record.Key); label != link.DefaultDomain {
+			if label != link.DefaultDomain {
 				lists = append(lists, list(byDomain, label))
 			}
 			for _, tag := range record.Tags {
@@ -118,6 +122,8 @@ func shortestList(filter link.Filter) listName {
 	switch {
 	case filter.State == link.Deleted:
 		return list(deleted, "")
+	case filter.State == link.Erased && len(filter.Domains) == 1:
+		return list(erasedOn, filter.Domains[0])
 	case filter.URL != "":
 		return list(byURL, filter.URL)
 	case filter.Tag != "":
