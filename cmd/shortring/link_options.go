@@ -10,7 +10,7 @@ import (
 	"shortring/internal/api"
 )
 
-// optionFlags are those that adding and editing a link share. One that is left out is nil, and an empty one takes its option off.
+// optionFlags are those that adding and editing a link share. One that is left out is nil, and "" or 0 takes its option off.
 type optionFlags struct {
 	Analytics    *string    `placeholder:"LEVEL" help:"What is kept of this link's visits: off, counts or full."`
 	Password     *string    `placeholder:"TEXT" help:"Ask visitors for this password first, or with \"\" no longer."`
@@ -26,7 +26,7 @@ type optionFlags struct {
 	Starts       *string    `aliases:"starts-at" placeholder:"TIME" help:"When the link opens: 2030-06-01 (that day's start, in UTC) or a time."`
 	ExpiredURL   *string    `placeholder:"URL" help:"Where the link leads once it has expired, or has no clicks left."`
 	MaxClicks    *int64     `placeholder:"N" help:"How many visits the link takes, or 0 for any number."`
-	Rule         []ruleFlag `sep:"none" placeholder:"'CONDITION… URL'" help:"Another destination, as in 'device=ios https://…', 'country=DE,AT language=de https://…' or 'weight=50 name=B https://…'. Repeat it: the first match wins. They replace all old rules."`
+	Rule         []ruleFlag `sep:"none" placeholder:"'CONDITION… URL'" help:"Another destination, as in 'device=ios https://…', 'country=DE,AT language=de https://…' or 'weight=50 name=B https://…'. Repeat it: the first match wins. They replace all old rules, and \"\" leaves none."`
 }
 
 // options keeps those of the old campaign's parameters that no flag names.
@@ -66,7 +66,8 @@ func (r *ruleFlag) UnmarshalText(text []byte) (err error) {
 	var weight string
 	fields := map[string]*string{"device": &r.Device, "country": &r.Country, "language": &r.Language, "name": &r.Name, "weight": &weight}
 	for r.URL = strings.TrimSpace(string(text)); r.URL != ""; {
-		word, rest, _ := strings.Cut(r.URL, " ")
+		word := strings.Fields(r.URL)[0]
+		rest := r.URL[len(word):]
 		name, value, isPair := strings.Cut(word, "=")
 		if name = strings.ToLower(name); name == "url" {
 			r.URL = r.URL[len("url="):]

@@ -4,7 +4,10 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
+	"reflect"
+	"strings"
 	"time"
 )
 
@@ -91,10 +94,27 @@ func (o Optional[T]) MarshalJSON() ([]byte, error) {
 	return encode(o.Value)
 }
 
-// UnmarshalJSON implements json.Unmarshaler.
+// UnmarshalJSON refuses unknown fields itself, since a decoder's setting does not reach in here.
 func (o *Optional[T]) UnmarshalJSON(data []byte) error {
-	o.Given = true
-	return json.Unmarshal(data, &o.Value)
+	*o = Optional[T]{Given: true}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&o.Value)
+	if err != nil && strings.HasPrefix(err.Error(), "json: unknown field ") {
+		return &NestedError{In: reflect.TypeOf(*o), Cause: err}
+	}
+	return err
+}
+
+// NestedError is an unknown field inside the value of an Optional.
+type NestedError struct {
+	// In is the Optional's type.
+	In    reflect.Type
+	Cause error
+}
+
+func (e *NestedError) Error() string {
+	return e.Cause.Error()
 }
 
 // LinkQuery asks for a page of links. Its fields travel as query parameters.

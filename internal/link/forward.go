@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -68,7 +69,9 @@ func WithQuery(location, query string) string {
 	}
 	replaced := map[string]bool{}
 	for pair := range strings.SplitSeq(query, "&") {
-		replaced[nameOf(pair)] = pair != ""
+		if pair != "" {
+			replaced[nameOf(pair)] = true
+		}
 	}
 	location, fragment := cutBefore(location, "#")
 	base, old, _ := strings.Cut(location, "?")
@@ -82,13 +85,15 @@ func WithQuery(location, query string) string {
 // ErrClimbs refuses a path that could leave the destination's.
 var ErrClimbs = errors.New(`has a segment that is ".."`)
 
+// emptySegments could make a path begin with two slashes, which the destination's own code may take for another host.
+var emptySegments = regexp.MustCompile(`^((\.|%2[eE])?/)+`)
+
 // WithPath adds a path, as a visitor sent it, under that of a web URL.
 func WithPath(location, path string) (string, error) {
 	if climbs(path) {
 		return "", ErrClimbs
 	}
-	// To the destination's own code, a path that begins with two slashes may be another host.
-	if path = strings.TrimLeft(path, "/"); path == "" {
+	if path = emptySegments.ReplaceAllString(path, ""); path == "" {
 		return location, nil
 	}
 	base, tail := cutBefore(location, "?#")

@@ -48,10 +48,10 @@ func (p *Plan) Bytes() (bytes int) {
 	if p == NoPlan {
 		return 0
 	}
-	for _, url := range p.Others {
-		bytes += ruleBytes + len(url)
+	for _, rule := range p.Rules {
+		bytes += ruleBytes + rule.Bytes()
 	}
-	return ownBytes + bytes
+	return ownBytes + bytes + len(p.ExpiredURL) + len(p.UTM.Query())
 }
 
 // Permanent reports whether browsers would keep the redirect without being told to.

@@ -59,10 +59,10 @@ type Record struct {
 	Tags    []string  `json:"tags,omitempty"`
 	Options Options   `json:"options,omitzero"`
 	// Spent is how many of the options' MaxClicks are gone. Spends counts the revisions that
-	// did nothing else, and Spender names the last of them.
-	Spent   int64     `json:"spent,omitempty"`
-	Spends  uint64    `json:"spends,omitempty"`
-	Spender RequestID `json:"spender,omitempty"`
+	// did nothing else, and Spenders names the last few of them.
+	Spent    int64       `json:"spent,omitempty"`
+	Spends   uint64      `json:"spends,omitempty"`
+	Spenders []RequestID `json:"spenders,omitempty"`
 	// Content is the whole value of a system record, such as the catalog.
 	Content json.RawMessage `json:"content,omitempty"`
 }

@@ -79,6 +79,8 @@ func (r Rule) parse() (_ Rule, err error) {
 		}
 	}
 	switch {
+	case strings.HasPrefix(r.Name, "(") && strings.HasSuffix(r.Name, ")"):
+		return r, fmt.Errorf("whose name is in brackets, which stats keep for their own, such as %s", MainBranch)
 	case r.Weight < 0 || r.Weight > maxWeight:
 		return r, fmt.Errorf("whose weight is not from 1 to %d", maxWeight)
 	case r.Weight == 0 && r.sameConditions(Rule{}):
@@ -121,6 +123,11 @@ func parseLanguage(typed string) (string, error) {
 	return tag.String(), nil
 }
 
+// Bytes returns the size of the rule's text.
+func (r Rule) Bytes() int {
+	return len(r.Name) + len(r.Device) + len(r.Country) + len(r.Language) + len(r.URL)
+}
+
 func (r Rule) sameConditions(other Rule) bool {
 	return r.Device == other.Device && r.Country == other.Country && r.Language == other.Language
 }
@@ -142,6 +149,17 @@ type Visitor struct {
 	Device, System, Country string
 	// Language is the one that they like best.
 	Language language.Tag
+}
+
+// BestLanguage reads an Accept-Language header. Each wish is read by itself, so that an unknown one spoils no other.
+func BestLanguage(wishes string) (best language.Tag) {
+	var most float32
+	for wish := range strings.SplitSeq(wishes, ",") {
+		if tags, weights, _ := language.ParseAcceptLanguage(wish); len(tags) > 0 && weights[0] > most && !strings.Contains(wish, "*") {
+			best, most = tags[0], weights[0]
+		}
+	}
+	return best
 }
 
 func (r Rule) matches(v Visitor) bool {

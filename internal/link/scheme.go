@@ -34,8 +34,10 @@ func Web(url string) bool {
 // ParseURLOf is ParseURL, but also takes the schemes that ParseScheme has read.
 func ParseURLOf(typed string, schemes []string) (Destination, error) {
 	url := strings.TrimSpace(typed)
-	scheme, rest, _ := strings.Cut(url, ":")
-	if scheme = strings.ToLower(scheme); scheme == "http" || scheme == "https" || !slices.Contains(schemes, scheme) {
+	asTyped, rest, _ := strings.Cut(url, ":")
+	scheme := strings.ToLower(asTyped)
+	// A letter such as İ has a lower case in ASCII, but to a browser it makes the URL a relative one.
+	if len(scheme) != len(asTyped) || scheme == "http" || scheme == "https" || !slices.Contains(schemes, scheme) || slices.Contains(neverAllowed, scheme) {
 		return ParseURL(typed)
 	}
 	switch err := checkText(url); {
@@ -60,9 +62,11 @@ func otherHost(url string) (string, error) {
 	if !needsHost && !strings.HasPrefix(rest, "//") {
 		return "", nil
 	}
-	asWeb, err := ParseURL("http:" + rest)
+	// Only the host is read, since the escapes of a Location may take the rest past a URL's limit.
+	host, _ := cutBefore(strings.TrimPrefix(rest, "//"), "/?#")
+	asWeb, err := ParseURL("http://" + host)
 	switch {
-	case err != nil && (needsHost || strings.Contains(strings.SplitN(rest+"//", "/", 4)[2], ".")):
+	case err != nil && (needsHost || strings.Contains(host, ".")):
 		return "", errors.New(`has no valid host after "//"`)
 	case needsHost || strings.ContainsAny(asWeb.Host, ".[") || asWeb.Host == "localhost":
 		return asWeb.Host, nil

@@ -47,3 +47,10 @@ FROM
     WHERE visitor != '' AND time >= now() - INTERVAL 30 DAY
     GROUP BY visitor
 );
+
+-- The sides of one link's A/B test, by device.
+SELECT branch, device, count() AS clicks, uniqIf(visitor, visitor != '') AS visitors
+FROM shortring.clicks FINAL
+WHERE domain = '' AND key = 'blog' AND branch != ''
+GROUP BY branch, device
+ORDER BY branch, clicks DESC;

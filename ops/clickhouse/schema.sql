@@ -16,7 +16,8 @@ CREATE TABLE IF NOT EXISTS shortring.clicks
     referrer String,
     device String,
     browser String,
-    system String
+    system String,
+    branch String
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY toYYYYMM(time)

@@ -43,8 +43,10 @@ func (c *classifier) classify(v *visit, agentText, referrer []byte) (event click
 		return event, true
 	}
 	agent := c.config.Agents.Judge(agentText)
-	event.Names[clicks.Branch] = v.branch
-	if event.Bot = agent.Bot; event.Bot || !v.detailed {
+	if event.Bot = agent.Bot; !event.Bot {
+		event.Names[clicks.Branch] = v.branch
+	}
+	if event.Bot || !v.detailed {
 		return event, !agent.Guessed
 	}
 	if v.country == "" {

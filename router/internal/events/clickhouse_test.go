@@ -148,6 +148,7 @@ func TestARealClickHouse(t *testing.T) {
 		"DE|mobile|Firefox|Android|100",
 		day + " 12:00:00|100|1",
 		"3|0",
+		"B|mobile|100|3",
 	}
 	queries := shipped(t, "queries.sql")
 	testkit.Equal(t, "shipped queries", len(queries), len(want))

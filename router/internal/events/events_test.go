@@ -18,7 +18,7 @@ func TestTheLineOfAnEvent(t *testing.T) {
 	event := someEvents(7, 1)[0]
 	event.Time = time.UnixMilli(1767225600042)
 	testkit.Equal(t, "a click", string(appendLine(nil, &event)), `{"id":"0000000000000abc-7","time":1767225600,"millisecond":42,"domain":"","key":"blog",`+
-		`"bot":0,"visitor":"0000000000000001","country":"DE","referrer":"example.org","device":"mobile","browser":"Firefox","system":"Android","branch":""}`+"\n")
+		`"bot":0,"visitor":"0000000000000001","country":"DE","referrer":"example.org","device":"mobile","browser":"Firefox","system":"Android","branch":"B"}`+"\n")
 	event.Key, event.Bot, event.Visitor, event.Names = "é\"\\\n=shop", true, 0, [clicks.Dimensions]string{}
 	testkit.Equal(t, "a bot on another domain", string(appendLine(nil, &event)), `{"id":"0000000000000abc-7","time":1767225600,"millisecond":42,"domain":"shop","key":"é\"\\\n",`+
 		`"bot":1,"visitor":"","country":"","referrer":"","device":"","browser":"","system":"","branch":""}`+"\n")

@@ -94,7 +94,7 @@ func someEvents(first, count int) (events []clicks.Event) {
 	for i := range count {
 		events = append(events, clicks.Event{
 			Source: 0xabc, Number: uint64(first + i), Time: time.Now(), Key: "blog", Visitor: uint64(1 + i%3),
-			Names: [clicks.Dimensions]string{"DE", "example.org", "mobile", "Firefox", "Android"},
+			Names: [clicks.Dimensions]string{"DE", "example.org", "mobile", "Firefox", "Android", "B"},
 		})
 	}
 	return events

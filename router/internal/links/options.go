@@ -89,7 +89,7 @@ func (s *Service) parseRules(caller Caller, typed []link.Rule) ([]link.Rule, err
 		if rules[i].URL, err = s.ParseDestination(caller, rule.URL); err != nil {
 			return nil, fmt.Errorf("has a rule, number %d, whose url %w", i+1, err)
 		}
-		if bytes += len(rules[i].URL) + len(rule.Language); bytes > maxOtherURLBytes {
+		if bytes += rules[i].Bytes(); bytes > maxOtherURLBytes {
 			return nil, fmt.Errorf("are together over the limit of %d KiB", maxOtherURLBytes>>10)
 		}
 	}

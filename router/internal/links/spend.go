@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,9 @@ const (
 	spendTimeout = 5 * time.Second
 	// maxSpenders bounds the visits that wait for one link.
 	maxSpenders = 10_000
+	// keptSpenders is how many writes may follow one whose answer was lost, before it can no longer be told from one that failed.
+	keptSpenders = 16
+	respendPause = 20 * time.Millisecond
 )
 
 // ErrUsedUp means that a link has no clicks left, or has ended meanwhile.
@@ -69,6 +73,9 @@ func (s *Service) spend(stored string, wanted int64) (granted int64, err error) 
 	defer cancel()
 	record, err := wire.Get(ctx, s.store, stored)
 	for err == nil || errors.Is(err, wire.ErrConflict) {
+		if ctx.Err() != nil {
+			return 0, ctx.Err()
+		}
 		if !record.Live(s.clock()) {
 			s.cache.Void(stored, record.Revision)
 			return 0, nil
@@ -78,12 +85,27 @@ func (s *Service) spend(stored string, wanted int64) (granted int64, err error) 
 		}
 		granted = min(wanted, record.Options.MaxClicks-record.Spent)
 		// A shard takes the very same record for a retry, so two routers' must differ.
-		record.Spender, record.InBulk = link.RequestID(rand.Uint64()), true
+		own := link.RequestID(rand.Uint64())
+		record.Spenders, record.InBulk = append(record.Spenders[max(0, len(record.Spenders)+1-keptSpenders):], own), true
 		record.Revision, record.Spends, record.Spent = record.Revision+1, record.Spends+1, record.Spent+granted
-		answer := s.putAll(ctx, []link.Record{record})[0]
-		if record, err = answer.Record, answer.Err; err == nil {
+		if record, err = s.putUntilKnown(ctx, record); err == nil || errors.Is(err, wire.ErrConflict) && slices.Contains(record.Spenders, own) {
 			return granted, nil
 		}
 	}
 	return 0, err
+}
+
+// putUntilKnown repeats a write whose answer was lost, or a link's only click could go to nobody.
+func (s *Service) putUntilKnown(ctx context.Context, record link.Record) (link.Record, error) {
+	for lost := false; ; lost = true {
+		answer := s.putAll(ctx, []link.Record{record})[0]
+		if answer.Err == nil || errors.Is(answer.Err, wire.ErrConflict) || !lost && wire.Refused(answer.Err) {
+			return answer.Record, answer.Err
+		}
+		select {
+		case <-ctx.Done():
+			return link.Record{}, answer.Err
+		case <-time.After(respendPause):
+		}
+	}
 }

@@ -96,7 +96,7 @@ func (s *Service) changeMatching(ctx context.Context, caller Caller, filter link
 		if answer.Err != nil {
 			return progress, answer.Err
 		}
-		if answer.Record.Revision != page.Records[i].Revision {
+		if answer.Record.Edition() != page.Records[i].Edition() {
 			progress.Changed++
 		}
 	}

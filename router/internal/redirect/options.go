@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"github.com/valyala/fasthttp"
-	"golang.org/x/text/language"
 
 	"shortring/internal/api"
 	"shortring/internal/link"
@@ -64,9 +63,7 @@ func (h *Handler) visitorOf(ctx *fasthttp.RequestCtx) link.Visitor {
 		who.Country = h.Locator.CountryOf(h.Locator.Address(ctx))
 	}
 	if wishes := ctx.Request.Header.Peek("Accept-Language"); len(wishes) <= maxLanguagesBytes {
-		if tags, _, _ := language.ParseAcceptLanguage(string(wishes)); len(tags) > 0 {
-			who.Language = tags[0]
-		}
+		who.Language = link.BestLanguage(string(wishes))
 	}
 	return who
 }
@@ -76,11 +73,16 @@ func confirmed(ctx *fasthttp.RequestCtx) bool {
 	return ctx.IsPost() && ctx.PostArgs().Has(reply.ConfirmField)
 }
 
+// meant reports whether a request is one that no preview or scanner sends: one of our forms, or a write for the destination.
+func meant(ctx *fasthttp.RequestCtx, plan *link.Plan) bool {
+	return confirmed(ctx) || plan.Password != "" || plan.KeepsMethod() && (ctx.IsPost() || ctx.IsPut() || ctx.IsPatch() || ctx.IsDelete())
+}
+
 // spend reports whether the visit has been given one of the link's clicks, and otherwise answers it.
 func (h *Handler) spend(v *visit) bool {
-	if header := &v.ctx.Request.Header; v.ctx.IsGet() || v.ctx.IsHead() { // no preview sends anything else
+	if header := &v.ctx.Request.Header; !meant(v.ctx, v.entry.Options) {
 		agent := h.Agents.Judge(visitor.AgentOf(header))
-		if bot := agent.Bot || visitor.Unattended(header); bot || agent.Guessed {
+		if bot := agent.Bot || visitor.Unattended(header); bot || agent.Guessed || !v.ctx.IsGet() {
 			if reply.AskToOpen(v.ctx); bot {
 				h.Recorder.Record(v.ctx, v.entry.Key(), v.entry.Options.Analytics, "")
 			}

@@ -147,9 +147,9 @@ func (h *Handler) answer(v *visit, own *hosts.Answer, notice reply.Notice) {
 	}
 }
 
-// seeOtherAfterPost keeps what was typed into one of our forms from being posted on.
+// seeOtherAfterPost keeps a body that was meant for us, or for the link's destination, from being sent on.
 func seeOtherAfterPost(ctx *fasthttp.RequestCtx, status int) int {
-	if ctx.IsPost() {
+	if !ctx.IsGet() && !ctx.IsHead() {
 		return http.StatusSeeOther
 	}
 	return status

@@ -65,7 +65,7 @@ func (h *Handler) findForwarder(v *visit, typed *typedKey, path []byte) error {
 	}
 	for count--; count >= 0; count-- {
 		typed.read(path[:ends[count]])
-		for key := range typed.readings {
+		for key := range typed.spellings {
 			entry, err := h.lookUp(v, typed, key)
 			if err != nil {
 				return err

@@ -17,7 +17,8 @@ const (
 
 // typedKey is a key as a visitor typed or pasted it.
 type typedKey struct {
-	exact []byte
+	// whole still has the punctuation at its end, and exact does not.
+	whole, exact []byte
 	// mayBeKey says that a link could have had one of its readings.
 	mayBeKey bool
 	// The buffers are pooled, so that a visit allocates nothing.
@@ -38,7 +39,8 @@ func (t *typedKey) read(path []byte) {
 		path = nil
 	}
 	t.unescaped = link.AppendUnescaped(t.unescaped[:0], path)
-	t.exact = bytes.TrimRight(link.NFC(t.unescaped), afterKey)
+	t.whole = link.NFC(t.unescaped)
+	t.exact = bytes.TrimRight(t.whole, afterKey)
 }
 
 func (t *typedKey) release() {
@@ -67,5 +69,15 @@ func (t *typedKey) readings(yield func(key []byte) bool) {
 	}
 	if t.lowered = link.AppendLower(t.lowered[:0], t.exact); !bytes.Equal(t.lowered, t.exact) {
 		withAndWithoutDot(t.lowered)
+	}
+}
+
+// spellings is readings for the start of a path. No sentence ends there, so its punctuation is part of the path.
+func (t *typedKey) spellings(yield func(key []byte) bool) {
+	if !yield(t.whole) {
+		return
+	}
+	if t.lowered = link.AppendLower(t.lowered[:0], t.whole); !bytes.Equal(t.lowered, t.whole) {
+		yield(t.lowered)
 	}
 }

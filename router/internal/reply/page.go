@@ -10,6 +10,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
+	"shortring/internal/link"
 )
 
 //go:embed page.html
@@ -24,6 +25,8 @@ var (
 type page struct {
 	Title, Text string
 	Destination string
+	// Linked is false for the schemes that a template makes no link of.
+	Linked      bool
 	Others      []string
 	AskToOpen   bool
 	AskPassword bool
@@ -89,7 +92,10 @@ func Preview(ctx *fasthttp.RequestCtx, preview api.Preview) {
 		JSON(ctx, http.StatusOK, preview)
 		return
 	}
-	shown := page{Title: "Where this link leads", Text: "It leads to " + preview.Host + ", at this address:", Destination: preview.LongURL, Others: preview.OtherURLs}
+	shown := page{
+		Title: "Where this link leads", Text: "It leads to " + preview.Host + ", at this address:",
+		Destination: preview.LongURL, Linked: link.Web(preview.LongURL), Others: preview.OtherURLs,
+	}
 	switch {
 	case preview.PasswordProtected:
 		shown.Text = "This link is protected by a password, so its destination is not shown."

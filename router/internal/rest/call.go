@@ -121,14 +121,11 @@ func checkBody(body []byte) error {
 
 func explainJSON(err error, wanted reflect.Type) error {
 	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
-		var known []string
-		for _, field := range reflect.VisibleFields(wanted) {
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-				known = append(known, name)
-			}
-		}
 		name, _ := strconv.Unquote(quoted)
-		return unknownName(name, "field", known)
+		if nested, inside := errors.AsType[*api.NestedError](err); inside {
+			return unknownInside(name, nested.In, wanted)
+		}
+		return unknownName(name, "field", jsonNames(wanted))
 	}
 	if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
 		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object", reflect.Int: "a whole number", reflect.Int64: "a whole number"}
@@ -136,6 +133,36 @@ func explainJSON(err error, wanted reflect.Type) error {
 		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(field, "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
 	}
 	return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
+}
+
+func jsonName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name
+}
+
+func jsonNames(object reflect.Type) (names []string) {
+	for _, field := range reflect.VisibleFields(object) {
+		if name := jsonName(field); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// unknownInside blames the request's field that has the optional's type.
+func unknownInside(name string, optional, request reflect.Type) error {
+	outer := "body"
+	for _, field := range reflect.VisibleFields(request) {
+		if field.Type == optional {
+			outer = jsonName(field)
+		}
+	}
+	value, _ := optional.FieldByName("Value")
+	object := value.Type
+	for object.Kind() != reflect.Struct {
+		object = object.Elem()
+	}
+	return api.FieldErrorf(http.StatusBadRequest, outer, "has the unknown field %.100q, and takes %s", name, strings.Join(jsonNames(object), ", "))
 }
 
 func unknownName(name, kind string, known []string) error {
