@@ -1,0 +1,15 @@
+package ops
+
+import (
+	"testing"
+
+	"shortring/internal/testkit"
+)
+
+func TestTheExamplesOfLinkOptions(t *testing.T) {
+	t.Parallel()
+	testkit.Program(t, "curl")
+	r := newReader(t)
+	r.follow(manual(t, "links"))
+	testkit.Equal(t, "the page leaves no node running", r.block.free(), true)
+}

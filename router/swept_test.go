@@ -1,0 +1,51 @@
+package router_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+	"shortring/router/internal/routertest"
+	"shortring/shard"
+)
+
+func TestTheFallbackOutlastsTheSweep(t *testing.T) {
+	folder, err := cluster.OpenFolder(testkit.Dir(t))
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, folder.Close()) })
+	testkit.Must(t, folder.Found())
+	folder.Identity.Node = testkit.NodeID
+	open := func(keepExpired time.Duration) *shard.Shard {
+		root, err := shard.Open(t.Context(), shard.Config{
+			Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry(), KeepExpired: keepExpired,
+		})
+		testkit.Must(t, err)
+		return root
+	}
+	root, longAgo := open(0), link.Stamp(time.Now().AddDate(-1, 0, 0))
+	_, err = wire.Put(t.Context(), root, link.Record{
+		Key: "sale", URL: "https://example.com/sale", Revision: 1, State: link.Active, Created: longAgo, Expires: longAgo,
+		Options: link.Options{ExpiredURL: "https://example.com/over", ForwardPath: true},
+	})
+	testkit.Must(t, err)
+	testkit.Must(t, root.Close())
+
+	root = open(time.Hour) // each leader begins with a sweep
+	t.Cleanup(func() { testkit.Must(t, root.Close()) })
+	node := routertest.Start(t, root)
+	testkit.Eventually(t, "the link is swept", func() bool {
+		record, err := wire.Get(t.Context(), root, "sale")
+		return err == nil && record.Swept
+	})
+	for _, path := range []string{"/sale", "/sale/shoes"} {
+		testkit.Equal(t, path, node.Visit(path).Header.Get("Location"), "https://example.com/over")
+	}
+	testkit.Must(t, node.Client.DeleteLink(t.Context(), "sale"))
+	testkit.Equal(t, "once its owner deletes it", node.Visit("/sale").Status, http.StatusGone)
+}
