@@ -18,6 +18,9 @@ const (
 
 	// clicksShowWithin is twice what is promised, since the sum over all links takes its own time.
 	clicksShowWithin = 10 * time.Second
+
+	// minClicksRound holds several sends of tallies. In a short round, most of their cost would fall after its end.
+	minClicksRound = 10 * time.Second
 )
 
 //go:embed scripts/browse.lua
@@ -26,6 +29,8 @@ var browseScript string
 // measureClicks compares cached redirects to browsers, each counted in full, with nginx's.
 // The node's one core also classifies the clicks and stores their tallies.
 func measureClicks(ctx context.Context, b *bench) ([]figure, error) {
+	defer func(usual time.Duration) { b.Duration = usual }(b.Duration)
+	b.Duration = max(b.Duration, minClicksRound)
 	wrkCore, serverCore, err := b.machine.twoCores()
 	if err != nil {
 		return nil, err

@@ -1,12 +1,9 @@
 package analytics
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,23 +19,23 @@ const (
 	maxLaneBytes    = 64 << 20
 	maxWaitingBytes = 192 << 20
 
-	// maxBatchBytes bounds how long one entry of a log holds up the writes behind it.
+	// Events are noted one by one within this part of both bounds, and past it tallied at once.
+	notingPart = 6
+
+	// A shard applies a batch without a pause, while redirects on its processor and the writes behind it wait. So
+	// batches are small, until that would make many: each waits for a disk.
+	fewTallies    = 200
+	manyBatches   = 50
 	maxBatchBytes = 128 << 10
 
 	sendTimeout = 10 * time.Second
 	retryPause  = 250 * time.Millisecond
 )
 
-type place struct {
-	key  string
-	hour clicks.Hour
-}
-
 // lane holds the tallies of one prefix's keys. It has one batch on its way at a time, so they arrive in order.
 type lane struct {
-	prefix    byte
-	open      map[place]*clicks.Tally
-	openBytes int64
+	prefix byte
+	open   *sheet
 	// bytes is all that the lane holds.
 	bytes atomic.Int64
 
@@ -81,7 +78,7 @@ func (all *lanes) start(config Config, sender clicks.Sender, metrics metrics) {
 func (all *lanes) of(key string) *lane {
 	prefix := ring.Prefix(key)
 	if all.byPrefix[prefix] == nil {
-		all.byPrefix[prefix] = &lane{prefix: prefix, open: map[place]*clicks.Tally{}}
+		all.byPrefix[prefix] = &lane{prefix: prefix, open: &sheet{}}
 		all.used = append(all.used, all.byPrefix[prefix])
 	}
 	return all.byPrefix[prefix]
@@ -92,27 +89,26 @@ func (all *lanes) grow(l *lane, bytes int) {
 	all.bytes.Add(int64(bytes))
 }
 
+// past reports whether a lane, or all together, hold more than a part of their bound.
+func (all *lanes) past(l *lane, part int64) bool {
+	return l.bytes.Load()*part > maxLaneBytes || all.bytes.Load()*part > maxWaitingBytes
+}
+
 func (all *lanes) crowded(l *lane) bool {
-	return l.bytes.Load() > maxLaneBytes/2 || all.bytes.Load() > maxWaitingBytes/2
+	return all.past(l, 2)
 }
 
 // add reports whether there was room.
 func (all *lanes) add(l *lane, event *clicks.Event) bool {
-	at, before := place{key: event.Key, hour: clicks.HourOf(event.Time)}, 0
-	tally := l.open[at]
-	switch {
-	case tally != nil:
-		before = tally.Bytes()
-	case l.bytes.Load() > maxLaneBytes || all.bytes.Load() > maxWaitingBytes:
+	before := l.open.bytes
+	r := l.open.row(place{key: event.Key, hour: clicks.HourOf(event.Time)}, !all.past(l, 1))
+	if r == nil {
 		return false
-	default:
-		at.key = strings.Clone(at.key) // or it would keep the link's URL in memory too
-		tally, before = &clicks.Tally{}, -len(at.key)
-		l.open[at] = tally
 	}
-	tally.Add(event)
-	if grown := tally.Bytes() - before; grown != 0 {
-		l.openBytes += int64(grown)
+	if all.past(l, notingPart) || !l.open.note(r, event) {
+		l.open.tally(r, event)
+	}
+	if grown := l.open.bytes - before; grown != 0 {
 		all.grow(l, grown)
 	}
 	return true
@@ -122,7 +118,7 @@ func (all *lanes) add(l *lane, event *clicks.Event) bool {
 func (all *lanes) openTallies() (count int) {
 	for _, l := range all.used {
 		if !l.sending.Load() {
-			count += len(l.open)
+			count += len(l.open.rows)
 		}
 	}
 	return count
@@ -131,46 +127,45 @@ func (all *lanes) openTallies() (count int) {
 // send starts each lane that has something to send. One that is still waiting for its shard goes on adding up.
 func (all *lanes) send() {
 	for _, l := range all.used {
-		if l.sending.Load() || len(l.open)+len(l.unsent) == 0 {
+		if l.sending.Load() || len(l.open.rows)+len(l.unsent) == 0 {
 			continue
 		}
 		l.sending.Store(true)
-		tallies, bytes := l.take()
+		taken := l.take()
 		all.senders.Go(func() {
 			defer l.sending.Store(false)
-			all.pack(l, tallies, bytes)
+			all.pack(l, taken)
 			all.deliver(l)
 		})
 	}
 }
 
-func (l *lane) take() (tallies map[place]*clicks.Tally, bytes int64) {
-	tallies, bytes = l.open, l.openBytes
-	l.open, l.openBytes = map[place]*clicks.Tally{}, 0
-	return tallies, bytes
+func (l *lane) take() (taken *sheet) {
+	taken, l.open = l.open, &sheet{}
+	return taken
 }
 
-// pack turns tallies into the lane's next batches.
-func (all *lanes) pack(l *lane, tallies map[place]*clicks.Tally, bytes int64) {
+// pack turns a sheet into the lane's next batches.
+func (all *lanes) pack(l *lane, taken *sheet) {
 	var stored []byte
-	first := len(l.unsent)
-	inOrder := slices.SortedFunc(maps.Keys(tallies), func(a, b place) int { return cmp.Or(strings.Compare(a.key, b.key), cmp.Compare(a.hour, b.hour)) })
-	for _, at := range inOrder {
-		if len(l.unsent) == first || l.unsent[len(l.unsent)-1].Bytes() >= maxBatchBytes {
-			l.sequence++
+	first, room := len(l.unsent), 0
+	taken.addUp(newPacer(), func(at place, tally *clicks.Tally) {
+		if room == 0 || l.unsent[len(l.unsent)-1].Bytes() >= maxBatchBytes {
+			l.sequence, room = l.sequence+1, max(fewTallies, len(taken.rows)/manyBatches)
 			l.unsent = append(l.unsent, clicks.Batch{Prefix: l.prefix, Sender: all.sender, Sequence: l.sequence, Made: clicks.HourOf(all.config.Clock())})
 		}
-		stored = tallies[at].AppendTo(stored[:0])
+		stored, room = tally.AppendTo(stored[:0]), room-1
 		l.unsent[len(l.unsent)-1].Add(at.key, at.hour, stored)
-	}
+	})
+	grown := -taken.bytes
 	for _, batch := range l.unsent[first:] {
-		bytes -= int64(batch.Bytes())
+		grown += batch.Bytes()
 	}
-	all.grow(l, -int(bytes))
+	all.grow(l, grown)
 }
 
 func (all *lanes) deliver(l *lane) {
-	for len(l.unsent) > 0 && all.running.Err() == nil {
+	for pace := newPacer(); len(l.unsent) > 0 && all.running.Err() == nil; pace.stride() {
 		batch := l.unsent[0]
 		ctx, cancel := context.WithTimeout(all.running, sendTimeout)
 		err := all.config.Shards.Tally(ctx, batch)
@@ -205,8 +200,7 @@ func (all *lanes) close(timeout time.Duration) {
 		events int64
 	)
 	for _, l := range all.used {
-		tallies, bytes := l.take()
-		all.pack(l, tallies, bytes)
+		all.pack(l, l.take())
 		for _, batch := range l.unsent {
 			left, events = append(left, batch), events+batch.Events
 		}

@@ -29,7 +29,10 @@ const (
 	// Tallies are sent less often when they are many, since each costs a shard the same however many clicks it holds.
 	minSendInterval = 500 * time.Millisecond
 	maxSendInterval = 3 * time.Second
-	sendTimeEach    = 200 * time.Microsecond
+	sendTimeEach    = 250 * time.Microsecond
+
+	// visitsUnwatched are few, since one with a new agent takes as long as a thousand others.
+	visitsUnwatched = 8
 
 	// lastSendTimeout is how long a stop waits for shards before it saves their batches.
 	lastSendTimeout = 3 * time.Second
@@ -136,6 +139,7 @@ func (r *Recorder) count(c *chunk) {
 	var bots, guessed, dropped float64
 	hurried := r.buffer.crowded()
 	r.events = r.events[:0]
+	pace, behind := newPacer(), len(r.buffer.full) > maxChunks/8
 	c.each(func(v *visit, agent, referrer []byte) {
 		to := r.lanes.of(v.key)
 		shed := v.detailed && (hurried || r.lanes.crowded(to))
@@ -150,6 +154,9 @@ func (r *Recorder) count(c *chunk) {
 		}
 		if event.Bot {
 			bots++
+		}
+		if !behind && len(r.events)%visitsUnwatched == 0 {
+			pace.stride()
 		}
 	})
 	r.metrics.clicks.Add(float64(len(r.events)) - bots)
