@@ -99,10 +99,8 @@ func (t *Tally) Add(event *Event) {
 		}
 		if t.Wide {
 			t.addWide(dimension, []byte(name), 1)
-		} else if at, found := search(t.counts[dimension], 0, name); found {
-			t.counts[dimension][at].Clicks++
 		} else {
-			t.counts[dimension] = slices.Insert(t.counts[dimension], at, Count{Name: name, Clicks: 1})
+			t.addNarrow(dimension, 0, name, 1)
 		}
 		t.bound(dimension)
 	}
@@ -124,13 +122,22 @@ func byName(a, b Count) int {
 	return strings.Compare(a.Name, b.Name)
 }
 
-// search looks from a place on. That place itself is the likeliest, when two tallies have the same names.
-func search(counts []Count, from int, name string) (at int, found bool) {
-	if from < len(counts) && counts[from].Name == name {
-		return from, true
+// addNarrow looks for a name from a place on, and returns its place. The first is the likeliest, when two tallies have the same names.
+func (t *Tally) addNarrow(dimension, from int, name string, clicks int64) int {
+	counts := t.counts[dimension]
+	for at, end := from, len(counts); from < end; at = (from + end) / 2 {
+		switch order := strings.Compare(counts[at].Name, name); {
+		case order == 0:
+			counts[at].Clicks += clicks
+			return at
+		case order < 0:
+			from = at + 1
+		default:
+			end = at
+		}
 	}
-	at, found = slices.BinarySearchFunc(counts[from:], name, func(count Count, name string) int { return strings.Compare(count.Name, name) })
-	return from + at, found
+	t.counts[dimension] = slices.Insert(counts, from, Count{Name: name, Clicks: clicks})
+	return from
 }
 
 func (t *Tally) bound(dimension int) {
@@ -221,16 +228,23 @@ func (t *Tally) Merge(data []byte) (Summary, error) {
 		return summary, ErrDamaged
 	}
 	t.Summary.Add(summary)
+	var copied string
+	if !t.Wide {
+		copied = string(r.data) // one allocation for all new names
+	}
 	for dimension := range int(dimensions) {
-		t.mergeCounts(dimension, &r)
+		t.mergeCounts(dimension, &r, copied)
 	}
 	return summary, cmp.Or(r.err, t.Visitors.merge(r.data))
 }
 
-func (t *Tally) mergeCounts(dimension int, r *reader) {
+// mergeCounts cuts a narrow tally's names from copied, which ends as the reader's data does.
+func (t *Tally) mergeCounts(dimension int, r *reader, copied string) {
 	var last []byte
 	for left, at := r.number(), 0; left > 0 && r.err == nil; left-- {
-		name, clicks := r.text(), r.number()
+		name := r.text()
+		end := len(copied) - len(r.data)
+		clicks := r.number()
 		if left > 2*keptNamesWide || len(name) > MaxNameBytes || bytes.Compare(name, last) <= 0 {
 			r.err = ErrDamaged
 			break
@@ -239,14 +253,7 @@ func (t *Tally) mergeCounts(dimension int, r *reader) {
 			t.addWide(dimension, name, clicks)
 			continue
 		}
-		if counts := t.counts[dimension]; at == len(counts) || counts[at].Name != string(name) {
-			text, found := string(name), false
-			if at, found = search(counts, at, text); !found {
-				t.counts[dimension] = slices.Insert(counts, at, Count{Name: text})
-			}
-		}
-		t.counts[dimension][at].Clicks += clicks
-		at++
+		at = t.addNarrow(dimension, at, copied[end-len(name):end], clicks) + 1
 	}
 	t.bound(dimension)
 }

@@ -78,10 +78,20 @@ func Unattended(header *fasthttp.RequestHeader) bool {
 	if header.IsHead() {
 		return true
 	}
-	for _, name := range [...]string{"Sec-Purpose", "Purpose", "X-Purpose", "X-Moz"} {
-		if purpose := header.Peek(name); len(purpose) >= len("pre") && bytes.EqualFold(purpose[:len("pre")], []byte("pre")) {
-			return true
+	// One pass over the lines costs a fraction of a Peek for each name.
+	for line := range bytes.Lines(header.RawHeaders()) {
+		for _, name := range purposeHeaders {
+			if line[0]|lowerCaseBit == name[0] && beginsWith(line, name) && beginsWith(bytes.TrimSpace(line[len(name):]), "pre") {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+var purposeHeaders = []string{"sec-purpose:", "purpose:", "x-purpose:", "x-moz:"}
+
+// beginsWith ignores case.
+func beginsWith(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && bytes.EqualFold(text[:len(prefix)], []byte(prefix))
 }

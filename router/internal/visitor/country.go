@@ -63,7 +63,10 @@ func (l *Locator) CountryOf(address netip.Addr) string {
 // countryPaths are where databases keep the code: MaxMind's and DB-IP's, and two flat layouts.
 var countryPaths = [][]any{{"country", "iso_code"}, {"country_code"}, {"country"}}
 
-const letters = 26
+const (
+	letters      = 26
+	lowerCaseBit = 0x20
+)
 
 // letterPairs is "AAAB…ZZ", so that a code is a part of it and needs no memory of its own.
 var letterPairs = func() string {
@@ -79,7 +82,6 @@ func countryCode(text []byte) string {
 	if len(text) != 2 {
 		return ""
 	}
-	const lowerCaseBit = 0x20
 	first, second := int((text[0]|lowerCaseBit)-'a'), int((text[1]|lowerCaseBit)-'a')
 	if first >= letters || second >= letters {
 		return ""
