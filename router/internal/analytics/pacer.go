@@ -7,7 +7,7 @@ const (
 	stretch = 500 * time.Microsecond
 
 	// maxRest is all that one job may be put off by, since a click must show within seconds.
-	maxRest = 500 * time.Millisecond
+	maxRest = 250 * time.Millisecond
 
 	// stepsUnwatched spares readings of the clock, which cost as much as a step.
 	stepsUnwatched = 64
