@@ -146,12 +146,36 @@ func (t *Tally) bound(dimension int) {
 		t.counts[dimension] = largest(counts, keptNames)
 		slices.SortFunc(t.counts[dimension], byName)
 	case len(counts) > 2*keptNamesWide:
-		t.counts[dimension] = largest(counts, keptNamesWide)
+		t.counts[dimension] = thin(counts, keptNamesWide)
 		clear(t.places[dimension])
 		for at, count := range t.counts[dimension] {
 			t.places[dimension][count.Name] = at
 		}
 	}
+}
+
+// thin is largest without the order, whose sort would be a third of a long sum's time.
+func thin(counts []Count, limit int) []Count {
+	sizes := make([]int64, len(counts))
+	for i, count := range counts {
+		sizes[i] = count.Clicks
+	}
+	slices.Sort(sizes)
+	sizes = sizes[len(sizes)-limit:]
+	least, other := sizes[0], Count{Name: Other}
+	ties, _ := slices.BinarySearch(sizes, least+1)
+	kept := counts[:0]
+	for _, count := range counts {
+		if count.Clicks == least {
+			ties--
+		}
+		if count.Name == Other || count.Clicks < least || count.Clicks == least && ties < 0 {
+			other.Clicks += count.Clicks
+		} else {
+			kept = append(kept, count)
+		}
+	}
+	return append(kept, other)
 }
 
 // largest returns the largest counts, in order, and then the rest as Other. It reuses the slice.
@@ -273,6 +297,11 @@ type reader struct {
 }
 
 func (r *reader) number() int64 {
+	if len(r.data) > 0 && r.data[0] < 0x80 && r.err == nil { // most are one byte
+		number := r.data[0]
+		r.data = r.data[1:]
+		return int64(number)
+	}
 	number, used := binary.Uvarint(r.data)
 	if used <= 0 || int64(number) < 0 || r.err != nil {
 		r.err = ErrDamaged
