@@ -359,6 +359,7 @@ func (r *powerRun) compare() {
 	}
 	for _, m := range r.members {
 		r.compareStore(m)
+		r.compareAudit(m)
 		b := r.boxes[m]
 		b.mu.Lock()
 		testkit.Equal(r.t, "the indexes or the tallies were replaced, which no cut should call for", b.rebuilt, false)
@@ -370,6 +371,19 @@ func (r *powerRun) compare() {
 	if r.t.Failed() {
 		r.t.FailNow()
 	}
+}
+
+// compareAudit wants one entry for each revision.
+func (r *powerRun) compareAudit(m *member) {
+	r.t.Helper()
+	entries := map[string]uint64{}
+	for _, entry := range auditLog(r.t, m.Shard, "aks") {
+		entries[entry.Subject]++
+	}
+	for key, record := range r.want {
+		testkit.Equal(r.t, "entries of the audit log for "+key, entries[key], record.Revision)
+	}
+	testkit.Equal(r.t, "keys in the audit log", len(entries), len(r.want))
 }
 
 // compareStore wants each acknowledged record byte for byte, and no other.

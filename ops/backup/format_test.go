@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"shortring/internal/audit"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
@@ -29,7 +31,9 @@ var noon = time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
 type dump struct {
 	prefix string
 	// clicks is a summary and one tally for each key.
-	clicks  map[string]byte
+	clicks map[string]byte
+	// created is the subjects of one deed each.
+	created []string
 	records []link.Record
 	aborted bool
 }
@@ -45,6 +49,10 @@ func (d dump) writeTo(tb testing.TB, w io.Writer, complete time.Time) {
 	for _, key := range slices.Sorted(maps.Keys(d.clicks)) {
 		testkit.Must(tb, frames.AddTally("l"+key+"\x00", []byte{d.clicks[key], 0, 1}))
 		testkit.Must(tb, frames.AddTally("l"+key+"\x00\x00\x08\x00\x00h", []byte{d.clicks[key], 0, 1, 0}))
+	}
+	for i, key := range d.created {
+		row := binary.BigEndian.AppendUint64([]byte{wire.DeedRow}, uint64(audit.NewID(noon.UnixMicro()+int64(i), ring.Prefix(key))))
+		testkit.Must(tb, frames.AddTally(string(row), audit.Deed{Subjects: []string{key}}.Encode()))
 	}
 	for _, r := range d.records {
 		var data []byte

@@ -19,14 +19,18 @@ type Shard struct {
 }
 
 // Start starts a shard in a new folder.
-func Start(tb testing.TB) Shard {
+func Start(tb testing.TB, options ...func(*shard.Config)) Shard {
 	tb.Helper()
 	dir := testkit.Dir(tb)
 	folder, err := cluster.OpenFolder(dir)
 	testkit.Must(tb, err)
 	testkit.Must(tb, folder.Found())
 	folder.Identity.Node = testkit.NodeID
-	root, err := shard.Open(tb.Context(), shard.Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()})
+	config := shard.Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry()}
+	for _, option := range options {
+		option(&config)
+	}
+	root, err := shard.Open(tb.Context(), config)
 	testkit.Must(tb, err)
 	tb.Cleanup(func() {
 		testkit.Must(tb, root.Close())

@@ -1,0 +1,186 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"shortring/internal/audit"
+	"shortring/internal/cluster"
+	"shortring/internal/disk"
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+	"shortring/ring"
+	"shortring/shard/internal/tallies"
+)
+
+func withDeed(record link.Record) link.Record {
+	act := audit.Act{User: "w5o3uxdcho", Token: "k2m7qzr4ab", Kind: "link", Action: "create"}
+	record.Deeds = []audit.Deed{{Act: act, Subjects: []string{record.Key}}}
+	return record
+}
+
+// auditLog returns all entries of some prefixes, read in small pages.
+func auditLog(t *testing.T, s *Shard, prefixes string) (entries []audit.Entry) {
+	t.Helper()
+	for query := (audit.Query{Limit: 37, Prefixes: prefixes}); ; {
+		page, err := s.Audit(t.Context(), query)
+		testkit.Must(t, err)
+		if entries, query.After = append(entries, page.Entries...), page.Next; page.Next == nil {
+			return entries
+		}
+	}
+}
+
+func wantAudited(t *testing.T, s *Shard, prefixes, want string) {
+	t.Helper()
+	var subjects []string
+	for _, entry := range auditLog(t, s, prefixes) {
+		subjects = append(subjects, entry.Subject)
+	}
+	testkit.Equal(t, "the audit log", strings.Join(subjects, " "), want)
+}
+
+func TestDeedsAreStoredOnceThroughRetriesReplaysAndAPull(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1, nil)
+	m, first := g.members[0], withDeed(newRecord("k1", 1))
+	g.put(first, first, withDeed(newRecord("k2", 1)))
+	rival := first
+	rival.Title = "rival"
+	_, err := wire.Put(t.Context(), m, rival)
+	wantError(t, "a rival", err, wire.ErrConflict)
+	m.crash()
+	m.start()
+	g.put(first)
+	empty := newRecord("k3", 1)
+	empty.Deeds = []audit.Deed{{}}
+	g.put(empty)
+	m.stop()
+	m.start()
+	g.add(g.startSpare(), false)
+	g.put(withDeed(newRecord("k4", 1)))
+	g.check()
+	for _, m := range g.members {
+		wantAudited(t, m.Shard, "k", "k4 k2 k1")
+	}
+}
+
+func TestDeedsMoveWithAHandoverThatIsRepeated(t *testing.T) {
+	t.Parallel()
+	p := openPair(t)
+	put(t, p.root, withDeed(newRecord("b3", 1)))
+	put(t, p.root, withDeed(newRecord("c1", 1)))
+	testkit.Must(t, p.root.dropHandedOver(t.Context(), p.root.catalog.Current()))
+	testkit.Must(t, p.setJoin(t.Context(), "first"))
+	_, err := p.node.copyParked(t.Context(), p.root, wire.DumpRequest{Parked: 'b', Group: "first"})
+	testkit.Must(t, errors.Join(err, p.takeOver(p.root)))
+	p.node.catalog.Adopt(p.root.catalog.Current())
+	testkit.Must(t, p.root.dropHandedOver(t.Context(), p.root.catalog.Current()))
+
+	wantAudited(t, p.node, "b", "b3")
+	wantAudited(t, p.root, "c", "c1")
+	_, err = p.root.Audit(t.Context(), audit.Query{Limit: 10, Prefixes: "b"})
+	wantError(t, "asking the old holder", err, wire.ErrMoved)
+	testkit.Must(t, p.root.readTallies(t.Context(), func(_ context.Context, r *tallies.Reader) error {
+		return r.Rows("b", func([]byte, []byte) error { return errors.New("the root keeps a row of b") })
+	}))
+}
+
+func TestDeedsPastTheRetentionAreTrimmed(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1, func(_ *member, config *Config) { config.AuditRetention = oneDay })
+	g.put(withDeed(newRecord("k1", 1)))
+	g.put(withDeed(newRecord("k2", 1)))
+	g.click("k1", 2)
+	s := g.leader().Shard
+	testkit.Must(t, s.trimAudit(t.Context(), time.Now()))
+	wantAudited(t, s, "k", "k2 k1")
+	testkit.Must(t, s.trimAudit(t.Context(), auditLog(t, s, "k")[0].At.ID.Time().Add(oneDay)))
+	wantAudited(t, s, "k", "k2")
+	g.check()
+}
+
+// Each prefix stands for a shard of its own.
+func TestAuditPagesOfSeveralShardsLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
+	const prefixes = "bcd"
+	s, _ := open(t, testkit.Dir(t))
+	random := rand.New(rand.NewPCG(7, 8))
+	written := map[string][]string{} // by action, and all of them under none
+	for keys := numbered("-", 300); len(keys) > 0; {
+		records := make([]link.Record, min(len(keys), 1+random.IntN(25)))
+		for i := range records {
+			key, action := string(prefixes[random.IntN(3)])+keys[i], []string{"create", "create", "edit"}[random.IntN(3)]
+			records[i] = withDeed(newRecord(key, 1))
+			records[i].InBulk, records[i].Deeds[0].Action = true, action
+			written[""], written[action] = append(written[""], key), append(written[action], key)
+		}
+		_, err := s.Put(t.Context(), records)
+		testkit.Must(t, err)
+		keys = keys[len(records):]
+	}
+	late, cancel := context.WithCancel(t.Context()) // a search then ends after each deed
+	cancel()
+	for range 30 {
+		var entries []audit.Entry
+		query := audit.Query{Action: []string{"", "create", "edit"}[random.IntN(3)]}
+		for more := true; more; {
+			var pages []audit.Page
+			query.Limit = 1 + random.IntN(20)
+			for i := range prefixes {
+				query.Prefixes = prefixes[i : i+1]
+				page, err := s.Audit([]context.Context{t.Context(), late}[random.IntN(2)], query)
+				testkit.Must(t, err)
+				pages = append(pages, page)
+			}
+			page := audit.Merge(pages, query.Limit)
+			testkit.Equal(t, "a page is within its limit", len(page.Entries) <= query.Limit, true)
+			entries, query.After, more = append(entries, page.Entries...), page.Next, page.Next != nil
+		}
+		testkit.Equal(t, "newest first", slices.IsSortedFunc(entries, func(a, b audit.Entry) int { return a.At.Compare(b.At) }), true)
+		var subjects []string
+		for _, entry := range entries {
+			subjects = append(subjects, entry.Subject)
+		}
+		slices.Sort(subjects)
+		testkit.Equal(t, "subjects", strings.Join(subjects, " "), strings.Join(slices.Sorted(slices.Values(written[query.Action])), " "))
+	}
+}
+
+// BenchmarkAuditBytes gives the size on disk of the entry of a create. Links come 10 ms apart.
+func BenchmarkAuditBytes(b *testing.B) {
+	const links = 50_000
+	for name, perCall := range map[string]int{"single": 1, "bulk": 1000} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				dir, on, random := testkit.Dir(b), &disk.Real{}, rand.New(rand.NewPCG(1, 2))
+				db, err := tallies.Open(dir, tallies.Options{Disk: on, Logger: testkit.Logger(b)})
+				testkit.Must(b, err)
+				micros := time.Now().UnixMicro()
+				testkit.Must(b, db.Fill(func(w *tallies.Writer) (err error) {
+					for range links / perCall {
+						var deeds deedList
+						for range perCall {
+							key := []byte{cluster.Root}
+							for range 6 {
+								key = append(key, ring.Alphabet[random.IntN(len(ring.Alphabet))])
+							}
+							deeds.add(cluster.Root, withDeed(link.Record{Key: string(key)}).Deeds)
+							micros += 1 + random.Int64N(20_000)
+						}
+						err = errors.Join(err, w.Set(tallies.DeedKey(audit.NewID(micros, cluster.Root)), deeds[0].Encode()))
+					}
+					return err
+				}))
+				testkit.Must(b, errors.Join(db.Sync(), db.Close()))
+				b.ReportMetric(float64(disk.DirBytes(on.Pebble(), dir))/links, "bytes/link")
+			}
+		})
+	}
+}

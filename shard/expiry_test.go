@@ -1,0 +1,92 @@
+package shard
+
+import (
+	"testing"
+	"time"
+
+	"shortring/internal/audit"
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+)
+
+const (
+	oneDay      = 24 * time.Hour
+	keptExpired = 30 * oneDay
+)
+
+func expiredFor(key string, age time.Duration) link.Record {
+	record := newRecord(key, 1)
+	record.Expires, record.Editor, record.Tags, record.InBulk = link.Stamp(time.Now().Add(-age)), "u2", []string{"tag0"}, true
+	return record
+}
+
+func TestEachLeaderSweepsWhatExpiredLongAgo(t *testing.T) {
+	t.Parallel()
+	var keep time.Duration
+	g := startGroup(t, 3, func(_ *member, config *Config) { config.KeepExpired = keep })
+	var due []link.Record
+	for _, key := range numbered("old", 2*sweptPerEntry+1) {
+		due = append(due, expiredFor(key, 31*oneDay))
+	}
+	due[0].State = link.Disabled
+	restored := expiredFor("restored", 90*oneDay)
+	restored.Updated = link.Stamp(time.Now().Add(-oneDay))
+	g.put(due...)
+	g.put(restored, expiredFor("lately", 29*oneDay), expiredFor("later", -oneDay), newRecord("never", 1))
+	g.check() // with the sweep off
+
+	keep = keptExpired
+	for _, m := range g.members {
+		m.stop()
+	}
+	for _, m := range g.members {
+		m.start()
+	}
+	testkit.Eventually(t, "they are swept", func() bool { return g.leader().meta.Totals().Links == 4 })
+	g.awaitSettled()
+	for _, before := range due {
+		got, err := peek(t, g.leader().Shard, before.Key)
+		testkit.Must(t, err)
+		if got.State != link.Deleted || got.StateBefore != before.State || !got.Swept || got.Revision != 2 || got.Editor != "" ||
+			got.Updated.IsZero() || got.URL != before.URL || !got.Expires.Equal(before.Expires) {
+			t.Fatalf("swept as %+v", got)
+		}
+		g.want[got.Key] = got
+	}
+	g.check() // it counts the entries of each index
+	for _, m := range g.members {
+		left, err := m.meta.Expired(time.Now().Add(2*oneDay), nil, 1000)
+		testkit.Must(t, err)
+		testkit.Equal(t, "entries of the expiry index", len(left), 3)
+		loose, err := m.Loose(t.Context(), "old1")
+		testkit.Must(t, err)
+		testkit.Equal(t, "a swept link is a file", loose, false)
+		entries := auditLog(t, m.Shard, "o")
+		testkit.Equal(t, "entries of the audit log", len(entries), len(due))
+		testkit.Equal(t, "their act", entries[0].Act, audit.Act{Kind: "link", Action: "delete"})
+	}
+	_, err := wire.Put(t.Context(), g.leader(), newRecord("old1", 1))
+	wantError(t, "taking a swept key", err, wire.ErrConflict)
+}
+
+func TestSweepYieldsToAnEditAndToAHandover(t *testing.T) {
+	t.Parallel()
+	p := openPair(t)
+	for _, key := range []string{"b-frozen", "edited", "plain"} {
+		put(t, p.root, expiredFor(key, oneDay))
+	}
+	records, _, err := p.root.dueForSweep(time.Now(), nil)
+	testkit.Must(t, err)
+	testkit.Equal(t, "links that are due", len(records), 3)
+	put(t, p.root, newRecord("edited", 2))
+	testkit.Must(t, p.setJoin(t.Context(), "first"))
+	swept, err := p.root.storeSwept(t.Context(), records)
+	testkit.Must(t, err)
+	testkit.Equal(t, "links swept", swept, 1)
+	for key, want := range map[string]link.State{"b-frozen": link.Active, "edited": link.Active, "plain": link.Deleted} {
+		got, err := peek(t, p.root, key)
+		testkit.Must(t, err)
+		testkit.Equal(t, key, got.State, want)
+	}
+}

@@ -1,0 +1,215 @@
+package shard
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"shortring/internal/clicks"
+	"shortring/internal/link"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+)
+
+// decodedTable returns every key and value of a table, even those that are deleted or hidden by another's.
+func decodedTable(t *testing.T, path string) (content []byte, err error) {
+	t.Helper()
+	file, err := vfs.Default.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	readable, err := sstable.NewSimpleReadable(file)
+	testkit.Must(t, err)
+	options := &pebble.Options{}
+	options.EnsureDefaults()
+	table, err := sstable.NewReader(t.Context(), readable, options.MakeReaderOptions())
+	if err != nil {
+		return nil, errors.Join(err, readable.Close())
+	}
+	rows, err := table.NewIter(sstable.NoTransforms, nil, nil, sstable.AssertNoBlobHandles)
+	testkit.Must(t, err)
+	for row := rows.First(); row != nil; row = rows.Next() {
+		value, _, err := row.Value(nil)
+		testkit.Must(t, err)
+		content = append(append(content, row.K.UserKey...), value...)
+	}
+	return content, errors.Join(rows.Close(), table.Close())
+}
+
+// holders names the parts of a data folder that have any trace of the links that are marked with a word.
+func holders(t *testing.T, dir, word string) string {
+	t.Helper()
+	traces := [][]byte{[]byte(word)}
+	for kind, value := range map[byte]string{'u': markedURL(word), 'h': word + ".example", 'g': word, 'o': word} {
+		traces = append(traces, binary.BigEndian.AppendUint32([]byte{kind}, uint32(xxhash.Sum64String(value))))
+	}
+	parts := map[string]bool{}
+	testkit.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || entry.Name() == "ballast" || strings.HasPrefix(entry.Name(), "MANIFEST") {
+			return nil //nolint:nilerr // a running node removes files
+		}
+		content, err := os.ReadFile(path)
+		if strings.HasSuffix(path, ".sst") {
+			content, err = decodedTable(t, path)
+		}
+		part, _, _ := strings.Cut(path[len(dir)+1:], "/")
+		if err != nil {
+			parts["unreadable"] = true // it is being written or removed
+		} else if slices.ContainsFunc(traces, func(trace []byte) bool { return bytes.Contains(content, trace) }) {
+			parts[part] = true
+		}
+		return nil
+	}))
+	return strings.Join(slices.Sorted(maps.Keys(parts)), " ")
+}
+
+func markedURL(word string) string {
+	return "https://" + word + ".example/page"
+}
+
+func (g *group) put(records ...link.Record) {
+	g.t.Helper()
+	testkit.Eventually(g.t, "a write is taken", func() bool {
+		return !slices.ContainsFunc(wire.PutAll(g.t.Context(), g.leader(), records), func(answer wire.Answer) bool { return answer.Err != nil })
+	})
+	for _, record := range records {
+		g.want[record.Key] = record
+	}
+}
+
+// putMarked stores a link and a visit to it, with a word in all their text.
+func (g *group) putMarked(key, word string, inBulk bool) {
+	g.t.Helper()
+	record := newRecord(key, 1)
+	record.URL, record.Title, record.Tags, record.Owner, record.InBulk = markedURL(word), word, []string{word}, word, inBulk
+	g.put(record)
+	visit, visits := clicks.Event{Time: thisHour.Start()}, clicks.Tally{}
+	for dimension := range visit.Names { // the referrer is one
+		visit.Names[dimension] = word + ".example"
+	}
+	visits.Add(&visit)
+	g.batches++
+	batch := clicks.Batch{Prefix: key[0], Sender: 1, Sequence: g.batches, Made: thisHour}
+	batch.Add(key, thisHour, visits.AppendTo(nil))
+	g.tally(batch)
+}
+
+func (g *group) erase(keys ...string) {
+	g.t.Helper()
+	for _, key := range keys {
+		g.put(link.Record{Key: key, Revision: g.want[key].Revision + 1, State: link.Erased})
+	}
+}
+
+func (g *group) flush() {
+	g.t.Helper()
+	g.awaitSettled()
+	for _, m := range g.members {
+		testkit.Must(g.t, m.machine.Checkpoint())
+	}
+}
+
+func (g *group) awaitHolders(word, want string) {
+	g.t.Helper()
+	for _, m := range g.members {
+		last := ""
+		testkit.Eventually(g.t, fmt.Sprintf("%s is in: %s", word, want), func() bool {
+			if got := holders(g.t, m.dir, word); got != last {
+				last = got
+				g.t.Logf("%s is in: %s", word, got)
+			}
+			return last == want
+		})
+	}
+}
+
+func TestErasedLinksLeaveNoTrace(t *testing.T) {
+	for _, voters := range []int{1, 3} {
+		t.Run(fmt.Sprint(voters, " replicas"), func(t *testing.T) {
+			t.Parallel()
+			interval := time.Hour
+			g := startGroup(t, voters, func(_ *member, config *Config) { config.purgeInterval = interval })
+			g.putMarked("k-repacked", "secret", false)
+			g.awaitSettled()
+			for _, m := range g.members {
+				testkit.Must(t, m.store.Pack(t.Context()))
+			}
+			g.putMarked("k-loose", "secret", false)
+			g.putMarked("k-packed", "secret", true)
+			g.putMarked("k-deleted", "secret", true)
+			g.putMarked("k-other", "public", true)
+			g.clicked["k-other"] = 1
+			deleted := g.want["k-deleted"]
+			deleted.Revision, deleted.State = 2, link.Deleted
+			g.put(deleted)
+			g.flush()
+			g.awaitHolders("secret", "clicks k log meta pack")
+
+			g.erase("k-repacked", "k-loose", "k-packed", "k-deleted")
+			g.flush()
+			g.awaitHolders("secret", "clicks log meta pack") // with no purge
+
+			interval = 10 * time.Millisecond
+			for _, m := range g.members {
+				testkit.Equal(t, "links that wait", m.purgesWaiting(), 4)
+				m.crash()
+				m.start()
+			}
+			g.awaitHolders("secret", "log")
+
+			// The procedure of docs/erasure.md. raft takes no snapshot before it has applied an entry in this run.
+			g.write("k-between")
+			for _, m := range g.members {
+				g.awaitSettled()
+				testkit.Eventually(t, "no link waits", func() bool { return m.purgesWaiting() == 0 })
+				m.stop()
+				m.start()
+			}
+			g.awaitHolders("secret", "")
+			g.awaitHolders("public", "clicks meta pack")
+			g.write("k-later")
+			g.check()
+			_, err := wire.Put(t.Context(), g.leader(), newRecord("k-packed", 1))
+			wantError(t, "taking an erased key", err, wire.ErrConflict)
+		})
+	}
+}
+
+// Its index entries are then deletions in a table that overlaps no other, which Pebble would only move.
+func TestLinkErasedBeforeAnyFlushLeavesNoTrace(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1, func(_ *member, config *Config) { config.purgeInterval = 10 * time.Millisecond })
+	g.putMarked("k", "secret", true)
+	g.erase("k")
+	testkit.Eventually(t, "no link waits", func() bool { return g.leader().purgesWaiting() == 0 })
+	g.awaitHolders("secret", "log")
+}
+
+func TestRebuiltIndexesStillKnowWhatToPurge(t *testing.T) {
+	t.Parallel()
+	interval := time.Hour
+	g := startGroup(t, 1, func(_ *member, config *Config) { config.purgeInterval = interval })
+	g.putMarked("k", "secret", true)
+	g.flush()
+	g.erase("k")
+	m := g.members[0]
+	m.stop()
+	testkit.Must(t, os.RemoveAll(filepath.Join(m.dir, metaDir)))
+	interval = 10 * time.Millisecond
+	m.start()
+	g.awaitHolders("secret", "log")
+}
