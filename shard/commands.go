@@ -83,7 +83,7 @@ func (w *work) addWrite(key string, beforeData, afterData []byte, inBulk bool) e
 	before, beforeErr := decodeSide(key, beforeData)
 	after, afterErr := decodeSide(key, afterData)
 	after.InBulk = inBulk
-	w.changes, w.stored = append(w.changes, meta.Change{Before: before, After: after}), append(w.stored, afterData)
+	w.changes, w.stored = append(w.changes, meta.Change{Before: before, After: after, Forgets: removesUser(before, after)}), append(w.stored, afterData)
 	if tallies.Affects(before, after) {
 		record := after // so that no other write's moves to the heap
 		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Follow(record) })

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"shortring/internal/cluster"
+	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
 )
@@ -19,6 +21,16 @@ const (
 	// purgeRest is how many times as long as a round took the next one waits, at the least.
 	purgeRest = 4
 )
+
+// removesUser reports whether a write is of a catalog that has lost a user, whose name the old ones hold.
+func removesUser(before, after link.Record) bool {
+	if after.Key != cluster.CatalogKey {
+		return false
+	}
+	old, oldErr := cluster.CatalogIn(before)
+	next, nextErr := cluster.CatalogIn(after)
+	return oldErr == nil && nextErr == nil && len(next.Users) < len(old.Users)
+}
 
 // keepPurging rids the stores' files of what erased links held. Every replica does so for itself.
 func (s *Shard) keepPurging(ctx context.Context) {

@@ -20,6 +20,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"shortring/internal/clicks"
+	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
@@ -197,6 +198,23 @@ func TestLinkErasedBeforeAnyFlushLeavesNoTrace(t *testing.T) {
 	g.erase("k")
 	testkit.Eventually(t, "no link waits", func() bool { return g.leader().purgesWaiting() == 0 })
 	g.awaitHolders("secret", "log")
+}
+
+func TestRemovedUserLeavesNoNameInThePack(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1, func(_ *member, config *Config) {
+		config.purgeInterval, config.LooseLimit = 10*time.Millisecond, new(int64(0))
+	})
+	change := func(alter func(*cluster.Catalog)) {
+		_, err := wire.ChangeCatalog(t.Context(), g.leader(), func(catalog *cluster.Catalog) error { alter(catalog); return nil })
+		testkit.Must(t, err)
+		g.flush()
+	}
+	var user cluster.User
+	change(func(catalog *cluster.Catalog) { user = catalog.AddUser("leaver", cluster.Author, time.Now()) })
+	g.awaitHolders("leaver", "catalog log pack")
+	change(func(catalog *cluster.Catalog) { delete(catalog.Users, user.ID) })
+	g.awaitHolders("leaver", "log")
 }
 
 func TestRebuiltIndexesStillKnowWhatToPurge(t *testing.T) {

@@ -3,6 +3,7 @@ package meta
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -18,22 +19,24 @@ const (
 	purgeRows    = "=purge/"
 	purgeRowsEnd = "=purge0"
 
-	placeBytes = listNameBytes + timeBytes
+	placeBytes    = listNameBytes + timeBytes
+	revisionBytes = 8
 )
 
 // Purge is a link whose old bytes may still be in the stores' files.
 type Purge struct {
-	Key    string
-	places []byte
+	Key         string
+	row, places []byte
 }
 
-func purgeRow(key string) []byte {
-	return append([]byte(purgeRows), key...)
+// purgeRow has the revision, so that a purge that is under way does not clear the call for a later one.
+func purgeRow(record link.Record) []byte {
+	return binary.BigEndian.AppendUint64(append([]byte(purgeRows), record.Key...), record.Revision)
 }
 
 // notePurge also takes every erased link of a rebuild, since nothing says whether it has been purged.
 func notePurge(batch *pebble.Batch, change Change) error {
-	if change.After.State != link.Erased && change.After.Revision > 0 {
+	if change.After.State != link.Erased && change.After.Revision > 0 && !change.Forgets {
 		return nil
 	}
 	var places []byte
@@ -47,7 +50,7 @@ func notePurge(batch *pebble.Batch, change Change) error {
 	if change.Before.Revision > 0 {
 		places = list(deleted, "").appendKey(places, link.Position{Created: change.Before.Position().Created})
 	}
-	return batch.Set(purgeRow(change.After.Key), places, nil)
+	return batch.Set(purgeRow(change.After), places, nil)
 }
 
 // Purges returns some of the links that wait to be purged.
@@ -57,7 +60,8 @@ func (db *DB) Purges(limit int) (purges []Purge, err error) {
 		return nil, err
 	}
 	for more := rows.First(); more && len(purges) < limit; more = rows.Next() {
-		purges = append(purges, Purge{Key: string(rows.Key()[len(purgeRows):]), places: bytes.Clone(rows.Value())})
+		row := bytes.Clone(rows.Key())
+		purges = append(purges, Purge{Key: string(row[len(purgeRows) : len(row)-revisionBytes]), row: row, places: bytes.Clone(rows.Value())})
 	}
 	return purges, rows.Close()
 }
@@ -73,13 +77,13 @@ func (db *DB) Purge(ctx context.Context, purges []Purge) error {
 	err := disk.Purge(ctx, db.pebble, entries)
 	// The rows hold the same hashes. They are emptied first, so that a crash never leaves those with no row to tell of them.
 	for i := 0; i < len(purges) && err == nil; i++ {
-		err = db.pebble.Set(purgeRow(purges[i].Key), nil, pebble.NoSync)
+		err = db.pebble.Set(purges[i].row, nil, pebble.NoSync)
 	}
 	if err == nil {
 		err = disk.Purge(ctx, db.pebble, []disk.Span{{Start: []byte(purgeRows), End: []byte(purgeRowsEnd)}})
 	}
 	for i := 0; i < len(purges) && err == nil; i++ {
-		err = db.pebble.Delete(purgeRow(purges[i].Key), pebble.NoSync)
+		err = db.pebble.Delete(purges[i].row, pebble.NoSync)
 	}
 	return errors.Join(err, db.Sync())
 }
