@@ -124,16 +124,17 @@ func (g *group) flush() {
 	}
 }
 
-func (g *group) awaitHolders(word, want string) {
+// awaitHolders takes any of several outcomes, since the log may reuse a free page.
+func (g *group) awaitHolders(word string, want ...string) {
 	g.t.Helper()
 	for _, m := range g.members {
 		last := ""
-		testkit.Eventually(g.t, fmt.Sprintf("%s is in: %s", word, want), func() bool {
+		testkit.Eventually(g.t, fmt.Sprintf("%s is in: %q", word, want), func() bool {
 			if got := holders(g.t, m.dir, word); got != last {
 				last = got
 				g.t.Logf("%s is in: %s", word, got)
 			}
-			return last == want
+			return slices.Contains(want, last)
 		})
 	}
 }
@@ -170,7 +171,7 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 				m.crash()
 				m.start()
 			}
-			g.awaitHolders("secret", "log")
+			g.awaitHolders("secret", "log", "")
 
 			// The procedure of docs/erasure.md. raft takes no snapshot before it has applied an entry in this run.
 			g.write("k-between")
@@ -197,7 +198,7 @@ func TestLinkErasedBeforeAnyFlushLeavesNoTrace(t *testing.T) {
 	g.putMarked("k", "secret", true)
 	g.erase("k")
 	testkit.Eventually(t, "no link waits", func() bool { return g.leader().purgesWaiting() == 0 })
-	g.awaitHolders("secret", "log")
+	g.awaitHolders("secret", "log", "")
 }
 
 func TestRemovedUserLeavesNoNameInThePack(t *testing.T) {
@@ -214,7 +215,7 @@ func TestRemovedUserLeavesNoNameInThePack(t *testing.T) {
 	change(func(catalog *cluster.Catalog) { user = catalog.AddUser("leaver", cluster.Author, time.Now()) })
 	g.awaitHolders("leaver", "catalog log pack")
 	change(func(catalog *cluster.Catalog) { delete(catalog.Users, user.ID) })
-	g.awaitHolders("leaver", "log")
+	g.awaitHolders("leaver", "log", "")
 }
 
 func TestRebuiltIndexesStillKnowWhatToPurge(t *testing.T) {
@@ -229,5 +230,5 @@ func TestRebuiltIndexesStillKnowWhatToPurge(t *testing.T) {
 	testkit.Must(t, os.RemoveAll(filepath.Join(m.dir, metaDir)))
 	interval = 10 * time.Millisecond
 	m.start()
-	g.awaitHolders("secret", "log")
+	g.awaitHolders("secret", "log", "")
 }

@@ -76,7 +76,7 @@ func wantClicks(t *testing.T, s *Shard, key string, want int64) {
 func tallyRows(t *testing.T, s *Shard) (rows int) {
 	t.Helper()
 	testkit.Must(t, s.readTallies(t.Context(), func(_ context.Context, r *tallies.Reader) error {
-		return r.Rows(cluster.AllPrefixes, func(_, _ []byte) error { rows++; return nil })
+		return r.ClickRows(cluster.AllPrefixes, func(_, _ []byte) error { rows++; return nil })
 	}))
 	return rows
 }
