@@ -54,6 +54,8 @@ func (c *linkAdd) Validate() error {
 		return errors.New("give a <url>, or --from FILE")
 	case c.From != "" && c.Alias != "":
 		return errors.New("--alias names one link, so it cannot go with --from")
+	case c.Password != nil && *c.Password == "": // a script's unset variable must not make an open link
+		return errors.New("--password is empty; leave it out for a link that anyone may open")
 	}
 	return nil
 }
