@@ -24,7 +24,7 @@ func ParseHost(typed string) (string, error) {
 	}
 	destination, err := ParseURL(text)
 	host := SameHost(destination.Host)
-	if err != nil || len(host) > maxHostBytes || slices.Contains(strings.Split(host, "."), "") || strings.ContainsAny(host, `*,;!$&'()+="{}`) {
+	if err != nil || len(host) > maxHostBytes || slices.Contains(strings.Split(destination.Host, "."), "") || strings.ContainsAny(host, `*,;!$&'()+="{}`) {
 		return "", errors.New("must be a host name or an address, such as example.com")
 	}
 	return host, nil

@@ -10,7 +10,7 @@ import (
 // A host has one spelling, which an entry, a list and a visit all arrive at.
 func FuzzHosts(f *testing.F) {
 	for _, seed := range []string{
-		"a.example", "..example", "*.Bücher.example.", "https://u:p@A.example:8443/é", "0xcb.0.113.9", "::ffff:203.0.113.9", "[2001:DB8::1]",
+		"a.example", "..example", "0..", "*.Bücher.example.", "https://u:p@A.example:8443/é", "0xcb.0.113.9", "::ffff:203.0.113.9", "[2001:DB8::1]",
 		"0.0.0.0 a.example b.example#c\r\n||d.example^\n\ufeff# e", "::#\t#",
 	} {
 		f.Add(seed)
