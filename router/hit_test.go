@@ -40,6 +40,10 @@ func TestHitAllocatesNothing(t *testing.T) {
 		testkit.Equal(t, "allocations for "+path, leastAllocations(cachedVisit(t, path)), 0)
 	}
 	testkit.Equal(t, "allocations behind a proxy", leastAllocations(cachedVisit(t, hitPaths[0], netip.MustParsePrefix("10.0.0.0/8"))), 0)
+	for _, by := range []string{"address", "route"} {
+		rules := map[string]cluster.Limit{"visits": {Route: "redirect", By: by, Count: 1e6, Per: time.Second, Burst: 1e6}}
+		testkit.Equal(t, "allocations under a limit by "+by, leastAllocations(cachedVisitUnder(t, rules, hitPaths[0])), 0)
+	}
 }
 
 // leastAllocations takes the least of many, since the race detector empties pools at random.
@@ -56,6 +60,11 @@ var hitPaths = []string{"/aK3x9Qz", "/%F0%9F%8D%95", "/docs/", "/Docs."}
 // cachedVisit returns a function that visits the path, which is by then cached. Blocks are in force.
 func cachedVisit(tb testing.TB, path string, proxies ...netip.Prefix) func() {
 	tb.Helper()
+	return cachedVisitUnder(tb, nil, path, proxies...)
+}
+
+func cachedVisitUnder(tb testing.TB, rules map[string]cluster.Limit, path string, proxies ...netip.Prefix) func() {
+	tb.Helper()
 	shard := shardtest.Start(tb)
 	for _, key := range []string{"aK3x9Qz", "🍕", "docs"} {
 		record := link.Record{Key: key, URL: "https://example.com/a/path/too/long/for/a/buffer/on/the/stack/é", Revision: 1, State: link.Active, Expires: time.Now().Add(time.Hour)}
@@ -68,6 +77,7 @@ func cachedVisit(tb testing.TB, path string, proxies ...netip.Prefix) func() {
 	catalog := &cluster.Copy{}
 	guarded := cluster.NewCatalog(testkit.NodeID, "", time.Now())
 	guarded.Blocks = map[string]cluster.Block{"bad.example": {}}
+	guarded.Limits = rules
 	catalog.Adopt(guarded)
 	list := filepath.Join(testkit.Dir(tb), "blocklist")
 	testkit.Must(tb, os.WriteFile(list, []byte("listed.example\n"), 0o600))

@@ -33,12 +33,7 @@ func (s *Shard) Lease(_ context.Context, asked []wire.Lease) ([]wire.Grant, erro
 	l.made.Do(func() { l.seed, l.buckets = maphash.MakeSeed(), bucket.NewTable(sharedBuckets) })
 	grants, now := make([]wire.Grant, len(asked)), time.Now()
 	for i, lease := range asked {
-		l.buckets.Update(maphash.String(l.seed, lease.Bucket), lease.Rate, now, func(tokens float64) float64 {
-			tokens = min(lease.Rate.Burst, tokens-lease.Owed)
-			grants[i].Tokens = max(0, min(tokens, lease.Wanted))
-			grants[i].Left = tokens - grants[i].Tokens
-			return grants[i].Left
-		})
+		grants[i].Tokens, grants[i].Left = l.buckets.Lend(maphash.String(l.seed, lease.Bucket), lease.Rate, now, lease.Owed, lease.Wanted)
 	}
 	return grants, nil
 }

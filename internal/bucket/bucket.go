@@ -72,6 +72,17 @@ func (t *Table) Update(name uint64, rate Rate, now time.Time, change func(tokens
 	}
 }
 
+// Lend takes what is owed from a bucket, and then as much of what is wanted as it still holds.
+func (t *Table) Lend(name uint64, rate Rate, now time.Time, owed, wanted float64) (lent, left float64) {
+	t.Update(name, rate, now, func(tokens float64) float64 {
+		tokens = min(rate.Burst, tokens-owed)
+		lent = max(0, min(tokens, wanted))
+		left = tokens - lent
+		return left
+	})
+	return lent, left
+}
+
 // Level returns the tokens in a bucket.
 func (t *Table) Level(name uint64, rate Rate, now time.Time) (level float64) {
 	t.Update(name, rate, now, func(tokens float64) float64 { level = tokens; return tokens })

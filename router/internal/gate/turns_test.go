@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,4 +38,32 @@ func TestBulkCallsMakeWayOnlyWhileVisitsAreMany(t *testing.T) {
 		second()
 		time.Sleep(CallTimeout)
 	})
+}
+
+func TestWritesAreShedSoonerWhileVisitsAreMany(t *testing.T) {
+	for _, c := range []struct {
+		visits           float64
+		running, waiting int
+	}{{0, parallelWrites, parallelWrites}, {2 * busyVisits, parallelBusyWrites, maxBusyWaiting}} {
+		synctest.Test(t, func(t *testing.T) {
+			const flood = 3000
+			turns := newTurns(func() float64 { return c.visits })
+			time.Sleep(time.Second)
+			var running, shed atomic.Int64
+			for range flood {
+				go func() {
+					if _, err := turns.take(t.Context(), false); err == nil {
+						running.Add(1)
+					} else if errors.Is(err, ErrShed) {
+						shed.Add(1)
+					}
+				}()
+			}
+			time.Sleep(2 * shedPause)
+			testkit.Equal(t, "running", int(running.Load()), c.running)
+			testkit.Equal(t, "shed at once", int(shed.Load()), flood-c.running-c.waiting)
+			time.Sleep(CallTimeout)
+			testkit.Equal(t, "shed in the end", int(shed.Load()), flood-c.running)
+		})
+	}
 }

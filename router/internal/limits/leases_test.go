@@ -1,0 +1,93 @@
+package limits
+
+import (
+	"math"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+)
+
+// threeRouters share one rule.
+type threeRouters struct {
+	t       *testing.T
+	root    *farRoot
+	routers [3]*Limiter
+}
+
+func startThree(t *testing.T, limit cluster.Limit) *threeRouters {
+	c := &threeRouters{t: t, root: newRoot()}
+	for i := range c.routers {
+		c.routers[i] = start(t, c.root, len(c.routers), named{"rule": limit})
+	}
+	return c
+}
+
+// want sends each router so many requests a second for 10 s, and checks to 10% how many pass.
+func (c *threeRouters) want(what string, load [3]float64, want float64) {
+	c.t.Helper()
+	const step = 2 * time.Millisecond
+	passed, due := 0, [3]float64{}
+	for range 10 * time.Second / step {
+		for i, l := range c.routers {
+			whole, part := math.Modf(due[i] + load[i]*step.Seconds())
+			passed, due[i] = passed+allowed(l, API, Who{Token: "a"}, int(whole)), part
+		}
+		time.Sleep(step)
+	}
+	if c.t.Logf("%s: %d of %g", what, passed, want); math.Abs(float64(passed)-want) > want/10 {
+		c.t.Error("that is off by over 10%")
+	}
+}
+
+func TestSharedLimitsHoldAcrossThreeRouters(t *testing.T) {
+	tight := onAPI(byToken, 200, time.Second)
+	tight.Burst = 10
+	for name, c := range map[string]struct {
+		limit cluster.Limit
+		load  [3]float64
+		want  float64
+	}{
+		"even":              {onAPI(byToken, 100, time.Second), [3]float64{300, 300, 300}, 1100},
+		"skewed":            {onAPI(byRoute, 100, time.Second), [3]float64{1000, 20, 2}, 1100},
+		"all on one":        {onAPI(byToken, 100, time.Second), [3]float64{500}, 1100},
+		"fast":              {onAPI(byRoute, 2000, time.Second), [3]float64{3000, 1000, 500}, 22000},
+		"slow":              {onAPI(byToken, 2, time.Second), [3]float64{100, 70, 30}, 22},
+		"by the minute":     {onAPI(byToken, 60, time.Minute), [3]float64{2000, 2000, 2000}, 70},
+		"a small burst":     {tight, [3]float64{400, 300, 100}, 2010},
+		"just under":        {onAPI(byToken, 100, time.Second), [3]float64{80, 10, 5}, 950},
+		"just over, skewed": {onAPI(byToken, 100, time.Second), [3]float64{120, 5, 5}, 1100},
+	} {
+		synctest.Test(t, func(t *testing.T) { startThree(t, c.limit).want(name, c.load, c.want) })
+	}
+}
+
+func TestRoutersKeepToTheirShareWhileTheRootIsAway(t *testing.T) {
+	for _, hangs := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			c, even, onOne := startThree(t, onAPI(byRoute, 90, time.Second)), [3]float64{200, 200, 200}, [3]float64{200}
+			away := func(is bool) { c.root.down.Store(is); c.root.hung.Store(is && hangs) }
+			c.want("with the root", even, 990)
+			away(true)
+			c.want("without it", even, 900)
+			c.want("without it, on one router", onOne, 300)
+			testkit.Equal(t, "the metric", c.routers[0].shared.rootAway(), 1)
+			away(false)
+			c.want("with it again, on one router", onOne, 990)
+			testkit.Equal(t, "the metric afterwards", c.routers[0].shared.rootAway(), 0)
+		})
+	}
+}
+
+func TestOneCallerGetsAWholeBurstFromOneOfThreeRouters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, passed := startThree(t, onAPI(byToken, 30, time.Hour)), 0
+		for range 30 {
+			passed += allowed(c.routers[0], API, Who{Token: "a"}, 1)
+			time.Sleep(1100 * time.Microsecond)
+		}
+		testkit.Equal(t, "passed", passed, 30)
+	})
+}

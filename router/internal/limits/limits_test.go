@@ -1,0 +1,203 @@
+package limits
+
+import (
+	"context"
+	"fmt"
+	"hash/maphash"
+	"net/netip"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/bucket"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+)
+
+// farRoot lends as a shard does, over a line that takes time and can fail.
+type farRoot struct {
+	seed       maphash.Seed
+	buckets    *bucket.Table
+	down, hung atomic.Bool
+	calls      atomic.Int64
+}
+
+func newRoot() *farRoot {
+	return &farRoot{seed: maphash.MakeSeed(), buckets: bucket.NewTable(1024)}
+}
+
+func (r *farRoot) Lease(ctx context.Context, asked []wire.Lease) ([]wire.Grant, error) {
+	if r.calls.Add(1); r.hung.Load() {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	if r.down.Load() {
+		return nil, wire.ErrNoLeader
+	}
+	time.Sleep(500 * time.Microsecond)
+	defer time.Sleep(500 * time.Microsecond)
+	grants := make([]wire.Grant, len(asked))
+	for i, lease := range asked {
+		grants[i].Tokens, grants[i].Left = r.buckets.Lend(maphash.String(r.seed, lease.Bucket), lease.Rate, time.Now(), lease.Owed, lease.Wanted)
+	}
+	return grants, nil
+}
+
+type named = map[string]cluster.Limit
+
+func start(tb testing.TB, root Root, routers int, rules named) *Limiter {
+	tb.Helper()
+	catalog := &cluster.Copy{}
+	catalog.Adopt(&cluster.Catalog{Version: cluster.Version{Revision: 1}, Limits: rules})
+	l := Start(Config{
+		Catalog: catalog, Root: root, Routers: func(Routes) int { return routers },
+		Clock: time.Now, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry(),
+	})
+	tb.Cleanup(l.Close)
+	return l
+}
+
+func onAPI(by string, count int64, per time.Duration) cluster.Limit {
+	return cluster.Limit{Route: "api", By: by, Count: count, Per: per, Burst: count}
+}
+
+func from(address, token string) Who {
+	return Who{Address: netip.MustParseAddr(address), Token: token}
+}
+
+// allowed counts the requests that pass, of so many at once.
+func allowed(l *Limiter, on Routes, who Who, tries int) (passed int) {
+	for range tries {
+		if !l.Take(on, who, 1).Refused() {
+			passed++
+		}
+	}
+	return passed
+}
+
+func TestTheStrictestRuleWinsAndARefusalCostsNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := start(t, newRoot(), 1, named{"address": onAPI(byAddress, 5, time.Hour), "token": onAPI(byToken, 3, time.Hour), "whole": onAPI(byRoute, 9, time.Hour)})
+		for _, step := range []struct {
+			who    Who
+			passed int
+			by     string
+		}{
+			{from("192.0.2.1", "a"), 3, "token"},
+			{from("192.0.2.1", "b"), 2, "address"},
+			{from("192.0.2.2", "b"), 1, "token"},
+			{from("192.0.2.3", ""), 3, "whole"},
+		} {
+			testkit.Equal(t, fmt.Sprint("passed of ", step.who), allowed(l, API, step.who, 50), step.passed)
+			testkit.Equal(t, "the rule that refuses", l.Take(API, step.who, 1).rule.name, step.by)
+		}
+	})
+}
+
+func TestTheWaitIsThatOfTheSlowestRule(t *testing.T) {
+	for _, by := range [][2]string{{byAddress, byAddress}, {byAddress, byToken}, {byToken, byRoute}} {
+		synctest.Test(t, func(t *testing.T) {
+			l, who := start(t, newRoot(), 1, named{"quick": onAPI(by[0], 2, time.Second), "slow": onAPI(by[1], 2, time.Minute)}), from("192.0.2.1", "a")
+			testkit.Equal(t, "passed", allowed(l, API, who, 2), 2)
+			testkit.Equal(t, fmt.Sprint("the wait by ", by), l.Take(API, who, 1).seconds(), 30)
+			time.Sleep(29 * time.Second)
+			testkit.Equal(t, "passed a second early", allowed(l, API, who, 5), 0)
+			time.Sleep(time.Second)
+			testkit.Equal(t, "passed on time", allowed(l, API, who, 5), 1)
+		})
+	}
+}
+
+func TestAddressesThatCountAsOne(t *testing.T) {
+	for _, c := range []struct {
+		first, second string
+		same          bool
+	}{
+		{"2001:db8:0:1::1", "2001:db8:0:1:ffff::2", true},
+		{"2001:db8:0:1::1", "2001:db8:0:2::1", false},
+		{"192.0.2.1", "192.0.2.2", false},
+		{"192.0.2.1", "::ffff:192.0.2.1", true},
+		{"::ffff:192.0.2.1", "::ffff:192.0.2.2", false},
+	} {
+		l := start(t, newRoot(), 1, named{"one": onAPI(byAddress, 1, time.Hour)})
+		l.Take(API, from(c.first, ""), 1)
+		testkit.Equal(t, c.first+" shares with "+c.second, l.Take(API, from(c.second, ""), 1).Refused(), c.same)
+	}
+}
+
+func TestGuessesThatPassTogetherLeaveADebt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, who := start(t, newRoot(), 1, nil), from("192.0.2.1", "")
+		for range 300 {
+			l.Owe(NotFound, who)
+		}
+		testkit.Equal(t, "the wait", l.Check(NotFound, who).seconds(), 101)
+	})
+}
+
+func TestAFloodOfAddressesTakesNoMemoryFreesNobodyAndStaysOffTheRoot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, guesser := newRoot(), from("2001:db8::1", "")
+		l := start(t, root, 3, nil)
+		allowed(l, NotFound, guesser, 200)
+		var n uint32
+		allocations := testing.AllocsPerRun(1, func() {
+			for range ownBuckets {
+				n++
+				l.Owe(NotFound, Who{Address: netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)})})
+			}
+		})
+		testkit.Equal(t, "allocations for twice as many addresses as there are places", allocations < 100, true)
+		testkit.Equal(t, "the guesser is still refused", l.Check(NotFound, guesser).Refused(), true)
+		time.Sleep(time.Second)
+		testkit.Equal(t, "calls to the root", root.calls.Load(), 0)
+
+		testkit.Equal(t, "anonymous creates", allowed(l, PublicCreate, guesser, 100), 20)
+		time.Sleep(2 * time.Second)
+		allowed(l, PublicCreate, guesser, 1)
+		time.Sleep(3 * time.Second)
+		synctest.Wait()
+		allowed(l, PublicCreate, guesser, 1)
+		before := root.calls.Load()
+		for range 90 {
+			testkit.Equal(t, "more of them", allowed(l, PublicCreate, guesser, 100), 0)
+			time.Sleep(10 * time.Millisecond)
+		}
+		testkit.Equal(t, "calls to the root for 9,000 refusals", root.calls.Load(), before)
+	})
+}
+
+func TestSharedBucketsAreBoundedAndForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := start(t, newRoot(), 1, named{"token": onAPI(byToken, 10, time.Second)})
+		allowed(l, API, Who{Token: "early"}, 10)
+		time.Sleep(5 * time.Second)
+		l.shared.mu.Lock()
+		testkit.Equal(t, "accounts after a rest", len(l.shared.accounts), 0)
+		filler := &account{rate: bucket.Rate{PerSecond: 1, Burst: 1}, left: 1}
+		for i := range uint64(maxAccounts) {
+			l.shared.accounts[accountKey{rule: i}] = filler
+		}
+		l.shared.mu.Unlock()
+		testkit.Equal(t, "passed with no room", allowed(l, API, Who{Token: "late"}, 1), 0)
+		time.Sleep(idleAfter)
+		testkit.Equal(t, "passed once there is", allowed(l, API, Who{Token: "late"}, 1), 1)
+	})
+}
+
+// BenchmarkCheck takes from a bucket of each kind, with the defaults in force too.
+func BenchmarkCheck(b *testing.B) {
+	for _, by := range []string{byAddress, byToken, byRoute} {
+		b.Run(by, func(b *testing.B) {
+			l, who := start(b, newRoot(), 3, named{"rule": onAPI(by, maxCount, time.Second)}), from("2001:db8::1", "a")
+			b.ReportAllocs()
+			for b.Loop() {
+				l.Take(API, who, 1)
+			}
+		})
+	}
+}
