@@ -1,6 +1,7 @@
 package router_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
+	"shortring/internal/wire"
 	"shortring/router"
 	"shortring/router/internal/routertest"
 )
@@ -187,4 +189,28 @@ func TestAProxyThatIsNotTrustedIsNamedOnce(t *testing.T) {
 		testkit.Equal(t, "a visitor who claims another address", n.from(visitor, http.MethodGet, path, "").Status, http.StatusTooManyRequests)
 	}
 	testkit.Equal(t, "warnings", warnings(), 1)
+}
+
+type watchedRoot struct {
+	wire.Shard
+	reads atomic.Int64
+}
+
+func (r *watchedRoot) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+	r.reads.Add(1)
+	return r.Shard.Get(ctx, keys)
+}
+
+func TestAFloodOfWrongTokensStaysOffTheRoot(t *testing.T) {
+	root := &watchedRoot{}
+	n := startLimited(t, func(config *router.Config) { root.Shard, config.Nodes.Local = config.Nodes.Local, root })
+	reads := func(tries int) int64 {
+		before := root.reads.Load()
+		for range tries {
+			n.from(1, http.MethodGet, "/api/v1/tokens", "", "Authorization", "Bearer wrong")
+		}
+		return root.reads.Load() - before
+	}
+	testkit.Equal(t, "the first 30 have the catalog read again", reads(30) >= 30, true)
+	testkit.Equal(t, "the next 200 do not", reads(200) < 30, true)
 }

@@ -288,10 +288,12 @@ func TestHistoryUnderKillsPausesAndPartitionsIsLinearizable(t *testing.T) {
 	network, seed := newLAN(t), numberIn(t, historySeedVariable)
 	c, router := network.startTrio()
 	h := &history{t: t, calls: map[string][]porcupine.Operation{}, visits: map[string][]pastVisit{}, revisions: map[string]uint64{}}
+	c.edgeOf(t, router).turnOff("guessing")
 	var steps []func(int) error
 	newRandom := func() *rand.Rand { return rand.New(rand.NewPCG(seed, uint64(len(steps)))) }
 	for i, node := range append(slices.Clone(c.boxes), router) {
 		front := c.edgeOf(t, node)
+		front.awaitLimit("guessing")
 		steps = append(steps, h.caller(front.admin, newRandom()))
 		steps = append(steps, h.caller(front.admin, newRandom()))
 		steps = append(steps, h.visitor(i, front, newRandom()))

@@ -181,6 +181,8 @@ func TestCutLinkHealsByItself(t *testing.T) {
 		peer     *process
 	}{{edgeOf(t, c, root), "a", "b", other}, {edgeOf(t, c, other), "b", "a", root}}
 	rootSide, otherSide := sides[0], sides[1]
+	rootSide.turnOff("logins")
+	otherSide.awaitLimit("logins")
 	token := rootSide.newToken()
 	testkit.Eventually(t, "the token works", func() bool { return otherSide.accepts(token) })
 	for _, side := range sides {

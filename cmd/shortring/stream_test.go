@@ -11,6 +11,8 @@ func TestChangesShowOnAnotherRouter(t *testing.T) {
 	c := startServeCluster(t)
 	shard := c.addPrefix("b")
 	near, far := edgeOf(t, c, c.router), edgeOf(t, c, c.startRouter())
+	near.turnOff("guessing")
+	far.awaitLimit("guessing")
 
 	// One prefix is on the root, one on a shard of its own, and one is parked.
 	for _, prefix := range []string{"a", "b", "p"} {
@@ -51,6 +53,8 @@ func TestTokensChangeOnEveryRouter(t *testing.T) {
 	c := startCluster(t)
 	one, other := edgeOf(t, c, c.router), edgeOf(t, c, c.startRouter())
 	other.awaitStream("a", true)
+	one.turnOff("logins")
+	other.awaitLimit("logins")
 	for range 10 {
 		token := one.newToken()
 		testkit.Equal(t, "a new token works on another router", other.accepts(token), true)

@@ -22,7 +22,7 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// clients is the number of connections in every scenario, on both sides.
+// clients is the number of connections on both sides, unless a load names another.
 const clients = 64
 
 type scenario struct {
@@ -39,6 +39,7 @@ var scenarios = []scenario{
 	{"failover", measureFailover},
 	{"copies", measureCopies},
 	{"creates", measureCreates},
+	{"flood", measureFlood},
 	{"replicas", measureReplicatedCreates},
 }
 

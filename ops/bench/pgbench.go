@@ -24,6 +24,23 @@ var (
 	pgbenchRate      = regexp.MustCompile(`(?m)^tps = ([\d.]+) \(without initial connection time\)$`)
 )
 
+// maxRepeats is how often a round is run again in which the disk stalled from start to end.
+const maxRepeats = 3
+
+var errNoTransactions = errors.New("no transactions are reported")
+
+// repeatIfStalled returns a round that says so each time it begins again.
+func repeatIfStalled(round func() (sample, error), say func(string)) func() (sample, error) {
+	return func() (sample, error) {
+		s, err := round()
+		for repeat := 1; repeat <= maxRepeats && errors.Is(err, errNoTransactions); repeat++ {
+			say(fmt.Sprintf("pgbench reported no transactions, as when the disk stalls; repeating the round (%d of %d)", repeat, maxRepeats))
+			s, err = round()
+		}
+		return s, err
+	}
+}
+
 func (p *postgres) prepareInserts(ctx context.Context) error {
 	if _, err := p.query(ctx, "CREATE TABLE links (key text PRIMARY KEY, url text NOT NULL)"); err != nil {
 		return err
@@ -57,7 +74,7 @@ func parsePgbench(printed string) (sample, error) {
 	}
 	processed, tps := pgbenchProcessed.FindStringSubmatch(printed), pgbenchRate.FindStringSubmatch(printed)
 	if processed == nil || tps == nil {
-		return sample{}, errors.New("no transactions are reported")
+		return sample{}, errNoTransactions
 	}
 	requests, countErr := strconv.Atoi(processed[1])
 	rate, rateErr := strconv.ParseFloat(tps[1], 64)

@@ -36,3 +36,21 @@ func TestParsePgbenchRefusesASpoiltRound(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAStalledRoundIsRepeated(t *testing.T) {
+	for _, c := range []struct {
+		from, to          string
+		spoilt, wantTries int
+	}{{"18664", "0", 3, 4}, {"18664", "0", 9, 4}, {"18664", "0", 1, 2}, {"transactions: 0", "transactions: 10", 1, 1}} {
+		tries, said := 0, 0
+		_, err := repeatIfStalled(func() (sample, error) {
+			if tries++; tries <= c.spoilt {
+				return parsePgbench(strings.Replace(pgbenchOutput, c.from, c.to, 1))
+			}
+			return parsePgbench(pgbenchOutput)
+		}, func(string) { said++ })()
+		if tries != c.wantTries || said != tries-1 || (err == nil) != (tries > c.spoilt) {
+			t.Errorf("%+v: %d tries, %d lines, %v", c, tries, said, err)
+		}
+	}
+}

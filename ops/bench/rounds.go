@@ -11,6 +11,7 @@ import (
 // sample is one round of load on one server.
 type sample struct {
 	requests int
+	refused  int     // of those
 	rate     float64 // a second
 	p99      time.Duration
 	cpu      time.Duration // the server's, over the whole round

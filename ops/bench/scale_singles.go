@@ -41,9 +41,10 @@ func (s *scale) measureSingles(ctx context.Context) error {
 		creates := load{script: createScript, args: []string{s.node.token, urlStem(s.batch)}, cores: s.machine.cores}
 		return s.node.counted(ctx, linksSeries, func() (sample, error) { return s.wrk(ctx, s.node.webServer, creates) })
 	})}
-	peer := &contender{name: "PostgreSQL", round: atRest(func() (sample, error) {
+	repeats := 0
+	peer := &contender{name: "PostgreSQL", round: repeatIfStalled(atRest(func() (sample, error) {
 		return s.database.insert(ctx, s.batch, len(s.machine.cores))
-	})}
+	}), func(line string) { repeats++; s.say(line) })}
 	if err := s.alternate(ours, peer); err != nil {
 		return err
 	}
@@ -61,6 +62,9 @@ func (s *scale) measureSingles(ctx context.Context) error {
 		figure{name: "durable single creates, p99", unit: milliseconds, ours: ours.median(sample.p99Millis)},
 		figure{name: "durable single creates, CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
 	)
+	if repeats > 0 {
+		s.report.add(figure{name: "PostgreSQL rounds repeated, as they had no transactions", unit: plainCount, ours: float64(repeats)})
+	}
 	for _, f := range s.growth {
 		f.unit, f.peer, f.theirs = perSecond, peer.name, peer.median(sample.perSecond)
 		s.report.add(f)

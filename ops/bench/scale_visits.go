@@ -151,7 +151,7 @@ func (s *scale) visitDuring(ctx context.Context, doing string, job func(context.
 	if err := errors.Join(err, wrk.Process.Signal(syscall.SIGINT), wrk.Wait()); err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, &printed)
 	}
-	got, err := parseWrk(printed.String())
+	got, err := parseWrk(printed.String(), false)
 	if err != nil {
 		return 0, fmt.Errorf("wrk: %w\n%s", err, &printed)
 	}

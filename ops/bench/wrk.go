@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -27,11 +28,15 @@ type load struct {
 	args   []string
 	// cores gets one thread each.
 	cores []int
+	// These are for a load that needs other than the usual.
+	threads, connections int
+	mayBeRefused         bool
 }
 
 // wrk runs one round against a server.
 func (b *bench) wrk(ctx context.Context, target *webServer, l load) (sample, error) {
-	script := filepath.Join(target.dir, "load.lua")
+	connections := cmp.Or(l.connections, clients)
+	script := filepath.Join(target.dir, fmt.Sprintf("load-%d.lua", connections)) // two loads may run at once
 	if err := os.WriteFile(script, []byte(l.script+summaryScript), 0o600); err != nil {
 		return sample{}, err
 	}
@@ -40,13 +45,13 @@ func (b *bench) wrk(ctx context.Context, target *webServer, l load) (sample, err
 		return sample{}, err
 	}
 	printed, err := b.output(ctx, program{path: "wrk", cores: l.cores, args: append([]string{
-		"--threads", strconv.Itoa(min(len(l.cores), clients)), "--connections", strconv.Itoa(clients),
+		"--threads", strconv.Itoa(cmp.Or(l.threads, min(len(l.cores), clients))), "--connections", strconv.Itoa(connections),
 		"--duration", b.wholeSeconds(), "--timeout", "10s", "--script", script, target.url, "--",
 	}, l.args...)})
 	if err != nil {
 		return sample{}, err
 	}
-	s, err := parseWrk(printed)
+	s, err := parseWrk(printed, l.mayBeRefused)
 	if err != nil {
 		return sample{}, fmt.Errorf("wrk: %w\n%s%s", err, printed, target.logTail())
 	}
@@ -55,7 +60,7 @@ func (b *bench) wrk(ctx context.Context, target *webServer, l load) (sample, err
 	return s, err
 }
 
-func parseWrk(printed string) (sample, error) {
+func parseWrk(printed string, mayBeRefused bool) (sample, error) {
 	_, line, found := strings.Cut(printed, "\nsummary ")
 	if !found {
 		return sample{}, errors.New("no summary")
@@ -72,13 +77,14 @@ func parseWrk(printed string) (sample, error) {
 		return sample{}, fmt.Errorf("read the summary: %w", err)
 	case summary.SocketErrors > 0:
 		return sample{}, fmt.Errorf("%d socket errors", summary.SocketErrors)
-	case summary.StatusErrors > 0:
+	case summary.StatusErrors > 0 && !mayBeRefused:
 		return sample{}, fmt.Errorf("%d answers of status 400 or more", summary.StatusErrors)
 	case summary.Requests == 0:
 		return sample{}, errors.New("no request was answered")
 	}
 	return sample{
 		requests: summary.Requests,
+		refused:  summary.StatusErrors,
 		rate:     float64(summary.Requests) / float64(summary.Micros) * 1e6,
 		p99:      time.Duration(summary.P99Micros) * time.Microsecond,
 	}, nil

@@ -17,7 +17,7 @@ summary {"requests": 150000, "duration_us": 2500000, "p99_us": 3412, "socket_err
 `
 
 func TestParseWrk(t *testing.T) {
-	got, err := parseWrk(wrkOutput)
+	got, err := parseWrk(wrkOutput, false)
 	if want := (sample{requests: 150000, rate: 60000, p99: 3412 * time.Microsecond}); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
@@ -31,7 +31,7 @@ func TestParseWrkRefusesASpoiltRound(t *testing.T) {
 		{"summary", "", "no summary"},
 		{"}", "", "read the summary"},
 	} {
-		if _, err := parseWrk(strings.Replace(wrkOutput, c.from, c.to, 1)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := parseWrk(strings.Replace(wrkOutput, c.from, c.to, 1), false); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}

@@ -295,3 +295,12 @@ groups:
         annotations:
           summary: Router {{ $labels.instance }} cannot send events to {{ $labels.sink }}.
           runbook: docs/monitoring.md#shortringsinkfailing
+
+      - alert: ShortringWritesShed
+        expr: increase(shortring_writes_shed_total[2m]) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Router {{ $labels.instance }} is shedding writes.
+          runbook: docs/monitoring.md#shortringwritesshed

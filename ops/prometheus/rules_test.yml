@@ -534,3 +534,19 @@ tests:
               runbook: docs/monitoring.md#shortringeventsdropped
       - {eval_time: 50m, alertname: ShortringSinkFailing, exp_alerts: []}
       - {eval_time: 50m, alertname: ShortringEventsDropped, exp_alerts: []}
+
+  - name: one router sheds writes for 20 minutes, and another for a moment
+    interval: 1m
+    input_series:
+      - {series: 'shortring_writes_shed_total{job="shortring", instance="r1"}', values: 0+100x20 2000x20}
+      - {series: 'shortring_writes_shed_total{job="shortring", instance="r2"}', values: 0x10 5000x30}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: ShortringWritesShed, exp_alerts: []}
+      - eval_time: 12m
+        alertname: ShortringWritesShed
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: r1}
+            exp_annotations:
+              summary: Router r1 is shedding writes.
+              runbook: docs/monitoring.md#shortringwritesshed
+      - {eval_time: 30m, alertname: ShortringWritesShed, exp_alerts: []}

@@ -133,8 +133,7 @@ func (l *leases) draw(r *rule, who Who, need, cost float64) (left float64, wait 
 	}
 	fromLease := max(0, min(cost, a.leased))
 	a.leased, a.left = a.leased-fromLease, a.left-(cost-fromLease)
-	if !l.away && cost != fromLease {
-		a.owed += cost - fromLease
+	if a.owed += cost - fromLease; !l.away && cost != fromLease {
 		l.low.Ring()
 	}
 	return a.leased + max(0, a.left), 0
@@ -155,6 +154,7 @@ func (a *account) fill(now time.Time, away bool) bucket.Rate {
 	rate := a.rate
 	if away {
 		rate = bucket.Rate{PerSecond: rate.PerSecond / a.routers, Burst: max(1, rate.Burst/a.routers)}
+		a.owed = max(0, a.owed-rate.PerSecond*now.Sub(a.at).Seconds()) // the root is told only what has not grown back
 	}
 	a.left, a.at = rate.Filled(a.left, now.Sub(a.at)), now
 	return rate
@@ -178,12 +178,14 @@ func (l *leases) settle(ctx context.Context) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, a := range due {
-		if a.routers = float64(routers[a.route]); err != nil {
-			a.owed = 0 // it was within this router's share
-			continue
+		if a.routers = float64(routers[a.route]); err != nil && !l.away {
+			a.fill(time.Now(), false)
+			a.left = (a.left+a.owed)/a.routers - a.owed // what it has not spent of its share
 		}
-		a.owed -= max(0, asked[i].Owed)
-		a.leased, a.left, a.at = a.leased+grants[i].Tokens, grants[i].Left-a.owed, time.Now()
+		a.owed -= max(0, asked[i].Owed) // a call that failed may have counted, so nothing is sent twice
+		if err == nil {
+			a.leased, a.left, a.at = a.leased+grants[i].Tokens, grants[i].Left-a.owed, time.Now()
+		}
 	}
 	l.away = err != nil
 	return true
@@ -216,6 +218,9 @@ func (l *leases) due() (due []*account, asked []wire.Lease) {
 			// Whole tokens only, since fractions that are spread over routers serve nobody. A slow bucket runs on credit alone.
 			demand := a.asked * leaseInterval.Seconds() / max(since, leaseGap).Seconds()
 			lease.Wanted = max(0, float64(int64(min(2*demand, a.rate.PerSecond*leaseInterval.Seconds(), a.rate.Burst/(2*a.routers))-a.leased)))
+		}
+		if l.away {
+			lease.Owed = 0 // it is kept until the root has answered
 		}
 		a.owed, a.asked, a.settled = max(0, a.owed), 0, now
 		due, asked = append(due, a), append(asked, lease)

@@ -91,3 +91,14 @@ func TestOneCallerGetsAWholeBurstFromOneOfThreeRouters(t *testing.T) {
 		testkit.Equal(t, "passed", passed, 30)
 	})
 }
+
+func TestWhatWasSpentWithoutTheRootIsToldToItLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := startThree(t, onAPI(byToken, 300, day))
+		c.root.down.Store(true)
+		c.want("without the root", [3]float64{100, 100}, 200)
+		c.root.down.Store(false)
+		time.Sleep(time.Second)
+		c.want("with it again", [3]float64{100, 100, 100}, 100)
+	})
+}

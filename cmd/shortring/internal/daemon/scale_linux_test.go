@@ -170,6 +170,10 @@ func (c *fullCluster) allSeeAll() error {
 
 // addPrefixes asks for each prefix in turn, without waiting for the last one's handover.
 func (c *fullCluster) addPrefixes() {
+	c.await("404s may be asked for at will", func() error {
+		_, err := c.client.SetLimit(c.b.Context(), "guessing", api.LimitFields{Off: true})
+		return err
+	})
 	for _, node := range c.shards[1:] {
 		// A starved root may time out. The call is safe to repeat, and the router logs each failure.
 		c.await("a prefix is added", func() error {
