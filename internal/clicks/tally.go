@@ -99,10 +99,8 @@ func (t *Tally) Add(event *Event) {
 		}
 		if t.Wide {
 			t.addWide(dimension, []byte(name), 1)
-		} else if at, found := search(t.counts[dimension], 0, name); found {
-			t.counts[dimension][at].Clicks++
 		} else {
-			t.counts[dimension] = slices.Insert(t.counts[dimension], at, Count{Name: name, Clicks: 1})
+			t.addNarrow(dimension, 0, name, 1)
 		}
 		t.bound(dimension)
 	}
@@ -124,13 +122,22 @@ func byName(a, b Count) int {
 	return strings.Compare(a.Name, b.Name)
 }
 
-// search looks from a place on. That place itself is the likeliest, when two tallies have the same names.
-func search(counts []Count, from int, name string) (at int, found bool) {
-	if from < len(counts) && counts[from].Name == name {
-		return from, true
+// addNarrow looks for a name from a place on, and returns its place. The first is the likeliest, when two tallies have the same names.
+func (t *Tally) addNarrow(dimension, from int, name string, clicks int64) int {
+	counts := t.counts[dimension]
+	for at, end := from, len(counts); from < end; at = (from + end) / 2 {
+		switch order := strings.Compare(counts[at].Name, name); {
+		case order == 0:
+			counts[at].Clicks += clicks
+			return at
+		case order < 0:
+			from = at + 1
+		default:
+			end = at
+		}
 	}
-	at, found = slices.BinarySearchFunc(counts[from:], name, func(count Count, name string) int { return strings.Compare(count.Name, name) })
-	return from + at, found
+	t.counts[dimension] = slices.Insert(counts, from, Count{Name: name, Clicks: clicks})
+	return from
 }
 
 func (t *Tally) bound(dimension int) {
@@ -139,12 +146,36 @@ func (t *Tally) bound(dimension int) {
 		t.counts[dimension] = largest(counts, keptNames)
 		slices.SortFunc(t.counts[dimension], byName)
 	case len(counts) > 2*keptNamesWide:
-		t.counts[dimension] = largest(counts, keptNamesWide)
+		t.counts[dimension] = thin(counts, keptNamesWide)
 		clear(t.places[dimension])
 		for at, count := range t.counts[dimension] {
 			t.places[dimension][count.Name] = at
 		}
 	}
+}
+
+// thin is largest without the order, whose sort would be a third of a long sum's time.
+func thin(counts []Count, limit int) []Count {
+	sizes := make([]int64, len(counts))
+	for i, count := range counts {
+		sizes[i] = count.Clicks
+	}
+	slices.Sort(sizes)
+	sizes = sizes[len(sizes)-limit:]
+	least, other := sizes[0], Count{Name: Other}
+	ties, _ := slices.BinarySearch(sizes, least+1)
+	kept := counts[:0]
+	for _, count := range counts {
+		if count.Clicks == least {
+			ties--
+		}
+		if count.Name == Other || count.Clicks < least || count.Clicks == least && ties < 0 {
+			other.Clicks += count.Clicks
+		} else {
+			kept = append(kept, count)
+		}
+	}
+	return append(kept, other)
 }
 
 // largest returns the largest counts, in order, and then the rest as Other. It reuses the slice.
@@ -221,16 +252,23 @@ func (t *Tally) Merge(data []byte) (Summary, error) {
 		return summary, ErrDamaged
 	}
 	t.Summary.Add(summary)
+	var copied string
+	if !t.Wide {
+		copied = string(r.data) // one allocation for all new names
+	}
 	for dimension := range int(dimensions) {
-		t.mergeCounts(dimension, &r)
+		t.mergeCounts(dimension, &r, copied)
 	}
 	return summary, cmp.Or(r.err, t.Visitors.merge(r.data))
 }
 
-func (t *Tally) mergeCounts(dimension int, r *reader) {
+// mergeCounts cuts a narrow tally's names from copied, which ends as the reader's data does.
+func (t *Tally) mergeCounts(dimension int, r *reader, copied string) {
 	var last []byte
 	for left, at := r.number(), 0; left > 0 && r.err == nil; left-- {
-		name, clicks := r.text(), r.number()
+		name := r.text()
+		end := len(copied) - len(r.data)
+		clicks := r.number()
 		if left > 2*keptNamesWide || len(name) > MaxNameBytes || bytes.Compare(name, last) <= 0 {
 			r.err = ErrDamaged
 			break
@@ -239,14 +277,7 @@ func (t *Tally) mergeCounts(dimension int, r *reader) {
 			t.addWide(dimension, name, clicks)
 			continue
 		}
-		if counts := t.counts[dimension]; at == len(counts) || counts[at].Name != string(name) {
-			text, found := string(name), false
-			if at, found = search(counts, at, text); !found {
-				t.counts[dimension] = slices.Insert(counts, at, Count{Name: text})
-			}
-		}
-		t.counts[dimension][at].Clicks += clicks
-		at++
+		at = t.addNarrow(dimension, at, copied[end-len(name):end], clicks) + 1
 	}
 	t.bound(dimension)
 }
@@ -266,6 +297,11 @@ type reader struct {
 }
 
 func (r *reader) number() int64 {
+	if len(r.data) > 0 && r.data[0] < 0x80 && r.err == nil { // most are one byte
+		number := r.data[0]
+		r.data = r.data[1:]
+		return int64(number)
+	}
 	number, used := binary.Uvarint(r.data)
 	if used <= 0 || int64(number) < 0 || r.err != nil {
 		r.err = ErrDamaged
