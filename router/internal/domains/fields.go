@@ -17,7 +17,7 @@ import (
 // The catalog is written whole at each change, and these keep it small.
 const (
 	maxHosts     = 20
-	maxTextBytes = 4 << 20
+	maxTextBytes = 1 << 20
 )
 
 // parseName reads a host that a domain may have.
