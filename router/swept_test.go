@@ -36,7 +36,8 @@ func TestTheFallbackOutlastsTheSweep(t *testing.T) {
 	testkit.Must(t, err)
 	testkit.Must(t, root.Close())
 
-	root = open(time.Hour) // each leader begins with a sweep
+	root = open(time.Hour)
+	root.BeginDuties() // among them a sweep
 	t.Cleanup(func() { testkit.Must(t, root.Close()) })
 	node := routertest.Start(t, root)
 	testkit.Eventually(t, "the link is swept", func() bool {

@@ -16,7 +16,8 @@ const MaxURLBytes = 16384
 
 var (
 	startsWithDottedHost = regexp.MustCompile(`^[^\s./:@?#\\]+(\.[^\s./:@?#\\]+)+\.?(:\d+)?([/?#]|$)`)
-	startsWithScheme     = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+-]{0,31}):(\D|$)`)
+	// What could be a port, as in localhost:8080, follows no scheme. A telephone number does.
+	startsWithScheme = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+-]{0,31}):(\D|$|\d{6}|\d+[^\d/?#])`)
 )
 
 // Destination is a URL that a link may lead to.
