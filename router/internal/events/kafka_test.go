@@ -71,7 +71,7 @@ func TestAStopDoesNotWaitForABrokerThatNeverAnswersForRecords(t *testing.T) {
 	t.Parallel()
 	cluster := startKafka(t)
 	var asked atomic.Bool
-	cluster.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // the order is kfake's
+	cluster.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck,nolintlint // the order is kfake's, and only some releases of revive mind it
 		cluster.KeepControl()
 		asked.Store(true)
 		return nil, nil, true

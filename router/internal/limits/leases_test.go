@@ -18,6 +18,7 @@ type threeRouters struct {
 }
 
 func startThree(t *testing.T, limit cluster.Limit) *threeRouters {
+	t.Helper()
 	c := &threeRouters{t: t, root: newRoot()}
 	for i := range c.routers {
 		c.routers[i] = start(t, c.root, len(c.routers), named{"rule": limit})
