@@ -58,6 +58,8 @@ type Record struct {
 	Title   string    `json:"title,omitempty"`
 	Tags    []string  `json:"tags,omitempty"`
 	Options Options   `json:"options,omitzero"`
+	// Clicks is the total that an import brought. It is no tally, so importing it again cannot double it.
+	Clicks int64 `json:"clicks,omitempty"`
 	// Spent is how many of the options' MaxClicks are gone. Spends counts the revisions that
 	// did nothing else, and Spender names the last of them.
 	Spent   int64     `json:"spent,omitempty"`

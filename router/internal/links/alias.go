@@ -49,7 +49,7 @@ func (s *Service) readFallback(ctx context.Context, alias string) (link.Record, 
 func refuseCaptures(all []*creation) {
 	earlier := map[string]link.Record{}
 	for _, c := range all {
-		if c.aliasField == "" || c.outcome != nil {
+		if c.aliasField == "" || c.imported || c.outcome != nil {
 			continue
 		}
 		for _, key := range fallbacks(c.record.Key) {

@@ -35,6 +35,18 @@ func (c Caller) domain() (*hosts.Domain, error) {
 	return domain, err
 }
 
+// labelForNew returns that of the domain on which the caller would make a link.
+func (c Caller) labelForNew() (string, error) {
+	domain, err := c.domain()
+	if err != nil {
+		return "", err
+	}
+	if domain.Removed {
+		return "", api.FieldErrorf(http.StatusBadRequest, "domain", "%s has been removed", domain.Name)
+	}
+	return domain.Label, nil
+}
+
 // locate gives each key, as it was typed, a record that has only its stored key.
 func (c Caller) locate(typed ...string) []wire.Answer {
 	answers := make([]wire.Answer, len(typed))

@@ -36,7 +36,9 @@ type creation struct {
 	reuse      bool
 	// repeatable says that the call has an idempotency key.
 	repeatable bool
-	draws      draws
+	// imported says that it is a row of an import, which whatever is at its key answers.
+	imported bool
+	draws    draws
 	// prefixes are the open ones that are left to try, and drawn counts the tries in the first.
 	prefixes []byte
 	drawn    int
@@ -100,18 +102,19 @@ func (c Caller) mayCreate(idempotencyKey string) error {
 	return cmp.Or(c.mayWrite(), api.Invalid("Idempotency-Key", err))
 }
 
-// create first looks for what stands in for each link or in its way, and then
-// stores the rest in rounds: one write for all, and another for keys that were taken.
-func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []Outcome {
+// putNew finishes every creation. It first looks for what stands in for each link or in its
+// way, and then stores the rest in rounds: one write for all, and another for keys that were taken.
+func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 	catalog := s.catalog.Current()
 	open := catalog.InState(cluster.Open)
+	manyOwners := len(catalog.Owners()) > 1
 	var looks errgroup.Group
 	looks.SetLimit(parallelLooks)
 	for _, c := range undecided(all) {
 		if c.aliasField == "" {
 			c.beginDrawing(open)
 		}
-		if c.aliasField != "" || c.reuse || c.repeatable {
+		if c.aliasField != "" && !c.imported || c.reuse || c.repeatable && (!c.imported || manyOwners) {
 			looks.Go(func() error { s.look(ctx, c, catalog); return nil })
 		}
 	}
@@ -129,6 +132,10 @@ func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []
 		}
 	}
 
+}
+
+func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []Outcome {
+	s.putNew(ctx, caller, all)
 	outcomes := make([]Outcome, len(all))
 	var reused []*api.Link
 	for i, c := range all {
@@ -218,12 +225,9 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 		record: link.Record{Revision: 1, State: link.Active, Owner: caller.User.ID, Created: link.Stamp(now), Options: link.Options{Unguessable: request.Unguessable}},
 		reuse:  request.Reuse, repeatable: idempotencyKey != "",
 	}
-	domain, err := caller.On(request.Domain).domain()
-	if err != nil {
+	var err error
+	if c.label, err = caller.On(request.Domain).labelForNew(); err != nil {
 		return c, err
-	}
-	if c.label = domain.Label; domain.Removed {
-		return c, api.FieldErrorf(http.StatusBadRequest, "domain", "%s has been removed", domain.Name)
 	}
 	c.record.Key = link.Stored("", c.label)
 	err = s.setFields(caller, &c.record, now, api.LinkEdit{
@@ -256,6 +260,9 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 
 // answeredBy reports whether a record found at the wanted key is this call's answer.
 func (c creation) answeredBy(stored link.Record) (bool, error) {
+	if c.imported {
+		return c.aliasField != "" || sameIdempotencyKey(stored.Request, c.record.Request) && stored.Owner == c.record.Owner, nil
+	}
 	if stored.Owner != c.record.Owner {
 		return false, nil
 	}

@@ -1,7 +1,6 @@
 package links
 
 import (
-	"slices"
 	"strings"
 
 	"shortring/internal/audit"
@@ -18,15 +17,24 @@ var apiNames = map[string]string{
 func (c Caller) deeds(before, after link.Record) []audit.Deed {
 	act := c.User.Act("link", actionOf(before, after))
 	if before.Revision > 0 && after.State != link.Erased {
-		fields := append(audit.Changed(before, after), audit.Changed(before.Options, after.Options)...)
-		for i, field := range fields {
-			if name, other := apiNames[field]; other {
-				fields[i] = name
-			}
-		}
-		act.Fields = strings.Join(slices.DeleteFunc(fields, func(name string) bool { return name == "" }), ",")
+		act.Fields = strings.Join(shownNames(changedFields(before, after)), ",")
 	}
 	return []audit.Deed{{Act: act, Subjects: []string{after.Key}}}
+}
+
+func changedFields(before, after link.Record) []string {
+	return append(audit.Changed(before, after), audit.Changed(before.Options, after.Options)...)
+}
+
+func shownNames(fields []string) (names []string) {
+	for _, field := range fields {
+		if name, other := apiNames[field]; !other {
+			names = append(names, field)
+		} else if name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func actionOf(before, after link.Record) string {

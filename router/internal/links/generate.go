@@ -58,11 +58,15 @@ func (s *Service) findEarlierTry(ctx context.Context, c creation, catalog *clust
 	}
 	prefixes := slices.DeleteFunc(catalog.Owners(), func(prefix byte) bool {
 		entry := catalog.Prefix(prefix)
-		return entry.State == cluster.Sealed && c.record.Created.Sub(entry.Sealed) > retryWindow
+		return !c.imported && entry.State == cluster.Sealed && c.record.Created.Sub(entry.Sealed) > retryWindow
 	})
 	if len(prefixes) == 1 {
 		return link.Record{}, wire.ErrAbsent
 	}
+	return s.findEarlierTryAmong(ctx, c, catalog, prefixes)
+}
+
+func (s *Service) findEarlierTryAmong(ctx context.Context, c creation, catalog *cluster.Catalog, prefixes []byte) (link.Record, error) {
 	records, errs := make([]link.Record, len(prefixes)), make([]error, len(prefixes))
 	var searches sync.WaitGroup
 	for i, prefix := range prefixes {

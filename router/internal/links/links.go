@@ -143,8 +143,10 @@ func (s *Service) addClicks(ctx context.Context, shown ...*api.Link) {
 		keys[i] = link.Stored
 	}
 	for i, summary := range s.store.Summaries(ctx, keys) {
-		if shown[i].Clicks = nil; summary != nil {
-			shown[i].Clicks, shown[i].LastClickAt = &summary.Clicks, summary.LastClick()
+		if summary == nil {
+			shown[i].Clicks = nil
+		} else {
+			shown[i].Clicks, shown[i].LastClickAt = new(*shown[i].Clicks+summary.Clicks), summary.LastClick()
 		}
 	}
 }
@@ -157,7 +159,7 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		Title: record.Title, Tags: append([]string{}, record.Tags...),
 		Owner: record.Owner, UpdatedBy: record.Owner,
 		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Edition(),
-		Clicks: new(int64), Analytics: record.Options.Analytics.String(),
+		Clicks: new(record.Clicks), Analytics: record.Options.Analytics.String(),
 		TakenDown: record.TakenDown != "", Unguessable: record.Options.Unguessable, PasswordProtected: record.Options.Password != "",
 	}
 	if !record.Updated.IsZero() {

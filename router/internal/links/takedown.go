@@ -2,7 +2,6 @@ package links
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -58,31 +57,15 @@ func (c Caller) setDisabled(record *link.Record, disabled bool) error {
 	return nil
 }
 
-// deletedMark begins the cursors of the second part of a walk.
-const deletedMark = "deleted."
-
 // changeMatching alters the next page of the links that a filter picks: first those that are
-// in use, and then the deleted, which could be restored. It passes over none in silence, and
-// after an error the same step may be repeated.
+// in use, and then the deleted, which could be restored.
 func (s *Service) changeMatching(ctx context.Context, caller Caller, filter link.Filter, cursor string, alter func(*link.Record) error) (progress api.Progress, err error) {
-	query, mark := wire.Query{Filter: filter, Limit: changesPerWrite}, ""
-	if rest, second := strings.CutPrefix(cursor, deletedMark); second {
-		query.Filter.State, mark, cursor = link.Deleted, deletedMark, rest
-	}
-	if query.After, err = parseCursor(cursor, false); err != nil {
+	records, next, err := s.walk(ctx, filter, []link.State{"", link.Deleted}, cursor, changesPerWrite)
+	if err != nil {
 		return progress, err
 	}
-	page, err := s.store.List(ctx, query)
-	switch {
-	case err != nil:
-		return progress, err
-	case len(page.Missing) > 0:
-		return progress, fmt.Errorf("%w: these prefixes did not answer: %s", wire.ErrUnavailable, strings.Join(page.Missing, " "))
-	case len(page.Unreadable) > 0:
-		return progress, fmt.Errorf("%w: %s", wire.ErrUnreadable, strings.Join(page.Unreadable, " "))
-	}
-	keys := make([]wire.Answer, len(page.Records))
-	for i, record := range page.Records {
+	keys := make([]wire.Answer, len(records))
+	for i, record := range records {
 		keys[i].Record.Key = record.Key
 	}
 	answers := s.changeAll(ctx, caller, keys, 0, true, func(record *link.Record) error {
@@ -96,14 +79,10 @@ func (s *Service) changeMatching(ctx context.Context, caller Caller, filter link
 		if answer.Err != nil {
 			return progress, answer.Err
 		}
-		if answer.Record.Revision != page.Records[i].Revision {
+		if answer.Record.Revision != records[i].Revision {
 			progress.Changed++
 		}
 	}
-	if page.Next != nil {
-		progress.NextCursor = new(mark + formatCursor(*page.Next, false))
-	} else if mark == "" {
-		progress.NextCursor = new(deletedMark)
-	}
+	progress.NextCursor = next
 	return progress, nil
 }

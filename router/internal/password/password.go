@@ -69,6 +69,13 @@ func (h *Hasher) Matches(password, stored string) (bool, error) {
 	return subtle.ConstantTimeCompare([]byte(hash), []byte(stored)) == 1, err
 }
 
+// Known reports whether a text has the form of a hash of ours.
+func Known(stored string) bool {
+	_, err := saltOf(stored)
+	key, keyErr := base64.RawStdEncoding.Strict().DecodeString(stored[strings.LastIndexByte(stored, '$')+1:])
+	return err == nil && keyErr == nil && len(key) == keyBytes && strings.Count(stored, "$") == strings.Count(header, "$")+1
+}
+
 func saltOf(stored string) ([]byte, error) {
 	rest, known := strings.CutPrefix(stored, header)
 	text, _, _ := strings.Cut(rest, "$")

@@ -54,6 +54,8 @@ func (a *API) routes() []route {
 		{method: "POST", path: bulkPath, serve: a.createLinks, work: gate.Creating, maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-edit", serve: a.editLinks, maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-delete", serve: a.deleteLinks, maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath + "-import", serve: a.importLinks, work: gate.Creating, maxBodyBytes: api.MaxBulkBytes},
+		{method: "GET", path: "/export", serve: a.exportLinks, parameters: []string{"tag", "owner", "domain", "tombstones", "cursor"}},
 		{method: "GET", path: "/links/{key}", serve: a.getLink},
 		{method: "PATCH", path: "/links/{key}", serve: a.editLink},
 		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},

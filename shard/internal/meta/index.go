@@ -21,6 +21,7 @@ import (
 const (
 	everyLink = 't'
 	deleted   = 'd'
+	erased    = 'e'
 	byOwner   = 'o'
 	byTag     = 'g'
 	byHost    = 'h'
@@ -64,8 +65,10 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 		switch {
 		case record.Revision == 0 || link.System(record.Key):
 			return
-		case mayBeAlias(record.Key) && !yield(keyEntry(record.Key)), record.State == link.Erased:
+		case mayBeAlias(record.Key) && !yield(keyEntry(record.Key)):
 			return
+		case record.State == link.Erased:
+			lists = []listName{list(erased, "")}
 		case record.State == link.Deleted:
 			lists = []listName{list(deleted, "")}
 		default:
@@ -118,6 +121,8 @@ func shortestList(filter link.Filter) listName {
 	switch {
 	case filter.State == link.Deleted:
 		return list(deleted, "")
+	case filter.State == link.Erased:
+		return list(erased, "")
 	case filter.URL != "":
 		return list(byURL, filter.URL)
 	case filter.Tag != "":

@@ -1,0 +1,106 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// LinkData is all that there is of a link, as an export gives it and an import takes it. Only LongURL is needed.
+type LinkData struct {
+	Key     string   `json:"key,omitempty"`
+	Domain  string   `json:"domain,omitempty"`
+	LongURL string   `json:"long_url,omitempty"`
+	Title   string   `json:"title,omitempty"`
+	Tags    []string `json:"tags,omitempty"`
+	// State is active, disabled, deleted or erased. The three after it are as a record has them.
+	State       string `json:"state,omitempty"`
+	StateBefore string `json:"state_before_delete,omitempty"`
+	TakenDown   string `json:"state_before_takedown,omitempty"`
+	Swept       bool   `json:"swept,omitempty"`
+	// Owner and UpdatedBy are ids of users. They are kept only in an admin's import, where a name will do for the owner.
+	Owner     string    `json:"owner,omitempty"`
+	UpdatedBy string    `json:"updated_by,omitempty"`
+	CreatedAt time.Time `json:"created_at,omitzero"`
+	UpdatedAt time.Time `json:"updated_at,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Clicks    int64     `json:"clicks,omitempty"`
+
+	Analytics   string `json:"analytics,omitempty"`
+	Unguessable bool   `json:"unguessable,omitempty"`
+	// PasswordProtected with no PasswordHash makes a link arrive disabled.
+	PasswordProtected bool   `json:"password_protected,omitempty"`
+	PasswordHash      string `json:"password_hash,omitempty"`
+	ShownOptions
+}
+
+// ImportMode says what an import does with a key that is taken.
+type ImportMode struct {
+	// Update overwrites a link that differs from its row.
+	Update bool `json:"update,omitempty"`
+	// Whole says that what a row leaves out, its link does not have. Otherwise that is neither compared nor overwritten.
+	Whole bool `json:"whole,omitempty"`
+	// DryRun stores nothing.
+	DryRun bool `json:"dry_run,omitempty"`
+}
+
+// Import asks for many links as they were somewhere else. Sending it again adds nothing.
+type Import[T any] struct {
+	Links []T `json:"links"`
+	ImportMode
+}
+
+// What an import does with a row.
+const (
+	ImportCreated   = "created"
+	ImportUpdated   = "updated"
+	ImportUnchanged = "unchanged"
+	ImportRejected  = "rejected"
+)
+
+// ImportResults answers an import, row by row and in order.
+type ImportResults struct {
+	Results []ImportResult `json:"results"`
+}
+
+// ImportResult is what became of one row. If its error's status is 500 or more, it may be sent again.
+type ImportResult struct {
+	Outcome string `json:"outcome"`
+	// ShortURL is given for a row that had no key, once it has one.
+	ShortURL string   `json:"short_url,omitempty"`
+	Error    *Problem `json:"error,omitempty"`
+}
+
+// ExportQuery asks for a page of an export. Its fields travel as query parameters.
+type ExportQuery struct {
+	Tag, Owner string
+	// Tombstones has the deleted links follow the others, and then the erased.
+	Tombstones bool
+	Cursor     string
+}
+
+// ExportPage is part of an export, which has ended when NextCursor is nil. No link is ever left out in silence.
+type ExportPage struct {
+	Items      []LinkData `json:"items"`
+	NextCursor *string    `json:"next_cursor"`
+}
+
+// Import stores links as they were somewhere else.
+func (c *Client) Import(ctx context.Context, links []LinkData, mode ImportMode) (ImportResults, error) {
+	answer, err := call[ImportResults](ctx, c, request{method: http.MethodPost, path: "links/bulk-import", body: Import[LinkData]{Links: links, ImportMode: mode}})
+	if err == nil && len(answer.Results) != len(links) {
+		return ImportResults{}, fmt.Errorf("%s answered %d of %d rows, and not as shortring does", c.server, len(answer.Results), len(links))
+	}
+	return answer, err
+}
+
+// Export returns a page of links with all that there is of them.
+func (c *Client) Export(ctx context.Context, query ExportQuery) (ExportPage, error) {
+	values := url.Values{"tag": {query.Tag}, "owner": {query.Owner}, "cursor": {query.Cursor}, "domain": {c.domain}}
+	if query.Tombstones {
+		values.Set("tombstones", "true")
+	}
+	return call[ExportPage](ctx, c, request{method: http.MethodGet, path: withQuery("export", values)})
+}
