@@ -61,10 +61,10 @@ type Record struct {
 	// Clicks is the total that an import brought. It is no tally, so importing it again cannot double it.
 	Clicks int64 `json:"clicks,omitempty"`
 	// Spent is how many of the options' MaxClicks are gone. Spends counts the revisions that
-	// did nothing else, and Spender names the last of them.
-	Spent   int64     `json:"spent,omitempty"`
-	Spends  uint64    `json:"spends,omitempty"`
-	Spender RequestID `json:"spender,omitempty"`
+	// did nothing else, and Spenders names the last few of them.
+	Spent    int64       `json:"spent,omitempty"`
+	Spends   uint64      `json:"spends,omitempty"`
+	Spenders []RequestID `json:"spenders,omitempty"`
 	// Content is the whole value of a system record, such as the catalog.
 	Content json.RawMessage `json:"content,omitempty"`
 }

@@ -79,7 +79,7 @@ func (s *Service) changeMatching(ctx context.Context, caller Caller, filter link
 		if answer.Err != nil {
 			return progress, answer.Err
 		}
-		if answer.Record.Revision != records[i].Revision {
+		if answer.Record.Edition() != records[i].Edition() {
 			progress.Changed++
 		}
 	}

@@ -62,7 +62,7 @@ func positionIn(key []byte) link.Position {
 func indexKeys(record link.Record) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		var lists []listName
-		switch {
+		switch _, label := link.Split(record.Key); {
 		case record.Revision == 0 || link.System(record.Key):
 			return
 		case mayBeAlias(record.Key) && !yield(keyEntry(record.Key)):
@@ -76,7 +76,7 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 			for _, host := range record.Hosts() {
 				lists = append(lists, list(byHost, host))
 			}
-			if _, label := link.Split(record.Key); label != link.DefaultDomain {
+			if label != link.DefaultDomain {
 				lists = append(lists, list(byDomain, label))
 			}
 			for _, tag := range record.Tags {
