@@ -45,8 +45,18 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 
 // frontOf returns what serves a first segment that is no visitor's, or nil. Only the default domain has such.
 func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHandler {
-	if domain.Default() && string(first) == "api" {
+	if !domain.Default() {
+		return nil
+	}
+	switch string(first) {
+	case "api":
 		return r.api
+	case "yourls-api.php":
+		return r.yourls
+	case "rest":
+		return r.shlink
+	case "v4":
+		return r.bitly
 	}
 	return nil
 }

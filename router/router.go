@@ -17,6 +17,9 @@ import (
 	"shortring/internal/cluster"
 	"shortring/router/internal/analytics"
 	"shortring/router/internal/cache"
+	"shortring/router/internal/compat/bitly"
+	"shortring/router/internal/compat/shlink"
+	"shortring/router/internal/compat/yourls"
 	"shortring/router/internal/events"
 	"shortring/router/internal/fastconn"
 	"shortring/router/internal/hosts"
@@ -48,6 +51,8 @@ type Router struct {
 	visits   redirect.Handler
 	rest     *rest.API
 	api      fasthttp.RequestHandler
+
+	yourls, shlink, bitly fasthttp.RequestHandler
 
 	visitMeter, healthMeter, otherMeter *meter.Route
 }
@@ -96,6 +101,7 @@ func New(config Config) (*Router, error) {
 	}
 	r.rest = &rest.API{All: r.newServices(config, site)}
 	r.api = r.rest.Handler()
+	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.All), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
 	r.server = r.newServer(config)
 	given.watch(config.Logger)
 	return r, nil

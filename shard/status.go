@@ -22,6 +22,7 @@ func (s *Shard) Status(context.Context) (wire.Status, error) {
 		Damaged: len(s.damage.all()), PackDamaged: s.damage.inPack.Load(), TalliesPartial: s.talliesPartial.Load() || s.talliesBroken.Load(),
 		Links: totals.Links, Records: totals.Records, Capacity: s.config.Capacity, LinksPerDay: totals.CreatedInDayTo(now),
 		Disk: latest.disk, Inodes: latest.inodes, BelowReserve: latest.headroom < 1, OpenNextAt: s.config.OpenNextAt,
+		ImportedClicks: totals.ImportedClicks, Uncounted: !state.Whole || s.metaLost.Load(),
 		Loose: stats.Loose, Packing: s.packing.running.Load(),
 	}
 	if at := s.currentAt(); !at.IsZero() {

@@ -37,6 +37,8 @@ type Link struct {
 	ShownOptions
 	// Stored is the key with its domain's label. It stays in the router.
 	Stored string `json:"-"`
+	// So do ImportedClicks, which are among the Clicks, and Bots, which are not.
+	ImportedClicks, Bots int64 `json:"-"`
 }
 
 // Preview answers a visit to a short link with "+" after it.

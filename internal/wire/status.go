@@ -31,7 +31,11 @@ type Status struct {
 	Trouble string          `json:"trouble,omitempty"`
 	Catalog cluster.Version `json:"catalog"`
 
-	Links int64 `json:"links"`
+	// Uncounted says that the replica is copying links or rebuilding its indexes, and that its counts mean nothing yet.
+	Uncounted bool  `json:"uncounted,omitempty"`
+	Links     int64 `json:"links"`
+	// ImportedClicks adds up those of the Links.
+	ImportedClicks int64 `json:"imported_clicks,omitempty"`
 	// Records counts tombstones too: it is what fills the prefix.
 	Records  int64 `json:"records"`
 	Capacity int64 `json:"capacity"`

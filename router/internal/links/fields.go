@@ -43,6 +43,9 @@ func (s *Service) setFields(caller Caller, record *link.Record, now time.Time, f
 	return s.setOptions(caller, record, fields.LinkOptions)
 }
 
+// ErrLoop refuses a destination that is ours.
+var ErrLoop = errors.New("points at this shortener itself")
+
 // ParseDestination is the one way for a URL into a link.
 func (s *Service) ParseDestination(caller Caller, typed string) (string, error) {
 	destination, err := link.ParseURLOf(typed, s.schemes)
@@ -53,7 +56,7 @@ func (s *Service) ParseDestination(caller Caller, typed string) (string, error) 
 		return destination.URL, nil
 	}
 	if link.Web(destination.URL) && caller.Site.holds(destination) {
-		return "", errors.New("points at this shortener itself")
+		return "", ErrLoop
 	}
 	return destination.URL, s.screen.Admit(destination.Host)
 }

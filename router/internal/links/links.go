@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/semaphore"
 
 	"shortring/internal/api"
 	"shortring/internal/clicks"
@@ -57,6 +58,7 @@ type Service struct {
 	clock      link.Clock
 	collisions *prometheus.CounterVec
 	spenders   spenders
+	walking    *semaphore.Weighted
 
 	schemes        []string
 	knowsCountries bool
@@ -67,6 +69,7 @@ func New(config Config) *Service {
 	s := &Service{
 		store: config.Store, cache: config.Cache, catalog: config.Catalog, screen: config.Screen, passwords: config.Passwords, clock: config.Clock,
 		schemes: config.Schemes, knowsCountries: config.KnowsCountries, spenders: spenders{waiting: map[string][]chan<- error{}},
+		walking: semaphore.NewWeighted(parallelWalks),
 		collisions: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",
 		}, []string{"prefix"}),
@@ -147,6 +150,7 @@ func (s *Service) addClicks(ctx context.Context, shown ...*api.Link) {
 			shown[i].Clicks = nil
 		} else {
 			shown[i].Clicks, shown[i].LastClickAt = new(*shown[i].Clicks+summary.Clicks), summary.LastClick()
+			shown[i].Bots = summary.Bots
 		}
 	}
 }
@@ -159,7 +163,7 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		Title: record.Title, Tags: append([]string{}, record.Tags...),
 		Owner: record.Owner, UpdatedBy: record.Owner,
 		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Edition(),
-		Clicks: new(record.Clicks), Analytics: record.Options.Analytics.String(),
+		Clicks: new(record.Clicks), ImportedClicks: record.Clicks, Analytics: record.Options.Analytics.String(),
 		TakenDown: record.TakenDown != "", Unguessable: record.Options.Unguessable, PasswordProtected: record.Options.Password != "",
 	}
 	if !record.Updated.IsZero() {

@@ -5,21 +5,18 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"shortring/internal/api"
 	"shortring/router/internal/gate"
 	"shortring/router/internal/reply"
 )
 
-const maxBodyBytes = 64 << 10
+const maxBodyBytes = api.MaxBodyBytes
 
 var bodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body",
 	"is over the limit of %d KiB, or of %d MiB for a bulk call", maxBodyBytes>>10, api.MaxBulkBytes>>20)
@@ -78,7 +75,7 @@ func (c call) body() []byte {
 
 func readObject[T any](body []byte) (T, error) {
 	var value T
-	if err := checkBody(body); err != nil {
+	if err := api.CheckBody(body); err != nil {
 		return value, api.Invalid("body", err)
 	}
 	return decodeStrictly[T](body)
@@ -94,29 +91,6 @@ func decodeStrictly[T any](body []byte) (value T, err error) {
 		return value, api.Invalid("body", errors.New("holds more than one JSON value"))
 	}
 	return value, nil
-}
-
-// jsonEscape matches each escape, so that an escaped backslash begins none. Its
-// group is a surrogate that has no partner.
-var jsonEscape = regexp.MustCompile(`(?i)\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)`)
-
-// checkBody refuses what the decoder would pass without a word: it reads null as
-// an empty object, and turns broken text into U+FFFD.
-func checkBody(body []byte) error {
-	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
-		return errors.New("must be a JSON object")
-	}
-	if !utf8.Valid(body) {
-		return errors.New("is not valid UTF-8")
-	}
-	if bytes.Contains(body, []byte(`\ud`)) || bytes.Contains(body, []byte(`\uD`)) {
-		for _, escape := range jsonEscape.FindAllSubmatch(body, -1) {
-			if escape[1] != nil {
-				return fmt.Errorf("holds %s, which is half of a surrogate pair", escape[0])
-			}
-		}
-	}
-	return nil
 }
 
 func explainJSON(err error, wanted reflect.Type) error {

@@ -15,7 +15,7 @@ func (t Totals) Encode() ([]byte, error) {
 // may be newer than its index, so they can be indexed but not counted.
 func (db *DB) Adopt(encoded []byte) error {
 	var totals Totals
-	if _, err := binary.Decode(encoded, binary.BigEndian, &totals); err != nil {
+	if err := totals.decode(encoded); err != nil {
 		return fmt.Errorf("decode the counts: %w", err)
 	}
 	db.totals.Store(&totals)

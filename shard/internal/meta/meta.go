@@ -66,8 +66,7 @@ func (db *DB) readTotals() error {
 	if err != nil {
 		return err
 	}
-	_, err = binary.Decode(value, binary.BigEndian, &totals)
-	return errors.Join(err, closer.Close())
+	return errors.Join(totals.decode(value), closer.Close())
 }
 
 // Totals returns the present counts.

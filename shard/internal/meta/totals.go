@@ -1,6 +1,8 @@
 package meta
 
 import (
+	"encoding/binary"
+	"slices"
 	"time"
 
 	"shortring/internal/link"
@@ -20,6 +22,13 @@ type Totals struct {
 	Links int64
 	// Recent counts records by the hour of their creation, for a day and the hour under way.
 	Recent [hoursPerDay + 1]struct{ Hour, Records int64 }
+	// ImportedClicks adds up those of the Links. It comes last, since totals from before imports end without it.
+	ImportedClicks int64
+}
+
+func (t *Totals) decode(encoded []byte) error {
+	_, err := binary.Decode(binary.BigEndian.AppendUint64(slices.Clip(encoded), 0), binary.BigEndian, t)
+	return err
 }
 
 func (t *Totals) add(change Change) {
@@ -43,6 +52,7 @@ func (t *Totals) count(record link.Record, step int64) {
 	t.Records += step
 	if !record.Tombstone() {
 		t.Links += step
+		t.ImportedClicks += step * record.Clicks
 	}
 }
 

@@ -1,0 +1,101 @@
+// Package bitly serves Bitly's API, under /v4/.
+package bitly
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/router/internal/compat"
+	"shortring/router/internal/gate"
+	"shortring/router/internal/reply"
+	"shortring/router/internal/service"
+)
+
+const (
+	base       = "/v4"
+	timeLayout = "2006-01-02T15:04:05-0700"
+)
+
+type server struct{ *service.All }
+
+func (s server) routes() []compat.Route {
+	ofClicks := []string{"unit", "units", "unit_reference", "size"}
+	routes := []compat.Route{
+		{Method: "POST", Path: "/shorten", Work: gate.Creating, Serve: s.create},
+		{Method: "POST", Path: "/bitlinks", Work: gate.Creating, Serve: s.create},
+		{Method: "POST", Path: "/expand", Work: gate.Reading, Serve: s.expand},
+		{Method: "GET", Path: "/bitlinks/{id}/clicks", Work: gate.Summing, Serve: s.clicks, Parameters: ofClicks},
+		{Method: "GET", Path: "/bitlinks/{id}/clicks/summary", Work: gate.Summing, Serve: s.summary, Parameters: ofClicks},
+		{Method: "GET", Path: "/user", Work: gate.Reading, Serve: s.user},
+		{Method: "GET", Path: "/groups", Work: gate.Reading, Serve: s.groups, Parameters: []string{"organization_guid"}},
+		{Method: "GET", Path: "/groups/{guid}/bitlinks", Work: gate.Reading, Serve: s.list, Parameters: listParameters},
+		{Method: "GET", Path: "/groups/{guid}", Work: gate.Reading, Serve: s.group},
+		{Method: "GET", Path: "/bitlinks/{id}", Work: gate.Reading, Serve: s.get},
+		{Method: "PATCH", Path: "/bitlinks/{id}", Work: gate.Writing, Serve: s.edit},
+		{Method: "DELETE", Path: "/bitlinks/{id}", Work: gate.Writing, Serve: s.delete},
+	}
+	// Without these, the last segment would be taken for part of a key.
+	var lacking []compat.Route
+	for part := range strings.FieldsSeq("countries cities devices referrers referrers_by_domains referring_domains qr") {
+		lacking = append(lacking, compat.Route{Path: "/bitlinks/{id}/" + part, Work: gate.Reading, Lack: "shortring does not serve " + part + " through Bitly's API; see /api/v1/openapi.json"})
+	}
+	return append(lacking, routes...)
+}
+
+// Handler returns the handler of every path under /v4/.
+func Handler(all *service.All) fasthttp.RequestHandler {
+	serve := compat.Dialect{Base: base, Token: token, Refuse: refuse}.Handler(all, server{all}.routes())
+	return func(ctx *fasthttp.RequestCtx) {
+		serve(ctx, strings.TrimPrefix(string(ctx.URI().PathOriginal()), base))
+	}
+}
+
+// token may come with no "Bearer", as one client sends it.
+func token(ctx *fasthttp.RequestCtx, _ compat.Route) string {
+	header := string(ctx.Request.Header.Peek("Authorization"))
+	if scheme, secret, cut := strings.Cut(strings.TrimSpace(header), " "); cut && strings.EqualFold(scheme, "Bearer") {
+		return secret
+	}
+	return header
+}
+
+type failure struct {
+	Message     string       `json:"message"`
+	Description string       `json:"description"`
+	Resource    string       `json:"resource"`
+	Errors      []fieldError `json:"errors,omitempty"`
+}
+
+type fieldError struct {
+	Field string `json:"field"`
+	Code  string `json:"error_code"`
+}
+
+var fieldNames = map[string]string{"custom_alias": "keyword", "expires_at": "expiration_at", "cursor": "search_after", "interval": "unit", "from": "units", "to": "unit_reference", "tz": "unit_reference"}
+
+var messages = map[int]string{http.StatusTooManyRequests: "RATE_LIMIT_EXCEEDED", http.StatusServiceUnavailable: "TEMPORARILY_UNAVAILABLE"}
+
+func refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
+	problem = compat.Renamed(problem, fieldNames)
+	resource, _, _ := strings.Cut(strings.TrimPrefix(string(ctx.URI().PathOriginal()), base+"/"), "/")
+	if resource != "user" && resource != "groups" {
+		resource = "bitlinks"
+	}
+	status, shown := problem.Status, failure{Description: problem.Detail, Resource: resource}
+	switch {
+	case status == http.StatusUnauthorized:
+		status = http.StatusForbidden
+	case status == http.StatusBadRequest && problem.Field == "body":
+		status, shown.Errors = http.StatusUnprocessableEntity, []fieldError{{problem.Field, "invalid"}}
+	case status == http.StatusBadRequest:
+		shown.Message, shown.Errors = "INVALID_ARG_"+strings.ToUpper(problem.Field), []fieldError{{problem.Field, "invalid"}}
+	case status == http.StatusConflict && problem.Field != "":
+		shown.Errors = []fieldError{{problem.Field, "already_exists"}}
+	}
+	shown.Message = cmp.Or(shown.Message, messages[status], strings.ReplaceAll(strings.ToUpper(http.StatusText(status)), " ", "_"))
+	reply.JSON(ctx, status, shown)
+}
