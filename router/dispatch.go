@@ -33,9 +33,7 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 		r.files.wellKnown.Serve(ctx, domain, path)
 		r.otherMeter.Observe(ctx)
 	case len(path) == 0 && (ctx.IsGet() || ctx.IsHead()):
-		if !r.visits.Root(ctx, domain) {
-			reply.Home(ctx)
-		}
+		r.serveRoot(ctx, domain)
 		r.otherMeter.Observe(ctx)
 	default:
 		r.visits.Serve(ctx, domain, path)
@@ -53,12 +51,24 @@ func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHan
 		return r.api
 	case "yourls-api.php":
 		return r.yourls
+	case "admin", "login":
+		return r.admin
 	case "rest":
 		return r.shlink
 	case "v4":
 		return r.bitly
 	}
 	return nil
+}
+
+func (r *Router) serveRoot(ctx *fasthttp.RequestCtx, domain *hosts.Domain) {
+	switch {
+	case r.visits.Root(ctx, domain):
+	case domain.Default() && r.rest.Gate.Public:
+		r.console.Front(ctx)
+	default:
+		reply.Home(ctx)
+	}
 }
 
 func (r *Router) serveHealth(ctx *fasthttp.RequestCtx, mustBeReady bool) {

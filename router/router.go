@@ -20,6 +20,7 @@ import (
 	"shortring/router/internal/compat/bitly"
 	"shortring/router/internal/compat/shlink"
 	"shortring/router/internal/compat/yourls"
+	"shortring/router/internal/console"
 	"shortring/router/internal/events"
 	"shortring/router/internal/fastconn"
 	"shortring/router/internal/hosts"
@@ -52,7 +53,8 @@ type Router struct {
 	rest     *rest.API
 	api      fasthttp.RequestHandler
 
-	yourls, shlink, bitly fasthttp.RequestHandler
+	console                      *console.Console
+	admin, yourls, shlink, bitly fasthttp.RequestHandler
 
 	visitMeter, healthMeter, otherMeter *meter.Route
 }
@@ -101,6 +103,8 @@ func New(config Config) (*Router, error) {
 	}
 	r.rest = &rest.API{All: r.newServices(config, site)}
 	r.api = r.rest.Handler()
+	r.console = console.New(r.rest.All)
+	r.admin = r.console.Serve
 	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.All), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
 	r.server = r.newServer(config)
 	given.watch(config.Logger)

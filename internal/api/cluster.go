@@ -63,6 +63,8 @@ type Fill struct {
 	// Loose counts the records that are files, and Packing says that they are being packed on request.
 	Loose   int64 `json:"loose"`
 	Packing bool  `json:"packing"`
+	// Rings counts the links in each of the 62 rings.
+	Rings []int64 `json:"rings,omitempty"`
 	// Term is what gives the ratio: records, disk or inodes.
 	Term          string   `json:"term"`
 	LinksPerDay   int64    `json:"links_per_day"`

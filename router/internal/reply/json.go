@@ -3,6 +3,7 @@
 package reply
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -25,6 +26,17 @@ func JSON[T any](ctx *fasthttp.RequestCtx, status int, value T) {
 func Problem(ctx *fasthttp.RequestCtx, problem *api.Problem) {
 	begin(ctx, problem.Status, problemType)
 	encode(ctx, problem)
+}
+
+// Clicks answers with stats as a file for a spreadsheet.
+func Clicks(ctx *fasthttp.RequestCtx, stats api.Stats) error {
+	var table bytes.Buffer
+	if err := stats.WriteCSV(&table); err != nil {
+		return err
+	}
+	ctx.Response.Header.Set("Content-Disposition", `attachment; filename="clicks.csv"`)
+	Bytes(ctx, http.StatusOK, "text/csv; charset=utf-8", table.Bytes())
+	return nil
 }
 
 // Bytes answers with a body that is ready, and that the caller never changes.

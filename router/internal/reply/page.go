@@ -16,6 +16,11 @@ import (
 //go:embed page.html
 var pageSource string
 
+// Look is the style that these pages share with the console.
+//
+//go:embed look.css
+var Look string
+
 var (
 	pageTemplate = template.Must(template.New("page").Parse(pageSource))
 	openPage     = page{Title: "Open this link", Text: "This link opens only so many times, and a preview does not count as one.", AskToOpen: true}.render()

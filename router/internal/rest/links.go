@@ -9,6 +9,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/router/internal/links"
+	"shortring/router/internal/qr"
 )
 
 func (a *API) createLink(c call) error {
@@ -38,6 +39,14 @@ func (a *API) listLinks(c call) (err error) {
 func (a *API) getLink(c call) error {
 	link, err := a.Links.Get(c.Ctx, c.Caller, c.key())
 	return respondLink(c, http.StatusOK, link, err)
+}
+
+func (a *API) linkQR(c call) error {
+	link, err := a.Links.Get(c.Ctx, c.Caller, c.key())
+	if err != nil {
+		return err
+	}
+	return qr.Send(c.HTTP, link, c.parameter("format"), c.parameter("size"))
 }
 
 func (a *API) editLink(c call) error {

@@ -62,6 +62,7 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/links/{key}/restore", serve: a.restoreLink},
 		{method: "POST", path: "/links/{key}/erase", serve: a.eraseLink},
 		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, work: gate.Summing, parameters: statsParameters},
+		{method: "GET", path: "/links/{key}/qr", serve: a.linkQR, parameters: []string{"format", "size"}},
 		{method: "GET", path: "/stats", serve: a.allStats, work: gate.Summing, parameters: append([]string{"tag", "owner"}, statsParameters...)},
 		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate)},
 		{method: "GET", path: "/status", serve: forAdmins(a.status)},

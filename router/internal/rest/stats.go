@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"bytes"
 	"net/http"
 	"strings"
 
@@ -33,11 +32,5 @@ func (a *API) respondStats(c call, query api.StatsQuery) (err error) {
 	if asCSV := format == "csv" || format == "" && strings.HasPrefix(c.header("Accept"), "text/csv"); err != nil || !asCSV {
 		return respond(c, http.StatusOK, result, err)
 	}
-	var table bytes.Buffer
-	if err := result.WriteCSV(&table); err != nil {
-		return err
-	}
-	c.HTTP.Response.Header.Set("Content-Disposition", `attachment; filename="clicks.csv"`)
-	reply.Bytes(c.HTTP, http.StatusOK, "text/csv; charset=utf-8", table.Bytes())
-	return nil
+	return reply.Clicks(c.HTTP, result)
 }

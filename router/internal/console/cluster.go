@@ -1,0 +1,70 @@
+package console
+
+import (
+	"fmt"
+	"slices"
+
+	"shortring/internal/api"
+)
+
+const clusterPath = "/admin/cluster"
+
+type clusterPage struct {
+	api.Status
+	Cards []prefixCard
+}
+
+type prefixCard struct {
+	api.Prefix
+	// Spread is a path that draws a bar for each ring, and Fewest and Most are the ends of its range.
+	Spread       string
+	Fewest, Most int64
+	DaysLeft     string
+}
+
+func (k *Console) showCluster(c *call) error {
+	status, err := k.Prefixes.Status(c.Ctx)
+	if err != nil {
+		return err
+	}
+	page := clusterPage{Status: status}
+	for _, prefix := range status.Prefixes {
+		page.Cards = append(page.Cards, cardOf(prefix))
+	}
+	return render(c, "cluster", "cluster", "Cluster", page)
+}
+
+func cardOf(prefix api.Prefix) prefixCard {
+	const height, farOff = 40, 36_500
+	card := prefixCard{Prefix: prefix, DaysLeft: "not filling"}
+	if prefix.Fill == nil {
+		return card
+	}
+	if days := prefix.Fill.DaysUntilFull; days != nil && *days > farOff {
+		card.DaysLeft = "over 100 years"
+	} else if days != nil {
+		card.DaysLeft = number(int64(*days))
+	}
+	if rings := prefix.Fill.Rings; len(rings) > 0 {
+		card.Fewest, card.Most = slices.Min(rings), slices.Max(rings)
+		for i, links := range rings {
+			card.Spread += fmt.Sprintf("M%d %dv-%d", i, height, (height*links+card.Most-1)/max(1, card.Most))
+		}
+	}
+	return card
+}
+
+func (k *Console) changePrefix(c *call) (err error) {
+	action := "open"
+	change, ask := k.Prefixes.Open, question{Action: "Open", Text: "It will take new generated keys, besides the prefixes that already do."}
+	if c.form.Has("seal") {
+		action = "seal"
+		change, ask = k.Prefixes.Seal, question{Action: "Seal", Text: "It will take no more generated keys. Its links go on working, and it still takes edits and aliases."}
+	}
+	prefix := c.form.Get(action)
+	if ask.Back = clusterPath; !confirmed(c, "cluster", fmt.Sprintf("%s prefix %.1s?", ask.Action, prefix), ask) {
+		return nil
+	}
+	_, err = change(c.Ctx, prefix)
+	return finish(c, err, clusterPath, action, k.showCluster)
+}

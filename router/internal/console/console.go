@@ -1,0 +1,224 @@
+// Package console is the web console under /admin: pages made on the server, and a little script that only adds to them.
+//
+// It reads forms and writes pages. What may be done, and by whom, is decided by the
+// operations that it shares with the API. Only a POST changes anything, and only
+// one that comes from a page of ours.
+package console
+
+import (
+	"crypto/subtle"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/router/internal/accounts"
+	"shortring/router/internal/gate"
+	"shortring/router/internal/service"
+	"shortring/router/internal/session"
+)
+
+const (
+	linksPath  = "/admin/links"
+	signInPath = "/admin/sign-in"
+	// zoneCookie is set by the script, so that pages give times as the viewer's clock does.
+	zoneCookie = "shortring-zone"
+)
+
+// Console is safe for concurrent use.
+type Console struct {
+	*service.All
+	sessions session.Cookie[session.Session]
+	codes    codes
+	handlers map[string]fasthttp.RequestHandler
+	missing  fasthttp.RequestHandler
+}
+
+type route struct {
+	method, path string
+	serve        func(*call) error
+	// work is 0 for what the method implies.
+	work gate.Work
+	// admins keeps others from the routes whose operations do not ask who calls.
+	admins bool
+}
+
+func (k *Console) routes() []route {
+	return []route{
+		{method: "GET", path: linksPath, serve: k.showLinks},
+		{method: "POST", path: linksPath, serve: k.createLink, work: gate.Creating},
+		{method: "POST", path: "/admin/links/change", serve: k.changeLinks},
+		{method: "GET", path: "/admin/link", serve: k.showLink, work: gate.Summing},
+		{method: "POST", path: "/admin/link", serve: k.editLink},
+		{method: "POST", path: "/admin/link/change", serve: k.changeLink},
+		{method: "GET", path: "/admin/qr", serve: k.sendQR},
+		{method: "GET", path: "/admin/overview", serve: k.showOverview, work: gate.Summing},
+		{method: "GET", path: "/admin/clicks.csv", serve: k.sendClicks, work: gate.Summing},
+		{method: "GET", path: "/admin/account", serve: k.showAccount},
+		{method: "POST", path: "/admin/tokens", serve: k.createToken},
+		{method: "POST", path: "/admin/tokens/revoke", serve: k.revokeToken},
+		{method: "GET", path: "/admin/users", serve: k.showUsers},
+		{method: "POST", path: "/admin/users", serve: k.addUser},
+		{method: "GET", path: "/admin/user", serve: k.showUser},
+		{method: "POST", path: "/admin/user", serve: k.editUser},
+		{method: "POST", path: "/admin/user/remove", serve: k.removeUser},
+		{method: "GET", path: "/admin/domains", serve: k.showDomains, admins: true},
+		{method: "POST", path: "/admin/domains", serve: k.addDomain, admins: true},
+		{method: "GET", path: "/admin/domain", serve: k.showDomain, admins: true},
+		{method: "POST", path: "/admin/domain", serve: k.editDomain, admins: true},
+		{method: "POST", path: "/admin/domain/remove", serve: k.removeDomain, admins: true},
+		{method: "GET", path: "/admin/blocks", serve: k.showBlocks},
+		{method: "POST", path: "/admin/blocks", serve: k.addBlock},
+		{method: "POST", path: "/admin/blocks/remove", serve: k.removeBlock},
+		{method: "POST", path: "/admin/blocks/mode", serve: k.setBlockMode},
+		{method: "GET", path: "/admin/audit", serve: k.showAudit},
+		{method: "GET", path: "/admin/cluster", serve: k.showCluster, admins: true},
+		{method: "POST", path: "/admin/cluster", serve: k.changePrefix, admins: true},
+	}
+}
+
+// New returns the console on a router's operations.
+func New(all *service.All) *Console {
+	k := &Console{
+		All: all, handlers: map[string]fasthttp.RequestHandler{},
+		sessions: session.Cookie[session.Session]{Name: "shortring", Lifetime: session.Lifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
+	}
+	for _, route := range k.routes() {
+		k.handle(route.method, route.path, k.signedIn(route))
+	}
+	for _, path := range []string{"/admin", "/login"} {
+		k.handle("GET", path, func(ctx *fasthttp.RequestCtx) error { return goTo(ctx, linksPath) })
+	}
+	k.handle("GET", signInPath, k.showSignIn)
+	k.handle("POST", signInPath, k.signIn)
+	k.handle("POST", "/admin/sign-out", k.signOut)
+	k.handle("POST", "/admin/shorten", k.shortenInPublic)
+	for path, file := range staticFiles {
+		k.handle("GET", path, file.send)
+	}
+	k.missing = k.Measured("other", func(*fasthttp.RequestCtx) error { return errNoPage }, k.refuse)
+	return k
+}
+
+var (
+	errNoPage    = api.Errorf(http.StatusNotFound, "there is no such page")
+	errCrossSite = api.Errorf(http.StatusForbidden, "that form came from another site, or from before you last signed in; go back, load the page again and retry")
+)
+
+// handle counts all routes as one, since they would otherwise double the router's series.
+func (k *Console) handle(method, path string, serve func(*fasthttp.RequestCtx) error) {
+	k.handlers[method+" "+path] = k.Measured("console", func(ctx *fasthttp.RequestCtx) error {
+		if ctx.IsPost() && crossSite(ctx) {
+			return errCrossSite
+		}
+		return serve(ctx)
+	}, k.refuse)
+}
+
+// Serve answers every path under /admin, and /login.
+func (k *Console) Serve(ctx *fasthttp.RequestCtx) {
+	method := strings.Replace(string(ctx.Method()), http.MethodHead, http.MethodGet, 1)
+	if handler := k.handlers[method+" "+strings.TrimSuffix(string(ctx.URI().PathOriginal()), "/")]; handler != nil {
+		handler(ctx)
+	} else {
+		k.missing(ctx)
+	}
+}
+
+// crossSite believes the browser. A request that says nothing is no browser's, and has no cookie but its own.
+func crossSite(ctx *fasthttp.RequestCtx) bool {
+	if site := string(ctx.Request.Header.Peek("Sec-Fetch-Site")); site != "" {
+		return site != "same-origin" && site != "none"
+	}
+	origin := string(ctx.Request.Header.Peek("Origin"))
+	from, err := url.Parse(origin)
+	// Not the port, which a proxy may have dropped from Host.
+	return origin != "" && (err != nil || !strings.EqualFold(from.Hostname(), (&url.URL{Host: string(ctx.Host())}).Hostname()))
+}
+
+// call is one request of someone who is signed in.
+type call struct {
+	gate.Call
+	session session.Session
+	// query is the URL's fields, and form those that were posted.
+	query, form *form
+	zone        *time.Location
+}
+
+func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
+	work := route.work
+	if work == 0 {
+		if work = gate.Writing; route.method == http.MethodGet {
+			work = gate.Reading
+		}
+	}
+	return func(ctx *fasthttp.RequestCtx) error {
+		current, found := k.sessions.Get(ctx)
+		if !found {
+			return gate.ErrNoToken
+		}
+		return k.Gate.Serve(gate.Request{HTTP: ctx, Work: work, Identify: k.Gate.Bearer(current.Secret)}, func(admitted gate.Call) error {
+			c := &call{Call: admitted, session: current, query: formOf(ctx.QueryArgs()), form: formOf(ctx.PostArgs())}
+			c.zone = zoneNamed(string(ctx.Request.Header.Cookie(zoneCookie)))
+			if ctx.IsPost() && subtle.ConstantTimeCompare([]byte(c.form.Get("guard")), []byte(current.Guard)) != 1 {
+				return errCrossSite
+			}
+			if route.admins {
+				if err := accounts.MustBeAdmin(c.Caller.User); err != nil {
+					return err
+				}
+			}
+			return route.serve(c)
+		})
+	}
+}
+
+func (c *call) admin() bool {
+	return c.Caller.User.Role == cluster.Admin
+}
+
+// zoneNamed is UTC for a name that is not known. Pages say which zone they are in.
+func zoneNamed(name string) *time.Location {
+	zone, err := time.LoadLocation(name)
+	if err != nil || zone == time.Local {
+		return time.UTC
+	}
+	return zone
+}
+
+// refuse answers an error that no page has shown beside its field.
+func (k *Console) refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
+	if problem.Status != http.StatusUnauthorized {
+		send(ctx, problem.Status, "problem", view[*api.Problem]{frame: frame{Title: problem.Title}, Page: problem})
+		return
+	}
+	next := ""
+	if ctx.IsGet() {
+		next = string(ctx.URI().RequestURI())
+	}
+	k.sessions.Clear(ctx)
+	_ = goTo(ctx, address(signInPath, "next", next))
+}
+
+// goTo always returns nil.
+func goTo(ctx *fasthttp.RequestCtx, path string) error {
+	ctx.SetStatusCode(http.StatusSeeOther)
+	ctx.Response.Header.Set("Location", path)
+	ctx.Response.Header.Set("Cache-Control", "no-store")
+	return nil
+}
+
+// address adds names and values to a path, but for the values that are empty. Of two with one name, the later counts.
+func address(path string, pairs ...string) string {
+	values := url.Values{}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if values.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+			values.Del(pairs[i])
+		}
+	}
+	return strings.TrimSuffix(path+"?"+values.Encode(), "?")
+}

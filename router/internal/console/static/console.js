@@ -1,0 +1,80 @@
+// Every page works without this file. It adds the viewer's time zone, copying, and a few conveniences.
+"use strict";
+
+// The server spells times in the zone that this cookie names. A page that was made for another is loaded again, once.
+{
+  const cookie = "shortring-zone=" + Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const isSet = () => document.cookie.split("; ").includes(cookie);
+  if (!isSet()) {
+    document.cookie = cookie + "; path=/admin; max-age=31536000; samesite=lax";
+    const madeFor = document.documentElement.dataset.zone;
+    if (isSet() && madeFor && cookie !== "shortring-zone=" + madeFor) location.reload();
+  }
+}
+
+async function copy(button) {
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy);
+  } catch {
+    // Pages that are not https have no clipboard of that kind.
+    const field = Object.assign(document.createElement("textarea"), { value: button.dataset.copy, className: "unseen" });
+    button.after(field);
+    field.select();
+    const copied = document.execCommand("copy");
+    field.remove();
+    button.focus();
+    if (!copied) return;
+  }
+  const status = document.getElementById("status");
+  button.firstChild.textContent = status.textContent = "Copied";
+  setTimeout(() => ([button.firstChild.textContent, status.textContent] = ["Copy", ""]), 1500);
+}
+
+function addRule(button) {
+  const last = button.previousElementSibling;
+  const rule = last.cloneNode(true);
+  for (const input of rule.querySelectorAll("input")) input.value = "";
+  last.after(rule);
+  rule.querySelector("input").focus();
+}
+
+// A form that is sent this way keeps its chosen file, so that a preview can be followed by the import.
+async function sendInPlace(form, button) {
+  const result = document.getElementById("result");
+  const body = new FormData(form, button);
+  result.textContent = "Working…";
+  form.inert = true;
+  try {
+    const reply = await fetch(form.getAttribute("action"), { method: "POST", body });
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    const fresh = page.getElementById("result") ?? page.querySelector("main") ?? page.body;
+    result.replaceChildren(...fresh.childNodes);
+  } catch {
+    result.textContent = "The server did not answer. Trying again adds no link twice.";
+  }
+  form.inert = false;
+  result.focus();
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-copy], [data-add-rule], [data-tick-all]");
+  if (button?.matches("[data-copy]")) copy(button);
+  if (button?.matches("[data-add-rule]")) addRule(button);
+  if (button?.matches("[data-tick-all]")) for (const box of button.form.querySelectorAll("[name=link]")) box.checked = button.checked;
+});
+
+document.addEventListener("submit", (event) => {
+  if (event.submitter?.matches("[data-in-place]")) {
+    event.preventDefault();
+    sendInPlace(event.target, event.submitter);
+  }
+});
+
+document.addEventListener("DOMContentLoaded", () => {
+  for (const control of document.querySelectorAll("[data-scripted]")) control.hidden = false;
+  const regions = new Intl.DisplayNames("en", { type: "region" });
+  for (const name of document.querySelectorAll("[data-region]")) {
+    if (/^[A-Z]{2}$/.test(name.textContent)) name.textContent = regions.of(name.textContent);
+  }
+  document.querySelector("[aria-invalid=true], .made [data-copy]")?.focus();
+});

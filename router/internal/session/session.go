@@ -1,0 +1,101 @@
+// Package session keeps who is signed in, in a sealed cookie that every router can open.
+//
+// A session is a token's secret and nothing more, so it ends when that token is
+// revoked, and whoever has the catalog's key but no token can forge none.
+package session
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+)
+
+// Lifetime is how long a sign-in lasts.
+const Lifetime = 7 * 24 * time.Hour
+
+// Session is one browser's sign-in.
+type Session struct {
+	Secret string `json:"secret"`
+	// Guard is in each form too. Another site cannot read it, and so cannot post one.
+	Guard string `json:"guard"`
+}
+
+// New returns a session for the token with this secret.
+func New(secret string) Session {
+	return Session{Secret: secret, Guard: rand.Text()}
+}
+
+// Cookie holds a value that the browser can neither read nor change, for a while.
+type Cookie[T any] struct {
+	Name     string
+	Lifetime time.Duration
+	Catalog  *cluster.Copy
+	Clock    link.Clock
+}
+
+type sealed[T any] struct {
+	Value T         `json:"value"`
+	Ends  time.Time `json:"ends"`
+}
+
+// cipher is nil until the router has a catalog.
+func (c Cookie[T]) cipher() cipher.AEAD {
+	catalog := c.Catalog.Current()
+	if catalog == nil {
+		return nil
+	}
+	// These fail only for other sizes of key.
+	key, _ := hkdf.Key(sha256.New, catalog.HashKey, nil, "cookie "+c.Name, 32)
+	block, _ := aes.NewCipher(key)
+	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	return aead
+}
+
+// Get reports false if the request has no such cookie, or one that is forged or has ended.
+func (c Cookie[T]) Get(ctx *fasthttp.RequestCtx) (value T, found bool) {
+	aead := c.cipher()
+	data, err := base64.RawURLEncoding.AppendDecode(nil, ctx.Request.Header.Cookie(c.Name))
+	if aead == nil || err != nil {
+		return value, false
+	}
+	var content sealed[T]
+	if data, err = aead.Open(nil, nil, data, nil); err != nil || json.Unmarshal(data, &content) != nil || !c.Clock().Before(content.Ends) {
+		return value, false
+	}
+	return content.Value, true
+}
+
+// Set does nothing on a router that has no catalog, and so knows nobody.
+func (c Cookie[T]) Set(ctx *fasthttp.RequestCtx, value T, secure bool) {
+	data, err := json.Marshal(sealed[T]{Value: value, Ends: c.Clock().Add(c.Lifetime)})
+	if aead := c.cipher(); aead != nil && err == nil {
+		c.send(ctx, base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, data, nil)), int(c.Lifetime.Seconds()), secure)
+	}
+}
+
+// Clear has the browser drop the cookie.
+func (c Cookie[T]) Clear(ctx *fasthttp.RequestCtx) {
+	c.send(ctx, "", -1, false)
+}
+
+func (c Cookie[T]) send(ctx *fasthttp.RequestCtx, value string, seconds int, secure bool) {
+	var cookie fasthttp.Cookie
+	cookie.SetKey(c.Name)
+	cookie.SetValue(value)
+	cookie.SetPath("/admin")
+	cookie.SetMaxAge(seconds)
+	cookie.SetHTTPOnly(true)
+	cookie.SetSecure(secure)
+	cookie.SetSameSite(fasthttp.CookieSameSiteLaxMode) // not strict, or a link from elsewhere would find one signed out
+	ctx.Response.Header.SetCookie(&cookie)
+}
