@@ -162,8 +162,12 @@ func (s *Shard) inspectCounts(pass *inspection, report func(Finding)) {
 			pass.counted.Count(record)
 		}
 	}
-	if totals := s.totals(); !pass.unsure && !s.metaLost.Load() && (totals.Records != pass.counted.Records || totals.Links != pass.counted.Links) {
+	switch totals := s.totals(); {
+	case pass.unsure || s.metaLost.Load():
+	case totals.Records != pass.counted.Records || totals.Links != pass.counted.Links:
 		report(Finding{Part: PartCount, Detail: fmt.Sprintf("meta counts %d keys and %d links, and there are %d and %d",
 			totals.Records, totals.Links, pass.counted.Records, pass.counted.Links)})
+	case totals.Rings != pass.counted.Rings:
+		report(Finding{Part: PartCount, Detail: "meta's counts of the links in each ring are wrong"})
 	}
 }

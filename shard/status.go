@@ -25,6 +25,9 @@ func (s *Shard) Status(context.Context) (wire.Status, error) {
 		ImportedClicks: totals.ImportedClicks, Uncounted: !state.Whole || s.metaLost.Load(),
 		Loose: stats.Loose, Packing: s.packing.running.Load(),
 	}
+	if !status.Uncounted {
+		status.Rings = totals.Spread()
+	}
 	if at := s.currentAt(); !at.IsZero() {
 		status.Lag = new(max(0, now.Sub(at)))
 	}

@@ -20,6 +20,7 @@ type linkCommand struct {
 	Get     linkGet     `cmd:"" help:"Show a link."`
 	List    linkList    `cmd:"" help:"List or search links, newest first."`
 	Stats   linkStats   `cmd:"" help:"Show a link's clicks, with a chart."`
+	QR      linkQR      `cmd:"" name:"qr" help:"Save a link's QR code as PNG or SVG."`
 	Edit    linkEdit    `cmd:"" help:"Change, disable or enable a link."`
 	Disable linkDisable `cmd:"" help:"Answer visits with 410: for one link, or all of an owner or to a host."`
 	Enable  linkEnable  `cmd:"" help:"Undo a disable."`

@@ -57,6 +57,17 @@ func (c *Client) Link(ctx context.Context, key string) (Link, error) {
 	return call[Link](ctx, c, request{method: http.MethodGet, path: linkPath(key)})
 }
 
+// QR returns a link's QR code as png or svg, of about so many pixels a side, or of the usual size for 0.
+func (c *Client) QR(ctx context.Context, key, format string, pixels int) ([]byte, error) {
+	path := withQuery(linkPath(key)+"/qr", url.Values{"format": {format}, "size": {positive(pixels)}})
+	body, err := c.send(ctx, c.http, request{method: http.MethodGet, path: path})
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(io.LimitReader(body, maxReplyBytes))
+}
+
 // EditLink changes a link: if revision is not 0, only while the link has that revision.
 func (c *Client) EditLink(ctx context.Context, key string, edit LinkEdit, revision uint64) (Link, error) {
 	header := http.Header{}

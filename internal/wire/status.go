@@ -34,6 +34,8 @@ type Status struct {
 	// Uncounted says that the replica is copying links or rebuilding its indexes, and that its counts mean nothing yet.
 	Uncounted bool  `json:"uncounted,omitempty"`
 	Links     int64 `json:"links"`
+	// Rings counts the Links by their ring. It is nil if that is not known.
+	Rings []int64 `json:"rings,omitempty"`
 	// ImportedClicks adds up those of the Links.
 	ImportedClicks int64 `json:"imported_clicks,omitempty"`
 	// Records counts tombstones too: it is what fills the prefix.

@@ -107,7 +107,7 @@ func (s *Service) report(ctx context.Context, catalog *cluster.Catalog, prefixes
 		if shown[i].Problem = problemOf(survey, shown[i].Nodes); survey.Err == nil {
 			shown[i].Fill = &api.Fill{
 				Links: survey.Links, Records: survey.Records, Capacity: survey.Capacity, Ratio: survey.Fill().Ratio, Term: survey.Fill().Name,
-				LinksPerDay: survey.LinksPerDay, DaysUntilFull: survey.DaysUntilFull, Loose: survey.Loose, Packing: survey.Packing,
+				LinksPerDay: survey.LinksPerDay, DaysUntilFull: survey.DaysUntilFull, Loose: survey.Loose, Packing: survey.Packing, Rings: survey.Rings,
 			}
 		}
 	}

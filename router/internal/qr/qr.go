@@ -44,7 +44,8 @@ func Send(ctx *fasthttp.RequestCtx, of api.Link, format, size string) error {
 		image, err = code.ToPNGBytes(goqr.NewQrCodeImgConfig(scale, quietModules))
 	case "svg":
 		contentType = "image/svg+xml"
-		image, err = code.ToSVGBytes(goqr.NewQrCodeImgConfig(scale, quietModules, goqr.WithOptimalSVG()))
+		// Here the library takes the margin in pixels.
+		image, err = code.ToSVGBytes(goqr.NewQrCodeImgConfig(scale, scale*quietModules, goqr.WithOptimalSVG()))
 	default:
 		return api.FieldErrorf(http.StatusBadRequest, "format", "must be png or svg")
 	}

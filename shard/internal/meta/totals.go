@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shortring/internal/link"
+	"shortring/ring"
 )
 
 const (
@@ -22,12 +23,27 @@ type Totals struct {
 	Links int64
 	// Recent counts records by the hour of their creation, for a day and the hour under way.
 	Recent [hoursPerDay + 1]struct{ Hour, Records int64 }
-	// ImportedClicks adds up those of the Links. It comes last, since totals from before imports end without it.
+	// ImportedClicks adds up those of the Links. Totals of an older version end before it, or before Rings.
 	ImportedClicks int64
+	// Rings counts the Links by their ring.
+	Rings [ring.Count]int64
+}
+
+// Spread returns Rings, or nil if they do not add up: some links were then counted by an older version, and only a rebuild counts them again.
+func (t Totals) Spread() []int64 {
+	var links int64
+	for _, count := range t.Rings {
+		links += count
+	}
+	if links != t.Links {
+		return nil
+	}
+	return t.Rings[:]
 }
 
 func (t *Totals) decode(encoded []byte) error {
-	_, err := binary.Decode(binary.BigEndian.AppendUint64(slices.Clip(encoded), 0), binary.BigEndian, t)
+	const addedBytes = 8 * (1 + ring.Count)
+	_, err := binary.Decode(append(slices.Clip(encoded), make([]byte, addedBytes)...), binary.BigEndian, t)
 	return err
 }
 
@@ -52,6 +68,7 @@ func (t *Totals) count(record link.Record, step int64) {
 	t.Records += step
 	if !record.Tombstone() {
 		t.Links += step
+		t.Rings[ring.Of(record.Key)] += step
 		t.ImportedClicks += step * record.Clicks
 	}
 }
