@@ -17,6 +17,9 @@ import (
 // handle sends a request to what its host and its path's first segment name.
 func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	defer r.survivePanic(ctx)
+	if ctx.IsPost() {
+		defer r.large.Release(&ctx.Request.Header)
+	}
 	// Not ctx.Path, which would merge slashes and resolve dots.
 	path := bytes.TrimPrefix(ctx.URI().PathOriginal(), []byte("/"))
 	first, _, _ := bytes.Cut(path, []byte("/"))

@@ -23,6 +23,7 @@ import (
 	"shortring/router/internal/console"
 	"shortring/router/internal/events"
 	"shortring/router/internal/fastconn"
+	"shortring/router/internal/gate"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/limits"
 	"shortring/router/internal/links"
@@ -50,6 +51,7 @@ type Router struct {
 	meter    *meter.Meter
 	hosts    *cluster.Derived[hosts.Table]
 	visits   redirect.Handler
+	large    *gate.Allowances
 	rest     *rest.API
 	api      fasthttp.RequestHandler
 
@@ -106,6 +108,7 @@ func New(config Config) (*Router, error) {
 	r.console = console.New(r.rest.All)
 	r.admin = r.console.Serve
 	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.All), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
+	r.large = gate.NewAllowances(r.rest.LargeBody(), r.console.LargeBody())
 	r.server = r.newServer(config)
 	given.watch(config.Logger)
 	return r, nil

@@ -14,6 +14,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/router/internal/reply"
+	"shortring/router/internal/rest"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 	defaultMaxConnections = 50_000
 	maxHeaderBytes        = 32 << 10
 
-	// maxReadBytes is above the limit of any route but the bulk ones. A body up to here is read before
+	// maxReadBytes is above the limit of any route but those with an allowance. A body up to here is read before
 	// it is refused, since a client that is cut off while it writes may never see why.
 	maxReadBytes = 128 << 10
 )
@@ -35,7 +36,7 @@ const (
 func (r *Router) newServer(config Config) *fasthttp.Server {
 	return &fasthttp.Server{
 		Handler:                      r.handle,
-		HeaderReceived:               r.rest.Allowance,
+		HeaderReceived:               r.large.Grant,
 		ErrorHandler:                 r.refuseUnreadable,
 		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
 		IdleTimeout:                  cmp.Or(config.IdleTimeout, defaultIdleTimeout),
@@ -53,17 +54,20 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 
 // refuseUnreadable answers a request that never reached a handler.
 func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
-	r.rest.Abandon(&ctx.Request.Header)
+	r.large.Release(&ctx.Request.Header)
+	defer func() { r.otherMeter.Record(ctx.Response.StatusCode(), 0) }()
 	problem := api.Errorf(http.StatusBadRequest, "the request is not valid HTTP")
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
 		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge, "the request line and headers are over the limit of %d KiB", maxHeaderBytes>>10)
 	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.server.ReadTimeout)
 	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {
-		problem = r.rest.TooLarge(&ctx.Request.Header)
+		if r.large.Refuse(ctx) {
+			return
+		}
+		problem = rest.ErrBodyTooLarge
 	}
 	reply.Problem(ctx, problem)
-	r.otherMeter.Record(problem.Status, 0)
 }
 
 // serverLogger takes fasthttp's lines.

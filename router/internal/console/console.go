@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+	"golang.org/x/sync/semaphore"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
@@ -20,6 +21,7 @@ import (
 	"shortring/router/internal/gate"
 	"shortring/router/internal/service"
 	"shortring/router/internal/session"
+	"shortring/router/internal/stream"
 )
 
 const (
@@ -36,6 +38,8 @@ type Console struct {
 	codes    codes
 	handlers map[string]fasthttp.RequestHandler
 	missing  fasthttp.RequestHandler
+	imports  *semaphore.Weighted
+	exports  *stream.Streams
 }
 
 type route struct {
@@ -58,6 +62,9 @@ func (k *Console) routes() []route {
 		{method: "GET", path: "/admin/qr", serve: k.sendQR},
 		{method: "GET", path: "/admin/overview", serve: k.showOverview, work: gate.Summing},
 		{method: "GET", path: "/admin/clicks.csv", serve: k.sendClicks, work: gate.Summing},
+		{method: "GET", path: importPath, serve: k.showTransfer},
+		{method: "POST", path: importPath, serve: k.importFile, work: gate.Reading}, // each of its batches comes in as a write
+		{method: "GET", path: "/admin/export", serve: k.sendExport},
 		{method: "GET", path: "/admin/account", serve: k.showAccount},
 		{method: "POST", path: "/admin/tokens", serve: k.createToken},
 		{method: "POST", path: "/admin/tokens/revoke", serve: k.revokeToken},
@@ -85,6 +92,7 @@ func (k *Console) routes() []route {
 func New(all *service.All) *Console {
 	k := &Console{
 		All: all, handlers: map[string]fasthttp.RequestHandler{},
+		imports: semaphore.NewWeighted(parallelImports), exports: stream.New("exports", parallelExports),
 		sessions: session.Cookie[session.Session]{Name: "shortring", Lifetime: session.Lifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
 	}
 	for _, route := range k.routes() {
@@ -162,7 +170,7 @@ func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 			return gate.ErrNoToken
 		}
 		return k.Gate.Serve(gate.Request{HTTP: ctx, Work: work, Identify: k.Gate.Bearer(current.Secret)}, func(admitted gate.Call) error {
-			c := &call{Call: admitted, session: current, query: formOf(ctx.QueryArgs()), form: formOf(ctx.PostArgs())}
+			c := &call{Call: admitted, session: current, query: formOf(ctx.QueryArgs()), form: postedForm(ctx)}
 			c.zone = zoneNamed(string(ctx.Request.Header.Cookie(zoneCookie)))
 			if ctx.IsPost() && subtle.ConstantTimeCompare([]byte(c.form.Get("guard")), []byte(current.Guard)) != 1 {
 				return errCrossSite

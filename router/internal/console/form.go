@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"maps"
+	"mime/multipart"
 	"net/http"
 	"net/url"
 	"slices"
@@ -23,6 +24,8 @@ const localTime = "2006-01-02T15:04"
 type form struct {
 	url.Values
 	problem *api.Problem
+	// file is nil unless one was sent.
+	file *multipart.FileHeader
 }
 
 func formOf(args *fasthttp.Args) *form {

@@ -1,15 +1,29 @@
 package rest
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
+
+	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
 	"shortring/router/internal/gate"
 	"shortring/router/internal/links"
+	"shortring/router/internal/reply"
 )
 
 const bulkPath = "/links/bulk"
+
+// LargeBody describes the bulk calls.
+func (a *API) LargeBody() gate.LargeBody {
+	return gate.LargeBody{
+		MaxBytes: api.MaxBulkBytes + maxBodyBytes, TooLarge: ErrBodyTooLarge, Identify: a.identify, Refuse: reply.Problem,
+		Matches: func(header *fasthttp.RequestHeader) bool {
+			return bytes.HasPrefix(header.RequestURI(), []byte(basePath+bulkPath))
+		},
+	}
+}
 
 func (a *API) createLinks(c call) error {
 	// Each link is read by itself, so that a bad one costs only its own place.

@@ -18,7 +18,8 @@ import (
 
 const maxBodyBytes = api.MaxBodyBytes
 
-var bodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body",
+// ErrBodyTooLarge refuses a body for its size.
+var ErrBodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body",
 	"is over the limit of %d KiB, or of %d MiB for a bulk call", maxBodyBytes>>10, api.MaxBulkBytes>>20)
 
 // call is one authenticated request.

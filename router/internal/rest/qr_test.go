@@ -20,10 +20,10 @@ import (
 func TestQRCodesScan(t *testing.T) {
 	zbarimg, admin := testkit.Program(t, "zbarimg"), startBranded(t)
 	for _, test := range []struct{ domain, alias, query, path string }{
-		{alias: "sale", path: "sale"},
+		{alias: "offer", path: "offer"},
 		{alias: "docs/start", query: "&size=128", path: "docs/start"},
 		{alias: "größe-夏🎉", query: "&format=png", path: "gr%C3%B6%C3%9Fe-%E5%A4%8F%F0%9F%8E%89"},
-		{domain: brand, alias: "sale", path: "sale"},
+		{domain: brand, alias: "offer", path: "offer"},
 	} {
 		made := admin.create(toJSON(api.NewLink{URL: somewhere, Alias: test.alias, Domain: test.domain}))
 		short, err := url.Parse(made.ShortURL)

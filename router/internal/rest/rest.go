@@ -19,6 +19,7 @@ import (
 	"shortring/router/internal/gate"
 	"shortring/router/internal/reply"
 	"shortring/router/internal/service"
+	"shortring/router/internal/stream"
 )
 
 const basePath = "/api/v1"
@@ -30,8 +31,7 @@ var openAPI []byte
 type API struct {
 	*service.All
 
-	dumpTurns  chan struct{}
-	allowances *allowances
+	dumps *stream.Streams
 }
 
 type route struct {
@@ -109,8 +109,7 @@ func (a *API) routes() []route {
 
 // Handler returns the handler of every path under /api/.
 func (a *API) Handler() fasthttp.RequestHandler {
-	a.allowances = newAllowances()
-	a.dumpTurns = make(chan struct{}, parallelDumps)
+	a.dumps = stream.New("dumps", parallelDumps)
 	mux := router.New()
 	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
 	for _, route := range a.routes() {
@@ -130,10 +129,7 @@ func (a *API) Handler() fasthttp.RequestHandler {
 		ctx.Response.Header.Set("Allow", allowed)
 		return api.Errorf(http.StatusMethodNotAllowed, "this route takes %s", allowed)
 	})
-	return func(ctx *fasthttp.RequestCtx) {
-		defer a.allowances.release(&ctx.Request.Header)
-		mux.Handler(ctx)
-	}
+	return mux.Handler
 }
 
 func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fasthttp.RequestHandler {
@@ -170,7 +166,7 @@ func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 
 func (r route) check(ctx *fasthttp.RequestCtx) error {
 	if len(ctx.PostBody()) > cmp.Or(r.maxBodyBytes, maxBodyBytes) {
-		return bodyTooLarge
+		return ErrBodyTooLarge
 	}
 	// A misspelt filter that was ignored would look like one that matched everything.
 	for name := range ctx.QueryArgs().All() {

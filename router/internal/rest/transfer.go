@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"shortring/internal/api"
-	"shortring/router/internal/gate"
 	"shortring/router/internal/links"
 )
 
@@ -23,14 +22,8 @@ func (a *API) importLinks(c call) error {
 	for i, one := range request.Links {
 		rows[i].Link, rows[i].Err = readObject[api.LinkData](one)
 	}
-	imported, err := a.Links.Import(c.Ctx, c.Caller, rows, request.ImportMode)
-	results := make([]api.ImportResult, len(imported))
-	for i, one := range imported {
-		if results[i] = (api.ImportResult{Outcome: one.Outcome, ShortURL: one.ShortURL}); one.Err != nil {
-			results[i] = api.ImportResult{Outcome: api.ImportRejected, Error: gate.ProblemOf(one.Err)}
-		}
-	}
-	return respond(c, http.StatusOK, api.ImportResults{Results: results}, err)
+	results, err := a.Import(c.Call, rows, request.ImportMode)
+	return respond(c, http.StatusOK, results, err)
 }
 
 func (a *API) exportLinks(c call) (err error) {

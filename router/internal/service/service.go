@@ -52,3 +52,15 @@ func (a *All) Measured(name string, serve func(*fasthttp.RequestCtx) error, refu
 		a.Logger.Debug("request", "route", name, "status", ctx.Response.StatusCode())
 	}
 }
+
+// Import stores rows, and says of each what became of it.
+func (a *All) Import(c gate.Call, rows []links.Row, mode api.ImportMode) (api.ImportResults, error) {
+	imported, err := a.Links.Import(c.Ctx, c.Caller, rows, mode)
+	results := make([]api.ImportResult, len(imported))
+	for i, one := range imported {
+		if results[i] = (api.ImportResult{Outcome: one.Outcome, ShortURL: one.ShortURL}); one.Err != nil {
+			results[i] = api.ImportResult{Outcome: api.ImportRejected, Error: gate.ProblemOf(one.Err)}
+		}
+	}
+	return api.ImportResults{Results: results}, err
+}

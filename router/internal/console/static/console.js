@@ -63,6 +63,14 @@ document.addEventListener("click", ({ target }) => {
   if (button?.matches("[data-tick-all]")) for (const box of button.form.querySelectorAll("[name=link]")) box.checked = button.checked;
 });
 
+// Said before it is sent, since a browser that is cut off in an upload may not show the server's answer.
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-max-bytes]")) return;
+  const tooLarge = target.files[0]?.size > Number(target.dataset.maxBytes);
+  target.setCustomValidity(tooLarge ? "This file is too large for the console. The command “shortring import FILE” takes any size." : "");
+  target.reportValidity();
+});
+
 document.addEventListener("submit", (event) => {
   if (event.submitter?.matches("[data-in-place]")) {
     event.preventDefault();
