@@ -17,6 +17,9 @@ import (
 // handle sends a request to what its host and its path's first segment name.
 func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	defer r.survivePanic(ctx)
+	if ctx.IsPost() {
+		defer r.large.Release(&ctx.Request.Header)
+	}
 	// Not ctx.Path, which would merge slashes and resolve dots.
 	path := bytes.TrimPrefix(ctx.URI().PathOriginal(), []byte("/"))
 	first, _, _ := bytes.Cut(path, []byte("/"))
@@ -33,9 +36,7 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 		r.files.wellKnown.Serve(ctx, domain, path)
 		r.otherMeter.Observe(ctx)
 	case len(path) == 0 && (ctx.IsGet() || ctx.IsHead()):
-		if !r.visits.Root(ctx, domain) {
-			reply.Home(ctx)
-		}
+		r.serveRoot(ctx, domain)
 		r.otherMeter.Observe(ctx)
 	default:
 		r.visits.Serve(ctx, domain, path)
@@ -45,10 +46,32 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 
 // frontOf returns what serves a first segment that is no visitor's, or nil. Only the default domain has such.
 func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHandler {
-	if domain.Default() && string(first) == "api" {
+	if !domain.Default() {
+		return nil
+	}
+	switch string(first) {
+	case "api":
 		return r.api
+	case "yourls-api.php":
+		return r.yourls
+	case "admin", "login":
+		return r.admin
+	case "rest":
+		return r.shlink
+	case "v4":
+		return r.bitly
 	}
 	return nil
+}
+
+func (r *Router) serveRoot(ctx *fasthttp.RequestCtx, domain *hosts.Domain) {
+	switch {
+	case r.visits.Root(ctx, domain):
+	case domain.Default() && r.rest.Gate.Public:
+		r.console.Front(ctx)
+	default:
+		reply.Home(ctx)
+	}
 }
 
 func (r *Router) serveHealth(ctx *fasthttp.RequestCtx, mustBeReady bool) {

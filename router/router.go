@@ -17,8 +17,13 @@ import (
 	"shortring/internal/cluster"
 	"shortring/router/internal/analytics"
 	"shortring/router/internal/cache"
+	"shortring/router/internal/compat/bitly"
+	"shortring/router/internal/compat/shlink"
+	"shortring/router/internal/compat/yourls"
+	"shortring/router/internal/console"
 	"shortring/router/internal/events"
 	"shortring/router/internal/fastconn"
+	"shortring/router/internal/gate"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/limits"
 	"shortring/router/internal/links"
@@ -46,8 +51,12 @@ type Router struct {
 	meter    *meter.Meter
 	hosts    *cluster.Derived[hosts.Table]
 	visits   redirect.Handler
+	large    *gate.Allowances
 	rest     *rest.API
 	api      fasthttp.RequestHandler
+
+	console                      *console.Console
+	admin, yourls, shlink, bitly fasthttp.RequestHandler
 
 	visitMeter, healthMeter, otherMeter *meter.Route
 }
@@ -96,6 +105,10 @@ func New(config Config) (*Router, error) {
 	}
 	r.rest = &rest.API{All: r.newServices(config, site)}
 	r.api = r.rest.Handler()
+	r.console = console.New(r.rest.All)
+	r.admin = r.console.Serve
+	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.All), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
+	r.large = gate.NewAllowances(r.rest.LargeBody(), r.console.LargeBody())
 	r.server = r.newServer(config)
 	given.watch(config.Logger)
 	return r, nil

@@ -19,6 +19,7 @@ import (
 	"shortring/router/internal/gate"
 	"shortring/router/internal/reply"
 	"shortring/router/internal/service"
+	"shortring/router/internal/stream"
 )
 
 const basePath = "/api/v1"
@@ -30,8 +31,7 @@ var openAPI []byte
 type API struct {
 	*service.All
 
-	dumpTurns  chan struct{}
-	allowances *allowances
+	dumps *stream.Streams
 }
 
 type route struct {
@@ -54,12 +54,15 @@ func (a *API) routes() []route {
 		{method: "POST", path: bulkPath, serve: a.createLinks, work: gate.Creating, maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-edit", serve: a.editLinks, maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-delete", serve: a.deleteLinks, maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath + "-import", serve: a.importLinks, work: gate.Creating, maxBodyBytes: api.MaxBulkBytes},
+		{method: "GET", path: "/export", serve: a.exportLinks, parameters: []string{"tag", "owner", "domain", "tombstones", "cursor"}},
 		{method: "GET", path: "/links/{key}", serve: a.getLink},
 		{method: "PATCH", path: "/links/{key}", serve: a.editLink},
 		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
 		{method: "POST", path: "/links/{key}/restore", serve: a.restoreLink},
 		{method: "POST", path: "/links/{key}/erase", serve: a.eraseLink},
 		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, work: gate.Summing, parameters: statsParameters},
+		{method: "GET", path: "/links/{key}/qr", serve: a.linkQR, parameters: []string{"format", "size"}},
 		{method: "GET", path: "/stats", serve: a.allStats, work: gate.Summing, parameters: append([]string{"tag", "owner"}, statsParameters...)},
 		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate)},
 		{method: "GET", path: "/status", serve: forAdmins(a.status)},
@@ -106,8 +109,7 @@ func (a *API) routes() []route {
 
 // Handler returns the handler of every path under /api/.
 func (a *API) Handler() fasthttp.RequestHandler {
-	a.allowances = newAllowances()
-	a.dumpTurns = make(chan struct{}, parallelDumps)
+	a.dumps = stream.New("dumps", parallelDumps)
 	mux := router.New()
 	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
 	for _, route := range a.routes() {
@@ -127,10 +129,7 @@ func (a *API) Handler() fasthttp.RequestHandler {
 		ctx.Response.Header.Set("Allow", allowed)
 		return api.Errorf(http.StatusMethodNotAllowed, "this route takes %s", allowed)
 	})
-	return func(ctx *fasthttp.RequestCtx) {
-		defer a.allowances.release(&ctx.Request.Header)
-		mux.Handler(ctx)
-	}
+	return mux.Handler
 }
 
 func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fasthttp.RequestHandler {
@@ -167,7 +166,7 @@ func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 
 func (r route) check(ctx *fasthttp.RequestCtx) error {
 	if len(ctx.PostBody()) > cmp.Or(r.maxBodyBytes, maxBodyBytes) {
-		return bodyTooLarge
+		return ErrBodyTooLarge
 	}
 	// A misspelt filter that was ignored would look like one that matched everything.
 	for name := range ctx.QueryArgs().All() {

@@ -21,6 +21,7 @@ import (
 const (
 	everyLink = 't'
 	deleted   = 'd'
+	erased    = 'e'
 	byOwner   = 'o'
 	byTag     = 'g'
 	byHost    = 'h'
@@ -29,8 +30,6 @@ const (
 	byExpiry = 'x'
 	// byDomain leaves out the default one, which has most links.
 	byDomain = 'n'
-	// erasedOn tells a domain that has had links from one that never has.
-	erasedOn = 'N'
 	// byKey has no times, so that a key can be looked up in it.
 	byKey = 'k'
 
@@ -66,10 +65,10 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 		switch _, label := link.Split(record.Key); {
 		case record.Revision == 0 || link.System(record.Key):
 			return
-		case mayBeAlias(record.Key) && !yield(keyEntry(record.Key)), record.State == link.Erased && label == link.DefaultDomain:
+		case mayBeAlias(record.Key) && !yield(keyEntry(record.Key)):
 			return
 		case record.State == link.Erased:
-			lists = []listName{list(erasedOn, label)}
+			lists = []listName{list(erased, "")}
 		case record.State == link.Deleted:
 			lists = []listName{list(deleted, "")}
 		default:
@@ -122,8 +121,8 @@ func shortestList(filter link.Filter) listName {
 	switch {
 	case filter.State == link.Deleted:
 		return list(deleted, "")
-	case filter.State == link.Erased && len(filter.Domains) == 1:
-		return list(erasedOn, filter.Domains[0])
+	case filter.State == link.Erased:
+		return list(erased, "")
 	case filter.URL != "":
 		return list(byURL, filter.URL)
 	case filter.Tag != "":
