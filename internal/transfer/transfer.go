@@ -45,6 +45,7 @@ type Options struct {
 	// Encoding is a name that browsers know, such as windows-1252. Without it a file is UTF-8, or as its byte order mark says.
 	Encoding string
 	// Domains maps a short host of the file to a domain of ours, or to "default".
+	// The host "" stands for links that name none, and for a file's only host.
 	Domains map[string]string
 	// Owner is the user who gets the links. Only an admin can name one.
 	Owner          string
@@ -86,6 +87,12 @@ type Outcome struct {
 	Reason string `json:"reason,omitempty"`
 	// ShortURL is given for a row that had no key, once it has one.
 	ShortURL string `json:"short_url,omitempty"`
+
+	// whole says that the row is all that there is of its link.
+	whole bool
+	// unread has the cells that made no sense, and raw the row if it had no cells.
+	unread map[field]string
+	raw    string
 }
 
 // Summary counts the outcomes of an import.

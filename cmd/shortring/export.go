@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/schollz/progressbar/v3"
+
+	"shortring/internal/api"
+	"shortring/internal/transfer"
+)
+
+type exportCommand struct {
+	clientFlags
+	exportFlags `envprefix:"export_"`
+	File        fileName `arg:"" optional:"" default:"-" help:"The file to write. By default standard output."`
+}
+
+type exportFlags struct {
+	Format transfer.Format `placeholder:"FORMAT" enum:",csv,jsonl,nginx" default:"" help:"csv, jsonl or nginx. By default as the file's name ends (.jsonl, .conf), or else csv."`
+	Owner  string          `placeholder:"USER" help:"Only this user's links."`
+	Tag    string          `help:"Only links with this tag."`
+	Domain string          `placeholder:"HOST" help:"Only the links of this domain, or of default."`
+}
+
+func (c *exportCommand) Help() string {
+	return "CSV suits a spreadsheet. JSON Lines also carries options, password hashes and deleted links. " +
+		"nginx is a map from which nginx alone can serve the redirects. A file is replaced only once the export is whole."
+}
+
+func (c *exportCommand) format(out *output) transfer.Format {
+	byName := map[string]transfer.Format{".csv": transfer.CSV, ".jsonl": transfer.JSONLines, ".ndjson": transfer.JSONLines, ".json": transfer.JSONLines, ".conf": transfer.Nginx}
+	fallback := transfer.CSV
+	if out.json {
+		fallback = transfer.JSONLines
+	}
+	return cmp.Or(c.Format, byName[strings.ToLower(filepath.Ext(string(c.File)))], fallback)
+}
+
+func (c *exportCommand) Run(ctx context.Context, client *api.Client, out *output) error {
+	if c.File == "-" {
+		_, err := c.write(ctx, client, out.stdout, out)
+		return err
+	}
+	to, err := createBackup(ctx, c.File, out)
+	if err != nil {
+		return err
+	}
+	defer to.discard()
+	summary, err := c.write(ctx, client, to, out)
+	if err != nil {
+		return err
+	}
+	if _, err := to.keep(false); err != nil || to.isStdout {
+		return err
+	}
+	return show(out, summary, row(fmt.Sprintf("Links written to %s: %s.", shellWord(string(c.File)), humanize.Comma(int64(summary.Links)))))
+}
+
+func (c *exportCommand) write(ctx context.Context, client *api.Client, to io.Writer, out *output) (transfer.Exported, error) {
+	source := countedSource{client.On(c.Domain), progressbar.DefaultSilent(-1)}
+	if c.File != "-" { // or it might be drawn among the links
+		source.bar = out.progressBar("Exporting", -1, false)
+	}
+	summary, err := transfer.Export(ctx, source, to, c.format(out), api.ExportQuery{Owner: c.Owner, Tag: c.Tag})
+	if _ = source.bar.Close(); err != nil {
+		return summary, fmt.Errorf("the export is not complete: %w", orInterrupted(ctx, err))
+	}
+	for _, note := range summary.Notes {
+		out.note("%s", note)
+	}
+	return summary, nil
+}
+
+// countedSource tells its bar of each page.
+type countedSource struct {
+	*api.Client
+	bar *progressbar.ProgressBar
+}
+
+func (s countedSource) Export(ctx context.Context, query api.ExportQuery) (api.ExportPage, error) {
+	page, err := s.Client.Export(ctx, query)
+	_ = s.bar.Add(len(page.Items)) // only drawn
+	return page, err
+}

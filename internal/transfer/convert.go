@@ -1,0 +1,313 @@
+package transfer
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"shortring/internal/api"
+	"shortring/internal/link"
+)
+
+// rootKey stands for a domain's root in a column of keys.
+const rootKey = "/"
+
+var (
+	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}((?:[,.' ’]\d{3})+)(?:[.,]00?)?$`)
+	lineBreaks    = regexp.MustCompile(`\s*[\t\n\r]\s*`)
+	// nothing is what people and programs put in a cell that has no number, time or flag.
+	nothing = []string{"", "-", "–", "—", "n/a", "na", "null", "none", "never", `\n`, "0000-00-00", "0000-00-00 00:00:00"}
+)
+
+// converter turns rows into links. Their domains are still the file's hosts.
+type converter struct {
+	calendar
+	// withRules counts links whose redirect rules are not in the file.
+	withRules int
+}
+
+// convert returns a row's links: one, and one more for each custom link. A bad one is already rejected.
+func (c *converter) convert(r *row) []Outcome {
+	o := Outcome{Line: r.line}
+	switch {
+	case r.err != nil:
+		o.raw = r.raw
+		o.reject("the row " + r.err.Error())
+		return []Outcome{o}
+	case r.whole != nil:
+		o.Link, o.whole = *r.whole, true
+		return []Outcome{o}
+	}
+	for f, cell := range r.cells {
+		r.cells[f] = r.product.clean(cell)
+	}
+	for f := range fieldCount {
+		// Options come first, since the other cells are put into them.
+		if f = (f + optionsField) % fieldCount; r.cells[f] == "" {
+			continue
+		}
+		if err := c.set(&o.Link, f, r); err != nil {
+			if o.reject(fmt.Sprintf("%s %.60q %v", f, r.cells[f], err)); o.unread == nil {
+				o.unread = map[field]string{}
+			}
+			o.unread[f] = r.cells[f]
+		}
+	}
+	if o.Link.Tags == nil {
+		o.Link.Tags = r.product.tidy(r.tags)
+	}
+	if r.product == golink {
+		o.asGolink(r)
+	}
+	return o.atAddresses(r)
+}
+
+func (o *Outcome) reject(reason string) {
+	o.Outcome, o.Reason = api.ImportRejected, cmp.Or(o.Reason, reason)
+}
+
+// asGolink has a link answer as it did there. A key in lower case is found in any case.
+func (o *Outcome) asGolink(r *row) {
+	r.cells[keyField] = strings.ToLower(r.cells[keyField])
+	o.Link.ForwardPath, o.Link.ForwardQuery = true, true
+	if strings.Contains(o.Link.LongURL, "{{") {
+		o.reject("the URL is a golink template, which cannot be run here; give a plain URL, to which the rest of a path is added")
+	}
+}
+
+// atAddresses gives a link the host and key of each address that its row has. The clicks go to the last.
+func (o Outcome) atAddresses(r *row) []Outcome {
+	host, key := splitAddress(r.cells[shortField])
+	if typed := r.cells[keyField]; strings.Contains(typed, "://") {
+		host, key = splitAddress(typed)
+	} else if typed != "" {
+		key = parseKey(typed)
+	}
+	o.Link.Domain, o.Link.Key = cmp.Or(r.cells[domainField], host), key
+	all := []Outcome{o}
+	for _, custom := range strings.FieldsFunc(r.cells[customField], func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }) {
+		if isNothing(custom) {
+			continue
+		}
+		host, o.Link.Key = splitAddress(custom)
+		o.Link.Domain = cmp.Or(host, all[0].Link.Domain)
+		last := &all[len(all)-1]
+		if last.Link.Key == "" || last.Link.Key == o.Link.Key && last.Link.Domain == o.Link.Domain {
+			*last = o
+			continue
+		}
+		last.Link.Clicks = 0
+		all = append(all, o)
+	}
+	for i := range all {
+		one := &all[i]
+		if one.Root = one.Link.Key == rootKey; one.Root {
+			one.Link.Key = ""
+		} else if one.Link.LongURL == "" && one.Link.State != string(link.Deleted) && one.Link.State != string(link.Erased) {
+			one.reject("the row has no destination URL")
+		}
+	}
+	return all
+}
+
+// splitAddress reads a short link, which may lack its scheme, or its host too.
+func splitAddress(typed string) (host, key string) {
+	_, rest, hasScheme := strings.Cut(typed, "://")
+	if !hasScheme {
+		rest = typed
+	}
+	if i := strings.IndexAny(rest, "?#"); i >= 0 {
+		rest = rest[:i]
+	}
+	host, path, hasPath := strings.Cut(rest, "/")
+	switch {
+	case typed == "":
+		return "", ""
+	case !hasScheme && !hasPath && !strings.Contains(host, "."):
+		return "", parseKey(rest)
+	}
+	return host, parseKey(path)
+}
+
+// parseKey can always unescape, since no key holds "%".
+func parseKey(typed string) string {
+	if plain, err := url.PathUnescape(typed); err == nil && utf8.ValidString(plain) {
+		typed = plain
+	}
+	return cmp.Or(norm.NFC.String(strings.TrimSpace(strings.Trim(typed, "/"))), rootKey)
+}
+
+func (c *converter) set(to *api.LinkData, f field, r *row) (err error) {
+	switch cell := r.cells[f]; f {
+	case urlField:
+		to.LongURL = cell
+	case titleField:
+		to.Title = r.product.text(cell)
+	case tagsField:
+		to.Tags = r.product.tidy(r.product.splitTags(cell))
+	case createdField:
+		to.CreatedAt, err = c.timeOf(r, f)
+	case expiresField:
+		to.ExpiresAt, err = c.timeOf(r, f)
+	case startsField:
+		to.StartsAt, err = c.timeOf(r, f)
+	case updatedField:
+		to.UpdatedAt, err = c.timeOf(r, f)
+	case clicksField:
+		to.Clicks, err = parseCount(cell)
+	case maxClicksField:
+		to.MaxClicks, err = parseCount(cell)
+	case stateField:
+		err = setState(to, cell, r.product)
+	case passwordField:
+		// Anything but a no may be the password itself, which goes no further.
+		protected, err := parseFlag(cell)
+		to.PasswordProtected = protected || err != nil
+	case bannedField:
+		var banned bool
+		if banned, err = parseFlag(cell); banned || err != nil {
+			to.State = string(link.Disabled)
+		}
+	case queryField:
+		to.ForwardQuery, err = parseFlag(cell)
+	case rulesField:
+		if has, _ := parseFlag(cell); has {
+			c.withRules++
+		}
+	case ownerField:
+		to.Owner = cell
+	case optionsField:
+		if json.Unmarshal([]byte(cell), to) != nil {
+			err = errors.New("is not the JSON that a rejects file has")
+		}
+	default: // the parts of an address are read together
+	}
+	return err
+}
+
+func (c *converter) timeOf(r *row, f field) (time.Time, error) {
+	if isNothing(r.cells[f]) || r.cells[f] == "0" {
+		return time.Time{}, nil
+	}
+	return c.parse(sighting{r.line, r.cells[f]}, r.product.utc, f == expiresField)
+}
+
+func isNothing(cell string) bool {
+	return slices.ContainsFunc(nothing, func(word string) bool { return strings.EqualFold(cell, word) })
+}
+
+// clean takes off what a program put around a cell's text.
+func (p *product) clean(cell string) string {
+	cell = strings.TrimFunc(cell, func(r rune) bool { return r == 0 || unicode.IsSpace(r) })
+	if p.guardsCells && len(cell) > 1 && cell[0] == '\'' && (strings.ContainsAny(cell[1:2], "=+-@\t\n") || p == shortring && cell[1] == '\'') {
+		return strings.TrimSpace(cell[1:])
+	}
+	if p == yourls && (cell == "NULL" || cell == `\N`) {
+		return ""
+	}
+	return cell
+}
+
+// text makes one line of a title or a tag. Our own stay byte for byte.
+func (p *product) text(cell string) string {
+	if strings.ContainsAny(cell, "\t\n\r") {
+		cell = lineBreaks.ReplaceAllString(cell, " ")
+	}
+	if cell = strings.TrimSpace(cell); p == shortring {
+		return cell
+	}
+	return norm.NFC.String(cell)
+}
+
+func (p *product) splitTags(cell string) []string {
+	var listed []string
+	if p == unknown && cell[0] == '[' && json.Unmarshal([]byte(cell), &listed) == nil {
+		return listed
+	}
+	if p.tagSeparators != "" {
+		return strings.FieldsFunc(cell, func(r rune) bool { return strings.ContainsRune(p.tagSeparators, r) })
+	}
+	if tags, open, _ := splitCells(cell, ','); !open {
+		return tags
+	}
+	return strings.Split(cell, ",")
+}
+
+// joinTags is the inverse of shortring.splitTags.
+func joinTags(tags []string) string {
+	cells := slices.Clone(tags)
+	for i, tag := range cells {
+		if strings.ContainsAny(tag, `,"`) {
+			cells[i] = `"` + strings.ReplaceAll(tag, `"`, `""`) + `"`
+		}
+	}
+	return strings.Join(cells, ", ")
+}
+
+func (p *product) tidy(typed []string) (tags []string) {
+	for _, tag := range typed {
+		if tag = p.text(tag); tag != "" {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
+}
+
+// parseCount reads a whole number, so 1.234 can only be thousands.
+func parseCount(cell string) (int64, error) {
+	if n, err := strconv.ParseInt(cell, 10, 64); err == nil && n >= 0 {
+		return n, nil
+	}
+	if isNothing(cell) {
+		return 0, nil
+	}
+	text := norm.NFKC.String(cell)
+	if parts := groupedDigits.FindStringSubmatchIndex(text); parts != nil {
+		text = plain(text[:parts[3]])
+	}
+	if n, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && n >= 0 && n < 1<<53 && n == math.Trunc(n) {
+		return int64(n), nil
+	}
+	return 0, errors.New("is not a whole number from 0 up")
+}
+
+func parseFlag(cell string) (bool, error) {
+	switch strings.ToLower(cell) {
+	case "true", "yes", "y", "t", "1":
+		return true, nil
+	case "false", "no", "n", "f", "0":
+		return false, nil
+	}
+	if isNothing(cell) {
+		return false, nil
+	}
+	return false, errors.New("is neither true nor false")
+}
+
+// setState leaves a live link of another product with no state, so that importing it again does not undo what was done here.
+func setState(to *api.LinkData, cell string, from *product) error {
+	switch word := strings.ToLower(cell); {
+	case from == shortring:
+		to.State = word
+	case isNothing(word), slices.Contains([]string{"active", "enabled", "live", "published", "ok", "archived", "hidden"}, word):
+	case slices.Contains([]string{"disabled", "inactive", "deactivated", "paused", "draft", "blocked", "banned", "expired", "deleted", "trashed"}, word):
+		to.State = string(link.Disabled)
+	case slices.Contains([]string{"301", "302", "307", "308"}, word):
+		to.RedirectCode = number(word)
+	default:
+		return errors.New("is neither active nor disabled; --column state= leaves the column out")
+	}
+	return nil
+}

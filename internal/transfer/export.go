@@ -1,0 +1,179 @@
+package transfer
+
+import (
+	"bufio"
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"reflect"
+	"strconv"
+	"time"
+
+	"shortring/internal/api"
+)
+
+// csvFields are the columns of our CSV.
+var csvFields = []field{
+	keyField, domainField, urlField, titleField, tagsField, stateField, ownerField,
+	createdField, updatedField, expiresField, clicksField, passwordField,
+}
+
+// linkWriter writes one format.
+type linkWriter interface {
+	write(api.LinkData) error
+	end(*Exported) error
+}
+
+// Export writes the links that a query picks. It sets the query's cursor and tombstones itself.
+func Export(ctx context.Context, source Source, to io.Writer, format Format, query api.ExportQuery) (Exported, error) {
+	summary, buffered := Exported{Notes: []string{}}, bufio.NewWriter(to)
+	query.Cursor, query.Tombstones = "", format == JSONLines
+	// Not tried again, so that a wrong address is told at once.
+	domains, err := source.Domains(ctx)
+	if err != nil {
+		return summary, err
+	}
+	out, err := newWriter(buffered, format, domains.Items)
+	if err != nil {
+		return summary, err
+	}
+	for {
+		page, err := retry(ctx, func() (api.ExportPage, error) { return source.Export(ctx, query) })
+		if err != nil {
+			return summary, err
+		}
+		for _, one := range page.Items {
+			if err := out.write(one); err != nil {
+				return summary, err
+			}
+			summary.Links++
+		}
+		if page.NextCursor == nil {
+			break
+		}
+		query.Cursor = *page.NextCursor
+	}
+	if err := out.end(&summary); err != nil {
+		return summary, err
+	}
+	return summary, buffered.Flush()
+}
+
+func newWriter(to io.Writer, format Format, domains []api.Domain) (linkWriter, error) {
+	switch format {
+	case CSV:
+		w := &csvWriter{table: csv.NewWriter(to)}
+		return w, w.table.Write(csvHeader(csvFields))
+	case JSONLines:
+		w := &jsonWriter{encoder: json.NewEncoder(to)}
+		w.encoder.SetEscapeHTML(false)
+		return w, nil
+	case Nginx:
+		return newNginxWriter(to, domains, time.Now())
+	}
+	return nil, fmt.Errorf("the format is %s, %s or %s, not %q", CSV, JSONLines, Nginx, format)
+}
+
+type jsonWriter struct {
+	encoder *json.Encoder
+	locked  int
+}
+
+func (w *jsonWriter) write(l api.LinkData) error {
+	if l.PasswordProtected && l.PasswordHash == "" {
+		w.locked++
+	}
+	return w.encoder.Encode(l)
+}
+
+func (w *jsonWriter) end(summary *Exported) error {
+	summary.note(w.locked, "A viewer gets no password hashes, so links that have one (%d) would be imported disabled.")
+	return nil
+}
+
+type csvWriter struct {
+	table               *csv.Writer
+	withOptions, locked int
+}
+
+func (w *csvWriter) write(l api.LinkData) error {
+	if l.PasswordProtected {
+		w.locked++
+	}
+	if l.Analytics != "" || !reflect.ValueOf(l.ShownOptions).IsZero() {
+		w.withOptions++
+	}
+	cells := make([]string, len(csvFields))
+	for i, f := range csvFields {
+		cells[i] = api.TextCell(cellOf(l, f))
+	}
+	return w.table.Write(cells)
+}
+
+func (w *csvWriter) end(summary *Exported) error {
+	summary.note(w.withOptions, "CSV leaves out the options of links that have some (%d). JSON Lines carries them.")
+	summary.note(w.locked, "CSV has no passwords, so links that have one (%d) would be imported disabled. JSON Lines carries them.")
+	w.table.Flush()
+	return w.table.Error()
+}
+
+func (e *Exported) note(links int, format string) {
+	if links > 0 {
+		e.Notes = append(e.Notes, fmt.Sprintf(format, links))
+	}
+}
+
+func csvHeader(columns []field) (names []string) {
+	for _, f := range columns {
+		if f == urlField {
+			names = append(names, "long_url")
+		} else {
+			names = append(names, f.String())
+		}
+	}
+	return names
+}
+
+func cellOf(l api.LinkData, f field) string {
+	switch f {
+	case keyField:
+		return l.Key
+	case domainField:
+		return l.Domain
+	case urlField:
+		return l.LongURL
+	case titleField:
+		return l.Title
+	case tagsField:
+		return joinTags(l.Tags)
+	case stateField:
+		return l.State
+	case ownerField:
+		return l.Owner
+	case createdField:
+		return timeCell(l.CreatedAt)
+	case updatedField:
+		return timeCell(l.UpdatedAt)
+	case expiresField:
+		return timeCell(l.ExpiresAt)
+	case startsField:
+		return timeCell(l.StartsAt)
+	case clicksField:
+		return strconv.FormatInt(l.Clicks, 10)
+	case maxClicksField:
+		return strconv.FormatInt(l.MaxClicks, 10)
+	case passwordField:
+		return strconv.FormatBool(l.PasswordProtected)
+	default:
+		return optionsOf(l)
+	}
+}
+
+func timeCell(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.UTC().Format(time.RFC3339Nano)
+}
