@@ -43,7 +43,10 @@ require (
 
 require (
 	github.com/boyter/go-string v1.0.5 // indirect
+	github.com/chromedp/cdproto v0.160.1 // indirect
+	github.com/chromedp/chromedp v0.24.0 // indirect
 	github.com/dgryski/go-metro v0.0.0-20250106013310-edb8663e5e33 // indirect
+	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
 	github.com/kamstrup/intmap v0.5.2 // indirect
 	github.com/pierrec/lz4/v4 v4.1.33 // indirect
 	go4.org/netipx v0.0.0-20231129151722-fdeea329fbba // indirect

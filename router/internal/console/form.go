@@ -23,6 +23,8 @@ const localTime = "2006-01-02T15:04"
 type form struct {
 	url.Values
 	problem *api.Problem
+	// placed says that the page has the field that the problem is about.
+	placed bool
 }
 
 func formOf(args *fasthttp.Args) *form {
@@ -48,9 +50,9 @@ func (f *form) status() int {
 	return f.problem.Status
 }
 
-// Problem is the error that belongs to no field of the form.
+// Problem is the error that belongs to no field of the page.
 func (f *form) Problem() string {
-	if f.problem == nil || f.Has(f.problem.Field) {
+	if f.problem == nil || f.placed {
 		return ""
 	}
 	return sentence(f.problem.Detail)
@@ -58,7 +60,7 @@ func (f *form) Problem() string {
 
 // Failed reports whether there is an error.
 func (f *form) Failed() bool {
-	return f.problem != nil
+	return f != nil && f.problem != nil
 }
 
 // Ticked reports whether a link was among those of a bulk action.
@@ -90,10 +92,13 @@ type choice struct{ Value, Label string }
 func (f *form) Field(name, label string) field {
 	shown := field{ID: name, Name: name, Label: label, Value: f.Get(name), Type: "text"}
 	if f.Wrong(name) {
-		shown.Error = sentence(label + strings.TrimPrefix(f.problem.Detail, name))
+		f.placed, shown.Error = true, sentence(label+otherFields.Replace(strings.TrimPrefix(f.problem.Detail, name)))
 	}
 	return shown
 }
+
+// otherFields rewords the errors that are about two fields at once.
+var otherFields = strings.NewReplacer("before expires_at", "before its expiry", "with max_clicks", "with a limit on clicks", "with password", "with a password")
 
 func (f field) As(kind string) field      { f.Type = kind; return f }
 func (f field) Named(id string) field     { f.ID = id; return f }

@@ -42,6 +42,16 @@ func valuesOf(link api.Link, zone *time.Location) url.Values {
 	return values
 }
 
+// HasOptions reports whether anything was given besides a destination and a domain, or was wrong with it.
+func (f *form) HasOptions() bool {
+	for name := range f.Values {
+		if !slices.Contains([]string{"guard", "zone", "long_url", "domain"}, name) && f.Filled(name) {
+			return f.Has("long_url")
+		}
+	}
+	return f.Wrong("domain")
+}
+
 // ruleRow is a rule as it was typed.
 type ruleRow struct{ Device, Country, Language, Weight, Name, URL string }
 

@@ -30,6 +30,7 @@ func (k *Console) showLinks(c *call) error {
 	if !c.HTTP.IsPost() { // as the bookmarklet sends them
 		c.form.Set("long_url", c.query.Get("new_url"))
 		c.form.Set("title", c.query.Get("new_title"))
+		c.form.Set("domain", c.query.Get("new_domain")) // the next link is likely on the same
 	}
 	if key := c.query.Get("new"); key != "" {
 		if made, err := k.Links.Get(c.Ctx, c.Caller.On(c.query.Get("new_domain")), key); err == nil {

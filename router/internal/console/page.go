@@ -74,7 +74,13 @@ func render[T any](c *call, name, section, title string, page T) error {
 
 func send[T any](ctx *fasthttp.RequestCtx, status int, name string, content view[T]) {
 	var html bytes.Buffer
-	if err := pages()[name].Execute(&html, content); err != nil {
+	err := pages()[name].Execute(&html, content)
+	if err == nil && (content.Form.Failed() || content.Query.Failed()) {
+		// Only now is it known whether the error has a field to stand beside, or must head the page.
+		html.Reset()
+		err = pages()[name].Execute(&html, content)
+	}
+	if err != nil {
 		panic(fmt.Errorf("render the page %s: %w", name, err))
 	}
 	reply.Bytes(ctx, status, "text/html; charset=utf-8", html.Bytes())
@@ -108,6 +114,7 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 
 var functions = template.FuncMap{
 	"address": address, "sentence": sentence, "number": number, "join": strings.Join, "choices": choicesOf, "state": stateOf, "brief": brief,
+	"fewTags": fewTags, "named": named,
 	"static":  func(name string) string { return staticPath + name + "?" + staticFiles[staticPath+name].version },
 	"percent": func(ratio float64) string { return fmt.Sprintf("%.1f%%", 100*ratio) },
 	"linkTo":  func(path, key, domain string) string { return address(path, "key", key, "domain", domain) },
@@ -131,6 +138,30 @@ func brief(text string) string {
 	return text
 }
 
+// named returns a short link as people write one.
+func named(shortURL string) string {
+	return brief(strings.TrimPrefix(shortURL, "http://"))
+}
+
+// someTags is those that have room in a row of a list, and how many have not.
+type someTags struct {
+	Shown []string
+	More  int
+}
+
+func fewTags(tags []string) (few someTags) {
+	const most, mostBytes = 3, 60
+	room := mostBytes
+	for _, tag := range tags {
+		if len(few.Shown) == most || len(tag) > room {
+			few.More++
+		} else {
+			few.Shown, room = append(few.Shown, tag), room-len(tag)
+		}
+	}
+	return few
+}
+
 func stateOf(link api.Link) string {
 	switch {
 	case link.State == "disabled" && link.TakenDown:
@@ -139,6 +170,8 @@ func stateOf(link api.Link) string {
 		return link.State
 	case link.Expired:
 		return "expired"
+	case link.StartsAt.After(time.Now()):
+		return "not open yet"
 	case link.ClicksLeft != nil && *link.ClicksLeft == 0:
 		return "used up"
 	}

@@ -21,11 +21,13 @@ const (
 // report is stats, laid out as charts.
 type report struct {
 	api.Stats
-	Bars []bar
-	// Most is the top of the scale, and First and Last name the ends of the range.
-	Most        int64
-	First, Last string
-	Breakdowns  []breakdown
+	// Links is nil for the report of one, or if they cannot be counted now.
+	Links *stats.Count
+	Bars  []bar
+	// Scale has the marks of the chart from its top down, and Marks those of the range.
+	Scale      []int64
+	Marks      []string
+	Breakdowns []breakdown
 }
 
 // Ratio returns the share that some clicks are of all.
@@ -36,8 +38,8 @@ func (r *report) Ratio(clicks int64) float64 {
 type bar struct {
 	Name         string
 	Clicks, Bots int64
-	// Top and Height are out of chartHeight.
-	Top, Height string
+	// Height is out of chartHeight.
+	Height string
 }
 
 type breakdown struct {
@@ -83,19 +85,17 @@ func (k *Console) report(c *call, key string) *report {
 	if c.query.fail(err) {
 		return nil
 	}
-	r := &report{Stats: stats, Most: slices.MaxFunc(stats.Series, func(a, b api.Period) int { return cmp.Compare(a.Clicks, b.Clicks) }).Clicks}
+	step := roundStep(slices.MaxFunc(stats.Series, func(a, b api.Period) int { return cmp.Compare(a.Clicks, b.Clicks) }).Clicks)
+	r := &report{Stats: stats, Scale: []int64{2 * step, step, 0}}
 	layout := map[string]string{"hour": "2 Jan, 15:04", "day": "2 Jan 2006", "month": "Jan 2006"}[stats.Interval]
 	for _, period := range stats.Series {
-		height := chartHeight * float64(period.Clicks) / float64(max(1, r.Most))
+		height := chartHeight * float64(period.Clicks) / float64(r.Scale[0])
 		if period.Clicks > 0 {
 			height = max(1, height)
 		}
-		r.Bars = append(r.Bars, bar{
-			Name: period.Start.Format(layout), Clicks: period.Clicks, Bots: period.Bots,
-			Top: fmt.Sprintf("%.1f", chartHeight-height), Height: fmt.Sprintf("%.1f", height),
-		})
+		r.Bars = append(r.Bars, bar{Name: period.Start.Format(layout), Clicks: period.Clicks, Bots: period.Bots, Height: fmt.Sprintf("%.3g", height)})
 	}
-	r.First, r.Last = r.Bars[0].Name, r.Bars[len(r.Bars)-1].Name
+	r.Marks = slices.Compact([]string{r.Bars[0].Name, r.Bars[len(r.Bars)/2].Name, r.Bars[len(r.Bars)-1].Name})
 	add := func(title string, counts []api.Share) {
 		shown := breakdown{Title: title, Regions: title == "Countries"}
 		for _, count := range counts {
@@ -113,16 +113,42 @@ func (k *Console) report(c *call, key string) *report {
 	return r
 }
 
+// roundStep returns the least round number of which two reach the most clicks.
+func roundStep(most int64) int64 {
+	for unit := int64(1); ; unit *= 10 {
+		for _, step := range []int64{unit, unit * 3 / 2, 2 * unit, 3 * unit, 4 * unit, 5 * unit, 6 * unit, 8 * unit} {
+			if 2*step >= most {
+				return step
+			}
+		}
+	}
+}
+
 type overviewPage struct {
 	Report  *report
 	Domains []choice
+	Top     []topLink
+}
+
+type topLink struct {
+	api.TopLink
+	// About is its title, or else its destination.
+	About string
 }
 
 func (k *Console) showOverview(c *call) error {
 	var page overviewPage
 	page.Domains, _ = k.domainChoices(c)
 	c.Caller = c.Caller.On(c.query.Get("domain"))
-	page.Report = k.report(c, "")
+	if page.Report = k.report(c, ""); page.Report != nil {
+		if count, err := k.Stats.CountLinks(c.Ctx, c.Caller, c.query.Get("tag")); err == nil {
+			page.Report.Links = &count
+		}
+		for _, top := range page.Report.TopLinks {
+			link, _ := k.Links.Get(c.Ctx, c.Caller.On(top.Domain), top.Key) // without it, the key says enough
+			page.Top = append(page.Top, topLink{TopLink: top, About: cmp.Or(link.Title, link.LongURL)})
+		}
+	}
 	return render(c, "overview", "overview", "Overview", page)
 }
 

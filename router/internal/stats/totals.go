@@ -45,6 +45,26 @@ func (s *Service) Totals(ctx context.Context, caller links.Caller) (totals Total
 	return Totals{Links: counts.Links, Clicks: counts.ImportedClicks + sum.Total.Clicks, Bots: sum.Total.Bots}, err
 }
 
+// Count is a number of links. AtLeast says that counting stopped there.
+type Count struct {
+	Links   int64
+	AtLeast bool
+}
+
+// CountLinks counts those that the caller may see, with a tag if one is given. Where that takes a walk, it stops after one page.
+func (s *Service) CountLinks(ctx context.Context, caller links.Caller, tag string) (count Count, err error) {
+	if caller.SeesAll() && tag == "" {
+		counts, err := s.Shards.Counts(ctx)
+		return Count{Links: counts.Links}, err
+	}
+	err = s.Links.Each(ctx, caller, links.Walk{Query: api.LinkQuery{Tag: tag}}, func(api.Link) bool {
+		count.Links++
+		count.AtLeast = count.Links == links.MaxPageSize
+		return !count.AtLeast
+	})
+	return count, err
+}
+
 // Tag is spelled as its newest link has it.
 type Tag struct {
 	Name string

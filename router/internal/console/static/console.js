@@ -38,6 +38,23 @@ function addRule(button) {
   rule.querySelector("input").focus();
 }
 
+function countTicked(form) {
+  const boxes = [...form.querySelectorAll("[name=link]")];
+  const ticked = boxes.filter((box) => box.checked).length;
+  Object.assign(form.querySelector("[data-tick-all]"), { checked: ticked === boxes.length, indeterminate: ticked > 0 && ticked < boxes.length });
+  document.getElementById("ticked").textContent = ticked + " selected";
+}
+
+// The numbers of the bar under the pointer come from the chart's table, so that the page has them only once.
+function readOut({ currentTarget: chart, clientX, type }) {
+  const bars = chart.querySelectorAll("rect");
+  const { left, width } = chart.getBoundingClientRect();
+  const at = type === "mouseleave" ? -1 : Math.floor(((clientX - left) / width) * bars.length);
+  bars.forEach((bar, i) => bar.classList.toggle("pointed", i === at));
+  const cells = document.getElementById("periods").tBodies[0].rows[at]?.cells;
+  document.getElementById("readout").textContent = cells ? `${cells[0].textContent}: ${cells[1].textContent}` : "";
+}
+
 // A form that is sent this way keeps its chosen file, so that a preview can be followed by the import.
 async function sendInPlace(form, button) {
   const result = document.getElementById("result");
@@ -63,6 +80,10 @@ document.addEventListener("click", ({ target }) => {
   if (button?.matches("[data-tick-all]")) for (const box of button.form.querySelectorAll("[name=link]")) box.checked = button.checked;
 });
 
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[name=link], [data-tick-all]")) countTicked(target.form);
+});
+
 document.addEventListener("submit", (event) => {
   if (event.submitter?.matches("[data-in-place]")) {
     event.preventDefault();
@@ -72,6 +93,9 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("DOMContentLoaded", () => {
   for (const control of document.querySelectorAll("[data-scripted]")) control.hidden = false;
+  for (const button of document.querySelectorAll(".links [data-copy]")) button.ariaDescription = button.dataset.copy;
+  for (const all of document.querySelectorAll("[data-tick-all]")) countTicked(all.form);
+  for (const type of ["mousemove", "mouseleave"]) document.querySelector(".chart")?.addEventListener(type, readOut);
   const regions = new Intl.DisplayNames("en", { type: "region" });
   for (const name of document.querySelectorAll("[data-region]")) {
     if (/^[A-Z]{2}$/.test(name.textContent)) name.textContent = regions.of(name.textContent);

@@ -1,0 +1,171 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+)
+
+// agent is a person's, since headless Chromium's own counts as a bot's.
+const agent = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
+
+var (
+	binDir      string
+	stopBrowser = func() {}
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if binDir, err = os.MkdirTemp("", "shortring-console-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	stopBrowser()
+	_ = os.RemoveAll(binDir) // a leftover fails no test
+	os.Exit(code)
+}
+
+// browser is shared by all tests. It can reach nothing but loopback.
+var browser = sync.OnceValues(func() (context.Context, error) {
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.UserAgent(agent),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true), chromedp.Flag("lang", "en-US"),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.*"),
+	)...)
+	ctx, _ := chromedp.NewContext(allocator)
+	stopBrowser = func() {
+		_ = chromedp.Cancel(ctx) // if it will not close, stop kills it
+		stop()
+	}
+	return ctx, chromedp.Do(ctx)
+})
+
+var build = sync.OnceValues(func() ([]byte, error) {
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binDir, "shortring/cmd/shortring")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	return cmd.CombinedOutput()
+})
+
+// server is a running shortring, with its admin's client.
+type server struct {
+	*api.Client
+	url, token string
+	// join has the flags with which another node joins it.
+	join []string
+}
+
+// serve starts the binary, as it is shipped.
+func serve(t *testing.T, flags ...string) server {
+	t.Helper()
+	testkit.Program(t, "chromium")
+	testkit.Program(t, "go")
+	if printed, err := build(); err != nil {
+		t.Fatalf("go build: %v\n%s", err, printed)
+	}
+	address, gossip, data := testkit.OwnAddress(t), testkit.OwnAddress(t), testkit.Dir(t)
+	s := server{url: "http://" + address, token: cluster.NewSecret(), join: []string{"--join", gossip, "--secret-file", filepath.Join(data, "cluster-secret")}}
+	s.run(t, append([]string{"serve", "--listen", address, "--cluster-listen", gossip, "--data", data}, flags...)...)
+	s.Client = api.NewClient(s.url, s.token)
+	t.Cleanup(s.Close)
+	testkit.Eventually(t, "the node is ready", func() bool { return visit(t, s.url+"/readyz") == http.StatusOK })
+	return s
+}
+
+func (s server) run(t *testing.T, args ...string) {
+	t.Helper()
+	cmd := exec.Command(filepath.Join(binDir, "shortring"), args...)
+	cmd.Env, cmd.Stderr = []string{"SHORTRING_ADMIN_TOKEN=" + s.token}, t.Output()
+	testkit.Must(t, cmd.Start())
+	t.Cleanup(func() {
+		testkit.Must(t, cmd.Process.Signal(syscall.SIGKILL))
+		_ = cmd.Wait() // it reports the signal
+	})
+}
+
+// addStandby gives the cluster a prefix b.
+func (s server) addStandby(t *testing.T) {
+	t.Helper()
+	address := testkit.OwnAddress(t)
+	s.run(t, append([]string{"shard", "--prefix", "b", "--data", testkit.Dir(t), "--cluster-listen", address}, s.join...)...)
+	testkit.Eventually(t, "prefix b is added", func() bool {
+		_, err := s.AddPrefix(t.Context(), api.NewPrefix{Prefix: "b", Nodes: []string{address}})
+		return err == nil
+	})
+	testkit.Eventually(t, "prefix b stands by", func() bool { return s.stateOf(t, "b") == "standby" })
+}
+
+func (s server) stateOf(t *testing.T, prefix string) string {
+	t.Helper()
+	prefixes, err := s.Prefixes(t.Context())
+	testkit.Must(t, err)
+	for _, one := range prefixes.Items {
+		if one.Prefix == prefix {
+			return one.State
+		}
+	}
+	return ""
+}
+
+func (s server) create(t *testing.T, link api.NewLink) api.Link {
+	t.Helper()
+	made, err := s.CreateLink(t.Context(), link, "")
+	testkit.Must(t, err)
+	return made
+}
+
+func (s server) link(t *testing.T, key string) api.Link {
+	t.Helper()
+	link, err := s.Link(t.Context(), key)
+	testkit.Must(t, err)
+	return link
+}
+
+// addUser returns their token.
+func (s server) addUser(t *testing.T, name, role string) api.Token {
+	t.Helper()
+	_, err := s.AddUser(t.Context(), api.UserFields{Name: name, Role: role})
+	testkit.Must(t, err)
+	token, err := s.CreateToken(t.Context(), api.NewToken{User: name, Name: "console"})
+	testkit.Must(t, err)
+	return token
+}
+
+func (s server) awaitClicks(t *testing.T, query api.StatsQuery, want int64) {
+	t.Helper()
+	testkit.Eventually(t, fmt.Sprint(want, " clicks are counted"), func() bool {
+		stats, err := s.Stats(t.Context(), query)
+		return err == nil && stats.Clicks == want
+	})
+}
+
+var direct = &http.Transport{}
+
+// visit follows no redirect, and returns 0 if nothing answers.
+func visit(t *testing.T, url string, headers ...string) int {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	testkit.Must(t, err)
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := direct.RoundTrip(request)
+	if err != nil {
+		return 0
+	}
+	defer response.Body.Close()
+	return response.StatusCode
+}

@@ -1,0 +1,166 @@
+package console
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"shortring/internal/api"
+	"shortring/internal/testkit"
+)
+
+const maxPageBytes = 100_000
+
+var pictures = flag.String("pictures", "", "a `folder` for a picture of every page, in each width and scheme")
+
+// axeSource is where .ci/run installs it.
+func axeSource(t *testing.T) string {
+	t.Helper()
+	cache, err := os.UserCacheDir()
+	testkit.Must(t, err)
+	source, err := os.ReadFile(filepath.Join(cache, "shortring-ci-axe", "node_modules", "axe-core", "axe.min.js"))
+	if err != nil {
+		testkit.Missing(t, "axe-core is not installed; run .ci/run install")
+	}
+	return string(source)
+}
+
+// inspector checks the page that its tab is on.
+type inspector struct {
+	*tab
+	axe string
+}
+
+func (b inspector) check(name string) {
+	b.t.Helper()
+	// Before compression, and as if nothing were cached.
+	weight := eval[int](b.tab, `(async () => {
+		let bytes = performance.getEntriesByType("navigation")[0].decodedBodySize;
+		for (const url of new Set([...document.querySelectorAll("link[href], [src]")].map(e => e.href ?? e.src))) {
+			if (!url.startsWith("data:")) bytes += (await (await fetch(url)).blob()).size;
+		}
+		return bytes;
+	})()`)
+	if b.t.Logf("%s weighs %d bytes", name, weight); weight == 0 || weight >= maxPageBytes {
+		b.t.Errorf("%s weighs %d bytes, want under %d", name, weight, maxPageBytes)
+	}
+	eval[bool](b.tab, b.axe+`; for (const fold of document.querySelectorAll("details")) fold.open = true; true`)
+	for _, look := range []struct {
+		width  int64
+		scheme string
+		// rules are all, unless an earlier look had the same layout.
+		rules string
+	}{
+		{narrow, "dark", ""}, {narrow, "light", `runOnly: "color-contrast"`},
+		{wide, "light", ""}, {wide, "dark", `runOnly: "color-contrast"`},
+	} {
+		b.look(look.width, look.scheme)
+		where := fmt.Sprintf("%s-%d-%s", name, look.width, look.scheme)
+		if over := eval[int](b.tab, `document.documentElement.scrollWidth - document.documentElement.clientWidth`); over > 0 {
+			b.t.Errorf("%s scrolls sideways, by %d px", where, over)
+		}
+		for _, fault := range eval[[]string](b.tab, `axe.run({resultTypes: ["violations"], preload: false, `+look.rules+`}).then(found =>
+			found.violations.map(rule => rule.id + ": " + rule.nodes[0].html + "\n" + rule.nodes[0].failureSummary))`) {
+			b.t.Errorf("%s: %s", where, fault)
+		}
+		if *pictures != "" {
+			testkit.Must(b.t, os.WriteFile(filepath.Join(*pictures, where+".png"), run(b.tab, chromedp.FullScreenshot(100)), 0o600))
+		}
+	}
+}
+
+// visit takes names and addresses, and the heading that each page must have.
+func (b inspector) visit(pages ...[3]string) {
+	b.t.Helper()
+	for _, page := range pages {
+		b.open(page[1])
+		b.shows("h1", page[2])
+		b.check(page[0])
+	}
+}
+
+func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
+	axe, s := axeSource(t), serve(t, "--public", "--trusted-proxies", "127.0.0.0/8", "--country-header", "Country")
+	b := inspector{newTab(t, s.url, "America/Argentina/Buenos_Aires"), axe}
+
+	b.visit([3]string{"front", "/", "Shorten"})
+	b.signIn(s.token)
+	b.shows(".empty", "No links yet")
+	b.check("no-links")
+
+	heavy, viewer := fillForPages(t, s)
+	b.visit(
+		[3]string{"links", "/admin/links", "Links"},
+		[3]string{"link", "/admin/link?range=90d&key=" + heavy, heavy[:20]},
+		[3]string{"overview", "/admin/overview?range=90d", "Overview"},
+		[3]string{"import", "/admin/import", "Import"},
+		[3]string{"tokens", "/admin/account", "Tokens"},
+		[3]string{"users", "/admin/users", "Users"},
+		[3]string{"user", "/admin/user?id=" + viewer.User, "reports"},
+		[3]string{"domains", "/admin/domains", "Domains"},
+		[3]string{"domain", "/admin/domain?name=go.example.com", "go.example.com"},
+		[3]string{"blocks", "/admin/blocks", "Blocked"},
+		[3]string{"audit", "/admin/audit", "Audit"},
+		[3]string{"cluster", "/admin/cluster", "Cluster"},
+	)
+	b.follow("[name=seal]")
+	b.check("confirm")
+
+	b.open("/admin/links?q=options&new=options")
+	b.fill("#long_url", "not a URL")
+	b.enter()
+	b.click("[name=link]")
+	b.check("mistake")
+	b.open("/admin/links?q=options&new=options")
+	b.check("made")
+
+	b.follow(".top form button")
+	b.shows("h1", "Sign in")
+	b.check("sign-in")
+	b.visit(
+		[3]string{"problem", "/admin/nothing", "Not Found"},
+		[3]string{"not-found", "/nothing", ""},
+		[3]string{"gone", "/gone", ""},
+		[3]string{"blocked", "/blocked", ""},
+		[3]string{"password", "/options", "Password"},
+		[3]string{"preview", "/" + heavy + "+", "Where"},
+	)
+}
+
+// fillForPages makes a full page of links that are long in every way, and one of all else. It returns a key with clicks.
+func fillForPages(t *testing.T, s server) (heavy string, viewer api.Token) {
+	t.Helper()
+	s.create(t, api.NewLink{LongURL: "https://example.com/", CustomAlias: "gone"})
+	testkit.Must(t, s.DeleteLink(t.Context(), "gone"))
+	s.create(t, api.NewLink{LongURL: "https://bad.example/", CustomAlias: "blocked"})
+	_, err := s.AddBlock(t.Context(), api.NewBlock{Host: "bad.example", Reason: "phishing"})
+	testkit.Must(t, err)
+	_, err = s.AddDomain(t.Context(), api.NewDomain{Host: "go.example.com"})
+	testkit.Must(t, err)
+	rules := api.Some([]api.Rule{{Device: "ios", URL: "https://example.com/ios"}, {Country: "DE", URL: "https://example.com/de"}})
+	s.create(t, api.NewLink{
+		LongURL: "https://example.com/spring", CustomAlias: "options", Title: "Spring sale", Tags: []string{"spring", "email"},
+		ExpiresAt: time.Now().AddDate(1, 0, 0).Format(time.RFC3339), LinkOptions: api.LinkOptions{Password: api.Some("open sesame"), Rules: rules},
+	})
+	const perPage = 25
+	for i := range perPage {
+		heavy = fmt.Sprintf("%s%d", strings.Repeat("w", 190), i)
+		s.create(t, api.NewLink{
+			LongURL: "https://example.com/?" + strings.Repeat("name=value&", 1480), CustomAlias: heavy, Title: strings.Repeat("Ünbroken", 220),
+			Tags: []string{"spring", "newsletter", strings.Repeat("é", 120), "partners", "social"}, LinkOptions: api.LinkOptions{Rules: rules},
+		})
+	}
+	countries := strings.Fields("US GB FR BR IN JP CA AU NL SE ES")
+	for i, country := range countries {
+		visit(t, fmt.Sprintf("%s/%s%d", s.url, strings.Repeat("w", 190), i), "User-Agent", agent)
+		visit(t, s.url+"/"+heavy, "User-Agent", agent, "Country", country, "Referer", fmt.Sprintf("https://%s%d.example.com/", strings.Repeat("r", 60), i))
+	}
+	s.awaitClicks(t, api.StatsQuery{}, 2*int64(len(countries)))
+	return heavy, s.addUser(t, "reports", "viewer")
+}
