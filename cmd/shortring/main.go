@@ -35,6 +35,8 @@ type commands struct {
 	Recover recoverCommand `cmd:"" group:"Backup and repair" help:"Let a stopped replica go on without the others, or without its log."`
 	Check   checkCommand   `cmd:"" group:"Backup and repair" help:"Verify the data folder of a stopped node, and repair it."`
 	Link    linkCommand    `cmd:"" group:"Links"        help:"Make, find and change links."`
+	Import  importCommand  `cmd:"" group:"Links" help:"Bring in links from another shortener, or from a table."`
+	Export  exportCommand  `cmd:"" group:"Links" help:"Write links as CSV, JSON Lines or a map for nginx."`
 	Domain  domainCommand  `cmd:"" group:"Links" help:"Manage branded domains."`
 	Stats   statsCommand   `cmd:"" group:"Links" help:"Show the clicks of all links, a tag or an owner."`
 	Locate  locateCommand  `cmd:"" group:"Links"        help:"Say where a key is stored."`
