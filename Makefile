@@ -7,7 +7,7 @@ build:
 
 # Flags go in ARGS: make run ARGS='--listen 127.0.0.1:9000'
 run: build
-	@exec bin/shortring serve $(ARGS)
+	@exec bin/shortring serve --sign-in-link $(ARGS)
 
 # Three prefixes and two routers on loopback. To move them: make cluster CLUSTER_PORT=9000 CLUSTER_DIR=DIR
 cluster: build

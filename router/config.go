@@ -12,6 +12,7 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/events"
+	"shortring/router/internal/sso"
 )
 
 // Config is what a router needs to run.
@@ -42,6 +43,8 @@ type Config struct {
 	Schemes []string
 	// WellKnownDir holds the files under /.well-known/, and may hold robots.txt and favicon.ico.
 	WellKnownDir string
+	// OIDC is the provider through which people sign in to the console, if any.
+	OIDC OIDC
 	// Only is "redirects" or "api" for a router that serves nothing else.
 	Only string
 	// The rest have defaults.
@@ -51,6 +54,9 @@ type Config struct {
 	IdleTimeout    time.Duration
 	Clock          func() time.Time
 }
+
+// OIDC names an OpenID Connect provider, and the roles of its people.
+type OIDC = sso.Config
 
 // CheckEvents says what New would find wrong with the sinks' URLs.
 func (c Config) CheckEvents() error {

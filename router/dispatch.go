@@ -67,7 +67,7 @@ func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHan
 func (r *Router) serveRoot(ctx *fasthttp.RequestCtx, domain *hosts.Domain) {
 	switch {
 	case r.visits.Root(ctx, domain):
-	case domain.Default() && r.rest.Gate.Public:
+	case domain.Default() && r.rest.Gate.Public && r.only == "": // its form and its style are under /admin
 		r.console.Front(ctx)
 	default:
 		reply.Home(ctx)

@@ -32,6 +32,7 @@ import (
 	"shortring/router/internal/redirect"
 	"shortring/router/internal/rest"
 	"shortring/router/internal/shards"
+	"shortring/router/internal/sso"
 	"shortring/router/internal/visitor"
 )
 
@@ -70,6 +71,10 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
+	provider, err := sso.New(config.OIDC, config.Clock)
+	if err != nil {
+		return nil, err
+	}
 	given, err := openFiles(config)
 	if err != nil {
 		return nil, err
@@ -104,6 +109,7 @@ func New(config Config) (*Router, error) {
 		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
 	r.rest = &rest.API{All: r.newServices(config, site)}
+	r.rest.Provider = provider
 	r.api = r.rest.Handler()
 	r.console = console.New(r.rest.All)
 	r.admin = r.console.Serve
@@ -112,6 +118,11 @@ func New(config Config) (*Router, error) {
 	r.server = r.newServer(config)
 	given.watch(config.Logger)
 	return r, nil
+}
+
+// OneTimePath returns a path on this router that signs in to the console, once and within an hour, with the token that has this secret.
+func (r *Router) OneTimePath(secret string) string {
+	return r.console.OneTimePath(secret)
 }
 
 // Serve answers requests until Shutdown.

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"log/slog"
+	"strings"
 	"time"
 
 	"shortring/cmd/shortring/internal/daemon"
@@ -27,7 +28,7 @@ type foundingFlags struct {
 
 // edgeFlags are those of the daemons that have a router.
 type edgeFlags struct {
-	Listen      listenAddress `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Serve redirects and the API here (default: 127.0.0.1:8080)."`
+	Listen      listenAddress `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Serve redirects, the API and the console here (default: 127.0.0.1:8080)."`
 	BaseURL     baseURL       `placeholder:"URL" help:"What short links begin with, such as https://go.example.com. By default the host that the caller used."`
 	ReadTimeout timeout       `default:"10s" help:"How long a client may take to send a request."`
 	IdleTimeout timeout       `default:"75s" help:"How long a connection may wait between requests."`
@@ -45,9 +46,27 @@ type edgeFlags struct {
 
 	EventsKafka      string `placeholder:"URL" help:"Send each visit's event to Kafka: kafka[+tls]://[USER:PASSWORD@]HOST:PORT,…/TOPIC."`
 	EventsClickHouse string `name:"events-clickhouse" placeholder:"URL" help:"Send each visit's event to ClickHouse: http[s]://[USER:PASSWORD@]HOST:PORT/DATABASE.TABLE."`
+
+	OIDCIssuer       string   `name:"oidc-issuer" placeholder:"URL" help:"Let people sign in to the console through this OpenID Connect provider. Register /admin/oidc/callback with it."`
+	OIDCClientID     string   `name:"oidc-client-id" placeholder:"ID" help:"What the provider calls shortring."`
+	OIDCClientSecret string   `name:"oidc-client-secret" placeholder:"SECRET" help:"That client's secret. Prefer the variable, which no process list shows."`
+	OIDCRole         []string `name:"oidc-role" placeholder:"RULE" help:"Who gets which role: group:NAME=ROLE, domain:HOST=ROLE or email:ADDRESS=ROLE. Repeat it; the highest match wins."`
+	OIDCGroupsClaim  string   `name:"oidc-groups-claim" placeholder:"NAME" help:"The claim that lists someone's groups (default: groups)."`
+	OIDCScopes       []string `name:"oidc-scopes" placeholder:"NAME" help:"The scopes to ask for besides openid. By default email and profile, and groups if a rule needs it and the provider offers it."`
+}
+
+// oidc trims, since a value from a file often ends in a line break.
+func (f edgeFlags) oidc() router.OIDC {
+	return router.OIDC{
+		Issuer: strings.TrimSpace(f.OIDCIssuer), ClientID: strings.TrimSpace(f.OIDCClientID), ClientSecret: strings.TrimSpace(f.OIDCClientSecret),
+		Roles: f.OIDCRole, GroupsClaim: strings.TrimSpace(f.OIDCGroupsClaim), Scopes: strings.Fields(strings.Join(f.OIDCScopes, " ")),
+	}
 }
 
 func (f edgeFlags) check() error {
+	if err := f.oidc().Check(); err != nil {
+		return err
+	}
 	if f.CountryHeader != "" && len(f.TrustedProxies) == 0 {
 		return errors.New("--country-header needs --trusted-proxies, since any visitor could send that header")
 	}
@@ -119,7 +138,7 @@ func (f edgeFlags) addTo(config *daemon.Config) {
 		BaseURL:     string(f.BaseURL),
 		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 		Analytics: link.Analytics(f.Analytics), TrustedProxies: f.TrustedProxies, CountryHeader: string(f.CountryHeader), GeoIPFile: f.GeoIPDB,
-		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse, Blocklists: f.Blocklist, Public: f.Public,
+		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse, Blocklists: f.Blocklist, Public: f.Public, OIDC: f.oidc(),
 		Schemes: f.AllowSchemes, WellKnownDir: f.WellKnown,
 	}
 }

@@ -8,6 +8,7 @@ type serveCommand struct {
 	foundingFlags
 	storeFlags
 	networkFlags
+	SignInLink bool `help:"Print a link that signs the admin in to the console, once and within an hour. Leave it off where the output goes to a log."`
 }
 
 func (c *serveCommand) Validate() error {
@@ -16,7 +17,7 @@ func (c *serveCommand) Validate() error {
 
 func (c *serveCommand) Run(ctx context.Context, out *output) error {
 	config := c.config(out)
-	config.AdminToken = string(c.AdminToken)
+	config.AdminToken, config.SignInLink = string(c.AdminToken), c.SignInLink
 	c.edgeFlags.addTo(&config)
 	c.storeFlags.addTo(&config)
 	c.networkFlags.addTo(&config)

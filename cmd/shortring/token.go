@@ -37,9 +37,13 @@ func (tokenList) Run(ctx context.Context, client *api.Client, out *output) error
 	if err != nil {
 		return err
 	}
-	rows := [][]string{row("ID", "USER", "CREATED", "NAME")}
+	rows := [][]string{row("ID", "USER", "CREATED", "NAME", "EXPIRES")}
 	for _, token := range tokens.Items {
-		rows = append(rows, row(token.ID, token.UserName, formatTime(token.CreatedAt), token.Name))
+		expires := "never"
+		if !token.ExpiresAt.IsZero() {
+			expires = formatTime(token.ExpiresAt)
+		}
+		rows = append(rows, row(token.ID, token.UserName, formatTime(token.CreatedAt), token.Name, expires))
 	}
 	return show(out, tokens, rows...)
 }

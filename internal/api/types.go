@@ -149,6 +149,9 @@ type User struct {
 	// Domains are the only ones that they have. With none, they have all.
 	Domains   []string  `json:"domains"`
 	CreatedAt time.Time `json:"created_at"`
+	// Issuer and SignedInAt are set for one who signs in by OpenID Connect.
+	Issuer     string    `json:"issuer,omitempty"`
+	SignedInAt time.Time `json:"signed_in_at,omitzero"`
 }
 
 // UserFields describes a new user, or what to change in one.
@@ -165,6 +168,7 @@ type Token struct {
 	UserID    string    `json:"user_id"`
 	UserName  string    `json:"user_name"`
 	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	Secret    string    `json:"token,omitempty"`
 }
 

@@ -20,6 +20,18 @@ const (
 	Viewer Role = "viewer" // reads all links
 )
 
+// Roles lists them in that order.
+var Roles = []Role{Admin, Editor, Author, Viewer}
+
+// vouchedFor is how long the tokens of a user with a login work after the provider was last asked about them.
+const vouchedFor = 30 * 24 * time.Hour
+
+// Login is who someone is to an OpenID Connect provider.
+type Login struct {
+	Issuer  string `json:"issuer"`
+	Subject string `json:"subject"`
+}
+
 // User owns links and tokens. The id is permanent and never given again.
 type User struct {
 	ID      string    `json:"id"`
@@ -28,6 +40,9 @@ type User struct {
 	Created time.Time `json:"created"`
 	// Domains are the labels of the only ones that they have. With none, they have all.
 	Domains []string `json:"domains,omitempty"`
+	// Login is set for one who signs in through a provider, and SignedIn is when they last did.
+	Login    Login     `json:"login,omitzero"`
+	SignedIn time.Time `json:"signed_in,omitzero"`
 	// Via is the id of the token that a caller came with. It is not stored.
 	Via string `json:"-"`
 }
@@ -41,6 +56,8 @@ type Token struct {
 	User    string    `json:"user"`
 	Name    string    `json:"name,omitempty"`
 	Created time.Time `json:"created"`
+	// Expires is set in the token of one session. Ask Catalog.Expiry when a token ends.
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // NewSecret returns the secret of a new token. The fixed start lets scanners
@@ -55,12 +72,40 @@ func hashSecret(secret string) string {
 	return hex.EncodeToString(hash[:])
 }
 
-// Bearer returns the user whose token has this secret.
-func (c *Catalog) Bearer(secret string) (User, bool) {
+// Bearer returns the user whose token has this secret, unless it has expired.
+func (c *Catalog) Bearer(secret string, now time.Time) (User, bool) {
 	token := c.Tokens[hashSecret(secret)]
 	user, found := c.Users[token.User]
+	if !found || c.Expired(token, now) {
+		return User{}, false
+	}
 	user.Via = token.ID
-	return user, found
+	return user, true
+}
+
+// Expiry returns when a token ends, or the zero time for never. No token of a user
+// with a login lasts for ever, since nothing tells us when the provider drops them.
+func (c *Catalog) Expiry(token Token) time.Time {
+	if user := c.Users[token.User]; token.Expires.IsZero() && user.Login != (Login{}) {
+		return user.SignedIn.Add(vouchedFor)
+	}
+	return token.Expires
+}
+
+// Expired reports whether a token has ended.
+func (c *Catalog) Expired(token Token, now time.Time) bool {
+	expiry := c.Expiry(token)
+	return !expiry.IsZero() && !now.Before(expiry)
+}
+
+// UserOf returns the user who has this login.
+func (c *Catalog) UserOf(login Login) (User, bool) {
+	for _, user := range c.Users {
+		if user.Login == login && login != (Login{}) {
+			return user, true
+		}
+	}
+	return User{}, false
 }
 
 // FindUser returns the user with this id, or else with this name in any letter case.
@@ -86,15 +131,20 @@ func (c *Catalog) AddUser(name string, role Role, now time.Time) User {
 
 // AddToken gives the user a token with this secret.
 func (c *Catalog) AddToken(user User, name, secret string, now time.Time) Token {
-	token := Token{ID: NewID(), User: user.ID, Name: name, Created: link.Stamp(now)}
+	return c.AddExpiringToken(user, name, secret, now, time.Time{})
+}
+
+// AddExpiringToken gives the user a token that ends by itself.
+func (c *Catalog) AddExpiringToken(user User, name, secret string, now, expires time.Time) Token {
+	token := Token{ID: NewID(), User: user.ID, Name: name, Created: link.Stamp(now), Expires: expires}
 	c.Tokens[hashSecret(secret)] = token
 	return token
 }
 
-// Administrable reports whether some admin has a token.
+// Administrable reports whether some admin has a token that never expires.
 func (c *Catalog) Administrable() bool {
 	for _, token := range c.Tokens {
-		if c.Users[token.User].Role == Admin {
+		if c.Users[token.User].Role == Admin && c.Expiry(token).IsZero() {
 			return true
 		}
 	}

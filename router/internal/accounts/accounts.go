@@ -1,11 +1,12 @@
 // Package accounts holds each operation on users and their tokens.
 //
 // They live in the catalog. No change may leave it without an admin who has a
-// token, since only such an admin could undo it.
+// token that never expires, since only such an admin could undo it.
 package accounts
 
 import (
 	"context"
+	"maps"
 	"net/http"
 
 	"shortring/internal/api"
@@ -22,6 +23,8 @@ const (
 	maxNameBytes     = 128
 )
 
+var errTooManyUsers = api.Errorf(http.StatusConflict, "there are %d users, which is the limit", maxUsers)
+
 // Service is safe for concurrent use.
 type Service struct {
 	Shards  *shards.Set
@@ -34,9 +37,9 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (cluster.User
 	if s.Catalog.Current() == nil {
 		return cluster.User{}, shards.ErrNoCatalog
 	}
-	user, found := s.Catalog.Current().Bearer(secret)
+	user, found := s.Catalog.Current().Bearer(secret, s.Clock())
 	if !found && s.Shards.Refresh(ctx) == nil { // another router may have made it a moment ago
-		user, found = s.Catalog.Current().Bearer(secret)
+		user, found = s.Catalog.Current().Bearer(secret, s.Clock())
 	}
 	if !found {
 		return user, api.FieldErrorf(http.StatusUnauthorized, "Authorization", "holds a token that is unknown or revoked")
@@ -54,15 +57,32 @@ func MustBeAdmin(caller cluster.User) error {
 
 // change alters the catalog, and has this router act on the result at once.
 func (s *Service) change(ctx context.Context, alter func(*cluster.Catalog) error) error {
+	if err := s.prune(ctx); err != nil {
+		return err
+	}
 	return s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
 		if err := alter(catalog); err != nil {
 			return err
 		}
 		if !catalog.Administrable() {
-			return api.Errorf(http.StatusConflict, "that would leave no admin with a token; create another admin token first")
+			return api.Errorf(http.StatusConflict, "that would leave no admin with a token that never expires; create another admin token first")
 		}
 		return nil
 	})
+}
+
+// prune removes the tokens that have expired. It is a change of its own, so that the audit log blames nobody for it.
+func (s *Service) prune(ctx context.Context) error {
+	current, now := s.Catalog.Current(), s.Clock()
+	for _, token := range current.Tokens {
+		if current.Expired(token, now) {
+			return s.Shards.ChangeCatalog(shards.ActingAs(ctx, cluster.User{}), func(catalog *cluster.Catalog) error {
+				maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return catalog.Expired(token, now) })
+				return nil
+			})
+		}
+	}
+	return nil
 }
 
 func findUser(catalog *cluster.Catalog, idOrName string) (cluster.User, error) {

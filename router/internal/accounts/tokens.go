@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
@@ -28,8 +29,11 @@ func (s *Service) CreateToken(ctx context.Context, caller cluster.User, request 
 		if err != nil {
 			return err
 		}
-		if len(catalog.Tokens) >= maxTokens || len(tokensOf(catalog, user.ID)) >= maxTokensPerUser {
+		if len(catalog.Tokens) >= maxTokens || len(tokensOf(catalog, user.ID, s.Clock())) >= maxTokensPerUser {
 			return api.Errorf(http.StatusConflict, "a user may have %d tokens, and all users %d; revoke one first", maxTokensPerUser, maxTokens)
+		}
+		if catalog.Expired(cluster.Token{User: user.ID}, s.Clock()) {
+			return api.FieldErrorf(http.StatusConflict, "user", "has not signed in for so long that a token of theirs would not work; they must sign in first")
 		}
 		made = showToken(catalog, catalog.AddToken(user, name, secret, s.Clock()))
 		made.Secret = secret
@@ -44,7 +48,7 @@ func (s *Service) Tokens(caller cluster.User) api.List[api.Token] {
 	if caller.Role == cluster.Admin {
 		owner = ""
 	}
-	tokens := tokensOf(s.Catalog.Current(), owner)
+	tokens := tokensOf(s.Catalog.Current(), owner, s.Clock())
 	slices.SortFunc(tokens, func(a, b api.Token) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
 	return api.List[api.Token]{Items: tokens}
 }
@@ -78,11 +82,11 @@ func revokeAll(catalog *cluster.Catalog, owner string) {
 	maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return token.User == owner })
 }
 
-// tokensOf returns the tokens of one user, or of all if owner is empty.
-func tokensOf(catalog *cluster.Catalog, owner string) []api.Token {
+// tokensOf returns the tokens that have not expired: of one user, or of all if owner is empty.
+func tokensOf(catalog *cluster.Catalog, owner string, now time.Time) []api.Token {
 	tokens := []api.Token{}
 	for _, token := range catalog.Tokens {
-		if owner == "" || token.User == owner {
+		if (owner == "" || token.User == owner) && !catalog.Expired(token, now) {
 			tokens = append(tokens, showToken(catalog, token))
 		}
 	}
@@ -90,5 +94,7 @@ func tokensOf(catalog *cluster.Catalog, owner string) []api.Token {
 }
 
 func showToken(catalog *cluster.Catalog, token cluster.Token) api.Token {
-	return api.Token{ID: token.ID, Name: token.Name, UserID: token.User, UserName: catalog.Users[token.User].Name, CreatedAt: token.Created}
+	return api.Token{
+		ID: token.ID, Name: token.Name, UserID: token.User, UserName: catalog.Users[token.User].Name, CreatedAt: token.Created, ExpiresAt: catalog.Expiry(token),
+	}
 }

@@ -22,7 +22,7 @@ func (s *Service) AddUser(ctx context.Context, caller cluster.User, fields api.U
 	}
 	err = s.change(ctx, func(catalog *cluster.Catalog) error {
 		if len(catalog.Users) >= maxUsers {
-			return api.Errorf(http.StatusConflict, "there are %d users, which is the limit", maxUsers)
+			return errTooManyUsers
 		}
 		user, err := withFields(catalog, cluster.User{Role: cluster.Author}, fields)
 		if err == nil {
@@ -102,13 +102,16 @@ func (s *Service) Users(caller cluster.User) (api.List[api.User], error) {
 
 // ShowUser returns a user as the API shows one.
 func ShowUser(domains *hosts.Table, user cluster.User) api.User {
-	return api.User{ID: user.ID, Name: user.Name, Role: string(user.Role), Domains: domains.Names(user.Domains), CreatedAt: user.Created}
+	return api.User{
+		ID: user.ID, Name: user.Name, Role: string(user.Role), Domains: domains.Names(user.Domains), CreatedAt: user.Created,
+		Issuer: user.Login.Issuer, SignedInAt: user.SignedIn,
+	}
 }
 
 // withFields checks the fields that are given, and sets them in the user.
 func withFields(catalog *cluster.Catalog, user cluster.User, fields api.UserFields) (_ cluster.User, err error) {
 	user.Role = cmp.Or(cluster.Role(strings.ToLower(strings.TrimSpace(fields.Role))), user.Role)
-	if !slices.Contains([]cluster.Role{cluster.Admin, cluster.Editor, cluster.Author, cluster.Viewer}, user.Role) {
+	if !slices.Contains(cluster.Roles, user.Role) {
 		return user, api.FieldErrorf(http.StatusBadRequest, "role", "must be admin, editor, author or viewer")
 	}
 	if fields.Domains.Given {

@@ -45,11 +45,7 @@ func (k *Console) showAccount(c *call) error {
 }
 
 func (k *Console) sendAccount(c *call, made *api.Token) error {
-	origin := url.URL{Scheme: "http", Host: string(c.HTTP.Host()), Path: linksPath}
-	if secure(c.Call) {
-		origin.Scheme = "https"
-	}
-	script := `void open('` + template.JSEscapeString(origin.String()) + `?new_url='+encodeURIComponent(location.href)+'&new_title='+encodeURIComponent(document.title))`
+	script := `void open('` + template.JSEscapeString(k.origin(c.HTTP)+linksPath) + `?new_url='+encodeURIComponent(location.href)+'&new_title='+encodeURIComponent(document.title))`
 	return render(c, "account", "account", "Tokens and tools", accountPage{
 		Tokens: pageOf(c, k.Accounts.Tokens(c.Caller.User).Items), New: made, Bookmarklet: template.URL("javascript:" + url.PathEscape(script)),
 	})

@@ -6,7 +6,6 @@
 package console
 
 import (
-	"crypto/subtle"
 	"net/http"
 	"net/url"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"shortring/router/internal/gate"
 	"shortring/router/internal/service"
 	"shortring/router/internal/session"
+	"shortring/router/internal/shards"
 	"shortring/router/internal/stream"
 )
 
@@ -35,6 +35,7 @@ const (
 type Console struct {
 	*service.All
 	sessions session.Cookie[session.Session]
+	attempts session.Cookie[attempt]
 	codes    codes
 	handlers map[string]fasthttp.RequestHandler
 	missing  fasthttp.RequestHandler
@@ -88,34 +89,41 @@ func (k *Console) routes() []route {
 	}
 }
 
+// openRoutes are those that need no session.
+func (k *Console) openRoutes() map[string]func(*fasthttp.RequestCtx) error {
+	home := func(ctx *fasthttp.RequestCtx) error { return goTo(ctx, linksPath) }
+	routes := map[string]func(*fasthttp.RequestCtx) error{
+		"GET /admin": home, "GET /login": home,
+		"GET " + signInPath: k.showSignIn, "POST " + signInPath: k.signIn, "POST /admin/sign-out": k.signOut,
+		"GET " + providerPath: k.goToProvider, "GET " + callbackPath: k.returnFromProvider,
+		"POST /admin/shorten": k.shortenInPublic,
+	}
+	for path, file := range staticFiles {
+		routes["GET "+path] = file.send
+	}
+	return routes
+}
+
 // New returns the console on a router's operations.
 func New(all *service.All) *Console {
 	k := &Console{
 		All: all, handlers: map[string]fasthttp.RequestHandler{},
 		imports: semaphore.NewWeighted(parallelImports), exports: stream.New("exports", parallelExports),
 		sessions: session.Cookie[session.Session]{Name: "shortring", Lifetime: session.Lifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
+		attempts: session.Cookie[attempt]{Name: "shortring-oidc", Lifetime: attemptLifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
 	}
 	for _, route := range k.routes() {
 		k.handle(route.method, route.path, k.signedIn(route))
 	}
-	for _, path := range []string{"/admin", "/login"} {
-		k.handle("GET", path, func(ctx *fasthttp.RequestCtx) error { return goTo(ctx, linksPath) })
-	}
-	k.handle("GET", signInPath, k.showSignIn)
-	k.handle("POST", signInPath, k.signIn)
-	k.handle("POST", "/admin/sign-out", k.signOut)
-	k.handle("POST", "/admin/shorten", k.shortenInPublic)
-	for path, file := range staticFiles {
-		k.handle("GET", path, file.send)
+	for route, serve := range k.openRoutes() {
+		method, path, _ := strings.Cut(route, " ")
+		k.handle(method, path, serve)
 	}
 	k.missing = k.Measured("other", func(*fasthttp.RequestCtx) error { return errNoPage }, k.refuse)
 	return k
 }
 
-var (
-	errNoPage    = api.Errorf(http.StatusNotFound, "there is no such page")
-	errCrossSite = api.Errorf(http.StatusForbidden, "that form came from another site, or from before you last signed in; go back, load the page again and retry")
-)
+var errNoPage = api.Errorf(http.StatusNotFound, "there is no such page")
 
 // handle counts all routes as one, since they would otherwise double the router's series.
 func (k *Console) handle(method, path string, serve func(*fasthttp.RequestCtx) error) {
@@ -129,23 +137,13 @@ func (k *Console) handle(method, path string, serve func(*fasthttp.RequestCtx) e
 
 // Serve answers every path under /admin, and /login.
 func (k *Console) Serve(ctx *fasthttp.RequestCtx) {
+	protect(ctx)
 	method := strings.Replace(string(ctx.Method()), http.MethodHead, http.MethodGet, 1)
 	if handler := k.handlers[method+" "+strings.TrimSuffix(string(ctx.URI().PathOriginal()), "/")]; handler != nil {
 		handler(ctx)
 	} else {
 		k.missing(ctx)
 	}
-}
-
-// crossSite believes the browser. A request that says nothing is no browser's, and has no cookie but its own.
-func crossSite(ctx *fasthttp.RequestCtx) bool {
-	if site := string(ctx.Request.Header.Peek("Sec-Fetch-Site")); site != "" {
-		return site != "same-origin" && site != "none"
-	}
-	origin := string(ctx.Request.Header.Peek("Origin"))
-	from, err := url.Parse(origin)
-	// Not the port, which a proxy may have dropped from Host.
-	return origin != "" && (err != nil || !strings.EqualFold(from.Hostname(), (&url.URL{Host: string(ctx.Host())}).Hostname()))
 }
 
 // call is one request of someone who is signed in.
@@ -165,6 +163,9 @@ func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 		}
 	}
 	return func(ctx *fasthttp.RequestCtx) error {
+		if k.Accounts.Catalog.Current() == nil { // without its key, a good cookie would be taken for a bad one, and cleared
+			return shards.ErrNoCatalog
+		}
 		current, found := k.sessions.Get(ctx)
 		if !found {
 			return gate.ErrNoToken
@@ -172,7 +173,7 @@ func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 		return k.Gate.Serve(gate.Request{HTTP: ctx, Work: work, Identify: k.Gate.Bearer(current.Secret)}, func(admitted gate.Call) error {
 			c := &call{Call: admitted, session: current, query: formOf(ctx.QueryArgs()), form: postedForm(ctx)}
 			c.zone = zoneNamed(string(ctx.Request.Header.Cookie(zoneCookie)))
-			if ctx.IsPost() && subtle.ConstantTimeCompare([]byte(c.form.Get("guard")), []byte(current.Guard)) != 1 {
+			if ctx.IsPost() && !guarded(c.form, current) {
 				return errCrossSite
 			}
 			if route.admins {

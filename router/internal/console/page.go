@@ -84,8 +84,6 @@ func send[T any](ctx *fasthttp.RequestCtx, status int, name string, content view
 		panic(fmt.Errorf("render the page %s: %w", name, err))
 	}
 	reply.Bytes(ctx, status, "text/html; charset=utf-8", html.Bytes())
-	ctx.Response.Header.Set("Content-Security-Policy", policy)
-	ctx.Response.Header.Set("Referrer-Policy", "same-origin")
 }
 
 // question is asked before what is hard to undo.

@@ -9,6 +9,7 @@ import (
 
 // Front answers with the page on which anyone can shorten a link.
 func (k *Console) Front(ctx *fasthttp.RequestCtx) {
+	protect(ctx)
 	sendFront(ctx, formOf(ctx.QueryArgs()), nil)
 }
 

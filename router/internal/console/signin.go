@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"crypto/rand"
 	"net/http"
 	"strings"
@@ -48,9 +49,13 @@ func (k *Console) showSignIn(ctx *fasthttp.RequestCtx) error {
 	return k.sendSignIn(ctx, typed)
 }
 
+type signInPage struct{ HasProvider bool }
+
 func (k *Console) sendSignIn(ctx *fasthttp.RequestCtx, typed *form) error {
 	typed.Set("token", "") // a page never holds one
-	send(ctx, typed.status(), "sign-in", view[struct{}]{frame: frame{Title: "Sign in", Form: typed, Done: done[typed.Get("done")]}})
+	send(ctx, typed.status(), "sign-in", view[signInPage]{
+		frame: frame{Title: "Sign in", Form: typed, Done: done[typed.Get("done")]}, Page: signInPage{HasProvider: k.Provider != nil},
+	})
 	return nil
 }
 
@@ -61,7 +66,7 @@ func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
 		return nil
 	}
 	if gate.ProblemOf(err).Status == http.StatusUnauthorized {
-		err = api.FieldErrorf(http.StatusForbidden, "token", "is unknown, or has been revoked")
+		err = api.FieldErrorf(http.StatusForbidden, "token", "is unknown, has expired or has been revoked")
 	}
 	typed.fail(err)
 	return k.sendSignIn(ctx, typed)
@@ -69,28 +74,24 @@ func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
 
 // begin signs in with a token, if it is good, and goes on to a page of the console.
 func (k *Console) begin(ctx *fasthttp.RequestCtx, secret, next string) error {
-	return k.Gate.Serve(gate.Request{HTTP: ctx, Work: gate.Reading, Identify: k.Gate.Bearer(secret)}, func(c gate.Call) error {
-		k.sessions.Set(ctx, session.New(secret), secure(c))
-		return goTo(ctx, ownPage(next))
+	return k.Gate.Serve(gate.Request{HTTP: ctx, Work: gate.Reading, Identify: k.Gate.Bearer(secret)}, func(gate.Call) error {
+		k.sessions.Set(ctx, session.New(secret), k.secure(ctx))
+		return goTo(ctx, k.ownPage(next))
 	})
 }
 
-// ownPage returns the path if it is the console's, and otherwise its first page.
-func ownPage(path string) string {
-	if !strings.HasPrefix(path, "/admin/") || strings.Contains(path, "..") || strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' || r == '\\' }) {
-		return linksPath
-	}
-	return path
-}
-
-// secure reports whether the browser came over https. A false claim only costs the claimant their cookie.
-func secure(c gate.Call) bool {
-	header := &c.HTTP.Request.Header
-	return c.HTTP.IsTLS() || string(header.Peek("X-Forwarded-Proto")) == "https" || strings.HasPrefix(string(header.Peek("Origin")), "https:") ||
-		strings.HasPrefix(c.Caller.Site.ShortURL(""), "https://"+string(c.HTTP.Host())+"/")
-}
-
+// signOut drops the cookie even if its token cannot be revoked.
 func (k *Console) signOut(ctx *fasthttp.RequestCtx) error {
-	k.sessions.Clear(ctx)
+	current, found := k.sessions.Get(ctx)
+	if found && !guarded(formOf(ctx.PostArgs()), current) {
+		return errCrossSite
+	}
+	if k.sessions.Clear(ctx); current.OwnsToken {
+		within, cancel := context.WithTimeout(context.Background(), gate.CallTimeout)
+		defer cancel()
+		if err := k.Accounts.SignOut(within, current.Secret); err != nil {
+			return api.Errorf(http.StatusServiceUnavailable, "this browser is signed out, but its token could not be revoked, and lasts until it expires: %v", err)
+		}
+	}
 	return goTo(ctx, address(signInPath, "done", "out"))
 }

@@ -99,7 +99,7 @@ func (g *Gate) Bearer(secret string) func(context.Context) (cluster.User, error)
 	}
 	return func(ctx context.Context) (cluster.User, error) {
 		if catalog := g.Accounts.Catalog.Current(); catalog != nil && ctx.Value(lockedOut{}) != nil {
-			if user, found := catalog.Bearer(secret); found {
+			if user, found := catalog.Bearer(secret, g.Clock()); found {
 				return user, nil
 			}
 			return cluster.User{}, errUnknownToken

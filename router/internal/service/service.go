@@ -18,6 +18,7 @@ import (
 	"shortring/router/internal/links"
 	"shortring/router/internal/meter"
 	"shortring/router/internal/prefixes"
+	"shortring/router/internal/sso"
 	"shortring/router/internal/stats"
 )
 
@@ -32,6 +33,8 @@ type All struct {
 	Limits   *limits.Service
 	History  *history.Service
 	Prefixes *prefixes.Service
+	// Provider is nil if nobody signs in by OpenID Connect.
+	Provider *sso.Provider
 
 	Meter  *meter.Meter
 	Logger *slog.Logger

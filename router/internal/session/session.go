@@ -20,7 +20,7 @@ import (
 	"shortring/internal/link"
 )
 
-// Lifetime is how long a sign-in lasts.
+// Lifetime is how long a sign-in with a token lasts.
 const Lifetime = 7 * 24 * time.Hour
 
 // Session is one browser's sign-in.
@@ -28,6 +28,8 @@ type Session struct {
 	Secret string `json:"secret"`
 	// Guard is in each form too. Another site cannot read it, and so cannot post one.
 	Guard string `json:"guard"`
+	// OwnsToken says that the token was made for this session, and ends with it.
+	OwnsToken bool `json:"owns_token,omitempty"`
 }
 
 // New returns a session for the token with this secret.
@@ -83,9 +85,11 @@ func (c Cookie[T]) Set(ctx *fasthttp.RequestCtx, value T, secure bool) {
 	}
 }
 
-// Clear has the browser drop the cookie.
+// Clear has the browser drop the cookie, if it sent one. It sends none for another site, which so can sign nobody out.
 func (c Cookie[T]) Clear(ctx *fasthttp.RequestCtx) {
-	c.send(ctx, "", -1, false)
+	if len(ctx.Request.Header.Cookie(c.Name)) > 0 {
+		c.send(ctx, "", -1, false)
+	}
 }
 
 func (c Cookie[T]) send(ctx *fasthttp.RequestCtx, value string, seconds int, secure bool) {

@@ -34,6 +34,8 @@ type Config struct {
 	NoInit bool
 	// AdminToken is the founder's first token. If it is empty, one is made.
 	AdminToken string
+	// SignInLink asks for Node.SignInURL.
+	SignInLink bool
 	// Prefix is the one that the node's shard is for. If it is empty, an existing
 	// folder says which, and a new one is the root's.
 	Prefix string
@@ -60,6 +62,8 @@ func (c Config) cacheShare() int64 {
 type Node struct {
 	// URL is where this machine reaches the router.
 	URL string
+	// ConsoleURL is empty unless the router has a console. SignInURL signs the admin in to it, once.
+	ConsoleURL, SignInURL string
 	// MetricsURL is empty unless a metrics port was asked for.
 	MetricsURL string
 	// ClusterAddress is empty unless a cluster port was asked for.
@@ -180,6 +184,16 @@ func (n *Node) startRouter(listener net.Listener) error {
 	n.URL = localURL(listener)
 	if err := n.folder.WriteLine(cluster.AddressFile, n.URL); err != nil {
 		n.config.Logger.Warn("commands will need --server, since the address cannot be saved", "cause", err)
+	}
+	if cluster.Service(config.Only) != cluster.OnlyRedirects {
+		n.ConsoleURL = n.URL + "/admin"
+	}
+	if n.config.SignInLink {
+		if secret, err := n.adminSecret(); err != nil {
+			n.config.Logger.Warn("there is no sign-in link", "cause", err)
+		} else {
+			n.SignInURL = n.URL + edge.OneTimePath(secret)
+		}
 	}
 	n.serve(edge.Serve, edge.Shutdown)
 	return nil

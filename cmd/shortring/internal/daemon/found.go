@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"shortring/internal/cluster"
@@ -110,7 +111,7 @@ func (n *Node) foundCluster(ctx context.Context) error {
 	if catalog == nil {
 		return fmt.Errorf("read the catalog; put %s back from a backup", n.folder.Path(ring.Path(cluster.CatalogKey)))
 	}
-	if _, known := catalog.Bearer(n.config.AdminToken); n.config.AdminToken != "" && !known {
+	if _, known := catalog.Bearer(n.config.AdminToken, time.Now()); n.config.AdminToken != "" && !known {
 		n.config.Logger.Warn("--admin-token is ignored, since it only sets the first token of a new cluster")
 	}
 	return nil
@@ -121,8 +122,23 @@ func (n *Node) AdminTokenPath() string {
 	return n.folder.Path(cluster.AdminTokenFile)
 }
 
-// NewAdminToken gives the oldest admin a new token, and leaves it where the
-// first one was. It is the way back in for whoever holds the data folder.
+// adminSecret returns the token in that file, if it still works.
+func (n *Node) adminSecret() (string, error) {
+	content, err := os.ReadFile(n.AdminTokenPath())
+	if err != nil {
+		return "", err
+	}
+	secret := strings.TrimSpace(string(content))
+	if catalog := n.catalog.Current(); catalog != nil {
+		if _, known := catalog.Bearer(secret, time.Now()); !known {
+			return "", fmt.Errorf("the token in %s has been revoked", n.AdminTokenPath())
+		}
+	}
+	return secret, nil
+}
+
+// NewAdminToken gives the oldest admin who needs no provider a new token, and leaves
+// it where the first one was. It is the way back in for whoever holds the data folder.
 func (n *Node) NewAdminToken(ctx context.Context) error {
 	secret := cluster.NewSecret()
 	root, err := n.awaitRoot(ctx)
@@ -132,7 +148,7 @@ func (n *Node) NewAdminToken(ctx context.Context) error {
 	_, err = wire.ChangeCatalog(ctx, root, func(catalog *cluster.Catalog) error {
 		var oldest cluster.User
 		for _, user := range catalog.Users {
-			if user.Role == cluster.Admin && (oldest.ID == "" || user.Created.Before(oldest.Created)) {
+			if user.Role == cluster.Admin && user.Login == (cluster.Login{}) && (oldest.ID == "" || user.Created.Before(oldest.Created)) {
 				oldest = user
 			}
 		}

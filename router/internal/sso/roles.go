@@ -1,0 +1,98 @@
+package sso
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"shortring/internal/cluster"
+)
+
+// rule gives a role to those who have a group, an e-mail address or its domain.
+type rule struct {
+	kind, value string
+	role        cluster.Role
+}
+
+// parseRule splits at the last "=", since a group from a directory has some of its own.
+func parseRule(text string) (rule, error) {
+	kind, rest, _ := strings.Cut(text, ":")
+	at := strings.LastIndexByte(rest, '=')
+	r := rule{
+		kind: lower(strings.TrimSpace(kind)), value: strings.TrimSpace(rest[:max(0, at)]), role: cluster.Role(lower(strings.TrimSpace(rest[at+1:]))),
+	}
+	if r.kind == "domain" {
+		r.value = strings.TrimPrefix(r.value, "@")
+	}
+	switch {
+	case r.value == "" || !slices.Contains([]string{"group", "domain", "email"}, r.kind):
+		return r, fmt.Errorf("%q is not group:NAME=ROLE, domain:HOST=ROLE or email:ADDRESS=ROLE", text)
+	case !slices.Contains(cluster.Roles, r.role):
+		return r, fmt.Errorf("%q must end in admin, editor, author or viewer", text)
+	case r.kind == "email" && !strings.Contains(r.value, "@"):
+		return r, fmt.Errorf("%q has no e-mail address; for all of a domain, use domain:HOST=ROLE", text)
+	case r.kind == "domain" && strings.ContainsAny(r.value, "@*/ "):
+		return r, fmt.Errorf("%q must name one whole domain, such as example.com", text)
+	}
+	return r, nil
+}
+
+// lower leaves all but ASCII alone, or the Kelvin sign would pass for a k.
+func lower(text string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, text)
+}
+
+func (r rule) matches(who claims) bool {
+	at := strings.LastIndexByte(who.email, '@')
+	switch {
+	case r.kind == "group":
+		return slices.Contains(who.groups, r.value)
+	case !who.verified || at < 0:
+		return false
+	case r.kind == "domain":
+		return lower(who.email[at+1:]) == lower(r.value)
+	}
+	return lower(who.email) == lower(r.value)
+}
+
+type rules []rule
+
+func (all rules) needGroups() bool {
+	return slices.ContainsFunc(all, func(r rule) bool { return r.kind == "group" })
+}
+
+func (all rules) needEmail() bool {
+	return slices.ContainsFunc(all, func(r rule) bool { return r.kind != "group" })
+}
+
+// roleOf returns the highest role that a rule gives, or else why none does.
+func (all rules) roleOf(who claims) (role cluster.Role, whyNot string) {
+	for _, role := range cluster.Roles {
+		if slices.ContainsFunc(all, func(r rule) bool { return r.role == role && r.matches(who) }) {
+			return role, ""
+		}
+	}
+	var reasons []string
+	switch {
+	case !all.needEmail():
+	case who.email == "":
+		reasons = append(reasons, "the provider gave no e-mail address")
+	case !who.verified:
+		reasons = append(reasons, fmt.Sprintf("the provider has not verified %.200q", who.email))
+	default:
+		reasons = append(reasons, fmt.Sprintf("no rule covers %.200q", who.email))
+	}
+	switch {
+	case !all.needGroups():
+	case len(who.groups) == 0:
+		reasons = append(reasons, "the provider named no groups")
+	default:
+		reasons = append(reasons, fmt.Sprintf("no rule covers your groups (%.300s)", strings.Join(who.groups, ", ")))
+	}
+	return "", strings.Join(reasons, ", and ")
+}
