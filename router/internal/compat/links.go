@@ -25,6 +25,11 @@ func Get(ctx context.Context, operations *links.Service, caller links.Caller, ke
 	return found, err
 }
 
+// IsLoop reports whether a destination was refused for being a link of ours.
+func IsLoop(problem *api.Problem) bool {
+	return problem.Status == http.StatusBadRequest && strings.HasSuffix(problem.Detail, links.ErrLoop.Error())
+}
+
 // WithoutScheme returns a URL from its host on.
 func WithoutScheme(address string) string {
 	if _, rest, cut := strings.Cut(address, "://"); cut {

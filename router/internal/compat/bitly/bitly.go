@@ -22,7 +22,9 @@ const (
 
 type server struct{ *service.All }
 
-func (s server) routes() []compat.Route {
+// Routes returns those that take a token.
+func Routes(all *service.All) []compat.Route {
+	s := server{all}
 	ofClicks := []string{"unit", "units", "unit_reference", "size"}
 	routes := []compat.Route{
 		{Method: "POST", Path: "/shorten", Work: gate.Creating, Serve: s.create},
@@ -48,10 +50,20 @@ func (s server) routes() []compat.Route {
 
 // Handler returns the handler of every path under /v4/.
 func Handler(all *service.All) fasthttp.RequestHandler {
-	serve := compat.Dialect{Base: base, Token: token, Refuse: refuse}.Handler(all, server{all}.routes())
+	serve := compat.Dialect{Base: base, Token: token, Refuse: refuse}.Handler(all, Routes(all))
 	return func(ctx *fasthttp.RequestCtx) {
-		serve(ctx, strings.TrimPrefix(string(ctx.URI().PathOriginal()), base))
+		serve(ctx, joinID(strings.TrimPrefix(string(ctx.URI().PathOriginal()), base)))
 	}
+}
+
+// joinID escapes the slash after an id's domain, or a key such as "qr" would be taken for a route.
+func joinID(path string) string {
+	const prefix = "/bitlinks/"
+	id, hasID := strings.CutPrefix(path, prefix)
+	if domain, _, _ := strings.Cut(id, "/"); !hasID || strings.Contains(strings.ToUpper(domain), "%2F") {
+		return path
+	}
+	return prefix + strings.Replace(id, "/", "%2F", 1)
 }
 
 // token may come with no "Bearer", as one client sends it.
@@ -91,6 +103,8 @@ func refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
 		status = http.StatusForbidden
 	case status == http.StatusBadRequest && problem.Field == "body":
 		status, shown.Errors = http.StatusUnprocessableEntity, []fieldError{{problem.Field, "invalid"}}
+	case compat.IsLoop(problem):
+		shown.Message, shown.Errors = "ALREADY_A_BITLY_LINK", []fieldError{{problem.Field, "invalid"}}
 	case status == http.StatusBadRequest:
 		shown.Message, shown.Errors = "INVALID_ARG_"+strings.ToUpper(problem.Field), []fieldError{{problem.Field, "invalid"}}
 	case status == http.StatusConflict && problem.Field != "":

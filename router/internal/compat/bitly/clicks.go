@@ -120,7 +120,7 @@ func (s server) summary(c compat.Call) error {
 	}
 	found, buckets, err := s.buckets(c, summed, math.MaxInt)
 	var total int64
-	if over.Units == allTime {
+	if over.Units == allTime && len(buckets) > 0 { // else it ends before the link was made
 		total = found.ImportedClicks
 	}
 	for _, one := range buckets {

@@ -30,7 +30,9 @@ var base = regexp.MustCompile(`^/rest(/v[123])?`)
 
 type server struct{ *service.All }
 
-func (s server) routes() []compat.Route {
+// Routes returns those that take a token.
+func Routes(all *service.All) []compat.Route {
+	s := server{all}
 	onDomain, ofTags := []string{"domain"}, []string{"searchTerm", "page", "itemsPerPage", "orderBy"}
 	return []compat.Route{
 		{Method: "POST", Path: "/short-urls", Work: gate.Creating, Serve: s.create},
@@ -57,7 +59,7 @@ func (s server) routes() []compat.Route {
 // Handler returns the handler of every path under /rest/.
 func Handler(all *service.All) fasthttp.RequestHandler {
 	s := server{all}
-	serve := compat.Dialect{Base: "/rest/v3", Token: token, Refuse: refuse}.Handler(all, s.routes())
+	serve := compat.Dialect{Base: "/rest/v3", Token: token, Refuse: refuse}.Handler(all, Routes(all))
 	health, preflight := s.Measured("GET /rest/health", s.health, refuse), s.Measured("OPTIONS /rest", preflight, refuse)
 	return func(ctx *fasthttp.RequestCtx) {
 		// Any page may call, since a browser adds no key by itself.

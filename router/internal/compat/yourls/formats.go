@@ -15,7 +15,6 @@ import (
 
 	"shortring/internal/api"
 	"shortring/router/internal/compat"
-	"shortring/router/internal/links"
 	"shortring/router/internal/reply"
 )
 
@@ -83,6 +82,8 @@ type failure struct {
 	Status    string `json:"status,omitempty"`
 	Code      string `json:"code,omitempty"`
 	ErrorCode string `json:"errorCode"`
+	// Callback is only in a refusal to sign in.
+	Callback *string `json:"callback,omitempty"`
 	outcome
 }
 
@@ -92,7 +93,8 @@ func refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
 	simple := problem.Detail
 	switch action := requestOf(ctx).Get("action"); {
 	case status == http.StatusUnauthorized:
-		if status = http.StatusForbidden; problem.Field != "" {
+		status, shown.Callback = http.StatusForbidden, new(requestOf(ctx).Get("callback"))
+		if problem.Field != "" {
 			shown.Message, simple = "Please log in", "Please log in"
 		}
 	case action == "shorturl":
@@ -111,7 +113,7 @@ func codeOf(problem *api.Problem) string {
 	switch {
 	case problem.Field == "keyword":
 		return "error:keyword"
-	case problem.Field == "url" && strings.HasSuffix(problem.Detail, links.ErrLoop.Error()):
+	case compat.IsLoop(problem):
 		return "error:noloop"
 	case problem.Field == "url":
 		return "error:nourl"

@@ -1,0 +1,162 @@
+package compat_test
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/internal/testkit"
+	"shortring/internal/testkit/shardtest"
+	"shortring/router"
+	"shortring/router/internal/routertest"
+)
+
+const browser = "Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:140.0) Gecko/20100101 Firefox/140.0"
+
+// caller calls a real node, whose base URL is https://s.example.com, with one token or none.
+type caller struct {
+	t     *testing.T
+	node  *routertest.Node
+	token string
+}
+
+// start returns the admin of a node that also has the domain go.example.org.
+func start(t *testing.T, options ...func(*router.Config)) caller {
+	t.Helper()
+	t.Parallel()
+	node := routertest.Start(t, shardtest.Start(t), append([]func(*router.Config){func(c *router.Config) { c.BaseURL = "https://s.example.com" }}, options...)...)
+	_, err := node.Client.AddDomain(t.Context(), api.NewDomain{Host: "go.example.org"})
+	testkit.Must(t, err)
+	return caller{t: t, node: node, token: node.Token}
+}
+
+func (c caller) with(token string) caller {
+	c.token = token
+	return c
+}
+
+func (c caller) newUser(name, role string, domains ...string) caller {
+	c.t.Helper()
+	_, err := c.node.Client.AddUser(c.t.Context(), api.UserFields{Name: name, Role: role, Domains: api.Some(domains)})
+	testkit.Must(c.t, err)
+	token, err := c.node.Client.CreateToken(c.t.Context(), api.NewToken{User: name})
+	testkit.Must(c.t, err)
+	return c.with(token.Secret)
+}
+
+// seed imports links, which are the admin's unless they say otherwise.
+func (c caller) seed(links ...api.LinkData) {
+	c.t.Helper()
+	for i := range links {
+		if links[i].LongURL == "" {
+			links[i].LongURL = "https://example.org/" + links[i].Key
+		}
+	}
+	imported, err := c.node.Client.Import(c.t.Context(), links, api.ImportMode{Update: true})
+	testkit.Must(c.t, err)
+	for _, result := range imported.Results {
+		if result.Error != nil {
+			c.t.Fatal(result.Error)
+		}
+	}
+}
+
+// visit has visitors and bots follow a link, and waits until they show.
+func (c caller) visit(key string, clicks, bots int) {
+	c.t.Helper()
+	counted := func() int64 {
+		stats, err := c.node.Client.Stats(c.t.Context(), api.StatsQuery{Key: key})
+		testkit.Must(c.t, err)
+		return stats.Clicks + stats.Bots
+	}
+	before := counted()
+	for i := range clicks + bots {
+		c.node.Do("GET", "/"+key, "", "User-Agent", map[bool]string{true: browser, false: "curl/8.0"}[i < clicks])
+	}
+	testkit.Eventually(c.t, "the visits show", func() bool { return counted() == before+int64(clicks+bots) })
+}
+
+// call sends "METHOD PATH" or "METHOD PATH BODY", with the token where the path's API takes it.
+func (c caller) call(request string, headers ...string) routertest.Reply {
+	c.t.Helper()
+	method, rest, _ := strings.Cut(request, " ")
+	path, body, _ := strings.Cut(rest, " ")
+	switch {
+	case c.token == "":
+	case strings.HasPrefix(path, "/yourls-api.php?"):
+		path += "&signature=" + c.token
+	case strings.Contains(path, "/shorten?"):
+		path += "&apiKey=" + c.token
+	case strings.HasPrefix(path, "/rest/"):
+		headers = append(headers, "X-Api-Key", c.token)
+	default:
+		headers = append(headers, "Authorization", "Bearer "+c.token)
+	}
+	return c.node.Do(method, path, body, headers...)
+}
+
+// step is a request, its status, and text that its reply must hold. There "…" stands for any text.
+type step struct {
+	request string
+	status  int
+	holds   string
+}
+
+func (c caller) run(steps ...step) {
+	c.t.Helper()
+	for _, step := range steps {
+		c.check(step, c.call(step.request))
+	}
+}
+
+func (c caller) check(step step, got routertest.Reply) {
+	c.t.Helper()
+	wanted := regexp.MustCompile("(?s)" + strings.ReplaceAll(regexp.QuoteMeta(step.holds), "…", ".*"))
+	if got.Status != step.status || !wanted.MatchString(got.Body) {
+		c.t.Errorf("%.200s\n got %d %.900s\nwant %d %s", step.request, got.Status, got.Body, step.status, step.holds)
+	}
+}
+
+var listedKey = regexp.MustCompile(`"(?:shorturl|shortUrl|link)":"https://[^/]+/([^"]+)"`)
+
+// lists wants the links in each request's reply to have just these keys, in order.
+func (c caller) lists(prefix string, keysByQuery map[string]string) {
+	c.t.Helper()
+	for query, wanted := range keysByQuery {
+		got := c.call("GET " + prefix + query)
+		var keys []string
+		for _, match := range listedKey.FindAllStringSubmatch(got.Body, -1) {
+			keys = append(keys, match[1])
+		}
+		testkit.Equal(c.t, "status of "+query, got.Status, 200)
+		testkit.Equal(c.t, "keys of "+query, strings.Join(keys, " "), wanted)
+	}
+}
+
+func decode[T any](c caller, request string) (value T) {
+	c.t.Helper()
+	testkit.Must(c.t, json.Unmarshal([]byte(c.call(request).Body), &value))
+	return value
+}
+
+func march(day int) time.Time {
+	return time.Date(2025, time.March, day, 9, 26, 53, 0, time.UTC)
+}
+
+// seedFour leaves the links a to d, oldest first, and a deleted one. a has 3 clicks, b 40 imported ones, and c 2 and 3 bots.
+func (c caller) seedFour() {
+	c.t.Helper()
+	c.seed(
+		api.LinkData{Key: "a", CreatedAt: march(1), Title: `<Tom & "Jerry">`, Tags: []string{"red"}},
+		api.LinkData{Key: "b", CreatedAt: march(2), Tags: []string{"Red", "blue"}, Clicks: 40},
+		api.LinkData{Key: "c", CreatedAt: march(3), Tags: []string{"green"}},
+		api.LinkData{Key: "d", CreatedAt: march(4), Domain: "go.example.org", ExpiresAt: march(5)},
+		api.LinkData{Key: "gone", CreatedAt: march(5), Tags: []string{"lost"}, Clicks: 1000},
+	)
+	testkit.Must(c.t, c.node.Client.DeleteLink(c.t.Context(), "gone"))
+	c.visit("a", 3, 0)
+	c.visit("c", 2, 3)
+}
