@@ -45,6 +45,8 @@ type work struct {
 	// stored is the form that each change leads to.
 	stored  [][]byte
 	tallies []func(*tallies.Writer) error
+	// marks are gathered into the last of those, since an import has one for each link.
+	marks []tallies.Mark
 }
 
 func decodeCommands(entry []byte) (work, error) {
@@ -55,6 +57,9 @@ func decodeCommands(entry []byte) (work, error) {
 	}
 	if err != nil {
 		return work{}, err
+	}
+	if marks := w.marks; len(marks) > 0 {
+		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Follow(marks...) })
 	}
 	return w, nil
 }
@@ -85,8 +90,7 @@ func (w *work) addWrite(key string, beforeData, afterData []byte, inBulk bool) e
 	after.InBulk = inBulk
 	w.changes, w.stored = append(w.changes, meta.Change{Before: before, After: after, Forgets: removesUser(before, after)}), append(w.stored, afterData)
 	if tallies.Affects(before, after) {
-		record := after // so that no other write's moves to the heap
-		w.tallies = append(w.tallies, func(to *tallies.Writer) error { return to.Follow(record) })
+		w.marks = append(w.marks, tallies.MarkOf(after))
 	}
 	return errors.Join(beforeErr, afterErr)
 }

@@ -149,9 +149,9 @@ func (s *Shard) scanByClicks(query wire.Query, visit func(at link.Position, pass
 			return err
 		}
 		scanErr := s.meta.Scan(query.Filter, after, func(at link.Position) bool {
-			var summary clicks.Summary
-			summary, err = r.Summary(at.Key)
-			return err == nil && visit(at, summary.Clicks > 0)
+			var rank int64
+			rank, err = r.Rank(at.Key)
+			return err == nil && visit(at, rank > 0)
 		})
 		return errors.Join(err, scanErr)
 	})

@@ -116,8 +116,9 @@ func (s *Shard) canPullTallies() bool {
 
 // tallyCopy stores a dump's rows in a store that held none.
 type tallyCopy struct {
-	into *tallies.DB
-	rows [][2][]byte
+	into  *tallies.DB
+	rows  [][2][]byte
+	marks []tallies.Mark
 }
 
 func (c *tallyCopy) add(key string, value []byte) error {
@@ -131,24 +132,27 @@ func (c *tallyCopy) add(key string, value []byte) error {
 }
 
 func (c *tallyCopy) flush() error {
-	rows := c.rows
-	if c.rows = nil; len(rows) == 0 {
+	rows, marks := c.rows, c.marks
+	if c.rows, c.marks = nil, nil; len(rows)+len(marks) == 0 {
 		return nil
 	}
 	return c.into.Fill(func(w *tallies.Writer) (err error) {
 		for _, row := range rows {
 			err = errors.Join(err, w.Copy(row[0], row[1]))
 		}
-		return err
+		return errors.Join(err, w.Follow(marks...))
 	})
 }
 
 // follow brings the rows so far into line with a record, which may be newer than they are.
 func (c *tallyCopy) follow(record link.Record) error {
-	if err := c.flush(); err != nil || record.Revision <= 1 {
-		return err
+	if record.Revision > 1 || tallies.Affects(link.Record{}, record) {
+		c.marks = append(c.marks, tallies.MarkOf(record))
 	}
-	return c.into.Fill(func(w *tallies.Writer) error { return w.Follow(record) })
+	if len(c.marks) < rowsPerFill {
+		return nil
+	}
+	return c.flush()
 }
 
 // pullTallies gives pull a sink for rows. Once it succeeds, they take the place of this replica's. Nothing else may be using those.

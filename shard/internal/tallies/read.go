@@ -57,6 +57,12 @@ func (r *Reader) Summary(key string) (clicks.Summary, error) {
 	return s.Summary, err
 }
 
+// Rank returns a link's clicks with those that were imported.
+func (r *Reader) Rank(key string) (int64, error) {
+	s, err := r.summary([]byte(key))
+	return s.rank(), err
+}
+
 // between visits the rows from one key up to another.
 func (r *Reader) between(from, to []byte, visit func(key, value []byte) error) error {
 	for more := r.rows.SeekGE(from); more && bytes.Compare(r.rows.Key(), to) < 0; more = r.rows.Next() {
@@ -93,7 +99,7 @@ func (r *Reader) Links(visit func(key string) error) error {
 		}
 		key := string(at.link)
 		s, err := decodeSummary(r.rows.Value())
-		if next = afterLink(next, key); err == nil && s.standing == shown {
+		if next = afterLink(next, key); err == nil && s.standing == shown && s.Summary != (clicks.Summary{}) {
 			err = visit(key)
 		}
 		if err != nil {
@@ -103,7 +109,7 @@ func (r *Reader) Links(visit func(key string) error) error {
 	return r.rows.Error()
 }
 
-// Ranked visits the links that have clicks, most first, from after a position until visit returns false.
+// Ranked visits the links that have clicks, imported or not, most first, from after a position until visit returns false.
 func (r *Reader) Ranked(after *link.Position, visit func(link.Position) bool) error {
 	const countEnd = 1 + 8
 	end := []byte{rankRow + 1}

@@ -50,29 +50,40 @@ type summary struct {
 	standing standing
 	// since is when it was hidden.
 	since clicks.Hour
+	// imported repeats the record's total, and counts only for the link's rank.
+	imported int64
 }
 
 func (s summary) appendTo(data []byte) []byte {
-	if data = s.AppendTo(data); s.standing != shown {
+	if data = s.AppendTo(data); s.standing != shown || s.imported > 0 {
 		data = binary.BigEndian.AppendUint32(append(data, byte(s.standing)), uint32(s.since))
+	}
+	if s.imported > 0 {
+		data = binary.AppendUvarint(data, uint64(s.imported))
 	}
 	return data
 }
 
 func decodeSummary(data []byte) (s summary, err error) {
+	const standingBytes = 1 + 4
 	var rest []byte
 	if s.Summary, rest, err = clicks.CutSummary(data); err != nil || len(rest) == 0 {
 		return s, err
 	}
-	if len(rest) != 1+4 {
+	if len(rest) < standingBytes {
 		return s, clicks.ErrDamaged
 	}
 	s.standing, s.since = standing(rest[0]), clicks.Hour(binary.BigEndian.Uint32(rest[1:]))
+	imported, size := binary.Uvarint(rest[standingBytes:])
+	if s.imported = int64(imported); standingBytes+size != len(rest) || s.imported < 0 {
+		return s, clicks.ErrDamaged
+	}
 	return s, nil
 }
 
-func (s summary) ranked() bool {
-	return s.Clicks > 0
+// rank is all clicks that the link shows. With none, it has no rank row.
+func (s summary) rank() int64 {
+	return s.Clicks + s.imported
 }
 
 func summaryKey[T string | []byte](to []byte, key T) []byte {

@@ -7,7 +7,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"shortring/internal/clicks"
-	"shortring/internal/link"
 )
 
 // Writer gathers changes that are stored at one stroke. Each call sees those of the calls before it.
@@ -43,10 +42,10 @@ func (w *Writer) reading(change func(*Reader) error) error {
 
 // replaceSummary keeps the link's rank in step.
 func (w *Writer) replaceSummary(key []byte, old, next summary) {
-	if w.key = rankKey(w.key, old.Clicks, key); old.Clicks != next.Clicks && old.ranked() {
+	if w.key = rankKey(w.key, old.rank(), key); old.rank() != next.rank() && old.rank() > 0 {
 		w.remove(w.key)
 	}
-	if w.key = rankKey(w.key, next.Clicks, key); old.Clicks != next.Clicks && next.ranked() {
+	if w.key = rankKey(w.key, next.rank(), key); old.rank() != next.rank() && next.rank() > 0 {
 		w.set(w.key, nil)
 	}
 	switch w.key = summaryKey(w.key, key); next {
@@ -109,38 +108,19 @@ func (w *Writer) addTo(r *Reader, key []byte, tallies ...[]byte) (added clicks.S
 	return added, err
 }
 
-// Affects reports whether Follow has anything to do after a change to a record.
-func Affects(before, after link.Record) bool {
-	return after.Revision > 0 && before.State != after.State && (before.Tombstone() || after.Tombstone())
-}
-
-// Follow hides the clicks of a deleted link, shows those of a restored one, and removes those of an erased one.
-// It marks even a link that has none, since some may be on their way.
-func (w *Writer) Follow(record link.Record) error {
-	key := []byte(record.Key)
-	if record.State == link.Erased {
-		return w.replaceLink(key, summary{standing: erased})
-	}
-	return w.reading(func(r *Reader) error {
-		old, err := r.summary(key)
-		next := summary{Summary: old.Summary}
-		if record.State == link.Deleted {
-			next.standing, next.since = hidden, clicks.HourOf(record.Updated)
-		}
-		w.replaceSummary(key, old, next)
-		return err
-	})
-}
-
 // replaceLink removes all of a link's tallies, and gives it another summary.
 func (w *Writer) replaceLink(key []byte, next summary) error {
 	return w.reading(func(r *Reader) error {
 		old, err := r.summary(key)
 		w.replaceSummary(key, old, next)
-		return errors.Join(err, r.tallies(key, 0, endOfTime, func(row, []byte) error {
-			w.remove(r.rows.Key())
-			return nil
-		}))
+		return errors.Join(err, w.removeTallies(r, key))
+	})
+}
+
+func (w *Writer) removeTallies(r *Reader, key []byte) error {
+	return r.tallies(key, 0, endOfTime, func(row, []byte) error {
+		w.remove(r.rows.Key())
+		return nil
 	})
 }
 
