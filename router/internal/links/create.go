@@ -131,7 +131,6 @@ func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 			s.settle(pending[i], answer)
 		}
 	}
-
 }
 
 func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []Outcome {

@@ -75,12 +75,7 @@ func planDraws(hashKey []byte, asked link.Record, idempotencyKey string, reuse b
 		return id, draws{}
 	}
 	fields := []string{"fields", asked.Owner, asked.Key, asked.URL, asked.Expires.Format(time.RFC3339Nano), asked.Title, asked.Options.Text()}
-	tags := make([]string, len(asked.Tags))
-	for i, tag := range asked.Tags {
-		tags[i] = link.Fold(tag)
-	}
-	slices.Sort(tags)
-	ofFields := keyedHash(hashKey, append(fields, tags...)...)
+	ofFields := keyedHash(hashKey, append(fields, foldedTags(asked.Tags)...)...)
 	ofKey := keyedHash(hashKey, "idempotency", asked.Owner, idempotencyKey)
 
 	if idempotencyKey != "" {
@@ -90,6 +85,16 @@ func planDraws(hashKey []byte, asked link.Record, idempotencyKey string, reuse b
 		return id, draws{seed: ofFields}
 	}
 	return id, draws{seed: ofKey}
+}
+
+// foldedTags is the same for lists that have the same tags.
+func foldedTags(tags []string) []string {
+	folded := make([]string, len(tags))
+	for i, tag := range tags {
+		folded[i] = link.Fold(tag)
+	}
+	slices.Sort(folded)
+	return folded
 }
 
 func sameIdempotencyKey(a, b link.RequestID) bool {

@@ -78,14 +78,9 @@ func (s *Service) Each(ctx context.Context, caller Caller, walk Walk, visit func
 }
 
 func (s *Service) wholePage(ctx context.Context, caller Caller, query wire.Query, withClicks bool) ([]api.Link, *link.Position, error) {
-	page, err := s.store.List(ctx, query)
-	if err = cmp.Or(err, shards.NoneMissing(page.Missing)); err != nil {
+	page, err := s.listWhole(ctx, caller, query)
+	if err != nil {
 		return nil, nil, err
-	}
-	if len(page.Unreadable) > 0 && caller.User.Role == cluster.Author { // they may be someone else's
-		return nil, nil, wire.ErrUnreadable
-	} else if len(page.Unreadable) > 0 {
-		return nil, nil, fmt.Errorf("%w: %s", wire.ErrUnreadable, strings.Join(page.Unreadable, " "))
 	}
 	shown := make([]api.Link, len(page.Records))
 	for i, record := range page.Records {
@@ -95,6 +90,18 @@ func (s *Service) wholePage(ctx context.Context, caller Caller, query wire.Query
 		err = s.CountClicks(ctx, shown)
 	}
 	return shown, page.Next, err
+}
+
+// listWhole fails for a page that may lack a link.
+func (s *Service) listWhole(ctx context.Context, caller Caller, query wire.Query) (wire.Page, error) {
+	page, err := s.store.List(ctx, query)
+	switch err = cmp.Or(err, shards.NoneMissing(page.Missing)); {
+	case err != nil || len(page.Unreadable) == 0:
+		return page, err
+	case caller.User.Role == cluster.Author: // they may be someone else's
+		return page, wire.ErrUnreadable
+	}
+	return page, fmt.Errorf("%w: %s", wire.ErrUnreadable, strings.Join(page.Unreadable, " "))
 }
 
 // CountClicks completes links that a walk gave without their clicks.
@@ -111,10 +118,14 @@ func (s *Service) CountClicks(ctx context.Context, shown []api.Link) error {
 func ClicksKnown(shown ...api.Link) error {
 	for _, one := range shown {
 		if one.Clicks == nil {
-			return fmt.Errorf("%w: the clicks of %s cannot be read", wire.ErrUnavailable, quoted(one.Stored))
+			return clicksUnknown(one.Stored)
 		}
 	}
 	return nil
+}
+
+func clicksUnknown(stored string) error {
+	return fmt.Errorf("%w: the clicks of %s cannot be read", wire.ErrUnavailable, quoted(stored))
 }
 
 // CursorAfter returns the cursor of the links that are older than this one.

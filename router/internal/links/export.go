@@ -2,7 +2,6 @@ package links
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 			states = append(states, link.Erased)
 		}
 	}
-	records, next, err := s.walk(ctx, filter, states, request.Cursor, MaxPageSize)
+	records, next, err := s.walk(ctx, caller, filter, states, request.Cursor, MaxPageSize)
 	page := api.ExportPage{Items: make([]api.LinkData, len(records)), NextCursor: next}
 	if err != nil || len(records) == 0 {
 		return page, err
@@ -36,7 +35,7 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 	}
 	for i, counted := range s.store.Summaries(ctx, keys) {
 		if counted == nil {
-			return api.ExportPage{}, fmt.Errorf("%w: the clicks of %s cannot be read", wire.ErrUnavailable, quoted(keys[i]))
+			return api.ExportPage{}, clicksUnknown(keys[i])
 		}
 		page.Items[i] = caller.data(records[i], counted.Clicks)
 	}
@@ -59,7 +58,9 @@ func (c Caller) data(record link.Record, counted int64) api.LinkData {
 
 // walk returns the next page of the links that a filter picks, in each of the states in turn, and the
 // cursor after it, or nil at the end. It passes over none in silence, and after an error it may be repeated.
-func (s *Service) walk(ctx context.Context, filter link.Filter, states []link.State, cursor string, limit int) ([]link.Record, *string, error) {
+func (s *Service) walk(
+	ctx context.Context, caller Caller, filter link.Filter, states []link.State, cursor string, limit int,
+) ([]link.Record, *string, error) {
 	query := wire.Query{Filter: filter, Limit: limit}
 	state, position, _ := strings.Cut(cursor, ".")
 	query.Filter.State = link.State(state)
@@ -68,14 +69,10 @@ func (s *Service) walk(ctx context.Context, filter link.Filter, states []link.St
 	if query.After, err = parseCursor(position, false); err != nil || stage < 0 {
 		return nil, nil, api.FieldErrorf(http.StatusBadRequest, "cursor", "is not one that this call returned")
 	}
-	page, err := s.store.List(ctx, query)
+	page, err := s.listWhole(ctx, caller, query)
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case len(page.Missing) > 0:
-		return nil, nil, fmt.Errorf("%w: these prefixes did not answer: %s", wire.ErrUnavailable, strings.Join(page.Missing, " "))
-	case len(page.Unreadable) > 0:
-		return nil, nil, fmt.Errorf("%w: %s", wire.ErrUnreadable, strings.Join(page.Unreadable, " "))
 	case page.Next != nil:
 		return page.Records, new(state + "." + formatCursor(*page.Next, false)), nil
 	case stage+1 < len(states):

@@ -41,8 +41,8 @@ func (unclicked) Summaries(_ context.Context, keys []string) []*clicks.Summary {
 	return make([]*clicks.Summary, len(keys))
 }
 
-// createUnder makes one repeatable call, on a router whose catalog has a and b in these states.
-func createUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (api.Link, error) {
+// serviceUnder is that of a router whose catalog has a and b in these states. The caller is an admin.
+func serviceUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (*Service, Caller) {
 	t.Helper()
 	catalog := &cluster.Catalog{Version: cluster.Version{Revision: 1}, HashKey: []byte("key"), Prefixes: map[string]cluster.Prefix{}}
 	catalog.SetState('a', a, time.Now())
@@ -51,9 +51,15 @@ func createUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (ap
 	held.Adopt(catalog)
 	unread, err := cache.New(nil, 1<<20, prometheus.NewRegistry())
 	testkit.Must(t, err)
-	defer unread.Close()
+	t.Cleanup(unread.Close)
 	service := New(Config{Store: unclicked{store}, Cache: unread, Catalog: &held, Screen: &blocks.Screen{Catalog: &held}, Clock: time.Now, Metrics: prometheus.NewRegistry()})
-	caller := Caller{User: cluster.User{ID: "u1", Role: cluster.Admin}, Site: Site{domains: hosts.NewTable(&cluster.Catalog{})}}
+	return service, Caller{User: cluster.User{ID: "u1", Role: cluster.Admin}, Site: Site{domains: hosts.NewTable(&cluster.Catalog{})}}
+}
+
+// createUnder makes one repeatable call.
+func createUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (api.Link, error) {
+	t.Helper()
+	service, caller := serviceUnder(t, store, a, b)
 	made, _, err := service.Create(t.Context(), caller, api.NewLink{LongURL: "https://example.com/"}, "order-1")
 	return made, err
 }

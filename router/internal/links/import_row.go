@@ -2,6 +2,7 @@ package links
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -24,46 +25,62 @@ const (
 )
 
 // parseRow holds a row to the rules of any new link, except that it may have expired, and that its key may differ from another's only in case.
-func (s *Service) parseRow(caller Caller, row api.LinkData, now time.Time) (c creation, err error) {
-	c = creation{imported: true, record: link.Record{Revision: 1, InBulk: true, Request: link.RequestID(rand.Uint64())}}
+func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now time.Time) (err error) {
+	c.imported, c.record = true, link.Record{Revision: 1, InBulk: true, Request: link.RequestID(rand.Uint64())}
 	if c.label, err = caller.On(row.Domain).labelForNew(); err != nil {
-		return c, err
+		return err
 	}
 	if strings.TrimSpace(row.Key) != "" {
 		c.aliasField = "key"
 		if c.record.Key, err = link.ParseKeyOn(row.Key, c.label); err != nil {
-			return c, api.Invalid("key", err)
+			return api.Invalid("key", err)
 		}
 	}
 	if err := setState(&c.record, caller, row); err != nil || c.record.State == link.Erased {
-		return c, err
+		return err
 	}
 	if err := cmp.Or(s.setHistory(&c.record, caller, row, now), s.setContent(&c.record, caller, row, now)); err != nil {
-		return c, err
+		return err
+	}
+	// Visitors see a swept link as it was, so any other would redirect while no list had it.
+	if c.record.Swept && !c.record.Expired(now) {
+		return api.FieldErrorf(http.StatusBadRequest, "swept", "is only for a link that has expired")
 	}
 	if c.aliasField == "" {
-		tags := slices.Sorted(slices.Values(c.record.Tags))
-		identity := append([]string{"import", c.label, c.record.URL, c.record.Title, row.CreatedAt.UTC().Format(time.RFC3339Nano)}, tags...)
-		var id link.RequestID
-		id, c.draws = planDraws(s.catalog.Current().HashKey, c.record, strings.Join(identity, "\n"), false)
-		// The upper half says which row it is, and the lower which call.
-		c.record.Request = id&^math.MaxUint32 | c.record.Request&math.MaxUint32
-		c.repeatable, c.draws.long, c.draws.label = true, row.Unguessable, c.label
+		c.drawFromRow(s.catalog.Current().HashKey, row.CreatedAt)
 	}
-	return c, nil
+	return nil
 }
 
-func setState(record *link.Record, caller Caller, row api.LinkData) error {
-	parse := func(field, typed string, allowed ...link.State) (link.State, error) {
-		state := link.State(strings.ToLower(strings.TrimSpace(typed)))
-		if state != "" && !slices.Contains(allowed, state) {
-			return "", api.FieldErrorf(http.StatusBadRequest, field, "must be one of %s", allowed)
-		}
-		return state, nil
+// drawFromRow lets a row with no key meet its link again. Clicks do not tell rows apart, since they grow between exports.
+func (c *creation) drawFromRow(hashKey []byte, created time.Time) {
+	r := &c.record
+	identity := []string{
+		"import", r.Owner, c.label, r.URL, r.Title, string(r.State), r.Options.Text(),
+		link.Stamp(created).Format(time.RFC3339Nano), r.Expires.Format(time.RFC3339Nano),
 	}
-	state, stateErr := parse("state", row.State, link.Active, link.Disabled, link.Deleted, link.Erased)
-	before, beforeErr := parse("state_before_delete", row.StateBefore, link.Active, link.Disabled)
-	takenDown, takenErr := parse("state_before_takedown", row.TakenDown, link.Active, link.Disabled)
+	seed := keyedHash(hashKey, append(identity, foldedTags(r.Tags)...)...)
+	// The upper half says which row it is, and the lower which call.
+	r.Request = link.RequestID(binary.BigEndian.Uint32(seed))<<32 | r.Request&math.MaxUint32
+	c.repeatable, c.draws = true, draws{seed: seed, long: r.Options.Unguessable, label: c.label}
+}
+
+func lacksPassword(row *api.LinkData) bool {
+	return row.PasswordProtected && row.PasswordHash == ""
+}
+
+func parseState(field, typed string, allowed ...link.State) (link.State, error) {
+	state := link.State(strings.ToLower(strings.TrimSpace(typed)))
+	if state != "" && !slices.Contains(allowed, state) {
+		return "", api.FieldErrorf(http.StatusBadRequest, field, "must be one of %s", slices.Clone(allowed)) // a copy keeps it off the heap
+	}
+	return state, nil
+}
+
+func setState(record *link.Record, caller Caller, row *api.LinkData) error {
+	state, stateErr := parseState("state", row.State, link.Active, link.Disabled, link.Deleted, link.Erased)
+	before, beforeErr := parseState("state_before_delete", row.StateBefore, link.Active, link.Disabled)
+	takenDown, takenErr := parseState("state_before_takedown", row.TakenDown, link.Active, link.Disabled)
 	if record.State = cmp.Or(state, link.Active); record.Tombstone() && record.Key == "" {
 		return api.FieldErrorf(http.StatusBadRequest, "key", "is needed for a link that is %s", state)
 	}
@@ -77,13 +94,13 @@ func setState(record *link.Record, caller Caller, row api.LinkData) error {
 	if record.State == link.Deleted {
 		record.StateBefore, record.Swept, visible = cmp.Or(before, link.Active), row.Swept, &record.StateBefore
 	}
-	if record.TakenDown = takenDown; takenDown != "" || row.PasswordProtected && row.PasswordHash == "" {
+	if record.TakenDown = takenDown; takenDown != "" || lacksPassword(row) {
 		*visible = link.Disabled
 	}
 	return cmp.Or(stateErr, beforeErr, takenErr)
 }
 
-func (s *Service) setHistory(record *link.Record, caller Caller, row api.LinkData, now time.Time) error {
+func (s *Service) setHistory(record *link.Record, caller Caller, row *api.LinkData, now time.Time) error {
 	record.Owner, record.Clicks = caller.User.ID, row.Clicks
 	record.Created, record.Expires = link.Stamp(cmp.Or(row.CreatedAt, now)), link.Stamp(row.ExpiresAt)
 	if !row.UpdatedAt.IsZero() {
@@ -103,10 +120,8 @@ func (s *Service) setHistory(record *link.Record, caller Caller, row api.LinkDat
 			return err
 		}
 	}
-	for field, at := range map[string]time.Time{"created_at": record.Created, "updated_at": record.Updated} {
-		if at.After(now.Add(clockSlack)) || at.Year() < 0 {
-			return api.FieldErrorf(http.StatusBadRequest, field, "%s is in the future, or before the year 0", at.Format(time.RFC3339))
-		}
+	if err := cmp.Or(checkPast("created_at", record.Created, now), checkPast("updated_at", record.Updated, now)); err != nil {
+		return err
 	}
 	if record.Expires.Year() > 9999 || record.Expires.Year() < 0 {
 		return api.FieldErrorf(http.StatusBadRequest, "expires_at", "is after the year 9999, or before the year 0")
@@ -117,7 +132,14 @@ func (s *Service) setHistory(record *link.Record, caller Caller, row api.LinkDat
 	return nil
 }
 
-func (s *Service) setContent(record *link.Record, caller Caller, row api.LinkData, now time.Time) error {
+func checkPast(field string, at, now time.Time) error {
+	if at.After(now.Add(clockSlack)) || at.Year() < 0 {
+		return api.FieldErrorf(http.StatusBadRequest, field, "%s is in the future, or before the year 0", at.Format(time.RFC3339))
+	}
+	return nil
+}
+
+func (s *Service) setContent(record *link.Record, caller Caller, row *api.LinkData, now time.Time) error {
 	if row.PasswordHash != "" && !password.Known(row.PasswordHash) {
 		return api.FieldErrorf(http.StatusBadRequest, "password_hash", "is not one from an export of shortring's")
 	}

@@ -60,7 +60,7 @@ func (c Caller) setDisabled(record *link.Record, disabled bool) error {
 // changeMatching alters the next page of the links that a filter picks: first those that are
 // in use, and then the deleted, which could be restored.
 func (s *Service) changeMatching(ctx context.Context, caller Caller, filter link.Filter, cursor string, alter func(*link.Record) error) (progress api.Progress, err error) {
-	records, next, err := s.walk(ctx, filter, []link.State{"", link.Deleted}, cursor, changesPerWrite)
+	records, next, err := s.walk(ctx, caller, filter, []link.State{"", link.Deleted}, cursor, changesPerWrite)
 	if err != nil {
 		return progress, err
 	}

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 
 	"shortring/internal/api"
 	"shortring/router/internal/gate"
@@ -104,8 +105,11 @@ func explainJSON(err error, wanted reflect.Type) error {
 	}
 	if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
 		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object", reflect.Int: "a whole number", reflect.Int64: "a whole number"}
-		field := strings.NewReplacer("LinkOptions.", "", "DomainFields.", "").Replace(mismatch.Field) // embedded, so not in the JSON
+		field := strings.NewReplacer("LinkOptions.", "", "DomainFields.", "", "ShownOptions.", "", "ImportMode.", "").Replace(mismatch.Field) // embedded, so not in the JSON
 		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(field, "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
+	}
+	if misspelt, isTime := errors.AsType[*time.ParseError](err); isTime {
+		return api.FieldErrorf(http.StatusBadRequest, "body", "has %.40q where a time such as 2030-06-01T12:00:00Z belongs", misspelt.Value)
 	}
 	return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
 }

@@ -62,8 +62,7 @@ func (s *Service) Find(ctx context.Context, caller links.Caller, search Search) 
 		if err != nil {
 			return found, err
 		}
-		// The index by clicks knows nothing of imported ones.
-		if found.Total = &counts.Links; search.MostClicked && counts.ImportedClicks == 0 {
+		if found.Total = &counts.Links; search.MostClicked {
 			walk.Query.Sort, search.MostClicked = "clicks", false
 		}
 	}

@@ -6,6 +6,7 @@ package stats
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -70,6 +71,9 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 	stats := show(sum, periods, top)
 	stats.TotalClicks, stats.MissingPrefixes = one.Clicks, missing
 	stats.Notes = append(stats.Notes, s.notes(link.Analytics(one.Analytics), missing)...)
+	if one.ImportedClicks > 0 {
+		stats.Notes = append(stats.Notes, fmt.Sprintf("Imported clicks have no dates, so they count only in the total of all time. This link has %d.", one.ImportedClicks))
+	}
 	if request.Key == "" {
 		stats.TopLinks = []api.TopLink{}
 	}

@@ -1,0 +1,41 @@
+package links
+
+import (
+	"fmt"
+	"testing"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+	"shortring/internal/testkit/shardtest"
+)
+
+func TestRowsWithNoKeyFindTheirLinksWhicheverPrefixesAreOpen(t *testing.T) {
+	store, rows := shardtest.Start(t), make([]Row, 20)
+	for i := range rows {
+		rows[i].Link.LongURL = fmt.Sprint("https://example.com/", i)
+	}
+	run := func(a, b cluster.PrefixState, mode api.ImportMode) []Imported {
+		service, caller := serviceUnder(t, store, a, b)
+		results, err := service.Import(t.Context(), caller, rows, mode)
+		testkit.Must(t, err)
+		return results
+	}
+	first := run(cluster.Open, cluster.Open, api.ImportMode{})
+	for _, states := range [][2]cluster.PrefixState{{cluster.Open, cluster.Open}, {cluster.Sealed, cluster.Open}, {cluster.Open, cluster.Sealed}} {
+		for _, mode := range []api.ImportMode{{DryRun: true}, {}} {
+			for i, again := range run(states[0], states[1], mode) {
+				testkit.Equal(t, "the first outcome", first[i].Outcome, api.ImportCreated)
+				testkit.Equal(t, fmt.Sprint("a repeat with ", states), again, Imported{Outcome: api.ImportUnchanged, ShortURL: first[i].ShortURL})
+			}
+		}
+	}
+
+	// A prefix that does not answer may have the link, so no other is made.
+	service, caller := serviceUnder(t, without{Records: store, prefix: 'b'}, cluster.Open, cluster.Sealed)
+	results, err := service.Import(t.Context(), caller, rows, api.ImportMode{})
+	testkit.Must(t, err)
+	for i, result := range results {
+		testkit.Equal(t, "failed for "+first[i].ShortURL, result.Err != nil, first[i].ShortURL[1] == 'b')
+	}
+}
