@@ -32,6 +32,8 @@ type Stats struct {
 	Bots     int64 `json:"bots"`
 	// TotalClicks is all that one link has ever had, whatever the range.
 	TotalClicks *int64 `json:"total_clicks,omitempty"`
+	// ImportedClicks have no dates, so they are in no range. They are given for one link, and for all.
+	ImportedClicks int64 `json:"imported_clicks,omitempty"`
 
 	Series    []Period `json:"series"`
 	Countries []Share  `json:"countries"`

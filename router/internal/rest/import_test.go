@@ -162,6 +162,19 @@ func TestImportGivesNobodyMoreThanTheyMayDo(t *testing.T) {
 	admin.visit("mine").gone("disabled")
 }
 
+func TestImportStoresNoBlockedDestination(t *testing.T) {
+	admin := start(t)
+	admin.create(aliased("k"))
+	admin.block("example.org", false)
+	admin.imports(wholly, "blocked, blocked, blocked, blocked, blocked",
+		api.LinkData{Key: "k", LongURL: elsewhereURL}, api.LinkData{LongURL: elsewhereURL},
+		api.LinkData{Key: "deleted", LongURL: elsewhereURL, State: "deleted"},
+		api.LinkData{Key: "expired", LongURL: somewhere, ExpiresAt: longAgo, ShownOptions: api.ShownOptions{ExpiredURL: elsewhereURL}},
+		api.LinkData{Key: "ruled", LongURL: somewhere, ShownOptions: api.ShownOptions{Rules: []api.Rule{{Device: "phone", URL: elsewhereURL}}}})
+	sameList(t, "links", exportedKeys(admin.export("tombstones=true")), "k")
+	admin.visit("k").leadsTo(somewhere)
+}
+
 func TestImportedClicksAddToTalliesAndNeverDouble(t *testing.T) {
 	admin := start(t)
 	withClicks := func(key string, clicks int64) api.LinkData {
@@ -173,6 +186,10 @@ func TestImportedClicksAddToTalliesAndNeverDouble(t *testing.T) {
 	stats := admin.counted("/links/k/stats", 3, 0)
 	testkit.Equal(t, "total", *stats.TotalClicks, 13)
 	testkit.Equal(t, "a note on imported clicks", strings.Contains(fmt.Sprint(stats.Notes), "have no dates"), true)
+	for path, want := range map[string]int64{"/links/k/stats": 10, "/stats": 22, "/stats?tag=t": 0, "/stats?domain=default": 0} {
+		testkit.Equal(t, "imported clicks of "+path, decode[api.Stats](admin.call("GET "+path, ""), http.StatusOK).ImportedClicks, want)
+	}
+	testkit.Equal(t, "others' clicks that an author sees", decode[api.Stats](admin.newUser("ann", "author").call("GET /stats", ""), http.StatusOK).ImportedClicks, 0)
 	sameList(t, "by clicks", admin.keys("sort=clicks&limit=1"), "k", "rival", "none")
 
 	admin.imports(wholly, "unchanged, unchanged, unchanged", admin.export("")...)
@@ -200,6 +217,9 @@ func TestImportRepeatedAfterAnUnknownOutcomeAddsNothing(t *testing.T) {
 
 	drawn := strings.TrimPrefix(results[1].ShortURL, admin.node.URL+"/")
 	admin.visit(drawn).leadsTo(somewhere)
+	admin.edit(drawn, `{"url": "`+elsewhereURL+`"}`)
+	admin.imports(wholly, unchanged, rows...)
+	admin.visit(drawn).leadsTo(elsewhereURL)
 	admin.delete(drawn)
 	admin.imports(updating, unchanged, rows...)
 	admin.visit(drawn).gone("deleted")

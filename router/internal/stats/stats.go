@@ -71,8 +71,14 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 	stats := show(sum, periods, top)
 	stats.TotalClicks, stats.MissingPrefixes = one.Clicks, missing
 	stats.Notes = append(stats.Notes, s.notes(link.Analytics(one.Analytics), missing)...)
-	if one.ImportedClicks > 0 {
-		stats.Notes = append(stats.Notes, fmt.Sprintf("Imported clicks have no dates, so they count only in the total of all time. This link has %d.", one.ImportedClicks))
+	stats.ImportedClicks = one.ImportedClicks
+	if request.Key == "" && !query.Filter.Indexed() && caller.SeesAll() && len(missing) == 0 {
+		if counts, err := s.Shards.Counts(ctx); err == nil { // the range's figures stand without them
+			stats.ImportedClicks = counts.ImportedClicks
+		}
+	}
+	if stats.ImportedClicks > 0 {
+		stats.Notes = append(stats.Notes, fmt.Sprintf("Imported clicks (%d) have no dates, so they count only in totals of all time.", stats.ImportedClicks))
 	}
 	if request.Key == "" {
 		stats.TopLinks = []api.TopLink{}
