@@ -25,6 +25,9 @@ import (
 // clients is the number of connections on both sides, unless a load names another.
 const clients = 64
 
+// importScale takes minutes, so it runs only if --only names it.
+const importScale = "import-scale"
+
 type scenario struct {
 	name    string
 	measure func(context.Context, *bench) ([]figure, error)
@@ -38,6 +41,8 @@ var scenarios = []scenario{
 	{"router", measureRouter},
 	{"failover", measureFailover},
 	{"copies", measureCopies},
+	{"import", measureImport},
+	{importScale, measureImportScale},
 	{"creates", measureCreates},
 	{"flood", measureFlood},
 	{"replicas", measureReplicatedCreates},
@@ -48,7 +53,7 @@ type options struct {
 	Only     []string      `enum:"${scenarios}" placeholder:"NAME" help:"Run only these of: ${scenarios}."`
 	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
 	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
-	Links    int           `default:"1000000" help:"How many links are copied, backed up and restored. Memory is compared with a tenth of them."`
+	Links    int           `default:"1000000" help:"How many links are copied, backed up and restored. Memory is compared with a tenth of them. The scenario import takes that tenth, and import-scale both."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
 }
 
@@ -92,7 +97,7 @@ func run(ctx context.Context, opts options, report, progress io.Writer) error {
 	}
 	var figures []figure
 	for _, s := range scenarios {
-		if len(opts.Only) > 0 && !slices.Contains(opts.Only, s.name) {
+		if (len(opts.Only) > 0 || s.name == importScale) && !slices.Contains(opts.Only, s.name) {
 			continue
 		}
 		b := &bench{options: opts, machine: host, scenario: s.name, progress: progress}

@@ -76,6 +76,14 @@ func (n *node) counted(ctx context.Context, series string, round func() (sample,
 	return s, nil
 }
 
+func (n *node) checkCount(ctx context.Context, want int) error {
+	links, err := n.metric(ctx, linksSeries)
+	if err == nil && links != want {
+		return fmt.Errorf("the node has %s links, not %s", comma(links), comma(want))
+	}
+	return err
+}
+
 func (n *node) metric(ctx context.Context, series string) (int, error) {
 	page, err := get(ctx, n.metricsURL)
 	if err != nil {

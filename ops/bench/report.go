@@ -51,6 +51,10 @@ func ratioAtLeast(ratio float64) target {
 	return func(f figure) (string, bool) { return fmt.Sprintf("≥ %g×", ratio), f.ours >= ratio*f.theirs }
 }
 
+func ratioAtMost(ratio float64) target {
+	return func(f figure) (string, bool) { return fmt.Sprintf("≤ %g×", ratio), f.ours <= ratio*f.theirs }
+}
+
 func atMost(limit float64) target {
 	return func(f figure) (string, bool) { return fmt.Sprintf("≤ %g%s", limit, f.unit.suffix), f.ours <= limit }
 }

@@ -16,6 +16,10 @@ type sample struct {
 	p99      time.Duration
 	cpu      time.Duration // the server's, over the whole round
 	crossings
+
+	// Only rounds of imports have these.
+	command     commandRun
+	nodePeakMiB float64
 }
 
 // crossings is what a router's cache left to its shard. Only rounds of misses fill it in.
@@ -30,6 +34,11 @@ func (s sample) cpuMicros() float64 { return s.cpu.Seconds() * 1e6 / float64(s.r
 
 func (s sample) shardMicros() float64 { return s.shardCPU.Seconds() * 1e6 / float64(s.requests) }
 func (s sample) missPercent() float64 { return 100 * float64(s.misses) / float64(s.hits+s.misses) }
+
+func (s sample) millis() float64        { return s.command.took.Seconds() * 1e3 }
+func (s sample) commandMicros() float64 { return s.command.cpu.Seconds() * 1e6 / float64(s.requests) }
+func (s sample) commandPeak() float64   { return s.command.peakMiB }
+func (s sample) nodePeak() float64      { return s.nodePeakMiB }
 
 // contender is one side of a comparison.
 type contender struct {

@@ -4,12 +4,11 @@ package main
 
 import (
 	"context"
-	"fmt"
 )
 
 // notePeak must be called before a process ends, since its mark goes with it.
 func (n *scaleNode) notePeak() error {
-	mib, err := procMiB(fmt.Sprintf("/proc/%d/status", n.pid), "VmHWM")
+	mib, err := n.peakResidentMiB()
 	n.peakMiB = max(n.peakMiB, mib)
 	return err
 }

@@ -34,6 +34,16 @@ type urlMaker struct {
 	made, bytes                   int
 }
 
+// madeUpURLs needs no file of real ones.
+func madeUpURLs() *urlMaker {
+	return &urlMaker{
+		stems:    []string{"https://www.example.com/articles", "https://shop.example.org/products", "https://docs.example.net"},
+		segments: strings.Fields("how a long address gets short 2024 2025 spring sale guide reference news en de view item"),
+		names:    []string{"id", "ref", "utm_source"},
+		random:   rand.New(rand.NewPCG(1, 1)),
+	}
+}
+
 func readURLs(path string) (*urlMaker, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {

@@ -3,15 +3,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -20,9 +16,6 @@ const (
 
 	// copyingBudget is when no further round begins at a size, since one of a million links is long.
 	copyingBudget = 90 * time.Second
-
-	// peakPollInterval bounds how much of a command's end its peak memory can miss.
-	peakPollInterval = 5 * time.Millisecond
 )
 
 // copying is a box whose links are copied in each of the three ways.
@@ -136,7 +129,7 @@ func (c *copying) catchUp(ctx context.Context) (copied, error) {
 		return copied{}, err
 	}
 	took := time.Since(began)
-	if err := errors.Join(c.source.notePeak(), replica.notePeak(), c.checkCount(ctx, replica.node)); err != nil {
+	if err := errors.Join(c.source.notePeak(), replica.notePeak(), replica.checkCount(ctx, c.size)); err != nil {
 		return copied{}, err
 	}
 	if _, err := c.source.client.RemoveReplica(ctx, "a", replica.address); err != nil {
@@ -155,8 +148,7 @@ func (c *copying) backUp(ctx context.Context) (copied, error) {
 	}
 	result, err := c.timeCommand(ctx, c.source.dir, "backup", backupFile, "--data", "data")
 	err = errors.Join(err, c.source.notePeak())
-	result.peaks = slices.Insert(result.peaks, 0, c.source.peakMiB)
-	return result, err
+	return copied{result.took, []float64{c.source.peakMiB, result.peakMiB}}, err
 }
 
 func (c *copying) restore(ctx context.Context) (copied, error) {
@@ -173,53 +165,12 @@ func (c *copying) restore(ctx context.Context) (copied, error) {
 	if err != nil {
 		return copied{}, err
 	}
-	err = errors.Join(c.checkCount(ctx, restored), checkWitnesses(ctx, c.stored.witnesses, restored.url))
+	err = errors.Join(restored.checkCount(ctx, c.size), checkWitnesses(ctx, c.stored.witnesses, restored.url))
 	restored.stop()
-	return result, errors.Join(err, os.RemoveAll(dir))
+	return copied{result.took, []float64{result.peakMiB}}, errors.Join(err, os.RemoveAll(dir))
 }
 
-func (c *copying) checkCount(ctx context.Context, n *node) error {
-	links, err := n.metric(ctx, linksSeries)
-	if err == nil && links != c.size {
-		return fmt.Errorf("the copy has %s links", comma(links))
-	}
-	return err
-}
-
-// timeCommand reads the peak while the command runs. The one that the kernel
-// gives at its exit is at least ours, which it had until its exec.
-func (c *copying) timeCommand(ctx context.Context, dir string, args ...string) (copied, error) {
-	ctx, cancel := context.WithTimeout(ctx, replicaTimeout)
-	defer cancel()
-	var printed bytes.Buffer
-	cmd := program{path: c.Binary, args: args, dir: dir}.command(ctx)
-	cmd.Stdout, cmd.Stderr = &printed, &printed
-	began := time.Now()
-	if err := cmd.Start(); err != nil {
-		return copied{}, err
-	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
-	for peak := 0.0; ; {
-		select {
-		case err := <-exited:
-			if err != nil {
-				return copied{}, fmt.Errorf("%w\n%s", err, &printed)
-			}
-			return copied{time.Since(began), []float64{peak}}, nil
-		case <-time.After(peakPollInterval):
-			mib, _ := procMiB(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid), "VmHWM") // it may just have ended
-			peak = max(peak, mib)
-		}
-	}
-}
-
-// loaderOf makes links in bulk on a box, and remembers them. Their URLs are made up, so that no file of real ones is needed.
+// loaderOf makes links in bulk on a box, and remembers them.
 func (b *bench) loaderOf(x *box) *scale {
-	return &scale{bench: b, node: x.scaleNode, urls: &urlMaker{
-		stems:    []string{"https://www.example.com/articles", "https://shop.example.org/products", "https://docs.example.net"},
-		segments: strings.Fields("how a long address gets short 2024 2025 spring sale guide reference news en de view item"),
-		names:    []string{"id", "ref", "utm_source"},
-		random:   rand.New(rand.NewPCG(1, 1)),
-	}}
+	return &scale{bench: b, node: x.scaleNode, urls: madeUpURLs()}
 }

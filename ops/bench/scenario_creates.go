@@ -37,9 +37,7 @@ func measureCreates(ctx context.Context, b *bench) ([]figure, error) {
 
 	rounds := &createRounds{bench: b}
 	ours := rounds.against(ctx, "shortring", n)
-	peer := &contender{name: "PostgreSQL", round: rounds.onCleanDisk(func() (sample, error) {
-		return database.insert(ctx, rounds.batch, len(b.machine.cores))
-	})}
+	peer := rounds.inserts(ctx, database)
 	if err := b.alternate(ours, peer); err != nil {
 		return nil, err
 	}
@@ -61,6 +59,13 @@ func (r *createRounds) against(ctx context.Context, name string, n *node) *conte
 	return &contender{name: name, round: r.onCleanDisk(func() (sample, error) {
 		creates := load{script: createScript, args: []string{n.token, urlStem(r.batch)}, cores: r.machine.cores}
 		return n.counted(ctx, linksSeries, func() (sample, error) { return r.wrk(ctx, n.webServer, creates) })
+	})}
+}
+
+// inserts has pgbench insert single rows.
+func (r *createRounds) inserts(ctx context.Context, database *postgres) *contender {
+	return &contender{name: "PostgreSQL", round: r.onCleanDisk(func() (sample, error) {
+		return database.insert(ctx, r.batch, len(r.machine.cores))
 	})}
 }
 

@@ -40,6 +40,10 @@ func (s *server) residentMiB() (float64, error) {
 	return procMiB(fmt.Sprintf("/proc/%d/status", s.pid), "VmRSS")
 }
 
+func (s *server) peakResidentMiB() (float64, error) {
+	return procMiB(fmt.Sprintf("/proc/%d/status", s.pid), "VmHWM")
+}
+
 func procMiB(path, name string) (float64, error) {
 	value, err := procField(path, name)
 	if err != nil {
