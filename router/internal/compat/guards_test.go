@@ -177,6 +177,7 @@ func TestPastAWalksBoundCountsAreTrueOrRefused(t *testing.T) {
 			seeds[i].Tags = []string{"some"}
 		}
 	}
+	seeds[25_000].Clicks++
 	for batch := range slices.Chunk(seeds, 1000) {
 		c.seed(batch...)
 	}
@@ -184,9 +185,10 @@ func TestPastAWalksBoundCountsAreTrueOrRefused(t *testing.T) {
 	c.run([]step{
 		{"GET /rest/v3/short-urls", 200, fmt.Sprint(`"totalItems":`, total)},
 		{"GET /rest/v3/short-urls?tags[]=some", 200, `"totalItems":1400`},
-		{yourlsJSON + "db-stats", 200, fmt.Sprintf(`{"total_links":%d,"total_clicks":%d}`, total, 2*total)},
+		{yourlsJSON + "db-stats", 200, fmt.Sprintf(`{"total_links":%d,"total_clicks":%d}`, total, 2*total+1)},
 		{"GET /v4/groups/shortring/bitlinks?query=k&size=1", 200, `"pagination":{"size":1,…search_after=`},
 		{"GET /rest/v3/short-urls?searchTerm=k", 422, links.ErrTooMany.Detail},
-		{yourlsJSON + "stats&limit=1", 422, `"errorCode":"422"`},
+		{yourlsJSON + "stats&limit=1", 200, `"link_1":{"shorturl":"https://s.example.com/k25000"`},
+		{yourlsJSON + "stats&limit=1&filter=bottom", 422, `"errorCode":"422"`},
 	}...)
 }

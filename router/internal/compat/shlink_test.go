@@ -31,7 +31,6 @@ func TestShlinkLists(t *testing.T) {
 		{"GET /rest/v3/tags?searchTerm=RE&itemsPerPage=1&page=2", 200, `["Red"]…"totalItems":2`},
 		{"GET /rest/v3/tags/stats?orderBy=visits-DESC", 200, `[{"tag":"Red","shortUrlsCount":2,"visitsSummary":{"total":43,…"blue"…"total":5,"nonBots":2,"bots":3}}]`},
 		{"GET /rest/v3/domains", 200, `"s.example.com","isDefault":true…"go.example.org","isDefault":false`},
-		// With no imported clicks left, the index has the order.
 		{"DELETE /rest/v3/short-urls/b", 204, ""},
 		{"GET /rest/v3/visits", 200, `"nonBots":5`},
 	}...)
