@@ -13,6 +13,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
 // pair is a root that holds the keys b1 and b2, and a node for b. Neither does
@@ -92,6 +93,7 @@ func TestOldCopyDoesNotCompleteTheSameNodesNextJoin(t *testing.T) {
 	testkit.Must(t, err)
 	testkit.Equal(t, "revision", got.Revision, 2)
 	testkit.Equal(t, "records", p.node.meta.Totals().Records, 2)
+	testkit.Equal(t, "in the ring of b1", p.node.meta.Totals().Spread()[ring.Of("b1")], 1)
 }
 
 type onWrite func() error

@@ -222,6 +222,7 @@ func checkHolds(t *testing.T, s *Shard, want map[string]link.Record) {
 		testkit.Equal(t, "index entries", hints, len(picked))
 		if i == 0 {
 			testkit.Equal(t, "links", s.meta.Totals().Links, int64(len(picked)))
+			wantRings(t, s, picked...)
 		}
 	}
 }

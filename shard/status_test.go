@@ -1,14 +1,19 @@
 package shard
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
+	"shortring/ring"
+	"shortring/shard/internal/meta"
 )
 
 func TestVolumeReadings(t *testing.T) {
@@ -57,4 +62,34 @@ func TestLinksPerDayCountsTheLastDay(t *testing.T) {
 	put(t, s, edited)
 	testkit.Equal(t, "now", s.meta.Totals().CreatedInDayTo(now), 24*2+1)
 	testkit.Equal(t, "two days on", s.meta.Totals().CreatedInDayTo(now.Add(2*day)), 0)
+}
+
+func wantRings(t *testing.T, s *Shard, links ...link.Record) {
+	t.Helper()
+	want := make([]int64, ring.Count)
+	for _, record := range links {
+		want[ring.Of(record.Key)]++
+	}
+	status, err := s.Status(t.Context())
+	testkit.Must(t, err)
+	testkit.Equal(t, "links by ring", fmt.Sprint(status.Rings), fmt.Sprint(want))
+}
+
+func TestCountsFromBeforeRingsShowNoSpreadAndAreFoundByCheck(t *testing.T) {
+	g := startGroup(t, 1, nil)
+	g.write("k1", "k2")
+	g.check()
+	m := g.leader()
+	disk := m.disk
+	m.stop()
+	testkit.Equal(t, "findings", len(m.findings()), 0)
+
+	db, err := meta.Open(filepath.Join(m.dir, metaDir), meta.Options{Disk: disk, CacheBytes: 1 << 20, Logger: testkit.Logger(t)})
+	testkit.Must(t, err)
+	encoded, err := db.Totals().Encode()
+	testkit.Must(t, errors.Join(err, db.Adopt(encoded[:len(encoded)-8*ring.Count])))
+	testkit.Equal(t, "links", db.Totals().Links, 2)
+	testkit.Equal(t, "rings that are shown", len(db.Totals().Spread()), 0)
+	testkit.Must(t, db.Close())
+	testkit.Equal(t, "findings", fmt.Sprint(m.findings()), fmt.Sprint([]Part{PartCount}))
 }
