@@ -45,6 +45,8 @@ type Config struct {
 	WellKnownDir string
 	// OIDC is the provider through which people sign in to the console, if any.
 	OIDC OIDC
+	// TemplatesDir holds templates that replace the pages that visitors meet.
+	TemplatesDir string
 	// Only is "redirects" or "api" for a router that serves nothing else.
 	Only string
 	// The rest have defaults.

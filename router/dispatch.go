@@ -70,7 +70,7 @@ func (r *Router) serveRoot(ctx *fasthttp.RequestCtx, domain *hosts.Domain) {
 	case domain.Default() && r.rest.Gate.Public && r.only == "": // its form and its style are under /admin
 		r.console.Front(ctx)
 	default:
-		reply.Home(ctx)
+		r.files.pages.Home(ctx)
 	}
 }
 

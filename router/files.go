@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"shortring/router/internal/blocks"
+	"shortring/router/internal/reply"
 	"shortring/router/internal/visitor"
 	"shortring/router/internal/wellknown"
 )
@@ -16,6 +17,7 @@ type files struct {
 	locator   *visitor.Locator
 	screen    *blocks.Screen
 	wellKnown wellknown.Files
+	pages     *reply.Pages
 
 	stopWatching context.CancelFunc
 	watchers     sync.WaitGroup
@@ -26,7 +28,10 @@ func openFiles(config Config) (f *files, err error) {
 		locator: &visitor.Locator{Proxies: config.TrustedProxies, CountryHeader: config.CountryHeader},
 		screen:  &blocks.Screen{Catalog: config.Catalog, RefusePrivate: config.Public},
 	}
-	f.wellKnown.Dir = config.WellKnownDir
+	if f.pages, err = reply.NewPages(config.TemplatesDir, config.Logger); err != nil {
+		return nil, fmt.Errorf("--templates: %w", err)
+	}
+	f.wellKnown = wellknown.Files{Dir: config.WellKnownDir, Pages: f.pages}
 	if err := f.wellKnown.Check(); err != nil {
 		return nil, err
 	}

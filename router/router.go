@@ -104,7 +104,7 @@ func New(config Config) (*Router, error) {
 		only: cluster.Service(config.Only), meter: meters, hosts: cluster.Derive(config.Catalog, hosts.NewTable),
 		visits: redirect.Handler{
 			Cache: entries, Screen: given.screen, Passwords: password.NewHasher(), Recorder: recorder, Limiter: limiter, Locator: locator,
-			Agents: agents, Clock: config.Clock,
+			Agents: agents, Pages: given.pages, Clock: config.Clock,
 		},
 		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}

@@ -125,7 +125,7 @@ func TestBrowsersGetAPageAndProgramsAProblem(t *testing.T) {
 		page := node.Do("GET", path, "", "Accept", "text/html,application/xhtml+xml,*/*;q=0.8")
 		testkit.Equal(t, "status of the page", page.Status, status)
 		testkit.Equal(t, "type of the page", page.Header.Get("Content-Type"), "text/html; charset=utf-8")
-		if !strings.Contains(page.Body, "<h1>"+http.StatusText(status)) || strings.Contains(page.Body, "<script>") {
+		if !strings.Contains(page.Body, "<h1>Link ") || strings.Contains(page.Body, "<script>") {
 			t.Errorf("page for %s: %s", path, page.Body)
 		}
 

@@ -43,6 +43,7 @@ type edgeFlags struct {
 
 	AllowSchemes schemes `placeholder:"NAME,…" help:"Schemes that destinations may have besides http and https, such as mailto,tel."`
 	WellKnown    string  `placeholder:"DIR" help:"Serve this folder's files under /.well-known/, and its robots.txt and favicon.ico. A subfolder named as a domain comes first for that domain."`
+	Templates    string  `placeholder:"DIR" help:"Replace the pages that visitors meet with this folder's not-found.html, expired.html, blocked.html, password.html, preview.html, open.html and other.html."`
 
 	EventsKafka      string `placeholder:"URL" help:"Send each visit's event to Kafka: kafka[+tls]://[USER:PASSWORD@]HOST:PORT,…/TOPIC."`
 	EventsClickHouse string `name:"events-clickhouse" placeholder:"URL" help:"Send each visit's event to ClickHouse: http[s]://[USER:PASSWORD@]HOST:PORT/DATABASE.TABLE."`
@@ -139,6 +140,6 @@ func (f edgeFlags) addTo(config *daemon.Config) {
 		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 		Analytics: link.Analytics(f.Analytics), TrustedProxies: f.TrustedProxies, CountryHeader: string(f.CountryHeader), GeoIPFile: f.GeoIPDB,
 		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse, Blocklists: f.Blocklist, Public: f.Public, OIDC: f.oidc(),
-		Schemes: f.AllowSchemes, WellKnownDir: f.WellKnown,
+		Schemes: f.AllowSchemes, WellKnownDir: f.WellKnown, TemplatesDir: f.Templates,
 	}
 }

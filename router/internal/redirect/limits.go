@@ -2,32 +2,27 @@ package redirect
 
 import (
 	"errors"
-	"net/http"
 
 	"github.com/valyala/fasthttp"
 
-	"shortring/internal/api"
 	"shortring/router/internal/limits"
 	"shortring/router/internal/reply"
 )
 
-var (
-	tooMany = reply.NewNotice(api.Errorf(http.StatusTooManyRequests, "There have been too many requests. Wait a little, and try again."))
-	// errRefused ends a visit that has been answered with tooMany.
-	errRefused = errors.New("refused by a rate limit")
-)
+// errRefused ends a visit that has been answered with 429.
+var errRefused = errors.New("refused by a rate limit")
 
 func (h *Handler) who(ctx *fasthttp.RequestCtx) limits.Who {
 	return limits.Who{Address: h.Locator.Address(ctx)}
 }
 
 // obey answers the visit if the verdict refuses it.
-func obey(ctx *fasthttp.RequestCtx, verdict limits.Verdict) error {
+func (h *Handler) obey(ctx *fasthttp.RequestCtx, verdict limits.Verdict) error {
 	if !verdict.Refused() {
 		return nil
 	}
 	verdict.Announce(ctx)
-	tooMany.Send(ctx)
+	h.Pages.Send(ctx, reply.TooMany)
 	return errRefused
 }
 
@@ -38,12 +33,12 @@ func (h *Handler) admit(ctx *fasthttp.RequestCtx) bool {
 	}
 	verdict := h.Limiter.Take(limits.Redirect, h.who(ctx), 1)
 	verdict.Announce(ctx)
-	return obey(ctx, verdict) == nil
+	return h.obey(ctx, verdict) == nil
 }
 
 // refuseGuesser comes before all but a public link from the cache, so that its answer tells a guesser nothing.
 func (h *Handler) refuseGuesser(ctx *fasthttp.RequestCtx) error {
-	return obey(ctx, h.Limiter.Check(limits.NotFound, h.who(ctx)))
+	return h.obey(ctx, h.Limiter.Check(limits.NotFound, h.who(ctx)))
 }
 
 // countGuess never refuses: the key has been looked up, and a 429 now would only be a 404 that cost nothing.

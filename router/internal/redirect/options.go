@@ -8,7 +8,6 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/links"
 	"shortring/router/internal/reply"
@@ -18,14 +17,12 @@ import (
 // maxLanguagesBytes is several times what a browser sends.
 const maxLanguagesBytes = 512
 
-var climbing = reply.NewNotice(api.Errorf(http.StatusBadRequest, `The path after this link may not hold "..".`))
-
 // follow redirects to a live link that has options.
 func (h *Handler) follow(v *visit) {
 	ctx, plan := v.ctx, v.entry.Options
 	location, branch, err := h.destination(v)
 	if err != nil {
-		climbing.Send(ctx)
+		h.Pages.Send(ctx, reply.Climbing)
 		return
 	}
 	status := cmp.Or(plan.RedirectCode, http.StatusFound)
@@ -83,7 +80,7 @@ func (h *Handler) spend(v *visit) bool {
 	if header := &v.ctx.Request.Header; !meant(v.ctx, v.entry.Options) {
 		agent := h.Agents.Judge(visitor.AgentOf(header))
 		if bot := agent.Bot || visitor.Unattended(header); bot || agent.Guessed || !v.ctx.IsGet() {
-			if reply.AskToOpen(v.ctx); bot {
+			if h.Pages.AskToOpen(v.ctx); bot {
 				h.Recorder.Record(v.ctx, v.entry.Key(), v.entry.Options.Analytics, "")
 			}
 			return false
@@ -93,7 +90,7 @@ func (h *Handler) spend(v *visit) bool {
 	if errors.Is(err, links.ErrUsedUp) {
 		h.serveExpired(v)
 	} else if err != nil {
-		unavailable.Send(v.ctx)
+		h.Pages.Send(v.ctx, reply.Unavailable)
 	}
 	return err == nil
 }

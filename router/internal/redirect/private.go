@@ -2,7 +2,6 @@ package redirect
 
 import (
 	"errors"
-	"net/http"
 
 	"github.com/valyala/fasthttp"
 
@@ -14,17 +13,15 @@ import (
 	"shortring/router/internal/reply"
 )
 
-var tooManyPasswords = reply.NewNotice(api.Errorf(http.StatusServiceUnavailable, "Too many passwords are being checked just now. Try again in a moment."))
-
 // unlock reports whether the visitor has sent the link's password, and otherwise answers them.
 func (h *Handler) unlock(ctx *fasthttp.RequestCtx, entry *cache.Entry) bool {
 	if !ctx.IsPost() {
-		reply.AskPassword(ctx, http.StatusOK, "")
+		h.Pages.AskPassword(ctx)
 		return false
 	}
 	// Counted before it is known to fail, or attempts that come together would all get past.
 	who := limits.Who{Address: h.Locator.Address(ctx), Link: entry.Key()}
-	if obey(ctx, h.Limiter.Take(limits.FailedPassword, who, 1)) != nil {
+	if h.obey(ctx, h.Limiter.Take(limits.FailedPassword, who, 1)) != nil {
 		return false
 	}
 	typed, right := string(ctx.PostArgs().Peek("password")), false
@@ -32,30 +29,30 @@ func (h *Handler) unlock(ctx *fasthttp.RequestCtx, entry *cache.Entry) bool {
 		var err error
 		if right, err = h.Passwords.Matches(typed, entry.Options.Password); errors.Is(err, password.ErrBusy) {
 			h.Limiter.Refund(limits.FailedPassword, who)
-			tooManyPasswords.Send(ctx)
+			h.Pages.Send(ctx, reply.TooManyPasswords)
 			return false
 		} else if err != nil {
-			unavailable.Send(ctx)
+			h.Pages.Send(ctx, reply.Unavailable)
 			return false
 		}
 	}
 	if right {
 		h.Limiter.Refund(limits.FailedPassword, who)
 	} else {
-		reply.AskPassword(ctx, http.StatusForbidden, "That is not the password.")
+		h.Pages.RefusePassword(ctx)
 	}
 	return right
 }
 
 // preview shows where a link leads, unless that is its secret. It is no click.
-func preview(ctx *fasthttp.RequestCtx, entry *cache.Entry) {
+func (h *Handler) preview(ctx *fasthttp.RequestCtx, entry *cache.Entry) {
 	if entry.Options.Password != "" {
-		reply.Preview(ctx, api.Preview{PasswordProtected: true})
+		h.Pages.Preview(ctx, api.Preview{PasswordProtected: true})
 		return
 	}
 	var shown api.Preview
 	if plan := entry.Options; plan.MaxClicks == 0 { // or it could be had without spending a click
 		shown = api.Preview{LongURL: entry.Location, Host: link.HostOf(entry.Location), OtherURLs: plan.Others[:len(plan.Rules)]}
 	}
-	reply.Preview(ctx, shown)
+	h.Pages.Preview(ctx, shown)
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/analytics"
 	"shortring/router/internal/blocks"
@@ -22,18 +21,6 @@ import (
 	"shortring/router/internal/visitor"
 )
 
-var (
-	notFound    = reply.NewNotice(api.Errorf(http.StatusNotFound, "There is no such link. Check it for typing mistakes."))
-	expired     = reply.NewNotice(api.Errorf(http.StatusGone, "This link has expired."))
-	disabled    = reply.NewNotice(api.Errorf(http.StatusGone, "This link has been disabled."))
-	deleted     = reply.NewNotice(api.Errorf(http.StatusGone, "This link has been deleted."))
-	retired     = reply.NewNotice(api.Errorf(http.StatusGone, "Links on this domain are no longer served."))
-	blocked     = reply.NewNotice(api.Errorf(http.StatusGone, "This link leads to a site that is blocked here, and may be harmful.")).Titled("Warning: link blocked")
-	early       = reply.NewNotice(api.Errorf(http.StatusForbidden, "This link is not open yet. Try again later.")).Titled("Not open yet")
-	unavailable = reply.NewNotice(api.Errorf(http.StatusServiceUnavailable, "This link cannot be looked up just now. Try again in a moment."))
-	wrongMethod = reply.NewNotice(api.Errorf(http.StatusMethodNotAllowed, "A short link takes GET and HEAD. The API is under /api/v1/."))
-)
-
 // Handler serves visits.
 type Handler struct {
 	Cache     *cache.Cache
@@ -43,6 +30,7 @@ type Handler struct {
 	Limiter   *limits.Limiter
 	Locator   *visitor.Locator
 	Agents    *visitor.Agents
+	Pages     *reply.Pages
 	// Spend takes one of a link's max_clicks.
 	Spend func(stored string) error
 	Clock link.Clock
@@ -65,19 +53,19 @@ func (h *Handler) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []b
 		return
 	}
 	if domain.Removed {
-		retired.Send(ctx)
+		h.Pages.Send(ctx, reply.Retired)
 		return
 	}
 	v := visit{ctx: ctx, domain: domain}
 	switch err := h.resolve(&v, path); {
 	case errors.Is(err, errRefused):
 	case err != nil:
-		unavailable.Send(ctx)
+		h.Pages.Send(ctx, reply.Unavailable)
 	case !ctx.IsGet() && !ctx.IsHead() && !v.takesMethod():
 		ctx.Response.Header.Set("Allow", "GET, HEAD")
-		wrongMethod.Send(ctx)
+		h.Pages.Send(ctx, reply.WrongMethod)
 	case v.entry == nil:
-		h.answer(&v, &domain.NotFound, notFound)
+		h.answer(&v, &domain.NotFound, reply.NotFound)
 	default:
 		h.serveLink(&v)
 	}
@@ -95,17 +83,17 @@ func (v *visit) takesMethod() bool {
 func (h *Handler) serveLink(v *visit) {
 	switch entry, plan := v.entry, v.entry.Options; {
 	case entry.State == link.Disabled:
-		disabled.Send(v.ctx)
+		h.Pages.Send(v.ctx, reply.Disabled)
 	case entry.State != link.Active:
-		deleted.Send(v.ctx)
+		h.Pages.Send(v.ctx, reply.Deleted)
 	case h.Screen.Blocked(entry.Location, &entry.Verdict, plan.Others...):
-		blocked.Send(v.ctx)
+		h.Pages.Send(v.ctx, reply.Blocked)
 	case plan.UsedUp || !entry.Expires.IsZero() && !h.Clock().Before(entry.Expires):
 		h.serveExpired(v)
 	case !plan.Starts.IsZero() && h.Clock().Before(plan.Starts):
-		early.Send(v.ctx)
+		h.Pages.Send(v.ctx, reply.Early)
 	case v.previewed:
-		preview(v.ctx, entry)
+		h.preview(v.ctx, entry)
 	case plan == link.NoPlan:
 		send(v.ctx, http.StatusFound, entry.Location, "no-store")
 		h.Recorder.Record(v.ctx, entry.Key(), link.FullAnalytics, "")
@@ -118,7 +106,7 @@ func (h *Handler) serveExpired(v *visit) {
 	if fallback := v.entry.Options.ExpiredURL; fallback != "" && !v.previewed {
 		send(v.ctx, seeOtherAfterPost(v.ctx, http.StatusFound), fallback, "no-store")
 	} else {
-		h.answer(v, &v.domain.Expired, expired)
+		h.answer(v, &v.domain.Expired, reply.Expired)
 	}
 }
 
@@ -126,11 +114,11 @@ func (h *Handler) serveExpired(v *visit) {
 func (h *Handler) Root(ctx *fasthttp.RequestCtx, domain *hosts.Domain) bool {
 	switch {
 	case domain.Removed:
-		retired.Send(ctx)
+		h.Pages.Send(ctx, reply.Retired)
 	case domain.Root.Location == "":
 		return false
 	case h.admit(ctx):
-		h.answer(&visit{ctx: ctx}, &domain.Root, blocked)
+		h.answer(&visit{ctx: ctx}, &domain.Root, reply.Blocked)
 	}
 	return true
 }
@@ -143,7 +131,7 @@ func (h *Handler) answer(v *visit, own *hosts.Answer, notice reply.Notice) {
 	case own.Location != "" && !v.previewed && !h.Screen.Blocked(own.Location, &own.Verdict):
 		send(v.ctx, seeOtherAfterPost(v.ctx, http.StatusFound), own.Location, "no-store")
 	default:
-		notice.Send(v.ctx)
+		h.Pages.Send(v.ctx, notice)
 	}
 }
 

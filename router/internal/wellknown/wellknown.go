@@ -15,7 +15,6 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/reply"
@@ -30,12 +29,12 @@ const wellKnown = ".well-known"
 var (
 	robotsOfDefault = []byte("User-agent: *\nDisallow: /api/\nDisallow: /admin/\nDisallow: /rest/\nDisallow: /v4/\nDisallow: /yourls-api.php\n")
 	robotsOfOthers  = []byte("User-agent: *\nDisallow:\n")
-	noSuchFile      = reply.NewNotice(api.Errorf(http.StatusNotFound, "There is no such file."))
 )
 
 // Files reads from its folder at each request, so a change shows at once. With none, it has only robots.txt.
 type Files struct {
-	Dir string
+	Dir   string
+	Pages *reply.Pages
 }
 
 // Check says why the folder cannot be served.
@@ -59,7 +58,7 @@ func (f Files) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, sent []byte
 		}
 	}
 	if !found || !ctx.IsGet() && !ctx.IsHead() {
-		noSuchFile.Send(ctx)
+		f.Pages.Send(ctx, reply.NoSuchFile)
 		return
 	}
 	contentType := cmp.Or(mime.TypeByExtension(path.Ext(name)), "text/plain; charset=utf-8")
