@@ -88,15 +88,22 @@ func (c *importCommand) Run(ctx context.Context, client *api.Client, out *output
 		return err
 	}
 	defer file.Close() //nolint:errcheck // only read
-	report, err := c.newReport(file, out)
+	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	bar, shown := out.progressBar("Reading", 1000, false), 0
+	report, err := c.newReport(info, out)
+	if err != nil {
+		return err
+	}
+	bar, shown := out.progressBar("Reading", info.Size(), true), 0
 	options.Progress = func(pass int, done float64) {
 		if now := pass*10000 + int(done*1000); now != shown {
-			bar.Describe([]string{"Reading", "Importing"}[pass-1])
-			shown, _ = now, bar.Set(min(now%10000, 999)) // a full bar would be finished for good
+			if pass != shown/10000 {
+				bar.Reset()
+				bar.Describe([]string{"Reading", "Importing"}[pass-1])
+			}
+			shown, _ = now, bar.Set64(int64(min(done, 0.999)*float64(info.Size()))) // a full bar would be cleared too soon
 		}
 	}
 	summary, err := transfer.Import(ctx, client, file, options, report.add)
@@ -173,13 +180,12 @@ type importReport struct {
 	reasons []string
 }
 
-func (c *importCommand) newReport(input *os.File, out *output) (*importReport, error) {
+func (c *importCommand) newReport(input os.FileInfo, out *output) (*importReport, error) {
 	name := c.Rejects
 	if base := filepath.Base(string(c.File)); name == "" && !c.DryRun {
 		name = cmp.Or(strings.TrimSuffix(strings.TrimPrefix(base, "-"), filepath.Ext(base)), "import") + ".rejects.csv"
 	}
-	inputInfo, _ := input.Stat()
-	if info, err := os.Stat(name); err == nil && os.SameFile(info, inputInfo) {
+	if info, err := os.Stat(name); err == nil && os.SameFile(info, input) {
 		return nil, fmt.Errorf("%s is being imported, so the rejects need another file; name one with --rejects", name)
 	}
 	r := &importReport{out: out, stdout: bufio.NewWriter(out.stdout), file: &lateFile{name: name}}

@@ -219,7 +219,7 @@ func (l *layout) takeChosen(chosen chosenColumns, free []string) {
 		case err == nil && number >= 1 && number <= len(free):
 			l.places[f], free[number-1] = number-1, ""
 		default:
-			l.doubt = &Ambiguity{Cause: fmt.Sprintf("there is no column %q among %.20q", column, l.names), Flag: "column", Example: f.String() + "=NAME"}
+			l.doubt = &Ambiguity{Cause: fmt.Sprintf("there is no column %q among %s", column, quotedList(l.names[:min(maxUnread, len(l.names))], 40)), Flag: "column", Example: f.String() + "=NAME"}
 		}
 	}
 }

@@ -89,8 +89,13 @@ func (o *Outcome) asGolink(r *row) {
 
 // atAddresses gives a link the host and key of each address that its row has. The clicks go to the last.
 func (o Outcome) atAddresses(r *row) []Outcome {
-	host, key := splitAddress(r.cells[shortField])
-	if typed := r.cells[keyField]; strings.Contains(typed, "://") {
+	var host, key string
+	if !isNothing(r.cells[shortField]) {
+		host, key = splitAddress(r.cells[shortField])
+	}
+	// People put whole short links in a column such as "short", with or without a scheme.
+	if typed := r.cells[keyField]; strings.Contains(typed, "://") ||
+		r.product == unknown && host == "" && r.cells[domainField] == "" && strings.Contains(typed, "/") && looksLikeURL.MatchString(typed) {
 		host, key = splitAddress(typed)
 	} else if typed != "" {
 		key = parseKey(typed)
@@ -154,7 +159,9 @@ func (c *converter) set(to *api.LinkData, f field, r *row) (err error) {
 	case urlField:
 		to.LongURL = cell
 	case titleField:
-		to.Title = r.product.text(cell)
+		if r.product != yourls || cell != "NULL" && cell != `\N` {
+			to.Title = r.product.text(cell)
+		}
 	case tagsField:
 		to.Tags = r.product.tidy(r.product.splitTags(cell))
 	case createdField:
@@ -214,9 +221,6 @@ func (p *product) clean(cell string) string {
 	if p.guardsCells && len(cell) > 1 && cell[0] == '\'' && (strings.ContainsAny(cell[1:2], "=+-@\t\n") || p == shortring && cell[1] == '\'') {
 		return strings.TrimSpace(cell[1:])
 	}
-	if p == yourls && (cell == "NULL" || cell == `\N`) {
-		return ""
-	}
 	return cell
 }
 
@@ -247,11 +251,9 @@ func (p *product) splitTags(cell string) []string {
 
 // joinTags is the inverse of shortring.splitTags.
 func joinTags(tags []string) string {
-	cells := slices.Clone(tags)
-	for i, tag := range cells {
-		if strings.ContainsAny(tag, `,"`) {
-			cells[i] = `"` + strings.ReplaceAll(tag, `"`, `""`) + `"`
-		}
+	cells := make([]string, len(tags))
+	for i, tag := range tags {
+		cells[i] = quoteCell(tag)
 	}
 	return strings.Join(cells, ", ")
 }

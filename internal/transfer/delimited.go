@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"strings"
+
+	"shortring/internal/api"
 )
 
 // maxRowLines is how far a quoted cell may run. With no bound, one stray quote would swallow the rest of a file.
@@ -81,6 +83,24 @@ func splitCells(text string, separator byte) (cells []string, open, stray bool) 
 		cells = append(cells, cell)
 	}
 	return cells, false, stray
+}
+
+// quoteCell also quotes a semicolon or a tab, as encoding/csv does not: a spreadsheet may split there, and run what follows.
+func quoteCell(text string) string {
+	if !strings.ContainsAny(text, ",;\t\"\r\n") && !strings.HasPrefix(text, " ") {
+		return text
+	}
+	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+}
+
+// writeCells writes a row of CSV in which no cell is a formula.
+func writeCells(to io.Writer, cells []string) error {
+	guarded := make([]string, len(cells))
+	for i, cell := range cells {
+		guarded[i] = quoteCell(api.TextCell(cell))
+	}
+	_, err := io.WriteString(to, strings.Join(guarded, ",")+"\n")
+	return err
 }
 
 func closingQuote(text string) int {

@@ -3,7 +3,6 @@ package transfer
 import (
 	"bufio"
 	"context"
-	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -64,8 +63,7 @@ func Export(ctx context.Context, source Source, to io.Writer, format Format, que
 func newWriter(to io.Writer, format Format, domains []api.Domain) (linkWriter, error) {
 	switch format {
 	case CSV:
-		w := &csvWriter{table: csv.NewWriter(to)}
-		return w, w.table.Write(csvHeader(csvFields))
+		return &csvWriter{to: to}, writeCells(to, csvHeader(csvFields))
 	case JSONLines:
 		w := &jsonWriter{encoder: json.NewEncoder(to)}
 		w.encoder.SetEscapeHTML(false)
@@ -94,7 +92,7 @@ func (w *jsonWriter) end(summary *Exported) error {
 }
 
 type csvWriter struct {
-	table               *csv.Writer
+	to                  io.Writer
 	withOptions, locked int
 }
 
@@ -107,16 +105,15 @@ func (w *csvWriter) write(l api.LinkData) error {
 	}
 	cells := make([]string, len(csvFields))
 	for i, f := range csvFields {
-		cells[i] = api.TextCell(cellOf(l, f))
+		cells[i] = cellOf(l, f)
 	}
-	return w.table.Write(cells)
+	return writeCells(w.to, cells)
 }
 
 func (w *csvWriter) end(summary *Exported) error {
 	summary.note(w.withOptions, "CSV leaves out the options of links that have some (%d). JSON Lines carries them.")
 	summary.note(w.locked, "CSV has no passwords, so links that have one (%d) would be imported disabled. JSON Lines carries them.")
-	w.table.Flush()
-	return w.table.Error()
+	return nil
 }
 
 func (e *Exported) note(links int, format string) {

@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -87,9 +88,13 @@ func (h *hosts) settle(own bool) (notes []string, err error) {
 		fallback, hasFallback := h.mapped[""]
 		switch {
 		case isMapped:
+		case len(h.seen) == 1 && !hasFallback && !own && (host.text == "" || !isOurs) && h.mappedElsewhere() != "":
+			return nil, h.strayMapping(host)
 		case len(h.seen) == 1 && (hasFallback || !isOurs && !own):
 			h.mapped[host.text] = fallback
-			notes = append(notes, fmt.Sprintf("The links of %q go to the domain %s.", host.text, cmp.Or(fallback, defaultDomain)))
+			if host.text != "" {
+				notes = append(notes, fmt.Sprintf("The links of %q go to the domain %s.", host.text, cmp.Or(fallback, defaultDomain)))
+			}
 		case !isOurs:
 			strangers, line = append(strangers, host.text), cmp.Or(line, host.line)
 		}
@@ -97,8 +102,11 @@ func (h *hosts) settle(own bool) (notes []string, err error) {
 	if len(strangers) > 0 {
 		return nil, &Ambiguity{
 			Line: line, Flag: "domain", Example: fmt.Sprintf("%.253s=default", strings.Trim(fmt.Sprintf("%q", strangers[0]), `"`)),
-			Cause: fmt.Sprintf("the file has links on %.253q, which no domain here serves; each needs shortring domain add, or a domain to go to", strangers[:min(len(strangers), 10)]),
+			Cause: fmt.Sprintf("the file has links on %s, which no domain here serves (shortring domain add HOST adds one)", quotedList(strangers[:min(len(strangers), 10)], 253)),
 		}
+	}
+	if _, hasFallback := h.mapped[""]; len(h.seen) == 0 && !hasFallback && !own && h.mappedElsewhere() != "" {
+		return nil, h.strayMapping(sighting{})
 	}
 	h.placed[""] = ""
 	for spelling := range h.placed {
@@ -109,6 +117,20 @@ func (h *hosts) settle(own bool) (notes []string, err error) {
 		h.placed[spelling] = name
 	}
 	return notes, nil
+}
+
+// mappedElsewhere returns a domain other than the default one that a host was mapped to.
+func (h *hosts) mappedElsewhere() string {
+	return slices.Max(append(slices.Collect(maps.Values(h.mapped)), ""))
+}
+
+// strayMapping keeps a mistyped host from sending links to the default domain, where their keys would stay taken.
+func (h *hosts) strayMapping(only sighting) *Ambiguity {
+	doubt := &Ambiguity{Line: only.line, Cause: "the file names no short host, so no HOST=DOMAIN applies", Flag: "domain", Example: h.mappedElsewhere()}
+	if only.text != "" {
+		doubt.Cause = fmt.Sprintf("the file's only short host is %.253q, and no HOST=DOMAIN names it", only.text)
+	}
+	return doubt
 }
 
 // place leaves a host that the first pass did not see, for the server to judge.

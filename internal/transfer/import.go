@@ -51,6 +51,9 @@ func Import(ctx context.Context, store Store, file io.ReadSeeker, options Option
 	if err == nil {
 		err = out.finish()
 	}
+	if err == nil && summary.Created+summary.Updated+summary.Unchanged+summary.Rejected == 0 {
+		summary.note("The file has no links.")
+	}
 	if locked > 0 {
 		summary.note("Links whose password is not in the file arrive disabled (%d). Give each a password, and enable it.", locked)
 	}
@@ -111,7 +114,10 @@ func (m *importer) survey(ctx context.Context, summary *Summary) error {
 	if m.withRules > 0 {
 		summary.note("Links with redirect rules (%d) arrive with their main URL only, since the rules are not in the file.", m.withRules)
 	}
-	return errors.Join(err, m.settle())
+	if err = errors.Join(err, m.settle()); m.shown != "" {
+		summary.note("Dates such as %q were read in the order %s, as the file's dates suggest. --date-order names another.", m.either.text, m.shown)
+	}
+	return err
 }
 
 func (m *importer) pass(ctx context.Context, number int, each func(*row) error) (*reading, error) {

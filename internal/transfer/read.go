@@ -80,13 +80,22 @@ func (r *reading) read(file io.Reader, encoding string) error {
 	case looksLikeJSON.Match(head):
 		r.kind = "json"
 		return r.readJSON(text, head)
-	case looksLikeSQL.Match(head):
+	case isDump(head):
 		r.kind = "sql"
 		return r.readDump(text)
 	default:
 		r.kind = "csv"
 		return r.readDelimited(text, string(head))
 	}
+}
+
+// isDump tells SQL from a table that has some in a cell.
+func isDump(head []byte) bool {
+	first, _, _ := bytes.Cut(bytes.TrimSpace(head), []byte("\n"))
+	return looksLikeSQL.Match(first) || looksLikeSQL.Match(head) && !slices.ContainsFunc(separators, func(separator byte) bool {
+		cells, _, _ := splitCells(string(first), separator)
+		return newLayout(cells, nil).has(urlField)
+	})
 }
 
 // use notes the columns that a layout leaves out, and returns its doubt.
@@ -108,6 +117,15 @@ func (r *reading) allNotes() []string {
 		return r.notes
 	}
 	return append(r.notes, "These columns were not read: "+strings.Join(r.unread, ", ")+". --column gives one a meaning.")
+}
+
+// quotedList shows names from a file, each cut to a length.
+func quotedList(names []string, length int) string {
+	shown := make([]string, len(names))
+	for i, name := range names {
+		shown[i] = fmt.Sprintf("%.*q", length, name)
+	}
+	return strings.Join(shown, ", ")
 }
 
 // lines reads text a line at a time, and can look ahead.

@@ -1,8 +1,8 @@
 package transfer
 
 import (
+	"bufio"
 	"cmp"
-	"encoding/csv"
 	"encoding/json"
 	"io"
 	"slices"
@@ -16,8 +16,8 @@ import (
 // Rejects writes rejected rows as CSV that can be mended and imported. Whatever file they came from,
 // they have the columns of our export, with a cell that made no sense as it was typed.
 type Rejects struct {
-	to    io.Writer
-	table *csv.Writer
+	to    *bufio.Writer
+	begun bool
 }
 
 // rejectFields follow csvFields.
@@ -25,7 +25,7 @@ var rejectFields = []field{startsField, maxClicksField, optionsField}
 
 // NewRejects writes nothing until there is a rejected row.
 func NewRejects(to io.Writer) *Rejects {
-	return &Rejects{to: to}
+	return &Rejects{to: bufio.NewWriter(to)}
 }
 
 // Write passes over an outcome that is no rejection.
@@ -34,13 +34,11 @@ func (r *Rejects) Write(o Outcome) error {
 		return nil
 	}
 	columns := slices.Concat(csvFields, rejectFields)
-	if r.table == nil {
-		// Without a byte order mark, Excel would garble it.
-		if _, err := io.WriteString(r.to, "\ufeff"); err != nil {
-			return err
-		}
-		r.table = csv.NewWriter(r.to)
-		if err := r.table.Write(slices.Concat([]string{"line", "reason"}, csvHeader(columns), []string{"unread_row"})); err != nil {
+	if !r.begun {
+		r.begun = true
+		// Without a byte order mark, Excel would garble it. The flush finds a file that cannot be made.
+		header := slices.Concat([]string{"\ufeffline", "reason"}, csvHeader(columns), []string{"unread_row"})
+		if err := cmp.Or(writeCells(r.to, header), r.to.Flush()); err != nil {
 			return err
 		}
 	}
@@ -53,18 +51,14 @@ func (r *Rejects) Write(o Outcome) error {
 	}
 	cells = append(cells, o.raw)
 	for i, cell := range cells {
-		cells[i] = api.TextCell(strings.ToValidUTF8(cell, "\ufffd"))
+		cells[i] = strings.ToValidUTF8(cell, "\ufffd")
 	}
-	return r.table.Write(cells)
+	return writeCells(r.to, cells)
 }
 
 // Flush ends the file.
 func (r *Rejects) Flush() error {
-	if r.table == nil {
-		return nil
-	}
-	r.table.Flush()
-	return r.table.Error()
+	return r.to.Flush()
 }
 
 // optionsOf returns as JSON what no other column holds.

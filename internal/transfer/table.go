@@ -65,29 +65,37 @@ func (h header) usable() bool {
 	return h.layout != nil && h.layout.has(urlField)
 }
 
+// score ranks the readings of a table: a column of URLs, then a header of several names, then a bare list, then anything.
 func (h header) score() int {
-	switch {
-	case h.layout == nil:
+	if h.layout == nil {
 		return 0
-	case h.usable() && len(h.layout.names) == 1 && h.line == 0:
-		return 2 // a bare list, unless a separator finds a column of URLs
-	case h.usable():
-		return 1000 * (h.layout.known + 1)
 	}
-	return min(len(h.layout.names), 100) + 1
+	// The width tells a header from a title such as "Links", and "url," from "url".
+	switch width := min(len(h.layout.names), 100); {
+	case h.usable() && width == 1 && h.line == 0:
+		return 200
+	case h.usable():
+		return 1000*(h.layout.known+1) + width
+	case h.line > 0 && width > 1:
+		return 200 + width
+	default:
+		return width
+	}
 }
 
 // findHeader picks the record with the most known names. A table with none may be YOURLS's, a list of URLs, or have its columns numbered.
 func findHeader(top []record, chosen chosenColumns) (best header) {
+	first := slices.IndexFunc(top, func(one record) bool { return slices.ContainsFunc(one.cells, looksLikeURL.MatchString) })
 	for i, one := range top {
 		if one.err != nil || slices.ContainsFunc(one.cells, looksLikeURL.MatchString) {
 			continue
 		}
-		if h := (header{newLayout(one.cells, chosen), one.line, i + 1}); h.layout.known > 0 && h.score() > best.score() {
+		// Of two that are as good, the one nearer to the links is their header.
+		h := header{newLayout(one.cells, chosen), one.line, i + 1}
+		if h.layout.known > 0 && (h.score() > best.score() || h.score() == best.score() && i < first) {
 			best = h
 		}
 	}
-	first := slices.IndexFunc(top, func(one record) bool { return slices.ContainsFunc(one.cells, looksLikeURL.MatchString) })
 	if best.usable() || first < 0 {
 		return best
 	}
@@ -168,7 +176,7 @@ func (l *layout) rowOf(one record) *row {
 func noURLColumn(h header, top []record) *Ambiguity {
 	doubt := &Ambiguity{Line: h.line, Cause: "no column is named as that of the destinations", Flag: "column", Example: "url=NAME"}
 	if h.line > 0 {
-		doubt.Cause = fmt.Sprintf("none of the columns %.40q is known as that of the destinations", h.layout.names[:min(maxUnread, len(h.layout.names))])
+		doubt.Cause = fmt.Sprintf("none of the columns %s is known as that of the destinations", quotedList(h.layout.names[:min(maxUnread, len(h.layout.names))], 40))
 	}
 	for _, one := range top {
 		if i := slices.IndexFunc(one.cells, looksLikeURL.MatchString); i >= 0 {

@@ -20,8 +20,9 @@ var (
 	// timeOfDay has the hour, minute, second, fraction, half of the day, zone's name and offset.
 	timeOfDay = regexp.MustCompile(`(?:T|[ ,]+(?:AT )?)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([AP])\.?M\b\.?)? ?([A-Z]{1,5})? ?` +
 		`([+-]\d{1,2}(?::?\d\d)?)?(?: \(.*\)| [A-Z]{3,5})?( |$)`)
+	realOffset  = regexp.MustCompile(`^[+-](?:0?\d|1[0-4])(?::?[0-5]\d)?$`)
 	yearLast    = regexp.MustCompile(`^(\d{1,2})([./-]) ?(\d{1,2})[./-] ?(\d{4}|\d\d)$`)
-	dateFrills  = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(\d)(?:ST|ND|RD|TH)\b|([A-Z])\.|,`)
+	dateFrills  = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(\d)(?:ST|ND|RD|TH)\b|(SEP)T\b\.?|([A-Z])\.|,`)
 	dateLayouts = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2006年1月2日",
 		"2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "2-Jan-2006", "2-Jan-06", "2/Jan/2006",
@@ -92,12 +93,13 @@ func (c *calendar) parse(typed sighting, utc, endOfDay bool) (time.Time, error) 
 	}
 	if serialDate.MatchString(text) {
 		text = spellSerial(text)
+		typed.text = text // nobody would know the cell by its number
 	}
 	clock := timeOfDay.FindStringSubmatch(text)
 	if clock != nil {
 		text = strings.Replace(text, clock[0], " ", 1)
 	}
-	day, err := c.parseDate(strings.Join(strings.Fields(dateFrills.ReplaceAllString(text, "$1$2 ")), " "), typed)
+	day, err := c.parseDate(strings.Join(strings.Fields(dateFrills.ReplaceAllString(text, "$1$2$3 ")), " "), typed)
 	switch {
 	case err != nil:
 		return time.Time{}, err
@@ -107,7 +109,7 @@ func (c *calendar) parse(typed sighting, utc, endOfDay bool) (time.Time, error) 
 		return time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, cmp.Or(c.zone, time.UTC)).UTC(), nil
 	}
 	hour, minute, second, half := number(clock[1]), number(clock[2]), number(clock[3]), clock[5]
-	if hour > 23 || minute > 59 || second > 59 || half == "A" && hour > 12 {
+	if hour > 23 || minute > 59 || second > 59 || half == "A" && hour > 12 || clock[7] != "" && !realOffset.MatchString(clock[7]) {
 		return time.Time{}, errNoTime
 	}
 	if half == "A" {
