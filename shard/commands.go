@@ -1,8 +1,10 @@
 package shard
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"shortring/internal/clicks"
 	"shortring/internal/link"
@@ -28,6 +30,10 @@ const (
 )
 
 func appendCommand(commands []byte, kind, key string, before, after []byte) []byte {
+	// append grows a large slice by a quarter, which would copy a bulk write five times over.
+	if size := len(key) + len(before) + len(after); cap(commands)-len(commands) < size {
+		commands = slices.Grow(commands, len(commands)+size+commandFields*binary.MaxVarintLen32)
+	}
 	commands = wire.AppendField(wire.AppendField(commands, kind), key)
 	return wire.AppendField(wire.AppendField(commands, before), after)
 }

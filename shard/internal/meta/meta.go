@@ -7,10 +7,13 @@
 package meta
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -90,15 +93,9 @@ func (db *DB) write(index uint64, changes []Change) error {
 	batch := db.pebble.NewBatch()
 	defer batch.Close() //nolint:errcheck // fails only if closed twice
 
-	var err error
+	err := writeEntries(batch, changes)
 	for _, change := range changes {
 		totals.add(change)
-		for key := range indexKeys(change.Before) {
-			err = errors.Join(err, batch.Delete(key, nil))
-		}
-		for key := range indexKeys(change.After) {
-			err = errors.Join(err, batch.Set(key, nil, nil))
-		}
 		err = errors.Join(err, notePurge(batch, change))
 	}
 	value, encodeErr := binary.Append(nil, binary.BigEndian, totals)
@@ -144,4 +141,33 @@ func (db *DB) Sync() error {
 // Close closes the database. No other call may be under way.
 func (db *DB) Close() error {
 	return db.pebble.Close()
+}
+
+// writeEntries adds them in the order of their keys, in which Pebble finds each one's place from the last's.
+// Those of one key keep their order, since a link's removal from a list may be followed by its return.
+func writeEntries(batch *pebble.Batch, changes []Change) (err error) {
+	type entry struct {
+		from, to int
+		set      bool
+	}
+	keys, entries := make([]byte, 0, 256*len(changes)), make([]entry, 0, 8*len(changes))
+	for i := range changes {
+		for key := range indexKeys(changes[i].Before) {
+			keys, entries = append(keys, key...), append(entries, entry{len(keys), len(keys) + len(key), false})
+		}
+		for key := range indexKeys(changes[i].After) {
+			keys, entries = append(keys, key...), append(entries, entry{len(keys), len(keys) + len(key), true})
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int {
+		return cmp.Or(bytes.Compare(keys[a.from:a.to], keys[b.from:b.to]), a.from-b.from)
+	})
+	for _, e := range entries {
+		if e.set {
+			err = errors.Join(err, batch.Set(keys[e.from:e.to], nil, nil))
+		} else {
+			err = errors.Join(err, batch.Delete(keys[e.from:e.to], nil))
+		}
+	}
+	return err
 }
