@@ -201,6 +201,7 @@ func zoneNamed(name string) *time.Location {
 
 // refuse answers an error that no page has shown beside its field.
 func (k *Console) refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
+	protect(ctx) // an upload that is too large never gets to Serve
 	if problem.Status != http.StatusUnauthorized {
 		send(ctx, problem.Status, "problem", view[*api.Problem]{frame: frame{Title: problem.Title}, Page: problem})
 		return

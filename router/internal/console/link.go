@@ -30,7 +30,10 @@ func (k *Console) showLink(c *call) error {
 	if !c.form.Has("revision") {
 		c.form.Values = valuesOf(link, c.zone)
 	}
-	page := linkPage{Link: link, OwnerName: k.Accounts.Catalog.Current().Users[link.Owner].Name, Report: k.report(c, link.Key)}
+	page := linkPage{Link: link, Report: k.report(c, link.Key)}
+	if c.admin() || link.Owner == c.Caller.User.ID { // only an admin may read other users, whose names may be e-mail addresses
+		page.OwnerName = k.Accounts.Catalog.Current().Users[link.Owner].Name
+	}
 	return render(c, "link", "links", brief(link.Key), page)
 }
 

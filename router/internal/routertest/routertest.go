@@ -31,6 +31,7 @@ type Node struct {
 	Token   string
 	Client  *api.Client
 	Metrics *prometheus.Registry
+	Router  *router.Router
 
 	tb    testing.TB
 	http  *http.Client
@@ -60,6 +61,7 @@ func Start(tb testing.TB, shard wire.Shard, options ...func(*router.Config)) *No
 	}
 	edge, err := router.New(config)
 	testkit.Must(tb, err)
+	n.Router = edge
 	served := make(chan error, 1)
 	go func() { served <- edge.Serve() }()
 	tb.Cleanup(func() {

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/oauth2-proxy/mockoidc"
+
+	"shortring/internal/testkit"
+)
+
+// newBrowser keeps cookies. As browsers do, it sends them to any port of their host, and so to every router here.
+func newBrowser(t *testing.T) *http.Client {
+	t.Helper()
+	jar, err := cookiejar.New(nil)
+	testkit.Must(t, err)
+	return &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}
+}
+
+// titleAt returns that of the page to which a URL leads.
+func titleAt(t *testing.T, browser *http.Client, address string) string {
+	t.Helper()
+	response, err := browser.Get(address)
+	testkit.Must(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	testkit.Must(t, err)
+	_, title, _ := strings.Cut(string(page), "<title>")
+	title, _, _ = strings.Cut(title, " · ")
+	return title
+}
+
+func TestMakeRunPrintsALinkThatSignsInOnce(t *testing.T) {
+	t.Parallel()
+	node := newProcess(t, "--file", testkit.RepoFile("Makefile"), "--assume-old", "build", "run")
+	node.program = testkit.Program(t, "make")
+	program, err := exec.LookPath("shortring")
+	testkit.Must(t, err)
+	testkit.Must(t, os.Mkdir(node.path("bin"), 0o700))
+	testkit.Must(t, os.Symlink(program, node.path(filepath.Join("bin", "shortring"))))
+	node.spawn()
+	t.Cleanup(func() { // make passes this signal on, but could not pass on a kill
+		node.signal(syscall.SIGTERM)
+		node.wait()
+	})
+	var link string
+	node.await("it prints a link", func() bool {
+		link = strings.TrimSpace(regexp.MustCompile(`http://\S+code=\w+\n`).FindString(node.stdout()))
+		return link != ""
+	})
+	testkit.Equal(t, "the first visit", titleAt(t, newBrowser(t), link), "Links")
+	testkit.Equal(t, "the second visit", titleAt(t, newBrowser(t), link), "Sign in")
+	testkit.Equal(t, "the log holds the link", strings.Contains(node.logs(), "code="), false)
+}
+
+func TestNoSignInLinkUnlessAskedFor(t *testing.T) {
+	t.Parallel()
+	testkit.Equal(t, "serve prints one", strings.Contains(startDaemon(t, "serve").stdout(), "code="), false)
+}
+
+func TestASignInHoldsOnEveryRouterUntilItIsRevoked(t *testing.T) {
+	t.Parallel()
+	provider, err := mockoidc.Run()
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, provider.Server.Close()) })
+	flags := []string{
+		"--oidc-issuer", provider.Issuer(), "--oidc-client-id", provider.ClientID, "--oidc-client-secret", provider.ClientSecret,
+		"--oidc-role", `group:cn=design\,ou=teams=admin`, "--oidc-role", "domain:example.com=viewer",
+	}
+	c := startCluster(t)
+	first, second := c.startRouter(flags...), c.startRouter(flags...)
+	provider.QueueUser(&mockoidc.MockUser{Subject: "1", PreferredUsername: "ann", Groups: []string{"cn=design,ou=teams"}})
+
+	browser := newBrowser(t)
+	browser.CheckRedirect = func(request *http.Request, _ []*http.Request) error {
+		if request.URL.Path == "/admin/oidc/callback" { // as a load balancer may
+			request.URL.Host = strings.TrimPrefix(second.URL, "http://")
+		}
+		return nil
+	}
+	testkit.Equal(t, "the page after the provider's", titleAt(t, browser, first.URL+"/admin/oidc?next=/admin/users"), "Users")
+	console, err := url.Parse(first.URL + "/admin/users")
+	testkit.Must(t, err)
+	held, routers := browser.Jar.Cookies(console), []*process{c.router, first, second}
+	titleOn := func(router *process) string {
+		browser.Jar.SetCookies(console, held) // another router may have cleared them
+		return titleAt(t, browser, router.URL+console.Path)
+	}
+	for _, router := range routers {
+		testkit.Equal(t, "the page on a router", titleOn(router), "Users")
+	}
+
+	admin := c.client()
+	tokens, err := admin.Tokens(t.Context())
+	testkit.Must(t, err)
+	testkit.Must(t, admin.RevokeToken(t.Context(), tokens.Items[len(tokens.Items)-1].ID))
+	for _, router := range routers {
+		router.await("the session ends", func() bool { return titleOn(router) == "Sign in" })
+	}
+}
