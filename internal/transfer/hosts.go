@@ -31,7 +31,7 @@ func newHosts(domains []api.Domain, mapping map[string]string) (*hosts, error) {
 	for host, target := range mapping {
 		name, found := h.ours(sameHost(target))
 		if !found {
-			return nil, fmt.Errorf("%q is no domain of yours; add it with: shortring domain add", target)
+			return nil, fmt.Errorf("%q is no domain of yours; add it with: shortring domain add HOST", target)
 		}
 		h.mapped[sameHost(host)] = name
 	}
