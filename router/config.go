@@ -12,16 +12,20 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/events"
+	"shortring/router/internal/https"
 	"shortring/router/internal/sso"
 )
 
 // Config is what a router needs to run.
 type Config struct {
 	Listener net.Listener
-	Nodes    *wire.Directory
-	Catalog  *cluster.Copy
-	Logger   *slog.Logger
-	Metrics  prometheus.Registerer
+	// TLSListener is nil for a router without HTTPS. With it, Listener sends visitors there.
+	TLSListener net.Listener
+	TLS         TLS
+	Nodes       *wire.Directory
+	Catalog     *cluster.Copy
+	Logger      *slog.Logger
+	Metrics     prometheus.Registerer
 
 	// BaseURL begins every short link. If it is empty, the caller's Host does.
 	BaseURL string
@@ -60,6 +64,9 @@ type Config struct {
 // OIDC names an OpenID Connect provider, and the roles of its people.
 type OIDC = sso.Config
 
+// TLS says where a router's certificates come from.
+type TLS = https.Settings
+
 // CheckEvents says what New would find wrong with the sinks' URLs.
 func (c Config) CheckEvents() error {
 	return c.events().Check()
@@ -67,4 +74,15 @@ func (c Config) CheckEvents() error {
 
 func (c Config) events() events.Config {
 	return events.Config{Kafka: c.EventsKafka, ClickHouse: c.EventsClickHouse, Logger: c.Logger, Metrics: c.Metrics}
+}
+
+// openHTTPS returns nil for a router without it.
+func (c Config) openHTTPS(root wire.Records) (*https.Edge, error) {
+	if c.TLSListener == nil {
+		return nil, nil
+	}
+	return https.Open(https.Config{
+		Settings: c.TLS, Plain: c.Listener.Addr(), Secure: c.TLSListener.Addr(), BaseHost: link.HostOf(c.BaseURL),
+		Catalog: c.Catalog, Root: root, Logger: c.Logger, Metrics: c.Metrics,
+	})
 }

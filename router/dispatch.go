@@ -27,6 +27,8 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	switch front := r.frontOf(domain, first); {
 	case string(path) == "healthz", string(path) == "readyz":
 		r.serveHealth(ctx, string(path) == "readyz")
+	case r.https != nil && r.https.Divert(ctx):
+		r.otherMeter.Observe(ctx)
 	case r.only != "" && (r.only == cluster.OnlyAPI) != (front != nil):
 		reply.Problem(ctx, api.Errorf(http.StatusMisdirectedRequest, "this router runs with --only %s, and another serves that", r.only))
 		r.otherMeter.Observe(ctx)

@@ -8,6 +8,7 @@ package router
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"time"
@@ -25,6 +26,7 @@ import (
 	"shortring/router/internal/fastconn"
 	"shortring/router/internal/gate"
 	"shortring/router/internal/hosts"
+	"shortring/router/internal/https"
 	"shortring/router/internal/limits"
 	"shortring/router/internal/links"
 	"shortring/router/internal/meter"
@@ -40,21 +42,23 @@ const defaultCacheBytes = 64 << 20
 
 // Router serves one listener.
 type Router struct {
-	listener net.Listener
-	logger   *slog.Logger
-	server   *fasthttp.Server
-	catalog  *cluster.Copy
-	files    *files
-	shards   *shards.Set
-	cache    *cache.Cache
-	events   *events.Stream
-	only     cluster.Service
-	meter    *meter.Meter
-	hosts    *cluster.Derived[hosts.Table]
-	visits   redirect.Handler
-	large    *gate.Allowances
-	rest     *rest.API
-	api      fasthttp.RequestHandler
+	listener, tlsListener net.Listener
+	// https is nil unless tlsListener is set.
+	https   *https.Edge
+	logger  *slog.Logger
+	server  *fasthttp.Server
+	catalog *cluster.Copy
+	files   *files
+	shards  *shards.Set
+	cache   *cache.Cache
+	events  *events.Stream
+	only    cluster.Service
+	meter   *meter.Meter
+	hosts   *cluster.Derived[hosts.Table]
+	visits  redirect.Handler
+	large   *gate.Allowances
+	rest    *rest.API
+	api     fasthttp.RequestHandler
 
 	console                      *console.Console
 	admin, yourls, shlink, bitly fasthttp.RequestHandler
@@ -81,6 +85,10 @@ func New(config Config) (*Router, error) {
 	}
 	locator, agents := given.locator, visitor.NewAgents()
 	all := shards.New(config.Nodes, config.Catalog, config.Logger, config.Metrics)
+	secure, err := config.openHTTPS(all)
+	if err != nil {
+		return nil, err
+	}
 	entries, err := cache.New(all, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
 	if err != nil {
 		return nil, err
@@ -100,7 +108,8 @@ func New(config Config) (*Router, error) {
 		Catalog: config.Catalog, Root: all, Routers: config.routersOn, Proxies: config.TrustedProxies, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	r := &Router{
-		listener: config.Listener, logger: config.Logger, catalog: config.Catalog, files: given, shards: all, cache: entries, events: stream,
+		listener: config.Listener, tlsListener: config.TLSListener, https: secure,
+		logger: config.Logger, catalog: config.Catalog, files: given, shards: all, cache: entries, events: stream,
 		only: cluster.Service(config.Only), meter: meters, hosts: cluster.Derive(config.Catalog, hosts.NewTable),
 		visits: redirect.Handler{
 			Cache: entries, Screen: given.screen, Passwords: password.NewHasher(), Recorder: recorder, Limiter: limiter, Locator: locator,
@@ -117,6 +126,9 @@ func New(config Config) (*Router, error) {
 	r.large = gate.NewAllowances(r.rest.LargeBody(), r.console.LargeBody())
 	r.server = r.newServer(config)
 	given.watch(config.Logger)
+	if secure != nil {
+		secure.Start()
+	}
 	return r, nil
 }
 
@@ -127,11 +139,21 @@ func (r *Router) OneTimePath(secret string) string {
 
 // Serve answers requests until Shutdown.
 func (r *Router) Serve() error {
-	listener, err := fastconn.Wrap(r.listener)
+	plain, err := fastconn.Wrap(r.listener)
 	if err != nil {
 		return err
 	}
-	return r.server.Serve(listener)
+	if r.https == nil {
+		return r.server.Serve(plain)
+	}
+	secure, err := fastconn.Wrap(r.tlsListener)
+	if err != nil {
+		return errors.Join(err, plain.Close())
+	}
+	ended := make(chan error, 2)
+	go func() { ended <- r.server.Serve(plain) }()
+	go func() { ended <- r.server.Serve(r.https.Listener(secure)) }()
+	return <-ended
 }
 
 // Shutdown stops taking connections and waits for the requests under way. After
@@ -146,6 +168,9 @@ func (r *Router) Shutdown(ctx context.Context) error {
 
 func (r *Router) close() {
 	r.files.close()
+	if r.https != nil {
+		r.https.Close()
+	}
 	r.visits.Recorder.Close() // while shards still answer
 	r.events.Close()
 	r.visits.Limiter.Close()

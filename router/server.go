@@ -34,6 +34,10 @@ const (
 )
 
 func (r *Router) newServer(config Config) *fasthttp.Server {
+	connections := cmp.Or(config.MaxConnections, defaultMaxConnections)
+	if config.TLSListener != nil {
+		connections /= 2 // the bound is for each listener
+	}
 	return &fasthttp.Server{
 		Handler:                      r.handle,
 		HeaderReceived:               r.large.Grant,
@@ -41,7 +45,7 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
 		IdleTimeout:                  cmp.Or(config.IdleTimeout, defaultIdleTimeout),
 		WriteTimeout:                 writeTimeout,
-		Concurrency:                  cmp.Or(config.MaxConnections, defaultMaxConnections),
+		Concurrency:                  connections,
 		ReadBufferSize:               maxHeaderBytes,
 		MaxRequestBodySize:           maxReadBytes,
 		DisablePreParseMultipartForm: true,

@@ -41,6 +41,7 @@ func runDaemon(ctx context.Context, out *output, config daemon.Config) error {
 type greeting struct {
 	Node           string `json:"node"`
 	URL            string `json:"url,omitempty"`
+	TLSAddress     string `json:"tls_address,omitempty"`
 	ConsoleURL     string `json:"console_url,omitempty"`
 	SignInURL      string `json:"sign_in_url,omitempty"`
 	ClusterAddress string `json:"cluster_address,omitempty"`
@@ -50,13 +51,17 @@ type greeting struct {
 
 func welcome(out *output, node *daemon.Node) error {
 	identity := node.Identity()
-	g := greeting{Node: identity.Node, URL: node.URL, ConsoleURL: node.ConsoleURL, SignInURL: node.SignInURL, ClusterAddress: node.ClusterAddress, MetricsURL: node.MetricsURL}
+	g := greeting{
+		Node: identity.Node, URL: node.URL, TLSAddress: node.TLSAddress,
+		ConsoleURL: node.ConsoleURL, SignInURL: node.SignInURL, ClusterAddress: node.ClusterAddress, MetricsURL: node.MetricsURL,
+	}
 	if identity.Founder {
 		g.AdminTokenFile = node.AdminTokenPath()
 	}
 	var lines [][]string
 	for _, fact := range [][2]string{
 		{"shortring is serving at ", g.URL},
+		{"It speaks HTTPS at ", g.TLSAddress},
 		{"The console is at ", g.ConsoleURL},
 		{"Sign in as the admin, once and within an hour: ", g.SignInURL},
 		{"Node " + g.Node + " has the cluster address ", g.ClusterAddress},

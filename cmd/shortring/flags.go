@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 // nodeFlags are those of every daemon.
 type nodeFlags struct {
+	configFlags
 	Data          folderName    `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
 	MetricsListen listenAddress `placeholder:"HOST:PORT" help:"Serve /metrics and the health checks here. Without it there is no such port."`
 	CacheSize     cacheSize     `default:"128MiB" placeholder:"SIZE" help:"Memory for caches: of links in a router, of disk blocks in a shard, and half for each in serve (default: 128MiB)."`
@@ -32,6 +34,8 @@ type edgeFlags struct {
 	BaseURL     baseURL       `placeholder:"URL" help:"What short links begin with, such as https://go.example.com. By default the host that the caller used."`
 	ReadTimeout timeout       `default:"10s" help:"How long a client may take to send a request."`
 	IdleTimeout timeout       `default:"75s" help:"How long a connection may wait between requests."`
+
+	tlsFlags
 
 	Analytics      analyticsLevel `placeholder:"LEVEL" help:"What is kept of a visit: off, counts, or full (the default), which adds visitors, countries, referrers and devices."`
 	TrustedProxies networks       `placeholder:"CIDR,…" help:"Addresses or ranges whose X-Forwarded-For is believed."`
@@ -65,7 +69,7 @@ func (f edgeFlags) oidc() router.OIDC {
 }
 
 func (f edgeFlags) check() error {
-	if err := f.oidc().Check(); err != nil {
+	if err := cmp.Or(f.oidc().Check(), f.checkTLS()); err != nil {
 		return err
 	}
 	if f.CountryHeader != "" && len(f.TrustedProxies) == 0 {
@@ -134,12 +138,12 @@ func (f nodeFlags) config(out *output) daemon.Config {
 }
 
 func (f edgeFlags) addTo(config *daemon.Config) {
-	config.Listen = string(f.Listen)
+	config.Listen, config.TLSListen = string(f.Listen), string(f.TLSListen)
 	config.Router = router.Config{
 		BaseURL:     string(f.BaseURL),
 		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
 		Analytics: link.Analytics(f.Analytics), TrustedProxies: f.TrustedProxies, CountryHeader: string(f.CountryHeader), GeoIPFile: f.GeoIPDB,
-		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse, Blocklists: f.Blocklist, Public: f.Public, OIDC: f.oidc(),
+		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse, Blocklists: f.Blocklist, Public: f.Public, OIDC: f.oidc(), TLS: f.tls(),
 		Schemes: f.AllowSchemes, WellKnownDir: f.WellKnown, TemplatesDir: f.Templates,
 	}
 }

@@ -11,6 +11,7 @@ import (
 )
 
 type initCommand struct {
+	configFlags
 	Data folderName `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
 	foundingFlags
 	networkFlags

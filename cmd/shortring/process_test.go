@@ -27,6 +27,7 @@ type process struct {
 	Node           string `json:"node"`
 	ClusterAddress string `json:"cluster_address"`
 	URL            string `json:"url"`
+	TLSAddress     string `json:"tls_address"`
 	MetricsURL     string `json:"metrics_url"`
 	AdminTokenFile string `json:"admin_token_file"`
 

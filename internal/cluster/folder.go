@@ -19,14 +19,15 @@ const formatVersion = 1
 
 // The small files of a data folder.
 const (
-	formatFile     = "FORMAT"
-	lockFile       = "lock"
-	catalogFile    = "catalog"
-	peersFile      = "peers"
-	SecretFile     = "cluster-secret"
-	AdminTokenFile = "admin-token"
-	AddressFile    = "address"
-	SpoolFile      = "clicks-unsent"
+	formatFile      = "FORMAT"
+	lockFile        = "lock"
+	catalogFile     = "catalog"
+	peersFile       = "peers"
+	SecretFile      = "cluster-secret"
+	AdminTokenFile  = "admin-token"
+	AddressFile     = "address"
+	SpoolFile       = "clicks-unsent"
+	CertificatesDir = "certificates"
 )
 
 var errInUse = errors.New("is in use by another shortring process")

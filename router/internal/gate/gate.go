@@ -148,7 +148,7 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 		call.work = Reading
 	}
 	call.who.User, call.who.Token = user.ID, user.Via
-	call.Ctx, call.Caller = shards.ActingAs(ctx, user), links.Caller{User: user, Site: g.Site.ReachedAt(string(request.HTTP.Host())).With(g.Hosts.Current())}
+	call.Ctx, call.Caller = shards.ActingAs(ctx, user), links.Caller{User: user, Site: g.Site.ReachedAt(string(request.HTTP.Host()), request.HTTP.IsTLS()).With(g.Hosts.Current())}
 	if err := call.take(1); err != nil {
 		return err
 	}

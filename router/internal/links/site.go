@@ -59,8 +59,10 @@ func NewSite(baseURL, listenAddress string) (Site, error) {
 }
 
 // ReachedAt returns the site as a caller sees it who sent this Host header.
-func (s Site) ReachedAt(host string) Site {
-	if s.base == "" {
+func (s Site) ReachedAt(host string, overTLS bool) Site {
+	if s.base == "" && overTLS {
+		s.base = "https://" + host
+	} else if s.base == "" {
 		s.base = "http://" + host
 	}
 	reached := placeOf(host)

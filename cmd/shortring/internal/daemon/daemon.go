@@ -46,6 +46,8 @@ type Config struct {
 	Network    Network
 	// Listen is where the router listens. If it is empty, the node has no router.
 	Listen string
+	// TLSListen is where it also speaks HTTPS, if anywhere.
+	TLSListen string
 	// Router holds the router's settings. Start fills in its connections to the rest.
 	Router router.Config
 	Logger *slog.Logger
@@ -62,6 +64,8 @@ func (c Config) cacheShare() int64 {
 type Node struct {
 	// URL is where this machine reaches the router.
 	URL string
+	// TLSAddress is empty unless the router speaks HTTPS.
+	TLSAddress string
 	// ConsoleURL is empty unless the router has a console. SignInURL signs the admin in to it, once.
 	ConsoleURL, SignInURL string
 	// MetricsURL is empty unless a metrics port was asked for.
@@ -105,6 +109,10 @@ func (n *Node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	secure, err := n.listen("--tls-listen", n.config.TLSListen)
+	if err != nil {
+		return err
+	}
 	monitor, err := n.startMonitor()
 	if err != nil {
 		return err
@@ -133,7 +141,7 @@ func (n *Node) start(ctx context.Context) error {
 		}
 	}
 	if public != nil {
-		if err := n.startRouter(public); err != nil {
+		if err := n.startRouter(public, secure); err != nil {
 			return err
 		}
 	}
@@ -172,11 +180,14 @@ func (n *Node) startShard(ctx context.Context) (err error) {
 	return n.foundCluster(ctx)
 }
 
-func (n *Node) startRouter(listener net.Listener) error {
+func (n *Node) startRouter(listener, secure net.Listener) error {
 	config := n.config.Router
 	config.Listener, config.MaxConnections, config.Nodes, config.Catalog = listener, connectionLimit(), &n.nodes, n.catalog
 	config.Logger, config.Metrics = n.config.Logger, n.metrics
 	config.CacheBytes, config.SpoolFile = n.config.cacheShare(), n.folder.Path(cluster.SpoolFile)
+	if config.TLSListener, config.TLS.CacheDir = secure, n.folder.Path(cluster.CertificatesDir); secure != nil {
+		n.TLSAddress = secure.Addr().String()
+	}
 	edge, err := router.New(config)
 	if err != nil {
 		return err

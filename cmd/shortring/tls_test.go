@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/internal/testkit"
+)
+
+// selfSigned is a certificate and its key, in PEM.
+type selfSigned struct {
+	cert, key string
+	leaf      *x509.Certificate
+}
+
+func newSelfSigned(t *testing.T, host string) selfSigned {
+	t.Helper()
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	testkit.Must(t, err)
+	template := &x509.Certificate{NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), DNSNames: []string{host}}
+	if address := net.ParseIP(host); address != nil {
+		template.DNSNames, template.IPAddresses = nil, []net.IP{address}
+	}
+	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	testkit.Must(t, err)
+	leaf, err := x509.ParseCertificate(signed)
+	testkit.Must(t, err)
+	encodedKey, err := x509.MarshalPKCS8PrivateKey(key)
+	testkit.Must(t, err)
+	return selfSigned{
+		cert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
+		key:  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encodedKey})), leaf: leaf,
+	}
+}
+
+// save returns the names of the two files.
+func (s selfSigned) save(t *testing.T) (certFile, keyFile string) {
+	t.Helper()
+	dir := testkit.Dir(t)
+	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	writeFile(t, certFile, s.cert)
+	writeFile(t, keyFile, s.key)
+	return certFile, keyFile
+}
+
+func trusting(certificates ...selfSigned) *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, certificate := range certificates {
+		pool.AddCert(certificate.leaf)
+	}
+	return pool
+}
+
+// browserAt reaches every host at one address, with a new handshake each time, and follows no redirect.
+func browserAt(address string, roots *x509.CertPool) *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+				return new(net.Dialer).DialContext(ctx, network, address)
+			},
+			TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true, ForceAttemptHTTP2: true,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// shownBy returns the certificate that a host shows, or nil if it is none that the roots vouch for.
+func shownBy(address, host string, roots *x509.CertPool) *x509.Certificate {
+	response, err := browserAt(address, roots).Get("https://" + host + "/healthz")
+	if err != nil {
+		return nil
+	}
+	defer response.Body.Close()
+	return response.TLS.PeerCertificates[0]
+}
+
+func wantRedirect(t *testing.T, browser *http.Client, url string, status int, location string) {
+	t.Helper()
+	response, err := browser.Get(url)
+	testkit.Must(t, err)
+	defer response.Body.Close()
+	testkit.Equal(t, url, answer{status: response.StatusCode, location: response.Header.Get("Location")}, answer{status: status, location: location})
+}
+
+func TestHTTPSFromFiles(t *testing.T) {
+	t.Parallel()
+	first, other, renewed := newSelfSigned(t, "go.example.com"), newSelfSigned(t, "brand.example.org"), newSelfSigned(t, "go.example.com")
+	certFile, keyFile := first.save(t)
+	otherCert, otherKey := other.save(t)
+	node := startDaemon(t, "serve", "--tls-listen", anyPort, "--tls-cert", certFile, "--tls-key", keyFile, "--tls-cert", otherCert, "--tls-key", otherKey)
+	roots := trusting(first, other, renewed)
+	secure, plain := browserAt(node.TLSAddress, roots), browserAt(strings.TrimPrefix(node.URL, "http://"), nil)
+
+	// Commands on the machine still use the plain port.
+	_, err := node.client().CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/sale", CustomAlias: "sale"}, "")
+	testkit.Must(t, err)
+	wantRedirect(t, secure, "https://go.example.com/sale", http.StatusFound, "https://example.com/sale")
+	testkit.Equal(t, "the second host has its own", other.leaf.Equal(shownBy(node.TLSAddress, "brand.example.org", roots)), true)
+
+	request, err := http.NewRequest(http.MethodGet, "https://go.example.com/api/v1/links/sale", nil)
+	testkit.Must(t, err)
+	request.Header.Set("Authorization", "Bearer "+node.adminToken())
+	response, err := secure.Do(request)
+	testkit.Must(t, err)
+	var shown api.Link
+	testkit.Must(t, errors.Join(json.NewDecoder(response.Body).Decode(&shown), response.Body.Close()))
+	testkit.Equal(t, "the short link", shown.ShortURL, "https://go.example.com/sale")
+
+	_, securePort, _ := net.SplitHostPort(node.TLSAddress)
+	for from, to := range map[string]string{
+		"http://go.example.com/a%2Fb//c?x=%26&y": "https://go.example.com/a%2Fb//c?x=%26&y",
+		"http://go.example.com:80/":              "https://go.example.com/",
+		"http://go.example.com:8080/admin":       "https://go.example.com:" + securePort + "/admin",
+		"http://go.example.com//example.net/":    "https://go.example.com//example.net/",
+	} {
+		wantRedirect(t, plain, from, http.StatusPermanentRedirect, to)
+	}
+	wantRedirect(t, plain, "http://go.example.com/readyz", http.StatusOK, "")
+
+	writeFile(t, certFile, renewed.cert)
+	node.await("it sees that the key does not fit", func() bool {
+		testkit.Equal(t, "the old certificate stays", first.leaf.Equal(shownBy(node.TLSAddress, "go.example.com", roots)), true)
+		return strings.Contains(node.logs(), "the old certificate stays in force")
+	})
+	writeFile(t, keyFile, renewed.key)
+	node.await("it shows the new certificate", func() bool { return renewed.leaf.Equal(shownBy(node.TLSAddress, "go.example.com", roots)) })
+	node.stop()
+}
+
+func TestUnusableTLSSettingsAreRefused(t *testing.T) {
+	t.Parallel()
+	certFile, keyFile := newSelfSigned(t, "go.example.com").save(t)
+	_, otherKey := newSelfSigned(t, "go.example.com").save(t)
+	const noAuthority = "--acme-ca=https://127.0.0.1:1/dir"
+	for words, args := range map[string][]string{
+		"needs --tls-listen":  {"--tls-cert", certFile, "--tls-key", keyFile},
+		"or --acme-email":     {"--tls-listen", anyPort},
+		"needs one --tls-key": {"--tls-listen", anyPort, "--tls-cert", certFile},
+		"does not match":      {"--tls-listen", anyPort, "--tls-cert", certFile, "--tls-key", otherKey},
+		"no such file":        {"--tls-listen", anyPort, "--tls-cert", certFile + ".old", "--tls-key", keyFile},
+		"needs --base-url":    {"--tls-listen", anyPort, "--acme-email", "ops@example.com", noAuthority},
+		"no e-mail address":   {"--tls-listen", anyPort, "--acme-email", "yes", noAuthority},
+	} {
+		node := newProcess(t, append([]string{"serve"}, args...)...)
+		node.spawn()
+		if node.wait() == 0 || !strings.Contains(node.logs(), words) {
+			t.Errorf("%q ended with %q, which lacks %q", args, node.logs(), words)
+		}
+	}
+}
