@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build run cluster test torture fuzz lint bench bench-scale
+.PHONY: build run cluster test torture fuzz lint bench bench-scale screenshots
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/shortring ./cmd/shortring
@@ -42,3 +42,7 @@ bench: build
 # Grows one node to ten million links: about ten minutes, and 10 GB of free disk.
 bench-scale: build
 	go run ./ops/bench scale --binary bin/shortring $(ARGS)
+
+# The README's two pictures of the console, from generated demo data. Needs Chromium.
+screenshots:
+	go test -count=1 -run Screenshots ./ops/console -screenshots=$(CURDIR)/docs

@@ -22,9 +22,7 @@ var pictures = flag.String("pictures", "", "a `folder` for a picture of every pa
 // axeSource is where .ci/run installs it.
 func axeSource(t *testing.T) string {
 	t.Helper()
-	cache, err := os.UserCacheDir()
-	testkit.Must(t, err)
-	source, err := os.ReadFile(filepath.Join(cache, "shortring-ci-axe", "node_modules", "axe-core", "axe.min.js"))
+	source, err := os.ReadFile("testdata/axe/node_modules/axe-core/axe.min.js")
 	if err != nil {
 		testkit.Missing(t, "axe-core is not installed; run .ci/run install")
 	}
@@ -102,7 +100,7 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 		[3]string{"import", "/admin/import", "Import"},
 		[3]string{"tokens", "/admin/account", "Tokens"},
 		[3]string{"users", "/admin/users", "Users"},
-		[3]string{"user", "/admin/user?id=" + viewer.User, "reports"},
+		[3]string{"user", "/admin/user?id=" + viewer.UserID, "reports"},
 		[3]string{"domains", "/admin/domains", "Domains"},
 		[3]string{"domain", "/admin/domain?name=go.example.com", "go.example.com"},
 		[3]string{"blocks", "/admin/blocks", "Blocked"},
