@@ -125,9 +125,7 @@ func TestPrometheusWatchesThreeReplicasFail(t *testing.T) {
 // runCommand is for a command that must succeed.
 func runCommand(t *testing.T, dir string, args ...string) {
 	t.Helper()
-	if printed, err := command(t, dir, shortring(t), args...).CombinedOutput(); err != nil {
-		t.Fatalf("shortring %q: %v\n%s", args, err, printed)
-	}
+	output(t, command(t, dir, shortring(t), args...))
 }
 
 func visit(t *testing.T, url string) (status int) {

@@ -33,6 +33,18 @@ func command(t *testing.T, dir, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// output is for a command that must succeed.
+func output(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	printed, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%q: %v\n%s%s", cmd.Args, err, printed, &stderr)
+	}
+	return strings.TrimSpace(string(printed))
+}
+
 func start(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
 	p := &process{t: t, cmd: cmd, log: filepath.Join(t.TempDir(), "output"), exited: make(chan struct{})}

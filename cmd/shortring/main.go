@@ -46,6 +46,9 @@ type commands struct {
 	User    userCommand    `cmd:"" group:"Users"        help:"Manage users and their roles."`
 	Token   tokenCommand   `cmd:"" group:"Users"        help:"Manage API tokens."`
 	Version versionCommand `cmd:""                      help:"Print the version."`
+
+	Completion completionCommand `cmd:"" help:"Print the script that completes commands in a shell."`
+	Complete   completeCommand   `cmd:"" hidden:""`
 }
 
 func main() {

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+// The scripts know no command or flag. They ask "shortring complete", so they never go out of date.
+//
+//go:embed completion
+var completionScripts embed.FS
+
+type completionCommand struct {
+	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
+}
+
+func (c *completionCommand) Help() string {
+	return "In bash or zsh: eval \"$(shortring completion SHELL)\"\n\nIn fish: shortring completion fish | source"
+}
+
+func (c *completionCommand) Run(out *output) error {
+	script, err := completionScripts.ReadFile("completion/shortring." + c.Shell)
+	if err == nil {
+		_, err = out.stdout.Write(script)
+	}
+	return err
+}
+
+// completeCommand prints what the last word may become: one a line, with its help after a tab.
+// If it prints nothing, the scripts offer file names.
+type completeCommand struct {
+	Words []string `arg:"" help:"The words after shortring, up to the cursor."`
+}
+
+type candidate struct{ word, help string }
+
+func (c *completeCommand) Run(parsed *kong.Context, out *output) error {
+	last := len(c.Words) - 1
+	at := cursor{command: parsed.Model.Node}
+	for _, word := range c.Words[:last] {
+		at.pass(word)
+	}
+	for _, offered := range at.candidates(c.Words[last]) {
+		if strings.HasPrefix(offered.word, c.Words[last]) {
+			summary, _, _ := strings.Cut(offered.help, ". ")
+			fmt.Fprintf(out.stdout, "%s\t%s\n", offered.word, strings.TrimSuffix(summary, "."))
+		}
+	}
+	return nil
+}
+
+// cursor is a place in a command line that may be unfinished, which kong's parser would refuse.
+type cursor struct {
+	command   *kong.Node
+	arguments int
+	// valueOf is the flag whose value comes next.
+	valueOf    *kong.Flag
+	flagsEnded bool
+}
+
+func (c *cursor) pass(word string) {
+	switch {
+	case c.valueOf != nil:
+		c.valueOf = nil
+	case word == "--":
+		c.flagsEnded = true
+	case c.isFlag(word):
+		if flag := c.flag(word); flag != nil && !flag.IsBool() {
+			c.valueOf = flag
+		}
+	default:
+		named := func(child *kong.Node) bool { return child.Name == word || slices.Contains(child.Aliases, word) }
+		if i := slices.IndexFunc(c.command.Children, named); i >= 0 {
+			c.command = c.command.Children[i]
+		} else {
+			c.arguments++
+		}
+	}
+}
+
+func (c *cursor) isFlag(word string) bool {
+	return !c.flagsEnded && word != "-" && strings.HasPrefix(word, "-")
+}
+
+func (c *cursor) flags() []*kong.Flag {
+	return slices.Concat(c.command.AllFlags(true)...)
+}
+
+func (c *cursor) flag(word string) *kong.Flag {
+	for _, flag := range c.flags() {
+		if word == "--"+flag.Name || word == "-"+string(flag.Short) || slices.Contains(flag.Aliases, strings.TrimPrefix(word, "--")) {
+			return flag
+		}
+	}
+	return nil
+}
+
+func (c *cursor) candidates(word string) (offered []candidate) {
+	name, _, hasValue := strings.Cut(word, "=")
+	switch {
+	case c.valueOf != nil:
+		return choices("", c.valueOf.Value)
+	case c.isFlag(word) && hasValue:
+		if flag := c.flag(name); flag != nil {
+			return choices(name+"=", flag.Value)
+		}
+	case !c.flagsEnded && strings.HasPrefix(word, "-"):
+		for _, flag := range c.flags() {
+			offered = append(offered, candidate{"--" + flag.Name, flag.Help})
+			if flag.Tag.Negatable != "" {
+				offered = append(offered, candidate{"--no-" + flag.Name, "The opposite of --" + flag.Name})
+			}
+		}
+	case c.arguments < len(c.command.Positional):
+		return choices("", c.command.Positional[c.arguments])
+	case c.arguments == 0:
+		for _, child := range c.command.Children {
+			if !child.Hidden {
+				offered = append(offered, candidate{child.Name, child.Help})
+			}
+		}
+	}
+	return offered
+}
+
+func choices(prefix string, value *kong.Value) (offered []candidate) {
+	for _, choice := range value.EnumSlice() {
+		if choice != "" {
+			offered = append(offered, candidate{word: prefix + choice})
+		}
+	}
+	return offered
+}
