@@ -40,6 +40,7 @@ func (b inspector) check(name string) {
 	// Before compression, and as if nothing were cached.
 	weight := eval[int](b.tab, `(async () => {
 		let bytes = performance.getEntriesByType("navigation")[0].decodedBodySize;
+		bytes += new Blob([document.getElementById("result")?.innerHTML ?? ""]).size; // an import's comes later
 		for (const url of new Set([...document.querySelectorAll("link[href], [src]")].map(e => e.href ?? e.src))) {
 			if (!url.startsWith("data:")) bytes += (await (await fetch(url)).blob()).size;
 		}
@@ -109,6 +110,15 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 	)
 	b.follow("[name=seal]")
 	b.check("confirm")
+
+	b.open("/admin/import")
+	b.chooseFile(oldLinks)
+	b.sendFile("preview")
+	b.check("import-mistake")
+	b.fill("#timezone", "UTC")
+	b.sendFile("preview")
+	b.shows("#result", "Rejects")
+	b.check("import-preview")
 
 	b.open("/admin/links?q=options&new=options")
 	b.fill("#long_url", "not a URL")

@@ -3,10 +3,13 @@ package console
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -176,6 +179,28 @@ func (b *tab) fill(selector, text string) {
 	b.t.Helper()
 	b.click(selector)
 	eval[bool](b, fmt.Sprintf(`document.activeElement.select(), document.execCommand("insertText", false, %q)`, text))
+}
+
+func (b *tab) upload(selector, path string) {
+	b.t.Helper()
+	run(b, chromedp.SetUploadFiles(chromedp.CSS(selector), []string{path}))
+}
+
+// download clicks, and returns the file that the browser then saves under this name.
+func (b *tab) download(selector, name string) string {
+	b.t.Helper()
+	dir := b.t.TempDir()
+	_, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{
+		Behavior: cdpbrowser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir, BrowserContextID: chromedp.FromContext(b.ctx).BrowserContextID,
+	})
+	testkit.Must(b.t, err)
+	b.click(selector)
+	var content []byte
+	testkit.Eventually(b.t, name+" is saved", func() bool {
+		content, _ = os.ReadFile(filepath.Join(dir, name)) // it gets that name once it is whole
+		return len(content) > 0
+	})
+	return string(content)
 }
 
 func (b *tab) focused(selector string) bool {

@@ -58,6 +58,15 @@ type importResult struct {
 	Problems       []string
 	// NoRejects answers a download of them.
 	NoRejects bool
+	Zone      *time.Location
+}
+
+// Time is empty for a row that has none.
+func (r *importResult) Time(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return frame{Zone: r.Zone}.Time(t)
 }
 
 // Rows counts those that have an outcome.
@@ -86,7 +95,7 @@ func (k *Console) importFile(c *call) error {
 		return gate.ErrViewer
 	}
 	var (
-		result   importResult
+		result   = importResult{Zone: c.zone}
 		rejected bytes.Buffer
 	)
 	rejects, download := transfer.NewRejects(&rejected), c.form.Get("do") == "rejects"

@@ -65,6 +65,8 @@ async function sendInPlace(form, button) {
     const reply = await fetch(form.getAttribute("action"), { method: "POST", body });
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     const fresh = page.getElementById("result") ?? page.querySelector("main") ?? page.body;
+    const options = page.getElementById("import-options"); // with any error beside its field
+    if (options) document.getElementById(options.id).replaceWith(options);
     result.replaceChildren(...fresh.childNodes);
   } catch {
     result.textContent = "The server did not answer. Trying again adds no link twice.";
@@ -103,7 +105,7 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const control of document.querySelectorAll("[data-scripted]")) control.hidden = false;
   for (const button of document.querySelectorAll(".links [data-copy]")) button.ariaDescription = button.dataset.copy;
   for (const all of document.querySelectorAll("[data-tick-all]")) countTicked(all.form);
-  for (const type of ["mousemove", "mouseleave"]) document.querySelector(".chart")?.addEventListener(type, readOut);
+  for (const type of ["mousemove", "click", "mouseleave"]) document.querySelector(".chart")?.addEventListener(type, readOut);
   const regions = new Intl.DisplayNames("en", { type: "region" });
   for (const name of document.querySelectorAll("[data-region]")) {
     if (/^[A-Z]{2}$/.test(name.textContent)) name.textContent = regions.of(name.textContent);
