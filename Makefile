@@ -1,9 +1,29 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: build run cluster test torture fuzz lint bench bench-scale screenshots
+.PHONY: build dist dist-binaries run cluster test torture fuzz lint bench bench-scale screenshots
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/shortring ./cmd/shortring
+
+# Binaries, packages and checksums; see docs/install.md. For one target: make dist TARGETS=linux/amd64
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+NFPM_VERSION = v2.48.0
+NFPM ?= bin/nfpm-$(NFPM_VERSION)/nfpm
+dist: $(NFPM) dist-binaries
+	VERSION='$(VERSION)' NFPM='$(NFPM)' ops/packaging/package.sh '$(DIST)' $(TARGETS)
+
+dist-binaries:
+	rm -f '$(DIST)'/shortring-linux-* '$(DIST)'/shortring-darwin-* '$(DIST)'/shortring*.deb '$(DIST)'/shortring*.rpm '$(DIST)/SHA256SUMS'
+	for target in $(TARGETS); do \
+		os=$${target%/*} arch=$${target#*/}; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -X main.version=$(VERSION)' \
+			-o '$(DIST)'/shortring-$$os-$$arch ./cmd/shortring || exit; \
+	done
+
+# Outside go.mod, where it would lift the versions of our own dependencies.
+$(NFPM):
+	GOBIN='$(abspath $(@D))' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 # Flags go in ARGS: make run ARGS='--listen 127.0.0.1:9000'
 run: build

@@ -1,0 +1,84 @@
+package ops
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"shortring/internal/testkit"
+)
+
+// host stands in for a machine or a container: a folder is its root, and it has a loopback address of its own.
+type host struct {
+	t        *testing.T
+	root, ip string
+	env      []string
+}
+
+func newHost(t *testing.T) *host {
+	t.Helper()
+	ip, _, err := net.SplitHostPort(testkit.OwnAddress(t))
+	testkit.Must(t, err)
+	return &host{t: t, root: testkit.Dir(t), ip: ip}
+}
+
+var absolutePath = regexp.MustCompile(`(?m)(^|[ =])/`)
+
+// own moves a text's paths under the host's root, and its listeners to the host's address.
+func (h *host) own(text string) string {
+	text = strings.NewReplacer("0.0.0.0:", h.ip+":", "127.0.0.1:", h.ip+":").Replace(text)
+	return absolutePath.ReplaceAllString(text, "${1}"+h.root+"/")
+}
+
+func (h *host) write(path, content string) {
+	h.t.Helper()
+	testkit.Must(h.t, os.MkdirAll(filepath.Dir(h.own(path)), 0o750))
+	testkit.Must(h.t, os.WriteFile(h.own(path), []byte(content), 0o600))
+}
+
+func (h *host) command(program string, args ...string) *exec.Cmd {
+	h.t.Helper()
+	cmd := command(h.t, h.root, program)
+	for _, arg := range args {
+		cmd.Args = append(cmd.Args, h.own(arg))
+	}
+	for _, variable := range h.env {
+		cmd.Env = append(cmd.Env, h.own(variable))
+	}
+	return cmd
+}
+
+// awaitOK waits until a port and path, such as 8080/readyz, answer 200.
+func (h *host) awaitOK(portAndPath string) {
+	h.t.Helper()
+	url := "http://" + h.ip + ":" + portAndPath
+	poll(h.t, url+" answers 200", func() bool {
+		response, err := http.Get(url)
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+}
+
+// checkShortens takes a command that ends in "link add", and follows the link that it makes.
+func checkShortens(t *testing.T, linkAdd *exec.Cmd) {
+	t.Helper()
+	const destination = "https://example.com/installed"
+	linkAdd.Args = append(linkAdd.Args, destination)
+	status, location := redirect(t, output(t, linkAdd))
+	testkit.Equal(t, "the link's answer", fmt.Sprint(status, " ", location), "302 "+destination)
+}
+
+// checkFoundsNothing takes a service's command, on a host that has no data yet.
+func checkFoundsNothing(t *testing.T, service *exec.Cmd) {
+	t.Helper()
+	p := start(t, service)
+	testkit.Eventually(t, "it serves or exits", func() bool { return p.ended() || strings.Contains(p.output(), "msg=serving") })
+	if !strings.Contains(p.output(), "--no-init is set") {
+		t.Fatalf("%q did not refuse an empty folder", service.Args)
+	}
+}

@@ -1,0 +1,21 @@
+# The settings of shortring.service, shortring-shard.service and shortring-router.service.
+# Each key is a flag: see "shortring serve --help". Restart the service after a change.
+
+# A service may write nowhere else. For another folder, see /usr/share/doc/shortring/install.md.
+data: /var/lib/shortring
+
+listen: 127.0.0.1:8080
+#base-url: https://go.example.com
+#metrics-listen: 127.0.0.1:9180
+
+# For HTTPS, also set listen to :80, and base-url.
+#tls-listen: :443
+#acme-email: admin@example.com
+
+# Behind a proxy:
+#trusted-proxies: 127.0.0.1
+
+# In a cluster:
+#cluster-listen: 192.0.2.1:7946
+#join: 192.0.2.1:7946,192.0.2.2:7946,192.0.2.3:7946
+#secret-file: /etc/shortring/cluster-secret

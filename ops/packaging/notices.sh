@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# notices.sh OS/ARCH... prints the licences of all that is linked into the binaries for these targets.
+set -euo pipefail
+export LC_ALL=C
+shopt -s nullglob nocasematch
+
+# linked prints each package of another module: the module, its folder, and the package's.
+linked() {
+	local target
+	for target; do
+		CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/} go list -deps -f \
+			'{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}}|{{.Dir}}|{{$.Dir}}{{end}}{{end}}' ./cmd/shortring || return
+	done | sort -u
+}
+
+# licences MODULE TOP FOLDER looks from a package's folder up to its module's, since
+# code that a module took from elsewhere has a licence beside it.
+licences() {
+	local module=$1 top=$2 folder=$3 file found=
+	while [[ $folder == "$top"* ]]; do
+		for file in "$folder"/*; do
+			if [[ -f $file && $file != *.go && ${file##*/} =~ ^((un)?licen[cs]e|copying|copyright|notice|patents) ]]; then
+				echo "$module: ${file#"$top"/}|$file"
+				found=yes
+			fi
+		done
+		folder=${folder%/*}
+	done
+	[[ $found ]] || { echo "$module has no licence file" >&2 && return 1; }
+}
+
+files=$(
+	{
+		echo "Go@$(go env GOVERSION)|$(go env GOROOT)|$(go env GOROOT)"
+		linked "$@"
+	} | while IFS='|' read -r module top folder; do
+		licences "$module" "$top" "$folder" || exit
+	done | sort -u
+)
+
+echo 'shortring contains the following, unchanged. To get the source of a module: go mod download MODULE@VERSION'
+while IFS='|' read -r title file; do
+	printf '\n======== %s\n\n' "$title"
+	cat "$file"
+done <<<"$files"
