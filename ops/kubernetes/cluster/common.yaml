@@ -1,0 +1,24 @@
+# The flags of every node, as variables. Add SHORTRING_BASE_URL and SHORTRING_TRUSTED_PROXIES here.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: shortring
+data:
+  SHORTRING_DATA: /data
+  SHORTRING_SECRET_FILE: /secret/cluster-secret
+  SHORTRING_CLUSTER_LISTEN: 0.0.0.0:7946
+  SHORTRING_METRICS_LISTEN: 0.0.0.0:9180
+  SHORTRING_JOIN: shortring-a-0.shortring-shards:7946,shortring-a-1.shortring-shards:7946,shortring-a-2.shortring-shards:7946
+  SHORTRING_LOG_FORMAT: json
+---
+# Gives each shard's pod a name.
+apiVersion: v1
+kind: Service
+metadata:
+  name: shortring-shards
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true # a pod is ready only once it has found another
+  selector: {app: shortring, role: shard}
+  ports:
+    - {name: metrics, port: 9180}
