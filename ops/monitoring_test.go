@@ -3,6 +3,7 @@ package ops
 import (
 	"maps"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,7 +27,9 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	const join = " --join 127.0.0.1:7946 --secret-file a/cluster-secret"
 	sink, _ := startSink(t)
 	box := node("serve --data a --capacity 20 --listen 127.0.0.1:8080 --cluster-listen 127.0.0.1:7946 --metrics-listen 127.0.0.1:9180", "--events-clickhouse", sink)
-	router := node("router --data router --listen 127.0.0.1:8081 --cluster-listen 127.0.0.1:7950 --metrics-listen 127.0.0.1:9182" + join)
+	certFile, keyFile := testkit.NewCertificate(t, "go.example.com").Save(t)
+	router := node("router --data router --listen 127.0.0.1:8081 --cluster-listen 127.0.0.1:7950 --metrics-listen 127.0.0.1:9182"+join,
+		"--base-url", "https://go.example.com", "--tls-listen", "127.0.0.1:0", "--tls-cert", certFile, "--tls-key", keyFile)
 
 	client := api.NewClient(block.remap("http://127.0.0.1:8080"), strings.TrimSpace(readFile(t, filepath.Join(dir, "a/admin-token"))))
 	defer client.Close()
@@ -61,6 +64,7 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 		})
 	}
 	prom.await(`shortring_events_sent_total{sink="clickhouse"} > 0`)
+	prom.await(firing("CertificateExpiring"))
 	checkMetricsTable(t, prom)
 
 	// With a standby, a is sealed. It is as full as before, and no longer alerts.
@@ -147,10 +151,21 @@ func redirect(t *testing.T, url string) (status int, location string) {
 // checkMetricsTable holds the manual and the rules against the metrics that nodes really have.
 func checkMetricsTable(t *testing.T, prom prometheus) {
 	t.Helper()
-	metadata := ask[map[string][]struct{}](prom, "metadata")
+	metadata := ask[map[string][]struct{ Type string }](prom, "metadata")
 	scraped := slices.DeleteFunc(slices.Sorted(maps.Keys(metadata)), func(name string) bool { return !strings.HasPrefix(name, "shortring_") })
 	documented := slices.Compact(slices.Sorted(slices.Values(captures("`(shortring_\\w+)`", manual(t, "monitoring")))))
 	testkit.Equal(t, "the manual's metrics", strings.Join(documented, " "), strings.Join(scraped, " "))
+	var described []string
+	for _, name := range scraped {
+		labels := slices.DeleteFunc(ask[[]string](prom, "labels?match[]="+url.QueryEscape(`{__name__=~"`+name+`(_count)?"}`)), func(label string) bool {
+			return label == "__name__" || label == "job" || label == "instance"
+		})
+		described = append(described, name+" "+metadata[name][0].Type)
+		for _, label := range labels {
+			described = append(described, name+" by "+label)
+		}
+	}
+	testkit.Promised(t, "metrics", described)
 	for _, name := range captures(`[^:](shortring_\w+)`, readFile(t, "prometheus/rules.yml")) {
 		prom.await(name)
 	}

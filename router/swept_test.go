@@ -21,7 +21,7 @@ func TestTheFallbackOutlastsTheSweep(t *testing.T) {
 	t.Cleanup(func() { testkit.Must(t, folder.Close()) })
 	testkit.Must(t, folder.Found())
 	folder.Identity.Node = testkit.NodeID
-	open := func(keepExpired time.Duration) *shard.Shard {
+	open := func(keepExpired time.Duration) wire.Replica {
 		root, err := shard.Open(t.Context(), shard.Config{
 			Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry(), KeepExpired: keepExpired,
 		})

@@ -34,7 +34,7 @@ func (l *deedList) add(prefix byte, deeds []audit.Deed) {
 }
 
 // appendDeeds gives each deed a microsecond of its own.
-func (s *Shard) appendDeeds(commands []byte, deeds deedList) []byte {
+func (s *replica) appendDeeds(commands []byte, deeds deedList) []byte {
 	for _, deed := range deeds {
 		now := time.Now().UnixMicro()
 		if last := s.lastDeed.Load(); last >= now || !s.lastDeed.CompareAndSwap(last, now) {
@@ -46,7 +46,7 @@ func (s *Shard) appendDeeds(commands []byte, deeds deedList) []byte {
 }
 
 // Audit implements wire.Shard.
-func (s *Shard) Audit(ctx context.Context, query audit.Query) (page audit.Page, err error) {
+func (s *replica) Audit(ctx context.Context, query audit.Query) (page audit.Page, err error) {
 	before, pace := s.catalog.Current(), pace{slot: s.searching, deadline: time.Now().Add(listBudget)}
 	defer pace.end()
 	err = s.readTallies(ctx, func(ctx context.Context, r *tallies.Reader) error {
@@ -74,7 +74,7 @@ func (s *Shard) Audit(ctx context.Context, query audit.Query) (page audit.Page, 
 }
 
 // trimAudit drops the deeds that are past the retention.
-func (s *Shard) trimAudit(ctx context.Context, now time.Time) error {
+func (s *replica) trimAudit(ctx context.Context, now time.Time) error {
 	if s.config.AuditRetention == 0 {
 		return nil
 	}

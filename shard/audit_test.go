@@ -26,7 +26,7 @@ func withDeed(record link.Record) link.Record {
 }
 
 // auditLog returns all entries of some prefixes, read in small pages.
-func auditLog(t *testing.T, s *Shard, prefixes string) (entries []audit.Entry) {
+func auditLog(t *testing.T, s *replica, prefixes string) (entries []audit.Entry) {
 	t.Helper()
 	for query := (audit.Query{Limit: 37, Prefixes: prefixes}); ; {
 		page, err := s.Audit(t.Context(), query)
@@ -37,7 +37,7 @@ func auditLog(t *testing.T, s *Shard, prefixes string) (entries []audit.Entry) {
 	}
 }
 
-func wantAudited(t *testing.T, s *Shard, prefixes, want string) {
+func wantAudited(t *testing.T, s *replica, prefixes, want string) {
 	t.Helper()
 	var subjects []string
 	for _, entry := range auditLog(t, s, prefixes) {
@@ -67,7 +67,7 @@ func TestDeedsAreStoredOnceThroughRetriesReplaysAndAPull(t *testing.T) {
 	g.put(withDeed(newRecord("k4", 1)))
 	g.check()
 	for _, m := range g.members {
-		wantAudited(t, m.Shard, "k", "k4 k2 k1")
+		wantAudited(t, m.replica, "k", "k4 k2 k1")
 	}
 }
 
@@ -98,7 +98,7 @@ func TestDeedsPastTheRetentionAreTrimmed(t *testing.T) {
 	g.put(withDeed(newRecord("k1", 1)))
 	g.put(withDeed(newRecord("k2", 1)))
 	g.click("k1", 2)
-	s := g.leader().Shard
+	s := g.leader().replica
 	testkit.Must(t, s.trimAudit(t.Context(), time.Now()))
 	wantAudited(t, s, "k", "k2 k1")
 	testkit.Must(t, s.trimAudit(t.Context(), auditLog(t, s, "k")[0].At.ID.Time().Add(oneDay)))

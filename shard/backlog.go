@@ -20,7 +20,7 @@ func (b *backlog) get(key string) []byte {
 }
 
 // holdBacklog keeps in memory what the entries up to end would add to the store, and forgets the rest.
-func (s *Shard) holdBacklog(end uint64) error {
+func (s *replica) holdBacklog(end uint64) error {
 	records := map[string][]byte{}
 	defer s.backlog.records.Store(&records)
 	err := s.log.Load().Entries(s.applied.Load(), func(index uint64, entry []byte) error {

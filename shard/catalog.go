@@ -14,7 +14,7 @@ import (
 const catalogTimeout = 15 * time.Second
 
 // storedCatalog returns the catalog in this replica's own record. The stores must be in use.
-func (s *Shard) storedCatalog() (*cluster.Catalog, error) {
+func (s *replica) storedCatalog() (*cluster.Catalog, error) {
 	data, err := s.read(cluster.CatalogKey)
 	if err != nil {
 		return nil, err
@@ -27,7 +27,7 @@ func (s *Shard) storedCatalog() (*cluster.Catalog, error) {
 }
 
 // loadCatalog lets a root start that has lost its saved copy.
-func (s *Shard) loadCatalog() {
+func (s *replica) loadCatalog() {
 	if s.prefix != cluster.Root || !s.state().Whole {
 		return
 	}
@@ -37,7 +37,7 @@ func (s *Shard) loadCatalog() {
 }
 
 // changeCatalog has the root's leader make a change, and acts on the result at once.
-func (s *Shard) changeCatalog(ctx context.Context, change func(*cluster.Catalog) error) error {
+func (s *replica) changeCatalog(ctx context.Context, change func(*cluster.Catalog) error) error {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
 	root, err := s.nodes.Leader(ctx, s.catalog.Current().Prefix(cluster.Root))
@@ -54,7 +54,7 @@ func (s *Shard) changeCatalog(ctx context.Context, change func(*cluster.Catalog)
 // catchUpCatalog stores the newest catalog that the root has seen, if its record
 // is older or damaged, as after its folder is put back from a copy. Changes that
 // were built on the old one would in time replace the true catalog everywhere.
-func (s *Shard) catchUpCatalog(ctx context.Context, newest *cluster.Catalog) error {
+func (s *replica) catchUpCatalog(ctx context.Context, newest *cluster.Catalog) error {
 	stored, err := s.storedCatalog()
 	if err == nil && !newest.After(stored.Version) {
 		return nil
@@ -71,7 +71,7 @@ func (s *Shard) catchUpCatalog(ctx context.Context, newest *cluster.Catalog) err
 
 // outrankCatalog stores a change to the newest catalog in a new epoch. The clock
 // puts that past any epoch of which this root has not heard, and keeps two roots from a tie.
-func (s *Shard) outrankCatalog(ctx context.Context, change func(*cluster.Catalog) error) error {
+func (s *replica) outrankCatalog(ctx context.Context, change func(*cluster.Catalog) error) error {
 	record, err := s.catalog.Current().Record()
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (s *Shard) outrankCatalog(ctx context.Context, change func(*cluster.Catalog
 	return s.storeCatalog(ctx, next)
 }
 
-func (s *Shard) storeCatalog(ctx context.Context, catalog *cluster.Catalog) error {
+func (s *replica) storeCatalog(ctx context.Context, catalog *cluster.Catalog) error {
 	record, err := catalog.Record()
 	if err != nil {
 		return err

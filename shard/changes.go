@@ -66,7 +66,7 @@ func (f *changeFeed) take(w *watcher) (changes []wire.Change, behind bool) {
 }
 
 // Watch implements wire.Shard.
-func (s *Shard) Watch(ctx context.Context, hear func(wire.News) error) error {
+func (s *replica) Watch(ctx context.Context, hear func(wire.News) error) error {
 	w, remove := s.changes.add()
 	defer remove()
 	beat := time.NewTicker(wire.BeatInterval)

@@ -39,7 +39,7 @@ const maxHeldFindings = 100
 // and returns how many keys have an intact record. It first replays the log, as a start would.
 func Check(ctx context.Context, folder *cluster.Folder, options CheckOptions) (records int64, err error) {
 	// The findings say all that the shard would log.
-	err = whileStoppedAndDamaged(folder, slog.New(slog.DiscardHandler), false, func(s *Shard, logDamage error) (err error) {
+	err = whileStoppedAndDamaged(folder, slog.New(slog.DiscardHandler), false, func(s *replica, logDamage error) (err error) {
 		if options, err = s.prepareCheck(ctx, options, logDamage); err == nil {
 			records, err = s.check(ctx, options)
 		}
@@ -49,7 +49,7 @@ func Check(ctx context.Context, folder *cluster.Folder, options CheckOptions) (r
 }
 
 // prepareCheck brings the stores up to the log, and mends what a lone replica can. It returns what the check may then do.
-func (s *Shard) prepareCheck(ctx context.Context, options CheckOptions, logDamage error) (CheckOptions, error) {
+func (s *replica) prepareCheck(ctx context.Context, options CheckOptions, logDamage error) (CheckOptions, error) {
 	state := s.state()
 	switch {
 	case options.Repair && s.readOnly:
@@ -83,7 +83,7 @@ func (s *Shard) prepareCheck(ctx context.Context, options CheckOptions, logDamag
 	return options, nil
 }
 
-func (s *Shard) check(ctx context.Context, options CheckOptions) (records int64, err error) {
+func (s *replica) check(ctx context.Context, options CheckOptions) (records int64, err error) {
 	var derived []Finding
 	report := func(finding Finding) {
 		switch {
@@ -135,7 +135,7 @@ func (s *Shard) check(ctx context.Context, options CheckOptions) (records int64,
 }
 
 // checkPaths finds the files in the tree that no key leads to.
-func (s *Shard) checkPaths(report func(Finding)) error {
+func (s *replica) checkPaths(report func(Finding)) error {
 	return fs.WalkDir(os.DirFS(s.folder.Path(".")), ".", func(name string, entry fs.DirEntry, err error) error {
 		top, _, _ := strings.Cut(name, "/")
 		switch _, isKey := ring.KeyAt(name); {

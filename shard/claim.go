@@ -23,14 +23,14 @@ const claimPoll = 10 * time.Millisecond
 var errRival = errors.New("the prefix is still running")
 
 // AwaitClaim returns once the replica has no claim to press, or the context ends.
-func (s *Shard) AwaitClaim(ctx context.Context) {
+func (s *replica) AwaitClaim(ctx context.Context) {
 	for s.state().Claim != "" && ctx.Err() == nil {
 		pause(ctx, claimPoll)
 	}
 }
 
 // pressClaim reports whether the replica's group is rightful, once that is settled.
-func (s *Shard) pressClaim(ctx context.Context) bool {
+func (s *replica) pressClaim(ctx context.Context) bool {
 	for lastFailure := ""; s.state().Claim != ""; {
 		err := s.claim(ctx)
 		if err == nil || errors.Is(err, errRival) {
@@ -58,7 +58,7 @@ func (s *Shard) pressClaim(ctx context.Context) bool {
 	return true
 }
 
-func (s *Shard) claim(ctx context.Context) error {
+func (s *replica) claim(ctx context.Context) error {
 	if s.nodes.Peers != nil {
 		if err := s.nodes.Peers.GatherCatalog(ctx); err != nil && s.prefix == cluster.Root {
 			return stopped{fmt.Errorf("%w; pass the cluster's own secret with --secret-file", err)}
@@ -101,7 +101,7 @@ func (s *Shard) claim(ctx context.Context) error {
 }
 
 // findRival looks for a node that has links which this one may lack, or that would take writes beside it.
-func (s *Shard) findRival(ctx context.Context, catalog *cluster.Catalog) error {
+func (s *replica) findRival(ctx context.Context, catalog *cluster.Catalog) error {
 	const startEmpty = "so this folder is not needed; start the node on an empty one, and add it as a replica"
 	own := s.nodes.Status(ctx, s.node)
 	for giveUp := time.Now().Add(rivalWait); ; {
@@ -129,7 +129,7 @@ func (s *Shard) findRival(ctx context.Context, catalog *cluster.Catalog) error {
 }
 
 // nodesOfPrefix returns the other nodes that were started for our prefix, whether or not the catalog names them.
-func (s *Shard) nodesOfPrefix() []string {
+func (s *replica) nodesOfPrefix() []string {
 	nodes := s.others()
 	for _, member := range s.nodes.Members() {
 		if member.Prefix == string(s.prefix) && member.ID != s.node && !slices.Contains(nodes, member.ID) {

@@ -16,7 +16,7 @@ import (
 )
 
 // Dump implements wire.Shard.
-func (s *Shard) Dump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
+func (s *replica) Dump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
 	ctx, release, err := s.useAtLength(ctx)
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (f frameSender) Write(frame []byte) (int, error) {
 	}
 }
 
-func (s *Shard) writeDump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
+func (s *replica) writeDump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
 	prefixes, stillGood := cluster.AllPrefixes, func() error { return nil }
 	if request.Parked != 0 { // before the tallies are read, or they could lack the last that came before the freeze
 		prefixes, stillGood = string(request.Parked), func() error { return s.stillFrozen(request) }
@@ -107,7 +107,7 @@ func (s *Shard) writeDump(ctx context.Context, request wire.DumpRequest, to io.W
 }
 
 // dumpHeader also returns the tallies at its index, unless they are broken.
-func (s *Shard) dumpHeader(ctx context.Context) (header wire.DumpHeader, rows *tallies.Reader, err error) {
+func (s *replica) dumpHeader(ctx context.Context) (header wire.DumpHeader, rows *tallies.Reader, err error) {
 	if !s.namedIn(s.entry()) || !s.rightful() {
 		return header, nil, wire.ErrMoved
 	}

@@ -21,7 +21,7 @@ const (
 
 // keepSweeping deletes links that expired long ago. It is a leader's duty. Each leader begins with a sweep,
 // which costs one seek if nothing is due, so no run of restarts or elections can put it off.
-func (s *Shard) keepSweeping(ctx context.Context) {
+func (s *replica) keepSweeping(ctx context.Context) {
 	for wait := time.Duration(0); s.config.KeepExpired > 0 && pause(ctx, wait); {
 		swept, err := s.sweep(ctx, time.Now())
 		if swept > 0 {
@@ -34,7 +34,7 @@ func (s *Shard) keepSweeping(ctx context.Context) {
 	}
 }
 
-func (s *Shard) sweep(ctx context.Context, now time.Time) (swept int, err error) {
+func (s *replica) sweep(ctx context.Context, now time.Time) (swept int, err error) {
 	for after := meta.Entry(nil); ; {
 		var records []link.Record
 		if records, after, err = s.dueForSweep(now, after); err != nil {
@@ -48,7 +48,7 @@ func (s *Shard) sweep(ctx context.Context, now time.Time) (swept int, err error)
 }
 
 // dueForSweep returns the next revisions of some links that are due, and the entry to go on after, or nil at the end.
-func (s *Shard) dueForSweep(now time.Time, after meta.Entry) (records []link.Record, last meta.Entry, err error) {
+func (s *replica) dueForSweep(now time.Time, after meta.Entry) (records []link.Record, last meta.Entry, err error) {
 	release, err := s.use()
 	if err != nil {
 		return nil, nil, err
@@ -78,7 +78,7 @@ func asSwept(record link.Record, now time.Time) link.Record {
 }
 
 // storeSwept passes over a link that was changed meanwhile, and one whose prefix is moving, which its new group sweeps.
-func (s *Shard) storeSwept(ctx context.Context, records []link.Record) (stored int, err error) {
+func (s *replica) storeSwept(ctx context.Context, records []link.Record) (stored int, err error) {
 	if len(records) == 0 {
 		return 0, nil
 	}

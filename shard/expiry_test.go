@@ -46,7 +46,7 @@ func TestEachLeaderSweepsWhatExpiredLongAgo(t *testing.T) {
 	testkit.Eventually(t, "they are swept", func() bool { return g.leader().meta.Totals().Links == 4 })
 	g.awaitSettled()
 	for _, before := range due {
-		got, err := peek(t, g.leader().Shard, before.Key)
+		got, err := peek(t, g.leader().replica, before.Key)
 		testkit.Must(t, err)
 		if got.State != link.Deleted || got.StateBefore != before.State || !got.Swept || got.Revision != 2 || got.Editor != "" ||
 			got.Updated.IsZero() || got.URL != before.URL || !got.Expires.Equal(before.Expires) {
@@ -62,7 +62,7 @@ func TestEachLeaderSweepsWhatExpiredLongAgo(t *testing.T) {
 		loose, err := m.Loose(t.Context(), "old1")
 		testkit.Must(t, err)
 		testkit.Equal(t, "a swept link is a file", loose, false)
-		entries := auditLog(t, m.Shard, "o")
+		entries := auditLog(t, m.replica, "o")
 		testkit.Equal(t, "entries of the audit log", len(entries), len(due))
 		testkit.Equal(t, "their act", entries[0].Act, audit.Act{Kind: "link", Action: "delete"})
 	}

@@ -12,7 +12,7 @@ import (
 // A file that has vanished fails no checksum: only meta can tell that there was one.
 
 // takeAgain keeps the key of a record that is gone from looking free, and has it mended. It must be called between two entries.
-func (s *Shard) takeAgain(key string) {
+func (s *replica) takeAgain(key string) {
 	s.logger.Error("a record is gone", "key", key)
 	if s.write(key, lostRecord, false) == nil {
 		s.damage.note(key, s.applied.Load())
@@ -21,7 +21,7 @@ func (s *Shard) takeAgain(key string) {
 }
 
 // confirmAbsent returns ErrAbsent, unless meta knows the key. The stores must be in use.
-func (s *Shard) confirmAbsent(key string) ([]byte, error) {
+func (s *replica) confirmAbsent(key string) ([]byte, error) {
 	if s.metaLost.Load() || !s.meta.Knows(key) {
 		return nil, wire.ErrAbsent
 	}
@@ -39,7 +39,7 @@ func (s *Shard) confirmAbsent(key string) ([]byte, error) {
 }
 
 // findGone is for a dump that has come out short. It fails if records are gone, which the next dump then names.
-func (s *Shard) findGone(ctx context.Context, beat func() error) error {
+func (s *replica) findGone(ctx context.Context, beat func() error) error {
 	gone := 0
 	for pass := (&inspection{InIndexes: true}); !pass.Done && !s.metaLost.Load(); {
 		s.inspect(pass, func(finding Finding) {

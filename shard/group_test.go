@@ -41,7 +41,7 @@ type group struct {
 
 // member is one replica. Its Shard is nil while it is stopped.
 type member struct {
-	*Shard
+	*replica
 	group   *group
 	id, dir string
 	url     atomic.Pointer[string]
@@ -105,13 +105,13 @@ func (m *member) open() {
 	if m.group.configure != nil {
 		m.group.configure(m, &config)
 	}
-	s, err := Open(t.Context(), config)
+	s, err := openReplica(t.Context(), config)
 	testkit.Must(t, err)
 	streams, endStreams := context.WithCancel(context.Background())
 	calls := http.NewServeMux()
 	wire.Serve(streams, calls, s)
 	server := httptest.NewServer(calls)
-	m.Shard, config.Nodes.Local = s, s
+	m.replica, config.Nodes.Local = s, s
 	m.url.Store(&server.URL)
 	m.stop = sync.OnceFunc(func() {
 		m.url.Store(nil)
@@ -119,7 +119,7 @@ func (m *member) open() {
 		server.CloseClientConnections()
 		server.Close()
 		testkit.Must(t, errors.Join(s.Close(), folder.Close()))
-		m.Shard = nil
+		m.replica = nil
 	})
 	t.Cleanup(m.stop)
 	m.group.spreadCatalog()
@@ -150,7 +150,7 @@ func (m *member) Call(ctx context.Context, node, path string, message []byte) (i
 
 // reachable returns the members that run and are not cut off.
 func (g *group) reachable() []*member {
-	return slices.DeleteFunc(slices.Clone(g.members), func(m *member) bool { return m.Shard == nil || m.cutOff.Load() })
+	return slices.DeleteFunc(slices.Clone(g.members), func(m *member) bool { return m.replica == nil || m.cutOff.Load() })
 }
 
 func (g *group) spreadCatalog() {
@@ -247,9 +247,9 @@ func (g *group) check() {
 	g.awaitSettled()
 	for _, m := range g.reachable() {
 		if m.entry().Has(m.id) {
-			checkHolds(g.t, m.Shard, g.want)
+			checkHolds(g.t, m.replica, g.want)
 			for key, count := range g.clicked {
-				wantClicks(g.t, m.Shard, key, count)
+				wantClicks(g.t, m.replica, key, count)
 			}
 		}
 	}

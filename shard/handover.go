@@ -33,7 +33,7 @@ const (
 var errJoinEnded = errors.New("the root's catalog has no such join")
 
 // followCatalog calls step for each catalog, and again after a failure.
-func (s *Shard) followCatalog(ctx context.Context, step func(*cluster.Catalog) error) {
+func (s *replica) followCatalog(ctx context.Context, step func(*cluster.Catalog) error) {
 	lastFailure := ""
 	defer s.joinError.Store(nil)
 	for {
@@ -60,7 +60,7 @@ func (s *Shard) followCatalog(ctx context.Context, step func(*cluster.Catalog) e
 }
 
 // takeOver does steps 2 and 3, if the catalog asks that of this group.
-func (s *Shard) takeOver(ctx context.Context, catalog *cluster.Catalog) error {
+func (s *replica) takeOver(ctx context.Context, catalog *cluster.Catalog) error {
 	entry := catalog.Prefix(s.prefix)
 	if entry.State != cluster.Joining || entry.Group != s.state().Group {
 		return nil
@@ -97,7 +97,7 @@ func (s *Shard) takeOver(ctx context.Context, catalog *cluster.Catalog) error {
 	return nil
 }
 
-func (s *Shard) copyParked(ctx context.Context, root wire.Shard, request wire.DumpRequest) (count int, err error) {
+func (s *replica) copyParked(ctx context.Context, root wire.Shard, request wire.DumpRequest) (count int, err error) {
 	parked := batch{flush: func(keys []string, records [][]byte) error {
 		if s.headroom() < 1 {
 			return wire.ErrFull
@@ -127,7 +127,7 @@ func (s *Shard) copyParked(ctx context.Context, root wire.Shard, request wire.Du
 }
 
 // stillFrozen fails unless the root holds the parked keys still for this very join.
-func (s *Shard) stillFrozen(request wire.DumpRequest) error {
+func (s *replica) stillFrozen(request wire.DumpRequest) error {
 	catalog := s.catalog.Current()
 	if catalog == nil || !s.holds(catalog, request.Parked) {
 		return errJoinEnded
@@ -139,7 +139,7 @@ func (s *Shard) stillFrozen(request wire.DumpRequest) error {
 }
 
 // handedOver returns the prefixes whose keys the root may still have, but holds no more.
-func (s *Shard) handedOver(catalog *cluster.Catalog) string {
+func (s *replica) handedOver(catalog *cluster.Catalog) string {
 	if s.prefix != cluster.Root {
 		return ""
 	}
@@ -147,7 +147,7 @@ func (s *Shard) handedOver(catalog *cluster.Catalog) string {
 }
 
 // dropHandedOver does step 4. A prefix that is done costs one empty directory to check.
-func (s *Shard) dropHandedOver(ctx context.Context, catalog *cluster.Catalog) error {
+func (s *replica) dropHandedOver(ctx context.Context, catalog *cluster.Catalog) error {
 	for _, prefix := range []byte(s.handedOver(catalog)) {
 		count := 0
 		stale := batch{flush: func(keys []string, _ [][]byte) error {
@@ -171,7 +171,7 @@ func (s *Shard) dropHandedOver(ctx context.Context, catalog *cluster.Catalog) er
 }
 
 // setRecords stores records as they are, unless one as new is there. A nil record removes its key.
-func (s *Shard) setRecords(ctx context.Context, keys []string, records [][]byte, inBulk bool) (failure error) {
+func (s *replica) setRecords(ctx context.Context, keys []string, records [][]byte, inBulk bool) (failure error) {
 	err := s.commit(ctx, keys, func() (commands []byte) {
 		for i, key := range keys {
 			stored, _ := s.read(key) // one that is damaged is replaced

@@ -20,7 +20,7 @@ import (
 // its duties, so a test takes each step itself.
 type pair struct {
 	t          *testing.T
-	root, node *Shard
+	root, node *replica
 }
 
 func openPair(t *testing.T) pair {
@@ -34,7 +34,7 @@ func openPair(t *testing.T) pair {
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, folder.Close()) })
 	testkit.Must(t, folder.Enlist("b"))
-	node, err := Open(t.Context(), Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()})
+	node, err := openReplica(t.Context(), Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()})
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, node.Close()) })
 	return pair{t: t, root: root, node: node}
@@ -129,7 +129,7 @@ func TestFreezeWaitsForWritesUnderWay(t *testing.T) {
 
 func TestOnlyTheHolderOfAPrefixAnswersForIt(t *testing.T) {
 	p := openPair(t)
-	wantMoved := func(who string, s *Shard) {
+	wantMoved := func(who string, s *replica) {
 		t.Helper()
 		_, err := wire.Get(t.Context(), s, "b1")
 		wantError(t, "a read on "+who, err, wire.ErrMoved)

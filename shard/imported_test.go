@@ -21,7 +21,7 @@ func imported(key string, revision uint64, state link.State, clicks int64) link.
 }
 
 // wantRanks reads the rank rows themselves, since a list would pass over a stale one.
-func wantRanks(t *testing.T, s *Shard, want string) {
+func wantRanks(t *testing.T, s *replica, want string) {
 	t.Helper()
 	var got []string
 	testkit.Must(t, s.viewTallies(func(r *tallies.Reader) error {
@@ -65,14 +65,14 @@ func TestImportedClicksRankAfterAHandover(t *testing.T) {
 func TestImportedClicksRankAfterAPullAndARestore(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, nil)
-	put(t, g.leader().Shard, imported("ak", 1, link.Active, 10))
+	put(t, g.leader().replica, imported("ak", 1, link.Active, 10))
 	g.click("ak", 3)
 	var dump bytes.Buffer
 	testkit.Must(t, g.leader().Dump(t.Context(), wire.DumpRequest{}, &dump))
 	spare := g.startSpare()
 	g.add(spare, false)
 	g.awaitSettled()
-	wantRanks(t, spare.Shard, "[ak=13]")
+	wantRanks(t, spare.replica, "[ak=13]")
 
 	dir := testkit.Dir(t)
 	_, err := cluster.FillFolder(dir, cluster.Identity{Cluster: cluster.NewID(), Prefix: "a"}, nil, func(folder *cluster.Folder) error {

@@ -64,7 +64,7 @@ func (pass *inspection) firstMiss(key string) bool {
 }
 
 // inspect takes one step, and returns how many records it read.
-func (s *Shard) inspect(pass *inspection, report func(Finding)) (read int) {
+func (s *replica) inspect(pass *inspection, report func(Finding)) (read int) {
 	if pass.InIndexes {
 		return s.inspectEntries(pass, report)
 	}
@@ -85,7 +85,7 @@ func (s *Shard) inspect(pass *inspection, report func(Finding)) (read int) {
 	return len(keys)
 }
 
-func (s *Shard) inspectRecord(pass *inspection, key string, report func(Finding)) {
+func (s *replica) inspectRecord(pass *inspection, key string, report func(Finding)) {
 	s.machine.applying.Lock()
 	defer s.machine.applying.Unlock()
 	record, err := s.readRecord(key)
@@ -108,7 +108,7 @@ func (s *Shard) inspectRecord(pass *inspection, key string, report func(Finding)
 	}
 }
 
-func (s *Shard) inspectEntries(pass *inspection, report func(Finding)) (read int) {
+func (s *replica) inspectEntries(pass *inspection, report func(Finding)) (read int) {
 	entries, next, err := s.meta.Entries(pass.Entry)
 	if err != nil {
 		next = nil
@@ -123,7 +123,7 @@ func (s *Shard) inspectEntries(pass *inspection, report func(Finding)) (read int
 	return len(entries)
 }
 
-func (s *Shard) inspectEntry(pass *inspection, entry meta.Entry, report func(Finding)) {
+func (s *replica) inspectEntry(pass *inspection, entry meta.Entry, report func(Finding)) {
 	s.machine.applying.Lock()
 	defer s.machine.applying.Unlock()
 	key := entry.Key()
@@ -147,7 +147,7 @@ func (s *Shard) inspectEntry(pass *inspection, entry meta.Entry, report func(Fin
 	}
 }
 
-func (s *Shard) readRecord(key string) (link.Record, error) {
+func (s *replica) readRecord(key string) (link.Record, error) {
 	data, err := s.read(key)
 	if err != nil {
 		return link.Record{}, err
@@ -156,7 +156,7 @@ func (s *Shard) readRecord(key string) (link.Record, error) {
 }
 
 // inspectCounts compares meta's counts with those of a pass that is done.
-func (s *Shard) inspectCounts(pass *inspection, report func(Finding)) {
+func (s *replica) inspectCounts(pass *inspection, report func(Finding)) {
 	for _, record := range pass.pending {
 		if record.Revision > 0 {
 			pass.counted.Count(record)

@@ -22,7 +22,7 @@ type lender struct {
 }
 
 // Lease implements wire.Shard.
-func (s *Shard) Lease(_ context.Context, asked []wire.Lease) ([]wire.Grant, error) {
+func (s *replica) Lease(_ context.Context, asked []wire.Lease) ([]wire.Grant, error) {
 	if s.prefix != cluster.Root {
 		return nil, wire.ErrMoved
 	}

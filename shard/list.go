@@ -73,7 +73,7 @@ func (p *pace) end() {
 }
 
 // List implements wire.Shard.
-func (s *Shard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
+func (s *replica) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 	var (
 		page   wire.Page
 		bytes  int

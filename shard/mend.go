@@ -93,7 +93,7 @@ func (d *damage) clear() {
 }
 
 // checkStoresAreThere has the indexes or the tallies replaced if their folder has been removed or emptied under a running node.
-func (s *Shard) checkStoresAreThere() {
+func (s *replica) checkStoresAreThere() {
 	if _, isReal := s.disk.(*disk.Real); !isReal || !s.using.TryRLock() {
 		return
 	}
@@ -106,7 +106,7 @@ func (s *Shard) checkStoresAreThere() {
 	}
 }
 
-func (s *Shard) checkIsThere(name string, lost *atomic.Bool, complaint string) {
+func (s *replica) checkIsThere(name string, lost *atomic.Bool, complaint string) {
 	if _, err := os.Stat(filepath.Join(s.folder.Path(name), pebbleLockFile)); !errors.Is(err, fs.ErrNotExist) {
 		return
 	}
@@ -120,7 +120,7 @@ func (s *Shard) checkIsThere(name string, lost *atomic.Bool, complaint string) {
 }
 
 // keepMending mends each record that a read or the scrub has found damaged, for as long as that takes.
-func (s *Shard) keepMending(ctx context.Context) {
+func (s *replica) keepMending(ctx context.Context) {
 	for s.awaitBegun(ctx) && ctx.Err() == nil {
 		var retry <-chan time.Time
 		if s.damage.inPack.Load() || s.talliesPartial.Load() {
@@ -143,11 +143,11 @@ func (s *Shard) keepMending(ctx context.Context) {
 }
 
 // mend reports whether a record that was found damaged is so no more.
-func (s *Shard) mend(ctx context.Context, key string) bool {
+func (s *replica) mend(ctx context.Context, key string) bool {
 	return !s.damage.inPack.Load() && s.mendFrom(ctx, s.sources(ctx), key)
 }
 
-func (s *Shard) mendFrom(ctx context.Context, sources []wire.Report, key string) bool {
+func (s *replica) mendFrom(ctx context.Context, sources []wire.Report, key string) bool {
 	since, known := s.damage.since(key)
 	if !known {
 		since = s.applied.Load()
@@ -172,7 +172,7 @@ func (s *Shard) mendFrom(ctx context.Context, sources []wire.Report, key string)
 	return true
 }
 
-func (s *Shard) fetchIntact(ctx context.Context, node, key string) []byte {
+func (s *replica) fetchIntact(ctx context.Context, node, key string) []byte {
 	ctx, cancel := context.WithTimeout(ctx, mendTimeout)
 	defer cancel()
 	results, err := s.nodes.Shard(node).Peek(ctx, []string{key})
@@ -186,7 +186,7 @@ func (s *Shard) fetchIntact(ctx context.Context, node, key string) []byte {
 }
 
 // mendLog takes the entries that are damaged from other replicas. Meanwhile the stores are served as they are.
-func (s *Shard) mendLog(cause error) error {
+func (s *replica) mendLog(cause error) error {
 	if !s.damage.inLog.Swap(true) {
 		s.damage.total.Add(1)
 		s.logger.Error("the log is damaged", "cause", cause)

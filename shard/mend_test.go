@@ -123,14 +123,14 @@ func TestRecordThatIsDamagedAtItsSourceHoldsUpNoPull(t *testing.T) {
 	testkit.Must(t, os.Truncate(filepath.Join(source.dir, ring.Path("k")), 5))
 	behind.start()
 	g.write("later")
-	_, err := peek(t, behind.Shard, "k")
+	_, err := peek(t, behind.replica, "k")
 	wantError(t, "the record, of which it had an old revision", err, wire.ErrUnreadable)
 	kept, err := behind.store.Get("k")
 	testkit.Equal(t, "that revision is kept", err == nil && bytes.Contains(kept, []byte("example.com/k/1")), true)
 
 	away.start()
 	for _, m := range g.members {
-		testkit.Eventually(t, "it is mended", func() bool { got, _ := peek(t, m.Shard, "k"); return got.Revision == 2 })
+		testkit.Eventually(t, "it is mended", func() bool { got, _ := peek(t, m.replica, "k"); return got.Revision == 2 })
 	}
 }
 
@@ -167,14 +167,14 @@ func TestMendTakesNoOlderRevision(t *testing.T) {
 	damaged.mute.Store(true) // so that it cannot bring the other up to date
 	behind.cutOff.Store(false)
 	testkit.Must(t, os.Truncate(filepath.Join(damaged.dir, ring.Path("k")), 5))
-	_, err := peek(t, damaged.Shard, "k")
+	_, err := peek(t, damaged.replica, "k")
 	wantError(t, "the damaged record", err, wire.ErrUnreadable)
 	testkit.Equal(t, "mended from the replica that is behind", damaged.mend(t.Context(), "k"), false)
 
 	intact.cutOff.Store(false)
 	damaged.mute.Store(false)
 	var got link.Record
-	testkit.Eventually(t, "it is mended", func() bool { got, err = peek(t, damaged.Shard, "k"); return err == nil })
+	testkit.Eventually(t, "it is mended", func() bool { got, err = peek(t, damaged.replica, "k"); return err == nil })
 	testkit.Equal(t, "revision", got.Revision, 2)
 }
 
@@ -187,7 +187,7 @@ func TestAliasWhoseFileIsGoneIsNeitherAbsentNorFree(t *testing.T) {
 	for key := range g.want {
 		testkit.Must(t, os.Remove(filepath.Join(leader.dir, ring.Path(key))))
 	}
-	_, err := peek(t, leader.Shard, "pricing")
+	_, err := peek(t, leader.replica, "pricing")
 	wantError(t, "a visit", err, wire.ErrUnreadable)
 	usurper := newRecord("zed", 1)
 	usurper.URL = "https://example.org/usurper"
@@ -195,7 +195,7 @@ func TestAliasWhoseFileIsGoneIsNeitherAbsentNorFree(t *testing.T) {
 		t.Fatal("its key was given away")
 	}
 	for key := range g.want {
-		testkit.Eventually(t, "it is mended", func() bool { _, err := peek(t, leader.Shard, key); return err == nil })
+		testkit.Eventually(t, "it is mended", func() bool { _, err := peek(t, leader.replica, key); return err == nil })
 	}
 	g.check()
 }

@@ -12,7 +12,7 @@ import (
 
 // collector reports a shard's status as metrics.
 type collector struct {
-	*Shard
+	*replica
 	started time.Time
 }
 

@@ -21,9 +21,9 @@ const (
 )
 
 // whileStopped opens the stores of a shard that is not running, with no raft and no network.
-func whileStopped(config Config, work func(*Shard) error) (err error) {
+func whileStopped(config Config, work func(*replica) error) (err error) {
 	config.Catalog = cluster.OpenCopy(config.Folder, config.Logger)
-	s := newShard(config)
+	s := newReplica(config)
 	defer func() { err = errors.Join(err, s.Close()) }()
 	if s.looseLimit, err = looseLimit(s.config); err != nil {
 		return err
@@ -36,7 +36,7 @@ func whileStopped(config Config, work func(*Shard) error) (err error) {
 
 // whileStoppedAndDamaged is whileStopped for a folder whose log's file may be damaged. The work
 // then gets the cause, and a copy of what can be read, which replaces the log if keepCopy is set and the work succeeds.
-func whileStoppedAndDamaged(folder *cluster.Folder, logger *slog.Logger, keepCopy bool, work func(s *Shard, logDamage error) error) (err error) {
+func whileStoppedAndDamaged(folder *cluster.Folder, logger *slog.Logger, keepCopy bool, work func(s *replica, logDamage error) error) (err error) {
 	config, copyDir := Config{Folder: folder, Logger: logger}, folder.Path(logDir+salvagedSuffix)
 	if !folder.FoldsCase() { // the node's own limit is not known here, so no file may be packed
 		config.LooseLimit = new(int64(math.MaxInt64))
@@ -55,7 +55,7 @@ func whileStoppedAndDamaged(folder *cluster.Folder, logger *slog.Logger, keepCop
 		}
 		config.openLog = func(_ string, readOnly bool) (journal.Store, error) { return journal.OpenStore(copyDir, readOnly) }
 	}
-	err = whileStopped(config, func(s *Shard) error { return work(s, logDamage) })
+	err = whileStopped(config, func(s *replica) error { return work(s, logDamage) })
 	if err != nil || logDamage == nil || !keepCopy {
 		return err
 	}
@@ -92,7 +92,7 @@ func finishPackSalvage(folder *cluster.Folder) error {
 
 // standAlone applies all of the log, committed or not, and makes the replica the
 // only member of a new group. If meta cannot be trusted afterwards, it is left lost.
-func (s *Shard) standAlone(ctx context.Context, group string, claim journal.Claim) error {
+func (s *replica) standAlone(ctx context.Context, group string, claim journal.Claim) error {
 	tail, err := s.readTail()
 	if err != nil {
 		return err

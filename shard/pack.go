@@ -81,7 +81,7 @@ type packing struct {
 }
 
 // Pack implements wire.Shard.
-func (s *Shard) Pack(context.Context) error {
+func (s *replica) Pack(context.Context) error {
 	ctx, release, err := s.useAtLength(s.running)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (s *Shard) Pack(context.Context) error {
 }
 
 // Loose implements wire.Shard.
-func (s *Shard) Loose(_ context.Context, key string) (bool, error) {
+func (s *replica) Loose(_ context.Context, key string) (bool, error) {
 	release, err := s.use()
 	if err != nil {
 		return false, err

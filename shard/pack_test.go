@@ -64,7 +64,7 @@ func TestReplayMendsThePack(t *testing.T) {
 	testkit.Equal(t, "files", countFiles(t, s, "packed", "file", "new"), 1)
 }
 
-func countFiles(t *testing.T, s *Shard, keys ...string) (count int) {
+func countFiles(t *testing.T, s *replica, keys ...string) (count int) {
 	t.Helper()
 	for _, key := range keys {
 		loose, err := s.Loose(t.Context(), key)

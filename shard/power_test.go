@@ -168,7 +168,7 @@ func (r *powerRun) cut(in phase, try func(nth int) (landed bool)) {
 // restore stops what is left running of a replica that has lost its power, and gives that back.
 func (r *powerRun) restore(m *member) {
 	r.t.Helper()
-	if m.Shard != nil {
+	if m.replica != nil {
 		m.stop()
 	}
 	testkit.Must(r.t, r.boxes[m].restore(r.random))
@@ -177,7 +177,7 @@ func (r *powerRun) restore(m *member) {
 func (r *powerRun) startAll() {
 	r.t.Helper()
 	for _, m := range r.members {
-		if m.Shard == nil {
+		if m.replica == nil {
 			m.start()
 		}
 	}
@@ -197,7 +197,7 @@ func (r *powerRun) cutFirstStart(nth int) bool {
 	b := r.boxes[m]
 	b.enter(inFirstStart)
 	b.arm(inFirstStart, nth)
-	s, err := Open(r.t.Context(), config)
+	s, err := openReplica(r.t.Context(), config)
 	if err == nil {
 		err = errors.Join(r.found(s), s.Close())
 	}
@@ -210,7 +210,7 @@ func (r *powerRun) cutFirstStart(nth int) bool {
 }
 
 // found writes the first catalog when the daemon would.
-func (r *powerRun) found(s *Shard) error {
+func (r *powerRun) found(s *replica) error {
 	if !s.Fresh() || s.catalog.Current() != nil {
 		return nil
 	}
@@ -220,7 +220,7 @@ func (r *powerRun) found(s *Shard) error {
 func (r *powerRun) startFounder() {
 	r.t.Helper()
 	r.founder.start()
-	testkit.Must(r.t, r.found(r.founder.Shard))
+	testkit.Must(r.t, r.found(r.founder.replica))
 	if r.founder.catalog.Current() == nil {
 		r.t.Fatal("the founder has no catalog, and may not write one")
 	}
@@ -320,10 +320,10 @@ func (m *member) appliedPast(entries uint64) func() bool {
 // writeUntil creates, edits, or with no phase does both.
 func (r *powerRun) writeUntil(work phase, what string, done func() bool) {
 	r.t.Helper()
-	var voters []*Shard
+	var voters []*replica
 	for _, m := range r.reachable() {
 		if slices.Contains(r.founder.entry().Nodes, m.id) {
-			voters = append(voters, m.Shard)
+			voters = append(voters, m.replica)
 		}
 	}
 	ctx, cancel := context.WithCancel(r.t.Context())
@@ -351,7 +351,7 @@ func (r *powerRun) compare() {
 	r.awaitSettled()
 	r.want = map[string]link.Record{}
 	for _, w := range r.writers {
-		w.settle(r.t, r.leader().Shard)
+		w.settle(r.t, r.leader().replica)
 		maps.Copy(r.want, w.acknowledged)
 		r.tally(w.batch()) // whether or not it was counted before the cut
 		w.batches++
@@ -377,7 +377,7 @@ func (r *powerRun) compare() {
 func (r *powerRun) compareAudit(m *member) {
 	r.t.Helper()
 	entries := map[string]uint64{}
-	for _, entry := range auditLog(r.t, m.Shard, "aks") {
+	for _, entry := range auditLog(r.t, m.replica, "aks") {
 		entries[entry.Subject]++
 	}
 	for key, record := range r.want {

@@ -48,7 +48,7 @@ func (w *cutWriter) batch() clicks.Batch {
 }
 
 // run writes until the context ends or the leader's power goes. It tries each of the replicas in turn.
-func (w *cutWriter) run(ctx context.Context, replicas []*Shard, work phase, powerOn func() bool) error {
+func (w *cutWriter) run(ctx context.Context, replicas []*replica, work phase, powerOn func() bool) error {
 	for try := 0; powerOn() && pause(ctx, writerRest); {
 		if w.underWay == nil {
 			w.underWay = w.draw(work)
@@ -113,7 +113,7 @@ func (w *cutWriter) newKey() string {
 }
 
 // settle finds out what became of the writes that were under way. They shared an entry, so all or none are there.
-func (w *cutWriter) settle(t *testing.T, leader *Shard) {
+func (w *cutWriter) settle(t *testing.T, leader *replica) {
 	t.Helper()
 	if w.underWay == nil {
 		return

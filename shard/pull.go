@@ -27,7 +27,7 @@ type pulling struct {
 }
 
 // mustPull has the replica answer nothing until it has pulled.
-func (s *Shard) mustPull(packLost bool) error {
+func (s *replica) mustPull(packLost bool) error {
 	err := s.log.Load().Update(func(state *journal.State) {
 		if state.Whole = false; packLost {
 			state.Index, state.PackLost = 0, true
@@ -38,12 +38,12 @@ func (s *Shard) mustPull(packLost bool) error {
 }
 
 // others returns the replicas that are not this one.
-func (s *Shard) others() []string {
+func (s *replica) others() []string {
 	return slices.DeleteFunc(s.entry().Replicas(), func(node string) bool { return node == s.node })
 }
 
 // sources returns the other replicas that have our group's data, best first.
-func (s *Shard) sources(ctx context.Context) []wire.Report {
+func (s *replica) sources(ctx context.Context) []wire.Report {
 	reports := slices.DeleteFunc(s.nodes.Reports(ctx, s.others()), func(report wire.Report) bool {
 		return report.Err != nil || report.Role == wire.Idle || report.Group != s.state().Group
 	})
@@ -52,12 +52,12 @@ func (s *Shard) sources(ctx context.Context) []wire.Report {
 }
 
 // canPullPack reports whether another replica could take the place of our pack.
-func (s *Shard) canPullPack() bool {
+func (s *replica) canPullPack() bool {
 	return slices.ContainsFunc(s.sources(s.running), func(source wire.Report) bool { return source.Role >= wire.Current && !source.PackDamaged })
 }
 
 // pull copies another replica's records, counts and tallies. raft then goes on from the dump's index.
-func (s *Shard) pull(ctx context.Context) error {
+func (s *replica) pull(ctx context.Context) error {
 	if !s.entry().Has(s.node) {
 		return errNotAdded
 	}
@@ -81,7 +81,7 @@ func (s *Shard) pull(ctx context.Context) error {
 	return err
 }
 
-func (s *Shard) pullFrom(ctx context.Context, node string) error {
+func (s *replica) pullFrom(ctx context.Context, node string) error {
 	if err := s.clearForPull(ctx); err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (s *Shard) pullFrom(ctx context.Context, node string) error {
 }
 
 // clearForPull removes what a dump would not replace.
-func (s *Shard) clearForPull(ctx context.Context) error {
+func (s *replica) clearForPull(ctx context.Context) error {
 	setAside := []string{metaDir}
 	if s.state().PackLost {
 		setAside = append(setAside, packDir)
@@ -155,7 +155,7 @@ func (s *Shard) clearForPull(ctx context.Context) error {
 }
 
 // storeCopied takes a dump's record as it is: it is as new as the index from which the log is applied afterwards.
-func (s *Shard) storeCopied(key string, data []byte, index func(link.Record) error) error {
+func (s *replica) storeCopied(key string, data []byte, index func(link.Record) error) error {
 	inBulk := s.pulling.copied.Add(1) > copiedFiles || s.pulling.toCopy.Load() > copiedFiles
 	if s.volume.cramped.Load() {
 		return errCramped
@@ -173,7 +173,7 @@ func (s *Shard) storeCopied(key string, data []byte, index func(link.Record) err
 }
 
 // leaseLogs has the other replicas keep their logs for as long as this one is catching up.
-func (s *Shard) leaseLogs() {
+func (s *replica) leaseLogs() {
 	for pause(s.running, journal.KeepInterval) {
 		if s.standing().Role >= wire.Current || !s.entry().Has(s.node) {
 			s.pulling.behind.Store(false)
@@ -184,7 +184,7 @@ func (s *Shard) leaseLogs() {
 	}
 }
 
-func (s *Shard) renewLeases(ctx context.Context) {
+func (s *replica) renewLeases(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, journal.KeepInterval)
 	defer cancel()
 	var calls sync.WaitGroup

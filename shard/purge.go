@@ -33,7 +33,7 @@ func removesUser(before, after link.Record) bool {
 }
 
 // keepPurging rids the stores' files of what erased links held. Every replica does so for itself.
-func (s *Shard) keepPurging(ctx context.Context) {
+func (s *replica) keepPurging(ctx context.Context) {
 	interval := cmp.Or(s.config.purgeInterval, defaultPurgeInterval)
 	for wait := interval; pause(ctx, wait); {
 		began := time.Now()
@@ -46,7 +46,7 @@ func (s *Shard) keepPurging(ctx context.Context) {
 }
 
 // purge does one round. raft must be running, which keeps the stores open.
-func (s *Shard) purge(ctx context.Context) error {
+func (s *replica) purge(ctx context.Context) error {
 	if s.metaLost.Load() || s.talliesBroken.Load() {
 		return nil // they are about to be replaced
 	}
@@ -79,7 +79,7 @@ func (s *Shard) purge(ctx context.Context) error {
 }
 
 // purgeLog is the log's part, which can be done only before it is opened.
-func (s *Shard) purgeLog() {
+func (s *replica) purgeLog() {
 	if s.config.openLog != nil {
 		return // it has no file
 	}
@@ -91,7 +91,7 @@ func (s *Shard) purgeLog() {
 }
 
 // purgesWaiting counts no further than one round.
-func (s *Shard) purgesWaiting() int64 {
+func (s *replica) purgesWaiting() int64 {
 	release, err := s.use()
 	if err != nil {
 		return 0

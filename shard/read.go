@@ -20,17 +20,17 @@ func isLost(data []byte) bool {
 }
 
 // Get implements wire.Shard.
-func (s *Shard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+func (s *replica) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
 	// No other replica can have a newer record than a group's only voter.
 	return s.readAll(ctx, keys, !s.alone() || !s.rightful())
 }
 
 // Peek implements wire.Shard.
-func (s *Shard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
+func (s *replica) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
 	return s.readAll(ctx, keys, false)
 }
 
-func (s *Shard) readAll(ctx context.Context, keys []string, mustBeNewest bool) ([]wire.Result, error) {
+func (s *replica) readAll(ctx context.Context, keys []string, mustBeNewest bool) ([]wire.Result, error) {
 	// Taken before the reads: a key that is absent before a new leader has applied its log may be there a moment later.
 	sure, before := s.beforeRead(), s.catalog.Current()
 	var results []wire.Result
@@ -67,13 +67,13 @@ func (s *Shard) readAll(ctx context.Context, keys []string, mustBeNewest bool) (
 }
 
 // read returns a key's stored bytes, ErrAbsent or ErrUnreadable. The stores must be in use.
-func (s *Shard) read(key string) ([]byte, error) {
+func (s *replica) read(key string) ([]byte, error) {
 	data, err := s.store.Get(key)
 	return s.judge(key, data, err)
 }
 
 // readEach is read for many keys, and does not take a record that is gone for one that never was.
-func (s *Shard) readEach(keys []string) []wire.Result {
+func (s *replica) readEach(keys []string) []wire.Result {
 	results := make([]wire.Result, len(keys))
 	s.store.GetAll(keys, func(i int, data []byte, err error) { results[i].Data, results[i].Err = s.judge(keys[i], data, err) })
 	for i, key := range keys {
@@ -85,7 +85,7 @@ func (s *Shard) readEach(keys []string) []wire.Result {
 }
 
 // judge turns the store's answer into ours, and has damage mended.
-func (s *Shard) judge(key string, data []byte, err error) ([]byte, error) {
+func (s *replica) judge(key string, data []byte, err error) ([]byte, error) {
 	switch newer := s.backlog.get(key); {
 	case len(newer) > 0:
 		return newer, nil

@@ -37,7 +37,7 @@ type Survivor struct {
 // Recover makes a stopped replica the only member of a new group, which takes the
 // old one's place when it starts. It does so only if agree returns nil.
 func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, agree func(Survivor) error) error {
-	return whileStoppedAndDamaged(folder, logger, true, func(s *Shard, logDamage error) error {
+	return whileStoppedAndDamaged(folder, logger, true, func(s *replica, logDamage error) error {
 		state := s.state()
 		s.loadCatalog()
 		switch {
@@ -75,7 +75,7 @@ func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, a
 }
 
 // hasRecords tells a replica that has lost its log from one that never began to copy.
-func (s *Shard) hasRecords(ctx context.Context) bool {
+func (s *replica) hasRecords(ctx context.Context) bool {
 	errFound := errors.New("found one")
 	return s.totals().Index > 0 || s.walk(ctx, cluster.AllPrefixes, func(string, []byte) error { return errFound }) != nil
 }

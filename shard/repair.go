@@ -23,12 +23,12 @@ var errHasPeers = errors.New("this prefix has other replicas, whose records are 
 	"run check --repair without --backup and start the node, which then mends itself. If they are lost, run shortring recover first")
 
 // onlyCopy reports whether no other replica could mend this one.
-func (s *Shard) onlyCopy() bool {
+func (s *replica) onlyCopy() bool {
 	return s.alone() && (len(s.others()) == 0 || s.state().Claim != "")
 }
 
 // repairOnlyCopy does for a replica that has no peer what a peer would.
-func (s *Shard) repairOnlyCopy(ctx context.Context, options CheckOptions) error {
+func (s *replica) repairOnlyCopy(ctx context.Context, options CheckOptions) error {
 	err := s.walk(ctx, cluster.AllPrefixes, func(string, []byte) error { return nil })
 	if err != nil && !errors.Is(err, wire.ErrUnreadable) {
 		return err
@@ -47,7 +47,7 @@ func (s *Shard) repairOnlyCopy(ctx context.Context, options CheckOptions) error 
 	return s.takeOldRecords(ctx, *options.Backup, options.Report)
 }
 
-func (s *Shard) salvagePack(ctx context.Context) error {
+func (s *replica) salvagePack(ctx context.Context) error {
 	fresh := s.folder.Path(packDir + salvagedSuffix)
 	if err := os.RemoveAll(fresh); err != nil {
 		return err
@@ -67,7 +67,7 @@ func (s *Shard) salvagePack(ctx context.Context) error {
 }
 
 // knownKeys visits each key that the indexes have, several times.
-func (s *Shard) knownKeys(visit func(key string) error) (err error) {
+func (s *replica) knownKeys(visit func(key string) error) (err error) {
 	if s.prefix == cluster.Root {
 		err = visit(cluster.CatalogKey)
 	}
@@ -82,7 +82,7 @@ func (s *Shard) knownKeys(visit func(key string) error) (err error) {
 }
 
 // takeOldRecords stores each record of a backup of which there is no intact one here. No key ever goes, so one that is absent was lost.
-func (s *Shard) takeOldRecords(ctx context.Context, old OldRecords, report func(Finding)) error {
+func (s *replica) takeOldRecords(ctx context.Context, old OldRecords, report func(Finding)) error {
 	catalog := s.catalog.Current()
 	err := old.Each(func(key string, data []byte) error {
 		if catalog != nil && catalog.Owner(ring.Prefix(key)) != s.prefix {

@@ -15,7 +15,7 @@ import (
 var errReplayed = errors.New("the replay has reached its end")
 
 // beginFirstGroup gives a founder its group, and refuses a folder whose log is gone.
-func (s *Shard) beginFirstGroup() error {
+func (s *replica) beginFirstGroup() error {
 	if s.state().Group != "" {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (s *Shard) beginFirstGroup() error {
 
 // replay applies the entries that are known to be committed. It needs no raft, and
 // so no quorum, and mends whatever a crash has lost or torn.
-func (s *Shard) replay(ctx context.Context) error {
+func (s *replica) replay(ctx context.Context) error {
 	tail, err := s.readTail()
 	if err != nil || !s.state().Whole {
 		return err
@@ -52,7 +52,7 @@ func (s *Shard) replay(ctx context.Context) error {
 	return errors.Join(err, s.holdBacklog(end))
 }
 
-func (s *Shard) readTail() (journal.Tail, error) {
+func (s *replica) readTail() (journal.Tail, error) {
 	tail, err := s.log.Load().ReadTail(s.node)
 	if err != nil {
 		return tail, fmt.Errorf("read the log: %w", err)
@@ -62,7 +62,7 @@ func (s *Shard) readTail() (journal.Tail, error) {
 	return tail, nil
 }
 
-func (s *Shard) applyUpTo(ctx context.Context, end uint64) error {
+func (s *replica) applyUpTo(ctx context.Context, end uint64) error {
 	err := s.log.Load().Entries(s.applied.Load(), func(index uint64, commands []byte) error {
 		if index > end {
 			return errReplayed
@@ -77,7 +77,7 @@ func (s *Shard) applyUpTo(ctx context.Context, end uint64) error {
 
 // rewind returns, for each key that the log changes after an index, its record at
 // that index. The store may already have any of those changes.
-func (s *Shard) rewind(index uint64) (map[string]link.Record, error) {
+func (s *replica) rewind(index uint64) (map[string]link.Record, error) {
 	records := map[string]link.Record{}
 	return records, s.log.Load().Entries(index, func(_ uint64, entry []byte) error {
 		work, err := decodeCommands(entry)
@@ -91,7 +91,7 @@ func (s *Shard) rewind(index uint64) (map[string]link.Record, error) {
 }
 
 // rebuildMeta derives the indexes and counts anew from the records. raft must be stopped.
-func (s *Shard) rebuildMeta(ctx context.Context) error {
+func (s *replica) rebuildMeta(ctx context.Context) error {
 	s.metaLost.Store(true)
 	// Opening the stores goes back to the last checkpoint, which must not be taken for a whole meta's.
 	if err := s.checkpoint(); err != nil {
@@ -136,7 +136,7 @@ func (s *Shard) rebuildMeta(ctx context.Context) error {
 }
 
 // checkpoint makes the stores durable while raft is stopped, and notes how far they are.
-func (s *Shard) checkpoint() error {
+func (s *replica) checkpoint() error {
 	if err := s.machine.Checkpoint(); err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (s *Shard) checkpoint() error {
 }
 
 // walk visits every record of some prefixes. One that cannot be read has no data.
-func (s *Shard) walk(ctx context.Context, prefixes string, visit func(key string, data []byte) error) error {
+func (s *replica) walk(ctx context.Context, prefixes string, visit func(key string, data []byte) error) error {
 	for _, prefix := range []byte(prefixes) {
 		err := s.store.Walk(prefix, func(key string, data []byte, err error) error {
 			data, _ = s.judge(key, data, err)

@@ -79,7 +79,7 @@ func TestNewReplicaCatchesUpThoughItsCopyOutlastsManyCheckpoints(t *testing.T) {
 		g.write(numbered("k", 100)...)
 		g.outrunLog()
 		testkit.Equal(t, "it is in the group before it is whole", slices.Contains(g.leader().members().All(), spare.id), false)
-		_, err := peek(t, spare.Shard, "k1")
+		_, err := peek(t, spare.replica, "k1")
 		wantError(t, "a read from half a copy", err, errNotWhole)
 		close(goOn)
 		g.check()
@@ -135,11 +135,11 @@ func TestOldLeaderCallsNothingAbsentAndLosesWhatItDidNotCommit(t *testing.T) {
 	old := g.leader()
 	old.cutOff.Store(true)
 	// At once, while it still takes itself for the leader.
-	_, err := peek(t, old.Shard, "new")
+	_, err := peek(t, old.replica, "new")
 	wantError(t, "an unknown key", err, wire.ErrNoLeader)
 	_, err = wire.Get(t.Context(), old, "old")
 	wantError(t, "a read that must be the newest", err, wire.ErrNoLeader)
-	_, err = peek(t, old.Shard, "old")
+	_, err = peek(t, old.replica, "old")
 	wantError(t, "a visit", err, nil)
 	if _, err := wire.Put(t.Context(), old, newRecord("never", 1)); err == nil {
 		t.Fatal("a leader without a majority acknowledged a write")
@@ -161,7 +161,7 @@ func TestReadOnlyCopyConfirmsNoLead(t *testing.T) {
 	g.check()
 	leader := g.leader()
 	g.follower().cutOff.Store(true) // the other voter, which was started before the copy
-	_, err := peek(t, leader.Shard, "unknown")
+	_, err := peek(t, leader.replica, "unknown")
 	wantError(t, "an unknown key", err, wire.ErrNoLeader)
 }
 
@@ -186,9 +186,9 @@ func TestStoppedMajorityLeavesReadsAndALoneStartReplaysWhatWasCommitted(t *testi
 	rewindLog()
 
 	survivor.start()
-	_, err := peek(t, survivor.Shard, "first")
+	_, err := peek(t, survivor.replica, "first")
 	wantError(t, "a link that a later entry shows to be committed", err, nil)
-	_, err = peek(t, survivor.Shard, "last")
+	_, err = peek(t, survivor.replica, "last")
 	wantError(t, "a link that may not be", err, wire.ErrNoLeader)
 	_, err = wire.Put(t.Context(), survivor, newRecord("more", 1))
 	testkit.Equal(t, "a write is refused", wire.Refused(err), true)
@@ -222,7 +222,7 @@ func TestLeaderThatIsRemovedHandsOverFirst(t *testing.T) {
 		entry.Nodes = slices.DeleteFunc(entry.Nodes, func(node string) bool { return node == old.id })
 	})
 	g.awaitSettled()
-	_, err := peek(t, old.Shard, "k")
+	_, err := peek(t, old.replica, "k")
 	wantError(t, "a read on the node that has left", err, wire.ErrMoved)
 	old.stop()
 	g.write("k")

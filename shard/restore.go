@@ -15,7 +15,7 @@ import (
 // highest revision. The replica takes its prefix's place when it starts. Of the
 // config, only Folder, Logger and LooseLimit count.
 func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error) error {
-	return whileStopped(config, func(s *Shard) error {
+	return whileStopped(config, func(s *replica) error {
 		if s.talliesBroken.Load() {
 			return errNoTallies
 		}

@@ -24,18 +24,18 @@ const (
 	roomCheckInterval = 200 * time.Millisecond
 )
 
-func (s *Shard) ballastBytes() int64 {
+func (s *replica) ballastBytes() int64 {
 	return min(mostBallastBytes, s.volume.reserve()/4)
 }
 
-func (s *Shard) stalled() bool {
+func (s *replica) stalled() bool {
 	machine, isReal := s.disk.(*disk.Real)
 	return isReal && machine.Stalled()
 }
 
 // checkRoom has the replica leave its group at half the reserve, while a checkpoint
 // still fits, and come back at the whole. It reports whether even opening the stores would not fit.
-func (s *Shard) checkRoom() (noRoom bool) {
+func (s *replica) checkRoom() (noRoom bool) {
 	latest, _, err := s.volume.read(time.Now())
 	cramped := s.volume.cramped.Load()
 	switch {
@@ -55,7 +55,7 @@ func (s *Shard) checkRoom() (noRoom bool) {
 	return latest.freeBytes+s.freeBallast() < s.ballastBytes()/2 || latest.freeInodes < inodesToOpen
 }
 
-func (s *Shard) watchRoom() {
+func (s *replica) watchRoom() {
 	defer s.checkStoresAreThere() // for the last checkpoint
 	for hasBallast := false; pause(s.running, roomCheckInterval); {
 		s.checkRoom()
@@ -72,7 +72,7 @@ func (s *Shard) watchRoom() {
 }
 
 // yieldWhenFull has a leader that refuses new links give way to a replica that would take them.
-func (s *Shard) yieldWhenFull(ctx context.Context, j *journal.Journal) {
+func (s *replica) yieldWhenFull(ctx context.Context, j *journal.Journal) {
 	defer s.volume.roomiest.Store(false)
 	hasRoom := func(successor wire.Report) bool { return !successor.BelowReserve }
 	for pause(ctx, roomCheckInterval) {
@@ -85,7 +85,7 @@ func (s *Shard) yieldWhenFull(ctx context.Context, j *journal.Journal) {
 }
 
 // whyFull refuses a write that does not fit. While another replica may take over, the router is told to wait for that.
-func (s *Shard) whyFull() error {
+func (s *replica) whyFull() error {
 	if s.alone() || s.volume.roomiest.Load() {
 		return wire.ErrFull
 	}
@@ -93,7 +93,7 @@ func (s *Shard) whyFull() error {
 }
 
 // freeBallast returns how much it freed.
-func (s *Shard) freeBallast() int64 {
+func (s *replica) freeBallast() int64 {
 	ballast, err := os.Stat(s.folder.Path(ballastFile))
 	if err != nil || os.Remove(s.folder.Path(ballastFile)) != nil {
 		return 0

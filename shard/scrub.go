@@ -23,7 +23,7 @@ type scrubbing struct {
 }
 
 // keepScrubbing reads everything that the replica holds, slowly, so that damage is found while another replica can mend it.
-func (s *Shard) keepScrubbing(ctx context.Context) {
+func (s *replica) keepScrubbing(ctx context.Context) {
 	if s.config.ScrubInterval == 0 {
 		return
 	}
@@ -43,7 +43,7 @@ func (s *Shard) keepScrubbing(ctx context.Context) {
 }
 
 // scrubOnce reports whether the pass came to its end.
-func (s *Shard) scrubOnce(ctx context.Context, scrub *scrubbing) bool {
+func (s *replica) scrubOnce(ctx context.Context, scrub *scrubbing) bool {
 	// Until then, the store may rightly differ from meta.
 	for s.applied.Load() < s.machine.aheadUntil.Load() {
 		if !pause(ctx, retryInterval) {
@@ -85,7 +85,7 @@ func (s *Shard) scrubOnce(ctx context.Context, scrub *scrubbing) bool {
 	return true
 }
 
-func (s *Shard) saveScrub(scrub scrubbing) {
+func (s *replica) saveScrub(scrub scrubbing) {
 	if err := s.folder.WriteJSON(scrubFile, scrub); err != nil {
 		s.logger.Warn("the scrub's progress cannot be saved", "cause", err)
 	}

@@ -80,8 +80,8 @@ type Config struct {
 	openLog func(dir string, readOnly bool) (journal.Store, error)
 }
 
-// Shard implements the calls that routers and other replicas make. It is safe for concurrent use.
-type Shard struct {
+// replica implements the calls that routers and other replicas make. It is safe for concurrent use.
+type replica struct {
 	config  Config
 	node    string
 	prefix  byte
@@ -123,11 +123,11 @@ type Shard struct {
 	duties  sync.WaitGroup
 }
 
-func newShard(config Config) *Shard {
+func newReplica(config Config) *replica {
 	config.Capacity, config.OpenNextAt = cmp.Or(config.Capacity, defaultCapacity), cmp.Or(config.OpenNextAt, defaultOpenNextAt)
 	config.CacheBytes, config.CheckpointBytes = cmp.Or(config.CacheBytes, defaultCacheBytes), cmp.Or(config.CheckpointBytes, defaultCheckpointBytes)
 	identity := config.Folder.Identity
-	s := &Shard{
+	s := &replica{
 		config: config, node: identity.Node, prefix: identity.Prefix[0], logger: config.Logger, catalog: config.Catalog,
 		nodes: cmp.Or(config.Nodes, &wire.Directory{}), stores: newStores(config), reconsider: bell.New(),
 		gate: semaphore.NewWeighted(wholeGate), searching: make(chan struct{}, 1), begun: make(chan struct{}),
@@ -141,16 +141,24 @@ func newShard(config Config) *Shard {
 
 // Open opens the shard in a folder that has an identity, and replays its log. A
 // replica that is its group's only voter takes writes by the time that it returns.
-func Open(ctx context.Context, config Config) (*Shard, error) {
-	s := newShard(config)
+func Open(ctx context.Context, config Config) (wire.Replica, error) {
+	s, err := openReplica(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil // as an interface, so that the calls between nodes are no exported API
+}
+
+func openReplica(ctx context.Context, config Config) (*replica, error) {
+	s := newReplica(config)
 	if err := s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	config.Metrics.MustRegister(collector{Shard: s, started: time.Now()})
+	config.Metrics.MustRegister(collector{replica: s, started: time.Now()})
 	return s, nil
 }
 
-func (s *Shard) open(ctx context.Context) (err error) {
+func (s *replica) open(ctx context.Context) (err error) {
 	if s.looseLimit, err = looseLimit(s.config); err != nil {
 		return err
 	}
@@ -193,12 +201,12 @@ func (s *Shard) open(ctx context.Context) (err error) {
 }
 
 // BeginDuties starts the work that involves other nodes. It goes on until Close.
-func (s *Shard) BeginDuties() {
+func (s *replica) BeginDuties() {
 	close(s.begun)
 }
 
 // awaitBegun reports whether the duties began before the context ended.
-func (s *Shard) awaitBegun(ctx context.Context) bool {
+func (s *replica) awaitBegun(ctx context.Context) bool {
 	select {
 	case <-s.begun:
 		return true
@@ -208,12 +216,12 @@ func (s *Shard) awaitBegun(ctx context.Context) bool {
 }
 
 // Fresh reports whether the shard has never stored anything.
-func (s *Shard) Fresh() bool {
+func (s *replica) Fresh() bool {
 	return s.applied.Load() == 0 && s.atRest.Load().Last == 0
 }
 
 // Close stops the shard. No other call may be under way.
-func (s *Shard) Close() error {
+func (s *replica) Close() error {
 	s.stop()
 	closed := make(chan error, 1)
 	go func() {

@@ -24,21 +24,21 @@ import (
 )
 
 // open opens a shard, which stop or the end of the test closes.
-func open(t *testing.T, dir string) (s *Shard, stop func()) {
+func open(t *testing.T, dir string) (s *replica, stop func()) {
 	t.Helper()
 	s, stop, err := tryOpen(t, dir)
 	testkit.Must(t, err)
 	return s, stop
 }
 
-func tryOpen(t *testing.T, dir string) (s *Shard, stop func(), err error) {
+func tryOpen(t *testing.T, dir string) (s *replica, stop func(), err error) {
 	t.Helper()
 	folder, err := cluster.OpenFolder(dir)
 	testkit.Must(t, err)
 	if folder.Empty() {
 		testkit.Must(t, folder.Found())
 	}
-	s, err = Open(t.Context(), Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()})
+	s, err = openReplica(t.Context(), Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()})
 	if err != nil {
 		return nil, nil, errors.Join(err, folder.Close())
 	}
@@ -65,14 +65,14 @@ func newRecord(key string, revision uint64) link.Record {
 	}
 }
 
-func put(t *testing.T, s *Shard, record link.Record) {
+func put(t *testing.T, s *replica, record link.Record) {
 	t.Helper()
 	_, err := wire.Put(t.Context(), s, record)
 	testkit.Must(t, err)
 }
 
 // peek reads as a visit does.
-func peek(t *testing.T, s *Shard, key string) (link.Record, error) {
+func peek(t *testing.T, s *replica, key string) (link.Record, error) {
 	t.Helper()
 	results, err := s.Peek(t.Context(), []string{key})
 	if testkit.Must(t, err); results[0].Err != nil {
@@ -89,7 +89,7 @@ func wantError(t *testing.T, what string, got, want error) {
 }
 
 // listed returns the URLs of a whole list, read in small pages.
-func listed(t *testing.T, s *Shard, filter link.Filter) []string {
+func listed(t *testing.T, s *replica, filter link.Filter) []string {
 	t.Helper()
 	var urls []string
 	for query := (wire.Query{Filter: filter, Limit: 3, Prefixes: cluster.AllPrefixes}); ; {
@@ -196,7 +196,7 @@ func TestCrashesLoseNothingAndCountNothingTwice(t *testing.T) {
 	}
 }
 
-func checkHolds(t *testing.T, s *Shard, want map[string]link.Record) {
+func checkHolds(t *testing.T, s *replica, want map[string]link.Record) {
 	t.Helper()
 	for key, record := range want {
 		got, err := peek(t, s, key)

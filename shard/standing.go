@@ -16,7 +16,7 @@ import (
 const currentWithin = 700 * time.Millisecond
 
 // entry returns what the catalog says of our own prefix.
-func (s *Shard) entry() cluster.Prefix {
+func (s *replica) entry() cluster.Prefix {
 	if catalog := s.catalog.Current(); catalog != nil {
 		return catalog.Prefix(s.prefix)
 	}
@@ -25,7 +25,7 @@ func (s *Shard) entry() cluster.Prefix {
 
 // holds reports whether the catalog puts a prefix's keys on this very node. A
 // node with a new, empty disk has a new id, and so holds nothing.
-func (s *Shard) holds(catalog *cluster.Catalog, prefix byte) bool {
+func (s *replica) holds(catalog *cluster.Catalog, prefix byte) bool {
 	if catalog == nil {
 		return s.folder.Identity.Founder // it is about to write the first one
 	}
@@ -34,25 +34,25 @@ func (s *Shard) holds(catalog *cluster.Catalog, prefix byte) bool {
 }
 
 // namedIn is false for a replica of a group that has been replaced, but not for one that is about to replace it.
-func (s *Shard) namedIn(entry cluster.Prefix) bool {
+func (s *replica) namedIn(entry cluster.Prefix) bool {
 	state := s.state()
 	return entry.Has(s.node) && (entry.Group == state.Group || state.Claim != "" || state.Group == "")
 }
 
 // heldSince reports whether we held a prefix both before a read and after it. Else
 // the read may have come before its keys were copied here, or after they were dropped.
-func (s *Shard) heldSince(before *cluster.Catalog, prefix byte) bool {
+func (s *replica) heldSince(before *cluster.Catalog, prefix byte) bool {
 	after := s.catalog.Current()
 	return s.holds(before, prefix) && (after == before || s.holds(after, prefix))
 }
 
 // rightful reports whether our group is the one that the catalog names.
-func (s *Shard) rightful() bool {
+func (s *replica) rightful() bool {
 	catalog := s.catalog.Current()
 	return catalog == nil || catalog.Prefix(s.prefix).Group == s.state().Group
 }
 
-func (s *Shard) members() journal.Members {
+func (s *replica) members() journal.Members {
 	if j := s.journal.Load(); j != nil {
 		return j.Members()
 	}
@@ -60,12 +60,12 @@ func (s *Shard) members() journal.Members {
 }
 
 // alone reports whether nothing can be written without this replica.
-func (s *Shard) alone() bool {
+func (s *replica) alone() bool {
 	return s.members().Only(s.node)
 }
 
 // lead returns the journal and its term, if this replica leads. The error is a refusal.
-func (s *Shard) lead() (j *journal.Journal, term uint64, err error) {
+func (s *replica) lead() (j *journal.Journal, term uint64, err error) {
 	cramped := s.volume.cramped.Load()
 	if j = s.journal.Load(); j != nil {
 		if term, err = j.Lead(); err != nil && cramped && s.alone() {
@@ -90,7 +90,7 @@ type certainty struct {
 	err error
 }
 
-func (s *Shard) beforeRead() certainty {
+func (s *replica) beforeRead() certainty {
 	if !s.rightful() {
 		return certainty{err: fmt.Errorf("%w: this replica has yet to take its prefix's place", wire.ErrNoLeader)}
 	}
@@ -109,7 +109,7 @@ func (c certainty) confirm(ctx context.Context) error {
 }
 
 // currentAt returns a time before which the replica has every acknowledged write, or zero.
-func (s *Shard) currentAt() time.Time {
+func (s *replica) currentAt() time.Time {
 	switch j := s.journal.Load(); {
 	case !s.state().Whole || !s.rightful():
 	case s.alone():
@@ -120,7 +120,7 @@ func (s *Shard) currentAt() time.Time {
 	return time.Time{}
 }
 
-func (s *Shard) standing() wire.Standing {
+func (s *replica) standing() wire.Standing {
 	standing := wire.Standing{Applied: s.applied.Load(), Full: errors.Is(s.whyStopped(), wire.ErrFull)}
 	switch _, term, err := s.lead(); {
 	case !s.state().Whole || s.catalog.Current() != nil && !s.namedIn(s.entry()):

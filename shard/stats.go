@@ -23,7 +23,7 @@ const (
 )
 
 // Summaries implements wire.Shard.
-func (s *Shard) Summaries(_ context.Context, keys []string) ([]wire.Result, error) {
+func (s *replica) Summaries(_ context.Context, keys []string) ([]wire.Result, error) {
 	results, before := make([]wire.Result, len(keys)), s.catalog.Current()
 	release, err := s.use()
 	if err != nil {
@@ -45,7 +45,7 @@ func (s *Shard) Summaries(_ context.Context, keys []string) ([]wire.Result, erro
 }
 
 // Stats implements wire.Shard.
-func (s *Shard) Stats(ctx context.Context, query wire.StatsQuery) (clicks.Report, error) {
+func (s *replica) Stats(ctx context.Context, query wire.StatsQuery) (clicks.Report, error) {
 	if len(query.Edges) < 2 || !slices.IsSorted(query.Edges) {
 		return clicks.Report{}, fmt.Errorf("%w: the periods are out of order", wire.ErrUnavailable)
 	}
@@ -90,7 +90,7 @@ func sumLink(r *tallies.Reader, query wire.StatsQuery, key string, sum *clicks.S
 	return err
 }
 
-func (s *Shard) sumLinks(ctx context.Context, r *tallies.Reader, query wire.StatsQuery, sum *clicks.Sum) error {
+func (s *replica) sumLinks(ctx context.Context, r *tallies.Reader, query wire.StatsQuery, sum *clicks.Sum) error {
 	var rests breather
 	add := func(key string) error {
 		if rests.breathe(searchRest); ctx.Err() != nil || strings.IndexByte(query.Prefixes, ring.Prefix(key)) < 0 || !query.Filter.OnDomain(key) {
@@ -109,7 +109,7 @@ func (s *Shard) sumLinks(ctx context.Context, r *tallies.Reader, query wire.Stat
 }
 
 // picks fails for a record that cannot be read, since leaving it out would make the sum wrong without a word.
-func (s *Shard) picks(filter link.Filter, key string) error {
+func (s *replica) picks(filter link.Filter, key string) error {
 	if !filter.Indexed() {
 		return nil
 	}
@@ -121,7 +121,7 @@ func (s *Shard) picks(filter link.Filter, key string) error {
 }
 
 // candidates returns, in order, the keys that an index has for the filter, if they are few.
-func (s *Shard) candidates(filter link.Filter) (keys []string, few bool, err error) {
+func (s *replica) candidates(filter link.Filter) (keys []string, few bool, err error) {
 	if !filter.Indexed() || s.metaLost.Load() {
 		return nil, false, nil
 	}
@@ -138,7 +138,7 @@ func (s *Shard) candidates(filter link.Filter) (keys []string, few bool, err err
 
 // scanByClicks visits the links that have clicks, most first, and then the others, newest first.
 // It tells visit of those that it has passed before, so that a long run of them can be paced.
-func (s *Shard) scanByClicks(query wire.Query, visit func(at link.Position, passed bool) bool) error {
+func (s *replica) scanByClicks(query wire.Query, visit func(at link.Position, passed bool) bool) error {
 	return s.viewTallies(func(r *tallies.Reader) (err error) {
 		after, more := query.After, true
 		if after == nil || after.Clicks > 0 {

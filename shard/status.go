@@ -11,7 +11,7 @@ import (
 )
 
 // Status implements wire.Shard.
-func (s *Shard) Status(context.Context) (wire.Status, error) {
+func (s *replica) Status(context.Context) (wire.Status, error) {
 	now := time.Now()
 	latest, oldest, err := s.volume.read(now)
 	totals, stats := s.figures()
@@ -45,7 +45,7 @@ func (s *Shard) Status(context.Context) (wire.Status, error) {
 }
 
 // figures reads counters only, also while the replica is pulling.
-func (s *Shard) figures() (meta.Totals, fsstore.Stats) {
+func (s *replica) figures() (meta.Totals, fsstore.Stats) {
 	s.using.RLock()
 	defer s.using.RUnlock()
 	if s.store == nil {

@@ -64,7 +64,7 @@ func TestLinksPerDayCountsTheLastDay(t *testing.T) {
 	testkit.Equal(t, "two days on", s.meta.Totals().CreatedInDayTo(now.Add(2*day)), 0)
 }
 
-func wantRings(t *testing.T, s *Shard, links ...link.Record) {
+func wantRings(t *testing.T, s *replica, links ...link.Record) {
 	t.Helper()
 	want := make([]int64, ring.Count)
 	for _, record := range links {

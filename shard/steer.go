@@ -20,7 +20,7 @@ const (
 )
 
 // leadGroup runs a leader's duties, until it leads no more.
-func (s *Shard) leadGroup(ctx context.Context, j *journal.Journal) {
+func (s *replica) leadGroup(ctx context.Context, j *journal.Journal) {
 	if len(j.Members().Voters) > 1 {
 		s.logger.Info("replica: this node leads")
 	}
@@ -44,7 +44,7 @@ func (s *Shard) leadGroup(ctx context.Context, j *journal.Journal) {
 }
 
 // steer brings the group's members into line with the catalog, one at a time.
-func (s *Shard) steer(ctx context.Context, j *journal.Journal) {
+func (s *replica) steer(ctx context.Context, j *journal.Journal) {
 	for ctx.Err() == nil {
 		catalog, changed := s.catalog.Watch()
 		var again <-chan time.Time
@@ -62,7 +62,7 @@ func (s *Shard) steer(ctx context.Context, j *journal.Journal) {
 	}
 }
 
-func (s *Shard) steerOnce(ctx context.Context, j *journal.Journal, catalog *cluster.Catalog) error {
+func (s *replica) steerOnce(ctx context.Context, j *journal.Journal, catalog *cluster.Catalog) error {
 	wanted, members := catalog.Prefix(s.prefix), j.Members()
 	everyone := slices.Compact(slices.Sorted(slices.Values(slices.Concat(wanted.Replicas(), members.All()))))
 	reports := map[string]wire.Report{}
@@ -105,7 +105,7 @@ func (s *Shard) steerOnce(ctx context.Context, j *journal.Journal, catalog *clus
 }
 
 // HandOver has another replica take the lead, if this one has it, so that stopping it fails no write.
-func (s *Shard) HandOver() {
+func (s *replica) HandOver() {
 	j, _, err := s.lead()
 	if err != nil || s.alone() {
 		return
@@ -134,7 +134,7 @@ func (s *Shard) HandOver() {
 }
 
 // successors returns the replicas that could lead, best first. Those that would refuse new links come last.
-func (s *Shard) successors(ctx context.Context, j *journal.Journal) []wire.Report {
+func (s *replica) successors(ctx context.Context, j *journal.Journal) []wire.Report {
 	var roomy, full []wire.Report
 	for _, source := range s.sources(ctx) {
 		switch {

@@ -101,7 +101,7 @@ func (s *stores) useAtLength(ctx context.Context) (_ context.Context, release fu
 }
 
 // openStores needs no room on the disk if it is readOnly.
-func (s *Shard) openStores(readOnly bool) (err error) {
+func (s *replica) openStores(readOnly bool) (err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.closing.Store(&closing{Context: ctx, begin: cancel})
 	s.readOnly = readOnly
@@ -125,7 +125,7 @@ func (s *Shard) openStores(readOnly bool) (err error) {
 	return errors.Join(err, s.openTallies(state.Index))
 }
 
-func (s *Shard) openLog() error {
+func (s *replica) openLog() error {
 	open := s.config.openLog
 	if open == nil {
 		open = journal.OpenStore
@@ -174,7 +174,7 @@ func (s *stores) closeStores() (err error) {
 }
 
 // reopenStores closes the stores, sets some of them aside, and opens them for writing.
-func (s *Shard) reopenStores(setAside ...string) error {
+func (s *replica) reopenStores(setAside ...string) error {
 	s.closing.Load().begin()
 	s.walking.Lock()
 	defer s.walking.Unlock()

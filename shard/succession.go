@@ -15,7 +15,7 @@ var errCatalogMovedOn = errors.New("the catalog changed meanwhile")
 
 // succeedFullPrefixes runs on the root's leader. It replaces each open prefix that is
 // full by the first standby that answers and has room.
-func (s *Shard) succeedFullPrefixes(ctx context.Context) {
+func (s *replica) succeedFullPrefixes(ctx context.Context) {
 	for pause(ctx, fillCheckInterval) {
 		catalog := s.catalog.Current()
 		if catalog == nil {

@@ -36,7 +36,7 @@ type stopped struct{ error }
 func (s stopped) Unwrap() error { return s.error }
 
 // supervise is the life of a replica. It alone starts and stops raft, pulls, and opens the stores anew.
-func (s *Shard) supervise() {
+func (s *replica) supervise() {
 	for s.running.Err() == nil {
 		_, changed := s.catalog.Watch()
 		err := s.takePart(s.running)
@@ -57,7 +57,7 @@ func (s *Shard) supervise() {
 }
 
 // takePart does the next thing that the replica must, for as long as that lasts.
-func (s *Shard) takePart(ctx context.Context) error {
+func (s *replica) takePart(ctx context.Context) error {
 	if s.volume.cramped.Load() {
 		return errCramped
 	}
@@ -93,7 +93,7 @@ func (s *Shard) takePart(ctx context.Context) error {
 	return s.afterHalt(err)
 }
 
-func (s *Shard) afterHalt(cause error) error {
+func (s *replica) afterHalt(cause error) error {
 	switch {
 	case cause == nil || s.running.Err() != nil:
 		return nil
@@ -115,7 +115,7 @@ func (s *Shard) afterHalt(cause error) error {
 }
 
 // wantedGroup returns the group that the replica should be in, or why there is none.
-func (s *Shard) wantedGroup() (string, error) {
+func (s *replica) wantedGroup() (string, error) {
 	state, entry := s.state(), s.entry()
 	switch {
 	case entry.Has(s.node) && (entry.State == cluster.Joining || state.Group == ""):
@@ -132,7 +132,7 @@ func (s *Shard) wantedGroup() (string, error) {
 }
 
 // enterGroup begins or joins the group that the catalog has for this node.
-func (s *Shard) enterGroup(ctx context.Context) error {
+func (s *replica) enterGroup(ctx context.Context) error {
 	entry := s.entry()
 	group, err := s.wantedGroup()
 	if err != nil || group == s.state().Group {
@@ -147,7 +147,7 @@ func (s *Shard) enterGroup(ctx context.Context) error {
 }
 
 // runJournal runs raft until there is something else to do.
-func (s *Shard) runJournal(ctx context.Context) error {
+func (s *replica) runJournal(ctx context.Context) error {
 	group := s.state().Group
 	j, err := journal.Start(s.log.Load(), journal.Config{
 		Node: s.node, Machine: s.machine, Network: s.network, Lead: s.leadGroup, Changed: s.changes.beat,
@@ -189,7 +189,7 @@ func (s *Shard) runJournal(ctx context.Context) error {
 }
 
 // needsCopy returns what the replica has lost that another can give it now, or nil.
-func (s *Shard) needsCopy() error {
+func (s *replica) needsCopy() error {
 	switch {
 	case s.damage.inPack.Load() && s.canPullPack():
 		return errPackLost
@@ -199,12 +199,12 @@ func (s *Shard) needsCopy() error {
 	return nil
 }
 
-func (s *Shard) network(ctx context.Context, node string, message []byte) ([]byte, error) {
+func (s *replica) network(ctx context.Context, node string, message []byte) ([]byte, error) {
 	return s.nodes.Shard(node).Replicate(ctx, message)
 }
 
 // Replicate implements wire.Shard.
-func (s *Shard) Replicate(ctx context.Context, message []byte) ([]byte, error) {
+func (s *replica) Replicate(ctx context.Context, message []byte) ([]byte, error) {
 	j := s.journal.Load()
 	if j == nil {
 		return nil, fmt.Errorf("%w: its log is stopped", wire.ErrUnavailable)
@@ -213,14 +213,14 @@ func (s *Shard) Replicate(ctx context.Context, message []byte) ([]byte, error) {
 }
 
 // whyStopped returns nil unless something keeps the replica out of its group.
-func (s *Shard) whyStopped() error {
+func (s *replica) whyStopped() error {
 	if trouble := s.trouble.Load(); trouble != nil {
 		return *trouble
 	}
 	return nil
 }
 
-func (s *Shard) setTrouble(trouble error) {
+func (s *replica) setTrouble(trouble error) {
 	known := s.whyStopped()
 	s.trouble.Store(&trouble)
 	s.changes.beat()

@@ -26,7 +26,7 @@ const (
 )
 
 // Tally implements wire.Shard.
-func (s *Shard) Tally(ctx context.Context, batches []clicks.Batch) ([]wire.Result, error) {
+func (s *replica) Tally(ctx context.Context, batches []clicks.Batch) ([]wire.Result, error) {
 	results := make([]wire.Result, len(batches))
 	if !s.holds(s.catalog.Current(), s.prefix) {
 		return slices.Repeat([]wire.Result{{Err: wire.ErrMoved}}, len(batches)), nil
@@ -80,7 +80,7 @@ func checkBatch(batch *clicks.Batch) error {
 
 // rowCommands sends commands on tallies through the log, many to an entry.
 type rowCommands struct {
-	shard    *Shard
+	shard    *replica
 	limit    int
 	commands []byte
 	count    int
@@ -103,7 +103,7 @@ func (c *rowCommands) end(ctx context.Context) error {
 }
 
 // keepAgeing rolls hours up into days, and drops what is past the retention. It is a leader's duty.
-func (s *Shard) keepAgeing(ctx context.Context) {
+func (s *replica) keepAgeing(ctx context.Context) {
 	for wait := time.Duration(0); pause(ctx, wait); {
 		wait = ageInterval
 		if err := errors.Join(s.ageTallies(ctx, time.Now()), s.trimAudit(ctx, time.Now())); err != nil && ctx.Err() == nil {
@@ -113,7 +113,7 @@ func (s *Shard) keepAgeing(ctx context.Context) {
 	}
 }
 
-func (s *Shard) ageTallies(ctx context.Context, now time.Time) error {
+func (s *replica) ageTallies(ctx context.Context, now time.Time) error {
 	ages, due := tallies.AgesAt(now, s.config.ClickRetention), rowCommands{shard: s, limit: agedPerEntry}
 	var last []byte
 	err := s.readTallies(ctx, func(ctx context.Context, r *tallies.Reader) error {
@@ -164,7 +164,7 @@ func (p *parkedTallies) take(ctx context.Context, key, value []byte) error {
 }
 
 // dropTallies removes the root's copy of the tallies of prefixes that it has handed over.
-func (s *Shard) dropTallies(ctx context.Context, prefixes string) error {
+func (s *replica) dropTallies(ctx context.Context, prefixes string) error {
 	stale := rowCommands{shard: s, limit: agedPerEntry}
 	err := s.readTallies(ctx, func(ctx context.Context, r *tallies.Reader) error {
 		drop := func(key, _ []byte) error {

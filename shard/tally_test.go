@@ -31,7 +31,7 @@ func newBatch(sender clicks.Sender, sequence int64, key string, hour clicks.Hour
 	return batch
 }
 
-func tally(ctx context.Context, s *Shard, batches ...clicks.Batch) error {
+func tally(ctx context.Context, s *replica, batches ...clicks.Batch) error {
 	results, err := s.Tally(ctx, batches)
 	for _, result := range results {
 		err = errors.Join(err, result.Err)
@@ -42,7 +42,7 @@ func tally(ctx context.Context, s *Shard, batches ...clicks.Batch) error {
 // tally sends a batch until it is acknowledged.
 func (g *group) tally(batch clicks.Batch) {
 	g.t.Helper()
-	testkit.Eventually(g.t, "a batch is taken", func() bool { return tally(g.t.Context(), g.leader().Shard, batch) == nil })
+	testkit.Eventually(g.t, "a batch is taken", func() bool { return tally(g.t.Context(), g.leader().replica, batch) == nil })
 }
 
 // click returns the batch, so that it can be sent again.
@@ -55,7 +55,7 @@ func (g *group) click(key string, count int64) clicks.Batch {
 	return batch
 }
 
-func stats(t *testing.T, s *Shard, query wire.StatsQuery) clicks.Report {
+func stats(t *testing.T, s *replica, query wire.StatsQuery) clicks.Report {
 	t.Helper()
 	report, err := s.Stats(t.Context(), query)
 	testkit.Must(t, err)
@@ -63,7 +63,7 @@ func stats(t *testing.T, s *Shard, query wire.StatsQuery) clicks.Report {
 }
 
 // wantClicks holds both a link's summary and the sum of its tallies to a count.
-func wantClicks(t *testing.T, s *Shard, key string, want int64) {
+func wantClicks(t *testing.T, s *replica, key string, want int64) {
 	t.Helper()
 	results, err := s.Summaries(t.Context(), []string{key})
 	testkit.Must(t, err)
@@ -73,7 +73,7 @@ func wantClicks(t *testing.T, s *Shard, key string, want int64) {
 	testkit.Equal(t, "the tallies of "+key, stats(t, s, wire.StatsQuery{Key: key, Edges: allTime}).Series[0].Clicks, want)
 }
 
-func tallyRows(t *testing.T, s *Shard) (rows int) {
+func tallyRows(t *testing.T, s *replica) (rows int) {
 	t.Helper()
 	testkit.Must(t, s.readTallies(t.Context(), func(_ context.Context, r *tallies.Reader) error {
 		return r.ClickRows(cluster.AllPrefixes, func(_, _ []byte) error { rows++; return nil })
@@ -91,7 +91,7 @@ func TestClicksCountOnceThroughRetriesRestartsAndReplays(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, nil)
 	m, first := g.members[0], g.click("k", 3)
-	testkit.Must(t, tally(t.Context(), m.Shard, first, first))
+	testkit.Must(t, tally(t.Context(), m.replica, first, first))
 	g.check()
 	for _, stop := range []func(){func() { m.stop() }, m.crash} {
 		last := g.click("k", 4)
@@ -103,7 +103,7 @@ func TestClicksCountOnceThroughRetriesRestartsAndReplays(t *testing.T) {
 		g.check()
 	}
 	g.tally(newBatch(2, 1, "k", thisHour, 100))
-	wantClicks(t, m.Shard, "k", 111)
+	wantClicks(t, m.replica, "k", 111)
 }
 
 func TestClicksCountOnceThroughALeaderChangeAndAPull(t *testing.T) {
@@ -182,8 +182,8 @@ func TestClicksAreRefusedBelowTheReserve(t *testing.T) {
 	m.stop()
 	g.configure = func(_ *member, config *Config) { config.ReserveBytes = 1 << 60 }
 	m.start()
-	wantError(t, "a batch", tally(t.Context(), g.leader().Shard, newBatch(1, 2, "k", thisHour, 1)), wire.ErrFull)
-	wantClicks(t, m.Shard, "k", 1)
+	wantError(t, "a batch", tally(t.Context(), g.leader().replica, newBatch(1, 2, "k", thisHour, 1)), wire.ErrFull)
+	wantClicks(t, m.replica, "k", 1)
 }
 
 func TestBatchThatWouldHarmTheStoreIsRefusedAlone(t *testing.T) {

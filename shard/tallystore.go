@@ -29,12 +29,12 @@ var (
 	errTalliesPartial = errors.New("some click tallies were lost, and another replica has them")
 )
 
-func (s *Shard) openTalliesIn(name string) (*tallies.DB, error) {
+func (s *replica) openTalliesIn(name string) (*tallies.DB, error) {
 	return tallies.Open(s.folder.Path(name), tallies.Options{Disk: s.disk, CacheBytes: s.config.CacheBytes / 8, ReadOnly: s.readOnly, Logger: s.logger})
 }
 
 // openTallies fails only for a full disk. They must be at least as far as the last checkpoint, since the log may begin there.
-func (s *Shard) openTallies(checkpoint uint64) (err error) {
+func (s *replica) openTallies(checkpoint uint64) (err error) {
 	s.tallies, err = s.openTalliesIn(clicksDir)
 	if s.talliesBroken.Store(err != nil); disk.Full(err) {
 		return err
@@ -52,7 +52,7 @@ func (s *Shard) openTallies(checkpoint uint64) (err error) {
 }
 
 // judgeTallies returns nil for damage, which it has the supervisor deal with.
-func (s *Shard) judgeTallies(err error) error {
+func (s *replica) judgeTallies(err error) error {
 	if !tallies.Damaged(err) {
 		return err
 	}
@@ -64,7 +64,7 @@ func (s *Shard) judgeTallies(err error) error {
 }
 
 // readTallies gives read a view that lasts as long as the context which it is given.
-func (s *Shard) readTallies(ctx context.Context, read func(context.Context, *tallies.Reader) error) error {
+func (s *replica) readTallies(ctx context.Context, read func(context.Context, *tallies.Reader) error) error {
 	ctx, release, err := s.useAtLength(ctx)
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (s *Shard) readTallies(ctx context.Context, read func(context.Context, *tal
 }
 
 // viewTallies needs the stores to be in use.
-func (s *Shard) viewTallies(read func(*tallies.Reader) error) error {
+func (s *replica) viewTallies(read func(*tallies.Reader) error) error {
 	if s.talliesBroken.Load() {
 		return errNoTallies
 	}
@@ -87,7 +87,7 @@ func (s *Shard) viewTallies(read func(*tallies.Reader) error) error {
 
 // closeView blames the tallies only for a row that does not decode, or for what their own reader has met.
 // The failure may be of a damaged block in the pack or the indexes.
-func (s *Shard) closeView(r *tallies.Reader, failure error) error {
+func (s *replica) closeView(r *tallies.Reader, failure error) error {
 	own := r.Close()
 	if errors.Is(failure, clicks.ErrDamaged) {
 		own = failure
@@ -99,7 +99,7 @@ func (s *Shard) closeView(r *tallies.Reader, failure error) error {
 }
 
 // canPullTallies reports whether another replica has all tallies, and the group can spare this one meanwhile.
-func (s *Shard) canPullTallies() bool {
+func (s *replica) canPullTallies() bool {
 	sources := slices.DeleteFunc(s.sources(s.running), func(source wire.Report) bool { return source.Role < wire.Current })
 	if len(sources) < len(s.others()) {
 		return false
@@ -156,7 +156,7 @@ func (c *tallyCopy) follow(record link.Record) error {
 }
 
 // pullTallies gives pull a sink for rows. Once it succeeds, they take the place of this replica's. Nothing else may be using those.
-func (s *Shard) pullTallies(pull func(add func(key string, value []byte) error) (tallies.State, error)) error {
+func (s *replica) pullTallies(pull func(add func(key string, value []byte) error) (tallies.State, error)) error {
 	on, path := s.disk.Pebble(), s.folder.Path(clicksDir)
 	if err := on.RemoveAll(path + copySuffix); err != nil {
 		return err
@@ -190,7 +190,7 @@ func (s *Shard) pullTallies(pull func(add func(key string, value []byte) error) 
 }
 
 // checkTallies reads every row, for a check.
-func (s *Shard) checkTallies(ctx context.Context) error {
+func (s *replica) checkTallies(ctx context.Context) error {
 	return s.viewTallies(func(r *tallies.Reader) error {
 		return r.Rows(cluster.AllPrefixes, func(key, value []byte) error {
 			_, _, err := tallies.Check(key, value)

@@ -108,7 +108,7 @@ func TestDamageToAnotherStoreCostsNoTallies(t *testing.T) {
 	if _, err := m.Stats(t.Context(), wire.StatsQuery{Filter: link.Filter{Owner: "u1"}, Prefixes: cluster.AllPrefixes, Edges: allTime}); err == nil {
 		t.Fatal("the damaged indexes were not read")
 	}
-	wantClicks(t, m.Shard, "k", 3)
+	wantClicks(t, m.replica, "k", 3)
 }
 
 func TestRootHandsOverNoPartialTalliesWhileAnotherReplicaHasThemAll(t *testing.T) {

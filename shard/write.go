@@ -18,7 +18,7 @@ import (
 const wholeGate = 1 << 30
 
 // Put implements wire.Shard.
-func (s *Shard) Put(ctx context.Context, records []link.Record) (results []wire.Result, err error) {
+func (s *replica) Put(ctx context.Context, records []link.Record) (results []wire.Result, err error) {
 	keys := make([]string, len(records))
 	for i, record := range records {
 		keys[i] = record.Key
@@ -38,7 +38,7 @@ func (s *Shard) Put(ctx context.Context, records []link.Record) (results []wire.
 }
 
 // commit locks the keys, has decide make commands for them, and sees those through the log.
-func (s *Shard) commit(ctx context.Context, keys []string, decide func() []byte) error {
+func (s *replica) commit(ctx context.Context, keys []string, decide func() []byte) error {
 	unlock, err := s.lock(ctx, keys)
 	if err != nil {
 		return fmt.Errorf("%w: %w", wire.ErrBusy, err)
@@ -80,7 +80,7 @@ func (s *Shard) commit(ctx context.Context, keys []string, decide func() []byte)
 
 // lock takes the keys. The catalog's key takes all others with it, so that once
 // a catalog freezes a prefix, no write decided under the one before is still on its way.
-func (s *Shard) lock(ctx context.Context, keys []string) (unlock func(), err error) {
+func (s *replica) lock(ctx context.Context, keys []string) (unlock func(), err error) {
 	weight := int64(1)
 	if slices.Contains(keys, cluster.CatalogKey) {
 		weight = wholeGate
@@ -102,7 +102,7 @@ func (s *Shard) lock(ctx context.Context, keys []string) (unlock func(), err err
 }
 
 // decide answers each record, given what is held under its key, and returns the commands that store the accepted ones.
-func (s *Shard) decide(records []link.Record, held []wire.Result) (results []wire.Result, commands []byte) {
+func (s *replica) decide(records []link.Record, held []wire.Result) (results []wire.Result, commands []byte) {
 	results = make([]wire.Result, len(records))
 	decided := make(map[string][]byte, len(records)) // a key may come twice
 	catalog, headroom := s.catalog.Current(), s.headroom()
@@ -139,7 +139,7 @@ func (s *Shard) decide(records []link.Record, held []wire.Result) (results []wir
 	return results, s.appendDeeds(commands, deeds)
 }
 
-func (s *Shard) mayWrite(catalog *cluster.Catalog, prefix byte) error {
+func (s *replica) mayWrite(catalog *cluster.Catalog, prefix byte) error {
 	switch {
 	case !s.holds(catalog, prefix):
 		return wire.ErrMoved
@@ -157,7 +157,7 @@ func fits(record link.Record, headroom float64) bool {
 }
 
 // headroom is 0 if the volume cannot be measured.
-func (s *Shard) headroom() float64 {
+func (s *replica) headroom() float64 {
 	latest, _, _ := s.volume.read(time.Now())
 	return latest.headroom
 }

@@ -42,8 +42,8 @@ func startAuthority(t *testing.T, plain, secure netip.AddrPort, validity time.Du
 	})
 
 	acme, admin := addressPair(t)
-	own := newSelfSigned(t, acme.Addr().String())
-	certFile, keyFile := own.save(t)
+	own := testkit.NewCertificate(t, acme.Addr().String())
+	certFile, keyFile := own.Save(t)
 	a := &authority{
 		process:   newProcess(t, "-config", "config.json", "-dnsserver", names.String()),
 		directory: "https://" + acme.String() + "/dir", certFile: certFile, roots: x509.NewCertPool(),

@@ -101,3 +101,13 @@ func TestHealthChecksAreOnBothPortsAndMetricsOnOne(t *testing.T) {
 	testkit.Equal(t, "/metrics on the public port", dial(t, node.URL).get("/metrics").status, http.StatusNotFound)
 	testkit.Equal(t, "the API on the private port", dial(t, node.MetricsURL).get("/api/v1/openapi.json").status, http.StatusNotFound)
 }
+
+func TestProfilesAreOnTheMetricsPortAlone(t *testing.T) {
+	t.Parallel()
+	node := startDaemon(t, "serve", "--metrics-listen", anyPort)
+	stacks := dial(t, node.MetricsURL).get("/debug/pprof/goroutine?debug=1")
+	testkit.Equal(t, "the stacks name the router", strings.Contains(stacks.body, "router.(*Router).Serve"), true)
+	testkit.Equal(t, "a CPU profile", dial(t, node.MetricsURL).get("/debug/pprof/profile?seconds=1").status, http.StatusOK)
+	testkit.Equal(t, "the command line", dial(t, node.MetricsURL).get("/debug/pprof/cmdline").status, http.StatusNotFound)
+	testkit.Equal(t, "the public port", dial(t, node.URL).get("/debug/pprof/goroutine").status, http.StatusNotFound)
+}

@@ -2,65 +2,23 @@ package main
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"net"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
 )
 
-// selfSigned is a certificate and its key, in PEM.
-type selfSigned struct {
-	cert, key string
-	leaf      *x509.Certificate
-}
-
-func newSelfSigned(t *testing.T, host string) selfSigned {
-	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	testkit.Must(t, err)
-	template := &x509.Certificate{NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), DNSNames: []string{host}}
-	if address := net.ParseIP(host); address != nil {
-		template.DNSNames, template.IPAddresses = nil, []net.IP{address}
-	}
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	testkit.Must(t, err)
-	leaf, err := x509.ParseCertificate(signed)
-	testkit.Must(t, err)
-	encodedKey, err := x509.MarshalPKCS8PrivateKey(key)
-	testkit.Must(t, err)
-	return selfSigned{
-		cert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
-		key:  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encodedKey})), leaf: leaf,
-	}
-}
-
-// save returns the names of the two files.
-func (s selfSigned) save(t *testing.T) (certFile, keyFile string) {
-	t.Helper()
-	dir := testkit.Dir(t)
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	writeFile(t, certFile, s.cert)
-	writeFile(t, keyFile, s.key)
-	return certFile, keyFile
-}
-
-func trusting(certificates ...selfSigned) *x509.CertPool {
+func trusting(certificates ...testkit.Certificate) *x509.CertPool {
 	pool := x509.NewCertPool()
 	for _, certificate := range certificates {
-		pool.AddCert(certificate.leaf)
+		pool.AddCert(certificate.Leaf)
 	}
 	return pool
 }
@@ -98,9 +56,9 @@ func wantRedirect(t *testing.T, browser *http.Client, url string, status int, lo
 
 func TestHTTPSFromFiles(t *testing.T) {
 	t.Parallel()
-	first, other, renewed := newSelfSigned(t, "go.example.com"), newSelfSigned(t, "brand.example.org"), newSelfSigned(t, "go.example.com")
-	certFile, keyFile := first.save(t)
-	otherCert, otherKey := other.save(t)
+	first, other, renewed := testkit.NewCertificate(t, "go.example.com"), testkit.NewCertificate(t, "brand.example.org"), testkit.NewCertificate(t, "go.example.com")
+	certFile, keyFile := first.Save(t)
+	otherCert, otherKey := other.Save(t)
 	node := startDaemon(t, "serve", "--tls-listen", anyPort, "--tls-cert", certFile, "--tls-key", keyFile, "--tls-cert", otherCert, "--tls-key", otherKey)
 	roots := trusting(first, other, renewed)
 	secure, plain := browserAt(node.TLSAddress, roots), browserAt(strings.TrimPrefix(node.URL, "http://"), nil)
@@ -109,7 +67,7 @@ func TestHTTPSFromFiles(t *testing.T) {
 	_, err := node.client().CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/sale", CustomAlias: "sale"}, "")
 	testkit.Must(t, err)
 	wantRedirect(t, secure, "https://go.example.com/sale", http.StatusFound, "https://example.com/sale")
-	testkit.Equal(t, "the second host has its own", other.leaf.Equal(shownBy(node.TLSAddress, "brand.example.org", roots)), true)
+	testkit.Equal(t, "the second host has its own", other.Leaf.Equal(shownBy(node.TLSAddress, "brand.example.org", roots)), true)
 
 	request, err := http.NewRequest(http.MethodGet, "https://go.example.com/api/v1/links/sale", nil)
 	testkit.Must(t, err)
@@ -131,20 +89,20 @@ func TestHTTPSFromFiles(t *testing.T) {
 	}
 	wantRedirect(t, plain, "http://go.example.com/readyz", http.StatusOK, "")
 
-	writeFile(t, certFile, renewed.cert)
+	writeFile(t, certFile, renewed.Cert)
 	node.await("it sees that the key does not fit", func() bool {
-		testkit.Equal(t, "the old certificate stays", first.leaf.Equal(shownBy(node.TLSAddress, "go.example.com", roots)), true)
+		testkit.Equal(t, "the old certificate stays", first.Leaf.Equal(shownBy(node.TLSAddress, "go.example.com", roots)), true)
 		return strings.Contains(node.logs(), "the old certificate stays in force")
 	})
-	writeFile(t, keyFile, renewed.key)
-	node.await("it shows the new certificate", func() bool { return renewed.leaf.Equal(shownBy(node.TLSAddress, "go.example.com", roots)) })
+	writeFile(t, keyFile, renewed.Key)
+	node.await("it shows the new certificate", func() bool { return renewed.Leaf.Equal(shownBy(node.TLSAddress, "go.example.com", roots)) })
 	node.stop()
 }
 
 func TestUnusableTLSSettingsAreRefused(t *testing.T) {
 	t.Parallel()
-	certFile, keyFile := newSelfSigned(t, "go.example.com").save(t)
-	_, otherKey := newSelfSigned(t, "go.example.com").save(t)
+	certFile, keyFile := testkit.NewCertificate(t, "go.example.com").Save(t)
+	_, otherKey := testkit.NewCertificate(t, "go.example.com").Save(t)
 	const noAuthority = "--acme-ca=https://127.0.0.1:1/dir"
 	for words, args := range map[string][]string{
 		"needs --tls-listen":  {"--tls-cert", certFile, "--tls-key", keyFile},

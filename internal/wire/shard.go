@@ -52,6 +52,26 @@ type Shard interface {
 	Replicate(ctx context.Context, message []byte) ([]byte, error)
 }
 
+// Replica is a Shard in this process, with what only its daemon may do.
+type Replica interface {
+	Shard
+
+	// Fresh reports whether it has never stored anything.
+	Fresh() bool
+
+	// AwaitClaim returns once it has no claim to its prefix left to press, or the context ends.
+	AwaitClaim(ctx context.Context)
+
+	// BeginDuties starts the work that involves other nodes. It goes on until Close.
+	BeginDuties()
+
+	// HandOver gives the lead to another replica, if it leads and there is one.
+	HandOver()
+
+	// Close stops it. No other call may be under way.
+	Close() error
+}
+
 // Records is a store of records: one shard, or all of them as one. Get and Put
 // take many keys, so that calls can share a round trip and a sync, and answer
 // each key by itself, in order.

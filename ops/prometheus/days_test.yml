@@ -80,6 +80,27 @@ tests:
       - {eval_time: 26h, alertname: ShortringDamageNotMended, exp_alerts: []}
       - {eval_time: 50h, alertname: ShortringDamageFound, exp_alerts: []}
 
+  - name: a certificate runs out on one router, another is renewed in time, and a host has none
+    interval: 5m
+    input_series:
+      - {series: 'shortring_certificate_expiry_timestamp_seconds{job="shortring", instance="r1", host="old.example"}', values: 900000x150}
+      - {series: 'shortring_certificate_expiry_timestamp_seconds{job="shortring", instance="r2", host="old.example"}', values: 9000000x150}
+      - {series: 'shortring_certificate_expiry_timestamp_seconds{job="shortring", instance="r1", host="renewed.example"}', values: 900000x100 9000000x49}
+      - {series: 'shortring_certificate_expiry_timestamp_seconds{job="shortring", instance="r1", host="new.example"}', values: _x120 0x30}
+    alert_rule_test:
+      - {eval_time: 10h30m, alertname: ShortringCertificateExpiring, exp_alerts: []}
+      - eval_time: 12h
+        alertname: ShortringCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, host: old.example}
+            exp_annotations:
+              summary: A router has no certificate for old.example that lasts 10 more days.
+              runbook: docs/monitoring.md#shortringcertificateexpiring
+          - exp_labels: {severity: warning, job: shortring, host: new.example}
+            exp_annotations:
+              summary: A router has no certificate for new.example that lasts 10 more days.
+              runbook: docs/monitoring.md#shortringcertificateexpiring
+
   - name: no backup, then one that a router never hears of, and then that grows old
     interval: 5m
     input_series:

@@ -189,6 +189,16 @@ groups:
           summary: "{{ if $value }}The last backup began {{ $value | humanizeDuration }} ago.{{ else }}No backup has been taken.{{ end }}"
           runbook: docs/monitoring.md#shortringbackupold
 
+      # ACME renews with a third of the life left: 15 days for a certificate of 45.
+      - alert: ShortringCertificateExpiring
+        expr: min by (job, host) (shortring_certificate_expiry_timestamp_seconds) - time() < 10 * 86400
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: A router has no certificate for {{ $labels.host }} that lasts 10 more days.
+          runbook: docs/monitoring.md#shortringcertificateexpiring
+
       # A dead `serve` box leaves nobody to report 0, so this asks which prefixes
       # there were. A prefix is never removed, so none is missed by mistake.
       - alert: ShortringPrefixDown

@@ -8,12 +8,13 @@ import (
 
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
+	"shortring/internal/wire"
 	"shortring/shard"
 )
 
 // Shard is a running root shard. It stops with the test.
 type Shard struct {
-	*shard.Shard
+	wire.Replica
 	// Dir is its data folder.
 	Dir string
 }
@@ -36,5 +37,5 @@ func Start(tb testing.TB, options ...func(*shard.Config)) Shard {
 		testkit.Must(tb, root.Close())
 		testkit.Must(tb, folder.Close())
 	})
-	return Shard{Shard: root, Dir: dir}
+	return Shard{Replica: root, Dir: dir}
 }

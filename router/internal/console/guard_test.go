@@ -104,3 +104,8 @@ func withQuery(path, fields string) string {
 	}
 	return path + "?" + fields
 }
+
+func TestRoutesStay(t *testing.T) {
+	signedIn, open := console.Routes()
+	testkit.Promised(t, "routes-console", append(signedIn, open...))
+}

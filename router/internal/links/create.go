@@ -141,7 +141,7 @@ func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []
 		if outcomes[i].Err = c.outcome.Err; c.outcome.Err == nil {
 			outcomes[i].Link, outcomes[i].Reused = s.show(caller, c.outcome.Record), c.outcome.Record.Request != c.record.Request
 		}
-		if outcomes[i].Reused {
+		if outcomes[i].Reused && caller.User.ID != cluster.Public.ID { // or it would tell a stranger's clicks
 			reused = append(reused, &outcomes[i].Link)
 		}
 	}

@@ -80,18 +80,36 @@ func (c contract) match(method, path string) (template string, parts map[string]
 	return "", nil
 }
 
+// fieldsOf names each field of each body.
+func fieldsOf(document *openapi3.T) (fields []string) {
+	for name, schema := range document.Components.Schemas {
+		for _, part := range append(slices.Clone(schema.Value.AllOf), schema) {
+			for field := range part.Value.Properties {
+				fields = append(fields, "field "+name+"."+field)
+			}
+		}
+	}
+	return fields
+}
+
 func TestDocumentIsValidAndListsEveryRoute(t *testing.T) {
 	admin := start(t)
 	testkit.Must(t, admin.contract.Validate(t.Context()))
 
-	var documented []string
+	var documented, parameters []string
 	for path, item := range admin.contract.Paths.Map() {
-		for method := range item.Operations() {
+		for method, operation := range item.Operations() {
 			documented = append(documented, method+" "+path)
+			for _, parameter := range slices.Concat(item.Parameters, operation.Parameters) {
+				if parameter.Value.In != openapi3.ParameterInPath {
+					parameters = append(parameters, method+" "+path+" "+parameter.Value.In+" "+parameter.Value.Name)
+				}
+			}
 		}
 	}
 	public := []string{"GET /api/v1/openapi.json", "GET /healthz", "GET /readyz", "GET /{key}", "HEAD /{key}"}
 	sameSet(t, "documented operations", documented, slices.Concat(rest.Operations(), public, []string{"POST /{key}"}))
+	testkit.Promised(t, "routes", slices.Concat(documented, parameters, fieldsOf(admin.contract.T)))
 
 	admin.create(`{"url": "https://example.com/", "alias": "there"}`)
 	for _, operation := range public {

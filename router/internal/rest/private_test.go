@@ -149,5 +149,10 @@ func TestStrangersReuseNothingOfEachOthers(t *testing.T) {
 		testkit.Equal(t, "a stranger got the same link", second.Key == key, false)
 	}
 	key := anyone.create(reusing(api.NewLink{})).Key
-	testkit.Equal(t, "a bare link", anyone.call("POST /links", reusing(api.NewLink{})).link(http.StatusOK).Key, key)
+	admin := anyone.with(anyone.node.Token)
+	anyone.send("GET", "/"+key, "", "User-Agent", "Mozilla/5.0 (X11; Linux x86_64; rv:130.0) Gecko/20100101 Firefox/130.0")
+	testkit.Eventually(t, "the visit shows", func() bool { return *admin.get(key).Clicks == 1 })
+	again := anyone.call("POST /links", reusing(api.NewLink{})).link(http.StatusOK)
+	testkit.Equal(t, "a bare link", again.Key, key)
+	testkit.Equal(t, "the clicks that a stranger is told", *again.Clicks, 0)
 }

@@ -77,7 +77,7 @@ type Node struct {
 
 	config  Config
 	folder  *cluster.Folder
-	shard   *shard.Shard
+	shard   wire.Replica
 	catalog *cluster.Copy
 	nodes   wire.Directory
 	metrics *prometheus.Registry

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"testing"
+
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+)
+
+func TestSecretIsReplacedWithoutAFailedRequest(t *testing.T) {
+	t.Parallel()
+	c := startTrio(t)
+	old, fresh := readFile(t, c.secretFile()), rand.Text()+"\n"
+	stranger := c.newMember("router")
+	var load traffic
+	for step, secrets := range []string{old + fresh, fresh + old, fresh} {
+		// As behind a load balancer, each router takes traffic until its own turn to restart.
+		load.edge, load.aliasPrefix = c.edgeOf(t, c.startRouter()), fmt.Sprint("step-", step, "-")
+		load.awaitReplicas(3)
+		load.begin()
+		for i, box := range c.boxes {
+			file := box.path(cluster.SecretFile)
+			if i == 0 {
+				file = c.secretFile()
+			}
+			writeFile(t, file, secrets)
+			box.stop()
+			box.start()
+			c.awaitKeepingUp()
+			load.goesOn()
+		}
+		load.end()
+		load.checkFiles(t, "", c.boxes...)
+		load.router.stop()
+	}
+	stranger.spawn()
+	testkit.Equal(t, "the exit code of a node that has only the old secret", stranger.wait(), exitFailure)
+	testkit.Equal(t, "it names the cause", strings.Contains(stranger.logs(), "another cluster secret"), true)
+}
