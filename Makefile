@@ -63,6 +63,6 @@ bench: build
 bench-scale: build
 	go run ./ops/bench scale --binary bin/shortring $(ARGS)
 
-# The README's two pictures of the console, from generated demo data. Needs Chromium.
+# The README's two pictures of the console, from generated demo data. Needs Chromium, and is best with the font Inter.
 screenshots:
 	go test -count=1 -run Screenshots ./ops/console -screenshots=$(CURDIR)/docs

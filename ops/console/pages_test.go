@@ -74,13 +74,14 @@ func (b inspector) check(name string) {
 	}
 }
 
-// visit takes names and addresses, and the heading that each page must have.
-func (b inspector) visit(pages ...[3]string) {
+type page struct{ name, path, heading string }
+
+func (b inspector) visit(pages ...page) {
 	b.t.Helper()
 	for _, page := range pages {
-		b.open(page[1])
-		b.shows("h1", page[2])
-		b.check(page[0])
+		b.open(page.path)
+		b.shows("h1", page.heading)
+		b.check(page.name)
 	}
 }
 
@@ -88,25 +89,25 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 	axe, s := axeSource(t), serve(t, "--public", "--trusted-proxies", "127.0.0.0/8", "--country-header", "Country")
 	b := inspector{newTab(t, s.url, "America/Argentina/Buenos_Aires"), axe}
 
-	b.visit([3]string{"front", "/", "Shorten"})
+	b.visit(page{"front", "/", "Shorten"})
 	b.signIn(s.token)
 	b.shows(".empty", "No links yet")
 	b.check("no-links")
 
 	heavy, viewer := fillForPages(t, s)
 	b.visit(
-		[3]string{"links", "/admin/links", "Links"},
-		[3]string{"link", "/admin/link?range=90d&key=" + heavy, heavy[:20]},
-		[3]string{"overview", "/admin/overview?range=90d", "Overview"},
-		[3]string{"import", "/admin/import", "Import"},
-		[3]string{"tokens", "/admin/account", "Tokens"},
-		[3]string{"users", "/admin/users", "Users"},
-		[3]string{"user", "/admin/user?id=" + viewer.UserID, "reports"},
-		[3]string{"domains", "/admin/domains", "Domains"},
-		[3]string{"domain", "/admin/domain?name=go.example.com", "go.example.com"},
-		[3]string{"blocks", "/admin/blocks", "Blocked"},
-		[3]string{"audit", "/admin/audit", "Audit"},
-		[3]string{"cluster", "/admin/cluster", "Cluster"},
+		page{"links", "/admin/links", "Links"},
+		page{"link", "/admin/link?range=90d&key=" + heavy, heavy[:20]},
+		page{"overview", "/admin/overview?range=90d", "Overview"},
+		page{"import", "/admin/import", "Import"},
+		page{"tokens", "/admin/account", "Tokens"},
+		page{"users", "/admin/users", "Users"},
+		page{"user", "/admin/user?id=" + viewer.UserID, "reports"},
+		page{"domains", "/admin/domains", "Domains"},
+		page{"domain", "/admin/domain?name=go.example.com", "go.example.com"},
+		page{"blocks", "/admin/blocks", "Blocked"},
+		page{"audit", "/admin/audit", "Audit"},
+		page{"cluster", "/admin/cluster", "Cluster"},
 	)
 	b.follow("[name=seal]")
 	b.check("confirm")
@@ -125,27 +126,32 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 	b.enter()
 	b.click("[name=link]")
 	b.check("mistake")
-	b.open("/admin/links?q=options&new=options")
+	b.open("/admin/links?new=options&q=" + s.url + "/options")
+	b.shows("#named", "/options")
 	b.check("made")
 
 	b.follow(".top form button")
 	b.shows("h1", "Sign in")
 	b.check("sign-in")
 	b.visit(
-		[3]string{"problem", "/admin/nothing", "Not Found"},
-		[3]string{"not-found", "/nothing", ""},
-		[3]string{"gone", "/gone", ""},
-		[3]string{"blocked", "/blocked", ""},
-		[3]string{"password", "/options", "Password"},
-		[3]string{"preview", "/" + heavy + "+", "Where"},
+		page{"problem", "/admin/nothing", "Not Found"},
+		page{"not-found", "/nothing", "not found"},
+		page{"expired", "/expired", "expired"},
+		page{"blocked", "/blocked", "blocked"},
+		page{"preview", "/" + heavy + "+", "Where"},
+		page{"password", "/options", "Password"},
 	)
+	b.fill("#password", "a guess")
+	b.enter()
+	b.shows(".error", "not the password")
+	b.check("wrong-password")
 }
 
 // fillForPages makes a full page of links that are long in every way, and one of all else. It returns a key with clicks.
 func fillForPages(t *testing.T, s server) (heavy string, viewer api.Token) {
 	t.Helper()
-	s.create(t, api.NewLink{LongURL: "https://example.com/", CustomAlias: "gone"})
-	testkit.Must(t, s.DeleteLink(t.Context(), "gone"))
+	s.create(t, api.NewLink{LongURL: "https://example.com/", CustomAlias: "expired", LinkOptions: api.LinkOptions{MaxClicks: api.Some[int64](1), Analytics: api.Some("off")}})
+	visit(t, s.url+"/expired", "User-Agent", agent)
 	s.create(t, api.NewLink{LongURL: "https://bad.example/", CustomAlias: "blocked"})
 	_, err := s.AddBlock(t.Context(), api.NewBlock{Host: "bad.example", Reason: "phishing"})
 	testkit.Must(t, err)

@@ -1,7 +1,10 @@
 package console
 
 import (
+	"cmp"
+
 	"shortring/internal/api"
+	"shortring/internal/cluster"
 	"shortring/router/internal/history"
 )
 
@@ -43,6 +46,22 @@ func (k *Console) setBlockMode(c *call) error {
 type auditPage struct {
 	api.AuditPage
 	Kinds, Actions []string
+	catalog        *cluster.Catalog
+}
+
+// Subject gives a user or a token its name, while it exists. The log has only its id.
+func (p auditPage) Subject(entry api.AuditEntry) string {
+	switch entry.Kind {
+	case "user":
+		return cmp.Or(p.catalog.Users[entry.Subject].Name, entry.Subject)
+	case "token":
+		for _, token := range p.catalog.Tokens {
+			if token.ID == entry.Subject {
+				return cmp.Or(token.Name, token.ID) + " of " + p.catalog.Users[token.User].Name
+			}
+		}
+	}
+	return entry.Subject
 }
 
 func (k *Console) showAudit(c *call) error {
@@ -53,5 +72,5 @@ func (k *Console) showAudit(c *call) error {
 	if q.fail(err) && !c.admin() {
 		return err
 	}
-	return render(c, "audit", "audit", "Audit log", auditPage{AuditPage: page, Kinds: history.Kinds, Actions: history.Actions})
+	return render(c, "audit", "audit", "Audit log", auditPage{AuditPage: page, Kinds: history.Kinds, Actions: history.Actions, catalog: k.Accounts.Catalog.Current()})
 }

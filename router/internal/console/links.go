@@ -3,6 +3,8 @@ package console
 import (
 	"cmp"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"shortring/internal/api"
@@ -19,6 +21,8 @@ type linksPage struct {
 	api.LinkPage
 	// New is the link that has just been made.
 	New *api.Link
+	// Named is the link that was searched for by its key or its short URL, unless the list has it.
+	Named *api.Link
 	// Domains are the caller's, and OpenDomains those that take new links.
 	Domains, OpenDomains []choice
 	Filtered             bool
@@ -48,12 +52,36 @@ func (k *Console) showLinks(c *call) error {
 			break
 		}
 	}
+	if named, found := k.linkNamed(c, strings.TrimSpace(query.Text)); found && !slices.ContainsFunc(page.Items, func(listed api.Link) bool { return listed.ShortURL == named.ShortURL }) {
+		page.Named = &named
+	}
 	return render(c, "links", "links", "Links", page)
+}
+
+// linkNamed takes one read, where a search reaches an old link only after all newer ones, and a short URL never.
+func (k *Console) linkNamed(c *call, text string) (api.Link, bool) {
+	if text == "" {
+		return api.Link{}, false
+	}
+	domainName, key := c.query.Get("domain"), text
+	if typed, err := url.Parse("//" + withoutScheme(text)); err == nil {
+		for _, domain := range k.Domains.List(c.Caller).Items {
+			if path, under := strings.CutPrefix(strings.ToLower(typed.Host)+typed.Path, withoutScheme(domain.BaseURL)+"/"); under {
+				domainName, key = domain.Name, path
+			}
+		}
+	}
+	link, err := k.Links.Get(c.Ctx, c.Caller.On(domainName), key)
+	return link, err == nil
+}
+
+func withoutScheme(address string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
 }
 
 func (k *Console) domainChoices(c *call) (all, open []choice) {
 	for _, domain := range k.Domains.List(c.Caller).Items {
-		_, host, _ := strings.Cut(domain.BaseURL, "://")
+		host := withoutScheme(domain.BaseURL)
 		if all = append(all, choice{domain.Name, host}); !domain.Removed {
 			open = append(open, choice{domain.Name, host})
 		}

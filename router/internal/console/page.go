@@ -178,7 +178,7 @@ func stateOf(link api.Link) string {
 
 // Menu returns the sections that the user has.
 func (f frame) Menu() []choice {
-	menu := []choice{{"links", "Links"}, {"overview", "Overview"}, {"import", "Import and export"}, {"account", "Tokens"}}
+	menu := []choice{{"links", "Links"}, {"overview", "Overview"}, {"import", "Import/export"}, {"account", "Tokens"}}
 	if f.Admin {
 		menu = append(menu, []choice{{"users", "Users"}, {"domains", "Domains"}, {"blocks", "Blocks"}, {"audit", "Audit"}, {"cluster", "Cluster"}}...)
 	}
