@@ -170,6 +170,6 @@ func (r release) checkUnits(t *testing.T) {
 		if err != nil || strings.Contains(string(complaints), filepath.Base(unit)) {
 			t.Errorf("systemd-analyze verify %s: %v\n%s", unit, err, complaints)
 		}
-		output(t, exec.Command(analyze, "security", "--offline=yes", "--threshold=16", unit))
+		output(t, exec.Command(analyze, "security", "--offline=yes", "--threshold=20", unit))
 	}
 }

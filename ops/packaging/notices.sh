@@ -29,9 +29,13 @@ licences() {
 	[[ $found ]] || { echo "$module has no licence file" >&2 && return 1; }
 }
 
+# A packaged Go may keep its licence outside GOROOT. That of x/sys has the same text.
+go_folder=$(go env GOROOT)
+[[ -f $go_folder/LICENSE ]] || go_folder=$(go list -m -f '{{.Dir}}' golang.org/x/sys)
+
 files=$(
 	{
-		echo "Go@$(go env GOVERSION)|$(go env GOROOT)|$(go env GOROOT)"
+		echo "Go@$(go env GOVERSION)|$go_folder|$go_folder"
 		linked "$@"
 	} | while IFS='|' read -r module top folder; do
 		licences "$module" "$top" "$folder" || exit
