@@ -18,6 +18,7 @@ func runDaemon(ctx context.Context, out *output, config daemon.Config) error {
 	// Redirects must outlive whatever reads the log. Caught, the signal is only a failed write.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go daemon.PaceCollector(ctx)
+	config.Release = fmt.Sprintf("%.64s", buildVersion().Version) // gossip has little room
 	node, err := daemon.Start(ctx, config)
 	switch {
 	case errors.Is(err, daemon.ErrNoCluster):
@@ -29,7 +30,7 @@ func runDaemon(ctx context.Context, out *output, config daemon.Config) error {
 		return err
 	}
 	config.Logger.Info("serving", "node", node.Identity().Node, "url", node.URL, "cluster_address", node.ClusterAddress,
-		"data", config.Data, "version", buildVersion().Version, "founded", node.Founded)
+		"data", config.Data, "version", config.Release, "founded", node.Founded)
 	if err := welcome(out, node); err != nil {
 		config.Logger.Warn("the address cannot be printed", "cause", err)
 	}

@@ -25,14 +25,14 @@ func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output
 	}
 	rows := [][]string{
 		row(fmt.Sprintf("Cluster %s is %s, at catalog revision %d.", status.Cluster, health, status.CatalogRevision)),
-		row(), row("NODE", "ADDRESS", "STATE", "RUNS"),
+		row(), row("NODE", "ADDRESS", "STATE", "VERSION", "RUNS"),
 	}
 	for _, node := range status.Nodes {
 		state := "up"
 		if !node.Alive || isDown(status, node.ID) {
 			state = "down"
 		}
-		rows = append(rows, row(node.ID, cmp.Or(node.Address, "-"), state, jobsOf(node)))
+		rows = append(rows, row(node.ID, cmp.Or(node.Address, "-"), state, cmp.Or(node.Version, "-"), jobsOf(node)))
 	}
 	backup := "No backup has been taken."
 	if status.LastBackup != nil {

@@ -85,6 +85,8 @@ type Node struct {
 	Alive   bool   `json:"alive"`
 	Router  bool   `json:"router"`
 	Zone    string `json:"zone,omitempty"`
+	// Version is that of its binary.
+	Version string `json:"version,omitempty"`
 	// Prefix is the one that the node's shard is for, or empty if it has no shard.
 	Prefix string `json:"prefix"`
 	// Waiting says that it has a shard which the catalog does not name.

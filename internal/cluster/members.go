@@ -35,6 +35,8 @@ type Member struct {
 	Zone    string  `json:"zone,omitempty"`
 	Cluster string  `json:"cluster"`
 	Wire    int     `json:"wire"`
+	// Release is that of its binary, for operators.
+	Release string `json:"release,omitempty"`
 	// Started tells the runs of one node apart.
 	Started int64 `json:"started"`
 	// Catalog is the version of its copy.

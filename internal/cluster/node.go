@@ -42,8 +42,9 @@ type Config struct {
 	Only   Service
 	Zone   string
 	// Wire is the version of the messages that this node speaks.
-	Wire   int
-	Logger *slog.Logger
+	Wire    int
+	Release string
+	Logger  *slog.Logger
 }
 
 // Node is this process's presence in the cluster. It is safe for concurrent use.
@@ -81,7 +82,10 @@ func Listen(config Config) (*Node, error) {
 	}
 	n := &Node{
 		config: config, roster: newRoster(saved), client: newClient(config.Secret), hermit: len(saved) == 0 && identity.Prefix == string(Root),
-		self: Member{ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Only: config.Only, Zone: config.Zone, Wire: config.Wire, Started: time.Now().UnixNano()},
+		self: Member{
+			ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Only: config.Only, Zone: config.Zone, Wire: config.Wire,
+			Release: config.Release, Started: time.Now().UnixNano(),
+		},
 	}
 	n.clusterID.Store(&identity.Cluster)
 	n.running, n.stop = context.WithCancelCause(context.Background())

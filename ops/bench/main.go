@@ -25,8 +25,8 @@ import (
 // clients is the number of connections on both sides, unless a load names another.
 const clients = 64
 
-// importScale takes minutes, so it runs only if --only names it.
-const importScale = "import-scale"
+// onRequest are the scenarios that take many minutes, and run only if --only names them.
+var onRequest = []string{"import-scale", "soak"}
 
 type scenario struct {
 	name    string
@@ -39,10 +39,13 @@ var scenarios = []scenario{
 	{"redirects", measureRedirects},
 	{"clicks", measureClicks},
 	{"router", measureRouter},
+	{"mix", measureMix},
+	{"soak", measureSoak},
 	{"failover", measureFailover},
 	{"copies", measureCopies},
 	{"import", measureImport},
-	{importScale, measureImportScale},
+	{"import-scale", measureImportScale},
+	{"packed", measurePackedCreates},
 	{"creates", measureCreates},
 	{"flood", measureFlood},
 	{"replicas", measureReplicatedCreates},
@@ -53,7 +56,7 @@ type options struct {
 	Only     []string      `enum:"${scenarios}" placeholder:"NAME" help:"Run only these of: ${scenarios}."`
 	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
 	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
-	Links    int           `default:"1000000" help:"How many links are copied, backed up and restored. Memory is compared with a tenth of them. The scenario import takes that tenth, and import-scale both."`
+	Links    int           `default:"1000000" help:"How many links are visited in the mix, and copied, backed up and restored. Memory is compared with a tenth of them. The scenario import takes that tenth, and import-scale both."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
 }
 
@@ -97,7 +100,7 @@ func run(ctx context.Context, opts options, report, progress io.Writer) error {
 	}
 	var figures []figure
 	for _, s := range scenarios {
-		if (len(opts.Only) > 0 || s.name == importScale) && !slices.Contains(opts.Only, s.name) {
+		if (len(opts.Only) > 0 || slices.Contains(onRequest, s.name)) && !slices.Contains(opts.Only, s.name) {
 			continue
 		}
 		b := &bench{options: opts, machine: host, scenario: s.name, progress: progress}

@@ -18,8 +18,8 @@ type node struct {
 }
 
 // startNode founds a cluster in a new folder under parent.
-func (b *bench) startNode(ctx context.Context, parent string, cores []int) (*node, error) {
-	n, err := b.startEdge(ctx, parent, cores, []string{"serve"})
+func (b *bench) startNode(ctx context.Context, parent string, cores []int, flags ...string) (*node, error) {
+	n, err := b.startEdge(ctx, parent, cores, append([]string{"serve"}, flags...))
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,9 @@ const (
 	minClicksRound = 10 * time.Second
 )
 
+//go:embed scripts/browser.lua
+var browserScript string
+
 //go:embed scripts/browse.lua
 var browseScript string
 
@@ -51,7 +54,7 @@ func measureClicks(ctx context.Context, b *bench) ([]figure, error) {
 	if err = errors.Join(err, checkRedirects(ctx, n.webServer, links)); err != nil {
 		return nil, err
 	}
-	visits.script = browseScript
+	visits.script = browserScript + browseScript
 
 	var answered, counted int
 	ours := &contender{name: "shortring", round: func() (sample, error) {
@@ -66,16 +69,21 @@ func measureClicks(ctx context.Context, b *bench) ([]figure, error) {
 	if err := b.alternate(peer, ours, logger); err != nil {
 		return nil, err
 	}
-	droppedCounts, countsErr := n.metric(ctx, droppedCountsSeries)
-	droppedDetail, detailErr := n.metric(ctx, droppedDetailSeries)
+	dropped, err := droppedClicks(ctx, n)
 	return []figure{
-		compare("counted clicks a second", perSecond, sample.perSecond, ours, peer, ratioAtLeast(0.85)),
+		compare("counted clicks a second", perSecond, sample.perSecond, ours, peer, ratioAtLeast(1)),
 		compare("counted clicks a second", perSecond, sample.perSecond, ours, logger, nil),
 		compare("counted clicks, p99", milliseconds, sample.p99Millis, ours, peer, under(10)),
 		compare("counted clicks, CPU each", microseconds, sample.cpuMicros, ours, peer, nil),
 		{name: "clicks stored, past wrk's count", ours: float64(counted - answered), target: atMost(float64(b.Rounds * clients))},
-		{name: "clicks dropped, or their detail", ours: float64(droppedCounts + droppedDetail), target: atMost(0)},
-	}, errors.Join(countsErr, detailErr)
+		{name: "clicks dropped, or their detail", ours: float64(dropped), target: atMost(0)},
+	}, err
+}
+
+func droppedClicks(ctx context.Context, n *node) (int, error) {
+	counts, countsErr := n.metric(ctx, droppedCountsSeries)
+	detail, detailErr := n.metric(ctx, droppedDetailSeries)
+	return counts + detail, errors.Join(countsErr, detailErr)
 }
 
 // awaitClicks returns the clicks of all links, once there are as many as wrk had answers.

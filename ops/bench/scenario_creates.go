@@ -17,9 +17,18 @@ const (
 //go:embed scripts/create.lua
 var createScript string
 
-// measureCreates compares acknowledged creates with PostgreSQL's committed
-// inserts, on the same disk and on all cores.
+// measureCreates is of a new node, which makes a file for each link.
 func measureCreates(ctx context.Context, b *bench) ([]figure, error) {
+	return b.compareCreates(ctx, "durable creates as files", ratioAtLeast(0.25))
+}
+
+func measurePackedCreates(ctx context.Context, b *bench) ([]figure, error) {
+	return b.compareCreates(ctx, "durable creates, packed", ratioAtLeast(1.5), "--loose-limit=0")
+}
+
+// compareCreates compares acknowledged creates with PostgreSQL's committed
+// inserts, on the same disk and on all cores.
+func (b *bench) compareCreates(ctx context.Context, name string, wanted target, flags ...string) ([]figure, error) {
 	if err := b.needDisk(); err != nil {
 		return nil, err
 	}
@@ -30,7 +39,7 @@ func measureCreates(ctx context.Context, b *bench) ([]figure, error) {
 	if err := database.prepareInserts(ctx); err != nil {
 		return nil, err
 	}
-	n, err := b.startNode(ctx, b.Dir, nil)
+	n, err := b.startNode(ctx, b.Dir, nil, flags...)
 	if err != nil {
 		return nil, err
 	}
@@ -42,9 +51,9 @@ func measureCreates(ctx context.Context, b *bench) ([]figure, error) {
 		return nil, err
 	}
 	return []figure{
-		compare("durable creates a second", perSecond, sample.perSecond, ours, peer, ratioAtLeast(0.25)),
-		{name: "durable creates, p99", unit: milliseconds, ours: ours.median(sample.p99Millis)},
-		{name: "durable creates, CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
+		compare(name+", a second", perSecond, sample.perSecond, ours, peer, wanted),
+		{name: name + ", p99", unit: milliseconds, ours: ours.median(sample.p99Millis)},
+		{name: name + ", CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
 	}, nil
 }
 
@@ -64,9 +73,9 @@ func (r *createRounds) against(ctx context.Context, name string, n *node) *conte
 
 // inserts has pgbench insert single rows.
 func (r *createRounds) inserts(ctx context.Context, database *postgres) *contender {
-	return &contender{name: "PostgreSQL", round: r.onCleanDisk(func() (sample, error) {
+	return &contender{name: "PostgreSQL", round: repeatIfStalled(r.onCleanDisk(func() (sample, error) {
 		return database.insert(ctx, r.batch, len(r.machine.cores))
-	})}
+	}), r.say)}
 }
 
 func (r *createRounds) onCleanDisk(round func() (sample, error)) func() (sample, error) {

@@ -64,7 +64,7 @@ func measureRouter(ctx context.Context, b *bench) ([]figure, error) {
 		return nil, err
 	}
 	return append(hotFigures("router, hot redirects", hot, nginx),
-		compare("router, cache misses a second", perSecond, sample.perSecond, cold, hot, ratioAtLeast(0.35)),
+		compare("router, cache misses a second", perSecond, sample.perSecond, cold, hot, ratioAtLeast(0.5)),
 		compare("router, cache misses, p99", milliseconds, sample.p99Millis, cold, hot, under(10)),
 		compare("router, cache misses, CPU each", microseconds, sample.cpuMicros, cold, hot, nil),
 		figure{name: "router, cache misses, shard's CPU each", unit: microseconds, ours: cold.median(sample.shardMicros)},

@@ -21,6 +21,9 @@ import (
 //go:embed scripts/summary.lua
 var summaryScript string
 
+//go:embed scripts/pace.lua
+var paceScript string
+
 // load is what wrk sends, and from where.
 type load struct {
 	// script is the Lua that makes the requests, and args go to its init.
@@ -31,12 +34,17 @@ type load struct {
 	// These are for a load that needs other than the usual.
 	threads, connections int
 	mayBeRefused         bool
+	// pace is the requests a second of each thread. Without it, each is sent as the last is answered.
+	pace int
 }
 
 // wrk runs one round against a server.
 func (b *bench) wrk(ctx context.Context, target *webServer, l load) (sample, error) {
 	connections := cmp.Or(l.connections, clients)
 	script := filepath.Join(target.dir, fmt.Sprintf("load-%d.lua", connections)) // two loads may run at once
+	if l.pace > 0 {
+		l.script += fmt.Sprintf("local pace = %d\n%s", l.pace, paceScript)
+	}
 	if err := os.WriteFile(script, []byte(l.script+summaryScript), 0o600); err != nil {
 		return sample{}, err
 	}

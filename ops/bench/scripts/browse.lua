@@ -1,25 +1,11 @@
--- As visit.lua, but with the headers that browsers send. Each key comes from four
--- browsers and pages, out of 160 and 50.
+-- As visit.lua, but each key comes from four browsers. It follows browser.lua.
 local requests, last = {}, 0
-
-local agents = {
-  "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/1%02d.0.0.0 Safari/537.36",
-  "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/1%02d.0.0.0 Mobile Safari/537.36",
-  "Mozilla/5.0 (iPhone; CPU iPhone OS 18_5 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Version/18.%d Mobile/15E148 Safari/604.1",
-  "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/1%02d.0",
-}
 
 function init(args)
   math.randomseed(1)
-  for _ = 1, #agents do
+  for _ = 1, 4 do
     for key in io.lines(args[1]) do
-      requests[#requests + 1] = wrk.format("GET", "/" .. key, {
-        ["User-Agent"] = agents[math.random(#agents)]:format(math.random(10, 49)),
-        ["Referer"] = ("https://www.site-%d.example/posts/%d"):format(math.random(50), math.random(1e6)),
-        ["Accept"] = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
-        ["Accept-Language"] = "en-US,en;q=0.9",
-        ["Accept-Encoding"] = "gzip, deflate, br",
-      })
+      requests[#requests + 1] = wrk.format("GET", "/" .. key, browserHeaders())
     end
   end
 end

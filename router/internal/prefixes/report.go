@@ -128,7 +128,7 @@ func (s *Service) nodesOf(catalog *cluster.Catalog, prefix byte) (nodes []api.No
 
 func showNode(catalog *cluster.Catalog, member cluster.Member) api.Node {
 	node := api.Node{
-		ID: member.ID, Alive: member.Alive(), Router: member.Router, Zone: member.Zone, Prefix: member.Prefix,
+		ID: member.ID, Alive: member.Alive(), Router: member.Router, Zone: member.Zone, Prefix: member.Prefix, Version: member.Release,
 		Waiting: member.Prefix != "" && catalog.PrefixOn(member.ID) == 0,
 	}
 	if member.Address.IsValid() {

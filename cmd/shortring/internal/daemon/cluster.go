@@ -48,7 +48,7 @@ func (n *Node) readSecret() (*cluster.Secret, error) {
 // listenToCluster takes the cluster's ports, if the node has them. It talks to nobody yet.
 func (n *Node) listenToCluster() error {
 	identity, network := n.folder.Identity, n.config.Network
-	n.nodes.Self = cluster.Member{ID: identity.Node, Cluster: identity.Cluster, Prefix: identity.Prefix, Router: n.config.Listen != "", Zone: network.Zone}
+	n.nodes.Self = cluster.Member{ID: identity.Node, Cluster: identity.Cluster, Prefix: identity.Prefix, Router: n.config.Listen != "", Zone: network.Zone, Release: n.config.Release}
 	if network.Listen == "" {
 		return n.mayRunAlone()
 	}
@@ -59,7 +59,7 @@ func (n *Node) listenToCluster() error {
 	n.nodes.Peers, err = cluster.Listen(cluster.Config{
 		Folder: n.folder, Catalog: n.catalog, Secret: secret, Logger: n.config.Logger,
 		Listen: network.Listen, Advertise: network.Advertise, Seeds: network.Join,
-		Router: n.config.Listen != "", Only: cluster.Service(n.config.Router.Only), Zone: network.Zone, Wire: wire.Version,
+		Router: n.config.Listen != "", Only: cluster.Service(n.config.Router.Only), Zone: network.Zone, Wire: wire.Version, Release: n.config.Release,
 	})
 	if err == nil {
 		n.ClusterAddress = n.nodes.Peers.Self().Address.String()

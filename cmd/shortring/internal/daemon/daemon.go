@@ -28,6 +28,8 @@ var errStillServing = errors.New("gave up waiting for requests to end")
 
 // Config describes a node.
 type Config struct {
+	// Release is the binary's version.
+	Release       string
 	Data          string
 	MetricsListen string
 	// NoInit refuses to found a cluster in an empty folder.
