@@ -103,10 +103,6 @@ func (p *pack) delete(key string) error {
 	return packError("delete", p.db.Delete([]byte(key), pebble.NoSync))
 }
 
-func (p *pack) keys(prefix byte, visit func(key string) error) error {
-	return p.walk(prefix, func(key string, _ []byte) error { return visit(key) })
-}
-
 // walk visits one prefix as it was at the call. Each value is good until the next.
 func (p *pack) walk(prefix byte, visit func(key string, value []byte) error) error {
 	keys, err := p.db.NewIter(nil)

@@ -63,19 +63,6 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// tier is a place for values. Writes of one key must not overlap.
-type tier interface {
-	get(key string) ([]byte, error)
-	put(key string, value []byte) error
-	delete(key string) error
-	// keys visits the keys of one prefix.
-	keys(prefix byte, visit func(key string) error) error
-	sync() error
-	close() error
-}
-
-var _ = []tier{(*tree)(nil), (*pack)(nil)}
-
 // Store is safe for concurrent use. Only one process may use a folder at a time.
 type Store struct {
 	options Options

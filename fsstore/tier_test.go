@@ -23,6 +23,21 @@ var oddKeys = []string{
 	strings.Repeat("x", 255),
 }
 
+// tier is what the tree and the pack have in common. Writes of one key must not overlap.
+type tier interface {
+	get(key string) ([]byte, error)
+	put(key string, value []byte) error
+	delete(key string) error
+	// keys visits the keys of one prefix.
+	keys(prefix byte, visit func(key string) error) error
+	sync() error
+	close() error
+}
+
+func (p *pack) keys(prefix byte, visit func(key string) error) error {
+	return p.walk(prefix, func(key string, _ []byte) error { return visit(key) })
+}
+
 // eachTier runs one suite on both implementations.
 func eachTier(t *testing.T, test func(t *testing.T, open func() tier)) {
 	t.Helper()

@@ -160,7 +160,7 @@ func BenchmarkAuditBytes(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				dir, on, random := testkit.Dir(b), &disk.Real{}, rand.New(rand.NewPCG(1, 2))
-				db, err := tallies.Open(dir, tallies.Options{Disk: on, Logger: testkit.Logger(b)})
+				db, err := tallies.Open(dir, disk.StoreOptions{Disk: on, Logger: testkit.Logger(b)})
 				testkit.Must(b, err)
 				micros := time.Now().UnixMicro()
 				testkit.Must(b, db.Fill(func(w *tallies.Writer) (err error) {

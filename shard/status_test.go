@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"shortring/internal/disk"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
@@ -80,11 +81,11 @@ func TestCountsFromBeforeRingsShowNoSpreadAndAreFoundByCheck(t *testing.T) {
 	g.write("k1", "k2")
 	g.check()
 	m := g.leader()
-	disk := m.disk
+	on := m.disk
 	m.stop()
 	testkit.Equal(t, "findings", len(m.findings()), 0)
 
-	db, err := meta.Open(filepath.Join(m.dir, metaDir), meta.Options{Disk: disk, CacheBytes: 1 << 20, Logger: testkit.Logger(t)})
+	db, err := meta.Open(filepath.Join(m.dir, metaDir), disk.StoreOptions{Disk: on, CacheBytes: 1 << 20, Logger: testkit.Logger(t)})
 	testkit.Must(t, err)
 	encoded, err := db.Totals().Encode()
 	testkit.Must(t, errors.Join(err, db.Adopt(encoded[:len(encoded)-8*ring.Count])))

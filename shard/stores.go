@@ -115,7 +115,7 @@ func (s *replica) openStores(readOnly bool) (err error) {
 	}); err != nil {
 		return err
 	}
-	s.meta, err = meta.Open(s.folder.Path(metaDir), meta.Options{Disk: s.disk, CacheBytes: s.config.CacheBytes / 8, ReadOnly: readOnly, Logger: s.logger})
+	s.meta, err = meta.Open(s.folder.Path(metaDir), disk.StoreOptions{Disk: s.disk, CacheBytes: s.config.CacheBytes / 8, ReadOnly: readOnly, Logger: s.logger})
 	if err != nil && !disk.Full(err) {
 		s.logger.Error("the indexes cannot be opened, and will be rebuilt", "cause", err)
 		err = nil

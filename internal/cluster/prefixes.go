@@ -83,11 +83,12 @@ func (c *Catalog) Owner(prefix byte) byte {
 // InState returns the prefixes that are in any of the states, in the order in which they open.
 func (c *Catalog) InState(states ...PrefixState) []byte {
 	var found []byte
-	for _, prefix := range []byte(ring.Alphabet) {
-		if slices.Contains(states, c.Prefix(prefix).State) {
-			found = append(found, prefix)
+	for name, prefix := range c.Prefixes { // far fewer than the alphabet, as a rule, and every create asks
+		if slices.Contains(states, prefix.State) {
+			found = append(found, name[0])
 		}
 	}
+	slices.SortFunc(found, func(a, b byte) int { return strings.IndexByte(ring.Alphabet, a) - strings.IndexByte(ring.Alphabet, b) })
 	return found
 }
 

@@ -55,11 +55,6 @@ func reservedOn(key, label string) bool {
 	return slices.ContainsFunc(segments, func(reserved string) bool { return strings.EqualFold(first, reserved) })
 }
 
-// ParseKey is ParseKeyOn for the default domain.
-func ParseKey(typed string) (string, error) {
-	return ParseKeyOn(typed, DefaultDomain)
-}
-
 // ParseKeyOn turns a key as it was typed into the key as its domain stores it, or says why no link can have it.
 func ParseKeyOn(typed, label string) (stored string, err error) {
 	// NFC can lengthen text, so it comes before the limit.

@@ -51,7 +51,7 @@ func TestDecodeRefusesWhatIsNoRecord(t *testing.T) {
 func TestKeys(t *testing.T) {
 	longest := strings.Repeat("x", link.MaxKeyBytes)
 	for typed, want := range map[string]string{"/promo": "promo", "\t\tpromo\n\n": "promo", "cafe\u0301": "café"} {
-		got, err := link.ParseKey(typed)
+		got, err := link.ParseKeyOn(typed, link.DefaultDomain)
 		testkit.Must(t, err)
 		testkit.Equal(t, typed, got, want)
 	}
@@ -59,7 +59,7 @@ func TestKeys(t *testing.T) {
 		"Menu2GO", "a/b/c/d/e/f/g/h", "-_.~+@", "apis", "docs/api", "скидка", "日本語", "हिन्दी", "می\u200cخواهم", longest,
 		"🍕", "👍🏽", "👩\u200d💻", "❤️", "‼️", "🇪🇺", "1️⃣", "🏴\U000E0067\U000E0062\U000E0077\U000E006C\U000E0073\U000E007F", "\U0001FAE9",
 	} {
-		if got, err := link.ParseKey(key); err != nil || got != key {
+		if got, err := link.ParseKeyOn(key, link.DefaultDomain); err != nil || got != key {
 			t.Errorf("ParseKey(%q) = %q, %v, want it unchanged", key, got, err)
 		}
 	}
@@ -73,7 +73,7 @@ func TestKeys(t *testing.T) {
 		"API": "reserved", "api/x": "reserved", "Admin": "reserved", "HealthZ": "reserved", ".well-known/x": "reserved",
 		"readyz": "reserved", "rest": "reserved", "v4": "reserved", "yourls-api.php": "reserved",
 	} {
-		_, err := link.ParseKey(typed)
+		_, err := link.ParseKeyOn(typed, link.DefaultDomain)
 		wantCause(t, typed, err, cause)
 	}
 }

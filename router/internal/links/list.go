@@ -14,6 +14,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/router/internal/accounts"
 )
 
 const (
@@ -65,7 +66,7 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (query wire.Q
 func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, error) {
 	filter := link.Filter{
 		Text: strings.TrimSpace(request.Text), Tag: strings.TrimSpace(request.Tag),
-		Owner: request.Owner, State: link.State(strings.ToLower(request.State)),
+		State: link.State(strings.ToLower(request.State)),
 	}
 	if !slices.Contains([]link.State{"", link.Active, link.Disabled, link.Deleted}, filter.State) {
 		return filter, api.FieldErrorf(http.StatusBadRequest, "state", "must be active, disabled or deleted")
@@ -89,17 +90,17 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 			return filter, api.FieldErrorf(http.StatusBadRequest, "host", "must be a host name, such as example.com")
 		}
 	}
-	// An owner that is no user may be the id of one who was removed.
-	if owner, found := s.catalog.Current().FindUser(request.Owner); found {
-		filter.Owner = owner.ID
+	var ownerErr error
+	if strings.TrimSpace(request.Owner) != "" {
+		filter.Owner, ownerErr = accounts.OwnerID(s.catalog.Current(), "owner", request.Owner)
 	}
-	if caller.User.Role == cluster.Author {
-		if request.Owner != "" && filter.Owner != caller.User.ID {
+	if caller.User.Role == cluster.Author { // who must not learn which names exist
+		if ownerErr != nil || filter.Owner != "" && filter.Owner != caller.User.ID {
 			return filter, api.FieldErrorf(http.StatusForbidden, "owner", "must be yourself, since an author has only their own links")
 		}
 		filter.Owner = caller.User.ID
 	}
-	return filter, nil
+	return filter, ownerErr
 }
 
 // A cursor holds a position. In a list by clicks, it begins with those and a slash.

@@ -39,7 +39,6 @@ func TestListFilters(t *testing.T) {
 		"q=/old":                  {},
 		"owner=ann":               {"paused", "jobs"},
 		"owner=" + annID:          {"paused", "jobs"},
-		"owner=nobody":            {},
 		"state=active":            {"moved", "jobs", "menu"},
 		"state=disabled":          {"paused"},
 		"state=deleted":           {"binned"},
@@ -54,7 +53,11 @@ func TestListFilters(t *testing.T) {
 	sameList(t, "an author's links", ann.keys(""), "paused", "jobs")
 	sameList(t, "an author's links by tag", ann.keys("tag=new"))
 	sameList(t, "an author's deleted links", ann.keys("state=deleted"), "binned")
-	ann.call("GET /links?owner=admin", "").refused(http.StatusForbidden, "owner", "yourself")
+	for _, path := range []string{"/links", "/stats", "/export"} {
+		admin.call("GET "+path+"?owner=nobody", "").refused(http.StatusNotFound, "owner", "does not exist")
+		ann.call("GET "+path+"?owner=nobody", "").refused(http.StatusForbidden, "owner", "yourself")
+		ann.call("GET "+path+"?owner=admin", "").refused(http.StatusForbidden, "owner", "yourself")
+	}
 
 	admin.call("DELETE /users/ann", "").is(http.StatusNoContent)
 	sameList(t, "a removed user's links", admin.keys("owner="+annID), "paused", "jobs")

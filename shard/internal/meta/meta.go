@@ -12,7 +12,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync/atomic"
 
@@ -37,20 +36,9 @@ type DB struct {
 	totals atomic.Pointer[Totals]
 }
 
-// Options says where and how meta is opened.
-type Options struct {
-	Disk       disk.Disk
-	CacheBytes int64
-	// ReadOnly needs no room on the disk.
-	ReadOnly bool
-	Logger   *slog.Logger
-}
-
 // Open opens the database in dir, or makes it.
-func Open(dir string, options Options) (*DB, error) {
-	settings := disk.PebbleOptions(options.Disk, options.CacheBytes, options.Logger.With("part", "meta"))
-	settings.ReadOnly = options.ReadOnly
-	store, err := pebble.Open(dir, settings)
+func Open(dir string, options disk.StoreOptions) (*DB, error) {
+	store, err := options.Open(dir, "meta")
 	if err != nil {
 		return nil, fmt.Errorf("open %s (it can be removed, and is then rebuilt): %w", dir, err)
 	}

@@ -11,7 +11,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -38,20 +37,9 @@ type DB struct {
 	saved State
 }
 
-// Options says where and how the store is opened.
-type Options struct {
-	Disk       disk.Disk
-	CacheBytes int64
-	// ReadOnly needs no room on the disk.
-	ReadOnly bool
-	Logger   *slog.Logger
-}
-
 // Open opens the store in dir, or makes it.
-func Open(dir string, options Options) (*DB, error) {
-	settings := disk.PebbleOptions(options.Disk, options.CacheBytes, options.Logger.With("part", "clicks"))
-	settings.ReadOnly = options.ReadOnly
-	store, err := pebble.Open(dir, settings)
+func Open(dir string, options disk.StoreOptions) (*DB, error) {
+	store, err := options.Open(dir, "clicks")
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}

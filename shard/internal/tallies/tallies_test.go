@@ -17,7 +17,7 @@ const firstHour = clicks.Hour(21_000 * 24)
 
 func openDB(tb testing.TB, dir string) *DB {
 	tb.Helper()
-	db, err := Open(dir, Options{Disk: &disk.Real{}, CacheBytes: 8 << 20, Logger: slog.New(slog.DiscardHandler)})
+	db, err := Open(dir, disk.StoreOptions{Disk: &disk.Real{}, CacheBytes: 8 << 20, Logger: slog.New(slog.DiscardHandler)})
 	testkit.Must(tb, err)
 	tb.Cleanup(func() { testkit.Must(tb, db.Close()) })
 	return db
