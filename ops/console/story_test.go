@@ -35,7 +35,7 @@ func TestADayInTheConsole(t *testing.T) {
 	t.Cleanup(site.Close)
 	s.site, s.tab = site.URL, newTab(t, s.url, "Asia/Tokyo")
 	for _, step := range []func(){
-		s.signInCreateAndCopyByKeyboard, s.followAndSeeStats, s.editByKeyboard, s.mendAMistake, s.useTheBookmarklet,
+		s.signInCreateAndCopyByKeyboard, s.followAndSeeStats, s.editByKeyboard, s.addRules, s.mendAMistake, s.useTheBookmarklet,
 		s.changeInBulk, s.lookAsAViewer, s.deleteAndErase, s.openAndSeal,
 	} {
 		step()
@@ -98,6 +98,18 @@ func (s *story) editByKeyboard() {
 	link := s.link(s.t, s.key)
 	testkit.Equal(s.t, "the edited link", fmt.Sprintln(link.LongURL, link.Title, link.Tags, link.ExpiresAt.UTC().Format(time.RFC3339)),
 		s.site+"/first-2 Launch [news] 2099-07-01T00:30:00Z\n")
+}
+
+func (s *story) addRules() {
+	s.click("details:has(> .stack > .rule) > summary")
+	s.fill("[name=rule_device]", "ios")
+	s.fill("[name=rule_url]", s.site+"/ios")
+	s.click("[data-add-rule]")
+	s.press("android")
+	s.fill(".rule + .rule [name=rule_url]", s.site+"/android")
+	s.enter()
+	want := []api.Rule{{Device: "ios", URL: s.site + "/ios"}, {Device: "android", URL: s.site + "/android"}}
+	testkit.Equal(s.t, "rules", fmt.Sprint(s.link(s.t, s.key).Rules), fmt.Sprint(want))
 }
 
 func (s *story) mendAMistake() {

@@ -50,7 +50,7 @@ func TestImportAndExport(t *testing.T) {
 	testkit.Equal(t, "the preview", counts(), "Format csv To create 2 To update 0 Unchanged 0 Rejected 2")
 	b.shows("#result table", "<img src=x> Spring sale")
 	b.shows("#result table", "14 Mar 2025, 09:30")
-	b.shows(`[aria-label="Table of rejects"]`, "reserved")
+	b.shows(`[aria-label="Table of rejects"]`, "Destination must start with")
 	testkit.Equal(t, "status after a preview", visit(t, s.url+"/spring"), http.StatusNotFound)
 
 	b.sendFile("import")

@@ -81,6 +81,9 @@ func (*importResult) Count(rows int) string {
 
 func (r *importResult) keep(row transfer.Outcome) {
 	row.Reason = withoutFlags.Replace(row.Reason)
+	if rest, found := strings.CutPrefix(row.Reason, "long_url "); found {
+		row.Reason = "destination " + rest
+	}
 	if len(r.First) < shownRows {
 		r.First = append(r.First, row)
 	}
