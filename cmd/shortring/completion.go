@@ -44,13 +44,15 @@ func (c *completeCommand) Run(parsed *kong.Context, out *output) error {
 	for _, word := range c.Words[:last] {
 		at.pass(word)
 	}
+	var lines strings.Builder
 	for _, offered := range at.candidates(c.Words[last]) {
 		if strings.HasPrefix(offered.word, c.Words[last]) {
 			summary, _, _ := strings.Cut(offered.help, ". ")
-			fmt.Fprintf(out.stdout, "%s\t%s\n", offered.word, strings.TrimSuffix(summary, "."))
+			fmt.Fprintf(&lines, "%s\t%s\n", offered.word, strings.TrimSuffix(summary, "."))
 		}
 	}
-	return nil
+	_, err := fmt.Fprint(out.stdout, lines.String())
+	return err
 }
 
 // cursor is a place in a command line that may be unfinished, which kong's parser would refuse.
