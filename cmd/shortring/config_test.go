@@ -1,8 +1,8 @@
 package main
 
 import (
-	"net/http"
 	"bytes"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"

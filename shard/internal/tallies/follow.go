@@ -23,9 +23,10 @@ func Affects(before, after link.Record) bool {
 // MarkOf returns the record's.
 func MarkOf(record link.Record) Mark {
 	mark := Mark{key: []byte(record.Key), summary: summary{imported: record.Clicks}}
-	if record.State == link.Erased {
+	switch record.State {
+	case link.Erased:
 		mark.standing = erased
-	} else if record.State == link.Deleted {
+	case link.Deleted:
 		mark.standing, mark.since = hidden, clicks.HourOf(record.Updated)
 	}
 	return mark
