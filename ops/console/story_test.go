@@ -28,7 +28,7 @@ type story struct {
 
 func TestADayInTheConsole(t *testing.T) {
 	s := story{server: serve(t)}
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		fmt.Fprint(w, "<title>Tea &amp; cake</title><h1>Arrived</h1>")
 	}))

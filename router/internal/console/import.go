@@ -206,7 +206,7 @@ func (r *importResult) explain(f *form, err error) (status int) {
 	if err == nil {
 		return http.StatusOK
 	}
-	if joined, several := err.(interface{ Unwrap() []error }); several { //nolint:errorlint // only a list that nothing wraps
+	if joined, several := err.(interface{ Unwrap() []error }); several { // only a list that nothing wraps
 		statuses := []int{http.StatusBadRequest}
 		for _, one := range joined.Unwrap() {
 			statuses = append(statuses, r.explain(f, one))
