@@ -48,7 +48,7 @@ var fields = [fieldCount][]string{
 	titleField:     strings.Fields("title title linktitle name description"),
 	tagsField:      strings.Fields("tags tags tag labels"),
 	createdField:   strings.Fields("created_at createdat datecreated created createdon createddate creationdate createdtime timestamp date"),
-	expiresField:   strings.Fields("expires_at expiresat expires expiry expirydate expiration expirationdate expireson expirein validuntil"),
+	expiresField:   strings.Fields("expires_at expiresat expires expiry expirydate expiration expirationdate expirationat expiredat expireson expirein validuntil"),
 	startsField:    strings.Fields("starts_at startsat validsince validfrom"),
 	clicksField:    strings.Fields("clicks clicks totalclicks engagements totalengagements visitssummarytotal visits visitscount visitcount hits clickcount"),
 	maxClicksField: strings.Fields("max_clicks maxclicks maxvisits"),
@@ -95,6 +95,8 @@ type product struct {
 	name string
 	// marks are columns that its files have.
 	marks string
+	// spare are its columns that mean nothing here. Any other that is not read gets a note, since somebody added it.
+	spare string
 	// utc says that its times are UTC where they name no zone.
 	utc bool
 	// tagSeparators are empty where the tags are a line of CSV.
@@ -104,20 +106,20 @@ type product struct {
 }
 
 var (
-	shortring = &product{name: "shortring", marks: "key domain longurl state", utc: true, guardsCells: true}
-	golink    = &product{name: "golink", marks: "short long lastedit", utc: true}
-	yourls    = &product{name: "yourls", marks: "keyword url timestamp ip", utc: true}
+	shortring = &product{name: "shortring", marks: "key domain longurl state", spare: "line reason unreadrow", utc: true, guardsCells: true}
+	golink    = &product{name: "golink", marks: "short long lastedit", spare: "lastedit owner", utc: true}
+	yourls    = &product{name: "yourls", marks: "keyword url timestamp ip", spare: "ip", utc: true}
 	unknown   = &product{tagSeparators: ",;|", guardsCells: true}
 	products  = []*product{
 		shortring, golink, yourls,
 		{name: "yourls", marks: "source target hits", utc: true},
 		{name: "bitly", marks: "customlink destinationurl", utc: true},
 		{name: "bitly", marks: "bitlink", utc: true},
-		{name: "rebrandly", marks: "id createdat shorturl destination", utc: true},
-		{name: "dub", marks: "shortlink destinationurl createdat", utc: true, tagSeparators: ",", guardsCells: true},
-		{name: "shlink", marks: "shortcode shorturl longurl", tagSeparators: "|"},
+		{name: "rebrandly", marks: "id createdat shorturl destination", spare: "id", utc: true},
+		{name: "dub", marks: "shortlink destinationurl createdat", spare: "linkid updatedat archived", utc: true, tagSeparators: ",", guardsCells: true},
+		{name: "shlink", marks: "shortcode shorturl longurl", spare: "crawlable visitscount visitssummarybots visitssummarynonbots", tagSeparators: "|"},
 		{name: "shlink", marks: "createdat shorturl longurl visits", tagSeparators: ","},
-		{name: "kutt", marks: "address target visitcount", utc: true},
+		{name: "kutt", marks: "address target visitcount", spare: "id updatedat", utc: true},
 	}
 )
 
@@ -148,6 +150,8 @@ type layout struct {
 	known int
 	// doubt is why these columns cannot be read without help.
 	doubt *Ambiguity
+	// noted says that the columns which are not read have been named.
+	noted bool
 }
 
 func newLayout(names []string, chosen chosenColumns) *layout {
@@ -228,10 +232,10 @@ func (l *layout) has(f field) bool {
 	return l.places[f] >= 0
 }
 
-// unread returns the names of the columns that hold no field.
+// unread returns the names of the columns that hold no field, and are not the product's own.
 func (l *layout) unread() (names []string) {
 	for i, name := range l.names {
-		if name = strings.TrimSpace(name); name != "" && !slices.Contains(l.places[:], i) {
+		if name = strings.TrimSpace(name); name != "" && !slices.Contains(l.places[:], i) && !slices.Contains(strings.Fields(l.product.spare), plain(name)) {
 			names = append(names, name)
 		}
 	}

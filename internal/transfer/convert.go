@@ -6,23 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
 	"shortring/internal/api"
 	"shortring/internal/link"
 )
-
-// rootKey stands for a domain's root in a column of keys.
-const rootKey = "/"
 
 var (
 	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}((?:[,.' ’]\d{3})+)(?:[.,]00?)?$`)
@@ -87,73 +82,6 @@ func (o *Outcome) asGolink(r *row) {
 	}
 }
 
-// atAddresses gives a link the host and key of each address that its row has. The clicks go to the last.
-func (o Outcome) atAddresses(r *row) []Outcome {
-	var host, key string
-	if !isNothing(r.cells[shortField]) {
-		host, key = splitAddress(r.cells[shortField])
-	}
-	// People put whole short links in a column such as "short", with or without a scheme.
-	if typed := r.cells[keyField]; strings.Contains(typed, "://") ||
-		r.product == unknown && host == "" && r.cells[domainField] == "" && strings.Contains(typed, "/") && looksLikeURL.MatchString(typed) {
-		host, key = splitAddress(typed)
-	} else if typed != "" {
-		key = parseKey(typed)
-	}
-	o.Link.Domain, o.Link.Key = cmp.Or(r.cells[domainField], host), key
-	all := []Outcome{o}
-	for _, custom := range strings.FieldsFunc(r.cells[customField], func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }) {
-		if isNothing(custom) {
-			continue
-		}
-		host, o.Link.Key = splitAddress(custom)
-		o.Link.Domain = cmp.Or(host, all[0].Link.Domain)
-		last := &all[len(all)-1]
-		if last.Link.Key == "" || last.Link.Key == o.Link.Key && last.Link.Domain == o.Link.Domain {
-			*last = o
-			continue
-		}
-		last.Link.Clicks = 0
-		all = append(all, o)
-	}
-	for i := range all {
-		one := &all[i]
-		if one.Root = one.Link.Key == rootKey; one.Root {
-			one.Link.Key = ""
-		} else if one.Link.LongURL == "" && one.Link.State != string(link.Deleted) && one.Link.State != string(link.Erased) {
-			one.reject("the row has no destination URL")
-		}
-	}
-	return all
-}
-
-// splitAddress reads a short link, which may lack its scheme, or its host too.
-func splitAddress(typed string) (host, key string) {
-	_, rest, hasScheme := strings.Cut(typed, "://")
-	if !hasScheme {
-		rest = typed
-	}
-	if i := strings.IndexAny(rest, "?#"); i >= 0 {
-		rest = rest[:i]
-	}
-	host, path, hasPath := strings.Cut(rest, "/")
-	switch {
-	case typed == "":
-		return "", ""
-	case !hasScheme && !hasPath && !strings.Contains(host, "."):
-		return "", parseKey(rest)
-	}
-	return host, parseKey(path)
-}
-
-// parseKey can always unescape, since no key holds "%".
-func parseKey(typed string) string {
-	if plain, err := url.PathUnescape(typed); err == nil && utf8.ValidString(plain) {
-		typed = plain
-	}
-	return cmp.Or(norm.NFC.String(strings.TrimSpace(strings.Trim(typed, "/"))), rootKey)
-}
-
 func (c *converter) set(to *api.LinkData, f field, r *row) (err error) {
 	switch cell := r.cells[f]; f {
 	case urlField:
@@ -208,7 +136,12 @@ func (c *converter) timeOf(r *row, f field) (time.Time, error) {
 	if isNothing(r.cells[f]) || r.cells[f] == "0" {
 		return time.Time{}, nil
 	}
-	return c.parse(sighting{r.line, r.cells[f]}, r.product.utc, f == expiresField)
+	at, err := c.parse(sighting{r.line, r.cells[f]}, r.product.utc, f == expiresField)
+	// A spreadsheet shows the "never" of 9999-12-31 as 12/31/99.
+	if err == nil && f == expiresField && at.Year() < 2000 && r.product != shortring {
+		return time.Time{}, fmt.Errorf("would be in %d; write a year in full, or leave the cell empty for no expiry", at.Year())
+	}
+	return at, err
 }
 
 func isNothing(cell string) bool {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"shortring/internal/api"
 )
@@ -31,10 +32,13 @@ func Import(ctx context.Context, store Store, file io.ReadSeeker, options Option
 	if err != nil {
 		return summary, err
 	}
-	locked := 0
+	locked, expired, now := 0, 0, time.Now()
 	out := newSender(ctx, store, options, m.hosts, func(o Outcome) error {
 		if summary.count(o.Outcome); o.Outcome == api.ImportCreated && o.Link.PasswordProtected && o.Link.PasswordHash == "" {
 			locked++
+		}
+		if at := o.Link.ExpiresAt; o.Outcome == api.ImportCreated && !o.whole && !at.IsZero() && at.Before(now) {
+			expired++
 		}
 		return each(o)
 	})
@@ -56,6 +60,9 @@ func Import(ctx context.Context, store Store, file io.ReadSeeker, options Option
 	}
 	if locked > 0 {
 		summary.note("Links whose password is not in the file arrive disabled (%d). Give each a password, and enable it.", locked)
+	}
+	if expired > 0 {
+		summary.note("Links whose expiry has passed (%d) do not redirect. --column expires_at= leaves expiries out.", expired)
 	}
 	if out.full() {
 		summary.note("Past the first %d keys, a key that comes twice was judged only against what was stored.", maxTrackedKeys)
@@ -101,7 +108,7 @@ func (m *importer) survey(ctx context.Context, summary *Summary) error {
 				return err
 			}
 		}
-		return nil
+		return r.disagreement(m.chosen)
 	})
 	if err != nil {
 		return err

@@ -31,6 +31,8 @@ type jsonReading struct {
 	// found is how many links there were, and total how many the pages say that there are.
 	found, total int
 	sawURL       bool
+	// refusal is what the first object that is an API's error says.
+	refusal string
 }
 
 func (r *reading) readJSON(text io.Reader, head []byte) error {
@@ -44,6 +46,9 @@ func (r *reading) readJSON(text io.Reader, head []byte) error {
 	}
 	if j.total > j.found {
 		r.notes = append(r.notes, fmt.Sprintf("The file says that there are %d links, and holds %d. Fetch the other pages too.", j.total, j.found))
+	}
+	if j.refusal != "" && !j.sawURL {
+		return fmt.Errorf("the file holds no links, but an API's error: %.200q; fetch it again", j.refusal)
 	}
 	if j.found > 0 && !j.sawURL {
 		return &Ambiguity{Cause: "no member of these objects is known as the destination", Flag: "column", Example: "url=NAME"}
@@ -185,6 +190,10 @@ func (j *jsonReading) link(line int, raw []byte) error {
 	if len(j.chosen) > 0 {
 		l.doubt = nil
 	}
+	if refusal := members.refusal(); refusal != "" && !l.has(urlField) && !l.has(keyField) {
+		j.refusal = cmp.Or(j.refusal, refusal)
+		return j.each(&row{line: line, product: unknown, raw: string(raw), err: fmt.Errorf("is an API's error, %.200q, so a page of links may be missing", refusal)})
+	}
 	if err := j.use(l, line); err != nil {
 		return err
 	}
@@ -216,6 +225,16 @@ func (j *jsonReading) layoutOf(names []string) *layout {
 func (o object) isOurs() bool {
 	return o["key"] != nil && o["state"] != nil && o["short_url"] == nil &&
 		(o["created_at"] != nil && o["owner"] != nil || o["long_url"] == nil && o["url"] == nil)
+}
+
+// refusal returns the message of an error as Shlink, Kutt or Bitly sends it.
+func (o object) refusal() string {
+	for _, name := range []string{"detail", "error", "message"} {
+		if o[name] != nil {
+			return textOf(o[name])
+		}
+	}
+	return ""
 }
 
 // lift puts the members of an inner object beside the others.

@@ -24,6 +24,7 @@ const (
 
 var (
 	looksLikeJSON = regexp.MustCompile("^\\s*(?:(?://|```).*\\n\\s*)*(?:\\{\\s*[\"}]|\\[\\s*[{\\]])")
+	looksLikeHTML = regexp.MustCompile(`(?i)^\s*<(?:!doctype html|html[\s>])`)
 	looksLikeSQL  = regexp.MustCompile("(?im)^\\s*(?:-- (?:MySQL|MariaDB|phpMyAdmin SQL) dump|" +
 		"(?:INSERT|REPLACE)(?: IGNORE)? INTO [\\w`\".]+\\s*(?:\\(|VALUES)|CREATE TABLE (?:IF NOT EXISTS )?[\\w`\".]+\\s*\\()")
 )
@@ -77,6 +78,8 @@ func (r *reading) read(file io.Reader, encoding string) error {
 		return errors.New("the file is empty")
 	case bytes.Count(head, []byte{0}) > len(head)/4:
 		return &Ambiguity{Line: 1, Cause: "the text is not UTF-8", Flag: "encoding", Example: "utf-16le"}
+	case looksLikeHTML.Match(head):
+		return errors.New("the file is a web page, perhaps one that asks you to sign in; fetch the export again, or save the table as CSV")
 	case looksLikeJSON.Match(head):
 		r.kind = "json"
 		return r.readJSON(text, head)
@@ -104,12 +107,19 @@ func (r *reading) use(l *layout, line int) error {
 		l.doubt.Line = line
 		return l.doubt
 	}
-	for _, name := range l.unread() {
-		if name = fmt.Sprintf("%.40q", name); l.product == unknown && len(r.unread) < maxUnread && !slices.Contains(r.unread, name) {
-			r.unread = append(r.unread, name)
+	if !l.noted {
+		l.noted = true
+		for _, name := range l.unread() {
+			r.leaveOut(fmt.Sprintf("%.40q", name))
 		}
 	}
 	return nil
+}
+
+func (r *reading) leaveOut(column string) {
+	if len(r.unread) < maxUnread && !slices.Contains(r.unread, column) {
+		r.unread = append(r.unread, column)
+	}
 }
 
 func (r *reading) allNotes() []string {

@@ -51,6 +51,28 @@ func TestFilesThatPeopleWrite(t *testing.T) {
 		"Rebrandly's script":            {file: "id,createdAt,shortUrl,destination\n1,,rb.gy/k,~a\n", want: "2 /k a"},
 		"YOURLS's bare table":           {file: "NULL,~a,NULL,2020-01-02 03:04:05,192.0.2.1,7\n", want: "1 /NULL a"},
 		"pages of an API":               {file: `{"data":[{"url":"~a"}]}` + "\n" + `{"data":[{"url":"~b"}]}`, want: "1 / a\n2 / b"},
+		"joined files that differ":      {file: "key,url\nk,~a\nURL,Title,Key\n~b,two,l\n", want: "2 /k a\n4 /l b two"},
+		"a shortener in a folder":       {file: "short url,key,url\nold.example/s/k,k,~a\n", want: "2 /k a"},
+		"a keyword that is no key":      {file: "short url,keyword,url\nold.example/k,shoes,~a\n", options: Options{Columns: map[string]string{"key": ""}}, want: "2 /k a"},
+		"new keys for old links":        {file: "short url,keyword,url\nold.example/k,shoes,~a\n", options: Options{Columns: map[string]string{"key": "keyword"}}, want: "2 /shoes a"},
+		"the root in Dub's API":         {file: `[{"key":"_root","shortLink":"https://dub.sh","url":"~a"}]`, want: "1 / a"},
+		"a query for a key":             {file: "short url,url\nhttps://old.example/?id=3,~a\n", want: "2 the short link has a query and no path, and a key is a path"},
+		"a key that Excel rewrote": {
+			file: "key,url\n1.23457E+11,~a\n12e3,~b\n",
+			want: "2 key \"1.23457E+11\" is a number that a spreadsheet has rewritten; take the key from the original file\n3 /12e3 b",
+		},
+		"never, with a short year": {
+			file: "url,expires\n~a,12/31/99\n~b,12/31/35\n",
+			want: "2 expires_at \"12/31/99\" would be in 1999; write a year in full, or leave the cell empty for no expiry\n3 / b",
+		},
+		"an error among pages": {
+			file: `{"data":[{"url":"~a"}]}{"error":"Slow down."}`,
+			want: "1 / a\n1 the row is an API's error, \"Slow down.\", so a page of links may be missing",
+		},
+		"a key twice in a page": {
+			file: `{"data":[{"key":"k","url":"~a"},{"key":"k","url":"~b"}]}`,
+			want: "1 /k a\n1 key \"k\" is also that of an earlier link on this line",
+		},
 		"a bad line of JSON": {
 			file: `{"url":"~a"}` + "\n7\n" + `{"url":"~b"}`,
 			want: "1 / a\n2 the row is not a JSON object: it is another kind of value\n3 / b",
@@ -93,6 +115,8 @@ func TestAmbiguityNamesLineCauseAndFlag(t *testing.T) {
 		{"url,expires\n~a,2035-01-01 10:00\n", Options{}, 2, `"2035-01-01 10:00" does not say its offset`, "timezone"},
 		{"url,created\n~a,45730.5\n", Options{}, 2, `"2025-03-14 12:00:00.000" does not say its offset`, "timezone"},
 		{"url,created\n~a,2025-01-01 10:00 CST\n", Options{}, 2, "CST", "timezone"},
+		{"short url,keyword,url\nold.example/k,shoes,~a\n", Options{}, 2, `key "shoes" is not that of the short link "old.example/k"`, "column"},
+		{"short url,domain,url\ngo.example.org/k,example.com,~a\n", Options{}, 2, `domain "example.com" is not that of the short link`, "column"},
 		{"A,B\nk,~a\n", Options{}, 1, `none of the columns "A", "B"`, "column"},
 		{"k,~a\n", Options{}, 1, "no column is named", "column"},
 		{"target,destination\n~a,~b\n", Options{}, 1, "could both be the url", "column"},
@@ -113,6 +137,8 @@ func TestUnreadableFilesStoreNothing(t *testing.T) {
 		" \n":                    "the file is empty",
 		"\x1f\x8b\x08":           "gzip",
 		"\xd0\xcf\x11\xe0":       ".xls",
+		"<!DOCTYPE html>\n<p>~a": "is a web page",
+		`{"status":401,"detail":"No such API key."}`: `an API's error: "No such API key."`,
 		"PK\x03\x04":             "no xlsx workbook",
 		"[{\"url\":\"~a\"},\n{":  "the file ends in the middle of its JSON",
 		"[{\"url\":\"~a\"},\n}]": "line 2: the JSON from here on is not valid",
@@ -129,10 +155,14 @@ func TestUnreadableFilesStoreNothing(t *testing.T) {
 func TestNotesSayWhatWasAssumed(t *testing.T) {
 	t.Parallel()
 	for file, want := range map[string]string{
-		"url,created\n~a,03/04/2025\n~b,03/14/2025\n": `"03/04/2025" were read in the order mdy`,
-		"url,Campaign\n~a,x\n":                        `not read: "Campaign"`,
-		"url,key\n":                                   "has no links",
-		`{"total":51,"data":[{"url":"~a"}]}`:          "there are 51 links, and holds 1",
+		"url,created\n~a,03/04/2025\n~b,03/14/2025\n":                            `"03/04/2025" were read in the order mdy`,
+		"url,Campaign\n~a,x\n":                                                   `not read: "Campaign"`,
+		"Short link,Destination URL,Created at,Link ID,Ends\nd.sh/k,~a,,1,May\n": `not read: "Ends". `,
+		",url\nk,~a\n": "not read: number 1",
+		"url,expiration_at\n~a,2020-01-01\n~b,2999-01-01\n": "expiry has passed (1)",
+		"k,~a\nkey,url\nl,~b\n":                             "Line 1 has a URL, but is above the header on line 2",
+		"url,key\n":                                         "has no links",
+		`{"total":51,"data":[{"url":"~a"}]}`:                "there are 51 links, and holds 1",
 	} {
 		if _, summary, err := importInto(t, branded, withURLs(file), Options{}); err != nil || !strings.Contains(strings.Join(summary.Notes, " "), want) {
 			t.Errorf("%q: got %q and %v, want %q", file, summary.Notes, err, want)

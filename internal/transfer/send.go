@@ -174,6 +174,8 @@ func (s *sender) settle(p *pending) (err error) {
 		o.Outcome = api.ImportUnchanged
 	case first.line > 0 && o.Root:
 		o.reject(fmt.Sprintf("the domain's root is also on line %d, which came first", first.line))
+	case first.line > 0 && int(first.line) == o.Line: // a page of an API is one line
+		o.reject(fmt.Sprintf("key %q is also that of an earlier link on this line", o.Link.Key))
 	case first.line > 0:
 		o.reject(fmt.Sprintf("key %q is also on line %d, which came first", o.Link.Key, first.line))
 	case o.Root:

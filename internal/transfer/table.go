@@ -40,6 +40,10 @@ func (r record) empty() bool {
 	return r.err == nil && r.width() == 0
 }
 
+func (r record) hasURL() bool {
+	return slices.ContainsFunc(r.cells, looksLikeURL.MatchString)
+}
+
 func topOf(next records) (top []record, err error) {
 	for len(top) < maxTopRows {
 		one, err := next()
@@ -85,9 +89,13 @@ func (h header) score() int {
 
 // findHeader picks the record with the most known names. A table with none may be YOURLS's, a list of URLs, or have its columns numbered.
 func findHeader(top []record, chosen chosenColumns) (best header) {
-	first := slices.IndexFunc(top, func(one record) bool { return slices.ContainsFunc(one.cells, looksLikeURL.MatchString) })
+	first := slices.IndexFunc(top, record.hasURL)
 	for i, one := range top {
-		if one.err != nil || slices.ContainsFunc(one.cells, looksLikeURL.MatchString) {
+		// A header that has a link under it stands, whatever a file that was joined to it has.
+		if best.usable() && looksLikeURL.MatchString(best.layout.row(one.line, one.cells).cells[urlField]) {
+			break
+		}
+		if one.err != nil || one.hasURL() {
 			continue
 		}
 		// Of two that are as good, the one nearer to the links is their header.
@@ -141,7 +149,10 @@ func (r *reading) readTable(next records) error {
 	}
 	if h.line == 0 && h.above > 0 {
 		r.notes = append(r.notes, fmt.Sprintf("Line %d was taken for a heading.", top[0].line))
+	} else if i := slices.IndexFunc(top[:h.above], record.hasURL); i >= 0 {
+		r.notes = append(r.notes, fmt.Sprintf("Line %d has a URL, but is above the header on line %d. Nothing above it was read.", top[i].line, h.line))
 	}
+	r.noteNameless(h.layout, top[h.above:])
 	for top = top[h.above:]; ; {
 		var one record
 		if len(top) > 0 {
@@ -149,12 +160,39 @@ func (r *reading) readTable(next records) error {
 		} else if one, err = next(); err != nil || one.line == 0 {
 			return err
 		}
-		// Files that were joined have their header again.
+		// Files that were joined have their header again, or another.
 		if one.empty() || h.line > 0 && slices.Equal(one.cells, h.layout.names) {
+			continue
+		}
+		if other := laterHeader(one, r.chosen); other != nil {
+			if h.layout = other; r.use(other, one.line) != nil {
+				return other.doubt
+			}
 			continue
 		}
 		if err := r.each(h.layout.rowOf(one)); err != nil {
 			return err
+		}
+	}
+}
+
+// laterHeader returns the layout of a record that names a column of URLs and another, and has no URL itself.
+func laterHeader(one record, chosen chosenColumns) *layout {
+	if slices.ContainsFunc(one.cells, func(cell string) bool { return strings.ContainsAny(cell, ".:") }) {
+		return nil
+	}
+	if l := newLayout(one.cells, chosen); l.has(urlField) && l.known > 1 && l.known*2 > one.width() {
+		return l
+	}
+	return nil
+}
+
+// noteNameless names by their numbers the columns that have cells, no name and no field. One of them may hold the keys.
+func (r *reading) noteNameless(l *layout, top []record) {
+	for i, name := range l.names {
+		filled := func(one record) bool { return i < len(one.cells) && strings.TrimSpace(one.cells[i]) != "" }
+		if strings.TrimSpace(name) == "" && !slices.Contains(l.places[:], i) && slices.ContainsFunc(top, filled) {
+			r.leaveOut(fmt.Sprintf("number %d", i+1))
 		}
 	}
 }
