@@ -25,7 +25,7 @@ func (f tlsFlags) tls() router.TLS {
 func (f edgeFlags) checkTLS() error {
 	settings := f.tls()
 	hasSource := len(settings.CertFiles)+len(settings.KeyFiles) > 0 || settings.Email != ""
-	_, addressErr := mail.ParseAddress(settings.Email)
+	address, addressErr := mail.ParseAddress(settings.Email)
 	switch {
 	case f.TLSListen == "" && hasSource:
 		return errors.New("a certificate needs --tls-listen, such as :443")
@@ -37,6 +37,8 @@ func (f edgeFlags) checkTLS() error {
 		return nil
 	case addressErr != nil:
 		return fmt.Errorf("--acme-email: %q is no e-mail address", settings.Email)
+	case address.Address != settings.Email: // the authority would refuse it, and only the log would say so
+		return fmt.Errorf("--acme-email takes the bare address, %s", address.Address)
 	case f.BaseURL == "" && len(settings.CertFiles) == 0:
 		return errors.New("--acme-email needs --base-url, such as https://go.example.com, which names the first host to certify")
 	}

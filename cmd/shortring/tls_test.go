@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"strings"
@@ -119,4 +120,12 @@ func TestUnusableTLSSettingsAreRefused(t *testing.T) {
 			t.Errorf("%q ended with %q, which lacks %q", args, node.logs(), words)
 		}
 	}
+}
+
+func TestACMEEmailIsABareAddress(t *testing.T) {
+	t.Parallel()
+	flags := edgeFlags{BaseURL: "https://go.example.com", tlsFlags: tlsFlags{TLSListen: anyPort, ACMEEmail: " ops@example.com "}}
+	testkit.Must(t, flags.checkTLS())
+	flags.ACMEEmail = "Operations <ops@example.com>"
+	testkit.Equal(t, "the refusal", fmt.Sprint(flags.checkTLS()), "--acme-email takes the bare address, ops@example.com")
 }
