@@ -33,6 +33,9 @@ func describeCommand(name string, command *kong.Node) []string {
 		for _, alias := range flag.Aliases {
 			lines = append(lines, long+" or --"+alias)
 		}
+		if flag.Tag.Negatable != "" {
+			lines = append(lines, name+" --no-"+flag.Name)
+		}
 		if flag.Short != 0 {
 			lines = append(lines, long+" or -"+string(flag.Short))
 		}

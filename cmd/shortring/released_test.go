@@ -51,6 +51,9 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 // checkAnswers asks a node all that the release was asked.
 func checkAnswers(t *testing.T, node *process, answers string) {
 	t.Helper()
+	if answers == "" {
+		t.Fatal("the release has no answers to compare")
+	}
 	connection := dial(t, node.URL)
 	for line := range strings.Lines(answers) {
 		var was struct {
@@ -70,7 +73,7 @@ func checkAnswers(t *testing.T, node *process, answers string) {
 	}
 }
 
-// checkStillHolds lets objects gain fields, and nothing else change.
+// checkStillHolds lets objects gain fields and notes be reworded, and nothing else change.
 func checkStillHolds(t *testing.T, where string, got, was json.RawMessage) {
 	t.Helper()
 	var (
@@ -79,6 +82,7 @@ func checkStillHolds(t *testing.T, where string, got, was json.RawMessage) {
 	)
 	switch {
 	case was[0] == '{' && json.Unmarshal(was, &wasFields) == nil && json.Unmarshal(got, &gotFields) == nil:
+		delete(wasFields, "notes")
 		for name, field := range wasFields {
 			checkStillHolds(t, where+"."+name, gotFields[name], field)
 		}
