@@ -19,3 +19,5 @@ listen: 127.0.0.1:8080
 #cluster-listen: 192.0.2.1:7946
 #join: 192.0.2.1:7946,192.0.2.2:7946,192.0.2.3:7946
 #secret-file: /etc/shortring/cluster-secret
+# On a node for a prefix other than a:
+#prefix: b
