@@ -1,4 +1,7 @@
 // Package meter counts and times requests, by route and status.
+//
+// No label comes from a request, so the number of series is bounded. Recording
+// allocates only at a route's first answer with each status.
 package meter
 
 import (

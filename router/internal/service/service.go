@@ -1,4 +1,6 @@
 // Package service hands the router's operations to whatever takes requests: the API, other products' APIs and the console.
+//
+// It holds no rule of its own, so none of them can be allowed more than another.
 package service
 
 import (

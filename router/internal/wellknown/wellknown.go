@@ -1,4 +1,6 @@
 // Package wellknown serves the files that every domain has beside its links: robots.txt, favicon.ico and all under .well-known.
+//
+// It serves nothing from outside its folder, no hidden file, and to no domain another's subfolder.
 package wellknown
 
 import (
