@@ -44,6 +44,9 @@ func TestShlinkLinks(t *testing.T) {
 	c.run([]step{
 		{create + `"customSlug":"visits","pathPrefix":"a/","crawlable":false,"forwardQuery":false,"domain":"s.example.com"}`, 200, `"shortCode":"a/visits"…"forwardQuery":false`},
 		{create + `"domain":"go.example.org","shortCodeLength":7,"validSince":"2999-01-01T00:00:00Z"}`, 200, `"validSince":"2999-01-01T00:00:00+00:00"…"domain":"go.example.org"`},
+		{create + `"customSlug":"a/visits","findIfExists":true}`, 200, `"shortCode":"a/visits"…"forwardQuery":false`},
+		{create + `"customSlug":"a/visits","findIfExists":true,"forwardQuery":true}`, 400, problem + "non-unique-slug"},
+		{create + `"customSlug":"fresh","findIfExists":true}`, 200, `"shortCode":"fresh"…"forwardQuery":true`},
 		{create + `"crawlable":true}`, 400, `["crawlable"]`},
 		{create + `"shortCodeLength":5}`, 400, `["shortCodeLength"]`},
 		{create + `"pathPrefix":"x-"}`, 400, `["pathPrefix"]`},

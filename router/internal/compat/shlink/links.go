@@ -121,7 +121,15 @@ func (s server) add(c compat.Call, request creation) (api.Link, error) {
 	}
 	slug = strings.ReplaceAll(request.PathPrefix+slug, " ", "-")
 	c.HTTP.SetUserValue(slugKey{}, slug)
-	request.ForwardQuery = cmp.Or(request.ForwardQuery, new(true)) // as in Shlink
+	if request.ForwardQuery == nil {
+		request.ForwardQuery = new(true) // as in Shlink
+		// A link that came from Shlink's CSV does not forward, and a script must still find it.
+		if request.FindIfExists && slug != "" {
+			if found, err := compat.Get(c.Ctx, s.Links, c.Caller.On(request.Domain), slug); err == nil {
+				request.ForwardQuery = &found.ForwardQuery
+			}
+		}
+	}
 	made, _, err := s.Links.Create(c.Ctx, c.Caller, api.NewLink{
 		LongURL: request.LongURL.Value, CustomAlias: slug, Domain: request.Domain, Title: request.Title.Value, Tags: request.Tags.Value,
 		ExpiresAt: request.ValidUntil.Value, Reuse: request.FindIfExists, LinkOptions: request.options(),
