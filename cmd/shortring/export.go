@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -31,6 +32,14 @@ type exportFlags struct {
 func (c *exportCommand) Help() string {
 	return "CSV suits a spreadsheet. JSON Lines also carries options, password hashes and deleted links. " +
 		"nginx is a map from which nginx alone can serve the redirects. A file is replaced only once the export is whole."
+}
+
+// Validate refuses a name under which a spreadsheet would not open CSV.
+func (c *exportCommand) Validate() error {
+	if ending := strings.ToLower(filepath.Ext(string(c.File))); c.Format == "" && slices.Contains([]string{".xlsx", ".xls", ".ods", ".tsv"}, ending) {
+		return fmt.Errorf("an export cannot be %s; name the file .csv, which a spreadsheet opens", ending)
+	}
+	return nil
 }
 
 func (c *exportCommand) format(out *output) transfer.Format {

@@ -68,6 +68,14 @@ func TestExportAndImportGiveTheSameLinks(t *testing.T) {
 	}
 }
 
+func TestExportWritesNoCSVUnderAnotherFormatsName(t *testing.T) {
+	t.Parallel()
+	command := exportCommand{File: "links.XLSX"}
+	testkit.Equal(t, "the refusal", fmt.Sprint(command.Validate()), "an export cannot be .xlsx; name the file .csv, which a spreadsheet opens")
+	command.Format = "csv"
+	testkit.Must(t, command.Validate())
+}
+
 func TestNginxServesTheExportedMap(t *testing.T) {
 	t.Parallel()
 	const brand = "go.brand.example"

@@ -40,8 +40,8 @@ func (r *row) disagreement(chosen chosenColumns) error {
 		}
 	}
 	host, path := splitAddress(short)
-	// A shortener may live in a folder, and a key may be cut from its link in another case.
-	if key != "" && path != rootKey && !strings.HasSuffix(short, "/"+key) && !strings.HasSuffix(link.Fold(host+"/"+path), link.Fold("/"+parseKey(key))) {
+	// A shortener may live in a folder.
+	if key != "" && path != rootKey && !strings.HasSuffix(short, "/"+key) && !strings.HasSuffix("/"+path, "/"+parseKey(key)) {
 		if _, inKey := splitAddress(key); inKey != path {
 			if err := doubt(keyField); err != nil {
 				return err

@@ -31,6 +31,8 @@ type jsonReading struct {
 	// found is how many links there were, and total how many the pages say that there are.
 	found, total int
 	sawURL       bool
+	// sawField has the fields that any object had a member for.
+	sawField [fieldCount]bool
 	// refusal is what the first object that is an API's error says.
 	refusal string
 }
@@ -52,6 +54,11 @@ func (r *reading) readJSON(text io.Reader, head []byte) error {
 	}
 	if j.found > 0 && !j.sawURL {
 		return &Ambiguity{Cause: "no member of these objects is known as the destination", Flag: "column", Example: "url=NAME"}
+	}
+	for f := range fieldCount {
+		if name := j.chosen[f]; name != "" && j.sawField[urlField] && !j.sawField[f] {
+			return &Ambiguity{Cause: fmt.Sprintf("none of these objects has a member %q", name), Flag: "column", Example: f.String() + "=NAME"}
+		}
 	}
 	return nil
 }
@@ -201,7 +208,7 @@ func (j *jsonReading) link(line int, raw []byte) error {
 	one := l.row(line, nil)
 	for f, i := range l.places {
 		if i >= 0 {
-			one.cells[f] = textOf(members[names[i]])
+			one.cells[f], j.sawField[f] = textOf(members[names[i]]), true
 		}
 	}
 	if l.has(tagsField) && members[names[l.places[tagsField]]][0] == '[' {

@@ -117,6 +117,8 @@ func TestAmbiguityNamesLineCauseAndFlag(t *testing.T) {
 		{"url,created\n~a,2025-01-01 10:00 CST\n", Options{}, 2, "CST", "timezone"},
 		{"short url,keyword,url\nold.example/k,shoes,~a\n", Options{}, 2, `key "shoes" is not that of the short link "old.example/k"`, "column"},
 		{"short url,domain,url\ngo.example.org/k,example.com,~a\n", Options{}, 2, `domain "example.com" is not that of the short link`, "column"},
+		{"short url,key,url\nold.example/k,K,~a\n", Options{}, 2, `key "K" is not that of the short link`, "column"},
+		{`{"url":"~a","Slug":"k"}`, Options{Columns: map[string]string{"key": "slgu"}}, 0, `has a member "slgu"`, "column"},
 		{"A,B\nk,~a\n", Options{}, 1, `none of the columns "A", "B"`, "column"},
 		{"k,~a\n", Options{}, 1, "no column is named", "column"},
 		{"target,destination\n~a,~b\n", Options{}, 1, "could both be the url", "column"},
@@ -161,8 +163,9 @@ func TestNotesSayWhatWasAssumed(t *testing.T) {
 		",url\nk,~a\n": "not read: number 1",
 		"url,expiration_at\n~a,2020-01-01\n~b,2999-01-01\n": "expiry has passed (1)",
 		"k,~a\nkey,url\nl,~b\n":                             "Line 1 has a URL, but is above the header on line 2",
-		"url,key\n":                                         "has no links",
-		`{"total":51,"data":[{"url":"~a"}]}`:                "there are 51 links, and holds 1",
+		"shortCode,shortUrl,longUrl\nk,s.example/k,~a\n":    "lacks expiry, limits and query forwarding",
+		"url,key\n":                          "has no links",
+		`{"total":51,"data":[{"url":"~a"}]}`: "there are 51 links, and holds 1",
 	} {
 		if _, summary, err := importInto(t, branded, withURLs(file), Options{}); err != nil || !strings.Contains(strings.Join(summary.Notes, " "), want) {
 			t.Errorf("%q: got %q and %v, want %q", file, summary.Notes, err, want)

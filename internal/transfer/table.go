@@ -152,6 +152,9 @@ func (r *reading) readTable(next records) error {
 	} else if i := slices.IndexFunc(top[:h.above], record.hasURL); i >= 0 {
 		r.notes = append(r.notes, fmt.Sprintf("Line %d has a URL, but is above the header on line %d. Nothing above it was read.", top[i].line, h.line))
 	}
+	if h.layout.product.name == "shlink" && !h.layout.has(queryField) {
+		r.notes = append(r.notes, "Shlink's CSV lacks expiry, limits and query forwarding, so its links arrive without them. Its API's pages have them.")
+	}
 	r.noteNameless(h.layout, top[h.above:])
 	for top = top[h.above:]; ; {
 		var one record
