@@ -179,6 +179,9 @@ func (s *replica) runJournal(ctx context.Context) error {
 		case <-s.reconsider:
 		}
 	}
+	if s.volume.cramped.Load() || disk.Full(context.Cause(j.Running())) {
+		s.setTrouble(errCramped) // now, since the last checkpoint may wait until there is room
+	}
 	err = j.Close()
 	upkeep.Wait()
 	if _, tailErr := s.readTail(); tailErr != nil {

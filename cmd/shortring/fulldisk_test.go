@@ -212,9 +212,12 @@ func TestFullVolumeUnderOneReplicaCostsNoWrite(t *testing.T) {
 
 			// The small one founded the cluster, and so leads it.
 			short.begin(v)
-			for round := 0; scrape(t, small)[`shortring_shard_writable{prefix="a"}`] == 1; round++ {
+			round := 0
+			small.await("it says that it takes no part", func() bool {
+				round++
 				testkit.Must(t, load.createBulky(round))
-			}
+				return scrape(t, small)[`shortring_shard_writable{prefix="a"}`] == 0
+			})
 			load.goesOn()
 			small.kill()
 			short.take(v, 0)
