@@ -72,10 +72,11 @@ func (c *exportCommand) Run(ctx context.Context, client *api.Client, out *output
 }
 
 func (c *exportCommand) write(ctx context.Context, client *api.Client, to io.Writer, out *output) (transfer.Exported, error) {
-	source := countedSource{client.On(c.Domain), progressbar.DefaultSilent(-1)}
-	if c.File != "-" { // or it might be drawn among the links
-		source.bar = out.progressBar("Exporting", -1, false)
+	drawn := out
+	if c.File == "-" { // the bar would be drawn among the links
+		drawn = &output{stderr: io.Discard}
 	}
+	source := countedSource{client.On(c.Domain), drawn.progressBar("Exporting", -1, false)}
 	summary, err := transfer.Export(ctx, source, to, c.format(out), api.ExportQuery{Owner: c.Owner, Tag: c.Tag})
 	if _ = source.bar.Close(); err != nil {
 		return summary, fmt.Errorf("the export is not complete: %w", orInterrupted(ctx, err))
