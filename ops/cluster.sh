@@ -19,7 +19,7 @@ stop_all() {
 	running=$(jobs -pr)
 	# shellcheck disable=SC2086 # one word a pid
 	[[ -z $running ]] || kill $running 2>/dev/null || true
-	wait
+	until wait; do :; done # make passes on a signal that we got as well, and that cuts a wait short
 }
 
 address() {
@@ -50,7 +50,7 @@ For other ports or another folder: make cluster CLUSTER_PORT=$((port + 100)) CLU
 # What is exported for another cluster must not reach these nodes.
 unset "${!SHORTRING_@}"
 trap stop_all EXIT
-trap 'exit 0' INT TERM HUP
+trap 'trap "" INT TERM HUP; exit 0' INT TERM HUP
 mkdir -p "$dir"
 
 # The disk counts towards the fill ratio, and all three prefixes share it. Past
