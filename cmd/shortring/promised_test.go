@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"shortring/internal/testkit"
+	"shortring/router"
 )
 
 func TestCommandsFlagsAndVariablesStay(t *testing.T) {
@@ -69,6 +71,12 @@ func TestExportedNamesStay(t *testing.T) {
 		}
 		return err
 	}))
+	// An alias shows the fields of an internal type.
+	for alias, aliased := range map[string]reflect.Type{"OIDC": reflect.TypeFor[router.OIDC](), "TLS": reflect.TypeFor[router.TLS]()} {
+		for field := range aliased.Fields() {
+			lines = append(lines, fmt.Sprintf("router: type %s struct, %s %s", alias, field.Name, field.Type))
+		}
+	}
 	testkit.Promised(t, "go", lines)
 }
 

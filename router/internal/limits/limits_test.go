@@ -176,6 +176,7 @@ func TestSharedBucketsAreBoundedAndForgotten(t *testing.T) {
 		l := start(t, newRoot(), 1, named{"token": onAPI(byToken, 10, time.Second)})
 		allowed(l, API, Who{Token: "early"}, 10)
 		time.Sleep(5 * time.Second)
+		synctest.Wait() // for the sweep of this very instant, which would forget the fillers
 		l.shared.mu.Lock()
 		testkit.Equal(t, "accounts after a rest", len(l.shared.accounts), 0)
 		filler := &account{rate: bucket.Rate{PerSecond: 1, Burst: 1}, left: 1}

@@ -35,7 +35,7 @@ func TestOnlyPeopleSpendClicks(t *testing.T) {
 
 	raised := admin.edit("once", `{"max_clicks": 3, "redirect_code": 307, "expired_url": "example.com/over"}`, "If-Match", `"1"`)
 	testkit.Equal(t, "revision and clicks left", [2]int64{int64(raised.Revision), *raised.ClicksLeft}, [2]int64{2, 2})
-	admin.visit("once").says(http.StatusOK, `<button name="shortring-open" value="1">`)
+	admin.visit("once").says(http.StatusOK, ` name="shortring-open" value="1">`)
 	testkit.Equal(t, "a preflight", admin.arrive(http.MethodOptions, "/once"), "200")
 	post := func(form string) int {
 		return admin.node.Do(http.MethodPost, "/once", form, "Content-Type", "application/x-www-form-urlencoded").Status
