@@ -18,7 +18,7 @@ func makeCluster(t *testing.T, block *ports, dir string) *process {
 	t.Helper()
 	readFile(t, "cluster.sh") // or go test would keep its result after an edit
 	return start(t, command(t, testkit.RepoFile("."), testkit.Program(t, "make"), "--old-file=build", "cluster",
-		"CLUSTER_BINARY="+shortring(t), "CLUSTER_DIR="+dir, fmt.Sprint("CLUSTER_PORT=", block.base)))
+		"CLUSTER_BINARY="+testkit.Binary(t), "CLUSTER_DIR="+dir, fmt.Sprint("CLUSTER_PORT=", block.base)))
 }
 
 func TestMakeCluster(t *testing.T) {

@@ -31,11 +31,11 @@ func TestTheComposeServiceShortensALink(t *testing.T) {
 	var args []string
 	testkit.Must(t, json.Unmarshal([]byte(captures(`(?m)^CMD (.*)`, readFile(t, "docker/Dockerfile"))[0]), &args))
 
-	checkFoundsNothing(t, h.command(shortring(t), args...))
-	output(t, h.command(shortring(t), "init"))
-	start(t, h.command(shortring(t), args...))
+	checkFoundsNothing(t, h.command(testkit.Binary(t), args...))
+	output(t, h.command(testkit.Binary(t), "init"))
+	start(t, h.command(testkit.Binary(t), args...))
 	h.awaitOK(service.Ports[0][strings.LastIndex(service.Ports[0], ":")+1:] + "/readyz")
-	checkShortens(t, h.command(shortring(t), "link", "add"))
+	checkShortens(t, h.command(testkit.Binary(t), "link", "add"))
 
 	_, volume, _ := strings.Cut(service.Volumes[0], ":")
 	testkit.Equal(t, "what is written", strings.Join(glob(t, h.root+"/*"), " "), h.own(volume))

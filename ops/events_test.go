@@ -50,7 +50,7 @@ func TestADaemonSendsEveryVisitToOneSinkWhileTheOtherHangs(t *testing.T) {
 	hung, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, hung.Close()) }()
-	cmd := command(t, dir, shortring(t), strings.Fields(block.remap("serve --listen 127.0.0.1:8080 --metrics-listen 127.0.0.1:9180"))...)
+	cmd := command(t, dir, testkit.Binary(t), strings.Fields(block.remap("serve --listen 127.0.0.1:8080 --metrics-listen 127.0.0.1:9180"))...)
 	cmd.Env = append(cmd.Environ(), "SHORTRING_EVENTS_CLICKHOUSE="+sink, "SHORTRING_EVENTS_KAFKA=kafka://u:hunter2@"+hung.Addr().String()+"/clicks")
 	box := start(t, cmd)
 	box.awaitOutput("Metrics are at")
@@ -83,7 +83,7 @@ func TestAWrongSinkFlagStopsTheDaemonBeforeItMakesAnything(t *testing.T) {
 		"--events-clickhouse http://u:hunter2@127.0.0.1:1/t --analytics off": "leaves no events",
 	} {
 		dir := testkit.Dir(t)
-		printed, err := command(t, dir, shortring(t), strings.Fields("serve --listen 127.0.0.1:0 "+flags)...).CombinedOutput()
+		printed, err := command(t, dir, testkit.Binary(t), strings.Fields("serve --listen 127.0.0.1:0 "+flags)...).CombinedOutput()
 		if err == nil || !strings.Contains(string(printed), cause) || strings.Contains(string(printed), "hunter2") {
 			t.Errorf("%s: %v\n%s", flags, err, printed)
 		}

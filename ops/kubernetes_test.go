@@ -124,7 +124,7 @@ func TestTheKubernetesPodsFormACluster(t *testing.T) {
 
 	operator := &host{t: t, root: t.TempDir(), env: []string{"SHORTRING_SERVER=http://" + router.ip + ":8080", "SHORTRING_TOKEN=" + k.secrets["admin-token"]}}
 	for _, line := range captures(`(?m)^shortring ((?:replica|prefix) add .*)`, manual(t, "install")) {
-		output(t, operator.command(shortring(t), strings.Fields(k.resolve(line))...))
+		output(t, operator.command(testkit.Binary(t), strings.Fields(k.resolve(line))...))
 	}
 	client := api.NewClient("http://"+router.ip+":8080", k.secrets["admin-token"])
 	defer client.Close()
@@ -135,8 +135,8 @@ func TestTheKubernetesPodsFormACluster(t *testing.T) {
 		replicas += len(prefix.Nodes)
 	}
 	testkit.Equal(t, "the pods that hold a prefix", replicas, len(k.addresses))
-	checkShortens(t, operator.command(shortring(t), "link", "add"))
-	checkShortens(t, operator.command(shortring(t), "link", "add", "--alias", "b-side"))
+	checkShortens(t, operator.command(testkit.Binary(t), "link", "add"))
+	checkShortens(t, operator.command(testkit.Binary(t), "link", "add", "--alias", "b-side"))
 }
 
 func TestTheManualMakesOnePrefixsManifestFromAnothers(t *testing.T) {
@@ -189,7 +189,7 @@ func (k *kubernetes) command(o object, h *host) *exec.Cmd {
 		testkit.Equal(k.t, variable.Name+" has a value", value != "", true)
 		h.env = append(h.env, variable.Name+"="+value)
 	}
-	return h.command(shortring(k.t), c.Args...)
+	return h.command(testkit.Binary(k.t), c.Args...)
 }
 
 func (o object) container() container {

@@ -20,7 +20,7 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	block, dir := reservePorts(t), testkit.Dir(t)
 	prom := startPrometheus(t, block)
 	node := func(args string, asTheyAre ...string) *process {
-		p := start(t, command(t, dir, shortring(t), append(strings.Fields(block.remap(args)), asTheyAre...)...))
+		p := start(t, command(t, dir, testkit.Binary(t), append(strings.Fields(block.remap(args)), asTheyAre...)...))
 		p.awaitOutput("Metrics are at")
 		return p
 	}
@@ -94,7 +94,7 @@ func TestPrometheusWatchesThreeReplicasFail(t *testing.T) {
 		"--data box2 --listen 127.0.0.1:8081 --cluster-listen 127.0.0.1:7948 --metrics-listen 127.0.0.1:9181" + join,
 		"--data box3 --listen 127.0.0.1:8082 --cluster-listen 127.0.0.1:7950 --metrics-listen 127.0.0.1:9182" + join,
 	} {
-		box := start(t, command(t, dir, shortring(t), strings.Fields(block.remap("serve --scrub-interval 1s "+args))...))
+		box := start(t, command(t, dir, testkit.Binary(t), strings.Fields(block.remap("serve --scrub-interval 1s "+args))...))
 		box.awaitOutput("Metrics are at")
 		boxes = append(boxes, box)
 	}
@@ -129,7 +129,7 @@ func TestPrometheusWatchesThreeReplicasFail(t *testing.T) {
 // runCommand is for a command that must succeed.
 func runCommand(t *testing.T, dir string, args ...string) {
 	t.Helper()
-	output(t, command(t, dir, shortring(t), args...))
+	output(t, command(t, dir, testkit.Binary(t), args...))
 }
 
 func visit(t *testing.T, url string) (status int) {

@@ -33,7 +33,7 @@ func TestMakeDist(t *testing.T) {
 	}
 	nfpm, dir := testkit.Program(t, "nfpm"), t.TempDir()
 	// It packages the tests' binary, so that nothing is built twice.
-	testkit.Must(t, os.WriteFile(filepath.Join(dir, "shortring-linux-"+runtime.GOARCH), []byte(readFile(t, shortring(t))), 0o755))
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "shortring-linux-"+runtime.GOARCH), []byte(readFile(t, testkit.Binary(t))), 0o755))
 	output(t, command(t, "..", "make", "--old-file=dist-binaries", "dist", "DIST="+dir, "TARGETS=linux/"+runtime.GOARCH,
 		"NFPM="+nfpm, "VERSION=v1.2.0-rc1-3-gabc1234"))
 	r := release{dir: dir, deb: glob(t, dir+"/*.deb")[0], rpm: glob(t, dir+"/*.rpm")[0]}

@@ -28,7 +28,7 @@ func command(t *testing.T, dir, program string, args ...string) *exec.Cmd {
 	cmd.Dir = dir
 	cmd.Env = append(
 		slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SHORTRING_") }),
-		"PATH="+filepath.Dir(shortring(t))+":"+os.Getenv("PATH"), "no_proxy=*", "NO_PROXY=*",
+		"PATH="+filepath.Dir(testkit.Binary(t))+":"+os.Getenv("PATH"), "no_proxy=*", "NO_PROXY=*",
 	)
 	return cmd
 }

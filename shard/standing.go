@@ -66,20 +66,23 @@ func (s *replica) alone() bool {
 
 // lead returns the journal and its term, if this replica leads. The error is a refusal.
 func (s *replica) lead() (j *journal.Journal, term uint64, err error) {
-	cramped := s.volume.cramped.Load()
 	if j = s.journal.Load(); j != nil {
-		if term, err = j.Lead(); err != nil && cramped && s.alone() {
-			err = errCramped
-		}
-		return j, term, err
+		term, err = j.Lead()
+	} else if why := s.whyStopped(); why != nil {
+		err = fmt.Errorf("%w: %s", wire.ErrNoLeader, why.Error()) // of one kind only, since only one crosses the network
+	} else {
+		err = wire.ErrNoLeader
 	}
-	switch why := s.whyStopped(); {
-	case (cramped || errors.Is(why, wire.ErrFull)) && s.alone(): // else the router waits for another leader
-		return nil, 0, errCramped
-	case why != nil:
-		return nil, 0, fmt.Errorf("%w: %s", wire.ErrNoLeader, why.Error()) // of one kind only, since only one crosses the network
+	return j, term, s.orCramped(err)
+}
+
+// orCramped names a full disk as the cause if that is why a lone replica does not lead.
+// In a larger group the refusal stays as it is, so that the router waits for another leader.
+func (s *replica) orCramped(err error) error {
+	if errors.Is(err, wire.ErrNoLeader) && s.alone() && (s.volume.cramped.Load() || errors.Is(s.whyStopped(), wire.ErrFull)) {
+		return errCramped
 	}
-	return nil, 0, wire.ErrNoLeader
+	return err
 }
 
 // certainty is taken before a read, and says afterwards whether the read had every acknowledged write.

@@ -59,7 +59,7 @@ func (s *replica) commit(ctx context.Context, keys []string, decide func() []byt
 	}
 	commands := decide()
 	if release(); len(commands) == 0 {
-		return j.Confirm(ctx, term) // a refusal is an answer too, and must not come from an old leader
+		return s.orCramped(j.Confirm(ctx, term)) // a refusal is an answer too, and must not come from an old leader
 	}
 
 	// The keys stay locked until the outcome is known, even if the caller stops
@@ -72,7 +72,7 @@ func (s *replica) commit(ctx context.Context, keys []string, decide func() []byt
 	})
 	select {
 	case err := <-outcome:
-		return err
+		return s.orCramped(err)
 	case <-ctx.Done():
 		return fmt.Errorf("%w: %w", wire.ErrUnavailable, ctx.Err())
 	}

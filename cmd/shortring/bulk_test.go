@@ -232,7 +232,7 @@ func TestBulkCallsOverTwoPrefixes(t *testing.T) {
 func TestLargestBulkCallFitsBetweenRouterAndShard(t *testing.T) {
 	t.Parallel()
 	c := &testCluster{tb: t, root: newProcess(t, "shard", "--cluster-listen", anyPort)}
-	c.root.program = buildAsShipped(t)
+	c.root.program = testkit.Binary(t)
 	c.root.start()
 	c.router = c.newMember("router")
 	c.router.program = c.root.program

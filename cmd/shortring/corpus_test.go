@@ -19,7 +19,7 @@ func TestRealURLsComeBackByteForByte(t *testing.T) {
 	t.Parallel()
 	urls := strings.Split(strings.TrimSuffix(string(testkit.Corpus(t, "data/urls.txt")), "\n"), "\n")
 	node := newProcess(t, "serve")
-	node.program = buildAsShipped(t)
+	node.program = testkit.Binary(t)
 	node.start()
 
 	client, keys := node.client(), make([]string, len(urls))

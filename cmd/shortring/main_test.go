@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,10 +23,13 @@ func TestMain(m *testing.M) {
 // address, in a variable or a data folder, or it would call the default port.
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	// Only for the hundreds of short commands. Daemons are this test binary, and so have the race detector if it does.
+	shipped := filepath.Dir(testkit.Binary(t))
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", WorkdirRoot: testkit.Dir(t), RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, childEnv...)
+			env.Setenv("PATH", shipped+":"+env.Getenv("PATH"))
 			env.Values[scriptKey{}] = &script{tb: env.T().(testing.TB)}
 			return nil
 		},

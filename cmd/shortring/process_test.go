@@ -71,19 +71,6 @@ func startDaemon(tb testing.TB, args ...string) *process {
 	return p
 }
 
-// buildAsShipped returns a program for tests of bulk, which the race detector
-// would slow several times over.
-func buildAsShipped(tb testing.TB) string {
-	tb.Helper()
-	program := filepath.Join(tb.TempDir(), "shortring") // memory may be mounted noexec
-	build := exec.Command(testkit.Program(tb, "go"), "build", "-buildvcs=false", "-o", program, ".")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if printed, err := build.CombinedOutput(); err != nil {
-		tb.Fatalf("go build: %v\n%s", err, printed)
-	}
-	return program
-}
-
 // start starts the daemon, or starts it again in the same folder, and waits until it is ready.
 func (p *process) start() {
 	p.tb.Helper()

@@ -227,7 +227,8 @@ func TestLegacyTextIsNeverGarbled(t *testing.T) {
 		"shift_jis": "東京の表", "gbk": "短链接", "big5": "短網址功能", "euc-kr": "짧은 링크",
 	} {
 		// The first such text lies far beyond what tells the kind of file.
-		padding := strings.Repeat("\n", headBytes)
+		const lines = 64
+		padding := strings.Repeat("\n"+strings.Repeat(" ", headBytes/lines), lines-1) + strings.Repeat(" ", headBytes/lines) + "\n"
 		for _, file := range []string{
 			"url,title\nhttps://example.com/,a" + padding + "https://example.com/," + title,
 			"\n" + `{"url":"https://example.com/"}` + padding + `{"url":"https://example.com/","title":"` + title + `"}`,
@@ -235,8 +236,8 @@ func TestLegacyTextIsNeverGarbled(t *testing.T) {
 		} {
 			legacy := encode(t, file, name)
 			testkit.Equal(t, "the title in "+name, mustImport(t, legacy, Options{Encoding: name})[1].Link.Title, title)
-			wantDoubt(t, legacy, Options{}, headBytes+2, "not UTF-8", "encoding")
-			wantDoubt(t, file, Options{Encoding: name}, headBytes+2, "would garble", "encoding")
+			wantDoubt(t, legacy, Options{}, lines+2, "not UTF-8", "encoding")
+			wantDoubt(t, file, Options{Encoding: name}, lines+2, "would garble", "encoding")
 		}
 	}
 	wantDoubt(t, encode(t, "url\nhttps://example.com/\n", "utf-16le"), Options{}, 1, "not UTF-8", "encoding")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -21,21 +20,11 @@ import (
 // agent is a person's, since headless Chromium's own counts as a bot's.
 const agent = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
 
-var (
-	binDir      string
-	stopBrowser = func() {}
-)
+var stopBrowser = func() {}
 
 func TestMain(m *testing.M) {
-	var err error
-	if binDir, err = os.MkdirTemp("", "shortring-console-"); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	code := m.Run()
+	m.Run()
 	stopBrowser()
-	_ = os.RemoveAll(binDir) // a leftover fails no test
-	os.Exit(code)
 }
 
 // browser is shared by all tests. It can reach nothing but loopback.
@@ -53,12 +42,6 @@ var browser = sync.OnceValues(func() (context.Context, error) {
 	return ctx, chromedp.Do(ctx)
 })
 
-var build = sync.OnceValues(func() ([]byte, error) {
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binDir, "shortring/cmd/shortring")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	return cmd.CombinedOutput()
-})
-
 // server is a running shortring, with its admin's client.
 type server struct {
 	*api.Client
@@ -71,10 +54,6 @@ type server struct {
 func serve(t *testing.T, flags ...string) server {
 	t.Helper()
 	testkit.Program(t, "chromium")
-	testkit.Program(t, "go")
-	if printed, err := build(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, printed)
-	}
 	address, gossip, data := testkit.OwnAddress(t), testkit.OwnAddress(t), testkit.Dir(t)
 	s := server{url: "http://" + address, token: cluster.NewSecret(), join: []string{"--join", gossip, "--secret-file", filepath.Join(data, "cluster-secret")}}
 	s.run(t, append([]string{"serve", "--listen", address, "--cluster-listen", gossip, "--data", data}, flags...)...)
@@ -86,7 +65,7 @@ func serve(t *testing.T, flags ...string) server {
 
 func (s server) run(t *testing.T, args ...string) {
 	t.Helper()
-	cmd := exec.Command(filepath.Join(binDir, "shortring"), args...)
+	cmd := exec.Command(testkit.Binary(t), args...)
 	cmd.Env, cmd.Stderr = []string{"SHORTRING_ADMIN_TOKEN=" + s.token}, t.Output()
 	testkit.Must(t, cmd.Start())
 	t.Cleanup(func() {

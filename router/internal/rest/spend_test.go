@@ -95,17 +95,18 @@ func TestTwoRoutersThatWantTheLastClickAtOnce(t *testing.T) {
 func TestASpendKnowsItsWorkAfterOthersHaveFollowed(t *testing.T) {
 	t.Parallel()
 	var (
-		routers [2]caller
-		lost    atomic.Bool
+		other atomic.Pointer[caller]
+		lost  atomic.Bool
 	)
-	routers = twoSpenders(t, func(put func() ([]wire.Result, error)) ([]wire.Result, error) {
+	routers := twoSpenders(t, func(put func() ([]wire.Result, error)) ([]wire.Result, error) {
 		results, err := put()
 		if lost.Swap(true) {
 			return results, err
 		}
-		routers[1].click("few", 2)
+		other.Load().click("few", 2)
 		return nil, wire.ErrUnavailable
 	})
+	other.Store(&routers[1])
 	routers[0].create(optioned("few", `"max_clicks": 5`))
 	routers[0].click("few", 1)
 	testkit.Equal(t, "clicks left", *routers[0].get("few").ClicksLeft, 2)

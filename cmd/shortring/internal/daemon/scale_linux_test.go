@@ -40,10 +40,7 @@ const (
 // router in another so that it can be weighed. It prints a Markdown table;
 // docs/performance.md gives the method.
 func BenchmarkAllPrefixes(b *testing.B) {
-	binary := filepath.Join(b.TempDir(), "shortring")
-	build := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "shortring/cmd/shortring")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	testkit.Must(b, build.Run())
+	binary := testkit.Binary(b)
 	gossip := countGossip(b)
 	c := &fullCluster{b: b, dir: testkit.Dir(b), token: cluster.NewSecret()}
 	b.Cleanup(c.stop)
