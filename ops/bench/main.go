@@ -57,6 +57,7 @@ type options struct {
 	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
 	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
 	Links    int           `default:"1000000" help:"How many links are visited in the mix, and copied, backed up and restored. Memory is compared with a tenth of them. The scenario import takes that tenth, and import-scale both."`
+	Pace     int           `default:"35000" help:"How many visits a second the mix and the soak offer, with a create for each hundred. The default is the peak that shortring is designed for."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
 }
 
@@ -64,6 +65,9 @@ type options struct {
 func (o *options) Validate() error {
 	if o.Rounds < 1 {
 		return errors.New("--rounds must be at least 1")
+	}
+	if o.Pace < visitsPerCreate {
+		return fmt.Errorf("--pace must be at least %d", visitsPerCreate)
 	}
 	if o.Duration < time.Second || o.Duration%time.Second != 0 {
 		return errors.New("--duration must be whole seconds, which is all that wrk and pgbench take")

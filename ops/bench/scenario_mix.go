@@ -15,8 +15,7 @@ import (
 )
 
 const (
-	// The peaks that shortring is sized for, a second.
-	peakVisits, peakCreates = 35_000, 350
+	visitsPerCreate = 100
 
 	// mixVisitors are connections enough to keep to the schedule through a pause of 7 ms.
 	mixVisitors = 256
@@ -70,14 +69,14 @@ func (m *mix) round(ctx context.Context) (sample, error) {
 	m.batch++
 	var group errgroup.Group
 	group.Go(func() error {
-		creates := load{script: createScript, args: []string{m.node.token, urlStem(m.batch)}, cores: m.machine.cores, threads: 1, pace: peakCreates}
+		creates := load{script: createScript, args: []string{m.node.token, urlStem(m.batch)}, cores: m.machine.cores, threads: 1, pace: m.Pace / visitsPerCreate}
 		created, err := m.node.counted(ctx, linksSeries, func() (sample, error) { return m.wrk(ctx, m.node.webServer, creates) })
 		m.created = append(m.created, created)
 		return err
 	})
 	visited, err := m.visit(ctx, m.node.node, load{
 		script: browserScript + zipfScript, args: []string{m.keyFile(), strconv.Itoa(keyBytes), fmt.Sprint(rand.Int32())},
-		cores: m.machine.cores, threads: 1, connections: mixVisitors, pace: peakVisits,
+		cores: m.machine.cores, threads: 1, connections: mixVisitors, pace: m.Pace,
 	})
 	return visited, errors.Join(err, group.Wait())
 }
@@ -85,8 +84,8 @@ func (m *mix) round(ctx context.Context) (sample, error) {
 func (m *mix) figures(ctx context.Context, name string, visits *contender) ([]figure, error) {
 	dropped, err := droppedClicks(ctx, m.node.node)
 	return []figure{
-		{name: name + ", redirects a second", ours: visits.median(sample.perSecond), peer: "offered", theirs: peakVisits, target: ratioAtLeast(leastShareOfPace)},
-		{name: name + ", creates a second", ours: medianOf(m.created, sample.perSecond), peer: "offered", theirs: peakCreates, target: ratioAtLeast(leastShareOfPace)},
+		{name: name + ", redirects a second", ours: visits.median(sample.perSecond), peer: "offered", theirs: float64(m.Pace), target: ratioAtLeast(leastShareOfPace)},
+		{name: name + ", creates a second", ours: medianOf(m.created, sample.perSecond), peer: "offered", theirs: float64(m.Pace / visitsPerCreate), target: ratioAtLeast(leastShareOfPace)},
 		{name: name + ", redirects' p99", unit: milliseconds, ours: visits.median(sample.p99Millis), target: under(10)},
 		{name: name + ", creates' p99", unit: milliseconds, ours: medianOf(m.created, sample.p99Millis)},
 		{name: name + ", CPU for each redirect", unit: microseconds, ours: visits.median(sample.cpuMicros)},

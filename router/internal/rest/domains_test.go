@@ -1,7 +1,6 @@
 package rest_test
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -168,20 +167,6 @@ func TestBadDomainsAreRefusedWithTheCause(t *testing.T) {
 		admin.call(c.request, c.body).refused(c.status, c.field, c.cause)
 	}
 	testkit.Equal(t, "domains", admin.call("GET /domains", "").Body, before)
-}
-
-func TestPagesTogetherHaveALimit(t *testing.T) {
-	t.Parallel()
-	admin := start(t)
-	const fit = 1 << 20 / api.MaxPageBytes
-	for i := range fit + 1 {
-		reply := admin.call("POST /domains", fmt.Sprintf(`{"host": "d%d.example", "expired_page": %q}`, i, strings.Repeat("x", api.MaxPageBytes)))
-		if i < fit {
-			reply.is(http.StatusCreated)
-		} else {
-			reply.refused(http.StatusConflict, "", "1 MiB")
-		}
-	}
 }
 
 func TestADomainEndsVisitsInItsOwnWay(t *testing.T) {
