@@ -2,8 +2,13 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 
 .PHONY: build dist dist-binaries run cluster test torture fuzz lint bench bench-scale screenshots
 
+# Releases and benchmarks are compiled by this profile. That takes twice as long, so other builds are not.
+PROFILE = ops/packaging/cpu.pgo
+PGO ?= off
+bench bench-scale: PGO = $(PROFILE)
+
 build:
-	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/shortring ./cmd/shortring
+	CGO_ENABLED=0 go build -pgo=$(PGO) -ldflags '-X main.version=$(VERSION)' -o bin/shortring ./cmd/shortring
 
 # Binaries, packages and checksums; see docs/install.md. For one target: make dist TARGETS=linux/amd64
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -17,7 +22,7 @@ dist-binaries:
 	rm -f '$(DIST)'/shortring-linux-* '$(DIST)'/shortring-darwin-* '$(DIST)'/shortring*.deb '$(DIST)'/shortring*.rpm '$(DIST)/SHA256SUMS'
 	for target in $(TARGETS); do \
 		os=$${target%/*} arch=$${target#*/}; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -X main.version=$(VERSION)' \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -pgo=$(PROFILE) -trimpath -ldflags '-s -X main.version=$(VERSION)' \
 			-o '$(DIST)'/shortring-$$os-$$arch ./cmd/shortring || exit; \
 	done
 

@@ -6,7 +6,7 @@ RUN go mod download
 COPY . .
 ARG TARGETARCH
 ARG VERSION=devel
-RUN GOARCH=$TARGETARCH GOFLAGS=-trimpath make build VERSION="$VERSION" \
+RUN GOARCH=$TARGETARCH GOFLAGS=-trimpath make build PGO=ops/packaging/cpu.pgo VERSION="$VERSION" \
     && ops/packaging/notices.sh "linux/$TARGETARCH" >bin/NOTICES.txt \
     && mkdir empty
 
