@@ -10,7 +10,9 @@ import (
 )
 
 func TestPurgeRewritesATableThatWouldOnlyBeMoved(t *testing.T) {
-	db, err := pebble.Open(testkit.Dir(t), PebbleOptions(&Real{}, 1<<20, slog.Default()))
+	options := PebbleOptions(&Real{}, 1<<20, slog.Default())
+	options.DisableAutomaticCompactions = true // in a table this small they would drop deletions too, at times of their own
+	db, err := pebble.Open(testkit.Dir(t), options)
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, db.Close()) }()
 	testkit.Must(t, db.Set([]byte("a-kept"), nil, pebble.NoSync))
