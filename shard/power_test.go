@@ -270,11 +270,19 @@ func (r *powerRun) cutCatchUp(m *member, in phase, nth int) bool {
 	}
 	// Catching up ends with an entry that was written after the replica came into the group.
 	var goal uint64
-	r.writeUntil(inNoPhase, "the power goes, or the replica has caught up", func() bool {
+	ended := func() bool {
 		if goal == 0 && m.standing().Role == wire.Current {
 			goal = r.founder.applied.Load() + 1
 		}
 		return !b.disk.On() || goal > 0 && m.applied.Load() >= goal
+	}
+	// In bursts, since a replica that is no faster than its leader never catches up with writers that never rest.
+	testkit.Eventually(r.t, "the power goes, or the replica has caught up", func() bool {
+		burstIsOver := r.founder.appliedPast(200)
+		r.writeUntil(inNoPhase, "a burst is written", func() bool { return ended() || burstIsOver() })
+		written := r.founder.applied.Load()
+		testkit.Eventually(r.t, "the power goes, or the replica has the burst", func() bool { return ended() || m.applied.Load() >= written })
+		return ended()
 	})
 	if !b.disarm() {
 		return false
