@@ -47,7 +47,7 @@ func (s *replica) appendDeeds(commands []byte, deeds deedList) []byte {
 
 // Audit implements wire.Shard.
 func (s *replica) Audit(ctx context.Context, query audit.Query) (page audit.Page, err error) {
-	before, pace := s.catalog.Current(), pace{slot: s.searching, deadline: time.Now().Add(listBudget)}
+	before, pace := s.catalog.Current(), pace{slot: s.searching, began: time.Now()}
 	defer pace.end()
 	err = s.readTallies(ctx, func(ctx context.Context, r *tallies.Reader) error {
 		return r.Deeds(query.After, query.Oldest, func(id audit.ID, deed audit.Deed) bool {

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// listBudget is how long one page may take. A search that needs longer returns
-	// what it has, and a cursor.
-	listBudget = 100 * time.Millisecond
+	// A list that needs longer than its budget returns what it has, and a cursor. One that
+	// is no search should be whole on a busy machine too, yet come before the router gives up.
+	searchBudget = 100 * time.Millisecond
+	pageBudget   = time.Second
 
 	// freeMisses is how many links a list may pass over before it counts as a search.
 	freeMisses = 200
@@ -44,7 +45,7 @@ func (b *breather) breathe(rest time.Duration) {
 // runs at a time, in slices, within its budget.
 type pace struct {
 	slot      chan struct{}
-	deadline  time.Time
+	began     time.Time
 	rests     breather
 	misses    int
 	searching bool
@@ -56,14 +57,16 @@ func (p *pace) goOn(ctx context.Context) bool {
 		select {
 		case p.slot <- struct{}{}:
 			p.searching = true
-		case <-time.After(time.Until(p.deadline)):
+		case <-time.After(searchBudget - time.Since(p.began)):
 			return false
 		}
 	}
+	budget := pageBudget
 	if p.searching {
+		budget = searchBudget
 		p.rests.breathe(searchRest)
 	}
-	return time.Now().Before(p.deadline) && ctx.Err() == nil
+	return time.Since(p.began) < budget && ctx.Err() == nil
 }
 
 func (p *pace) end() {
@@ -79,7 +82,7 @@ func (s *replica) List(ctx context.Context, query wire.Query) (wire.Page, error)
 		bytes  int
 		last   *link.Position
 		before = s.catalog.Current()
-		pace   = pace{slot: s.searching, deadline: time.Now().Add(listBudget)}
+		pace   = pace{slot: s.searching, began: time.Now()}
 	)
 	defer pace.end()
 	if !s.holds(before, s.prefix) {

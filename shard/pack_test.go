@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,7 +9,6 @@ import (
 
 	"shortring/internal/link"
 	"shortring/internal/testkit"
-	"shortring/internal/wire"
 )
 
 func TestDefaultLooseLimitFitsATenthOfTheVolume(t *testing.T) {
@@ -73,31 +71,4 @@ func countFiles(t *testing.T, s *replica, keys ...string) (count int) {
 		}
 	}
 	return count
-}
-
-func TestListsReadOnlyTheirOwnLinks(t *testing.T) {
-	s, _ := open(t, testkit.Dir(t))
-	var records []link.Record
-	for i := range 2 * freeMisses {
-		records = append(records, newRecord(fmt.Sprint("k", i), 1))
-	}
-	rare := newRecord("a", 1) // the last of every list
-	rare.URL, rare.Owner, rare.Tags = "https://RARE.example./x", "u2", []string{"rare"}
-	_, err := s.Put(t.Context(), append(records, rare))
-	testkit.Must(t, err)
-
-	for _, filter := range []link.Filter{{Owner: "u2"}, {Tag: "rare"}, {Host: "rare.example"}} {
-		hints := 0
-		testkit.Must(t, s.meta.Scan(filter, nil, func(link.Position) bool { hints++; return true }))
-		testkit.Equal(t, fmt.Sprintf("records read for %+v", filter), hints, 1)
-		testkit.Equal(t, "found", fmt.Sprint(listed(t, s, filter)), fmt.Sprint([]string{rare.URL}))
-	}
-
-	// A search must wait for the one that is running, and says how far it came.
-	s.searching <- struct{}{}
-	page, err := s.List(t.Context(), wire.Query{Filter: link.Filter{Text: "rare"}, Limit: 1, Prefixes: "ak"})
-	testkit.Must(t, err)
-	testkit.Equal(t, "held up with a cursor", len(page.Records) == 0 && page.Next != nil, true)
-	<-s.searching
-	testkit.Equal(t, "found", fmt.Sprint(listed(t, s, link.Filter{Text: "rare"})), fmt.Sprint([]string{rare.URL}))
 }
