@@ -231,11 +231,9 @@ func TestBulkCallsOverTwoPrefixes(t *testing.T) {
 
 func TestLargestBulkCallFitsBetweenRouterAndShard(t *testing.T) {
 	t.Parallel()
-	c := &testCluster{tb: t, root: newProcess(t, "shard", "--cluster-listen", anyPort)}
-	c.root.program = testkit.Binary(t)
-	c.root.start()
+	useShippedBinary(t)
+	c := &testCluster{tb: t, root: startDaemon(t, "shard", "--cluster-listen", anyPort)}
 	c.router = c.newMember("router")
-	c.router.program = c.root.program
 	c.router.start()
 	c.awaitState("a", cluster.Open)
 

@@ -92,6 +92,9 @@ func TestCheckNamesDamageAndRepairsIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name != "flipped byte in the pack" {
+				useShippedBinary(t)
+			}
 			box, book, file := stoppedWithBackup(t)
 			test.spoil(box)
 			box.beside("check").says(t, exitFailure, test.found, "--repair")
@@ -140,6 +143,7 @@ func TestRepairWithoutABackupKeepsLostKeysTaken(t *testing.T) {
 
 func TestRepairTakesNothingFromAWrongOrDamagedBackup(t *testing.T) {
 	t.Parallel()
+	useShippedBinary(t)
 	box, _, file := stoppedWithBackup(t)
 	box.spoilRecord(t, "b-5")
 	other := startDaemon(t, "serve")
@@ -153,6 +157,7 @@ func TestRepairTakesNothingFromAWrongOrDamagedBackup(t *testing.T) {
 
 func TestCheckNamesAMisplacedFile(t *testing.T) {
 	t.Parallel()
+	useShippedBinary(t)
 	box, _, _ := stoppedWithBackup(t)
 	home, astray := box.path("data/"+ring.Path("b-5")), "b/b-5"
 	testkit.Must(t, os.Rename(home, box.path("data/"+astray)))

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"testing"
 
 	"golang.org/x/net/idna"
-	"golang.org/x/sync/errgroup"
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
@@ -18,23 +16,31 @@ import (
 func TestRealURLsComeBackByteForByte(t *testing.T) {
 	t.Parallel()
 	urls := strings.Split(strings.TrimSuffix(string(testkit.Corpus(t, "data/urls.txt")), "\n"), "\n")
-	node := newProcess(t, "serve")
-	node.program = testkit.Binary(t)
-	node.start()
+	useShippedBinary(t)
+	node := startDaemon(t, "serve")
 
-	client, keys := node.client(), make([]string, len(urls))
-	var creates errgroup.Group
-	creates.SetLimit(64)
-	for i, long := range urls {
-		creates.Go(func() error {
-			made, err := client.CreateLink(t.Context(), api.NewLink{LongURL: long}, "")
-			if keys[i] = made.Key; err != nil || made.LongURL != long {
-				return fmt.Errorf("create %q: got %q, %w", long, made.LongURL, err)
+	// Of each batch, the first few become files and the rest go to the pack.
+	client, keys := node.client(), make([]string, 0, len(urls))
+	for batch := range slices.Chunk(urls, api.MaxBulkItems) {
+		var (
+			made   []api.Link
+			inBulk []api.NewLink
+		)
+		for i, long := range batch {
+			if i >= len(batch)/10 {
+				inBulk = append(inBulk, api.NewLink{LongURL: long})
+				continue
 			}
-			return nil
-		})
+			link, err := client.CreateLink(t.Context(), api.NewLink{LongURL: long}, "")
+			testkit.Must(t, err)
+			made = append(made, link)
+		}
+		for i, link := range append(made, createAll(t, client, inBulk, "")...) {
+			testkit.Equal(t, "the URL in the answer", link.LongURL, batch[i])
+			keys = append(keys, link.Key)
+		}
 	}
-	testkit.Must(t, creates.Wait())
+	testkit.Equal(t, "links made", len(keys), len(urls))
 
 	checkURLs(t, node, keys, urls)
 	node.kill()

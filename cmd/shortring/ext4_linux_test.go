@@ -103,7 +103,7 @@ func TestPowerCutsOnExt4LoseNoAcknowledgedWrite(t *testing.T) {
 			image := mountNewExt4(t)
 			data := filepath.Join(image.dir, "data")
 			// Were the test killed, a frozen daemon would else hold the mount for ever.
-			node := newProcess(t, "--pdeathsig=KILL", "shortring", "serve", "--data", data, "--loose-limit", looseLimit)
+			node := newProcess(t, "--pdeathsig=KILL", testkit.Binary(t), "serve", "--data", data, "--loose-limit", looseLimit)
 			node.program = testkit.Program(t, "setpriv")
 			node.start()
 			writers := make([]*writer, 8)

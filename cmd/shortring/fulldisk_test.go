@@ -132,9 +132,12 @@ func (f *traffic) createBulky(round int) error {
 
 func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 	t.Parallel()
-	for _, short := range shortages {
+	for i, short := range shortages {
 		t.Run(short.name, func(t *testing.T) {
 			t.Parallel()
+			if i > 0 {
+				useShippedBinary(t)
+			}
 			v := mountSmallVolume(t)
 			node := startDaemon(t, "serve", "--data", v.data(), "--loose-limit", short.looseLimit, "--listen", testkit.OwnAddress(t))
 			book := &traffic{edge: newEdge(t, node, node.client())}
@@ -197,9 +200,12 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 
 func TestFullVolumeUnderOneReplicaCostsNoWrite(t *testing.T) {
 	t.Parallel()
-	for _, short := range []shortage{shortages[0], shortages[4], shortages[5]} {
+	for i, short := range []shortage{shortages[4], shortages[0], shortages[5]} {
 		t.Run(short.name, func(t *testing.T) {
 			t.Parallel()
+			if i > 0 {
+				useShippedBinary(t)
+			}
 			v := mountSmallVolume(t)
 			c := startAlone(t, "--data", v.data(), "--loose-limit", short.looseLimit)
 			small := c.boxes[0]

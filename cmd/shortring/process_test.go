@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -44,6 +45,16 @@ type process struct {
 	afterStart func()
 }
 
+// programOf holds the tests that called useShippedBinary.
+var programOf sync.Map
+
+// useShippedBinary makes a test's later processes the binary as it is shipped. The race detector makes a
+// process several times slower, so a test that repeats its steps for many cases keeps it for only one.
+func useShippedBinary(t *testing.T) {
+	t.Helper()
+	programOf.Store(t, testkit.Binary(t))
+}
+
 // newProcess prepares a daemon that will run in a new folder.
 func newProcess(tb testing.TB, args ...string) *process {
 	tb.Helper()
@@ -51,6 +62,9 @@ func newProcess(tb testing.TB, args ...string) *process {
 	p := &process{
 		tb: tb, program: "shortring", args: args, env: append(inherited, childEnv...),
 		dir: testkit.Dir(tb), streams: testkit.Dir(tb),
+	}
+	if shipped, ok := programOf.Load(tb); ok {
+		p.program = shipped.(string)
 	}
 	tb.Cleanup(func() {
 		if p.cmd != nil {

@@ -96,6 +96,9 @@ func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name != "damaged entry" {
+				useShippedBinary(t)
+			}
 			box, book := startDaemon(t, "serve"), &ledger{}
 			book.park(t, box.client(), 20)
 			book.add(t, box.client(), "first", "middle", "last")

@@ -12,6 +12,7 @@ import (
 
 func TestSecretIsReplacedWithoutAFailedRequest(t *testing.T) {
 	t.Parallel()
+	useShippedBinary(t) // a rolling restart has its own test, with the race detector
 	c := startTrio(t)
 	old, fresh := readFile(t, c.secretFile()), rand.Text()+"\n"
 	stranger := c.newMember("router")
