@@ -179,10 +179,11 @@ func TestFailedApplyIsNeverSkipped(t *testing.T) {
 
 func TestFailedCheckpointCutsNothing(t *testing.T) {
 	dir := testkit.Dir(t)
-	j := start(t, dir, &recorder{checkpoint: func() error { return errors.New("sync failed") }}, 20)
+	j := start(t, dir, &recorder{checkpoint: func() error { return errors.New("sync failed") }}, 1<<20)
 	testkit.Must(t, <-propose(j, "one"))
-	<-propose(j, "two") // applied, but the halt may overtake its answer
-	testkit.Eventually(t, "the journal halts", func() bool { return j.halted() != nil })
+	testkit.Must(t, <-propose(j, "two"))
+	j.checkpoint()
+	wantError(t, "state", j.halted(), wire.ErrUnavailable)
 	testkit.Must(t, j.Close())
 
 	machine := &recorder{}
