@@ -12,7 +12,7 @@ type Filter struct {
 	Tag   string `json:"tag,omitempty"`
 	// URL is the whole destination, byte for byte.
 	URL string `json:"url,omitempty"`
-	// Host is that of any destination, as HostOf gives it.
+	// Host is that of any destination, as SameHost spells it.
 	Host string `json:"host,omitempty"`
 	// Domains are labels, of which the link's must be one.
 	Domains []string `json:"domains,omitempty"`

@@ -94,11 +94,11 @@ func (r Record) Edition() uint64 {
 	return r.Revision - r.Spends
 }
 
-// Hosts returns those of all the link's destinations. Some may come twice.
+// Hosts returns those of all the link's destinations, as SameHost spells them. Some may come twice.
 func (r Record) Hosts() []string {
-	hosts := []string{HostOf(r.URL)}
+	hosts := []string{SameHost(HostOf(r.URL))}
 	for _, url := range r.Options.Destinations() {
-		hosts = append(hosts, HostOf(url))
+		hosts = append(hosts, SameHost(HostOf(url)))
 	}
 	return hosts
 }

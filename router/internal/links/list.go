@@ -86,7 +86,7 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 		if err != nil {
 			return filter, api.Invalid("host", err)
 		}
-		if filter.Host = destination.Host; destination.Host == "" { // which would match every link
+		if filter.Host = link.SameHost(destination.Host); filter.Host == "" { // which would match every link
 			return filter, api.FieldErrorf(http.StatusBadRequest, "host", "must be a host name, such as example.com")
 		}
 	}

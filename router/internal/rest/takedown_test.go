@@ -80,6 +80,25 @@ func TestTakedownOfAnOwnerOrAHost(t *testing.T) {
 	admin.call("POST /takedowns", `{"owner": "owner", "cursor": "?"}`).refused(http.StatusBadRequest, "cursor", "not one")
 }
 
+func TestATakedownFindsEverySpellingOfItsHost(t *testing.T) {
+	admin := start(t)
+	for _, spellings := range [][]string{
+		{"bad.example", "bad.example.", "BAD.example.."},
+		{"203.0.113.9", "0xcb007109", "[::ffff:203.0.113.9]", "[64:ff9b::cb00:7109]"},
+	} {
+		for _, host := range spellings {
+			admin.create(linkTo("https://" + host + "/"))
+		}
+		for _, host := range spellings {
+			for _, lift := range []bool{false, true} {
+				request := api.Takedown{Host: host, Lift: lift}
+				testkit.Equal(t, toJSON(request), admin.inSteps("POST /takedowns", request), len(spellings))
+			}
+		}
+	}
+	admin.call("POST /takedowns", `{"host": "http://../"}`).refused(http.StatusBadRequest, "host", "host name")
+}
+
 func TestErasingAUser(t *testing.T) {
 	admin := start(t, public, refusingToPack)
 	owner, removed := admin.newUser("leaver", "author"), admin.newUser("removed", "author")
