@@ -102,10 +102,8 @@ func (s *replica) List(ctx context.Context, query wire.Query) (wire.Page, error)
 			page.Next = last
 			return false
 		}
-		if last = &at; strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 {
-			return true
-		}
-		if passed || !query.Filter.OnDomain(at.Key) {
+		last = &at
+		if passed || strings.IndexByte(query.Prefixes, ring.Prefix(at.Key)) < 0 || !query.Filter.OnDomain(at.Key) {
 			pace.misses++
 			return true
 		}

@@ -33,6 +33,10 @@ func TestListsReadOnlyTheirOwnLinks(t *testing.T) {
 	page, err := s.List(t.Context(), wire.Query{Filter: link.Filter{Text: "rare"}, Limit: 1, Prefixes: "ak"})
 	testkit.Must(t, err)
 	testkit.Equal(t, "held up with a cursor", len(page.Records) == 0 && page.Next != nil, true)
+	// So must a list that passes over the links of other prefixes.
+	page, err = s.List(t.Context(), wire.Query{Limit: 1, Prefixes: "a"})
+	testkit.Must(t, err)
+	testkit.Equal(t, "held up among parked links", len(page.Records) == 0 && page.Next != nil, true)
 	<-s.searching
 	testkit.Equal(t, "found", fmt.Sprint(listed(t, s, link.Filter{Text: "rare"})), fmt.Sprint([]string{rare.URL}))
 }
