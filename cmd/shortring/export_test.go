@@ -78,10 +78,10 @@ func TestExportWritesNoCSVUnderAnotherFormatsName(t *testing.T) {
 
 func TestNginxServesTheExportedMap(t *testing.T) {
 	t.Parallel()
-	const brand = "go.brand.example"
+	const brand, closed = "go.brand.example", "closed.example"
 	nginx, node := newProcess(t), startDaemon(t, "serve")
 	nginx.program = testkit.Program(t, "nginx")
-	node.addDomains(brand)
+	node.addDomains(brand, closed)
 	longKey := strings.Repeat("k", 200)
 	served := []api.LinkData{
 		{Key: "sale"}, {Key: "Sale"}, {Key: "SALE"}, {Key: "aB.c+d"}, {Key: "Ab.c+d"}, {Key: "Only"}, {Key: "Twin"}, {Key: "twin"},
@@ -94,8 +94,10 @@ func TestNginxServesTheExportedMap(t *testing.T) {
 	leftOut := []api.LinkData{
 		{Key: "off", State: "disabled"}, {Key: "few", ShownOptions: api.ShownOptions{MaxClicks: 1}},
 		{Key: "longer", LongURL: "https://example.com/" + strings.Repeat("$", 300)},
+		{Key: "blocked", LongURL: "https://www.bad.example/"},
+		{Key: "blocked-rule", ShownOptions: api.ShownOptions{Rules: []api.Rule{{Device: "ios", URL: "https://bad.example/"}}}},
 	}
-	links := slices.Concat(served, leftOut)
+	links := slices.Concat(served, leftOut, []api.LinkData{{Key: "sale", Domain: closed}})
 	for i := range links {
 		if links[i].LongURL == "" {
 			links[i].LongURL = fmt.Sprint("https://example.com/", i)
@@ -105,6 +107,8 @@ func TestNginxServesTheExportedMap(t *testing.T) {
 	testkit.Must(t, err)
 	node.runClient(0, "short url,url\n"+brand+",https://example.com/home\n", "import", "-")
 	node.runClient(0, "", "link", "add", "example.com/secret", "--alias", "locked", "--password", "sesame")
+	node.runClient(0, "", "block", "add", "bad.example")
+	testkit.Must(t, node.client().RemoveDomain(t.Context(), closed))
 	node.runClient(0, "", "export", nginx.path("links.conf"))
 
 	address := testkit.OwnAddress(t)
@@ -142,6 +146,7 @@ http {
 	}
 	same(brand, "", 302)
 	same(brand, "Only", 404)
+	same(closed, "sale", 404)
 	for _, l := range append(leftOut, api.LinkData{Key: "locked"}) {
 		testkit.Equal(t, l.Key, visitHost(t, address, "localhost", "/"+l.Key).status, 404)
 		testkit.Equal(t, "a comment on "+l.Key, strings.Contains(readFile(t, nginx.path("links.conf")), "# left out: /"+l.Key+" "), true)

@@ -33,6 +33,8 @@ type LinkData struct {
 	// PasswordProtected with no PasswordHash makes a link arrive disabled.
 	PasswordProtected bool   `json:"password_protected,omitempty"`
 	PasswordHash      string `json:"password_hash,omitempty"`
+	// Blocked says that a block rule stops its visits. An import takes no notice of it.
+	Blocked bool `json:"blocked,omitempty"`
 	ShownOptions
 }
 

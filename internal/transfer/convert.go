@@ -176,14 +176,19 @@ func (p *product) splitTags(cell string) []string {
 	if p.tagSeparators != "" {
 		return strings.FieldsFunc(cell, func(r rune) bool { return strings.ContainsRune(p.tagSeparators, r) })
 	}
-	if tags, open, _ := splitCells(cell, ','); !open {
-		return tags
-	}
-	return strings.Split(cell, ",")
+	return SplitTags(cell)
 }
 
-// joinTags is the inverse of shortring.splitTags.
-func joinTags(tags []string) string {
+// SplitTags reads tags with commas between, of which one in double quotes may hold any text. It does not trim them.
+func SplitTags(text string) []string {
+	if tags, open, _ := splitCells(text, ','); !open {
+		return tags
+	}
+	return strings.Split(text, ",")
+}
+
+// JoinTags is the inverse of SplitTags.
+func JoinTags(tags []string) string {
 	cells := make([]string, len(tags))
 	for i, tag := range tags {
 		cells[i] = quoteCell(tag)

@@ -83,6 +83,7 @@ func (w *jsonWriter) write(l api.LinkData) error {
 	if l.PasswordProtected && l.PasswordHash == "" {
 		w.locked++
 	}
+	l.Blocked = false // it tells of this server's rules, and not of the link
 	return w.encoder.Encode(l)
 }
 
@@ -144,7 +145,7 @@ func cellOf(l api.LinkData, f field) string {
 	case titleField:
 		return l.Title
 	case tagsField:
-		return joinTags(l.Tags)
+		return JoinTags(l.Tags)
 	case stateField:
 		return l.State
 	case ownerField:

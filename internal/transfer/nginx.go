@@ -84,11 +84,14 @@ func newNginxWriter(to io.Writer, domains []api.Domain, now time.Time) (*nginxWr
 	for _, domain := range domains {
 		if domain.Default {
 			w.roots[""] = domain.RootURL
-		} else if !domain.Removed {
+			continue
+		}
+		if !domain.Removed {
 			w.roots[domain.Name] = domain.RootURL
-			for _, host := range domain.Hosts {
-				fmt.Fprintf(&hosts, "\t%s %s;\n", nginxWord(host), nginxWord(domain.Name))
-			}
+		}
+		// Those of a removed domain too, which would otherwise get the default domain's links.
+		for _, host := range domain.Hosts {
+			fmt.Fprintf(&hosts, "\t%s %s;\n", nginxWord(host), nginxWord(domain.Name))
 		}
 	}
 	_, err := fmt.Fprintf(to, nginxHead, hosts.String())
@@ -162,6 +165,8 @@ func (w *nginxWriter) whyLeftOut(l api.LinkData) string {
 		return "has a password"
 	case l.State != string(link.Active):
 		return "is " + l.State
+	case l.Blocked:
+		return "is blocked"
 	case !served:
 		return "is on a domain that is not served"
 	case !l.ExpiresAt.IsZero() && !l.ExpiresAt.After(w.now):

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
@@ -38,6 +39,7 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 			return api.ExportPage{}, clicksUnknown(keys[i])
 		}
 		page.Items[i] = caller.data(records[i], counted.Clicks)
+		page.Items[i].Blocked = records[i].URL != "" && s.screen.Blocked(records[i].URL, new(atomic.Uint64), records[i].Options.Destinations()...)
 	}
 	return page, nil
 }

@@ -70,6 +70,9 @@ func TestExportImportExportIsEqualFieldForField(t *testing.T) {
 		api.LinkData{Key: "swept", LongURL: somewhere, State: "deleted", Swept: true, CreatedAt: longAgo, ExpiresAt: longAgo, UpdatedAt: longAgo.Add(time.Hour)},
 		api.LinkData{Key: "old", LongURL: somewhere, CreatedAt: time.Unix(-1, 0), Clicks: 1 << 33})
 	from.inSteps("POST /takedowns", api.Takedown{Owner: "eve"})
+	// Both have the rule, the second only once it has the links.
+	const block = `{"host": "example.com"}`
+	from.call("POST /blocks", block).is(http.StatusCreated)
 
 	first := from.export("tombstones=true")
 	testkit.Equal(t, "links", len(first), 46)
@@ -77,13 +80,15 @@ func TestExportImportExportIsEqualFieldForField(t *testing.T) {
 		testkit.Equal(t, "some link has "+field, strings.Contains(toJSON(first), `"`+field+`":`), true)
 	}
 	to.imports(api.ImportMode{Whole: true}, strings.Repeat("created, ", len(first)-1)+"created", first...)
+	to.unlock("door", "sesame").is(http.StatusSeeOther)
+	to.unlock("door", "wrong").is(http.StatusForbidden)
+	to.imports(wholly, strings.Repeat("unchanged, ", len(first)-1)+"unchanged", first...)
+	to.call("POST /blocks", block).is(http.StatusCreated)
 	second := to.export("tombstones=true")
 	for i := range min(len(first), len(second)) {
 		testkit.Equal(t, "link", toJSON(second[i]), toJSON(first[i]))
 	}
-	to.imports(wholly, strings.Repeat("unchanged, ", len(second)-1)+"unchanged", first...)
-	to.unlock("door", "sesame").is(http.StatusSeeOther)
-	to.unlock("door", "wrong").is(http.StatusForbidden)
+	testkit.Equal(t, "links after the import", len(second), len(first))
 }
 
 func TestExportGivesWhatIsAskedAndMayBeSeen(t *testing.T) {
