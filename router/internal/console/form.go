@@ -14,6 +14,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
+	"shortring/internal/transfer"
 	"shortring/router/internal/gate"
 )
 
@@ -154,8 +155,9 @@ func (f *form) checked(name string) bool {
 	return f.Get(name) != ""
 }
 
+// list reads items with commas between, as tags are written.
 func (f *form) list(name string) (items []string) {
-	for item := range strings.SplitSeq(f.Get(name), ",") {
+	for _, item := range transfer.SplitTags(f.Get(name)) {
 		if item = strings.TrimSpace(item); item != "" {
 			items = append(items, item)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shortring/internal/api"
+	"shortring/internal/transfer"
 )
 
 var ruleFields = []string{"rule_device", "rule_country", "rule_language", "rule_weight", "rule_name", "rule_url"}
@@ -17,7 +18,7 @@ func valuesOf(link api.Link, zone *time.Location) url.Values {
 	count := func(n int64) string { return strings.TrimPrefix(strconv.FormatInt(n, 10), "0") }
 	values := url.Values{
 		"revision": {strconv.FormatUint(link.Revision, 10)}, "zone": {zone.String()},
-		"long_url": {link.LongURL}, "title": {link.Title}, "tags": {strings.Join(link.Tags, ", ")},
+		"long_url": {link.LongURL}, "title": {link.Title}, "tags": {transfer.JoinTags(link.Tags)},
 		"utm_source": {link.UTM.Source}, "utm_medium": {link.UTM.Medium}, "utm_campaign": {link.UTM.Campaign},
 		"utm_term": {link.UTM.Term}, "utm_content": {link.UTM.Content},
 		"expired_url": {link.ExpiredURL}, "max_clicks": {count(link.MaxClicks)}, "analytics": {strings.TrimPrefix(link.Analytics, "full")},

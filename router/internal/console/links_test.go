@@ -43,3 +43,19 @@ func TestTheAuditLogNamesUsersAndTokens(t *testing.T) {
 	shown.says("create user ann")
 	shown.says("create token " + token.ID + " of ann")
 }
+
+func TestAnEditKeepsATagThatHoldsAComma(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	link := s.create(s.Token, api.NewLink{LongURL: "https://example.com/", Tags: []string{"Paris, Texas", `"quoted"`, `5" disks`}})
+	admin, path := s.signedIn(s.Token), "/admin/link?key="+link.Key
+	shown := admin.get(path).is(http.StatusOK)
+	admin.post(path, url.Values{
+		"revision": shown.values("revision"), "long_url": {link.LongURL}, "tags": {shown.values("tags")[0] + ", added,"},
+	}.Encode()).is(http.StatusSeeOther)
+	admin.post("/admin/links/change", "action=tag&link=default/"+link.Key+"&bulk_tags="+url.QueryEscape(`"a, b"`)).is(http.StatusSeeOther)
+
+	link, err := s.Client.Link(t.Context(), link.Key)
+	testkit.Must(t, err)
+	testkit.Equal(t, "tags", strings.Join(link.Tags, "|"), `Paris, Texas|"quoted"|5" disks|added|a, b`)
+}
