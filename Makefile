@@ -51,7 +51,7 @@ torture:
 # Runs each fuzz target in turn. make test runs only their seeds.
 FUZZTIME ?= 20s
 fuzz:
-	@grep -roE --include=fuzz_test.go '^func Fuzz\w+' . | while IFS=': ' read -r file _ target; do \
+	@grep -roE --include='*_test.go' '^func Fuzz\w+' . | while IFS=': ' read -r file _ target; do \
 		echo "$$target"; \
 		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "$$(dirname "$$file")" || exit; \
 	done

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"shortring/internal/api"
@@ -148,6 +149,14 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 	b.enter()
 	b.shows(".error", "not the password")
 	b.check("wrong-password")
+}
+
+func TestThePlainHomePageAndThePageForBotsAreAccessibleToo(t *testing.T) {
+	axe, s := axeSource(t), serve(t)
+	b := inspector{newTab(t, s.url, "UTC"), axe}
+	s.create(t, api.NewLink{LongURL: "https://example.com/", CustomAlias: "few", LinkOptions: api.LinkOptions{MaxClicks: api.Some[int64](1)}})
+	call(b.tab, emulation.SetUserAgentOverride, emulation.SetUserAgentOverrideParams{UserAgent: "Slackbot-LinkExpanding 1.0"})
+	b.visit(page{"home", "/", "shortring"}, page{"open", "/few", "Open this link"})
 }
 
 // fillForPages makes a full page of links that are long in every way, and one of all else. It returns a key with clicks.
