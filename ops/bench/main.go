@@ -63,13 +63,17 @@ type options struct {
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	if o.Rounds < 1 {
-		return errors.New("--rounds must be at least 1")
-	}
 	if o.Pace < visitsPerCreate {
 		return fmt.Errorf("--pace must be at least %d", visitsPerCreate)
 	}
-	if o.Duration < time.Second || o.Duration%time.Second != 0 {
+	return checkRounds(o.Rounds, o.Duration)
+}
+
+func checkRounds(rounds int, each time.Duration) error {
+	if rounds < 1 {
+		return errors.New("--rounds must be at least 1")
+	}
+	if each < time.Second || each%time.Second != 0 {
 		return errors.New("--duration must be whole seconds, which is all that wrk and pgbench take")
 	}
 	return nil

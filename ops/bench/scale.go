@@ -41,7 +41,7 @@ func (o *scaleOptions) Validate() error {
 			return fmt.Errorf("--sizes must rise, from at least %d", leastSize)
 		}
 	}
-	return new(o.common()).Validate()
+	return checkRounds(o.Rounds, o.Duration)
 }
 
 // scaleMain is `bench scale`.
