@@ -39,8 +39,10 @@ const (
 	// absentTTL keeps a scan for unknown keys from filling the cache for long.
 	absentTTL = 5 * time.Second
 
-	entryOverheadBytes = 128
-	typicalEntryBytes  = 300
+	// entryOverheadBytes is the Entry, and its share of ristretto's maps and counters
+	// beyond what ristretto charges itself. BenchmarkFullCache checks it.
+	entryOverheadBytes = 272
+	typicalEntryBytes  = 430
 )
 
 // Entry is what a visit needs to know about a key. Only its Verdict changes.
