@@ -64,7 +64,7 @@ lint:
 bench: build
 	go run ./ops/bench --binary bin/shortring $(ARGS)
 
-# Grows one node to ten million links: about ten minutes, and 10 GB of free disk.
+# Grows one node to ten million links: about twelve minutes, and 10 GB of free disk.
 bench-scale: build
 	go run ./ops/bench scale --binary bin/shortring $(ARGS)
 
