@@ -141,6 +141,8 @@ func (s *replica) checkPaths(report func(Finding)) error {
 		switch _, isKey := ring.KeyAt(name); {
 		case len(top) > 1 && entry.IsDir():
 			return fs.SkipDir
+		case errors.Is(err, fs.ErrNotExist):
+			return nil // the packer removes empty directories meanwhile
 		case err != nil:
 			return err
 		case len(top) == 1 && !entry.IsDir() && !isKey && path.Base(name) != ".new":
