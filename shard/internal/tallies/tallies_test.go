@@ -48,13 +48,13 @@ type traffic struct {
 func (tr traffic) fill(b *testing.B, db *DB) (keys []string) {
 	b.Helper()
 	random := rand.New(rand.NewPCG(1, 1))
-	var draws [clicks.Dimensions]func() string
-	for dimension, kind := range [clicks.Dimensions]struct {
+	var draws []func() string // in the order of the dimensions; these links have no rules, and so no branch
+	for _, kind := range []struct {
 		format string
 		names  uint64
 	}{{"%02x", 200}, {"www.site-%d.example", 10_000}, {"device%d", 4}, {"Browser %d", 30}, {"System %d", 12}} {
 		zipf := rand.NewZipf(random, 1.3, 1, kind.names-1)
-		draws[dimension] = func() string { return fmt.Sprintf(kind.format, zipf.Uint64()) }
+		draws = append(draws, func() string { return fmt.Sprintf(kind.format, zipf.Uint64()) })
 	}
 	for i := range tr.links {
 		keys = append(keys, fmt.Sprintf("a%06x", i*4099))
