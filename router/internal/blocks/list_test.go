@@ -78,11 +78,11 @@ func BenchmarkMillionHosts(b *testing.B) {
 	b.Run("read", func(b *testing.B) {
 		b.ReportAllocs()
 		var list *List
-		before := liveBytes()
+		before := testkit.LiveBytes()
 		for b.Loop() {
 			list = open(b)
 		}
-		b.ReportMetric((liveBytes()-before)/(1<<20), "MiB-kept")
+		b.ReportMetric((testkit.LiveBytes()-before)/(1<<20), "MiB-kept")
 		runtime.KeepAlive(list)
 	})
 	b.Run("look", func(b *testing.B) {
@@ -91,11 +91,4 @@ func BenchmarkMillionHosts(b *testing.B) {
 			list.has("www.example.com")
 		}
 	})
-}
-
-func liveBytes() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
 }

@@ -65,17 +65,22 @@ func fetch(t *testing.T, c *Cache) string {
 }
 
 // oneLink answers every read with one record, without the goroutines of a real shard.
-type oneLink struct{ wire.Shard }
+type oneLink struct {
+	wire.Shard
+	url string
+}
 
-func (oneLink) Peek(context.Context, []string) ([]wire.Result, error) {
-	data, err := link.Record{URL: "https://example.com/", Revision: 1, State: link.Active}.Encode()
+func (oneLink) Epoch(byte) uint64 { return 1 }
+
+func (l oneLink) Peek(context.Context, []string) ([]wire.Result, error) {
+	data, err := link.Record{URL: l.url, Revision: 1, State: link.Active}.Encode()
 	return []wire.Result{{Data: data}}, err
 }
 
 func TestConcurrentMissesShareOneRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const visitors = 50
-		shard := &slowShard{Shard: oneLink{}, read: make(chan struct{}), release: make(chan struct{})}
+		shard := &slowShard{Shard: oneLink{url: "https://example.com/"}, read: make(chan struct{}), release: make(chan struct{})}
 		c, err := New(shard, 1<<20, prometheus.NewRegistry())
 		testkit.Must(t, err)
 		defer c.Close()
