@@ -42,18 +42,6 @@ func Eventually(tb testing.TB, what string, holds func() bool) {
 	}
 }
 
-// Dir returns a folder that is removed after the test. It is in memory where
-// possible, since removing a tree of links from a disk is slow.
-func Dir(tb testing.TB) string {
-	tb.Helper()
-	dir, err := os.MkdirTemp("/dev/shm", "shortring-test-")
-	if err != nil {
-		return tb.TempDir()
-	}
-	tb.Cleanup(func() { Must(tb, os.RemoveAll(dir)) })
-	return dir
-}
-
 // Logger returns a logger whose lines show when the test fails.
 func Logger(tb testing.TB) *slog.Logger {
 	tb.Helper()
