@@ -3,6 +3,7 @@ package sso
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 )
 
 // claims is what the provider says of someone.
@@ -10,6 +11,10 @@ type claims struct {
 	email, username string
 	verified        bool
 	groups          []string
+	// hostedDomain is Google's claim "hd": the domain of the organisation that manages the account.
+	hostedDomain string
+	// unmanaged says that the address is not believed, although Google calls it verified.
+	unmanaged bool
 }
 
 // claimsIn takes a claim of the wrong type for one that is missing.
@@ -19,7 +24,7 @@ func claimsIn(raw map[string]json.RawMessage, groupsClaim string) claims {
 		return value
 	}
 	who := claims{
-		email: text("email"), username: cmp.Or(text("preferred_username"), text("name")),
+		email: text("email"), username: cmp.Or(text("preferred_username"), text("name")), hostedDomain: text("hd"),
 		verified: string(raw["email_verified"]) == "true" || text("email_verified") == "true", // some providers quote it
 	}
 	if only := text(groupsClaim); only != "" { // and some give a list of one as that one
@@ -34,12 +39,22 @@ func claimsIn(raw map[string]json.RawMessage, groupsClaim string) claims {
 func (c claims) or(more claims) claims {
 	if c.email == "" {
 		c.email, c.verified = more.email, more.verified
+		c.hostedDomain = cmp.Or(c.hostedDomain, more.hostedDomain)
 	}
 	if len(c.groups) == 0 {
 		c.groups = more.groups
 	}
 	c.username = cmp.Or(c.username, more.username)
 	return c
+}
+
+// emailDomain returns what follows the last "@" of the address, in lower case, or "".
+func (c claims) emailDomain() string {
+	at := strings.LastIndexByte(c.email, '@')
+	if at < 0 {
+		return ""
+	}
+	return lower(c.email[at+1:])
 }
 
 // name is never an address that has not been verified.

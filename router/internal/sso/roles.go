@@ -48,14 +48,13 @@ func lower(text string) string {
 }
 
 func (r rule) matches(who claims) bool {
-	at := strings.LastIndexByte(who.email, '@')
 	switch {
 	case r.kind == "group":
 		return slices.Contains(who.groups, r.value)
-	case !who.verified || at < 0:
+	case !who.verified:
 		return false
 	case r.kind == "domain":
-		return lower(who.email[at+1:]) == lower(r.value)
+		return who.emailDomain() == lower(r.value)
 	}
 	return lower(who.email) == lower(r.value)
 }
@@ -82,6 +81,10 @@ func (all rules) roleOf(who claims) (role cluster.Role, whyNot string) {
 	case !all.needEmail():
 	case who.email == "":
 		reasons = append(reasons, "the provider gave no e-mail address")
+	case who.unmanaged && who.hostedDomain == "":
+		reasons = append(reasons, fmt.Sprintf(`%.200q is a personal Google account, with no claim "hd", and not one that your organisation manages`, who.email))
+	case who.unmanaged:
+		reasons = append(reasons, fmt.Sprintf(`Google's claim "hd" says that %.200q is managed by %.200q, which no rule names`, who.email, who.hostedDomain))
 	case !who.verified:
 		reasons = append(reasons, fmt.Sprintf("the provider has not verified %.200q", who.email))
 	default:

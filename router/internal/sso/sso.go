@@ -98,6 +98,9 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (pe
 		if err != nil {
 			return unreachable(err)
 		}
+		if who.verified && isGoogle(p.config.Issuer) && !p.rules.googleVouchesFor(who) {
+			who.verified, who.unmanaged = false, true
+		}
 		person = Person{Login: cluster.Login{Issuer: p.config.Issuer, Subject: id.Subject}, Name: who.name()}
 		person.Role, person.WhyNot = p.rules.roleOf(who)
 		return nil
