@@ -103,7 +103,7 @@ func (p *process) spawn(moreArgs ...string) {
 	stderr, err := os.OpenFile(filepath.Join(p.streams, "stderr"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	testkit.Must(p.tb, err)
 
-	cmd, exited := exec.Command(p.program, slices.Concat(p.args, moreArgs)...), make(chan struct{})
+	cmd, exited := exec.Command(p.program, p.onOwnHost(slices.Concat(p.args, moreArgs))...), make(chan struct{})
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, p.env, stdout, stderr
 	testkit.Must(p.tb, errors.Join(cmd.Start(), stdout.Close(), stderr.Close()))
 	p.cmd, p.exited = cmd, exited
@@ -111,6 +111,18 @@ func (p *process) spawn(moreArgs ...string) {
 		_ = cmd.Wait() // the outcome is in ProcessState
 		close(exited)
 	}()
+}
+
+// onOwnHost moves `--cluster-listen anyPort` to a loopback address that no other test uses. Peers
+// keep calling a node's old address, and refuse to start if a node of another cluster has taken it.
+func (p *process) onOwnHost(args []string) []string {
+	p.tb.Helper()
+	for i := 1; i < len(args); i++ {
+		if args[i-1] == "--cluster-listen" && args[i] == anyPort {
+			args[i] = testkit.OwnHost(p.tb).String() + ":0"
+		}
+	}
+	return args
 }
 
 // await waits for a condition, and fails at once if the daemon ends first.

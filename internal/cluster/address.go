@@ -27,7 +27,11 @@ func CheckAddress(listen, advertise string) error {
 			return fmt.Errorf("--cluster-listen takes its port and the next: %w", err)
 		}
 	}
-	return nil
+	packets, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(bind))
+	if err != nil {
+		return fmt.Errorf("--cluster-listen takes its port for UDP too: %w", err)
+	}
+	return packets.Close()
 }
 
 // resolve turns a host name into an address. memberlist would take a name to mean every interface.

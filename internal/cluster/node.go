@@ -3,12 +3,10 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,9 +20,6 @@ const (
 	leaveTimeout = time.Second
 
 	catalogRetryInterval = time.Second
-
-	// portTries is how often a free pair of ports is looked for, given port 0.
-	portTries = 20
 )
 
 // Config describes a node's place in the network.
@@ -94,35 +89,15 @@ func Listen(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	for try := 1; ; try++ {
-		if err = n.bind(bind); err == nil {
-			return n, nil
-		}
-		if bind.Port() != 0 || try == portTries {
-			return nil, err
-		}
-	}
-}
-
-func (n *Node) bind(bind netip.AddrPort) (err error) {
-	calls := bind
-	if bind.Port() != 0 {
-		calls = callAddress(bind)
-	}
-	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(calls))
-	if err != nil {
-		return fmt.Errorf("--cluster-listen takes its port and the next: %w", err)
-	}
-	taken, _ := listener.Addr().(*net.TCPAddr)
-	bind = netip.AddrPortFrom(bind.Addr(), taken.AddrPort().Port()-1)
-	if n.self.Address, err = advertised(n.config.Advertise, bind); err == nil {
-		err = n.startGossip(bind)
+	if bind.Port() == 0 {
+		err = n.bindAnyPorts(bind.Addr())
+	} else {
+		err = n.bind(bind)
 	}
 	if err != nil {
-		return errors.Join(err, listener.Close())
+		return nil, err
 	}
-	n.listener = listener
-	return nil
+	return n, nil
 }
 
 // Start serves calls, with the handlers in mux among them, and keeps joining

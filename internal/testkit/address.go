@@ -9,22 +9,48 @@ import (
 	"testing"
 )
 
-// OwnAddress returns a free pair of ports on a loopback address of their own, so
-// that no other test takes them before a node starts there, or while it is down.
-func OwnAddress(tb testing.TB) string {
+// OwnAddress picks from these ports. Kernels hand out only higher ones, so no connection or
+// listener on port 0 can take one by chance.
+const firstOwnPort, ownPorts = 10_000, 9_000
+
+var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// OwnHost returns a loopback address that no other test uses. On a system whose loopback has
+// only one address, such as macOS, it returns 127.0.0.1.
+func OwnHost(tb testing.TB) netip.Addr {
 	tb.Helper()
 	host := netip.AddrFrom4([4]byte{127, byte(1 + rand.N(254)), byte(rand.N(256)), byte(1 + rand.N(254))})
-	var address netip.AddrPort
+	probe, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(host, 0)))
+	if errors.Is(err, syscall.EADDRNOTAVAIL) {
+		return localhost
+	}
+	Must(tb, err)
+	Must(tb, probe.Close())
+	return host
+}
+
+// OwnAddress returns the first of two free ports in a row, on a loopback address of their own.
+// No other test takes them before a node starts there, or while it is down.
+func OwnAddress(tb testing.TB) string {
+	tb.Helper()
+	host := OwnHost(tb)
+	if host == localhost {
+		Missing(tb, "this system's loopback has only one address")
+	}
+	var first netip.AddrPort
 	Eventually(tb, "two ports in a row are free", func() bool {
-		second, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(host, 0)))
-		if errors.Is(err, syscall.EADDRNOTAVAIL) {
-			Missing(tb, "this system's loopback has only one address")
-		}
-		Must(tb, err)
-		defer func() { Must(tb, second.Close()) }()
-		address = netip.AddrPortFrom(host, netip.MustParseAddrPort(second.Addr().String()).Port()-1)
-		first, err := net.Listen("tcp", address.String())
-		return err == nil && first.Close() == nil
+		first = netip.AddrPortFrom(host, uint16(firstOwnPort+rand.N(ownPorts)))
+		return isFree(first) && isFree(netip.AddrPortFrom(host, first.Port()+1))
 	})
-	return address.String()
+	return first.String()
+}
+
+// isFree reports whether a port can be taken for both TCP and UDP.
+func isFree(address netip.AddrPort) bool {
+	tcp, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+	if err != nil || tcp.Close() != nil {
+		return false
+	}
+	udp, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(address))
+	return err == nil && udp.Close() == nil
 }
