@@ -31,6 +31,12 @@ type Status struct {
 	Trouble string          `json:"trouble,omitempty"`
 	Catalog cluster.Version `json:"catalog"`
 
+	// TrustedTime is a time that the replica knows to have come, and SafeTime the one by which it destroys what
+	// is old. Both are zero if it knows none. ClockDoubted says that its system's clock is far from them.
+	TrustedTime  time.Time `json:"trusted_time,omitzero"`
+	SafeTime     time.Time `json:"safe_time,omitzero"`
+	ClockDoubted bool      `json:"clock_doubted,omitempty"`
+
 	// Uncounted says that the replica is copying links or rebuilding its indexes, and that its counts mean nothing yet.
 	Uncounted bool  `json:"uncounted,omitempty"`
 	Links     int64 `json:"links"`
