@@ -8,9 +8,7 @@ package router
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
-	"net"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -21,9 +19,9 @@ import (
 	"shortring/router/internal/compat/bitly"
 	"shortring/router/internal/compat/shlink"
 	"shortring/router/internal/compat/yourls"
+	"shortring/router/internal/connections"
 	"shortring/router/internal/console"
 	"shortring/router/internal/events"
-	"shortring/router/internal/fastconn"
 	"shortring/router/internal/gate"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/https"
@@ -42,8 +40,8 @@ const defaultCacheBytes = 64 << 20
 
 // Router serves one listener.
 type Router struct {
-	listener, tlsListener net.Listener
-	// https is nil unless tlsListener is set.
+	connections *connections.Pool
+	// https is nil for a router without HTTPS.
 	https   *https.Edge
 	logger  *slog.Logger
 	server  *fasthttp.Server
@@ -89,6 +87,10 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
+	sources, err := sourcesOf(config, secure)
+	if err != nil {
+		return nil, err
+	}
 	entries, err := cache.New(all, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
 	if err != nil {
 		return nil, err
@@ -108,7 +110,7 @@ func New(config Config) (*Router, error) {
 		Catalog: config.Catalog, Root: all, Routers: config.routersOn, Proxies: config.TrustedProxies, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	r := &Router{
-		listener: config.Listener, tlsListener: config.TLSListener, https: secure,
+		https:  secure,
 		logger: config.Logger, catalog: config.Catalog, files: given, shards: all, cache: entries, events: stream,
 		only: cluster.Service(config.Only), meter: meters, hosts: cluster.Derive(config.Catalog, hosts.NewTable),
 		visits: redirect.Handler{
@@ -124,6 +126,7 @@ func New(config Config) (*Router, error) {
 	r.admin = r.console.Serve
 	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.All), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
 	r.large = gate.NewAllowances(r.rest.LargeBody(), r.console.LargeBody())
+	r.connections = newPool(config, sources)
 	r.server = r.newServer(config)
 	given.watch(config.Logger)
 	if secure != nil {
@@ -139,21 +142,7 @@ func (r *Router) OneTimePath(secret string) string {
 
 // Serve answers requests until Shutdown.
 func (r *Router) Serve() error {
-	plain, err := fastconn.Wrap(r.listener)
-	if err != nil {
-		return err
-	}
-	if r.https == nil {
-		return r.server.Serve(plain)
-	}
-	secure, err := fastconn.Wrap(r.tlsListener)
-	if err != nil {
-		return errors.Join(err, plain.Close())
-	}
-	ended := make(chan error, 2)
-	go func() { ended <- r.server.Serve(plain) }()
-	go func() { ended <- r.server.Serve(r.https.Listener(secure)) }()
-	return <-ended
+	return r.server.Serve(r.connections)
 }
 
 // Shutdown stops taking connections and waits for the requests under way. After

@@ -13,6 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
+	"shortring/router/internal/connections"
 	"shortring/router/internal/reply"
 	"shortring/router/internal/rest"
 )
@@ -21,32 +22,21 @@ const (
 	defaultReadTimeout = 10 * time.Second
 	writeTimeout       = 30 * time.Second
 
-	// defaultIdleTimeout outlasts the minute for which proxies keep a connection,
-	// so that we never close one that they are about to use.
-	defaultIdleTimeout = 75 * time.Second
-
-	defaultMaxConnections = 50_000
-	maxHeaderBytes        = 32 << 10
-
 	// maxReadBytes is above the limit of any route but those with an allowance. A body up to here is read before
 	// it is refused, since a client that is cut off while it writes may never see why.
 	maxReadBytes = 128 << 10
 )
 
 func (r *Router) newServer(config Config) *fasthttp.Server {
-	connections := cmp.Or(config.MaxConnections, defaultMaxConnections)
-	if config.TLSListener != nil {
-		connections /= 2 // the bound is for each listener
-	}
 	return &fasthttp.Server{
-		Handler:                      r.handle,
+		Handler:                      r.handleAndMakeRoom,
 		HeaderReceived:               r.large.Grant,
 		ErrorHandler:                 r.refuseUnreadable,
 		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
-		IdleTimeout:                  cmp.Or(config.IdleTimeout, defaultIdleTimeout),
+		IdleTimeout:                  connections.Linger,
+		ConnState:                    connections.NoteState,
 		WriteTimeout:                 writeTimeout,
-		Concurrency:                  connections,
-		ReadBufferSize:               maxHeaderBytes,
+		ReadBufferSize:               connections.MaxHeaderBytes,
 		MaxRequestBodySize:           maxReadBytes,
 		DisablePreParseMultipartForm: true,
 		NoDefaultServerHeader:        true,
@@ -62,7 +52,9 @@ func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	defer func() { r.otherMeter.Record(ctx.Response.StatusCode(), 0) }()
 	problem := api.Errorf(http.StatusBadRequest, "the request is not valid HTTP")
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
-		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge, "the request line and headers are over the limit of %d KiB", maxHeaderBytes>>10)
+		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge, "the request line and headers are over the limit of %d KiB", connections.MaxHeaderBytes>>10)
+	} else if errors.Is(err, connections.ErrCrowdedOut) {
+		problem = api.Errorf(http.StatusServiceUnavailable, "%v", connections.ErrCrowdedOut)
 	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.server.ReadTimeout)
 	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {

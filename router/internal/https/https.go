@@ -93,11 +93,11 @@ func (e *Edge) Close() {
 	e.workers.Wait()
 }
 
-// Listener returns one that speaks TLS over inner. It never offers HTTP/2, which the server does not speak.
-func (e *Edge) Listener(inner net.Listener) net.Listener {
-	return tls.NewListener(inner, &tls.Config{
+// TLSConfig returns the settings of the HTTPS port. They never offer HTTP/2, which the server does not speak.
+func (e *Edge) TLSConfig() *tls.Config {
+	return &tls.Config{
 		GetCertificate: e.certificate, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1", acmez.ACMETLS1Protocol},
-	})
+	}
 }
 
 func (e *Edge) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {

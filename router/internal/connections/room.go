@@ -1,0 +1,188 @@
+package connections
+
+import (
+	"errors"
+	"time"
+
+	"shortring/internal/bell"
+)
+
+// ErrCrowdedOut ends the request whose client has been silent for longest, when too many are only half sent.
+var ErrCrowdedOut = errors.New("too many requests are only half sent, and this one had been silent for longest")
+
+// bounds are a pool's limits. Only tests have other values than the default ones.
+type bounds struct {
+	// parkedBytes is the memory of the connections that the server does not hold.
+	parkedBytes int
+	// active is how many connections the server may hold. Further requests wait for their turn.
+	active int
+	// receivingBytes is the memory of the active connections that wait for more of a request, without their bodies.
+	receivingBytes int
+	// patience is how long a client may be silent, or not read, before it counts as stalled.
+	patience time.Duration
+}
+
+var defaultBounds = bounds{parkedBytes: 64 << 20, active: 3072, receivingBytes: 48 << 20, patience: 2 * time.Second}
+
+// retryInterval is how often a connection that waits for room looks again for one that has stalled.
+const retryInterval = 20 * time.Millisecond
+
+// admit returns once there is room for one more connection, and counts it.
+func (p *Pool) admit() {
+	if p.tryAdmit() {
+		return
+	}
+	p.starved.Add(1)
+	defer p.starved.Add(-1)
+	for !p.tryAdmit() {
+		p.evictStalled()
+		await(p.closedOne)
+	}
+}
+
+// tryAdmit closes idle connections until there is room for one more, and reports whether that was enough.
+func (p *Pool) tryAdmit() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for !p.closed && (p.open >= p.config.MaxConnections || p.parkedBytes >= p.bounds.parkedBytes) {
+		if !p.evictParked() {
+			return false
+		}
+	}
+	p.open++
+	return true
+}
+
+// trimParked closes idle connections until they fit their memory again. One may have grown while it was active.
+func (p *Pool) trimParked() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.parkedBytes > p.bounds.parkedBytes {
+		if !p.evictParked() {
+			return
+		}
+	}
+}
+
+// evictParked closes one parked connection, and reports whether there was one to close.
+// The lock must be held. It is released meanwhile, since closing waits for the connection's goroutine.
+func (p *Pool) evictParked() bool {
+	victim := p.longestParked()
+	if victim == nil {
+		return false
+	}
+	p.unlist(victim)
+	p.open--
+	p.parkedBytes -= victim.parkedBytes
+	p.metrics.evictedIdle.Inc()
+
+	p.mu.Unlock()
+	defer p.mu.Lock()
+	_ = victim.socket.Close() // not the TLS stream, whose closing message could block
+	return true
+}
+
+// longestParked returns the parked connection that is best to close, or nil. A new connection's request is
+// probably on its way, so it is spared for a while. The lock must be held.
+func (p *Pool) longestParked() *conn {
+	if place := p.fresh.Front(); place != nil && now()-connAt(place).parkedAt >= p.bounds.patience {
+		return connAt(place)
+	}
+	if place := p.idle.Front(); place != nil {
+		return connAt(place)
+	}
+	return nil
+}
+
+// activate returns once the server may hold one more connection, and counts this one as held.
+func (p *Pool) activate(c *conn) {
+	for !p.tryActivate(c) {
+		p.evictStalled()
+		await(p.freedOne)
+	}
+}
+
+func (p *Pool) tryActivate(c *conn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.active) >= p.bounds.active {
+		return false
+	}
+	p.active[c] = struct{}{}
+	p.parkedBytes -= c.parkedBytes
+	c.parkedBytes = 0
+	p.noteCrowding()
+	return true
+}
+
+// deactivate notes that the server has let go of a connection.
+func (p *Pool) deactivate(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.active, c)
+	p.noteCrowding()
+	p.freedOne.Ring()
+}
+
+// noteCrowding leaves two thirds of the server's room to connections that have a request. The lock must be held.
+func (p *Pool) noteCrowding() {
+	p.crowded.Store(len(p.active) > p.bounds.active/3)
+}
+
+// evictStalled closes the active connection that has waited longest for its client, if that is past our patience.
+func (p *Pool) evictStalled() {
+	var victim *conn
+	oldest := now() - p.bounds.patience
+	p.mu.Lock()
+	for c := range p.active {
+		since := time.Duration(c.socket.blockedSince.Load())
+		if since != 0 && since <= oldest {
+			victim, oldest = c, since
+		}
+	}
+	p.mu.Unlock()
+	if victim != nil && victim.socket.Close() == nil { // the server then fails, and lets go of it
+		p.metrics.evictedStalled.Inc()
+	}
+}
+
+// receive reads more of a request. If too many connections are doing so, the one that has waited longest
+// is interrupted, and its call returns ErrCrowdedOut.
+func (p *Pool) receive(c *conn, into []byte, bytes int) (int, error) {
+	p.mu.Lock()
+	for p.receivingBytes+bytes > p.bounds.receivingBytes && p.receiving.Len() > 0 {
+		victim := connAt(p.receiving.Front())
+		p.stopReceiving(victim)
+		victim.interruptAt(longAgo)
+		p.metrics.evictedStalled.Inc()
+	}
+	c.place, c.receivingBytes = p.receiving.PushBack(c), bytes
+	p.receivingBytes += bytes
+	p.mu.Unlock()
+
+	n, err := c.stream.Read(into)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.place == nil {
+		c.crowdedOut = true
+		return 0, ErrCrowdedOut
+	}
+	p.stopReceiving(c)
+	return n, err
+}
+
+// stopReceiving takes a connection off the list of those that wait for more of a request. The lock must be held.
+func (p *Pool) stopReceiving(c *conn) {
+	p.receiving.Remove(c.place)
+	p.receivingBytes -= c.receivingBytes
+	c.place = nil
+}
+
+// await returns when the bell rings, or after retryInterval.
+func await(rung bell.Bell) {
+	select {
+	case <-rung:
+	case <-time.After(retryInterval):
+	}
+}
