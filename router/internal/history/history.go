@@ -4,7 +4,6 @@ package history
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/router/internal/accounts"
+	"shortring/router/internal/cursor"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/shards"
 )
@@ -41,7 +41,8 @@ type Service struct {
 // List returns a page of entries, newest first.
 func (s *Service) List(ctx context.Context, caller cluster.User, request api.AuditQuery) (api.AuditPage, error) {
 	catalog := s.Catalog.Current()
-	query, err := parseQuery(catalog, request)
+	cursors := cursor.Scope{Secret: catalog.HashKey, User: caller.ID, Kind: "audit"}
+	query, err := parseQuery(catalog, cursors, request)
 	if err := cmp.Or(accounts.MustBeAdmin(caller), err); err != nil {
 		return api.AuditPage{}, err
 	}
@@ -51,12 +52,12 @@ func (s *Service) List(ctx context.Context, caller cluster.User, request api.Aud
 		shown.Items[i] = show(catalog, entry)
 	}
 	if page.Next != nil {
-		shown.NextCursor = new(cursorOf(*page.Next))
+		shown.NextCursor = new(cursors.Seal(cursor.Place{Numbers: [3]int64{int64(page.Next.ID), int64(page.Next.Subject)}}))
 	}
 	return shown, err
 }
 
-func parseQuery(catalog *cluster.Catalog, request api.AuditQuery) (query audit.Query, err error) {
+func parseQuery(catalog *cluster.Catalog, cursors cursor.Scope, request api.AuditQuery) (query audit.Query, err error) {
 	query = audit.Query{
 		User: strings.TrimSpace(request.User), Subject: strings.TrimSpace(request.Subject), Limit: cmp.Or(request.Limit, defaultPageSize),
 		Kind: strings.ToLower(strings.TrimSpace(request.Kind)), Action: strings.ToLower(strings.TrimSpace(request.Action)),
@@ -94,10 +95,11 @@ func parseQuery(catalog *cluster.Catalog, request api.AuditQuery) (query audit.Q
 		}
 	}
 	if request.Cursor != "" {
-		query.After = &audit.Position{}
-		if _, err := fmt.Sscanf(request.Cursor, cursorFormat, &query.After.ID, &query.After.Subject); err != nil || cursorOf(*query.After) != request.Cursor {
-			return query, api.FieldErrorf(http.StatusBadRequest, "cursor", "is not one that this list returned")
+		place, err := cursors.Open(request.Cursor)
+		if err != nil {
+			return query, err
 		}
+		query.After = &audit.Position{ID: audit.ID(place.Numbers[0]), Subject: int(place.Numbers[1])}
 	}
 	return query, nil
 }
@@ -130,12 +132,6 @@ func storedSubject(catalog *cluster.Catalog, kind, typed string) string {
 func idAt(t time.Time) audit.ID {
 	const latestMicros = 1<<56 - 1
 	return audit.NewID(min(t.UnixMicro(), latestMicros), 0)
-}
-
-const cursorFormat = "%x-%x"
-
-func cursorOf(at audit.Position) string {
-	return fmt.Sprintf(cursorFormat, at.ID, at.Subject)
 }
 
 func show(catalog *cluster.Catalog, entry audit.Entry) api.AuditEntry {

@@ -128,11 +128,6 @@ func clicksUnknown(stored string) error {
 	return fmt.Errorf("%w: the clicks of %s cannot be read", wire.ErrUnavailable, quoted(stored))
 }
 
-// CursorAfter returns the cursor of the links that are older than this one.
-func CursorAfter(shown api.Link) string {
-	return formatCursor(link.Position{Created: shown.CreatedAt.UnixMicro(), Key: shown.Stored}, false)
-}
-
 // SeesAll reports whether a call with no filter is about every link there is.
 func (c Caller) SeesAll() bool {
 	return c.User.Role != cluster.Author && len(c.User.Domains) == 0 && c.Domain == ""

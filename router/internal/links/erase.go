@@ -39,7 +39,7 @@ func (s *Service) EraseUser(ctx context.Context, caller Caller, users *accounts.
 			return api.Progress{}, err
 		}
 	}
-	progress, err := s.changeMatching(ctx, caller, link.Filter{Owner: id}, cursor, markErased)
+	progress, err := s.changeMatching(ctx, caller, erasingUser+" "+id, link.Filter{Owner: id}, cursor, markErased)
 	if err == nil && progress.NextCursor == nil && exists {
 		err = users.RemoveUser(ctx, caller.User, id)
 	}

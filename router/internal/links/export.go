@@ -2,15 +2,13 @@ package links
 
 import (
 	"context"
-	"net/http"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/router/internal/cursor"
 )
 
 // Export returns the next page of the links that the caller may see, with all that there is of them.
@@ -25,7 +23,7 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 			states = append(states, link.Erased)
 		}
 	}
-	records, next, err := s.walk(ctx, caller, filter, states, request.Cursor, MaxPageSize)
+	records, next, err := s.walk(ctx, caller, stages{kind: exporting, filter: filter, states: states, pageSize: MaxPageSize}, request.Cursor)
 	page := api.ExportPage{Items: make([]api.LinkData, len(records)), NextCursor: next}
 	if err != nil || len(records) == 0 {
 		return page, err
@@ -58,27 +56,38 @@ func (c Caller) data(record link.Record, counted int64) api.LinkData {
 	return data
 }
 
-// walk returns the next page of the links that a filter picks, in each of the states in turn, and the
-// cursor after it, or nil at the end. It passes over none in silence, and after an error it may be repeated.
-func (s *Service) walk(
-	ctx context.Context, caller Caller, filter link.Filter, states []link.State, cursor string, limit int,
-) ([]link.Record, *string, error) {
-	query := wire.Query{Filter: filter, Limit: limit}
-	state, position, _ := strings.Cut(cursor, ".")
-	query.Filter.State = link.State(state)
-	stage := slices.Index(states, query.Filter.State)
-	var err error
-	if query.After, err = parseCursor(position, false); err != nil || stage < 0 {
-		return nil, nil, api.FieldErrorf(http.StatusBadRequest, "cursor", "is not one that this call returned")
-	}
-	page, err := s.listWhole(ctx, caller, query)
-	switch {
-	case err != nil:
+// stages is a list that goes through the links of a filter in each of some states in turn.
+type stages struct {
+	// kind is that of its cursors.
+	kind     string
+	filter   link.Filter
+	states   []link.State
+	pageSize int
+}
+
+// walk returns the next page of a list in stages, and the cursor after it, or nil at the end.
+// It passes over no link in silence, and after an error it may be repeated.
+func (s *Service) walk(ctx context.Context, caller Caller, list stages, from string) ([]link.Record, *string, error) {
+	at, err := s.openCursor(caller, list.kind, from)
+	if err != nil {
 		return nil, nil, err
-	case page.Next != nil:
-		return page.Records, new(state + "." + formatCursor(*page.Next, false)), nil
-	case stage+1 < len(states):
-		return page.Records, new(string(states[stage+1]) + "."), nil
 	}
-	return page.Records, nil, nil
+	if at.stage >= len(list.states) {
+		return nil, nil, cursor.ErrInvalid
+	}
+	query := wire.Query{Filter: list.filter, After: at.after, Limit: list.pageSize}
+	query.Filter.State = list.states[at.stage]
+	page, err := s.listWhole(ctx, caller, query)
+	if err != nil {
+		return nil, nil, err
+	}
+	page = caller.hideStop(page, query.After)
+	at.after = page.Next
+	if page.Next == nil {
+		at.stage++
+	}
+	if at.stage == len(list.states) {
+		return page.Records, nil, nil
+	}
+	return page.Records, new(s.sealCursor(caller, list.kind, at)), nil
 }

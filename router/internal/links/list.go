@@ -3,11 +3,8 @@ package links
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"shortring/internal/api"
@@ -34,6 +31,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 	if err != nil {
 		return api.LinkPage{}, err
 	}
+	page = caller.hideStop(page, query.After)
 	shown := api.LinkPage{Items: make([]api.Link, len(page.Records)), MissingPrefixes: page.Missing}
 	items := make([]*api.Link, len(page.Records))
 	for i, record := range page.Records {
@@ -44,7 +42,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 		shown.UnreadableKeys = page.Unreadable
 	}
 	if page.Next != nil {
-		shown.NextCursor = new(formatCursor(*page.Next, query.ByClicks))
+		shown.NextCursor = new(s.sealCursor(caller, listKind(query), bookmark{after: page.Next}))
 	}
 	return shown, nil
 }
@@ -58,7 +56,8 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (query wire.Q
 	if query.ByClicks = sort == "clicks"; !query.ByClicks && sort != "" && sort != "created" {
 		return query, api.FieldErrorf(http.StatusBadRequest, "sort", "must be created or clicks")
 	}
-	query.After, err = parseCursor(request.Cursor, query.ByClicks)
+	at, err := s.openCursor(caller, listKind(query), request.Cursor)
+	query.After = at.after
 	return query, err
 }
 
@@ -101,32 +100,4 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 		filter.Owner = caller.User.ID
 	}
 	return filter, ownerErr
-}
-
-// A cursor holds a position. In a list by clicks, it begins with those and a slash.
-func formatCursor(at link.Position, byClicks bool) string {
-	var text []byte
-	if byClicks {
-		text = fmt.Appendf(text, "%d/", at.Clicks)
-	}
-	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(text, "%d %s", at.Created, at.Key))
-}
-
-// parseCursor returns nil for none.
-func parseCursor(cursor string, byClicks bool) (*link.Position, error) {
-	if cursor == "" {
-		return nil, nil
-	}
-	text, decodeErr := base64.RawURLEncoding.DecodeString(cursor)
-	numbers, key, _ := strings.Cut(string(text), " ")
-	if !byClicks {
-		numbers = "0/" + numbers
-	}
-	clicksText, createdText, _ := strings.Cut(numbers, "/")
-	clicks, clicksErr := strconv.ParseUint(clicksText, 10, 63)
-	created, createdErr := strconv.ParseInt(createdText, 10, 64)
-	if cmp.Or(decodeErr, clicksErr, createdErr) != nil || key == "" {
-		return nil, api.FieldErrorf(http.StatusBadRequest, "cursor", "is not one that a list returned in this order")
-	}
-	return &link.Position{Clicks: int64(clicks), Created: created, Key: key}, nil
 }

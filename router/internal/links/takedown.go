@@ -2,6 +2,7 @@ package links
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -31,7 +32,8 @@ func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Taked
 	if !filter.Indexed() {
 		return api.Progress{}, api.Errorf(http.StatusBadRequest, "give an owner or a host, or both")
 	}
-	return s.changeMatching(ctx, caller, filter, request.Cursor, func(record *link.Record) error {
+	kind := fmt.Sprintf("%s %q %q %t", takingDown, filter.Owner, filter.Host, request.Lift)
+	return s.changeMatching(ctx, caller, kind, filter, request.Cursor, func(record *link.Record) error {
 		if request.Lift {
 			record.LiftTakedown()
 		} else {
@@ -59,8 +61,11 @@ func (c Caller) setDisabled(record *link.Record, disabled bool) error {
 
 // changeMatching alters the next page of the links that a filter picks: first those that are
 // in use, and then the deleted, which could be restored.
-func (s *Service) changeMatching(ctx context.Context, caller Caller, filter link.Filter, cursor string, alter func(*link.Record) error) (progress api.Progress, err error) {
-	records, next, err := s.walk(ctx, caller, filter, []link.State{"", link.Deleted}, cursor, changesPerWrite)
+func (s *Service) changeMatching(
+	ctx context.Context, caller Caller, kind string, filter link.Filter, cursor string, alter func(*link.Record) error,
+) (progress api.Progress, err error) {
+	list := stages{kind: kind, filter: filter, states: []link.State{"", link.Deleted}, pageSize: changesPerWrite}
+	records, next, err := s.walk(ctx, caller, list, cursor)
 	if err != nil {
 		return progress, err
 	}

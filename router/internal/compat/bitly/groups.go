@@ -143,7 +143,7 @@ func (s server) list(c compat.Call) error {
 		page.Pagination.Prev = pageURL(c, number-1, "")
 	}
 	if found.More {
-		page.Pagination.SearchAfter = links.CursorAfter(found.Links[len(found.Links)-1])
+		page.Pagination.SearchAfter = s.Links.CursorAfter(c.Caller, found.Links[len(found.Links)-1])
 		page.Pagination.Next = pageURL(c, number+1, page.Pagination.SearchAfter)
 	}
 	return respond(c, http.StatusOK, page, err)
