@@ -25,7 +25,7 @@ type domainCommand struct {
 	Add    domainAdd    `cmd:"" help:"Add a domain, with keys of its own. Then point its host at the routers."`
 	Edit   domainEdit   `cmd:"" help:"Change a domain's hosts, or where its visits end. The default domain is named default."`
 	List   domainList   `cmd:"" help:"List the domains."`
-	Remove domainRemove `cmd:"" help:"Stop serving a domain. Its links are kept, and come back if it is added again."`
+	Remove domainRemove `cmd:"" help:"Stop serving a domain. Its links and pages are kept, and come back if it is added again."`
 }
 
 // domainFlags are those that adding and editing a domain share. An empty one takes its value off.
@@ -98,7 +98,7 @@ func (a domainArgument) name() (string, error) {
 type domainEdit struct {
 	domainArgument
 	domainFlags
-	RemoveHost []string `placeholder:"HOST" help:"A host that serves these links no more. If it still points here, it is then the default domain's."`
+	RemoveHost []string `placeholder:"HOST" help:"A host that serves these links no more. It then answers 410, until it is added to a domain again."`
 	BaseURL    string   `placeholder:"URL" help:"What its short links begin with."`
 }
 

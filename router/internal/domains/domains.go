@@ -4,20 +4,25 @@ package domains
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"net/http"
+	"reflect"
 	"strings"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
-	"shortring/internal/wire"
 	"shortring/router/internal/accounts"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/links"
+	"shortring/router/internal/revision"
 	"shortring/router/internal/shards"
 )
 
 const maxDomains = 2000
+
+var errTooManyDomains = api.Errorf(http.StatusConflict, "there are %d domains, counting those that were removed, which is the limit", maxDomains)
 
 // Service is safe for concurrent use.
 type Service struct {
@@ -37,28 +42,72 @@ func (s *Service) List(caller links.Caller) api.List[api.Domain] {
 	return list
 }
 
-// Add adds a domain. If its host is that of one which was removed, that one comes back with its links.
+// Add adds a domain. If its host is that of one which was removed, that one comes back with its links and settings.
 func (s *Service) Add(ctx context.Context, caller links.Caller, request api.NewDomain) (api.Domain, error) {
-	host, baseURL, err := parseBase(request.Host)
-	if err := cmp.Or(accounts.MustBeAdmin(caller.User), api.Invalid("host", err)); err != nil {
-		return api.Domain{}, err
+	return s.change(ctx, caller, func(catalog *cluster.Catalog, _ *hosts.Table) (string, error) {
+		return s.add(catalog, caller, request)
+	})
+}
+
+// errAsAsked ends a change that has nothing to do.
+var errAsAsked = errors.New("the domain already is as asked")
+
+// Ensure is Add for a request that may be a repeat: it also succeeds if the domain is there already, just as asked.
+func (s *Service) Ensure(ctx context.Context, caller links.Caller, request api.NewDomain) error {
+	_, err := s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
+		if s.isAsAsked(*catalog, caller, table, request) {
+			return "", errAsAsked
+		}
+		return s.add(catalog, caller, request)
+	})
+	if errors.Is(err, errAsAsked) {
+		return nil
 	}
-	return s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
-		label := link.NewLabel(host, func(label string) bool { _, used := catalog.Domains[label]; return used })
-		entry := cluster.Domain{Created: link.Stamp(s.Clock())}
-		if held := cmp.Or(table.Having(host), removedAs(table, host)); held != nil && !held.Removed {
-			return "", taken("host", host, held)
-		} else if held != nil {
-			label, entry = held.Label, held.Domain
-		} else if len(catalog.Domains) >= maxDomains {
-			return "", api.Errorf(http.StatusConflict, "there are %d domains, which is the limit", maxDomains)
-		}
-		entry.Removed, entry.BaseURL = false, baseURL
-		catalog.Domains[label] = entry
-		if err := addHosts(catalog, caller, label, "host", []string{host}); err != nil {
-			return "", err
-		}
-		return label, s.setFields(catalog, caller, label, request.DomainFields)
+	return err
+}
+
+// isAsAsked tries the request's fields on a copy of the catalog, and reports whether they change nothing.
+func (s *Service) isAsAsked(catalog cluster.Catalog, caller links.Caller, table *hosts.Table, request api.NewDomain) bool {
+	host, baseURL, err := parseBase(request.Host)
+	held := table.Having(host)
+	if err != nil || held == nil || held.Removed || held.BaseURL != baseURL {
+		return false
+	}
+	catalog.Domains = maps.Clone(catalog.Domains)
+	err = s.setFields(&catalog, caller, held.Label, request.DomainFields)
+	return err == nil && reflect.DeepEqual(catalog.Domains[held.Label], held.Domain)
+}
+
+// add returns the domain's label.
+func (s *Service) add(catalog *cluster.Catalog, caller links.Caller, request api.NewDomain) (string, error) {
+	host, baseURL, err := parseBase(request.Host)
+	if err != nil {
+		return "", api.Invalid("host", err)
+	}
+	forgetRetired(catalog, host)
+	table := hosts.NewTable(catalog)
+	label, entry := newLabel(catalog, host), cluster.Domain{Created: link.Stamp(s.Clock())}
+	held := cmp.Or(table.Having(host), removedAs(table, host))
+	switch {
+	case held != nil && !held.Removed:
+		return "", taken("host", host, held)
+	case held != nil:
+		label, entry = held.Label, held.Domain
+	case len(catalog.Domains) >= maxDomains:
+		return "", errTooManyDomains
+	}
+	entry.Removed, entry.BaseURL = false, baseURL
+	catalog.Domains[label] = entry
+	if err := addHosts(catalog, caller, label, "host", []string{host}); err != nil {
+		return "", err
+	}
+	return label, s.setFields(catalog, caller, label, request.DomainFields)
+}
+
+func newLabel(catalog *cluster.Catalog, host string) string {
+	return link.NewLabel(host, func(label string) bool {
+		_, used := catalog.Domains[label]
+		return used
 	})
 }
 
@@ -74,6 +123,11 @@ func removedAs(table *hosts.Table, name string) *hosts.Domain {
 
 // Edit sets the fields that are given.
 func (s *Service) Edit(ctx context.Context, caller links.Caller, name string, fields api.DomainFields) (api.Domain, error) {
+	return s.Revise(ctx, caller, name, revision.Setting[api.Domain](fields))
+}
+
+// Revise edits a domain by a plan.
+func (s *Service) Revise(ctx context.Context, caller links.Caller, name string, plan revision.Plan[api.Domain, api.DomainFields]) (api.Domain, error) {
 	return s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
 		domain, err := find(caller, table, name)
 		if err != nil {
@@ -82,11 +136,19 @@ func (s *Service) Edit(ctx context.Context, caller links.Caller, name string, fi
 		if domain.Removed {
 			return "", api.FieldErrorf(http.StatusConflict, "domain", "%s has been removed; add it again first", domain.Name)
 		}
-		return domain.Label, s.setFields(catalog, caller, domain.Label, fields)
+		stored := show(caller, domain)
+		fields, err := plan.Fields(stored)
+		if err != nil {
+			return "", err
+		}
+		if err := s.setFields(catalog, caller, domain.Label, fields); err != nil {
+			return "", err
+		}
+		return domain.Label, plan.Check(stored, show(caller, hosts.NewTable(catalog).Labelled(domain.Label)))
 	})
 }
 
-// Remove stops serving a domain. If it ever had links they are kept, and its hosts answer 410 until it is added again.
+// Remove stops serving a domain. Its links, pages and settings are kept, and its hosts answer 410 until it is added again.
 func (s *Service) Remove(ctx context.Context, caller links.Caller, name string) error {
 	_, err := s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
 		domain, err := find(caller, table, name)
@@ -98,23 +160,10 @@ func (s *Service) Remove(ctx context.Context, caller links.Caller, name string) 
 		}
 		entry := domain.Domain
 		entry.Removed = true
-		if catalog.Domains[domain.Label] = entry; s.neverUsed(ctx, domain.Label) {
-			delete(catalog.Domains, domain.Label)
-		}
+		catalog.Domains[domain.Label] = entry
 		return domain.Label, nil
 	})
 	return err
-}
-
-// neverUsed reports whether it is sure that no key has been given out on a domain.
-func (s *Service) neverUsed(ctx context.Context, label string) bool {
-	for _, state := range []link.State{"", link.Deleted, link.Erased} {
-		page, err := s.Shards.List(ctx, wire.Query{Filter: link.Filter{Domains: []string{label}, State: state}, Limit: 1})
-		if err != nil || page.Next != nil || len(page.Records)+len(page.Missing)+len(page.Unreadable) > 0 {
-			return false
-		}
-	}
-	return true
 }
 
 // change returns the domain whose label alter does.
@@ -143,6 +192,9 @@ func find(caller links.Caller, table *hosts.Table, name string) (*hosts.Domain, 
 
 func show(caller links.Caller, domain *hosts.Domain) api.Domain {
 	base := strings.TrimSuffix(caller.Site.ShortURL(""), "/")
+	if hosts.Retired(domain.Domain) {
+		base = "https://" + domain.Name
+	}
 	return api.Domain{
 		Name: cmp.Or(domain.Name, hosts.DefaultName), Default: domain.Default(), Label: domain.Label, Hosts: append([]string{}, domain.Hosts...),
 		BaseURL: cmp.Or(domain.BaseURL, base), RootURL: domain.RootURL, NotFoundURL: domain.NotFoundURL, NotFoundPage: domain.NotFoundPage,

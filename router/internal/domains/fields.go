@@ -3,6 +3,7 @@ package domains
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -132,8 +133,17 @@ func setHosts(catalog *cluster.Catalog, caller links.Caller, label string, field
 			return api.FieldErrorf(http.StatusBadRequest, "remove_hosts", "has %.300q, which %v", typed, err)
 		}
 		dropHost(catalog, label, host)
+		if label != link.DefaultDomain {
+			retire(catalog, host)
+		}
 	}
-	return addHosts(catalog, caller, label, "add_hosts", fields.AddHosts)
+	if err := addHosts(catalog, caller, label, "add_hosts", fields.AddHosts); err != nil {
+		return err
+	}
+	if len(fields.RemoveHosts) > 0 && label != link.DefaultDomain && len(catalog.Domains) > maxDomains {
+		return errTooManyDomains
+	}
+	return nil
 }
 
 // addHosts may take a host from a domain that was removed, and from no other.
@@ -150,6 +160,8 @@ func addHosts(catalog *cluster.Catalog, caller links.Caller, label, field string
 			return api.FieldErrorf(http.StatusConflict, field, "%s serves the default domain and the API, whose links it would lose", host)
 		case held != nil && !held.Removed:
 			return taken(field, host, held)
+		case held != nil && hosts.Retired(held.Domain):
+			forgetRetired(catalog, host)
 		case held != nil:
 			dropHost(catalog, held.Label, host)
 		}
@@ -166,6 +178,19 @@ func dropHost(catalog *cluster.Catalog, label, host string) {
 	entry := catalog.Domains[label]
 	entry.Hosts = slices.DeleteFunc(slices.Clone(entry.Hosts), func(held string) bool { return held == host })
 	catalog.Domains[label] = entry
+}
+
+// retire has a host answer 410. If no domain listed it, it would serve the default domain's
+// links, and a short link that was printed with it could lead to someone else's destination.
+func retire(catalog *cluster.Catalog, host string) {
+	catalog.Domains[newLabel(catalog, host)] = cluster.Domain{Hosts: []string{host}, Removed: true}
+}
+
+// forgetRetired frees a host that is retired, so that a domain can have it.
+func forgetRetired(catalog *cluster.Catalog, host string) {
+	maps.DeleteFunc(catalog.Domains, func(_ string, entry cluster.Domain) bool {
+		return hosts.Retired(entry) && entry.Hosts[0] == host
+	})
 }
 
 func taken(field, host string, by *hosts.Domain) error {

@@ -34,6 +34,11 @@ func (d *Domain) Default() bool {
 	return d.Label == link.DefaultDomain
 }
 
+// Retired reports whether an entry only holds a host that was taken off a domain. Such an entry has never had a link.
+func Retired(entry cluster.Domain) bool {
+	return entry.Removed && entry.BaseURL == "" && len(entry.Hosts) == 1
+}
+
 // Answer is a domain's own way of ending a visit: a redirect, a page, or if both are empty none.
 type Answer struct {
 	Location string
@@ -57,6 +62,9 @@ func NewTable(catalog *cluster.Catalog) *Table {
 			Root:     Answer{Location: link.Location(entry.RootURL)},
 			NotFound: Answer{Location: link.Location(entry.NotFoundURL), Page: []byte(entry.NotFoundPage)},
 			Expired:  Answer{Location: link.Location(entry.ExpiredURL), Page: []byte(entry.ExpiredPage)},
+		}
+		if Retired(entry) {
+			domain.Name = entry.Hosts[0]
 		}
 		t.byLabel[label] = domain
 		for _, host := range entry.Hosts {
@@ -120,7 +128,11 @@ func (t *Table) Named(typed string) (*Domain, error) {
 	if err != nil {
 		return nil, api.Invalid("domain", err)
 	}
-	if domain := cmp.Or(t.byHost[host], t.byLabel[host]); domain != nil {
+	domain := t.byHost[host]
+	if domain == nil || Retired(domain.Domain) { // a label goes on naming its domain once the host of that name is taken off
+		domain = cmp.Or(t.byLabel[host], domain)
+	}
+	if domain != nil {
 		return domain, nil
 	}
 	return nil, api.FieldErrorf(http.StatusBadRequest, "domain", "%s is none of ours; an admin can add it with: shortring domain add %[1]s", host)

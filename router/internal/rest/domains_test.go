@@ -199,7 +199,6 @@ func TestADomainEndsVisitsInItsOwnWay(t *testing.T) {
 func TestARemovedDomainKeepsItsKeys(t *testing.T) {
 	t.Parallel()
 	admin := startBranded(t)
-	admin.addDomain("typo.example")
 	admin.addDomain("deleted.example")
 	admin.createOn("deleted.example", "sale")
 	admin.call("DELETE /links/sale?domain=deleted.example", "").is(http.StatusNoContent)
@@ -209,7 +208,6 @@ func TestARemovedDomainKeepsItsKeys(t *testing.T) {
 		admin.at(host, "/sale").gone("no longer served")
 		admin.at(host, "/").gone("no longer served")
 	}
-	admin.call("DELETE /domains/typo.example", "").is(http.StatusNoContent)
 	sameList(t, "an admin's list", admin.domainNames(), "default", "deleted.example", brand, shop)
 	sameList(t, "an editor's", admin.newUser("editor", "editor").domainNames(), "default")
 	admin.call("POST /links?domain="+brand, aliased("")).refused(http.StatusBadRequest, "domain", "removed")
