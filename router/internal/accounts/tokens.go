@@ -15,12 +15,16 @@ import (
 
 // CreateToken makes a token: for the caller, or by an admin for anyone. Its
 // secret is in the result, and can never be seen again.
-func (s *Service) CreateToken(ctx context.Context, caller cluster.User, request api.NewToken) (made api.Token, err error) {
+func (s *Service) CreateToken(ctx context.Context, caller cluster.User, request api.NewToken) (api.Token, error) {
+	return s.CreateTokenOnce(ctx, caller, request, "")
+}
+
+// CreateTokenOnce is CreateToken, but returns the token that an earlier call with the same key made, and its secret, if it still works.
+func (s *Service) CreateTokenOnce(ctx context.Context, caller cluster.User, request api.NewToken, key OnceKey) (made api.Token, err error) {
 	name, err := link.ParseLine(request.Name, maxNameBytes)
 	if err != nil {
 		return made, api.Invalid("name", err)
 	}
-	secret := cluster.NewSecret()
 	err = s.change(ctx, func(catalog *cluster.Catalog) error {
 		user, err := findUser(catalog, cmp.Or(request.User, caller.ID))
 		if user.ID != caller.ID {
@@ -29,17 +33,24 @@ func (s *Service) CreateToken(ctx context.Context, caller cluster.User, request 
 		if err != nil {
 			return err
 		}
+		earlier, repeated := key.findToken(catalog, user.ID, s.Clock())
+		if repeated {
+			made = earlier
+			return errRepeated
+		}
 		if len(catalog.Tokens) >= maxTokens || len(tokensOf(catalog, user.ID, s.Clock())) >= maxTokensPerUser {
 			return api.Errorf(http.StatusConflict, "a user may have %d tokens, and all users %d; revoke one first", maxTokensPerUser, maxTokens)
 		}
 		if catalog.Expired(cluster.Token{User: user.ID}, s.Clock()) {
 			return api.FieldErrorf(http.StatusConflict, "user", "has not signed in for so long that a token of theirs would not work; they must sign in first")
 		}
-		made = showToken(catalog, catalog.AddToken(user, name, secret, s.Clock()))
+		now := link.Stamp(s.Clock())
+		secret := key.secret(now)
+		made = showToken(catalog, catalog.AddToken(user, name, secret, now))
 		made.Secret = secret
 		return nil
 	})
-	return made, err
+	return made, unlessRepeated(err)
 }
 
 // Tokens returns the caller's tokens, or to an admin everyone's, oldest first.

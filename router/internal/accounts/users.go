@@ -13,42 +13,69 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/router/internal/hosts"
+	"shortring/router/internal/revision"
 )
 
 // AddUser adds a user, who is an author unless another role is given.
-func (s *Service) AddUser(ctx context.Context, caller cluster.User, fields api.UserFields) (added api.User, err error) {
+func (s *Service) AddUser(ctx context.Context, caller cluster.User, fields api.UserFields) (api.User, error) {
+	return s.AddUserOnce(ctx, caller, fields, "")
+}
+
+// AddUserOnce is AddUser, but returns the user whom an earlier call with the same key added, if they still exist.
+func (s *Service) AddUserOnce(ctx context.Context, caller cluster.User, fields api.UserFields, key OnceKey) (added api.User, err error) {
 	if err := MustBeAdmin(caller); err != nil {
 		return added, err
 	}
 	err = s.change(ctx, func(catalog *cluster.Catalog) error {
+		earlier, repeated := key.findUser(catalog)
+		if repeated {
+			added = ShowUser(hosts.NewTable(catalog), earlier)
+			return errRepeated
+		}
 		if len(catalog.Users) >= maxUsers {
 			return errTooManyUsers
 		}
 		user, err := withFields(catalog, cluster.User{Role: cluster.Author}, fields)
-		if err == nil {
-			made := catalog.AddUser(user.Name, user.Role, s.Clock())
-			made.Domains = user.Domains
-			catalog.Users[made.ID], added = made, ShowUser(hosts.NewTable(catalog), made)
+		if err != nil {
+			return err
 		}
-		return err
+		user.Created = link.Stamp(s.Clock())
+		user.ID = key.userID(user.Created)
+		catalog.Users[user.ID] = user
+		added = ShowUser(hosts.NewTable(catalog), user)
+		return nil
 	})
-	return added, err
+	return added, unlessRepeated(err)
 }
 
-// EditUser changes a user's name or role. Their links and tokens stay theirs.
-func (s *Service) EditUser(ctx context.Context, caller cluster.User, idOrName string, fields api.UserFields) (edited api.User, err error) {
+// EditUser changes a user's name, role or domains. Their links and tokens stay theirs.
+func (s *Service) EditUser(ctx context.Context, caller cluster.User, idOrName string, fields api.UserFields) (api.User, error) {
+	return s.ReviseUser(ctx, caller, idOrName, revision.Setting[api.User](fields))
+}
+
+// ReviseUser edits a user by a plan.
+func (s *Service) ReviseUser(ctx context.Context, caller cluster.User, idOrName string, plan revision.Plan[api.User, api.UserFields]) (edited api.User, err error) {
 	if err := MustBeAdmin(caller); err != nil {
 		return edited, err
 	}
 	err = s.change(ctx, func(catalog *cluster.Catalog) error {
 		user, err := findUser(catalog, idOrName)
-		if err == nil {
-			user, err = withFields(catalog, user, fields)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			catalog.Users[user.ID], edited = user, ShowUser(hosts.NewTable(catalog), user)
+		domains := hosts.NewTable(catalog)
+		stored := ShowUser(domains, user)
+		fields, err := plan.Fields(stored)
+		if err != nil {
+			return err
 		}
-		return err
+		user, err = withFields(catalog, user, fields)
+		if err != nil {
+			return err
+		}
+		catalog.Users[user.ID] = user
+		edited = ShowUser(domains, user)
+		return plan.Check(stored, edited)
 	})
 	return edited, err
 }

@@ -25,6 +25,42 @@ type Service struct {
 	Shards *shards.Set
 	Screen *Screen
 	Clock  link.Clock
+
+	cautious bool
+}
+
+// ErrStopsAll is how a cautious service refuses to leave the allowlist with no allowed host.
+var ErrStopsAll = api.Errorf(http.StatusConflict, "that would stop every link, since no host would be allowed")
+
+// Cautious returns the service for a caller who can ask a person: its Add and Remove fail with ErrStopsAll rather than stop every link.
+func (s *Service) Cautious() *Service {
+	cautious := *s
+	cautious.cautious = true
+	return &cautious
+}
+
+// changeEntries alters the catalog's entries, and checks in the same write that some link can still work.
+func (s *Service) changeEntries(ctx context.Context, alter func(*cluster.Catalog) error) error {
+	return s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
+		stoppedBefore := stopsAll(catalog)
+		if err := alter(catalog); err != nil {
+			return err
+		}
+		if s.cautious && !stoppedBefore && stopsAll(catalog) {
+			return ErrStopsAll
+		}
+		return nil
+	})
+}
+
+// stopsAll reports whether the mode is allowlist and no host is allowed.
+func stopsAll(catalog *cluster.Catalog) bool {
+	for _, entry := range catalog.Blocks {
+		if entry.Allow {
+			return false
+		}
+	}
+	return catalog.Allowlist
 }
 
 // List returns the catalog's entries by host.
@@ -54,16 +90,23 @@ func (s *Service) Add(ctx context.Context, caller cluster.User, request api.NewB
 	if err := cmp.Or(accounts.MustBeAdmin(caller), api.Invalid("host", hostErr), api.Invalid("reason", reasonErr)); err != nil {
 		return api.Block{}, err
 	}
-	entry := cluster.Block{Allow: request.Allow, Reason: reason, Created: link.Stamp(s.Clock())}
-	return show(host, entry), s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
+	var entry cluster.Block
+	err := s.changeEntries(ctx, func(catalog *cluster.Catalog) error {
 		if catalog.Blocks == nil {
 			catalog.Blocks = map[string]cluster.Block{}
 		}
-		if catalog.Blocks[host] = entry; len(catalog.Blocks) > maxBlocks {
+		entry = cluster.Block{Allow: request.Allow, Reason: reason, Created: link.Stamp(s.Clock())}
+		held, found := catalog.Blocks[host]
+		if found && held.Allow == entry.Allow && held.Reason == entry.Reason {
+			entry = held // a repeat changes nothing, and so is not in the audit log twice
+		}
+		catalog.Blocks[host] = entry
+		if len(catalog.Blocks) > maxBlocks {
 			return api.Errorf(http.StatusConflict, "there are %d entries, which is the limit; put long lists in a file for --blocklist", maxBlocks)
 		}
 		return nil
 	})
+	return show(host, entry), err
 }
 
 // Remove removes a host's entry.
@@ -72,7 +115,7 @@ func (s *Service) Remove(ctx context.Context, caller cluster.User, typed string)
 	if err := cmp.Or(accounts.MustBeAdmin(caller), api.Invalid("host", err)); err != nil {
 		return err
 	}
-	return s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
+	return s.changeEntries(ctx, func(catalog *cluster.Catalog) error {
 		if _, found := catalog.Blocks[host]; !found {
 			return api.FieldErrorf(http.StatusNotFound, "host", "%q has no entry; if a file or a wider entry blocks it, allow it", host)
 		}
@@ -91,15 +134,11 @@ func (s *Service) SetMode(ctx context.Context, caller cluster.User, request api.
 		return api.Blocks{}, api.FieldErrorf(http.StatusBadRequest, "mode", "must be %s or %s", api.BlocklistMode, api.AllowlistMode)
 	}
 	err := s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
-		if catalog.Allowlist = mode == api.AllowlistMode; !catalog.Allowlist {
-			return nil
+		catalog.Allowlist = mode == api.AllowlistMode
+		if stopsAll(catalog) {
+			return api.FieldErrorf(http.StatusConflict, "mode", "would stop every link, since no host is allowed yet")
 		}
-		for _, entry := range catalog.Blocks {
-			if entry.Allow {
-				return nil
-			}
-		}
-		return api.FieldErrorf(http.StatusConflict, "mode", "would stop every link, since no host is allowed yet")
+		return nil
 	})
 	if err != nil {
 		return api.Blocks{}, err
