@@ -41,6 +41,7 @@ var scenarios = []scenario{
 	{"router", measureRouter},
 	{"mix", measureMix},
 	{"soak", measureSoak},
+	{"overload", measureOverload},
 	{"failover", measureFailover},
 	{"copies", measureCopies},
 	{"import", measureImport},

@@ -42,13 +42,17 @@ type answer struct {
 
 // get never follows a redirect, so nothing leaves this machine.
 func get(ctx context.Context, url string) (answer, error) {
+	return getThrough(ctx, keptAlive, url)
+}
+
+func getThrough(ctx context.Context, transport *http.Transport, url string) (answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return answer{}, err
 	}
-	response, err := keptAlive.RoundTrip(request)
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return answer{}, err
 	}

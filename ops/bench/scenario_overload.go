@@ -1,0 +1,179 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"shortring/internal/api"
+)
+
+const (
+	// overloadCapMiB is the resident memory at which the node is killed, as a container's limit would have it.
+	overloadCapMiB = 768
+	// overloadPeakMiB is the target.
+	overloadPeakMiB = 640
+
+	// cachedLinks are more than the router's cache holds, so that it is full before the overload begins.
+	cachedLinks = 200_000
+
+	uncachedVisitInterval = 5 * time.Millisecond
+	adminCallInterval     = 250 * time.Millisecond
+	memoryCheckInterval   = 10 * time.Millisecond
+)
+
+// overload is a node that gets every kind of costly request at once, and what its honest clients saw.
+type overload struct {
+	*bench
+	node *node
+	// unvisited are links that no cache has.
+	unvisited []witness
+	loads     []*costlyLoad
+
+	failedVisits, failedAdminCalls atomic.Int64
+	firstFailure                   sync.Once
+}
+
+// measureOverload times uncached redirects, and watches the node's memory, while all the costly loads run.
+func measureOverload(ctx context.Context, b *bench) ([]figure, error) {
+	b.Duration = max(b.Duration, minClicksRound)
+	o := &overload{bench: b}
+	if err := o.prepare(ctx); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() { stop(o.enforceCap(ctx)) }()
+
+	ours := &contender{name: "shortring", round: func() (sample, error) { return o.round(ctx) }}
+	if err := b.alternate(ours); err != nil {
+		return nil, err
+	}
+	for _, load := range o.loads {
+		b.say(load.summary())
+	}
+	peak, err := o.node.peakResidentMiB()
+	return []figure{
+		{name: "overload, peak memory", unit: mebibytes, ours: peak, target: atMost(overloadPeakMiB)},
+		{name: "overload, uncached redirects' p99", unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(50)},
+		{name: "overload, failed redirects, all rounds", unit: plainCount, ours: float64(o.failedVisits.Load()), target: atMost(0)},
+		{name: "overload, an admin's failed bulk calls, all rounds", unit: plainCount, ours: float64(o.failedAdminCalls.Load()), target: atMost(0)},
+	}, err
+}
+
+func (o *overload) visitsPerRound() int {
+	return int(o.Duration / uncachedVisitInterval)
+}
+
+// prepare starts the node, fills its caches, and makes the users and the links that the loads need.
+func (o *overload) prepare(ctx context.Context) (err error) {
+	if o.node, err = o.startNode(ctx, o.Dir, nil); err != nil {
+		return err
+	}
+	client := api.NewClient(o.node.url, o.node.token)
+	defer client.Close()
+	links, err := createWitnesses(ctx, client, cachedLinks+o.Rounds*o.visitsPerRound())
+	if err != nil {
+		return err
+	}
+	o.unvisited = links[cachedLinks:]
+	if err := checkWitnesses(ctx, links[:cachedLinks], o.node.url); err != nil {
+		return err
+	}
+	o.loads, err = costlyLoads(ctx, o.node, links[0].key)
+	return err
+}
+
+// enforceCap kills the node if its memory passes the cap, and says so. It returns when the context ends.
+func (o *overload) enforceCap(ctx context.Context) error {
+	for pause(ctx, memoryCheckInterval) == nil {
+		peak, err := o.node.peakResidentMiB()
+		if err != nil {
+			return fmt.Errorf("the node has gone: %w\n%s", err, o.node.logTail())
+		}
+		if peak > overloadCapMiB {
+			killErr := syscall.Kill(o.node.pid, syscall.SIGKILL)
+			return errors.Join(fmt.Errorf("the node passed its cap of %d MiB, and was killed", overloadCapMiB), killErr)
+		}
+	}
+	return nil
+}
+
+// round starts every load anew, so that each round has their first rush too.
+func (o *overload) round(ctx context.Context) (sample, error) {
+	running, stop := context.WithCancel(ctx)
+	var clients sync.WaitGroup
+	for _, load := range o.loads {
+		for i := range load.clients {
+			clients.Go(func() { load.repeat(running, i) })
+		}
+	}
+	clients.Go(func() { o.callAsAdmin(running) })
+	latencies := o.visitUncached(ctx)
+	stop()
+	clients.Wait()
+
+	err := context.Cause(ctx)
+	for _, load := range o.loads {
+		err = errors.Join(err, load.check())
+	}
+	if err != nil {
+		return sample{}, err
+	}
+	slices.Sort(latencies)
+	p99 := latencies[len(latencies)*99/100]
+	o.say(fmt.Sprintf("redirects took %v at the median, and %v at the p99", latencies[len(latencies)/2], p99))
+	return sample{requests: len(latencies), rate: float64(len(latencies)) / o.Duration.Seconds(), p99: p99}, nil
+}
+
+// visitUncached sends visits on a fixed schedule, each on a new connection, and times each from when it was due.
+func (o *overload) visitUncached(ctx context.Context) []time.Duration {
+	links := o.unvisited[:o.visitsPerRound()]
+	o.unvisited = o.unvisited[len(links):]
+	latencies := make([]time.Duration, len(links))
+	transport := &http.Transport{DisableKeepAlives: true}
+	var visits sync.WaitGroup
+	began := time.Now()
+	for i, link := range links {
+		due := began.Add(time.Duration(i) * uncachedVisitInterval)
+		if pause(ctx, time.Until(due)) != nil {
+			break
+		}
+		visits.Go(func() {
+			got, err := getThrough(ctx, transport, o.node.url+"/"+link.key)
+			latencies[i] = time.Since(due)
+			if err != nil || got.status != http.StatusFound || got.header.Get("Location") != link.url {
+				o.failedVisits.Add(1)
+				o.noteFailure(fmt.Sprintf("a visit got status %d: %v %s", got.status, err, got.body))
+			}
+		})
+	}
+	visits.Wait()
+	return latencies
+}
+
+// callAsAdmin makes one bulk call after another, each with a body over the size that needs no token.
+func (o *overload) callAsAdmin(ctx context.Context) {
+	client := api.NewClient(o.node.url, o.node.token)
+	defer client.Close()
+	links := slices.Repeat([]api.NewLink{{LongURL: urlStem(2) + strings.Repeat("x", 2000)}}, 100)
+	for pause(ctx, adminCallInterval) == nil {
+		if _, err := client.CreateLinks(ctx, links, ""); err != nil && ctx.Err() == nil {
+			o.failedAdminCalls.Add(1)
+			o.noteFailure(fmt.Sprint("an admin's bulk call: ", err))
+		}
+	}
+}
+
+func (o *overload) noteFailure(failure string) {
+	o.firstFailure.Do(func() { o.say("the first failure: " + failure) })
+}
