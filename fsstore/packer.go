@@ -39,6 +39,10 @@ type packer struct {
 	// copying is held for reading by each Walk, during which nothing is copied.
 	copying sync.RWMutex
 
+	// counting guards counted, which says that every file has been counted and covered since the start.
+	counting sync.Mutex
+	counted  bool
+
 	nextRing int
 	busy     atomic.Int32
 	moved    atomic.Int64
@@ -143,14 +147,21 @@ func (s *Store) packRings(ctx context.Context, more func(taken int) bool) error 
 	return s.packChunk(ctx, chunk)
 }
 
+// countFiles counts the files, and covers each with an entry in the pack. It does so only once.
 func (s *Store) countFiles(ctx context.Context) error {
+	s.packer.counting.Lock()
+	defer s.packer.counting.Unlock()
+	if s.packer.counted {
+		return nil
+	}
 	s.packer.working.Lock()
 	defer s.packer.working.Unlock()
 	for number := range ring.Count {
-		if err := s.surveyRing(ctx, number, func(string) error { return nil }); err != nil {
+		if err := s.surveyRing(ctx, number, s.coverOldFile); err != nil {
 			return err
 		}
 	}
+	s.packer.counted = true
 	return nil
 }
 

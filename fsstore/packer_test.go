@@ -324,8 +324,9 @@ func TestPackerLeavesAFullDiskAlone(t *testing.T) {
 	s.options.HasRoom = func() bool { return false }
 	keys, _ := fill(t, s, 1)
 	testkit.Equal(t, "refused", errors.Is(s.Pack(t.Context()), errNoRoom), true)
-	_, err := s.pack.get(keys[0])
-	testkit.Equal(t, "nothing was copied", errors.Is(err, ErrAbsent), true)
+	packed, err := s.pack.get(keys[0])
+	testkit.Must(t, err)
+	testkit.Equal(t, "nothing was copied", isStandIn(packed), true)
 }
 
 func TestFileMadeWhileItsRingIsListedIsFound(t *testing.T) {

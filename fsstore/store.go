@@ -5,13 +5,12 @@
 // born as a file, and a packer moves files to the pack when there are too many. A
 // file always hides the pack, even when it is damaged.
 //
-// A reader sees a whole value or an error, and damage is never reported as
-// absence. Writes are not durable until Sync returns: callers keep a log of their
-// own until then. The packer never makes a durable value less so.
+// A reader sees a whole value or an error. Damage is never reported as absence, and
+// neither is a file that has vanished. Writes are not durable until Sync returns: callers
+// keep a log of their own until then. The packer never makes a durable value less so.
 package fsstore
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +32,9 @@ var (
 
 	// ErrDamaged means that the key's stored bytes fail their check.
 	ErrDamaged = errors.New("damaged record")
+
+	// ErrGone means that the key's value was in a file, which has vanished. It is a kind of ErrDamaged.
+	ErrGone = fmt.Errorf("%w: its file is gone", ErrDamaged)
 
 	// ErrBadKey means that the key cannot name a file.
 	ErrBadKey = errors.New("key cannot be stored")
@@ -123,7 +125,11 @@ func (s *Store) Get(key string) ([]byte, error) {
 	if value, err := s.tree.get(key); !errors.Is(err, ErrAbsent) {
 		return value, err
 	}
-	return s.pack.get(key)
+	value, err := s.pack.get(key)
+	if isStandIn(value) {
+		return s.readPastStandIn(key)
+	}
+	return value, err
 }
 
 // GetAll is Get for many keys, and much quicker. It calls take once for each place in keys, in no promised order.
@@ -146,6 +152,9 @@ func (s *Store) GetAll(keys []string, take func(place int, value []byte, err err
 	defer reader.close()
 	for _, i := range packed {
 		value, err := reader.get(keys[i])
+		if isStandIn(value) {
+			value, err = s.readPastStandIn(keys[i])
+		}
 		take(i, value, err)
 	}
 }
@@ -169,6 +178,9 @@ func (s *Store) PutPacked(key string, value []byte) error {
 }
 
 func (s *Store) put(key string, value []byte, packed bool) error {
+	if isStandIn(value) {
+		return fmt.Errorf("the value %q is reserved for the store's own use", value)
+	}
 	return s.change(key, func(hasFile bool) (files int64, err error) {
 		// A file that is there would hide anything that went to the pack alone.
 		if !hasFile && packed && s.options.LooseLimit != NeverPack {
@@ -180,12 +192,7 @@ func (s *Store) put(key string, value []byte, packed bool) error {
 		if err := s.tree.put(key, value); err != nil {
 			return 0, err
 		}
-		// The pack must not keep, for ever, what the caller meant to wipe out. Its copy
-		// is not deleted, since a reader that has just missed the file may need it.
-		if _, err := s.pack.get(key); errors.Is(err, ErrAbsent) {
-			return files, nil
-		}
-		return files, s.pack.put(key, value)
+		return files, s.coverFile(key, value)
 	})
 }
 
@@ -220,38 +227,6 @@ func (s *Store) change(key string, write func(hasFile bool) (files int64, err er
 		}
 	}
 	return err
-}
-
-// Walk calls visit for each key of one prefix, once, in no promised order, and
-// stops at the first error that visit returns. A key that cannot be read is visited
-// with the reason in place of a value. A key that is made or deleted meanwhile may be missed.
-// Each value is at least as new as at the start, and the caller may keep it.
-func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error) error) error {
-	// While no key is copied to the pack, each is either in it or not, throughout.
-	s.packer.copying.RLock()
-	defer s.packer.copying.RUnlock()
-	// The tree is first: a file that went after the pack was opened would lay bare an older value.
-	hidden := map[string]bool{}
-	err := s.tree.keys(prefix, func(key string) error {
-		if _, err := s.pack.get(key); err == nil {
-			hidden[key] = true
-		} else if !errors.Is(err, ErrAbsent) {
-			return err
-		}
-		if value, err := s.Get(key); !errors.Is(err, ErrAbsent) {
-			return visit(key, value, err)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return s.pack.walk(prefix, func(key string, value []byte) error {
-		if hidden[key] {
-			return nil
-		}
-		return visit(key, bytes.Clone(value), nil)
-	})
 }
 
 // Sync makes every write that has returned durable.

@@ -31,7 +31,7 @@ type Finding struct {
 	// Name is a record's key, a file's path or an entry's number.
 	Name   string `json:"name,omitempty"`
 	Detail string `json:"detail"`
-	// Missing says that the record is not there at all, so that its key looks free.
+	// Missing says that the record is not there at all.
 	Missing  bool `json:"missing,omitempty"`
 	Repaired bool `json:"repaired"`
 }
@@ -92,6 +92,10 @@ func (s *replica) inspectRecord(pass *inspection, key string, report func(Findin
 	switch {
 	case errors.Is(err, wire.ErrAbsent):
 		return
+	case err != nil && s.fileIsGone(key):
+		pass.unsure = true
+		report(goneFinding(key))
+		return
 	case err != nil:
 		pass.unsure = true
 		report(Finding{Part: PartRecord, Name: key, Detail: "it fails its check; its file is or would be " + ring.Path(key)})
@@ -129,7 +133,7 @@ func (s *replica) inspectEntry(pass *inspection, entry meta.Entry, report func(F
 	key := entry.Key()
 	_, known := s.damage.since(key)
 	record, err := s.readRecord(key)
-	if _, noted := s.damage.since(key); noted && !known { // a damaged block hides its keys from the survey
+	if _, noted := s.damage.since(key); noted && !known && !s.fileIsGone(key) { // a damaged block hides its keys from the survey
 		report(Finding{Part: PartRecord, Name: key, Detail: "it cannot be read from the pack"})
 	}
 	if err == nil && entry.Of(record) || err != nil && !errors.Is(err, wire.ErrAbsent) {
@@ -138,13 +142,17 @@ func (s *replica) inspectEntry(pass *inspection, entry meta.Entry, report func(F
 	if still, _ := s.meta.Has(entry); !still {
 		return
 	}
-	if catalog := s.catalog.Current(); err != nil && (catalog == nil || catalog.Owner(ring.Prefix(key)) == s.prefix) {
+	if err != nil && s.ownsKey(key) {
 		if pass.unsure = true; pass.firstMiss(key) {
-			report(Finding{Part: PartRecord, Name: key, Missing: true, Detail: "an index has the link, but its record is gone"})
+			report(goneFinding(key))
 		}
 	} else {
 		report(Finding{Part: PartIndex, Name: key, Detail: "an index has an entry that the link does not call for"})
 	}
+}
+
+func goneFinding(key string) Finding {
+	return Finding{Part: PartRecord, Name: key, Missing: true, Detail: "an index has the link, but its record is gone"}
 }
 
 func (s *replica) readRecord(key string) (link.Record, error) {

@@ -97,10 +97,15 @@ func (m *machine) writeAll(changes []meta.Change, stored [][]byte, mayBeAhead bo
 	for worker := range workers {
 		group.Go(func() error {
 			for i, change := range changes {
-				if spared[i] || ring.Of(change.After.Key)%workers != worker {
-					continue
+				var err error
+				switch key := change.After.Key; {
+				case ring.Of(key)%workers != worker:
+				case spared[i]:
+					err = m.store.Keep(key)
+				default:
+					err = m.write(key, stored[i], change.After.InBulk)
 				}
-				if err := m.write(change.After.Key, stored[i], change.After.InBulk); err != nil {
+				if err != nil {
 					return err
 				}
 			}

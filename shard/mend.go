@@ -38,6 +38,8 @@ type damage struct {
 	keys map[string]uint64
 	// inPack calls for a pull, since a block cannot be mended in place.
 	inPack, inLog atomic.Bool
+	// leftOut says that the indexes were rebuilt without some records, which could not be read.
+	leftOut atomic.Bool
 	// total counts all findings since the start.
 	total atomic.Int64
 	found bell.Bell
@@ -90,6 +92,7 @@ func (d *damage) clear() {
 	defer d.mu.Unlock()
 	d.keys = nil
 	d.inPack.Store(false)
+	d.leftOut.Store(false)
 }
 
 // checkStoresAreThere has the indexes or the tallies replaced if their folder has been removed or emptied under a running node.
@@ -133,6 +136,10 @@ func (s *replica) keepMending(ctx context.Context) {
 				s.mendFrom(ctx, sources, key)
 			}
 			retry = time.After(mendRetryInterval)
+		}
+		if len(s.damage.all()) == 0 && s.damage.leftOut.Swap(false) {
+			s.metaLost.Store(true) // so that the mended links return to lists and counts
+			s.reconsider.Ring()
 		}
 		select {
 		case <-ctx.Done():

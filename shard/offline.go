@@ -108,6 +108,9 @@ func (s *replica) standAlone(ctx context.Context, group string, claim journal.Cl
 	if err := s.applyUpTo(ctx, tail.Last); err != nil {
 		return err
 	}
+	if err := s.coverFiles(ctx); err != nil {
+		return err
+	}
 	index := max(1, tail.Last, state.Ahead) // an empty meta is at 0, and must be seen to be behind
 	if err := s.machine.Apply(index, nil); err != nil {
 		return err

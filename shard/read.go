@@ -72,15 +72,10 @@ func (s *replica) read(key string) ([]byte, error) {
 	return s.judge(key, data, err)
 }
 
-// readEach is read for many keys, and does not take a record that is gone for one that never was.
+// readEach is read for many keys.
 func (s *replica) readEach(keys []string) []wire.Result {
 	results := make([]wire.Result, len(keys))
 	s.store.GetAll(keys, func(i int, data []byte, err error) { results[i].Data, results[i].Err = s.judge(keys[i], data, err) })
-	for i, key := range keys {
-		if errors.Is(results[i].Err, wire.ErrAbsent) {
-			results[i].Data, results[i].Err = s.confirmAbsent(key)
-		}
-	}
 	return results
 }
 
@@ -95,6 +90,7 @@ func (s *replica) judge(key string, data []byte, err error) ([]byte, error) {
 		return data, nil
 	case err == nil:
 		err = fsstore.ErrDamaged
+	case errors.Is(err, fsstore.ErrGone): // the pack is sound
 	case errors.Is(err, fsstore.ErrDamaged):
 		if loose, looseErr := s.store.Loose(key); !loose && looseErr == nil {
 			s.damage.notePack()

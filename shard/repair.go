@@ -55,6 +55,9 @@ func (s *replica) salvagePack(ctx context.Context) error {
 	if err := s.store.SalvagePack(ctx, fresh, s.knownKeys, lostRecord); err != nil {
 		return errors.Join(err, os.RemoveAll(fresh))
 	}
+	if err := s.uncover(); err != nil {
+		return errors.Join(err, os.RemoveAll(fresh))
+	}
 	_ = s.closeStores() // the old pack may fail its last flush, and the new one has all that it held
 	if err := putSalvagedInPlace(s.folder, packDir); err != nil {
 		return err
@@ -101,10 +104,11 @@ func (s *replica) takeOldRecords(ctx context.Context, old OldRecords, report fun
 		if s.headroom() < 1 {
 			return wire.ErrFull
 		}
+		missing := errors.Is(ourErr, wire.ErrAbsent) || s.fileIsGone(key)
 		if err := s.write(key, data, false); err != nil {
 			return err
 		}
-		report(Finding{Part: PartRecord, Name: key, Repaired: true, Missing: errors.Is(ourErr, wire.ErrAbsent),
+		report(Finding{Part: PartRecord, Name: key, Repaired: true, Missing: missing,
 			Detail: "it is taken from the backup, and may be old: any edit or delete since " + old.Taken.Format(time.RFC3339) + " is undone"})
 		return ctx.Err()
 	})

@@ -93,6 +93,9 @@ func (s *replica) rewind(index uint64) (map[string]link.Record, error) {
 // rebuildMeta derives the indexes and counts anew from the records. raft must be stopped.
 func (s *replica) rebuildMeta(ctx context.Context) error {
 	s.metaLost.Store(true)
+	if err := s.coverFiles(ctx); err != nil {
+		return err
+	}
 	// Opening the stores goes back to the last checkpoint, which must not be taken for a whole meta's.
 	if err := s.checkpoint(); err != nil {
 		return err
@@ -123,6 +126,9 @@ func (s *replica) rebuildMeta(ctx context.Context) error {
 			record, err := link.Decode(key, data)
 			if err != nil {
 				s.logger.Error("a record cannot be read, and is left out of lists", "key", key)
+				if data == nil {
+					s.damage.leftOut.Store(true)
+				}
 				return nil
 			}
 			return add(record)

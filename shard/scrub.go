@@ -55,7 +55,7 @@ func (s *replica) scrubOnce(ctx context.Context, scrub *scrubbing) bool {
 	report := func(finding Finding) {
 		switch {
 		case finding.Missing: // the key is taken again before anything else is tried
-			s.takeAgain(finding.Name)
+			_ = s.takeAgain(finding.Name) // a failure is logged, and the next pass tries again
 		case finding.Part == PartIndex || finding.Part == PartCount:
 			derived = &finding
 		}

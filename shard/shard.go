@@ -34,7 +34,7 @@ const (
 	defaultCapacity   = 1_000_000_000
 	defaultOpenNextAt = 0.8
 
-	// rebuildPatience is how long a start waits for lost indexes before it serves without them.
+	// rebuildPatience is how long a start waits for work that reads every record, such as a rebuild of the indexes, before it serves visits.
 	rebuildPatience = 10 * time.Second
 )
 
@@ -189,7 +189,7 @@ func (s *replica) open(ctx context.Context) (err error) {
 	s.duties.Go(s.leaseLogs)
 
 	giveUp := time.Now().Add(rebuildPatience)
-	for s.alone() && s.whyStopped() == nil && (!s.metaLost.Load() || time.Now().Before(giveUp)) {
+	for s.alone() && s.whyStopped() == nil && (!s.metaLost.Load() && s.state().Covered || time.Now().Before(giveUp)) {
 		if _, _, err := s.lead(); err == nil {
 			break
 		}

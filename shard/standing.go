@@ -98,7 +98,8 @@ func (s *replica) beforeRead() certainty {
 		return certainty{err: fmt.Errorf("%w: this replica has yet to take its prefix's place", wire.ErrNoLeader)}
 	}
 	j, term, err := s.lead()
-	if tail := s.atRest.Load(); j == nil && tail.Members.Only(s.node) && s.applied.Load() >= tail.Last {
+	// Until its files are covered, the replica could take one that is gone for a key that never existed.
+	if tail := s.atRest.Load(); j == nil && s.state().Covered && tail.Members.Only(s.node) && s.applied.Load() >= tail.Last {
 		return certainty{} // nothing can be written, and all that was is applied
 	}
 	return certainty{journal: j, term: term, err: err}

@@ -80,6 +80,9 @@ func (s *replica) takePart(ctx context.Context) error {
 	}
 	s.loadCatalog() // a pull brings the record, and skips the entries that would have put it in force
 	err := s.replay(ctx)
+	if err == nil {
+		err = s.coverFiles(ctx)
+	}
 	if err == nil && s.metaLost.Load() {
 		if s.state().Ahead > s.atRest.Load().Last { // the log cannot say what the store is ahead by
 			return s.mustPull(false)

@@ -62,13 +62,11 @@ func awaitIndexes(t *testing.T, node *process, book *ledger) {
 var fileHarms = []struct {
 	name string
 	do   func(t *testing.T, file string)
-	// unseen says that a read takes it for a key that has never existed, so that only the scrub finds it.
-	unseen bool
 }{
-	{"flipped", flipBytes, false},
-	{"truncated", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Truncate(file, 30)) }, false},
-	{"emptied", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Truncate(file, 0)) }, false},
-	{"deleted", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Remove(file)) }, true},
+	{"flipped", flipBytes},
+	{"truncated", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Truncate(file, 30)) }},
+	{"emptied", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Truncate(file, 0)) }},
+	{"deleted", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Remove(file)) }},
 }
 
 func TestDamagedFileIsServedAndMendedFromAnotherReplica(t *testing.T) {
@@ -82,9 +80,6 @@ func TestDamagedFileIsServedAndMendedFromAnotherReplica(t *testing.T) {
 		for i, box := range []*process{leader, followers[0]} {
 			before := damageFound(t, box)
 			harm.do(t, fileOfKey(box, links[i].Key))
-			if harm.unseen {
-				box.await("the scrub misses the file", func() bool { time.Sleep(trafficPause); return damageFound(t, box) > before })
-			}
 			testkit.Must(t, book.visitOnce(links[i]))
 			awaitMended(t, box, before)
 			testkit.Equal(t, "the mended file", readFile(t, fileOfKey(box, links[i].Key)), readFile(t, fileOfKey(followers[1], links[i].Key)))

@@ -78,6 +78,9 @@ type State struct {
 	Ahead uint64 `json:"ahead,omitempty"`
 	// PackLost says that the pack is to be set aside before the next pull.
 	PackLost bool `json:"pack_lost,omitempty"`
+	// Covered says that the store notices the loss of any of its files. An older release, which
+	// writes files without that, drops this field when it saves the state.
+	Covered bool `json:"covered,omitempty"`
 	// Erased, unless it is 0, is an entry up to which the log's file may hold records of erased links.
 	Erased uint64 `json:"erased,omitempty"`
 	// Snapshots is oldest first. The log is kept from the first on.
@@ -166,7 +169,7 @@ func (l *Log) Begin(group, node string, index uint64, claim Claim) error {
 		Servers: []raft.Server{{ID: raft.ServerID(node), Address: raft.ServerAddress(node)}},
 	}}
 	if err := l.Update(func(s *State) {
-		*s = State{Group: group, Claim: claim, Whole: true, Index: index, Erased: min(s.Erased, index), Snapshots: []snapshot{first}}
+		*s = State{Group: group, Claim: claim, Whole: true, Index: index, Covered: s.Covered, Erased: min(s.Erased, index), Snapshots: []snapshot{first}}
 	}); err != nil {
 		return err
 	}

@@ -107,15 +107,6 @@ func keyEntry(key string) []byte {
 	return list(byKey, "").appendKey(nil, link.Position{Key: key})
 }
 
-// Knows reports whether the key is sure to have a record. It knows only those that may be aliases.
-func (db *DB) Knows(key string) bool {
-	if !mayBeAlias(key) {
-		return false
-	}
-	has, _ := db.Has(keyEntry(key)) // damage is for the scrub to find
-	return has
-}
-
 // shortestList names the list that holds all that the filter picks, and least else.
 func shortestList(filter link.Filter) listName {
 	switch {

@@ -48,6 +48,28 @@ func (db *DB) Entries(from Entry) (entries []Entry, next Entry, err error) {
 	return entries, next, keys.Close()
 }
 
+// Keys visits the key of every link and tombstone, once.
+func (db *DB) Keys(visit func(key string) error) error {
+	for _, kind := range []byte{everyLink, deleted, erased} {
+		entries, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: []byte{kind}, UpperBound: []byte{kind + 1}})
+		if err != nil {
+			return fmt.Errorf("read an index: %w", err)
+		}
+		for more := entries.First(); more && err == nil; more = entries.Next() {
+			err = visit(Entry(entries.Key()).Key())
+		}
+		if err := errors.Join(err, entries.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Damaged reports whether an error means that a block of the indexes fails its check.
+func Damaged(err error) bool {
+	return pebble.IsCorruptionError(err)
+}
+
 // Has reports whether the entry is there.
 func (db *DB) Has(entry Entry) (bool, error) {
 	_, closer, err := db.pebble.Get(entry)
