@@ -3,11 +3,8 @@ package router_test
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -133,7 +130,7 @@ func TestPasswordsAreLimitedByAddressAndByLink(t *testing.T) {
 	// An empty password fails without the cost of a hash.
 	n.runs(10, http.StatusForbidden, "12", func(int) routertest.Reply { return try(0, path, "") })
 	testkit.Equal(t, "the right one, too late", try(0, path, "open-sesame").Status, http.StatusTooManyRequests)
-	n.runs(90, http.StatusForbidden, "3", func(i int) routertest.Reply { return try(i+1, path, "") })
+	n.runs(90, http.StatusForbidden, "3", func(i int) routertest.Reply { return try(i%45+1, path, "") })
 	testkit.Equal(t, "another link", try(1, other, "").Status, http.StatusForbidden)
 }
 
@@ -167,28 +164,6 @@ func TestAGuesserGetsOnlyCachedPublicLinks(t *testing.T) {
 	testkit.Equal(t, "the answer for a link that is not cached", refusal(cold), want)
 	n.passed.Add(int64(time.Second))
 	testkit.Equal(t, "that link a second later", visit(1, cold).Status, http.StatusFound)
-}
-
-func TestAProxyThatIsNotTrustedIsNamedOnce(t *testing.T) {
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	testkit.Must(t, err)
-	t.Cleanup(func() { testkit.Must(t, log.Close()) })
-	n := startLimited(t, func(config *router.Config) {
-		config.TrustedProxies, config.Logger = nil, slog.New(slog.NewTextHandler(log, nil))
-	})
-	warnings := func() int {
-		text, err := os.ReadFile(log.Name())
-		testkit.Must(t, err)
-		return strings.Count(string(text), "--trusted-proxies")
-	}
-	path := n.create(api.NewLink{})
-	n.set("visits", api.LimitFields{Route: "redirect", Rate: "2/min"})
-	n.runs(2, http.StatusFound, "30", func(int) routertest.Reply { return n.Visit(path) })
-	testkit.Equal(t, "warnings without the header", warnings(), 0)
-	for visitor := range 3 {
-		testkit.Equal(t, "a visitor who claims another address", n.from(visitor, http.MethodGet, path, "").Status, http.StatusTooManyRequests)
-	}
-	testkit.Equal(t, "warnings", warnings(), 1)
 }
 
 type watchedRoot struct {

@@ -107,7 +107,8 @@ func New(config Config) (*Router, error) {
 		Spool: config.SpoolFile, Sink: stream.Add, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	limiter := limits.Start(limits.Config{
-		Catalog: config.Catalog, Root: all, Routers: config.routersOn, Proxies: config.TrustedProxies, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
+		AnnounceProxy: config.announceProxy,
+		Catalog:       config.Catalog, Root: all, Routers: config.routersOn, Proxies: config.TrustedProxies, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	r := &Router{
 		https:  secure,

@@ -25,7 +25,7 @@ func (r *Router) newServices(config Config, site links.Site) *service.All {
 	return &service.All{
 		Links: operations, Accounts: users,
 		Gate: gate.New(gate.Config{
-			Accounts: users, Limiter: r.visits.Limiter, Proxies: config.TrustedProxies, Site: site, Hosts: r.hosts, Visits: r.visitMeter.Count,
+			Accounts: users, Limiter: r.visits.Limiter, Site: site, Hosts: r.hosts, Visits: r.visitMeter.Count,
 			Public: config.Public, Clock: config.Clock, Metrics: config.Metrics,
 		}),
 		Stats: &stats.Service{

@@ -38,7 +38,13 @@ func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output
 	if status.LastBackup != nil {
 		backup = "The last backup began at " + formatTime(*status.LastBackup) + "."
 	}
-	return show(out, status, slices.Concat(rows, [][]string{row()}, prefixRows(status.Prefixes...), [][]string{row(), row(backup)})...)
+	rows = append(rows, row())
+	rows = append(rows, prefixRows(status.Prefixes...)...)
+	rows = append(rows, row(), row(backup))
+	for _, warning := range status.Warnings {
+		rows = append(rows, row(), row("WARNING: "+warning))
+	}
+	return show(out, status, rows...)
 }
 
 // isDown reports whether a replica did not answer. Gossip takes some seconds to find that out.

@@ -104,6 +104,8 @@ type Status struct {
 	Healthy    bool       `json:"healthy"`
 	Nodes      []Node     `json:"nodes"`
 	Prefixes   []Prefix   `json:"prefixes"`
+	// Warnings say what routers have found wrong around themselves. They do not count against Healthy.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Location says where a key lives, or would.

@@ -36,7 +36,7 @@ func (n *Node) startGossip(bind netip.AddrPort) (err error) {
 	return nil
 }
 
-// announceCatalog tells peers of each newer catalog that this node holds.
+// announceCatalog tells peers of each newer catalog that this node holds, and of each change in its router's trouble.
 func (n *Node) announceCatalog() {
 	for {
 		_, changed := n.config.Catalog.Watch()
@@ -45,6 +45,7 @@ func (n *Node) announceCatalog() {
 		case <-n.running.Done():
 			return
 		case <-changed:
+		case <-n.troubleChanged:
 		}
 	}
 }

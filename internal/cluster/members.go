@@ -41,6 +41,8 @@ type Member struct {
 	Started int64 `json:"started"`
 	// Catalog is the version of its copy.
 	Catalog Version `json:"catalog"`
+	// Trouble is what its router has found wrong.
+	Trouble RouterTrouble `json:"trouble,omitzero"`
 
 	// goneSince is zero while the node is alive.
 	goneSince time.Time

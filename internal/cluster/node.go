@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"shortring/internal/bell"
 )
 
 const (
@@ -60,6 +62,9 @@ type Node struct {
 	joined atomic.Bool
 	// troubles is what the last round of joins had to log. Only one runs at a time.
 	troubles []string
+	// trouble is nil until SetTrouble is called.
+	trouble        atomic.Pointer[RouterTrouble]
+	troubleChanged bell.Bell
 
 	running context.Context
 	stop    context.CancelCauseFunc
@@ -82,6 +87,7 @@ func Listen(config Config) (*Node, error) {
 			Release: config.Release, Started: time.Now().UnixNano(),
 		},
 	}
+	n.troubleChanged = bell.New()
 	n.clusterID.Store(&identity.Cluster)
 	n.running, n.stop = context.WithCancelCause(context.Background())
 
@@ -123,6 +129,10 @@ func (n *Node) Stopping() context.Context {
 func (n *Node) Self() Member {
 	self := n.self
 	self.Cluster, self.Catalog = *n.clusterID.Load(), n.config.Catalog.Version()
+	trouble := n.trouble.Load()
+	if trouble != nil {
+		self.Trouble = *trouble
+	}
 	return self
 }
 

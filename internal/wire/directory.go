@@ -21,6 +21,7 @@ type Directory struct {
 
 	mu      sync.Mutex
 	clients map[string]*Client
+	trouble cluster.RouterTrouble
 }
 
 // Shard returns the shard on a node. If the node cannot be reached, its calls say so.
@@ -59,10 +60,24 @@ func (d *Directory) Zone(node string) string {
 
 // Members returns all known nodes.
 func (d *Directory) Members() []cluster.Member {
-	if d.Peers == nil {
-		return []cluster.Member{d.Self}
+	if d.Peers != nil {
+		return d.Peers.Members()
 	}
-	return d.Peers.Members()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	self := d.Self
+	self.Trouble = d.trouble
+	return []cluster.Member{self}
+}
+
+// ChangeTrouble changes what Members says of this node's router, here and on every other node.
+func (d *Directory) ChangeTrouble(change func(*cluster.RouterTrouble)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	change(&d.trouble)
+	if d.Peers != nil {
+		d.Peers.SetTrouble(d.trouble)
+	}
 }
 
 type noNetwork struct{}

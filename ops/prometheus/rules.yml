@@ -306,6 +306,14 @@ groups:
           summary: Router {{ $labels.instance }} cannot send events to {{ $labels.sink }}.
           runbook: docs/monitoring.md#shortringsinkfailing
 
+      - alert: ShortringProxyUnconfigured
+        expr: shortring_proxy_unconfigured == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: The proxy of router {{ $labels.instance }} is not configured. Name it in --trusted-proxies, and have it send X-Forwarded-For.
+          runbook: docs/monitoring.md#shortringproxyunconfigured
+
       - alert: ShortringWritesShed
         expr: increase(shortring_writes_shed_total[2m]) > 0
         for: 10m

@@ -535,6 +535,21 @@ tests:
       - {eval_time: 50m, alertname: ShortringSinkFailing, exp_alerts: []}
       - {eval_time: 50m, alertname: ShortringEventsDropped, exp_alerts: []}
 
+  - name: a router meets a proxy that nobody has named, and is then restarted with the flag
+    interval: 1m
+    input_series:
+      - {series: 'shortring_proxy_unconfigured{job="shortring", instance="r1"}', values: 0x5 1x10 0x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: ShortringProxyUnconfigured, exp_alerts: []}
+      - eval_time: 8m
+        alertname: ShortringProxyUnconfigured
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: r1}
+            exp_annotations:
+              summary: The proxy of router r1 is not configured. Name it in --trusted-proxies, and have it send X-Forwarded-For.
+              runbook: docs/monitoring.md#shortringproxyunconfigured
+      - {eval_time: 20m, alertname: ShortringProxyUnconfigured, exp_alerts: []}
+
   - name: one router sheds writes for 20 minutes, and another for a moment
     interval: 1m
     input_series:

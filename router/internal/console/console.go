@@ -153,6 +153,8 @@ type call struct {
 	// query is the URL's fields, and form those that were posted.
 	query, form *form
 	zone        *time.Location
+	// warnings head every page of an admin.
+	warnings []string
 }
 
 func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
@@ -175,6 +177,9 @@ func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 			c.zone = zoneNamed(string(ctx.Request.Header.Cookie(zoneCookie)))
 			if ctx.IsPost() && !guarded(c.form, current) {
 				return errCrossSite
+			}
+			if c.admin() {
+				c.warnings = k.Prefixes.Warnings()
 			}
 			if route.admins {
 				if err := accounts.MustBeAdmin(c.Caller.User); err != nil {

@@ -66,7 +66,7 @@ func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
 		return k.sendSignIn(ctx, query)
 	}
 	k.attempts.Clear(ctx)
-	who := limits.Who{Address: k.Gate.Proxies.Address(ctx)}
+	who := k.Gate.Limiter.WhoSent(ctx)
 	if verdict := k.Gate.Limiter.Check(limits.FailedLogin, who); verdict.Refused() {
 		verdict.Announce(ctx)
 		return k.refuseSignIn(ctx, string(begun.Next), verdict.Err())

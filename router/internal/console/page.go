@@ -47,6 +47,8 @@ type frame struct {
 	Reloads     bool
 	Done        string
 	Query, Form *form
+	// Warnings are those of the cluster's routers. Only admins get them.
+	Warnings []string
 }
 
 type view[T any] struct {
@@ -68,6 +70,7 @@ func render[T any](c *call, name, section, title string, page T) error {
 	send(c.HTTP, max(c.form.status(), c.query.status()), name, view[T]{Page: page, frame: frame{
 		Title: title, Path: "/admin/" + name, Section: section, User: user, Admin: c.admin(), MayWrite: user.Role != cluster.Viewer,
 		Guard: c.session.Guard, Zone: c.zone, Reloads: !c.HTTP.IsPost(), Done: done[c.query.Get("done")], Query: c.query, Form: c.form,
+		Warnings: c.warnings,
 	}})
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"hash/maphash"
 	"net/http"
-	"net/netip"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,7 +23,6 @@ import (
 	"shortring/router/internal/limits"
 	"shortring/router/internal/links"
 	"shortring/router/internal/shards"
-	"shortring/router/internal/visitor"
 )
 
 // CallTimeout bounds a call's wait for shards.
@@ -51,7 +49,6 @@ var knownFor = bucket.Rate{PerSecond: 1 / (24 * time.Hour).Seconds(), Burst: 1}
 type Config struct {
 	Accounts *accounts.Service
 	Limiter  *limits.Limiter
-	Proxies  visitor.Proxies
 	Site     links.Site
 	Hosts    *cluster.Derived[hosts.Table]
 	// Visits counts the redirects that have been answered, for which writes make way.
@@ -131,11 +128,11 @@ type Call struct {
 func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), CallTimeout)
 	defer cancel()
-	call := Call{HTTP: request.HTTP, limiter: g.Limiter, work: request.Work, who: limits.Who{Address: g.Proxies.Address(request.HTTP)}}
+	call := Call{HTTP: request.HTTP, limiter: g.Limiter, work: request.Work, who: g.Limiter.WhoSent(request.HTTP)}
 	user, err := cluster.Public, error(nil)
 	switch {
 	case request.Identify != nil: // a bad token is never taken for none
-		user, err = g.identify(ctx, request, call.who.Address)
+		user, err = g.identify(ctx, request, call.who)
 	case g.Public && request.Work == Creating && !request.Bulk:
 		call.work |= limits.PublicCreate
 	default:
@@ -167,8 +164,8 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 
 // identify refuses an address that has failed too often, whether or not it is right this time. Only
 // a token that has been used there before gets past, so that one broken script locks nobody out.
-func (g *Gate) identify(ctx context.Context, request Request, address netip.Addr) (cluster.User, error) {
-	who, now := limits.Who{Address: address}, g.Clock()
+func (g *Gate) identify(ctx context.Context, request Request, who limits.Who) (cluster.User, error) {
+	now := g.Clock()
 	if g.Limiter.Spent(limits.FailedLogin, who) {
 		ctx = context.WithValue(ctx, lockedOut{}, true)
 	}
@@ -178,7 +175,7 @@ func (g *Gate) identify(ctx context.Context, request Request, address netip.Addr
 	if err != nil && !failed {
 		return user, err
 	}
-	pair := maphash.String(g.seed, user.ID+user.Via) ^ maphash.Comparable(g.seed, limits.Subscriber(address))
+	pair := maphash.String(g.seed, user.ID+user.Via) ^ maphash.Comparable(g.seed, limits.Subscriber(who.Address))
 	var verdict limits.Verdict
 	if failed {
 		verdict = g.Limiter.Take(limits.FailedLogin, who, 1)

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"math"
 	"net/netip"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -37,9 +36,11 @@ type Config struct {
 	// Routers counts those that take requests on a route.
 	Routers func(Routes) int
 	Proxies visitor.Proxies
-	Clock   link.Clock
-	Logger  *slog.Logger
-	Metrics prometheus.Registerer
+	// AnnounceProxy is given the address of a proxy that is not configured, and "" once there is no more sign of one.
+	AnnounceProxy func(address string)
+	Clock         link.Clock
+	Logger        *slog.Logger
+	Metrics       prometheus.Registerer
 }
 
 // Limiter is safe for concurrent use.
@@ -48,19 +49,19 @@ type Limiter struct {
 	seed    maphash.Seed
 	rules   *cluster.Derived[ruleSet]
 	own     *bucket.Table
+	guesses *bucket.Table
 	shared  *leases
 	refused *prometheus.CounterVec
 
 	proxies visitor.Proxies
-	logger  *slog.Logger
-	warned  atomic.Bool
+	alarm   *proxyAlarm
 }
 
 // Start returns a limiter that runs until Close.
 func Start(config Config) *Limiter {
 	l := &Limiter{
 		clock: config.Clock, seed: maphash.MakeSeed(), own: bucket.NewTable(ownBuckets), shared: startLeases(config),
-		proxies: config.Proxies, logger: config.Logger,
+		guesses: bucket.NewTable(guessBuckets), proxies: config.Proxies, alarm: newProxyAlarm(config),
 		refused: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_rate_limited_total", Help: "Requests that a rate limit refused.",
 		}, []string{"rule"}),
@@ -75,12 +76,15 @@ func Start(config Config) *Limiter {
 // Close stops the leasing.
 func (l *Limiter) Close() {
 	l.shared.close()
+	l.alarm.close()
 }
 
 // Who is behind a request, as far as that is known.
 type Who struct {
-	Address     netip.Addr
-	User, Token string
+	// Address, Claimed and Shared are as in visitor.Source.
+	Address, Claimed netip.Addr
+	Shared           bool
+	User, Token      string
 	// Link is the key of the one whose password is being tried.
 	Link string
 }
@@ -96,12 +100,16 @@ func (l *Limiter) Take(on Routes, who Who, cost int) Verdict {
 	return l.judge(on, who, float64(cost), float64(cost)).counted()
 }
 
-// Check says what Take would for one request, and counts nothing.
+// Check refuses an address that has failed too often, before it is known whether this request fails too. It counts
+// nothing. It never refuses a shared address, since the failures may all have been someone else's.
 func (l *Limiter) Check(on Routes, who Who) Verdict {
+	if who.Shared {
+		return Verdict{}
+	}
 	return l.judge(on, who, 1, 0).counted()
 }
 
-// Spent reports whether Check would refuse, for a caller who may yet let the request pass.
+// Spent reports whether Take would refuse one request, and counts nothing.
 func (l *Limiter) Spent(on Routes, who Who) bool {
 	return l.judge(on, who, 1, 0).Refused()
 }
@@ -134,7 +142,17 @@ func (l *Limiter) judge(on Routes, who Who, need, cost float64) (strictest Verdi
 }
 
 func (r *rule) applies(on Routes, who Who) bool {
-	return r.bit&on != 0 && (r.User == "" || r.User == who.User) && (r.By != byToken || who.Token != "")
+	switch {
+	case r.bit&on == 0, r.User != "" && r.User != who.User:
+		return false
+	case r.By == byToken:
+		return who.Token != ""
+	case r.By == byLink:
+		return who.Link != ""
+	case r.byClaim:
+		return who.Claimed.IsValid()
+	}
+	return true
 }
 
 // adjust takes the cost, or gives it back, whatever the buckets hold.
@@ -167,6 +185,9 @@ func (l *Limiter) draw(r *rule, who Who, now time.Time, need, cost float64) Verd
 func (l *Limiter) bucketOf(r *rule, who Who) uint64 {
 	if r.By == byLink {
 		return r.id ^ maphash.String(l.seed, who.Link)
+	}
+	if r.byClaim {
+		return r.id ^ maphash.Comparable(l.seed, [2][16]byte{Subscriber(who.Address), Subscriber(who.Claimed)})
 	}
 	return r.id ^ maphash.Comparable(l.seed, Subscriber(who.Address))
 }

@@ -55,7 +55,7 @@ func start(tb testing.TB, root Root, routers int, rules named) *Limiter {
 	catalog.Adopt(&cluster.Catalog{Version: cluster.Version{Revision: 1}, Limits: rules})
 	l := Start(Config{
 		Catalog: catalog, Root: root, Routers: func(Routes) int { return routers },
-		Clock: time.Now, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry(),
+		AnnounceProxy: func(string) {}, Clock: time.Now, Logger: testkit.Logger(tb), Metrics: prometheus.NewRegistry(),
 	})
 	tb.Cleanup(l.Close)
 	return l

@@ -31,6 +31,12 @@ const (
 	FailedPassword
 )
 
+// strangers are the routes on which the address is all that tells one caller from another.
+const strangers = PublicCreate | NotFound | FailedLogin | FailedPassword
+
+// claimsPerAddress is how many clients of an untrusted proxy it takes to empty that proxy's bucket.
+const claimsPerAddress = 4
+
 // What a rule keeps a bucket for.
 const (
 	byToken   = "token"
@@ -83,6 +89,8 @@ type rule struct {
 	name string
 	bit  Routes
 	rate bucket.Rate
+	// byClaim says that the rule has a bucket for each client that an address claims to forward for.
+	byClaim bool
 	// id changes with the limit, which so begins with full buckets.
 	id      uint64
 	limiter *Limiter
@@ -108,15 +116,36 @@ func inForce(catalog *cluster.Catalog) map[string]cluster.Limit {
 func (l *Limiter) compile(catalog *cluster.Catalog) *ruleSet {
 	set := &ruleSet{}
 	for name, limit := range inForce(catalog) {
-		if bit := routeNamed(limit.Route).bit; !limit.Off && bit != 0 {
-			r := rule{Limit: limit, name: name, bit: bit, rate: bucket.Rate{PerSecond: float64(limit.Count) / limit.Per.Seconds(), Burst: float64(limit.Burst)}}
-			r.limiter, r.refused = l, l.refused.WithLabelValues(name)
-			r.id = maphash.String(l.seed, name) ^ maphash.Comparable(l.seed, limit)
-			set.covered, set.rules = set.covered|bit, append(set.rules, r)
+		bit := routeNamed(limit.Route).bit
+		if limit.Off || bit == 0 {
+			continue
+		}
+		set.covered |= bit
+		set.rules = append(set.rules, l.newRule(name, limit))
+		if limit.By == byAddress && bit&strangers != 0 {
+			set.rules = append(set.rules, l.newClaimRule(name, limit))
 		}
 	}
 	// A router's own rules come first, so that what they refuse is never asked of the root.
 	rank := map[bool]int{false: 0, true: 1}
 	slices.SortFunc(set.rules, func(a, b rule) int { return cmp.Or(rank[a.shared()]-rank[b.shared()], cmp.Compare(a.name, b.name)) })
 	return set
+}
+
+func (l *Limiter) newRule(name string, limit cluster.Limit) rule {
+	return rule{
+		Limit: limit, name: name, bit: routeNamed(limit.Route).bit, limiter: l, refused: l.refused.WithLabelValues(name),
+		rate: bucket.Rate{PerSecond: float64(limit.Count) / limit.Per.Seconds(), Burst: float64(limit.Burst)},
+		id:   maphash.String(l.seed, name) ^ maphash.Comparable(l.seed, limit),
+	}
+}
+
+// newClaimRule holds each client of an untrusted proxy, such as a CDN, to a part of that proxy's bucket, so that one
+// cannot spend it for all. The whole bucket still applies, so whoever makes clients up gains nothing.
+func (l *Limiter) newClaimRule(name string, limit cluster.Limit) rule {
+	limit.Per *= claimsPerAddress
+	limit.Burst = (limit.Burst + claimsPerAddress - 1) / claimsPerAddress
+	part := l.newRule(name, limit)
+	part.byClaim = true
+	return part
 }

@@ -55,19 +55,11 @@ func (v Verdict) Announce(ctx *fasthttp.RequestCtx) {
 	if v.Refused() {
 		v.left = 0
 		set("Retry-After", int64(v.seconds()))
-		if v.rule.By == byAddress {
-			v.rule.limiter.warnOfProxy(ctx)
+		if v.rule.By == byAddress && v.rule.bit&(strangers|Redirect) != 0 {
+			v.rule.limiter.watchRefusal(ctx)
 		}
 	}
 	set("X-RateLimit-Remaining", max(0, int64(v.left+slack)))
-}
-
-// warnOfProxy says, once, that a refused address looks like a proxy that nobody has named.
-func (l *Limiter) warnOfProxy(ctx *fasthttp.RequestCtx) {
-	if address, found := l.proxies.Overlooked(ctx); found && l.warned.CompareAndSwap(false, true) {
-		l.logger.Warn("a rate limit refused an address that sends X-Forwarded-For, so all visitors behind it share one bucket; if it is your proxy, name it in --trusted-proxies",
-			"address", address)
-	}
 }
 
 // Err returns the refusal, or nil.

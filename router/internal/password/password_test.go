@@ -30,20 +30,20 @@ func TestMatches(t *testing.T) {
 
 func TestWorkIsBounded(t *testing.T) {
 	hasher := NewHasher()
-	testkit.Equal(t, "places to wait", cap(hasher.admitted)-cap(hasher.running), maxWaiting)
+	testkit.Equal(t, "places to wait", cap(hasher.writes)-cap(hasher.running), maxWaiting)
 	// Every place is taken but the last one to wait in.
 	for range cap(hasher.running) {
 		hasher.running <- struct{}{}
 	}
-	for range cap(hasher.admitted) - 1 {
-		hasher.admitted <- struct{}{}
+	for range cap(hasher.writes) - 1 {
+		hasher.writes <- struct{}{}
 	}
 	var last sync.WaitGroup
 	last.Go(func() {
 		_, err := hasher.Hash("waits", salt)
 		testkit.Equal(t, "error of the last to wait", err, nil)
 	})
-	testkit.Eventually(t, "it waits", func() bool { return len(hasher.admitted) == cap(hasher.admitted) })
+	testkit.Eventually(t, "it waits", func() bool { return len(hasher.writes) == cap(hasher.writes) })
 	_, err := hasher.Hash("one too many", salt)
 	testkit.Equal(t, "error of the next", err, ErrBusy)
 

@@ -40,6 +40,7 @@ func (s *Service) Status(ctx context.Context) (api.Status, error) {
 	}
 	status := api.Status{
 		CatalogRevision: catalog.Revision,
+		Warnings:        s.Warnings(),
 		Prefixes:        s.report(ctx, catalog, catalog.InState(cluster.Joining, cluster.Standby, cluster.Open, cluster.Sealed)...),
 	}
 	if !catalog.LastBackup.IsZero() {

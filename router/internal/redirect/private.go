@@ -1,7 +1,9 @@
 package redirect
 
 import (
+	"crypto/sha256"
 	"errors"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -13,35 +15,63 @@ import (
 	"shortring/router/internal/reply"
 )
 
+// maxPasswordWait bounds how long a try waits for its turn. It is within the time that a stop gives requests.
+const maxPasswordWait = 20 * time.Second
+
 // unlock reports whether the visitor has sent the link's password, and otherwise answers them.
 func (h *Handler) unlock(ctx *fasthttp.RequestCtx, entry *cache.Entry) bool {
 	if !ctx.IsPost() {
 		h.Pages.AskPassword(ctx)
 		return false
 	}
-	// Counted before it is known to fail, or attempts that come together would all get past.
-	who := limits.Who{Address: h.Locator.Address(ctx), Link: entry.Key()}
-	if h.obey(ctx, h.Limiter.Take(limits.FailedPassword, who, 1)) != nil {
-		return false
-	}
-	typed, right := string(ctx.PostArgs().Peek("password")), false
-	if typed != "" && link.CheckPassword(typed) == nil {
-		var err error
-		if right, err = h.Passwords.Matches(typed, entry.Options.Password); errors.Is(err, password.ErrBusy) {
-			h.Limiter.Refund(limits.FailedPassword, who)
-			h.Pages.Send(ctx, reply.TooManyPasswords)
-			return false
-		} else if err != nil {
-			h.Pages.Send(ctx, reply.Unavailable)
-			return false
-		}
-	}
-	if right {
-		h.Limiter.Refund(limits.FailedPassword, who)
-	} else {
+	right, err := h.tryPassword(ctx, entry)
+	switch {
+	case errors.Is(err, errRefused):
+	case errors.Is(err, password.ErrBusy):
+		h.Pages.Send(ctx, reply.TooManyPasswords)
+	case err != nil:
+		h.Pages.Send(ctx, reply.Unavailable)
+	case !right:
 		h.Pages.RefusePassword(ctx)
 	}
 	return right
+}
+
+// tryPassword holds a try to the limits, and reports whether it is right. Only a wrong guess stays counted.
+func (h *Handler) tryPassword(ctx *fasthttp.RequestCtx, entry *cache.Entry) (bool, error) {
+	who := h.Limiter.WhoSent(ctx)
+	who.Link = entry.Key()
+	trier := password.Trier{Link: who.Link, Address: who.Address, Claimed: who.Claimed, Agent: sha256.Sum256(ctx.UserAgent())}
+	deadline := time.Now().Add(maxPasswordWait)
+	leave, err := h.passwordLines.Enter(trier, maxPasswordWait)
+	if err != nil {
+		return false, err
+	}
+	defer leave()
+
+	try := h.Limiter.TryPassword(ctx, who, time.Until(deadline))
+	if err := h.obey(ctx, try.Verdict); err != nil {
+		return false, err
+	}
+	time.Sleep(try.Delay)
+	right, err := h.checkPassword(string(ctx.PostArgs().Peek("password")), entry.Options.Password, who, try.First)
+	if right || err != nil {
+		try.Refund()
+	}
+	return right, err
+}
+
+func (h *Handler) checkPassword(typed, stored string, who limits.Who, first bool) (bool, error) {
+	possible := typed != "" && link.CheckPassword(typed) == nil
+	switch {
+	case !possible:
+		return false, nil
+	case who.Shared:
+		return h.Passwords.MatchesFirst(typed, stored, password.Origin{Range: limits.Site(who.Address), Link: who.Link})
+	case first:
+		return h.Passwords.MatchesFirst(typed, stored, password.Origin{Range: limits.Site(who.Address)})
+	}
+	return h.Passwords.Matches(typed, stored)
 }
 
 // preview shows where a link leads, unless that is its secret. It is no click.

@@ -34,6 +34,8 @@ type Handler struct {
 	// Spend takes one of a link's max_clicks.
 	Spend func(stored string) error
 	Clock link.Clock
+
+	passwordLines password.Lines
 }
 
 // visit is one request, and what its path turns out to mean.
@@ -67,6 +69,7 @@ func (h *Handler) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []b
 	case v.entry == nil:
 		h.answer(&v, &domain.NotFound, reply.NotFound)
 	default:
+		h.Limiter.WatchVisit(ctx)
 		h.serveLink(&v)
 	}
 }

@@ -27,7 +27,7 @@ func (h *Handler) resolve(v *visit, path []byte) (err error) {
 		}
 	}
 	if err = h.findForwarder(v, typed, path); v.entry == nil && err == nil && typed.mayBeKey { // a path that is no key is no guess
-		h.countGuess(v.ctx)
+		err = h.countGuess(v.ctx)
 	}
 	return err
 }

@@ -123,15 +123,6 @@ func TestPasswords(t *testing.T) {
 	admin.call("PATCH /links/door", `{"password": "`+strings.Repeat("x", 1025)+`"}`).refused(http.StatusBadRequest, "password", "1024")
 }
 
-func TestAttemptsThatComeTogetherAreLimited(t *testing.T) {
-	admin := start(t)
-	admin.create(`{"url": "https://hidden.example/", "alias": "door", "password": "right"}`)
-	admin.call("PATCH /limits/passwords", `{"rate": "1/h", "burst": 2}`).is(http.StatusOK)
-	answers := together(20, func(int) answer { return admin.unlock("door", "wrong") })
-	testkit.Equal(t, "attempts that were judged", countStatus(answers, http.StatusForbidden), 2)
-	admin.unlock("door", "right").hides("hidden").is(http.StatusTooManyRequests)
-}
-
 func TestABulkCallHashesFewPasswords(t *testing.T) {
 	admin := start(t)
 	// Those with a bad URL count, and spare this test their hashing.

@@ -22,7 +22,11 @@ func (p Proxies) trust(address netip.Addr) bool {
 }
 
 func peer(ctx *fasthttp.RequestCtx) netip.Addr {
-	socket, _ := ctx.RemoteAddr().(*net.TCPAddr)
+	return addressOf(ctx.RemoteAddr())
+}
+
+func addressOf(end net.Addr) netip.Addr {
+	socket, _ := end.(*net.TCPAddr)
 	return plain(socket.AddrPort().Addr())
 }
 
@@ -37,25 +41,26 @@ func (p Proxies) Address(ctx *fasthttp.RequestCtx) netip.Addr {
 	if !p.trust(address) {
 		return address
 	}
+	address, _, _ = p.trace(ctx)
+	return address
+}
+
+// trace follows X-Forwarded-For back through the trusted proxies. It returns the address at which that ends, and the
+// hop before it if there is one. It also says whether a trusted proxy named the address, which is otherwise the peer.
+func (p Proxies) trace(ctx *fasthttp.RequestCtx) (address, claimed netip.Addr, named bool) {
+	address = peer(ctx)
 	for _, line := range slices.Backward(ctx.Request.Header.PeekAll(fasthttp.HeaderXForwardedFor)) {
 		for len(line) > 0 {
 			comma := bytes.LastIndexByte(line, ',')
 			hop := parseHop(bytes.TrimSpace(line[comma+1:]))
-			if !hop.IsValid() {
-				return address
+			if !hop.IsValid() || !p.trust(address) {
+				return address, hop, named
 			}
-			if address, line = hop, line[:max(0, comma)]; !p.trust(address) {
-				return address
-			}
+			address, named = hop, true
+			line = line[:max(0, comma)]
 		}
 	}
-	return address
-}
-
-// Overlooked returns the peer if it is on a private network and forwards for others, but is not trusted.
-func (p Proxies) Overlooked(ctx *fasthttp.RequestCtx) (netip.Addr, bool) {
-	address := peer(ctx)
-	return address, (address.IsPrivate() || address.IsLoopback()) && !p.trust(address) && len(ctx.Request.Header.Peek(fasthttp.HeaderXForwardedFor)) > 0
+	return address, netip.Addr{}, named
 }
 
 // parseHop takes a port too, since some proxies add one.
