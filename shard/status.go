@@ -14,6 +14,7 @@ import (
 func (s *replica) Status(context.Context) (wire.Status, error) {
 	now := time.Now()
 	latest, oldest, err := s.volume.read(now)
+	packing := s.packing.running.Load() // before the count of files, or a pack that ends in between would seem to have left some
 	totals, stats := s.figures()
 	state, members := s.state(), s.members()
 	status := wire.Status{
@@ -23,7 +24,7 @@ func (s *replica) Status(context.Context) (wire.Status, error) {
 		Links: totals.Links, Records: totals.Records, Capacity: s.config.Capacity, LinksPerDay: totals.CreatedInDayTo(now),
 		Disk: latest.disk, Inodes: latest.inodes, BelowReserve: latest.headroom < 1, OpenNextAt: s.config.OpenNextAt,
 		ImportedClicks: totals.ImportedClicks, Uncounted: !state.Whole || s.metaLost.Load(),
-		Loose: stats.Loose, Packing: s.packing.running.Load(),
+		Loose: stats.Loose, Packing: packing,
 	}
 	if !status.Uncounted {
 		status.Rings = totals.Spread()

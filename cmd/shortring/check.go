@@ -60,7 +60,7 @@ func (c *checked) add(finding shard.Finding) {
 }
 
 func (c *checkCommand) Run(ctx context.Context, out *output) (err error) {
-	folder, err := cluster.OpenShardFolder(string(c.Data))
+	folder, err := cluster.OpenNodeFolder(string(c.Data))
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (c *checkCommand) Run(ctx context.Context, out *output) (err error) {
 	}
 	result := checked{Findings: []shard.Finding{}, left: map[shard.Part]bool{}}
 	bar := out.progressBar("Checking", -1, false)
-	result.Records, err = shard.Check(ctx, folder, shard.CheckOptions{
+	result.Records, err = checkFolder(ctx, folder, shard.CheckOptions{
 		Repair: c.Repair, Backup: old, Logger: offlineLogger(out),
 		Progress: func(read int) { _ = bar.Add(read) },
 		Report: func(finding shard.Finding) {
@@ -120,7 +120,9 @@ func (c *checkCommand) remedy(left map[shard.Part]bool) string {
 		return "start the node, which mends itself from its prefix's other replicas; if it has none, add --backup FILE"
 	case lost:
 		return "run this with --repair, and if its prefix has no other replica, with --backup FILE too"
-	case left[shard.PartIndex] || left[shard.PartCount]:
+	case left[partFile] && c.Repair:
+		return "take the step that is named beside each file"
+	case left[shard.PartIndex] || left[shard.PartCount] || left[partFile]:
 		return "run this with --repair"
 	}
 	return "move the files that are named out of the tree, or back to where they belong"

@@ -8,6 +8,8 @@ import (
 	"net"
 	"path/filepath"
 
+	"github.com/alecthomas/kong"
+
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 )
@@ -31,6 +33,22 @@ func (f *clientFlags) ProvideClient() (*api.Client, error) {
 		return nil, err
 	}
 	return api.NewClient(f.server(), token), nil
+}
+
+// AfterApply is called by kong. It says so if the command relies on a damaged file.
+func (f *clientFlags) AfterApply(command *kong.Context) error {
+	warnIfDamaged := func(name string) {
+		if cluster.IsMendable(f.path(name)) {
+			fmt.Fprintf(command.Stderr, "shortring: %s is damaged, so its check file is used; the node's next start mends it\n", f.path(name))
+		}
+	}
+	if f.Server.Host == "" {
+		warnIfDamaged(cluster.AddressFile)
+	}
+	if f.Token == "" {
+		warnIfDamaged(cluster.AdminTokenFile)
+	}
+	return nil
 }
 
 func (f *clientFlags) path(name string) string {

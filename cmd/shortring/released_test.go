@@ -1,10 +1,14 @@
 package main
 
 import (
+	"archive/tar"
+	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"os/exec"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,21 +26,12 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 		t.Fatal("there is no released data", err)
 	}
 	for _, release := range releases {
-		for way, command := range map[string][]string{
-			"folder": {"tar", "-xzf", filepath.Join(release, "data.tar.gz"), "--no-same-owner"},
-			"backup": {"shortring", "restore", filepath.Join(release, "links.backup"), "--data", "."},
-		} {
+		for way, fill := range map[string]func(t *testing.T, release, data string){"folder": unpackRelease, "backup": restoreRelease} {
 			t.Run(filepath.Base(release)+" "+way, func(t *testing.T) {
 				t.Parallel()
 				data := testkit.Dir(t)
-				unpack := exec.Command(command[0], command[1:]...)
-				unpack.Dir = data
-				if printed, err := unpack.CombinedOutput(); err != nil {
-					t.Fatalf("%q: %v\n%s", command, err, printed)
-				}
-				// The years must take nothing away.
-				node := startDaemon(t, "serve", "--data", data, "--base-url", "https://go.example.com",
-					"--analytics-retention=off", "--audit-retention=off", "--keep-expired=off")
+				fill(t, release, data)
+				node := serveReleased(t, data)
 				checkAnswers(t, node, readFile(t, filepath.Join(release, "answers.jsonl")))
 				node.stop()
 
@@ -46,6 +41,42 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 			})
 		}
 	}
+}
+
+// serveReleased starts a node on old data, from which the years must take nothing away.
+func serveReleased(t *testing.T, data string) *process {
+	t.Helper()
+	return startDaemon(t, "serve", "--data", data, "--base-url", "https://go.example.com",
+		"--analytics-retention=off", "--audit-retention=off", "--keep-expired=off")
+}
+
+// unpackRelease fills a folder with a release's data folder.
+func unpackRelease(t *testing.T, release, data string) {
+	t.Helper()
+	unzipped, err := gzip.NewReader(strings.NewReader(readFile(t, filepath.Join(release, "data.tar.gz"))))
+	testkit.Must(t, err)
+	archive := tar.NewReader(unzipped)
+	for {
+		entry, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		testkit.Must(t, err)
+		path := filepath.Join(data, entry.Name)
+		if entry.Typeflag == tar.TypeDir {
+			testkit.Must(t, os.MkdirAll(path, 0o750))
+			continue
+		}
+		content, err := io.ReadAll(archive)
+		testkit.Must(t, err)
+		writeFile(t, path, string(content))
+	}
+}
+
+// restoreRelease fills a folder from a release's backup.
+func restoreRelease(t *testing.T, release, data string) {
+	t.Helper()
+	newProcess(t).restoredFrom(t, filepath.Join(release, "links.backup"), "--data", data)
 }
 
 // checkAnswers asks a node all that the release was asked.

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -8,31 +10,70 @@ import (
 	"sync/atomic"
 )
 
+// origin says where a catalog came from. Of two that have the same version, the one from the higher origin is believed.
+type origin int
+
+const (
+	// fromUncheckedFile is a copy that an older release saved, with no checksum.
+	fromUncheckedFile origin = iota
+	// fromCopy is this node's saved copy, or that of any peer.
+	fromCopy
+	// fromRootNode is the copy of a node that holds the root, which that node has compared with its record.
+	fromRootNode
+	// fromRecord is the root's record.
+	fromRecord
+)
+
 // Copy holds the newest catalog that this node has seen. The zero value keeps
 // it in memory only.
 type Copy struct {
 	current atomic.Pointer[Catalog]
 	save    func(*Catalog)
+	logger  *slog.Logger
 
 	mu      sync.Mutex
+	origin  origin
 	changed chan struct{}
 }
 
 // OpenCopy returns a copy that is kept in the folder, so that the node can
 // start while the root is down.
 func OpenCopy(folder *Folder, logger *slog.Logger) *Copy {
-	c := &Copy{save: func(catalog *Catalog) {
+	c := &Copy{logger: logger, save: func(catalog *Catalog) {
+		if folder.keepCatalog {
+			return
+		}
 		if err := folder.WriteJSON(catalogFile, catalog); err != nil {
 			logger.Warn("the catalog cannot be saved", "cause", err)
 		}
 	}}
 	var saved Catalog
-	if err := folder.ReadJSON(catalogFile, &saved); err == nil {
-		c.current.Store(&saved)
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	content, err := folder.readJSON(catalogFile, &saved)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
 		logger.Warn("the saved catalog cannot be read, and will be fetched again", "cause", err)
+	case predatesChecksums(content):
+		c.origin = fromUncheckedFile
+		c.current.Store(&saved)
+		c.save(&saved)
+	default:
+		c.origin = fromCopy
+		c.current.Store(&saved)
 	}
 	return c
+}
+
+// Checked reports whether there is a catalog, and it did not come from a file that had no checksum.
+func (c *Copy) Checked() bool {
+	return c.cameFrom(fromCopy)
+}
+
+// cameFrom reports whether there is a catalog, and its origin is at least this high.
+func (c *Copy) cameFrom(least origin) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.Current() != nil && c.origin >= least
 }
 
 // Current returns the catalog, or nil if the node has seen none yet.
@@ -59,20 +100,58 @@ func (c *Copy) Version() Version {
 	return Version{}
 }
 
-// Adopt keeps the catalog if it is newer than the one held. It is saved first,
-// so that a restart never goes back to before what the node has acted on.
+// Adopt takes a catalog that was read from the root's record. It keeps it if it is newer than the
+// one held, or shows that one to be damaged. It is saved first, so that a restart never goes
+// back to before what the node has acted on.
 func (c *Copy) Adopt(catalog *Catalog) {
+	c.adopt(catalog, fromRecord)
+}
+
+func (c *Copy) adopt(catalog *Catalog, from origin) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !catalog.After(c.Version()) {
-		return
+	held := c.Current()
+	switch {
+	case catalog.After(c.Version()):
+		c.replace(catalog, from)
+	case held == nil || from <= c.origin || from < fromRootNode:
+		// It is no newer, and has no better claim to be right.
+	case catalog.Version == held.Version && sameContent(catalog, held):
+		c.origin = from
+	case catalog.Version == held.Version:
+		c.logCorrection()
+		c.replace(catalog, from)
+	case c.origin == fromUncheckedFile && sameContent(catalog, held):
+		// The file only seemed newer, since the damage was to its version.
+		c.logCorrection()
+		c.replace(catalog, from)
 	}
+}
+
+func (c *Copy) logCorrection() {
+	if c.logger != nil {
+		c.logger.Warn("this node's copy of the catalog differs from the root's, and is replaced by it")
+	}
+}
+
+// replace saves the catalog and tells the watchers. The caller holds mu.
+func (c *Copy) replace(catalog *Catalog, from origin) {
 	if c.save != nil {
 		c.save(catalog)
 	}
+	c.origin = from
 	c.current.Store(catalog)
 	if c.changed != nil {
 		close(c.changed)
 		c.changed = nil
 	}
+}
+
+// sameContent reports whether two catalogs differ in nothing but their versions.
+func sameContent(a, b *Catalog) bool {
+	renumbered := *b
+	renumbered.Version = a.Version
+	first, firstErr := json.Marshal(a)
+	second, secondErr := json.Marshal(&renumbered)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -51,6 +50,8 @@ type Folder struct {
 
 	dir  string
 	lock *flock.Flock
+	// keepCatalog stops a Copy from saving over the folder's catalog.
+	keepCatalog bool
 }
 
 // OpenFolder makes the folder if need be, locks it and reads its identity.
@@ -75,20 +76,27 @@ func OpenFolder(dir string) (*Folder, error) {
 	return folder, nil
 }
 
-// OpenShardFolder is OpenFolder for the folder of a shard that is stopped. It makes nothing.
-func OpenShardFolder(dir string) (*Folder, error) {
+// OpenNodeFolder is OpenFolder for the folder of a node that is stopped. It makes nothing.
+func OpenNodeFolder(dir string) (*Folder, error) {
 	unlocked := &Folder{dir: dir}
-	switch err := unlocked.readIdentity(); {
-	case err != nil:
+	if err := unlocked.readIdentity(); err != nil {
 		return nil, err
-	case unlocked.Empty():
+	}
+	if unlocked.Empty() {
 		return nil, fmt.Errorf("%s is not a data folder, since it has no %s file; check --data", dir, formatFile)
-	case unlocked.Identity.Prefix == "":
-		return nil, fmt.Errorf("the data folder %s is a router's, and holds no links", dir)
 	}
 	folder, err := OpenFolder(dir)
 	if errors.Is(err, errInUse) {
 		err = fmt.Errorf("%w; stop that node first", err)
+	}
+	return folder, err
+}
+
+// OpenShardFolder is OpenNodeFolder, but refuses a router's folder.
+func OpenShardFolder(dir string) (*Folder, error) {
+	folder, err := OpenNodeFolder(dir)
+	if err == nil && folder.Identity.Prefix == "" {
+		return nil, errors.Join(fmt.Errorf("the data folder %s is a router's, and holds no links", dir), folder.Close())
 	}
 	return folder, err
 }
@@ -101,9 +109,11 @@ func (f *Folder) readIdentity() error {
 			return unfinishedRestore(f.dir)
 		}
 		if _, err := os.Stat(f.Path("log")); err == nil {
-			return fmt.Errorf("the data folder %s has a log but no %s file; put that file back, or choose another folder", f.dir, formatFile)
+			return fmt.Errorf("the data folder %s has a log but no %s file; %s", f.dir, formatFile, f.howToGetFormat())
 		}
 		return nil
+	case errors.Is(err, errNotJSON):
+		return fmt.Errorf("%w; put that file back from a copy of this folder, or else replace the node or restore a backup", err)
 	case err != nil:
 		return err
 	case f.Identity.Format != formatVersion:
@@ -111,6 +121,14 @@ func (f *Folder) readIdentity() error {
 			f.dir, f.Identity.Format, formatVersion)
 	}
 	return nil
+}
+
+// howToGetFormat names the step that mends a folder whose FORMAT is gone.
+func (f *Folder) howToGetFormat() string {
+	if _, err := os.Stat(f.Path(formatFile + checkSuffix)); err == nil {
+		return "put that file back, or make it an empty file, which the next start fills in from " + formatFile + checkSuffix
+	}
+	return "put that file back, or choose another folder"
 }
 
 // Empty reports whether the folder has no identity yet.
@@ -161,68 +179,9 @@ func (f *Folder) Path(name string) string {
 	return filepath.Join(f.dir, name)
 }
 
-// ReadJSON reads a small file into value.
-func (f *Folder) ReadJSON(name string, value any) error {
-	content, err := os.ReadFile(f.Path(name))
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(content, value); err != nil {
-		return fmt.Errorf("read %s: %w", f.Path(name), err)
-	}
-	return nil
-}
-
-// WriteJSON replaces a small file with value, as WriteLine does.
-func (f *Folder) WriteJSON(name string, value any) error {
-	content, err := json.Marshal(value)
-	if err != nil {
-		return fmt.Errorf("encode %s: %w", name, err)
-	}
-	return f.WriteLine(name, string(content))
-}
-
-// WriteLine replaces a small file with one line, as WriteFile does.
-func (f *Folder) WriteLine(name, line string) error {
-	return WriteFile(f.Path(name), []byte(line+"\n"))
-}
-
-// WriteFile replaces a file, whole and durably. Only its owner may read it.
-func WriteFile(path string, content []byte) error {
-	dir, name := filepath.Split(path)
-	scratch := filepath.Join(dir, "."+name+".new")
-	file, err := os.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(scratch, path); err != nil {
-		return err
-	}
-	return SyncDir(filepath.Dir(path))
-}
-
 // Close unlocks the folder.
 func (f *Folder) Close() error {
 	return f.lock.Unlock()
-}
-
-// ReadLine reads a file that WriteLine wrote. It needs no lock.
-func ReadLine(path string) (string, error) {
-	content, err := os.ReadFile(path)
-	return strings.TrimSpace(string(content)), err
-}
-
-// SyncDir makes the names in a directory durable.
-func SyncDir(name string) error {
-	dir, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // NewID returns a random name for a cluster, a node, a user or a token. Its 50

@@ -206,19 +206,42 @@ func (n *Node) fetchNewerCatalog() (current bool) {
 	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 	current = true
 	for _, member := range members {
-		if !member.Alive() || !member.Catalog.After(n.config.Catalog.Version()) {
+		if !member.Alive() || !n.wantsCatalogOf(member) {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(n.running, catalogTimeout)
 		var catalog Catalog
 		if err := n.fetchJSON(ctx, member, catalogPath, &catalog); err == nil {
-			n.config.Catalog.Adopt(&catalog)
+			n.adoptCatalogOf(member, &catalog)
 		} else {
 			current = false
 		}
 		cancel()
 	}
 	return current
+}
+
+// wantsCatalogOf reports whether a peer has a newer catalog, or can confirm the one that we hold.
+// Ours may go back to a file that was damaged before it had a checksum, here or on another node.
+func (n *Node) wantsCatalogOf(peer Member) bool {
+	ours := n.config.Catalog
+	if peer.Catalog.After(ours.Version()) {
+		return true
+	}
+	confirms := peer.Catalog == ours.Version() || !ours.Checked()
+	return confirms && !ours.cameFrom(fromRootNode) && n.isOtherRootNode(peer, ours.Current())
+}
+
+func (n *Node) adoptCatalogOf(peer Member, catalog *Catalog) {
+	from := fromCopy
+	if n.isOtherRootNode(peer, catalog) {
+		from = fromRootNode
+	}
+	n.config.Catalog.adopt(catalog, from)
+}
+
+func (n *Node) isOtherRootNode(peer Member, catalog *Catalog) bool {
+	return catalog != nil && peer.ID != n.self.ID && catalog.Prefix(Root).Has(peer.ID)
 }
 
 // GatherCatalog asks every known peer for its catalog, whatever gossip has said so
@@ -236,7 +259,7 @@ func (n *Node) GatherCatalog(ctx context.Context) error {
 			if _, refused := errors.AsType[refusal](err); refused {
 				refusals[i] = fmt.Errorf("the node at %s cannot be asked for its catalog: %w", member.Address, err)
 			} else if err == nil {
-				n.config.Catalog.Adopt(&catalog)
+				n.adoptCatalogOf(member, &catalog)
 			}
 		})
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -36,7 +37,12 @@ func FillFolder(dir string, identity Identity, peers []Member, fill func(*Folder
 }
 
 func (f *Folder) fill(peers []Member, fill func(*Folder) error) error {
-	if err := f.WriteJSON(restoringFile, f.Identity); err != nil {
+	identity, err := json.Marshal(f.Identity)
+	if err != nil {
+		return err
+	}
+	identity = append(identity, '\n')
+	if err := WriteFile(f.Path(restoringFile), identity); err != nil {
 		return err
 	}
 	if err := fill(f); err != nil {
@@ -50,7 +56,8 @@ func (f *Folder) fill(peers []Member, fill func(*Folder) error) error {
 	if err := os.Rename(f.Path(restoringFile), f.Path(formatFile)); err != nil {
 		return err
 	}
-	return errors.Join(SyncDir(f.dir), SyncDir(f.Path("..")))
+	format, _ := f.plainFile(formatFile)
+	return errors.Join(format.writeCheck(identity), SyncDir(f.Path("..")))
 }
 
 // clear removes what marks the folder as unfinished last, in case it is cut short too.

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"strings"
 )
@@ -46,9 +45,9 @@ type Secret struct {
 	certificate tls.Certificate
 }
 
-// ReadSecret reads a file of one secret a line.
+// ReadSecret reads a file of one secret a line. If the file is damaged, its check file stands in for it.
 func ReadSecret(path string) (*Secret, error) {
-	content, err := os.ReadFile(path)
+	content, err := plainFile{path: path, rule: secretRule}.read()
 	if err != nil {
 		return nil, fmt.Errorf("read the cluster secret (--secret-file takes a copy of the root's %s): %w", SecretFile, err)
 	}

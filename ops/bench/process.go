@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -153,11 +154,16 @@ func (s *server) logTail() []byte {
 	return bytes.TrimSpace(log[max(0, len(log)-logTailBytes):])
 }
 
-// freeAddresses holds each port until it has them all, so that they differ.
+// freeAddresses holds each port until it has them all, so that they differ. They lie below the
+// ports that the kernel hands out, so nothing takes one by chance before its server starts.
 func freeAddresses(count int) ([]string, error) {
+	const firstPort, lastPort = 19_100, 19_999
 	var addresses []string
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+	for port := firstPort + rand.N((lastPort-firstPort)/2); len(addresses) < count; port++ {
+		listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
+		if err != nil && port < lastPort {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -39,7 +39,7 @@ func newIssuer(config Config) *issuer {
 		RenewCheckInterval: renewCheckInterval, Logger: log,
 	})
 	i.magic = certmagic.New(i.cache, certmagic.Config{
-		Storage: newStorage(config.Root), LocalCache: &certmagic.FileStorage{Path: config.CacheDir}, DefaultServerName: config.BaseHost, Logger: log,
+		Storage: newStorage(config.Root), LocalCache: newLocalCopy(config.CacheDir), DefaultServerName: config.BaseHost, Logger: log,
 		// Both would write under ever new names, and a record is never removed.
 		DisableStorageCheck: true, OCSP: certmagic.OCSPConfig{DisableStapling: true},
 	})

@@ -42,7 +42,11 @@ func (c Config) check() error {
 }
 
 func (n *Node) readSecret() (*cluster.Secret, error) {
-	return cluster.ReadSecret(cmp.Or(n.config.Network.SecretFile, n.folder.Path(cluster.SecretFile)))
+	path := cmp.Or(n.config.Network.SecretFile, n.folder.Path(cluster.SecretFile))
+	if cluster.IsMendable(path) {
+		n.config.Logger.Warn("the cluster secret is damaged, so its check file is used instead", "file", path)
+	}
+	return cluster.ReadSecret(path)
 }
 
 // listenToCluster takes the cluster's ports, if the node has them. It talks to nobody yet.
@@ -50,6 +54,9 @@ func (n *Node) listenToCluster() error {
 	identity, network := n.folder.Identity, n.config.Network
 	n.nodes.Self = cluster.Member{ID: identity.Node, Cluster: identity.Cluster, Prefix: identity.Prefix, Router: n.config.Listen != "", Zone: network.Zone, Release: n.config.Release}
 	if network.Listen == "" {
+		if identity.Prefix == string(cluster.Root) && n.catalog.Current() == nil {
+			return nil // startShard decides, once the root has read the catalog from its record
+		}
 		return n.mayRunAlone()
 	}
 	secret, err := n.readSecret()
@@ -65,6 +72,14 @@ func (n *Node) listenToCluster() error {
 		n.ClusterAddress = n.nodes.Peers.Self().Address.String()
 	}
 	return err
+}
+
+// recoverCatalog asks the saved peers for the catalog, if this node's copy is lost or had no
+// checksum. It comes before anything acts on that copy, or on the lack of one.
+func (n *Node) recoverCatalog(ctx context.Context) {
+	if n.nodes.Peers != nil && !n.catalog.Checked() {
+		_ = n.nodes.Peers.GatherCatalog(ctx) // a peer that refuses this refuses the join too, which says why
+	}
 }
 
 // mayRunAlone says why the node needs a cluster port. Only a root that has no other replica does not.

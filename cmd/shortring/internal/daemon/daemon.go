@@ -125,6 +125,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.listenToCluster(); err != nil {
 		return err
 	}
+	n.recoverCatalog(ctx)
 	if n.config.Shard != nil {
 		err = n.startShard(ctx)
 	}
@@ -172,11 +173,18 @@ func (n *Node) startShard(ctx context.Context) (err error) {
 	config := *n.config.Shard
 	config.Folder, config.Catalog, config.Logger, config.Metrics = n.folder, n.catalog, n.config.Logger, n.metrics
 	config.CacheBytes, config.Nodes, config.Fail = n.config.cacheShare(), &n.nodes, n.fail
+	hadCatalog := n.catalog.Current() != nil
 	if n.shard, err = shard.Open(ctx, config); err != nil {
 		return err
 	}
 	n.stops = append(n.stops, n.shard.Close)
-	if n.nodes.Local = n.shard; !n.folder.Identity.Founder {
+	n.nodes.Local = n.shard
+	if n.nodes.Peers == nil && !hadCatalog {
+		if err := n.mayRunAlone(); err != nil {
+			return err
+		}
+	}
+	if !n.folder.Identity.Founder {
 		return nil
 	}
 	return n.foundCluster(ctx)

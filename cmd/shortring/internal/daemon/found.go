@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"shortring/internal/cluster"
@@ -37,7 +36,22 @@ func (n *Node) openFolder() (err error) {
 	if n.folder.Empty() {
 		return n.config.mayBegin()
 	}
-	return n.config.suits(n.folder.Identity)
+	if err := n.config.suits(n.folder.Identity); err != nil {
+		return err
+	}
+	n.mendFolder()
+	return nil
+}
+
+// mendFolder mends the folder's small files, and logs each one that was damaged.
+func (n *Node) mendFolder() {
+	for _, damage := range n.folder.Mend(n.config.Logger) {
+		if damage.Repaired {
+			n.config.Logger.Warn("a damaged file has been mended", "file", damage.Path, "cause", damage.Detail)
+		} else {
+			n.config.Logger.Error("a file is damaged", "file", damage.Path, "cause", damage.Detail)
+		}
+	}
 }
 
 // mayBegin says why the node cannot start in an empty folder.
@@ -82,6 +96,7 @@ func (n *Node) claimFolder() error {
 			return err
 		}
 	}
+	n.mendFolder() // the operator may have put a secret there, which needs a check file
 	switch {
 	case n.config.Shard == nil:
 		return n.folder.Enlist("")
@@ -124,11 +139,10 @@ func (n *Node) AdminTokenPath() string {
 
 // adminSecret returns the token in that file, if it still works.
 func (n *Node) adminSecret() (string, error) {
-	content, err := os.ReadFile(n.AdminTokenPath())
+	secret, err := cluster.ReadLine(n.AdminTokenPath())
 	if err != nil {
 		return "", err
 	}
-	secret := strings.TrimSpace(string(content))
 	if catalog := n.catalog.Current(); catalog != nil {
 		if _, known := catalog.Bearer(secret, time.Now()); !known {
 			return "", fmt.Errorf("the token in %s has been revoked", n.AdminTokenPath())

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"context"
+
+	"shortring/internal/cluster"
+	"shortring/shard"
+)
+
+// partFile stands for the small files of a data folder, such as FORMAT and catalog.
+const partFile shard.Part = "file"
+
+// checkFolder checks the folder's small files, and then its shard if it has one. It returns how many keys have an intact record.
+func checkFolder(ctx context.Context, folder *cluster.Folder, options shard.CheckOptions) (int64, error) {
+	var found []cluster.Damage
+	if options.Repair {
+		found = folder.Mend(options.Logger)
+	} else {
+		found = folder.FindDamage()
+	}
+	for _, damage := range found {
+		options.Report(shard.Finding{Part: partFile, Name: damage.Path, Detail: damage.Detail, Repaired: damage.Repaired})
+	}
+	if folder.Identity.Prefix == "" {
+		return 0, nil
+	}
+	return shard.Check(ctx, folder, options)
+}

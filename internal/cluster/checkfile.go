@@ -1,0 +1,157 @@
+package cluster
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// checkSuffix ends the name of a check file.
+const checkSuffix = ".check"
+
+// checkFile says what a plain file held when a node last wrote or accepted it. It has a checksum of its own.
+type checkFile struct {
+	Size   int    `json:"size"`
+	SHA256 []byte `json:"sha256"`
+	// Copy is the whole content. It is left out for the admin token.
+	Copy []byte `json:"copy,omitempty"`
+}
+
+func (c checkFile) matches(content []byte) bool {
+	sum := sha256.Sum256(content)
+	return bytes.Equal(sum[:], c.SHA256)
+}
+
+// plainFile is a small file that cannot hold a checksum, because people, scripts or older
+// releases read it as it is. Its checksum is in a check file beside it.
+type plainFile struct {
+	path string
+	rule rule
+}
+
+// condition is how a plain file compares with its check file.
+type condition int
+
+const (
+	intact condition = iota
+	// unchecked means that there is no check file: the file is new, or an older release wrote it.
+	unchecked
+	// replaced means that someone has changed the file on purpose.
+	replaced
+	// checkDamaged means that the check file is damaged, and so the file itself is believed.
+	checkDamaged
+	// mendable means that the file is damaged, and its true content is known.
+	mendable
+	// unusable means that the file is damaged or in doubt, and that only its operator can help.
+	unusable
+)
+
+// reading is the outcome of comparing a plain file with its check file.
+type reading struct {
+	condition condition
+	// content is what the file should hold. It is nil if the file is unusable.
+	content []byte
+}
+
+// plainFile returns one of the folder's own plain files, if the name is that of one.
+func (f *Folder) plainFile(name string) (plainFile, bool) {
+	rule, found := rules[name]
+	return plainFile{path: f.Path(name), rule: rule}, found
+}
+
+// plainFileAt is for a file that may be in another node's folder, or in none.
+func plainFileAt(path string) plainFile {
+	rule, found := rules[filepath.Base(path)]
+	if !found {
+		rule = textRule
+	}
+	return plainFile{path: path, rule: rule}
+}
+
+func (p plainFile) checkPath() string {
+	return p.path + checkSuffix
+}
+
+// compare reads the file and then its check file. In that order, it needs no lock: see write.
+func (p plainFile) compare() (reading, error) {
+	content, err := os.ReadFile(p.path)
+	if err != nil {
+		return reading{}, err
+	}
+	stored, err := os.ReadFile(p.checkPath())
+	if err != nil || p.isLink() {
+		return reading{unchecked, content}, nil //nolint:nilerr // whoever may not read the check file can still use the file
+	}
+	var check checkFile
+	if !checksumHolds(stored) || json.Unmarshal(stored, &check) != nil {
+		return reading{checkDamaged, content}, nil
+	}
+	if check.matches(content) {
+		return reading{intact, content}, nil
+	}
+	return p.rule.judge(content, check), nil
+}
+
+// isLink reports whether the file is a symbolic link. Its content is then kept elsewhere, and is not ours to copy or mend.
+func (p plainFile) isLink() bool {
+	_, err := os.Readlink(p.path)
+	return err == nil
+}
+
+// read returns what the file should hold.
+func (p plainFile) read() ([]byte, error) {
+	found, err := p.compare()
+	if err == nil && found.condition == unusable {
+		err = fmt.Errorf("%s %w: %s", p.path, ErrDamaged, p.rule.ifUnusable)
+	}
+	return found.content, err
+}
+
+// write removes the old check file first. So a crash, or a reader that comes in between, finds a
+// file that has no check file, and never one that disagrees with it.
+func (p plainFile) write(content []byte) error {
+	if err := removeFile(p.checkPath()); err != nil {
+		return err
+	}
+	if err := WriteFile(p.path, content); err != nil {
+		return err
+	}
+	return p.writeCheck(content)
+}
+
+func (p plainFile) writeCheck(content []byte) error {
+	sum := sha256.Sum256(content)
+	check := checkFile{Size: len(content), SHA256: sum[:]}
+	if !p.rule.noCopy {
+		check.Copy = content
+	}
+	object, err := json.Marshal(check)
+	if err != nil {
+		return err
+	}
+	return writeChecksummed(p.checkPath(), object)
+}
+
+// ReadCertificateFile reads a file that WriteCertificateFile wrote. If it is damaged, it returns what it held before.
+func ReadCertificateFile(path string) ([]byte, error) {
+	return plainFile{path: path, rule: certificateRule}.read()
+}
+
+// WriteCertificateFile replaces a file under CertificatesDir, and its check file.
+func WriteCertificateFile(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return plainFile{path: path, rule: certificateRule}.write(content)
+}
+
+// RemoveCertificateFile removes a file or a directory under CertificatesDir, and its check file.
+func RemoveCertificateFile(path string) error {
+	if err := removeFile(path + checkSuffix); err != nil {
+		return err
+	}
+	return os.RemoveAll(path)
+}

@@ -1,0 +1,57 @@
+package cluster
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"testing"
+	"time"
+
+	"shortring/internal/testkit"
+)
+
+func encoded(t *testing.T, catalog *Catalog) []byte {
+	t.Helper()
+	content, err := json.Marshal(catalog)
+	testkit.Must(t, err)
+	return content
+}
+
+func TestTheRootsRecordCorrectsAnyFlipInACopyWithNoChecksum(t *testing.T) {
+	t.Parallel()
+	folder, record := &Folder{dir: testkit.Dir(t)}, NewCatalog(NewID(), NewSecret(), time.Now())
+	record.Revision = 4
+	whole := encoded(t, record)
+	for how, flipped := range flips(whole) {
+		overwrite(t, folder, catalogFile, flipped)
+		held := OpenCopy(folder, quiet)
+		held.Adopt(record)
+		if !bytes.Equal(encoded(t, held.Current()), whole) || !bytes.Equal(encoded(t, OpenCopy(folder, quiet).Current()), whole) {
+			t.Fatalf("%s: the catalog is %s", how, encoded(t, held.Current()))
+		}
+	}
+}
+
+func TestANewerCopyWithNoChecksumIsKeptAndGainsOne(t *testing.T) {
+	t.Parallel()
+	folder, older := &Folder{dir: testkit.Dir(t)}, NewCatalog(NewID(), NewSecret(), time.Now())
+	newer := *older
+	newer.Revision, newer.Allowlist = older.Revision+1, true
+	overwrite(t, folder, catalogFile, encoded(t, &newer))
+	OpenCopy(folder, quiet).Adopt(older)
+	testkit.Equal(t, "the file has a checksum", checksumHolds(contentOf(t, folder, catalogFile)), true)
+	testkit.Equal(t, "the version", OpenCopy(folder, quiet).Version(), newer.Version)
+}
+
+func TestARootNodeCorrectsAPeersCopyOfTheSameVersion(t *testing.T) {
+	t.Parallel()
+	secret := secretOf(t, rand.Text())
+	root := start(t, configOf(t, secret))
+	wrong := *root.config.Catalog.Current()
+	wrong.Allowlist = true
+	config := configOf(t, secret, addressOf(root))
+	overwrite(t, config.Folder, catalogFile, encoded(t, &wrong))
+	config.Catalog = OpenCopy(config.Folder, quiet)
+	start(t, config)
+	testkit.Eventually(t, "the copy is corrected", func() bool { return !config.Catalog.Current().Allowlist })
+}
