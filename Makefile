@@ -38,8 +38,9 @@ run: build
 cluster: build
 	@exec ops/cluster.sh
 
+# go test, and then a list of what it skipped. On a busy machine, a package can outlast Go's own limit of ten minutes.
 test:
-	go test $(TESTFLAGS) ./...
+	go run ./internal/testkit/runtests -timeout=1h $(TESTFLAGS) ./...
 
 # 1,000 simulated power cuts; as root, 40 on ext4 and a long history. For other cuts: make torture SEED=1000
 SEED ?= 1

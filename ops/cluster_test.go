@@ -16,6 +16,9 @@ import (
 // makeCluster uses the tests' binary, and so leaves the one in bin alone.
 func makeCluster(t *testing.T, block *ports, dir string) *process {
 	t.Helper()
+	for _, program := range []string{"bash", "awk", "df", "seq"} {
+		testkit.Program(t, program)
+	}
 	readFile(t, "cluster.sh") // or go test would keep its result after an edit
 	return start(t, command(t, testkit.RepoFile("."), testkit.Program(t, "make"), "--old-file=build", "cluster",
 		"CLUSTER_BINARY="+testkit.Binary(t), "CLUSTER_DIR="+dir, fmt.Sprint("CLUSTER_PORT=", block.base)))

@@ -33,6 +33,7 @@ func TestShellsComplete(t *testing.T) {
 		t.Run(shell, func(t *testing.T) {
 			t.Parallel()
 			program, dir := testkit.Program(t, shell), t.TempDir()
+			testkit.Program(t, "sed")
 			testkit.Must(t, os.WriteFile(filepath.Join(dir, "my.backup"), nil, 0o600))
 			for typed, want := range map[string]string{
 				"shortring link --server http://127.0.0.1:1 er": "erase",

@@ -36,11 +36,11 @@ func mountNewExt4(t *testing.T) *ext4Image {
 	t.Helper()
 	runtime.LockOSThread() // for good, so that the thread ends with the test
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		testkit.Missing(t, "a mount namespace needs root: "+err.Error())
+		testkit.MissingRoot(t, "make a mount namespace: "+err.Error())
 	}
 	testkit.Must(t, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
 	if _, err := os.Stat("/dev/loop-control"); err != nil {
-		testkit.Missing(t, "there are no loop devices: "+err.Error())
+		testkit.Missing(t, "there are no loop devices: run modprobe loop, and in a container use --privileged")
 	}
 	image := &ext4Image{t: t, file: filepath.Join(testkit.Dir(t), "image"), dir: testkit.Dir(t)}
 	t.Cleanup(image.unmount)

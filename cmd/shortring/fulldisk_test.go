@@ -35,7 +35,7 @@ func mountSmallVolume(t *testing.T) smallVolume {
 	t.Helper()
 	v := smallVolume{t: t, dir: testkit.Dir(t)}
 	if err := unix.Mount("tmpfs", v.dir, "tmpfs", 0, fmt.Sprintf("size=%d,nr_inodes=%d", smallVolumeBytes, smallVolumeInodes)); err != nil {
-		testkit.Missing(t, "mounting a volume needs root: "+err.Error())
+		testkit.MissingRoot(t, "mount a volume: "+err.Error())
 	}
 	t.Cleanup(func() { testkit.Must(t, unix.Unmount(v.dir, unix.MNT_DETACH)) })
 	v.makeRoom()

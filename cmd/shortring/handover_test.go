@@ -64,6 +64,23 @@ func checkHandedOver(t *testing.T, c *testCluster, book *ledger, node *process) 
 	}
 }
 
+// lostAShardSince reports whether a router's log shows a shard to have been silent at any time since the log had this length.
+// A silence that had ended by then does not count.
+func lostAShardSince(log string, length int) bool {
+	const silence = "gone silent"
+	silent := map[string]bool{}
+	for line := range strings.Lines(log[:length]) {
+		_, node, _ := strings.Cut(line, " node=")
+		node, _, _ = strings.Cut(strings.TrimSpace(node), " ")
+		if strings.Contains(line, silence) {
+			silent[node] = true
+		} else if strings.Contains(line, `msg="a shard answers"`) {
+			delete(silent, node)
+		}
+	}
+	return len(silent) > 0 || strings.Contains(log[length:], silence)
+}
+
 // visitsOf returns a step that visits the links in turn, and wants each to lead where it did.
 func visitsOf(t *testing.T, router *process, links map[string]api.Link, visits *atomic.Int64) func(int) error {
 	t.Helper()
@@ -75,7 +92,7 @@ func visitsOf(t *testing.T, router *process, links map[string]api.Link, visits *
 		if err != nil {
 			return err
 		}
-		start := time.Now()
+		loggedBefore, start := len(router.logs()), time.Now()
 		response, err := transport.RoundTrip(request)
 		if err != nil {
 			return err
@@ -85,7 +102,7 @@ func visitsOf(t *testing.T, router *process, links map[string]api.Link, visits *
 		got := answer{status: response.StatusCode, location: response.Header.Get("Location")}
 		// A machine that stalls makes a router give up on a shard, as it should.
 		stalled := got.status == http.StatusServiceUnavailable &&
-			(time.Since(start) > 3*wire.BeatInterval || strings.Contains(router.logs(), "gone silent"))
+			(time.Since(start) > 3*wire.BeatInterval || lostAShardSince(router.logs(), loggedBefore))
 		if !leadsAs(got, links[key]) && !stalled {
 			return fmt.Errorf("a visit to %s, which is %s, got %+v", key, links[key].State, got)
 		}

@@ -32,7 +32,7 @@ func newLAN(t *testing.T) lan {
 	t.Helper()
 	l := lan{t: t, name: "shortring-" + cluster.NewID()}
 	if printed, err := exec.Command(testkit.Program(t, "ip"), "netns", "add", l.name).CombinedOutput(); err != nil {
-		testkit.Missing(t, "network namespaces need root: "+string(printed))
+		testkit.MissingRoot(t, "make a network namespace: "+string(printed))
 	}
 	t.Cleanup(func() { l.ip("netns", "delete", l.name) })
 	l.ip("-n", l.name, "link", "add", "hub", "up", "type", "bridge")

@@ -35,7 +35,7 @@ func OwnAddress(tb testing.TB) string {
 	tb.Helper()
 	host := OwnHost(tb)
 	if host == localhost {
-		Missing(tb, "this system's loopback has only one address")
+		Missing(tb, "this system's loopback has only one address: run the tests on Linux")
 	}
 	var first netip.AddrPort
 	Eventually(tb, "two ports in a row are free", func() bool {

@@ -4,7 +4,6 @@ package testkit
 import (
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -48,26 +47,6 @@ func Logger(tb testing.TB) *slog.Logger {
 	return slog.New(slog.NewTextHandler(tb.Output(), nil))
 }
 
-// Missing skips the test for want of something outside the repository. In CI,
-// where everything must be there, it fails the test instead.
-func Missing(tb testing.TB, reason string) {
-	tb.Helper()
-	if os.Getenv("CI") == "true" {
-		tb.Fatal(reason)
-	}
-	tb.Skip(reason)
-}
-
-// Program returns the path of an outside program.
-func Program(tb testing.TB, name string) string {
-	tb.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil {
-		Missing(tb, name+" is not installed")
-	}
-	return path
-}
-
 // repo is found from where a test begins, since a build with -trimpath knows no path of its source.
 var repo = func() string {
 	dir, _ := os.Getwd()
@@ -82,15 +61,4 @@ var repo = func() string {
 // RepoFile returns the path of a file in this repository.
 func RepoFile(name string) string {
 	return filepath.Join(repo, name)
-}
-
-// Corpus reads a file of third-party test data, which is kept beside the
-// repository because it is under other licences.
-func Corpus(tb testing.TB, name string) []byte {
-	tb.Helper()
-	content, err := os.ReadFile(RepoFile(filepath.Join("..", "shared", name)))
-	if err != nil {
-		Missing(tb, "test data is missing: "+err.Error())
-	}
-	return content
 }
