@@ -36,13 +36,26 @@ func (l *deedList) add(prefix byte, deeds []audit.Deed) {
 // appendDeeds gives each deed a microsecond of its own.
 func (s *replica) appendDeeds(commands []byte, deeds deedList) []byte {
 	for _, deed := range deeds {
-		now := time.Now().UnixMicro()
-		if last := s.lastDeed.Load(); last >= now || !s.lastDeed.CompareAndSwap(last, now) {
-			now = s.lastDeed.Add(1)
-		}
-		commands = appendCommand(commands, rowCommand, string(tallies.DeedKey(audit.NewID(now, deed.prefix))), nil, deed.Encode())
+		id := audit.NewID(s.nextDeedTime(), deed.prefix)
+		commands = appendCommand(commands, rowCommand, string(tallies.DeedKey(id)), nil, deed.Encode())
 	}
 	return commands
+}
+
+// nextDeedTime returns the present microsecond, or the one after the last deed's if that is no earlier.
+// It does follow a clock that is set far back, or a wrong one would go on dating deeds after it was put right.
+func (s *replica) nextDeedTime() int64 {
+	const farBack = int64(time.Minute / time.Microsecond)
+	for {
+		last := s.lastDeed.Load()
+		next := s.clock.Read().Stamp().UnixMicro()
+		if next <= last && last-next < farBack {
+			next = last + 1
+		}
+		if s.lastDeed.CompareAndSwap(last, next) {
+			return next
+		}
+	}
 }
 
 // Audit implements wire.Shard.
@@ -50,6 +63,7 @@ func (s *replica) Audit(ctx context.Context, query audit.Query) (page audit.Page
 	before, pace := s.catalog.Current(), pace{slot: s.searching, began: time.Now()}
 	defer pace.end()
 	err = s.readTallies(ctx, func(ctx context.Context, r *tallies.Reader) error {
+		page.LostAt = s.lostAt()
 		return r.Deeds(query.After, query.Oldest, func(id audit.ID, deed audit.Deed) bool {
 			found := len(page.Entries)
 			if strings.IndexByte(query.Prefixes, id.Prefix()) >= 0 {

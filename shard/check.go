@@ -117,9 +117,7 @@ func (s *replica) check(ctx context.Context, options CheckOptions) (records int6
 		return 0, ctx.Err()
 	}
 	s.inspectCounts(pass, report)
-	if err := s.checkTallies(ctx); err != nil || s.talliesPartial.Load() {
-		report(Finding{Part: PartClicks, Detail: "click tallies are damaged or missing; a start takes another replica's, or else goes on without them"})
-	}
+	s.checkClicks(ctx, report)
 	// A damaged pack cannot be walked, and the old indexes are what knows its keys.
 	rebuild := options.Repair && len(derived) > 0 && !s.damage.inPack.Load()
 	if rebuild {

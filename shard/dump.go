@@ -15,6 +15,9 @@ import (
 	"shortring/shard/internal/tallies"
 )
 
+// currentWait outlasts an election, so that a backup which begins during one is whole.
+const currentWait = 4 * time.Second
+
 // Dump implements wire.Shard.
 func (s *replica) Dump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
 	ctx, release, err := s.useAtLength(ctx)
@@ -67,7 +70,7 @@ func (s *replica) writeDump(ctx context.Context, request wire.DumpRequest, to io
 		}
 		s.logger.Info("handover: sending the parked keys", "prefix", prefixes)
 	}
-	header, rows, err := s.dumpHeader(ctx)
+	header, rows, err := s.dumpHeader(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -107,17 +110,16 @@ func (s *replica) writeDump(ctx context.Context, request wire.DumpRequest, to io
 }
 
 // dumpHeader also returns the tallies at its index, unless they are broken.
-func (s *replica) dumpHeader(ctx context.Context) (header wire.DumpHeader, rows *tallies.Reader, err error) {
+func (s *replica) dumpHeader(ctx context.Context, request wire.DumpRequest) (header wire.DumpHeader, rows *tallies.Reader, err error) {
 	if !s.namedIn(s.entry()) || !s.rightful() {
 		return header, nil, wire.ErrMoved
 	}
-	header = wire.DumpHeader{Prefix: string(s.prefix), Group: s.state().Group, Complete: time.Now().UTC()}
-	if sure := s.beforeRead(); sure.confirm(ctx) != nil {
-		// A leader that is not sure of its lead cannot say when it last was one.
-		if header.Complete = s.currentAt().UTC(); sure.err == nil || s.applied.Load() < s.atRest.Load().Committed {
-			header.Complete = time.Time{}
-		}
+	asked := time.Now()
+	complete := s.completeAt(ctx)
+	for request.AwaitCurrent && complete.Before(asked) && time.Since(asked) < currentWait && pause(ctx, steerInterval) {
+		complete = s.completeAt(ctx)
 	}
+	header = wire.DumpHeader{Prefix: string(s.prefix), Group: s.state().Group, Complete: complete.UTC(), Current: new(!complete.Before(asked))}
 	s.machine.applying.Lock()
 	defer s.machine.applying.Unlock()
 	header.Index = s.applied.Load()
@@ -129,8 +131,23 @@ func (s *replica) dumpHeader(ctx context.Context) (header wire.DumpHeader, rows 
 		}
 	}
 	broken := s.talliesBroken.Load()
-	if header.TalliesPartial = broken || s.talliesPartial.Load(); !broken {
+	header.TalliesPartial, header.TalliesLostAt = broken || s.talliesPartial.Load(), s.lostAt()
+	if !broken {
 		rows, err = s.tallies.Read()
 	}
 	return header, rows, err
+}
+
+// completeAt returns a time before which the replica has every acknowledged write, or zero if it knows none.
+func (s *replica) completeAt(ctx context.Context) time.Time {
+	now, sure := time.Now(), s.beforeRead()
+	switch {
+	case sure.confirm(ctx) == nil:
+		return now
+	case sure.err == nil: // A leader that is not sure of its lead cannot say when it last was one.
+		return time.Time{}
+	case s.alone(), s.applied.Load() < s.atRest.Load().Committed: // It may not have applied all of its own log.
+		return time.Time{}
+	}
+	return s.currentAt()
 }

@@ -23,7 +23,7 @@ const (
 // which costs one seek if nothing is due, so no run of restarts or elections can put it off.
 func (s *replica) keepSweeping(ctx context.Context) {
 	for wait := time.Duration(0); s.config.KeepExpired > 0 && pause(ctx, wait); {
-		swept, err := s.sweep(ctx, time.Now())
+		swept, err := s.sweepNow(ctx)
 		if swept > 0 {
 			s.logger.Info("sweep: deleted links that expired long ago", "links", swept)
 		}
@@ -34,7 +34,12 @@ func (s *replica) keepSweeping(ctx context.Context) {
 	}
 }
 
-func (s *replica) sweep(ctx context.Context, now time.Time) (swept int, err error) {
+// sweepNow does nothing while the replica trusts no time.
+func (s *replica) sweepNow(ctx context.Context) (swept int, err error) {
+	now := s.safeTime(ctx)
+	if now.IsZero() {
+		return 0, nil
+	}
 	for after := meta.Entry(nil); ; {
 		var records []link.Record
 		if records, after, err = s.dueForSweep(now, after); err != nil {

@@ -108,7 +108,10 @@ func (s *replica) copyParked(ctx context.Context, root wire.Shard, request wire.
 	err = s.readTallies(ctx, func(ctx context.Context, held *tallies.Reader) error {
 		rows := parkedTallies{rowCommands: rowCommands{shard: s, limit: handoverBatchRecords}, held: held}
 		_, err := wire.Pull(ctx, root, request, wire.DumpSink{
-			Begin: func(wire.DumpHeader) error { return nil },
+			Begin: func(header wire.DumpHeader) error {
+				s.inheritLoss(ctx, s.stateOfDump(header).LostAt.Time())
+				return nil
+			},
 			Tally: func(key string, data []byte) error { return rows.take(ctx, []byte(key), data) },
 			Add: func(key string, data []byte) error {
 				if count++; len(data) == 0 {

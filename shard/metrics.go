@@ -47,6 +47,8 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	gauge("shortring_replica_lag_seconds", "How long the replica has been behind its leader, or without one.", c.lagSeconds(status))
 	gauge("shortring_replica_copied_ratio", "How much of the prefix the replica has copied: 1 once it is whole.", copiedRatio(status))
 	gauge("shortring_damaged", "Records and stores that are known to be damaged, and are not mended yet.", float64(status.Damaged)+oneIf[status.PackDamaged]+oneIf[status.TalliesPartial])
+	gauge("shortring_clicks_lost", "1 while the replica has lost clicks and audit entries, until it has copied them or the loss is accepted.", oneIf[status.TalliesPartial])
+	gauge("shortring_clock_doubted", "1 while the system's clock is more than a day from the replica's trusted time.", oneIf[status.ClockDoubted])
 	c.collectStorage(metrics)
 	if c.prefix == cluster.Root {
 		gauge("shortring_open_next_at_ratio", "The fill ratio at which the root opens the next prefix.", status.OpenNextAt)

@@ -11,7 +11,6 @@ import (
 
 	"shortring/internal/cluster"
 	"shortring/shard/internal/journal"
-	"shortring/shard/internal/tallies"
 )
 
 // A store that is salvaged is copied under the first name, and then left under the second.
@@ -126,10 +125,9 @@ func (s *replica) standAlone(ctx context.Context, group string, claim journal.Cl
 	}
 	// They may be ahead of a log that was lost, and would then pass over its new entries.
 	if !s.talliesBroken.Load() {
-		if err := s.tallies.SetState(tallies.State{Index: index}); err != nil {
+		if err := s.tallies.SetIndex(index); err != nil {
 			return err
 		}
-		s.talliesPartial.Store(false)
 	}
 	s.applied.Store(index)
 	if err := s.log.Load().Begin(group, s.node, index, claim); err != nil {

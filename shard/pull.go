@@ -107,7 +107,7 @@ func (s *replica) pullFrom(ctx context.Context, node string) error {
 			end, err = wire.Pull(ctx, s.nodes.Shard(node), wire.DumpRequest{}, wire.DumpSink{Begin: begin, Add: add, Tally: addTally})
 			return err
 		})
-		return tallies.State{Index: header.Index, Partial: header.TalliesPartial}, err
+		return s.stateOfDump(header), err
 	})
 	if err != nil {
 		return err

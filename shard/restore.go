@@ -20,10 +20,12 @@ func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error)
 			return errNoTallies
 		}
 		var dumps, records int64
+		var last wire.DumpHeader
 		rows := tallyCopy{into: s.tallies}
 		err := read(wire.DumpSink{
 			Begin: func(header wire.DumpHeader) error {
 				dumps, records = dumps+1, header.Records
+				last = header
 				return errors.Join(rows.flush(), s.tallies.Fill((*tallies.Writer).Clear)) // only the last dump's count
 			},
 			Tally: rows.add,
@@ -52,6 +54,11 @@ func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error)
 			},
 		})
 		if err = errors.Join(err, rows.flush()); err != nil {
+			return err
+		}
+		state := s.stateOfDump(last)
+		state.Index = 0 // The dump's index is of another log.
+		if err := s.tallies.SetState(state); err != nil {
 			return err
 		}
 		if err := s.standAlone(ctx, cluster.NewID(), journal.Restored); err != nil {

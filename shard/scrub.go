@@ -32,6 +32,9 @@ func (s *replica) keepScrubbing(ctx context.Context) {
 		scrub = scrubbing{Ended: time.Now()}
 		s.saveScrub(scrub)
 	}
+	if scrub.Ended.After(time.Now()) { // A clock that was ahead must not put off the next pass.
+		scrub.Ended = time.Time{}
+	}
 	for scrub.Pass.unsure = scrub.Pass.Records != "" || scrub.Pass.InIndexes; pause(ctx, time.Until(scrub.Ended.Add(s.config.ScrubInterval))); {
 		if !s.scrubOnce(ctx, &scrub) {
 			return

@@ -23,6 +23,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/disk"
 	"shortring/internal/wire"
+	"shortring/shard/internal/clock"
 	"shortring/shard/internal/journal"
 )
 
@@ -74,6 +75,8 @@ type Config struct {
 	KeepExpired time.Duration
 
 	purgeInterval time.Duration
+	// clock is nil but in tests, which put one here that jumps.
+	clock clock.Source
 
 	// Tests put a disk and a log here that lose power.
 	disk    disk.Disk
@@ -88,6 +91,7 @@ type replica struct {
 	logger  *slog.Logger
 	catalog *cluster.Copy
 	nodes   *wire.Directory
+	clock   *clock.Clock
 
 	*stores
 	machine *machine
@@ -133,6 +137,7 @@ func newReplica(config Config) *replica {
 		gate: semaphore.NewWeighted(wholeGate), searching: make(chan struct{}, 1), begun: make(chan struct{}),
 		damage: damage{found: bell.New()}, summing: semaphore.NewWeighted(parallelSums),
 	}
+	s.clock = loadClock(config)
 	s.machine = &machine{stores: s.stores, catalog: s.catalog, feed: &s.changes, judgeTallies: s.judgeTallies}
 	s.atRest.Store(&journal.Tail{})
 	s.running, s.stop = context.WithCancel(context.Background())
@@ -184,6 +189,8 @@ func (s *replica) open(ctx context.Context) (err error) {
 		s.logger.Warn("the log cannot be replayed in full", "cause", err) // the supervisor tries again
 	}
 	s.loadCatalog()
+	s.startClock()
+	s.duties.Go(s.keepTime)
 	s.duties.Go(s.watchRoom)
 	s.duties.Go(s.supervise)
 	s.duties.Go(s.leaseLogs)

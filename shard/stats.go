@@ -51,6 +51,7 @@ func (s *replica) Stats(ctx context.Context, query wire.StatsQuery) (clicks.Repo
 	}
 	before, sum := s.catalog.Current(), clicks.NewSum(query.Edges, query.Leaders)
 	err := s.readTallies(ctx, func(ctx context.Context, r *tallies.Reader) error {
+		sum.LostAt = s.lostAt()
 		if query.Key != "" {
 			return sumLink(r, query, query.Key, sum, nil)
 		}

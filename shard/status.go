@@ -26,6 +26,11 @@ func (s *replica) Status(context.Context) (wire.Status, error) {
 		ImportedClicks: totals.ImportedClicks, Uncounted: !state.Whole || s.metaLost.Load(),
 		Loose: stats.Loose, Packing: packing,
 	}
+	clock := s.clock.Read()
+	status.TrustedTime, status.SafeTime, status.ClockDoubted = clock.Trusted, clock.Safe(), clock.Doubted()
+	s.using.RLock()
+	status.TalliesLostAt = s.lostAt()
+	s.using.RUnlock()
 	if !status.Uncounted {
 		status.Rings = totals.Spread()
 	}

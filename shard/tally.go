@@ -106,11 +106,17 @@ func (c *rowCommands) end(ctx context.Context) error {
 func (s *replica) keepAgeing(ctx context.Context) {
 	for wait := time.Duration(0); pause(ctx, wait); {
 		wait = ageInterval
-		if err := errors.Join(s.ageTallies(ctx, time.Now()), s.trimAudit(ctx, time.Now())); err != nil && ctx.Err() == nil {
+		if err := s.ageNow(ctx); err != nil && ctx.Err() == nil {
 			s.logger.Warn("old click tallies cannot be rolled up yet", "cause", err)
 			wait = time.Minute
 		}
 	}
+}
+
+// ageNow finds nothing old while the replica trusts no time, but its pass still meets any damage.
+func (s *replica) ageNow(ctx context.Context) error {
+	now := s.safeTime(ctx)
+	return errors.Join(s.ageTallies(ctx, now), s.trimAudit(ctx, now))
 }
 
 func (s *replica) ageTallies(ctx context.Context, now time.Time) error {

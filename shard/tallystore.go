@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"shortring/internal/clicks"
-	"shortring/internal/cluster"
 	"shortring/internal/disk"
 	"shortring/internal/link"
 	"shortring/internal/wire"
@@ -42,13 +41,7 @@ func (s *replica) openTallies(checkpoint uint64) (err error) {
 		s.logger.Error("the click tallies cannot be opened", "cause", err)
 		return nil
 	}
-	if s.tallies.State().Index < checkpoint && !s.readOnly {
-		s.logger.Error("click tallies are missing or old; those of another replica will take their place, if there is one")
-		s.damage.total.Add(1)
-		err = s.tallies.SetState(tallies.State{Index: checkpoint, Partial: true})
-	}
-	s.talliesPartial.Store(s.tallies.State().Partial || s.tallies.State().Index < checkpoint)
-	return err
+	return s.findLoss(checkpoint)
 }
 
 // judgeTallies returns nil for damage, which it has the supervisor deal with.
@@ -101,17 +94,7 @@ func (s *replica) closeView(r *tallies.Reader, failure error) error {
 // canPullTallies reports whether another replica has all tallies, and the group can spare this one meanwhile.
 func (s *replica) canPullTallies() bool {
 	sources := slices.DeleteFunc(s.sources(s.running), func(source wire.Report) bool { return source.Role < wire.Current })
-	if len(sources) < len(s.others()) {
-		return false
-	}
-	if slices.ContainsFunc(sources, func(source wire.Report) bool { return !source.TalliesPartial }) {
-		return true
-	}
-	// Nobody has more, so these are now the whole.
-	if s.tallies.Settle() == nil {
-		s.talliesPartial.Store(false)
-	}
-	return false
+	return len(sources) == len(s.others()) && slices.ContainsFunc(sources, func(source wire.Report) bool { return !source.TalliesPartial })
 }
 
 // tallyCopy stores a dump's rows in a store that held none.
@@ -187,14 +170,4 @@ func (s *replica) pullTallies(pull func(add func(key string, value []byte) error
 		return err
 	}
 	return errors.Join(s.openTallies(state.Index), s.removeAside(clicksDir))
-}
-
-// checkTallies reads every row, for a check.
-func (s *replica) checkTallies(ctx context.Context) error {
-	return s.viewTallies(func(r *tallies.Reader) error {
-		return r.Rows(cluster.AllPrefixes, func(key, value []byte) error {
-			_, _, err := tallies.Check(key, value)
-			return errors.Join(err, ctx.Err())
-		})
-	})
 }

@@ -89,6 +89,7 @@ func TestOnlyReplicaGoesOnWithoutItsDamagedTallies(t *testing.T) {
 	} {
 		g.click("k", 3)
 		harm(filepath.Join(m.dir, clicksDir))
+		m.acceptLoss()
 		m.awaitTallies("k", 0)
 		clear(g.clicked)
 		g.write("k")

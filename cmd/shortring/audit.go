@@ -38,6 +38,7 @@ func (c *auditCommand) Run(ctx context.Context, client *api.Client, out *output)
 			return err
 		}
 		all.Items, all.NextCursor, all.MissingPrefixes = append(all.Items, page.Items...), page.NextCursor, page.MissingPrefixes
+		all.EntriesLostAt = page.EntriesLostAt
 	}
 	rows := [][]string{row("TIME", "USER", "ACTION", "KIND", "SUBJECT", "FIELDS")}
 	for _, entry := range all.Items {
@@ -46,6 +47,9 @@ func (c *auditCommand) Run(ctx context.Context, client *api.Client, out *output)
 	}
 	if err := show(out, all, rows...); err != nil {
 		return err
+	}
+	if !all.EntriesLostAt.IsZero() && !out.json {
+		out.note("Entries from before %s were lost to damage on disk, so this list may lack some.", formatTime(all.EntriesLostAt))
 	}
 	if len(all.MissingPrefixes) > 0 {
 		return errors.New("the log lacks the entries of these prefixes, which did not answer: " + strings.Join(all.MissingPrefixes, " "))

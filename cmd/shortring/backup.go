@@ -34,7 +34,8 @@ func (c *backupCommand) Validate() error {
 
 func (c *backupCommand) Help() string {
 	return "It takes every prefix and the catalog through a router, while links are served and changed. " +
-		"A file that is already there is replaced only if it is a backup of the same cluster, and the new one lacks nothing."
+		"A file that is already there is replaced only if it is a backup of the same cluster, and the new one lacks nothing. " +
+		"A backup that may lack anything is saved beside that file, as FILE.damaged, and the command fails."
 }
 
 func (c *backupCommand) Run(ctx context.Context, out *output) error {
@@ -57,19 +58,41 @@ func (c *backupCommand) Run(ctx context.Context, out *output) error {
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", orInterrupted(ctx, err))
 	}
-	name, err := to.keep(damageIn(summary.Prefixes...) != nil)
-	if err != nil {
+	named := to.name
+	lacks := to.chooseName(ctx, summary, out)
+	if ctx.Err() != nil {
+		return errors.New("no backup was made: interrupted")
+	}
+	if err := to.keep(); err != nil {
 		return fmt.Errorf("save the backup: %w", err)
 	}
-	if len(c.Without) > 0 {
-		out.note("warning: the backup lacks what --without names, so status will not show it")
-	} else if err := recordBackup(ctx, client, summary); err != nil {
-		out.note("warning: the backup is whole, but status will not show it: %v", err)
+	result := newBackupResult(to.name, summary, lacks...)
+	if to.name != named {
+		result.Kept = named
 	}
+	c.record(ctx, client, result, out)
 	if to.isStdout {
 		out = &output{stdout: out.stderr, stderr: out.stderr, json: out.json}
 	}
-	return showBackup(out, name, summary)
+	return result.show(out)
+}
+
+// record has status show the backup as the last one, unless it lacks anything.
+func (c *backupCommand) record(ctx context.Context, client *api.Client, result backupResult, out *output) {
+	if !result.Whole {
+		return
+	}
+	if len(c.Without) > 0 {
+		out.note("warning: the backup lacks what --without names, so status will not show it")
+		return
+	}
+	err := client.RecordBackup(ctx, api.Backup{Began: result.Began})
+	if failed, unreachable := errors.AsType[*url.Error](err); unreachable {
+		err = failed.Err
+	}
+	if err != nil {
+		out.note("warning: the backup is whole, but status will not show it: %v", err)
+	}
 }
 
 // mayReplace keeps a mistyped name, or a cluster that was founded by mistake, from costing a file.
@@ -117,24 +140,6 @@ func (c *backupCommand) take(ctx context.Context, client *api.Client, to io.Writ
 	})
 }
 
-// recordBackup gives the backup the age of its oldest part.
-func recordBackup(ctx context.Context, client *api.Client, summary backup.Summary) error {
-	began := summary.Began
-	for _, prefix := range summary.Prefixes {
-		if prefix.Complete.IsZero() {
-			return fmt.Errorf("prefix %s came from a replica that may be behind", prefix.Prefix)
-		}
-		if prefix.Complete.Before(began) {
-			began = prefix.Complete
-		}
-	}
-	err := client.RecordBackup(ctx, api.Backup{Began: began})
-	if failed, unreachable := errors.AsType[*url.Error](err); unreachable {
-		return failed.Err
-	}
-	return err
-}
-
 func (c *backupCommand) verify(ctx context.Context, out *output) error {
 	from, err := openBackup(ctx, c.File, "Verifying", out)
 	if err != nil {
@@ -144,21 +149,47 @@ func (c *backupCommand) verify(ctx context.Context, out *output) error {
 	if from.Close(); err != nil {
 		return fmt.Errorf("verify %s: %w", c.File, orInterrupted(ctx, err))
 	}
-	return showBackup(out, string(c.File), summary)
+	return newBackupResult(string(c.File), summary).show(out)
 }
 
-func showBackup(out *output, file string, summary backup.Summary) error {
+// backupResult is what backup prints, with or without --verify.
+type backupResult struct {
+	File string `json:"file"`
+	backup.Summary
+	// Whole says that nothing is Missing.
+	Whole   bool     `json:"whole"`
+	Missing []string `json:"missing"`
+	// Kept is the file that was named, if the backup went beside it.
+	Kept string `json:"kept,omitempty"`
+}
+
+// newBackupResult is also given what an older backup has more.
+func newBackupResult(file string, summary backup.Summary, lacks ...string) backupResult {
+	missing := append(summary.Missing(), lacks...)
+	return backupResult{File: file, Summary: summary, Whole: len(missing) == 0, Missing: missing}
+}
+
+// show fails unless the backup is whole.
+func (r backupResult) show(out *output) error {
+	verdict := "a whole backup"
+	if !r.Whole {
+		verdict = "an INCOMPLETE backup"
+	}
 	rows := [][]string{
-		row(fmt.Sprintf("%s is a whole backup of cluster %s, begun at %s.", shellWord(file), summary.Cluster, formatTime(summary.Began))),
+		row(fmt.Sprintf("%s is %s of cluster %s, begun at %s.", shellWord(r.File), verdict, r.Cluster, formatTime(r.Began))),
 		row(), row("PREFIX", "RECORDS", "DAMAGED", "LINKS MAY BE MISSING FROM"),
 	}
-	for _, prefix := range summary.Prefixes {
+	for _, prefix := range r.Prefixes {
 		rows = append(rows, row(prefix.Prefix, humanize.Comma(prefix.Records), humanize.Comma(prefix.Damaged), missingFrom(prefix.Complete)))
 	}
-	return errors.Join(show(out, struct {
-		File string `json:"file"`
-		backup.Summary
-	}{file, summary}, rows...), damageIn(summary.Prefixes...))
+	failure := incomplete(r.Missing)
+	if r.Kept != "" {
+		failure = fmt.Errorf("%w\n%s is left as it is", failure, r.Kept)
+	}
+	if r.Kept != "" && len(r.Summary.Missing()) == 0 {
+		failure = fmt.Errorf("%w; if the cluster is meant to go on without what it has, as after a restore, move that file away", failure)
+	}
+	return errors.Join(show(out, r, rows...), failure)
 }
 
 func missingFrom(complete time.Time) string {
@@ -168,21 +199,12 @@ func missingFrom(complete time.Time) string {
 	return formatTime(complete)
 }
 
-// damageIn returns an error that names the keys which have no intact record, if there are any.
-func damageIn(prefixes ...backup.Prefix) error {
-	var keys []string
-	var count int64
-	for _, prefix := range prefixes {
-		keys, count = append(keys, prefix.DamagedKeys...), count+prefix.Damaged
-	}
-	if count == 0 {
+// incomplete returns an error that says what a backup lacks, if it lacks anything.
+func incomplete(missing []string) error {
+	if len(missing) == 0 {
 		return nil
 	}
-	if more := count - int64(len(keys)); more > 0 {
-		keys = append(keys, "and "+humanize.Comma(more)+" more")
-	}
-	return fmt.Errorf("these keys were damaged when the backup was made, so it has no record of them: %s; "+
-		"to take them from an older backup, see: shortring check --help", strings.Join(keys, ", "))
+	return errors.New("the backup is incomplete:\n  " + strings.Join(missing, "\n  "))
 }
 
 // orInterrupted hides what a signal did to the work.

@@ -81,22 +81,18 @@ func createBackup(ctx context.Context, name fileName, out *output) (to *backupFi
 	return to, err
 }
 
-// keep makes the backup durable, and returns its name. One that has damaged
-// records never replaces a file, which may hold their last intact copies.
-func (f *backupFile) keep(damaged bool) (name string, err error) {
+// keep makes the file durable, and gives it its name.
+func (f *backupFile) keep() error {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return f.name, err
+		return err
 	}
 	if err := f.Sync(); err != nil || f.inPlace {
-		return f.name, err
-	}
-	if _, err := os.Stat(f.name); err == nil && damaged {
-		f.name += ".damaged"
+		return err
 	}
 	if err := os.Rename(f.Name(), f.name); err != nil {
-		return "", err
+		return err
 	}
-	return f.name, cluster.SyncDir(filepath.Dir(f.name))
+	return cluster.SyncDir(filepath.Dir(f.name))
 }
 
 // discard removes a file that was not kept. One that was is synced, so closing it can lose nothing.

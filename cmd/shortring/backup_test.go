@@ -251,21 +251,6 @@ func TestBackupOutlivesTheLeaderThatItReadsFrom(t *testing.T) {
 	book.servedBy(t, drill, c.token)
 }
 
-func TestBackupWithoutAQuorumWarns(t *testing.T) {
-	t.Parallel()
-	c, book := startTrio(t), &ledger{}
-	book.add(t, c.clientOf(c.running()), "about")
-	leader, followers := c.awaitHealthy()
-	leader.kill()
-	followers[0].kill()
-	file, printed := backUpAt(t, followers[1].URL, c.token)
-	printed.says(t, 0, "warning: the backup is whole, but status will not show it")
-	drill := newProcess(t, "serve")
-	drill.beside("restore", file, "--as-new-cluster").says(t, 0)
-	drill.start()
-	book.servedBy(t, drill, c.token)
-}
-
 func TestOldBackupIsNeverLostToAWorseOne(t *testing.T) {
 	t.Parallel()
 	box, book := startDaemon(t, "serve"), &ledger{}
@@ -294,7 +279,7 @@ func TestOldBackupIsNeverLostToAWorseOne(t *testing.T) {
 	testkit.Equal(t, "files in the folder", len(left), 1)
 
 	box.spoilRecord(t, "blog")
-	runAt(t.Context(), box.URL, token, "backup", file).says(t, exitFailure, file+".damaged is a whole backup", "no record of them: blog")
+	runAt(t.Context(), box.URL, token, "backup", file).says(t, exitFailure, file+".damaged is an INCOMPLETE backup", "no record of them: blog")
 	testkit.Equal(t, "the old backup is as it was", readFile(t, file) == good, true)
 	box.beside("backup", "--verify", file+".damaged").says(t, exitFailure, "no record of them: blog")
 

@@ -124,6 +124,8 @@ func (c *checkCommand) remedy(left map[shard.Part]bool) string {
 		return "take the step that is named beside each file"
 	case left[shard.PartIndex] || left[shard.PartCount] || left[partFile]:
 		return "run this with --repair"
+	case left[shard.PartClicks]:
+		return "start the node, which copies the clicks from another replica; if none has them, see: shortring prefix accept-loss --help"
 	}
 	return "move the files that are named out of the tree, or back to where they belong"
 }

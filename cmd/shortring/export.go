@@ -65,7 +65,7 @@ func (c *exportCommand) Run(ctx context.Context, client *api.Client, out *output
 	if err != nil {
 		return err
 	}
-	if _, err := to.keep(false); err != nil || to.isStdout {
+	if err := to.keep(); err != nil || to.isStdout {
 		return err
 	}
 	return show(out, summary, row(fmt.Sprintf("Links written to %s: %s.", shellWord(string(c.File)), humanize.Comma(int64(summary.Links)))))

@@ -21,6 +21,8 @@ type prefixCommand struct {
 	Open   prefixOpen   `cmd:"" help:"Have a prefix take generated keys, besides those that do."`
 	Seal   prefixSeal   `cmd:"" help:"Have a prefix take no more generated keys. It still serves, and takes edits and aliases."`
 	Cancel prefixCancel `cmd:"" help:"End a join that is stuck. The prefix's aliases stay on the root."`
+
+	AcceptLoss prefixAcceptLoss `cmd:"" help:"Go on without the clicks and audit entries that every replica of a prefix has lost."`
 }
 
 type prefixArgument struct {
@@ -88,6 +90,17 @@ func (c *prefixCancel) Run(ctx context.Context, client *api.Client, out *output)
 	return out.done("cancelled", c.Prefix)
 }
 
+type prefixAcceptLoss struct{ prefixArgument }
+
+func (c *prefixAcceptLoss) Help() string {
+	return "The prefix is then healthy, and its stats go on saying what they lack. The next backup may replace " +
+		"the last file that has those clicks, so copy that file first if you want to keep it."
+}
+
+func (c *prefixAcceptLoss) Run(ctx context.Context, client *api.Client, out *output) error {
+	return out.prefix(client.AcceptLoss(ctx, c.Prefix))
+}
+
 // prefix prints the prefix that a call returned, unless the call failed.
 func (out *output) prefix(prefix api.Prefix, err error) error {
 	if err != nil {
@@ -111,6 +124,11 @@ func prefixRows(prefixes ...api.Prefix) [][]string {
 		rows = append(rows, append(row(prefix.Prefix, prefix.State, nodes), figures...))
 		if prefix.Problem != "" {
 			problems = append(problems, row("Prefix "+prefix.Prefix+": "+prefix.Problem))
+		}
+		for _, replica := range prefix.Nodes {
+			if replica.Warning != "" {
+				problems = append(problems, row("Node "+replica.ID+": "+replica.Warning))
+			}
 		}
 	}
 	rows = append(rows, replicaRows(prefixes)...)

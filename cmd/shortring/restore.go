@@ -47,7 +47,7 @@ func (c *restoreCommand) Run(ctx context.Context, out *output) error {
 		lines = append(lines, "The backup also has these prefixes, which --prefix restores: "+strings.Join(restored.Others, ", "))
 	}
 	lines = append(append(lines, ""), c.nextSteps(restored)...)
-	return errors.Join(show(out, restored, row(strings.Join(lines, "\n"))), damageIn(restored.Prefix))
+	return errors.Join(show(out, restored, row(strings.Join(lines, "\n"))), incomplete(restored.Missing()))
 }
 
 func (c *restoreCommand) nextSteps(restored backup.Restored) []string {

@@ -46,6 +46,8 @@ type Replica struct {
 	Copied  int64  `json:"copied"`
 	ToCopy  int64  `json:"to_copy"`
 	Problem string `json:"problem,omitempty"`
+	// Warning says that the node doubts its clock, which does not keep it from serving.
+	Warning string `json:"warning,omitempty"`
 }
 
 // NewReplica asks for a node, named by its id or its cluster address, to hold a prefix too.

@@ -58,6 +58,8 @@ type AuditPage struct {
 	Items           []AuditEntry `json:"items"`
 	NextCursor      *string      `json:"next_cursor"`
 	MissingPrefixes []string     `json:"missing_prefixes,omitempty"`
+	// EntriesLostAt is set if a shard has lost the entries from before this time, and the query reaches back to them.
+	EntriesLostAt time.Time `json:"entries_lost_at,omitzero"`
 }
 
 // Step asks for one step of a change to any number of links.

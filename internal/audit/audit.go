@@ -128,11 +128,16 @@ func (q Query) Pick(entries []Entry, id ID, deed Deed) []Entry {
 type Page struct {
 	Entries []Entry   `json:"entries"`
 	Next    *Position `json:"next"`
+	// LostAt is the time before which entries may be missing, or zero if none were lost.
+	LostAt time.Time `json:"lost_at,omitzero"`
 }
 
 // Merge joins pages that began at one position. It goes only as far as the one that looked least far.
 func Merge(pages []Page, limit int) (merged Page) {
 	for _, page := range pages {
+		if page.LostAt.After(merged.LostAt) {
+			merged.LostAt = page.LostAt
+		}
 		if merged.Entries = append(merged.Entries, page.Entries...); page.Next != nil && (merged.Next == nil || page.Next.Compare(*merged.Next) < 0) {
 			merged.Next = page.Next
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Period is the visits between two edges of a report.
@@ -24,12 +25,15 @@ type Report struct {
 	Total   []byte   `json:"total"`
 	Series  []Period `json:"series"`
 	Leaders []Leader `json:"leaders"`
+	// LostAt is the time before which clicks may be missing, or zero if none were lost.
+	LostAt time.Time `json:"lost_at,omitzero"`
 }
 
 // Sum adds tallies, or other sums' reports, into a report.
 type Sum struct {
 	Total   Tally
 	Series  []Period
+	LostAt  time.Time
 	edges   []Hour
 	leaders []Leader
 	limit   int
@@ -70,6 +74,9 @@ func (s *Sum) Join(report Report) error {
 	for _, link := range report.Leaders {
 		s.Enter(link)
 	}
+	if report.LostAt.After(s.LostAt) {
+		s.LostAt = report.LostAt
+	}
 	_, err := s.Total.Merge(report.Total)
 	return err
 }
@@ -81,5 +88,5 @@ func (s *Sum) Leaders() []Leader {
 
 // Report returns the sum as it travels.
 func (s *Sum) Report() Report {
-	return Report{Total: s.Total.AppendTo(nil), Series: s.Series, Leaders: s.leaders}
+	return Report{Total: s.Total.AppendTo(nil), Series: s.Series, Leaders: s.leaders, LostAt: s.LostAt}
 }

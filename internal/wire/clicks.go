@@ -3,7 +3,9 @@ package wire
 import (
 	"context"
 	"encoding/json"
+	"time"
 
+	"shortring/internal/audit"
 	"shortring/internal/clicks"
 	"shortring/internal/link"
 )
@@ -18,6 +20,18 @@ type Clicks interface {
 
 	// Stats adds up tallies. Over many links it takes as long as it needs, and ends with the context.
 	Stats(ctx context.Context, query StatsQuery) (clicks.Report, error)
+
+	// NoteLoss has this one replica remember that clicks and audit entries are missing.
+	NoteLoss(ctx context.Context, note LossNote) error
+}
+
+// LossNote says that clicks and audit entries from before a time are missing.
+type LossNote struct {
+	At time.Time `json:"at"`
+	// Accepted says that an admin accepts the replica's own loss.
+	Accepted bool `json:"accepted,omitempty"`
+	// Audit, if it is set, is written to the audit log. Only a leader can do that.
+	Audit *audit.Act `json:"audit,omitempty"`
 }
 
 // StatsQuery asks for the clicks of one link, or if it has no key of all that a filter picks.
@@ -44,6 +58,12 @@ func (c *Client) Summaries(ctx context.Context, keys []string) ([]Result, error)
 // Stats implements Shard.
 func (c *Client) Stats(ctx context.Context, query StatsQuery) (clicks.Report, error) {
 	return askJSON[clicks.Report](ctx, c, statsPath, query)
+}
+
+// NoteLoss implements Shard.
+func (c *Client) NoteLoss(ctx context.Context, note LossNote) error {
+	_, err := askJSON[struct{}](ctx, c, lossPath, note)
+	return err
 }
 
 func askEach(ctx context.Context, c *Client, path string, message []byte, count int) ([]Result, error) {

@@ -48,6 +48,8 @@ type DumpRequest struct {
 	// Parked asks the root for one prefix, which it has frozen for the join of Group.
 	Parked byte   `json:"parked,omitempty"`
 	Group  string `json:"group,omitempty"`
+	// AwaitCurrent lets the replica wait a few seconds to become sure that it has every write.
+	AwaitCurrent bool `json:"await_current,omitempty"`
 }
 
 // DumpHeader begins a dump.
@@ -58,8 +60,12 @@ type DumpHeader struct {
 	// Index is the entry of the group's log that Totals is exactly at.
 	Index  uint64 `json:"index"`
 	Totals []byte `json:"totals,omitempty"`
-	// TalliesPartial says that the replica has lost some click tallies.
-	TalliesPartial bool `json:"tallies_partial,omitempty"`
+	// TalliesPartial and TalliesLostAt are as in Status.
+	TalliesPartial bool      `json:"tallies_partial,omitempty"`
+	TalliesLostAt  time.Time `json:"tallies_lost_at,omitzero"`
+	// Current says whether the replica was sure to have every write that was acknowledged before the dump
+	// was asked for. It is nil in the dump of an earlier release.
+	Current *bool `json:"current,omitempty"`
 	// Complete is a time before which every acknowledged write is in the dump, or zero if none is known.
 	Complete time.Time `json:"complete,omitzero"`
 	// Records is about how many will follow.

@@ -25,6 +25,7 @@ const (
 	tallyPath     = "/shard/tally"
 	summariesPath = "/shard/summaries"
 	statsPath     = "/shard/stats"
+	lossPath      = "/shard/loss"
 	leasePath     = "/shard/lease"
 	auditPath     = "/shard/audit"
 )

@@ -56,6 +56,9 @@ func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 		return encodeResults(results), err
 	})
 	handleJSON(mux, statsPath, shard.Stats)
+	handleJSON(mux, lossPath, func(ctx context.Context, note LossNote) (struct{}, error) {
+		return struct{}{}, shard.NoteLoss(ctx, note)
+	})
 	handleJSON(mux, leasePath, shard.Lease)
 	handleJSON(mux, auditPath, shard.Audit)
 	handleJSON(mux, statusPath, func(ctx context.Context, _ struct{}) (Status, error) { return shard.Status(ctx) })

@@ -25,8 +25,10 @@ type Status struct {
 	// Damaged counts the records that are known to be damaged, and PackDamaged says that a block of the pack is.
 	Damaged     int  `json:"damaged"`
 	PackDamaged bool `json:"pack_damaged"`
-	// TalliesPartial says that the replica has lost click tallies, which another may have.
+	// TalliesPartial says that the replica has lost clicks and audit entries, and that nobody has accepted that.
 	TalliesPartial bool `json:"tallies_partial"`
+	// TalliesLostAt is the time before which they may be missing, whether or not that was accepted.
+	TalliesLostAt time.Time `json:"tallies_lost_at,omitzero"`
 	// Trouble is why the replica takes no part in its group.
 	Trouble string          `json:"trouble,omitempty"`
 	Catalog cluster.Version `json:"catalog"`

@@ -78,19 +78,27 @@ type Prefix struct {
 	// Damaged counts the keys that have no intact record, and DamagedKeys names the first of them.
 	Damaged     int64    `json:"damaged"`
 	DamagedKeys []string `json:"damaged_keys,omitempty"`
+	// Behind says that its replica may have lacked writes that were acknowledged before the backup began.
+	Behind bool `json:"behind,omitempty"`
+	// ClicksLost says that its replica had lost clicks and audit entries, and that nobody had accepted that.
+	// ClicksLostAt is the time before which they may be missing, whether or not it was accepted.
+	ClicksLost   bool      `json:"clicks_lost,omitempty"`
+	ClicksLostAt time.Time `json:"clicks_lost_at,omitzero"`
 
 	// dump is its place among the backup's dumps, from 1, when that is read.
 	dump int
 }
 
-// describing returns a sink that describes a dump on its way to another.
-func (p *Prefix) describing(next wire.DumpSink) wire.DumpSink {
+// describing returns a sink that describes a dump on its way to another. began is when its backup did.
+func (p *Prefix) describing(began time.Time, next wire.DumpSink) wire.DumpSink {
 	return wire.DumpSink{
 		Begin: func(begun wire.DumpHeader) error {
 			if _, err := cluster.ParsePrefix(begun.Prefix); err != nil {
 				return fmt.Errorf("%w: its prefix %w", wire.ErrDumpDamaged, err)
 			}
 			p.Prefix, p.Complete = begun.Prefix, begun.Complete
+			p.Behind = isBehind(begun, began)
+			p.ClicksLost, p.ClicksLostAt = begun.TalliesPartial, begun.TalliesLostAt
 			return next.Begin(begun)
 		},
 		Add: func(key string, data []byte) error {
@@ -190,7 +198,7 @@ func (r *reader) readDumps(wanted func(prefix string, dump int) bool, sink wire.
 			return r.readEnd(whole)
 		}
 		prefix := Prefix{dump: number}
-		_, err := wire.ReadDump(r.content, prefix.describing(only(func() bool { return wanted(prefix.Prefix, number) }, sink)))
+		_, err := wire.ReadDump(r.content, prefix.describing(r.Began, only(func() bool { return wanted(prefix.Prefix, number) }, sink)))
 		switch {
 		case err == nil:
 			whole[prefix.Prefix] = prefix

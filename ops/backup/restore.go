@@ -55,7 +55,7 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 	read := func(sink wire.DumpSink) error {
 		source, parked := options.Prefix, Prefix{}
 		if options.FromParked {
-			source, sink = root, keysOf(options.Prefix[0], parked.describing(sink))
+			source, sink = root, keysOf(options.Prefix[0], parked.describing(r.Began, sink))
 		}
 		summary, err := r.readDumps(func(prefix string, _ int) bool { return prefix == source }, sink)
 		if err != nil {

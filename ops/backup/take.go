@@ -42,6 +42,7 @@ const progressStep = 2048
 
 type taking struct {
 	client   *api.Client
+	began    time.Time
 	to       *writer
 	without  []string
 	progress Progress
@@ -63,7 +64,7 @@ func Take(ctx context.Context, client *api.Client, to io.Writer, without []strin
 			first.Nodes = append(first.Nodes, node{ID: member.ID, Address: address, Prefix: member.Prefix})
 		}
 	}
-	t := &taking{client: client, without: without, progress: progress, whole: map[string]Prefix{}}
+	t := &taking{client: client, began: began, without: without, progress: progress, whole: map[string]Prefix{}}
 	if t.to, err = newWriter(to, first); err != nil {
 		return Summary{}, err
 	}
@@ -153,10 +154,14 @@ func (t *taking) copyDump(ctx context.Context, name string) error {
 	var prefix Prefix
 	dump := wire.NewDumpWriter(t.to)
 	t.catalog = nil
-	last, err := wire.ReadDump(bufio.NewReader(wire.GiveUpOnSilence(body, giveUp)), prefix.describing(wire.DumpSink{
+	last, err := wire.ReadDump(bufio.NewReader(wire.GiveUpOnSilence(body, giveUp)), prefix.describing(t.began, wire.DumpSink{
 		Begin: func(begun wire.DumpHeader) error {
 			if begun.Prefix != name {
 				return fmt.Errorf("the router sent prefix %s instead", begun.Prefix)
+			}
+			if begun.Current == nil {
+				prefix.Behind = prefix.Behind || !t.hasLeader(ctx, name)
+				begun.Current = new(!prefix.Behind)
 			}
 			t.progress.Begin(name, begun.Records)
 			return dump.Begin(begun)
@@ -177,6 +182,14 @@ func (t *taking) copyDump(ctx context.Context, name string) error {
 	}
 	t.whole[name] = prefix
 	return dump.End(last.Ahead)
+}
+
+// hasLeader is asked about a node of an earlier release, whose dump does not say whether it has every write.
+func (t *taking) hasLeader(ctx context.Context, name string) bool {
+	status, _ := t.client.Status(ctx) // With no answer, no leader is known.
+	return slices.ContainsFunc(status.Prefixes, func(prefix api.Prefix) bool {
+		return prefix.Prefix == name && slices.ContainsFunc(prefix.Nodes, func(replica api.Replica) bool { return replica.Role == api.RoleLeader })
+	})
 }
 
 // catalogIn returns nil for a record that is damaged.

@@ -177,6 +177,24 @@ groups:
           summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has damage that no other replica has mended.
           runbook: docs/monitoring.md#shortringdamagenotmended
 
+      - alert: ShortringClicksLost
+        expr: shortring_clicks_lost == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has lost clicks and audit entries.
+          runbook: docs/monitoring.md#shortringclickslost
+
+      - alert: ShortringClockDoubted
+        expr: shortring_clock_doubted == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The clock of {{ $labels.instance }} is more than a day from the time that it trusts.
+          runbook: docs/monitoring.md#shortringclockdoubted
+
       # For a daily backup that may take half a day.
       - alert: ShortringBackupOld
         expr: |

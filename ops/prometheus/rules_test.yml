@@ -482,6 +482,36 @@ tests:
               summary: Replica n1 of prefix a has damage that no other replica has mended.
               runbook: docs/monitoring.md#shortringdamagenotmended
 
+  - name: clicks are lost, until that is accepted
+    interval: 1m
+    input_series:
+      - {series: 'shortring_clicks_lost{job="shortring", instance="n1", prefix="a"}', values: 1x10 0x5}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ShortringClicksLost, exp_alerts: []}
+      - eval_time: 8m
+        alertname: ShortringClicksLost
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: n1, prefix: a}
+            exp_annotations:
+              summary: Replica n1 of prefix a has lost clicks and audit entries.
+              runbook: docs/monitoring.md#shortringclickslost
+      - {eval_time: 13m, alertname: ShortringClicksLost, exp_alerts: []}
+
+  - name: a clock is wrong, until it is put right
+    interval: 1m
+    input_series:
+      - {series: 'shortring_clock_doubted{job="shortring", instance="n1", prefix="a"}', values: 1x10 0x5}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ShortringClockDoubted, exp_alerts: []}
+      - eval_time: 8m
+        alertname: ShortringClockDoubted
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: n1, prefix: a}
+            exp_annotations:
+              summary: The clock of n1 is more than a day from the time that it trusts.
+              runbook: docs/monitoring.md#shortringclockdoubted
+      - {eval_time: 13m, alertname: ShortringClockDoubted, exp_alerts: []}
+
   - name: one router drops clicks once, and another did before its first scrape
     interval: 1m
     input_series:

@@ -8,6 +8,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"time"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
@@ -71,18 +72,40 @@ func (s *Service) change(ctx context.Context, alter func(*cluster.Catalog) error
 	})
 }
 
-// prune removes the tokens that have expired. It is a change of its own, so that the audit log blames nobody for it.
+// prune removes the tokens that have expired. This router's clock may have jumped, so the root's trusted time must agree.
 func (s *Service) prune(ctx context.Context) error {
-	current, now := s.Catalog.Current(), s.Clock()
-	for _, token := range current.Tokens {
-		if current.Expired(token, now) {
-			return s.Shards.ChangeCatalog(shards.ActingAs(ctx, cluster.User{}), func(catalog *cluster.Catalog) error {
-				maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return catalog.Expired(token, now) })
-				return nil
-			})
+	now := s.Clock()
+	if !hasExpiredTokens(s.Catalog.Current(), now) {
+		return nil
+	}
+	trusted, err := s.Shards.TrustedTime(ctx, cluster.Root)
+	if err != nil {
+		return nil //nolint:nilerr // The tokens do not work anyway, and the next change removes them.
+	}
+	if trusted.Before(now) {
+		now = trusted
+	}
+	return s.pruneAt(ctx, now)
+}
+
+// pruneAt removes the tokens that had expired at a time. It is a change of its own, so that the audit log blames nobody for it.
+func (s *Service) pruneAt(ctx context.Context, now time.Time) error {
+	if !hasExpiredTokens(s.Catalog.Current(), now) {
+		return nil
+	}
+	return s.Shards.ChangeCatalog(shards.ActingAs(ctx, cluster.User{}), func(catalog *cluster.Catalog) error {
+		maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return catalog.Expired(token, now) })
+		return nil
+	})
+}
+
+func hasExpiredTokens(catalog *cluster.Catalog, now time.Time) bool {
+	for _, token := range catalog.Tokens {
+		if catalog.Expired(token, now) {
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
 func findUser(catalog *cluster.Catalog, idOrName string) (cluster.User, error) {

@@ -29,6 +29,11 @@ func (s *Service) SignIn(ctx context.Context, login cluster.Login, name string, 
 	if err != nil {
 		return "", err
 	}
+	// The provider's token has not expired by this router's clock, so that clock is not ahead.
+	// Tokens that have lapsed go now, or the sign-in would make them work again.
+	if err := s.pruneAt(ctx, s.Clock()); err != nil {
+		return "", err
+	}
 	id, secret, now := cmp.Or(known.ID, cluster.NewID()), cluster.NewSecret(), link.Stamp(s.Clock())
 	return secret, s.change(shards.ActingAs(ctx, cluster.User{ID: id}), func(catalog *cluster.Catalog) error {
 		user, found := catalog.UserOf(login)

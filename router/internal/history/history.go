@@ -51,6 +51,9 @@ func (s *Service) List(ctx context.Context, caller cluster.User, request api.Aud
 	for i, entry := range page.Entries {
 		shown.Items[i] = show(catalog, entry)
 	}
+	if query.Oldest.Time().Before(page.LostAt) {
+		shown.EntriesLostAt = page.LostAt
+	}
 	if page.Next != nil {
 		shown.NextCursor = new(cursors.Seal(cursor.Place{Numbers: [3]int64{int64(page.Next.ID), int64(page.Next.Subject)}}))
 	}

@@ -24,6 +24,10 @@ func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report
 	if report.Lag != nil {
 		shown.LagSeconds = new(report.Lag.Seconds())
 	}
+	if report.ClockDoubted {
+		shown.Warning = "its clock is far from the time that it trusts, " + report.TrustedTime.Format(time.RFC3339) +
+			"; it deletes nothing by that clock for a week, so put the clock right if it is wrong"
+	}
 	if !report.Whole {
 		shown.Copied, shown.ToCopy = report.Copied, report.ToCopy
 	}
@@ -40,6 +44,8 @@ func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report
 		shown.Problem = "its pack is damaged"
 	case report.Damaged > 0:
 		shown.Problem = fmt.Sprintf("%d of its records are damaged; its log names them", report.Damaged)
+	case report.TalliesPartial:
+		shown.Problem = lossProblem(survey, report, node.Prefix)
 	case report.PackError != "":
 		shown.Problem = "the last pack failed: " + report.PackError
 	case report.BelowReserve:

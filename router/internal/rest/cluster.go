@@ -67,6 +67,11 @@ func (a *API) packPrefix(c call) error {
 	return respond(c, http.StatusAccepted, prefix, err)
 }
 
+func (a *API) acceptLoss(c call) error {
+	prefix, err := a.Prefixes.AcceptLoss(c.Ctx, c.Caller.User, c.pathPart("prefix"))
+	return respond(c, http.StatusOK, prefix, err)
+}
+
 func (a *API) addReplica(c call) error {
 	request, err := readBody[api.NewReplica](c)
 	if err != nil {

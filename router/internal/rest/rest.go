@@ -72,6 +72,7 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/prefixes/{prefix}/seal", serve: forAdmins(a.sealPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/cancel", serve: forAdmins(a.cancelPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/pack", serve: forAdmins(a.packPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/accept-loss", serve: forAdmins(a.acceptLoss)},
 		{method: "POST", path: "/prefixes/{prefix}/replicas", serve: forAdmins(a.addReplica)},
 		{method: "DELETE", path: "/prefixes/{prefix}/replicas/{node}", serve: forAdmins(a.removeReplica)},
 		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forAdmins(a.dumpPrefix)},

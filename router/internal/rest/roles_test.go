@@ -45,6 +45,7 @@ var permissions = []struct {
 	{"POST /prefixes/{prefix}/open", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"POST /prefixes/{prefix}/seal", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"POST /prefixes/{prefix}/cancel", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
+	{"POST /prefixes/{prefix}/accept-loss", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"POST /prefixes/{prefix}/pack", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},
 	{"POST /prefixes/{prefix}/replicas", `{"node": "` + testkit.NodeID + `"}`, [...]int{202, 403, 403, 403}, [...]int{202, 403, 403, 403}},
 	{"DELETE /prefixes/{prefix}/replicas/{node}", "", [...]int{409, 403, 403, 403}, [...]int{409, 403, 403, 403}},

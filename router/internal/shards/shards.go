@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"sync"
@@ -125,17 +124,6 @@ func (s *Set) hear(changes []wire.Change) {
 			s.refreshing.ask()
 		}
 	}
-}
-
-// Dump has a prefix's best replica write a dump.
-func (s *Set) Dump(ctx context.Context, prefix byte, to io.Writer) error {
-	held := s.currentRoutes().byPrefix[prefix]
-	if held != nil && held.prefix == prefix {
-		if ranked := held.view.Load().ranked; len(ranked) > 0 {
-			return ranked[0].remote.Dump(ctx, wire.DumpRequest{}, to)
-		}
-	}
-	return wire.ErrMoved
 }
 
 // Epoch names the unbroken run of the change stream that covers a prefix, and is

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,6 +72,11 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 	stats := show(sum, periods, top)
 	stats.TotalClicks, stats.MissingPrefixes = one.Clicks, missing
 	stats.Notes = append(stats.Notes, s.notes(link.Analytics(one.Analytics), missing)...)
+	if touchedByLoss(sum.LostAt, stats, one) {
+		stats.ClicksLostAt = sum.LostAt
+		note := "Clicks from before " + sum.LostAt.Format(time.RFC3339) + " were lost to damage on disk, so these numbers may be too low."
+		stats.Notes = slices.Insert(stats.Notes, 0, note)
+	}
 	stats.ImportedClicks = one.ImportedClicks
 	if request.Key == "" && !query.Filter.Indexed() && caller.SeesAll() && len(missing) == 0 {
 		if counts, err := s.Shards.Counts(ctx); err == nil { // the range's figures stand without them
@@ -88,6 +94,14 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 		stats.TopLinks = append(stats.TopLinks, api.TopLink{Key: key, Domain: domain, ShortURL: caller.Site.ShortURL(leader.Key), Clicks: leader.Clicks})
 	}
 	return stats, nil
+}
+
+// touchedByLoss reports whether the stats count any time before a loss. Those of one link have its total of all time.
+func touchedByLoss(lostAt time.Time, stats api.Stats, one api.Link) bool {
+	if one.Stored != "" {
+		return !lostAt.IsZero() && one.CreatedAt.Before(lostAt)
+	}
+	return stats.From.Before(lostAt)
 }
 
 func show(sum *clicks.Sum, periods periods, top int) api.Stats {

@@ -76,7 +76,8 @@ func (t *Totals) count(record link.Record, step int64) {
 func (t *Totals) countCreation(created time.Time, step int64) {
 	hour := max(0, created.Unix()/secondsPerHour)
 	bucket := &t.Recent[hour%int64(len(t.Recent))]
-	if bucket.Hour < hour {
+	// If the record is of the present, a later hour was dated by a clock that was ahead, and gives way to it.
+	if bucket.Hour < hour || bucket.Hour > hour && time.Since(created).Abs() < time.Hour {
 		bucket.Hour, bucket.Records = hour, 0
 	}
 	if bucket.Hour == hour {
@@ -90,6 +91,7 @@ func (t Totals) CreatedInDayTo(now time.Time) (count int64) {
 	oldest, elapsed := now.Unix()/secondsPerHour-hoursPerDay, now.Unix()%secondsPerHour
 	for _, bucket := range t.Recent {
 		switch {
+		case bucket.Hour > oldest+hoursPerDay+1: // A clock that was ahead has dated these.
 		case bucket.Hour > oldest:
 			count += bucket.Records
 		case bucket.Hour == oldest:

@@ -23,8 +23,10 @@ import (
 // State is how far the store has come.
 type State struct {
 	Index uint64
-	// Partial says that some tallies were lost, which another replica may have.
+	// Partial says that tallies were lost, and that nobody has accepted that. Another replica may have them.
 	Partial bool
+	// LostAt stays when a loss is accepted. The state of an earlier release ends before it.
+	LostAt LossTime
 }
 
 // DB is safe for concurrent use.
@@ -34,7 +36,8 @@ type DB struct {
 	writing sync.Mutex
 	state   atomic.Pointer[State]
 	// saved is the state in the last batch.
-	saved State
+	saved          State
+	predatesLosses bool
 }
 
 // Open opens the store in dir, or makes it.
@@ -44,15 +47,32 @@ func Open(dir string, options disk.StoreOptions) (*DB, error) {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
 	db := &DB{pebble: store}
-	if err := readFixed(store, stateKey, &db.saved); err != nil {
+	if err := db.readState(); err != nil {
 		return nil, errors.Join(fmt.Errorf("read %s: %w", dir, err), store.Close())
 	}
 	db.state.Store(new(db.saved))
 	return db, nil
 }
 
+func (db *DB) readState() error {
+	err := readFixed(db.pebble, stateKey, &db.saved)
+	if !errors.Is(err, clicks.ErrDamaged) {
+		return err
+	}
+	var short shortState
+	err = readFixed(db.pebble, stateKey, &short)
+	db.saved, db.predatesLosses = State{Index: short.Index, Partial: short.Partial}, true
+	return err
+}
+
+// shortState is the state as earlier releases store it.
+type shortState struct {
+	Index   uint64
+	Partial bool
+}
+
 // readFixed leaves the value alone if there is no such row.
-func readFixed[T State | lastBatch](from pebble.Reader, key []byte, value *T) error {
+func readFixed[T State | shortState | lastBatch](from pebble.Reader, key []byte, value *T) error {
 	data, closer, err := from.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil
@@ -104,18 +124,22 @@ func (db *DB) Fill(change func(*Writer) error) error {
 }
 
 // SetState says, durably, what the store now holds.
-func (db *DB) SetState(state State) error {
+func (db *DB) SetState(next State) error {
+	return db.changeState(func(state *State) { *state = next })
+}
+
+// SetIndex is SetState for a store that moves to another log. It keeps what is known of a loss.
+func (db *DB) SetIndex(index uint64) error {
+	return db.changeState(func(state *State) { state.Index = index })
+}
+
+func (db *DB) changeState(change func(*State)) error {
 	db.writing.Lock()
+	state := db.State()
+	change(&state)
 	db.state.Store(&state)
 	db.writing.Unlock()
 	return db.Sync()
-}
-
-// Settle says that no replica has more.
-func (db *DB) Settle() error {
-	db.writing.Lock()
-	defer db.writing.Unlock()
-	return db.write(State{Index: db.State().Index})
 }
 
 func (db *DB) write(next State, changes ...func(*Writer) error) (err error) {

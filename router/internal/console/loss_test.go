@@ -1,0 +1,43 @@
+package console_test
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"shortring/internal/api"
+	"shortring/internal/testkit"
+	"shortring/internal/testkit/shardtest"
+	"shortring/internal/wire"
+	"shortring/router/internal/routertest"
+)
+
+// doubtingShard is a real shard that says it doubts its clock.
+type doubtingShard struct{ wire.Shard }
+
+func (s doubtingShard) Status(ctx context.Context) (wire.Status, error) {
+	status, err := s.Shard.Status(ctx)
+	status.ClockDoubted = true
+	return status, err
+}
+
+func TestPagesTellOfLostClicksAndOfADoubtedClock(t *testing.T) {
+	t.Parallel()
+	root := shardtest.Start(t)
+	s := site{Node: routertest.Start(t, doubtingShard{root}), t: t}
+	s.create(s.Token, api.NewLink{LongURL: "https://example.com/", CustomAlias: "blog"})
+	testkit.Must(t, os.Rename(filepath.Join(root.Dir, "clicks"), filepath.Join(root.Dir, "elsewhere")))
+	testkit.Eventually(t, "the shard goes on without its clicks", func() bool {
+		stats, err := s.Client.Stats(t.Context(), api.StatsQuery{})
+		return err == nil && !stats.ClicksLostAt.IsZero()
+	})
+	b := s.signedIn(s.Token)
+	page := b.get("/admin/cluster").is(http.StatusOK)
+	page.says("needs attention")
+	page.says("prefix accept-loss a")
+	page.says("its clock is far from")
+	b.get("/admin/audit").is(http.StatusOK).says("were lost to damage")
+	b.get("/admin/overview").is(http.StatusOK).says("were lost to damage")
+}

@@ -1,0 +1,80 @@
+package prefixes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+)
+
+// AcceptLoss gives up the clicks and audit entries that every replica of a prefix has lost.
+// It refuses while any replica may still have them, and does nothing if none is lost.
+func (s *Service) AcceptLoss(ctx context.Context, caller cluster.User, name string) (api.Prefix, error) {
+	prefix, err := cluster.ParsePrefix(name)
+	if err != nil {
+		return api.Prefix{}, api.Invalid("prefix", err)
+	}
+	catalog, err := s.freshCatalog(ctx)
+	if err != nil {
+		return api.Prefix{}, err
+	}
+	if catalog.Prefix(prefix).State == "" {
+		return api.Prefix{}, api.FieldErrorf(http.StatusNotFound, "prefix", "%c is parked, so its clicks are on the root, %c", prefix, cluster.Root)
+	}
+	survey := s.Nodes.Survey(ctx, catalog.Prefix(prefix))
+	if err := whyLossStays(survey); err != nil {
+		return api.Prefix{}, err
+	}
+	if slices.ContainsFunc(survey.Replicas, hasLoss) {
+		err = s.noteAccepted(ctx, caller, survey)
+	}
+	return s.report(ctx, catalog, prefix)[0], err
+}
+
+func hasLoss(replica wire.Report) bool {
+	return replica.TalliesPartial
+}
+
+// whyLossStays returns nil unless the clicks might yet come back.
+func whyLossStays(survey wire.Survey) error {
+	for _, replica := range survey.Replicas {
+		if replica.Err != nil || replica.Role < wire.Current {
+			return api.Errorf(http.StatusConflict, "node %s is down or behind, and may still have the clicks; wait for it, or remove that replica", replica.Node)
+		}
+		if !hasLoss(replica) && slices.ContainsFunc(survey.Replicas, hasLoss) {
+			return api.Errorf(http.StatusConflict, "node %s still has the clicks, and the other replicas copy them by themselves", replica.Node)
+		}
+	}
+	return nil
+}
+
+// noteAccepted accepts the loss of the replica that has the most left. The others then copy that one's, so that all agree again.
+func (s *Service) noteAccepted(ctx context.Context, caller cluster.User, survey wire.Survey) error {
+	act := caller.Act("prefix", "edit")
+	act.Fields = "accepted_loss"
+	if err := s.Nodes.Shard(survey.Node).NoteLoss(ctx, wire.LossNote{Audit: &act}); err != nil {
+		return err
+	}
+	earliest := slices.MinFunc(survey.Replicas, func(a, b wire.Report) int {
+		return cmp.Or(a.TalliesLostAt.Compare(b.TalliesLostAt), a.Rank(b.Standing))
+	})
+	return s.Nodes.Shard(earliest.Node).NoteLoss(ctx, wire.LossNote{At: earliest.TalliesLostAt, Accepted: true})
+}
+
+// lossProblem says what a replica has lost, and what will become of that.
+func lossProblem(survey wire.Survey, report wire.Report, prefix string) string {
+	lost := "it has lost clicks and audit entries"
+	if !report.TalliesLostAt.IsZero() {
+		lost = "it has lost the clicks and audit entries from before " + report.TalliesLostAt.Format(time.RFC3339)
+	}
+	if slices.ContainsFunc(survey.Replicas, func(other wire.Report) bool { return !hasLoss(other) }) {
+		return lost + "; it copies them from a replica that has them, once all replicas are up"
+	}
+	return fmt.Sprintf("%s, and no replica has them; to go on without them, run: shortring prefix accept-loss %s", lost, prefix)
+}

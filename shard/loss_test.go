@@ -1,0 +1,101 @@
+package shard
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"shortring/internal/audit"
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+	"shortring/internal/wire"
+)
+
+func (m *member) status() wire.Status {
+	m.group.t.Helper()
+	status, err := m.Status(m.group.t.Context())
+	testkit.Must(m.group.t, err)
+	return status
+}
+
+// awaitLoss returns once the replica runs on new tallies that it knows to be partial.
+func (m *member) awaitLoss() (lostAt time.Time) {
+	m.group.t.Helper()
+	testkit.Eventually(m.group.t, "it knows of its loss", func() bool {
+		return m.talliesPartial.Load() && !m.talliesBroken.Load() && m.standing().Role >= wire.Current
+	})
+	return m.status().TalliesLostAt
+}
+
+func (m *member) acceptLoss() {
+	m.group.t.Helper()
+	testkit.Must(m.group.t, m.NoteLoss(m.group.t.Context(), wire.LossNote{At: m.awaitLoss(), Accepted: true}))
+}
+
+// wantLoss holds all that the replica says of a loss to one time.
+func (m *member) wantLoss(lostAt time.Time, partial bool) {
+	t := m.group.t
+	t.Helper()
+	testkit.Equal(t, "partial", m.status().TalliesPartial, partial)
+	testkit.Equal(t, "the loss in the status", m.status().TalliesLostAt, lostAt)
+	testkit.Equal(t, "the loss in the stats", stats(t, m.replica, wire.StatsQuery{Key: "k", Edges: allTime}).LostAt, lostAt)
+	page, err := m.Audit(t.Context(), audit.Query{Limit: 1, Prefixes: cluster.AllPrefixes})
+	testkit.Must(t, err)
+	testkit.Equal(t, "the loss in the audit log", page.LostAt, lostAt)
+}
+
+func TestLossOfClicksOutlastsRestartsAndARecovery(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 1, nil)
+	m, before := g.members[0], time.Now()
+	g.write("k")
+	g.click("k", 3)
+	m.stop()
+	harmTables(t, filepath.Join(m.dir, clicksDir))
+	m.start()
+	lostAt := m.awaitLoss()
+	testkit.Equal(t, "the loss is dated after the clicks", lostAt.After(before), true)
+	testkit.Equal(t, "another replica has them", m.canPullTallies(), false)
+	m.stop()
+	testkit.Equal(t, "check finds the loss", slices.Equal(m.findings(), []Part{PartClicks}), true)
+
+	folder, err := cluster.OpenShardFolder(m.dir)
+	testkit.Must(t, err)
+	testkit.Must(t, Recover(t.Context(), folder, testkit.Logger(t), func(Survivor) error { return nil }))
+	testkit.Must(t, folder.Close())
+	m.start()
+	g.leader()
+	m.wantLoss(lostAt, true)
+
+	testkit.Must(t, m.NoteLoss(t.Context(), wire.LossNote{At: lostAt.Add(-time.Hour), Accepted: true}))
+	m.wantLoss(lostAt, true) // The admin had seen an earlier loss.
+	m.acceptLoss()
+	m.stop()
+	testkit.Equal(t, "findings once it is accepted", len(m.findings()), 0)
+	m.start()
+	m.wantLoss(lostAt, false)
+}
+
+func TestAcceptedLossIsCopiedToTheOtherReplicas(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 2, nil)
+	g.write("k")
+	g.click("k", 3)
+	g.awaitSettled()
+	for _, m := range g.members {
+		m.stop()
+		testkit.Must(t, os.RemoveAll(filepath.Join(m.dir, clicksDir)))
+	}
+	for _, m := range g.members {
+		m.start()
+	}
+	g.click("k", 2)
+	g.awaitSettled()
+	lostAt := g.members[0].awaitLoss()
+	g.members[0].acceptLoss()
+	g.members[1].awaitTallies("k", 2)
+	g.awaitSettled()
+	g.members[1].wantLoss(lostAt, false)
+}
