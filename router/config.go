@@ -35,7 +35,7 @@ type Config struct {
 	// GeoIPFile is an .mmdb file of countries, which is read again when it changes.
 	GeoIPFile string
 	Analytics link.Analytics
-	// SpoolFile keeps the clicks that a stop could not send.
+	// SpoolFile, with ".d" added, names the folder that keeps the clicks which wait for a shard.
 	SpoolFile string
 	// EventsKafka and EventsClickHouse are the URLs of sinks for raw events. They may hold passwords.
 	EventsKafka, EventsClickHouse string

@@ -104,7 +104,7 @@ func New(config Config) (*Router, error) {
 	meters := meter.New(config.Metrics)
 	recorder := analytics.Start(analytics.Config{
 		Shards: all, Catalog: config.Catalog, Locator: locator, Agents: agents, Level: config.Analytics,
-		Spool: config.SpoolFile, Sink: stream.Add, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
+		Spool: config.SpoolFile, AnnounceSpool: config.announceSpool, Sink: stream.Add, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	limiter := limits.Start(limits.Config{
 		AnnounceProxy: config.announceProxy,

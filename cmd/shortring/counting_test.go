@@ -3,13 +3,11 @@ package main
 import (
 	"io/fs"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/testkit"
 )
 
@@ -83,15 +81,19 @@ func TestARouterKeepsClicksThroughAStopWhileItsShardIsDown(t *testing.T) {
 	c.root.stop()
 	browse(t, c.router, "there", 30)
 	c.router.stop()
-	spool := c.router.path("data/" + cluster.SpoolFile)
-	saved := readFile(t, spool)
+	saved := map[string]string{}
+	for _, file := range spoolFiles(t, c.router) {
+		saved[file] = readFile(t, file)
+	}
 
 	c.root.start()
 	c.router.setFlag("--join", c.root.ClusterAddress)
 	for range 2 { // the second time is as after a crash between the answer and the file's removal
-		writeFile(t, spool, saved)
+		for file, content := range saved {
+			writeFile(t, file, content)
+		}
 		c.router.start()
-		c.router.await("the spool is gone", func() bool { _, err := os.Stat(spool); return os.IsNotExist(err) })
+		c.router.await("the spool is empty", func() bool { return len(spoolFiles(t, c.router)) == 0 })
 		testkit.Equal(t, "clicks", statsAt(t, c.client(), 50).Clicks, 50)
 		c.router.stop()
 	}

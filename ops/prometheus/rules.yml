@@ -304,6 +304,14 @@ groups:
           summary: Router {{ $labels.instance }} has dropped the {{ $labels.what }} of some clicks.
           runbook: docs/monitoring.md#shortringclicksdropped
 
+      - alert: ShortringClickSpool
+        expr: shortring_clicks_spool_damaged + shortring_clicks_spool_failing > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Router {{ $labels.instance }} has found its saved clicks damaged, or cannot save them.
+          runbook: docs/monitoring.md#shortringclickspool
+
       - alert: ShortringEventsDropped
         expr: |
           increase(shortring_events_dropped_total[15m]) > 0

@@ -536,6 +536,28 @@ tests:
               runbook: docs/monitoring.md#shortringclicksdropped
       - {eval_time: 40m, alertname: ShortringClicksDropped, exp_alerts: []}
 
+  - name: a router cannot write its spool for a while, and later finds it damaged
+    interval: 1m
+    input_series:
+      - {series: 'shortring_clicks_spool_failing{job="shortring", instance="r1"}', values: 1x5 0x20}
+      - {series: 'shortring_clicks_spool_damaged{job="shortring", instance="r1"}', values: 0x15 1x10}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: ShortringClickSpool
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: r1}
+            exp_annotations:
+              summary: Router r1 has found its saved clicks damaged, or cannot save them.
+              runbook: docs/monitoring.md#shortringclickspool
+      - {eval_time: 10m, alertname: ShortringClickSpool, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ShortringClickSpool
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shortring, instance: r1}
+            exp_annotations:
+              summary: Router r1 has found its saved clicks damaged, or cannot save them.
+              runbook: docs/monitoring.md#shortringclickspool
+
   - name: one sink fails until its queue is full and then recovers, while the other only needs retries
     interval: 1m
     input_series:

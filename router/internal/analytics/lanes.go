@@ -2,14 +2,11 @@ package analytics
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"shortring/internal/clicks"
-	"shortring/internal/wire"
 	"shortring/ring"
 )
 
@@ -21,31 +18,18 @@ const (
 
 	// Events are noted one by one within this part of both bounds, and past it tallied at once.
 	notingPart = 6
-
-	// A shard applies a batch without a pause, while redirects on its processor and the writes behind it wait. So
-	// batches are small, until that would make many: each waits for a disk.
-	fewTallies    = 200
-	manyBatches   = 50
-	maxBatchBytes = 128 << 10
-
-	sendTimeout = 10 * time.Second
-	retryPause  = 250 * time.Millisecond
 )
 
-// lane holds the tallies of one prefix's keys. It has one batch on its way at a time, so they arrive in order.
+// lane holds the tallies of one prefix's keys.
 type lane struct {
-	prefix byte
+	// open is the worker's. It hands that to the lane's courier through sheets, which has room for one.
 	open   *sheet
+	sheets chan *sheet
 	// bytes is all that the lane holds.
 	bytes atomic.Int64
-
-	// While sending is set, these belong to the goroutine that sends.
-	sending  atomic.Bool
-	unsent   []clicks.Batch
-	sequence int64
 }
 
-// lanes is for the worker, and for the goroutines that it starts.
+// lanes is for the worker, and for the couriers that it starts.
 type lanes struct {
 	config   Config
 	sender   clicks.Sender
@@ -54,32 +38,44 @@ type lanes struct {
 	used     []*lane
 	bytes    atomic.Int64
 	spool    spool
+	// merging lets one courier merge at a time, which bounds the memory that merges take.
+	merging sync.Mutex
 
-	running context.Context
-	stop    context.CancelFunc
-	senders sync.WaitGroup
+	running  context.Context
+	stop     context.CancelFunc
+	couriers sync.WaitGroup
 }
 
 func (all *lanes) start(config Config, sender clicks.Sender, metrics metrics) {
-	all.config, all.sender, all.metrics, all.spool.path = config, sender, metrics, config.Spool
+	all.config, all.sender, all.metrics = config, sender, metrics
+	all.spool.config, all.spool.failing = config, map[byte]bool{}
 	all.running, all.stop = context.WithCancel(context.Background())
-	saved, err := all.spool.load(config.Clock())
-	if err != nil {
-		config.Logger.Error("the clicks that were saved at the last stop are lost", "cause", err)
+	saved := map[byte][]*segment{}
+	for _, seg := range all.spool.load() {
+		prefix := seg.batches[0].Prefix
+		saved[prefix] = append(saved[prefix], seg)
 	}
-	for _, batch := range saved {
-		l := all.of(string(batch.Prefix))
-		l.unsent = append(l.unsent, batch)
-		all.grow(l, batch.Bytes())
+	for prefix, segments := range saved {
+		all.open(prefix, segments)
 	}
-	all.send()
+}
+
+// open starts a lane, which first sends what earlier runs have saved.
+func (all *lanes) open(prefix byte, saved []*segment) {
+	l := &lane{open: &sheet{}, sheets: make(chan *sheet, 1)}
+	all.byPrefix[prefix] = l
+	all.used = append(all.used, l)
+	waiting := &backlog{prefix: prefix, sender: all.sender, clock: all.config.Clock, spool: &all.spool}
+	for _, seg := range saved {
+		waiting.addSegment(seg)
+	}
+	all.couriers.Go((&courier{all: all, lane: l, backlog: waiting}).run)
 }
 
 func (all *lanes) of(key string) *lane {
 	prefix := ring.Prefix(key)
 	if all.byPrefix[prefix] == nil {
-		all.byPrefix[prefix] = &lane{prefix: prefix, open: &sheet{}}
-		all.used = append(all.used, all.byPrefix[prefix])
+		all.open(prefix, nil)
 	}
 	return all.byPrefix[prefix]
 }
@@ -117,71 +113,21 @@ func (all *lanes) add(l *lane, event *clicks.Event) bool {
 // openTallies counts those that the next send will take.
 func (all *lanes) openTallies() (count int) {
 	for _, l := range all.used {
-		if !l.sending.Load() {
-			count += len(l.open.rows)
-		}
+		count += len(l.open.rows)
 	}
 	return count
 }
 
-// send starts each lane that has something to send. One that is still waiting for its shard goes on adding up.
+// send hands each open sheet to its courier. A lane whose courier has yet to take the last one goes on adding up.
 func (all *lanes) send() {
 	for _, l := range all.used {
-		if l.sending.Load() || len(l.open.rows)+len(l.unsent) == 0 {
+		if len(l.open.rows) == 0 {
 			continue
 		}
-		l.sending.Store(true)
-		taken := l.take()
-		all.senders.Go(func() {
-			defer l.sending.Store(false)
-			all.pack(l, taken)
-			all.deliver(l)
-		})
-	}
-}
-
-func (l *lane) take() (taken *sheet) {
-	taken, l.open = l.open, &sheet{}
-	return taken
-}
-
-// pack turns a sheet into the lane's next batches.
-func (all *lanes) pack(l *lane, taken *sheet) {
-	var stored []byte
-	first, room := len(l.unsent), 0
-	taken.addUp(newPacer(), func(at place, tally *clicks.Tally) {
-		if room == 0 || l.unsent[len(l.unsent)-1].Bytes() >= maxBatchBytes {
-			l.sequence, room = l.sequence+1, max(fewTallies, len(taken.rows)/manyBatches)
-			l.unsent = append(l.unsent, clicks.Batch{Prefix: l.prefix, Sender: all.sender, Sequence: l.sequence, Made: clicks.HourOf(all.config.Clock())})
-		}
-		stored, room = tally.AppendTo(stored[:0]), room-1
-		l.unsent[len(l.unsent)-1].Add(at.key, at.hour, stored)
-	})
-	grown := -taken.bytes
-	for _, batch := range l.unsent[first:] {
-		grown += batch.Bytes()
-	}
-	all.grow(l, grown)
-}
-
-func (all *lanes) deliver(l *lane) {
-	for pace := newPacer(); len(l.unsent) > 0 && all.running.Err() == nil; pace.stride() {
-		batch := l.unsent[0]
-		ctx, cancel := context.WithTimeout(all.running, sendTimeout)
-		err := all.config.Shards.Tally(ctx, batch)
-		cancel()
-		if errors.Is(err, wire.ErrFull) || errors.Is(err, wire.ErrUnreadable) {
-			all.metrics.droppedCounts.Add(float64(batch.Events))
-		} else if err != nil {
-			select {
-			case <-time.After(retryPause):
-			case <-all.running.Done():
-			}
-			continue
-		}
-		l.unsent = slices.Delete(l.unsent, 0, 1)
-		if all.grow(l, -batch.Bytes()); batch.Sender != all.sender {
-			all.spool.answered()
+		select {
+		case l.sheets <- l.open:
+			l.open = &sheet{}
+		default:
 		}
 	}
 }
@@ -190,24 +136,9 @@ func (all *lanes) deliver(l *lane) {
 func (all *lanes) close(timeout time.Duration) {
 	defer all.stop()
 	defer time.AfterFunc(timeout, all.stop).Stop()
-	for all.bytes.Load() > 0 && all.running.Err() == nil {
-		all.send()
-		time.Sleep(time.Millisecond)
-	}
-	all.senders.Wait()
-	var (
-		left   []clicks.Batch
-		events int64
-	)
 	for _, l := range all.used {
-		all.pack(l, l.take())
-		for _, batch := range l.unsent {
-			left, events = append(left, batch), events+batch.Events
-		}
+		l.sheets <- l.open
+		close(l.sheets)
 	}
-	if err := all.spool.save(left); err != nil {
-		all.config.Logger.Error("some clicks could be neither sent nor saved", "clicks", events, "cause", err)
-	} else if events > 0 {
-		all.config.Logger.Info("some clicks could not be sent, and will be at the next start", "clicks", events)
-	}
+	all.couriers.Wait()
 }

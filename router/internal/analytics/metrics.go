@@ -21,8 +21,21 @@ func newMetrics(registry prometheus.Registerer, lanes *lanes) metrics {
 	with.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "shortring_clicks_waiting_bytes", Help: "Memory of the tallies that no shard has taken yet.",
 	}, func() float64 { return float64(lanes.bytes.Load()) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "shortring_clicks_spool_damaged", Help: "1 if some of the clicks that this router had saved could not be read at its start.",
+	}, func() float64 { return oneIf(lanes.spool.trouble().Damaged) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "shortring_clicks_spool_failing", Help: "1 while this router cannot save the clicks that wait for a shard.",
+	}, func() float64 { return oneIf(lanes.spool.trouble().Failing) })
 	return metrics{
 		clicks: seen.WithLabelValues("click"), bots: seen.WithLabelValues("bot"),
 		droppedDetail: dropped.WithLabelValues("detail"), droppedCounts: dropped.WithLabelValues("count"),
 	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -2,7 +2,8 @@
 //
 // A redirect appends a visit to a bounded buffer. One worker classifies visits and
 // tallies them by link and hour, and each prefix's lane sends its tallies in numbered
-// batches, again and again until they are answered. Under overload detail is dropped
+// batches, again and again until they are answered. Batches that are kept waiting are
+// saved in the spool, so a crash loses 5 s of clicks at most. Under overload detail is dropped
 // first and then counts, and each drop is counted. An address lives only in the buffer.
 package analytics
 
@@ -51,8 +52,11 @@ type Config struct {
 	Locator *visitor.Locator
 	Agents  *visitor.Agents
 	Level   link.Analytics
-	// Spool is the file that keeps unsent batches through a restart. Without one they are dropped.
+	// Spool, with ".d" added, names the folder that keeps waiting batches through a crash or a stop. Without it they are dropped then.
+	// A file of that very name is one that an earlier release has saved.
 	Spool string
+	// AnnounceSpool, if set, is told of each change in what is wrong with the spool.
+	AnnounceSpool func(SpoolTrouble)
 	// Sink, if set, is given every event. It must not wait, nor keep the slice.
 	Sink    func([]clicks.Event)
 	Clock   link.Clock

@@ -2,8 +2,6 @@ package analytics
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -125,24 +123,5 @@ func TestReferrersAreHostsAndNeverAddresses(t *testing.T) {
 		"https://" + strings.Repeat("a", 101):  clicks.Other,
 	} {
 		testkit.Equal(t, referrer, c.referrerName([]byte(referrer)), want)
-	}
-}
-
-func TestSpoolRefusesWhatIsDamagedOrTooOld(t *testing.T) {
-	s, now := spool{path: filepath.Join(testkit.Dir(t), "spool")}, time.Now()
-	testkit.Must(t, s.save([]clicks.Batch{{Prefix: 'a', Sender: 7, Sequence: 3, Made: clicks.HourOf(now)}}))
-	loaded, err := s.load(now)
-	testkit.Must(t, err)
-	testkit.Equal(t, "the batch's number", [2]int64{int64(loaded[0].Sender), loaded[0].Sequence}, [2]int64{7, 3})
-	_, err = s.load(now.Add(clicks.SendersKept + time.Hour))
-	testkit.Equal(t, "an old one is refused", err != nil, true)
-
-	data, err := os.ReadFile(s.path)
-	testkit.Must(t, err)
-	data[len(data)/2] ^= 1
-	for _, damaged := range [][]byte{data, data[:3], nil} {
-		testkit.Must(t, os.WriteFile(s.path, damaged, 0o600))
-		_, err = s.load(now)
-		testkit.Equal(t, "the error", err, clicks.ErrDamaged)
 	}
 }

@@ -42,8 +42,8 @@ func TestALinkThatWaitsStopsGrowingAndLosesNothing(t *testing.T) {
 	for name, flood := range map[string]struct{ clicks, referrers int }{
 		"clicks": {2 * maxLaneBytes / notingPart / pageBytes * pageNotes, 1}, "referrers": {math.MaxUint16 + 100, math.MaxInt},
 	} {
-		all := lanes{config: Config{Clock: time.Now}}
-		l, event := all.of("a"), clicks.Event{Key: "a", Time: time.Now()}
+		var all lanes
+		l, event := &lane{open: &sheet{}}, clicks.Event{Key: "a", Time: time.Now()}
 		for i := range flood.clicks {
 			if i < flood.referrers {
 				event.Names[clicks.Referrer] = fmt.Sprint(i)
@@ -51,9 +51,9 @@ func TestALinkThatWaitsStopsGrowingAndLosesNothing(t *testing.T) {
 			all.add(l, &event)
 		}
 		testkit.Equal(t, name+" are bounded", l.bytes.Load() < maxLaneBytes/notingPart+1<<20, true)
-		all.pack(l, l.take())
-		testkit.Equal(t, name, l.unsent[0].Events, int64(flood.clicks))
-		testkit.Equal(t, "bytes held", all.bytes.Load(), int64(l.unsent[0].Bytes()))
+		waiting := backlog{clock: time.Now, spool: &all.spool}
+		waiting.addSheet(l.open)
+		testkit.Equal(t, name, waiting.first().Events, int64(flood.clicks))
 	}
 }
 
@@ -67,14 +67,15 @@ func BenchmarkCountingAClick(b *testing.B) {
 			clicks.Browser: fmt.Sprint("browser", kind%3), clicks.System: fmt.Sprint("system", kind),
 		}}
 	}
-	all := lanes{config: Config{Clock: time.Now}}
-	l := all.of("a")
+	var all lanes
+	l := &lane{open: &sheet{}}
 	b.ReportAllocs()
 	for i := 1; b.Loop(); i++ {
 		if all.add(l, &events[i%len(events)]); i%(4*len(events)) == 0 {
-			all.pack(l, l.take())
+			waiting := backlog{clock: time.Now, spool: &all.spool}
+			waiting.addSheet(l.open)
 			all.grow(l, -int(l.bytes.Load()))
-			l.unsent = nil
+			l.open = &sheet{}
 		}
 	}
 }

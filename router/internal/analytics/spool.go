@@ -1,68 +1,217 @@
 package analytics
 
 import (
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
+	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
-	"time"
 
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
-	"shortring/internal/wire"
 )
 
-// spoolVersion is the file's first byte. Batches follow, and then a CRC-32 of all before it.
-const spoolVersion = 1
+// spoolSuffix turns Config.Spool into the name of the folder.
+const spoolSuffix = ".d"
 
-// spool keeps unsent batches from a stop to the next start. They keep their numbers,
-// so one that a shard had counted already is not counted again.
+var errNoSpool = errors.New("this router has no data folder")
+
+// SpoolTrouble is what is wrong with the spool.
+type SpoolTrouble struct {
+	// Damaged says that some of what was saved could not be read at the start.
+	Damaged bool
+	// Failing says that batches wait which cannot be saved.
+	Failing bool
+}
+
+// spool is the folder that keeps waiting batches through a crash or a stop. Each file holds one segment of a
+// backlog, and is named by a rising number. Batches keep their own numbers, so one that a shard has counted
+// already is not counted again. It is safe for concurrent use, as long as each file has one user.
 type spool struct {
-	path string
-	// waiting counts the batches that were loaded and are not answered yet.
-	waiting atomic.Int64
+	config     Config
+	lastNumber atomic.Uint64
+
+	mu      sync.Mutex
+	damaged bool
+	// failing holds the prefixes whose last save failed.
+	failing map[byte]bool
 }
 
-func (s *spool) load(now time.Time) ([]clicks.Batch, error) {
-	data, err := os.ReadFile(s.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	end := len(data) - crc32.Size
-	if end < 1 || data[0] != spoolVersion || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
-		return nil, clicks.ErrDamaged
-	}
-	batches, err := wire.DecodeBatches(data[1:end])
-	if err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(batches, func(batch clicks.Batch) bool { return now.Sub(batch.Made.Start()) > clicks.SendersKept }) {
-		return nil, errors.New("they are too old for a shard to know whether it has counted them")
-	}
-	s.waiting.Store(int64(len(batches)))
-	return batches, nil
+func (s *spool) dir() string {
+	return s.config.Spool + spoolSuffix
 }
 
-func (s *spool) answered() {
-	if s.waiting.Add(-1) == 0 {
-		_ = os.Remove(s.path) // if it stays, its batches are known for repeats
-	}
+func (s *spool) path(number uint64) string {
+	return filepath.Join(s.dir(), fmt.Sprintf("%020d", number))
 }
 
-func (s *spool) save(batches []clicks.Batch) error {
-	switch {
-	case len(batches) == 0:
-		_ = os.Remove(s.path) // there is seldom one
+func (s *spool) newNumber() uint64 {
+	return s.lastNumber.Add(1)
+}
+
+// load returns the segments that earlier runs have left, oldest first.
+func (s *spool) load() (segments []*segment) {
+	if s.config.Spool == "" {
 		return nil
-	case s.path == "":
-		return errors.New("this router has no data folder")
 	}
-	data := append([]byte{spoolVersion}, wire.EncodeBatches(batches)...)
-	return cluster.WriteFile(s.path, binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
+	files, err := os.ReadDir(s.dir())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.reportDamage(s.dir(), err)
+	}
+	for _, file := range files {
+		path := filepath.Join(s.dir(), file.Name())
+		number, err := strconv.ParseUint(file.Name(), 10, 64)
+		if err != nil || path != s.path(number) {
+			if strings.HasSuffix(path, ".new") {
+				_ = os.Remove(path) // A crash has left it half written, and nothing reads it.
+			}
+			continue
+		}
+		s.lastNumber.Store(number)
+		batches := s.read(path, decodeRecords)
+		if len(batches) > 0 {
+			segments = append(segments, &segment{number: number, batches: batches, saved: len(batches), onDisk: true, closed: true})
+		}
+	}
+	return append(segments, s.convertSingleFile()...)
+}
+
+// read returns the batches of a file that may be sent, and reports whatever is wrong with it.
+func (s *spool) read(path string, decode func([]byte) spoolContent) []clicks.Batch {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			s.reportDamage(path, err)
+		}
+		return nil
+	}
+	content := decode(data)
+	if content.damagedBytes > 0 {
+		s.reportDamage(path, fmt.Errorf("%d of its %d bytes fail their checksum", content.damagedBytes, len(data)))
+	}
+	if content.cutShort {
+		s.config.Logger.Warn("a file of saved clicks is cut short, as by a crash during a write; its last clicks are lost", "file", path)
+	}
+	if len(content.batches) == 0 {
+		_ = os.Remove(path) // If it stays, it is only reported again.
+	}
+	now := s.config.Clock()
+	if slices.ContainsFunc(content.batches, func(batch clicks.Batch) bool { return now.Sub(batch.Made.Start()) > clicks.SendersKept }) {
+		// The file stays, since it may be the clock that is wrong.
+		s.config.Logger.Warn("some saved clicks are not sent, since they are too old for a shard to know whether it has counted them; "+
+			"if the clock is wrong, set it and restart, and otherwise remove the file", "file", path)
+		return nil
+	}
+	return content.batches
+}
+
+// convertSingleFile moves the batches that an earlier release has saved into the folder.
+// If that is cut short, the next start does it again, and the shards know the copies for repeats.
+func (s *spool) convertSingleFile() (segments []*segment) {
+	var err error
+	byPrefix := map[byte]*segment{}
+	for _, batch := range s.read(s.config.Spool, decodeSingleFile) {
+		if byPrefix[batch.Prefix] == nil {
+			byPrefix[batch.Prefix] = &segment{number: s.newNumber(), closed: true}
+			segments = append(segments, byPrefix[batch.Prefix])
+		}
+		byPrefix[batch.Prefix].batches = append(byPrefix[batch.Prefix].batches, batch)
+	}
+	for _, converted := range segments {
+		err = errors.Join(err, s.save(converted))
+	}
+	if len(segments) > 0 && err == nil {
+		_ = os.Remove(s.config.Spool)
+	}
+	return segments
+}
+
+// save makes all of a segment's batches durable. It only appends, unless the file holds none of them.
+func (s *spool) save(seg *segment) (err error) {
+	switch {
+	case seg.saved == len(seg.batches):
+		return nil
+	case s.config.Spool == "":
+		return errNoSpool
+	case seg.saved == 0:
+		seg.onDisk = true
+		err = s.replace(seg.number, encodeRecords(seg.batches))
+	default:
+		err = s.appendTo(seg.number, encodeRecords(seg.batches[seg.saved:]))
+	}
+	seg.saved = len(seg.batches)
+	if err != nil {
+		seg.saved = 0 // The file may end in half a record, so the next save replaces it.
+	}
+	return err
+}
+
+func (s *spool) replace(number uint64, data []byte) error {
+	err := os.Mkdir(s.dir(), 0o750)
+	if err == nil {
+		err = cluster.SyncDir(filepath.Dir(s.dir()))
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return cluster.WriteFile(s.path(number), data)
+}
+
+func (s *spool) appendTo(number uint64, data []byte) error {
+	file, err := os.OpenFile(s.path(number), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// remove is for a segment whose batches have all been answered.
+func (s *spool) remove(seg *segment) {
+	if seg.onDisk {
+		_ = os.Remove(s.path(seg.number)) // If it stays, its batches are known for repeats.
+	}
+}
+
+func (s *spool) reportDamage(path string, cause error) {
+	s.config.Logger.Error("some saved clicks are damaged, and are lost; all others will be sent", "file", path, "cause", cause)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.damaged = true
+	s.announce()
+}
+
+// reportSave notes whether all that waits for a prefix is saved. It logs only the first of a run of failures.
+func (s *spool) reportSave(prefix byte, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	failed := err != nil && !errors.Is(err, errNoSpool)
+	if failed == s.failing[prefix] {
+		return
+	}
+	if failed {
+		s.config.Logger.Error("the clicks that wait for a shard cannot be saved, so a crash would lose them", "prefix", string(prefix), "cause", err)
+		s.failing[prefix] = true
+	} else {
+		delete(s.failing, prefix)
+	}
+	s.announce()
+}
+
+// announce needs the lock.
+func (s *spool) announce() {
+	if s.config.AnnounceSpool != nil {
+		s.config.AnnounceSpool(SpoolTrouble{Damaged: s.damaged, Failing: len(s.failing) > 0})
+	}
+}
+
+func (s *spool) trouble() SpoolTrouble {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return SpoolTrouble{Damaged: s.damaged, Failing: len(s.failing) > 0}
 }
