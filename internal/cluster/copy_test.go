@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"net/http/httptrace"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -54,4 +56,14 @@ func TestARootNodeCorrectsAPeersCopyOfTheSameVersion(t *testing.T) {
 	config.Catalog = OpenCopy(config.Folder, quiet)
 	start(t, config)
 	testkit.Eventually(t, "the copy is corrected", func() bool { return !config.Catalog.Current().Allowlist })
+}
+
+// A start gathers the catalog before the node serves calls, so a call to itself would only time out.
+func TestANodeDoesNotAskItselfForTheCatalog(t *testing.T) {
+	t.Parallel()
+	node := listen(t, configOf(t, secretOf(t, rand.Text())))
+	var called atomic.Bool
+	trace := &httptrace.ClientTrace{GetConn: func(string) { called.Store(true) }}
+	testkit.Must(t, node.GatherCatalog(httptrace.WithClientTrace(t.Context(), trace)))
+	testkit.Equal(t, "it made a call", called.Load(), false)
 }

@@ -249,7 +249,7 @@ func (n *Node) isOtherRootNode(peer Member, catalog *Catalog) bool {
 func (n *Node) GatherCatalog(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
-	members := n.roster.all()
+	members := slices.DeleteFunc(n.roster.all(), func(m Member) bool { return m.ID == n.self.ID })
 	refusals := make([]error, len(members))
 	var calls sync.WaitGroup
 	for i, member := range members {
