@@ -25,7 +25,7 @@ const (
 // pack holds keys and values as they are, in Pebble, whose blocks have checksums.
 // It keeps no log: a write is durable once sync has flushed it.
 type pack struct {
-	db         *pebble.DB
+	db         *disk.Store
 	cacheBytes int64
 	diskBytes  func() int64
 	readOnly   bool
@@ -34,17 +34,18 @@ type pack struct {
 
 func openPack(dir string, options Options) (*pack, error) {
 	cacheBytes := cmp.Or(options.CacheBytes, defaultCacheBytes)
-	settings := disk.PebbleOptions(options.Disk, cacheBytes, options.Logger.With("part", "pack"))
-	settings.ErrorIfNotExists, settings.ReadOnly = options.MustHavePack, options.ReadOnly
-	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey) // every create looks up an absent key
-	db, err := pebble.Open(dir, settings)
+	shared := disk.StoreOptions{Disk: options.Disk, CacheBytes: cacheBytes, ReadOnly: options.ReadOnly, Logger: options.Logger, Halted: options.Halted}
+	db, err := shared.OpenWith(dir, "pack", func(settings *pebble.Options) {
+		settings.ErrorIfNotExists = options.MustHavePack
+		settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey) // every create looks up an absent key
+	})
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
 		return nil, errors.New("its pack is missing; put that back, since links are in it alone; if it is lost, replace the node or restore its prefix")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the pack: %w", err)
 	}
-	p := &pack{db: db, cacheBytes: cacheBytes, readOnly: options.ReadOnly, diskBytes: func() int64 { return disk.DirBytes(settings.FS, dir) }}
+	p := &pack{db: db, cacheBytes: cacheBytes, readOnly: options.ReadOnly, diskBytes: func() int64 { return disk.DirBytes(options.Disk.Pebble(), dir) }}
 	p.weighFilters()
 	return p, nil
 }
@@ -96,10 +97,16 @@ func (p *pack) weighFilters() {
 }
 
 func (p *pack) put(key string, value []byte) error {
+	if err := p.db.Err(); err != nil {
+		return err
+	}
 	return packError("write", p.db.Set([]byte(key), value, pebble.NoSync))
 }
 
 func (p *pack) delete(key string) error {
+	if err := p.db.Err(); err != nil {
+		return err
+	}
 	return packError("delete", p.db.Delete([]byte(key), pebble.NoSync))
 }
 

@@ -21,5 +21,5 @@ func (s *Store) Purge(ctx context.Context, keys []string) error {
 		last := len(key) - 1
 		spans[i] = disk.Span{Start: append([]byte(key[:last]), key[last]-1, 0xff, 0), End: append([]byte(key), 0)}
 	}
-	return packError("purge", disk.Purge(ctx, s.pack.db, spans))
+	return packError("purge", s.pack.db.Purge(ctx, spans))
 }

@@ -72,9 +72,13 @@ func (s *Store) coverOldFile(key string) error {
 }
 
 // Keep takes the place of a write that the caller repeats from its log after a crash, and
-// skips because the key already has that value. The crash may have cut that write short.
+// skips because the key already has that value. The crash may have cut that write short,
+// or have come before its sync. After Keep, the next Sync makes it durable like any other.
 func (s *Store) Keep(key string) error {
-	return s.coverOldFile(key)
+	if err := s.coverOldFile(key); err != nil {
+		return err
+	}
+	return s.tree.noteWritten(key)
 }
 
 // CoverFiles returns once the store would notice the loss of any of its files. The store

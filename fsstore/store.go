@@ -61,6 +61,9 @@ type Options struct {
 	ReadOnly bool
 	// Disk is for this module's own use. If it is nil, the store is on the machine's.
 	Disk disk.Disk
+	// Halted, if set, is told once that writes to the pack keep failing. The store can then still be
+	// read, but must be opened again before it takes more writes. Halted must not block.
+	Halted func(error)
 	// Logger hears of trouble in the background. If it is nil, slog's default does.
 	Logger *slog.Logger
 }

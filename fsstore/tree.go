@@ -108,6 +108,12 @@ func (t *tree) delete(key string) error {
 	return nil
 }
 
+// noteWritten has the next sync cover the key's file, or its removal.
+func (t *tree) noteWritten(key string) error {
+	defer t.synced.Store(false)
+	return t.dir.NoteWritten(ring.Path(key))
+}
+
 // removeLitter removes what a write or a delete that was cut short has left in a directory.
 func (t *tree) removeLitter(dir string) {
 	if len(dir) == len("a/00") { // deeper down, that name is a key's

@@ -41,6 +41,9 @@ func (m *machine) Applied() uint64 {
 func (m *machine) Apply(index uint64, entry []byte) error {
 	m.applying.Lock()
 	defer m.applying.Unlock()
+	if err := m.whyHalted(); err != nil {
+		return err
+	}
 	work, err := decodeCommands(entry)
 	if err == nil {
 		if err = m.writeAll(work.changes, work.stored, index <= m.aheadUntil.Load()); err == nil {
@@ -153,6 +156,9 @@ func isAsNew(record link.Record, data []byte, err error) bool {
 
 // Checkpoint implements journal.Machine.
 func (m *machine) Checkpoint() error {
+	if err := m.whyHalted(); err != nil {
+		return err
+	}
 	err := m.store.Sync()
 	if !m.metaLost.Load() {
 		err = errors.Join(err, m.meta.Sync())

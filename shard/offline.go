@@ -23,11 +23,20 @@ const (
 func whileStopped(config Config, work func(*replica) error) (err error) {
 	config.Catalog = cluster.OpenCopy(config.Folder, config.Logger)
 	s := newReplica(config)
-	defer func() { err = errors.Join(err, s.Close()) }()
+	defer func() {
+		err = errors.Join(err, s.Close())
+		if err == nil {
+			err = s.whyHalted()
+		}
+	}()
 	if s.looseLimit, err = looseLimit(s.config); err != nil {
 		return err
 	}
 	if err := s.openStores(s.checkRoom()); err != nil {
+		return err
+	}
+	// A store that could not be opened for writing must not be taken for a damaged one.
+	if err := s.whyHalted(); err != nil {
 		return err
 	}
 	return work(s)

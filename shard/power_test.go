@@ -83,11 +83,13 @@ type powerRun struct {
 	founder *member
 	// mustPack rules out the loose limits at which the next start would pack nothing.
 	mustPack bool
+	// syncsFileByFile is set for every other seed.
+	syncsFileByFile bool
 }
 
 func newPowerRun(t *testing.T, seed uint64, count func(phase)) *powerRun {
 	t.Helper()
-	r := &powerRun{random: rand.New(rand.NewPCG(seed, 0)), count: count, boxes: map[*member]*box{}}
+	r := &powerRun{random: rand.New(rand.NewPCG(seed, 0)), count: count, boxes: map[*member]*box{}, syncsFileByFile: seed%2 == 0}
 	r.group = &group{t: t, configure: r.configure, clicked: map[string]int64{}}
 	for i := range uint64(3) {
 		r.writers = append(r.writers, &cutWriter{
@@ -144,6 +146,7 @@ func (r *powerRun) configure(m *member, config *Config) {
 		r.boxes[m] = &box{}
 	}
 	r.boxes[m].plugIn(m, config)
+	r.boxes[m].disk.SyncsFileByFile = r.syncsFileByFile
 	limits := []int64{4, 12, 0, 1000, fsstore.NeverPack}
 	if r.mustPack {
 		limits = limits[:2]

@@ -52,6 +52,9 @@ type stores struct {
 	tallies  *tallies.DB
 	readOnly bool
 
+	// halted holds the cause once one of the stores has stopped writing. It stays until they are opened anew.
+	halted atomic.Pointer[error]
+
 	// applied is the last entry of the log that the stores hold.
 	applied atomic.Uint64
 	// metaLost says that meta is not at that entry, and is of no use until it is rebuilt.
@@ -105,24 +108,44 @@ func (s *replica) openStores(readOnly bool) (err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.closing.Store(&closing{Context: ctx, begin: cancel})
 	s.readOnly = readOnly
+	s.halted.Store(nil)
 	if err := s.openLog(); err != nil {
 		return err
 	}
 	state := s.state()
 	if s.store, err = openStore(s.folder, fsstore.Options{
 		LooseLimit: s.looseLimit, CacheBytes: s.config.CacheBytes * 3 / 4, HasRoom: s.volume.hasRoomToPack,
-		MustHavePack: state.Group == "" || state.Index > 0, ReadOnly: readOnly, Disk: s.disk, Logger: s.logger,
+		MustHavePack: state.Group == "" || state.Index > 0, ReadOnly: readOnly, Disk: s.disk, Logger: s.logger, Halted: s.noteHalt,
 	}); err != nil {
 		return err
 	}
-	s.meta, err = meta.Open(s.folder.Path(metaDir), disk.StoreOptions{Disk: s.disk, CacheBytes: s.config.CacheBytes / 8, ReadOnly: readOnly, Logger: s.logger})
+	s.meta, err = meta.Open(s.folder.Path(metaDir), s.storeOptions())
 	if err != nil && !disk.Full(err) {
-		s.logger.Error("the indexes cannot be opened, and will be rebuilt", "cause", err)
+		s.logger.Error("the indexes cannot be opened", "cause", err)
 		err = nil
 	}
 	s.applied.Store(state.Index)
 	s.metaLost.Store(s.meta == nil || s.meta.Totals().Index < state.Index)
 	return errors.Join(err, s.openTallies(state.Index))
+}
+
+// storeOptions returns the options of the indexes and of the tallies.
+func (s *replica) storeOptions() disk.StoreOptions {
+	return disk.StoreOptions{Disk: s.disk, CacheBytes: s.config.CacheBytes / 8, ReadOnly: s.readOnly, Logger: s.logger, Halted: s.noteHalt}
+}
+
+// noteHalt has the supervisor take the replica out of its group.
+func (s *replica) noteHalt(cause error) {
+	s.halted.CompareAndSwap(nil, &cause)
+	s.reconsider.Ring()
+}
+
+// whyHalted returns nil unless one of the stores has stopped writing.
+func (s *stores) whyHalted() error {
+	if cause := s.halted.Load(); cause != nil {
+		return *cause
+	}
+	return nil
 }
 
 func (s *replica) openLog() error {
@@ -170,6 +193,9 @@ func (s *stores) closeStores() (err error) {
 		err = errors.Join(err, log.Close())
 	}
 	s.store, s.meta, s.tallies = nil, nil, nil
+	if s.whyHalted() != nil {
+		return nil // nothing is lost by that: the log has not been cut past what the stores lack
+	}
 	return err
 }
 

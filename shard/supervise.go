@@ -61,10 +61,13 @@ func (s *replica) takePart(ctx context.Context) error {
 	if s.volume.cramped.Load() {
 		return errCramped
 	}
-	if s.readOnly || s.store == nil {
+	if s.readOnly || s.store == nil || disk.Full(s.whyHalted()) {
 		if err := s.reopenStores(); err != nil {
 			return err
 		}
+	}
+	if cause := s.whyHalted(); cause != nil {
+		return s.afterHalt(cause)
 	}
 	if s.talliesBroken.Load() {
 		if err := s.reopenStores(clicksDir); err != nil || s.talliesBroken.Load() {
@@ -100,6 +103,10 @@ func (s *replica) afterHalt(cause error) error {
 	switch {
 	case cause == nil || s.running.Err() != nil:
 		return nil
+	case s.whyHalted() != nil && !disk.Full(s.whyHalted()):
+		return stopped{s.whyHalted()}
+	case disk.Full(cause):
+		return fmt.Errorf("%w: %w", errCramped, cause)
 	case errors.Is(cause, journal.ErrBehind):
 		s.logger.Info("replica: the log has moved on, so the records are copied again")
 		return s.mustPull(false)
@@ -111,8 +118,6 @@ func (s *replica) afterHalt(cause error) error {
 		return s.mustPull(false)
 	case errors.Is(cause, journal.ErrDamaged):
 		return s.mendLog(cause)
-	case disk.Full(cause):
-		return fmt.Errorf("%w: %w", errCramped, cause)
 	}
 	return stopped{cause}
 }
@@ -171,7 +176,9 @@ func (s *replica) runJournal(ctx context.Context) error {
 	for ctx.Err() == nil && j.Running().Err() == nil {
 		_, changed := s.catalog.Watch()
 		wanted, _ := s.wantedGroup()
-		if needsCopy = s.needsCopy(); needsCopy != nil || wanted != group || s.volume.cramped.Load() || s.metaLost.Load() || s.talliesBroken.Load() {
+		needsCopy = s.needsCopy()
+		storesUnfit := s.volume.cramped.Load() || s.metaLost.Load() || s.talliesBroken.Load() || s.whyHalted() != nil
+		if needsCopy != nil || wanted != group || storesUnfit {
 			s.HandOver()
 			break
 		}

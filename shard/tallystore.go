@@ -29,7 +29,7 @@ var (
 )
 
 func (s *replica) openTalliesIn(name string) (*tallies.DB, error) {
-	return tallies.Open(s.folder.Path(name), disk.StoreOptions{Disk: s.disk, CacheBytes: s.config.CacheBytes / 8, ReadOnly: s.readOnly, Logger: s.logger})
+	return tallies.Open(s.folder.Path(name), s.storeOptions())
 }
 
 // openTallies fails only for a full disk. They must be at least as far as the last checkpoint, since the log may begin there.

@@ -28,6 +28,8 @@ type Folder interface {
 	Mkdir(name string) error
 	Unlink(name string) error
 	Rmdir(name string) error
+	// NoteWritten has the next sync cover a name that an earlier process may have changed, and not synced.
+	NoteWritten(name string) error
 	SyncFilesystem() error
 	Close() error
 }
@@ -35,4 +37,11 @@ type Folder interface {
 // Full reports whether a call failed for want of space or inodes.
 func Full(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// Refused reports whether a call failed for a cause that says nothing about what is stored:
+// for want of permission, of a writable filesystem, of file descriptors or of memory.
+func Refused(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) ||
+		errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
 }

@@ -32,7 +32,11 @@ func (*Real) OpenFolder(name string) (Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &folder{name: name, fd: fd}, nil
+	opened := &folder{name: name, fd: fd}
+	if !filesystemSyncIsSafe() {
+		return SyncEach(opened), nil
+	}
+	return opened, nil
 }
 
 func (f *folder) ReadFile(name string) ([]byte, error) {
@@ -78,6 +82,17 @@ func (f *folder) Stat(name string) error {
 	var stat unix.Stat_t
 	return unix.Fstatat(f.fd, name, &stat, 0)
 }
+
+func (f *folder) SyncFile(name string) error {
+	fd, err := unix.Openat(f.fd, name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Fsync(fd), unix.Close(fd))
+}
+
+// NoteWritten has nothing to do, since a sync of the filesystem covers every process's writes.
+func (*folder) NoteWritten(string) error { return nil }
 
 func (f *folder) Rename(from, to string) error { return unix.Renameat(f.fd, from, f.fd, to) }
 func (f *folder) Mkdir(name string) error      { return unix.Mkdirat(f.fd, name, dirMode) }

@@ -6,7 +6,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// macOS has no syncfs, and only F_FULLFSYNC empties the drive's own cache.
+// filesystemSyncIsSafe is false, since macOS has no syncfs, and its sync may return before the writes are done.
+func filesystemSyncIsSafe() bool {
+	return false
+}
+
+// SyncFilesystem ends with F_FULLFSYNC, which empties the drive's own cache. That
+// makes durable every file on the drive that fsync has been called on before.
 func (f *folder) SyncFilesystem() error {
 	if err := unix.Sync(); err != nil {
 		return err

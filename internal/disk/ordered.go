@@ -10,6 +10,9 @@ import (
 // markerPrefix begins the empty files by whose names Pebble knows its manifest and its format.
 const markerPrefix = "marker."
 
+// manifestMarker is the marker that names a store's manifest.
+const manifestMarker = "manifest"
+
 // orderedFS syncs a directory before a marker in it is made or removed. At each start
 // Pebble makes a manifest, makes a marker for it and removes the old marker, all under
 // one sync. A power cut that kept a later step without an earlier one would leave a store that does not open.

@@ -10,22 +10,6 @@ import (
 
 const memTableBytes = 16 << 20
 
-// StoreOptions says where and how a Pebble store is opened.
-type StoreOptions struct {
-	Disk       Disk
-	CacheBytes int64
-	// ReadOnly needs no room on the disk.
-	ReadOnly bool
-	Logger   *slog.Logger
-}
-
-// Open opens the store in dir, or makes it. part names it in the log.
-func (o StoreOptions) Open(dir, part string) (*pebble.DB, error) {
-	settings := PebbleOptions(o.Disk, o.CacheBytes, o.Logger.With("part", part))
-	settings.ReadOnly = o.ReadOnly
-	return pebble.Open(dir, settings)
-}
-
 // PebbleOptions returns the settings that all stores share. None keeps a log
 // of its own: a write is durable once it has been flushed.
 func PebbleOptions(on Disk, cacheBytes int64, logger *slog.Logger) *pebble.Options {

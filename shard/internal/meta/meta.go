@@ -32,7 +32,7 @@ type Change struct {
 
 // DB takes one writer at a time, and any number of readers.
 type DB struct {
-	pebble *pebble.DB
+	pebble *disk.Store
 	totals atomic.Pointer[Totals]
 }
 
@@ -76,6 +76,9 @@ func (db *DB) Apply(index uint64, changes []Change) error {
 }
 
 func (db *DB) write(index uint64, changes []Change) error {
+	if err := db.pebble.Err(); err != nil {
+		return err
+	}
 	totals := db.Totals()
 	totals.Index = index
 	batch := db.pebble.NewBatch()

@@ -74,13 +74,13 @@ func (db *DB) Purge(ctx context.Context, purges []Purge) error {
 			entries = append(entries, disk.Span{Start: place, End: append(place, 0xff)})
 		}
 	}
-	err := disk.Purge(ctx, db.pebble, entries)
+	err := db.pebble.Purge(ctx, entries)
 	// The rows hold the same hashes. They are emptied first, so that a crash never leaves those with no row to tell of them.
 	for i := 0; i < len(purges) && err == nil; i++ {
 		err = db.pebble.Set(purges[i].row, nil, pebble.NoSync)
 	}
 	if err == nil {
-		err = disk.Purge(ctx, db.pebble, []disk.Span{{Start: []byte(purgeRows), End: []byte(purgeRowsEnd)}})
+		err = db.pebble.Purge(ctx, []disk.Span{{Start: []byte(purgeRows), End: []byte(purgeRowsEnd)}})
 	}
 	for i := 0; i < len(purges) && err == nil; i++ {
 		err = db.pebble.Delete(purges[i].row, pebble.NoSync)

@@ -51,6 +51,10 @@ type Op struct {
 // working, and only nothing more is kept. The log refuses all writes from then
 // on, and so the shard can promise nothing while the test closes it.
 type Disk struct {
+	// SyncsFileByFile makes a sync of the whole filesystem do nothing, so that the tree must sync each
+	// file and directory, as on macOS. It counts for the folders that are opened after it is set.
+	SyncsFileByFile bool
+
 	dir string
 	// live is what the running shard sees.
 	live *vfs.MemFS

@@ -14,14 +14,19 @@ import (
 
 // folder is the disk as the tree takes it.
 type folder struct {
-	files files
-	dir   string
+	files           files
+	dir             string
+	syncDoesNothing bool
 }
 
 // OpenFolder implements disk.Disk.
 func (d *Disk) OpenFolder(dir string) (disk.Folder, error) {
 	_, err := d.live.Stat(dir)
-	return folder{files: files{FS: d.live, disk: d}, dir: dir}, err
+	opened := folder{files: files{FS: d.live, disk: d}, dir: dir, syncDoesNothing: d.SyncsFileByFile}
+	if d.SyncsFileByFile {
+		return disk.SyncEach(opened), err
+	}
+	return opened, err
 }
 
 func (f folder) path(name string) string {
@@ -64,11 +69,21 @@ func (f folder) Stat(name string) error {
 
 func (f folder) SyncFilesystem() error {
 	d := f.files.disk
-	return d.change(SyncFilesystem, f.dir, func() error { return nil }, d.kept.syncAll)
+	return d.change(SyncFilesystem, f.dir, func() error { return nil }, func() {
+		if !f.syncDoesNothing {
+			d.kept.syncAll()
+		}
+	})
+}
+
+func (f folder) SyncFile(name string) error {
+	path := f.path(name)
+	return f.files.disk.change(Sync, path, func() error { return f.Stat(name) }, func() { f.files.find(path).sync() })
 }
 
 func (f folder) Rename(from, to string) error { return f.files.Rename(f.path(from), f.path(to)) }
 func (f folder) Mkdir(name string) error      { return f.files.mkdir(f.path(name)) }
 func (f folder) Unlink(name string) error     { return f.files.Remove(f.path(name)) }
 func (f folder) Rmdir(name string) error      { return f.files.Remove(f.path(name)) }
+func (folder) NoteWritten(string) error       { return nil }
 func (folder) Close() error                   { return nil }

@@ -21,5 +21,5 @@ func (db *DB) Purge(ctx context.Context, keys []string) error {
 	if size <= disk.PurgeStepBytes {
 		spans = append(spans, ranks)
 	}
-	return disk.Purge(ctx, db.pebble, spans)
+	return db.pebble.Purge(ctx, spans)
 }

@@ -31,7 +31,7 @@ type State struct {
 
 // DB is safe for concurrent use.
 type DB struct {
-	pebble *pebble.DB
+	pebble *disk.Store
 
 	writing sync.Mutex
 	state   atomic.Pointer[State]
@@ -143,6 +143,9 @@ func (db *DB) changeState(change func(*State)) error {
 }
 
 func (db *DB) write(next State, changes ...func(*Writer) error) (err error) {
+	if err := db.pebble.Err(); err != nil {
+		return err
+	}
 	w := &Writer{batch: db.pebble.NewIndexedBatch()}
 	defer w.batch.Close() //nolint:errcheck // fails only if closed twice
 	for i := 0; i < len(changes) && err == nil; i++ {
