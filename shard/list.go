@@ -125,9 +125,12 @@ func (s *replica) List(ctx context.Context, query wire.Query) (wire.Page, error)
 		}
 		return true
 	}
-	if query.ByClicks {
+	switch {
+	case query.ByClicks:
 		err = s.scanByClicks(query, visit)
-	} else {
+	case query.Filter.KeyStart != "":
+		err = s.scanByKeyStart(query, func(at link.Position) bool { return visit(at, false) })
+	default:
 		err = s.meta.Scan(query.Filter, query.After, func(at link.Position) bool { return visit(at, false) })
 	}
 	for _, prefix := range []byte(query.Prefixes) {

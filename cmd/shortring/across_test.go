@@ -141,14 +141,20 @@ func TestLowerCaseFormIsGuardedAcrossPrefixes(t *testing.T) {
 		_, err := book.create(t, client, alias)
 		testkit.Must(t, err)
 	}
-	_, err := book.create(t, client, "Blog")
-	wantRefusal(t, err, http.StatusConflict, `is taken by "blog"`)
+	_, err := client.AddUser(t.Context(), api.UserFields{Name: "ann", Role: "author"})
+	testkit.Must(t, err)
+	token, err := client.CreateToken(t.Context(), api.NewToken{User: "ann"})
+	testkit.Must(t, err)
+	author := api.NewClient(c.router.URL, token.Secret)
+	t.Cleanup(author.Close)
+	_, err = book.create(t, author, "Blog")
+	wantRefusal(t, err, http.StatusConflict, "a link that you may not edit")
 	book.check(t, c)
 	testkit.Eventually(t, "Blog leads where blog does", func() bool { return visitor.get("/Blog").location == "https://example.com/blog" })
 
 	// Neither a create nor a visit may guess what the other prefix holds.
 	lower.kill()
-	_, err = book.create(t, client, "Bread")
+	_, err = book.create(t, author, "Bread")
 	wantRefusal(t, err, http.StatusServiceUnavailable, "prefix b")
 	testkit.Equal(t, "a visit to Bread", visitor.get("/Bread").status, http.StatusServiceUnavailable)
 }

@@ -18,6 +18,8 @@ type Filter struct {
 	Domains []string `json:"domains,omitempty"`
 	// Text is any part of the key, the title or the destination.
 	Text string `json:"text,omitempty"`
+	// KeyStart is how the key begins. Only keys in lower case are sure to be found by it.
+	KeyStart string `json:"key_start,omitempty"`
 	// State is, when empty, active or disabled.
 	State State `json:"state,omitempty"`
 }
@@ -31,6 +33,7 @@ func (f Filter) Matches(r Record) bool {
 		f.URL != "" && f.URL != r.URL,
 		f.Host != "" && !slices.Contains(r.Hosts(), f.Host),
 		!f.OnDomain(r.Key),
+		!strings.HasPrefix(r.Key, f.KeyStart),
 		f.Tag != "" && !hasTag(r.Tags, f.Tag):
 		return false
 	}

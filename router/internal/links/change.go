@@ -121,6 +121,12 @@ func (s *Service) changeMany(ctx context.Context, caller Caller, keys []string, 
 	return outcomes, nil
 }
 
+// rewrite is the next revision of the link at one place in a call.
+type rewrite struct {
+	place int
+	next  link.Record
+}
+
 // changeAll reads links, alters them and stores each as its next revision. Where
 // another writer gets in between, it starts again from what that one stored.
 func (s *Service) changeAll(
@@ -134,26 +140,30 @@ func (s *Service) changeAll(
 		}
 	}
 	for len(pending) > 0 {
-		var (
-			records []link.Record
-			places  []int
-		)
+		var edits []rewrite
 		for _, i := range pending {
 			stored := answers[i].Record
 			next, err := s.nextRevision(caller, revision, stored, alter)
 			if answers[i].Err = cmp.Or(err, ctx.Err()); answers[i].Err == nil && next.Revision != stored.Revision {
 				next.InBulk = inBulk
-				records, places = append(records, next), append(places, i)
+				edits = append(edits, rewrite{place: i, next: next})
 			} else if err == nil {
 				s.cache.Void(stored.Key, stored.Revision) // whoever did make the change may not have told us yet
 			}
 		}
-		if pending = nil; len(records) == 0 {
+		edits = s.refuseForwarding(ctx, caller, answers, edits)
+		if len(edits) == 0 {
 			break
 		}
+		records := make([]link.Record, len(edits))
+		for n, one := range edits {
+			records[n] = one.next
+		}
+		pending = nil
 		for n, answer := range s.putAll(ctx, records) {
-			if answers[places[n]] = answer; errors.Is(answer.Err, wire.ErrConflict) {
-				pending = append(pending, places[n])
+			answers[edits[n].place] = answer
+			if errors.Is(answer.Err, wire.ErrConflict) {
+				pending = append(pending, edits[n].place)
 			}
 		}
 	}

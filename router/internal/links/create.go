@@ -102,8 +102,8 @@ func (c Caller) mayCreate(idempotencyKey string) error {
 	return cmp.Or(c.mayWrite(), api.Invalid("Idempotency-Key", err))
 }
 
-// putNew finishes every creation. It first looks for what stands in for each link or in its
-// way, and then stores the rest in rounds: one write for all, and another for keys that were taken.
+// putNew finishes every creation. It first looks for a link that stands in for each, and then stores
+// the rest in rounds: one write for all, and another for drawn keys that were taken or would capture visits.
 func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 	catalog := s.catalog.Current()
 	open := catalog.InState(cluster.Open)
@@ -111,17 +111,21 @@ func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 	var looks errgroup.Group
 	looks.SetLimit(parallelLooks)
 	for _, c := range undecided(all) {
-		if c.aliasField == "" {
-			c.beginDrawing(open)
+		if c.aliasField != "" {
+			continue
 		}
-		if c.aliasField != "" && !c.imported || c.reuse || c.repeatable && (!c.imported || manyOwners) {
-			looks.Go(func() error { s.look(ctx, c, catalog); return nil })
+		c.beginDrawing(open)
+		if c.reuse || c.repeatable && (!c.imported || manyOwners) {
+			looks.Go(func() error { s.look(ctx, caller, c, catalog); return nil })
 		}
 	}
 	_ = looks.Wait() // each failure is its link's outcome
-	refuseCaptures(all)
 
 	for pending := nextRound(all); len(pending) > 0; pending = nextRound(all) {
+		pending = s.dropCaptures(ctx, caller, pending)
+		if len(pending) == 0 {
+			continue
+		}
 		records := make([]link.Record, len(pending))
 		for i, c := range pending {
 			records[i] = c.record
@@ -178,21 +182,14 @@ func undecided(all []*creation) []*creation {
 	return slices.DeleteFunc(slices.Clone(all), func(c *creation) bool { return c.outcome != nil })
 }
 
-// look finishes a creation that needs no write.
-func (s *Service) look(ctx context.Context, c *creation, catalog *cluster.Catalog) {
+// look finishes a creation with no alias, if its link is there already.
+func (s *Service) look(ctx context.Context, caller Caller, c *creation, catalog *cluster.Catalog) {
 	found, err := link.Record{}, wire.ErrAbsent
-	if c.aliasField != "" {
-		if found, err = s.readFallback(ctx, c.record.Key); err == nil {
-			s.settle(c, wire.Answer{Record: found, Err: wire.ErrConflict})
-			return
-		}
-	} else {
-		if c.reuse {
-			found, err = s.findReusable(ctx, *c)
-		}
-		if errors.Is(err, wire.ErrAbsent) {
-			found, err = s.findEarlierTry(ctx, *c, catalog)
-		}
+	if c.reuse {
+		found, err = s.findReusable(ctx, *c)
+	}
+	if errors.Is(err, wire.ErrAbsent) {
+		found, err = s.findEarlierTry(ctx, caller, *c, catalog)
 	}
 	if !errors.Is(err, wire.ErrAbsent) {
 		c.finish(found, err)
@@ -217,6 +214,14 @@ func (s *Service) settle(c *creation, answer wire.Answer) {
 		s.collisions.WithLabelValues(string(c.prefixes[0])).Inc()
 		c.nextKey()
 	}
+}
+
+func (c creation) taken(by link.Record) error {
+	cause := "is taken"
+	if by.Tombstone() {
+		cause = "belongs to a deleted link, and a key is never given out twice"
+	}
+	return api.FieldErrorf(http.StatusConflict, c.aliasField, "%s %s", quoted(c.record.Key), cause)
 }
 
 func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyKey string, now time.Time) (creation, error) {

@@ -52,7 +52,7 @@ func (c *creation) nextPrefix() bool {
 //
 // Standbys count, since that try's router may have had a newer catalog, in which
 // one is open. That is rare, so a standby that does not answer holds nothing up.
-func (s *Service) findEarlierTry(ctx context.Context, c creation, catalog *cluster.Catalog) (link.Record, error) {
+func (s *Service) findEarlierTry(ctx context.Context, caller Caller, c creation, catalog *cluster.Catalog) (link.Record, error) {
 	if !c.repeatable {
 		return link.Record{}, wire.ErrAbsent
 	}
@@ -63,14 +63,14 @@ func (s *Service) findEarlierTry(ctx context.Context, c creation, catalog *clust
 	if len(prefixes) == 1 {
 		return link.Record{}, wire.ErrAbsent
 	}
-	return s.findEarlierTryAmong(ctx, c, catalog, prefixes)
+	return s.findEarlierTryAmong(ctx, caller, c, catalog, prefixes)
 }
 
-func (s *Service) findEarlierTryAmong(ctx context.Context, c creation, catalog *cluster.Catalog, prefixes []byte) (link.Record, error) {
+func (s *Service) findEarlierTryAmong(ctx context.Context, caller Caller, c creation, catalog *cluster.Catalog, prefixes []byte) (link.Record, error) {
 	records, errs := make([]link.Record, len(prefixes)), make([]error, len(prefixes))
 	var searches sync.WaitGroup
 	for i, prefix := range prefixes {
-		searches.Go(func() { records[i], errs[i] = s.findEarlierTryIn(ctx, c, prefix) })
+		searches.Go(func() { records[i], errs[i] = s.findEarlierTryIn(ctx, caller, c, prefix) })
 	}
 	searches.Wait()
 
@@ -86,11 +86,20 @@ func (s *Service) findEarlierTryAmong(ctx context.Context, c creation, catalog *
 	return link.Record{}, cmp.Or(unknown, wire.ErrAbsent)
 }
 
-func (s *Service) findEarlierTryIn(ctx context.Context, c creation, prefix byte) (link.Record, error) {
+func (s *Service) findEarlierTryIn(ctx context.Context, caller Caller, c creation, prefix byte) (link.Record, error) {
 	for key := range c.draws.keys(prefix, fixedDraws) {
 		stored, err := wire.Get(ctx, s.store, key)
+		if errors.Is(err, wire.ErrAbsent) {
+			// An earlier try would have taken a free key before any later one, unless that was a capture.
+			c.record.Key = key
+			verdict := s.findCaptures(ctx, caller, []claim{{record: c.record}})[0]
+			if isCapture(verdict) {
+				continue
+			}
+			err = cmp.Or(verdict, err)
+		}
 		if err != nil {
-			return stored, err // if it is free, an earlier try would have taken it before any later one
+			return stored, err
 		}
 		if answers, err := c.answeredBy(stored); answers || err != nil {
 			return stored, err

@@ -48,7 +48,7 @@ func (s *Service) Import(ctx context.Context, caller Caller, rows []Row, mode ap
 	}
 	all, distinct := s.parseRows(caller, rows)
 	if mode.DryRun {
-		s.rehearse(ctx, distinct)
+		s.rehearse(ctx, caller, distinct)
 	} else {
 		s.putNew(ctx, caller, distinct)
 	}
@@ -95,18 +95,12 @@ func (s *Service) parseRows(caller Caller, rows []Row) (all []arrival, distinct 
 }
 
 // rehearse finishes each creation as a write would, by reading alone.
-func (s *Service) rehearse(ctx context.Context, all []*creation) {
+func (s *Service) rehearse(ctx context.Context, caller Caller, all []*creation) {
 	var (
 		keyed []*creation
 		keys  []string
 		looks errgroup.Group
 	)
-	finish := func(c *creation, found link.Record, err error) {
-		if errors.Is(err, wire.ErrAbsent) {
-			found, err = c.record, nil
-		}
-		c.finish(found, err)
-	}
 	catalog := s.catalog.Current()
 	looks.SetLimit(parallelLooks)
 	for _, c := range all {
@@ -115,16 +109,27 @@ func (s *Service) rehearse(ctx context.Context, all []*creation) {
 			continue
 		}
 		looks.Go(func() error {
-			found, err := s.findEarlierTryAmong(ctx, *c, catalog, catalog.Owners())
-			finish(c, found, err)
+			found, err := s.findEarlierTryAmong(ctx, caller, *c, catalog, catalog.Owners())
+			if errors.Is(err, wire.ErrAbsent) {
+				found, err = c.record, nil
+			}
+			c.finish(found, err)
 			return nil
 		})
 	}
 	if _ = looks.Wait(); len(keys) == 0 { // each failure is its row's outcome
 		return
 	}
+	var free []*creation
 	for i, answer := range wire.GetAll(ctx, s.store, keys) {
-		finish(keyed[i], answer.Record, answer.Err)
+		if errors.Is(answer.Err, wire.ErrAbsent) {
+			free = append(free, keyed[i])
+		} else {
+			keyed[i].finish(answer.Record, answer.Err)
+		}
+	}
+	for _, c := range s.dropCaptures(ctx, caller, free) {
+		c.finish(c.record, nil)
 	}
 }
 

@@ -24,7 +24,7 @@ const (
 	clockSlack = 24 * time.Hour
 )
 
-// parseRow holds a row to the rules of any new link, except that it may have expired, and that its key may differ from another's only in case.
+// parseRow holds a row to the rules of any new link, except that it may have expired.
 func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now time.Time) (err error) {
 	c.imported, c.record = true, link.Record{Revision: 1, InBulk: true, Request: link.RequestID(rand.Uint64())}
 	if c.label, err = caller.On(row.Domain).labelForNew(); err != nil {

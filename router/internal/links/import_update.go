@@ -106,8 +106,16 @@ func (s *Service) update(ctx context.Context, caller Caller, rows []*arrival, mo
 		return nil
 	}
 	if mode.DryRun {
+		var edits []rewrite
 		for i, a := range rows {
-			answers[i].Record, answers[i].Err = s.nextRevision(caller, 0, a.outcome.Record, alter)
+			next, err := s.nextRevision(caller, 0, a.outcome.Record, alter)
+			answers[i] = wire.Answer{Record: a.outcome.Record, Err: err}
+			if err == nil {
+				edits = append(edits, rewrite{place: i, next: next})
+			}
+		}
+		for _, allowed := range s.refuseForwarding(ctx, caller, answers, edits) {
+			answers[allowed.place].Record = allowed.next
 		}
 	} else {
 		answers = s.changeAll(ctx, caller, answers, 0, true, alter)

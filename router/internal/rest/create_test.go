@@ -127,7 +127,7 @@ func TestLowerCaseAliasOwnsEveryCase(t *testing.T) {
 	for _, typed := range []string{"Guide", "guide/", "GUIDE)."} {
 		admin.visit(typed).leadsTo(somewhere)
 	}
-	admin.call("POST /links", aliased("GUIDE")).refused(http.StatusConflict, "alias", `taken by "guide"`)
+	admin.newUser("ann", "author").call("POST /links", aliased("GUIDE")).refused(http.StatusConflict, "alias", "is taken")
 	admin.call("GET /links/Guide", "").refused(http.StatusNotFound, "", "no link")
 }
 

@@ -37,10 +37,10 @@ func TestCreatesStayOnTheirDomain(t *testing.T) {
 	}
 	admin.alias("home")
 	admin.createOn(brand, "Home")
-	admin.call("POST /links?domain="+brand, aliased("SALE")).says(http.StatusConflict, `\"sale\" on `+brand)
+	admin.newUser("ann", "author").call("POST /links?domain="+brand, aliased("SALE")).says(http.StatusConflict, `\"SALE\" on `+brand)
 
 	results := admin.bulk("bulk?domain="+brand, bulkOf(
-		aliased("b"), aliased("B"), toJSON(api.NewLink{URL: somewhere, Alias: "B", Domain: shop}), toJSON(api.NewLink{URL: somewhere, Domain: "typo.example"}),
+		aliased("b"), aliased("b"), toJSON(api.NewLink{URL: somewhere, Alias: "b", Domain: shop}), toJSON(api.NewLink{URL: somewhere, Domain: "typo.example"}),
 		toJSON(api.NewLink{URL: placeOf("r"), Reuse: true}), toJSON(api.NewLink{URL: placeOf("r"), Reuse: true, Domain: "default"}),
 	), []int{201, 409, 201, 400, 201, 201})
 	sameList(t, "domains", []string{results[0].Link.Domain, results[2].Link.Domain, results[5].Link.Domain}, brand, shop, "")

@@ -7,6 +7,7 @@ import (
 
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
 // listTimeout is how long a list waits for a shard before it goes on without it.
@@ -14,7 +15,11 @@ const listTimeout = 2 * time.Second
 
 // List implements wire.Records. It fails only if no shard answers.
 func (s *Set) List(ctx context.Context, query wire.Query) (wire.Page, error) {
-	pages, missing, err := gather(ctx, s, "", func(g *group, prefixes string) (wire.Page, error) {
+	var only string
+	if query.Filter.KeyStart != "" {
+		only = string(ring.Prefix(query.Filter.KeyStart))
+	}
+	pages, missing, err := gather(ctx, s, only, func(g *group, prefixes string) (wire.Page, error) {
 		ctx, cancel := context.WithTimeout(ctx, listTimeout)
 		defer cancel()
 		query := query
