@@ -2,18 +2,15 @@ package api
 
 import (
 	"bytes"
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"regexp"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
 // MaxBodyBytes is the limit of any request that is not a bulk one.
 const MaxBodyBytes = 64 << 10
-
-// jsonEscape matches each escape, so that an escaped backslash begins none. Its
-// group is a surrogate that has no partner.
-var jsonEscape = regexp.MustCompile(`(?i)\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)`)
 
 // CheckBody refuses what the decoder would pass without a word: it reads null as
 // an empty object, and turns broken text into U+FFFD.
@@ -24,12 +21,41 @@ func CheckBody(body []byte) error {
 	if !utf8.Valid(body) {
 		return errors.New("is not valid UTF-8")
 	}
-	if bytes.Contains(body, []byte(`\ud`)) || bytes.Contains(body, []byte(`\uD`)) {
-		for _, escape := range jsonEscape.FindAllSubmatch(body, -1) {
-			if escape[1] != nil {
-				return fmt.Errorf("holds %s, which is half of a surrogate pair", escape[0])
-			}
-		}
+	if half := loneSurrogate(body); half != nil {
+		return fmt.Errorf("holds %s, which is half of a surrogate pair", half)
 	}
 	return nil
+}
+
+// loneSurrogate returns the first escape of a surrogate that has no partner, or nil.
+func loneSurrogate(text []byte) []byte {
+	const escapeBytes = len(`\ud800`)
+	for {
+		start := bytes.IndexByte(text, '\\')
+		if start < 0 || start+2 > len(text) {
+			return nil
+		}
+		text = text[start:]
+		first := escapedRune(text)
+		switch {
+		case !utf16.IsSurrogate(first):
+			text = text[2:] // so that an escaped backslash begins no escape
+		case utf16.DecodeRune(first, escapedRune(text[escapeBytes:])) == utf8.RuneError:
+			return text[:escapeBytes]
+		default:
+			text = text[2*escapeBytes:]
+		}
+	}
+}
+
+// escapedRune returns the value of the \u escape that the text begins with, or 0.
+func escapedRune(text []byte) rune {
+	var value [2]byte
+	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
+		return 0
+	}
+	if _, err := hex.Decode(value[:], text[2:6]); err != nil {
+		return 0
+	}
+	return rune(value[0])<<8 | rune(value[1])
 }

@@ -75,6 +75,9 @@ func (o Outcome) atAddresses(r *row) []Outcome {
 	}
 	o.Link.Domain, o.Link.Key = cmp.Or(r.cells[domainField], host), key
 	all := []Outcome{o}
+	if isTooLongList(customField, r.cells[customField]) {
+		return all // it has been rejected for that
+	}
 	for _, custom := range strings.FieldsFunc(r.cells[customField], func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }) {
 		if isNothing(custom) {
 			continue

@@ -19,6 +19,15 @@ import (
 	"shortring/internal/link"
 )
 
+const (
+	// maxTagsBytes is twice what the most tags of a link take.
+	maxTagsBytes = 32 << 10
+	// maxCustomBytes is room for hundreds of custom links in one row.
+	maxCustomBytes = 8 << 10
+)
+
+var errLongList = errors.New("is too long a list")
+
 var (
 	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}((?:[,.' ’]\d{3})+)(?:[.,]00?)?$`)
 	lineBreaks    = regexp.MustCompile(`\s*[\t\n\r]\s*`)
@@ -82,7 +91,24 @@ func (o *Outcome) asGolink(r *row) {
 	}
 }
 
+// isTooLongList reports whether a cell of several items must not be split, since each item takes far more memory than its text.
+func isTooLongList(f field, cell string) bool {
+	switch f {
+	case tagsField:
+		return len(cell) > maxTagsBytes
+	case customField:
+		return len(cell) > maxCustomBytes
+	case optionsField:
+		return len(cell) > maxRowItems && hasTooManyItems([]byte(cell))
+	default:
+		return false
+	}
+}
+
 func (c *converter) set(to *api.LinkData, f field, r *row) (err error) {
+	if isTooLongList(f, r.cells[f]) {
+		return errLongList
+	}
 	switch cell := r.cells[f]; f {
 	case urlField:
 		to.LongURL = cell

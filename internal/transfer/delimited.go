@@ -46,6 +46,9 @@ func delimited(text io.Reader, separator byte) records {
 			if !open && (taken == 1 || !stray) {
 				from.drop(taken)
 				next.cells, next.raw = cells, whole
+				if len(cells) > maxRowItems {
+					next.cells, next.err = nil, errManyItems
+				}
 				return next, nil
 			}
 			more, found := "", false
@@ -63,9 +66,10 @@ func delimited(text io.Reader, separator byte) records {
 }
 
 // splitCells says whether the text ends inside quotes, and whether a cell went on after its closing quote. Such a cell is taken as it stands.
+// It stops at the first cell past maxRowItems.
 func splitCells(text string, separator byte) (cells []string, open, stray bool) {
 	cells = make([]string, 0, 8)
-	for more := true; more; {
+	for more := true; more && len(cells) <= maxRowItems; {
 		if quoted, isQuoted := strings.CutPrefix(strings.TrimLeft(text, " "), `"`); isQuoted {
 			end := closingQuote(quoted)
 			if end < 0 {

@@ -34,7 +34,7 @@ func Export(ctx context.Context, source Source, to io.Writer, format Format, que
 	if err != nil {
 		return summary, err
 	}
-	out, err := newWriter(buffered, format, domains.Items)
+	out, err := newWriter(buffered, format, domains.Items, hostOf(source))
 	if err != nil {
 		return summary, err
 	}
@@ -60,7 +60,7 @@ func Export(ctx context.Context, source Source, to io.Writer, format Format, que
 	return summary, buffered.Flush()
 }
 
-func newWriter(to io.Writer, format Format, domains []api.Domain) (linkWriter, error) {
+func newWriter(to io.Writer, format Format, domains []api.Domain, host Host) (linkWriter, error) {
 	switch format {
 	case CSV:
 		return &csvWriter{to: to}, writeCells(to, csvHeader(csvFields))
@@ -69,7 +69,7 @@ func newWriter(to io.Writer, format Format, domains []api.Domain) (linkWriter, e
 		w.encoder.SetEscapeHTML(false)
 		return w, nil
 	case Nginx:
-		return newNginxWriter(to, domains, time.Now())
+		return newNginxWriter(to, domains, time.Now(), host)
 	}
 	return nil, fmt.Errorf("the format is %s, %s or %s, not %q", CSV, JSONLines, Nginx, format)
 }

@@ -14,6 +14,8 @@ import (
 const (
 	defaultDomain = "default"
 	maxHosts      = 1000
+	// maxHostCellBytes bounds what is remembered of each, and is many times the longest host.
+	maxHostCellBytes = 2 << 10
 )
 
 // hosts decides which domain gets the links of each short host in a file.
@@ -70,6 +72,9 @@ func (h *hosts) see(o Outcome) error {
 	}
 	if len(h.placed) >= maxHosts {
 		return &Ambiguity{Line: o.Line, Cause: "the file has over 1,000 short hosts, so that column may hold something else", Flag: "column", Example: "domain= (or short_url=)"}
+	}
+	if len(o.Link.Domain) > maxHostCellBytes {
+		return &Ambiguity{Line: o.Line, Cause: "a short host is far too long, so that column may hold something else", Flag: "column", Example: "domain= (or short_url=)"}
 	}
 	h.placed[o.Link.Domain] = ""
 	if host := sameHost(o.Link.Domain); !slices.ContainsFunc(h.seen, func(s sighting) bool { return s.text == host }) {

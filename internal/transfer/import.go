@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shortring/internal/api"
+	"shortring/internal/transfer/xlsx"
 )
 
 // importer is one import of one file.
@@ -19,6 +20,9 @@ type importer struct {
 	size    int64
 	chosen  chosenColumns
 	hosts   *hosts
+	host    Host
+	// book is nil until the file has been opened as a workbook.
+	book *xlsx.Workbook
 	converter
 }
 
@@ -65,13 +69,13 @@ func Import(ctx context.Context, store Store, file io.ReadSeeker, options Option
 		summary.note("Links whose expiry has passed (%d) do not redirect. --column expires_at= leaves expiries out.", expired)
 	}
 	if out.full() {
-		summary.note("Past the first %d keys, a key that comes twice was judged only against what was stored.", maxTrackedKeys)
+		summary.note("Past the first %d keys, a key that comes twice was judged only against what was stored.", len(out.keys))
 	}
 	return summary, err
 }
 
 func newImporter(ctx context.Context, store Store, file io.ReadSeeker, options Options) (m *importer, err error) {
-	m = &importer{options: options, file: file}
+	m = &importer{options: options, file: file, host: hostOf(store)}
 	m.zone, m.order = options.TimeZone, options.DateOrder
 	if !slices.Contains([]DateOrder{"", DayFirst, MonthFirst}, m.order) {
 		return nil, fmt.Errorf("the order of dates is %s or %s, not %q", DayFirst, MonthFirst, m.order)
@@ -131,14 +135,22 @@ func (m *importer) pass(ctx context.Context, number int, each func(*row) error) 
 	if _, err := m.file.Seek(0, io.SeekStart); err != nil {
 		return nil, err
 	}
-	read := &reading{chosen: m.chosen, each: func(r *row) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return each(r)
-	}}
+	pause := func() error {
+		err := m.host.Yield(ctx)
+		return cmp.Or(ctx.Err(), err)
+	}
+	read := &reading{
+		chosen:   m.chosen,
+		workbook: func() (*xlsx.Workbook, error) { return m.openWorkbook(pause) },
+		each: func(r *row) error {
+			if err := pause(); err != nil {
+				return err
+			}
+			return each(r)
+		},
+	}
 	// No further than at first, should the file be growing.
-	return read, read.read(&watchedReader{from: io.LimitReader(m.file, m.size), tell: func(bytes int64) {
+	return read, read.read(&watchedReader{from: io.LimitReader(m.file, m.size), pause: pause, tell: func(bytes int64) {
 		if m.options.Progress != nil {
 			m.options.Progress(number, float64(bytes)/float64(max(m.size, 1)))
 		}
@@ -146,12 +158,16 @@ func (m *importer) pass(ctx context.Context, number int, each func(*row) error) 
 }
 
 type watchedReader struct {
-	from io.Reader
-	read int64
-	tell func(read int64)
+	from  io.Reader
+	read  int64
+	tell  func(read int64)
+	pause func() error
 }
 
 func (w *watchedReader) Read(into []byte) (int, error) {
+	if err := w.pause(); err != nil {
+		return 0, err
+	}
 	n, err := w.from.Read(into)
 	w.read += int64(n)
 	w.tell(w.read)

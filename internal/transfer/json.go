@@ -15,7 +15,10 @@ import (
 )
 
 const (
-	maxLayouts = 64
+	// So many layouts are remembered, if their names are no longer than that.
+	maxLayouts     = 64
+	maxLayoutBytes = 4 << 10
+
 	maxNesting = 8
 )
 
@@ -155,6 +158,9 @@ func (j *jsonReading) walkObject(from *window, depth int) error {
 		if size += len(name) + len(raw) + 1; err == nil && size > maxRowBytes {
 			err = tooLong(line)
 		}
+		if err == nil && len(members) > maxRowItems {
+			err = fmt.Errorf("line %d: an object %w", line, errManyItems)
+		}
 		if from.advance(); err != nil {
 			return err
 		}
@@ -174,6 +180,9 @@ func (j *jsonReading) walkObject(from *window, depth int) error {
 
 func (j *jsonReading) link(line int, raw []byte) error {
 	j.found++
+	if hasTooManyItems(raw) {
+		return j.each(&row{line: line, product: unknown, raw: string(raw), err: errManyItems})
+	}
 	var members object
 	if err := json.Unmarshal(raw, &members); err != nil {
 		if _, valid := errors.AsType[*json.UnmarshalTypeError](err); valid {
@@ -217,8 +226,20 @@ func (j *jsonReading) link(line int, raw []byte) error {
 	return j.each(one)
 }
 
+// hasTooManyItems reports whether a JSON object must not be decoded.
+func hasTooManyItems(raw []byte) bool {
+	if len(raw) <= maxRowItems {
+		return false
+	}
+	shape := api.ShapeOf(raw)
+	return shape.Members+shape.Elements > maxRowItems
+}
+
 func (j *jsonReading) layoutOf(names []string) *layout {
 	id := strings.Join(names, "\x00")
+	if len(id) > maxLayoutBytes {
+		return newLayout(names, j.chosen)
+	}
 	if j.layouts[id] == nil {
 		if len(j.layouts) >= maxLayouts {
 			clear(j.layouts)

@@ -17,6 +17,8 @@ const (
 	maxNginxWord = 4090
 	// maxTwins bounds the keys that nginx has to try one by one.
 	maxTwins = 10_000
+	// foldedKeyBytes is what the hash of one key takes in its map.
+	foldedKeyBytes = 16
 )
 
 const nginxHead = `# Short links, exported by shortring. Include this file in nginx's http block,
@@ -67,8 +69,9 @@ var nginxEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", "${shortring_d
 
 // nginxWriter writes maps that give $shortring_url for a request. It keeps a hash of every key.
 type nginxWriter struct {
-	to  io.Writer
-	now time.Time
+	to   io.Writer
+	now  time.Time
+	host Host
 	// roots has the root_url of each served domain by name, until its first link is written.
 	roots map[string]string
 
@@ -78,8 +81,8 @@ type nginxWriter struct {
 	twins, leftOut, simplified int
 }
 
-func newNginxWriter(to io.Writer, domains []api.Domain, now time.Time) (*nginxWriter, error) {
-	w := &nginxWriter{to: to, now: now, roots: map[string]string{"": ""}, seed: maphash.MakeSeed(), folded: map[uint64]struct{}{}}
+func newNginxWriter(to io.Writer, domains []api.Domain, now time.Time, host Host) (*nginxWriter, error) {
+	w := &nginxWriter{to: to, now: now, host: host, roots: map[string]string{"": ""}, seed: maphash.MakeSeed(), folded: map[uint64]struct{}{}}
 	var hosts strings.Builder
 	for _, domain := range domains {
 		if domain.Default {
@@ -144,6 +147,11 @@ func (w *nginxWriter) entry(domain, path, location string) (why string, err erro
 	case len(value) > maxNginxWord:
 		return "has a URL that is too long for nginx", nil
 	case !isTwin:
+		if len(w.folded)%keysPerReserve == 0 {
+			if err := w.host.Reserve(keysPerReserve * foldedKeyBytes); err != nil {
+				return "", err
+			}
+		}
 		w.folded[hash] = struct{}{}
 		_, err = fmt.Fprintf(w.to, "\t%s %s;\n", nginxWord(domain+path), value)
 		return "", err
@@ -155,7 +163,7 @@ func (w *nginxWriter) entry(domain, path, location string) (why string, err erro
 		fmt.Fprintf(&w.mixedTwins, "\t%s %s;\n", nginxWord("~^"+regexp.QuoteMeta(domain+path)+`\z`), nginxWord(location))
 	}
 	w.twins++
-	return "", nil
+	return "", w.host.Reserve(2 * (len(path) + len(value))) // a builder may be half empty
 }
 
 // whyLeftOut keeps nginx from opening a link that we would not, or would not for everyone.

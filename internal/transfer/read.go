@@ -11,11 +11,14 @@ import (
 	"strings"
 
 	"shortring/internal/api"
+	"shortring/internal/transfer/xlsx"
 )
 
 const (
 	// maxRowBytes is many times what the largest link takes.
 	maxRowBytes = 1 << 20
+	// maxRowItems bounds the cells, members and items of a row, each of which takes far more memory than its text.
+	maxRowItems = 16_384
 	// headBytes is how much of a file tells its kind.
 	headBytes = 64 << 10
 	// maxUnread is how many columns a note names.
@@ -28,6 +31,8 @@ var (
 	looksLikeSQL  = regexp.MustCompile("(?im)^\\s*(?:-- (?:MySQL|MariaDB|phpMyAdmin SQL) dump|" +
 		"(?:INSERT|REPLACE)(?: IGNORE)? INTO [\\w`\".]+\\s*(?:\\(|VALUES)|CREATE TABLE (?:IF NOT EXISTS )?[\\w`\".]+\\s*\\()")
 )
+
+var errManyItems = fmt.Errorf("has more than %d cells, members or items", maxRowItems)
 
 // row is what a file says of one link, still as text.
 type row struct {
@@ -47,6 +52,8 @@ type row struct {
 type reading struct {
 	chosen chosenColumns
 	each   func(*row) error
+	// workbook opens the file as one.
+	workbook func() (*xlsx.Workbook, error)
 
 	kind   string
 	unread []string
@@ -60,7 +67,7 @@ func (r *reading) read(file io.Reader, encoding string) error {
 	switch {
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		r.kind = "xlsx"
-		return r.readWorkbook(raw)
+		return r.readWorkbook()
 	case bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")):
 		return errors.New("the file is an old .xls workbook, or one with a password; save it as xlsx or CSV")
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):

@@ -20,6 +20,12 @@ const (
 	batchBytes = 1 << 20
 	// maxTrackedKeys holds the table of a file's keys to about 75 MB.
 	maxTrackedKeys = 3_000_000
+	// Memory for that table is reserved for so many keys at a time.
+	keysPerReserve = 10_000
+	keyBytes       = 32
+	// A rule and a tag take so much memory besides their text.
+	ruleBytes = 96
+	tagBytes  = 16
 )
 
 // sender has two batches under way while a third is filled, and gives their outcomes in order.
@@ -34,11 +40,14 @@ type sender struct {
 	hosts *hosts
 	each  func(Outcome) error
 
-	seed     maphash.Seed
-	keys     map[uint64]claim
-	filling  *batch
-	underWay []*batch
-	calls    sync.WaitGroup
+	seed maphash.Seed
+	keys map[uint64]claim
+	// keysReserved is how many keys there is memory for. keysFull says that there will be no more.
+	keysReserved int
+	keysFull     bool
+	filling      *batch
+	underWay     []*batch
+	calls        sync.WaitGroup
 }
 
 // claim is the row that has a key. Its line is 0 until one is accepted.
@@ -75,7 +84,16 @@ func (s *sender) close() {
 }
 
 func (s *sender) full() bool {
-	return len(s.keys) >= maxTrackedKeys
+	return s.keysFull
+}
+
+// makeRoomForKey reports whether one more key can be tracked.
+func (s *sender) makeRoomForKey() bool {
+	if !s.keysFull && len(s.keys) >= s.keysReserved {
+		s.keysFull = len(s.keys) >= maxTrackedKeys || hostOf(s.store).Reserve(keysPerReserve*keyBytes) != nil
+		s.keysReserved += keysPerReserve
+	}
+	return !s.keysFull
 }
 
 func (s *sender) add(o Outcome) error {
@@ -97,7 +115,7 @@ func (s *sender) add(o Outcome) error {
 		key := maphash.String(s.seed, name) | 1
 		if _, taken := s.keys[key]; taken {
 			p.key, p.held = key, true
-		} else if !s.full() {
+		} else if s.makeRoomForKey() {
 			p.key, s.keys[key] = key, claim{}
 		}
 	}
@@ -105,7 +123,7 @@ func (s *sender) add(o Outcome) error {
 		s.filling.whole = o.whole
 	}
 	s.filling.rows = append(s.filling.rows, p)
-	s.filling.bytes += len(content) + len(o.raw) + len(o.Link.Owner)
+	s.filling.bytes += len(content) + len(o.raw) + len(o.Link.Owner) + ruleBytes*len(o.Link.Rules) + tagBytes*len(o.Link.Tags)
 	for _, cell := range o.unread {
 		s.filling.bytes += len(cell)
 	}

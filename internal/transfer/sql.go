@@ -143,6 +143,9 @@ func (d *dump) tuple(l *layout) (*row, error) {
 		if size += len(d.token.text) + 1; size > maxRowBytes {
 			return nil, tooLong(line)
 		}
+		if len(cells) >= maxRowItems {
+			return nil, fmt.Errorf("line %d: a row %w", line, errManyItems)
+		}
 		cells = append(cells, d.value())
 		d.next()
 	}

@@ -11,6 +11,9 @@ import (
 // maxTopRows is how far down a header may be, not counting empty rows.
 const maxTopRows = 30
 
+// maxTopBytes bounds those rows, which are held all at once.
+const maxTopBytes = 2 * maxRowBytes
+
 var (
 	looksLikeURL  = regexp.MustCompile(`^\s*(?:[A-Za-z][\w+.-]*://|www\.|[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}/)`)
 	yourlsColumns = []string{"keyword", "url", "title", "timestamp", "ip", "clicks"}
@@ -36,6 +39,16 @@ func (r record) width() int {
 	return n
 }
 
+// bytes returns about the memory that the record takes.
+func (r record) bytes() int {
+	const cellBytes = 16
+	size := len(r.raw)
+	for _, cell := range r.cells {
+		size += cellBytes + len(cell)
+	}
+	return size
+}
+
 func (r record) empty() bool {
 	return r.err == nil && r.width() == 0
 }
@@ -45,13 +58,14 @@ func (r record) hasURL() bool {
 }
 
 func topOf(next records) (top []record, err error) {
-	for len(top) < maxTopRows {
+	for size := 0; len(top) < maxTopRows && size < maxTopBytes; {
 		one, err := next()
 		if err != nil || one.line == 0 {
 			return top, err
 		}
 		if !one.empty() {
 			top = append(top, one)
+			size += one.bytes()
 		}
 	}
 	return top, nil

@@ -20,6 +20,28 @@ type Store interface {
 	EditDomain(ctx context.Context, name string, fields api.DomainFields) (api.Domain, error)
 }
 
+// Host is what a Store or a Source also is if the work runs in a server, beside other people's.
+type Host interface {
+	// Reserve is called before memory is taken that grows with the file, and may refuse it.
+	Reserve(bytes int) error
+	// Yield is called often while a file is read, and may wait while others use the core.
+	Yield(ctx context.Context) error
+}
+
+// alone is the Host of a command, which has its process to itself.
+type alone struct{}
+
+func (alone) Reserve(int) error { return nil }
+
+func (alone) Yield(context.Context) error { return nil }
+
+func hostOf[T any](storeOrSource T) Host {
+	if host, shared := any(storeOrSource).(Host); shared {
+		return host
+	}
+	return alone{}
+}
+
 // Source gives an export.
 type Source interface {
 	Export(ctx context.Context, query api.ExportQuery) (api.ExportPage, error)

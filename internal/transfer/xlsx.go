@@ -1,45 +1,39 @@
 package transfer
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
 
-	"github.com/xuri/excelize/v2"
+	"shortring/internal/transfer/xlsx"
 )
 
-// A workbook is held in memory, so it has limits that other files do not.
-const (
-	maxWorkbookBytes = 32 << 20
-	maxUnpackedBytes = 256 << 20
-)
+// maxWorkbookBytes is the largest workbook. Other files have no limit.
+const maxWorkbookBytes = 32 << 20
 
 // days1904 is how much later the calendar of old Mac workbooks begins.
 const days1904 = 1462
 
 // readWorkbook reads the first sheet that has a column of URLs.
-func (r *reading) readWorkbook(file io.Reader) error {
-	packed, err := io.ReadAll(io.LimitReader(file, maxWorkbookBytes+1))
+func (r *reading) readWorkbook() error {
+	book, err := r.workbook()
 	if err != nil {
 		return err
 	}
-	if len(packed) > maxWorkbookBytes {
-		return errors.New("the workbook is larger than 32 MiB; save it as CSV, which has no limit")
+	if len(book.Sheets) == 0 {
+		return errors.New("the file is a zip archive, but has no sheet of an xlsx workbook; unpack it, or save it as CSV")
 	}
-	book, err := excelize.OpenReader(bytes.NewReader(packed), excelize.Options{UnzipSizeLimit: maxUnpackedBytes})
-	if err != nil {
-		return fmt.Errorf("the file is a zip archive, but no xlsx workbook that can be read (%w); save it as CSV", err)
-	}
-	defer book.Close() //nolint:errcheck // only read
+	chosen := book.Sheets[0]
 	var usable []string
-	sheets := book.GetSheetList()
-	for _, name := range sheets {
-		err := withSheet(book, name, func(next records) error {
+	for _, sheet := range book.Sheets {
+		err := withSheet(book, sheet, func(next records) error {
 			top, err := topOf(next)
 			if findHeader(top, r.chosen).usable() {
-				usable = append(usable, name)
+				if len(usable) == 0 {
+					chosen = sheet
+				}
+				usable = append(usable, sheet.Name)
 			}
 			return err
 		})
@@ -50,30 +44,54 @@ func (r *reading) readWorkbook(file io.Reader) error {
 	if len(usable) > 1 {
 		r.notes = append(r.notes, fmt.Sprintf("Only the sheet %q was read. Save each of %q as a file of its own.", usable[0], usable[1:]))
 	}
-	if usable = append(usable, sheets...); len(usable) == 0 {
-		return errors.New("the file is a zip archive, but has no sheet of an xlsx workbook; unpack it, or save it as CSV")
-	}
-	if properties, err := book.GetWorkbookProps(); err == nil && properties.Date1904 != nil && *properties.Date1904 {
+	if book.From1904 {
 		r.each = withDatesFrom1904(r.each)
 	}
-	return withSheet(book, usable[0], r.readTable)
+	return withSheet(book, chosen, r.readTable)
 }
 
-func withSheet(book *excelize.File, name string, read func(records) error) error {
-	rows, err := book.Rows(name)
-	if err != nil {
-		return fmt.Errorf("read the sheet %q: %w", name, err)
+// openWorkbook opens the file once for both passes. The pause is called often while the workbook is read.
+func (m *importer) openWorkbook(pause func() error) (*xlsx.Workbook, error) {
+	if m.book != nil {
+		return m.book, nil
 	}
-	line := 0
-	return errors.Join(read(func() (record, error) {
-		if !rows.Next() {
-			return record{}, rows.Error()
+	if m.size > maxWorkbookBytes {
+		return nil, errors.New("the workbook is larger than 32 MiB; save it as CSV, which has no limit")
+	}
+	var err error
+	m.book, err = xlsx.Open(seekingReader{m.file}, m.size, xlsx.Hooks{Reserve: m.host.Reserve, Pause: pause})
+	return m.book, err
+}
+
+// seekingReader is an io.ReaderAt for one goroutine.
+type seekingReader struct{ file io.ReadSeeker }
+
+func (r seekingReader) ReadAt(into []byte, offset int64) (int, error) {
+	if _, err := r.file.Seek(offset, io.SeekStart); err != nil {
+		return 0, err
+	}
+	n, err := io.ReadFull(r.file, into)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func withSheet(book *xlsx.Workbook, sheet xlsx.Sheet, read func(records) error) error {
+	rows, err := book.Rows(sheet)
+	if err != nil {
+		return fmt.Errorf("read the sheet %q: %w", sheet.Name, err)
+	}
+	return read(func() (record, error) {
+		row, err := rows.Next()
+		if errors.Is(err, io.EOF) {
+			return record{}, nil
 		}
-		line++
-		// As they are stored: what a cell shows of a date may lack its seconds, or its order.
-		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
-		return record{line: line, cells: cells}, err
-	}), rows.Close())
+		if err != nil {
+			return record{}, fmt.Errorf("read the sheet %q: %w", sheet.Name, err)
+		}
+		return record{line: row.Number, cells: row.Cells}, nil
+	})
 }
 
 func withDatesFrom1904(each func(*row) error) func(*row) error {
