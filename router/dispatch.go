@@ -9,17 +9,30 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
+	"shortring/router/internal/budget"
+	"shortring/router/internal/gate"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/reply"
 	"shortring/router/internal/shards"
 )
 
-// handle sends a request to what its host and its path's first segment name.
+// handle is the one way in. Every request has its body read here and its reply
+// settled here, so no route can get around the budget for either.
 func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	defer r.survivePanic(ctx)
-	if ctx.IsPost() {
-		defer r.large.Release(&ctx.Request.Header)
+	if r.intake.Receive(ctx) {
+		r.dispatch(ctx)
+	} else {
+		r.otherMeter.Observe(ctx)
 	}
+	if err := r.budget.Settle(ctx); err != nil {
+		ctx.Response.Reset()
+		reply.Problem(ctx, gate.ProblemOf(err))
+	}
+}
+
+// dispatch sends a request to what its host and its path's first segment name.
+func (r *Router) dispatch(ctx *fasthttp.RequestCtx) {
 	// Not ctx.Path, which would merge slashes and resolve dots.
 	path := bytes.TrimPrefix(ctx.URI().PathOriginal(), []byte("/"))
 	first, _, _ := bytes.Cut(path, []byte("/"))
@@ -33,15 +46,15 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 		reply.Problem(ctx, api.Errorf(http.StatusMisdirectedRequest, "this router runs with --only %s, and another serves that", r.only))
 		r.otherMeter.Observe(ctx)
 	case front != nil:
-		front(ctx)
+		r.serveFront(ctx, front)
 	case string(first) == ".well-known", string(path) == "robots.txt", string(path) == "favicon.ico":
-		r.files.wellKnown.Serve(ctx, domain, path)
+		r.files.wellKnown.Serve(ctx, r.budget, domain, path)
 		r.otherMeter.Observe(ctx)
 	case len(path) == 0 && (ctx.IsGet() || ctx.IsHead()):
 		r.serveRoot(ctx, domain)
 		r.otherMeter.Observe(ctx)
 	default:
-		r.visits.Serve(ctx, domain, path)
+		r.serveVisit(ctx, domain, path)
 		r.visitMeter.Observe(ctx)
 	}
 }
@@ -66,11 +79,29 @@ func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHan
 	return nil
 }
 
+func (r *Router) serveVisit(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte) {
+	if err := budget.HoldVisit(ctx); err != nil {
+		reply.Problem(ctx, gate.ProblemOf(err))
+		return
+	}
+	r.visits.Serve(ctx, domain, path)
+}
+
+// serveFront is for all that parses a query, which a visit never does.
+func (r *Router) serveFront(ctx *fasthttp.RequestCtx, front fasthttp.RequestHandler) {
+	if problem := gate.CheckQuery(ctx); problem != nil {
+		reply.Problem(ctx, problem)
+		r.otherMeter.Observe(ctx)
+		return
+	}
+	front(ctx)
+}
+
 func (r *Router) serveRoot(ctx *fasthttp.RequestCtx, domain *hosts.Domain) {
 	switch {
 	case r.visits.Root(ctx, domain):
 	case domain.Default() && r.rest.Gate.Public && r.only == "": // its form and its style are under /admin
-		r.console.Front(ctx)
+		r.serveFront(ctx, r.console.Front)
 	default:
 		r.files.pages.Home(ctx)
 	}

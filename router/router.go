@@ -9,12 +9,14 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"runtime"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/cluster"
 	"shortring/router/internal/analytics"
+	"shortring/router/internal/budget"
 	"shortring/router/internal/cache"
 	"shortring/router/internal/compat/bitly"
 	"shortring/router/internal/compat/shlink"
@@ -54,7 +56,8 @@ type Router struct {
 	meter   *meter.Meter
 	hosts   *cluster.Derived[hosts.Table]
 	visits  redirect.Handler
-	large   *gate.Allowances
+	budget  *budget.Budget
+	intake  *gate.Intake
 	rest    *rest.API
 	api     fasthttp.RequestHandler
 
@@ -120,13 +123,14 @@ func New(config Config) (*Router, error) {
 		},
 		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
+	r.budget = budget.New(runtime.GOMAXPROCS(0), config.Metrics)
 	r.rest = &rest.API{All: r.newServices(config, site)}
 	r.rest.Provider = provider
 	r.api = r.rest.Handler()
 	r.console = console.New(r.rest.All)
 	r.admin = r.console.Serve
 	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.All), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
-	r.large = gate.NewAllowances(r.rest.LargeBody(), r.console.LargeBody())
+	r.intake = r.rest.Gate.NewIntake(cmp.Or(config.ReadTimeout, defaultReadTimeout), r.rest.LargeBody(), r.console.LargeBody())
 	r.connections = newPool(config, sources)
 	r.server = r.newServer(config)
 	given.watch(config.Logger)

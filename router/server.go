@@ -13,31 +13,25 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
+	"shortring/router/internal/budget"
 	"shortring/router/internal/connections"
 	"shortring/router/internal/reply"
-	"shortring/router/internal/rest"
 )
 
-const (
-	defaultReadTimeout = 10 * time.Second
-	writeTimeout       = 30 * time.Second
-
-	// maxReadBytes is above the limit of any route but those with an allowance. A body up to here is read before
-	// it is refused, since a client that is cut off while it writes may never see why.
-	maxReadBytes = 128 << 10
-)
+const defaultReadTimeout = 10 * time.Second
 
 func (r *Router) newServer(config Config) *fasthttp.Server {
 	return &fasthttp.Server{
 		Handler:                      r.handleAndMakeRoom,
-		HeaderReceived:               r.large.Grant,
+		HeaderReceived:               r.intake.Begin,
 		ErrorHandler:                 r.refuseUnreadable,
 		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
 		IdleTimeout:                  connections.Linger,
 		ConnState:                    connections.NoteState,
-		WriteTimeout:                 writeTimeout,
+		WriteTimeout:                 budget.WriteTimeout,
 		ReadBufferSize:               connections.MaxHeaderBytes,
-		MaxRequestBodySize:           maxReadBytes,
+		StreamRequestBody:            true,
+		MaxRequestBodySize:           1, // only this much is read ahead; the intake reads and bounds the rest
 		DisablePreParseMultipartForm: true,
 		NoDefaultServerHeader:        true,
 		NoDefaultContentType:         true,
@@ -48,7 +42,6 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 
 // refuseUnreadable answers a request that never reached a handler.
 func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
-	r.large.Release(&ctx.Request.Header)
 	defer func() { r.otherMeter.Record(ctx.Response.StatusCode(), 0) }()
 	problem := api.Errorf(http.StatusBadRequest, "the request is not valid HTTP")
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
@@ -57,11 +50,6 @@ func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 		problem = api.Errorf(http.StatusServiceUnavailable, "%v", connections.ErrCrowdedOut)
 	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.server.ReadTimeout)
-	} else if errors.Is(err, fasthttp.ErrBodyTooLarge) {
-		if r.large.Refuse(ctx) {
-			return
-		}
-		problem = rest.ErrBodyTooLarge
 	}
 	reply.Problem(ctx, problem)
 }

@@ -17,7 +17,7 @@ import (
 // newServices joins the operations to the router's running parts.
 func (r *Router) newServices(config Config, site links.Site) *service.All {
 	operations := links.New(links.Config{
-		Store: r.shards, Cache: r.cache, Catalog: config.Catalog, Screen: r.files.screen, Passwords: r.visits.Passwords,
+		Store: chargedStore{r.shards}, Cache: r.cache, Catalog: config.Catalog, Screen: r.files.screen, Passwords: r.visits.Passwords,
 		Clock: config.Clock, Metrics: config.Metrics, Schemes: config.Schemes, KnowsCountries: r.files.locator.KnowsCountries(),
 	})
 	r.visits.Spend = operations.Spend
@@ -25,7 +25,7 @@ func (r *Router) newServices(config Config, site links.Site) *service.All {
 	return &service.All{
 		Links: operations, Accounts: users,
 		Gate: gate.New(gate.Config{
-			Accounts: users, Limiter: r.visits.Limiter, Site: site, Hosts: r.hosts, Visits: r.visitMeter.Count,
+			Accounts: users, Budget: r.budget, Limiter: r.visits.Limiter, Site: site, Hosts: r.hosts, Visits: r.visitMeter.Count,
 			Public: config.Public, Clock: config.Clock, Metrics: config.Metrics,
 		}),
 		Stats: &stats.Service{

@@ -111,6 +111,9 @@ func (r Record) StateForVisits() State {
 	return r.State
 }
 
+// ruleBytes is what a rule takes besides its text, in memory or as JSON.
+const ruleBytes = 96
+
 // TextBytes returns the size of the text that the link's maker chose.
 func (r Record) TextBytes() int {
 	bytes := len(r.Key) + len(r.URL) + len(r.Title)
@@ -119,6 +122,9 @@ func (r Record) TextBytes() int {
 	}
 	for _, url := range r.Options.Destinations() {
 		bytes += len(url)
+	}
+	for _, rule := range r.Options.Rules {
+		bytes += ruleBytes + len(rule.Name) + len(rule.Device) + len(rule.Country) + len(rule.Language)
 	}
 	return bytes
 }

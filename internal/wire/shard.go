@@ -110,7 +110,7 @@ type Query struct {
 }
 
 // FullPageBytes is the text past which a page takes no more links.
-const FullPageBytes = 4 << 20
+const FullPageBytes = 1 << 20
 
 // Page is part of a list. A search that runs out of time returns a short page,
 // even an empty one, so only Next says whether the list has ended.

@@ -30,6 +30,8 @@ type Route struct {
 	// Path may have one {name}, which may hold slashes. So a route that goes on after its name must come first.
 	Path string
 	Work gate.Work
+	// Cost is 0 for what the work implies.
+	Cost gate.Cost
 	// Parameters are those that the query may hold, as Parameters.Check takes them.
 	Parameters []string
 	// Serve is nil for a call that we do not support, and Lack says why.
@@ -53,7 +55,7 @@ func (d Dialect) Handler(all *service.All, routes []Route) func(ctx *fasthttp.Re
 	handlers := make([]fasthttp.RequestHandler, len(routes))
 	for i, route := range routes {
 		handlers[i] = all.Measured(strings.TrimSpace(route.Method+" "+d.Base+route.Path), func(ctx *fasthttp.RequestCtx) error {
-			request := gate.Request{HTTP: ctx, Work: route.Work, Identify: all.Gate.Bearer(strings.TrimSpace(d.Token(ctx, route)))}
+			request := gate.Request{HTTP: ctx, Work: route.Work, Cost: route.Cost, Identify: all.Gate.Bearer(strings.TrimSpace(d.Token(ctx, route)))}
 			return all.Gate.Serve(request, route.serve)
 		}, d.Refuse)
 	}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
-	"golang.org/x/sync/semaphore"
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
@@ -21,7 +20,6 @@ import (
 	"shortring/router/internal/service"
 	"shortring/router/internal/session"
 	"shortring/router/internal/shards"
-	"shortring/router/internal/stream"
 )
 
 const (
@@ -39,8 +37,6 @@ type Console struct {
 	codes    codes
 	handlers map[string]fasthttp.RequestHandler
 	missing  fasthttp.RequestHandler
-	imports  *semaphore.Weighted
-	exports  *stream.Streams
 }
 
 type route struct {
@@ -108,7 +104,6 @@ func (k *Console) openRoutes() map[string]func(*fasthttp.RequestCtx) error {
 func New(all *service.All) *Console {
 	k := &Console{
 		All: all, handlers: map[string]fasthttp.RequestHandler{},
-		imports: semaphore.NewWeighted(parallelImports), exports: stream.New("exports", parallelExports),
 		sessions: session.Cookie[session.Session]{Name: "shortring", Lifetime: session.Lifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
 		attempts: session.Cookie[attempt]{Name: "shortring-oidc", Lifetime: attemptLifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
 	}
@@ -172,7 +167,7 @@ func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 		if !found {
 			return gate.ErrNoToken
 		}
-		return k.Gate.Serve(gate.Request{HTTP: ctx, Work: work, Identify: k.Gate.Bearer(current.Secret)}, func(admitted gate.Call) error {
+		return k.Gate.Serve(gate.Request{HTTP: ctx, Work: work, Cost: gate.Heavy, Identify: k.Gate.Bearer(current.Secret)}, func(admitted gate.Call) error {
 			c := &call{Call: admitted, session: current, query: formOf(ctx.QueryArgs()), form: postedForm(ctx)}
 			c.zone = zoneNamed(string(ctx.Request.Header.Cookie(zoneCookie)))
 			if ctx.IsPost() && !guarded(c.form, current) {

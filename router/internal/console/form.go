@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"maps"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"slices"
@@ -26,7 +25,7 @@ type form struct {
 	url.Values
 	problem *api.Problem
 	// file is nil unless one was sent.
-	file *multipart.FileHeader
+	file *upload
 	// placed says that the page has the field that the problem is about.
 	placed bool
 }

@@ -19,19 +19,19 @@ import (
 )
 
 const (
-	// parallelImports bounds the memory of files, which a workbook's packing multiplies.
-	parallelImports = 2
+	// batchesBytes covers the rows that an import has under way, and its readers' buffers.
+	batchesBytes = 6 << 20
 	// importTimeout outlasts package transfer's patience, whose end names its cause.
 	importTimeout = 5 * time.Minute
 
 	shownRows       = 10
+	shownTags       = 3
 	shownRejects    = 50
 	maxRejectsBytes = 2 * maxFileBytes
 )
 
 var (
 	errNoFile         = api.FieldErrorf(http.StatusBadRequest, "file", "has not been chosen")
-	errManyImports    = api.Errorf(http.StatusServiceUnavailable, "this router is running %d imports, which is its limit; try again in a moment", parallelImports)
 	errImportCutShort = api.Errorf(http.StatusServiceUnavailable,
 		"the import was stopped, by a restart or after %v minutes; the command “shortring import FILE” has no limit of time", importTimeout.Minutes())
 	errManyRejects = api.Errorf(http.StatusRequestEntityTooLarge,
@@ -85,11 +85,47 @@ func (r *importResult) keep(row transfer.Outcome) {
 		row.Reason = "destination " + rest
 	}
 	if len(r.First) < shownRows {
-		r.First = append(r.First, row)
+		r.First = append(r.First, excerpt(row))
 	}
 	if row.Outcome == api.ImportRejected && len(r.Rejects) < shownRejects {
-		r.Rejects = append(r.Rejects, row)
+		r.Rejects = append(r.Rejects, excerpt(row))
 	}
+}
+
+// excerpt copies as much of a row as the page shows, since a row may have a megabyte.
+func excerpt(row transfer.Outcome) transfer.Outcome {
+	cut := func(text string) string { return fmt.Sprintf("%.500s", text) }
+	from := row.Link
+	shown := api.LinkData{
+		Key: cut(from.Key), Domain: cut(from.Domain), LongURL: cut(from.LongURL), Title: cut(from.Title),
+		CreatedAt: from.CreatedAt, ExpiresAt: from.ExpiresAt, Clicks: from.Clicks,
+	}
+	for _, tag := range from.Tags[:min(len(from.Tags), shownTags)] {
+		shown.Tags = append(shown.Tags, cut(tag))
+	}
+	return transfer.Outcome{Line: row.Line, Link: shown, Root: row.Root, Outcome: row.Outcome, Reason: cut(row.Reason), ShortURL: row.ShortURL}
+}
+
+// rejectsFile gathers the rejects to download, in memory that it is charged for.
+type rejectsFile struct {
+	portion *portion
+	content []byte
+}
+
+func (f *rejectsFile) Write(data []byte) (int, error) {
+	size := len(f.content) + len(data)
+	if size > maxRejectsBytes {
+		return 0, errManyRejects
+	}
+	if size > cap(f.content) {
+		size = min(size+size/2, maxRejectsBytes)
+		if err := f.portion.reserve(size - cap(f.content)); err != nil {
+			return 0, err
+		}
+		f.content = append(make([]byte, 0, size), f.content...)
+	}
+	f.content = append(f.content, data...)
+	return len(data), nil
 }
 
 // importFile previews a file unless it is told to import it. The rejects to download are those of a preview, which an import does not change.
@@ -97,23 +133,19 @@ func (k *Console) importFile(c *call) error {
 	if c.Caller.User.Role == cluster.Viewer {
 		return gate.ErrViewer
 	}
-	var (
-		result   = importResult{Zone: c.zone}
-		rejected bytes.Buffer
-	)
-	rejects, download := transfer.NewRejects(&rejected), c.form.Get("do") == "rejects"
-	err := k.runImport(c, &result, func(row transfer.Outcome) error {
-		if result.keep(row); !download {
+	result, into := importResult{Zone: c.zone}, k.storeFor(c)
+	rejected := &rejectsFile{portion: into.portion}
+	rejects, download := transfer.NewRejects(rejected), c.form.Get("do") == "rejects"
+	err := k.runImport(c, into, &result, func(row transfer.Outcome) error {
+		result.keep(row)
+		if !download {
 			return nil
-		}
-		if rejected.Len() > maxRejectsBytes {
-			return errManyRejects
 		}
 		return rejects.Write(row)
 	})
 	if err == nil && download && result.Rejected > 0 {
 		if err = rejects.Flush(); err == nil {
-			reply.Bytes(c.HTTP, http.StatusOK, "text/csv; charset=utf-8", rejected.Bytes())
+			reply.Bytes(c.HTTP, http.StatusOK, "text/csv; charset=utf-8", rejected.content)
 			c.HTTP.Response.Header.Set("Content-Disposition", `attachment; filename="rejects.csv"`)
 			return nil
 		}
@@ -125,24 +157,19 @@ func (k *Console) importFile(c *call) error {
 	return err
 }
 
-func (k *Console) runImport(c *call, result *importResult, each func(transfer.Outcome) error) error {
+func (k *Console) runImport(c *call, into store, result *importResult, each func(transfer.Outcome) error) error {
 	options, err := c.form.importOptions()
 	switch {
 	case c.form.file == nil:
 		return errNoFile
-	case c.form.file.Size > maxFileBytes:
+	case len(c.form.file.content) > maxFileBytes:
 		return errFileTooLarge
 	case err != nil:
 		return err
-	case !k.imports.TryAcquire(1):
-		return errManyImports
 	}
-	defer k.imports.Release(1)
-	file, err := c.form.file.Open()
-	if err != nil {
+	if err := c.Linger(len(c.form.file.content) + batchesBytes); err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // it is in memory
 
 	ctx, cancel := context.WithTimeout(context.Background(), importTimeout)
 	defer cancel()
@@ -153,8 +180,8 @@ func (k *Console) runImport(c *call, result *importResult, each func(transfer.Ou
 		case <-ctx.Done():
 		}
 	}(c.HTTP.Done())
-	result.File = c.form.file.Filename
-	result.Summary, err = transfer.Import(ctx, k.storeFor(c), file, options, each)
+	result.File = c.form.file.name
+	result.Summary, err = transfer.Import(ctx, into, bytes.NewReader(c.form.file.content), options, each)
 	for i, note := range result.Notes {
 		result.Notes[i] = withoutFlags.Replace(note)
 	}

@@ -9,11 +9,11 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/transfer"
+	"shortring/router/internal/budget"
 	"shortring/router/internal/gate"
 	"shortring/router/internal/links"
+	"shortring/router/internal/stream"
 )
-
-const parallelExports = 4
 
 // transferPage is that of import and export.
 type transferPage struct {
@@ -55,7 +55,7 @@ func (k *Console) sendExport(c *call) error {
 	if _, err := k.Links.Export(c.Ctx, c.Caller.On(source.domain), query); c.query.fail(err) {
 		return k.showTransfer(c)
 	}
-	body, err := k.exports.Begin(c.HTTP, func(ctx context.Context, to io.Writer) error {
+	body, err := stream.Begin(c.Call, func(ctx context.Context, to io.Writer) error {
 		_, err := transfer.Export(ctx, source, to, format, query)
 		if err != nil && ctx.Err() == nil {
 			k.Logger.Warn("an export broke off", "cause", err)
@@ -74,17 +74,20 @@ func (k *Console) sendExport(c *call) error {
 type store struct {
 	console *Console
 	ticket  *gate.Ticket
+	portion *portion
 	// domain is the only one to export, if any.
 	domain string
 }
 
+var _ transfer.Host = store{}
+
 func (k *Console) storeFor(c *call) store {
-	return store{console: k, ticket: k.Gate.Ticket(c.HTTP, k.Gate.Bearer(c.session.Secret))}
+	return store{console: k, ticket: k.Gate.Ticket(c.HTTP, k.Gate.Bearer(c.session.Secret)), portion: &portion{lease: budget.LeaseOf(c.Ctx)}}
 }
 
 // step gives a shard's failure its status, by which package transfer knows to try again.
-func step[T any](ctx context.Context, s store, work gate.Work, run func(gate.Call) (T, error)) (T, error) {
-	result, err := gate.Step(ctx, s.ticket, work, work == gate.Creating, run)
+func step[T any](ctx context.Context, s store, request gate.Request, run func(gate.Call) (T, error)) (T, error) {
+	result, err := gate.Step(ctx, s.ticket, request, run)
 	if err != nil {
 		return result, gate.ProblemOf(err)
 	}
@@ -92,7 +95,7 @@ func step[T any](ctx context.Context, s store, work gate.Work, run func(gate.Cal
 }
 
 func (s store) Import(ctx context.Context, all []api.LinkData, mode api.ImportMode) (api.ImportResults, error) {
-	return step(ctx, s, gate.Creating, func(c gate.Call) (api.ImportResults, error) {
+	return step(ctx, s, gate.Request{Work: gate.Creating, Bulk: true}, func(c gate.Call) (api.ImportResults, error) {
 		if err := c.Charge(len(all)); err != nil {
 			return api.ImportResults{}, err
 		}
@@ -105,19 +108,19 @@ func (s store) Import(ctx context.Context, all []api.LinkData, mode api.ImportMo
 }
 
 func (s store) Export(ctx context.Context, query api.ExportQuery) (api.ExportPage, error) {
-	return step(ctx, s, gate.Reading, func(c gate.Call) (api.ExportPage, error) {
+	return step(ctx, s, gate.Request{Work: gate.Reading}, func(c gate.Call) (api.ExportPage, error) {
 		return s.console.Links.Export(c.Ctx, c.Caller.On(s.domain), query)
 	})
 }
 
 func (s store) Domains(ctx context.Context) (api.List[api.Domain], error) {
-	return step(ctx, s, gate.Reading, func(c gate.Call) (api.List[api.Domain], error) {
+	return step(ctx, s, gate.Request{Work: gate.Reading, Cost: gate.Light}, func(c gate.Call) (api.List[api.Domain], error) {
 		return s.console.Domains.List(c.Caller), nil
 	})
 }
 
 func (s store) EditDomain(ctx context.Context, name string, fields api.DomainFields) (api.Domain, error) {
-	return step(ctx, s, gate.Writing, func(c gate.Call) (api.Domain, error) {
+	return step(ctx, s, gate.Request{Work: gate.Writing}, func(c gate.Call) (api.Domain, error) {
 		return s.console.Domains.Edit(c.Ctx, c.Caller, name, fields)
 	})
 }

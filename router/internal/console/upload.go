@@ -3,8 +3,10 @@ package console
 import (
 	"bytes"
 	"context"
+	"io"
 	"mime/multipart"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/valyala/fasthttp"
@@ -12,6 +14,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/router/internal/gate"
+	"shortring/router/internal/shards"
 )
 
 const (
@@ -19,6 +22,9 @@ const (
 	maxFileBytes = 16 << 20
 	// maxFieldsBytes is the room for the rest of a form that holds a file.
 	maxFieldsBytes = 64 << 10
+	// maxFormBytes and maxParts bound the fields of any form.
+	maxFormBytes = 128 << 10
+	maxParts     = 1000
 )
 
 var errFileTooLarge = api.Errorf(http.StatusRequestEntityTooLarge,
@@ -32,26 +38,66 @@ func (k *Console) LargeBody() gate.LargeBody {
 			path, _, _ := strings.Cut(string(header.RequestURI()), "?")
 			return path == importPath
 		},
-		Identify: func(header *fasthttp.RequestHeader) func(context.Context) (cluster.User, error) {
-			var request fasthttp.RequestCtx
-			header.CopyTo(&request.Request.Header)
-			current, _ := k.sessions.Get(&request)
+		Identify: func(request *fasthttp.RequestCtx) func(context.Context) (cluster.User, error) {
+			if k.Accounts.Catalog.Current() == nil { // without its key, a good cookie would be taken for a bad one, and cleared
+				return func(context.Context) (cluster.User, error) { return cluster.User{}, shards.ErrNoCatalog }
+			}
+			current, _ := k.sessions.Get(request)
 			return k.Gate.Bearer(current.Secret)
 		},
 	}
 }
 
+// upload is a file that came with a form.
+type upload struct {
+	name    string
+	content []byte
+}
+
 // postedForm is empty for a body that is no form, which then has no guard either.
 func postedForm(ctx *fasthttp.RequestCtx) *form {
-	f := formOf(ctx.PostArgs())
-	if boundary := ctx.Request.Header.MultipartFormBoundary(); len(boundary) > 0 {
-		// Not ctx.MultipartForm, which would unpack a gzipped body to any size. With this much memory, nothing goes to disk.
-		body := ctx.PostBody()
-		if parts, err := multipart.NewReader(bytes.NewReader(body), string(boundary)).ReadForm(int64(len(body))); err == nil {
-			if f.Values = parts.Value; len(parts.File["file"]) > 0 {
-				f.file = parts.File["file"][0]
-			}
+	body, boundary := ctx.PostBody(), ctx.Request.Header.MultipartFormBoundary()
+	if len(boundary) > 0 {
+		// Not ctx.MultipartForm, which would unpack a gzipped body to any size.
+		if f, err := readParts(body, string(boundary)); err == nil {
+			return f
 		}
+	} else if len(body) <= maxFormBytes {
+		return formOf(ctx.PostArgs())
 	}
-	return f
+	return &form{Values: url.Values{}}
+}
+
+// readParts copies the parts into one buffer of the body's size. Package multipart would take up to three times that.
+func readParts(body []byte, boundary string) (*form, error) {
+	f := &form{Values: url.Values{}}
+	parts := multipart.NewReader(bytes.NewReader(body), boundary)
+	copied := bytes.NewBuffer(make([]byte, 0, len(body)+bytes.MinRead))
+	fieldBytes := 0
+	for range maxParts {
+		part, err := parts.NextPart()
+		if err == io.EOF { // a wrapped EOF means that the body was cut short
+			return f, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		start := copied.Len()
+		if _, err := copied.ReadFrom(part); err != nil {
+			return nil, err
+		}
+		content := copied.Bytes()[start:]
+		if part.FileName() != "" {
+			if part.FormName() == "file" && f.file == nil {
+				f.file = &upload{name: part.FileName(), content: content}
+			}
+			continue
+		}
+		fieldBytes += len(part.FormName()) + len(content)
+		if fieldBytes > maxFormBytes {
+			return nil, multipart.ErrMessageTooLarge
+		}
+		f.Add(part.FormName(), string(content))
+	}
+	return nil, multipart.ErrMessageTooLarge
 }

@@ -1,5 +1,5 @@
 // Package gate lets a call in: it says who is calling, holds the call to the rate
-// limits, and has it wait its turn. Every API and the console come through here.
+// limits, charges it to the budget and has it wait its turn. Every API and the console come through here.
 package gate
 
 import (
@@ -19,6 +19,7 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/accounts"
+	"shortring/router/internal/budget"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/limits"
 	"shortring/router/internal/links"
@@ -48,6 +49,7 @@ var knownFor = bucket.Rate{PerSecond: 1 / (24 * time.Hour).Seconds(), Burst: 1}
 // Config is what a gate needs.
 type Config struct {
 	Accounts *accounts.Service
+	Budget   *budget.Budget
 	Limiter  *limits.Limiter
 	Site     links.Site
 	Hosts    *cluster.Derived[hosts.Table]
@@ -83,6 +85,8 @@ func New(config Config) *Gate {
 type Request struct {
 	HTTP *fasthttp.RequestCtx
 	Work Work
+	// Cost is 0 for what the work implies.
+	Cost Cost
 	// Identify says who is calling, or fails with 401. It is nil if the caller gives no proof.
 	Identify func(context.Context) (cluster.User, error)
 	// Bulk has it wait until few other bulk calls are running. It then counts as one request until it calls Charge.
@@ -149,16 +153,16 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	if err := call.take(1); err != nil {
 		return err
 	}
-	// An admin's takedown must get through the very flood that it is to end.
-	if request.Bulk || request.Work == Creating || request.Work == Writing && user.Role != cluster.Admin {
-		release, err := g.turns.take(ctx, request.Bulk)
-		if err != nil {
+	release, err := g.wait(ctx, request, user)
+	if err != nil {
+		if request.Work&limits.Write != 0 && !errors.Is(err, budget.ErrTooLarge) {
 			g.shed.Inc()
-			g.Limiter.Refund(call.work, call.who)
-			return err
 		}
-		defer release()
+		g.Limiter.Refund(call.work, call.who)
+		return err
 	}
+	defer release()
+	call.Ctx = budget.With(call.Ctx, g.Budget.Of(request.HTTP))
 	return serve(call)
 }
 

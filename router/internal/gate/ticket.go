@@ -22,17 +22,21 @@ type Ticket struct {
 func (g *Gate) Ticket(ctx *fasthttp.RequestCtx, identify func(context.Context) (cluster.User, error)) *Ticket {
 	t := &Ticket{gate: g, identify: identify, remote: ctx.RemoteAddr()}
 	ctx.Request.Header.CopyTo(&t.head.Header)
+	t.head.Header.SetContentLength(0)
 	return t
 }
 
 // Step runs one step, if the gate lets it in. The step ends early if ctx does.
-func Step[T any](ctx context.Context, t *Ticket, work Work, bulk bool, run func(Call) (T, error)) (result T, err error) {
+// The ticket fills in the request's HTTP and Identify.
+func Step[T any](ctx context.Context, t *Ticket, request Request, run func(Call) (T, error)) (result T, err error) {
 	if err := ctx.Err(); err != nil {
 		return result, err
 	}
 	var own fasthttp.RequestCtx
 	own.Init(&t.head, t.remote, nil)
-	err = t.gate.Serve(Request{HTTP: &own, Work: work, Identify: t.identify, Bulk: bulk}, func(call Call) (err error) {
+	defer own.ResetUserValues() // closes the step's lease, as the server does for a request
+	request.HTTP, request.Identify = &own, t.identify
+	err = t.gate.Serve(request, func(call Call) (err error) {
 		var cancel context.CancelFunc
 		call.Ctx, cancel = context.WithCancel(call.Ctx)
 		defer cancel()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -13,12 +12,14 @@ import (
 )
 
 const (
-	// parallelBulkCalls bounds their memory.
+	// parallelBulkCalls is as many as the budget lets run.
 	parallelBulkCalls = 2
 	// Other writes run so many at a time, and as many again may wait; or fewer, while redirects are many.
 	parallelWrites     = 1024
 	parallelBusyWrites = 32
 	maxBusyWaiting     = 256
+	// A user who has fewer than fairWaiting writes waiting may add one, however many the others have.
+	fairWaiting = 8
 	// shedPause keeps a client that tries again at once from taking a core with its refusals.
 	shedPause = 100 * time.Millisecond
 	// busyVisits a second are enough for writes to make way.
@@ -34,7 +35,6 @@ var ErrShed = api.Errorf(http.StatusServiceUnavailable, "too many writes are wai
 // a time, and bulk calls only one, each followed by a rest as long as itself.
 type turns struct {
 	bulk, single *semaphore.Weighted
-	waiting      atomic.Int32
 	// visits counts all that have been answered.
 	visits func() float64
 
@@ -42,10 +42,16 @@ type turns struct {
 	counted   float64
 	countedAt time.Time
 	busy      bool
+	// waiting counts the writes that wait, and waitingOf those of each user.
+	waiting   int
+	waitingOf map[string]int
 }
 
 func newTurns(visits func() float64) *turns {
-	return &turns{bulk: semaphore.NewWeighted(parallelBulkCalls), single: semaphore.NewWeighted(parallelWrites), visits: visits, countedAt: time.Now()}
+	return &turns{
+		bulk: semaphore.NewWeighted(parallelBulkCalls), single: semaphore.NewWeighted(parallelWrites),
+		visits: visits, countedAt: time.Now(), waitingOf: map[string]int{},
+	}
 }
 
 func (t *turns) visitsAreMany() bool {
@@ -59,15 +65,15 @@ func (t *turns) visitsAreMany() bool {
 }
 
 // take waits for a turn, which release ends.
-func (t *turns) take(ctx context.Context, bulk bool) (release func(), err error) {
-	queue, weight, mayWait, busy := t.single, int64(1), int32(parallelWrites), t.visitsAreMany()
+func (t *turns) take(ctx context.Context, user string, bulk bool) (release func(), err error) {
+	queue, weight, mayWait, busy := t.single, int64(1), parallelWrites, t.visitsAreMany()
 	if busy {
 		weight, mayWait = parallelWrites/parallelBusyWrites, maxBusyWaiting
 	}
 	if bulk {
 		queue, weight = t.bulk, min(weight, parallelBulkCalls)
 	}
-	if !queue.TryAcquire(weight) && !t.await(ctx, queue, weight, mayWait) {
+	if !queue.TryAcquire(weight) && !t.await(ctx, user, queue, weight, mayWait) {
 		time.Sleep(shedPause)
 		return nil, ErrShed
 	}
@@ -81,12 +87,27 @@ func (t *turns) take(ctx context.Context, bulk bool) (release func(), err error)
 	}, nil
 }
 
-func (t *turns) await(ctx context.Context, queue *semaphore.Weighted, weight int64, mayWait int32) bool {
-	defer t.waiting.Add(-1)
-	if t.waiting.Add(1) > mayWait {
+func (t *turns) await(ctx context.Context, user string, queue *semaphore.Weighted, weight int64, mayWait int) bool {
+	all, own := t.countWaiting(user, 1)
+	defer t.countWaiting(user, -1)
+	if all > mayWait && own > fairWaiting {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, CallTimeout/2) // the rest is for the work
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	return queue.Acquire(ctx, weight) == nil
+}
+
+// countWaiting adds to the writes that wait, and returns how many there are in all and of that user.
+func (t *turns) countWaiting(user string, change int) (all, own int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.waiting += change
+	own = t.waitingOf[user] + change
+	if own == 0 {
+		delete(t.waitingOf, user)
+	} else {
+		t.waitingOf[user] = own
+	}
+	return t.waiting, own
 }

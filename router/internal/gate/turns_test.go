@@ -17,7 +17,7 @@ func TestBulkCallsMakeWayOnlyWhileVisitsAreMany(t *testing.T) {
 		take := func() (release func(), waited time.Duration) {
 			t.Helper()
 			began := time.Now()
-			release, err := turns.take(t.Context(), true)
+			release, err := turns.take(t.Context(), "ann", true)
 			testkit.Must(t, err)
 			return release, time.Since(began)
 		}
@@ -33,7 +33,7 @@ func TestBulkCallsMakeWayOnlyWhileVisitsAreMany(t *testing.T) {
 		time.AfterFunc(visitWindow/2, first)
 		second, waited = take()
 		testkit.Equal(t, "its wait among many visits: the first call, and a rest", waited, visitWindow)
-		_, err := turns.take(t.Context(), true)
+		_, err := turns.take(t.Context(), "ann", true)
 		testkit.Equal(t, "one that never gets its turn is refused", errors.Is(err, ErrShed), true)
 		second()
 		time.Sleep(CallTimeout)
@@ -52,7 +52,7 @@ func TestWritesAreShedSoonerWhileVisitsAreMany(t *testing.T) {
 			var running, shed atomic.Int64
 			for range flood {
 				go func() {
-					if _, err := turns.take(t.Context(), false); err == nil {
+					if _, err := turns.take(t.Context(), "ann", false); err == nil {
 						running.Add(1)
 					} else if errors.Is(err, ErrShed) {
 						shed.Add(1)
@@ -66,4 +66,24 @@ func TestWritesAreShedSoonerWhileVisitsAreMany(t *testing.T) {
 			testkit.Equal(t, "shed in the end", int(shed.Load()), flood-c.running)
 		})
 	}
+}
+
+func TestOneUsersFloodOfWritesLeavesRoomForAnothers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		turns := newTurns(func() float64 { return 0 })
+		write := func(user string) error {
+			release, err := turns.take(t.Context(), user, false)
+			if err == nil {
+				time.Sleep(time.Second)
+				release()
+			}
+			return err
+		}
+		for range 3 * parallelWrites {
+			go write("ann") //nolint:errcheck // a third of them are shed
+		}
+		synctest.Wait()
+		testkit.Must(t, write("bob"))
+		time.Sleep(CallTimeout)
+	})
 }

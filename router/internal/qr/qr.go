@@ -41,7 +41,7 @@ func Send(ctx *fasthttp.RequestCtx, of api.Link, format, size string) error {
 	contentType := "image/png"
 	switch format = cmp.Or(strings.ToLower(format), "png"); format {
 	case "png":
-		image, err = code.ToPNGBytes(goqr.NewQrCodeImgConfig(scale, quietModules))
+		image, err = drawPNG(code, scale)
 	case "svg":
 		contentType = "image/svg+xml"
 		// Here the library takes the margin in pixels.

@@ -10,7 +10,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// There are only eight, so one that was not given back would soon end all bulk calls.
+// An upload whose sender has gone must not keep later ones out.
 func TestAllowancesAreGivenBack(t *testing.T) {
 	admin := start(t)
 	body := `{"links": [{"url": "example.com"}]}` + strings.Repeat(" ", 200<<10)

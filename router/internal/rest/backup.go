@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 
 	"shortring/internal/api"
 	"shortring/internal/wire"
+	"shortring/router/internal/stream"
 )
 
 // parallelDumps bounds the dumps on one router. Each keeps a replica from packing while it lasts.
@@ -25,7 +27,13 @@ func (a *API) dumpPrefix(c call) error {
 	if err != nil {
 		return err
 	}
-	body, err := a.dumps.Begin(c.HTTP, func(ctx context.Context, to io.Writer) error {
+	select {
+	case a.dumps <- struct{}{}:
+	default:
+		return api.Errorf(http.StatusServiceUnavailable, "this router is sending %d dumps, which is its limit", parallelDumps)
+	}
+	body, err := stream.Begin(c.Call, func(ctx context.Context, to io.Writer) error {
+		defer func() { <-a.dumps }()
 		sent := &notedWriter{to: to}
 		err := a.Prefixes.Dump(ctx, prefix, sent)
 		if err != nil && sent.anything {
@@ -35,6 +43,7 @@ func (a *API) dumpPrefix(c call) error {
 		return err
 	})
 	if err != nil {
+		<-a.dumps
 		return err
 	}
 	if err := body.Await(c.Ctx); err != nil {

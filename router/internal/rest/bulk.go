@@ -18,7 +18,7 @@ const bulkPath = "/links/bulk"
 // LargeBody describes the bulk calls.
 func (a *API) LargeBody() gate.LargeBody {
 	return gate.LargeBody{
-		MaxBytes: api.MaxBulkBytes + maxBodyBytes, TooLarge: ErrBodyTooLarge, Identify: a.identify, Refuse: reply.Problem,
+		MaxBytes: api.MaxBulkBytes + maxBodyBytes, TooLarge: gate.ErrBodyTooLarge, Identify: a.identify, Refuse: reply.Problem,
 		Matches: func(header *fasthttp.RequestHeader) bool {
 			return bytes.HasPrefix(header.RequestURI(), []byte(basePath+bulkPath))
 		},

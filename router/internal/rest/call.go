@@ -19,10 +19,6 @@ import (
 
 const maxBodyBytes = api.MaxBodyBytes
 
-// ErrBodyTooLarge refuses a body for its size.
-var ErrBodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body",
-	"is over the limit of %d KiB, or of %d MiB for a bulk call", maxBodyBytes>>10, api.MaxBulkBytes>>20)
-
 // call is one authenticated request.
 type call struct{ gate.Call }
 

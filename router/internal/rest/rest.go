@@ -19,7 +19,6 @@ import (
 	"shortring/router/internal/gate"
 	"shortring/router/internal/reply"
 	"shortring/router/internal/service"
-	"shortring/router/internal/stream"
 )
 
 const basePath = "/api/v1"
@@ -31,7 +30,8 @@ var openAPI []byte
 type API struct {
 	*service.All
 
-	dumps *stream.Streams
+	// dumps holds one element for each dump under way.
+	dumps chan struct{}
 }
 
 type route struct {
@@ -43,6 +43,8 @@ type route struct {
 	maxBodyBytes int
 	// work is 0 for what the method implies.
 	work gate.Work
+	// cost is 0 for what the work implies.
+	cost gate.Cost
 	// unlimited routes are the limits' own.
 	unlimited bool
 }
@@ -56,7 +58,7 @@ func (a *API) routes() []route {
 		{method: "POST", path: bulkPath + "-delete", serve: a.deleteLinks, maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-import", serve: a.importLinks, work: gate.Creating, maxBodyBytes: api.MaxBulkBytes},
 		{method: "GET", path: "/export", serve: a.exportLinks, parameters: []string{"tag", "owner", "domain", "tombstones", "cursor"}},
-		{method: "GET", path: "/links/{key}", serve: a.getLink},
+		{method: "GET", path: "/links/{key}", serve: a.getLink, cost: gate.Light},
 		{method: "PATCH", path: "/links/{key}", serve: a.editLink},
 		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
 		{method: "POST", path: "/links/{key}/restore", serve: a.restoreLink},
@@ -64,9 +66,9 @@ func (a *API) routes() []route {
 		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, work: gate.Summing, parameters: statsParameters},
 		{method: "GET", path: "/links/{key}/qr", serve: a.linkQR, parameters: []string{"format", "size"}},
 		{method: "GET", path: "/stats", serve: a.allStats, work: gate.Summing, parameters: append([]string{"tag", "owner"}, statsParameters...)},
-		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate)},
-		{method: "GET", path: "/status", serve: forAdmins(a.status)},
-		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes)},
+		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate), cost: gate.Light},
+		{method: "GET", path: "/status", serve: forAdmins(a.status), cost: gate.Light},
+		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes), cost: gate.Light},
 		{method: "POST", path: "/prefixes", serve: forAdmins(a.addPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/open", serve: forAdmins(a.openPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/seal", serve: forAdmins(a.sealPrefix)},
@@ -75,7 +77,7 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/prefixes/{prefix}/accept-loss", serve: forAdmins(a.acceptLoss)},
 		{method: "POST", path: "/prefixes/{prefix}/replicas", serve: forAdmins(a.addReplica)},
 		{method: "DELETE", path: "/prefixes/{prefix}/replicas/{node}", serve: forAdmins(a.removeReplica)},
-		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forAdmins(a.dumpPrefix)},
+		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forAdmins(a.dumpPrefix), cost: gate.Light},
 		{method: "POST", path: "/backups", serve: forAdmins(a.recordBackup)},
 		{method: "GET", path: "/domains", serve: a.listDomains},
 		{method: "POST", path: "/domains", serve: a.addDomain},
@@ -85,12 +87,12 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/blocks", serve: a.addBlock},
 		{method: "PATCH", path: "/blocks", serve: a.setBlockMode},
 		{method: "DELETE", path: "/blocks/{host}", serve: a.removeBlock},
-		{method: "POST", path: "/takedowns", serve: a.takeDown},
+		{method: "POST", path: "/takedowns", serve: a.takeDown, cost: gate.Heavy},
 		{method: "GET", path: "/limits", serve: a.listLimits, unlimited: true},
 		{method: "PATCH", path: "/limits/{name}", serve: a.setLimit, unlimited: true},
 		{method: "DELETE", path: "/limits/{name}", serve: a.removeLimit, unlimited: true},
 		{method: "GET", path: "/audit", serve: a.listAudit, parameters: []string{"user", "kind", "action", "subject", "from", "to", "limit", "cursor"}},
-		{method: "GET", path: "/me", serve: a.me},
+		{method: "GET", path: "/me", serve: a.me, cost: gate.Light},
 		{method: "POST", path: "/users", serve: a.addUser},
 		{method: "GET", path: "/users", serve: a.listUsers},
 		{method: "PATCH", path: "/users/{user}", serve: a.editUser},
@@ -110,7 +112,7 @@ func (a *API) routes() []route {
 
 // Handler returns the handler of every path under /api/.
 func (a *API) Handler() fasthttp.RequestHandler {
-	a.dumps = stream.New("dumps", parallelDumps)
+	a.dumps = make(chan struct{}, parallelDumps)
 	mux := router.New()
 	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
 	for _, route := range a.routes() {
@@ -138,8 +140,8 @@ func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fast
 }
 
 // identify is nil if there is no Authorization at all.
-func (a *API) identify(header *fasthttp.RequestHeader) func(context.Context) (cluster.User, error) {
-	scheme, secret, _ := bytes.Cut(header.Peek("Authorization"), []byte(" "))
+func (a *API) identify(ctx *fasthttp.RequestCtx) func(context.Context) (cluster.User, error) {
+	scheme, secret, _ := bytes.Cut(ctx.Request.Header.Peek("Authorization"), []byte(" "))
 	if secret = bytes.TrimSpace(secret); len(scheme) > 0 && (!bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0) {
 		return func(context.Context) (cluster.User, error) { return cluster.User{}, gate.ErrNoToken }
 	}
@@ -154,7 +156,7 @@ func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 		work = cmp.Or(route.work, gate.Reading)
 	}
 	return func(ctx *fasthttp.RequestCtx) error {
-		request := gate.Request{HTTP: ctx, Work: work, Identify: a.identify(&ctx.Request.Header), Bulk: route.maxBodyBytes > 0}
+		request := gate.Request{HTTP: ctx, Work: work, Cost: route.cost, Identify: a.identify(ctx), Bulk: route.maxBodyBytes > 0}
 		return a.Gate.Serve(request, func(admitted gate.Call) error {
 			if err := route.check(ctx); err != nil {
 				return err
@@ -167,7 +169,7 @@ func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 
 func (r route) check(ctx *fasthttp.RequestCtx) error {
 	if len(ctx.PostBody()) > cmp.Or(r.maxBodyBytes, maxBodyBytes) {
-		return ErrBodyTooLarge
+		return gate.ErrBodyTooLarge
 	}
 	// A misspelt filter that was ignored would look like one that matched everything.
 	for name := range ctx.QueryArgs().All() {

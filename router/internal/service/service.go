@@ -13,6 +13,7 @@ import (
 	"shortring/internal/api"
 	"shortring/router/internal/accounts"
 	"shortring/router/internal/blocks"
+	"shortring/router/internal/budget"
 	"shortring/router/internal/domains"
 	"shortring/router/internal/gate"
 	"shortring/router/internal/history"
@@ -48,7 +49,7 @@ func (a *All) Measured(name string, serve func(*fasthttp.RequestCtx) error, refu
 	return func(ctx *fasthttp.RequestCtx) {
 		if err := serve(ctx); err != nil {
 			problem := gate.ProblemOf(err)
-			if problem.Status == http.StatusServiceUnavailable && !errors.Is(err, gate.ErrShed) { // a flood must not fill the log
+			if problem.Status == http.StatusServiceUnavailable && !errors.Is(err, gate.ErrShed) && !budget.Refused(err) { // a flood must not fill the log
 				a.Logger.Warn("a request failed", "route", name, "cause", err)
 			}
 			refuse(ctx, problem)

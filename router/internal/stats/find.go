@@ -78,12 +78,15 @@ func (s *Service) Find(ctx context.Context, caller links.Caller, search Search) 
 	if !counting {
 		walk.Query.Limit = end + 1
 	}
+	var kept held
 	err = s.eachMatch(ctx, caller, search, walk, func(one api.Link) bool {
 		if matched++; matched > search.Skip && matched <= end {
 			found.Links = append(found.Links, one)
+			kept.add(ctx, bytesOf(one))
 		}
-		return counting || matched <= end
+		return kept.err == nil && (counting || matched <= end)
 	})
+	err = cmp.Or(kept.err, err)
 	if found.More = matched > end; err != nil && (!found.More || !errors.Is(err, links.ErrTooMany)) {
 		return Found{}, err
 	}
@@ -97,19 +100,26 @@ func (s *Service) Find(ctx context.Context, caller links.Caller, search Search) 
 func (s *Service) findSorted(ctx context.Context, caller links.Caller, search Search, walk links.Walk) (Found, error) {
 	var best []api.Link
 	end, total := search.Skip+search.Take, int64(0)
+	var kept held
+	trimmedBytes := 0
 	trim := func() {
 		slices.SortFunc(best, func(a, b api.Link) int {
 			return cmp.Or(search.Compare(a, b), b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(b.Stored, a.Stored))
 		})
-		best = best[:min(len(best), end)]
+		best = slices.Delete(best, min(len(best), end), len(best))
+		kept.bytes = bytesOf(best...)
+		trimmedBytes = kept.bytes
 	}
 	walk.Clicks = true
 	err := s.eachMatch(ctx, caller, search, walk, func(one api.Link) bool {
-		if total, best = total+1, append(best, one); len(best) > end+links.MaxPageSize {
+		if len(best) > end && kept.bytes > trimmedBytes+2*chargeBytes {
 			trim()
 		}
-		return true
+		total++
+		best = append(best, one)
+		return kept.add(ctx, bytesOf(one))
 	})
+	err = cmp.Or(kept.err, err)
 	trim()
 	return Found{Links: best[min(len(best), search.Skip):], Total: &total, More: total > int64(end)}, err
 }

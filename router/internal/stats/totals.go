@@ -74,16 +74,21 @@ type Tag struct {
 // Tags walks the links that the caller may see, and returns their tags by name.
 func (s *Service) Tags(ctx context.Context, caller links.Caller) ([]Tag, error) {
 	byName := map[string]Tag{}
+	var kept held
 	err := s.Links.Each(ctx, caller, links.Walk{Clicks: true}, func(one api.Link) bool {
 		for _, name := range one.Tags {
 			folded := link.Fold(name)
-			tag := byName[folded]
+			tag, known := byName[folded]
+			if !known {
+				kept.add(ctx, 3*(partBytes+len(name))) // in the map, in the list and in the reply
+			}
 			tag.Name = cmp.Or(tag.Name, name)
 			tag.add(one)
 			byName[folded] = tag
 		}
-		return len(byName) <= maxTags
+		return len(byName) <= maxTags && kept.err == nil
 	})
+	err = cmp.Or(kept.err, err)
 	if len(byName) > maxTags {
 		return nil, api.Errorf(http.StatusUnprocessableEntity, "there are more than %d tags, which is too many to list", maxTags)
 	}

@@ -1,7 +1,8 @@
-// Package stream sends replies of any length, a few at a time.
+// Package stream sends replies of any length.
 //
 // Such a reply lasts for as long as its reader keeps up, and ends at a shutdown. If
 // its source fails, the connection is broken, so a short body never passes for whole.
+// It stays charged to the budget until it ends.
 package stream
 
 import (
@@ -10,25 +11,19 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
-	"shortring/internal/api"
 	"shortring/internal/wire"
+	"shortring/router/internal/budget"
+	"shortring/router/internal/gate"
 	"shortring/router/internal/reply"
 )
 
-// Streams are those of one kind on one router.
-type Streams struct {
-	plural string
-	turns  chan struct{}
-}
-
-// New returns streams of which so many may run at once. Their name is for the refusal of one more.
-func New(plural string, limit int) *Streams {
-	return &Streams{plural: plural, turns: make(chan struct{}, limit)}
-}
+// pageBytes covers the page or the frame that a stream holds while its reader takes it.
+const pageBytes = 3 << 20
 
 // Body is a stream that has begun. It must be sent, unless Await fails.
 type Body struct {
@@ -37,26 +32,28 @@ type Body struct {
 	pipe    *io.PipeReader
 	conn    net.Conn
 	giveUp  func()
+	lease   *budget.Lease
+	// unsent is the size of the piece that the server was last given.
+	unsent int
 	// ended is closed once the source is let go. Close waits for that, so a shutdown does too.
 	ended, closed chan struct{}
 }
 
-// Begin starts write, which outlives the handler and so must not use the request.
-func (s *Streams) Begin(request *fasthttp.RequestCtx, write func(context.Context, io.Writer) error) (*Body, error) {
-	select {
-	case s.turns <- struct{}{}:
-	default:
-		return nil, api.Errorf(http.StatusServiceUnavailable, "this router is sending %d %s, which is its limit", cap(s.turns), s.plural)
+// Begin starts write, which outlives the handler and so must not use the request. Its context has the call's lease.
+// Unless Begin fails, write is called.
+func Begin(call gate.Call, write func(context.Context, io.Writer) error) (*Body, error) {
+	if err := call.Linger(pageBytes); err != nil {
+		return nil, err
 	}
-	ctx, giveUp := context.WithCancel(context.Background())
+	request, lease := call.HTTP, budget.LeaseOf(call.Ctx)
+	ctx, giveUp := context.WithCancel(budget.With(context.Background(), lease))
 	reader, writer := io.Pipe()
 	body := &Body{
-		request: request, content: reader, pipe: reader, conn: request.Conn(), giveUp: giveUp,
+		request: request, content: reader, pipe: reader, conn: request.Conn(), giveUp: giveUp, lease: lease,
 		ended: make(chan struct{}), closed: make(chan struct{}),
 	}
 	go func() {
 		defer close(body.ended)
-		defer func() { <-s.turns }()
 		writer.CloseWithError(write(ctx, writer))
 	}()
 	shutdown := request.Done()
@@ -94,9 +91,15 @@ func (b *Body) Send(contentType string) {
 
 // Read gives each piece a deadline of its own, in place of the server's one for the whole reply.
 func (b *Body) Read(into []byte) (int, error) {
+	b.lease.Moved(b.unsent)
 	n, err := b.content.Read(into)
+	b.unsent = n
+	// The deadline is set before the wait begins, or it could undo a cut-off.
 	if deadlineErr := b.conn.SetWriteDeadline(time.Now().Add(wire.DumpSilence)); deadlineErr != nil {
 		return 0, deadlineErr
+	}
+	if !b.lease.AwaitReader() {
+		return 0, os.ErrDeadlineExceeded
 	}
 	return n, err
 }

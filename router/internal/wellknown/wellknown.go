@@ -18,6 +18,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/link"
+	"shortring/router/internal/budget"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/reply"
 )
@@ -51,9 +52,21 @@ func (f Files) Check() error {
 }
 
 // Serve answers for a path less its first slash.
-func (f Files) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, sent []byte) {
+func (f Files) Serve(ctx *fasthttp.RequestCtx, memory *budget.Budget, domain *hosts.Domain, sent []byte) {
 	name := string(link.AppendUnescaped(nil, sent))
-	content, found := f.read(cmp.Or(domain.Name, hosts.DefaultName), name)
+	var content []byte
+	file, size := f.open(cmp.Or(domain.Name, hosts.DefaultName), name)
+	found := file != nil
+	if found {
+		defer file.Close() //nolint:errcheck // only read
+		if memory.Of(ctx).Keep(budget.Overhead(&ctx.Request.Header)+size) != nil {
+			reply.Problem(ctx, budget.ErrBusy)
+			return
+		}
+		content = make([]byte, size)
+		_, err := io.ReadFull(file, content)
+		found = err == nil
+	}
 	if !found && string(sent) == "robots.txt" {
 		if content, found = robotsOfOthers, true; domain.Default() {
 			content = robotsOfDefault
@@ -75,17 +88,17 @@ func (f Files) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, sent []byte
 	ctx.Response.Header.Set("Content-Security-Policy", "sandbox") // the console shares this origin
 }
 
-// read looks in a domain's own subfolder, and then in the folder itself.
-func (f Files) read(own, name string) ([]byte, bool) {
+// open looks in a domain's own subfolder, and then in the folder itself. It returns the file and its size, or nil.
+func (f Files) open(own, name string) (*os.File, int) {
 	bare := strings.TrimPrefix(name, wellKnown+"/")
 	first, _, nested := strings.Cut(bare, "/")
 	inDomainFolder := nested && (first == hosts.DefaultName || strings.Contains(first, "."))
 	if f.Dir == "" || !fs.ValidPath(name) || strings.Contains("/"+bare, "/.") || inDomainFolder {
-		return nil, false
+		return nil, 0
 	}
 	root, err := os.OpenRoot(f.Dir)
 	if err != nil {
-		return nil, false
+		return nil, 0
 	}
 	defer root.Close() //nolint:errcheck // only read
 	for _, folder := range []string{own, "."} {
@@ -94,19 +107,22 @@ func (f Files) read(own, name string) ([]byte, bool) {
 		if _, err := root.Lstat(path.Join(folder, wellKnown)); err == nil {
 			file = name
 		}
-		if content, found := readFile(root, path.Join(folder, file)); found {
-			return content, true
+		if opened, size := openFile(root, path.Join(folder, file)); opened != nil {
+			return opened, size
 		}
 	}
-	return nil, false
+	return nil, 0
 }
 
-func readFile(root *os.Root, name string) ([]byte, bool) {
+func openFile(root *os.Root, name string) (*os.File, int) {
 	file, err := root.Open(name)
 	if err != nil {
-		return nil, false
+		return nil, 0
 	}
-	defer file.Close() //nolint:errcheck // only read
-	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	return content, err == nil && len(content) <= maxFileBytes
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxFileBytes {
+		_ = file.Close() // nothing was read
+		return nil, 0
+	}
+	return file, int(info.Size())
 }

@@ -29,14 +29,14 @@ func Routes(all *service.All) []compat.Route {
 	routes := []compat.Route{
 		{Method: "POST", Path: "/shorten", Work: gate.Creating, Serve: s.create},
 		{Method: "POST", Path: "/bitlinks", Work: gate.Creating, Serve: s.create},
-		{Method: "POST", Path: "/expand", Work: gate.Reading, Serve: s.expand},
+		{Method: "POST", Path: "/expand", Work: gate.Reading, Cost: gate.Light, Serve: s.expand},
 		{Method: "GET", Path: "/bitlinks/{id}/clicks", Work: gate.Summing, Serve: s.clicks, Parameters: ofClicks},
 		{Method: "GET", Path: "/bitlinks/{id}/clicks/summary", Work: gate.Summing, Serve: s.summary, Parameters: ofClicks},
-		{Method: "GET", Path: "/user", Work: gate.Reading, Serve: s.user},
+		{Method: "GET", Path: "/user", Work: gate.Reading, Cost: gate.Light, Serve: s.user},
 		{Method: "GET", Path: "/groups", Work: gate.Reading, Serve: s.groups, Parameters: []string{"organization_guid"}},
 		{Method: "GET", Path: "/groups/{guid}/bitlinks", Work: gate.Reading, Serve: s.list, Parameters: listParameters},
 		{Method: "GET", Path: "/groups/{guid}", Work: gate.Reading, Serve: s.group},
-		{Method: "GET", Path: "/bitlinks/{id}", Work: gate.Reading, Serve: s.get},
+		{Method: "GET", Path: "/bitlinks/{id}", Work: gate.Reading, Cost: gate.Light, Serve: s.get},
 		{Method: "PATCH", Path: "/bitlinks/{id}", Work: gate.Writing, Serve: s.edit},
 		{Method: "DELETE", Path: "/bitlinks/{id}", Work: gate.Writing, Serve: s.delete},
 	}

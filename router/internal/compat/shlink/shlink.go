@@ -40,7 +40,7 @@ func Routes(all *service.All) []compat.Route {
 		{Method: "GET", Path: shortenPath, Work: gate.Creating, Serve: s.shorten, Parameters: []string{"apiKey", "longUrl", "format", "domain"}},
 		{Path: "/short-urls/{code}/visits", Work: gate.Reading, Lack: noVisits},
 		{Path: "/short-urls/{code}/redirect-rules", Work: gate.Reading, Lack: "shortring's rules differ from Shlink's; see /api/v1/links"},
-		{Method: "GET", Path: "/short-urls/{code}", Work: gate.Reading, Serve: s.get, Parameters: onDomain},
+		{Method: "GET", Path: "/short-urls/{code}", Work: gate.Reading, Cost: gate.Light, Serve: s.get, Parameters: onDomain},
 		{Method: "PATCH", Path: "/short-urls/{code}", Work: gate.Writing, Serve: s.edit, Parameters: onDomain},
 		{Method: "DELETE", Path: "/short-urls/{code}", Work: gate.Writing, Serve: s.delete, Parameters: onDomain},
 		{Method: "GET", Path: "/tags", Work: gate.Summing, Serve: s.tags, Parameters: ofTags},

@@ -29,6 +29,7 @@ type server struct{ *service.All }
 
 type action struct {
 	work  gate.Work
+	cost  gate.Cost
 	serve func(compat.Call) error
 }
 
@@ -36,18 +37,18 @@ type action struct {
 func Handler(all *service.All) fasthttp.RequestHandler {
 	s := server{all}
 	actions := map[string]action{
-		"shorturl":  {gate.Creating, s.shorten},
-		"expand":    {gate.Reading, s.expand},
-		"url-stats": {gate.Reading, s.linkStats},
-		"stats":     {gate.Summing, s.stats},
-		"db-stats":  {gate.Summing, s.dbStats},
-		"version":   {gate.Reading, s.version},
+		"shorturl":  {gate.Creating, gate.Light, s.shorten},
+		"expand":    {gate.Reading, gate.Light, s.expand},
+		"url-stats": {gate.Reading, gate.Light, s.linkStats},
+		"stats":     {gate.Summing, gate.Heavy, s.stats},
+		"db-stats":  {gate.Summing, gate.Heavy, s.dbStats},
+		"version":   {gate.Reading, gate.Light, s.version},
 	}
 	handlers := map[string]fasthttp.RequestHandler{}
 	for name, action := range actions {
 		handlers[name] = s.handler(path+" "+name, action)
 	}
-	unknown := s.handler("other", action{gate.Reading, func(compat.Call) error {
+	unknown := s.handler("other", action{gate.Reading, gate.Light, func(compat.Call) error {
 		return api.FieldErrorf(http.StatusBadRequest, "action", "must be one of %s", strings.Join(slices.Sorted(maps.Keys(actions)), ", "))
 	}})
 	return func(ctx *fasthttp.RequestCtx) {
@@ -67,7 +68,7 @@ func (s server) handler(name string, action action) fasthttp.RequestHandler {
 		if given.err != nil {
 			return given.err
 		}
-		return s.Gate.Serve(gate.Request{HTTP: ctx, Work: action.work, Identify: s.identify(given.Parameters)}, func(admitted gate.Call) error {
+		return s.Gate.Serve(gate.Request{HTTP: ctx, Work: action.work, Cost: action.cost, Identify: s.identify(given.Parameters)}, func(admitted gate.Call) error {
 			if err := cmp.Or(given.Check(parameters), given.checkCallback()); err != nil {
 				return err
 			}

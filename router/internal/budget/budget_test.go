@@ -1,0 +1,167 @@
+package budget
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"shortring/internal/cluster"
+	"shortring/internal/testkit"
+)
+
+const mebibyte = 1 << 20
+
+// newBudget returns that of a router with two cores, for a test on a fake clock.
+func newBudget(t *testing.T) *Budget {
+	t.Helper()
+	t.Cleanup(func() { time.Sleep(time.Minute) }) // so that all of the test's goroutines end
+	return New(2, prometheus.NewRegistry())
+}
+
+func leaseFor(t *testing.T, b *Budget, name string) *Lease {
+	t.Helper()
+	conn, _ := net.Pipe()
+	lease, user := b.Open(conn), cluster.User{ID: name, Role: cluster.Author}
+	if name == "admin" {
+		user.Role = cluster.Admin
+	}
+	testkit.Must(t, lease.Assign(user, 0))
+	return lease
+}
+
+func takeWithin(lease *Lease, wait time.Duration, need Need) error {
+	ctx, cancel := context.WithTimeout(context.Background(), wait)
+	defer cancel()
+	return lease.Take(ctx, need)
+}
+
+// fill takes all that a user can get, and returns how much that is.
+func fill(t *testing.T, b *Budget, name string, need Need) (taken int) {
+	t.Helper()
+	for takeWithin(leaseFor(t, b, name), time.Millisecond, need) == nil {
+		taken += need.Bytes
+	}
+	return taken
+}
+
+func TestEachUserHoldsOnlyAShareAndTheLastIsKeptForOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		need := Need{Bytes: mebibyte}
+		testkit.Equal(t, "the first user", fill(t, b, "ann", need), shareBytes-workHeadroom)
+		testkit.Must(t, b.Open(nil).Assign(cluster.User{ID: "ann"}, connectionBytes))
+		testkit.Equal(t, "the second gets less", fill(t, b, "bob", need) < shareBytes/2, true)
+		testkit.Equal(t, "the third gets enough for a page", fill(t, b, "cat", need), modestBytes)
+		for i := range 10 {
+			fill(t, b, fmt.Sprint("user", i), need)
+		}
+		testkit.Equal(t, "an admin", fill(t, b, "admin", need), adminReserve)
+		testkit.Equal(t, "all are within the pool", b.usersHeld <= usersBytes, true)
+		testkit.Must(t, b.Open(nil).Keep(anonymousBytes))
+	})
+}
+
+func TestUploadsLeaveRoomToWorkOnThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		for i := range 20 {
+			fill(t, b, fmt.Sprint("user", i), Need{Bytes: 8 * mebibyte, Lasting: true})
+		}
+		testkit.Must(t, takeWithin(leaseFor(t, b, "user0"), time.Millisecond, Need{Bytes: 36 * mebibyte, Lane: Bulk}))
+	})
+}
+
+func TestWhatCanNeverFitIsRefusedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		err := leaseFor(t, b, "admin").Take(t.Context(), Need{Bytes: shareBytes})
+		testkit.Equal(t, "refused as too large", errors.Is(err, ErrTooLarge), true)
+	})
+}
+
+func TestTurnsGoRoundTheUsers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		order := make(chan string, 8)
+		for _, name := range strings.Fields("ann ann ann ann ann bob bob cat") {
+			lease := leaseFor(t, b, name)
+			go func() {
+				if lease.Take(t.Context(), Need{Lane: Heavy}) == nil {
+					order <- name
+					time.Sleep(turnLength / 2)
+					lease.EndTurn()
+				}
+			}()
+			synctest.Wait()
+		}
+		testkit.Equal(t, "how many run at once", len(order), 1)
+		var got []string
+		for range cap(order) {
+			got = append(got, <-order)
+		}
+		testkit.Equal(t, "the order", strings.Join(got, " "), "ann ann bob cat ann bob ann ann")
+	})
+}
+
+func TestCallsThatWaitForAShardDoNotKeepOthersOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		running := 0
+		for takeWithin(leaseFor(t, b, "ann"), 2*turnLength, Need{Lane: Heavy}) == nil {
+			running++
+		}
+		testkit.Equal(t, "one user's calls that never end", running, 1+spareTurns/2)
+		testkit.Must(t, takeWithin(leaseFor(t, b, "bob"), time.Millisecond, Need{Lane: Heavy}))
+	})
+}
+
+func TestOnlyAClientThatFallsBehindIsCutOff(t *testing.T) {
+	const interval = 100 * time.Millisecond
+	for name, c := range map[string]struct {
+		bytesPerSecond int
+		cutOff         bool
+	}{"stalled": {0, true}, "trickling": {leastBytesPerSecond / 4, true}, "slow": {2 * leastBytesPerSecond, false}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				b := newBudget(t)
+				need := Need{Bytes: 30 * mebibyte, Lasting: true}
+				upload := leaseFor(t, b, "ann")
+				testkit.Must(t, upload.Take(t.Context(), need))
+				go func() {
+					for range 200 {
+						upload.AwaitBody()
+						time.Sleep(interval)
+						upload.Moved(c.bytesPerSecond / int(time.Second/interval))
+					}
+				}()
+				time.Sleep(5 * time.Second)
+				testkit.Equal(t, "it is left alone while there is room", upload.AwaitBody(), true)
+				testkit.Equal(t, "its memory goes to another", takeWithin(leaseFor(t, b, "ann"), 5*time.Second, need) == nil, c.cutOff)
+				if c.cutOff {
+					_, err := upload.conn.Read(make([]byte, 1))
+					testkit.Equal(t, "its read fails", errors.Is(err, os.ErrDeadlineExceeded), true)
+				}
+			})
+		})
+	}
+}
+
+func TestVisitsThatWaitLeaveRoomForNewRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		visits := 0
+		for b.Open(nil).Take(t.Context(), Need{Bytes: mebibyte, Lasting: true}) == nil {
+			visits++
+		}
+		testkit.Equal(t, "visits", visits, anonymousBytes/2/mebibyte)
+		testkit.Must(t, b.Open(nil).Keep(mebibyte))
+	})
+}

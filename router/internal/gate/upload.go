@@ -1,0 +1,124 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/router/internal/budget"
+	"shortring/router/internal/connections"
+)
+
+const (
+	// chunked is the declared length of a body that has none.
+	chunked = -1
+
+	// discardTimeout is how long a body for which there is no room is read and thrown away, so that its sender sees the refusal.
+	discardTimeout = time.Second
+)
+
+// bufferSizes are the steps in which a body's buffer grows, before it gets its full size.
+// A length that is only declared so costs little.
+var bufferSizes = []int{8 << 10, 64 << 10, 1 << 20}
+
+var (
+	errBodyLate    = api.FieldErrorf(http.StatusRequestTimeout, "body", "did not arrive in time")
+	errBodyBroken  = api.FieldErrorf(http.StatusBadRequest, "body", "ends too early, or is not valid HTTP")
+	errBodyStalled = api.FieldErrorf(http.StatusServiceUnavailable, "body", "came too slowly while this router was short of memory; send it again")
+)
+
+// upload is one body on its way in.
+type upload struct {
+	request *fasthttp.RequestCtx
+	lease   *budget.Lease
+	kind    *LargeBody
+	// deadline and pause are set only for a large body. Any other must come within the server's own timeout.
+	deadline time.Time
+	pause    time.Duration
+}
+
+// readAll returns the body, or else an *api.Problem.
+func (u *upload) readAll() ([]byte, error) {
+	if !u.lease.Moved(0) {
+		return nil, errBodyStalled
+	}
+	declared := u.request.Request.Header.ContentLength()
+	full := declared
+	if declared == chunked {
+		full = u.kind.MaxBytes + 1 // the last byte shows that the body is too large
+	}
+	var body []byte
+	for len(body) < full {
+		var err error
+		if len(body) == cap(body) {
+			body, err = u.grow(body, full)
+		}
+		if err == nil {
+			body, err = u.readMore(body)
+		}
+		if errors.Is(err, io.EOF) && declared != chunked && len(body) < declared {
+			return nil, errBodyBroken
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(body) > u.kind.MaxBytes {
+		return nil, u.kind.TooLarge
+	}
+	return body, nil
+}
+
+func (u *upload) grow(body []byte, full int) ([]byte, error) {
+	size := full
+	for _, step := range bufferSizes {
+		if step > cap(body) {
+			size = min(step, full)
+			break
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
+	defer cancel()
+	if err := u.lease.Take(ctx, budget.Need{Bytes: size - cap(body), Lasting: u.kind != &usualBody}); err != nil {
+		return nil, err
+	}
+	return append(make([]byte, 0, size), body...), nil
+}
+
+// readMore adds what the client sends next. It passes io.EOF on.
+func (u *upload) readMore(body []byte) ([]byte, error) {
+	// The deadline is set before the wait begins, or it could undo a cut-off.
+	if u.pause > 0 && u.request.SetReadDeadline(time.Now().Add(min(u.pause, time.Until(u.deadline)))) != nil {
+		return nil, errBodyBroken
+	}
+	if !u.lease.AwaitBody() {
+		return nil, errBodyStalled
+	}
+	n, err := u.request.RequestBodyStream().Read(body[len(body):cap(body)])
+	switch {
+	case !u.lease.Moved(n):
+		return nil, errBodyStalled
+	case err == nil, errors.Is(err, io.EOF):
+		return body[:len(body)+n], err
+	case errors.Is(err, connections.ErrCrowdedOut):
+		return nil, api.Errorf(http.StatusServiceUnavailable, "%v", connections.ErrCrowdedOut)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, errBodyLate
+	}
+	return nil, errBodyBroken
+}
+
+func (u *upload) discard() {
+	if u.lease.Keep(budget.Overhead(&u.request.Request.Header)) == nil && u.request.SetReadDeadline(time.Now().Add(discardTimeout)) == nil {
+		_, _ = io.CopyN(io.Discard, u.request.RequestBodyStream(), int64(u.kind.MaxBytes)) // the connection is closed next anyway
+	}
+}
