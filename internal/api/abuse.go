@@ -41,6 +41,16 @@ type Blocks struct {
 	HostsInFiles int `json:"hosts_in_files"`
 }
 
+// Allowed returns the hosts whose entries allow them.
+func (b Blocks) Allowed() (hosts []string) {
+	for _, entry := range b.Items {
+		if entry.Allow {
+			hosts = append(hosts, entry.Host)
+		}
+	}
+	return hosts
+}
+
 // Takedown disables the links of an owner, to a host, or both; or with Lift, undoes that.
 type Takedown struct {
 	Owner  string `json:"owner,omitempty"`

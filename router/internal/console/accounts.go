@@ -4,16 +4,15 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
-	"strings"
 
 	"shortring/internal/api"
+	"shortring/router/internal/accounts"
+	"shortring/router/internal/gate"
 )
 
 const (
 	accountPath = "/admin/account"
-	usersPath   = "/admin/users"
 	rowsPerPage = 100
 )
 
@@ -41,6 +40,7 @@ type accountPage struct {
 }
 
 func (k *Console) showAccount(c *call) error {
+	c.form.Set("user", c.query.Get("new_user")) // as a user's page sends it
 	return k.sendAccount(c, nil)
 }
 
@@ -52,21 +52,38 @@ func (k *Console) sendAccount(c *call, made *api.Token) error {
 }
 
 func (k *Console) createToken(c *call) error {
-	made, err := k.Accounts.CreateToken(c.Ctx, c.Caller.User, api.NewToken{User: c.form.Get("user"), Name: c.form.Get("name")})
+	request := api.NewToken{User: c.form.Get("user"), Name: c.form.Get("name")}
+	made, err := k.Accounts.CreateTokenOnce(c.Ctx, c.Caller.User, request, accounts.OnceKey(c.onceKey()))
 	if c.form.fail(err) {
 		return k.sendAccount(c, nil)
 	}
 	clear(c.form.Values)
+	k.outdatePages(c.HTTP)
 	return k.sendAccount(c, &made) // not by a redirect, whose URL would hold the secret
 }
 
 func (k *Console) revokeToken(c *call) error {
-	if !confirmed(c, "account", "Revoke this token?", question{
-		Text: "Programs that use it will be refused, and whoever signed in with it will be signed out.", Action: "Revoke", Back: accountPath,
-	}) {
-		return nil
+	if !c.form.confirmed() {
+		return ask(c, "account", question{
+			Title: "Revoke this token?", Action: "Revoke", Back: accountPath,
+			Text: "Programs that use it will be refused, and whoever signed in with it will be signed out.",
+		})
 	}
-	return finish(c, k.Accounts.RevokeToken(c.Ctx, c.Caller.User, c.form.Get("token")), accountPath, "revoked", k.showAccount)
+	id := c.form.Get("token")
+	err := k.Accounts.RevokeToken(c.Ctx, c.Caller.User, id)
+	if !k.tokenExists(id) { // someone else's token gets 404 too, and must not be called revoked
+		err = unlessGone(err)
+	}
+	return finish(c, err, accountPath, "revoked", k.showAccount)
+}
+
+func (k *Console) tokenExists(id string) bool {
+	for _, token := range k.Accounts.Catalog.Current().Tokens {
+		if token.ID == id {
+			return true
+		}
+	}
+	return false
 }
 
 // finish goes on to a page that says what was done, or else shows one with the error.
@@ -77,56 +94,10 @@ func finish(c *call, err error, path, done string, show func(*call) error) error
 	return goTo(c.HTTP, c.query.With(path, "done", done))
 }
 
-func (k *Console) showUsers(c *call) error {
-	users, err := k.Accounts.Users(c.Caller.User)
-	if err != nil {
-		return err
+// unlessGone takes a removal to have worked if there was nothing left to remove, as after a double click.
+func unlessGone(err error) error {
+	if err != nil && gate.ProblemOf(err).Status == http.StatusNotFound {
+		return nil
 	}
-	return render(c, "users", "users", "Users", pageOf(c, users.Items))
-}
-
-func (f *form) user() api.UserFields {
-	return api.UserFields{Name: f.Get("name"), Role: f.Get("role"), Domains: api.Some(f.list("domains"))}
-}
-
-func (k *Console) addUser(c *call) error {
-	_, err := k.Accounts.AddUser(c.Ctx, c.Caller.User, c.form.user())
-	return finish(c, err, usersPath, "added", k.showUsers)
-}
-
-func (k *Console) user(c *call) (api.User, error) {
-	users, err := k.Accounts.Users(c.Caller.User)
-	if err != nil {
-		return api.User{}, err
-	}
-	if i := slices.IndexFunc(users.Items, func(user api.User) bool { return user.ID == c.query.Get("id") }); i >= 0 {
-		return users.Items[i], nil
-	}
-	return api.User{}, api.Errorf(http.StatusNotFound, "there is no such user")
-}
-
-func (k *Console) showUser(c *call) error {
-	user, err := k.user(c)
-	if err != nil {
-		return err
-	}
-	if !c.form.Has("name") {
-		c.form.Values = url.Values{"name": {user.Name}, "role": {user.Role}, "domains": {strings.Join(user.Domains, ", ")}}
-	}
-	return render(c, "user", "users", user.Name, user)
-}
-
-func (k *Console) editUser(c *call) error {
-	_, err := k.Accounts.EditUser(c.Ctx, c.Caller.User, c.query.Get("id"), c.form.user())
-	return finish(c, err, usersPath, "saved", k.showUser)
-}
-
-func (k *Console) removeUser(c *call) error {
-	user, err := k.user(c)
-	if err != nil || !confirmed(c, "users", "Remove this user?", question{
-		Text: user.Name + " will lose all their tokens. Their links go on working.", Action: "Remove", Back: usersPath,
-	}) {
-		return err
-	}
-	return finish(c, k.Accounts.RemoveUser(c.Ctx, c.Caller.User, user.ID), usersPath, "removed", k.showUser)
+	return err
 }

@@ -56,14 +56,15 @@ func cardOf(prefix api.Prefix) prefixCard {
 
 func (k *Console) changePrefix(c *call) (err error) {
 	action := "open"
-	change, ask := k.Prefixes.Open, question{Action: "Open", Text: "It will take new generated keys, besides the prefixes that already do."}
+	change, q := k.Prefixes.Open, question{Action: "Open", Text: "It will take new generated keys, besides the prefixes that already do."}
 	if c.form.Has("seal") {
 		action = "seal"
-		change, ask = k.Prefixes.Seal, question{Action: "Seal", Text: "It will take no more generated keys. Its links go on working, and it still takes edits and aliases."}
+		change, q = k.Prefixes.Seal, question{Action: "Seal", Text: "It will take no more generated keys. Its links go on working, and it still takes edits and aliases."}
 	}
 	prefix := c.form.Get(action)
-	if ask.Back = clusterPath; !confirmed(c, "cluster", fmt.Sprintf("%s prefix %.1s?", ask.Action, prefix), ask) {
-		return nil
+	if !c.form.confirmed() {
+		q.Title, q.Back = fmt.Sprintf("%s prefix %.1s?", q.Action, prefix), clusterPath
+		return ask(c, "cluster", q)
 	}
 	_, err = change(c.Ctx, prefix)
 	return finish(c, err, clusterPath, action, k.showCluster)

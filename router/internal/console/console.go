@@ -34,6 +34,7 @@ type Console struct {
 	*service.All
 	sessions session.Cookie[session.Session]
 	attempts session.Cookie[attempt]
+	changes  session.Cookie[bool]
 	codes    codes
 	handlers map[string]fasthttp.RequestHandler
 	missing  fasthttp.RequestHandler
@@ -106,6 +107,7 @@ func New(all *service.All) *Console {
 		All: all, handlers: map[string]fasthttp.RequestHandler{},
 		sessions: session.Cookie[session.Session]{Name: "shortring", Lifetime: session.Lifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
 		attempts: session.Cookie[attempt]{Name: "shortring-oidc", Lifetime: attemptLifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
+		changes:  session.Cookie[bool]{Name: "shortring-changed", Lifetime: time.Minute, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
 	}
 	for _, route := range k.routes() {
 		k.handle(route.method, route.path, k.signedIn(route))
@@ -181,9 +183,19 @@ func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 					return err
 				}
 			}
-			return route.serve(c)
+			err := route.serve(c)
+			if ctx.IsPost() && ctx.Response.StatusCode() == http.StatusSeeOther {
+				k.outdatePages(ctx)
+			}
+			return err
 		})
 	}
+}
+
+// outdatePages has Back load a page again. Chromium keeps even a page that says no-store, until a cookie changes, so this
+// sets one that nothing reads. On a kept form, typing back the value from before a save would look like no change at all.
+func (k *Console) outdatePages(ctx *fasthttp.RequestCtx) {
+	k.changes.Set(ctx, true, k.secure(ctx))
 }
 
 func (c *call) admin() bool {
@@ -197,21 +209,6 @@ func zoneNamed(name string) *time.Location {
 		return time.UTC
 	}
 	return zone
-}
-
-// refuse answers an error that no page has shown beside its field.
-func (k *Console) refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
-	protect(ctx) // an upload that is too large never gets to Serve
-	if problem.Status != http.StatusUnauthorized {
-		send(ctx, problem.Status, "problem", view[*api.Problem]{frame: frame{Title: problem.Title}, Page: problem})
-		return
-	}
-	next := ""
-	if ctx.IsGet() {
-		next = string(ctx.URI().RequestURI())
-	}
-	k.sessions.Clear(ctx)
-	_ = goTo(ctx, address(signInPath, "next", next))
 }
 
 // goTo always returns nil.

@@ -28,6 +28,8 @@ type form struct {
 	file *upload
 	// placed says that the page has the field that the problem is about.
 	placed bool
+	// posted is nil unless the form is an edit that was sent.
+	posted *edit
 }
 
 func formOf(args *fasthttp.Args) *form {
@@ -87,13 +89,15 @@ type field struct {
 	Type, Note, Example           string
 	Choices                       []choice
 	Needed, Focused               bool
+	// formFailed says that the focus belongs to an error.
+	formFailed bool
 }
 
 type choice struct{ Value, Label string }
 
 // Field returns the form's field. The error calls it by its label, and not as the API does.
 func (f *form) Field(name, label string) field {
-	shown := field{ID: name, Name: name, Label: label, Value: f.Get(name), Type: "text"}
+	shown := field{ID: name, Name: name, Label: label, Value: f.Get(name), Type: "text", formFailed: f.Failed()}
 	if f.Wrong(name) {
 		f.placed, shown.Error = true, sentence(label+otherFields.Replace(strings.TrimPrefix(f.problem.Detail, name)))
 	}
@@ -101,14 +105,17 @@ func (f *form) Field(name, label string) field {
 }
 
 // otherFields rewords the errors that are about two fields at once.
-var otherFields = strings.NewReplacer("before expires_at", "before its expiry", "with max_clicks", "with a limit on clicks", "with password", "with a password")
+var otherFields = strings.NewReplacer(
+	"before expires_at", "before its expiry", "with max_clicks", "with a limit on clicks", "with password", "with a password",
+	"with not_found_url", "with a URL", "with expired_url", "with a URL",
+)
 
 func (f field) As(kind string) field      { f.Type = kind; return f }
 func (f field) Named(id string) field     { f.ID = id; return f }
 func (f field) Hint(note string) field    { f.Note = note; return f }
 func (f field) Like(example string) field { f.Example = example; return f }
 func (f field) Required() field           { f.Needed = true; return f }
-func (f field) Focus(focused bool) field  { f.Focused = focused; return f }
+func (f field) Focus(focused bool) field  { f.Focused = focused && !f.formFailed; return f }
 func (f field) Among(choices []choice) field {
 	f.Choices = append(slices.Clip(f.Choices), choices...)
 	return f

@@ -1,7 +1,7 @@
 package console
 
 import (
-	"net/http"
+	"net/url"
 	"strconv"
 
 	"shortring/internal/api"
@@ -9,9 +9,13 @@ import (
 	"shortring/router/internal/qr"
 )
 
+const linkPath = "/admin/link"
+
 type linkPage struct {
 	api.Link
 	OwnerName string
+	// Editing says that a save was refused. The page then leaves out the clicks, so that the form comes first.
+	Editing bool
 	// Report is nil if the clicks cannot be had.
 	Report *report
 }
@@ -23,14 +27,19 @@ func (k *Console) link(c *call) (api.Link, error) {
 }
 
 func (k *Console) showLink(c *call) error {
-	link, err := k.link(c)
+	c.Caller = c.Caller.On(c.query.Get("domain"))
+	link, err := k.Links.GetEditable(c.Ctx, c.Caller, c.query.Get("key"))
 	if err != nil {
 		return err
 	}
-	if !c.form.Has("revision") {
-		c.form.Values = valuesOf(link, c.zone)
+	page := linkPage{Link: link.Link, Editing: c.form.posted != nil}
+	zone := c.zone
+	if page.Editing {
+		zone = zoneNamed(c.form.Get("zone"))
+	} else {
+		page.Report = k.report(c, link.Key)
 	}
-	page := linkPage{Link: link, Report: k.report(c, link.Key)}
+	c.form.showStored(linkFields, linkValues(link, zone))
 	if c.admin() || link.Owner == c.Caller.User.ID { // only an admin may read other users, whose names may be e-mail addresses
 		page.OwnerName = k.Accounts.Catalog.Current().Users[link.Owner].Name
 	}
@@ -38,43 +47,39 @@ func (k *Console) showLink(c *call) error {
 }
 
 func (k *Console) editLink(c *call) error {
-	link, err := k.link(c)
-	if err != nil {
-		return err
-	}
-	edit := c.form.edit(valuesOf(link, zoneNamed(c.form.Get("zone"))))
-	if revision := strconv.FormatUint(link.Revision, 10); c.form.Get("revision") != revision {
-		c.form.Set("revision", revision)
-		c.form.fail(api.Errorf(http.StatusConflict, "someone changed this link while you were editing; save again to overwrite that, or open it again to see it"))
-	}
-	if c.form.problem == nil {
-		_, err := k.Links.Edit(c.Ctx, c.Caller, links.Target{Key: link.Key, Revision: link.Revision}, edit)
-		if !c.form.fail(err) {
-			return goTo(c.HTTP, c.query.With("/admin/link", "done", "saved"))
-		}
-	}
-	return k.showLink(c)
+	posted := c.form.beginEdit(linkFields)
+	zone := zoneNamed(c.form.Get("zone"))
+	valuesOf := func(link links.Editable) url.Values { return linkValues(link, zone) }
+	plan := planOf(posted, valuesOf, func(wanted *form, stored links.Editable) api.LinkEdit {
+		// During an upgrade, a form may come from an older router. It has a revision in place of fingerprints.
+		posted.outdated = c.form.Has("revision") && c.form.Get("revision") != strconv.FormatUint(stored.Revision, 10)
+		return wanted.linkEdit(valuesOf(stored))
+	})
+	err := k.Links.Revise(c.Ctx, c.Caller.On(c.query.Get("domain")), c.query.Get("key"), plan)
+	return finish(c, err, linkPath, "saved", k.showLink)
 }
 
 func (k *Console) changeLink(c *call) error {
+	action := c.form.Get("action")
+	if action == "erase" && !c.form.confirmed() {
+		return k.askToErase(c)
+	}
+	err := k.act(c, c.Caller.On(c.query.Get("domain")), c.query.Get("key"), action)
+	if err == nil && action == "erase" {
+		return goTo(c.HTTP, address(linksPath, "done", action))
+	}
+	return finish(c, err, linkPath, action, k.showLink)
+}
+
+func (k *Console) askToErase(c *call) error {
 	link, err := k.link(c)
 	if err != nil {
 		return err
 	}
-	action := c.form.Get("action")
-	if action == "erase" && !confirmed(c, "links", "Erase this link?", question{
-		Text:   link.ShortURL + " will lose its destination and its clicks for good, and its key can never be used again.",
-		Action: "Erase for good", Back: c.query.With("/admin/link"),
-	}) {
-		return nil
-	}
-	switch err := k.act(c, c.Caller, link.Key, action); {
-	case c.form.fail(err):
-		return k.showLink(c)
-	case action == "erase":
-		return goTo(c.HTTP, address(linksPath, "done", action))
-	}
-	return goTo(c.HTTP, c.query.With("/admin/link", "done", action))
+	return ask(c, "links", question{
+		Title: "Erase this link?", Action: "Erase for good", Back: c.query.With(linkPath),
+		Text: link.ShortURL + " will lose its destination and its clicks for good, and its key can never be used again.",
+	})
 }
 
 func (k *Console) sendQR(c *call) error {

@@ -9,15 +9,48 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/transfer"
+	"shortring/router/internal/links"
 )
 
 var ruleFields = []string{"rule_device", "rule_country", "rule_language", "rule_weight", "rule_name", "rule_url"}
 
-// valuesOf returns a link as its form shows it.
-func valuesOf(link api.Link, zone *time.Location) url.Values {
+var linkFields = []editField{
+	{name: "long_url", label: "Destination"}, {name: "title", label: "Title"}, {name: "tags", label: "Tags"},
+	{name: "starts_at", label: "Start"}, {name: "expires_at", label: "Expiry"},
+	{name: "max_clicks", label: "Click limit"}, {name: "expired_url", label: "Fallback URL"},
+	{name: "utm_source", label: "Source"}, {name: "utm_medium", label: "Medium"}, {name: "utm_campaign", label: "Campaign"},
+	{name: "utm_term", label: "Term"}, {name: "utm_content", label: "Content"},
+	{name: "password", label: "Password", controls: []string{"password", "no_password"}, spell: passwordMark, empty: "(none)", secret: true},
+	{name: "analytics", label: "Analytics", empty: "full"},
+	{name: "rules", label: "Rules", controls: ruleFields, spell: spellRules, empty: "(none)"},
+	{name: "redirect_code", label: "Redirect", empty: "302"}, {name: "cache_seconds", label: "Cache time, in seconds"},
+	{name: "forward_query", label: "Forward the query", empty: "off"}, {name: "forward_path", label: "Forward the path", empty: "off"},
+}
+
+func passwordMark(values url.Values) string {
+	return values.Get("password_mark")
+}
+
+// spellRules gives each rule a line, with the cells that are filled in.
+func spellRules(values url.Values) string {
+	var lines []string
+	for _, row := range (&form{Values: values}).RuleRows() {
+		var cells []string
+		for i, cell := range []string{row.Device, row.Country, row.Language, row.Weight, row.Name, row.URL} {
+			if cell != "" {
+				cells = append(cells, strings.TrimPrefix(ruleFields[i], "rule_")+": "+cell)
+			}
+		}
+		lines = append(lines, strings.Join(cells, "; "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// linkValues returns a link as its form shows it.
+func linkValues(link links.Editable, zone *time.Location) url.Values {
 	count := func(n int64) string { return strings.TrimPrefix(strconv.FormatInt(n, 10), "0") }
 	values := url.Values{
-		"revision": {strconv.FormatUint(link.Revision, 10)}, "zone": {zone.String()},
+		"password_mark": {link.PasswordMark}, "zone": {zone.String()},
 		"long_url": {link.LongURL}, "title": {link.Title}, "tags": {transfer.JoinTags(link.Tags)},
 		"utm_source": {link.UTM.Source}, "utm_medium": {link.UTM.Medium}, "utm_campaign": {link.UTM.Campaign},
 		"utm_term": {link.UTM.Term}, "utm_content": {link.UTM.Content},
@@ -45,12 +78,18 @@ func valuesOf(link api.Link, zone *time.Location) url.Values {
 
 // HasOptions reports whether anything was given besides a destination and a domain, or was wrong with it.
 func (f *form) HasOptions() bool {
+	return f.Has("long_url") && f.filledBesides("long_url", "domain") || f.Wrong("domain")
+}
+
+// filledBesides reports whether a visible field other than these has a value, or the error.
+func (f *form) filledBesides(names ...string) bool {
+	names = append(names, "guard", "once", "zone", "prefilled")
 	for name := range f.Values {
-		if !slices.Contains([]string{"guard", "zone", "long_url", "domain"}, name) && f.Filled(name) {
-			return f.Has("long_url")
+		if !slices.Contains(names, name) && f.Filled(name) {
+			return true
 		}
 	}
-	return f.Wrong("domain")
+	return false
 }
 
 // ruleRow is a rule as it was typed.
@@ -84,11 +123,11 @@ func given[T any](changed bool, value T) api.Optional[T] {
 	return api.Some(value)
 }
 
-// edit has only what differs from how the form was shown. So a title can be changed
+// linkEdit has only what differs from the stored values. So a title can be changed
 // on a link that has expired, and an expiry keeps the seconds that its field cannot show.
-func (f *form) edit(shown url.Values) api.LinkEdit {
+func (f *form) linkEdit(stored url.Values) api.LinkEdit {
 	changed := func(names ...string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return f.Get(name) != shown.Get(name) })
+		return slices.ContainsFunc(names, func(name string) bool { return f.Get(name) != stored.Get(name) })
 	}
 	text := func(name string) api.Optional[string] { return given(changed(name), f.Get(name)) }
 	number := func(name string) int64 { return f.number(name, f.Get(name)) }
@@ -110,15 +149,17 @@ func (f *form) edit(shown url.Values) api.LinkEdit {
 			}),
 			StartsAt: given(changed("starts_at"), f.moment("starts_at")), ExpiredURL: text("expired_url"),
 			MaxClicks: given(changed("max_clicks"), number("max_clicks")),
-			Rules:     given(!slices.Equal(f.RuleRows(), (&form{Values: shown}).RuleRows()), rules),
+			Rules:     given(!slices.Equal(f.RuleRows(), (&form{Values: stored}).RuleRows()), rules),
 		},
 	}
 }
 
 func (f *form) newLink() api.NewLink {
-	fields := f.edit(nil)
+	fields := f.linkEdit(nil)
 	return api.NewLink{
 		LongURL: fields.LongURL.Value, Title: fields.Title.Value, Tags: fields.Tags.Value, ExpiresAt: fields.ExpiresAt.Value, LinkOptions: fields.LinkOptions,
 		Domain: f.Get("domain"), CustomAlias: f.Get("custom_alias"), Unguessable: f.checked("unguessable"),
+		// Back fills the bookmarklet's form in again, on a new page. Sending it again must find the link that it made.
+		Reuse: f.checked("prefilled") && !f.filledBesides("long_url", "domain", "title"),
 	}
 }

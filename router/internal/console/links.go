@@ -35,6 +35,9 @@ func (k *Console) showLinks(c *call) error {
 		c.form.Set("long_url", c.query.Get("new_url"))
 		c.form.Set("title", c.query.Get("new_title"))
 		c.form.Set("domain", c.query.Get("new_domain")) // the next link is likely on the same
+		if c.query.checked("new_url") {
+			c.form.Set("prefilled", "yes")
+		}
 	}
 	if key := c.query.Get("new"); key != "" {
 		if made, err := k.Links.Get(c.Ctx, c.Caller.On(c.query.Get("new_domain")), key); err == nil {
@@ -91,7 +94,7 @@ func (k *Console) domainChoices(c *call) (all, open []choice) {
 
 func (k *Console) createLink(c *call) error {
 	if request := c.form.newLink(); c.form.problem == nil {
-		made, _, err := k.Links.Create(c.Ctx, c.Caller, request, "")
+		made, _, err := k.Links.Create(c.Ctx, c.Caller, request, c.onceKey())
 		if !c.form.fail(err) {
 			return goTo(c.HTTP, address(linksPath, "new", made.Key, "new_domain", made.Domain))
 		}
@@ -133,7 +136,7 @@ func (k *Console) act(c *call, caller links.Caller, key, action string) (err err
 	case "delete":
 		return k.Links.Delete(c.Ctx, caller, target)
 	case "erase":
-		if !c.form.checked("confirmed") {
+		if !c.form.confirmed() {
 			return errNoPage
 		}
 		return k.Links.Erase(c.Ctx, caller, target)

@@ -51,7 +51,7 @@ func TestAnEditKeepsATagThatHoldsAComma(t *testing.T) {
 	admin, path := s.signedIn(s.Token), "/admin/link?key="+link.Key
 	shown := admin.get(path).is(http.StatusOK)
 	admin.post(path, url.Values{
-		"revision": shown.values("revision"), "long_url": {link.LongURL}, "tags": {shown.values("tags")[0] + ", added,"},
+		"shown": shown.values("shown"), "long_url": {link.LongURL}, "tags": {shown.values("tags")[0] + ", added,"},
 	}.Encode()).is(http.StatusSeeOther)
 	admin.post("/admin/links/change", "action=tag&link=default/"+link.Key+"&bulk_tags="+url.QueryEscape(`"a, b"`)).is(http.StatusSeeOther)
 

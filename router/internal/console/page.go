@@ -89,19 +89,6 @@ func send[T any](ctx *fasthttp.RequestCtx, status int, name string, content view
 	reply.Bytes(ctx, status, "text/html; charset=utf-8", html.Bytes())
 }
 
-// question is asked before what is hard to undo.
-type question struct {
-	Text, Action, Path, Back string
-}
-
-// confirmed reports whether the question has been answered, and otherwise asks it.
-func confirmed(c *call, section, title string, q question) bool {
-	if q.Path = string(c.HTTP.URI().RequestURI()); !c.form.checked("confirmed") {
-		_ = render(c, "confirm", section, title, q)
-	}
-	return c.form.checked("confirmed")
-}
-
 // pages are parsed when the first is asked for, which on many routers is never.
 var pages = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("_layout.html").Funcs(functions).ParseFS(embedded, "pages/_*.html"))

@@ -73,6 +73,7 @@ async function sendInPlace(form, button) {
   }
   form.inert = false;
   result.focus();
+  result.querySelector(".bad")?.scrollIntoView({ block: "nearest" });
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -104,11 +105,17 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("DOMContentLoaded", () => {
   for (const control of document.querySelectorAll("[data-scripted]")) control.hidden = false;
   for (const button of document.querySelectorAll(".links [data-copy]")) button.ariaDescription = button.dataset.copy;
-  for (const all of document.querySelectorAll("[data-tick-all]")) countTicked(all.form);
   for (const type of ["mousemove", "click", "mouseleave"]) document.querySelector(".chart")?.addEventListener(type, readOut);
   const regions = new Intl.DisplayNames("en", { type: "region" });
   for (const name of document.querySelectorAll("[data-region]")) {
     if (/^[A-Z]{2}$/.test(name.textContent)) name.textContent = regions.of(name.textContent);
   }
-  document.querySelector("[aria-invalid=true], .made [data-copy]")?.focus();
+  if (!document.querySelector("[role=alert][autofocus], [aria-invalid=true]")) document.querySelector(".made [data-copy]")?.focus();
 });
+
+// The ticks are counted when the page is shown, which is after a browser has put back any that it remembers.
+for (const type of ["DOMContentLoaded", "pageshow"]) {
+  window.addEventListener(type, () => {
+    for (const all of document.querySelectorAll("[data-tick-all]")) countTicked(all.form);
+  });
+}
