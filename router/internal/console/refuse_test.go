@@ -83,7 +83,7 @@ func TestAFormOverARateLimitKeepsWhatWasTyped(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	b := s.signedIn(s.member("ann", "author").Secret)
-	_, err := s.Client.SetLimit(t.Context(), "few", api.LimitFields{Route: "create", By: "user", Rate: "1/h", Burst: 1})
+	_, err := s.Client.SetLimit(t.Context(), "few", api.LimitFields{Route: "create", By: "token", Rate: "1/h", Burst: 1})
 	testkit.Must(t, err)
 	form := b.get("/admin/links").formWith("once").with("long_url", original)
 	b.submit(form).is(http.StatusSeeOther)
