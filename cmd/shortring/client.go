@@ -36,7 +36,7 @@ func (f *clientFlags) ProvideClient() (*api.Client, error) {
 }
 
 // AfterApply is called by kong. It says so if the command relies on a damaged file.
-func (f *clientFlags) AfterApply(command *kong.Context) error {
+func (f *clientFlags) AfterApply(command *kong.Context) error { //nolint:unparam // kong wants a hook to return an error
 	warnIfDamaged := func(name string) {
 		if cluster.IsMendable(f.path(name)) {
 			fmt.Fprintf(command.Stderr, "shortring: %s is damaged, so its check file is used; the node's next start mends it\n", f.path(name))

@@ -16,13 +16,32 @@ const checkSuffix = ".check"
 type checkFile struct {
 	Size   int    `json:"size"`
 	SHA256 []byte `json:"sha256"`
-	// Copy is the whole content. It is left out for the admin token.
+	// Copy is the whole content. It is left out for the admin token, and for a secret that is kept outside the folder.
 	Copy []byte `json:"copy,omitempty"`
 }
 
 func (c checkFile) matches(content []byte) bool {
 	sum := sha256.Sum256(content)
 	return bytes.Equal(sum[:], c.SHA256)
+}
+
+// maxSearchedBytes bounds the files in which undoFlip tries every bit. It is far above any token or list of secrets.
+const maxSearchedBytes = 4096
+
+// undoFlip returns the content that the check file describes, if this differs from it in one bit. It needs only the hash.
+func (c checkFile) undoFlip(content []byte) (original []byte, found bool) {
+	if len(content) != c.Size || len(content) > maxSearchedBytes {
+		return nil, false
+	}
+	candidate := bytes.Clone(content)
+	for bit := range 8 * len(candidate) {
+		candidate[bit/8] ^= 1 << (bit % 8)
+		if c.matches(candidate) {
+			return candidate, true
+		}
+		candidate[bit/8] = content[bit/8]
+	}
+	return nil, false
 }
 
 // plainFile is a small file that cannot hold a checksum, because people, scripts or older

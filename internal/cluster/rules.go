@@ -96,20 +96,14 @@ func judgeFormat(content []byte, check checkFile) reading {
 // wholeToken matches a file with a token that NewSecret made.
 var wholeToken = regexp.MustCompile(`^\s*sr_[A-Z2-7]{26,}\s*$`)
 
-// judgeToken has only a hash to go by. That is enough to find a flipped bit, by trying each one.
+// judgeToken has only a hash to go by, so it can mend only a flipped bit or a lost line break.
 func judgeToken(content []byte, check checkFile) reading {
 	withLineBreak := append(slices.Clone(content), '\n')
 	if check.matches(withLineBreak) {
 		return reading{mendable, withLineBreak}
 	}
-	if len(content) == check.Size {
-		for bit := range 8 * len(content) {
-			candidate := slices.Clone(content)
-			candidate[bit/8] ^= 1 << (bit % 8)
-			if check.matches(candidate) {
-				return reading{mendable, candidate}
-			}
-		}
+	if original, found := check.undoFlip(content); found {
+		return reading{mendable, original}
 	}
 	cutShort := len(content) < check.Size && !bytes.HasSuffix(content, []byte("\n")) && !wholeToken.Match(content)
 	if cutShort || slices.ContainsFunc(content, isNotText) {

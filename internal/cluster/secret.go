@@ -47,10 +47,22 @@ type Secret struct {
 
 // ReadSecret reads a file of one secret a line. If the file is damaged, its check file stands in for it.
 func ReadSecret(path string) (*Secret, error) {
+	content, err := readSecretFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseSecret(path, content)
+}
+
+func readSecretFile(path string) ([]byte, error) {
 	content, err := plainFile{path: path, rule: secretRule}.read()
 	if err != nil {
 		return nil, fmt.Errorf("read the cluster secret (--secret-file takes a copy of the root's %s): %w", SecretFile, err)
 	}
+	return content, nil
+}
+
+func parseSecret(path string, content []byte) (*Secret, error) {
 	secret := &Secret{}
 	for line := range strings.FieldsSeq(strings.TrimPrefix(string(content), "\ufeff")) {
 		if len(line) < minSecretBytes {

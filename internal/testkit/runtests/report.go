@@ -44,11 +44,12 @@ func (r *report) Write(piece []byte) (int, error) {
 		}
 		r.unfinished = rest
 		var next event
-		if json.Unmarshal(line, &next) != nil {
+		switch {
+		case json.Unmarshal(line, &next) != nil:
 			fmt.Fprintf(r.out, "%s\n", line)
-		} else if next.Test == "" {
+		case next.Test == "":
 			r.notePackage(next)
-		} else {
+		default:
 			r.noteTest(next)
 		}
 	}

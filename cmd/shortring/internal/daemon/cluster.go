@@ -46,6 +46,9 @@ func (n *Node) readSecret() (*cluster.Secret, error) {
 	if cluster.IsMendable(path) {
 		n.config.Logger.Warn("the cluster secret is damaged, so its check file is used instead", "file", path)
 	}
+	if n.config.Network.SecretFile != "" {
+		return n.folder.ReadOutsideSecret(path, n.config.Logger)
+	}
 	return cluster.ReadSecret(path)
 }
 
