@@ -15,6 +15,9 @@ import (
 )
 
 const (
+	// packDir is the pack's directory in the store's folder.
+	packDir = "pack"
+
 	defaultCacheBytes = 8 << 20
 	bloomBitsPerKey   = 10
 
@@ -35,6 +38,7 @@ type pack struct {
 func openPack(dir string, options Options) (*pack, error) {
 	cacheBytes := cmp.Or(options.CacheBytes, defaultCacheBytes)
 	shared := disk.StoreOptions{Disk: options.Disk, CacheBytes: cacheBytes, ReadOnly: options.ReadOnly, Logger: options.Logger, Halted: options.Halted}
+	shared.GuardManifest = true
 	db, err := shared.OpenWith(dir, "pack", func(settings *pebble.Options) {
 		settings.ErrorIfNotExists = options.MustHavePack
 		settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey) // every create looks up an absent key

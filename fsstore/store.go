@@ -110,7 +110,7 @@ func openIdle(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	pack, err := openPack(filepath.Join(dir, "pack"), options)
+	pack, err := openPack(filepath.Join(dir, packDir), options)
 	if err != nil {
 		return nil, errors.Join(err, tree.close())
 	}

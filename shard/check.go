@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"shortring/internal/cluster"
+	"shortring/internal/disk"
 	"shortring/internal/wire"
 	"shortring/ring"
 	"shortring/shard/internal/journal"
@@ -19,7 +20,7 @@ import (
 // CheckOptions says what a check may do, and where its results go.
 type CheckOptions struct {
 	// Repair rebuilds the indexes and counts if they are wrong, and takes again the key of a record that is gone.
-	// A prefix's only replica also has its pack salvaged.
+	// It rebuilds a pack whose list of tables is damaged. A prefix's only replica also has its pack salvaged.
 	Repair bool
 	// Backup, with Repair, gives a prefix's only replica the records that it has lost.
 	Backup *OldRecords
@@ -30,6 +31,8 @@ type CheckOptions struct {
 
 	// blind says that the log cannot tell what the indexes should hold.
 	blind bool
+	// packRebuilt says that this check has made the pack anew from its tables.
+	packRebuilt bool
 }
 
 // maxHeldFindings bounds the findings that wait for the indexes to be rebuilt. More would tell nothing new.
@@ -38,6 +41,24 @@ const maxHeldFindings = 100
 // Check verifies every checksum, path, count and index of a shard that is not running,
 // and returns how many keys have an intact record. It first replays the log, as a start would.
 func Check(ctx context.Context, folder *cluster.Folder, options CheckOptions) (records int64, err error) {
+	records, err = checkStores(ctx, folder, options)
+	if !errors.Is(err, disk.ErrManifest) {
+		return records, err
+	}
+	if !options.Repair {
+		options.Report(Finding{Part: PartPack, Detail: "nothing else can be checked: " + err.Error()})
+		return 0, nil
+	}
+	rebuilt, err := rebuildPack(ctx, folder, options.Logger)
+	if err != nil {
+		return 0, err
+	}
+	options.Report(rebuilt)
+	options.packRebuilt = true
+	return checkStores(ctx, folder, options)
+}
+
+func checkStores(ctx context.Context, folder *cluster.Folder, options CheckOptions) (records int64, err error) {
 	// The findings say all that the shard would log.
 	err = whileStoppedAndDamaged(folder, slog.New(slog.DiscardHandler), false, func(s *replica, logDamage error) (err error) {
 		if options, err = s.prepareCheck(ctx, options, logDamage); err == nil {
@@ -73,6 +94,11 @@ func (s *replica) prepareCheck(ctx context.Context, options CheckOptions, logDam
 		options.Logger.Warn("the indexes are not checked and nothing is repaired, since the log cannot say how far the records should be")
 		s.metaLost.Store(true)
 		options.Repair, options.blind = false, true
+	}
+	if options.packRebuilt {
+		if err := s.verifyRebuiltPack(ctx); err != nil {
+			return options, err
+		}
 	}
 	switch {
 	case options.Repair && s.onlyCopy():

@@ -89,11 +89,13 @@ func TestKeyWhoseFileIsGoneStaysTaken(t *testing.T) {
 	// Each prepares a folder in which every key has a file. It returns the running replica.
 	for name, prepare := range map[string]func(t *testing.T, dir string) (*replica, func()){
 		"just written": func(t *testing.T, dir string) (*replica, func()) {
+			t.Helper()
 			s, stop := open(t, dir)
 			putEveryKind(t, s)
 			return s, stop
 		},
 		"replayed after a crash that the files survived": func(t *testing.T, dir string) (*replica, func()) {
+			t.Helper()
 			s, stop := open(t, dir)
 			rewindPack := remember(t, filepath.Join(dir, packDir))
 			putEveryKind(t, s)
@@ -104,6 +106,7 @@ func TestKeyWhoseFileIsGoneStaysTaken(t *testing.T) {
 			return open(t, dir)
 		},
 		"written by an older release": func(t *testing.T, dir string) (*replica, func()) {
+			t.Helper()
 			s, stop := open(t, dir)
 			putEveryKind(t, s)
 			stop()

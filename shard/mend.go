@@ -38,6 +38,8 @@ type damage struct {
 	keys map[string]uint64
 	// inPack calls for a pull, since a block cannot be mended in place.
 	inPack, inLog atomic.Bool
+	// unopened holds the cause for as long as the pack cannot be opened at all.
+	unopened atomic.Pointer[error]
 	// leftOut says that the indexes were rebuilt without some records, which could not be read.
 	leftOut atomic.Bool
 	// total counts all findings since the start.

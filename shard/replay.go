@@ -32,6 +32,22 @@ func (s *replica) beginFirstGroup() error {
 	return s.log.Load().Begin(s.node, s.node, 0, "")
 }
 
+// replayAtStart brings stores that have just been opened up to the log, as far as that can be done.
+func (s *replica) replayAtStart(ctx context.Context) error {
+	if err := s.beginFirstGroup(); err != nil {
+		return err
+	}
+	err := s.replay(ctx)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		s.logger.Warn("the log cannot be replayed in full", "cause", err) // the supervisor tries again
+	}
+	s.loadCatalog()
+	return nil
+}
+
 // replay applies the entries that are known to be committed. It needs no raft, and
 // so no quorum, and mends whatever a crash has lost or torn.
 func (s *replica) replay(ctx context.Context) error {

@@ -175,20 +175,18 @@ func (s *replica) open(ctx context.Context) (err error) {
 	if !noRoom {
 		s.purgeLog()
 	}
-	if err := s.openStores(noRoom); err != nil && noRoom {
-		return fmt.Errorf("%w, and the folder cannot be opened without writing to it: %w", wire.ErrFull, err)
-	} else if err != nil {
+	err = s.openStores(noRoom)
+	switch {
+	case packUnopened(err):
+		err = s.awaitOtherPack(err)
+	case err != nil && noRoom:
+		err = fmt.Errorf("%w, and the folder cannot be opened without writing to it: %w", wire.ErrFull, err)
+	case err == nil:
+		err = s.replayAtStart(ctx)
+	}
+	if err != nil {
 		return err
 	}
-	if err := s.beginFirstGroup(); err != nil {
-		return err
-	}
-	if err := s.replay(ctx); ctx.Err() != nil {
-		return ctx.Err()
-	} else if err != nil {
-		s.logger.Warn("the log cannot be replayed in full", "cause", err) // the supervisor tries again
-	}
-	s.loadCatalog()
 	s.startClock()
 	s.duties.Go(s.keepTime)
 	s.duties.Go(s.watchRoom)

@@ -127,7 +127,7 @@ func (s *replica) currentAt() time.Time {
 func (s *replica) standing() wire.Standing {
 	standing := wire.Standing{Applied: s.applied.Load(), Full: errors.Is(s.whyStopped(), wire.ErrFull)}
 	switch _, term, err := s.lead(); {
-	case !s.state().Whole || s.catalog.Current() != nil && !s.namedIn(s.entry()):
+	case !s.state().Whole || s.damage.unopened.Load() != nil || s.catalog.Current() != nil && !s.namedIn(s.entry()):
 		standing.Role = wire.Idle
 	case err == nil && s.rightful():
 		standing.Role, standing.Term = wire.Leader, term

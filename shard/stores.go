@@ -176,7 +176,7 @@ func openStore(folder *cluster.Folder, options fsstore.Options) (*fsstore.Store,
 			return nil, errors.Join(err, store.Close())
 		}
 	}
-	return store, err
+	return store, withPackRemedy(folder, err)
 }
 
 func (s *stores) closeStores() (err error) {

@@ -61,8 +61,15 @@ func (s *replica) takePart(ctx context.Context) error {
 	if s.volume.cramped.Load() {
 		return errCramped
 	}
+	if cause := s.damage.unopened.Load(); cause != nil {
+		return s.replaceUnopenedPack(ctx, *cause)
+	}
 	if s.readOnly || s.store == nil || disk.Full(s.whyHalted()) {
-		if err := s.reopenStores(); err != nil {
+		err := s.reopenStores()
+		if packUnopened(err) {
+			return s.awaitOtherPack(err)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -18,7 +18,7 @@ const maxListedFindings = 10_000
 
 type checkCommand struct {
 	Data   folderName `default:"data" placeholder:"DIR" help:"The data folder. Its node must be stopped (default: data)."`
-	Repair bool       `help:"Rebuild the indexes and counts if they are wrong, and keep the key of a lost record from being given out again. On a prefix's only replica, also salvage a damaged pack."`
+	Repair bool       `help:"Rebuild the indexes and counts if they are wrong, and the pack if its manifest is damaged. Keep the key of a lost record from being given out again. On a prefix's only replica, also salvage a damaged pack."`
 	Backup fileName   `placeholder:"FILE" help:"With --repair, on a prefix's only replica: take damaged and missing records from this backup. They may be old."`
 }
 

@@ -3,6 +3,7 @@ package disk
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -21,6 +22,9 @@ type StoreOptions struct {
 	// ReadOnly needs no room on the disk.
 	ReadOnly bool
 	Logger   *slog.Logger
+	// GuardManifest is for a store that nothing could replace. If its manifest is damaged, Open
+	// fails with ErrManifest, where Pebble might open it without its newest tables and delete them.
+	GuardManifest bool
 	// Halted, if set, is told once that the store cannot be written to any more. It must not block.
 	Halted func(error)
 }
@@ -29,7 +33,9 @@ type StoreOptions struct {
 // can still be read and closed, but nothing more is made durable.
 type Store struct {
 	*pebble.DB
-	files  *haltingFS
+	files *haltingFS
+	// guard is nil unless it was asked for.
+	guard  *manifestGuard
 	logger *slog.Logger
 
 	mu sync.Mutex
@@ -50,12 +56,16 @@ func (o StoreOptions) OpenWith(dir, part string, adjust func(*pebble.Options)) (
 	settings := PebbleOptions(o.Disk, o.CacheBytes, logger)
 	settings.ReadOnly = o.ReadOnly
 	adjust(settings)
-	s := &Store{files: newHaltingFS(settings.FS, part, o.Halted), logger: logger}
+	s := &Store{logger: logger}
+	if o.GuardManifest {
+		s.guard = &manifestGuard{FS: settings.FS, dir: dir, syncedBytes: map[string]int64{}}
+		settings.FS = s.guard
+	}
+	s.files = newHaltingFS(settings.FS, part, o.Halted)
 	settings.FS = s.files
 	settings.EventListener.BackgroundError = s.noteFailure
 
-	var err error
-	s.DB, err = pebble.Open(dir, settings)
+	err := s.open(dir, settings)
 	if Refused(err) {
 		s.files.halt(err) // so that nobody takes it for damage, and replaces the store
 	}
@@ -69,6 +79,31 @@ func (o StoreOptions) OpenWith(dir, part string, adjust func(*pebble.Options)) (
 		}
 	}
 	return s, nil
+}
+
+func (s *Store) open(dir string, settings *pebble.Options) (err error) {
+	if s.guard == nil {
+		s.DB, err = pebble.Open(dir, settings)
+		return err
+	}
+	isDamage := func(err error) bool {
+		return err != nil && !Refused(err) && !Full(err) && !errors.Is(err, pebble.ErrDBDoesNotExist)
+	}
+	err = s.guard.verify(settings)
+	if isDamage(err) {
+		return fmt.Errorf("%w: %w", ErrManifest, err)
+	}
+	if err != nil {
+		return err
+	}
+	s.DB, err = pebble.Open(dir, settings)
+	if isDamage(err) {
+		return fmt.Errorf("%w: %w", s.guard.blame(settings), err)
+	}
+	if err == nil && !settings.ReadOnly {
+		s.guard.note(s.files)
+	}
+	return err
 }
 
 // noteFailure hears of each flush or compaction that has failed. Pebble tries
@@ -105,7 +140,11 @@ func (s *Store) Flush() error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	return errors.Join(s.DB.Flush(), s.Err())
+	err := s.DB.Flush()
+	if err == nil && s.guard != nil {
+		s.guard.note(s.files)
+	}
+	return errors.Join(err, s.Err())
 }
 
 // Purge rewrites the store's tables over some spans, as the function of that name does.
@@ -116,5 +155,10 @@ func (s *Store) Purge(ctx context.Context, spans []Span) error {
 // Close closes the store. No other call may be under way.
 func (s *Store) Close() error {
 	close(s.files.closing)
-	return s.DB.Close()
+	err := s.DB.Close()
+	if s.guard != nil {
+		s.guard.note(s.files) // compactions may have followed the last flush
+		err = errors.Join(err, s.guard.close())
+	}
+	return err
 }
