@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"shortring/internal/api"
 	"shortring/internal/link"
@@ -34,6 +35,9 @@ func (e blockEntry) add(ctx context.Context, client *api.Client, out *output, al
 type blockAdd struct{ blockEntry }
 
 func (c *blockAdd) Run(ctx context.Context, client *api.Client, out *output) error {
+	if err := askIfLastAllowed(ctx, client, out, c.Host); err != nil {
+		return err
+	}
 	return c.add(ctx, client, out, false)
 }
 
@@ -52,10 +56,31 @@ func (c *blockRemove) Run(ctx context.Context, client *api.Client, out *output) 
 	if err != nil {
 		return fmt.Errorf("<host> %w", err)
 	}
+	if err := askIfLastAllowed(ctx, client, out, host); err != nil {
+		return err
+	}
 	if err := client.RemoveBlock(ctx, host); err != nil {
 		return err
 	}
 	return out.done("removed", host)
+}
+
+// askIfLastAllowed comes before a change that ends a host's being allowed. A script is only told, and
+// not stopped, since one that replaces the whole list may remove the old hosts before it adds the new.
+func askIfLastAllowed(ctx context.Context, client *api.Client, out *output, typed string) error {
+	all, err := client.Blocks(ctx)
+	if err != nil {
+		return err
+	}
+	host, _ := link.ParseHost(typed) // the change itself says what is wrong with a host
+	if out.json || all.Mode != api.AllowlistMode || !slices.Equal(all.Allowed(), []string{host}) {
+		return nil
+	}
+	out.note("%s is the last allowed host, so this stops every link until another is allowed, or the mode is blocklist.", host)
+	if !out.canAsk() {
+		return nil
+	}
+	return out.askToGoAhead(ctx)
 }
 
 type blockList struct{}

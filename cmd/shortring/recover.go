@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"shortring/internal/cluster"
@@ -91,21 +89,8 @@ func (c *recoverCommand) confirm(ctx context.Context, out *output) error {
 	if c.Yes {
 		return nil
 	}
-	if !isTerminal(os.Stdin) || out.json {
+	if !out.canAsk() {
 		return errors.New("nothing was changed; to go ahead, run it again with --yes")
 	}
-	fmt.Fprint(out.stderr, "Type yes to go ahead: ")
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answers <- answer
-	}()
-	select {
-	case answer := <-answers:
-		if strings.EqualFold(strings.TrimSpace(answer), "yes") {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return errors.New("nothing was changed")
+	return out.askToGoAhead(ctx)
 }
