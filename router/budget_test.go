@@ -21,6 +21,7 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/router"
+	"shortring/router/internal/budget"
 	"shortring/router/internal/routertest"
 )
 
@@ -212,10 +213,9 @@ func TestStalledUploadsKeepNobodyOut(t *testing.T) {
 		stall(n.editor(fmt.Sprint("user", i)))
 		stall(n.Token)
 	}
-	testkit.Eventually(t, "the uploads are charged", func() bool { return n.metric("used_bytes", "users") > 4*api.MaxBulkBytes })
+	testkit.Eventually(t, "the uploads have filled a share, and cut each other off", func() bool { return n.metric("refusals_total", "stalled") >= 4 })
 	largest := smallBulk + strings.Repeat(" ", api.MaxBulkBytes-len(smallBulk))
 	testkit.Equal(t, "an admin's largest bulk call", n.call("POST", "/api/v1/links/bulk", largest).Status, http.StatusOK)
-	testkit.Equal(t, "uploads were cut off", n.metric("refusals_total", "stalled") > 0, true)
 }
 
 func TestHalfSentRequestsKeepNobodyOut(t *testing.T) {
@@ -334,4 +334,41 @@ func TestTheConsolesImportAndExportGiveAllBack(t *testing.T) {
 	testkit.Equal(t, "the largest upload is imported", strings.Contains(reply.Body, "The import of a.csv is done"), true)
 	testkit.Equal(t, "the export has its link", strings.Contains(n.Do("GET", "/admin/export", "", "Cookie", cookie).Body, "https://example.com/"), true)
 	n.awaitIdle()
+}
+
+func TestAReaderWhoStallsIsCutOffWhenMemoryIsShort(t *testing.T) {
+	t.Parallel()
+	n := startBudgeted(t)
+	n.addLargeLinks(150)
+	large, err := n.Client.Link(t.Context(), "large0")
+	testkit.Must(t, err)
+	for name, request := range map[string]string{
+		"a reply":  "GET /rest/v3/short-urls?itemsPerPage=-1 HTTP/1.1\r\nHost: x\r\nX-Api-Key: " + n.Token,
+		"a stream": "GET /admin/export?format=jsonl HTTP/1.1\r\nHost: x\r\nCookie: " + n.cookie(n.Token),
+	} {
+		conn := n.dial()
+		testkit.Must(t, conn.SetReadBuffer(64<<10))
+		_, err := io.WriteString(conn, request+"\r\n\r\n")
+		testkit.Must(t, err)
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		testkit.Must(t, err)
+		testkit.Equal(t, name, response.StatusCode, http.StatusOK)
+
+		other := n.Router.Budget().Open(nil)
+		testkit.Must(t, other.Assign(cluster.User{ID: large.Owner, Role: cluster.Admin}, 0))
+		testkit.Must(t, other.Take(t.Context(), budget.Need{Bytes: 75 << 20}))
+		testkit.Must(t, other.Close())
+		n.awaitIdle()
+		_, err = io.Copy(io.Discard, response.Body)
+		testkit.Equal(t, name+" does not pass for whole", err != nil, true)
+		_ = response.Body.Close() // it is broken already
+	}
+}
+
+func TestAWrongOneTimeCodeCountsAsAFailedLogin(t *testing.T) {
+	n := startLimited(t)
+	for range 30 {
+		n.from(1, "GET", "/admin/sign-in?code=guess", "")
+	}
+	testkit.Equal(t, "the next try", n.from(1, "GET", "/api/v1/me", "", "Authorization", "Bearer wrong").Status, http.StatusTooManyRequests)
 }

@@ -159,9 +159,10 @@ func (b *Budget) stalledOf(p *party, asker *Lease) *Lease {
 	return nil
 }
 
+// stalledOfLargestHolder spares admins unless an admin asks, so that no other user can break off a backup.
 func (b *Budget) stalledOfLargestHolder(asker *Lease) (victim *Lease) {
 	for _, p := range b.users {
-		if victim != nil && p.held <= victim.party.held {
+		if p.admin && !asker.party.admin || victim != nil && p.held <= victim.party.held {
 			continue
 		}
 		if stalled := b.stalledOf(p, asker); stalled != nil {

@@ -119,7 +119,9 @@ func TestCallsThatWaitForAShardDoNotKeepOthersOut(t *testing.T) {
 			running++
 		}
 		testkit.Equal(t, "one user's calls that never end", running, 1+spareTurns/2)
-		testkit.Must(t, takeWithin(leaseFor(t, b, "bob"), time.Millisecond, Need{Lane: Heavy}))
+		for i := range 2 * spareTurns {
+			testkit.Must(t, takeWithin(leaseFor(t, b, fmt.Sprint("user", i)), 2*turnLength, Need{Lane: Heavy}))
+		}
 	})
 }
 
@@ -163,5 +165,18 @@ func TestVisitsThatWaitLeaveRoomForNewRequests(t *testing.T) {
 		}
 		testkit.Equal(t, "visits", visits, anonymousBytes/2/mebibyte)
 		testkit.Must(t, b.Open(nil).Keep(mebibyte))
+	})
+}
+
+func TestNoOtherUserCanHaveAnAdminsBackupCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		dump := leaseFor(t, b, "admin")
+		testkit.Must(t, dump.Keep(3*mebibyte))
+		dump.AwaitReader()
+		time.Sleep(2 * grace)
+		fill(t, b, "ann", Need{Bytes: mebibyte})
+		fill(t, b, "bob", Need{Bytes: mebibyte})
+		testkit.Equal(t, "the dump goes on", dump.Moved(0), true)
 	})
 }

@@ -48,6 +48,7 @@ func newLanes(cores int) [laneCount]lane {
 }
 
 // hasTurnFor reports whether the lease could have its turn now. One user gets only half of the spare turns.
+// A user who has no turn needs no spare one, so that a few long calls never keep everyone out.
 func (b *Budget) hasTurnFor(lease *Lease, need Need) bool {
 	if need.Lane == NoLane {
 		return true
@@ -61,6 +62,9 @@ func (b *Budget) hasTurnFor(lease *Lease, need Need) bool {
 		if one.lease.party == lease.party {
 			own++
 		}
+	}
+	if in.spare > 0 && own == 0 {
+		return fresh < in.turns
 	}
 	return fresh < in.turns && len(in.running) < in.turns+in.spare && own < in.turns+in.spare/2
 }

@@ -25,6 +25,8 @@ type portion struct {
 	lease     *budget.Lease
 	grown     int
 	turnBegan time.Time
+	// turnEnds ends the turn of an import that has gone on to wait for its batches.
+	turnEnds *time.Timer
 }
 
 func (p *portion) reserve(bytes int) error {
@@ -45,11 +47,18 @@ func (s store) Reserve(bytes int) error {
 
 // Yield implements transfer.Host.
 func (s store) Yield(ctx context.Context) error {
-	if time.Since(s.portion.turnBegan) < readingSlice {
+	p := s.portion
+	if time.Since(p.turnBegan) < readingSlice {
 		return nil
 	}
-	s.portion.lease.EndTurn()
-	err := s.portion.lease.Take(ctx, budget.Need{Lane: budget.Heavy})
-	s.portion.turnBegan = time.Now()
-	return err
+	if p.turnEnds != nil {
+		p.turnEnds.Stop()
+	}
+	p.lease.EndTurn()
+	if err := p.lease.Take(ctx, budget.Need{Lane: budget.Heavy}); err != nil {
+		return err
+	}
+	p.turnBegan = time.Now()
+	p.turnEnds = time.AfterFunc(readingSlice, p.lease.EndTurn)
+	return nil
 }

@@ -38,7 +38,11 @@ func (k *Console) showSignIn(ctx *fasthttp.RequestCtx) error {
 	typed := formOf(ctx.QueryArgs())
 	if typed.Has("code") && ctx.IsGet() {
 		held, _ := k.codes.unused.LoadAndDelete(typed.Get("code"))
-		if unused, _ := held.(code); k.Gate.Clock().Before(unused.ends) && k.begin(ctx, unused.secret, "") == nil {
+		unused, _ := held.(code)
+		if !k.Gate.Clock().Before(unused.ends) {
+			unused.secret = rand.Text() // no token has it, so the gate counts a failed login
+		}
+		if k.begin(ctx, unused.secret, "") == nil {
 			return nil
 		}
 		if _, signedIn := k.sessions.Get(ctx); signedIn {

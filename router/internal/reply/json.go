@@ -22,6 +22,23 @@ func JSON[T any](ctx *fasthttp.RequestCtx, status int, value T) {
 	encode(ctx, value)
 }
 
+// JSONList answers with an object whose one member is a list. It encodes an item at a time,
+// since package json would keep a buffer of the whole reply's size for its next use.
+func JSONList[T any](ctx *fasthttp.RequestCtx, member string, items []T) {
+	begin(ctx, http.StatusOK, "application/json")
+	ctx.Response.AppendBodyString(`{"` + member + `":[`)
+	var one bytes.Buffer
+	for i := range items {
+		one.Reset()
+		if i > 0 {
+			one.WriteByte(',')
+		}
+		encode(&one, &items[i])
+		ctx.Response.AppendBody(bytes.TrimSpace(one.Bytes()))
+	}
+	ctx.Response.AppendBodyString("]}\n")
+}
+
 // Problem answers with an error.
 func Problem(ctx *fasthttp.RequestCtx, problem *api.Problem) {
 	begin(ctx, problem.Status, problemType)

@@ -75,6 +75,9 @@ func (c call) chargeItems(field string, count int) error {
 
 // respondAll answers 200, and gives each item the status that it would have had alone.
 func respondAll(c call, success int, outcomes []links.Outcome, err error) error {
+	if err != nil {
+		return err
+	}
 	results := make([]api.BulkResult, len(outcomes))
 	for i := range outcomes {
 		switch outcome := &outcomes[i]; {
@@ -89,5 +92,6 @@ func respondAll(c call, success int, outcomes []links.Outcome, err error) error 
 			results[i] = api.BulkResult{Status: success, Link: &outcome.Link}
 		}
 	}
-	return respond(c, http.StatusOK, api.BulkResults{Results: results}, err)
+	reply.JSONList(c.HTTP, "results", results)
+	return nil
 }
