@@ -141,6 +141,7 @@ func TestTheKubernetesPodsFormACluster(t *testing.T) {
 
 func TestTheManualMakesOnePrefixsManifestFromAnothers(t *testing.T) {
 	t.Parallel()
+	testkit.Program(t, "sed")
 	recipe := captures(`(?m)^(sed .*) \| kubectl`, manual(t, "install"))[0]
 	made := output(t, command(t, "..", "sh", "-c", strings.Replace(recipe, `\1c`, `\1b`, 1)))
 	testkit.Equal(t, "prefix-b.yaml", readFile(t, "kubernetes/cluster/prefix-b.yaml"), made+"\n")

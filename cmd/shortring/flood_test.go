@@ -17,7 +17,7 @@ func TestIdleConnectionsLeaveDescriptorsForWrites(t *testing.T) {
 	node.start()
 	c := &testCluster{tb: t, root: node, router: node}
 	early := edgeOf(t, c, node)
-	early.create("before") // its connection stays open
+	early.create("before")
 
 	var flood []*connection
 	floodTo := func(url string) (last *connection) {
@@ -28,7 +28,7 @@ func TestIdleConnectionsLeaveDescriptorsForWrites(t *testing.T) {
 		return last
 	}
 	// Connections are taken in order, so an answer on the last says that all have been dealt with.
-	testkit.Equal(t, "the status of a visitor too many", floodTo(node.URL).ask("").status, sightUnavailable.status)
+	testkit.Equal(t, "the status of a visit past the bound", floodTo(node.URL).get("/before").status, http.StatusFound)
 	last := floodTo(node.MetricsURL)
 	early.create("during")
 	testkit.Equal(t, "the status of a health check", last.get("/healthz").status, http.StatusOK)

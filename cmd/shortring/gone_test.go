@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -17,10 +16,7 @@ import (
 func releasedFolder(t *testing.T) string {
 	t.Helper()
 	data := testkit.Dir(t)
-	archive := testkit.RepoFile("cmd/shortring/testdata/releases/format-1/data.tar.gz")
-	if printed, err := exec.Command("tar", "-xzf", archive, "--no-same-owner", "-C", data).CombinedOutput(); err != nil {
-		t.Fatalf("tar: %v\n%s", err, printed)
-	}
+	unpackRelease(t, testkit.RepoFile("cmd/shortring/testdata/releases/format-1"), data)
 	return data
 }
 

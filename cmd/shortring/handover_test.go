@@ -146,8 +146,13 @@ func TestHandoverUnderVisitsAndWrites(t *testing.T) {
 
 // pastFreeze repeats a write that a slow handover outlasted. Such a write stored nothing.
 func pastFreeze(write func() error) (err error) {
+	const routersWait = 3 * time.Second
 	for range 20 {
-		if err = write(); !frozenOut(err) {
+		start := time.Now()
+		err = write()
+		// If the handover ends just as the router's wait does, the last answer that it got is "moved".
+		movedTooLate := unavailableFor(err, wire.ErrMoved) && time.Since(start) >= routersWait
+		if !frozenOut(err) && !movedTooLate {
 			break
 		}
 	}
@@ -155,8 +160,12 @@ func pastFreeze(write func() error) (err error) {
 }
 
 func frozenOut(err error) bool {
+	return unavailableFor(err, wire.ErrFrozen)
+}
+
+func unavailableFor(err, cause error) bool {
 	problem, _ := errors.AsType[*api.Problem](err)
-	return problem != nil && problem.Status == http.StatusServiceUnavailable && strings.Contains(problem.Detail, wire.ErrFrozen.Error())
+	return problem != nil && problem.Status == http.StatusServiceUnavailable && strings.Contains(problem.Detail, cause.Error())
 }
 
 func TestHandoverOutlivesAKillAtEachStep(t *testing.T) {

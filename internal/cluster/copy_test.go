@@ -24,14 +24,20 @@ func TestTheRootsRecordCorrectsAnyFlipInACopyWithNoChecksum(t *testing.T) {
 	folder, record := &Folder{dir: testkit.Dir(t)}, NewCatalog(NewID(), NewSecret(), time.Now())
 	record.Revision = 4
 	whole := encoded(t, record)
+	folder.keepCatalog = true // saving each of the thousands of copies would take long
 	for how, flipped := range flips(whole) {
 		overwrite(t, folder, catalogFile, flipped)
 		held := OpenCopy(folder, quiet)
 		held.Adopt(record)
-		if !bytes.Equal(encoded(t, held.Current()), whole) || !bytes.Equal(encoded(t, OpenCopy(folder, quiet).Current()), whole) {
+		if !bytes.Equal(encoded(t, held.Current()), whole) {
 			t.Fatalf("%s: the catalog is %s", how, encoded(t, held.Current()))
 		}
 	}
+
+	folder.keepCatalog = false
+	overwrite(t, folder, catalogFile, bytes.Replace(whole, []byte(`"revision":4`), []byte(`"revision":6`), 1))
+	OpenCopy(folder, quiet).Adopt(record)
+	testkit.Equal(t, "the version that was saved", OpenCopy(folder, quiet).Version(), record.Version)
 }
 
 func TestANewerCopyWithNoChecksumIsKeptAndGainsOne(t *testing.T) {

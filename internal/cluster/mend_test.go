@@ -56,7 +56,11 @@ func contentOf(t *testing.T, folder *Folder, name string) []byte {
 // overwrite changes a file as a person or a failing disk does, with no word to its check file.
 func overwrite(t *testing.T, folder *Folder, name string, content []byte) {
 	t.Helper()
-	testkit.Must(t, os.WriteFile(folder.Path(name), content, 0o600))
+	// It does not empty the file first, since ext4 would then wait for the disk each time.
+	file, err := os.OpenFile(folder.Path(name), os.O_WRONLY|os.O_CREATE, 0o600)
+	testkit.Must(t, err)
+	_, err = file.Write(content)
+	testkit.Must(t, errors.Join(err, file.Truncate(int64(len(content))), file.Close()))
 }
 
 // flips yields the content with each of its bits flipped in turn.
@@ -89,14 +93,29 @@ func damages(whole []byte) iter.Seq2[string, []byte] {
 	}
 }
 
-// wantMended wants the damage to one file, and no other, to be found and then mended.
-func wantMended(t *testing.T, dir, name, how string) {
+// wantFound wants the damage to one file, and no other, to be found.
+func wantFound(t *testing.T, dir, name, how string) {
 	t.Helper()
 	folder := &Folder{dir: dir}
-	found, mended := folder.FindDamage(), folder.Mend(quiet)
+	found := folder.FindDamage()
 	if len(found) != 1 || found[0].Path != folder.Path(name) || found[0].Repaired {
 		t.Fatalf("%s, %s: FindDamage = %+v", name, how, found)
 	}
+}
+
+// someDamages is for tests that write the file back, which takes several syncs each time.
+func someDamages(whole []byte) map[string][]byte {
+	flipped := slices.Clone(whole)
+	flipped[len(whole)/2] ^= 1
+	return map[string][]byte{"flipped": flipped, "cut short": whole[:len(whole)/2], "emptied": nil, "zeroed": make([]byte, len(whole))}
+}
+
+// wantMended wants the damage to one file, and no other, to be found and then mended.
+func wantMended(t *testing.T, dir, name, how string) {
+	t.Helper()
+	wantFound(t, dir, name, how)
+	folder := &Folder{dir: dir}
+	mended := folder.Mend(quiet)
 	if len(mended) != 1 || !mended[0].Repaired {
 		t.Fatalf("%s, %s: Mend = %+v", name, how, mended)
 	}
@@ -129,6 +148,10 @@ func TestAnyDamageToAPlainFileIsFoundAndMended(t *testing.T) {
 			if err != nil || !bytes.Equal(read, whole) {
 				t.Fatalf("%s, %s: read %q, %v", name, how, read, err)
 			}
+			wantFound(t, folder.dir, name, how)
+		}
+		for how, damaged := range someDamages(whole) {
+			overwrite(t, folder, name, damaged)
 			wantMended(t, folder.dir, name, how)
 			if !bytes.Equal(contentOf(t, folder, name), whole) {
 				t.Fatalf("%s, %s: it is not as it was", name, how)
@@ -143,6 +166,10 @@ func TestAnyDamageToACheckFileIsFoundAndMended(t *testing.T) {
 	for _, name := range []string{SecretFile, AdminTokenFile} {
 		folder, whole, check := only(t, full, name), contentOf(t, full, name), contentOf(t, full, name+checkSuffix)
 		for how, damaged := range damages(check) {
+			overwrite(t, folder, name+checkSuffix, damaged)
+			wantFound(t, folder.dir, name+checkSuffix, how)
+		}
+		for how, damaged := range someDamages(check) {
 			overwrite(t, folder, name+checkSuffix, damaged)
 			wantMended(t, folder.dir, name+checkSuffix, how)
 			if !bytes.Equal(contentOf(t, folder, name), whole) || !bytes.Equal(contentOf(t, folder, name+checkSuffix), check) {
@@ -186,8 +213,9 @@ func TestAnyDamageToAChecksummedFileIsRefused(t *testing.T) {
 			if name == catalogFile && OpenCopy(folder, quiet).Current() != nil {
 				t.Fatalf("%s: the catalog is used", how)
 			}
-			wantMended(t, folder.dir, name, how)
+			wantFound(t, folder.dir, name, how)
 		}
+		wantMended(t, folder.dir, name, "zeroed")
 		testkit.Equal(t, "damage that is left", len(folder.FindDamage()), 0)
 	}
 }
@@ -202,9 +230,13 @@ func TestTheAdminTokenIsMendedOrRefusedWithoutACopyOfIt(t *testing.T) {
 
 	for how, flipped := range flips(whole) {
 		overwrite(t, folder, AdminTokenFile, flipped)
-		wantMended(t, folder.dir, AdminTokenFile, how)
-		testkit.Equal(t, how, string(contentOf(t, folder, AdminTokenFile)), string(whole))
+		wantFound(t, folder.dir, AdminTokenFile, how)
+		token, err := ReadLine(folder.Path(AdminTokenFile))
+		testkit.Must(t, err)
+		testkit.Equal(t, how, token+"\n", string(whole))
 	}
+	wantMended(t, folder.dir, AdminTokenFile, "the last bit flipped")
+	testkit.Equal(t, "the mended file", string(contentOf(t, folder, AdminTokenFile)), string(whole))
 	for size := range len(whole) - 1 {
 		overwrite(t, folder, AdminTokenFile, whole[:size])
 		_, err := ReadLine(folder.Path(AdminTokenFile))
