@@ -236,6 +236,18 @@ func TestHalfSentRequestsKeepNobodyOut(t *testing.T) {
 	testkit.Equal(t, "a password", visit.Status, http.StatusSeeOther)
 }
 
+func TestSmallRequestsDoNotNeedTheAnonymousPool(t *testing.T) {
+	t.Parallel()
+	n := startBudgeted(t)
+	all := n.Router.Budget().Open(nil)
+	testkit.Must(t, all.Keep(n.metric("limit_bytes", "anonymous")))
+	const create = `{"url": "https://example.com/"}`
+	testkit.Equal(t, "a small create", n.call("POST", "/api/v1/links", create).Status, http.StatusCreated)
+	conn := n.send("POST /key HTTP/1.1\r\nHost: x\r\nContent-Length: 50000\r\n\r\n")
+	testkit.Equal(t, "a visitor's large body", statusOn(t, conn), http.StatusServiceUnavailable)
+	testkit.Equal(t, "a large page", n.Visit("/api/v1/openapi.json").Status, http.StatusServiceUnavailable)
+}
+
 func TestBodiesOfEveryFraming(t *testing.T) {
 	t.Parallel()
 	n := startBudgeted(t)

@@ -1,8 +1,8 @@
 // Package budget shares a router's memory and cores between requests.
 //
-// Every request that has a body, calls an API or gets a large reply holds a
-// Lease. The lease is charged before memory is used, and ends once the reply
-// has been written. A redirect with no body has no lease, and takes no lock.
+// Every request that calls an API, or has more than a small body or reply, holds
+// a Lease. The lease is charged before memory is used, and ends once the reply
+// has been written. An ordinary redirect has no lease, and takes no lock.
 //
 // Three rules keep the sharing fair:
 //

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// smallBytes is the largest reply that is sent without a lease, and the largest buffer that a connection keeps.
+	// smallBytes is the largest body or reply that goes without a lease, and the largest buffer that a connection keeps.
 	smallBytes = 8 << 10
 
 	// pieceBytes is how much of a reply is written at a time.

@@ -16,9 +16,6 @@ const (
 	// fieldBytes is what the server takes for each header, query parameter or form field besides its text.
 	fieldBytes = 96
 
-	// usualVisitBytes is several times what a browser sends with a password.
-	usualVisitBytes = 16 << 10
-
 	// growWait is how long work that has begun waits for more memory.
 	growWait = 2 * time.Second
 )
@@ -57,8 +54,15 @@ func Grow(ctx context.Context, size int) error {
 	return lease.Take(ctx, Need{Bytes: size})
 }
 
-// HoldVisit is for a visit whose body has arrived. It may now wait for long, as a password does, and
-// cannot be cut off. So one of the usual size is not charged, and larger ones share half of the pool.
+// IsSmall reports whether a request needs no lease until its caller is known. The bounds on connections cover such
+// a one. So ordinary creates and passwords never compete for the anonymous pool, with each other or with a flood.
+func IsSmall(header *fasthttp.RequestHeader) bool {
+	declared := header.ContentLength()
+	return declared >= 0 && declared <= smallBytes && Overhead(header) <= connectionBytes+smallBytes
+}
+
+// HoldVisit is for a visit whose body has arrived. It may now wait for long, as
+// a password does, and cannot be cut off. So such visits share only half of the pool.
 func HoldVisit(request *fasthttp.RequestCtx) error {
 	lease := LeaseOf(request)
 	if lease == nil {
@@ -66,7 +70,7 @@ func HoldVisit(request *fasthttp.RequestCtx) error {
 	}
 	const bodyCopies = 2 // it is also parsed as a form
 	size := Overhead(&request.Request.Header) - connectionBytes + bodyCopies*len(request.PostBody())
-	if err := lease.Keep(0); err != nil || size <= usualVisitBytes {
+	if err := lease.Keep(0); err != nil || size <= 2*smallBytes {
 		return err
 	}
 	return lease.Take(context.Background(), Need{Bytes: size, Lasting: true})

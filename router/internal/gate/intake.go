@@ -71,7 +71,7 @@ type arrival struct {
 
 type arrivalKey struct{}
 
-// Begin is the server's HeaderReceived. It charges a request that has a body, or decides to refuse it unread.
+// Begin is the server's HeaderReceived. It charges a request that has more than a small body, or decides to refuse it unread.
 func (in *Intake) Begin(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
 	declared := header.ContentLength()
 	if declared <= 0 && declared != chunked {
@@ -80,6 +80,9 @@ func (in *Intake) Begin(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
 	request := requestOf(header)
 	decided := &arrival{kind: in.kindOf(header)}
 	request.SetUserValue(arrivalKey{}, decided)
+	if budget.IsSmall(header) {
+		return fasthttp.RequestConfig{}
+	}
 	decided.refusal = in.admit(request, decided.kind)
 	if decided.refusal != nil {
 		// The server now goes straight to the handler, and then hangs up on the body.

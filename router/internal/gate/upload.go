@@ -36,8 +36,9 @@ var (
 // upload is one body on its way in.
 type upload struct {
 	request *fasthttp.RequestCtx
-	lease   *budget.Lease
-	kind    *LargeBody
+	// lease is nil for a small request.
+	lease *budget.Lease
+	kind  *LargeBody
 	// deadline and pause are set only for a large body. Any other must come within the server's own timeout.
 	deadline time.Time
 	pause    time.Duration
@@ -45,6 +46,9 @@ type upload struct {
 
 // readAll returns the body, or else an *api.Problem.
 func (u *upload) readAll() ([]byte, error) {
+	if u.lease == nil {
+		return u.readSmall()
+	}
 	if !u.lease.Moved(0) {
 		return nil, errBodyStalled
 	}
@@ -74,6 +78,14 @@ func (u *upload) readAll() ([]byte, error) {
 	}
 	if len(body) > u.kind.MaxBytes {
 		return nil, u.kind.TooLarge
+	}
+	return body, nil
+}
+
+func (u *upload) readSmall() ([]byte, error) {
+	body := make([]byte, u.request.Request.Header.ContentLength())
+	if _, err := io.ReadFull(u.request.RequestBodyStream(), body); err != nil {
+		return nil, explainRead(err)
 	}
 	return body, nil
 }
@@ -109,12 +121,18 @@ func (u *upload) readMore(body []byte) ([]byte, error) {
 		return nil, errBodyStalled
 	case err == nil, errors.Is(err, io.EOF):
 		return body[:len(body)+n], err
-	case errors.Is(err, connections.ErrCrowdedOut):
-		return nil, api.Errorf(http.StatusServiceUnavailable, "%v", connections.ErrCrowdedOut)
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, errBodyLate
 	}
-	return nil, errBodyBroken
+	return nil, explainRead(err)
+}
+
+func explainRead(err error) error {
+	switch {
+	case errors.Is(err, connections.ErrCrowdedOut):
+		return api.Errorf(http.StatusServiceUnavailable, "%v", connections.ErrCrowdedOut)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errBodyLate
+	}
+	return errBodyBroken
 }
 
 func (u *upload) discard() {
