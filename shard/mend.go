@@ -120,7 +120,7 @@ func (s *replica) checkIsThere(name string, lost *atomic.Bool, complaint string)
 		s.damage.total.Add(1)
 		s.reconsider.Ring()
 	}
-	// Pebble would try a flush that has begun for ever, and a checkpoint would wait for it.
+	// Without a directory, the next flush would fail and halt the replica before the store is replaced.
 	_ = os.Mkdir(s.folder.Path(name), 0o750) // it may be there
 }
 

@@ -95,8 +95,8 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 	}
 }
 
-// mayBeAlias passes over nearly all generated keys, which nobody will ask to make
-// again, and whose entries would cost every create a write in a random place.
+// mayBeAlias passes over nearly all generated keys, which nobody looks for in this
+// index, and whose entries would cost every create a write in a random place.
 func mayBeAlias(key string) bool {
 	const generatedBytes = 7
 	key, _ = link.Split(key)
