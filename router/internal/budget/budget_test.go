@@ -180,3 +180,19 @@ func TestNoOtherUserCanHaveAnAdminsBackupCutOff(t *testing.T) {
 		testkit.Equal(t, "the dump goes on", dump.Moved(0), true)
 	})
 }
+
+func TestACrowdOfUsersFillsTheQueueOnlySoFar(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		fill(t, b, "ann", Need{Bytes: mebibyte})
+		for i := range 2 * maxAllWaiters {
+			lease := leaseFor(t, b, fmt.Sprint("crowd", i%4))
+			go func() { _ = takeWithin(lease, time.Second, Need{Bytes: 64 * mebibyte}) }()
+			synctest.Wait()
+		}
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		testkit.Equal(t, "requests that wait", b.lanes[NoLane].waiting, maxAllWaiters)
+		testkit.Equal(t, "another user may wait", b.mayWait(&party{}), true)
+	})
+}

@@ -89,7 +89,7 @@ func (l *Lease) takeOrQueue(need Need) (*waiter, error) {
 	case (need.Lane == NoLane || b.lanes[need.Lane].waiting == 0 && b.hasTurnFor(l, need)) && b.makeRoom(l, need.Bytes, l.headroom(need)):
 		l.grant(need)
 		return nil, nil
-	case l.party == b.anonymous || len(l.party.waiters) >= maxWaiters:
+	case !b.mayWait(l.party):
 		return nil, b.refuse(ErrBusy)
 	}
 	return b.enqueue(l, need), nil

@@ -9,6 +9,10 @@ import (
 const (
 	// maxWaiters is how many requests of one user may wait.
 	maxWaiters = 512
+	// maxAllWaiters bounds those of all users, since each holds one of the connections that visits need too.
+	// A user who has fewer than fewWaiters may add one all the same, so that a crowd keeps nobody out.
+	maxAllWaiters = 1024
+	fewWaiters    = 4
 
 	recheckInterval = 25 * time.Millisecond
 )
@@ -20,6 +24,18 @@ type waiter struct {
 	party   *party
 	need    Need
 	granted chan struct{}
+}
+
+// mayWait reports whether a party may add a request to the queue.
+func (b *Budget) mayWait(p *party) bool {
+	if p == b.anonymous || len(p.waiters) >= maxWaiters {
+		return false
+	}
+	all := 0
+	for lane := range b.lanes {
+		all += b.lanes[lane].waiting
+	}
+	return all < maxAllWaiters || len(p.waiters) < fewWaiters
 }
 
 func (b *Budget) enqueue(lease *Lease, need Need) *waiter {

@@ -59,11 +59,11 @@ func NoteState(from net.Conn, state fasthttp.ConnState) {
 
 func (a *activeConn) Read(into []byte) (n int, err error) {
 	switch {
+	case a.betweenRequests:
+		a.received, a.conn.crowdedOut = 0, false
+		n, err = a.readNextRequest(into)
 	case a.conn.crowdedOut:
 		return 0, ErrCrowdedOut
-	case a.betweenRequests:
-		a.received = 0
-		n, err = a.readNextRequest(into)
 	default:
 		// The server makes two copies of the headers that it has parsed.
 		n, err = a.pool.receive(a.conn, into, a.conn.bytesWhileParked()+activeBytes+2*min(a.received, MaxHeaderBytes))
@@ -101,11 +101,9 @@ func (a *activeConn) Close() error {
 	return nil
 }
 
-// Handshake does nothing after its first call on a connection.
+// Handshake has nothing left to do, since the pool has completed it.
 func (a *activeTLSConn) Handshake() error {
-	err := a.stream.Handshake()
-	a.conn.socket.handshaking = false
-	return err
+	return a.stream.Handshake()
 }
 
 // ConnectionState returns that of the TLS stream.

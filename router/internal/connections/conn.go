@@ -42,12 +42,13 @@ type conn struct {
 	used bool
 	// busy says that its last request came soon after the one before, so that it is worth keeping with the server.
 	busy bool
-	// crowdedOut says that its request has been given up.
+	// crowdedOut says that no more of its present request will be waited for.
 	crowdedOut bool
 
 	// The pool's lock guards the rest. place is the connection's element in one of the pool's lists, or nil.
-	place                       *list.Element
-	parkedAt                    time.Duration
+	place *list.Element
+	// since is when it was parked, or began its handshake.
+	since                       time.Duration
 	parkedBytes, receivingBytes int
 }
 
@@ -79,7 +80,9 @@ type socket struct {
 	// blockedSince is when the read or write that is under way began, by now, or else 0.
 	blockedSince atomic.Int64
 	received     int
-	handshaking  bool
+	// handshaking says that TLS is not yet set up, and answered that the client has had a reply to its first message.
+	handshaking bool
+	answered    atomic.Bool
 
 	// ahead is the byte that woke the connection, while hasAhead is set. aheadErr says why there was none.
 	ahead    [1]byte
@@ -113,6 +116,9 @@ func (s *socket) Read(into []byte) (n int, err error) {
 }
 
 func (s *socket) Write(data []byte) (int, error) {
+	if s.handshaking {
+		s.answered.Store(true)
+	}
 	s.blockedSince.Store(int64(now()))
 	defer s.blockedSince.Store(0)
 	return s.Conn.Write(data)

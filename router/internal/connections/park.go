@@ -2,6 +2,7 @@ package connections
 
 import (
 	"container/list"
+	"crypto/tls"
 	"errors"
 	"os"
 	"time"
@@ -25,7 +26,7 @@ func (p *Pool) park(c *conn) {
 		timeout = p.config.FirstByteTimeout
 	}
 	c.interruptAt(time.Now().Add(timeout))
-	c.parkedAt, c.parkedBytes = now(), c.bytesWhileParked()
+	c.since, c.parkedBytes = now(), c.bytesWhileParked()
 	c.place = p.parkedList(c).PushBack(c)
 	p.parkedBytes += c.parkedBytes
 	p.workers.Add(1)
@@ -59,11 +60,21 @@ func (p *Pool) wake(c *conn) {
 	switch {
 	case evicted:
 	case c.socket.aheadErr == nil || timedOut:
-		c.busy = c.used && now()-c.parkedAt < Linger
-		p.ready <- c
+		p.serve(c)
 	default:
 		p.hangUp(c)
 	}
+}
+
+// serve passes a connection to the server, after the handshake if it is a new one with TLS.
+func (p *Pool) serve(c *conn) {
+	stream, secure := c.stream.(*tls.Conn)
+	if secure && !c.used && p.handshake(c, stream) != nil {
+		p.hangUp(c)
+		return
+	}
+	c.busy = c.used && now()-c.since < Linger
+	p.ready <- c
 }
 
 // unlist takes a parked connection off its list, so that it is not closed to make room. The lock must be held.

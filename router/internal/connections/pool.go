@@ -54,8 +54,10 @@ type Pool struct {
 
 	// ready carries the connections on which a request has begun, in the order in which they came.
 	ready chan *conn
-	// closedOne rings when a connection is closed, and freedOne when the server lets go of one.
-	closedOne, freedOne bell.Bell
+	// closedOne rings when a connection is closed, freedOne when the server lets go of one, and shookOne when a handshake ends.
+	closedOne, freedOne, shookOne bell.Bell
+	// nextHandshake is held by the connection that is first in the line for a handshake.
+	nextHandshake sync.Mutex
 	// workers counts the goroutines that may still send on ready.
 	workers sync.WaitGroup
 
@@ -72,7 +74,9 @@ type Pool struct {
 	fresh, idle list.List
 	// parkedBytes is the memory of all open connections that the server does not hold.
 	parkedBytes int
-	active      map[*conn]struct{}
+	// handshakes holds the connections that are setting up TLS. The oldest is first.
+	handshakes list.List
+	active     map[*conn]struct{}
 	// receiving holds the active connections that wait for more of a request. The one that has waited longest is first.
 	receiving      list.List
 	receivingBytes int
@@ -86,7 +90,7 @@ func NewPool(config Config, sources ...Source) *Pool {
 func newPool(config Config, bounds bounds, sources []Source) *Pool {
 	p := &Pool{
 		config: config, bounds: bounds, sources: sources,
-		ready: make(chan *conn), closedOne: bell.New(), freedOne: bell.New(), active: map[*conn]struct{}{},
+		ready: make(chan *conn), closedOne: bell.New(), freedOne: bell.New(), shookOne: bell.New(), active: map[*conn]struct{}{},
 	}
 	p.metrics = newMetrics(p)
 	for _, source := range sources {
@@ -153,8 +157,10 @@ func (p *Pool) closeFor(failure error) (err error) {
 	for place := p.idle.Front(); place != nil; place = place.Next() {
 		connAt(place).interruptAt(longAgo)
 	}
-	for place := p.fresh.Front(); place != nil; place = place.Next() {
-		connAt(place).interruptAt(time.Now().Add(shutdownGrace))
+	for _, newcomers := range []*list.List{&p.fresh, &p.handshakes} {
+		for place := newcomers.Front(); place != nil; place = place.Next() {
+			connAt(place).interruptAt(time.Now().Add(shutdownGrace))
+		}
 	}
 	return err
 }

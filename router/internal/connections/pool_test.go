@@ -11,19 +11,23 @@ import (
 	"shortring/internal/testkit"
 )
 
-const plenty = 1000
+const (
+	plenty = 1000
+	// greetingPatienceInTests is long enough for an honest client on a busy machine.
+	greetingPatienceInTests = time.Second
+)
 
 // impatient returns the default bounds, with no time given to a client that has stalled.
 func impatient() bounds {
 	limits := defaultBounds
-	limits.patience = time.Millisecond
+	limits.patience, limits.greetingPatience = time.Millisecond, time.Millisecond
 	return limits
 }
 
 // patient returns the default bounds, with which no client counts as stalled on even the busiest machine.
 func patient() bounds {
 	limits := defaultBounds
-	limits.patience = time.Hour
+	limits.patience, limits.greetingPatience = time.Hour, time.Hour
 	return limits
 }
 
@@ -121,7 +125,8 @@ func TestStalledClientsMakeRoomForAVisitor(t *testing.T) {
 				s := startSite(t, strings.Contains(name, "TLS"), maxConnections, limits)
 				stall(s)
 				testkit.Eventually(t, "the stalled client holds the room", func() bool {
-					return s.usage().active == 1 || name == "silent" && s.usage().open == 1
+					now := s.usage()
+					return now.active+now.handshakes == 1 || name == "silent" && now.open == 1
 				})
 				s.dial().visit("/visitor")
 			})
@@ -172,6 +177,23 @@ func TestRequestsTakeTurnsWhenTheServerHoldsAllThatItMay(t *testing.T) {
 		}
 		clients.Wait()
 	})
+}
+
+func TestUnfinishedHandshakesKeepNobodyWaiting(t *testing.T) {
+	limits := patient()
+	limits.active, limits.handshakes = 1, 4
+	s := startSite(t, true, plenty, limits)
+	regular := s.dial().visit("/before")
+	for range 10 {
+		s.dialTCP().send("\x16\x03\x01")
+	}
+	testkit.Eventually(t, "the handshakes fill their room", func() bool { return s.usage().handshakes == limits.handshakes })
+	regular.visit("/meanwhile")
+
+	s.pool.mu.Lock()
+	s.pool.bounds.greetingPatience = greetingPatienceInTests
+	s.pool.mu.Unlock()
+	s.dial().visit("/newcomer")
 }
 
 func TestAnOverlongHandshakeIsEnded(t *testing.T) {

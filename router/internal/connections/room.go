@@ -18,11 +18,20 @@ type bounds struct {
 	active int
 	// receivingBytes is the memory of the active connections that wait for more of a request, without their bodies.
 	receivingBytes int
-	// patience is how long a client may be silent, or not read, before it counts as stalled.
+	// handshakes is how many connections may be setting up TLS. Further ones wait for their turn.
+	handshakes int
+	// patience is how long a client may be silent, not read, or take over its handshake before it counts as stalled.
 	patience time.Duration
+	// greetingPatience is the same for its first TLS message, which a browser sends in one go.
+	greetingPatience time.Duration
 }
 
-var defaultBounds = bounds{parkedBytes: 64 << 20, active: 3072, receivingBytes: 48 << 20, patience: 2 * time.Second}
+// The bound on active connections is well above the sum of all requests that may wait for
+// long: about 1,000 half-sent ones, 1,024 in the budget's queue and about 1,000 of visitors.
+var defaultBounds = bounds{
+	parkedBytes: 64 << 20, active: 4096, receivingBytes: 48 << 20, handshakes: 1024,
+	patience: 2 * time.Second, greetingPatience: 100 * time.Millisecond,
+}
 
 // retryInterval is how often a connection that waits for room looks again for one that has stalled.
 const retryInterval = 20 * time.Millisecond
@@ -35,6 +44,7 @@ func (p *Pool) admit() {
 	p.starved.Add(1)
 	defer p.starved.Add(-1)
 	for !p.tryAdmit() {
+		p.evictHandshake()
 		p.evictStalled()
 		await(p.closedOne)
 	}
@@ -85,7 +95,7 @@ func (p *Pool) evictParked() bool {
 // longestParked returns the parked connection that is best to close, or nil. A new connection's request is
 // probably on its way, so it is spared for a while. The lock must be held.
 func (p *Pool) longestParked() *conn {
-	if place := p.fresh.Front(); place != nil && now()-connAt(place).parkedAt >= p.bounds.patience {
+	if place := p.fresh.Front(); place != nil && now()-connAt(place).since >= p.bounds.patience {
 		return connAt(place)
 	}
 	if place := p.idle.Front(); place != nil {
@@ -124,9 +134,9 @@ func (p *Pool) deactivate(c *conn) {
 	p.freedOne.Ring()
 }
 
-// noteCrowding leaves two thirds of the server's room to connections that have a request. The lock must be held.
+// noteCrowding leaves three quarters of the server's room to connections that have a request. The lock must be held.
 func (p *Pool) noteCrowding() {
-	p.crowded.Store(len(p.active) > p.bounds.active/3)
+	p.crowded.Store(len(p.active) > p.bounds.active/4)
 }
 
 // evictStalled closes the active connection that has waited longest for its client, if that is past our patience.
@@ -164,12 +174,15 @@ func (p *Pool) receive(c *conn, into []byte, bytes int) (int, error) {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.place == nil {
-		c.crowdedOut = true
-		return 0, ErrCrowdedOut
+	if c.place != nil {
+		p.stopReceiving(c)
+		return n, err
 	}
-	p.stopReceiving(c)
-	return n, err
+	c.crowdedOut = true
+	if n > 0 {
+		return n, nil // these bytes came just in time, and may complete the request
+	}
+	return 0, ErrCrowdedOut
 }
 
 // stopReceiving takes a connection off the list of those that wait for more of a request. The lock must be held.
