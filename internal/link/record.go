@@ -26,7 +26,7 @@ const (
 	Active   State = "active"
 	Disabled State = "disabled"
 	Deleted  State = "deleted" // can be restored
-	Erased   State = "erased"  // keeps only its revision
+	Erased   State = "erased"  // keeps only its revision, and whether it forwarded paths
 )
 
 // Record is all that is stored about one key.

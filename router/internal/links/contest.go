@@ -10,8 +10,8 @@ import (
 
 var (
 	// keyEndings are what a visitor may put after a key, and what another key may end in too: so "INC" takes
-	// the path "INC." from "inc.". Each costs a read, so rarer endings of keys, such as "+.", are not tried.
-	keyEndings = []string{"", ".", "..", "...", "+"}
+	// the path "INC." from "inc.". Each costs a read, so rarer endings of keys, such as "....", are not tried.
+	keyEndings = []string{"", ".", "..", "...", "+", "+."}
 	// drawnKeyEndings is shorter because nobody chooses a drawn key, and so none is aimed at a link.
 	drawnKeyEndings = []string{""}
 )

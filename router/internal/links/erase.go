@@ -15,8 +15,10 @@ func (s *Service) Erase(ctx context.Context, caller Caller, target Target) error
 	return err
 }
 
+// markErased keeps forward_path, so that the paths under the link still get 410, and nobody can take them.
 func markErased(record *link.Record) error {
-	*record = link.Record{Key: record.Key, Revision: record.Revision, State: link.Erased}
+	options := link.Options{ForwardPath: record.Options.ForwardPath}
+	*record = link.Record{Key: record.Key, Revision: record.Revision, State: link.Erased, Options: options}
 	return nil
 }
 

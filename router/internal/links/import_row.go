@@ -88,6 +88,7 @@ func setState(record *link.Record, caller Caller, row *api.LinkData) error {
 		if caller.User.Role != cluster.Admin { // it would take a key in nobody's name
 			return accounts.MustBeAdmin(caller.User)
 		}
+		record.Options.ForwardPath = row.ForwardPath
 		return nil
 	}
 	visible := &record.State

@@ -40,6 +40,7 @@ var captures = []struct{ link, key, path string }{
 	{"#inc.", "#Inc", "#Inc."},
 	{"#wait...", "#Wait", "#Wait..."},
 	{"#c+", "#c++", "#c++"},
+	{"#c+.", "#C", "#C+."},
 	{"#c++", "#C+", "#C++"},
 	{"#été", "#ÉTÉ", "#ÉTÉ"},
 	{"#docs*", "#docs/install", "#docs/install"},
@@ -130,9 +131,8 @@ func TestLinksThatHaveEndedKeepTheirVisits(t *testing.T) {
 		for _, wanted := range []string{strings.ToUpper(key), key + ".", key + "+", "Old" + key + "*"} {
 			bob.call("POST /links", newLinkOf(wanted, elsewhereURL)).refused(http.StatusConflict, "alias", takesVisits)
 		}
-		if key != "erased" { // An erased link has no options, so the paths under it get 404.
-			bob.call("POST /links", aliased(key+"/page")).refused(http.StatusConflict, "alias", takesVisits)
-		}
+		bob.call("POST /links", aliased(key+"/page")).refused(http.StatusConflict, "alias", takesVisits)
+		bob.visit(key + "/page").is(http.StatusGone)
 	}
 }
 

@@ -61,7 +61,8 @@ func TestExportImportExportIsEqualFieldForField(t *testing.T) {
 		}
 	}
 	from.create(`{"url": "example.com", "alias": "door", "password": "sesame"}`)
-	from.alias("erased", "plain")
+	from.alias("plain")
+	from.create(newLinkOf("erased*", somewhere))
 	from.call("POST /links/erased/erase", "").is(http.StatusNoContent)
 	from.create(`{"url": "example.com", "alias": "limited", "max_clicks": 5}`)
 	from.click("limited", 2)
