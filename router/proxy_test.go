@@ -37,13 +37,12 @@ func TestOneVisitorsFailuresCostOthersNothingWhereTheyCannotBeToldApart(t *testi
 	for name, setup := range map[string]struct {
 		trusted bool
 		headers []string
-		warned  bool
 	}{
-		"curl on the same machine":           {},
-		"a NAT, which leaves no trace":       {headers: []string{"Host", "go.example.com"}, warned: true},
-		"a proxy that is not trusted":        {headers: []string{"X-Forwarded-For", "192.0.2.1"}, warned: true},
-		"a trusted proxy that names nobody":  {trusted: true, headers: []string{"X-Real-IP", "192.0.2.1"}, warned: true},
-		"a proxy before the one that is set": {trusted: true, headers: []string{"X-Forwarded-For", "192.0.2.1, 10.0.0.7"}, warned: true},
+		"a local proxy that leaves no trace": {},
+		"a NAT, which leaves no trace":       {headers: []string{"Host", "go.example.com"}},
+		"a proxy that is not trusted":        {headers: []string{"X-Forwarded-For", "192.0.2.1"}},
+		"a trusted proxy that names nobody":  {trusted: true, headers: []string{"X-Real-IP", "192.0.2.1"}},
+		"a proxy before the one that is set": {trusted: true, headers: []string{"X-Forwarded-For", "192.0.2.1, 127.0.0.2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := startLimited(t, func(config *router.Config) {
@@ -75,7 +74,7 @@ func TestOneVisitorsFailuresCostOthersNothingWhereTheyCannotBeToldApart(t *testi
 			}
 			testkit.Equal(t, "one more wrong token", get("/api/v1/tokens", "Authorization", "Bearer wrong"), http.StatusTooManyRequests)
 			testkit.Equal(t, "a right token that is new here", get("/api/v1/tokens", "Authorization", "Bearer "+fresh.Secret), http.StatusOK)
-			testkit.Equal(t, "status warns of a proxy", n.warnsOfProxy(), setup.warned)
+			testkit.Equal(t, "status warns of a proxy", n.warnsOfProxy(), true)
 		})
 	}
 }
@@ -95,15 +94,48 @@ func TestOneScannerBehindACDNLeavesRoomForOthers(t *testing.T) {
 	testkit.Equal(t, "status warns of a proxy", n.warnsOfProxy(), true)
 }
 
+func TestAVisitThroughASpentProxyWaitsAndIsServed(t *testing.T) {
+	n := startLimited(t)
+	n.set("guessing", api.LimitFields{Rate: "100/s", Burst: 40})
+	secret := n.create(api.NewLink{Unguessable: true})
+	through := func(client int) []string {
+		return []string{"X-Forwarded-For", fmt.Sprintf("192.0.2.%d, 203.0.113.1", client), "Connection", "close"}
+	}
+	testkit.Equal(t, "the scanners' answers", n.scan(42, through), 42)
+	for range 25 {
+		testkit.Equal(t, "another visitor", n.Do(http.MethodGet, secret, "", through(200)...).Status, http.StatusFound)
+	}
+	testkit.Equal(t, "status warns of a proxy", n.warnsOfProxy(), true)
+}
+
+func TestAClientOfACDNWhoHasNotGuessedWrongGetsIn(t *testing.T) {
+	n := startLimited(t)
+	n.set("link-passwords", api.LimitFields{Rate: "1/h", Burst: 1})
+	locked := n.createLocked()
+	try := func(client int, password string) int {
+		return n.try("", locked, password, "X-Forwarded-For", fmt.Sprintf("192.0.2.%d, 203.0.113.1", client))
+	}
+	testkit.Equal(t, "a wrong guess", try(1, cheapGuess), http.StatusForbidden)
+	testkit.Equal(t, "the guesser's next", try(1, rightPassword), http.StatusTooManyRequests)
+	testkit.Equal(t, "another client", try(2, rightPassword), http.StatusSeeOther)
+}
+
 func TestAGuesserGainsNothingByPosingAsAProxy(t *testing.T) {
 	n := startLimited(t)
+	n.set("guessing", api.LimitFields{Rate: "1/min", Burst: 200})
 	secret := n.create(api.NewLink{Unguessable: true})
-	posing := func(i int) []string {
-		return []string{"X-Forwarded-For", fmt.Sprintf("10.0.%d.%d, 203.0.113.1", i/256, i%256), "Connection", "close"}
+	for _, guesser := range []string{"203.0.113.1", "10.0.0.5"} {
+		posing := func(i int) []string {
+			return []string{"X-Forwarded-For", fmt.Sprintf("10.1.%d.%d, %s", i/256, i%256, guesser)}
+		}
+		testkit.Equal(t, "the guesser's answers", n.scan(300, posing), 200)
+		testkit.Equal(t, "a private link", n.Do(http.MethodGet, secret, "", posing(999)...).Status, http.StatusTooManyRequests)
 	}
-	testkit.Equal(t, "the guesser's answers", n.scan(300, posing), 200)
-	testkit.Equal(t, "a private link", n.Do(http.MethodGet, secret, "", posing(999)...).Status, http.StatusTooManyRequests)
+}
 
+func TestACompanysProxyAmongDirectVisitorsRaisesNoAlarm(t *testing.T) {
+	n := startLimited(t)
+	secret := n.create(api.NewLink{Unguessable: true})
 	for i := range 40 {
 		n.Do(http.MethodGet, secret, "", "X-Forwarded-For", "10.0.0.1, 203.0.113.2", "Connection", "close")
 		n.from(i, http.MethodGet, secret, "", "Connection", "close")

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -55,6 +56,8 @@ type Limiter struct {
 
 	proxies visitor.Proxies
 	alarm   *proxyAlarm
+	// sleepers counts the visits that are waiting for a limit to let them pass.
+	sleepers atomic.Int32
 }
 
 // Start returns a limiter that runs until Close.
@@ -81,10 +84,10 @@ func (l *Limiter) Close() {
 
 // Who is behind a request, as far as that is known.
 type Who struct {
-	// Address, Claimed and Shared are as in visitor.Source.
-	Address, Claimed netip.Addr
-	Shared           bool
-	User, Token      string
+	// Address, Claimed, Shared and Forwarded are as in visitor.Source.
+	Address, Claimed  netip.Addr
+	Shared, Forwarded bool
+	User, Token       string
 	// Link is the key of the one whose password is being tried.
 	Link string
 }

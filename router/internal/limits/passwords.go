@@ -18,7 +18,8 @@ const (
 )
 
 var (
-	// Whatever a link's own bucket holds, each address may guess wrong at it once an hour, and each IPv6 site 16 times.
+	// Whatever a link's own bucket holds, each address may guess wrong at it once an hour, and each
+	// site 16 times. A site is an IPv6 /48, or an address with all the clients that it says it forwards for.
 	addressGuesses = bucket.Rate{PerSecond: 1 / time.Hour.Seconds(), Burst: 1}
 	siteGuesses    = bucket.Rate{PerSecond: 16 / time.Hour.Seconds(), Burst: 16}
 
@@ -30,6 +31,9 @@ var (
 type guessKey struct {
 	link string
 	from netip.Prefix
+	// client is the one that the address says it forwards for, if any.
+	client netip.Prefix
+	site   bool
 }
 
 // PasswordTry is one try at a link's password. It counts as a wrong guess until it is refunded,
@@ -37,7 +41,7 @@ type guessKey struct {
 type PasswordTry struct {
 	// Verdict refuses the try, or is the zero value.
 	Verdict Verdict
-	// Delay is how long the try must wait before it is checked.
+	// Delay is how long the try must wait, by Limiter.Sleep, before it is checked.
 	Delay time.Duration
 	// First says that its address has not guessed wrong at this link lately.
 	First bool
@@ -87,9 +91,7 @@ func (t PasswordTry) refundFirstGuess() {
 		return
 	}
 	t.limiter.returnGuess(addressKey(t.who), addressGuesses)
-	if t.who.Address.Is6() {
-		t.limiter.returnGuess(siteKey(t.who), siteGuesses)
-	}
+	t.limiter.returnGuess(siteKey(t.who), siteGuesses)
 }
 
 // Site returns the range that one party may well hold: an IPv6 address's /48, or an IPv4 address alone.
@@ -102,18 +104,18 @@ func rangeOf(address netip.Addr, bits int) netip.Prefix {
 }
 
 func addressKey(who Who) guessKey {
-	return guessKey{link: who.Link, from: rangeOf(who.Address, subscriberBits)}
+	return guessKey{link: who.Link, from: rangeOf(who.Address, subscriberBits), client: rangeOf(who.Claimed, subscriberBits)}
 }
 
 func siteKey(who Who) guessKey {
-	return guessKey{link: who.Link, from: Site(who.Address)}
+	return guessKey{link: who.Link, from: Site(who.Address), site: true}
 }
 
 func (l *Limiter) takeFirstGuess(who Who) bool {
 	if !l.takeGuess(addressKey(who), addressGuesses) {
 		return false
 	}
-	if who.Address.Is6() && !l.takeGuess(siteKey(who), siteGuesses) {
+	if !l.takeGuess(siteKey(who), siteGuesses) {
 		l.returnGuess(addressKey(who), addressGuesses)
 		return false
 	}

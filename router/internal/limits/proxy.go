@@ -93,7 +93,7 @@ func (a *proxyAlarm) close() {
 // WhoSent returns what the limits by address need to know of a request.
 func (l *Limiter) WhoSent(ctx *fasthttp.RequestCtx) Who {
 	source := l.source(ctx)
-	return Who{Address: source.Address, Claimed: source.Claimed, Shared: source.Shared}
+	return Who{Address: source.Address, Claimed: source.Claimed, Shared: source.Shared, Forwarded: source.Forwarded}
 }
 
 func (l *Limiter) source(ctx *fasthttp.RequestCtx) visitor.Source {
@@ -104,7 +104,7 @@ func (l *Limiter) source(ctx *fasthttp.RequestCtx) visitor.Source {
 	return source
 }
 
-// WatchVisit looks for signs of a proxy in a sample of the visits to links that exist.
+// WatchVisit looks for signs of a proxy in a sample of the visits to links that exist, and of those that wait for a limit.
 func (l *Limiter) WatchVisit(ctx *fasthttp.RequestCtx) {
 	if ctx.ConnRequestNum()%visitsPerSample != 1 {
 		return
@@ -125,7 +125,7 @@ func (l *Limiter) WatchVisit(ctx *fasthttp.RequestCtx) {
 // watchRefusal finds the proxies and NATs that leave no trace in a request, once a limit shows that they matter.
 func (l *Limiter) watchRefusal(ctx *fasthttp.RequestCtx) {
 	source := l.proxies.Source(ctx)
-	if source.Shared && !visitor.FromOwnMachine(ctx) {
+	if source.Shared {
 		l.alarm.raise(source.Address)
 	}
 }

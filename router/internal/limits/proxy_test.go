@@ -51,3 +51,34 @@ func TestGuessesFromASharedAddressArePacedAndNotRefused(t *testing.T) {
 		testkit.Equal(t, "one that would wait too long is refused", l.TryPassword(&ctx, who, time.Second).Verdict.Refused(), true)
 	})
 }
+
+func TestWaitingForTheLimitGivesAGuesserNoMoreAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := start(t, newRoot(), 1, nil)
+		who := Who{Address: netip.MustParseAddr("203.0.113.1"), Forwarded: true}
+		var ctx fasthttp.RequestCtx
+		guesses := 0
+		for began := time.Now(); time.Since(began) < time.Minute && guesses < 1000; guesses++ {
+			testkit.Equal(t, "refused", l.AdmitLookUp(&ctx, who).Refused(), false)
+			l.Owe(NotFound, who)
+		}
+		// That is the default rule's burst, and its rate for a minute.
+		if guesses < 259 || guesses > 262 {
+			t.Errorf("%d guesses in a minute, want about 260", guesses)
+		}
+	})
+}
+
+func TestOnlySoManyVisitsWaitForALimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := start(t, newRoot(), 1, nil)
+		for range maxSleepers {
+			go l.Sleep(time.Second)
+		}
+		synctest.Wait()
+		testkit.Equal(t, "one more may wait", l.Sleep(time.Second), false)
+		testkit.Equal(t, "one that need not wait passes", l.Sleep(0), true)
+		time.Sleep(2 * time.Second)
+		testkit.Equal(t, "a later one may wait", l.Sleep(time.Second), true)
+	})
+}

@@ -10,7 +10,7 @@ import (
 const (
 	// maxInLine bounds the tries that wait behind one visitor's, and maxInAllLines those of all visitors.
 	maxInLine     = 128
-	maxInAllLines = 1024
+	maxInAllLines = 256
 )
 
 // Trier is one visitor at one link, as far as visitors can be told apart.

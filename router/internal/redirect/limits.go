@@ -33,8 +33,13 @@ func (h *Handler) admit(ctx *fasthttp.RequestCtx) bool {
 }
 
 // refuseGuesser comes before all but a public link from the cache, so that its answer tells a guesser nothing.
-func (h *Handler) refuseGuesser(ctx *fasthttp.RequestCtx) error {
-	return h.obey(ctx, h.Limiter.Check(limits.NotFound, h.Limiter.WhoSent(ctx)))
+// A visit is judged once, however many keys its path may mean.
+func (h *Handler) refuseGuesser(v *visit) error {
+	if v.admitted {
+		return nil
+	}
+	v.admitted = true
+	return h.obey(v.ctx, h.Limiter.AdmitLookUp(v.ctx, h.Limiter.WhoSent(v.ctx)))
 }
 
 // countGuess counts a visit to a key that does not exist.

@@ -53,7 +53,10 @@ func (h *Handler) tryPassword(ctx *fasthttp.RequestCtx, entry *cache.Entry) (boo
 	if err := h.obey(ctx, try.Verdict); err != nil {
 		return false, err
 	}
-	time.Sleep(try.Delay)
+	if !h.Limiter.Sleep(try.Delay) {
+		try.Refund()
+		return false, password.ErrBusy
+	}
 	right, err := h.checkPassword(string(ctx.PostArgs().Peek("password")), entry.Options.Password, who, try.First)
 	if right || err != nil {
 		try.Refund()

@@ -47,6 +47,8 @@ type visit struct {
 	// rest is the path under a link that forwards it.
 	rest      []byte
 	previewed bool
+	// admitted says that the limit on unknown keys has let the visit pass.
+	admitted bool
 }
 
 // Serve answers a visit to a path, which is as the client sent it, less the first slash.

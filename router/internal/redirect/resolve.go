@@ -62,7 +62,7 @@ func (h *Handler) lookUp(v *visit, key []byte) (entry *cache.Entry, valid bool, 
 		return nil, false, nil
 	}
 	if entry == nil || entry.Absent() || entry.Options.Private() {
-		err = h.refuseGuesser(v.ctx)
+		err = h.refuseGuesser(v)
 	}
 	if entry == nil && err == nil {
 		entry, err = h.Cache.Fetch(string(stored))

@@ -2,9 +2,7 @@ package visitor
 
 import (
 	"bytes"
-	"net"
 	"net/netip"
-	"strings"
 
 	"github.com/valyala/fasthttp"
 )
@@ -21,7 +19,7 @@ type Source struct {
 	Address netip.Addr
 	// Claimed is the client that Address says it forwards for, if it names one. Anyone can make that up.
 	Claimed netip.Addr
-	// Shared says that Address may stand for all visitors. It never depends on a header from a public address.
+	// Shared says that Address may stand for all visitors. It never depends on a header that a visitor could have sent.
 	Shared bool
 	// Forwarded says that the request looks as if Address were a proxy.
 	Forwarded bool
@@ -34,8 +32,8 @@ func (p Proxies) Source(ctx *fasthttp.RequestCtx) Source {
 	address, claimed, named := p.trace(ctx)
 	source := Source{Address: address, Claimed: claimed, Forwarded: claimed.IsValid()}
 	if named {
-		// A private address that a trusted proxy names is a visitor's, unless it is plainly one more proxy.
-		source.Shared = !isPublic(address) && (address.IsLoopback() || claimed.IsValid() || p.trust(address))
+		// An address that a trusted proxy names is a visitor's, unless it is plainly one more proxy.
+		source.Shared = address.IsLoopback() || !isPublic(address) && p.trust(address)
 		return source
 	}
 	source.Shared = !isPublic(address) || p.trust(address) || address == addressOf(ctx.LocalAddr())
@@ -60,18 +58,4 @@ func looksForwarded(header *fasthttp.RequestHeader) bool {
 // asksToClose reads the raw header, since fasthttp reports every request in HTTP/1.0 as one that asks to close.
 func asksToClose(header *fasthttp.RequestHeader) bool {
 	return bytes.Contains(header.RawHeaders(), []byte("Connection: close"))
-}
-
-// FromOwnMachine reports whether the request looks like that of a browser or of curl on this machine, with nothing in between.
-func FromOwnMachine(ctx *fasthttp.RequestCtx) bool {
-	header := &ctx.Request.Header
-	if !peer(ctx).IsLoopback() || looksForwarded(header) || asksToClose(header) {
-		return false
-	}
-	host, _, err := net.SplitHostPort(string(header.Host()))
-	if err != nil {
-		host = string(header.Host())
-	}
-	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || strings.HasSuffix(host, ".localhost") || address.IsLoopback() || address.IsUnspecified()
 }

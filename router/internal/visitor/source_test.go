@@ -34,6 +34,7 @@ func TestWhichSourcesAreSharedAndWhichLookForwarded(t *testing.T) {
 		{"198.51.100.1", browser + "\r\nX-Real-IP: 192.0.2.1", true, true},
 		{"198.51.100.1", forwards + "192.0.2.1", false, false},
 		{"198.51.100.1", forwards + "10.0.0.7", false, false},
+		{"198.51.100.1", forwards + "192.0.2.1, 10.0.0.7", false, true},
 		{"198.51.100.1", forwards + "127.0.0.1", true, false},
 		{"198.51.100.1", forwards + "127.0.0.1, 192.0.2.1", false, true},
 		{"192.0.2.1", browser, false, false},
