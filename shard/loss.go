@@ -116,9 +116,24 @@ func (s *replica) inheritLoss(ctx context.Context, lostAt time.Time) {
 	calls.Wait()
 }
 
+// keepScrubbingTallies reads all tallies and audit entries, slowly, at each start and once in each scrub interval.
+// Otherwise damage could lie unseen on a follower until its copy was the last one.
+func (s *replica) keepScrubbingTallies(ctx context.Context) {
+	for wait := time.Duration(0); s.config.ScrubInterval > 0 && pause(ctx, wait); wait = s.config.ScrubInterval {
+		var rests breather
+		// The view itself reports damage, and the next pass makes up for any other failure.
+		_ = s.readTallies(ctx, func(ctx context.Context, r *tallies.Reader) error {
+			return r.Verify(func() error {
+				rests.breathe(backgroundRest)
+				return ctx.Err()
+			})
+		})
+	}
+}
+
 // checkClicks reads all tallies and audit entries, and reports damage or a loss that has not been accepted.
 func (s *replica) checkClicks(ctx context.Context, report func(Finding)) {
-	err := s.viewTallies(func(r *tallies.Reader) error { return r.Verify(ctx) })
+	err := s.viewTallies(func(r *tallies.Reader) error { return r.Verify(ctx.Err) })
 	switch {
 	case errors.Is(err, context.Canceled):
 	case err != nil:

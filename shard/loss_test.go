@@ -95,7 +95,31 @@ func TestAcceptedLossIsCopiedToTheOtherReplicas(t *testing.T) {
 	g.awaitSettled()
 	lostAt := g.members[0].awaitLoss()
 	g.members[0].acceptLoss()
-	g.members[1].awaitTallies("k", 2)
+	g.members[1].awaitTallies(2)
 	g.awaitSettled()
 	g.members[1].wantLoss(lostAt, false)
+}
+
+func TestFollowerFindsDamagedTalliesThatNobodyReads(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, func(_ *member, config *Config) { config.ScrubInterval = time.Hour })
+	g.write("k")
+	g.click("k", 3)
+	g.awaitSettled()
+	m := g.follower()
+	m.stop()
+	// A later table holds the store's state, so that opening the store does not meet the damage.
+	m.start()
+	g.write("other")
+	g.awaitSettled()
+	m.stop()
+	tables, err := filepath.Glob(filepath.Join(m.dir, clicksDir, "*.sst"))
+	testkit.Must(t, err)
+	table, err := os.ReadFile(tables[0])
+	testkit.Must(t, err)
+	table[10] ^= 1
+	testkit.Must(t, os.WriteFile(tables[0], table, 0o600))
+	m.start()
+	testkit.Eventually(t, "it finds the damage", func() bool { return m.damage.total.Load() > 0 })
+	m.awaitTallies(3)
 }

@@ -177,6 +177,7 @@ func (s *replica) runJournal(ctx context.Context) error {
 	var upkeep sync.WaitGroup
 	upkeep.Go(func() { s.keepMending(j.Running()) })
 	upkeep.Go(func() { s.keepScrubbing(j.Running()) })
+	upkeep.Go(func() { s.keepScrubbingTallies(j.Running()) })
 	upkeep.Go(func() { s.keepPurging(j.Running()) })
 
 	var needsCopy error

@@ -35,10 +35,11 @@ var tallyHarms = map[string]func(*testing.T, string){
 	},
 }
 
-func (m *member) awaitTallies(key string, want int64) {
+// awaitTallies waits until the tallies are sound, and have this many clicks of the link "k".
+func (m *member) awaitTallies(want int64) {
 	m.group.t.Helper()
 	testkit.Eventually(m.group.t, "its tallies are sound", func() bool {
-		report, err := m.Stats(m.group.t.Context(), wire.StatsQuery{Key: key, Edges: allTime})
+		report, err := m.Stats(m.group.t.Context(), wire.StatsQuery{Key: "k", Edges: allTime})
 		return err == nil && report.Series[0].Clicks == want && !m.talliesPartial.Load()
 	})
 }
@@ -73,7 +74,7 @@ func TestDamagedTalliesAreFoundByCheckAndTakenFromAnotherReplica(t *testing.T) {
 			}
 			g.click("k", 4)
 			m.start()
-			m.awaitTallies("k", 7)
+			m.awaitTallies(7)
 			g.check()
 		})
 	}
@@ -90,7 +91,7 @@ func TestOnlyReplicaGoesOnWithoutItsDamagedTallies(t *testing.T) {
 		g.click("k", 3)
 		harm(filepath.Join(m.dir, clicksDir))
 		m.acceptLoss()
-		m.awaitTallies("k", 0)
+		m.awaitTallies(0)
 		clear(g.clicked)
 		g.write("k")
 		g.click("k", 2)

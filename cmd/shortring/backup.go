@@ -87,7 +87,8 @@ func (c *backupCommand) record(ctx context.Context, client *api.Client, result b
 		return
 	}
 	err := client.RecordBackup(ctx, api.Backup{Began: result.Began})
-	if failed, unreachable := errors.AsType[*url.Error](err); unreachable {
+	failed, unreachable := errors.AsType[*url.Error](err)
+	if unreachable {
 		err = failed.Err
 	}
 	if err != nil {

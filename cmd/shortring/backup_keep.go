@@ -62,7 +62,8 @@ func (f *backupFile) compareWith(ctx context.Context, name string, info fs.FileI
 		return nil, err
 	}
 	defer old.Close() //nolint:errcheck // only read
-	if of, err := backup.ClusterOf(old); err != nil || of != clusterID {
+	of, err := backup.ClusterOf(old)
+	if err != nil || of != clusterID {
 		return nil, errors.New("it is not a backup of this cluster")
 	}
 	return backup.Compare(ctx, old, f.File, filepath.Dir(name))

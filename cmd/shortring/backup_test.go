@@ -50,10 +50,11 @@ func (r ran) says(t *testing.T, code int, words ...string) ran {
 }
 
 // backUpAt returns the file of a new backup.
-func backUpAt(t *testing.T, server, token string) (file string, printed ran) {
+func backUpAt(t *testing.T, server, token string) (file string) {
 	t.Helper()
 	file = filepath.Join(testkit.Dir(t), "backup")
-	return file, runAt(t.Context(), server, token, "backup", file).says(t, 0, "is a whole backup")
+	runAt(t.Context(), server, token, "backup", file).says(t, 0, "is a whole backup")
+	return file
 }
 
 // restoredFrom fills the data folder of a daemon that has not started.
@@ -138,7 +139,7 @@ func TestBackupUnderWritesHasAllThatWasAcknowledgedBefore(t *testing.T) {
 	)
 	testkit.Eventually(t, "the writes are under way", func() bool { return book.size() > 110 })
 	before := book.snapshot()
-	file, _ := backUpAt(t, box.URL, token)
+	file := backUpAt(t, box.URL, token)
 	stop()
 	status, err := client.Status(t.Context())
 	testkit.Must(t, err)
@@ -256,7 +257,7 @@ func TestOldBackupIsNeverLostToAWorseOne(t *testing.T) {
 	box, book := startDaemon(t, "serve"), &ledger{}
 	book.add(t, box.client(), "about", "blog")
 	token := box.adminToken()
-	file, _ := backUpAt(t, box.URL, token)
+	file := backUpAt(t, box.URL, token)
 	good := readFile(t, file)
 
 	// The first dump is cut off in mid-frame, and the second try is refused.
@@ -294,7 +295,7 @@ func TestKilledRestoreIsNeverServed(t *testing.T) {
 	t.Parallel()
 	box, book := startDaemon(t, "serve"), &ledger{}
 	book.add(t, box.client(), "about")
-	file, _ := backUpAt(t, box.URL, box.adminToken())
+	file := backUpAt(t, box.URL, box.adminToken())
 	twin := newProcess(t, "serve")
 	// It has every record, and waits for the end of the pipe.
 	restore := exec.Command("shortring", "restore", "-")
@@ -320,7 +321,7 @@ func TestBackupNoticesFilesThatAreGone(t *testing.T) {
 	t.Parallel()
 	box := startDaemon(t, "serve")
 	(&ledger{}).add(t, box.client(), "about", "xK3x9Qz")
-	file, _ := backUpAt(t, box.URL, box.adminToken())
+	file := backUpAt(t, box.URL, box.adminToken())
 	good := readFile(t, file)
 	testkit.Must(t, os.RemoveAll(box.path("data/x")))
 	runAt(t.Context(), box.URL, box.adminToken(), "backup", file).says(t, exitFailure, "no record of them: xK3x9Qz")
@@ -330,7 +331,7 @@ func TestBackupNoticesFilesThatAreGone(t *testing.T) {
 func TestBackupReplacesOnlyOneOfItsOwnCluster(t *testing.T) {
 	t.Parallel()
 	box, other := startDaemon(t, "serve"), startDaemon(t, "serve")
-	file, _ := backUpAt(t, box.URL, box.adminToken())
+	file := backUpAt(t, box.URL, box.adminToken())
 	runAt(t.Context(), box.URL, box.adminToken(), "backup", file).says(t, 0)
 	good := readFile(t, file)
 	runAt(t.Context(), other.URL, other.adminToken(), "backup", file).says(t, exitFailure, "left as it is", "a backup of cluster")

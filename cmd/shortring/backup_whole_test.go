@@ -42,7 +42,7 @@ func TestBackupFromAReplicaThatIsBehindKeepsTheOldFile(t *testing.T) {
 	behind := followers[0]
 	behind.stop()
 	book.add(t, c.clientOf(leader), "blog", "careers")
-	file, _ := backUpAt(t, leader.URL, c.token)
+	file := backUpAt(t, leader.URL, c.token)
 	good := readFile(t, file)
 	leader.kill()
 	followers[1].kill()
@@ -67,9 +67,9 @@ func TestBackupOfAClusterThatWentBackKeepsTheFilesThatHaveMore(t *testing.T) {
 	box, book := startDaemon(t, "serve"), &ledger{}
 	token := box.adminToken()
 	book.add(t, box.client(), "about")
-	older, _ := backUpAt(t, box.URL, token)
+	older := backUpAt(t, box.URL, token)
 	book.add(t, box.client(), "blog")
-	file, _ := backUpAt(t, box.URL, token)
+	file := backUpAt(t, box.URL, token)
 	good := readFile(t, file)
 	writeFile(t, file+".damaged", good)
 	box.stop()
@@ -93,7 +93,7 @@ func TestLostClicksAreToldEverywhereUntilTheLossIsAccepted(t *testing.T) {
 	addAlias(t, box.client(), "blog")
 	browse(t, box, "blog", 3)
 	statsAt(t, box.client(), 3)
-	file, _ := backUpAt(t, box.URL, box.adminToken())
+	file := backUpAt(t, box.URL, box.adminToken())
 	good, taken := readFile(t, file), lastBackup(t, box.client())
 	box.stop()
 	box.spoilClicks(t)
@@ -146,7 +146,7 @@ func TestBackupReadsTheReplicaThatHasAllClicks(t *testing.T) {
 	browse(t, c.running(), "blog", 3)
 	statsAt(t, c.clientOf(c.running()), 3)
 	leader, followers := c.awaitHealthy()
-	file, _ := backUpAt(t, leader.URL, c.token)
+	file := backUpAt(t, leader.URL, c.token)
 
 	// While one replica is down, the one that has lost its clicks cannot be spared to copy them.
 	followers[0].stop()

@@ -28,7 +28,7 @@ func stoppedWithBackup(t *testing.T) (box *process, book *ledger, file string) {
 	}
 	box.beside("pack").says(t, 0)
 	book.park(t, box.client(), 10)
-	file, _ = backUpAt(t, box.URL, box.adminToken())
+	file = backUpAt(t, box.URL, box.adminToken())
 	book.add(t, box.client(), "after-the-backup")
 	box.stop()
 	return box, book, file
@@ -148,7 +148,7 @@ func TestRepairTakesNothingFromAWrongOrDamagedBackup(t *testing.T) {
 	box.spoilRecord(t, "b-5")
 	other := startDaemon(t, "serve")
 	(&ledger{}).add(t, other.client(), "b-5")
-	foreign, _ := backUpAt(t, other.URL, other.adminToken())
+	foreign := backUpAt(t, other.URL, other.adminToken())
 	box.beside("check", "--repair", "--backup", foreign).says(t, exitFailure, "and the data folder of another")
 	flipByteOf(t, file, func(content []byte) int { return len(content) - 1 })
 	box.beside("check", "--repair", "--backup", file).says(t, exitFailure, "cut short or damaged")
@@ -171,7 +171,7 @@ func TestReplicaWithPeersIsMendedByThemAndNotFromABackup(t *testing.T) {
 	t.Parallel()
 	c, book := startTrio(t), &ledger{}
 	book.add(t, c.clientOf(c.running()), "blog")
-	file, _ := backUpAt(t, c.running().URL, c.token)
+	file := backUpAt(t, c.running().URL, c.token)
 	testkit.Must(t, book.edit(t, c.clientOf(c.running()), "blog", api.LinkEdit{LongURL: api.Some("https://example.com/edited")}))
 	_, followers := c.awaitHealthy()
 	box, record := followers[0], followers[0].path("data/"+ring.Path("blog"))

@@ -30,7 +30,7 @@ func TestRestoredPrefixTakesThePlaceOfALostOne(t *testing.T) {
 	t.Parallel()
 	c, book := startParked(t, 40)
 	old := c.addPrefix("b")
-	file, _ := backUpAt(t, c.router.URL, c.root.adminToken())
+	file := backUpAt(t, c.router.URL, c.root.adminToken())
 
 	early := c.newMember("shard").restoredFrom(t, file, "--prefix", "b")
 	early.spawn()
@@ -61,7 +61,7 @@ func TestRestoredRootAdoptsTheNewestCatalogAndOutranksTheOldRoot(t *testing.T) {
 	c.router = c.startRouter()
 	book.park(t, c.client(), 20)
 	book.add(t, c.client(), "about")
-	file, _ := backUpAt(t, c.router.URL, token)
+	file := backUpAt(t, c.router.URL, token)
 	// Only the survivors know of these.
 	c.addPrefix("b")
 	book.add(t, c.client(), "b-after-the-backup")
@@ -97,7 +97,7 @@ func TestRestoredRootAdoptsTheNewestCatalogAndOutranksTheOldRoot(t *testing.T) {
 func TestRestoredRootIsRefusedWhileAReplicaOfTheOldOneRuns(t *testing.T) {
 	t.Parallel()
 	c, book := startTrio(t), &ledger{}
-	file, _ := backUpAt(t, c.running().URL, c.token)
+	file := backUpAt(t, c.running().URL, c.token)
 	book.add(t, c.clientOf(c.running()), "after-the-backup")
 	leader, followers := c.awaitHealthy()
 	leader.kill()
@@ -123,7 +123,7 @@ func TestDrillCopiesJoinEachOtherAndNeverTheOriginal(t *testing.T) {
 	c, book := startParked(t, 20)
 	c.addPrefix("b")
 	token := c.root.adminToken()
-	file, _ := backUpAt(t, c.router.URL, token)
+	file := backUpAt(t, c.router.URL, token)
 
 	// Even with the original's secret.
 	for _, prefix := range []string{"a", "b"} {
@@ -146,7 +146,7 @@ func TestRestoredRootThatHasRunAloneCannotTakeAClusterOver(t *testing.T) {
 	t.Parallel()
 	box, book := startDaemon(t, "serve"), &ledger{}
 	token := box.adminToken()
-	file, _ := backUpAt(t, box.URL, token)
+	file := backUpAt(t, box.URL, token)
 	box.stop()
 	box.args = append(box.args, "--cluster-listen", anyPort)
 	box.start()
@@ -165,7 +165,7 @@ func TestPrefixThatIsLostBeforeItsFirstBackupComesBackWithItsParkedKeys(t *testi
 	t.Parallel()
 	c, book := startParked(t, 20)
 	token := c.root.adminToken()
-	file, _ := backUpAt(t, c.router.URL, token)
+	file := backUpAt(t, c.router.URL, token)
 	c.addPrefix("b").kill()
 	runAt(t.Context(), c.router.URL, token, "backup", "--without", "b", file).says(t, exitFailure, "name another file")
 	runAt(t.Context(), c.router.URL, token, "backup", "--without", "b", file+".rest").says(t, 0, "is a whole backup", "status will not show it")

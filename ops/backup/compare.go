@@ -103,7 +103,8 @@ func noteFacts(ctx context.Context, from io.Reader, newer bool, facts *factFiles
 				return ctx.Err()
 			}
 			prefix := wire.TallyPrefix(row)
-			if oldest := read.oldestDeed[prefix]; found.kind == deedFact && (oldest == "" || row < oldest) {
+			oldest := read.oldestDeed[prefix]
+			if found.kind == deedFact && (oldest == "" || row < oldest) {
 				read.oldestDeed[prefix] = row
 			}
 			found.Newer = newer

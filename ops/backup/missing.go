@@ -58,7 +58,8 @@ func (p Prefix) Missing() (missing []string) {
 // nameSome lists the first keys of a larger number.
 func nameSome(keys []string, count int64) string {
 	names := strings.Join(keys, ", ")
-	if more := count - int64(len(keys)); more > 0 {
+	more := count - int64(len(keys))
+	if more > 0 {
 		names += ", and " + humanize.Comma(more) + " more"
 	}
 	return names

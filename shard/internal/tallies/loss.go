@@ -1,9 +1,6 @@
 package tallies
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 // LossTime is the second before which tallies and deeds may be missing. It is 0 if none were lost.
 type LossTime int64
@@ -41,14 +38,15 @@ func (db *DB) PredatesLosses() bool {
 }
 
 // Verify reads every block of the store, and decodes every row that a copy would take.
-func (r *Reader) Verify(ctx context.Context) error {
+// It calls goOn after each row, and stops at its error.
+func (r *Reader) Verify(goOn func() error) error {
 	return r.between(nil, []byte{0xff}, func(key, value []byte) error {
 		if key[0] == rankRow || key[0] == stateKey[0] {
-			return ctx.Err()
+			return goOn()
 		}
 		if _, _, err := Check(key, value); err != nil {
 			return err
 		}
-		return ctx.Err()
+		return goOn()
 	})
 }
