@@ -31,6 +31,7 @@ contents:
   - {src: "${PACKAGE_NOTICES}", dst: /usr/share/shortring/NOTICES.txt, expand: true}
   - {dst: /usr/share/doc/shortring, type: dir}
   - {src: docs/*.md, dst: /usr/share/doc/shortring/}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/shortring/CHANGELOG.md}
 
 scripts:
   preinstall: ops/packaging/scripts/preinstall.sh
