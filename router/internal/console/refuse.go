@@ -62,6 +62,13 @@ func filledForm(ctx *fasthttp.RequestCtx) *form {
 	if !typed.Has("shown") && !typed.Has("once") {
 		return nil
 	}
+	fields := 0
+	for _, values := range typed.Values {
+		fields += len(values)
+	}
+	if fields > maxParts { // no form of ours has so many, and anyone could have us render a huge page
+		return nil
+	}
 	return typed
 }
 

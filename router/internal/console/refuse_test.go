@@ -68,6 +68,8 @@ func TestAnEditOutlastsItsSession(t *testing.T) {
 	signedOut.says(markup)
 	testkit.Equal(t, "the focus", attribute(signedOut.focus(), "role"), "alert")
 
+	s.stranger().post("/admin/links", "once=x"+strings.Repeat("&a=1", 2000)).leadsTo("/admin/sign-in")
+
 	b = s.signedIn(s.Token)
 	for _, headers := range append([][]string{{"Sec-Fetch-Site", "", "Origin", ""}}, elsewhere...) {
 		offered := b.submit(form, headers...).is(http.StatusForbidden).values("guard")
