@@ -175,6 +175,9 @@ func (in *Intake) read(request *fasthttp.RequestCtx, kind *LargeBody) error {
 		from.deadline, from.pause = time.Now().Add(largeReadTimeout), in.patience
 	}
 	body, err := from.readAll()
+	if err != nil {
+		from.buffer.recycle()
+	}
 	if errors.Is(err, budget.ErrBusy) && kind != &usualBody {
 		from.discard()
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -23,10 +24,6 @@ const (
 	discardTimeout = time.Second
 )
 
-// bufferSizes are the steps in which a body's buffer grows, before it gets its full size.
-// A length that is only declared so costs little.
-var bufferSizes = []int{8 << 10, 64 << 10, 1 << 20}
-
 var (
 	errBodyLate    = api.FieldErrorf(http.StatusRequestTimeout, "body", "did not arrive in time")
 	errBodyBroken  = api.FieldErrorf(http.StatusBadRequest, "body", "ends too early, or is not valid HTTP")
@@ -42,6 +39,8 @@ type upload struct {
 	// deadline and pause are set only for a large body. Any other must come within the server's own timeout.
 	deadline time.Time
 	pause    time.Duration
+	// buffer is what the body is being read into.
+	buffer buffer
 }
 
 // readAll returns the body, or else an *api.Problem.
@@ -79,7 +78,7 @@ func (u *upload) readAll() ([]byte, error) {
 	if len(body) > u.kind.MaxBytes {
 		return nil, u.kind.TooLarge
 	}
-	return body, nil
+	return slices.Clip(body), nil // the rest of the buffer is not this request's
 }
 
 func (u *upload) readSmall() ([]byte, error) {
@@ -91,19 +90,17 @@ func (u *upload) readSmall() ([]byte, error) {
 }
 
 func (u *upload) grow(body []byte, full int) ([]byte, error) {
-	size := full
-	for _, step := range bufferSizes {
-		if step > cap(body) {
-			size = min(step, full)
-			break
-		}
-	}
+	size := nextBufferSize(cap(body), full)
 	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
-	if err := u.lease.Take(ctx, budget.Need{Bytes: size - cap(body), Lasting: u.kind != &usualBody}); err != nil {
+	if err := u.lease.Take(ctx, budget.Need{Bytes: size - cap(u.buffer.bytes), Lasting: u.kind != &usualBody}); err != nil {
 		return nil, err
 	}
-	return append(make([]byte, 0, size), body...), nil
+	larger := newBuffer(size)
+	body = append(larger.bytes[:0:min(size, full)], body...)
+	u.buffer.recycle()
+	u.buffer = larger
+	return body, nil
 }
 
 // readMore adds what the client sends next. It passes io.EOF on.
