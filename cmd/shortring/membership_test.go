@@ -79,8 +79,8 @@ func TestPrefixGoesToThreeNodesThoughBothLeadersAreKilled(t *testing.T) {
 	}
 	first := awaitFrozenLeader(nil)
 	first.kill()
-	first.start()
 	second := awaitFrozenLeader(first)
+	first.start() // only now, or it might win the election again
 	for _, node := range nodes {
 		testkit.Must(t, os.RemoveAll(node.path(freezeFile)))
 	}
