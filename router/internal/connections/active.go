@@ -29,8 +29,9 @@ type activeConn struct {
 	// betweenRequests says that the server has answered all that it has read.
 	betweenRequests bool
 	// received counts the bytes of the present request.
-	received        int
-	parking, closed atomic.Bool
+	received int
+	// parking and draining say what Close does in place of closing at once.
+	parking, draining, closed atomic.Bool
 }
 
 // activeTLSConn has the methods by which the server knows TLS.
@@ -49,12 +50,20 @@ func newActiveConn(pool *Pool, c *conn) net.Conn {
 
 // NoteState tells a connection from a pool whether the server is between requests.
 func NoteState(from net.Conn, state fasthttp.ConnState) {
-	switch c := from.(type) {
-	case *activeConn:
-		c.betweenRequests = state == fasthttp.StateIdle
-	case *activeTLSConn:
+	if c := activeOf(from); c != nil {
 		c.betweenRequests = state == fasthttp.StateIdle
 	}
+}
+
+// activeOf returns nil for a connection that is not from a pool.
+func activeOf(from net.Conn) *activeConn {
+	switch c := from.(type) {
+	case *activeConn:
+		return c
+	case *activeTLSConn:
+		return c.activeConn
+	}
+	return nil
 }
 
 func (a *activeConn) Read(into []byte) (n int, err error) {
@@ -91,11 +100,14 @@ func (a *activeConn) Close() error {
 		return net.ErrClosed
 	}
 	a.pool.deactivate(a.conn)
-	if a.parking.Load() {
+	switch {
+	case a.parking.Load():
 		a.conn.used = true
 		a.pool.park(a.conn)
 		a.pool.trimParked()
-	} else {
+	case a.draining.Load():
+		go a.pool.drainAndHangUp(a.conn)
+	default:
 		a.pool.hangUp(a.conn)
 	}
 	return nil

@@ -65,6 +65,8 @@ type Pool struct {
 	crowded atomic.Bool
 	// starved counts the listeners that hold a new connection for which there is no room.
 	starved atomic.Int32
+	// draining counts the connections whose refused request is being read to its end.
+	draining atomic.Int32
 
 	mu      sync.Mutex
 	closed  bool

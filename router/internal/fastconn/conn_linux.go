@@ -84,6 +84,12 @@ func (c *conn) Write(p []byte) (int, error) {
 	return c.out.run(c.raw.Write, "write", p)
 }
 
+// CloseWrite ends the sending side alone.
+func (c *conn) CloseWrite() error {
+	tcp, _ := c.Conn.(*net.TCPConn)
+	return tcp.CloseWrite()
+}
+
 func (c *conn) SetDeadline(t time.Time) error {
 	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
 }

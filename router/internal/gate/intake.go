@@ -13,6 +13,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/router/internal/budget"
+	"shortring/router/internal/connections"
 	"shortring/router/internal/reply"
 )
 
@@ -165,6 +166,9 @@ func (in *Intake) Receive(request *fasthttp.RequestCtx) bool {
 	}
 	request.Request.ResetBody()
 	request.SetConnectionClose()
+	if decided.refusal != nil || errors.Is(err, budget.ErrBusy) || errors.Is(err, decided.kind.TooLarge) {
+		connections.DrainBeforeClose(request.Conn())
+	}
 	decided.kind.Refuse(request, ProblemOf(err))
 	return false
 }
@@ -177,11 +181,6 @@ func (in *Intake) read(request *fasthttp.RequestCtx, kind *LargeBody) error {
 	body, err := from.readAll()
 	if err != nil {
 		from.buffer.recycle()
-	}
-	if errors.Is(err, budget.ErrBusy) && kind != &usualBody {
-		from.discard()
-	}
-	if err != nil {
 		return err
 	}
 	request.Request.SetBodyRaw(body)

@@ -16,13 +16,8 @@ import (
 	"shortring/router/internal/connections"
 )
 
-const (
-	// chunked is the declared length of a body that has none.
-	chunked = -1
-
-	// discardTimeout is how long a body for which there is no room is read and thrown away, so that its sender sees the refusal.
-	discardTimeout = time.Second
-)
+// chunked is the declared length of a body that has none.
+const chunked = -1
 
 var (
 	errBodyLate    = api.FieldErrorf(http.StatusRequestTimeout, "body", "did not arrive in time")
@@ -130,10 +125,4 @@ func explainRead(err error) error {
 		return errBodyLate
 	}
 	return errBodyBroken
-}
-
-func (u *upload) discard() {
-	if u.lease.Keep(budget.Overhead(&u.request.Request.Header)) == nil && u.request.SetReadDeadline(time.Now().Add(discardTimeout)) == nil {
-		_, _ = io.CopyN(io.Discard, u.request.RequestBodyStream(), int64(u.kind.MaxBytes)) // the connection is closed next anyway
-	}
 }
