@@ -131,12 +131,12 @@ func New(config Config) (*Router, error) {
 	r.admin = r.console.Serve
 	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.All), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
 	r.intake = r.rest.Gate.NewIntake(cmp.Or(config.ReadTimeout, defaultReadTimeout), r.rest.LargeBody(), r.console.LargeBody())
-	r.connections = newPool(config, sources)
 	r.server = r.newServer(config)
 	given.watch(config.Logger)
 	if secure != nil {
 		secure.Start()
 	}
+	r.connections = newPool(config, sources) // last, since it begins to accept connections
 	return r, nil
 }
 

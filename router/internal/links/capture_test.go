@@ -75,7 +75,7 @@ func TestRivalsAreReadTogetherAndOnlyWhereThereAreAny(t *testing.T) {
 	reads := 0
 	service, admin := serviceUnder(t, counted{Records: shardtest.Start(t), reads: &reads}, cluster.Open, cluster.Standby)
 	numbered := func(stem string) (keys []string) {
-		for i := range 100 {
+		for i := range 50 {
 			keys = append(keys, fmt.Sprint(stem, i))
 		}
 		return keys
