@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"shortring/internal/cluster"
-	"shortring/internal/disk"
 	"shortring/internal/wire"
 	"shortring/ring"
 	"shortring/shard/internal/journal"
@@ -42,14 +41,15 @@ const maxHeldFindings = 100
 // and returns how many keys have an intact record. It first replays the log, as a start would.
 func Check(ctx context.Context, folder *cluster.Folder, options CheckOptions) (records int64, err error) {
 	records, err = checkStores(ctx, folder, options)
-	if !errors.Is(err, disk.ErrManifest) {
+	cause := err
+	if !mayRebuildPack(folder, cause) {
 		return records, err
 	}
 	if !options.Repair {
 		options.Report(Finding{Part: PartPack, Detail: "nothing else can be checked: " + err.Error()})
 		return 0, nil
 	}
-	rebuilt, err := rebuildPack(ctx, folder, options.Logger)
+	rebuilt, err := rebuildPack(ctx, folder, cause, options.Logger)
 	if err != nil {
 		return 0, err
 	}

@@ -27,13 +27,24 @@ func packUnopened(err error) bool {
 	return errors.Is(err, disk.ErrManifest) || errors.Is(err, disk.ErrTableLost)
 }
 
+// mayRebuildPack reports whether a check may answer this error by rebuilding the pack. After the loss of a table
+// that loses what the table held, so it is only for a prefix that has no other replica to copy from.
+func mayRebuildPack(folder *cluster.Folder, err error) bool {
+	if !errors.Is(err, disk.ErrTableLost) {
+		return errors.Is(err, disk.ErrManifest)
+	}
+	catalog := cluster.OpenCopy(folder, slog.New(slog.DiscardHandler)).Current()
+	return catalog == nil || len(catalog.Prefix(folder.Identity.Prefix[0]).Replicas()) <= 1
+}
+
 // withPackRemedy adds the next step to the error of a pack that cannot be opened.
 func withPackRemedy(folder *cluster.Folder, err error) error {
+	repair := "shortring check --repair --data " + folder.Path(".")
 	switch {
 	case errors.Is(err, disk.ErrManifest):
-		return fmt.Errorf("%w; with the node stopped, run: shortring check --repair --data %s", err, folder.Path("."))
+		return fmt.Errorf("%w; with the node stopped, run: %s", err, repair)
 	case errors.Is(err, disk.ErrTableLost):
-		return fmt.Errorf("%w; put that file back, or else let another replica replace the pack, or see: shortring restore --help", err)
+		return fmt.Errorf("%w; put that file back, or let another replica replace the pack; with neither, go on without the table by: %s", err, repair)
 	}
 	return err
 }
@@ -67,7 +78,7 @@ func (s *replica) replaceUnopenedPack(ctx context.Context, cause error) error {
 }
 
 // rebuildPack replaces the pack of a stopped shard by one that is made from its tables.
-func rebuildPack(ctx context.Context, folder *cluster.Folder, logger *slog.Logger) (Finding, error) {
+func rebuildPack(ctx context.Context, folder *cluster.Folder, cause error, logger *slog.Logger) (Finding, error) {
 	room := volume{dir: folder.Path(".")}
 	latest, _, err := room.read(time.Now())
 	if err != nil {
@@ -93,7 +104,11 @@ func rebuildPack(ctx context.Context, folder *cluster.Folder, logger *slog.Logge
 	if err != nil {
 		return Finding{}, errors.Join(err, os.RemoveAll(fresh))
 	}
-	detail := "its list of tables was damaged, and it is rebuilt from the tables; the old one is in " + folder.Path(packDir+damagedSuffix)
+	detail := "its list of tables was damaged, and it is rebuilt from the tables"
+	if errors.Is(cause, disk.ErrTableLost) {
+		detail = "a table was lost, and it is rebuilt from the rest, so an edit of a packed link that only that table held may be undone"
+	}
+	detail += "; the old one is in " + folder.Path(packDir+damagedSuffix)
 	if len(leftOut) > 0 {
 		slices.Sort(leftOut)
 		detail += ". These tables are not whole, as after a crash, and are left out: " + strings.Join(leftOut, ", ")

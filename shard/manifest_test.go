@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"shortring/internal/cluster"
-	"shortring/internal/disk"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
@@ -164,20 +163,24 @@ func TestRebuiltPackTakesNothingFromObsoleteTables(t *testing.T) {
 	g.check()
 }
 
-func TestRebuiltPackServesNothingOldIfATableIsGoneToo(t *testing.T) {
+func TestPackThatHasLostATableIsRebuiltAndServesNothingOld(t *testing.T) {
 	t.Parallel()
-	_, m, _ := stoppedWithTables(t)
-	testkit.Must(t, os.Remove(slices.Max(m.packFiles("*.sst"))))
-	_, err := m.runCheck(true)
-	wantError(t, "a repair while the manifest says that the table is lost", err, disk.ErrTableLost)
-
-	m.removePackFiles("MANIFEST-*")
-	_, err = m.runCheck(true)
-	testkit.Must(t, err)
-	m.start()
-	for key, want := range map[string]error{"k2": wire.ErrUnreadable, "last": wire.ErrUnreadable, "middle": nil} {
-		_, err := peek(t, m.replica, key)
-		wantError(t, key, err, want)
+	for name, alsoGone := range map[string][]string{"with its manifest": nil, "without its manifest": {"MANIFEST-*"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			_, m, _ := stoppedWithTables(t)
+			testkit.Must(t, os.Remove(slices.Max(m.packFiles("*.sst"))))
+			for _, pattern := range alsoGone {
+				m.removePackFiles(pattern)
+			}
+			_, err := m.runCheck(true)
+			testkit.Must(t, err)
+			m.start()
+			for key, want := range map[string]error{"k2": wire.ErrUnreadable, "last": wire.ErrUnreadable, "middle": nil} {
+				_, err := peek(t, m.replica, key)
+				wantError(t, key, err, want)
+			}
+		})
 	}
 }
 

@@ -64,6 +64,7 @@ func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error)
 		if err := s.standAlone(ctx, cluster.NewID(), journal.Restored); err != nil {
 			return err
 		}
+		s.restoreClock(last)
 		s.loadCatalog()
 		return nil
 	})

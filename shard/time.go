@@ -11,6 +11,7 @@ import (
 	"shortring/internal/audit"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/wire"
 	"shortring/shard/internal/clock"
 	"shortring/shard/internal/tallies"
 )
@@ -43,15 +44,26 @@ func loadClock(config Config) *clock.Clock {
 	return clock.New(source, clock.State{})
 }
 
-// startClock gives a folder that has never had a trusted time that of the newest thing which it holds.
-// It must run before the replica writes anything by its own clock.
+// startClock gives a folder of an earlier release the time of the newest thing which it holds. It must run before
+// the replica writes anything by its own clock. Any other folder that lacks its trusted time has lost it, and
+// its newest things prove nothing, since a wrong clock may have dated them.
 func (s *replica) startClock() {
 	_, err := os.Stat(s.folder.Path(clockFile))
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 	case s.folder.Identity.Founder && s.Fresh():
 		s.clock.Vouch(s.clock.Read().Wall) // A new cluster has nothing to lose, and nobody to ask.
-	default:
+	case !s.state().Covered:
+		s.clock.Vouch(s.newestStoredTime())
+	}
+	s.saveClock()
+}
+
+// restoreClock gives a restored folder the trusted time of the replica that its backup was read from.
+func (s *replica) restoreClock(from wire.DumpHeader) {
+	if from.TrustedTime != nil {
+		s.clock.Vouch(*from.TrustedTime)
+	} else {
 		s.clock.Vouch(s.newestStoredTime())
 	}
 	s.saveClock()
@@ -107,27 +119,53 @@ func (s *replica) saveClock() {
 	}
 }
 
-// readClock first asks the other replicas and the root if the trusted time lags. They may have run while this node was off.
+// readClock first asks the witnesses if the trusted time lags. They may have run while this
+// node was off; or they may be sure of their own time, and so show that this node's clock is wrong.
 func (s *replica) readClock(ctx context.Context) clock.Reading {
-	now, catalog := s.clock.Read(), s.catalog.Current()
-	if !now.Lags() || catalog == nil || !s.hasBegun() {
+	now := s.clock.Read()
+	if !now.Lags() {
 		return now
+	}
+	reports := s.askWitnesses(ctx)
+	for _, report := range reports {
+		s.clock.Vouch(report.TrustedTime)
+	}
+	isSure := func(report wire.Report) bool { return !report.ClockDoubted }
+	if s.clock.Read().Doubted() && slices.ContainsFunc(reports, isSure) {
+		s.clock.Contradict()
+	}
+	return s.clock.Read()
+}
+
+// safeTime returns the time by which old things may be destroyed, or zero if none is known. A node that
+// was cut off may have come to believe a wrong clock, so the time is never later than every witness's.
+func (s *replica) safeTime(ctx context.Context) time.Time {
+	own := s.readClock(ctx).Safe()
+	var latest time.Time
+	for _, report := range s.askWitnesses(ctx) {
+		if report.SafeTime.After(latest) {
+			latest = report.SafeTime
+		}
+	}
+	if !latest.IsZero() && latest.Before(own) {
+		return latest
+	}
+	return own
+}
+
+// askWitnesses returns the reports of those other replicas, and of the root's, that answer and trust some time.
+func (s *replica) askWitnesses(ctx context.Context) []wire.Report {
+	catalog := s.catalog.Current()
+	if catalog == nil || !s.hasBegun() {
+		return nil
 	}
 	witnesses := s.others()
 	if s.prefix != cluster.Root {
 		witnesses = slices.Concat(witnesses, catalog.Prefix(cluster.Root).Nodes)
 	}
-	for _, report := range s.nodes.Reports(ctx, witnesses) {
-		if report.Err == nil {
-			s.clock.Vouch(report.TrustedTime)
-		}
-	}
-	return s.clock.Read()
-}
-
-// safeTime returns the time by which old things may be destroyed, or zero if none is known.
-func (s *replica) safeTime(ctx context.Context) time.Time {
-	return s.readClock(ctx).Safe()
+	return slices.DeleteFunc(s.nodes.Reports(ctx, witnesses), func(report wire.Report) bool {
+		return report.Err != nil || report.TrustedTime.IsZero()
+	})
 }
 
 // hasBegun reports whether other nodes may be called.

@@ -115,8 +115,13 @@ func TestNothingIsDestroyedByAClockThatHasJumped(t *testing.T) {
 	for name, begin := range map[string]func(agedGroup, *member){
 		"at a start":    func(g agedGroup, m *member) { g.restart(m, jump, nil) },
 		"while it runs": func(g agedGroup, m *member) { g.clocks[m].jump.Store(int64(jump)) },
-		"in a restored folder, or one of an earlier release": func(g agedGroup, m *member) {
+		"with the saved time removed": func(g agedGroup, m *member) {
 			g.restart(m, jump, func(path string) { testkit.Must(g.t, os.Remove(path)) })
+		},
+		"in a folder of an earlier release": func(g agedGroup, m *member) {
+			testkit.Must(g.t, m.uncover())
+			g.restart(m, jump, func(path string) { testkit.Must(g.t, os.Remove(path)) })
+			testkit.Equal(g.t, "the clock is doubted", m.status().ClockDoubted, true)
 		},
 		"with the saved time damaged": func(g agedGroup, m *member) {
 			g.restart(m, jump, func(path string) { testkit.Must(g.t, os.WriteFile(path, []byte("{"), 0o600)) })
@@ -131,6 +136,9 @@ func TestNothingIsDestroyedByAClockThatHasJumped(t *testing.T) {
 			g.age()
 			g.wantKept(true)
 			g.restart(m, jump, nil) // What it wrote by that clock is no proof of it.
+			g.age()
+			g.wantKept(true)
+			g.restart(m, jump, func(path string) { testkit.Must(t, os.Remove(path)) })
 			g.age()
 			g.wantKept(true)
 		})
@@ -193,4 +201,27 @@ func TestNewLeaderBelievesItsClockOnlyAsFarAsAnotherReplicaDoes(t *testing.T) {
 	testkit.Eventually(t, "it learns the time", func() bool { return !wrong.readClock(t.Context()).Doubted() })
 	g.age()
 	g.wantKept(false)
+}
+
+func TestOneReplicasWrongClockNeverOutweighsTheOthers(t *testing.T) {
+	t.Parallel()
+	g := startAgedGroup(t, 3)
+	wrong := g.leader()
+	runFor := func(span time.Duration) {
+		for _, clocks := range g.clocks {
+			clocks.passed.Add(int64(span))
+		}
+	}
+	g.clocks[wrong].jump.Store(int64(6 * oneYear))
+	for range 8 {
+		wrong.readClock(t.Context())
+		runFor(oneDay)
+	}
+	testkit.Equal(t, "the clock is still doubted", wrong.status().ClockDoubted, true)
+
+	runFor(8 * oneDay) // It asks nobody meanwhile, as if it were cut off.
+	testkit.Equal(t, "the clock is still doubted", wrong.status().ClockDoubted, false)
+	if safe := wrong.safeTime(t.Context()); safe.After(time.Now().Add(17 * oneDay)) {
+		t.Errorf("it would destroy what is old by %v", safe)
+	}
 }

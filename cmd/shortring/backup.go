@@ -175,6 +175,8 @@ func (r backupResult) show(out *output) error {
 	verdict := "a whole backup"
 	if !r.Whole {
 		verdict = "an INCOMPLETE backup"
+	} else if len(r.Without) > 0 {
+		verdict = "a backup WITHOUT prefix " + strings.Join(r.Without, ", ") + ", and otherwise whole,"
 	}
 	rows := [][]string{
 		row(fmt.Sprintf("%s is %s of cluster %s, begun at %s.", shellWord(r.File), verdict, r.Cluster, formatTime(r.Began))),

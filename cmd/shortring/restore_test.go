@@ -168,7 +168,8 @@ func TestPrefixThatIsLostBeforeItsFirstBackupComesBackWithItsParkedKeys(t *testi
 	file := backUpAt(t, c.router.URL, token)
 	c.addPrefix("b").kill()
 	runAt(t.Context(), c.router.URL, token, "backup", "--without", "b", file).says(t, exitFailure, "name another file")
-	runAt(t.Context(), c.router.URL, token, "backup", "--without", "b", file+".rest").says(t, 0, "is a whole backup", "status will not show it")
+	runAt(t.Context(), c.router.URL, token, "backup", "--without", "b", file+".rest").says(t, 0, "WITHOUT prefix b", "status will not show it")
+	runAt(t.Context(), c.router.URL, token, "backup", "--verify", file+".rest").says(t, 0, "WITHOUT prefix b")
 
 	restored := c.newMember("shard")
 	restored.beside("restore", file, "--prefix", "b").says(t, exitFailure, "--from-parked")

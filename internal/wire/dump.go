@@ -68,6 +68,10 @@ type DumpHeader struct {
 	Current *bool `json:"current,omitempty"`
 	// Complete is a time before which every acknowledged write is in the dump, or zero if none is known.
 	Complete time.Time `json:"complete,omitzero"`
+	// TrustedTime is as in Status. It is nil in the dump of an earlier release.
+	TrustedTime *time.Time `json:"trusted_time,omitempty"`
+	// AuditFrom is the time before which audit entries have passed the retention. It is nil in the dump of an earlier release.
+	AuditFrom *time.Time `json:"audit_from,omitempty"`
 	// Records is about how many will follow.
 	Records int64 `json:"records"`
 }

@@ -3,20 +3,22 @@ package backup
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/dustin/go-humanize"
 
+	"shortring/internal/audit"
 	"shortring/internal/clicks"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/ring"
 )
 
 // In one cluster a key never goes, and neither its revision nor its clicks ever fall. So a new backup
@@ -31,6 +33,9 @@ const (
 	clicksFact = 'l'
 	deedFact   = wire.DeedRow
 )
+
+// deedRowBytes is the length of an audit entry's key: its kind and its id.
+const deedRowBytes = 1 + 8
 
 // ErrNotWhole means that the older of two backups is cut short or damaged, so that nothing can be restored from it.
 var ErrNotWhole = errors.New("it is not a whole backup")
@@ -62,7 +67,7 @@ func compareIn(ctx context.Context, older, newer io.Reader, scratchDir string, p
 	if err != nil {
 		return nil, err
 	}
-	found := shortfall{newer: after, clicksGivenUp: acceptedLossSince(before.Summary, after.Summary)}
+	found := shortfall{older: before.Summary, newer: after}
 	for part := range parts {
 		if err := cmp.Or(ctx.Err(), found.addPart(facts, part)); err != nil {
 			return nil, err
@@ -120,7 +125,7 @@ func factOfRow(row string, data []byte) (found fact, isFact bool) {
 	case len(row) < 2:
 		return fact{}, false
 	case row[0] == deedFact:
-		return fact{kind: deedFact, key: row}, true
+		return fact{kind: deedFact, key: row}, len(row) == deedRowBytes
 	case row[0] == clicksFact && strings.IndexByte(row, 0) == len(row)-1:
 		summary, _, err := clicks.CutSummary(data)
 		visits := uint64(summary.Clicks + summary.Bots)
@@ -129,27 +134,19 @@ func factOfRow(row string, data []byte) (found fact, isFact bool) {
 	return fact{}, false
 }
 
-// acceptedLossSince reports whether an admin has given up clicks that the older backup may have.
-func acceptedLossSince(older, newer Summary) bool {
-	var known time.Time
-	for _, prefix := range older.Prefixes {
-		if prefix.ClicksLostAt.After(known) {
-			known = prefix.ClicksLostAt
-		}
+// holderOf returns the prefix of a backup that has the keys of another: that prefix itself, or else the root.
+func (s Summary) holderOf(prefix byte) Prefix {
+	holder, err := s.find(string(prefix))
+	if err != nil {
+		holder, _ = s.find(root) // Every backup has the root.
 	}
-	return slices.ContainsFunc(newer.Prefixes, func(prefix Prefix) bool {
-		before, err := older.find(prefix.Prefix)
-		if err != nil { // It has been handed over since, and has inherited the root's loss.
-			before.ClicksLostAt = known
-		}
-		return !prefix.ClicksLost && prefix.ClicksLostAt.After(before.ClicksLostAt)
-	})
+	return holder
 }
 
 // shortfall gathers what the newer backup lacks.
 type shortfall struct {
-	newer         contents
-	clicksGivenUp bool
+	older Summary
+	newer contents
 
 	records, clicks keyCount
 	deeds           int64
@@ -199,16 +196,28 @@ func (s *shortfall) add(name factName) {
 	switch {
 	case name.kind == recordFact:
 		s.records.add(name.key)
-	case s.clicksGivenUp:
-	case name.kind == clicksFact:
+	case name.kind == clicksFact && !s.lossIsAccepted(ring.Prefix(name.key)):
 		s.clicks.add(name.key)
-	default:
-		// An entry before all that the newer backup has may have passed the retention.
-		oldest := s.newer.oldestDeed[wire.TallyPrefix(name.key)]
-		if oldest != "" && name.key > oldest {
-			s.deeds++
-		}
+	case name.kind == deedFact && !s.lossIsAccepted(wire.TallyPrefix(name.key)) && !s.hasAgedOut(name.key):
+		s.deeds++
 	}
+}
+
+// lossIsAccepted reports whether an admin has given up clicks and audit entries of a prefix that the older backup may have.
+func (s *shortfall) lossIsAccepted(prefix byte) bool {
+	now := s.newer.holderOf(prefix)
+	return !now.ClicksLost && now.ClicksLostAt.After(s.older.holderOf(prefix).ClicksLostAt)
+}
+
+// hasAgedOut reports whether an audit entry, given by its row's key, has passed the retention.
+func (s *shortfall) hasAgedOut(row string) bool {
+	prefix := wire.TallyPrefix(row)
+	if from := s.newer.holderOf(prefix).auditFrom; from != nil {
+		return audit.ID(binary.BigEndian.Uint64([]byte(row[1:]))).Time().Before(*from)
+	}
+	// An earlier release does not say. Any entry before all that it has may have aged out.
+	oldest := s.newer.oldestDeed[prefix]
+	return oldest == "" || row < oldest
 }
 
 func (s *shortfall) sentences() (missing []string) {

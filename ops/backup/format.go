@@ -48,6 +48,7 @@ type header struct {
 	Cluster string    `json:"cluster"`
 	Began   time.Time `json:"began"`
 	Nodes   []node    `json:"nodes"`
+	Without []string  `json:"without,omitempty"`
 }
 
 type node struct {
@@ -66,6 +67,8 @@ type Summary struct {
 	Cluster  string    `json:"cluster"`
 	Began    time.Time `json:"began"`
 	Prefixes []Prefix  `json:"prefixes"`
+	// Without names the prefixes that were left out on purpose.
+	Without []string `json:"without,omitempty"`
 }
 
 // Prefix describes one prefix of a backup.
@@ -87,6 +90,8 @@ type Prefix struct {
 
 	// dump is its place among the backup's dumps, from 1, when that is read.
 	dump int
+	// auditFrom is as in the dump's header.
+	auditFrom *time.Time
 }
 
 // describing returns a sink that describes a dump on its way to another. began is when its backup did.
@@ -97,7 +102,7 @@ func (p *Prefix) describing(began time.Time, next wire.DumpSink) wire.DumpSink {
 				return fmt.Errorf("%w: its prefix %w", wire.ErrDumpDamaged, err)
 			}
 			p.Prefix, p.Complete = begun.Prefix, begun.Complete
-			p.Behind = isBehind(begun, began)
+			p.Behind, p.auditFrom = isBehind(begun, began), begun.AuditFrom
 			p.ClicksLost, p.ClicksLostAt = begun.TalliesPartial, begun.TalliesLostAt
 			return next.Begin(begun)
 		},
@@ -256,7 +261,7 @@ func (r *reader) readEnd(whole map[string]Prefix) (Summary, error) {
 }
 
 func (h header) summary(prefixes []string, whole map[string]Prefix) (Summary, error) {
-	summary := Summary{ID: h.ID, Cluster: h.Cluster, Began: h.Began}
+	summary := Summary{ID: h.ID, Cluster: h.Cluster, Began: h.Began, Without: h.Without}
 	for _, name := range prefixes {
 		prefix, found := whole[name]
 		if !found {

@@ -36,6 +36,9 @@ type dump struct {
 	created []string
 	records []link.Record
 	aborted bool
+	// auditFrom and lostAt go into the header.
+	auditFrom *time.Time
+	lostAt    time.Time
 }
 
 func record(key string, revision uint64, path string) link.Record {
@@ -45,7 +48,7 @@ func record(key string, revision uint64, path string) link.Record {
 func (d dump) writeTo(tb testing.TB, w io.Writer, complete time.Time) {
 	tb.Helper()
 	frames := wire.NewDumpWriter(w)
-	testkit.Must(tb, frames.Begin(wire.DumpHeader{Prefix: d.prefix, Complete: complete}))
+	testkit.Must(tb, frames.Begin(wire.DumpHeader{Prefix: d.prefix, Complete: complete, AuditFrom: d.auditFrom, TalliesLostAt: d.lostAt}))
 	for _, key := range slices.Sorted(maps.Keys(d.clicks)) {
 		testkit.Must(tb, frames.AddTally("l"+key+"\x00", []byte{d.clicks[key], 0, 1}))
 		testkit.Must(tb, frames.AddTally("l"+key+"\x00\x00\x08\x00\x00h", []byte{d.clicks[key], 0, 1, 0}))

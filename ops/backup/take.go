@@ -58,7 +58,7 @@ func Take(ctx context.Context, client *api.Client, to io.Writer, without []strin
 	if err != nil {
 		return Summary{}, err
 	}
-	first := header{ID: cluster.NewID(), Cluster: status.Cluster, Began: began}
+	first := header{ID: cluster.NewID(), Cluster: status.Cluster, Began: began, Without: without}
 	for _, member := range status.Nodes {
 		if address, err := netip.ParseAddrPort(member.Address); err == nil {
 			first.Nodes = append(first.Nodes, node{ID: member.ID, Address: address, Prefix: member.Prefix})

@@ -92,6 +92,13 @@ func (c *Clock) Vouch(known time.Time) {
 	}
 }
 
+// Contradict tells the clock that another node is sure of a different time. The probation begins again.
+func (c *Clock) Contradict() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state.CandidateFor = 0
+}
+
 func (s *State) advance(wall time.Time, elapsed time.Duration) {
 	if !s.Trusted.IsZero() {
 		s.Trusted = s.Trusted.Add(elapsed)
