@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -383,4 +384,45 @@ func TestAWrongOneTimeCodeCountsAsAFailedLogin(t *testing.T) {
 		n.from(1, "GET", "/admin/sign-in?code=guess", "")
 	}
 	testkit.Equal(t, "the next try", n.from(1, "GET", "/api/v1/me", "", "Authorization", "Bearer wrong").Status, http.StatusTooManyRequests)
+}
+
+func TestAnArrayTooLongForAnyLinkIsNotDecoded(t *testing.T) {
+	t.Parallel()
+	n := startBudgeted(t)
+	long := `{"long_url": "example.com", "rules": [` + strings.Repeat("0,", 20_000) + `0]}`
+	for path, body := range map[string]string{"": long, "/bulk": `{"links": [` + long + `]}`, "/bulk-import": `{"links": [` + long + `]}`} {
+		if reply := n.call("POST", "/api/v1/links"+path, body); !strings.Contains(reply.Body, "20001 items in its arrays") {
+			t.Errorf("%s got %d %.200s", path, reply.Status, reply.Body)
+		}
+	}
+}
+
+func TestAListIsChargedForWhatItsReplyEscapes(t *testing.T) {
+	t.Parallel()
+	n := startBudgeted(t)
+	swelling := api.NewLink{LongURL: "https://example.com/?" + strings.Repeat("&", 15_000)}
+	_, err := n.Client.CreateLinks(t.Context(), slices.Repeat([]api.NewLink{swelling}, 200), "")
+	testkit.Must(t, err)
+	for limit, want := range map[int]int{200: http.StatusRequestEntityTooLarge, 10: http.StatusOK} {
+		reply := n.Visit(fmt.Sprintf("/yourls-api.php?action=stats&filter=last&limit=%d&signature=%s", limit, n.Token))
+		testkit.Equal(t, fmt.Sprint("a list of ", limit), reply.Status, want)
+	}
+	n.awaitIdle()
+}
+
+func TestOnlyALargePreviewDrawsOnTheBudget(t *testing.T) {
+	t.Parallel()
+	n := startBudgeted(t)
+	for alias, length := range map[string]int{"small": 100, "large": 4000} {
+		_, err := n.Client.CreateLink(t.Context(), api.NewLink{Alias: alias, LongURL: "https://example.com/" + strings.Repeat("x", length)}, "")
+		testkit.Must(t, err)
+	}
+	n.awaitIdle()
+	all := n.Router.Budget().Open(nil)
+	testkit.Must(t, all.Assign(cluster.Public, 80<<20))
+	testkit.Equal(t, "a small preview", n.Visit("/small+").Status, http.StatusOK)
+	testkit.Equal(t, "a large one, with no room", n.Visit("/large+").Status, http.StatusServiceUnavailable)
+	testkit.Must(t, all.Close())
+	testkit.Equal(t, "a large one", n.Visit("/large+").Status, http.StatusOK)
+	n.awaitIdle()
 }

@@ -124,13 +124,14 @@ func New(config Config) (*Router, error) {
 		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
 	r.budget = budget.New(runtime.GOMAXPROCS(0), config.Metrics)
+	r.visits.Budget = r.budget
 	r.rest = &rest.API{All: r.newServices(config, site)}
 	r.rest.Provider = provider
 	r.api = r.rest.Handler()
 	r.console = console.New(r.rest.All)
 	r.admin = r.console.Serve
 	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.All), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
-	r.intake = r.rest.Gate.NewIntake(cmp.Or(config.ReadTimeout, defaultReadTimeout), r.rest.LargeBody(), r.console.LargeBody())
+	r.intake = r.rest.Gate.NewIntake(cmp.Or(config.ReadTimeout, defaultReadTimeout), append(r.console.LargeBodies(), r.rest.LargeBody())...)
 	r.server = r.newServer(config)
 	given.watch(config.Logger)
 	if secure != nil {

@@ -12,14 +12,20 @@ import (
 // MaxBodyBytes is the limit of any request that is not a bulk one.
 const MaxBodyBytes = 64 << 10
 
-// CheckBody refuses what the decoder would pass without a word: it reads null as
-// an empty object, and turns broken text into U+FFFD.
+// maxElements bounds the items of all arrays in one link or request. It is twice what a bulk call's keys can be.
+const maxElements = 2 * MaxBulkItems
+
+// CheckBody refuses an object that would swell as it is decoded, and what the decoder would pass
+// without a word: it reads null as an empty object, and turns broken text into U+FFFD.
 func CheckBody(body []byte) error {
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
 		return errors.New("must be a JSON object")
 	}
 	if !utf8.Valid(body) {
 		return errors.New("is not valid UTF-8")
+	}
+	if items := ShapeOf(body).Elements; items > maxElements {
+		return fmt.Errorf("has %d items in its arrays, and may have %d", items, maxElements)
 	}
 	if half := loneSurrogate(body); half != nil {
 		return fmt.Errorf("holds %s, which is half of a surrogate pair", half)

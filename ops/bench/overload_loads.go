@@ -73,13 +73,16 @@ func costlyLoads(ctx context.Context, n *node, key string) ([]*costlyLoad, error
 	largeReplies := func(token string) []string {
 		return []string{apiRequest("GET", "export?tag=large", token, ""), apiRequest("GET", "links?tag=large&limit=1000", token, "")}
 	}
-	hugeImport := apiRequest("POST", "links/bulk-import", tokens["rules"], hugeRules())
+	var hugeImports []string
+	for _, bytes := range []int{api.MaxBulkBytes, 512 << 10} { // the smaller is not refused for its size
+		hugeImports = append(hugeImports, apiRequest("POST", "links/bulk-import", tokens["rules"], hugeRules(bytes)))
+	}
 	wholeUpload := apiRequest("POST", "links/bulk", tokens["uploads"], strings.Repeat(" ", api.MaxBulkBytes))
 	loads := []*costlyLoad{
 		{name: "workbooks that unpack to 250 MiB", clients: 2, requests: []string{upload}, expected: []int{200, 400, 413}},
 		{name: "half-sent requests", clients: 6000, requests: halfSentRequests(), expected: []int{noAnswer, 401, 408}},
 		{name: "QR codes", clients: 64, requests: []string{apiRequest("GET", "links/"+key+"/qr?size=2048", tokens["codes"], "")}, expected: []int{200}},
-		{name: "imports of huge rules", clients: 2, requests: []string{hugeImport}, expected: []int{noAnswer, 200, 400, 413}},
+		{name: "imports of huge rules", clients: 2, requests: hugeImports, expected: []int{noAnswer, 200, 400, 413}},
 		{name: "large replies", clients: 64, requests: largeReplies(tokens["exports"]), expected: []int{200}},
 		{name: "large replies, read slowly", clients: 64, requests: largeReplies(tokens["readers"]), afterwards: readSlowly, expected: []int{200}},
 		{name: "stalled uploads", clients: 8, requests: []string{wholeUpload[:len(wholeUpload)-1]}, expected: []int{noAnswer, 408}},

@@ -45,9 +45,9 @@ func halfSentRequests() []string {
 	}
 }
 
-// hugeRules is an import of nearly the largest size, whose one link has millions of rules.
-func hugeRules() string {
-	return `{"links":[{"long_url":"https://example.com/","rules":[` + strings.Repeat("{},", api.MaxBulkBytes/3-100) + `{}]}]}`
+// hugeRules is an import of about so many bytes, whose one link has an empty rule for every three of them.
+func hugeRules(bytes int) string {
+	return `{"links":[{"long_url":"https://example.com/","rules":[` + strings.Repeat("{},", bytes/3-100) + `{}]}]}`
 }
 
 // createLargeLinks makes links of nearly the largest size, with the tag "large".

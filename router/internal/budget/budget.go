@@ -10,10 +10,12 @@
 //     users who hold little and for admins. Callers who have not proved who
 //     they are have a pool of their own.
 //   - Requests that must wait are served one user after another.
-//   - When memory is short, a request whose client has stalled is cut off.
+//   - When memory is short, a request whose client has stalled is cut off,
+//     or else an upload of a user who holds far more than the one who waits.
 package budget
 
 import (
+	"cmp"
 	"container/list"
 	"net/http"
 	"sync"
@@ -135,7 +137,7 @@ func (b *Budget) makeRoom(asker *Lease, bytes, headroom int) bool {
 		case ofShare:
 			victim = b.stalledOf(asker.party, asker)
 		case ofPool:
-			victim = b.stalledOfLargestHolder(asker)
+			victim = cmp.Or(b.stalledOfLargestHolder(asker), b.overShare(asker, bytes))
 		}
 		if victim == nil {
 			return false
@@ -167,6 +169,25 @@ func (b *Budget) stalledOfLargestHolder(asker *Lease) (victim *Lease) {
 		}
 		if stalled := b.stalledOf(p, asker); stalled != nil {
 			victim = stalled
+		}
+	}
+	return victim
+}
+
+// overShare returns an upload whose user would, even without it, hold more than the asker will. It is the newest
+// such of the user who holds most, or nil. So a few users' uploads cannot keep everyone else's out for minutes.
+func (b *Budget) overShare(asker *Lease, bytes int) (victim *Lease) {
+	for _, p := range b.users {
+		if p == asker.party || p.admin && !asker.party.admin || victim != nil && p.held <= victim.party.held {
+			continue
+		}
+		for place := p.leases.Back(); place != nil; place = place.Prev() {
+			lease, _ := place.Value.(*Lease)
+			uploading := lease.client.awaited() && !lease.client.writing
+			if uploading && p.held-lease.held >= asker.party.held+bytes {
+				victim = lease
+				break
+			}
 		}
 	}
 	return victim

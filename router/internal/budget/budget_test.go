@@ -196,3 +196,19 @@ func TestACrowdOfUsersFillsTheQueueOnlySoFar(t *testing.T) {
 		testkit.Equal(t, "another user may wait", b.mayWait(&party{}), true)
 	})
 }
+
+func TestAFewUsersUploadsLeaveAnotherAFairShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		need := Need{Bytes: 8 * mebibyte, Lasting: true}
+		for i := range 8 {
+			upload := leaseFor(t, b, fmt.Sprint("uploader", i%2))
+			testkit.Must(t, upload.Take(t.Context(), need))
+			upload.AwaitBody()
+		}
+		// No time passes, so none of them has stalled.
+		testkit.Equal(t, "a third user gets memory for an upload", takeWithin(leaseFor(t, b, "ann"), 0, need), nil)
+		testkit.Equal(t, "and for a second", takeWithin(leaseFor(t, b, "ann"), 0, need), nil)
+		testkit.Equal(t, "but not for more than the others have", takeWithin(leaseFor(t, b, "ann"), 0, need), error(ErrBusy))
+	})
+}

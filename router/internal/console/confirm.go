@@ -4,7 +4,9 @@ import "cmp"
 
 // question is asked before what is hard to undo, or stops links.
 type question struct {
-	Title, Text, Action, Back string
+	Title, Text, Action string
+	// Back is where Cancel leads. If it is empty, Cancel sends the form again with "cancelled", so that what was typed is kept.
+	Back string
 	// Answer is what the button sends as "confirmed". It is "yes", unless a graver question may follow.
 	Answer string
 	// Path and Multipart say how the form was sent, and so how to send it again.

@@ -63,6 +63,9 @@ var errTakesHostsOff = errors.New("the edit takes hosts off the domain")
 func (k *Console) editDomain(c *call) error {
 	var takenOff []string
 	plan := planOf(c.form.beginEdit(domainFields), domainValues, (*form).domainEdit)
+	if c.form.checked("cancelled") {
+		return k.showDomain(c)
+	}
 	checkConflicts := plan.Check
 	plan.Check = func(stored, result api.Domain) error {
 		if err := checkConflicts(stored, result); err != nil {
@@ -77,7 +80,7 @@ func (k *Console) editDomain(c *call) error {
 	_, err := k.Domains.Revise(c.Ctx, c.Caller, c.query.Get("name"), plan)
 	if errors.Is(err, errTakesHostsOff) {
 		return ask(c, "domains", question{
-			Title: "Take hosts off this domain?", Action: "Take them off and save", Back: c.query.With("/admin/domain"),
+			Title: "Take hosts off this domain?", Action: "Take them off and save",
 			Text: "Every link on " + strings.Join(takenOff, ", ") + " will stop working. The same links go on working on the domain's other hosts.",
 		})
 	}

@@ -80,8 +80,8 @@ type edit struct {
 // conflict is a field to which this person and someone else have given different values.
 type conflict struct {
 	Name, Label, Mine, Theirs string
-	// seen is the fingerprint of Theirs.
-	seen string
+	// Typed is the fingerprint of what the field's control holds, and seen that of Theirs.
+	Typed, seen string
 }
 
 // Long reports whether the other person's value needs a box of its own.
@@ -108,12 +108,23 @@ func (f *form) beginEdit(fields []editField) *edit {
 // touched reports whether the person changed a field, and has not since chosen someone else's value for it.
 func (e *edit) touched(field editField) bool {
 	switch {
-	case e.typed.Get("keep_"+field.name) == "theirs":
+	case e.keepsTheirs(field):
 		return false
 	case field.secret:
 		return e.typed.Filled(field.controlNames()...)
 	}
 	return field.fingerprint(e.typed.Values) != e.shown[field.name]
+}
+
+// keepsTheirs reports whether the person chose someone else's value in a conflict, and has typed nothing newer since.
+func (e *edit) keepsTheirs(field editField) bool {
+	if e.typed.Get("keep_"+field.name) != "theirs" {
+		return false
+	}
+	if field.secret {
+		return !e.typed.Filled(field.controlNames()...)
+	}
+	return field.fingerprint(e.typed.Values) == e.typed.Get("yours_"+field.name)
 }
 
 // changedMeanwhile reports whether a field's stored value is not the one that the form was shown with.
@@ -145,7 +156,8 @@ func (e *edit) check(stored, result url.Values) error {
 	for _, field := range e.fields {
 		if e.changedMeanwhile(field, stored) && field.text(result) != field.text(stored) {
 			e.conflicts = append(e.conflicts, conflict{
-				Name: field.name, Label: field.label, Mine: field.describe(result), Theirs: field.describe(stored), seen: field.fingerprint(stored),
+				Name: field.name, Label: field.label, Mine: field.describe(result), Theirs: field.describe(stored),
+				Typed: field.fingerprint(e.onto(stored)), seen: field.fingerprint(stored),
 			})
 		}
 	}

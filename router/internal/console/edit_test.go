@@ -245,3 +245,38 @@ func TestNoBrowserMayRefillAFormThatChangesSomething(t *testing.T) {
 	}
 	testkit.Equal(t, "forms were found", checked > 0, true)
 }
+
+func TestWhatIsTypedAfterChoosingTheirValueIsSaved(t *testing.T) {
+	t.Parallel()
+	for name, create := range editables {
+		t.Run(name, func(t *testing.T) {
+			s := startSite(t)
+			thing, b := create(s), s.signedIn(s.Token)
+			form := b.get(thing.page).formWith("shown").with(thing.first, mine)
+			testkit.Must(t, thing.set(s.Client, theirs, theirs))
+			form = b.submit(form).is(http.StatusConflict).formWith("shown")
+			b.submit(form.with("keep_"+thing.first, "theirs").with(thing.first, mine+"-merged")).is(http.StatusSeeOther)
+			testkit.Equal(t, "the fields", thing.get(), mine+"-merged "+theirs)
+		})
+	}
+}
+
+func TestADomainsFormKeepsWhatWasTypedThroughACancelAndAnOverlongPage(t *testing.T) {
+	t.Parallel()
+	const host = "go.example.com"
+	s := startSite(t)
+	_, err := s.Client.AddDomain(t.Context(), api.NewDomain{Host: host, DomainFields: api.DomainFields{AddHosts: []string{"www." + host}}})
+	testkit.Must(t, err)
+	b := s.signedIn(s.Token)
+	form := b.get("/admin/domain?name="+host).formWith("shown").with("root_url", mine)
+
+	asked := b.submit(form.with("add_hosts", host))
+	asked.says("Take hosts off this domain?")
+	cancelled := b.submit(asked.formWith("shown").with("cancelled", "yes")).is(http.StatusOK)
+	testkit.Equal(t, "the home page after Cancel", strings.Join(cancelled.values("root_url"), ""), mine)
+
+	refused := b.submit(form.with("not_found_page", strings.Repeat("x", 200_000))).is(http.StatusBadRequest)
+	refused.focus()
+	testkit.Equal(t, "the home page after the refusal", strings.Join(refused.values("root_url"), ""), mine)
+	testkit.Equal(t, "the stored domain", len(s.lastDomain().Hosts) == 2 && s.lastDomain().RootURL == "", true)
+}

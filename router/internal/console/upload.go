@@ -22,30 +22,41 @@ const (
 	maxFileBytes = 16 << 20
 	// maxFieldsBytes is the room for the rest of a form that holds a file.
 	maxFieldsBytes = 64 << 10
-	// maxFormBytes and maxParts bound the fields of any form.
-	maxFormBytes = 128 << 10
+	// maxFormBytes and maxParts bound the fields of any form. That is far more than they may hold,
+	// so that a form can be shown again with its error beside the field that is too long.
+	maxFormBytes = 512 << 10
 	maxParts     = 1000
 )
+
+var errFormTooLarge = api.Errorf(http.StatusRequestEntityTooLarge, "the form holds over %d KiB of text, far more than any of its fields takes", maxFormBytes>>10)
 
 var errFileTooLarge = api.Errorf(http.StatusRequestEntityTooLarge,
 	"the file is over the %d MiB that the console takes; the command “shortring import FILE” takes any size", maxFileBytes>>20)
 
-// LargeBody describes the upload of a file to import.
-func (k *Console) LargeBody() gate.LargeBody {
-	return gate.LargeBody{
-		MaxBytes: maxFileBytes + maxFieldsBytes, TooLarge: errFileTooLarge, Refuse: k.refuse,
+// LargeBodies describes the upload of a file to import, and any other form that is over the usual limit.
+func (k *Console) LargeBodies() []gate.LargeBody {
+	upload := gate.LargeBody{
+		MaxBytes: maxFileBytes + maxFieldsBytes, TooLarge: errFileTooLarge, Refuse: k.refuse, Identify: k.identify,
 		Matches: func(header *fasthttp.RequestHeader) bool {
 			path, _, _ := strings.Cut(string(header.RequestURI()), "?")
 			return path == importPath
 		},
-		Identify: func(request *fasthttp.RequestCtx) func(context.Context) (cluster.User, error) {
-			if k.Accounts.Catalog.Current() == nil { // without its key, a good cookie would be taken for a bad one, and cleared
-				return func(context.Context) (cluster.User, error) { return cluster.User{}, shards.ErrNoCatalog }
-			}
-			current, _ := k.sessions.Get(request)
-			return k.Gate.Bearer(current.Secret)
+	}
+	longForm := gate.LargeBody{
+		MaxBytes: maxFormBytes, TooLarge: errFormTooLarge, Refuse: k.refuse, Identify: k.identify,
+		Matches: func(header *fasthttp.RequestHeader) bool {
+			return header.ContentLength() > gate.UsualBodyBytes && strings.HasPrefix(string(header.RequestURI()), "/admin/")
 		},
 	}
+	return []gate.LargeBody{upload, longForm}
+}
+
+func (k *Console) identify(request *fasthttp.RequestCtx) func(context.Context) (cluster.User, error) {
+	if k.Accounts.Catalog.Current() == nil { // without its key, a good cookie would be taken for a bad one, and cleared
+		return func(context.Context) (cluster.User, error) { return cluster.User{}, shards.ErrNoCatalog }
+	}
+	current, _ := k.sessions.Get(request)
+	return k.Gate.Bearer(current.Secret)
 }
 
 // upload is a file that came with a form.

@@ -4,7 +4,7 @@ import "sync"
 
 // bufferSizes are the steps in which a body's buffer grows, before it gets its full size.
 // A length that is only declared so costs little.
-var bufferSizes = []int{8 << 10, 64 << 10, usualBodyBytes + 1, 1 << 20}
+var bufferSizes = []int{8 << 10, 64 << 10, UsualBodyBytes + 1, 1 << 20}
 
 // spareBuffers has a pool for each size that an anonymous caller can reach. Without
 // them, the garbage of a flood of half-sent requests would keep the collector busy.

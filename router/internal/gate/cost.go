@@ -37,7 +37,7 @@ const (
 
 	// Each object and each element of an array takes so much once it is decoded, however short its text is.
 	objectBytes  = 224
-	elementBytes = 40
+	elementBytes = 96
 )
 
 // need returns what the call must be granted before it runs.

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// usualBodyBytes is above the limit of any route that takes no large body. A body up to here is
+	// UsualBodyBytes is above the limit of any route that takes no large body. A body up to here is
 	// read before it is refused, since a client that is cut off while it writes may never see why.
-	usualBodyBytes = 128 << 10
+	UsualBodyBytes = 128 << 10
 
 	// largeReadTimeout lets the largest body come over a slow line.
 	largeReadTimeout = 2 * time.Minute
@@ -48,7 +48,7 @@ type LargeBody struct {
 	Refuse   func(*fasthttp.RequestCtx, *api.Problem)
 }
 
-var usualBody = LargeBody{MaxBytes: usualBodyBytes, TooLarge: ErrBodyTooLarge, Refuse: reply.Problem}
+var usualBody = LargeBody{MaxBytes: UsualBodyBytes, TooLarge: ErrBodyTooLarge, Refuse: reply.Problem}
 
 // Intake reads the body of every request, before any route sees it, into memory that the budget has granted.
 // Only a user who may write can send a large one. The server must stream bodies, and read no more than a byte ahead.

@@ -18,6 +18,13 @@ import (
 // maxPasswordWait bounds how long a try waits for its turn. It is within the time that a stop gives requests.
 const maxPasswordWait = 20 * time.Second
 
+const (
+	// A preview of more than smallPreviewBytes takes long enough to make that it must wait for a turn.
+	smallPreviewBytes = 2 << 10
+	// previewCopies allows for a URL that is escaped, shown twice, and copied as the page grows.
+	previewCopies = 24
+)
+
 // unlock reports whether the visitor has sent the link's password, and otherwise answers them.
 func (h *Handler) unlock(ctx *fasthttp.RequestCtx, entry *cache.Entry) bool {
 	if !ctx.IsPost() {
@@ -87,5 +94,19 @@ func (h *Handler) preview(ctx *fasthttp.RequestCtx, entry *cache.Entry) {
 	if plan := entry.Options; plan.MaxClicks == 0 { // or it could be had without spending a click
 		shown = api.Preview{LongURL: entry.Location, Host: link.HostOf(entry.Location), OtherURLs: plan.Others[:len(plan.Rules)]}
 	}
+	if bytes := previewBytes(shown); bytes > smallPreviewBytes && h.Budget.AwaitRender(ctx, previewCopies*bytes) != nil {
+		h.Pages.Send(ctx, reply.Unavailable)
+		return
+	}
 	h.Pages.Preview(ctx, shown)
+}
+
+// previewBytes returns about how much of a preview's page comes from the link.
+func previewBytes(shown api.Preview) int {
+	const markupBytes = 128
+	bytes := len(shown.LongURL)
+	for _, other := range shown.OtherURLs {
+		bytes += markupBytes + len(other)
+	}
+	return bytes
 }

@@ -13,6 +13,7 @@ import (
 	"shortring/internal/link"
 	"shortring/router/internal/analytics"
 	"shortring/router/internal/blocks"
+	"shortring/router/internal/budget"
 	"shortring/router/internal/cache"
 	"shortring/router/internal/hosts"
 	"shortring/router/internal/limits"
@@ -23,6 +24,7 @@ import (
 
 // Handler serves visits.
 type Handler struct {
+	Budget    *budget.Budget
 	Cache     *cache.Cache
 	Screen    *blocks.Screen
 	Passwords *password.Hasher

@@ -83,7 +83,8 @@ func decodeStrictly[T any](body []byte) (value T, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&value); err != nil {
-		return value, explainJSON(err, reflect.TypeFor[T]())
+		var none T // what was decoded so far may be large, and a bulk call would keep it
+		return none, explainJSON(err, reflect.TypeFor[T]())
 	}
 	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
 		return value, api.Invalid("body", errors.New("holds more than one JSON value"))

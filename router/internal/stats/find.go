@@ -10,6 +10,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/link"
+	"shortring/router/internal/budget"
 	"shortring/router/internal/links"
 )
 
@@ -47,9 +48,18 @@ type Found struct {
 	More  bool
 }
 
-// Find reads only as far as the page where an index has the order and the shards' counts have the total.
+// Find returns a page, and charges the call with the reply that will be made of it.
+func (s *Service) Find(ctx context.Context, caller links.Caller, search Search) (Found, error) {
+	found, err := s.find(ctx, caller, search)
+	if err != nil {
+		return found, err
+	}
+	return found, budget.Grow(ctx, replyBytesOf(found.Links))
+}
+
+// find reads only as far as the page where an index has the order and the shards' counts have the total.
 // Otherwise it goes through all links that match, within the bounds of a walk.
-func (s *Service) Find(ctx context.Context, caller links.Caller, search Search) (found Found, err error) {
+func (s *Service) find(ctx context.Context, caller links.Caller, search Search) (found Found, err error) {
 	if search.Skip > MaxDepth-search.Take {
 		return found, ErrTooDeep
 	}

@@ -2,6 +2,7 @@ package stats
 
 import (
 	"context"
+	"strings"
 
 	"shortring/internal/api"
 	"shortring/router/internal/budget"
@@ -14,6 +15,11 @@ const (
 
 	// chargeBytes is how much is charged at a time. The first of them is covered by what the call was charged at its start.
 	chargeBytes = 1 << 20
+
+	// replyCopies is how often a reply is in memory while it is encoded, and turned into XML.
+	replyCopies = 5
+	// escapeBytes is what JSON or XML may add to a character that it escapes.
+	escapeBytes = 5
 )
 
 // held charges a call with what it keeps of a walk, which may be thousands of large links.
@@ -33,7 +39,7 @@ func (h *held) add(ctx context.Context, bytes int) bool {
 	return h.err == nil
 }
 
-// bytesOf returns about what links take as they are held, and again in a reply.
+// bytesOf returns about what links take as they are held.
 func bytesOf(all ...api.Link) (bytes int) {
 	for _, one := range all {
 		text := len(one.LongURL) + len(one.ExpiredURL) + len(one.Title)
@@ -43,7 +49,25 @@ func bytesOf(all ...api.Link) (bytes int) {
 		for _, rule := range one.Rules {
 			text += len(rule.URL) + len(rule.Name) + len(rule.Country) + len(rule.Language)
 		}
-		bytes += linkBytes + partBytes*(len(one.Tags)+len(one.Rules)) + 2*text
+		bytes += linkBytes + partBytes*(len(one.Tags)+len(one.Rules)) + text
+	}
+	return bytes
+}
+
+// replyBytesOf returns about what it takes to send links in another product's list, which shows no rules.
+func replyBytesOf(all []api.Link) (bytes int) {
+	for _, one := range all {
+		bytes += escapedBytes(one.LongURL) + escapedBytes(one.Title) + escapedBytes(strings.Join(one.Tags, ""))
+	}
+	return replyCopies * bytes
+}
+
+func escapedBytes(text string) int {
+	bytes := len(text)
+	for _, r := range text {
+		if strings.ContainsRune("&<>'\"\\\u2028\u2029", r) {
+			bytes += escapeBytes
+		}
 	}
 	return bytes
 }
