@@ -50,6 +50,7 @@ type conn struct {
 	// since is when it was parked, or began its handshake.
 	since                       time.Duration
 	parkedBytes, receivingBytes int
+	inTransit                   bool
 }
 
 func newConn(accepted net.Conn, settings *tls.Config) *conn {

@@ -97,13 +97,13 @@ func (zeros) Read(into []byte) (int, error) {
 	return len(into), nil
 }
 
-type usage struct{ open, idle, handshakes, active, receiving, parkedBytes, receivingBytes int }
+type usage struct{ open, idle, handshakes, active, receiving, inTransit, parkedBytes, receivingBytes int }
 
 func (s *site) usage() usage {
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return usage{p.open, p.idle.Len(), p.handshakes.Len(), len(p.active), p.receiving.Len(), p.parkedBytes, p.receivingBytes}
+	return usage{p.open, p.idle.Len(), p.handshakes.Len(), len(p.active), p.receiving.Len(), p.inTransit, p.parkedBytes, p.receivingBytes}
 }
 
 // awaitIdle waits until so many connections are parked between requests, and the server holds none.

@@ -82,6 +82,8 @@ type Pool struct {
 	// receiving holds the active connections that wait for more of a request. The one that has waited longest is first.
 	receiving      list.List
 	receivingBytes int
+	// inTransit counts the active connections to which maxInTransit applies.
+	inTransit int
 }
 
 // NewPool returns a pool that accepts connections from the sources until it is closed.

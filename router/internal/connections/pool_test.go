@@ -3,6 +3,7 @@ package connections
 import (
 	"fmt"
 	"io"
+	"net"
 	"strings"
 	"sync"
 	"testing"
@@ -155,6 +156,38 @@ func TestHalfSentRequestsAreBoundedAndThoseEndedAreToldWhy(t *testing.T) {
 		}
 		s.dial().visit("/visitor")
 	})
+}
+
+func TestAWholeRequestIsNeverCrowdedOut(t *testing.T) {
+	s := startSite(t, false, plenty, patient())
+	client, server := net.Pipe()
+	slow := &heldBack{Conn: server, entered: make(chan struct{}), release: make(chan struct{})}
+	c := newConn(slow, nil)
+	go func() { _, _ = io.WriteString(client, request("/")) }()
+	read := make(chan int)
+	go func() {
+		n, _ := s.pool.receive(c, make([]byte, 100), defaultBounds.receivingBytes)
+		read <- n
+	}()
+	<-slow.entered
+	s.dial().visit("/other") // it needs the room, while the first has yet to be scheduled
+	close(slow.release)
+	testkit.Equal(t, "the bytes read", <-read, len(request("/")))
+}
+
+// heldBack is a connection whose first Read begins late, as on a busy machine.
+type heldBack struct {
+	net.Conn
+	entered, release chan struct{}
+	once             sync.Once
+}
+
+func (h *heldBack) Read(into []byte) (int, error) {
+	h.once.Do(func() {
+		close(h.entered)
+		<-h.release
+	})
+	return h.Conn.Read(into)
 }
 
 func TestRequestsTakeTurnsWhenTheServerHoldsAllThatItMay(t *testing.T) {

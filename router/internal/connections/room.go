@@ -33,8 +33,16 @@ var defaultBounds = bounds{
 	patience: 2 * time.Second, greetingPatience: 100 * time.Millisecond,
 }
 
-// retryInterval is how often a connection that waits for room looks again for one that has stalled.
-const retryInterval = 20 * time.Millisecond
+const (
+	// retryInterval is how often a connection that waits for room looks again for one that has stalled.
+	retryInterval = 20 * time.Millisecond
+	// lastChance is how long a request that has been crowded out may take to read what is already there.
+	lastChance = 10 * time.Millisecond
+
+	// maxInTransit bounds the active connections that have yet to begin reading, or have been crowded out and
+	// have yet to end. In a rush, thousands would otherwise hold their buffers while they wait for a core.
+	maxInTransit = 128
+)
 
 // admit returns once there is room for one more connection, and counts it.
 func (p *Pool) admit() {
@@ -115,10 +123,11 @@ func (p *Pool) activate(c *conn) {
 func (p *Pool) tryActivate(c *conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.active) >= p.bounds.active {
+	if len(p.active) >= p.bounds.active || p.inTransit >= maxInTransit {
 		return false
 	}
 	p.active[c] = struct{}{}
+	p.setInTransit(c, true)
 	p.parkedBytes -= c.parkedBytes
 	c.parkedBytes = 0
 	p.noteCrowding()
@@ -130,8 +139,21 @@ func (p *Pool) deactivate(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.active, c)
+	p.setInTransit(c, false)
 	p.noteCrowding()
 	p.freedOne.Ring()
+}
+
+// setInTransit notes whether a connection is in transit. The lock must be held.
+func (p *Pool) setInTransit(c *conn, inTransit bool) {
+	switch {
+	case inTransit && !c.inTransit:
+		p.inTransit++
+	case !inTransit && c.inTransit:
+		p.inTransit--
+		p.freedOne.Ring()
+	}
+	c.inTransit = inTransit
 }
 
 // noteCrowding leaves three quarters of the server's room to connections that have a request. The lock must be held.
@@ -159,30 +181,51 @@ func (p *Pool) evictStalled() {
 // receive reads more of a request. If too many connections are doing so, the one that has waited longest
 // is interrupted, and its call returns ErrCrowdedOut.
 func (p *Pool) receive(c *conn, into []byte, bytes int) (int, error) {
-	p.mu.Lock()
-	for p.receivingBytes+bytes > p.bounds.receivingBytes && p.receiving.Len() > 0 {
-		victim := connAt(p.receiving.Front())
-		p.stopReceiving(victim)
-		victim.interruptAt(longAgo)
-		p.metrics.evictedStalled.Inc()
-	}
-	c.place, c.receivingBytes = p.receiving.PushBack(c), bytes
-	p.receivingBytes += bytes
-	p.mu.Unlock()
-
+	p.beginReceiving(c, bytes)
 	n, err := c.stream.Read(into)
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if c.place != nil {
-		p.stopReceiving(c)
+	if p.endReceiving(c) {
 		return n, err
 	}
 	c.crowdedOut = true
-	if n > 0 {
-		return n, nil // these bytes came just in time, and may complete the request
+	if err != nil {
+		// On a busy machine the rest may have come long ago, and only this goroutine have been kept waiting.
+		c.interruptAt(time.Now().Add(lastChance))
+		more, _ := c.stream.Read(into[n:])
+		n += more
 	}
-	return 0, ErrCrowdedOut
+	if n == 0 {
+		return 0, ErrCrowdedOut
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.setInTransit(c, false)
+	return n, nil // these bytes may complete the request
+}
+
+func (p *Pool) beginReceiving(c *conn, bytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.receivingBytes+bytes > p.bounds.receivingBytes && p.receiving.Len() > 0 {
+		victim := connAt(p.receiving.Front())
+		p.stopReceiving(victim)
+		p.setInTransit(victim, true)
+		victim.interruptAt(longAgo)
+		p.metrics.evictedStalled.Inc()
+	}
+	p.setInTransit(c, false)
+	c.place, c.receivingBytes = p.receiving.PushBack(c), bytes
+	p.receivingBytes += bytes
+}
+
+// endReceiving reports false if the connection has been interrupted.
+func (p *Pool) endReceiving(c *conn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.place == nil {
+		return false
+	}
+	p.stopReceiving(c)
+	return true
 }
 
 // stopReceiving takes a connection off the list of those that wait for more of a request. The lock must be held.
