@@ -212,3 +212,26 @@ func TestAFewUsersUploadsLeaveAnotherAFairShare(t *testing.T) {
 		testkit.Equal(t, "but not for more than the others have", takeWithin(leaseFor(t, b, "ann"), 0, need), error(ErrBusy))
 	})
 }
+
+func TestHeavyAndBulkCallsShareTheirCore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		start := func(name string, lane Lane) (*Lease, bool) {
+			lease := leaseFor(t, b, name)
+			return lease, takeWithin(lease, time.Millisecond, Need{Lane: lane}) == nil
+		}
+		list, _ := start("ann", Heavy)
+		_, started := start("bob", Bulk)
+		testkit.Equal(t, "a bulk call begins beside a list", started, false)
+		list.EndTurn()
+		for range bulkTurns {
+			_, started = start("bob", Bulk)
+			testkit.Equal(t, "bulk calls begin beside each other", started, true)
+		}
+		_, started = start("ann", Heavy)
+		testkit.Equal(t, "a list begins beside them", started, false)
+		time.Sleep(turnLength)
+		_, started = start("ann", Heavy)
+		testkit.Equal(t, "a list begins once they have outrun their turns", started, true)
+	})
+}

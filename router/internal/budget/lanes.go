@@ -21,17 +21,17 @@ const (
 const (
 	bulkTurns = 2
 
-	// A heavy call that runs longer than turnLength is mostly waiting for a shard, so it
-	// stops keeping others out. Only spareTurns calls run beside the others in that way.
+	// A call that runs longer than turnLength is mostly waiting for a shard, so it
+	// stops keeping others out. Only spareTurns heavy calls run beside the others in that way.
 	turnLength = 250 * time.Millisecond
 	spareTurns = 4
 )
 
 type lane struct {
-	// turns is how many requests run at a time, and spare how many more may while some have outrun their turns.
-	turns, spare int
-	running      []turn
-	waiting      int
+	// turns is how many requests run at a time.
+	turns   int
+	running []turn
+	waiting int
 }
 
 type turn struct {
@@ -39,10 +39,10 @@ type turn struct {
 	began time.Time
 }
 
-// newLanes gives heavy work half of the cores, so that redirects keep the rest.
+// newLanes gives heavy and bulk work half of the cores between them, so that redirects keep the rest.
 func newLanes(cores int) [laneCount]lane {
 	return [laneCount]lane{
-		Heavy: {turns: max(1, cores/2), spare: spareTurns},
+		Heavy: {turns: max(1, cores/2)},
 		Bulk:  {turns: bulkTurns},
 	}
 }
@@ -53,20 +53,32 @@ func (b *Budget) hasTurnFor(lease *Lease, need Need) bool {
 	if need.Lane == NoLane {
 		return true
 	}
-	in := &b.lanes[need.Lane]
-	fresh, own := 0, 0
-	for _, one := range in.running {
-		if time.Since(one.began) < turnLength {
-			fresh++
-		}
+	heavy, bulk := &b.lanes[Heavy], &b.lanes[Bulk]
+	coreIsFree := heavy.fresh()+bulk.fresh() < heavy.turns
+	if need.Lane == Bulk {
+		// Bulk calls spend much of their time on the disk, so two may share a core that no heavy call wants.
+		return len(bulk.running) < bulk.turns && (coreIsFree || heavy.fresh()+heavy.waiting == 0)
+	}
+	own := 0
+	for _, one := range heavy.running {
 		if one.lease.party == lease.party {
 			own++
 		}
 	}
-	if in.spare > 0 && own == 0 {
-		return fresh < in.turns
+	if own == 0 {
+		return coreIsFree
 	}
-	return fresh < in.turns && len(in.running) < in.turns+in.spare && own < in.turns+in.spare/2
+	return coreIsFree && len(heavy.running) < heavy.turns+spareTurns && own < heavy.turns+spareTurns/2
+}
+
+// fresh counts the requests that have not yet outrun their turns.
+func (in *lane) fresh() (count int) {
+	for _, one := range in.running {
+		if time.Since(one.began) < turnLength {
+			count++
+		}
+	}
+	return count
 }
 
 func (l *Lease) beginTurn(kind Lane) {
