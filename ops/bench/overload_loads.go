@@ -4,11 +4,13 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"slices"
@@ -26,6 +28,9 @@ const (
 	// refusedRest is the least that Retry-After can ask for.
 	refusedRest = time.Second
 
+	// halfSentRest is the router's read timeout, after which a half-sent request would have ended anyway.
+	halfSentRest = 10 * time.Second
+
 	// firstRush is the time over which the clients of a load begin.
 	firstRush = time.Second
 
@@ -42,6 +47,8 @@ type costlyLoad struct {
 	requests []string
 	// afterwards is what a client does once it has read the reply's headers. By default it reads the body.
 	afterwards func(ctx context.Context, conn net.Conn, body io.Reader)
+	// rest is how long, on average, a client that was refused or cut off stays away. By default it is refusedRest.
+	rest time.Duration
 	// expected are the statuses that show that the request reached what it was aimed at. 503 always does.
 	expected []int
 
@@ -80,7 +87,7 @@ func costlyLoads(ctx context.Context, n *node, key string) ([]*costlyLoad, error
 	wholeUpload := apiRequest("POST", "links/bulk", tokens["uploads"], strings.Repeat(" ", api.MaxBulkBytes))
 	loads := []*costlyLoad{
 		{name: "workbooks that unpack to 250 MiB", clients: 2, requests: []string{upload}, expected: []int{200, 400, 413}},
-		{name: "half-sent requests", clients: 6000, requests: halfSentRequests(), expected: []int{noAnswer, 401, 408}},
+		{name: "half-sent requests", clients: 6000, requests: halfSentRequests(), rest: halfSentRest, expected: []int{noAnswer, 401, 408}},
 		{name: "QR codes", clients: 64, requests: []string{apiRequest("GET", "links/"+key+"/qr?size=2048", tokens["codes"], "")}, expected: []int{200}},
 		{name: "imports of huge rules", clients: 2, requests: hugeImports, expected: []int{noAnswer, 200, 400, 413}},
 		{name: "large replies", clients: 64, requests: largeReplies(tokens["exports"]), expected: []int{200}},
@@ -105,7 +112,7 @@ func (l *costlyLoad) repeat(ctx context.Context, client int) {
 			l.statuses[status]++
 		}
 		l.mu.Unlock()
-		rest = refusedRest
+		rest = rand.N(2 * cmp.Or(l.rest, refusedRest))
 		if status == http.StatusOK {
 			rest = 0
 		}
