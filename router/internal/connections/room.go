@@ -156,9 +156,9 @@ func (p *Pool) setInTransit(c *conn, inTransit bool) {
 	c.inTransit = inTransit
 }
 
-// noteCrowding leaves three quarters of the server's room to connections that have a request. The lock must be held.
+// noteCrowding leaves a quarter of the server's room to connections that have a request. The lock must be held.
 func (p *Pool) noteCrowding() {
-	p.crowded.Store(len(p.active) > p.bounds.active/4)
+	p.crowded.Store(len(p.active) > p.bounds.active*3/4)
 }
 
 // evictStalled closes the active connection that has waited longest for its client, if that is past our patience.
