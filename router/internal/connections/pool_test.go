@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -135,6 +137,23 @@ func TestStalledClientsMakeRoomForAVisitor(t *testing.T) {
 	}
 }
 
+func TestABurstOfVisitsCutsOffNoSlowDownload(t *testing.T) {
+	s := startSite(t, false, plenty, impatient())
+	download := s.dial().send(request("/endless"))
+	testkit.Eventually(t, "the download has begun", func() bool { return s.usage().active == 1 && s.usage().inTransit == 0 })
+	setInTransit := func(change int) {
+		s.pool.mu.Lock()
+		defer s.pool.mu.Unlock()
+		s.pool.inTransit += change
+	}
+	setInTransit(maxInTransit) // as if a burst were waiting for a core
+	visitor := s.dial().send(request("/visitor"))
+	time.AfterFunc(10*retryInterval, func() { setInTransit(-maxInTransit) })
+	testkit.Equal(t, "the visitor's reply", visitor.reply(), "/visitor")
+	_, err := io.CopyN(io.Discard, download, 16<<20)
+	testkit.Must(t, err)
+}
+
 func TestHalfSentRequestsAreBoundedAndThoseEndedAreToldWhy(t *testing.T) {
 	inBothSchemes(t, func(t *testing.T, secure bool) {
 		t.Helper()
@@ -160,10 +179,8 @@ func TestHalfSentRequestsAreBoundedAndThoseEndedAreToldWhy(t *testing.T) {
 
 func TestAWholeRequestIsNeverCrowdedOut(t *testing.T) {
 	s := startSite(t, false, plenty, patient())
-	client, server := net.Pipe()
-	slow := &heldBack{Conn: server, entered: make(chan struct{}), release: make(chan struct{})}
+	slow := &heldBack{entered: make(chan struct{}), release: make(chan struct{})}
 	c := newConn(slow, nil)
-	go func() { _, _ = io.WriteString(client, request("/")) }()
 	read := make(chan int)
 	go func() {
 		n, _ := s.pool.receive(c, make([]byte, 100), defaultBounds.receivingBytes)
@@ -175,11 +192,17 @@ func TestAWholeRequestIsNeverCrowdedOut(t *testing.T) {
 	testkit.Equal(t, "the bytes read", <-read, len(request("/")))
 }
 
-// heldBack is a connection whose first Read begins late, as on a busy machine.
+// heldBack is a connection on which a whole request has arrived. Its first Read begins late, as on a busy machine.
 type heldBack struct {
 	net.Conn
 	entered, release chan struct{}
 	once             sync.Once
+	interrupted      atomic.Bool
+}
+
+func (h *heldBack) SetReadDeadline(deadline time.Time) error {
+	h.interrupted.Store(deadline.Equal(longAgo))
+	return nil
 }
 
 func (h *heldBack) Read(into []byte) (int, error) {
@@ -187,7 +210,10 @@ func (h *heldBack) Read(into []byte) (int, error) {
 		close(h.entered)
 		<-h.release
 	})
-	return h.Conn.Read(into)
+	if h.interrupted.Load() {
+		return 0, os.ErrDeadlineExceeded
+	}
+	return copy(into, request("/")), nil
 }
 
 func TestRequestsTakeTurnsWhenTheServerHoldsAllThatItMay(t *testing.T) {

@@ -53,7 +53,7 @@ func (p *Pool) admit() {
 	defer p.starved.Add(-1)
 	for !p.tryAdmit() {
 		p.evictHandshake()
-		p.evictStalled()
+		p.evictStalled(func(*conn) bool { return p.open >= p.config.MaxConnections })
 		await(p.closedOne)
 	}
 }
@@ -115,7 +115,7 @@ func (p *Pool) longestParked() *conn {
 // activate returns once the server may hold one more connection, and counts this one as held.
 func (p *Pool) activate(c *conn) {
 	for !p.tryActivate(c) {
-		p.evictStalled()
+		p.evictStalled(func(c *conn) bool { return c.inTransit || len(p.active) >= p.bounds.active })
 		await(p.freedOne)
 	}
 }
@@ -162,13 +162,14 @@ func (p *Pool) noteCrowding() {
 }
 
 // evictStalled closes the active connection that has waited longest for its client, if that is past our patience.
-func (p *Pool) evictStalled() {
+// It spares those whose room is not the kind that is short. helps says which are, and is called with the lock held.
+func (p *Pool) evictStalled(helps func(*conn) bool) {
 	var victim *conn
 	oldest := now() - p.bounds.patience
 	p.mu.Lock()
 	for c := range p.active {
 		since := time.Duration(c.socket.blockedSince.Load())
-		if since != 0 && since <= oldest {
+		if since != 0 && since <= oldest && helps(c) {
 			victim, oldest = c, since
 		}
 	}
