@@ -122,8 +122,8 @@ func (s *replica) dumpHeader(ctx context.Context, request wire.DumpRequest) (hea
 	header = wire.DumpHeader{Prefix: string(s.prefix), Group: s.state().Group, Complete: complete.UTC(), Current: new(!complete.Before(asked))}
 	now := s.clock.Read()
 	header.TrustedTime, header.AuditFrom = &now.Trusted, &time.Time{}
-	if s.config.AuditRetention > 0 {
-		header.AuditFrom = new(now.Wall.Add(-s.config.AuditRetention))
+	if s.config.AuditRetention > 0 && !now.Safe().IsZero() {
+		header.AuditFrom = new(now.Safe().Add(-s.config.AuditRetention))
 	}
 	s.machine.applying.Lock()
 	defer s.machine.applying.Unlock()

@@ -34,7 +34,7 @@ func mayRebuildPack(folder *cluster.Folder, err error) bool {
 		return errors.Is(err, disk.ErrManifest)
 	}
 	catalog := cluster.OpenCopy(folder, slog.New(slog.DiscardHandler)).Current()
-	return catalog == nil || len(catalog.Prefix(folder.Identity.Prefix[0]).Replicas()) <= 1
+	return catalog != nil && len(catalog.Prefix(folder.Identity.Prefix[0]).Replicas()) <= 1
 }
 
 // withPackRemedy adds the next step to the error of a pack that cannot be opened.
