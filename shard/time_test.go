@@ -206,6 +206,9 @@ func TestNewLeaderBelievesItsClockOnlyAsFarAsAnotherReplicaDoes(t *testing.T) {
 func TestOneReplicasWrongClockNeverOutweighsTheOthers(t *testing.T) {
 	t.Parallel()
 	g := startAgedGroup(t, 3)
+	for _, m := range g.members {
+		testkit.Eventually(t, "a new replica has learned the time", func() bool { return !m.readClock(t.Context()).Lags() })
+	}
 	wrong := g.leader()
 	runFor := func(span time.Duration) {
 		for _, clocks := range g.clocks {
