@@ -69,8 +69,8 @@ func measureOverload(ctx context.Context, b *bench) ([]figure, error) {
 	peak, err := o.node.peakResidentMiB()
 	return []figure{
 		{name: "overload, peak memory", unit: mebibytes, ours: peak, target: atMost(overloadPeakMiB)},
-		{name: "overload, uncached redirects' p99", unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(50)},
-		{name: "overload, their p99 while 12,000 clients connect", unit: milliseconds, ours: median(o.rushP99s)},
+		{name: "overload, uncached redirects' p99 once all have connected", unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(50)},
+		{name: "overload, their p99 while 12,000 clients connect", unit: milliseconds, ours: median(o.rushP99s), target: under(50)},
 		{name: "overload, failed redirects, all rounds", unit: plainCount, ours: float64(o.failedVisits.Load()), target: atMost(0)},
 		{name: "overload, an admin's failed bulk calls, all rounds", unit: plainCount, ours: float64(o.failedAdminCalls.Load()), target: atMost(0)},
 	}, err
