@@ -36,7 +36,7 @@ func withAndWithoutScript(t *testing.T, test func(s server, b *tab, scripted boo
 // back fails unless the browser loads the page again, which is when it may refill the fields.
 func (b *tab) back() {
 	b.t.Helper()
-	b.load(func() { eval[bool](b, `history.back(), true`) })
+	b.leaveBy(`history.back()`)
 }
 
 func (b *tab) reload() {

@@ -139,7 +139,7 @@ func (s *story) useTheBookmarklet() {
 	testkit.Must(s.t, err)
 	page := s.site + "/read?a=1&b=%20#part"
 	s.open(page)
-	s.load(func() { eval[bool](s.tab, `window.open = url => location.assign(url); `+script+`; true`) })
+	s.leaveBy(`window.open = url => location.assign(url); ` + script)
 	testkit.Equal(s.t, "the form", s.value("#long_url")+" "+s.value("#title"), page+" Tea & cake")
 }
 
@@ -176,7 +176,7 @@ func (s *story) lookAsAViewer() {
 
 	eval[bool](b, b.of("#edit > fieldset")+".disabled = false")
 	b.fill("#title", "Mine now")
-	b.load(func() { eval[bool](b, b.of("#edit")+".submit(), true") })
+	b.leaveBy(b.of("#edit") + ".submit()")
 	b.shows("[role=alert]", "viewer")
 	testkit.Equal(s.t, "title", s.link(s.t, s.key).Title, "Launch")
 	b.open("/admin/users")

@@ -107,6 +107,13 @@ func (b *tab) load(step func()) {
 		[undefined, Intl.DateTimeFormat().resolvedOptions().timeZone].includes(document.documentElement.dataset.zone)`)
 }
 
+// leaveBy runs a script that leads to another page. This page may be gone before
+// the script's result comes back, so only the arrival of the next one counts.
+func (b *tab) leaveBy(script string) {
+	b.t.Helper()
+	b.load(func() { _, _ = chromedp.Run(b.ctx, chromedp.Evaluate[bool](script+"; true")) })
+}
+
 // open takes a path, or a whole URL.
 func (b *tab) open(address string) {
 	b.t.Helper()
