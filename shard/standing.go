@@ -17,10 +17,15 @@ const currentWithin = 700 * time.Millisecond
 
 // entry returns what the catalog says of our own prefix.
 func (s *replica) entry() cluster.Prefix {
-	if catalog := s.catalog.Current(); catalog != nil {
-		return catalog.Prefix(s.prefix)
+	return s.entryIn(s.catalog.Current())
+}
+
+// entryIn returns what the given catalog, which may be nil, says of our own prefix.
+func (s *replica) entryIn(catalog *cluster.Catalog) cluster.Prefix {
+	if catalog == nil {
+		return cluster.Prefix{}
 	}
-	return cluster.Prefix{}
+	return catalog.Prefix(s.prefix)
 }
 
 // holds reports whether the catalog puts a prefix's keys on this very node. A

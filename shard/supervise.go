@@ -129,15 +129,15 @@ func (s *replica) afterHalt(cause error) error {
 	return stopped{cause}
 }
 
-// wantedGroup returns the group that the replica should be in, or why there is none.
-func (s *replica) wantedGroup() (string, error) {
-	state, entry := s.state(), s.entry()
+// wantedGroup returns the group that this catalog puts the replica in, or why there is none.
+func (s *replica) wantedGroup(catalog *cluster.Catalog) (string, error) {
+	state, entry := s.state(), s.entryIn(catalog)
 	switch {
 	case entry.Has(s.node) && (entry.State == cluster.Joining || state.Group == ""):
 		return entry.Group, nil
 	case state.Group == "":
 		return "", errNotAdded
-	case s.catalog.Current() == nil, state.Claim != "", entry.Group == state.Group:
+	case catalog == nil, state.Claim != "", entry.Group == state.Group:
 		// Even if it has been removed, since its vote may be needed to say so.
 		return state.Group, nil
 	case entry.State == "" || entry.State == cluster.Joining:
@@ -148,8 +148,11 @@ func (s *replica) wantedGroup() (string, error) {
 
 // enterGroup begins or joins the group that the catalog has for this node.
 func (s *replica) enterGroup(ctx context.Context) error {
-	entry := s.entry()
-	group, err := s.wantedGroup()
+	// Both choices come from one catalog. If the group came from a newer one, the node
+	// that should begin the group would join it, and wait for a copy that nobody has.
+	catalog := s.catalog.Current()
+	entry := s.entryIn(catalog)
+	group, err := s.wantedGroup(catalog)
 	if err != nil || group == s.state().Group {
 		return err
 	}
@@ -182,8 +185,8 @@ func (s *replica) runJournal(ctx context.Context) error {
 
 	var needsCopy error
 	for ctx.Err() == nil && j.Running().Err() == nil {
-		_, changed := s.catalog.Watch()
-		wanted, _ := s.wantedGroup()
+		catalog, changed := s.catalog.Watch()
+		wanted, _ := s.wantedGroup(catalog)
 		needsCopy = s.needsCopy()
 		storesUnfit := s.volume.cramped.Load() || s.metaLost.Load() || s.talliesBroken.Load() || s.whyHalted() != nil
 		if needsCopy != nil || wanted != group || storesUnfit {
