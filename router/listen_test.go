@@ -1,7 +1,6 @@
 package router_test
 
 import (
-	"bufio"
 	"io"
 	"net"
 	"net/http"
@@ -24,10 +23,7 @@ func sendOnNewConnection(t *testing.T, node *routertest.Node, request string) (s
 	testkit.Must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	_, err = io.WriteString(conn, request)
 	testkit.Must(t, err)
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	testkit.Must(t, err)
-	testkit.Must(t, response.Body.Close())
-	return response.StatusCode
+	return statusOn(t, conn)
 }
 
 func TestVisitorsWhoKeepTheirConnectionsNeverFillTheRouter(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"shortring/internal/api"
 	"shortring/router/internal/budget"
 	"shortring/router/internal/connections"
+	"shortring/router/internal/gate"
 	"shortring/router/internal/reply"
 )
 
@@ -47,7 +48,7 @@ func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
 		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge, "the request line and headers are over the limit of %d KiB", connections.MaxHeaderBytes>>10)
 	} else if errors.Is(err, connections.ErrCrowdedOut) {
-		problem = api.Errorf(http.StatusServiceUnavailable, "%v", connections.ErrCrowdedOut)
+		problem = gate.ProblemOf(connections.ErrCrowdedOut)
 	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.server.ReadTimeout)
 	}

@@ -41,15 +41,14 @@ const maxHeldFindings = 100
 // and returns how many keys have an intact record. It first replays the log, as a start would.
 func Check(ctx context.Context, folder *cluster.Folder, options CheckOptions) (records int64, err error) {
 	records, err = checkStores(ctx, folder, options)
-	cause := err
-	if !mayRebuildPack(folder, cause) {
+	if !mayRebuildPack(folder, err) {
 		return records, err
 	}
 	if !options.Repair {
 		options.Report(Finding{Part: PartPack, Detail: "nothing else can be checked: " + err.Error()})
 		return 0, nil
 	}
-	rebuilt, err := rebuildPack(ctx, folder, cause, options.Logger)
+	rebuilt, err := rebuildPack(ctx, folder, err, options.Logger)
 	if err != nil {
 		return 0, err
 	}

@@ -22,7 +22,7 @@ type checksummedFile struct {
 var checksummedFiles = []checksummedFile{
 	{catalogFile, removeFile, "the node takes the catalog from the root's record or from a peer"},
 	{"scrub", removeFile, "the scrub begins again"},
-	// With no such file, a shard would take the folder for one that has never had a trusted time.
+	// With no such file, a shard that is still on its first start after an upgrade would trust the time of its newest entry.
 	{"clock", markLost, "the node deletes nothing by age until its clock is confirmed"},
 }
 

@@ -224,7 +224,7 @@ func TestHeavyAndBulkCallsShareTheirCore(t *testing.T) {
 		_, started := start("bob", Bulk)
 		testkit.Equal(t, "a bulk call begins beside a list", started, false)
 		list.EndTurn()
-		for range bulkTurns {
+		for range BulkTurns {
 			_, started = start("bob", Bulk)
 			testkit.Equal(t, "bulk calls begin beside each other", started, true)
 		}

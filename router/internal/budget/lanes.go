@@ -19,7 +19,8 @@ const (
 )
 
 const (
-	bulkTurns = 2
+	// BulkTurns is how many bulk calls may run at a time.
+	BulkTurns = 2
 
 	// A call that runs longer than turnLength is mostly waiting for a shard, so it
 	// stops keeping others out. Only spareTurns heavy calls run beside the others in that way.
@@ -43,7 +44,7 @@ type turn struct {
 func newLanes(cores int) [laneCount]lane {
 	return [laneCount]lane{
 		Heavy: {turns: max(1, cores/2)},
-		Bulk:  {turns: bulkTurns},
+		Bulk:  {turns: BulkTurns},
 	}
 }
 

@@ -141,7 +141,7 @@ func (g *Gate) identifyWriter(request *fasthttp.RequestCtx, identify func(contex
 	if identify == nil {
 		return cluster.User{}, ErrNoToken
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), CallTimeout/2)
+	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
 	user, err := g.identify(ctx, Request{HTTP: request, Identify: identify}, g.Limiter.WhoSent(request))
 	if err == nil && user.Role == cluster.Viewer {

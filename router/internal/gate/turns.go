@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"shortring/internal/api"
+	"shortring/router/internal/budget"
 )
 
 const (
-	// parallelBulkCalls is as many as the budget lets run.
-	parallelBulkCalls = 2
+	parallelBulkCalls = budget.BulkTurns
 	// Other writes run so many at a time, and as many again may wait; or fewer, while redirects are many.
 	parallelWrites     = 1024
 	parallelBusyWrites = 32

@@ -120,7 +120,7 @@ func (u *upload) readMore(body []byte) ([]byte, error) {
 func explainRead(err error) error {
 	switch {
 	case errors.Is(err, connections.ErrCrowdedOut):
-		return api.Errorf(http.StatusServiceUnavailable, "%v", connections.ErrCrowdedOut)
+		return ProblemOf(connections.ErrCrowdedOut)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errBodyLate
 	}

@@ -17,11 +17,7 @@ import (
 
 // Dumpable returns the prefix that is named, if it holds keys of its own.
 func (s *Service) Dumpable(ctx context.Context, name string) (byte, error) {
-	prefix, err := cluster.ParsePrefix(name)
-	if err != nil {
-		return 0, api.Invalid("prefix", err)
-	}
-	catalog, err := s.freshCatalog(ctx)
+	prefix, catalog, err := s.lookUp(ctx, name)
 	if err == nil && catalog.Owner(prefix) != prefix {
 		err = api.FieldErrorf(http.StatusNotFound, "prefix", "%c is parked, so its keys are in the dump of the root, %c", prefix, cluster.Root)
 	}

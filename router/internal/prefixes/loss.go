@@ -16,11 +16,7 @@ import (
 // AcceptLoss gives up the clicks and audit entries that every replica of a prefix has lost.
 // It refuses while any replica may still have them, and does nothing if none is lost.
 func (s *Service) AcceptLoss(ctx context.Context, caller cluster.User, name string) (api.Prefix, error) {
-	prefix, err := cluster.ParsePrefix(name)
-	if err != nil {
-		return api.Prefix{}, api.Invalid("prefix", err)
-	}
-	catalog, err := s.freshCatalog(ctx)
+	prefix, catalog, err := s.lookUp(ctx, name)
 	if err != nil {
 		return api.Prefix{}, err
 	}

@@ -6,17 +6,12 @@ import (
 	"net/http"
 
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/wire"
 )
 
 // Pack has each replica of a prefix begin to move all its files to the pack.
 func (s *Service) Pack(ctx context.Context, name string) (api.Prefix, error) {
-	prefix, err := cluster.ParsePrefix(name)
-	if err != nil {
-		return api.Prefix{}, api.Invalid("prefix", err)
-	}
-	catalog, err := s.freshCatalog(ctx)
+	prefix, catalog, err := s.lookUp(ctx, name)
 	if err != nil {
 		return api.Prefix{}, err
 	}

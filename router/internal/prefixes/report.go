@@ -32,6 +32,16 @@ func (s *Service) freshCatalog(ctx context.Context) (*cluster.Catalog, error) {
 	return s.Catalog.Current(), err
 }
 
+// lookUp reads the name of a prefix, and returns it with a fresh catalog.
+func (s *Service) lookUp(ctx context.Context, name string) (byte, *cluster.Catalog, error) {
+	prefix, err := cluster.ParsePrefix(name)
+	if err != nil {
+		return 0, nil, api.Invalid("prefix", err)
+	}
+	catalog, err := s.freshCatalog(ctx)
+	return prefix, catalog, err
+}
+
 // Status reports on every node and prefix.
 func (s *Service) Status(ctx context.Context) (api.Status, error) {
 	catalog, err := s.freshCatalog(ctx)
