@@ -1,6 +1,6 @@
 package router
 
-import "shortring/router/internal/budget"
+import "shortring/router/internal/edge/budget"
 
 // Budget lets a test use up a user's share.
 func (r *Router) Budget() *budget.Budget {

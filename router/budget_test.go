@@ -22,7 +22,7 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/router"
-	"shortring/router/internal/budget"
+	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/routertest"
 )
 

@@ -11,9 +11,9 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
-	"shortring/router/internal/events"
-	"shortring/router/internal/https"
-	"shortring/router/internal/sso"
+	"shortring/router/internal/edge/https"
+	"shortring/router/internal/front/sso"
+	"shortring/router/internal/visit/events"
 )
 
 // Config is what a router needs to run.

@@ -9,10 +9,10 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
-	"shortring/router/internal/budget"
-	"shortring/router/internal/gate"
-	"shortring/router/internal/hosts"
-	"shortring/router/internal/reply"
+	"shortring/router/internal/edge/budget"
+	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/policy/hosts"
 	"shortring/router/internal/shards"
 )
 
@@ -27,7 +27,7 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	}
 	if err := r.budget.Settle(ctx); err != nil {
 		ctx.Response.Reset()
-		reply.Problem(ctx, gate.ProblemOf(err))
+		reply.Problem(ctx, admission.ProblemOf(err))
 	}
 }
 
@@ -81,7 +81,7 @@ func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHan
 
 func (r *Router) serveVisit(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte) {
 	if err := budget.HoldVisit(ctx); err != nil {
-		reply.Problem(ctx, gate.ProblemOf(err))
+		reply.Problem(ctx, admission.ProblemOf(err))
 		return
 	}
 	r.visits.Serve(ctx, domain, path)
@@ -89,7 +89,7 @@ func (r *Router) serveVisit(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path
 
 // serveFront is for all that parses a query, which a visit never does.
 func (r *Router) serveFront(ctx *fasthttp.RequestCtx, front fasthttp.RequestHandler) {
-	if problem := gate.CheckQuery(ctx); problem != nil {
+	if problem := admission.CheckQuery(ctx); problem != nil {
 		reply.Problem(ctx, problem)
 		r.otherMeter.Observe(ctx)
 		return

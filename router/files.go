@@ -6,10 +6,10 @@ import (
 	"log/slog"
 	"sync"
 
-	"shortring/router/internal/blocks"
-	"shortring/router/internal/reply"
-	"shortring/router/internal/visitor"
-	"shortring/router/internal/wellknown"
+	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/edge/visitor"
+	"shortring/router/internal/policy/blocks"
+	"shortring/router/internal/visit/wellknown"
 )
 
 // files are those of the operator's that a router reads, and what it makes of them.

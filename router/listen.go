@@ -6,9 +6,9 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"shortring/router/internal/connections"
-	"shortring/router/internal/fastconn"
-	"shortring/router/internal/https"
+	"shortring/router/internal/edge/connections"
+	"shortring/router/internal/edge/fastconn"
+	"shortring/router/internal/edge/https"
 )
 
 const (

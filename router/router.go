@@ -15,27 +15,27 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/cluster"
-	"shortring/router/internal/analytics"
-	"shortring/router/internal/budget"
-	"shortring/router/internal/cache"
-	"shortring/router/internal/compat/bitly"
-	"shortring/router/internal/compat/shlink"
-	"shortring/router/internal/compat/yourls"
-	"shortring/router/internal/connections"
-	"shortring/router/internal/console"
-	"shortring/router/internal/events"
-	"shortring/router/internal/gate"
-	"shortring/router/internal/hosts"
-	"shortring/router/internal/https"
-	"shortring/router/internal/limits"
-	"shortring/router/internal/links"
-	"shortring/router/internal/meter"
-	"shortring/router/internal/password"
-	"shortring/router/internal/redirect"
-	"shortring/router/internal/rest"
+	"shortring/router/internal/edge/budget"
+	"shortring/router/internal/edge/connections"
+	"shortring/router/internal/edge/https"
+	"shortring/router/internal/edge/meter"
+	"shortring/router/internal/edge/visitor"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/front/compat/bitly"
+	"shortring/router/internal/front/compat/shlink"
+	"shortring/router/internal/front/compat/yourls"
+	"shortring/router/internal/front/console"
+	"shortring/router/internal/front/rest"
+	"shortring/router/internal/front/sso"
+	"shortring/router/internal/policy/hosts"
+	"shortring/router/internal/policy/limits"
+	"shortring/router/internal/policy/password"
+	"shortring/router/internal/service/links"
 	"shortring/router/internal/shards"
-	"shortring/router/internal/sso"
-	"shortring/router/internal/visitor"
+	"shortring/router/internal/visit/analytics"
+	"shortring/router/internal/visit/cache"
+	"shortring/router/internal/visit/events"
+	"shortring/router/internal/visit/redirect"
 )
 
 const defaultCacheBytes = 64 << 20
@@ -57,7 +57,7 @@ type Router struct {
 	hosts   *cluster.Derived[hosts.Table]
 	visits  redirect.Handler
 	budget  *budget.Budget
-	intake  *gate.Intake
+	intake  *admission.Intake
 	rest    *rest.API
 	api     fasthttp.RequestHandler
 
@@ -125,12 +125,12 @@ func New(config Config) (*Router, error) {
 	}
 	r.budget = budget.New(runtime.GOMAXPROCS(0), config.Metrics)
 	r.visits.Budget = r.budget
-	r.rest = &rest.API{All: r.newServices(config, site)}
+	r.rest = &rest.API{Services: r.newServices(config, site)}
 	r.rest.Provider = provider
 	r.api = r.rest.Handler()
-	r.console = console.New(r.rest.All)
+	r.console = console.New(r.rest.Services)
 	r.admin = r.console.Serve
-	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.All), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
+	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.Services), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
 	r.intake = r.rest.Gate.NewIntake(cmp.Or(config.ReadTimeout, defaultReadTimeout), append(r.console.LargeBodies(), r.rest.LargeBody())...)
 	r.server = r.newServer(config)
 	given.watch(config.Logger)

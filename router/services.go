@@ -2,29 +2,29 @@ package router
 
 import (
 	"shortring/internal/cluster"
-	"shortring/router/internal/accounts"
-	"shortring/router/internal/blocks"
-	"shortring/router/internal/domains"
-	"shortring/router/internal/gate"
-	"shortring/router/internal/history"
-	"shortring/router/internal/limits"
-	"shortring/router/internal/links"
-	"shortring/router/internal/prefixes"
-	"shortring/router/internal/service"
-	"shortring/router/internal/stats"
+	"shortring/router/internal/front"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/policy/blocks"
+	"shortring/router/internal/policy/limits"
+	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/service/auditlog"
+	"shortring/router/internal/service/domains"
+	"shortring/router/internal/service/links"
+	"shortring/router/internal/service/prefixes"
+	"shortring/router/internal/service/stats"
 )
 
 // newServices joins the operations to the router's running parts.
-func (r *Router) newServices(config Config, site links.Site) *service.All {
+func (r *Router) newServices(config Config, site links.Site) *front.Services {
 	operations := links.New(links.Config{
 		Store: chargedStore{r.shards}, Cache: r.cache, Catalog: config.Catalog, Screen: r.files.screen, Passwords: r.visits.Passwords,
 		Clock: config.Clock, Metrics: config.Metrics, Schemes: config.Schemes, KnowsCountries: r.files.locator.KnowsCountries(),
 	})
 	r.visits.Spend = operations.Spend
 	users := &accounts.Service{Shards: r.shards, Catalog: config.Catalog, Clock: config.Clock}
-	return &service.All{
+	return &front.Services{
 		Links: operations, Accounts: users,
-		Gate: gate.New(gate.Config{
+		Gate: admission.New(admission.Config{
 			Accounts: users, Budget: r.budget, Limiter: r.visits.Limiter, Site: site, Hosts: r.hosts, Visits: r.visitMeter.Count,
 			Public: config.Public, Clock: config.Clock, Metrics: config.Metrics,
 		}),
@@ -34,7 +34,7 @@ func (r *Router) newServices(config Config, site links.Site) *service.All {
 		Domains:  &domains.Service{Shards: r.shards, Links: operations, Clock: config.Clock},
 		Blocks:   &blocks.Service{Shards: r.shards, Screen: r.files.screen, Clock: config.Clock},
 		Limits:   &limits.Service{Shards: r.shards, Catalog: config.Catalog},
-		History:  &history.Service{Shards: r.shards, Catalog: config.Catalog},
+		AuditLog: &auditlog.Service{Shards: r.shards, Catalog: config.Catalog},
 		Prefixes: &prefixes.Service{Shards: r.shards, Nodes: config.Nodes, Catalog: config.Catalog, Clock: config.Clock},
 		Meter:    r.meter, Logger: config.Logger,
 	}

@@ -5,7 +5,7 @@ import (
 
 	"shortring/internal/link"
 	"shortring/internal/wire"
-	"shortring/router/internal/budget"
+	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/shards"
 )
 

@@ -15,7 +15,7 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/router"
-	"shortring/router/internal/reply"
+	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/routertest"
 )
 

@@ -2,7 +2,7 @@ package router
 
 import (
 	"shortring/internal/cluster"
-	"shortring/router/internal/analytics"
+	"shortring/router/internal/visit/analytics"
 )
 
 // announceProxy tells the cluster of a proxy that is not configured. An empty address takes that back.

@@ -15,8 +15,8 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/internal/wire"
-	"shortring/router/internal/cache"
 	"shortring/router/internal/shards"
+	"shortring/router/internal/visit/cache"
 )
 
 const streamKey = "a-link"

@@ -1,0 +1,149 @@
+package bitly
+
+import (
+	"net/http"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/front/compat"
+	"shortring/router/internal/policy/hosts"
+	"shortring/router/internal/service/links"
+)
+
+// expanded is all that /expand says of a link.
+type expanded struct {
+	ID        string `json:"id"`
+	Link      string `json:"link"`
+	LongURL   string `json:"long_url"`
+	CreatedAt string `json:"created_at"`
+}
+
+type bitlink struct {
+	expanded
+	Title          string   `json:"title,omitempty"`
+	ExpirationAt   string   `json:"expiration_at,omitempty"`
+	Archived       bool     `json:"archived"`
+	Tags           []string `json:"tags"`
+	CustomBitlinks []string `json:"custom_bitlinks"`
+	Deeplinks      []string `json:"deeplinks"`
+	References     struct {
+		Group string `json:"group"`
+	} `json:"references"`
+}
+
+func show(caller links.Caller, one api.Link) bitlink {
+	shown := bitlink{
+		expanded: expanded{ID: compat.WithoutScheme(one.ShortURL), Link: one.ShortURL, LongURL: one.LongURL, CreatedAt: one.CreatedAt.Format(timeLayout)},
+		Title:    one.Title, Tags: one.Tags, CustomBitlinks: []string{}, Deeplinks: []string{},
+	}
+	if shown.References.Group = groupURL(caller); one.ExpiresAt != nil {
+		shown.ExpirationAt = one.ExpiresAt.Format(timeLayout)
+	}
+	return shown
+}
+
+// ourDomain takes Bitly's own, which clients send unasked, for the default one.
+func ourDomain(typed string) string {
+	if strings.EqualFold(strings.TrimSpace(typed), "bit.ly") {
+		return hosts.DefaultName
+	}
+	return typed
+}
+
+// create takes any group_guid: there is one group, so a script may keep the one that it had.
+func (s server) create(c compat.Call) error {
+	request, err := compat.ReadBody[struct {
+		LongURL      string   `json:"long_url"`
+		Domain       string   `json:"domain"`
+		Title        string   `json:"title"`
+		Tags         []string `json:"tags"`
+		Keyword      string   `json:"keyword"`
+		ExpirationAt string   `json:"expiration_at"`
+		ForceNewLink bool     `json:"force_new_link"`
+	}](c, "group_guid")
+	if err != nil {
+		return err
+	}
+	made, reused, err := s.Links.Create(c.Ctx, c.Caller, api.NewLink{
+		LongURL: request.LongURL, Domain: ourDomain(request.Domain), Title: request.Title, Tags: request.Tags,
+		CustomAlias: request.Keyword, ExpiresAt: compat.RFC3339(request.ExpirationAt), Reuse: !request.ForceNewLink,
+	}, "")
+	if reused {
+		return respond(c, http.StatusOK, show(c.Caller, made), err)
+	}
+	return respond(c, http.StatusCreated, show(c.Caller, made), err)
+}
+
+func respond[T any](c compat.Call, status int, value T, err error) error {
+	if err == nil {
+		reply.JSON(c.HTTP, status, value)
+	}
+	return err
+}
+
+// find returns the link of an id, and the caller on its domain.
+func (s server) find(c compat.Call, id string) (api.Link, links.Caller, error) {
+	domain, key := compat.Split(c.Caller.Site, id)
+	caller := c.Caller.On(ourDomain(domain))
+	found, err := compat.Get(c.Ctx, s.Links, caller, key)
+	return found, caller, err
+}
+
+func (s server) expand(c compat.Call) error {
+	request, err := compat.ReadBody[struct {
+		ID string `json:"bitlink_id"`
+	}](c, "domain")
+	if err != nil {
+		return err
+	}
+	if request.ID == "" {
+		return api.FieldErrorf(http.StatusBadRequest, "bitlink_id", "must be a domain, a slash and a key")
+	}
+	found, _, err := s.find(c, request.ID)
+	return respond(c, http.StatusOK, show(c.Caller, found).expanded, err)
+}
+
+func (s server) get(c compat.Call) error {
+	found, _, err := s.find(c, compat.Name(c.HTTP))
+	return respond(c, http.StatusOK, show(c.Caller, found), err)
+}
+
+// edit lets clients send back a whole link.
+func (s server) edit(c compat.Call) error {
+	request, err := compat.ReadBody[struct {
+		LongURL      api.Optional[string]   `json:"long_url"`
+		Title        api.Optional[string]   `json:"title"`
+		Tags         api.Optional[[]string] `json:"tags"`
+		ExpirationAt api.Optional[string]   `json:"expiration_at"`
+	}](c, "id", "link", "domain", "created_at", "created_by", "client_id", "references")
+	if err != nil {
+		return err
+	}
+	found, caller, err := s.find(c, compat.Name(c.HTTP))
+	if err != nil {
+		return err
+	}
+	// An expiry that has passed could not be set anew.
+	if request.ExpirationAt.Value == show(caller, found).ExpirationAt {
+		request.ExpirationAt.Given = false
+	}
+	request.ExpirationAt.Value = compat.RFC3339(request.ExpirationAt.Value)
+	edited, err := s.Links.Edit(c.Ctx, caller, links.Target{Key: found.Key}, api.LinkEdit{
+		LongURL: request.LongURL, Title: request.Title, Tags: request.Tags, ExpiresAt: request.ExpirationAt,
+	})
+	return respond(c, http.StatusOK, show(caller, edited), err)
+}
+
+func (s server) delete(c compat.Call) error {
+	type deleted struct {
+		ID string `json:"id"`
+	}
+	found, caller, err := s.find(c, compat.Name(c.HTTP))
+	if err != nil {
+		return err
+	}
+	return respond(c, http.StatusOK, struct {
+		Links []deleted `json:"links_deleted"`
+	}{[]deleted{{show(caller, found).ID}}}, s.Links.Delete(c.Ctx, caller, links.Target{Key: found.Key}))
+}

@@ -1,0 +1,52 @@
+package compat
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/internal/link"
+	"shortring/router/internal/service/links"
+)
+
+// Get returns a link. The other APIs know no tombstones, so to them a deleted link is not found, nor is one on an unknown domain.
+func Get(ctx context.Context, operations *links.Service, caller links.Caller, key string) (api.Link, error) {
+	found, err := operations.Get(ctx, caller, key)
+	problem, _ := errors.AsType[*api.Problem](err)
+	switch {
+	case problem != nil && (problem.Status == http.StatusGone || problem.Status == http.StatusBadRequest):
+		return found, api.Errorf(http.StatusNotFound, "%s", problem.Detail)
+	case err == nil && found.State == string(link.Deleted):
+		return found, api.Errorf(http.StatusNotFound, "the link %q is deleted", found.Key)
+	}
+	return found, err
+}
+
+// IsLoop reports whether a destination was refused for being a link of ours.
+func IsLoop(problem *api.Problem) bool {
+	return problem.Status == http.StatusBadRequest && strings.HasSuffix(problem.Detail, links.ErrLoop.Error())
+}
+
+// WithoutScheme returns a URL from its host on.
+func WithoutScheme(address string) string {
+	if _, rest, cut := strings.Cut(address, "://"); cut {
+		return rest
+	}
+	return address
+}
+
+// Split returns the domain and the key of a short URL, which may lack its scheme.
+func Split(site links.Site, address string) (domain, key string) {
+	domain, key, _ = strings.Cut(WithoutScheme(strings.TrimSpace(address)), "/")
+	if unescaped, err := url.PathUnescape(key); err == nil { // no key holds a "%"
+		key = unescaped
+	}
+	if ours, err := site.Domain(domain); err == nil {
+		_, basePath, _ := strings.Cut(WithoutScheme(site.ShortURL(link.Stored("", ours.Label))), "/")
+		key = strings.TrimPrefix(key, basePath)
+	}
+	return domain, key
+}

@@ -1,0 +1,30 @@
+package compat_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"shortring/internal/testkit"
+	"shortring/router/internal/front/compat"
+	"shortring/router/internal/front/compat/bitly"
+	"shortring/router/internal/front/compat/shlink"
+)
+
+func TestRoutesStay(t *testing.T) {
+	var served []string
+	for base, routes := range map[string][]compat.Route{"/rest/v3": shlink.Routes(nil), "/v4": bitly.Routes(nil)} {
+		for _, route := range slices.DeleteFunc(routes, func(route compat.Route) bool { return route.Serve == nil }) {
+			name := route.Method + " " + base + route.Path
+			served = append(served, name)
+			for _, parameter := range route.Parameters {
+				served = append(served, name+" ?"+parameter)
+			}
+		}
+	}
+	_, actions, _ := strings.Cut(decode[struct{ Message string }](start(t), yourlsJSON+"unknown").Message, "must be one of ")
+	for action := range strings.SplitSeq(actions, ", ") {
+		served = append(served, yourls+action)
+	}
+	testkit.Promised(t, "routes-compatible", served)
+}

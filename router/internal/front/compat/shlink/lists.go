@@ -1,0 +1,238 @@
+package shlink
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/internal/link"
+	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/front/compat"
+	"shortring/router/internal/service/links"
+	"shortring/router/internal/service/stats"
+)
+
+const (
+	usualPageSize = 10
+	// whole, as the size of a page, asks for the whole list.
+	whole = -1
+)
+
+var listParameters = strings.Fields(`page itemsPerPage searchTerm tags[] tagsMode excludeTags[] excludeTagsMode
+	startDate endDate domain orderBy excludeMaxVisitsReached excludePastValidUntil`)
+
+type page[T any] struct {
+	Data       []T `json:"data"`
+	Pagination struct {
+		CurrentPage        int   `json:"currentPage"`
+		PagesCount         int64 `json:"pagesCount"`
+		ItemsPerPage       int   `json:"itemsPerPage"`
+		ItemsInCurrentPage int   `json:"itemsInCurrentPage"`
+		TotalItems         int64 `json:"totalItems"`
+	} `json:"pagination"`
+}
+
+// window is the page that was asked for.
+type window struct{ number, size int }
+
+func readWindow(query compat.Parameters, usualSize int) (window, error) {
+	number, numberErr := query.Number("page", 1, 1, math.MaxInt32)
+	size, sizeErr := query.Number("itemsPerPage", usualSize, whole, math.MaxInt32)
+	if size == 0 {
+		sizeErr = api.FieldErrorf(http.StatusBadRequest, "itemsPerPage", "must be at least 1, or -1 for all")
+	}
+	return window{number, size}, cmp.Or(numberErr, sizeErr)
+}
+
+func pageOf[From, T any](w window, items []From, total int64, show func(From) T) (p page[T]) {
+	p.Data = make([]T, len(items))
+	for i, item := range items {
+		p.Data[i] = show(item)
+	}
+	if w.size == whole {
+		w = window{number: 1, size: max(1, len(items))}
+	}
+	p.Pagination.CurrentPage, p.Pagination.PagesCount = w.number, max(1, (total+int64(w.size)-1)/int64(w.size))
+	p.Pagination.ItemsPerPage, p.Pagination.ItemsInCurrentPage, p.Pagination.TotalItems = w.size, len(items), total
+	return p
+}
+
+// readOrder returns one of the orders, whose name may end in -ASC or -DESC.
+func readOrder[T any](typed string, orders map[string]func(a, b T) int) (func(a, b T) int, error) {
+	name, direction, _ := strings.Cut(typed, "-")
+	compare := orders[name]
+	switch {
+	case compare != nil && (direction == "" || direction == "ASC"):
+		return compare, nil
+	case compare != nil && direction == "DESC":
+		return func(a, b T) int { return compare(b, a) }, nil
+	}
+	return nil, api.FieldErrorf(http.StatusBadRequest, "orderBy", "must be one of %s, and then -ASC or -DESC", strings.Join(slices.Sorted(maps.Keys(orders)), ", "))
+}
+
+var linkOrders = map[string]func(a, b api.Link) int{
+	"dateCreated":  func(a, b api.Link) int { return a.CreatedAt.Compare(b.CreatedAt) },
+	"shortCode":    func(a, b api.Link) int { return cmp.Compare(a.Key, b.Key) },
+	"longUrl":      func(a, b api.Link) int { return cmp.Compare(a.LongURL, b.LongURL) },
+	"title":        func(a, b api.Link) int { return cmp.Compare(link.Fold(a.Title), link.Fold(b.Title)) },
+	"visits":       func(a, b api.Link) int { return cmp.Compare(*a.Clicks+a.Bots, *b.Clicks+b.Bots) },
+	"nonBotVisits": stats.ByClicks,
+}
+
+func (s server) list(c compat.Call) error {
+	w, windowErr := readWindow(c.Query, usualPageSize)
+	search, err := readSearch(c.Query)
+	if err = cmp.Or(windowErr, err); err != nil {
+		return err
+	}
+	if search.Skip, search.Take = (w.number-1)*w.size, w.size; w.size == whole {
+		search.Skip, search.Take = 0, stats.MaxDepth
+	}
+	found, err := s.Stats.Find(c.Ctx, c.Caller.On(c.Query.Get("domain")), search)
+	switch {
+	case err != nil:
+		return err
+	case found.Total == nil:
+		return links.ErrTooMany
+	case found.More && w.size == whole:
+		return stats.ErrTooDeep
+	}
+	reply.JSON(c.HTTP, http.StatusOK, struct {
+		ShortURLs page[shortURL] `json:"shortUrls"`
+	}{pageOf(w, found.Links, *found.Total, show)})
+	return nil
+}
+
+func readSearch(query compat.Parameters) (stats.Search, error) {
+	tagsMode, tagsErr := query.Choice("tagsMode", "any", "all")
+	excludeMode, excludeErr := query.Choice("excludeTagsMode", "any", "all")
+	noUsedUp, usedUpErr := query.Choice("excludeMaxVisitsReached", "false", "true")
+	noExpired, expiredErr := query.Choice("excludePastValidUntil", "false", "true")
+	from, fromErr := query.Time("startDate", link.StartOfDay)
+	to, toErr := query.Time("endDate", link.EndOfDay)
+	search := stats.Search{Text: query.Get("searchTerm"), From: from}
+	if !to.IsZero() {
+		search.Before = to.Truncate(time.Second).Add(time.Second) // dates are shown to the second
+	}
+
+	var orderErr error
+	switch order := query.Get("orderBy"); order {
+	case "", "dateCreated-DESC":
+	case "nonBotVisits-DESC":
+		search.MostClicked = true
+	default:
+		search.Compare, orderErr = readOrder(order, linkOrders)
+	}
+
+	wanted, unwanted := query["tags"], query["excludeTags"]
+	if tagsMode == "all" || len(wanted) == 1 {
+		search.Tags, wanted = wanted, nil
+	}
+	if len(wanted)+len(unwanted) > 0 || noUsedUp == "true" || noExpired == "true" {
+		search.Keep = func(one api.Link) bool {
+			return (len(wanted) == 0 || has(one, wanted, "any")) && (len(unwanted) == 0 || !has(one, unwanted, excludeMode)) &&
+				(noUsedUp == "false" || one.ClicksLeft == nil || *one.ClicksLeft > 0) && (noExpired == "false" || !one.Expired)
+		}
+	}
+	return search, cmp.Or(tagsErr, excludeErr, usedUpErr, expiredErr, fromErr, toErr, orderErr)
+}
+
+// has reports whether a link has any of some tags, or all.
+func has(one api.Link, tags []string, mode string) bool {
+	lacking := len(link.WithoutTags(tags, one.Tags))
+	return lacking == 0 || mode == "any" && lacking < len(tags)
+}
+
+var tagOrders = map[string]func(a, b stats.Tag) int{
+	"tag":            func(a, b stats.Tag) int { return cmp.Compare(link.Fold(a.Name), link.Fold(b.Name)) },
+	"shortUrlsCount": func(a, b stats.Tag) int { return cmp.Compare(a.Links, b.Links) },
+	"visits":         func(a, b stats.Tag) int { return cmp.Compare(a.Clicks+a.Bots, b.Clicks+b.Bots) },
+	"nonBotVisits":   func(a, b stats.Tag) int { return cmp.Compare(a.Clicks, b.Clicks) },
+}
+
+func listTags[T any](s server, c compat.Call, show func(stats.Tag) T) error {
+	w, windowErr := readWindow(c.Query, whole)
+	order, orderErr := readOrder(cmp.Or(c.Query.Get("orderBy"), "tag"), tagOrders)
+	if err := cmp.Or(windowErr, orderErr); err != nil {
+		return err
+	}
+	tags, err := s.Stats.Tags(c.Ctx, c.Caller)
+	if err != nil {
+		return err
+	}
+	term := link.Fold(c.Query.Get("searchTerm"))
+	tags = slices.DeleteFunc(tags, func(tag stats.Tag) bool { return !strings.Contains(link.Fold(tag.Name), term) })
+	slices.SortStableFunc(tags, order)
+	total := len(tags)
+	if w.size != whole {
+		tags = tags[min(total, (w.number-1)*w.size):min(total, w.number*w.size)]
+	}
+	reply.JSON(c.HTTP, http.StatusOK, struct {
+		Tags page[T] `json:"tags"`
+	}{pageOf(w, tags, int64(total), show)})
+	return nil
+}
+
+func (s server) tags(c compat.Call) error {
+	return listTags(s, c, func(tag stats.Tag) string { return tag.Name })
+}
+
+func (s server) tagStats(c compat.Call) error {
+	type shown struct {
+		Tag    string `json:"tag"`
+		Links  int64  `json:"shortUrlsCount"`
+		Visits visits `json:"visitsSummary"`
+	}
+	return listTags(s, c, func(tag stats.Tag) shown { return shown{tag.Name, tag.Links, visitsOf(tag.Clicks, tag.Bots)} })
+}
+
+// visits has no orphans to report: a visit that finds no link is not kept.
+func (s server) visits(c compat.Call) error {
+	var shown struct {
+		Visits struct {
+			NonOrphan visits `json:"nonOrphanVisits"`
+			Orphan    visits `json:"orphanVisits"`
+		} `json:"visits"`
+	}
+	totals, err := s.Stats.Totals(c.Ctx, c.Caller)
+	if shown.Visits.NonOrphan = visitsOf(totals.Clicks, totals.Bots); err == nil {
+		reply.JSON(c.HTTP, http.StatusOK, shown)
+	}
+	return err
+}
+
+func (s server) domains(c compat.Call) error {
+	type redirects struct {
+		BaseURL         *string `json:"baseUrlRedirect"`
+		Regular404      *string `json:"regular404Redirect"`
+		InvalidShortURL *string `json:"invalidShortUrlRedirect"`
+	}
+	type domain struct {
+		Domain    string    `json:"domain"`
+		IsDefault bool      `json:"isDefault"`
+		Redirects redirects `json:"redirects"`
+	}
+	var shown struct {
+		Domains struct {
+			Data []domain `json:"data"`
+			// Defaults is empty, since no domain falls back on another's.
+			Defaults redirects `json:"defaultRedirects"`
+		} `json:"domains"`
+	}
+	shown.Domains.Data = []domain{}
+	for _, one := range s.Domains.List(c.Caller).Items {
+		if one.Default {
+			one.Name, _, _ = strings.Cut(compat.WithoutScheme(one.BaseURL), "/")
+		}
+		if !one.Removed {
+			shown.Domains.Data = append(shown.Domains.Data, domain{one.Name, one.Default, redirects{orNull(one.RootURL), orNull(one.NotFoundURL), orNull(one.NotFoundURL)}})
+		}
+	}
+	reply.JSON(c.HTTP, http.StatusOK, shown)
+	return nil
+}

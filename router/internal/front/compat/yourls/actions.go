@@ -1,0 +1,184 @@
+package yourls
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"hash/maphash"
+	"net/http"
+	"strings"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/router/internal/front/compat"
+	"shortring/router/internal/service/links"
+	"shortring/router/internal/service/stats"
+)
+
+// version is the release of YOURLS whose replies these are.
+const version = "1.10.4"
+
+const needsStructure = "These figures need the format xml or json"
+
+// outcome is in every reply but that of version.
+type outcome struct {
+	Message    string `json:"message"`
+	StatusCode string `json:"statusCode"`
+}
+
+var success = outcome{Message: "success", StatusCode: "200"}
+
+type shortened struct {
+	Status    string `json:"status"`
+	Code      string `json:"code"`
+	ErrorCode string `json:"errorCode"`
+	outcome
+	URL struct {
+		Keyword string `json:"keyword"`
+		URL     string `json:"url"`
+		Title   string `json:"title"`
+		Date    string `json:"date"`
+		IP      string `json:"ip"`
+		Clicks  *int64 `json:"clicks,omitempty"`
+	} `json:"url"`
+	Title    string `json:"title"`
+	ShortURL string `json:"shorturl"`
+}
+
+func (s server) shorten(c compat.Call) error {
+	request := api.NewLink{LongURL: c.Query.Get("url"), CustomAlias: c.Query.Get("keyword"), Title: c.Query.Get("title"), Reuse: true}
+	made, reused, err := s.Links.Create(c.Ctx, c.Caller, request, "")
+	if err != nil {
+		return err
+	}
+	status, shown := http.StatusOK, shortened{Status: "success", outcome: success, Title: made.Title, ShortURL: made.ShortURL}
+	shown.Message = made.LongURL + " added to database"
+	shown.URL.Keyword, shown.URL.URL, shown.URL.Title, shown.URL.Date = made.Key, made.LongURL, made.Title, made.CreatedAt.Format(time.DateTime)
+	if reused {
+		status, shown.Status, shown.Code, shown.ErrorCode, shown.StatusCode = http.StatusBadRequest, "fail", "error:url", "400", "400"
+		if shown.Message = made.LongURL + " already exists in database"; c.Query.Get("signature") != "" { // else it may be a stranger's
+			shown.URL.Clicks = made.Clicks
+		}
+	}
+	return respond(c.HTTP, status, shown, made.ShortURL)
+}
+
+func (s server) find(c compat.Call) (api.Link, error) {
+	domain, key := "", c.Query.Get("shorturl")
+	if strings.Contains(key, "://") {
+		domain, key = compat.Split(c.Caller.Site, key)
+	}
+	return compat.Get(c.Ctx, s.Links, c.Caller.On(domain), key)
+}
+
+func (s server) expand(c compat.Call) error {
+	found, err := s.find(c)
+	if err != nil {
+		return err
+	}
+	return respond(c.HTTP, http.StatusOK, struct {
+		Keyword  string `json:"keyword"`
+		ShortURL string `json:"shorturl"`
+		LongURL  string `json:"longurl"`
+		Title    string `json:"title"`
+		outcome
+	}{found.Key, found.ShortURL, found.LongURL, found.Title, success}, found.LongURL)
+}
+
+type row struct {
+	ShortURL  string `json:"shorturl"`
+	URL       string `json:"url"`
+	Title     string `json:"title"`
+	Timestamp string `json:"timestamp"`
+	IP        string `json:"ip"`
+	Clicks    int64  `json:"clicks"`
+}
+
+func rowOf(one api.Link) row {
+	return row{ShortURL: one.ShortURL, URL: one.LongURL, Title: one.Title, Timestamp: one.CreatedAt.Format(time.DateTime), Clicks: *one.Clicks}
+}
+
+func (s server) linkStats(c compat.Call) error {
+	found, err := s.find(c)
+	if err = cmp.Or(err, links.ClicksKnown(found)); err != nil {
+		return err
+	}
+	return respond(c.HTTP, http.StatusOK, struct {
+		outcome
+		Link row `json:"link"`
+	}{success, rowOf(found)}, needsStructure)
+}
+
+// rows are an object whose members, link_1 and on, come in order.
+type rows []api.Link
+
+// MarshalJSON implements json.Marshaler.
+func (r rows) MarshalJSON() ([]byte, error) {
+	members := make([]string, len(r))
+	for i, one := range r {
+		encoded, err := json.Marshal(rowOf(one))
+		if err != nil {
+			return nil, err
+		}
+		members[i] = fmt.Sprintf(`"link_%d":%s`, i+1, encoded)
+	}
+	return []byte("{" + strings.Join(members, ",") + "}"), nil
+}
+
+type totals struct {
+	Links  int64 `json:"total_links"`
+	Clicks int64 `json:"total_clicks"`
+}
+
+func (s server) stats(c compat.Call) error {
+	filter, filterErr := c.Query.Choice("filter", "top", "bottom", "last", "rand", "random")
+	limit, limitErr := c.Query.Number("limit", 0, 0, stats.MaxDepth)
+	start, startErr := c.Query.Number("start", 0, 0, stats.MaxDepth)
+	err := cmp.Or(filterErr, limitErr, startErr)
+	search := stats.Search{MostClicked: filter == "top", Skip: start, Take: limit}
+	switch filter {
+	case "bottom":
+		search.Compare = stats.ByClicks
+	case "rand", "random":
+		seed := maphash.MakeSeed()
+		search.Compare = func(a, b api.Link) int {
+			return cmp.Compare(maphash.String(seed, a.Stored), maphash.String(seed, b.Stored))
+		}
+	}
+	var found stats.Found
+	if err == nil && limit > 0 {
+		found, err = s.Stats.Find(c.Ctx, c.Caller, search)
+	}
+	if err != nil {
+		return err
+	}
+	sum, err := s.Stats.Totals(c.Ctx, c.Caller)
+	if err != nil {
+		return err
+	}
+	return respond(c.HTTP, http.StatusOK, struct {
+		Links rows   `json:"links,omitempty"`
+		Stats totals `json:"stats"`
+		outcome
+	}{found.Links, totals{sum.Links, sum.Clicks}, success}, needsStructure)
+}
+
+func (s server) dbStats(c compat.Call) error {
+	sum, err := s.Stats.Totals(c.Ctx, c.Caller)
+	if err != nil {
+		return err
+	}
+	return respond(c.HTTP, http.StatusOK, struct {
+		Stats totals `json:"db-stats"`
+		outcome
+	}{totals{sum.Links, sum.Clicks}, success}, needsStructure)
+}
+
+func (server) version(c compat.Call) error {
+	if c.Query.Get("db") == "1" {
+		return api.FieldErrorf(http.StatusBadRequest, "db", "asks for the version of a database, and shortring has none")
+	}
+	return respond(c.HTTP, http.StatusOK, struct {
+		Version string `json:"version"`
+	}{version}, version)
+}

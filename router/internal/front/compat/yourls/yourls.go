@@ -1,0 +1,137 @@
+// Package yourls serves the API of YOURLS, at /yourls-api.php.
+package yourls
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"mime/multipart"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/router/internal/front"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/front/compat"
+)
+
+const path = "/yourls-api.php"
+
+// parameters are those of all actions, since some clients send each with every call. jQuery adds "_" to get past caches.
+var parameters = strings.Fields("action format callback signature username password hash url keyword title shorturl filter limit start db _")
+
+type server struct{ *front.Services }
+
+type action struct {
+	work  admission.Work
+	cost  admission.Cost
+	serve func(compat.Call) error
+}
+
+// Handler returns the handler of the one route.
+func Handler(all *front.Services) fasthttp.RequestHandler {
+	s := server{all}
+	actions := map[string]action{
+		"shorturl":  {admission.Creating, admission.Light, s.shorten},
+		"expand":    {admission.Reading, admission.Light, s.expand},
+		"url-stats": {admission.Reading, admission.Light, s.linkStats},
+		"stats":     {admission.Summing, admission.Heavy, s.stats},
+		"db-stats":  {admission.Summing, admission.Heavy, s.dbStats},
+		"version":   {admission.Reading, admission.Light, s.version},
+	}
+	handlers := map[string]fasthttp.RequestHandler{}
+	for name, action := range actions {
+		handlers[name] = s.handler(path+" "+name, action)
+	}
+	unknown := s.handler("other", action{admission.Reading, admission.Light, func(compat.Call) error {
+		return api.FieldErrorf(http.StatusBadRequest, "action", "must be one of %s", strings.Join(slices.Sorted(maps.Keys(actions)), ", "))
+	}})
+	return func(ctx *fasthttp.RequestCtx) {
+		given := readRequest(ctx)
+		ctx.SetUserValue(requestKey{}, given)
+		if handler := handlers[given.Get("action")]; handler != nil {
+			handler(ctx)
+		} else {
+			unknown(ctx)
+		}
+	}
+}
+
+func (s server) handler(name string, action action) fasthttp.RequestHandler {
+	return s.Measured(name, func(ctx *fasthttp.RequestCtx) error {
+		given := requestOf(ctx)
+		if given.err != nil {
+			return given.err
+		}
+		return s.Gate.Serve(admission.Request{HTTP: ctx, Work: action.work, Cost: action.cost, Identify: s.identify(given.Parameters)}, func(admitted admission.Call) error {
+			if err := cmp.Or(given.Check(parameters), given.checkCallback()); err != nil {
+				return err
+			}
+			return action.serve(compat.Call{Call: admitted, Query: given.Parameters})
+		})
+	}, refuse)
+}
+
+var (
+	errTimed    = api.Errorf(http.StatusUnauthorized, "Please log in with a plain signature: shortring keeps only the hash of a token, so it cannot check a timed one")
+	errPassword = api.Errorf(http.StatusUnauthorized, "Invalid username or password: shortring takes only a token, as the signature")
+)
+
+func (s server) identify(given compat.Parameters) func(context.Context) (cluster.User, error) {
+	refusing := func(err error) func(context.Context) (cluster.User, error) {
+		return func(context.Context) (cluster.User, error) { return cluster.User{}, err }
+	}
+	switch signature := given.Get("signature"); {
+	case given.Get("timestamp") != "":
+		return refusing(errTimed)
+	case signature == "" && given.Get("username")+given.Get("password") != "":
+		return refusing(errPassword)
+	default:
+		return s.Gate.Bearer(signature)
+	}
+}
+
+// request is the query and the form together, or why they make no call.
+type request struct {
+	compat.Parameters
+	err error
+}
+
+type requestKey struct{}
+
+func requestOf(ctx *fasthttp.RequestCtx) request {
+	given, _ := ctx.UserValue(requestKey{}).(request)
+	return given
+}
+
+func readRequest(ctx *fasthttp.RequestCtx) request {
+	given := request{Parameters: compat.ParametersOf(ctx.QueryArgs()), err: compat.CheckSize(ctx)}
+	switch boundary := ctx.Request.Header.MultipartFormBoundary(); {
+	case string(ctx.URI().PathOriginal()) != path:
+		given.err = compat.ErrNoRoute
+	case !ctx.IsGet() && !ctx.IsPost():
+		ctx.Response.Header.Set("Allow", "GET, POST")
+		given.err = api.Errorf(http.StatusMethodNotAllowed, "this route takes GET, POST")
+	case given.err != nil:
+	case len(boundary) > 0: // what PHP's curl makes of an array
+		form, err := multipart.NewReader(bytes.NewReader(ctx.PostBody()), string(boundary)).ReadForm(api.MaxBodyBytes)
+		if given.err = api.Invalid("body", err); err != nil {
+			break
+		}
+		for name, values := range form.Value {
+			for _, value := range values {
+				given.Add(name, value)
+			}
+		}
+	default:
+		for name, value := range ctx.PostArgs().All() {
+			given.Add(string(name), string(value))
+		}
+	}
+	return given
+}

@@ -1,0 +1,103 @@
+package console
+
+import (
+	"html/template"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"shortring/internal/api"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/service/accounts"
+)
+
+const (
+	accountPath = "/admin/account"
+	rowsPerPage = 100
+)
+
+// rows is one page of a list that the catalog has whole.
+type rows[T any] struct {
+	Items []T
+	// Next is the number of the page after it, or empty.
+	Next string
+}
+
+func pageOf[T any](c *call, all []T) (page rows[T]) {
+	number, _ := strconv.Atoi(c.query.Get("page"))
+	number = max(0, min(number, len(all)/rowsPerPage))
+	if page.Items = all[number*rowsPerPage:]; len(page.Items) > rowsPerPage {
+		page.Items, page.Next = page.Items[:rowsPerPage], strconv.Itoa(number+1)
+	}
+	return page
+}
+
+type accountPage struct {
+	Tokens rows[api.Token]
+	// New has the secret of a token that has just been made.
+	New         *api.Token
+	Bookmarklet template.URL
+}
+
+func (k *Console) showAccount(c *call) error {
+	c.form.Set("user", c.query.Get("new_user")) // as a user's page sends it
+	return k.sendAccount(c, nil)
+}
+
+func (k *Console) sendAccount(c *call, made *api.Token) error {
+	script := `void open('` + template.JSEscapeString(k.origin(c.HTTP)+linksPath) + `?new_url='+encodeURIComponent(location.href)+'&new_title='+encodeURIComponent(document.title))`
+	return render(c, "account", "account", "Tokens and tools", accountPage{
+		Tokens: pageOf(c, k.Accounts.Tokens(c.Caller.User).Items), New: made, Bookmarklet: template.URL("javascript:" + url.PathEscape(script)),
+	})
+}
+
+func (k *Console) createToken(c *call) error {
+	request := api.NewToken{User: c.form.Get("user"), Name: c.form.Get("name")}
+	made, err := k.Accounts.CreateTokenOnce(c.Ctx, c.Caller.User, request, accounts.OnceKey(c.onceKey()))
+	if c.form.fail(err) {
+		return k.sendAccount(c, nil)
+	}
+	clear(c.form.Values)
+	k.outdatePages(c.HTTP)
+	return k.sendAccount(c, &made) // not by a redirect, whose URL would hold the secret
+}
+
+func (k *Console) revokeToken(c *call) error {
+	if !c.form.confirmed() {
+		return ask(c, "account", question{
+			Title: "Revoke this token?", Action: "Revoke", Back: accountPath,
+			Text: "Programs that use it will be refused, and whoever signed in with it will be signed out.",
+		})
+	}
+	id := c.form.Get("token")
+	err := k.Accounts.RevokeToken(c.Ctx, c.Caller.User, id)
+	if !k.tokenExists(id) { // someone else's token gets 404 too, and must not be called revoked
+		err = unlessGone(err)
+	}
+	return finish(c, err, accountPath, "revoked", k.showAccount)
+}
+
+func (k *Console) tokenExists(id string) bool {
+	for _, token := range k.Accounts.Catalog.Current().Tokens {
+		if token.ID == id {
+			return true
+		}
+	}
+	return false
+}
+
+// finish goes on to a page that says what was done, or else shows one with the error.
+func finish(c *call, err error, path, done string, show func(*call) error) error {
+	if c.form.fail(err) {
+		return show(c)
+	}
+	return goTo(c.HTTP, c.query.With(path, "done", done))
+}
+
+// unlessGone takes a removal to have worked if there was nothing left to remove, as after a double click.
+func unlessGone(err error) error {
+	if err != nil && admission.ProblemOf(err).Status == http.StatusNotFound {
+		return nil
+	}
+	return err
+}

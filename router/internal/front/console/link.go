@@ -1,0 +1,91 @@
+package console
+
+import (
+	"net/url"
+	"strconv"
+
+	"shortring/internal/api"
+	"shortring/router/internal/front/qr"
+	"shortring/router/internal/service/links"
+)
+
+const linkPath = "/admin/link"
+
+type linkPage struct {
+	api.Link
+	OwnerName string
+	// Editing says that a save was refused. The page then leaves out the clicks, so that the form comes first.
+	Editing bool
+	// Report is nil if the clicks cannot be had.
+	Report *report
+}
+
+// link returns the one that the query names.
+func (k *Console) link(c *call) (api.Link, error) {
+	c.Caller = c.Caller.On(c.query.Get("domain"))
+	return k.Links.Get(c.Ctx, c.Caller, c.query.Get("key"))
+}
+
+func (k *Console) showLink(c *call) error {
+	c.Caller = c.Caller.On(c.query.Get("domain"))
+	link, err := k.Links.GetEditable(c.Ctx, c.Caller, c.query.Get("key"))
+	if err != nil {
+		return err
+	}
+	page := linkPage{Link: link.Link, Editing: c.form.posted != nil}
+	zone := c.zone
+	if page.Editing {
+		zone = zoneNamed(c.form.Get("zone"))
+	} else {
+		page.Report = k.report(c, link.Key)
+	}
+	c.form.showStored(linkFields, linkValues(link, zone))
+	if c.admin() || link.Owner == c.Caller.User.ID { // only an admin may read other users, whose names may be e-mail addresses
+		page.OwnerName = k.Accounts.Catalog.Current().Users[link.Owner].Name
+	}
+	return render(c, "link", "links", brief(link.Key), page)
+}
+
+func (k *Console) editLink(c *call) error {
+	posted := c.form.beginEdit(linkFields)
+	zone := zoneNamed(c.form.Get("zone"))
+	valuesOf := func(link links.Editable) url.Values { return linkValues(link, zone) }
+	plan := planOf(posted, valuesOf, func(wanted *form, stored links.Editable) api.LinkEdit {
+		// During an upgrade, a form may come from an older router. It has a revision in place of fingerprints.
+		posted.outdated = c.form.Has("revision") && c.form.Get("revision") != strconv.FormatUint(stored.Revision, 10)
+		return wanted.linkEdit(valuesOf(stored))
+	})
+	err := k.Links.Revise(c.Ctx, c.Caller.On(c.query.Get("domain")), c.query.Get("key"), plan)
+	return finish(c, err, linkPath, "saved", k.showLink)
+}
+
+func (k *Console) changeLink(c *call) error {
+	action := c.form.Get("action")
+	if action == "erase" && !c.form.confirmed() {
+		return k.askToErase(c)
+	}
+	err := k.act(c, c.Caller.On(c.query.Get("domain")), c.query.Get("key"), action)
+	if err == nil && action == "erase" {
+		return goTo(c.HTTP, address(linksPath, "done", action))
+	}
+	return finish(c, err, linkPath, action, k.showLink)
+}
+
+func (k *Console) askToErase(c *call) error {
+	link, err := k.link(c)
+	if err != nil {
+		return err
+	}
+	return ask(c, "links", question{
+		Title: "Erase this link?", Action: "Erase for good", Back: c.query.With(linkPath),
+		Text: link.ShortURL + " will lose its destination and its clicks for good, and its key can never be used again.",
+	})
+}
+
+func (k *Console) sendQR(c *call) error {
+	link, err := k.link(c)
+	if err != nil {
+		return err
+	}
+	return qr.Send(c.HTTP, link, c.query.Get("format"), "")
+}

@@ -1,0 +1,115 @@
+package console
+
+import (
+	"context"
+	"crypto/subtle"
+	"net/http"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/front/session"
+	"shortring/router/internal/front/sso"
+	"shortring/router/internal/policy/limits"
+	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/shards"
+)
+
+const (
+	providerPath    = "/admin/oidc"
+	callbackPath    = "/admin/oidc/callback"
+	attemptLifetime = 15 * time.Minute
+	// maxNextBytes keeps an attempt within what a browser takes as a cookie.
+	maxNextBytes = 2000
+)
+
+// attempt is a sign-in that is with the provider. The browser holds it, so that any router can take the callback.
+type attempt struct {
+	sso.Attempt
+	Next []byte `json:"next"` // not a string, whose every & would take six bytes
+}
+
+var errNoAttempt = api.Errorf(http.StatusForbidden, "that sign-in did not begin in this browser, or took over 15 minutes; try again")
+
+// goToProvider is a GET, since the policy lets no form lead to another site. It signs nobody in.
+func (k *Console) goToProvider(ctx *fasthttp.RequestCtx) error {
+	if k.Provider == nil {
+		return errNoPage
+	}
+	if k.Accounts.Catalog.Current() == nil {
+		return shards.ErrNoCatalog
+	}
+	next := k.ownPage(string(ctx.QueryArgs().Peek("next")))
+	if len(next) > maxNextBytes {
+		next = linksPath
+	}
+	// A false Host gains nothing: the provider knows which callbacks are ours.
+	page, begun, err := k.Provider.Begin(context.Background(), k.origin(ctx)+callbackPath)
+	if err != nil {
+		return k.refuseSignIn(ctx, next, err)
+	}
+	k.attempts.Set(ctx, attempt{Attempt: begun, Next: []byte(next)}, k.secure(ctx))
+	return goTo(ctx, page)
+}
+
+func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
+	if k.Provider == nil || !ctx.IsGet() {
+		return errNoPage
+	}
+	query := formOf(ctx.QueryArgs())
+	begun, found := k.attempts.Get(ctx)
+	if !found || subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(begun.State)) != 1 {
+		query.fail(errNoAttempt) // not counted against the address, since any site can send a browser here
+		query.Del("next")
+		return k.sendSignIn(ctx, query)
+	}
+	k.attempts.Clear(ctx)
+	who := k.Gate.Limiter.WhoSent(ctx)
+	if verdict := k.Gate.Limiter.Check(limits.FailedLogin, who); verdict.Refused() {
+		verdict.Announce(ctx)
+		return k.refuseSignIn(ctx, string(begun.Next), verdict.Err())
+	}
+	secret, err := k.admit(begun.Attempt, query)
+	if err != nil {
+		if admission.ProblemOf(err).Status == http.StatusForbidden {
+			k.Gate.Limiter.Take(limits.FailedLogin, who, 1)
+		}
+		return k.refuseSignIn(ctx, string(begun.Next), err)
+	}
+	current, cookie := session.New(secret), k.sessions
+	current.OwnsToken, cookie.Lifetime = true, accounts.SessionLifetime
+	cookie.Set(ctx, current, k.secure(ctx))
+	return goTo(ctx, string(begun.Next))
+}
+
+// admit returns the secret of a new token for whomever the provider's answer names.
+func (k *Console) admit(begun sso.Attempt, answer *form) (string, error) {
+	if answer.Has("error") {
+		return "", api.Errorf(http.StatusForbidden, "the provider did not sign you in, and said %.60q", answer.Get("error"))
+	}
+	person, err := k.Provider.Finish(context.Background(), begun, answer.Get("code"))
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), admission.CallTimeout)
+	defer cancel()
+	if person.Role != "" {
+		return k.Accounts.SignIn(ctx, person.Login, person.Name, person.Role)
+	}
+	if err := k.Accounts.Dismiss(ctx, person.Login); err != nil {
+		return "", err
+	}
+	return "", api.Errorf(http.StatusForbidden, "you have no role here: %s; ask an admin for one", person.WhyNot)
+}
+
+func (k *Console) refuseSignIn(ctx *fasthttp.RequestCtx, next string, err error) error {
+	if admission.ProblemOf(err).Status == http.StatusServiceUnavailable {
+		k.Logger.Warn("a sign-in by OpenID Connect failed", "cause", err)
+	}
+	typed := formOf(&fasthttp.Args{})
+	typed.Set("next", next)
+	typed.fail(err)
+	return k.sendSignIn(ctx, typed)
+}

@@ -1,0 +1,178 @@
+package console_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"shortring/internal/api"
+	"shortring/internal/testkit"
+	"shortring/router/internal/front/console"
+)
+
+// twin is a use of the console, and the call to the API that does the same.
+type twin struct{ request, fields, call, body string }
+
+// twins are in an order in which an admin can do them all.
+var twins = []twin{
+	{"GET /admin/links", "", "GET /links", ""},
+	{"GET /admin/links?owner={user}", "", "GET /links?owner={user}", ""},
+	{"POST /admin/links", "long_url=https://example.com/", "POST /links", `{"url": "https://example.com/"}`},
+	{"GET /admin/link?key={key}", "", "GET /links/{key}", ""},
+	{"POST /admin/link?key={key}", "revision=1&long_url=https://example.com/new", "PATCH /links/{key}", `{"long_url": "https://example.com/new"}`},
+	{"POST /admin/links/change", "action=tag&bulk_tags=t&link=default/{key}", "PATCH /links/{key}", `{"tags": ["t"]}`},
+	{"GET /admin/qr?key={key}", "", "GET /links/{key}/qr", ""},
+	{"GET /admin/overview", "", "GET /stats", ""},
+	{"GET /admin/overview?domain=default", "", "GET /stats?domain=default", ""},
+	{"GET /admin/clicks.csv?key={key}", "", "GET /links/{key}/stats", ""},
+	{"POST /admin/link/change?key={key}", "action=disable", "PATCH /links/{key}", `{"disabled": true}`},
+	{"POST /admin/links/change", "action=delete&link=default/{key}", "DELETE /links/{key}", ""},
+	{"POST /admin/link/change?key={key}", "action=restore", "POST /links/{key}/restore", ""},
+	{"POST /admin/link/change?key={key}", "action=erase&confirmed=yes", "POST /links/{key}/erase", ""},
+	{"GET /admin/import", "", "GET /export", ""},
+	{"POST /admin/import", "do=import&file=url%0Ahttps://example.com/{key}", "POST /links/bulk-import", `{"links": [{"long_url": "https://example.com/{key}"}]}`},
+	{"GET /admin/export?owner={user}", "", "GET /export?owner={user}", ""},
+	{"GET /admin/account", "", "GET /tokens", ""},
+	{"POST /admin/tokens", "user={user}", "POST /tokens", `{"user": "{user}"}`},
+	{"POST /admin/tokens/revoke", "token={token}&confirmed=yes", "DELETE /tokens/{token}", ""},
+	{"POST /admin/domains", "host={host}", "POST /domains", `{"host": "{host}"}`},
+	// These two pages are the forms for changes. Everyone finds their own domains in the form for a new link.
+	{"GET /admin/domains", "", "PATCH /domains/{host}", "{}"},
+	{"GET /admin/domain?name={host}", "", "PATCH /domains/{host}", "{}"},
+	{"POST /admin/domain?name={host}", "add_hosts={host}&root_url=https://example.com/", "PATCH /domains/{host}", `{"root_url": "https://example.com/"}`},
+	{"POST /admin/domain/remove?name={host}", "confirmed=yes", "DELETE /domains/{host}", ""},
+	{"GET /admin/blocks", "", "GET /blocks", ""},
+	{"POST /admin/blocks", "host=bad.{host}", "POST /blocks", `{"host": "bad.{host}"}`},
+	{"POST /admin/blocks/remove", "entry=bad.{host}", "DELETE /blocks/bad.{host}", ""},
+	{"POST /admin/blocks/mode", "to=blocklist", "PATCH /blocks", `{"mode": "blocklist"}`},
+	{"GET /admin/audit", "", "GET /audit", ""},
+	{"GET /admin/cluster", "", "GET /status", ""},
+	{"POST /admin/cluster", "open=a&confirmed=yes", "POST /prefixes/a/open", ""},
+	{"GET /admin/users", "", "GET /users", ""},
+	{"POST /admin/users", "name=after-{user}", "POST /users", `{"name": "after-{user}"}`},
+	{"GET /admin/user?id={user}", "", "GET /users", ""},
+	{"POST /admin/user?id={user}", "name=once-{user}", "PATCH /users/{user}", `{"name": "once-{user}"}`},
+	{"POST /admin/user/remove?id={user}", "confirmed=yes", "DELETE /users/{user}", ""},
+}
+
+// belongings makes a link and a token of one user's, and fills the twins' blanks with them.
+func (s site) belongings(owner api.Token) *strings.Replacer {
+	s.t.Helper()
+	key := s.create(owner.Secret, api.NewLink{LongURL: "https://example.com/"}).Key
+	return strings.NewReplacer("{key}", key, "{token}", s.tokenFor(owner.UserID).ID, "{user}", owner.UserID, "{host}", owner.UserName+".example")
+}
+
+func (b *browser) use(row twin, fill *strings.Replacer, headers ...string) screen {
+	b.t.Helper()
+	method, path, _ := strings.Cut(fill.Replace(row.request), " ")
+	if method == http.MethodGet {
+		return b.get(path, headers...)
+	}
+	return b.post(path, fill.Replace(row.fields), headers...)
+}
+
+func TestTwinsCoverEveryRoute(t *testing.T) {
+	routes, _ := console.Routes()
+	for _, route := range routes {
+		if !slices.ContainsFunc(twins, func(row twin) bool { return strings.HasPrefix(row.request+"?", route+"?") }) {
+			t.Errorf("%s has no row in twins, which the tests of roles, markup and cross-site requests go through", route)
+		}
+	}
+}
+
+// actor returns the token of someone with a role, and things that are their own or someone else's.
+func (s site) actor(name string, fields api.UserFields, own bool) (api.Token, *strings.Replacer) {
+	s.t.Helper()
+	token := s.member(name, "author")
+	owner := token
+	if !own {
+		owner = s.member(name+"-other", "author")
+	}
+	fill := s.belongings(owner)
+	_, err := s.Client.EditUser(s.t.Context(), name, fields)
+	testkit.Must(s.t, err)
+	return token, fill
+}
+
+func TestEachRoleDoesJustWhatItMayInTheAPI(t *testing.T) {
+	t.Parallel()
+	for name, fields := range map[string]api.UserFields{
+		"admin": {Role: "admin"}, "editor": {Role: "editor"}, "author": {Role: "author"}, "viewer": {Role: "viewer"},
+		"editor of another domain": {Role: "editor", Domains: api.Some([]string{"brand.example"})},
+	} {
+		for _, own := range []bool{true, false} {
+			t.Run(fmt.Sprintf("%s, own=%t", name, own), func(t *testing.T) {
+				s := startSite(t)
+				_, err := s.Client.AddDomain(t.Context(), api.NewDomain{Host: "brand.example"})
+				testkit.Must(t, err)
+				person, fillForm := s.actor("person", fields, own)
+				program, fillCall := s.actor("program", fields, own)
+				b := s.signedIn(person.Secret)
+				for _, row := range twins {
+					method, path, _ := strings.Cut(fillCall.Replace(row.call), " ")
+					want := s.Do(method, "/api/v1"+path, fillCall.Replace(row.body), "Authorization", "Bearer "+program.Secret).Status
+					got := b.use(row, fillForm)
+					if want >= http.StatusBadRequest && name == "admin" {
+						t.Errorf("%s: an admin gets %d", row.call, want)
+					}
+					if want >= http.StatusBadRequest {
+						got.is(want)
+					} else if got.Status != http.StatusSeeOther {
+						got.is(http.StatusOK)
+					}
+					testkit.Equal(t, "all done after "+got.asked, fmt.Sprint(s.deeds(person.UserID)), fmt.Sprint(s.deeds(program.UserID)))
+				}
+			})
+		}
+	}
+}
+
+func TestEachRoleSeesJustWhatItMayInTheAPI(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	_, err := s.Client.AddDomain(t.Context(), api.NewDomain{Host: "brand.example"})
+	testkit.Must(t, err)
+	other := s.member("someone-else", "author")
+	hidden := s.create(other.Secret, api.NewLink{LongURL: "https://example.com/their-page"})
+	s.click(hidden.Key, "https://their-referrer.example/")
+	s.awaitClicks(1)
+	secrets := []string{"their-page", "their-referrer", other.UserName, other.ID, "brand.example"}
+	found := func(all string) (seen []string) {
+		return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return !strings.Contains(all, secret) })
+	}
+	for i, row := range []struct {
+		api.UserFields
+		sees int
+	}{
+		{api.UserFields{Role: "admin"}, 5}, {api.UserFields{Role: "editor"}, 3}, {api.UserFields{Role: "viewer"}, 3}, {api.UserFields{Role: "author"}, 1},
+		{api.UserFields{Role: "editor", Domains: api.Some([]string{"brand.example"})}, 1},
+		{api.UserFields{Role: "viewer", Domains: api.Some([]string{"default"})}, 2},
+	} {
+		token, _ := s.actor(fmt.Sprint("user", i), row.UserFields, true)
+		b, fill := s.signedIn(token.Secret), strings.NewReplacer("{key}", hidden.Key, "{user}", other.UserID, "{host}", "default")
+		inAPI := s.Do(http.MethodGet, "/api/v1/domains", "", "Authorization", "Bearer "+token.Secret).Body
+		inConsole := b.get("/admin/links?new="+hidden.Key).Body + b.get("/admin/export").Body + b.get("/admin/clicks.csv").Body
+		for _, twin := range twins {
+			if path, reads := strings.CutPrefix(fill.Replace(twin.call), "GET "); reads {
+				inAPI += s.Do(http.MethodGet, "/api/v1"+path, "", "Authorization", "Bearer "+token.Secret).Body
+				inConsole += b.use(twin, fill).Body
+			}
+		}
+		testkit.Equal(t, fmt.Sprint("secrets that the API shows to ", row), len(found(inAPI)), row.sees)
+		testkit.Equal(t, fmt.Sprint("what the console shows to ", row), fmt.Sprint(found(inConsole)), fmt.Sprint(found(inAPI)))
+	}
+}
+
+func TestAChangeOfRoleAppliesToASession(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	b := s.signedIn(s.member("ann", "admin").Secret)
+	b.get("/admin/links").says("Audit")
+	_, err := s.Client.EditUser(t.Context(), "ann", api.UserFields{Role: "viewer"})
+	testkit.Must(t, err)
+	links := b.get("/admin/links")
+	testkit.Equal(t, "the page offers what she may not do", strings.Contains(links.text, "Audit") || links.values("long_url") != nil, false)
+	b.post("/admin/links", "long_url=https://example.com/").is(http.StatusForbidden)
+}

@@ -1,0 +1,101 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/front/session"
+)
+
+const codeLifetime = time.Hour
+
+// codes holds the one-time links that this router has made. It makes one at its start, if any.
+type codes struct {
+	unused sync.Map
+}
+
+type code struct {
+	secret string
+	ends   time.Time
+}
+
+// OneTimePath returns a path on this router that signs in, once and within an hour, with the token that has this secret.
+func (k *Console) OneTimePath(secret string) string {
+	text := rand.Text()
+	k.codes.unused.Store(text, code{secret: secret, ends: k.Gate.Clock().Add(codeLifetime)})
+	return address(signInPath, "code", text)
+}
+
+func (k *Console) showSignIn(ctx *fasthttp.RequestCtx) error {
+	typed := formOf(ctx.QueryArgs())
+	if typed.Has("code") && ctx.IsGet() {
+		held, _ := k.codes.unused.LoadAndDelete(typed.Get("code"))
+		unused, _ := held.(code)
+		if !k.Gate.Clock().Before(unused.ends) {
+			unused.secret = rand.Text() // no token has it, so the gate counts a failed login
+		}
+		if k.begin(ctx, unused.secret, "") == nil {
+			return nil
+		}
+		if _, signedIn := k.sessions.Get(ctx); signedIn {
+			return goTo(ctx, linksPath)
+		}
+		typed.fail(api.Errorf(http.StatusForbidden, "that link has been used, or is over an hour old; sign in with a token"))
+	}
+	return k.sendSignIn(ctx, typed)
+}
+
+type signInPage struct{ HasProvider bool }
+
+func (k *Console) sendSignIn(ctx *fasthttp.RequestCtx, typed *form) error {
+	typed.Set("token", "") // a page never holds one
+	send(ctx, typed.status(), "sign-in", view[signInPage]{
+		frame: frame{Title: "Sign in", Form: typed, Done: done[typed.Get("done")]}, Page: signInPage{HasProvider: k.Provider != nil},
+	})
+	return nil
+}
+
+func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
+	typed := formOf(ctx.PostArgs())
+	err := k.begin(ctx, strings.TrimSpace(typed.Get("token")), typed.Get("next"))
+	if err == nil {
+		return nil
+	}
+	if admission.ProblemOf(err).Status == http.StatusUnauthorized {
+		err = api.FieldErrorf(http.StatusForbidden, "token", "is unknown, has expired or has been revoked")
+	}
+	typed.fail(err)
+	return k.sendSignIn(ctx, typed)
+}
+
+// begin signs in with a token, if it is good, and goes on to a page of the console.
+func (k *Console) begin(ctx *fasthttp.RequestCtx, secret, next string) error {
+	return k.Gate.Serve(admission.Request{HTTP: ctx, Work: admission.Reading, Identify: k.Gate.Bearer(secret)}, func(admission.Call) error {
+		k.sessions.Set(ctx, session.New(secret), k.secure(ctx))
+		return goTo(ctx, k.ownPage(next))
+	})
+}
+
+// signOut drops the cookie even if its token cannot be revoked.
+func (k *Console) signOut(ctx *fasthttp.RequestCtx) error {
+	current, found := k.sessions.Get(ctx)
+	if found && !guarded(formOf(ctx.PostArgs()), current) {
+		return errCrossSite
+	}
+	if k.sessions.Clear(ctx); current.OwnsToken {
+		within, cancel := context.WithTimeout(context.Background(), admission.CallTimeout)
+		defer cancel()
+		if err := k.Accounts.SignOut(within, current.Secret); err != nil {
+			return api.Errorf(http.StatusServiceUnavailable, "this browser is signed out, but its token could not be revoked, and lasts until it expires: %v", err)
+		}
+	}
+	return goTo(ctx, address(signInPath, "done", "out"))
+}

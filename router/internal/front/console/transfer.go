@@ -1,0 +1,126 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"mime"
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/internal/transfer"
+	"shortring/router/internal/edge/budget"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/front/stream"
+	"shortring/router/internal/service/links"
+)
+
+// transferPage is that of import and export.
+type transferPage struct {
+	Domains []choice
+	// Fields are what a column can be.
+	Fields   []string
+	MaxBytes int
+	MaxMiB   int
+	// Result is nil until a file has been sent.
+	Result *importResult
+}
+
+func (k *Console) showTransfer(c *call) error {
+	return k.renderTransfer(c, nil)
+}
+
+func (k *Console) renderTransfer(c *call, result *importResult) error {
+	page := transferPage{Fields: transfer.Fields(), MaxBytes: maxFileBytes, MaxMiB: maxFileBytes >> 20, Result: result}
+	page.Domains, _ = k.domainChoices(c)
+	return render(c, "import", "import", "Import and export", page)
+}
+
+var exportFiles = map[transfer.Format]struct{ name, contentType string }{
+	transfer.CSV:       {"links.csv", "text/csv; charset=utf-8"},
+	transfer.JSONLines: {"links.jsonl", "application/jsonl"},
+	transfer.Nginx:     {"links.conf", "text/plain; charset=utf-8"},
+}
+
+func (k *Console) sendExport(c *call) error {
+	format, query := transfer.Format(cmp.Or(c.query.Get("format"), "csv")), api.ExportQuery{Tag: c.query.Get("tag"), Owner: c.query.Get("owner")}
+	file, known := exportFiles[format]
+	if !known {
+		c.query.fail(api.FieldErrorf(http.StatusBadRequest, "format", "must be csv, jsonl or nginx"))
+		return k.showTransfer(c)
+	}
+	source := k.storeFor(c)
+	source.domain = c.query.Get("domain")
+	// What is wrong from the start is shown on the page, and not as a download that fails.
+	if _, err := k.Links.Export(c.Ctx, c.Caller.On(source.domain), query); c.query.fail(err) {
+		return k.showTransfer(c)
+	}
+	body, err := stream.Begin(c.Call, func(ctx context.Context, to io.Writer) error {
+		_, err := transfer.Export(ctx, source, to, format, query)
+		if err != nil && ctx.Err() == nil {
+			k.Logger.Warn("an export broke off", "cause", err)
+		}
+		return err
+	})
+	if c.query.fail(err) {
+		return k.showTransfer(c)
+	}
+	body.Send(file.contentType)
+	c.HTTP.Response.Header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.name}))
+	return nil
+}
+
+// store is to package transfer what the API's client is, in process.
+type store struct {
+	console *Console
+	ticket  *admission.Ticket
+	portion *portion
+	// domain is the only one to export, if any.
+	domain string
+}
+
+var _ transfer.Host = store{}
+
+func (k *Console) storeFor(c *call) store {
+	return store{console: k, ticket: k.Gate.Ticket(c.HTTP, k.Gate.Bearer(c.session.Secret)), portion: &portion{lease: budget.LeaseOf(c.Ctx)}}
+}
+
+// step gives a shard's failure its status, by which package transfer knows to try again.
+func step[T any](ctx context.Context, s store, request admission.Request, run func(admission.Call) (T, error)) (T, error) {
+	result, err := admission.Step(ctx, s.ticket, request, run)
+	if err != nil {
+		return result, admission.ProblemOf(err)
+	}
+	return result, nil
+}
+
+func (s store) Import(ctx context.Context, all []api.LinkData, mode api.ImportMode) (api.ImportResults, error) {
+	return step(ctx, s, admission.Request{Work: admission.Creating, Bulk: true}, func(c admission.Call) (api.ImportResults, error) {
+		if err := c.Charge(len(all)); err != nil {
+			return api.ImportResults{}, err
+		}
+		rows := make([]links.Row, len(all))
+		for i := range all {
+			rows[i].Link = all[i]
+		}
+		return s.console.Import(c, rows, mode)
+	})
+}
+
+func (s store) Export(ctx context.Context, query api.ExportQuery) (api.ExportPage, error) {
+	return step(ctx, s, admission.Request{Work: admission.Reading}, func(c admission.Call) (api.ExportPage, error) {
+		return s.console.Links.Export(c.Ctx, c.Caller.On(s.domain), query)
+	})
+}
+
+func (s store) Domains(ctx context.Context) (api.List[api.Domain], error) {
+	return step(ctx, s, admission.Request{Work: admission.Reading, Cost: admission.Light}, func(c admission.Call) (api.List[api.Domain], error) {
+		return s.console.Domains.List(c.Caller), nil
+	})
+}
+
+func (s store) EditDomain(ctx context.Context, name string, fields api.DomainFields) (api.Domain, error) {
+	return step(ctx, s, admission.Request{Work: admission.Writing}, func(c admission.Call) (api.Domain, error) {
+		return s.console.Domains.Edit(c.Ctx, c.Caller, name, fields)
+	})
+}

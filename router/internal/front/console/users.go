@@ -1,0 +1,77 @@
+package console
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/router/internal/service/accounts"
+)
+
+const usersPath = "/admin/users"
+
+var userFields = []editField{{name: "name", label: "Name"}, {name: "role", label: "Role"}, {name: "domains", label: "Domains", empty: "(all)"}}
+
+func userValues(user api.User) url.Values {
+	return url.Values{"name": {user.Name}, "role": {user.Role}, "domains": {strings.Join(user.Domains, ", ")}}
+}
+
+func (k *Console) showUsers(c *call) error {
+	users, err := k.Accounts.Users(c.Caller.User)
+	if err != nil {
+		return err
+	}
+	return render(c, "users", "users", "Users", pageOf(c, users.Items))
+}
+
+func (k *Console) addUser(c *call) error {
+	fields := api.UserFields{Name: c.form.Get("name"), Role: c.form.Get("role"), Domains: api.Some(c.form.list("domains"))}
+	_, err := k.Accounts.AddUserOnce(c.Ctx, c.Caller.User, fields, accounts.OnceKey(c.onceKey()))
+	return finish(c, err, usersPath, "added", k.showUsers)
+}
+
+func (k *Console) user(c *call) (api.User, error) {
+	users, err := k.Accounts.Users(c.Caller.User)
+	if err != nil {
+		return api.User{}, err
+	}
+	i := slices.IndexFunc(users.Items, func(user api.User) bool { return user.ID == c.query.Get("id") })
+	if i < 0 {
+		return api.User{}, api.Errorf(http.StatusNotFound, "there is no such user")
+	}
+	return users.Items[i], nil
+}
+
+func (k *Console) showUser(c *call) error {
+	user, err := k.user(c)
+	if err != nil {
+		return err
+	}
+	c.form.showStored(userFields, userValues(user))
+	return render(c, "user", "users", user.Name, user)
+}
+
+func (k *Console) editUser(c *call) error {
+	plan := planOf(c.form.beginEdit(userFields), userValues, func(wanted *form, stored api.User) api.UserFields {
+		changed := wanted.Get("domains") != userValues(stored).Get("domains")
+		return api.UserFields{Name: wanted.Get("name"), Role: wanted.Get("role"), Domains: given(changed, wanted.list("domains"))}
+	})
+	_, err := k.Accounts.ReviseUser(c.Ctx, c.Caller.User, c.query.Get("id"), plan)
+	return finish(c, err, usersPath, "saved", k.showUser)
+}
+
+func (k *Console) removeUser(c *call) error {
+	if c.form.confirmed() {
+		err := k.Accounts.RemoveUser(c.Ctx, c.Caller.User, c.query.Get("id"))
+		return finish(c, unlessGone(err), usersPath, "removed", k.showUser)
+	}
+	user, err := k.user(c)
+	if err != nil {
+		return err
+	}
+	return ask(c, "users", question{
+		Title: "Remove this user?", Text: user.Name + " will lose all their tokens. Their links go on working.", Action: "Remove", Back: usersPath,
+	})
+}

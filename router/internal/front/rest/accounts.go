@@ -1,0 +1,56 @@
+package rest
+
+import (
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/router/internal/service/accounts"
+)
+
+func (a *API) me(c call) error {
+	return respond(c, http.StatusOK, accounts.ShowUser(c.Caller.Site.Domains(), c.Caller.User), nil)
+}
+
+func (a *API) addUser(c call) error {
+	fields, err := readBody[api.UserFields](c)
+	if err != nil {
+		return err
+	}
+	user, err := a.Accounts.AddUser(c.Ctx, c.Caller.User, fields)
+	return respond(c, http.StatusCreated, user, err)
+}
+
+func (a *API) listUsers(c call) error {
+	users, err := a.Accounts.Users(c.Caller.User)
+	return respond(c, http.StatusOK, users, err)
+}
+
+func (a *API) editUser(c call) error {
+	fields, err := readBody[api.UserFields](c)
+	if err != nil {
+		return err
+	}
+	user, err := a.Accounts.EditUser(c.Ctx, c.Caller.User, c.pathPart("user"), fields)
+	return respond(c, http.StatusOK, user, err)
+}
+
+func (a *API) removeUser(c call) error {
+	return respondEmpty(c, a.Accounts.RemoveUser(c.Ctx, c.Caller.User, c.pathPart("user")))
+}
+
+func (a *API) createToken(c call) error {
+	request, err := readBody[api.NewToken](c)
+	if err != nil {
+		return err
+	}
+	token, err := a.Accounts.CreateToken(c.Ctx, c.Caller.User, request)
+	return respond(c, http.StatusCreated, token, err)
+}
+
+func (a *API) listTokens(c call) error {
+	return respond(c, http.StatusOK, a.Accounts.Tokens(c.Caller.User), nil)
+}
+
+func (a *API) revokeToken(c call) error {
+	return respondEmpty(c, a.Accounts.RevokeToken(c.Ctx, c.Caller.User, c.pathPart("id")))
+}

@@ -1,0 +1,64 @@
+package rest
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/internal/wire"
+	"shortring/router/internal/front/stream"
+)
+
+// parallelDumps bounds the dumps on one router. Each keeps a replica from packing while it lasts.
+const parallelDumps = 4
+
+func (a *API) recordBackup(c call) error {
+	backup, err := readBody[api.Backup](c)
+	if err != nil {
+		return err
+	}
+	return respondEmpty(c, a.Prefixes.RecordBackup(c.Ctx, backup))
+}
+
+func (a *API) dumpPrefix(c call) error {
+	prefix, err := a.Prefixes.Dumpable(c.Ctx, c.pathPart("prefix"))
+	if err != nil {
+		return err
+	}
+	select {
+	case a.dumps <- struct{}{}:
+	default:
+		return api.Errorf(http.StatusServiceUnavailable, "this router is sending %d dumps, which is its limit", parallelDumps)
+	}
+	body, err := stream.Begin(c.Call, func(ctx context.Context, to io.Writer) error {
+		defer func() { <-a.dumps }()
+		sent := &notedWriter{to: to}
+		err := a.Prefixes.Dump(ctx, prefix, sent)
+		if err != nil && sent.anything {
+			a.Logger.Warn("a dump broke off", "prefix", string(prefix), "cause", err)
+			err = wire.NewDumpWriter(to).Abort(err)
+		}
+		return err
+	})
+	if err != nil {
+		<-a.dumps
+		return err
+	}
+	if err := body.Await(c.Ctx); err != nil {
+		return fmt.Errorf("prefix %c: %w", prefix, err)
+	}
+	body.Send("application/octet-stream")
+	return nil
+}
+
+type notedWriter struct {
+	to       io.Writer
+	anything bool
+}
+
+func (w *notedWriter) Write(data []byte) (int, error) {
+	w.anything = true
+	return w.to.Write(data)
+}

@@ -1,0 +1,97 @@
+package rest
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/service/links"
+)
+
+const bulkPath = "/links/bulk"
+
+// LargeBody describes the bulk calls.
+func (a *API) LargeBody() admission.LargeBody {
+	return admission.LargeBody{
+		MaxBytes: api.MaxBulkBytes + maxBodyBytes, TooLarge: admission.ErrBodyTooLarge, Identify: a.identify, Refuse: reply.Problem,
+		Matches: func(header *fasthttp.RequestHeader) bool {
+			return bytes.HasPrefix(header.RequestURI(), []byte(basePath+bulkPath))
+		},
+	}
+}
+
+func (a *API) createLinks(c call) error {
+	// Each link is read by itself, so that a bad one costs only its own place.
+	request, err := decodeStrictly[api.BulkCreate[json.RawMessage]](c.body())
+	if err != nil {
+		return err
+	}
+	if err := c.chargeItems("links", len(request.Links)); err != nil {
+		return err
+	}
+	wanted := make([]links.Wanted, len(request.Links))
+	for i, one := range request.Links {
+		wanted[i].Link, wanted[i].Err = readObject[api.NewLink](one)
+	}
+	outcomes, err := a.Links.CreateAll(c.Ctx, c.Caller, wanted, c.header("Idempotency-Key"))
+	return respondAll(c, http.StatusCreated, outcomes, err)
+}
+
+func (a *API) editLinks(c call) error {
+	edit, err := readBody[api.BulkEdit](c)
+	if err != nil {
+		return err
+	}
+	if err := c.chargeItems("keys", len(edit.Keys)); err != nil {
+		return err
+	}
+	outcomes, err := a.Links.Retag(c.Ctx, c.Caller, edit)
+	return respondAll(c, http.StatusOK, outcomes, err)
+}
+
+func (a *API) deleteLinks(c call) error {
+	request, err := readBody[api.BulkDelete](c)
+	if err != nil {
+		return err
+	}
+	if err := c.chargeItems("keys", len(request.Keys)); err != nil {
+		return err
+	}
+	outcomes, err := a.Links.DeleteAll(c.Ctx, c.Caller.On(request.Domain), request.Keys)
+	return respondAll(c, http.StatusNoContent, outcomes, err)
+}
+
+func (c call) chargeItems(field string, count int) error {
+	if count < 1 || count > api.MaxBulkItems {
+		return api.FieldErrorf(http.StatusBadRequest, field, "has %d items, and must have from 1 to %d", count, api.MaxBulkItems)
+	}
+	return c.Charge(count)
+}
+
+// respondAll answers 200, and gives each item the status that it would have had alone.
+func respondAll(c call, success int, outcomes []links.Outcome, err error) error {
+	if err != nil {
+		return err
+	}
+	results := make([]api.BulkResult, len(outcomes))
+	for i := range outcomes {
+		switch outcome := &outcomes[i]; {
+		case outcome.Err != nil:
+			problem := admission.ProblemOf(outcome.Err)
+			results[i] = api.BulkResult{Status: problem.Status, Error: problem}
+		case outcome.Reused:
+			results[i] = api.BulkResult{Status: http.StatusOK, Link: &outcome.Link}
+		case success == http.StatusNoContent:
+			results[i].Status = success
+		default:
+			results[i] = api.BulkResult{Status: success, Link: &outcome.Link}
+		}
+	}
+	reply.JSONList(c.HTTP, "results", results)
+	return nil
+}

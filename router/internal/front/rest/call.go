@@ -1,0 +1,149 @@
+package rest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/front/admission"
+)
+
+const maxBodyBytes = api.MaxBodyBytes
+
+// call is one authenticated request.
+type call struct{ admission.Call }
+
+// pathPart returns a named part of the path. A bad escape is left as it is, and names nothing.
+func (c call) pathPart(name string) string {
+	escaped, _ := c.HTTP.UserValue(name).(string)
+	if part, err := url.PathUnescape(escaped); err == nil {
+		return strings.Clone(part)
+	}
+	return strings.Clone(escaped)
+}
+
+func (c call) parameter(name string) string {
+	return string(c.HTTP.QueryArgs().Peek(name))
+}
+
+// count returns a parameter that is a number, or 0 if it is left out.
+func (c call) count(name string, most int) (int, error) {
+	number, _ := strconv.Atoi(c.parameter(name))
+	if c.parameter(name) != "" && (number < 1 || number > most) {
+		return 0, api.FieldErrorf(http.StatusBadRequest, name, "must be a number from 1 to %d", most)
+	}
+	return number, nil
+}
+
+func (c call) header(name string) string {
+	return string(c.HTTP.Request.Header.Peek(name))
+}
+
+// respond sends the value, unless there is an error to send instead.
+func respond[T any](c call, status int, value T, err error) error {
+	if err == nil {
+		reply.JSON(c.HTTP, status, value)
+	}
+	return err
+}
+
+func respondEmpty(c call, err error) error {
+	c.HTTP.SetStatusCode(http.StatusNoContent)
+	return err
+}
+
+// readBody reads the body as JSON, whatever its Content-Type says: curl -d
+// calls it a form.
+func readBody[T any](c call) (T, error) {
+	return readObject[T](c.body())
+}
+
+func (c call) body() []byte {
+	return bytes.TrimPrefix(c.HTTP.PostBody(), []byte("\ufeff"))
+}
+
+func readObject[T any](body []byte) (T, error) {
+	var value T
+	if err := api.CheckBody(body); err != nil {
+		return value, api.Invalid("body", err)
+	}
+	return decodeStrictly[T](body)
+}
+
+func decodeStrictly[T any](body []byte) (value T, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&value); err != nil {
+		var none T // what was decoded so far may be large, and a bulk call would keep it
+		return none, explainJSON(err, reflect.TypeFor[T]())
+	}
+	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
+		return value, api.Invalid("body", errors.New("holds more than one JSON value"))
+	}
+	return value, nil
+}
+
+func explainJSON(err error, wanted reflect.Type) error {
+	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+		name, _ := strconv.Unquote(quoted)
+		if nested, inside := errors.AsType[*api.NestedError](err); inside {
+			return unknownInside(name, nested.In, wanted)
+		}
+		return unknownName(name, "field", jsonNames(wanted))
+	}
+	if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
+		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object", reflect.Int: "a whole number", reflect.Int64: "a whole number"}
+		field := strings.NewReplacer("LinkOptions.", "", "DomainFields.", "", "ShownOptions.", "", "ImportMode.", "").Replace(mismatch.Field) // embedded, so not in the JSON
+		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(field, "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
+	}
+	if misspelt, isTime := errors.AsType[*time.ParseError](err); isTime {
+		return api.FieldErrorf(http.StatusBadRequest, "body", "has %.40q where a time such as 2030-06-01T12:00:00Z belongs", misspelt.Value)
+	}
+	return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
+}
+
+func jsonName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name
+}
+
+func jsonNames(object reflect.Type) (names []string) {
+	for _, field := range reflect.VisibleFields(object) {
+		if name := jsonName(field); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// unknownInside blames the request's field that has the optional's type.
+func unknownInside(name string, optional, request reflect.Type) error {
+	outer := "body"
+	for _, field := range reflect.VisibleFields(request) {
+		if field.Type == optional {
+			outer = jsonName(field)
+		}
+	}
+	value, _ := optional.FieldByName("Value")
+	object := value.Type
+	for object.Kind() != reflect.Struct {
+		object = object.Elem()
+	}
+	return api.FieldErrorf(http.StatusBadRequest, outer, "has the unknown field %.100q, and takes %s", name, strings.Join(jsonNames(object), ", "))
+}
+
+func unknownName(name, kind string, known []string) error {
+	if len(known) == 0 {
+		known = []string{"none"}
+	}
+	return api.FieldErrorf(http.StatusBadRequest, name, "is not a %s of this request, which takes %s", kind, strings.Join(known, ", "))
+}

@@ -1,0 +1,87 @@
+package rest
+
+import (
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/router/internal/service/accounts"
+)
+
+// forAdmins guards the routes that show or change how the cluster is built.
+func forAdmins(serve func(call) error) func(call) error {
+	return func(c call) error {
+		if err := accounts.MustBeAdmin(c.Caller.User); err != nil {
+			return err
+		}
+		return serve(c)
+	}
+}
+
+func (a *API) status(c call) error {
+	status, err := a.Prefixes.Status(c.Ctx)
+	return respond(c, http.StatusOK, status, err)
+}
+
+func (a *API) locate(c call) error {
+	domain, err := c.Caller.Site.Domain(c.Caller.Domain)
+	if err != nil {
+		return err
+	}
+	location, err := a.Prefixes.Locate(c.Ctx, c.key(), domain.Label)
+	return respond(c, http.StatusOK, location, err)
+}
+
+func (a *API) listPrefixes(c call) error {
+	status, err := a.Prefixes.Status(c.Ctx)
+	return respond(c, http.StatusOK, api.List[api.Prefix]{Items: status.Prefixes}, err)
+}
+
+func (a *API) addPrefix(c call) error {
+	request, err := readBody[api.NewPrefix](c)
+	if err != nil {
+		return err
+	}
+	prefix, err := a.Prefixes.Add(c.Ctx, request)
+	if prefix.State == "joining" {
+		return respond(c, http.StatusAccepted, prefix, err)
+	}
+	return respond(c, http.StatusOK, prefix, err)
+}
+
+func (a *API) openPrefix(c call) error {
+	prefix, err := a.Prefixes.Open(c.Ctx, c.pathPart("prefix"))
+	return respond(c, http.StatusOK, prefix, err)
+}
+
+func (a *API) sealPrefix(c call) error {
+	prefix, err := a.Prefixes.Seal(c.Ctx, c.pathPart("prefix"))
+	return respond(c, http.StatusOK, prefix, err)
+}
+
+func (a *API) cancelPrefix(c call) error {
+	return respondEmpty(c, a.Prefixes.Cancel(c.Ctx, c.pathPart("prefix")))
+}
+
+func (a *API) packPrefix(c call) error {
+	prefix, err := a.Prefixes.Pack(c.Ctx, c.pathPart("prefix"))
+	return respond(c, http.StatusAccepted, prefix, err)
+}
+
+func (a *API) acceptLoss(c call) error {
+	prefix, err := a.Prefixes.AcceptLoss(c.Ctx, c.Caller.User, c.pathPart("prefix"))
+	return respond(c, http.StatusOK, prefix, err)
+}
+
+func (a *API) addReplica(c call) error {
+	request, err := readBody[api.NewReplica](c)
+	if err != nil {
+		return err
+	}
+	prefix, err := a.Prefixes.AddReplica(c.Ctx, c.pathPart("prefix"), request)
+	return respond(c, http.StatusAccepted, prefix, err)
+}
+
+func (a *API) removeReplica(c call) error {
+	prefix, err := a.Prefixes.RemoveReplica(c.Ctx, c.pathPart("prefix"), c.pathPart("node"))
+	return respond(c, http.StatusAccepted, prefix, err)
+}

@@ -1,0 +1,184 @@
+// Package rest is the JSON API under /api/v1. It reads requests and writes
+// replies; what may be done, and by whom, is decided by the packages it calls.
+package rest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/fasthttp/router"
+	"github.com/valyala/fasthttp"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/front"
+	"shortring/router/internal/front/admission"
+)
+
+const basePath = "/api/v1"
+
+//go:embed openapi.json
+var openAPI []byte
+
+// API serves the routes.
+type API struct {
+	*front.Services
+
+	// dumps holds one element for each dump under way.
+	dumps chan struct{}
+}
+
+type route struct {
+	method, path string
+	serve        func(call) error
+	// parameters are those that the query may hold.
+	parameters []string
+	// maxBodyBytes is 0 for the usual limit.
+	maxBodyBytes int
+	// work is 0 for what the method implies.
+	work admission.Work
+	// cost is 0 for what the work implies.
+	cost admission.Cost
+	// unlimited routes are the limits' own.
+	unlimited bool
+}
+
+func (a *API) routes() []route {
+	routes := []route{
+		{method: "POST", path: "/links", serve: a.createLink, work: admission.Creating},
+		{method: "GET", path: "/links", serve: a.listLinks, parameters: []string{"q", "tag", "owner", "host", "state", "sort", "limit", "cursor"}},
+		{method: "POST", path: bulkPath, serve: a.createLinks, work: admission.Creating, maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath + "-edit", serve: a.editLinks, maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath + "-delete", serve: a.deleteLinks, maxBodyBytes: api.MaxBulkBytes},
+		{method: "POST", path: bulkPath + "-import", serve: a.importLinks, work: admission.Creating, maxBodyBytes: api.MaxBulkBytes},
+		{method: "GET", path: "/export", serve: a.exportLinks, parameters: []string{"tag", "owner", "domain", "tombstones", "cursor"}},
+		{method: "GET", path: "/links/{key}", serve: a.getLink, cost: admission.Light},
+		{method: "PATCH", path: "/links/{key}", serve: a.editLink},
+		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
+		{method: "POST", path: "/links/{key}/restore", serve: a.restoreLink},
+		{method: "POST", path: "/links/{key}/erase", serve: a.eraseLink},
+		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, work: admission.Summing, parameters: statsParameters},
+		{method: "GET", path: "/links/{key}/qr", serve: a.linkQR, parameters: []string{"format", "size"}},
+		{method: "GET", path: "/stats", serve: a.allStats, work: admission.Summing, parameters: append([]string{"tag", "owner"}, statsParameters...)},
+		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate), cost: admission.Light},
+		{method: "GET", path: "/status", serve: forAdmins(a.status), cost: admission.Light},
+		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes), cost: admission.Light},
+		{method: "POST", path: "/prefixes", serve: forAdmins(a.addPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/open", serve: forAdmins(a.openPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/seal", serve: forAdmins(a.sealPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/cancel", serve: forAdmins(a.cancelPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/pack", serve: forAdmins(a.packPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/accept-loss", serve: forAdmins(a.acceptLoss)},
+		{method: "POST", path: "/prefixes/{prefix}/replicas", serve: forAdmins(a.addReplica)},
+		{method: "DELETE", path: "/prefixes/{prefix}/replicas/{node}", serve: forAdmins(a.removeReplica)},
+		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forAdmins(a.dumpPrefix), cost: admission.Light},
+		{method: "POST", path: "/backups", serve: forAdmins(a.recordBackup)},
+		{method: "GET", path: "/domains", serve: a.listDomains},
+		{method: "POST", path: "/domains", serve: a.addDomain},
+		{method: "PATCH", path: "/domains/{name}", serve: a.editDomain},
+		{method: "DELETE", path: "/domains/{name}", serve: a.removeDomain},
+		{method: "GET", path: "/blocks", serve: a.listBlocks},
+		{method: "POST", path: "/blocks", serve: a.addBlock},
+		{method: "PATCH", path: "/blocks", serve: a.setBlockMode},
+		{method: "DELETE", path: "/blocks/{host}", serve: a.removeBlock},
+		{method: "POST", path: "/takedowns", serve: a.takeDown, cost: admission.Heavy},
+		{method: "GET", path: "/limits", serve: a.listLimits, unlimited: true},
+		{method: "PATCH", path: "/limits/{name}", serve: a.setLimit, unlimited: true},
+		{method: "DELETE", path: "/limits/{name}", serve: a.removeLimit, unlimited: true},
+		{method: "GET", path: "/audit", serve: a.listAudit, parameters: []string{"user", "kind", "action", "subject", "from", "to", "limit", "cursor"}},
+		{method: "GET", path: "/me", serve: a.me, cost: admission.Light},
+		{method: "POST", path: "/users", serve: a.addUser},
+		{method: "GET", path: "/users", serve: a.listUsers},
+		{method: "PATCH", path: "/users/{user}", serve: a.editUser},
+		{method: "DELETE", path: "/users/{user}", serve: a.removeUser},
+		{method: "POST", path: "/users/{user}/erase", serve: a.eraseUser},
+		{method: "POST", path: "/tokens", serve: a.createToken},
+		{method: "GET", path: "/tokens", serve: a.listTokens},
+		{method: "DELETE", path: "/tokens/{id}", serve: a.revokeToken},
+	}
+	for i, route := range routes {
+		if strings.HasPrefix(route.path, "/links") || route.path == "/stats" || route.path == "/takedowns" {
+			routes[i].parameters = append(slices.Clip(route.parameters), "domain")
+		}
+	}
+	return routes
+}
+
+// Handler returns the handler of every path under /api/.
+func (a *API) Handler() fasthttp.RequestHandler {
+	a.dumps = make(chan struct{}, parallelDumps)
+	mux := router.New()
+	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
+	for _, route := range a.routes() {
+		mux.Handle(route.method, basePath+route.path, a.measured(route.method+" "+basePath+route.path, a.authenticated(route)))
+	}
+	mux.GET(basePath+"/openapi.json", a.measured("GET "+basePath+"/openapi.json", func(ctx *fasthttp.RequestCtx) error {
+		reply.Bytes(ctx, http.StatusOK, "application/json", openAPI)
+		return nil
+	}))
+	mux.NotFound = a.measured("other", func(*fasthttp.RequestCtx) error {
+		return api.Errorf(http.StatusNotFound, `there is no such route; see %s/openapi.json, and send a "/" in a key as %%2F or "!"`, basePath)
+	})
+	mux.MethodNotAllowed = a.measured("other", func(ctx *fasthttp.RequestCtx) error {
+		// The mux lists OPTIONS even though it does not answer it.
+		methods := strings.Split(string(ctx.Response.Header.Peek("Allow")), ", ")
+		allowed := strings.Join(slices.DeleteFunc(methods, func(method string) bool { return method == http.MethodOptions }), ", ")
+		ctx.Response.Header.Set("Allow", allowed)
+		return api.Errorf(http.StatusMethodNotAllowed, "this route takes %s", allowed)
+	})
+	return mux.Handler
+}
+
+func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fasthttp.RequestHandler {
+	return a.Measured(name, serve, reply.Problem)
+}
+
+// identify is nil if there is no Authorization at all.
+func (a *API) identify(ctx *fasthttp.RequestCtx) func(context.Context) (cluster.User, error) {
+	scheme, secret, _ := bytes.Cut(ctx.Request.Header.Peek("Authorization"), []byte(" "))
+	if secret = bytes.TrimSpace(secret); len(scheme) > 0 && (!bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0) {
+		return func(context.Context) (cluster.User, error) { return cluster.User{}, admission.ErrNoToken }
+	}
+	return a.Gate.Bearer(string(secret))
+}
+
+func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
+	work := cmp.Or(route.work, admission.Writing)
+	if route.unlimited {
+		work = admission.Exempt
+	} else if route.method == http.MethodGet {
+		work = cmp.Or(route.work, admission.Reading)
+	}
+	return func(ctx *fasthttp.RequestCtx) error {
+		request := admission.Request{HTTP: ctx, Work: work, Cost: route.cost, Identify: a.identify(ctx), Bulk: route.maxBodyBytes > 0}
+		return a.Gate.Serve(request, func(admitted admission.Call) error {
+			if err := route.check(ctx); err != nil {
+				return err
+			}
+			admitted.Caller = admitted.Caller.On(string(ctx.QueryArgs().Peek("domain")))
+			return route.serve(call{admitted})
+		})
+	}
+}
+
+func (r route) check(ctx *fasthttp.RequestCtx) error {
+	if len(ctx.PostBody()) > cmp.Or(r.maxBodyBytes, maxBodyBytes) {
+		return admission.ErrBodyTooLarge
+	}
+	// A misspelt filter that was ignored would look like one that matched everything.
+	for name := range ctx.QueryArgs().All() {
+		if !slices.Contains(r.parameters, string(name)) {
+			return unknownName(string(name), "parameter", r.parameters)
+		}
+		if len(ctx.QueryArgs().PeekMultiBytes(name)) > 1 {
+			return api.FieldErrorf(http.StatusBadRequest, string(name), "is given more than once")
+		}
+	}
+	return nil
+}

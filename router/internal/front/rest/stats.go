@@ -1,0 +1,36 @@
+package rest
+
+import (
+	"net/http"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/service/stats"
+)
+
+var statsParameters = []string{"from", "to", "interval", "tz", "top", "format"}
+
+func (a *API) linkStats(c call) error {
+	return a.respondStats(c, api.StatsQuery{Key: c.key()})
+}
+
+func (a *API) allStats(c call) error {
+	return a.respondStats(c, api.StatsQuery{Tag: c.parameter("tag"), Owner: c.parameter("owner")})
+}
+
+func (a *API) respondStats(c call, query api.StatsQuery) (err error) {
+	query.From, query.To, query.Interval, query.TimeZone = c.parameter("from"), c.parameter("to"), c.parameter("interval"), c.parameter("tz")
+	if query.Top, err = c.count("top", stats.MaxTop); err != nil {
+		return err
+	}
+	format := strings.ToLower(c.parameter("format"))
+	if format != "" && format != "json" && format != "csv" {
+		return api.FieldErrorf(http.StatusBadRequest, "format", "must be json or csv")
+	}
+	result, err := a.Stats.Get(c.Ctx, c.Caller, query)
+	if asCSV := format == "csv" || format == "" && strings.HasPrefix(c.header("Accept"), "text/csv"); err != nil || !asCSV {
+		return respond(c, http.StatusOK, result, err)
+	}
+	return reply.Clicks(c.HTTP, result)
+}

@@ -1,0 +1,38 @@
+package rest
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+
+	"shortring/internal/api"
+	"shortring/router/internal/service/links"
+)
+
+func (a *API) importLinks(c call) error {
+	// Each row is read by itself, so that a bad one costs only its own place.
+	request, err := decodeStrictly[api.Import[json.RawMessage]](c.body())
+	if err != nil {
+		return err
+	}
+	if err := c.chargeItems("links", len(request.Links)); err != nil {
+		return err
+	}
+	rows := make([]links.Row, len(request.Links))
+	for i, one := range request.Links {
+		rows[i].Link, rows[i].Err = readObject[api.LinkData](one)
+	}
+	results, err := a.Import(c.Call, rows, request.ImportMode)
+	return respond(c, http.StatusOK, results, err)
+}
+
+func (a *API) exportLinks(c call) (err error) {
+	query := api.ExportQuery{Tag: c.parameter("tag"), Owner: c.parameter("owner"), Cursor: c.parameter("cursor")}
+	if typed := c.parameter("tombstones"); typed != "" {
+		if query.Tombstones, err = strconv.ParseBool(typed); err != nil {
+			return api.FieldErrorf(http.StatusBadRequest, "tombstones", "must be true or false")
+		}
+	}
+	page, err := a.Links.Export(c.Ctx, c.Caller, query)
+	return respond(c, http.StatusOK, page, err)
+}

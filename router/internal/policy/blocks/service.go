@@ -1,0 +1,151 @@
+package blocks
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/shards"
+)
+
+const (
+	// maxBlocks keeps the catalog small. Longer lists go in files.
+	maxBlocks      = 10_000
+	maxReasonBytes = 200
+)
+
+// Service holds the operations, which are all for admins. It is safe for concurrent use.
+type Service struct {
+	Shards *shards.Set
+	Screen *Screen
+	Clock  link.Clock
+
+	cautious bool
+}
+
+// ErrStopsAll is how a cautious service refuses to leave the allowlist with no allowed host.
+var ErrStopsAll = api.Errorf(http.StatusConflict, "that would stop every link, since no host would be allowed")
+
+// Cautious returns the service for a caller who can ask a person: its Add and Remove fail with ErrStopsAll rather than stop every link.
+func (s *Service) Cautious() *Service {
+	cautious := *s
+	cautious.cautious = true
+	return &cautious
+}
+
+// changeEntries alters the catalog's entries, and checks in the same write that some link can still work.
+func (s *Service) changeEntries(ctx context.Context, alter func(*cluster.Catalog) error) error {
+	return s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
+		stoppedBefore := stopsAll(catalog)
+		if err := alter(catalog); err != nil {
+			return err
+		}
+		if s.cautious && !stoppedBefore && stopsAll(catalog) {
+			return ErrStopsAll
+		}
+		return nil
+	})
+}
+
+// stopsAll reports whether the mode is allowlist and no host is allowed.
+func stopsAll(catalog *cluster.Catalog) bool {
+	for _, entry := range catalog.Blocks {
+		if entry.Allow {
+			return false
+		}
+	}
+	return catalog.Allowlist
+}
+
+// List returns the catalog's entries by host.
+func (s *Service) List(caller cluster.User) (api.Blocks, error) {
+	if err := accounts.MustBeAdmin(caller); err != nil {
+		return api.Blocks{}, err
+	}
+	rules := s.Screen.current()
+	all := api.Blocks{Mode: api.BlocklistMode, Items: []api.Block{}}
+	if rules.catalog.Allowlist {
+		all.Mode = api.AllowlistMode
+	}
+	for host, entry := range rules.catalog.Blocks {
+		all.Items = append(all.Items, show(host, entry))
+	}
+	slices.SortFunc(all.Items, func(a, b api.Block) int { return cmp.Compare(a.Host, b.Host) })
+	for _, list := range rules.lists {
+		all.HostsInFiles += len(list.hashes)
+	}
+	return all, nil
+}
+
+// Add blocks or allows a host, in place of any entry that it had.
+func (s *Service) Add(ctx context.Context, caller cluster.User, request api.NewBlock) (api.Block, error) {
+	host, hostErr := link.ParseHost(request.Host)
+	reason, reasonErr := link.ParseLine(request.Reason, maxReasonBytes)
+	if err := cmp.Or(accounts.MustBeAdmin(caller), api.Invalid("host", hostErr), api.Invalid("reason", reasonErr)); err != nil {
+		return api.Block{}, err
+	}
+	var entry cluster.Block
+	err := s.changeEntries(ctx, func(catalog *cluster.Catalog) error {
+		if catalog.Blocks == nil {
+			catalog.Blocks = map[string]cluster.Block{}
+		}
+		entry = cluster.Block{Allow: request.Allow, Reason: reason, Created: link.Stamp(s.Clock())}
+		held, found := catalog.Blocks[host]
+		if found && held.Allow == entry.Allow && held.Reason == entry.Reason {
+			entry = held // a repeat changes nothing, and so is not in the audit log twice
+		}
+		catalog.Blocks[host] = entry
+		if len(catalog.Blocks) > maxBlocks {
+			return api.Errorf(http.StatusConflict, "there are %d entries, which is the limit; put long lists in a file for --blocklist", maxBlocks)
+		}
+		return nil
+	})
+	return show(host, entry), err
+}
+
+// Remove removes a host's entry.
+func (s *Service) Remove(ctx context.Context, caller cluster.User, typed string) error {
+	host, err := link.ParseHost(typed)
+	if err := cmp.Or(accounts.MustBeAdmin(caller), api.Invalid("host", err)); err != nil {
+		return err
+	}
+	return s.changeEntries(ctx, func(catalog *cluster.Catalog) error {
+		if _, found := catalog.Blocks[host]; !found {
+			return api.FieldErrorf(http.StatusNotFound, "host", "%q has no entry; if a file or a wider entry blocks it, allow it", host)
+		}
+		delete(catalog.Blocks, host)
+		return nil
+	})
+}
+
+// SetMode says what becomes of a host that no entry covers.
+func (s *Service) SetMode(ctx context.Context, caller cluster.User, request api.BlockMode) (api.Blocks, error) {
+	if err := accounts.MustBeAdmin(caller); err != nil {
+		return api.Blocks{}, err
+	}
+	mode := strings.ToLower(strings.TrimSpace(request.Mode))
+	if mode != api.BlocklistMode && mode != api.AllowlistMode {
+		return api.Blocks{}, api.FieldErrorf(http.StatusBadRequest, "mode", "must be %s or %s", api.BlocklistMode, api.AllowlistMode)
+	}
+	err := s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
+		catalog.Allowlist = mode == api.AllowlistMode
+		if stopsAll(catalog) {
+			return api.FieldErrorf(http.StatusConflict, "mode", "would stop every link, since no host is allowed yet")
+		}
+		return nil
+	})
+	if err != nil {
+		return api.Blocks{}, err
+	}
+	return s.List(caller)
+}
+
+func show(host string, entry cluster.Block) api.Block {
+	return api.Block{Host: host, Allow: entry.Allow, Reason: entry.Reason, CreatedAt: entry.Created}
+}

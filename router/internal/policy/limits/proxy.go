@@ -1,0 +1,131 @@
+package limits
+
+import (
+	"log/slog"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/valyala/fasthttp"
+
+	"shortring/router/internal/edge/visitor"
+)
+
+const (
+	// proxyAlarmLasts is how long the alarm stays up after the last sign of the proxy.
+	proxyAlarmLasts = time.Hour
+
+	// visitsPerSample says that of a connection's visits, the first and then one in so many are looked at.
+	visitsPerSample = 16
+
+	// publicEvidence is by how many the forwarded visits from public addresses must outnumber the direct ones.
+	// A single one proves nothing, since scanners and company proxies send the same headers as a CDN.
+	publicEvidence = 20
+)
+
+// proxyAlarm tells the operator that visitors come through a proxy whose clients the router cannot tell apart.
+// It only reports. No limit depends on it, so whoever raises it falsely gains nothing.
+type proxyAlarm struct {
+	logger   *slog.Logger
+	announce func(proxy string)
+	gauge    prometheus.Gauge
+	// evidence counts forwarded visits from public addresses, less direct ones. It stays between 0 and about publicEvidence.
+	evidence atomic.Int32
+
+	mu       sync.Mutex
+	lastSign time.Time
+	// expiry is nil while the alarm is down.
+	expiry *time.Timer
+}
+
+func newProxyAlarm(config Config) *proxyAlarm {
+	return &proxyAlarm{
+		logger: config.Logger, announce: config.AnnounceProxy,
+		gauge: promauto.With(config.Metrics).NewGauge(prometheus.GaugeOpts{
+			Name: "shortring_proxy_unconfigured", Help: "1 while visitors come through a proxy whose clients this router cannot tell apart.",
+		}),
+	}
+}
+
+func (a *proxyAlarm) raise(proxy netip.Addr) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.lastSign = time.Now()
+	if a.expiry != nil {
+		return
+	}
+	a.expiry = time.AfterFunc(proxyAlarmLasts, a.lowerIfQuiet)
+	a.logger.Warn("the proxy is not configured, so visitors cannot be told apart; "+
+		"if this address is your proxy, name it in --trusted-proxies and have it send X-Forwarded-For", "address", proxy)
+	a.gauge.Set(1)
+	a.announce(proxy.String())
+}
+
+func (a *proxyAlarm) lowerIfQuiet() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.expiry == nil {
+		return
+	}
+	left := proxyAlarmLasts - time.Since(a.lastSign)
+	if left > 0 {
+		a.expiry.Reset(left)
+		return
+	}
+	a.expiry = nil
+	a.evidence.Store(0)
+	a.gauge.Set(0)
+	a.announce("")
+}
+
+func (a *proxyAlarm) close() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.expiry != nil {
+		a.expiry.Stop()
+		a.expiry = nil
+	}
+}
+
+// WhoSent returns what the limits by address need to know of a request.
+func (l *Limiter) WhoSent(ctx *fasthttp.RequestCtx) Who {
+	source := l.source(ctx)
+	return Who{Address: source.Address, Claimed: source.Claimed, Shared: source.Shared, Forwarded: source.Forwarded}
+}
+
+func (l *Limiter) source(ctx *fasthttp.RequestCtx) visitor.Source {
+	source := l.proxies.Source(ctx)
+	if source.Shared && source.Forwarded {
+		l.alarm.raise(source.Address)
+	}
+	return source
+}
+
+// WatchVisit looks for signs of a proxy in a sample of the visits to links that exist, and of those that wait for a limit.
+func (l *Limiter) WatchVisit(ctx *fasthttp.RequestCtx) {
+	if ctx.ConnRequestNum()%visitsPerSample != 1 {
+		return
+	}
+	source := l.source(ctx)
+	evidence := &l.alarm.evidence
+	switch {
+	case source.Shared:
+	case source.Forwarded && evidence.Load() >= publicEvidence:
+		l.alarm.raise(source.Address)
+	case source.Forwarded:
+		evidence.Add(1)
+	case evidence.Load() > 0:
+		evidence.Add(-1)
+	}
+}
+
+// watchRefusal finds the proxies and NATs that leave no trace in a request, once a limit shows that they matter.
+func (l *Limiter) watchRefusal(ctx *fasthttp.RequestCtx) {
+	source := l.proxies.Source(ctx)
+	if source.Shared {
+		l.alarm.raise(source.Address)
+	}
+}

@@ -1,0 +1,49 @@
+package links
+
+import (
+	"context"
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/internal/link"
+	"shortring/router/internal/service/accounts"
+)
+
+// Erase removes all of a link but its key, which stays taken.
+func (s *Service) Erase(ctx context.Context, caller Caller, target Target) error {
+	_, err := s.change(ctx, caller, target, markErased)
+	return err
+}
+
+// markErased keeps forward_path, so that the paths under the link still get 410, and nobody can take them.
+func markErased(record *link.Record) error {
+	options := link.Options{ForwardPath: record.Options.ForwardPath}
+	*record = link.Record{Key: record.Key, Revision: record.Revision, State: link.Erased, Options: options}
+	return nil
+}
+
+// EraseUser does one step of erasing a user and all their links. Their tokens go first, so that no
+// new link comes meanwhile, and they themselves last, so that it can be begun again by their name.
+func (s *Service) EraseUser(ctx context.Context, caller Caller, users *accounts.Service, idOrName, cursor string) (api.Progress, error) {
+	if err := accounts.MustBeAdmin(caller.User); err != nil {
+		return api.Progress{}, err
+	}
+	catalog := s.catalog.Current()
+	id, err := accounts.OwnerID(catalog, "user", idOrName)
+	_, exists := catalog.Users[id]
+	switch {
+	case err != nil:
+		return api.Progress{}, err
+	case id == caller.User.ID:
+		return api.Progress{}, api.FieldErrorf(http.StatusConflict, "user", "is yourself, whose token would end halfway; have another admin do it")
+	case exists && cursor == "":
+		if err := users.RevokeTokensOf(ctx, caller.User, id); err != nil {
+			return api.Progress{}, err
+		}
+	}
+	progress, err := s.changeMatching(ctx, caller, erasingUser+" "+id, link.Filter{Owner: id}, cursor, markErased)
+	if err == nil && progress.NextCursor == nil && exists {
+		err = users.RemoveUser(ctx, caller.User, id)
+	}
+	return progress, err
+}

@@ -1,0 +1,93 @@
+package links
+
+import (
+	"context"
+	"sync/atomic"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/router/internal/service/cursor"
+)
+
+// Export returns the next page of the links that the caller may see, with all that there is of them.
+func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQuery) (api.ExportPage, error) {
+	filter, err := s.Filter(caller, api.LinkQuery{Tag: request.Tag, Owner: request.Owner})
+	if err != nil {
+		return api.ExportPage{}, err
+	}
+	states := []link.State{""}
+	if request.Tombstones {
+		if states = append(states, link.Deleted); !filter.Indexed() { // an erased link has no owner and no tag
+			states = append(states, link.Erased)
+		}
+	}
+	records, next, err := s.walk(ctx, caller, stages{kind: exporting, filter: filter, states: states, pageSize: MaxPageSize}, request.Cursor)
+	page := api.ExportPage{Items: make([]api.LinkData, len(records)), NextCursor: next}
+	if err != nil || len(records) == 0 {
+		return page, err
+	}
+	keys := make([]string, len(records))
+	for i, record := range records {
+		keys[i] = record.Key
+	}
+	for i, counted := range s.store.Summaries(ctx, keys) {
+		if counted == nil {
+			return api.ExportPage{}, clicksUnknown(keys[i])
+		}
+		page.Items[i] = caller.data(records[i], counted.Clicks)
+		page.Items[i].Blocked = records[i].URL != "" && s.screen.Blocked(records[i].URL, new(atomic.Uint64), records[i].Options.Destinations()...)
+	}
+	return page, nil
+}
+
+func (c Caller) data(record link.Record, counted int64) api.LinkData {
+	data := api.LinkData{
+		LongURL: record.URL, Title: record.Title, Tags: record.Tags,
+		State: string(record.State), StateBefore: string(record.StateBefore), TakenDown: string(record.TakenDown), Swept: record.Swept,
+		Owner: record.Owner, UpdatedBy: record.Editor, CreatedAt: record.Created, UpdatedAt: record.Updated, ExpiresAt: record.Expires,
+		Clicks: record.Clicks + counted, Analytics: string(record.Options.Analytics), Unguessable: record.Options.Unguessable,
+		PasswordProtected: record.Options.Password != "", ShownOptions: showOptions(record),
+	}
+	if data.Key, data.Domain = c.Site.Name(record.Key); c.User.Role != cluster.Viewer { // who could not take the password off
+		data.PasswordHash = record.Options.Password
+	}
+	return data
+}
+
+// stages is a list that goes through the links of a filter in each of some states in turn.
+type stages struct {
+	// kind is that of its cursors.
+	kind     string
+	filter   link.Filter
+	states   []link.State
+	pageSize int
+}
+
+// walk returns the next page of a list in stages, and the cursor after it, or nil at the end.
+// It passes over no link in silence, and after an error it may be repeated.
+func (s *Service) walk(ctx context.Context, caller Caller, list stages, from string) ([]link.Record, *string, error) {
+	at, err := s.openCursor(caller, list.kind, from)
+	if err != nil {
+		return nil, nil, err
+	}
+	if at.stage >= len(list.states) {
+		return nil, nil, cursor.ErrInvalid
+	}
+	query := wire.Query{Filter: list.filter, After: at.after, Limit: list.pageSize}
+	query.Filter.State = list.states[at.stage]
+	page, err := s.listWhole(ctx, caller, query)
+	if err != nil {
+		return nil, nil, err
+	}
+	page = caller.hideStop(page, query.After)
+	at.after = page.Next
+	if page.Next == nil {
+		at.stage++
+	}
+	if at.stage == len(list.states) {
+		return page.Records, nil, nil
+	}
+	return page.Records, new(s.sealCursor(caller, list.kind, at)), nil
+}

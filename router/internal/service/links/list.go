@@ -1,0 +1,103 @@
+package links
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/router/internal/service/accounts"
+)
+
+const (
+	defaultPageSize = 50
+
+	// MaxPageSize is the most links that one call returns.
+	MaxPageSize = 1000
+)
+
+// List returns a page of the links that the caller may see: newest first, or by their clicks.
+func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery) (api.LinkPage, error) {
+	query, err := s.parseQuery(caller, request)
+	if err != nil {
+		return api.LinkPage{}, err
+	}
+	page, err := s.store.List(ctx, query)
+	if err != nil {
+		return api.LinkPage{}, err
+	}
+	page = caller.hideStop(page, query.After)
+	shown := api.LinkPage{Items: make([]api.Link, len(page.Records)), MissingPrefixes: page.Missing}
+	items := make([]*api.Link, len(page.Records))
+	for i, record := range page.Records {
+		shown.Items[i], items[i] = s.show(caller, record), &shown.Items[i]
+	}
+	s.addClicks(ctx, items...)
+	if caller.User.Role != cluster.Author { // they may be someone else's
+		shown.UnreadableKeys = page.Unreadable
+	}
+	if page.Next != nil {
+		shown.NextCursor = new(s.sealCursor(caller, listKind(query), bookmark{after: page.Next}))
+	}
+	return shown, nil
+}
+
+func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (query wire.Query, err error) {
+	query.Limit = cmp.Or(request.Limit, defaultPageSize)
+	if query.Filter, err = s.Filter(caller, request); err != nil {
+		return query, err
+	}
+	sort := strings.ToLower(strings.TrimSpace(request.Sort))
+	if query.ByClicks = sort == "clicks"; !query.ByClicks && sort != "" && sort != "created" {
+		return query, api.FieldErrorf(http.StatusBadRequest, "sort", "must be created or clicks")
+	}
+	at, err := s.openCursor(caller, listKind(query), request.Cursor)
+	query.After = at.after
+	return query, err
+}
+
+// Filter returns what picks the links that a query asks for, among those that the caller may see.
+func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, error) {
+	filter := link.Filter{
+		Text: strings.TrimSpace(request.Text), Tag: strings.TrimSpace(request.Tag),
+		State: link.State(strings.ToLower(request.State)),
+	}
+	if !slices.Contains([]link.State{"", link.Active, link.Disabled, link.Deleted}, filter.State) {
+		return filter, api.FieldErrorf(http.StatusBadRequest, "state", "must be active, disabled or deleted")
+	}
+	if filter.Domains = caller.User.Domains; caller.Domain != "" {
+		domain, err := caller.domain()
+		if err != nil {
+			return filter, err
+		}
+		filter.Domains = []string{domain.Label}
+	}
+	if host := strings.TrimSpace(request.Host); host != "" {
+		if !strings.Contains(host, "://") {
+			host = "http://" + host
+		}
+		destination, err := link.ParseURL(host)
+		if err != nil {
+			return filter, api.Invalid("host", err)
+		}
+		if filter.Host = link.SameHost(destination.Host); filter.Host == "" { // which would match every link
+			return filter, api.FieldErrorf(http.StatusBadRequest, "host", "must be a host name, such as example.com")
+		}
+	}
+	var ownerErr error
+	if strings.TrimSpace(request.Owner) != "" {
+		filter.Owner, ownerErr = accounts.OwnerID(s.catalog.Current(), "owner", request.Owner)
+	}
+	if caller.User.Role == cluster.Author { // who must not learn which names exist
+		if ownerErr != nil || filter.Owner != "" && filter.Owner != caller.User.ID {
+			return filter, api.FieldErrorf(http.StatusForbidden, "owner", "must be yourself, since an author has only their own links")
+		}
+		filter.Owner = caller.User.ID
+	}
+	return filter, ownerErr
+}

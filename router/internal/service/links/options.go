@@ -1,0 +1,148 @@
+package links
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"shortring/internal/api"
+	"shortring/internal/link"
+	"shortring/router/internal/policy/password"
+)
+
+const (
+	maxCacheSeconds = 365 * 24 * 60 * 60
+	// maxOtherURLBytes keeps a link with all its destinations to the size of one request.
+	maxOtherURLBytes = 32 << 10
+)
+
+var tooManyPasswords = api.FieldErrorf(http.StatusBadRequest, "password", "can be set on at most %d links in one call", api.MaxBulkPasswords)
+
+// set gives an option the value that parse makes of a field, if that is given.
+func set[Typed, Value any](name string, option *Value, given api.Optional[Typed], parse func(Typed) (Value, error)) (err error) {
+	if given.Given {
+		*option, err = parse(given.Value)
+	}
+	return api.Invalid(name, err)
+}
+
+func asIs[T any](value T) (T, error) {
+	return value, nil
+}
+
+func upTo[T int | int64](most T) func(T) (T, error) {
+	return func(number T) (T, error) {
+		if number < 0 || number > most {
+			return 0, fmt.Errorf("must be from 1 to %d, or 0 for none", most)
+		}
+		return number, nil
+	}
+}
+
+func unlessEmpty[T any](parse func(string) (T, error)) func(string) (T, error) {
+	return func(typed string) (none T, err error) {
+		if strings.TrimSpace(typed) == "" {
+			return none, nil
+		}
+		return parse(typed)
+	}
+}
+
+func (s *Service) setOptions(caller Caller, record *link.Record, given api.LinkOptions) error {
+	const maxMaxClicks = 1 << 40
+	o := &record.Options
+	err := cmp.Or(
+		set("analytics", &o.Analytics, given.Analytics, link.ParseAnalytics),
+		set("redirect_code", &o.RedirectCode, given.RedirectCode, link.ParseRedirectCode),
+		set("cache_seconds", &o.CacheSeconds, given.CacheSeconds, upTo(maxCacheSeconds)),
+		set("forward_query", &o.ForwardQuery, given.ForwardQuery, asIs),
+		set("forward_path", &o.ForwardPath, given.ForwardPath, asIs),
+		set("utm", &o.UTM, given.UTM, link.ParseUTM),
+		set("starts_at", &o.Starts, given.StartsAt, unlessEmpty(func(typed string) (time.Time, error) { return link.ParseTime(typed, link.StartOfDay) })),
+		set("expired_url", &o.ExpiredURL, given.ExpiredURL, unlessEmpty(func(typed string) (string, error) { return s.ParseDestination(caller, typed) })),
+		set("max_clicks", &o.MaxClicks, given.MaxClicks, upTo[int64](maxMaxClicks)),
+		set("rules", &o.Rules, given.Rules, func(typed []link.Rule) ([]link.Rule, error) { return s.parseRules(caller, typed) }),
+	)
+	if o.MaxClicks == 0 {
+		record.Spent = 0
+	}
+	if err == nil && given.Password.Given { // last, since it is slow
+		o.Password, err = s.hashPassword(*record, given.Password.Value)
+	}
+	if err != nil || o.IsZero() {
+		return err
+	}
+	return checkTogether(*record)
+}
+
+func (s *Service) parseRules(caller Caller, typed []link.Rule) ([]link.Rule, error) {
+	rules, err := link.ParseRules(typed)
+	bytes := 0
+	for i, rule := range rules {
+		if rule.Country != "" && !s.knowsCountries {
+			return nil, fmt.Errorf("has a rule, number %d, by country, but visitors' countries are not known; "+
+				"start the routers with --geoip-db, or behind a CDN with --country-header and --trusted-proxies", i+1)
+		}
+		if rules[i].URL, err = s.ParseDestination(caller, rule.URL); err != nil {
+			return nil, fmt.Errorf("has a rule, number %d, whose url %w", i+1, err)
+		}
+		if bytes += rules[i].Bytes(); bytes > maxOtherURLBytes {
+			return nil, fmt.Errorf("are together over the limit of %d KiB", maxOtherURLBytes>>10)
+		}
+	}
+	return rules, err
+}
+
+// checkTogether refuses options that could not all be honoured.
+func checkTogether(record link.Record) error {
+	o := record.Options
+	guard := "" // an option for which each visit must reach us
+	if o.Password != "" {
+		guard = "password"
+	} else if o.MaxClicks > 0 {
+		guard = "max_clicks"
+	}
+	refuse := func(field, format string, args ...any) error {
+		return api.FieldErrorf(http.StatusBadRequest, field, format, args...)
+	}
+	switch {
+	case o.CacheSeconds > 0 && guard != "":
+		return refuse("cache_seconds", "cannot go with %s, since a cache would let visitors past it", guard)
+	case o.CacheSeconds > 0 && len(o.Rules) > 0:
+		return refuse("cache_seconds", "cannot go with rules, since a cache would give everyone one visitor's destination")
+	case o.RedirectCode != 0 && o.Password != "":
+		return refuse("redirect_code", "cannot go with password: the form is answered with 303, so that the password is not sent on")
+	case o.Permanent() && guard != "":
+		return refuse("redirect_code", "%d cannot go with %s, since a browser that keeps the redirect would get past it", o.RedirectCode, guard)
+	case !o.Starts.IsZero() && !record.Expires.IsZero() && !o.Starts.Before(record.Expires):
+		return refuse("starts_at", "is not before expires_at, so the link would never open")
+	case o.ForwardPath && (!link.Web(record.URL) || slices.ContainsFunc(o.Rules, func(rule link.Rule) bool { return !link.Web(rule.URL) })):
+		return refuse("forward_path", "needs destinations that are http or https")
+	case o.UTM != link.UTM{} && !link.Web(record.URL):
+		return refuse("utm", "needs a destination that is http or https")
+	}
+	return nil
+}
+
+// hashPassword takes its salt from the link, so that a repeated call makes the same record.
+func (s *Service) hashPassword(record link.Record, typed string) (string, error) {
+	if err := link.CheckPassword(typed); err != nil || typed == "" {
+		return "", api.Invalid("password", err)
+	}
+	return s.passwords.Hash(typed, keyedHash(s.catalog.Current().HashKey, "salt", record.Owner, record.URL)[:password.SaltBytes])
+}
+
+func showOptions(record link.Record) api.ShownOptions {
+	o := record.Options
+	shown := api.ShownOptions{
+		RedirectCode: o.RedirectCode, CacheSeconds: o.CacheSeconds, ForwardQuery: o.ForwardQuery, ForwardPath: o.ForwardPath, UTM: o.UTM,
+		StartsAt: o.Starts, ExpiredURL: o.ExpiredURL, MaxClicks: o.MaxClicks, Rules: o.Rules,
+	}
+	if o.MaxClicks > 0 {
+		shown.ClicksLeft = new(max(0, o.MaxClicks-record.Spent))
+	}
+	return shown
+}

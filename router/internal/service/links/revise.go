@@ -1,0 +1,90 @@
+package links
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/internal/link"
+	"shortring/router/internal/service/revision"
+)
+
+// Editable is a link as a form that edits it needs to know it.
+type Editable struct {
+	api.Link
+	// PasswordMark changes when the password does, and tells nothing about it. It is empty if there is none.
+	PasswordMark string
+}
+
+// GetEditable returns a link as Get does, with the mark of its password.
+func (s *Service) GetEditable(ctx context.Context, caller Caller, key string) (Editable, error) {
+	record, err := s.readEditable(ctx, caller, key)
+	if err != nil {
+		return Editable{}, err
+	}
+	shown := s.showEditable(caller, record)
+	s.addClicks(ctx, &shown.Link)
+	return shown, nil
+}
+
+// Revise edits a link by a plan.
+func (s *Service) Revise(ctx context.Context, caller Caller, key string, plan revision.Plan[Editable, api.LinkEdit]) error {
+	for ctx.Err() == nil {
+		err := s.tryToRevise(ctx, caller, key, plan)
+		problem, refused := errors.AsType[*api.Problem](err)
+		if !refused || problem.Status != http.StatusPreconditionFailed {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// tryToRevise fails with 412 if the link changes between its read and its write.
+func (s *Service) tryToRevise(ctx context.Context, caller Caller, key string, plan revision.Plan[Editable, api.LinkEdit]) error {
+	if err := caller.mayWrite(); err != nil {
+		return err
+	}
+	record, err := s.readEditable(ctx, caller, key)
+	if err != nil {
+		return err
+	}
+	if err := mustNotBeTombstone(record); err != nil {
+		return err
+	}
+	stored := s.showEditable(caller, record)
+	fields, err := plan.Fields(stored)
+	if err != nil {
+		return err
+	}
+	result := record
+	if err := s.setFields(caller, &result, s.clock(), fields); err != nil {
+		return err
+	}
+	if err := plan.Check(stored, s.showEditable(caller, result)); err != nil {
+		return err
+	}
+	_, err = s.Edit(ctx, caller, Target{Key: key, Revision: stored.Revision}, fields)
+	return err
+}
+
+func (s *Service) readEditable(ctx context.Context, caller Caller, key string) (link.Record, error) {
+	answer := s.readAll(ctx, caller.locate(key))[0]
+	if answer.Err != nil {
+		return link.Record{}, answer.Err
+	}
+	if answer.Record.State == link.Erased {
+		return link.Record{}, erased(answer.Record)
+	}
+	return answer.Record, caller.maySee(answer.Record)
+}
+
+func (s *Service) showEditable(caller Caller, record link.Record) Editable {
+	shown := Editable{Link: s.show(caller, record)}
+	if record.Options.Password != "" {
+		mark := keyedHash(s.catalog.Current().HashKey, "password mark", record.Key, record.Options.Password)
+		shown.PasswordMark = hex.EncodeToString(mark)
+	}
+	return shown
+}

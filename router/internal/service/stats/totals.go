@@ -1,0 +1,100 @@
+package stats
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+
+	"shortring/internal/api"
+	"shortring/internal/clicks"
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/router/internal/service/links"
+	"shortring/router/internal/shards"
+)
+
+// maxTags bounds the memory of a list of tags.
+const maxTags = 50_000
+
+// Totals is some links that are not deleted, and all their visits ever. Clicks include imported ones.
+type Totals struct{ Links, Clicks, Bots int64 }
+
+func (t *Totals) add(one api.Link) {
+	t.Links, t.Clicks, t.Bots = t.Links+1, t.Clicks+*one.Clicks, t.Bots+one.Bots
+}
+
+// Totals returns those of all links that the caller may see. Unless that is every link, it takes a walk.
+func (s *Service) Totals(ctx context.Context, caller links.Caller) (totals Totals, err error) {
+	if !caller.SeesAll() {
+		err = s.Links.Each(ctx, caller, links.Walk{Clicks: true}, func(one api.Link) bool { totals.add(one); return true })
+		return totals, err
+	}
+	counts, err := s.Shards.Counts(ctx)
+	if err != nil {
+		return totals, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, sumTimeout)
+	defer cancel()
+	sum, missing, err := s.Shards.Stats(ctx, wire.StatsQuery{Edges: []clicks.Hour{0, math.MaxInt32}})
+	if err = cmp.Or(err, shards.NoneMissing(missing)); err != nil && ctx.Err() != nil {
+		return totals, api.Errorf(http.StatusServiceUnavailable, "all clicks could not be added up within %v", sumTimeout)
+	}
+	return Totals{Links: counts.Links, Clicks: counts.ImportedClicks + sum.Total.Clicks, Bots: sum.Total.Bots}, err
+}
+
+// Count is a number of links. AtLeast says that counting stopped there.
+type Count struct {
+	Links   int64
+	AtLeast bool
+}
+
+// CountLinks counts those that the caller may see, with a tag if one is given. Where that takes a walk, it stops after one page.
+func (s *Service) CountLinks(ctx context.Context, caller links.Caller, tag string) (count Count, err error) {
+	if caller.SeesAll() && tag == "" {
+		counts, err := s.Shards.Counts(ctx)
+		return Count{Links: counts.Links}, err
+	}
+	err = s.Links.Each(ctx, caller, links.Walk{Query: api.LinkQuery{Tag: tag}}, func(api.Link) bool {
+		count.Links++
+		count.AtLeast = count.Links == links.MaxPageSize
+		return !count.AtLeast
+	})
+	return count, err
+}
+
+// Tag is spelled as its newest link has it.
+type Tag struct {
+	Name string
+	Totals
+}
+
+// Tags walks the links that the caller may see, and returns their tags by name.
+func (s *Service) Tags(ctx context.Context, caller links.Caller) ([]Tag, error) {
+	byName := map[string]Tag{}
+	var kept held
+	err := s.Links.Each(ctx, caller, links.Walk{Clicks: true}, func(one api.Link) bool {
+		for _, name := range one.Tags {
+			folded := link.Fold(name)
+			tag, known := byName[folded]
+			if !known {
+				kept.add(ctx, 3*(partBytes+len(name))) // in the map, in the list and in the reply
+			}
+			tag.Name = cmp.Or(tag.Name, name)
+			tag.add(one)
+			byName[folded] = tag
+		}
+		return len(byName) <= maxTags && kept.err == nil
+	})
+	err = cmp.Or(kept.err, err)
+	if len(byName) > maxTags {
+		return nil, api.Errorf(http.StatusUnprocessableEntity, "there are more than %d tags, which is too many to list", maxTags)
+	}
+	tags := make([]Tag, 0, len(byName))
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		tags = append(tags, byName[name])
+	}
+	return tags, err
+}

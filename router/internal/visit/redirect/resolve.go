@@ -1,0 +1,74 @@
+package redirect
+
+import (
+	"bytes"
+
+	"shortring/internal/link"
+	"shortring/router/internal/policy/readings"
+	"shortring/router/internal/visit/cache"
+)
+
+// resolve finds what a path means: a key as it was typed, its preview, or a path under a link that forwards it.
+func (h *Handler) resolve(v *visit, path []byte) error {
+	// Only valid keys are cached, so a path that is one needs no reading.
+	var buffer [link.MaxStoredBytes]byte
+	if stored := v.stored(buffer[:0], path); stored != nil {
+		if v.entry = h.Cache.Hot(stored); v.entry != nil && !v.entry.Options.Private() {
+			return nil
+		}
+	}
+	typed := readings.Of(path)
+	defer typed.Release()
+	mayBeKey := false
+	for reading := range typed.All {
+		entry, valid, err := h.lookUp(v, reading.Key)
+		if err != nil {
+			// A key that cannot be looked up ends the search, since a later one might lead somewhere else.
+			return err
+		}
+		if entry != nil && (!reading.Parent || entry.Options.ForwardPath) {
+			v.entry, v.rest, v.previewed = entry, reading.Rest, reading.Preview
+			return nil
+		}
+		mayBeKey = mayBeKey || valid
+	}
+	v.entry, v.previewed = nil, typed.AsksForPreview()
+	if mayBeKey { // A path that is no key is no guess.
+		return h.countGuess(v.ctx)
+	}
+	return nil
+}
+
+// stored returns the key as the visit's domain stores it. It is nil for one that would name another domain's, or the system's.
+func (v *visit) stored(buffer, key []byte) []byte {
+	switch {
+	case len(key) > link.MaxKeyBytes || bytes.IndexByte(key, '=') >= 0:
+		return nil
+	case v.domain.Default():
+		return key
+	}
+	return append(append(append(buffer, key...), '='), v.domain.Label...)
+}
+
+// lookUp returns nil for a key that has never existed. It also reports whether a link could have the key.
+func (h *Handler) lookUp(v *visit, key []byte) (entry *cache.Entry, valid bool, err error) {
+	var buffer [link.MaxStoredBytes]byte
+	stored := v.stored(buffer[:0], key)
+	if stored == nil {
+		return nil, false, nil
+	}
+	entry = h.Cache.Peek(stored)
+	if entry == nil && link.CheckKeyOn(string(key), v.domain.Label) != nil {
+		return nil, false, nil
+	}
+	if entry == nil || entry.Absent() || entry.Options.Private() {
+		err = h.refuseGuesser(v)
+	}
+	if entry == nil && err == nil {
+		entry, err = h.Cache.Fetch(string(stored))
+	}
+	if err != nil || entry.Absent() {
+		return nil, true, err
+	}
+	return entry, true, nil
+}
