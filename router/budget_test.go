@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
@@ -134,7 +134,7 @@ func TestEveryRouteDrawsOnTheBudget(t *testing.T) {
 	testkit.Must(t, json.Unmarshal([]byte(n.call("GET", "/api/v1/me", "").Body), &me))
 	n.awaitIdle()
 	all := n.Router.Budget().Open(nil)
-	testkit.Must(t, all.Assign(cluster.User{ID: me.ID, Role: cluster.Admin}, 0))
+	testkit.Must(t, all.Assign(access.User{ID: me.ID, Role: access.Admin}, 0))
 	testkit.Must(t, all.Keep(n.metric("limit_bytes", "users")))
 
 	var calls sync.WaitGroup
@@ -318,7 +318,7 @@ func TestLargeLinksAreChargedAsTheyAreFetched(t *testing.T) {
 	n.awaitIdle()
 	// With most of the share in use, a hundred links are enough to meet the bound.
 	most := n.Router.Budget().Open(nil)
-	testkit.Must(t, most.Assign(cluster.User{ID: page.Items[0].Owner, Role: cluster.Admin}, 70<<20))
+	testkit.Must(t, most.Assign(access.User{ID: page.Items[0].Owner, Role: access.Admin}, 70<<20))
 	for _, path := range []string{"/rest/v3/short-urls?itemsPerPage=-1", "/rest/v3/short-urls?itemsPerPage=-1&orderBy=title"} {
 		testkit.Equal(t, path, n.Do("GET", path, "", "X-Api-Key", n.Token).Status, http.StatusServiceUnavailable)
 	}
@@ -368,7 +368,7 @@ func TestAReaderWhoStallsIsCutOffWhenMemoryIsShort(t *testing.T) {
 		testkit.Equal(t, name, response.StatusCode, http.StatusOK)
 
 		other := n.Router.Budget().Open(nil)
-		testkit.Must(t, other.Assign(cluster.User{ID: large.Owner, Role: cluster.Admin}, 0))
+		testkit.Must(t, other.Assign(access.User{ID: large.Owner, Role: access.Admin}, 0))
 		testkit.Must(t, other.Take(t.Context(), budget.Need{Bytes: 75 << 20}))
 		testkit.Must(t, other.Close())
 		n.awaitIdle()
@@ -419,7 +419,7 @@ func TestOnlyALargePreviewDrawsOnTheBudget(t *testing.T) {
 	}
 	n.awaitIdle()
 	all := n.Router.Budget().Open(nil)
-	testkit.Must(t, all.Assign(cluster.Public, 80<<20))
+	testkit.Must(t, all.Assign(access.Public, 80<<20))
 	testkit.Equal(t, "a small preview", n.Visit("/small+").Status, http.StatusOK)
 	testkit.Equal(t, "a large one, with no room", n.Visit("/large+").Status, http.StatusServiceUnavailable)
 	testkit.Must(t, all.Close())

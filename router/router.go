@@ -130,7 +130,7 @@ func New(config Config) (*Router, error) {
 	r.api = r.rest.Handler()
 	r.console = console.New(r.rest.Services)
 	r.admin = r.console.Serve
-	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.Services), shlink.Handler(r.rest.All), bitly.Handler(r.rest.All)
+	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.Services), shlink.Handler(r.rest.Services), bitly.Handler(r.rest.Services)
 	r.intake = r.rest.Gate.NewIntake(cmp.Or(config.ReadTimeout, defaultReadTimeout), append(r.console.LargeBodies(), r.rest.LargeBody())...)
 	r.server = r.newServer(config)
 	given.watch(config.Logger)

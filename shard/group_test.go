@@ -19,6 +19,7 @@ import (
 
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/peers"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 )
@@ -132,7 +133,7 @@ func (m *member) Call(ctx context.Context, node, path string, message []byte) (i
 	m.group.mu.Unlock()
 	url := to.url.Load()
 	if url == nil || m.cutOff.Load() || to.cutOff.Load() || m.mute.Load() && strings.HasSuffix(path, "/replicate") {
-		return nil, cluster.ErrUnreachable
+		return nil, peers.ErrUnreachable
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, *url+path, bytes.NewReader(message))
 	if err != nil {

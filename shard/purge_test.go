@@ -19,6 +19,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"shortring/internal/access"
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -211,8 +212,8 @@ func TestRemovedUserLeavesNoNameInThePack(t *testing.T) {
 		testkit.Must(t, err)
 		g.flush()
 	}
-	var user cluster.User
-	change(func(catalog *cluster.Catalog) { user = catalog.AddUser("leaver", cluster.Author, time.Now()) })
+	var user access.User
+	change(func(catalog *cluster.Catalog) { user = catalog.AddUser("leaver", access.Author, time.Now()) })
 	g.awaitHolders("leaver", "catalog log pack")
 	change(func(catalog *cluster.Catalog) { delete(catalog.Users, user.ID) })
 	g.awaitHolders("leaver", "log", "")

@@ -1,8 +1,7 @@
-// Package cluster says who is where: a node's own folder and identity, the
-// catalog of prefixes, users and tokens that all nodes share, the gossip that
-// finds nodes, and the TLS between them.
+// Package cluster holds what a node knows of its cluster: its own data folder and identity, the
+// cluster's secret, and the catalog that all nodes share.
 //
-// Gossip decides nothing: only the catalog says which nodes hold a prefix.
+// Only the catalog says which nodes hold a prefix.
 // The catalog is one record on the root, so it is as durable as a link. A
 // *Catalog is never changed once others can see it: a change makes a new one.
 package cluster
@@ -13,6 +12,7 @@ import (
 	"fmt"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/link"
 )
 
@@ -47,7 +47,7 @@ type Catalog struct {
 	// Prefixes holds those that have a node, by their one character.
 	Prefixes map[string]Prefix `json:"prefixes"`
 	// Users is by id.
-	Users map[string]User `json:"users"`
+	Users map[string]access.User `json:"users"`
 	// Tokens is by the hash of the secret.
 	Tokens map[string]Token `json:"tokens"`
 	// Domains is by label. The default one is there only once it has been edited.
@@ -63,9 +63,9 @@ type Catalog struct {
 
 // NewCatalog returns the first catalog of a cluster, with the root open on its founder, and one admin.
 func NewCatalog(founder, adminSecret string, now time.Time) *Catalog {
-	catalog := &Catalog{Version: Version{Revision: 1}, HashKey: []byte(rand.Text()), Users: map[string]User{}, Tokens: map[string]Token{}}
+	catalog := &Catalog{Version: Version{Revision: 1}, HashKey: []byte(rand.Text()), Users: map[string]access.User{}, Tokens: map[string]Token{}}
 	catalog.Prefixes = map[string]Prefix{string(Root): {State: Open, Nodes: []string{founder}, Group: founder}}
-	admin := catalog.AddUser("admin", Admin, now)
+	admin := catalog.AddUser("admin", access.Admin, now)
 	catalog.AddToken(admin, AdminTokenFile, adminSecret, now)
 	return catalog
 }

@@ -10,18 +10,19 @@ import (
 	"sync/atomic"
 )
 
-// origin says where a catalog came from. Of two that have the same version, the one from the higher origin is believed.
-type origin int
+// Origin says where a catalog came from. Of two that have the same version, the one from the higher origin is believed.
+type Origin int
 
+// The origins, from the least trusted to the most.
 const (
-	// fromUncheckedFile is a copy that an older release saved, with no checksum.
-	fromUncheckedFile origin = iota
-	// fromCopy is this node's saved copy, or that of any peer.
-	fromCopy
-	// fromRootNode is the copy of a node that holds the root, which that node has compared with its record.
-	fromRootNode
-	// fromRecord is the root's record.
-	fromRecord
+	// FromUncheckedFile is a copy that an older release saved, with no checksum.
+	FromUncheckedFile Origin = iota
+	// FromCopy is this node's saved copy, or that of any peer.
+	FromCopy
+	// FromRootNode is the copy of a node that holds the root, which that node has compared with its record.
+	FromRootNode
+	// FromRecord is the root's record.
+	FromRecord
 )
 
 // Copy holds the newest catalog that this node has seen. The zero value keeps
@@ -32,7 +33,7 @@ type Copy struct {
 	logger  *slog.Logger
 
 	mu      sync.Mutex
-	origin  origin
+	origin  Origin
 	changed chan struct{}
 }
 
@@ -54,11 +55,11 @@ func OpenCopy(folder *Folder, logger *slog.Logger) *Copy {
 	case err != nil:
 		logger.Warn("the saved catalog cannot be read, and will be fetched again", "cause", err)
 	case predatesChecksums(content):
-		c.origin = fromUncheckedFile
+		c.origin = FromUncheckedFile
 		c.current.Store(&saved)
 		c.save(&saved)
 	default:
-		c.origin = fromCopy
+		c.origin = FromCopy
 		c.current.Store(&saved)
 	}
 	return c
@@ -66,11 +67,11 @@ func OpenCopy(folder *Folder, logger *slog.Logger) *Copy {
 
 // Checked reports whether there is a catalog, and it did not come from a file that had no checksum.
 func (c *Copy) Checked() bool {
-	return c.cameFrom(fromCopy)
+	return c.CameFrom(FromCopy)
 }
 
-// cameFrom reports whether there is a catalog, and its origin is at least this high.
-func (c *Copy) cameFrom(least origin) bool {
+// CameFrom reports whether there is a catalog, and its origin is at least this high.
+func (c *Copy) CameFrom(least Origin) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.Current() != nil && c.origin >= least
@@ -104,24 +105,25 @@ func (c *Copy) Version() Version {
 // one held, or shows that one to be damaged. It is saved first, so that a restart never goes
 // back to before what the node has acted on.
 func (c *Copy) Adopt(catalog *Catalog) {
-	c.adopt(catalog, fromRecord)
+	c.AdoptFrom(catalog, FromRecord)
 }
 
-func (c *Copy) adopt(catalog *Catalog, from origin) {
+// AdoptFrom is Adopt for a catalog that came from somewhere other than the root's record.
+func (c *Copy) AdoptFrom(catalog *Catalog, from Origin) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	held := c.Current()
 	switch {
 	case catalog.After(c.Version()):
 		c.replace(catalog, from)
-	case held == nil || from <= c.origin || from < fromRootNode:
+	case held == nil || from <= c.origin || from < FromRootNode:
 		// It is no newer, and has no better claim to be right.
 	case catalog.Version == held.Version && sameContent(catalog, held):
 		c.origin = from
 	case catalog.Version == held.Version:
 		c.logCorrection()
 		c.replace(catalog, from)
-	case c.origin == fromUncheckedFile && sameContent(catalog, held):
+	case c.origin == FromUncheckedFile && sameContent(catalog, held):
 		// The file only seemed newer, since the damage was to its version.
 		c.logCorrection()
 		c.replace(catalog, from)
@@ -135,7 +137,7 @@ func (c *Copy) logCorrection() {
 }
 
 // replace saves the catalog and tells the watchers. The caller holds mu.
-func (c *Copy) replace(catalog *Catalog, from origin) {
+func (c *Copy) replace(catalog *Catalog, from Origin) {
 	if c.save != nil {
 		c.save(catalog)
 	}

@@ -2,10 +2,7 @@ package cluster
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/json"
-	"net/http/httptrace"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,27 +46,4 @@ func TestANewerCopyWithNoChecksumIsKeptAndGainsOne(t *testing.T) {
 	OpenCopy(folder, quiet).Adopt(older)
 	testkit.Equal(t, "the file has a checksum", checksumHolds(contentOf(t, folder, catalogFile)), true)
 	testkit.Equal(t, "the version", OpenCopy(folder, quiet).Version(), newer.Version)
-}
-
-func TestARootNodeCorrectsAPeersCopyOfTheSameVersion(t *testing.T) {
-	t.Parallel()
-	secret := secretOf(t, rand.Text())
-	root := start(t, configOf(t, secret))
-	wrong := *root.config.Catalog.Current()
-	wrong.Allowlist = true
-	config := configOf(t, secret, addressOf(root))
-	overwrite(t, config.Folder, catalogFile, encoded(t, &wrong))
-	config.Catalog = OpenCopy(config.Folder, quiet)
-	start(t, config)
-	testkit.Eventually(t, "the copy is corrected", func() bool { return !config.Catalog.Current().Allowlist })
-}
-
-// A start gathers the catalog before the node serves calls, so a call to itself would only time out.
-func TestANodeDoesNotAskItselfForTheCatalog(t *testing.T) {
-	t.Parallel()
-	node := listen(t, configOf(t, secretOf(t, rand.Text())))
-	var called atomic.Bool
-	trace := &httptrace.ClientTrace{GetConn: func(string) { called.Store(true) }}
-	testkit.Must(t, node.GatherCatalog(httptrace.WithClientTrace(t.Context(), trace)))
-	testkit.Equal(t, "it made a call", called.Load(), false)
 }

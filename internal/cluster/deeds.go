@@ -7,16 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/audit"
 )
 
-// Act returns the start of an entry in the audit log for something that the user does.
-func (u User) Act(kind, action string) audit.Act {
-	return audit.Act{User: u.ID, Token: u.Via, Kind: kind, Action: action}
-}
-
 // Deeds says what a user did who turned one catalog into another. It compares them, so that no operation can forget to.
-func Deeds(by User, before, after *Catalog) []audit.Deed {
+func Deeds(by access.User, before, after *Catalog) []audit.Deed {
 	mode := func(c *Catalog) map[string]bool { return map[string]bool{"mode": c.Allowlist} }
 	return slices.Concat(
 		deedsOn(by, "user", before.Users, after.Users),
@@ -48,7 +44,7 @@ func (c *Catalog) tokensByID() map[string]Token {
 	return tokens
 }
 
-func deedsOn[T any](by User, kind string, before, after map[string]T) (deeds []audit.Deed) {
+func deedsOn[T any](by access.User, kind string, before, after map[string]T) (deeds []audit.Deed) {
 	add := func(action, fields, subject string) {
 		act := by.Act(kind, action)
 		act.Fields = fields

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"slices"
 	"time"
 )
 
@@ -19,9 +18,4 @@ type Domain struct {
 	// Removed keeps its hosts from falling to the default domain, where a printed link might lead somewhere else.
 	Removed bool      `json:"removed,omitempty"`
 	Created time.Time `json:"created,omitzero"`
-}
-
-// MayUse reports whether the user has the domain with this label.
-func (u User) MayUse(label string) bool {
-	return len(u.Domains) == 0 || slices.Contains(u.Domains, label)
 }

@@ -21,7 +21,7 @@ const (
 	formatFile      = "FORMAT"
 	lockFile        = "lock"
 	catalogFile     = "catalog"
-	peersFile       = "peers"
+	PeersFile       = "peers"
 	SecretFile      = "cluster-secret"
 	AdminTokenFile  = "admin-token"
 	AddressFile     = "address"
@@ -161,10 +161,17 @@ func (f *Folder) begin(identity Identity) error {
 	return errors.Join(f.WriteJSON(formatFile, f.Identity), SyncDir(f.Path("..")))
 }
 
+// SaveClusterID records on disk which cluster a new node has joined. It leaves the field Identity as it was at the start.
+func (f *Folder) SaveClusterID(cluster string) error {
+	identity := f.Identity
+	identity.Cluster = cluster
+	return f.WriteJSON(formatFile, identity)
+}
+
 // HasPeers reports whether the folder's node knows of any other.
 func (f *Folder) HasPeers() bool {
 	var peers []Member
-	return f.ReadJSON(peersFile, &peers) == nil && len(peers) > 0
+	return f.ReadJSON(PeersFile, &peers) == nil && len(peers) > 0
 }
 
 // FoldsCase reports whether the filesystem takes two names that differ in letter case for one.

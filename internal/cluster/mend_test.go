@@ -37,7 +37,7 @@ func fullFolder(t *testing.T) *Folder {
 		folder.MakeSecret(),
 		folder.WriteLine(AdminTokenFile, token),
 		folder.WriteLine(AddressFile, "http://127.0.0.1:8080"),
-		folder.WriteJSON(peersFile, []Member{{ID: NewID(), Address: netip.MustParseAddrPort("127.0.0.2:7946")}}),
+		folder.WriteJSON(PeersFile, []Member{{ID: NewID(), Address: netip.MustParseAddrPort("127.0.0.2:7946")}}),
 		folder.WriteJSON("scrub", scrubState{Pass: "half"}),
 		folder.WriteJSON("clock", struct{ Trusted int }{1}),
 		WriteCertificateFile(folder.Path(certificateFile), []byte("-----BEGIN CERTIFICATE-----\n")),
@@ -136,7 +136,7 @@ func only(t *testing.T, full *Folder, name string) *Folder {
 func TestAnyDamageToAPlainFileIsFoundAndMended(t *testing.T) {
 	t.Parallel()
 	full := fullFolder(t)
-	for _, name := range []string{formatFile, peersFile, SecretFile, AddressFile, certificateFile} {
+	for _, name := range []string{formatFile, PeersFile, SecretFile, AddressFile, certificateFile} {
 		folder, whole := only(t, full, name), contentOf(t, full, name)
 		file := plainFileAt(folder.Path(name))
 		if name == certificateFile {
@@ -261,7 +261,7 @@ func TestAFileThatIsReplacedByHandIsKeptAndProtected(t *testing.T) {
 		{AdminTokenFile, NewSecret() + "\n"},
 		{AdminTokenFile, NewSecret()},
 		{AddressFile, "https://go.example.com\n"},
-		{peersFile, "[]\n"},
+		{PeersFile, "[]\n"},
 		{formatFile, string(indented)},
 	} {
 		overwrite(t, folder, step.name, []byte(step.content))

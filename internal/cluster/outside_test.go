@@ -33,6 +33,13 @@ func TestASecretOutsideTheFolderOutlastsAFlipAndCanBeReplaced(t *testing.T) {
 
 	fresh := rand.Text()
 	got, said := read([]byte(fresh + "\n"))
-	testkit.Equal(t, "a new secret is used", bytes.Equal(got, secretOf(t, fresh).gossipKeys[0]), true)
+	testkit.Equal(t, "a new secret is used", bytes.Equal(got, parsed(t, fresh).gossipKeys[0]), true)
 	testkit.Equal(t, "the change is logged", said, true)
+}
+
+func parsed(t *testing.T, content string) *Secret {
+	t.Helper()
+	secret, err := parseSecret("secret", []byte(content))
+	testkit.Must(t, err)
+	return secret
 }

@@ -49,7 +49,7 @@ func (f *Folder) fill(peers []Member, fill func(*Folder) error) error {
 		return err
 	}
 	if len(peers) > 0 {
-		if err := f.WriteJSON(peersFile, peers); err != nil {
+		if err := f.WriteJSON(PeersFile, peers); err != nil {
 			return err
 		}
 	}

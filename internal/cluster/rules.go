@@ -36,7 +36,7 @@ var (
 			ifUnusable: "it describes another node than FORMAT.check does; if you replaced it on purpose, remove FORMAT.check, " +
 				"and otherwise make FORMAT an empty file, which the next start fills in again",
 		},
-		peersFile:   {judge: judgePeers},
+		PeersFile:   {judge: judgePeers},
 		SecretFile:  secretRule,
 		AddressFile: textRule,
 		// An operator may remove this file to keep the token off the machine, so no copy may stay behind.

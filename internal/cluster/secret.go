@@ -19,20 +19,20 @@ import (
 const minSecretBytes = 24
 
 var (
-	errWrongSecret = errors.New("it has another cluster secret")
+	ErrWrongSecret = errors.New("it has another cluster secret")
 
-	// errSecretRefused comes of putting a new secret first before all nodes have it.
-	errSecretRefused = errors.New("it does not accept the first secret in this node's file; give every node a new secret as a later line before any has it first")
+	// ErrSecretRefused comes of putting a new secret first before all nodes have it.
+	ErrSecretRefused = errors.New("it does not accept the first secret in this node's file; give every node a new secret as a later line before any has it first")
 )
 
-// secretTrouble returns which of the two a call's failure is, or nil.
-func secretTrouble(err error) error {
-	if errors.Is(err, errWrongSecret) {
-		return errWrongSecret
+// SecretTrouble returns which of the two a call's failure is, or nil.
+func SecretTrouble(err error) error {
+	if errors.Is(err, ErrWrongSecret) {
+		return ErrWrongSecret
 	}
 	// crypto/tls has no type for an alert that it receives.
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && alert.Err.Error() == "tls: bad certificate" {
-		return errSecretRefused
+		return ErrSecretRefused
 	}
 	return nil
 }
@@ -95,9 +95,14 @@ func (s *Secret) add(secret []byte) error {
 	return err
 }
 
-// tlsConfig serves both ends. A peer is trusted if it proves that it holds a key
+// GossipKeys returns the keys that encrypt gossip. The first is the one to send with.
+func (s *Secret) GossipKeys() [][]byte {
+	return s.gossipKeys
+}
+
+// TLSConfig serves both ends. A peer is trusted if it proves that it holds a key
 // derived from a secret, so no name, authority or clock comes into it.
-func (s *Secret) tlsConfig() *tls.Config {
+func (s *Secret) TLSConfig() *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
 		Certificates:       []tls.Certificate{s.certificate},
@@ -107,7 +112,7 @@ func (s *Secret) tlsConfig() *tls.Config {
 			if len(state.PeerCertificates) == 0 || !slices.ContainsFunc(s.identities, func(ours ed25519.PublicKey) bool {
 				return ours.Equal(state.PeerCertificates[0].PublicKey)
 			}) {
-				return errWrongSecret
+				return ErrWrongSecret
 			}
 			return nil
 		},

@@ -6,49 +6,12 @@ import (
 	"encoding/hex"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/link"
 )
 
-// Role says what a user may do.
-type Role string
-
-// The roles, from the most powerful down.
-const (
-	Admin  Role = "admin"  // everything
-	Editor Role = "editor" // all links
-	Author Role = "author" // their own links
-	Viewer Role = "viewer" // reads all links
-)
-
-// Roles lists them in that order.
-var Roles = []Role{Admin, Editor, Author, Viewer}
-
 // vouchedFor is how long the tokens of a user with a login work after the provider was last asked about them.
 const vouchedFor = 30 * 24 * time.Hour
-
-// Login is who someone is to an OpenID Connect provider.
-type Login struct {
-	Issuer  string `json:"issuer"`
-	Subject string `json:"subject"`
-}
-
-// User owns links and tokens. The id is permanent and never given again.
-type User struct {
-	ID      string    `json:"id"`
-	Name    string    `json:"name"`
-	Role    Role      `json:"role"`
-	Created time.Time `json:"created"`
-	// Domains are the labels of the only ones that they have. With none, they have all.
-	Domains []string `json:"domains,omitempty"`
-	// Login is set for one who signs in through a provider, and SignedIn is when they last did.
-	Login    Login     `json:"login,omitzero"`
-	SignedIn time.Time `json:"signed_in,omitzero"`
-	// Via is the id of the token that a caller came with. It is not stored.
-	Via string `json:"-"`
-}
-
-// Public owns the links that are made without a token. It is in no catalog, and has an author's role.
-var Public = User{ID: "public", Name: "public", Role: Author, Domains: []string{link.DefaultDomain}}
 
 // Token lets its bearer act as a user. The secret itself is never stored.
 type Token struct {
@@ -73,11 +36,11 @@ func hashSecret(secret string) string {
 }
 
 // Bearer returns the user whose token has this secret, unless it has expired.
-func (c *Catalog) Bearer(secret string, now time.Time) (User, bool) {
+func (c *Catalog) Bearer(secret string, now time.Time) (access.User, bool) {
 	token := c.Tokens[hashSecret(secret)]
 	user, found := c.Users[token.User]
 	if !found || c.Expired(token, now) {
-		return User{}, false
+		return access.User{}, false
 	}
 	user.Via = token.ID
 	return user, true
@@ -86,7 +49,7 @@ func (c *Catalog) Bearer(secret string, now time.Time) (User, bool) {
 // Expiry returns when a token ends, or the zero time for never. No token of a user
 // with a login lasts for ever, since nothing tells us when the provider drops them.
 func (c *Catalog) Expiry(token Token) time.Time {
-	if user := c.Users[token.User]; token.Expires.IsZero() && user.Login != (Login{}) {
+	if user := c.Users[token.User]; token.Expires.IsZero() && user.Login != (access.Login{}) {
 		return user.SignedIn.Add(vouchedFor)
 	}
 	return token.Expires
@@ -99,17 +62,17 @@ func (c *Catalog) Expired(token Token, now time.Time) bool {
 }
 
 // UserOf returns the user who has this login.
-func (c *Catalog) UserOf(login Login) (User, bool) {
+func (c *Catalog) UserOf(login access.Login) (access.User, bool) {
 	for _, user := range c.Users {
-		if user.Login == login && login != (Login{}) {
+		if user.Login == login && login != (access.Login{}) {
 			return user, true
 		}
 	}
-	return User{}, false
+	return access.User{}, false
 }
 
 // FindUser returns the user with this id, or else with this name in any letter case.
-func (c *Catalog) FindUser(idOrName string) (User, bool) {
+func (c *Catalog) FindUser(idOrName string) (access.User, bool) {
 	if user, found := c.Users[idOrName]; found {
 		return user, true
 	}
@@ -119,23 +82,23 @@ func (c *Catalog) FindUser(idOrName string) (User, bool) {
 			return user, true
 		}
 	}
-	return User{}, false
+	return access.User{}, false
 }
 
 // AddUser adds a user under a new id.
-func (c *Catalog) AddUser(name string, role Role, now time.Time) User {
-	user := User{ID: NewID(), Name: name, Role: role, Created: link.Stamp(now)}
+func (c *Catalog) AddUser(name string, role access.Role, now time.Time) access.User {
+	user := access.User{ID: NewID(), Name: name, Role: role, Created: link.Stamp(now)}
 	c.Users[user.ID] = user
 	return user
 }
 
 // AddToken gives the user a token with this secret.
-func (c *Catalog) AddToken(user User, name, secret string, now time.Time) Token {
+func (c *Catalog) AddToken(user access.User, name, secret string, now time.Time) Token {
 	return c.AddExpiringToken(user, name, secret, now, time.Time{})
 }
 
 // AddExpiringToken gives the user a token that ends by itself.
-func (c *Catalog) AddExpiringToken(user User, name, secret string, now, expires time.Time) Token {
+func (c *Catalog) AddExpiringToken(user access.User, name, secret string, now, expires time.Time) Token {
 	token := Token{ID: NewID(), User: user.ID, Name: name, Created: link.Stamp(now), Expires: expires}
 	c.Tokens[hashSecret(secret)] = token
 	return token
@@ -144,7 +107,7 @@ func (c *Catalog) AddExpiringToken(user User, name, secret string, now, expires 
 // Administrable reports whether some admin has a token that never expires.
 func (c *Catalog) Administrable() bool {
 	for _, token := range c.Tokens {
-		if c.Users[token.User].Role == Admin && c.Expiry(token).IsZero() {
+		if c.Users[token.User].Role == access.Admin && c.Expiry(token).IsZero() {
 			return true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"shortring/internal/access"
 	"shortring/internal/cluster"
 )
 
@@ -28,12 +29,12 @@ func WriteCatalog(ctx context.Context, root Records, catalog *cluster.Catalog) e
 
 // ChangeCatalog is ChangeCatalogAs for what shortring does by itself.
 func ChangeCatalog(ctx context.Context, root Records, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
-	return ChangeCatalogAs(ctx, root, cluster.User{}, change)
+	return ChangeCatalogAs(ctx, root, access.User{}, change)
 }
 
 // ChangeCatalogAs applies a user's change to the root's catalog and returns the result.
 // If someone else got in first it starts again, so change may run many times.
-func ChangeCatalogAs(ctx context.Context, root Records, by cluster.User, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
+func ChangeCatalogAs(ctx context.Context, root Records, by access.User, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
 	for ctx.Err() == nil {
 		stored, err := Get(ctx, root, cluster.CatalogKey)
 		if err != nil {

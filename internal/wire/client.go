@@ -17,7 +17,7 @@ var (
 	putLimits = batchLimits{inFlight: 4, items: 256, timeout: 10 * time.Second}
 )
 
-// Network carries a message to a node, and returns its answer. *cluster.Node is one.
+// Network carries a message to a node, and returns its answer. *peers.Node is one.
 type Network interface {
 	Call(ctx context.Context, node, path string, message []byte) (io.ReadCloser, error)
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"shortring/internal/cluster"
+	"shortring/internal/peers"
 )
 
 // Directory finds the shard on a node, be it this one or another.
@@ -15,7 +16,7 @@ type Directory struct {
 	Self  cluster.Member
 	Local Shard
 	// Peers is nil on a node that has no cluster port.
-	Peers *cluster.Node
+	Peers *peers.Node
 	// Network, if set, carries the calls that Peers would.
 	Network Network
 
@@ -83,5 +84,5 @@ func (d *Directory) ChangeTrouble(change func(*cluster.RouterTrouble)) {
 type noNetwork struct{}
 
 func (noNetwork) Call(context.Context, string, string, []byte) (io.ReadCloser, error) {
-	return nil, fmt.Errorf("%w: this node was started without --cluster-listen", cluster.ErrUnreachable)
+	return nil, fmt.Errorf("%w: this node was started without --cluster-listen", peers.ErrUnreachable)
 }

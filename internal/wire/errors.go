@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"shortring/internal/cluster"
+	"shortring/internal/peers"
 )
 
 var (
@@ -42,7 +42,7 @@ var (
 
 // Refused reports whether a write that ended in err is known not to have been stored.
 func Refused(err error) bool {
-	return slices.ContainsFunc([]error{ErrBusy, ErrNoLeader, ErrMoved, ErrFrozen, ErrFull, cluster.ErrUnreachable}, func(refusal error) bool {
+	return slices.ContainsFunc([]error{ErrBusy, ErrNoLeader, ErrMoved, ErrFrozen, ErrFull, peers.ErrUnreachable}, func(refusal error) bool {
 		return errors.Is(err, refusal)
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"shortring/internal/cluster"
+	"shortring/internal/peers"
 )
 
 // Messages that carry many records are runs of fields: a length as an unsigned
@@ -39,7 +39,7 @@ func readFrame(stream *bufio.Reader) (kind byte, field []byte, err error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	if length > cluster.MaxMessageBytes {
+	if length > peers.MaxMessageBytes {
 		return 0, nil, errTooLong
 	}
 	for read := 0; uint64(read) < length && err == nil; read = len(field) {

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"shortring/internal/clicks"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/peers"
 	"shortring/internal/testkit"
 )
 
@@ -62,7 +62,7 @@ func sampleDump(tb testing.TB, ahead uint64, keysAndValues ...string) []byte {
 }
 
 // hugeLength claims the most that a field may hold, and has nothing behind it.
-var hugeLength = binary.AppendUvarint(nil, cluster.MaxMessageBytes)
+var hugeLength = binary.AppendUvarint(nil, peers.MaxMessageBytes)
 
 func FuzzReadDump(f *testing.F) {
 	f.Add(sampleDump(f, 9, "k", "value", "damaged", ""))

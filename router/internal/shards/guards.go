@@ -3,6 +3,7 @@ package shards
 import (
 	"context"
 
+	"shortring/internal/access"
 	"shortring/internal/audit"
 	"shortring/internal/cluster"
 	"shortring/internal/wire"
@@ -36,11 +37,11 @@ func (s *Set) Audit(ctx context.Context, query audit.Query) (page audit.Page, mi
 type actorKey struct{}
 
 // ActingAs returns a context in which changes to the catalog are the user's, in the audit log.
-func ActingAs(ctx context.Context, user cluster.User) context.Context {
+func ActingAs(ctx context.Context, user access.User) context.Context {
 	return context.WithValue(ctx, actorKey{}, user)
 }
 
-func actorIn(ctx context.Context) cluster.User {
-	user, _ := ctx.Value(actorKey{}).(cluster.User)
+func actorIn(ctx context.Context) access.User {
+	user, _ := ctx.Value(actorKey{}).(access.User)
 	return user
 }

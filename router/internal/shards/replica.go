@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"shortring/internal/cluster"
+	"shortring/internal/peers"
 	"shortring/internal/wire"
 )
 
@@ -113,8 +113,8 @@ func (g *group) subscribe(ctx context.Context, r *replica, wasLost bool) (heard 
 func (r *replica) call(seconds prometheus.Observer, do func(wire.Shard) error) (err error) {
 	start := time.Now()
 	if refusedAt := r.refusedAt.Load(); r.hung.Load() || refusedAt != nil && start.Sub(*refusedAt) < refusalLasts {
-		err = fmt.Errorf("%w: %w", wire.ErrUnavailable, cluster.ErrUnreachable)
-	} else if err = do(r.remote); errors.Is(err, cluster.ErrUnreachable) {
+		err = fmt.Errorf("%w: %w", wire.ErrUnavailable, peers.ErrUnreachable)
+	} else if err = do(r.remote); errors.Is(err, peers.ErrUnreachable) {
 		r.refusedAt.Store(new(time.Now()))
 	} else {
 		seconds.Observe(time.Since(start).Seconds())

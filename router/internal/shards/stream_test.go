@@ -12,6 +12,7 @@ import (
 
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/peers"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/internal/wire"
@@ -78,14 +79,14 @@ func startStreamRig(t *testing.T) *streamRig {
 	copied.Adopt(catalog)
 
 	secretLine := cluster.NewSecret()
-	startNode := func(id string, seeds ...string) *cluster.Node {
+	startNode := func(id string, seeds ...string) *peers.Node {
 		folder, err := cluster.OpenFolder(testkit.Dir(t))
 		testkit.Must(t, err)
 		folder.Identity = cluster.Identity{Cluster: "test", Node: id}
 		testkit.Must(t, folder.WriteLine(cluster.SecretFile, secretLine))
 		secret, err := cluster.ReadSecret(folder.Path(cluster.SecretFile))
 		testkit.Must(t, err)
-		node, err := cluster.Listen(cluster.Config{Folder: folder, Catalog: copied, Secret: secret, Listen: "127.0.0.1:0", Seeds: seeds, Logger: testkit.Logger(t)})
+		node, err := peers.Listen(peers.Config{Folder: folder, Catalog: copied, Secret: secret, Listen: "127.0.0.1:0", Seeds: seeds, Logger: testkit.Logger(t)})
 		testkit.Must(t, err)
 		t.Cleanup(func() { testkit.Must(t, errors.Join(node.Close(), folder.Close())) })
 		calls := http.NewServeMux()
@@ -209,7 +210,7 @@ func TestSilentShardIsSparedCallsUntilItIsHeard(t *testing.T) {
 	}))
 	testkit.Eventually(t, "the router has tried three times", func() bool { return tries.Load() >= 3 })
 	_, err := wire.Get(t.Context(), r.set, streamKey)
-	testkit.Equal(t, "the call was not made", errors.Is(err, cluster.ErrUnreachable), true)
+	testkit.Equal(t, "the call was not made", errors.Is(err, peers.ErrUnreachable), true)
 
 	r.shard.takeStream.Store(nil)
 	testkit.Eventually(t, "calls are made again", func() bool {

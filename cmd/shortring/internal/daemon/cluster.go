@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shortring/internal/cluster"
+	"shortring/internal/peers"
 	"shortring/internal/wire"
 )
 
@@ -66,7 +67,7 @@ func (n *Node) listenToCluster() error {
 	if err != nil {
 		return err
 	}
-	n.nodes.Peers, err = cluster.Listen(cluster.Config{
+	n.nodes.Peers, err = peers.Listen(peers.Config{
 		Folder: n.folder, Catalog: n.catalog, Secret: secret, Logger: n.config.Logger,
 		Listen: network.Listen, Advertise: network.Advertise, Seeds: network.Join,
 		Router: n.config.Listen != "", Only: cluster.Service(n.config.Router.Only), Zone: network.Zone, Wire: wire.Version, Release: n.config.Release,
@@ -107,17 +108,17 @@ func (n *Node) mayRunAlone() error {
 
 // joinCluster begins to take calls, and to find the other nodes.
 func (n *Node) joinCluster() error {
-	peers := n.nodes.Peers
-	if peers == nil {
+	node := n.nodes.Peers
+	if node == nil {
 		return nil
 	}
 	calls := http.NewServeMux()
 	if n.shard != nil {
-		wire.Serve(peers.Stopping(), calls, n.shard)
+		wire.Serve(node.Stopping(), calls, n.shard)
 		n.stops = append(n.stops, func() error { n.shard.HandOver(); return nil }) // while the others can still be reached
 	}
-	context.AfterFunc(peers.Stopping(), func() { n.fail(context.Cause(peers.Stopping())) })
-	return peers.Start(calls)
+	context.AfterFunc(node.Stopping(), func() { n.fail(context.Cause(node.Stopping())) })
+	return node.Start(calls)
 }
 
 // beginDuties gives the shard a moment to find its place before a router here sends it writes. One

@@ -10,7 +10,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/cluster"
+	"shortring/internal/peers"
 	"shortring/internal/wire"
 	"shortring/ring"
 )
@@ -92,7 +94,7 @@ func (n *Node) claimFolder() error {
 	}
 	network := n.config.Network
 	if network.Listen != "" {
-		if err := cluster.CheckAddress(network.Listen, network.Advertise); err != nil {
+		if err := peers.CheckAddress(network.Listen, network.Advertise); err != nil {
 			return err
 		}
 	}
@@ -160,9 +162,9 @@ func (n *Node) NewAdminToken(ctx context.Context) error {
 		return err
 	}
 	_, err = wire.ChangeCatalog(ctx, root, func(catalog *cluster.Catalog) error {
-		var oldest cluster.User
+		var oldest access.User
 		for _, user := range catalog.Users {
-			if user.Role == cluster.Admin && user.Login == (cluster.Login{}) && (oldest.ID == "" || user.Created.Before(oldest.Created)) {
+			if user.Role == access.Admin && user.Login == (access.Login{}) && (oldest.ID == "" || user.Created.Before(oldest.Created)) {
 				oldest = user
 			}
 		}

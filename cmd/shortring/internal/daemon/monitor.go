@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"shortring/internal/peers"
 
-	"shortring/internal/cluster"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 const (
@@ -50,7 +50,7 @@ func (n *Node) startMonitor() (*monitor, error) {
 		_, _ = w.Write([]byte("ok\n"))
 	})
 	server := &http.Server{
-		Handler: mux, ConnState: cluster.KeepNewest(monitorConnections, http.StateClosed),
+		Handler: mux, ConnState: peers.KeepNewest(monitorConnections, http.StateClosed),
 		ReadTimeout: monitorTimeout, WriteTimeout: monitorTimeout, IdleTimeout: 5 * time.Minute,
 	}
 	n.serve(func() error { return server.Serve(listener) }, server.Shutdown)

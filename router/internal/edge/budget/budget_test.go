@@ -13,7 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"shortring/internal/cluster"
+	"shortring/internal/access"
 	"shortring/internal/testkit"
 )
 
@@ -29,9 +29,9 @@ func newBudget(t *testing.T) *Budget {
 func leaseFor(t *testing.T, b *Budget, name string) *Lease {
 	t.Helper()
 	conn, _ := net.Pipe()
-	lease, user := b.Open(conn), cluster.User{ID: name, Role: cluster.Author}
+	lease, user := b.Open(conn), access.User{ID: name, Role: access.Author}
 	if name == "admin" {
-		user.Role = cluster.Admin
+		user.Role = access.Admin
 	}
 	testkit.Must(t, lease.Assign(user, 0))
 	return lease
@@ -57,7 +57,7 @@ func TestEachUserHoldsOnlyAShareAndTheLastIsKeptForOthers(t *testing.T) {
 		b := newBudget(t)
 		need := Need{Bytes: mebibyte}
 		testkit.Equal(t, "the first user", fill(t, b, "ann", need), shareBytes-workHeadroom)
-		testkit.Must(t, b.Open(nil).Assign(cluster.User{ID: "ann"}, connectionBytes))
+		testkit.Must(t, b.Open(nil).Assign(access.User{ID: "ann"}, connectionBytes))
 		testkit.Equal(t, "the second gets less", fill(t, b, "bob", need) < shareBytes/2, true)
 		testkit.Equal(t, "the third gets enough for a page", fill(t, b, "cat", need), modestBytes)
 		for i := range 10 {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"net"
 
-	"shortring/internal/cluster"
+	"shortring/internal/access"
 )
 
 // Lease is what one request holds of the budget. It is safe for concurrent use.
@@ -41,7 +41,7 @@ func (b *Budget) Open(conn net.Conn) *Lease {
 }
 
 // Assign moves the lease to a user, and has it hold at least so many bytes. It never waits.
-func (l *Lease) Assign(user cluster.User, bytes int) error {
+func (l *Lease) Assign(user access.User, bytes int) error {
 	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -56,7 +56,7 @@ func (l *Lease) Assign(user cluster.User, bytes int) error {
 		owner = &party{id: user.ID}
 		b.users[user.ID] = owner
 	}
-	owner.admin = user.Role == cluster.Admin
+	owner.admin = user.Role == access.Admin
 	bytes = max(bytes, l.held)
 	l.leave()
 	l.join(owner)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/valyala/fasthttp"
+	"shortring/internal/access"
 
-	"shortring/internal/cluster"
+	"github.com/valyala/fasthttp"
 )
 
 // renderWait is how long a visit waits for its turn to have a large page made.
@@ -16,7 +16,7 @@ const renderWait = 5 * time.Second
 // visits together count as one user. The turn ends, and the charge shrinks, when the reply is settled.
 func (b *Budget) AwaitRender(request *fasthttp.RequestCtx, bytes int) error {
 	lease := b.Of(request)
-	if err := lease.Assign(cluster.Public, Overhead(&request.Request.Header)); err != nil {
+	if err := lease.Assign(access.Public, Overhead(&request.Request.Header)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), renderWait)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/policy/limits"
 )
@@ -60,7 +60,7 @@ func (r Request) need() budget.Need {
 }
 
 // wait holds a call until it has its memory and its turns. Release ends the turns, and the memory stays charged until the reply is sent.
-func (g *Gate) wait(ctx context.Context, request Request, user cluster.User) (release func(), err error) {
+func (g *Gate) wait(ctx context.Context, request Request, user access.User) (release func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	lease := g.Budget.Of(request.HTTP)
@@ -74,7 +74,7 @@ func (g *Gate) wait(ctx context.Context, request Request, user cluster.User) (re
 		return nil, err
 	}
 	// An admin's takedown must get through the very flood that it is to end.
-	takesWriteTurn := request.Bulk || request.Work == Creating || request.Work == Writing && user.Role != cluster.Admin
+	takesWriteTurn := request.Bulk || request.Work == Creating || request.Work == Writing && user.Role != access.Admin
 	if !takesWriteTurn {
 		return lease.EndTurn, nil
 	}

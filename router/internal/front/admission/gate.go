@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/valyala/fasthttp"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/bucket"
 	"shortring/internal/cluster"
@@ -88,22 +89,22 @@ type Request struct {
 	// Cost is 0 for what the work implies.
 	Cost Cost
 	// Identify says who is calling, or fails with 401. It is nil if the caller gives no proof.
-	Identify func(context.Context) (cluster.User, error)
+	Identify func(context.Context) (access.User, error)
 	// Bulk has it wait until few other bulk calls are running. It then counts as one request until it calls Charge.
 	Bulk bool
 }
 
 // Bearer identifies the user whose token has this secret, or is nil if that is empty.
-func (g *Gate) Bearer(secret string) func(context.Context) (cluster.User, error) {
+func (g *Gate) Bearer(secret string) func(context.Context) (access.User, error) {
 	if secret == "" {
 		return nil
 	}
-	return func(ctx context.Context) (cluster.User, error) {
+	return func(ctx context.Context) (access.User, error) {
 		if catalog := g.Accounts.Catalog.Current(); catalog != nil && ctx.Value(lockedOut{}) != nil {
 			if user, found := catalog.Bearer(secret, g.Clock()); found {
 				return user, nil
 			}
-			return cluster.User{}, errUnknownToken
+			return access.User{}, errUnknownToken
 		}
 		return g.Accounts.Authenticate(ctx, secret)
 	}
@@ -133,7 +134,7 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), CallTimeout)
 	defer cancel()
 	call := Call{HTTP: request.HTTP, limiter: g.Limiter, work: request.Work, who: g.Limiter.WhoSent(request.HTTP)}
-	user, err := cluster.Public, error(nil)
+	user, err := access.Public, error(nil)
 	switch {
 	case request.Identify != nil: // a bad token is never taken for none
 		user, err = g.identify(ctx, request, call.who)
@@ -145,7 +146,7 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	if err != nil {
 		return err
 	}
-	if request.Work == Exempt && user.Role != cluster.Admin {
+	if request.Work == Exempt && user.Role != access.Admin {
 		call.work = Reading
 	}
 	call.who.User, call.who.Token = user.ID, user.Via
@@ -168,7 +169,7 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 
 // identify refuses an address that has failed too often, whether or not it is right this time. Only
 // a token that has been used there before gets past, so that one broken script locks nobody out.
-func (g *Gate) identify(ctx context.Context, request Request, who limits.Who) (cluster.User, error) {
+func (g *Gate) identify(ctx context.Context, request Request, who limits.Who) (access.User, error) {
 	now := g.Clock()
 	if g.Limiter.Spent(limits.FailedLogin, who) {
 		ctx = context.WithValue(ctx, lockedOut{}, true)
@@ -188,7 +189,7 @@ func (g *Gate) identify(ctx context.Context, request Request, who limits.Who) (c
 	}
 	if verdict.Refused() {
 		verdict.Announce(request.HTTP)
-		return cluster.User{}, verdict.Err()
+		return access.User{}, verdict.Err()
 	}
 	if !failed {
 		g.known.Update(pair, knownFor, now, func(float64) float64 { return 0 })

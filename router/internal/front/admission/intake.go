@@ -10,8 +10,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/edge/connections"
 	"shortring/router/internal/edge/reply"
@@ -42,7 +42,7 @@ var errTooManyFields = api.Errorf(http.StatusBadRequest, "the query has more tha
 type LargeBody struct {
 	Matches func(*fasthttp.RequestHeader) bool
 	// Identify returns what a Request has under that name. It sees only the request's header.
-	Identify func(*fasthttp.RequestCtx) func(context.Context) (cluster.User, error)
+	Identify func(*fasthttp.RequestCtx) func(context.Context) (access.User, error)
 	MaxBytes int
 	TooLarge *api.Problem
 	Refuse   func(*fasthttp.RequestCtx, *api.Problem)
@@ -137,14 +137,14 @@ func (in *Intake) admit(request *fasthttp.RequestCtx, kind *LargeBody) error {
 }
 
 // identifyWriter holds the token of a large body to the same limit on failed logins as any other.
-func (g *Gate) identifyWriter(request *fasthttp.RequestCtx, identify func(context.Context) (cluster.User, error)) (cluster.User, error) {
+func (g *Gate) identifyWriter(request *fasthttp.RequestCtx, identify func(context.Context) (access.User, error)) (access.User, error) {
 	if identify == nil {
-		return cluster.User{}, ErrNoToken
+		return access.User{}, ErrNoToken
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
 	user, err := g.identify(ctx, Request{HTTP: request, Identify: identify}, g.Limiter.WhoSent(request))
-	if err == nil && user.Role == cluster.Viewer {
+	if err == nil && user.Role == access.Viewer {
 		return user, ErrViewer
 	}
 	return user, err

@@ -4,22 +4,22 @@ import (
 	"context"
 	"net"
 
-	"github.com/valyala/fasthttp"
+	"shortring/internal/access"
 
-	"shortring/internal/cluster"
+	"github.com/valyala/fasthttp"
 )
 
 // Ticket lets the steps of a long request in one by one, each as a call of its own: so limits, turns and a
 // revoked token hold all through it. Unlike a RequestCtx, it is safe for concurrent use and outlives its handler.
 type Ticket struct {
 	gate     *Gate
-	identify func(context.Context) (cluster.User, error)
+	identify func(context.Context) (access.User, error)
 	head     fasthttp.Request
 	remote   net.Addr
 }
 
 // Ticket returns one for a request.
-func (g *Gate) Ticket(ctx *fasthttp.RequestCtx, identify func(context.Context) (cluster.User, error)) *Ticket {
+func (g *Gate) Ticket(ctx *fasthttp.RequestCtx, identify func(context.Context) (access.User, error)) *Ticket {
 	t := &Ticket{gate: g, identify: identify, remote: ctx.RemoteAddr()}
 	ctx.Request.Header.CopyTo(&t.head.Header)
 	t.head.Header.SetContentLength(0)

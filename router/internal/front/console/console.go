@@ -13,8 +13,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/router/internal/front"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/session"
@@ -199,7 +199,7 @@ func (k *Console) outdatePages(ctx *fasthttp.RequestCtx) {
 }
 
 func (c *call) admin() bool {
-	return c.Caller.User.Role == cluster.Admin
+	return c.Caller.User.Role == access.Admin
 }
 
 // zoneNamed is UTC for a name that is not known. Pages say which zone they are in.

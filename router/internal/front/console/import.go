@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/transfer"
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/front/admission"
@@ -130,7 +130,7 @@ func (f *rejectsFile) Write(data []byte) (int, error) {
 
 // importFile previews a file unless it is told to import it. The rejects to download are those of a preview, which an import does not change.
 func (k *Console) importFile(c *call) error {
-	if c.Caller.User.Role == cluster.Viewer {
+	if c.Caller.User.Role == access.Viewer {
 		return admission.ErrViewer
 	}
 	result, into := importResult{Zone: c.zone}, k.storeFor(c)

@@ -21,8 +21,8 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/router/internal/edge/reply"
 )
 
@@ -39,7 +39,7 @@ type frame struct {
 	// Section is the entry of the menu that the page is under.
 	Section string
 	// User is the zero value where nobody is signed in.
-	User            cluster.User
+	User            access.User
 	Admin, MayWrite bool
 	Guard           string
 	Zone            *time.Location
@@ -68,7 +68,7 @@ var done = map[string]string{
 func render[T any](c *call, name, section, title string, page T) error {
 	user := c.Caller.User
 	send(c.HTTP, max(c.form.status(), c.query.status()), name, view[T]{Page: page, frame: frame{
-		Title: title, Path: "/admin/" + name, Section: section, User: user, Admin: c.admin(), MayWrite: user.Role != cluster.Viewer,
+		Title: title, Path: "/admin/" + name, Section: section, User: user, Admin: c.admin(), MayWrite: user.Role != access.Viewer,
 		Guard: c.session.Guard, Zone: c.zone, Reloads: !c.HTTP.IsPost(), Done: done[c.query.Get("done")], Query: c.query, Form: c.form,
 		Warnings: c.warnings,
 	}})

@@ -11,8 +11,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/shards"
 )
@@ -51,9 +51,9 @@ func (k *Console) LargeBodies() []admission.LargeBody {
 	return []admission.LargeBody{upload, longForm}
 }
 
-func (k *Console) identify(request *fasthttp.RequestCtx) func(context.Context) (cluster.User, error) {
+func (k *Console) identify(request *fasthttp.RequestCtx) func(context.Context) (access.User, error) {
 	if k.Accounts.Catalog.Current() == nil { // without its key, a good cookie would be taken for a bad one, and cleared
-		return func(context.Context) (cluster.User, error) { return cluster.User{}, shards.ErrNoCatalog }
+		return func(context.Context) (access.User, error) { return access.User{}, shards.ErrNoCatalog }
 	}
 	current, _ := k.sessions.Get(request)
 	return k.Gate.Bearer(current.Secret)

@@ -14,8 +14,8 @@ import (
 	"github.com/fasthttp/router"
 	"github.com/valyala/fasthttp"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/front"
 	"shortring/router/internal/front/admission"
@@ -140,10 +140,10 @@ func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fast
 }
 
 // identify is nil if there is no Authorization at all.
-func (a *API) identify(ctx *fasthttp.RequestCtx) func(context.Context) (cluster.User, error) {
+func (a *API) identify(ctx *fasthttp.RequestCtx) func(context.Context) (access.User, error) {
 	scheme, secret, _ := bytes.Cut(ctx.Request.Header.Peek("Authorization"), []byte(" "))
 	if secret = bytes.TrimSpace(secret); len(scheme) > 0 && (!bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0) {
-		return func(context.Context) (cluster.User, error) { return cluster.User{}, admission.ErrNoToken }
+		return func(context.Context) (access.User, error) { return access.User{}, admission.ErrNoToken }
 	}
 	return a.Gate.Bearer(string(secret))
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 
-	"shortring/internal/cluster"
+	"shortring/internal/access"
 	"shortring/internal/testkit"
 )
 
@@ -68,18 +68,18 @@ func TestGoogleMustNameTheOrganisationOfAnAddress(t *testing.T) {
 	provider := startStandIn(t, googleIssuer)
 	for _, account := range []struct {
 		email, hostedDomain string
-		want                cluster.Role
+		want                access.Role
 	}{
 		{"ann@work.example", "", ""},
 		{"boss@work.example", "", ""},
 		{"guest@other.example", "", ""},
 		{"ann@work.example", "elsewhere.example", ""},
 		{"boss@work.example", "elsewhere.example", ""},
-		{"ann@work.example", "Work.example", cluster.Author},
-		{"boss@work.example", "work.example", cluster.Admin},
-		{"guest@other.example", "other.example", cluster.Viewer},
-		{"ann@brand.example", "work.example", cluster.Editor},
-		{"example@gmail.com", "", cluster.Viewer},
+		{"ann@work.example", "Work.example", access.Author},
+		{"boss@work.example", "work.example", access.Admin},
+		{"guest@other.example", "other.example", access.Viewer},
+		{"ann@brand.example", "work.example", access.Editor},
+		{"example@gmail.com", "", access.Viewer},
 	} {
 		for _, spelling := range []string{googleIssuer, googleHost} {
 			person := signIn(t, provider, spelling, account.email, account.hostedDomain)
@@ -94,5 +94,5 @@ func TestGoogleMustNameTheOrganisationOfAnAddress(t *testing.T) {
 func TestOtherProvidersNeedNoOrganisation(t *testing.T) {
 	const issuer = "https://id.example.com"
 	person := signIn(t, startStandIn(t, issuer), issuer, "ann@work.example", "")
-	testkit.Equal(t, "the role", person.Role, cluster.Author)
+	testkit.Equal(t, "the role", person.Role, access.Author)
 }

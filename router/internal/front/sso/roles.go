@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"shortring/internal/cluster"
+	"shortring/internal/access"
 )
 
 // rule gives a role to those who have a group, an e-mail address or its domain.
 type rule struct {
 	kind, value string
-	role        cluster.Role
+	role        access.Role
 }
 
 // parseRule splits at the last "=", since a group from a directory has some of its own.
@@ -19,7 +19,7 @@ func parseRule(text string) (rule, error) {
 	kind, rest, _ := strings.Cut(text, ":")
 	at := strings.LastIndexByte(rest, '=')
 	r := rule{
-		kind: lower(strings.TrimSpace(kind)), value: strings.TrimSpace(rest[:max(0, at)]), role: cluster.Role(lower(strings.TrimSpace(rest[at+1:]))),
+		kind: lower(strings.TrimSpace(kind)), value: strings.TrimSpace(rest[:max(0, at)]), role: access.Role(lower(strings.TrimSpace(rest[at+1:]))),
 	}
 	if r.kind == "domain" {
 		r.value = strings.TrimPrefix(r.value, "@")
@@ -27,7 +27,7 @@ func parseRule(text string) (rule, error) {
 	switch {
 	case r.value == "" || !slices.Contains([]string{"group", "domain", "email"}, r.kind):
 		return r, fmt.Errorf("%q is not group:NAME=ROLE, domain:HOST=ROLE or email:ADDRESS=ROLE", text)
-	case !slices.Contains(cluster.Roles, r.role):
+	case !slices.Contains(access.Roles, r.role):
 		return r, fmt.Errorf("%q must end in admin, editor, author or viewer", text)
 	case r.kind == "email" && !strings.Contains(r.value, "@"):
 		return r, fmt.Errorf("%q has no e-mail address; for all of a domain, use domain:HOST=ROLE", text)
@@ -70,8 +70,8 @@ func (all rules) needEmail() bool {
 }
 
 // roleOf returns the highest role that a rule gives, or else why none does.
-func (all rules) roleOf(who claims) (role cluster.Role, whyNot string) {
-	for _, role := range cluster.Roles {
+func (all rules) roleOf(who claims) (role access.Role, whyNot string) {
+	for _, role := range access.Roles {
 		if slices.ContainsFunc(all, func(r rule) bool { return r.role == role && r.matches(who) }) {
 			return role, ""
 		}

@@ -19,8 +19,8 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 )
 
@@ -60,10 +60,10 @@ type Attempt struct {
 
 // Person is someone for whom the provider has just vouched.
 type Person struct {
-	cluster.Login
+	access.Login
 	Name string
 	// Role is empty if no rule gives them one, and WhyNot then says why.
-	Role   cluster.Role
+	Role   access.Role
 	WhyNot string
 }
 
@@ -101,7 +101,7 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (pe
 		if who.verified && isGoogle(p.config.Issuer) && !p.rules.googleVouchesFor(who) {
 			who.verified, who.unmanaged = false, true
 		}
-		person = Person{Login: cluster.Login{Issuer: p.config.Issuer, Subject: id.Subject}, Name: who.name()}
+		person = Person{Login: access.Login{Issuer: p.config.Issuer, Subject: id.Subject}, Name: who.name()}
 		person.Role, person.WhyNot = p.rules.roleOf(who)
 		return nil
 	})

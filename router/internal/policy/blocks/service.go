@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -64,7 +65,7 @@ func stopsAll(catalog *cluster.Catalog) bool {
 }
 
 // List returns the catalog's entries by host.
-func (s *Service) List(caller cluster.User) (api.Blocks, error) {
+func (s *Service) List(caller access.User) (api.Blocks, error) {
 	if err := accounts.MustBeAdmin(caller); err != nil {
 		return api.Blocks{}, err
 	}
@@ -84,7 +85,7 @@ func (s *Service) List(caller cluster.User) (api.Blocks, error) {
 }
 
 // Add blocks or allows a host, in place of any entry that it had.
-func (s *Service) Add(ctx context.Context, caller cluster.User, request api.NewBlock) (api.Block, error) {
+func (s *Service) Add(ctx context.Context, caller access.User, request api.NewBlock) (api.Block, error) {
 	host, hostErr := link.ParseHost(request.Host)
 	reason, reasonErr := link.ParseLine(request.Reason, maxReasonBytes)
 	if err := cmp.Or(accounts.MustBeAdmin(caller), api.Invalid("host", hostErr), api.Invalid("reason", reasonErr)); err != nil {
@@ -110,7 +111,7 @@ func (s *Service) Add(ctx context.Context, caller cluster.User, request api.NewB
 }
 
 // Remove removes a host's entry.
-func (s *Service) Remove(ctx context.Context, caller cluster.User, typed string) error {
+func (s *Service) Remove(ctx context.Context, caller access.User, typed string) error {
 	host, err := link.ParseHost(typed)
 	if err := cmp.Or(accounts.MustBeAdmin(caller), api.Invalid("host", err)); err != nil {
 		return err
@@ -125,7 +126,7 @@ func (s *Service) Remove(ctx context.Context, caller cluster.User, typed string)
 }
 
 // SetMode says what becomes of a host that no entry covers.
-func (s *Service) SetMode(ctx context.Context, caller cluster.User, request api.BlockMode) (api.Blocks, error) {
+func (s *Service) SetMode(ctx context.Context, caller access.User, request api.BlockMode) (api.Blocks, error) {
 	if err := accounts.MustBeAdmin(caller); err != nil {
 		return api.Blocks{}, err
 	}

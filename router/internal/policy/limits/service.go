@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/router/internal/service/accounts"
@@ -40,7 +41,7 @@ type Service struct {
 }
 
 // List returns all rules, the defaults too, by name.
-func (s *Service) List(caller cluster.User) (list api.List[api.Limit], err error) {
+func (s *Service) List(caller access.User) (list api.List[api.Limit], err error) {
 	if err := accounts.MustBeAdmin(caller); err != nil {
 		return list, err
 	}
@@ -52,7 +53,7 @@ func (s *Service) List(caller cluster.User) (list api.List[api.Limit], err error
 }
 
 // Set adds a rule, or changes the fields that are given in one that exists.
-func (s *Service) Set(ctx context.Context, caller cluster.User, name string, fields api.LimitFields) (shown api.Limit, err error) {
+func (s *Service) Set(ctx context.Context, caller access.User, name string, fields api.LimitFields) (shown api.Limit, err error) {
 	if err := accounts.MustBeAdmin(caller); err != nil {
 		return shown, err
 	}
@@ -76,7 +77,7 @@ func (s *Service) Set(ctx context.Context, caller cluster.User, name string, fie
 }
 
 // Remove removes a rule. If it took the place of a default, that applies again.
-func (s *Service) Remove(ctx context.Context, caller cluster.User, name string) error {
+func (s *Service) Remove(ctx context.Context, caller access.User, name string) error {
 	if err := accounts.MustBeAdmin(caller); err != nil {
 		return err
 	}

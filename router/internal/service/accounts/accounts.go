@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -34,9 +35,9 @@ type Service struct {
 }
 
 // Authenticate returns the user whose token has this secret.
-func (s *Service) Authenticate(ctx context.Context, secret string) (cluster.User, error) {
+func (s *Service) Authenticate(ctx context.Context, secret string) (access.User, error) {
 	if s.Catalog.Current() == nil {
-		return cluster.User{}, shards.ErrNoCatalog
+		return access.User{}, shards.ErrNoCatalog
 	}
 	user, found := s.Catalog.Current().Bearer(secret, s.Clock())
 	if !found && s.Shards.Refresh(ctx) == nil { // another router may have made it a moment ago
@@ -49,8 +50,8 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (cluster.User
 }
 
 // MustBeAdmin refuses everyone else.
-func MustBeAdmin(caller cluster.User) error {
-	if caller.Role != cluster.Admin {
+func MustBeAdmin(caller access.User) error {
+	if caller.Role != access.Admin {
 		return api.Errorf(http.StatusForbidden, "only an admin may do that, and this token's role is %s", caller.Role)
 	}
 	return nil
@@ -93,7 +94,7 @@ func (s *Service) pruneAt(ctx context.Context, now time.Time) error {
 	if !hasExpiredTokens(s.Catalog.Current(), now) {
 		return nil
 	}
-	return s.Shards.ChangeCatalog(shards.ActingAs(ctx, cluster.User{}), func(catalog *cluster.Catalog) error {
+	return s.Shards.ChangeCatalog(shards.ActingAs(ctx, access.User{}), func(catalog *cluster.Catalog) error {
 		maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return catalog.Expired(token, now) })
 		return nil
 	})
@@ -108,7 +109,7 @@ func hasExpiredTokens(catalog *cluster.Catalog, now time.Time) bool {
 	return false
 }
 
-func findUser(catalog *cluster.Catalog, idOrName string) (cluster.User, error) {
+func findUser(catalog *cluster.Catalog, idOrName string) (access.User, error) {
 	user, found := catalog.FindUser(idOrName)
 	if !found {
 		return user, api.FieldErrorf(http.StatusNotFound, "user", "%.200q does not exist", idOrName)

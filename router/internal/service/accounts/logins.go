@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -24,7 +25,7 @@ const (
 
 // SignIn gives a role to someone for whom a provider has vouched, and returns the secret of a token for one session.
 // They are known by their login alone. The name is only for a user who is new, and never finds one who is not.
-func (s *Service) SignIn(ctx context.Context, login cluster.Login, name string, role cluster.Role) (secret string, err error) {
+func (s *Service) SignIn(ctx context.Context, login access.Login, name string, role access.Role) (secret string, err error) {
 	known, err := s.userOf(ctx, login)
 	if err != nil {
 		return "", err
@@ -35,15 +36,15 @@ func (s *Service) SignIn(ctx context.Context, login cluster.Login, name string, 
 		return "", err
 	}
 	id, secret, now := cmp.Or(known.ID, cluster.NewID()), cluster.NewSecret(), link.Stamp(s.Clock())
-	return secret, s.change(shards.ActingAs(ctx, cluster.User{ID: id}), func(catalog *cluster.Catalog) error {
+	return secret, s.change(shards.ActingAs(ctx, access.User{ID: id}), func(catalog *cluster.Catalog) error {
 		user, found := catalog.UserOf(login)
 		if !found {
 			if len(catalog.Users) >= maxUsers {
 				return errTooManyUsers
 			}
-			user = cluster.User{ID: id, Name: freeName(catalog, name, id), Created: now, Login: login}
+			user = access.User{ID: id, Name: freeName(catalog, name, id), Created: now, Login: login}
 		}
-		if user.Role, user.SignedIn = role, now; role == cluster.Admin {
+		if user.Role, user.SignedIn = role, now; role == access.Admin {
 			user.Domains = nil
 		}
 		endOldSessions(catalog, user.ID)
@@ -72,21 +73,21 @@ func (s *Service) SignOut(ctx context.Context, secret string) error {
 }
 
 // Dismiss revokes all tokens of someone to whom their provider's word no longer gives a role.
-func (s *Service) Dismiss(ctx context.Context, login cluster.Login) error {
+func (s *Service) Dismiss(ctx context.Context, login access.Login) error {
 	user, err := s.userOf(ctx, login)
 	if err != nil || user.ID == "" || len(tokensOf(s.Catalog.Current(), user.ID, s.Clock())) == 0 {
 		return err
 	}
-	return s.change(shards.ActingAs(ctx, cluster.User{}), func(catalog *cluster.Catalog) error {
+	return s.change(shards.ActingAs(ctx, access.User{}), func(catalog *cluster.Catalog) error {
 		revokeAll(catalog, user.ID)
 		return nil
 	})
 }
 
 // userOf returns the zero value for a login that is new.
-func (s *Service) userOf(ctx context.Context, login cluster.Login) (cluster.User, error) {
+func (s *Service) userOf(ctx context.Context, login access.Login) (access.User, error) {
 	if s.Catalog.Current() == nil {
-		return cluster.User{}, shards.ErrNoCatalog
+		return access.User{}, shards.ErrNoCatalog
 	}
 	err := s.Shards.Refresh(ctx)
 	user, _ := s.Catalog.Current().UserOf(login)
@@ -96,7 +97,7 @@ func (s *Service) userOf(ctx context.Context, login cluster.Login) (cluster.User
 // freeName adds the id to a name that is taken, and makes do with the id if the name will not do.
 func freeName(catalog *cluster.Catalog, wanted, id string) string {
 	for _, name := range []string{wanted, wanted + " (" + id + ")"} {
-		if user, err := withFields(catalog, cluster.User{ID: id, Role: cluster.Viewer}, api.UserFields{Name: name}); err == nil && wanted != "" {
+		if user, err := withFields(catalog, access.User{ID: id, Role: access.Viewer}, api.UserFields{Name: name}); err == nil && wanted != "" {
 			return user.Name
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 )
@@ -69,14 +70,14 @@ func (k OnceKey) findToken(catalog *cluster.Catalog, owner string, now time.Time
 }
 
 // findUser returns the user who was added with this key.
-func (k OnceKey) findUser(catalog *cluster.Catalog) (cluster.User, bool) {
+func (k OnceKey) findUser(catalog *cluster.Catalog) (access.User, bool) {
 	if k == "" {
-		return cluster.User{}, false
+		return access.User{}, false
 	}
 	for _, user := range catalog.Users {
 		if user.ID == k.userID(user.Created) {
 			return user, true
 		}
 	}
-	return cluster.User{}, false
+	return access.User{}, false
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -15,12 +16,12 @@ import (
 
 // CreateToken makes a token: for the caller, or by an admin for anyone. Its
 // secret is in the result, and can never be seen again.
-func (s *Service) CreateToken(ctx context.Context, caller cluster.User, request api.NewToken) (api.Token, error) {
+func (s *Service) CreateToken(ctx context.Context, caller access.User, request api.NewToken) (api.Token, error) {
 	return s.CreateTokenOnce(ctx, caller, request, "")
 }
 
 // CreateTokenOnce is CreateToken, but returns the token that an earlier call with the same key made, and its secret, if it still works.
-func (s *Service) CreateTokenOnce(ctx context.Context, caller cluster.User, request api.NewToken, key OnceKey) (made api.Token, err error) {
+func (s *Service) CreateTokenOnce(ctx context.Context, caller access.User, request api.NewToken, key OnceKey) (made api.Token, err error) {
 	name, err := link.ParseLine(request.Name, maxNameBytes)
 	if err != nil {
 		return made, api.Invalid("name", err)
@@ -54,9 +55,9 @@ func (s *Service) CreateTokenOnce(ctx context.Context, caller cluster.User, requ
 }
 
 // Tokens returns the caller's tokens, or to an admin everyone's, oldest first.
-func (s *Service) Tokens(caller cluster.User) api.List[api.Token] {
+func (s *Service) Tokens(caller access.User) api.List[api.Token] {
 	owner := caller.ID
-	if caller.Role == cluster.Admin {
+	if caller.Role == access.Admin {
 		owner = ""
 	}
 	tokens := tokensOf(s.Catalog.Current(), owner, s.Clock())
@@ -65,10 +66,10 @@ func (s *Service) Tokens(caller cluster.User) api.List[api.Token] {
 }
 
 // RevokeToken ends one of the caller's tokens, or by an admin anyone's.
-func (s *Service) RevokeToken(ctx context.Context, caller cluster.User, id string) error {
+func (s *Service) RevokeToken(ctx context.Context, caller access.User, id string) error {
 	return s.change(ctx, func(catalog *cluster.Catalog) error {
 		for hash, token := range catalog.Tokens {
-			if token.ID == id && (token.User == caller.ID || caller.Role == cluster.Admin) {
+			if token.ID == id && (token.User == caller.ID || caller.Role == access.Admin) {
 				delete(catalog.Tokens, hash)
 				return nil
 			}
@@ -79,7 +80,7 @@ func (s *Service) RevokeToken(ctx context.Context, caller cluster.User, id strin
 }
 
 // RevokeTokensOf ends all tokens of the user with this id.
-func (s *Service) RevokeTokensOf(ctx context.Context, caller cluster.User, id string) error {
+func (s *Service) RevokeTokensOf(ctx context.Context, caller access.User, id string) error {
 	if err := MustBeAdmin(caller); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -17,12 +18,12 @@ import (
 )
 
 // AddUser adds a user, who is an author unless another role is given.
-func (s *Service) AddUser(ctx context.Context, caller cluster.User, fields api.UserFields) (api.User, error) {
+func (s *Service) AddUser(ctx context.Context, caller access.User, fields api.UserFields) (api.User, error) {
 	return s.AddUserOnce(ctx, caller, fields, "")
 }
 
 // AddUserOnce is AddUser, but returns the user whom an earlier call with the same key added, if they still exist.
-func (s *Service) AddUserOnce(ctx context.Context, caller cluster.User, fields api.UserFields, key OnceKey) (added api.User, err error) {
+func (s *Service) AddUserOnce(ctx context.Context, caller access.User, fields api.UserFields, key OnceKey) (added api.User, err error) {
 	if err := MustBeAdmin(caller); err != nil {
 		return added, err
 	}
@@ -35,7 +36,7 @@ func (s *Service) AddUserOnce(ctx context.Context, caller cluster.User, fields a
 		if len(catalog.Users) >= maxUsers {
 			return errTooManyUsers
 		}
-		user, err := withFields(catalog, cluster.User{Role: cluster.Author}, fields)
+		user, err := withFields(catalog, access.User{Role: access.Author}, fields)
 		if err != nil {
 			return err
 		}
@@ -49,12 +50,12 @@ func (s *Service) AddUserOnce(ctx context.Context, caller cluster.User, fields a
 }
 
 // EditUser changes a user's name, role or domains. Their links and tokens stay theirs.
-func (s *Service) EditUser(ctx context.Context, caller cluster.User, idOrName string, fields api.UserFields) (api.User, error) {
+func (s *Service) EditUser(ctx context.Context, caller access.User, idOrName string, fields api.UserFields) (api.User, error) {
 	return s.ReviseUser(ctx, caller, idOrName, revision.Setting[api.User](fields))
 }
 
 // ReviseUser edits a user by a plan.
-func (s *Service) ReviseUser(ctx context.Context, caller cluster.User, idOrName string, plan revision.Plan[api.User, api.UserFields]) (edited api.User, err error) {
+func (s *Service) ReviseUser(ctx context.Context, caller access.User, idOrName string, plan revision.Plan[api.User, api.UserFields]) (edited api.User, err error) {
 	if err := MustBeAdmin(caller); err != nil {
 		return edited, err
 	}
@@ -81,7 +82,7 @@ func (s *Service) ReviseUser(ctx context.Context, caller cluster.User, idOrName 
 }
 
 // RemoveUser removes a user and revokes their tokens. Their links go on working.
-func (s *Service) RemoveUser(ctx context.Context, caller cluster.User, idOrName string) error {
+func (s *Service) RemoveUser(ctx context.Context, caller access.User, idOrName string) error {
 	if err := MustBeAdmin(caller); err != nil {
 		return err
 	}
@@ -104,8 +105,8 @@ func OwnerID(catalog *cluster.Catalog, field, idOrName string) (string, error) {
 	switch user, found := catalog.FindUser(idOrName); {
 	case found:
 		return user.ID, nil
-	case link.Fold(idOrName) == cluster.Public.Name:
-		return cluster.Public.ID, nil
+	case link.Fold(idOrName) == access.Public.Name:
+		return access.Public.ID, nil
 	case userID.MatchString(idOrName):
 		return idOrName, nil
 	}
@@ -113,7 +114,7 @@ func OwnerID(catalog *cluster.Catalog, field, idOrName string) (string, error) {
 }
 
 // Users returns all users, oldest first.
-func (s *Service) Users(caller cluster.User) (api.List[api.User], error) {
+func (s *Service) Users(caller access.User) (api.List[api.User], error) {
 	var users []api.User
 	if err := MustBeAdmin(caller); err != nil {
 		return api.List[api.User]{}, err
@@ -128,7 +129,7 @@ func (s *Service) Users(caller cluster.User) (api.List[api.User], error) {
 }
 
 // ShowUser returns a user as the API shows one.
-func ShowUser(domains *hosts.Table, user cluster.User) api.User {
+func ShowUser(domains *hosts.Table, user access.User) api.User {
 	return api.User{
 		ID: user.ID, Name: user.Name, Role: string(user.Role), Domains: domains.Names(user.Domains), CreatedAt: user.Created,
 		Issuer: user.Login.Issuer, SignedInAt: user.SignedIn,
@@ -136,9 +137,9 @@ func ShowUser(domains *hosts.Table, user cluster.User) api.User {
 }
 
 // withFields checks the fields that are given, and sets them in the user.
-func withFields(catalog *cluster.Catalog, user cluster.User, fields api.UserFields) (_ cluster.User, err error) {
-	user.Role = cmp.Or(cluster.Role(strings.ToLower(strings.TrimSpace(fields.Role))), user.Role)
-	if !slices.Contains(cluster.Roles, user.Role) {
+func withFields(catalog *cluster.Catalog, user access.User, fields api.UserFields) (_ access.User, err error) {
+	user.Role = cmp.Or(access.Role(strings.ToLower(strings.TrimSpace(fields.Role))), user.Role)
+	if !slices.Contains(access.Roles, user.Role) {
 		return user, api.FieldErrorf(http.StatusBadRequest, "role", "must be admin, editor, author or viewer")
 	}
 	if fields.Domains.Given {
@@ -146,7 +147,7 @@ func withFields(catalog *cluster.Catalog, user cluster.User, fields api.UserFiel
 			return user, err
 		}
 	}
-	if user.Role == cluster.Admin && len(user.Domains) > 0 {
+	if user.Role == access.Admin && len(user.Domains) > 0 {
 		return user, api.FieldErrorf(http.StatusBadRequest, "domains", "cannot limit an admin, who could lift that; make them an editor, or give them all")
 	}
 	if user.Name, err = link.ParseLine(cmp.Or(fields.Name, user.Name), maxNameBytes); err != nil {
@@ -155,7 +156,7 @@ func withFields(catalog *cluster.Catalog, user cluster.User, fields api.UserFiel
 	if user.Name == "" {
 		return user, api.FieldErrorf(http.StatusBadRequest, "name", "is empty")
 	}
-	if other, taken := catalog.FindUser(user.Name); taken && other.ID != user.ID || link.Fold(user.Name) == cluster.Public.Name {
+	if other, taken := catalog.FindUser(user.Name); taken && other.ID != user.ID || link.Fold(user.Name) == access.Public.Name {
 		return user, api.FieldErrorf(http.StatusConflict, "name", "%q is taken", user.Name)
 	}
 	return user, nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/audit"
 	"shortring/internal/cluster"
@@ -39,7 +40,7 @@ type Service struct {
 }
 
 // List returns a page of entries, newest first.
-func (s *Service) List(ctx context.Context, caller cluster.User, request api.AuditQuery) (api.AuditPage, error) {
+func (s *Service) List(ctx context.Context, caller access.User, request api.AuditQuery) (api.AuditPage, error) {
 	catalog := s.Catalog.Current()
 	cursors := cursor.Scope{Secret: catalog.HashKey, User: caller.ID, Kind: "audit"}
 	query, err := parseQuery(catalog, cursors, request)
@@ -142,8 +143,8 @@ func show(catalog *cluster.Catalog, entry audit.Entry) api.AuditEntry {
 		Time: entry.At.ID.Time(), UserID: entry.User, UserName: catalog.Users[entry.User].Name, TokenID: entry.Token,
 		Action: entry.Action, Kind: entry.Kind, Subject: entry.Subject, Fields: []string{},
 	}
-	if entry.User == cluster.Public.ID {
-		shown.UserName = cluster.Public.Name
+	if entry.User == access.Public.ID {
+		shown.UserName = access.Public.Name
 	}
 	if entry.Fields != "" {
 		shown.Fields = strings.Split(entry.Fields, ",")

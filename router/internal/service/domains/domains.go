@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -35,7 +36,7 @@ type Service struct {
 func (s *Service) List(caller links.Caller) api.List[api.Domain] {
 	list := api.List[api.Domain]{Items: []api.Domain{}}
 	for _, domain := range caller.Site.Domains().All() {
-		if caller.User.MayUse(domain.Label) && (!domain.Removed || caller.User.Role == cluster.Admin) {
+		if caller.User.MayUse(domain.Label) && (!domain.Removed || caller.User.Role == access.Admin) {
 			list.Items = append(list.Items, show(caller, domain))
 		}
 	}

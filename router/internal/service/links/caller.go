@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/hosts"
@@ -14,7 +14,7 @@ import (
 
 // Caller is who asks, and at which address they reached us.
 type Caller struct {
-	User cluster.User
+	User access.User
 	Site Site
 	// Domain is the one that the call is about, as it was typed. With none a key is on the default one, and a list has all.
 	Domain string
@@ -64,14 +64,14 @@ func (c Caller) locate(typed ...string) []wire.Answer {
 }
 
 func (c Caller) maySee(record link.Record) error {
-	if c.User.Role == cluster.Author && record.Owner != c.User.ID {
+	if c.User.Role == access.Author && record.Owner != c.User.ID {
 		return api.Errorf(http.StatusForbidden, "the link %s is someone else's, and an author has only their own", quoted(record.Key))
 	}
 	return nil
 }
 
 func (c Caller) mayWrite() error {
-	if c.User.Role == cluster.Viewer {
+	if c.User.Role == access.Viewer {
 		return api.Errorf(http.StatusForbidden, "a viewer may read links, but not make or change them")
 	}
 	return nil

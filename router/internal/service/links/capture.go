@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/readings"
@@ -63,10 +63,10 @@ func isCapture(err error) bool {
 // mayEdit reports whether the caller can decide what visits to a link get, on a domain where they may make one.
 func (c Caller) mayEdit(record link.Record) bool {
 	switch {
-	case record.State == link.Erased, c.User.ID == cluster.Public.ID: // Those who have no token can edit nothing.
+	case record.State == link.Erased, c.User.ID == access.Public.ID: // Those who have no token can edit nothing.
 		return false
 	case record.TakenDown != "":
-		return c.User.Role == cluster.Admin
+		return c.User.Role == access.Admin
 	}
 	return c.maySee(record) == nil
 }
@@ -75,9 +75,9 @@ func (c Caller) mayEdit(record link.Record) bool {
 // else. A key that is drawn for someone who edits all links could meet only an ended one, and only by chance.
 func (c Caller) isExempt(one claim) bool {
 	if one.field == "" {
-		return c.User.Role != cluster.Author
+		return c.User.Role != access.Author
 	}
-	return one.imported && c.User.Role == cluster.Admin
+	return one.imported && c.User.Role == access.Admin
 }
 
 // findCaptures answers each claim with nil, with a 409, or with the reason why that cannot be known.
@@ -168,7 +168,7 @@ func (s *Service) searchUnder(ctx context.Context, caller Caller, one claim) err
 	key, label := link.Split(one.record.Key)
 	start := string(link.AppendLower(nil, []byte(key))) + "/"
 	states := []link.State{link.Erased}
-	if caller.User.Role != cluster.Admin {
+	if caller.User.Role != access.Admin {
 		states = append(states, "", link.Deleted)
 	}
 	for _, state := range states {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -145,7 +146,7 @@ func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []
 		if outcomes[i].Err = c.outcome.Err; c.outcome.Err == nil {
 			outcomes[i].Link, outcomes[i].Reused = s.show(caller, c.outcome.Record), c.outcome.Record.Request != c.record.Request
 		}
-		if outcomes[i].Reused && caller.User.ID != cluster.Public.ID { // or it would tell a stranger's clicks
+		if outcomes[i].Reused && caller.User.ID != access.Public.ID { // or it would tell a stranger's clicks
 			reused = append(reused, &outcomes[i].Link)
 		}
 	}
@@ -284,7 +285,7 @@ func (c creation) answeredBy(stored link.Record) (bool, error) {
 func (c creation) mayReuse(stored link.Record) bool {
 	asked := c.record
 	// Those who have no token share one owner, and must learn nothing of each other.
-	if asked.Owner == cluster.Public.ID && (stored.Options.Private() || stored.Title != asked.Title || !link.SameTags(stored.Tags, asked.Tags)) {
+	if asked.Owner == access.Public.ID && (stored.Options.Private() || stored.Title != asked.Title || !link.SameTags(stored.Tags, asked.Tags)) {
 		return false
 	}
 	_, label := link.Split(stored.Key)

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/service/cursor"
@@ -78,7 +78,7 @@ func (s *Service) CursorAfter(caller Caller, shown api.Link) string {
 // Encryption alone would not hide that link's key. The caller could import links of their own with
 // the same time or clicks, see which of them come after the cursor, and so find the key by halving.
 func (c Caller) hideStop(page wire.Page, began *link.Position) wire.Page {
-	seesEveryLink := c.User.Role != cluster.Author && len(c.User.Domains) == 0
+	seesEveryLink := c.User.Role != access.Author && len(c.User.Domains) == 0
 	if seesEveryLink || page.Next == nil {
 		return page
 	}

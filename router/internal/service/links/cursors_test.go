@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -30,7 +31,7 @@ func (h hurried) List(ctx context.Context, query wire.Query) (wire.Page, error) 
 }
 
 func author(like Caller, id string) Caller {
-	like.User = cluster.User{ID: id, Role: cluster.Author}
+	like.User = access.User{ID: id, Role: access.Author}
 	return like
 }
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/service/cursor"
@@ -50,7 +50,7 @@ func (c Caller) data(record link.Record, counted int64) api.LinkData {
 		Clicks: record.Clicks + counted, Analytics: string(record.Options.Analytics), Unguessable: record.Options.Unguessable,
 		PasswordProtected: record.Options.Password != "", ShownOptions: showOptions(record),
 	}
-	if data.Key, data.Domain = c.Site.Name(record.Key); c.User.Role != cluster.Viewer { // who could not take the password off
+	if data.Key, data.Domain = c.Site.Name(record.Key); c.User.Role != access.Viewer { // who could not take the password off
 		data.PasswordHash = record.Options.Password
 	}
 	return data

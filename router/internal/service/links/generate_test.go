@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
@@ -53,7 +54,7 @@ func serviceUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (*
 	testkit.Must(t, err)
 	t.Cleanup(unread.Close)
 	service := New(Config{Store: unclicked{store}, Cache: unread, Catalog: &held, Screen: &blocks.Screen{Catalog: &held}, Clock: time.Now, Metrics: prometheus.NewRegistry()})
-	return service, Caller{User: cluster.User{ID: "u1", Role: cluster.Admin}, Site: Site{domains: hosts.NewTable(&cluster.Catalog{})}}
+	return service, Caller{User: access.User{ID: "u1", Role: access.Admin}, Site: Site{domains: hosts.NewTable(&cluster.Catalog{})}}
 }
 
 // createUnder makes one repeatable call.

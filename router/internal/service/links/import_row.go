@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/router/internal/policy/password"
 	"shortring/router/internal/service/accounts"
@@ -85,7 +85,7 @@ func setState(record *link.Record, caller Caller, row *api.LinkData) error {
 		return api.FieldErrorf(http.StatusBadRequest, "key", "is needed for a link that is %s", state)
 	}
 	if record.State == link.Erased {
-		if caller.User.Role != cluster.Admin { // it would take a key in nobody's name
+		if caller.User.Role != access.Admin { // it would take a key in nobody's name
 			return accounts.MustBeAdmin(caller.User)
 		}
 		record.Options.ForwardPath = row.ForwardPath
@@ -107,7 +107,7 @@ func (s *Service) setHistory(record *link.Record, caller Caller, row *api.LinkDa
 	if !row.UpdatedAt.IsZero() {
 		record.Updated, record.Editor = link.Stamp(row.UpdatedAt), caller.User.ID
 	}
-	if caller.User.Role == cluster.Admin {
+	if caller.User.Role == access.Admin {
 		var ownerErr, editorErr error
 		if row.Owner != "" {
 			record.Owner, ownerErr = accounts.OwnerID(s.catalog.Current(), "owner", row.Owner)

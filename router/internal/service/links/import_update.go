@@ -4,8 +4,8 @@ import (
 	"context"
 	"reflect"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 )
@@ -26,7 +26,7 @@ func (a *arrival) compare(caller Caller, stored link.Record, mode api.ImportMode
 		return "", a.clash("was taken down by an admin, and no import undoes that")
 	case !mode.Update:
 		return "", a.clash("is taken by a link with another " + differences(changed) + "; update overwrites it")
-	case next.TakenDown != stored.TakenDown && caller.User.Role != cluster.Admin:
+	case next.TakenDown != stored.TakenDown && caller.User.Role != access.Admin:
 		return "", a.clash("is taken down in the row, which only an admin can do")
 	}
 	if err := checkTogether(next); err != nil {

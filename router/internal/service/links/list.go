@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/service/accounts"
@@ -38,7 +38,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 		shown.Items[i], items[i] = s.show(caller, record), &shown.Items[i]
 	}
 	s.addClicks(ctx, items...)
-	if caller.User.Role != cluster.Author { // they may be someone else's
+	if caller.User.Role != access.Author { // they may be someone else's
 		shown.UnreadableKeys = page.Unreadable
 	}
 	if page.Next != nil {
@@ -93,7 +93,7 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 	if strings.TrimSpace(request.Owner) != "" {
 		filter.Owner, ownerErr = accounts.OwnerID(s.catalog.Current(), "owner", request.Owner)
 	}
-	if caller.User.Role == cluster.Author { // who must not learn which names exist
+	if caller.User.Role == access.Author { // who must not learn which names exist
 		if ownerErr != nil || filter.Owner != "" && filter.Owner != caller.User.ID {
 			return filter, api.FieldErrorf(http.StatusForbidden, "owner", "must be yourself, since an author has only their own links")
 		}

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/service/accounts"
@@ -45,7 +45,7 @@ func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Taked
 
 // setDisabled makes it a takedown if an admin disables someone else's link.
 func (c Caller) setDisabled(record *link.Record, disabled bool) error {
-	admin := c.User.Role == cluster.Admin
+	admin := c.User.Role == access.Admin
 	switch {
 	case disabled && admin && record.Owner != c.User.ID:
 		record.TakeDown()

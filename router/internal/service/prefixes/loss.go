@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/wire"
@@ -15,7 +16,7 @@ import (
 
 // AcceptLoss gives up the clicks and audit entries that every replica of a prefix has lost.
 // It refuses while any replica may still have them, and does nothing if none is lost.
-func (s *Service) AcceptLoss(ctx context.Context, caller cluster.User, name string) (api.Prefix, error) {
+func (s *Service) AcceptLoss(ctx context.Context, caller access.User, name string) (api.Prefix, error) {
 	prefix, catalog, err := s.lookUp(ctx, name)
 	if err != nil {
 		return api.Prefix{}, err
@@ -51,7 +52,7 @@ func whyLossStays(survey wire.Survey) error {
 }
 
 // noteAccepted accepts the loss of the replica that has the most left. The others then copy that one's, so that all agree again.
-func (s *Service) noteAccepted(ctx context.Context, caller cluster.User, survey wire.Survey) error {
+func (s *Service) noteAccepted(ctx context.Context, caller access.User, survey wire.Survey) error {
 	act := caller.Act("prefix", "edit")
 	act.Fields = "accepted_loss"
 	if err := s.Nodes.Shard(survey.Node).NoteLoss(ctx, wire.LossNote{Audit: &act}); err != nil {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/router/internal/front/compat"
 	"shortring/router/internal/service/links"
 	"shortring/router/internal/service/stats"
@@ -63,7 +63,7 @@ type group struct {
 func (s server) theGroup(caller links.Caller) group {
 	joined := caller.User.Created.Format(timeLayout)
 	shown := group{GUID: guid, Organization: guid, Name: guid, Role: "member", IsActive: true, Created: joined, Modified: joined, Domains: []string{}}
-	if caller.User.Role == cluster.Admin {
+	if caller.User.Role == access.Admin {
 		shown.Role = "org-admin"
 	}
 	for _, domain := range s.Domains.List(caller).Items {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/router/internal/front"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/compat"
@@ -82,9 +82,9 @@ var (
 	errPassword = api.Errorf(http.StatusUnauthorized, "Invalid username or password: shortring takes only a token, as the signature")
 )
 
-func (s server) identify(given compat.Parameters) func(context.Context) (cluster.User, error) {
-	refusing := func(err error) func(context.Context) (cluster.User, error) {
-		return func(context.Context) (cluster.User, error) { return cluster.User{}, err }
+func (s server) identify(given compat.Parameters) func(context.Context) (access.User, error) {
+	refusing := func(err error) func(context.Context) (access.User, error) {
+		return func(context.Context) (access.User, error) { return access.User{}, err }
 	}
 	switch signature := given.Get("signature"); {
 	case given.Get("timestamp") != "":

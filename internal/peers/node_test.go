@@ -1,4 +1,4 @@
-package cluster
+package peers
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,32 +20,33 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"shortring/internal/cluster"
 	"shortring/internal/testkit"
 )
 
 const anyPort = "127.0.0.1:0"
 
-func secretOf(t *testing.T, lines ...string) *Secret {
+func secretOf(t *testing.T, lines ...string) *cluster.Secret {
 	t.Helper()
-	folder := &Folder{dir: testkit.Dir(t)}
-	testkit.Must(t, folder.WriteLine(SecretFile, strings.Join(lines, "\n")))
-	secret, err := ReadSecret(folder.Path(SecretFile))
+	path := filepath.Join(testkit.Dir(t), cluster.SecretFile)
+	testkit.Must(t, cluster.WriteFile(path, []byte(strings.Join(lines, "\n"))))
+	secret, err := cluster.ReadSecret(path)
 	testkit.Must(t, err)
 	return secret
 }
 
 // configOf describes a founder, or with seeds a router.
-func configOf(t *testing.T, secret *Secret, seeds ...string) Config {
+func configOf(t *testing.T, secret *cluster.Secret, seeds ...string) Config {
 	t.Helper()
-	folder, err := OpenFolder(testkit.Dir(t))
+	folder, err := cluster.OpenFolder(testkit.Dir(t))
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, folder.Close()) })
-	config := Config{Folder: folder, Catalog: &Copy{}, Secret: secret, Listen: anyPort, Seeds: seeds, Wire: 1, Logger: testkit.Logger(t)}
+	config := Config{Folder: folder, Catalog: &cluster.Copy{}, Secret: secret, Listen: anyPort, Seeds: seeds, Wire: 1, Logger: testkit.Logger(t)}
 	if len(seeds) > 0 {
 		testkit.Must(t, folder.Enlist(""))
 	} else {
 		testkit.Must(t, folder.Found())
-		config.Catalog.Adopt(NewCatalog(folder.Identity.Node, NewSecret(), time.Now()))
+		config.Catalog.Adopt(cluster.NewCatalog(folder.Identity.Node, cluster.NewSecret(), time.Now()))
 	}
 	return config
 }
@@ -104,7 +106,7 @@ func TestSeedThatComesLateStillRefuses(t *testing.T) {
 	early := start(t, configOf(t, secretOf(t, rand.Text()), seed.Listen))
 	start(t, seed)
 	testkit.Eventually(t, "the early node stops", func() bool { return early.Stopping().Err() != nil })
-	testkit.Equal(t, "it stopped over the secret", errors.Is(context.Cause(early.Stopping()), errWrongSecret), true)
+	testkit.Equal(t, "it stopped over the secret", errors.Is(context.Cause(early.Stopping()), cluster.ErrWrongSecret), true)
 }
 
 // This is how a partition ends that has outlasted memberlist's memory.
@@ -113,7 +115,7 @@ func TestPeerThatGossipHasForgottenIsJoinedAgain(t *testing.T) {
 	secret := secretOf(t, rand.Text())
 	near, far := configOf(t, secret), configOf(t, secret)
 	far.Listen, far.Folder.Identity.Cluster = testkit.OwnAddress(t), near.Folder.Identity.Cluster
-	testkit.Must(t, near.Folder.WriteJSON(peersFile, []Member{{ID: far.Folder.Identity.Node, Address: netip.MustParseAddrPort(far.Listen)}}))
+	testkit.Must(t, near.Folder.WriteJSON(cluster.PeersFile, []cluster.Member{{ID: far.Folder.Identity.Node, Address: netip.MustParseAddrPort(far.Listen)}}))
 	// Not being alone, the near side has no other reason to look for peers.
 	awaitCatalog(t, start(t, configOf(t, secret, addressOf(start(t, near)))))
 
@@ -152,7 +154,7 @@ func TestCallPortTakesOnlyTheClustersCertificate(t *testing.T) {
 		defer response.Body.Close()
 		return response.StatusCode == http.StatusOK
 	}
-	foreign := secretOf(t, rand.Text()).certificate
+	foreign := secretOf(t, rand.Text()).TLSConfig().Certificates[0]
 	testkit.Equal(t, "with our certificate", greets("https", secret.certificate), true)
 	testkit.Equal(t, "with none", greets("https"), false)
 	testkit.Equal(t, "with another cluster's", greets("https", foreign), false)
@@ -170,8 +172,8 @@ func TestCallToAnAddressThatAnotherNodeHasTakenIsUnreachable(t *testing.T) {
 		"cluster": configOf(t, secret),
 		"secret":  configOf(t, secretOf(t, rand.Text())),
 	} {
-		former := Member{ID: NewID(), Address: start(t, usurper).Self().Address}
-		if err := caller.fetchJSON(t.Context(), former, catalogPath, new(Catalog)); !errors.Is(err, ErrUnreachable) {
+		former := cluster.Member{ID: cluster.NewID(), Address: start(t, usurper).Self().Address}
+		if err := caller.fetchJSON(t.Context(), former, catalogPath, new(cluster.Catalog)); !errors.Is(err, ErrUnreachable) {
 			t.Errorf("with another %s there, the call ended in %v", name, err)
 		}
 	}
@@ -226,12 +228,12 @@ func TestTroubleWithAPeerIsLoggedOnce(t *testing.T) {
 	stranger, logged := start(t, configOf(t, secretOf(t, rand.Text()))), make(lines, 100)
 	config := configOf(t, secretOf(t, rand.Text()))
 	config.Logger = slog.New(slog.NewTextHandler(logged, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	testkit.Must(t, config.Folder.WriteJSON(peersFile, []Member{stranger.Self()}))
+	testkit.Must(t, config.Folder.WriteJSON(cluster.PeersFile, []cluster.Member{stranger.Self()}))
 	node := listen(t, config)
 	for range 3 {
 		testkit.Must(t, node.joinAbsent(false))
 	}
-	if len(logged) != 1 || !strings.Contains(<-logged, errWrongSecret.Error()) {
+	if len(logged) != 1 || !strings.Contains(<-logged, cluster.ErrWrongSecret.Error()) {
 		t.Errorf("want one line, about the secret; %d are left", len(logged))
 	}
 }

@@ -1,4 +1,8 @@
-package cluster
+// Package peers connects a node to the others in its cluster. Gossip finds them, and calls
+// reach them by HTTP over mutual TLS.
+//
+// Gossip only says who is alive and where. It never decides which node holds a prefix: the catalog does.
+package peers
 
 import (
 	"context"
@@ -15,6 +19,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"shortring/internal/bell"
+	"shortring/internal/cluster"
 )
 
 const (
@@ -26,9 +31,9 @@ const (
 
 // Config describes a node's place in the network.
 type Config struct {
-	Folder  *Folder
-	Catalog *Copy
-	Secret  *Secret
+	Folder  *cluster.Folder
+	Catalog *cluster.Copy
+	Secret  *cluster.Secret
 	// Listen is the gossip address. All other traffic uses the next port.
 	Listen string
 	// Advertise is where others reach Listen, if that differs.
@@ -36,7 +41,7 @@ type Config struct {
 	// Seeds are gossip addresses to join, besides the peers saved in the folder.
 	Seeds  []string
 	Router bool
-	Only   Service
+	Only   cluster.Service
 	Zone   string
 	// Wire is the version of the messages that this node speaks.
 	Wire    int
@@ -48,7 +53,7 @@ type Config struct {
 type Node struct {
 	config Config
 	// self is complete but for Cluster and Catalog, which change.
-	self      Member
+	self      cluster.Member
 	clusterID atomic.Pointer[string]
 	meeting   sync.Mutex
 	roster    *roster
@@ -63,7 +68,7 @@ type Node struct {
 	// troubles is what the last round of joins had to log. Only one runs at a time.
 	troubles []string
 	// trouble is nil until SetTrouble is called.
-	trouble        atomic.Pointer[RouterTrouble]
+	trouble        atomic.Pointer[cluster.RouterTrouble]
 	troubleChanged bell.Bell
 
 	running context.Context
@@ -76,13 +81,13 @@ type Node struct {
 // Listen takes the node's ports. It talks to nobody until Start.
 func Listen(config Config) (*Node, error) {
 	identity := config.Folder.Identity
-	var saved []Member
-	if err := config.Folder.ReadJSON(peersFile, &saved); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	var saved []cluster.Member
+	if err := config.Folder.ReadJSON(cluster.PeersFile, &saved); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		config.Logger.Warn("the saved peers cannot be read", "cause", err)
 	}
 	n := &Node{
-		config: config, roster: newRoster(saved), client: newClient(config.Secret), hermit: len(saved) == 0 && identity.Prefix == string(Root),
-		self: Member{
+		config: config, roster: newRoster(saved), client: newClient(config.Secret), hermit: len(saved) == 0 && identity.Prefix == string(cluster.Root),
+		self: cluster.Member{
 			ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Only: config.Only, Zone: config.Zone, Wire: config.Wire,
 			Release: config.Release, Started: time.Now().UnixNano(),
 		},
@@ -126,7 +131,7 @@ func (n *Node) Stopping() context.Context {
 }
 
 // Self describes this node.
-func (n *Node) Self() Member {
+func (n *Node) Self() cluster.Member {
 	self := n.self
 	self.Cluster, self.Catalog = *n.clusterID.Load(), n.config.Catalog.Version()
 	trouble := n.trouble.Load()
@@ -137,15 +142,15 @@ func (n *Node) Self() Member {
 }
 
 // Member returns a node as it was last described, or the zero value.
-func (n *Node) Member(id string) Member {
+func (n *Node) Member(id string) cluster.Member {
 	member, _ := n.roster.find(id)
 	return member
 }
 
 // Members returns all known nodes, this one among them, by address.
-func (n *Node) Members() []Member {
+func (n *Node) Members() []cluster.Member {
 	members := n.roster.all()
-	if i := slices.IndexFunc(members, func(m Member) bool { return m.ID == n.self.ID }); i >= 0 {
+	if i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.ID == n.self.ID }); i >= 0 {
 		members[i] = n.Self()
 	}
 	return members
@@ -154,7 +159,7 @@ func (n *Node) Members() []Member {
 // keepCatalogCurrent fetches the catalog from any peer that gossips a newer one,
 // and saves the roster as it changes.
 func (n *Node) keepCatalogCurrent() {
-	var saved []Member
+	var saved []cluster.Member
 	for {
 		saved = n.savePeers(saved) // first, since a fetch may wait on a peer that hangs
 		var retry <-chan time.Time
@@ -171,12 +176,12 @@ func (n *Node) keepCatalogCurrent() {
 }
 
 // savePeers writes the roster if its addresses differ from those last saved.
-func (n *Node) savePeers(saved []Member) []Member {
-	peers := slices.DeleteFunc(n.roster.all(), func(m Member) bool { return m.ID == n.self.ID })
-	if slices.EqualFunc(peers, saved, func(a, b Member) bool { return a.ID == b.ID && a.Address == b.Address }) {
+func (n *Node) savePeers(saved []cluster.Member) []cluster.Member {
+	peers := slices.DeleteFunc(n.roster.all(), func(m cluster.Member) bool { return m.ID == n.self.ID })
+	if slices.EqualFunc(peers, saved, func(a, b cluster.Member) bool { return a.ID == b.ID && a.Address == b.Address }) {
 		return saved
 	}
-	if err := n.config.Folder.WriteJSON(peersFile, peers); err != nil {
+	if err := n.config.Folder.WriteJSON(cluster.PeersFile, peers); err != nil {
 		n.config.Logger.Warn("the peers cannot be saved", "cause", err)
 		return saved
 	}
@@ -197,4 +202,10 @@ func (n *Node) Close() error {
 	n.calls.Lock()
 	n.client.CloseIdleConnections()
 	return err
+}
+
+// SetTrouble changes what this node tells its peers of its router. It does not wait for them.
+func (n *Node) SetTrouble(trouble cluster.RouterTrouble) {
+	n.trouble.Store(&trouble)
+	n.troubleChanged.Ring()
 }

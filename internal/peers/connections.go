@@ -1,4 +1,4 @@
-package cluster
+package peers
 
 import (
 	"crypto/tls"

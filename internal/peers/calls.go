@@ -1,4 +1,4 @@
-package cluster
+package peers
 
 import (
 	"bytes"
@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"shortring/internal/cluster"
 )
 
 const (
@@ -38,10 +40,10 @@ const (
 // ErrUnreachable means that a call did not get to its node, and so did nothing.
 var ErrUnreachable = errors.New("its node cannot be reached")
 
-func newClient(secret *Secret) *http.Client {
+func newClient(secret *cluster.Secret) *http.Client {
 	return &http.Client{Transport: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:     secret.tlsConfig(),
+		TLSClientConfig:     secret.TLSConfig(),
 		TLSHandshakeTimeout: connectTimeout,
 		MaxIdleConnsPerHost: idlePerNode,
 		IdleConnTimeout:     idleTimeout / 2, // we hang up first, so no call races the server's close
@@ -59,7 +61,7 @@ func (n *Node) Call(ctx context.Context, node, path string, message []byte) (io.
 	return n.call(ctx, member, path, message)
 }
 
-func (n *Node) call(ctx context.Context, to Member, path string, message []byte) (io.ReadCloser, error) {
+func (n *Node) call(ctx context.Context, to cluster.Member, path string, message []byte) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+callAddress(to.Address).String()+path, bytes.NewReader(message))
 	if err != nil {
 		return nil, err
@@ -71,7 +73,7 @@ func (n *Node) call(ctx context.Context, to Member, path string, message []byte)
 	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, opErr)
 	}
-	if trouble := secretTrouble(err); trouble != nil {
+	if trouble := cluster.SecretTrouble(err); trouble != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, refusal{trouble})
 	}
 	if err != nil {
@@ -88,7 +90,7 @@ func (n *Node) call(ctx context.Context, to Member, path string, message []byte)
 	return nil, err
 }
 
-func (n *Node) fetchJSON(ctx context.Context, from Member, path string, value any) error {
+func (n *Node) fetchJSON(ctx context.Context, from cluster.Member, path string, value any) error {
 	answer, err := n.call(ctx, from, path, nil)
 	if err != nil {
 		return err
@@ -105,7 +107,7 @@ func (n *Node) serveCalls(mux *http.ServeMux) {
 		_ = json.NewEncoder(w).Encode(n.config.Catalog.Current()) // the caller sees any failure
 	})
 	n.server = &http.Server{
-		Handler: n.guard(mux), TLSConfig: n.config.Secret.tlsConfig(), Protocols: new(http.Protocols),
+		Handler: n.guard(mux), TLSConfig: n.config.Secret.TLSConfig(), Protocols: new(http.Protocols),
 		ConnState:         KeepNewest(maxStrangers, http.StateActive),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: slog.NewLogLogger(n.config.Logger.With("part", "cluster").Handler(), slog.LevelDebug),

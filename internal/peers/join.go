@@ -1,4 +1,4 @@
-package cluster
+package peers
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"shortring/internal/cluster"
 )
 
 const (
@@ -30,8 +32,8 @@ const (
 // hello is what a node tells whoever is about to join it. Gossip drops a
 // stranger's packets without a word, so this is where one learns what is wrong.
 type hello struct {
-	Self    Member   `json:"self"`
-	Members []Member `json:"members"`
+	Self    cluster.Member   `json:"self"`
+	Members []cluster.Member `json:"members"`
 }
 
 // refusal is a difference that no retry will mend.
@@ -40,12 +42,12 @@ type refusal struct{ error }
 func (r refusal) Unwrap() error { return r.error }
 
 // mismatch says why a peer cannot work with us.
-func mismatch(self Member, cluster string, wire int) error {
+func mismatch(self cluster.Member, clusterID string, wire int) error {
 	switch {
 	case wire != self.Wire:
 		return fmt.Errorf("it speaks wire version %d, and this node speaks version %d; run releases that match", wire, self.Wire)
-	case cluster != self.Cluster:
-		return fmt.Errorf("it is of cluster %s, and this node's data folder belongs to another cluster, %s", cluster, self.Cluster)
+	case clusterID != self.Cluster:
+		return fmt.Errorf("it is of cluster %s, and this node's data folder belongs to another cluster, %s", clusterID, self.Cluster)
 	}
 	return nil
 }
@@ -123,7 +125,7 @@ func (n *Node) absentAddresses(seeds []netip.AddrPort) []netip.AddrPort {
 	}
 	slices.SortFunc(absent, netip.AddrPort.Compare)
 	return slices.DeleteFunc(slices.Compact(absent), func(address netip.AddrPort) bool {
-		return slices.ContainsFunc(members, func(m Member) bool { return m.Address == address && m.Alive() })
+		return slices.ContainsFunc(members, func(m cluster.Member) bool { return m.Address == address && m.Alive() })
 	})
 }
 
@@ -160,23 +162,21 @@ func (n *Node) join(address netip.AddrPort) error {
 func (n *Node) greet(address netip.AddrPort) (peer hello, err error) {
 	ctx, cancel := context.WithTimeout(n.running, helloTimeout)
 	defer cancel()
-	err = n.fetchJSON(ctx, Member{Address: address}, helloPath, &peer)
+	err = n.fetchJSON(ctx, cluster.Member{Address: address}, helloPath, &peer)
 	return peer, err
 }
 
 // meetCluster binds a new node's folder, for good, to the first cluster that it meets.
-func (n *Node) meetCluster(cluster string) error {
+func (n *Node) meetCluster(clusterID string) error {
 	n.meeting.Lock()
 	defer n.meeting.Unlock()
 	if *n.clusterID.Load() != "" {
 		return nil
 	}
-	identity := n.config.Folder.Identity
-	identity.Cluster = cluster
-	if err := n.config.Folder.WriteJSON(formatFile, identity); err != nil {
+	if err := n.config.Folder.SaveClusterID(clusterID); err != nil {
 		return refusal{err}
 	}
-	n.clusterID.Store(&cluster)
+	n.clusterID.Store(&clusterID)
 	_ = n.gossip.UpdateNode(announceTimeout) // it has no peer to wait for
 	return nil
 }
@@ -188,7 +188,7 @@ var errTwin = errors.New("two nodes cannot run on copies of one data folder")
 
 // findTwin looks for another process that has this node's id. Routers would
 // write to both, and each would lack the other's links.
-func (n *Node) findTwin(members []Member) error {
+func (n *Node) findTwin(members []cluster.Member) error {
 	for _, member := range members {
 		if member.ID != n.self.ID || member.Address == n.self.Address {
 			continue
@@ -210,7 +210,7 @@ func (n *Node) fetchNewerCatalog() (current bool) {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(n.running, catalogTimeout)
-		var catalog Catalog
+		var catalog cluster.Catalog
 		if err := n.fetchJSON(ctx, member, catalogPath, &catalog); err == nil {
 			n.adoptCatalogOf(member, &catalog)
 		} else {
@@ -223,25 +223,25 @@ func (n *Node) fetchNewerCatalog() (current bool) {
 
 // wantsCatalogOf reports whether a peer has a newer catalog, or can confirm the one that we hold.
 // Ours may go back to a file that was damaged before it had a checksum, here or on another node.
-func (n *Node) wantsCatalogOf(peer Member) bool {
+func (n *Node) wantsCatalogOf(peer cluster.Member) bool {
 	ours := n.config.Catalog
 	if peer.Catalog.After(ours.Version()) {
 		return true
 	}
 	confirms := peer.Catalog == ours.Version() || !ours.Checked()
-	return confirms && !ours.cameFrom(fromRootNode) && n.isOtherRootNode(peer, ours.Current())
+	return confirms && !ours.CameFrom(cluster.FromRootNode) && n.isOtherRootNode(peer, ours.Current())
 }
 
-func (n *Node) adoptCatalogOf(peer Member, catalog *Catalog) {
-	from := fromCopy
+func (n *Node) adoptCatalogOf(peer cluster.Member, catalog *cluster.Catalog) {
+	from := cluster.FromCopy
 	if n.isOtherRootNode(peer, catalog) {
-		from = fromRootNode
+		from = cluster.FromRootNode
 	}
-	n.config.Catalog.adopt(catalog, from)
+	n.config.Catalog.AdoptFrom(catalog, from)
 }
 
-func (n *Node) isOtherRootNode(peer Member, catalog *Catalog) bool {
-	return catalog != nil && peer.ID != n.self.ID && catalog.Prefix(Root).Has(peer.ID)
+func (n *Node) isOtherRootNode(peer cluster.Member, catalog *cluster.Catalog) bool {
+	return catalog != nil && peer.ID != n.self.ID && catalog.Prefix(cluster.Root).Has(peer.ID)
 }
 
 // GatherCatalog asks every known peer for its catalog, whatever gossip has said so
@@ -249,12 +249,12 @@ func (n *Node) isOtherRootNode(peer Member, catalog *Catalog) bool {
 func (n *Node) GatherCatalog(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
-	members := slices.DeleteFunc(n.roster.all(), func(m Member) bool { return m.ID == n.self.ID })
+	members := slices.DeleteFunc(n.roster.all(), func(m cluster.Member) bool { return m.ID == n.self.ID })
 	refusals := make([]error, len(members))
 	var calls sync.WaitGroup
 	for i, member := range members {
 		calls.Go(func() {
-			var catalog Catalog
+			var catalog cluster.Catalog
 			err := n.fetchJSON(ctx, member, catalogPath, &catalog)
 			if _, refused := errors.AsType[refusal](err); refused {
 				refusals[i] = fmt.Errorf("the node at %s cannot be asked for its catalog: %w", member.Address, err)

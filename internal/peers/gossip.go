@@ -1,4 +1,4 @@
-package cluster
+package peers
 
 import (
 	"encoding/json"
@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"strconv"
 	"time"
+
+	"shortring/internal/cluster"
 
 	"github.com/hashicorp/memberlist"
 )
@@ -26,7 +28,7 @@ func (n *Node) startGossip(bind netip.AddrPort) (err error) {
 	config.TCPTimeout = helloTimeout
 	config.Delegate, config.Events, config.Alive = delegate{n}, delegate{n}, delegate{n}
 	config.Logger = slog.NewLogLogger(n.config.Logger.With("part", "gossip").Handler(), slog.LevelDebug)
-	keys := n.config.Secret.gossipKeys
+	keys := n.config.Secret.GossipKeys()
 	if config.Keyring, err = memberlist.NewKeyring(keys, keys[0]); err != nil {
 		return err
 	}
@@ -61,7 +63,7 @@ func (d delegate) NodeMeta(int) []byte {
 
 // NotifyAlive keeps out what shares our secret but is not of our cluster.
 func (d delegate) NotifyAlive(peer *memberlist.Node) error {
-	var member Member
+	var member cluster.Member
 	if err := json.Unmarshal(peer.Meta, &member); err != nil {
 		return err
 	}
@@ -83,7 +85,7 @@ func (d delegate) note(peer *memberlist.Node, goneSince time.Time, news string) 
 		return // memberlist's timers go on after its Shutdown
 	}
 	defer d.calls.RUnlock()
-	member := Member{goneSince: goneSince}
+	member := cluster.Member{GoneSince: goneSince}
 	if json.Unmarshal(peer.Meta, &member) != nil {
 		return
 	}

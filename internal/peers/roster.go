@@ -1,0 +1,79 @@
+package peers
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"shortring/internal/bell"
+	"shortring/internal/cluster"
+)
+
+// forgetAfter is how long a node that holds no prefix is remembered once it is gone.
+const forgetAfter = time.Hour
+
+// roster is our own table of members, by id. It keeps a node's last address
+// after gossip has given it up, since that is where to look for it again.
+type roster struct {
+	mu       sync.RWMutex
+	members  map[string]cluster.Member
+	liveRuns []cluster.Member
+	changed  bell.Bell
+}
+
+func newRoster(saved []cluster.Member) *roster {
+	r := &roster{members: map[string]cluster.Member{}, changed: bell.New()}
+	for _, member := range saved {
+		member.GoneSince = time.Now()
+		r.members[member.ID] = member
+	}
+	return r
+}
+
+// note records news of one run of a node. Gossip carries an earlier run for a
+// while after a restart, so the node is its latest run that still lives.
+func (r *roster) note(news cluster.Member) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.liveRuns = slices.DeleteFunc(r.liveRuns, func(run cluster.Member) bool { return run.ID == news.ID && run.Started == news.Started })
+	if news.Alive() {
+		r.liveRuns = append(r.liveRuns, news)
+	}
+	best := news
+	if held, known := r.members[news.ID]; known && !held.Alive() && !news.Alive() {
+		best = held
+	}
+	for _, run := range r.liveRuns {
+		if run.ID == news.ID && (!best.Alive() || run.Started > best.Started) {
+			best = run
+		}
+	}
+	r.members[news.ID] = best
+	r.changed.Ring()
+}
+
+func (r *roster) find(id string) (cluster.Member, bool) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	member, found := r.members[id]
+	return member, found
+}
+
+func (r *roster) all() []cluster.Member {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(r.members), func(a, b cluster.Member) int {
+		return cmp.Or(a.Address.Compare(b.Address), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// forget drops the nodes that are long gone and that the catalog does not name.
+func (r *roster) forget(catalog *cluster.Catalog, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.members, func(id string, member cluster.Member) bool {
+		return catalog != nil && !member.Alive() && now.Sub(member.GoneSince) > forgetAfter && catalog.PrefixOn(id) == 0
+	})
+}
