@@ -19,9 +19,9 @@ import (
 	"shortring/shard/internal/tallies"
 )
 
-func withDeed(record link.Record) link.Record {
+func withEvent(record link.Record) link.Record {
 	act := audit.Act{User: "w5o3uxdcho", Token: "k2m7qzr4ab", Kind: "link", Action: "create"}
-	record.Deeds = []audit.Deed{{Act: act, Subjects: []string{record.Key}}}
+	record.Events = []audit.Event{{Act: act, Subjects: []string{record.Key}}}
 	return record
 }
 
@@ -46,11 +46,11 @@ func wantAudited(t *testing.T, s *replica, prefixes, want string) {
 	testkit.Equal(t, "the audit log", strings.Join(subjects, " "), want)
 }
 
-func TestDeedsAreStoredOnceThroughRetriesReplaysAndAPull(t *testing.T) {
+func TestEventsAreStoredOnceThroughRetriesReplaysAndAPull(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, nil)
-	m, first := g.members[0], withDeed(newRecord("k1", 1))
-	g.put(first, first, withDeed(newRecord("k2", 1)))
+	m, first := g.members[0], withEvent(newRecord("k1", 1))
+	g.put(first, first, withEvent(newRecord("k2", 1)))
 	rival := first
 	rival.Title = "rival"
 	_, err := wire.Put(t.Context(), m, rival)
@@ -59,23 +59,23 @@ func TestDeedsAreStoredOnceThroughRetriesReplaysAndAPull(t *testing.T) {
 	m.start()
 	g.put(first)
 	empty := newRecord("k3", 1)
-	empty.Deeds = []audit.Deed{{}}
+	empty.Events = []audit.Event{{}}
 	g.put(empty)
 	m.stop()
 	m.start()
 	g.add(g.startSpare(), false)
-	g.put(withDeed(newRecord("k4", 1)))
+	g.put(withEvent(newRecord("k4", 1)))
 	g.check()
 	for _, m := range g.members {
 		wantAudited(t, m.replica, "k", "k4 k2 k1")
 	}
 }
 
-func TestDeedsMoveWithAHandoverThatIsRepeated(t *testing.T) {
+func TestEventsMoveWithAHandoverThatIsRepeated(t *testing.T) {
 	t.Parallel()
 	p := openPair(t)
-	put(t, p.root, withDeed(newRecord("b3", 1)))
-	put(t, p.root, withDeed(newRecord("c1", 1)))
+	put(t, p.root, withEvent(newRecord("b3", 1)))
+	put(t, p.root, withEvent(newRecord("c1", 1)))
 	testkit.Must(t, p.root.dropHandedOver(t.Context(), p.root.catalog.Current()))
 	testkit.Must(t, p.setJoin(t.Context(), "first"))
 	_, err := p.node.copyParked(t.Context(), p.root, wire.DumpRequest{Parked: 'b', Group: "first"})
@@ -92,11 +92,11 @@ func TestDeedsMoveWithAHandoverThatIsRepeated(t *testing.T) {
 	}))
 }
 
-func TestDeedsPastTheRetentionAreTrimmed(t *testing.T) {
+func TestEventsPastTheRetentionAreTrimmed(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, func(_ *member, config *Config) { config.AuditRetention = oneDay })
-	g.put(withDeed(newRecord("k1", 1)))
-	g.put(withDeed(newRecord("k2", 1)))
+	g.put(withEvent(newRecord("k1", 1)))
+	g.put(withEvent(newRecord("k2", 1)))
 	g.click("k1", 2)
 	s := g.leader().replica
 	testkit.Must(t, s.trimAudit(t.Context(), time.Now()))
@@ -117,15 +117,15 @@ func TestAuditPagesOfSeveralShardsLoseAndRepeatNothing(t *testing.T) {
 		records := make([]link.Record, min(len(keys), 1+random.IntN(25)))
 		for i := range records {
 			key, action := string(prefixes[random.IntN(3)])+keys[i], []string{"create", "create", "edit"}[random.IntN(3)]
-			records[i] = withDeed(newRecord(key, 1))
-			records[i].InBulk, records[i].Deeds[0].Action = true, action
+			records[i] = withEvent(newRecord(key, 1))
+			records[i].InBulk, records[i].Events[0].Action = true, action
 			written[""], written[action] = append(written[""], key), append(written[action], key)
 		}
 		_, err := s.Put(t.Context(), records)
 		testkit.Must(t, err)
 		keys = keys[len(records):]
 	}
-	late, cancel := context.WithCancel(t.Context()) // a search then ends after each deed
+	late, cancel := context.WithCancel(t.Context()) // a search then ends after each event
 	cancel()
 	for range 30 {
 		var entries []audit.Entry
@@ -165,16 +165,16 @@ func BenchmarkAuditBytes(b *testing.B) {
 				micros := time.Now().UnixMicro()
 				testkit.Must(b, db.Fill(func(w *tallies.Writer) (err error) {
 					for range links / perCall {
-						var deeds deedList
+						var events eventList
 						for range perCall {
 							key := []byte{cluster.Root}
 							for range 6 {
 								key = append(key, ring.Alphabet[random.IntN(len(ring.Alphabet))])
 							}
-							deeds.add(cluster.Root, withDeed(link.Record{Key: string(key)}).Deeds)
+							events.add(cluster.Root, withEvent(link.Record{Key: string(key)}).Events)
 							micros += 1 + random.Int64N(20_000)
 						}
-						err = errors.Join(err, w.Set(tallies.DeedKey(audit.NewID(micros, cluster.Root)), deeds[0].Encode()))
+						err = errors.Join(err, w.Set(tallies.EventKey(audit.NewID(micros, cluster.Root)), events[0].Encode()))
 					}
 					return err
 				}))

@@ -76,7 +76,7 @@ func (s *replica) Watch(ctx context.Context, hear func(wire.News) error) error {
 		if behind {
 			return fmt.Errorf("%w: the watcher fell behind", wire.ErrUnavailable)
 		}
-		if err := hear(wire.News{Standing: s.standing(), Changes: changes}); err != nil {
+		if err := hear(wire.News{ReplicaState: s.standing(), Changes: changes}); err != nil {
 			return err
 		}
 		select {

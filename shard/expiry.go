@@ -78,7 +78,7 @@ func (s *replica) dueForSweep(now time.Time, after meta.Entry) (records []link.R
 func asSwept(record link.Record, now time.Time) link.Record {
 	record.State, record.StateBefore, record.Swept = link.Deleted, record.State, true
 	record.Revision, record.Updated, record.Editor, record.InBulk = record.Revision+1, link.Stamp(now), "", true
-	record.Deeds = []audit.Deed{{Act: audit.Act{Kind: "link", Action: "delete"}, Subjects: []string{record.Key}}}
+	record.Events = []audit.Event{{Act: audit.Act{Kind: "link", Action: "delete"}, Subjects: []string{record.Key}}}
 	return record
 }
 

@@ -75,9 +75,9 @@ func (s *replica) NoteLoss(ctx context.Context, note wire.LossNote) error {
 	if err := s.saveLoss(note); err != nil || note.Audit == nil {
 		return err
 	}
-	var deeds deedList
-	deeds.add(s.prefix, []audit.Deed{{Act: *note.Audit, Subjects: []string{string(s.prefix)}}})
-	return s.commit(ctx, nil, func() []byte { return s.appendDeeds(nil, deeds) })
+	var events eventList
+	events.add(s.prefix, []audit.Event{{Act: *note.Audit, Subjects: []string{string(s.prefix)}}})
+	return s.commit(ctx, nil, func() []byte { return s.appendEvents(nil, events) })
 }
 
 func (s *replica) saveLoss(note wire.LossNote) error {

@@ -95,7 +95,7 @@ func (w *cutWriter) draw(work phase) (records []link.Record) {
 			record.State = []link.State{link.Active, link.Active, link.Disabled, link.Deleted, link.Erased}[w.random.IntN(5)]
 		}
 		record.Tags, record.InBulk = []string{fmt.Sprint("tag", w.random.IntN(2))}, inBulk
-		record = withDeed(record)
+		record = withEvent(record)
 		if !slices.ContainsFunc(records, func(other link.Record) bool { return other.Key == record.Key }) {
 			records = append(records, record)
 		}

@@ -47,7 +47,7 @@ func (s *replica) sources(ctx context.Context) []wire.Report {
 	reports := slices.DeleteFunc(s.nodes.Reports(ctx, s.others()), func(report wire.Report) bool {
 		return report.Err != nil || report.Role == wire.Idle || report.Group != s.state().Group
 	})
-	slices.SortStableFunc(reports, func(a, b wire.Report) int { return a.Rank(b.Standing) })
+	slices.SortStableFunc(reports, func(a, b wire.Report) int { return a.Rank(b.ReplicaState) })
 	return reports
 }
 

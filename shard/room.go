@@ -79,7 +79,7 @@ func (s *replica) yieldWhenFull(ctx context.Context, j *journal.Journal) {
 		full := !s.alone() && s.headroom() < 1
 		roomiest := full && !slices.ContainsFunc(s.successors(ctx, j), hasRoom)
 		if s.volume.roomiest.Store(roomiest); full && !roomiest {
-			s.HandOver()
+			s.TransferLeadership()
 		}
 	}
 }

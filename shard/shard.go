@@ -114,11 +114,11 @@ type replica struct {
 	damage    damage
 	backlog   backlog
 	lender    lender
-	// lastDeed is the microsecond of the last deed that this replica has proposed.
-	lastDeed atomic.Int64
-	// droppedDeeds holds the handed-over prefixes whose deeds this replica last saw to be gone.
-	droppedDeeds atomic.Pointer[string]
-	joinError    atomic.Pointer[string]
+	// lastEvent is the microsecond of the last event that this replica has proposed.
+	lastEvent atomic.Int64
+	// droppedEvents holds the handed-over prefixes whose events this replica last saw to be gone.
+	droppedEvents atomic.Pointer[string]
+	joinError     atomic.Pointer[string]
 
 	// begun is closed once other nodes may be called.
 	begun   chan struct{}

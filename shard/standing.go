@@ -129,8 +129,8 @@ func (s *replica) currentAt() time.Time {
 	return time.Time{}
 }
 
-func (s *replica) standing() wire.Standing {
-	standing := wire.Standing{Applied: s.applied.Load(), Full: errors.Is(s.whyStopped(), wire.ErrFull)}
+func (s *replica) standing() wire.ReplicaState {
+	standing := wire.ReplicaState{Applied: s.applied.Load(), Full: errors.Is(s.whyStopped(), wire.ErrFull)}
 	switch _, term, err := s.lead(); {
 	case !s.state().Whole || s.damage.unopened.Load() != nil || s.catalog.Current() != nil && !s.namedIn(s.entry()):
 		standing.Role = wire.Idle
@@ -139,7 +139,7 @@ func (s *replica) standing() wire.Standing {
 	case time.Since(s.currentAt()) < currentWithin:
 		standing.Role = wire.Current
 	default:
-		standing.Role = wire.Adrift
+		standing.Role = wire.Lagging
 	}
 	return standing
 }

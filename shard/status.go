@@ -18,7 +18,7 @@ func (s *replica) Status(context.Context) (wire.Status, error) {
 	totals, stats := s.figures()
 	state, members := s.state(), s.members()
 	status := wire.Status{
-		Standing: s.standing(), Group: state.Group, Whole: state.Whole, Claim: string(state.Claim), Voters: members.Voters, Others: members.Others,
+		ReplicaState: s.standing(), Group: state.Group, Whole: state.Whole, Claim: string(state.Claim), Voters: members.Voters, Others: members.Others,
 		Copied: s.pulling.copied.Load(), ToCopy: s.pulling.toCopy.Load(), Catalog: s.catalog.Version(),
 		Damaged: len(s.damage.all()), PackDamaged: s.damage.inPack.Load(), TalliesPartial: s.talliesPartial.Load() || s.talliesBroken.Load(),
 		Links: totals.Links, Records: totals.Records, Capacity: s.config.Capacity, LinksPerDay: totals.CreatedInDayTo(now),

@@ -15,8 +15,8 @@ import (
 const (
 	steerInterval = 100 * time.Millisecond
 
-	// handOverTimeout bounds the wait for writes under way, and then for another replica to take the lead.
-	handOverTimeout = 3 * time.Second
+	// transferTimeout bounds the wait for writes under way, and then for another replica to take the lead.
+	transferTimeout = 3 * time.Second
 )
 
 // leadGroup runs a leader's duties, until it leads no more.
@@ -86,7 +86,7 @@ func (s *replica) steerOnce(ctx context.Context, j *journal.Journal, catalog *cl
 		}
 	}
 	if !slices.Contains(wanted.Nodes, s.node) {
-		s.HandOver() // the next leader removes this one
+		s.TransferLeadership() // the next leader removes this one
 		return nil
 	}
 	for _, node := range members.All() {
@@ -104,13 +104,13 @@ func (s *replica) steerOnce(ctx context.Context, j *journal.Journal, catalog *cl
 	return nil
 }
 
-// HandOver has another replica take the lead, if this one has it, so that stopping it fails no write.
-func (s *replica) HandOver() {
+// TransferLeadership has another replica take the lead, if this one has it, so that stopping it fails no write.
+func (s *replica) TransferLeadership() {
 	j, _, err := s.lead()
 	if err != nil || s.alone() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(s.running, handOverTimeout)
+	ctx, cancel := context.WithTimeout(s.running, transferTimeout)
 	defer cancel()
 	successors := s.successors(ctx, j)
 	if len(successors) == 0 {
@@ -125,7 +125,7 @@ func (s *replica) HandOver() {
 		if _, _, err := s.lead(); err != nil {
 			return
 		}
-		if j.HandOver(successor) == nil {
+		if j.TransferLeadership(successor) == nil {
 			s.logger.Info("replica: handed the lead over", "to", successor)
 			return
 		}

@@ -190,7 +190,7 @@ func (s *replica) runJournal(ctx context.Context) error {
 		needsCopy = s.needsCopy()
 		storesUnfit := s.volume.cramped.Load() || s.metaLost.Load() || s.talliesBroken.Load() || s.whyHalted() != nil
 		if needsCopy != nil || wanted != group || storesUnfit {
-			s.HandOver()
+			s.TransferLeadership()
 			break
 		}
 		select {

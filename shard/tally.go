@@ -179,14 +179,14 @@ func (s *replica) dropTallies(ctx context.Context, prefixes string) error {
 			}
 			return stale.add(ctx, rowCommand, key, nil)
 		}
-		// Finding the deeds takes a pass over the whole audit log, which is too much for each change of the catalog.
-		if dropped := s.droppedDeeds.Load(); prefixes == "" || dropped != nil && *dropped == prefixes {
+		// Finding the events takes a pass over the whole audit log, which is too much for each change of the catalog.
+		if dropped := s.droppedEvents.Load(); prefixes == "" || dropped != nil && *dropped == prefixes {
 			return r.ClickRows(prefixes, drop)
 		}
 		return r.Rows(prefixes, drop)
 	})
 	if err = errors.Join(err, stale.end(ctx)); err == nil {
-		s.droppedDeeds.Store(&prefixes)
+		s.droppedEvents.Store(&prefixes)
 	}
 	return err
 }

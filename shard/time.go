@@ -78,7 +78,7 @@ func (s *replica) newestStoredTime() (newest time.Time) {
 	}
 	defer release()
 	_ = s.viewTallies(func(r *tallies.Reader) error {
-		return r.Deeds(nil, 0, func(id audit.ID, _ audit.Deed) bool {
+		return r.Events(nil, 0, func(id audit.ID, _ audit.Event) bool {
 			newest = id.Time()
 			return false
 		})

@@ -50,15 +50,15 @@ func startAgedGroup(t *testing.T, voters int) agedGroup {
 		config.clock = g.clocks[m].source()
 		config.KeepExpired, config.AuditRetention, config.ClickRetention = keptExpired, oneYear, 5*oneYear
 	})
-	g.putWithDeed(expiredFor("live", -30*oneDay))
+	g.putWithEvent(expiredFor("live", -30*oneDay))
 	g.click("live", 3)
 	g.awaitSettled()
 	return g
 }
 
-func (g agedGroup) putWithDeed(record link.Record) {
+func (g agedGroup) putWithEvent(record link.Record) {
 	g.t.Helper()
-	record.Deeds = []audit.Deed{{Act: audit.Act{Kind: "link", Action: "create"}, Subjects: []string{record.Key}}}
+	record.Events = []audit.Event{{Act: audit.Act{Kind: "link", Action: "create"}, Subjects: []string{record.Key}}}
 	testkit.Eventually(g.t, "a write is taken", func() bool {
 		_, err := wire.Put(g.t.Context(), g.leader(), record)
 		return err == nil
@@ -132,7 +132,7 @@ func TestNothingIsDestroyedByAClockThatHasJumped(t *testing.T) {
 			g := startAgedGroup(t, 1)
 			m := g.members[0]
 			begin(g, m)
-			g.putWithDeed(newRecord("wrongly-dated", 1))
+			g.putWithEvent(newRecord("wrongly-dated", 1))
 			g.age()
 			g.wantKept(true)
 			g.restart(m, jump, nil) // What it wrote by that clock is no proof of it.
@@ -153,13 +153,13 @@ func TestClockThatIsPutRightLeavesNoTrace(t *testing.T) {
 	testkit.Equal(t, "the wrong clock is doubted", m.status().ClockDoubted, true)
 	early := newRecord("early", 1)
 	early.Created = link.Stamp(time.Now().Add(25 * 400 * time.Hour)) // It is counted in the same place as this hour.
-	g.putWithDeed(early)
+	g.putWithEvent(early)
 
 	g.clocks[m].jump.Store(0)
 	testkit.Equal(t, "the right clock is doubted", m.status().ClockDoubted, false)
 	due := expiredFor("due", 31*oneDay)
 	due.Created = link.Stamp(time.Now())
-	g.putWithDeed(due)
+	g.putWithEvent(due)
 	testkit.Equal(t, "the next audit entry is dated in the future", auditLog(t, m.replica, "d")[0].At.ID.Time().After(time.Now().Add(time.Minute)), false)
 	testkit.Equal(t, "links made in the last day", m.status().LinksPerDay, 1)
 	g.age()
@@ -191,7 +191,7 @@ func TestNewLeaderBelievesItsClockOnlyAsFarAsAnotherReplicaDoes(t *testing.T) {
 	other := g.leader()
 	g.restart(wrong, 6*oneYear, nil)
 	testkit.Eventually(t, "the replica with the wrong clock leads", func() bool {
-		other.HandOver()
+		other.TransferLeadership()
 		return g.leader() == wrong
 	})
 	g.age()

@@ -106,7 +106,7 @@ func (s *replica) decide(records []link.Record, held []wire.Result) (results []w
 	results = make([]wire.Result, len(records))
 	decided := make(map[string][]byte, len(records)) // a key may come twice
 	catalog, headroom := s.catalog.Current(), s.headroom()
-	var deeds deedList
+	var events eventList
 	for i, record := range records {
 		if results[i].Err = s.mayWrite(catalog, ring.Prefix(record.Key)); results[i].Err != nil {
 			continue
@@ -133,10 +133,10 @@ func (s *replica) decide(records []link.Record, held []wire.Result) (results []w
 		default:
 			decided[record.Key] = data
 			commands = appendWrite(commands, record.Key, stored, data, record.InBulk)
-			deeds.add(ring.Prefix(record.Key), record.Deeds)
+			events.add(ring.Prefix(record.Key), record.Events)
 		}
 	}
-	return results, s.appendDeeds(commands, deeds)
+	return results, s.appendEvents(commands, events)
 }
 
 func (s *replica) mayWrite(catalog *cluster.Catalog, prefix byte) error {

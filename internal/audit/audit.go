@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Act is all of a deed but what it was done to. No part holds a space.
+// Act is all of an event but what it was done to. No part holds a space.
 type Act struct {
 	// User and Token are ids. Both are empty for what shortring does by itself.
 	User  string `json:"user"`
@@ -24,20 +24,20 @@ type Act struct {
 	Fields string `json:"fields"`
 }
 
-// Deed is one act on one or more subjects, so that a bulk call costs one row.
-type Deed struct {
+// Event is one act on one or more subjects, so that a bulk call costs one row.
+type Event struct {
 	Act
 	Subjects []string
 }
 
-// ErrDamaged means that stored or received bytes are no deed.
+// ErrDamaged means that stored or received bytes are no event.
 var ErrDamaged = errors.New("an entry of the audit log is damaged")
 
 // separators keeps a part from breaking the stored form, which would be taken for damage to the store.
 var separators = strings.NewReplacer(" ", "_", "\n", "_")
 
 // Encode returns the stored form: a line for the act, and one for each subject.
-func (d Deed) Encode() []byte {
+func (d Event) Encode() []byte {
 	data := make([]byte, 0, 64)
 	for _, part := range [...]string{d.User, d.Token, d.Kind, d.Action} {
 		data = append(append(data, separators.Replace(part)...), ' ')
@@ -50,36 +50,36 @@ func (d Deed) Encode() []byte {
 }
 
 // Decode reads what Encode returned.
-func Decode(data []byte) (Deed, error) {
+func Decode(data []byte) (Event, error) {
 	lines := strings.Split(string(data), "\n")
 	parts := strings.Split(lines[0], " ")
 	if len(parts) != 5 || len(lines) < 2 {
-		return Deed{}, ErrDamaged
+		return Event{}, ErrDamaged
 	}
-	return Deed{Act: Act{User: parts[0], Token: parts[1], Kind: parts[2], Action: parts[3], Fields: parts[4]}, Subjects: lines[1:]}, nil
+	return Event{Act: Act{User: parts[0], Token: parts[1], Kind: parts[2], Action: parts[3], Fields: parts[4]}, Subjects: lines[1:]}, nil
 }
 
-// ID names a deed in the whole cluster, and orders deeds by time: it is the microsecond, and then the prefix.
+// ID names an event in the whole cluster, and orders events by time: it is the microsecond, and then the prefix.
 type ID uint64
 
 const prefixBits = 8
 
-// NewID returns the id of a prefix's deed in a microsecond since 1970.
+// NewID returns the id of a prefix's event in a microsecond since 1970.
 func NewID(micros int64, prefix byte) ID {
 	return ID(max(0, micros))<<prefixBits | ID(prefix)
 }
 
-// Time returns when the deed was done.
+// Time returns when the event was done.
 func (id ID) Time() time.Time {
 	return time.UnixMicro(int64(id >> prefixBits)).UTC()
 }
 
-// Prefix returns that of the deed's subjects.
+// Prefix returns that of the event's subjects.
 func (id ID) Prefix() byte {
 	return byte(id)
 }
 
-// Position is an entry's place in the log: its deed, and which of that deed's subjects it is about.
+// Position is an entry's place in the log: its event, and which of that event's subjects it is about.
 type Position struct {
 	ID      ID  `json:"id"`
 	Subject int `json:"subject"`
@@ -111,14 +111,14 @@ type Query struct {
 	Prefixes string `json:"prefixes"`
 }
 
-// Pick appends the deed's entries that the query asks for.
-func (q Query) Pick(entries []Entry, id ID, deed Deed) []Entry {
-	if cmp.Or(q.User, deed.User) != deed.User || cmp.Or(q.Kind, deed.Kind) != deed.Kind || cmp.Or(q.Action, deed.Action) != deed.Action {
+// Pick appends the event's entries that the query asks for.
+func (q Query) Pick(entries []Entry, id ID, event Event) []Entry {
+	if cmp.Or(q.User, event.User) != event.User || cmp.Or(q.Kind, event.Kind) != event.Kind || cmp.Or(q.Action, event.Action) != event.Action {
 		return entries
 	}
-	for i, subject := range slices.Backward(deed.Subjects) {
+	for i, subject := range slices.Backward(event.Subjects) {
 		if at := (Position{ID: id, Subject: i}); cmp.Or(q.Subject, subject) == subject && (q.After == nil || at.Compare(*q.After) > 0) {
-			entries = append(entries, Entry{Act: deed.Act, At: at, Subject: subject})
+			entries = append(entries, Entry{Act: event.Act, At: at, Subject: subject})
 		}
 	}
 	return entries

@@ -10,13 +10,13 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if deed, err := Decode(data); err == nil && !bytes.Equal(deed.Encode(), data) {
-			t.Errorf("%q comes back as %q", data, deed.Encode())
+		if event, err := Decode(data); err == nil && !bytes.Equal(event.Encode(), data) {
+			t.Errorf("%q comes back as %q", data, event.Encode())
 		}
 		text := string(data)
-		stored := Deed{Act: Act{User: text, Token: text, Kind: text, Action: text, Fields: text}, Subjects: []string{text}}.Encode()
-		if deed, err := Decode(stored); err != nil || len(deed.Subjects) != 1 {
-			t.Errorf("a deed of %q reads as %+v, %v", text, deed, err)
+		stored := Event{Act: Act{User: text, Token: text, Kind: text, Action: text, Fields: text}, Subjects: []string{text}}.Encode()
+		if event, err := Decode(stored); err != nil || len(event.Subjects) != 1 {
+			t.Errorf("an event of %q reads as %+v, %v", text, event, err)
 		}
 	})
 }

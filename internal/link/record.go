@@ -34,8 +34,8 @@ type Record struct {
 	Key string `json:"-"`
 	// InBulk says that the record is one of many, and is not worth a file. It is not stored.
 	InBulk bool `json:"-"`
-	// Deeds go into the audit log if the record is stored. They are no part of it.
-	Deeds []audit.Deed `json:"-"`
+	// Events go into the audit log if the record is stored. They are no part of it.
+	Events []audit.Event `json:"-"`
 	// Rank is the link's clicks, in a list that is sorted by them. It is not stored.
 	Rank int64 `json:"-"`
 	// URL is in the JSON only while the link is deleted.

@@ -155,10 +155,10 @@ func TestCallPortTakesOnlyTheClustersCertificate(t *testing.T) {
 		return response.StatusCode == http.StatusOK
 	}
 	foreign := secretOf(t, rand.Text()).TLSConfig().Certificates[0]
-	testkit.Equal(t, "with our certificate", greets("https", secret.certificate), true)
+	testkit.Equal(t, "with our certificate", greets("https", secret.TLSConfig().Certificates[0]), true)
 	testkit.Equal(t, "with none", greets("https"), false)
 	testkit.Equal(t, "with another cluster's", greets("https", foreign), false)
-	testkit.Equal(t, "with ours but not its key", greets("https", tls.Certificate{Certificate: secret.certificate.Certificate, PrivateKey: foreign.PrivateKey}), false)
+	testkit.Equal(t, "with ours but not its key", greets("https", tls.Certificate{Certificate: secret.TLSConfig().Certificates[0].Certificate, PrivateKey: foreign.PrivateKey}), false)
 	testkit.Equal(t, "in plain HTTP", greets("http"), false)
 }
 

@@ -50,7 +50,7 @@ func ChangeCatalogAs(ctx context.Context, root Records, by access.User, change f
 		}
 		catalog.Revision++
 		record, err := catalog.Record()
-		if record.Deeds = cluster.Deeds(by, before, catalog); err == nil {
+		if record.Events = cluster.Events(by, before, catalog); err == nil {
 			_, err = Put(ctx, root, record)
 		}
 		if !errors.Is(err, ErrConflict) {

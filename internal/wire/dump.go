@@ -186,15 +186,15 @@ type DumpSink struct {
 	Tally func(key string, data []byte) error
 }
 
-// DeedRow begins the key of each row of the audit log, which a dump carries among the tallies.
-const DeedRow = 'n'
+// EventRow begins the key of each row of the audit log, which a dump carries among the tallies.
+const EventRow = 'n'
 
 // TallyPrefix returns the prefix that a row of the click tallies belongs to.
 func TallyPrefix(key string) byte {
 	switch {
 	case len(key) < 2:
 		return 0
-	case key[0] == DeedRow: // a deed's id ends with its prefix
+	case key[0] == EventRow: // an event's id ends with its prefix
 		return key[len(key)-1]
 	}
 	return ring.Prefix(key[1:])

@@ -138,7 +138,7 @@ func FuzzMessages(f *testing.F) {
 	for _, seed := range [][]byte{
 		encodeKeys([]string{"k", ""}), encodedRecords, page, hugeLength,
 		encodeResults([]Result{{Data: []byte("data")}, {Err: ErrAbsent}, {Err: fmt.Errorf("%w: and why", ErrFull)}}),
-		encodeNews(News{Standing: Standing{Role: Leader, Term: 2}, Changes: []Change{{Key: "k", Revision: 300}}}),
+		encodeNews(News{ReplicaState: ReplicaState{Role: Leader, Term: 2}, Changes: []Change{{Key: "k", Revision: 300}}}),
 	} {
 		f.Add(seed)
 	}

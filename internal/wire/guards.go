@@ -45,16 +45,16 @@ func (c *Client) Audit(ctx context.Context, query audit.Query) (audit.Page, erro
 	return askJSON[audit.Page](ctx, c, auditPath, query)
 }
 
-func encodeDeeds(deeds []audit.Deed) (message []byte) {
-	for _, deed := range deeds {
-		message = AppendField(message, deed.Encode())
+func encodeEvents(events []audit.Event) (message []byte) {
+	for _, event := range events {
+		message = AppendField(message, event.Encode())
 	}
 	return message
 }
 
-func decodeDeeds(message []byte) ([]audit.Deed, error) {
+func decodeEvents(message []byte) ([]audit.Event, error) {
 	if len(message) == 0 {
 		return nil, nil
 	}
-	return decodeRows(message, 1, func(row [][]byte) (audit.Deed, error) { return audit.Decode(row[0]) })
+	return decodeRows(message, 1, func(row [][]byte) (audit.Event, error) { return audit.Decode(row[0]) })
 }

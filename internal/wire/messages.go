@@ -54,7 +54,7 @@ func encodeRecords(records []link.Record) (message []byte, err error) {
 			return nil, err
 		}
 		message = AppendField(AppendField(AppendField(message, record.Key), data), encodeFlag(record.InBulk))
-		message = AppendField(message, encodeDeeds(record.Deeds))
+		message = AppendField(message, encodeEvents(record.Events))
 	}
 	return message, nil
 }
@@ -63,7 +63,7 @@ func decodeRecords(message []byte) ([]link.Record, error) {
 	return decodeRows(message, 4, func(row [][]byte) (link.Record, error) {
 		record, err := link.Decode(string(row[0]), row[1])
 		if record.InBulk = len(row[2]) > 0; err == nil {
-			record.Deeds, err = decodeDeeds(row[3])
+			record.Events, err = decodeEvents(row[3])
 		}
 		return record, err
 	})

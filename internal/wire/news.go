@@ -13,16 +13,16 @@ type Role int
 const (
 	// Idle holds nothing that it may serve: it is not added, still pulling, or replaced.
 	Idle Role = iota
-	// Adrift serves the links that it has, but may lack recent writes.
-	Adrift
+	// Lagging serves the links that it has, but may lack recent writes.
+	Lagging
 	// Current has had every write until a moment ago.
 	Current
 	// Leader takes writes.
 	Leader
 )
 
-// Standing is a replica's place in its group.
-type Standing struct {
+// ReplicaState is a replica's place in its group.
+type ReplicaState struct {
 	Role Role `json:"role"`
 	// Term is a leader's. Of two that think they lead, the one with the higher does.
 	Term uint64 `json:"term,omitempty"`
@@ -33,7 +33,7 @@ type Standing struct {
 }
 
 // Rank sorts the replica that is better to ask first.
-func (s Standing) Rank(other Standing) int {
+func (s ReplicaState) Rank(other ReplicaState) int {
 	return cmp.Or(cmp.Compare(other.Role, s.Role), cmp.Compare(other.Term, s.Term), cmp.Compare(other.Applied, s.Applied))
 }
 
@@ -45,7 +45,7 @@ type Change struct {
 
 // News is one message of a change stream. With no changes it is a beat.
 type News struct {
-	Standing
+	ReplicaState
 	Changes []Change
 }
 
@@ -54,8 +54,8 @@ func encodeNews(news News) []byte {
 	for _, change := range news.Changes {
 		changes = AppendField(AppendField(changes, change.Key), binary.AppendUvarint(nil, change.Revision))
 	}
-	standing, _ := json.Marshal(news.Standing) // only numbers
-	return AppendField(AppendField(nil, standing), changes)
+	state, _ := json.Marshal(news.ReplicaState) // only numbers
+	return AppendField(AppendField(nil, state), changes)
 }
 
 func decodeNews(message []byte) (news News, err error) {
@@ -63,7 +63,7 @@ func decodeNews(message []byte) (news News, err error) {
 	if err != nil || len(rows) != 1 {
 		return News{}, errCutShort
 	}
-	if err := json.Unmarshal(rows[0][0], &news.Standing); err != nil {
+	if err := json.Unmarshal(rows[0][0], &news.ReplicaState); err != nil {
 		return News{}, err
 	}
 	news.Changes, err = decodeRows(rows[0][1], 2, func(row [][]byte) (Change, error) {

@@ -65,8 +65,8 @@ type Replica interface {
 	// BeginDuties starts the work that involves other nodes. It goes on until Close.
 	BeginDuties()
 
-	// HandOver gives the lead to another replica, if it leads and there is one.
-	HandOver()
+	// TransferLeadership gives the lead to another replica, if it leads and there is one.
+	TransferLeadership()
 
 	// Close stops it. No other call may be under way.
 	Close() error

@@ -8,7 +8,7 @@ import (
 
 // Status is what a replica says of itself.
 type Status struct {
-	Standing
+	ReplicaState
 	// Group is empty until the replica has been given one, and Whole says that it has pulled the group's data.
 	Group string `json:"group"`
 	Whole bool   `json:"whole"`

@@ -49,7 +49,7 @@ func (d *Directory) Survey(ctx context.Context, prefix cluster.Prefix) Survey {
 	survey := Survey{Replicas: d.Reports(ctx, prefix.Replicas())}
 	survey.Err = fmt.Errorf("%w: the prefix has no node", ErrUnavailable)
 	for i, replica := range survey.Replicas {
-		if i == 0 || replica.Err == nil && (survey.Err != nil || replica.Rank(survey.Standing) < 0) {
+		if i == 0 || replica.Err == nil && (survey.Err != nil || replica.Rank(survey.ReplicaState) < 0) {
 			survey.Report = replica
 		}
 	}

@@ -31,11 +31,11 @@ const maxNamedLosses = 10
 const (
 	recordFact = 'k'
 	clicksFact = 'l'
-	deedFact   = wire.DeedRow
+	eventFact  = wire.EventRow
 )
 
-// deedRowBytes is the length of an audit entry's key: its kind and its id.
-const deedRowBytes = 1 + 8
+// eventRowBytes is the length of an audit entry's key: its kind and its id.
+const eventRowBytes = 1 + 8
 
 // ErrNotWhole means that the older of two backups is cut short or damaged, so that nothing can be restored from it.
 var ErrNotWhole = errors.New("it is not a whole backup")
@@ -84,8 +84,8 @@ func fromStart(file *os.File) io.Reader {
 // contents is what a comparison knows of a backup as a whole.
 type contents struct {
 	Summary
-	// oldestDeed holds the key of each prefix's oldest audit entry.
-	oldestDeed map[byte]string
+	// oldestEvent holds the key of each prefix's oldest audit entry.
+	oldestEvent map[byte]string
 }
 
 // noteFacts reads a backup through, and adds a fact for each record, each link's clicks and each audit entry.
@@ -94,7 +94,7 @@ func noteFacts(ctx context.Context, from io.Reader, newer bool, facts *factFiles
 	if err != nil {
 		return contents{}, err
 	}
-	read := contents{oldestDeed: map[byte]string{}}
+	read := contents{oldestEvent: map[byte]string{}}
 	read.Summary, err = r.readDumps(func(string, int) bool { return true }, wire.DumpSink{
 		Begin: func(wire.DumpHeader) error { return nil },
 		Add: func(key string, data []byte) error {
@@ -108,9 +108,9 @@ func noteFacts(ctx context.Context, from io.Reader, newer bool, facts *factFiles
 				return ctx.Err()
 			}
 			prefix := wire.TallyPrefix(row)
-			oldest := read.oldestDeed[prefix]
-			if found.kind == deedFact && (oldest == "" || row < oldest) {
-				read.oldestDeed[prefix] = row
+			oldest := read.oldestEvent[prefix]
+			if found.kind == eventFact && (oldest == "" || row < oldest) {
+				read.oldestEvent[prefix] = row
 			}
 			found.Newer = newer
 			return facts.add(found)
@@ -124,8 +124,8 @@ func factOfRow(row string, data []byte) (found fact, isFact bool) {
 	switch {
 	case len(row) < 2:
 		return fact{}, false
-	case row[0] == deedFact:
-		return fact{kind: deedFact, key: row}, len(row) == deedRowBytes
+	case row[0] == eventFact:
+		return fact{kind: eventFact, key: row}, len(row) == eventRowBytes
 	case row[0] == clicksFact && strings.IndexByte(row, 0) == len(row)-1:
 		summary, _, err := clicks.CutSummary(data)
 		visits := uint64(summary.Clicks + summary.Bots)
@@ -149,7 +149,7 @@ type shortfall struct {
 	newer contents
 
 	records, clicks keyCount
-	deeds           int64
+	events          int64
 }
 
 // keyCount counts keys, and names the first few.
@@ -198,8 +198,8 @@ func (s *shortfall) add(name factName) {
 		s.records.add(name.key)
 	case name.kind == clicksFact && !s.lossIsAccepted(ring.Prefix(name.key)):
 		s.clicks.add(name.key)
-	case name.kind == deedFact && !s.lossIsAccepted(wire.TallyPrefix(name.key)) && !s.hasAgedOut(name.key):
-		s.deeds++
+	case name.kind == eventFact && !s.lossIsAccepted(wire.TallyPrefix(name.key)) && !s.hasAgedOut(name.key):
+		s.events++
 	}
 }
 
@@ -216,7 +216,7 @@ func (s *shortfall) hasAgedOut(row string) bool {
 		return audit.ID(binary.BigEndian.Uint64([]byte(row[1:]))).Time().Before(*from)
 	}
 	// An earlier release does not say. Any entry before all that it has may have aged out.
-	oldest := s.newer.oldestDeed[prefix]
+	oldest := s.newer.oldestEvent[prefix]
 	return oldest == "" || row < oldest
 }
 
@@ -229,8 +229,8 @@ func (s *shortfall) sentences() (missing []string) {
 	if s.clicks.count > 0 {
 		missing = append(missing, "more clicks of these links: "+nameSome(s.clicks.named, s.clicks.count))
 	}
-	if s.deeds > 0 {
-		missing = append(missing, "audit entries that the new backup lacks: "+humanize.Comma(s.deeds))
+	if s.events > 0 {
+		missing = append(missing, "audit entries that the new backup lacks: "+humanize.Comma(s.events))
 	}
 	return missing
 }

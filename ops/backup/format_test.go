@@ -32,7 +32,7 @@ type dump struct {
 	prefix string
 	// clicks is a summary and one tally for each key.
 	clicks map[string]byte
-	// created is the subjects of one deed each.
+	// created is the subjects of one event each.
 	created []string
 	records []link.Record
 	aborted bool
@@ -54,8 +54,8 @@ func (d dump) writeTo(tb testing.TB, w io.Writer, complete time.Time) {
 		testkit.Must(tb, frames.AddTally("l"+key+"\x00\x00\x08\x00\x00h", []byte{d.clicks[key], 0, 1, 0}))
 	}
 	for i, key := range d.created {
-		row := binary.BigEndian.AppendUint64([]byte{wire.DeedRow}, uint64(audit.NewID(noon.UnixMicro()+int64(i), ring.Prefix(key))))
-		testkit.Must(tb, frames.AddTally(string(row), audit.Deed{Subjects: []string{key}}.Encode()))
+		row := binary.BigEndian.AppendUint64([]byte{wire.EventRow}, uint64(audit.NewID(noon.UnixMicro()+int64(i), ring.Prefix(key))))
+		testkit.Must(tb, frames.AddTally(string(row), audit.Event{Subjects: []string{key}}.Encode()))
 	}
 	for _, r := range d.records {
 		var data []byte

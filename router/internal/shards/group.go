@@ -21,8 +21,8 @@ type group struct {
 
 	mu       sync.Mutex
 	replicas []*replica
-	// standings holds the replicas whose streams are running.
-	standings map[*replica]wire.Standing
+	// states holds the replicas whose streams are running.
+	states map[*replica]wire.ReplicaState
 
 	getSeconds, putSeconds, listSeconds, tallySeconds, statsSeconds prometheus.Observer
 }
@@ -53,7 +53,7 @@ type view struct {
 func (s *Set) newGroup(prefix byte) *group {
 	seconds := s.seconds.MustCurryWith(prometheus.Labels{"prefix": string(prefix)})
 	g := &group{
-		set: s, prefix: prefix, standings: map[*replica]wire.Standing{},
+		set: s, prefix: prefix, states: map[*replica]wire.ReplicaState{},
 		getSeconds: seconds.WithLabelValues("get"), putSeconds: seconds.WithLabelValues("put"), listSeconds: seconds.WithLabelValues("list"),
 		tallySeconds: seconds.WithLabelValues("tally"), statsSeconds: seconds.WithLabelValues("stats"),
 	}
@@ -70,7 +70,7 @@ func (g *group) setReplicas(nodes []string) {
 			return false
 		}
 		r.forget()
-		delete(g.standings, r)
+		delete(g.states, r)
 		return true
 	})
 	for _, node := range nodes {
@@ -87,17 +87,17 @@ func (g *group) setReplicas(nodes []string) {
 	g.review()
 }
 
-// note takes a replica's standing, or nil at the end of its stream, and returns the replica that is now followed.
-func (g *group) note(r *replica, standing *wire.Standing) (followed *replica) {
+// note takes a replica's state, or nil at the end of its stream, and returns the replica that is now followed.
+func (g *group) note(r *replica, state *wire.ReplicaState) (followed *replica) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	old, known := g.standings[r]
-	if standing == nil || !slices.Contains(g.replicas, r) {
-		delete(g.standings, r)
+	old, known := g.states[r]
+	if state == nil || !slices.Contains(g.replicas, r) {
+		delete(g.states, r)
 	} else {
-		g.standings[r] = *standing
-		// How far each has come only matters among those that are adrift.
-		if old.Applied = standing.Applied; known && old == *standing && standing.Role != wire.Adrift {
+		g.states[r] = *state
+		// How far each has come only matters among those that are lagging.
+		if old.Applied = state.Applied; known && old == *state && state.Role != wire.Lagging {
 			return g.view.Load().followed
 		}
 	}
@@ -109,16 +109,16 @@ func (g *group) review() *view {
 	old, next := g.view.Load(), &view{ranked: g.rank(), replaced: make(chan struct{})}
 	if next.mayElect = len(g.replicas) != 1; len(g.replicas) == 1 {
 		next.only = g.replicas[0]
-		standing := g.standings[next.only]
-		next.mayElect = standing.Role > wire.Idle && !standing.Full
+		state := g.states[next.only]
+		next.mayElect = state.Role > wire.Idle && !state.Full
 	}
 	for _, r := range next.ranked {
-		standing := g.standings[r]
-		next.serving = next.serving || standing.Role > wire.Idle
-		if next.full = next.full || standing.Full; standing.Role < wire.Current {
+		state := g.states[r]
+		next.serving = next.serving || state.Role > wire.Idle
+		if next.full = next.full || state.Full; state.Role < wire.Current {
 			continue
 		}
-		if next.current++; next.leader == nil && standing.Role == wire.Leader {
+		if next.current++; next.leader == nil && state.Role == wire.Leader {
 			next.leader = r
 		}
 		// A change of mind makes all that is cached stale, so it takes a reason.
@@ -144,11 +144,11 @@ func (g *group) review() *view {
 
 // rank leaves out the replicas that are silent, unless all are.
 func (g *group) rank() []*replica {
-	ranked := slices.DeleteFunc(slices.Clone(g.replicas), func(r *replica) bool { return g.standings[r].Role == wire.Idle })
+	ranked := slices.DeleteFunc(slices.Clone(g.replicas), func(r *replica) bool { return g.states[r].Role == wire.Idle })
 	if len(ranked) == 0 {
 		return slices.Clone(g.replicas)
 	}
-	slices.SortStableFunc(ranked, func(a, b *replica) int { return g.standings[a].Rank(g.standings[b]) })
+	slices.SortStableFunc(ranked, func(a, b *replica) int { return g.states[a].Rank(g.states[b]) })
 	return ranked
 }
 

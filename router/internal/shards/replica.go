@@ -97,7 +97,7 @@ func (g *group) subscribe(ctx context.Context, r *replica, wasLost bool) (heard 
 		watchdog.Reset(silenceLimit)
 		r.hung.Store(false)
 		// Another replica's changes are the same ones, sooner or later.
-		if followed := g.note(r, &news.Standing); followed == r || followed == nil {
+		if followed := g.note(r, &news.ReplicaState); followed == r || followed == nil {
 			g.set.hear(news.Changes)
 		}
 		if !heard && wasLost {

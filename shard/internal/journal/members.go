@@ -57,7 +57,7 @@ func (j *Journal) Remove(node string) error {
 	return j.await(j.raft.RemoveServer(raft.ServerID(node), 0, 0))
 }
 
-// HandOver makes another voter the leader.
-func (j *Journal) HandOver(node string) error {
+// TransferLeadership makes another voter the leader.
+func (j *Journal) TransferLeadership(node string) error {
 	return j.await(j.raft.LeadershipTransferToServer(raft.ServerID(node), raft.ServerAddress(node)))
 }

@@ -41,7 +41,7 @@ func (a Ages) Aged(key, value []byte) (target []byte, aged bool) {
 		return bytes.Clone(key), err == nil && last.Made < a.Forget
 	case r.span == 0:
 		s, _ := decodeSummary(value)
-		aged = s.standing == hidden && s.Summary == clicks.Summary{} && s.imported == 0 && s.since < a.Forget
+		aged = s.visibility == hidden && s.Summary == clicks.Summary{} && s.imported == 0 && s.since < a.Forget
 	default:
 		aged = r.hour < a.Drop || r.span == hourSpan && r.hour < a.RollUp
 	}

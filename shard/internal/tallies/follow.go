@@ -25,9 +25,9 @@ func MarkOf(record link.Record) Mark {
 	mark := Mark{key: []byte(record.Key), summary: summary{imported: record.Clicks}}
 	switch record.State {
 	case link.Erased:
-		mark.standing = erased
+		mark.visibility = erased
 	case link.Deleted:
-		mark.standing, mark.since = hidden, clicks.HourOf(record.Updated)
+		mark.visibility, mark.since = hidden, clicks.HourOf(record.Updated)
 	}
 	return mark
 }
@@ -44,7 +44,7 @@ func (w *Writer) Follow(marks ...Mark) error {
 				continue
 			}
 			var old summary
-			if old, err = r.summary(mark.key); mark.standing == erased {
+			if old, err = r.summary(mark.key); mark.visibility == erased {
 				err = errors.Join(err, w.removeTallies(r, mark.key))
 			} else {
 				mark.Summary = old.Summary

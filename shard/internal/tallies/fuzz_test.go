@@ -9,7 +9,7 @@ import (
 
 // A row that Check passes is stored, and takes the place of what was there.
 func FuzzRow(f *testing.F) {
-	f.Add(summaryKey(nil, "k"), summary{Summary: clicks.Summary{Clicks: 2}, standing: hidden, since: 9}.appendTo(nil))
+	f.Add(summaryKey(nil, "k"), summary{Summary: clicks.Summary{Clicks: 2}, visibility: hidden, since: 9}.appendTo(nil))
 	f.Add(tallyKey(nil, "k", 12, daySpan), []byte{2, 0, 1, 0})
 	f.Add(senderKey('k', 7), encodeFixed(lastBatch{Sequence: 1, Made: 2}))
 	f.Add(stateKey, encodeFixed(State{Index: 9}))

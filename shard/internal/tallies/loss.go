@@ -2,7 +2,7 @@ package tallies
 
 import "time"
 
-// LossTime is the second before which tallies and deeds may be missing. It is 0 if none were lost.
+// LossTime is the second before which tallies and events may be missing. It is 0 if none were lost.
 type LossTime int64
 
 // LossAt rounds a time up to a whole second.

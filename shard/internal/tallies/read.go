@@ -99,7 +99,7 @@ func (r *Reader) Links(visit func(key string) error) error {
 		}
 		key := string(at.link)
 		s, err := decodeSummary(r.rows.Value())
-		if next = afterLink(next, key); err == nil && s.standing == shown && s.Summary != (clicks.Summary{}) {
+		if next = afterLink(next, key); err == nil && s.visibility == shown && s.Summary != (clicks.Summary{}) {
 			err = visit(key)
 		}
 		if err != nil {
@@ -129,7 +129,7 @@ func (r *Reader) Rows(prefixes string, visit func(key, value []byte) error) erro
 	if err := r.ClickRows(prefixes, visit); err != nil {
 		return err
 	}
-	return r.deedRows(prefixes, visit)
+	return r.eventRows(prefixes, visit)
 }
 
 // ClickRows is Rows without the audit log.

@@ -15,8 +15,8 @@ import (
 const (
 	// linkRow, the link's key and a zero byte hold its summary. With an hour and a span after that, they hold a tally.
 	linkRow = 'l'
-	// deedRow and an id hold a deed of the audit log.
-	deedRow = wire.DeedRow
+	// eventRow and an id hold an event of the audit log.
+	eventRow = wire.EventRow
 	// senderRow, a prefix and a sender hold that sender's last batch.
 	senderRow = 's'
 	// rankRow, a link's clicks and its key hold nothing. They follow from the summaries, and are never copied.
@@ -33,11 +33,11 @@ const (
 	tallySuffixBytes = 4 + 1
 )
 
-// standing says whether a link's clicks count.
-type standing byte
+// visibility says whether a link's clicks count.
+type visibility byte
 
 const (
-	shown standing = iota
+	shown visibility = iota
 	// hidden is a deleted link, whose clicks are left out of sums over many.
 	hidden
 	// erased has no tallies, and refuses those that were on their way.
@@ -47,7 +47,7 @@ const (
 // summary is a link's first row.
 type summary struct {
 	clicks.Summary
-	standing standing
+	visibility visibility
 	// since is when it was hidden.
 	since clicks.Hour
 	// imported repeats the record's total, and counts only for the link's rank.
@@ -55,8 +55,8 @@ type summary struct {
 }
 
 func (s summary) appendTo(data []byte) []byte {
-	if data = s.AppendTo(data); s.standing != shown || s.imported > 0 {
-		data = binary.BigEndian.AppendUint32(append(data, byte(s.standing)), uint32(s.since))
+	if data = s.AppendTo(data); s.visibility != shown || s.imported > 0 {
+		data = binary.BigEndian.AppendUint32(append(data, byte(s.visibility)), uint32(s.since))
 	}
 	if s.imported > 0 {
 		data = binary.AppendUvarint(data, uint64(s.imported))
@@ -65,17 +65,17 @@ func (s summary) appendTo(data []byte) []byte {
 }
 
 func decodeSummary(data []byte) (s summary, err error) {
-	const standingBytes = 1 + 4
+	const visibilityBytes = 1 + 4
 	var rest []byte
 	if s.Summary, rest, err = clicks.CutSummary(data); err != nil || len(rest) == 0 {
 		return s, err
 	}
-	if len(rest) < standingBytes {
+	if len(rest) < visibilityBytes {
 		return s, clicks.ErrDamaged
 	}
-	s.standing, s.since = standing(rest[0]), clicks.Hour(binary.BigEndian.Uint32(rest[1:]))
-	imported, size := binary.Uvarint(rest[standingBytes:])
-	if s.imported = int64(imported); standingBytes+size != len(rest) || s.imported < 0 {
+	s.visibility, s.since = visibility(rest[0]), clicks.Hour(binary.BigEndian.Uint32(rest[1:]))
+	imported, size := binary.Uvarint(rest[visibilityBytes:])
+	if s.imported = int64(imported); visibilityBytes+size != len(rest) || s.imported < 0 {
 		return s, clicks.ErrDamaged
 	}
 	return s, nil
@@ -151,8 +151,8 @@ func ranges(prefix byte) (bounds [][2][]byte) {
 // before its tallies, it returns the link's key and how many visits that counts.
 func Check(key, value []byte) (link string, visits int64, err error) {
 	r, isOfLink := parseRow(key)
-	switch _, isDeed := parseDeedKey(key); {
-	case isDeed:
+	switch _, isEvent := parseEventKey(key); {
+	case isEvent:
 		if _, err = audit.Decode(value); err != nil {
 			err = clicks.ErrDamaged
 		}
@@ -167,7 +167,7 @@ func Check(key, value []byte) (link string, visits int64, err error) {
 	return "", 0, err
 }
 
-// OfLink reports whether a row is a link's, and not a sender's or a deed.
+// OfLink reports whether a row is a link's, and not a sender's or an event.
 func OfLink(key []byte) bool {
 	_, isOfLink := parseRow(key)
 	return isOfLink

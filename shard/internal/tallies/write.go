@@ -78,7 +78,7 @@ func (w *Writer) Add(batch clicks.Batch) error {
 				old, err = r.summary(key)
 				current, next = key, old
 			}
-			if err != nil || old.standing == erased {
+			if err != nil || old.visibility == erased {
 				return err
 			}
 			w.key = tallyKey(w.key, key, hour, hourSpan)

@@ -115,7 +115,7 @@ func (n *Node) joinCluster() error {
 	calls := http.NewServeMux()
 	if n.shard != nil {
 		wire.Serve(node.Stopping(), calls, n.shard)
-		n.stops = append(n.stops, func() error { n.shard.HandOver(); return nil }) // while the others can still be reached
+		n.stops = append(n.stops, func() error { n.shard.TransferLeadership(); return nil }) // while the others can still be reached
 	}
 	context.AfterFunc(node.Stopping(), func() { n.fail(context.Cause(node.Stopping())) })
 	return node.Start(calls)

@@ -64,15 +64,15 @@ func (s site) create(secret string, link api.NewLink) api.Link {
 	return made
 }
 
-// deeds returns what the audit log has of a user, or of all, newest first.
-func (s site) deeds(user string) (deeds []string) {
+// events returns what the audit log has of a user, or of all, newest first.
+func (s site) events(user string) (events []string) {
 	s.t.Helper()
 	log, err := s.Client.Audit(s.t.Context(), api.AuditQuery{User: user, Limit: 100})
 	testkit.Must(s.t, err)
 	for _, entry := range log.Items {
-		deeds = append(deeds, entry.Action+" "+entry.Kind)
+		events = append(events, entry.Action+" "+entry.Kind)
 	}
-	return deeds
+	return events
 }
 
 func (s site) click(key, referrer string) {

@@ -31,7 +31,7 @@ func TestEveryChangeNeedsItsGuardAndOurOrigin(t *testing.T) {
 	otherGuard := s.signedIn(s.Token).guard
 	for _, row := range twins {
 		path, changes := strings.CutPrefix(fill.Replace(row.request), "POST ")
-		before := fmt.Sprint(s.deeds(""))
+		before := fmt.Sprint(s.events(""))
 		if changes {
 			for _, headers := range elsewhere {
 				b.use(row, fill, headers...).is(http.StatusForbidden).says(crossSiteRefusal)
@@ -43,7 +43,7 @@ func TestEveryChangeNeedsItsGuardAndOurOrigin(t *testing.T) {
 		} else {
 			b.use(row, fill)
 		}
-		testkit.Equal(t, "all done after "+row.request+" was refused or read", fmt.Sprint(s.deeds("")), before)
+		testkit.Equal(t, "all done after "+row.request+" was refused or read", fmt.Sprint(s.events("")), before)
 		if allowed := b.use(row, fill, "Sec-Fetch-Site", ""); allowed.Status != http.StatusSeeOther {
 			allowed.is(http.StatusOK)
 		}
@@ -53,7 +53,7 @@ func TestEveryChangeNeedsItsGuardAndOurOrigin(t *testing.T) {
 func TestRoutesThatNeedNoSessionRefuseOtherSitesToo(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, withPublic)
-	before := fmt.Sprint(s.deeds(""))
+	before := fmt.Sprint(s.events(""))
 	_, open := console.Routes()
 	for _, route := range open {
 		b := s.signedIn(s.Token)
@@ -67,7 +67,7 @@ func TestRoutesThatNeedNoSessionRefuseOtherSitesToo(t *testing.T) {
 			testkit.Equal(t, route+": Set-Cookie", refused.Header.Get("Set-Cookie"), "")
 		}
 	}
-	testkit.Equal(t, "all done", fmt.Sprint(s.deeds("")), before)
+	testkit.Equal(t, "all done", fmt.Sprint(s.events("")), before)
 
 	b := s.signedIn(s.Token)
 	b.guard = ""

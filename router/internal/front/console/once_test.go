@@ -26,9 +26,9 @@ func doubleClick(b *browser, other site, form filled) []screen {
 	return screens
 }
 
-func (s site) countDeeds(deed string) int {
+func (s site) countEvents(event string) int {
 	s.t.Helper()
-	return len(slices.DeleteFunc(s.deeds(""), func(done string) bool { return done != deed }))
+	return len(slices.DeleteFunc(s.events(""), func(done string) bool { return done != event }))
 }
 
 func (s screen) secret() string {
@@ -50,12 +50,12 @@ func TestADoubleClickMakesOneOfAnything(t *testing.T) {
 	} {
 		t.Run(c.kind, func(t *testing.T) {
 			s, other, _ := startPair(t)
-			b, before := s.signedIn(s.Token), s.deeds("")
+			b, before := s.signedIn(s.Token), s.events("")
 			screens := doubleClick(b, other, b.get(c.page).formWith("once").with(c.typed...))
 			for _, answer := range screens {
 				answer.leadsTo(screens[0].Header.Get("Location"))
 			}
-			testkit.Equal(t, "all that was done", fmt.Sprint(s.deeds("")), fmt.Sprint(append([]string{"create " + c.kind}, before...)))
+			testkit.Equal(t, "all that was done", fmt.Sprint(s.events("")), fmt.Sprint(append([]string{"create " + c.kind}, before...)))
 		})
 	}
 }
@@ -68,7 +68,7 @@ func TestAnotherCanBeMadeOnPurpose(t *testing.T) {
 	b.submit(form.with("long_url", original)).is(http.StatusSeeOther)
 	b.submit(form.with("long_url", mine)).is(http.StatusSeeOther) // from the same page, which a browser may keep for Back
 	b.submit(b.get("/admin/links").formWith("once").with("long_url", original)).is(http.StatusSeeOther)
-	testkit.Equal(t, "links", s.countDeeds("create link"), 3)
+	testkit.Equal(t, "links", s.countEvents("create link"), 3)
 
 	first := b.submit(b.get("/admin/account").formWith("once").with("name", "deploys"))
 	second := b.submit(first.formWith("once").with("name", "deploys"))
@@ -87,21 +87,21 @@ func TestTheBookmarkletsPageMakesOneLinkAfterBack(t *testing.T) {
 	for range 2 {
 		b.submit(b.get("/admin/links?new_title=Sale&new_url=" + original).formWith("once")).is(http.StatusSeeOther)
 	}
-	testkit.Equal(t, "links", s.countDeeds("create link"), 1)
+	testkit.Equal(t, "links", s.countEvents("create link"), 1)
 }
 
 func TestEachHalfOfADoubleClickShowsTheOneTokensSecret(t *testing.T) {
 	t.Parallel()
 	s, other, _ := startPair(t)
 	ann := s.member("ann", "author")
-	b, before := s.signedIn(ann.Secret), s.countDeeds("create token")
+	b, before := s.signedIn(ann.Secret), s.countEvents("create token")
 	form := b.get("/admin/account").formWith("once").with("name", "deploys")
 	screens := doubleClick(b, other, form)
 	secret := screens[0].secret()
 	for _, answer := range screens {
 		testkit.Equal(t, "the secret", answer.secret(), secret)
 	}
-	testkit.Equal(t, "tokens made", s.countDeeds("create token")-before, 1)
+	testkit.Equal(t, "tokens made", s.countEvents("create token")-before, 1)
 	tokens, err := s.clientOf(secret).Tokens(t.Context())
 	testkit.Must(t, err)
 

@@ -122,7 +122,7 @@ func TestEachRoleDoesJustWhatItMayInTheAPI(t *testing.T) {
 					} else if got.Status != http.StatusSeeOther {
 						got.is(http.StatusOK)
 					}
-					testkit.Equal(t, "all done after "+got.asked, fmt.Sprint(s.deeds(person.UserID)), fmt.Sprint(s.deeds(program.UserID)))
+					testkit.Equal(t, "all done after "+got.asked, fmt.Sprint(s.events(person.UserID)), fmt.Sprint(s.events(program.UserID)))
 				}
 			})
 		}

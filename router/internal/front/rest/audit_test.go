@@ -23,7 +23,7 @@ func (c caller) audit(query string) (entries []api.AuditEntry) {
 	return entries
 }
 
-func (c caller) deeds(query string) (lines []string) {
+func (c caller) events(query string) (lines []string) {
 	c.t.Helper()
 	for _, e := range c.audit(query) {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintln(e.UserName, e.Action, e.Kind, e.Subject, strings.Join(e.Fields, ","))))
@@ -68,15 +68,15 @@ func TestAuditNamesWhoDidWhatAndNoContent(t *testing.T) {
 		"limit=3": "", "to=9999-12-31": "", "user=ANN": "ann ", "user=public": "public ", "kind=limit": " limit ", "action=delete": " delete ",
 		"subject=e%CC%81": " é", "kind=user&subject=ann": id, "kind=block&subject=Bad.Example.": "bad.example", "user=admin&action=disable": "admin disable", "subject=none": "none",
 	} {
-		sameList(t, query, admin.deeds(began+"&"+query), slices.DeleteFunc(slices.Clone(all), func(line string) bool { return !strings.Contains(line, part) })...)
+		sameList(t, query, admin.events(began+"&"+query), slices.DeleteFunc(slices.Clone(all), func(line string) bool { return !strings.Contains(line, part) })...)
 	}
 	entries := admin.audit(began)
 	testkit.Equal(t, "token", entries[2].TokenID, token.ID)
-	sameList(t, "between two times", admin.deeds("from="+entries[2].Time.Format(time.RFC3339Nano)+"&to="+entries[4].Time.Format(time.RFC3339Nano)), all[2:5]...)
+	sameList(t, "between two times", admin.events("from="+entries[2].Time.Format(time.RFC3339Nano)+"&to="+entries[4].Time.Format(time.RFC3339Nano)), all[2:5]...)
 	admin.call("GET /audit", "").hides("secret", token.Secret, admin.token, "127.0.0.1").is(http.StatusOK)
 
 	admin.call("DELETE /users/ann", "").is(http.StatusNoContent)
-	sameList(t, "a removed user's", admin.deeds("action=erase&user="+id), "erase link é")
+	sameList(t, "a removed user's", admin.events("action=erase&user="+id), "erase link é")
 	admin.call("GET /audit?user=ann", "").refused(http.StatusNotFound, "user", "by their id")
 	for _, query := range []string{"kind=links", "action=drop", "from=yesterday", "to=2030", "to=2020-01-01&from=2021-01-01", "cursor=1-2x", "limit=1001"} {
 		field, _, _ := strings.Cut(query, "=")
@@ -87,7 +87,7 @@ func TestAuditNamesWhoDidWhatAndNoContent(t *testing.T) {
 func TestAuditPagesThroughABulkCreate(t *testing.T) {
 	admin := start(t)
 	items := numbered(40)
-	for _, alias := range []string{"b1", "яблоко", "b2"} { // of other prefixes, and so other deeds
+	for _, alias := range []string{"b1", "яблоко", "b2"} { // of other prefixes, and so other events
 		items = append(items, aliased(alias))
 	}
 	keys := keysOf(decode[api.BulkResults](admin.call("POST /links/bulk", bulkOf(items...)), http.StatusOK).Results)

@@ -219,6 +219,6 @@ func TestARemovedDomainKeepsItsKeys(t *testing.T) {
 	admin.editDomain("default", `{"remove_hosts": ["`+brand+`"]}`)
 	admin.addDomain(brand)
 	admin.at(brand, "/sale").leadsTo(placeOf(brand))
-	sameList(t, "the log", admin.deeds("kind=domain&subject=GO.brand.example"),
+	sameList(t, "the log", admin.events("kind=domain&subject=GO.brand.example"),
 		"admin create domain "+brand, "admin delete domain "+brand, "admin create domain "+brand)
 }

@@ -123,13 +123,13 @@ func TestImportOverwritesOnlyWhenAsked(t *testing.T) {
 	testkit.Equal(t, "a title that the row leaves out", admin.get("k").Title, "Mine")
 	admin.imports(wholly, "updated", moved)
 	admin.at(unlisted, "/k?q").leadsTo(elsewhereURL)
-	sameList(t, "audit log", admin.deeds("kind=link"), "admin create link k", "admin edit link k long_url", "admin edit link k title,tags,forward_query")
+	sameList(t, "audit log", admin.events("kind=link"), "admin create link k", "admin edit link k long_url", "admin edit link k title,tags,forward_query")
 
 	// Rows that disagree must not undo each other, however often they come.
 	rival, fresh := api.LinkData{Key: "k", LongURL: somewhere}, api.LinkData{Key: "fresh", LongURL: somewhere}
 	admin.imports(updating, "updated, earlier row, unchanged, created, unchanged", rival, moved, rival, fresh, fresh)
 	admin.imports(updating, "unchanged, earlier row", rival, moved)
-	sameList(t, "audit log", admin.deeds("subject=fresh"), "admin create link fresh")
+	sameList(t, "audit log", admin.events("subject=fresh"), "admin create link fresh")
 
 	admin.imports(updating, "erases nothing", api.LinkData{Key: "k", State: "erased"})
 	admin.delete("k")

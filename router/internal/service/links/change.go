@@ -203,6 +203,6 @@ func (s *Service) nextRevision(caller Caller, revision uint64, stored link.Recor
 	if next.State != link.Erased {
 		next.Editor, next.Updated = caller.User.ID, link.Stamp(s.clock())
 	}
-	next.Deeds = caller.deeds(stored, next)
+	next.Events = caller.events(stored, next)
 	return next, nil
 }

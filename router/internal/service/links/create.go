@@ -130,7 +130,7 @@ func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 		records := make([]link.Record, len(pending))
 		for i, c := range pending {
 			records[i] = c.record
-			records[i].Deeds = caller.deeds(link.Record{}, c.record)
+			records[i].Events = caller.events(link.Record{}, c.record)
 		}
 		for i, answer := range s.putAll(ctx, records) {
 			s.settle(pending[i], answer)

@@ -13,13 +13,13 @@ var apiNames = map[string]string{
 	"rev": "", "editor": "", "updated": "", "state": "", "was": "", "swept": "", "spent": "", "options": "",
 }
 
-// deeds describes a step of a record for the audit log. For a new one, before is the zero record.
-func (c Caller) deeds(before, after link.Record) []audit.Deed {
+// events describes a step of a record for the audit log. For a new one, before is the zero record.
+func (c Caller) events(before, after link.Record) []audit.Event {
 	act := c.User.Act("link", actionOf(before, after))
 	if before.Revision > 0 && after.State != link.Erased {
 		act.Fields = strings.Join(shownNames(changedFields(before, after)), ",")
 	}
-	return []audit.Deed{{Act: act, Subjects: []string{after.Key}}}
+	return []audit.Event{{Act: act, Subjects: []string{after.Key}}}
 }
 
 func changedFields(before, after link.Record) []string {

@@ -32,7 +32,7 @@ func (s *Service) Dump(ctx context.Context, prefix byte, to io.Writer) error {
 	}
 	sources := slices.DeleteFunc(survey.Replicas, func(replica wire.Report) bool { return replica.Err != nil })
 	source := slices.MinFunc(sources, func(a, b wire.Report) int {
-		return cmp.Or(cmp.Compare(shortfall(a), shortfall(b)), a.Rank(b.Standing))
+		return cmp.Or(cmp.Compare(shortfall(a), shortfall(b)), a.Rank(b.ReplicaState))
 	})
 	err := s.Nodes.Shard(source.Node).Dump(ctx, wire.DumpRequest{AwaitCurrent: true}, to)
 	if errors.Is(err, wire.ErrMoved) {

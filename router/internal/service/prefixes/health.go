@@ -14,7 +14,7 @@ import (
 // troublingLag is well past the lag of a replica that is only busy.
 const troublingLag = 5 * time.Second
 
-var roleNames = map[wire.Role]string{wire.Idle: api.RoleCopying, wire.Adrift: api.RoleBehind, wire.Current: api.RoleFollower, wire.Leader: api.RoleLeader}
+var roleNames = map[wire.Role]string{wire.Idle: api.RoleCopying, wire.Lagging: api.RoleBehind, wire.Current: api.RoleFollower, wire.Leader: api.RoleLeader}
 
 func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report wire.Report) api.Replica {
 	shown := api.Replica{
@@ -52,7 +52,7 @@ func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report
 		shown.Problem = "its disk is down to the reserve, so it refuses new links"
 	case report.Role == wire.Idle:
 		shown.Problem = "it has no whole copy yet"
-	case report.Role == wire.Adrift && (report.Lag == nil || *report.Lag > troublingLag):
+	case report.Role == wire.Lagging && (report.Lag == nil || *report.Lag > troublingLag):
 		shown.Problem = "it is behind"
 	}
 	return shown

@@ -59,7 +59,7 @@ func (s *Service) noteAccepted(ctx context.Context, caller access.User, survey w
 		return err
 	}
 	earliest := slices.MinFunc(survey.Replicas, func(a, b wire.Report) int {
-		return cmp.Or(a.TalliesLostAt.Compare(b.TalliesLostAt), a.Rank(b.Standing))
+		return cmp.Or(a.TalliesLostAt.Compare(b.TalliesLostAt), a.Rank(b.ReplicaState))
 	})
 	return s.Nodes.Shard(earliest.Node).NoteLoss(ctx, wire.LossNote{At: earliest.TalliesLostAt, Accepted: true})
 }

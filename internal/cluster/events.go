@@ -11,17 +11,17 @@ import (
 	"shortring/internal/audit"
 )
 
-// Deeds says what a user did who turned one catalog into another. It compares them, so that no operation can forget to.
-func Deeds(by access.User, before, after *Catalog) []audit.Deed {
+// Events says what a user did who turned one catalog into another. It compares them, so that no operation can forget to.
+func Events(by access.User, before, after *Catalog) []audit.Event {
 	mode := func(c *Catalog) map[string]bool { return map[string]bool{"mode": c.Allowlist} }
 	return slices.Concat(
-		deedsOn(by, "user", before.Users, after.Users),
-		deedsOn(by, "token", before.tokensByID(), after.tokensByID()),
-		deedsOn(by, "block", before.Blocks, after.Blocks),
-		deedsOn(by, "block", mode(before), mode(after)),
-		deedsOn(by, "domain", before.domainsByName(), after.domainsByName()),
-		deedsOn(by, "limit", before.Limits, after.Limits),
-		deedsOn(by, "prefix", before.Prefixes, after.Prefixes),
+		eventsOn(by, "user", before.Users, after.Users),
+		eventsOn(by, "token", before.tokensByID(), after.tokensByID()),
+		eventsOn(by, "block", before.Blocks, after.Blocks),
+		eventsOn(by, "block", mode(before), mode(after)),
+		eventsOn(by, "domain", before.domainsByName(), after.domainsByName()),
+		eventsOn(by, "limit", before.Limits, after.Limits),
+		eventsOn(by, "prefix", before.Prefixes, after.Prefixes),
 	)
 }
 
@@ -44,11 +44,11 @@ func (c *Catalog) tokensByID() map[string]Token {
 	return tokens
 }
 
-func deedsOn[T any](by access.User, kind string, before, after map[string]T) (deeds []audit.Deed) {
+func eventsOn[T any](by access.User, kind string, before, after map[string]T) (events []audit.Event) {
 	add := func(action, fields, subject string) {
 		act := by.Act(kind, action)
 		act.Fields = fields
-		deeds = append(deeds, audit.Deed{Act: act, Subjects: []string{subject}})
+		events = append(events, audit.Event{Act: act, Subjects: []string{subject}})
 	}
 	for _, name := range slices.Sorted(maps.Keys(after)) {
 		if old, had := before[name]; !had {
@@ -62,5 +62,5 @@ func deedsOn[T any](by access.User, kind string, before, after map[string]T) (de
 			add("delete", "", name)
 		}
 	}
-	return deeds
+	return events
 }
