@@ -3,7 +3,6 @@ package router
 import (
 	"context"
 
-	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/shards"
@@ -16,6 +15,6 @@ func (s chargedStore) Get(ctx context.Context, keys []string) ([]wire.Result, er
 	return budget.Get(ctx, s.Set, keys)
 }
 
-func (s chargedStore) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
-	return budget.Put(ctx, s.Set, records)
+func (s chargedStore) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
+	return budget.Put(ctx, s.Set, writes)
 }

@@ -19,10 +19,9 @@ import (
 	"shortring/shard/internal/tallies"
 )
 
-func withEvent(record link.Record) link.Record {
+func withEvent(record link.Record) wire.Write {
 	act := audit.Act{User: "w5o3uxdcho", Token: "k2m7qzr4ab", Kind: "link", Action: "create"}
-	record.Events = []audit.Event{{Act: act, Subjects: []string{record.Key}}}
-	return record
+	return wire.Write{Record: record, Audit: []audit.Event{{Act: act, Subjects: []string{record.Key}}}}
 }
 
 // auditLog returns all entries of some prefixes, read in small pages.
@@ -50,21 +49,19 @@ func TestEventsAreStoredOnceThroughRetriesReplaysAndAPull(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, nil)
 	m, first := g.members[0], withEvent(newRecord("k1", 1))
-	g.put(first, first, withEvent(newRecord("k2", 1)))
+	g.putWrites(first, first, withEvent(newRecord("k2", 1)))
 	rival := first
 	rival.Title = "rival"
-	_, err := wire.Put(t.Context(), m, rival)
+	_, err := wire.PutOne(t.Context(), m, rival)
 	wantError(t, "a rival", err, wire.ErrConflict)
 	m.crash()
 	m.start()
-	g.put(first)
-	empty := newRecord("k3", 1)
-	empty.Events = []audit.Event{{}}
-	g.put(empty)
+	g.putWrites(first)
+	g.putWrites(wire.Write{Record: newRecord("k3", 1), Audit: []audit.Event{{}}})
 	m.stop()
 	m.start()
 	g.add(g.startSpare(), false)
-	g.put(withEvent(newRecord("k4", 1)))
+	g.putWrites(withEvent(newRecord("k4", 1)))
 	g.check()
 	for _, m := range g.members {
 		wantAudited(t, m.replica, "k", "k4 k2 k1")
@@ -74,8 +71,8 @@ func TestEventsAreStoredOnceThroughRetriesReplaysAndAPull(t *testing.T) {
 func TestEventsMoveWithAHandoverThatIsRepeated(t *testing.T) {
 	t.Parallel()
 	p := openPair(t)
-	put(t, p.root, withEvent(newRecord("b3", 1)))
-	put(t, p.root, withEvent(newRecord("c1", 1)))
+	putWrite(t, p.root, withEvent(newRecord("b3", 1)))
+	putWrite(t, p.root, withEvent(newRecord("c1", 1)))
 	testkit.Must(t, p.root.dropHandedOver(t.Context(), p.root.catalog.Current()))
 	testkit.Must(t, p.setJoin(t.Context(), "first"))
 	_, err := p.node.copyParked(t.Context(), p.root, wire.DumpRequest{Parked: 'b', Group: "first"})
@@ -95,8 +92,8 @@ func TestEventsMoveWithAHandoverThatIsRepeated(t *testing.T) {
 func TestEventsPastTheRetentionAreTrimmed(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, func(_ *member, config *Config) { config.AuditRetention = oneDay })
-	g.put(withEvent(newRecord("k1", 1)))
-	g.put(withEvent(newRecord("k2", 1)))
+	g.putWrites(withEvent(newRecord("k1", 1)))
+	g.putWrites(withEvent(newRecord("k2", 1)))
 	g.click("k1", 2)
 	s := g.leader().replica
 	testkit.Must(t, s.trimAudit(t.Context(), time.Now()))
@@ -114,11 +111,12 @@ func TestAuditPagesOfSeveralShardsLoseAndRepeatNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	written := map[string][]string{} // by action, and all of them under none
 	for keys := numbered("-", 300); len(keys) > 0; {
-		records := make([]link.Record, min(len(keys), 1+random.IntN(25)))
+		records := make([]wire.Write, min(len(keys), 1+random.IntN(25)))
 		for i := range records {
 			key, action := string(prefixes[random.IntN(3)])+keys[i], []string{"create", "create", "edit"}[random.IntN(3)]
 			records[i] = withEvent(newRecord(key, 1))
-			records[i].InBulk, records[i].Events[0].Action = true, action
+			records[i].Bulk = true
+			records[i].Audit[0].Action = action
 			written[""], written[action] = append(written[""], key), append(written[action], key)
 		}
 		_, err := s.Put(t.Context(), records)
@@ -171,7 +169,7 @@ func BenchmarkAuditBytes(b *testing.B) {
 							for range 6 {
 								key = append(key, ring.Alphabet[random.IntN(len(ring.Alphabet))])
 							}
-							events.add(cluster.Root, withEvent(link.Record{Key: string(key)}).Events)
+							events.add(cluster.Root, withEvent(link.Record{Key: string(key)}).Audit)
 							micros += 1 + random.Int64N(20_000)
 						}
 						err = errors.Join(err, w.Set(tallies.EventKey(audit.NewID(micros, cluster.Root)), events[0].Encode()))

@@ -49,7 +49,9 @@ func appendWrite(commands []byte, key string, before, after []byte, inBulk bool)
 type work struct {
 	changes []meta.Change
 	// stored is the form that each change leads to.
-	stored  [][]byte
+	stored [][]byte
+	// bulk says of each change whether it goes to the pack, and makes no file.
+	bulk    []bool
 	tallies []func(*tallies.Writer) error
 	// marks are gathered into the last of those, since an import has one for each link.
 	marks []tallies.Mark
@@ -57,7 +59,11 @@ type work struct {
 
 func decodeCommands(entry []byte) (work, error) {
 	commands, err := wire.Fields(entry, commandFields)
-	w := work{changes: make([]meta.Change, 0, len(commands)), stored: make([][]byte, 0, len(commands))}
+	w := work{
+		changes: make([]meta.Change, 0, len(commands)),
+		stored:  make([][]byte, 0, len(commands)),
+		bulk:    make([]bool, 0, len(commands)),
+	}
 	for i := 0; i < len(commands) && err == nil; i++ {
 		err = w.add(string(commands[i][0]), commands[i][1], commands[i][2], commands[i][3])
 	}
@@ -93,8 +99,9 @@ func (w *work) add(kind string, key, before, after []byte) error {
 func (w *work) addWrite(key string, beforeData, afterData []byte, inBulk bool) error {
 	before, beforeErr := decodeSide(key, beforeData)
 	after, afterErr := decodeSide(key, afterData)
-	after.InBulk = inBulk
-	w.changes, w.stored = append(w.changes, meta.Change{Before: before, After: after, Forgets: removesUser(before, after)}), append(w.stored, afterData)
+	w.changes = append(w.changes, meta.Change{Before: before, After: after, Forgets: removesUser(before, after)})
+	w.stored = append(w.stored, afterData)
+	w.bulk = append(w.bulk, inBulk)
 	if tallies.Affects(before, after) {
 		w.marks = append(w.marks, tallies.MarkOf(after))
 	}

@@ -41,11 +41,11 @@ func (s *replica) sweepNow(ctx context.Context) (swept int, err error) {
 		return 0, nil
 	}
 	for after := meta.Entry(nil); ; {
-		var records []link.Record
-		if records, after, err = s.dueForSweep(now, after); err != nil {
+		var writes []wire.Write
+		if writes, after, err = s.dueForSweep(now, after); err != nil {
 			return swept, err
 		}
-		stored, err := s.storeSwept(ctx, records)
+		stored, err := s.storeSwept(ctx, writes)
 		if swept += stored; err != nil || after == nil || !pause(ctx, sweepRest) {
 			return swept, err
 		}
@@ -53,7 +53,7 @@ func (s *replica) sweepNow(ctx context.Context) (swept int, err error) {
 }
 
 // dueForSweep returns the next revisions of some links that are due, and the entry to go on after, or nil at the end.
-func (s *replica) dueForSweep(now time.Time, after meta.Entry) (records []link.Record, last meta.Entry, err error) {
+func (s *replica) dueForSweep(now time.Time, after meta.Entry) (writes []wire.Write, last meta.Entry, err error) {
 	release, err := s.use()
 	if err != nil {
 		return nil, nil, err
@@ -66,28 +66,33 @@ func (s *replica) dueForSweep(now time.Time, after meta.Entry) (records []link.R
 	for _, entry := range entries {
 		// One that cannot be read is being mended, and the next sweep comes to it.
 		if record, err := s.readRecord(entry.Key()); err == nil && entry.Of(record) {
-			records = append(records, asSwept(record, now))
+			writes = append(writes, asSwept(record, now))
 		}
 	}
 	if len(entries) == sweptPerEntry {
 		last = entries[len(entries)-1]
 	}
-	return records, last, err
+	return writes, last, err
 }
 
-func asSwept(record link.Record, now time.Time) link.Record {
-	record.State, record.StateBefore, record.Swept = link.Deleted, record.State, true
-	record.Revision, record.Updated, record.Editor, record.InBulk = record.Revision+1, link.Stamp(now), "", true
-	record.Events = []audit.Event{{Act: audit.Act{Kind: "link", Action: "delete"}, Subjects: []string{record.Key}}}
-	return record
+// asSwept returns the write that deletes a link for having expired long ago.
+func asSwept(record link.Record, now time.Time) wire.Write {
+	record.StateBefore = record.State
+	record.State = link.Deleted
+	record.Swept = true
+	record.Revision++
+	record.Updated = link.Stamp(now)
+	record.Editor = ""
+	event := audit.Event{Act: audit.Act{Kind: "link", Action: "delete"}, Subjects: []string{record.Key}}
+	return wire.Write{Record: record, Bulk: true, Audit: []audit.Event{event}}
 }
 
 // storeSwept passes over a link that was changed meanwhile, and one whose prefix is moving, which its new group sweeps.
-func (s *replica) storeSwept(ctx context.Context, records []link.Record) (stored int, err error) {
-	if len(records) == 0 {
+func (s *replica) storeSwept(ctx context.Context, writes []wire.Write) (stored int, err error) {
+	if len(writes) == 0 {
 		return 0, nil
 	}
-	for _, answer := range wire.PutAll(ctx, s, records) {
+	for _, answer := range wire.PutAll(ctx, s, writes) {
 		switch {
 		case answer.Err == nil:
 			stored++

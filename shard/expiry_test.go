@@ -17,7 +17,7 @@ const (
 
 func expiredFor(key string, age time.Duration) link.Record {
 	record := newRecord(key, 1)
-	record.Expires, record.Editor, record.Tags, record.InBulk = link.Stamp(time.Now().Add(-age)), "u2", []string{"tag0"}, true
+	record.Expires, record.Editor, record.Tags = link.Stamp(time.Now().Add(-age)), "u2", []string{"tag0"}
 	return record
 }
 
@@ -32,7 +32,7 @@ func TestEachLeaderSweepsWhatExpiredLongAgo(t *testing.T) {
 	due[0].State = link.Disabled
 	restored := expiredFor("restored", 90*oneDay)
 	restored.Updated = link.Stamp(time.Now().Add(-oneDay))
-	g.put(due...)
+	g.putWrites(inBulk(due...)...)
 	g.put(restored, expiredFor("lately", 29*oneDay), expiredFor("later", -oneDay), newRecord("never", 1))
 	g.check() // with the sweep off
 

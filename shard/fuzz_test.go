@@ -33,7 +33,7 @@ func FuzzCommands(f *testing.F) {
 			if change.Before.Key != change.After.Key || (len(stored[i]) == 0) != (change.After.Revision == 0) {
 				t.Fatalf("the store would get %q, and the indexes %+v", stored[i], change)
 			}
-			again = appendWrite(again, change.After.Key, commands[i][2], stored[i], change.After.InBulk)
+			again = appendWrite(again, change.After.Key, commands[i][2], stored[i], decoded.bulk[i])
 		}
 		decoded, err = decodeCommands(again)
 		changesAgain, storedAgain := decoded.changes, decoded.stored

@@ -235,7 +235,7 @@ func (g *group) write(keys ...string) {
 		records[i] = newRecord(key, g.want[key].Revision+1)
 	}
 	testkit.Eventually(g.t, "a write is taken", func() bool {
-		return !slices.ContainsFunc(wire.PutAll(g.t.Context(), g.leader(), records), func(answer wire.Answer) bool { return answer.Err != nil })
+		return !slices.ContainsFunc(wire.PutAll(g.t.Context(), g.leader(), wire.Writes(records...)), func(answer wire.Answer) bool { return answer.Err != nil })
 	})
 	for _, record := range records {
 		g.want[record.Key] = record

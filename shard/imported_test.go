@@ -33,7 +33,7 @@ func wantRanks(t *testing.T, s *replica, want string) {
 func TestImportedClicksRankThroughALinksLife(t *testing.T) {
 	t.Parallel()
 	s, _ := open(t, testkit.Dir(t))
-	_, err := s.Put(t.Context(), []link.Record{imported("k", 1, link.Active, 1), imported("idle", 1, link.Deleted, 4), imported("k", 2, link.Active, 3)})
+	_, err := s.Put(t.Context(), wire.Writes(imported("k", 1, link.Active, 1), imported("idle", 1, link.Deleted, 4), imported("k", 2, link.Active, 3)))
 	testkit.Must(t, err)
 	wantRanks(t, s, "[idle=4 k=3]")
 	testkit.Must(t, tally(t.Context(), s, newBatch(1, 1, "k", thisHour, 2)))

@@ -108,16 +108,16 @@ func (s *replica) List(ctx context.Context, query wire.Query) (wire.Page, error)
 			return true
 		}
 		data, err := s.read(at.Key)
-		var record link.Record
+		record := wire.Listed{Rank: at.Clicks}
 		if err == nil {
-			record, err = link.Decode(at.Key, data)
+			record.Record, err = link.Decode(at.Key, data)
 		}
-		switch record.Rank = at.Clicks; {
+		switch {
 		case at.Clicks > 0 && errors.Is(err, wire.ErrAbsent): // a router may bring clicks for a link that a restore has lost
 			pace.misses++
 		case err != nil:
 			page.Unreadable = append(page.Unreadable, at.Key)
-		case record.Position() == at && query.Filter.Matches(record):
+		case record.Position() == at && query.Filter.Matches(record.Record):
 			page.Records = append(page.Records, record)
 			bytes += record.TextBytes()
 		default:

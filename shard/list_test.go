@@ -18,7 +18,7 @@ func TestListsReadOnlyTheirOwnLinks(t *testing.T) {
 	}
 	rare := newRecord("a", 1) // the last of every list
 	rare.URL, rare.Owner, rare.Tags = "https://RARE.example./x", "u2", []string{"rare"}
-	_, err := s.Put(t.Context(), append(records, rare))
+	_, err := s.Put(t.Context(), wire.Writes(append(records, rare)...))
 	testkit.Must(t, err)
 
 	for _, filter := range []link.Filter{{Owner: "u2"}, {Tag: "rare"}, {Host: "rare.example"}} {

@@ -15,10 +15,7 @@ func TestListByKeyStartIsNoSearch(t *testing.T) {
 	for i := range maxKeysUnder + 1 {
 		records = append(records, newRecord(fmt.Sprint("k/", i), 1))
 	}
-	for i := range records {
-		records[i].InBulk = true
-	}
-	_, err := s.Put(t.Context(), records)
+	_, err := s.Put(t.Context(), inBulk(records...))
 	testkit.Must(t, err)
 	testkit.Equal(t, "links under a start that has too many to sort", len(listed(t, s, link.Filter{KeyStart: "k/"})), maxKeysUnder+1)
 

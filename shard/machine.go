@@ -46,7 +46,7 @@ func (m *machine) Apply(index uint64, entry []byte) error {
 	}
 	work, err := decodeCommands(entry)
 	if err == nil {
-		if err = m.writeAll(work.changes, work.stored, index <= m.aheadUntil.Load()); err == nil {
+		if err = m.writeAll(work, index <= m.aheadUntil.Load()); err == nil {
 			err = m.adoptCatalog(work.changes)
 		}
 		// Announced even if a write fails, since others of the entry may have been made.
@@ -90,7 +90,8 @@ func (m *machine) announce(changes []meta.Change) {
 }
 
 // writeAll shares the files among the cores by ring, which keeps each key's writes in order.
-func (m *machine) writeAll(changes []meta.Change, stored [][]byte, mayBeAhead bool) error {
+func (m *machine) writeAll(entry work, mayBeAhead bool) error {
+	changes := entry.changes
 	workers := min(runtime.GOMAXPROCS(0), 1+len(changes)/writesPerWorker)
 	spared := make([]bool, len(changes))
 	if mayBeAhead {
@@ -106,7 +107,7 @@ func (m *machine) writeAll(changes []meta.Change, stored [][]byte, mayBeAhead bo
 				case spared[i]:
 					err = m.store.Keep(key)
 				default:
-					err = m.write(key, stored[i], change.After.InBulk)
+					err = m.write(key, entry.stored[i], entry.bulk[i])
 				}
 				if err != nil {
 					return err

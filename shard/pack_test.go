@@ -9,6 +9,7 @@ import (
 
 	"shortring/internal/link"
 	"shortring/internal/testkit"
+	"shortring/internal/wire"
 )
 
 func TestDefaultLooseLimitFitsATenthOfTheVolume(t *testing.T) {
@@ -38,10 +39,10 @@ func TestReplayMendsThePack(t *testing.T) {
 	dir := testkit.Dir(t)
 	s, stop := open(t, dir)
 	want := map[string]link.Record{}
-	write := func(key string, revision uint64, inBulk bool) {
+	write := func(key string, revision uint64, bulk bool) {
 		record := newRecord(key, revision)
-		record.InBulk, want[key] = inBulk, record
-		put(t, s, record)
+		want[key] = record
+		putWrite(t, s, wire.Write{Record: record, Bulk: bulk})
 	}
 	write("packed", 1, true)
 	write("file", 1, false)

@@ -30,7 +30,7 @@ type cutWriter struct {
 	keys         []string
 	acknowledged map[string]link.Record
 	// underWay was not acknowledged before the cut, and may or may not have been stored.
-	underWay []link.Record
+	underWay []wire.Write
 
 	sender clicks.Sender
 	// batches were acknowledged, and had one click each.
@@ -74,17 +74,17 @@ func (w *cutWriter) run(ctx context.Context, replicas []*replica, work phase, po
 	return nil
 }
 
-func (w *cutWriter) acknowledge(records ...link.Record) {
-	for _, record := range records {
-		if record.Revision == 1 {
-			w.keys = append(w.keys, record.Key)
+func (w *cutWriter) acknowledge(writes ...wire.Write) {
+	for _, write := range writes {
+		if write.Revision == 1 {
+			w.keys = append(w.keys, write.Key)
 		}
-		w.acknowledged[record.Key] = record
+		w.acknowledged[write.Key] = write.Record
 	}
 }
 
-func (w *cutWriter) draw(work phase) (records []link.Record) {
-	inBulk := w.random.IntN(6) == 0
+func (w *cutWriter) draw(work phase) (writes []wire.Write) {
+	bulk := w.random.IntN(6) == 0
 	for range 1 + w.random.IntN(3) {
 		// Even with enough keys some are new, since only a create that is counted twice always shows.
 		creates := work == inCreate || work != inEdit && (len(w.keys) < enoughKeys && w.random.IntN(2) == 0 || w.random.IntN(40) == 0)
@@ -94,13 +94,14 @@ func (w *cutWriter) draw(work phase) (records []link.Record) {
 			record = newRecord(key, w.acknowledged[key].Revision+1)
 			record.State = []link.State{link.Active, link.Active, link.Disabled, link.Deleted, link.Erased}[w.random.IntN(5)]
 		}
-		record.Tags, record.InBulk = []string{fmt.Sprint("tag", w.random.IntN(2))}, inBulk
-		record = withEvent(record)
-		if !slices.ContainsFunc(records, func(other link.Record) bool { return other.Key == record.Key }) {
-			records = append(records, record)
+		record.Tags = []string{fmt.Sprint("tag", w.random.IntN(2))}
+		write := withEvent(record)
+		write.Bulk = bulk
+		if !slices.ContainsFunc(writes, func(other wire.Write) bool { return other.Key == write.Key }) {
+			writes = append(writes, write)
 		}
 	}
-	return records
+	return writes
 }
 
 // newKey returns a generated key, which lies deep in the tree, or an alias.

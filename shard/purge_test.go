@@ -83,22 +83,36 @@ func markedURL(word string) string {
 	return "https://" + word + ".example/page"
 }
 
+// inBulk returns a bulk write for each record.
+func inBulk(records ...link.Record) []wire.Write {
+	writes := wire.Writes(records...)
+	for i := range writes {
+		writes[i].Bulk = true
+	}
+	return writes
+}
+
 func (g *group) put(records ...link.Record) {
 	g.t.Helper()
+	g.putWrites(wire.Writes(records...)...)
+}
+
+func (g *group) putWrites(writes ...wire.Write) {
+	g.t.Helper()
 	testkit.Eventually(g.t, "a write is taken", func() bool {
-		return !slices.ContainsFunc(wire.PutAll(g.t.Context(), g.leader(), records), func(answer wire.Answer) bool { return answer.Err != nil })
+		return !slices.ContainsFunc(wire.PutAll(g.t.Context(), g.leader(), writes), func(answer wire.Answer) bool { return answer.Err != nil })
 	})
-	for _, record := range records {
-		g.want[record.Key] = record
+	for _, write := range writes {
+		g.want[write.Key] = write.Record
 	}
 }
 
 // putMarked stores a link and a visit to it, with a word in all their text.
-func (g *group) putMarked(key, word string, inBulk bool) {
+func (g *group) putMarked(key, word string, bulk bool) {
 	g.t.Helper()
 	record := newRecord(key, 1)
-	record.URL, record.Title, record.Tags, record.Owner, record.InBulk = markedURL(word), word, []string{word}, word, inBulk
-	g.put(record)
+	record.URL, record.Title, record.Tags, record.Owner = markedURL(word), word, []string{word}, word
+	g.putWrites(wire.Write{Record: record, Bulk: bulk})
 	visit, visits := clicks.Event{Time: thisHour.Start()}, clicks.Tally{}
 	for dimension := range visit.Names { // the referrer is one
 		visit.Names[dimension] = word + ".example"

@@ -67,7 +67,12 @@ func newRecord(key string, revision uint64) link.Record {
 
 func put(t *testing.T, s *replica, record link.Record) {
 	t.Helper()
-	_, err := wire.Put(t.Context(), s, record)
+	putWrite(t, s, wire.Write{Record: record})
+}
+
+func putWrite(t *testing.T, s *replica, write wire.Write) {
+	t.Helper()
+	_, err := wire.PutOne(t.Context(), s, write)
 	testkit.Must(t, err)
 }
 
@@ -109,7 +114,7 @@ func TestPutTakesOnlyTheNextRevision(t *testing.T) {
 	rival := newRecord("k", 1)
 	rival.URL = "https://example.org/rival"
 	records := []link.Record{newRecord("k", 2), newRecord("k", 1), rival, newRecord("k", 1), newRecord("k", 3), newRecord("k", 2), newRecord("k", 1)}
-	results, err := s.Put(t.Context(), records)
+	results, err := s.Put(t.Context(), wire.Writes(records...))
 	testkit.Must(t, err)
 	for i, want := range []error{wire.ErrAbsent, nil, wire.ErrConflict, nil, wire.ErrConflict, nil, wire.ErrConflict} {
 		wantError(t, fmt.Sprint("record ", i), results[i].Err, want)

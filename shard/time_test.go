@@ -58,9 +58,9 @@ func startAgedGroup(t *testing.T, voters int) agedGroup {
 
 func (g agedGroup) putWithEvent(record link.Record) {
 	g.t.Helper()
-	record.Events = []audit.Event{{Act: audit.Act{Kind: "link", Action: "create"}, Subjects: []string{record.Key}}}
+	events := []audit.Event{{Act: audit.Act{Kind: "link", Action: "create"}, Subjects: []string{record.Key}}}
 	testkit.Eventually(g.t, "a write is taken", func() bool {
-		_, err := wire.Put(g.t.Context(), g.leader(), record)
+		_, err := wire.PutOne(g.t.Context(), g.leader(), wire.Write{Record: record, Bulk: true, Audit: events})
 		return err == nil
 	})
 }

@@ -18,20 +18,20 @@ import (
 const wholeGate = 1 << 30
 
 // Put implements wire.Shard.
-func (s *replica) Put(ctx context.Context, records []link.Record) (results []wire.Result, err error) {
-	keys := make([]string, len(records))
-	for i, record := range records {
-		keys[i] = record.Key
+func (s *replica) Put(ctx context.Context, writes []wire.Write) (results []wire.Result, err error) {
+	keys := make([]string, len(writes))
+	for i := range writes {
+		keys[i] = writes[i].Key
 	}
 	// Said first, since a router whose catalog is old must fetch another and not wait for a leader.
 	if catalog := s.catalog.Current(); !s.holds(catalog, s.prefix) {
-		return slices.Repeat([]wire.Result{{Err: wire.ErrMoved}}, len(records)), nil
+		return slices.Repeat([]wire.Result{{Err: wire.ErrMoved}}, len(writes)), nil
 	}
 	if !s.rightful() {
 		return nil, s.beforeRead().err
 	}
 	err = s.commit(ctx, keys, func() (commands []byte) {
-		results, commands = s.decide(records, s.readEach(keys))
+		results, commands = s.decide(writes, s.readEach(keys))
 		return commands
 	})
 	return results, err
@@ -101,17 +101,17 @@ func (s *replica) lock(ctx context.Context, keys []string) (unlock func(), err e
 	}, nil
 }
 
-// decide answers each record, given what is held under its key, and returns the commands that store the accepted ones.
-func (s *replica) decide(records []link.Record, held []wire.Result) (results []wire.Result, commands []byte) {
-	results = make([]wire.Result, len(records))
-	decided := make(map[string][]byte, len(records)) // a key may come twice
+// decide answers each write, given what is held under its key, and returns the commands that store the accepted ones.
+func (s *replica) decide(writes []wire.Write, held []wire.Result) (results []wire.Result, commands []byte) {
+	results = make([]wire.Result, len(writes))
+	decided := make(map[string][]byte, len(writes)) // a key may come twice
 	catalog, headroom := s.catalog.Current(), s.headroom()
 	var events eventList
-	for i, record := range records {
-		if results[i].Err = s.mayWrite(catalog, ring.Prefix(record.Key)); results[i].Err != nil {
+	for i, write := range writes {
+		if results[i].Err = s.mayWrite(catalog, ring.Prefix(write.Key)); results[i].Err != nil {
 			continue
 		}
-		stored, err := decided[record.Key], error(nil)
+		stored, err := decided[write.Key], error(nil)
 		if stored == nil {
 			stored, err = held[i].Data, held[i].Err
 		}
@@ -119,21 +119,21 @@ func (s *replica) decide(records []link.Record, held []wire.Result) (results []w
 			results[i].Err = err
 			continue
 		}
-		data, err := successor(stored, record)
+		data, err := successor(stored, write)
 		switch {
 		case errors.Is(err, wire.ErrConflict):
 			results[i] = wire.Result{Data: stored, Err: err}
 		case err != nil:
 			results[i].Err = err
 		case bytes.Equal(data, stored):
-		case forksCatalog(catalog, record):
+		case forksCatalog(catalog, write.Record):
 			results[i].Err = errCatalogBehind
-		case !fits(record, headroom):
+		case !fits(write.Record, headroom):
 			results[i].Err = s.whyFull()
 		default:
-			decided[record.Key] = data
-			commands = appendWrite(commands, record.Key, stored, data, record.InBulk)
-			events.add(ring.Prefix(record.Key), record.Events)
+			decided[write.Key] = data
+			commands = appendWrite(commands, write.Key, stored, data, write.Bulk)
+			events.add(ring.Prefix(write.Key), write.Audit)
 		}
 	}
 	return results, s.appendEvents(commands, events)
@@ -162,17 +162,17 @@ func (s *replica) headroom() float64 {
 	return latest.headroom
 }
 
-// successor encodes the record if it may follow what is stored, or repeats it.
-func successor(stored []byte, record link.Record) ([]byte, error) {
-	data, err := record.Encode()
+// successor returns the bytes to store for a write, if its record is the next revision of the stored one or repeats it.
+func successor(stored []byte, write wire.Write) ([]byte, error) {
+	data, err := write.Encode()
 	if err != nil || bytes.Equal(data, stored) {
 		return data, err
 	}
-	before, err := decodeSide(record.Key, stored)
+	before, err := decodeSide(write.Key, stored)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", wire.ErrUnreadable, err)
-	case record.Revision == before.Revision+1:
+	case write.Revision == before.Revision+1:
 		return data, nil
 	case stored == nil:
 		return nil, wire.ErrAbsent

@@ -65,11 +65,8 @@ type Position struct {
 	Key     string `json:"key"`
 }
 
-// Position returns the link's place in lists.
+// Position returns the link's place in a list that has the newest first.
 func (r Record) Position() Position {
-	if r.Rank > 0 {
-		return Position{Clicks: r.Rank, Key: r.Key}
-	}
 	return Position{Created: r.Created.UnixMicro(), Key: r.Key}
 }
 

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"shortring/internal/audit"
 )
 
 // State is where a link is in its life. Expiry is not a state but a time.
@@ -32,12 +30,6 @@ const (
 // Record is all that is stored about one key.
 type Record struct {
 	Key string `json:"-"`
-	// InBulk says that the record is one of many, and is not worth a file. It is not stored.
-	InBulk bool `json:"-"`
-	// Events go into the audit log if the record is stored. They are no part of it.
-	Events []audit.Event `json:"-"`
-	// Rank is the link's clicks, in a list that is sorted by them. It is not stored.
-	Rank int64 `json:"-"`
 	// URL is in the JSON only while the link is deleted.
 	URL      string `json:"url,omitempty"`
 	Revision uint64 `json:"rev"`

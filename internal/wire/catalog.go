@@ -50,8 +50,8 @@ func ChangeCatalogAs(ctx context.Context, root Records, by access.User, change f
 		}
 		catalog.Revision++
 		record, err := catalog.Record()
-		if record.Events = cluster.Events(by, before, catalog); err == nil {
-			_, err = Put(ctx, root, record)
+		if err == nil {
+			_, err = PutOne(ctx, root, Write{Record: record, Audit: cluster.Events(by, before, catalog)})
 		}
 		if !errors.Is(err, ErrConflict) {
 			return catalog, err

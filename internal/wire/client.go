@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"time"
-
-	"shortring/internal/link"
 )
 
 // Few calls in flight make big batches, and a call costs far more than a key in it.
@@ -28,7 +26,7 @@ type Client struct {
 	network     Network
 	node        string
 	gets, peeks *batcher[string]
-	puts        *batcher[link.Record]
+	puts        *batcher[Write]
 }
 
 // NewClient returns a client of the shard on the node with this id.
@@ -40,8 +38,8 @@ func NewClient(network Network, node string) *Client {
 		}}
 	}
 	c.gets, c.peeks = reader(getPath), reader(peekPath)
-	c.puts = &batcher[link.Record]{limits: putLimits, send: func(ctx context.Context, records []link.Record) ([]Result, error) {
-		message, err := encodeRecords(records)
+	c.puts = &batcher[Write]{limits: putLimits, send: func(ctx context.Context, writes []Write) ([]Result, error) {
+		message, err := encodeWrites(writes)
 		if err != nil {
 			return nil, err
 		}
@@ -61,8 +59,8 @@ func (c *Client) Peek(ctx context.Context, keys []string) ([]Result, error) {
 }
 
 // Put implements Shard.
-func (c *Client) Put(ctx context.Context, records []link.Record) ([]Result, error) {
-	return c.puts.do(ctx, records)
+func (c *Client) Put(ctx context.Context, writes []Write) ([]Result, error) {
+	return c.puts.do(ctx, writes)
 }
 
 // List implements Shard.

@@ -131,8 +131,9 @@ func neverFails[T any](encode func(T) []byte) func(T) ([]byte, error) {
 }
 
 func FuzzMessages(f *testing.F) {
-	records := []link.Record{{Key: "k", URL: "https://example.com/", Revision: 1, State: link.Active, InBulk: true}}
-	encodedRecords, recordsErr := encodeRecords(records)
+	record := link.Record{Key: "k", URL: "https://example.com/", Revision: 1, State: link.Active}
+	records := []Listed{{Record: record, Rank: 3}}
+	encodedRecords, recordsErr := encodeWrites([]Write{{Record: record, Bulk: true}})
 	page, pageErr := encodePage(Page{Records: records, Next: &link.Position{Created: 1, Key: "k"}, Unreadable: []string{"bad"}})
 	testkit.Must(f, errors.Join(recordsErr, pageErr))
 	for _, seed := range [][]byte{
@@ -144,7 +145,7 @@ func FuzzMessages(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
 		survivesAgain(t, message, decodeKeys, neverFails(encodeKeys))
-		survivesAgain(t, message, decodeRecords, encodeRecords)
+		survivesAgain(t, message, decodeWrites, encodeWrites)
 		survivesAgain(t, message, decodeResults, neverFails(encodeResults))
 		survivesAgain(t, message, decodePage, encodePage)
 		survivesAgain(t, message, decodeNews, neverFails(encodeNews))

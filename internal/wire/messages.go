@@ -47,28 +47,6 @@ func decodeKeys(message []byte) ([]string, error) {
 	return decodeRows(message, 1, func(row [][]byte) (string, error) { return string(row[0]), nil })
 }
 
-func encodeRecords(records []link.Record) (message []byte, err error) {
-	for _, record := range records {
-		data, err := record.Encode()
-		if err != nil {
-			return nil, err
-		}
-		message = AppendField(AppendField(AppendField(message, record.Key), data), encodeFlag(record.InBulk))
-		message = AppendField(message, encodeEvents(record.Events))
-	}
-	return message, nil
-}
-
-func decodeRecords(message []byte) ([]link.Record, error) {
-	return decodeRows(message, 4, func(row [][]byte) (link.Record, error) {
-		record, err := link.Decode(string(row[0]), row[1])
-		if record.InBulk = len(row[2]) > 0; err == nil {
-			record.Events, err = decodeEvents(row[3])
-		}
-		return record, err
-	})
-}
-
 // encodeFlag gives a field that is empty for false.
 func encodeFlag(flag bool) []byte {
 	if flag {
@@ -100,14 +78,19 @@ type pageEnd struct {
 	Ranks      []int64        `json:"ranks"`
 }
 
+// encodePage sends each record in the form of a plain write.
 func encodePage(page Page) ([]byte, error) {
-	records, recordsErr := encodeRecords(page.Records)
+	var records []byte
 	ranks := make([]int64, len(page.Records))
-	for i, record := range page.Records {
-		ranks[i] = record.Rank
+	for i, listed := range page.Records {
+		var err error
+		if records, err = appendWrite(records, Write{Record: listed.Record}); err != nil {
+			return nil, err
+		}
+		ranks[i] = listed.Rank
 	}
-	end, endErr := json.Marshal(pageEnd{Next: page.Next, Unreadable: page.Unreadable, Ranks: ranks})
-	return AppendField(AppendField(nil, records), end), errors.Join(recordsErr, endErr)
+	end, err := json.Marshal(pageEnd{Next: page.Next, Unreadable: page.Unreadable, Ranks: ranks})
+	return AppendField(AppendField(nil, records), end), err
 }
 
 func decodePage(message []byte) (Page, error) {
@@ -116,7 +99,10 @@ func decodePage(message []byte) (Page, error) {
 		return Page{}, errCutShort
 	}
 	var end pageEnd
-	records, err := decodeRecords(rows[0][0])
+	records, err := decodeRows(rows[0][0], writeFields, func(row [][]byte) (Listed, error) {
+		record, err := link.Decode(string(row[0]), row[1])
+		return Listed{Record: record}, err
+	})
 	err = errors.Join(err, json.Unmarshal(rows[0][1], &end))
 	for i := range min(len(records), len(end.Ranks)) {
 		records[i].Rank = end.Ranks[i]

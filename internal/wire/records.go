@@ -34,23 +34,29 @@ func GetAll(ctx context.Context, shard Records, keys []string) []Answer {
 	return answers
 }
 
-// Put stores one record. With ErrConflict it returns the record that stands in the way.
+// Put stores one record, not in bulk and with no audit events. With ErrConflict it returns the record that is stored.
 func Put(ctx context.Context, shard Records, record link.Record) (link.Record, error) {
-	answer := PutAll(ctx, shard, []link.Record{record})[0]
+	return PutOne(ctx, shard, Write{Record: record})
+}
+
+// PutOne makes one write, and answers as Put does.
+func PutOne(ctx context.Context, shard Records, write Write) (link.Record, error) {
+	answer := PutAll(ctx, shard, []Write{write})[0]
 	return answer.Record, answer.Err
 }
 
-// PutAll stores records, and answers each as Put does.
-func PutAll(ctx context.Context, shard Records, records []link.Record) []Answer {
-	results, err := shard.Put(ctx, records)
-	answers := make([]Answer, len(records))
-	for i, record := range records {
-		if answers[i] = (Answer{Record: record, Err: err}); err == nil {
+// PutAll makes writes, and answers each as Put does.
+func PutAll(ctx context.Context, shard Records, writes []Write) []Answer {
+	results, err := shard.Put(ctx, writes)
+	answers := make([]Answer, len(writes))
+	for i := range writes {
+		answers[i] = Answer{Record: writes[i].Record, Err: err}
+		if err == nil {
 			answers[i].Err = results[i].Err
 		}
 		if errors.Is(answers[i].Err, ErrConflict) {
 			var decodeErr error
-			if answers[i].Record, decodeErr = link.Decode(record.Key, results[i].Data); decodeErr != nil {
+			if answers[i].Record, decodeErr = link.Decode(writes[i].Key, results[i].Data); decodeErr != nil {
 				answers[i].Err = decodeErr
 			}
 		}

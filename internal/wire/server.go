@@ -29,11 +29,11 @@ func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 	}
 	handleCall(mux, replicatePath, shard.Replicate)
 	handleCall(mux, putPath, func(ctx context.Context, message []byte) ([]byte, error) {
-		records, err := decodeRecords(message)
+		writes, err := decodeWrites(message)
 		if err != nil {
 			return nil, err
 		}
-		results, err := shard.Put(ctx, records)
+		results, err := shard.Put(ctx, writes)
 		return encodeResults(results), err
 	})
 	handleCall(mux, listPath, func(ctx context.Context, message []byte) ([]byte, error) {

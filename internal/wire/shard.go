@@ -83,7 +83,7 @@ type Records interface {
 	// key starts at 1. It returns once they are durable. After an error that is
 	// not Refused they may or may not have been stored; putting the very same
 	// record again is harmless.
-	Put(ctx context.Context, records []link.Record) ([]Result, error)
+	Put(ctx context.Context, writes []Write) ([]Result, error)
 
 	// List returns links, newest first.
 	List(ctx context.Context, query Query) (Page, error)
@@ -115,11 +115,26 @@ const FullPageBytes = 1 << 20
 // Page is part of a list. A search that runs out of time returns a short page,
 // even an empty one, so only Next says whether the list has ended.
 type Page struct {
-	Records []link.Record
+	Records []Listed
 	// Next is how far the shard looked, or nil if it reached the end.
 	Next *link.Position
 	// Unreadable names keys that might belong on the page.
 	Unreadable []string
 	// Missing names the prefixes whose shards did not answer.
 	Missing []string
+}
+
+// Listed is a record on a page of a list.
+type Listed struct {
+	link.Record
+	// Rank is the link's number of clicks if the list is sorted by clicks, and otherwise 0.
+	Rank int64
+}
+
+// Position returns the link's place in the list that it is on.
+func (l Listed) Position() link.Position {
+	if l.Rank > 0 {
+		return link.Position{Clicks: l.Rank, Key: l.Key}
+	}
+	return l.Record.Position()
 }

@@ -87,14 +87,14 @@ func (g *group) get(ctx context.Context, keys []string) []wire.Result {
 }
 
 // put sends the very same records again after an unknown outcome, which is harmless.
-func (g *group) put(ctx context.Context, records []link.Record) []wire.Result {
+func (g *group) put(ctx context.Context, writes []wire.Write) []wire.Result {
 	var unknown error
 	for wait := (patience{}); ; {
 		seen := g.view.Load()
-		results := seen.ofLeader(g.putSeconds, len(records), func(r *replica) ([]wire.Result, error) {
+		results := seen.ofLeader(g.putSeconds, len(writes), func(r *replica) ([]wire.Result, error) {
 			ctx, cancel := r.whileAnswering(ctx)
 			defer cancel()
-			return r.remote.Put(ctx, records)
+			return r.remote.Put(ctx, writes)
 		})
 		if g.unanswered(seen, results) && wait.await(ctx, seen) {
 			if slices.ContainsFunc(results, func(result wire.Result) bool { return !wire.Refused(result.Err) }) {
@@ -103,7 +103,7 @@ func (g *group) put(ctx context.Context, records []link.Record) []wire.Result {
 			continue
 		}
 		for i := 0; i < len(results) && unknown != nil; i++ {
-			if !settles(records[i], results[i]) {
+			if !settles(writes[i].Record, results[i]) {
 				results[i] = wire.Result{Err: unknown}
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/ring"
 )
@@ -41,7 +40,7 @@ func merge(pages []wire.Page, limit int) (merged wire.Page) {
 			merged.Next = page.Next
 		}
 	}
-	slices.SortFunc(merged.Records, func(a, b link.Record) int { return a.Position().Compare(b.Position()) })
+	slices.SortFunc(merged.Records, func(a, b wire.Listed) int { return a.Position().Compare(b.Position()) })
 	bytes := 0
 	for i, record := range merged.Records {
 		if merged.Next != nil && record.Position().Compare(*merged.Next) > 0 {

@@ -11,11 +11,11 @@ import (
 
 // A search that runs out of time gives such a page, which no test can order from a real shard.
 func TestMergeGoesNoFurtherThanAShortPage(t *testing.T) {
-	at := func(key string, second int64) link.Record {
-		return link.Record{Key: key, Created: time.Unix(second, 0)}
+	at := func(key string, second int64) wire.Listed {
+		return wire.Listed{Record: link.Record{Key: key, Created: time.Unix(second, 0)}}
 	}
 	lookedTo := at("b5", 5).Position()
-	merged := merge([]wire.Page{{Records: []link.Record{at("a9", 9), at("a1", 1)}}, {Next: &lookedTo}}, 10)
+	merged := merge([]wire.Page{{Records: []wire.Listed{at("a9", 9), at("a1", 1)}}, {Next: &lookedTo}}, 10)
 	if len(merged.Records) != 1 || merged.Next == nil {
 		t.Fatalf("got %+v, want one link and a cursor", merged)
 	}

@@ -20,7 +20,6 @@ import (
 
 	"shortring/internal/bell"
 	"shortring/internal/cluster"
-	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/ring"
 )
@@ -147,8 +146,8 @@ func (s *Set) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
 }
 
 // Put implements wire.Records.
-func (s *Set) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
-	return route(ctx, s, records, func(record link.Record) string { return record.Key }, (*group).put)
+func (s *Set) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
+	return route(ctx, s, writes, func(write wire.Write) string { return write.Key }, (*group).put)
 }
 
 // route sends each item to its shard, and again if the shard says that it is

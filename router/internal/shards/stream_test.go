@@ -26,7 +26,7 @@ const streamKey = "a-link"
 type waywardShard struct {
 	wire.Shard
 	afterGet   atomic.Pointer[func()]
-	takePut    atomic.Pointer[func([]link.Record)]
+	takePut    atomic.Pointer[func([]wire.Write)]
 	takeStream atomic.Pointer[func(context.Context) error]
 }
 
@@ -40,12 +40,12 @@ func (s *waywardShard) Peek(ctx context.Context, keys []string) ([]wire.Result, 
 	return results, err
 }
 
-func (s *waywardShard) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
+func (s *waywardShard) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
 	if hook := s.takePut.Swap(nil); hook != nil {
-		(*hook)(records)
+		(*hook)(writes)
 		return nil, wire.ErrUnavailable
 	}
-	return s.Shard.Put(ctx, records)
+	return s.Shard.Put(ctx, writes)
 }
 
 func (s *waywardShard) Watch(ctx context.Context, hear func(wire.News) error) error {
@@ -169,7 +169,7 @@ func TestWriteAppliedAfterItsCallerGaveUpVoidsTheCache(t *testing.T) {
 	r := startStreamRig(t)
 	r.store(streamRecord(1, "https://example.com/old"))
 	held := make(chan link.Record, 1)
-	r.shard.takePut.Store(new(func(records []link.Record) { held <- records[0] }))
+	r.shard.takePut.Store(new(func(writes []wire.Write) { held <- writes[0].Record }))
 	var err error
 	testkit.Eventually(t, "the write gets to the shard", func() bool {
 		_, err = wire.Put(t.Context(), r.set, streamRecord(2, "https://example.com/late"))

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"shortring/internal/api"
-	"shortring/internal/link"
 	"shortring/internal/wire"
 )
 
@@ -41,8 +40,8 @@ func Get(ctx context.Context, store wire.Records, keys []string) ([]wire.Result,
 }
 
 // Put stores records, and charges the call with the stored links that come back for keys that were taken.
-func Put(ctx context.Context, store wire.Records, records []link.Record) ([]wire.Result, error) {
-	results, err := store.Put(ctx, records)
+func Put(ctx context.Context, store wire.Records, writes []wire.Write) ([]wire.Result, error) {
+	results, err := store.Put(ctx, writes)
 	for part := range slices.Chunk(results, keysPerRead) {
 		chargeRecords(ctx, part)
 	}

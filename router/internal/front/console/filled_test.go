@@ -12,7 +12,6 @@ import (
 	"golang.org/x/net/html"
 
 	"shortring/internal/cluster"
-	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/internal/wire"
@@ -109,14 +108,14 @@ type interruptedShard struct {
 	beforePut atomic.Pointer[func() error]
 }
 
-func (s *interruptedShard) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
+func (s *interruptedShard) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
 	interrupt := s.beforePut.Swap(nil)
 	if interrupt != nil {
 		if err := (*interrupt)(); err != nil {
 			return nil, err
 		}
 	}
-	return s.Shard.Put(ctx, records)
+	return s.Shard.Put(ctx, writes)
 }
 
 // startPair starts two routers of one cluster. The writes of the first can be interrupted.

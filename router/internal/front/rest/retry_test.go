@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"shortring/internal/api"
-	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/router"
@@ -73,8 +72,8 @@ type forgetfulShard struct {
 	loseNext atomic.Bool
 }
 
-func (s *forgetfulShard) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
-	results, err := s.Shard.Put(ctx, records)
+func (s *forgetfulShard) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
+	results, err := s.Shard.Put(ctx, writes)
 	if s.loseNext.Swap(false) {
 		return nil, wire.ErrUnavailable
 	}

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"shortring/internal/cluster"
-	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/internal/wire"
@@ -60,12 +59,12 @@ type spendTap struct {
 	tap    func(put func() ([]wire.Result, error)) ([]wire.Result, error)
 }
 
-func (s spendTap) Put(ctx context.Context, records []link.Record) ([]wire.Result, error) {
-	put := func() ([]wire.Result, error) { return s.Shard.Put(ctx, records) }
+func (s spendTap) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
+	put := func() ([]wire.Result, error) { return s.Shard.Put(ctx, writes) }
 	switch {
-	case s.second && records[0].Key == cluster.CatalogKey: // the first has founded the cluster
+	case s.second && writes[0].Key == cluster.CatalogKey: // the first has founded the cluster
 		return make([]wire.Result, 1), nil
-	case records[0].Spends > 0:
+	case writes[0].Spends > 0:
 		return s.tap(put)
 	}
 	return put()

@@ -180,7 +180,7 @@ func (s *Service) searchUnder(ctx context.Context, caller Caller, one claim) err
 				return err
 			}
 			for _, record := range page.Records {
-				if query.Filter.Matches(record) && !hasCapitals(record.Key) && !caller.mayEdit(record) {
+				if query.Filter.Matches(record.Record) && !hasCapitals(record.Key) && !caller.mayEdit(record.Record) {
 					return one.refusal(key + anySubpath)
 				}
 			}

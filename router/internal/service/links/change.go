@@ -145,7 +145,6 @@ func (s *Service) changeAll(
 			stored := answers[i].Record
 			next, err := s.nextRevision(caller, revision, stored, alter)
 			if answers[i].Err = cmp.Or(err, ctx.Err()); answers[i].Err == nil && next.Revision != stored.Revision {
-				next.InBulk = inBulk
 				edits = append(edits, rewrite{place: i, next: next})
 			} else if err == nil {
 				s.cache.Void(stored.Key, stored.Revision) // whoever did make the change may not have told us yet
@@ -155,12 +154,12 @@ func (s *Service) changeAll(
 		if len(edits) == 0 {
 			break
 		}
-		records := make([]link.Record, len(edits))
+		writes := make([]wire.Write, len(edits))
 		for n, one := range edits {
-			records[n] = one.next
+			writes[n] = wire.Write{Record: one.next, Bulk: inBulk, Audit: caller.events(answers[one.place].Record, one.next)}
 		}
 		pending = nil
-		for n, answer := range s.putAll(ctx, records) {
+		for n, answer := range s.putAll(ctx, writes) {
 			answers[edits[n].place] = answer
 			if errors.Is(answer.Err, wire.ErrConflict) {
 				pending = append(pending, edits[n].place)
@@ -203,6 +202,5 @@ func (s *Service) nextRevision(caller Caller, revision uint64, stored link.Recor
 	if next.State != link.Erased {
 		next.Editor, next.Updated = caller.User.ID, link.Stamp(s.clock())
 	}
-	next.Events = caller.events(stored, next)
 	return next, nil
 }

@@ -30,6 +30,8 @@ const (
 type creation struct {
 	// record has the alias, or the generated key that is being tried.
 	record link.Record
+	// bulk says that the link is one of many in a call.
+	bulk bool
 	// label is its domain's.
 	label string
 	// aliasField is empty if the key is to be generated.
@@ -93,7 +95,8 @@ func (s *Service) CreateAll(ctx context.Context, caller Caller, wanted []Wanted,
 		if err = cmp.Or(one.Err, err); err != nil {
 			c.finish(link.Record{}, err)
 		}
-		c.record.InBulk, all[i] = true, &c
+		c.bulk = true
+		all[i] = &c
 	}
 	return s.create(ctx, caller, all), nil
 }
@@ -127,12 +130,11 @@ func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 		if len(pending) == 0 {
 			continue
 		}
-		records := make([]link.Record, len(pending))
+		writes := make([]wire.Write, len(pending))
 		for i, c := range pending {
-			records[i] = c.record
-			records[i].Events = caller.events(link.Record{}, c.record)
+			writes[i] = wire.Write{Record: c.record, Bulk: c.bulk, Audit: caller.events(link.Record{}, c.record)}
 		}
-		for i, answer := range s.putAll(ctx, records) {
+		for i, answer := range s.putAll(ctx, writes) {
 			s.settle(pending[i], answer)
 		}
 	}

@@ -87,7 +87,7 @@ func (c Caller) hideStop(page wire.Page, began *link.Position) wire.Page {
 	}
 	stop := roundBack(*page.Next, began)
 	page.Next = &stop
-	page.Records = slices.DeleteFunc(page.Records, func(record link.Record) bool { return record.Position().Compare(stop) > 0 })
+	page.Records = slices.DeleteFunc(page.Records, func(listed wire.Listed) bool { return listed.Position().Compare(stop) > 0 })
 	return page
 }
 

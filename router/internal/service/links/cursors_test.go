@@ -26,7 +26,7 @@ type hurried struct {
 func (h hurried) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 	everyones := wire.Query{Filter: link.Filter{State: query.Filter.State}, After: query.After, Limit: h.links, Prefixes: ring.Alphabet}
 	page, err := h.Records.List(ctx, everyones)
-	page.Records = slices.DeleteFunc(page.Records, func(record link.Record) bool { return !query.Filter.Matches(record) })
+	page.Records = slices.DeleteFunc(page.Records, func(listed wire.Listed) bool { return !query.Filter.Matches(listed.Record) })
 	return page, err
 }
 

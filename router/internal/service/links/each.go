@@ -84,7 +84,7 @@ func (s *Service) wholePage(ctx context.Context, caller Caller, query wire.Query
 	}
 	shown := make([]api.Link, len(page.Records))
 	for i, record := range page.Records {
-		shown[i] = s.show(caller, record)
+		shown[i] = s.show(caller, record.Record)
 	}
 	if withClicks {
 		err = s.CountClicks(ctx, shown)

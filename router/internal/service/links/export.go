@@ -36,7 +36,7 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 		if counted == nil {
 			return api.ExportPage{}, clicksUnknown(keys[i])
 		}
-		page.Items[i] = caller.data(records[i], counted.Clicks)
+		page.Items[i] = caller.data(records[i].Record, counted.Clicks)
 		page.Items[i].Blocked = records[i].URL != "" && s.screen.Blocked(records[i].URL, new(atomic.Uint64), records[i].Options.Destinations()...)
 	}
 	return page, nil
@@ -67,7 +67,7 @@ type stages struct {
 
 // walk returns the next page of a list in stages, and the cursor after it, or nil at the end.
 // It passes over no link in silence, and after an error it may be repeated.
-func (s *Service) walk(ctx context.Context, caller Caller, list stages, from string) ([]link.Record, *string, error) {
+func (s *Service) walk(ctx context.Context, caller Caller, list stages, from string) ([]wire.Listed, *string, error) {
 	at, err := s.openCursor(caller, list.kind, from)
 	if err != nil {
 		return nil, nil, err

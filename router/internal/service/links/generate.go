@@ -118,8 +118,8 @@ func (s *Service) findReusable(ctx context.Context, c creation) (link.Record, er
 			return link.Record{}, err
 		}
 		for _, record := range page.Records {
-			if c.mayReuse(record) {
-				return record, nil
+			if c.mayReuse(record.Record) {
+				return record.Record, nil
 			}
 		}
 		if query.After = page.Next; page.Next == nil {

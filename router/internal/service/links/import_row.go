@@ -26,7 +26,9 @@ const (
 
 // parseRow holds a row to the rules of any new link, except that it may have expired.
 func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now time.Time) (err error) {
-	c.imported, c.record = true, link.Record{Revision: 1, InBulk: true, Request: link.RequestID(rand.Uint64())}
+	c.imported = true
+	c.bulk = true
+	c.record = link.Record{Revision: 1, Request: link.RequestID(rand.Uint64())}
 	if c.label, err = caller.On(row.Domain).labelForNew(); err != nil {
 		return err
 	}

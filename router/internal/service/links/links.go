@@ -128,10 +128,10 @@ func (s *Service) readAll(ctx context.Context, answers []wire.Answer) []wire.Ans
 }
 
 // putAll stores records, and sees that this router's next visit gets them.
-func (s *Service) putAll(ctx context.Context, records []link.Record) []wire.Answer {
-	answers := wire.PutAll(ctx, s.store, records)
-	for _, record := range records {
-		s.cache.Void(record.Key, record.Revision)
+func (s *Service) putAll(ctx context.Context, writes []wire.Write) []wire.Answer {
+	answers := wire.PutAll(ctx, s.store, writes)
+	for i := range writes {
+		s.cache.Void(writes[i].Key, writes[i].Revision)
 	}
 	return answers
 }

@@ -35,7 +35,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 	shown := api.LinkPage{Items: make([]api.Link, len(page.Records)), MissingPrefixes: page.Missing}
 	items := make([]*api.Link, len(page.Records))
 	for i, record := range page.Records {
-		shown.Items[i], items[i] = s.show(caller, record), &shown.Items[i]
+		shown.Items[i], items[i] = s.show(caller, record.Record), &shown.Items[i]
 	}
 	s.addClicks(ctx, items...)
 	if caller.User.Role != access.Author { // they may be someone else's

@@ -86,7 +86,7 @@ func (s *Service) spend(stored string, wanted int64) (granted int64, err error) 
 		granted = min(wanted, record.Options.MaxClicks-record.Spent)
 		// A shard takes the very same record for a retry, so two routers' must differ.
 		own := link.RequestID(rand.Uint64())
-		record.Spenders, record.InBulk = append(record.Spenders[max(0, len(record.Spenders)+1-keptSpenders):], own), true
+		record.Spenders = append(record.Spenders[max(0, len(record.Spenders)+1-keptSpenders):], own)
 		record.Revision, record.Spends, record.Spent = record.Revision+1, record.Spends+1, record.Spent+granted
 		if record, err = s.putUntilKnown(ctx, record); err == nil || errors.Is(err, wire.ErrConflict) && slices.Contains(record.Spenders, own) {
 			return granted, nil
@@ -98,7 +98,7 @@ func (s *Service) spend(stored string, wanted int64) (granted int64, err error) 
 // putUntilKnown repeats a write whose answer was lost, or a link's only click could go to nobody.
 func (s *Service) putUntilKnown(ctx context.Context, record link.Record) (link.Record, error) {
 	for lost := false; ; lost = true {
-		answer := s.putAll(ctx, []link.Record{record})[0]
+		answer := s.putAll(ctx, []wire.Write{{Record: record, Bulk: true}})[0]
 		if answer.Err == nil || errors.Is(answer.Err, wire.ErrConflict) || !lost && wire.Refused(answer.Err) {
 			return answer.Record, answer.Err
 		}
