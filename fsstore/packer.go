@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shortring/internal/bell"
+	"shortring/internal/pace"
 	"shortring/ring"
 )
 
@@ -46,15 +47,12 @@ type packer struct {
 	nextRing int
 	busy     atomic.Int32
 	moved    atomic.Int64
-	rested   time.Time
+	pacer    *pace.Pacer
 }
 
 // yield rests if the packer has used up its slice.
 func (p *packer) yield(ctx context.Context) error {
-	if time.Since(p.rested) > workSlice {
-		time.Sleep(workSlice)
-		p.rested = time.Now()
-	}
+	p.pacer.Step()
 	return ctx.Err()
 }
 

@@ -23,6 +23,7 @@ import (
 
 	"shortring/internal/bell"
 	"shortring/internal/disk"
+	"shortring/internal/pace"
 	"shortring/ring"
 )
 
@@ -116,6 +117,7 @@ func openIdle(dir string, options Options) (*Store, error) {
 	}
 	s := &Store{options: options, tree: tree, pack: pack}
 	s.packer.wake, s.packer.stop = bell.New(), func() {}
+	s.packer.pacer = pace.New(pace.Schedule{Work: workSlice, Rest: workSlice})
 	return s, nil
 }
 

@@ -169,9 +169,9 @@ func (b *backlog) mergeBatches(batches []clicks.Batch) ([]clicks.Batch, error) {
 			return nil, err
 		}
 	}
-	pace := newPacer()
+	pacer := newPacer()
 	slices.SortFunc(entries, func(a, b storedTally) int {
-		pace.step()
+		pacer.SmallStep()
 		return byPlace(a, b)
 	})
 	packed := packer{backlog: b, tallies: len(entries)}
@@ -184,7 +184,7 @@ func (b *backlog) mergeBatches(batches []clicks.Batch) ([]clicks.Batch, error) {
 			packed.add(place{key: string(entry.key), hour: entry.hour}, &sum)
 			sum.Reset()
 		}
-		pace.step()
+		pacer.SmallStep()
 	}
 	return packed.batches, nil
 }

@@ -34,7 +34,7 @@ type courier struct {
 
 // run ends once the lane's sheets have ended, and all is sent or the time for sending is over.
 func (c *courier) run() {
-	sheets, pace := c.lane.sheets, newPacer()
+	sheets, pacer := c.lane.sheets, newPacer()
 	for {
 		c.updateBytes()
 		if c.answer == nil && !c.backlog.empty() && c.all.running.Err() == nil {
@@ -48,13 +48,13 @@ func (c *courier) run() {
 		case taken, open := <-sheets:
 			if open {
 				c.take(taken)
-				pace = newPacer()
+				pacer = newPacer()
 			} else {
 				sheets = nil
 			}
 		case done := <-c.answer:
 			c.noteAnswer(done)
-			pace.stride()
+			pacer.Step()
 		case <-c.saveDue:
 			c.save()
 		}

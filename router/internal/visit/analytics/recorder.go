@@ -143,7 +143,7 @@ func (r *Recorder) count(c *chunk) {
 	var bots, guessed, dropped float64
 	hurried := r.buffer.crowded()
 	r.events = r.events[:0]
-	pace, behind := newPacer(), len(r.buffer.full) > maxChunks/8
+	pacer, behind := newPacer(), len(r.buffer.full) > maxChunks/8
 	c.each(func(v *visit, agent, referrer []byte) {
 		to := r.lanes.of(v.key)
 		shed := v.detailed && (hurried || r.lanes.crowded(to))
@@ -160,7 +160,7 @@ func (r *Recorder) count(c *chunk) {
 			bots++
 		}
 		if !behind && len(r.events)%visitsUnwatched == 0 {
-			pace.stride()
+			pacer.Step()
 		}
 	})
 	r.metrics.clicks.Add(float64(len(r.events)) - bots)

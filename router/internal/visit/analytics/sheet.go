@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shortring/internal/clicks"
+	"shortring/internal/pace"
 )
 
 const (
@@ -112,22 +113,22 @@ func (s *sheet) tally(r *row, event *clicks.Event) {
 }
 
 // addUp visits the tally of each place, in a batch's order. The sheet is of no use after that.
-func (s *sheet) addUp(pace *pacer, visit func(place, *clicks.Tally)) {
+func (s *sheet) addUp(pacer *pace.Pacer, visit func(place, *clicks.Tally)) {
 	slices.SortFunc(s.rows, func(a, b row) int {
-		pace.step()
+		pacer.SmallStep()
 		return cmp.Or(strings.Compare(a.key, b.key), cmp.Compare(a.hour, b.hour))
 	})
 	var scratch clicks.Tally
 	for _, r := range s.rows {
 		scratch.Reset()
 		tally, start := cmp.Or(r.tally, &scratch), r.hour.Start().Unix()
-		for number := r.last; number != 0; pace.step() {
+		for number := r.last; number != 0; pacer.SmallStep() {
 			n := s.noteAt(number)
 			own := &s.traits[n.traits]
 			tally.Add(&clicks.Event{Time: time.Unix(start+int64(n.second), 0), Bot: own.bot, Visitor: n.visitor, Names: own.names})
 			number = n.previous
 		}
 		visit(r.place, tally)
-		pace.step()
+		pacer.SmallStep()
 	}
 }
