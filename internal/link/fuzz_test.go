@@ -19,6 +19,7 @@ func FuzzDecode(f *testing.F) {
 		"https://example.com/\n" + `{"rev":1,"state":"active","owner":"u1","created":"2030-03-17T17:46:40.5Z","title":"é\n","tags":["a","b"]}`,
 		"\n" + `{"url":"https://example.com/","rev":2,"state":"deleted","was":"disabled","expires":"2031-01-01T00:00:00+01:00"}`,
 		"\n" + `{"rev":3,"state":"active","content":{"users": [1, null]}}`,
+		"https://example.com/\n" + `{"rev":1,"state":"active","new":1,"options":{"rules":[{"url":"u","new":[]}]}}`,
 		"https://example.com/\n" + `{"url":"two\nlines","rev":1,"state":"active"}`,
 	} {
 		f.Add([]byte(seed))

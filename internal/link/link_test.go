@@ -41,6 +41,17 @@ func TestGoldenRecords(t *testing.T) {
 	}
 }
 
+func TestEncodeKeepsUnknownMembers(t *testing.T) {
+	record, err := link.Decode("k", []byte("https://example.com/\n"+`{"rev":1,"team":"<t>","state":"active","options":{"new":1}}`))
+	testkit.Must(t, err)
+	record.Revision++
+	record.Options.ForwardQuery = true
+	data, err := record.Encode()
+	testkit.Must(t, err)
+	want := "https://example.com/\n" + `{"rev":2,"state":"active","options":{"forward_query":true,"new":1},"team":"<t>"}`
+	testkit.Equal(t, "stored form", string(data), want)
+}
+
 func TestDecodeRefusesWhatIsNoRecord(t *testing.T) {
 	for _, data := range []string{"", "https://example.com/", "u\n{}", "u\n" + `{"rev":1,"state":"new"}`, "u\n" + `{"state":"active"}`} {
 		_, err := link.Decode("k", []byte(data))
@@ -114,5 +125,16 @@ func TestExpiry(t *testing.T) {
 	} {
 		_, err := link.ParseExpiry(typed, now)
 		wantCause(t, typed, err, cause)
+	}
+}
+
+func BenchmarkDecode(b *testing.B) {
+	data := []byte("https://example.com/some/page?with=a-query\n" +
+		`{"rev":1,"state":"active","owner":"w5o3uxdcho","request":"00000000000000ff","created":"2030-06-01T09:00:00.123456Z"}`)
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := link.Decode("k", data); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"shortring/internal/jsonrest"
 )
 
 // State is where a link is in its life. Expiry is not a state but a time.
@@ -59,6 +61,9 @@ type Record struct {
 	Spenders []RequestID `json:"spenders,omitempty"`
 	// Content is the whole value of a system record, such as the catalog.
 	Content json.RawMessage `json:"content,omitempty"`
+	// Unknown holds the stored JSON members that this release does not know. Encode writes them back, so a change to
+	// a copy of the record keeps them, and only a record that is made anew, as by an erasure, lacks them.
+	Unknown jsonrest.Unknown `json:"-"`
 }
 
 // Tombstone reports whether the link is deleted or erased.
@@ -132,19 +137,29 @@ func (r Record) Encode() ([]byte, error) {
 		r.URL = ""
 	}
 	out.WriteByte('\n')
+	firstLine := out.Len()
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(&r); err != nil {
 		return nil, fmt.Errorf("encode record %q: %w", r.Key, err)
 	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
+	data := bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+	if r.Unknown.IsZero() {
+		return data, nil
+	}
+	fields, err := r.Unknown.AddTo(data[firstLine:])
+	if err != nil {
+		return nil, fmt.Errorf("encode record %q: %w", r.Key, err)
+	}
+	return slices.Concat(data[:firstLine], fields), nil
 }
 
 // Decode reads the stored form of a key's record.
 func Decode(key string, data []byte) (Record, error) {
 	firstLine, rest, _ := bytes.Cut(data, []byte("\n"))
 	record := Record{Key: key, URL: string(firstLine)}
-	err := json.Unmarshal(rest, &record)
+	unknown, err := jsonrest.Unmarshal(rest, &record)
+	record.Unknown = unknown
 	if err == nil && (record.Revision == 0 || !slices.Contains([]State{Active, Disabled, Deleted, Erased}, record.State)) {
 		err = errors.New("no revision, or an unknown state")
 	}

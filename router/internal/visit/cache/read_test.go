@@ -50,5 +50,5 @@ func TestPlainURLKnowsEveryFieldOfARecord(t *testing.T) {
 		names = append(names, field.Name)
 	}
 	testkit.Equal(t, "fields that plainURL has been checked against", fmt.Sprint(names),
-		"[Key URL Revision State StateBefore TakenDown Swept Owner Editor Request Created Updated Expires Title Tags Options Clicks Spent Spends Spenders Content]")
+		"[Key URL Revision State StateBefore TakenDown Swept Owner Editor Request Created Updated Expires Title Tags Options Clicks Spent Spends Spenders Content Unknown]")
 }
