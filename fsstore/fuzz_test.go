@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// A file is intact only if it is exactly what would be written.
+// stripTrailer must accept a file only if it is exactly what addTrailer would write.
 func FuzzTrailerOfAnyFile(f *testing.F) {
 	f.Add("aK3x9Qz", addTrailer("aK3x9Qz", []byte("https://example.com/\n{}")))
 	f.Add("k", addTrailer("k", nil))

@@ -21,12 +21,13 @@ const (
 	defaultCacheBytes = 8 << 20
 	bloomBitsPerKey   = 10
 
-	// bytesPerFilterByte is for values of about 125 bytes when compressed.
+	// bytesPerFilterByte estimates how many bytes the pack has on disk for each byte of its Bloom filters. It assumes
+	// that a compressed value takes about 125 bytes.
 	bytesPerFilterByte = 100
 )
 
-// pack holds keys and values as they are, in Pebble, whose blocks have checksums.
-// It keeps no log: a write is durable once sync has flushed it.
+// pack is the tier that stores keys and values in Pebble. Values need no trailer, because Pebble's blocks have
+// checksums. The pack has no write-ahead log, so a write is durable only once sync has flushed it.
 type pack struct {
 	db         *disk.Store
 	cacheBytes int64
@@ -37,20 +38,33 @@ type pack struct {
 
 func openPack(dir string, options Options) (*pack, error) {
 	cacheBytes := cmp.Or(options.CacheBytes, defaultCacheBytes)
-	shared := disk.StoreOptions{Disk: options.Disk, CacheBytes: cacheBytes, ReadOnly: options.ReadOnly, Logger: options.Logger, Halted: options.Halted}
-	shared.GuardManifest = true
-	db, err := shared.OpenWith(dir, "pack", func(settings *pebble.Options) {
+	storeOptions := disk.StoreOptions{
+		Disk:          options.Disk,
+		CacheBytes:    cacheBytes,
+		ReadOnly:      options.ReadOnly,
+		Logger:        options.Logger,
+		Halted:        options.Halted,
+		GuardManifest: true,
+	}
+	db, err := storeOptions.OpenWith(dir, "pack", func(settings *pebble.Options) {
 		settings.ErrorIfNotExists = options.MustHavePack
-		settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey) // every create looks up an absent key
+		// Bloom filters pay off because every create looks up a key that is absent.
+		settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey)
 	})
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
-		return nil, errors.New("its pack is missing; put that back, since links are in it alone; if it is lost, replace the node or restore its prefix")
+		return nil, errors.New("its pack is missing; put that back, since links are in it alone; " +
+			"if it is lost, replace the node or restore its prefix")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the pack: %w", err)
 	}
-	p := &pack{db: db, cacheBytes: cacheBytes, readOnly: options.ReadOnly, diskBytes: func() int64 { return disk.DirBytes(options.Disk.Pebble(), dir) }}
-	p.weighFilters()
+	p := &pack{
+		db:         db,
+		cacheBytes: cacheBytes,
+		readOnly:   options.ReadOnly,
+		diskBytes:  func() int64 { return disk.DirBytes(options.Disk.Pebble(), dir) },
+	}
+	p.updateFiltersFit()
 	return p, nil
 }
 
@@ -60,7 +74,8 @@ func (p *pack) get(key string) ([]byte, error) {
 	return reader.get(key)
 }
 
-// packReader sees the pack as it was at its first read, or at the first after a failure.
+// packReader reads many keys through one iterator. It sees the pack as it was at the first read. After a failed read it
+// opens a new iterator, and so sees a newer state.
 type packReader struct {
 	*pack
 	keys *pebble.Iterator
@@ -68,8 +83,9 @@ type packReader struct {
 
 func (r *packReader) get(key string) (value []byte, err error) {
 	if r.keys == nil {
-		// Not DB.Get, which ignores the filters of the lowest level, where most keys are.
-		if r.keys, err = r.db.NewIter(&pebble.IterOptions{UseL6Filters: r.filtersFit.Load()}); err != nil {
+		// Use an iterator, because DB.Get ignores the Bloom filters of the lowest level, where most keys are.
+		r.keys, err = r.db.NewIter(&pebble.IterOptions{UseL6Filters: r.filtersFit.Load()})
+		if err != nil {
 			return nil, packError("read", err)
 		}
 	}
@@ -77,7 +93,8 @@ func (r *packReader) get(key string) (value []byte, err error) {
 	if found {
 		value, err = r.keys.ValueAndErr()
 	}
-	switch err = cmp.Or(err, r.keys.Error()); {
+	err = cmp.Or(err, r.keys.Error())
+	switch {
 	case err != nil:
 		r.close()
 		return nil, packError(fmt.Sprintf("read %q", key), err)
@@ -89,14 +106,15 @@ func (r *packReader) get(key string) (value []byte, err error) {
 
 func (r *packReader) close() {
 	if r.keys != nil {
-		_ = r.keys.Close() // it only repeats a read's error
+		_ = r.keys.Close() // Close only repeats an error that a read has already returned.
 		r.keys = nil
 	}
 }
 
-// weighFilters notes whether all filters can stay in the cache. One that must be
-// read again costs far more than the block that it would have saved.
-func (p *pack) weighFilters() {
+// updateFiltersFit estimates whether all of the pack's Bloom filters fit in half of the cache. Reads use the lowest
+// level's filters only if they do, because reloading a filter costs far more than reading the block that it would have
+// saved.
+func (p *pack) updateFiltersFit() {
 	p.filtersFit.Store(p.diskBytes()/bytesPerFilterByte < p.cacheBytes/2)
 }
 
@@ -114,7 +132,8 @@ func (p *pack) delete(key string) error {
 	return packError("delete", p.db.Delete([]byte(key), pebble.NoSync))
 }
 
-// walk visits one prefix as it was at the call. Each value is good until the next.
+// walk calls visit for each key of the prefix, as the pack was when walk was called. A value is valid only until visit
+// returns.
 func (p *pack) walk(prefix byte, visit func(key string, value []byte) error) error {
 	keys, err := p.db.NewIter(nil)
 	if err != nil {
@@ -133,7 +152,8 @@ func (p *pack) walk(prefix byte, visit func(key string, value []byte) error) err
 				return errors.Join(err, keys.Close())
 			}
 		}
-		if keys.Error() != nil { // an iterator that meets damage only stops early
+		// An iterator that meets damage just stops early. Close returns the error below.
+		if keys.Error() != nil {
 			break
 		}
 	}
@@ -144,7 +164,7 @@ func (p *pack) sync() error {
 	if p.readOnly {
 		return nil
 	}
-	defer p.weighFilters()
+	defer p.updateFiltersFit()
 	return packError("sync", p.db.Flush())
 }
 
@@ -152,6 +172,7 @@ func (p *pack) close() error {
 	return errors.Join(p.sync(), p.db.Close())
 }
 
+// packError adds the failed step to an error from Pebble, and marks corruption as ErrDamaged. It returns nil for nil.
 func packError(step string, err error) error {
 	switch {
 	case err == nil:

@@ -15,16 +15,17 @@ import (
 )
 
 const (
-	// chunkFiles is how many files share one sync of the pack.
+	// chunkFiles is how many files are copied to the pack before it is synced and those files are removed.
 	chunkFiles = 2000
 
-	// workSlice is how long the packer works before it rests for as long, so that
-	// it never takes more than half a core, nor the disk for long.
+	// workSlice is how long the packer works before it rests for the same time. The packer therefore never uses more
+	// than half a core, and never occupies the disk for long.
 	workSlice = 2 * time.Millisecond
 
-	// retryInterval follows a failure, and a round that could pack nothing.
+	// retryInterval is how long the packer waits after a failure, or after a round in which it could pack nothing.
 	retryInterval = time.Minute
 
+	// walkPollInterval is how often the packer checks whether the walks that keep it from copying have ended.
 	walkPollInterval = 100 * time.Millisecond
 )
 
@@ -35,12 +36,14 @@ type packer struct {
 	wake    bell.Bell
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	// working lets one count or one pack run at a time.
+	// working is held while files are counted or packed, so that only one such pass runs at a time.
 	working sync.Mutex
-	// copying is held for reading by each Walk, during which nothing is copied.
+	// copying is locked for writing while files are copied to the pack. Walk and SalvagePack lock it for reading, so
+	// that nothing is copied while they run.
 	copying sync.RWMutex
 
-	// counting guards counted, which says that every file has been counted and covered since the start.
+	// counting guards counted. counted is true once every file has been counted and given an entry in the pack since
+	// the store was opened.
 	counting sync.Mutex
 	counted  bool
 
@@ -50,7 +53,7 @@ type packer struct {
 	pacer    *pace.Pacer
 }
 
-// yield rests if the packer has used up its slice.
+// yield sleeps if the packer is due for a rest, and returns the context's error.
 func (p *packer) yield(ctx context.Context) error {
 	p.pacer.Step()
 	return ctx.Err()
@@ -58,44 +61,49 @@ func (p *packer) yield(ctx context.Context) error {
 
 // Stats describes a store's tiers.
 type Stats struct {
-	// Loose counts files. It is low for a short while after a start, until they have been counted.
+	// Loose is the number of files. It is too low for a short while after Open, until the files have been counted.
 	Loose int64
-	// Moved counts the files that have been packed since the start.
+	// Moved is the number of files that have been packed since Open.
 	Moved int64
-	// Packing says that the packer is at work.
+	// Packing is true while files are being packed.
 	Packing   bool
 	PackBytes int64
 }
 
-// Stats reads counters only.
+// Stats returns the store's counters and the size of the pack on disk. It reads no keys.
 func (s *Store) Stats() Stats {
 	return Stats{
-		Loose: max(0, s.loose.Load()), Moved: s.packer.moved.Load(), Packing: s.packer.busy.Load() > 0,
+		Loose:     max(0, s.loose.Load()),
+		Moved:     s.packer.moved.Load(),
+		Packing:   s.packer.busy.Load() > 0,
 		PackBytes: s.pack.diskBytes(),
 	}
 }
 
-// overLimit reports whether there would be too many files even without some of them.
-func (s *Store) overLimit(without int64) bool {
-	return s.options.LooseLimit != NeverPack && s.loose.Load()-without > s.options.LooseLimit
+// overLimit reports whether the store would still have more files than LooseLimit after removing the given number.
+func (s *Store) overLimit(removed int64) bool {
+	return s.options.LooseLimit != NeverPack && s.loose.Load()-removed > s.options.LooseLimit
 }
 
-// keepPacking counts the files, and then packs ring after ring whenever they are over the limit.
-func (s *Store) keepPacking(ctx context.Context) {
+// runPacker is the packer's goroutine. It counts the files, and then packs one ring after another whenever there are
+// more files than the limit allows.
+func (s *Store) runPacker(ctx context.Context) {
 	if err := s.countFiles(ctx); err != nil && ctx.Err() == nil {
 		s.options.Logger.Error("the files cannot be counted", "cause", err)
 	}
 	for ctx.Err() == nil {
 		moved := s.packer.moved.Load()
 		err := s.packRings(ctx, func(taken int) bool { return s.overLimit(int64(taken)) })
-		wake, retry := s.packer.wake, (<-chan time.Time)(nil)
+		wake := s.packer.wake
+		var retry <-chan time.Time
 		switch {
 		case err != nil && ctx.Err() == nil:
 			s.options.Logger.Error("packing failed, and will be tried again", "cause", err)
-			wake, retry = nil, time.After(retryInterval)
+			wake = nil
+			retry = time.After(retryInterval)
 		case s.overLimit(0) && s.packer.moved.Load() > moved:
 			continue
-		case s.overLimit(0): // only damaged files are left
+		case s.overLimit(0): // Only damaged files are left, and they cannot be packed.
 			retry = time.After(retryInterval)
 		}
 		select {
@@ -106,14 +114,13 @@ func (s *Store) keepPacking(ctx context.Context) {
 	}
 }
 
-// Pack moves every intact file to the pack, whatever the limit. Files that are
-// written meanwhile may stay.
+// Pack moves every intact file to the pack, regardless of LooseLimit. Files that are written during the call may stay.
 func (s *Store) Pack(ctx context.Context) error {
 	return s.packRings(ctx, func(int) bool { return true })
 }
 
-// packRings goes round the rings once at most, for as long as more, which is told
-// how many files are taken but not yet moved, asks for another.
+// packRings packs the rings in turn, each at most once, starting where the last call stopped. Before each ring it calls
+// more, and stops if that returns false. more gets the number of files that have been listed but not yet moved.
 func (s *Store) packRings(ctx context.Context, more func(taken int) bool) error {
 	if !more(0) {
 		return nil
@@ -123,10 +130,12 @@ func (s *Store) packRings(ctx context.Context, more func(taken int) bool) error 
 	s.packer.working.Lock()
 	defer s.packer.working.Unlock()
 
-	// A chunk spans rings, since each sync of the pack leads to some rewriting of it.
+	// A chunk may hold files of several rings. That keeps syncs few, and each sync makes Pebble rewrite part of the
+	// pack.
 	var chunk []string
 	take := func(key string) error {
-		if chunk = append(chunk, key); len(chunk) < chunkFiles {
+		chunk = append(chunk, key)
+		if len(chunk) < chunkFiles {
 			return nil
 		}
 		defer func() { chunk = chunk[:0] }()
@@ -135,7 +144,7 @@ func (s *Store) packRings(ctx context.Context, more func(taken int) bool) error 
 	for rings := 0; rings < ring.Count && more(len(chunk)); rings++ {
 		number := s.packer.nextRing
 		s.packer.nextRing = (number + 1) % ring.Count
-		if err := s.surveyRing(ctx, number, take); err != nil {
+		if err := s.listRing(ctx, number, take); err != nil {
 			return fmt.Errorf("pack ring %02d: %w", number, err)
 		}
 	}
@@ -145,7 +154,8 @@ func (s *Store) packRings(ctx context.Context, more func(taken int) bool) error 
 	return s.packChunk(ctx, chunk)
 }
 
-// countFiles counts the files, and covers each with an entry in the pack. It does so only once.
+// countFiles counts the files, and makes sure that each has an entry in the pack. After it has succeeded once, further
+// calls do nothing.
 func (s *Store) countFiles(ctx context.Context) error {
 	s.packer.counting.Lock()
 	defer s.packer.counting.Unlock()
@@ -155,7 +165,7 @@ func (s *Store) countFiles(ctx context.Context) error {
 	s.packer.working.Lock()
 	defer s.packer.working.Unlock()
 	for number := range ring.Count {
-		if err := s.surveyRing(ctx, number, s.coverOldFile); err != nil {
+		if err := s.listRing(ctx, number, s.ensurePackEntryForOldFile); err != nil {
 			return err
 		}
 	}
@@ -163,33 +173,35 @@ func (s *Store) countFiles(ctx context.Context) error {
 	return nil
 }
 
-// surveyRing hands a ring's files to take, corrects their count, and removes litter.
-func (s *Store) surveyRing(ctx context.Context, number int, take func(key string) error) error {
+// listRing calls take for each key of the ring that has a file. It also corrects the ring's file count, rebuilds its
+// filter, and removes what crashes have left behind.
+func (s *Store) listRing(ctx context.Context, number int, take func(key string) error) error {
 	r := &s.rings[number]
 	r.Lock()
 	miscount := -r.files
-	s.tree.hints[number].beginListing()
+	s.tree.filters[number].beginListing()
 	r.Unlock()
 
-	err := s.tree.ringEntries(number, func(key string) error {
+	err := s.tree.walkRing(number, func(key string) error {
 		miscount++
 		return errors.Join(take(key), s.packer.yield(ctx))
 	}, func(dir string) {
 		r.Lock()
 		defer r.Unlock()
-		s.tree.removeLitter(dir)
+		s.tree.removeLeftovers(dir)
 	})
 	if err == nil {
 		r.Lock()
 		defer r.Unlock()
-		s.tree.hints[number].endListing()
+		s.tree.filters[number].endListing()
 		r.files += miscount
 		s.loose.Add(miscount)
 	}
 	return err
 }
 
-// packChunk can be killed at any point: at worst a key is in both tiers, with one value.
+// packChunk moves the files of the given keys to the pack. A crash at any point is safe: at worst a key is left in both
+// tiers, with the same value.
 func (s *Store) packChunk(ctx context.Context, keys []string) error {
 	if s.options.HasRoom != nil && !s.options.HasRoom() {
 		return errNoRoom
@@ -204,8 +216,9 @@ func (s *Store) packChunk(ctx context.Context, keys []string) error {
 	return s.unlinkPacked(ctx, keys)
 }
 
+// copyToPack writes the value of each key's file to the pack. It first waits until no walk is running.
 func (s *Store) copyToPack(ctx context.Context, keys []string) error {
-	// Not Lock, which would hold up a second Walk for as long as the first lasts.
+	// Poll with TryLock. A waiting Lock would block every new Walk for as long as the current Walk lasts.
 	for !s.packer.copying.TryLock() {
 		select {
 		case <-ctx.Done():
@@ -214,13 +227,14 @@ func (s *Store) copyToPack(ctx context.Context, keys []string) error {
 		}
 	}
 	defer s.packer.copying.Unlock()
-	// Under the key's lock, or a delete between the read and the write would be undone.
+	// Each file is read and copied under its ring's lock. Otherwise a delete between the read and the write would be
+	// undone.
 	return s.eachIntactFile(ctx, keys, func(key string, value []byte) (int64, error) {
 		return 0, s.pack.put(key, value)
 	})
 }
 
-// unlinkPacked removes each file whose value the pack has. One that changed since it was copied stays.
+// unlinkPacked removes each file whose value the pack also holds. A file that has changed since it was copied stays.
 func (s *Store) unlinkPacked(ctx context.Context, keys []string) error {
 	return s.eachIntactFile(ctx, keys, func(key string, value []byte) (int64, error) {
 		packed, err := s.pack.get(key)
@@ -237,10 +251,13 @@ func (s *Store) unlinkPacked(ctx context.Context, keys []string) error {
 	})
 }
 
-// eachIntactFile passes over a damaged file, which must go on hiding any older value in the pack.
-func (s *Store) eachIntactFile(ctx context.Context, keys []string, do func(key string, value []byte) (files int64, err error)) error {
+// eachIntactFile calls do, under the ring's lock, with the value of each key's file. It skips keys that have no file.
+// It also skips damaged files, which must stay so that reads do not fall back to an older value in the pack.
+func (s *Store) eachIntactFile(
+	ctx context.Context, keys []string, do func(key string, value []byte) (files int64, err error),
+) error {
 	for _, key := range keys {
-		err := s.change(key, func(bool) (int64, error) {
+		err := s.withKeyLocked(key, func(bool) (int64, error) {
 			value, err := s.tree.get(key)
 			if errors.Is(err, ErrAbsent) || errors.Is(err, ErrDamaged) {
 				return 0, nil

@@ -22,30 +22,31 @@ import (
 	"shortring/ring"
 )
 
-// packOn is a disk whose tree is real, and whose pack is elsewhere.
-type packOn struct {
+// splitDisk keeps the tree on the embedded disk, and the pack on another filesystem.
+type splitDisk struct {
 	disk.Disk
 	fs vfs.FS
 }
 
-func (p packOn) Pebble() vfs.FS { return p.fs }
+func (p splitDisk) Pebble() vfs.FS { return p.fs }
 
-// idle returns a store whose packer moves only when the test moves it.
-func idle(t *testing.T, dir string, limit int64, packFS vfs.FS) *Store {
+// openIdleStore returns a store whose packer runs only when the test calls it.
+func openIdleStore(t *testing.T, dir string, limit int64, packFS vfs.FS) *Store {
 	t.Helper()
-	s, err := openIdle(dir, Options{LooseLimit: limit, Logger: testkit.Logger(t), Disk: packOn{&disk.Real{}, packFS}})
+	s, err := openIdle(dir, Options{LooseLimit: limit, Logger: testkit.Logger(t), Disk: splitDisk{&disk.Real{}, packFS}})
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, s.Close()) })
 	return s
 }
 
-// checkHolds compares Get, GetAll and Walk with a plain map.
-func checkHolds(t *testing.T, s *Store, keys []string, want map[string]string) {
+// checkContents checks that Get, GetAll and Walk all return exactly the values in want.
+func checkContents(t *testing.T, s *Store, keys []string, want map[string]string) {
 	t.Helper()
 	reads := 0
 	compare := func(i int, got []byte, err error) {
 		reads++
-		if value, stored := want[keys[i]]; string(got) != value || stored && err != nil || !stored && !errors.Is(err, ErrAbsent) {
+		value, stored := want[keys[i]]
+		if string(got) != value || stored && err != nil || !stored && !errors.Is(err, ErrAbsent) {
 			t.Fatalf("a read of %q = %q, %v, want %q", keys[i], got, err, value)
 		}
 	}
@@ -62,7 +63,7 @@ func checkHolds(t *testing.T, s *Store, keys []string, want map[string]string) {
 		}
 	})) {
 		testkit.Must(t, s.Walk(prefix, func(key string, value []byte, err error) error {
-			walked[key] += string(value) // twice would show
+			walked[key] += string(value) // Appending reveals a key that is visited twice.
 			return err
 		}))
 	}
@@ -77,13 +78,14 @@ func fill(t *testing.T, s *Store, count int) (keys []string, want map[string]str
 	want = map[string]string{}
 	for range count {
 		key := ring.Generate('a', random.Uint64())
-		keys, want[key] = append(keys, key), "of "+key
+		keys = append(keys, key)
+		want[key] = "of " + key
 		testkit.Must(t, s.Put(key, []byte(want[key])))
 	}
 	return keys, want
 }
 
-// treeEntries counts what is under the prefixes' own directories.
+// treeEntries counts the files and directories under the directory of prefix a.
 func treeEntries(t *testing.T, dir string) (count int) {
 	t.Helper()
 	testkit.Must(t, fs.WalkDir(os.DirFS(dir), "a", func(name string, _ fs.DirEntry, err error) error {
@@ -95,19 +97,23 @@ func treeEntries(t *testing.T, dir string) (count int) {
 	return count
 }
 
-// The packer's steps are taken one at a time, with writes between any two, and
-// now and then it is dropped half way, as a kill would.
+// The test runs the packer's steps one at a time, with writes between any two. Now and then it abandons a round
+// halfway, as a crash would.
 func TestWritesBetweenThePackersStepsAreNeverUndone(t *testing.T) {
 	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		s, want := idle(t, testkit.Dir(t), 4, vfs.NewMem()), map[string]string{}
+		s := openIdleStore(t, testkit.Dir(t), 4, vfs.NewMem())
+		want := map[string]string{}
 		steps := []func(context.Context, []string) error{
 			s.copyToPack, func(context.Context, []string) error { return s.pack.sync() }, s.unlinkPacked,
 		}
-		keys, next := oddKeys[:10], 0
+		keys := oddKeys[:10]
+		next := 0
 		for range 250 {
-			// Few values, so that a key often goes back to one that the pack has had.
-			switch key, value := keys[random.IntN(len(keys))], strconv.Itoa(random.IntN(3)); random.IntN(10) {
+			// There are few distinct values, so that a key often returns to a value that the pack has held.
+			key := keys[random.IntN(len(keys))]
+			value := strconv.Itoa(random.IntN(3))
+			switch random.IntN(10) {
 			case 0, 1, 2:
 				want[key] = value
 				testkit.Must(t, s.Put(key, []byte(value)))
@@ -124,20 +130,20 @@ func TestWritesBetweenThePackersStepsAreNeverUndone(t *testing.T) {
 				next = 0
 				testkit.Must(t, s.countFiles(t.Context()))
 			}
-			checkHolds(t, s, keys, want)
+			checkContents(t, s, keys, want)
 		}
 	}
 }
 
 func TestReadsAndWritesThatRaceThePackerMatchAPlainMap(t *testing.T) {
-	s := idle(t, testkit.Dir(t), 1000, vfs.NewMem())
-	lasting, _ := fill(t, s, 8)
+	s := openIdleStore(t, testkit.Dir(t), 1000, vfs.NewMem())
+	neverDeleted, _ := fill(t, s, 8)
 	var (
 		writers, others sync.WaitGroup
 		done            atomic.Bool
 		versions        [8]atomic.Int64
 	)
-	keys := slices.Concat(lasting, oddKeys)
+	keys := slices.Concat(neverDeleted, oddKeys)
 	others.Go(func() {
 		for !done.Load() {
 			if err := s.packChunk(t.Context(), keys); err != nil {
@@ -145,13 +151,15 @@ func TestReadsAndWritesThatRaceThePackerMatchAPlainMap(t *testing.T) {
 			}
 		}
 	})
-	// A key that is only ever edited is never absent, never goes back, and is walked once.
+	// A key that is edited but never deleted must never be absent or return to an older version. The walks below must
+	// visit it exactly once.
 	others.Go(func() {
 		for !done.Load() {
-			for i, key := range lasting {
+			for i, key := range neverDeleted {
 				least := versions[i].Load()
 				value, err := s.Get(key)
-				if version, _ := strconv.ParseInt(string(value), 10, 64); err != nil || version < least {
+				version, _ := strconv.ParseInt(string(value), 10, 64)
+				if err != nil || version < least {
 					t.Errorf("Get(%q) = %q, %v after version %d", key, value, err, least)
 				}
 			}
@@ -159,14 +167,17 @@ func TestReadsAndWritesThatRaceThePackerMatchAPlainMap(t *testing.T) {
 	})
 	for writer, own := range slices.Collect(slices.Chunk(oddKeys, 5)) {
 		writers.Go(func() {
-			random, want := rand.New(rand.NewPCG(uint64(writer), 2)), map[string]string{}
+			random := rand.New(rand.NewPCG(uint64(writer), 2))
+			want := map[string]string{}
 			for step := 0; (step < 2000 || s.packer.moved.Load() < 100) && !t.Failed(); step++ {
 				key := own[random.IntN(len(own))]
 				got, err := s.Get(key)
-				if value, stored := want[key]; string(got) != value || stored != (err == nil) {
+				value, stored := want[key]
+				if string(got) != value || stored != (err == nil) {
 					t.Errorf("Get(%q) = %q, %v, want %q", key, got, err, value)
 				}
-				switch want[key] = strconv.Itoa(random.IntN(3)); random.IntN(4) {
+				want[key] = strconv.Itoa(random.IntN(3))
+				switch random.IntN(4) {
 				case 0:
 					delete(want, key)
 					err = s.Delete(key)
@@ -175,8 +186,9 @@ func TestReadsAndWritesThatRaceThePackerMatchAPlainMap(t *testing.T) {
 				default:
 					err = s.Put(key, []byte(want[key]))
 				}
-				if i := writer + 3*random.IntN(2); err == nil {
-					err = s.Put(lasting[i], fmt.Append(nil, versions[i].Load()+1))
+				i := writer + 3*random.IntN(2)
+				if err == nil {
+					err = s.Put(neverDeleted[i], fmt.Append(nil, versions[i].Load()+1))
 					versions[i].Add(1)
 				}
 				if err != nil {
@@ -188,26 +200,27 @@ func TestReadsAndWritesThatRaceThePackerMatchAPlainMap(t *testing.T) {
 	for range 20 {
 		seen := 0
 		testkit.Must(t, s.Walk('a', func(key string, _ []byte, err error) error {
-			if slices.Contains(lasting, key) {
+			if slices.Contains(neverDeleted, key) {
 				seen++
 			}
 			return err
 		}))
-		testkit.Equal(t, "lasting keys walked", seen, len(lasting))
+		testkit.Equal(t, "lasting keys walked", seen, len(neverDeleted))
 	}
 	writers.Wait()
 	done.Store(true)
 	others.Wait()
 }
 
-// stopAfter is a context that ends at the nth time that it is asked.
+// stopAfter is a context that reports cancellation once Err has been called left times.
 type stopAfter struct {
 	context.Context
 	left int
 }
 
 func (c *stopAfter) Err() error {
-	if c.left--; c.left < 0 {
+	c.left--
+	if c.left < 0 {
 		return context.Canceled
 	}
 	return nil
@@ -215,16 +228,18 @@ func (c *stopAfter) Err() error {
 
 func TestPackerCanBeKilledAtAnyStep(t *testing.T) {
 	for steps, finished := 0, false; !finished; steps++ {
-		dir, disk := testkit.Dir(t), vfs.NewCrashableMem()
-		s := idle(t, dir, 100, disk)
+		dir := testkit.Dir(t)
+		disk := vfs.NewCrashableMem()
+		s := openIdleStore(t, dir, 100, disk)
 		keys, want := fill(t, s, 6)
 		finished = s.Pack(&stopAfter{Context: t.Context(), left: steps}) == nil
 
-		// The pack keeps only what it had synced; every unlink has happened.
-		s = idle(t, dir, 100, disk.CrashClone(vfs.CrashCloneCfg{}))
-		checkHolds(t, s, keys, want)
+		// Simulate the worst crash: the pack keeps only what it had synced, while every removal of a file has taken
+		// effect.
+		s = openIdleStore(t, dir, 100, disk.CrashClone(vfs.CrashCloneCfg{}))
+		checkContents(t, s, keys, want)
 		testkit.Must(t, s.Pack(t.Context()))
-		checkHolds(t, s, keys, want)
+		checkContents(t, s, keys, want)
 		testkit.Equal(t, "files and directories left", treeEntries(t, dir), 0)
 		testkit.Equal(t, "loose", s.Stats().Loose, 0)
 	}
@@ -234,16 +249,16 @@ func TestPackerRemovesWhatACrashLeftBehind(t *testing.T) {
 	dir := testkit.Dir(t)
 	testkit.Must(t, os.MkdirAll(filepath.Join(dir, "a/18/K/3/x"), 0o700))
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "a/18", scratchName), []byte("half"), 0o600))
-	testkit.Must(t, idle(t, dir, 100, vfs.NewMem()).Pack(t.Context()))
+	testkit.Must(t, openIdleStore(t, dir, 100, vfs.NewMem()).Pack(t.Context()))
 	testkit.Equal(t, "files and directories left", treeEntries(t, dir), 0)
 }
 
 func TestLooseLimitSaysWhereNewKeysGo(t *testing.T) {
 	for limit, files := range map[int64]int64{0: 0, 10: 20, 100: 50, NeverPack: 50} {
-		s := idle(t, testkit.Dir(t), limit, vfs.NewMem())
+		s := openIdleStore(t, testkit.Dir(t), limit, vfs.NewMem())
 		keys, want := fill(t, s, 50)
 		testkit.Equal(t, fmt.Sprint("files under limit ", limit), s.Stats().Loose, files)
-		checkHolds(t, s, keys, want)
+		checkContents(t, s, keys, want)
 		testkit.Must(t, s.PutPacked("bulk", nil))
 		loose, err := s.Loose("bulk")
 		testkit.Must(t, err)
@@ -257,7 +272,7 @@ func TestPackerKeepsToTheLimitByItself(t *testing.T) {
 		keys []string
 		want map[string]string
 	)
-	// Each start finds more files than it allows.
+	// Under each limit, the store has more files than the limit allows.
 	for _, limit := range []int64{200, 50, 0} {
 		s, err := Open(dir, Options{LooseLimit: limit, Logger: testkit.Logger(t)})
 		testkit.Must(t, err)
@@ -268,9 +283,12 @@ func TestPackerKeepsToTheLimitByItself(t *testing.T) {
 			stats := s.Stats()
 			return stats.Moved > 0 && !stats.Packing && stats.Loose <= limit
 		})
-		checkHolds(t, s, keys, want)
+		checkContents(t, s, keys, want)
 		files := int64(0)
-		testkit.Must(t, s.tree.keys('a', func(string) error { files++; return nil }))
+		testkit.Must(t, s.tree.keys('a', func(string) error {
+			files++
+			return nil
+		}))
 		if files > limit || files < limit/2 {
 			t.Errorf("%d files are left under a limit of %d", files, limit)
 		}
@@ -278,9 +296,9 @@ func TestPackerKeepsToTheLimitByItself(t *testing.T) {
 	}
 }
 
-func TestDamagedFileGoesOnHidingThePack(t *testing.T) {
+func TestDamagedFileStillWinsOverThePack(t *testing.T) {
 	dir := testkit.Dir(t)
-	s := idle(t, dir, 100, vfs.NewMem())
+	s := openIdleStore(t, dir, 100, vfs.NewMem())
 	testkit.Must(t, errors.Join(s.PutPacked("key", []byte("old")), s.Put("key", []byte("new"))))
 	testkit.Must(t, os.Truncate(filepath.Join(dir, ring.Path("key")), 2))
 	testkit.Must(t, s.Pack(t.Context()))
@@ -302,7 +320,7 @@ func TestDamagedPackIsNeverAbsence(t *testing.T) {
 	table[20] ^= 1
 	testkit.Must(t, os.WriteFile(tables[0], table, 0o600))
 
-	s = idle(t, dir, 0, vfs.Default)
+	s = openIdleStore(t, dir, 0, vfs.Default)
 	_, getErr := s.Get(keys[0])
 	for _, err := range []error{getErr, s.Walk('a', func(string, []byte, error) error { return nil })} {
 		if !errors.Is(err, ErrDamaged) {
@@ -312,7 +330,7 @@ func TestDamagedPackIsNeverAbsence(t *testing.T) {
 }
 
 func TestPackKeepsNoValueThatWasReplaced(t *testing.T) {
-	s := idle(t, testkit.Dir(t), 100, vfs.NewMem())
+	s := openIdleStore(t, testkit.Dir(t), 100, vfs.NewMem())
 	testkit.Must(t, errors.Join(s.PutPacked("key", []byte("secret")), s.Put("key", []byte("erased"))))
 	value, err := s.pack.get("key")
 	testkit.Must(t, err)
@@ -320,7 +338,7 @@ func TestPackKeepsNoValueThatWasReplaced(t *testing.T) {
 }
 
 func TestPackerLeavesAFullDiskAlone(t *testing.T) {
-	s := idle(t, testkit.Dir(t), 100, vfs.NewMem())
+	s := openIdleStore(t, testkit.Dir(t), 100, vfs.NewMem())
 	s.options.HasRoom = func() bool { return false }
 	keys, _ := fill(t, s, 1)
 	testkit.Equal(t, "refused", errors.Is(s.Pack(t.Context()), errNoRoom), true)
@@ -330,9 +348,10 @@ func TestPackerLeavesAFullDiskAlone(t *testing.T) {
 }
 
 func TestFileMadeWhileItsRingIsListedIsFound(t *testing.T) {
-	s := idle(t, testkit.Dir(t), 100, vfs.NewMem())
-	const early, late = "b-same-ring", "a-same-ring" // the listing has passed the second's directory by then
+	s := openIdleStore(t, testkit.Dir(t), 100, vfs.NewMem())
+	// The late key is written when the listing has already passed its prefix's directory.
+	const early, late = "b-same-ring", "a-same-ring"
 	testkit.Must(t, s.Put(early, []byte("1")))
-	testkit.Must(t, s.surveyRing(t.Context(), ring.Of(early), func(string) error { return s.Put(late, []byte("2")) }))
-	checkHolds(t, s, []string{early, late}, map[string]string{early: "1", late: "2"})
+	testkit.Must(t, s.listRing(t.Context(), ring.Of(early), func(string) error { return s.Put(late, []byte("2")) }))
+	checkContents(t, s, []string{early, late}, map[string]string{early: "1", late: "2"})
 }

@@ -6,9 +6,10 @@ import (
 	"shortring/internal/disk"
 )
 
-// Purge rids the pack's files of all that the keys held before their present values. It may take long, and rests as it goes.
+// Purge rewrites the pack's table files so that they hold no earlier value of the given keys. It may take a long time,
+// and rests at intervals.
 func (s *Store) Purge(ctx context.Context, keys []string) error {
-	// Else a crash could bring back an old file, which the packer would copy.
+	// Sync first. Otherwise a crash could bring back a key's old file, and the packer would copy it into the pack.
 	if err := s.Sync(); err != nil {
 		return err
 	}
@@ -17,7 +18,8 @@ func (s *Store) Purge(ctx context.Context, keys []string) error {
 		if err := checkKey(key); err != nil {
 			return err
 		}
-		// Just before and just after the key. No key holds a zero byte.
+		// The span starts just before the key and ends just after it. Neither end can be a stored key, because no key
+		// contains a zero byte.
 		last := len(key) - 1
 		spans[i] = disk.Span{Start: append([]byte(key[:last]), key[last]-1, 0xff, 0), End: append([]byte(key), 0)}
 	}

@@ -15,7 +15,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-func openQuietly(t *testing.T, dir string) (*Store, error) {
+func openWithoutPacker(t *testing.T, dir string) (*Store, error) {
 	t.Helper()
 	return openIdle(dir, Options{LooseLimit: 1000, Logger: testkit.Logger(t)})
 }
@@ -23,44 +23,48 @@ func openQuietly(t *testing.T, dir string) (*Store, error) {
 func TestNoDamageToTheManifestGoesUnnoticed(t *testing.T) {
 	dir := testkit.Dir(t)
 	for _, key := range []string{"k1", "k2"} {
-		s, err := openQuietly(t, dir)
+		s, err := openWithoutPacker(t, dir)
 		testkit.Must(t, err)
 		testkit.Must(t, errors.Join(s.PutPacked(key, nil), s.Sync(), s.PutPacked(key+"-last", nil), s.Close()))
 	}
 	manifests, err := filepath.Glob(filepath.Join(dir, packDir, "MANIFEST-*"))
 	testkit.Must(t, err)
 	path := slices.Max(manifests)
-	whole, err := os.ReadFile(path)
+	intact, err := os.ReadFile(path)
 	testkit.Must(t, err)
-	for at := range whole {
-		flipped := bytes.Clone(whole)
+	for at := range intact {
+		flipped := bytes.Clone(intact)
 		flipped[at] ^= 1 << (at % 8)
-		for how, content := range map[string][]byte{"flipped": flipped, "cut": whole[:at]} {
+		for how, content := range map[string][]byte{"flipped": flipped, "cut": intact[:at]} {
 			testkit.Must(t, os.WriteFile(path, content, 0o600))
-			if _, err := openQuietly(t, dir); !errors.Is(err, disk.ErrManifest) {
-				t.Fatalf("%s at byte %d of %d: %v", how, at, len(whole), err)
+			if _, err := openWithoutPacker(t, dir); !errors.Is(err, disk.ErrManifest) {
+				t.Fatalf("%s at byte %d of %d: %v", how, at, len(intact), err)
 			}
 		}
 	}
 
-	// What a crash leaves after the last sync is no damage.
-	testkit.Must(t, os.WriteFile(path, append(whole, "half of a record"...), 0o600))
-	s, err := openQuietly(t, dir)
+	// A partial record after the synced part of the manifest is what a crash leaves, and must not count as damage.
+	testkit.Must(t, os.WriteFile(path, append(intact, "half of a record"...), 0o600))
+	s, err := openWithoutPacker(t, dir)
 	testkit.Must(t, err)
 	_, err = s.Get("k2-last")
 	testkit.Must(t, errors.Join(err, s.Close()))
 }
 
-// Each seed writes, packs and compacts at random, and then brings back any of the tables that ever existed.
+// For each seed, the test writes, packs and compacts at random. Before the rebuild, it restores a random half of all
+// the tables that ever existed.
 func TestRebuildFindsTheLatestValuesAmongObsoleteTables(t *testing.T) {
 	for seed := range uint64(8) {
-		random, dir := rand.New(rand.NewPCG(seed, 0)), testkit.Dir(t)
-		s, err := openQuietly(t, dir)
+		random := rand.New(rand.NewPCG(seed, 0))
+		dir := testkit.Dir(t)
+		s, err := openWithoutPacker(t, dir)
 		testkit.Must(t, err)
-		want, tables := map[string]string{}, map[string][]byte{}
+		want := map[string]string{}
+		tables := map[string][]byte{}
 		for round := range 12 {
 			for range 10 {
-				key, put := fmt.Sprint("k", random.IntN(40)), []func(string, []byte) error{s.Put, s.PutPacked}[random.IntN(2)]
+				key := fmt.Sprint("k", random.IntN(40))
+				put := []func(string, []byte) error{s.Put, s.PutPacked}[random.IntN(2)]
 				want[key] = fmt.Sprintf("round %02d", round)
 				testkit.Must(t, put(key, []byte(want[key])))
 			}
@@ -87,7 +91,7 @@ func TestRebuildFindsTheLatestValuesAmongObsoleteTables(t *testing.T) {
 			Logger: testkit.Logger(t),
 		})
 		testkit.Must(t, errors.Join(err, os.RemoveAll(old), os.Rename(fresh, old)))
-		s, err = openQuietly(t, dir)
+		s, err = openWithoutPacker(t, dir)
 		testkit.Must(t, err)
 		_, err = s.pack.get("k0")
 		testkit.Equal(t, "the key that is not kept is absent", errors.Is(err, ErrAbsent), true)
@@ -101,14 +105,15 @@ func TestRebuildFindsTheLatestValuesAmongObsoleteTables(t *testing.T) {
 	}
 }
 
-// rememberTables passes over a table that a compaction is still writing, or has just removed.
+// rememberTables adds the content of the pack's current tables to tables, by path. It skips a table that a compaction
+// is still writing or has just removed.
 func rememberTables(t *testing.T, dir string, tables map[string][]byte) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(dir, packDir, "*.sst"))
 	testkit.Must(t, err)
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
-		if err == nil && bytes.HasSuffix(content, []byte("🪳🪳")) { // every whole table ends so
+		if err == nil && bytes.HasSuffix(content, []byte("🪳🪳")) { // Every complete table ends with these bytes.
 			tables[path] = content
 		}
 	}

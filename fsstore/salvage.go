@@ -9,12 +9,16 @@ import (
 	"slices"
 )
 
-// probedBytes is how much longer than the last key before a damaged stretch the first one after it may be, and still be found by iteration.
+// probedBytes sets the precision of the search for the end of a damaged range. The search finds the first key after the
+// range if that key is at most this many bytes longer than the last key before the range.
 const probedBytes = 8
 
-// SalvagePack copies all that can be read of a damaged pack to a new one in dir, and changes
-// nothing else. Each key that known names, and whose value cannot be read, gets the value lost.
-func (s *Store) SalvagePack(ctx context.Context, dir string, known func(visit func(key string) error) error, lost []byte) (err error) {
+// SalvagePack copies everything that can be read from a damaged pack to a new pack in dir, and changes nothing else.
+// known lists keys that the caller knows to exist. Each such key whose packed value is damaged, and which has no file,
+// gets the value lost in the new pack.
+func (s *Store) SalvagePack(
+	ctx context.Context, dir string, known func(visit func(key string) error) error, lost []byte,
+) (err error) {
 	s.packer.copying.RLock()
 	defer s.packer.copying.RUnlock()
 	fresh, err := openPack(dir, Options{Disk: s.options.Disk, Logger: s.options.Logger})
@@ -23,15 +27,17 @@ func (s *Store) SalvagePack(ctx context.Context, dir string, known func(visit fu
 	}
 	defer func() { err = errors.Join(err, fresh.close()) }()
 	keep := func(key string, value []byte) error { return errors.Join(fresh.put(key, value), ctx.Err()) }
-	if err := s.pack.readable(keep); err != nil {
+	if err := s.pack.scanReadable(keep); err != nil {
 		return err
 	}
-	// A lookup passes over the tables that lack its key, and so gets further than an iterator.
+	// Look up each known key that the scan missed. A lookup skips the tables that lack its key, so it can succeed where
+	// an iterator runs into damage.
 	return known(func(key string) error {
 		if _, err := fresh.get(key); !errors.Is(err, ErrAbsent) {
 			return errors.Join(err, ctx.Err())
 		}
-		switch value, err := s.pack.get(key); {
+		value, err := s.pack.get(key)
+		switch {
 		case err == nil:
 			return keep(key, value)
 		case errors.Is(err, ErrAbsent):
@@ -39,27 +45,31 @@ func (s *Store) SalvagePack(ctx context.Context, dir string, known func(visit fu
 		case !errors.Is(err, ErrDamaged):
 			return err
 		}
-		if loose, err := s.tree.has(key); loose || err != nil {
+		loose, err := s.tree.has(key)
+		if loose || err != nil {
 			return err
 		}
 		return keep(key, lost)
 	})
 }
 
-// readable visits the keys on both sides of each damaged stretch.
-func (p *pack) readable(visit func(key string, value []byte) error) error {
+// scanReadable calls visit for each key that an iterator can read. After each damaged range it resumes at the next
+// readable key.
+func (p *pack) scanReadable(visit func(key string, value []byte) error) error {
 	for from := []byte{0}; ; {
 		last, err := p.scan(from, visit)
 		if !errors.Is(err, ErrDamaged) {
 			return err
 		}
-		if from = p.pastDamage(last); from == nil {
+		from = p.pastDamage(last)
+		if from == nil {
 			return nil
 		}
 	}
 }
 
-// scan visits the keys from one on, and returns the last that it met.
+// scan calls visit for each key, starting at from, until the end of the pack or an error. It returns the last key that
+// it reached, or from if it reached none.
 func (p *pack) scan(from []byte, visit func(key string, value []byte) error) (last []byte, err error) {
 	keys, err := p.db.NewIter(nil)
 	if err != nil {
@@ -74,27 +84,31 @@ func (p *pack) scan(from []byte, visit func(key string, value []byte) error) (la
 		}
 		err = visit(string(last), value)
 	}
-	if closeErr := packError("salvage", keys.Close()); err == nil {
+	closeErr := packError("salvage", keys.Close())
+	if err == nil {
 		err = closeErr
 	}
 	return last, err
 }
 
-// pastDamage returns the first place after a key from which a scan gets going again, or nil. It leaps, then halves.
+// pastDamage returns the first position after key from which a scan meets no damage at once, or nil if there is none.
+// It probes ever further ahead until a scan works, and then bisects between the last failed probe and that one.
 func (p *pack) pastDamage(key []byte) []byte {
 	errRead := errors.New("it has read a key")
-	damagedAt := func(place []byte) bool {
-		_, err := p.scan(place, func(string, []byte) error { return errRead })
+	damagedAt := func(position []byte) bool {
+		_, err := p.scan(position, func(string, []byte) error { return errRead })
 		return errors.Is(err, ErrDamaged)
 	}
-	bad, width := key, len(key)+probedBytes
+	bad := key
+	width := len(key) + probedBytes
 	for good := range probesAfter(key) {
 		if damagedAt(good) {
 			bad = good
 			continue
 		}
 		for range width * 8 {
-			if middle := midway(bad, good, width); bytes.Compare(middle, bad) <= 0 || damagedAt(middle) {
+			middle := midway(bad, good, width)
+			if bytes.Compare(middle, bad) <= 0 || damagedAt(middle) {
 				bad = middle
 			} else {
 				good = middle
@@ -105,7 +119,7 @@ func (p *pack) pastDamage(key []byte) []byte {
 	return nil
 }
 
-// midway takes two keys as fractions, to a precision of width bytes.
+// midway returns the key halfway between a and b. It treats both as fractions in base 256, with width digits.
 func midway(a, b []byte, width int) []byte {
 	sum := new(big.Int)
 	for _, key := range [][]byte{a, b} {
@@ -116,7 +130,8 @@ func midway(a, b []byte, width int) []byte {
 	return bytes.TrimRight(sum.Rsh(sum, 1).FillBytes(make([]byte, width)), "\x00")
 }
 
-// probesAfter yields keys that are ever further past one. The last is past all keys, which are UTF-8.
+// probesAfter yields positions that lie ever further after key. The last is 0xff, which sorts after every key because
+// keys are UTF-8.
 func probesAfter(key []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for at := len(key) - 1; at >= 0; at-- {

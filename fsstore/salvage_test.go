@@ -35,7 +35,7 @@ func TestSalvageLosesOnlyTheDamagedBlocks(t *testing.T) {
 	table[len(table)/5] ^= 0x55
 	testkit.Must(t, os.WriteFile(tables[0], table, 0o600))
 
-	// Only every other key is known, so the rest must be found by iteration.
+	// Only every second key is listed as known, so the salvage must find the others by iterating.
 	store = openPacked(dir)
 	testkit.Must(t, store.SalvagePack(t.Context(), filepath.Join(freshDir, "pack"), func(visit func(string) error) (err error) {
 		for i := 0; i < count && err == nil; i += 2 {
@@ -43,11 +43,13 @@ func TestSalvageLosesOnlyTheDamagedBlocks(t *testing.T) {
 		}
 		return err
 	}, []byte("lost")))
-	fresh, damaged := openPacked(freshDir), 0
+	fresh := openPacked(freshDir)
+	damaged := 0
 	for i := range count {
 		want := valueOf(keyOf(i))
 		if _, err := store.Get(keyOf(i)); errors.Is(err, fsstore.ErrDamaged) {
-			damaged, want = damaged+1, []string{"lost", ""}[i%2]
+			damaged++
+			want = []string{"lost", ""}[i%2]
 		}
 		if got, _ := fresh.Get(keyOf(i)); string(got) != want {
 			t.Fatalf("%s is %q, want %q", keyOf(i), got, want)

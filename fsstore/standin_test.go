@@ -15,14 +15,15 @@ import (
 	"shortring/ring"
 )
 
-func TestKeyThatIsBeingMadeIsNeverCalledGone(t *testing.T) {
-	s := idle(t, testkit.Dir(t), 1000, vfs.NewMem())
+func TestKeyThatIsBeingCreatedIsNeverReportedGone(t *testing.T) {
+	s := openIdleStore(t, testkit.Dir(t), 1000, vfs.NewMem())
 	const keys = 500
 	var made atomic.Int64
 	var readers sync.WaitGroup
 	readers.Go(func() {
 		for made.Load() < keys {
-			// Many keys, so that time passes between the look at the tree and that at the pack.
+			// Read many keys at once, so that time passes between a key's lookup in the tree and its lookup in the
+			// pack.
 			next := make([]string, 50)
 			for i := range next {
 				next[i] = fmt.Sprint("k", made.Load()+int64(i))
@@ -44,20 +45,20 @@ func TestKeyThatIsBeingMadeIsNeverCalledGone(t *testing.T) {
 
 func TestWalkVisitsAKeyWhoseFileComesBackMeanwhile(t *testing.T) {
 	dir := testkit.Dir(t)
-	s := idle(t, dir, 1000, vfs.NewMem())
+	s := openIdleStore(t, dir, 1000, vfs.NewMem())
 	testkit.Must(t, errors.Join(s.PutPacked("k1", []byte("packed")), s.Put("k2", []byte("lost")), s.Put("k3", []byte("lost"))))
 	testkit.Must(t, os.RemoveAll(filepath.Join(dir, "k")))
 	var visits []string
 	testkit.Must(t, s.Walk('k', func(key string, value []byte, err error) error {
 		visits = append(visits, fmt.Sprintf("%s %s %v", key, value, errors.Is(err, ErrGone)))
-		return s.Put("k2", []byte("mended"))
+		return s.Put("k2", []byte("repaired"))
 	}))
-	testkit.Equal(t, "visits", fmt.Sprint(visits), "[k1 packed false k2 mended false k3  true]")
+	testkit.Equal(t, "visits", fmt.Sprint(visits), "[k1 packed false k2 repaired false k3  true]")
 }
 
 func TestKeepFinishesAWriteThatReachedOnlyTheFile(t *testing.T) {
 	dir := testkit.Dir(t)
-	s := idle(t, dir, 1000, vfs.NewMem())
+	s := openIdleStore(t, dir, 1000, vfs.NewMem())
 	testkit.Must(t, s.PutPacked("edited", []byte("old")))
 	for _, key := range []string{"edited", "made"} {
 		testkit.Must(t, errors.Join(s.tree.put(key, []byte("new")), s.Keep(key)))

@@ -1,13 +1,13 @@
-// Package fsstore keeps bytes by key, and knows nothing of what they mean.
+// Package fsstore stores values by key, and does not interpret them.
 //
-// It has two tiers. The tree holds one file a key, at the path that package ring
-// gives. The pack holds the rest, in about a hundredth of the space. A key is
-// born as a file, and a packer moves files to the pack when there are too many. A
-// file always hides the pack, even when it is damaged.
+// The store has two tiers. The tree holds one file for each key, at the path that package ring gives. The pack is a
+// Pebble database that holds the other keys, in about a hundredth of the space. A new key starts as a file, and a
+// background goroutine, the packer, moves files to the pack when there are too many. If a key has both a file and a
+// packed value, the file wins, even when it is damaged.
 //
-// A reader sees a whole value or an error. Damage is never reported as absence, and
-// neither is a file that has vanished. Writes are not durable until Sync returns: callers
-// keep a log of their own until then. The packer never makes a durable value less so.
+// A read returns either a complete value or an error. Neither a damaged value nor a file that has vanished is ever
+// reported as an absent key. Writes are not durable until Sync returns, so callers must keep their own log until then.
+// A value that is durable stays durable while the packer moves it.
 package fsstore
 
 import (
@@ -31,17 +31,17 @@ var (
 	// ErrAbsent means that the store holds nothing under the key.
 	ErrAbsent = errors.New("no such key")
 
-	// ErrDamaged means that the key's stored bytes fail their check.
+	// ErrDamaged means that the key's stored bytes do not match their checksum.
 	ErrDamaged = errors.New("damaged record")
 
-	// ErrGone means that the key's value was in a file, which has vanished. It is a kind of ErrDamaged.
+	// ErrGone means that the key's value was in a file, and the file has vanished. It wraps ErrDamaged.
 	ErrGone = fmt.Errorf("%w: its file is gone", ErrDamaged)
 
-	// ErrBadKey means that the key cannot name a file.
+	// ErrBadKey means that the key cannot be used as a file name.
 	ErrBadKey = errors.New("key cannot be stored")
 )
 
-// NeverPack is the loose limit that keeps every key a file.
+// NeverPack is the value of Options.LooseLimit that stores every key as a file.
 const NeverPack = -1
 
 // maxNameBytes is the longest file name on every filesystem that we run on.
@@ -49,37 +49,42 @@ const maxNameBytes = 255
 
 // Options says how a store uses its tiers.
 type Options struct {
-	// LooseLimit is how many files there may be before the packer sets to work. At
-	// twice as many, keys that have no file go straight to the pack. So with 0 they all do.
+	// LooseLimit is how many files there may be before the packer starts moving them to the pack. Once there are twice
+	// as many, a key that has no file is written straight to the pack. With a limit of 0, every such key is.
 	LooseLimit int64
-	// CacheBytes bounds the memory for blocks of the pack. 0 picks a small default.
+	// CacheBytes limits the memory that caches blocks of the pack. 0 selects a small default.
 	CacheBytes int64
-	// HasRoom, if set, is asked before files are copied to the pack, which must never fill the disk.
+	// HasRoom, if set, reports whether the disk has free space. The packer calls it before copying files to the pack,
+	// because the copies must never fill the disk.
 	HasRoom func() bool
-	// MustHavePack refuses a folder whose pack is missing, instead of making an empty one.
+	// MustHavePack makes Open fail if the folder has no pack, instead of creating an empty pack.
 	MustHavePack bool
-	// ReadOnly opens a store that needs no room on the disk, and packs nothing. It must not be written to.
+	// ReadOnly opens the store without the packer and without needing free disk space. The caller must not write to
+	// such a store.
 	ReadOnly bool
-	// Disk is for this module's own use. If it is nil, the store is on the machine's.
+	// Disk lets this module substitute another disk, as its tests do. If it is nil, the real disk is used.
 	Disk disk.Disk
-	// Halted, if set, is told once that writes to the pack keep failing. The store can then still be
-	// read, but must be opened again before it takes more writes. Halted must not block.
+	// Halted, if set, is called once when writes to the pack keep failing. The store can then still be read, but must
+	// be reopened before it accepts more writes. Halted must not block.
 	Halted func(error)
-	// Logger hears of trouble in the background. If it is nil, slog's default does.
+	// Logger receives the errors of background work. If it is nil, slog's default logger is used.
 	Logger *slog.Logger
 }
 
-// Store is safe for concurrent use. Only one process may use a folder at a time.
+// Store is an open folder with its tree and its pack. It is safe for concurrent use, but only one process may use a
+// folder at a time.
 type Store struct {
 	options Options
 	tree    *tree
 	pack    *pack
-	// rings orders the writers of each ring, the packer among them. Readers need no lock.
+	// rings has a lock for each ring, which every writer of that ring takes, the packer included. Readers take no lock.
 	rings [ring.Count]struct {
 		sync.Mutex
-		// files steers the packer, which corrects it; nothing else rests on it.
+		// files is the approximate number of files in the ring. It only decides when to pack, and the packer corrects
+		// it each time it lists the ring.
 		files int64
 	}
+	// loose is the sum of the file counts of all rings.
 	loose  atomic.Int64
 	packer packer
 }
@@ -95,11 +100,11 @@ func Open(dir string, options Options) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.packer.stop = stop
-	s.packer.running.Go(func() { s.keepPacking(ctx) })
+	s.packer.running.Go(func() { s.runPacker(ctx) })
 	return s, nil
 }
 
-// openIdle opens a store whose packer does not run by itself.
+// openIdle opens a store without starting its packer.
 func openIdle(dir string, options Options) (*Store, error) {
 	if options.Logger == nil {
 		options.Logger = slog.Default()
@@ -116,7 +121,8 @@ func openIdle(dir string, options Options) (*Store, error) {
 		return nil, errors.Join(err, tree.close())
 	}
 	s := &Store{options: options, tree: tree, pack: pack}
-	s.packer.wake, s.packer.stop = bell.New(), func() {}
+	s.packer.wake = bell.New()
+	s.packer.stop = func() {}
 	s.packer.pacer = pace.New(pace.Schedule{Work: workSlice, Rest: workSlice})
 	return s, nil
 }
@@ -126,22 +132,25 @@ func (s *Store) Get(key string) ([]byte, error) {
 	if err := checkKey(key); err != nil {
 		return nil, err
 	}
-	// In this order, since a file goes only after the pack has its value.
+	// Read the tree before the pack. The packer removes a file only after the pack has its value, so this order cannot
+	// miss a key that is being moved.
 	if value, err := s.tree.get(key); !errors.Is(err, ErrAbsent) {
 		return value, err
 	}
 	value, err := s.pack.get(key)
 	if isStandIn(value) {
-		return s.readPastStandIn(key)
+		return s.rereadAfterStandIn(key)
 	}
 	return value, err
 }
 
-// GetAll is Get for many keys, and much quicker. It calls take once for each place in keys, in no promised order.
+// GetAll reads many keys, much faster than calling Get for each. It calls take once for each element of keys, in no
+// particular order. place is the element's index.
 func (s *Store) GetAll(keys []string, take func(place int, value []byte, err error)) {
 	packed := make([]int, 0, len(keys))
 	for i, key := range keys {
-		value, err := []byte(nil), checkKey(key)
+		var value []byte
+		err := checkKey(key)
 		if err == nil {
 			value, err = s.tree.get(key)
 		}
@@ -151,14 +160,14 @@ func (s *Store) GetAll(keys []string, take func(place int, value []byte, err err
 			take(i, value, err)
 		}
 	}
-	// In order, so that each of the pack's files is opened once.
+	// Read the packed keys in sorted order, so that each of the pack's table files is opened only once.
 	slices.SortFunc(packed, func(a, b int) int { return strings.Compare(keys[a], keys[b]) })
 	reader := packReader{pack: s.pack}
 	defer reader.close()
 	for _, i := range packed {
 		value, err := reader.get(keys[i])
 		if isStandIn(value) {
-			value, err = s.readPastStandIn(keys[i])
+			value, err = s.rereadAfterStandIn(keys[i])
 		}
 		take(i, value, err)
 	}
@@ -172,12 +181,13 @@ func (s *Store) Loose(key string) (bool, error) {
 	return s.tree.has(key)
 }
 
-// Put sets the key's value, as a file unless there are far too many.
+// Put sets the key's value. It writes a file, unless the key has no file and the store already has twice as many files
+// as LooseLimit. In that case it writes to the pack.
 func (s *Store) Put(key string, value []byte) error {
 	return s.put(key, value, s.loose.Load()/2 >= s.options.LooseLimit)
 }
 
-// PutPacked is Put for one of many keys: it makes no new file, unless the store never packs.
+// PutPacked is like Put, but is meant for bulk writes. It creates no new file, unless LooseLimit is NeverPack.
 func (s *Store) PutPacked(key string, value []byte) error {
 	return s.put(key, value, true)
 }
@@ -186,8 +196,8 @@ func (s *Store) put(key string, value []byte, packed bool) error {
 	if isStandIn(value) {
 		return fmt.Errorf("the value %q is reserved for the store's own use", value)
 	}
-	return s.change(key, func(hasFile bool) (files int64, err error) {
-		// A file that is there would hide anything that went to the pack alone.
+	return s.withKeyLocked(key, func(hasFile bool) (files int64, err error) {
+		// If the key has a file, that file must be rewritten, because reads would prefer it to a new value in the pack.
 		if !hasFile && packed && s.options.LooseLimit != NeverPack {
 			return 0, s.pack.put(key, value)
 		}
@@ -197,14 +207,14 @@ func (s *Store) put(key string, value []byte, packed bool) error {
 		if err := s.tree.put(key, value); err != nil {
 			return 0, err
 		}
-		return files, s.coverFile(key, value)
+		return files, s.ensurePackEntry(key, value)
 	})
 }
 
 // Delete removes the key. Removing an absent key is no error.
 func (s *Store) Delete(key string) error {
-	return s.change(key, func(hasFile bool) (files int64, err error) {
-		// The pack first, or a reader would see the old value that the file was hiding.
+	return s.withKeyLocked(key, func(hasFile bool) (files int64, err error) {
+		// Delete from the pack first. If the file went first, a reader could see an older value in the pack.
 		if err := s.pack.delete(key); err != nil || !hasFile {
 			return 0, err
 		}
@@ -212,8 +222,10 @@ func (s *Store) Delete(key string) error {
 	})
 }
 
-// change runs write under the key's lock, and counts the files that it says it made or removed.
-func (s *Store) change(key string, write func(hasFile bool) (files int64, err error)) error {
+// withKeyLocked calls write while holding the lock of the key's ring. write returns the change in the number of files:
+// +1, 0 or -1. withKeyLocked adds that to the counts, and wakes the packer if a new file leaves the store over its
+// limit.
+func (s *Store) withKeyLocked(key string, write func(hasFile bool) (files int64, err error)) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
@@ -227,26 +239,27 @@ func (s *Store) change(key string, write func(hasFile bool) (files int64, err er
 	files, err := write(hasFile)
 	if err == nil && files != 0 {
 		r.files += files
-		if s.loose.Add(files); files > 0 && s.overLimit(0) {
+		s.loose.Add(files)
+		if files > 0 && s.overLimit(0) {
 			s.packer.wake.Ring()
 		}
 	}
 	return err
 }
 
-// Sync makes every write that has returned durable.
+// Sync makes durable every write that returned before the call.
 func (s *Store) Sync() error {
 	return errors.Join(s.tree.sync(), s.pack.sync())
 }
 
-// Close stops the packer and releases the folder. What the pack has taken since
-// the last Sync is kept. No other call may be under way.
+// Close stops the packer, syncs the pack and releases the folder. No other call may be in progress.
 func (s *Store) Close() error {
 	s.packer.stop()
 	s.packer.running.Wait()
 	return errors.Join(s.pack.close(), s.tree.close())
 }
 
+// checkKey returns ErrBadKey if the key cannot be used as a file name, in which each slash is written as %2F.
 func checkKey(key string) error {
 	nameBytes := len(key) + (len("%2F")-1)*strings.Count(key, "/")
 	if key == "" || key == "." || key == ".." || nameBytes > maxNameBytes || strings.ContainsAny(key, "%\n\x00") {

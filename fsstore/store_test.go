@@ -22,7 +22,7 @@ func open(tb testing.TB, dir string) *fsstore.Store {
 	return store
 }
 
-// The checksums were worked out apart from this package. Never change them.
+// The checksums were computed independently of this package. Never change them, since they pin the format on disk.
 func TestGoldenFiles(t *testing.T) {
 	dir := testkit.Dir(t)
 	store := open(t, dir)
@@ -44,16 +44,16 @@ func TestDamageIsNeverAbsence(t *testing.T) {
 	testkit.Must(t, store.Put("one", []byte("https://example.com/1")))
 	testkit.Must(t, store.Put("two", []byte("https://example.com/2")))
 	path := filepath.Join(dir, ring.Path("one"))
-	whole, err := os.ReadFile(path)
+	intact, err := os.ReadFile(path)
 	testkit.Must(t, err)
 	ofAnotherKey, err := os.ReadFile(filepath.Join(dir, ring.Path("two")))
 	testkit.Must(t, err)
 
-	damaged := [][]byte{ofAnotherKey, append(bytes.Clone(whole), '\n')}
-	for i := range whole {
-		flipped := bytes.Clone(whole)
+	damaged := [][]byte{ofAnotherKey, append(bytes.Clone(intact), '\n')}
+	for i := range intact {
+		flipped := bytes.Clone(intact)
 		flipped[i] ^= 0x20
-		damaged = append(damaged, flipped, whole[:i])
+		damaged = append(damaged, flipped, intact[:i])
 	}
 	for _, file := range damaged {
 		testkit.Must(t, os.WriteFile(path, file, 0o600))

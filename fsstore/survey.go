@@ -11,29 +11,36 @@ import (
 )
 
 const (
+	// surveyKeys limits how many packed keys one call of Survey returns.
 	surveyKeys = 1000
 
-	// A cursor is one of these, and then a ring's number or a key.
+	// A cursor is treeCursor followed by the number of the next ring, or packCursor followed by the next key.
 	treeCursor = "tree "
 	packCursor = "pack "
 )
 
-// Survey returns some of the store's keys, and a cursor for the next ones. An empty
-// cursor is both the start and the end. Unlike Walk it holds nothing between calls,
-// so it may take days; a key that is packed meanwhile may be returned twice.
+// Survey returns one page of the store's keys, and the cursor for the next page. Pass an empty cursor to start; an
+// empty next means that there are no more pages. Unlike Walk, Survey holds no lock or snapshot between calls, so a pass
+// over all keys may take days. A key that is packed during the pass may be returned twice.
 func (s *Store) Survey(cursor string) (keys []string, next string, err error) {
-	if from, inPack := strings.CutPrefix(cursor, packCursor); inPack {
+	from, inPack := strings.CutPrefix(cursor, packCursor)
+	if inPack {
 		return s.surveyPack(from)
 	}
-	// The tree is first, since keys move from there to the pack.
+	// List the tree before the pack. Keys move from the tree to the pack, so this order misses none.
 	number, _ := strconv.Atoi(strings.TrimPrefix(cursor, treeCursor))
-	if next = fmt.Sprint(treeCursor, number+1); number+1 >= ring.Count {
+	next = fmt.Sprint(treeCursor, number+1)
+	if number+1 >= ring.Count {
 		next = packCursor
 	}
-	err = s.tree.ringEntries(number, func(key string) error { keys = append(keys, key); return nil }, func(string) {})
+	err = s.tree.walkRing(number, func(key string) error {
+		keys = append(keys, key)
+		return nil
+	}, func(string) {})
 	return keys, next, err
 }
 
+// surveyPack returns a page of the packed keys that have no file, starting at the key from.
 func (s *Store) surveyPack(from string) (keys []string, next string, err error) {
 	all, err := s.pack.db.NewIter(&pebble.IterOptions{LowerBound: []byte(max(from, "\x00"))})
 	if err != nil {
@@ -43,7 +50,11 @@ func (s *Store) surveyPack(from string) (keys []string, next string, err error) 
 		key := string(all.Key())
 		if len(keys) >= surveyKeys {
 			next = packCursor + key
-		} else if loose, _ := s.Loose(key); !loose { // if that cannot be told, the key's read will say why
+			continue
+		}
+		// If Loose fails, the key is returned anyway, and the caller's read of it will report the error.
+		loose, _ := s.Loose(key)
+		if !loose {
 			keys = append(keys, key)
 		}
 	}

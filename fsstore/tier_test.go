@@ -23,7 +23,7 @@ var oddKeys = []string{
 	strings.Repeat("x", 255),
 }
 
-// tier is what the tree and the pack have in common. Writes of one key must not overlap.
+// tier is the methods that the tree and the pack have in common. Writes of the same key must not run concurrently.
 type tier interface {
 	get(key string) ([]byte, error)
 	put(key string, value []byte) error
@@ -38,7 +38,7 @@ func (p *pack) keys(prefix byte, visit func(key string) error) error {
 	return p.walk(prefix, func(key string, _ []byte) error { return visit(key) })
 }
 
-// eachTier runs one suite on both implementations.
+// eachTier runs a test on the tree and on the pack. Each call of open closes the tier, if it is open, and reopens it.
 func eachTier(t *testing.T, test func(t *testing.T, open func() tier)) {
 	t.Helper()
 	for name, open := range map[string]func(dir string) (tier, error){
@@ -66,7 +66,7 @@ func eachTier(t *testing.T, test func(t *testing.T, open func() tier)) {
 
 func TestTierBehavesAsAMap(t *testing.T) {
 	eachTier(t, func(t *testing.T, open func() tier) { //nolint:thelper // the test itself
-		place := open()
+		store := open()
 		random := rand.New(rand.NewPCG(3, 4))
 		want := map[string]string{}
 		for step := range 3000 {
@@ -74,16 +74,16 @@ func TestTierBehavesAsAMap(t *testing.T) {
 			switch random.IntN(3) {
 			case 0:
 				want[key] = strings.Repeat(fmt.Sprintf("%d\n\x00", step), random.IntN(4)*random.IntN(200))
-				testkit.Must(t, place.put(key, []byte(want[key])))
+				testkit.Must(t, store.put(key, []byte(want[key])))
 			case 1:
 				delete(want, key)
-				testkit.Must(t, place.delete(key))
+				testkit.Must(t, store.delete(key))
 			}
 			if step%300 == 0 {
-				place = open()
+				store = open()
 				var keys []string
 				for _, prefix := range []byte(allPrefixes) {
-					testkit.Must(t, place.keys(prefix, func(key string) error {
+					testkit.Must(t, store.keys(prefix, func(key string) error {
 						testkit.Equal(t, "prefix of "+key, ring.Prefix(key), prefix)
 						keys = append(keys, key)
 						return nil
@@ -92,8 +92,9 @@ func TestTierBehavesAsAMap(t *testing.T) {
 				slices.Sort(keys)
 				testkit.Equal(t, "keys", fmt.Sprint(keys), fmt.Sprint(slices.Sorted(maps.Keys(want))))
 			}
-			got, err := place.get(key)
-			if value, stored := want[key]; string(got) != value || stored && err != nil || !stored && !errors.Is(err, ErrAbsent) {
+			got, err := store.get(key)
+			value, stored := want[key]
+			if string(got) != value || stored && err != nil || !stored && !errors.Is(err, ErrAbsent) {
 				t.Fatalf("step %d: get(%q) = %q, %v, want %q", step, key, got, err, value)
 			}
 		}
@@ -102,11 +103,11 @@ func TestTierBehavesAsAMap(t *testing.T) {
 
 func TestTierKeepsValuesOfEverySize(t *testing.T) {
 	eachTier(t, func(t *testing.T, open func() tier) { //nolint:thelper // the test itself
-		place := open()
+		store := open()
 		for size := range 2200 {
 			value := bytes.Repeat([]byte{'v'}, size)
-			testkit.Must(t, place.put("key", value))
-			if got, err := place.get("key"); err != nil || !bytes.Equal(got, value) {
+			testkit.Must(t, store.put("key", value))
+			if got, err := store.get("key"); err != nil || !bytes.Equal(got, value) {
 				t.Fatalf("%d bytes came back as %d, %v", size, len(got), err)
 			}
 		}
@@ -115,14 +116,14 @@ func TestTierKeepsValuesOfEverySize(t *testing.T) {
 
 func TestTierNeverShowsHalfAValue(t *testing.T) {
 	eachTier(t, func(t *testing.T, open func() tier) { //nolint:thelper // the test itself
-		place := open()
+		store := open()
 		value := func(i byte) []byte { return bytes.Repeat([]byte{i}, 1+7*int(i)) }
-		testkit.Must(t, place.put("key", value(0)))
+		testkit.Must(t, store.put("key", value(0)))
 		var readers sync.WaitGroup
 		for range 3 {
 			readers.Go(func() {
 				for range 1000 {
-					if got, err := place.get("key"); err != nil || !bytes.Equal(got, value(got[0])) {
+					if got, err := store.get("key"); err != nil || !bytes.Equal(got, value(got[0])) {
 						t.Errorf("got %q, %v", got, err)
 						return
 					}
@@ -130,7 +131,7 @@ func TestTierNeverShowsHalfAValue(t *testing.T) {
 			})
 		}
 		for i := range 1000 {
-			testkit.Must(t, place.put("key", value(byte(i))))
+			testkit.Must(t, store.put("key", value(byte(i))))
 		}
 		readers.Wait()
 	})
@@ -138,9 +139,14 @@ func TestTierNeverShowsHalfAValue(t *testing.T) {
 
 func TestTierStopsAWalkAtTheFirstError(t *testing.T) {
 	eachTier(t, func(t *testing.T, open func() tier) { //nolint:thelper // the test itself
-		place, stop, visits := open(), errors.New("stop"), 0
-		testkit.Must(t, errors.Join(place.put("k1", nil), place.put("k2", nil)))
-		err := place.keys('k', func(string) error { visits++; return stop })
+		store := open()
+		stop := errors.New("stop")
+		visits := 0
+		testkit.Must(t, errors.Join(store.put("k1", nil), store.put("k2", nil)))
+		err := store.keys('k', func(string) error {
+			visits++
+			return stop
+		})
 		testkit.Equal(t, "stopped at once", errors.Is(err, stop) && visits == 1, true)
 	})
 }

@@ -12,22 +12,22 @@ import (
 	"shortring/ring"
 )
 
-// scratchName is where a ring's next file is written before its rename. The
-// ring's lock makes one name enough, so a crash leaves at most one stray file.
+// scratchName is the temporary file in a ring's directory to which a value is written before it is renamed into place.
+// One name is enough because writers hold the ring's lock, so a crash leaves at most one such file in a directory.
 const scratchName = ".new"
 
-// tree holds one file a key. Writers of one ring must take turns, so that one
-// cannot remove a directory that another is about to use.
+// tree is the tier that stores one file for each key. Callers must not write to the same ring concurrently, or one
+// writer could remove a directory that another is about to use.
 type tree struct {
 	dir disk.Folder
-	// synced says that nothing has been written since the last sync.
+	// synced is true if nothing has been written since the last sync.
 	synced  atomic.Bool
 	syncing sync.Mutex
-	hints   [ring.Count]hints
+	filters [ring.Count]fileFilter
 }
 
-func openTree(on disk.Disk, name string) (*tree, error) {
-	dir, err := on.OpenFolder(name)
+func openTree(device disk.Disk, name string) (*tree, error) {
+	dir, err := device.OpenFolder(name)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func openTree(on disk.Disk, name string) (*tree, error) {
 }
 
 func (t *tree) get(key string) ([]byte, error) {
-	if !t.hints[ring.Of(key)].mayHave(key) {
+	if !t.filters[ring.Of(key)].mayHave(key) {
 		return nil, ErrAbsent
 	}
 	name := ring.Path(key)
@@ -54,7 +54,7 @@ func (t *tree) get(key string) ([]byte, error) {
 }
 
 func (t *tree) has(key string) (bool, error) {
-	if !t.hints[ring.Of(key)].mayHave(key) {
+	if !t.filters[ring.Of(key)].mayHave(key) {
 		return false, nil
 	}
 	name := ring.Path(key)
@@ -69,7 +69,7 @@ func (t *tree) put(key string, value []byte) error {
 	name := ring.Path(key)
 	scratch := name[:len("a/00/")] + scratchName
 	file := addTrailer(key, value)
-	t.hints[ring.Of(key)].add(key)
+	t.filters[ring.Of(key)].add(key)
 	defer t.synced.Store(false)
 
 	err := t.makeDirs(path.Dir(name))
@@ -108,64 +108,70 @@ func (t *tree) delete(key string) error {
 	return nil
 }
 
-// noteWritten has the next sync cover the key's file, or its removal.
+// noteWritten makes the next sync include the key's file, or the removal of that file.
 func (t *tree) noteWritten(key string) error {
 	defer t.synced.Store(false)
 	return t.dir.NoteWritten(ring.Path(key))
 }
 
-// removeLitter removes what a write or a delete that was cut short has left in a directory.
-func (t *tree) removeLitter(dir string) {
-	if len(dir) == len("a/00") { // deeper down, that name is a key's
+// removeLeftovers removes what an interrupted write or delete has left in a directory: the temporary file, and the
+// directory itself if it is empty.
+func (t *tree) removeLeftovers(dir string) {
+	// The temporary file is only ever directly in a ring's directory. Deeper down, a file of that name holds a key.
+	if len(dir) == len("a/00") {
 		_ = t.dir.Unlink(dir + "/" + scratchName)
 	}
 	t.removeEmptyDirs(dir)
 }
 
-// removeEmptyDirs leaves the prefix's own directory, which other rings share.
+// removeEmptyDirs removes dir and then its parents, for as long as they are empty. It keeps the prefix's directory,
+// because writers of other rings may be using it.
 func (t *tree) removeEmptyDirs(dir string) {
 	for len(dir) > len("a") && t.dir.Rmdir(dir) == nil {
 		dir = path.Dir(dir)
 	}
 }
 
+// keys calls visit for each key of the prefix that has a file.
 func (t *tree) keys(prefix byte, visit func(key string) error) error {
-	return t.entries(string(prefix), visit, func(string) {})
+	return t.walkDir(string(prefix), visit, func(string) {})
 }
 
-// ringEntries is entries for one ring of every prefix.
-func (t *tree) ringEntries(number int, visit func(key string) error, visitLitter func(dir string)) error {
+// walkRing calls walkDir on the directory of the given ring under every prefix.
+func (t *tree) walkRing(number int, visit func(key string) error, visitLeftovers func(dir string)) error {
 	top, err := t.dir.ReadDir(".")
 	for i := 0; i < len(top) && err == nil; i++ {
 		if prefix := top[i].Name(); len(prefix) == 1 && top[i].IsDir() {
-			err = t.entries(fmt.Sprintf("%s/%02d", prefix, number), visit, visitLitter)
+			err = t.walkDir(fmt.Sprintf("%s/%02d", prefix, number), visit, visitLeftovers)
 		}
 	}
 	return err
 }
 
-// entries visits the keys under a directory, and the directories where a crash may have left litter.
-func (t *tree) entries(dir string, visit func(key string) error, visitLitter func(dir string)) error {
+// walkDir calls visit for each key whose file is under dir, and adds the key to its ring's filter. It calls
+// visitLeftovers for each directory in which a crash may have left something to clean up.
+func (t *tree) walkDir(dir string, visit func(key string) error, visitLeftovers func(dir string)) error {
 	entries, err := t.dir.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil // never made, or emptied since it was listed
+		// The directory was never created, or was emptied and removed after its parent was listed.
+		return nil
 	}
 	if err == nil && (len(entries) == 0 || entries[0].Name() == scratchName) {
-		visitLitter(dir)
+		visitLeftovers(dir)
 	}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		name := dir + "/" + entries[i].Name()
 		if entries[i].IsDir() {
-			err = t.entries(name, visit, visitLitter)
+			err = t.walkDir(name, visit, visitLeftovers)
 		} else if key, isKey := ring.KeyAt(name); isKey && checkKey(key) == nil {
-			t.hints[ring.Of(key)].add(key)
+			t.filters[ring.Of(key)].add(key)
 			err = visit(key)
 		}
 	}
 	return err
 }
 
-// sync flushes the whole filesystem, so it is spared when no file has changed.
+// sync makes all written files durable. That flushes the entire filesystem, so it is skipped if no file has changed.
 func (t *tree) sync() error {
 	t.syncing.Lock()
 	defer t.syncing.Unlock()

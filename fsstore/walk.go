@@ -7,12 +7,12 @@ import (
 	"slices"
 )
 
-// Walk calls visit for each key of one prefix, once, in no promised order, and
-// stops at the first error that visit returns. A key that cannot be read is visited
-// with the reason in place of a value. A key that is made or deleted meanwhile may be missed.
-// Each value is at least as new as at the start, and the caller may keep it.
+// Walk calls visit once for each key of the prefix, in no particular order, and stops at the first error that visit
+// returns. If a key cannot be read, visit gets the read's error instead of a value. A key that is created or deleted
+// during the walk may be missed. Each value is at least as new as it was when the walk started, and the caller may keep
+// it.
 func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error) error) error {
-	// While no value is copied to the pack, each is either in it or not, throughout.
+	// Keep the packer from copying, so that no value moves into the pack during the walk.
 	s.packer.copying.RLock()
 	defer s.packer.copying.RUnlock()
 	visitKey := func(key string) error {
@@ -23,8 +23,11 @@ func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error
 		return visit(key, value, err)
 	}
 
-	// The tree is first: a file that went after the pack was opened would lay bare an older value.
-	// Few files have their value in both tiers. The rest may be millions, so only their hashes are kept.
+	// Walk the tree before taking a snapshot of the pack. In the other order, a file that was deleted after the
+	// snapshot would expose an older value in the snapshot.
+	//
+	// The keys visited here must be skipped in the pack. Few files have a value in both tiers, so those keys are kept
+	// in a map. The others may number millions, so only their hashes are kept.
 	inBothTiers := map[string]bool{}
 	var fileHashes []uint64
 	err := s.tree.keys(prefix, func(key string) error {
@@ -35,7 +38,7 @@ func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error
 		if err == nil && !isStandIn(packed) {
 			inBothTiers[key] = true
 		} else {
-			fileHashes = append(fileHashes, maphash.String(hintSeed, key))
+			fileHashes = append(fileHashes, maphash.String(hashSeed, key))
 		}
 		return visitKey(key)
 	})
@@ -51,7 +54,7 @@ func (s *Store) Walk(prefix byte, visit func(key string, value []byte, err error
 		if !isStandIn(value) {
 			return visit(key, bytes.Clone(value), nil)
 		}
-		_, visited := slices.BinarySearch(fileHashes, maphash.String(hintSeed, key))
+		_, visited := slices.BinarySearch(fileHashes, maphash.String(hashSeed, key))
 		if visited {
 			return nil
 		}

@@ -13,17 +13,19 @@ import (
 	"shortring/ring"
 )
 
-func TestWalkNeverShowsWhatAFileWasHiding(t *testing.T) {
-	s := idle(t, testkit.Dir(t), 100, vfs.NewMem())
+func TestWalkNeverReturnsAPackedValueThatAFileReplaced(t *testing.T) {
+	s := openIdleStore(t, testkit.Dir(t), 100, vfs.NewMem())
 	for _, key := range []string{"a1", "a2", "a3"} {
 		testkit.Must(t, s.PutPacked(key, []byte("old")))
 	}
-	// As after a crash, or when an operator has copied files in.
+	// Give two keys a file that differs from their packed value, as after a crash or when an operator has copied files
+	// in.
 	testkit.Must(t, errors.Join(s.tree.put("a2", []byte("new")), s.tree.put("a3", []byte("new"))))
 	var seen []string
 	testkit.Must(t, s.Walk('a', func(key string, value []byte, err error) error {
 		seen = append(seen, key+"="+string(value))
-		return errors.Join(err, s.Delete("a2"), s.Delete("a3")) // one has been visited, and the other has not
+		// At the first visit, one of these two keys has been visited and the other has not.
+		return errors.Join(err, s.Delete("a2"), s.Delete("a3"))
 	}))
 	testkit.Equal(t, "visits", len(seen), 2)
 	testkit.Equal(t, "the file's value", strings.HasSuffix(seen[0], "=new"), true)
@@ -31,13 +33,13 @@ func TestWalkNeverShowsWhatAFileWasHiding(t *testing.T) {
 }
 
 func TestWalkedValuesMayBeKept(t *testing.T) {
-	s := idle(t, testkit.Dir(t), 0, vfs.NewMem())
+	s := openIdleStore(t, testkit.Dir(t), 0, vfs.NewMem())
 	keys, want := fill(t, s, 20)
 	testkit.Must(t, s.Walk('a', func(_ string, value []byte, err error) error {
 		clear(value)
 		return err
 	}))
-	checkHolds(t, s, keys, want)
+	checkContents(t, s, keys, want)
 }
 
 func BenchmarkWalkPackedKeys(b *testing.B) {
