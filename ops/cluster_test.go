@@ -11,16 +11,17 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 // makeCluster uses the tests' binary, and so leaves the one in bin alone.
-func makeCluster(t *testing.T, block *ports, dir string) *process {
+func makeCluster(t *testing.T, block *ports, dir string) *proctest.Process {
 	t.Helper()
 	for _, program := range []string{"bash", "awk", "df", "seq"} {
 		testkit.Program(t, program)
 	}
 	readFile(t, "cluster.sh") // or go test would keep its result after an edit
-	return start(t, command(t, testkit.RepoFile("."), testkit.Program(t, "make"), "--old-file=build", "cluster",
+	return proctest.StartGroup(t, command(t, testkit.RepoFile("."), testkit.Program(t, "make"), "--old-file=build", "cluster",
 		"CLUSTER_BINARY="+testkit.Binary(t), "CLUSTER_DIR="+dir, fmt.Sprint("CLUSTER_PORT=", block.base)))
 }
 
@@ -29,7 +30,7 @@ func TestMakeCluster(t *testing.T) {
 	const ready = "Ctrl-C stops everything."
 	block, dir := reservePorts(t), filepath.Join(testkit.Dir(t), "trial cluster")
 	first := makeCluster(t, block, dir)
-	first.awaitOutput(ready)
+	first.AwaitOutput(ready)
 
 	client := api.NewClient("http://"+block.address(1), strings.TrimSpace(readFile(t, filepath.Join(dir, "a/admin-token"))))
 	defer client.Close()
@@ -45,7 +46,7 @@ func TestMakeCluster(t *testing.T) {
 	}
 	awaitStates("a open, b standby, c standby")
 
-	paste := strings.Join(captures(`(?m)^    (.*)$`, first.output()), "\n")
+	paste := strings.Join(captures(`(?m)^    (.*)$`, first.Output()), "\n")
 	printed, err := command(t, testkit.RepoFile("."), testkit.Program(t, "bash"), "-ec", paste).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s\n%v\n%s", paste, err, printed)
@@ -53,13 +54,13 @@ func TestMakeCluster(t *testing.T) {
 	awaitStates("a sealed, b open, c standby")
 	key := captures(`(?m)^http://.*/(a\w+)$`, string(printed))[0]
 
-	first.stop(syscall.SIGINT)
+	first.StopGroup(syscall.SIGINT)
 	testkit.Equal(t, "all ports are free after Ctrl-C", block.free(), true)
 	for _, node := range []string{"a", "b", "c", "router1", "router2"} {
 		testkit.Equal(t, node+" stopped cleanly", strings.Contains(readFile(t, filepath.Join(dir, node+".log")), "msg=stopped"), true)
 	}
 
-	makeCluster(t, block, dir).awaitOutput(ready)
+	makeCluster(t, block, dir).AwaitOutput(ready)
 	awaitStates("a sealed, b open, c standby")
 	poll(t, "a link of the first run redirects", func() bool { return visit(t, "http://"+block.address(1)+"/"+key) == http.StatusFound })
 }
@@ -71,9 +72,9 @@ func TestMakeClusterStopsItsNodesIfAPortIsTaken(t *testing.T) {
 	testkit.Must(t, err)
 
 	run := makeCluster(t, block, testkit.Dir(t))
-	run.awaitOutput("address already in use")
-	testkit.Eventually(t, "make ends", run.ended)
+	run.AwaitOutput("address already in use")
+	testkit.Eventually(t, "make ends", run.Ended)
 	testkit.Must(t, taken.Close())
-	testkit.Equal(t, "make succeeded", run.cmd.ProcessState.Success(), false)
+	testkit.Equal(t, "make succeeded", run.Cmd.ProcessState.Success(), false)
 	testkit.Equal(t, "all ports are free", block.free(), true)
 }

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 func TestTheComposeServiceShortensALink(t *testing.T) {
@@ -33,7 +34,7 @@ func TestTheComposeServiceShortensALink(t *testing.T) {
 
 	checkFoundsNothing(t, h.command(testkit.Binary(t), args...))
 	output(t, h.command(testkit.Binary(t), "init"))
-	start(t, h.command(testkit.Binary(t), args...))
+	proctest.StartGroup(t, h.command(testkit.Binary(t), args...))
 	h.awaitOK(service.Ports[0][strings.LastIndex(service.Ports[0], ":")+1:] + "/readyz")
 	checkShortens(t, h.command(testkit.Binary(t), "link", "add"))
 

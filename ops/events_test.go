@@ -15,6 +15,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 // startSink stands in for ClickHouse, and returns what it has been sent so far.
@@ -52,8 +53,8 @@ func TestADaemonSendsEveryVisitToOneSinkWhileTheOtherHangs(t *testing.T) {
 	defer func() { testkit.Must(t, hung.Close()) }()
 	cmd := command(t, dir, testkit.Binary(t), strings.Fields(block.remap("serve --listen 127.0.0.1:8080 --metrics-listen 127.0.0.1:9180"))...)
 	cmd.Env = append(cmd.Environ(), "SHORTRING_EVENTS_CLICKHOUSE="+sink, "SHORTRING_EVENTS_KAFKA=kafka://u:hunter2@"+hung.Addr().String()+"/clicks")
-	box := start(t, cmd)
-	box.awaitOutput("Metrics are at")
+	box := proctest.StartGroup(t, cmd)
+	box.AwaitOutput("Metrics are at")
 	client := api.NewClient(block.remap("http://127.0.0.1:8080"), strings.TrimSpace(readFile(t, filepath.Join(dir, "data/admin-token"))))
 	defer client.Close()
 	link, err := client.CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/"}, "")
@@ -69,8 +70,8 @@ func TestADaemonSendsEveryVisitToOneSinkWhileTheOtherHangs(t *testing.T) {
 		testkit.Must(t, response.Body.Close())
 		testkit.Equal(t, "the status of a visit", response.StatusCode, http.StatusFound)
 	}
-	box.stop(syscall.SIGTERM)
-	box.awaitOutput("sink=kafka events=50")
+	box.StopGroup(syscall.SIGTERM)
+	box.AwaitOutput("sink=kafka events=50")
 	testkit.Equal(t, "clicks in the sink", strings.Count(inserted(), `"key":"`+link.Key+`","bot":0`), visits)
 	testkit.Equal(t, "the events hold the visitor's address", strings.Contains(inserted(), "127.0.0.1"), false)
 }

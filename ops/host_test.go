@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 // host stands in for a machine or a container: a folder is its root, and it has a loopback address of its own.
@@ -76,9 +77,9 @@ func checkShortens(t *testing.T, linkAdd *exec.Cmd) {
 // checkFoundsNothing takes a service's command, on a host that has no data yet.
 func checkFoundsNothing(t *testing.T, service *exec.Cmd) {
 	t.Helper()
-	p := start(t, service)
-	testkit.Eventually(t, "it serves or exits", func() bool { return p.ended() || strings.Contains(p.output(), "msg=serving") })
-	if !strings.Contains(p.output(), "--no-init is set") {
+	p := proctest.StartGroup(t, service)
+	testkit.Eventually(t, "it serves or exits", func() bool { return p.Ended() || strings.Contains(p.Output(), "msg=serving") })
+	if !strings.Contains(p.Output(), "--no-init is set") {
 		t.Fatalf("%q did not refuse an empty folder", service.Args)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 type named struct{ Name string }
@@ -115,7 +116,7 @@ func TestTheKubernetesPodsFormACluster(t *testing.T) {
 		}
 	}
 	for h, o := range pods {
-		start(t, k.command(o, h))
+		proctest.StartGroup(t, k.command(o, h))
 	}
 	for h, o := range pods {
 		h.awaitOK(o.container().target(o.container().Liveness))

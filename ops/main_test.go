@@ -20,10 +20,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func readFile(t *testing.T, name string) string {
-	t.Helper()
+func readFile(tb testing.TB, name string) string {
+	tb.Helper()
 	content, err := os.ReadFile(name)
-	testkit.Must(t, err)
+	testkit.Must(tb, err)
 	return string(content)
 }
 

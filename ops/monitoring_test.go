@@ -13,15 +13,16 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	t.Parallel()
 	block, dir := reservePorts(t), testkit.Dir(t)
 	prom := startPrometheus(t, block)
-	node := func(args string, asTheyAre ...string) *process {
-		p := start(t, command(t, dir, testkit.Binary(t), append(strings.Fields(block.remap(args)), asTheyAre...)...))
-		p.awaitOutput("Metrics are at")
+	node := func(args string, asTheyAre ...string) *proctest.Process {
+		p := proctest.StartGroup(t, command(t, dir, testkit.Binary(t), append(strings.Fields(block.remap(args)), asTheyAre...)...))
+		p.AwaitOutput("Metrics are at")
 		return p
 	}
 	const join = " --join 127.0.0.1:7946 --secret-file a/cluster-secret"
@@ -77,8 +78,8 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	prom.await(`count(shortring_prefix_state{prefix="b", state="open"} == 1) == 2`)
 
 	// Nobody is left to report on a.
-	router.stop(syscall.SIGKILL)
-	box.stop(syscall.SIGKILL)
+	router.StopGroup(syscall.SIGKILL)
+	box.StopGroup(syscall.SIGKILL)
 	prom.await(firingForA("PrefixDown") + " unless on () shortring_prefix_up")
 	prom.await(block.remap(`ALERTS{alertstate="firing", alertname="ShortringNodeDown", instance="127.0.0.1:9180"}`))
 }
@@ -88,14 +89,14 @@ func TestPrometheusWatchesThreeReplicasFail(t *testing.T) {
 	block, dir := reservePorts(t), testkit.Dir(t)
 	prom := startPrometheus(t, block)
 	const join = " --join 127.0.0.1:7946 --secret-file box1/cluster-secret"
-	var boxes []*process
+	var boxes []*proctest.Process
 	for _, args := range []string{
 		"--data box1 --listen 127.0.0.1:8080 --cluster-listen 127.0.0.1:7946 --metrics-listen 127.0.0.1:9180",
 		"--data box2 --listen 127.0.0.1:8081 --cluster-listen 127.0.0.1:7948 --metrics-listen 127.0.0.1:9181" + join,
 		"--data box3 --listen 127.0.0.1:8082 --cluster-listen 127.0.0.1:7950 --metrics-listen 127.0.0.1:9182" + join,
 	} {
-		box := start(t, command(t, dir, testkit.Binary(t), strings.Fields(block.remap("serve --scrub-interval 1s "+args))...))
-		box.awaitOutput("Metrics are at")
+		box := proctest.StartGroup(t, command(t, dir, testkit.Binary(t), strings.Fields(block.remap("serve --scrub-interval 1s "+args))...))
+		box.AwaitOutput("Metrics are at")
 		boxes = append(boxes, box)
 	}
 	for _, args := range []string{"replica add a 127.0.0.1:7948", "replica add a 127.0.0.1:7950", "link add https://example.com/blog --alias blog"} {
@@ -116,11 +117,11 @@ func TestPrometheusWatchesThreeReplicasFail(t *testing.T) {
 	damageOnBox1()
 	prom.await(firingForA("DamageFound") + block.remap(` and on (instance) shortring_damaged{instance="127.0.0.1:9180"} == 0`))
 
-	boxes[2].stop(syscall.SIGKILL)
+	boxes[2].StopGroup(syscall.SIGKILL)
 	prom.await(firingForA("RedundancyLost") + " unless on () " + firingForA("(NoLeader|PrefixDown)"))
 	prom.await(panelQuery(t, "Replicas missing") + " == 1")
 
-	boxes[1].stop(syscall.SIGKILL)
+	boxes[1].StopGroup(syscall.SIGKILL)
 	prom.await(firingForA("NoLeader") + " unless on () " + firingForA("(RedundancyLost|ReplicaLag|PrefixDown)"))
 	damageOnBox1()
 	prom.await(firingForA("DamageNotMended"))

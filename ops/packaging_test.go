@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 const settingsFile = "/etc/shortring/config.yaml"
@@ -133,7 +134,7 @@ func (r release) checkServe(t *testing.T) {
 	h := r.unpack(t)
 	checkFoundsNothing(t, h.unit("shortring"))
 	output(t, h.installed("init", "--config", settingsFile))
-	start(t, h.unit("shortring"))
+	proctest.StartGroup(t, h.unit("shortring"))
 	h.awaitOK("8080/readyz")
 	checkShortens(t, h.installed("link", "add", "--data", "/var/lib/shortring"))
 }
@@ -150,11 +151,11 @@ func (r release) checkCluster(t *testing.T) {
 	uncomment(shard, "cluster-listen")
 	checkFoundsNothing(t, shard.unit("shortring-shard"))
 	output(t, shard.installed("init", "--config", settingsFile))
-	start(t, shard.unit("shortring-shard"))
+	proctest.StartGroup(t, shard.unit("shortring-shard"))
 
 	uncomment(router, "cluster-listen|join|secret-file")
 	router.write("/etc/shortring/cluster-secret", readFile(t, shard.own("/var/lib/shortring/cluster-secret")))
-	start(t, router.unit("shortring-router"))
+	proctest.StartGroup(t, router.unit("shortring-router"))
 	router.awaitOK("8080/readyz")
 	router.env = []string{"SHORTRING_TOKEN=" + readFile(t, shard.own("/var/lib/shortring/admin-token"))}
 	checkShortens(t, router.installed("link", "add", "--data", "/var/lib/shortring"))

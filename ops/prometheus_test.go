@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 // copyConfig puts the shipped scrape example and rules in dir/prometheus, with
@@ -36,13 +37,13 @@ func startPrometheus(t *testing.T, block *ports) prometheus {
 	t.Helper()
 	dir, address := t.TempDir(), block.remap("127.0.0.1:9190")
 	copyConfig(t, dir, block)
-	server := start(t, command(t, dir, testkit.Program(t, "prometheus"),
+	server := proctest.StartGroup(t, command(t, dir, testkit.Program(t, "prometheus"),
 		"--config.file", "prometheus/prometheus.yml", "--storage.tsdb.path", "metrics", "--web.listen-address", address,
 	))
-	server.awaitOutput("Server is ready")
+	server.AwaitOutput("Server is ready")
 	t.Cleanup(func() {
 		// Some faults show only on real series, such as a join that is not one to one.
-		testkit.Equal(t, "a rule failed", strings.Contains(server.output(), "Evaluating rule failed"), false)
+		testkit.Equal(t, "a rule failed", strings.Contains(server.Output(), "Evaluating rule failed"), false)
 	})
 	return prometheus{t: t, url: "http://" + address}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 const consoleBlock = "(?s)```console\n(.*?)```"
@@ -125,7 +126,7 @@ func (s step) matches(printed string) bool {
 
 // shell is one bash that lasts, so that variables and jobs do too.
 type shell struct {
-	*process
+	*proctest.Process
 	keyboard io.Writer
 	dir      string
 	count    int
@@ -136,23 +137,23 @@ func startShell(t *testing.T, dir string) *shell {
 	cmd := command(t, dir, testkit.Program(t, "bash"))
 	keyboard, err := cmd.StdinPipe()
 	testkit.Must(t, err)
-	sh := &shell{process: start(t, cmd), keyboard: keyboard, dir: t.TempDir()}
+	sh := &shell{Process: proctest.StartGroup(t, cmd), keyboard: keyboard, dir: t.TempDir()}
 	// Its jobs must be gone before their folder is removed.
 	sh.run("trap wait EXIT")
 	return sh
 }
 
 func (sh *shell) run(line string) (printed string, succeeded bool) {
-	sh.t.Helper()
+	sh.TB.Helper()
 	sh.count++
 	output := filepath.Join(sh.dir, fmt.Sprint(sh.count))
 	_, err := fmt.Fprintf(sh.keyboard, "{ %s\n} </dev/null >%q 2>&1; echo $? >%q\n", line, output, output+".status")
-	testkit.Must(sh.t, err)
+	testkit.Must(sh.TB, err)
 	var status []byte
-	testkit.Eventually(sh.t, "this ends: "+line, func() bool {
+	testkit.Eventually(sh.TB, "this ends: "+line, func() bool {
 		status, _ = os.ReadFile(output + ".status")
 		return len(status) > 0
 	})
 	// bash reports a killed job during whichever command comes next.
-	return regexp.MustCompile(`(?m)^.*line \d+: +\d+ Killed.*\n`).ReplaceAllString(readFile(sh.t, output), ""), string(status) == "0\n"
+	return regexp.MustCompile(`(?m)^.*line \d+: +\d+ Killed.*\n`).ReplaceAllString(readFile(sh.TB, output), ""), string(status) == "0\n"
 }

@@ -18,7 +18,7 @@ func TestBlocksAndTakedownsReachAnotherRoutersCache(t *testing.T) {
 	visitor := dial(t, other.URL)
 	becomes := func(status int, text string) {
 		t.Helper()
-		other.await("a visit gets "+http.StatusText(status)+" "+text, func() bool {
+		other.Await("a visit gets "+http.StatusText(status)+" "+text, func() bool {
 			got := visitor.ask("GET /link HTTP/1.1\r\nHost: short.example\r\nAccept: text/html\r\n\r\n")
 			return got.status == status && strings.Contains(got.body, text) && (got.location != "") == (status == http.StatusFound)
 		})

@@ -34,9 +34,9 @@ func startAuthority(t *testing.T, plain, secure netip.AddrPort, validity time.Du
 	names, namesAdmin := addressPair(t)
 	resolver := newProcess(t, "-dns01", names.String(), "-management", namesAdmin.String(),
 		"-http01", "", "-https01", "", "-tlsalpn01", "", "-defaultIPv4", plain.Addr().String(), "-defaultIPv6", "")
-	resolver.program = testkit.Program(t, "pebble-challtestsrv")
-	resolver.spawn()
-	resolver.await("it listens", func() bool {
+	resolver.Program = testkit.Program(t, "pebble-challtestsrv")
+	resolver.Spawn()
+	resolver.Await("it listens", func() bool {
 		conn, err := net.Dial("tcp", names.String())
 		return err == nil && conn.Close() == nil
 	})
@@ -48,33 +48,33 @@ func startAuthority(t *testing.T, plain, secure netip.AddrPort, validity time.Du
 		process:   newProcess(t, "-config", "config.json", "-dnsserver", names.String()),
 		directory: "https://" + acme.String() + "/dir", certFile: certFile, roots: x509.NewCertPool(),
 	}
-	writeFile(t, filepath.Join(a.dir, "config.json"), fmt.Sprintf(`{"pebble": {"listenAddress": %q, "managementListenAddress": %q,
+	writeFile(t, filepath.Join(a.Dir, "config.json"), fmt.Sprintf(`{"pebble": {"listenAddress": %q, "managementListenAddress": %q,
 		"certificate": %q, "privateKey": %q, "httpPort": %d, "tlsPort": %d, "certificateValidityPeriod": %.0f}}`,
 		acme, admin, certFile, keyFile, plain.Port(), secure.Port(), validity.Seconds()))
-	a.program, a.env = testkit.Program(t, "pebble"), append(a.env, "PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0")
-	a.spawn()
-	a.await("it shows its root", func() bool {
+	a.Program, a.Env = testkit.Program(t, "pebble"), append(a.Env, "PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0")
+	a.Spawn()
+	a.Await("it shows its root", func() bool {
 		response, err := browserAt(admin.String(), trusting(own)).Get("https://" + admin.String() + "/roots/0")
 		if err != nil {
 			return false
 		}
 		defer response.Body.Close()
 		root, err := io.ReadAll(response.Body)
-		return err == nil && a.roots.AppendCertsFromPEM(root) && strings.Contains(a.stdout(), "ACME directory available")
+		return err == nil && a.roots.AppendCertsFromPEM(root) && strings.Contains(a.Stdout(), "ACME directory available")
 	})
 	return a
 }
 
 // enrol has a daemon take its certificates from the authority.
 func (a *authority) enrol(node *process, plain, secure netip.AddrPort) {
-	node.args = append(node.args, "--listen", plain.String(), "--tls-listen", secure.String(),
+	node.Args = append(node.Args, "--listen", plain.String(), "--tls-listen", secure.String(),
 		"--base-url", "https://go.example.com", "--acme-email", "ops@example.com", "--acme-ca", a.directory)
-	node.env = append(node.env, "SSL_CERT_FILE="+a.certFile, "HTTPS_PROXY=", "https_proxy=")
+	node.Env = append(node.Env, "SSL_CERT_FILE="+a.certFile, "HTTPS_PROXY=", "https_proxy=")
 }
 
 func (a *authority) awaitCertificate(node *process, host string) (shown *x509.Certificate) {
-	a.tb.Helper()
-	node.await(host+" has a certificate", func() bool { shown = shownBy(node.TLSAddress, host, a.roots); return shown != nil })
+	a.TB.Helper()
+	node.Await(host+" has a certificate", func() bool { shown = shownBy(node.TLSAddress, host, a.roots); return shown != nil })
 	return shown
 }
 
@@ -88,29 +88,29 @@ func TestRoutersShareAutomaticCertificates(t *testing.T) {
 	ca.enrol(reached, plain, secure)
 	hiddenPlain, hiddenSecure := addressPair(t)
 	ca.enrol(hidden, hiddenPlain, hiddenSecure)
-	reached.start()
-	hidden.start()
+	reached.Start()
+	hidden.Start()
 	wantShared := func(host string) {
 		testkit.Equal(t, "both show one certificate for "+host, ca.awaitCertificate(reached, host).Equal(ca.awaitCertificate(hidden, host)), true)
 	}
 	wantShared("go.example.com")
 
 	// So that one router orders, and the other has to answer the challenge.
-	reached.hang()
+	reached.Hang()
 	_, err := c.client().AddDomain(t.Context(), api.NewDomain{Host: "brand.example.org"})
 	testkit.Must(t, err)
-	ca.await("it is asked to validate the new host", func() bool { return strings.Count(ca.stdout(), "Starting 3 validations") > 1 })
-	reached.resume()
+	ca.Await("it is asked to validate the new host", func() bool { return strings.Count(ca.Stdout(), "Starting 3 validations") > 1 })
+	reached.Resume()
 	wantShared("brand.example.org")
-	testkit.Equal(t, "the certificates issued", strings.Count(ca.stdout(), "Issued certificate"), 2)
+	testkit.Equal(t, "the certificates issued", strings.Count(ca.Stdout(), "Issued certificate"), 2)
 	testkit.Equal(t, "a stranger's host has none", shownBy(reached.TLSAddress, "other.example.net", ca.roots) == nil, true)
 	testkit.Equal(t, "the expiry in the metrics", scrape(t, hidden)[`shortring_certificate_expiry_timestamp_seconds{host="brand.example.org"}`],
 		float64(ca.awaitCertificate(hidden, "brand.example.org").NotAfter.Unix()))
 
-	hidden.stop()
-	c.root.kill()
-	ca.kill()
-	hidden.start()
+	hidden.Stop()
+	c.root.Kill()
+	ca.Kill()
+	hidden.Start()
 	wantShared("brand.example.org")
 }
 
@@ -120,10 +120,10 @@ func TestCertificateThatRanOutWhileTheNodeWasDownIsRenewed(t *testing.T) {
 	ca := startAuthority(t, plain, secure, 8*time.Second)
 	node := newProcess(t, "serve")
 	ca.enrol(node, plain, secure)
-	node.start()
+	node.Start()
 	first := ca.awaitCertificate(node, "go.example.com")
-	node.stop()
+	node.Stop()
 	testkit.Eventually(t, "the certificate has run out", func() bool { return time.Now().After(first.NotAfter) })
-	node.start()
+	node.Start()
 	testkit.Equal(t, "it is a later one", ca.awaitCertificate(node, "go.example.com").NotAfter.After(first.NotAfter), true)
 }

@@ -63,7 +63,7 @@ func TestListsMergeAcrossPrefixes(t *testing.T) {
 		testkit.Equal(t, fmt.Sprint("a list that grew, by ", limit), joinedKeys(got), before)
 	}
 
-	node.kill()
+	node.Kill()
 	var page api.LinkPage
 	testkit.Eventually(t, "only c is missing", func() bool {
 		var err error
@@ -121,7 +121,7 @@ func TestRetriesFindTheirLinkAcrossPrefixes(t *testing.T) {
 	wantRefusal(t, err, http.StatusUnprocessableEntity, "other fields")
 
 	// With b away, a retry that finds nothing cannot know that it is the first try.
-	nodeB.kill()
+	nodeB.Kill()
 	found, err := call(clients[0], 0)
 	testkit.Must(t, err)
 	testkit.Equal(t, "a retry whose prefix is up", found.Key, keys[0])
@@ -153,7 +153,7 @@ func TestLowerCaseFormIsGuardedAcrossPrefixes(t *testing.T) {
 	testkit.Eventually(t, "Blog leads where blog does", func() bool { return visitor.get("/Blog").location == "https://example.com/blog" })
 
 	// Neither a create nor a visit may guess what the other prefix holds.
-	lower.kill()
+	lower.Kill()
 	_, err = book.create(t, author, "Bread")
 	wantRefusal(t, err, http.StatusServiceUnavailable, "prefix b")
 	testkit.Equal(t, "a visit to Bread", visitor.get("/Bread").status, http.StatusServiceUnavailable)

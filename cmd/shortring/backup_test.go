@@ -28,11 +28,11 @@ import (
 
 // beside runs a command to its end in the daemon's working folder, where "data" is the daemon's.
 func (p *process) beside(args ...string) ran {
-	p.tb.Helper()
-	command := newProcess(p.tb, args...)
-	command.dir = p.dir
-	command.spawn()
-	return ran{code: command.wait(), stdout: command.stdout(), stderr: command.logs()}
+	p.TB.Helper()
+	command := newProcess(p.TB, args...)
+	command.Dir = p.Dir
+	command.Spawn()
+	return ran{code: command.Wait(), stdout: command.Stdout(), stderr: command.Logs()}
 }
 
 // says wants an exit code, and each of the words on either stream.
@@ -87,16 +87,7 @@ func (l *ledger) add(t *testing.T, client *api.Client, aliases ...string) {
 // servedBy holds a router, whose cluster has this admin token, against the ledger.
 func (l *ledger) servedBy(t *testing.T, router *process, token string) {
 	t.Helper()
-	holder := &process{tb: t, dir: testkit.Dir(t), AdminTokenFile: "token"}
-	writeFile(t, holder.path("token"), token)
-	l.check(t, &testCluster{tb: t, root: holder, router: router})
-}
-
-func adminAt(t *testing.T, router *process, token string) *api.Client {
-	t.Helper()
-	client := api.NewClient(router.URL, token)
-	t.Cleanup(client.Close)
-	return client
+	l.checkAt(t, router, router.ClientWith(token))
 }
 
 // proxyTo returns the URL of a proxy, which lets intercept have each request first.
@@ -123,13 +114,13 @@ func flipByteOf(tb testing.TB, name string, at func(content []byte) int) {
 
 func (p *process) spoilRecord(tb testing.TB, key string) {
 	tb.Helper()
-	flipByteOf(tb, p.path("data/"+ring.Path(key)), func([]byte) int { return 10 })
+	flipByteOf(tb, p.Path("data/"+ring.Path(key)), func([]byte) int { return 10 })
 }
 
 func TestBackupUnderWritesHasAllThatWasAcknowledgedBefore(t *testing.T) {
 	t.Parallel()
 	box, book := startDaemon(t, "serve", "--loose-limit", "30"), &ledger{}
-	client, token := box.client(), box.adminToken()
+	client, token := box.Client(), box.AdminToken()
 	book.park(t, client, 100)
 	stop := keepDoing(t,
 		func(int) error { _, err := book.create(t, client, ""); return err },
@@ -150,8 +141,8 @@ func TestBackupUnderWritesHasAllThatWasAcknowledgedBefore(t *testing.T) {
 
 	twin := newProcess(t, "serve").restoredFrom(t, file)
 	twin.beside("check").says(t, 0, "nothing is wrong")
-	twin.start()
-	client = adminAt(t, twin, token)
+	twin.Start()
+	client = twin.ClientWith(token)
 	_, err = client.CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/", CustomAlias: "b-3"}, "")
 	wantRefusal(t, err, http.StatusConflict, "never given out twice") // and it can say so as soon as it serves
 	for key, was := range before.links {
@@ -165,11 +156,11 @@ func TestBackupUnderWritesHasAllThatWasAcknowledgedBefore(t *testing.T) {
 func TestBackupThroughAPipe(t *testing.T) {
 	t.Parallel()
 	box, book := startDaemon(t, "serve"), &ledger{}
-	book.park(t, box.client(), 20)
+	book.park(t, box.Client(), 20)
 	twin := newProcess(t, "serve")
-	pipeline := exec.Command("sh", "-c", `shortring backup - --json | shortring restore - --data "$0"`, twin.path("data"))
+	pipeline := exec.Command("sh", "-c", `shortring backup - --json | shortring restore - --data "$0"`, twin.Path("data"))
 	var stderr bytes.Buffer
-	pipeline.Dir, pipeline.Env, pipeline.Stderr = box.dir, box.env, &stderr
+	pipeline.Dir, pipeline.Env, pipeline.Stderr = box.Dir, box.Env, &stderr
 	if err := pipeline.Run(); err != nil {
 		t.Fatalf("%v: %s", err, &stderr)
 	}
@@ -177,14 +168,14 @@ func TestBackupThroughAPipe(t *testing.T) {
 	testkit.Must(t, json.Unmarshal(stderr.Bytes(), &summary))
 	testkit.Equal(t, "records, with the catalog", summary.Prefixes[0].Records, 21)
 	twin.beside("init", "--new-admin-token").says(t, 0)
-	twin.start()
-	book.servedBy(t, twin, strings.TrimSpace(readFile(t, twin.path("data/admin-token"))))
+	twin.Start()
+	book.servedBy(t, twin, strings.TrimSpace(readFile(t, twin.Path("data/admin-token"))))
 }
 
 func TestBackupStartsAgainAfterAHandover(t *testing.T) {
 	t.Parallel()
 	c, book := startParked(t, 40)
-	token, file := c.root.adminToken(), filepath.Join(testkit.Dir(t), "backup")
+	token, file := c.root.AdminToken(), filepath.Join(testkit.Dir(t), "backup")
 	// The router's news is held back, so only the root's own dump can tell of the handover.
 	oldStatus, err := c.client().Status(t.Context())
 	testkit.Must(t, err)
@@ -200,22 +191,22 @@ func TestBackupStartsAgainAfterAHandover(t *testing.T) {
 	})
 	defer release()
 	command := newProcess(t, "backup", file, "--server", proxy, "--token", token)
-	command.spawn()
+	command.Spawn()
 	<-asked
 	shard := c.addPrefix("b")
-	c.root.await("the root has dropped its copy", func() bool { return filesOfPrefix(t, c.root, "b") == 0 })
+	c.root.Await("the root has dropped its copy", func() bool { return filesOfPrefix(t, c.root, "b") == 0 })
 	release()
-	ran{code: command.wait(), stderr: command.logs()}.says(t, 0, "prefix b was handed over meanwhile")
+	ran{code: command.Wait(), stderr: command.Logs()}.says(t, 0, "prefix b was handed over meanwhile")
 
 	// Everything is lost.
 	for _, node := range []*process{c.root, c.router, shard} {
-		node.kill()
+		node.Kill()
 	}
 	c.root = newProcess(t, "serve", "--cluster-listen", testkit.OwnAddress(t))
 	c.root.beside("restore", file).says(t, 0, "also has these prefixes, which --prefix restores: b", "--cluster-listen")
-	c.root.start()
-	c.newMember("shard").restoredFrom(t, file, "--prefix", "b").start()
-	book.add(t, adminAt(t, c.root, token), "after", "b-after")
+	c.root.Start()
+	c.newMember("shard").restoredFrom(t, file, "--prefix", "b").Start()
+	book.add(t, c.root.ClientWith(token), "after", "b-after")
 	book.servedBy(t, c.root, token)
 }
 
@@ -223,9 +214,9 @@ func TestBackupOutlivesTheLeaderThatItReadsFrom(t *testing.T) {
 	t.Parallel()
 	c, book := startTrio(t), &ledger{}
 	for _, box := range c.boxes {
-		box.stop()
-		box.env = append(box.env, freezable...)
-		box.start()
+		box.Stop()
+		box.Env = append(box.Env, freezable...)
+		box.Start()
 	}
 	leader, _ := c.awaitHealthy()
 	var wanted []api.NewLink
@@ -242,21 +233,21 @@ func TestBackupOutlivesTheLeaderThatItReadsFrom(t *testing.T) {
 	leader.freezeAt(1, "a record cannot be read")
 	file := filepath.Join(testkit.Dir(t), "backup")
 	command := newProcess(t, "backup", file, "--server", followers[0].URL, "--token", c.token)
-	command.spawn()
+	command.Spawn()
 	leader.awaitFrozen()
-	leader.kill()
-	ran{code: command.wait(), stderr: command.logs()}.says(t, 0, "the dump was given up", "trying again")
+	leader.Kill()
+	ran{code: command.Wait(), stderr: command.Logs()}.says(t, 0, "the dump was given up", "trying again")
 
 	drill := newProcess(t, "serve").restoredFrom(t, file, "--as-new-cluster")
-	drill.start()
+	drill.Start()
 	book.servedBy(t, drill, c.token)
 }
 
 func TestOldBackupIsNeverLostToAWorseOne(t *testing.T) {
 	t.Parallel()
 	box, book := startDaemon(t, "serve"), &ledger{}
-	book.add(t, box.client(), "about", "blog")
-	token := box.adminToken()
+	book.add(t, box.Client(), "about", "blog")
+	token := box.AdminToken()
 	file := backUpAt(t, box.URL, token)
 	good := readFile(t, file)
 
@@ -286,7 +277,7 @@ func TestOldBackupIsNeverLostToAWorseOne(t *testing.T) {
 
 	twin := newProcess(t, "serve")
 	twin.beside("restore", file+".damaged").says(t, exitFailure, "Restored prefix a", "no record of them: blog")
-	twin.start()
+	twin.Start()
 	testkit.Equal(t, "a visit to the damaged key", dial(t, twin.URL).get("/blog").status, http.StatusServiceUnavailable)
 	testkit.Equal(t, "a visit to the other", dial(t, twin.URL).get("/about").status, http.StatusFound)
 }
@@ -294,12 +285,12 @@ func TestOldBackupIsNeverLostToAWorseOne(t *testing.T) {
 func TestKilledRestoreIsNeverServed(t *testing.T) {
 	t.Parallel()
 	box, book := startDaemon(t, "serve"), &ledger{}
-	book.add(t, box.client(), "about")
-	file := backUpAt(t, box.URL, box.adminToken())
+	book.add(t, box.Client(), "about")
+	file := backUpAt(t, box.URL, box.AdminToken())
 	twin := newProcess(t, "serve")
 	// It has every record, and waits for the end of the pipe.
 	restore := exec.Command("shortring", "restore", "-")
-	restore.Dir, restore.Env = twin.dir, twin.env
+	restore.Dir, restore.Env = twin.Dir, twin.Env
 	pipe, err := restore.StdinPipe()
 	testkit.Must(t, err)
 	testkit.Must(t, restore.Start())
@@ -308,7 +299,7 @@ func TestKilledRestoreIsNeverServed(t *testing.T) {
 	_, err = io.WriteString(pipe, readFile(t, file)+"x")
 	testkit.Must(t, err)
 	testkit.Eventually(t, "it has written the catalog", func() bool {
-		_, err := os.Stat(twin.path("data/" + ring.Path(cluster.CatalogKey)))
+		_, err := os.Stat(twin.Path("data/" + ring.Path(cluster.CatalogKey)))
 		return err == nil
 	})
 	kill()
@@ -320,25 +311,25 @@ func TestKilledRestoreIsNeverServed(t *testing.T) {
 func TestBackupNoticesFilesThatAreGone(t *testing.T) {
 	t.Parallel()
 	box := startDaemon(t, "serve")
-	(&ledger{}).add(t, box.client(), "about", "xK3x9Qz")
-	file := backUpAt(t, box.URL, box.adminToken())
+	(&ledger{}).add(t, box.Client(), "about", "xK3x9Qz")
+	file := backUpAt(t, box.URL, box.AdminToken())
 	good := readFile(t, file)
-	testkit.Must(t, os.RemoveAll(box.path("data/x")))
-	runAt(t.Context(), box.URL, box.adminToken(), "backup", file).says(t, exitFailure, "no record of them: xK3x9Qz")
+	testkit.Must(t, os.RemoveAll(box.Path("data/x")))
+	runAt(t.Context(), box.URL, box.AdminToken(), "backup", file).says(t, exitFailure, "no record of them: xK3x9Qz")
 	testkit.Equal(t, "the old backup is as it was", readFile(t, file) == good, true)
 }
 
 func TestBackupReplacesOnlyOneOfItsOwnCluster(t *testing.T) {
 	t.Parallel()
 	box, other := startDaemon(t, "serve"), startDaemon(t, "serve")
-	file := backUpAt(t, box.URL, box.adminToken())
-	runAt(t.Context(), box.URL, box.adminToken(), "backup", file).says(t, 0)
+	file := backUpAt(t, box.URL, box.AdminToken())
+	runAt(t.Context(), box.URL, box.AdminToken(), "backup", file).says(t, 0)
 	good := readFile(t, file)
-	runAt(t.Context(), other.URL, other.adminToken(), "backup", file).says(t, exitFailure, "left as it is", "a backup of cluster")
+	runAt(t.Context(), other.URL, other.AdminToken(), "backup", file).says(t, exitFailure, "left as it is", "a backup of cluster")
 	testkit.Equal(t, "the backup is as it was", readFile(t, file) == good, true)
 
 	writeFile(t, file, "https://example.com/a-list-of-urls\n")
-	runAt(t.Context(), box.URL, box.adminToken(), "backup", file).says(t, exitFailure, "left as it is", "does not begin as a backup")
+	runAt(t.Context(), box.URL, box.AdminToken(), "backup", file).says(t, exitFailure, "left as it is", "does not begin as a backup")
 }
 
 func TestWaitForANamedPipeCanBeInterrupted(t *testing.T) {

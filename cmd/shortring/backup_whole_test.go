@@ -26,7 +26,7 @@ func lastBackup(t *testing.T, client *api.Client) time.Time {
 // spoilClicks changes the first block of each table of a stopped node's tallies.
 func (p *process) spoilClicks(t *testing.T) {
 	t.Helper()
-	tables, err := filepath.Glob(p.path("data/clicks/*.sst"))
+	tables, err := filepath.Glob(p.Path("data/clicks/*.sst"))
 	testkit.Must(t, err)
 	testkit.Equal(t, "the tallies have a table", len(tables) > 0, true)
 	for _, table := range tables {
@@ -40,13 +40,13 @@ func TestBackupFromAReplicaThatIsBehindKeepsTheOldFile(t *testing.T) {
 	book.add(t, c.clientOf(c.running()), "about")
 	leader, followers := c.awaitHealthy()
 	behind := followers[0]
-	behind.stop()
+	behind.Stop()
 	book.add(t, c.clientOf(leader), "blog", "careers")
 	file := backUpAt(t, leader.URL, c.token)
 	good := readFile(t, file)
-	leader.kill()
-	followers[1].kill()
-	behind.start()
+	leader.Kill()
+	followers[1].Kill()
+	behind.Start()
 
 	printed := runAt(t.Context(), behind.URL, c.token, "backup", file, "--json").says(t, exitFailure, "had no quorum", "blog, careers", "is left as it is")
 	testkit.Equal(t, "the old backup is as it was", readFile(t, file) == good, true)
@@ -58,25 +58,25 @@ func TestBackupFromAReplicaThatIsBehindKeepsTheOldFile(t *testing.T) {
 	behind.beside("backup", "--verify", result.File).says(t, exitFailure, "INCOMPLETE", "had no quorum")
 	drill := newProcess(t, "serve")
 	drill.beside("restore", result.File, "--as-new-cluster").says(t, exitFailure, "Restored prefix a", "had no quorum")
-	drill.start()
+	drill.Start()
 	testkit.Equal(t, "a visit to what could be taken", dial(t, drill.URL).get("/about").status, http.StatusFound)
 }
 
 func TestBackupOfAClusterThatWentBackKeepsTheFilesThatHaveMore(t *testing.T) {
 	t.Parallel()
 	box, book := startDaemon(t, "serve"), &ledger{}
-	token := box.adminToken()
-	book.add(t, box.client(), "about")
+	token := box.AdminToken()
+	book.add(t, box.Client(), "about")
 	older := backUpAt(t, box.URL, token)
-	book.add(t, box.client(), "blog")
+	book.add(t, box.Client(), "blog")
 	file := backUpAt(t, box.URL, token)
 	good := readFile(t, file)
 	writeFile(t, file+".damaged", good)
-	box.stop()
+	box.Stop()
 
 	twin := newProcess(t, "serve").restoredFrom(t, older)
-	twin.start()
-	client := adminAt(t, twin, token)
+	twin.Start()
+	client := twin.ClientWith(token)
 	(&ledger{}).add(t, client, "careers", "docs") // It has more links than the file, and not all of them.
 	for range 2 {
 		runAt(t.Context(), twin.URL, token, "backup", file).says(t, exitFailure, file+".damaged.2 is an INCOMPLETE", "blog", "move that file away")
@@ -90,28 +90,28 @@ func TestBackupOfAClusterThatWentBackKeepsTheFilesThatHaveMore(t *testing.T) {
 func TestLostClicksAreToldEverywhereUntilTheLossIsAccepted(t *testing.T) {
 	t.Parallel()
 	box := startDaemon(t, "serve", "--metrics-listen", anyPort, "--cluster-listen", testkit.OwnAddress(t))
-	addAlias(t, box.client(), "blog")
+	addAlias(t, box.Client(), "blog")
 	browse(t, box, "blog", 3)
-	statsAt(t, box.client(), 3)
-	file := backUpAt(t, box.URL, box.adminToken())
-	good, taken := readFile(t, file), lastBackup(t, box.client())
-	box.stop()
+	statsAt(t, box.Client(), 3)
+	file := backUpAt(t, box.URL, box.AdminToken())
+	good, taken := readFile(t, file), lastBackup(t, box.Client())
+	box.Stop()
 	box.spoilClicks(t)
-	box.start()
-	box.await("it has set the store aside", func() bool {
-		_, err := os.Stat(box.path("data/clicks.old"))
+	box.Start()
+	box.Await("it has set the store aside", func() bool {
+		_, err := os.Stat(box.Path("data/clicks.old"))
 		return err == nil
 	})
-	box.stop()
+	box.Stop()
 	box.beside("check").says(t, exitFailure, "clicks and audit entries from before 20", "accept-loss")
-	box.start()
+	box.Start()
 
 	box.beside("status").says(t, 0, "NOT healthy", "shortring prefix accept-loss a")
 	testkit.Equal(t, "the metric", scrape(t, box)[`shortring_clicks_lost{prefix="a"}`], 1)
 	box.beside("backup", file).says(t, exitFailure, "had lost the clicks", "more clicks of these links: blog")
 	box.beside("backup", "-").says(t, exitFailure, "had lost the clicks")
 	testkit.Equal(t, "the old backup is as it was", readFile(t, file) == good, true)
-	testkit.Equal(t, "the last backup", lastBackup(t, box.client()), taken)
+	testkit.Equal(t, "the last backup", lastBackup(t, box.Client()), taken)
 	twin := newProcess(t, "serve")
 	twin.beside("restore", file+".damaged").says(t, exitFailure, "Restored prefix a", "had lost the clicks")
 	twin.beside("check").says(t, exitFailure, "were lost")
@@ -149,13 +149,13 @@ func TestBackupReadsTheReplicaThatHasAllClicks(t *testing.T) {
 	file := backUpAt(t, leader.URL, c.token)
 
 	// While one replica is down, the one that has lost its clicks cannot be spared to copy them.
-	followers[0].stop()
-	testkit.Must(t, os.Rename(leader.path("data/clicks"), leader.path("elsewhere")))
-	leader.await("it has noticed the loss", func() bool { return scrape(t, leader)[`shortring_clicks_lost{prefix="a"}`] == 1 })
+	followers[0].Stop()
+	testkit.Must(t, os.Rename(leader.Path("data/clicks"), leader.Path("elsewhere")))
+	leader.Await("it has noticed the loss", func() bool { return scrape(t, leader)[`shortring_clicks_lost{prefix="a"}`] == 1 })
 	testkit.Eventually(t, "the replica with the loss leads", func() bool {
 		if isLeader(t, followers[1]) {
-			followers[1].kill()
-			followers[1].start()
+			followers[1].Kill()
+			followers[1].Start()
 		}
 		return isLeader(t, leader)
 	})
@@ -170,7 +170,7 @@ func TestBackupReadsTheReplicaThatHasAllClicks(t *testing.T) {
 	runAt(t.Context(), leader.URL, c.token, "backup", file).says(t, 0, "is a whole backup")
 	runAt(t.Context(), leader.URL, c.token, "prefix", "accept-loss", "a").says(t, exitFailure, " the clicks")
 
-	followers[0].start()
+	followers[0].Start()
 	c.awaitHealthy()
 	stats := statsAt(t, c.clientOf(leader), 3)
 	testkit.Equal(t, "the stats tell of a loss", stats.ClicksLostAt.IsZero(), true)

@@ -82,7 +82,7 @@ func TestAddFromFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve")
 	add := func(content string) ran {
-		return runAt(t.Context(), node.URL, node.adminToken(), "link", "add", "--from", fileOf(t, content))
+		return runAt(t.Context(), node.URL, node.AdminToken(), "link", "add", "--from", fileOf(t, content))
 	}
 	const plain = "https://example.com/1\nhttps://example.com/café\n"
 	windows := strings.ReplaceAll(plain, "\n", "\r\n")
@@ -138,33 +138,33 @@ func TestAddFromALongFileGoesOnWhereItStopped(t *testing.T) {
 	defer proxy.Close()
 
 	args := []string{"link", "add", "--from", fileOf(t, lines)}
-	first := runAt(ctx, proxy.URL, node.adminToken(), args...)
+	first := runAt(ctx, proxy.URL, node.AdminToken(), args...)
 	hint := regexp.MustCompile(`stopped after line 1000: interrupted; .* --idempotency-key (\w+)\n`).FindStringSubmatch(first.stderr)
 	if first.code != exitFailure || hint == nil {
 		t.Fatalf("exit code %d, and no way to go on in %q", first.code, first.stderr)
 	}
-	second := runAt(t.Context(), proxy.URL, node.adminToken(), append(args, "--idempotency-key", hint[1])...)
+	second := runAt(t.Context(), proxy.URL, node.AdminToken(), append(args, "--idempotency-key", hint[1])...)
 	testkit.Equal(t, "the second run", ran{code: second.code, stderr: second.stderr}, ran{})
 	testkit.Equal(t, "every URL is printed, in order", second.longURLs() == lines, true)
 	testkit.Equal(t, "the first run's links come again", strings.HasPrefix(second.stdout, first.stdout), true)
-	testkit.Equal(t, "links", len(allLinks(t, node.client())), 2100)
+	testkit.Equal(t, "links", len(allLinks(t, node.Client())), 2100)
 }
 
 func TestInterruptEndsAWaitForInput(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve")
-	command := newProcess(t, "link", "add", "--from", "input", "--server", node.URL, "--token", node.adminToken())
-	testkit.Must(t, syscall.Mkfifo(command.path("input"), 0o600))
-	input, err := os.OpenFile(command.path("input"), os.O_RDWR, 0)
+	command := newProcess(t, "link", "add", "--from", "input", "--server", node.URL, "--token", node.AdminToken())
+	testkit.Must(t, syscall.Mkfifo(command.Path("input"), 0o600))
+	input, err := os.OpenFile(command.Path("input"), os.O_RDWR, 0)
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, input.Close()) }()
-	command.spawn()
+	command.Spawn()
 	_, err = io.WriteString(input, numberedLines(1000))
 	testkit.Must(t, err)
-	command.await("a batch is printed before the input ends", func() bool { return strings.Count(command.stdout(), "\n") == 1000 })
-	command.signal(syscall.SIGINT)
-	testkit.Equal(t, "exit code", command.wait(), exitFailure)
-	testkit.Equal(t, "it says where it stopped", strings.Contains(command.logs(), "stopped after line 1000: interrupted"), true)
+	command.Await("a batch is printed before the input ends", func() bool { return strings.Count(command.Stdout(), "\n") == 1000 })
+	command.Signal(syscall.SIGINT)
+	testkit.Equal(t, "exit code", command.Wait(), exitFailure)
+	testkit.Equal(t, "it says where it stopped", strings.Contains(command.Logs(), "stopped after line 1000: interrupted"), true)
 }
 
 func TestKillDuringABulkLoadLosesNoAcknowledgedLink(t *testing.T) {
@@ -174,7 +174,7 @@ func TestKillDuringABulkLoadLosesNoAcknowledgedLink(t *testing.T) {
 		acknowledged []api.BulkResult
 		calls        atomic.Int64
 	)
-	client, done := node.client(), make(chan struct{})
+	client, done := node.Client(), make(chan struct{})
 	go func() {
 		defer close(done)
 		for {
@@ -186,13 +186,13 @@ func TestKillDuringABulkLoadLosesNoAcknowledgedLink(t *testing.T) {
 			calls.Add(1)
 		}
 	}()
-	node.await("enough is written", func() bool { return calls.Load() >= 4 })
-	node.kill()
+	node.Await("enough is written", func() bool { return calls.Load() >= 4 })
+	node.Kill()
 	<-done
 
-	node.start()
-	createAll(t, node.client(), batch, fmt.Sprint(calls.Load())) // the call that was cut off
-	stored := allLinks(t, node.client())
+	node.Start()
+	createAll(t, node.Client(), batch, fmt.Sprint(calls.Load())) // the call that was cut off
+	stored := allLinks(t, node.Client())
 	testkit.Equal(t, "links", len(stored), len(acknowledged)+len(batch))
 	for _, result := range acknowledged {
 		testkit.Equal(t, result.Link.Key, stored[result.Link.Key].LongURL, result.Link.LongURL)
@@ -221,7 +221,7 @@ func TestBulkCallsOverTwoPrefixes(t *testing.T) {
 	testkit.Equal(t, "prefixes drawn from", len(drawn), 2)
 	testkit.Equal(t, "links", len(allLinks(t, client)), 121)
 
-	shard.kill()
+	shard.Kill()
 	answer, err := client.DeleteLinks(t.Context(), keys)
 	testkit.Must(t, err)
 	for i, result := range answer.Results {
@@ -234,7 +234,7 @@ func TestLargestBulkCallFitsBetweenRouterAndShard(t *testing.T) {
 	useShippedBinary(t)
 	c := &testCluster{tb: t, root: startDaemon(t, "shard", "--cluster-listen", anyPort)}
 	c.router = c.newMember("router")
-	c.router.start()
+	c.router.Start()
 	c.awaitState("a", cluster.Open)
 
 	long := "https://example.com/" + strings.Repeat("x", api.MaxBulkBytes/api.MaxBulkItems-40)

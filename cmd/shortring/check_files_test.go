@@ -35,18 +35,18 @@ func TestSmallFilesAreMendedByAStartAndByRepair(t *testing.T) {
 	t.Parallel()
 	useShippedBinary(t)
 	box, book := startDaemon(t, "serve", "--listen", testkit.OwnAddress(t)), &ledger{}
-	book.add(t, box.client(), "blog")
-	box.stop()
+	book.add(t, box.Client(), "blog")
+	box.Stop()
 	whole := map[string]string{}
 	flipAll := func() {
 		for name, text := range flippedAfter {
-			whole[name] = flipBitAfter(t, box.path("data/"+name), text)
+			whole[name] = flipBitAfter(t, box.Path("data/"+name), text)
 		}
 	}
 	wantWhole := func() {
 		t.Helper()
 		for name, content := range whole {
-			testkit.Equal(t, name, readFile(t, box.path("data/"+name)), content)
+			testkit.Equal(t, name, readFile(t, box.Path("data/"+name)), content)
 		}
 		box.beside("check").says(t, 0, "nothing is wrong")
 	}
@@ -59,10 +59,10 @@ func TestSmallFilesAreMendedByAStartAndByRepair(t *testing.T) {
 	wantWhole()
 
 	flipAll()
-	box.start()
-	testkit.Equal(t, "files that the log names", strings.Count(box.logs(), "a damaged file has been mended"), len(flippedAfter))
+	box.Start()
+	testkit.Equal(t, "files that the log names", strings.Count(box.Logs(), "a damaged file has been mended"), len(flippedAfter))
 	box.beside("link", "list").says(t, 0, "blog")
-	box.stop()
+	box.Stop()
 	wantWhole()
 }
 
@@ -70,14 +70,14 @@ func TestACommandSaysThatItsFilesAreDamagedAndStillWorks(t *testing.T) {
 	t.Parallel()
 	useShippedBinary(t)
 	box := startDaemon(t, "serve")
-	flipBitAfter(t, box.path("data/address"), "127.0.0.")
-	token := flipBitAfter(t, box.path("data/admin-token"), "sr_")
+	flipBitAfter(t, box.Path("data/address"), "127.0.0.")
+	token := flipBitAfter(t, box.Path("data/admin-token"), "sr_")
 	printed := box.beside("link", "add", "https://example.com/").says(t, 0, "data/address is damaged", "data/admin-token is damaged")
 	testkit.Equal(t, "warnings", strings.Count(printed.stderr, "is damaged"), 2)
 
-	writeFile(t, box.path("data/admin-token"), token[:10])
+	writeFile(t, box.Path("data/admin-token"), token[:10])
 	box.beside("status").says(t, exitFailure, "data/admin-token is damaged", "init --new-admin-token")
-	box.stop()
+	box.Stop()
 	box.beside("check", "--repair").says(t, exitFailure, "init --new-admin-token")
 	box.beside("init", "--new-admin-token").says(t, 0)
 	box.beside("check").says(t, 0, "nothing is wrong")
@@ -89,18 +89,18 @@ func TestMembersMendTheirFilesWhileTheRootIsDown(t *testing.T) {
 	c, book := startCluster(t), &ledger{}
 	c.addPrefix("b")
 	book.add(t, c.client(), "blog")
-	c.root.stop()
-	c.router.stop()
+	c.root.Stop()
+	c.router.Stop()
 
 	// The router's --join names only the root, so it needs its saved peers to find the catalog.
-	flipBitAfter(t, c.router.path("data/catalog"), `"tokens":{"`)
-	flipBitAfter(t, c.router.path("data/peers"), `"address":"127.`)
-	flipBitAfter(t, c.root.path("data/cluster-secret"), "")
+	flipBitAfter(t, c.router.Path("data/catalog"), `"tokens":{"`)
+	flipBitAfter(t, c.router.Path("data/peers"), `"address":"127.`)
+	flipBitAfter(t, c.root.Path("data/cluster-secret"), "")
 	c.router.beside("check").says(t, exitFailure, "data/catalog", "data/peers")
-	c.router.start()
+	c.router.Start()
 	c.router.awaitLogged("the cluster secret is damaged")
 	client := c.client()
-	c.router.await("the admin reads a link of b", func() bool {
+	c.router.Await("the admin reads a link of b", func() bool {
 		_, err := client.Link(t.Context(), "blog")
 		return err == nil
 	})
@@ -124,7 +124,7 @@ func TestAReleasedFolderLosesAFlipInItsCatalogAndGainsChecksums(t *testing.T) {
 	flipBitAfter(t, filepath.Join(data, "catalog"), `"domains":{"`)
 	node := serveReleased(t, data)
 	checkAnswers(t, node, readFile(t, filepath.Join(release, "answers.jsonl")))
-	node.stop()
+	node.Stop()
 
 	names := []string{"FORMAT", "catalog", "cluster-secret", "scrub"}
 	for _, name := range names {

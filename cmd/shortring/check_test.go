@@ -23,14 +23,14 @@ func stoppedWithBackup(t *testing.T) (box *process, book *ledger, file string) {
 	for i := range 300 {
 		wanted = append(wanted, api.NewLink{LongURL: fmt.Sprintf("https://example.com/%x", sha256.Sum256(fmt.Append(nil, i)))})
 	}
-	for _, link := range createAll(t, box.client(), wanted, "") {
+	for _, link := range createAll(t, box.Client(), wanted, "") {
 		book.note(link)
 	}
 	box.beside("pack").says(t, 0)
-	book.park(t, box.client(), 10)
-	file = backUpAt(t, box.URL, box.adminToken())
-	book.add(t, box.client(), "after-the-backup")
-	box.stop()
+	book.park(t, box.Client(), 10)
+	file = backUpAt(t, box.URL, box.AdminToken())
+	book.add(t, box.Client(), "after-the-backup")
+	box.Stop()
 	return box, book, file
 }
 
@@ -52,17 +52,17 @@ func TestCheckFindsNothingAfterAStopOrAKill(t *testing.T) {
 	t.Parallel()
 	box, book, _ := stoppedWithBackup(t)
 	box.beside("check").says(t, 0, "311 keys are intact; nothing is wrong")
-	box.start()
+	box.Start()
 	box.beside("check").says(t, exitFailure, "in use", "stop that node first")
-	book.add(t, box.client(), "torn", "unwritten")
-	testkit.Must(t, book.edit(t, box.client(), "b-5", api.LinkEdit{Tags: api.Some([]string{"new"})}))
-	box.kill()
+	book.add(t, box.Client(), "torn", "unwritten")
+	testkit.Must(t, book.edit(t, box.Client(), "b-5", api.LinkEdit{Tags: api.Some([]string{"new"})}))
+	box.Kill()
 	// As a power cut may leave them. The log has both.
-	testkit.Must(t, os.Truncate(box.path("data/"+ring.Path("torn")), 5))
-	testkit.Must(t, os.Remove(box.path("data/"+ring.Path("unwritten"))))
+	testkit.Must(t, os.Truncate(box.Path("data/"+ring.Path("torn")), 5))
+	testkit.Must(t, os.Remove(box.Path("data/"+ring.Path("unwritten"))))
 	box.beside("check").says(t, 0, "313 keys are intact; nothing is wrong")
-	box.start()
-	book.servedBy(t, box, box.adminToken())
+	box.Start()
+	book.servedBy(t, box, box.AdminToken())
 }
 
 func TestCheckNamesDamageAndRepairsIt(t *testing.T) {
@@ -74,20 +74,20 @@ func TestCheckNamesDamageAndRepairsIt(t *testing.T) {
 		// derived says that --repair needs no backup.
 		derived bool
 	}{
-		"flipped byte in a file": {spoil: func(box *process) { box.spoilRecord(box.tb, "b-5") }, found: "record b-5: it fails its check"},
+		"flipped byte in a file": {spoil: func(box *process) { box.spoilRecord(box.TB, "b-5") }, found: "record b-5: it fails its check"},
 		"truncated file": {
-			spoil: func(box *process) { testkit.Must(box.tb, os.Truncate(box.path(fileOfKey), 30)) }, found: "record b-5: it fails its check",
+			spoil: func(box *process) { testkit.Must(box.TB, os.Truncate(box.Path(fileOfKey), 30)) }, found: "record b-5: it fails its check",
 		},
 		"deleted file": {
-			spoil: func(box *process) { testkit.Must(box.tb, os.Remove(box.path(fileOfKey))) }, found: "record b-5: an index has the link, but its record is gone",
+			spoil: func(box *process) { testkit.Must(box.TB, os.Remove(box.Path(fileOfKey))) }, found: "record b-5: an index has the link, but its record is gone",
 		},
-		"flipped byte in the pack": {spoil: func(box *process) { spoilLargestTable(box.tb, box.path("data/pack")) }, found: "it cannot be read from the pack"},
-		"flipped byte in meta":     {spoil: func(box *process) { spoilLargestTable(box.tb, box.path("data/meta")) }, found: "index", derived: true},
+		"flipped byte in the pack": {spoil: func(box *process) { spoilLargestTable(box.TB, box.Path("data/pack")) }, found: "it cannot be read from the pack"},
+		"flipped byte in meta":     {spoil: func(box *process) { spoilLargestTable(box.TB, box.Path("data/meta")) }, found: "index", derived: true},
 		"deleted meta": {
-			spoil: func(box *process) { testkit.Must(box.tb, os.RemoveAll(box.path("data/meta"))) }, found: "index: meta is missing", derived: true,
+			spoil: func(box *process) { testkit.Must(box.TB, os.RemoveAll(box.Path("data/meta"))) }, found: "index: meta is missing", derived: true,
 		},
 		"deleted tombstone": {
-			spoil: func(box *process) { testkit.Must(box.tb, os.Remove(box.path("data/"+ring.Path("b-3")))) }, found: "record b-3: an index has the link, but its record is gone",
+			spoil: func(box *process) { testkit.Must(box.TB, os.Remove(box.Path("data/"+ring.Path("b-3")))) }, found: "record b-3: an index has the link, but its record is gone",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -104,9 +104,9 @@ func TestCheckNamesDamageAndRepairsIt(t *testing.T) {
 				box.beside("check", "--repair", "--backup", file).says(t, 0, "taken from the backup, and may be old")
 			}
 			box.beside("check").says(t, 0, "311 keys are intact; nothing is wrong")
-			box.start()
-			book.add(t, box.client(), "after-the-repair")
-			book.servedBy(t, box, box.adminToken())
+			box.Start()
+			book.add(t, box.Client(), "after-the-repair")
+			book.servedBy(t, box, box.AdminToken())
 		})
 	}
 }
@@ -114,8 +114,8 @@ func TestCheckNamesDamageAndRepairsIt(t *testing.T) {
 func TestRepairWithoutABackupKeepsLostKeysTaken(t *testing.T) {
 	t.Parallel()
 	box, book, file := stoppedWithBackup(t)
-	spoilLargestTable(t, box.path("data/pack"))
-	testkit.Must(t, os.Remove(box.path("data/"+ring.Path("b-5"))))
+	spoilLargestTable(t, box.Path("data/pack"))
+	testkit.Must(t, os.Remove(box.Path("data/"+ring.Path("b-5"))))
 	var result checked
 	testkit.Must(t, json.Unmarshal([]byte(box.beside("check", "--repair", "--json").says(t, exitFailure).stdout), &result))
 	lost := map[string]bool{}
@@ -126,7 +126,7 @@ func TestRepairWithoutABackupKeepsLostKeysTaken(t *testing.T) {
 	}
 	testkit.Equal(t, "a file and one block are lost", lost["b-5"] && len(lost) > 1 && len(lost) < 100, true)
 
-	box.start()
+	box.Start()
 	visitor := dial(t, box.URL)
 	for key, link := range book.links {
 		if visit := visitor.get("/" + key); lost[key] && visit.status != http.StatusServiceUnavailable || !lost[key] && !leadsAs(visit, link) {
@@ -134,11 +134,11 @@ func TestRepairWithoutABackupKeepsLostKeysTaken(t *testing.T) {
 		}
 	}
 	// What is intact must not go back to the backup's state.
-	testkit.Must(t, book.edit(t, box.client(), "b-6", api.LinkEdit{LongURL: api.Some("https://example.com/edited")}))
-	box.stop()
+	testkit.Must(t, book.edit(t, box.Client(), "b-6", api.LinkEdit{LongURL: api.Some("https://example.com/edited")}))
+	box.Stop()
 	box.beside("check", "--repair", "--backup", file).says(t, 0, "record b-5: it is taken from the backup")
-	box.start()
-	book.servedBy(t, box, box.adminToken())
+	box.Start()
+	book.servedBy(t, box, box.AdminToken())
 }
 
 func TestRepairTakesNothingFromAWrongOrDamagedBackup(t *testing.T) {
@@ -147,8 +147,8 @@ func TestRepairTakesNothingFromAWrongOrDamagedBackup(t *testing.T) {
 	box, _, file := stoppedWithBackup(t)
 	box.spoilRecord(t, "b-5")
 	other := startDaemon(t, "serve")
-	(&ledger{}).add(t, other.client(), "b-5")
-	foreign := backUpAt(t, other.URL, other.adminToken())
+	(&ledger{}).add(t, other.Client(), "b-5")
+	foreign := backUpAt(t, other.URL, other.AdminToken())
 	box.beside("check", "--repair", "--backup", foreign).says(t, exitFailure, "and the data folder of another")
 	flipByteOf(t, file, func(content []byte) int { return len(content) - 1 })
 	box.beside("check", "--repair", "--backup", file).says(t, exitFailure, "cut short or damaged")
@@ -159,11 +159,11 @@ func TestCheckNamesAMisplacedFile(t *testing.T) {
 	t.Parallel()
 	useShippedBinary(t)
 	box, _, _ := stoppedWithBackup(t)
-	home, astray := box.path("data/"+ring.Path("b-5")), "b/b-5"
-	testkit.Must(t, os.Rename(home, box.path("data/"+astray)))
+	home, astray := box.Path("data/"+ring.Path("b-5")), "b/b-5"
+	testkit.Must(t, os.Rename(home, box.Path("data/"+astray)))
 	box.beside("check").says(t, exitFailure, "path "+astray+": no key has this path", "record b-5", "0 repaired, 2 left")
 	testkit.Must(t, os.MkdirAll(filepath.Dir(home), 0o750))
-	testkit.Must(t, os.Rename(box.path("data/"+astray), home))
+	testkit.Must(t, os.Rename(box.Path("data/"+astray), home))
 	box.beside("check").says(t, 0)
 }
 
@@ -174,13 +174,13 @@ func TestReplicaWithPeersIsMendedByThemAndNotFromABackup(t *testing.T) {
 	file := backUpAt(t, c.running().URL, c.token)
 	testkit.Must(t, book.edit(t, c.clientOf(c.running()), "blog", api.LinkEdit{LongURL: api.Some("https://example.com/edited")}))
 	_, followers := c.awaitHealthy()
-	box, record := followers[0], followers[0].path("data/"+ring.Path("blog"))
+	box, record := followers[0], followers[0].Path("data/"+ring.Path("blog"))
 	want := readFile(t, record)
-	box.stop()
+	box.Stop()
 	testkit.Must(t, os.Remove(record))
 	box.beside("check", "--repair", "--backup", file).says(t, exitFailure, "has other replicas")
 	box.beside("check", "--repair").says(t, exitFailure, "its key is taken again", "start the node")
-	box.setFlag("--scrub-interval", "10ms")
-	box.start()
-	box.await("it has mended the record", func() bool { return readFile(t, record) == want })
+	box.SetFlag("--scrub-interval", "10ms")
+	box.Start()
+	box.Await("it has mended the record", func() bool { return readFile(t, record) == want })
 }

@@ -7,9 +7,10 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
-const anyPort = "127.0.0.1:0"
+const anyPort = proctest.AnyPort
 
 // testCluster is a root shard and one router, each a process, to which a test
 // adds more. A node that is started again comes back on new ports.
@@ -32,16 +33,16 @@ func (c *testCluster) newMember(args ...string) *process {
 	c.tb.Helper()
 	return newProcess(c.tb, append(args,
 		"--cluster-listen", anyPort, "--metrics-listen", anyPort,
-		"--join", c.root.ClusterAddress, "--secret-file", c.root.path("data/"+cluster.SecretFile))...)
+		"--join", c.root.ClusterAddress, "--secret-file", c.root.Path("data/"+cluster.SecretFile))...)
 }
 
 // startRouter returns a router that has the catalog.
 func (c *testCluster) startRouter(args ...string) *process {
 	c.tb.Helper()
 	router := c.newMember(append([]string{"router"}, args...)...)
-	router.start()
+	router.Start()
 	client := c.clientOf(router)
-	router.await("it reaches the root", func() bool {
+	router.Await("it reaches the root", func() bool {
 		status, err := client.Status(c.tb.Context())
 		return err == nil && status.Prefixes[0].Fill != nil
 	})
@@ -52,7 +53,7 @@ func (c *testCluster) startRouter(args ...string) *process {
 func (c *testCluster) startShard(prefix string, args ...string) *process {
 	c.tb.Helper()
 	shard := c.newMember(append([]string{"shard", "--prefix", prefix}, args...)...)
-	shard.start()
+	shard.Start()
 	return shard
 }
 
@@ -92,21 +93,19 @@ func (c *testCluster) client() *api.Client {
 
 func (c *testCluster) clientOf(router *process) *api.Client {
 	c.tb.Helper()
-	client := api.NewClient(router.URL, c.root.adminToken())
-	c.tb.Cleanup(client.Close)
-	return client
+	return router.ClientWith(c.root.AdminToken())
 }
 
 func TestServeNodeBecomesTheRootOfACluster(t *testing.T) {
 	t.Parallel()
 	box := startDaemon(t, "serve")
-	made, err := box.client().CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/blog", CustomAlias: "blog"}, "")
+	made, err := box.Client().CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/blog", CustomAlias: "blog"}, "")
 	testkit.Must(t, err)
 	testkit.Equal(t, "cluster address without the flag", box.ClusterAddress, "")
-	box.stop()
+	box.Stop()
 
-	box.args = append(box.args, "--cluster-listen", anyPort)
-	box.start()
+	box.Args = append(box.Args, "--cluster-listen", anyPort)
+	box.Start()
 	c := &testCluster{tb: t, root: box, router: box}
 	shard := c.addPrefix("b")
 	for _, client := range []*api.Client{c.client(), c.clientOf(c.startRouter())} {

@@ -31,10 +31,10 @@ func TestOtherShortenersClients(t *testing.T) {
 			t.Parallel()
 			node := startDaemon(t, "serve", "--base-url", "https://s.example.com", "--log-level", "debug")
 			seeded := api.LinkData{Key: "seeded", LongURL: "https://example.org/seeded", Clicks: 40, CreatedAt: time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)}
-			_, err := node.client().Import(t.Context(), []api.LinkData{seeded}, api.ImportMode{})
+			_, err := node.Client().Import(t.Context(), []api.LinkData{seeded}, api.ImportMode{})
 			testkit.Must(t, err)
 			browse(t, node, "seeded", 3)
-			statsAt(t, node.client(), 3)
+			statsAt(t, node.Client(), 3)
 
 			address, err := url.Parse(node.URL)
 			testkit.Must(t, err)
@@ -51,12 +51,12 @@ func TestOtherShortenersClients(t *testing.T) {
 			defer cancel()
 			run := exec.CommandContext(ctx, program, filepath.Join(clientsDir, script+".mjs"))
 			// Nothing is inherited, so no client finds a proxy.
-			run.Env = []string{"PORT=" + port, "OTHER_PORT=" + otherPort, "TOKEN=" + node.adminToken(), "NODE_EXTRA_CA_CERTS=" + certificate}
+			run.Env = []string{"PORT=" + port, "OTHER_PORT=" + otherPort, "TOKEN=" + node.AdminToken(), "NODE_EXTRA_CA_CERTS=" + certificate}
 			if printed, err := run.CombinedOutput(); err != nil {
 				t.Errorf("%v\n%s", err, printed)
 			}
-			testkit.Equal(t, "requests are logged", strings.Contains(node.logs(), "route="), true)
-			testkit.Equal(t, "the token is logged", strings.Contains(node.logs(), node.adminToken()), false)
+			testkit.Equal(t, "requests are logged", strings.Contains(node.Logs(), "route="), true)
+			testkit.Equal(t, "the token is logged", strings.Contains(node.Logs(), node.AdminToken()), false)
 		})
 	}
 }

@@ -14,13 +14,13 @@ import (
 func TestFlagBeatsVariableBeatsConfigFile(t *testing.T) {
 	t.Parallel()
 	node := newProcess(t, "serve", "--data", "by-flag")
-	writeFile(t, node.path("config.yaml"), "\ufeff# as an editor saved it\r\n\r\ndata: by-file\r\nlog-format: text\r\nBase_URL: https://go.example.com\r\n"+
+	writeFile(t, node.Path("config.yaml"), "\ufeff# as an editor saved it\r\n\r\ndata: by-file\r\nlog-format: text\r\nBase_URL: https://go.example.com\r\n"+
 		"--allow-schemes: [mailto, tel]\r\nSHORTRING_PUBLIC: yes\r\ncapacity: 1000\r\nzone:\r\nonly: api # a router's, so not for serve\r\n")
-	node.env = append(node.env, "SHORTRING_CONFIG=config.yaml", "SHORTRING_LOG_FORMAT=json", "SHORTRING_DATA=by-variable")
-	node.start()
+	node.Env = append(node.Env, "SHORTRING_CONFIG=config.yaml", "SHORTRING_LOG_FORMAT=json", "SHORTRING_DATA=by-variable")
+	node.Start()
 	testkit.Equal(t, "the data folder", filepath.Dir(node.AdminTokenFile), "by-flag")
-	testkit.Equal(t, "the log's first character", node.logs()[:1], "{")
-	made, err := node.client().CreateLink(t.Context(), api.NewLink{LongURL: "tel:+15550100", CustomAlias: "call"}, "")
+	testkit.Equal(t, "the log's first character", node.Logs()[:1], "{")
+	made, err := node.Client().CreateLink(t.Context(), api.NewLink{LongURL: "tel:+15550100", CustomAlias: "call"}, "")
 	testkit.Must(t, err)
 	testkit.Equal(t, "the short link", made.ShortURL, "https://go.example.com/call")
 	anonymous, err := http.Post(node.URL+"/api/v1/links", "application/json", strings.NewReader(`{"long_url": "https://example.com/"}`))

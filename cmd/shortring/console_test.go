@@ -42,29 +42,29 @@ func titleAt(t *testing.T, browser *http.Client, address string) string {
 func TestMakeRunPrintsALinkThatSignsInOnce(t *testing.T) {
 	t.Parallel()
 	node := newProcess(t, "--file", testkit.RepoFile("Makefile"), "--assume-old", "build", "run")
-	node.program = testkit.Program(t, "make")
+	node.Program = testkit.Program(t, "make")
 	program, err := exec.LookPath("shortring")
 	testkit.Must(t, err)
-	testkit.Must(t, os.Mkdir(node.path("bin"), 0o700))
-	testkit.Must(t, os.Symlink(program, node.path(filepath.Join("bin", "shortring"))))
-	node.spawn()
+	testkit.Must(t, os.Mkdir(node.Path("bin"), 0o700))
+	testkit.Must(t, os.Symlink(program, node.Path(filepath.Join("bin", "shortring"))))
+	node.Spawn()
 	t.Cleanup(func() { // make passes this signal on, but could not pass on a kill
-		node.signal(syscall.SIGTERM)
-		node.wait()
+		node.Signal(syscall.SIGTERM)
+		node.Wait()
 	})
 	var link string
-	node.await("it prints a link", func() bool {
-		link = strings.TrimSpace(regexp.MustCompile(`http://\S+code=\w+\n`).FindString(node.stdout()))
+	node.Await("it prints a link", func() bool {
+		link = strings.TrimSpace(regexp.MustCompile(`http://\S+code=\w+\n`).FindString(node.Stdout()))
 		return link != ""
 	})
 	testkit.Equal(t, "the first visit", titleAt(t, newBrowser(t), link), "Links")
 	testkit.Equal(t, "the second visit", titleAt(t, newBrowser(t), link), "Sign in")
-	testkit.Equal(t, "the log holds the link", strings.Contains(node.logs(), "code="), false)
+	testkit.Equal(t, "the log holds the link", strings.Contains(node.Logs(), "code="), false)
 }
 
 func TestNoSignInLinkUnlessAskedFor(t *testing.T) {
 	t.Parallel()
-	testkit.Equal(t, "serve prints one", strings.Contains(startDaemon(t, "serve").stdout(), "code="), false)
+	testkit.Equal(t, "serve prints one", strings.Contains(startDaemon(t, "serve").Stdout(), "code="), false)
 }
 
 func TestASignInHoldsOnEveryRouterUntilItIsRevoked(t *testing.T) {
@@ -104,6 +104,6 @@ func TestASignInHoldsOnEveryRouterUntilItIsRevoked(t *testing.T) {
 	testkit.Must(t, err)
 	testkit.Must(t, admin.RevokeToken(t.Context(), tokens.Items[len(tokens.Items)-1].ID))
 	for _, router := range routers {
-		router.await("the session ends", func() bool { return titleOn(router) == "Sign in" })
+		router.Await("the session ends", func() bool { return titleOn(router) == "Sign in" })
 	}
 }

@@ -20,7 +20,7 @@ func TestRealURLsComeBackByteForByte(t *testing.T) {
 	node := startDaemon(t, "serve")
 
 	// Of each batch, the first few become files and the rest go to the pack.
-	client, keys := node.client(), make([]string, 0, len(urls))
+	client, keys := node.Client(), make([]string, 0, len(urls))
 	for batch := range slices.Chunk(urls, api.MaxBulkItems) {
 		var (
 			made   []api.Link
@@ -43,14 +43,14 @@ func TestRealURLsComeBackByteForByte(t *testing.T) {
 	testkit.Equal(t, "links made", len(keys), len(urls))
 
 	checkURLs(t, node, keys, urls)
-	node.kill()
-	node.start()
+	node.Kill()
+	node.Start()
 	checkURLs(t, node, keys, urls)
 }
 
 func checkURLs(t *testing.T, node *process, keys, urls []string) {
 	t.Helper()
-	listed := allLinks(t, node.client())
+	listed := allLinks(t, node.Client())
 	testkit.Equal(t, "links listed", len(listed), len(urls))
 
 	// Requests go in batches that fit the socket's buffer, to save round trips.

@@ -43,30 +43,30 @@ func statsAt(tb testing.TB, client *api.Client, clicks int64) (stats api.Stats) 
 func TestAStopLosesNoClickAndAKillOnlyTheLast(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve")
-	addAlias(t, node.client(), "there")
+	addAlias(t, node.Client(), "there")
 	browse(t, node, "there", 100)
-	node.stop()
-	node.start()
-	stats := statsAt(t, node.client(), 100)
+	node.Stop()
+	node.Start()
+	stats := statsAt(t, node.Client(), 100)
 	testkit.Equal(t, "clicks after a stop", stats.Clicks, 100)
 
 	browse(t, node, "there", 100)
-	statsAt(t, node.client(), 200)
+	statsAt(t, node.Client(), 200)
 	browse(t, node, "there", 10)
-	node.kill()
-	node.start()
-	if stats = statsAt(t, node.client(), 200); stats.Clicks > 210 {
+	node.Kill()
+	node.Start()
+	if stats = statsAt(t, node.Client(), 200); stats.Clicks > 210 {
 		t.Errorf("%d clicks after a kill, of 210", stats.Clicks)
 	}
 	testkit.Equal(t, "visitors over three runs", stats.Visitors, 1)
 
-	node.stop()
-	node.setFlag("--analytics", "off")
-	node.start()
+	node.Stop()
+	node.SetFlag("--analytics", "off")
+	node.Start()
 	browse(t, node, "there", 20)
-	node.stop()
-	node.start()
-	testkit.Equal(t, "clicks with analytics off", statsAt(t, node.client(), 200).Clicks, stats.Clicks)
+	node.Stop()
+	node.Start()
+	testkit.Equal(t, "clicks with analytics off", statsAt(t, node.Client(), 200).Clicks, stats.Clicks)
 }
 
 func TestARouterKeepsClicksThroughAStopWhileItsShardIsDown(t *testing.T) {
@@ -78,41 +78,41 @@ func TestARouterKeepsClicksThroughAStopWhileItsShardIsDown(t *testing.T) {
 	browse(t, c.router, "there", 10)
 	statsAt(t, c.client(), 10)
 	browse(t, c.router, "there", 10)
-	c.root.stop()
+	c.root.Stop()
 	browse(t, c.router, "there", 30)
-	c.router.stop()
+	c.router.Stop()
 	saved := map[string]string{}
 	for _, file := range spoolFiles(t, c.router) {
 		saved[file] = readFile(t, file)
 	}
 
-	c.root.start()
-	c.router.setFlag("--join", c.root.ClusterAddress)
+	c.root.Start()
+	c.router.SetFlag("--join", c.root.ClusterAddress)
 	for range 2 { // the second time is as after a crash between the answer and the file's removal
 		for file, content := range saved {
 			writeFile(t, file, content)
 		}
-		c.router.start()
-		c.router.await("the spool is empty", func() bool { return len(spoolFiles(t, c.router)) == 0 })
+		c.router.Start()
+		c.router.Await("the spool is empty", func() bool { return len(spoolFiles(t, c.router)) == 0 })
 		testkit.Equal(t, "clicks", statsAt(t, c.client(), 50).Clicks, 50)
-		c.router.stop()
+		c.router.Stop()
 	}
 }
 
 func TestVisitorsAreToldApartBehindProxiesAndNoAddressIsKept(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve", "--log-level", "debug", "--trusted-proxies", "127.0.0.0/8, 198.51.100.0/24,192.0.2.0/24")
-	addAlias(t, node.client(), "there")
+	addAlias(t, node.Client(), "there")
 	browse(t, node, "there", 1, "X-Forwarded-For: 203.0.113.9, 192.0.2.1, 198.51.100.4", "Referer: https://kept.example.org/private-path")
 	browse(t, node, "there", 1, "X-Forwarded-For: 203.0.113.9", "Referer: http://203.0.113.9/")
 	browse(t, node, "there", 1, "X-Forwarded-For: 203.0.113.10, 192.0.2.1, 198.51.100.4")
 	browse(t, node, "there", 1, "X-Forwarded-For: 203.0.113.11, 192.0.2.1, 198.51.100.4")
-	testkit.Equal(t, "visitors", statsAt(t, node.client(), 4).Visitors, 3)
+	testkit.Equal(t, "visitors", statsAt(t, node.Client(), 4).Visitors, 3)
 	dial(t, node.URL).ask("GET /there HTTP/1.1\r\nX-Forwarded-For: 203.0.113.9\r\nContent-Length: x\r\n\r\n")
-	node.kill() // so that the logs of the stores are not yet compressed
+	node.Kill() // so that the logs of the stores are not yet compressed
 
-	kept := node.logs()
-	testkit.Must(t, filepath.WalkDir(node.path("data"), func(path string, entry fs.DirEntry, err error) error {
+	kept := node.Logs()
+	testkit.Must(t, filepath.WalkDir(node.Path("data"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && entry.Name() != "ballast" {
 			kept += readFile(t, path)
 		}

@@ -79,7 +79,7 @@ func writeUntilKilled(t *testing.T, node *process, writers []*writer) {
 	t.Helper()
 	var done atomic.Int64
 	var running sync.WaitGroup
-	client := node.client()
+	client := node.Client()
 	for _, w := range writers {
 		running.Go(func() {
 			if problem, refused := errors.AsType[*api.Problem](w.run(t.Context(), client, &done)); refused {
@@ -88,8 +88,8 @@ func writeUntilKilled(t *testing.T, node *process, writers []*writer) {
 		})
 	}
 	defer running.Wait()
-	defer node.kill()
-	node.await("enough is written", func() bool { return done.Load() >= 300 || t.Failed() })
+	defer node.Kill()
+	node.Await("enough is written", func() bool { return done.Load() >= 300 || t.Failed() })
 }
 
 // cutPower does to the files that were never synced what a power cut may.
@@ -104,7 +104,7 @@ func cutPower(t *testing.T, node *process, writers []*writer) {
 	n := 0
 	for _, w := range writers {
 		for key := range w.written {
-			testkit.Must(t, harms[n%len(harms)](node.path("data/"+ring.Path(key))))
+			testkit.Must(t, harms[n%len(harms)](node.Path("data/"+ring.Path(key))))
 			n++
 		}
 	}
@@ -113,7 +113,7 @@ func cutPower(t *testing.T, node *process, writers []*writer) {
 // checkpoints names the files that checkpoints, finished or not, have flushed meta to.
 func checkpoints(t *testing.T, node *process) string {
 	t.Helper()
-	names, err := filepath.Glob(node.path("data/meta/*.sst"))
+	names, err := filepath.Glob(node.Path("data/meta/*.sst"))
 	testkit.Must(t, err)
 	return fmt.Sprint(names)
 }
@@ -137,13 +137,13 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 				} else if powerCut {
 					cutPower(t, node, writers)
 				}
-				node.start()
-				listed := allLinks(t, node.client())
+				node.Start()
+				listed := allLinks(t, node.Client())
 				for _, w := range writers {
 					w.check(t, node, listed)
 				}
 				if round == 1 {
-					node.stop()
+					node.Stop()
 					if checkpoints(t, node) == last {
 						t.Fatal("a clean stop left no new checkpoint")
 					}
@@ -151,7 +151,7 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 					for _, w := range writers {
 						clear(w.written)
 					}
-					node.start()
+					node.Start()
 				}
 			}
 		})

@@ -30,7 +30,7 @@ func flipBytes(t *testing.T, name string) {
 // flipTables damages the first block of each table in one of a node's Pebble stores.
 func flipTables(t *testing.T, node *process, store string) {
 	t.Helper()
-	tables, err := filepath.Glob(node.path("data/" + store + "/*.sst"))
+	tables, err := filepath.Glob(node.Path("data/" + store + "/*.sst"))
 	if err != nil || len(tables) == 0 {
 		t.Fatalf("%s has no table (%v)", store, err)
 	}
@@ -42,7 +42,7 @@ func flipTables(t *testing.T, node *process, store string) {
 // awaitMended waits until the node has found more damage than before, and has none left.
 func awaitMended(t *testing.T, node *process, foundBefore float64) {
 	t.Helper()
-	node.await("the damage is found and mended", func() bool {
+	node.Await("the damage is found and mended", func() bool {
 		time.Sleep(trafficPause)
 		metrics := scrape(t, node)
 		return metrics[`shortring_damage_found_total{prefix="a"}`] > foundBefore && metrics[`shortring_damaged{prefix="a"}`] == 0
@@ -52,7 +52,7 @@ func awaitMended(t *testing.T, node *process, foundBefore float64) {
 // awaitIndexes waits until the node's indexes count all the links.
 func awaitIndexes(t *testing.T, node *process, book *ledger) {
 	t.Helper()
-	node.await("it counts every link", func() bool {
+	node.Await("it counts every link", func() bool {
 		time.Sleep(trafficPause)
 		return scrape(t, node)[`shortring_links{prefix="a"}`] == float64(book.size())
 	})
@@ -97,14 +97,14 @@ func TestDamagedFileOnASingleNodeAnswers503(t *testing.T) {
 	for i, harm := range fileHarms {
 		front.create(harm.name)
 		harm.do(t, fileOfKey(node, harm.name))
-		node.await("the scrub finds it", func() bool { time.Sleep(trafficPause); return damageFound(t, node) == float64(i+1) })
+		node.Await("the scrub finds it", func() bool { time.Sleep(trafficPause); return damageFound(t, node) == float64(i+1) })
 		front.wantNow(harm.name, sightUnavailable)
 		testkit.Equal(t, "the status of a create", problemStatus(front.tryCreate(harm.name, "usurper")), http.StatusServiceUnavailable)
 	}
 	checkMetrics(t, scrape(t, node), map[string]float64{`shortring_damaged{prefix="a"}`: float64(len(fileHarms))})
 
-	node.stop()
-	node.start()
+	node.Stop()
+	node.Start()
 	front = c.edgeOf(t, node)
 	for _, harm := range fileHarms {
 		front.wantNow(harm.name, sightUnavailable)
@@ -114,9 +114,9 @@ func TestDamagedFileOnASingleNodeAnswers503(t *testing.T) {
 
 // flush restarts a box, so that all it has is in tables and none of those is cached.
 func flush(box *process) {
-	box.tb.Helper()
-	box.stop()
-	box.start()
+	box.TB.Helper()
+	box.Stop()
+	box.Start()
 }
 
 func TestDamagedPackIsCopiedAgain(t *testing.T) {
@@ -128,7 +128,7 @@ func TestDamagedPackIsCopiedAgain(t *testing.T) {
 	links := book.makeLinks("0-packed", 300)
 	c.addReplica(c.startBox(), false)
 	c.addReplica(c.startBox(), false)
-	victim.setFlag("--zone", "here")
+	victim.SetFlag("--zone", "here")
 	flush(victim)
 	book.edge = c.edgeOf(t, c.startRouter("--zone", "here"))
 	book.awaitReplicas(3)
@@ -141,7 +141,7 @@ func TestDamagedPackIsCopiedAgain(t *testing.T) {
 	c.awaitHealthy()
 	book.checkAt(t, book.router, book.admin)
 
-	eachOf(c.boxes[1:], (*process).kill)
+	eachOf(c.boxes[1:], (*process).Kill)
 	book.edge = c.edgeOf(t, victim)
 	for _, link := range links {
 		testkit.Must(t, book.visitOnce(link))
@@ -175,21 +175,21 @@ func TestDamagedIndexesAreRebuilt(t *testing.T) {
 	_, followers := c.awaitKeepingUp()
 	flipped, deleted := followers[0], followers[1]
 
-	flipped.stop()
+	flipped.Stop()
 	flipTables(t, flipped, "meta")
-	flipped.setFlag("--scrub-interval", "200ms")
-	flipped.start()
-	flipped.await("it rebuilds", func() bool { return strings.Contains(flipped.logs(), "rebuilding them") })
+	flipped.SetFlag("--scrub-interval", "200ms")
+	flipped.Start()
+	flipped.Await("it rebuilds", func() bool { return strings.Contains(flipped.Logs(), "rebuilding them") })
 	c.awaitKeepingUp()
 
-	testkit.Must(t, os.RemoveAll(deleted.path("data/meta")))
+	testkit.Must(t, os.RemoveAll(deleted.Path("data/meta")))
 	awaitMended(t, deleted, 0)
-	deleted.await("it rebuilds", func() bool { return strings.Contains(deleted.logs(), "rebuilding them") })
+	deleted.Await("it rebuilds", func() bool { return strings.Contains(deleted.Logs(), "rebuilding them") })
 	load.goesOn()
 	c.awaitKeepingUp()
 
 	// With no time to notice, it must still be able to stop.
-	testkit.Must(t, os.RemoveAll(deleted.path("data/meta")))
+	testkit.Must(t, os.RemoveAll(deleted.Path("data/meta")))
 	flush(deleted)
 	load.end()
 	for _, box := range followers {

@@ -85,20 +85,20 @@ func (e edge) wantNow(key string, want sight) {
 func (e edge) want(key string, want sight) {
 	e.t.Helper()
 	var got sight
-	e.router.await(key+" is answered", func() bool { got = e.visit(key); return got != sightUnavailable })
+	e.router.Await(key+" is answered", func() bool { got = e.visit(key); return got != sightUnavailable })
 	testkit.Equal(e.t, "a visit to "+key, got, want)
 }
 
 func (e edge) await(key string, want sight) {
 	e.t.Helper()
-	e.router.await("the change to "+key+" shows", func() bool { return e.visit(key) == want })
+	e.router.Await("the change to "+key+" shows", func() bool { return e.visit(key) == want })
 }
 
 // cache visits a key until it is a hit.
 func (e edge) cache(key string, want sight) {
 	e.t.Helper()
 	hits := func() float64 { return scrape(e.t, e.router)["shortring_cache_hits_total"] }
-	e.router.await(key+" is cached", func() bool {
+	e.router.Await(key+" is cached", func() bool {
 		before := hits()
 		return e.visit(key) == want && hits() > before
 	})
@@ -107,7 +107,7 @@ func (e edge) cache(key string, want sight) {
 // awaitStream waits until the router hears a prefix's changes, or does not.
 func (e edge) awaitStream(prefix string, heard bool) {
 	e.t.Helper()
-	e.router.await("the stream of prefix "+prefix+" begins or ends", func() bool {
+	e.router.Await("the stream of prefix "+prefix+" begins or ends", func() bool {
 		up, known := scrape(e.t, e.router)[`shortring_prefix_up{prefix="`+prefix+`"}`]
 		return known && (up == 1) == heard
 	})
@@ -116,7 +116,7 @@ func (e edge) awaitStream(prefix string, heard bool) {
 // awaitReplicas waits until the router hears the root's leader, and so many replicas that have every write.
 func (e edge) awaitReplicas(count float64) {
 	e.t.Helper()
-	e.router.await("it hears the root's replicas", func() bool {
+	e.router.Await("it hears the root's replicas", func() bool {
 		metrics := scrape(e.t, e.router)
 		return metrics[`shortring_prefix_has_leader{prefix="a"}`] == 1 && metrics[`shortring_prefix_replicas{prefix="a",state="current"}`] == count
 	})
@@ -125,7 +125,7 @@ func (e edge) awaitReplicas(count float64) {
 // awaitGossip waits until the router holds a node's latest run to be alive, or gone.
 func (e edge) awaitGossip(node *process, alive bool) {
 	e.t.Helper()
-	e.router.await("gossip has news of the node at "+node.ClusterAddress, func() bool {
+	e.router.Await("gossip has news of the node at "+node.ClusterAddress, func() bool {
 		status, _ := e.admin.Status(e.t.Context())
 		return slices.ContainsFunc(status.Nodes, func(n api.Node) bool {
 			return n.ID == node.Node && n.Address == node.ClusterAddress && n.Alive == alive
@@ -136,7 +136,7 @@ func (e edge) awaitGossip(node *process, alive bool) {
 func (e edge) insist(call func() error) {
 	e.t.Helper()
 	var err error
-	e.router.await("a call is answered", func() bool { err = call(); return problemStatus(err) != http.StatusServiceUnavailable })
+	e.router.Await("a call is answered", func() bool { err = call(); return problemStatus(err) != http.StatusServiceUnavailable })
 	testkit.Must(e.t, err)
 }
 

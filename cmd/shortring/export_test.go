@@ -52,7 +52,7 @@ func TestExportAndImportGiveTheSameLinks(t *testing.T) {
 		"link add example.com/f --alias few --max-clicks 5 --starts-at 2020-01-01 --expired-url example.com/late",
 		"link add example.com/b --alias locked --password sesame", "link add example.com/c --unguessable",
 		"link add example.com/d --alias deleted", "link delete deleted", "link add example.com/e --alias erased", "link erase erased")
-	answer, err := node.client().Import(t.Context(), []api.LinkData{{Key: "rules", LongURL: "https://example.com/", ShownOptions: api.ShownOptions{
+	answer, err := node.Client().Import(t.Context(), []api.LinkData{{Key: "rules", LongURL: "https://example.com/", ShownOptions: api.ShownOptions{
 		UTM: api.UTM{Source: "print"}, Rules: []api.Rule{{Language: "de", URL: "https://example.com/de"}},
 	}}}, api.ImportMode{})
 	testkit.Must(t, err)
@@ -80,7 +80,7 @@ func TestNginxServesTheExportedMap(t *testing.T) {
 	t.Parallel()
 	const brand, closed = "go.brand.example", "closed.example"
 	nginx, node := newProcess(t), startDaemon(t, "serve")
-	nginx.program = testkit.Program(t, "nginx")
+	nginx.Program = testkit.Program(t, "nginx")
 	node.addDomains(brand, closed)
 	longKey := strings.Repeat("k", 200)
 	served := []api.LinkData{
@@ -103,16 +103,16 @@ func TestNginxServesTheExportedMap(t *testing.T) {
 			links[i].LongURL = fmt.Sprint("https://example.com/", i)
 		}
 	}
-	_, err := node.client().Import(t.Context(), links, api.ImportMode{})
+	_, err := node.Client().Import(t.Context(), links, api.ImportMode{})
 	testkit.Must(t, err)
 	node.runClient(0, "short url,url\n"+brand+",https://example.com/home\n", "import", "-")
 	node.runClient(0, "", "link", "add", "example.com/secret", "--alias", "locked", "--password", "sesame")
 	node.runClient(0, "", "block", "add", "bad.example")
-	testkit.Must(t, node.client().RemoveDomain(t.Context(), closed))
-	node.runClient(0, "", "export", nginx.path("links.conf"))
+	testkit.Must(t, node.Client().RemoveDomain(t.Context(), closed))
+	node.runClient(0, "", "export", nginx.Path("links.conf"))
 
 	address := testkit.OwnAddress(t)
-	writeFile(t, nginx.path("nginx.conf"), fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
+	writeFile(t, nginx.Path("nginx.conf"), fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
 http {
 	access_log off;
 	client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
@@ -125,8 +125,8 @@ http {
 		}
 	}
 }`, address))
-	nginx.spawn("-p", nginx.dir, "-e", "stderr", "-c", nginx.path("nginx.conf"))
-	nginx.await("nginx listens", func() bool {
+	nginx.Spawn("-p", nginx.Dir, "-e", "stderr", "-c", nginx.Path("nginx.conf"))
+	nginx.Await("nginx listens", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
@@ -149,9 +149,9 @@ http {
 	same(closed, "sale", 404)
 	for _, l := range append(leftOut, api.LinkData{Key: "locked"}) {
 		testkit.Equal(t, l.Key, visitHost(t, address, "localhost", "/"+l.Key).status, 404)
-		testkit.Equal(t, "a comment on "+l.Key, strings.Contains(readFile(t, nginx.path("links.conf")), "# left out: /"+l.Key+" "), true)
+		testkit.Equal(t, "a comment on "+l.Key, strings.Contains(readFile(t, nginx.Path("links.conf")), "# left out: /"+l.Key+" "), true)
 	}
-	nginx.signal(syscall.SIGTERM)
-	nginx.wait()
-	testkit.Equal(t, "nginx's warnings", nginx.logs(), "")
+	nginx.Signal(syscall.SIGTERM)
+	nginx.Wait()
+	testkit.Equal(t, "nginx's warnings", nginx.Logs(), "")
 }

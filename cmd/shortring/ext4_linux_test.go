@@ -81,7 +81,7 @@ func (e *ext4Image) writes() (finished string, idle bool) {
 // cutPower leaves a copy mounted that was taken with the node frozen and its filesystem in use.
 func (e *ext4Image) cutPower(node *process) {
 	e.t.Helper()
-	node.hang()
+	node.Hang()
 	// The kernel writes back by itself too, and a copy across that would be of no one moment.
 	testkit.Eventually(e.t, "the device is idle throughout a copy", func() bool {
 		before, _ := e.writes()
@@ -89,7 +89,7 @@ func (e *ext4Image) cutPower(node *process) {
 		after, idle := e.writes()
 		return idle && after == before
 	})
-	node.kill()
+	node.Kill()
 	e.unmount()
 	testkit.Must(e.t, os.Rename(e.file+".cut", e.file))
 	e.mount()
@@ -104,8 +104,8 @@ func TestPowerCutsOnExt4LoseNoAcknowledgedWrite(t *testing.T) {
 			data := filepath.Join(image.dir, "data")
 			// Were the test killed, a frozen daemon would else hold the mount for ever.
 			node := newProcess(t, "--pdeathsig=KILL", testkit.Binary(t), "serve", "--data", data, "--loose-limit", looseLimit)
-			node.program = testkit.Program(t, "setpriv")
-			node.start()
+			node.Program = testkit.Program(t, "setpriv")
+			node.Start()
 			writers := make([]*writer, 8)
 			for i := range writers {
 				writers[i] = &writer{name: fmt.Sprint("w", i), acknowledged: map[string]api.Link{}, written: map[string]bool{}}
@@ -113,17 +113,17 @@ func TestPowerCutsOnExt4LoseNoAcknowledgedWrite(t *testing.T) {
 			random, harmed := rand.New(rand.NewPCG(4, uint64(len(name)))), 0
 			for cut := range max(1, *ext4Cuts/2) {
 				if cut%2 == 1 { // a clean stop cuts the log, and leaves the links to the stores alone
-					node.stop()
-					node.start()
+					node.Stop()
+					node.Start()
 				}
 				writeUntilCut(t, image, node, writers, 50+random.Int64N(150), looseLimit != "off")
 				harmed += countEmptyFiles(data, writers)
-				node.start()
-				listed := allLinks(t, node.client())
+				node.Start()
+				listed := allLinks(t, node.Client())
 				for _, w := range writers {
 					w.check(t, node, listed)
 				}
-				prefixes, err := node.client().Prefixes(t.Context())
+				prefixes, err := node.Client().Prefixes(t.Context())
 				testkit.Must(t, err)
 				testkit.Equal(t, "the count of links", prefixes.Items[0].Fill.Links, int64(len(listed)))
 			}
@@ -138,7 +138,7 @@ func writeUntilCut(t *testing.T, image *ext4Image, node *process, writers []*wri
 	t.Helper()
 	var done atomic.Int64
 	var running sync.WaitGroup
-	client := node.client()
+	client := node.Client()
 	for _, w := range writers {
 		running.Go(func() {
 			if problem, refused := errors.AsType[*api.Problem](w.run(t.Context(), client, &done)); refused {
@@ -147,8 +147,8 @@ func writeUntilCut(t *testing.T, image *ext4Image, node *process, writers []*wri
 		})
 	}
 	defer running.Wait()
-	defer node.kill()
-	node.await("enough is written", func() bool { return done.Load() >= writes || t.Failed() })
+	defer node.Kill()
+	node.Await("enough is written", func() bool { return done.Load() >= writes || t.Failed() })
 	if amidPacking {
 		// A new table is the packer's, which goes on to sync it and to remove the files.
 		tables := func() string {
@@ -156,7 +156,7 @@ func writeUntilCut(t *testing.T, image *ext4Image, node *process, writers []*wri
 			return fmt.Sprint(names)
 		}
 		before := tables()
-		node.await("the packer is at work", func() bool { return tables() != before || t.Failed() })
+		node.Await("the packer is at work", func() bool { return tables() != before || t.Failed() })
 	}
 	image.cutPower(node)
 }

@@ -29,13 +29,13 @@ func TestRollingRestartFailsNoRequest(t *testing.T) {
 	leader, followers := c.awaitKeepingUp()
 	for _, box := range append(followers, leader) {
 		leads := isLeader(t, box)
-		box.stop()
+		box.Stop()
 		// Without it requests would only be slow, since the router waits out an election.
-		if leads && !strings.Contains(box.logs(), "handed the lead over") {
+		if leads && !strings.Contains(box.Logs(), "handed the lead over") {
 			t.Error("the leader stopped without handing over")
 		}
 		load.goesOn()
-		box.start()
+		box.Start()
 		c.awaitKeepingUp()
 	}
 	load.end()
@@ -50,7 +50,7 @@ func TestLostLeaderCostsNoRedirect(t *testing.T) {
 	for _, loss := range []struct {
 		name       string
 		begin, end func(*process)
-	}{{"killed", (*process).kill, (*process).start}, {"paused", (*process).hang, (*process).resume}} {
+	}{{"killed", (*process).Kill, (*process).Start}, {"paused", (*process).Hang, (*process).Resume}} {
 		leader, _ := c.awaitKeepingUp()
 		front.awaitReplicas(3)
 		// The followers have not yet been told that the last of these is committed.
@@ -81,7 +81,7 @@ func TestLeaderThatWakesUpAnswersNothingFromBeforeItsSleep(t *testing.T) {
 	for _, open := range slices.Concat(reads, visits) {
 		open.get("/healthz")
 	}
-	old.hang()
+	old.Hang()
 	awake := c.edgeOf(t, others[0])
 	awake.edit("edited", "meanwhile")
 	awake.create("new")
@@ -91,7 +91,7 @@ func TestLeaderThatWakesUpAnswersNothingFromBeforeItsSleep(t *testing.T) {
 		reads[i].send("GET /api/v1/links/edited HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + c.token + "\r\n\r\n")
 		visits[i].send(getRequest("/new"))
 	}
-	old.resume()
+	old.Resume()
 	for i := range reads {
 		if got := reads[i].receive(); got.status != http.StatusServiceUnavailable && !strings.Contains(got.body, "meanwhile") {
 			t.Errorf("a read got %+v", got)
@@ -110,8 +110,8 @@ func TestRedirectsOutliveTheQuorum(t *testing.T) {
 	front.cache("never", sightAbsent)
 	leader, followers := c.awaitHealthy()
 	survivor := followers[0]
-	leader.kill()
-	followers[1].kill()
+	leader.Kill()
+	followers[1].Kill()
 
 	wantOnlyRedirects := func(front edge, link api.Link) {
 		t.Helper()
@@ -131,9 +131,9 @@ func TestRedirectsOutliveTheQuorum(t *testing.T) {
 	wantOnlyRedirects(front, cold[0])
 
 	// It has taken no checkpoint, and no leader can tell it what in its log is committed.
-	survivor.kill()
+	survivor.Kill()
 	front.awaitStream("a", false)
-	survivor.start()
+	survivor.Start()
 	front.awaitStream("a", true)
 	wantOnlyRedirects(front, cold[1])
 	wantOnlyRedirects(c.edgeOf(t, survivor), cold[2])
@@ -141,10 +141,10 @@ func TestRedirectsOutliveTheQuorum(t *testing.T) {
 		testkit.Must(t, book.visitOnce(link))
 	}
 
-	leader.start()
+	leader.Start()
 	book.makeLinks("after", 1)
 	front.want("refused", sightAbsent)
-	followers[1].start()
+	followers[1].Start()
 	book.checkAt(t, front.router, front.admin)
 	book.checkFiles(t, "", c.boxes...)
 }

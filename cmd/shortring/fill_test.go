@@ -90,7 +90,7 @@ func TestSuccessionSkipsStandbysThatAreFullOrDown(t *testing.T) {
 	_, err := book.create(t, client, "b-fills-it")
 	testkit.Must(t, err)
 	c.addPrefix("b", "--capacity", "1")
-	c.addPrefix("c").kill()
+	c.addPrefix("c").Kill()
 	c.addPrefix("d", hugeReserve...)
 
 	testkit.Equal(t, "prefixes past the capacity, with no fit standby", book.generate(t, client, 15), strings.Repeat("a", 15))
@@ -128,9 +128,9 @@ func TestPrefixOpenedBelowItsReserveIsStillSucceededWhenItFills(t *testing.T) {
 	c, book := startCluster(t), &ledger{}
 	node := c.addPrefix("b", append([]string{"--capacity", "5"}, hugeReserve...)...)
 	c.openPrefixes("b")
-	node.stop()
-	node.args = append(node.args, "--disk-reserve", "1MiB")
-	node.start()
+	node.Stop()
+	node.Args = append(node.Args, "--disk-reserve", "1MiB")
+	node.Start()
 	c.awaitPrefix("b", "has room", func(p api.Prefix) bool { return p.Problem == "" })
 	c.sealPrefix("a")
 	c.addPrefix("c")
@@ -143,9 +143,9 @@ func TestBelowTheReserveCreatesGoElsewhereOrGet507(t *testing.T) {
 	t.Parallel()
 	c, book := startParked(t, 5)
 	client := c.client()
-	c.root.stop()
-	c.root.args = append(c.root.args, hugeReserve...)
-	c.root.start()
+	c.root.Stop()
+	c.root.Args = append(c.root.Args, hugeReserve...)
+	c.root.Start()
 	c.awaitPrefix("a", "is below its reserve", func(p api.Prefix) bool { return strings.Contains(p.Problem, "reserve") })
 
 	book.check(t, c)
@@ -158,7 +158,7 @@ func TestBelowTheReserveCreatesGoElsewhereOrGet507(t *testing.T) {
 	c.beginJoin("b", c.startShard("b"))
 	c.awaitState("b", cluster.Open)
 	testkit.Equal(t, "states", c.prefixStates(), "a sealed, b open")
-	c.root.await("the root's copy is gone", func() bool { return filesOfPrefix(t, c.root, "b") == 0 })
+	c.root.Await("the root's copy is gone", func() bool { return filesOfPrefix(t, c.root, "b") == 0 })
 
 	c.openPrefixes("a")
 	testkit.Equal(t, "prefixes with both open", book.generate(t, client, 30), strings.Repeat("b", 30))

@@ -13,8 +13,8 @@ func TestIdleConnectionsLeaveDescriptorsForWrites(t *testing.T) {
 	t.Parallel()
 	const descriptors = 256
 	node := newProcess(t, "-c", "ulimit -n "+strconv.Itoa(descriptors)+` && exec shortring "$@"`, "sh", "serve", "--metrics-listen", anyPort, "--read-timeout", "1m")
-	node.program = testkit.Program(t, "sh")
-	node.start()
+	node.Program = testkit.Program(t, "sh")
+	node.Start()
 	c := &testCluster{tb: t, root: node, router: node}
 	early := edgeOf(t, c, node)
 	early.create("before")
@@ -37,9 +37,9 @@ func TestIdleConnectionsLeaveDescriptorsForWrites(t *testing.T) {
 	for _, idle := range flood {
 		testkit.Must(t, idle.conn.Close())
 	}
-	client := node.client()
-	node.await("it takes connections again", func() bool { _, err := client.Link(t.Context(), "during"); return err == nil })
+	client := node.Client()
+	node.Await("it takes connections again", func() bool { _, err := client.Link(t.Context(), "during"); return err == nil })
 	early.create("after")
 	testkit.Equal(t, "links", scrape(t, node)[`shortring_links{prefix="a"}`], 4)
-	testkit.Equal(t, "it ran out of descriptors", strings.Contains(node.logs(), "too many open files"), false)
+	testkit.Equal(t, "it ran out of descriptors", strings.Contains(node.Logs(), "too many open files"), false)
 }

@@ -63,22 +63,22 @@ func (l *freezingLog) freeze() {
 
 // freezeAt has a freezable daemon stop as it logs the text for the nth time from now.
 func (p *process) freezeAt(nth int, text string) {
-	p.tb.Helper()
-	if err := os.WriteFile(p.path(freezeFile), fmt.Append(nil, nth, " ", text), 0o600); err != nil {
-		p.tb.Fatal(err)
+	p.TB.Helper()
+	if err := os.WriteFile(p.Path(freezeFile), fmt.Append(nil, nth, " ", text), 0o600); err != nil {
+		p.TB.Fatal(err)
 	}
 }
 
 func (p *process) awaitFrozen() {
-	p.tb.Helper()
-	p.await("it freezes", func() bool { return strings.Contains(p.logs(), frozenMark) })
+	p.TB.Helper()
+	p.Await("it freezes", func() bool { return strings.Contains(p.Logs(), frozenMark) })
 }
 
 // runOn signals until it is heard, since one signal might come before the stop.
 func (p *process) runOn() {
-	p.tb.Helper()
-	p.await("it thaws", func() bool {
-		defer p.signal(syscall.SIGCONT)
-		return strings.Contains(p.logs(), thawedMark)
+	p.TB.Helper()
+	p.Await("it thaws", func() bool {
+		defer p.Signal(syscall.SIGCONT)
+		return strings.Contains(p.Logs(), thawedMark)
 	})
 }

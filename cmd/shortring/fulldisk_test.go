@@ -81,7 +81,7 @@ func (v smallVolume) makeRoom() {
 
 func (v smallVolume) awaitBallast(node *process, wanted bool) {
 	v.t.Helper()
-	node.await(fmt.Sprint("there being a ballast is ", wanted), func() bool {
+	node.Await(fmt.Sprint("there being a ballast is ", wanted), func() bool {
 		ballast, err := os.Stat(filepath.Join(v.data(), "ballast"))
 		return wanted == (err == nil && ballast.Size() > 0)
 	})
@@ -140,7 +140,7 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 			}
 			v := mountSmallVolume(t)
 			node := startDaemon(t, "serve", "--data", v.data(), "--loose-limit", short.looseLimit, "--listen", testkit.OwnAddress(t))
-			book := &traffic{edge: newEdge(t, node, node.client())}
+			book := &traffic{edge: newEdge(t, node, node.Client())}
 			first := book.makeLinks("first", 3)[0]
 			v.awaitBallast(node, true)
 
@@ -155,7 +155,7 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 			short.begin(v)
 			last := <-refused
 			if short.byLinks {
-				node.await("its own links have filled it", func() bool {
+				node.Await("its own links have filled it", func() bool {
 					return problemStatus(book.createBulky(last)) == http.StatusInsufficientStorage
 				})
 				short.take(v, 0.4) // the part of the reserve that is kept for edits
@@ -164,7 +164,7 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 
 			wantOnlyRedirects := func() {
 				t.Helper()
-				node.await("it says that it is full", func() bool {
+				node.Await("it says that it is full", func() bool {
 					return problemStatus(book.tryCreate("refused", "refused")) != http.StatusServiceUnavailable
 				})
 				wantRefusal(t, book.tryCreate("refused", "refused"), http.StatusInsufficientStorage, "")
@@ -175,23 +175,23 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 				}
 			}
 			wantOnlyRedirects()
-			for _, end := range []func(){node.kill, node.stop} {
+			for _, end := range []func(){node.Kill, node.Stop} {
 				short.take(v, 0) // also what the ballast has left
 				end()
 				short.take(v, 0)
-				node.start()
+				node.Start()
 				book.admin.Close()
 				book.visitor.CloseIdleConnections()
 				wantOnlyRedirects()
 			}
 
 			v.makeRoom()
-			node.await("writes are back", func() bool { return book.createBulky(last) == nil })
+			node.Await("writes are back", func() bool { return book.createBulky(last) == nil })
 			v.awaitBallast(node, true)
 			book.makeLinks("after", 3)
 			book.checkAt(t, node, book.admin)
-			node.stop()
-			node.start()
+			node.Stop()
+			node.Start()
 			book.admin.Close()
 			book.checkAt(t, node, book.admin)
 		})
@@ -219,15 +219,15 @@ func TestFullVolumeUnderOneReplicaCostsNoWrite(t *testing.T) {
 			// The small one founded the cluster, and so leads it.
 			short.begin(v)
 			round := 0
-			small.await("it says that it takes no part", func() bool {
+			small.Await("it says that it takes no part", func() bool {
 				round++
 				testkit.Must(t, load.createBulky(round))
 				return scrape(t, small)[`shortring_shard_writable{prefix="a"}`] == 0
 			})
 			load.goesOn()
-			small.kill()
+			small.Kill()
 			short.take(v, 0)
-			small.start()
+			small.Start()
 			c.edgeOf(t, small).want("steady-0", sightOf("steady-0"))
 			load.goesOn()
 
@@ -236,7 +236,7 @@ func TestFullVolumeUnderOneReplicaCostsNoWrite(t *testing.T) {
 			v.awaitBallast(small, true)
 			load.end()
 			c.awaitHealthy()
-			eachOf(c.boxes[1:], (*process).kill)
+			eachOf(c.boxes[1:], (*process).Kill)
 			for _, link := range load.links {
 				testkit.Must(t, load.visitOnce(link))
 			}

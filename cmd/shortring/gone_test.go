@@ -64,9 +64,9 @@ func TestReleasedFolderMissesFilesThatGoBeforeOrAfterTheUpgrade(t *testing.T) {
 				t.Errorf("%s, whose file went %s the upgrade, is said never to have existed", key, when)
 			}
 		}
-		node.stop()
+		node.Stop()
 		check := newProcess(t, "check", "--data", data)
-		check.spawn()
-		testkit.Equal(t, "the exit code of check", check.wait(), exitFailure)
+		check.Spawn()
+		testkit.Equal(t, "the exit code of check", check.Wait(), exitFailure)
 	}
 }

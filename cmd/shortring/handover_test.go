@@ -26,8 +26,8 @@ const twoBatches = 270
 func startParked(t *testing.T, count int) (*testCluster, *ledger) {
 	t.Helper()
 	c, book := &testCluster{tb: t, root: newProcess(t, "shard", "--cluster-listen", anyPort)}, &ledger{}
-	c.root.env = append(c.root.env, freezable...)
-	c.root.start()
+	c.root.Env = append(c.root.Env, freezable...)
+	c.root.Start()
 	c.router = c.startRouter()
 	_, err := book.create(t, c.client(), "a-stays")
 	testkit.Must(t, err)
@@ -38,8 +38,8 @@ func startParked(t *testing.T, count int) (*testCluster, *ledger) {
 func (c *testCluster) startFreezableB() *process {
 	c.tb.Helper()
 	shard := c.newMember("shard", "--prefix", "b")
-	shard.env = append(shard.env, freezable...)
-	shard.start()
+	shard.Env = append(shard.Env, freezable...)
+	shard.Start()
 	return shard
 }
 
@@ -48,7 +48,7 @@ func checkHandedOver(t *testing.T, c *testCluster, book *ledger, node *process) 
 	t.Helper()
 	c.awaitState("b", cluster.Standby)
 	book.check(t, c)
-	c.root.await("the root's copy is gone", func() bool { return filesOfPrefix(t, c.root, "b") == 0 })
+	c.root.Await("the root's copy is gone", func() bool { return filesOfPrefix(t, c.root, "b") == 0 })
 	root := c.awaitPrefix("a", "counts only its own link", func(p api.Prefix) bool { return p.Fill != nil && p.Fill.Records == 1 && p.Problem == "" })
 	testkit.Equal(t, "links on the root", root.Fill.Links, 1)
 
@@ -92,7 +92,7 @@ func visitsOf(t *testing.T, router *process, links map[string]api.Link, visits *
 		if err != nil {
 			return err
 		}
-		loggedBefore, start := len(router.logs()), time.Now()
+		loggedBefore, start := len(router.Logs()), time.Now()
 		response, err := transport.RoundTrip(request)
 		if err != nil {
 			return err
@@ -102,7 +102,7 @@ func visitsOf(t *testing.T, router *process, links map[string]api.Link, visits *
 		got := answer{status: response.StatusCode, location: response.Header.Get("Location")}
 		// A machine that stalls makes a router give up on a shard, as it should.
 		stalled := got.status == http.StatusServiceUnavailable &&
-			(time.Since(start) > 3*wire.BeatInterval || lostAShardSince(router.logs(), loggedBefore))
+			(time.Since(start) > 3*wire.BeatInterval || lostAShardSince(router.Logs(), loggedBefore))
 		if !leadsAs(got, links[key]) && !stalled {
 			return fmt.Errorf("a visit to %s, which is %s, got %+v", key, links[key].State, got)
 		}
@@ -138,7 +138,7 @@ func TestHandoverUnderVisitsAndWrites(t *testing.T) {
 	}
 	awaitMore()
 	c.beginJoin("b", node)
-	c.root.await("it drops its copy", func() bool { return strings.Contains(c.root.logs(), "handover: dropped") })
+	c.root.Await("it drops its copy", func() bool { return strings.Contains(c.root.Logs(), "handover: dropped") })
 	awaitMore()
 	stop()
 	checkHandedOver(t, c, book, node)
@@ -191,17 +191,17 @@ func TestHandoverOutlivesAKillAtEachStep(t *testing.T) {
 				// The answer may never come, if the root freezes first.
 				client, request := c.client(), api.NewPrefix{Prefix: "b", Nodes: []string{sides["node"].Node}}
 				add := keepDoing(t, func(int) error {
-					if !strings.Contains(sides["node"].logs(), "handover:") {
+					if !strings.Contains(sides["node"].Logs(), "handover:") {
 						_, _ = client.AddPrefix(t.Context(), request)
 					}
 					return nil
 				})
 				sides[step.side].awaitFrozen()
-				if sides[victim].kill(); victim != step.side {
+				if sides[victim].Kill(); victim != step.side {
 					sides[step.side].runOn()
 				}
 				add()
-				sides[victim].start()
+				sides[victim].Start()
 				checkHandedOver(t, c, book, sides["node"])
 				testkit.Must(t, book.edit(t, client, "b-0", api.LinkEdit{Title: api.Some("takes writes again")}))
 			})
@@ -228,7 +228,7 @@ func TestCancelledJoinThawsItsKeysAndCanBeRepeated(t *testing.T) {
 	node.freezeAt(1, "handover: copied")
 	c.beginJoin("b", node)
 	node.awaitFrozen()
-	node.kill()
+	node.Kill()
 
 	if err := book.edit(t, client, "b-0", api.LinkEdit{Title: api.Some("refused")}); !frozenOut(err) {
 		t.Fatalf("an edit of a frozen key: %v", err)
@@ -241,7 +241,7 @@ func TestCancelledJoinThawsItsKeysAndCanBeRepeated(t *testing.T) {
 	book.check(t, c)
 
 	cancelAndWrite(t, c, book)
-	node.start() // with its copy, and a catalog in which it is still joining
+	node.Start() // with its copy, and a catalog in which it is still joining
 	c.beginJoin("b", node)
 	checkHandedOver(t, c, book, node)
 }
@@ -259,12 +259,12 @@ func TestCopyForACancelledJoinDoesNotCompleteTheNext(t *testing.T) {
 	second.awaitFrozen()
 
 	first.runOn()
-	first.await("its join ends", func() bool {
-		return regexp.MustCompile("mark the prefix standby|its join was cancelled|is on this node").MatchString(first.logs())
+	first.Await("its join ends", func() bool {
+		return regexp.MustCompile("mark the prefix standby|its join was cancelled|is on this node").MatchString(first.Logs())
 	})
 	at, err := c.client().Locate(t.Context(), "b-0")
 	testkit.Must(t, err)
-	if !at.Parked || strings.Contains(first.logs(), "is on this node") {
+	if !at.Parked || strings.Contains(first.Logs(), "is on this node") {
 		t.Fatal("the first node completed the second's join")
 	}
 	second.runOn()
@@ -274,7 +274,7 @@ func TestCopyForACancelledJoinDoesNotCompleteTheNext(t *testing.T) {
 func TestDamagedParkedRecordHoldsTheJoinUp(t *testing.T) {
 	t.Parallel()
 	c, book := startParked(t, 20)
-	file := c.root.path("data/" + ring.Path("b-7"))
+	file := c.root.Path("data/" + ring.Path("b-7"))
 	intact := readFile(t, file)
 	testkit.Must(t, os.WriteFile(file, []byte(strings.Replace(intact, "example", "exampel", 1)), 0o600))
 	node := c.startShard("b")

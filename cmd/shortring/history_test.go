@@ -306,12 +306,12 @@ func TestHistoryUnderKillsPausesAndPartitionsIsLinearizable(t *testing.T) {
 		ofLeader   bool
 		begin, end func(*process)
 	}{
-		{"kill the leader", true, (*process).kill, (*process).start},
-		{"pause the leader", true, (*process).hang, (*process).resume},
+		{"kill the leader", true, (*process).Kill, (*process).Start},
+		{"pause the leader", true, (*process).Hang, (*process).Resume},
 		{"cut the leader off", true, func(node *process) { network.cut(hostOf(node)) }, plug},
 		{"cut the leader off with the router", true, func(node *process) { network.maroon(hostOf(node), hostOf(router)) }, plug},
 		{"cut a follower off", false, func(node *process) { network.cut(hostOf(node)) }, plug},
-		{"kill all", false, func(*process) { eachOf(c.boxes, (*process).kill) }, func(*process) {}},
+		{"kill all", false, func(*process) { eachOf(c.boxes, (*process).Kill) }, func(*process) {}},
 	}
 	for range numberIn(t, historyRoundsVariable) {
 		for _, i := range random.Perm(len(faults)) {
@@ -323,8 +323,8 @@ func TestHistoryUnderKillsPausesAndPartitionsIsLinearizable(t *testing.T) {
 			}
 			t.Log(time.Now().Format(time.StampMilli), fault.name, victim.Node)
 			fault.begin(victim)
-			if victim.ended() && !fault.ofLeader {
-				eachOf(c.boxes, (*process).start)
+			if victim.Ended() && !fault.ofLeader {
+				eachOf(c.boxes, (*process).Start)
 			}
 			testkit.Eventually(t, "another node leads", func() bool {
 				time.Sleep(5 * trafficPause)

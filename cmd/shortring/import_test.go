@@ -18,29 +18,29 @@ import (
 
 // clientCommand prepares a client command that talks to this daemon, in its folder.
 func (p *process) clientCommand(stdin string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(p.tb.Context(), p.program, append(args, "--server", p.URL, "--token="+p.adminToken())...)
-	cmd.Dir, cmd.Env, cmd.Stdin = p.dir, p.env, strings.NewReader(stdin)
+	cmd := exec.CommandContext(p.TB.Context(), p.Program, append(args, "--server", p.URL, "--token="+p.AdminToken())...)
+	cmd.Dir, cmd.Env, cmd.Stdin = p.Dir, p.Env, strings.NewReader(stdin)
 	return cmd
 }
 
 // runClient wants an exit code of a client command, and returns its stdout.
 func (p *process) runClient(code int, stdin string, args ...string) string {
-	p.tb.Helper()
+	p.TB.Helper()
 	var stderr bytes.Buffer
 	cmd := p.clientCommand(stdin, args...)
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if cmd.ProcessState.ExitCode() != code {
-		p.tb.Fatalf("shortring %q: got %v, want exit status %d\n%s%s", args, err, code, stdout, &stderr)
+		p.TB.Fatalf("shortring %q: got %v, want exit status %d\n%s%s", args, err, code, stdout, &stderr)
 	}
 	return string(stdout)
 }
 
 func (p *process) addDomains(hosts ...string) {
-	p.tb.Helper()
+	p.TB.Helper()
 	for _, host := range hosts {
-		_, err := p.client().AddDomain(p.tb.Context(), api.NewDomain{Host: host})
-		testkit.Must(p.tb, err)
+		_, err := p.Client().AddDomain(p.TB.Context(), api.NewDomain{Host: host})
+		testkit.Must(p.TB, err)
 	}
 }
 
@@ -56,9 +56,9 @@ func decodeLines[T any](tb testing.TB, text string) (all []T) {
 
 // exported returns every link by DOMAIN/KEY.
 func (p *process) exported() map[string]api.LinkData {
-	p.tb.Helper()
+	p.TB.Helper()
 	links := map[string]api.LinkData{}
-	for _, l := range decodeLines[api.LinkData](p.tb, p.runClient(0, "", "export", "--format", "jsonl")) {
+	for _, l := range decodeLines[api.LinkData](p.TB, p.runClient(0, "", "export", "--format", "jsonl")) {
 		links[l.Domain+"/"+l.Key] = l
 	}
 	return links
@@ -183,9 +183,9 @@ func TestImportAfterACrashAddsNothingTwice(t *testing.T) {
 	testkit.Must(t, errors.Join(err, importing.Start()))
 	_, err = outcomes.Read(make([]byte, 1))
 	testkit.Must(t, errors.Join(err, importing.Process.Kill()))
-	node.kill()
+	node.Kill()
 	_ = importing.Wait() // it was killed
-	node.start()
+	node.Start()
 	before := len(node.exported())
 	if before == 0 || before >= rows {
 		t.Fatalf("%d of %d links were stored before the crash", before, rows)

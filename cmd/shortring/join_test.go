@@ -44,14 +44,14 @@ func TestNodesStartInAnyOrder(t *testing.T) {
 		front.want(key, sightOf(key))
 	}
 
-	if _, err := os.Stat(root.path("data/" + cluster.SecretFile)); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(root.Path("data/" + cluster.SecretFile)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the root has a secret in its folder that is not its cluster's (%v)", err)
 	}
 }
 
 func TestNodesComeBackOnNewAddresses(t *testing.T) {
 	t.Parallel()
-	for name, end := range map[string]func(*process){"kill": (*process).kill, "stop": (*process).stop} {
+	for name, end := range map[string]func(*process){"kill": (*process).Kill, "stop": (*process).Stop} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := startCluster(t)
@@ -62,8 +62,8 @@ func TestNodesComeBackOnNewAddresses(t *testing.T) {
 			for i, node := range nodes {
 				awaitSavedPeers(node, nodes[(i+1)%3], nodes[(i+2)%3])
 				end(node)
-				node.setFlag("--cluster-listen", testkit.OwnAddress(t))
-				node.start()
+				node.SetFlag("--cluster-listen", testkit.OwnAddress(t))
+				node.Start()
 
 				front := edgeOf(t, c, c.router)
 				for _, peer := range nodes {

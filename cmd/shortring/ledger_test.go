@@ -185,7 +185,7 @@ func (c *testCluster) reportOf(prefix string) api.Prefix {
 // filesOfPrefix counts the files in a node's tree of one prefix.
 func filesOfPrefix(t *testing.T, node *process, prefix string) (count int64) {
 	t.Helper()
-	testkit.Must(t, filepath.WalkDir(node.path("data/"+prefix), func(_ string, entry fs.DirEntry, err error) error {
+	testkit.Must(t, filepath.WalkDir(node.Path("data/"+prefix), func(_ string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}

@@ -22,7 +22,7 @@ func (e edge) setLimit(rule string, fields api.LimitFields) {
 // awaitLimit waits until the router has a rule that is not a default.
 func (e edge) awaitLimit(rule string) {
 	e.t.Helper()
-	e.router.await("it has the rule "+rule, func() bool {
+	e.router.Await("it has the rule "+rule, func() bool {
 		all, _ := e.admin.Limits(e.t.Context())
 		for _, limit := range all.Items {
 			if limit.Name == rule {
@@ -50,7 +50,7 @@ func TestThreeRoutersShareATokensLimit(t *testing.T) {
 		e.awaitLimit("daily")
 	}
 	passed := 0
-	c.router.await("all refuse for long", func() bool {
+	c.router.Await("all refuse for long", func() bool {
 		spent := 0
 		for _, i := range []int{1, 1, 1, 1, 1, 1, 2, 2, 0} {
 			if _, err := edges[i].admin.Tokens(t.Context()); err == nil {
@@ -71,7 +71,7 @@ func TestRoutersThatServeOnlyOnePart(t *testing.T) {
 	t.Parallel()
 	c := startServeCluster(t)
 	calls, router := edgeOf(t, c, c.startRouter("--only", "api")), c.newMember("router", "--only", "redirects")
-	router.start()
+	router.Start()
 	visits := edgeOf(t, c, router)
 	calls.create("blog")
 	visits.want("blog", sightOf("blog"))

@@ -38,11 +38,11 @@ func TestLogsHoldNoToken(t *testing.T) {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()
 			node := startDaemon(t, "serve", "--log-level=debug", "--log-format", format, "--admin-token=chosen-admin-token")
-			second, err := node.client().CreateToken(t.Context(), api.NewToken{})
+			second, err := node.Client().CreateToken(t.Context(), api.NewToken{})
 			testkit.Must(t, err)
 
 			leaks := func(when string, logs string) {
-				for _, token := range []string{node.adminToken(), second.Secret} {
+				for _, token := range []string{node.AdminToken(), second.Secret} {
 					// Header names are logged in another letter case.
 					if strings.Contains(strings.ToLower(logs), strings.ToLower(token)) {
 						t.Errorf("%s, the log holds a token", when)
@@ -50,7 +50,7 @@ func TestLogsHoldNoToken(t *testing.T) {
 				}
 			}
 			for name, request := range mistakes {
-				before := len(node.logs())
+				before := len(node.Logs())
 				caller := dial(t, node.URL)
 				// Asking to close makes the end of the connection mark the end of its logging.
 				request = strings.Replace(request, "Host: localhost\r\n", "Host: localhost\r\nConnection: close\r\n", 1)
@@ -58,13 +58,13 @@ func TestLogsHoldNoToken(t *testing.T) {
 					t.Errorf("%s: status %d, want 4xx", name, got.status)
 				}
 				_, _ = caller.replies.ReadByte()
-				leaks("after a request with "+name, node.logs()[before:])
+				leaks("after a request with "+name, node.Logs()[before:])
 			}
-			node.stop()
-			node.start() // a replay, and the warnings of a second start
-			node.stop()
-			leaks("in the end", node.logs()+node.stdout())
-			checkLogFormat(t, format, node.logs())
+			node.Stop()
+			node.Start() // a replay, and the warnings of a second start
+			node.Stop()
+			leaks("in the end", node.Logs()+node.Stdout())
+			checkLogFormat(t, format, node.Logs())
 		})
 	}
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"shortring": mainThatCanFreeze})
+	testscript.Main(m, map[string]func(){currentBinary: mainThatCanFreeze})
 }
 
 // TestScripts runs testdata/*.txtar. A script that has a token must also have an
@@ -28,7 +29,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", WorkdirRoot: testkit.Dir(t), RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, childEnv...)
+			env.Vars = append(env.Vars, proctest.DaemonEnv...)
 			env.Setenv("PATH", shipped+":"+env.Getenv("PATH"))
 			env.Values[scriptKey{}] = &script{tb: env.T().(testing.TB)}
 			return nil
@@ -73,17 +74,17 @@ func (s *script) serve(args []string) {
 		variables, args = append(variables, args[0]), args[1:]
 	}
 	s.daemon = newProcess(s.tb, append([]string{"serve"}, args...)...)
-	s.daemon.dir, s.daemon.env = s.MkAbs("."), append(s.daemon.env, variables...)
-	s.daemon.start()
+	s.daemon.Dir, s.daemon.Env = s.MkAbs("."), append(s.daemon.Env, variables...)
+	s.daemon.Start()
 	s.Setenv("URL", s.daemon.URL)
-	s.Setenv("PID", strconv.Itoa(s.daemon.cmd.Process.Pid))
+	s.Setenv("PID", strconv.Itoa(s.daemon.Cmd.Process.Pid))
 }
 
 // stop-serve stops the daemon, and leaves what it wrote as stdout and stderr.
 func (s *script) stopServe([]string) {
-	s.daemon.stop()
-	_, outErr := s.Stdout().Write([]byte(s.daemon.stdout()))
-	_, logErr := s.Stderr().Write([]byte(s.daemon.logs()))
+	s.daemon.Stop()
+	_, outErr := s.Stdout().Write([]byte(s.daemon.Stdout()))
+	_, logErr := s.Stderr().Write([]byte(s.daemon.Logs()))
 	s.Check(errors.Join(outErr, logErr))
 }
 
@@ -91,7 +92,7 @@ func (s *script) stopServe([]string) {
 // $NAME_ID and $NAME_ADDRESS.
 func (s *script) member(args []string) {
 	node := (&testCluster{tb: s.tb, root: s.daemon}).newMember(args[1:]...)
-	node.start()
+	node.Start()
 	s.Setenv(args[0]+"_ID", node.Node)
 	s.Setenv(args[0]+"_ADDRESS", node.ClusterAddress)
 }
@@ -123,7 +124,7 @@ func (s *script) browse(args []string) {
 	times, err := strconv.Atoi(args[1])
 	s.Check(err)
 	browse(s.tb, s.daemon, args[0], times)
-	statsAt(s.tb, s.daemon.client(), int64(times))
+	statsAt(s.tb, s.daemon.Client(), int64(times))
 }
 
 // capture NAME [FILE [REGEXP]] sets a variable to a file's text, by default

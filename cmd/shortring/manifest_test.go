@@ -18,10 +18,10 @@ func TestReleasedPackWithADamagedManifestIsRebuilt(t *testing.T) {
 
 	node := newProcess(t, "serve", "--data", data, "--base-url", "https://go.example.com",
 		"--analytics-retention=off", "--audit-retention=off", "--keep-expired=off")
-	node.spawn()
-	ran{code: node.wait(), stderr: node.logs()}.says(t, exitFailure, "shortring check --repair --data "+data)
+	node.Spawn()
+	ran{code: node.Wait(), stderr: node.Logs()}.says(t, exitFailure, "shortring check --repair --data "+data)
 	node.beside("check", "--data", data).says(t, exitFailure, "pack: ", "--repair")
 	node.beside("check", "--repair", "--data", data).says(t, 0, "it is rebuilt from the tables", "pack.damaged")
-	node.start()
+	node.Start()
 	checkAnswers(t, node, readFile(t, testkit.RepoFile("cmd/shortring/testdata/releases/format-1/answers.jsonl")))
 }

@@ -18,8 +18,8 @@ import (
 // refuses wants a command to fail with these words.
 func (c *trio) refuses(words string, args ...string) {
 	c.tb.Helper()
-	if command := c.command(args...); command.wait() != exitFailure || !strings.Contains(command.logs(), words) {
-		c.tb.Fatalf("shortring %q ended with %d and %q, want a failure with %q", args, command.wait(), command.logs(), words)
+	if command := c.command(args...); command.Wait() != exitFailure || !strings.Contains(command.Logs(), words) {
+		c.tb.Fatalf("shortring %q ended with %d and %q, want a failure with %q", args, command.Wait(), command.Logs(), words)
 	}
 }
 
@@ -32,15 +32,15 @@ func (c *trio) removeReplica(box *process) {
 func (c *trio) startShardOfB() *process {
 	c.tb.Helper()
 	shard := c.newMember("shard", "--prefix", "b")
-	shard.env = append(shard.env, freezable...)
-	shard.start()
+	shard.Env = append(shard.Env, freezable...)
+	shard.Start()
 	return shard
 }
 
 // awaitB waits until prefix b has its keys, and all its replicas keep up.
 func (e edge) awaitB() (b api.Prefix) {
 	e.t.Helper()
-	e.router.await("every replica of b keeps up", func() bool {
+	e.router.Await("every replica of b keeps up", func() bool {
 		time.Sleep(50 * time.Millisecond) // each try costs every replica a call
 		all, _ := e.admin.Prefixes(e.t.Context())
 		if len(all.Items) == 2 {
@@ -62,14 +62,14 @@ func TestPrefixGoesToThreeNodesThoughBothLeadersAreKilled(t *testing.T) {
 		node.freezeAt(1, "handover: stored a batch")
 	}
 	add := newProcess(t, "prefix", "add", "b", nodes[0].ClusterAddress, nodes[1].Node, nodes[2].Node, "--server", front.router.URL, "--token", c.token)
-	add.spawn()
+	add.Spawn()
 	var visits atomic.Int64
 	stop := keepDoing(t, visitsOf(t, front.router, book.links, &visits))
 
 	// Each of b's first two leaders stops with a part of the keys.
 	awaitFrozenLeader := func(not *process) (leader *process) {
-		add.await("a leader of b has taken some keys", func() bool {
-			i := slices.IndexFunc(nodes, func(node *process) bool { return node != not && strings.Contains(node.logs(), frozenMark) })
+		add.Await("a leader of b has taken some keys", func() bool {
+			i := slices.IndexFunc(nodes, func(node *process) bool { return node != not && strings.Contains(node.Logs(), frozenMark) })
 			if i >= 0 {
 				leader = nodes[i]
 			}
@@ -78,20 +78,20 @@ func TestPrefixGoesToThreeNodesThoughBothLeadersAreKilled(t *testing.T) {
 		return leader
 	}
 	first := awaitFrozenLeader(nil)
-	first.kill()
+	first.Kill()
 	second := awaitFrozenLeader(first)
-	first.start() // only now, or it might win the election again
+	first.Start() // only now, or it might win the election again
 	for _, node := range nodes {
-		testkit.Must(t, os.RemoveAll(node.path(freezeFile)))
+		testkit.Must(t, os.RemoveAll(node.Path(freezeFile)))
 	}
-	rootLeader.kill()
+	rootLeader.Kill()
 	for _, node := range nodes {
-		if node == second || node != first && strings.Contains(node.logs(), frozenMark) {
+		if node == second || node != first && strings.Contains(node.Logs(), frozenMark) {
 			node.runOn()
 		}
 	}
-	testkit.Equal(t, "the exit code of prefix add", add.wait(), 0)
-	rootLeader.start()
+	testkit.Equal(t, "the exit code of prefix add", add.Wait(), 0)
+	rootLeader.Start()
 	b := front.awaitB()
 	stop()
 
@@ -100,7 +100,7 @@ func TestPrefixGoesToThreeNodesThoughBothLeadersAreKilled(t *testing.T) {
 	links, records := book.count("b")
 	testkit.Equal(t, "b's links and records", [2]int64{b.Fill.Links, b.Fill.Records}, [2]int64{links, records})
 	for _, box := range c.boxes {
-		box.await("the root's copy is gone", func() bool { return filesOfPrefix(t, box, "b") == 0 })
+		box.Await("the root's copy is gone", func() bool { return filesOfPrefix(t, box, "b") == 0 })
 	}
 }
 
@@ -120,7 +120,7 @@ func TestPrefixMovesUnderWrites(t *testing.T) {
 			c.run("replica", "add", prefix, to.ClusterAddress)
 			load.goesOn()
 			c.run("replica", "remove", prefix, from.Node)
-			from.kill() // the command has said that it is no longer needed
+			from.Kill() // the command has said that it is no longer needed
 			load.end()
 			load.checkFiles(t, prefix, to)
 		})
@@ -135,16 +135,16 @@ func TestReplicasOfTheRootAreReplacedUnderWrites(t *testing.T) {
 	c.addReplica(c.startBox(), false)
 	leader, _ := c.awaitKeepingUp()
 	c.removeReplica(leader)
-	leader.kill()
+	leader.Kill()
 	load.goesOn()
 
 	// A node loses its disk, and comes back empty at its old address.
 	_, followers := c.awaitKeepingUp()
 	wiped := followers[len(followers)-1]
 	oldID := wiped.Node
-	wiped.kill()
-	testkit.Must(t, os.RemoveAll(wiped.path("data")))
-	wiped.start()
+	wiped.Kill()
+	testkit.Must(t, os.RemoveAll(wiped.Path("data")))
+	wiped.Start()
 	root := c.awaitRoot("the old replica is missed", func(root api.Prefix) bool { return strings.Contains(root.Problem, oldID) })
 	if wiped.Node == oldID || slices.ContainsFunc(root.Nodes, func(replica api.Replica) bool { return replica.ID == wiped.Node }) {
 		t.Fatalf("the empty node %s is taken for a replica: %+v", wiped.Node, root.Nodes)
@@ -161,7 +161,7 @@ func TestReplicasOfTheRootAreReplacedUnderWrites(t *testing.T) {
 
 	// Two of the three are a majority only if both who left have lost their votes.
 	load.excused.Store(true)
-	leader.kill()
+	leader.Kill()
 	load.end()
 	load.checkFiles(t, "", followers...)
 }
@@ -176,13 +176,13 @@ func TestUnsafeReplicaChangesAreRefused(t *testing.T) {
 	c.refuses("started for prefix b, not a", "replica", "add", "a", ofB.ClusterAddress)
 	c.refuses("no replica of prefix a has that id", "replica", "remove", "a", ofB.Node)
 	c.refuses("b has no node", "replica", "add", "b", ofB.Node)
-	router.kill()
-	ofB.kill()
+	router.Kill()
+	ofB.Kill()
 
 	c.addReplica(c.startBox(), false)
 	c.addReplica(c.startBox(), false)
 	leader, followers := c.awaitHealthy()
-	followers[0].kill()
+	followers[0].Kill()
 	for _, needed := range []*process{leader, followers[1]} {
 		c.refuses("would have no majority", "replica", "remove", "a", needed.Node)
 	}
@@ -202,19 +202,19 @@ func TestReadOnlyReplicaHasNoVoteUntilItIsGivenOne(t *testing.T) {
 
 	// It is two of three with either voter, and must make neither a majority.
 	leader, followers := c.awaitHealthy()
-	followers[0].kill()
+	followers[0].Kill()
 	c.edgeOf(t, leader).wantNow("unknown", sightUnavailable)
 	testkit.Equal(t, "the status of a create", problemStatus(book.tryCreate("refused", "refused")), http.StatusServiceUnavailable)
-	leader.kill()
-	followers[0].start()
+	leader.Kill()
+	followers[0].Start()
 	testkit.Equal(t, "the status of a create", problemStatus(c.edgeOf(t, followers[0]).tryCreate("refused", "refused")), http.StatusServiceUnavailable)
 	testkit.Must(t, book.visitOnce(cold[0]))
-	testkit.Equal(t, "it has led", strings.Contains(readOnly.logs(), "this node leads"), false)
+	testkit.Equal(t, "it has led", strings.Contains(readOnly.Logs(), "this node leads"), false)
 
-	leader.start()
+	leader.Start()
 	c.awaitHealthy()
 	c.run("replica", "add", "a", readOnly.Node)
-	c.boxes[0].kill()
+	c.boxes[0].Kill()
 	book.makeLinks("voted", 2)
 	book.want("refused", sightAbsent)
 	book.checkAt(t, readOnly, book.admin)
@@ -247,7 +247,7 @@ func TestRouterReadsFromItsOwnZoneWhileThatIsUp(t *testing.T) {
 	for _, loss := range []struct {
 		name       string
 		begin, end func()
-	}{{"paused", far.hang, far.resume}, {"killed", far.kill, far.start}} {
+	}{{"paused", far.Hang, far.Resume}, {"killed", far.Kill, far.Start}} {
 		front.awaitReplicas(2)
 		cold := book.makeLinks(loss.name, 1)[0]
 		loss.begin()

@@ -43,7 +43,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	checkMetrics(t, scrape(t, node), map[string]float64{links: 0, hits: 0, misses: 0, collisions: 0})
 
 	// A reusable link draws the key that its deleted twin still holds: a collision.
-	client, reusable := node.client(), api.NewLink{LongURL: "https://example.com/", Reuse: true}
+	client, reusable := node.Client(), api.NewLink{LongURL: "https://example.com/", Reuse: true}
 	twin, err := client.CreateLink(t.Context(), reusable, "")
 	testkit.Must(t, err)
 	testkit.Must(t, client.DeleteLink(t.Context(), twin.Key))
@@ -85,8 +85,8 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	checkMetrics(t, got, want)
 
 	// A replay must not count a link twice.
-	node.kill()
-	node.start()
+	node.Kill()
+	node.Start()
 	checkMetrics(t, scrape(t, node), map[string]float64{links: 2, records: 3})
 }
 

@@ -93,8 +93,8 @@ func (l lan) start(number, command string, args ...string) *process {
 		"netns", "exec", l.name + number, "shortring", command, "--listen", public, "--metrics-listen", monitor,
 		"--cluster-listen", "0.0.0.0:7946", "--advertise", "192.0.2." + number,
 	}, args)...)
-	node.program, node.afterStart = "ip", func() { node.URL, node.MetricsURL = publicURL, metricsURL }
-	node.start()
+	node.Program, node.AfterStart = "ip", func() { node.URL, node.MetricsURL = publicURL, metricsURL }
+	node.Start()
 	return node
 }
 
@@ -105,7 +105,7 @@ func (l lan) startTrio() (c *trio, router *process) {
 		l.addHost(number)
 	}
 	first := l.serve("1")
-	c = &trio{tb: l.t, boxes: []*process{first}, token: first.adminToken()}
+	c = &trio{tb: l.t, boxes: []*process{first}, token: first.AdminToken()}
 	join := []string{"--join", first.ClusterAddress, "--secret-file", c.secretFile()}
 	c.addReplica(l.serve("2", join...), false)
 	c.addReplica(l.serve("3", join...), false)
@@ -170,7 +170,7 @@ func TestCutLinkHealsByItself(t *testing.T) {
 	network.addHost("1")
 	network.addHost("2")
 	root := network.serve("1")
-	other := network.serve("2", "--prefix", "b", "--join", root.ClusterAddress, "--secret-file", root.path("data/"+cluster.SecretFile))
+	other := network.serve("2", "--prefix", "b", "--join", root.ClusterAddress, "--secret-file", root.Path("data/"+cluster.SecretFile))
 	c := &testCluster{tb: t, root: root, router: root}
 	c.beginJoin("b", other)
 	c.awaitState("b", cluster.Standby)
@@ -229,9 +229,9 @@ func TestEditShowsOnARouterWhoseReplicaIsCutOffFromTheOthers(t *testing.T) {
 	leader, followers := c.awaitHealthy()
 	near := followers[0]
 	for _, node := range []*process{near, router} {
-		node.stop()
-		node.setFlag("--zone", "far")
-		node.start()
+		node.Stop()
+		node.SetFlag("--zone", "far")
+		node.Start()
 	}
 	front, writer := c.edgeOf(t, router), c.edgeOf(t, leader)
 	writer.create("hot")

@@ -19,7 +19,7 @@ func TestShardOutageCostsOnlyItsUncachedKeys(t *testing.T) {
 	for _, outage := range []struct {
 		name       string
 		begin, end func()
-	}{{"hung", shard.hang, shard.resume}, {"killed", shard.kill, shard.start}} {
+	}{{"hung", shard.Hang, shard.Resume}, {"killed", shard.Kill, shard.Start}} {
 		hot, cold, never, elsewhere := "b-hot-"+outage.name, "b-cold-"+outage.name, "b-never-"+outage.name, "a-"+outage.name
 		front.create(hot, cold, elsewhere)
 		front.cache(hot, sightOf(hot))
@@ -52,40 +52,40 @@ func TestRoutersStartWhileTheRootIsDown(t *testing.T) {
 	shard := c.addPrefix("b")
 	edgeOf(t, c, c.router).create("a-link", "b-link")
 	awaitSavedPeers(c.router, shard)
-	c.root.kill()
+	c.root.Kill()
 
 	newcomer := c.newMember("router")
-	newcomer.setFlag("--join", shard.ClusterAddress)
-	newcomer.start()
+	newcomer.SetFlag("--join", shard.ClusterAddress)
+	newcomer.Start()
 	front := edgeOf(t, c, newcomer)
 	front.want("b-link", sightOf("b-link"))
 	front.wantNow("a-link", sightUnavailable)
 	front.wantNow("parked", sightUnavailable)
 	front.create("b-new")
-	newcomer.stop()
+	newcomer.Stop()
 
 	// With no node left to ask, only its own folder can tell it of tokens and prefixes.
-	shard.hang()
-	c.router.kill()
-	c.router.start()
+	shard.Hang()
+	c.router.Kill()
+	c.router.Start()
 	front = edgeOf(t, c, c.router)
 	_, err := front.admin.Tokens(t.Context())
 	testkit.Must(t, err)
-	shard.resume()
+	shard.Resume()
 	front.want("b-new", sightOf("b-new"))
 	front.want("b-never", sightAbsent)
 	front.wantNow("a-link", sightUnavailable)
 
-	c.root.start()
+	c.root.Start()
 	front.want("a-link", sightOf("a-link"))
 }
 
 // awaitSavedPeers waits until a node could find the others after a restart.
 func awaitSavedPeers(node *process, peers ...*process) {
-	node.tb.Helper()
+	node.TB.Helper()
 	for _, peer := range peers {
-		node.await("it has saved the address "+peer.ClusterAddress, func() bool {
-			saved, _ := os.ReadFile(node.path("data/peers"))
+		node.Await("it has saved the address "+peer.ClusterAddress, func() bool {
+			saved, _ := os.ReadFile(node.Path("data/peers"))
 			return strings.Contains(string(saved), `"`+peer.ClusterAddress+`"`)
 		})
 	}
@@ -97,8 +97,8 @@ func TestWipedDiskAtTheOldAddressCausesNo404(t *testing.T) {
 	root := startDaemon(t, "shard", "--cluster-listen", rootAddress, "--secret-file", secret)
 	router := startDaemon(t, joinArgs("router", rootAddress, secret)...)
 	shard := newProcess(t, append(joinArgs("shard", rootAddress, secret), "--prefix", "b")...)
-	shard.setFlag("--cluster-listen", testkit.OwnAddress(t))
-	shard.start()
+	shard.SetFlag("--cluster-listen", testkit.OwnAddress(t))
+	shard.Start()
 	c := &testCluster{tb: t, root: root, router: router}
 	c.beginJoin("b", shard)
 	c.awaitState("b", cluster.Standby)
@@ -110,21 +110,21 @@ func TestWipedDiskAtTheOldAddressCausesNo404(t *testing.T) {
 		node *process
 		key  string
 	}{{shard, "b-link"}, {root, "a-link"}} {
-		data := wiped.node.path("data")
-		wiped.node.kill()
+		data := wiped.node.Path("data")
+		wiped.node.Kill()
 		testkit.Must(t, os.Rename(data, data+".lost"))
-		wiped.node.start()
-		router.await("the router has come upon the new node", func() bool {
+		wiped.node.Start()
+		router.Await("the router has come upon the new node", func() bool {
 			front.wantNow(wiped.key, sightUnavailable)
 			_, err := front.admin.Link(t.Context(), wiped.key)
 			return t.Failed() || err != nil && strings.Contains(err.Error(), "another node")
 		})
 		testkit.Equal(t, "the status of a create", problemStatus(front.tryCreate(wiped.key, "usurper")), http.StatusServiceUnavailable)
 
-		wiped.node.kill()
+		wiped.node.Kill()
 		testkit.Must(t, os.RemoveAll(data))
 		testkit.Must(t, os.Rename(data+".lost", data))
-		wiped.node.start()
+		wiped.node.Start()
 		front.want(wiped.key, sightOf(wiped.key))
 	}
 }
@@ -133,11 +133,11 @@ func TestRootWithADamagedCatalogStillRedirects(t *testing.T) {
 	t.Parallel()
 	c := startServeCluster(t)
 	edgeOf(t, c, c.root).create("a-link")
-	c.root.stop()
-	testkit.Must(t, os.WriteFile(c.root.path("data/"+ring.Path(cluster.CatalogKey)), []byte("damaged\n"), 0o600))
+	c.root.Stop()
+	testkit.Must(t, os.WriteFile(c.root.Path("data/"+ring.Path(cluster.CatalogKey)), []byte("damaged\n"), 0o600))
 
-	c.root.start()
-	testkit.Equal(t, "the log names the damage", strings.Contains(c.root.logs(), `cannot be read" key="=catalog"`), true)
+	c.root.Start()
+	testkit.Equal(t, "the log names the damage", strings.Contains(c.root.Logs(), `cannot be read" key="=catalog"`), true)
 	for _, router := range []*process{c.root, c.startRouter()} {
 		front := edgeOf(t, c, router)
 		front.want("a-link", sightOf("a-link"))
@@ -162,16 +162,16 @@ func TestRootPutBackFromACopyTakesTheNewestCatalog(t *testing.T) {
 	t.Parallel()
 	c := startServeCluster(t)
 	edgeOf(t, c, c.root).create("blog")
-	c.root.stop()
+	c.root.Stop()
 	old := testkit.Dir(t)
-	testkit.Must(t, os.CopyFS(old, os.DirFS(c.root.path("data"))))
-	c.root.start()
+	testkit.Must(t, os.CopyFS(old, os.DirFS(c.root.Path("data"))))
+	c.root.Start()
 	b := c.addPrefix("b")
 	edgeOf(t, c, c.root).create("books")
-	c.root.stop()
+	c.root.Stop()
 
-	c.root.args = append(c.root.args, "--data", old, "--join", b.ClusterAddress)
-	c.root.start()
+	c.root.Args = append(c.root.Args, "--data", old, "--join", b.ClusterAddress)
+	c.root.Start()
 	c.awaitState("b", cluster.Standby)
 	for _, name := range []string{"ann", "bob", "eve"} { // enough to overtake the true catalog
 		addUserOnceMended(t, c.client(), name)

@@ -39,12 +39,12 @@ func createEach(t *testing.T, client *api.Client, aliasPrefix string, count int)
 func TestLooseLimitIsKeptAndMeasured(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve", "--loose-limit=20", "--metrics-listen", anyPort)
-	made := createEach(t, node.client(), "few-", 10)
+	made := createEach(t, node.Client(), "few-", 10)
 	checkMetrics(t, scrape(t, node), map[string]float64{movedSeries: 0, `shortring_loose_limit{prefix="a"}`: 20})
-	node.await("the links and the catalog are counted", func() bool { return scrape(t, node)[looseSeries] == 11 })
+	node.Await("the links and the catalog are counted", func() bool { return scrape(t, node)[looseSeries] == 11 })
 
-	made = append(made, createEach(t, node.client(), "more-", 50)...)
-	node.await("the packer has caught up", func() bool {
+	made = append(made, createEach(t, node.Client(), "more-", 50)...)
+	node.Await("the packer has caught up", func() bool {
 		got := scrape(t, node)
 		return got[looseSeries] <= 20 && got[movedSeries] > 0
 	})
@@ -58,27 +58,27 @@ func TestLooseLimitIsKeptAndMeasured(t *testing.T) {
 func TestKillDuringPackingLosesNoLink(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve", "--loose-limit=off", "--metrics-listen", anyPort)
-	made := createAll(t, node.client(), newLinks(numberedLines(300)), "")
-	node.stop() // a checkpoint, so that the log cannot make up for what the packer loses
+	made := createAll(t, node.Client(), newLinks(numberedLines(300)), "")
+	node.Stop() // a checkpoint, so that the log cannot make up for what the packer loses
 
-	node.args = []string{"serve", "--loose-limit=0", "--metrics-listen", anyPort}
+	node.Args = []string{"serve", "--loose-limit=0", "--metrics-listen", anyPort}
 	for range 3 {
-		node.start()
-		node.await("some files are packed, or none is left", func() bool {
+		node.Start()
+		node.Await("some files are packed, or none is left", func() bool {
 			return scrape(t, node)[movedSeries] > 0 || countFiles(node, made) == 0
 		})
-		node.kill()
+		node.Kill()
 		t.Logf("killed with %d files left", countFiles(node, made))
 	}
-	node.start()
+	node.Start()
 	checkVisits(t, node, made)
-	node.await("all is packed", func() bool { return countFiles(node, made) == 0 })
-	testkit.Equal(t, "links", len(allLinks(t, node.client())), len(made))
+	node.Await("all is packed", func() bool { return countFiles(node, made) == 0 })
+	testkit.Equal(t, "links", len(allLinks(t, node.Client())), len(made))
 }
 
 func countFiles(node *process, links []api.Link) (count int) {
 	for _, link := range links {
-		if _, err := os.Stat(node.path("data/" + ring.Path(link.Key))); err == nil {
+		if _, err := os.Stat(node.Path("data/" + ring.Path(link.Key))); err == nil {
 			count++
 		}
 	}
@@ -90,7 +90,7 @@ func TestPackThroughARouterAndHandOver(t *testing.T) {
 	c := startCluster(t)
 	client := c.client()
 	pack := func(prefixes ...string) ran {
-		return runAt(t.Context(), c.router.URL, c.root.adminToken(), append([]string{"pack"}, prefixes...)...)
+		return runAt(t.Context(), c.router.URL, c.root.AdminToken(), append([]string{"pack"}, prefixes...)...)
 	}
 	made := createEach(t, client, "blog-", 20)
 	testkit.Must(t, client.DeleteLink(t.Context(), "blog-0"))

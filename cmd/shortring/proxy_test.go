@@ -19,15 +19,15 @@ const proxyWarning = "proxy is not configured"
 func startNginxBefore(t *testing.T, node *process, directives string) string {
 	t.Helper()
 	nginx, address := newProcess(t), testkit.OwnAddress(t)
-	nginx.program = testkit.Program(t, "nginx")
-	writeFile(t, nginx.path("nginx.conf"), fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
+	nginx.Program = testkit.Program(t, "nginx")
+	writeFile(t, nginx.Path("nginx.conf"), fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
 http {
 	access_log off;
 	client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
 	server { listen %s; location / { proxy_pass %s; %s } }
 }`, address, node.URL, directives))
-	nginx.spawn("-p", nginx.dir, "-e", "stderr", "-c", nginx.path("nginx.conf"))
-	nginx.await("nginx listens", func() bool {
+	nginx.Spawn("-p", nginx.Dir, "-e", "stderr", "-c", nginx.Path("nginx.conf"))
+	nginx.Await("nginx listens", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	})
@@ -81,10 +81,10 @@ func TestBehindABareNginxAScannerCostsNobodyALinkAndEveryRouterSaysSo(t *testing
 	}
 	cold, secret := create(api.NewLink{}), create(api.NewLink{Unguessable: true})
 	locked := create(api.NewLink{LinkOptions: api.LinkOptions{Password: api.Some("right")}})
-	testkit.Equal(t, "the console warns before any visit", consoleWarnsOfProxy(t, c.root, c.root.adminToken()), false)
+	testkit.Equal(t, "the console warns before any visit", consoleWarnsOfProxy(t, c.root, c.root.AdminToken()), false)
 
 	guess := 0
-	behind.await("the scanner is refused", func() bool {
+	behind.Await("the scanner is refused", func() bool {
 		guess++
 		return visit(fmt.Sprint("/guess-", guess), nil) == http.StatusTooManyRequests
 	})
@@ -92,7 +92,7 @@ func TestBehindABareNginxAScannerCostsNobodyALinkAndEveryRouterSaysSo(t *testing
 		visit(locked, url.Values{"password": {""}})
 	}
 	for _, path := range []string{cold, secret} {
-		behind.await(path+" redirects", func() bool {
+		behind.Await(path+" redirects", func() bool {
 			status := visit(path, nil)
 			testkit.Equal(t, path+" is refused", status == http.StatusTooManyRequests, false)
 			return status != http.StatusServiceUnavailable
@@ -100,16 +100,16 @@ func TestBehindABareNginxAScannerCostsNobodyALinkAndEveryRouterSaysSo(t *testing
 	}
 	testkit.Equal(t, "the right password", visit(locked, url.Values{"password": {"right"}}), http.StatusSeeOther)
 
-	testkit.Equal(t, "warnings in the log", strings.Count(behind.logs(), proxyWarning), 1)
+	testkit.Equal(t, "warnings in the log", strings.Count(behind.Logs(), proxyWarning), 1)
 	testkit.Equal(t, "the metric", scrape(t, behind)["shortring_proxy_unconfigured"], 1)
 	testkit.Equal(t, "the other router's metric", scrape(t, c.root)["shortring_proxy_unconfigured"], 0)
-	c.root.await("the other router's status names the one behind the proxy", func() bool {
+	c.root.Await("the other router's status names the one behind the proxy", func() bool {
 		status, _ := c.client().Status(t.Context())
 		return len(status.Warnings) == 1 && strings.Contains(status.Warnings[0], behind.Node)
 	})
 	printed := c.root.runClient(0, "", "status")
 	testkit.Equal(t, "the command says what to do", strings.Contains(printed, proxyWarning) && strings.Contains(printed, "--trusted-proxies"), true)
-	testkit.Equal(t, "the console warns an admin", consoleWarnsOfProxy(t, c.root, c.root.adminToken()), true)
+	testkit.Equal(t, "the console warns an admin", consoleWarnsOfProxy(t, c.root, c.root.AdminToken()), true)
 
 	c.root.runClient(0, "", "user", "add", "ann", "--role", "editor")
 	editor, err := c.client().CreateToken(t.Context(), api.NewToken{User: "ann"})
@@ -122,10 +122,10 @@ func TestAnNginxThatIsConfiguredRaisesNoAlarm(t *testing.T) {
 	node := startDaemon(t, "serve", "--trusted-proxies", "127.0.0.0/8")
 	proxy, browser := startNginxBefore(t, node, "proxy_set_header X-Forwarded-For 192.0.2.1;"), newBrowser(t)
 	guess := 0
-	node.await("the scanner is refused", func() bool {
+	node.Await("the scanner is refused", func() bool {
 		guess++
 		status, _ := fetchPage(t, browser, fmt.Sprint(proxy, "/guess-", guess), nil)
 		return status == http.StatusTooManyRequests
 	})
-	testkit.Equal(t, "the console warns", consoleWarnsOfProxy(t, node, node.adminToken()), false)
+	testkit.Equal(t, "the console warns", consoleWarnsOfProxy(t, node, node.AdminToken()), false)
 }

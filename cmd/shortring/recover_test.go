@@ -22,32 +22,32 @@ func TestSurvivorOfThreeRecoversAndGetsNewReplicas(t *testing.T) {
 	survivor, lost := followers[0], []*process{leader, followers[1]}
 	survivor.beside("recover", "--yes").says(t, exitFailure, "stop that node first")
 	for _, box := range c.boxes {
-		box.kill()
+		box.Kill()
 	}
 
 	survivor.beside("recover").says(t, exitFailure, "It leaves behind", lost[0].Node, lost[1].Node, "nothing was changed")
-	survivor.start()
+	survivor.Start()
 	_, err := c.clientOf(survivor).CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/"}, "")
 	testkit.Equal(t, "a write before it is recovered", problemStatus(err), http.StatusServiceUnavailable)
-	survivor.stop()
+	survivor.Stop()
 
 	survivor.beside("recover", "--yes").says(t, 0, "Recovered", "replica add a NODE")
-	survivor.start()
+	survivor.Start()
 	book.add(t, c.clientOf(survivor), "alone")
 	// Together they are a majority of the old group.
 	for _, box := range lost {
-		box.start()
+		box.Start()
 		box.awaitLogged(replacedWords)
 	}
 	book.add(t, c.clientOf(lost[0]), "through-an-old-box")
 
 	c.boxes = []*process{survivor}
 	for _, box := range lost {
-		box.stop()
+		box.Stop()
 		c.addReplica(c.startBox(), false)
 	}
 	c.awaitHealthy()
-	survivor.kill()
+	survivor.Kill()
 	book.add(t, c.clientOf(c.running()), "without-the-survivor")
 	book.servedBy(t, c.running(), c.token)
 }
@@ -57,18 +57,18 @@ func TestRecoveryIsRefusedForGoodWhileTheGroupRuns(t *testing.T) {
 	c, book := startTrio(t), &ledger{}
 	leader, followers := c.awaitHealthy()
 	hasty := followers[0]
-	hasty.stop()
+	hasty.Stop()
 	hasty.beside("recover", "--yes").says(t, 0)
 	book.add(t, c.clientOf(leader), "meanwhile")
-	hasty.spawn()
+	hasty.Spawn()
 	wantFailedStart(t, hasty, "the prefix is still running")
 
-	leader.kill()
-	followers[1].kill()
-	hasty.start()
+	leader.Kill()
+	followers[1].Kill()
+	hasty.Start()
 	hasty.awaitLogged(replacedWords)
-	leader.start()
-	followers[1].start()
+	leader.Start()
+	followers[1].Start()
 	book.add(t, c.clientOf(hasty), "afterwards")
 	book.servedBy(t, hasty, c.token)
 }
@@ -87,10 +87,10 @@ func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 		spoil         func(box *process, log string)
 		found, warned string
 	}{
-		"deleted":       {func(box *process, log string) { testkit.Must(box.tb, os.Remove(log)) }, "the log is missing", "no log that can be read"},
-		"truncated":     {func(box *process, log string) { testkit.Must(box.tb, os.Truncate(log, 9000)) }, "its file is damaged", "no log that can be read"},
-		"damaged state": {func(box *process, log string) { spoilEach(box.tb, log, `{"group"`) }, "its file is damaged", "no log that can be read"},
-		"damaged entry": {func(box *process, log string) { spoilEach(box.tb, log, "example.com/middle") }, "the entry fails its check", "log that are damaged: 1"},
+		"deleted":       {func(box *process, log string) { testkit.Must(box.TB, os.Remove(log)) }, "the log is missing", "no log that can be read"},
+		"truncated":     {func(box *process, log string) { testkit.Must(box.TB, os.Truncate(log, 9000)) }, "its file is damaged", "no log that can be read"},
+		"damaged state": {func(box *process, log string) { spoilEach(box.TB, log, `{"group"`) }, "its file is damaged", "no log that can be read"},
+		"damaged entry": {func(box *process, log string) { spoilEach(box.TB, log, "example.com/middle") }, "the entry fails its check", "log that are damaged: 1"},
 		"damaged pages": {spoilLogPages, "its file is damaged", "log's file is damaged"},
 		"damaged order": {spoilLogOrder, "its file is damaged", "log's file is damaged"},
 	} {
@@ -100,39 +100,39 @@ func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 				useShippedBinary(t)
 			}
 			box, book := startDaemon(t, "serve"), &ledger{}
-			book.park(t, box.client(), 20)
-			book.add(t, box.client(), "first", "middle", "last")
-			box.kill()
-			test.spoil(box, box.path(logFile))
+			book.park(t, box.Client(), 20)
+			book.add(t, box.Client(), "first", "middle", "last")
+			box.Kill()
+			test.spoil(box, box.Path(logFile))
 			box.beside("check", "--repair").says(t, exitFailure, test.found, "run shortring recover")
 			box.beside("recover").says(t, exitFailure, test.warned, "nothing was changed")
 			box.beside("check").says(t, exitFailure, test.found)
 			box.beside("recover", "--yes", "--json").says(t, 0, `"recovered": true`)
 			box.beside("check").says(t, 0)
-			box.start()
-			_, err := book.create(t, box.client(), "afterwards")
+			box.Start()
+			_, err := book.create(t, box.Client(), "afterwards")
 			testkit.Must(t, err)
-			book.servedBy(t, box, box.adminToken())
+			book.servedBy(t, box, box.AdminToken())
 		})
 	}
 }
 
 // spoilLogPages has each page but the first two say that it runs on into the next ones.
 func spoilLogPages(box *process, log string) {
-	box.tb.Helper()
+	box.TB.Helper()
 	const overflowAt = 12
-	content := []byte(readFile(box.tb, log))
+	content := []byte(readFile(box.TB, log))
 	for at := 2 * os.Getpagesize(); at < len(content); at += os.Getpagesize() {
 		content[at+overflowAt] |= 4
 	}
-	writeFile(box.tb, log, string(content))
+	writeFile(box.TB, log, string(content))
 }
 
 // spoilLogOrder puts an entry's key out of order, at which bbolt panics when it opens the file for writing.
 func spoilLogOrder(box *process, log string) {
-	box.tb.Helper()
+	box.TB.Helper()
 	const fifth = "\x00\x00\x00\x00\x00\x00\x00\x05\x86" // its key, and the start of its value
-	spoilEach(box.tb, log, fifth)
+	spoilEach(box.TB, log, fifth)
 }
 
 func TestOfTwoSurvivorsThatAreRecoveredOnlyOneTakesThePrefix(t *testing.T) {
@@ -141,17 +141,17 @@ func TestOfTwoSurvivorsThatAreRecoveredOnlyOneTakesThePrefix(t *testing.T) {
 	book.add(t, c.clientOf(c.running()), "before")
 	_, rivals := c.awaitHealthy()
 	for _, box := range c.boxes {
-		box.kill()
+		box.Kill()
 	}
 	for _, box := range rivals {
 		box.beside("recover", "--yes").says(t, 0)
-		box.env = append(box.env, freezable...)
+		box.Env = append(box.Env, freezable...)
 	}
 	// The first has found no rival, and is about to write the catalog, when the second starts.
 	rivals[0].freezeAt(1, "claim: no rival")
-	rivals[0].spawn("--json")
+	rivals[0].Spawn("--json")
 	rivals[0].awaitFrozen()
-	rivals[1].start()
+	rivals[1].Start()
 	rivals[1].awaitLogged("has taken its prefix's place")
 	rivals[0].runOn()
 	rivals[0].awaitLogged("has taken its prefix's place")
@@ -159,13 +159,13 @@ func TestOfTwoSurvivorsThatAreRecoveredOnlyOneTakesThePrefix(t *testing.T) {
 	var winner *process
 	testkit.Eventually(t, "one is replaced", func() bool {
 		winner = rivals[1]
-		if strings.Contains(winner.logs(), replacedWords) {
+		if strings.Contains(winner.Logs(), replacedWords) {
 			winner = rivals[0]
 			return true
 		}
-		return strings.Contains(rivals[0].logs(), replacedWords)
+		return strings.Contains(rivals[0].Logs(), replacedWords)
 	})
-	winner.await("it announces itself", func() bool { return json.Unmarshal([]byte(winner.stdout()), winner) == nil })
+	winner.Await("it announces itself", func() bool { return json.Unmarshal([]byte(winner.Stdout()), winner) == nil })
 	book.add(t, c.clientOf(winner), "after")
 	book.servedBy(t, rivals[1], c.token)
 }

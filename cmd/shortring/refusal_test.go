@@ -14,8 +14,8 @@ import (
 // wantFailedStart waits for a daemon to fail, and to say these words after its log.
 func wantFailedStart(t *testing.T, node *process, words string) {
 	t.Helper()
-	testkit.Equal(t, "the exit code", node.wait(), exitFailure)
-	logs := node.logs()
+	testkit.Equal(t, "the exit code", node.Wait(), exitFailure)
+	logs := node.Logs()
 	if last := logs[max(0, strings.LastIndex(logs, "level=")):]; !strings.Contains(last, words) {
 		t.Errorf("it ended with %q, which lacks %q", last, words)
 	}
@@ -24,10 +24,10 @@ func wantFailedStart(t *testing.T, node *process, words string) {
 func TestMisfitNodeIsRefusedWithTheReason(t *testing.T) {
 	t.Parallel()
 	c := startServeCluster(t)
-	seed, secret := c.root.ClusterAddress, c.root.path("data/"+cluster.SecretFile)
+	seed, secret := c.root.ClusterAddress, c.root.Path("data/"+cluster.SecretFile)
 	foreign, unjoined := startDaemon(t, "serve"), testkit.Dir(t)
-	foreign.stop()
-	foreignData := foreign.path("data")
+	foreign.Stop()
+	foreignData := foreign.Path("data")
 
 	for _, misfit := range []struct {
 		words string
@@ -41,7 +41,7 @@ func TestMisfitNodeIsRefusedWithTheReason(t *testing.T) {
 		{"holds the shard of prefix a, not b", append(joinArgs("shard", seed, secret), "--data", foreignData, "--prefix", "b")},
 	} {
 		node := newProcess(t, misfit.args...)
-		node.spawn()
+		node.Spawn()
 		wantFailedStart(t, node, misfit.words)
 	}
 
@@ -66,10 +66,10 @@ func TestUnusableClusterAddressFoundsNothing(t *testing.T) {
 		"--advertise: port 0":      {anyPort, "--advertise", anyPort},
 	} {
 		node := newProcess(t, slices.Concat([]string{"shard", "--cluster-listen"}, flags)...)
-		node.spawn()
+		node.Spawn()
 		wantFailedStart(t, node, words)
-		if _, err := os.Stat(node.path("data/FORMAT")); err == nil {
-			t.Errorf("%q founded a cluster", node.args)
+		if _, err := os.Stat(node.Path("data/FORMAT")); err == nil {
+			t.Errorf("%q founded a cluster", node.Args)
 		}
 	}
 }
@@ -78,20 +78,20 @@ func TestCopyOfARunningNodesFolderIsRefused(t *testing.T) {
 	t.Parallel()
 	c := startServeCluster(t)
 	shard, front := c.addPrefix("b"), edgeOf(t, c, c.router)
-	shard.stop()
+	shard.Stop()
 	twin := c.newMember("shard")
-	testkit.Must(t, os.CopyFS(twin.path("data"), os.DirFS(shard.path("data"))))
-	shard.start()
+	testkit.Must(t, os.CopyFS(twin.Path("data"), os.DirFS(shard.Path("data"))))
+	shard.Start()
 	front.create("b-after-the-copy")
 	words := "is already running at " + shard.ClusterAddress
 
-	twin.spawn()
+	twin.Spawn()
 	wantFailedStart(t, twin, words)
 
 	// If nobody could tell it at its start, it must not lie in wait for the original to stop.
-	c.root.hang()
-	twin.start()
-	c.root.resume()
+	c.root.Hang()
+	twin.Start()
+	c.root.Resume()
 	wantFailedStart(t, twin, words)
 	front.want("b-after-the-copy", sightOf("b-after-the-copy"))
 }

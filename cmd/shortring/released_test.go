@@ -33,11 +33,11 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 				fill(t, release, data)
 				node := serveReleased(t, data)
 				checkAnswers(t, node, readFile(t, filepath.Join(release, "answers.jsonl")))
-				node.stop()
+				node.Stop()
 
 				check := newProcess(t, "check", "--data", data)
-				check.spawn()
-				testkit.Equal(t, "the exit code of check", check.wait(), 0)
+				check.Spawn()
+				testkit.Equal(t, "the exit code of check", check.Wait(), 0)
 			})
 		}
 	}

@@ -15,14 +15,14 @@ import (
 const replacedWords = "has been restored or recovered elsewhere"
 
 func (p *process) awaitLogged(words string) {
-	p.tb.Helper()
-	p.await("it logs "+words, func() bool { return strings.Contains(p.logs(), words) })
+	p.TB.Helper()
+	p.Await("it logs "+words, func() bool { return strings.Contains(p.Logs(), words) })
 }
 
 // catalogVersion returns that of the copy in the daemon's folder.
 func (p *process) catalogVersion() (version cluster.Version) {
-	p.tb.Helper()
-	testkit.Must(p.tb, json.Unmarshal([]byte(readFile(p.tb, p.path("data/catalog"))), &version))
+	p.TB.Helper()
+	testkit.Must(p.TB, json.Unmarshal([]byte(readFile(p.TB, p.Path("data/catalog"))), &version))
 	return version
 }
 
@@ -30,22 +30,22 @@ func TestRestoredPrefixTakesThePlaceOfALostOne(t *testing.T) {
 	t.Parallel()
 	c, book := startParked(t, 40)
 	old := c.addPrefix("b")
-	file := backUpAt(t, c.router.URL, c.root.adminToken())
+	file := backUpAt(t, c.router.URL, c.root.AdminToken())
 
 	early := c.newMember("shard").restoredFrom(t, file, "--prefix", "b")
-	early.spawn()
+	early.Spawn()
 	wantFailedStart(t, early, "the prefix is still running")
 	book.add(t, c.client(), "a-after-the-backup")
-	old.kill()
+	old.Kill()
 	// Having lost once, it must not win now that the prefix is down.
-	early.start()
+	early.Start()
 	early.awaitLogged(replacedWords)
 	testkit.Equal(t, "b's node", c.awaitPrefix("b", "is listed", func(api.Prefix) bool { return true }).Nodes[0].ID, old.Node)
 
 	restored := c.newMember("shard").restoredFrom(t, file, "--prefix", "b")
-	restored.start()
+	restored.Start()
 	book.add(t, c.client(), "b-after-the-restore")
-	old.start()
+	old.Start()
 	old.awaitLogged(replacedWords)
 	book.check(t, c)
 	report := c.reportOf("b")
@@ -57,7 +57,7 @@ func TestRestoredPrefixTakesThePlaceOfALostOne(t *testing.T) {
 func TestRestoredRootAdoptsTheNewestCatalogAndOutranksTheOldRoot(t *testing.T) {
 	t.Parallel()
 	old, book := startDaemon(t, "serve", "--cluster-listen", testkit.OwnAddress(t)), &ledger{}
-	c, token := &testCluster{tb: t, root: old}, old.adminToken()
+	c, token := &testCluster{tb: t, root: old}, old.AdminToken()
 	c.router = c.startRouter()
 	book.park(t, c.client(), 20)
 	book.add(t, c.client(), "about")
@@ -68,29 +68,29 @@ func TestRestoredRootAdoptsTheNewestCatalogAndOutranksTheOldRoot(t *testing.T) {
 	_, err := c.client().AddUser(t.Context(), api.UserFields{Name: "late", Role: "viewer"})
 	testkit.Must(t, err)
 	awaitSavedPeers(old, c.router)
-	old.kill()
+	old.Kill()
 
 	root := newProcess(t, "serve").restoredFrom(t, file)
-	root.spawn()
+	root.Spawn()
 	wantFailedStart(t, root, "start it with --cluster-listen")
-	root.setFlag("--cluster-listen", testkit.OwnAddress(t))
-	root.spawn()
+	root.SetFlag("--cluster-listen", testkit.OwnAddress(t))
+	root.Spawn()
 	wantFailedStart(t, root, "pass the cluster's own secret")
-	root.setFlag("--secret-file", old.path("data/"+cluster.SecretFile))
-	root.start()
-	client := adminAt(t, root, token)
+	root.SetFlag("--secret-file", old.Path("data/"+cluster.SecretFile))
+	root.Start()
+	client := root.ClientWith(token)
 	book.add(t, client, "after-the-restore")
 	users, err := client.Users(t.Context())
 	testkit.Must(t, err)
 	testkit.Equal(t, "it knows the late user", slices.ContainsFunc(users.Items, func(user api.User) bool { return user.Name == "late" }), true)
 	testkit.Equal(t, "its epoch is higher", root.catalogVersion().Epoch > old.catalogVersion().Epoch, true)
-	c.router.await("the router has the new catalog", func() bool { return c.router.catalogVersion() == root.catalogVersion() })
+	c.router.Await("the router has the new catalog", func() bool { return c.router.catalogVersion() == root.catalogVersion() })
 
 	// Its router must not store even a first write in its own, replaced shard.
-	old.start()
-	book.add(t, old.client(), "a-through-the-old-root")
+	old.Start()
+	book.add(t, old.Client(), "a-through-the-old-root")
 	old.awaitLogged(replacedWords)
-	old.kill()
+	old.Kill()
 	book.servedBy(t, c.router, token)
 }
 
@@ -100,19 +100,19 @@ func TestRestoredRootIsRefusedWhileAReplicaOfTheOldOneRuns(t *testing.T) {
 	file := backUpAt(t, c.running().URL, c.token)
 	book.add(t, c.clientOf(c.running()), "after-the-backup")
 	leader, followers := c.awaitHealthy()
-	leader.kill()
-	followers[0].kill()
+	leader.Kill()
+	followers[0].Kill()
 
 	root := c.newMember("serve").restoredFrom(t, file)
-	root.spawn()
+	root.Spawn()
 	wantFailedStart(t, root, "has newer links than a backup; run shortring recover there")
-	followers[1].kill()
-	root.start()
+	followers[1].Kill()
+	root.Start()
 	root.awaitLogged(replacedWords)
-	root.stop()
+	root.Stop()
 
 	for _, box := range c.boxes {
-		box.start()
+		box.Start()
 	}
 	c.awaitHealthy()
 	book.servedBy(t, leader, c.token)
@@ -122,21 +122,21 @@ func TestDrillCopiesJoinEachOtherAndNeverTheOriginal(t *testing.T) {
 	t.Parallel()
 	c, book := startParked(t, 20)
 	c.addPrefix("b")
-	token := c.root.adminToken()
+	token := c.root.AdminToken()
 	file := backUpAt(t, c.router.URL, token)
 
 	// Even with the original's secret.
 	for _, prefix := range []string{"a", "b"} {
 		stray := c.newMember("shard").restoredFrom(t, file, "--prefix", prefix, "--as-new-cluster")
-		stray.spawn()
+		stray.Spawn()
 		wantFailedStart(t, stray, "belongs to another cluster")
 	}
 
 	drill := &testCluster{tb: t, root: newProcess(t, "serve", "--cluster-listen", anyPort).restoredFrom(t, file, "--as-new-cluster")}
-	drill.root.start()
-	drill.newMember("shard").restoredFrom(t, file, "--prefix", "b", "--as-new-cluster").start()
+	drill.root.Start()
+	drill.newMember("shard").restoredFrom(t, file, "--prefix", "b", "--as-new-cluster").Start()
 	drilled := book.snapshot()
-	drilled.add(t, adminAt(t, drill.root, token), "a-drill", "b-drill")
+	drilled.add(t, drill.root.ClientWith(token), "a-drill", "b-drill")
 	drilled.servedBy(t, drill.root, token)
 	book.check(t, c)
 	testkit.Equal(t, "the drill's link in the original", dial(t, c.router.URL).get("/b-drill").status, http.StatusNotFound)
@@ -145,18 +145,18 @@ func TestDrillCopiesJoinEachOtherAndNeverTheOriginal(t *testing.T) {
 func TestRestoredRootThatHasRunAloneCannotTakeAClusterOver(t *testing.T) {
 	t.Parallel()
 	box, book := startDaemon(t, "serve"), &ledger{}
-	token := box.adminToken()
+	token := box.AdminToken()
 	file := backUpAt(t, box.URL, token)
-	box.stop()
-	box.args = append(box.args, "--cluster-listen", anyPort)
-	box.start()
-	book.add(t, box.client(), "newer")
+	box.Stop()
+	box.Args = append(box.Args, "--cluster-listen", anyPort)
+	box.Start()
+	book.add(t, box.Client(), "newer")
 
 	twin := newProcess(t, "serve").restoredFrom(t, file)
-	twin.start()
+	twin.Start()
 	twin.awaitLogged("has taken its prefix's place")
-	twin.stop()
-	twin.spawn("--cluster-listen", anyPort, "--join", box.ClusterAddress, "--secret-file", box.path("data/"+cluster.SecretFile))
+	twin.Stop()
+	twin.Spawn("--cluster-listen", anyPort, "--join", box.ClusterAddress, "--secret-file", box.Path("data/"+cluster.SecretFile))
 	wantFailedStart(t, twin, "has since run alone")
 	book.servedBy(t, box, token)
 }
@@ -164,9 +164,9 @@ func TestRestoredRootThatHasRunAloneCannotTakeAClusterOver(t *testing.T) {
 func TestPrefixThatIsLostBeforeItsFirstBackupComesBackWithItsParkedKeys(t *testing.T) {
 	t.Parallel()
 	c, book := startParked(t, 20)
-	token := c.root.adminToken()
+	token := c.root.AdminToken()
 	file := backUpAt(t, c.router.URL, token)
-	c.addPrefix("b").kill()
+	c.addPrefix("b").Kill()
 	runAt(t.Context(), c.router.URL, token, "backup", "--without", "b", file).says(t, exitFailure, "name another file")
 	runAt(t.Context(), c.router.URL, token, "backup", "--without", "b", file+".rest").says(t, 0, "WITHOUT prefix b", "status will not show it")
 	runAt(t.Context(), c.router.URL, token, "backup", "--verify", file+".rest").says(t, 0, "WITHOUT prefix b")
@@ -174,7 +174,7 @@ func TestPrefixThatIsLostBeforeItsFirstBackupComesBackWithItsParkedKeys(t *testi
 	restored := c.newMember("shard")
 	restored.beside("restore", file, "--prefix", "b").says(t, exitFailure, "--from-parked")
 	restored.beside("restore", file, "--from-parked").says(t, exitFailure, "has prefix a itself")
-	restored.restoredFrom(t, file, "--prefix", "b", "--from-parked").start()
+	restored.restoredFrom(t, file, "--prefix", "b", "--from-parked").Start()
 	book.add(t, c.client(), "b-after-the-restore")
 	book.check(t, c)
 }

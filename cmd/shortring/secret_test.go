@@ -23,21 +23,21 @@ func TestSecretIsReplacedWithoutAFailedRequest(t *testing.T) {
 		load.awaitReplicas(3)
 		load.begin()
 		for i, box := range c.boxes {
-			file := box.path(cluster.SecretFile)
+			file := box.Path(cluster.SecretFile)
 			if i == 0 {
 				file = c.secretFile()
 			}
 			writeFile(t, file, secrets)
-			box.stop()
-			box.start()
+			box.Stop()
+			box.Start()
 			c.awaitKeepingUp()
 			load.goesOn()
 		}
 		load.end()
 		load.checkFiles(t, "", c.boxes...)
-		load.router.stop()
+		load.router.Stop()
 	}
-	stranger.spawn()
-	testkit.Equal(t, "the exit code of a node that has only the old secret", stranger.wait(), exitFailure)
-	testkit.Equal(t, "it names the cause", strings.Contains(stranger.logs(), "another cluster secret"), true)
+	stranger.Spawn()
+	testkit.Equal(t, "the exit code of a node that has only the old secret", stranger.Wait(), exitFailure)
+	testkit.Equal(t, "it names the cause", strings.Contains(stranger.Logs(), "another cluster secret"), true)
 }

@@ -26,7 +26,7 @@ func beginCreate(t *testing.T, node *process) *connection {
 	t.Helper()
 	caller := dial(t, node.URL)
 	interim := caller.ask(fmt.Sprintf("POST /api/v1/links HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n"+
-		"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", node.adminToken(), len(createBody)))
+		"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", node.AdminToken(), len(createBody)))
 	testkit.Equal(t, "the interim status", interim.status, http.StatusContinue)
 	return caller
 }
@@ -41,15 +41,15 @@ func TestStopLetsARequestInFlightFinish(t *testing.T) {
 			testkit.Equal(t, "/healthz", idle.get("/healthz").status, http.StatusOK)
 			caller := beginCreate(t, node)
 
-			node.signal(signal)
+			node.Signal(signal)
 			_, err := idle.replies.ReadByte()
 			testkit.Equal(t, "what ends an idle connection", err, io.EOF)
 			testkit.Equal(t, "/readyz while draining", monitor.get("/readyz").status, http.StatusServiceUnavailable)
 			testkit.Equal(t, "/healthz while draining", monitor.get("/healthz").status, http.StatusOK)
 			testkit.Equal(t, "the create's status", caller.ask(createBody).status, http.StatusCreated)
-			testkit.Equal(t, "the exit code", node.wait(), 0)
+			testkit.Equal(t, "the exit code", node.Wait(), 0)
 
-			node.start()
+			node.Start()
 			testkit.Equal(t, "Location", dial(t, node.URL).get("/in-flight").location, "https://example.com/in-flight")
 		})
 	}
@@ -62,7 +62,7 @@ func TestStopIsCleanDespiteAConnectionThatNeverSpoke(t *testing.T) {
 	dial(t, node.URL)
 	// Connections are accepted in order, so the silent one is in once this is answered.
 	testkit.Equal(t, "/healthz", dial(t, node.URL).get("/healthz").status, http.StatusOK)
-	node.stop()
+	node.Stop()
 }
 
 func TestSecondSignalEndsTheDrain(t *testing.T) {
@@ -70,10 +70,10 @@ func TestSecondSignalEndsTheDrain(t *testing.T) {
 	node := startDaemon(t, "serve", "--read-timeout=1m")
 	beginCreate(t, node)
 	testkit.Eventually(t, "the daemon ends", func() bool {
-		_ = node.cmd.Process.Signal(syscall.SIGTERM) // fails once it has ended
-		return node.ended()
+		_ = node.Cmd.Process.Signal(syscall.SIGTERM) // fails once it has ended
+		return node.Ended()
 	})
-	testkit.Equal(t, "the outcome", node.cmd.ProcessState.String(), "signal: terminated")
+	testkit.Equal(t, "the outcome", node.Cmd.ProcessState.String(), "signal: terminated")
 }
 
 func TestStopWhileStartingIsNoFailure(t *testing.T) {
@@ -83,15 +83,15 @@ func TestStopWhileStartingIsNoFailure(t *testing.T) {
 	data := testkit.Dir(t)
 	testkit.Equal(t, "the exit code", run(ctx, []string{"serve", "--listen=127.0.0.1:0", "--data", data}, io.Discard, t.Output()), 0)
 
-	_, err := startDaemon(t, "serve", "--data", data).client().CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/"}, "")
+	_, err := startDaemon(t, "serve", "--data", data).Client().CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/"}, "")
 	testkit.Must(t, err)
 }
 
 func TestServeOutlivesTheReaderOfItsLog(t *testing.T) {
 	t.Parallel()
 	node := newProcess(t, "serve", "--json")
-	cmd := exec.CommandContext(t.Context(), node.program, node.args...)
-	cmd.Dir, cmd.Env = node.dir, node.env
+	cmd := exec.CommandContext(t.Context(), node.Program, node.Args...)
+	cmd.Dir, cmd.Env = node.Dir, node.Env
 	logs, err := cmd.StderrPipe()
 	testkit.Must(t, err)
 	testkit.Must(t, cmd.Start())
@@ -109,15 +109,15 @@ func TestPrintedCurlLineMakesALink(t *testing.T) {
 	testkit.Program(t, "curl")
 	for _, data := range []string{"data", "Bob's $data"} {
 		node := newProcess(t, "serve", "--data", data)
-		node.spawn()
+		node.Spawn()
 		var line string
-		node.await("it prints a curl line", func() bool {
-			line = regexp.MustCompile(`curl .*\n`).FindString(node.stdout())
+		node.Await("it prints a curl line", func() bool {
+			line = regexp.MustCompile(`curl .*\n`).FindString(node.Stdout())
 			return line != ""
 		})
 
 		paste := exec.Command(testkit.Program(t, "sh"), "-c", line)
-		paste.Dir, paste.Env = node.dir, append(os.Environ(), "no_proxy=*")
+		paste.Dir, paste.Env = node.Dir, append(os.Environ(), "no_proxy=*")
 		printed, err := paste.Output()
 		testkit.Must(t, err)
 		var link api.Link
@@ -126,7 +126,7 @@ func TestPrintedCurlLineMakesALink(t *testing.T) {
 			t.Fatalf("%s printed %s", line, printed)
 		}
 		testkit.Equal(t, "a visit", dial(t, link.ShortURL).get("/"+link.Key), answer{status: http.StatusFound, location: "https://example.com/"})
-		if token := strings.TrimSpace(readFile(t, node.path(data+"/admin-token"))); strings.Contains(node.stdout(), token) {
+		if token := strings.TrimSpace(readFile(t, node.Path(data+"/admin-token"))); strings.Contains(node.Stdout(), token) {
 			t.Error("stdout holds the admin token")
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 func spoolFiles(t *testing.T, router *process) []string {
 	t.Helper()
-	files, err := filepath.Glob(router.path("data/" + cluster.SpoolFile + ".d/[0-9]*"))
+	files, err := filepath.Glob(router.Path("data/" + cluster.SpoolFile + ".d/[0-9]*"))
 	testkit.Must(t, err)
 	return files
 }
@@ -20,7 +20,7 @@ func spoolFiles(t *testing.T, router *process) []string {
 func clickUntilSaved(t *testing.T, router *process, key, referrer string) {
 	t.Helper()
 	browse(t, router, key, 1, "Referer: https://"+referrer+"/")
-	router.await("the click from "+referrer+" is saved", func() bool {
+	router.Await("the click from "+referrer+" is saved", func() bool {
 		for _, file := range spoolFiles(t, router) {
 			if strings.Contains(readFile(t, file), referrer) {
 				return true
@@ -37,27 +37,27 @@ func TestClicksThatWaitForAShardOutliveKillsAndDamageCostsOnlyWhatItHits(t *test
 	e.create("there")
 	e.cache("there", sightOf("there"))
 	e.awaitStream("a", true)
-	c.root.kill()
+	c.root.Kill()
 	browse(t, c.router, "there", 30)
 	clickUntilSaved(t, c.router, "there", "first.example")
 	clickUntilSaved(t, c.router, "there", "damaged.example")
 	clickUntilSaved(t, c.router, "there", "last.example")
-	c.router.kill()
-	c.router.start()
-	c.router.kill()
+	c.router.Kill()
+	c.router.Start()
+	c.router.Kill()
 	for _, file := range spoolFiles(t, c.router) {
 		writeFile(t, file, strings.Replace(readFile(t, file), "damaged.example", "Damaged.example", 1))
 	}
 
-	c.root.start()
-	c.router.setFlag("--join", c.root.ClusterAddress)
-	c.router.setFlag("--metrics-listen", anyPort)
-	c.router.start()
-	c.router.await("the spool is empty", func() bool { return len(spoolFiles(t, c.router)) == 0 })
+	c.root.Start()
+	c.router.SetFlag("--join", c.root.ClusterAddress)
+	c.router.SetFlag("--metrics-listen", anyPort)
+	c.router.Start()
+	c.router.Await("the spool is empty", func() bool { return len(spoolFiles(t, c.router)) == 0 })
 	testkit.Equal(t, "clicks", statsAt(t, c.client(), 32).Clicks, 32)
-	testkit.Equal(t, "the log says so", strings.Count(c.router.logs(), "saved clicks are damaged"), 1)
+	testkit.Equal(t, "the log says so", strings.Count(c.router.Logs(), "saved clicks are damaged"), 1)
 	testkit.Equal(t, "the metric", scrape(t, c.router)["shortring_clicks_spool_damaged"], 1)
-	c.router.await("status says so", func() bool {
+	c.router.Await("status says so", func() bool {
 		status, _ := c.client().Status(t.Context())
 		return strings.Contains(strings.Join(status.Warnings, " "), "saved clicks damaged")
 	})

@@ -33,18 +33,18 @@ func TestChangesShowOnAnotherRouter(t *testing.T) {
 
 	// Hung, the router loses its stream, and with it the news.
 	far.cache("b-edited", sightOf("new"))
-	far.router.hang()
-	shard.stop()
-	shard.start()
+	far.router.Hang()
+	shard.Stop()
+	shard.Start()
 	near.edit("b-edited", "unheard")
-	far.router.resume()
+	far.router.Resume()
 	far.await("b-edited", sightOf("unheard"))
 
 	// Hung again, it finds the news waiting on a stream that has gone quiet.
 	far.cache("a-edited", sightOf("new"))
-	far.router.hang()
+	far.router.Hang()
 	near.edit("a-edited", "buffered")
-	far.router.resume()
+	far.router.Resume()
 	far.await("a-edited", sightOf("buffered"))
 }
 
@@ -65,8 +65,8 @@ func TestTokensChangeOnEveryRouter(t *testing.T) {
 
 	token := one.newToken()
 	testkit.Eventually(t, "the token works", func() bool { return other.accepts(token) })
-	other.router.kill()
+	other.router.Kill()
 	one.revoke(token)
-	other.router.start()
+	other.router.Start()
 	testkit.Eventually(t, "a token stops on a router that was down", func() bool { return !other.accepts(token) })
 }

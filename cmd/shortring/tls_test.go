@@ -65,14 +65,14 @@ func TestHTTPSFromFiles(t *testing.T) {
 	secure, plain := browserAt(node.TLSAddress, roots), browserAt(strings.TrimPrefix(node.URL, "http://"), nil)
 
 	// Commands on the machine still use the plain port.
-	_, err := node.client().CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/sale", CustomAlias: "sale"}, "")
+	_, err := node.Client().CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/sale", CustomAlias: "sale"}, "")
 	testkit.Must(t, err)
 	wantRedirect(t, secure, "https://go.example.com/sale", http.StatusFound, "https://example.com/sale")
 	testkit.Equal(t, "the second host has its own", other.Leaf.Equal(shownBy(node.TLSAddress, "brand.example.org", roots)), true)
 
 	request, err := http.NewRequest(http.MethodGet, "https://go.example.com/api/v1/links/sale", nil)
 	testkit.Must(t, err)
-	request.Header.Set("Authorization", "Bearer "+node.adminToken())
+	request.Header.Set("Authorization", "Bearer "+node.AdminToken())
 	response, err := secure.Do(request)
 	testkit.Must(t, err)
 	var shown api.Link
@@ -91,13 +91,13 @@ func TestHTTPSFromFiles(t *testing.T) {
 	wantRedirect(t, plain, "http://go.example.com/readyz", http.StatusOK, "")
 
 	writeFile(t, certFile, renewed.Cert)
-	node.await("it sees that the key does not fit", func() bool {
+	node.Await("it sees that the key does not fit", func() bool {
 		testkit.Equal(t, "the old certificate stays", first.Leaf.Equal(shownBy(node.TLSAddress, "go.example.com", roots)), true)
-		return strings.Contains(node.logs(), "the old certificate stays in force")
+		return strings.Contains(node.Logs(), "the old certificate stays in force")
 	})
 	writeFile(t, keyFile, renewed.Key)
-	node.await("it shows the new certificate", func() bool { return renewed.Leaf.Equal(shownBy(node.TLSAddress, "go.example.com", roots)) })
-	node.stop()
+	node.Await("it shows the new certificate", func() bool { return renewed.Leaf.Equal(shownBy(node.TLSAddress, "go.example.com", roots)) })
+	node.Stop()
 }
 
 func TestUnusableTLSSettingsAreRefused(t *testing.T) {
@@ -115,9 +115,9 @@ func TestUnusableTLSSettingsAreRefused(t *testing.T) {
 		"no e-mail address":   {"--tls-listen", anyPort, "--acme-email", "yes", noAuthority},
 	} {
 		node := newProcess(t, append([]string{"serve"}, args...)...)
-		node.spawn()
-		if node.wait() == 0 || !strings.Contains(node.logs(), words) {
-			t.Errorf("%q ended with %q, which lacks %q", args, node.logs(), words)
+		node.Spawn()
+		if node.Wait() == 0 || !strings.Contains(node.Logs(), words) {
+			t.Errorf("%q ended with %q, which lacks %q", args, node.Logs(), words)
 		}
 	}
 }

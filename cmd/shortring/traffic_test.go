@@ -134,7 +134,7 @@ func (l *ledger) checkFiles(t *testing.T, prefix string, replicas ...*process) {
 	for _, replica := range replicas {
 		for key, link := range l.links {
 			if strings.HasPrefix(key, prefix) && link.State == "active" {
-				replica.await("it has the file of "+key, func() bool {
+				replica.Await("it has the file of "+key, func() bool {
 					content, _ := os.ReadFile(fileOfKey(replica, key))
 					return strings.HasPrefix(string(content), link.LongURL+"\n")
 				})
@@ -144,5 +144,5 @@ func (l *ledger) checkFiles(t *testing.T, prefix string, replicas ...*process) {
 }
 
 func fileOfKey(node *process, key string) string {
-	return node.path("data/" + ring.Path(key))
+	return node.Path("data/" + ring.Path(key))
 }

@@ -22,7 +22,7 @@ type trio struct {
 func startAlone(tb testing.TB, args ...string) *trio {
 	tb.Helper()
 	first := startDaemon(tb, slices.Concat([]string{"serve", "--cluster-listen", testkit.OwnAddress(tb), "--metrics-listen", anyPort}, args)...)
-	return &trio{tb: tb, boxes: []*process{first}, token: first.adminToken()}
+	return &trio{tb: tb, boxes: []*process{first}, token: first.AdminToken()}
 }
 
 // startTrio returns three boxes that all vote.
@@ -43,25 +43,25 @@ func (c *trio) newMember(args ...string) *process {
 		args = append(args, "--join", box.ClusterAddress)
 	}
 	member := newProcess(c.tb, args...)
-	writeFile(c.tb, member.path(cluster.SecretFile), readFile(c.tb, c.secretFile()))
+	writeFile(c.tb, member.Path(cluster.SecretFile), readFile(c.tb, c.secretFile()))
 	return member
 }
 
 func (c *trio) secretFile() string {
-	if i := slices.Index(c.boxes[0].args, "--secret-file"); i >= 0 {
-		return c.boxes[0].path(c.boxes[0].args[i+1])
+	if i := slices.Index(c.boxes[0].Args, "--secret-file"); i >= 0 {
+		return c.boxes[0].Path(c.boxes[0].Args[i+1])
 	}
-	if i := slices.Index(c.boxes[0].args, "--data"); i >= 0 {
-		return c.boxes[0].path(c.boxes[0].args[i+1] + "/" + cluster.SecretFile)
+	if i := slices.Index(c.boxes[0].Args, "--data"); i >= 0 {
+		return c.boxes[0].Path(c.boxes[0].Args[i+1] + "/" + cluster.SecretFile)
 	}
-	return c.boxes[0].path("data/" + cluster.SecretFile)
+	return c.boxes[0].Path("data/" + cluster.SecretFile)
 }
 
 // startBox returns one more box, which waits to be added.
 func (c *trio) startBox(args ...string) *process {
 	c.tb.Helper()
 	box := c.newMember(append([]string{"serve"}, args...)...)
-	box.start()
+	box.Start()
 	return box
 }
 
@@ -69,9 +69,9 @@ func (c *trio) startBox(args ...string) *process {
 func (c *trio) startRouter(args ...string) *process {
 	c.tb.Helper()
 	router := c.newMember(append([]string{"router"}, args...)...)
-	router.start()
+	router.Start()
 	client := c.clientOf(router)
-	router.await("it reaches the root", func() bool {
+	router.Await("it reaches the root", func() bool {
 		_, err := client.Link(c.tb.Context(), "never-made")
 		return problemStatus(err) == 404
 	})
@@ -93,8 +93,8 @@ func (c *trio) addReplica(box *process, readOnly bool) {
 func (c *trio) command(args ...string) *process {
 	c.tb.Helper()
 	command := newProcess(c.tb, slices.Concat(args, []string{"--server", c.running().URL, "--token", c.token})...)
-	command.spawn()
-	command.wait()
+	command.Spawn()
+	command.Wait()
 	return command
 }
 
@@ -102,19 +102,17 @@ func (c *trio) command(args ...string) *process {
 func (c *trio) run(args ...string) {
 	c.tb.Helper()
 	command := c.command(args...)
-	if command.wait() != 0 {
-		c.tb.Fatalf("shortring %q failed: %s", args, command.logs())
+	if command.Wait() != 0 {
+		c.tb.Fatalf("shortring %q failed: %s", args, command.Logs())
 	}
 }
 
 func (c *trio) running() *process {
-	return c.boxes[slices.IndexFunc(c.boxes, func(box *process) bool { return !box.ended() })]
+	return c.boxes[slices.IndexFunc(c.boxes, func(box *process) bool { return !box.Ended() })]
 }
 
 func (c *trio) clientOf(router *process) *api.Client {
-	client := api.NewClient(router.URL, c.token)
-	c.tb.Cleanup(client.Close)
-	return client
+	return router.ClientWith(c.token)
 }
 
 func (c *trio) edgeOf(t *testing.T, router *process) edge {
@@ -182,13 +180,13 @@ func TestThreeBoxesShareTheRoot(t *testing.T) {
 	leader, followers := c.awaitHealthy()
 	_, err := c.clientOf(followers[0]).CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/blog", CustomAlias: "blog"}, "")
 	testkit.Must(t, err)
-	leader.kill()
+	leader.Kill()
 	for _, box := range followers {
 		testkit.Equal(t, "a visit right after the leader's end", dial(t, box.URL).get("/blog").status, 302)
 	}
 	_, err = c.clientOf(followers[1]).CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/next"}, "")
 	testkit.Must(t, err)
-	leader.start()
+	leader.Start()
 	c.awaitHealthy()
 }
 

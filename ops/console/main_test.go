@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os/exec"
-	"path/filepath"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -15,6 +12,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
+	"shortring/internal/testkit/proctest"
 )
 
 // agent is a person's, since headless Chromium's own counts as a bot's.
@@ -54,33 +52,25 @@ type server struct {
 func serve(t *testing.T, flags ...string) server {
 	t.Helper()
 	testkit.Program(t, "chromium")
-	address, gossip, data := testkit.OwnAddress(t), testkit.OwnAddress(t), testkit.Dir(t)
-	s := server{url: "http://" + address, token: cluster.NewSecret(), join: []string{"--join", gossip, "--secret-file", filepath.Join(data, "cluster-secret")}}
-	s.run(t, append([]string{"serve", "--listen", address, "--cluster-listen", gossip, "--data", data}, flags...)...)
-	s.Client = api.NewClient(s.url, s.token)
-	t.Cleanup(s.Close)
-	testkit.Eventually(t, "the node is ready", func() bool { return visit(t, s.url+"/readyz") == http.StatusOK })
-	return s
+	node := proctest.NewDaemon(t, testkit.Binary(t), "serve", "--listen", testkit.OwnAddress(t), "--cluster-listen", proctest.AnyPort)
+	node.Args = append(node.Args, flags...)
+	node.Start()
+	return server{
+		Client: node.Client(),
+		url:    node.URL,
+		token:  node.AdminToken(),
+		join:   []string{"--join", node.ClusterAddress, "--secret-file", node.Path("data/" + cluster.SecretFile)},
+	}
 }
 
-func (s server) run(t *testing.T, args ...string) {
-	t.Helper()
-	cmd := exec.Command(testkit.Binary(t), args...)
-	cmd.Env, cmd.Stderr = []string{"SHORTRING_ADMIN_TOKEN=" + s.token}, t.Output()
-	testkit.Must(t, cmd.Start())
-	t.Cleanup(func() {
-		testkit.Must(t, cmd.Process.Signal(syscall.SIGKILL))
-		_ = cmd.Wait() // it reports the signal
-	})
-}
-
-// addStandby gives the cluster a prefix b.
+// addStandby gives the cluster a standby prefix b, on a new shard.
 func (s server) addStandby(t *testing.T) {
 	t.Helper()
-	address := testkit.OwnAddress(t)
-	s.run(t, append([]string{"shard", "--prefix", "b", "--data", testkit.Dir(t), "--cluster-listen", address}, s.join...)...)
+	shard := proctest.NewDaemon(t, testkit.Binary(t), "shard", "--prefix", "b", "--cluster-listen", proctest.AnyPort)
+	shard.Args = append(shard.Args, s.join...)
+	shard.Start()
 	testkit.Eventually(t, "prefix b is added", func() bool {
-		_, err := s.AddPrefix(t.Context(), api.NewPrefix{Prefix: "b", Nodes: []string{address}})
+		_, err := s.AddPrefix(t.Context(), api.NewPrefix{Prefix: "b", Nodes: []string{shard.Node}})
 		return err == nil
 	})
 	testkit.Eventually(t, "prefix b stands by", func() bool { return s.stateOf(t, "b") == "standby" })
