@@ -1,9 +1,9 @@
-// Package clock keeps the trusted time, by which a replica decides what is old enough to destroy.
+// Package clock keeps the trusted time, which a replica uses to decide what is old enough to delete.
 //
-// The system's clock may jump, and a node cannot tell a clock that is a year ahead from having been
-// off for a year. So the trusted time advances only by what the monotonic clock measures while the
-// node runs. It moves to the system's time once that has held for a week of running, added up over
-// any number of starts. A clock that is put right within that week has destroyed nothing.
+// The system clock may jump, and a node cannot tell a clock that is a year ahead from having been switched off for a
+// year. So the trusted time advances only by what the monotonic clock measures while the node runs. It moves to the
+// system time once the node has run with that time for a week, added up over any number of starts. That week is called
+// the probation. A wrong clock that is corrected during its probation causes no deletion.
 package clock
 
 import (
@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	// Probation is how long a node must run with a clock before it believes that clock.
+	// Probation is how long a node must run with a system time before it trusts that time.
 	Probation = 7 * 24 * time.Hour
 
-	// tolerance is how far the system's clock may differ from the trusted time and still be used.
-	// It covers restarts and drift. It is never added to the trusted time, so small steps do not add up.
+	// tolerance is how far the system clock may differ from the trusted time and still be used. It allows for restarts
+	// and drift. The difference is never added to the trusted time, so many small jumps cannot add up to a large one.
 	tolerance = time.Hour
 
-	// reportedGap is the difference from which the operator is told. A smaller one is usually downtime.
+	// reportedGap is the difference between the two times above which the operator is warned. A smaller difference is
+	// usually just downtime.
 	reportedGap = 24 * time.Hour
 )
 
@@ -35,20 +36,22 @@ func System() Source {
 	}
 }
 
-// State is what a clock keeps from one start to the next.
+// State is the part of a Clock that is saved from one start to the next.
 type State struct {
-	// Trusted is a time that is known to have come. It is zero if none is known.
+	// Trusted is the trusted time: the real time is known to be at least this late. It is zero if no time is known.
 	Trusted time.Time `json:"trusted,omitzero"`
-	// Proven says that Trusted has passed a probation, and is more than the first time that the node saw.
+	// Proven is true once Trusted has passed a probation. Until then, Trusted rests only on the first time that the
+	// node saw.
 	Proven bool `json:"proven,omitempty"`
-	// Candidate is the time that is on probation. The system's clock has not been behind it for CandidateFor.
+	// Candidate is the time that is on probation. CandidateFor is how long the node has run with a system clock that
+	// was not behind Candidate.
 	Candidate    time.Time     `json:"candidate,omitzero"`
 	CandidateFor time.Duration `json:"candidate_for,omitempty"`
 	// BehindFor is how long the system's clock has been behind Trusted.
 	BehindFor time.Duration `json:"behind_for,omitempty"`
 }
 
-// Clock is safe for concurrent use.
+// Clock keeps the trusted time up to date. It is safe for concurrent use.
 type Clock struct {
 	source Source
 
@@ -58,7 +61,7 @@ type Clock struct {
 	readAt time.Duration
 }
 
-// New returns a clock that goes on from a saved state.
+// New returns a clock that continues from a saved state.
 func New(source Source, saved State) *Clock {
 	_, monotonic := source()
 	return &Clock{source: source, state: saved, readAt: monotonic}
@@ -70,7 +73,7 @@ type Reading struct {
 	State
 }
 
-// Read advances the clock to the present.
+// Read advances the trusted time to the present, and returns it together with the system time.
 func (c *Clock) Read() Reading {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,13 +95,14 @@ func (c *Clock) Vouch(known time.Time) {
 	}
 }
 
-// Contradict tells the clock that another node is sure of a different time. The probation begins again.
+// Contradict restarts the probation. It is called when another node, whose clock is not in doubt, has a different time.
 func (c *Clock) Contradict() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.state.CandidateFor = 0
 }
 
+// advance updates the state after the node has run for elapsed, given that the system clock now shows wall.
 func (s *State) advance(wall time.Time, elapsed time.Duration) {
 	if !s.Trusted.IsZero() {
 		s.Trusted = s.Trusted.Add(elapsed)
@@ -108,7 +112,8 @@ func (s *State) advance(wall time.Time, elapsed time.Duration) {
 		return
 	}
 	s.BehindFor = 0
-	// The probation of a jump begins at the jump, and does not wait for that of the time before it.
+	// When the system clock jumps ahead, the new time starts its own probation at once. It does not wait for the
+	// probation of the previous candidate to end.
 	jumped := s.isAhead(wall) && !s.isAhead(s.Candidate.Add(elapsed))
 	if s.Candidate.IsZero() || jumped {
 		s.Candidate, s.CandidateFor = wall, 0
@@ -121,15 +126,15 @@ func (s *State) advance(wall time.Time, elapsed time.Duration) {
 	}
 }
 
-// advanceBehind takes the trusted time back if the system's clock stays behind it. It does not do so at
-// once, since many machines boot in 1970 and learn the time a minute later.
+// advanceBehind moves the trusted time back if the system clock stays behind it for long enough. It does not do so at
+// once, because many machines boot in 1970 and learn the time a minute later.
 func (s *State) advanceBehind(wall time.Time, elapsed time.Duration) {
-	patience := tolerance
+	timeout := tolerance
 	if s.Proven {
-		patience = Probation
+		timeout = Probation
 	}
 	s.BehindFor += elapsed
-	if s.BehindFor >= patience {
+	if s.BehindFor >= timeout {
 		*s = State{Trusted: wall, Candidate: wall}
 	}
 }
@@ -147,7 +152,8 @@ func (r Reading) Lags() bool {
 	return r.isAhead(r.Wall)
 }
 
-// Safe returns the time by which old things may be destroyed. It is zero while no time is trusted.
+// Safe returns the time to use when deciding what is old enough to delete. That is the system time, unless the trusted
+// time lags behind it. Safe returns the zero time while no time is trusted.
 func (r Reading) Safe() time.Time {
 	if r.Lags() {
 		return r.Trusted
@@ -155,8 +161,8 @@ func (r Reading) Safe() time.Time {
 	return r.Wall
 }
 
-// Stamp returns the time to write on something new. That is the system's time, unless it is known to be
-// in the past, where the new thing would be taken for old and destroyed.
+// Stamp returns the timestamp for new data. That is the system time, unless the system clock is known to be behind. In
+// that case it is the trusted time, so that the new data is not taken for old and deleted.
 func (r Reading) Stamp() time.Time {
 	if r.Proven && r.isBehind(r.Wall) {
 		return r.Trusted
@@ -164,7 +170,7 @@ func (r Reading) Stamp() time.Time {
 	return r.Wall
 }
 
-// Doubted reports whether the system's clock is so far from the trusted time that the operator should look at it.
+// Doubted reports whether the system clock is so far from the trusted time that the operator should check it.
 func (r Reading) Doubted() bool {
 	return !r.Trusted.IsZero() && r.Wall.Sub(r.Trusted).Abs() > reportedGap
 }

@@ -20,7 +20,7 @@ type machine struct {
 	monotonic time.Duration
 }
 
-// newMachine returns one that has run with a right clock for this long.
+// newMachine returns a machine that has already run for age with a correct clock.
 func newMachine(age time.Duration) *machine {
 	m := &machine{real: time.Date(2030, time.June, 1, 0, 0, 0, 0, time.UTC)}
 	m.Clock = New(m.read, State{Trusted: m.real})
@@ -44,7 +44,8 @@ func (m *machine) run(length time.Duration) {
 
 func (m *machine) restart(off time.Duration) {
 	saved := m.Read().State
-	m.real, m.monotonic = m.real.Add(off), 0
+	m.real = m.real.Add(off)
+	m.monotonic = 0
 	m.Clock = New(m.read, saved)
 }
 
@@ -119,11 +120,12 @@ func TestJumpBackDestroysLessAndBackdatesNothing(t *testing.T) {
 }
 
 func TestWrongTimeThatWasTrustedIsGivenUp(t *testing.T) {
-	// The first was only seen at the founding, and the second has passed its probation.
-	for age, patience := range map[time.Duration]time.Duration{0: tolerance, 30 * day: Probation} {
+	// A new machine trusts only the first time that it saw, and gives that up after tolerance. The time of a machine
+	// that has run for 30 days has passed a probation, and takes another probation to give up.
+	for age, timeout := range map[time.Duration]time.Duration{0: tolerance, 30 * day: Probation} {
 		m := newMachine(age)
 		m.real = m.real.Add(-year)
-		m.run(patience)
+		m.run(timeout)
 		testkit.Equal(t, "the stamp", m.Read().Stamp(), m.real)
 		m.offset = year
 		m.wantSafe(t, "at the next jump", m.real)

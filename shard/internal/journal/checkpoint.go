@@ -9,9 +9,11 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// checkpointInterval bounds how long a quiet node's links are durable in the log alone.
+// checkpointInterval is the longest time between checkpoints. It limits how long a quiet node's writes are durable only
+// in the log.
 const checkpointInterval = time.Minute
 
+// takeCheckpoints takes a checkpoint at each interval, and whenever enough log has been applied.
 func (j *Journal) takeCheckpoints() {
 	ticker := time.NewTicker(checkpointInterval)
 	defer ticker.Stop()
@@ -21,58 +23,60 @@ func (j *Journal) takeCheckpoints() {
 			return
 		case <-ticker.C:
 		case <-j.checkpointDue:
-			if j.uncutBytes.Load() < j.config.CheckpointBytes {
-				continue // asked for during the last checkpoint
+			if j.bytesSinceCheckpoint.Load() < j.config.CheckpointBytes {
+				continue // The request came during the last checkpoint, which has dealt with it.
 			}
 		}
 		j.checkpoint()
 	}
 }
 
-// checkpoint halts the journal if the disk fails it. raft also declines while
-// the members change, and the next try then makes up for it.
+// checkpoint takes a raft snapshot, which syncs the stores, if anything has been applied since the last checkpoint. The
+// snapshot's error is ignored. A disk error has already halted the journal, and if raft declined because the membership
+// is changing, the next checkpoint makes up for it.
 func (j *Journal) checkpoint() {
 	j.checkpointing.Lock()
 	defer j.checkpointing.Unlock()
-	if j.uncutBytes.Load() > 0 || j.config.Machine.Applied() > j.log.State().Index {
+	if j.bytesSinceCheckpoint.Load() > 0 || j.config.Machine.Applied() > j.log.State().Index {
 		_ = j.await(j.raft.Snapshot())
 	}
 }
 
-// syncMachine makes all that has been applied durable, and returns how far that is.
+// syncMachine makes all applied entries durable in the stores, and returns the index of the last one.
 func (j *Journal) syncMachine() (index uint64, err error) {
 	index = j.config.Machine.Applied()
 	if err := j.config.Machine.Checkpoint(); err != nil {
-		// After a failed sync the kernel may have dropped the pages, and a
-		// second try would succeed without them. Only a replay is safe.
+		// After a failed sync the kernel may have dropped the dirty pages, and a second sync would succeed without
+		// writing them. The only safe course is to halt, and replay the log at the next start.
 		j.halt(fmt.Errorf("checkpoint: %w", err))
 	}
 	return index, j.halted()
 }
 
-// mark is all that a raft snapshot holds: the data is in the stores.
-type mark struct {
+// snapshotContent is the entire content of a raft snapshot. The data itself stays in the stores.
+type snapshotContent struct {
 	Applied uint64 `json:"applied"`
-	// Bytes is how much log lies between this mark and the one before.
+	// Bytes is the size of the entries between the previous snapshot and this one.
 	Bytes int64 `json:"bytes,omitempty"`
 }
 
-// Snapshot runs between two entries and holds up the next, so the syncs wait for the snapshot's store.
+// Snapshot notes how far the stores have come. raft applies no entry while it runs, so the slow work of syncing the
+// stores is left to snapshotSink.Close.
 func (f fsm) Snapshot() (raft.FSMSnapshot, error) {
-	// raft counts the entry that failed as applied, and would cut it.
+	// raft counts an entry that failed as applied. A snapshot taken after a halt would delete that entry.
 	if err := f.halted(); err != nil {
 		return nil, err
 	}
-	return mark{Applied: f.config.Machine.Applied(), Bytes: f.uncutBytes.Load()}, nil
+	return snapshotContent{Applied: f.config.Machine.Applied(), Bytes: f.bytesSinceCheckpoint.Load()}, nil
 }
 
-// Restore has nothing to do: no snapshot is taken in before the stores have reached it.
+// Restore has nothing to do, because a snapshot is accepted only if the stores have already reached it.
 func (fsm) Restore(content io.ReadCloser) error {
 	return content.Close()
 }
 
-func (m mark) Persist(sink raft.SnapshotSink) error {
+func (m snapshotContent) Persist(sink raft.SnapshotSink) error {
 	return json.NewEncoder(sink).Encode(m)
 }
 
-func (mark) Release() {}
+func (snapshotContent) Release() {}

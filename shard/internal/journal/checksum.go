@@ -10,25 +10,25 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// ErrDamaged means that a part of the log fails its check.
+// ErrDamaged means that a log entry or the log's state is missing, fails its checksum or cannot be decoded.
 var ErrDamaged = errors.New("it is damaged, or from a newer shortring")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// checkedStore keeps a checksum with each entry, which bbolt does not. One flipped
-// bit in a term or a kind would else have a write skipped, or raft panic.
-type checkedStore struct{ Store }
+// checksumStore stores a checksum with each entry and verifies it on each read, because bbolt has no checksums for its
+// data. Without one, a flipped bit in an entry's term or type could skip a write or make raft panic.
+type checksumStore struct{ Store }
 
 func checksumOf(stored *raft.Log) []byte {
 	head := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(stored.Type)}, stored.Index), stored.Term)
 	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, stored.Data))
 }
 
-func (s checkedStore) StoreLog(stored *raft.Log) error {
+func (s checksumStore) StoreLog(stored *raft.Log) error {
 	return s.StoreLogs([]*raft.Log{stored})
 }
 
-func (s checkedStore) StoreLogs(entries []*raft.Log) error {
+func (s checksumStore) StoreLogs(entries []*raft.Log) error {
 	summed := make([]*raft.Log, len(entries))
 	for i, stored := range entries {
 		summed[i] = new(*stored)
@@ -37,7 +37,7 @@ func (s checkedStore) StoreLogs(entries []*raft.Log) error {
 	return s.Store.StoreLogs(summed)
 }
 
-func (s checkedStore) GetLog(index uint64, into *raft.Log) error {
+func (s checksumStore) GetLog(index uint64, into *raft.Log) error {
 	err := s.Store.GetLog(index, into)
 	switch {
 	case errors.Is(err, raft.ErrLogNotFound):
@@ -48,11 +48,12 @@ func (s checkedStore) GetLog(index uint64, into *raft.Log) error {
 	return nil
 }
 
-// withChecksum appends a checksum to the log's state, and withoutChecksum checks it.
+// withChecksum appends a checksum to the encoded State.
 func withChecksum(content []byte) []byte {
 	return binary.BigEndian.AppendUint32(content, crc32.Checksum(content, castagnoli))
 }
 
+// withoutChecksum verifies and removes the checksum that withChecksum added.
 func withoutChecksum(summed []byte) ([]byte, error) {
 	end := len(summed) - crc32.Size
 	if end < 0 || binary.BigEndian.Uint32(summed[end:]) != crc32.Checksum(summed[:end], castagnoli) {

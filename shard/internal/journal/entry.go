@@ -9,22 +9,27 @@ import (
 	"shortring/internal/wire"
 )
 
-// An entry is a version byte, the term in which its commands were decided, the
-// index that its leader had applied by then, and the commands.
+// The data of a log entry consists of a version byte, the term in which the commands were proposed, the index that the
+// leader had applied at that time, and then the commands.
 const (
 	entryVersion     = 1
 	entryHeaderBytes = 1 + 8 + 8
 )
 
-var errVoid = fmt.Errorf("%w: its leader changed", wire.ErrUnavailable)
+var errLeaderChanged = fmt.Errorf("%w: its leader changed", wire.ErrUnavailable)
 
+// entry is the decoded data of a log entry.
 type entry struct {
-	void bool
-	// committed lets a replica that starts without a quorum apply nearly all of its log.
+	// wrongTerm is true if the entry was logged in a term other than the one in which it was proposed. Its commands are
+	// then left out.
+	wrongTerm bool
+	// committed is the index that the leader had applied when it made this entry. It tells a replica that starts
+	// without a quorum which entries are safe to apply, and that is nearly all of them.
 	committed uint64
 	commands  []byte
 }
 
+// beginEntry returns the header of an entry, with spare capacity for commandBytes of commands.
 func beginEntry(term, committed uint64, commandBytes int) []byte {
 	data := append(make([]byte, 0, entryHeaderBytes+commandBytes), entryVersion)
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, term), committed)
@@ -36,23 +41,26 @@ func parseEntry(stored *raft.Log) (entry, error) {
 		return entry{}, fmt.Errorf("log entry %d: %w", stored.Index, ErrDamaged)
 	}
 	found := entry{committed: binary.BigEndian.Uint64(data[1+8:])}
-	// Between the two terms another leader may have written the same keys.
-	if found.void = binary.BigEndian.Uint64(data[1:]) != stored.Term; !found.void {
+	// If the terms differ, another leader may have written the same keys in between, so the commands must not be
+	// applied.
+	found.wrongTerm = binary.BigEndian.Uint64(data[1:]) != stored.Term
+	if !found.wrongTerm {
 		found.commands = data[entryHeaderBytes:]
 	}
 	return found, nil
 }
 
-// fsm is the journal as raft sees it.
+// fsm adapts a Journal to raft's FSM interface.
 type fsm struct{ *Journal }
 
-// Apply returns the entry's outcome: an error, or nil.
+// Apply applies a committed entry to the state machine, and halts the journal if that fails. It returns nil or an
+// error, which raft passes to the proposer.
 func (f fsm) Apply(stored *raft.Log) any {
 	if err := f.halted(); err != nil {
 		return err
 	}
 	found, err := parseEntry(stored)
-	// A pull, or the replay before the start, may have got further than raft knows.
+	// The stores may already hold this entry, from a pull or from the replay that ran before raft started.
 	if stored.Index > f.config.Machine.Applied() {
 		if err == nil {
 			err = f.config.Machine.Apply(stored.Index, found.commands)
@@ -62,14 +70,15 @@ func (f fsm) Apply(stored *raft.Log) any {
 			return f.halted()
 		}
 	}
-	if f.uncutBytes.Add(int64(len(stored.Data))) >= f.config.CheckpointBytes {
+	if f.bytesSinceCheckpoint.Add(int64(len(stored.Data))) >= f.config.CheckpointBytes {
 		f.checkpointDue.Ring()
 	}
-	if found.void {
-		return errVoid
+	if found.wrongTerm {
+		return errLeaderChanged
 	}
 	return nil
 }
 
-// StoreConfiguration has raft count a change of members as applied. It would else take no snapshot before the next write.
+// StoreConfiguration does nothing, but its presence makes raft count a membership change as applied. Without it, raft
+// would take no snapshot after such a change until the next write.
 func (fsm) StoreConfiguration(uint64, raft.Configuration) {}

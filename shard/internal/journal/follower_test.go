@@ -18,7 +18,7 @@ const leaderTerm = 5
 
 var leaderHeader = raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("leader"), Addr: []byte("leader")}
 
-// follower is a journal whose leader the test plays.
+// follower is a journal for which the test acts as the leader.
 type follower struct {
 	*Journal
 	t       *testing.T
@@ -26,7 +26,7 @@ type follower struct {
 	store   *failingStore
 }
 
-// failingStore fails to save a term or a vote once it is told to.
+// failingStore fails to save a term or a vote once failing is set.
 type failingStore struct {
 	Store
 	failing atomic.Bool
@@ -39,7 +39,7 @@ func (s *failingStore) SetUint64(key []byte, value uint64) error {
 	return s.Store.SetUint64(key, value)
 }
 
-// startFollower returns a replica that has pulled up to an index, and has no log yet.
+// startFollower starts a replica whose stores have been pulled up to the given index, and whose log is empty.
 func startFollower(t *testing.T, pulled uint64) follower {
 	t.Helper()
 	store, err := OpenStore(testkit.Dir(t), false)
@@ -50,7 +50,8 @@ func startFollower(t *testing.T, pulled uint64) follower {
 	testkit.Must(t, log.Update(func(s *State) { *s = State{Group: "g1", Whole: true, Index: pulled} }))
 	f.machine.index.Store(pulled)
 	f.Journal, err = Start(log, Config{
-		Node: "n1", Machine: f.machine, Lead: func(context.Context, *Journal) {}, Changed: func() {}, CheckpointBytes: 1 << 20, Logger: testkit.Logger(t),
+		Node: "n1", Machine: f.machine, Lead: func(context.Context, *Journal) {}, Changed: func() {},
+		CheckpointBytes: 1 << 20, Logger: testkit.Logger(t),
 	})
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, running{f.Journal}.Close()) })
@@ -61,11 +62,15 @@ func (f follower) send(request message) (reply, error) {
 	if request.Group == "" {
 		request.Group = "g1"
 	}
-	return Network(func(ctx context.Context, _ string, data []byte) ([]byte, error) { return f.Receive(ctx, data) }).exchange(f.t.Context(), "n1", request)
+	direct := Network(func(ctx context.Context, _ string, data []byte) ([]byte, error) { return f.Receive(ctx, data) })
+	return direct.exchange(f.t.Context(), "n1", request)
 }
 
 func (f follower) install(index uint64) error {
-	members := raft.Configuration{Servers: []raft.Server{{ID: "leader", Address: "leader"}, {ID: "n1", Address: "n1", Suffrage: raft.Nonvoter}}}
+	members := raft.Configuration{Servers: []raft.Server{
+		{ID: "leader", Address: "leader"},
+		{ID: "n1", Address: "n1", Suffrage: raft.Nonvoter},
+	}}
 	_, content := snapshot{Applied: index}.describe()
 	answer, err := f.send(message{Snapshot: content, Install: &raft.InstallSnapshotRequest{
 		RPCHeader: leaderHeader, SnapshotVersion: raft.SnapshotVersionMax, Term: leaderTerm, LastLogIndex: index, LastLogTerm: leaderTerm,
@@ -81,15 +86,19 @@ func command(index uint64, commands string) *raft.Log {
 	return &raft.Log{Index: index, Term: leaderTerm, Data: append(beginEntry(leaderTerm, 0, 0), commands...)}
 }
 
-// appendCommitted sends the entries from first to last, each with its index as its command.
+// appendCommitted sends the entries from first to last as committed, and waits until they are applied. The command of
+// each entry is its index.
 func (f follower) appendCommitted(first, last uint64) {
 	f.t.Helper()
-	request := &raft.AppendEntriesRequest{RPCHeader: leaderHeader, Term: leaderTerm, PrevLogEntry: first - 1, PrevLogTerm: leaderTerm, LeaderCommitIndex: last}
+	request := &raft.AppendEntriesRequest{
+		RPCHeader: leaderHeader, Term: leaderTerm, PrevLogEntry: first - 1, PrevLogTerm: leaderTerm, LeaderCommitIndex: last,
+	}
 	for index := first; index <= last; index++ {
 		request.Entries = append(request.Entries, command(index, fmt.Sprint(index)))
 	}
 	answer, err := f.send(message{Append: request})
-	if testkit.Must(f.t, err); !answer.Append.Success {
+	testkit.Must(f.t, err)
+	if !answer.Append.Success {
 		f.t.Fatalf("entries %d to %d were refused", first, last)
 	}
 	testkit.Eventually(f.t, "they are applied", func() bool { return f.machine.Applied() >= last })
@@ -111,16 +120,17 @@ func TestEntriesThatAPullHasCoveredAreSkipped(t *testing.T) {
 	testkit.Equal(t, "applied", f.machine.applied(), "13|14")
 }
 
-// A leader sends entries again if their answer was lost, and a snapshot if it has cut them meanwhile.
-func TestWhatWasCutMayBeSentAgain(t *testing.T) {
+// A leader sends entries again if the reply to them was lost. If it has deleted those entries in the meantime, it sends
+// a snapshot instead. The follower may have deleted them too, and must still accept both.
+func TestCompactedEntriesMayBeSentAgain(t *testing.T) {
 	f := startFollower(t, 10)
 	testkit.Must(t, f.install(10))
 	f.appendCommitted(11, 14)
 	f.checkpoint()
-	testkit.Equal(t, "the log's start", f.log.State().floor().Index, 14)
+	testkit.Equal(t, "the log's start", f.log.State().oldest().Index, 14)
 
 	testkit.Must(t, f.install(12))
-	testkit.Equal(t, "the log's start after an older snapshot", f.log.State().floor().Index, 14)
+	testkit.Equal(t, "the log's start after an older snapshot", f.log.State().oldest().Index, 14)
 	f.appendCommitted(12, 15)
 	testkit.Equal(t, "applied", f.machine.applied(), "11|12|13|14|15")
 }
@@ -142,8 +152,10 @@ func TestTermThatCannotBeSavedHaltsAndGetsNoAnswer(t *testing.T) {
 
 func TestRequestIsBoundedInBytes(t *testing.T) {
 	big := strings.Repeat("x", fullMessageBytes/2)
-	request := raft.AppendEntriesRequest{PrevLogEntry: 10, LeaderCommitIndex: 99, Entries: []*raft.Log{command(11, big), command(12, big), command(13, big)}}
-	trim(&request)
+	request := raft.AppendEntriesRequest{
+		PrevLogEntry: 10, LeaderCommitIndex: 99, Entries: []*raft.Log{command(11, big), command(12, big), command(13, big)},
+	}
+	limitRequestSize(&request)
 	testkit.Equal(t, "entries", len(request.Entries), 2)
 	testkit.Equal(t, "commit index", request.LeaderCommitIndex, 12)
 }
@@ -151,28 +163,28 @@ func TestRequestIsBoundedInBytes(t *testing.T) {
 func TestHowMuchLogIsKept(t *testing.T) {
 	alone, three := raft.Configuration{Servers: make([]raft.Server, 1)}, raft.Configuration{Servers: make([]raft.Server, 3)}
 	for name, c := range map[string]struct {
-		members         raft.Configuration
-		bytes           int64
-		leased, hasRoom bool
-		floor           uint64
-		snapshots       int
+		members           raft.Configuration
+		bytes             int64
+		retained, hasRoom bool
+		oldest            uint64
+		snapshots         int
 	}{
-		"alone":                {members: alone, bytes: 100, floor: 50, snapshots: 1},
-		"in a group":           {members: three, bytes: 100, floor: 47, snapshots: 4},
-		"in a quiet group":     {members: three, bytes: 1, floor: 1, snapshots: 2},
-		"leased":               {members: alone, bytes: 100, leased: true, hasRoom: true, floor: 1, snapshots: 50},
-		"leased, with no room": {members: three, bytes: 100, leased: true, floor: 47, snapshots: 4},
-		"leased, past its end": {members: alone, bytes: leasedBytes / 2, leased: true, hasRoom: true, floor: 48, snapshots: 3},
+		"alone":                    {members: alone, bytes: 100, oldest: 50, snapshots: 1},
+		"in a group":               {members: three, bytes: 100, oldest: 47, snapshots: 4},
+		"in a quiet group":         {members: three, bytes: 1, oldest: 1, snapshots: 2},
+		"retained":                 {members: alone, bytes: 100, retained: true, hasRoom: true, oldest: 1, snapshots: 50},
+		"retained, with no room":   {members: three, bytes: 100, retained: true, oldest: 47, snapshots: 4},
+		"retained, past the limit": {members: alone, bytes: maxRetainedBytes / 2, retained: true, hasRoom: true, oldest: 48, snapshots: 3},
 	} {
 		j := &Journal{config: Config{CheckpointBytes: 100, KeptBytes: 300, HasRoom: func() bool { return c.hasRoom }}}
-		if c.leased {
-			j.leasedUntil.Store(new(time.Now().Add(time.Hour)))
+		if c.retained {
+			j.retainUntil.Store(new(time.Now().Add(time.Hour)))
 		}
 		var held []snapshot
 		for index := range uint64(50) {
-			held = j.keep(held, snapshot{Index: index + 1, Bytes: c.bytes, Members: c.members})
+			held = j.addSnapshot(held, snapshot{Index: index + 1, Bytes: c.bytes, Members: c.members})
 		}
-		testkit.Equal(t, name+": the log's start", held[0].Index, c.floor)
+		testkit.Equal(t, name+": the log's start", held[0].Index, c.oldest)
 		testkit.Equal(t, name+": snapshots", len(held), c.snapshots)
 	}
 }

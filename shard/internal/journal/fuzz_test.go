@@ -12,7 +12,7 @@ import (
 	"shortring/shard/internal/powercut"
 )
 
-// An entry is read back as it was stored, and is damaged after any change to what the disk holds.
+// An entry must be read back as it was stored, and must be reported as damaged after any change to the stored bytes.
 func FuzzStoredEntry(f *testing.F) {
 	for at := range uint(5) {
 		f.Add(uint64(2), uint64(7), []byte("commands"), at, byte(1))
@@ -21,18 +21,21 @@ func FuzzStoredEntry(f *testing.F) {
 	f.Fuzz(func(t *testing.T, term, committed uint64, commands []byte, at uint, flip byte) {
 		disk, err := powercut.New("/data", func(powercut.Op) bool { return false })
 		testkit.Must(t, err)
-		store, stored := checkedStore{disk.Log()}, raft.Log{}
+		store := checksumStore{disk.Log()}
+		var stored raft.Log
 		testkit.Must(t, store.StoreLog(&raft.Log{Index: 3, Term: term, Data: append(beginEntry(term, committed, 0), commands...)}))
 		testkit.Must(t, store.GetLog(3, &stored))
 		found, err := parseEntry(&stored)
-		if err != nil || found.void || found.committed != committed || !bytes.Equal(found.commands, commands) {
+		if err != nil || found.wrongTerm || found.committed != committed || !bytes.Equal(found.commands, commands) {
 			t.Fatalf("it was read back as %+v, %v", found, err)
 		}
-		if found, err := parseEntry(&raft.Log{Term: term + 1, Data: stored.Data}); err != nil || !found.void || found.commands != nil {
+		if found, err := parseEntry(&raft.Log{Term: term + 1, Data: stored.Data}); err != nil || !found.wrongTerm || found.commands != nil {
 			t.Fatalf("in another term it is read as %+v, %v", found, err)
 		}
 
-		switch stored.Data, flip = slices.Clone(stored.Data), max(1, flip); at {
+		stored.Data = slices.Clone(stored.Data)
+		flip = max(1, flip)
+		switch at {
 		case 0:
 			stored.Term ^= uint64(flip)
 		case 1:
@@ -49,16 +52,18 @@ func FuzzStoredEntry(f *testing.F) {
 	})
 }
 
-func survivesAgain[T message | reply](t *testing.T, data []byte) {
+// checkRoundTrip checks that decoding data takes bounded memory, and that a value which decodes has a stable encoding.
+func checkRoundTrip[T message | reply](t *testing.T, data []byte) {
 	t.Helper()
 	var value T
 	var err error
-	if testkit.WithinMemory(t, data, func() { value, err = decode[T](data) }); err != nil {
+	testkit.WithinMemory(t, data, func() { value, err = decode[T](data) })
+	if err != nil {
 		return
 	}
 	first, err := encode(value)
 	if err != nil {
-		return // such as a time in a zone that has no encoding
+		return // Some values decode but cannot be encoded, such as a time in an odd zone.
 	}
 	value, err = decode[T](first)
 	testkit.Must(t, err)
@@ -82,11 +87,11 @@ func FuzzMessage(f *testing.F) {
 	answer, err := encode(reply{Term: 2, Append: raft.AppendEntriesResponse{Success: true}})
 	testkit.Must(f, err)
 	f.Add(answer)
-	// Each claims four thousand million of something.
+	// These two messages declare a length of four billion: one for bytes, and one for entries.
 	f.Add([]byte("\x81\xa8Snapshot\xc6\xff\xff\xff\xff"))
 	f.Add([]byte("\x81\xa6Append\x81\xa7Entries\xdd\xff\xff\xff\xff"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		survivesAgain[message](t, data)
-		survivesAgain[reply](t, data)
+		checkRoundTrip[message](t, data)
+		checkRoundTrip[reply](t, data)
 	})
 }

@@ -7,18 +7,19 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// guardedStore is the log as raft sees it. raft panics when it cannot save its term
-// or read an entry, which would take redirects down too. So a failure halts the
-// journal, after which nothing is stored, applied, sent or answered.
+// guardedStore wraps the log's store for raft. raft panics when it cannot save its term or read an entry, and that
+// would stop redirects too. guardedStore halts the journal instead, after which nothing is stored, applied, sent or
+// answered.
 //
-// It also hides the entries up to the oldest snapshot. After a pull, those may be
-// ones that were never committed.
+// It also hides the entries up to the oldest snapshot. After a pull, those entries may be ones that were never
+// committed.
 type guardedStore struct {
 	raft.LogStore
 	raft.StableStore
 	journal *Journal
 }
 
+// write runs do unless the journal has halted, and halts the journal if do fails.
 func (s guardedStore) write(do func() error) error {
 	if err := s.journal.halted(); err != nil {
 		return err
@@ -47,29 +48,31 @@ func (s guardedStore) Set(key, value []byte) error {
 }
 
 func (s guardedStore) SetUint64(key []byte, value uint64) error {
-	_ = s.write(func() error { return s.StableStore.SetUint64(key, value) }) // it has halted the journal
+	// raft would panic on an error here. A failed write has halted the journal, so the error can be dropped.
+	_ = s.write(func() error { return s.StableStore.SetUint64(key, value) })
 	return nil
 }
 
 func (s guardedStore) LastIndex() (uint64, error) {
 	last, err := s.LogStore.LastIndex()
-	if last <= s.journal.log.State().floor().Index {
+	if last <= s.journal.log.State().oldest().Index {
 		return 0, err
 	}
 	return last, err
 }
 
 func (s guardedStore) GetLog(index uint64, into *raft.Log) error {
-	switch floor := s.journal.log.State().floor(); {
-	case index < floor.Index:
+	oldest := s.journal.log.State().oldest()
+	switch {
+	case index < oldest.Index:
 		return raft.ErrLogNotFound
-	case index == floor.Index: // only ever asked for its term
-		*into = raft.Log{Index: index, Term: floor.Term, Type: raft.LogNoop}
+	case index == oldest.Index: // raft reads this entry only for its term.
+		*into = raft.Log{Index: index, Term: oldest.Term, Type: raft.LogNoop}
 		return nil
 	}
 	err := s.LogStore.GetLog(index, into)
 	if errors.Is(err, raft.ErrLogNotFound) {
-		if last, _ := s.LastIndex(); index <= last && index > s.journal.log.State().floor().Index {
+		if last, _ := s.LastIndex(); index <= last && index > s.journal.log.State().oldest().Index {
 			err = fmt.Errorf("log entry %d is missing: %w", index, ErrDamaged)
 		}
 	}

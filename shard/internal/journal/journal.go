@@ -1,13 +1,14 @@
-// Package journal is a prefix's log: a raft group, of one node or of several,
-// that also serves as the write-ahead log of the stores behind it.
+// Package journal keeps the replicated log of one prefix. It runs a raft group of one or more nodes, and raft's log
+// also serves as the write-ahead log of the replica's stores.
 //
-// A proposal is acknowledged once a majority has synced it and the leader has
-// applied it. The stores need not sync, because the log is cut only behind a
-// checkpoint, and everything after that is applied again at the next start. If
-// a write to either fails, the journal halts rather than skip an entry.
+// A proposal is acknowledged once a majority has synced it and the leader has applied it. The stores need not sync each
+// write. Log entries are deleted only after a checkpoint has made their effects durable, and the entries after the last
+// checkpoint are applied again at the next start. If a write to the log or to a store fails, the journal halts rather
+// than skip an entry.
 //
-// A snapshot holds no data, only how far the stores must have come. A replica
-// whose stores have not halts too, and its shard pulls them from another.
+// A raft snapshot holds no data here. It only names the log index that the stores must have reached. If a replica is
+// sent a snapshot that is ahead of its stores, its journal halts with ErrBehind. The shard then pulls the data, which
+// means that it copies the stores from another replica.
 package journal
 
 import (
@@ -27,64 +28,71 @@ import (
 )
 
 const (
+	// raftTimeout is raft's timeout for heartbeats, elections and the leader's lease. It is half of raft's default for
+	// the first two, so that a dead leader is replaced in about a second.
 	raftTimeout = 500 * time.Millisecond
 
-	// cachedEntries spares raft from reading back what it has just written.
+	// cachedEntries is how many recent log entries are kept in memory, so that raft need not read back what it has just
+	// written. It is also the most entries that raft sends in one message.
 	cachedEntries = 16
 )
 
-// Machine is what the log's entries are applied to.
+// Machine is the state machine to which committed log entries are applied.
 type Machine interface {
-	// Apply applies the commands of one entry. After a crash it may see an entry again.
+	// Apply applies the commands of one entry. After a crash it may be given the same entry again.
 	Apply(index uint64, commands []byte) error
-	// Applied returns the last entry that the stores hold.
+	// Applied returns the index of the last entry that the stores hold.
 	Applied() uint64
-	// Checkpoint makes durable all that Apply has done.
+	// Checkpoint makes the effects of all earlier calls to Apply durable.
 	Checkpoint() error
 }
 
-// Config says what a journal feeds, and how it reaches the others.
+// Config names the state machine that a journal feeds, and says how the journal reaches the other replicas.
 type Config struct {
 	Node    string
 	Machine Machine
 	Network Network
-	// Lead runs for as long as the node leads, which its context says.
+	// Lead is called on its own goroutine when the node becomes the leader. Its context ends with that leadership.
 	Lead func(context.Context, *Journal)
-	// Changed is told when the node begins or ceases to lead. It must not block.
+	// Changed is called when the node becomes the leader or stops being the leader. It must not block.
 	Changed func()
-	// CheckpointBytes is how much log may gather before a checkpoint is taken.
+	// CheckpointBytes is how many bytes of entries may be applied before a checkpoint is taken.
 	CheckpointBytes int64
-	// KeptBytes is how much log is kept behind that, for a replica that is away.
+	// KeptBytes is how much log is kept before the last checkpoint, so that a replica that was briefly down can catch
+	// up from the log.
 	KeptBytes int64
-	// HasRoom is asked before more than that is kept, for a replica that is pulling.
+	// HasRoom reports whether the disk has room to keep more than KeptBytes for a replica that is pulling.
 	HasRoom func() bool
 	Logger  *slog.Logger
 }
 
-// Journal is one run of raft on a log. It is safe for concurrent use.
+// Journal runs raft on a Log until it halts or is closed. It cannot be restarted. It is safe for concurrent use.
 type Journal struct {
 	config    Config
 	log       *Log
 	store     guardedStore
 	transport *transport
-	// raft may be used by its own callbacks only once started is set.
+	// raft is assigned only when raft.NewRaft returns, and raft may call into the journal before then. Those callbacks
+	// must check started before they use this field.
 	raft    *raft.Raft
 	started atomic.Bool
 
-	// uncutBytes is how much has been applied since the last checkpoint.
-	uncutBytes    atomic.Int64
-	checkpointDue bell.Bell
-	checkpointing sync.Mutex
-	leasedUntil   atomic.Pointer[time.Time]
+	// bytesSinceCheckpoint is the size of the entries that have been applied since the last checkpoint.
+	bytesSinceCheckpoint atomic.Int64
+	checkpointDue        bell.Bell
+	checkpointing        sync.Mutex
+	// retainUntil is the time until which another replica has asked for old entries to be kept. See Network.Keep.
+	retainUntil atomic.Pointer[time.Time]
 
-	// leadTerm is the term in which this node leads and has applied all earlier entries, or 0.
+	// leadTerm is the term in which this node is the leader. It is 0 if the node does not lead, or has yet to apply all
+	// entries of earlier terms.
 	leadTerm      atomic.Uint64
 	confirmations confirmations
 	progress      progress
 
 	queue queue
 
-	// running ends, with the cause, when the journal halts or closes.
+	// running is cancelled when the journal halts or is closed, and its cause says why. halt cancels it.
 	running context.Context
 	halt    context.CancelCauseFunc
 	workers sync.WaitGroup
@@ -92,7 +100,7 @@ type Journal struct {
 
 var errClosed = errors.New("its log is stopping")
 
-// Start starts raft on a log whose stores are whole.
+// Start starts raft on a log. The replica's stores must be complete, as State.Whole describes.
 func Start(log *Log, config Config) (*Journal, error) {
 	j := &Journal{config: config, log: log, checkpointDue: bell.New(), queue: queue{waiting: bell.New()}}
 	j.running, j.halt = context.WithCancelCause(context.Background())
@@ -102,24 +110,25 @@ func Start(log *Log, config Config) (*Journal, error) {
 		return nil, err
 	}
 	j.store = guardedStore{LogStore: cached, StableStore: log.store, journal: j}
-	if j.raft, err = raft.NewRaft(raftSettings(config), fsm{j}, j.store, j.store, snapshotStore{j}, j.transport); err != nil {
+	j.raft, err = raft.NewRaft(raftSettings(config), fsm{j}, j.store, j.store, snapshotStore{j}, j.transport)
+	if err != nil {
 		return nil, fmt.Errorf("start raft: %w", err)
 	}
 	j.started.Store(true)
-	j.workers.Go(j.followLeadership)
+	j.workers.Go(j.watchLeadership)
 	j.workers.Go(j.commitProposals)
 	j.workers.Go(j.takeCheckpoints)
 	j.workers.Go(func() {
 		<-j.running.Done()
-		_ = j.raft.Shutdown().Error() // always nil
+		_ = j.raft.Shutdown().Error() // Shutdown never fails.
 	})
 
-	// A lone node would wait out a timeout before it elects itself. Shortening
-	// the timeout makes raft look at once.
+	// The only voter of a group would wait for a full timeout before it elects itself. Shortening the timeout, even by
+	// a millisecond, makes raft start the election at once.
 	if j.Members().Only(config.Node) {
 		reloaded := j.raft.ReloadableConfig()
 		reloaded.HeartbeatTimeout, reloaded.ElectionTimeout = raftTimeout, raftTimeout
-		_ = j.raft.ReloadConfig(reloaded) // the settings are valid
+		_ = j.raft.ReloadConfig(reloaded) // It fails only for invalid settings.
 	}
 	return j, nil
 }
@@ -128,7 +137,7 @@ func raftSettings(config Config) *raft.Config {
 	settings := raft.DefaultConfig()
 	settings.LocalID = raft.ServerID(config.Node)
 	settings.Logger = raftLogger(config.Logger)
-	// One millisecond more than is wanted: see the reload in Start.
+	// The extra millisecond lets Start shorten these timeouts, which triggers an election at once.
 	settings.HeartbeatTimeout = raftTimeout + time.Millisecond
 	settings.ElectionTimeout = raftTimeout + time.Millisecond
 	settings.LeaderLeaseTimeout = raftTimeout
@@ -136,17 +145,18 @@ func raftSettings(config Config) *raft.Config {
 	settings.BatchApplyCh = true
 	settings.NoSnapshotRestoreOnStart = true
 	settings.ShutdownOnRemove = false
-	// Entries differ a thousandfold in size, so we take checkpoints and cut the log by bytes.
+	// raft's own limits count entries, but entries differ a thousandfold in size. So the limits are turned off, and the
+	// journal takes checkpoints and deletes old entries by their size in bytes.
 	settings.SnapshotThreshold, settings.TrailingLogs = math.MaxUint64, math.MaxUint64
 	return settings
 }
 
-// Running returns a context that ends when the journal halts, with the cause.
+// Running returns a context that is cancelled when the journal halts or is closed. Its cause says why.
 func (j *Journal) Running() context.Context {
 	return j.running
 }
 
-// halted returns nil while the journal runs.
+// halted returns nil while the journal runs. Afterwards it returns wire.ErrUnavailable, wrapped with the cause.
 func (j *Journal) halted() error {
 	if j.running.Err() == nil {
 		return nil
@@ -154,8 +164,8 @@ func (j *Journal) halted() error {
 	return fmt.Errorf("%w: %w", wire.ErrUnavailable, context.Cause(j.running))
 }
 
-// Close takes a last checkpoint, so that the next start has nothing to replay.
-// It returns why the journal halted, if it did so by itself. The log stays open.
+// Close takes a last checkpoint, so that the next start has nothing to replay, and stops the journal. If the journal
+// had already halted, Close returns the cause. The Log stays open.
 func (j *Journal) Close() error {
 	if j.running.Err() == nil {
 		j.checkpoint()

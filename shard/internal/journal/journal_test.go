@@ -15,12 +15,12 @@ import (
 	"shortring/internal/wire"
 )
 
-// recorder is a machine that notes what it is given.
+// recorder is a Machine that records the commands that it is given.
 type recorder struct {
 	mu      sync.Mutex
 	entries []string
 	index   atomic.Uint64
-	// beforeApply and checkpoint may block or fail.
+	// beforeApply and checkpoint are optional hooks with which a test makes Apply or Checkpoint block or fail.
 	beforeApply func(commands string) error
 	checkpoint  func() error
 }
@@ -53,7 +53,7 @@ func (r *recorder) applied() string {
 	return strings.Join(r.entries, "|")
 }
 
-// running is a journal of a group of one, with its log.
+// running wraps a started Journal, so that closing it also closes its log.
 type running struct {
 	*Journal
 }
@@ -69,14 +69,18 @@ func start(t *testing.T, dir string, machine *recorder, checkpointBytes int64) r
 	}
 	machine.index.Store(log.State().Index)
 	j, err := Start(log, Config{
-		Node: "n1", Machine: machine, Lead: func(context.Context, *Journal) {}, Changed: func() {}, CheckpointBytes: checkpointBytes, Logger: testkit.Logger(t),
+		Node: "n1", Machine: machine, Lead: func(context.Context, *Journal) {}, Changed: func() {},
+		CheckpointBytes: checkpointBytes, Logger: testkit.Logger(t),
 	})
 	testkit.Must(t, err)
-	testkit.Eventually(t, "it leads", func() bool { _, err := j.Lead(); return err == nil })
+	testkit.Eventually(t, "it leads", func() bool {
+		_, err := j.Lead()
+		return err == nil
+	})
 	return running{j}
 }
 
-// Close closes the log too. Why the journal halted is for the test to ask.
+// Close closes the journal and its log. It ignores the cause of a halt, which a test checks itself if it matters.
 func (r running) Close() error {
 	_ = r.Journal.Close()
 	return r.log.Close()
@@ -103,14 +107,17 @@ func wantError(t *testing.T, what string, got, want error) {
 }
 
 func TestWaitingProposalsShareAnEntry(t *testing.T) {
-	gate := make(chan struct{})
-	machine := &recorder{beforeApply: func(string) error { <-gate; return nil }}
+	unblock := make(chan struct{})
+	machine := &recorder{beforeApply: func(string) error {
+		<-unblock
+		return nil
+	}}
 	j := start(t, testkit.Dir(t), machine, 1<<20)
 	var outcomes []<-chan error
 	for range 200 {
 		outcomes = append(outcomes, propose(j, "x"))
 	}
-	close(gate)
+	close(unblock)
 	for _, outcome := range outcomes {
 		testkit.Must(t, <-outcome)
 	}
@@ -131,7 +138,7 @@ func TestReplayBeginsAtTheLastCheckpoint(t *testing.T) {
 	last := j.config.Machine.Applied()
 	crash(t, j)
 
-	for _, want := range []string{"two|three", ""} { // a clean stop leaves nothing to replay
+	for _, want := range []string{"two|three", ""} { // The second start follows a clean stop, so it replays nothing.
 		machine := &recorder{}
 		j = start(t, dir, machine, 1<<20)
 		testkit.Equal(t, "replayed", machine.applied(), want)
@@ -140,13 +147,13 @@ func TestReplayBeginsAtTheLastCheckpoint(t *testing.T) {
 	}
 }
 
-func TestEntryDecidedInAnotherTermIsVoid(t *testing.T) {
+func TestEntryProposedInAnotherTermIsNotApplied(t *testing.T) {
 	dir := testkit.Dir(t)
 	machine := &recorder{}
 	j := start(t, dir, machine, 1<<20)
 	outcome := make(chan error, 1)
 	j.Propose(j.leadTerm.Load()-1, []byte("stale"), func(err error) { outcome <- err })
-	wantError(t, "outcome", <-outcome, errVoid)
+	wantError(t, "outcome", <-outcome, errLeaderChanged)
 	testkit.Must(t, <-propose(j, "fresh"))
 	crash(t, j)
 
@@ -177,7 +184,7 @@ func TestFailedApplyIsNeverSkipped(t *testing.T) {
 	testkit.Equal(t, "replayed", machine.applied(), "one|two")
 }
 
-func TestFailedCheckpointCutsNothing(t *testing.T) {
+func TestFailedCheckpointDeletesNoEntries(t *testing.T) {
 	dir := testkit.Dir(t)
 	j := start(t, dir, &recorder{checkpoint: func() error { return errors.New("sync failed") }}, 1<<20)
 	testkit.Must(t, <-propose(j, "one"))
@@ -202,15 +209,19 @@ func TestUnwritableLogHaltsWithoutAPanic(t *testing.T) {
 func TestLogIsBoundedInBytes(t *testing.T) {
 	const checkpointBytes = 64 << 10
 	dir := testkit.Dir(t)
-	gate := make(chan struct{})
-	j := start(t, dir, &recorder{checkpoint: func() error { <-gate; return nil }}, checkpointBytes)
+	unblock := make(chan struct{})
+	machine := &recorder{checkpoint: func() error {
+		<-unblock
+		return nil
+	}}
+	j := start(t, dir, machine, checkpointBytes)
 	commands := strings.Repeat("x", checkpointBytes)
 	for range maxCheckpointsBehind {
 		testkit.Must(t, <-propose(j, commands))
 	}
 	wantError(t, "a proposal while checkpoints are stuck", <-propose(j, commands), wire.ErrBusy)
 
-	close(gate)
+	close(unblock)
 	for i := range 200 {
 		testkit.Eventually(t, fmt.Sprint("proposal ", i, " is taken"), func() bool { return <-propose(j, commands) == nil })
 	}
@@ -223,8 +234,12 @@ func TestLogIsBoundedInBytes(t *testing.T) {
 }
 
 func TestFullQueueRefusesAndCloseAnswersTheRest(t *testing.T) {
-	gate := make(chan struct{})
-	j := start(t, testkit.Dir(t), &recorder{beforeApply: func(string) error { <-gate; return nil }}, 1<<30)
+	unblock := make(chan struct{})
+	machine := &recorder{beforeApply: func(string) error {
+		<-unblock
+		return nil
+	}}
+	j := start(t, testkit.Dir(t), machine, 1<<30)
 	commands := make([]byte, fullEntryBytes)
 	outcomes := make(chan error, 2*maxQueuedBytes/fullEntryBytes)
 	for range cap(outcomes) {
@@ -232,7 +247,7 @@ func TestFullQueueRefusesAndCloseAnswersTheRest(t *testing.T) {
 	}
 	wantError(t, "the first answer", <-outcomes, wire.ErrBusy)
 	j.halt(errClosed)
-	close(gate)
+	close(unblock)
 	testkit.Must(t, j.Close())
 	testkit.Equal(t, "proposals answered", 1+len(outcomes), cap(outcomes))
 }

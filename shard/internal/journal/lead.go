@@ -13,8 +13,9 @@ import (
 
 var errNotLeading = fmt.Errorf("%w: this replica does not lead", wire.ErrNoLeader)
 
-// Lead returns the term in which this node leads. By then every entry of an
-// earlier term has been applied. Another may have taken over: see Confirm.
+// Lead returns the term in which this node is the leader, or an error if it is not the leader. When Lead succeeds,
+// every entry of an earlier term has been applied. The node may not yet know that another leader has been elected;
+// Confirm checks that.
 func (j *Journal) Lead() (term uint64, err error) {
 	if j.running.Err() != nil {
 		return 0, fmt.Errorf("%w: %s", wire.ErrNoLeader, context.Cause(j.running).Error())
@@ -26,7 +27,8 @@ func (j *Journal) Lead() (term uint64, err error) {
 	return term, nil
 }
 
-func (j *Journal) followLeadership() {
+// watchLeadership keeps leadTerm up to date, and runs Config.Lead while this node is the leader.
+func (j *Journal) watchLeadership() {
 	var duties sync.WaitGroup
 	resign := func() {}
 	for j.running.Err() == nil {
@@ -39,7 +41,9 @@ func (j *Journal) followLeadership() {
 		resign()
 		j.config.Changed()
 		duties.Wait()
-		if term := j.raft.CurrentTerm(); leads && j.await(j.raft.Barrier(0)) == nil {
+		term := j.raft.CurrentTerm()
+		// The barrier returns once all earlier entries have been applied.
+		if leads && j.await(j.raft.Barrier(0)) == nil {
 			ctx, cancel := context.WithCancel(j.running)
 			resign = cancel
 			j.leadTerm.Store(term)
@@ -51,22 +55,26 @@ func (j *Journal) followLeadership() {
 	duties.Wait()
 }
 
-// confirmations lets the reads that wait at one time share a round of questions.
+// confirmations lets concurrent calls to Confirm share one round of messages to the voters.
 type confirmations struct {
-	mu     sync.Mutex
-	next   *round
+	mu sync.Mutex
+	// next is the round that new callers join. It is nil if no caller is waiting for a round to start.
+	next *round
+	// asking is true while runConfirmations runs.
 	asking bool
 }
 
-// round has not begun while it can still be joined.
+// round is one poll of the voters. A caller may join it only before it starts, because an answer that was given before
+// the call would prove nothing.
 type round struct {
 	done chan struct{}
-	// term is the one that a majority was found not to have passed, or 0.
+	// term is the leader's term if a majority confirmed it, and 0 otherwise.
 	term uint64
 }
 
-// Confirm returns nil only if nobody had led in a later term when it was called.
-// raft's own check would count replicas that have no vote.
+// Confirm checks with a majority of the voters that this node still leads in the given term. It returns nil only if no
+// node had led in a later term when Confirm was called. raft's VerifyLeader is not used, because it also counts
+// replicas that have no vote.
 func (j *Journal) Confirm(ctx context.Context, term uint64) error {
 	if now, err := j.Lead(); err != nil || now != term {
 		return errNotLeading
@@ -82,7 +90,7 @@ func (j *Journal) Confirm(ctx context.Context, term uint64) error {
 	joined := c.next
 	if !c.asking {
 		c.asking = true
-		go j.askInRounds()
+		go j.runConfirmations()
 	}
 	c.mu.Unlock()
 
@@ -96,23 +104,27 @@ func (j *Journal) Confirm(ctx context.Context, term uint64) error {
 	return fmt.Errorf("%w: its leader cannot reach a majority", wire.ErrNoLeader)
 }
 
-func (j *Journal) askInRounds() {
-	for c := &j.confirmations; ; {
+// runConfirmations runs one round after another, until no caller is waiting.
+func (j *Journal) runConfirmations() {
+	c := &j.confirmations
+	for {
 		c.mu.Lock()
 		current := c.next
-		c.next, c.asking = nil, current != nil
+		c.next = nil
+		c.asking = current != nil
 		c.mu.Unlock()
 		if current == nil {
 			return
 		}
-		if term, err := j.Lead(); err == nil && j.majorityIsAt(term) {
+		if term, err := j.Lead(); err == nil && j.majorityConfirms(term) {
 			current.term = term
 		}
 		close(current.done)
 	}
 }
 
-func (j *Journal) majorityIsAt(term uint64) bool {
+// majorityConfirms asks each voter for its term, and reports whether a majority has seen none later than term.
+func (j *Journal) majorityConfirms(term uint64) bool {
 	voters := j.Members().Voters
 	answers := make(chan bool, len(voters))
 	for _, voter := range voters {
@@ -121,7 +133,7 @@ func (j *Journal) majorityIsAt(term uint64) bool {
 				answers <- j.raft.CurrentTerm() == term
 				return
 			}
-			// Not cut short once a majority has answered, since that would cost the connection.
+			// The call is not cancelled once a majority has answered, because that would close its connection.
 			reply, err := j.transport.call(voter, message{AskTerm: true}, raftTimeout)
 			answers <- err == nil && reply.Term <= term
 		}()
@@ -129,7 +141,8 @@ func (j *Journal) majorityIsAt(term uint64) bool {
 	agreed := 0
 	for range voters {
 		if <-answers {
-			if agreed++; agreed > len(voters)/2 {
+			agreed++
+			if agreed > len(voters)/2 {
 				return true
 			}
 		}
@@ -137,26 +150,29 @@ func (j *Journal) majorityIsAt(term uint64) bool {
 	return false
 }
 
-// progress works out how recent a follower's stores are, from what its leader says that it has applied.
+// progress tracks how up to date a follower's stores are. The leader's messages carry the index that it has applied.
+// Once the follower has applied that index too, it is current as of the time when the message arrived.
 type progress struct {
 	mu sync.Mutex
-	// goal is what the leader had applied at goalAt.
+	// goal is the index that the leader had applied at the time goalAt.
 	goal   uint64
 	goalAt time.Time
-	// currentAt is the latest time whose goal has been reached.
+	// currentAt is the goalAt of the previous goal, which the follower has already reached.
 	currentAt time.Time
 }
 
-func (p *progress) hear(leaderApplied, applied uint64) {
+// observe takes the leader's applied index as the next goal, if the follower has reached the present goal.
+func (p *progress) observe(leaderApplied, applied uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if applied >= p.goal {
-		p.currentAt, p.goal, p.goalAt = p.goalAt, leaderApplied, time.Now()
+		p.currentAt = p.goalAt
+		p.goal, p.goalAt = leaderApplied, time.Now()
 	}
 }
 
-// CurrentAt returns a time before which this replica has every acknowledged
-// write. It is zero if the replica has not caught up with a leader since its start.
+// CurrentAt returns a time such that this replica has applied every write that was acknowledged before it. It returns
+// the zero time if the replica has not caught up with a leader since the journal started.
 func (j *Journal) CurrentAt() time.Time {
 	j.progress.mu.Lock()
 	defer j.progress.mu.Unlock()
@@ -169,8 +185,8 @@ func (j *Journal) CurrentAt() time.Time {
 	return j.progress.currentAt
 }
 
-// await waits for raft's answer. raft can leave a future unanswered when it
-// shuts down, so the journal's end is an answer too.
+// await waits for a raft future and returns its error. It also returns when the journal stops, because raft can leave a
+// future unanswered when it shuts down.
 func (j *Journal) await(future raft.Future) error {
 	answer := make(chan error, 1)
 	go func() { answer <- future.Error() }()

@@ -19,33 +19,36 @@ import (
 )
 
 const (
-	// File is the log's name in its directory.
+	// File is the name of the log's file within its directory.
 	File = "raft.db"
 
-	// termKey is where raft keeps its term.
-	termKey  = "CurrentTerm"
+	// termKey is the key under which raft stores its current term.
+	termKey = "CurrentTerm"
+	// stateKey is the key under which the State is stored.
 	stateKey = "shortring"
 
-	// firstIndex is where a log begins at the earliest. raft treats index 1 as a
-	// beginning that no snapshot precedes.
+	// firstIndex is the lowest index at which a log may begin. A log always begins at a snapshot, and raft assumes that
+	// no snapshot precedes index 1.
 	firstIndex = 2
 )
 
-// Store is where a log is kept. A write is durable, and whole, when it returns.
+// Store holds a log's entries and its state. Each write is atomic, and is durable when it returns.
 type Store interface {
 	raft.LogStore
 	raft.StableStore
 	Close() error
 }
 
-// OpenStore opens the log's file in dir, or makes it. Read-only, it needs no room on the disk.
+// OpenStore opens the log's file in dir, and creates it if it is missing. Opening it read-only needs no free disk
+// space.
 func OpenStore(dir string, readOnly bool) (Store, error) {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, err
 	}
+	options := &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, ReadOnly: readOnly}
 	store, err := raftboltdb.New(raftboltdb.Options{
 		Path:                    filepath.Join(dir, File),
-		BoltOptions:             &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, ReadOnly: readOnly},
+		BoltOptions:             options,
 		MsgpackUseNewTimeFormat: true,
 	})
 	if err != nil {
@@ -57,43 +60,47 @@ func OpenStore(dir string, readOnly bool) (Store, error) {
 	return store, nil
 }
 
-// Claim says why a group is to take the place of the one that the catalog names.
+// Claim is the reason why a new raft group should replace the group that the catalog names for its prefix.
 type Claim string
 
-// The ways in which a group comes to have a claim.
+// A group has a claim if it was restored from a backup, or was made by the recover command.
 const (
 	Restored  Claim = "restored"
 	Recovered Claim = "recovered"
 )
 
-// State is what a replica knows of itself across a crash.
+// State is what a replica stores about itself beside its log entries. It survives a crash.
 type State struct {
-	// Group is empty until the replica has been given one.
+	// Group is the id of the replica's raft group. It is empty until the replica has begun or joined a group.
 	Group string `json:"group"`
 	Claim Claim  `json:"claim,omitempty"`
-	// Whole says that the stores hold all that the log did up to Index. Otherwise they must be pulled.
-	Whole bool   `json:"whole"`
+	// Whole is true if the stores hold the effects of every log entry up to Index. If it is false, the stores must be
+	// pulled from another replica.
+	Whole bool `json:"whole"`
+	// Index is the last log entry whose effects are durable in the stores.
 	Index uint64 `json:"index"`
-	// Ahead is the latest entry whose records a pull may have brought.
+	// Ahead is the last log entry whose records a pull may have copied. It can be greater than Index, because the other
+	// replica goes on applying entries while it is being copied.
 	Ahead uint64 `json:"ahead,omitempty"`
-	// PackLost says that the pack is to be set aside before the next pull.
+	// PackLost is true if the pack must be set aside before the next pull.
 	PackLost bool `json:"pack_lost,omitempty"`
-	// Covered says that the store notices the loss of any of its files. An older release, which
-	// writes files without that, drops this field when it saves the state.
+	// Covered is true if the link store can detect the loss of any of its files. An older release writes files whose
+	// loss cannot be detected, and it also drops this field when it saves the state.
 	Covered bool `json:"covered,omitempty"`
-	// Erased, unless it is 0, is an entry up to which the log's file may hold records of erased links.
+	// Erased is the index up to which the log's file may still hold records of erased links. It is 0 if the file holds
+	// none.
 	Erased uint64 `json:"erased,omitempty"`
-	// Snapshots is oldest first. The log is kept from the first on.
+	// Snapshots lists the raft snapshots, oldest first. The log keeps the entries after the oldest snapshot.
 	Snapshots []snapshot `json:"snapshots,omitempty"`
 }
 
-// Reached returns how far a dump must be to be of use to the replica.
+// Reached returns the lowest log index that a dump must have reached for this replica to pull it.
 func (s State) Reached() uint64 {
 	return max(s.Index, s.newest().Applied)
 }
 
-// floor returns the snapshot at which the log begins.
-func (s State) floor() snapshot {
+// oldest returns the snapshot at which the log begins, or a zero snapshot if there is none.
+func (s State) oldest() snapshot {
 	if len(s.Snapshots) == 0 {
 		return snapshot{}
 	}
@@ -107,14 +114,15 @@ func (s State) newest() snapshot {
 	return s.Snapshots[len(s.Snapshots)-1]
 }
 
-// Log is a replica's log at rest. A Journal runs raft on it.
+// Log holds a replica's log entries and its State. It can be used without raft; a Journal runs raft on it.
 type Log struct {
 	store    Store
 	state    atomic.Pointer[State]
 	updating sync.Mutex
 }
 
-// ReadLog reads a store's state. The store is the log's from then on, and is closed with it.
+// ReadLog reads the State from a store and returns the Log. It takes ownership of the store, which is closed when the
+// Log is closed or when ReadLog fails.
 func ReadLog(store Store) (*Log, error) {
 	var state State
 	content, err := store.Get([]byte(stateKey))
@@ -127,7 +135,7 @@ func ReadLog(store Store) (*Log, error) {
 	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		return nil, errors.Join(fmt.Errorf("read the log's state: %w", err), store.Close())
 	}
-	l := &Log{store: checkedStore{store}}
+	l := &Log{store: checksumStore{store}}
 	l.state.Store(&state)
 	return l, nil
 }
@@ -137,7 +145,7 @@ func (l *Log) State() State {
 	return *l.state.Load()
 }
 
-// Update saves a change to the state.
+// Update calls change on a copy of the state, and saves the result durably.
 func (l *Log) Update(change func(*State)) error {
 	l.updating.Lock()
 	defer l.updating.Unlock()
@@ -154,13 +162,14 @@ func (l *Log) Update(change func(*State)) error {
 	return nil
 }
 
-// Begin makes the node the only member of a new group, whose stores are durable at index.
+// Begin makes the node the only member of a new raft group, and deletes all existing log entries. The stores must be
+// durable up to index.
 func (l *Log) Begin(group, node string, index uint64, claim Claim) error {
 	last, err := l.store.LastIndex()
 	if err != nil {
 		return err
 	}
-	term, _ := l.store.GetUint64([]byte(termKey)) // a new log has none
+	term, _ := l.store.GetUint64([]byte(termKey)) // A new log has no term, and starts from 0.
 	if err := l.store.SetUint64([]byte(termKey), term+1); err != nil {
 		return err
 	}
@@ -169,16 +178,20 @@ func (l *Log) Begin(group, node string, index uint64, claim Claim) error {
 		Servers: []raft.Server{{ID: raft.ServerID(node), Address: raft.ServerAddress(node)}},
 	}}
 	if err := l.Update(func(s *State) {
-		*s = State{Group: group, Claim: claim, Whole: true, Index: index, Covered: s.Covered, Erased: min(s.Erased, index), Snapshots: []snapshot{first}}
+		*s = State{
+			Group: group, Claim: claim, Whole: true, Index: index,
+			Covered: s.Covered, Erased: min(s.Erased, index), Snapshots: []snapshot{first},
+		}
 	}); err != nil {
 		return err
 	}
 	return l.store.DeleteRange(0, at)
 }
 
-// Join forgets any other group, and makes the node a replica that has yet to pull this one's data.
+// Join deletes the log and the state of any earlier group, and makes the node a replica of the given group. The replica
+// must then pull that group's data.
 func (l *Log) Join(group string) error {
-	// In no group first, so that a crash never leaves one group's entries under another's name.
+	// Leave the old group first, so that a crash never leaves one group's entries under another group's id.
 	if err := l.Update(func(s *State) { *s = State{} }); err != nil {
 		return err
 	}
@@ -188,31 +201,35 @@ func (l *Log) Join(group string) error {
 	return l.Update(func(s *State) { s.Group = group })
 }
 
-// Tail is what a log holds beyond its stores' last checkpoint.
+// Tail describes the part of a log that comes after the last checkpoint.
 type Tail struct {
-	// Last is the last entry that has commands, or the checkpoint if none has.
+	// Last is the index of the last entry that has commands, or of the checkpoint if there is no such entry.
 	Last uint64
-	// Committed is how far the entries are known to stand, whoever leads next.
+	// Committed is the index up to which entries are known to be committed, so that no later leader can replace them.
 	Committed uint64
-	// Members is the group as the log last has it.
+	// Members is the latest membership that the log records.
 	Members Members
-	// Damaged holds the entries that fail their check.
+	// Damaged lists the indexes of the entries that cannot be read or fail their checksum.
 	Damaged []uint64
 }
 
-// ReadTail reads the log through, from the last checkpoint on.
+// ReadTail reads the entries after the last checkpoint and describes them. node is this node's id: if it is the only
+// voter, all of its entries count as committed.
 func (l *Log) ReadTail(node string) (Tail, error) {
 	state := l.State()
 	tail := Tail{Last: state.Index, Committed: state.Index, Members: membersOf(state.newest().Members)}
 	err := l.each(state.newest().Index, func(index uint64, stored *raft.Log) error {
-		switch found, err := parseEntry(stored); {
+		found, err := parseEntry(stored)
+		switch {
 		case stored.Type == raft.LogConfiguration:
 			tail.Members = membersOf(raft.DecodeConfiguration(stored.Data))
 		case stored.Type != raft.LogCommand || index <= state.Index:
 		case err != nil:
-			tail.Last, tail.Damaged = index, append(tail.Damaged, index)
+			tail.Last = index
+			tail.Damaged = append(tail.Damaged, index)
 		default:
-			tail.Last, tail.Committed = index, max(tail.Committed, found.committed)
+			tail.Last = index
+			tail.Committed = max(tail.Committed, found.committed)
 		}
 		return nil
 	})
@@ -222,7 +239,8 @@ func (l *Log) ReadTail(node string) (Tail, error) {
 	return tail, err
 }
 
-// Entries visits the commands of each intact entry after an index. Those of a void entry are empty.
+// Entries calls visit with the commands of each undamaged entry after the given index. The commands are empty for an
+// entry that was logged in a term other than the one in which it was proposed.
 func (l *Log) Entries(after uint64, visit func(index uint64, commands []byte) error) error {
 	return l.each(after, func(index uint64, stored *raft.Log) error {
 		if found, err := parseEntry(stored); stored.Type == raft.LogCommand && err == nil {
@@ -232,10 +250,11 @@ func (l *Log) Entries(after uint64, visit func(index uint64, commands []byte) er
 	})
 }
 
-// each gives an entry that cannot be read as one whose commands are damaged.
+// each calls visit for every entry after the given index. An entry that cannot be read is passed as a command entry
+// with no data, which parseEntry reports as damaged.
 func (l *Log) each(after uint64, visit func(index uint64, stored *raft.Log) error) error {
 	last, err := l.store.LastIndex()
-	for index := max(after, l.State().floor().Index) + 1; index <= last && err == nil; index++ {
+	for index := max(after, l.State().oldest().Index) + 1; index <= last && err == nil; index++ {
 		var stored raft.Log
 		if l.store.GetLog(index, &stored) != nil {
 			stored = raft.Log{Index: index}

@@ -6,9 +6,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// raftLogger sends raft's lines to our log, at the lowest level. Its warnings
-// describe every normal start, and it has several errors a second for a replica
-// that is down. What an operator must know, the shard logs once.
+// raftLogger returns a logger that passes all of raft's messages to logger at debug level. raft warns during every
+// normal start, and logs several errors a second while a replica is down. The shard itself logs, once, what an operator
+// needs to know.
 func raftLogger(logger *slog.Logger) hclog.Logger {
 	intercept := hclog.NewInterceptLogger(&hclog.LoggerOptions{Level: hclog.Off})
 	intercept.RegisterSink(&sink{logger.With("part", "raft")})

@@ -6,10 +6,10 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Members is who is in a group.
+// Members lists the node ids of a raft group.
 type Members struct {
 	Voters []string
-	// Others get the log, and have no vote.
+	// Others are the non-voters, which receive the log but have no vote.
 	Others []string
 }
 
@@ -24,22 +24,22 @@ func membersOf(configuration raft.Configuration) (members Members) {
 	return members
 }
 
-// All returns the voters and the others.
+// All returns the voters and the non-voters.
 func (m Members) All() []string {
 	return slices.Concat(m.Voters, m.Others)
 }
 
-// Only reports whether the node is the one voter, so that nothing is ever committed without it.
+// Only reports whether node is the only voter. If so, no entry can be committed without that node.
 func (m Members) Only(node string) bool {
 	return len(m.Voters) == 1 && m.Voters[0] == node
 }
 
-// Members returns the group as this node last heard of it.
+// Members returns the latest membership that this node knows of.
 func (j *Journal) Members() Members {
 	return membersOf(j.raft.GetConfiguration().Configuration())
 }
 
-// AddOther has the leader send its log to a node, which gets no vote, or loses the one that it had.
+// AddOther adds a node to the group as a non-voter. If the node is a voter, it loses its vote.
 func (j *Journal) AddOther(node string) error {
 	if slices.Contains(j.Members().Voters, node) {
 		return j.await(j.raft.DemoteVoter(raft.ServerID(node), 0, 0))
@@ -47,7 +47,7 @@ func (j *Journal) AddOther(node string) error {
 	return j.await(j.raft.AddNonvoter(raft.ServerID(node), raft.ServerAddress(node), 0, 0))
 }
 
-// AddVoter gives a node a vote. Writes may wait for it from then on, so it must have caught up.
+// AddVoter gives a node a vote. From then on writes may have to wait for that node, so it must have caught up first.
 func (j *Journal) AddVoter(node string) error {
 	return j.await(j.raft.AddVoter(raft.ServerID(node), raft.ServerAddress(node), 0, 0))
 }

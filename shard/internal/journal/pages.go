@@ -13,30 +13,32 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// The layout of bbolt's pages. A file that may be damaged is read here, since bbolt
-// itself would loop for ever on some, and panic on others where nothing can catch that.
+// These constants describe bbolt's pages. This file parses a log that may be damaged without bbolt's help, because on
+// some damage bbolt loops for ever, or panics where the panic cannot be recovered.
 const (
 	branchPage, leafPage = 1, 2
 	bucketElement        = 1
 
-	// A page's header, each of its elements, and a bucket's header are of one size.
+	// headerBytes is the size of a page's header, of each element in a page, and of a bucket's header.
 	headerBytes = 16
 )
 
 var native = binary.NativeEndian
 
-type pages struct {
+// pageReader walks the pages of one bbolt file.
+type pageReader struct {
 	file      *os.File
 	pageBytes uint64
 	used      []bool
 	visit     func(bucket string, key, value []byte)
-	// lastKey is of the bucket that is being read.
+	// lastKey is the previous key in the bucket that is being read. It is used to check that the keys are in order.
 	lastKey []byte
-	// damage is the first that was met.
+	// damage is the first damage that was found, or nil.
 	damage error
 }
 
-// readPages visits all that can be read of a bbolt file, and returns the first damage that it passed over.
+// readPages calls visit for every key and value that can be read from a bbolt file. It skips damaged parts, and returns
+// the first damage that it found.
 func readPages(path string, visit func(bucket string, key, value []byte)) error {
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
 	if err != nil {
@@ -49,7 +51,7 @@ func readPages(path string, visit func(bucket string, key, value []byte)) error 
 	}
 	defer file.Close() //nolint:errcheck // only read
 	return db.View(func(tx *bbolt.Tx) error {
-		p := &pages{file: file, pageBytes: uint64(db.Info().PageSize), visit: visit}
+		p := &pageReader{file: file, pageBytes: uint64(db.Info().PageSize), visit: visit}
 		p.used = make([]bool, uint64(tx.Size())/p.pageBytes)
 		if info, err := file.Stat(); err != nil || info.Size() < tx.Size() {
 			p.damage = cmp.Or(err, errors.New("it is cut short"))
@@ -59,49 +61,51 @@ func readPages(path string, visit func(bucket string, key, value []byte)) error 
 	})
 }
 
-func (p *pages) note(id uint64) {
+func (p *pageReader) noteDamage(id uint64) {
 	p.damage = cmp.Or(p.damage, fmt.Errorf("its page %d is wrong", id))
 }
 
-// walk reads a page and those under it, each once at most, and returns its first key.
-func (p *pages) walk(bucket string, id uint64) (firstKey []byte) {
+// walk reads a page and the pages below it, and returns the page's first key. No page is read twice, so a damaged
+// pointer cannot cause a loop.
+func (p *pageReader) walk(bucket string, id uint64) (firstKey []byte) {
 	header := make([]byte, headerBytes)
 	if _, err := p.file.ReadAt(header, int64(id*p.pageBytes)); err != nil || id >= uint64(len(p.used)) || p.used[id] {
-		p.note(id)
+		p.noteDamage(id)
 		return nil
 	}
 	end := id + uint64(native.Uint32(header[12:])) + 1
 	if native.Uint64(header) != id || end > uint64(len(p.used)) || slices.Contains(p.used[id:end], true) {
-		p.note(id)
+		p.noteDamage(id)
 		end = id + 1
 	}
 	for page := id; page < end; page++ {
 		p.used[page] = true
 	}
 	page := make([]byte, (end-id)*p.pageBytes)
-	n, _ := p.file.ReadAt(page, int64(id*p.pageBytes)) // what is short shows in the elements
-	return p.elements(bucket, id, page[:n])
+	n, _ := p.file.ReadAt(page, int64(id*p.pageBytes)) // After a short read, the bounds checks report the damage.
+	return p.readElements(bucket, id, page[:n])
 }
 
-func (p *pages) elements(bucket string, id uint64, page []byte) (firstKey []byte) {
+// readElements reads each element of a leaf or branch page, and returns the first key.
+func (p *pageReader) readElements(bucket string, id uint64, page []byte) (firstKey []byte) {
 	if len(page) < headerBytes {
-		p.note(id)
+		p.noteDamage(id)
 		return nil
 	}
 	kind, count := native.Uint16(page[8:]), int(native.Uint16(page[10:]))
 	if kind != leafPage && (kind != branchPage || count == 0) || len(page) < (1+count)*headerBytes {
-		p.note(id)
+		p.noteDamage(id)
 		return nil
 	}
 	for i := range count {
 		element := page[(1+i)*headerBytes:]
 		var key []byte
 		if kind == leafPage {
-			key = p.leaf(bucket, id, element)
+			key = p.readLeaf(bucket, id, element)
 		} else {
 			key = p.walk(bucket, native.Uint64(element[8:]))
 			if key == nil || !bytes.Equal(key, within(element, uint64(native.Uint32(element)), native.Uint32(element[4:]))) {
-				p.note(id)
+				p.noteDamage(id)
 			}
 		}
 		if i == 0 {
@@ -111,24 +115,26 @@ func (p *pages) elements(bucket string, id uint64, page []byte) (firstKey []byte
 	return firstKey
 }
 
-func (p *pages) leaf(bucket string, id uint64, element []byte) (key []byte) {
-	isBucket, keyAt := native.Uint32(element)&bucketElement != 0, uint64(native.Uint32(element[4:]))
+// readLeaf reads one element of a leaf page, which holds either a value or a bucket, and returns its key.
+func (p *pageReader) readLeaf(bucket string, id uint64, element []byte) (key []byte) {
+	isBucket := native.Uint32(element)&bucketElement != 0
+	keyAt := uint64(native.Uint32(element[4:]))
 	key = within(element, keyAt, native.Uint32(element[8:]))
 	value := within(element, keyAt+uint64(len(key)), native.Uint32(element[12:]))
 	switch {
 	case len(key) == 0, value == nil, isBucket != (bucket == ""), isBucket && len(value) < headerBytes:
-		p.note(id)
+		p.noteDamage(id)
 	case !isBucket:
 		if bytes.Compare(key, p.lastKey) <= 0 {
-			p.note(id)
+			p.noteDamage(id)
 		}
 		p.lastKey = key
 		p.visit(bucket, key, value)
 	case string(key) != entriesBucket && string(key) != stateBucket:
-		p.note(id)
-	case native.Uint64(value) == 0: // a small bucket lies within its parent's page
+		p.noteDamage(id)
+	case native.Uint64(value) == 0: // A small bucket is stored inline, in its parent's page.
 		p.lastKey = nil
-		p.elements(string(key), id, value[headerBytes:])
+		p.readElements(string(key), id, value[headerBytes:])
 	default:
 		p.lastKey = nil
 		p.walk(string(key), native.Uint64(value))
@@ -136,7 +142,7 @@ func (p *pages) leaf(bucket string, id uint64, element []byte) (key []byte) {
 	return key
 }
 
-// within returns nil for a part that is out of bounds.
+// within returns length bytes of data from offset at, or nil if that range is out of bounds.
 func within(data []byte, at uint64, length uint32) []byte {
 	if at+uint64(length) > uint64(len(data)) {
 		return nil

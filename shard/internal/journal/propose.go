@@ -9,17 +9,18 @@ import (
 )
 
 const (
-	// maxQueuedBytes bounds the proposals that wait for the log.
+	// maxQueuedBytes limits the total size of the proposals that wait to be logged. Further ones get wire.ErrBusy.
 	maxQueuedBytes = 64 << 20
 
-	// fullEntryBytes is the size past which an entry takes no more proposals.
+	// fullEntryBytes is the size at which no more proposals are added to a log entry.
 	fullEntryBytes = 1 << 20
 
-	// entriesInFlight lets one entry be synced while the one before is applied.
-	// With more, proposals would stop gathering, and each would pay for a sync.
+	// entriesInFlight is how many entries may be in raft at once. Two lets one entry be synced while the previous entry
+	// is applied. With more, proposals would no longer gather in the queue, and each would pay for its own sync.
 	entriesInFlight = 2
 
-	// maxCheckpointsBehind bounds the log, in multiples of CheckpointBytes.
+	// maxCheckpointsBehind limits the log that awaits a checkpoint, in multiples of Config.CheckpointBytes. Past the
+	// limit, proposals get wire.ErrBusy.
 	maxCheckpointsBehind = 16
 )
 
@@ -29,7 +30,7 @@ type proposal struct {
 	done     func(error)
 }
 
-// queue holds the proposals that wait to share an entry.
+// queue holds the proposals that wait to be combined into a log entry.
 type queue struct {
 	mu        sync.Mutex
 	proposals []proposal
@@ -37,8 +38,9 @@ type queue struct {
 	waiting   bell.Bell
 }
 
-// Propose appends commands that were decided in the given term, and calls done,
-// exactly once, when the outcome is known or never will be. done must not block.
+// Propose adds commands to the log. term is the term in which the leader decided on them; if they are logged in another
+// term, they are not applied. Propose calls done exactly once, when the outcome is known or can no longer be learned.
+// done must not block.
 func (j *Journal) Propose(term uint64, commands []byte, done func(error)) {
 	if err := j.enqueue(proposal{term: term, commands: commands, done: done}); err != nil {
 		done(err)
@@ -50,14 +52,15 @@ func (j *Journal) Propose(term uint64, commands []byte, done func(error)) {
 func (j *Journal) enqueue(p proposal) error {
 	j.queue.mu.Lock()
 	defer j.queue.mu.Unlock()
-	// Checked under the lock, so that nothing slips in behind the last drain.
+	// This is checked under the lock, so that no proposal is queued after commitProposals has emptied the queue for the
+	// last time.
 	if err := j.halted(); err != nil {
 		return err
 	}
 	if j.queue.bytes+len(p.commands) > maxQueuedBytes {
 		return wire.ErrBusy
 	}
-	if j.uncutBytes.Load() > maxCheckpointsBehind*j.config.CheckpointBytes {
+	if j.bytesSinceCheckpoint.Load() > maxCheckpointsBehind*j.config.CheckpointBytes {
 		return fmt.Errorf("%w: the disk is behind the log", wire.ErrBusy)
 	}
 	j.queue.proposals = append(j.queue.proposals, p)
@@ -65,7 +68,8 @@ func (j *Journal) enqueue(p proposal) error {
 	return nil
 }
 
-// take removes the oldest proposals: all of one term, up to a full entry.
+// take removes and returns the oldest proposals, with their total size. It stops once they fill an entry, or at a
+// proposal of a different term.
 func (q *queue) take() (batch []proposal, bytes int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -75,13 +79,15 @@ func (q *queue) take() (batch []proposal, bytes int) {
 		count++
 	}
 	batch = q.proposals[:count:count]
-	q.proposals, q.bytes = q.proposals[count:], q.bytes-bytes
+	q.proposals = q.proposals[count:]
+	q.bytes -= bytes
 	if len(q.proposals) > 0 {
 		q.waiting.Ring()
 	}
 	return batch, bytes
 }
 
+// commitProposals moves proposals from the queue into the log until the journal stops.
 func (j *Journal) commitProposals() {
 	var committers sync.WaitGroup
 	for range entriesInFlight {
@@ -97,11 +103,12 @@ func (j *Journal) commitProposals() {
 	}
 	committers.Wait()
 	for j.commitBatch() {
-		// Each refuses what was still waiting.
+		// The journal has stopped, so each call fails some of the proposals that are still queued.
 	}
 }
 
-// commitBatch puts the waiting proposals in one entry, and reports whether there were any.
+// commitBatch commits the oldest waiting proposals as one entry, and tells each of them the outcome. It reports whether
+// any proposal was waiting.
 func (j *Journal) commitBatch() bool {
 	batch, bytes := j.queue.take()
 	if len(batch) == 0 {
@@ -114,7 +121,8 @@ func (j *Journal) commitBatch() bool {
 	err := j.halted()
 	if err == nil {
 		future := j.raft.Apply(data, 0)
-		if err = j.await(future); err == nil {
+		err = j.await(future)
+		if err == nil {
 			err, _ = future.Response().(error)
 		}
 	}

@@ -11,17 +11,21 @@ import (
 	"shortring/internal/cluster"
 )
 
-// Purge rids the log in dir, which must be closed, of the records of erased links, once a checkpoint has passed them.
-// They lie in the entries that are kept for replicas that are away, and in free pages, so the rest goes to a new file.
+// Purge removes the records of erased links from the log in dir, which must be closed. It does nothing until a
+// checkpoint has passed those records, and reports whether it rewrote the log.
+//
+// The records remain in the old entries that are kept for lagging replicas, and in bbolt's free pages. So Purge deletes
+// the old entries, and copies what is left to a new file.
 func Purge(dir string) (done bool, err error) {
 	path := filepath.Join(dir, File)
 	if _, err := os.Stat(path); err != nil {
-		return false, nil //nolint:nilerr // a new folder has none
+		return false, nil //nolint:nilerr // a new folder has no log yet
 	}
 	err = withLog(dir, func(l *Log) error {
 		state := l.State()
 		newest := state.newest()
-		if done = state.Erased > 0 && state.Whole && state.Erased <= newest.Applied && newest.Applied <= state.Index; !done {
+		done = state.Erased > 0 && state.Whole && state.Erased <= newest.Applied && newest.Applied <= state.Index
+		if !done {
 			return nil
 		}
 		if err := l.Update(func(s *State) { s.Snapshots = []snapshot{newest} }); err != nil {
@@ -53,6 +57,7 @@ func withLog(dir string, work func(*Log) error) error {
 	return errors.Join(work(log), log.Close())
 }
 
+// copyLive copies the keys and values of a bbolt file to a new file, which leaves out its free pages.
 func copyLive(fromPath, toPath string) error {
 	if err := os.RemoveAll(toPath); err != nil {
 		return err

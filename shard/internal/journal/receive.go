@@ -21,7 +21,7 @@ func (j *Journal) Receive(ctx context.Context, data []byte) ([]byte, error) {
 		return nil, fmt.Errorf("this replica is of group %s, not %.20s", own, request.Group)
 	}
 	answer, err := j.answer(ctx, request)
-	// Asked afterwards, since a halt may mean that the vote or the term was not saved.
+	// The halt is checked after raft has answered, because a halt may mean that raft's vote or term was not saved.
 	if err := errors.Join(err, j.halted()); err != nil {
 		return nil, err
 	}
@@ -34,10 +34,10 @@ func (j *Journal) answer(ctx context.Context, request message) (answer reply, er
 		if slices.Contains(request.Append.Entries, nil) {
 			return answer, errors.New("an entry is missing")
 		}
-		j.skipCut(request.Append)
+		j.dropCompactedEntries(request.Append)
 		err = deliver(ctx, j, raft.RPC{Command: request.Append}, &answer.Append)
 		if err == nil && request.Applied != nil && answer.Append.Term == request.Append.Term {
-			j.progress.hear(*request.Applied, j.config.Machine.Applied())
+			j.progress.observe(*request.Applied, j.config.Machine.Applied())
 		}
 	case request.Vote != nil:
 		err = deliver(ctx, j, raft.RPC{Command: request.Vote}, &answer.Vote)
@@ -48,27 +48,30 @@ func (j *Journal) answer(ctx context.Context, request message) (answer reply, er
 	case request.Install != nil:
 		answer.Install, err = j.install(ctx, request)
 	case request.Spare > 0:
-		answer.Spare, err = j.spareOf(request.Spare)
+		answer.Spare, err = j.answerRepair(request.Spare)
 	case request.Keep:
-		j.leasedUntil.Store(new(time.Now().Add(leaseLasts)))
+		j.retainUntil.Store(new(time.Now().Add(retentionPeriod)))
 	}
 	answer.Term = j.raft.CurrentTerm()
 	return answer, err
 }
 
-// skipCut drops the entries that our log has been cut past. They were committed,
-// so they match; raft would refuse them for ever, since it cannot look them up.
-func (j *Journal) skipCut(request *raft.AppendEntriesRequest) {
-	if floor := j.log.State().floor().Index; request.PrevLogEntry < floor {
+// dropCompactedEntries removes from a request the entries at or before this log's oldest snapshot. Those entries were
+// committed, so they match the leader's. raft can no longer look them up to check that, and would refuse the request
+// for ever.
+func (j *Journal) dropCompactedEntries(request *raft.AppendEntriesRequest) {
+	if oldest := j.log.State().oldest().Index; request.PrevLogEntry < oldest {
 		request.PrevLogEntry = 0
-		request.Entries = slices.DeleteFunc(request.Entries, func(stored *raft.Log) bool { return stored.Index <= floor })
+		request.Entries = slices.DeleteFunc(request.Entries, func(stored *raft.Log) bool { return stored.Index <= oldest })
 	}
 }
 
+// install passes the leader's snapshot to raft, unless this replica already has a snapshot that is at least as new.
 func (j *Journal) install(ctx context.Context, request message) (response raft.InstallSnapshotResponse, err error) {
 	j.checkpointing.Lock()
 	defer j.checkpointing.Unlock()
-	if request.Install.LastLogIndex <= j.log.State().newest().Index { // raft would go back to it
+	if request.Install.LastLogIndex <= j.log.State().newest().Index {
+		// raft would install even an older snapshot, and so move backwards.
 		return raft.InstallSnapshotResponse{Term: j.raft.CurrentTerm(), Success: true}, nil
 	}
 	err = deliver(context.WithoutCancel(ctx), j, raft.RPC{Command: request.Install, Reader: bytes.NewReader(request.Snapshot)}, &response)
@@ -79,8 +82,9 @@ func (j *Journal) install(ctx context.Context, request message) (response raft.I
 func deliver[T any](ctx context.Context, j *Journal, rpc raft.RPC, into *T) error {
 	responses := make(chan raft.RPCResponse, 1)
 	rpc.RespChan = responses
-	if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok && isHeartbeat(request) && request.Term == j.raft.CurrentTerm() {
-		j.transport.heartbeat(rpc) // not behind entries that wait for the disk
+	request, ok := rpc.Command.(*raft.AppendEntriesRequest)
+	if ok && isHeartbeat(request) && request.Term == j.raft.CurrentTerm() {
+		j.transport.heartbeat(rpc) // A heartbeat must not queue behind entries that wait for the disk.
 	} else {
 		select {
 		case j.transport.requests <- rpc:

@@ -10,19 +10,25 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// spare is one replica's answer to another whose entry is damaged.
-type spare struct {
-	// Leads is the term in which it leads, or 0, and Applied is how far its entries are sure to stand.
+// repairReply answers a replica that has asked for a copy of a log entry, because its own is damaged. The field names
+// are sent between nodes, and must not change.
+type repairReply struct {
+	// Leads is the term in which the answering replica is the leader, or 0 if it is not the leader. Applied is the last
+	// index that it has applied, up to which its entries are certainly committed.
 	Leads, Applied uint64
-	// Entry is nil if its log ends before that, or begins after it, at Floor.
-	Entry    *raft.Log
+	// Entry is the entry that was asked for. It is nil if the answering replica's log does not include that index.
+	Entry *raft.Log
+	// PrevTerm is the term of the entry before Entry.
 	PrevTerm uint64
-	Floor    snapshot
+	// Floor is the snapshot at which the answering replica's log begins.
+	Floor snapshot
 }
 
-func (j *Journal) spareOf(index uint64) (answer *spare, err error) {
-	answer = &spare{Applied: j.config.Machine.Applied(), Floor: j.log.State().floor()}
-	if answer.Leads, _ = j.Lead(); index <= answer.Floor.Index || index > j.raft.LastIndex() {
+// answerRepair answers another replica's request for the entry at index.
+func (j *Journal) answerRepair(index uint64) (answer *repairReply, err error) {
+	answer = &repairReply{Applied: j.config.Machine.Applied(), Floor: j.log.State().oldest()}
+	answer.Leads, _ = j.Lead()
+	if index <= answer.Floor.Index || index > j.raft.LastIndex() {
 		return answer, nil
 	}
 	var previous raft.Log
@@ -32,8 +38,8 @@ func (j *Journal) spareOf(index uint64) (answer *spare, err error) {
 	return answer, err
 }
 
-// Mend rids the log of its damaged entries. Just cutting it short would not do:
-// this replica's vote may be what keeps an acknowledged write from being lost.
+// Mend repairs the log's damaged entries with the help of the other replicas. Simply truncating the log at the damage
+// would not be safe: this replica might then vote for a leader that lacks an acknowledged write.
 func (l *Log) Mend(ctx context.Context, network Network, peers []string) error {
 	var damaged []uint64
 	err := l.each(0, func(index uint64, stored *raft.Log) error {
@@ -43,42 +49,52 @@ func (l *Log) Mend(ctx context.Context, network Network, peers []string) error {
 		return nil
 	})
 	for i := 0; i < len(damaged) && err == nil; i++ {
-		err = l.mendEntry(ctx, network, peers, damaged[i])
+		err = l.repairEntry(ctx, network, peers, damaged[i])
 	}
 	return err
 }
 
-func (l *Log) mendEntry(ctx context.Context, network Network, peers []string, index uint64) error {
+// repairEntry replaces one damaged entry with a peer's copy, or drops the entry where that is known to be safe.
+func (l *Log) repairEntry(ctx context.Context, network Network, peers []string, index uint64) error {
 	state := l.State()
 	if last, err := l.store.LastIndex(); err != nil || index > last {
-		return err // it has gone with an earlier one
+		return err // The repair of an earlier entry has truncated the log before this one.
 	}
-	if index <= state.newest().Index { // it was kept only for others, who can pull instead
+	if index <= state.newest().Index {
+		// The stores already hold this entry. It was kept only for other replicas, which can pull instead.
 		return l.Update(func(s *State) {
 			s.Snapshots = slices.DeleteFunc(slices.Clone(s.Snapshots), func(held snapshot) bool { return held.Index < index })
 		})
 	}
-	previous := raft.Log{Term: state.floor().Term}
-	if index-1 > state.floor().Index {
+	previous := raft.Log{Term: state.oldest().Term}
+	if index-1 > state.oldest().Index {
 		if err := l.store.GetLog(index-1, &previous); err != nil {
 			return err
 		}
 	}
-	term, _ := l.store.GetUint64([]byte(termKey)) // a log with entries has one
+	term, _ := l.store.GetUint64([]byte(termKey)) // A log that has entries also has a term.
 	for _, peer := range peers {
 		limited, cancel := context.WithTimeout(ctx, appendTimeout)
 		answer, err := network.exchange(limited, peer, message{Group: state.Group, Spare: index})
 		cancel()
-		switch theirs := answer.Spare; {
+		theirs := answer.Spare
+		switch {
 		case err != nil || theirs == nil:
+			// This peer did not answer, so ask the next.
 		case theirs.Floor.Index >= index:
+			// The peer has already deleted the entry. Begin the log at the peer's snapshot, and pull the stores if they
+			// have not reached it.
 			return l.Update(func(s *State) {
-				s.Snapshots, s.Whole = []snapshot{theirs.Floor}, s.Whole && s.Index >= theirs.Floor.Applied
+				s.Snapshots = []snapshot{theirs.Floor}
+				s.Whole = s.Whole && s.Index >= theirs.Floor.Applied
 			})
-		case theirs.Applied < index && theirs.Leads < max(1, term): // its entry may not stand
+		case theirs.Applied < index && theirs.Leads < max(1, term):
+			// The peer has not applied the entry and is not a current leader, so its copy may yet be replaced.
 		case theirs.Entry != nil && theirs.PrevTerm == previous.Term:
 			return l.store.StoreLog(theirs.Entry)
-		default: // from here on ours differ from entries that stand, so they were never committed
+		default:
+			// The peer's log can be trusted and differs from ours here, so our entries from index on were never
+			// committed.
 			return l.store.DeleteRange(index, math.MaxUint64)
 		}
 	}

@@ -14,15 +14,17 @@ import (
 )
 
 const (
-	// The buckets of raft-boltdb.
+	// These are the names of the buckets that raft-boltdb uses.
 	entriesBucket = "logs"
 	stateBucket   = "conf"
 
+	// salvageBatchBytes is how much is written in one transaction when a log is copied, which bounds the memory used.
 	salvageBatchBytes = 4 << 20
 )
 
-// guarded turns into errors the panics and faults with which bbolt and raft meet damage.
-func guarded(read func() error) (err error) {
+// catchPanics runs read, and turns a panic or a memory fault into an error. Both bbolt and raft can panic on damaged
+// data.
+func catchPanics(read func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -32,26 +34,26 @@ func guarded(read func() error) (err error) {
 	return read()
 }
 
-// ExaminePages says why the log's file in dir is not safe to open: bbolt may loop or end
-// the process if its pages are damaged. A log that is missing passes.
+// ExaminePages returns an error if the log's file in dir is not safe to open. If its pages are damaged, bbolt may loop
+// for ever or end the process. A missing log is not an error.
 func ExaminePages(dir string) error {
 	path := filepath.Join(dir, File)
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return nil
 	}
-	return guarded(func() error { return readPages(path, func(string, []byte, []byte) {}) })
+	return catchPanics(func() error { return readPages(path, func(string, []byte, []byte) {}) })
 }
 
-// Examine is ExaminePages, and also fails if an entry or the state cannot be decoded.
+// Examine makes the same check as ExaminePages, and also fails if an entry or the state cannot be decoded.
 func Examine(dir string) error {
 	path := filepath.Join(dir, File)
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return nil
 	}
-	return guarded(func() error {
+	return catchPanics(func() error {
 		var unreadable error
 		if err := readPages(path, func(bucket string, key, value []byte) {
-			if bucket == entriesBucket && storedEntry(key, value) == nil {
+			if bucket == entriesBucket && decodeEntry(key, value) == nil {
 				unreadable = errors.New("it holds an entry that cannot be read")
 			}
 		}); err != nil || unreadable != nil {
@@ -69,13 +71,13 @@ func Examine(dir string) error {
 	})
 }
 
-// storedEntry returns nil for one that raft could not use.
-func storedEntry(key, value []byte) *raft.Log {
+// decodeEntry decodes an entry as raft-boltdb stores it. It returns nil if raft could not use the entry.
+func decodeEntry(key, value []byte) *raft.Log {
 	var stored raft.Log
-	err := guarded(func() error {
+	err := catchPanics(func() error {
 		err := codec.NewDecoderBytes(value, &msgpack).Decode(&stored)
 		if err == nil && stored.Type == raft.LogConfiguration {
-			raft.DecodeConfiguration(stored.Data) // it panics if they are damaged
+			raft.DecodeConfiguration(stored.Data) // This panics if the list of members is damaged.
 		}
 		return err
 	})
@@ -85,8 +87,8 @@ func storedEntry(key, value []byte) *raft.Log {
 	return &stored
 }
 
-// Salvage copies what can be read of a log that Examine has failed to a new one.
-// If its state cannot be read, the new one is as a log that is missing.
+// Salvage copies whatever can be read of the damaged log in fromDir to a new log in toDir. If the log's state cannot be
+// read or names no group, Salvage removes toDir, so that the log counts as missing.
 func Salvage(fromDir, toDir string) error {
 	to, err := OpenStore(toDir, false)
 	if err != nil {
@@ -94,15 +96,17 @@ func Salvage(fromDir, toDir string) error {
 	}
 	var batch []*raft.Log
 	size := 0
-	_ = guarded(func() error { // the damage is known
+	_ = catchPanics(func() error { // The caller already knows that the log is damaged.
 		return readPages(filepath.Join(fromDir, File), func(bucket string, key, value []byte) {
 			if bucket == stateBucket && (string(key) == stateKey || string(key) == termKey && len(value) == 8) {
 				err = cmp.Or(err, to.Set(key, value))
-			} else if stored := storedEntry(key, value); stored != nil {
-				batch, size = append(batch, stored), size+len(value)
+			} else if stored := decodeEntry(key, value); stored != nil {
+				batch = append(batch, stored)
+				size += len(value)
 			}
 			if size >= salvageBatchBytes {
-				err, batch, size = cmp.Or(err, to.StoreLogs(batch)), nil, 0
+				err = cmp.Or(err, to.StoreLogs(batch))
+				batch, size = nil, 0
 			}
 		})
 	})

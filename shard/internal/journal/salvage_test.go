@@ -23,7 +23,8 @@ func storeEntries(t *testing.T, store journal.Store, first uint64, count int, si
 }
 
 func TestExaminePassesALogThatIsCutAtBothEnds(t *testing.T) {
-	dir, random := testkit.Dir(t), rand.New(rand.NewPCG(1, 2))
+	dir := testkit.Dir(t)
+	random := rand.New(rand.NewPCG(1, 2))
 	first, next := uint64(1), uint64(1)
 	for round := range 20 {
 		store, err := journal.OpenStore(dir, false)
@@ -40,7 +41,7 @@ func TestExaminePassesALogThatIsCutAtBothEnds(t *testing.T) {
 	}
 }
 
-// A failure here is a panic of bbolt's.
+// If Examine misses some damage, this test fails with a panic in bbolt.
 func TestLogThatExaminePassesCanBeWrittenAndAnyOtherSalvaged(t *testing.T) {
 	dir := testkit.Dir(t)
 	store, err := journal.OpenStore(dir, false)
@@ -48,12 +49,13 @@ func TestLogThatExaminePassesCanBeWrittenAndAnyOtherSalvaged(t *testing.T) {
 	storeEntries(t, store, 1, 30, func() int { return 300 })
 	testkit.Must(t, store.Close())
 	file := filepath.Join(dir, journal.File)
-	whole, err := os.ReadFile(file)
+	intact, err := os.ReadFile(file)
 	testkit.Must(t, err)
 	refused := 0
-	for page := 0; page < len(whole); page += os.Getpagesize() {
-		for at := page; at < page+48 && whole[page+8] != 0; at++ { // the header and two elements of each page in use
-			changed := slices.Clone(whole)
+	for page := 0; page < len(intact); page += os.Getpagesize() {
+		// Damage each byte of the header and of the first two elements, in every page that is in use.
+		for at := page; at < page+48 && intact[page+8] != 0; at++ {
+			changed := slices.Clone(intact)
 			changed[at] ^= 1 << (at % 7)
 			testkit.Must(t, os.WriteFile(file, changed, 0o600))
 			if journal.Examine(dir) != nil {

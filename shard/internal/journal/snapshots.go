@@ -14,18 +14,21 @@ import (
 )
 
 const (
-	// KeepInterval is how often a replica that catches up renews its lease on the log.
+	// KeepInterval is how often a replica that is catching up asks the others to retain their logs.
 	KeepInterval = 2 * time.Second
-	leaseLasts   = 5 * KeepInterval
+	// retentionPeriod is how long one such request lasts. It is long enough that a few requests may be lost.
+	retentionPeriod = 5 * KeepInterval
 
-	// leasedBytes bounds the log that is kept for a lease: a day and more of the busiest day's writes.
-	leasedBytes = 8 << 30
+	// maxRetainedBytes limits the log that is retained on request. It holds more than a day of writes at the busiest
+	// rate.
+	maxRetainedBytes = 8 << 30
 )
 
-// ErrBehind halts a journal whose leader no longer has the entries that it needs.
+// ErrBehind is the cause with which a journal halts when the leader no longer has the entries that it needs.
 var ErrBehind = errors.New("this replica is behind the start of its leader's log")
 
-// snapshot is a point from which the log can be followed, given stores that have reached Applied.
+// snapshot is a point in the log from which a replica can go on applying entries, provided that its stores have reached
+// the index Applied.
 type snapshot struct {
 	Index        uint64             `json:"index"`
 	Term         uint64             `json:"term"`
@@ -39,23 +42,26 @@ func (s snapshot) id() string {
 	return strconv.FormatUint(s.Index, 10)
 }
 
+// describe returns the snapshot's metadata and content in the form that raft expects.
 func (s snapshot) describe() (*raft.SnapshotMeta, []byte) {
-	content, _ := json.Marshal(mark{Applied: s.Applied}) // only a number
+	content, _ := json.Marshal(snapshotContent{Applied: s.Applied}) // Encoding a number cannot fail.
 	return &raft.SnapshotMeta{
 		Version: raft.SnapshotVersionMax, ID: s.id(), Index: s.Index, Term: s.Term,
 		Configuration: s.Members, ConfigurationIndex: s.MembersIndex, Size: int64(len(content)),
 	}, content
 }
 
-// snapshotStore keeps snapshots in the log's state, and cuts the log behind them.
+// snapshotStore implements raft.SnapshotStore. It keeps the snapshots in the log's State, and deletes the entries
+// before the oldest snapshot.
 type snapshotStore struct{ *Journal }
 
-// List gives the newest snapshot to start from. From then on raft only asks in
-// order to send one, and gets the oldest, which asks the least of a replica's stores.
+// List returns at most one snapshot. While raft is starting, that is the newest snapshot, from which raft resumes.
+// Later raft calls List only to send a snapshot to a follower. It then gets the oldest, which the follower's stores are
+// most likely to have reached.
 func (s snapshotStore) List() ([]*raft.SnapshotMeta, error) {
 	chosen := s.log.State().newest()
 	if s.started.Load() {
-		chosen = s.log.State().floor()
+		chosen = s.log.State().oldest()
 	}
 	if chosen.Index == 0 {
 		return nil, nil
@@ -77,10 +83,11 @@ func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error
 func (s snapshotStore) Create(
 	_ raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport,
 ) (raft.SnapshotSink, error) {
-	return &snapshotSink{journal: s.Journal, snapshot: snapshot{Index: index, Term: term, Members: members, MembersIndex: membersIndex}}, nil
+	next := snapshot{Index: index, Term: term, Members: members, MembersIndex: membersIndex}
+	return &snapshotSink{journal: s.Journal, snapshot: next}, nil
 }
 
-// snapshotSink takes a snapshot of our own, or one that the leader sends.
+// snapshotSink receives the content of a snapshot, which this node has taken or the leader has sent.
 type snapshotSink struct {
 	bytes.Buffer
 	journal  *Journal
@@ -90,13 +97,16 @@ type snapshotSink struct {
 func (s *snapshotSink) ID() string  { return s.snapshot.id() }
 func (*snapshotSink) Cancel() error { return nil }
 
+// Close completes a checkpoint. It syncs the stores, saves the snapshot, and deletes the entries that are no longer
+// needed. If the snapshot is ahead of the stores, it halts the journal with ErrBehind instead.
 func (s *snapshotSink) Close() error {
 	j, next := s.journal, s.snapshot
-	var at mark
-	if err := json.Unmarshal(s.Bytes(), &at); err != nil {
+	var content snapshotContent
+	if err := json.Unmarshal(s.Bytes(), &content); err != nil {
 		return err
 	}
-	next.Applied, next.Bytes = min(at.Applied, next.Index), at.Bytes
+	next.Applied = min(content.Applied, next.Index)
+	next.Bytes = content.Bytes
 	if next.Applied > j.config.Machine.Applied() {
 		j.halt(ErrBehind)
 		return ErrBehind
@@ -106,40 +116,45 @@ func (s *snapshotSink) Close() error {
 		return err
 	}
 	var own raft.Log
-	followsOn := j.store.GetLog(next.Index, &own) == nil && own.Term == next.Term
+	matchesOwnLog := j.store.GetLog(next.Index, &own) == nil && own.Term == next.Term
 	return j.store.write(func() error {
 		if err := j.log.Update(func(state *State) {
-			if state.Index = durable; followsOn {
-				state.Snapshots = j.keep(state.Snapshots, next)
+			state.Index = durable
+			if matchesOwnLog {
+				state.Snapshots = j.addSnapshot(state.Snapshots, next)
 			} else {
 				state.Snapshots = []snapshot{next}
 			}
 		}); err != nil {
 			return err
 		}
-		j.uncutBytes.Add(-at.Bytes)
-		return j.store.LogStore.DeleteRange(0, j.log.State().floor().Index)
+		j.bytesSinceCheckpoint.Add(-content.Bytes)
+		return j.store.LogStore.DeleteRange(0, j.log.State().oldest().Index)
 	})
 }
 
-// keep adds a snapshot, and drops the oldest ones whose log nobody is likely to need.
-func (j *Journal) keep(held []snapshot, next snapshot) []snapshot {
+// addSnapshot returns held with next appended, and without the oldest snapshots whose entries no replica is likely to
+// need.
+func (j *Journal) addSnapshot(held []snapshot, next snapshot) []snapshot {
 	held = slices.Clone(held)
-	// A quiet group takes one a minute, and the list must not grow with that.
-	if last := len(held) - 1; last >= 0 && held[last].Index == next.Index || last > 0 && held[last].Bytes < j.config.CheckpointBytes {
-		next.Bytes, held = next.Bytes+held[last].Bytes, held[:last]
+	// The new snapshot replaces the last one if both have the same index, or if the last one covers little log. A quiet
+	// group takes a snapshot every minute, and the list must not grow with each of them.
+	last := len(held) - 1
+	if last >= 0 && held[last].Index == next.Index || last > 0 && held[last].Bytes < j.config.CheckpointBytes {
+		next.Bytes += held[last].Bytes
+		held = held[:last]
 	}
 	held = append(held, next)
 
-	var budget int64
-	if until := j.leasedUntil.Load(); until != nil && time.Now().Before(*until) && j.config.HasRoom() {
-		budget = leasedBytes
+	var bytesToKeep int64
+	if until := j.retainUntil.Load(); until != nil && time.Now().Before(*until) && j.config.HasRoom() {
+		bytesToKeep = maxRetainedBytes
 	} else if len(next.Members.Servers) > 1 {
-		budget = j.config.KeptBytes
+		bytesToKeep = j.config.KeptBytes
 	}
 	first := len(held) - 1
-	for ; first > 0 && budget > 0 && held[first].Bytes <= budget; first-- {
-		budget -= held[first].Bytes
+	for ; first > 0 && bytesToKeep > 0 && held[first].Bytes <= bytesToKeep; first-- {
+		bytesToKeep -= held[first].Bytes
 	}
 	return held[first:]
 }

@@ -12,22 +12,25 @@ import (
 )
 
 const (
-	// appendTimeout lets a slow disk take a full message.
+	// appendTimeout limits a call that carries entries or a snapshot. It gives a slow disk time to store a full
+	// message.
 	appendTimeout = 10 * time.Second
 
-	// fullMessageBytes is the size past which a message takes no more entries.
+	// fullMessageBytes is the size at which no more entries are added to a message.
 	fullMessageBytes = 8 << 20
 
-	redialInterval = 100 * time.Millisecond
+	// retryInterval is the pause before a failed call to a follower is made again.
+	retryInterval = 100 * time.Millisecond
 )
 
 // Network carries a message to another node's journal, and returns its answer.
 type Network func(ctx context.Context, node string, message []byte) ([]byte, error)
 
-// message holds one of raft's requests, or one of ours.
+// message is a request from one journal to another. It holds one of raft's requests, or one of the journal's own. The
+// field names of message and reply are sent between nodes, and must not change.
 type message struct {
 	Group string
-	// Applied is set by a leader.
+	// Applied is the last index that the leader has applied. A leader sends it along with Append.
 	Applied *uint64
 
 	Append     *raft.AppendEntriesRequest
@@ -37,17 +40,18 @@ type message struct {
 	Install    *raft.InstallSnapshotRequest
 	Snapshot   []byte
 
+	// AskTerm asks only for the receiver's current term, which every reply carries.
 	AskTerm bool
-	// Keep asks for the log not to be cut for a while.
+	// Keep asks the receiver to retain its old log entries for retentionPeriod.
 	Keep bool
-	// Spare asks for the entry with this index, in place of a damaged one.
+	// Spare asks for a copy of the entry with this index, to replace the sender's damaged one.
 	Spare uint64
 }
 
 // reply holds the answer to a message's request.
 type reply struct {
 	Term       uint64
-	Spare      *spare
+	Spare      *repairReply
 	Append     raft.AppendEntriesResponse
 	Vote       raft.RequestVoteResponse
 	PreVote    raft.RequestPreVoteResponse
@@ -67,6 +71,7 @@ func decode[T message | reply](data []byte) (value T, err error) {
 	return value, err
 }
 
+// exchange sends a request to a node and returns its reply.
 func (n Network) exchange(ctx context.Context, node string, request message) (reply, error) {
 	data, err := encode(request)
 	if err == nil {
@@ -78,18 +83,19 @@ func (n Network) exchange(ctx context.Context, node string, request message) (re
 	return decode[reply](data)
 }
 
-// Keep asks a node not to cut its group's log for a while. It needs no running journal.
+// Keep asks a node to retain the old entries of its log for a while, so that the caller can catch up from them after a
+// pull. The caller need not have a running journal.
 func (n Network) Keep(ctx context.Context, node, group string) error {
 	_, err := n.exchange(ctx, node, message{Group: group, Keep: true})
 	return err
 }
 
-// transport carries raft's requests as the cluster's other calls are carried: to
-// a node by its id, wherever gossip has found it. So to raft, an address is an id.
+// transport implements raft.Transport on top of a Network. Like the cluster's other calls, raft's requests go to a node
+// by its id, at whatever address gossip has found for it. So the addresses that raft sees are node ids.
 type transport struct {
 	journal  *Journal
 	requests chan raft.RPC
-	// heartbeat is set before the first message can arrive.
+	// heartbeat is raft's handler for heartbeats. raft sets it before the first message can arrive.
 	heartbeat func(raft.RPC)
 }
 
@@ -108,11 +114,14 @@ func isHeartbeat(request *raft.AppendEntriesRequest) bool {
 	return request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0
 }
 
-func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+func (t *transport) AppendEntries(
+	id raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
+) error {
 	j := t.journal
-	trim(request)
+	limitRequestSize(request)
 	for {
-		sent, timeout := message{Append: request}, appendTimeout
+		sent := message{Append: request}
+		timeout := appendTimeout
 		if isHeartbeat(request) {
 			timeout = 2 * raftTimeout
 		}
@@ -120,15 +129,18 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 			sent.Applied = new(j.config.Machine.Applied())
 		}
 		answer, err := t.call(string(id), sent, timeout)
-		// After failures raft would rest for up to ten seconds, and leave a replica that is back behind for as long.
-		if *response = answer.Append; err == nil || isHeartbeat(request) || !t.awaitRedial(id, request.Term) {
+		*response = answer.Append
+		// Failed calls are retried here. raft's own backoff grows to ten seconds, and would leave a replica that has
+		// come back lagging for that long.
+		if err == nil || isHeartbeat(request) || !t.awaitRetry(id, request.Term) {
 			return err
 		}
 	}
 }
 
-// trim bounds a request in bytes. raft counts what is left in it as sent.
-func trim(request *raft.AppendEntriesRequest) {
+// limitRequestSize drops the entries that do not fit in one message. It changes the request in place, and raft counts
+// only the remaining entries as sent.
+func limitRequestSize(request *raft.AppendEntriesRequest) {
 	bytes := 0
 	for i, stored := range request.Entries {
 		if bytes >= fullMessageBytes {
@@ -137,34 +149,42 @@ func trim(request *raft.AppendEntriesRequest) {
 		}
 		bytes += len(stored.Data)
 	}
-	// What a follower has beyond these entries may differ from ours, so it must not commit that.
+	// The follower's entries after the ones sent here may differ from the leader's, so it must not commit them.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
 }
 
-// awaitRedial reports whether a request to a member is still worth sending, after a short wait.
-func (t *transport) awaitRedial(id raft.ServerID, term uint64) bool {
+// awaitRetry waits for retryInterval, and reports whether a request is still worth sending: this node must still lead
+// in the given term, and the receiver must still be a member.
+func (t *transport) awaitRetry(id raft.ServerID, term uint64) bool {
 	j := t.journal
 	select {
 	case <-j.running.Done():
 		return false
-	case <-time.After(redialInterval):
+	case <-time.After(retryInterval):
 	}
-	return j.started.Load() && j.raft.State() == raft.Leader && j.raft.CurrentTerm() == term && slices.Contains(j.Members().All(), string(id))
+	return j.started.Load() && j.raft.State() == raft.Leader && j.raft.CurrentTerm() == term &&
+		slices.Contains(j.Members().All(), string(id))
 }
 
-func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+func (t *transport) RequestVote(
+	id raft.ServerID, _ raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse,
+) error {
 	answer, err := t.call(string(id), message{Vote: request}, 2*raftTimeout)
 	*response = answer.Vote
 	return err
 }
 
-func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+func (t *transport) RequestPreVote(
+	id raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse,
+) error {
 	answer, err := t.call(string(id), message{PreVote: request}, 2*raftTimeout)
 	*response = answer.PreVote
 	return err
 }
 
-func (t *transport) TimeoutNow(id raft.ServerID, _ raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {
+func (t *transport) TimeoutNow(
+	id raft.ServerID, _ raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse,
+) error {
 	answer, err := t.call(string(id), message{TimeoutNow: request}, 2*raftTimeout)
 	*response = answer.TimeoutNow
 	return err
@@ -179,17 +199,19 @@ func (t *transport) InstallSnapshot(
 	}
 	for {
 		answer, err := t.call(string(id), message{Install: request, Snapshot: snapshot}, appendTimeout)
-		if *response = answer.Install; err == nil || !t.awaitRedial(id, request.Term) {
+		*response = answer.Install
+		if err == nil || !t.awaitRetry(id, request.Term) {
 			return err
 		}
-		if request.LastLogIndex < t.journal.log.State().floor().Index {
+		if request.LastLogIndex < t.journal.log.State().oldest().Index {
 			return errors.New("the snapshot has been cut")
 		}
 	}
 }
 
 func (*transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
-	return nil, raft.ErrPipelineReplicationNotSupported // proposals gather into one entry instead
+	// Pipelining is not needed, because concurrent proposals are combined into one entry.
+	return nil, raft.ErrPipelineReplicationNotSupported
 }
 
 func (t *transport) Consumer() <-chan raft.RPC                  { return t.requests }

@@ -1,12 +1,12 @@
-// Package powercut is a machine's storage in memory, for tests that cut its power.
+// Package powercut simulates a machine's storage in memory, for tests that cut its power.
 //
-// It promises the least that POSIX does. A file's bytes are durable once the file
-// is synced, and its name once its directory is. After a cut, each other name has
-// any value that it has had since, whatever became of the rest, and each other
-// byte may be missing or zero. A write to the log is whole or absent.
+// It guarantees only the minimum that POSIX does. A file's bytes are durable once the file is synced, and its name is
+// durable once its directory is synced. After a cut, a name that was not synced may refer to anything that it has
+// referred to since the last sync, independently of every other name. A byte that was not synced may be missing or
+// zero. A write to the raft log is atomic: it survives entirely or not at all.
 //
-// The small files that lie directly in the data folder are real. They are taken
-// as they are at the cut.
+// The small files that lie directly in the data folder are not simulated. They are on the real disk, and a restart puts
+// them back as they were at the moment of the cut.
 package powercut
 
 import (
@@ -21,10 +21,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Kind is what an operation does.
+// Kind is the type of an operation on the disk.
 type Kind string
 
-// The operations that change what is stored.
+// These are the operations that change what is stored.
 const (
 	Create         Kind = "create"
 	Write          Kind = "write"
@@ -38,63 +38,65 @@ const (
 	LogDelete      Kind = "delete from the log"
 )
 
-// Op is an operation that is about to be made.
+// Op describes an operation that is about to take effect.
 type Op struct {
 	Kind Kind
-	// Path is relative to the data folder. For a rename it is the old one.
+	// Path is relative to the data folder. For a rename it is the old path.
 	Path string
 }
 
-// Disk implements disk.Disk, from one start of its machine to the cut.
+// Disk implements disk.Disk for one run of a machine, from its start until its power is cut.
 //
-// Pebble ends the process if a write fails, so after the cut the files go on
-// working, and only nothing more is kept. The log refuses all writes from then
-// on, and so the shard can promise nothing while the test closes it.
+// Pebble ends the process if a write fails. So file operations still succeed after the cut, but none of them survives
+// the restart. The log refuses all writes after the cut, so that the shard cannot acknowledge anything while the test
+// closes it.
 type Disk struct {
-	// SyncsFileByFile makes a sync of the whole filesystem do nothing, so that the tree must sync each
-	// file and directory, as on macOS. It counts for the folders that are opened after it is set.
+	// SyncsFileByFile makes a sync of the entire filesystem do nothing, so that the tree must sync each file and
+	// directory, as it does on macOS. It affects only the folders that are opened after it is set.
 	SyncsFileByFile bool
 
 	dir string
-	// live is what the running shard sees.
+	// live holds the files as the running shard sees them.
 	live *vfs.MemFS
 	log  *Log
 
-	// mu puts all operations in one order.
+	// mu serializes all operations.
 	mu        sync.Mutex
 	cutBefore func(Op) bool
 	off       chan struct{}
-	kept      *node
-	// smallFiles is the real folder at the cut, or smallErr says why it is not.
+	// history records the changes made before the cut, and which of them were synced.
+	history *node
+	// smallFiles holds the real files of the data folder as they were at the cut. smallErr is set if they could not be
+	// read.
 	smallFiles map[string][]byte
 	smallErr   error
-	// underWay finishes the write to the log that the cut has interrupted.
-	underWay func()
+	// interruptedWrite completes the write to the log that the cut interrupted. It is nil if there was none.
+	interruptedWrite func()
 }
 
-// New returns an empty disk for the data folder dir. It asks cutBefore about each
-// operation, one at a time and on the goroutine that makes it.
+// New returns an empty disk for the data folder dir. The disk calls cutBefore for each operation, and cuts the power
+// before that operation if it returns true. The calls come one at a time, on the goroutine that makes the operation.
 func New(dir string, cutBefore func(Op) bool) (*Disk, error) {
 	return start(dir, newDir(), newLogContent(), cutBefore)
 }
 
-func start(dir string, kept *node, log *logContent, cutBefore func(Op) bool) (*Disk, error) {
-	d := &Disk{dir: dir, live: vfs.NewMem(), cutBefore: cutBefore, off: make(chan struct{}), kept: kept}
+func start(dir string, history *node, log *logContent, cutBefore func(Op) bool) (*Disk, error) {
+	d := &Disk{dir: dir, live: vfs.NewMem(), cutBefore: cutBefore, off: make(chan struct{}), history: history}
 	d.log = &Log{disk: d, logContent: log}
-	return d, kept.copyTo(d.live, dir)
+	return d, history.copyTo(d.live, dir)
 }
 
-// Log returns the log that is on the disk.
+// Log returns the raft log that is stored on the disk.
 func (d *Disk) Log() *Log {
 	return d.log
 }
 
-// Off is closed at the cut.
+// Off returns a channel that is closed when the power is cut.
 func (d *Disk) Off() <-chan struct{} {
 	return d.off
 }
 
-// On reports whether the cut is yet to come.
+// On reports whether the power is still on.
 func (d *Disk) On() bool {
 	select {
 	case <-d.off:
@@ -118,7 +120,8 @@ func (d *Disk) cut() {
 	d.smallFiles, d.smallErr = readSmallFiles(d.dir)
 }
 
-// Restart returns what the cut has left, and puts the small files back. Nothing may be using the old disk.
+// Restart returns a new disk that holds one random outcome of the cut, and puts the small files back. The old disk must
+// no longer be in use.
 func (d *Disk) Restart(random *rand.Rand) (*Disk, error) {
 	if d.On() {
 		return nil, errors.New("the power has not been cut")
@@ -130,13 +133,15 @@ func (d *Disk) Restart(random *rand.Rand) (*Disk, error) {
 	if err != nil {
 		return nil, err
 	}
-	if finished := random.IntN(2) == 0; finished && d.underWay != nil {
-		d.underWay()
+	finished := random.IntN(2) == 0
+	if finished && d.interruptedWrite != nil {
+		d.interruptedWrite()
 	}
-	return start(d.dir, d.kept.afterCut(newLuck(random)), d.log.logContent, d.cutBefore)
+	return start(d.dir, d.history.afterCut(newOutcome(random)), d.log.logContent, d.cutBefore)
 }
 
-// survives reports whether the power outlasts an operation. mu must be held.
+// survives lets cutBefore cut the power before an operation, and reports whether the power is still on. The caller must
+// hold mu.
 func (d *Disk) survives(kind Kind, path string) bool {
 	if d.On() && d.cutBefore(Op{Kind: kind, Path: d.relative(path)}) {
 		d.cut()
@@ -144,7 +149,8 @@ func (d *Disk) survives(kind Kind, path string) bool {
 	return d.On()
 }
 
-// change makes an operation on the live files, and notes it for as long as there is power.
+// change runs live, which makes an operation on the live files. If that succeeds and the power is still on, it calls
+// note, which records the operation in the history.
 func (d *Disk) change(kind Kind, path string, live func() error, note func()) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -164,10 +170,12 @@ func readSmallFiles(dir string) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for _, entry := range entries {
 		content, readErr := os.ReadFile(filepath.Join(dir, entry.Name()))
-		if errors.Is(readErr, fs.ErrNotExist) { // renamed meanwhile, to a name that the list may lack
+		if errors.Is(readErr, fs.ErrNotExist) {
+			// The file was renamed after the listing, which may lack its new name. Start again.
 			return readSmallFiles(dir)
 		}
-		files[entry.Name()], err = content, errors.Join(err, readErr)
+		files[entry.Name()] = content
+		err = errors.Join(err, readErr)
 	}
 	return files, err
 }

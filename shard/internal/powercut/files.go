@@ -10,7 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// files is the disk as Pebble takes it. Reads go straight to the live files.
+// files adapts the disk to Pebble's filesystem interface. Reads go straight to the live files.
 type files struct {
 	vfs.FS
 	disk *Disk
@@ -22,23 +22,24 @@ func (d *Disk) Pebble() vfs.FS {
 }
 
 func (f files) set(path string, value *node) {
-	f.disk.kept.set(f.disk.relative(path), value)
+	f.disk.history.set(f.disk.relative(path), value)
 }
 
-// find returns nil above the data folder, where all is durable.
+// find returns the history of a path. It returns nil for a path outside the data folder, where everything counts as
+// durable.
 func (f files) find(path string) *node {
 	if !strings.HasPrefix(path, f.disk.dir) {
 		return nil
 	}
-	return f.disk.kept.find(f.disk.relative(path))
+	return f.disk.history.find(f.disk.relative(path))
 }
 
 func (f files) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	made := file{disk: f.disk, path: path, kept: &node{}}
+	made := file{disk: f.disk, path: path, history: &node{}}
 	err := f.disk.change(Create, path, func() (err error) {
 		made.File, err = f.FS.Create(path, category)
 		return err
-	}, func() { f.set(path, made.kept) })
+	}, func() { f.set(path, made.history) })
 	if err != nil {
 		return nil, err
 	}
@@ -49,8 +50,8 @@ func (f files) OpenDir(path string) (vfs.File, error) {
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()
 	dir, err := f.FS.OpenDir(path)
-	if kept := f.find(path); err == nil && kept != nil {
-		dir = file{File: dir, disk: f.disk, path: path, kept: kept}
+	if history := f.find(path); err == nil && history != nil {
+		dir = file{File: dir, disk: f.disk, path: path, history: history}
 	}
 	return dir, err
 }
@@ -67,7 +68,7 @@ func (f files) mkdir(path string) error {
 	}, func() { f.set(path, newDir()) })
 }
 
-// MkdirAll makes only the last directory, which is all that the stores ever lack.
+// MkdirAll creates only the last directory of the path. The stores never need its parents to be created.
 func (f files) MkdirAll(path string, _ fs.FileMode) error {
 	if err := f.mkdir(path); !errors.Is(err, fs.ErrExist) {
 		return err
@@ -77,7 +78,8 @@ func (f files) MkdirAll(path string, _ fs.FileMode) error {
 
 func (f files) Rename(from, to string) error {
 	return f.disk.change(Rename, from, func() error {
-		if _, err := f.Stat(filepath.Dir(to)); err != nil { // the live files would lose the old name
+		if _, err := f.Stat(filepath.Dir(to)); err != nil {
+			// Without this check, the failed rename would still remove the old name from the live files.
 			return err
 		}
 		return f.FS.Rename(from, to)
@@ -91,9 +93,9 @@ func (f files) Remove(path string) error {
 	return f.disk.change(Remove, path, func() error { return f.FS.Remove(path) }, func() { f.set(path, nil) })
 }
 
-// RemoveAll goes file by file, so that a cut can leave half of a directory.
+// RemoveAll removes one file at a time, so that a cut can leave a directory partly removed.
 func (f files) RemoveAll(path string) error {
-	names, _ := f.List(path) // a file has none
+	names, _ := f.List(path) // Listing fails for a plain file, which has nothing under it.
 	slices.Sort(names)
 	for _, name := range names {
 		if err := f.RemoveAll(filepath.Join(path, name)); err != nil {
@@ -106,7 +108,7 @@ func (f files) RemoveAll(path string) error {
 	return nil
 }
 
-// The stores make no links and write over no file, so a cut's effect on that is not worked out.
+// The stores make no hard links and never overwrite a file, so the following operations are not simulated.
 
 func (files) Link(string, string) error { return errors.ErrUnsupported }
 
@@ -120,21 +122,21 @@ func (files) OpenReadWrite(string, vfs.DiskWriteCategory, ...vfs.OpenOption) (vf
 
 func (file) WriteAt([]byte, int64) (int, error) { return 0, errors.ErrUnsupported }
 
-// file is a new file, or a directory.
+// file is an open handle of a newly created file, or of a directory.
 type file struct {
 	vfs.File
-	disk *Disk
-	path string
-	kept *node
+	disk    *Disk
+	path    string
+	history *node
 }
 
 func (f file) Write(content []byte) (written int, err error) {
 	err = f.disk.change(Write, f.path, func() error {
-		written, err = f.File.Write(slices.Clone(content)) // a write may spoil what it is given
+		written, err = f.File.Write(slices.Clone(content)) // Pebble's files may modify the slice that they are given.
 		return err
-	}, func() { f.kept.content = append(f.kept.content, content...) })
+	}, func() { f.history.content = append(f.history.content, content...) })
 	return written, err
 }
 
-func (f file) Sync() error     { return f.disk.change(Sync, f.path, f.File.Sync, f.kept.sync) }
+func (f file) Sync() error     { return f.disk.change(Sync, f.path, f.File.Sync, f.history.sync) }
 func (f file) SyncData() error { return f.Sync() }

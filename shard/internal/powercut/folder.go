@@ -12,7 +12,7 @@ import (
 	"shortring/internal/disk"
 )
 
-// folder is the disk as the tree takes it.
+// folder adapts the disk to disk.Folder, which is the interface that the tree uses.
 type folder struct {
 	files           files
 	dir             string
@@ -55,7 +55,8 @@ func (f folder) ReadDir(name string) (entries []fs.DirEntry, err error) {
 	names, err := f.files.List(f.path(name))
 	slices.Sort(names)
 	for _, entry := range names {
-		if info, err := f.files.Stat(filepath.Join(f.dir, name, entry)); err == nil { // else it has gone since
+		// An entry that has been removed since the listing is skipped.
+		if info, err := f.files.Stat(filepath.Join(f.dir, name, entry)); err == nil {
 			entries = append(entries, fs.FileInfoToDirEntry(info))
 		}
 	}
@@ -71,7 +72,7 @@ func (f folder) SyncFilesystem() error {
 	d := f.files.disk
 	return d.change(SyncFilesystem, f.dir, func() error { return nil }, func() {
 		if !f.syncDoesNothing {
-			d.kept.syncAll()
+			d.history.syncAll()
 		}
 	})
 }

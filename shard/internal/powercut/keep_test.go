@@ -20,7 +20,7 @@ func TestWriteOfACrashedProcessIsDurableOnceItIsKept(t *testing.T) {
 			return store
 		}
 		crashed := open()
-		testkit.Must(t, errors.Join(crashed.Put("aK3x9Qz", []byte("value")), crashed.Close())) // that syncs no file
+		testkit.Must(t, errors.Join(crashed.Put("aK3x9Qz", []byte("value")), crashed.Close())) // Close syncs no file.
 
 		on.SyncsFileByFile = true
 		replaying := open()

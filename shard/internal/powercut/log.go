@@ -36,7 +36,7 @@ func (l *Log) write(kind Kind, change func()) error {
 		return errNoPower
 	}
 	if !l.disk.survives(kind, "log") {
-		l.disk.underWay = change
+		l.disk.interruptedWrite = change
 		return errNoPower
 	}
 	l.mu.Lock()
@@ -90,6 +90,7 @@ func (l *Log) LastIndex() (uint64, error) {
 	return l.end(slices.Max), nil
 }
 
+// end returns the index that pick chooses from those of all entries, or 0 if the log is empty.
 func (l *Log) end(pick func([]uint64) uint64) uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -130,7 +131,7 @@ func (l *Log) GetUint64(key []byte) (uint64, error) {
 	return binary.BigEndian.Uint64(value), nil
 }
 
-// Close leaves the log as it is, to be opened again.
+// Close does nothing. The log keeps its content, and can be used again.
 func (*Log) Close() error {
 	return nil
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// node is a file or a directory, with all that a cut could make of it. Pebble's own
-// crashable filesystem would not do: in it a removal never lands before its sync.
+// node is a file or a directory, with enough history to produce every state that a cut could leave. Pebble's own
+// crashable filesystem is not enough, because in it a removal never reaches the disk before it is synced.
 type node struct {
-	// names is nil for a file. Each name has its durable value first, and its present one last. nil is absent.
+	// names holds the entries of a directory, and is nil for a file. For each name it lists the nodes that the name has
+	// referred to, from the durable one to the present one. A nil node means that the name was absent.
 	names map[string][]*node
-	// content only grows. Its first bytes are durable.
+	// content holds a file's bytes, and is only ever appended to. The first durableBytes of them have been synced.
 	content      []byte
 	durableBytes int
 }
@@ -25,7 +26,7 @@ func newDir() *node {
 	return &node{names: map[string][]*node{}}
 }
 
-// find returns nil if there is nothing at the path.
+// find returns the node that is at a path at present, or nil if there is none.
 func (n *node) find(path string) *node {
 	for name := range strings.SplitSeq(path, "/") {
 		if name == "" || name == "." {
@@ -40,7 +41,7 @@ func (n *node) find(path string) *node {
 	return n
 }
 
-// set gives a path, whose directory exists, a new value.
+// set makes a path refer to value, or removes the path if value is nil. The path's directory must exist.
 func (n *node) set(path string, value *node) {
 	dir, name := n.find(filepath.Dir(path)), filepath.Base(path)
 	if len(dir.names[name]) == 0 {
@@ -49,10 +50,12 @@ func (n *node) set(path string, value *node) {
 	dir.names[name] = append(dir.names[name], value)
 }
 
+// sync makes the present content of a file, or the present entries of a directory, durable.
 func (n *node) sync() {
 	n.durableBytes = len(n.content)
 	for name, values := range n.names {
-		if n.names[name] = values[len(values)-1:]; n.names[name][0] == nil {
+		n.names[name] = values[len(values)-1:]
+		if n.names[name][0] == nil {
 			delete(n.names, name)
 		}
 	}
@@ -65,49 +68,53 @@ func (n *node) syncAll() {
 	}
 }
 
-// luck decides what becomes of all that was not synced at one cut.
-type luck struct {
+// outcome decides at random what one cut does to the changes that were not synced.
+type outcome struct {
 	*rand.Rand
-	// names and bytes are the chances that one has landed as it last was.
+	// names is the probability that the last change to a name has reached the disk. bytes is the probability that all
+	// of a file's unsynced bytes have.
 	names, bytes float64
 }
 
-func newLuck(random *rand.Rand) luck {
+func newOutcome(random *rand.Rand) outcome {
 	chances := []float64{0, 0.5, 0.9, 1}
-	return luck{Rand: random, names: chances[random.IntN(len(chances))], bytes: chances[random.IntN(len(chances)-1)]}
+	return outcome{Rand: random, names: chances[random.IntN(len(chances))], bytes: chances[random.IntN(len(chances)-1)]}
 }
 
-// afterCut returns a copy in which all is durable.
-func (n *node) afterCut(luck luck) *node {
+// afterCut returns a copy of the node as the cut leaves it. Everything in the copy is durable.
+func (n *node) afterCut(outcome outcome) *node {
 	if n.names == nil {
-		content := slices.Concat(n.content[:n.durableBytes], luck.tear(n.content[n.durableBytes:]))
+		content := slices.Concat(n.content[:n.durableBytes], outcome.tear(n.content[n.durableBytes:]))
 		return &node{content: content, durableBytes: len(content)}
 	}
 	dir := newDir()
 	for _, name := range slices.Sorted(maps.Keys(n.names)) {
-		if value := luck.pick(n.names[name]); value != nil {
-			dir.names[name] = []*node{value.afterCut(luck)}
+		if value := outcome.pick(n.names[name]); value != nil {
+			dir.names[name] = []*node{value.afterCut(outcome)}
 		}
 	}
 	return dir
 }
 
-func (l luck) pick(values []*node) *node {
+// pick chooses which of the nodes that a name has referred to survives the cut.
+func (o outcome) pick(values []*node) *node {
 	switch {
-	case l.names == 0 || len(values) == 1:
+	case o.names == 0 || len(values) == 1:
 		return values[0]
-	case l.Float64() < l.names:
+	case o.Float64() < o.names:
 		return values[len(values)-1]
 	}
-	return values[l.IntN(len(values)-1)]
+	return values[o.IntN(len(values)-1)]
 }
 
-func (l luck) tear(written []byte) []byte {
-	if len(written) == 0 || l.Float64() < l.bytes {
+// tear returns what is left of a file's unsynced bytes. They may be intact, lost, cut short or partly zeroed.
+func (o outcome) tear(written []byte) []byte {
+	if len(written) == 0 || o.Float64() < o.bytes {
 		return written
 	}
-	torn, at := slices.Clone(written), l.IntN(len(written))
-	switch l.IntN(4) {
+	torn := slices.Clone(written)
+	at := o.IntN(len(written))
+	switch o.IntN(4) {
 	case 0:
 		return nil
 	case 1:
@@ -120,14 +127,14 @@ func (l luck) tear(written []byte) []byte {
 	return torn
 }
 
-// copyTo makes the files of a node in which all is durable.
+// copyTo creates the node's files in live. Everything in the node must be durable.
 func (n *node) copyTo(live vfs.FS, path string) error {
 	if n.names == nil {
 		file, err := live.Create(path, vfs.WriteCategoryUnspecified)
 		if err != nil {
 			return err
 		}
-		_, err = file.Write(slices.Clone(n.content)) // a write may spoil what it is given
+		_, err = file.Write(slices.Clone(n.content)) // Pebble's files may modify the slice that they are given.
 		return errors.Join(err, file.Close())
 	}
 	err := live.MkdirAll(path, 0)

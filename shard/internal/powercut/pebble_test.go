@@ -13,9 +13,11 @@ import (
 	"shortring/internal/testkit"
 )
 
-// The seeded cuts under a shard seldom fall between the few steps that replace a manifest, so here one falls at each.
+// The random cuts in the shard's tests seldom fall between the few steps that replace Pebble's manifest. This test cuts
+// the power at each step in turn.
 func TestPebbleOpensAfterACutAtAnyStepOfItsStart(t *testing.T) {
-	dir, random := testkit.Dir(t), rand.New(rand.NewPCG(1, 2))
+	dir := testkit.Dir(t)
+	random := rand.New(rand.NewPCG(1, 2))
 	use := func(on *Disk, do func(*pebble.DB) error) {
 		db, err := pebble.Open(filepath.Join(dir, "pack"), disk.PebbleOptions(on, 0, slog.New(slog.DiscardHandler)))
 		testkit.Must(t, err)
@@ -33,11 +35,15 @@ func TestPebbleOpensAfterACutAtAnyStepOfItsStart(t *testing.T) {
 	}
 	for nth := 1; ; nth++ {
 		opsLeft := 0
-		on, err := New(dir, func(Op) bool { opsLeft--; return opsLeft == 0 })
+		on, err := New(dir, func(Op) bool {
+			opsLeft--
+			return opsLeft == 0
+		})
 		testkit.Must(t, err)
 		use(on, write)
 		opsLeft = nth
-		if use(on, write); on.On() {
+		use(on, write)
+		if on.On() {
 			return
 		}
 		for range 10 {
