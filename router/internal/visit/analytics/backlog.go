@@ -10,44 +10,51 @@ import (
 )
 
 const (
-	// A shard applies a batch without a pause, while redirects on its processor and the writes behind it wait. So
-	// batches are small, until that would make many: each waits for a disk.
-	fewTallies    = 200
-	manyBatches   = 50
-	maxBatchBytes = 128 << 10
+	// A shard applies a batch without pausing, and meanwhile redirects on its processor and later writes have to wait.
+	// So a batch normally holds batchTallies tallies. But each batch also waits for a disk sync, so batches get more
+	// tallies if one send would otherwise need more than maxBatchesPerSend. A batch always ends when it reaches
+	// maxBatchBytes.
+	batchTallies      = 200
+	maxBatchesPerSend = 50
+	maxBatchBytes     = 128 << 10
 
-	// A segment is merged when it has doubled and grown by this many bytes at least, or has gained this many batches.
+	// A segment is merged when, since its last merge, it has both doubled and grown by mergeAfterBytes, or has gained
+	// mergeAfterBatches batches.
 	mergeAfterBytes   = 256 << 10
 	mergeAfterBatches = 256
 
-	// fullSegmentBytes closes a segment that is still this large after a merge. That bounds what one merge rewrites.
+	// A segment that still has fullSegmentBytes after a merge is closed. This limits how much one merge rewrites.
 	fullSegmentBytes = 2 << 20
 
-	// segmentBytes is what a segment counts for besides its batches, so that the bound on bytes also bounds the files.
+	// segmentBytes is added to the backlog's size for each segment, so that the limit on bytes also limits the number
+	// of files.
 	segmentBytes = 4 << 10
 )
 
-// segment is a run of batches that share a file of the spool.
+// segment is a series of consecutive batches that share one file of the spool.
 type segment struct {
 	number uint64
-	// batches are those that no shard has answered yet, and the first saved of them are in the file.
+	// batches holds the batches that no shard has answered yet. saved is how many of them, counting from the first, are
+	// in the file.
 	batches []clicks.Batch
 	saved   int
-	// onDisk says that it may have a file.
+	// onDisk is true if the segment's file may exist.
 	onDisk bool
-	// closed says that it takes no more batches, and is never merged again.
+	// closed is true if the segment accepts no more batches and will not be merged again.
 	closed bool
-	// mergedBytes is its size after the last merge. The other two count what has been added since.
+	// mergedBytes is the segment's size after its last merge. freshBytes and freshBatches count what has been added
+	// since.
 	mergedBytes, freshBytes, freshBatches int
 }
 
-// backlog is one prefix's batches that no shard has answered yet, in the order in which they must be sent.
+// backlog holds one prefix's batches that no shard has answered yet, in the order in which they must be sent.
 //
-// Only the first batch is ever sent, so no shard has seen the others of this run. They can therefore be merged,
-// and a link that is clicked all through an outage takes one tally an hour, and not one for each batch.
+// Only the first batch is ever being sent, so no shard has seen the other batches that this process has made. Those can
+// therefore be merged. A link that is clicked throughout an outage then needs one tally for each hour, instead of one
+// for each batch.
 type backlog struct {
 	prefix   byte
-	sender   clicks.Sender
+	senderID clicks.Sender
 	clock    link.Clock
 	spool    *spool
 	sequence int64
@@ -63,6 +70,7 @@ func (b *backlog) first() clicks.Batch {
 	return b.segments[0].batches[0]
 }
 
+// dropFirst removes the oldest batch. If that empties its segment, it also removes the segment and its file.
 func (b *backlog) dropFirst() {
 	seg := b.segments[0]
 	b.bytes -= seg.batches[0].Bytes()
@@ -81,24 +89,24 @@ func (b *backlog) addSegment(seg *segment) {
 	b.bytes += segmentBytes + bytesOf(seg.batches)
 }
 
-// addSheet turns a sheet into the next batches.
-func (b *backlog) addSheet(taken *sheet) {
+// addAggregator turns an aggregator's events into batches, and appends them to the backlog.
+func (b *backlog) addAggregator(taken *aggregator) {
 	if len(taken.rows) == 0 {
 		return
 	}
-	packed := packer{backlog: b, tallies: len(taken.rows)}
-	taken.addUp(newPacer(), packed.add)
+	builder := batchBuilder{backlog: b, tallies: len(taken.rows)}
+	taken.aggregate(newPacer(), builder.add)
 	if b.empty() || b.segments[len(b.segments)-1].closed {
 		b.addSegment(&segment{number: b.spool.newNumber()})
 	}
 	last := b.segments[len(b.segments)-1]
-	last.batches = append(last.batches, packed.batches...)
-	last.freshBatches += len(packed.batches)
-	last.freshBytes += bytesOf(packed.batches)
-	b.bytes += bytesOf(packed.batches)
+	last.batches = append(last.batches, builder.batches...)
+	last.freshBatches += len(builder.batches)
+	last.freshBytes += bytesOf(builder.batches)
+	b.bytes += bytesOf(builder.batches)
 }
 
-// save returns once every batch is on the disk.
+// save writes every unsaved batch to the spool, and returns once they are durable.
 func (b *backlog) save() error {
 	for _, seg := range b.segments {
 		if err := b.spool.save(seg); err != nil {
@@ -117,23 +125,27 @@ func (b *backlog) clicks() (count int64) {
 	return count
 }
 
+// needsMerge reports whether the last segment has grown enough to be merged.
 func (b *backlog) needsMerge() bool {
 	if b.empty() {
 		return false
 	}
 	last := b.segments[len(b.segments)-1]
-	return !last.closed && (last.freshBytes >= max(mergeAfterBytes, last.mergedBytes) || last.freshBatches >= mergeAfterBatches)
+	return !last.closed &&
+		(last.freshBytes >= max(mergeAfterBytes, last.mergedBytes) || last.freshBatches >= mergeAfterBatches)
 }
 
-// merge replaces the last segment's batches by ones that hold each link and hour once. The next save replaces the file.
+// merge replaces the last segment's batches with batches that hold one tally for each link and hour. The next save
+// replaces the segment's file.
 //
-// The merged batches get new, higher numbers. So even if that save fails and a later run finds the old file, no click
-// counts twice: once a shard has counted a merged batch, it takes all of the old ones for repeats.
+// The merged batches get new, higher sequence numbers. So no click counts twice even if that save fails and a later run
+// finds the old file: once a shard has counted a merged batch, it ignores all of the old batches as duplicates.
 func (b *backlog) merge() error {
 	last := b.segments[len(b.segments)-1]
 	kept := 0
 	if len(b.segments) == 1 {
-		kept = 1 // A shard may have counted this one, and its answer been lost.
+		// Leave the backlog's first batch as it is. A shard may have counted it, and the answer may have been lost.
+		kept = 1
 	}
 	merged, err := b.mergeBatches(last.batches[kept:])
 	if err != nil {
@@ -142,7 +154,9 @@ func (b *backlog) merge() error {
 	}
 	b.bytes += bytesOf(merged) - bytesOf(last.batches[kept:])
 	last.batches = slices.Concat(last.batches[:kept], merged)
-	last.saved, last.freshBytes, last.freshBatches = 0, 0, 0
+	last.saved = 0
+	last.freshBytes = 0
+	last.freshBatches = 0
 	last.mergedBytes = bytesOf(last.batches)
 	last.closed = last.mergedBytes >= fullSegmentBytes
 	return nil
@@ -154,10 +168,11 @@ type storedTally struct {
 	hour       clicks.Hour
 }
 
-func byPlace(a, b storedTally) int {
+func compareKeyAndHour(a, b storedTally) int {
 	return cmp.Or(bytes.Compare(a.key, b.key), cmp.Compare(a.hour, b.hour))
 }
 
+// mergeBatches adds up the tallies that share a link and an hour, and returns the sums as newly numbered batches.
 func (b *backlog) mergeBatches(batches []clicks.Batch) ([]clicks.Batch, error) {
 	var entries []storedTally
 	for _, batch := range batches {
@@ -172,44 +187,47 @@ func (b *backlog) mergeBatches(batches []clicks.Batch) ([]clicks.Batch, error) {
 	pacer := newPacer()
 	slices.SortFunc(entries, func(a, b storedTally) int {
 		pacer.SmallStep()
-		return byPlace(a, b)
+		return compareKeyAndHour(a, b)
 	})
-	packed := packer{backlog: b, tallies: len(entries)}
+	builder := batchBuilder{backlog: b, tallies: len(entries)}
 	var sum clicks.Tally
 	for i, entry := range entries {
 		if _, err := sum.Merge(entry.tally); err != nil {
 			return nil, err
 		}
-		if i+1 == len(entries) || byPlace(entry, entries[i+1]) != 0 {
-			packed.add(place{key: string(entry.key), hour: entry.hour}, &sum)
+		if i+1 == len(entries) || compareKeyAndHour(entry, entries[i+1]) != 0 {
+			builder.add(tallyKey{key: string(entry.key), hour: entry.hour}, &sum)
 			sum.Reset()
 		}
 		pacer.SmallStep()
 	}
-	return packed.batches, nil
+	return builder.batches, nil
 }
 
-// packer puts tallies, which come in a batch's order, into batches with a backlog's next numbers.
-type packer struct {
+// batchBuilder puts tallies into batches, and gives each batch the backlog's next sequence number. The tallies must be
+// added in order of key and then hour.
+type batchBuilder struct {
 	backlog *backlog
-	// tallies is about how many will come.
+	// tallies is roughly how many tallies will be added. It decides the size of the batches.
 	tallies int
 	batches []clicks.Batch
-	// room is how many more the last batch takes.
+	// room is how many more tallies fit in the last batch.
 	room    int
 	scratch []byte
 }
 
-func (p *packer) add(at place, tally *clicks.Tally) {
-	if p.room == 0 || p.batches[len(p.batches)-1].Bytes() >= maxBatchBytes {
-		b := p.backlog
+func (builder *batchBuilder) add(at tallyKey, tally *clicks.Tally) {
+	if builder.room == 0 || builder.batches[len(builder.batches)-1].Bytes() >= maxBatchBytes {
+		b := builder.backlog
 		b.sequence++
-		p.batches = append(p.batches, clicks.Batch{Prefix: b.prefix, Sender: b.sender, Sequence: b.sequence, Made: clicks.HourOf(b.clock())})
-		p.room = max(fewTallies, p.tallies/manyBatches)
+		builder.batches = append(builder.batches, clicks.Batch{
+			Prefix: b.prefix, Sender: b.senderID, Sequence: b.sequence, Made: clicks.HourOf(b.clock()),
+		})
+		builder.room = max(batchTallies, builder.tallies/maxBatchesPerSend)
 	}
-	p.scratch = tally.AppendTo(p.scratch[:0])
-	p.batches[len(p.batches)-1].Add(at.key, at.hour, p.scratch)
-	p.room--
+	builder.scratch = tally.AppendTo(builder.scratch[:0])
+	builder.batches[len(builder.batches)-1].Add(at.key, at.hour, builder.scratch)
+	builder.room--
 }
 
 func bytesOf(batches []clicks.Batch) (total int) {

@@ -8,17 +8,19 @@ import (
 )
 
 const (
+	// A chunk is full when it has chunkVisits visits, or chunkTextBytes of user agents and referrers.
 	chunkVisits    = 512
 	chunkTextBytes = 96 << 10
 
-	// maxChunks hold 260,000 visits, in 70 MiB.
+	// maxChunks limits the buffer to about 260,000 visits, which take 70 MiB.
 	maxChunks = 512
 
-	// maxStripes keeps the chunks that are being filled to a small part of all.
+	// maxStripes limits the number of stripes. Each stripe holds a partly filled chunk, and those must stay a small
+	// part of maxChunks.
 	maxStripes = 32
 )
 
-// visit is a redirect as it waits for the worker. Its texts lie in its chunk.
+// visit is a redirect that waits for the worker. Its user agent and referrer are stored in the text of its chunk.
 type visit struct {
 	key, country, branch string
 	address              netip.Addr
@@ -28,11 +30,13 @@ type visit struct {
 	unattended, detailed      bool
 }
 
+// chunk is a group of visits. text holds the user agent and then the referrer of each visit, in the order of visits.
 type chunk struct {
 	visits []visit
 	text   []byte
 }
 
+// each calls take for every visit, with that visit's user agent and referrer.
 func (c *chunk) each(take func(v *visit, agent, referrer []byte)) {
 	text := c.text
 	for i := range c.visits {
@@ -42,16 +46,17 @@ func (c *chunk) each(take func(v *visit, agent, referrer []byte)) {
 	}
 }
 
+// stripe holds the chunk that some of the connections append to. Several stripes reduce contention for the lock.
 type stripe struct {
 	mu      sync.Mutex
 	filling *chunk
-	_       [48]byte // a cache line each
+	_       [48]byte // Padding gives each stripe its own cache line.
 }
 
-// buffer takes visits from many connections, and gives the worker whole chunks.
+// buffer collects visits from many connections, and passes them to the worker a chunk at a time.
 type buffer struct {
 	stripes []stripe
-	// full has room for every chunk, so a send never waits.
+	// full queues chunks for the worker. It has room for every chunk, so sending to it never blocks.
 	full  chan *chunk
 	spare sync.Pool
 	inUse atomic.Int32
@@ -65,13 +70,14 @@ func newBuffer() *buffer {
 	return b
 }
 
-// add reports whether there was room.
+// add appends a visit to the connection's stripe. It returns false, and drops the visit, if the buffer is full.
 func (b *buffer) add(connection uint64, v *visit, agent, referrer []byte) bool {
 	s := &b.stripes[connection%uint64(len(b.stripes))]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c := s.filling; c != nil && (len(c.visits) == chunkVisits || len(c.text)+len(agent)+len(referrer) > chunkTextBytes) {
-		b.hand(s)
+	c := s.filling
+	if c != nil && (len(c.visits) == chunkVisits || len(c.text)+len(agent)+len(referrer) > chunkTextBytes) {
+		b.enqueue(s)
 	}
 	if s.filling == nil {
 		if b.inUse.Add(1) > maxChunks {
@@ -80,32 +86,37 @@ func (b *buffer) add(connection uint64, v *visit, agent, referrer []byte) bool {
 		}
 		s.filling, _ = b.spare.Get().(*chunk)
 	}
-	c := s.filling
+	c = s.filling
 	v.agentBytes, v.referrerBytes = uint16(len(agent)), uint16(len(referrer))
-	c.visits, c.text = append(c.visits, *v), append(append(c.text, agent...), referrer...)
+	c.visits = append(c.visits, *v)
+	c.text = append(append(c.text, agent...), referrer...)
 	return true
 }
 
-func (b *buffer) hand(s *stripe) {
+// enqueue passes the stripe's chunk to the worker. The caller must hold the stripe's lock.
+func (b *buffer) enqueue(s *stripe) {
 	b.full <- s.filling
 	s.filling = nil
 }
 
-// collect hands over the chunks that are not full yet.
+// collect passes every partly filled chunk to the worker.
 func (b *buffer) collect() {
 	for i := range b.stripes {
 		s := &b.stripes[i]
-		if s.mu.Lock(); s.filling != nil {
-			b.hand(s)
+		s.mu.Lock()
+		if s.filling != nil {
+			b.enqueue(s)
 		}
 		s.mu.Unlock()
 	}
 }
 
-func (b *buffer) crowded() bool {
+// halfFull reports whether more than half of the allowed chunks are in use.
+func (b *buffer) halfFull() bool {
 	return b.inUse.Load() > maxChunks/2
 }
 
+// release empties a chunk that the worker has counted, and makes it available again.
 func (b *buffer) release(c *chunk) {
 	clear(c.visits)
 	c.visits, c.text = c.visits[:0], c.text[:0]

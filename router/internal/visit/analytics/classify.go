@@ -18,32 +18,35 @@ import (
 )
 
 const (
-	// maxReferrerBytes reaches past the longest host that is kept.
+	// maxReferrerBytes is how much of a Referer header is buffered. It is enough for a scheme and the longest host name
+	// that a tally keeps.
 	maxReferrerBytes = clicks.MaxNameBytes + 32
 
+	// maxKnownReferrers limits the cache of referrers' host names. A full cache is emptied.
 	maxKnownReferrers = 4096
 )
 
-// classifier turns visits into events. It is for one goroutine.
+// classifier turns visits into events. It is not safe for concurrent use.
 type classifier struct {
 	config Config
 	source clicks.Sender
 	events uint64
 
-	keyed     cipher.Block
-	block     [aes.BlockSize]byte
-	referrers map[string]string
+	visitorCipher cipher.Block
+	block         [aes.BlockSize]byte
+	referrers     map[string]string
 }
 
-// classify is not sure if it had to guess whether the visitor is a bot.
-func (c *classifier) classify(v *visit, agentText, referrer []byte) (event clicks.Event, sure bool) {
+// classify returns the event for a visit. certain is false if it had to guess whether the visitor is a bot.
+func (c *classifier) classify(v *visit, agentText, referrer []byte) (event clicks.Event, certain bool) {
 	c.events++
 	event = clicks.Event{Source: c.source, Number: c.events, Time: time.UnixMilli(v.millis), Key: v.key, Bot: v.unattended}
 	if event.Bot {
 		return event, true
 	}
 	agent := c.config.Agents.Judge(agentText)
-	if event.Bot = agent.Bot; !event.Bot {
+	event.Bot = agent.Bot
+	if !event.Bot {
 		event.Names[clicks.Branch] = v.branch
 	}
 	if event.Bot || !v.detailed {
@@ -60,29 +63,34 @@ func (c *classifier) classify(v *visit, agentText, referrer []byte) (event click
 	return event, !agent.Guessed
 }
 
-// visitorHash is a CBC-MAC, which is sound for a message of fixed length, and a tenth of an HMAC's cost.
-// Its key comes from the catalog, so that all routers agree on it.
+// visitorHash returns a keyed hash of an address and a user agent, which tells visitors apart without revealing either.
+// The hash is a CBC-MAC, which is secure for messages of a fixed length and costs a tenth of an HMAC. Its key is
+// derived from the catalog, so that all routers compute the same hash.
 func (c *classifier) visitorHash(address netip.Addr, agent *visitor.Agent) uint64 {
-	if c.keyed == nil {
-		key := hmac.New(sha256.New, c.config.Catalog.Current().HashKey) // no link is found without a catalog
+	if c.visitorCipher == nil {
+		// The catalog cannot be nil here, because a router finds no link without one.
+		key := hmac.New(sha256.New, c.config.Catalog.Current().HashKey)
 		key.Write([]byte("visitors"))
-		c.keyed, _ = aes.NewCipher(key.Sum(nil)[:aes.BlockSize]) // fails only for another size
+		c.visitorCipher, _ = aes.NewCipher(key.Sum(nil)[:aes.BlockSize]) // NewCipher fails only for a key of the wrong size.
 	}
 	c.block = address.As16()
-	c.keyed.Encrypt(c.block[:], c.block[:])
+	c.visitorCipher.Encrypt(c.block[:], c.block[:])
 	subtle.XORBytes(c.block[:], c.block[:], agent.Digest[:])
-	c.keyed.Encrypt(c.block[:], c.block[:])
+	c.visitorCipher.Encrypt(c.block[:], c.block[:])
 	return binary.BigEndian.Uint64(c.block[:])
 }
 
+// referrerName returns the name under which a Referer header is counted: its host, clicks.Direct or clicks.Other.
 func (c *classifier) referrerName(referrer []byte) string {
 	if len(referrer) == 0 {
 		return clicks.Direct
 	}
-	if _, rest, hasScheme := bytes.Cut(referrer, []byte("://")); hasScheme {
+	_, rest, hasScheme := bytes.Cut(referrer, []byte("://"))
+	if hasScheme {
 		referrer = rest
 	}
-	if end := bytes.IndexAny(referrer, "/?#"); end >= 0 {
+	end := bytes.IndexAny(referrer, "/?#")
+	if end >= 0 {
 		referrer = referrer[:end]
 	}
 	name, known := c.referrers[string(referrer)]
@@ -96,7 +104,8 @@ func (c *classifier) referrerName(referrer []byte) string {
 	return name
 }
 
-// hostNames leaves out numeric addresses, which may be the visitor's own.
+// hostNames captures a host name without any "www." or port. It does not match an IP address, because that may be the
+// visitor's own.
 var hostNames = regexp.MustCompile(`^(?:www\.)?((?:[a-z0-9_][a-z0-9_-]*\.)*[a-z][a-z0-9_-]*)\.?(?::\d*)?$`)
 
 func hostName(authority string) string {

@@ -13,128 +13,139 @@ const (
 	sendTimeout = 10 * time.Second
 	retryPause  = 250 * time.Millisecond
 
-	// saveAfter is how long a batch may wait in memory alone. A healthy shard answers sooner, so nothing is written then.
-	// With collectInterval and maxSendInterval it must stay below the 5 s of clicks that a crash may lose.
+	// saveAfter is how long a batch may wait in memory before it is saved in the spool. A healthy shard answers sooner,
+	// so normally nothing is written. The sum of saveAfter, collectInterval and maxSendInterval must stay below the 5 s
+	// of clicks that a crash may lose.
 	saveAfter = time.Second
 )
 
-// courier is the goroutine that owns a lane's backlog. It packs the lane's sheets, sends
-// one batch at a time so that they arrive in order, and saves those that are kept waiting.
-type courier struct {
-	all     *lanes
-	lane    *lane
+// sendLoop is the state of a prefixSender's goroutine, which owns the prefix's backlog. The goroutine turns aggregators
+// into batches, sends one batch at a time so that they arrive in order, and saves the batches that have to wait.
+type sendLoop struct {
+	senders *prefixSenders
+	sender  *prefixSender
 	backlog *backlog
-	// counted is how many of the lane's bytes stand for the backlog.
-	counted int
-	// answer is nil unless a batch is on its way. It yields whether that batch is done with.
+	// reportedBytes is the backlog's size as it is currently included in the prefixSender's byte count.
+	reportedBytes int
+	// answer is nil unless a batch is being sent. It delivers the result of deliver.
 	answer chan bool
-	// saveDue is nil unless some batch is not saved.
+	// saveDue fires when it is time to save the backlog. It is nil if every batch is saved.
 	saveDue <-chan time.Time
 }
 
-// run ends once the lane's sheets have ended, and all is sent or the time for sending is over.
-func (c *courier) run() {
-	sheets, pacer := c.lane.sheets, newPacer()
+// run sends and saves batches. It returns when the channel of aggregators is closed, and either every batch has been
+// sent or the time for sending has run out.
+func (s *sendLoop) run() {
+	aggregators := s.sender.aggregators
+	pacer := newPacer()
 	for {
-		c.updateBytes()
-		if c.answer == nil && !c.backlog.empty() && c.all.running.Err() == nil {
-			c.sendFirst()
+		s.updateBytes()
+		if s.answer == nil && !s.backlog.empty() && s.senders.running.Err() == nil {
+			s.sendFirst()
 		}
-		if sheets == nil && c.answer == nil {
-			c.saveAtStop()
+		if aggregators == nil && s.answer == nil {
+			s.saveAtStop()
 			return
 		}
 		select {
-		case taken, open := <-sheets:
+		case taken, open := <-aggregators:
 			if open {
-				c.take(taken)
+				s.take(taken)
 				pacer = newPacer()
 			} else {
-				sheets = nil
+				aggregators = nil
 			}
-		case done := <-c.answer:
-			c.noteAnswer(done)
+		case done := <-s.answer:
+			s.handleAnswer(done)
 			pacer.Step()
-		case <-c.saveDue:
-			c.save()
+		case <-s.saveDue:
+			s.save()
 		}
 	}
 }
 
-func (c *courier) updateBytes() {
-	c.all.grow(c.lane, c.backlog.bytes-c.counted)
-	c.counted = c.backlog.bytes
+// updateBytes brings the prefixSender's byte count up to date with the size of the backlog.
+func (s *sendLoop) updateBytes() {
+	s.senders.addBytes(s.sender, s.backlog.bytes-s.reportedBytes)
+	s.reportedBytes = s.backlog.bytes
 }
 
-func (c *courier) take(taken *sheet) {
-	if c.saveDue == nil {
-		c.saveDue = time.After(saveAfter)
+// take turns an aggregator into batches at the end of the backlog, and schedules a save.
+func (s *sendLoop) take(taken *aggregator) {
+	if s.saveDue == nil {
+		s.saveDue = time.After(saveAfter)
 	}
-	c.backlog.addSheet(taken)
-	c.counted += taken.bytes
+	s.backlog.addAggregator(taken)
+	s.reportedBytes += taken.bytes
 }
 
-func (c *courier) sendFirst() {
-	answer, batch := make(chan bool, 1), c.backlog.first()
-	c.answer = answer
-	go func() { answer <- c.deliver(batch) }()
+// sendFirst starts sending the oldest batch in the background.
+func (s *sendLoop) sendFirst() {
+	answer := make(chan bool, 1)
+	batch := s.backlog.first()
+	s.answer = answer
+	go func() { answer <- s.deliver(batch) }()
 }
 
-// deliver sends a batch until a shard has counted it or refused it for good. It reports false if the router stops first.
-func (c *courier) deliver(batch clicks.Batch) bool {
+// deliver retries a batch until a shard has counted it or refused it permanently, and then returns true. It returns
+// false if the router stops first.
+func (s *sendLoop) deliver(batch clicks.Batch) bool {
 	for {
-		ctx, cancel := context.WithTimeout(c.all.running, sendTimeout)
-		err := c.all.config.Shards.Tally(ctx, batch)
+		ctx, cancel := context.WithTimeout(s.senders.running, sendTimeout)
+		err := s.senders.config.Shards.Tally(ctx, batch)
 		cancel()
 		if err == nil {
 			return true
 		}
 		if errors.Is(err, wire.ErrFull) || errors.Is(err, wire.ErrUnreadable) {
-			c.all.metrics.droppedCounts.Add(float64(batch.Events))
+			s.senders.metrics.droppedCounts.Add(float64(batch.Events))
 			return true
 		}
 		select {
 		case <-time.After(retryPause):
-		case <-c.all.running.Done():
+		case <-s.senders.running.Done():
 			return false
 		}
 	}
 }
 
-func (c *courier) noteAnswer(done bool) {
-	c.answer = nil
+// handleAnswer ends the current send. If done is true, it removes the batch from the backlog.
+func (s *sendLoop) handleAnswer(done bool) {
+	s.answer = nil
 	if done {
-		c.backlog.dropFirst()
+		s.backlog.dropFirst()
 	}
-	if c.backlog.empty() {
-		c.saveDue = nil
-		c.all.spool.reportSave(c.backlog.prefix, nil)
+	if s.backlog.empty() {
+		s.saveDue = nil
+		s.senders.spool.reportSave(s.backlog.prefix, nil)
 	}
 }
 
-// save comes before a merge too, so that no click waits in memory while that runs.
-func (c *courier) save() {
-	err := c.backlog.save()
-	if c.backlog.needsMerge() && c.all.merging.TryLock() {
-		mergeErr := c.backlog.merge()
-		c.all.merging.Unlock()
+// save writes the backlog to the spool, and merges its last segment if that is due. It saves both before and after a
+// merge, so that no click is only in memory while the merge runs. After a failure it schedules another save.
+func (s *sendLoop) save() {
+	err := s.backlog.save()
+	if s.backlog.needsMerge() && s.senders.merging.TryLock() {
+		mergeErr := s.backlog.merge()
+		s.senders.merging.Unlock()
 		if mergeErr != nil {
-			c.all.config.Logger.Error("waiting clicks could not be merged, and are kept as they are", "cause", mergeErr)
+			s.senders.config.Logger.Error("waiting clicks could not be merged, and are kept as they are", "cause", mergeErr)
 		}
-		err = c.backlog.save()
+		err = s.backlog.save()
 	}
-	c.all.spool.reportSave(c.backlog.prefix, err)
-	c.saveDue = nil
+	s.senders.spool.reportSave(s.backlog.prefix, err)
+	s.saveDue = nil
 	if err != nil {
-		c.saveDue = time.After(saveAfter)
+		s.saveDue = time.After(saveAfter)
 	}
 }
 
-func (c *courier) saveAtStop() {
-	logger := c.all.config.Logger.With("prefix", string(c.backlog.prefix), "clicks", c.backlog.clicks())
-	if err := c.backlog.save(); err != nil {
+// saveAtStop saves the unsent batches when the router stops, and logs how many clicks they hold.
+func (s *sendLoop) saveAtStop() {
+	logger := s.senders.config.Logger.With("prefix", string(s.backlog.prefix), "clicks", s.backlog.clicks())
+	if err := s.backlog.save(); err != nil {
 		logger.Error("some clicks could be neither sent nor saved", "cause", err)
-	} else if !c.backlog.empty() {
+	} else if !s.backlog.empty() {
 		logger.Info("some clicks could not be sent, and will be at the next start")
 	}
 }

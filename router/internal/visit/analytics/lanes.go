@@ -11,134 +11,149 @@ import (
 )
 
 const (
-	// Past half of either bound, clicks lose their detail. Past all of it, those that need a new tally
-	// are dropped. One prefix has less than all, so that its outage costs the others nothing.
-	maxLaneBytes    = 64 << 20
+	// maxPrefixBytes limits the memory for one prefix's unsent clicks, and maxWaitingBytes that for all prefixes. Above
+	// half of either limit, clicks lose their detail. Above the limit itself, clicks that would need a new tally are
+	// dropped. One prefix may use only part of the total, so that its outage does not affect the others.
+	maxPrefixBytes  = 64 << 20
 	maxWaitingBytes = 192 << 20
 
-	// Events are noted one by one within this part of both bounds, and past it tallied at once.
-	notingPart = 6
+	// Events are stored one by one, as compactEvents, until the memory in use passes either limit divided by
+	// compactDivisor. After that they are added straight to tallies.
+	compactDivisor = 6
 )
 
-// lane holds the tallies of one prefix's keys.
-type lane struct {
-	// open is the worker's. It hands that to the lane's courier through sheets, which has room for one.
-	open   *sheet
-	sheets chan *sheet
-	// bytes is all that the lane holds.
+// prefixSender holds the unsent clicks of one prefix. Its goroutine, a sendLoop, sends them.
+type prefixSender struct {
+	// current is the aggregator that the worker adds events to, and only the worker uses it. At each send, the worker
+	// passes it to the sendLoop through the channel aggregators, which has room for one.
+	current     *aggregator
+	aggregators chan *aggregator
+	// bytes is the memory that the prefix's aggregators and backlog take.
 	bytes atomic.Int64
 }
 
-// lanes is for the worker, and for the couriers that it starts.
-type lanes struct {
+// prefixSenders holds a prefixSender for each prefix that has had clicks, and the state that they share. It is used by
+// the worker and by the sendLoops that the worker starts.
+type prefixSenders struct {
 	config   Config
-	sender   clicks.Sender
+	senderID clicks.Sender
 	metrics  metrics
-	byPrefix [128]*lane
-	used     []*lane
+	byPrefix [128]*prefixSender
+	used     []*prefixSender
 	bytes    atomic.Int64
 	spool    spool
-	// merging lets one courier merge at a time, which bounds the memory that merges take.
+	// merging allows only one sendLoop to merge at a time, which limits the memory that merges take.
 	merging sync.Mutex
 
-	running  context.Context
-	stop     context.CancelFunc
-	couriers sync.WaitGroup
+	running context.Context
+	stop    context.CancelFunc
+	loops   sync.WaitGroup
 }
 
-func (all *lanes) start(config Config, sender clicks.Sender, metrics metrics) {
-	all.config, all.sender, all.metrics = config, sender, metrics
-	all.spool.config, all.spool.failing = config, map[byte]bool{}
-	all.running, all.stop = context.WithCancel(context.Background())
+// start loads the spool, and starts a prefixSender for each prefix that has saved batches.
+func (senders *prefixSenders) start(config Config, senderID clicks.Sender, metrics metrics) {
+	senders.config = config
+	senders.senderID = senderID
+	senders.metrics = metrics
+	senders.spool.config = config
+	senders.spool.failing = map[byte]bool{}
+	senders.running, senders.stop = context.WithCancel(context.Background())
 	saved := map[byte][]*segment{}
-	for _, seg := range all.spool.load() {
+	for _, seg := range senders.spool.load() {
 		prefix := seg.batches[0].Prefix
 		saved[prefix] = append(saved[prefix], seg)
 	}
 	for prefix, segments := range saved {
-		all.open(prefix, segments)
+		senders.startSender(prefix, segments)
 	}
 }
 
-// open starts a lane, which first sends what earlier runs have saved.
-func (all *lanes) open(prefix byte, saved []*segment) {
-	l := &lane{open: &sheet{}, sheets: make(chan *sheet, 1)}
-	all.byPrefix[prefix] = l
-	all.used = append(all.used, l)
-	waiting := &backlog{prefix: prefix, sender: all.sender, clock: all.config.Clock, spool: &all.spool}
+// startSender starts the prefix's sender, which first sends the segments that earlier runs have saved.
+func (senders *prefixSenders) startSender(prefix byte, saved []*segment) {
+	sender := &prefixSender{current: &aggregator{}, aggregators: make(chan *aggregator, 1)}
+	senders.byPrefix[prefix] = sender
+	senders.used = append(senders.used, sender)
+	waiting := &backlog{prefix: prefix, senderID: senders.senderID, clock: senders.config.Clock, spool: &senders.spool}
 	for _, seg := range saved {
 		waiting.addSegment(seg)
 	}
-	all.couriers.Go((&courier{all: all, lane: l, backlog: waiting}).run)
+	loop := &sendLoop{senders: senders, sender: sender, backlog: waiting}
+	senders.loops.Go(loop.run)
 }
 
-func (all *lanes) of(key string) *lane {
+// forKey returns the sender of the key's prefix, and starts that sender if necessary.
+func (senders *prefixSenders) forKey(key string) *prefixSender {
 	prefix := ring.Prefix(key)
-	if all.byPrefix[prefix] == nil {
-		all.open(prefix, nil)
+	if senders.byPrefix[prefix] == nil {
+		senders.startSender(prefix, nil)
 	}
-	return all.byPrefix[prefix]
+	return senders.byPrefix[prefix]
 }
 
-func (all *lanes) grow(l *lane, bytes int) {
-	l.bytes.Add(int64(bytes))
-	all.bytes.Add(int64(bytes))
+// addBytes adds to the byte count of one sender, and to the total. bytes may be negative.
+func (senders *prefixSenders) addBytes(sender *prefixSender, bytes int) {
+	sender.bytes.Add(int64(bytes))
+	senders.bytes.Add(int64(bytes))
 }
 
-// past reports whether a lane, or all together, hold more than a part of their bound.
-func (all *lanes) past(l *lane, part int64) bool {
-	return l.bytes.Load()*part > maxLaneBytes || all.bytes.Load()*part > maxWaitingBytes
+// over reports whether one sender, or all senders together, hold more than their limit divided by divisor.
+func (senders *prefixSenders) over(sender *prefixSender, divisor int64) bool {
+	return sender.bytes.Load()*divisor > maxPrefixBytes || senders.bytes.Load()*divisor > maxWaitingBytes
 }
 
-func (all *lanes) crowded(l *lane) bool {
-	return all.past(l, 2)
+// halfFull reports whether one sender, or all senders together, hold more than half of their limit.
+func (senders *prefixSenders) halfFull(sender *prefixSender) bool {
+	return senders.over(sender, 2)
 }
 
-// add reports whether there was room.
-func (all *lanes) add(l *lane, event *clicks.Event) bool {
-	before := l.open.bytes
-	r := l.open.row(place{key: event.Key, hour: clicks.HourOf(event.Time)}, !all.past(l, 1))
+// add adds an event to the sender's aggregator. It returns false, and drops the event, if the event needs a new row and
+// there is no memory left for one.
+func (senders *prefixSenders) add(sender *prefixSender, event *clicks.Event) bool {
+	before := sender.current.bytes
+	r := sender.current.row(tallyKey{key: event.Key, hour: clicks.HourOf(event.Time)}, !senders.over(sender, 1))
 	if r == nil {
 		return false
 	}
-	if all.past(l, notingPart) || !l.open.note(r, event) {
-		l.open.tally(r, event)
+	if senders.over(sender, compactDivisor) || !sender.current.addCompact(r, event) {
+		sender.current.addToTally(r, event)
 	}
-	if grown := l.open.bytes - before; grown != 0 {
-		all.grow(l, grown)
+	grown := sender.current.bytes - before
+	if grown != 0 {
+		senders.addBytes(sender, grown)
 	}
 	return true
 }
 
-// openTallies counts those that the next send will take.
-func (all *lanes) openTallies() (count int) {
-	for _, l := range all.used {
-		count += len(l.open.rows)
+// pendingTallies returns the number of tallies that the next send will include.
+func (senders *prefixSenders) pendingTallies() (count int) {
+	for _, sender := range senders.used {
+		count += len(sender.current.rows)
 	}
 	return count
 }
 
-// send hands each open sheet to its courier. A lane whose courier has yet to take the last one goes on adding up.
-func (all *lanes) send() {
-	for _, l := range all.used {
-		if len(l.open.rows) == 0 {
+// send passes each aggregator that has events to its sendLoop. If a sendLoop has not yet taken the previous aggregator,
+// the current one stays in place and keeps collecting events.
+func (senders *prefixSenders) send() {
+	for _, sender := range senders.used {
+		if len(sender.current.rows) == 0 {
 			continue
 		}
 		select {
-		case l.sheets <- l.open:
-			l.open = &sheet{}
+		case sender.aggregators <- sender.current:
+			sender.current = &aggregator{}
 		default:
 		}
 	}
 }
 
-// close sends what it can within a time, and saves the rest.
-func (all *lanes) close(timeout time.Duration) {
-	defer all.stop()
-	defer time.AfterFunc(timeout, all.stop).Stop()
-	for _, l := range all.used {
-		l.sheets <- l.open
-		close(l.sheets)
+// close sends as many batches as it can within the timeout, and saves the rest in the spool.
+func (senders *prefixSenders) close(timeout time.Duration) {
+	defer senders.stop()
+	defer time.AfterFunc(timeout, senders.stop).Stop()
+	for _, sender := range senders.used {
+		sender.aggregators <- sender.current
+		close(sender.aggregators)
 	}
-	all.couriers.Wait()
+	senders.loops.Wait()
 }

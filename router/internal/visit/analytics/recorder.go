@@ -1,10 +1,12 @@
 // Package analytics counts redirects without making them wait.
 //
-// A redirect appends a visit to a bounded buffer. One worker classifies visits and
-// tallies them by link and hour, and each prefix's lane sends its tallies in numbered
-// batches, again and again until they are answered. Batches that are kept waiting are
-// saved in the spool, so a crash loses 5 s of clicks at most. Under overload detail is dropped
-// first and then counts, and each drop is counted. An address lives only in the buffer.
+// A redirect appends a visit to a bounded buffer. One worker goroutine classifies the visits and aggregates them into
+// tallies by link and hour. For each prefix, a prefixSender sends the tallies to the shard in numbered batches, and
+// retries each batch until the shard answers. Batches that have to wait are saved in the spool, so a crash loses at
+// most 5 s of clicks.
+//
+// Under overload the package first drops the detail of clicks, such as country and referrer, and then entire clicks.
+// Metrics count both kinds of drop. A visitor's IP address is kept only in the buffer.
 package analytics
 
 import (
@@ -27,21 +29,24 @@ const (
 	// collectInterval is how long a visit may sit in a chunk that is not full.
 	collectInterval = 100 * time.Millisecond
 
-	// Tallies are sent less often when they are many, since each costs a shard the same however many clicks it holds.
-	minSendInterval = 500 * time.Millisecond
-	maxSendInterval = 3 * time.Second
-	sendTimeEach    = 250 * time.Microsecond
+	// The time between sends is sendIntervalPerTally for each waiting tally, but at least minSendInterval and at most
+	// maxSendInterval. Many tallies are sent less often because each tally costs a shard the same work, however many
+	// clicks it holds.
+	minSendInterval      = 500 * time.Millisecond
+	maxSendInterval      = 3 * time.Second
+	sendIntervalPerTally = 250 * time.Microsecond
 
-	// visitsUnwatched are few, since one with a new agent takes as long as a thousand others.
-	visitsUnwatched = 8
+	// visitsPerPacerStep is how many visits the worker classifies before it checks whether to rest. The number is small
+	// because a visit with a new user agent takes as long as a thousand other visits.
+	visitsPerPacerStep = 8
 
-	// lastSendTimeout is how long a stop waits for shards before it saves their batches.
+	// lastSendTimeout is how long Close waits for the shards before it saves the unsent batches in the spool.
 	lastSendTimeout = 3 * time.Second
 )
 
-// Shards is where tallies go.
+// Shards receives the batches of tallies.
 type Shards interface {
-	// Tally counts a batch durably. Sending the very same one again is harmless.
+	// Tally durably adds a batch to the stored tallies. A batch that is sent again is not counted twice.
 	Tally(ctx context.Context, batch clicks.Batch) error
 }
 
@@ -52,27 +57,28 @@ type Config struct {
 	Locator *visitor.Locator
 	Agents  *visitor.Agents
 	Level   link.Analytics
-	// Spool, with ".d" added, names the folder that keeps waiting batches through a crash or a stop. Without it they are dropped then.
-	// A file of that very name is one that an earlier release has saved.
+	// Spool plus the suffix ".d" is the path of the folder that keeps unsent batches through a crash or a stop. If
+	// Spool is empty, those batches are lost at a crash or a stop. A file at the path Spool itself holds batches that
+	// an earlier release saved.
 	Spool string
-	// AnnounceSpool, if set, is told of each change in what is wrong with the spool.
+	// AnnounceSpool, if set, is called whenever the spool's SpoolTrouble changes.
 	AnnounceSpool func(SpoolTrouble)
-	// Sink, if set, is given every event. It must not wait, nor keep the slice.
+	// Sink, if set, is called with every event. It must not block, and must not keep the slice.
 	Sink    func([]clicks.Event)
 	Clock   link.Clock
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 }
 
-// Recorder is safe for concurrent use.
+// Recorder counts visits and sends the counts to the shards. It is safe for concurrent use.
 type Recorder struct {
 	config  Config
 	buffer  *buffer
 	metrics metrics
 
-	// These are the worker's own.
+	// The following fields belong to the worker goroutine.
 	classifier classifier
-	lanes      lanes
+	senders    prefixSenders
 	events     []clicks.Event
 
 	stop   chan struct{}
@@ -82,15 +88,16 @@ type Recorder struct {
 // Start returns a recorder that runs until Close.
 func Start(config Config) *Recorder {
 	r := &Recorder{config: config, buffer: newBuffer(), stop: make(chan struct{})}
-	sender := clicks.Sender(rand.Uint64())
-	r.metrics = newMetrics(config.Metrics, &r.lanes)
-	r.classifier = classifier{config: config, source: sender}
-	r.lanes.start(config, sender, r.metrics)
+	senderID := clicks.Sender(rand.Uint64())
+	r.metrics = newMetrics(config.Metrics, &r.senders)
+	r.classifier = classifier{config: config, source: senderID}
+	r.senders.start(config, senderID, r.metrics)
 	r.worker.Go(r.work)
 	return r
 }
 
-// Record notes a redirect to a key, whose link asks for a level of analytics. It neither waits nor allocates.
+// Record queues one redirect for counting. level is the link's analytics setting, and branch names the destination that
+// was chosen. Record does not block or allocate. If the buffer is full, it drops the visit and counts the drop.
 func (r *Recorder) Record(ctx *fasthttp.RequestCtx, key string, level link.Analytics, branch string) {
 	if level == link.NoAnalytics || r.config.Level == link.NoAnalytics {
 		return
@@ -103,13 +110,16 @@ func (r *Recorder) Record(ctx *fasthttp.RequestCtx, key string, level link.Analy
 		v.detailed = level == link.FullAnalytics && r.config.Level == link.FullAnalytics
 	}
 	if v.detailed {
-		v.address, v.country, referrer = r.config.Locator.Address(ctx), r.config.Locator.StatedCountry(ctx), header.Referer()
+		v.address = r.config.Locator.Address(ctx)
+		v.country = r.config.Locator.StatedCountry(ctx)
+		referrer = header.Referer()
 	}
 	if !r.buffer.add(ctx.ConnID(), &v, agent, referrer[:min(len(referrer), maxReferrerBytes)]) {
 		r.metrics.droppedCounts.Inc()
 	}
 }
 
+// work is the worker goroutine. It counts chunks of visits as they arrive, and starts a send at intervals.
 func (r *Recorder) work() {
 	ticker := time.NewTicker(collectInterval)
 	defer ticker.Stop()
@@ -119,9 +129,10 @@ func (r *Recorder) work() {
 			r.count(full)
 		case now := <-ticker.C:
 			r.buffer.collect()
-			if now.Sub(sent) >= min(maxSendInterval, max(minSendInterval, sendTimeEach*time.Duration(r.lanes.openTallies()))) {
+			interval := sendIntervalPerTally * time.Duration(r.senders.pendingTallies())
+			if now.Sub(sent) >= min(maxSendInterval, max(minSendInterval, interval)) {
 				r.countWaiting()
-				r.lanes.send()
+				r.senders.send()
 				sent = now
 			}
 		case <-r.stop:
@@ -132,49 +143,55 @@ func (r *Recorder) work() {
 	}
 }
 
+// countWaiting counts the chunks that are queued at the time of the call.
 func (r *Recorder) countWaiting() {
 	for range len(r.buffer.full) {
 		r.count(<-r.buffer.full)
 	}
 }
 
+// count classifies the visits of a chunk, adds them to their prefixes' aggregators, and passes the events to the sink.
+// It drops a visit's detail if the buffer or the prefix's sender is more than half full.
 func (r *Recorder) count(c *chunk) {
 	defer r.buffer.release(c)
-	var bots, guessed, dropped float64
-	hurried := r.buffer.crowded()
+	var bots, lostDetail, dropped float64
+	bufferHalfFull := r.buffer.halfFull()
 	r.events = r.events[:0]
-	pacer, behind := newPacer(), len(r.buffer.full) > maxChunks/8
+	pacer := newPacer()
+	// The worker does not rest while many chunks are queued.
+	behind := len(r.buffer.full) > maxChunks/8
 	c.each(func(v *visit, agent, referrer []byte) {
-		to := r.lanes.of(v.key)
-		shed := v.detailed && (hurried || r.lanes.crowded(to))
-		v.detailed = v.detailed && !shed
-		event, sure := r.classifier.classify(v, agent, referrer)
+		target := r.senders.forKey(v.key)
+		dropDetail := v.detailed && (bufferHalfFull || r.senders.halfFull(target))
+		v.detailed = v.detailed && !dropDetail
+		event, certain := r.classifier.classify(v, agent, referrer)
 		r.events = append(r.events, event)
 		switch {
-		case !r.lanes.add(to, &r.events[len(r.events)-1]):
+		case !r.senders.add(target, &r.events[len(r.events)-1]):
 			dropped++
-		case shed && !event.Bot || !sure:
-			guessed++
+		case dropDetail && !event.Bot || !certain:
+			lostDetail++
 		}
 		if event.Bot {
 			bots++
 		}
-		if !behind && len(r.events)%visitsUnwatched == 0 {
+		if !behind && len(r.events)%visitsPerPacerStep == 0 {
 			pacer.Step()
 		}
 	})
 	r.metrics.clicks.Add(float64(len(r.events)) - bots)
 	r.metrics.bots.Add(bots)
-	r.metrics.droppedDetail.Add(guessed)
+	r.metrics.droppedDetail.Add(lostDetail)
 	r.metrics.droppedCounts.Add(dropped)
 	if r.config.Sink != nil {
 		r.config.Sink(r.events)
 	}
 }
 
-// Close sends what is left, and saves what cannot be sent. No Record may be under way.
+// Close sends the remaining clicks, and saves in the spool those that cannot be sent in time. No call of Record may be
+// in progress.
 func (r *Recorder) Close() {
 	close(r.stop)
 	r.worker.Wait()
-	r.lanes.close(lastSendTimeout)
+	r.senders.close(lastSendTimeout)
 }

@@ -19,27 +19,29 @@ import (
 	"shortring/router/internal/edge/visitor"
 )
 
-// adder adds up what it is sent, unless it has a refusal.
-type adder struct {
+// summingShard adds up all the tallies that it receives. If refusal is set, it returns that error instead.
+type summingShard struct {
 	mu      sync.Mutex
 	total   clicks.Tally
 	refusal error
 }
 
-func (a *adder) Tally(_ context.Context, batch clicks.Batch) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.refusal != nil {
-		return a.refusal
+func (s *summingShard) Tally(_ context.Context, batch clicks.Batch) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.refusal != nil {
+		return s.refusal
 	}
 	return batch.Each(func(_ []byte, _ clicks.Hour, tally []byte) error {
-		_, err := a.total.Merge(tally)
+		_, err := s.total.Merge(tally)
 		return err
 	})
 }
 
-func (a *adder) detailed() int64 {
-	if browsers := a.total.Top(clicks.Browser, 1); len(browsers) > 0 {
+// detailed returns how many clicks arrived with their detail. The tests' clicks all come from one browser.
+func (s *summingShard) detailed() int64 {
+	browsers := s.total.Top(clicks.Browser, 1)
+	if len(browsers) > 0 {
 		return browsers[0].Clicks
 	}
 	return 0
@@ -70,12 +72,15 @@ func value(counter prometheus.Counter) int64 {
 func TestASlowWorkerCostsDetailAndThenCounts(t *testing.T) {
 	const room = maxChunks * chunkVisits
 	for sent, dropped := range map[int]int64{room * 3 / 4: 0, room + 1000: 1000} {
-		var shards adder
+		var shards summingShard
 		stuck, resume := make(chan struct{}), make(chan struct{})
-		wait := sync.OnceFunc(func() { close(stuck); <-resume })
+		wait := sync.OnceFunc(func() {
+			close(stuck)
+			<-resume
+		})
 		r := start(t, &shards, func([]clicks.Event) { wait() })
 		click(r, "a", 1)
-		<-stuck // with one chunk in hand
+		<-stuck // The worker is now blocked in the sink, and holds one chunk.
 		click(r, "a", sent-chunkVisits)
 		close(resume)
 		r.Close()
@@ -88,22 +93,23 @@ func TestASlowWorkerCostsDetailAndThenCounts(t *testing.T) {
 }
 
 func TestWaitingTalliesCostDetailAndThenCounts(t *testing.T) {
-	var shards adder
+	var shards summingShard
 	r := start(t, &shards, nil)
 	for i, key := range []string{"a1", "a2", "a3"} {
 		click(r, key, 10)
 		testkit.Eventually(t, "they are classified", func() bool { return value(r.metrics.clicks) == int64(10*(i+1)) })
-		r.lanes.bytes.Add(maxWaitingBytes/2 + 1) // as if other prefixes were down
+		r.senders.bytes.Add(maxWaitingBytes/2 + 1) // Pretend that clicks for other prefixes pile up.
 	}
-	r.lanes.bytes.Add(-3 * (maxWaitingBytes/2 + 1))
+	r.senders.bytes.Add(-3 * (maxWaitingBytes/2 + 1))
 	r.Close()
 	testkit.Equal(t, "clicks, and those with detail", [2]int64{shards.total.Clicks, shards.detailed()}, [2]int64{20, 10})
-	testkit.Equal(t, "dropped detail and counts", [2]int64{value(r.metrics.droppedDetail), value(r.metrics.droppedCounts)}, [2]int64{10, 10})
-	testkit.Equal(t, "bytes left", r.lanes.bytes.Load(), 0)
+	dropped := [2]int64{value(r.metrics.droppedDetail), value(r.metrics.droppedCounts)}
+	testkit.Equal(t, "dropped detail and counts", dropped, [2]int64{10, 10})
+	testkit.Equal(t, "bytes left", r.senders.bytes.Load(), 0)
 }
 
 func TestAFullShardDropsClicksAndTheyAreCounted(t *testing.T) {
-	r := start(t, &adder{refusal: wire.ErrFull}, nil)
+	r := start(t, &summingShard{refusal: wire.ErrFull}, nil)
 	click(r, "a", 7)
 	r.Close()
 	testkit.Equal(t, "dropped counts", value(r.metrics.droppedCounts), 7)

@@ -12,123 +12,144 @@ import (
 )
 
 const (
-	pageNotes = 1024
+	// pageEvents is how many compactEvents are allocated at a time.
+	pageEvents = 1024
 
-	// These are about how much memory each takes, with its map's.
-	pageBytes   = 16 * pageNotes
-	rowBytes    = 128
-	traitsBytes = 384
+	// These constants estimate the memory of one page, one row and one set of attributes, including any entry in a map.
+	pageBytes       = 16 * pageEvents
+	rowBytes        = 128
+	attributesBytes = 384
 )
 
-type place struct {
+// tallyKey identifies a tally: one link in one hour.
+type tallyKey struct {
 	key  string
 	hour clicks.Hour
 }
 
-// traits are what many events have in common.
-type traits struct {
+// attributes are the parts of an event that many events share. An aggregator stores each distinct set once.
+type attributes struct {
 	bot   bool
 	names [clicks.Dimensions]string
 }
 
-// note is an event in brief. Notes are numbered from 1, and previous is the one before it in its row, or 0.
-type note struct {
-	visitor        uint64
-	previous       int32
-	traits, second uint16
+// compactEvent is an event in 16 bytes. An aggregator numbers its compactEvents from 1. previous is the number of the
+// preceding event of the same row, or 0 if there is none. attributes is an index into the aggregator's attributes, and
+// second counts from the start of the row's hour.
+type compactEvent struct {
+	visitor            uint64
+	previous           int32
+	attributes, second uint16
 }
 
-// row is the events of one place: a chain of notes, and a tally of those that were not noted.
+// row holds the events of one link in one hour. last is the number of its newest compactEvent, which starts a linked
+// list. tally, unless it is nil, holds the events that were not stored as compactEvents.
 type row struct {
-	place
+	tallyKey
 	last  int32
 	tally *clicks.Tally
 }
 
-// sheet gathers a lane's events from one send to the next. Its zero value is empty.
+// aggregator collects the events of one prefix between two sends. Its zero value is empty and ready for use.
 //
-// A tally lies in a dozen pieces of memory, and to make and find those for each of many links costs far more than
-// the counting. So events are only noted as they come, and added up at the send, link by link in one tally. Notes
-// grow with the events and tallies do not, so a lane that is kept waiting goes over to tallies.
-type sheet struct {
-	rows     []row
-	rowOf    map[place]int
-	traits   []traits
-	traitsOf map[traits]uint16
-	pages    []*[pageNotes]note
-	notes    int32
-	bytes    int
+// A tally consists of a dozen allocations. Creating and finding those for each of many links costs far more than the
+// counting itself. So the aggregator only appends each event as a compactEvent, and adds the events up at the send,
+// link by link, in one reused tally. But compactEvents take more memory with every event, and tallies do not. So a
+// prefixSender whose clicks pile up switches to adding events straight to tallies.
+type aggregator struct {
+	rows            []row
+	rowIndex        map[tallyKey]int
+	attributes      []attributes
+	attributesIndex map[attributes]uint16
+	pages           []*[pageEvents]compactEvent
+	eventCount      int32
+	bytes           int
 }
 
-// row returns nil if there is none yet, and no room for one. It is good until the next call.
-func (s *sheet) row(at place, room bool) *row {
-	if i, found := s.rowOf[at]; found {
-		return &s.rows[i]
+// row returns the row for a link and hour. If there is none, it creates the row if room is true, and otherwise returns
+// nil. The pointer is valid only until the next call.
+func (a *aggregator) row(at tallyKey, room bool) *row {
+	if i, ok := a.rowIndex[at]; ok {
+		return &a.rows[i]
 	}
 	if !room {
 		return nil
 	}
-	if s.rowOf == nil {
-		s.rowOf, s.traitsOf = map[place]int{}, map[traits]uint16{}
+	if a.rowIndex == nil {
+		a.rowIndex = map[tallyKey]int{}
+		a.attributesIndex = map[attributes]uint16{}
 	}
-	at.key = strings.Clone(at.key) // or it would keep the link's URL in memory too
-	s.rowOf[at], s.rows = len(s.rows), append(s.rows, row{place: at})
-	s.bytes += rowBytes + len(at.key)
-	return &s.rows[len(s.rows)-1]
+	// Copy the key, because it shares memory with the link's URL, which would otherwise stay allocated too.
+	at.key = strings.Clone(at.key)
+	a.rowIndex[at] = len(a.rows)
+	a.rows = append(a.rows, row{tallyKey: at})
+	a.bytes += rowBytes + len(at.key)
+	return &a.rows[len(a.rows)-1]
 }
 
-// note reports whether the event could be put in brief.
-func (s *sheet) note(r *row, event *clicks.Event) bool {
-	own := traits{bot: event.Bot, names: event.Names}
-	number, known := s.traitsOf[own]
+// addCompact adds the event to the row as a compactEvent. It returns false, and adds nothing, if the event has a new
+// set of attributes and the table of attributes is full.
+func (a *aggregator) addCompact(r *row, event *clicks.Event) bool {
+	attrs := attributes{bot: event.Bot, names: event.Names}
+	number, known := a.attributesIndex[attrs]
 	if !known {
-		if len(s.traits) > math.MaxUint16 {
+		if len(a.attributes) > math.MaxUint16 {
 			return false
 		}
-		number, s.traits = uint16(len(s.traits)), append(s.traits, own)
-		s.traitsOf[own], s.bytes = number, s.bytes+traitsBytes
+		number = uint16(len(a.attributes))
+		a.attributes = append(a.attributes, attrs)
+		a.attributesIndex[attrs] = number
+		a.bytes += attributesBytes
 	}
-	if s.notes%pageNotes == 0 {
-		s.pages, s.bytes = append(s.pages, new([pageNotes]note)), s.bytes+pageBytes
+	if a.eventCount%pageEvents == 0 {
+		a.pages = append(a.pages, new([pageEvents]compactEvent))
+		a.bytes += pageBytes
 	}
-	s.notes++
+	a.eventCount++
 	second := event.Time.Unix() - r.hour.Start().Unix()
-	*s.noteAt(s.notes) = note{visitor: event.Visitor, previous: r.last, traits: number, second: uint16(second)}
-	r.last = s.notes
+	*a.eventAt(a.eventCount) = compactEvent{
+		visitor: event.Visitor, previous: r.last, attributes: number, second: uint16(second),
+	}
+	r.last = a.eventCount
 	return true
 }
 
-func (s *sheet) noteAt(number int32) *note {
-	return &s.pages[(number-1)/pageNotes][(number-1)%pageNotes]
+func (a *aggregator) eventAt(number int32) *compactEvent {
+	return &a.pages[(number-1)/pageEvents][(number-1)%pageEvents]
 }
 
-func (s *sheet) tally(r *row, event *clicks.Event) {
+// addToTally adds the event straight to the row's tally.
+func (a *aggregator) addToTally(r *row, event *clicks.Event) {
 	if r.tally == nil {
 		r.tally = &clicks.Tally{}
 	} else {
-		s.bytes -= r.tally.Bytes()
+		a.bytes -= r.tally.Bytes()
 	}
 	r.tally.Add(event)
-	s.bytes += r.tally.Bytes()
+	a.bytes += r.tally.Bytes()
 }
 
-// addUp visits the tally of each place, in a batch's order. The sheet is of no use after that.
-func (s *sheet) addUp(pacer *pace.Pacer, visit func(place, *clicks.Tally)) {
-	slices.SortFunc(s.rows, func(a, b row) int {
+// aggregate calls visit with the tally of each row, sorted by key and then by hour, as a batch requires. The aggregator
+// must not be used afterwards.
+func (a *aggregator) aggregate(pacer *pace.Pacer, visit func(tallyKey, *clicks.Tally)) {
+	slices.SortFunc(a.rows, func(x, y row) int {
 		pacer.SmallStep()
-		return cmp.Or(strings.Compare(a.key, b.key), cmp.Compare(a.hour, b.hour))
+		return cmp.Or(strings.Compare(x.key, y.key), cmp.Compare(x.hour, y.hour))
 	})
 	var scratch clicks.Tally
-	for _, r := range s.rows {
+	for _, r := range a.rows {
 		scratch.Reset()
-		tally, start := cmp.Or(r.tally, &scratch), r.hour.Start().Unix()
-		for number := r.last; number != 0; pacer.SmallStep() {
-			n := s.noteAt(number)
-			own := &s.traits[n.traits]
-			tally.Add(&clicks.Event{Time: time.Unix(start+int64(n.second), 0), Bot: own.bot, Visitor: n.visitor, Names: own.names})
-			number = n.previous
+		tally := cmp.Or(r.tally, &scratch)
+		start := r.hour.Start().Unix()
+		for number := r.last; number != 0; {
+			event := a.eventAt(number)
+			attrs := &a.attributes[event.attributes]
+			when := time.Unix(start+int64(event.second), 0)
+			tally.Add(&clicks.Event{Time: when, Bot: attrs.bot, Visitor: event.visitor, Names: attrs.names})
+			number = event.previous
+			pacer.SmallStep()
 		}
-		visit(r.place, tally)
+		visit(r.tallyKey, tally)
 		pacer.SmallStep()
 	}
 }

@@ -21,17 +21,17 @@ const spoolSuffix = ".d"
 
 var errNoSpool = errors.New("this router has no data folder")
 
-// SpoolTrouble is what is wrong with the spool.
+// SpoolTrouble describes the spool's faults. Its zero value means that there are none.
 type SpoolTrouble struct {
-	// Damaged says that some of what was saved could not be read at the start.
+	// Damaged is true if some saved batches could not be read when the router started.
 	Damaged bool
-	// Failing says that batches wait which cannot be saved.
+	// Failing is true while there are unsent batches that cannot be saved.
 	Failing bool
 }
 
-// spool is the folder that keeps waiting batches through a crash or a stop. Each file holds one segment of a
-// backlog, and is named by a rising number. Batches keep their own numbers, so one that a shard has counted
-// already is not counted again. It is safe for concurrent use, as long as each file has one user.
+// spool is the folder that keeps unsent batches through a crash or a stop. Each file holds one segment of a backlog,
+// and is named by an increasing number. A saved batch keeps its sender and sequence number, so a shard that has already
+// counted it does not count it again. A spool is safe for concurrent use, as long as only one goroutine uses each file.
 type spool struct {
 	config     Config
 	lastNumber atomic.Uint64
@@ -68,20 +68,23 @@ func (s *spool) load() (segments []*segment) {
 		number, err := strconv.ParseUint(file.Name(), 10, 64)
 		if err != nil || path != s.path(number) {
 			if strings.HasSuffix(path, ".new") {
-				_ = os.Remove(path) // A crash has left it half written, and nothing reads it.
+				_ = os.Remove(path) // A crash left this temporary file, and nothing reads it.
 			}
 			continue
 		}
 		s.lastNumber.Store(number)
 		batches := s.read(path, decodeRecords)
 		if len(batches) > 0 {
-			segments = append(segments, &segment{number: number, batches: batches, saved: len(batches), onDisk: true, closed: true})
+			segments = append(segments, &segment{
+				number: number, batches: batches, saved: len(batches), onDisk: true, closed: true,
+			})
 		}
 	}
 	return append(segments, s.convertSingleFile()...)
 }
 
-// read returns the batches of a file that may be sent, and reports whatever is wrong with it.
+// read returns a file's intact batches, and reports any damage. It removes a file that has none. It returns nothing if
+// a batch is so old that a shard could no longer recognise it as a duplicate.
 func (s *spool) read(path string, decode func([]byte) spoolContent) []clicks.Batch {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -94,15 +97,16 @@ func (s *spool) read(path string, decode func([]byte) spoolContent) []clicks.Bat
 	if content.damagedBytes > 0 {
 		s.reportDamage(path, fmt.Errorf("%d of its %d bytes fail their checksum", content.damagedBytes, len(data)))
 	}
-	if content.cutShort {
+	if content.truncated {
 		s.config.Logger.Warn("a file of saved clicks is cut short, as by a crash during a write; its last clicks are lost", "file", path)
 	}
 	if len(content.batches) == 0 {
-		_ = os.Remove(path) // If it stays, it is only reported again.
+		_ = os.Remove(path) // If this fails, the next start only reports the file again.
 	}
 	now := s.config.Clock()
-	if slices.ContainsFunc(content.batches, func(batch clicks.Batch) bool { return now.Sub(batch.Made.Start()) > clicks.SendersKept }) {
-		// The file stays, since it may be the clock that is wrong.
+	tooOld := func(batch clicks.Batch) bool { return now.Sub(batch.Made.Start()) > clicks.SendersKept }
+	if slices.ContainsFunc(content.batches, tooOld) {
+		// Keep the file, because the batches may only seem old to a clock that is wrong.
 		s.config.Logger.Warn("some saved clicks are not sent, since they are too old for a shard to know whether it has counted them; "+
 			"if the clock is wrong, set it and restart, and otherwise remove the file", "file", path)
 		return nil
@@ -110,8 +114,8 @@ func (s *spool) read(path string, decode func([]byte) spoolContent) []clicks.Bat
 	return content.batches
 }
 
-// convertSingleFile moves the batches that an earlier release has saved into the folder.
-// If that is cut short, the next start does it again, and the shards know the copies for repeats.
+// convertSingleFile moves the batches from the single file of an earlier release into the spool's folder, and returns
+// their segments. If it is interrupted, the next start repeats it, and the shards ignore the duplicate batches.
 func (s *spool) convertSingleFile() (segments []*segment) {
 	var err error
 	byPrefix := map[byte]*segment{}
@@ -131,7 +135,8 @@ func (s *spool) convertSingleFile() (segments []*segment) {
 	return segments
 }
 
-// save makes all of a segment's batches durable. It only appends, unless the file holds none of them.
+// save makes all of a segment's batches durable. It appends the unsaved batches to the segment's file, or replaces the
+// file if none of the batches is saved yet.
 func (s *spool) save(seg *segment) (err error) {
 	switch {
 	case seg.saved == len(seg.batches):
@@ -171,10 +176,11 @@ func (s *spool) appendTo(number uint64, data []byte) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-// remove is for a segment whose batches have all been answered.
+// remove deletes the file of a segment whose batches have all been answered.
 func (s *spool) remove(seg *segment) {
 	if seg.onDisk {
-		_ = os.Remove(s.path(seg.number)) // If it stays, its batches are known for repeats.
+		// If this fails, the next start sends the batches again, and the shard ignores them as duplicates.
+		_ = os.Remove(s.path(seg.number))
 	}
 }
 
@@ -186,7 +192,7 @@ func (s *spool) reportDamage(path string, cause error) {
 	s.announce()
 }
 
-// reportSave notes whether all that waits for a prefix is saved. It logs only the first of a run of failures.
+// reportSave records whether the prefix's last save failed. It logs only the first of consecutive failures.
 func (s *spool) reportSave(prefix byte, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -195,7 +201,8 @@ func (s *spool) reportSave(prefix byte, err error) {
 		return
 	}
 	if failed {
-		s.config.Logger.Error("the clicks that wait for a shard cannot be saved, so a crash would lose them", "prefix", string(prefix), "cause", err)
+		s.config.Logger.Error("the clicks that wait for a shard cannot be saved, so a crash would lose them",
+			"prefix", string(prefix), "cause", err)
 		s.failing[prefix] = true
 	} else {
 		delete(s.failing, prefix)
@@ -203,7 +210,7 @@ func (s *spool) reportSave(prefix byte, err error) {
 	s.announce()
 }
 
-// announce needs the lock.
+// announce passes the spool's current faults to Config.AnnounceSpool. The caller must hold mu.
 func (s *spool) announce() {
 	if s.config.AnnounceSpool != nil {
 		s.config.AnnounceSpool(SpoolTrouble{Damaged: s.damaged, Failing: len(s.failing) > 0})

@@ -22,7 +22,7 @@ import (
 	"shortring/router/internal/edge/visitor"
 )
 
-// The states of a fickleShard.
+// These are the states of a flakyShard. shardStates is their number.
 const (
 	shardUp = iota
 	shardDown
@@ -30,25 +30,26 @@ const (
 	shardStates
 )
 
-// fickleShard counts each number of a sender once, as a real one does.
-type fickleShard struct {
+// flakyShard is a shard that can be down, or can count a batch and lose the answer. Like a real shard, it counts each
+// sequence number of a sender only once.
+type flakyShard struct {
 	mu     sync.Mutex
 	state  int
 	last   map[string]int64
 	clicks int64
 }
 
-func newFickleShard(state int) *fickleShard {
-	return &fickleShard{state: state, last: map[string]int64{}}
+func newFlakyShard(state int) *flakyShard {
+	return &flakyShard{state: state, last: map[string]int64{}}
 }
 
-func (s *fickleShard) Tally(_ context.Context, batch clicks.Batch) error {
+func (s *flakyShard) Tally(_ context.Context, batch clicks.Batch) error {
 	time.Sleep(10 * time.Millisecond)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	sender := fmt.Sprint(batch.Prefix, batch.Sender)
-	if s.state != shardDown && batch.Sequence > s.last[sender] {
-		s.last[sender] = batch.Sequence
+	senderID := fmt.Sprint(batch.Prefix, batch.Sender)
+	if s.state != shardDown && batch.Sequence > s.last[senderID] {
+		s.last[senderID] = batch.Sequence
 		s.clicks += batch.Events
 	}
 	if s.state != shardUp {
@@ -57,50 +58,53 @@ func (s *fickleShard) Tally(_ context.Context, batch clicks.Batch) error {
 	return nil
 }
 
-func (s *fickleShard) become(state int) {
+func (s *flakyShard) setState(state int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.state = state
 }
 
-// plug is one run's way to its shard. Pulling it stands for that run's crash.
-type plug struct {
-	shard  Shards
-	pulled chan struct{}
+// shardConnection connects one run of a recorder to its shard. Closing cut makes every call fail, which simulates a
+// crash of that run.
+type shardConnection struct {
+	shard Shards
+	cut   chan struct{}
 }
 
-func (p plug) Tally(ctx context.Context, batch clicks.Batch) error {
+func (c shardConnection) Tally(ctx context.Context, batch clicks.Batch) error {
 	select {
-	case <-p.pulled:
+	case <-c.cut:
 		return wire.ErrNoLeader
 	default:
-		return p.shard.Tally(ctx, batch)
+		return c.shard.Tally(ctx, batch)
 	}
 }
 
-// spooling is one run of a recorder that has a spool. It must be in a bubble of synctest.
-type spooling struct {
+// spoolRun is one run of a recorder that has a spool. It must be used inside a synctest bubble.
+type spoolRun struct {
 	*Recorder
-	t    *testing.T
-	plug plug
+	t               *testing.T
+	shardConnection shardConnection
 }
 
-func startSpooling(t *testing.T, shard Shards, dir string, clock func() time.Time) spooling {
+func startSpoolRun(t *testing.T, shard Shards, dir string, clock func() time.Time) spoolRun {
 	t.Helper()
 	catalog := &cluster.Copy{}
 	catalog.Adopt(cluster.NewCatalog(testkit.NodeID, "", time.Now()))
-	way := plug{shard: shard, pulled: make(chan struct{})}
-	return spooling{t: t, plug: way, Recorder: Start(Config{
-		Shards: way, Catalog: catalog, Locator: &visitor.Locator{}, Agents: visitor.NewAgents(), Spool: filepath.Join(dir, cluster.SpoolFile),
+	connection := shardConnection{shard: shard, cut: make(chan struct{})}
+	return spoolRun{t: t, shardConnection: connection, Recorder: Start(Config{
+		Shards: connection, Catalog: catalog, Locator: &visitor.Locator{}, Agents: visitor.NewAgents(),
+		Spool: filepath.Join(dir, cluster.SpoolFile),
 		Clock: clock, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry(),
 	})}
 }
 
-// crash returns a copy of the data folder as it is now. Nothing that the run does afterwards has any effect.
-func (s spooling) crash() (dir string) {
+// crash simulates a crash of the run. It returns a copy of the data folder as it is now, and cuts the run off from the
+// shard, so that nothing that the run does afterwards has any effect.
+func (s spoolRun) crash() (dir string) {
 	s.t.Helper()
 	synctest.Wait()
-	close(s.plug.pulled)
+	close(s.shardConnection.cut)
 	dir = s.t.TempDir()
 	testkit.Must(s.t, os.CopyFS(dir, os.DirFS(filepath.Dir(s.config.Spool))))
 	s.Close()
@@ -115,24 +119,26 @@ func filesIn(t *testing.T, dir string) []string {
 }
 
 // drain runs a recorder on a folder until it has sent all that it can.
-func drain(t *testing.T, shard *fickleShard, dir string) SpoolTrouble {
+func drain(t *testing.T, shard *flakyShard, dir string) SpoolTrouble {
 	t.Helper()
-	shard.become(shardUp)
-	run := startSpooling(t, shard, dir, time.Now)
+	shard.setState(shardUp)
+	run := startSpoolRun(t, shard, dir, time.Now)
 	time.Sleep(time.Minute)
 	run.Close()
 	testkit.Equal(t, "files that are left", len(filesIn(t, dir)), 0)
-	return run.lanes.spool.trouble()
+	return run.senders.spool.trouble()
 }
 
 func TestClicksOlderThanFiveSecondsCountOnceAfterAnyCrashes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		random, shard, dir := rand.New(rand.NewPCG(1, 2)), newFickleShard(shardDown), t.TempDir()
+		random := rand.New(rand.NewPCG(1, 2))
+		shard := newFlakyShard(shardDown)
+		dir := t.TempDir()
 		var clicked int64
 		for range 25 {
-			run := startSpooling(t, shard, dir, time.Now)
+			run := startSpoolRun(t, shard, dir, time.Now)
 			for range random.IntN(4) {
-				shard.become(random.IntN(shardStates))
+				shard.setState(random.IntN(shardStates))
 				for range random.IntN(6) {
 					click(run.Recorder, fmt.Sprint("ab"[random.IntN(2):][:1], random.IntN(3)), 1)
 					clicked++
@@ -140,7 +146,7 @@ func TestClicksOlderThanFiveSecondsCountOnceAfterAnyCrashes(t *testing.T) {
 				}
 			}
 			time.Sleep(5 * time.Second)
-			shard.become(random.IntN(shardStates))
+			shard.setState(random.IntN(shardStates))
 			time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
 			dir = run.crash()
 		}
@@ -151,9 +157,9 @@ func TestClicksOlderThanFiveSecondsCountOnceAfterAnyCrashes(t *testing.T) {
 
 func TestACrashLosesFiveSecondsAtMostWhenSendsAreRarest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		shard := newFickleShard(shardDown)
-		run := startSpooling(t, shard, t.TempDir(), time.Now)
-		const links = int64(maxSendInterval / sendTimeEach)
+		shard := newFlakyShard(shardDown)
+		run := startSpoolRun(t, shard, t.TempDir(), time.Now)
+		const links = int64(maxSendInterval / sendIntervalPerTally)
 		for i := range links {
 			click(run.Recorder, fmt.Sprint("a", i), 1)
 		}
@@ -166,7 +172,7 @@ func TestACrashLosesFiveSecondsAtMostWhenSendsAreRarest(t *testing.T) {
 func TestAHealthyRouterWritesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		run := startSpooling(t, newFickleShard(shardUp), dir, time.Now)
+		run := startSpoolRun(t, newFlakyShard(shardUp), dir, time.Now)
 		for range 50 {
 			click(run.Recorder, "a", 1)
 			time.Sleep(200 * time.Millisecond)
@@ -180,9 +186,9 @@ func TestAHealthyRouterWritesNothing(t *testing.T) {
 
 func TestALongOutageIsMergedAndCountedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		// The shard counts the first batch and does not say so, so that one must stay out of every merge.
-		shard := newFickleShard(shardLosesAnswers)
-		run := startSpooling(t, shard, t.TempDir(), time.Now)
+		// The shard counts the first batch but loses the answer, so no merge may include that batch.
+		shard := newFlakyShard(shardLosesAnswers)
+		run := startSpoolRun(t, shard, t.TempDir(), time.Now)
 		const rounds = 3 * mergeAfterBatches
 		for range rounds {
 			click(run.Recorder, "a", 1)
@@ -198,21 +204,22 @@ func TestALongOutageIsMergedAndCountedOnce(t *testing.T) {
 	})
 }
 
-func sheetOf(keys int, name func(i int) string) *sheet {
-	var made sheet
+func aggregatorOf(keys int, name func(i int) string) *aggregator {
+	var made aggregator
 	for i := range keys {
 		event := clicks.Event{Key: name(i), Time: time.Now()}
-		made.tally(made.row(place{key: event.Key, hour: clicks.HourOf(event.Time)}, true), &event)
+		made.addToTally(made.row(tallyKey{key: event.Key, hour: clicks.HourOf(event.Time)}, true), &event)
 	}
 	return &made
 }
 
 func TestWhatALargeBacklogRewritesIsBounded(t *testing.T) {
-	waiting := backlog{prefix: 'a', clock: time.Now, spool: &spool{config: Config{Spool: filepath.Join(testkit.Dir(t), "spool")}}}
+	config := Config{Spool: filepath.Join(testkit.Dir(t), "spool")}
+	waiting := backlog{prefix: 'a', clock: time.Now, spool: &spool{config: config}}
 	const rounds, keys = 40, 1000
 	rewritten := 0
 	for round := range rounds {
-		waiting.addSheet(sheetOf(keys, func(i int) string { return fmt.Sprintf("a%099d%0100d", round, i) }))
+		waiting.addAggregator(aggregatorOf(keys, func(i int) string { return fmt.Sprintf("a%099d%0100d", round, i) }))
 		if waiting.needsMerge() {
 			testkit.Must(t, waiting.merge())
 			size := waiting.segments[len(waiting.segments)-1].mergedBytes
@@ -246,12 +253,13 @@ func TestEveryFlippedBitIsNoticedAndCostsOneBatch(t *testing.T) {
 		data[bit/8] ^= 1 << (bit % 8)
 		content := decodeRecords(data)
 		data[bit/8] ^= 1 << (bit % 8)
-		testkit.Equal(t, fmt.Sprint("batches and damaged bytes at bit ", bit), [2]int{len(content.batches), content.damagedBytes}, [2]int{2, len(data) / 3})
+		got := [2]int{len(content.batches), content.damagedBytes}
+		testkit.Equal(t, fmt.Sprint("batches and damaged bytes at bit ", bit), got, [2]int{2, len(data) / 3})
 	}
 	for length := range data {
 		content := decodeRecords(data[:length])
 		testkit.Equal(t, "batches before a cut", len(content.batches), length/(len(data)/3))
-		testkit.Equal(t, "the cut is noticed", content.cutShort, length%(len(data)/3) != 0)
+		testkit.Equal(t, "the cut is noticed", content.truncated, length%(len(data)/3) != 0)
 	}
 }
 
@@ -259,10 +267,12 @@ func TestTheFileOfAnEarlierReleaseIsSentOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		data := append([]byte{1}, wire.EncodeBatches(batchesOf("aab"))...)
 		data = binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
-		shard, dir := newFickleShard(shardLosesAnswers), t.TempDir()
-		for range 2 { // The second time is as after a crash before the file's removal.
+		shard := newFlakyShard(shardLosesAnswers)
+		dir := t.TempDir()
+		// The second round simulates a start after a crash that came before the old file was removed.
+		for range 2 {
 			testkit.Must(t, os.WriteFile(filepath.Join(dir, cluster.SpoolFile), data, 0o600))
-			run := startSpooling(t, shard, dir, time.Now)
+			run := startSpoolRun(t, shard, dir, time.Now)
 			time.Sleep(time.Second)
 			dir = run.crash()
 		}
@@ -277,14 +287,15 @@ func TestTheFileOfAnEarlierReleaseIsSentOnce(t *testing.T) {
 
 func TestAStartWithAClockFarAheadLeavesTheSpoolAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		shard, dir := newFickleShard(shardDown), t.TempDir()
-		run := startSpooling(t, shard, dir, time.Now)
+		shard := newFlakyShard(shardDown)
+		dir := t.TempDir()
+		run := startSpoolRun(t, shard, dir, time.Now)
 		click(run.Recorder, "a", 3)
 		run.Close()
 
-		shard.become(shardUp)
-		startSpooling(t, shard, dir, func() time.Time { return time.Now().AddDate(1, 0, 0) }).Close()
-		testkit.Equal(t, "clicks that seem too old to be known for repeats", shard.clicks, 0)
+		shard.setState(shardUp)
+		startSpoolRun(t, shard, dir, func() time.Time { return time.Now().AddDate(1, 0, 0) }).Close()
+		testkit.Equal(t, "clicks that seem too old to be recognised as duplicates", shard.clicks, 0)
 		drain(t, shard, dir)
 		testkit.Equal(t, "clicks once the clock is right", shard.clicks, 3)
 	})
@@ -292,17 +303,18 @@ func TestAStartWithAClockFarAheadLeavesTheSpoolAlone(t *testing.T) {
 
 func TestASpoolThatCannotBeWrittenIsReportedAndTriedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		shard, dir := newFickleShard(shardDown), t.TempDir()
-		run := startSpooling(t, shard, dir, time.Now)
-		obstacle := run.lanes.spool.dir()
+		shard := newFlakyShard(shardDown)
+		dir := t.TempDir()
+		run := startSpoolRun(t, shard, dir, time.Now)
+		obstacle := run.senders.spool.dir()
 		testkit.Must(t, os.WriteFile(obstacle, nil, 0o600))
 		click(run.Recorder, "a", 3)
 		time.Sleep(5 * time.Second)
-		testkit.Equal(t, "trouble", run.lanes.spool.trouble(), SpoolTrouble{Failing: true})
+		testkit.Equal(t, "trouble", run.senders.spool.trouble(), SpoolTrouble{Failing: true})
 
 		testkit.Must(t, os.Remove(obstacle))
 		time.Sleep(5 * time.Second)
-		testkit.Equal(t, "trouble once it is mended", run.lanes.spool.trouble(), SpoolTrouble{})
+		testkit.Equal(t, "trouble once it is repaired", run.senders.spool.trouble(), SpoolTrouble{})
 		drain(t, shard, run.crash())
 		testkit.Equal(t, "clicks", shard.clicks, 3)
 	})

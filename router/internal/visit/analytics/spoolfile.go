@@ -9,11 +9,12 @@ import (
 	"shortring/internal/wire"
 )
 
-// A spool file is a row of records, each of which holds one batch:
+// A spool file is a sequence of records, each of which holds one batch:
 //
 //	mark (4 bytes) | length of the batch (4) | CRC-32 of the batch (4) | CRC-32 of those 12 bytes (4) | batch
 //
-// After a damaged record, a reader looks for the next mark. No key or host name can hold one, since it is not UTF-8.
+// After a damaged record, the reader resumes at the next mark. No key or host name can contain the mark, because the
+// mark is not valid UTF-8.
 const (
 	recordMark        = "\xffck\x02"
 	recordHeaderBytes = 16
@@ -32,20 +33,20 @@ func encodeRecords(batches []clicks.Batch) (data []byte) {
 	return data
 }
 
-// spoolContent is what a file turned out to hold.
+// spoolContent is the result of decoding a spool file.
 type spoolContent struct {
 	batches []clicks.Batch
-	// damagedBytes counts those that belong to no intact record.
+	// damagedBytes counts the bytes that belong to no intact record.
 	damagedBytes int
-	// cutShort says that the file ends within a record, as it does after a crash in the middle of a write.
-	cutShort bool
+	// truncated is true if the file ends inside a record, as it does after a crash in the middle of a write.
+	truncated bool
 }
 
 // decodeRecords returns every intact batch. The batches share the data's memory.
 func decodeRecords(data []byte) (content spoolContent) {
 	for len(data) > 0 {
 		if endsWithinRecord(data) {
-			content.cutShort = true
+			content.truncated = true
 			break
 		}
 		batch, length, intact := decodeRecord(data)
@@ -60,7 +61,8 @@ func decodeRecords(data []byte) (content spoolContent) {
 	return content
 }
 
-// recordLength returns the length of the whole record that begins the data, if its header is intact.
+// recordLength returns the length, header included, of the record at the start of data. intact is false if the header
+// is damaged or incomplete.
 func recordLength(data []byte) (length int, intact bool) {
 	if len(data) < recordHeaderBytes || crc32.ChecksumIEEE(data[:12]) != binary.BigEndian.Uint32(data[12:]) {
 		return 0, false
@@ -90,8 +92,8 @@ func distanceToNextMark(data []byte) int {
 	return 1 + next
 }
 
-// decodeSingleFile reads the one file in which earlier releases saved all batches at a stop.
-// It holds the byte 1, the batches, and a CRC-32 of all before it.
+// decodeSingleFile decodes the single file in which earlier releases saved all unsent batches at a stop. That file
+// holds the byte 1, the batches, and a CRC-32 of everything before the checksum.
 func decodeSingleFile(data []byte) spoolContent {
 	const version = 1
 	end := len(data) - crc32.Size

@@ -16,9 +16,11 @@ import (
 )
 
 const (
+	// maxAnswerBytes limits how much of the server's response is read.
 	maxAnswerBytes = 16 << 10
 
-	// idleTimeout is under the 3 s after which older servers close a connection, perhaps under an insert.
+	// idleTimeout is how long an unused connection is kept. Older servers close a connection after 3 s, and could do so
+	// just as an insert starts, so the client closes it first.
 	idleTimeout = 2 * time.Second
 )
 
@@ -44,17 +46,18 @@ func openClickHouse(text string, attempt time.Duration) (sink, error) {
 	}
 	insert := url.URL{Scheme: "http", Host: t.hosts[0], Path: "/", RawQuery: url.Values{
 		"query": {"INSERT INTO `" + strings.ReplaceAll(t.path, ".", "`.`") + "` FORMAT JSONEachRow"},
-		// So that a table may leave columns out, and an older one outlives a new field.
+		// Skipping unknown fields lets a table omit columns, and keeps an older table working when events gain a field.
 		"input_format_skip_unknown_fields": {"1"},
 	}.Encode()}
 	if t.tls != nil {
 		insert.Scheme = "https"
 	}
-	zipper, _ := gzip.NewWriterLevel(io.Discard, gzip.BestSpeed) // fails only for another level
+	zipper, _ := gzip.NewWriterLevel(io.Discard, gzip.BestSpeed) // It fails only for an invalid level.
 	return &clickHouse{target: t, url: insert.String(), zipper: zipper, client: &http.Client{
 		Timeout:   attempt,
 		Transport: &http.Transport{TLSClientConfig: t.tls, IdleConnTimeout: idleTimeout},
-		// A redirect would turn the insert into a GET, whose 200 would pass for success.
+		// Do not follow redirects. A redirect would turn the insert into a GET, whose 200 would be mistaken for
+		// success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
 }
@@ -70,7 +73,7 @@ func (c *clickHouse) insert(ctx context.Context, lines [][]byte) error {
 	var body bytes.Buffer
 	c.zipper.Reset(&body)
 	for _, line := range lines {
-		_, _ = c.zipper.Write(line) // Close repeats an error
+		_, _ = c.zipper.Write(line) // Close returns any error of Write.
 	}
 	if err := c.zipper.Close(); err != nil {
 		return err
@@ -89,9 +92,11 @@ func (c *clickHouse) insert(ctx context.Context, lines [][]byte) error {
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	// An insert is answered with nothing. Text after a 200 is a late error, or another kind of server.
-	if answer = bytes.TrimSpace(answer); response.StatusCode != http.StatusOK || len(answer) > 0 {
-		return fmt.Errorf("the server answered %d: %.400s", response.StatusCode, c.target.hide(string(answer)))
+	// A successful insert has an empty response. Text after a 200 is either an error that came after the status was
+	// sent, or the answer of a server that is not ClickHouse.
+	answer = bytes.TrimSpace(answer)
+	if response.StatusCode != http.StatusOK || len(answer) > 0 {
+		return fmt.Errorf("the server answered %d: %.400s", response.StatusCode, c.target.redact(string(answer)))
 	}
 	return err
 }

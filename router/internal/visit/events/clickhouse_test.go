@@ -36,19 +36,22 @@ type database struct {
 
 func (d database) start() {
 	d.t.Helper()
-	program, dir := testkit.Program(d.t, "clickhouse-server"), testkit.Dir(d.t)
+	program := testkit.Program(d.t, "clickhouse-server")
+	dir := testkit.Dir(d.t)
 	host, port, err := net.SplitHostPort(d.address)
 	testkit.Must(d.t, err)
 	file := filepath.Join(dir, "config.xml")
 	testkit.Must(d.t, os.WriteFile(file, fmt.Appendf(nil, clickHouseConfig, host, port, dir, password), 0o600))
 	var printed strings.Builder
 	server := exec.CommandContext(d.t.Context(), program, "--config-file="+file)
-	server.Dir, server.Stdout, server.Stderr = dir, &printed, &printed
-	// Newer servers would fork, and outlive the kill.
+	server.Dir = dir
+	server.Stdout, server.Stderr = &printed, &printed
+	// Turn the watchdog off. With it, newer servers fork, and the child would survive the kill at the end of the test.
 	server.Env = append(os.Environ(), "CLICKHOUSE_WATCHDOG_ENABLE=0")
 	testkit.Must(d.t, server.Start())
 	d.t.Cleanup(func() {
-		if err := server.Wait(); d.t.Failed() {
+		err := server.Wait()
+		if d.t.Failed() {
 			d.t.Logf("clickhouse-server: %v\n%.4000s", err, &printed)
 		}
 	})
@@ -72,21 +75,22 @@ func (d database) try(query string) (string, error) {
 	return strings.TrimSpace(strings.ReplaceAll(string(answer), "\t", "|")), err
 }
 
-func (d database) ask(query string) string {
+func (d database) mustQuery(query string) string {
 	d.t.Helper()
 	answer, err := d.try(query)
 	testkit.Must(d.t, err)
 	return answer
 }
 
-func shipped(t *testing.T, name string) []string {
+// shippedStatements returns the SQL statements of a file in ops/clickhouse.
+func shippedStatements(t *testing.T, name string) []string {
 	t.Helper()
 	text, err := os.ReadFile(testkit.RepoFile("ops/clickhouse/" + name))
 	testkit.Must(t, err)
 	return strings.Split(strings.TrimSuffix(string(text), ";\n"), ";\n")
 }
 
-// loseFirstAnswer is a TLS proxy that passes every insert on, and reports the first as failed.
+// loseFirstAnswer starts a TLS proxy that forwards every insert to ClickHouse, but reports the first insert as failed.
 func loseFirstAnswer(t *testing.T, address string) (sinkURL string) {
 	t.Helper()
 	var lost atomic.Bool
@@ -111,35 +115,38 @@ func TestARealClickHouse(t *testing.T) {
 	noon := time.Now().UTC().Truncate(24 * time.Hour).Add(-12 * time.Hour)
 	day := noon.Format(time.DateOnly)
 
-	// Events wait for the server, and then for its table.
+	// Events must wait first for the server to start, and then for its table to be created.
 	const oddKey = "café'\"\\😀"
-	early := startRig(t, Config{ClickHouse: "http://default:" + password + "@" + d.address + "/shortring.clicks", limits: quick})
+	early := startTestStream(t, Config{ClickHouse: "http://default:" + password + "@" + d.address + "/shortring.clicks", limits: quickLimits})
 	early.Add([]clicks.Event{{Source: 1, Number: 1, Time: noon.Add(42 * time.Millisecond), Key: oddKey + "=shop", Bot: true}})
 	early.awaitLog("connection refused")
 	d.start()
 	failures := early.metric("failures_total", "clickhouse")
-	testkit.Eventually(t, "an insert finds no table", func() bool { return early.metric("failures_total", "clickhouse") > failures+1 })
-	for _, statement := range shipped(t, "schema.sql") {
-		d.ask(statement)
+	testkit.Eventually(t, "an insert finds no table", func() bool {
+		return early.metric("failures_total", "clickhouse") > failures+1
+	})
+	for _, statement := range shippedStatements(t, "schema.sql") {
+		d.mustQuery(statement)
 	}
 	early.awaitSent("clickhouse", 1)
-	testkit.Equal(t, "the first event", d.ask("SELECT id, toUnixTimestamp(time), millisecond, domain, hex(key), bot FROM shortring.clicks"),
+	testkit.Equal(t, "the first event",
+		d.mustQuery("SELECT id, toUnixTimestamp(time), millisecond, domain, hex(key), bot FROM shortring.clicks"),
 		fmt.Sprintf("0000000000000001-1|%d|42|shop|%X|1", noon.Unix(), oddKey))
 
-	wrong := startRig(t, Config{ClickHouse: "http://default:guess@" + d.address + "/shortring.clicks", limits: quick})
+	wrong := startTestStream(t, Config{ClickHouse: "http://default:guess@" + d.address + "/shortring.clicks", limits: quickLimits})
 	wrong.Add(someEvents(0, 1))
 	wrong.awaitLog("password")
 
-	// A merge would hide whether the queries remove repeats themselves.
-	d.ask("SYSTEM STOP MERGES")
+	// Stop merges, which remove duplicate rows. The test must show that the queries ignore duplicates by themselves.
+	d.mustQuery("SYSTEM STOP MERGES")
 	events := someEvents(0, 100)
 	for i := range events {
 		events[i].Time = noon
 	}
-	retried := startRig(t, Config{ClickHouse: loseFirstAnswer(t, d.address), limits: quick})
+	retried := startTestStream(t, Config{ClickHouse: loseFirstAnswer(t, d.address), limits: quickLimits})
 	retried.Add(events)
 	retried.awaitSent("clickhouse", 100)
-	testkit.Equal(t, "rows after a retry", d.ask("SELECT count() FROM shortring.clicks"), "201")
+	testkit.Equal(t, "rows after a retry", d.mustQuery("SELECT count() FROM shortring.clicks"), "201")
 
 	want := []string{
 		day + "|100|3|0",
@@ -150,13 +157,15 @@ func TestARealClickHouse(t *testing.T) {
 		"3|0",
 		"B|mobile|100|3",
 	}
-	queries := shipped(t, "queries.sql")
+	queries := shippedStatements(t, "queries.sql")
 	testkit.Equal(t, "shipped queries", len(queries), len(want))
 	for i, query := range queries {
-		testkit.Equal(t, query, d.ask(query), want[i])
+		testkit.Equal(t, query, d.mustQuery(query), want[i])
 	}
 
-	d.ask("SYSTEM START MERGES")
-	d.ask("OPTIMIZE TABLE shortring.clicks FINAL")
-	testkit.Eventually(t, "a merge removes the repeats", func() bool { return d.ask("SELECT count() FROM shortring.clicks") == "101" })
+	d.mustQuery("SYSTEM START MERGES")
+	d.mustQuery("OPTIMIZE TABLE shortring.clicks FINAL")
+	testkit.Eventually(t, "a merge removes the repeats", func() bool {
+		return d.mustQuery("SELECT count() FROM shortring.clicks") == "101"
+	})
 }

@@ -1,10 +1,9 @@
-// Package events sends each classified redirect to Kafka and to ClickHouse.
+// Package events sends each classified redirect to Kafka and to ClickHouse, which are called sinks.
 //
-// An event is written once, as a line of JSON that holds no address. Each sink has
-// its own bounded queue and goroutine, so neither the caller nor the other sink
-// waits for it. A batch is sent until it is taken, and so may arrive twice, with the
-// same ids. What finds no room, or is left at a stop, is counted as dropped.
-// No error or log line shows a password.
+// An event is encoded once, as a line of JSON that holds no IP address. Each sink has its own bounded queue and
+// goroutine, so a slow sink delays neither the caller nor the other sink. A batch is retried until the sink accepts it,
+// so an event may arrive twice, with the same id. Events that do not fit in a queue, or are still unsent after a stop,
+// are counted as dropped. No error or log line shows a password.
 package events
 
 import (
@@ -20,14 +19,17 @@ import (
 	"shortring/internal/clicks"
 )
 
-// limits are the same for every sink.
+// limits holds the sizes and times of a queue. They are the same for every sink.
 type limits struct {
 	queueBytes, batchBytes int
-	// linger is how long a batch waits to fill. ClickHouse makes a part of each insert, and wants few.
+	// linger is how long a batch may wait to fill up. ClickHouse stores each insert as a separate part, and works best
+	// with few parts.
 	linger time.Duration
-	// attempt bounds one try. The pause after a failed one doubles from minPause to maxPause.
+	// attempt is the timeout of one attempt to send. The pause after a failed attempt doubles from minPause to
+	// maxPause.
 	attempt, minPause, maxPause time.Duration
-	flush                       time.Duration
+	// flush is how long Close keeps trying to send the remaining events.
+	flush time.Duration
 }
 
 var defaultLimits = limits{
@@ -35,7 +37,7 @@ var defaultLimits = limits{
 	attempt: 30 * time.Second, minPause: 250 * time.Millisecond, maxPause: 10 * time.Second, flush: 3 * time.Second,
 }
 
-// Config names the sinks, as the flags do. Either may be empty.
+// Config holds the sinks' URLs, as the flags give them. An empty URL turns that sink off.
 type Config struct {
 	Kafka, ClickHouse string
 	Logger            *slog.Logger
@@ -44,7 +46,7 @@ type Config struct {
 	limits limits
 }
 
-// Check says what is wrong with the sinks' URLs. It connects to nothing.
+// Check returns an error if a sink's URL is invalid. It makes no connection.
 func (c Config) Check() error {
 	sinks, err := c.open()
 	closeAll(sinks)
@@ -76,13 +78,13 @@ func closeAll(sinks map[string]sink) {
 	}
 }
 
-// Stream feeds the sinks.
+// Stream passes events to the queue of each sink.
 type Stream struct {
 	queues  []*queue
 	scratch []byte
 }
 
-// Start returns a stream that runs until Close. A sink need not be up.
+// Start returns a stream that runs until Close. The sinks need not be reachable yet.
 func Start(config Config) (*Stream, error) {
 	sinks, err := config.open()
 	if err != nil {
@@ -90,12 +92,15 @@ func Start(config Config) (*Stream, error) {
 	}
 	s := &Stream{}
 	for name, to := range sinks {
-		s.queues = append(s.queues, startQueue(to, cmp.Or(config.limits, defaultLimits), newMetrics(config.Metrics, name), config.Logger.With("sink", name)))
+		logger := config.Logger.With("sink", name)
+		q := startQueue(to, cmp.Or(config.limits, defaultLimits), newMetrics(config.Metrics, name), logger)
+		s.queues = append(s.queues, q)
 	}
 	return s, nil
 }
 
-// Add queues events for every sink. It never waits, and keeps nothing of the slice. It is for one goroutine.
+// Add queues events for every sink. It never blocks, and keeps no reference to the slice. Only one goroutine may call
+// it.
 func (s *Stream) Add(events []clicks.Event) {
 	if len(s.queues) == 0 || len(events) == 0 {
 		return
@@ -110,7 +115,7 @@ func (s *Stream) Add(events []clicks.Event) {
 	}
 }
 
-// Close sends what it can within a few seconds, and drops the rest. No Add may be under way.
+// Close sends as many events as it can within a few seconds, and drops the rest. No call of Add may be in progress.
 func (s *Stream) Close() {
 	var closing sync.WaitGroup
 	for _, q := range s.queues {

@@ -17,11 +17,17 @@ import (
 func TestTheLineOfAnEvent(t *testing.T) {
 	event := someEvents(7, 1)[0]
 	event.Time = time.UnixMilli(1767225600042)
-	testkit.Equal(t, "a click", string(appendLine(nil, &event)), `{"id":"0000000000000abc-7","time":1767225600,"millisecond":42,"domain":"","key":"blog",`+
-		`"bot":0,"visitor":"0000000000000001","country":"DE","referrer":"example.org","device":"mobile","browser":"Firefox","system":"Android","branch":"B"}`+"\n")
-	event.Key, event.Bot, event.Visitor, event.Names = "é\"\\\n=shop", true, 0, [clicks.Dimensions]string{}
-	testkit.Equal(t, "a bot on another domain", string(appendLine(nil, &event)), `{"id":"0000000000000abc-7","time":1767225600,"millisecond":42,"domain":"shop","key":"é\"\\\n",`+
-		`"bot":1,"visitor":"","country":"","referrer":"","device":"","browser":"","system":"","branch":""}`+"\n")
+	testkit.Equal(t, "a click", string(appendLine(nil, &event)),
+		`{"id":"0000000000000abc-7","time":1767225600,"millisecond":42,"domain":"","key":"blog",`+
+			`"bot":0,"visitor":"0000000000000001","country":"DE","referrer":"example.org",`+
+			`"device":"mobile","browser":"Firefox","system":"Android","branch":"B"}`+"\n")
+	event.Key = "é\"\\\n=shop"
+	event.Bot = true
+	event.Visitor = 0
+	event.Names = [clicks.Dimensions]string{}
+	testkit.Equal(t, "a bot on another domain", string(appendLine(nil, &event)),
+		`{"id":"0000000000000abc-7","time":1767225600,"millisecond":42,"domain":"shop","key":"é\"\\\n",`+
+			`"bot":1,"visitor":"","country":"","referrer":"","device":"","browser":"","system":"","branch":""}`+"\n")
 }
 
 func TestAMalformedURLIsRefusedWithItsCauseAndWithoutItsPassword(t *testing.T) {
@@ -54,7 +60,7 @@ func TestAMalformedURLIsRefusedWithItsCauseAndWithoutItsPassword(t *testing.T) {
 	testkit.Must(t, Config{Kafka: " KAFKA://u:p%25@127.0.0.1:1, [::1]:2/t/?sasl=SCRAM-SHA-512\n"}.Check())
 }
 
-// hungAddress takes connections into its backlog, and never reads them.
+// hungAddress returns the address of a listener that never accepts. Connections to it succeed, but get no answer.
 func hungAddress(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -66,7 +72,7 @@ func hungAddress(t *testing.T) string {
 func fakeClickHouse(t *testing.T, answer http.HandlerFunc) string {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body) // only the answer matters
+		_, _ = io.Copy(io.Discard, r.Body) // The tests look only at the answer.
 		answer(w, r)
 	}))
 	t.Cleanup(server.Close)
@@ -75,8 +81,9 @@ func fakeClickHouse(t *testing.T, answer http.HandlerFunc) string {
 
 func TestABrokenSinkHoldsUpNeitherTheCallerNorTheOtherSinkNorTheStop(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ fault, broken, sound string }{
-		{"dead", "kafka", "clickhouse"}, {"hung", "kafka", "clickhouse"}, {"dead", "clickhouse", "kafka"}, {"hung", "clickhouse", "kafka"},
+	for _, c := range []struct{ fault, broken, healthy string }{
+		{"dead", "kafka", "clickhouse"}, {"hung", "kafka", "clickhouse"},
+		{"dead", "clickhouse", "kafka"}, {"hung", "clickhouse", "kafka"},
 	} {
 		t.Run(c.fault+" "+c.broken, func(t *testing.T) {
 			t.Parallel()
@@ -84,23 +91,30 @@ func TestABrokenSinkHoldsUpNeitherTheCallerNorTheOtherSinkNorTheStop(t *testing.
 			if c.fault == "hung" {
 				address = hungAddress(t)
 			}
-			config := Config{Kafka: "kafka://" + address + "/clicks", ClickHouse: fakeClickHouse(t, func(http.ResponseWriter, *http.Request) {}), limits: quick}
-			if c.broken == "clickhouse" {
-				config.Kafka, config.ClickHouse = "kafka://"+brokers(startKafka(t))+"/clicks", "http://"+address+"/clicks"
+			config := Config{
+				Kafka:      "kafka://" + address + "/clicks",
+				ClickHouse: fakeClickHouse(t, func(http.ResponseWriter, *http.Request) {}),
+				limits:     quickLimits,
 			}
-			config.limits.queueBytes, config.limits.attempt, config.limits.flush = 100<<10, time.Hour, 50*time.Millisecond
-			r := startRig(t, config)
+			if c.broken == "clickhouse" {
+				config.Kafka = "kafka://" + brokers(startKafka(t)) + "/clicks"
+				config.ClickHouse = "http://" + address + "/clicks"
+			}
+			config.limits.queueBytes = 100 << 10
+			config.limits.attempt = time.Hour
+			config.limits.flush = 50 * time.Millisecond
+			r := startTestStream(t, config)
 			const rounds, each = 10, 100
 			for round := range rounds {
 				r.Add(someEvents(round*each, each))
-				r.awaitSent(c.sound, (round+1)*each)
+				r.awaitSent(c.healthy, (round+1)*each)
 			}
 			testkit.Equal(t, "events are dropped", r.metric("dropped_total", c.broken) > 0, true)
 			waiting := r.metric("waiting_bytes", c.broken)
 			testkit.Equal(t, "events wait, within the bound", waiting > 0 && waiting <= config.limits.queueBytes, true)
 			r.stop()
 			testkit.Equal(t, "the broken sink's drops", r.metric("dropped_total", c.broken), rounds*each)
-			testkit.Equal(t, "the other's", r.metric("dropped_total", c.sound), 0)
+			testkit.Equal(t, "the other's", r.metric("dropped_total", c.healthy), 0)
 			testkit.Equal(t, "the stop tells of its loss", r.logged("before the stop"), true)
 		})
 	}
@@ -120,11 +134,11 @@ func TestOnlyAnEmpty200IsAnInsert(t *testing.T) {
 		},
 		"Timeout": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
-		config := Config{ClickHouse: fakeClickHouse(t, answer), limits: quick}
+		config := Config{ClickHouse: fakeClickHouse(t, answer), limits: quickLimits}
 		if cause == "Timeout" {
 			config.limits.attempt = 20 * time.Millisecond
 		}
-		r := startRig(t, config)
+		r := startTestStream(t, config)
 		r.Add(someEvents(0, 1))
 		r.awaitLog(cause)
 		testkit.Equal(t, "events sent after "+cause, r.metric("sent_total", "clickhouse"), 0)
@@ -132,7 +146,8 @@ func TestOnlyAnEmpty200IsAnInsert(t *testing.T) {
 }
 
 func BenchmarkLine(b *testing.B) {
-	event, line := someEvents(1_000_000, 1)[0], []byte(nil)
+	event := someEvents(1_000_000, 1)[0]
+	var line []byte
 	for b.Loop() {
 		line = appendLine(line[:0], &event)
 	}

@@ -14,16 +14,16 @@ import (
 	"shortring/internal/testkit"
 )
 
-// password is as hosted services make them, and as their users paste them.
+// password has special characters, like the passwords that hosted services generate and users paste unescaped.
 const password = "s3cr/t+p@ss?#"
 
-var quick = limits{
+var quickLimits = limits{
 	queueBytes: 1 << 20, batchBytes: 64 << 10, linger: 5 * time.Millisecond,
 	attempt: time.Minute, minPause: 5 * time.Millisecond, maxPause: 20 * time.Millisecond, flush: 30 * time.Second,
 }
 
-// rig is a stream with its metrics and its log.
-type rig struct {
+// testStream is a Stream whose metrics and log a test can read.
+type testStream struct {
 	*Stream
 	t        *testing.T
 	registry *prometheus.Registry
@@ -33,10 +33,11 @@ type rig struct {
 	log bytes.Buffer
 }
 
-func startRig(t *testing.T, config Config) *rig {
+func startTestStream(t *testing.T, config Config) *testStream {
 	t.Helper()
-	r := &rig{t: t, registry: prometheus.NewRegistry()}
-	config.Metrics, config.Logger = r.registry, slog.New(slog.NewTextHandler(r, nil))
+	r := &testStream{t: t, registry: prometheus.NewRegistry()}
+	config.Metrics = r.registry
+	config.Logger = slog.New(slog.NewTextHandler(r, nil))
 	var err error
 	r.Stream, err = Start(config)
 	testkit.Must(t, err)
@@ -46,31 +47,32 @@ func startRig(t *testing.T, config Config) *rig {
 			q.giveUp()
 		}
 		r.stop()
-		if testkit.Equal(t, "the log shows the password", r.logged(password), false); t.Failed() {
+		testkit.Equal(t, "the log shows the password", r.logged(password), false)
+		if t.Failed() {
 			t.Log(r.log.String())
 		}
 	})
 	return r
 }
 
-func (r *rig) Write(line []byte) (int, error) {
+func (r *testStream) Write(line []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.log.Write(line)
 }
 
-func (r *rig) logged(text string) bool {
+func (r *testStream) logged(text string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return strings.Contains(r.log.String(), text)
 }
 
-func (r *rig) awaitLog(text string) {
+func (r *testStream) awaitLog(text string) {
 	r.t.Helper()
 	testkit.Eventually(r.t, "the log says "+text, func() bool { return r.logged(text) })
 }
 
-func (r *rig) metric(name, sink string) int {
+func (r *testStream) metric(name, sink string) int {
 	families, err := r.registry.Gather()
 	testkit.Must(r.t, err)
 	for _, family := range families {
@@ -84,12 +86,12 @@ func (r *rig) metric(name, sink string) int {
 	return 0
 }
 
-func (r *rig) awaitSent(sink string, count int) {
+func (r *testStream) awaitSent(sink string, count int) {
 	r.t.Helper()
 	testkit.Eventually(r.t, sink+" has taken every event", func() bool { return r.metric("sent_total", sink) == count })
 }
 
-// someEvents are clicks on one link, numbered from first.
+// someEvents returns count clicks on one link, numbered from first.
 func someEvents(first, count int) (events []clicks.Event) {
 	for i := range count {
 		events = append(events, clicks.Event{

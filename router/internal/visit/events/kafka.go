@@ -16,10 +16,11 @@ import (
 )
 
 const (
-	// maxKafkaRecords is more than a batch of the shortest lines has.
+	// maxKafkaRecords limits the records that the Kafka client buffers. It exceeds the number of events in a batch,
+	// even if every line is as short as possible.
 	maxKafkaRecords = 1 << 16
 
-	// maxKafkaBatchBytes is well under the megabyte that brokers take by default.
+	// maxKafkaBatchBytes limits one batch of records. It is well under the megabyte that brokers accept by default.
 	maxKafkaBatchBytes = 512 << 10
 )
 
@@ -50,10 +51,16 @@ func openKafka(text string, attempt time.Duration) (sink, error) {
 		return nil, errors.New("the option compression must be none, gzip, snappy, lz4 or zstd")
 	}
 	options := []kgo.Opt{
-		kgo.SeedBrokers(t.hosts...), kgo.DefaultProduceTopic(t.path), kgo.ClientID("shortring"), kgo.DisableClientMetrics(),
-		kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(maxKafkaBatchBytes), kgo.MaxBufferedRecords(maxKafkaRecords),
-		// Without the second, the timeout spares a record that a broker took and never answered for.
-		kgo.RecordDeliveryTimeout(attempt), kgo.AllowIdempotentProduceCancellation(),
+		kgo.SeedBrokers(t.hosts...),
+		kgo.DefaultProduceTopic(t.path),
+		kgo.ClientID("shortring"),
+		kgo.DisableClientMetrics(),
+		kgo.ProducerBatchCompression(codec),
+		kgo.ProducerBatchMaxBytes(maxKafkaBatchBytes),
+		kgo.MaxBufferedRecords(maxKafkaRecords),
+		kgo.RecordDeliveryTimeout(attempt),
+		// Without this option, the timeout would not apply to a record that a broker received but never acknowledged.
+		kgo.AllowIdempotentProduceCancellation(),
 	}
 	if t.tls != nil {
 		options = append(options, kgo.DialTLSConfig(t.tls))
@@ -88,13 +95,14 @@ func saslOf(t target) (sasl.Mechanism, error) {
 }
 
 func (k *kafka) send(ctx context.Context, lines [][]byte) (left [][]byte, err error) {
-	// Only closing the client ends a request to a broker that hangs, and ctx ends only at a stop.
+	// Close the client when ctx ends, because nothing else interrupts a request to a broker that hangs. The client is
+	// not needed afterwards, since ctx ends only when the router stops.
 	defer context.AfterFunc(ctx, k.close)()
 	var answers sync.WaitGroup
 	failures := make([]error, len(lines))
 	answers.Add(len(lines))
 	for i, line := range lines {
-		// With the link as its key, one busy link would load one partition.
+		// Records have no key. If the link were the key, all events of a busy link would go to one partition.
 		k.client.TryProduce(ctx, &kgo.Record{Value: line[:len(line)-1]}, func(_ *kgo.Record, err error) {
 			failures[i] = err
 			answers.Done()
@@ -103,11 +111,12 @@ func (k *kafka) send(ctx context.Context, lines [][]byte) (left [][]byte, err er
 	answers.Wait()
 	for i, failure := range failures {
 		if failure != nil {
-			left, err = append(left, lines[i]), cmp.Or(err, failure)
+			left = append(left, lines[i])
+			err = cmp.Or(err, failure)
 		}
 	}
 	if err != nil {
-		return left, errors.New(k.target.hide(err.Error()))
+		return left, errors.New(k.target.redact(err.Error()))
 	}
 	return nil, nil
 }

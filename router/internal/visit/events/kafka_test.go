@@ -37,9 +37,9 @@ func brokers(cluster *kfake.Cluster) string {
 func TestAStopFlushesEveryEventToKafka(t *testing.T) {
 	t.Parallel()
 	cluster := startKafka(t)
-	config := Config{Kafka: "kafka://" + brokers(cluster) + "/clicks", limits: quick}
+	config := Config{Kafka: "kafka://" + brokers(cluster) + "/clicks", limits: quickLimits}
 	config.limits.linger = time.Hour
-	r := startRig(t, config)
+	r := startTestStream(t, config)
 	var want, got []string
 	for round := range 10 {
 		events := someEvents(round*100, 100)
@@ -71,14 +71,16 @@ func TestAStopDoesNotWaitForABrokerThatNeverAnswersForRecords(t *testing.T) {
 	t.Parallel()
 	cluster := startKafka(t)
 	var asked atomic.Bool
-	cluster.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck,nolintlint // the order is kfake's, and only some releases of revive mind it
+	//nolint:revive,staticcheck,nolintlint // kfake sets the order of the results. Only some releases of revive object.
+	cluster.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		cluster.KeepControl()
 		asked.Store(true)
 		return nil, nil, true
 	})
-	config := Config{Kafka: "kafka://" + brokers(cluster) + "/clicks", limits: quick}
-	config.limits.attempt, config.limits.flush = time.Hour, 10*time.Millisecond
-	r := startRig(t, config)
+	config := Config{Kafka: "kafka://" + brokers(cluster) + "/clicks", limits: quickLimits}
+	config.limits.attempt = time.Hour
+	config.limits.flush = 10 * time.Millisecond
+	r := startTestStream(t, config)
 	r.Add(someEvents(0, 10))
 	testkit.Eventually(t, "the broker has the records", asked.Load)
 	r.stop()
@@ -88,9 +90,9 @@ func TestAStopDoesNotWaitForABrokerThatNeverAnswersForRecords(t *testing.T) {
 func TestEventsOutliveTheDeliveryTimeoutUntilKafkaComesUp(t *testing.T) {
 	t.Parallel()
 	address := testkit.OwnAddress(t)
-	config := Config{Kafka: "kafka://" + address + "/clicks", limits: quick}
+	config := Config{Kafka: "kafka://" + address + "/clicks", limits: quickLimits}
 	config.limits.attempt = time.Second
-	r := startRig(t, config)
+	r := startTestStream(t, config)
 	r.Add(someEvents(0, 10))
 	r.awaitLog("connection refused")
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "clicks"),
@@ -101,7 +103,8 @@ func TestEventsOutliveTheDeliveryTimeoutUntilKafkaComesUp(t *testing.T) {
 	r.awaitLog("takes events again")
 }
 
-// certificate returns one for the loopback, and the options that trust it and present it.
+// certificate returns a certificate for the loopback address. It also returns the URL options that make a sink's client
+// trust that certificate and present it as its own.
 func certificate(t *testing.T) (pair tls.Certificate, options string) {
 	t.Helper()
 	server := httptest.NewTLSServer(nil)
@@ -111,7 +114,8 @@ func certificate(t *testing.T) (pair tls.Certificate, options string) {
 	testkit.Must(t, err)
 	file := filepath.Join(t.TempDir(), "both.pem")
 	testkit.Must(t, os.WriteFile(file, slices.Concat(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
 	), 0o600))
 	return pair, "ca=" + file + "&cert=" + file + "&key=" + file
 }
@@ -122,7 +126,8 @@ func TestKafkaOverTLSWithEachSASLMechanism(t *testing.T) {
 	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
 		cluster := startKafka(t, kfake.EnableSASL(), kfake.Superuser(mechanism, "writer", password),
 			kfake.TLS(&tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert}))
-		r := startRig(t, Config{Kafka: "kafka+tls://writer:" + password + "@" + brokers(cluster) + "/clicks?sasl=" + mechanism + "&" + trust, limits: quick})
+		sinkURL := "kafka+tls://writer:" + password + "@" + brokers(cluster) + "/clicks?sasl=" + mechanism + "&" + trust
+		r := startTestStream(t, Config{Kafka: sinkURL, limits: quickLimits})
 		r.Add(someEvents(0, 10))
 		r.awaitSent("kafka", 10)
 	}
@@ -132,9 +137,9 @@ func TestAnUntrustedCertificateIsRefusedAndLogged(t *testing.T) {
 	t.Parallel()
 	pair, _ := certificate(t)
 	cluster := startKafka(t, kfake.TLS(&tls.Config{Certificates: []tls.Certificate{pair}}))
-	config := Config{Kafka: "kafka+tls://writer:" + password + "@" + brokers(cluster) + "/clicks", limits: quick}
+	config := Config{Kafka: "kafka+tls://writer:" + password + "@" + brokers(cluster) + "/clicks", limits: quickLimits}
 	config.limits.attempt = time.Second
-	r := startRig(t, config)
+	r := startTestStream(t, config)
 	r.Add(someEvents(0, 1))
 	r.awaitLog("certificate")
 	testkit.Equal(t, "events sent", r.metric("sent_total", "kafka"), 0)

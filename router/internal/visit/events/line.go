@@ -16,8 +16,9 @@ var nameFields = [clicks.Dimensions]string{
 	clicks.Device: `,"device":`, clicks.Browser: `,"browser":`, clicks.System: `,"system":`, clicks.Branch: `,"branch":`,
 }
 
-// appendLine runs in the worker that counts clicks, which reflection would slow. Its fields are the
-// columns of ops/clickhouse/schema.sql. Numbers of 64 bits are text, since many readers of JSON round them.
+// appendLine appends the event as one line of JSON, whose fields are the columns of ops/clickhouse/schema.sql. It
+// avoids encoding/json, because reflection would slow the worker that counts clicks. 64-bit numbers are written as
+// strings, because many JSON readers would round them.
 func appendLine(line []byte, event *clicks.Event) []byte {
 	line = appendHex(append(line, `{"id":"`...), uint64(event.Source))
 	line = strconv.AppendUint(append(line, '-'), event.Number, 10)
@@ -47,10 +48,13 @@ func appendHex(line []byte, number uint64) []byte {
 	return hex.AppendEncode(line, raw[:])
 }
 
+// appendText appends text as a JSON string. It uses encoding/json only for text that is not plain ASCII or needs
+// escapes.
 func appendText(line []byte, text string) []byte {
 	for i := range len(text) {
-		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			quoted, _ := json.Marshal(text) // no string fails
+		c := text[i]
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			quoted, _ := json.Marshal(text) // Marshal cannot fail for a string.
 			return append(line, quoted...)
 		}
 	}

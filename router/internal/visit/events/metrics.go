@@ -11,16 +11,20 @@ type metrics struct {
 }
 
 func newMetrics(registry prometheus.Registerer, sink string) metrics {
-	with, labels := promauto.With(registry), prometheus.Labels{"sink": sink}
+	with := promauto.With(registry)
+	labels := prometheus.Labels{"sink": sink}
 	counter := func(name, help string) prometheus.Counter {
 		return with.NewCounter(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels})
 	}
 	return metrics{
-		sent:     counter("shortring_events_sent_total", "Events that the sink has taken."),
-		dropped:  counter("shortring_events_dropped_total", "Events that were given up, since the sink's queue was full or the router stopped."),
+		sent: counter("shortring_events_sent_total", "Events that the sink has taken."),
+		dropped: counter("shortring_events_dropped_total",
+			"Events that were given up, since the sink's queue was full or the router stopped."),
 		failures: counter("shortring_events_failures_total", "Tries to send a batch that failed."),
 		waiting: with.NewGauge(prometheus.GaugeOpts{
-			Name: "shortring_events_waiting_bytes", Help: "Memory of the events that the sink has not taken yet.", ConstLabels: labels,
+			Name:        "shortring_events_waiting_bytes",
+			Help:        "Memory of the events that the sink has not taken yet.",
+			ConstLabels: labels,
 		}),
 	}
 }

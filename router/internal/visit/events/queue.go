@@ -9,24 +9,24 @@ import (
 	"time"
 )
 
-// complaintInterval keeps a long outage to a line a minute in the log.
-const complaintInterval = time.Minute
+// warningInterval is the least time between warnings about a sink, so that a long outage does not flood the log.
+const warningInterval = time.Minute
 
-// sink is an engine that takes events.
+// sink is an external system that receives events.
 type sink interface {
-	// send tries once, and returns the lines that may not have arrived, with the cause. It ends soon
-	// after ctx does. The lines end in a line break, and must not be changed.
+	// send makes one attempt to deliver the lines. It returns the lines that may not have arrived, and the cause. It
+	// returns soon after ctx ends. Each line ends in a line break, and send must not modify the lines.
 	send(ctx context.Context, lines [][]byte) (left [][]byte, err error)
 	close()
 }
 
-// chunk is the lines of one Add. The queues share it.
+// chunk holds the lines from one call of Stream.Add. All queues share the same bytes.
 type chunk struct {
 	lines  []byte
 	events int
 }
 
-// queue holds one sink's events, and has one batch on its way at a time.
+// queue holds the unsent events of one sink, and sends one batch at a time.
 type queue struct {
 	sink    sink
 	limits  limits
@@ -35,27 +35,32 @@ type queue struct {
 
 	mu     sync.Mutex
 	chunks []chunk
-	// bytes counts the batch that is on its way too.
+	// bytes is the size of the queued chunks plus that of the batch that is being sent.
 	bytes int
 
-	// filled has a token once a whole batch waits.
-	filled   chan struct{}
-	stopping chan struct{}
-	giveUp   context.CancelFunc
-	sender   sync.WaitGroup
+	// batchReady holds a value while the queue has at least batchBytes.
+	batchReady chan struct{}
+	stopping   chan struct{}
+	giveUp     context.CancelFunc
+	sender     sync.WaitGroup
 
-	// These are the sender's own.
-	complained time.Time
-	abandoned  int
+	// The following fields belong to the sending goroutine. lastWarning is zero unless the sink is failing. abandoned
+	// counts the events that were still unsent when the time for stopping ran out.
+	lastWarning time.Time
+	abandoned   int
 }
 
 func startQueue(to sink, limits limits, metrics metrics, logger *slog.Logger) *queue {
 	ctx, giveUp := context.WithCancel(context.Background())
-	q := &queue{sink: to, limits: limits, metrics: metrics, logger: logger, filled: make(chan struct{}, 1), stopping: make(chan struct{}), giveUp: giveUp}
+	q := &queue{
+		sink: to, limits: limits, metrics: metrics, logger: logger,
+		batchReady: make(chan struct{}, 1), stopping: make(chan struct{}), giveUp: giveUp,
+	}
 	q.sender.Go(func() { q.run(ctx) })
 	return q
 }
 
+// add queues a chunk. If the queue has no room for the chunk, add drops it and counts its events as dropped.
 func (q *queue) add(c chunk) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -64,23 +69,24 @@ func (q *queue) add(c chunk) {
 		return
 	}
 	q.chunks = append(q.chunks, c)
-	q.grow(len(c.lines))
+	q.addBytes(len(c.lines))
 }
 
-// grow needs the lock.
-func (q *queue) grow(bytes int) {
+// addBytes changes the queue's size, and updates the metric and batchReady to match. The caller must hold mu.
+func (q *queue) addBytes(bytes int) {
 	q.bytes += bytes
 	q.metrics.waiting.Set(float64(q.bytes))
 	select {
-	case <-q.filled:
+	case <-q.batchReady:
 	default:
 	}
 	if q.bytes >= q.limits.batchBytes {
-		q.filled <- struct{}{}
+		q.batchReady <- struct{}{}
 	}
 }
 
-// take returns the next batch, which passes its size by less than a chunk.
+// take removes the next batch from the queue, and returns it with its size. A batch may exceed batchBytes by less than
+// one chunk.
 func (q *queue) take() (chunks []chunk, size int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -94,12 +100,14 @@ func (q *queue) take() (chunks []chunk, size int) {
 	return chunks, size
 }
 
+// run is the sending goroutine. It sends a batch when one is full or the linger time has passed, and returns when the
+// queue is stopping and empty.
 func (q *queue) run(ctx context.Context) {
 	for {
 		stopping := false
 		select {
 		case <-time.After(q.limits.linger):
-		case <-q.filled:
+		case <-q.batchReady:
 		case <-q.stopping:
 			stopping = true
 		}
@@ -113,46 +121,52 @@ func (q *queue) run(ctx context.Context) {
 		}
 		q.deliver(ctx, lines)
 		q.mu.Lock()
-		q.grow(-size)
+		q.addBytes(-size)
 		q.mu.Unlock()
 	}
 }
 
-// deliver tries again after a refusal too: a wrong password or a missing table can be mended at the sink.
+// deliver retries the lines, with growing pauses, until the sink has accepted them all or ctx ends. It retries even
+// after a refusal, because an operator can fix a wrong password or a missing table at the sink.
 func (q *queue) deliver(ctx context.Context, lines [][]byte) {
-	hurry := q.stopping
+	stopping := q.stopping
 	for pause := q.limits.minPause; len(lines) > 0 && ctx.Err() == nil; pause = min(2*pause, q.limits.maxPause) {
 		left, err := q.sink.send(ctx, lines)
 		q.metrics.sent.Add(float64(len(lines) - len(left)))
 		lines = left
-		if q.report(err); err == nil {
+		q.report(err)
+		if err == nil {
 			return
 		}
 		select {
 		case <-time.After(pause):
-		case <-hurry: // a long pause would outlast the stop
-			hurry, pause = nil, q.limits.minPause
+		case <-stopping:
+			// The router is stopping. Start again from short pauses, since a long one would use up the time left.
+			stopping = nil
+			pause = q.limits.minPause
 		case <-ctx.Done():
 		}
 	}
 	q.abandoned += len(lines)
 }
 
+// report records the result of one attempt. It counts and logs a failure, and logs the first success after failures.
 func (q *queue) report(err error) {
 	if err == nil {
-		if !q.complained.IsZero() {
+		if !q.lastWarning.IsZero() {
 			q.logger.Info("the sink takes events again")
 		}
-		q.complained = time.Time{}
+		q.lastWarning = time.Time{}
 		return
 	}
 	q.metrics.failures.Inc()
-	if time.Since(q.complained) >= complaintInterval {
-		q.complained = time.Now()
+	if time.Since(q.lastWarning) >= warningInterval {
+		q.lastWarning = time.Now()
 		q.logger.Warn("events could not be sent", "cause", err)
 	}
 }
 
+// close sends the queued events until limits.flush has passed, drops the rest, and closes the sink.
 func (q *queue) close() {
 	defer q.giveUp()
 	defer time.AfterFunc(q.limits.flush, q.giveUp).Stop()

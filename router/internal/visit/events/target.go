@@ -18,24 +18,28 @@ var (
 	hostPort   = regexp.MustCompile(`^(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(\d+))?$`)
 )
 
-// target is a sink's URL. Errors quote no part of it, since in a mistyped one any part may be the password.
+// target is the parsed URL of a sink. Errors quote no part of the URL, because in a mistyped URL any part may be the
+// password.
 type target struct {
 	user, password string
 	hosts          []string
 	path           string
 	options        url.Values
-	// tls is nil for a plain connection.
+	// tls is nil if the connection does not use TLS.
 	tls *tls.Config
 }
 
-// parseTarget does without net/url, which takes one host only, quotes its input in errors,
-// and trips on the slashes in the passwords that hosted services hand out.
+// parseTarget parses a sink's URL. It accepts the two given schemes, the TLS options and ownOptions. It does not use
+// url.Parse, which allows only one host, quotes its input in errors, and fails on the slashes in the passwords that
+// hosted services generate.
 func parseTarget(text, plainScheme, tlsScheme string, ownOptions ...string) (t target, err error) {
 	scheme, rest, found := strings.Cut(strings.TrimSpace(text), "://")
-	if scheme = strings.ToLower(scheme); !found || scheme != plainScheme && scheme != tlsScheme {
+	scheme = strings.ToLower(scheme)
+	if !found || scheme != plainScheme && scheme != tlsScheme {
 		return t, fmt.Errorf("must begin with %s:// or %s://", plainScheme, tlsScheme)
 	}
-	if at := strings.LastIndex(rest, "@"); at >= 0 {
+	at := strings.LastIndex(rest, "@")
+	if at >= 0 {
 		user, password, _ := strings.Cut(rest[:at], ":")
 		var userErr, passwordErr error
 		t.user, userErr = url.PathUnescape(user)
@@ -52,12 +56,14 @@ func parseTarget(text, plainScheme, tlsScheme string, ownOptions ...string) (t t
 	hosts, path, _ := strings.Cut(rest, "/")
 	t.path = strings.TrimSuffix(path, "/")
 	for host := range strings.SplitSeq(hosts, ",") {
-		if host = strings.TrimSpace(host); !isHost(host) {
+		host = strings.TrimSpace(host)
+		if !isHost(host) {
 			return t, errors.New("a server must be HOST or HOST:PORT, with a port from 1 to 65535")
 		}
 		t.hosts = append(t.hosts, host)
 	}
-	if t.options, err = url.ParseQuery(query); err != nil {
+	t.options, err = url.ParseQuery(query)
+	if err != nil {
 		return t, errors.New("its options must be NAME=VALUE, joined by &")
 	}
 	known := slices.Concat(ownOptions, tlsOptions)
@@ -93,7 +99,8 @@ func loadTLS(options url.Values) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the option ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, errors.New("the option ca names a file with no PEM certificate")
 		}
 	}
@@ -110,8 +117,8 @@ func loadTLS(options url.Values) (*tls.Config, error) {
 	return config, nil
 }
 
-// hide is for what a server says, which may repeat what it was sent.
-func (t target) hide(text string) string {
+// redact replaces the password in text with asterisks. A server's error message may repeat what the server was sent.
+func (t target) redact(text string) string {
 	if t.password == "" {
 		return text
 	}

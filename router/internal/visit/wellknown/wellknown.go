@@ -1,6 +1,7 @@
-// Package wellknown serves the files that every domain has beside its links: robots.txt, favicon.ico and all under .well-known.
+// Package wellknown serves the files that every domain has besides its links: robots.txt, favicon.ico and everything
+// under .well-known.
 //
-// It serves nothing from outside its folder, no hidden file, and to no domain another's subfolder.
+// It never serves a file from outside its folder, a hidden file, or a file from another domain's subfolder.
 package wellknown
 
 import (
@@ -23,24 +24,27 @@ import (
 	"shortring/router/internal/policy/hosts"
 )
 
-// maxFileBytes is several times what Apple or Google will read.
+// maxFileBytes is the size of the largest file that is served. It is several times what Apple or Google will read.
 const maxFileBytes = 1 << 20
 
 const wellKnown = ".well-known"
 
-// Links may be crawled, since previews in chats and a destination's rank in searches depend on it.
+// These are the built-in robots.txt of the default domain and of the other domains. Both let crawlers visit links,
+// because previews in chats and a destination's search ranking depend on that.
 var (
-	robotsOfDefault = []byte("User-agent: *\nDisallow: /api/\nDisallow: /admin/\nDisallow: /rest/\nDisallow: /v4/\nDisallow: /yourls-api.php\n")
-	robotsOfOthers  = []byte("User-agent: *\nDisallow:\n")
+	robotsOfDefault = []byte("User-agent: *\nDisallow: /api/\nDisallow: /admin/\n" +
+		"Disallow: /rest/\nDisallow: /v4/\nDisallow: /yourls-api.php\n")
+	robotsOfOthers = []byte("User-agent: *\nDisallow:\n")
 )
 
-// Files reads from its folder at each request, so a change shows at once. With none, it has only robots.txt.
+// Files serves the files in Dir. It reads them at each request, so a change takes effect at once. If Dir is empty, it
+// serves only the built-in robots.txt.
 type Files struct {
 	Dir   string
 	Pages *reply.Pages
 }
 
-// Check says why the folder cannot be served.
+// Check returns an error if Dir is set but cannot be read.
 func (f Files) Check() error {
 	if f.Dir == "" {
 		return nil
@@ -51,14 +55,14 @@ func (f Files) Check() error {
 	return nil
 }
 
-// Serve answers for a path less its first slash.
+// Serve answers a request for a file. sent is the request's path as it was sent, without the leading slash.
 func (f Files) Serve(ctx *fasthttp.RequestCtx, memory *budget.Budget, domain *hosts.Domain, sent []byte) {
 	name := string(link.AppendUnescaped(nil, sent))
 	var content []byte
 	file, size := f.open(cmp.Or(domain.Name, hosts.DefaultName), name)
 	found := file != nil
 	if found {
-		defer file.Close() //nolint:errcheck // only read
+		defer file.Close() //nolint:errcheck // The file is only read.
 		if memory.Of(ctx).Keep(budget.Overhead(&ctx.Request.Header)+size) != nil {
 			reply.Problem(ctx, budget.ErrBusy)
 			return
@@ -68,7 +72,9 @@ func (f Files) Serve(ctx *fasthttp.RequestCtx, memory *budget.Budget, domain *ho
 		found = err == nil
 	}
 	if !found && string(sent) == "robots.txt" {
-		if content, found = robotsOfOthers, true; domain.Default() {
+		found = true
+		content = robotsOfOthers
+		if domain.Default() {
 			content = robotsOfDefault
 		}
 	}
@@ -80,16 +86,19 @@ func (f Files) Serve(ctx *fasthttp.RequestCtx, memory *budget.Budget, domain *ho
 	if name == wellKnown+"/apple-app-site-association" {
 		contentType = "application/json"
 	}
-	if contentType == "application/json" { // an editor's byte order mark would make phones pass over the file
+	// Remove any byte order mark that an editor has added, because phones would ignore a file that has one.
+	if contentType == "application/json" {
 		content = bytes.TrimPrefix(content, []byte("\ufeff"))
 	}
 	reply.Bytes(ctx, http.StatusOK, contentType, content)
 	ctx.Response.Header.Set("Cache-Control", "public, max-age=3600")
-	ctx.Response.Header.Set("Content-Security-Policy", "sandbox") // the console shares this origin
+	// Sandbox the file, because the console is served from the same origin.
+	ctx.Response.Header.Set("Content-Security-Policy", "sandbox")
 }
 
-// open looks in a domain's own subfolder, and then in the folder itself. It returns the file and its size, or nil.
-func (f Files) open(own, name string) (*os.File, int) {
+// open looks for a file first in the domain's own subfolder, and then in Dir itself. It returns the file and its size,
+// or nil if there is no such file that may be served.
+func (f Files) open(domainFolder, name string) (*os.File, int) {
 	bare := strings.TrimPrefix(name, wellKnown+"/")
 	first, _, nested := strings.Cut(bare, "/")
 	inDomainFolder := nested && (first == hosts.DefaultName || strings.Contains(first, "."))
@@ -100,20 +109,25 @@ func (f Files) open(own, name string) (*os.File, int) {
 	if err != nil {
 		return nil, 0
 	}
-	defer root.Close() //nolint:errcheck // only read
-	for _, folder := range []string{own, "."} {
-		// A folder with a .well-known of its own is a site's root, whose other files are not ours to show.
+	defer root.Close() //nolint:errcheck // The folder is only read.
+	for _, folder := range []string{domainFolder, "."} {
+		// A folder that contains .well-known is treated as the root of a web site. Names are then looked up by their
+		// full path, so that the site's other files are not served as if they were under .well-known.
 		file := bare
-		if _, err := root.Lstat(path.Join(folder, wellKnown)); err == nil {
+		_, err := root.Lstat(path.Join(folder, wellKnown))
+		if err == nil {
 			file = name
 		}
-		if opened, size := openFile(root, path.Join(folder, file)); opened != nil {
+		opened, size := openFile(root, path.Join(folder, file))
+		if opened != nil {
 			return opened, size
 		}
 	}
 	return nil, 0
 }
 
+// openFile returns the open file and its size. It returns nil unless the name is a regular file of at most
+// maxFileBytes.
 func openFile(root *os.Root, name string) (*os.File, int) {
 	file, err := root.Open(name)
 	if err != nil {
@@ -121,7 +135,7 @@ func openFile(root *os.Root, name string) (*os.File, int) {
 	}
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxFileBytes {
-		_ = file.Close() // nothing was read
+		_ = file.Close() // Nothing was read or written, so an error does not matter.
 		return nil, 0
 	}
 	return file, int(info.Size())
