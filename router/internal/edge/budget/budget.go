@@ -1,17 +1,16 @@
 // Package budget shares a router's memory and cores between requests.
 //
-// Every request that calls an API, or has more than a small body or reply, holds
-// a Lease. The lease is charged before memory is used, and ends once the reply
-// has been written. An ordinary redirect has no lease, and takes no lock.
+// Every request that calls an API, or has more than a small body or reply, holds a Lease. The lease is charged before
+// memory is used, and ends once the reply has been written. Expensive work also needs a turn, which is the right to run
+// as one of the few requests that its Lane allows at a time. An ordinary redirect has no lease, and takes no lock.
 //
 // Three rules keep the sharing fair:
 //
-//   - One user can hold only a share, and the last of the memory is kept for
-//     users who hold little and for admins. Callers who have not proved who
-//     they are have a pool of their own.
-//   - Requests that must wait are served one user after another.
-//   - When memory is short, a request whose client has stalled is cut off,
-//     or else an upload of a user who holds far more than the one who waits.
+//   - One user can hold only a share of the memory, and the last part of it is reserved for admins and for users who
+//     hold little. Callers who have not authenticated have a separate pool.
+//   - Waiting requests are served round-robin by user.
+//   - When memory is short, a request whose client has stalled is cut off. If there is none, an upload is cut off whose
+//     user holds far more than the user who is waiting.
 package budget
 
 import (
@@ -27,117 +26,124 @@ import (
 )
 
 const (
-	// anonymousBytes is the pool of all callers who are not known, or not known yet.
+	// anonymousBytes is the memory pool of all callers who are not authenticated, or not authenticated yet.
 	anonymousBytes = 24 << 20
 
-	// usersBytes is the pool of all users, and shareBytes is the most that one of them can hold.
+	// usersBytes is the memory pool of all authenticated users, and shareBytes is the most that one user can hold.
 	usersBytes = 136 << 20
 	shareBytes = 80 << 20
 
-	// The last adminReserve bytes of the users' pool go only to admins. The
-	// modestReserve bytes before them go also to users who hold at most modestBytes.
-	adminReserve  = 16 << 20
-	modestReserve = 16 << 20
-	modestBytes   = 5 << 20
+	// The last adminReserve bytes of the users' pool are available only to admins. The lightUserReserve bytes before
+	// those are also available to users who would hold at most lightUserBytes.
+	adminReserve     = 16 << 20
+	lightUserReserve = 16 << 20
+	lightUserBytes   = 5 << 20
 
-	// workHeadroom is what work leaves free, so that small calls still get in.
+	// workHeadroom is the memory that Lease.Take leaves free for users, so that small calls can still start.
 	workHeadroom = 4 << 20
 
-	// lastingHeadroom is what uploads and downloads leave free. Without it they
-	// could fill the pool, and then all wait for the memory to work on their data.
+	// lastingHeadroom is the memory that uploads and downloads must leave free. Without it they could fill the pool,
+	// and would then all wait for the memory that they need to process their data.
 	lastingHeadroom = 40 << 20
 
-	// anonymousHeadroom is what visits that may wait for long leave free for requests that are still arriving.
+	// anonymousHeadroom is the part of the anonymous pool that visits which may wait a long time must leave free, for
+	// requests that are still arriving.
 	anonymousHeadroom = anonymousBytes / 2
 )
 
-// The refusals. A request that gets one has changed nothing.
+// These are the errors with which the budget refuses a request. A refused request has changed nothing.
 var (
 	ErrBusy = api.Errorf(http.StatusServiceUnavailable,
 		"this router has no memory or turn free for the request; try again in a moment, with fewer large requests at once")
 	ErrTooLarge = api.Errorf(http.StatusRequestEntityTooLarge,
-		"the request needs more than the %d MiB of memory that one user may hold; send or ask for less at a time", shareBytes>>20)
+		"the request needs more than the %d MiB of memory that one user may hold; send or ask for less at a time",
+		shareBytes>>20)
 )
 
-// Budget is safe for concurrent use.
+// Budget tracks the memory and the turns that requests hold. It is safe for concurrent use.
 type Budget struct {
 	metrics metrics
 
-	// mu guards all below, and every party and lease.
+	// mu guards the fields below, and every holder and lease.
 	mu        sync.Mutex
-	anonymous *party
-	users     map[string]*party
+	anonymous *holder
+	users     map[string]*holder
 	// usersHeld is the sum of what all users hold.
 	usersHeld int
-	// rotation has the users who are waiting. The one who was served last is at its end.
-	rotation []*party
-	lanes    [laneCount]lane
-	// recheck runs while anyone waits, since clients stall and turns lapse without an event.
+	// rotation lists the users who have waiting requests, in the order in which they will be served. A user who is
+	// served moves to the end.
+	rotation []*holder
+	lanes    [laneCount]laneState
+	// recheck is a timer that runs while any request waits. It is needed because no event signals that a client has
+	// stalled or that a turn has passed turnLength.
 	recheck *time.Timer
 }
 
-// party is one user, or all anonymous callers together.
-type party struct {
+// holder is the owner of leases: either one user, or all anonymous callers together.
+type holder struct {
 	id    string
 	admin bool
 	held  int
-	// leases has the oldest first.
+	// leases lists the holder's open leases, oldest first.
 	leases  list.List
 	waiters []*waiter
 }
 
-// New returns an unused budget for a router with so many cores.
+// New returns an unused budget for a router with the given number of cores.
 func New(cores int, registry prometheus.Registerer) *Budget {
-	b := &Budget{anonymous: &party{}, users: map[string]*party{}, lanes: newLanes(cores)}
+	b := &Budget{anonymous: &holder{}, users: map[string]*holder{}, lanes: newLanes(cores)}
 	b.metrics = newMetrics(b, registry)
 	return b
 }
 
-// shortage says which bound keeps a party from taking more memory.
+// shortage identifies the limit that keeps a holder from taking more memory: the holder's own share, or the pool of all
+// users.
 type shortage int
 
 const (
 	noShortage shortage = iota
-	ofShare
-	ofPool
+	shareShortage
+	poolShortage
 )
 
-// shortageOf reports whether a party can take more bytes and still leave the headroom free.
-func (b *Budget) shortageOf(p *party, bytes, headroom int) shortage {
-	after := p.held + bytes
-	if p == b.anonymous {
+// shortageOf returns the limit that the holder would exceed by taking bytes more and leaving headroom free, or
+// noShortage.
+func (b *Budget) shortageOf(h *holder, bytes, headroom int) shortage {
+	after := h.held + bytes
+	if h == b.anonymous {
 		if after > anonymousBytes-headroom {
-			return ofShare
+			return shareShortage
 		}
 		return noShortage
 	}
 	pool := usersBytes
-	if !p.admin {
+	if !h.admin {
 		pool -= adminReserve
 	}
-	if !p.admin && after > modestBytes {
-		pool -= modestReserve
+	if !h.admin && after > lightUserBytes {
+		pool -= lightUserReserve
 	}
 	switch {
 	case after > shareBytes-headroom:
-		return ofShare
+		return shareShortage
 	case b.usersHeld+bytes > pool-headroom:
-		return ofPool
+		return poolShortage
 	}
 	return noShortage
 }
 
-// makeRoom reports whether a lease can take more bytes. It cuts off stalled clients if that helps.
-func (b *Budget) makeRoom(asker *Lease, bytes, headroom int) bool {
+// makeRoom reports whether the requester can take bytes more and leave headroom free. If necessary it cuts off other
+// requests to free memory: those of stalled clients, and uploads of users who hold far more.
+func (b *Budget) makeRoom(requester *Lease, bytes, headroom int) bool {
 	for {
 		var victim *Lease
-		switch b.shortageOf(asker.party, bytes, headroom) {
+		switch b.shortageOf(requester.holder, bytes, headroom) {
 		case noShortage:
 			return true
-		case ofShare:
-			victim = b.stalledOf(asker.party, asker)
-		case ofPool:
-			victim = cmp.Or(b.stalledOfLargestHolder(asker), b.overShare(asker, bytes))
+		case shareShortage:
+			victim = b.oldestStalled(requester.holder, requester)
+		case poolShortage:
+			victim = cmp.Or(b.stalledOfLargestHolder(requester), b.unfairUpload(requester, bytes))
 		}
 		if victim == nil {
 			return false
@@ -146,45 +152,49 @@ func (b *Budget) makeRoom(asker *Lease, bytes, headroom int) bool {
 	}
 }
 
-// stalledOf returns a party's oldest lease that may be cut off for the asker, or nil.
+// oldestStalled returns the holder's oldest lease whose client has stalled, other than the requester, or nil.
 //
-// An anonymous client gets no grace. A flood of half-sent requests would
-// otherwise keep the pool full, whereas a whole request passes through at once.
-func (b *Budget) stalledOf(p *party, asker *Lease) *Lease {
+// An anonymous client counts as stalled whenever the router is waiting for it, with no grace period. Otherwise a flood
+// of partly sent requests would keep the pool full. A complete request is safe, because the router never waits for it.
+func (b *Budget) oldestStalled(h *holder, requester *Lease) *Lease {
 	now := time.Now()
-	for place := p.leases.Front(); place != nil; place = place.Next() {
-		lease, _ := place.Value.(*Lease)
-		if lease != asker && lease.client.awaited() && (p == b.anonymous || lease.client.stalled(now)) {
+	for element := h.leases.Front(); element != nil; element = element.Next() {
+		lease, _ := element.Value.(*Lease)
+		if lease != requester && lease.client.awaited() && (h == b.anonymous || lease.client.stalled(now)) {
 			return lease
 		}
 	}
 	return nil
 }
 
-// stalledOfLargestHolder spares admins unless an admin asks, so that no other user can break off a backup.
-func (b *Budget) stalledOfLargestHolder(asker *Lease) (victim *Lease) {
-	for _, p := range b.users {
-		if p.admin && !asker.party.admin || victim != nil && p.held <= victim.party.held {
+// stalledOfLargestHolder finds the user who holds the most memory among those with a stalled client, and returns that
+// user's oldest stalled lease, or nil. It skips admins unless the requester is an admin, so that no other user can
+// interrupt a backup.
+func (b *Budget) stalledOfLargestHolder(requester *Lease) (victim *Lease) {
+	for _, h := range b.users {
+		if h.admin && !requester.holder.admin || victim != nil && h.held <= victim.holder.held {
 			continue
 		}
-		if stalled := b.stalledOf(p, asker); stalled != nil {
+		stalled := b.oldestStalled(h, requester)
+		if stalled != nil {
 			victim = stalled
 		}
 	}
 	return victim
 }
 
-// overShare returns an upload whose user would, even without it, hold more than the asker will. It is the newest
-// such of the user who holds most, or nil. So a few users' uploads cannot keep everyone else's out for minutes.
-func (b *Budget) overShare(asker *Lease, bytes int) (victim *Lease) {
-	for _, p := range b.users {
-		if p == asker.party || p.admin && !asker.party.admin || victim != nil && p.held <= victim.party.held {
+// unfairUpload returns an upload to cut off in favour of the requester, or nil. An upload qualifies if its user, even
+// without it, would hold at least as much as the requester's user will after taking bytes more. Of the user who holds
+// most, the newest such upload is chosen. This keeps a few users' uploads from blocking everyone else's for minutes.
+func (b *Budget) unfairUpload(requester *Lease, bytes int) (victim *Lease) {
+	for _, h := range b.users {
+		if h == requester.holder || h.admin && !requester.holder.admin || victim != nil && h.held <= victim.holder.held {
 			continue
 		}
-		for place := p.leases.Back(); place != nil; place = place.Prev() {
-			lease, _ := place.Value.(*Lease)
+		for element := h.leases.Back(); element != nil; element = element.Prev() {
+			lease, _ := element.Value.(*Lease)
 			uploading := lease.client.awaited() && !lease.client.writing
-			if uploading && p.held-lease.held >= asker.party.held+bytes {
+			if uploading && h.held-lease.held >= requester.holder.held+bytes {
 				victim = lease
 				break
 			}

@@ -19,17 +19,18 @@ import (
 
 const mebibyte = 1 << 20
 
-// newBudget returns that of a router with two cores, for a test on a fake clock.
+// newBudget returns the budget of a router with two cores. It must be called inside a synctest bubble.
 func newBudget(t *testing.T) *Budget {
 	t.Helper()
-	t.Cleanup(func() { time.Sleep(time.Minute) }) // so that all of the test's goroutines end
+	t.Cleanup(func() { time.Sleep(time.Minute) }) // Let all of the test's goroutines end.
 	return New(2, prometheus.NewRegistry())
 }
 
 func leaseFor(t *testing.T, b *Budget, name string) *Lease {
 	t.Helper()
 	conn, _ := net.Pipe()
-	lease, user := b.Open(conn), access.User{ID: name, Role: access.Author}
+	lease := b.Open(conn)
+	user := access.User{ID: name, Role: access.Author}
 	if name == "admin" {
 		user.Role = access.Admin
 	}
@@ -43,7 +44,7 @@ func takeWithin(lease *Lease, wait time.Duration, need Need) error {
 	return lease.Take(ctx, need)
 }
 
-// fill takes all that a user can get, and returns how much that is.
+// fill takes the need for a user again and again until it is refused, and returns the total bytes taken.
 func fill(t *testing.T, b *Budget, name string, need Need) (taken int) {
 	t.Helper()
 	for takeWithin(leaseFor(t, b, name), time.Millisecond, need) == nil {
@@ -59,7 +60,7 @@ func TestEachUserHoldsOnlyAShareAndTheLastIsKeptForOthers(t *testing.T) {
 		testkit.Equal(t, "the first user", fill(t, b, "ann", need), shareBytes-workHeadroom)
 		testkit.Must(t, b.Open(nil).Assign(access.User{ID: "ann"}, connectionBytes))
 		testkit.Equal(t, "the second gets less", fill(t, b, "bob", need) < shareBytes/2, true)
-		testkit.Equal(t, "the third gets enough for a page", fill(t, b, "cat", need), modestBytes)
+		testkit.Equal(t, "the third gets enough for a page", fill(t, b, "cat", need), lightUserBytes)
 		for i := range 10 {
 			fill(t, b, fmt.Sprint("user", i), need)
 		}
@@ -87,7 +88,7 @@ func TestWhatCanNeverFitIsRefusedAtOnce(t *testing.T) {
 	})
 }
 
-func TestTurnsGoRoundTheUsers(t *testing.T) {
+func TestTurnsAreGivenRoundRobinByUser(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(t)
 		order := make(chan string, 8)
@@ -181,7 +182,7 @@ func TestNoOtherUserCanHaveAnAdminsBackupCutOff(t *testing.T) {
 	})
 }
 
-func TestACrowdOfUsersFillsTheQueueOnlySoFar(t *testing.T) {
+func TestTheQueueOfAllUsersIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(t)
 		fill(t, b, "ann", Need{Bytes: mebibyte})
@@ -193,7 +194,7 @@ func TestACrowdOfUsersFillsTheQueueOnlySoFar(t *testing.T) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		testkit.Equal(t, "requests that wait", b.lanes[NoLane].waiting, maxAllWaiters)
-		testkit.Equal(t, "another user may wait", b.mayWait(&party{}), true)
+		testkit.Equal(t, "another user may wait", b.mayWait(&holder{}), true)
 	})
 }
 
@@ -206,7 +207,7 @@ func TestAFewUsersUploadsLeaveAnotherAFairShare(t *testing.T) {
 			testkit.Must(t, upload.Take(t.Context(), need))
 			upload.AwaitBody()
 		}
-		// No time passes, so none of them has stalled.
+		// No time passes on the fake clock, so none of the uploads counts as stalled.
 		testkit.Equal(t, "a third user gets memory for an upload", takeWithin(leaseFor(t, b, "ann"), 0, need), nil)
 		testkit.Equal(t, "and for a second", takeWithin(leaseFor(t, b, "ann"), 0, need), nil)
 		testkit.Equal(t, "but not for more than the others have", takeWithin(leaseFor(t, b, "ann"), 0, need), error(ErrBusy))

@@ -8,7 +8,7 @@ import (
 // Lane is a kind of work of which only a few requests run at a time.
 type Lane int
 
-// The lanes.
+// These are the lanes. NoLane is for work that needs no turn.
 const (
 	NoLane Lane = iota
 	// Heavy is for work that keeps a core busy: lists, exports, stats, pages and QR codes.
@@ -22,14 +22,14 @@ const (
 	// BulkTurns is how many bulk calls may run at a time.
 	BulkTurns = 2
 
-	// A call that runs longer than turnLength is mostly waiting for a shard, so it
-	// stops keeping others out. Only spareTurns heavy calls run beside the others in that way.
+	// A call that runs longer than turnLength is mostly waiting for a shard, so it no longer counts as using a core,
+	// and another call may start. spareTurns limits how many extra heavy calls can be running as a result.
 	turnLength = 250 * time.Millisecond
 	spareTurns = 4
 )
 
-type lane struct {
-	// turns is how many requests run at a time.
+type laneState struct {
+	// turns is how many requests of the lane may run at a time.
 	turns   int
 	running []turn
 	waiting int
@@ -40,29 +40,32 @@ type turn struct {
 	began time.Time
 }
 
-// newLanes gives heavy and bulk work half of the cores between them, so that redirects keep the rest.
-func newLanes(cores int) [laneCount]lane {
-	return [laneCount]lane{
+// newLanes returns the lanes for a router with the given number of cores. Heavy and bulk work together get half of the
+// cores, so that redirects keep the rest.
+func newLanes(cores int) [laneCount]laneState {
+	return [laneCount]laneState{
 		Heavy: {turns: max(1, cores/2)},
 		Bulk:  {turns: BulkTurns},
 	}
 }
 
-// hasTurnFor reports whether the lease could have its turn now. One user gets only half of the spare turns.
-// A user who has no turn needs no spare one, so that a few long calls never keep everyone out.
+// hasTurnFor reports whether the lease could start a turn in the lane that it needs now. One user may use only half of
+// the spare turns. A user with no running heavy call needs only a free core, and no spare turn, so that a few long
+// calls cannot block everyone else.
 func (b *Budget) hasTurnFor(lease *Lease, need Need) bool {
 	if need.Lane == NoLane {
 		return true
 	}
-	heavy, bulk := &b.lanes[Heavy], &b.lanes[Bulk]
-	coreIsFree := heavy.fresh()+bulk.fresh() < heavy.turns
+	heavy := &b.lanes[Heavy]
+	bulk := &b.lanes[Bulk]
+	coreIsFree := heavy.usingCore()+bulk.usingCore() < heavy.turns
 	if need.Lane == Bulk {
-		// Bulk calls spend much of their time on the disk, so two may share a core that no heavy call wants.
-		return len(bulk.running) < bulk.turns && (coreIsFree || heavy.fresh()+heavy.waiting == 0)
+		// Bulk calls spend much of their time waiting for the disk, so two may share a core if no heavy call needs it.
+		return len(bulk.running) < bulk.turns && (coreIsFree || heavy.usingCore()+heavy.waiting == 0)
 	}
 	own := 0
-	for _, one := range heavy.running {
-		if one.lease.party == lease.party {
+	for _, t := range heavy.running {
+		if t.lease.holder == lease.holder {
 			own++
 		}
 	}
@@ -72,10 +75,10 @@ func (b *Budget) hasTurnFor(lease *Lease, need Need) bool {
 	return coreIsFree && len(heavy.running) < heavy.turns+spareTurns && own < heavy.turns+spareTurns/2
 }
 
-// fresh counts the requests that have not yet outrun their turns.
-func (in *lane) fresh() (count int) {
-	for _, one := range in.running {
-		if time.Since(one.began) < turnLength {
+// usingCore counts the lane's requests that have run for less than turnLength, and so are assumed to be using a core.
+func (state *laneState) usingCore() (count int) {
+	for _, t := range state.running {
+		if time.Since(t.began) < turnLength {
 			count++
 		}
 	}
@@ -83,13 +86,13 @@ func (in *lane) fresh() (count int) {
 }
 
 func (l *Lease) beginTurn(kind Lane) {
-	in := &l.budget.lanes[kind]
-	in.running = append(in.running, turn{lease: l, began: time.Now()})
+	state := &l.budget.lanes[kind]
+	state.running = append(state.running, turn{lease: l, began: time.Now()})
 	l.lane = kind
 }
 
 func (l *Lease) endTurn() {
-	in := &l.budget.lanes[l.lane]
-	in.running = slices.DeleteFunc(in.running, func(one turn) bool { return one.lease == l })
+	state := &l.budget.lanes[l.lane]
+	state.running = slices.DeleteFunc(state.running, func(t turn) bool { return t.lease == l })
 	l.lane = NoLane
 }

@@ -8,39 +8,40 @@ import (
 	"shortring/internal/access"
 )
 
-// Lease is what one request holds of the budget. It is safe for concurrent use.
+// Lease records the memory and the turn that one request holds. It is safe for concurrent use.
 type Lease struct {
 	budget *Budget
 	conn   net.Conn
 
-	party *party
-	// place is in the party's list. It is nil once the lease has ended.
-	place *list.Element
-	held  int
-	// lane is that of the turn which the lease has, if any.
+	holder *holder
+	// element is the lease's entry in its holder's list of leases. It is nil once the lease has ended.
+	element *list.Element
+	held    int
+	// lane is the lane in which the lease has a turn, or NoLane.
 	lane   Lane
-	client pace
+	client clientProgress
 }
 
-// Need is what a request asks for.
+// Need is the memory and the turn that a request asks for.
 type Need struct {
 	Bytes int
-	// Lasting is for memory that stays held through an upload, a download or an import.
+	// Lasting is true for memory that stays held throughout an upload, a download or an import.
 	Lasting bool
 	// Lane is the kind of turn that the work needs, if any.
 	Lane Lane
 }
 
-// Open returns an anonymous lease that holds nothing yet. It must be closed.
+// Open returns an anonymous lease that holds nothing yet. The caller must close it.
 func (b *Budget) Open(conn net.Conn) *Lease {
-	lease := &Lease{budget: b, conn: conn, client: pace{credit: grace}}
+	lease := &Lease{budget: b, conn: conn, client: clientProgress{credit: grace}}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	lease.join(b.anonymous)
 	return lease
 }
 
-// Assign moves the lease to a user, and has it hold at least so many bytes. It never waits.
+// Assign moves the lease to a user, and raises its charge to at least bytes. It does nothing if the lease already
+// belongs to that user. It never waits: if the memory is not available, it returns ErrBusy.
 func (l *Lease) Assign(user access.User, bytes int) error {
 	b := l.budget
 	b.mu.Lock()
@@ -49,11 +50,11 @@ func (l *Lease) Assign(user access.User, bytes int) error {
 		return ErrBusy
 	}
 	owner := b.users[user.ID]
-	if owner == l.party {
+	if owner == l.holder {
 		return nil
 	}
 	if owner == nil {
-		owner = &party{id: user.ID}
+		owner = &holder{id: user.ID}
 		b.users[user.ID] = owner
 	}
 	owner.admin = user.Role == access.Admin
@@ -67,7 +68,8 @@ func (l *Lease) Assign(user access.User, bytes int) error {
 	return nil
 }
 
-// Take adds to what the lease holds. A user's lease waits for that until ctx ends; an anonymous one never waits.
+// Take adds the needed memory and turn to the lease. If they are not available, a user's lease waits until ctx ends,
+// and an anonymous lease is refused at once.
 func (l *Lease) Take(ctx context.Context, need Need) error {
 	queued, err := l.takeOrQueue(need)
 	if queued == nil {
@@ -76,6 +78,7 @@ func (l *Lease) Take(ctx context.Context, need Need) error {
 	return l.budget.await(ctx, queued)
 }
 
+// takeOrQueue grants the need, refuses it, or queues it. It returns a waiter only if it has queued the need.
 func (l *Lease) takeOrQueue(need Need) (*waiter, error) {
 	b := l.budget
 	b.mu.Lock()
@@ -85,18 +88,19 @@ func (l *Lease) takeOrQueue(need Need) (*waiter, error) {
 		return nil, ErrBusy
 	case l.held+need.Bytes > shareBytes-l.headroom(need):
 		return nil, b.refuse(ErrTooLarge)
-	// Those who already wait for a turn come first.
-	case (need.Lane == NoLane || b.lanes[need.Lane].waiting == 0 && b.hasTurnFor(l, need)) && b.makeRoom(l, need.Bytes, l.headroom(need)):
+	// A request may take a turn at once only if no other request is waiting in its lane.
+	case (need.Lane == NoLane || b.lanes[need.Lane].waiting == 0 && b.hasTurnFor(l, need)) &&
+		b.makeRoom(l, need.Bytes, l.headroom(need)):
 		l.grant(need)
 		return nil, nil
-	case !b.mayWait(l.party):
+	case !b.mayWait(l.holder):
 		return nil, b.refuse(ErrBusy)
 	}
 	return b.enqueue(l, need), nil
 }
 
-// Keep ends the lease's turn, and charges it with exactly so many bytes. They
-// are in use already, so a user is charged even if that overdraws the budget.
+// Keep ends the lease's turn, and sets its charge to exactly bytes. That memory is already in use, so a user is charged
+// even if that exceeds the budget. An anonymous lease gets ErrBusy instead.
 func (l *Lease) Keep(bytes int) error {
 	b := l.budget
 	b.mu.Lock()
@@ -104,7 +108,7 @@ func (l *Lease) Keep(bytes int) error {
 	if l.ended() {
 		return ErrBusy
 	}
-	if l.party == b.anonymous && !b.makeRoom(l, bytes-l.held, 0) {
+	if l.holder == b.anonymous && !b.makeRoom(l, bytes-l.held, 0) {
 		return b.refuse(ErrBusy)
 	}
 	l.add(bytes - l.held)
@@ -113,7 +117,7 @@ func (l *Lease) Keep(bytes int) error {
 	return nil
 }
 
-// EndTurn lets the next request have the lease's turn.
+// EndTurn ends the lease's turn, if it has one, so that the next request can run. The lease keeps its memory.
 func (l *Lease) EndTurn() {
 	l.budget.mu.Lock()
 	defer l.budget.mu.Unlock()
@@ -123,7 +127,7 @@ func (l *Lease) EndTurn() {
 	}
 }
 
-// Close gives everything back. It may be called again, and never fails.
+// Close releases the lease's memory and turn. It may be called more than once, and always returns nil.
 func (l *Lease) Close() error {
 	l.budget.mu.Lock()
 	defer l.budget.mu.Unlock()
@@ -135,11 +139,12 @@ func (l *Lease) Close() error {
 	return nil
 }
 
-// The methods below need the budget's lock.
+// The caller of each method below must hold the budget's lock.
 
-// headroom returns what must still be free once the lease has what it needs.
+// headroom returns how much memory must remain free after the lease is granted the need.
 func (l *Lease) headroom(need Need) int {
-	switch anonymous := l.party == l.budget.anonymous; {
+	anonymous := l.holder == l.budget.anonymous
+	switch {
 	case anonymous && need.Lasting:
 		return anonymousHeadroom
 	case anonymous:
@@ -151,27 +156,28 @@ func (l *Lease) headroom(need Need) int {
 }
 
 func (l *Lease) ended() bool {
-	return l.place == nil
+	return l.element == nil
 }
 
-func (l *Lease) join(p *party) {
-	l.party = p
-	l.place = p.leases.PushBack(l)
+func (l *Lease) join(h *holder) {
+	l.holder = h
+	l.element = h.leases.PushBack(l)
 }
 
+// leave releases the lease's memory and removes the lease from its holder. It forgets a user who has no leases left.
 func (l *Lease) leave() {
 	l.add(-l.held)
-	l.party.leases.Remove(l.place)
-	l.place = nil
-	if l.party != l.budget.anonymous && l.party.leases.Len() == 0 {
-		delete(l.budget.users, l.party.id)
+	l.holder.leases.Remove(l.element)
+	l.element = nil
+	if l.holder != l.budget.anonymous && l.holder.leases.Len() == 0 {
+		delete(l.budget.users, l.holder.id)
 	}
 }
 
 func (l *Lease) add(bytes int) {
 	l.held += bytes
-	l.party.held += bytes
-	if l.party != l.budget.anonymous {
+	l.holder.held += bytes
+	if l.holder != l.budget.anonymous {
 		l.budget.usersHeld += bytes
 	}
 }

@@ -36,7 +36,8 @@ func newMetrics(b *Budget, registry prometheus.Registerer) metrics {
 	}, locked(b.waiting))
 
 	refusals := with.NewCounterVec(prometheus.CounterOpts{
-		Name: "shortring_budget_refusals_total", Help: "Requests that were refused or cut off for want of memory or a turn.",
+		Name: "shortring_budget_refusals_total",
+		Help: "Requests that were refused or cut off for want of memory or a turn.",
 	}, []string{"reason"})
 	return metrics{
 		busy:     refusals.WithLabelValues("busy"),
@@ -46,13 +47,13 @@ func newMetrics(b *Budget, registry prometheus.Registerer) metrics {
 }
 
 func (b *Budget) waiting() (count int) {
-	for _, in := range b.lanes {
-		count += in.waiting
+	for _, lane := range b.lanes {
+		count += lane.waiting
 	}
 	return count
 }
 
-// refuse counts a refusal, and returns it.
+// refuse counts a refusal in the metrics, and returns the refusal as an error.
 func (b *Budget) refuse(refusal *api.Problem) error {
 	if refusal == ErrTooLarge {
 		b.metrics.tooLarge.Inc()

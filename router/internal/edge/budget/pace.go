@@ -6,34 +6,39 @@ const (
 	// grace is how long a client may keep its request waiting before it counts as stalled.
 	grace = time.Second
 
-	// A client earns its grace back at leastBytesPerSecond, so one that trickles counts as stalled too.
+	// A client regains one second of grace for every leastBytesPerSecond bytes that it transfers. A client that is
+	// slower than this rate therefore ends up counting as stalled too.
 	leastBytesPerSecond = 64 << 10
 )
 
-// pace follows how well a client keeps up. Its clock runs only while the router waits for the client.
-type pace struct {
-	// since is when the present wait began. It is zero between waits.
-	since  time.Time
+// clientProgress tracks whether a client sends or reads fast enough. Only the time during which the router waits for
+// the client counts.
+type clientProgress struct {
+	// since is when the current wait began. It is zero between waits.
+	since time.Time
+	// credit is how long the current wait may last before the client counts as stalled. It is at most grace.
 	credit time.Duration
-	// writing says that the client is to read a reply, and not to send a body.
+	// writing is true if the router waits for the client to read a reply, and false if it waits for the client to send
+	// a body.
 	writing bool
 }
 
-func (p *pace) awaited() bool {
+// awaited reports whether the router is waiting for the client now.
+func (p *clientProgress) awaited() bool {
 	return !p.since.IsZero()
 }
 
-func (p *pace) stalled(now time.Time) bool {
+func (p *clientProgress) stalled(now time.Time) bool {
 	return now.Sub(p.since) > p.credit
 }
 
-// AwaitBody says that the request now waits for its client to send. Until Moved it can be cut off.
-// It reports false if that has happened already.
+// AwaitBody records that the request is now waiting for its client to send data. Until the next call of Moved, the
+// request can be cut off to free memory. AwaitBody returns false if the request has already been cut off.
 func (l *Lease) AwaitBody() bool {
 	return l.awaitClient(false)
 }
 
-// AwaitReader is AwaitBody for a request that waits for its client to read.
+// AwaitReader is like AwaitBody, for a request that is waiting for its client to read the reply.
 func (l *Lease) AwaitReader() bool {
 	return l.awaitClient(true)
 }
@@ -48,7 +53,8 @@ func (l *Lease) awaitClient(writing bool) bool {
 	return !l.ended()
 }
 
-// Moved ends a wait in which the client sent or read so many bytes. It reports false if the request was cut off.
+// Moved records the end of a wait, during which the client sent or read the given number of bytes. It returns false if
+// the request has been cut off.
 func (l *Lease) Moved(bytes int) bool {
 	l.budget.mu.Lock()
 	defer l.budget.mu.Unlock()
@@ -61,8 +67,8 @@ func (l *Lease) Moved(bytes int) bool {
 	return !l.ended()
 }
 
-// cutOff ends the lease, and fails the read or write in which its request waits.
-// The lock keeps the connection from going on to another request meanwhile.
+// cutOff ends the lease, and makes the read or write in which its request is waiting fail. The caller must hold the
+// budget's lock, which keeps the connection from moving on to another request meanwhile.
 func (l *Lease) cutOff() {
 	l.endTurn()
 	l.leave()

@@ -10,32 +10,35 @@ import (
 )
 
 const (
-	// smallBytes is the largest body or reply that goes without a lease, and the largest buffer that a connection keeps.
+	// smallBytes is the size of the largest body or reply that needs no lease. It is also the size of the largest body
+	// buffer that a connection keeps between requests.
 	smallBytes = 8 << 10
 
 	// pieceBytes is how much of a reply is written at a time.
 	pieceBytes = 64 << 10
 
-	// WriteTimeout is how long a client may take over a reply that is no stream.
+	// WriteTimeout is how long a client has to read a reply that is not a stream.
 	WriteTimeout = 30 * time.Second
 )
 
-// The server would otherwise keep the largest buffer that a connection ever needed, with nobody charged for it.
+// init limits the body buffers that the server reuses. The server would otherwise keep the largest buffer that a
+// connection ever needed, and no lease would be charged for it.
 func init() {
 	fasthttp.SetBodySizePoolLimit(smallBytes, smallBytes)
 }
 
-// Settle is called once a request has its reply. It gives back all that the work
-// took, and keeps a large reply charged until the client has read it.
+// Settle adjusts a request's lease once the reply is ready. It releases the turn and the memory that the work took. A
+// large reply stays charged until the client has read it.
 //
-// If it fails, the reply is too large to hold for an anonymous caller, and must be replaced.
+// Settle returns an error if the lease has been cut off, or if there is no memory to hold a large reply for an
+// anonymous caller. The caller must then replace the reply.
 func (b *Budget) Settle(request *fasthttp.RequestCtx) error {
 	lease := LeaseOf(request)
 	if lease != nil {
 		dropInput(request)
 	}
 	if request.Response.IsBodyStream() {
-		return nil // a stream sees to its own charge
+		return nil // A streamed reply manages its own lease.
 	}
 	body := request.Response.Body()
 	if len(body) <= smallBytes {
@@ -48,14 +51,16 @@ func (b *Budget) Settle(request *fasthttp.RequestCtx) error {
 	if err := lease.Keep(Overhead(&request.Request.Header) + cap(body)); err != nil {
 		return err
 	}
-	// The server leaves this deadline alone, so it cannot undo a cut-off.
-	_ = request.SetWriteDeadline(time.Now().Add(WriteTimeout)) // on a closed connection the write fails anyway
-	request.Response.SwapBody(nil)                             // the buffer is ours from here on
-	request.Response.SetBodyStream(&pacedReply{Reader: bytes.NewReader(body), body: body, lease: lease}, len(body))
+	// Set the write deadline here. The server then sets none itself after the handler, which could undo the deadline
+	// with which cutOff ends a write. An error means that the connection is closed, and then the write fails anyway.
+	_ = request.SetWriteDeadline(time.Now().Add(WriteTimeout))
+	// Take the buffer away from the response, so that the server does not reuse it while it is being sent.
+	request.Response.SwapBody(nil)
+	request.Response.SetBodyStream(&trackedReply{Reader: bytes.NewReader(body), body: body, lease: lease}, len(body))
 	return nil
 }
 
-// dropInput frees the request's body, and the fields that were parsed from a large one.
+// dropInput frees the request's body. It also frees the parsed form fields, if the body was large or had many fields.
 func dropInput(request *fasthttp.RequestCtx) {
 	large := request.Request.Header.ContentLength() > smallBytes
 	request.Request.ResetBody()
@@ -64,17 +69,17 @@ func dropInput(request *fasthttp.RequestCtx) {
 	}
 }
 
-// pacedReply tells its lease how well the client keeps up.
-type pacedReply struct {
+// trackedReply is a reply body that is written in pieces, and reports the client's progress to its lease.
+type trackedReply struct {
 	io.Reader
 	body  []byte
 	lease *Lease
 }
 
-// SupportsBodyWriteTo has the server call WriteTo in place of Read.
-func (*pacedReply) SupportsBodyWriteTo() bool { return true }
+// SupportsBodyWriteTo makes the server call WriteTo instead of Read.
+func (*trackedReply) SupportsBodyWriteTo() bool { return true }
 
-func (r *pacedReply) WriteTo(client io.Writer) (int64, error) {
+func (r *trackedReply) WriteTo(client io.Writer) (int64, error) {
 	sent := 0
 	for sent < len(r.body) {
 		if !r.lease.AwaitReader() {
@@ -87,6 +92,6 @@ func (r *pacedReply) WriteTo(client io.Writer) (int64, error) {
 		}
 		r.lease.Moved(n)
 	}
-	r.lease.AwaitReader() // the server has yet to flush the end
+	r.lease.AwaitReader() // The server still has to flush the last bytes, which may wait for the client.
 	return int64(sent), nil
 }

@@ -10,19 +10,21 @@ import (
 )
 
 const (
-	// connectionBytes is what a request under way takes besides its own data: the server's buffers, and a goroutine.
+	// connectionBytes estimates the memory of a request in progress apart from its own data: the server's buffers and a
+	// goroutine.
 	connectionBytes = 56 << 10
 
-	// fieldBytes is what the server takes for each header, query parameter or form field besides its text.
+	// fieldBytes estimates the server's memory for each header, query parameter or form field, apart from its text.
 	fieldBytes = 96
 
-	// growWait is how long work that has begun waits for more memory.
+	// growWait is how long Grow waits for more memory for work that has already begun.
 	growWait = 2 * time.Second
 )
 
 type leaseKey struct{}
 
-// Of returns a request's lease, and opens it if there is none. The server closes it when it is done with the request.
+// Of returns a request's lease, and opens one if the request has none. The server closes the lease when it has finished
+// with the request.
 func (b *Budget) Of(request *fasthttp.RequestCtx) *Lease {
 	lease := LeaseOf(request)
 	if lease == nil {
@@ -38,12 +40,13 @@ func LeaseOf(ctx context.Context) *Lease {
 	return lease
 }
 
-// With returns a context through which Grow finds the lease.
+// With returns a context that carries the lease, for Grow and LeaseOf to find.
 func With(ctx context.Context, lease *Lease) context.Context {
 	return context.WithValue(ctx, leaseKey{}, lease)
 }
 
-// Grow charges a call with memory that it finds out about only as it works. It does nothing for work that is no call's.
+// Grow charges the context's lease with size more bytes, for memory that a call finds it needs only while it works.
+// Grow does nothing if the context has no lease.
 func Grow(ctx context.Context, size int) error {
 	lease := LeaseOf(ctx)
 	if lease == nil || size <= 0 {
@@ -54,23 +57,26 @@ func Grow(ctx context.Context, size int) error {
 	return lease.Take(ctx, Need{Bytes: size})
 }
 
-// IsSmall reports whether a request needs no lease until its caller is known. The bounds on connections cover such
-// a one. So ordinary creates and passwords never compete for the anonymous pool, with each other or with a flood.
+// IsSmall reports whether a request is so small that it needs no lease until its caller is authenticated. The limits on
+// connections already bound the memory of such requests. As a result, ordinary creates and password submissions never
+// compete for the anonymous pool, either with each other or with a flood of requests.
 func IsSmall(header *fasthttp.RequestHeader) bool {
 	declared := header.ContentLength()
 	return declared >= 0 && declared <= smallBytes && Overhead(header) <= connectionBytes+smallBytes
 }
 
-// HoldVisit is for a visit whose body has arrived. It may now wait for long, as
-// a password does, and cannot be cut off. So such visits share only half of the pool.
+// HoldVisit replaces the charge of a visit whose body has arrived. From now on the visit may wait a long time, as it
+// does for a password check, and cannot be cut off. Such visits may therefore use only half of the anonymous pool. A
+// small visit is charged nothing.
 func HoldVisit(request *fasthttp.RequestCtx) error {
 	lease := LeaseOf(request)
 	if lease == nil {
 		return nil
 	}
-	const bodyCopies = 2 // it is also parsed as a form
+	const bodyCopies = 2 // The body is held both as it came and parsed as a form.
 	size := Overhead(&request.Request.Header) - connectionBytes + bodyCopies*len(request.PostBody())
-	if err := lease.Keep(0); err != nil || size <= 2*smallBytes {
+	err := lease.Keep(0)
+	if err != nil || size <= 2*smallBytes {
 		return err
 	}
 	return lease.Take(context.Background(), Need{Bytes: size, Lasting: true})
@@ -81,7 +87,8 @@ func Refused(err error) bool {
 	return errors.Is(err, ErrBusy) || errors.Is(err, ErrTooLarge)
 }
 
-// Overhead returns what a request takes without its body and its reply. The server keeps the headers in several forms.
+// Overhead estimates the memory of a request apart from its body and its reply. It counts the headers and the URI
+// several times, because the server keeps them in several forms.
 func Overhead(header *fasthttp.RequestHeader) int {
 	fields := header.Len() + bytes.Count(header.RequestURI(), []byte("&"))
 	return connectionBytes + 2*len(header.RawHeaders()) + 4*len(header.RequestURI()) + fieldBytes*fields

@@ -9,11 +9,11 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// renderWait is how long a visit waits for its turn to have a large page made.
+// renderWait is how long a visit waits for the turn and the memory to render a large page.
 const renderWait = 5 * time.Second
 
-// AwaitRender holds a visit until it has a turn and the memory to have a large page made. All such
-// visits together count as one user. The turn ends, and the charge shrinks, when the reply is settled.
+// AwaitRender blocks a visit until it has a heavy turn and the memory to render a large page. All such visits together
+// count as one user. Settle later ends the turn, and reduces the charge to what the reply needs.
 func (b *Budget) AwaitRender(request *fasthttp.RequestCtx, bytes int) error {
 	lease := b.Of(request)
 	if err := lease.Assign(access.Public, Overhead(&request.Request.Header)); err != nil {

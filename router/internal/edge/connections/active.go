@@ -12,29 +12,32 @@ import (
 )
 
 const (
-	// MaxHeaderBytes is the size of the buffer that the server gives each connection.
+	// MaxHeaderBytes is the size of the read buffer that the server gives each connection, and so limits a request's
+	// headers.
 	MaxHeaderBytes = 32 << 10
 
-	// activeBytes is that buffer, and about what the server's goroutine and request take.
+	// activeBytes estimates the memory of a connection that the server holds: its read buffer, goroutine and request.
 	activeBytes = MaxHeaderBytes + 12<<10
 )
 
-// activeConn is a connection while the server holds it. To take an idle one back, it tells the server
-// that the client has hung up, and then treats the server's Close as the signal to park it.
+// activeConn is the net.Conn that the server sees while it holds a connection. To take an idle connection back from the
+// server, activeConn returns io.EOF as if the client had hung up. When the server then calls Close, activeConn parks
+// the connection instead of closing it.
 type activeConn struct {
 	net.Conn
 	pool *Pool
 	conn *conn
 
-	// betweenRequests says that the server has answered all that it has read.
+	// betweenRequests is true if the server has answered every request that it has read.
 	betweenRequests bool
-	// received counts the bytes of the present request.
+	// received counts the bytes that have been read of the current request.
 	received int
-	// parking and draining say what Close does in place of closing at once.
+	// If parking is set, Close parks the connection. If draining is set, Close discards the client's remaining input
+	// before it closes the socket.
 	parking, draining, closed atomic.Bool
 }
 
-// activeTLSConn has the methods by which the server knows TLS.
+// activeTLSConn is an activeConn with the two methods by which the server recognises a TLS connection.
 type activeTLSConn struct {
 	*activeConn
 	stream *tls.Conn
@@ -42,20 +45,21 @@ type activeTLSConn struct {
 
 func newActiveConn(pool *Pool, c *conn) net.Conn {
 	active := &activeConn{Conn: c.stream, pool: pool, conn: c}
-	if stream, secure := c.stream.(*tls.Conn); secure {
+	if stream, ok := c.stream.(*tls.Conn); ok {
 		return &activeTLSConn{activeConn: active, stream: stream}
 	}
 	return active
 }
 
-// NoteState tells a connection from a pool whether the server is between requests.
+// NoteState is the server's ConnState hook. It tells a pool's connection whether the server is between requests.
 func NoteState(from net.Conn, state fasthttp.ConnState) {
-	if c := activeOf(from); c != nil {
+	c := activeOf(from)
+	if c != nil {
 		c.betweenRequests = state == fasthttp.StateIdle
 	}
 }
 
-// activeOf returns nil for a connection that is not from a pool.
+// activeOf returns the activeConn behind a net.Conn, or nil if the connection is not from a pool.
 func activeOf(from net.Conn) *activeConn {
 	switch c := from.(type) {
 	case *activeConn:
@@ -69,22 +73,27 @@ func activeOf(from net.Conn) *activeConn {
 func (a *activeConn) Read(into []byte) (n int, err error) {
 	switch {
 	case a.betweenRequests:
-		a.received, a.conn.crowdedOut = 0, false
+		a.received = 0
+		a.conn.crowdedOut = false
 		n, err = a.readNextRequest(into)
 	case a.conn.crowdedOut:
 		return 0, ErrCrowdedOut
 	default:
-		// The server makes two copies of the headers that it has parsed.
-		n, err = a.pool.receive(a.conn, into, a.conn.bytesWhileParked()+activeBytes+2*min(a.received, MaxHeaderBytes))
+		// Count the headers twice, because the server makes two copies of the headers that it has parsed.
+		memory := a.conn.bytesWhileParked() + activeBytes + 2*min(a.received, MaxHeaderBytes)
+		n, err = a.pool.receive(a.conn, into, memory)
 	}
 	a.received += n
 	return n, err
 }
 
-// readNextRequest returns io.EOF if no request comes soon, and has the connection parked.
+// readNextRequest reads the start of the next request. It waits for up to Linger if the connection is busy and the
+// server has room to spare, and otherwise does not wait. If nothing arrives, it marks the connection for parking and
+// returns io.EOF.
 func (a *activeConn) readNextRequest(into []byte) (int, error) {
-	if !a.conn.busy || a.pool.crowded.Load() {
-		a.conn.interruptAt(longAgo) // the read then returns only what TLS has already taken from the socket
+	if !a.conn.busy || a.pool.nearlyFull.Load() {
+		// With an expired deadline, the read returns only data that TLS has already taken from the socket.
+		a.conn.interruptAt(longAgo)
 	}
 	n, err := a.Conn.Read(into)
 	if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) {
@@ -94,7 +103,8 @@ func (a *activeConn) readNextRequest(into []byte) (int, error) {
 	return n, err
 }
 
-// Close may be called more than once, and from any goroutine.
+// Close takes the connection back from the server, and parks, drains or closes it. It may be called more than once, and
+// from any goroutine.
 func (a *activeConn) Close() error {
 	if a.closed.Swap(true) {
 		return net.ErrClosed
@@ -113,12 +123,12 @@ func (a *activeConn) Close() error {
 	return nil
 }
 
-// Handshake has nothing left to do, since the pool has completed it.
+// Handshake returns at once, because the pool has already completed the handshake.
 func (a *activeTLSConn) Handshake() error {
 	return a.stream.Handshake()
 }
 
-// ConnectionState returns that of the TLS stream.
+// ConnectionState returns the state of the TLS connection.
 func (a *activeTLSConn) ConnectionState() tls.ConnectionState {
 	return a.stream.ConnectionState()
 }

@@ -10,14 +10,16 @@ import (
 )
 
 const (
-	// plainBytes and tlsBytes are about what a parked connection takes, by BenchmarkIdleConnection.
+	// plainBytes and tlsBytes estimate the memory of a parked connection without and with TLS. BenchmarkIdleConnection
+	// measures it.
 	plainBytes = 4 << 10
 	tlsBytes   = 8 << 10
 
-	// maxTLSBufferBytes is the most that crypto/tls keeps for what a client has sent.
+	// maxTLSBufferBytes is the largest that the buffers in which crypto/tls keeps a client's data become.
 	maxTLSBufferBytes = 40 << 10
 
-	// maxHandshakeBytes is several times what a browser sends. crypto/tls would take, and keep, 64 KiB.
+	// maxHandshakeBytes limits what a client may send during the TLS handshake. It is several times what a browser
+	// sends. Without it, crypto/tls would accept 64 KiB, and keep a buffer of that size.
 	maxHandshakeBytes = 16 << 10
 )
 
@@ -28,26 +30,29 @@ var longAgo = time.Unix(1, 0)
 
 var started = time.Now()
 
-// now reads the monotonic clock.
+// now returns the time since the process started, by the monotonic clock.
 func now() time.Duration {
 	return time.Since(started)
 }
 
-// conn is a connection for the whole of its life, both while it is parked and while the server holds it.
+// conn is the pool's state for one connection. It lasts as long as the connection, whether that is parked or held by
+// the server.
 type conn struct {
 	socket socket
 	// stream carries HTTP. It is the socket itself, or TLS over it.
 	stream net.Conn
-	// used says that the connection has carried a request.
+	// used is true once the connection has carried a request.
 	used bool
-	// busy says that its last request came soon after the one before, so that it is worth keeping with the server.
+	// busy is true if the last request arrived within Linger of the connection being parked. Another request is then
+	// likely to follow soon, so the connection is worth leaving with the server.
 	busy bool
-	// crowdedOut says that no more of its present request will be waited for.
+	// crowdedOut is true if the pool has stopped waiting for the rest of the current request. See ErrCrowdedOut.
 	crowdedOut bool
 
-	// The pool's lock guards the rest. place is the connection's element in one of the pool's lists, or nil.
-	place *list.Element
-	// since is when it was parked, or began its handshake.
+	// The pool's lock guards the remaining fields. element is the connection's entry in one of the pool's lists, or
+	// nil.
+	element *list.Element
+	// since is the value of now when the connection was parked, or began its handshake.
 	since                       time.Duration
 	parkedBytes, receivingBytes int
 	inTransit                   bool
@@ -55,37 +60,42 @@ type conn struct {
 
 func newConn(accepted net.Conn, settings *tls.Config) *conn {
 	c := &conn{}
-	c.socket.Conn, c.stream = accepted, &c.socket
+	c.socket.Conn = accepted
+	c.stream = &c.socket
 	if settings != nil {
-		c.socket.handshaking, c.stream = true, tls.Server(&c.socket, settings)
+		c.socket.handshaking = true
+		c.stream = tls.Server(&c.socket, settings)
 	}
 	return c
 }
 
 // bytesWhileParked estimates the memory that the connection holds apart from the server's buffers.
 func (c *conn) bytesWhileParked() int {
-	if _, secure := c.stream.(*tls.Conn); secure {
+	if _, ok := c.stream.(*tls.Conn); ok {
 		return tlsBytes + min(2*c.socket.received, maxTLSBufferBytes)
 	}
 	return plainBytes
 }
 
-// interruptAt ends the read that is under way, or the next one, at that time.
+// interruptAt makes the current read, or the next one, fail at the given time.
 func (c *conn) interruptAt(deadline time.Time) {
-	_ = c.socket.SetReadDeadline(deadline) // it fails only for a closed socket, whose reads have ended
+	// This fails only if the socket is closed, and then its reads have ended anyway.
+	_ = c.socket.SetReadDeadline(deadline)
 }
 
-// socket is the TCP connection, under any TLS. It notes when it is waiting for the client.
+// socket wraps the TCP connection, underneath any TLS. It records when it is waiting for the client.
 type socket struct {
 	net.Conn
-	// blockedSince is when the read or write that is under way began, by now, or else 0.
+	// blockedSince is the value of now when the current read or write began. It is 0 if none is in progress.
 	blockedSince atomic.Int64
 	received     int
-	// handshaking says that TLS is not yet set up, and answered that the client has had a reply to its first message.
+	// handshaking is true until TLS is set up. answered is true once the router has replied to the client's first
+	// handshake message.
 	handshaking bool
 	answered    atomic.Bool
 
-	// ahead is the byte that woke the connection, while hasAhead is set. aheadErr says why there was none.
+	// While hasAhead is true, ahead holds the byte that readAhead has read and Read has not yet returned. aheadErr is
+	// the error of readAhead, if any.
 	ahead    [1]byte
 	hasAhead bool
 	aheadErr error
@@ -108,7 +118,8 @@ func (s *socket) Read(into []byte) (n int, err error) {
 		n = copy(into, s.ahead[:])
 		s.hasAhead = n == 0
 	}
-	// No request and no TLS record is one byte long, so waiting for more delays nothing.
+	// Read more even if the byte from readAhead has been copied. No request and no TLS record is only one byte long, so
+	// waiting for more delays nothing.
 	s.blockedSince.Store(int64(now()))
 	more, err := s.Conn.Read(into[n:])
 	s.blockedSince.Store(0)

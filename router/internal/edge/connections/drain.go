@@ -9,26 +9,30 @@ import (
 const (
 	// drainTimeout is how long the rest of a refused request is read and thrown away.
 	drainTimeout = 5 * time.Second
-	// maxDraining bounds the connections on which that is done. Any more are closed at once.
+	// maxDraining limits how many connections are drained at a time. Further connections are closed at once.
 	maxDraining = 64
 )
 
-// DrainBeforeClose is for a connection whose request is refused while the client is still sending it.
-// Closing a socket with unread bytes resets it, and the client might then never see the refusal.
+// DrainBeforeClose makes the connection read and discard the client's remaining input before it closes. Call it when
+// refusing a request that the client is still sending. Closing a socket that has unread bytes resets the connection,
+// and the client might then never see the refusal.
 func DrainBeforeClose(from net.Conn) {
-	if c := activeOf(from); c != nil {
+	c := activeOf(from)
+	if c != nil {
 		c.draining.Store(true)
 	}
 }
 
-// drainAndHangUp reads until the client closes the connection, or for drainTimeout.
+// drainAndHangUp discards input until the client closes the connection or drainTimeout passes, and then closes the
+// connection.
 func (p *Pool) drainAndHangUp(c *conn) {
 	if p.draining.Add(1) <= maxDraining {
 		if tcp, ok := c.socket.Conn.(interface{ CloseWrite() error }); ok {
-			_ = tcp.CloseWrite() // so that a client which reads to the end does not wait for us
+			// Close the sending side, so that a client that reads until EOF does not wait for the drain.
+			_ = tcp.CloseWrite()
 		}
 		c.interruptAt(time.Now().Add(drainTimeout))
-		_, _ = io.Copy(io.Discard, &c.socket) // the connection is closed however this ends
+		_, _ = io.Copy(io.Discard, &c.socket) // The connection is closed next, whatever the error.
 	}
 	p.draining.Add(-1)
 	p.hangUp(c)

@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// handshake completes TLS on a new connection. The server is not involved, so clients
-// that are slow about it keep no request of another connection waiting.
+// handshake completes the TLS handshake of a new connection, first waiting if too many handshakes are in progress. It
+// runs outside the server, so that slow handshakes do not delay the requests of other connections.
 func (p *Pool) handshake(c *conn, stream *tls.Conn) error {
 	p.nextHandshake.Lock()
 	for !p.tryBeginHandshake(c) {
 		p.evictHandshake()
-		await(p.shookOne)
+		await(p.handshakeEnded)
 	}
 	p.nextHandshake.Unlock()
 
@@ -24,6 +24,8 @@ func (p *Pool) handshake(c *conn, stream *tls.Conn) error {
 	return err
 }
 
+// tryBeginHandshake adds the connection to the list of handshakes, and sets its deadline. It returns false if the list
+// is full.
 func (p *Pool) tryBeginHandshake(c *conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -34,18 +36,20 @@ func (p *Pool) tryBeginHandshake(c *conn) bool {
 	if p.closed {
 		timeout = shutdownGrace
 	}
-	_ = c.socket.SetDeadline(time.Now().Add(timeout)) // if the socket is closed, the handshake fails
+	// This fails only if the socket is closed, and then the handshake fails too.
+	_ = c.socket.SetDeadline(time.Now().Add(timeout))
 	c.since = now()
-	c.place = p.handshakes.PushBack(c)
+	c.element = p.handshakes.PushBack(c)
 	return true
 }
 
-// endHandshake gives a handshake's place to the next. It may be called twice. The lock must be held.
+// endHandshake removes the connection from the list of handshakes, and wakes a connection that waits to begin its own.
+// A second call does nothing. The caller must hold mu.
 func (p *Pool) endHandshake(c *conn) {
-	if c.place != nil {
-		p.handshakes.Remove(c.place)
-		c.place = nil
-		p.shookOne.Ring()
+	if c.element != nil {
+		p.handshakes.Remove(c.element)
+		c.element = nil
+		p.handshakeEnded.Ring()
 	}
 }
 
@@ -58,20 +62,22 @@ func (p *Pool) evictHandshake() {
 	}
 	p.mu.Unlock()
 	if victim != nil {
-		_ = victim.socket.Close() // its handshake then fails, and its goroutine gives back its room
+		// The victim's handshake then fails, and its goroutine removes the connection from the pool's counts.
+		_ = victim.socket.Close()
 		p.metrics.evictedStalled.Inc()
 	}
 }
 
-// stalledHandshake returns nil if all are making progress. The lock must be held.
+// stalledHandshake returns the oldest connection whose handshake has passed its timeout and is waiting for the client,
+// or nil if there is none. The caller must hold mu.
 func (p *Pool) stalledHandshake() *conn {
-	for place := p.handshakes.Front(); place != nil; place = place.Next() {
-		c := connAt(place)
-		patience := p.bounds.greetingPatience
+	for element := p.handshakes.Front(); element != nil; element = element.Next() {
+		c := connAt(element)
+		timeout := p.bounds.helloTimeout
 		if c.socket.answered.Load() {
-			patience = p.bounds.patience
+			timeout = p.bounds.stallTimeout
 		}
-		if c.socket.blockedSince.Load() != 0 && now()-c.since >= patience {
+		if c.socket.blockedSince.Load() != 0 && now()-c.since >= timeout {
 			return c
 		}
 	}

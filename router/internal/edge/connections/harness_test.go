@@ -17,12 +17,13 @@ import (
 	"shortring/router/internal/edge/fastconn"
 )
 
-// site is a real server on a pool. It answers each request with its path, or with the error that ended it.
-type site struct {
+// testServer is a real HTTP server that accepts from a pool. It answers each request with its path, or with the error
+// that ended the request.
+type testServer struct {
 	tb     testing.TB
 	pool   *Pool
 	server *fasthttp.Server
-	// trust is nil for plain HTTP.
+	// trust is the clients' TLS configuration. It is nil for plain HTTP.
 	trust *tls.Config
 	// entered gets a value when a request for /hold arrives, which then waits until release is closed.
 	entered, release chan struct{}
@@ -35,9 +36,9 @@ func inBothSchemes(t *testing.T, test func(t *testing.T, secure bool)) {
 	t.Run("https", func(t *testing.T) { test(t, true) })
 }
 
-func startSite(tb testing.TB, secure bool, maxConnections int, limits bounds) *site {
+func startServer(tb testing.TB, secure bool, maxConnections int, limits bounds) *testServer {
 	tb.Helper()
-	s := &site{tb: tb, entered: make(chan struct{}, 16), release: make(chan struct{})}
+	s := &testServer{tb: tb, entered: make(chan struct{}, 16), release: make(chan struct{})}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(tb, err)
 	var source Source
@@ -51,13 +52,16 @@ func startSite(tb testing.TB, secure bool, maxConnections int, limits bounds) *s
 		s.trust = &tls.Config{ServerName: "example.com", RootCAs: x509.NewCertPool()}
 		s.trust.RootCAs.AddCert(certificate.Leaf)
 	}
-	// No timeout passes in a test, so whatever is closed was closed to make room.
-	config := Config{MaxConnections: maxConnections, FirstByteTimeout: time.Hour, IdleTimeout: time.Hour, Metrics: prometheus.NewRegistry()}
+	// The timeouts are too long to expire in a test, so any connection that the pool closes was closed to make room.
+	config := Config{
+		MaxConnections: maxConnections, FirstByteTimeout: time.Hour, IdleTimeout: time.Hour,
+		Metrics: prometheus.NewRegistry(),
+	}
 	s.pool = newPool(config, limits, []Source{source})
 	s.server = &fasthttp.Server{
 		Handler: s.answer, ConnState: NoteState, IdleTimeout: Linger, ReadTimeout: time.Hour, ReadBufferSize: MaxHeaderBytes,
 		ErrorHandler: func(ctx *fasthttp.RequestCtx, err error) { ctx.Error(err.Error(), http.StatusServiceUnavailable) },
-		Logger:       silence{},
+		Logger:       discardLogger{},
 	}
 	served := make(chan error, 1)
 	go func() { served <- s.server.Serve(s.pool) }()
@@ -70,11 +74,11 @@ func startSite(tb testing.TB, secure bool, maxConnections int, limits bounds) *s
 	return s
 }
 
-type silence struct{}
+type discardLogger struct{}
 
-func (silence) Printf(string, ...any) {}
+func (discardLogger) Printf(string, ...any) {}
 
-func (s *site) answer(ctx *fasthttp.RequestCtx) {
+func (s *testServer) answer(ctx *fasthttp.RequestCtx) {
 	ctx.SetBody(ctx.Path())
 	switch string(ctx.Path()) {
 	case "/hold":
@@ -99,15 +103,18 @@ func (zeros) Read(into []byte) (int, error) {
 
 type usage struct{ open, idle, handshakes, active, receiving, inTransit, parkedBytes, receivingBytes int }
 
-func (s *site) usage() usage {
+func (s *testServer) usage() usage {
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return usage{p.open, p.idle.Len(), p.handshakes.Len(), len(p.active), p.receiving.Len(), p.inTransit, p.parkedBytes, p.receivingBytes}
+	return usage{
+		p.open, p.idle.Len(), p.handshakes.Len(), len(p.active), p.receiving.Len(), p.inTransit,
+		p.parkedBytes, p.receivingBytes,
+	}
 }
 
-// awaitIdle waits until so many connections are parked between requests, and the server holds none.
-func (s *site) awaitIdle(count int) {
+// awaitIdle waits until count connections are parked between requests, and the server holds none.
+func (s *testServer) awaitIdle(count int) {
 	s.tb.Helper()
 	testkit.Eventually(s.tb, "the connections are parked", func() bool {
 		now := s.usage()
@@ -121,8 +128,8 @@ type client struct {
 	replies *bufio.Reader
 }
 
-// dialTCP connects, and begins no TLS.
-func (s *site) dialTCP() *client {
+// dialTCP opens a TCP connection to the server, without starting TLS.
+func (s *testServer) dialTCP() *client {
 	s.tb.Helper()
 	conn, err := net.Dial("tcp", s.pool.Addr().String())
 	testkit.Must(s.tb, err)
@@ -131,7 +138,7 @@ func (s *site) dialTCP() *client {
 	return &client{Conn: conn, tb: s.tb, replies: bufio.NewReaderSize(conn, 16)}
 }
 
-func (s *site) dial() *client {
+func (s *testServer) dial() *client {
 	s.tb.Helper()
 	c := s.dialTCP()
 	if s.trust != nil {
@@ -173,7 +180,8 @@ func (c *client) visit(path string) *client {
 func (c *client) awaitHangUp() {
 	c.tb.Helper()
 	_, err := io.Copy(io.Discard, c.replies)
-	if netErr, ok := err.(net.Error); ok && netErr.Timeout() { //nolint:errorlint // straight from the connection
+	netErr, ok := err.(net.Error) //nolint:errorlint // The error comes unwrapped from the connection.
+	if ok && netErr.Timeout() {
 		c.tb.Fatal("the server kept the connection open")
 	}
 }

@@ -7,11 +7,12 @@ import (
 	"shortring/internal/testkit"
 )
 
-// BenchmarkIdleConnection reports the heap and the stacks that one idle connection holds, beside what the pool charges for it.
+// BenchmarkIdleConnection reports the heap and stack memory of one idle connection, and the pool's estimate of it.
 func BenchmarkIdleConnection(b *testing.B) {
 	const count = 2000
 	heldBytes := func() float64 {
-		runtime.GC() // the first of two, since a sync.Pool outlasts one
+		// LiveBytes collects garbage too. Two collections are needed, because a sync.Pool's contents survive the first.
+		runtime.GC()
 		heap := testkit.LiveBytes()
 		var stats runtime.MemStats
 		runtime.ReadMemStats(&stats)
@@ -19,14 +20,15 @@ func BenchmarkIdleConnection(b *testing.B) {
 	}
 	for name, secure := range map[string]bool{"http": false, "https": true} {
 		b.Run(name, func(b *testing.B) {
-			s := startSite(b, secure, count, defaultBounds)
+			s := startServer(b, secure, count, defaultBounds)
 			for b.Loop() {
 				var clients []*client
 				for range count {
 					clients = append(clients, s.dial().visit("/"))
 				}
 				s.awaitIdle(count)
-				with, charged := heldBytes(), s.usage().parkedBytes
+				with := heldBytes()
+				charged := s.usage().parkedBytes
 				for range count {
 					s.pool.mu.Lock()
 					s.pool.evictParked()

@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// park has a small goroutine wait for the connection's next request. The caller is a listener's goroutine
-// if the connection is new, and otherwise the server, which has let go of it.
+// park starts a small goroutine that waits for the connection's next request. It is called by a listener's goroutine
+// for a new connection, and otherwise by the server when it releases the connection. During a shutdown, park closes a
+// connection that has already carried a request.
 func (p *Pool) park(c *conn) {
 	p.mu.Lock()
 	if p.closed && c.used {
@@ -26,8 +27,9 @@ func (p *Pool) park(c *conn) {
 		timeout = p.config.FirstByteTimeout
 	}
 	c.interruptAt(time.Now().Add(timeout))
-	c.since, c.parkedBytes = now(), c.bytesWhileParked()
-	c.place = p.parkedList(c).PushBack(c)
+	c.since = now()
+	c.parkedBytes = c.bytesWhileParked()
+	c.element = p.parkedList(c).PushBack(c)
 	p.parkedBytes += c.parkedBytes
 	p.workers.Add(1)
 	go p.awaitRequest(c)
@@ -47,15 +49,18 @@ func (p *Pool) awaitRequest(c *conn) {
 	p.wake(c)
 }
 
+// wake handles a parked connection whose wait has ended. It passes the connection to the server or closes it, unless
+// the connection has been evicted meanwhile.
 func (p *Pool) wake(c *conn) {
 	p.mu.Lock()
-	evicted, closed := c.place == nil, p.closed
+	evicted := c.element == nil
+	closed := p.closed
 	if !evicted {
 		p.unlist(c)
 	}
 	p.mu.Unlock()
 
-	// The server answers a new connection that stayed silent with 408.
+	// A new connection that stayed silent until its deadline also goes to the server, which answers it with 408.
 	timedOut := errors.Is(c.socket.aheadErr, os.ErrDeadlineExceeded) && !c.used && !closed
 	switch {
 	case evicted:
@@ -66,7 +71,7 @@ func (p *Pool) wake(c *conn) {
 	}
 }
 
-// serve passes a connection to the server, after the handshake if it is a new one with TLS.
+// serve passes a connection to the server. If it is a new TLS connection, serve first completes the handshake.
 func (p *Pool) serve(c *conn) {
 	stream, secure := c.stream.(*tls.Conn)
 	if secure && !c.used && p.handshake(c, stream) != nil {
@@ -77,18 +82,19 @@ func (p *Pool) serve(c *conn) {
 	p.ready <- c
 }
 
-// unlist takes a parked connection off its list, so that it is not closed to make room. The lock must be held.
+// unlist removes a parked connection from its list, so that it can no longer be evicted. The caller must hold mu.
 func (p *Pool) unlist(c *conn) {
-	p.parkedList(c).Remove(c.place)
-	c.place = nil
+	p.parkedList(c).Remove(c.element)
+	c.element = nil
 }
 
-// hangUp closes a connection that neither the server nor a list holds.
+// hangUp closes a connection and removes it from the pool's counts. The server must not hold the connection, and it
+// must be on none of the pool's lists.
 func (p *Pool) hangUp(c *conn) {
-	_ = c.stream.Close() // the client may be gone
+	_ = c.stream.Close() // An error only means that the client is already gone.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.open--
 	p.parkedBytes -= c.parkedBytes
-	p.closedOne.Ring()
+	p.connClosed.Ring()
 }

@@ -1,11 +1,13 @@
-// Package connections accepts a router's connections and bounds the memory that they hold.
+// Package connections accepts a router's connections and limits the memory that they hold.
 //
-// The HTTP server keeps a goroutine and large buffers for each connection that it serves, and a browser keeps
-// its connection open long after its one visit. So the server is given a connection only while there is a
-// request on it. The rest of the time the connection is parked: a small goroutine waits for its next byte.
+// The HTTP server keeps a goroutine and large buffers for each connection that it serves, and a browser keeps its
+// connection open long after its one visit. So the server holds a connection only while there is a request on it. Such
+// a connection is called active. The rest of the time the connection is parked: a small goroutine waits for its next
+// byte.
 //
-// No new connection is refused. To make room, the pool closes the connection that has been idle for longest,
-// or else one whose client has stalled. If there is neither, the newcomer waits for a reply to end.
+// A new connection is never refused. To make room for it, the pool evicts (closes) the connection that has been idle
+// longest, or else a connection whose client has stalled. If there is neither, the new connection waits until a reply
+// ends.
 package connections
 
 import (
@@ -22,18 +24,19 @@ import (
 	"shortring/internal/bell"
 )
 
-// Linger is how long a busy connection stays with the server after a reply, in case another request follows.
-// It must be the server's idle timeout.
+// Linger is how long a busy connection stays with the server after a reply, in case another request follows. The
+// server's idle timeout must be set to Linger.
 const Linger = 100 * time.Millisecond
 
-// shutdownGrace is how long a connection that has just been opened may still send its request in a shutdown.
+// shutdownGrace is how long a newly opened connection still has to send its request once a shutdown has begun.
 const shutdownGrace = time.Second
 
 // Config is what a pool needs.
 type Config struct {
 	// MaxConnections bounds the open connections of all listeners together.
 	MaxConnections int
-	// FirstByteTimeout is how long a new connection may stay silent, and IdleTimeout how long after a reply.
+	// FirstByteTimeout is how long a new connection may stay silent. IdleTimeout is how long a connection may stay
+	// silent after a reply.
 	FirstByteTimeout, IdleTimeout time.Duration
 	Metrics                       prometheus.Registerer
 }
@@ -44,27 +47,28 @@ type Source struct {
 	TLS      *tls.Config
 }
 
-// Pool is the listener of the HTTP server. Its Accept returns each connection again for each run of requests.
-// The server's ConnState hook must call NoteState.
+// Pool is the net.Listener that the HTTP server accepts from. Accept returns the same connection again each time that a
+// request arrives on it after it was parked. The server's ConnState hook must call NoteState.
 type Pool struct {
 	config  Config
 	bounds  bounds
 	sources []Source
 	metrics metrics
 
-	// ready carries the connections on which a request has begun, in the order in which they came.
+	// ready passes to Accept the connections on which a request has begun, in order of arrival.
 	ready chan *conn
-	// closedOne rings when a connection is closed, freedOne when the server lets go of one, and shookOne when a handshake ends.
-	closedOne, freedOne, shookOne bell.Bell
-	// nextHandshake is held by the connection that is first in the line for a handshake.
+	// connClosed rings when a connection is closed. activeFreed rings when the server releases a connection, or a
+	// connection stops being in transit. handshakeEnded rings when a handshake ends.
+	connClosed, activeFreed, handshakeEnded bell.Bell
+	// nextHandshake makes the connections that wait to begin a handshake form a queue. The first in the queue holds it.
 	nextHandshake sync.Mutex
 	// workers counts the goroutines that may still send on ready.
 	workers sync.WaitGroup
 
-	// crowded says that the server holds so many connections that none may linger.
-	crowded atomic.Bool
-	// starved counts the listeners that hold a new connection for which there is no room.
-	starved atomic.Int32
+	// nearlyFull is true while the server holds so many connections that idle ones are parked without lingering.
+	nearlyFull atomic.Bool
+	// waitingListeners counts the listeners that have accepted a connection for which there is no room yet.
+	waitingListeners atomic.Int32
 	// draining counts the connections whose refused request is being read to its end.
 	draining atomic.Int32
 
@@ -72,7 +76,8 @@ type Pool struct {
 	closed  bool
 	failure error
 	open    int
-	// fresh holds the connections that have sent nothing yet, and idle those between requests. The oldest is first.
+	// fresh holds the parked connections that have sent nothing yet, and idle holds those that are between requests. In
+	// both lists the oldest is first.
 	fresh, idle list.List
 	// parkedBytes is the memory of all open connections that the server does not hold.
 	parkedBytes int
@@ -82,7 +87,7 @@ type Pool struct {
 	// receiving holds the active connections that wait for more of a request. The one that has waited longest is first.
 	receiving      list.List
 	receivingBytes int
-	// inTransit counts the active connections to which maxInTransit applies.
+	// inTransit counts the active connections that are in transit, which maxInTransit defines.
 	inTransit int
 }
 
@@ -94,7 +99,8 @@ func NewPool(config Config, sources ...Source) *Pool {
 func newPool(config Config, bounds bounds, sources []Source) *Pool {
 	p := &Pool{
 		config: config, bounds: bounds, sources: sources,
-		ready: make(chan *conn), closedOne: bell.New(), freedOne: bell.New(), shookOne: bell.New(), active: map[*conn]struct{}{},
+		ready: make(chan *conn), connClosed: bell.New(), activeFreed: bell.New(), handshakeEnded: bell.New(),
+		active: map[*conn]struct{}{},
 	}
 	p.metrics = newMetrics(p)
 	for _, source := range sources {
@@ -112,7 +118,7 @@ func (p *Pool) listen(source Source) {
 	for {
 		accepted, err := source.Listener.Accept()
 		if err != nil {
-			_ = p.closeFor(err) // Accept returns the first failure
+			_ = p.closeWithError(err) // Accept will return err, so errors of closing are ignored.
 			return
 		}
 		p.admit()
@@ -120,8 +126,8 @@ func (p *Pool) listen(source Source) {
 	}
 }
 
-// Accept returns the next connection on which a request has begun, once the server may hold one more.
-// After Close it still returns those that were about to be served.
+// Accept returns the next connection on which a request has begun. It waits until the server may hold another
+// connection. After Close, it still returns the connections that were about to be served.
 func (p *Pool) Accept() (net.Conn, error) {
 	c, more := <-p.ready
 	if !more {
@@ -138,38 +144,41 @@ func (p *Pool) Addr() net.Addr {
 	return p.sources[0].Listener.Addr()
 }
 
-// Full reports whether a new connection is waiting for room. A reply should then end its connection.
+// Full reports whether a new connection is waiting for room. If so, the server should close each connection after its
+// reply.
 func (p *Pool) Full() bool {
-	return p.starved.Load() > 0
+	return p.waitingListeners.Load() > 0
 }
 
-// Close closes the listeners and the idle connections. It leaves alone those that the server holds.
+// Close closes the listeners and the idle connections. It does not touch the connections that the server holds.
 func (p *Pool) Close() error {
-	return p.closeFor(net.ErrClosed)
+	return p.closeWithError(net.ErrClosed)
 }
 
-func (p *Pool) closeFor(failure error) (err error) {
+// closeWithError closes the pool, and sets the error that Accept will return. Only the first call has any effect.
+func (p *Pool) closeWithError(failure error) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return nil
 	}
-	p.closed, p.failure = true, failure
+	p.closed = true
+	p.failure = failure
 	for _, source := range p.sources {
 		err = errors.Join(err, source.Listener.Close())
 	}
-	for place := p.idle.Front(); place != nil; place = place.Next() {
-		connAt(place).interruptAt(longAgo)
+	for element := p.idle.Front(); element != nil; element = element.Next() {
+		connAt(element).interruptAt(longAgo)
 	}
 	for _, newcomers := range []*list.List{&p.fresh, &p.handshakes} {
-		for place := newcomers.Front(); place != nil; place = place.Next() {
-			connAt(place).interruptAt(time.Now().Add(shutdownGrace))
+		for element := newcomers.Front(); element != nil; element = element.Next() {
+			connAt(element).interruptAt(time.Now().Add(shutdownGrace))
 		}
 	}
 	return err
 }
 
-func connAt(place *list.Element) *conn {
-	c, _ := place.Value.(*conn)
+func connAt(element *list.Element) *conn {
+	c, _ := element.Value.(*conn)
 	return c
 }

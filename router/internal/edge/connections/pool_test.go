@@ -16,28 +16,28 @@ import (
 
 const (
 	plenty = 1000
-	// greetingPatienceInTests is long enough for an honest client on a busy machine.
-	greetingPatienceInTests = time.Second
+	// helloTimeoutInTests is long enough for a well-behaved client on a busy machine.
+	helloTimeoutInTests = time.Second
 )
 
-// impatient returns the default bounds, with no time given to a client that has stalled.
-func impatient() bounds {
+// shortTimeouts returns the default bounds, except that a client counts as stalled almost at once.
+func shortTimeouts() bounds {
 	limits := defaultBounds
-	limits.patience, limits.greetingPatience = time.Millisecond, time.Millisecond
+	limits.stallTimeout, limits.helloTimeout = time.Millisecond, time.Millisecond
 	return limits
 }
 
-// patient returns the default bounds, with which no client counts as stalled on even the busiest machine.
-func patient() bounds {
+// longTimeouts returns the default bounds, except that no client counts as stalled, even on a very busy machine.
+func longTimeouts() bounds {
 	limits := defaultBounds
-	limits.patience, limits.greetingPatience = time.Hour, time.Hour
+	limits.stallTimeout, limits.helloTimeout = time.Hour, time.Hour
 	return limits
 }
 
 func TestAnIdleConnectionLeavesTheServerAndComesBack(t *testing.T) {
 	inBothSchemes(t, func(t *testing.T, secure bool) {
 		t.Helper()
-		s := startSite(t, secure, plenty, patient())
+		s := startServer(t, secure, plenty, longTimeouts())
 		c := s.dial()
 		for i := range 5 {
 			c.visit(fmt.Sprint("/", i)).visit("/again")
@@ -51,13 +51,15 @@ func TestAnIdleConnectionLeavesTheServerAndComesBack(t *testing.T) {
 func TestParkingLosesNoByteOfPipelinedOrSplitRequests(t *testing.T) {
 	inBothSchemes(t, func(t *testing.T, secure bool) {
 		t.Helper()
-		s := startSite(t, secure, plenty, patient())
-		c, both := s.dial(), request("/one")+request("/two")
+		s := startServer(t, secure, plenty, longTimeouts())
+		c := s.dial()
+		both := request("/one") + request("/two")
 		for cut := len(request("/one")); cut < len(both); cut++ {
 			testkit.Equal(t, "the first reply", c.send(both[:cut]).reply(), "/one")
 			testkit.Equal(t, "the second reply", c.send(both[cut:]).reply(), "/two")
 		}
-		c.send(request("/one")).send(request("/two")) // with TLS these are two records, which may be read together
+		// With TLS, these two writes are two records, which the server may read from the socket together.
+		c.send(request("/one")).send(request("/two"))
 		testkit.Equal(t, "the replies", c.reply()+c.reply(), "/one/two")
 	})
 }
@@ -65,7 +67,7 @@ func TestParkingLosesNoByteOfPipelinedOrSplitRequests(t *testing.T) {
 func TestANewVisitorTakesThePlaceOfTheLongestIdle(t *testing.T) {
 	inBothSchemes(t, func(t *testing.T, secure bool) {
 		t.Helper()
-		s := startSite(t, secure, 3, patient())
+		s := startServer(t, secure, 3, longTimeouts())
 		var clients []*client
 		for i := range 20 {
 			clients = append(clients, s.dial().visit("/first"))
@@ -81,9 +83,9 @@ func TestANewVisitorTakesThePlaceOfTheLongestIdle(t *testing.T) {
 }
 
 func TestIdleConnectionsStayWithinTheirMemory(t *testing.T) {
-	limits := patient()
+	limits := longTimeouts()
 	limits.parkedBytes = 8 * (tlsBytes + maxTLSBufferBytes) / 2
-	s := startSite(t, true, plenty, limits)
+	s := startServer(t, true, plenty, limits)
 	var clients []*client
 	for i := range 8 {
 		clients = append(clients, s.dial().visit("/small"))
@@ -100,7 +102,7 @@ func TestIdleConnectionsStayWithinTheirMemory(t *testing.T) {
 }
 
 func TestAtTheBoundABusyConnectionGivesWayAfterItsReply(t *testing.T) {
-	s := startSite(t, false, 1, patient())
+	s := startServer(t, false, 1, longTimeouts())
 	busy := s.dial().send(request("/hold"))
 	<-s.entered
 	newcomer := s.dial().send(request("/new"))
@@ -111,21 +113,23 @@ func TestAtTheBoundABusyConnectionGivesWayAfterItsReply(t *testing.T) {
 }
 
 func TestStalledClientsMakeRoomForAVisitor(t *testing.T) {
-	stalls := map[string]func(s *site){
-		"silent":              func(s *site) { s.dialTCP() },
-		"half a header":       func(s *site) { s.dial().send("GET / HT") },
-		"half a body":         func(s *site) { s.dial().send("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{") },
-		"half a TLS greeting": func(s *site) { s.dialTCP().send("\x16\x03\x01") },
-		"a reply not read":    func(s *site) { s.dial().send(request("/endless")) },
+	stalls := map[string]func(s *testServer){
+		"silent":           func(s *testServer) { s.dialTCP() },
+		"half a header":    func(s *testServer) { s.dial().send("GET / HT") },
+		"half a body":      func(s *testServer) { s.dial().send("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{") },
+		"half a TLS hello": func(s *testServer) { s.dialTCP().send("\x16\x03\x01") },
+		"a reply not read": func(s *testServer) { s.dial().send(request("/endless")) },
 	}
 	for name, stall := range stalls {
 		for _, bound := range []string{"open", "active"} {
 			t.Run(name+", at the bound on "+bound+" connections", func(t *testing.T) {
-				limits, maxConnections := impatient(), 1
+				limits := shortTimeouts()
+				maxConnections := 1
 				if bound == "active" {
-					limits.active, maxConnections = 1, plenty
+					limits.active = 1
+					maxConnections = plenty
 				}
-				s := startSite(t, strings.Contains(name, "TLS"), maxConnections, limits)
+				s := startServer(t, strings.Contains(name, "TLS"), maxConnections, limits)
 				stall(s)
 				testkit.Eventually(t, "the stalled client holds the room", func() bool {
 					now := s.usage()
@@ -138,7 +142,7 @@ func TestStalledClientsMakeRoomForAVisitor(t *testing.T) {
 }
 
 func TestABurstOfVisitsCutsOffNoSlowDownload(t *testing.T) {
-	s := startSite(t, false, plenty, impatient())
+	s := startServer(t, false, plenty, shortTimeouts())
 	download := s.dial().send(request("/endless"))
 	testkit.Eventually(t, "the download has begun", func() bool { return s.usage().active == 1 && s.usage().inTransit == 0 })
 	setInTransit := func(change int) {
@@ -146,7 +150,7 @@ func TestABurstOfVisitsCutsOffNoSlowDownload(t *testing.T) {
 		defer s.pool.mu.Unlock()
 		s.pool.inTransit += change
 	}
-	setInTransit(maxInTransit) // as if a burst were waiting for a core
+	setInTransit(maxInTransit) // Pretend that a burst of connections is waiting for a core.
 	visitor := s.dial().send(request("/visitor"))
 	time.AfterFunc(10*retryInterval, func() { setInTransit(-maxInTransit) })
 	testkit.Equal(t, "the visitor's reply", visitor.reply(), "/visitor")
@@ -157,19 +161,21 @@ func TestABurstOfVisitsCutsOffNoSlowDownload(t *testing.T) {
 func TestHalfSentRequestsAreBoundedAndThoseEndedAreToldWhy(t *testing.T) {
 	inBothSchemes(t, func(t *testing.T, secure bool) {
 		t.Helper()
-		limits := patient()
+		limits := longTimeouts()
 		limits.receivingBytes = 4 * activeBytes
-		s := startSite(t, secure, plenty, limits)
+		s := startServer(t, secure, plenty, limits)
 		answers := make(chan string, 20)
 		for range cap(answers) {
 			c := s.dial().send("GET /slow HTTP/1.1\r\n")
 			go func() {
-				answer, _ := io.ReadAll(c) // it fails for those that the end of the test closes
+				// The read fails for the connections that are still open when the test ends.
+				answer, _ := io.ReadAll(c)
 				answers <- string(answer)
 			}()
 		}
 		for range cap(answers) - 3 {
-			if answer := <-answers; !strings.Contains(answer, ErrCrowdedOut.Error()) {
+			answer := <-answers
+			if !strings.Contains(answer, ErrCrowdedOut.Error()) {
 				t.Fatalf("a request that was ended got %q", answer)
 			}
 		}
@@ -177,9 +183,9 @@ func TestHalfSentRequestsAreBoundedAndThoseEndedAreToldWhy(t *testing.T) {
 	})
 }
 
-func TestAWholeRequestIsNeverCrowdedOut(t *testing.T) {
-	s := startSite(t, false, plenty, patient())
-	slow := &heldBack{entered: make(chan struct{}), release: make(chan struct{})}
+func TestACompleteRequestIsNeverCrowdedOut(t *testing.T) {
+	s := startServer(t, false, plenty, longTimeouts())
+	slow := &delayedConn{entered: make(chan struct{}), release: make(chan struct{})}
 	c := newConn(slow, nil)
 	read := make(chan int)
 	go func() {
@@ -187,30 +193,32 @@ func TestAWholeRequestIsNeverCrowdedOut(t *testing.T) {
 		read <- n
 	}()
 	<-slow.entered
-	s.dial().visit("/other") // it needs the room, while the first has yet to be scheduled
+	// This request needs the first one's memory, and interrupts it before its read has begun.
+	s.dial().visit("/other")
 	close(slow.release)
 	testkit.Equal(t, "the bytes read", <-read, len(request("/")))
 }
 
-// heldBack is a connection on which a whole request has arrived. Its first Read begins late, as on a busy machine.
-type heldBack struct {
+// delayedConn is a connection on which a complete request has arrived. Its first Read begins late, as on a busy
+// machine.
+type delayedConn struct {
 	net.Conn
 	entered, release chan struct{}
 	once             sync.Once
 	interrupted      atomic.Bool
 }
 
-func (h *heldBack) SetReadDeadline(deadline time.Time) error {
-	h.interrupted.Store(deadline.Equal(longAgo))
+func (d *delayedConn) SetReadDeadline(deadline time.Time) error {
+	d.interrupted.Store(deadline.Equal(longAgo))
 	return nil
 }
 
-func (h *heldBack) Read(into []byte) (int, error) {
-	h.once.Do(func() {
-		close(h.entered)
-		<-h.release
+func (d *delayedConn) Read(into []byte) (int, error) {
+	d.once.Do(func() {
+		close(d.entered)
+		<-d.release
 	})
-	if h.interrupted.Load() {
+	if d.interrupted.Load() {
 		return 0, os.ErrDeadlineExceeded
 	}
 	return copy(into, request("/")), nil
@@ -219,16 +227,17 @@ func (h *heldBack) Read(into []byte) (int, error) {
 func TestRequestsTakeTurnsWhenTheServerHoldsAllThatItMay(t *testing.T) {
 	inBothSchemes(t, func(t *testing.T, secure bool) {
 		t.Helper()
-		limits := patient()
+		limits := longTimeouts()
 		limits.active = 3
-		s := startSite(t, secure, plenty, limits)
+		s := startServer(t, secure, plenty, limits)
 		var clients sync.WaitGroup
 		for i := range 12 {
 			c := s.dial()
 			clients.Go(func() {
 				for j := range 50 {
 					c.visit(fmt.Sprintf("/%d/%d", i, j))
-					if held := s.usage().active; held > limits.active {
+					held := s.usage().active
+					if held > limits.active {
 						t.Errorf("the server holds %d connections", held)
 					}
 				}
@@ -239,9 +248,10 @@ func TestRequestsTakeTurnsWhenTheServerHoldsAllThatItMay(t *testing.T) {
 }
 
 func TestUnfinishedHandshakesKeepNobodyWaiting(t *testing.T) {
-	limits := patient()
-	limits.active, limits.handshakes = 1, 4
-	s := startSite(t, true, plenty, limits)
+	limits := longTimeouts()
+	limits.active = 1
+	limits.handshakes = 4
+	s := startServer(t, true, plenty, limits)
 	regular := s.dial().visit("/before")
 	for range 10 {
 		s.dialTCP().send("\x16\x03\x01")
@@ -250,22 +260,24 @@ func TestUnfinishedHandshakesKeepNobodyWaiting(t *testing.T) {
 	regular.visit("/meanwhile")
 
 	s.pool.mu.Lock()
-	s.pool.bounds.greetingPatience = greetingPatienceInTests
+	s.pool.bounds.helloTimeout = helloTimeoutInTests
 	s.pool.mu.Unlock()
 	s.dial().visit("/newcomer")
 }
 
 func TestAnOverlongHandshakeIsEnded(t *testing.T) {
-	s := startSite(t, true, plenty, patient())
-	const record = "\x16\x03\x01\x20\x00" // a handshake record of 8 KiB
+	s := startServer(t, true, plenty, longTimeouts())
+	const record = "\x16\x03\x01\x20\x00" // This is the header of a handshake record of 8 KiB.
 	padding := strings.Repeat("\x00", 8<<10)
-	c := s.dialTCP().send(record + "\x01\x00\xff\xff" + padding[4:]) // it begins a greeting of 64 KiB
+	// Begin a ClientHello that claims to be 64 KiB long.
+	c := s.dialTCP().send(record + "\x01\x00\xff\xff" + padding[4:])
 	c.send(record + padding + record + padding).awaitHangUp()
 }
 
 func TestAShutdownClosesIdleConnectionsAndFinishesRequests(t *testing.T) {
-	s := startSite(t, false, plenty, patient())
-	idle, silent := s.dial().visit("/first"), s.dial()
+	s := startServer(t, false, plenty, longTimeouts())
+	idle := s.dial().visit("/first")
+	silent := s.dial()
 	busy := s.dial().send(request("/hold"))
 	<-s.entered
 	stopped := make(chan error, 1)

@@ -7,58 +7,66 @@ import (
 	"shortring/internal/bell"
 )
 
-// ErrCrowdedOut ends the request whose client has been silent for longest, when too many are only half sent.
+// ErrCrowdedOut is the read error of a request that the pool has stopped waiting for. When partly received requests
+// take too much memory, the pool ends the request whose client has been silent longest.
 var ErrCrowdedOut = errors.New("too many requests are only half sent, and this one had been silent for longest")
 
-// bounds are a pool's limits. Only tests have other values than the default ones.
+// bounds holds a pool's limits. Only tests use values other than defaultBounds.
 type bounds struct {
-	// parkedBytes is the memory of the connections that the server does not hold.
+	// parkedBytes limits the memory of the connections that the server does not hold.
 	parkedBytes int
 	// active is how many connections the server may hold. Further requests wait for their turn.
 	active int
-	// receivingBytes is the memory of the active connections that wait for more of a request, without their bodies.
+	// receivingBytes limits the memory of the active connections that wait for more of a request. It does not include
+	// request bodies.
 	receivingBytes int
 	// handshakes is how many connections may be setting up TLS. Further ones wait for their turn.
 	handshakes int
-	// patience is how long a client may be silent, not read, or take over its handshake before it counts as stalled.
-	patience time.Duration
-	// greetingPatience is the same for its first TLS message, which a browser sends in one go.
-	greetingPatience time.Duration
+	// stallTimeout is how long a client may stay silent, fail to read, or spend on its handshake before it counts as
+	// stalled.
+	stallTimeout time.Duration
+	// helloTimeout replaces stallTimeout until the client's first TLS message has been answered. It is shorter because
+	// a browser sends that message all at once.
+	helloTimeout time.Duration
 }
 
-// The bound on active connections is well above the sum of all requests that may wait for
-// long: about 1,000 half-sent ones, 1,024 in the budget's queue and about 1,000 of visitors.
+// defaultBounds allows far more active connections than there can be requests that wait for a long time. Those are
+// about 1,000 partly received requests, 1,024 requests in the budget's queue, and about 1,000 requests of visitors.
 var defaultBounds = bounds{
 	parkedBytes: 64 << 20, active: 4096, receivingBytes: 48 << 20, handshakes: 1024,
-	patience: 2 * time.Second, greetingPatience: 100 * time.Millisecond,
+	stallTimeout: 2 * time.Second, helloTimeout: 100 * time.Millisecond,
 }
 
 const (
-	// retryInterval is how often a connection that waits for room looks again for one that has stalled.
+	// retryInterval is how often a connection that waits for room checks again for a stalled connection to evict.
 	retryInterval = 20 * time.Millisecond
-	// lastChance is how long a request that has been crowded out may take to read what is already there.
-	lastChance = 10 * time.Millisecond
+	// finalReadTimeout is how long a request that has been crowded out gets to read the bytes that have already
+	// arrived.
+	finalReadTimeout = 10 * time.Millisecond
 
-	// maxInTransit bounds the active connections that have yet to begin reading, or have been crowded out and
-	// have yet to end. In a rush, thousands would otherwise hold their buffers while they wait for a core.
+	// maxInTransit limits the active connections that are in transit: those that have not yet begun to read their
+	// request, and those that have been crowded out but not yet closed. Without this limit, a burst could leave
+	// thousands of connections holding their buffers while they wait for a core.
 	maxInTransit = 128
 )
 
-// admit returns once there is room for one more connection, and counts it.
+// admit waits until there is room for one more open connection, and counts that connection. While it waits, it evicts
+// idle and stalled connections.
 func (p *Pool) admit() {
 	if p.tryAdmit() {
 		return
 	}
-	p.starved.Add(1)
-	defer p.starved.Add(-1)
+	p.waitingListeners.Add(1)
+	defer p.waitingListeners.Add(-1)
 	for !p.tryAdmit() {
 		p.evictHandshake()
 		p.evictStalled(func(*conn) bool { return p.open >= p.config.MaxConnections })
-		await(p.closedOne)
+		await(p.connClosed)
 	}
 }
 
-// tryAdmit closes idle connections until there is room for one more, and reports whether that was enough.
+// tryAdmit evicts parked connections until there is room for one more connection, and then counts that connection. It
+// returns false if it cannot make enough room.
 func (p *Pool) tryAdmit() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -71,7 +79,8 @@ func (p *Pool) tryAdmit() bool {
 	return true
 }
 
-// trimParked closes idle connections until they fit their memory again. One may have grown while it was active.
+// trimParked evicts parked connections until they are within their memory limit again. A connection's TLS buffers may
+// have grown while it was active.
 func (p *Pool) trimParked() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -82,8 +91,8 @@ func (p *Pool) trimParked() {
 	}
 }
 
-// evictParked closes one parked connection, and reports whether there was one to close.
-// The lock must be held. It is released meanwhile, since closing waits for the connection's goroutine.
+// evictParked closes one parked connection, and reports whether there was one to close. The caller must hold mu.
+// evictParked releases mu while it closes the socket, because closing waits for the connection's goroutine.
 func (p *Pool) evictParked() bool {
 	victim := p.longestParked()
 	if victim == nil {
@@ -96,27 +105,31 @@ func (p *Pool) evictParked() bool {
 
 	p.mu.Unlock()
 	defer p.mu.Lock()
-	_ = victim.socket.Close() // not the TLS stream, whose closing message could block
+	// Close the socket and not the TLS stream, because sending TLS's closing message could block.
+	_ = victim.socket.Close()
 	return true
 }
 
-// longestParked returns the parked connection that is best to close, or nil. A new connection's request is
-// probably on its way, so it is spared for a while. The lock must be held.
+// longestParked returns the parked connection to evict first, or nil. That is the oldest new connection if it has been
+// silent for stallTimeout, and otherwise the connection that has been idle longest. Younger new connections are spared
+// because their request is probably on its way. The caller must hold mu.
 func (p *Pool) longestParked() *conn {
-	if place := p.fresh.Front(); place != nil && now()-connAt(place).since >= p.bounds.patience {
-		return connAt(place)
+	element := p.fresh.Front()
+	if element != nil && now()-connAt(element).since >= p.bounds.stallTimeout {
+		return connAt(element)
 	}
-	if place := p.idle.Front(); place != nil {
-		return connAt(place)
+	element = p.idle.Front()
+	if element != nil {
+		return connAt(element)
 	}
 	return nil
 }
 
-// activate returns once the server may hold one more connection, and counts this one as held.
+// activate waits until the server may hold one more connection, and then counts c as active.
 func (p *Pool) activate(c *conn) {
 	for !p.tryActivate(c) {
 		p.evictStalled(func(c *conn) bool { return c.inTransit || len(p.active) >= p.bounds.active })
-		await(p.freedOne)
+		await(p.activeFreed)
 	}
 }
 
@@ -130,57 +143,62 @@ func (p *Pool) tryActivate(c *conn) bool {
 	p.setInTransit(c, true)
 	p.parkedBytes -= c.parkedBytes
 	c.parkedBytes = 0
-	p.noteCrowding()
+	p.updateNearlyFull()
 	return true
 }
 
-// deactivate notes that the server has let go of a connection.
+// deactivate records that the server has released a connection.
 func (p *Pool) deactivate(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.active, c)
 	p.setInTransit(c, false)
-	p.noteCrowding()
-	p.freedOne.Ring()
+	p.updateNearlyFull()
+	p.activeFreed.Ring()
 }
 
-// setInTransit notes whether a connection is in transit. The lock must be held.
+// setInTransit records whether a connection is in transit, and keeps the pool's count in step. The caller must hold mu.
 func (p *Pool) setInTransit(c *conn, inTransit bool) {
 	switch {
 	case inTransit && !c.inTransit:
 		p.inTransit++
 	case !inTransit && c.inTransit:
 		p.inTransit--
-		p.freedOne.Ring()
+		p.activeFreed.Ring()
 	}
 	c.inTransit = inTransit
 }
 
-// noteCrowding leaves a quarter of the server's room to connections that have a request. The lock must be held.
-func (p *Pool) noteCrowding() {
-	p.crowded.Store(len(p.active) > p.bounds.active*3/4)
+// updateNearlyFull sets nearlyFull if more than three quarters of the allowed active connections are in use. That
+// reserves the last quarter for connections that have a request. The caller must hold mu.
+func (p *Pool) updateNearlyFull() {
+	p.nearlyFull.Store(len(p.active) > p.bounds.active*3/4)
 }
 
-// evictStalled closes the active connection that has waited longest for its client, if that is past our patience.
-// It spares those whose room is not the kind that is short. helps says which are, and is called with the lock held.
+// evictStalled closes the active connection that has waited longest for its client, if that wait has reached
+// stallTimeout. It considers only connections for which helps returns true, meaning that closing them would relieve the
+// limit that the caller has run into. helps is called with mu held.
 func (p *Pool) evictStalled(helps func(*conn) bool) {
 	var victim *conn
-	oldest := now() - p.bounds.patience
+	oldest := now() - p.bounds.stallTimeout
 	p.mu.Lock()
 	for c := range p.active {
 		since := time.Duration(c.socket.blockedSince.Load())
 		if since != 0 && since <= oldest && helps(c) {
-			victim, oldest = c, since
+			victim = c
+			oldest = since
 		}
 	}
 	p.mu.Unlock()
-	if victim != nil && victim.socket.Close() == nil { // the server then fails, and lets go of it
+	// Closing the socket makes the server's read or write fail, and the server then releases the connection.
+	if victim != nil && victim.socket.Close() == nil {
 		p.metrics.evictedStalled.Inc()
 	}
 }
 
-// receive reads more of a request. If too many connections are doing so, the one that has waited longest
-// is interrupted, and its call returns ErrCrowdedOut.
+// receive reads more of a request. bytes is the memory that the connection holds while it waits. If waiting connections
+// hold too much memory in all, receive interrupts those that have waited longest. An interrupted call returns
+// ErrCrowdedOut, unless some bytes had already arrived.
 func (p *Pool) receive(c *conn, into []byte, bytes int) (int, error) {
 	p.beginReceiving(c, bytes)
 	n, err := c.stream.Read(into)
@@ -189,8 +207,9 @@ func (p *Pool) receive(c *conn, into []byte, bytes int) (int, error) {
 	}
 	c.crowdedOut = true
 	if err != nil {
-		// On a busy machine the rest may have come long ago, and only this goroutine have been kept waiting.
-		c.interruptAt(time.Now().Add(lastChance))
+		// Try one more read. On a busy machine the data may have arrived long ago, while this goroutine waited for a
+		// core.
+		c.interruptAt(time.Now().Add(finalReadTimeout))
 		more, _ := c.stream.Read(into[n:])
 		n += more
 	}
@@ -200,9 +219,11 @@ func (p *Pool) receive(c *conn, into []byte, bytes int) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.setInTransit(c, false)
-	return n, nil // these bytes may complete the request
+	return n, nil // These bytes may complete the request.
 }
 
+// beginReceiving adds the connection to the receiving list. To stay within the memory limit, it first interrupts the
+// connections that have been on the list longest.
 func (p *Pool) beginReceiving(c *conn, bytes int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -214,32 +235,34 @@ func (p *Pool) beginReceiving(c *conn, bytes int) {
 		p.metrics.evictedStalled.Inc()
 	}
 	p.setInTransit(c, false)
-	c.place, c.receivingBytes = p.receiving.PushBack(c), bytes
+	c.element = p.receiving.PushBack(c)
+	c.receivingBytes = bytes
 	p.receivingBytes += bytes
 }
 
-// endReceiving reports false if the connection has been interrupted.
+// endReceiving removes the connection from the receiving list. It returns false if the connection was interrupted,
+// which has already removed it.
 func (p *Pool) endReceiving(c *conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.place == nil {
+	if c.element == nil {
 		return false
 	}
 	p.stopReceiving(c)
 	return true
 }
 
-// stopReceiving takes a connection off the list of those that wait for more of a request. The lock must be held.
+// stopReceiving removes a connection from the receiving list, and subtracts its memory. The caller must hold mu.
 func (p *Pool) stopReceiving(c *conn) {
-	p.receiving.Remove(c.place)
+	p.receiving.Remove(c.element)
 	p.receivingBytes -= c.receivingBytes
-	c.place = nil
+	c.element = nil
 }
 
 // await returns when the bell rings, or after retryInterval.
-func await(rung bell.Bell) {
+func await(signal bell.Bell) {
 	select {
-	case <-rung:
+	case <-signal:
 	case <-time.After(retryInterval):
 	}
 }

@@ -13,26 +13,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxSkips bounds how many replies a connection sends before it tries the gate again.
+// maxSkips limits the backoff. A connection that gains nothing by waiting for a poll still tries it once in 64 replies.
 const maxSkips = 63
 
 type conn struct {
-	// Not *net.TCPConn, whose ReadFrom and WriteTo would go round the deadlines.
+	// The embedded type is net.Conn and not *net.TCPConn, whose ReadFrom and WriteTo methods would bypass this type's
+	// handling of deadlines.
 	net.Conn
 	raw     syscall.RawConn
 	in, out transfer
 
-	gate    *gate
+	pollWaiter *pollWaiter
+	// replied is true if there has been a Write since the last Read.
 	replied atomic.Bool
-	// skips is how many replies are left before the gate is used, out of backoff.
+	// skips is how many more replies will be followed by a read that does not wait for a poll. backoff is the value
+	// that skips gets the next time that waiting turns out to be useless.
 	skips, backoff int
 }
 
-// transfer is the Read or the Write under way. Its state is kept here because a
-// closure over it would be allocated at every call.
+// transfer is the state of the Read or Write that is in progress. The state is kept in a struct because a closure that
+// captured it would be allocated at every call.
 type transfer struct {
 	deadline deadline
-	// attempt reports false if it has to wait for the socket.
+	// attempt is receive or send. It returns false if it has to wait until the socket is ready.
 	attempt func(fd uintptr) bool
 
 	buffer []byte
@@ -41,10 +44,12 @@ type transfer struct {
 	errno  syscall.Errno
 }
 
-func newConn(tcp *net.TCPConn, raw syscall.RawConn, gate *gate) *conn {
-	c := &conn{Conn: tcp, raw: raw, gate: gate}
-	c.in.attempt, c.in.deadline.arm = c.in.receive, tcp.SetReadDeadline
-	c.out.attempt, c.out.deadline.arm = c.out.send, tcp.SetWriteDeadline
+func newConn(tcp *net.TCPConn, raw syscall.RawConn, waiter *pollWaiter) *conn {
+	c := &conn{Conn: tcp, raw: raw, pollWaiter: waiter}
+	c.in.attempt = c.in.receive
+	c.in.deadline.arm = tcp.SetReadDeadline
+	c.out.attempt = c.out.send
+	c.out.deadline.arm = tcp.SetWriteDeadline
 	return c
 }
 
@@ -52,15 +57,17 @@ func (c *conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	// Straight after a reply, the next request cannot have come. On a busy server
-	// it often has once the other connections have had their turn.
-	gated := c.replied.Swap(false) && c.takeGate()
+	// Right after a reply, the next request cannot have arrived, so a read would find nothing. On a busy server the
+	// request has often arrived once the other connections have been served, so wait for that first.
+	waitedForPoll := c.replied.Swap(false) && c.waitForPoll()
 	n, err := c.in.run(c.raw.Read, "read", p)
 	switch {
-	case gated && c.in.waited:
-		// An idle server or an unhurried client gains nothing, so try less often.
-		c.skips, c.backoff = c.backoff, min(2*c.backoff+1, maxSkips)
-	case gated:
+	case waitedForPoll && c.in.waited:
+		// The read found no data even after the wait, as happens with an idle server or a slow client. Waiting gained
+		// nothing, so do it less often.
+		c.skips = c.backoff
+		c.backoff = min(2*c.backoff+1, maxSkips)
+	case waitedForPoll:
 		c.backoff = 0
 	}
 	if n == 0 && err == nil {
@@ -69,13 +76,14 @@ func (c *conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// takeGate waits at the gate unless the connection is backing off, and reports whether it did.
-func (c *conn) takeGate() bool {
+// waitForPoll waits for the runtime's next network poll, unless the connection is backing off. It reports whether it
+// waited.
+func (c *conn) waitForPoll() bool {
 	if c.skips > 0 {
 		c.skips--
 		return false
 	}
-	c.gate.wait()
+	c.pollWaiter.wait()
 	return true
 }
 
@@ -84,7 +92,7 @@ func (c *conn) Write(p []byte) (int, error) {
 	return c.out.run(c.raw.Write, "write", p)
 }
 
-// CloseWrite ends the sending side alone.
+// CloseWrite shuts down the sending side of the connection, and leaves the receiving side open.
 func (c *conn) CloseWrite() error {
 	tcp, _ := c.Conn.(*net.TCPConn)
 	return tcp.CloseWrite()
@@ -97,9 +105,14 @@ func (c *conn) SetDeadline(t time.Time) error {
 func (c *conn) SetReadDeadline(t time.Time) error  { return c.in.deadline.set(t) }
 func (c *conn) SetWriteDeadline(t time.Time) error { return c.out.deadline.set(t) }
 
-// run has poll, which is a RawConn's Read or Write, repeat the attempt until it is over.
+// run reads into or writes from p, and returns the number of bytes transferred. poll is a RawConn's Read or Write,
+// which calls t.attempt each time the socket is ready, until that returns true. run ignores a timeout that comes from
+// an outdated deadline.
 func (t *transfer) run(poll func(func(uintptr) bool) error, op string, p []byte) (int, error) {
-	t.buffer, t.done, t.waited, t.errno = p, 0, false, 0
+	t.buffer = p
+	t.done = 0
+	t.waited = false
+	t.errno = 0
 	err := poll(t.attempt)
 	for err != nil && t.deadline.firedEarly(err) {
 		err = poll(t.attempt)
@@ -124,9 +137,9 @@ func (t *transfer) send(fd uintptr) bool {
 	return true
 }
 
-// call moves what it can of the rest of the buffer, and reports false if it must
-// wait. The socket never blocks, so the scheduler need not be told of the call;
-// and recvfrom and sendto skip the file layer that read and write go through.
+// call makes one system call that transfers as much as possible of the rest of the buffer. It returns false if the
+// socket is not ready. The socket is non-blocking, so it is safe to use a raw system call, which does not notify Go's
+// scheduler. Callers pass recvfrom or sendto, which skip the kernel's file layer that read and write go through.
 func (t *transfer) call(trap, fd, flags uintptr) bool {
 	rest := t.buffer[t.done:]
 	for {

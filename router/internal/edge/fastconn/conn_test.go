@@ -17,7 +17,7 @@ import (
 	"shortring/router/internal/edge/fastconn"
 )
 
-// overSocketBuffers is more than the kernel takes in one write.
+// overSocketBuffers is a size that exceeds the kernel's socket buffers, so that one system call cannot write it all.
 const overSocketBuffers = 32 << 20
 
 func listen(t *testing.T) net.Listener {
@@ -38,7 +38,10 @@ func connect(t *testing.T, listener net.Listener) (server net.Conn, client *net.
 	testkit.Must(t, err)
 	server, err = listener.Accept()
 	testkit.Must(t, err)
-	t.Cleanup(func() { _, _ = client.Close(), server.Close() })
+	t.Cleanup(func() {
+		_ = client.Close()
+		_ = server.Close()
+	})
 	return server, client
 }
 
@@ -52,7 +55,8 @@ func wantError(t *testing.T, got, want error) {
 func wantTimeout(t *testing.T, err error) {
 	t.Helper()
 	wantError(t, err, os.ErrDeadlineExceeded)
-	if netErr, ok := errors.AsType[net.Error](err); !ok || !netErr.Timeout() {
+	netErr, ok := errors.AsType[net.Error](err)
+	if !ok || !netErr.Timeout() {
 		t.Fatalf("%v does not say that it is a timeout", err)
 	}
 }
@@ -72,7 +76,8 @@ func echo(conn net.Conn) error {
 	return errors.Join(err, conn.Close())
 }
 
-func converse(client *net.TCPConn, turns int) error {
+// exchangeBytes sends a byte and reads the answer, turns times, and then closes the client's sending side.
+func exchangeBytes(client *net.TCPConn, turns int) error {
 	for range turns {
 		if err := errors.Join(writeByte(client), readByte(client)); err != nil {
 			return err
@@ -87,11 +92,11 @@ func TestEveryConnectionIsServedWhileTheListenerCloses(t *testing.T) {
 	for range 32 {
 		server, client := connect(t, listener)
 		group.Go(func() error { return echo(server) })
-		group.Go(func() error { return converse(client, 300) })
+		group.Go(func() error { return exchangeBytes(client, 300) })
 	}
 	server, client := connect(t, listener)
 	group.Go(func() error { return echo(server) })
-	testkit.Must(t, converse(client, 150))
+	testkit.Must(t, exchangeBytes(client, 150))
 	testkit.Must(t, listener.Close())
 	testkit.Must(t, group.Wait())
 }
@@ -110,7 +115,7 @@ func TestRequestsSentAheadOfAHalfCloseAreAllAnswered(t *testing.T) {
 	testkit.Equal(t, "the answers", string(got), "xxxx")
 }
 
-func TestLargeWriteArrivesWhole(t *testing.T) {
+func TestLargeWriteArrivesIntact(t *testing.T) {
 	server, client := connect(t, listen(t))
 	sent := make([]byte, overSocketBuffers)
 	_, _ = rand.Read(sent)

@@ -1,11 +1,11 @@
-// Package fastconn makes a kept-alive TCP connection cheaper to serve.
+// Package fastconn reduces the CPU cost of serving a kept-alive TCP connection.
 //
-// A cached redirect is so little work that what package net adds to each request
-// is a large part of its cost: a read that finds nothing after every reply, three
-// timer changes, and the scheduler's bookkeeping around each system call. These
-// connections avoid most of that. docs/performance.md has the figures.
+// A cached redirect is so little work that the overhead of package net is a large part of its cost. For each request,
+// that overhead is a read that finds no data right after the reply, three timer changes, and the scheduler's
+// bookkeeping around each system call. This package avoids most of the first with pollWaiter, most of the second with
+// deadline, and the third with raw system calls.
 //
-// They keep the contract of net.Conn, with one limit: only one Read and one Write
-// may be under way at a time. Close and the deadlines are safe from any goroutine.
-// On systems other than Linux the package changes nothing.
+// The connections keep the contract of net.Conn, with one restriction: only one Read and one Write may be in progress
+// at a time. Close and the methods that set deadlines may be called from any goroutine. On systems other than Linux,
+// the package leaves connections unchanged.
 package fastconn

@@ -17,37 +17,44 @@ import (
 
 const challengePath = "/.well-known/acme-challenge/"
 
-// Divert answers a plain request with an authority's challenge, or with a
-// redirect to HTTPS. It reports false for one that is to be served as it came.
+// Divert answers a plain HTTP request with the response to an ACME challenge, or with a redirect to HTTPS. It returns
+// false, and does not answer, if the request should be served normally.
 func (e *Edge) Divert(ctx *fasthttp.RequestCtx) bool {
 	if ctx.IsTLS() {
 		return false
 	}
 	asked := url.URL{Host: string(ctx.Host())}
 	isAddress := net.ParseIP(asked.Hostname()) != nil
-	// This is how commands on the machine reach it, and no certificate would fit.
-	if (isAddress || asked.Hostname() == "localhost") && (ctx.RemoteIP().IsLoopback() || ctx.RemoteIP().Equal(ctx.LocalIP())) {
+	// Serve requests that come from this machine and name an IP address or localhost. That is how local commands reach
+	// the router, and no certificate would match such a host.
+	if (isAddress || asked.Hostname() == "localhost") &&
+		(ctx.RemoteIP().IsLoopback() || ctx.RemoteIP().Equal(ctx.LocalIP())) {
 		return false
 	}
 	if bytes.HasPrefix(ctx.URI().PathOriginal(), []byte(challengePath)) {
 		if e.issuer == nil || e.fileFor(asked.Hostname()) != nil {
-			return false // another client's, in --well-known
+			// The challenge belongs to another ACME client, whose files are in the --well-known folder.
+			return false
 		}
 		fasthttpadaptor.NewFastHTTPHandler(e.issuer.acme.HTTPChallengeHandler(http.NotFoundHandler()))(ctx)
 		return true
 	}
-	if _, err := link.ParseHost(asked.Hostname()); err != nil && !isAddress {
+	_, err := link.ParseHost(asked.Hostname())
+	if err != nil && !isAddress {
 		reply.Problem(ctx, api.Errorf(http.StatusBadRequest, "the Host header %v", err))
 		return true
 	}
-	// Whoever came to port 80 expects 443, even where these are forwarded to others.
+	// A client that used port 80 is sent to port 443, even if those ports are forwarded to others on which the router
+	// listens. A client that used another port is sent to the router's own HTTPS port.
 	secure := url.URL{Scheme: "https", Host: string(bytes.TrimSuffix(ctx.Host(), []byte(":80")))}
-	if port := asked.Port(); port != "" && port != "80" {
+	port := asked.Port()
+	if port != "" && port != "80" {
 		_, securePort := hostAndPort(e.config.Secure)
 		secure.Host = net.JoinHostPort(asked.Hostname(), strconv.Itoa(securePort))
 	}
 	location := secure.String() + "/" + string(bytes.TrimPrefix(ctx.URI().PathOriginal(), []byte("/")))
-	if query := ctx.URI().QueryString(); len(query) > 0 {
+	query := ctx.URI().QueryString()
+	if len(query) > 0 {
 		location += "?" + string(query)
 	}
 	ctx.Response.Header.Set("Location", location)

@@ -1,9 +1,8 @@
-// Package https gives a router its certificates, from files or from an ACME
-// authority, and sends plain requests on to HTTPS.
+// Package https provides a router's TLS certificates, from files or from an ACME certificate authority, and redirects
+// plain HTTP requests to HTTPS.
 //
-// A handshake never waits for the authority. What that issues is stored on the
-// root, so that each host is ordered once for all routers, and any of them can
-// answer a challenge.
+// A TLS handshake never waits for the authority. Issued certificates and pending challenges are stored on the root, so
+// each host's certificate is ordered once for all routers, and any router can answer a challenge.
 package https
 
 import (
@@ -26,9 +25,11 @@ import (
 type Settings struct {
 	// CertFiles and KeyFiles are pairs of PEM files, which are read again when they change.
 	CertFiles, KeyFiles []string
-	// Email turns ACME on. Directory is the authority's, by default Let's Encrypt's.
+	// Email is the ACME account's address, and setting it turns ACME on. Directory is the URL of the authority's ACME
+	// directory, by default that of Let's Encrypt.
 	Email, Directory string
-	// CacheDir keeps a copy of what was issued, for a start while the root is down.
+	// CacheDir is a folder for local copies of the issued certificates, so that the router can start while the root is
+	// down.
 	CacheDir string
 }
 
@@ -37,7 +38,7 @@ type Config struct {
 	Settings
 	// Plain and Secure are the addresses on which the router listens.
 	Plain, Secure net.Addr
-	// BaseHost is that of the default domain's links, or is empty.
+	// BaseHost is the host name of the default domain's links. It may be empty.
 	BaseHost string
 	Catalog  *cluster.Copy
 	Root     wire.Records
@@ -45,18 +46,18 @@ type Config struct {
 	Metrics  prometheus.Registerer
 }
 
-// Edge is safe for concurrent use.
+// Edge holds a router's certificates and keeps them current. It is safe for concurrent use.
 type Edge struct {
 	config Config
 	pairs  []*pair
-	// issuer is nil without ACME.
+	// issuer is nil if ACME is off.
 	issuer *issuer
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 }
 
-// Open reads the certificate files.
+// Open reads the certificate files, and returns an Edge that has not been started.
 func Open(config Config) (*Edge, error) {
 	if len(config.CertFiles) != len(config.KeyFiles) {
 		return nil, errors.New("each --tls-cert needs one --tls-key, in the same order")
@@ -72,7 +73,8 @@ func Open(config Config) (*Edge, error) {
 	return e, nil
 }
 
-// Start keeps the certificates current, until Close.
+// Start begins watching the certificate files and, if ACME is on, obtaining and renewing certificates. That work runs
+// until Close.
 func (e *Edge) Start() {
 	var ctx context.Context
 	ctx, e.stop = context.WithCancel(context.Background())
@@ -82,38 +84,45 @@ func (e *Edge) Start() {
 	}
 	if e.config.Email != "" {
 		e.issuer = newIssuer(e.config)
-		e.workers.Go(func() { e.issuer.follow(ctx, e.config.Catalog, e.hostsWithoutFile) })
+		e.workers.Go(func() { e.issuer.manageHosts(ctx, e.config.Catalog, e.hostsWithoutFile) })
 	}
 	e.config.Metrics.MustRegister(expiries{e})
 }
 
-// Close waits for the work that Start began.
+// Close stops the work that Start began, and waits for it to end.
 func (e *Edge) Close() {
 	e.stop()
 	e.workers.Wait()
 }
 
-// TLSConfig returns the settings of the HTTPS port. They never offer HTTP/2, which the server does not speak.
+// TLSConfig returns the TLS settings of the HTTPS port. They never offer HTTP/2, which the server does not support.
 func (e *Edge) TLSConfig() *tls.Config {
 	return &tls.Config{
-		GetCertificate: e.certificate, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1", acmez.ACMETLS1Protocol},
+		GetCertificate: e.certificate,
+		MinVersion:     tls.VersionTLS12,
+		NextProtos:     []string{"http/1.1", acmez.ACMETLS1Protocol},
 	}
 }
 
+// certificate chooses the certificate for a handshake. It prefers a matching certificate file to a certificate from
+// ACME.
 func (e *Edge) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	for _, p := range e.pairs {
-		if certificate := p.current(); hello.SupportsCertificate(certificate) == nil {
+		certificate := p.current()
+		if hello.SupportsCertificate(certificate) == nil {
 			return certificate, nil
 		}
 	}
 	if e.issuer != nil && (len(e.pairs) == 0 || hello.ServerName != "") {
 		return e.issuer.magic.GetCertificate(hello)
 	}
-	// The wrong certificate tells the client more than a broken handshake would.
+	// No certificate matches. Send the first anyway, because the client can explain a mismatch better than a failed
+	// handshake.
 	return e.pairs[0].current(), nil
 }
 
-// hosts returns all that the cluster is known to serve.
+// hosts returns the sorted host names that the cluster serves: BaseHost, and the hosts of every domain that has not
+// been removed.
 func (e *Edge) hosts(catalog *cluster.Catalog) (hosts []string) {
 	if e.config.BaseHost != "" {
 		hosts = append(hosts, e.config.BaseHost)
@@ -133,9 +142,11 @@ func (e *Edge) hostsWithoutFile(catalog *cluster.Catalog) []string {
 	return slices.DeleteFunc(e.hosts(catalog), func(host string) bool { return e.fileFor(host) != nil })
 }
 
+// fileFor returns the first certificate from a file that is valid for the host, or nil.
 func (e *Edge) fileFor(host string) *tls.Certificate {
 	for _, p := range e.pairs {
-		if certificate := p.current(); certificate.Leaf.VerifyHostname(host) == nil {
+		certificate := p.current()
+		if certificate.Leaf.VerifyHostname(host) == nil {
 			return certificate
 		}
 	}

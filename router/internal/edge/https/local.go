@@ -8,9 +8,9 @@ import (
 	"shortring/internal/cluster"
 )
 
-// localCopy keeps the router's copy of the certificates, each file with a check file beside it.
-// certmagic itself would not notice damage to a certificate's signature or chain, and would serve it.
-// It calls only these three methods of a local cache.
+// localCopy is certmagic's local cache of certificates. It stores a check file beside each file, because certmagic
+// itself would not notice damage to a certificate's signature or chain, and would serve the damaged certificate. It
+// overrides Load, Store and Delete, which are the only methods that certmagic calls on a local cache.
 type localCopy struct {
 	*certmagic.FileStorage
 }

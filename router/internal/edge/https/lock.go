@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	// A holder writes its lock again at each beat. One that has missed several is taken for dead.
-	lockBeat, lockPatience = 5 * time.Second, 30 * time.Second
+	// The router that holds a lock rewrites it every lockHeartbeat. A lock that has not changed for lockTimeout counts
+	// as abandoned, and another router may take it.
+	lockHeartbeat = 5 * time.Second
+	lockTimeout   = 30 * time.Second
 
 	lockPollInterval = time.Second
 )
@@ -22,18 +24,21 @@ func lockName(name string) string {
 	return "locks/" + name
 }
 
-// Lock waits until the lock is free or abandoned. It judges that by its own clock alone.
+// Lock waits until the named lock is free or abandoned, and takes it. It measures how long a lock has been unchanged by
+// this router's clock alone, so the routers' clocks need not agree.
 func (s *storage) Lock(ctx context.Context, name string) error {
-	mark := []byte(rand.Text())
+	ownerID := []byte(rand.Text())
 	var seenRevision uint64
 	for seenAt := time.Now(); ; {
 		lock, err := s.read(ctx, lockName(name))
 		if lock.revision != seenRevision {
-			seenRevision, seenAt = lock.revision, time.Now()
+			seenRevision = lock.revision
+			seenAt = time.Now()
 		}
-		if err == nil && (lock.Value == nil || bytes.Equal(lock.Value, mark) || time.Since(seenAt) > lockPatience) {
-			if err = s.replace(ctx, lock, mark); err == nil {
-				s.hold(name, mark)
+		if err == nil && (lock.Value == nil || bytes.Equal(lock.Value, ownerID) || time.Since(seenAt) > lockTimeout) {
+			err = s.replace(ctx, lock, ownerID)
+			if err == nil {
+				s.hold(name, ownerID)
 				return nil
 			}
 		}
@@ -48,28 +53,34 @@ func (s *storage) Lock(ctx context.Context, name string) error {
 	}
 }
 
-// hold beats until Unlock.
-func (s *storage) hold(name string, mark []byte) {
-	released, done := make(chan struct{}), make(chan error)
+// hold starts a goroutine that rewrites the lock at every heartbeat, and frees it when Unlock is called.
+func (s *storage) hold(name string, ownerID []byte) {
+	released := make(chan struct{})
+	done := make(chan error)
 	go func() {
 		for {
 			select {
-			case <-time.After(lockBeat):
-				_ = s.replaceIfOurs(name, mark, mark) // at worst, two routers order the same certificate
+			case <-time.After(lockHeartbeat):
+				// If heartbeats fail, the worst outcome is that two routers order the same certificate.
+				_ = s.replaceIfOurs(name, ownerID, ownerID)
 			case <-released:
-				done <- s.replaceIfOurs(name, mark, nil)
+				done <- s.replaceIfOurs(name, ownerID, nil)
 				return
 			}
 		}
 	}()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.releases[name] = func() error { close(released); return <-done }
+	s.releases[name] = func() error {
+		close(released)
+		return <-done
+	}
 }
 
-func (s *storage) replaceIfOurs(name string, mark, value []byte) error {
+// replaceIfOurs writes value to the lock, but only if the lock still holds this router's ownerID.
+func (s *storage) replaceIfOurs(name string, ownerID, value []byte) error {
 	lock, err := s.read(context.Background(), lockName(name))
-	if err != nil || !bytes.Equal(lock.Value, mark) {
+	if err != nil || !bytes.Equal(lock.Value, ownerID) {
 		return err
 	}
 	return s.replace(context.Background(), lock, value)

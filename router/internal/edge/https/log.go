@@ -9,17 +9,18 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// linesPerMinute is for each message, since any visitor's handshake can cause one.
+// linesPerMinute limits how often each distinct message is logged, because any visitor's handshake can cause a message.
 const linesPerMinute = 20
 
-// zapOnto returns the kind of logger that certmagic takes.
-func zapOnto(logger *slog.Logger) *zap.Logger {
+// newZapLogger returns a zap logger, which certmagic requires, that writes to the given slog logger.
+func newZapLogger(logger *slog.Logger) *zap.Logger {
 	return zap.New(zapcore.NewSamplerWithOptions(slogCore{logger.With("part", "acme")}, time.Minute, linesPerMinute, 0))
 }
 
 type slogCore struct{ logger *slog.Logger }
 
-// levelOf makes certmagic's account of each step a debug line.
+// levelOf maps a zap level to a slog level. certmagic's progress messages become debug lines, and its warnings and
+// errors become warnings.
 func levelOf(level zapcore.Level) slog.Level {
 	if level < zapcore.WarnLevel {
 		return slog.LevelDebug
@@ -32,11 +33,12 @@ func (c slogCore) Enabled(level zapcore.Level) bool {
 }
 
 func (c slogCore) With(fields []zapcore.Field) zapcore.Core {
-	return slogCore{c.having(fields)}
+	return slogCore{c.withFields(fields)}
 }
 
-func (c slogCore) having(fields []zapcore.Field) *slog.Logger {
-	values, logger := zapcore.NewMapObjectEncoder(), c.logger
+func (c slogCore) withFields(fields []zapcore.Field) *slog.Logger {
+	values := zapcore.NewMapObjectEncoder()
+	logger := c.logger
 	for _, field := range fields {
 		field.AddTo(values)
 		logger = logger.With(field.Key, values.Fields[field.Key])
@@ -49,7 +51,7 @@ func (c slogCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zap
 }
 
 func (c slogCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	c.having(fields).Log(context.Background(), levelOf(entry.Level), entry.Message)
+	c.withFields(fields).Log(context.Background(), levelOf(entry.Level), entry.Message)
 	return nil
 }
 

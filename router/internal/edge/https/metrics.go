@@ -9,6 +9,7 @@ import (
 var expiryDesc = prometheus.NewDesc("shortring_certificate_expiry_timestamp_seconds",
 	"When the certificate of a host ends, or 0 if it has none.", []string{"host"}, nil)
 
+// expiries is a Prometheus collector that reports when each host's certificate expires.
 type expiries struct{ edge *Edge }
 
 func (expiries) Describe(descs chan<- *prometheus.Desc) {
@@ -18,7 +19,8 @@ func (expiries) Describe(descs chan<- *prometheus.Desc) {
 func (c expiries) Collect(metrics chan<- prometheus.Metric) {
 	for _, host := range c.edge.hosts(c.edge.config.Catalog.Current()) {
 		var expiry int64
-		if leaf := c.edge.leafFor(host); leaf != nil {
+		leaf := c.edge.leafFor(host)
+		if leaf != nil {
 			expiry = leaf.NotAfter.Unix()
 		}
 		metrics <- prometheus.MustNewConstMetric(expiryDesc, prometheus.GaugeValue, float64(expiry), host)
@@ -26,11 +28,13 @@ func (c expiries) Collect(metrics chan<- prometheus.Metric) {
 }
 
 func (e *Edge) leafFor(host string) *x509.Certificate {
-	if certificate := e.fileFor(host); certificate != nil {
+	certificate := e.fileFor(host)
+	if certificate != nil {
 		return certificate.Leaf
 	}
 	if e.issuer != nil {
-		if issued := e.issuer.cache.AllMatchingCertificates(host); len(issued) > 0 {
+		issued := e.issuer.cache.AllMatchingCertificates(host)
+		if len(issued) > 0 {
 			return issued[0].Leaf
 		}
 	}

@@ -9,11 +9,11 @@ import (
 	"shortring/router/internal/edge/watched"
 )
 
-// maxFileBytes is far above any chain of certificates.
+// maxFileBytes limits the size of a certificate or key file. It is far larger than any certificate chain.
 const maxFileBytes = 1 << 20
 
-// pair is a certificate's file and its key's. They are replaced one after the
-// other, so the last two that fitted together stay in force.
+// pair is a certificate file and its key file. An operator replaces the two files one after the other, so they may
+// briefly not match. The last certificate that matched its key stays in use meanwhile.
 type pair struct {
 	name              string
 	certFile, keyFile *watched.File[[]byte]
@@ -25,18 +25,22 @@ type pair struct {
 }
 
 func openPair(certFile, keyFile string, logger *slog.Logger) (p *pair, err error) {
-	whole := func(content []byte) (*[]byte, error) { return &content, nil }
+	unparsed := func(content []byte) (*[]byte, error) { return &content, nil }
 	p = &pair{name: certFile + " with " + keyFile, logger: logger}
-	if p.certFile, err = watched.Open(certFile, maxFileBytes, whole); err != nil {
+	p.certFile, err = watched.Open(certFile, maxFileBytes, unparsed)
+	if err != nil {
 		return nil, fmt.Errorf("--tls-cert: %w", err)
 	}
-	if p.keyFile, err = watched.Open(keyFile, maxFileBytes, whole); err != nil {
+	p.keyFile, err = watched.Open(keyFile, maxFileBytes, unparsed)
+	if err != nil {
 		return nil, fmt.Errorf("--tls-key: %w", err)
 	}
-	return p, p.join()
+	return p, p.reload()
 }
 
-func (p *pair) join() error {
+// reload builds the certificate from the files' current contents, unless it has already tried those contents. After an
+// error the previous certificate stays.
+func (p *pair) reload() error {
 	certPEM, keyPEM := p.certFile.Current(), p.keyFile.Current()
 	if certPEM == p.triedCert && keyPEM == p.triedKey {
 		return nil
@@ -53,7 +57,7 @@ func (p *pair) join() error {
 func (p *pair) current() *tls.Certificate {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.join(); err != nil {
+	if err := p.reload(); err != nil {
 		p.logger.Warn("a certificate's files cannot be used, so the old certificate stays in force", "cause", err)
 	}
 	return p.certificate

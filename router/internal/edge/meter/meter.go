@@ -1,7 +1,7 @@
 // Package meter counts and times requests, by route and status.
 //
-// No label comes from a request, so the number of series is bounded. Recording
-// allocates only at a route's first answer with each status.
+// No label value is taken from a request, so the number of series is bounded. Recording allocates memory only the first
+// time that a route answers with a given status.
 package meter
 
 import (
@@ -21,7 +21,7 @@ type Meter struct {
 	seconds  *prometheus.HistogramVec
 }
 
-// New registers the metrics.
+// New returns a Meter, and registers its metrics.
 func New(metrics prometheus.Registerer) *Meter {
 	labels := []string{"route", "status"}
 	return &Meter{
@@ -35,8 +35,8 @@ func New(metrics prometheus.Registerer) *Meter {
 	}
 }
 
-// Route measures one route. Finding a series by its labels is slow and
-// allocates, so it keeps each one that it has used.
+// Route records the requests of one route. It caches the series of each status, because finding a series by its labels
+// is slow and allocates.
 type Route struct {
 	meter    *Meter
 	name     string
@@ -48,7 +48,7 @@ type series struct {
 	seconds  prometheus.Observer
 }
 
-// Route returns the meter of a route. The name must not come from a request.
+// Route returns the recorder for one route. The name becomes a label, so it must not be taken from a request.
 func (m *Meter) Route(name string) *Route {
 	return &Route{meter: m, name: name}
 }
@@ -69,7 +69,8 @@ func (r *Route) Record(status int, took time.Duration) {
 func (r *Route) Count() (count float64) {
 	var metric dto.Metric
 	for status := range r.byStatus {
-		if series := r.byStatus[status].Load(); series != nil && series.requests.Write(&metric) == nil {
+		series := r.byStatus[status].Load()
+		if series != nil && series.requests.Write(&metric) == nil {
 			count += metric.GetCounter().GetValue()
 		}
 	}

@@ -16,36 +16,36 @@ import (
 
 const problemType = "application/problem+json"
 
-// JSON answers with a value of package api.
+// JSON answers with the given status and the value, a type of package api, encoded as JSON.
 func JSON[T any](ctx *fasthttp.RequestCtx, status int, value T) {
-	begin(ctx, status, "application/json")
+	setHeaders(ctx, status, "application/json")
 	encode(ctx, value)
 }
 
-// JSONList answers with an object whose one member is a list. It encodes an item at a time,
-// since package json would keep a buffer of the whole reply's size for its next use.
+// JSONList answers with a JSON object that has one member, the list of items. It encodes one item at a time, because
+// encoding/json would otherwise keep a buffer as large as the entire reply for reuse.
 func JSONList[T any](ctx *fasthttp.RequestCtx, member string, items []T) {
-	begin(ctx, http.StatusOK, "application/json")
+	setHeaders(ctx, http.StatusOK, "application/json")
 	ctx.Response.AppendBodyString(`{"` + member + `":[`)
-	var one bytes.Buffer
+	var encoded bytes.Buffer
 	for i := range items {
-		one.Reset()
+		encoded.Reset()
 		if i > 0 {
-			one.WriteByte(',')
+			encoded.WriteByte(',')
 		}
-		encode(&one, &items[i])
-		ctx.Response.AppendBody(bytes.TrimSpace(one.Bytes()))
+		encode(&encoded, &items[i])
+		ctx.Response.AppendBody(bytes.TrimSpace(encoded.Bytes()))
 	}
 	ctx.Response.AppendBodyString("]}\n")
 }
 
-// Problem answers with an error.
+// Problem answers with the problem's status, and the problem as application/problem+json.
 func Problem(ctx *fasthttp.RequestCtx, problem *api.Problem) {
-	begin(ctx, problem.Status, problemType)
+	setHeaders(ctx, problem.Status, problemType)
 	encode(ctx, problem)
 }
 
-// Clicks answers with stats as a file for a spreadsheet.
+// Clicks answers with the statistics as a CSV file to download.
 func Clicks(ctx *fasthttp.RequestCtx, stats api.Stats) error {
 	var table bytes.Buffer
 	if err := stats.WriteCSV(&table); err != nil {
@@ -56,13 +56,14 @@ func Clicks(ctx *fasthttp.RequestCtx, stats api.Stats) error {
 	return nil
 }
 
-// Bytes answers with a body that is ready, and that the caller never changes.
+// Bytes answers with the given body. It does not copy the body, so the caller must never change it.
 func Bytes(ctx *fasthttp.RequestCtx, status int, contentType string, body []byte) {
-	begin(ctx, status, contentType)
+	setHeaders(ctx, status, contentType)
 	ctx.Response.SetBodyRaw(body)
 }
 
-func begin(ctx *fasthttp.RequestCtx, status int, contentType string) {
+// setHeaders sets the status, the content type and the headers that every reply with that status needs.
+func setHeaders(ctx *fasthttp.RequestCtx, status int, contentType string) {
 	ctx.SetStatusCode(status)
 	ctx.SetContentType(contentType)
 	header := &ctx.Response.Header
@@ -78,8 +79,9 @@ func begin(ctx *fasthttp.RequestCtx, status int, contentType string) {
 
 func encode[T any](out io.Writer, value T) {
 	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false) // URLs stay fit to copy from a terminal
+	encoder.SetEscapeHTML(false) // Without escapes, a URL can be copied from a terminal.
 	if err := encoder.Encode(value); err != nil {
-		panic(fmt.Errorf("encode a reply: %w", err)) // our own types, into memory
+		// This cannot happen, because the router encodes only its own types, and only into memory.
+		panic(fmt.Errorf("encode a reply: %w", err))
 	}
 }

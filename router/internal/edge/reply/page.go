@@ -19,33 +19,38 @@ import (
 //go:embed page.html
 var pageSource string
 
-// Look is the style that these pages share with the console.
+// Look is the style sheet that the visitors' pages share with the console.
 //
 //go:embed look.css
 var Look string
 
-// ConfirmField is in the form that AskToOpen sends.
+// ConfirmField is the name of the field that the form of AskToOpen posts when a person confirms.
 const ConfirmField = "shortring-open"
 
-// ownPolicy lets an operator's or an admin's page run no script: the console shares its origin.
-const ownPolicy = "script-src 'none'; object-src 'none'; frame-ancestors 'none'"
+// customPagePolicy is the Content-Security-Policy of pages that an operator or an admin supplies. It forbids scripts,
+// because these pages have the same origin as the console.
+const customPagePolicy = "script-src 'none'; object-src 'none'; frame-ancestors 'none'"
 
+// builtIn is the layout of every page for which the operator has no template.
 var builtIn = func() layout {
 	hash := sha256.Sum256([]byte(Look))
 	return layout{
 		template: template.Must(template.New("page").Parse(pageSource)),
-		// No form-action, which browsers would also hold against the redirect that follows a password.
+		// The policy has no form-action, because browsers would also apply that to the redirect that follows a correct
+		// password.
 		policy: "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'; frame-ancestors 'none'",
 	}
 }()
 
-// page is what a template is given. Operators rely on its names, which docs/templates.md lists.
+// page is the data that a template receives. Operators' templates rely on its field names, which docs/templates.md
+// lists.
 type page struct {
 	Kind        string
 	Status      int
 	Title, Text string
 	Destination string
-	// Linked is false for the schemes that a template makes no link of.
+	// Linked is true if the template may show Destination as a hyperlink. It is false for schemes other than HTTP and
+	// HTTPS.
 	Linked  bool
 	Others  []string
 	Mistake string
@@ -53,68 +58,83 @@ type page struct {
 
 func (page) Look() template.CSS { return template.CSS(Look) }
 
+// layout is a template, with the Content-Security-Policy that its pages are sent with.
 type layout struct {
 	template *template.Template
 	policy   string
 }
 
-// built is a page that is ready to send.
-type built struct {
+// renderedPage is a page that is ready to send.
+type renderedPage struct {
 	status int
 	policy string
 	html   []byte
 }
 
-func (l layout) build(shown page) (built, error) {
+func (l layout) render(shown page) (renderedPage, error) {
 	var html bytes.Buffer
 	err := l.template.Execute(&html, shown)
-	return built{status: shown.Status, policy: l.policy, html: html.Bytes()}, err
+	return renderedPage{status: shown.Status, policy: l.policy, html: html.Bytes()}, err
 }
 
-func (b built) send(ctx *fasthttp.RequestCtx) {
+func (b renderedPage) send(ctx *fasthttp.RequestCtx) {
 	ctx.Response.Header.Set("Content-Security-Policy", b.policy)
-	ctx.Response.Header.Set("Referrer-Policy", "no-referrer") // the key may be a secret
+	// Send no referrer to other sites, because the key in this page's URL may be a secret.
+	ctx.Response.Header.Set("Referrer-Policy", "no-referrer")
 	Bytes(ctx, b.status, "text/html; charset=utf-8", b.html)
 }
 
-// Pages are those that visitors meet. All but a preview are built at the start.
+// Pages holds the pages that visitors can see. All of them but the preview are rendered once, by NewPages.
 type Pages struct {
-	notices                             [noticeCount]built
+	notices                             [noticeCount]renderedPage
 	problems                            [noticeCount][]byte
-	home, open, password, wrongPassword built
+	home, open, password, wrongPassword renderedPage
 	preview                             layout
 	logger                              *slog.Logger
 }
 
-// NewPages takes the templates in dir, if there is one, in place of the built-in pages.
+// NewPages renders the pages. If dir is not empty, the templates in it replace the built-in pages. It returns an error
+// if a template cannot produce a usable page.
 func NewPages(dir string, logger *slog.Logger) (*Pages, error) {
-	own, err := readTemplates(dir, logger)
+	custom, err := readTemplates(dir, logger)
 	if err != nil {
 		return nil, err
 	}
-	p := &Pages{preview: own.layoutOf("preview"), logger: logger}
-	build := func(shown page) (ready built) {
+	p := &Pages{preview: custom.layoutOf("preview"), logger: logger}
+	render := func(shown page) (ready renderedPage) {
 		if err == nil {
-			ready, err = own.build(shown)
+			ready, err = custom.render(shown)
 		}
 		return ready
 	}
 	for n := range noticeCount {
 		var asJSON bytes.Buffer
 		encode(&asJSON, api.Errorf(notices[n].Status, "%s", notices[n].Text))
-		p.notices[n], p.problems[n] = build(n.page()), asJSON.Bytes()
+		p.notices[n] = render(n.page())
+		p.problems[n] = asJSON.Bytes()
 	}
-	p.home = build(page{Kind: "home", Status: http.StatusOK, Title: "shortring", Text: "This is a link shortener. A short link has a key after the slash."})
-	p.open = build(page{Kind: "open", Status: http.StatusOK, Title: "Open this link", Text: "This link opens only so many times, and a preview does not count as one."})
-	ask := page{Kind: "password", Status: http.StatusOK, Title: "Password needed", Text: "This link is protected by a password."}
-	p.password = build(ask)
-	ask.Status, ask.Mistake = http.StatusForbidden, "That is not the password."
-	p.wrongPassword = build(ask)
+	p.home = render(page{
+		Kind: "home", Status: http.StatusOK, Title: "shortring",
+		Text: "This is a link shortener. A short link has a key after the slash.",
+	})
+	p.open = render(page{
+		Kind: "open", Status: http.StatusOK, Title: "Open this link",
+		Text: "This link opens only so many times, and a preview does not count as one.",
+	})
+	ask := page{
+		Kind: "password", Status: http.StatusOK, Title: "Password needed",
+		Text: "This link is protected by a password.",
+	}
+	p.password = render(ask)
+	ask.Status = http.StatusForbidden
+	ask.Mistake = "That is not the password."
+	p.wrongPassword = render(ask)
+	// Render a sample of each kind of preview, so that a faulty template is reported at the start.
 	for _, sample := range []api.Preview{
 		{}, {PasswordProtected: true}, {LongURL: "tel:1"}, {LongURL: "https://example.com/", Host: "example.com"},
 		{LongURL: "https://example.com/", Host: "example.com", OtherURLs: []string{"https://example.org/"}},
 	} {
-		build(previewPage(sample))
+		render(previewPage(sample))
 	}
 	return p, err
 }
@@ -128,33 +148,35 @@ func (p *Pages) Send(ctx *fasthttp.RequestCtx, n Notice) {
 	}
 }
 
-// SendAs answers with the notice's status and a domain's own page.
+// SendAs answers with the notice's status, and with a domain's custom page as the body.
 func (n Notice) SendAs(ctx *fasthttp.RequestCtx, html []byte) {
-	built{status: notices[n].Status, policy: ownPolicy, html: html}.send(ctx)
+	renderedPage{status: notices[n].Status, policy: customPagePolicy, html: html}.send(ctx)
 }
 
-// AskToOpen answers what may be a bot, for a link that opens only so many times. A person can go on.
+// AskToOpen answers with a page that asks for confirmation. It is sent when a visitor who may be a bot opens a link
+// with a limited number of clicks. A person can continue by pressing the page's button.
 func (p *Pages) AskToOpen(ctx *fasthttp.RequestCtx) { p.open.send(ctx) }
 
-// Home answers a visit that has no key.
+// Home answers with the home page, for a visit whose path has no key.
 func (p *Pages) Home(ctx *fasthttp.RequestCtx) { p.home.send(ctx) }
 
-// AskPassword answers with the form, which says nothing of the link.
+// AskPassword answers with the password form, which reveals nothing about the link.
 func (p *Pages) AskPassword(ctx *fasthttp.RequestCtx) { p.password.send(ctx) }
 
-// RefusePassword answers with the form again.
+// RefusePassword answers with status 403 and the password form, which says that the password was wrong.
 func (p *Pages) RefusePassword(ctx *fasthttp.RequestCtx) { p.wrongPassword.send(ctx) }
 
-// Preview answers a browser with a page, and anything else with JSON.
+// Preview shows where a link leads. It answers a browser with a page, and any other client with JSON.
 func (p *Pages) Preview(ctx *fasthttp.RequestCtx, preview api.Preview) {
 	if !wantsPage(ctx) {
 		JSON(ctx, http.StatusOK, preview)
 		return
 	}
-	ready, err := p.preview.build(previewPage(preview))
+	ready, err := p.preview.render(previewPage(preview))
 	if err != nil {
 		p.logger.Warn("a template failed, and the built-in page was sent", "cause", err)
-		if ready, err = builtIn.build(previewPage(preview)); err != nil {
+		ready, err = builtIn.render(previewPage(preview))
+		if err != nil {
 			panic(fmt.Errorf("render a page: %w", err))
 		}
 	}
@@ -163,7 +185,8 @@ func (p *Pages) Preview(ctx *fasthttp.RequestCtx, preview api.Preview) {
 
 func previewPage(preview api.Preview) page {
 	shown := page{
-		Kind: "preview", Status: http.StatusOK, Title: "Where this link leads", Text: "It leads to " + preview.Host + ", at this address:",
+		Kind: "preview", Status: http.StatusOK, Title: "Where this link leads",
+		Text:        "It leads to " + preview.Host + ", at this address:",
 		Destination: preview.LongURL, Linked: link.Web(preview.LongURL), Others: preview.OtherURLs,
 	}
 	switch {
@@ -177,6 +200,7 @@ func previewPage(preview api.Preview) page {
 	return shown
 }
 
+// wantsPage reports whether the client accepts HTML. It also marks the response as depending on the Accept header.
 func wantsPage(ctx *fasthttp.RequestCtx) bool {
 	ctx.Response.Header.Set("Vary", "Accept")
 	return bytes.Contains(ctx.Request.Header.Peek("Accept"), []byte("text/html"))

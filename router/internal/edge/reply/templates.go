@@ -15,18 +15,23 @@ import (
 	"golang.org/x/net/html"
 )
 
+// maxTemplateBytes limits the size of one template file.
 const maxTemplateBytes = 1 << 20
 
 var (
-	templateNames = []string{"not-found.html", "expired.html", "blocked.html", "password.html", "preview.html", "open.html", "other.html"}
-	// formFields are those without which a visitor could not get past a page.
+	templateNames = []string{
+		"not-found.html", "expired.html", "blocked.html", "password.html", "preview.html", "open.html", "other.html",
+	}
+	// formFields maps a kind of page to the field that its form must post. Without that field, a visitor could not get
+	// past the page.
 	formFields = map[string]string{"password": "password", "open": ConfirmField}
 )
 
-// templates are an operator's own, by the names of their files.
+// templates holds an operator's custom templates, by file name.
 type templates map[string]*template.Template
 
-// readTemplates gives each page a set of its own, so that all can define the same blocks for a shared file.
+// readTemplates parses the templates in dir. Files whose names start with an underscore are shared by all pages. Each
+// page gets its own copy of the shared templates, so that different pages can define blocks of the same name.
 func readTemplates(dir string, logger *slog.Logger) (templates, error) {
 	if dir == "" {
 		return nil, nil
@@ -35,15 +40,18 @@ func readTemplates(dir string, logger *slog.Logger) (templates, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared, own := template.New(""), templates{}
-	for _, entry := range entries { // sorted, so the shared files come first
-		name, set := entry.Name(), shared
+	shared := template.New("")
+	custom := templates{}
+	// The entries are sorted by name, so the shared files are parsed before any page.
+	for _, entry := range entries {
+		name := entry.Name()
+		set := shared
 		switch {
 		case strings.HasPrefix(name, "."):
 			continue
 		case strings.HasPrefix(name, "_") && strings.HasSuffix(name, ".html"):
 		case slices.Contains(templateNames, name):
-			set = template.Must(shared.Clone()) // fails only once it has been executed
+			set = template.Must(shared.Clone()) // Clone fails only after a template has been executed.
 		default:
 			logger.Warn("a file under --templates is not used", "file", name, "known", strings.Join(templateNames, " "))
 			continue
@@ -52,14 +60,15 @@ func readTemplates(dir string, logger *slog.Logger) (templates, error) {
 		if err != nil {
 			return nil, err
 		}
-		if own[name], err = set.New(name).Parse(source); err != nil {
+		custom[name], err = set.New(name).Parse(source)
+		if err != nil {
 			return nil, err
 		}
 		if strings.Contains(strings.ToLower(source), "<script") {
 			logger.Warn("a file under --templates has a script, which browsers are told not to run", "file", name)
 		}
 	}
-	return own, nil
+	return custom, nil
 }
 
 func readTemplate(path string) (string, error) {
@@ -67,7 +76,7 @@ func readTemplate(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close() //nolint:errcheck // The file is only read.
 	content, err := io.ReadAll(io.LimitReader(file, maxTemplateBytes+1))
 	if err != nil {
 		return "", err
@@ -83,34 +92,40 @@ func readTemplate(path string) (string, error) {
 	return strings.TrimPrefix(string(content), "\ufeff"), nil
 }
 
-// layoutOf lets other.html stand in only for the pages that are a title and a text.
+// layoutOf returns the layout for a kind of page: the operator's template of that name, or else other.html, or else the
+// built-in layout. other.html is used only for pages that consist of a title and a text, and so never for a preview or
+// a form.
 func (t templates) layoutOf(kind string) layout {
-	own := t[kind+".html"]
-	if own == nil && kind != "preview" && formFields[kind] == "" {
-		own = t["other.html"]
+	custom := t[kind+".html"]
+	if custom == nil && kind != "preview" && formFields[kind] == "" {
+		custom = t["other.html"]
 	}
-	if own == nil {
+	if custom == nil {
 		return builtIn
 	}
-	return layout{template: own, policy: ownPolicy}
+	return layout{template: custom, policy: customPagePolicy}
 }
 
-// build refuses a page that would be of no use to a visitor.
-func (t templates) build(shown page) (built, error) {
+// render renders a page with the layout for its kind. It returns an error if the result would be useless to a visitor,
+// because it is empty or lacks the form that it needs.
+func (t templates) render(shown page) (renderedPage, error) {
 	chosen := t.layoutOf(shown.Kind)
-	ready, err := chosen.build(shown)
-	switch field := formFields[shown.Kind]; {
+	ready, err := chosen.render(shown)
+	field := formFields[shown.Kind]
+	switch {
 	case err != nil:
 	case len(bytes.TrimSpace(ready.html)) == 0:
 		err = fmt.Errorf("%s gives an empty page for %q", chosen.template.Name(), shown.Kind)
-	case field != "" && !posts(ready.html, field):
-		err = fmt.Errorf(`%s needs a <form method="post">, with no action or enctype, that holds a field with name=%q`, chosen.template.Name(), field)
+	case field != "" && !postsField(ready.html, field):
+		err = fmt.Errorf(`%s needs a <form method="post">, with no action or enctype, that holds a field with name=%q`,
+			chosen.template.Name(), field)
 	}
 	return ready, err
 }
 
-// posts reports whether a page has a form that sends a field back to the link, as the router reads it.
-func posts(content []byte, field string) bool {
+// postsField reports whether a page has a form that posts the field to the link's own URL, in the encoding that the
+// router reads.
+func postsField(content []byte, field string) bool {
 	document, err := html.Parse(bytes.NewReader(content))
 	if err != nil {
 		return false
@@ -131,9 +146,9 @@ func posts(content []byte, field string) bool {
 }
 
 func attribute(node *html.Node, name string) string {
-	for _, one := range node.Attr {
-		if one.Key == name {
-			return one.Val
+	for _, attr := range node.Attr {
+		if attr.Key == name {
+			return attr.Val
 		}
 	}
 	return ""

@@ -1,7 +1,6 @@
-// Package visitor says who is behind a request: their address, country and browser,
-// and whether they are a person at all.
+// Package visitor identifies the client behind a request: its IP address, country and browser, and whether it is a bot.
 //
-// It believes a header about the address or the country only from a trusted proxy.
+// Headers that state an address or a country are believed only if the request comes from a trusted proxy.
 package visitor
 
 import (
@@ -14,62 +13,68 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// Proxies are the addresses whose word is taken on who their client is.
+// Proxies lists the address ranges of the proxies that are trusted to report their client's address.
 type Proxies []netip.Prefix
 
-func (p Proxies) trust(address netip.Addr) bool {
+func (p Proxies) trusts(address netip.Addr) bool {
 	return slices.ContainsFunc(p, func(prefix netip.Prefix) bool { return prefix.Contains(address) })
 }
 
+// peer returns the address at the other end of the request's TCP connection.
 func peer(ctx *fasthttp.RequestCtx) netip.Addr {
 	return addressOf(ctx.RemoteAddr())
 }
 
 func addressOf(end net.Addr) netip.Addr {
 	socket, _ := end.(*net.TCPAddr)
-	return plain(socket.AddrPort().Addr())
+	return normalize(socket.AddrPort().Addr())
 }
 
-func plain(address netip.Addr) netip.Addr {
+// normalize removes an address's IPv6 zone, and turns an IPv4-mapped address into plain IPv4.
+func normalize(address netip.Addr) netip.Addr {
 	return address.Unmap().WithZone("")
 }
 
-// Address returns the last address on the request's way that is no trusted proxy's.
-// Whatever stands before that in X-Forwarded-For is the visitor's own claim.
+// Address returns the client's address. Going back from the peer through X-Forwarded-For, that is the first address
+// that is not a trusted proxy. Earlier entries of the header are ignored, because the client could have made them up.
 func (p Proxies) Address(ctx *fasthttp.RequestCtx) netip.Addr {
 	address := peer(ctx)
-	if !p.trust(address) {
+	if !p.trusts(address) {
 		return address
 	}
 	address, _, _ = p.trace(ctx)
 	return address
 }
 
-// trace follows X-Forwarded-For back through the trusted proxies. It returns the address at which that ends, and the
-// hop before it if there is one. It also says whether a trusted proxy named the address, which is otherwise the peer.
-func (p Proxies) trace(ctx *fasthttp.RequestCtx) (address, claimed netip.Addr, named bool) {
+// trace walks X-Forwarded-For backwards from the peer, for as long as the addresses are trusted proxies. address is
+// where the walk stops. claimed is the entry before that one, if there is a valid one. fromProxy is true if address was
+// reported by a trusted proxy, and false if address is the peer itself.
+func (p Proxies) trace(ctx *fasthttp.RequestCtx) (address, claimed netip.Addr, fromProxy bool) {
 	address = peer(ctx)
 	for _, line := range slices.Backward(ctx.Request.Header.PeekAll(fasthttp.HeaderXForwardedFor)) {
 		for len(line) > 0 {
 			comma := bytes.LastIndexByte(line, ',')
 			hop := parseHop(bytes.TrimSpace(line[comma+1:]))
-			if !hop.IsValid() || !p.trust(address) {
-				return address, hop, named
+			if !hop.IsValid() || !p.trusts(address) {
+				return address, hop, fromProxy
 			}
-			address, named = hop, true
+			address = hop
+			fromProxy = true
 			line = line[:max(0, comma)]
 		}
 	}
-	return address, netip.Addr{}, named
+	return address, netip.Addr{}, fromProxy
 }
 
-// parseHop takes a port too, since some proxies add one.
+// parseHop parses one entry of X-Forwarded-For, and returns the zero address if the entry is invalid. It accepts a port
+// after the address, because some proxies add one.
 func parseHop(hop []byte) netip.Addr {
-	text := unsafe.String(unsafe.SliceData(hop), len(hop)) // a copy would be a redirect's only allocation
+	// Avoid copying the bytes into a string. That copy would be the only allocation of a redirect.
+	text := unsafe.String(unsafe.SliceData(hop), len(hop))
 	if bytes.Count(hop, []byte(":")) == 1 || bytes.HasPrefix(hop, []byte("[")) {
 		withPort, _ := netip.ParseAddrPort(text)
-		return plain(withPort.Addr())
+		return normalize(withPort.Addr())
 	}
 	address, _ := netip.ParseAddr(text)
-	return plain(address)
+	return normalize(address)
 }

@@ -12,76 +12,89 @@ import (
 )
 
 const (
-	// MaxAgentBytes is as much of a User-Agent as is read.
+	// MaxAgentBytes is how much of a User-Agent header is read. The rest is ignored.
 	MaxAgentBytes = 512
 
-	// memoSlots are in pairs, so that two busy agents with one hash do not drive each other out.
-	memoSlots = 1 << 14
+	// cacheSlots is the size of the cache of user agents. Each hash selects a pair of slots, so that two frequent
+	// agents with the same hash do not keep evicting each other.
+	cacheSlots = 1 << 14
 
-	// The rules for bots take a third of a millisecond, so new agents get a quarter of a core, and two seconds at once.
-	judgingShare = 0.25
-	judgingBurst = 2 * time.Second
+	// The full bot check takes a third of a millisecond for each new user agent. So it is limited to botCheckShare of
+	// one core on average, with bursts of up to botCheckBurst of running time.
+	botCheckShare = 0.25
+	botCheckBurst = 2 * time.Second
 )
 
-// Agent is what a User-Agent says. It never changes. A name is empty if it is not known.
+// Agent is the information derived from a User-Agent header. It is immutable. Device, Browser and System are empty if
+// they are unknown.
 type Agent struct {
 	Bot                     bool
 	Device, Browser, System string
-	// Digest stands for the whole text.
+	// Digest is a hash of the header's text.
 	Digest [16]byte
-	// Guessed says that there was no time for the full rules for bots.
+	// Guessed is true if the full bot check was skipped for lack of time, so that Bot rests on the quick rules alone.
 	Guessed bool
 
 	text string
 }
 
-// Agents judges User-Agents, and remembers the recent ones. It is safe for concurrent use.
+// Agents classifies User-Agent headers, and caches recent results. It is safe for concurrent use.
 type Agents struct {
-	seed   maphash.Seed
-	memo   [memoSlots]atomic.Pointer[Agent]
-	budget *rate.Limiter // in microseconds
+	seed  maphash.Seed
+	cache [cacheSlots]atomic.Pointer[Agent]
+	// botCheckTime limits the time spent on full bot checks. One token is one microsecond.
+	botCheckTime *rate.Limiter
 }
 
-// NewAgents returns one that has seen none yet.
+// NewAgents returns an Agents whose cache is empty.
 func NewAgents() *Agents {
-	return &Agents{seed: maphash.MakeSeed(), budget: rate.NewLimiter(judgingShare*1e6, int(judgingBurst.Microseconds()))}
+	return &Agents{
+		seed:         maphash.MakeSeed(),
+		botCheckTime: rate.NewLimiter(botCheckShare*1e6, int(botCheckBurst.Microseconds())),
+	}
 }
 
-// AgentOf returns the part of a request's User-Agent that is judged.
+// AgentOf returns the request's User-Agent header, truncated to MaxAgentBytes.
 func AgentOf(header *fasthttp.RequestHeader) []byte {
 	text := header.UserAgent()
 	return text[:min(len(text), MaxAgentBytes)]
 }
 
-// Judge allocates nothing for an agent that it has seen lately.
+// Judge classifies a User-Agent header. It allocates nothing if the result is cached. A guessed result is not cached,
+// so that a later request can get the full bot check.
 func (a *Agents) Judge(text []byte) *Agent {
-	pair := a.memo[maphash.Bytes(a.seed, text)%memoSlots&^1:][:2]
+	pair := a.cache[maphash.Bytes(a.seed, text)%cacheSlots&^1:][:2]
 	for i := range pair {
-		if known := pair[i].Load(); known != nil && known.text == string(text) {
+		known := pair[i].Load()
+		if known != nil && known.text == string(text) {
 			return known
 		}
 	}
 	agent := parseAgent(string(text))
-	if began := time.Now(); !agent.Bot {
-		if agent.Guessed = a.budget.TokensAt(began) <= 0; agent.Guessed {
+	began := time.Now()
+	if !agent.Bot {
+		agent.Guessed = a.botCheckTime.TokensAt(began) <= 0
+		if agent.Guessed {
 			return agent
 		}
 		agent.Bot = crawlerdetect.IsCrawler(agent.text)
-		a.budget.ReserveN(began, int(min(time.Since(began), judgingBurst).Microseconds()))
+		a.botCheckTime.ReserveN(began, int(min(time.Since(began), botCheckBurst).Microseconds()))
 	}
 	pair[1].Store(pair[0].Swap(agent))
 	return agent
 }
 
-// Unattended reports whether a request says itself that nobody clicked: a HEAD, a prefetch or a preview.
+// Unattended reports whether the request itself shows that no person clicked: it is a HEAD request, or its headers mark
+// it as a prefetch or a preview.
 func Unattended(header *fasthttp.RequestHeader) bool {
 	if header.IsHead() {
 		return true
 	}
-	// One pass over the lines costs a fraction of a Peek for each name.
+	// Scan the raw header lines once, which costs much less than calling Peek for each name.
 	for line := range bytes.Lines(header.RawHeaders()) {
 		for _, name := range purposeHeaders {
-			if line[0]|lowerCaseBit == name[0] && beginsWith(line, name) && beginsWith(bytes.TrimSpace(line[len(name):]), "pre") {
+			if line[0]|lowerCaseBit == name[0] && hasPrefixFold(line, name) &&
+				hasPrefixFold(bytes.TrimSpace(line[len(name):]), "pre") {
 				return true
 			}
 		}
@@ -89,9 +102,10 @@ func Unattended(header *fasthttp.RequestHeader) bool {
 	return false
 }
 
+// purposeHeaders are the headers in which browsers mark a request as a prefetch or a preview.
 var purposeHeaders = []string{"sec-purpose:", "purpose:", "x-purpose:", "x-moz:"}
 
-// beginsWith ignores case.
-func beginsWith(text []byte, prefix string) bool {
+// hasPrefixFold reports whether text starts with prefix, ignoring case.
+func hasPrefixFold(text []byte, prefix string) bool {
 	return len(text) >= len(prefix) && bytes.EqualFold(text[:len(prefix)], []byte(prefix))
 }

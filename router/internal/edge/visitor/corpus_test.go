@@ -10,49 +10,55 @@ import (
 	"shortring/internal/testkit"
 )
 
-// judged is a row of a table of labelled agents, whose first column is the agent.
-type judged struct {
+// classified is one row of a table of labelled user agents: the result for the row's first column, and the labels in
+// its other columns.
+type classified struct {
 	*Agent
 	labels []string
 }
 
-func judgeCorpus(t *testing.T, name string) (rows []judged) {
+func classifyCorpus(t *testing.T, name string) (rows []classified) {
 	t.Helper()
 	agents := NewAgents()
-	agents.budget = rate.NewLimiter(rate.Inf, 1)
+	agents.botCheckTime = rate.NewLimiter(rate.Inf, 1)
 	for _, line := range strings.Split(strings.TrimSuffix(string(testkit.Corpus(t, name)), "\n"), "\n")[1:] {
 		cells := strings.Split(line, "\t")
 		agent := agents.Judge([]byte(cells[0][:min(len(cells[0]), MaxAgentBytes)]))
 		testkit.Equal(t, "guessed", agent.Guessed, false)
-		rows = append(rows, judged{agent, cells[1:]})
+		rows = append(rows, classified{agent, cells[1:]})
 	}
 	return rows
 }
 
-// atLeast wants a share of the rows that count to be right.
-func atLeast(t *testing.T, what string, percent int, rows []judged, check func(judged) (counts, right bool)) {
+// atLeast fails the test unless the given percentage of rows is right. check reports whether a row counts at all, and
+// whether it is right.
+func atLeast(t *testing.T, what string, percent int, rows []classified, check func(classified) (counts, right bool)) {
 	t.Helper()
 	var all, good int
 	for _, row := range rows {
-		if counts, right := check(row); counts && right {
-			all, good = all+1, good+1
+		counts, right := check(row)
+		if counts && right {
+			all++
+			good++
 		} else if counts {
 			all++
 		}
 	}
-	if t.Logf("%s: %d of %d", what, good, all); all == 0 || 100*good < percent*all {
+	t.Logf("%s: %d of %d", what, good, all)
+	if all == 0 || 100*good < percent*all {
 		t.Errorf("%s: want %d%%", what, percent)
 	}
 }
 
 func TestBotsAreFound(t *testing.T) {
 	t.Parallel()
-	rows := judgeCorpus(t, "data/bots.tsv")
-	atLeast(t, "previews", 95, rows, func(row judged) (bool, bool) { return row.labels[0] == "yes", row.Bot })
-	atLeast(t, "bots", 85, rows, func(row judged) (bool, bool) { return true, row.Bot })
+	rows := classifyCorpus(t, "data/bots.tsv")
+	atLeast(t, "previews", 95, rows, func(row classified) (bool, bool) { return row.labels[0] == "yes", row.Bot })
+	atLeast(t, "bots", 85, rows, func(row classified) (bool, bool) { return true, row.Bot })
 }
 
-// The labels are in the words of three sources. Those for which we have no name are not compared.
+// These maps give, for each of this package's names, the labels that the corpus's three sources use for it. Rows with
+// any other label are not compared.
 var (
 	browserLabels = map[string][]string{
 		"Chrome": {"Chrome", "Mobile Chrome"}, "Safari": {"Safari", "Mobile Safari"}, "Firefox": {"Firefox", "Mobile Firefox"},
@@ -79,17 +85,25 @@ func agrees(names map[string][]string, label, got string) (counts, right bool) {
 
 func TestBrowsersAreNamedAndSeldomTakenForBots(t *testing.T) {
 	t.Parallel()
-	rows := judgeCorpus(t, "data/browsers.tsv")
-	// The library's rules find a bot's name inside these few, all rare or extinct.
+	rows := classifyCorpus(t, "data/browsers.tsv")
+	// The bot library finds a bot's name inside this many browsers' user agents. All of those browsers are rare or
+	// extinct.
 	const knownFalseAlarms = 4
-	alarms := slices.DeleteFunc(slices.Clone(rows), func(row judged) bool { return !row.Bot })
+	alarms := slices.DeleteFunc(slices.Clone(rows), func(row classified) bool { return !row.Bot })
 	for _, row := range alarms {
 		t.Log("taken for a bot:", row.text)
 	}
-	if t.Logf("false alarms: %d of %d", len(alarms), len(rows)); len(alarms) > knownFalseAlarms {
+	t.Logf("false alarms: %d of %d", len(alarms), len(rows))
+	if len(alarms) > knownFalseAlarms {
 		t.Errorf("want at most %d false alarms", knownFalseAlarms)
 	}
-	atLeast(t, "browser", 80, rows, func(row judged) (bool, bool) { return agrees(browserLabels, row.labels[0], row.Browser) })
-	atLeast(t, "system", 90, rows, func(row judged) (bool, bool) { return agrees(systemLabels, row.labels[1], row.System) })
-	atLeast(t, "device", 80, rows, func(row judged) (bool, bool) { return agrees(deviceLabels, row.labels[2], row.Device) })
+	atLeast(t, "browser", 80, rows, func(row classified) (bool, bool) {
+		return agrees(browserLabels, row.labels[0], row.Browser)
+	})
+	atLeast(t, "system", 90, rows, func(row classified) (bool, bool) {
+		return agrees(systemLabels, row.labels[1], row.System)
+	})
+	atLeast(t, "device", 80, rows, func(row classified) (bool, bool) {
+		return agrees(deviceLabels, row.labels[2], row.Device)
+	})
 }

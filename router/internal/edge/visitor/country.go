@@ -10,18 +10,20 @@ import (
 	"shortring/router/internal/edge/watched"
 )
 
-// maxGeoIPBytes is several times the largest city database.
+// maxGeoIPBytes limits the size of a GeoIP file. It is several times the size of the largest city database.
 const maxGeoIPBytes = 1 << 30
 
-// Locator finds addresses and countries. It is safe for concurrent use.
+// Locator finds the address and the country of a visitor. It is safe for concurrent use.
 type Locator struct {
 	Proxies
-	// CountryHeader is the one in which a trusted proxy names the country, if any does.
+	// CountryHeader is the name of the header in which a trusted proxy reports the country. It is empty if there is
+	// none.
 	CountryHeader string
 	GeoIP         *watched.File[maxminddb.Reader]
 }
 
-// OpenGeoIP reads an .mmdb file. It is not mapped, since one that is overwritten in place would then end the process.
+// OpenGeoIP reads an .mmdb file into memory. It does not memory-map the file, because overwriting a mapped file in
+// place would crash the process.
 func OpenGeoIP(path string) (*watched.File[maxminddb.Reader], error) {
 	return watched.Open(path, maxGeoIPBytes, func(content []byte) (*maxminddb.Reader, error) {
 		database, err := maxminddb.OpenBytes(content)
@@ -32,20 +34,20 @@ func OpenGeoIP(path string) (*watched.File[maxminddb.Reader], error) {
 	})
 }
 
-// KnowsCountries reports whether there is any source of them.
+// KnowsCountries reports whether a country header or a GeoIP database is configured.
 func (l *Locator) KnowsCountries() bool {
 	return l.CountryHeader != "" || l.GeoIP != nil
 }
 
-// StatedCountry returns what a trusted proxy says, or nothing. It allocates nothing.
+// StatedCountry returns the country code that a trusted proxy reports for the request, or "". It allocates nothing.
 func (l *Locator) StatedCountry(ctx *fasthttp.RequestCtx) string {
-	if l.CountryHeader == "" || !l.trust(peer(ctx)) {
+	if l.CountryHeader == "" || !l.trusts(peer(ctx)) {
 		return ""
 	}
 	return countryCode(ctx.Request.Header.Peek(l.CountryHeader))
 }
 
-// CountryOf returns what the database says, or nothing.
+// CountryOf returns the country code that the GeoIP database has for an address, or "".
 func (l *Locator) CountryOf(address netip.Addr) string {
 	if l.GeoIP == nil {
 		return ""
@@ -60,7 +62,8 @@ func (l *Locator) CountryOf(address netip.Addr) string {
 	return ""
 }
 
-// countryPaths are where databases keep the code: MaxMind's and DB-IP's, and two flat layouts.
+// countryPaths lists the places in a GeoIP record where the country code may be. The first is the layout of MaxMind and
+// DB-IP, and the other two are flat layouts.
 var countryPaths = [][]any{{"country", "iso_code"}, {"country_code"}, {"country"}}
 
 const (
@@ -68,7 +71,8 @@ const (
 	lowerCaseBit = 0x20
 )
 
-// letterPairs is "AAAB…ZZ", so that a code is a part of it and needs no memory of its own.
+// letterPairs holds every pair of capital letters in order: "AA", "AB" and so on to "ZZ". A country code is returned as
+// a substring of it, which needs no allocation.
 var letterPairs = func() string {
 	pairs := make([]byte, 0, 2*letters*letters)
 	for i := range letters * letters {
@@ -77,7 +81,8 @@ var letterPairs = func() string {
 	return string(pairs)
 }()
 
-// countryCode returns two letters in upper case, unless they stand for "unknown".
+// countryCode returns text in upper case if it consists of two ASCII letters. It returns "" for any other text, and for
+// XX and ZZ, which mean that the country is unknown.
 func countryCode(text []byte) string {
 	if len(text) != 2 {
 		return ""
@@ -86,7 +91,8 @@ func countryCode(text []byte) string {
 	if first >= letters || second >= letters {
 		return ""
 	}
-	if code := letterPairs[2*(first*letters+second):][:2]; code != "XX" && code != "ZZ" {
+	code := letterPairs[2*(first*letters+second):][:2]
+	if code != "XX" && code != "ZZ" {
 		return code
 	}
 	return ""

@@ -11,11 +11,14 @@ import (
 
 var agentParser = sync.OnceValue(useragent.NewParser)
 
-// parseAgent applies the rules that are quick.
+// parseAgent finds a user agent's browser, system and device, and applies the quick rules for bots. It leaves the slow,
+// full bot check to the caller.
 func parseAgent(text string) *Agent {
-	parsed, digest, lower := agentParser().Parse(text), sha256.Sum256([]byte(text)), strings.ToLower(text)
+	parsed := agentParser().Parse(text)
+	digest := sha256.Sum256([]byte(text))
+	lower := strings.ToLower(text)
 	agent := &Agent{
-		Bot: !shapedLikeBrowser(lower), Browser: string(parsed.Browser()), Device: deviceInWords(lower),
+		Bot: !looksLikeBrowser(lower), Browser: string(parsed.Browser()), Device: deviceFromKeywords(lower),
 		System: strings.Replace(string(parsed.OS()), "MacOS", "macOS", 1), Digest: [16]byte(digest[:]), text: text,
 	}
 	if agent.Device == "" && !parsed.IsBot() {
@@ -24,9 +27,10 @@ func parseAgent(text string) *Agent {
 	return agent
 }
 
-// shapedLikeBrowser finds the bots that no list has yet. Browsers begin with one of two names, but for
-// those of feature phones and terminals. They give no address for complaints, and few still say "compatible".
-func shapedLikeBrowser(agent string) bool {
+// looksLikeBrowser reports whether a user agent, in lower case, has the form that browsers use. This catches bots that
+// are on no list yet. Browsers start with "mozilla/" or "opera/", except for those of feature phones and terminals.
+// Browsers give no contact URL, and only a few old ones say "compatible".
+func looksLikeBrowser(agent string) bool {
 	if !strings.HasPrefix(agent, "mozilla/") && !strings.HasPrefix(agent, "opera/") {
 		return containsAny(agent, "midp", "ucweb", "ucbrowser", "qqbrowser", "lynx/", "w3m/", "links (", "dillo/", "netsurf/")
 	}
@@ -36,8 +40,9 @@ func shapedLikeBrowser(agent string) bool {
 	return !strings.Contains(agent, "+http")
 }
 
-// deviceInWords corrects the parser, which takes most of Android for phones. There, a phone says "Mobile".
-func deviceInWords(agent string) string {
+// deviceFromKeywords returns "tv" or "tablet" if keywords in the user agent show such a device, and otherwise "". It
+// corrects the parser, which reports most Android devices as phones although only phones say "Mobile".
+func deviceFromKeywords(agent string) string {
 	switch {
 	case containsAny(agent, "smarttv", "smart-tv", "hbbtv", "googletv", "android tv", " tv ", " tv;"):
 		return "tv"

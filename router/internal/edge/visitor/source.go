@@ -13,30 +13,32 @@ var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
 // forwardingHeaders are those that proxies add, and that browsers never send.
 var forwardingHeaders = []string{fasthttp.HeaderXForwardedFor, fasthttp.HeaderForwarded, "X-Real-Ip", fasthttp.HeaderVia}
 
-// Source says where a request comes from, and how well that tells its sender from other visitors.
+// Source describes where a request comes from, and how reliably that distinguishes its sender from other visitors.
 type Source struct {
-	// Address is the last one on the request's way that is no trusted proxy's.
+	// Address is the client's address, as Proxies.Address returns it.
 	Address netip.Addr
-	// Claimed is the client that Address says it forwards for, if it names one. Anyone can make that up.
+	// Claimed is the client on whose behalf Address claims to forward the request, if it names one. Anyone can forge
+	// this.
 	Claimed netip.Addr
-	// Shared says that Address may stand for all visitors. It never depends on a header that a visitor could have sent.
+	// Shared is true if all visitors may appear to come from Address, as they do behind a proxy or a NAT. It never
+	// depends on a header that a visitor could have sent.
 	Shared bool
-	// Forwarded says that the request looks as if Address were a proxy.
+	// Forwarded is true if the request's headers suggest that Address is a proxy.
 	Forwarded bool
 }
 
 // Source returns the request's source. It allocates nothing, unless X-Forwarded-For is malformed.
 //
-// A proxy or a NAT need leave no trace in a request, so every peer that is not on the internet counts as shared.
+// A proxy or a NAT may leave no trace in a request, so every peer without a public address counts as shared.
 func (p Proxies) Source(ctx *fasthttp.RequestCtx) Source {
-	address, claimed, named := p.trace(ctx)
+	address, claimed, fromProxy := p.trace(ctx)
 	source := Source{Address: address, Claimed: claimed, Forwarded: claimed.IsValid()}
-	if named {
-		// An address that a trusted proxy names is a visitor's, unless it is plainly one more proxy.
-		source.Shared = address.IsLoopback() || !isPublic(address) && p.trust(address)
+	if fromProxy {
+		// An address that a trusted proxy reports belongs to a visitor, unless it is clearly another proxy.
+		source.Shared = address.IsLoopback() || !isPublic(address) && p.trusts(address)
 		return source
 	}
-	source.Shared = !isPublic(address) || p.trust(address) || address == addressOf(ctx.LocalAddr())
+	source.Shared = !isPublic(address) || p.trusts(address) || address == addressOf(ctx.LocalAddr())
 	source.Forwarded = looksForwarded(&ctx.Request.Header)
 	return source
 }
@@ -45,7 +47,8 @@ func isPublic(address netip.Addr) bool {
 	return address.IsGlobalUnicast() && !address.IsPrivate() && !carrierNAT.Contains(address)
 }
 
-// looksForwarded also knows a bare proxy_pass of nginx, which adds no header, but speaks HTTP/1.0 and asks to close.
+// looksForwarded reports whether a request seems to have passed through a proxy. Besides the usual headers, it
+// recognises nginx's default proxy_pass, which adds no header but uses HTTP/1.0 with "Connection: close".
 func looksForwarded(header *fasthttp.RequestHeader) bool {
 	for _, name := range forwardingHeaders {
 		if len(header.Peek(name)) > 0 {
@@ -55,7 +58,8 @@ func looksForwarded(header *fasthttp.RequestHeader) bool {
 	return !header.IsHTTP11() && asksToClose(header)
 }
 
-// asksToClose reads the raw header, since fasthttp reports every request in HTTP/1.0 as one that asks to close.
+// asksToClose reports whether the request has the header "Connection: close". It searches the raw headers, because
+// fasthttp reports every HTTP/1.0 request as asking to close.
 func asksToClose(header *fasthttp.RequestHeader) bool {
 	return bytes.Contains(header.RawHeaders(), []byte("Connection: close"))
 }

@@ -1,6 +1,6 @@
-// Package watched keeps what a file holds in memory, and reads it again when it changes.
+// Package watched keeps the parsed content of a file in memory, and reloads it when the file changes.
 //
-// A new version that cannot be read or parsed leaves the old one in force.
+// If a new version of the file cannot be read or parsed, the previous content stays in use.
 package watched
 
 import (
@@ -13,26 +13,28 @@ import (
 	"time"
 )
 
-// pollInterval is also how long a new version must stay unchanged, so that one is not read while it is being written.
+// pollInterval is how often the file is checked for changes. A new version is loaded only after it has stayed unchanged
+// for one interval, so that a file is not read while it is being written.
 const pollInterval = 250 * time.Millisecond
 
-// File is safe for concurrent use.
+// File holds the parsed content of a watched file. It is safe for concurrent use.
 type File[T any] struct {
 	path     string
 	maxBytes int64
 	parse    func(content []byte) (*T, error)
 
 	current atomic.Pointer[T]
-	tried   os.FileInfo
+	// tried describes the last version that was read, whether or not the read succeeded.
+	tried os.FileInfo
 }
 
-// Open reads a file for the first time.
+// Open reads and parses a file for the first time. It fails if the file is larger than maxBytes.
 func Open[T any](path string, maxBytes int64, parse func(content []byte) (*T, error)) (*File[T], error) {
 	f := &File[T]{path: path, maxBytes: maxBytes, parse: parse}
 	return f, f.read()
 }
 
-// Current returns the last version that could be read.
+// Current returns the content of the last version that was read and parsed successfully.
 func (f *File[T]) Current() *T {
 	return f.current.Load()
 }
@@ -42,8 +44,9 @@ func (f *File[T]) read() error {
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // only read
-	if f.tried, err = file.Stat(); err != nil {
+	defer file.Close() //nolint:errcheck // The file is only read.
+	f.tried, err = file.Stat()
+	if err != nil {
 		return err
 	}
 	if f.tried.Size() > f.maxBytes {
@@ -61,7 +64,7 @@ func (f *File[T]) read() error {
 	return nil
 }
 
-// Watch follows the file until the context ends. Only one may run.
+// Watch reloads the file whenever it changes, until the context ends. Only one call of Watch may run at a time.
 func (f *File[T]) Watch(ctx context.Context, logger *slog.Logger) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
@@ -73,10 +76,11 @@ func (f *File[T]) Watch(ctx context.Context, logger *slog.Logger) {
 		}
 		now, err := os.Stat(f.path)
 		if err != nil {
-			continue // it is being replaced
+			continue // The file may be missing briefly while it is replaced.
 		}
-		settled := same(now, seen)
-		if seen = now; !settled || same(now, f.tried) {
+		stable := sameVersion(now, seen)
+		seen = now
+		if !stable || sameVersion(now, f.tried) {
 			continue
 		}
 		f.tried = now
@@ -88,6 +92,6 @@ func (f *File[T]) Watch(ctx context.Context, logger *slog.Logger) {
 	}
 }
 
-func same(a, b os.FileInfo) bool {
+func sameVersion(a, b os.FileInfo) bool {
 	return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
 }

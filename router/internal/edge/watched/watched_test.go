@@ -17,9 +17,9 @@ func parseNumber(content []byte) (*int, error) {
 	return &number, err
 }
 
-type lines chan string
+type logLines chan string
 
-func (l lines) Write(line []byte) (int, error) {
+func (l logLines) Write(line []byte) (int, error) {
 	l <- string(line)
 	return len(line), nil
 }
@@ -35,7 +35,7 @@ func TestABadVersionLeavesTheOldInForce(t *testing.T) {
 	testkit.Must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	log := make(lines, 8)
+	log := make(logLines, 8)
 	go file.Watch(ctx, slog.New(slog.NewTextHandler(log, nil)))
 
 	for _, step := range []struct {
