@@ -1,4 +1,8 @@
 // Package access says who a caller is, and decides what they may do. It does no I/O.
+//
+// Can makes every such decision from one table, and ScopeOf reads the same table for lists. No code outside this
+// package compares roles, and a test checks that. So a new role is a new column in the table, and a new kind of
+// limit on a caller is a new step in ScopeOf.
 package access
 
 import (
@@ -9,50 +13,56 @@ import (
 	"shortring/internal/link"
 )
 
-// Role says what a user may do.
+// Role names a set of permissions. The table in can.go lists them.
 type Role string
 
-// The roles, from the most powerful down.
+// The roles that a user can have.
 const (
-	Admin  Role = "admin"  // everything
-	Editor Role = "editor" // all links
-	Author Role = "author" // their own links
-	Viewer Role = "viewer" // reads all links
+	Admin  Role = "admin"  // An admin may do everything.
+	Editor Role = "editor" // An editor may read and change all links.
+	Author Role = "author" // An author may read and change only their own links.
+	Viewer Role = "viewer" // A viewer may read all links, and change none.
 )
 
-// Roles lists them in that order.
+// Roles lists the roles, from the most powerful to the least.
 var Roles = []Role{Admin, Editor, Author, Viewer}
 
-// Login is who someone is to an OpenID Connect provider.
+// Highest returns the most powerful of some roles, or "" if there are none.
+func Highest(roles []Role) Role {
+	for _, role := range Roles {
+		if slices.Contains(roles, role) {
+			return role
+		}
+	}
+	return ""
+}
+
+// Login identifies a person at an OpenID Connect provider.
 type Login struct {
 	Issuer  string `json:"issuer"`
 	Subject string `json:"subject"`
 }
 
-// User owns links and tokens. The id is permanent and never given again.
+// User is someone who owns links and tokens. A user's id never changes, and is never given to another user.
 type User struct {
 	ID      string    `json:"id"`
 	Name    string    `json:"name"`
 	Role    Role      `json:"role"`
 	Created time.Time `json:"created"`
-	// Domains are the labels of the only ones that they have. With none, they have all.
+	// Domains holds the labels of the only domains that the user may use. If it is empty, they may use all.
 	Domains []string `json:"domains,omitempty"`
-	// Login is set for one who signs in through a provider, and SignedIn is when they last did.
+	// Login is set for a user who signs in through a provider, and SignedIn is when they last did so.
 	Login    Login     `json:"login,omitzero"`
 	SignedIn time.Time `json:"signed_in,omitzero"`
 	// Via is the id of the token that a caller came with. It is not stored.
 	Via string `json:"-"`
 }
 
-// Public owns the links that are made without a token. It is in no catalog, and has an author's role.
+// Public stands for all callers who have no token, and owns the links that they make. It is stored nowhere.
+// It is shown as an author, but has a column of its own in the table of permissions.
 var Public = User{ID: "public", Name: "public", Role: Author, Domains: []string{link.DefaultDomain}}
 
-// Act returns the start of an entry in the audit log for something that the user does.
+// Act returns the part of an audit event that says who did what to which kind of thing.
 func (u User) Act(kind, action string) audit.Act {
 	return audit.Act{User: u.ID, Token: u.Via, Kind: kind, Action: action}
-}
-
-// MayUse reports whether the user has the domain with this label.
-func (u User) MayUse(label string) bool {
-	return len(u.Domains) == 0 || slices.Contains(u.Domains, label)
 }

@@ -74,7 +74,8 @@ func (g *Gate) wait(ctx context.Context, request Request, user access.User) (rel
 		return nil, err
 	}
 	// An admin's takedown must get through the very flood that it is to end.
-	takesWriteTurn := request.Bulk || request.Work == Creating || request.Work == Writing && user.Role != access.Admin
+	takesWriteTurn := request.Bulk || request.Work == Creating ||
+		request.Work == Writing && !access.May(user, access.UseReserve, access.Shared)
 	if !takesWriteTurn {
 		return lease.EndTurn, nil
 	}

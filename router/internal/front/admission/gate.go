@@ -146,7 +146,7 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	if err != nil {
 		return err
 	}
-	if request.Work == Exempt && user.Role != access.Admin {
+	if request.Work == Exempt && !access.May(user, access.ManageLimits, access.Shared) {
 		call.work = Reading
 	}
 	call.who.User, call.who.Token = user.ID, user.Via

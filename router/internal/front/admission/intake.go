@@ -15,6 +15,7 @@ import (
 	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/edge/connections"
 	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/policy/permit"
 )
 
 const (
@@ -28,9 +29,6 @@ const (
 	// maxFields bounds the parameters of a query or a form, each of which takes far more memory than its text.
 	maxFields = 1000
 )
-
-// ErrViewer refuses a viewer before any operation would.
-var ErrViewer = api.Errorf(http.StatusForbidden, "a viewer may read links, but not make or change them")
 
 // ErrBodyTooLarge refuses a body for its size.
 var ErrBodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body",
@@ -144,10 +142,10 @@ func (g *Gate) identifyWriter(request *fasthttp.RequestCtx, identify func(contex
 	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
 	user, err := g.identify(ctx, Request{HTTP: request, Identify: identify}, g.Limiter.WhoSent(request))
-	if err == nil && user.Role == access.Viewer {
-		return user, ErrViewer
+	if err != nil {
+		return user, err
 	}
-	return user, err
+	return user, permit.Check(user, access.CreateLink, access.OwnedBy(user.ID))
 }
 
 // Receive reads the request's body, if it has one. It reports false if it has refused the request instead.

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/router/internal/service/auditlog"
@@ -34,7 +35,7 @@ func (k *Console) showAudit(c *call) error {
 	page, err := k.AuditLog.List(c.Ctx, c.Caller.User, api.AuditQuery{
 		User: q.Get("user"), Kind: q.Get("kind"), Action: q.Get("action"), Subject: q.Get("subject"), Cursor: q.Get("cursor"),
 	})
-	if q.fail(err) && !c.admin() {
+	if q.fail(err) && !c.may(access.ReadAuditLog, access.Shared) {
 		return err
 	}
 	return render(c, "audit", "audit", "Audit log", auditPage{AuditPage: page, Kinds: auditlog.Kinds, Actions: auditlog.Actions, catalog: k.Accounts.Catalog.Current()})

@@ -18,7 +18,7 @@ import (
 	"shortring/router/internal/front"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/session"
-	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/shards"
 )
 
@@ -45,8 +45,8 @@ type route struct {
 	serve        func(*call) error
 	// work is 0 for what the method implies.
 	work admission.Work
-	// admins keeps others from the routes whose operations do not ask who calls.
-	admins bool
+	// needs is the action that a caller must be allowed. It is set for the routes whose operations do not check that.
+	needs access.Action
 }
 
 func (k *Console) routes() []route {
@@ -71,18 +71,18 @@ func (k *Console) routes() []route {
 		{method: "GET", path: "/admin/user", serve: k.showUser},
 		{method: "POST", path: "/admin/user", serve: k.editUser},
 		{method: "POST", path: "/admin/user/remove", serve: k.removeUser},
-		{method: "GET", path: "/admin/domains", serve: k.showDomains, admins: true},
-		{method: "POST", path: "/admin/domains", serve: k.addDomain, admins: true},
-		{method: "GET", path: "/admin/domain", serve: k.showDomain, admins: true},
-		{method: "POST", path: "/admin/domain", serve: k.editDomain, admins: true},
-		{method: "POST", path: "/admin/domain/remove", serve: k.removeDomain, admins: true},
+		{method: "GET", path: "/admin/domains", serve: k.showDomains, needs: access.ManageDomains},
+		{method: "POST", path: "/admin/domains", serve: k.addDomain, needs: access.ManageDomains},
+		{method: "GET", path: "/admin/domain", serve: k.showDomain, needs: access.ManageDomains},
+		{method: "POST", path: "/admin/domain", serve: k.editDomain, needs: access.ManageDomains},
+		{method: "POST", path: "/admin/domain/remove", serve: k.removeDomain, needs: access.ManageDomains},
 		{method: "GET", path: "/admin/blocks", serve: k.showBlocks},
 		{method: "POST", path: "/admin/blocks", serve: k.addBlock},
 		{method: "POST", path: "/admin/blocks/remove", serve: k.removeBlock},
 		{method: "POST", path: "/admin/blocks/mode", serve: k.setBlockMode},
 		{method: "GET", path: "/admin/audit", serve: k.showAudit},
-		{method: "GET", path: "/admin/cluster", serve: k.showCluster, admins: true},
-		{method: "POST", path: "/admin/cluster", serve: k.changePrefix, admins: true},
+		{method: "GET", path: "/admin/cluster", serve: k.showCluster, needs: access.ManageCluster},
+		{method: "POST", path: "/admin/cluster", serve: k.changePrefix, needs: access.ManageCluster},
 	}
 }
 
@@ -175,11 +175,11 @@ func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 			if ctx.IsPost() && !guarded(c.form, current) {
 				return errCrossSite
 			}
-			if c.admin() {
+			if c.may(access.ManageCluster, access.Shared) {
 				c.warnings = k.Prefixes.Warnings()
 			}
-			if route.admins {
-				if err := accounts.MustBeAdmin(c.Caller.User); err != nil {
+			if route.needs != "" {
+				if err := permit.Check(c.Caller.User, route.needs, access.Shared); err != nil {
 					return err
 				}
 			}
@@ -198,8 +198,9 @@ func (k *Console) outdatePages(ctx *fasthttp.RequestCtx) {
 	k.changes.Set(ctx, true, k.secure(ctx))
 }
 
-func (c *call) admin() bool {
-	return c.Caller.User.Role == access.Admin
+// may reports whether the caller may do the action to the thing.
+func (c *call) may(action access.Action, thing access.Thing) bool {
+	return access.May(c.Caller.User, action, thing)
 }
 
 // zoneNamed is UTC for a name that is not known. Pages say which zone they are in.

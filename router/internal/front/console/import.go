@@ -15,7 +15,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/transfer"
 	"shortring/router/internal/edge/reply"
-	"shortring/router/internal/front/admission"
+	"shortring/router/internal/policy/permit"
 )
 
 const (
@@ -130,8 +130,8 @@ func (f *rejectsFile) Write(data []byte) (int, error) {
 
 // importFile previews a file unless it is told to import it. The rejects to download are those of a preview, which an import does not change.
 func (k *Console) importFile(c *call) error {
-	if c.Caller.User.Role == access.Viewer {
-		return admission.ErrViewer
+	if err := permit.Check(c.Caller.User, access.CreateLink, access.OwnedBy(c.Caller.User.ID)); err != nil {
+		return err
 	}
 	result, into := importResult{Zone: c.zone}, k.storeFor(c)
 	rejected := &rejectsFile{portion: into.portion}

@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"strconv"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/router/internal/front/qr"
 	"shortring/router/internal/service/links"
@@ -40,7 +41,7 @@ func (k *Console) showLink(c *call) error {
 		page.Report = k.report(c, link.Key)
 	}
 	c.form.showStored(linkFields, linkValues(link, zone))
-	if c.admin() || link.Owner == c.Caller.User.ID { // only an admin may read other users, whose names may be e-mail addresses
+	if c.may(access.ReadUser, access.OwnedBy(link.Owner)) {
 		page.OwnerName = k.Accounts.Catalog.Current().Users[link.Owner].Name
 	}
 	return render(c, "link", "links", brief(link.Key), page)

@@ -39,10 +39,9 @@ type frame struct {
 	// Section is the entry of the menu that the page is under.
 	Section string
 	// User is the zero value where nobody is signed in.
-	User            access.User
-	Admin, MayWrite bool
-	Guard           string
-	Zone            *time.Location
+	User  access.User
+	Guard string
+	Zone  *time.Location
 	// Reloads says that the page may be asked for again without doing anything twice.
 	Reloads     bool
 	Done        string
@@ -68,7 +67,7 @@ var done = map[string]string{
 func render[T any](c *call, name, section, title string, page T) error {
 	user := c.Caller.User
 	send(c.HTTP, max(c.form.status(), c.query.status()), name, view[T]{Page: page, frame: frame{
-		Title: title, Path: "/admin/" + name, Section: section, User: user, Admin: c.admin(), MayWrite: user.Role != access.Viewer,
+		Title: title, Path: "/admin/" + name, Section: section, User: user,
 		Guard: c.session.Guard, Zone: c.zone, Reloads: !c.HTTP.IsPost(), Done: done[c.query.Get("done")], Query: c.query, Form: c.form,
 		Warnings: c.warnings,
 	}})
@@ -164,15 +163,6 @@ func stateOf(link api.Link) string {
 		return "used up"
 	}
 	return link.State
-}
-
-// Menu returns the sections that the user has.
-func (f frame) Menu() []choice {
-	menu := []choice{{"links", "Links"}, {"overview", "Overview"}, {"import", "Import/export"}, {"account", "Tokens"}}
-	if f.Admin {
-		menu = append(menu, []choice{{"users", "Users"}, {"domains", "Domains"}, {"blocks", "Blocks"}, {"audit", "Audit"}, {"cluster", "Cluster"}}...)
-	}
-	return menu
 }
 
 // Day and Time spell a time in the viewer's zone.

@@ -3,14 +3,15 @@ package rest
 import (
 	"net/http"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
-	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/policy/permit"
 )
 
 // forAdmins guards the routes that show or change how the cluster is built.
 func forAdmins(serve func(call) error) func(call) error {
 	return func(c call) error {
-		if err := accounts.MustBeAdmin(c.Caller.User); err != nil {
+		if err := permit.Check(c.Caller.User, access.ManageCluster, access.Shared); err != nil {
 			return err
 		}
 		return serve(c)

@@ -71,10 +71,14 @@ func (all rules) needEmail() bool {
 
 // roleOf returns the highest role that a rule gives, or else why none does.
 func (all rules) roleOf(who claims) (role access.Role, whyNot string) {
-	for _, role := range access.Roles {
-		if slices.ContainsFunc(all, func(r rule) bool { return r.role == role && r.matches(who) }) {
-			return role, ""
+	var given []access.Role
+	for _, r := range all {
+		if r.matches(who) {
+			given = append(given, r.role)
 		}
+	}
+	if len(given) > 0 {
+		return access.Highest(given), ""
 	}
 	var reasons []string
 	switch {

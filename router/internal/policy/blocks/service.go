@@ -11,7 +11,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
-	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/shards"
 )
 
@@ -66,7 +66,7 @@ func stopsAll(catalog *cluster.Catalog) bool {
 
 // List returns the catalog's entries by host.
 func (s *Service) List(caller access.User) (api.Blocks, error) {
-	if err := accounts.MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageBlocks, access.Shared); err != nil {
 		return api.Blocks{}, err
 	}
 	rules := s.Screen.current()
@@ -88,7 +88,7 @@ func (s *Service) List(caller access.User) (api.Blocks, error) {
 func (s *Service) Add(ctx context.Context, caller access.User, request api.NewBlock) (api.Block, error) {
 	host, hostErr := link.ParseHost(request.Host)
 	reason, reasonErr := link.ParseLine(request.Reason, maxReasonBytes)
-	if err := cmp.Or(accounts.MustBeAdmin(caller), api.Invalid("host", hostErr), api.Invalid("reason", reasonErr)); err != nil {
+	if err := cmp.Or(permit.Check(caller, access.ManageBlocks, access.Shared), api.Invalid("host", hostErr), api.Invalid("reason", reasonErr)); err != nil {
 		return api.Block{}, err
 	}
 	var entry cluster.Block
@@ -113,7 +113,7 @@ func (s *Service) Add(ctx context.Context, caller access.User, request api.NewBl
 // Remove removes a host's entry.
 func (s *Service) Remove(ctx context.Context, caller access.User, typed string) error {
 	host, err := link.ParseHost(typed)
-	if err := cmp.Or(accounts.MustBeAdmin(caller), api.Invalid("host", err)); err != nil {
+	if err := cmp.Or(permit.Check(caller, access.ManageBlocks, access.Shared), api.Invalid("host", err)); err != nil {
 		return err
 	}
 	return s.changeEntries(ctx, func(catalog *cluster.Catalog) error {
@@ -127,7 +127,7 @@ func (s *Service) Remove(ctx context.Context, caller access.User, typed string) 
 
 // SetMode says what becomes of a host that no entry covers.
 func (s *Service) SetMode(ctx context.Context, caller access.User, request api.BlockMode) (api.Blocks, error) {
-	if err := accounts.MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageBlocks, access.Shared); err != nil {
 		return api.Blocks{}, err
 	}
 	mode := strings.ToLower(strings.TrimSpace(request.Mode))

@@ -16,7 +16,7 @@ import (
 	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
-	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/shards"
 )
 
@@ -42,7 +42,7 @@ type Service struct {
 
 // List returns all rules, the defaults too, by name.
 func (s *Service) List(caller access.User) (list api.List[api.Limit], err error) {
-	if err := accounts.MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageLimits, access.Shared); err != nil {
 		return list, err
 	}
 	all := inForce(s.Catalog.Current())
@@ -54,7 +54,7 @@ func (s *Service) List(caller access.User) (list api.List[api.Limit], err error)
 
 // Set adds a rule, or changes the fields that are given in one that exists.
 func (s *Service) Set(ctx context.Context, caller access.User, name string, fields api.LimitFields) (shown api.Limit, err error) {
-	if err := accounts.MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageLimits, access.Shared); err != nil {
 		return shown, err
 	}
 	if name = strings.ToLower(name); !ruleName.MatchString(name) {
@@ -78,7 +78,7 @@ func (s *Service) Set(ctx context.Context, caller access.User, name string, fiel
 
 // Remove removes a rule. If it took the place of a default, that applies again.
 func (s *Service) Remove(ctx context.Context, caller access.User, name string) error {
-	if err := accounts.MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageLimits, access.Shared); err != nil {
 		return err
 	}
 	name = strings.ToLower(name)

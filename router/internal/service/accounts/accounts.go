@@ -49,14 +49,6 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (access.User,
 	return user, nil
 }
 
-// MustBeAdmin refuses everyone else.
-func MustBeAdmin(caller access.User) error {
-	if caller.Role != access.Admin {
-		return api.Errorf(http.StatusForbidden, "only an admin may do that, and this token's role is %s", caller.Role)
-	}
-	return nil
-}
-
 // change alters the catalog, and has this router act on the result at once.
 func (s *Service) change(ctx context.Context, alter func(*cluster.Catalog) error) error {
 	if err := s.prune(ctx); err != nil {

@@ -44,8 +44,10 @@ func (s *Service) SignIn(ctx context.Context, login access.Login, name string, r
 			}
 			user = access.User{ID: id, Name: freeName(catalog, name, id), Created: now, Login: login}
 		}
-		if user.Role, user.SignedIn = role, now; role == access.Admin {
-			user.Domains = nil
+		user.Role = role
+		user.SignedIn = now
+		if access.May(user, access.ManageUsers, access.Shared) {
+			user.Domains = nil // They could lift the limit themselves.
 		}
 		endOldSessions(catalog, user.ID)
 		if len(catalog.Tokens) >= maxTokens {

@@ -12,6 +12,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/router/internal/policy/permit"
 )
 
 // CreateToken makes a token: for the caller, or by an admin for anyone. Its
@@ -28,9 +29,8 @@ func (s *Service) CreateTokenOnce(ctx context.Context, caller access.User, reque
 	}
 	err = s.change(ctx, func(catalog *cluster.Catalog) error {
 		user, err := findUser(catalog, cmp.Or(request.User, caller.ID))
-		if user.ID != caller.ID {
-			err = cmp.Or(MustBeAdmin(caller), err) // others may not learn who exists
-		}
+		// The refusal comes first, so that it does not tell who exists.
+		err = cmp.Or(permit.Check(caller, access.ManageTokens, access.OwnedBy(user.ID)), err)
 		if err != nil {
 			return err
 		}
@@ -56,11 +56,11 @@ func (s *Service) CreateTokenOnce(ctx context.Context, caller access.User, reque
 
 // Tokens returns the caller's tokens, or to an admin everyone's, oldest first.
 func (s *Service) Tokens(caller access.User) api.List[api.Token] {
-	owner := caller.ID
-	if caller.Role == access.Admin {
-		owner = ""
+	scope, err := access.ScopeOf(caller, access.ManageTokens)
+	if err != nil {
+		return api.List[api.Token]{Items: []api.Token{}}
 	}
-	tokens := tokensOf(s.Catalog.Current(), owner, s.Clock())
+	tokens := tokensOf(s.Catalog.Current(), scope.Owner, s.Clock())
 	slices.SortFunc(tokens, func(a, b api.Token) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
 	return api.List[api.Token]{Items: tokens}
 }
@@ -69,7 +69,7 @@ func (s *Service) Tokens(caller access.User) api.List[api.Token] {
 func (s *Service) RevokeToken(ctx context.Context, caller access.User, id string) error {
 	return s.change(ctx, func(catalog *cluster.Catalog) error {
 		for hash, token := range catalog.Tokens {
-			if token.ID == id && (token.User == caller.ID || caller.Role == access.Admin) {
+			if token.ID == id && access.May(caller, access.ManageTokens, access.OwnedBy(token.User)) {
 				delete(catalog.Tokens, hash)
 				return nil
 			}
@@ -81,7 +81,7 @@ func (s *Service) RevokeToken(ctx context.Context, caller access.User, id string
 
 // RevokeTokensOf ends all tokens of the user with this id.
 func (s *Service) RevokeTokensOf(ctx context.Context, caller access.User, id string) error {
-	if err := MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageUsers, access.OwnedBy(id)); err != nil {
 		return err
 	}
 	return s.change(ctx, func(catalog *cluster.Catalog) error {

@@ -14,6 +14,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/router/internal/policy/hosts"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/service/revision"
 )
 
@@ -24,7 +25,7 @@ func (s *Service) AddUser(ctx context.Context, caller access.User, fields api.Us
 
 // AddUserOnce is AddUser, but returns the user whom an earlier call with the same key added, if they still exist.
 func (s *Service) AddUserOnce(ctx context.Context, caller access.User, fields api.UserFields, key OnceKey) (added api.User, err error) {
-	if err := MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageUsers, access.Shared); err != nil {
 		return added, err
 	}
 	err = s.change(ctx, func(catalog *cluster.Catalog) error {
@@ -56,7 +57,7 @@ func (s *Service) EditUser(ctx context.Context, caller access.User, idOrName str
 
 // ReviseUser edits a user by a plan.
 func (s *Service) ReviseUser(ctx context.Context, caller access.User, idOrName string, plan revision.Plan[api.User, api.UserFields]) (edited api.User, err error) {
-	if err := MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageUsers, access.Shared); err != nil {
 		return edited, err
 	}
 	err = s.change(ctx, func(catalog *cluster.Catalog) error {
@@ -83,7 +84,7 @@ func (s *Service) ReviseUser(ctx context.Context, caller access.User, idOrName s
 
 // RemoveUser removes a user and revokes their tokens. Their links go on working.
 func (s *Service) RemoveUser(ctx context.Context, caller access.User, idOrName string) error {
-	if err := MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageUsers, access.Shared); err != nil {
 		return err
 	}
 	return s.change(ctx, func(catalog *cluster.Catalog) error {
@@ -116,7 +117,7 @@ func OwnerID(catalog *cluster.Catalog, field, idOrName string) (string, error) {
 // Users returns all users, oldest first.
 func (s *Service) Users(caller access.User) (api.List[api.User], error) {
 	var users []api.User
-	if err := MustBeAdmin(caller); err != nil {
+	if err := permit.Check(caller, access.ManageUsers, access.Shared); err != nil {
 		return api.List[api.User]{}, err
 	}
 	catalog := s.Catalog.Current()
@@ -147,7 +148,7 @@ func withFields(catalog *cluster.Catalog, user access.User, fields api.UserField
 			return user, err
 		}
 	}
-	if user.Role == access.Admin && len(user.Domains) > 0 {
+	if len(user.Domains) > 0 && access.May(user, access.ManageUsers, access.Shared) {
 		return user, api.FieldErrorf(http.StatusBadRequest, "domains", "cannot limit an admin, who could lift that; make them an editor, or give them all")
 	}
 	if user.Name, err = link.ParseLine(cmp.Or(fields.Name, user.Name), maxNameBytes); err != nil {

@@ -16,6 +16,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/router/internal/policy/hosts"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/service/accounts"
 	"shortring/router/internal/service/cursor"
 	"shortring/router/internal/shards"
@@ -44,7 +45,7 @@ func (s *Service) List(ctx context.Context, caller access.User, request api.Audi
 	catalog := s.Catalog.Current()
 	cursors := cursor.Scope{Secret: catalog.HashKey, User: caller.ID, Kind: "audit"}
 	query, err := parseQuery(catalog, cursors, request)
-	if err := cmp.Or(accounts.MustBeAdmin(caller), err); err != nil {
+	if err := cmp.Or(permit.Check(caller, access.ReadAuditLog, access.Shared), err); err != nil {
 		return api.AuditPage{}, err
 	}
 	page, missing, err := s.Shards.Audit(ctx, query)

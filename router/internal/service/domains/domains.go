@@ -15,7 +15,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/router/internal/policy/hosts"
-	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/service/links"
 	"shortring/router/internal/service/revision"
 	"shortring/router/internal/shards"
@@ -35,8 +35,9 @@ type Service struct {
 // List returns the caller's domains, the default first.
 func (s *Service) List(caller links.Caller) api.List[api.Domain] {
 	list := api.List[api.Domain]{Items: []api.Domain{}}
+	seesRemoved := access.May(caller.User, access.ManageDomains, access.Shared)
 	for _, domain := range caller.Site.Domains().All() {
-		if caller.User.MayUse(domain.Label) && (!domain.Removed || caller.User.Role == access.Admin) {
+		if access.May(caller.User, access.UseDomain, access.Domain(domain.Label)) && (!domain.Removed || seesRemoved) {
 			list.Items = append(list.Items, show(caller, domain))
 		}
 	}
@@ -169,7 +170,7 @@ func (s *Service) Remove(ctx context.Context, caller links.Caller, name string) 
 
 // change returns the domain whose label alter does.
 func (s *Service) change(ctx context.Context, caller links.Caller, alter func(*cluster.Catalog, *hosts.Table) (string, error)) (shown api.Domain, err error) {
-	if err := accounts.MustBeAdmin(caller.User); err != nil {
+	if err := permit.Check(caller.User, access.ManageDomains, access.Shared); err != nil {
 		return shown, err
 	}
 	err = s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {

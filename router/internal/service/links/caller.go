@@ -2,6 +2,7 @@ package links
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/hosts"
+	"shortring/router/internal/policy/permit"
 )
 
 // Caller is who asks, and at which address they reached us.
@@ -29,8 +31,8 @@ func (c Caller) On(domain string) Caller {
 // domain returns the one that the call is about, if the caller has it.
 func (c Caller) domain() (*hosts.Domain, error) {
 	domain, err := c.Site.Domain(c.Domain)
-	if err == nil && !c.User.MayUse(domain.Label) {
-		err = api.FieldErrorf(http.StatusForbidden, "domain", "must be one of yours: %s", strings.Join(c.Site.domains.Names(c.User.Domains), ", "))
+	if err == nil && !access.May(c.User, access.UseDomain, access.Domain(domain.Label)) {
+		err = c.refuseDomain()
 	}
 	return domain, err
 }
@@ -63,16 +65,31 @@ func (c Caller) locate(typed ...string) []wire.Answer {
 	return answers
 }
 
-func (c Caller) maySee(record link.Record) error {
-	if c.User.Role == access.Author && record.Owner != c.User.ID {
-		return api.Errorf(http.StatusForbidden, "the link %s is someone else's, and an author has only their own", quoted(record.Key))
-	}
-	return nil
+func (c Caller) refuseDomain() error {
+	names := strings.Join(c.Site.domains.Names(c.User.Domains), ", ")
+	return api.FieldErrorf(http.StatusForbidden, "domain", "must be one of yours: %s", names)
 }
 
-func (c Caller) mayWrite() error {
-	if c.User.Role == access.Viewer {
-		return api.Errorf(http.StatusForbidden, "a viewer may read links, but not make or change them")
+// check returns nil if the caller may do the action to a link, and otherwise the problem that answers the call.
+func (c Caller) check(action access.Action, record *link.Record) error {
+	err := access.Can(c.User, action, access.Link(record))
+	refusal, refused := errors.AsType[*access.Refusal](err)
+	switch {
+	case refused && refusal.Reason == access.OtherDomain:
+		return c.refuseDomain()
+	case refused && refusal.Reason == access.OtherOwner:
+		return api.Errorf(http.StatusForbidden,
+			"the link %s is someone else's, and an author has only their own", quoted(record.Key))
 	}
-	return nil
+	return permit.Explain(err)
+}
+
+// checkOwn refuses a caller who may not do the action even to a link of their own, before any link is read.
+func (c Caller) checkOwn(action access.Action) error {
+	return permit.Check(c.User, action, access.OwnedBy(c.User.ID))
+}
+
+// may reports whether the caller may do the action to the thing.
+func (c Caller) may(action access.Action, thing access.Thing) bool {
+	return access.May(c.User, action, thing)
 }

@@ -63,21 +63,21 @@ func isCapture(err error) bool {
 // mayEdit reports whether the caller can decide what visits to a link get, on a domain where they may make one.
 func (c Caller) mayEdit(record link.Record) bool {
 	switch {
-	case record.State == link.Erased, c.User.ID == access.Public.ID: // Those who have no token can edit nothing.
+	case record.State == link.Erased:
 		return false
 	case record.TakenDown != "":
-		return c.User.Role == access.Admin
+		return c.may(access.TakeDownLink, access.Link(&record))
 	}
-	return c.maySee(record) == nil
+	return c.may(access.EditLink, access.Link(&record))
 }
 
 // isExempt reports whether a claim needs no check. An admin's import brings keys as they were somewhere
 // else. A key that is drawn for someone who edits all links could meet only an ended one, and only by chance.
 func (c Caller) isExempt(one claim) bool {
 	if one.field == "" {
-		return c.User.Role != access.Author
+		return c.may(access.EditLink, access.SomeoneElses)
 	}
-	return one.imported && c.User.Role == access.Admin
+	return one.imported && c.may(access.ImportAsIs, access.SomeoneElses)
 }
 
 // findCaptures answers each claim with nil, with a 409, or with the reason why that cannot be known.
@@ -168,7 +168,7 @@ func (s *Service) searchUnder(ctx context.Context, caller Caller, one claim) err
 	key, label := link.Split(one.record.Key)
 	start := string(link.AppendLower(nil, []byte(key))) + "/"
 	states := []link.State{link.Erased}
-	if caller.User.Role != access.Admin {
+	if !caller.may(access.TakeDownLink, access.SomeoneElses) {
 		states = append(states, "", link.Deleted)
 	}
 	for _, state := range states {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/internal/wire"
@@ -104,7 +105,7 @@ func (s *Service) Restore(ctx context.Context, caller Caller, target Target) (ap
 }
 
 func (s *Service) change(ctx context.Context, caller Caller, target Target, alter func(*link.Record) error) (api.Link, error) {
-	if err := caller.mayWrite(); err != nil {
+	if err := caller.checkOwn(access.EditLink); err != nil {
 		return api.Link{}, err
 	}
 	outcome := s.outcomes(ctx, caller, s.changeAll(ctx, caller, caller.locate(target.Key), target.Revision, false, alter))[0]
@@ -112,7 +113,7 @@ func (s *Service) change(ctx context.Context, caller Caller, target Target, alte
 }
 
 func (s *Service) changeMany(ctx context.Context, caller Caller, keys []string, alter func(*link.Record) error) (outcomes []Outcome, err error) {
-	if err := caller.mayWrite(); err != nil {
+	if err := caller.checkOwn(access.EditLink); err != nil {
 		return nil, err
 	}
 	for part := range slices.Chunk(keys, changesPerWrite) {
@@ -187,7 +188,7 @@ func (s *Service) outcomes(ctx context.Context, caller Caller, answers []wire.An
 // nextRevision returns stored itself if alter changes nothing.
 func (s *Service) nextRevision(caller Caller, revision uint64, stored link.Record, alter func(*link.Record) error) (link.Record, error) {
 	// An erased link has no owner, and nothing that alter could change.
-	if err := caller.maySee(stored); err != nil && stored.State != link.Erased {
+	if err := caller.check(access.EditLink, &stored); err != nil && stored.State != link.Erased {
 		return stored, err
 	}
 	if revision != 0 && revision != stored.Edition() {

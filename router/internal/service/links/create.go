@@ -103,7 +103,7 @@ func (s *Service) CreateAll(ctx context.Context, caller Caller, wanted []Wanted,
 
 func (c Caller) mayCreate(idempotencyKey string) error {
 	_, err := link.ParseLine(idempotencyKey, maxIdempotencyKeyBytes)
-	return cmp.Or(c.mayWrite(), api.Invalid("Idempotency-Key", err))
+	return cmp.Or(c.checkOwn(access.CreateLink), api.Invalid("Idempotency-Key", err))
 }
 
 // putNew finishes every creation. It first looks for a link that stands in for each, and then stores
@@ -148,7 +148,8 @@ func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []
 		if outcomes[i].Err = c.outcome.Err; c.outcome.Err == nil {
 			outcomes[i].Link, outcomes[i].Reused = s.show(caller, c.outcome.Record), c.outcome.Record.Request != c.record.Request
 		}
-		if outcomes[i].Reused && caller.User.ID != access.Public.ID { // or it would tell a stranger's clicks
+		// Callers with no token share one owner, so a reused link may be a stranger's, and so may its clicks.
+		if outcomes[i].Reused && caller.may(access.ReadClicks, access.Link(&c.outcome.Record)) {
 			reused = append(reused, &outcomes[i].Link)
 		}
 	}

@@ -78,8 +78,7 @@ func (s *Service) CursorAfter(caller Caller, shown api.Link) string {
 // Encryption alone would not hide that link's key. The caller could import links of their own with
 // the same time or clicks, see which of them come after the cursor, and so find the key by halving.
 func (c Caller) hideStop(page wire.Page, began *link.Position) wire.Page {
-	seesEveryLink := c.User.Role != access.Author && len(c.User.Domains) == 0
-	if seesEveryLink || page.Next == nil {
+	if access.CoversAll(c.User, access.ReadLink) || page.Next == nil {
 		return page
 	}
 	if count := len(page.Records); count > 0 && page.Records[count-1].Position() == *page.Next {

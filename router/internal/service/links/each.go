@@ -98,7 +98,7 @@ func (s *Service) listWhole(ctx context.Context, caller Caller, query wire.Query
 	switch err = cmp.Or(err, shards.NoneMissing(page.Missing)); {
 	case err != nil || len(page.Unreadable) == 0:
 		return page, err
-	case caller.User.Role == access.Author: // they may be someone else's
+	case !caller.may(access.ReadLink, access.SomeoneElses): // The keys may be someone else's.
 		return page, wire.ErrUnreadable
 	}
 	return page, fmt.Errorf("%w: %s", wire.ErrUnreadable, strings.Join(page.Unreadable, " "))
@@ -130,5 +130,5 @@ func clicksUnknown(stored string) error {
 
 // SeesAll reports whether a call with no filter is about every link there is.
 func (c Caller) SeesAll() bool {
-	return c.User.Role != access.Author && len(c.User.Domains) == 0 && c.Domain == ""
+	return access.CoversAll(c.User, access.ReadLink) && c.Domain == ""
 }

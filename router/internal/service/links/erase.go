@@ -4,8 +4,10 @@ import (
 	"context"
 	"net/http"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/service/accounts"
 )
 
@@ -25,7 +27,7 @@ func markErased(record *link.Record) error {
 // EraseUser does one step of erasing a user and all their links. Their tokens go first, so that no
 // new link comes meanwhile, and they themselves last, so that it can be begun again by their name.
 func (s *Service) EraseUser(ctx context.Context, caller Caller, users *accounts.Service, idOrName, cursor string) (api.Progress, error) {
-	if err := accounts.MustBeAdmin(caller.User); err != nil {
+	if err := permit.Check(caller.User, access.ManageUsers, access.Shared); err != nil {
 		return api.Progress{}, err
 	}
 	catalog := s.catalog.Current()

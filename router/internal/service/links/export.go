@@ -50,7 +50,8 @@ func (c Caller) data(record link.Record, counted int64) api.LinkData {
 		Clicks: record.Clicks + counted, Analytics: string(record.Options.Analytics), Unguessable: record.Options.Unguessable,
 		PasswordProtected: record.Options.Password != "", ShownOptions: showOptions(record),
 	}
-	if data.Key, data.Domain = c.Site.Name(record.Key); c.User.Role != access.Viewer { // who could not take the password off
+	data.Key, data.Domain = c.Site.Name(record.Key)
+	if record.Options.Password != "" && c.may(access.ExportPassword, access.Link(&record)) {
 		data.PasswordHash = record.Options.Password
 	}
 	return data

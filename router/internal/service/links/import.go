@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/internal/wire"
@@ -43,7 +44,7 @@ type arrival struct {
 // Import stores links as they were somewhere else, and answers each by itself. It can be repeated:
 // a row finds its own link again by its key, or if it has none by draws that follow from the row.
 func (s *Service) Import(ctx context.Context, caller Caller, rows []Row, mode api.ImportMode) ([]Imported, error) {
-	if err := caller.mayWrite(); err != nil {
+	if err := caller.checkOwn(access.CreateLink); err != nil {
 		return nil, err
 	}
 	all, distinct := s.parseRows(caller, rows)

@@ -14,6 +14,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/policy/password"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/service/accounts"
 )
 
@@ -87,8 +88,9 @@ func setState(record *link.Record, caller Caller, row *api.LinkData) error {
 		return api.FieldErrorf(http.StatusBadRequest, "key", "is needed for a link that is %s", state)
 	}
 	if record.State == link.Erased {
-		if caller.User.Role != access.Admin { // it would take a key in nobody's name
-			return accounts.MustBeAdmin(caller.User)
+		// An erased link has no owner, so the row would take a key in nobody's name.
+		if err := permit.Check(caller.User, access.ImportAsIs, access.Shared); err != nil {
+			return err
 		}
 		record.Options.ForwardPath = row.ForwardPath
 		return nil
@@ -109,7 +111,7 @@ func (s *Service) setHistory(record *link.Record, caller Caller, row *api.LinkDa
 	if !row.UpdatedAt.IsZero() {
 		record.Updated, record.Editor = link.Stamp(row.UpdatedAt), caller.User.ID
 	}
-	if caller.User.Role == access.Admin {
+	if caller.may(access.ImportAsIs, access.SomeoneElses) {
 		var ownerErr, editorErr error
 		if row.Owner != "" {
 			record.Owner, ownerErr = accounts.OwnerID(s.catalog.Current(), "owner", row.Owner)

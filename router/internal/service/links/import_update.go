@@ -14,7 +14,7 @@ import (
 func (a *arrival) compare(caller Caller, stored link.Record, mode api.ImportMode) (string, error) {
 	next, changed := a.over(stored, mode.Whole)
 	switch same := len(changed) == 0; {
-	case stored.State != link.Erased && caller.maySee(stored) != nil:
+	case stored.State != link.Erased && !caller.may(access.EditLink, access.Link(&stored)):
 		return "", a.clash("is taken")
 	case stored.Tombstone() && (!same || stored.State != a.record.State && !stored.Swept):
 		return "", a.clash("belongs to a deleted link, and a key is never given out twice")
@@ -26,7 +26,7 @@ func (a *arrival) compare(caller Caller, stored link.Record, mode api.ImportMode
 		return "", a.clash("was taken down by an admin, and no import undoes that")
 	case !mode.Update:
 		return "", a.clash("is taken by a link with another " + differences(changed) + "; update overwrites it")
-	case next.TakenDown != stored.TakenDown && caller.User.Role != access.Admin:
+	case next.TakenDown != stored.TakenDown && !caller.may(access.TakeDownLink, access.Link(&stored)):
 		return "", a.clash("is taken down in the row, which only an admin can do")
 	}
 	if err := checkTogether(next); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
@@ -88,7 +89,7 @@ func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link,
 	if record.State == link.Erased {
 		return api.Link{}, erased(record)
 	}
-	if err := caller.maySee(record); err != nil {
+	if err := caller.check(access.ReadLink, &record); err != nil {
 		return api.Link{}, err
 	}
 	shown := s.show(caller, record)

@@ -11,6 +11,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/service/accounts"
 )
 
@@ -38,7 +39,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 		shown.Items[i], items[i] = s.show(caller, record.Record), &shown.Items[i]
 	}
 	s.addClicks(ctx, items...)
-	if caller.User.Role != access.Author { // they may be someone else's
+	if caller.may(access.ReadLink, access.SomeoneElses) { // The keys may be someone else's.
 		shown.UnreadableKeys = page.Unreadable
 	}
 	if page.Next != nil {
@@ -70,7 +71,12 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 	if !slices.Contains([]link.State{"", link.Active, link.Disabled, link.Deleted}, filter.State) {
 		return filter, api.FieldErrorf(http.StatusBadRequest, "state", "must be active, disabled or deleted")
 	}
-	if filter.Domains = caller.User.Domains; caller.Domain != "" {
+	scope, err := access.ScopeOf(caller.User, access.ReadLink)
+	if err != nil {
+		return filter, permit.Explain(err)
+	}
+	filter.Domains = scope.Domains
+	if caller.Domain != "" {
 		domain, err := caller.domain()
 		if err != nil {
 			return filter, err
@@ -93,11 +99,11 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 	if strings.TrimSpace(request.Owner) != "" {
 		filter.Owner, ownerErr = accounts.OwnerID(s.catalog.Current(), "owner", request.Owner)
 	}
-	if caller.User.Role == access.Author { // who must not learn which names exist
-		if ownerErr != nil || filter.Owner != "" && filter.Owner != caller.User.ID {
+	if scope.Owner != "" { // Such a caller must not learn which names exist.
+		if ownerErr != nil || filter.Owner != "" && filter.Owner != scope.Owner {
 			return filter, api.FieldErrorf(http.StatusForbidden, "owner", "must be yourself, since an author has only their own links")
 		}
-		filter.Owner = caller.User.ID
+		filter.Owner = scope.Owner
 	}
 	return filter, ownerErr
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/service/revision"
@@ -43,7 +44,7 @@ func (s *Service) Revise(ctx context.Context, caller Caller, key string, plan re
 
 // tryToRevise fails with 412 if the link changes between its read and its write.
 func (s *Service) tryToRevise(ctx context.Context, caller Caller, key string, plan revision.Plan[Editable, api.LinkEdit]) error {
-	if err := caller.mayWrite(); err != nil {
+	if err := caller.checkOwn(access.EditLink); err != nil {
 		return err
 	}
 	record, err := s.readEditable(ctx, caller, key)
@@ -77,7 +78,7 @@ func (s *Service) readEditable(ctx context.Context, caller Caller, key string) (
 	if answer.Record.State == link.Erased {
 		return link.Record{}, erased(answer.Record)
 	}
-	return answer.Record, caller.maySee(answer.Record)
+	return answer.Record, caller.check(access.ReadLink, &answer.Record)
 }
 
 func (s *Service) showEditable(caller Caller, record link.Record) Editable {

@@ -10,12 +10,13 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/service/accounts"
 )
 
 // TakeDown does one step of disabling all links of an owner or to a host, or of undoing that.
 func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Takedown) (api.Progress, error) {
-	if err := accounts.MustBeAdmin(caller.User); err != nil {
+	if err := permit.Check(caller.User, access.TakeDownLink, access.SomeoneElses); err != nil {
 		return api.Progress{}, err
 	}
 	// What could match no link is refused, or the admin would take "none" for "done".
@@ -45,13 +46,13 @@ func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Taked
 
 // setDisabled makes it a takedown if an admin disables someone else's link.
 func (c Caller) setDisabled(record *link.Record, disabled bool) error {
-	admin := c.User.Role == access.Admin
+	mayTakeDown := c.may(access.TakeDownLink, access.Link(record))
 	switch {
-	case disabled && admin && record.Owner != c.User.ID:
+	case disabled && mayTakeDown && record.Owner != c.User.ID:
 		record.TakeDown()
 	case disabled:
 		record.State = link.Disabled
-	case record.TakenDown != "" && !admin:
+	case record.TakenDown != "" && !mayTakeDown:
 		return api.FieldErrorf(http.StatusForbidden, "disabled", "was set by an admin, and only an admin can undo it")
 	default:
 		record.State, record.TakenDown = link.Active, ""

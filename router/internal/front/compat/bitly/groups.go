@@ -63,7 +63,7 @@ type group struct {
 func (s server) theGroup(caller links.Caller) group {
 	joined := caller.User.Created.Format(timeLayout)
 	shown := group{GUID: guid, Organization: guid, Name: guid, Role: "member", IsActive: true, Created: joined, Modified: joined, Domains: []string{}}
-	if caller.User.Role == access.Admin {
+	if access.May(caller.User, access.ManageUsers, access.Shared) {
 		shown.Role = "org-admin"
 	}
 	for _, domain := range s.Domains.List(caller).Items {

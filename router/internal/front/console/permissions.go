@@ -1,0 +1,48 @@
+package console
+
+import "shortring/internal/access"
+
+// The methods in this file tell templates which controls to show. They only hide what an operation would refuse.
+
+// MayWrite reports whether the user may make links.
+func (f frame) MayWrite() bool {
+	return access.May(f.User, access.CreateLink, access.OwnedBy(f.User.ID))
+}
+
+// SeesOthersLinks reports whether the user's lists can hold links of other users.
+func (f frame) SeesOthersLinks() bool {
+	return access.May(f.User, access.ReadLink, access.SomeoneElses)
+}
+
+// MayImportForOthers reports whether the user may give imported links to another user.
+func (f frame) MayImportForOthers() bool {
+	return access.May(f.User, access.ImportAsIs, access.SomeoneElses)
+}
+
+// ManagesOthersTokens reports whether the user may make a token for another user.
+func (f frame) ManagesOthersTokens() bool {
+	return access.May(f.User, access.ManageTokens, access.SomeoneElses)
+}
+
+// guardedSections are the entries of the menu that not every user has, each with the action that it needs.
+var guardedSections = []struct {
+	entry choice
+	needs access.Action
+}{
+	{choice{"users", "Users"}, access.ManageUsers},
+	{choice{"domains", "Domains"}, access.ManageDomains},
+	{choice{"blocks", "Blocks"}, access.ManageBlocks},
+	{choice{"audit", "Audit"}, access.ReadAuditLog},
+	{choice{"cluster", "Cluster"}, access.ManageCluster},
+}
+
+// Menu returns the sections that the user may open.
+func (f frame) Menu() []choice {
+	menu := []choice{{"links", "Links"}, {"overview", "Overview"}, {"import", "Import/export"}, {"account", "Tokens"}}
+	for _, section := range guardedSections {
+		if access.May(f.User, section.needs, access.Shared) {
+			menu = append(menu, section.entry)
+		}
+	}
+	return menu
+}
