@@ -13,6 +13,7 @@ import (
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/policy/hosts"
+	"shortring/router/internal/service/problems"
 	"shortring/router/internal/shards"
 )
 
@@ -27,7 +28,7 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	}
 	if err := r.budget.Settle(ctx); err != nil {
 		ctx.Response.Reset()
-		reply.Problem(ctx, admission.ProblemOf(err))
+		reply.Problem(ctx, problems.Of(err))
 	}
 }
 
@@ -81,7 +82,7 @@ func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHan
 
 func (r *Router) serveVisit(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte) {
 	if err := budget.HoldVisit(ctx); err != nil {
-		reply.Problem(ctx, admission.ProblemOf(err))
+		reply.Problem(ctx, problems.Of(err))
 		return
 	}
 	r.visits.Serve(ctx, domain, path)

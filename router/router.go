@@ -3,6 +3,21 @@
 //
 // It keeps nothing that cannot be fetched again, and knows shards only through
 // the interface of package wire.
+//
+// This package only wires the parts together and dispatches requests. The parts are in the folders under internal,
+// which are layers:
+//
+//   - front takes calls: the API, other products' APIs and the console. It translates each call to an operation.
+//   - service holds the operations on links, users, domains and the rest, each written once. It does not import front
+//     or visit.
+//   - visit answers visits to short links and counts their clicks. It never imports front or service, even
+//     indirectly, so nothing that is added to the API can slow a redirect.
+//   - policy holds the checks that calls and visits share, such as blocks and rate limits. It imports none of the
+//     layers above.
+//   - edge is the HTTP plumbing, and shards makes all shards look like one store. Every layer may import them, and
+//     they import no other layer.
+//
+// A test in the package ops holds the imports to these rules.
 package router
 
 import (
@@ -51,6 +66,7 @@ type Router struct {
 	files   *files
 	shards  *shards.Set
 	cache   *cache.Cache
+	store   linkStore
 	events  *events.Stream
 	only    cluster.Service
 	meter   *meter.Meter
@@ -103,7 +119,7 @@ func New(config Config) (*Router, error) {
 		entries.Close()
 		return nil, err
 	}
-	all.Start(entries.Void)
+	all.Start(entries.Invalidate)
 	meters := meter.New(config.Metrics)
 	recorder := analytics.Start(analytics.Config{
 		Shards: all, Catalog: config.Catalog, Locator: locator, Agents: agents, Level: config.Analytics,
@@ -124,7 +140,9 @@ func New(config Config) (*Router, error) {
 		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
 	r.budget = budget.New(runtime.GOMAXPROCS(0), config.Metrics)
+	r.store = linkStore{Set: all, cache: entries}
 	r.visits.Budget = r.budget
+	r.visits.Store = r.store
 	r.rest = &rest.API{Services: r.newServices(config, site)}
 	r.rest.Provider = provider
 	r.api = r.rest.Handler()

@@ -16,7 +16,7 @@ import (
 	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/edge/connections"
 	"shortring/router/internal/edge/reply"
-	"shortring/router/internal/front/admission"
+	"shortring/router/internal/service/problems"
 )
 
 const defaultReadTimeout = 10 * time.Second
@@ -48,7 +48,7 @@ func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
 		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge, "the request line and headers are over the limit of %d KiB", connections.MaxHeaderBytes>>10)
 	} else if errors.Is(err, connections.ErrCrowdedOut) {
-		problem = admission.ProblemOf(connections.ErrCrowdedOut)
+		problem = problems.Of(connections.ErrCrowdedOut)
 	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.server.ReadTimeout)
 	}

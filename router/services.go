@@ -4,23 +4,23 @@ import (
 	"shortring/internal/cluster"
 	"shortring/router/internal/front"
 	"shortring/router/internal/front/admission"
-	"shortring/router/internal/policy/blocks"
 	"shortring/router/internal/policy/limits"
 	"shortring/router/internal/service/accounts"
 	"shortring/router/internal/service/auditlog"
+	"shortring/router/internal/service/blocklist"
 	"shortring/router/internal/service/domains"
 	"shortring/router/internal/service/links"
 	"shortring/router/internal/service/prefixes"
+	"shortring/router/internal/service/ratelimits"
 	"shortring/router/internal/service/stats"
 )
 
 // newServices joins the operations to the router's running parts.
 func (r *Router) newServices(config Config, site links.Site) *front.Services {
 	operations := links.New(links.Config{
-		Store: chargedStore{r.shards}, Cache: r.cache, Catalog: config.Catalog, Screen: r.files.screen, Passwords: r.visits.Passwords,
+		Store: r.store, Catalog: config.Catalog, Screen: r.files.screen, Passwords: r.visits.Passwords,
 		Clock: config.Clock, Metrics: config.Metrics, Schemes: config.Schemes, KnowsCountries: r.files.locator.KnowsCountries(),
 	})
-	r.visits.Spend = operations.Spend
 	users := &accounts.Service{Shards: r.shards, Catalog: config.Catalog, Clock: config.Clock}
 	return &front.Services{
 		Links: operations, Accounts: users,
@@ -32,8 +32,8 @@ func (r *Router) newServices(config Config, site links.Site) *front.Services {
 			Links: operations, Shards: r.shards, Clock: config.Clock, Level: config.Analytics, KnowsCountries: r.files.locator.KnowsCountries(),
 		},
 		Domains:  &domains.Service{Shards: r.shards, Links: operations, Clock: config.Clock},
-		Blocks:   &blocks.Service{Shards: r.shards, Screen: r.files.screen, Clock: config.Clock},
-		Limits:   &limits.Service{Shards: r.shards, Catalog: config.Catalog},
+		Blocks:   &blocklist.Service{Shards: r.shards, Screen: r.files.screen, Clock: config.Clock},
+		Limits:   &ratelimits.Service{Shards: r.shards, Catalog: config.Catalog},
 		AuditLog: &auditlog.Service{Shards: r.shards, Catalog: config.Catalog},
 		Prefixes: &prefixes.Service{Shards: r.shards, Nodes: config.Nodes, Catalog: config.Catalog, Clock: config.Clock},
 		Meter:    r.meter, Logger: config.Logger,

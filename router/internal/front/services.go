@@ -1,4 +1,4 @@
-// Package front hands the router's operations to whatever takes requests: the API, other products' APIs and the console.
+// Package front hands the router's operations to whatever takes calls: the API, other products' APIs and the console.
 //
 // It holds no rule of its own, so none of them can be allowed more than another.
 package front
@@ -15,13 +15,14 @@ import (
 	"shortring/router/internal/edge/meter"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/sso"
-	"shortring/router/internal/policy/blocks"
-	"shortring/router/internal/policy/limits"
 	"shortring/router/internal/service/accounts"
 	"shortring/router/internal/service/auditlog"
+	"shortring/router/internal/service/blocklist"
 	"shortring/router/internal/service/domains"
 	"shortring/router/internal/service/links"
 	"shortring/router/internal/service/prefixes"
+	"shortring/router/internal/service/problems"
+	"shortring/router/internal/service/ratelimits"
 	"shortring/router/internal/service/stats"
 )
 
@@ -32,8 +33,8 @@ type Services struct {
 	Stats    *stats.Service
 	Accounts *accounts.Service
 	Domains  *domains.Service
-	Blocks   *blocks.Service
-	Limits   *limits.Service
+	Blocks   *blocklist.Service
+	Limits   *ratelimits.Service
 	AuditLog *auditlog.Service
 	Prefixes *prefixes.Service
 	// Provider is nil if nobody signs in by OpenID Connect.
@@ -48,7 +49,7 @@ func (a *Services) Measured(name string, serve func(*fasthttp.RequestCtx) error,
 	route := a.Meter.Route(name)
 	return func(ctx *fasthttp.RequestCtx) {
 		if err := serve(ctx); err != nil {
-			problem := admission.ProblemOf(err)
+			problem := problems.Of(err)
 			if problem.Status == http.StatusServiceUnavailable && !errors.Is(err, admission.ErrShed) && !budget.Refused(err) { // a flood must not fill the log
 				a.Logger.Warn("a request failed", "route", name, "cause", err)
 			}
@@ -57,16 +58,4 @@ func (a *Services) Measured(name string, serve func(*fasthttp.RequestCtx) error,
 		route.Observe(ctx)
 		a.Logger.Debug("request", "route", name, "status", ctx.Response.StatusCode())
 	}
-}
-
-// Import stores rows, and says of each what became of it.
-func (a *Services) Import(c admission.Call, rows []links.Row, mode api.ImportMode) (api.ImportResults, error) {
-	imported, err := a.Links.Import(c.Ctx, c.Caller, rows, mode)
-	results := make([]api.ImportResult, len(imported))
-	for i, one := range imported {
-		if results[i] = (api.ImportResult{Outcome: one.Outcome, ShortURL: one.ShortURL}); one.Err != nil {
-			results[i] = api.ImportResult{Outcome: api.ImportRejected, Error: admission.ProblemOf(one.Err)}
-		}
-	}
-	return api.ImportResults{Results: results}, err
 }

@@ -18,7 +18,6 @@ import (
 	"shortring/internal/bucket"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
-	"shortring/internal/wire"
 	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/policy/hosts"
 	"shortring/router/internal/policy/limits"
@@ -171,7 +170,7 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 // a token that has been used there before gets past, so that one broken script locks nobody out.
 func (g *Gate) identify(ctx context.Context, request Request, who limits.Who) (access.User, error) {
 	now := g.Clock()
-	if g.Limiter.Spent(limits.FailedLogin, who) {
+	if g.Limiter.Exhausted(limits.FailedLogin, who) {
 		ctx = context.WithValue(ctx, lockedOut{}, true)
 	}
 	user, err := request.Identify(ctx)
@@ -207,15 +206,4 @@ func (c Call) take(cost int) error {
 func (c Call) Charge(items int) error {
 	c.limiter.Refund(c.work, c.who)
 	return c.take(items)
-}
-
-// ProblemOf returns a refusal as it is, and makes one of a shard's failure.
-func ProblemOf(err error) *api.Problem {
-	if problem, refused := errors.AsType[*api.Problem](err); refused {
-		return problem
-	}
-	if errors.Is(err, wire.ErrFull) {
-		return api.Errorf(http.StatusInsufficientStorage, "%v", err)
-	}
-	return api.Errorf(http.StatusServiceUnavailable, "%v", err)
 }

@@ -16,6 +16,7 @@ import (
 	"shortring/router/internal/edge/connections"
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/policy/permit"
+	"shortring/router/internal/service/problems"
 )
 
 const (
@@ -167,7 +168,7 @@ func (in *Intake) Receive(request *fasthttp.RequestCtx) bool {
 	if decided.refusal != nil || errors.Is(err, budget.ErrBusy) || errors.Is(err, decided.kind.TooLarge) {
 		connections.DrainBeforeClose(request.Conn())
 	}
-	decided.kind.Refuse(request, ProblemOf(err))
+	decided.kind.Refuse(request, problems.Of(err))
 	return false
 }
 

@@ -14,6 +14,7 @@ import (
 	"shortring/internal/api"
 	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/edge/connections"
+	"shortring/router/internal/service/problems"
 )
 
 // chunked is the declared length of a body that has none.
@@ -120,7 +121,7 @@ func (u *upload) readMore(body []byte) ([]byte, error) {
 func explainRead(err error) error {
 	switch {
 	case errors.Is(err, connections.ErrCrowdedOut):
-		return ProblemOf(connections.ErrCrowdedOut)
+		return problems.Of(connections.ErrCrowdedOut)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errBodyLate
 	}

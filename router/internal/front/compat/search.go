@@ -1,4 +1,4 @@
-package stats
+package compat
 
 import (
 	"cmp"
@@ -11,10 +11,11 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/edge/budget"
+	"shortring/router/internal/front"
 	"shortring/router/internal/service/links"
 )
 
-// MaxDepth is how far into a list pages go by number. It bounds the links that a sort holds.
+// MaxDepth is how many links into a list a numbered page may reach. It bounds the links that a sort holds in memory.
 const MaxDepth = 10_000
 
 // ErrTooDeep refuses a page past MaxDepth.
@@ -28,14 +29,15 @@ type Search struct {
 	Tags []string
 	// From and Before bound the time of creation, where they are set.
 	From, Before time.Time
-	// Keep, if it is set, picks among the rest. It is not given their clicks.
+	// Keep, if it is set, picks among the links that the other fields match. Their clicks are not yet counted.
 	Keep func(api.Link) bool
 
 	// The order is newest first, unless one of these is set. Both count imported clicks.
 	MostClicked bool
 	Compare     func(a, b api.Link) int
 
-	// Cursor goes on after an earlier page of the newest first. It has no total, and so reads no further than its own links.
+	// Cursor continues after an earlier page of a list that has the newest first. Such a page has no total,
+	// so nothing past its own links is read.
 	Cursor     string
 	Skip, Take int
 }
@@ -48,18 +50,21 @@ type Found struct {
 	More  bool
 }
 
-// Find returns a page, and charges the call with the reply that will be made of it.
-func (s *Service) Find(ctx context.Context, caller links.Caller, search Search) (Found, error) {
-	found, err := s.find(ctx, caller, search)
+// Find returns a numbered page of links, and charges the call with the reply that will be made of it.
+func Find(ctx context.Context, all *front.Services, caller links.Caller, search Search) (Found, error) {
+	found, err := finder{all}.find(ctx, caller, search)
 	if err != nil {
 		return found, err
 	}
 	return found, budget.Grow(ctx, replyBytesOf(found.Links))
 }
 
+// finder makes numbered pages, which our own API does not have, out of the operations on links.
+type finder struct{ *front.Services }
+
 // find reads only as far as the page where an index has the order and the shards' counts have the total.
 // Otherwise it goes through all links that match, within the bounds of a walk.
-func (s *Service) find(ctx context.Context, caller links.Caller, search Search) (found Found, err error) {
+func (s finder) find(ctx context.Context, caller links.Caller, search Search) (found Found, err error) {
 	if search.Skip > MaxDepth-search.Take {
 		return found, ErrTooDeep
 	}
@@ -68,12 +73,14 @@ func (s *Service) find(ctx context.Context, caller links.Caller, search Search) 
 		walk.Query.Tag = search.Tags[0]
 	}
 	if caller.SeesAll() && search.unfiltered() {
-		counts, err := s.Shards.Counts(ctx)
+		count, err := s.Stats.CountLinks(ctx, caller, "")
 		if err != nil {
 			return found, err
 		}
-		if found.Total = &counts.Links; search.MostClicked {
-			walk.Query.Sort, search.MostClicked = "clicks", false
+		found.Total = &count.Links
+		if search.MostClicked {
+			walk.Query.Sort = "clicks"
+			search.MostClicked = false
 		}
 	}
 	if search.MostClicked {
@@ -88,16 +95,18 @@ func (s *Service) find(ctx context.Context, caller links.Caller, search Search) 
 	if !counting {
 		walk.Query.Limit = end + 1
 	}
-	var kept held
+	var kept links.Kept
 	err = s.eachMatch(ctx, caller, search, walk, func(one api.Link) bool {
-		if matched++; matched > search.Skip && matched <= end {
+		matched++
+		if matched > search.Skip && matched <= end {
 			found.Links = append(found.Links, one)
-			kept.add(ctx, bytesOf(one))
+			kept.Add(ctx, bytesOf(one))
 		}
-		return kept.err == nil && (counting || matched <= end)
+		return kept.Err == nil && (counting || matched <= end)
 	})
-	err = cmp.Or(kept.err, err)
-	if found.More = matched > end; err != nil && (!found.More || !errors.Is(err, links.ErrTooMany)) {
+	err = cmp.Or(kept.Err, err)
+	found.More = matched > end
+	if err != nil && (!found.More || !errors.Is(err, links.ErrTooMany)) {
 		return Found{}, err
 	}
 	if counting && err == nil {
@@ -107,37 +116,37 @@ func (s *Service) find(ctx context.Context, caller links.Caller, search Search) 
 }
 
 // findSorted holds only the links that may still come up to the page's end.
-func (s *Service) findSorted(ctx context.Context, caller links.Caller, search Search, walk links.Walk) (Found, error) {
+func (s finder) findSorted(ctx context.Context, caller links.Caller, search Search, walk links.Walk) (Found, error) {
 	var best []api.Link
 	end, total := search.Skip+search.Take, int64(0)
-	var kept held
+	var kept links.Kept
 	trimmedBytes := 0
 	trim := func() {
 		slices.SortFunc(best, func(a, b api.Link) int {
 			return cmp.Or(search.Compare(a, b), b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(b.Stored, a.Stored))
 		})
 		best = slices.Delete(best, min(len(best), end), len(best))
-		kept.bytes = bytesOf(best...)
-		trimmedBytes = kept.bytes
+		kept.Bytes = bytesOf(best...)
+		trimmedBytes = kept.Bytes
 	}
 	walk.Clicks = true
 	err := s.eachMatch(ctx, caller, search, walk, func(one api.Link) bool {
-		if len(best) > end && kept.bytes > trimmedBytes+2*chargeBytes {
+		if len(best) > end && kept.Bytes > trimmedBytes+2*links.ChargeBytes {
 			trim()
 		}
 		total++
 		best = append(best, one)
-		return kept.add(ctx, bytesOf(one))
+		return kept.Add(ctx, bytesOf(one))
 	})
-	err = cmp.Or(kept.err, err)
+	err = cmp.Or(kept.Err, err)
 	trim()
 	return Found{Links: best[min(len(best), search.Skip):], Total: &total, More: total > int64(end)}, err
 }
 
-func (s *Service) eachMatch(ctx context.Context, caller links.Caller, search Search, walk links.Walk, visit func(api.Link) bool) error {
+func (s finder) eachMatch(ctx context.Context, caller links.Caller, search Search, walk links.Walk, visit func(api.Link) bool) error {
 	return s.Links.Each(ctx, caller, walk, func(one api.Link) bool {
 		if !search.From.IsZero() && one.CreatedAt.Before(search.From) {
-			return false // and so are all that follow
+			return false // All later links of the walk are older still.
 		}
 		return len(link.WithoutTags(search.Tags, one.Tags)) > 0 || search.Keep != nil && !search.Keep(one) || visit(one)
 	})
@@ -147,7 +156,7 @@ func (s Search) unfiltered() bool {
 	return s.Text == "" && len(s.Tags) == 0 && s.From.IsZero() && s.Before.IsZero() && s.Keep == nil && s.Cursor == ""
 }
 
-// ByClicks puts the links with the fewest first.
+// ByClicks compares links so that those with the fewest clicks come first.
 func ByClicks(a, b api.Link) int {
 	return cmp.Compare(*a.Clicks, *b.Clicks)
 }

@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"shortring/internal/api"
-	"shortring/router/internal/front/admission"
 	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/service/problems"
 )
 
 const (
@@ -96,7 +96,7 @@ func finish(c *call, err error, path, done string, show func(*call) error) error
 
 // unlessGone takes a removal to have worked if there was nothing left to remove, as after a double click.
 func unlessGone(err error) error {
-	if err != nil && admission.ProblemOf(err).Status == http.StatusNotFound {
+	if err != nil && problems.Of(err).Status == http.StatusNotFound {
 		return nil
 	}
 	return err

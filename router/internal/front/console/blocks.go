@@ -9,7 +9,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/link"
-	"shortring/router/internal/policy/blocks"
+	"shortring/router/internal/service/blocklist"
 )
 
 const (
@@ -43,7 +43,7 @@ func (k *Console) addBlock(c *call) error {
 		return askToStop(c, host, "Block")
 	}
 	_, err = k.blocksFor(c).Add(c.Ctx, c.Caller.User, request)
-	if errors.Is(err, blocks.ErrStopsAll) {
+	if errors.Is(err, blocklist.ErrStopsAll) {
 		return askToStopAll(c, host)
 	}
 	return finish(c, err, blocksPath, "added", k.showBlocks)
@@ -59,14 +59,14 @@ func (k *Console) removeBlock(c *call) error {
 		return askToStop(c, host, "Remove")
 	}
 	err = k.blocksFor(c).Remove(c.Ctx, c.Caller.User, host)
-	if errors.Is(err, blocks.ErrStopsAll) {
+	if errors.Is(err, blocklist.ErrStopsAll) {
 		return askToStopAll(c, host)
 	}
 	return finish(c, unlessGone(err), blocksPath, "removed", k.showBlocks)
 }
 
 // blocksFor returns a service that refuses to stop every link, unless the person has agreed to just that.
-func (k *Console) blocksFor(c *call) *blocks.Service {
+func (k *Console) blocksFor(c *call) *blocklist.Service {
 	if c.form.confirmed() && c.form.Get("confirmed") != stopSome {
 		return k.Blocks
 	}

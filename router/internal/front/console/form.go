@@ -14,7 +14,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/transfer"
-	"shortring/router/internal/front/admission"
+	"shortring/router/internal/service/problems"
 )
 
 // localTime is how a browser's field for a time spells one.
@@ -43,7 +43,7 @@ func formOf(args *fasthttp.Args) *form {
 // fail reports whether there is an error, and keeps it for the page.
 func (f *form) fail(err error) bool {
 	if err != nil && f.problem == nil {
-		f.problem = admission.ProblemOf(err)
+		f.problem = problems.Of(err)
 	}
 	return err != nil
 }

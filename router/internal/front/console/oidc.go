@@ -14,6 +14,7 @@ import (
 	"shortring/router/internal/front/sso"
 	"shortring/router/internal/policy/limits"
 	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/service/problems"
 	"shortring/router/internal/shards"
 )
 
@@ -73,7 +74,7 @@ func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
 	}
 	secret, err := k.admit(begun.Attempt, query)
 	if err != nil {
-		if admission.ProblemOf(err).Status == http.StatusForbidden {
+		if problems.Of(err).Status == http.StatusForbidden {
 			k.Gate.Limiter.Take(limits.FailedLogin, who, 1)
 		}
 		return k.refuseSignIn(ctx, string(begun.Next), err)
@@ -105,7 +106,7 @@ func (k *Console) admit(begun sso.Attempt, answer *form) (string, error) {
 }
 
 func (k *Console) refuseSignIn(ctx *fasthttp.RequestCtx, next string, err error) error {
-	if admission.ProblemOf(err).Status == http.StatusServiceUnavailable {
+	if problems.Of(err).Status == http.StatusServiceUnavailable {
 		k.Logger.Warn("a sign-in by OpenID Connect failed", "cause", err)
 	}
 	typed := formOf(&fasthttp.Args{})

@@ -13,6 +13,7 @@ import (
 	"shortring/internal/api"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/session"
+	"shortring/router/internal/service/problems"
 )
 
 const codeLifetime = time.Hour
@@ -69,7 +70,7 @@ func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
 	if err == nil {
 		return nil
 	}
-	if admission.ProblemOf(err).Status == http.StatusUnauthorized {
+	if problems.Of(err).Status == http.StatusUnauthorized {
 		err = api.FieldErrorf(http.StatusForbidden, "token", "is unknown, has expired or has been revoked")
 	}
 	typed.fail(err)

@@ -13,6 +13,7 @@ import (
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/stream"
 	"shortring/router/internal/service/links"
+	"shortring/router/internal/service/problems"
 )
 
 // transferPage is that of import and export.
@@ -89,7 +90,7 @@ func (k *Console) storeFor(c *call) store {
 func step[T any](ctx context.Context, s store, request admission.Request, run func(admission.Call) (T, error)) (T, error) {
 	result, err := admission.Step(ctx, s.ticket, request, run)
 	if err != nil {
-		return result, admission.ProblemOf(err)
+		return result, problems.Of(err)
 	}
 	return result, nil
 }
@@ -103,7 +104,7 @@ func (s store) Import(ctx context.Context, all []api.LinkData, mode api.ImportMo
 		for i := range all {
 			rows[i].Link = all[i]
 		}
-		return s.console.Import(c, rows, mode)
+		return s.console.Links.Import(c.Ctx, c.Caller, rows, mode)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/service/links"
+	"shortring/router/internal/service/problems"
 )
 
 const bulkPath = "/links/bulk"
@@ -82,7 +83,7 @@ func respondAll(c call, success int, outcomes []links.Outcome, err error) error 
 	for i := range outcomes {
 		switch outcome := &outcomes[i]; {
 		case outcome.Err != nil:
-			problem := admission.ProblemOf(outcome.Err)
+			problem := problems.Of(outcome.Err)
 			results[i] = api.BulkResult{Status: problem.Status, Error: problem}
 		case outcome.Reused:
 			results[i] = api.BulkResult{Status: http.StatusOK, Link: &outcome.Link}

@@ -22,7 +22,7 @@ func (a *API) importLinks(c call) error {
 	for i, one := range request.Links {
 		rows[i].Link, rows[i].Err = readObject[api.LinkData](one)
 	}
-	results, err := a.Import(c.Call, rows, request.ImportMode)
+	results, err := a.Links.Import(c.Ctx, c.Caller, rows, request.ImportMode)
 	return respond(c, http.StatusOK, results, err)
 }
 

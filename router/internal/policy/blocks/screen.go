@@ -1,4 +1,4 @@
-// Package blocks says to which hosts links may lead, and holds the operations that change that.
+// Package blocks says to which hosts links may lead. The package blocklist changes the entries.
 //
 // The entry for the longest part of a host decides. Between equals the catalog's
 // outranks a list's, so that an admin can correct a public list. Nothing here
@@ -91,6 +91,14 @@ func (r *rules) judge(host string) error {
 func (r *rules) stop(url string) bool {
 	host := link.HostOf(url)
 	return (host != "" || link.Web(url)) && r.judge(host) != nil
+}
+
+// HostsInFiles returns how many hosts the blocklist files name.
+func (s *Screen) HostsInFiles() (count int) {
+	for _, file := range s.Lists {
+		count += len(file.Current().hashes)
+	}
+	return count
 }
 
 // Admit says why a link may not be given a destination on this host.

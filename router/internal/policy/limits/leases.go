@@ -104,7 +104,7 @@ func (l *leases) close() {
 // With no cost it only looks, and gives no cause to call the root.
 func (l *leases) draw(r *rule, who Who, need, cost float64) (left float64, wait time.Duration) {
 	key, now := accountKey{rule: r.id}, time.Now()
-	if r.By == byToken {
+	if r.By == ByToken {
 		key.token = who.Token
 	}
 	l.mu.Lock()

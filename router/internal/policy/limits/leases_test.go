@@ -44,22 +44,22 @@ func (c *threeRouters) want(what string, load [3]float64, want float64) {
 }
 
 func TestSharedLimitsHoldAcrossThreeRouters(t *testing.T) {
-	tight := onAPI(byToken, 200, time.Second)
+	tight := onAPI(ByToken, 200, time.Second)
 	tight.Burst = 10
 	for name, c := range map[string]struct {
 		limit cluster.Limit
 		load  [3]float64
 		want  float64
 	}{
-		"even":              {onAPI(byToken, 100, time.Second), [3]float64{300, 300, 300}, 1100},
-		"skewed":            {onAPI(byRoute, 100, time.Second), [3]float64{1000, 20, 2}, 1100},
-		"all on one":        {onAPI(byToken, 100, time.Second), [3]float64{500}, 1100},
-		"fast":              {onAPI(byRoute, 2000, time.Second), [3]float64{3000, 1000, 500}, 22000},
-		"slow":              {onAPI(byToken, 2, time.Second), [3]float64{100, 70, 30}, 22},
-		"by the minute":     {onAPI(byToken, 60, time.Minute), [3]float64{2000, 2000, 2000}, 70},
+		"even":              {onAPI(ByToken, 100, time.Second), [3]float64{300, 300, 300}, 1100},
+		"skewed":            {onAPI(ByRoute, 100, time.Second), [3]float64{1000, 20, 2}, 1100},
+		"all on one":        {onAPI(ByToken, 100, time.Second), [3]float64{500}, 1100},
+		"fast":              {onAPI(ByRoute, 2000, time.Second), [3]float64{3000, 1000, 500}, 22000},
+		"slow":              {onAPI(ByToken, 2, time.Second), [3]float64{100, 70, 30}, 22},
+		"by the minute":     {onAPI(ByToken, 60, time.Minute), [3]float64{2000, 2000, 2000}, 70},
 		"a small burst":     {tight, [3]float64{400, 300, 100}, 2010},
-		"just under":        {onAPI(byToken, 100, time.Second), [3]float64{80, 10, 5}, 950},
-		"just over, skewed": {onAPI(byToken, 100, time.Second), [3]float64{120, 5, 5}, 1100},
+		"just under":        {onAPI(ByToken, 100, time.Second), [3]float64{80, 10, 5}, 950},
+		"just over, skewed": {onAPI(ByToken, 100, time.Second), [3]float64{120, 5, 5}, 1100},
 	} {
 		synctest.Test(t, func(t *testing.T) { startThree(t, c.limit).want(name, c.load, c.want) })
 	}
@@ -68,7 +68,7 @@ func TestSharedLimitsHoldAcrossThreeRouters(t *testing.T) {
 func TestRoutersKeepToTheirShareWhileTheRootIsAway(t *testing.T) {
 	for _, hangs := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			c, even, onOne := startThree(t, onAPI(byRoute, 90, time.Second)), [3]float64{200, 200, 200}, [3]float64{200}
+			c, even, onOne := startThree(t, onAPI(ByRoute, 90, time.Second)), [3]float64{200, 200, 200}, [3]float64{200}
 			away := func(is bool) { c.root.down.Store(is); c.root.hung.Store(is && hangs) }
 			c.want("with the root", even, 990)
 			away(true)
@@ -84,7 +84,7 @@ func TestRoutersKeepToTheirShareWhileTheRootIsAway(t *testing.T) {
 
 func TestOneCallerGetsAWholeBurstFromOneOfThreeRouters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, passed := startThree(t, onAPI(byToken, 30, time.Hour)), 0
+		c, passed := startThree(t, onAPI(ByToken, 30, time.Hour)), 0
 		for range 30 {
 			passed += allowed(c.routers[0], API, Who{Token: "a"}, 1)
 			time.Sleep(1100 * time.Microsecond)
@@ -95,7 +95,7 @@ func TestOneCallerGetsAWholeBurstFromOneOfThreeRouters(t *testing.T) {
 
 func TestWhatWasSpentWithoutTheRootIsToldToItLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := startThree(t, onAPI(byToken, 300, day))
+		c := startThree(t, onAPI(ByToken, 300, day))
 		c.root.down.Store(true)
 		c.want("without the root", [3]float64{100, 100}, 200)
 		c.root.down.Store(false)

@@ -1,4 +1,4 @@
-// Package limits holds the rate limits: their rules, the check, and the operations that change them.
+// Package limits checks requests against the rate limits. The package ratelimits changes their rules.
 //
 // A check is local and waits for nothing. Buckets by address and by link are each
 // router's own. Those by token and by route are the root's, which leases out their tokens.
@@ -112,8 +112,8 @@ func (l *Limiter) Check(on Routes, who Who) Verdict {
 	return l.judge(on, who, 1, 0).counted()
 }
 
-// Spent reports whether Take would refuse one request, and counts nothing.
-func (l *Limiter) Spent(on Routes, who Who) bool {
+// Exhausted reports whether Take would refuse one request, and counts nothing.
+func (l *Limiter) Exhausted(on Routes, who Who) bool {
 	return l.judge(on, who, 1, 0).Refused()
 }
 
@@ -148,9 +148,9 @@ func (r *rule) applies(on Routes, who Who) bool {
 	switch {
 	case r.bit&on == 0, r.User != "" && r.User != who.User:
 		return false
-	case r.By == byToken:
+	case r.By == ByToken:
 		return who.Token != ""
-	case r.By == byLink:
+	case r.By == ByLink:
 		return who.Link != ""
 	case r.byClaim:
 		return who.Claimed.IsValid()
@@ -186,7 +186,7 @@ func (l *Limiter) draw(r *rule, who Who, now time.Time, need, cost float64) Verd
 }
 
 func (l *Limiter) bucketOf(r *rule, who Who) uint64 {
-	if r.By == byLink {
+	if r.By == ByLink {
 		return r.id ^ maphash.String(l.seed, who.Link)
 	}
 	if r.byClaim {

@@ -81,7 +81,7 @@ func allowed(l *Limiter, on Routes, who Who, tries int) (passed int) {
 
 func TestTheStrictestRuleWinsAndARefusalCostsNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := start(t, newRoot(), 1, named{"address": onAPI(byAddress, 5, time.Hour), "token": onAPI(byToken, 3, time.Hour), "whole": onAPI(byRoute, 9, time.Hour)})
+		l := start(t, newRoot(), 1, named{"address": onAPI(ByAddress, 5, time.Hour), "token": onAPI(ByToken, 3, time.Hour), "whole": onAPI(ByRoute, 9, time.Hour)})
 		for _, step := range []struct {
 			who    Who
 			passed int
@@ -99,7 +99,7 @@ func TestTheStrictestRuleWinsAndARefusalCostsNoOther(t *testing.T) {
 }
 
 func TestTheWaitIsThatOfTheSlowestRule(t *testing.T) {
-	for _, by := range [][2]string{{byAddress, byAddress}, {byAddress, byToken}, {byToken, byRoute}} {
+	for _, by := range [][2]string{{ByAddress, ByAddress}, {ByAddress, ByToken}, {ByToken, ByRoute}} {
 		synctest.Test(t, func(t *testing.T) {
 			l, who := start(t, newRoot(), 1, named{"quick": onAPI(by[0], 2, time.Second), "slow": onAPI(by[1], 2, time.Minute)}), from("192.0.2.1", "a")
 			testkit.Equal(t, "passed", allowed(l, API, who, 2), 2)
@@ -123,7 +123,7 @@ func TestAddressesThatCountAsOne(t *testing.T) {
 		{"192.0.2.1", "::ffff:192.0.2.1", true},
 		{"::ffff:192.0.2.1", "::ffff:192.0.2.2", false},
 	} {
-		l := start(t, newRoot(), 1, named{"one": onAPI(byAddress, 1, time.Hour)})
+		l := start(t, newRoot(), 1, named{"one": onAPI(ByAddress, 1, time.Hour)})
 		l.Take(API, from(c.first, ""), 1)
 		testkit.Equal(t, c.first+" shares with "+c.second, l.Take(API, from(c.second, ""), 1).Refused(), c.same)
 	}
@@ -173,7 +173,7 @@ func TestAFloodOfAddressesTakesNoMemoryFreesNobodyAndStaysOffTheRoot(t *testing.
 
 func TestSharedBucketsAreBoundedAndForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := start(t, newRoot(), 1, named{"token": onAPI(byToken, 10, time.Second)})
+		l := start(t, newRoot(), 1, named{"token": onAPI(ByToken, 10, time.Second)})
 		allowed(l, API, Who{Token: "early"}, 10)
 		time.Sleep(5 * time.Second)
 		synctest.Wait() // for the sweep of this very instant, which would forget the fillers
@@ -192,9 +192,9 @@ func TestSharedBucketsAreBoundedAndForgotten(t *testing.T) {
 
 // BenchmarkCheck takes from a bucket of each kind, with the defaults in force too.
 func BenchmarkCheck(b *testing.B) {
-	for _, by := range []string{byAddress, byToken, byRoute} {
+	for _, by := range []string{ByAddress, ByToken, ByRoute} {
 		b.Run(by, func(b *testing.B) {
-			l, who := start(b, newRoot(), 3, named{"rule": onAPI(by, maxCount, time.Second)}), from("2001:db8::1", "a")
+			l, who := start(b, newRoot(), 3, named{"rule": onAPI(by, MaxCount, time.Second)}), from("2001:db8::1", "a")
 			b.ReportAllocs()
 			for b.Loop() {
 				l.Take(API, who, 1)

@@ -39,10 +39,10 @@ const claimsPerAddress = 4
 
 // What a rule keeps a bucket for.
 const (
-	byToken   = "token"
-	byAddress = "address"
-	byLink    = "link"
-	byRoute   = "route"
+	ByToken   = "token"
+	ByAddress = "address"
+	ByLink    = "link"
+	ByRoute   = "route"
 )
 
 type route struct {
@@ -53,16 +53,16 @@ type route struct {
 
 // A flood that needs no token is limited by each router alone, unless a rule by route asks otherwise.
 var routes = []route{
-	{"api", API, []string{byToken, byAddress, byRoute}},
-	{"read", Read, []string{byToken, byAddress, byRoute}},
-	{"write", Write, []string{byToken, byAddress, byRoute}},
-	{"create", Create, []string{byToken, byAddress, byRoute}},
-	{"stats", Stats, []string{byToken, byAddress, byRoute}},
-	{"public-create", PublicCreate, []string{byAddress, byRoute}},
-	{"redirect", Redirect, []string{byAddress, byRoute}},
-	{"not-found", NotFound, []string{byAddress}},
-	{"failed-login", FailedLogin, []string{byAddress}},
-	{"failed-password", FailedPassword, []string{byAddress, byLink}},
+	{"api", API, []string{ByToken, ByAddress, ByRoute}},
+	{"read", Read, []string{ByToken, ByAddress, ByRoute}},
+	{"write", Write, []string{ByToken, ByAddress, ByRoute}},
+	{"create", Create, []string{ByToken, ByAddress, ByRoute}},
+	{"stats", Stats, []string{ByToken, ByAddress, ByRoute}},
+	{"public-create", PublicCreate, []string{ByAddress, ByRoute}},
+	{"redirect", Redirect, []string{ByAddress, ByRoute}},
+	{"not-found", NotFound, []string{ByAddress}},
+	{"failed-login", FailedLogin, []string{ByAddress}},
+	{"failed-password", FailedPassword, []string{ByAddress, ByLink}},
 }
 
 func routeNamed(name string) route {
@@ -72,15 +72,36 @@ func routeNamed(name string) route {
 	return route{}
 }
 
+// RouteNames lists the names of the routes that a rule can be about.
+func RouteNames() []string {
+	names := make([]string, len(routes))
+	for i, r := range routes {
+		names[i] = r.name
+	}
+	return names
+}
+
+// BucketKinds lists what a rule on the named route can keep buckets for, with the default first.
+// It returns nil if there is no such route.
+func BucketKinds(route string) []string {
+	return routeNamed(route).by
+}
+
+// Default returns the built-in rule of this name, if there is one.
+func Default(name string) (cluster.Limit, bool) {
+	limit, ok := defaults[name]
+	return limit, ok
+}
+
 // defaults apply unless the catalog has a rule of the same name.
 var defaults = map[string]cluster.Limit{
-	"guessing":       {Route: "not-found", By: byAddress, Count: 60, Per: time.Minute, Burst: 200},
-	"logins":         {Route: "failed-login", By: byAddress, Count: 10, Per: time.Minute, Burst: 30},
-	"passwords":      {Route: "failed-password", By: byAddress, Count: 5, Per: time.Minute, Burst: 10},
-	"link-passwords": {Route: "failed-password", By: byLink, Count: 20, Per: time.Minute, Burst: 100},
-	"public":         {Route: "public-create", By: byAddress, Count: 10, Per: time.Minute, Burst: 20},
-	"public-daily":   {Route: "public-create", By: byAddress, Count: 500, Per: 24 * time.Hour, Burst: 500},
-	"public-total":   {Route: "public-create", By: byRoute, Count: 20, Per: time.Second, Burst: 200},
+	"guessing":       {Route: "not-found", By: ByAddress, Count: 60, Per: time.Minute, Burst: 200},
+	"logins":         {Route: "failed-login", By: ByAddress, Count: 10, Per: time.Minute, Burst: 30},
+	"passwords":      {Route: "failed-password", By: ByAddress, Count: 5, Per: time.Minute, Burst: 10},
+	"link-passwords": {Route: "failed-password", By: ByLink, Count: 20, Per: time.Minute, Burst: 100},
+	"public":         {Route: "public-create", By: ByAddress, Count: 10, Per: time.Minute, Burst: 20},
+	"public-daily":   {Route: "public-create", By: ByAddress, Count: 500, Per: 24 * time.Hour, Burst: 500},
+	"public-total":   {Route: "public-create", By: ByRoute, Count: 20, Per: time.Second, Burst: 200},
 }
 
 // rule is a limit that is in force.
@@ -98,7 +119,7 @@ type rule struct {
 }
 
 func (r *rule) shared() bool {
-	return r.By == byToken || r.By == byRoute
+	return r.By == ByToken || r.By == ByRoute
 }
 
 type ruleSet struct {
@@ -107,7 +128,8 @@ type ruleSet struct {
 	rules   []rule
 }
 
-func inForce(catalog *cluster.Catalog) map[string]cluster.Limit {
+// InForce returns all rules by name: those of the catalog, and the defaults that the catalog does not replace.
+func InForce(catalog *cluster.Catalog) map[string]cluster.Limit {
 	all := maps.Clone(defaults)
 	maps.Copy(all, catalog.Limits)
 	return all
@@ -115,14 +137,14 @@ func inForce(catalog *cluster.Catalog) map[string]cluster.Limit {
 
 func (l *Limiter) compile(catalog *cluster.Catalog) *ruleSet {
 	set := &ruleSet{}
-	for name, limit := range inForce(catalog) {
+	for name, limit := range InForce(catalog) {
 		bit := routeNamed(limit.Route).bit
 		if limit.Off || bit == 0 {
 			continue
 		}
 		set.covered |= bit
 		set.rules = append(set.rules, l.newRule(name, limit))
-		if limit.By == byAddress && bit&strangers != 0 {
+		if limit.By == ByAddress && bit&strangers != 0 {
 			set.rules = append(set.rules, l.newClaimRule(name, limit))
 		}
 	}

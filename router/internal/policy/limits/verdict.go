@@ -55,7 +55,7 @@ func (v Verdict) Announce(ctx *fasthttp.RequestCtx) {
 	if v.Refused() {
 		v.left = 0
 		set("Retry-After", int64(v.seconds()))
-		if v.rule.By == byAddress && v.rule.bit&(strangers|Redirect) != 0 {
+		if v.rule.By == ByAddress && v.rule.bit&(strangers|Redirect) != 0 {
 			v.rule.limiter.watchRefusal(ctx)
 		}
 	}

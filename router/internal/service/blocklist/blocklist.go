@@ -1,4 +1,5 @@
-package blocks
+// Package blocklist holds the operations that list, block and allow hosts. The package blocks does the checking.
+package blocklist
 
 import (
 	"cmp"
@@ -11,6 +12,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/router/internal/policy/blocks"
 	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/shards"
 )
@@ -24,7 +26,7 @@ const (
 // Service holds the operations, which are all for admins. It is safe for concurrent use.
 type Service struct {
 	Shards *shards.Set
-	Screen *Screen
+	Screen *blocks.Screen
 	Clock  link.Clock
 
 	cautious bool
@@ -69,18 +71,15 @@ func (s *Service) List(caller access.User) (api.Blocks, error) {
 	if err := permit.Check(caller, access.ManageBlocks, access.Shared); err != nil {
 		return api.Blocks{}, err
 	}
-	rules := s.Screen.current()
-	all := api.Blocks{Mode: api.BlocklistMode, Items: []api.Block{}}
-	if rules.catalog.Allowlist {
+	catalog := s.Screen.Catalog.Current()
+	all := api.Blocks{Mode: api.BlocklistMode, Items: []api.Block{}, HostsInFiles: s.Screen.HostsInFiles()}
+	if catalog.Allowlist {
 		all.Mode = api.AllowlistMode
 	}
-	for host, entry := range rules.catalog.Blocks {
+	for host, entry := range catalog.Blocks {
 		all.Items = append(all.Items, show(host, entry))
 	}
 	slices.SortFunc(all.Items, func(a, b api.Block) int { return cmp.Compare(a.Host, b.Host) })
-	for _, list := range rules.lists {
-		all.HostsInFiles += len(list.hashes)
-	}
 	return all, nil
 }
 

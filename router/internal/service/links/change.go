@@ -148,7 +148,8 @@ func (s *Service) changeAll(
 			if answers[i].Err = cmp.Or(err, ctx.Err()); answers[i].Err == nil && next.Revision != stored.Revision {
 				edits = append(edits, rewrite{place: i, next: next})
 			} else if err == nil {
-				s.cache.Void(stored.Key, stored.Revision) // whoever did make the change may not have told us yet
+				// Another router may have made this very change, and the change stream may not have brought it yet.
+				s.store.Invalidate(stored.Key, stored.Revision)
 			}
 		}
 		edits = s.refuseForwarding(ctx, caller, answers, edits)
@@ -160,7 +161,7 @@ func (s *Service) changeAll(
 			writes[n] = wire.Write{Record: one.next, Bulk: inBulk, Audit: caller.events(answers[one.place].Record, one.next)}
 		}
 		pending = nil
-		for n, answer := range s.putAll(ctx, writes) {
+		for n, answer := range wire.PutAll(ctx, s.store, writes) {
 			answers[edits[n].place] = answer
 			if errors.Is(answer.Err, wire.ErrConflict) {
 				pending = append(pending, edits[n].place)

@@ -134,7 +134,7 @@ func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 		for i, c := range pending {
 			writes[i] = wire.Write{Record: c.record, Bulk: c.bulk, Audit: caller.events(link.Record{}, c.record)}
 		}
-		for i, answer := range s.putAll(ctx, writes) {
+		for i, answer := range wire.PutAll(ctx, s.store, writes) {
 			s.settle(pending[i], answer)
 		}
 	}

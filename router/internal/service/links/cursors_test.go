@@ -44,8 +44,8 @@ func importTied(t *testing.T, service *Service, caller Caller, keys ...string) {
 	}
 	results, err := service.Import(t.Context(), caller, rows, api.ImportMode{})
 	testkit.Must(t, err)
-	for _, result := range results {
-		testkit.Must(t, result.Err)
+	for _, result := range results.Results {
+		testkit.Equal(t, "the error of a row", result.Error, nil)
 	}
 }
 

@@ -16,7 +16,6 @@ import (
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/blocks"
 	"shortring/router/internal/policy/hosts"
-	"shortring/router/internal/visit/cache"
 )
 
 // without is a store that cannot read one prefix.
@@ -38,6 +37,8 @@ func (w without) Get(ctx context.Context, keys []string) ([]wire.Result, error) 
 // unclicked is a store of links that nobody has visited.
 type unclicked struct{ wire.Records }
 
+func (unclicked) Invalidate(string, uint64) {}
+
 func (unclicked) Summaries(_ context.Context, keys []string) []*clicks.Summary {
 	return make([]*clicks.Summary, len(keys))
 }
@@ -50,10 +51,7 @@ func serviceUnder(t *testing.T, store wire.Records, a, b cluster.PrefixState) (*
 	catalog.SetState('b', b, time.Now())
 	var held cluster.Copy
 	held.Adopt(catalog)
-	unread, err := cache.New(nil, 1<<20, prometheus.NewRegistry())
-	testkit.Must(t, err)
-	t.Cleanup(unread.Close)
-	service := New(Config{Store: unclicked{store}, Cache: unread, Catalog: &held, Screen: &blocks.Screen{Catalog: &held}, Clock: time.Now, Metrics: prometheus.NewRegistry()})
+	service := New(Config{Store: unclicked{store}, Catalog: &held, Screen: &blocks.Screen{Catalog: &held}, Clock: time.Now, Metrics: prometheus.NewRegistry()})
 	return service, Caller{User: access.User{ID: "u1", Role: access.Admin}, Site: Site{domains: hosts.NewTable(&cluster.Catalog{})}}
 }
 

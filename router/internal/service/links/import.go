@@ -15,6 +15,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/router/internal/service/problems"
 )
 
 // Row is one link of an import, or why it could not be read.
@@ -23,8 +24,8 @@ type Row struct {
 	Err  error
 }
 
-// Imported is what became of a row.
-type Imported struct {
+// rowResult is what became of a row.
+type rowResult struct {
 	// Outcome is empty if there is an error.
 	Outcome string
 	// ShortURL is set for a row that had no key.
@@ -38,14 +39,14 @@ type arrival struct {
 	row *api.LinkData
 	// first is the earlier row of the call that stands for the same link.
 	first  *arrival
-	result Imported
+	result rowResult
 }
 
 // Import stores links as they were somewhere else, and answers each by itself. It can be repeated:
 // a row finds its own link again by its key, or if it has none by draws that follow from the row.
-func (s *Service) Import(ctx context.Context, caller Caller, rows []Row, mode api.ImportMode) ([]Imported, error) {
+func (s *Service) Import(ctx context.Context, caller Caller, rows []Row, mode api.ImportMode) (api.ImportResults, error) {
 	if err := caller.checkOwn(access.CreateLink); err != nil {
-		return nil, err
+		return api.ImportResults{}, err
 	}
 	all, distinct := s.parseRows(caller, rows)
 	if mode.DryRun {
@@ -64,13 +65,18 @@ func (s *Service) Import(ctx context.Context, caller Caller, rows []Row, mode ap
 	for part := range slices.Chunk(differing, changesPerWrite) {
 		s.update(ctx, caller, part, mode)
 	}
-	results := make([]Imported, len(all))
+	results := make([]api.ImportResult, len(all))
 	for i := range all {
-		if results[i] = all[i].result; all[i].first != nil {
-			results[i] = all[i].repeat(mode)
+		result := all[i].result
+		if all[i].first != nil {
+			result = all[i].repeat(mode)
+		}
+		results[i] = api.ImportResult{Outcome: result.Outcome, ShortURL: result.ShortURL}
+		if result.Err != nil {
+			results[i] = api.ImportResult{Outcome: api.ImportRejected, Error: problems.Of(result.Err)}
 		}
 	}
-	return results, nil
+	return api.ImportResults{Results: results}, nil
 }
 
 // parseRows also returns the creations of the good rows, less those that an earlier one stands for.
@@ -135,11 +141,11 @@ func (s *Service) rehearse(ctx context.Context, caller Caller, all []*creation) 
 }
 
 // judge says what has become of a row, or that its link is still to be updated.
-func (a *arrival) judge(caller Caller, mode api.ImportMode) (result Imported) {
+func (a *arrival) judge(caller Caller, mode api.ImportMode) (result rowResult) {
 	stored := &a.outcome.Record
 	switch {
 	case a.outcome.Err != nil:
-		return Imported{Err: a.outcome.Err}
+		return rowResult{Err: a.outcome.Err}
 	case stored.Request == a.record.Request && stored.Revision == 1:
 		result.Outcome = api.ImportCreated
 	case a.aliasField == "": // the row made that link, and what has been done to it since is not the row's to undo
@@ -154,10 +160,10 @@ func (a *arrival) judge(caller Caller, mode api.ImportMode) (result Imported) {
 }
 
 // repeat answers a row that is not the first for its link. It never overwrites, or two rows would undo each other on every run.
-func (a *arrival) repeat(mode api.ImportMode) Imported {
+func (a *arrival) repeat(mode api.ImportMode) rowResult {
 	if a.aliasField != "" {
 		if _, changed := a.over(a.first.record, mode.Whole); len(changed) > 0 {
-			return Imported{Err: a.clash("is also in an earlier row, with another " + differences(changed))}
+			return rowResult{Err: a.clash("is also in an earlier row, with another " + differences(changed))}
 		}
 	}
 	result := a.first.result

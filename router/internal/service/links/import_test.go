@@ -15,18 +15,18 @@ func TestRowsWithNoKeyFindTheirLinksWhicheverPrefixesAreOpen(t *testing.T) {
 	for i := range rows {
 		rows[i].Link.LongURL = fmt.Sprint("https://example.com/", i)
 	}
-	run := func(a, b cluster.PrefixState, mode api.ImportMode) []Imported {
+	run := func(a, b cluster.PrefixState, mode api.ImportMode) []api.ImportResult {
 		service, caller := serviceUnder(t, store, a, b)
 		results, err := service.Import(t.Context(), caller, rows, mode)
 		testkit.Must(t, err)
-		return results
+		return results.Results
 	}
 	first := run(cluster.Open, cluster.Open, api.ImportMode{})
 	for _, states := range [][2]cluster.PrefixState{{cluster.Open, cluster.Open}, {cluster.Sealed, cluster.Open}, {cluster.Open, cluster.Sealed}} {
 		for _, mode := range []api.ImportMode{{DryRun: true}, {}} {
 			for i, again := range run(states[0], states[1], mode) {
 				testkit.Equal(t, "the first outcome", first[i].Outcome, api.ImportCreated)
-				testkit.Equal(t, fmt.Sprint("a repeat with ", states), again, Imported{Outcome: api.ImportUnchanged, ShortURL: first[i].ShortURL})
+				testkit.Equal(t, fmt.Sprint("a repeat with ", states), again, api.ImportResult{Outcome: api.ImportUnchanged, ShortURL: first[i].ShortURL})
 			}
 		}
 	}
@@ -35,7 +35,7 @@ func TestRowsWithNoKeyFindTheirLinksWhicheverPrefixesAreOpen(t *testing.T) {
 	service, caller := serviceUnder(t, without{Records: store, prefix: 'b'}, cluster.Open, cluster.Sealed)
 	results, err := service.Import(t.Context(), caller, rows, api.ImportMode{})
 	testkit.Must(t, err)
-	for i, result := range results {
-		testkit.Equal(t, "failed for "+first[i].ShortURL, result.Err != nil, first[i].ShortURL[1] == 'b')
+	for i, result := range results.Results {
+		testkit.Equal(t, "failed for "+first[i].ShortURL, result.Error != nil, first[i].ShortURL[1] == 'b')
 	}
 }

@@ -122,7 +122,7 @@ func (s *Service) update(ctx context.Context, caller Caller, rows []*arrival, mo
 	}
 	for i, a := range rows {
 		if answers[i].Err != nil {
-			a.result = Imported{Err: answers[i].Err}
+			a.result = rowResult{Err: answers[i].Err}
 		} else if answers[i].Record.Edition() == a.outcome.Record.Edition() {
 			a.result.Outcome = api.ImportUnchanged
 		}

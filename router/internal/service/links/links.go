@@ -24,12 +24,13 @@ import (
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/blocks"
 	"shortring/router/internal/policy/password"
-	"shortring/router/internal/visit/cache"
 )
 
-// Store is all shards as one.
+// Store is all shards as one. Its Put also sees to it that this router's next visit gets what was written.
 type Store interface {
 	wire.Records
+	// Invalidate makes this router's visits forget what they knew of a key before it reached this revision.
+	Invalidate(key string, revision uint64)
 	// Summaries returns all clicks of each key, or nil where that is not known.
 	Summaries(ctx context.Context, keys []string) []*clicks.Summary
 }
@@ -37,7 +38,6 @@ type Store interface {
 // Config is what the operations need.
 type Config struct {
 	Store     Store
-	Cache     *cache.Cache
 	Catalog   *cluster.Copy
 	Screen    *blocks.Screen
 	Passwords *password.Hasher
@@ -52,13 +52,11 @@ type Config struct {
 // Service is safe for concurrent use.
 type Service struct {
 	store      Store
-	cache      *cache.Cache
 	catalog    *cluster.Copy
 	screen     *blocks.Screen
 	passwords  *password.Hasher
 	clock      link.Clock
 	collisions *prometheus.CounterVec
-	spenders   spenders
 	walking    *semaphore.Weighted
 
 	schemes        []string
@@ -68,8 +66,8 @@ type Service struct {
 // New returns the operations on the links in a store.
 func New(config Config) *Service {
 	s := &Service{
-		store: config.Store, cache: config.Cache, catalog: config.Catalog, screen: config.Screen, passwords: config.Passwords, clock: config.Clock,
-		schemes: config.Schemes, knowsCountries: config.KnowsCountries, spenders: spenders{waiting: map[string][]chan<- error{}},
+		store: config.Store, catalog: config.Catalog, screen: config.Screen, passwords: config.Passwords, clock: config.Clock,
+		schemes: config.Schemes, knowsCountries: config.KnowsCountries,
 		walking: semaphore.NewWeighted(parallelWalks),
 		collisions: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",
@@ -124,15 +122,6 @@ func (s *Service) readAll(ctx context.Context, answers []wire.Answer) []wire.Ans
 			answer.Err = api.Errorf(http.StatusNotFound, "there is no link %s", quoted(keys[n]))
 		}
 		answers[places[n]] = answer
-	}
-	return answers
-}
-
-// putAll stores records, and sees that this router's next visit gets them.
-func (s *Service) putAll(ctx context.Context, writes []wire.Write) []wire.Answer {
-	answers := wire.PutAll(ctx, s.store, writes)
-	for i := range writes {
-		s.cache.Void(writes[i].Key, writes[i].Revision)
 	}
 	return answers
 }

@@ -19,6 +19,9 @@ import (
 // maxTags bounds the memory of a list of tags.
 const maxTags = 50_000
 
+// tagBytes is the memory that a tag takes besides its name.
+const tagBytes = 96
+
 // Totals is some links that are not deleted, and all their visits ever. Clicks include imported ones.
 type Totals struct{ Links, Clicks, Bots int64 }
 
@@ -74,21 +77,21 @@ type Tag struct {
 // Tags walks the links that the caller may see, and returns their tags by name.
 func (s *Service) Tags(ctx context.Context, caller links.Caller) ([]Tag, error) {
 	byName := map[string]Tag{}
-	var kept held
+	var kept links.Kept
 	err := s.Links.Each(ctx, caller, links.Walk{Clicks: true}, func(one api.Link) bool {
 		for _, name := range one.Tags {
 			folded := link.Fold(name)
 			tag, known := byName[folded]
 			if !known {
-				kept.add(ctx, 3*(partBytes+len(name))) // in the map, in the list and in the reply
+				kept.Add(ctx, 3*(tagBytes+len(name))) // A tag is held in the map, in the list and in the reply.
 			}
 			tag.Name = cmp.Or(tag.Name, name)
 			tag.add(one)
 			byName[folded] = tag
 		}
-		return len(byName) <= maxTags && kept.err == nil
+		return len(byName) <= maxTags && kept.Err == nil
 	})
-	err = cmp.Or(kept.err, err)
+	err = cmp.Or(kept.Err, err)
 	if len(byName) > maxTags {
 		return nil, api.Errorf(http.StatusUnprocessableEntity, "there are more than %d tags, which is too many to list", maxTags)
 	}

@@ -211,8 +211,13 @@ func (c *Cache) stale(key string, hash uint64) *Entry {
 	return nil
 }
 
-// Void forgets what was known of a key before it reached this revision.
+// Void is another name for Invalidate, which one test of the package shards calls.
 func (c *Cache) Void(key string, revision uint64) {
+	c.Invalidate(key, revision)
+}
+
+// Invalidate forgets what was known of a key before the key reached this revision.
+func (c *Cache) Invalidate(key string, revision uint64) {
 	stripe := c.stripe(key, maphash.String(c.seed, key))
 	if revision != 1 {
 		stripe.edits.Add(1)

@@ -51,7 +51,7 @@ func write(t *testing.T, c *Cache, url string, revision uint64) {
 	t.Helper()
 	_, err := wire.Put(t.Context(), c.source.(wire.Records), link.Record{Key: "k", URL: url, Revision: revision, State: link.Active})
 	testkit.Must(t, err)
-	c.Void("k", revision)
+	c.Invalidate("k", revision)
 }
 
 func fetch(t *testing.T, c *Cache) string {
@@ -126,7 +126,7 @@ func TestCreatesDoNotVoidCachedLinks(t *testing.T) {
 	write(t, c, "https://example.com/", 1)
 	fetch(t, c)
 	c.entries.Wait()
-	c.Void("k", 1) // as a create of another key on its stripe would
+	c.Invalidate("k", 1) // as a create of another key on its stripe would
 	testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
 }
 
@@ -154,7 +154,7 @@ func TestEditsOnOtherPrefixesVoidNothing(t *testing.T) {
 	fetch(t, c)
 	c.entries.Wait()
 	for i := range 20 * stripes {
-		c.Void("a"+strconv.Itoa(i), 2)
+		c.Invalidate("a"+strconv.Itoa(i), 2)
 	}
 	testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
 }

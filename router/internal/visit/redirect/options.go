@@ -11,7 +11,6 @@ import (
 	"shortring/internal/link"
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/edge/visitor"
-	"shortring/router/internal/service/links"
 )
 
 // maxLanguagesBytes is several times what a browser sends.
@@ -86,8 +85,8 @@ func (h *Handler) spend(v *visit) bool {
 			return false
 		}
 	}
-	err := h.Spend(v.entry.Key())
-	if errors.Is(err, links.ErrUsedUp) {
+	err := h.ConsumeClick(v.entry.Key())
+	if errors.Is(err, errUsedUp) {
 		h.serveExpired(v)
 	} else if err != nil {
 		h.Pages.Send(v.ctx, reply.Unavailable)

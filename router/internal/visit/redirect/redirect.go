@@ -33,11 +33,11 @@ type Handler struct {
 	Locator   *visitor.Locator
 	Agents    *visitor.Agents
 	Pages     *reply.Pages
-	// Spend takes one of a link's max_clicks.
-	Spend func(stored string) error
-	Clock link.Clock
+	Store     Store
+	Clock     link.Clock
 
 	passwordLines password.Lines
+	clickQueues   clickQueues
 }
 
 // visit is one request, and what its path turns out to mean.

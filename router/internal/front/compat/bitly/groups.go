@@ -14,7 +14,6 @@ import (
 	"shortring/internal/api"
 	"shortring/router/internal/front/compat"
 	"shortring/router/internal/service/links"
-	"shortring/router/internal/service/stats"
 )
 
 const (
@@ -120,7 +119,7 @@ func (s server) list(c compat.Call) error {
 	if err != nil {
 		return err
 	}
-	search := stats.Search{Text: c.Query.Get("query"), Tags: c.Query["tags"], Cursor: c.Query.Get("search_after"), Take: size}
+	search := compat.Search{Text: c.Query.Get("query"), Tags: c.Query["tags"], Cursor: c.Query.Get("search_after"), Take: size}
 	if search.Cursor == "" {
 		search.Skip = (number - 1) * size
 	}
@@ -130,9 +129,9 @@ func (s server) list(c compat.Call) error {
 	if before > 0 {
 		search.Before = time.Unix(int64(before), 0)
 	}
-	found := stats.Found{Total: new(int64(0))}
+	found := compat.Found{Total: new(int64(0))}
 	if archived != "on" { // no link is
-		found, err = s.Stats.Find(c.Ctx, c.Caller, search)
+		found, err = compat.Find(c.Ctx, s.Services, c.Caller, search)
 	}
 
 	page := linkPage{Links: make([]bitlink, len(found.Links))}

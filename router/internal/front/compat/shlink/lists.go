@@ -81,7 +81,7 @@ var linkOrders = map[string]func(a, b api.Link) int{
 	"longUrl":      func(a, b api.Link) int { return cmp.Compare(a.LongURL, b.LongURL) },
 	"title":        func(a, b api.Link) int { return cmp.Compare(link.Fold(a.Title), link.Fold(b.Title)) },
 	"visits":       func(a, b api.Link) int { return cmp.Compare(*a.Clicks+a.Bots, *b.Clicks+b.Bots) },
-	"nonBotVisits": stats.ByClicks,
+	"nonBotVisits": compat.ByClicks,
 }
 
 func (s server) list(c compat.Call) error {
@@ -91,16 +91,16 @@ func (s server) list(c compat.Call) error {
 		return err
 	}
 	if search.Skip, search.Take = (w.number-1)*w.size, w.size; w.size == whole {
-		search.Skip, search.Take = 0, stats.MaxDepth
+		search.Skip, search.Take = 0, compat.MaxDepth
 	}
-	found, err := s.Stats.Find(c.Ctx, c.Caller.On(c.Query.Get("domain")), search)
+	found, err := compat.Find(c.Ctx, s.Services, c.Caller.On(c.Query.Get("domain")), search)
 	switch {
 	case err != nil:
 		return err
 	case found.Total == nil:
 		return links.ErrTooMany
 	case found.More && w.size == whole:
-		return stats.ErrTooDeep
+		return compat.ErrTooDeep
 	}
 	reply.JSON(c.HTTP, http.StatusOK, struct {
 		ShortURLs page[shortURL] `json:"shortUrls"`
@@ -108,14 +108,14 @@ func (s server) list(c compat.Call) error {
 	return nil
 }
 
-func readSearch(query compat.Parameters) (stats.Search, error) {
+func readSearch(query compat.Parameters) (compat.Search, error) {
 	tagsMode, tagsErr := query.Choice("tagsMode", "any", "all")
 	excludeMode, excludeErr := query.Choice("excludeTagsMode", "any", "all")
 	noUsedUp, usedUpErr := query.Choice("excludeMaxVisitsReached", "false", "true")
 	noExpired, expiredErr := query.Choice("excludePastValidUntil", "false", "true")
 	from, fromErr := query.Time("startDate", link.StartOfDay)
 	to, toErr := query.Time("endDate", link.EndOfDay)
-	search := stats.Search{Text: query.Get("searchTerm"), From: from}
+	search := compat.Search{Text: query.Get("searchTerm"), From: from}
 	if !to.IsZero() {
 		search.Before = to.Truncate(time.Second).Add(time.Second) // dates are shown to the second
 	}

@@ -12,7 +12,6 @@ import (
 	"shortring/internal/api"
 	"shortring/router/internal/front/compat"
 	"shortring/router/internal/service/links"
-	"shortring/router/internal/service/stats"
 )
 
 // version is the release of YOURLS whose replies these are.
@@ -132,22 +131,22 @@ type totals struct {
 
 func (s server) stats(c compat.Call) error {
 	filter, filterErr := c.Query.Choice("filter", "top", "bottom", "last", "rand", "random")
-	limit, limitErr := c.Query.Number("limit", 0, 0, stats.MaxDepth)
-	start, startErr := c.Query.Number("start", 0, 0, stats.MaxDepth)
+	limit, limitErr := c.Query.Number("limit", 0, 0, compat.MaxDepth)
+	start, startErr := c.Query.Number("start", 0, 0, compat.MaxDepth)
 	err := cmp.Or(filterErr, limitErr, startErr)
-	search := stats.Search{MostClicked: filter == "top", Skip: start, Take: limit}
+	search := compat.Search{MostClicked: filter == "top", Skip: start, Take: limit}
 	switch filter {
 	case "bottom":
-		search.Compare = stats.ByClicks
+		search.Compare = compat.ByClicks
 	case "rand", "random":
 		seed := maphash.MakeSeed()
 		search.Compare = func(a, b api.Link) int {
 			return cmp.Compare(maphash.String(seed, a.Stored), maphash.String(seed, b.Stored))
 		}
 	}
-	var found stats.Found
+	var found compat.Found
 	if err == nil && limit > 0 {
-		found, err = s.Stats.Find(c.Ctx, c.Caller, search)
+		found, err = compat.Find(c.Ctx, s.Services, c.Caller, search)
 	}
 	if err != nil {
 		return err
