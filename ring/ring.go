@@ -1,8 +1,8 @@
-// Package ring says where a key lives: its first character names the prefix,
-// and the rest hashes to one of 62 rings inside it.
+// Package ring maps a key to the place where it is stored. The key's first character is its prefix, and the rest hashes
+// to one of the 62 rings of that prefix. A ring is a directory under the prefix's directory.
 //
-// The mapping is frozen, since stored paths depend on it. It reads no disk,
-// socket or clock, so every node agrees.
+// The mapping must never change, because stored paths depend on it. It reads no disk, socket or clock, so every node
+// gets the same result.
 package ring
 
 import (
@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Alphabet holds the base62 characters, in the order in which prefixes open.
+	// Alphabet holds the base62 characters, in the order in which prefixes are opened for generated keys.
 	Alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 	// Other is the prefix of every key that starts outside the alphabet.
@@ -40,8 +40,8 @@ func Of(key string) int {
 	return int(high)
 }
 
-// Generate spells a key from a prefix and a uniformly random number. There are
-// 2^64 numbers to 62^6 keys, so no key is measurably likelier than another.
+// Generate makes a key from a prefix and a uniformly random number. There are 2^64 numbers and only 62^6 keys, so no
+// key is measurably more likely than another.
 func Generate(prefix byte, random uint64) string {
 	key := [generatedLength]byte{prefix}
 	for i := 1; i < len(key); i++ {
@@ -51,8 +51,8 @@ func Generate(prefix byte, random uint64) string {
 	return string(key[:])
 }
 
-// Path returns the key's file, relative to the data folder and with "/" between
-// its parts. Two keys share a path only if one of them holds "%2F".
+// Path returns the path of the key's file, relative to the data folder and with "/" as the separator. Two keys can have
+// the same path only if one of them contains "%2F".
 func Path(key string) string {
 	number := Of(key)
 	path := make([]byte, 0, 32)
@@ -82,6 +82,7 @@ func KeyAt(path string) (string, bool) {
 	return key, true
 }
 
+// looksGenerated reports whether a key has the form that Generate produces: seven base62 characters.
 func looksGenerated(key string) bool {
 	if len(key) != generatedLength {
 		return false

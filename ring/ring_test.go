@@ -8,7 +8,7 @@ import (
 	"shortring/ring"
 )
 
-// Stored data depends on the values in these two tables. Never change them.
+// Stored data depends on the expected values in the next two tests. Never change them.
 
 func TestGoldenRings(t *testing.T) {
 	for key, want := range map[string]int{

@@ -1,7 +1,7 @@
 // Package bucket holds any number of token buckets in a fixed amount of memory.
 //
-// A bucket is only the time at which it will be full, so a full one needs no
-// place. When places run out, the bucket that is nearest to full is forgotten.
+// A bucket is stored as just the time at which it will be full again, so a full bucket need not be stored at all. When
+// there is no free slot, the bucket that will be full soonest is forgotten.
 package bucket
 
 import (
@@ -10,24 +10,26 @@ import (
 )
 
 const (
-	ways    = 8
+	// ways is the number of slots in a set. A bucket's name picks one set, and the bucket may be in any of its slots.
+	ways = 8
+	// stripes is the number of locks among which the sets are divided.
 	stripes = 64
-	// maxDebt keeps a time within its 64 bits.
+	// maxDebt limits how far in the future a bucket may be full, so that the time cannot overflow a time.Duration.
 	maxDebt = 10 * 365 * 24 * time.Hour
 )
 
-// Rate is how a bucket fills.
+// Rate says how many tokens a bucket gains each second, and how many it can hold.
 type Rate struct {
 	PerSecond float64 `json:"per_second"`
 	Burst     float64 `json:"burst"`
 }
 
-// Wait returns how long the bucket takes to gain so many tokens.
+// Wait returns how long a bucket takes to gain the given number of tokens.
 func (r Rate) Wait(tokens float64) time.Duration {
 	return time.Duration(min(tokens/r.PerSecond*float64(time.Second), float64(maxDebt)))
 }
 
-// Filled returns what a bucket that held so many tokens holds after a while.
+// Filled returns how many tokens a bucket holds after the time passed, if it started with the given number.
 func (r Rate) Filled(tokens float64, passed time.Duration) float64 {
 	return min(r.Burst, tokens+r.PerSecond*max(0, passed.Seconds()))
 }
@@ -37,42 +39,48 @@ type slot struct {
 	fullAt time.Duration
 }
 
-// Table is safe for concurrent use, and allocates nothing.
+// Table holds token buckets by name. It is safe for concurrent use, and its methods do not allocate.
 type Table struct {
 	sets  [][ways]slot
 	locks [stripes]sync.Mutex
-	// Times count from epoch, and so by the monotonic clock: a wall clock that is set back empties no bucket.
+	// Times are stored as durations since epoch, which uses the monotonic clock. So setting the wall clock back does
+	// not empty any bucket.
 	epoch time.Time
 }
 
-// NewTable returns one that tells about so many buckets apart, at 16 bytes each.
+// NewTable returns a table with room for about the given number of buckets, at 16 bytes each.
 func NewTable(buckets int) *Table {
 	return &Table{sets: make([][ways]slot, max(1, buckets/ways)), epoch: time.Now().Add(-maxDebt)}
 }
 
-// Update gives change the tokens in a bucket, and keeps what it returns, which may be a debt. The name must be a keyed hash.
+// Update calls change with the number of tokens in a bucket, and stores the number that it returns. That number may be
+// negative, which is a debt. name must be a keyed hash, so that clients cannot choose which buckets share a set.
 func (t *Table) Update(name uint64, rate Rate, now time.Time, change func(tokens float64) float64) {
 	index := name % uint64(len(t.sets))
 	t.locks[index%stripes].Lock()
 	defer t.locks[index%stripes].Unlock()
-	set, at := &t.sets[index], now.Sub(t.epoch)
-	place, tokens := &set[0], rate.Burst
+	set := &t.sets[index]
+	at := now.Sub(t.epoch)
+	chosen := &set[0]
+	tokens := rate.Burst
 	for i := range set {
 		if set[i].name == name {
-			place = &set[i]
-			tokens -= rate.PerSecond * max(0, place.fullAt-at).Seconds()
+			chosen = &set[i]
+			tokens -= rate.PerSecond * max(0, chosen.fullAt-at).Seconds()
 			break
 		}
-		if set[i].fullAt < place.fullAt {
-			place = &set[i]
+		if set[i].fullAt < chosen.fullAt {
+			chosen = &set[i]
 		}
 	}
-	if next := min(rate.Burst, change(tokens)); next != tokens {
-		*place = slot{name: name, fullAt: at + rate.Wait(rate.Burst-next)}
+	next := min(rate.Burst, change(tokens))
+	if next != tokens {
+		*chosen = slot{name: name, fullAt: at + rate.Wait(rate.Burst-next)}
 	}
 }
 
-// Lend takes what is owed from a bucket, and then as much of what is wanted as it still holds.
+// Lend first takes owed tokens from a bucket, even if that leaves a debt. It then takes up to wanted more from what
+// remains. It returns how many of the wanted tokens it took, and how many tokens the bucket has left.
 func (t *Table) Lend(name uint64, rate Rate, now time.Time, owed, wanted float64) (lent, left float64) {
 	t.Update(name, rate, now, func(tokens float64) float64 {
 		tokens = min(rate.Burst, tokens-owed)
@@ -83,8 +91,11 @@ func (t *Table) Lend(name uint64, rate Rate, now time.Time, owed, wanted float64
 	return lent, left
 }
 
-// Level returns the tokens in a bucket.
+// Level returns the number of tokens in a bucket.
 func (t *Table) Level(name uint64, rate Rate, now time.Time) (level float64) {
-	t.Update(name, rate, now, func(tokens float64) float64 { level = tokens; return tokens })
+	t.Update(name, rate, now, func(tokens float64) float64 {
+		level = tokens
+		return tokens
+	})
 	return level
 }

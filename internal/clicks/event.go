@@ -1,58 +1,59 @@
-// Package clicks holds click events and their tallies. It does no I/O.
+// Package clicks defines click events, and the tallies that count them. It does no I/O.
 //
-// Tallies add up in any order, and each has a bounded size whatever is thrown at
-// it. Nothing here holds an address: a visitor is a keyed hash.
+// Tallies can be merged in any order, and the size of a tally is bounded whatever events it is given. No IP address is
+// kept: a visitor is identified by a keyed hash.
 package clicks
 
 import "time"
 
-// Dimension is one way to break clicks down. Its number is stored, so add only at the end.
+// Dimension is a property by which clicks are broken down. Its number is stored, so add new ones only at the end.
 type Dimension byte
 
-// The dimensions.
+// These are the dimensions. The value of a click in a dimension, such as a country's code, is called a name.
 const (
 	Country Dimension = iota
 	Referrer
 	Device
 	Browser
 	System
-	// Branch is which of a link's rules took the visit.
+	// Branch is the rule of the link that chose the visit's destination.
 	Branch
 
-	// Dimensions is how many there are.
+	// Dimensions is the number of dimensions.
 	Dimensions
 )
 
-// Names that no visit can bring.
+// These names are reserved. None can be confused with a name that comes from a real visit.
 const (
-	// Direct is the referrer of a visit that names none.
+	// Direct is the referrer of a visit that has none.
 	Direct = "(direct)"
-	// Other holds the names that were too many to keep apart.
+	// Other counts the clicks of the names that were dropped because there were too many.
 	Other = "(other)"
-	// Unknown holds the clicks for which a dimension has no name.
+	// Unknown counts the clicks that have no name in a dimension.
 	Unknown = "(unknown)"
 )
 
-// Event is one redirect, classified.
+// Event describes one redirect, after its visitor has been classified.
 type Event struct {
-	// Source and Number name the event for good, so that a sink can drop a repeat.
+	// Source and Number together identify the event permanently, so that a sink can drop duplicates.
 	Source Sender
 	Number uint64
 	Time   time.Time
 	Key    string
 	Bot    bool
-	// Visitor is 0, and a name is empty, where that is not known or not kept.
+	// Visitor is the visitor's keyed hash, and Names holds the event's name in each dimension. Visitor is 0, or a name
+	// is empty, if it is unknown or is not collected.
 	Visitor uint64
 	Names   [Dimensions]string
 }
 
-// Hour counts hours since 1970.
+// Hour is a number of hours since the start of 1970 in UTC.
 type Hour uint32
 
 const (
 	hoursPerDay = 24
 
-	// HoursKept is how long an hour stays apart from its day.
+	// HoursKept is how long hourly tallies are kept before they are merged into one tally for their day.
 	HoursKept = 30 * 24 * time.Hour
 )
 
@@ -66,12 +67,13 @@ func (h Hour) Start() time.Time {
 	return time.Unix(int64(h)*int64(time.Hour/time.Second), 0).UTC()
 }
 
-// Midnight returns the first hour of its day in UTC.
+// Midnight returns the first hour of the UTC day that contains h.
 func (h Hour) Midnight() Hour {
 	return h - h%hoursPerDay
 }
 
-// Noon is where a day's tally stands among hours. In any time zone, it lies in the date that has most of that day.
+// Noon returns noon of the UTC day that contains h. A day's tally is counted at this hour, because in any time zone it
+// falls on the local date that overlaps most of that day.
 func (h Hour) Noon() Hour {
 	return h.Midnight() + hoursPerDay/2
 }

@@ -10,13 +10,14 @@ import (
 
 func sampleTally(events int) []byte {
 	var tally Tally
-	for random := rand.New(rand.NewPCG(3, 3)); events > 0; events-- {
+	random := rand.New(rand.NewPCG(3, 3))
+	for range events {
 		tally.Add(randomEvent(random))
 	}
 	return tally.AppendTo(nil)
 }
 
-// What a shard has accepted, it must be able to store, read and add to.
+// A shard must be able to store, read back and add to any tally that it has accepted.
 func FuzzTally(f *testing.F) {
 	for _, events := range []int{0, 3, 3000} {
 		f.Add(sampleTally(events))
@@ -54,7 +55,8 @@ func FuzzBatch(f *testing.F) {
 			return
 		}
 		again, err := DecodeBatch(batch.Encode())
-		if testkit.Must(t, err); !bytes.Equal(again.Encode(), batch.Encode()) {
+		testkit.Must(t, err)
+		if !bytes.Equal(again.Encode(), batch.Encode()) {
 			t.Fatalf("%+v was read back as %+v", batch, again)
 		}
 		testkit.WithinMemory(t, data, func() {

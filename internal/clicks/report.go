@@ -7,13 +7,13 @@ import (
 	"time"
 )
 
-// Period is the visits between two edges of a report.
+// Period counts the visits in one interval of a report's time series.
 type Period struct {
 	Clicks int64 `json:"c,omitempty"`
 	Bots   int64 `json:"b,omitempty"`
 }
 
-// Leader is one of the most clicked links of a report.
+// Leader is one of the most clicked links in a report.
 type Leader struct {
 	Key    string `json:"key"`
 	Clicks int64  `json:"clicks"`
@@ -21,7 +21,7 @@ type Leader struct {
 
 // Report is the sum of some links' tallies over a range of hours.
 type Report struct {
-	// Total is a wide tally in its stored form, or empty.
+	// Total is the encoded sum of the tallies, made with Tally.Wide set. It may be empty.
 	Total   []byte   `json:"total"`
 	Series  []Period `json:"series"`
 	Leaders []Leader `json:"leaders"`
@@ -29,7 +29,7 @@ type Report struct {
 	LostAt time.Time `json:"lost_at,omitzero"`
 }
 
-// Sum adds tallies, or other sums' reports, into a report.
+// Sum builds a Report by adding up tallies, or the reports of other sums.
 type Sum struct {
 	Total   Tally
 	Series  []Period
@@ -39,21 +39,24 @@ type Sum struct {
 	limit   int
 }
 
-// NewSum returns a sum with a period between each two edges, which must not fall, and room for so many leaders.
+// NewSum returns an empty sum. edges are the boundaries of its periods, and must be sorted in ascending order; two may
+// be equal. leaders is how many of the most clicked links it keeps.
 func NewSum(edges []Hour, leaders int) *Sum {
 	return &Sum{Total: Tally{Wide: true}, Series: make([]Period, max(0, len(edges)-1)), edges: edges, limit: leaders}
 }
 
-// Add adds the stored tally of an hour that is within the edges, and returns its clicks.
+// Add adds the encoded tally of one hour, and returns the number of clicks in that tally. The hour must be at or after
+// the first edge, and before the last.
 func (s *Sum) Add(hour Hour, tally []byte) (int64, error) {
 	summary, err := s.Total.Merge(tally)
 	after, _ := slices.BinarySearch(s.edges, hour+1)
 	period := &s.Series[after-1]
-	period.Clicks, period.Bots = period.Clicks+summary.Clicks, period.Bots+summary.Bots
+	period.Clicks += summary.Clicks
+	period.Bots += summary.Bots
 	return summary.Clicks, err
 }
 
-// Enter puts a link among the leaders, if it has the clicks for that.
+// Enter adds a link to the list of the most clicked links, if it has enough clicks to be on that list.
 func (s *Sum) Enter(link Leader) {
 	at, _ := slices.BinarySearchFunc(s.leaders, link, func(a, b Leader) int {
 		return cmp.Or(cmp.Compare(b.Clicks, a.Clicks), strings.Compare(a.Key, b.Key))
@@ -63,13 +66,14 @@ func (s *Sum) Enter(link Leader) {
 	}
 }
 
-// Join adds a report on other links, with the same edges.
+// Join adds a report to the sum. The report must have the same edges, and must be about other links.
 func (s *Sum) Join(report Report) error {
 	if len(report.Series) != len(s.Series) {
 		return ErrDamaged
 	}
 	for i, period := range report.Series {
-		s.Series[i].Clicks, s.Series[i].Bots = s.Series[i].Clicks+period.Clicks, s.Series[i].Bots+period.Bots
+		s.Series[i].Clicks += period.Clicks
+		s.Series[i].Bots += period.Bots
 	}
 	for _, link := range report.Leaders {
 		s.Enter(link)
@@ -81,12 +85,12 @@ func (s *Sum) Join(report Report) error {
 	return err
 }
 
-// Leaders returns the most clicked links, in order.
+// Leaders returns the most clicked links, with the most clicked first.
 func (s *Sum) Leaders() []Leader {
 	return s.leaders
 }
 
-// Report returns the sum as it travels.
+// Report returns the sum in the form that is sent between nodes.
 func (s *Sum) Report() Report {
 	return Report{Total: s.Total.AppendTo(nil), Series: s.Series, Leaders: s.leaders, LostAt: s.LostAt}
 }

@@ -11,38 +11,41 @@ import (
 )
 
 const (
-	// A dimension that passes twice its kept names is cut back to the largest. So
-	// a name with a real share outlasts any flood, and every country always fits.
+	// When a dimension has more than twice keptNames names, it is cut back to the keptNames that have the most clicks.
+	// So a name with a real share of the clicks survives any flood of other names, and there is always room for every
+	// country. A wide tally uses keptNamesWide instead.
 	keptNames     = 128
 	keptNamesWide = 2048
 
-	// MaxNameBytes is above any host name in real use.
+	// MaxNameBytes limits the length of a name. It is longer than any host name in real use.
 	MaxNameBytes = 100
 )
 
-// ErrDamaged means that stored or received bytes are no tally.
+// ErrDamaged means that stored or received bytes are not a valid tally or batch.
 var ErrDamaged = errors.New("click tallies are damaged")
 
-// Count is the clicks that have one name in a dimension.
+// Count is the number of clicks that have a given name in one dimension.
 type Count struct {
 	Name   string
 	Clicks int64
 }
 
-// Summary is the plain counts of some visits.
+// Summary holds the totals of some visits, with no breakdown.
 type Summary struct {
 	Clicks int64 `json:"clicks"`
 	Bots   int64 `json:"bots"`
-	// Last is the second of the latest click, or 0.
+	// Last is the Unix time of the latest click, in seconds, or 0 if there has been none.
 	Last int64 `json:"last"`
 }
 
-// Add adds other visits.
+// Add adds another summary to s.
 func (s *Summary) Add(other Summary) {
-	s.Clicks, s.Bots, s.Last = s.Clicks+other.Clicks, s.Bots+other.Bots, max(s.Last, other.Last)
+	s.Clicks += other.Clicks
+	s.Bots += other.Bots
+	s.Last = max(s.Last, other.Last)
 }
 
-// LastClick returns nil if there has been none.
+// LastClick returns the time of the latest click, or nil if there has been none.
 func (s Summary) LastClick() *time.Time {
 	if s.Last == 0 {
 		return nil
@@ -50,40 +53,45 @@ func (s Summary) LastClick() *time.Time {
 	return new(time.Unix(s.Last, 0).UTC())
 }
 
-// AppendTo appends the summary's stored form.
+// AppendTo appends the encoded summary to data.
 func (s Summary) AppendTo(data []byte) []byte {
 	return appendNumber(appendNumber(appendNumber(data, s.Clicks), s.Bots), s.Last)
 }
 
-// CutSummary reads a summary from the start of data. A tally begins with its own.
+// CutSummary decodes the summary at the start of data, and returns the bytes after it. An encoded tally begins with its
+// summary, so data may be a tally.
 func CutSummary(data []byte) (summary Summary, rest []byte, err error) {
 	r := reader{data: data}
 	summary = Summary{Clicks: r.number(), Bots: r.number(), Last: r.number()}
 	return summary, r.data, r.err
 }
 
-// Tally is what is known of some visits. Its zero value is empty.
+// Tally counts some visits: their totals, their distinct visitors, and their clicks by name in each dimension. Its zero
+// value is an empty tally.
 type Tally struct {
 	Summary
 	Visitors Visitors
-	// Wide keeps more names apart, for a sum over many tallies that is never stored. Set it while the tally is empty.
+	// Wide makes the tally keep more names. It is for a sum of many tallies, which is never stored. It may be set only
+	// while the tally is empty.
 	Wide bool
 
-	// counts are each in the order of their names. A wide tally's are too many to search, and are found by places instead.
-	counts [Dimensions][]Count
-	places [Dimensions]map[string]int
+	// counts holds each dimension's clicks by name. A narrow tally, which is one that is not Wide, keeps them sorted by
+	// name. A wide tally has too many for that, and finds a name's position in indexes instead.
+	counts  [Dimensions][]Count
+	indexes [Dimensions]map[string]int
 }
 
-// Reset empties the tally, and keeps its memory.
+// Reset empties the tally, and keeps its memory for reuse.
 func (t *Tally) Reset() {
-	t.Summary, t.Visitors = Summary{}, Visitors{listed: t.Visitors.listed[:0]}
+	t.Summary = Summary{}
+	t.Visitors = Visitors{listed: t.Visitors.listed[:0]}
 	for i := range t.counts {
 		t.counts[i] = t.counts[i][:0]
-		clear(t.places[i])
+		clear(t.indexes[i])
 	}
 }
 
-// Add counts an event. A bot is only counted.
+// Add counts an event. A bot's visit increases only Bots.
 func (t *Tally) Add(event *Event) {
 	if event.Bot {
 		t.Bots++
@@ -102,31 +110,35 @@ func (t *Tally) Add(event *Event) {
 		} else {
 			t.addNarrow(dimension, 0, name, 1)
 		}
-		t.bound(dimension)
+		t.limitNames(dimension)
 	}
 }
 
 func (t *Tally) addWide(dimension int, name []byte, clicks int64) {
-	if at, found := t.places[dimension][string(name)]; found {
+	if at, found := t.indexes[dimension][string(name)]; found {
 		t.counts[dimension][at].Clicks += clicks
 		return
 	}
-	if t.places[dimension] == nil {
-		t.places[dimension] = map[string]int{}
+	if t.indexes[dimension] == nil {
+		t.indexes[dimension] = map[string]int{}
 	}
 	count := Count{Name: string(name), Clicks: clicks}
-	t.places[dimension][count.Name], t.counts[dimension] = len(t.counts[dimension]), append(t.counts[dimension], count)
+	t.indexes[dimension][count.Name] = len(t.counts[dimension])
+	t.counts[dimension] = append(t.counts[dimension], count)
 }
 
 func byName(a, b Count) int {
 	return strings.Compare(a.Name, b.Name)
 }
 
-// addNarrow looks for a name from a place on, and returns its place. The first is the likeliest, when two tallies have the same names.
+// addNarrow adds clicks to a name in a narrow tally, and returns the name's index. It makes a binary search among the
+// indexes from from onwards. It tries from itself first, because that is where the name is when two tallies with the
+// same names are merged.
 func (t *Tally) addNarrow(dimension, from int, name string, clicks int64) int {
 	counts := t.counts[dimension]
 	for at, end := from, len(counts); from < end; at = (from + end) / 2 {
-		switch order := strings.Compare(counts[at].Name, name); {
+		order := strings.Compare(counts[at].Name, name)
+		switch {
 		case order == 0:
 			counts[at].Clicks += clicks
 			return at
@@ -140,29 +152,34 @@ func (t *Tally) addNarrow(dimension, from int, name string, clicks int64) int {
 	return from
 }
 
-func (t *Tally) bound(dimension int) {
-	switch counts := t.counts[dimension]; {
+// limitNames drops the least clicked names of a dimension if it has too many, and counts their clicks under Other.
+func (t *Tally) limitNames(dimension int) {
+	counts := t.counts[dimension]
+	switch {
 	case !t.Wide && len(counts) > 2*keptNames:
 		t.counts[dimension] = largest(counts, keptNames)
 		slices.SortFunc(t.counts[dimension], byName)
 	case len(counts) > 2*keptNamesWide:
-		t.counts[dimension] = thin(counts, keptNamesWide)
-		clear(t.places[dimension])
+		t.counts[dimension] = largestUnsorted(counts, keptNamesWide)
+		clear(t.indexes[dimension])
 		for at, count := range t.counts[dimension] {
-			t.places[dimension][count.Name] = at
+			t.indexes[dimension][count.Name] = at
 		}
 	}
 }
 
-// thin is largest without the order, whose sort would be a third of a long sum's time.
-func thin(counts []Count, limit int) []Count {
+// largestUnsorted is like largest, but does not sort the result. That sort would take a third of the time of a long
+// sum.
+func largestUnsorted(counts []Count, limit int) []Count {
 	sizes := make([]int64, len(counts))
 	for i, count := range counts {
 		sizes[i] = count.Clicks
 	}
 	slices.Sort(sizes)
 	sizes = sizes[len(sizes)-limit:]
-	least, other := sizes[0], Count{Name: Other}
+	least := sizes[0]
+	other := Count{Name: Other}
+	// ties is how many of the names that have exactly the least number of clicks can be kept.
 	ties, _ := slices.BinarySearch(sizes, least+1)
 	kept := counts[:0]
 	for _, count := range counts {
@@ -178,7 +195,8 @@ func thin(counts []Count, limit int) []Count {
 	return append(kept, other)
 }
 
-// largest returns the largest counts, in order, and then the rest as Other. It reuses the slice.
+// largest returns up to limit counts, with the most clicks first, followed by the sum of the rest under the name Other.
+// It overwrites the slice that it is given.
 func largest(counts []Count, limit int) []Count {
 	other := Count{Name: Other}
 	counts = slices.DeleteFunc(counts, func(count Count) bool {
@@ -192,16 +210,18 @@ func largest(counts []Count, limit int) []Count {
 	for _, count := range counts[limit:] {
 		other.Clicks += count.Clicks
 	}
-	if counts = counts[:limit]; other.Clicks > 0 {
+	counts = counts[:limit]
+	if other.Clicks > 0 {
 		counts = append(counts, other)
 	}
 	return counts
 }
 
-// Top returns a dimension's largest names, then Other and Unknown, which make it
-// add up to all clicks. It is empty if the dimension has no name at all.
+// Top returns up to limit of a dimension's most clicked names. They are followed by Other and Unknown where needed, so
+// that the counts add up to all clicks. The result is empty if no click has a name in the dimension.
 func (t *Tally) Top(dimension Dimension, limit int) []Count {
-	top, unknown := largest(slices.Clone(t.counts[dimension]), limit), t.Clicks
+	top := largest(slices.Clone(t.counts[dimension]), limit)
+	unknown := t.Clicks
 	for _, count := range top {
 		unknown -= count.Clicks
 	}
@@ -211,7 +231,7 @@ func (t *Tally) Top(dimension Dimension, limit int) []Count {
 	return top
 }
 
-// Bytes returns about how much memory the tally takes.
+// Bytes returns the approximate amount of memory that the tally uses.
 func (t *Tally) Bytes() int {
 	const ownBytes, countBytes = 256, 48
 	size := ownBytes + hashBytes*cap(t.Visitors.listed)
@@ -224,7 +244,7 @@ func (t *Tally) Bytes() int {
 	return size
 }
 
-// AppendTo appends the stored form: the summary, the dimensions, and the visitors.
+// AppendTo appends the encoded tally to data: first the summary, then the dimensions, and then the visitors.
 func (t *Tally) AppendTo(data []byte) []byte {
 	dimensions := t.counts[:]
 	for len(dimensions) > 0 && len(dimensions[len(dimensions)-1]) == 0 {
@@ -243,7 +263,8 @@ func (t *Tally) AppendTo(data []byte) []byte {
 	return t.Visitors.appendTo(data)
 }
 
-// Merge adds a tally that is in its stored form, and returns that one's summary. After an error, t is of no use.
+// Merge adds an encoded tally to t, and returns the summary of the tally that was added. After an error, t may be
+// partly updated and must not be used.
 func (t *Tally) Merge(data []byte) (Summary, error) {
 	summary, rest, err := CutSummary(data)
 	r := reader{data: rest, err: err}
@@ -254,7 +275,7 @@ func (t *Tally) Merge(data []byte) (Summary, error) {
 	t.Summary.Add(summary)
 	var copied string
 	if !t.Wide {
-		copied = string(r.data) // one allocation for all new names
+		copied = string(r.data) // All new names share this one allocation.
 	}
 	for dimension := range int(dimensions) {
 		t.mergeCounts(dimension, &r, copied)
@@ -262,10 +283,12 @@ func (t *Tally) Merge(data []byte) (Summary, error) {
 	return summary, cmp.Or(r.err, t.Visitors.merge(r.data))
 }
 
-// mergeCounts cuts a narrow tally's names from copied, which ends as the reader's data does.
+// mergeCounts reads one dimension from r and adds it to t. For a narrow tally, copied is a copy of the reader's data
+// that ends at the same byte. Names are taken as substrings of it, so that they need no allocation of their own.
 func (t *Tally) mergeCounts(dimension int, r *reader, copied string) {
 	var last []byte
-	for left, at := r.number(), 0; left > 0 && r.err == nil; left-- {
+	at := 0
+	for left := r.number(); left > 0 && r.err == nil; left-- {
 		name := r.text()
 		end := len(copied) - len(r.data)
 		clicks := r.number()
@@ -273,13 +296,14 @@ func (t *Tally) mergeCounts(dimension int, r *reader, copied string) {
 			r.err = ErrDamaged
 			break
 		}
-		if last = name; t.Wide {
+		last = name
+		if t.Wide {
 			t.addWide(dimension, name, clicks)
 			continue
 		}
 		at = t.addNarrow(dimension, at, copied[end-len(name):end], clicks) + 1
 	}
-	t.bound(dimension)
+	t.limitNames(dimension)
 }
 
 func appendNumber(data []byte, number int64) []byte {
@@ -290,14 +314,15 @@ func appendText[T string | []byte](data []byte, text T) []byte {
 	return append(appendNumber(data, int64(len(text))), text...)
 }
 
-// reader takes numbers and texts from the start of data. After a failure it gives zeros.
+// reader decodes numbers and strings from the start of data. After an error it returns zero values, so a caller can
+// check err once at the end.
 type reader struct {
 	data []byte
 	err  error
 }
 
 func (r *reader) number() int64 {
-	if len(r.data) > 0 && r.data[0] < 0x80 && r.err == nil { // most are one byte
+	if len(r.data) > 0 && r.data[0] < 0x80 && r.err == nil { // Most numbers fit in one byte.
 		number := r.data[0]
 		r.data = r.data[1:]
 		return int64(number)

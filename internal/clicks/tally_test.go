@@ -12,7 +12,8 @@ import (
 )
 
 func randomEvent(random *rand.Rand) *Event {
-	event := &Event{Time: time.Unix(1+random.Int64N(1e9), 0), Bot: random.IntN(10) == 0, Visitor: random.Uint64N(3000) * 0x9e3779b97f4a7c15}
+	event := &Event{Time: time.Unix(1+random.Int64N(1e9), 0), Bot: random.IntN(10) == 0}
+	event.Visitor = random.Uint64N(3000) * 0x9e3779b97f4a7c15
 	for dimension := range event.Names {
 		if name := random.IntN(40); name > 0 {
 			event.Names[dimension] = fmt.Sprint("name", name)
@@ -23,15 +24,16 @@ func randomEvent(random *rand.Rand) *Event {
 
 func TestTalliesAddUpTheSameInAnyOrderAndGrouping(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for _, events := range []int{0, 1, 5, 100, 1400, 1500, 6000} { // on both sides of the change to a sketch
-		var whole Tally
+	// The sizes lie on both sides of the point at which the list of visitors becomes a sketch.
+	for _, events := range []int{0, 1, 5, 100, 1400, 1500, 6000} {
+		var total Tally
 		parts := make([]Tally, 6)
 		for i := range parts {
 			parts[i].Wide = i%2 == 0
 		}
 		for range events {
 			event := randomEvent(random)
-			whole.Add(event)
+			total.Add(event)
 			parts[random.IntN(len(parts))].Add(event)
 		}
 		for len(parts) > 1 {
@@ -40,7 +42,7 @@ func TestTalliesAddUpTheSameInAnyOrderAndGrouping(t *testing.T) {
 			testkit.Must(t, err)
 			parts = parts[1:]
 		}
-		if !bytes.Equal(parts[0].AppendTo(nil), whole.AppendTo(nil)) {
+		if !bytes.Equal(parts[0].AppendTo(nil), total.AppendTo(nil)) {
 			t.Errorf("the parts of %d events add up to another tally than the events do", events)
 		}
 	}
@@ -52,11 +54,13 @@ func TestFloodOfReferrersKeepsATallySmallAndItsSumsRight(t *testing.T) {
 	wide := Tally{Wide: true}
 	for i := range flood {
 		event := &Event{Visitor: uint64(i+1) * 0x9e3779b97f4a7c15}
-		if event.Names[Referrer] = fmt.Sprintf("%0*d", MaxNameBytes, i); i%20 == 0 {
+		event.Names[Referrer] = fmt.Sprintf("%0*d", MaxNameBytes, i)
+		if i%20 == 0 {
 			event.Names[Referrer] = "real.example"
 		}
 		direct.Add(event)
-		if part.Add(event); i%100 == 99 {
+		part.Add(event)
+		if i%100 == 99 {
 			_, err := merged.Merge(part.AppendTo(nil))
 			testkit.Must(t, err)
 			_, err = wide.Merge(part.AppendTo(nil))

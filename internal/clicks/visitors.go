@@ -8,17 +8,18 @@ import (
 )
 
 const (
-	// precision gives a sketch of 4 KiB, and a standard error of 1.6%. Only equal ones merge, so it never changes.
+	// precision gives a HyperLogLog sketch of 4 KiB, with a standard error of 1.6%. It must never change, because only
+	// sketches of equal precision can be merged.
 	precision = 12
 
-	// maxListed hashes take as much room as the sketch.
+	// maxListed is the most hashes that are kept as a list. A list of that length takes as much space as the sketch.
 	maxListed = 1024
 
 	hashBytes = 4
 )
 
-// Visitors counts distinct hashes. Most tallies have a few, and list them: that is
-// exact, and far quicker to merge than the sparse form of a sketch.
+// Visitors counts distinct visitor hashes. Most tallies have few visitors, and keep them in a sorted list, which is
+// exact and far quicker to merge than a sparse sketch. Above maxListed, the list is replaced by a sketch.
 type Visitors struct {
 	listed []uint32
 	sketch *hyperloglog.Sketch
@@ -30,21 +31,22 @@ func (v *Visitors) add(hash uint32) {
 		return
 	}
 	if at, found := slices.BinarySearch(v.listed, hash); !found {
-		if v.listed = slices.Insert(v.listed, at, hash); len(v.listed) > maxListed {
+		v.listed = slices.Insert(v.listed, at, hash)
+		if len(v.listed) > maxListed {
 			v.beginSketch()
 		}
 	}
 }
 
 func (v *Visitors) beginSketch() {
-	v.sketch, _ = hyperloglog.NewSketch(precision, false) // fails only for another precision
+	v.sketch, _ = hyperloglog.NewSketch(precision, false) // It fails only for an invalid precision.
 	for _, hash := range v.listed {
 		v.add(hash)
 	}
 	v.listed = nil
 }
 
-// Count returns how many visitors there were, or an estimate of it.
+// Count returns the number of distinct visitors. Above maxListed it is an estimate.
 func (v *Visitors) Count() int64 {
 	if v.sketch != nil {
 		return int64(v.sketch.Estimate())
@@ -54,7 +56,7 @@ func (v *Visitors) Count() int64 {
 
 func (v *Visitors) appendTo(data []byte) []byte {
 	if v.sketch != nil {
-		data, _ = v.sketch.AppendBinary(append(data, 1)) // fails only for another precision
+		data, _ = v.sketch.AppendBinary(append(data, 1)) // It fails only for an invalid precision.
 		return data
 	}
 	if len(v.listed) > 0 {

@@ -1,5 +1,6 @@
-// Package disk is what the stores stand on: the calls that the tree makes, and
-// Pebble as both the pack and meta use it. Tests put a disk here that loses power.
+// Package disk is the layer between the stores and the filesystem. It has the file operations that the tree needs, and
+// the Pebble setup that all Pebble stores share. Both go through the Disk interface, so that tests can substitute a
+// disk that loses power.
 package disk
 
 import (
@@ -12,35 +13,37 @@ import (
 
 // Disk is one filesystem, as the stores use it.
 type Disk interface {
-	// Pebble returns the filesystem as Pebble takes it.
+	// Pebble returns the filesystem in the form that Pebble uses.
 	Pebble() vfs.FS
+	// OpenFolder opens an existing directory.
 	OpenFolder(name string) (Folder, error)
 }
 
-// Folder makes file calls relative to one directory. Nothing is durable before SyncFilesystem.
+// Folder performs file operations on paths relative to one directory. No change is durable until SyncFilesystem has
+// returned.
 type Folder interface {
 	ReadFile(name string) ([]byte, error)
 	WriteFile(name string, content []byte) error
-	// ReadDir returns a directory's entries, by name.
+	// ReadDir returns a directory's entries, sorted by name.
 	ReadDir(name string) ([]fs.DirEntry, error)
 	Stat(name string) error
 	Rename(from, to string) error
 	Mkdir(name string) error
 	Unlink(name string) error
 	Rmdir(name string) error
-	// NoteWritten has the next sync cover a name that an earlier process may have changed, and not synced.
+	// NoteWritten makes the next sync include a path that an earlier process may have changed without syncing it.
 	NoteWritten(name string) error
 	SyncFilesystem() error
 	Close() error
 }
 
-// Full reports whether a call failed for want of space or inodes.
+// Full reports whether err means that the disk or the quota has run out of space or inodes.
 func Full(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
-// Refused reports whether a call failed for a cause that says nothing about what is stored:
-// for want of permission, of a writable filesystem, of file descriptors or of memory.
+// Refused reports whether err comes from the environment, and so says nothing about the stored data. The causes are a
+// lack of permission, a read-only filesystem, and running out of file descriptors or memory.
 func Refused(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) ||
 		errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)

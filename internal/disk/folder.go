@@ -14,13 +14,12 @@ const (
 	fileMode = 0o640
 	dirMode  = 0o750
 
-	// typicalFileBytes lets most files be read in one call.
+	// typicalFileBytes is the initial size of the read buffer. It is large enough to read most files in one call.
 	typicalFileBytes = 512
 )
 
-// folder makes file calls relative to one open directory. It goes around
-// package os, which offers every file to the network poller and so doubles the
-// system calls that a small file costs.
+// folder implements Folder with system calls relative to one open directory. It avoids package os, which tries to
+// register every file with the network poller and so doubles the number of system calls for a small file.
 type folder struct {
 	name string
 	fd   int
@@ -53,7 +52,8 @@ func (f *folder) ReadFile(name string) ([]byte, error) {
 			return nil, err
 		}
 		content = content[:len(content)+n]
-		// A regular file reads short only at its end; the trailer checks that.
+		// A read of a regular file is short only at the end of the file, so no further read is needed. If the content
+		// were incomplete, the tree would notice when it checks the file's trailer.
 		if len(content) < cap(content) {
 			return content, nil
 		}
@@ -91,7 +91,7 @@ func (f *folder) SyncFile(name string) error {
 	return errors.Join(unix.Fsync(fd), unix.Close(fd))
 }
 
-// NoteWritten has nothing to do, since a sync of the filesystem covers every process's writes.
+// NoteWritten does nothing, because a sync of the filesystem includes the writes of every process.
 func (*folder) NoteWritten(string) error { return nil }
 
 func (f *folder) Rename(from, to string) error { return unix.Renameat(f.fd, from, f.fd, to) }

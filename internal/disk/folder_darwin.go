@@ -6,13 +6,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// filesystemSyncIsSafe is false, since macOS has no syncfs, and its sync may return before the writes are done.
+// filesystemSyncIsSafe returns false, because macOS has no syncfs, and its sync may return before the writes are done.
 func filesystemSyncIsSafe() bool {
 	return false
 }
 
-// SyncFilesystem ends with F_FULLFSYNC, which empties the drive's own cache. That
-// makes durable every file on the drive that fsync has been called on before.
+// SyncFilesystem calls sync and then F_FULLFSYNC, which flushes the drive's own cache. That flush makes durable every
+// file on the drive for which fsync has already been called.
 func (f *folder) SyncFilesystem() error {
 	if err := unix.Sync(); err != nil {
 		return err

@@ -7,12 +7,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// filesystemSyncIsSafe reports whether one syncfs call is enough to know that all writes are durable.
 func filesystemSyncIsSafe() bool {
 	var system unix.Utsname
 	return unix.Uname(&system) == nil && syncfsReportsErrors(unix.ByteSliceToString(system.Release[:]))
 }
 
-// syncfsReportsErrors is true from Linux 5.8 on. Before that, syncfs succeeds even if a write has failed.
+// syncfsReportsErrors reports whether a kernel release is Linux 5.8 or later. In earlier releases, syncfs succeeds even
+// if a write has failed.
 func syncfsReportsErrors(release string) bool {
 	var major, minor int
 	_, err := fmt.Sscanf(release, "%d.%d", &major, &minor)

@@ -13,35 +13,37 @@ import (
 )
 
 const (
-	// A write error is lasting once it has come this many times, which takes 2 s.
+	// A failed write is tried up to maxWriteTries times, writeRetryInterval apart. If it still fails after those 2 s,
+	// the error is taken to be permanent.
 	maxWriteTries      = 20
 	writeRetryInterval = 100 * time.Millisecond
 
-	// haltedCompactionInterval is how often a halted store gets to try a compaction.
+	// haltedCompactionInterval is how long a halted store waits before it refuses a compaction. The wait keeps Pebble
+	// from retrying in a tight loop.
 	haltedCompactionInterval = time.Second
 
 	tableSuffix = ".sst"
 
-	// flushCategory is how Pebble labels the tables that a flush writes.
+	// flushCategory is the label that Pebble gives to the tables that a flush writes.
 	flushCategory vfs.DiskWriteCategory = "pebble-memtable-flush"
 )
 
 var errHalted = errors.New("the store has halted")
 
-// haltingFS keeps a lasting write error from Pebble, which has no good answer to one. It
-// retries a failed flush for ever while writers wait, and it ends the process if its manifest fails.
+// haltingFS hides permanent write errors from Pebble, which handles them badly. Pebble retries a failed flush for ever
+// while writers wait, and it ends the process if it cannot write its manifest.
 //
-// Instead the filesystem halts. From then on it changes nothing on the disk, which stays
-// as a crash at that moment would have left it. Flushes go to memory, so that whoever waits
-// for one is released; compactions are refused; and all other changes are dropped.
+// On such an error the filesystem halts instead. From then on it changes nothing on the disk, which stays as a crash at
+// that moment would have left it. Flushes are written to memory, so that callers who wait for a flush are released.
+// Compactions are refused, and all other changes are dropped.
 type haltingFS struct {
 	vfs.FS
 	part   string
 	halted func(error)
 	cause  atomic.Pointer[error]
-	// memory holds the files that were made after the halt, by their base names.
+	// memory holds the files that were created after the halt, under their base names.
 	memory *vfs.MemFS
-	// closing is closed when the store is about to be.
+	// closing is closed when Store.Close begins.
 	closing chan struct{}
 }
 
@@ -65,7 +67,8 @@ func (h *haltingFS) halt(cause error) {
 	}
 }
 
-// change tries a change up to a number of times, and then halts. It reports whether the change was made.
+// change calls do until it succeeds, and halts the filesystem once do has failed tries times. It reports whether do
+// succeeded. After a halt it does not call do at all.
 func (h *haltingFS) change(tries int, do func() error) bool {
 	for try := 1; h.err() == nil; try++ {
 		err := do()
@@ -96,7 +99,8 @@ func (h *haltingFS) Create(name string, category vfs.DiskWriteCategory) (vfs.Fil
 	return haltingFile{File: file, files: h}, nil
 }
 
-// createTable lets Pebble see a table's errors, since it safely starts the table anew. Store.noteFailure counts them.
+// createTable creates the file of a table. Errors in writing a table are passed on to Pebble, which can safely start
+// the table again. Store.noteFailure counts those errors, and halts the store if they persist.
 func (h *haltingFS) createTable(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	switch {
 	case h.err() == nil:
@@ -149,7 +153,8 @@ func (h *haltingFS) Remove(name string) error {
 	return nil
 }
 
-// Lock does without the lock if its file cannot be written. A halted store changes nothing, and so needs none.
+// Lock takes the store's file lock. If the lock file cannot be written, Lock halts the filesystem and returns a lock in
+// memory. A halted store changes nothing, so it needs no real lock.
 func (h *haltingFS) Lock(name string) (io.Closer, error) {
 	lock, err := h.FS.Lock(name)
 	if !Refused(err) {
@@ -159,8 +164,9 @@ func (h *haltingFS) Lock(name string) (io.Closer, error) {
 	return h.memory.Lock(h.PathBase(name))
 }
 
-// haltingFile is a directory, or any file but a table. Its calls are tried only once: after
-// a failed sync the kernel may have dropped the pages, and a second try would succeed without them.
+// haltingFile wraps a directory, or any file other than a table, and halts the filesystem at its first error. It does
+// not retry: after a failed sync the kernel may have dropped the dirty pages, and a second sync would succeed without
+// writing them.
 type haltingFile struct {
 	vfs.File
 	files *haltingFS

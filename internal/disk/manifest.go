@@ -16,30 +16,33 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
 )
 
-// A manifest lists a store's tables. Pebble takes any damage in it for a write that a crash
-// has cut short: it stops reading there, opens the store as it was before, and deletes the newer
-// tables. So after each flush we note how long the manifest is, and check that before Pebble reads it.
+// A Pebble manifest lists a store's tables. Pebble treats any damage in the manifest as a write that a crash cut short.
+// It stops reading there, opens the store in that earlier state, and deletes the newer tables. To prevent that loss,
+// manifestGuard records the manifest's synced length after each flush, and checks that length before Pebble opens the
+// store.
 
 const (
 	manifestPrefix = "MANIFEST-"
 	optionsPrefix  = "OPTIONS-"
 
-	// syncedMarker holds the note, such as "MANIFEST-000007.1234". Pebble ignores markers that are not its own.
+	// syncedMarker names the marker file that records a manifest's name and synced length, such as
+	// "MANIFEST-000007.1234". Pebble ignores markers that are not its own.
 	syncedMarker = "synced"
 
-	// A manifest that takes over from another begins with a record of all tables, and one of the change that caused it.
+	// firstRecords is how many records a manifest has at least when it replaces another. The first lists all tables,
+	// and the second is the change that caused the replacement.
 	firstRecords = 2
 )
 
 var (
-	// ErrManifest means that a store's manifest, markers or options are damaged or missing. Its tables may be whole.
+	// ErrManifest means that a store's manifest, markers or options are damaged or missing. Its tables may be intact.
 	ErrManifest = errors.New("its list of tables is damaged")
 
-	// ErrTableLost means that a store's manifest is whole, and a table that it lists is missing or has another size.
+	// ErrTableLost means that a store's manifest is intact, but a table that it lists is missing or has the wrong size.
 	ErrTableLost = errors.New("one of its tables is lost")
 )
 
-// manifestGuard is a filesystem that knows how much of each manifest has been synced.
+// manifestGuard wraps a filesystem to track how many bytes of each manifest have been synced.
 type manifestGuard struct {
 	vfs.FS
 	dir string
@@ -47,10 +50,10 @@ type manifestGuard struct {
 	mu          sync.Mutex
 	syncedBytes map[string]int64
 
-	// noting guards the marker and its value.
-	noting sync.Mutex
-	marker *atomicfs.Marker
-	noted  string
+	// markerMu guards marker, and recorded, which is the marker's present value.
+	markerMu sync.Mutex
+	marker   *atomicfs.Marker
+	recorded string
 }
 
 func (g *manifestGuard) Unwrap() vfs.FS { return g.FS }
@@ -90,29 +93,31 @@ func (f *manifestFile) Sync() error {
 	return err
 }
 
-// note saves how much of the present manifest has been synced. It writes through files, which halts instead of failing.
-func (g *manifestGuard) note(files *haltingFS) {
-	g.noting.Lock()
-	defer g.noting.Unlock()
+// recordLength saves the synced length of the current manifest in the marker. It returns no error, because it writes
+// through files, which halts if a write keeps failing.
+func (g *manifestGuard) recordLength(files *haltingFS) {
+	g.markerMu.Lock()
+	defer g.markerMu.Unlock()
 	files.change(maxWriteTries, func() error {
 		current, err := atomicfs.ReadMarker(files, g.dir, manifestMarker)
 		if err != nil {
 			return err
 		}
 		if g.marker == nil {
-			if g.marker, g.noted, err = atomicfs.LocateMarker(files, g.dir, syncedMarker); err != nil {
+			g.marker, g.recorded, err = atomicfs.LocateMarker(files, g.dir, syncedMarker)
+			if err != nil {
 				return err
 			}
 		}
 		g.mu.Lock()
 		bytes, known := g.syncedBytes[current]
 		g.mu.Unlock()
-		note := fmt.Sprintf("%s.%d", current, bytes)
-		if !known || note == g.noted {
+		value := fmt.Sprintf("%s.%d", current, bytes)
+		if !known || value == g.recorded {
 			return nil
 		}
-		g.noted = note
-		return errors.Join(g.marker.Move(note), g.marker.RemoveObsolete())
+		g.recorded = value
+		return errors.Join(g.marker.Move(value), g.marker.RemoveObsolete())
 	})
 }
 
@@ -123,60 +128,62 @@ func (g *manifestGuard) close() error {
 	return g.marker.Close()
 }
 
-// verify fails if Pebble would open the store without some of its tables. It changes nothing.
+// verify returns an error if Pebble would open the store without some of its tables. It changes no file's content.
 func (g *manifestGuard) verify(settings *pebble.Options) error {
 	names, err := g.List(g.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	current, currentErr := atomicfs.ReadMarker(g, g.dir, manifestMarker)
-	note, noteErr := atomicfs.ReadMarker(g, g.dir, syncedMarker)
-	if err := errors.Join(err, currentErr, noteErr); err != nil {
+	synced, syncedErr := atomicfs.ReadMarker(g, g.dir, syncedMarker)
+	if err := errors.Join(err, currentErr, syncedErr); err != nil {
 		return err
 	}
 	if current == "" {
 		if slices.ContainsFunc(names, comesAfterManifest) {
 			return errors.New("no marker names its manifest")
 		}
-		return nil // it was never made in full
+		return nil // The store's creation was never completed, so it holds nothing.
 	}
-	whole, err := readManifest(g, g.PathJoin(g.dir, current))
+	readable, err := readManifest(g, g.PathJoin(g.dir, current))
 	if err != nil {
 		return err
 	}
-	if note == "" {
-		return g.verifyWithoutNote(settings, current, whole)
+	if synced == "" {
+		return g.verifyWithoutMarker(settings, current, readable)
 	}
-	noted, length, _ := strings.Cut(note, ".")
-	notedBytes, err := strconv.ParseInt(length, 10, 64)
+	recorded, length, _ := strings.Cut(synced, ".")
+	recordedBytes, err := strconv.ParseInt(length, 10, 64)
 	switch {
 	case err != nil:
-		return fmt.Errorf("the marker %q cannot be read", note)
-	case current == noted && whole.bytes < notedBytes:
-		return fmt.Errorf("only %d bytes of %s can be read, and %d were synced", whole.bytes, current, notedBytes)
-	case fileNumber(current) < fileNumber(noted):
-		return fmt.Errorf("its marker names %s, which %s has replaced", current, noted)
-	case current != noted && whole.records < firstRecords:
+		return fmt.Errorf("the marker %q cannot be read", synced)
+	case current == recorded && readable.bytes < recordedBytes:
+		return fmt.Errorf("only %d bytes of %s can be read, and %d were synced", readable.bytes, current, recordedBytes)
+	case fileNumber(current) < fileNumber(recorded):
+		return fmt.Errorf("its marker names %s, which %s has replaced", current, recorded)
+	case current != recorded && readable.records < firstRecords:
 		return fmt.Errorf("the beginning of %s cannot be read", current)
 	}
 	return nil
 }
 
+// comesAfterManifest reports whether a file is one that Pebble creates only once the store has a manifest.
 func comesAfterManifest(name string) bool {
 	return strings.HasSuffix(name, tableSuffix) || strings.HasPrefix(name, optionsPrefix)
 }
 
-// verifyWithoutNote is for a store of an older release. It cannot tell damage from a crash at the end of a flush, and refuses both.
-func (g *manifestGuard) verifyWithoutNote(settings *pebble.Options, current string, whole wholePart) error {
-	if whole.damaged {
-		return fmt.Errorf("only %d bytes of %s can be read", whole.bytes, current)
+// verifyWithoutMarker verifies a store written by an older release, which recorded no synced length. It cannot tell
+// damage from a crash at the end of a flush, and returns an error for both.
+func (g *manifestGuard) verifyWithoutMarker(settings *pebble.Options, current string, readable readablePart) error {
+	if readable.damaged {
+		return fmt.Errorf("only %d bytes of %s can be read", readable.bytes, current)
 	}
 	unlisted, lastSequence, err := g.unlistedTables(settings)
 	if err != nil {
 		return err
 	}
 	for _, name := range unlisted {
-		// The tables of a compaction that was cut short hold nothing new.
+		// An interrupted compaction also leaves unlisted tables, but those hold no new writes and do no harm.
 		if hasWritesAfter(g, g.PathJoin(g.dir, name), lastSequence) {
 			return fmt.Errorf("%s lacks the table %s", current, name)
 		}
@@ -184,16 +191,17 @@ func (g *manifestGuard) verifyWithoutNote(settings *pebble.Options, current stri
 	if settings.ReadOnly {
 		return nil
 	}
-	// The first note must not promise bytes that a power cut could still take.
+	// Sync the manifest, so that the first recorded length includes no bytes that a power cut could still lose.
 	file, err := g.Open(g.PathJoin(g.dir, current))
 	if err != nil {
 		return err
 	}
-	g.setSynced(current, whole.bytes)
+	g.setSynced(current, readable.bytes)
 	return errors.Join(file.Sync(), file.Close())
 }
 
-// unlistedTables returns the tables that are newer than all in the manifest, and the last sequence number in the listed ones.
+// unlistedTables returns the names of the tables that are newer than every table in the manifest. It also returns the
+// highest sequence number in the tables that the manifest does list.
 func (g *manifestGuard) unlistedTables(settings *pebble.Options) (unlisted []string, lastSequence uint64, err error) {
 	db, err := g.openUnchecked(settings)
 	if err != nil {
@@ -210,57 +218,58 @@ func (g *manifestGuard) unlistedTables(settings *pebble.Options) (unlisted []str
 	return unlisted, lastSequence, errors.Join(err, listErr, db.Close())
 }
 
-// blame says what kind of damage has kept Pebble from opening a store whose manifest has passed verify.
-func (g *manifestGuard) blame(settings *pebble.Options) error {
+// classifyDamage returns ErrManifest or ErrTableLost to explain why Pebble could not open a store that passed verify.
+func (g *manifestGuard) classifyDamage(settings *pebble.Options) error {
 	db, err := g.openUnchecked(settings)
 	if err != nil || db.Close() != nil {
-		return ErrManifest // the tables are not at fault, so the markers or the options are
+		return ErrManifest // It fails even with the tables unchecked, so the markers or options are damaged.
 	}
-	current, _ := atomicfs.ReadMarker(g, g.dir, manifestMarker) // an error shows in the next call
-	whole, err := readManifest(g, g.PathJoin(g.dir, current))
-	if err != nil || whole.damaged {
-		return ErrManifest // it may lack the compaction that replaced the table
+	current, _ := atomicfs.ReadMarker(g, g.dir, manifestMarker) // After an error, readManifest fails too.
+	readable, err := readManifest(g, g.PathJoin(g.dir, current))
+	if err != nil || readable.damaged {
+		return ErrManifest // The unreadable part may record a compaction that replaced the missing table.
 	}
 	return ErrTableLost
 }
 
-// openUnchecked opens the store for reading, whether or not its tables are there.
+// openUnchecked opens the store read-only, without checking that its tables exist.
 func (g *manifestGuard) openUnchecked(settings *pebble.Options) (*pebble.DB, error) {
 	settings = settings.Clone()
 	settings.ReadOnly, settings.DisableConsistencyCheck = true, true
 	return pebble.Open(g.dir, settings)
 }
 
-// wholePart describes a manifest's records, up to the first that cannot be read.
-type wholePart struct {
+// readablePart describes the records of a manifest up to the first that cannot be read.
+type readablePart struct {
 	records int
 	bytes   int64
-	// damaged says that something follows them.
+	// damaged is true if unreadable data follows those records.
 	damaged bool
 }
 
-func readManifest(on vfs.FS, path string) (whole wholePart, err error) {
+func readManifest(on vfs.FS, path string) (readable readablePart, err error) {
 	file, err := on.Open(path)
 	if err != nil {
-		return whole, err
+		return readable, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	for records := record.NewReader(file, 0); ; {
+	records := record.NewReader(file, 0)
+	for {
 		next, err := records.Next()
 		if err == nil {
 			_, err = io.Copy(io.Discard, next)
 		}
 		switch {
 		case errors.Is(err, io.EOF):
-			return whole, nil
+			return readable, nil
 		case record.IsInvalidRecord(err):
-			whole.damaged = true
-			return whole, nil
+			readable.damaged = true
+			return readable, nil
 		case err != nil:
-			return whole, err
+			return readable, err
 		}
-		whole.records++
-		whole.bytes = records.Offset()
+		readable.records++
+		readable.bytes = records.Offset()
 	}
 }
 

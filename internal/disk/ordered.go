@@ -7,15 +7,16 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// markerPrefix begins the empty files by whose names Pebble knows its manifest and its format.
+// markerPrefix begins the name of each marker. A marker is an empty file whose name holds a value, such as the store's
+// current manifest or its format version.
 const markerPrefix = "marker."
 
 // manifestMarker is the marker that names a store's manifest.
 const manifestMarker = "manifest"
 
-// orderedFS syncs a directory before a marker in it is made or removed. At each start
-// Pebble makes a manifest, makes a marker for it and removes the old marker, all under
-// one sync. A power cut that kept a later step without an earlier one would leave a store that does not open.
+// orderedFS syncs a directory before a marker in it is created or removed. At each start, Pebble creates a manifest,
+// creates a marker for it and removes the old marker, with only one sync for all three steps. If a power cut kept a
+// later step but lost an earlier one, the store would not open.
 type orderedFS struct{ vfs.FS }
 
 func (o orderedFS) Unwrap() vfs.FS { return o.FS }

@@ -10,16 +10,17 @@ import (
 
 const memTableBytes = 16 << 20
 
-// PebbleOptions returns the settings that all stores share. None keeps a log
-// of its own: a write is durable once it has been flushed.
+// PebbleOptions returns the settings that all Pebble stores share. No store has a write-ahead log of its own, so a
+// write is durable only once it has been flushed.
 func PebbleOptions(on Disk, cacheBytes int64, logger *slog.Logger) *pebble.Options {
 	return &pebble.Options{
 		FS:                 orderedFS{on.Pebble()},
-		FormatMajorVersion: pebble.FormatValueSeparation, // named, since raising it is one-way
-		CacheSize:          cacheBytes + 2*memTableBytes, // memtables are charged to it
+		FormatMajorVersion: pebble.FormatValueSeparation, // A fixed version, because raising it cannot be undone.
+		CacheSize:          cacheBytes + 2*memTableBytes, // Pebble counts the memtables against the cache.
 		MemTableSize:       memTableBytes,
 		DisableWAL:         true,
-		// Keys are random, so each flush overlaps all others. Merging more of them at a time rewrites less.
+		// Keys are random, so the table of each flush overlaps all the others. Compacting more of those tables at a
+		// time rewrites less data in total.
 		L0CompactionThreshold: 8,
 		L0StopWritesThreshold: 48,
 		Logger:                pebbleLogger{logger},
@@ -30,12 +31,13 @@ func PebbleOptions(on Disk, cacheBytes int64, logger *slog.Logger) *pebble.Optio
 	}
 }
 
-// DirBytes returns the size of the files in a store's directory. Pebble's own
-// count would wait for any write that is waiting for room.
+// DirBytes returns the total size of the files in a store's directory. Pebble's own metrics are not used, because they
+// block while a write is waiting for disk space.
 func DirBytes(on vfs.FS, dir string) (bytes int64) {
 	names, _ := on.List(dir)
 	for _, name := range names {
-		if file, err := on.Stat(on.PathJoin(dir, name)); err == nil { // else a compaction has removed it
+		// A file that a compaction has removed since the listing is skipped.
+		if file, err := on.Stat(on.PathJoin(dir, name)); err == nil {
 			bytes += file.Size()
 		}
 	}

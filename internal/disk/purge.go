@@ -11,30 +11,33 @@ import (
 )
 
 const (
-	// PurgeStepBytes is how much of a store one compaction may cover in order to take in several spans.
+	// PurgeStepBytes limits how much of a store one compaction may cover when a purge joins several spans into one.
 	PurgeStepBytes = 64 << 20
 
-	// purgeRest is how many times as long as a step took the next one waits.
-	purgeRest = 4
+	// purgePauseFactor sets the pause between two steps of a purge, as a multiple of the time that the last step took.
+	purgePauseFactor = 4
 
-	maxNudges = 2
+	// maxForcedRewrites limits how often purgeSpan compacts a span again because deletions are left in it.
+	maxForcedRewrites = 2
 )
 
-// Span is a range of keys. Neither of its ends may ever be a key of the store, since a purge deletes them.
+// Span is a range of keys. A purge may delete Start and End themselves, so neither may ever be a real key of the store.
 type Span struct{ Start, End []byte }
 
-// Purge rewrites a store's tables over some spans, so that they keep no value that was replaced there, and no
-// key that was deleted. The store must have no snapshot. An old table goes once the last iterator on it is closed.
+// Purge rewrites the tables that overlap the spans, so that they keep no replaced value and no deleted key from those
+// spans. The store must have no open Pebble snapshot. An old table's file is removed once the last iterator that uses
+// it is closed.
 func Purge(ctx context.Context, db *pebble.DB, spans []Span) error {
 	if err := db.Flush(); err != nil {
 		return err
 	}
 	slices.SortFunc(spans, func(a, b Span) int { return bytes.Compare(a.Start, b.Start) })
-	for rest := time.Duration(0); len(spans) > 0; {
+	var pause time.Duration
+	for len(spans) > 0 {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(rest):
+		case <-time.After(pause):
 		}
 		began := time.Now()
 		step, taken, err := joinSpans(db, spans)
@@ -44,14 +47,17 @@ func Purge(ctx context.Context, db *pebble.DB, spans []Span) error {
 		if err != nil {
 			return err
 		}
-		spans, rest = spans[taken:], purgeRest*time.Since(began)
+		spans = spans[taken:]
+		pause = purgePauseFactor * time.Since(began)
 	}
 	return nil
 }
 
-// joinSpans returns one span over the first few, which would else have the same tables rewritten for each.
+// joinSpans joins as many of the first spans as fit in PurgeStepBytes, and returns how many it took. Purging them one
+// by one would rewrite the same tables for each.
 func joinSpans(db *pebble.DB, spans []Span) (joined Span, taken int, err error) {
-	for joined, taken = spans[0], 1; taken < len(spans); taken++ {
+	joined = spans[0]
+	for taken = 1; taken < len(spans); taken++ {
 		if end := spans[taken].End; bytes.Compare(end, joined.End) > 0 {
 			if size, err := db.EstimateDiskUsage(joined.Start, end); err != nil || size > PurgeStepBytes {
 				return joined, taken, err
@@ -63,12 +69,13 @@ func joinSpans(db *pebble.DB, spans []Span) (joined Span, taken int, err error) 
 }
 
 func purgeSpan(ctx context.Context, db *pebble.DB, span Span) error {
-	for nudges := 0; ; nudges++ {
-		if err := db.Compact(ctx, span.Start, span.End, false); err != nil || nudges == maxNudges {
+	for rewrites := 0; ; rewrites++ {
+		if err := db.Compact(ctx, span.Start, span.End, false); err != nil || rewrites == maxForcedRewrites {
 			return err
 		}
-		// Pebble moves a table that overlaps no other without reading it, so its deletions stay, and each
-		// names its key. A new table that lies across it has both rewritten.
+		// If a table overlaps no other, Pebble moves it down without rewriting it. Its deletions then remain, and each
+		// contains the deleted key. Deleting both ends of the span makes a new table that overlaps it, so that the next
+		// compaction rewrites both.
 		if left, err := hasDeletions(db, span); err != nil || !left {
 			return err
 		}
@@ -78,11 +85,13 @@ func purgeSpan(ctx context.Context, db *pebble.DB, span Span) error {
 	}
 }
 
-// hasDeletions passes over the top level, whose tables have come since the compaction.
+// hasDeletions reports whether any table that overlaps the span still holds deletions. It ignores level 0, whose tables
+// were written after the compaction.
 func hasDeletions(db *pebble.DB, span Span) (bool, error) {
 	levels, err := db.SSTables(pebble.WithProperties(), pebble.WithKeyRangeFilter(span.Start, span.End))
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(slices.Concat(levels[1:]...), func(table pebble.SSTableInfo) bool { return table.Properties.NumDeletions > 0 }), nil
+	holdsDeletions := func(table pebble.SSTableInfo) bool { return table.Properties.NumDeletions > 0 }
+	return slices.ContainsFunc(slices.Concat(levels[1:]...), holdsDeletions), nil
 }

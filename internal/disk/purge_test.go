@@ -11,7 +11,8 @@ import (
 
 func TestPurgeRewritesATableThatWouldOnlyBeMoved(t *testing.T) {
 	options := PebbleOptions(&Real{}, 1<<20, slog.Default())
-	options.DisableAutomaticCompactions = true // in a table this small they would drop deletions too, at times of their own
+	// In a table this small, automatic compactions would also drop the deletion, at unpredictable times.
+	options.DisableAutomaticCompactions = true
 	db, err := pebble.Open(testkit.Dir(t), options)
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, db.Close()) }()

@@ -7,25 +7,26 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-const roomRetryInterval = 100 * time.Millisecond
+const fullRetryInterval = 100 * time.Millisecond
 
-// Real is the machine's own disk. When it is full, Pebble's writes wait for room:
-// told of the failure, Pebble would spin or end the process, and redirects with it.
+// Real is the machine's own disk. When the disk is full, Pebble's writes wait until there is space. If Pebble saw the
+// error, it would retry in a tight loop or end the process, which would stop redirects too.
 type Real struct {
 	waiting atomic.Int32
 }
 
-// Stalled reports whether a write is waiting for room.
+// Stalled reports whether a write is waiting for disk space.
 func (r *Real) Stalled() bool {
 	return r.waiting.Load() > 0
 }
 
 // Pebble implements Disk.
 func (r *Real) Pebble() vfs.FS {
-	return patientFS{FS: vfs.Default, disk: r}
+	return waitingFS{FS: vfs.Default, disk: r}
 }
 
-func (r *Real) withRoom(write func() error) error {
+// retryWhileFull calls write until it succeeds, or fails for a reason other than a full disk.
+func (r *Real) retryWhileFull(write func() error) error {
 	err := write()
 	if !Full(err) {
 		return err
@@ -33,38 +34,43 @@ func (r *Real) withRoom(write func() error) error {
 	r.waiting.Add(1)
 	defer r.waiting.Add(-1)
 	for Full(err) {
-		time.Sleep(roomRetryInterval)
+		time.Sleep(fullRetryInterval)
 		err = write()
 	}
 	return err
 }
 
-type patientFS struct {
+// waitingFS is a filesystem whose creates, renames and writes wait while the disk is full.
+type waitingFS struct {
 	vfs.FS
 	disk *Real
 }
 
-func (p patientFS) Unwrap() vfs.FS { return p.FS }
+func (w waitingFS) Unwrap() vfs.FS { return w.FS }
 
-func (p patientFS) Create(name string, category vfs.DiskWriteCategory) (file vfs.File, err error) {
-	if err := p.disk.withRoom(func() error { file, err = p.FS.Create(name, category); return err }); err != nil {
+func (w waitingFS) Create(name string, category vfs.DiskWriteCategory) (file vfs.File, err error) {
+	err = w.disk.retryWhileFull(func() error {
+		file, err = w.FS.Create(name, category)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	return patientFile{File: file, disk: p.disk}, nil
+	return waitingFile{File: file, disk: w.disk}, nil
 }
 
-func (p patientFS) Rename(from, to string) error {
-	return p.disk.withRoom(func() error { return p.FS.Rename(from, to) })
+func (w waitingFS) Rename(from, to string) error {
+	return w.disk.retryWhileFull(func() error { return w.FS.Rename(from, to) })
 }
 
-type patientFile struct {
+type waitingFile struct {
 	vfs.File
 	disk *Real
 }
 
-func (p patientFile) Write(content []byte) (written int, err error) {
-	err = p.disk.withRoom(func() error {
-		n, err := p.File.Write(content[written:])
+func (w waitingFile) Write(content []byte) (written int, err error) {
+	err = w.disk.retryWhileFull(func() error {
+		n, err := w.File.Write(content[written:])
 		written += n
 		return err
 	})

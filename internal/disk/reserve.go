@@ -5,7 +5,7 @@ import (
 	"os"
 )
 
-// Reserve makes a file that takes up space, so that removing it later gives room.
+// Reserve creates a file that occupies the given number of bytes, so that removing it later frees that much space.
 func Reserve(path string, bytes int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, fileMode)
 	if err != nil {

@@ -12,45 +12,45 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
 )
 
-// burstGap is the time without a failure after which earlier ones are forgotten.
-const burstGap = time.Minute
+// failureResetGap is the time without a failed flush or compaction after which earlier failures no longer count.
+const failureResetGap = time.Minute
 
 // StoreOptions says where and how a Pebble store is opened.
 type StoreOptions struct {
 	Disk       Disk
 	CacheBytes int64
-	// ReadOnly needs no room on the disk.
+	// ReadOnly opens the store for reading only, which needs no free disk space.
 	ReadOnly bool
 	Logger   *slog.Logger
-	// GuardManifest is for a store that nothing could replace. If its manifest is damaged, Open
-	// fails with ErrManifest, where Pebble might open it without its newest tables and delete them.
+	// GuardManifest makes Open fail with ErrManifest if the manifest is damaged. Without it, Pebble might open the
+	// store without its newest tables, and delete them. Set it for a store that cannot be rebuilt.
 	GuardManifest bool
-	// Halted, if set, is told once that the store cannot be written to any more. It must not block.
+	// Halted, if set, is called once when the store halts and can no longer be written to. It must not block.
 	Halted func(error)
 }
 
-// Store is a Pebble database that halts when its writes keep failing. A halted store
-// can still be read and closed, but nothing more is made durable.
+// Store is a Pebble database that halts when its writes keep failing. A halted store can still be read and closed, but
+// it makes nothing more durable.
 type Store struct {
 	*pebble.DB
 	files *haltingFS
-	// guard is nil unless it was asked for.
+	// guard is nil unless StoreOptions.GuardManifest was set.
 	guard  *manifestGuard
 	logger *slog.Logger
 
 	mu sync.Mutex
-	// failures counts the flushes and compactions that have failed since the last quiet spell.
+	// failures counts the flushes and compactions that have failed since the last gap of failureResetGap.
 	failures    int
 	lastFailure time.Time
 }
 
-// Open opens the store in dir, or makes it. part names it in the log.
+// Open opens the store in dir, and creates it if it is missing. part is the store's name in logs and errors.
 func (o StoreOptions) Open(dir, part string) (*Store, error) {
 	return o.OpenWith(dir, part, func(*pebble.Options) {})
 }
 
-// OpenWith is Open for a store that adjusts the shared settings. A store that exists
-// but cannot be written to is opened all the same, and is halted from the start.
+// OpenWith is like Open, but lets adjust change the shared Pebble settings first. If the store exists but cannot be
+// written to, it is still opened, and is halted from the start.
 func (o StoreOptions) OpenWith(dir, part string, adjust func(*pebble.Options)) (*Store, error) {
 	logger := o.Logger.With("part", part)
 	settings := PebbleOptions(o.Disk, o.CacheBytes, logger)
@@ -67,15 +67,15 @@ func (o StoreOptions) OpenWith(dir, part string, adjust func(*pebble.Options)) (
 
 	err := s.open(dir, settings)
 	if Refused(err) {
-		s.files.halt(err) // so that nobody takes it for damage, and replaces the store
+		s.files.halt(err) // Report a halt, so that the caller does not take this for damage and replace the store.
 	}
 	if err != nil {
 		return nil, err
 	}
 	if s.Err() != nil {
-		manifest, _ := atomicfs.ReadMarker(s.files.FS, dir, manifestMarker) // it is empty after an error too
+		manifest, _ := atomicfs.ReadMarker(s.files.FS, dir, manifestMarker) // An error also leaves it empty.
 		if manifest == "" {
-			return nil, errors.Join(s.Err(), s.Close()) // it was made in memory alone
+			return nil, errors.Join(s.Err(), s.Close()) // The store did not exist, and was created only in memory.
 		}
 	}
 	return s, nil
@@ -98,27 +98,27 @@ func (s *Store) open(dir string, settings *pebble.Options) (err error) {
 	}
 	s.DB, err = pebble.Open(dir, settings)
 	if isDamage(err) {
-		return fmt.Errorf("%w: %w", s.guard.blame(settings), err)
+		return fmt.Errorf("%w: %w", s.guard.classifyDamage(settings), err)
 	}
 	if err == nil && !settings.ReadOnly {
-		s.guard.note(s.files)
+		s.guard.recordLength(s.files)
 	}
 	return err
 }
 
-// noteFailure hears of each flush or compaction that has failed. Pebble tries
-// it again as soon as this returns, so this is where the pause belongs.
+// noteFailure is called for each flush or compaction that fails, and halts the store if failures persist. Pebble
+// retries as soon as this function returns, so the pause between tries is made here.
 func (s *Store) noteFailure(err error) {
 	switch {
 	case errors.Is(err, errHalted):
-		return // the filesystem has paused
+		return // haltingFS.createTable has already paused.
 	case pebble.IsCorruptionError(err):
 		s.logger.Error("a compaction has met damage", "cause", err.Error())
-		return // Pebble leaves that range alone for a while
+		return // Pebble itself waits a while before it compacts that range again.
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.lastFailure) > burstGap {
+	if time.Since(s.lastFailure) > failureResetGap {
 		s.failures = 0
 		s.logger.Warn("a flush or a compaction has failed, and is tried again", "cause", err.Error())
 	}
@@ -130,7 +130,7 @@ func (s *Store) noteFailure(err error) {
 	time.Sleep(writeRetryInterval)
 }
 
-// Err returns why the store has halted, or nil. Callers must stop writing once it has.
+// Err returns the reason why the store has halted, or nil. Callers must stop writing once it has halted.
 func (s *Store) Err() error {
 	return s.files.err()
 }
@@ -142,12 +142,12 @@ func (s *Store) Flush() error {
 	}
 	err := s.DB.Flush()
 	if err == nil && s.guard != nil {
-		s.guard.note(s.files)
+		s.guard.recordLength(s.files)
 	}
 	return errors.Join(err, s.Err())
 }
 
-// Purge rewrites the store's tables over some spans, as the function of that name does.
+// Purge runs the package's Purge function on this store. It also fails if the store has halted.
 func (s *Store) Purge(ctx context.Context, spans []Span) error {
 	return errors.Join(Purge(ctx, s.DB, spans), s.Err())
 }
@@ -157,7 +157,7 @@ func (s *Store) Close() error {
 	close(s.files.closing)
 	err := s.DB.Close()
 	if s.guard != nil {
-		s.guard.note(s.files) // compactions may have followed the last flush
+		s.guard.recordLength(s.files) // Compactions may have added to the manifest since the last flush.
 		err = errors.Join(err, s.guard.close())
 	}
 	return err

@@ -12,7 +12,8 @@ import (
 	"sync"
 )
 
-// maxUnsyncedNames bounds the files and directories that wait for a sync. The writer that reaches it syncs them.
+// maxUnsyncedNames limits how many files and directories may wait for a sync. The write that reaches the limit syncs
+// them all.
 const maxUnsyncedNames = 16_384
 
 // FileSyncer is a folder that can also sync one of its files or directories.
@@ -21,22 +22,24 @@ type FileSyncer interface {
 	SyncFile(name string) error
 }
 
-// SyncEach is for a system whose sync of a whole filesystem may not wait, or may not report errors.
-// The folder that it returns remembers what has changed, and syncs each such file and directory.
+// SyncEach wraps a folder so that it remembers which files and directories have changed, and syncs each of them. It is
+// for systems on which a sync of the entire filesystem may return early, or may not report errors.
 func SyncEach(folder FileSyncer) Folder {
 	return &syncEachFolder{FileSyncer: folder, unsynced: map[string]bool{}}
 }
 
-// syncEachFolder does not note WriteFile, since the tree always renames a file that it has written.
+// syncEachFolder is the folder that SyncEach returns. It does not track WriteFile, because the tree always renames a
+// file after writing it, and Rename is tracked.
 type syncEachFolder struct {
 	FileSyncer
 
 	mu       sync.Mutex
 	unsynced map[string]bool
 
-	// syncing makes a sync wait for an earlier one, which may have taken its names. It guards failure.
+	// syncing makes a sync wait for an earlier sync, which may have taken over some of its names and not yet synced
+	// them. It also guards failure.
 	syncing sync.Mutex
-	// failure is never cleared: the kernel reports a lost write only once.
+	// failure is the first error of any sync. It is never cleared, because the kernel reports a lost write only once.
 	failure error
 }
 
@@ -58,7 +61,8 @@ func (f *syncEachFolder) change(call func(name string) error, name string) error
 	return f.NoteWritten(name)
 }
 
-// NoteWritten also notes every directory above the name, since a file is only as durable as the path to it.
+// NoteWritten marks a name for the next sync, with every directory above it. A file is durable only if the path to it
+// is durable too.
 func (f *syncEachFolder) NoteWritten(name string) error {
 	f.mu.Lock()
 	for ; !f.unsynced[name]; name = path.Dir(name) {
@@ -86,22 +90,23 @@ func (f *syncEachFolder) SyncFilesystem() error {
 }
 
 func (f *syncEachFolder) syncNames(names []string) error {
-	// This writes most of it in one sweep, which is far quicker than file by file.
+	// Syncing the filesystem first writes most of the data in one pass, which is far quicker than file by file.
 	if err := f.FileSyncer.SyncFilesystem(); err != nil {
 		return err
 	}
-	// A directory comes after all that is in it. If a name is gone by its turn, its directory's sync then covers the removal.
+	// Sync the deepest names first, so that a directory is synced after everything in it. If a name no longer exists
+	// when its turn comes, the sync of its directory makes the removal durable.
 	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(depth(b), depth(a)) })
 	for _, name := range names {
 		if err := f.SyncFile(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("sync %s: %w", name, err)
 		}
 	}
-	// On macOS, only this empties the drive's own cache.
+	// On macOS, only this call flushes the drive's own cache.
 	return f.FileSyncer.SyncFilesystem()
 }
 
-// depth counts the parts of a path, of which the folder itself has none.
+// depth returns the number of elements in a path. The folder itself has depth 0.
 func depth(name string) int {
 	if name == "." {
 		return 0
@@ -109,7 +114,7 @@ func depth(name string) int {
 	return 1 + strings.Count(name, "/")
 }
 
-// Close syncs what is left, of which the folder's next user would know nothing.
+// Close syncs any remaining changes and closes the folder. Whoever opens the folder next would not know of them.
 func (f *syncEachFolder) Close() (err error) {
 	if len(f.unsynced) > 0 {
 		err = f.SyncFilesystem()

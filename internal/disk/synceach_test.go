@@ -12,7 +12,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// watchedFolder is a real folder that lists the names which it syncs, and can fail those syncs.
+// watchedFolder is a real folder that records the names that it syncs. Its syncs fail while failure is set.
 type watchedFolder struct {
 	*folder
 	synced  []string
@@ -37,12 +37,14 @@ func (f *watchedFolder) SyncFile(name string) error {
 	return nil
 }
 
-// SyncFilesystem succeeds whatever has happened, as it does on an old kernel.
+// SyncFilesystem always succeeds, as syncfs does on an old kernel.
 func (*watchedFolder) SyncFilesystem() error { return nil }
 
 func TestEachChangeIsSyncedFromTheInsideOut(t *testing.T) {
 	watched, tree := openWatched(t)
-	testkit.Must(t, errors.Join(tree.Mkdir("a"), tree.Mkdir("a/00"), tree.WriteFile("a/new", nil), tree.Rename("a/new", "a/00/k"), tree.SyncFilesystem()))
+	testkit.Must(t, errors.Join(
+		tree.Mkdir("a"), tree.Mkdir("a/00"), tree.WriteFile("a/new", nil), tree.Rename("a/new", "a/00/k"), tree.SyncFilesystem(),
+	))
 	testkit.Equal(t, "after a write", strings.Join(watched.synced, " "), "a/00/k a/00 a .")
 	watched.synced = nil
 	testkit.Must(t, errors.Join(tree.Unlink("a/00/k"), tree.Rmdir("a/00"), tree.SyncFilesystem()))

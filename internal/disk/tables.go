@@ -13,36 +13,36 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Version is what one table holds under a key.
+// Version is one write to a key, as a Pebble table holds it.
 type Version struct {
 	Value   []byte
 	Deleted bool
 	// Sequence orders a key's writes. A compaction sets it to 0 when no older write is left in the store.
 	Sequence uint64
-	// Table is the number of the table. Later tables have higher ones.
+	// Table is the file number of the table. Later tables have higher numbers.
 	Table uint64
 }
 
-// table reads one table from its first key to its last, with no help from a manifest.
+// table reads one Pebble table from its first key to its last, without using a manifest.
 type table struct {
 	path    string
 	number  uint64
 	reader  *sstable.Reader
 	entries sstable.Iterator
-	// key is nil at the end.
+	// key is the current key, or nil at the end of the table.
 	key     []byte
 	version Version
 }
 
-// errNotWhole means that a table's end cannot be read, as when a crash came while it was written.
-var errNotWhole = errors.New("the table is not whole")
+// errIncomplete means that the end of a table cannot be read, as happens after a crash while it was being written.
+var errIncomplete = errors.New("the table is not whole")
 
 func tablesIn(on vfs.FS, dir string) ([]string, error) {
 	names, err := on.List(dir)
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, tableSuffix) }), err
 }
 
-// openTable returns a table that stands at its first key.
+// openTable opens a table and positions it at its first key.
 func openTable(on vfs.FS, path string) (*table, error) {
 	file, err := on.Open(path)
 	if err != nil {
@@ -57,7 +57,7 @@ func openTable(on vfs.FS, path string) (*table, error) {
 	t := &table{path: path, number: fileNumber(on.PathBase(path))}
 	t.reader, err = sstable.NewReader(context.Background(), readable, defaults.MakeReaderOptions())
 	if pebble.IsCorruptionError(err) {
-		err = errNotWhole
+		err = errIncomplete
 	}
 	if err != nil {
 		return nil, errors.Join(err, readable.Close())
@@ -72,13 +72,14 @@ func openTable(on vfs.FS, path string) (*table, error) {
 	return t, nil
 }
 
-// advance moves to the next entry, or to the first.
+// advance moves to the next entry. In a table that has just been opened, it moves to the first.
 func (t *table) advance() error {
 	move := t.entries.Next
 	if t.key == nil {
 		move = t.entries.First
 	}
-	entry, err := move(), t.entries.Error()
+	entry := move()
+	err := t.entries.Error()
 	t.key = nil
 	if entry != nil {
 		t.key = bytes.Clone(entry.K.UserKey)
@@ -100,7 +101,8 @@ func (t *table) close() error {
 	return errors.Join(t.entries.Close(), t.reader.Close())
 }
 
-// hasWritesAfter is false for a table that cannot be read.
+// hasWritesAfter reports whether a table holds a write with a sequence number above the given one. It returns false if
+// the table cannot be read.
 func hasWritesAfter(on vfs.FS, path string, sequence uint64) bool {
 	t, err := openTable(on, path)
 	if err != nil {
@@ -115,15 +117,15 @@ func hasWritesAfter(on vfs.FS, path string, sequence uint64) bool {
 	return false
 }
 
-// MergeTables visits, in order, each key of the tables in a store's directory, with all its versions. Some tables
-// may be obsolete. It passes over those whose end cannot be read, and returns their names; any other damage is an error.
-// It knows only sets and deletes of single keys.
-func MergeTables(on vfs.FS, dir string, visit func(key []byte, versions []Version) error) (notWhole []string, err error) {
-	waiting, notWhole, err := tablesByFirstKey(on, dir)
+// MergeTables reads all tables in a store's directory, including obsolete ones, and calls visit for each key in order,
+// with all of that key's versions. It skips the tables whose end cannot be read, and returns their names. Any other
+// damage is an error. It understands only sets and deletes of single keys.
+func MergeTables(on vfs.FS, dir string, visit func(key []byte, versions []Version) error) (incomplete []string, err error) {
+	waiting, incomplete, err := tablesByFirstKey(on, dir)
 	if err != nil {
 		return nil, err
 	}
-	// A store may have thousands of tables, so each is open only while the merge is among its keys.
+	// A store may have thousands of tables, so each is open only while the merge is within its range of keys.
 	var open []*table
 	defer func() {
 		for _, t := range open {
@@ -140,7 +142,8 @@ func MergeTables(on vfs.FS, dir string, visit func(key []byte, versions []Versio
 			if err != nil {
 				return nil, err
 			}
-			open, waiting = append(open, next), waiting[1:]
+			open = append(open, next)
+			waiting = waiting[1:]
 			continue
 		}
 		versions, err := takeVersions(open, key)
@@ -157,23 +160,24 @@ func MergeTables(on vfs.FS, dir string, visit func(key []byte, versions []Versio
 			return nil, err
 		}
 	}
-	return notWhole, nil
+	return incomplete, nil
 }
 
 func compareKeys(a, b *table) int {
 	return bytes.Compare(a.key, b.key)
 }
 
-// tablesByFirstKey returns closed tables, which know only their paths and their first keys.
-func tablesByFirstKey(on vfs.FS, dir string) (tables []*table, notWhole []string, err error) {
+// tablesByFirstKey returns the tables in dir, sorted by their first keys, and the names of the incomplete tables. The
+// returned tables are not open, and have only path and key set.
+func tablesByFirstKey(on vfs.FS, dir string) (tables []*table, incomplete []string, err error) {
 	names, err := tablesIn(on, dir)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, name := range names {
 		t, err := openTable(on, on.PathJoin(dir, name))
-		if errors.Is(err, errNotWhole) {
-			notWhole = append(notWhole, name)
+		if errors.Is(err, errIncomplete) {
+			incomplete = append(incomplete, name)
 			continue
 		}
 		if err == nil {
@@ -187,10 +191,10 @@ func tablesByFirstKey(on vfs.FS, dir string) (tables []*table, notWhole []string
 		}
 	}
 	slices.SortFunc(tables, compareKeys)
-	return tables, notWhole, nil
+	return tables, incomplete, nil
 }
 
-// takeVersions moves every table past a key.
+// takeVersions returns all versions of a key in the tables, and advances each table past that key.
 func takeVersions(tables []*table, key []byte) (versions []Version, err error) {
 	for _, t := range tables {
 		for t.key != nil && bytes.Equal(t.key, key) {
