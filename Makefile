@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 
 .PHONY: build dist dist-binaries run cluster test torture fuzz lint bench bench-scale screenshots
 
-# Releases and benchmarks are compiled by this profile. That takes twice as long, so other builds are not.
+# This profile guides the compiler for releases and benchmarks. Compiling with it takes twice as long, so other builds do not.
 PROFILE = ops/packaging/cpu.pgo
 PGO ?= off
 bench bench-scale: PGO = $(PROFILE)
@@ -26,7 +26,7 @@ dist-binaries:
 			-o '$(DIST)'/shortring-$$os-$$arch ./cmd/shortring || exit; \
 	done
 
-# Outside go.mod, where it would lift the versions of our own dependencies.
+# nfpm is not listed in go.mod, because it would raise the versions of our own dependencies.
 $(NFPM):
 	GOBIN='$(abspath $(@D))' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
@@ -38,7 +38,8 @@ run: build
 cluster: build
 	@exec ops/cluster.sh
 
-# go test, and then a list of what it skipped. On a busy machine, a package can outlast Go's own limit of ten minutes.
+# Runs go test, and then lists the tests that were skipped. The timeout is raised because, on a busy machine, a package
+# can take longer than Go's default of ten minutes.
 test:
 	go run ./internal/testkit/runtests -timeout=1h $(TESTFLAGS) ./...
 

@@ -14,13 +14,13 @@ import (
 	"shortring/internal/testkit/proctest"
 )
 
-// makeCluster uses the tests' binary, and so leaves the one in bin alone.
+// makeCluster starts `make cluster` with the tests' own binary, so that bin/shortring is not rebuilt.
 func makeCluster(t *testing.T, block *ports, dir string) *proctest.Process {
 	t.Helper()
 	for _, program := range []string{"bash", "awk", "df", "seq"} {
 		testkit.Program(t, program)
 	}
-	readFile(t, "cluster.sh") // or go test would keep its result after an edit
+	readFile(t, "cluster.sh") // Reading the script makes go test drop its cached result when the script changes.
 	return proctest.StartGroup(t, command(t, testkit.RepoFile("."), testkit.Program(t, "make"), "--old-file=build", "cluster",
 		"CLUSTER_BINARY="+testkit.Binary(t), "CLUSTER_DIR="+dir, fmt.Sprint("CLUSTER_PORT=", block.base)))
 }

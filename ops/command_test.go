@@ -12,7 +12,8 @@ import (
 	"shortring/internal/testkit/proctest"
 )
 
-// command has the binary on its PATH, and no setting that could lead it to another server.
+// command prepares a command that runs in a folder. It has shortring on its PATH, and no variable or proxy that could
+// lead it to another server.
 func command(t *testing.T, dir, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.Command(program, args...)
@@ -21,7 +22,7 @@ func command(t *testing.T, dir, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// output is for a command that must succeed.
+// output runs a command, and returns its stdout without the blanks around it. It fails the test if the command fails.
 func output(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
 	var stderr strings.Builder
@@ -33,7 +34,8 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 	return strings.TrimSpace(string(printed))
 }
 
-// poll is testkit.Eventually for conditions that are costly to check.
+// poll waits until a condition holds, like testkit.Eventually, but rests longer between tries. It is for conditions
+// that are costly to check.
 func poll(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	testkit.Eventually(t, what, func() bool {

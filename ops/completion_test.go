@@ -9,7 +9,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// Each script prints what a tab makes of the last word of $TYPED.
+// pressTab has a script for each shell, which prints the completions that Tab gives for the last word of $TYPED.
 var pressTab = map[string]string{
 	"bash": `eval "$(shortring completion bash)"
 		COMP_LINE=$TYPED COMP_POINT=${#TYPED}
@@ -17,7 +17,8 @@ var pressTab = map[string]string{
 		((${#COMPREPLY[@]})) && echo "${COMPREPLY[@]}" || compgen -f -- "${TYPED##*[ =]}"`,
 	"fish": `shortring completion fish | source
 		complete --do-complete $TYPED | cut -f 1`,
-	// zsh completes only on a terminal. There, echo takes the place of shortring once the tab is done.
+	// zsh completes only on a terminal, so this script opens one. After the Tab it puts a print command before
+	// the completed line, which then writes the line's words to a file.
 	"zsh": `zmodload zsh/zpty
 		zpty shell zsh -f -i
 		zpty -w shell 'bindkey -e; autoload compinit; compinit -D -u; eval "$(shortring completion zsh)"; echo LOADED$?'

@@ -18,7 +18,7 @@ type dashboard struct {
 	}
 }
 
-// readDashboard fills in the variables as Grafana would.
+// readDashboard reads the Grafana dashboard, and fills in its variables as Grafana would.
 func readDashboard(t *testing.T) (d dashboard) {
 	t.Helper()
 	variables := strings.NewReplacer("$job", "shortring", "$__rate_interval", "1m")

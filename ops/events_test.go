@@ -18,7 +18,8 @@ import (
 	"shortring/internal/testkit/proctest"
 )
 
-// startSink stands in for ClickHouse, and returns what it has been sent so far.
+// startSink starts a server that stands in for ClickHouse. It returns the server's URL, and a function that returns
+// what the server has received so far.
 func startSink(t *testing.T) (url string, inserted func() string) {
 	t.Helper()
 	var (

@@ -15,7 +15,8 @@ import (
 	"shortring/internal/testkit/proctest"
 )
 
-// host stands in for a machine or a container: a folder is its root, and it has a loopback address of its own.
+// host stands in for a machine or a container. A folder serves as its root directory, and it has a loopback address of
+// its own.
 type host struct {
 	t        *testing.T
 	root, ip string
@@ -31,7 +32,8 @@ func newHost(t *testing.T) *host {
 
 var absolutePath = regexp.MustCompile(`(?m)(^|[ =])/`)
 
-// own moves a text's paths under the host's root, and its listeners to the host's address.
+// own rewrites a text for the host. Absolute paths move under the host's root, and addresses to listen on become the
+// host's address.
 func (h *host) own(text string) string {
 	text = strings.NewReplacer("0.0.0.0:", h.ip+":", "127.0.0.1:", h.ip+":").Replace(text)
 	return absolutePath.ReplaceAllString(text, "${1}"+h.root+"/")
@@ -65,7 +67,8 @@ func (h *host) awaitOK(portAndPath string) {
 	})
 }
 
-// checkShortens takes a command that ends in "link add", and follows the link that it makes.
+// checkShortens adds a destination to a command that ends in "link add", runs it, and checks that the new link
+// redirects there.
 func checkShortens(t *testing.T, linkAdd *exec.Cmd) {
 	t.Helper()
 	const destination = "https://example.com/installed"
@@ -74,7 +77,8 @@ func checkShortens(t *testing.T, linkAdd *exec.Cmd) {
 	testkit.Equal(t, "the link's answer", fmt.Sprint(status, " ", location), "302 "+destination)
 }
 
-// checkFoundsNothing takes a service's command, on a host that has no data yet.
+// checkFoundsNothing starts a service's command on a host that has no data yet, and checks that the service refuses to
+// found a cluster.
 func checkFoundsNothing(t *testing.T, service *exec.Cmd) {
 	t.Helper()
 	p := proctest.StartGroup(t, service)

@@ -104,7 +104,8 @@ func TestTheKubernetesPodsFormACluster(t *testing.T) {
 	for _, o := range k.objects {
 		for i := range o.Spec.Replicas {
 			h, name := newHost(t), fmt.Sprint(o.Metadata.Name, "-", i)
-			if pods[h] = o; o.Kind == "Deployment" {
+			pods[h] = o
+			if o.Kind == "Deployment" {
 				router = h
 				continue
 			}
@@ -168,7 +169,7 @@ func (k *kubernetes) resolve(text string) string {
 	})
 }
 
-// command gives a host the pod's secrets and variables, and returns its command.
+// command puts a pod's secrets and variables on a host, and returns the pod's command.
 func (k *kubernetes) command(o object, h *host) *exec.Cmd {
 	c := o.container()
 	for _, mount := range c.Mounts {
@@ -198,7 +199,7 @@ func (o object) container() container {
 	return o.Spec.Template.Spec.Containers[0]
 }
 
-// target returns the port and the path that a probe asks.
+// target returns the port and the path that a probe requests.
 func (c container) target(p probe) string {
 	numbers := map[string]int{}
 	for _, port := range c.Ports {

@@ -10,6 +10,6 @@ func TestTheExamplesOfLinkOptions(t *testing.T) {
 	t.Parallel()
 	testkit.Program(t, "curl")
 	r := newReader(t)
-	r.follow(manual(t, "links"))
+	r.typeCommands(manual(t, "links"))
 	testkit.Equal(t, "the page leaves no node running", r.block.free(), true)
 }

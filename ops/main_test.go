@@ -7,13 +7,14 @@ import (
 
 	"shortring/internal/testkit"
 
-	// A change to the product must void this package's cached test results.
+	// These imports make go test drop this package's cached results when the product changes.
 	_ "shortring/router"
 	_ "shortring/shard"
 )
 
 func TestMain(m *testing.M) {
-	// Children inherit a signal that is ignored, but not one that is caught, and a test presses Ctrl-C.
+	// A test sends SIGINT to its children. They would inherit an ignored SIGINT, but not a caught one, so this process
+	// catches it.
 	if signal.Ignored(os.Interrupt) {
 		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	}

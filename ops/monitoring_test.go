@@ -58,7 +58,7 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	prom.await(`shortring_last_backup_timestamp_seconds > 0 unless on () ` + firing("BackupOld"))
 
 	for _, query := range dashboardQueries(t) {
-		// A rate needs traffic between two scrapes.
+		// A query for a rate has data only if there was traffic between two scrapes.
 		poll(t, "the dashboard has data for "+query, func() bool {
 			createAndVisit()
 			return prom.has(query)
@@ -68,7 +68,7 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	prom.await(firing("CertificateExpiring"))
 	checkMetricsTable(t, prom)
 
-	// With a standby, a is sealed. It is as full as before, and no longer alerts.
+	// Once there is a standby, prefix a is sealed. It is as full as before, but its alert ends.
 	node("shard --data b --prefix b --cluster-listen 127.0.0.1:7948 --metrics-listen 127.0.0.1:9181" + join)
 	poll(t, "b is added", func() bool {
 		_, err := client.AddPrefix(t.Context(), api.NewPrefix{Prefix: "b", Nodes: []string{block.remap("127.0.0.1:7948")}})
@@ -77,7 +77,7 @@ func TestPrometheusWatchesAClusterFillAndFail(t *testing.T) {
 	prom.await(`shortring_fill_ratio{prefix="a"} > 0.8 unless on (prefix) ` + firingForA("FillHigh") + " unless on (prefix) " + firingForA("NoStandby"))
 	prom.await(`count(shortring_prefix_state{prefix="b", state="open"} == 1) == 2`)
 
-	// Nobody is left to report on a.
+	// After these kills, no node is left to report on prefix a.
 	router.StopGroup(syscall.SIGKILL)
 	box.StopGroup(syscall.SIGKILL)
 	prom.await(firingForA("PrefixDown") + " unless on () shortring_prefix_up")
@@ -107,7 +107,7 @@ func TestPrometheusWatchesThreeReplicasFail(t *testing.T) {
 	prom.await("sum(" + panelQuery(t, "Links") + ") == 1")
 	prom.await("count(" + panelQuery(t, "Leaders") + ") == 1")
 
-	// The scrub finds each damage, since nobody visits.
+	// Nobody visits the link, so it is the scrub that finds the damage each time.
 	damageOnBox1 := func() {
 		files, err := filepath.Glob(filepath.Join(dir, "box1/b/*/_/blog"))
 		testkit.Must(t, err)
@@ -127,7 +127,7 @@ func TestPrometheusWatchesThreeReplicasFail(t *testing.T) {
 	prom.await(firingForA("DamageNotMended"))
 }
 
-// runCommand is for a command that must succeed.
+// runCommand runs shortring in a folder, and fails the test if the command fails.
 func runCommand(t *testing.T, dir string, args ...string) {
 	t.Helper()
 	output(t, command(t, dir, testkit.Binary(t), args...))
@@ -143,13 +143,14 @@ func redirect(t *testing.T, url string) (status int, location string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	testkit.Must(t, err)
-	response, err := http.DefaultTransport.RoundTrip(request) // a client would follow the redirect
+	response, err := http.DefaultTransport.RoundTrip(request) // An http.Client would follow the redirect.
 	testkit.Must(t, err)
 	defer response.Body.Close()
 	return response.StatusCode, response.Header.Get("Location")
 }
 
-// checkMetricsTable holds the manual and the rules against the metrics that nodes really have.
+// checkMetricsTable compares the metrics that the manual and the alert rules name with the metrics that the nodes
+// really export.
 func checkMetricsTable(t *testing.T, prom prometheus) {
 	t.Helper()
 	metadata := ask[map[string][]struct{ Type string }](prom, "metadata")

@@ -18,7 +18,7 @@ import (
 
 const settingsFile = "/etc/shortring/config.yaml"
 
-// release is what make dist leaves for this machine.
+// release holds the paths of what `make dist` builds for this machine's architecture.
 type release struct{ dir, deb, rpm string }
 
 func TestMakeDist(t *testing.T) {
@@ -26,14 +26,14 @@ func TestMakeDist(t *testing.T) {
 	for _, program := range []string{"make", "dpkg-deb", "sha256sum"} {
 		testkit.Program(t, program)
 	}
-	// Read here too, or go test would keep its result after an edit.
+	// Reading these files makes go test drop its cached result when one of them changes.
 	for _, pattern := range []string{"../Makefile", "packaging/*.*", "packaging/*/*"} {
 		for _, name := range glob(t, pattern) {
 			readFile(t, name)
 		}
 	}
 	nfpm, dir := testkit.Program(t, "nfpm"), t.TempDir()
-	// It packages the tests' binary, so that nothing is built twice.
+	// The packages get the tests' own binary, so that nothing is built twice.
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "shortring-linux-"+runtime.GOARCH), []byte(readFile(t, testkit.Binary(t))), 0o755))
 	output(t, command(t, "..", "make", "--old-file=dist-binaries", "dist", "DIST="+dir, "TARGETS=linux/"+runtime.GOARCH,
 		"NFPM="+nfpm, "VERSION=v1.2.0-rc1-3-gabc1234"))
@@ -112,7 +112,8 @@ func (r release) checkPackages(t *testing.T) {
 	}
 }
 
-// unpack runs none of the package's scripts, which would change this machine.
+// unpack extracts the Debian package onto a new host. It runs none of the package's scripts, which would change this
+// machine.
 func (r release) unpack(t *testing.T) *host {
 	t.Helper()
 	h := newHost(t)
@@ -166,7 +167,8 @@ func (r release) checkUnits(t *testing.T) {
 	for _, unit := range glob(t, h.own("/usr/lib/systemd/system/*")) {
 		moved := strings.Replace(readFile(t, unit), "ExecStart=", "ExecStart="+h.root, 1)
 		testkit.Must(t, os.WriteFile(unit, []byte(moved), 0o644))
-		// Of a setting that it does not know, it only warns.
+		// systemd-analyze only warns of a setting that it does not know, so any output that names the unit fails the
+		// test.
 		complaints, err := exec.Command(analyze, "verify", "--man=no", unit).CombinedOutput()
 		if err != nil || strings.Contains(string(complaints), filepath.Base(unit)) {
 			t.Errorf("systemd-analyze verify %s: %v\n%s", unit, err, complaints)

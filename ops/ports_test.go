@@ -11,11 +11,12 @@ import (
 	"shortring/internal/testkit"
 )
 
-// Blocks lie below the ports that kernels hand out, so that no other test's
-// connection takes one while its node restarts.
+// Tests reserve ports in blocks. The blocks lie below the ports that kernels hand out, so that no other test's
+// connection takes a port while its node restarts.
 const firstPort, blockSize, blocks = 20_000, 32, 350
 
-// loopbackAddress also matches a host that ends in a shell's argument.
+// loopbackAddress matches a loopback address with a port. The host may end in a shell's argument, as in
+// 127.0.0.$1:8080.
 var loopbackAddress = regexp.MustCompile(`127\.0\.0\.\$?\d:\d+`)
 
 // ports is a block of free ports.
@@ -24,7 +25,8 @@ type ports struct {
 	mapped map[string]int
 }
 
-// reservePorts holds a block's last port until the test ends, which keeps other runs out of the block.
+// reservePorts returns a free block of ports. It listens on the block's last port until the test ends, which keeps
+// other tests out of the block.
 func reservePorts(t *testing.T) *ports {
 	t.Helper()
 	for _, block := range rand.Perm(blocks) {
@@ -60,7 +62,8 @@ func (p *ports) free() bool {
 	return true
 }
 
-// remap moves every port in a text into the block. Each gets two, as a cluster address needs.
+// remap replaces the port of every loopback address in a text with a port of the block. It leaves the next port free
+// too, since a cluster address needs two.
 func (p *ports) remap(text string) string {
 	return loopbackAddress.ReplaceAllStringFunc(text, func(address string) string {
 		host, port, _ := strings.Cut(address, ":")

@@ -15,8 +15,8 @@ import (
 	"shortring/internal/testkit/proctest"
 )
 
-// copyConfig puts the shipped scrape example and rules in dir/prometheus, with
-// the test's ports, and with waits that a test can sit out.
+// copyConfig copies the shipped scrape example and alert rules to dir/prometheus. It puts in the test's ports, and
+// shortens the intervals and waits to one second.
 func copyConfig(t *testing.T, dir string, block *ports) {
 	t.Helper()
 	config := strings.ReplaceAll(block.remap(readFile(t, "prometheus/prometheus.yml")), "_interval: 15s", "_interval: 1s")
@@ -27,7 +27,7 @@ func copyConfig(t *testing.T, dir string, block *ports) {
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "rules.yml"), []byte(rules), 0o600))
 }
 
-// prometheus is a running server.
+// prometheus is a running Prometheus server.
 type prometheus struct {
 	t   *testing.T
 	url string
@@ -42,13 +42,14 @@ func startPrometheus(t *testing.T, block *ports) prometheus {
 	))
 	server.AwaitOutput("Server is ready")
 	t.Cleanup(func() {
-		// Some faults show only on real series, such as a join that is not one to one.
+		// Some faults of a rule show only on real series, such as a join that is not one to one.
 		testkit.Equal(t, "a rule failed", strings.Contains(server.Output(), "Evaluating rule failed"), false)
 	})
 	return prometheus{t: t, url: "http://" + address}
 }
 
-// ask fails the test if Prometheus reports an error.
+// ask calls a path of Prometheus's API, and returns the data of the reply. It fails the test if Prometheus reports an
+// error.
 func ask[T any](p prometheus, path string) T {
 	p.t.Helper()
 	response, err := http.Get(p.url + "/api/v1/" + path)
@@ -65,7 +66,7 @@ func ask[T any](p prometheus, path string) T {
 	return reply.Data
 }
 
-// has reports whether a query gives any number. NaN, which a panel shows as nothing, is not one.
+// has reports whether a query gives any number. NaN does not count, since a panel shows it as nothing.
 func (p prometheus) has(query string) bool {
 	p.t.Helper()
 	type vector struct{ Result []struct{} }
@@ -77,7 +78,7 @@ func (p prometheus) await(query string) {
 	poll(p.t, "Prometheus has "+query, func() bool { return p.has(query) })
 }
 
-// firing takes a pattern for the name.
+// firing returns a query for the firing alerts whose names, after "Shortring", match a regular expression.
 func firing(alert string) string {
 	return fmt.Sprintf(`ALERTS{alertstate="firing", alertname=~"Shortring%s"}`, alert)
 }

@@ -21,7 +21,7 @@ func captures(pattern, text string) (found []string) {
 func TestPromtoolAcceptsTheConfigAndPassesTheCases(t *testing.T) {
 	t.Parallel()
 	for _, args := range []string{"check config prometheus/prometheus.yml", "test rules prometheus/rules_test.yml", "test rules prometheus/days_test.yml"} {
-		// Read here too, or go test would keep its result after an edit.
+		// Reading the file makes go test drop its cached result when the file changes.
 		readFile(t, args[strings.LastIndex(args, " ")+1:])
 		if printed, err := exec.Command(testkit.Program(t, "promtool"), strings.Fields(args)...).CombinedOutput(); err != nil {
 			t.Errorf("promtool %s: %v\n%s", args, err, printed)
@@ -47,7 +47,7 @@ func TestEveryAlertHasCasesAndASection(t *testing.T) {
 			strings.ToLower(strings.Join(captures(`### `+name+`\n\n(\w+)\.`, page), " ")), strings.Join(captures(`severity: (\w+)`, rule), " "))
 	}
 	testkit.Equal(t, "the manual's sections", strings.Join(captures(`(?m)^### (Shortring\w+)$`, page), " "), strings.Join(alerts, " "))
-	// promtool passes a case that expects nothing of a misspelt alert.
+	// A case that expects an alert not to fire would pass in promtool even if the alert's name were misspelt.
 	for _, name := range quiet {
 		testkit.Equal(t, name+" is an alert", slices.Contains(alerts, name), true)
 	}

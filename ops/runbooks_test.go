@@ -27,13 +27,13 @@ func TestEveryRunbookKeepsEveryLink(t *testing.T) {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
 			r := newReader(t)
-			r.follow(chapter(t, "Three boxes"))
+			r.typeCommands(chapter(t, "Three boxes"))
 			r.awaitHealthy(r.client(1))
 			links := r.makeLinks(r.client(1), "before")
-			// Or a survivor could rightly lack the last of them.
+			// Without this wait, a replica that survives the disaster could rightly lack the last links.
 			r.awaitHealthy(r.client(1))
 
-			r.follow(runbook)
+			r.typeCommands(runbook)
 
 			running := r.runningBoxes()
 			client := r.client(running[0])
@@ -68,7 +68,8 @@ func (r *reader) client(box int) *api.Client {
 	return client
 }
 
-// runningBoxes takes a box that has a folder to be meant to run, and waits until it is ready.
+// runningBoxes returns the numbers of the boxes that have a data folder. Each of those should be running, so it waits
+// until each is ready.
 func (r *reader) runningBoxes() (boxes []int) {
 	for box := 1; box <= mostBoxes; box++ {
 		if _, err := os.Stat(filepath.Join(r.dir, fmt.Sprint("box", box))); err != nil {
@@ -83,7 +84,7 @@ func (r *reader) runningBoxes() (boxes []int) {
 	return boxes
 }
 
-// awaitHealthy waits until the root has three votes, and every replica has every write.
+// awaitHealthy waits until the root has three voters, and every replica has every write.
 func (r *reader) awaitHealthy(client *api.Client) {
 	r.t.Helper()
 	poll(r.t, "the cluster is healthy", func() bool {

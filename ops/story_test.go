@@ -15,7 +15,8 @@ import (
 
 const consoleBlock = "(?s)```console\n(.*?)```"
 
-// onlyLooks matches the commands that are repeated until they print what the page shows.
+// onlyLooks matches the manual's commands that change nothing. The test repeats such a command until it prints what the
+// manual shows.
 var onlyLooks = regexp.MustCompile(`^(for [^;]*; do )?(curl|promtool query|shortring status|shortring prefix list)\b`)
 
 // step is a command of the manual, and what the manual says it prints.
@@ -31,7 +32,7 @@ func TestTheStoryOfMorePrefixes(t *testing.T) {
 	}
 	r := newReader(t)
 	copyConfig(t, r.dir, r.block)
-	r.follow(chapter(t, "More prefixes"))
+	r.typeCommands(chapter(t, "More prefixes"))
 	testkit.Equal(t, "the story leaves no node running", r.block.free(), true)
 }
 
@@ -44,7 +45,7 @@ func TestEveryCommandOfTheManualIsInAChapterThatIsRun(t *testing.T) {
 	testkit.Equal(t, "blocks that are run", inChapters, len(captures(consoleBlock, manual(t, "operations")+manual(t, "monitoring"))))
 }
 
-// chapter returns what stands under a second-level heading of docs/operations.md.
+// chapter returns the text under a second-level heading of docs/operations.md.
 func chapter(t *testing.T, title string) string {
 	t.Helper()
 	_, text, found := strings.Cut(manual(t, "operations"), "\n## "+title+"\n")
@@ -53,7 +54,7 @@ func chapter(t *testing.T, title string) string {
 	return text
 }
 
-// reader types the manual's commands, in a folder and on ports of its own.
+// reader runs the manual's commands as a person who reads it would, in a folder and on ports of its own.
 type reader struct {
 	t      *testing.T
 	sh     *shell
@@ -78,8 +79,9 @@ func newReader(t *testing.T) *reader {
 	return r
 }
 
-// follow runs the console blocks of a text. A command must succeed unless the manual shows its error.
-func (r *reader) follow(text string) {
+// typeCommands runs the console blocks of a text, and checks what they print. A command must succeed unless the manual
+// shows its error.
+func (r *reader) typeCommands(text string) {
 	r.t.Helper()
 	steps := stepsOf(r.block.remap(strings.Join(captures(consoleBlock, text), "")))
 	if len(steps) == 0 {
@@ -111,7 +113,8 @@ func stepsOf(transcript string) (steps []step) {
 	return steps
 }
 
-// matches ignores the width of columns. An ellipsis stands for part of a line, or alone for any lines.
+// matches reports whether a command printed what the manual shows, ignoring the width of columns. In the manual, an
+// ellipsis stands for part of a line, or for any number of lines if it is alone on its line.
 func (s step) matches(printed string) bool {
 	pattern := "^"
 	for _, line := range s.shown {
@@ -124,7 +127,7 @@ func (s step) matches(printed string) bool {
 	return regexp.MustCompile(pattern + "$").MatchString(regexp.MustCompile(` +`).ReplaceAllString(printed, " "))
 }
 
-// shell is one bash that lasts, so that variables and jobs do too.
+// shell is a bash that keeps running between commands, so that its variables and jobs last.
 type shell struct {
 	*proctest.Process
 	keyboard io.Writer
@@ -138,7 +141,7 @@ func startShell(t *testing.T, dir string) *shell {
 	keyboard, err := cmd.StdinPipe()
 	testkit.Must(t, err)
 	sh := &shell{Process: proctest.StartGroup(t, cmd), keyboard: keyboard, dir: t.TempDir()}
-	// Its jobs must be gone before their folder is removed.
+	// The shell's jobs must have ended before their folder is removed.
 	sh.run("trap wait EXIT")
 	return sh
 }

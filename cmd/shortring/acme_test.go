@@ -15,11 +15,11 @@ import (
 	"shortring/internal/testkit"
 )
 
-// authority is Pebble, the ACME test server, for which every name resolves to one address.
+// authority is a running Pebble, the ACME test server. Its DNS resolves every name to the same address.
 type authority struct {
 	*process
 	directory, certFile string
-	// roots vouches for what it issues.
+	// roots verifies the certificates that the authority issues.
 	roots *x509.CertPool
 }
 
@@ -51,7 +51,8 @@ func startAuthority(t *testing.T, plain, secure netip.AddrPort, validity time.Du
 	writeFile(t, filepath.Join(a.Dir, "config.json"), fmt.Sprintf(`{"pebble": {"listenAddress": %q, "managementListenAddress": %q,
 		"certificate": %q, "privateKey": %q, "httpPort": %d, "tlsPort": %d, "certificateValidityPeriod": %.0f}}`,
 		acme, admin, certFile, keyFile, plain.Port(), secure.Port(), validity.Seconds()))
-	a.Program, a.Env = testkit.Program(t, "pebble"), append(a.Env, "PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0")
+	a.Program = testkit.Program(t, "pebble")
+	a.Env = append(a.Env, "PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0")
 	a.Spawn()
 	a.Await("it shows its root", func() bool {
 		response, err := browserAt(admin.String(), trusting(own)).Get("https://" + admin.String() + "/roots/0")
@@ -65,7 +66,7 @@ func startAuthority(t *testing.T, plain, secure netip.AddrPort, validity time.Du
 	return a
 }
 
-// enrol has a daemon take its certificates from the authority.
+// enrol sets the flags with which a daemon gets its certificates from the authority.
 func (a *authority) enrol(node *process, plain, secure netip.AddrPort) {
 	node.Args = append(node.Args, "--listen", plain.String(), "--tls-listen", secure.String(),
 		"--base-url", "https://go.example.com", "--acme-email", "ops@example.com", "--acme-ca", a.directory)
@@ -74,7 +75,10 @@ func (a *authority) enrol(node *process, plain, secure netip.AddrPort) {
 
 func (a *authority) awaitCertificate(node *process, host string) (shown *x509.Certificate) {
 	a.TB.Helper()
-	node.Await(host+" has a certificate", func() bool { shown = shownBy(node.TLSAddress, host, a.roots); return shown != nil })
+	node.Await(host+" has a certificate", func() bool {
+		shown = shownBy(node.TLSAddress, host, a.roots)
+		return shown != nil
+	})
 	return shown
 }
 
@@ -83,7 +87,7 @@ func TestRoutersShareAutomaticCertificates(t *testing.T) {
 	c := startCluster(t)
 	plain, secure := addressPair(t)
 	ca := startAuthority(t, plain, secure, 90*24*time.Hour)
-	// The authority reaches only the first.
+	// The authority can reach only the first of these two routers.
 	reached, hidden := c.newMember("router"), c.newMember("router")
 	ca.enrol(reached, plain, secure)
 	hiddenPlain, hiddenSecure := addressPair(t)
@@ -95,7 +99,8 @@ func TestRoutersShareAutomaticCertificates(t *testing.T) {
 	}
 	wantShared("go.example.com")
 
-	// So that one router orders, and the other has to answer the challenge.
+	// While the reachable router hangs, the hidden router orders the certificate. The reachable router must then answer
+	// the challenge for an order that it did not make.
 	reached.Hang()
 	_, err := c.client().AddDomain(t.Context(), api.NewDomain{Host: "brand.example.org"})
 	testkit.Must(t, err)

@@ -26,8 +26,8 @@ func TestListsMergeAcrossPrefixes(t *testing.T) {
 	c := startCluster(t)
 	c.addPrefix("b")
 	client := c.client()
-	var all []api.Link // newest first
-	// Runs longer than a page, and parked prefixes too.
+	var all []api.Link // The newest link comes first.
+	// The keys have runs of one prefix that are longer than a page, and some prefixes that are parked on the root.
 	for i, prefix := range []rune("abcabcbbbbbbbbzaяccccccaaaaaabzcbacb") {
 		link, err := client.CreateLink(t.Context(), api.NewLink{
 			LongURL: "https://example.com/", CustomAlias: fmt.Sprintf("%c-%d", prefix, i),
@@ -41,7 +41,7 @@ func TestListsMergeAcrossPrefixes(t *testing.T) {
 	}
 
 	var node *process
-	got := wholeList(t, client, api.LinkQuery{Limit: 7}, func() {
+	got := listAllPages(t, client, api.LinkQuery{Limit: 7}, func() {
 		if node == nil {
 			node = c.addPrefix("c")
 		}
@@ -49,13 +49,13 @@ func TestListsMergeAcrossPrefixes(t *testing.T) {
 	testkit.Equal(t, "a list during which c left the root", joinedKeys(got), joinedKeys(all))
 
 	for _, limit := range []int{1, 2, 5, len(all), 1000} {
-		got := wholeList(t, client, api.LinkQuery{Limit: limit, Text: "THIRD 1"}, func() {})
+		got := listAllPages(t, client, api.LinkQuery{Limit: limit, Text: "THIRD 1"}, func() {})
 		testkit.Equal(t, fmt.Sprint("a search by ", limit), joinedKeys(got), keysWhere(func(l api.Link) bool { return l.Title == "third 1" }))
-		got = wholeList(t, client, api.LinkQuery{Limit: limit, Tag: "half0"}, func() {})
+		got = listAllPages(t, client, api.LinkQuery{Limit: limit, Tag: "half0"}, func() {})
 		testkit.Equal(t, fmt.Sprint("a tag by ", limit), joinedKeys(got), keysWhere(func(l api.Link) bool { return slices.Contains(l.Tags, "half0") }))
 
 		before := joinedKeys(all)
-		got = wholeList(t, client, api.LinkQuery{Limit: limit}, func() {
+		got = listAllPages(t, client, api.LinkQuery{Limit: limit}, func() {
 			link, err := client.CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/", CustomAlias: fmt.Sprintf("%c-%d", "abc"[len(all)%3], len(all))}, "")
 			testkit.Must(t, err)
 			all = slices.Insert(all, 0, link)
@@ -81,7 +81,7 @@ func TestRetriesFindTheirLinkAcrossPrefixes(t *testing.T) {
 	c.addPrefix("c")
 	clients := []*api.Client{c.client(), c.clientOf(c.startRouter())}
 
-	// Even calls have an idempotency key, and odd ones ask for reuse.
+	// Calls with an even number have an idempotency key, and the others ask for reuse.
 	call := func(client *api.Client, n int) (api.Link, error) {
 		if n%2 == 1 {
 			return client.CreateLink(t.Context(), api.NewLink{LongURL: fmt.Sprint("https://example.com/", n), Reuse: true}, "")
@@ -92,14 +92,17 @@ func TestRetriesFindTheirLinkAcrossPrefixes(t *testing.T) {
 	repeatAllAndAdd := func(more int) {
 		t.Helper()
 		for _, client := range clients {
-			_, err := client.Prefixes(t.Context()) // brings its catalog up to date
+			_, err := client.Prefixes(t.Context()) // This call brings the router's catalog up to date.
 			testkit.Must(t, err)
 		}
 		for n := range len(keys) + more {
 			var calls errgroup.Group
 			links := make([]api.Link, len(clients))
 			for i, client := range clients {
-				calls.Go(func() (err error) { links[i], err = call(client, n); return err })
+				calls.Go(func() (err error) {
+					links[i], err = call(client, n)
+					return err
+				})
 			}
 			testkit.Must(t, calls.Wait())
 			if n == len(keys) {
@@ -115,12 +118,12 @@ func TestRetriesFindTheirLinkAcrossPrefixes(t *testing.T) {
 	repeatAllAndAdd(6)
 	c.sealPrefix("b")
 	repeatAllAndAdd(2)
-	testkit.Equal(t, "links", len(wholeList(t, clients[0], api.LinkQuery{Limit: 1000}, func() {})), len(keys))
+	testkit.Equal(t, "links", len(listAllPages(t, clients[0], api.LinkQuery{Limit: 1000}, func() {})), len(keys))
 
 	_, err := clients[0].CreateLink(t.Context(), api.NewLink{LongURL: "https://example.org/other"}, "order-0")
 	wantRefusal(t, err, http.StatusUnprocessableEntity, "other fields")
 
-	// With b away, a retry that finds nothing cannot know that it is the first try.
+	// While prefix b is down, a call that finds no link of its own cannot know whether an earlier try stored one on b.
 	nodeB.Kill()
 	found, err := call(clients[0], 0)
 	testkit.Must(t, err)
@@ -152,7 +155,7 @@ func TestLowerCaseFormIsGuardedAcrossPrefixes(t *testing.T) {
 	book.check(t, c)
 	testkit.Eventually(t, "Blog leads where blog does", func() bool { return visitor.get("/Blog").location == "https://example.com/blog" })
 
-	// Neither a create nor a visit may guess what the other prefix holds.
+	// While prefix b is down, neither a create nor a visit may guess which keys b holds.
 	lower.Kill()
 	_, err = book.create(t, author, "Bread")
 	wantRefusal(t, err, http.StatusServiceUnavailable, "prefix b")

@@ -26,16 +26,23 @@ import (
 	"shortring/ring"
 )
 
-// beside runs a command to its end in the daemon's working folder, where "data" is the daemon's.
+// beside runs a command to its end in the daemon's working folder, so the default --data is the daemon's data folder.
 func (p *process) beside(args ...string) ran {
 	p.TB.Helper()
+	return p.runWith(binaryFor(p.TB), args...)
+}
+
+// runWith runs a command of a given binary to its end, in the daemon's working folder.
+func (p *process) runWith(binary string, args ...string) ran {
+	p.TB.Helper()
 	command := newProcess(p.TB, args...)
+	command.Program = binary
 	command.Dir = p.Dir
 	command.Spawn()
 	return ran{code: command.Wait(), stdout: command.Stdout(), stderr: command.Logs()}
 }
 
-// says wants an exit code, and each of the words on either stream.
+// says fails the test unless the command exited with the code, and printed each of the texts on stdout or stderr.
 func (r ran) says(t *testing.T, code int, words ...string) ran {
 	t.Helper()
 	if r.code != code {
@@ -49,7 +56,7 @@ func (r ran) says(t *testing.T, code int, words ...string) ran {
 	return r
 }
 
-// backUpAt returns the file of a new backup.
+// backUpAt takes a backup through a server, and returns the backup's file.
 func backUpAt(t *testing.T, server, token string) (file string) {
 	t.Helper()
 	file = filepath.Join(testkit.Dir(t), "backup")
@@ -57,7 +64,7 @@ func backUpAt(t *testing.T, server, token string) (file string) {
 	return file
 }
 
-// restoredFrom fills the data folder of a daemon that has not started.
+// restoredFrom restores a backup into the data folder of a daemon that has not started, and returns the daemon.
 func (p *process) restoredFrom(t *testing.T, file string, flags ...string) *process {
 	t.Helper()
 	p.beside(append([]string{"restore", file}, flags...)...).says(t, 0, "may be missing from 20")
@@ -70,7 +77,8 @@ func (l *ledger) snapshot() *ledger {
 	return &ledger{links: maps.Clone(l.links)}
 }
 
-// add wants each link made, and waits out an election for that.
+// add creates a link for each alias and records it in the ledger. It retries a create that fails, as one may during an
+// election.
 func (l *ledger) add(t *testing.T, client *api.Client, aliases ...string) {
 	t.Helper()
 	for _, alias := range aliases {
@@ -84,13 +92,14 @@ func (l *ledger) add(t *testing.T, client *api.Client, aliases ...string) {
 	}
 }
 
-// servedBy holds a router, whose cluster has this admin token, against the ledger.
+// servedBy checks that a router lists and redirects the links in the ledger. The token is that of the cluster's admin.
 func (l *ledger) servedBy(t *testing.T, router *process, token string) {
 	t.Helper()
 	l.checkAt(t, router, router.ClientWith(token))
 }
 
-// proxyTo returns the URL of a proxy, which lets intercept have each request first.
+// proxyTo starts a proxy in front of a router, and returns the proxy's URL. The proxy passes each request to intercept
+// first, and forwards only those that intercept has not answered.
 func proxyTo(t *testing.T, router *process, intercept func(http.ResponseWriter, *http.Request) (answered bool)) string {
 	t.Helper()
 	target, err := url.Parse(router.URL)
@@ -123,7 +132,10 @@ func TestBackupUnderWritesHasAllThatWasAcknowledgedBefore(t *testing.T) {
 	client, token := box.Client(), box.AdminToken()
 	book.park(t, client, 100)
 	stop := keepDoing(t,
-		func(int) error { _, err := book.create(t, client, ""); return err },
+		func(int) error {
+			_, err := book.create(t, client, "")
+			return err
+		},
 		func(round int) error {
 			return book.edit(t, client, fmt.Sprint("b-", 4+round%10), api.LinkEdit{LongURL: api.Some(fmt.Sprint("https://example.com/edit/", round))})
 		},
@@ -144,7 +156,8 @@ func TestBackupUnderWritesHasAllThatWasAcknowledgedBefore(t *testing.T) {
 	twin.Start()
 	client = twin.ClientWith(token)
 	_, err = client.CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/", CustomAlias: "b-3"}, "")
-	wantRefusal(t, err, http.StatusConflict, "never given out twice") // and it can say so as soon as it serves
+	// The restored node knows the erased key as soon as it serves.
+	wantRefusal(t, err, http.StatusConflict, "never given out twice")
 	for key, was := range before.links {
 		if got, err := client.Link(t.Context(), key); was.State != "erased" && (err != nil || got.Revision < was.Revision ||
 			got.Revision == was.Revision && (got.LongURL != was.LongURL || got.State != was.State)) {
@@ -160,7 +173,9 @@ func TestBackupThroughAPipe(t *testing.T) {
 	twin := newProcess(t, "serve")
 	pipeline := exec.Command("sh", "-c", `shortring backup - --json | shortring restore - --data "$0"`, twin.Path("data"))
 	var stderr bytes.Buffer
-	pipeline.Dir, pipeline.Env, pipeline.Stderr = box.Dir, box.Env, &stderr
+	pipeline.Dir = box.Dir
+	pipeline.Env = box.Env
+	pipeline.Stderr = &stderr
 	if err := pipeline.Run(); err != nil {
 		t.Fatalf("%v: %s", err, &stderr)
 	}
@@ -176,12 +191,16 @@ func TestBackupStartsAgainAfterAHandover(t *testing.T) {
 	t.Parallel()
 	c, book := startParked(t, 40)
 	token, file := c.root.AdminToken(), filepath.Join(testkit.Dir(t), "backup")
-	// The router's news is held back, so only the root's own dump can tell of the handover.
+	// A proxy keeps answering with the status from before the handover, so the backup can learn of the handover only
+	// from the root's dump.
 	oldStatus, err := c.client().Status(t.Context())
 	testkit.Must(t, err)
 	asked, handedOver := make(chan struct{}), make(chan struct{})
 	release := sync.OnceFunc(func() { close(handedOver) })
-	hold := sync.OnceFunc(func() { close(asked); <-handedOver })
+	hold := sync.OnceFunc(func() {
+		close(asked)
+		<-handedOver
+	})
 	proxy := proxyTo(t, c.router, func(w http.ResponseWriter, r *http.Request) bool {
 		if strings.HasSuffix(r.URL.Path, "/status") {
 			return json.NewEncoder(w).Encode(oldStatus) == nil
@@ -198,7 +217,7 @@ func TestBackupStartsAgainAfterAHandover(t *testing.T) {
 	release()
 	ran{code: command.Wait(), stderr: command.Logs()}.says(t, 0, "prefix b was handed over meanwhile")
 
-	// Everything is lost.
+	// Every node is lost.
 	for _, node := range []*process{c.root, c.router, shard} {
 		node.Kill()
 	}
@@ -220,7 +239,7 @@ func TestBackupOutlivesTheLeaderThatItReadsFrom(t *testing.T) {
 	}
 	leader, _ := c.awaitHealthy()
 	var wanted []api.NewLink
-	for i := range 100 { // several frames
+	for i := range 100 { // These links are long enough to fill several frames of a dump.
 		wanted = append(wanted, api.NewLink{LongURL: fmt.Sprintf("https://example.com/%02000d", i)})
 	}
 	for _, link := range createAll(t, c.clientOf(leader), wanted, "") {
@@ -228,7 +247,7 @@ func TestBackupOutlivesTheLeaderThatItReadsFrom(t *testing.T) {
 	}
 	book.add(t, c.clientOf(leader), "z-late")
 	leader, followers := c.awaitHealthy()
-	// It stops dead when its dump comes to this record.
+	// The leader freezes when its dump reaches this damaged record.
 	leader.spoilRecord(t, "z-late")
 	leader.freezeAt(1, "a record cannot be read")
 	file := filepath.Join(testkit.Dir(t), "backup")
@@ -251,7 +270,7 @@ func TestOldBackupIsNeverLostToAWorseOne(t *testing.T) {
 	file := backUpAt(t, box.URL, token)
 	good := readFile(t, file)
 
-	// The first dump is cut off in mid-frame, and the second try is refused.
+	// The proxy cuts the first dump off in the middle of a frame, and refuses the second try.
 	var tried sync.Once
 	proxy := proxyTo(t, box, func(w http.ResponseWriter, r *http.Request) bool {
 		if !strings.HasSuffix(r.URL.Path, "/dump") {
@@ -288,9 +307,10 @@ func TestKilledRestoreIsNeverServed(t *testing.T) {
 	book.add(t, box.Client(), "about")
 	file := backUpAt(t, box.URL, box.AdminToken())
 	twin := newProcess(t, "serve")
-	// It has every record, and waits for the end of the pipe.
+	// This restore reads every record, and then waits because its pipe stays open.
 	restore := exec.Command("shortring", "restore", "-")
-	restore.Dir, restore.Env = twin.Dir, twin.Env
+	restore.Dir = twin.Dir
+	restore.Env = twin.Env
 	pipe, err := restore.StdinPipe()
 	testkit.Must(t, err)
 	testkit.Must(t, restore.Start())

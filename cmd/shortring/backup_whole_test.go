@@ -23,7 +23,7 @@ func lastBackup(t *testing.T, client *api.Client) time.Time {
 	return *status.LastBackup
 }
 
-// spoilClicks changes the first block of each table of a stopped node's tallies.
+// spoilClicks damages the first block of each table in a stopped node's store of clicks.
 func (p *process) spoilClicks(t *testing.T) {
 	t.Helper()
 	tables, err := filepath.Glob(p.Path("data/clicks/*.sst"))
@@ -77,7 +77,8 @@ func TestBackupOfAClusterThatWentBackKeepsTheFilesThatHaveMore(t *testing.T) {
 	twin := newProcess(t, "serve").restoredFrom(t, older)
 	twin.Start()
 	client := twin.ClientWith(token)
-	(&ledger{}).add(t, client, "careers", "docs") // It has more links than the file, and not all of them.
+	// The restored node has more links than the backup's file, but lacks one of the file's links.
+	(&ledger{}).add(t, client, "careers", "docs")
 	for range 2 {
 		runAt(t.Context(), twin.URL, token, "backup", file).says(t, exitFailure, file+".damaged.2 is an INCOMPLETE", "blog", "move that file away")
 	}
@@ -124,7 +125,7 @@ func TestLostClicksAreToldEverywhereUntilTheLossIsAccepted(t *testing.T) {
 	box.beside("stats").says(t, 0, "Clicks from before 20")
 	box.beside("stats", "--from", "2090-01-01", "--to", "2090-01-02", "--json").saysNothingOf(t, "lost")
 
-	// The loss goes with the link to the prefix that takes it over.
+	// When a link is handed over to another prefix, the note that it lost clicks goes with it.
 	c := &testCluster{tb: t, root: box, router: box}
 	c.addPrefix("b")
 	box.beside("link", "stats", "blog", "--json").says(t, 0, `"clicks_lost_at": "20`)
@@ -148,7 +149,8 @@ func TestBackupReadsTheReplicaThatHasAllClicks(t *testing.T) {
 	leader, followers := c.awaitHealthy()
 	file := backUpAt(t, leader.URL, c.token)
 
-	// While one replica is down, the one that has lost its clicks cannot be spared to copy them.
+	// While one replica is down, the replica that has lost its clicks is needed for a majority, so it cannot leave the
+	// group to copy them.
 	followers[0].Stop()
 	testkit.Must(t, os.Rename(leader.Path("data/clicks"), leader.Path("elsewhere")))
 	leader.Await("it has noticed the loss", func() bool { return scrape(t, leader)[`shortring_clicks_lost{prefix="a"}`] == 1 })

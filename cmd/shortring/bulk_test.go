@@ -24,13 +24,13 @@ import (
 	"shortring/internal/testkit"
 )
 
-// ran is what a command left behind.
+// ran is the exit code and the output of a command that has ended.
 type ran struct {
 	code           int
 	stdout, stderr string
 }
 
-// runAt runs a client command against one router.
+// runAt runs a client command against a router. The command runs inside the test's own process.
 func runAt(ctx context.Context, server, token string, args ...string) ran {
 	var stdout, stderr bytes.Buffer
 	code := run(ctx, append(args, "--server", server, "--token", token), &stdout, &stderr)
@@ -64,7 +64,7 @@ func newLinks(lines string) (links []api.NewLink) {
 	return links
 }
 
-// createAll wants every link made.
+// createAll creates links in one bulk call and returns them. It fails the test if any link is refused.
 func createAll(t *testing.T, client *api.Client, wanted []api.NewLink, idempotencyKey string) (made []api.Link) {
 	t.Helper()
 	answer, err := client.CreateLinks(t.Context(), wanted, idempotencyKey)
@@ -130,7 +130,8 @@ func TestAddFromALongFileGoesOnWhereItStopped(t *testing.T) {
 			forward.ServeHTTP(w, r)
 			return
 		}
-		if forward.ServeHTTP(httptest.NewRecorder(), r); call == 3 {
+		forward.ServeHTTP(httptest.NewRecorder(), r)
+		if call == 3 {
 			interrupt()
 		}
 		panic(http.ErrAbortHandler)
@@ -191,7 +192,7 @@ func TestKillDuringABulkLoadLosesNoAcknowledgedLink(t *testing.T) {
 	<-done
 
 	node.Start()
-	createAll(t, node.Client(), batch, fmt.Sprint(calls.Load())) // the call that was cut off
+	createAll(t, node.Client(), batch, fmt.Sprint(calls.Load())) // This repeats the call that the kill cut off.
 	stored := allLinks(t, node.Client())
 	testkit.Equal(t, "links", len(stored), len(acknowledged)+len(batch))
 	for _, result := range acknowledged {

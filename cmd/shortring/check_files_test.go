@@ -22,7 +22,8 @@ func flipBitAfter(t *testing.T, path, text string) string {
 	return whole
 }
 
-// flippedAfter gives, for each small file of a lone node, the text after which a flipped bit leaves it well formed.
+// flippedAfter maps each small file of a single node to a text in that file. Flipping a bit of the byte after the text
+// damages the file, but leaves it well formed.
 var flippedAfter = map[string]string{
 	"FORMAT":         `"format":`,
 	"catalog":        `"tokens":{"`,
@@ -31,7 +32,7 @@ var flippedAfter = map[string]string{
 	"address":        "http://127.",
 }
 
-func TestSmallFilesAreMendedByAStartAndByRepair(t *testing.T) {
+func TestSmallFilesAreRepairedByAStartAndByRepair(t *testing.T) {
 	t.Parallel()
 	useShippedBinary(t)
 	box, book := startDaemon(t, "serve", "--listen", testkit.OwnAddress(t)), &ledger{}
@@ -52,7 +53,7 @@ func TestSmallFilesAreMendedByAStartAndByRepair(t *testing.T) {
 	}
 
 	flipAll()
-	for range 2 { // the first must change nothing
+	for range 2 { // The second run shows that the first changed nothing.
 		box.beside("check").says(t, exitFailure, "data/FORMAT", "data/catalog", "data/cluster-secret", "data/admin-token", "data/address", "--repair")
 	}
 	box.beside("check", "--repair").says(t, 0, "5 repaired")
@@ -83,7 +84,7 @@ func TestACommandSaysThatItsFilesAreDamagedAndStillWorks(t *testing.T) {
 	box.beside("check").says(t, 0, "nothing is wrong")
 }
 
-func TestMembersMendTheirFilesWhileTheRootIsDown(t *testing.T) {
+func TestMembersRepairTheirFilesWhileTheRootIsDown(t *testing.T) {
 	t.Parallel()
 	useShippedBinary(t)
 	c, book := startCluster(t), &ledger{}
@@ -106,7 +107,7 @@ func TestMembersMendTheirFilesWhileTheRootIsDown(t *testing.T) {
 	})
 }
 
-// A restored root is no founder, and only its catalog says that it may run with no cluster port.
+// A restored root did not found its cluster, so only its catalog says that it may run with no cluster port.
 func TestARestoredRootStartsAloneWithADamagedCatalog(t *testing.T) {
 	t.Parallel()
 	useShippedBinary(t)

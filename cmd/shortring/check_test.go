@@ -15,10 +15,12 @@ import (
 	"shortring/shard"
 )
 
-// stoppedWithBackup returns a box that has files, a pack of many blocks, and tombstones.
+// stoppedWithBackup returns a stopped box, a ledger of its links and the file of its backup. The box has links in
+// files, a pack of many blocks, and tombstones.
 func stoppedWithBackup(t *testing.T) (box *process, book *ledger, file string) {
 	t.Helper()
-	box, book = startDaemon(t, "serve"), &ledger{}
+	box = startDaemon(t, "serve")
+	book = &ledger{}
 	var wanted []api.NewLink
 	for i := range 300 {
 		wanted = append(wanted, api.NewLink{LongURL: fmt.Sprintf("https://example.com/%x", sha256.Sum256(fmt.Append(nil, i)))})
@@ -34,7 +36,7 @@ func stoppedWithBackup(t *testing.T) (box *process, book *ledger, file string) {
 	return box, book, file
 }
 
-// spoilLargestTable changes a byte in a block of keys.
+// spoilLargestTable changes a byte in the middle of the largest table of a Pebble store, where the blocks of keys are.
 func spoilLargestTable(tb testing.TB, dir string) {
 	tb.Helper()
 	tables, err := filepath.Glob(filepath.Join(dir, "*.sst"))
@@ -57,7 +59,7 @@ func TestCheckFindsNothingAfterAStopOrAKill(t *testing.T) {
 	book.add(t, box.Client(), "torn", "unwritten")
 	testkit.Must(t, book.edit(t, box.Client(), "b-5", api.LinkEdit{Tags: api.Some([]string{"new"})}))
 	box.Kill()
-	// As a power cut may leave them. The log has both.
+	// A power cut can leave one file torn and another missing. The log still has both links.
 	testkit.Must(t, os.Truncate(box.Path("data/"+ring.Path("torn")), 5))
 	testkit.Must(t, os.Remove(box.Path("data/"+ring.Path("unwritten"))))
 	box.beside("check").says(t, 0, "313 keys are intact; nothing is wrong")
@@ -71,7 +73,7 @@ func TestCheckNamesDamageAndRepairsIt(t *testing.T) {
 	for name, test := range map[string]struct {
 		spoil func(box *process)
 		found string
-		// derived says that --repair needs no backup.
+		// derived says that the damaged data can be rebuilt from the records, so --repair needs no backup.
 		derived bool
 	}{
 		"flipped byte in a file": {spoil: func(box *process) { box.spoilRecord(box.TB, "b-5") }, found: "record b-5: it fails its check"},
@@ -133,7 +135,7 @@ func TestRepairWithoutABackupKeepsLostKeysTaken(t *testing.T) {
 			t.Fatalf("a visit to %s (lost: %v) got %+v", key, lost[key], visit)
 		}
 	}
-	// What is intact must not go back to the backup's state.
+	// A link that is intact must keep this edit, which is newer than the backup.
 	testkit.Must(t, book.edit(t, box.Client(), "b-6", api.LinkEdit{LongURL: api.Some("https://example.com/edited")}))
 	box.Stop()
 	box.beside("check", "--repair", "--backup", file).says(t, 0, "record b-5: it is taken from the backup")
@@ -167,7 +169,7 @@ func TestCheckNamesAMisplacedFile(t *testing.T) {
 	box.beside("check").says(t, 0)
 }
 
-func TestReplicaWithPeersIsMendedByThemAndNotFromABackup(t *testing.T) {
+func TestReplicaWithPeersIsRepairedByThemAndNotFromABackup(t *testing.T) {
 	t.Parallel()
 	c, book := startTrio(t), &ledger{}
 	book.add(t, c.clientOf(c.running()), "blog")

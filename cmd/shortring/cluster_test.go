@@ -28,7 +28,7 @@ func startCluster(tb testing.TB, rootArgs ...string) *testCluster {
 	return c
 }
 
-// newMember prepares a daemon that will join the root where it now is.
+// newMember prepares a daemon that will join the root at the root's present address.
 func (c *testCluster) newMember(args ...string) *process {
 	c.tb.Helper()
 	return newProcess(c.tb, append(args,
@@ -49,7 +49,7 @@ func (c *testCluster) startRouter(args ...string) *process {
 	return router
 }
 
-// startShard returns a shard that waits to be added.
+// startShard starts a shard that has joined the cluster, but has not yet been given its prefix.
 func (c *testCluster) startShard(prefix string, args ...string) *process {
 	c.tb.Helper()
 	shard := c.newMember(append([]string{"shard", "--prefix", prefix}, args...)...)
@@ -57,7 +57,7 @@ func (c *testCluster) startShard(prefix string, args ...string) *process {
 	return shard
 }
 
-// addPrefix returns the shard of a new standby prefix.
+// addPrefix starts a shard and gives it a prefix. It returns the shard once the prefix is a standby.
 func (c *testCluster) addPrefix(prefix string, args ...string) *process {
 	c.tb.Helper()
 	shard := c.startShard(prefix, args...)
@@ -85,7 +85,7 @@ func (c *testCluster) awaitState(prefix string, state cluster.PrefixState) {
 	})
 }
 
-// client returns an admin's client of the first router, good until that starts again.
+// client returns an admin's client of the first router. The client works until that router starts again.
 func (c *testCluster) client() *api.Client {
 	c.tb.Helper()
 	return c.clientOf(c.router)

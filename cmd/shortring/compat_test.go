@@ -19,7 +19,8 @@ import (
 
 const clientsDir = "testdata/clients"
 
-// TestOtherShortenersClients runs each script of clientsDir in a Node process of its own, since some change its global agent.
+// TestOtherShortenersClients runs each script of clientsDir in a Node process of its own, because some of the clients
+// change Node's global HTTP agent.
 func TestOtherShortenersClients(t *testing.T) {
 	t.Parallel()
 	program := testkit.Program(t, "node")
@@ -43,14 +44,14 @@ func TestOtherShortenersClients(t *testing.T) {
 			certificate := filepath.Join(t.TempDir(), "front.pem")
 			writeFile(t, certificate, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})))
 			port, otherPort := address.Port(), front.URL[strings.LastIndex(front.URL, ":")+1:]
-			if script == "bitly" { // which speaks only HTTPS
+			if script == "bitly" { // Bitly's client speaks only HTTPS.
 				port, otherPort = otherPort, port
 			}
 
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 			defer cancel()
 			run := exec.CommandContext(ctx, program, filepath.Join(clientsDir, script+".mjs"))
-			// Nothing is inherited, so no client finds a proxy.
+			// The script inherits no variables, so no client finds a proxy.
 			run.Env = []string{"PORT=" + port, "OTHER_PORT=" + otherPort, "TOKEN=" + node.AdminToken(), "NODE_EXTRA_CA_CERTS=" + certificate}
 			if printed, err := run.CombinedOutput(); err != nil {
 				t.Errorf("%v\n%s", err, printed)

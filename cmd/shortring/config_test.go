@@ -41,7 +41,7 @@ func TestBadConfigFileIsRefusedWithTheCause(t *testing.T) {
 		"cache-size: lots":             "--cache-size",
 		"zone: [a":                     "yaml",
 		strings.Repeat("# x\n", 1<<19): "over the limit of 1 MiB",
-		// These two are good files, and so get as far as the next check.
+		// These two files are valid, so the daemon gets as far as its next check.
 		"":               "--cluster-listen is needed",
 		"---\n# empty\n": "--cluster-listen is needed",
 	} {

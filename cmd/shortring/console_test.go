@@ -18,7 +18,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// newBrowser keeps cookies. As browsers do, it sends them to any port of their host, and so to every router here.
+// newBrowser returns a client that keeps cookies. As browsers do, it sends a cookie to any port of the cookie's host,
+// and so to every router of a test.
 func newBrowser(t *testing.T) *http.Client {
 	t.Helper()
 	jar, err := cookiejar.New(nil)
@@ -26,7 +27,7 @@ func newBrowser(t *testing.T) *http.Client {
 	return &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}
 }
 
-// titleAt returns that of the page to which a URL leads.
+// titleAt returns the title of the page to which a URL leads, without the part after " · ".
 func titleAt(t *testing.T, browser *http.Client, address string) string {
 	t.Helper()
 	response, err := browser.Get(address)
@@ -48,7 +49,7 @@ func TestMakeRunPrintsALinkThatSignsInOnce(t *testing.T) {
 	testkit.Must(t, os.Mkdir(node.Path("bin"), 0o700))
 	testkit.Must(t, os.Symlink(program, node.Path(filepath.Join("bin", "shortring"))))
 	node.Spawn()
-	t.Cleanup(func() { // make passes this signal on, but could not pass on a kill
+	t.Cleanup(func() { // make passes SIGTERM on to the daemon, but could not pass on SIGKILL.
 		node.Signal(syscall.SIGTERM)
 		node.Wait()
 	})
@@ -82,7 +83,7 @@ func TestASignInHoldsOnEveryRouterUntilItIsRevoked(t *testing.T) {
 
 	browser := newBrowser(t)
 	browser.CheckRedirect = func(request *http.Request, _ []*http.Request) error {
-		if request.URL.Path == "/admin/oidc/callback" { // as a load balancer may
+		if request.URL.Path == "/admin/oidc/callback" { // A load balancer may send the callback to another router.
 			request.URL.Host = strings.TrimPrefix(second.URL, "http://")
 		}
 		return nil
@@ -92,7 +93,7 @@ func TestASignInHoldsOnEveryRouterUntilItIsRevoked(t *testing.T) {
 	testkit.Must(t, err)
 	held, routers := browser.Jar.Cookies(console), []*process{c.router, first, second}
 	titleOn := func(router *process) string {
-		browser.Jar.SetCookies(console, held) // another router may have cleared them
+		browser.Jar.SetCookies(console, held) // Another router may have cleared the cookies.
 		return titleAt(t, browser, router.URL+console.Path)
 	}
 	for _, router := range routers {

@@ -19,7 +19,7 @@ func TestRealURLsComeBackByteForByte(t *testing.T) {
 	useShippedBinary(t)
 	node := startDaemon(t, "serve")
 
-	// Of each batch, the first few become files and the rest go to the pack.
+	// The first tenth of each batch is stored as files, and the rest goes to the pack.
 	client, keys := node.Client(), make([]string, 0, len(urls))
 	for batch := range slices.Chunk(urls, api.MaxBulkItems) {
 		var (
@@ -89,7 +89,8 @@ func allLinks(t *testing.T, client *api.Client) map[string]api.Link {
 	return links
 }
 
-// asHeader says what Location must be, without the code that makes it.
+// asHeader returns the Location header that a destination must get. It does not use the product's code, so that it can
+// check that code.
 func asHeader(t *testing.T, long string) string {
 	t.Helper()
 	unfit := func(r rune) bool { return r <= ' ' || r > '~' }

@@ -13,7 +13,8 @@ import (
 
 const browserAgent = "Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:140.0) Gecko/20100101 Firefox/140.0"
 
-// browse visits a key as a browser, with more header lines.
+// browse visits a key a number of times as a browser, and wants a redirect each time. The headers are added to each
+// request.
 func browse(tb testing.TB, node *process, key string, times int, headers ...string) {
 	tb.Helper()
 	request := strings.Join(append([]string{"GET /" + key + " HTTP/1.1", "Host: localhost", "User-Agent: " + browserAgent}, headers...), "\r\n")
@@ -29,7 +30,7 @@ func addAlias(tb testing.TB, client *api.Client, key string) {
 	testkit.Must(tb, err)
 }
 
-// statsAt waits until there are at least so many clicks.
+// statsAt waits until the stats of all links show at least so many clicks, and returns those stats.
 func statsAt(tb testing.TB, client *api.Client, clicks int64) (stats api.Stats) {
 	tb.Helper()
 	testkit.Eventually(tb, "the clicks show", func() bool {
@@ -55,7 +56,8 @@ func TestAStopLosesNoClickAndAKillOnlyTheLast(t *testing.T) {
 	browse(t, node, "there", 10)
 	node.Kill()
 	node.Start()
-	if stats = statsAt(t, node.Client(), 200); stats.Clicks > 210 {
+	stats = statsAt(t, node.Client(), 200)
+	if stats.Clicks > 210 {
 		t.Errorf("%d clicks after a kill, of 210", stats.Clicks)
 	}
 	testkit.Equal(t, "visitors over three runs", stats.Visitors, 1)
@@ -88,7 +90,9 @@ func TestARouterKeepsClicksThroughAStopWhileItsShardIsDown(t *testing.T) {
 
 	c.root.Start()
 	c.router.SetFlag("--join", c.root.ClusterAddress)
-	for range 2 { // the second time is as after a crash between the answer and the file's removal
+	// The second round is like a start after a crash that came between the shard's answer and the removal of the
+	// spool's file.
+	for range 2 {
 		for file, content := range saved {
 			writeFile(t, file, content)
 		}
@@ -109,7 +113,7 @@ func TestVisitorsAreToldApartBehindProxiesAndNoAddressIsKept(t *testing.T) {
 	browse(t, node, "there", 1, "X-Forwarded-For: 203.0.113.11, 192.0.2.1, 198.51.100.4")
 	testkit.Equal(t, "visitors", statsAt(t, node.Client(), 4).Visitors, 3)
 	dial(t, node.URL).ask("GET /there HTTP/1.1\r\nX-Forwarded-For: 203.0.113.9\r\nContent-Length: x\r\n\r\n")
-	node.Kill() // so that the logs of the stores are not yet compressed
+	node.Kill() // After a kill, the data is still uncompressed in the stores' logs, where a search can find it.
 
 	kept := node.Logs()
 	testkit.Must(t, filepath.WalkDir(node.Path("data"), func(path string, entry fs.DirEntry, err error) error {

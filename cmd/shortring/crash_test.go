@@ -21,7 +21,7 @@ type writer struct {
 	name  string
 	calls int
 	keys  []string
-	// acknowledged is the last answer for each key.
+	// acknowledged holds the link that the last successful call returned, for each key.
 	acknowledged map[string]api.Link
 	// unknown is the call that the crash cut off, which may or may not have happened.
 	unknown struct{ key, url string }
@@ -38,7 +38,7 @@ func (w *writer) run(ctx context.Context, client *api.Client, done *atomic.Int64
 		var err error
 		switch {
 		case w.calls%4 == 0 && len(w.keys) > 0:
-			key = w.keys[w.calls/8%len(w.keys)] // often one from before the last start
+			key = w.keys[w.calls/8%len(w.keys)] // This is often a key from before the node's last start.
 			link, err = client.EditLink(ctx, key, api.LinkEdit{LongURL: api.Some(long)}, 0)
 		case w.calls%4 == 1:
 			key = fmt.Sprintf("%s-%d", w.name, w.calls)
@@ -47,13 +47,15 @@ func (w *writer) run(ctx context.Context, client *api.Client, done *atomic.Int64
 			link, err = client.CreateLink(ctx, api.NewLink{LongURL: long, CustomAlias: key}, "")
 		}
 		if err != nil {
-			w.unknown.key, w.unknown.url = key, long
+			w.unknown.key = key
+			w.unknown.url = long
 			return err
 		}
 		if link.Revision == 1 {
 			w.keys = append(w.keys, link.Key)
 		}
-		w.acknowledged[link.Key], w.written[link.Key] = link, true
+		w.acknowledged[link.Key] = link
+		w.written[link.Key] = true
 		done.Add(1)
 	}
 }
@@ -64,7 +66,8 @@ func (w *writer) check(t *testing.T, node *process, listed map[string]api.Link) 
 	for key, want := range w.acknowledged {
 		got := listed[key]
 		if key == w.unknown.key && got.Revision == want.Revision+1 {
-			want.LongURL, want.Revision = w.unknown.url, got.Revision
+			want.LongURL = w.unknown.url
+			want.Revision = got.Revision
 			w.acknowledged[key] = want
 		}
 		if got.LongURL != want.LongURL || got.Revision != want.Revision {
@@ -74,7 +77,7 @@ func (w *writer) check(t *testing.T, node *process, listed map[string]api.Link) 
 	}
 }
 
-// writeUntilKilled kills the node with writes under way.
+// writeUntilKilled runs the writers, and kills the node while their writes are under way.
 func writeUntilKilled(t *testing.T, node *process, writers []*writer) {
 	t.Helper()
 	var done atomic.Int64
@@ -92,7 +95,7 @@ func writeUntilKilled(t *testing.T, node *process, writers []*writer) {
 	node.Await("enough is written", func() bool { return done.Load() >= 300 || t.Failed() })
 }
 
-// cutPower does to the files that were never synced what a power cut may.
+// cutPower removes, truncates or zeroes each file that was written since the last checkpoint, as a power cut may.
 func cutPower(t *testing.T, node *process, writers []*writer) {
 	t.Helper()
 	harms := []func(path string) error{
@@ -110,7 +113,8 @@ func cutPower(t *testing.T, node *process, writers []*writer) {
 	}
 }
 
-// checkpoints names the files that checkpoints, finished or not, have flushed meta to.
+// checkpoints returns the names of the tables of meta, as one string. The string changes when a checkpoint flushes
+// meta, even if that checkpoint does not finish.
 func checkpoints(t *testing.T, node *process) string {
 	t.Helper()
 	names, err := filepath.Glob(node.Path("data/meta/*.sst"))
@@ -129,7 +133,8 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 				writers[i] = &writer{name: fmt.Sprint("w", i), acknowledged: map[string]api.Link{}, written: map[string]bool{}}
 			}
 			last := checkpoints(t, node)
-			// Crashes come with no checkpoint, after a replay, and after a checkpoint.
+			// The first crash comes before any checkpoint, the second after a replay of the log, and the third after a
+			// checkpoint.
 			for round := range 3 {
 				writeUntilKilled(t, node, writers)
 				if checkpoints(t, node) != last {

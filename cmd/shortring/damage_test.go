@@ -17,7 +17,7 @@ func damageFound(t *testing.T, node *process) float64 {
 	return scrape(t, node)[`shortring_damage_found_total{prefix="a"}`]
 }
 
-// flipBytes changes a file in place, a little way in.
+// flipBytes damages two bytes near the start of a file, in place.
 func flipBytes(t *testing.T, name string) {
 	t.Helper()
 	content := readFile(t, name)
@@ -39,10 +39,10 @@ func flipTables(t *testing.T, node *process, store string) {
 	}
 }
 
-// awaitMended waits until the node has found more damage than before, and has none left.
-func awaitMended(t *testing.T, node *process, foundBefore float64) {
+// awaitRepaired waits until the node has found more damage than foundBefore, and has repaired all of it.
+func awaitRepaired(t *testing.T, node *process, foundBefore float64) {
 	t.Helper()
-	node.Await("the damage is found and mended", func() bool {
+	node.Await("the damage is found and repaired", func() bool {
 		time.Sleep(trafficPause)
 		metrics := scrape(t, node)
 		return metrics[`shortring_damage_found_total{prefix="a"}`] > foundBefore && metrics[`shortring_damaged{prefix="a"}`] == 0
@@ -64,24 +64,33 @@ var fileHarms = []struct {
 	do   func(t *testing.T, file string)
 }{
 	{"flipped", flipBytes},
-	{"truncated", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Truncate(file, 30)) }},
-	{"emptied", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Truncate(file, 0)) }},
-	{"deleted", func(t *testing.T, file string) { t.Helper(); testkit.Must(t, os.Remove(file)) }},
+	{"truncated", func(t *testing.T, file string) {
+		t.Helper()
+		testkit.Must(t, os.Truncate(file, 30))
+	}},
+	{"emptied", func(t *testing.T, file string) {
+		t.Helper()
+		testkit.Must(t, os.Truncate(file, 0))
+	}},
+	{"deleted", func(t *testing.T, file string) {
+		t.Helper()
+		testkit.Must(t, os.Remove(file))
+	}},
 }
 
-func TestDamagedFileIsServedAndMendedFromAnotherReplica(t *testing.T) {
+func TestDamagedFileIsServedAndRepairedFromAnotherReplica(t *testing.T) {
 	t.Parallel()
 	c, front := startFronted(t, "--scrub-interval", "1s")
 	book := &traffic{edge: front}
 	for _, harm := range fileHarms {
 		links := book.makeLinks(harm.name, 2)
 		leader, followers := c.awaitHealthy()
-		// The router reads from the leader, so on a follower it takes the scrub.
+		// The router reads from the leader, so on a follower only the scrub finds the damage.
 		for i, box := range []*process{leader, followers[0]} {
 			before := damageFound(t, box)
 			harm.do(t, fileOfKey(box, links[i].Key))
 			testkit.Must(t, book.visitOnce(links[i]))
-			awaitMended(t, box, before)
+			awaitRepaired(t, box, before)
 			testkit.Equal(t, "the mended file", readFile(t, fileOfKey(box, links[i].Key)), readFile(t, fileOfKey(followers[1], links[i].Key)))
 		}
 	}
@@ -97,7 +106,10 @@ func TestDamagedFileOnASingleNodeAnswers503(t *testing.T) {
 	for i, harm := range fileHarms {
 		front.create(harm.name)
 		harm.do(t, fileOfKey(node, harm.name))
-		node.Await("the scrub finds it", func() bool { time.Sleep(trafficPause); return damageFound(t, node) == float64(i+1) })
+		node.Await("the scrub finds it", func() bool {
+			time.Sleep(trafficPause)
+			return damageFound(t, node) == float64(i+1)
+		})
 		front.wantNow(harm.name, sightUnavailable)
 		testkit.Equal(t, "the status of a create", problemStatus(front.tryCreate(harm.name, "usurper")), http.StatusServiceUnavailable)
 	}
@@ -112,7 +124,8 @@ func TestDamagedFileOnASingleNodeAnswers503(t *testing.T) {
 	front.want("intact", sightOf("intact"))
 }
 
-// flush restarts a box, so that all it has is in tables and none of those is cached.
+// flush restarts a box, so that the box's Pebble stores have written all their data to tables, and have no table
+// cached.
 func flush(box *process) {
 	box.TB.Helper()
 	box.Stop()
@@ -124,7 +137,8 @@ func TestDamagedPackIsCopiedAgain(t *testing.T) {
 	c := startAlone(t, "--loose-limit", "0")
 	victim := c.boxes[0]
 	book := &traffic{edge: c.edgeOf(t, victim)}
-	// Enough for several blocks, so that the catalog, which a start reads, is not in the one that is damaged.
+	// These links fill several blocks, so that the catalog, which a node reads as it starts, is not in the block that
+	// gets damaged.
 	links := book.makeLinks("0-packed", 300)
 	c.addReplica(c.startBox(), false)
 	c.addReplica(c.startBox(), false)
@@ -137,7 +151,7 @@ func TestDamagedPackIsCopiedAgain(t *testing.T) {
 	for _, link := range links {
 		testkit.Must(t, book.visitOnce(link))
 	}
-	awaitMended(t, victim, 0)
+	awaitRepaired(t, victim, 0)
 	c.awaitHealthy()
 	book.checkAt(t, book.router, book.admin)
 
@@ -183,12 +197,12 @@ func TestDamagedIndexesAreRebuilt(t *testing.T) {
 	c.awaitKeepingUp()
 
 	testkit.Must(t, os.RemoveAll(deleted.Path("data/meta")))
-	awaitMended(t, deleted, 0)
+	awaitRepaired(t, deleted, 0)
 	deleted.Await("it rebuilds", func() bool { return strings.Contains(deleted.Logs(), "rebuilding them") })
 	load.goesOn()
 	c.awaitKeepingUp()
 
-	// With no time to notice, it must still be able to stop.
+	// The node must be able to stop cleanly even before it has noticed that meta is gone.
 	testkit.Must(t, os.RemoveAll(deleted.Path("data/meta")))
 	flush(deleted)
 	load.end()

@@ -11,8 +11,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// edge is one run of a router, as visitors and an admin see it. On a busy
-// machine any call may get a 503, so whatever expects another answer asks again.
+// edge calls one run of a router, as a visitor and as an admin. On a busy machine any call may get a 503, so the
+// methods that expect another answer retry after a 503.
 type edge struct {
 	t       *testing.T
 	router  *process
@@ -39,7 +39,7 @@ func startServeCluster(t *testing.T) *testCluster {
 	return &testCluster{tb: t, root: root, router: root}
 }
 
-// sight is what a visitor gets.
+// sight is what a visitor gets: the status, and the headers Location and Retry-After.
 type sight struct {
 	status               int
 	location, retryAfter string
@@ -75,17 +75,20 @@ func tryVisit(ctx context.Context, visitor *http.Transport, url string) (sight, 
 	return sight{status: response.StatusCode, location: response.Header.Get("Location"), retryAfter: response.Header.Get("Retry-After")}, nil
 }
 
-// wantNow checks the very next answer.
+// wantNow visits a key once, and checks the answer even if it is a 503.
 func (e edge) wantNow(key string, want sight) {
 	e.t.Helper()
 	testkit.Equal(e.t, "a visit to "+key, e.visit(key), want)
 }
 
-// want checks the first answer that is not a 503.
+// want visits a key until the answer is not a 503, and checks that answer.
 func (e edge) want(key string, want sight) {
 	e.t.Helper()
 	var got sight
-	e.router.Await(key+" is answered", func() bool { got = e.visit(key); return got != sightUnavailable })
+	e.router.Await(key+" is answered", func() bool {
+		got = e.visit(key)
+		return got != sightUnavailable
+	})
 	testkit.Equal(e.t, "a visit to "+key, got, want)
 }
 
@@ -94,7 +97,7 @@ func (e edge) await(key string, want sight) {
 	e.router.Await("the change to "+key+" shows", func() bool { return e.visit(key) == want })
 }
 
-// cache visits a key until it is a hit.
+// cache visits a key until the router gives the wanted answer from its cache.
 func (e edge) cache(key string, want sight) {
 	e.t.Helper()
 	hits := func() float64 { return scrape(e.t, e.router)["shortring_cache_hits_total"] }
@@ -104,7 +107,7 @@ func (e edge) cache(key string, want sight) {
 	})
 }
 
-// awaitStream waits until the router hears a prefix's changes, or does not.
+// awaitStream waits until the router has a change stream from a prefix, or has none if heard is false.
 func (e edge) awaitStream(prefix string, heard bool) {
 	e.t.Helper()
 	e.router.Await("the stream of prefix "+prefix+" begins or ends", func() bool {
@@ -113,7 +116,7 @@ func (e edge) awaitStream(prefix string, heard bool) {
 	})
 }
 
-// awaitReplicas waits until the router hears the root's leader, and so many replicas that have every write.
+// awaitReplicas waits until the router knows the root's leader, and so many replicas of the root that have every write.
 func (e edge) awaitReplicas(count float64) {
 	e.t.Helper()
 	e.router.Await("it hears the root's replicas", func() bool {
@@ -122,7 +125,7 @@ func (e edge) awaitReplicas(count float64) {
 	})
 }
 
-// awaitGossip waits until the router holds a node's latest run to be alive, or gone.
+// awaitGossip waits until gossip has told the router that a node's latest run is alive, or is gone if alive is false.
 func (e edge) awaitGossip(node *process, alive bool) {
 	e.t.Helper()
 	e.router.Await("gossip has news of the node at "+node.ClusterAddress, func() bool {
@@ -136,7 +139,10 @@ func (e edge) awaitGossip(node *process, alive bool) {
 func (e edge) insist(call func() error) {
 	e.t.Helper()
 	var err error
-	e.router.Await("a call is answered", func() bool { err = call(); return problemStatus(err) != http.StatusServiceUnavailable })
+	e.router.Await("a call is answered", func() bool {
+		err = call()
+		return problemStatus(err) != http.StatusServiceUnavailable
+	})
 	testkit.Must(e.t, err)
 }
 
@@ -145,7 +151,7 @@ func (e edge) tryCreate(alias, page string) error {
 	return err
 }
 
-// create makes links that each lead to the page of their own name.
+// create makes a link for each alias, which leads to https://example.com/ALIAS.
 func (e edge) create(aliases ...string) {
 	e.t.Helper()
 	for _, alias := range aliases {
@@ -163,7 +169,10 @@ func (e edge) edit(key, page string) {
 
 func (e edge) newToken() (token api.Token) {
 	e.t.Helper()
-	e.insist(func() (err error) { token, err = e.admin.CreateToken(e.t.Context(), api.NewToken{}); return err })
+	e.insist(func() (err error) {
+		token, err = e.admin.CreateToken(e.t.Context(), api.NewToken{})
+		return err
+	})
 	return token
 }
 

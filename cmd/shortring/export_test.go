@@ -14,7 +14,9 @@ import (
 	"shortring/internal/testkit"
 )
 
-// checkRoundTrip exports, imports into an empty store with some domains, and wants the same export from that.
+// checkRoundTrip exports a node's links and imports them into a new node that has the given domains. It checks that the
+// new node's export is the same, and that importing the export into the first node changes nothing. It returns the new
+// node.
 func checkRoundTrip(t *testing.T, from *process, format string, domains ...string) (copied *process) {
 	t.Helper()
 	first := from.runClient(0, "", "export", "--format", format)

@@ -23,18 +23,19 @@ import (
 
 var ext4Cuts = flag.Int("cuts", 6, "the number of power cuts on ext4")
 
-// ext4Image is a filesystem in a file, on a loop device. The file has only what has reached that device.
+// ext4Image is a filesystem in a file, mounted through a loop device. The file holds only what has been written to that
+// device, and not what waits in the filesystem's cache.
 type ext4Image struct {
 	t         *testing.T
 	file, dir string
 	mounted   bool
 }
 
-// mountNewExt4 mounts in a namespace that only this goroutine and its children see.
-// However the test ends, the kernel then drops the mount, and with it the device.
+// mountNewExt4 makes and mounts an ext4Image, in a mount namespace that only this goroutine and its child processes
+// see. However the test ends, the kernel then drops the mount and the loop device.
 func mountNewExt4(t *testing.T) *ext4Image {
 	t.Helper()
-	runtime.LockOSThread() // for good, so that the thread ends with the test
+	runtime.LockOSThread() // The thread is never unlocked, so it ends with the test.
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		testkit.MissingRoot(t, "make a mount namespace: "+err.Error())
 	}
@@ -69,7 +70,7 @@ func (e *ext4Image) unmount() {
 	}
 }
 
-// writes returns the device's count of finished writes, and whether none is under way.
+// writes returns the loop device's count of finished writes, and whether no request is under way.
 func (e *ext4Image) writes() (finished string, idle bool) {
 	e.t.Helper()
 	var stat unix.Stat_t
@@ -78,11 +79,12 @@ func (e *ext4Image) writes() (finished string, idle bool) {
 	return figures[4], figures[8] == "0"
 }
 
-// cutPower leaves a copy mounted that was taken with the node frozen and its filesystem in use.
+// cutPower simulates a power cut. It freezes the node and copies the image while the filesystem is still mounted. It
+// then kills the node, and mounts the copy in place of the image.
 func (e *ext4Image) cutPower(node *process) {
 	e.t.Helper()
 	node.Hang()
-	// The kernel writes back by itself too, and a copy across that would be of no one moment.
+	// The kernel also writes its cache back by itself. A copy that overlapped such a write would mix two moments.
 	testkit.Eventually(e.t, "the device is idle throughout a copy", func() bool {
 		before, _ := e.writes()
 		e.run("cp", "--sparse=always", e.file, e.file+".cut")
@@ -102,7 +104,7 @@ func TestPowerCutsOnExt4LoseNoAcknowledgedWrite(t *testing.T) {
 			t.Parallel()
 			image := mountNewExt4(t)
 			data := filepath.Join(image.dir, "data")
-			// Were the test killed, a frozen daemon would else hold the mount for ever.
+			// Without --pdeathsig, a frozen daemon would keep the mount for ever if the test were killed.
 			node := newProcess(t, "--pdeathsig=KILL", testkit.Binary(t), "serve", "--data", data, "--loose-limit", looseLimit)
 			node.Program = testkit.Program(t, "setpriv")
 			node.Start()
@@ -112,7 +114,7 @@ func TestPowerCutsOnExt4LoseNoAcknowledgedWrite(t *testing.T) {
 			}
 			random, harmed := rand.New(rand.NewPCG(4, uint64(len(name)))), 0
 			for cut := range max(1, *ext4Cuts/2) {
-				if cut%2 == 1 { // a clean stop cuts the log, and leaves the links to the stores alone
+				if cut%2 == 1 { // A clean stop cuts the log, so only the stores have the links.
 					node.Stop()
 					node.Start()
 				}
@@ -127,7 +129,8 @@ func TestPowerCutsOnExt4LoseNoAcknowledgedWrite(t *testing.T) {
 				testkit.Must(t, err)
 				testkit.Equal(t, "the count of links", prefixes.Items[0].Fill.Links, int64(len(listed)))
 			}
-			if t.Logf("the cuts left %d files empty", harmed); harmed == 0 && looseLimit == "off" {
+			t.Logf("the cuts left %d files empty", harmed)
+			if harmed == 0 && looseLimit == "off" {
 				t.Error("no cut harmed a file, so nothing is proved")
 			}
 		})
@@ -150,9 +153,10 @@ func writeUntilCut(t *testing.T, image *ext4Image, node *process, writers []*wri
 	defer node.Kill()
 	node.Await("enough is written", func() bool { return done.Load() >= writes || t.Failed() })
 	if amidPacking {
-		// A new table is the packer's, which goes on to sync it and to remove the files.
+		// A new table shows that the packer is at work. The packer next syncs that table and removes the files.
 		tables := func() string {
-			names, _ := filepath.Glob(filepath.Join(image.dir, "data", "pack", "*.sst")) // the pattern is good
+			// Glob fails only for a malformed pattern.
+			names, _ := filepath.Glob(filepath.Join(image.dir, "data", "pack", "*.sst"))
 			return fmt.Sprint(names)
 		}
 		before := tables()
@@ -161,7 +165,8 @@ func writeUntilCut(t *testing.T, image *ext4Image, node *process, writers []*wri
 	image.cutPower(node)
 }
 
-// countEmptyFiles counts the acknowledged links whose names reached the device without their bytes.
+// countEmptyFiles counts the acknowledged links whose file is empty, because its name reached the device and its
+// content did not.
 func countEmptyFiles(data string, writers []*writer) (count int) {
 	for _, w := range writers {
 		for key := range w.acknowledged {

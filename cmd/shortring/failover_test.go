@@ -13,7 +13,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// startFronted returns a trio, and a separate router that hears all of it.
+// startFronted returns a trio, and a separate router that has a change stream from each of the trio's boxes.
 func startFronted(t *testing.T, args ...string) (*trio, edge) {
 	t.Helper()
 	c := startTrio(t, args...)
@@ -30,7 +30,8 @@ func TestRollingRestartFailsNoRequest(t *testing.T) {
 	for _, box := range append(followers, leader) {
 		leads := isLeader(t, box)
 		box.Stop()
-		// Without it requests would only be slow, since the router waits out an election.
+		// Only the log shows a missing transfer of leadership. Requests would merely be slow, since the router waits
+		// out an election.
 		if leads && !strings.Contains(box.Logs(), "handed the lead over") {
 			t.Error("the leader stopped without handing over")
 		}
@@ -53,7 +54,7 @@ func TestLostLeaderCostsNoRedirect(t *testing.T) {
 	}{{"killed", (*process).Kill, (*process).Start}, {"paused", (*process).Hang, (*process).Resume}} {
 		leader, _ := c.awaitKeepingUp()
 		front.awaitReplicas(3)
-		// The followers have not yet been told that the last of these is committed.
+		// The followers have not yet been told that the last of these links is committed.
 		uncached := load.makeLinks(loss.name, 10)
 		loss.begin(leader)
 		var visits errgroup.Group
@@ -76,7 +77,8 @@ func TestLeaderThatWakesUpAnswersNothingFromBeforeItsSleep(t *testing.T) {
 	c.edgeOf(t, old).create("edited")
 	var reads, visits []*connection
 	for range 8 {
-		reads, visits = append(reads, dial(t, old.URL)), append(visits, dial(t, old.URL))
+		reads = append(reads, dial(t, old.URL))
+		visits = append(visits, dial(t, old.URL))
 	}
 	for _, open := range slices.Concat(reads, visits) {
 		open.get("/healthz")
@@ -86,7 +88,8 @@ func TestLeaderThatWakesUpAnswersNothingFromBeforeItsSleep(t *testing.T) {
 	awake.edit("edited", "meanwhile")
 	awake.create("new")
 
-	// These wait in its sockets, and race the news that it leads no more.
+	// These requests wait in the old leader's sockets. When it runs again, they race with the news that it has lost its
+	// leadership.
 	for i := range reads {
 		reads[i].send("GET /api/v1/links/edited HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + c.token + "\r\n\r\n")
 		visits[i].send(getRequest("/new"))
@@ -116,7 +119,7 @@ func TestRedirectsOutliveTheQuorum(t *testing.T) {
 	wantOnlyRedirects := func(front edge, link api.Link) {
 		t.Helper()
 		testkit.Must(t, (&traffic{edge: front}).visitOnce(link))
-		var calls sync.WaitGroup // each may wait out an election
+		var calls sync.WaitGroup // Each call may wait out an election.
 		calls.Go(func() { front.wantNow("unknown", sightUnavailable) })
 		calls.Go(func() {
 			testkit.Equal(t, "the status of a create", problemStatus(front.tryCreate("refused", "refused")), http.StatusServiceUnavailable)
@@ -130,7 +133,7 @@ func TestRedirectsOutliveTheQuorum(t *testing.T) {
 	}
 	wantOnlyRedirects(front, cold[0])
 
-	// It has taken no checkpoint, and no leader can tell it what in its log is committed.
+	// The survivor has taken no checkpoint, and no leader can tell it which entries of its log are committed.
 	survivor.Kill()
 	front.awaitStream("a", false)
 	survivor.Start()

@@ -11,10 +11,10 @@ import (
 	"shortring/internal/testkit"
 )
 
-// hugeReserve puts any disk below its reserve.
+// hugeReserve is a flag that puts any disk below its reserve.
 var hugeReserve = []string{"--disk-reserve", "1PiB"}
 
-// generate makes links with generated keys, and returns their prefixes.
+// generate makes links with generated keys, and returns the prefix of each, joined into one string.
 func (l *ledger) generate(t *testing.T, client *api.Client, count int) (prefixes string) {
 	t.Helper()
 	for range count {
@@ -25,7 +25,7 @@ func (l *ledger) generate(t *testing.T, client *api.Client, count int) (prefixes
 	return prefixes
 }
 
-// prefixStates returns such as "a sealed, b open".
+// prefixStates returns the state of every prefix, in the form "a sealed, b open".
 func (c *testCluster) prefixStates() string {
 	c.tb.Helper()
 	all, err := c.client().Prefixes(c.tb.Context())
@@ -59,7 +59,10 @@ func TestFullPrefixIsSucceededWithNoFailedCreate(t *testing.T) {
 	clients := []*api.Client{c.client(), c.clientOf(c.startRouter())}
 	var steps []func(int) error
 	for _, client := range slices.Repeat(clients, 3) {
-		steps = append(steps, func(int) error { _, err := book.create(t, client, ""); return err })
+		steps = append(steps, func(int) error {
+			_, err := book.create(t, client, "")
+			return err
+		})
 	}
 	stop := keepDoing(t, steps...)
 	c.awaitPrefix("c", "has links", func(p api.Prefix) bool { return p.Fill != nil && p.Fill.Links > 20 || t.Failed() })
@@ -114,7 +117,8 @@ func TestReopenedFullPrefixStaysOpen(t *testing.T) {
 	c.awaitState("b", cluster.Open)
 	c.openPrefixes("a")
 
-	// The root looks at a before b, so it would spend its last standby on a.
+	// The root looks at a before b. If it wrongly sealed a, it would use up its last standby, and b could not be
+	// replaced.
 	for _, alias := range []string{"b1", "b2", "b3", "b4"} {
 		_, err := book.create(t, c.client(), alias)
 		testkit.Must(t, err)
@@ -154,7 +158,7 @@ func TestBelowTheReserveCreatesGoElsewhereOrGet507(t *testing.T) {
 		wantRefusal(t, err, http.StatusInsufficientStorage, "reserve")
 	}
 
-	// A full root must still hand its keys over, and open their prefix.
+	// A root that is full must still hand over the parked keys, and open their prefix.
 	c.beginJoin("b", c.startShard("b"))
 	c.awaitState("b", cluster.Open)
 	testkit.Equal(t, "states", c.prefixStates(), "a sealed, b open")

@@ -27,7 +27,8 @@ func TestIdleConnectionsLeaveDescriptorsForWrites(t *testing.T) {
 		}
 		return last
 	}
-	// Connections are taken in order, so an answer on the last says that all have been dealt with.
+	// The node accepts connections in order, so an answer on the last connection shows that it has dealt with all of
+	// them.
 	testkit.Equal(t, "the status of a visit past the bound", floodTo(node.URL).get("/before").status, http.StatusFound)
 	last := floodTo(node.MetricsURL)
 	early.create("during")
@@ -38,7 +39,10 @@ func TestIdleConnectionsLeaveDescriptorsForWrites(t *testing.T) {
 		testkit.Must(t, idle.conn.Close())
 	}
 	client := node.Client()
-	node.Await("it takes connections again", func() bool { _, err := client.Link(t.Context(), "during"); return err == nil })
+	node.Await("it takes connections again", func() bool {
+		_, err := client.Link(t.Context(), "during")
+		return err == nil
+	})
 	early.create("after")
 	testkit.Equal(t, "links", scrape(t, node)[`shortring_links{prefix="a"}`], 4)
 	testkit.Equal(t, "it ran out of descriptors", strings.Contains(node.Logs(), "too many open files"), false)

@@ -19,13 +19,14 @@ import (
 	"shortring/internal/testkit"
 )
 
-// A twentieth of each is the reserve.
+// These are the size of a smallVolume. On so small a volume, a node's reserve is a twentieth of each.
 const (
 	smallVolumeBytes  = 40 << 20
 	smallVolumeInodes = 2000
 )
 
-// smallVolume is a filesystem of its own, which a data folder shares with a hog's files.
+// smallVolume is a small filesystem. It holds a node's data folder, and a folder "hog" that the test fills to take
+// space away.
 type smallVolume struct {
 	t   *testing.T
 	dir string
@@ -51,7 +52,7 @@ func (v smallVolume) free() (bytes, inodes int64) {
 	return int64(stat.Bavail) * stat.Bsize, int64(stat.Ffree)
 }
 
-// takeBytes leaves so many reserves free.
+// takeBytes fills the volume until its free bytes are at most the given multiple of the reserve.
 func (v smallVolume) takeBytes(reserves float64) {
 	file, err := os.CreateTemp(v.hog(), "")
 	testkit.Must(v.t, err)
@@ -66,7 +67,7 @@ func (v smallVolume) takeBytes(reserves float64) {
 	testkit.Must(v.t, file.Close())
 }
 
-// takeInodes leaves so many reserves free.
+// takeInodes makes folders until the volume's free inodes are at most the given multiple of the reserve.
 func (v smallVolume) takeInodes(reserves float64) {
 	for _, inodes := v.free(); float64(inodes) > reserves*smallVolumeInodes/20; _, inodes = v.free() {
 		if _, err := os.MkdirTemp(v.hog(), ""); !disk.Full(err) {
@@ -87,11 +88,11 @@ func (v smallVolume) awaitBallast(node *process, wanted bool) {
 	})
 }
 
-// shortage is one way for a volume to run out.
+// shortage is one way for a volume to run out of bytes or inodes.
 type shortage struct {
 	name, looseLimit string
 	take             func(v smallVolume, reserves float64)
-	// byLinks leaves the last of it to the node's own writes.
+	// byLinks says that the node's own writes use up the last of the room.
 	byLinks bool
 }
 
@@ -105,7 +106,7 @@ var shortages = []shortage{
 	{"inodes at a stroke, packed", "0", smallVolume.takeInodes, false},
 }
 
-// begin leaves room for some links, or none.
+// begin fills the volume. It leaves room for some links if byLinks is set, and otherwise no room.
 func (s shortage) begin(v smallVolume) {
 	if s.byLinks {
 		s.take(v, 1.3)
@@ -114,14 +115,15 @@ func (s shortage) begin(v smallVolume) {
 	}
 }
 
-// bulkyLink takes eight kilobytes that do not compress, and has a generated key, which takes several inodes.
+// bulkyLink describes a link of eight kilobytes that do not compress. Its key is generated, and so takes several
+// inodes.
 func bulkyLink(round int) api.NewLink {
 	noise := make([]byte, 6000)
-	_, _ = rand.NewChaCha8([32]byte{byte(round), byte(round >> 8)}).Read(noise) // it never fails
+	_, _ = rand.NewChaCha8([32]byte{byte(round), byte(round >> 8)}).Read(noise) // This Read never fails.
 	return api.NewLink{LongURL: sightOf(base64.RawURLEncoding.EncodeToString(noise)).location}
 }
 
-// createBulky is safe to repeat.
+// createBulky creates a bulkyLink and records it in the ledger. Repeating it for the same round makes no second link.
 func (f *traffic) createBulky(round int) error {
 	link, err := f.admin.CreateLink(f.t.Context(), bulkyLink(round), fmt.Sprint("bulky-", round))
 	if err == nil {
@@ -158,7 +160,7 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 				node.Await("its own links have filled it", func() bool {
 					return problemStatus(book.createBulky(last)) == http.StatusInsufficientStorage
 				})
-				short.take(v, 0.4) // the part of the reserve that is kept for edits
+				short.take(v, 0.4) // This also takes the part of the reserve that is kept for edits.
 			}
 			v.awaitBallast(node, false)
 
@@ -176,7 +178,7 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 			}
 			wantOnlyRedirects()
 			for _, end := range []func(){node.Kill, node.Stop} {
-				short.take(v, 0) // also what the ballast has left
+				short.take(v, 0) // This also takes the room that the node freed by removing its ballast.
 				end()
 				short.take(v, 0)
 				node.Start()
@@ -216,7 +218,7 @@ func TestFullVolumeUnderOneReplicaCostsNoWrite(t *testing.T) {
 			v.awaitBallast(small, true)
 			load := startTraffic(front, "")
 
-			// The small one founded the cluster, and so leads it.
+			// The box on the small volume founded the cluster, and so is the leader.
 			short.begin(v)
 			round := 0
 			small.Await("it says that it takes no part", func() bool {

@@ -12,8 +12,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// swapWithFile puts a plain file in the place of a store's directory, or the directory
-// back. Unlike a change of permissions, that keeps root from writing there too.
+// swapWithFile puts a plain file in the place of a store's directory. A second call puts the directory back. Unlike a
+// change of permissions, the swap also keeps the user root from writing to the store.
 func swapWithFile(t *testing.T, node *process, store string) {
 	t.Helper()
 	testkit.Must(t, unix.Renameat2(unix.AT_FDCWD, node.Path("data/"+store), unix.AT_FDCWD, node.Path("in-the-way"), unix.RENAME_EXCHANGE))
@@ -27,7 +27,8 @@ func TestUnwritableIndexesHaltWritesButNotRedirects(t *testing.T) {
 	writeFile(t, box.Path("in-the-way"), "")
 	swapWithFile(t, box, "meta")
 
-	// Enough for a checkpoint, which is the first thing to write to the indexes' files.
+	// These links are large enough to cause a checkpoint, which is the first thing that writes to the files of the
+	// indexes.
 	for call := range 2 {
 		bulky := make([]api.NewLink, 900)
 		for i := range bulky {

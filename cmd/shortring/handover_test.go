@@ -19,10 +19,11 @@ import (
 	"shortring/ring"
 )
 
-// twoBatches is more aliases than a handover puts in one log entry.
+// twoBatches is a number of aliases that a handover cannot put in one log entry.
 const twoBatches = 270
 
-// startParked returns a cluster whose freezable root holds aliases of b, and one of its own.
+// startParked returns a cluster whose root can be frozen, and a ledger of its links. The root holds count parked
+// aliases of prefix b, and one alias of prefix a.
 func startParked(t *testing.T, count int) (*testCluster, *ledger) {
 	t.Helper()
 	c, book := &testCluster{tb: t, root: newProcess(t, "shard", "--cluster-listen", anyPort)}, &ledger{}
@@ -43,7 +44,8 @@ func (c *testCluster) startFreezableB() *process {
 	return shard
 }
 
-// checkHandedOver waits for the end of b's handover, and wants all of b on its node and none on the root.
+// checkHandedOver waits for the end of b's handover, and checks that all of b's keys are on b's node and none on the
+// root.
 func checkHandedOver(t *testing.T, c *testCluster, book *ledger, node *process) {
 	t.Helper()
 	c.awaitState("b", cluster.Standby)
@@ -64,8 +66,8 @@ func checkHandedOver(t *testing.T, c *testCluster, book *ledger, node *process) 
 	}
 }
 
-// lostAShardSince reports whether a router's log shows a shard to have been silent at any time since the log had this length.
-// A silence that had ended by then does not count.
+// lostAShardSince reports whether a router's log shows that a shard was silent at any time since the log had the given
+// length. A silence that had ended by then does not count.
 func lostAShardSince(log string, length int) bool {
 	const silence = "gone silent"
 	silent := map[string]bool{}
@@ -81,7 +83,7 @@ func lostAShardSince(log string, length int) bool {
 	return len(silent) > 0 || strings.Contains(log[length:], silence)
 }
 
-// visitsOf returns a step that visits the links in turn, and wants each to lead where it did.
+// visitsOf returns a step for keepDoing that visits the links in turn, and checks that each answers as it did before.
 func visitsOf(t *testing.T, router *process, links map[string]api.Link, visits *atomic.Int64) func(int) error {
 	t.Helper()
 	transport := &http.Transport{}
@@ -100,7 +102,8 @@ func visitsOf(t *testing.T, router *process, links map[string]api.Link, visits *
 		defer response.Body.Close()
 		visits.Add(1)
 		got := answer{status: response.StatusCode, location: response.Header.Get("Location")}
-		// A machine that stalls makes a router give up on a shard, as it should.
+		// If the machine stalls, a router rightly gives up on a shard and answers 503. That is excused only if this
+		// visit was slow, or if a shard was silent during this visit.
 		stalled := got.status == http.StatusServiceUnavailable &&
 			(time.Since(start) > 3*wire.BeatInterval || lostAShardSince(router.Logs(), loggedBefore))
 		if !leadsAs(got, links[key]) && !stalled {
@@ -122,7 +125,10 @@ func TestHandoverUnderVisitsAndWrites(t *testing.T) {
 	for i, client := range []*api.Client{c.client(), c.clientOf(second), c.client(), c.clientOf(second)} {
 		steps = append(steps, func(round int) error {
 			key := fmt.Sprintf("b-new-%d-%d", i, round)
-			err := pastFreeze(func() error { _, err := book.create(t, client, key); return err })
+			err := pastFreeze(func() error {
+				_, err := book.create(t, client, key)
+				return err
+			})
 			if err != nil {
 				return err
 			}
@@ -144,7 +150,8 @@ func TestHandoverUnderVisitsAndWrites(t *testing.T) {
 	checkHandedOver(t, c, book, node)
 }
 
-// pastFreeze repeats a write that a slow handover outlasted. Such a write stored nothing.
+// pastFreeze runs a write, and retries it if it was refused because a slow handover kept its key frozen. A write that
+// is refused in that way has stored nothing.
 func pastFreeze(write func() error) (err error) {
 	const routersWait = 3 * time.Second
 	for range 20 {
@@ -197,7 +204,8 @@ func TestHandoverOutlivesAKillAtEachStep(t *testing.T) {
 					return nil
 				})
 				sides[step.side].awaitFrozen()
-				if sides[victim].Kill(); victim != step.side {
+				sides[victim].Kill()
+				if victim != step.side {
 					sides[step.side].runOn()
 				}
 				add()
@@ -209,7 +217,7 @@ func TestHandoverOutlivesAKillAtEachStep(t *testing.T) {
 	}
 }
 
-// cancelAndWrite cancels b's join, and changes its keys in every way.
+// cancelAndWrite cancels b's join, and then edits, erases and creates keys of b.
 func cancelAndWrite(t *testing.T, c *testCluster, book *ledger) {
 	t.Helper()
 	client := c.client()
@@ -241,7 +249,7 @@ func TestCancelledJoinThawsItsKeysAndCanBeRepeated(t *testing.T) {
 	book.check(t, c)
 
 	cancelAndWrite(t, c, book)
-	node.Start() // with its copy, and a catalog in which it is still joining
+	node.Start() // The node still has its copy, and a catalog in which it is joining.
 	c.beginJoin("b", node)
 	checkHandedOver(t, c, book, node)
 }

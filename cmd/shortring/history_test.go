@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	// The first variable says how many times the history goes through all its faults, and the second sets their order.
+	// The first environment variable says how many times the test goes through all its faults. The second seeds the
+	// order of the faults.
 	historyRoundsVariable = "HISTORY_ROUNDS"
 	historySeedVariable   = "HISTORY_SEED"
 
@@ -32,8 +33,8 @@ const (
 	callsPerKey = 30
 	keysInUse   = 3
 
-	// callerPatience is short, so that callers give up on writes that may yet be stored.
-	callerPatience = 2 * time.Second
+	// callerTimeout is short, so that callers give up on writes that may still be stored afterwards.
+	callerTimeout = 2 * time.Second
 
 	// answersPerPhase is how many calls must be answered before, during and after each fault.
 	answersPerPhase = 40
@@ -49,17 +50,18 @@ type linkState struct {
 type linkCall struct {
 	verb, key, url string
 	ifMatch        uint64
-	// last marks the read that follows all other calls.
+	// last marks the read of a key that comes after all other calls.
 	last bool
 }
 
-// linkReply has the status 0 if the outcome is unknown.
+// linkReply is the answer to a call. Its status is 0 if the call's outcome is unknown.
 type linkReply struct {
 	status int
 	shown  linkState
 }
 
-// after returns what one server that takes one call at a time would have, and would answer.
+// after returns the state of a key after a call, and the call's status, on an ideal server that takes one call at a
+// time.
 func (s linkState) after(call linkCall) (next linkState, status int) {
 	switch {
 	case call.verb == "create" && s.revision == 0:
@@ -83,13 +85,15 @@ func (s linkState) after(call linkCall) (next linkState, status int) {
 // pastEnd is the model's state after a key's last read.
 type pastEnd struct{}
 
-// modelFor returns the model of one key. A call of unknown outcome is placed either where it changes
-// the link, to a revision that fits what was shown, or past the end. Left free, twenty of them take minutes.
+// modelFor returns the model against which one key's calls are checked. The model lets a call of unknown outcome take
+// effect only where it leads to a revision that fits what callers were shown, or else after the last read. Without that
+// restriction, checking twenty such calls takes minutes.
 func modelFor(calls []porcupine.Operation) porcupine.Model {
 	shown, newest := map[uint64]linkState{}, uint64(0)
 	for _, call := range calls {
 		link := call.Output.(linkReply).shown
-		shown[link.revision], newest = link, max(newest, link.revision)
+		shown[link.revision] = link
+		newest = max(newest, link.revision)
 	}
 	return porcupine.Model{
 		Init: func() any { return linkState{} },
@@ -104,7 +108,8 @@ func modelFor(calls []porcupine.Operation) porcupine.Model {
 				seen, wasShown := shown[next.revision]
 				return next != before && next.revision <= newest && (!wasShown || seen == next), next
 			}
-			// A delete shows nothing, and a create that the router had to repeat may show a later revision.
+			// The reply to a delete has no link. The reply to a create that the router had to retry may show a later
+			// revision.
 			shows := status == http.StatusOK && call.verb != "delete" && call.verb != "create"
 			fits := reply.status == status && (!shows || reply.shown == next)
 			if call.last {
@@ -121,7 +126,7 @@ type pastVisit struct {
 	got    sight
 }
 
-// history is all that was asked and answered, by key. Times are ticks of one counter.
+// history records every call and its answer, by key. Its times are the values of one shared counter.
 type history struct {
 	t                            *testing.T
 	clock, made, answers, faults atomic.Int64
@@ -129,12 +134,12 @@ type history struct {
 	mu     sync.Mutex
 	calls  map[string][]porcupine.Operation
 	visits map[string][]pastVisit
-	// revisions holds the last one that anyone was shown.
+	// revisions holds, for each key, the last revision that any caller was shown.
 	revisions map[string]uint64
 }
 
 func (h *history) drawKey(random *rand.Rand) string {
-	if random.IntN(3) == 0 { // an old leader can only be wrong about a key that was in use before its fault
+	if random.IntN(3) == 0 { // A former leader can only be wrong about a key that was in use before its fault.
 		return fmt.Sprint("lasting-", h.faults.Load())
 	}
 	return fmt.Sprint("key-", h.made.Load()/callsPerKey+random.Int64N(keysInUse))
@@ -158,9 +163,9 @@ func (h *history) caller(client *api.Client, random *rand.Rand) func(int) error 
 	}
 }
 
-// call reports whether the outcome is known.
+// call makes a call, records it in the history, and reports whether its outcome is known.
 func (h *history) call(client *api.Client, call linkCall) bool {
-	ctx, cancel := context.WithTimeout(h.t.Context(), callerPatience)
+	ctx, cancel := context.WithTimeout(h.t.Context(), callerTimeout)
 	defer cancel()
 	var (
 		link  api.Link
@@ -189,8 +194,9 @@ func (h *history) call(client *api.Client, call linkCall) bool {
 		h.answers.Add(1)
 	case call.verb == "read":
 		return false
-	default: // it may take effect at any later time, and so also after all that anyone saw
-		ended, reply = math.MaxInt64, linkReply{}
+	default: // The call may take effect at any later time, even after every other call.
+		ended = math.MaxInt64
+		reply = linkReply{}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -203,10 +209,10 @@ func (h *history) visitor(router int, front edge, random *rand.Rand) func(int) e
 	url := front.router.URL
 	return func(int) error {
 		time.Sleep(2 * trafficPause)
-		ctx, cancel := context.WithTimeout(h.t.Context(), callerPatience)
+		ctx, cancel := context.WithTimeout(h.t.Context(), callerTimeout)
 		defer cancel()
 		key, began := h.drawKey(random), h.clock.Add(1)
-		got, _ := tryVisit(ctx, front.visitor, url+"/"+key) // the router may be down
+		got, _ := tryVisit(ctx, front.visitor, url+"/"+key) // The router may be down.
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.visits[key] = append(h.visits[key], pastVisit{router: router, began: began, got: got})
@@ -264,7 +270,8 @@ func (h *history) checkVisits(key string) (redirects int) {
 	askedBefore := map[int]bool{}
 	for _, visit := range h.visits[key] {
 		askedBefore[visit.router] = askedBefore[visit.router] || visit.began < acknowledged
-		switch status := visit.got.status; {
+		status := visit.got.status
+		switch {
 		case status == http.StatusFound && written[visit.got.location]:
 			redirects++
 		case status == http.StatusNotFound && askedBefore[visit.router]:
@@ -300,7 +307,10 @@ func TestHistoryUnderKillsPausesAndPartitionsIsLinearizable(t *testing.T) {
 	}
 	stop, random := keepDoing(t, steps...), newRandom()
 
-	plug := func(node *process) { network.plug(hostOf(node)); network.plug(hostOf(router)) }
+	plug := func(node *process) {
+		network.plug(hostOf(node))
+		network.plug(hostOf(router))
+	}
 	faults := []struct {
 		name       string
 		ofLeader   bool

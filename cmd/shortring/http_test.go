@@ -12,13 +12,13 @@ import (
 	"shortring/internal/testkit"
 )
 
-// answer is what came back for one request.
+// answer is the part of an HTTP response that tests look at.
 type answer struct {
 	status         int
 	location, body string
 }
 
-// connection speaks HTTP by hand, so it can send half a request or a bad one.
+// connection is a TCP connection on which a test writes HTTP as text, so it can send half a request or a malformed one.
 type connection struct {
 	tb      testing.TB
 	conn    net.Conn
@@ -58,7 +58,7 @@ func (c *connection) ask(request string) answer {
 	return c.receive()
 }
 
-// get never follows a redirect.
+// get sends a GET for a path and returns the answer. It never follows a redirect.
 func (c *connection) get(path string) answer {
 	c.tb.Helper()
 	return c.ask(getRequest(path))

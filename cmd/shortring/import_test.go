@@ -16,14 +16,17 @@ import (
 	"shortring/internal/testkit"
 )
 
-// clientCommand prepares a client command that talks to this daemon, in its folder.
+// clientCommand prepares a client command that calls this daemon, and runs in the daemon's working folder.
 func (p *process) clientCommand(stdin string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(p.TB.Context(), p.Program, append(args, "--server", p.URL, "--token="+p.AdminToken())...)
-	cmd.Dir, cmd.Env, cmd.Stdin = p.Dir, p.Env, strings.NewReader(stdin)
+	cmd.Dir = p.Dir
+	cmd.Env = p.Env
+	cmd.Stdin = strings.NewReader(stdin)
 	return cmd
 }
 
-// runClient wants an exit code of a client command, and returns its stdout.
+// runClient runs a client command against this daemon, and returns its stdout. It fails the test unless the command
+// exits with the code.
 func (p *process) runClient(code int, stdin string, args ...string) string {
 	p.TB.Helper()
 	var stderr bytes.Buffer
@@ -54,7 +57,7 @@ func decodeLines[T any](tb testing.TB, text string) (all []T) {
 	return all
 }
 
-// exported returns every link by DOMAIN/KEY.
+// exported returns every link that the daemon exports, by DOMAIN/KEY.
 func (p *process) exported() map[string]api.LinkData {
 	p.TB.Helper()
 	links := map[string]api.LinkData{}
@@ -64,7 +67,8 @@ func (p *process) exported() map[string]api.LinkData {
 	return links
 }
 
-// visitHost comes as a browser, since a link with a limit of clicks does not redirect bots.
+// visitHost visits a path on a host. It sends a browser's User-Agent, because a link with a limit of clicks does not
+// redirect bots.
 func visitHost(tb testing.TB, url, host, path string) answer {
 	tb.Helper()
 	return dial(tb, url).ask(strings.Replace(getRequest(path), "localhost", host+"\r\nUser-Agent: "+browserAgent, 1))
@@ -82,7 +86,8 @@ func TestImportOfEachProductsExport(t *testing.T) {
 			node.addDomains("go.example.org")
 			code, args := 0, []string{"import", "-", "--domain", "s.example.com=default"}
 			if name == "golink.jsonl" {
-				rows, code = slices.DeleteFunc(rows, func(l api.LinkData) bool { return l.Key == "bug" }), 1
+				rows = slices.DeleteFunc(rows, func(l api.LinkData) bool { return l.Key == "bug" })
+				code = 1
 			}
 			node.runClient(code, file, args...)
 			stored, links := node.exported(), 0
@@ -103,21 +108,28 @@ func TestImportOfEachProductsExport(t *testing.T) {
 func checkImported(t *testing.T, node *process, sample string, row api.LinkData, stored map[string]api.LinkData) {
 	t.Helper()
 	want, host, path := row, "go.example.org", "/"+row.Key
-	if want.State = "active"; row.Domain != host {
-		want.Domain, host = "", "s.example.com"
+	want.State = "active"
+	if row.Domain != host {
+		want.Domain = ""
+		host = "s.example.com"
 	}
-	switch withSettings := strings.HasSuffix(sample, "-api.json"); {
+	withSettings := strings.HasSuffix(sample, "-api.json")
+	switch {
 	case sample == "golink.jsonl":
-		want.Key, want.ForwardPath, want.ForwardQuery = strings.ToLower(row.Key), true, true
+		want.Key = strings.ToLower(row.Key)
+		want.ForwardPath = true
+		want.ForwardQuery = true
 	case withSettings && row.Key == "spring-sale":
 		want.ExpiresAt = time.Date(2035, 3, 31, 22, 0, 0, 0, time.UTC)
 	case withSettings && row.Key == "staff":
 		want.State = "disabled"
 	case sample == "shlink-api.json" && row.Key == "tokyo":
-		want.MaxClicks, want.ClicksLeft = 500, new(500-row.Clicks)
+		want.MaxClicks = 500
+		want.ClicksLeft = new(500 - row.Clicks)
 	}
 	got := stored[want.Domain+"/"+want.Key]
-	if want.Owner = got.Owner; want.CreatedAt.IsZero() {
+	want.Owner = got.Owner
+	if want.CreatedAt.IsZero() {
 		want.CreatedAt = got.CreatedAt
 	}
 	if len(want.Tags) == 0 {
@@ -173,18 +185,19 @@ func TestImportAfterACrashAddsNothingTwice(t *testing.T) {
 	var file strings.Builder
 	file.WriteString("key,url,clicks\n")
 	for i := range rows {
-		fmt.Fprintf(&file, "%s,https://example.com/%d,3\n", strings.Repeat(fmt.Sprint("k", i), i%2), i) // every other row has no key
+		// Every other row has no key.
+		fmt.Fprintf(&file, "%s,https://example.com/%d,3\n", strings.Repeat(fmt.Sprint("k", i), i%2), i)
 	}
 	node := startDaemon(t, "serve")
 
-	// Nobody reads on after the first outcome, so the full pipe holds the import in the middle.
+	// The test reads only the start of the import's output, so the pipe fills and blocks the import halfway.
 	importing := node.clientCommand(file.String(), "import", "-", "--json")
 	outcomes, err := importing.StdoutPipe()
 	testkit.Must(t, errors.Join(err, importing.Start()))
 	_, err = outcomes.Read(make([]byte, 1))
 	testkit.Must(t, errors.Join(err, importing.Process.Kill()))
 	node.Kill()
-	_ = importing.Wait() // it was killed
+	_ = importing.Wait() // The import was killed, so Wait returns an error.
 	node.Start()
 	before := len(node.exported())
 	if before == 0 || before >= rows {

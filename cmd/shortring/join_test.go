@@ -27,7 +27,7 @@ func TestNodesStartInAnyOrder(t *testing.T) {
 	t.Parallel()
 	secret, rootAddress := writeSecretFile(t), testkit.OwnAddress(t)
 	router := startDaemon(t, joinArgs("router", rootAddress, secret)...)
-	// Its one seed is there, but has no cluster to offer yet.
+	// The only node that this shard is told to join is running, but does not belong to a cluster yet.
 	shard := startDaemon(t, append(joinArgs("shard", router.ClusterAddress, secret), "--prefix", "b")...)
 	visitor := dial(t, router.URL)
 	for _, path := range []string{"/readyz", "/a-link"} {
@@ -57,7 +57,7 @@ func TestNodesComeBackOnNewAddresses(t *testing.T) {
 			c := startCluster(t)
 			shard := c.addPrefix("b")
 			edgeOf(t, c, c.router).create("a-link", "b-link")
-			// The root goes first, so from then on every --join names an address that is dead.
+			// The root moves first, so from then on every --join names an address where nothing listens.
 			nodes := []*process{c.root, shard, c.router}
 			for i, node := range nodes {
 				awaitSavedPeers(node, nodes[(i+1)%3], nodes[(i+2)%3])

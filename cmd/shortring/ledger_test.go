@@ -39,11 +39,12 @@ func (l *ledger) size() int {
 	return len(l.links)
 }
 
-// count returns what a prefix's shard should report, were it to hold only its own keys.
+// count returns how many links and records of a prefix the ledger has. Records include tombstones.
 func (l *ledger) count(prefix string) (links, records int64) {
 	for key, link := range l.links {
 		if strings.HasPrefix(key, prefix) {
-			if records++; link.State == "active" || link.State == "disabled" {
+			records++
+			if link.State == "active" || link.State == "disabled" {
 				links++
 			}
 		}
@@ -51,7 +52,7 @@ func (l *ledger) count(prefix string) (links, records int64) {
 	return links, records
 }
 
-// create makes a link, with a generated key if the alias is empty.
+// create makes a link and records it in the ledger. The link gets a generated key if the alias is empty.
 func (l *ledger) create(t *testing.T, client *api.Client, alias string) (api.Link, error) {
 	t.Helper()
 	link, err := client.CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/" + alias, CustomAlias: alias}, "")
@@ -70,7 +71,8 @@ func (l *ledger) edit(t *testing.T, client *api.Client, key string, edit api.Lin
 	return err
 }
 
-// park makes the aliases b-0, b-1, …. Of each 20, number 1 is disabled, 2 deleted and 3 erased.
+// park makes the aliases b-0, b-1, …, which are parked on the root while b has no node. Of each 20 aliases, number 1 is
+// disabled, number 2 deleted and number 3 erased.
 func (l *ledger) park(t *testing.T, client *api.Client, count int) {
 	t.Helper()
 	var calls errgroup.Group
@@ -83,10 +85,13 @@ func (l *ledger) park(t *testing.T, client *api.Client, count int) {
 			case i%20 == 1:
 				err = l.edit(t, client, link.Key, api.LinkEdit{Disabled: api.Some(true)})
 			case i%20 == 2:
-				link.State, link.Revision, err = "deleted", 2, client.DeleteLink(t.Context(), link.Key)
+				link.State = "deleted"
+				link.Revision = 2
+				err = client.DeleteLink(t.Context(), link.Key)
 				l.note(link)
 			case i%20 == 3:
-				link.State, err = "erased", client.EraseLink(t.Context(), link.Key)
+				link.State = "erased"
+				err = client.EraseLink(t.Context(), link.Key)
 				l.note(link)
 			}
 			return err
@@ -95,7 +100,7 @@ func (l *ledger) park(t *testing.T, client *api.Client, count int) {
 	testkit.Must(t, calls.Wait())
 }
 
-// check holds the lists and a visit to each key against the ledger.
+// check compares the cluster's lists of links, and a visit to each key, with the ledger.
 func (l *ledger) check(t *testing.T, c *testCluster) {
 	t.Helper()
 	l.checkAt(t, c.router, c.client())
@@ -106,7 +111,7 @@ func (l *ledger) checkAt(t *testing.T, router *process, client *api.Client) {
 	visitor := dial(t, router.URL)
 	listed := map[string]api.Link{}
 	for _, state := range []string{"", "deleted"} {
-		for _, link := range wholeList(t, client, api.LinkQuery{State: state, Limit: 1000}, func() {}) {
+		for _, link := range listAllPages(t, client, api.LinkQuery{State: state, Limit: 1000}, func() {}) {
 			if _, twice := listed[link.Key]; twice || l.links[link.Key].Key == "" {
 				t.Fatalf("%s is listed twice, or was never acknowledged", link.Key)
 			}
@@ -139,8 +144,9 @@ func leadsAs(visit answer, link api.Link) bool {
 	return visit.status == http.StatusGone
 }
 
-// wholeList follows the cursor to the end, and asks again for a page that lacks a prefix.
-func wholeList(t *testing.T, client *api.Client, query api.LinkQuery, afterPage func()) (links []api.Link) {
+// listAllPages returns the links of every page of a list, and calls afterPage between pages. It asks again for a page
+// that lacks a prefix.
+func listAllPages(t *testing.T, client *api.Client, query api.LinkQuery, afterPage func()) (links []api.Link) {
 	t.Helper()
 	for {
 		var page api.LinkPage
@@ -152,7 +158,8 @@ func wholeList(t *testing.T, client *api.Client, query api.LinkQuery, afterPage 
 		if len(page.Items) > query.Limit || len(page.UnreadableKeys) > 0 {
 			t.Fatalf("a page of at most %d has %d links, and the damaged keys %v", query.Limit, len(page.Items), page.UnreadableKeys)
 		}
-		if links = append(links, page.Items...); page.NextCursor == nil {
+		links = append(links, page.Items...)
+		if page.NextCursor == nil {
 			return links
 		}
 		query.Cursor = *page.NextCursor
@@ -160,7 +167,7 @@ func wholeList(t *testing.T, client *api.Client, query api.LinkQuery, afterPage 
 	}
 }
 
-// awaitPrefix returns the first report of a prefix that passes.
+// awaitPrefix asks about a prefix until the report passes a check, and returns that report.
 func (c *testCluster) awaitPrefix(prefix, what string, passes func(api.Prefix) bool) (report api.Prefix) {
 	c.tb.Helper()
 	client := c.client()
@@ -168,7 +175,7 @@ func (c *testCluster) awaitPrefix(prefix, what string, passes func(api.Prefix) b
 		all, _ := client.Prefixes(c.tb.Context())
 		i := slices.IndexFunc(all.Items, func(p api.Prefix) bool { return p.Prefix == prefix && passes(p) })
 		if i < 0 {
-			time.Sleep(20 * time.Millisecond) // each try costs every shard a call
+			time.Sleep(20 * time.Millisecond) // Each try costs every shard a call.
 			return false
 		}
 		report = all.Items[i]
@@ -189,7 +196,7 @@ func filesOfPrefix(t *testing.T, node *process, prefix string) (count int64) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		if err == nil && !entry.IsDir() && entry.Name() != ".new" { // a kill may leave that
+		if err == nil && !entry.IsDir() && entry.Name() != ".new" { // A kill may leave a file .new.
 			count++
 		}
 		return err
@@ -197,7 +204,7 @@ func filesOfPrefix(t *testing.T, node *process, prefix string) (count int64) {
 	return count
 }
 
-// wantRefusal wants a problem with this status, whose detail holds the words.
+// wantRefusal fails the test unless the error is a problem with this status, whose detail holds the words.
 func wantRefusal(t *testing.T, err error, status int, words string) {
 	t.Helper()
 	if problem, _ := errors.AsType[*api.Problem](err); problem == nil || problem.Status != status || !strings.Contains(problem.Detail, words) {
@@ -221,12 +228,15 @@ func keepDoing(t *testing.T, steps ...func(round int) error) (stop func()) {
 				select {
 				case <-stopped:
 					return
-				case <-time.After(2 * time.Millisecond): // leaves the daemons some of the machine
+				case <-time.After(2 * time.Millisecond): // This leaves the daemons some of the machine.
 				}
 			}
 		})
 	}
-	stop = sync.OnceFunc(func() { close(stopped); running.Wait() })
+	stop = sync.OnceFunc(func() {
+		close(stopped)
+		running.Wait()
+	})
 	t.Cleanup(stop)
 	return stop
 }

@@ -8,7 +8,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// turnOff is for a test that makes long runs of 404s or of bad tokens, all from one address.
+// turnOff turns a rate limit off. A test needs that if it gets many 404s or sends many bad tokens, since all its
+// requests come from one address.
 func (e edge) turnOff(rule string) {
 	e.t.Helper()
 	e.setLimit(rule, api.LimitFields{Off: true})
@@ -16,10 +17,13 @@ func (e edge) turnOff(rule string) {
 
 func (e edge) setLimit(rule string, fields api.LimitFields) {
 	e.t.Helper()
-	e.insist(func() error { _, err := e.admin.SetLimit(e.t.Context(), rule, fields); return err })
+	e.insist(func() error {
+		_, err := e.admin.SetLimit(e.t.Context(), rule, fields)
+		return err
+	})
 }
 
-// awaitLimit waits until the router has a rule that is not a default.
+// awaitLimit waits until the router shows that a rule is not at its default.
 func (e edge) awaitLimit(rule string) {
 	e.t.Helper()
 	e.router.Await("it has the rule "+rule, func() bool {
@@ -33,7 +37,8 @@ func (e edge) awaitLimit(rule string) {
 	})
 }
 
-// The bucket gains nothing while the test runs, so the count does not depend on its speed.
+// The rate is so low that the bucket gains no token while the test runs, so the count does not depend on the test's
+// speed.
 func TestThreeRoutersShareATokensLimit(t *testing.T) {
 	t.Parallel()
 	const burst = 300

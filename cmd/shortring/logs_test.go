@@ -10,7 +10,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// mistakes are requests that clients get wrong, with TOKEN where a token goes.
+// mistakes are malformed requests that a client might send. The word TOKEN stands for a real token.
 var mistakes = map[string]string{
 	"no scheme":          "GET /api/v1/me HTTP/1.1\r\nHost: localhost\r\nAuthorization: TOKEN\r\n\r\n",
 	"a wrong token":      "GET /api/v1/me HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer TOKENx\r\n\r\n",
@@ -43,7 +43,8 @@ func TestLogsHoldNoToken(t *testing.T) {
 
 			leaks := func(when string, logs string) {
 				for _, token := range []string{node.AdminToken(), second.Secret} {
-					// Header names are logged in another letter case.
+					// The comparison ignores letter case, because a header's name is logged in another case than it was
+					// sent in.
 					if strings.Contains(strings.ToLower(logs), strings.ToLower(token)) {
 						t.Errorf("%s, the log holds a token", when)
 					}
@@ -52,7 +53,8 @@ func TestLogsHoldNoToken(t *testing.T) {
 			for name, request := range mistakes {
 				before := len(node.Logs())
 				caller := dial(t, node.URL)
-				// Asking to close makes the end of the connection mark the end of its logging.
+				// With this header the node closes the connection, which shows that it has finished logging the
+				// request.
 				request = strings.Replace(request, "Host: localhost\r\n", "Host: localhost\r\nConnection: close\r\n", 1)
 				if got := caller.ask(strings.ReplaceAll(request, "TOKEN", second.Secret)); got.status/100 != 4 {
 					t.Errorf("%s: status %d, want 4xx", name, got.status)
@@ -61,7 +63,7 @@ func TestLogsHoldNoToken(t *testing.T) {
 				leaks("after a request with "+name, node.Logs()[before:])
 			}
 			node.Stop()
-			node.Start() // a replay, and the warnings of a second start
+			node.Start() // A second start logs a replay, and warnings of its own.
 			node.Stop()
 			leaks("in the end", node.Logs()+node.Stdout())
 			checkLogFormat(t, format, node.Logs())

@@ -20,11 +20,12 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){currentBinary: mainThatCanFreeze})
 }
 
-// TestScripts runs testdata/*.txtar. A script that has a token must also have an
-// address, in a variable or a data folder, or it would call the default port.
+// TestScripts runs testdata/*.txtar. A script that sets a token must also give an address, in a variable or a data
+// folder, or its commands would call the default port.
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	// Only for the hundreds of short commands. Daemons are this test binary, and so have the race detector if it does.
+	// The scripts' hundreds of short commands use the shipped binary, which is faster. Daemons run this test binary,
+	// and so have the race detector if the tests do.
 	shipped := filepath.Dir(testkit.Binary(t))
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", WorkdirRoot: testkit.Dir(t), RequireExplicitExec: true,
@@ -49,7 +50,7 @@ func TestScripts(t *testing.T) {
 
 type scriptKey struct{}
 
-// script is what one script's commands share.
+// script holds the state that the commands of one script share.
 type script struct {
 	*testscript.TestScript
 	tb     testing.TB
@@ -71,10 +72,12 @@ func scriptCommand(leastArgs int, run func(*script, []string)) func(*testscript.
 func (s *script) serve(args []string) {
 	var variables []string
 	for len(args) > 0 && strings.HasPrefix(args[0], variablePrefix) {
-		variables, args = append(variables, args[0]), args[1:]
+		variables = append(variables, args[0])
+		args = args[1:]
 	}
 	s.daemon = newProcess(s.tb, append([]string{"serve"}, args...)...)
-	s.daemon.Dir, s.daemon.Env = s.MkAbs("."), append(s.daemon.Env, variables...)
+	s.daemon.Dir = s.MkAbs(".")
+	s.daemon.Env = append(s.daemon.Env, variables...)
 	s.daemon.Start()
 	s.Setenv("URL", s.daemon.URL)
 	s.Setenv("PID", strconv.Itoa(s.daemon.Cmd.Process.Pid))
@@ -97,7 +100,7 @@ func (s *script) member(args []string) {
 	s.Setenv(args[0]+"_ADDRESS", node.ClusterAddress)
 }
 
-// exits CODE PROGRAM [ARG…] is "! exec" that wants one exit code, and nothing on stdout.
+// exits CODE PROGRAM [ARG…] runs a program like "! exec", but demands that exit code and an empty stdout.
 func (s *script) exits(args []string) {
 	err := s.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
@@ -119,7 +122,8 @@ func (s *script) visit(args []string) {
 	s.Check(err)
 }
 
-// browse KEY N makes the daemon's first N clicks, and waits until they show.
+// browse KEY N visits a key N times as a browser, and waits until the stats show N clicks. These must be the daemon's
+// first clicks.
 func (s *script) browse(args []string) {
 	times, err := strconv.Atoi(args[1])
 	s.Check(err)
@@ -127,8 +131,8 @@ func (s *script) browse(args []string) {
 	statsAt(s.tb, s.daemon.Client(), int64(times))
 }
 
-// capture NAME [FILE [REGEXP]] sets a variable to a file's text, by default
-// stdout's, or to the first group that the regexp matches there.
+// capture NAME [FILE [REGEXP]] sets a variable to the text of a file, by default stdout. With a regexp, it sets the
+// variable to the first group that the regexp matches in that text.
 func (s *script) capture(args []string) {
 	file := "stdout"
 	if len(args) > 1 {

@@ -15,7 +15,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// refuses wants a command to fail with these words.
+// refuses runs a command, and fails the test unless the command fails with a message that holds the words.
 func (c *trio) refuses(words string, args ...string) {
 	c.tb.Helper()
 	if command := c.command(args...); command.Wait() != exitFailure || !strings.Contains(command.Logs(), words) {
@@ -41,7 +41,7 @@ func (c *trio) startShardOfB() *process {
 func (e edge) awaitB() (b api.Prefix) {
 	e.t.Helper()
 	e.router.Await("every replica of b keeps up", func() bool {
-		time.Sleep(50 * time.Millisecond) // each try costs every replica a call
+		time.Sleep(50 * time.Millisecond) // Each try costs every replica a call.
 		all, _ := e.admin.Prefixes(e.t.Context())
 		if len(all.Items) == 2 {
 			b = all.Items[1]
@@ -66,7 +66,7 @@ func TestPrefixGoesToThreeNodesThoughBothLeadersAreKilled(t *testing.T) {
 	var visits atomic.Int64
 	stop := keepDoing(t, visitsOf(t, front.router, book.links, &visits))
 
-	// Each of b's first two leaders stops with a part of the keys.
+	// Each of b's first two leaders freezes when it has copied a part of the keys.
 	awaitFrozenLeader := func(not *process) (leader *process) {
 		add.Await("a leader of b has taken some keys", func() bool {
 			i := slices.IndexFunc(nodes, func(node *process) bool { return node != not && strings.Contains(node.Logs(), frozenMark) })
@@ -80,7 +80,7 @@ func TestPrefixGoesToThreeNodesThoughBothLeadersAreKilled(t *testing.T) {
 	first := awaitFrozenLeader(nil)
 	first.Kill()
 	second := awaitFrozenLeader(first)
-	first.Start() // only now, or it might win the election again
+	first.Start() // Started earlier, the first leader might win the election again.
 	for _, node := range nodes {
 		testkit.Must(t, os.RemoveAll(node.Path(freezeFile)))
 	}
@@ -120,7 +120,7 @@ func TestPrefixMovesUnderWrites(t *testing.T) {
 			c.run("replica", "add", prefix, to.ClusterAddress)
 			load.goesOn()
 			c.run("replica", "remove", prefix, from.Node)
-			from.Kill() // the command has said that it is no longer needed
+			from.Kill() // The command has said that this node is not needed any more.
 			load.end()
 			load.checkFiles(t, prefix, to)
 		})
@@ -154,12 +154,13 @@ func TestReplicasOfTheRootAreReplacedUnderWrites(t *testing.T) {
 	testkit.Equal(t, "its files before it is added", filesOfPrefix(t, wiped, "w"), 0)
 
 	c.run("replica", "add", "a", wiped.ClusterAddress)
-	c.run("replica", "remove", "a", wiped.ClusterAddress) // the address now names the one that is dead
+	// Of the two nodes with this address, this removes the dead one.
+	c.run("replica", "remove", "a", wiped.ClusterAddress)
 	c.refuses("several nodes", "replica", "remove", "a", wiped.ClusterAddress)
 	leader, followers = c.awaitKeepingUp()
 	testkit.Equal(t, "the replicas", 1+len(followers), 3)
 
-	// Two of the three are a majority only if both who left have lost their votes.
+	// Two of the three replicas are a majority only if both removed nodes have lost their votes.
 	load.excused.Store(true)
 	leader.Kill()
 	load.end()
@@ -200,7 +201,7 @@ func TestReadOnlyReplicaHasNoVoteUntilItIsGivenOne(t *testing.T) {
 	book := &traffic{edge: c.edgeOf(t, readOnly)}
 	cold := book.makeLinks("cold", 2)
 
-	// It is two of three with either voter, and must make neither a majority.
+	// The read-only replica and one voter are two of the three nodes, but they must not count as a majority.
 	leader, followers := c.awaitHealthy()
 	followers[0].Kill()
 	c.edgeOf(t, leader).wantNow("unknown", sightUnavailable)
@@ -228,7 +229,8 @@ func TestRouterReadsFromItsOwnZoneWhileThatIsUp(t *testing.T) {
 	far, front := c.boxes[1], c.edgeOf(t, c.startRouter("--zone", "far"))
 	book := &traffic{edge: front}
 
-	// A replica finds a file damaged only if it is asked for it, which tells who was.
+	// A replica notices that a file is damaged only when it is asked for that link. So the damage shows which replica
+	// the router asked.
 	for round := 0; damageFound(t, far) == 0; round++ {
 		front.awaitReplicas(2)
 		link := book.makeLinks(fmt.Sprint("probe-", round), 1)[0]

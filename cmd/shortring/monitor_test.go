@@ -10,14 +10,15 @@ import (
 	"shortring/internal/testkit"
 )
 
-// scrape returns the value of each series, by its name and labels as printed.
+// scrape reads a node's metrics, and returns the value of each series under its name and labels as they are printed.
 func scrape(t *testing.T, node *process) map[string]float64 {
 	t.Helper()
 	page := dial(t, node.MetricsURL).get("/metrics")
 	testkit.Equal(t, "/metrics", page.status, http.StatusOK)
 	values := map[string]float64{}
 	for line := range strings.Lines(page.body) {
-		if cut := strings.LastIndexByte(line, ' '); line[0] != '#' {
+		cut := strings.LastIndexByte(line, ' ')
+		if line[0] != '#' {
 			value, err := strconv.ParseFloat(strings.TrimSpace(line[cut:]), 64)
 			testkit.Must(t, err)
 			values[line[:cut]] = value
@@ -42,7 +43,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	const hits, misses, collisions = "shortring_cache_hits_total", "shortring_cache_misses_total", `shortring_key_collisions_total{prefix="a"}`
 	checkMetrics(t, scrape(t, node), map[string]float64{links: 0, hits: 0, misses: 0, collisions: 0})
 
-	// A reusable link draws the key that its deleted twin still holds: a collision.
+	// A second create with reuse draws the same key, which the deleted link still holds. That counts as a collision.
 	client, reusable := node.Client(), api.NewLink{LongURL: "https://example.com/", Reuse: true}
 	twin, err := client.CreateLink(t.Context(), reusable, "")
 	testkit.Must(t, err)
@@ -84,7 +85,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	}
 	checkMetrics(t, got, want)
 
-	// A replay must not count a link twice.
+	// Replaying the log must not count a link twice.
 	node.Kill()
 	node.Start()
 	checkMetrics(t, scrape(t, node), map[string]float64{links: 2, records: 3})

@@ -21,8 +21,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// lan is hosts on a bridge. Each is a network namespace, as is the bridge, so
-// nothing is added to the machine's own network and no packet can leave.
+// lan is a network of hosts that a bridge connects. Each host is a network namespace, and the bridge has a namespace
+// too, so nothing is added to the machine's own network and no packet can leave the lan.
 type lan struct {
 	t    *testing.T
 	name string
@@ -65,7 +65,7 @@ func (l lan) plug(number string) {
 	l.ip("-n", l.name, "link", "set", "port"+number, "master", "hub")
 }
 
-// cut drops a host's packets at the bridge, so that neither end is told.
+// cut disconnects a host. Its packets are dropped at the bridge, so neither end of a connection gets an error.
 func (l lan) cut(number string) {
 	l.t.Helper()
 	l.ip("-n", l.name, "link", "set", "port"+number, "nomaster")
@@ -87,18 +87,19 @@ func (l lan) serve(number string, args ...string) *process {
 // start starts a daemon on a host. The test reaches it at the same URLs after every start, and even when it is cut off.
 func (l lan) start(number, command string, args ...string) *process {
 	l.t.Helper()
-	const public, monitor = "127.0.0.1:8080", "127.0.0.1:9090" // on the host's own loopback
+	const public, monitor = "127.0.0.1:8080", "127.0.0.1:9090" // These addresses are on the host's own loopback.
 	publicURL, metricsURL := l.tunnel(number, public), l.tunnel(number, monitor)+"/metrics"
 	node := newProcess(l.t, slices.Concat([]string{
 		"netns", "exec", l.name + number, "shortring", command, "--listen", public, "--metrics-listen", monitor,
 		"--cluster-listen", "0.0.0.0:7946", "--advertise", "192.0.2." + number,
 	}, args)...)
-	node.Program, node.AfterStart = "ip", func() { node.URL, node.MetricsURL = publicURL, metricsURL }
+	node.Program = "ip"
+	node.AfterStart = func() { node.URL, node.MetricsURL = publicURL, metricsURL }
 	node.Start()
 	return node
 }
 
-// startTrio returns three boxes that all vote, and a router. The i-th of them is on host i+1.
+// startTrio returns three boxes that all vote, on hosts 1 to 3, and a router on host 4.
 func (l lan) startTrio() (c *trio, router *process) {
 	l.t.Helper()
 	for _, number := range []string{"1", "2", "3", "4"} {
@@ -119,7 +120,8 @@ func hostOf(node *process) string {
 	return strings.TrimPrefix(host, "192.0.2.")
 }
 
-// tunnel returns a URL on the test's own loopback for an address on a host's.
+// tunnel relays connections from the test's own loopback to an address inside a host, and returns the URL of the test's
+// end.
 func (l lan) tunnel(number, inside string) string {
 	l.t.Helper()
 	listener, err := net.Listen("tcp", anyPort)
@@ -130,11 +132,12 @@ func (l lan) tunnel(number, inside string) string {
 		relays.Wait()
 	})
 	relay := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from) // either end sees a failure as a closed connection
+		_, _ = io.Copy(to, from) // If the copy fails, both ends see a closed connection.
 		_, _ = to.Close(), from.Close()
 	}
 	relays.Go(func() {
-		// The thread is never unlocked, so it ends with this goroutine, and no other runs in the namespace.
+		// The thread is never unlocked, so it ends with this goroutine, and no other goroutine runs in the host's
+		// namespace.
 		runtime.LockOSThread()
 		if err := enterNamespace(l.name + number); err != nil {
 			l.t.Error(err)
@@ -149,7 +152,7 @@ func (l lan) tunnel(number, inside string) string {
 				relays.Go(func() { relay(outer, inner) })
 				relays.Go(func() { relay(inner, outer) })
 			} else {
-				_ = outer.Close() // the daemon is down
+				_ = outer.Close() // The daemon is down.
 			}
 		}
 	})
@@ -238,7 +241,8 @@ func TestEditShowsOnARouterWhoseReplicaIsCutOffFromTheOthers(t *testing.T) {
 	front.awaitReplicas(3)
 	front.cache("hot", sightOf("hot"))
 
-	// The router still hears its replica's beats, so only the replica can tell it to look elsewhere.
+	// This cuts the router's nearest replica off from the other replicas. The router still hears that replica's
+	// heartbeats, so only the replica itself can tell the router to read elsewhere.
 	for _, other := range []*process{leader, followers[1]} {
 		network.ip("-n", network.name+hostOf(near), "route", "add", "blackhole", "192.0.2."+hostOf(other))
 	}

@@ -64,7 +64,7 @@ func TestRoutersStartWhileTheRootIsDown(t *testing.T) {
 	front.create("b-new")
 	newcomer.Stop()
 
-	// With no node left to ask, only its own folder can tell it of tokens and prefixes.
+	// With no node left to ask, the router can learn the tokens and prefixes only from its own folder.
 	shard.Hang()
 	c.router.Kill()
 	c.router.Start()
@@ -80,7 +80,7 @@ func TestRoutersStartWhileTheRootIsDown(t *testing.T) {
 	front.want("a-link", sightOf("a-link"))
 }
 
-// awaitSavedPeers waits until a node could find the others after a restart.
+// awaitSavedPeers waits until a node has saved the addresses of its peers, with which it can find them after a restart.
 func awaitSavedPeers(node *process, peers ...*process) {
 	node.TB.Helper()
 	for _, peer := range peers {
@@ -105,7 +105,8 @@ func TestWipedDiskAtTheOldAddressCausesNo404(t *testing.T) {
 	front := edgeOf(t, c, router)
 	front.create("a-link", "b-link")
 
-	// The shard joins again as a stranger. The root founds another cluster, with the same secret.
+	// With an empty folder, the shard joins again as a new node, and the root founds another cluster with the same
+	// secret.
 	for _, wiped := range []struct {
 		node *process
 		key  string
@@ -144,10 +145,10 @@ func TestRootWithADamagedCatalogStillRedirects(t *testing.T) {
 		front.want("a-never", sightAbsent)
 		front.create("made-on-" + router.Node)
 	}
-	addUserOnceMended(t, c.client(), "ann")
+	addUserOnceRepaired(t, c.client(), "ann")
 }
 
-func addUserOnceMended(t *testing.T, client *api.Client, name string) {
+func addUserOnceRepaired(t *testing.T, client *api.Client, name string) {
 	t.Helper()
 	testkit.Eventually(t, "a user is added", func() bool {
 		_, err := client.AddUser(t.Context(), api.UserFields{Name: name})
@@ -173,8 +174,9 @@ func TestRootPutBackFromACopyTakesTheNewestCatalog(t *testing.T) {
 	c.root.Args = append(c.root.Args, "--data", old, "--join", b.ClusterAddress)
 	c.root.Start()
 	c.awaitState("b", cluster.Standby)
-	for _, name := range []string{"ann", "bob", "eve"} { // enough to overtake the true catalog
-		addUserOnceMended(t, c.client(), name)
+	// These changes raise the catalog's revision above that of the true catalog.
+	for _, name := range []string{"ann", "bob", "eve"} {
+		addUserOnceRepaired(t, c.client(), name)
 	}
 	for _, key := range []string{"blog", "books"} {
 		edgeOf(t, c, c.root).want(key, sightOf(key))

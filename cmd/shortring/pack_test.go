@@ -59,7 +59,7 @@ func TestKillDuringPackingLosesNoLink(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve", "--loose-limit=off", "--metrics-listen", anyPort)
 	made := createAll(t, node.Client(), newLinks(numberedLines(300)), "")
-	node.Stop() // a checkpoint, so that the log cannot make up for what the packer loses
+	node.Stop() // A stop takes a checkpoint, so the log cannot hide a link that the packer loses.
 
 	node.Args = []string{"serve", "--loose-limit=0", "--metrics-listen", anyPort}
 	for range 3 {
@@ -101,7 +101,7 @@ func TestPackThroughARouterAndHandOver(t *testing.T) {
 	testkit.Must(t, err)
 	testkit.Equal(t, "tier", at.Tier, "pack")
 
-	// One key now has a newer revision than was packed.
+	// After this edit, one key has a newer revision in a file than in the pack.
 	made[1], err = client.EditLink(t.Context(), "blog-1", api.LinkEdit{LongURL: api.Some("https://example.org/")}, 0)
 	testkit.Must(t, err)
 	shard := c.addPrefix("b", "--loose-limit=off")

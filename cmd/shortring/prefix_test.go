@@ -8,7 +8,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// beginPrefixAdd starts the command, and returns once it has said the words.
+// beginPrefixAdd starts the command that gives prefix b to a node, and returns once the command has printed the words.
 func (c *testCluster) beginPrefixAdd(node, words string) *process {
 	c.tb.Helper()
 	command := newProcess(c.tb, "prefix", "add", "b", node, "--server", c.router.URL, "--token", c.root.AdminToken())
@@ -20,7 +20,7 @@ func (c *testCluster) beginPrefixAdd(node, words string) *process {
 func TestPrefixAddWaitsForANodeThatStartsLater(t *testing.T) {
 	t.Parallel()
 	c, book := startParked(t, 5)
-	// A first start, with nobody to join, gives it an id that the cluster has not heard of.
+	// Starting the node while the root is stopped gives it an id that the cluster has not heard of.
 	c.root.Signal(syscall.SIGSTOP)
 	node := c.startShard("b")
 	node.Kill()
@@ -58,7 +58,7 @@ func TestPrefixAddSaysHowItsWaitEnded(t *testing.T) {
 	testkit.Equal(t, "what cancel printed", cancel.Stdout(), "cancelled b\n")
 	wantFailure(command, "the join was cancelled")
 
-	// Another node's success is not this command's.
+	// The command must not report success if the prefix goes to another node than the one that it named.
 	command = c.beginPrefixAdd(node.ClusterAddress, heldUp)
 	command.Signal(syscall.SIGSTOP)
 	testkit.Must(t, c.client().CancelPrefix(t.Context(), "b"))

@@ -34,14 +34,19 @@ func useShippedBinary(t *testing.T) {
 	useBinary(t, testkit.Binary(t))
 }
 
+// binaryFor returns the binary that a test's next process will run.
+func binaryFor(tb testing.TB) string {
+	tb.Helper()
+	if chosen, ok := binaryOf.Load(tb); ok {
+		return chosen.(string)
+	}
+	return currentBinary
+}
+
 // newProcess prepares a daemon that will run in a new folder.
 func newProcess(tb testing.TB, args ...string) *process {
 	tb.Helper()
-	binary := currentBinary
-	if chosen, ok := binaryOf.Load(tb); ok {
-		binary = chosen.(string)
-	}
-	return &process{proctest.NewDaemon(tb, binary, args...)}
+	return &process{proctest.NewDaemon(tb, binaryFor(tb), args...)}
 }
 
 // startDaemon starts a daemon in a new folder, and returns when the daemon is ready.

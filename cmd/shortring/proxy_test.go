@@ -15,7 +15,8 @@ import (
 
 const proxyWarning = "proxy is not configured"
 
-// startNginxBefore returns the URL of an nginx that has a proxy_pass to the node, and these directives beside it.
+// startNginxBefore starts an nginx that proxies to the node, and returns its URL. The directives go beside the
+// proxy_pass.
 func startNginxBefore(t *testing.T, node *process, directives string) string {
 	t.Helper()
 	nginx, address := newProcess(t), testkit.OwnAddress(t)
@@ -34,7 +35,7 @@ http {
 	return "http://" + address
 }
 
-// fetchPage follows no redirect. It sends a POST if there is a form.
+// fetchPage requests a page, and follows no redirect. It sends a POST if there is a form, and otherwise a GET.
 func fetchPage(t *testing.T, browser *http.Client, address string, form url.Values) (status int, page string) {
 	t.Helper()
 	method := http.MethodGet

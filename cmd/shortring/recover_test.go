@@ -34,7 +34,7 @@ func TestSurvivorOfThreeRecoversAndGetsNewReplicas(t *testing.T) {
 	survivor.beside("recover", "--yes").says(t, 0, "Recovered", "replica add a NODE")
 	survivor.Start()
 	book.add(t, c.clientOf(survivor), "alone")
-	// Together they are a majority of the old group.
+	// The two lost boxes come back. Together they are a majority of the old raft group.
 	for _, box := range lost {
 		box.Start()
 		box.awaitLogged(replacedWords)
@@ -73,7 +73,7 @@ func TestRecoveryIsRefusedForGoodWhileTheGroupRuns(t *testing.T) {
 	book.servedBy(t, hasty, c.token)
 }
 
-// spoilEach changes every copy of a text in a file, since bbolt keeps old pages.
+// spoilEach damages every copy of a text in a file. One copy would not be enough, because bbolt keeps old pages.
 func spoilEach(tb testing.TB, name, text string) {
 	tb.Helper()
 	content := []byte(readFile(tb, name))
@@ -117,7 +117,8 @@ func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 	}
 }
 
-// spoilLogPages has each page but the first two say that it runs on into the next ones.
+// spoilLogPages damages the header of each page of the log but the first two, so that the page claims to overflow into
+// the next pages.
 func spoilLogPages(box *process, log string) {
 	box.TB.Helper()
 	const overflowAt = 12
@@ -128,10 +129,10 @@ func spoilLogPages(box *process, log string) {
 	writeFile(box.TB, log, string(content))
 }
 
-// spoilLogOrder puts an entry's key out of order, at which bbolt panics when it opens the file for writing.
+// spoilLogOrder puts the key of a log entry out of order. That makes bbolt panic when it opens the file for writing.
 func spoilLogOrder(box *process, log string) {
 	box.TB.Helper()
-	const fifth = "\x00\x00\x00\x00\x00\x00\x00\x05\x86" // its key, and the start of its value
+	const fifth = "\x00\x00\x00\x00\x00\x00\x00\x05\x86" // This is the fifth entry's key, and the start of its value.
 	spoilEach(box.TB, log, fifth)
 }
 
@@ -147,7 +148,7 @@ func TestOfTwoSurvivorsThatAreRecoveredOnlyOneTakesThePrefix(t *testing.T) {
 		box.beside("recover", "--yes").says(t, 0)
 		box.Env = append(box.Env, freezable...)
 	}
-	// The first has found no rival, and is about to write the catalog, when the second starts.
+	// The second node starts when the first has found no rival, and is about to write the catalog.
 	rivals[0].freezeAt(1, "claim: no rival")
 	rivals[0].Spawn("--json")
 	rivals[0].awaitFrozen()

@@ -11,7 +11,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// wantFailedStart waits for a daemon to fail, and to say these words after its log.
+// wantFailedStart waits for a daemon to exit with a failure, and checks that the end of its log holds the words.
 func wantFailedStart(t *testing.T, node *process, words string) {
 	t.Helper()
 	testkit.Equal(t, "the exit code", node.Wait(), exitFailure)
@@ -48,12 +48,12 @@ func TestMisfitNodeIsRefusedWithTheReason(t *testing.T) {
 	status, err := c.client().Status(t.Context())
 	testkit.Must(t, err)
 	testkit.Equal(t, "nodes in the cluster", len(status.Nodes), 1)
-	// A wrong secret has not spoilt the folder for the right one.
+	// A start with the wrong secret has left the folder usable with the right secret.
 	c.startRouter("--data", unjoined)
 }
 
-// The operator's next try may have the --join that this one lacked, and a folder
-// that had founded a cluster would then be refused.
+// A start that fails must not found a cluster. The operator's next try may add the --join that this one lacked, and a
+// folder that had founded a cluster would then be refused.
 func TestUnusableClusterAddressFoundsNothing(t *testing.T) {
 	t.Parallel()
 	taken, err := net.Listen("tcp", anyPort)
@@ -88,7 +88,8 @@ func TestCopyOfARunningNodesFolderIsRefused(t *testing.T) {
 	twin.Spawn()
 	wantFailedStart(t, twin, words)
 
-	// If nobody could tell it at its start, it must not lie in wait for the original to stop.
+	// While the root hangs, no node can refuse the copy at its start. The copy must exit once it learns of the
+	// original, and not wait for the original to stop.
 	c.root.Hang()
 	twin.Start()
 	c.root.Resume()

@@ -16,7 +16,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// releasedToken is the admin's in every folder that testdata/releases/make.sh has made.
+// releasedToken is the admin's token in every folder that testdata/releases/make.sh has made.
 const releasedToken = "sr_only-for-the-tests-of-released-data"
 
 func TestReleasedDataOpensWhole(t *testing.T) {
@@ -43,7 +43,8 @@ func TestReleasedDataOpensWhole(t *testing.T) {
 	}
 }
 
-// serveReleased starts a node on old data, from which the years must take nothing away.
+// serveReleased starts a node on a release's data. It turns every retention off, so that nothing is removed however old
+// the data gets.
 func serveReleased(t *testing.T, data string) *process {
 	t.Helper()
 	return startDaemon(t, "serve", "--data", data, "--base-url", "https://go.example.com",
@@ -79,7 +80,7 @@ func restoreRelease(t *testing.T, release, data string) {
 	newProcess(t).restoredFrom(t, filepath.Join(release, "links.backup"), "--data", data)
 }
 
-// checkAnswers asks a node all that the release was asked.
+// checkAnswers sends a node every request that was recorded for a release, and compares the answers with the release's.
 func checkAnswers(t *testing.T, node *process, answers string) {
 	t.Helper()
 	if answers == "" {
@@ -104,7 +105,8 @@ func checkAnswers(t *testing.T, node *process, answers string) {
 	}
 }
 
-// checkStillHolds lets objects gain fields and notes be reworded, and nothing else change.
+// checkStillHolds compares a JSON answer with an earlier one. An object may have gained fields and its notes may
+// differ, but any other change fails the test.
 func checkStillHolds(t *testing.T, where string, got, was json.RawMessage) {
 	t.Helper()
 	var (

@@ -19,7 +19,7 @@ func (p *process) awaitLogged(words string) {
 	p.Await("it logs "+words, func() bool { return strings.Contains(p.Logs(), words) })
 }
 
-// catalogVersion returns that of the copy in the daemon's folder.
+// catalogVersion returns the version of the catalog that is saved in the daemon's folder.
 func (p *process) catalogVersion() (version cluster.Version) {
 	p.TB.Helper()
 	testkit.Must(p.TB, json.Unmarshal([]byte(readFile(p.TB, p.Path("data/catalog"))), &version))
@@ -37,7 +37,8 @@ func TestRestoredPrefixTakesThePlaceOfALostOne(t *testing.T) {
 	wantFailedStart(t, early, "the prefix is still running")
 	book.add(t, c.client(), "a-after-the-backup")
 	old.Kill()
-	// Having lost once, it must not win now that the prefix is down.
+	// The restored node has been refused once. It must not take the prefix over at this start either, although the
+	// prefix is down.
 	early.Start()
 	early.awaitLogged(replacedWords)
 	testkit.Equal(t, "b's node", c.awaitPrefix("b", "is listed", func(api.Prefix) bool { return true }).Nodes[0].ID, old.Node)
@@ -62,7 +63,7 @@ func TestRestoredRootAdoptsTheNewestCatalogAndOutranksTheOldRoot(t *testing.T) {
 	book.park(t, c.client(), 20)
 	book.add(t, c.client(), "about")
 	file := backUpAt(t, c.router.URL, token)
-	// Only the survivors know of these.
+	// These changes are newer than the backup, so only the nodes that survive know of them.
 	c.addPrefix("b")
 	book.add(t, c.client(), "b-after-the-backup")
 	_, err := c.client().AddUser(t.Context(), api.UserFields{Name: "late", Role: "viewer"})
@@ -86,7 +87,7 @@ func TestRestoredRootAdoptsTheNewestCatalogAndOutranksTheOldRoot(t *testing.T) {
 	testkit.Equal(t, "its epoch is higher", root.catalogVersion().Epoch > old.catalogVersion().Epoch, true)
 	c.router.Await("the router has the new catalog", func() bool { return c.router.catalogVersion() == root.catalogVersion() })
 
-	// Its router must not store even a first write in its own, replaced shard.
+	// The old root comes back. Its router must not store even one write in its own shard, which has been replaced.
 	old.Start()
 	book.add(t, old.Client(), "a-through-the-old-root")
 	old.awaitLogged(replacedWords)
@@ -125,7 +126,7 @@ func TestDrillCopiesJoinEachOtherAndNeverTheOriginal(t *testing.T) {
 	token := c.root.AdminToken()
 	file := backUpAt(t, c.router.URL, token)
 
-	// Even with the original's secret.
+	// A copy that was restored as a new cluster cannot join the original, even with the original's secret.
 	for _, prefix := range []string{"a", "b"} {
 		stray := c.newMember("shard").restoredFrom(t, file, "--prefix", prefix, "--as-new-cluster")
 		stray.Spawn()

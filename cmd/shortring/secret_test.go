@@ -12,14 +12,15 @@ import (
 
 func TestSecretIsReplacedWithoutAFailedRequest(t *testing.T) {
 	t.Parallel()
-	useShippedBinary(t) // a rolling restart has its own test, with the race detector
+	useShippedBinary(t) // Another test runs a rolling restart with the race detector.
 	c := startTrio(t)
 	old, fresh := readFile(t, c.secretFile()), rand.Text()+"\n"
 	stranger := c.newMember("router")
 	var load traffic
 	for step, secrets := range []string{old + fresh, fresh + old, fresh} {
 		// As behind a load balancer, each router takes traffic until its own turn to restart.
-		load.edge, load.aliasPrefix = c.edgeOf(t, c.startRouter()), fmt.Sprint("step-", step, "-")
+		load.edge = c.edgeOf(t, c.startRouter())
+		load.aliasPrefix = fmt.Sprint("step-", step, "-")
 		load.awaitReplicas(3)
 		load.begin()
 		for i, box := range c.boxes {

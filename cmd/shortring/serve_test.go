@@ -20,8 +20,8 @@ import (
 
 const createBody = `{"long_url": "https://example.com/in-flight", "custom_alias": "in-flight"}`
 
-// beginCreate sends a create without its body. The interim answer proves that
-// the server has begun on it.
+// beginCreate sends the head of a create without its body, and returns the connection. The answer 100 Continue proves
+// that the server has begun to handle the request.
 func beginCreate(t *testing.T, node *process) *connection {
 	t.Helper()
 	caller := dial(t, node.URL)
@@ -55,12 +55,12 @@ func TestStopLetsARequestInFlightFinish(t *testing.T) {
 	}
 }
 
-// Browsers and load balancers open connections ahead of need.
+// Browsers and load balancers open connections before they have a request to send.
 func TestStopIsCleanDespiteAConnectionThatNeverSpoke(t *testing.T) {
 	t.Parallel()
 	node := startDaemon(t, "serve", "--read-timeout=1m")
 	dial(t, node.URL)
-	// Connections are accepted in order, so the silent one is in once this is answered.
+	// Connections are accepted in order, so the silent connection has been accepted once this request is answered.
 	testkit.Equal(t, "/healthz", dial(t, node.URL).get("/healthz").status, http.StatusOK)
 	node.Stop()
 }
@@ -70,7 +70,7 @@ func TestSecondSignalEndsTheDrain(t *testing.T) {
 	node := startDaemon(t, "serve", "--read-timeout=1m")
 	beginCreate(t, node)
 	testkit.Eventually(t, "the daemon ends", func() bool {
-		_ = node.Cmd.Process.Signal(syscall.SIGTERM) // fails once it has ended
+		_ = node.Cmd.Process.Signal(syscall.SIGTERM) // This fails once the daemon has ended.
 		return node.Ended()
 	})
 	testkit.Equal(t, "the outcome", node.Cmd.ProcessState.String(), "signal: terminated")
@@ -91,7 +91,8 @@ func TestServeOutlivesTheReaderOfItsLog(t *testing.T) {
 	t.Parallel()
 	node := newProcess(t, "serve", "--json")
 	cmd := exec.CommandContext(t.Context(), node.Program, node.Args...)
-	cmd.Dir, cmd.Env = node.Dir, node.Env
+	cmd.Dir = node.Dir
+	cmd.Env = node.Env
 	logs, err := cmd.StderrPipe()
 	testkit.Must(t, err)
 	testkit.Must(t, cmd.Start())
@@ -100,7 +101,7 @@ func TestServeOutlivesTheReaderOfItsLog(t *testing.T) {
 	testkit.Equal(t, "the first line says serving", strings.Contains(first, "msg=serving"), true)
 
 	testkit.Must(t, logs.Close())
-	testkit.Must(t, cmd.Process.Signal(syscall.SIGTERM)) // which makes it log
+	testkit.Must(t, cmd.Process.Signal(syscall.SIGTERM)) // The signal makes the daemon write to its log.
 	testkit.Must(t, cmd.Wait())
 }
 
@@ -117,7 +118,8 @@ func TestPrintedCurlLineMakesALink(t *testing.T) {
 		})
 
 		paste := exec.Command(testkit.Program(t, "sh"), "-c", line)
-		paste.Dir, paste.Env = node.Dir, append(os.Environ(), "no_proxy=*")
+		paste.Dir = node.Dir
+		paste.Env = append(os.Environ(), "no_proxy=*")
 		printed, err := paste.Output()
 		testkit.Must(t, err)
 		var link api.Link

@@ -16,7 +16,8 @@ func spoolFiles(t *testing.T, router *process) []string {
 	return files
 }
 
-// clickUntilSaved makes one click, and waits until it is in a router's spool. Its referrer marks it there.
+// clickUntilSaved makes one click, and waits until the click is in the router's spool. It finds the click there by its
+// referrer.
 func clickUntilSaved(t *testing.T, router *process, key, referrer string) {
 	t.Helper()
 	browse(t, router, key, 1, "Referer: https://"+referrer+"/")

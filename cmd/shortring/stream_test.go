@@ -14,7 +14,7 @@ func TestChangesShowOnAnotherRouter(t *testing.T) {
 	near.turnOff("guessing")
 	far.awaitLimit("guessing")
 
-	// One prefix is on the root, one on a shard of its own, and one is parked.
+	// Prefix a is the root, b has a shard of its own, and p is parked on the root.
 	for _, prefix := range []string{"a", "b", "p"} {
 		edited, deleted, late := prefix+"-edited", prefix+"-deleted", prefix+"-late"
 		near.create(edited, deleted)
@@ -25,13 +25,14 @@ func TestChangesShowOnAnotherRouter(t *testing.T) {
 		near.create(late)
 		near.insist(func() error { return near.admin.DeleteLink(t.Context(), deleted) })
 		near.edit(edited, "new")
-		// A stream is in order, so once the last change shows, no 404 may be left to run out.
+		// A change stream is in order. So once the last change shows, the earlier changes must show too, with no wait
+		// for a cached 404 to expire.
 		far.await(edited, sightOf("new"))
 		far.want(deleted, sightGone)
 		far.want(late, sightOf(late))
 	}
 
-	// Hung, the router loses its stream, and with it the news.
+	// While the router hangs, the shard's restart breaks the change stream, so the router never hears of the change.
 	far.cache("b-edited", sightOf("new"))
 	far.router.Hang()
 	shard.Stop()
@@ -40,7 +41,7 @@ func TestChangesShowOnAnotherRouter(t *testing.T) {
 	far.router.Resume()
 	far.await("b-edited", sightOf("unheard"))
 
-	// Hung again, it finds the news waiting on a stream that has gone quiet.
+	// This time the change stream stays open, and the change waits in it until the router runs again.
 	far.cache("a-edited", sightOf("new"))
 	far.router.Hang()
 	near.edit("a-edited", "buffered")

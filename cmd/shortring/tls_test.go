@@ -24,7 +24,8 @@ func trusting(certificates ...testkit.Certificate) *x509.CertPool {
 	return pool
 }
 
-// browserAt reaches every host at one address, with a new handshake each time, and follows no redirect.
+// browserAt returns a client that connects to one address whatever the URL's host is. The client makes a new TLS
+// handshake for each request, and follows no redirect.
 func browserAt(address string, roots *x509.CertPool) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
@@ -37,7 +38,8 @@ func browserAt(address string, roots *x509.CertPool) *http.Client {
 	}
 }
 
-// shownBy returns the certificate that a host shows, or nil if it is none that the roots vouch for.
+// shownBy returns the certificate that the server at an address shows for a host. It returns nil if the request fails,
+// as it does if the roots do not verify the certificate.
 func shownBy(address, host string, roots *x509.CertPool) *x509.Certificate {
 	response, err := browserAt(address, roots).Get("https://" + host + "/healthz")
 	if err != nil {
@@ -64,7 +66,7 @@ func TestHTTPSFromFiles(t *testing.T) {
 	roots := trusting(first, other, renewed)
 	secure, plain := browserAt(node.TLSAddress, roots), browserAt(strings.TrimPrefix(node.URL, "http://"), nil)
 
-	// Commands on the machine still use the plain port.
+	// Commands on the node's own machine still use plain HTTP.
 	_, err := node.Client().CreateLink(t.Context(), api.NewLink{LongURL: "https://example.com/sale", CustomAlias: "sale"}, "")
 	testkit.Must(t, err)
 	wantRedirect(t, secure, "https://go.example.com/sale", http.StatusFound, "https://example.com/sale")

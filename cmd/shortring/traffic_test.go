@@ -14,20 +14,20 @@ import (
 	"shortring/ring"
 )
 
-// traffic is writes and visits that go on through one router while a test does its
-// harm. A visit that fails fails the test, and so does a write, unless it is excused.
+// traffic sends writes and visits through one router while a test causes faults. A visit that fails fails the test. So
+// does a write that fails, unless excused is set.
 type traffic struct {
 	edge
 	ledger
-	// aliasPrefix begins each alias.
+	// aliasPrefix is put before each alias that the traffic makes.
 	aliasPrefix string
-	// excused has writes that get 503 repeated until they are acknowledged.
+	// While excused is set, a write that gets 503 is retried until it is acknowledged.
 	excused        atomic.Bool
 	writes, visits atomic.Int64
 	stop           func()
 }
 
-// trafficPause keeps the ledger small, and leaves the daemons most of the machine.
+// trafficPause is the rest between two requests. It keeps the ledger small, and leaves the daemons most of the machine.
 const trafficPause = 20 * time.Millisecond
 
 func startTraffic(front edge, aliasPrefix string) *traffic {
@@ -48,7 +48,7 @@ func (f *traffic) begin() {
 	f.goesOn()
 }
 
-// writeOnce makes a link, which must open at once, and then edits every other one.
+// writeOnce makes a link, which must redirect at once. In every other round it then edits the link.
 func (f *traffic) writeOnce(round int) error {
 	time.Sleep(trafficPause)
 	name := fmt.Sprint(f.aliasPrefix, "written-", round)
@@ -120,7 +120,7 @@ func (f *traffic) goesOn() {
 	}
 }
 
-// end stops the traffic, and holds what the router has against the ledger.
+// end stops the traffic, and compares the router's links with the ledger.
 func (f *traffic) end() {
 	f.t.Helper()
 	f.goesOn()
@@ -128,7 +128,8 @@ func (f *traffic) end() {
 	f.checkAt(f.t, f.router, f.admin)
 }
 
-// checkFiles wants each replica to come to hold every link of the prefix as it was acknowledged.
+// checkFiles waits until each replica has a file with the acknowledged destination for every active link whose key
+// begins with prefix.
 func (l *ledger) checkFiles(t *testing.T, prefix string, replicas ...*process) {
 	t.Helper()
 	for _, replica := range replicas {

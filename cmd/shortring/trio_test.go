@@ -10,8 +10,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// trio is the usual small cluster: boxes that each run serve and hold the root.
-// Each keeps its cluster address when it starts again; its URL changes.
+// trio is the usual small cluster: up to three boxes, which each run serve and hold a replica of the root. A box keeps
+// its cluster address when it starts again, but its URL changes unless it was given --listen.
 type trio struct {
 	tb    testing.TB
 	boxes []*process
@@ -57,7 +57,7 @@ func (c *trio) secretFile() string {
 	return c.boxes[0].Path("data/" + cluster.SecretFile)
 }
 
-// startBox returns one more box, which waits to be added.
+// startBox starts one more box, which has joined the cluster but is not yet a replica.
 func (c *trio) startBox(args ...string) *process {
 	c.tb.Helper()
 	box := c.newMember(append([]string{"serve"}, args...)...)
@@ -78,7 +78,7 @@ func (c *trio) startRouter(args ...string) *process {
 	return router
 }
 
-// addReplica returns once the box has caught up.
+// addReplica makes a box a replica of the root, and returns once the box has caught up.
 func (c *trio) addReplica(box *process, readOnly bool) {
 	c.tb.Helper()
 	args := []string{"replica", "add", "a", box.ClusterAddress}
@@ -98,7 +98,7 @@ func (c *trio) command(args ...string) *process {
 	return command
 }
 
-// run is command for one that must succeed.
+// run runs a command against a box that is running, and fails the test if the command fails.
 func (c *trio) run(args ...string) {
 	c.tb.Helper()
 	command := c.command(args...)
@@ -120,7 +120,7 @@ func (c *trio) edgeOf(t *testing.T, router *process) edge {
 	return newEdge(t, router, c.clientOf(router))
 }
 
-// awaitRoot waits until the root, as a box that is running reports it, passes.
+// awaitRoot asks a running box about the root until the report passes a check, and returns that report.
 func (c *trio) awaitRoot(what string, passes func(api.Prefix) bool) (root api.Prefix) {
 	c.tb.Helper()
 	client := c.clientOf(c.running())
@@ -132,13 +132,13 @@ func (c *trio) awaitRoot(what string, passes func(api.Prefix) bool) (root api.Pr
 		if err == nil && passes(root) {
 			return true
 		}
-		time.Sleep(50 * time.Millisecond) // each try costs every replica a call
+		time.Sleep(50 * time.Millisecond) // Each try costs every replica a call.
 		return false
 	})
 	return root
 }
 
-// awaitHealthy returns the leader and the others, once every replica has every write.
+// awaitHealthy waits until every replica has every write, and returns the leader and the followers.
 func (c *trio) awaitHealthy() (leader *process, followers []*process) {
 	c.tb.Helper()
 	return byRole(c.boxes, c.awaitRoot("the root is healthy", func(root api.Prefix) bool {
@@ -146,7 +146,8 @@ func (c *trio) awaitHealthy() (leader *process, followers []*process) {
 	}))
 }
 
-// awaitKeepingUp is awaitHealthy for a root that is being written to.
+// awaitKeepingUp waits until the root has a leader and no replica is behind, and returns the leader and the followers.
+// Unlike awaitHealthy, it works while the root is being written to.
 func (c *trio) awaitKeepingUp() (leader *process, followers []*process) {
 	c.tb.Helper()
 	return byRole(c.boxes, c.awaitRoot("every replica keeps up", keepsUp))

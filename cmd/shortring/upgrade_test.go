@@ -54,16 +54,6 @@ func upgradeBoxFlags(t *testing.T) []string {
 	return append(upgradeFlags(t), "--loose-limit", "30")
 }
 
-// runWith runs a command of a given binary to its end, in the daemon's working folder.
-func (p *process) runWith(binary string, args ...string) ran {
-	p.TB.Helper()
-	command := newProcess(p.TB, args...)
-	command.Program = binary
-	command.Dir = p.Dir
-	command.Spawn()
-	return ran{code: command.Wait(), stdout: command.Stdout(), stderr: command.Logs()}
-}
-
 // takeBackup takes a backup through a node, with that node's own binary, and returns the backup's file.
 func takeBackup(t *testing.T, node *process, adminToken string) string {
 	t.Helper()

@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-// OwnAddress picks from these ports. Kernels hand out only higher ones, so no connection or
-// listener on port 0 can take one by chance.
+// OwnAddress picks its ports from this range. Kernels hand out only higher ports, so no outgoing connection and no
+// listener on port 0 can take one of these by chance.
 const firstOwnPort, ownPorts = 10_000, 9_000
 
 var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -29,8 +29,8 @@ func OwnHost(tb testing.TB) netip.Addr {
 	return host
 }
 
-// OwnAddress returns the first of two free ports in a row, on a loopback address of their own.
-// No other test takes them before a node starts there, or while it is down.
+// OwnAddress returns an address for a node, with the first of two free ports in a row. Its host is a loopback address
+// that no other test uses, so no other test takes the ports before the node starts, or while the node is down.
 func OwnAddress(tb testing.TB) string {
 	tb.Helper()
 	host := OwnHost(tb)

@@ -11,8 +11,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Binary returns the path of shortring, built as it is shipped. The race detector
-// would slow it several times over, so it suits tests of bulk and of short commands.
+// Binary builds shortring as it is shipped, without the race detector, and returns its path. The detector would make it
+// several times slower, so this binary suits tests that move much data or run many short commands.
 func Binary(tb testing.TB) string {
 	tb.Helper()
 	Program(tb, "go")
@@ -21,7 +21,8 @@ func Binary(tb testing.TB) string {
 	return path
 }
 
-// buildBinary uses one folder for the tests of all packages, so that only the first has to link.
+// buildBinary builds the binary once for each test process. The tests of all packages build into the same folder, so
+// only the first of them has to link.
 var buildBinary = sync.OnceValues(func() (string, error) {
 	dir := RepoFile("bin/tested")
 	if err := os.MkdirAll(dir, 0o750); err != nil {
@@ -31,7 +32,7 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
-	defer func() { _ = lock.Close() }() // the process's end would unlock it too
+	defer func() { _ = lock.Close() }() // The lock would also be released when the process ends.
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "shortring/cmd/shortring")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if printed, err := build.CombinedOutput(); err != nil {

@@ -19,14 +19,15 @@ type Certificate struct {
 	Leaf      *x509.Certificate
 }
 
-// NewCertificate returns one for a host, which lasts an hour.
+// NewCertificate returns a certificate for a host name or an IP address. It is valid for the next hour.
 func NewCertificate(tb testing.TB, host string) Certificate {
 	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(tb, err)
 	template := &x509.Certificate{NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), DNSNames: []string{host}}
 	if address := net.ParseIP(host); address != nil {
-		template.DNSNames, template.IPAddresses = nil, []net.IP{address}
+		template.DNSNames = nil
+		template.IPAddresses = []net.IP{address}
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	Must(tb, err)
@@ -40,11 +41,12 @@ func NewCertificate(tb testing.TB, host string) Certificate {
 	}
 }
 
-// Save returns the names of the two files.
+// Save writes the certificate and its key to two new files, and returns their paths.
 func (c Certificate) Save(tb testing.TB) (certFile, keyFile string) {
 	tb.Helper()
 	dir := Dir(tb)
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	certFile = filepath.Join(dir, "cert.pem")
+	keyFile = filepath.Join(dir, "key.pem")
 	Must(tb, os.WriteFile(certFile, []byte(c.Cert), 0o600))
 	Must(tb, os.WriteFile(keyFile, []byte(c.Key), 0o600))
 	return certFile, keyFile

@@ -17,7 +17,8 @@ const (
 	memoryDir  = "/dev/shm"
 	dirPattern = "shortring-test-"
 
-	// leastMemoryBytes is room for the nodes of all tests that run at once. A container's /dev/shm has only 64 MiB by default.
+	// leastMemoryBytes is how much of memoryDir must be free for tests to use it. That is room for the nodes of all
+	// tests that run at once. A container's /dev/shm has only 64 MiB by default.
 	leastMemoryBytes = 2 << 30
 )
 

@@ -2,7 +2,7 @@ package testkit
 
 import "runtime"
 
-// LiveBytes collects the garbage, and returns what the heap still holds.
+// LiveBytes runs the garbage collector, and returns the number of bytes that the heap still holds.
 func LiveBytes() float64 {
 	var stats runtime.MemStats
 	runtime.GC()

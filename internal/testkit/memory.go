@@ -5,14 +5,14 @@ import (
 	"testing"
 )
 
-// A parser may allocate this much for each byte of its input, and this much whatever the input.
+// WithinMemory lets a parser allocate bytesForAnyInput, and bytesPerInputByte more for each byte of its input.
 const (
 	bytesPerInputByte = 200
 	bytesForAnyInput  = 8 << 20
 )
 
-// WithinMemory fails the test if parse allocates out of all proportion to its input, as
-// when it believes a length. It counts the whole process, so nothing may run beside it.
+// WithinMemory fails the test if parse allocates far more than the size of its input justifies, as a parser does that
+// trusts a length field. It counts the allocations of the whole process, so no other test may run at the same time.
 func WithinMemory(tb testing.TB, input []byte, parse func()) {
 	tb.Helper()
 	before := allocatedBytes()

@@ -10,14 +10,15 @@ import (
 	"testing"
 )
 
-// programs has a line for each outside program: its name, and the Debian package that has it. .ci/run installs them all.
+// programs has a line for each outside program that a test runs: the program's name, and the Debian package that has
+// it. .ci/run installs them all.
 //
 //go:embed programs.txt
 var programs string
 
-// Missing skips the test for want of something outside the repository. In CI, where everything
-// must be there, it fails the test instead. The reason should be one line that also says how to
-// get the thing, since `make test` ends by listing the skipped tests under their reasons.
+// Missing skips a test that lacks something from outside the repository. In CI, where everything must be there, it
+// fails the test instead. The reason should be one line that also says how to get the thing, since `make test` ends by
+// listing the skipped tests under their reasons.
 func Missing(tb testing.TB, reason string) {
 	tb.Helper()
 	if os.Getenv("CI") == "true" {
@@ -26,14 +27,14 @@ func Missing(tb testing.TB, reason string) {
 	tb.Skip(reason)
 }
 
-// MissingRoot is Missing for a test that was refused something which only root may do.
+// MissingRoot logs a refusal and calls Missing, for a test that was refused something which only the user root may do.
 func MissingRoot(tb testing.TB, refusal string) {
 	tb.Helper()
 	tb.Log(refusal)
 	Missing(tb, "mounts and network namespaces need root: run the tests as root, and in a container only with --privileged")
 }
 
-// Program returns the path of an outside program.
+// Program returns the path of an outside program. It calls Missing if the program is not on the PATH.
 func Program(tb testing.TB, name string) string {
 	tb.Helper()
 	found, err := exec.LookPath(name)
@@ -56,7 +57,8 @@ func howToInstall(program string) string {
 	return "install it with your system's package manager"
 }
 
-// Corpus reads a file of outside test data, which is kept beside the repository.
+// Corpus reads a file of outside test data, which is kept beside the repository. It calls Missing if the file is not
+// there.
 func Corpus(tb testing.TB, name string) []byte {
 	tb.Helper()
 	content, err := os.ReadFile(RepoFile(filepath.Join("..", "shared", name)))

@@ -7,9 +7,9 @@ import (
 	"testing"
 )
 
-// Promised holds what the product offers against one of the lists in the folder
-// "promised". Programs rely on each line of those, so a line may never go. With
-// PROMISE=new in the environment, what the list lacks is added to it.
+// Promised compares the names that the product offers, such as its routes or flags, with one of the lists in the folder
+// "promised". Users' programs rely on each line of those lists, so the test fails if a listed name is gone. It also
+// fails if a name is not listed. With PROMISE=new in the environment, Promised adds such names to the list.
 func Promised(tb testing.TB, list string, offered []string) {
 	tb.Helper()
 	name := "internal/testkit/promised/" + list + ".txt"

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is long because it only matters on failure.
-const patience = 60 * time.Second
+// waitTimeout is how long Eventually waits. It is long because only a test that fails waits that long.
+const waitTimeout = 60 * time.Second
 
 // NodeID is the id of the node in tests that have only one.
 const NodeID = "testnode"
@@ -23,7 +23,7 @@ func Must(tb testing.TB, err error) {
 	}
 }
 
-// Equal fails the test, and lets it go on, unless got equals want.
+// Equal marks the test as failed unless got equals want. The test goes on.
 func Equal[T comparable](tb testing.TB, what string, got, want T) {
 	tb.Helper()
 	if got != want {
@@ -31,10 +31,10 @@ func Equal[T comparable](tb testing.TB, what string, got, want T) {
 	}
 }
 
-// Eventually waits until the condition holds.
+// Eventually waits until the condition holds, and fails the test if that takes longer than waitTimeout.
 func Eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			tb.Fatalf("gave up waiting until %s", what)
 		}
@@ -47,7 +47,8 @@ func Logger(tb testing.TB) *slog.Logger {
 	return slog.New(slog.NewTextHandler(tb.Output(), nil))
 }
 
-// repo is found from where a test begins, since a build with -trimpath knows no path of its source.
+// repo is the repository's top folder. It is found by going up from the test's working folder, since a binary built
+// with -trimpath does not know where its source is.
 var repo = func() string {
 	dir, _ := os.Getwd()
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

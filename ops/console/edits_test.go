@@ -18,7 +18,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// withAndWithoutScript runs a test in two tabs of an admin, of which the second runs none of the pages' scripts.
+// withAndWithoutScript runs a test twice, each time in a tab where the admin is signed in. In the second run the pages'
+// scripts are turned off.
 func withAndWithoutScript(t *testing.T, test func(s server, b *tab, scripted bool)) {
 	t.Helper()
 	for _, scripted := range []bool{true, false} {
@@ -33,7 +34,8 @@ func withAndWithoutScript(t *testing.T, test func(s server, b *tab, scripted boo
 	}
 }
 
-// back fails unless the browser loads the page again, which is when it may refill the fields.
+// back goes back in the tab's history. It fails unless the browser loads the page again, since only then may the
+// browser refill a form's fields.
 func (b *tab) back() {
 	b.t.Helper()
 	b.leaveBy(`history.back()`)
@@ -44,10 +46,11 @@ func (b *tab) reload() {
 	b.load(func() { call(b, cdppage.Reload, cdppage.ReloadParams{}) })
 }
 
-// slowNetwork is a proxy that can hold back the answer to a form, as any network does that is slower than the hand.
+// slowNetwork is a proxy that can hold back the answer to a form, so that a second click comes before the answer to the
+// first.
 type slowNetwork struct {
 	*httptest.Server
-	// holdNext is cleared once the server has answered a form, and that answer is being held.
+	// holdNext asks the proxy to hold back the next answer to a form. The proxy clears it once it holds that answer.
 	holdNext atomic.Bool
 }
 
@@ -60,7 +63,8 @@ func startSlowNetwork(t *testing.T, server string) *slowNetwork {
 	proxy.ModifyResponse = func(answer *http.Response) error {
 		if answer.Request.Method == http.MethodPost && network.holdNext.Swap(false) {
 			select {
-			case <-answer.Request.Context().Done(): // the browser has given it up for the second click
+			// The browser has dropped this request for that of the second click.
+			case <-answer.Request.Context().Done():
 			case <-t.Context().Done():
 			}
 		}
@@ -71,7 +75,8 @@ func startSlowNetwork(t *testing.T, server string) *slowNetwork {
 	return network
 }
 
-// doubleClick presses a button again once the server has done what the first press asked, but before the answer has come.
+// doubleClick presses a button twice. The second press comes when the server has handled the first, but before the
+// browser has the answer.
 func (b *tab) doubleClick(network *slowNetwork, selector string) {
 	b.t.Helper()
 	at := eval[[2]float64](b, `(box => [box.x + box.width / 2, box.y + box.height / 2])(`+b.of(selector)+`.getBoundingClientRect())`)
@@ -83,7 +88,8 @@ func (b *tab) doubleClick(network *slowNetwork, selector string) {
 	})
 }
 
-// seesError waits until the page's one error is wholly in the window, and it or its field has the focus.
+// seesError checks that the page has exactly one error, with the text. It waits until all of the error is inside the
+// window, and the error or its field has the focus.
 func (b *tab) seesError(text string) {
 	b.t.Helper()
 	testkit.Equal(b.t, "errors", b.count("[role=alert]"), 1)

@@ -15,7 +15,7 @@ import (
 	"shortring/internal/testkit/proctest"
 )
 
-// agent is a person's, since headless Chromium's own counts as a bot's.
+// agent is the User-Agent of an ordinary browser, since headless Chromium's own would count as a bot.
 const agent = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
 
 var stopBrowser = func() {}
@@ -25,16 +25,16 @@ func TestMain(m *testing.M) {
 	stopBrowser()
 }
 
-// browser is shared by all tests. It can reach nothing but loopback.
+// browser starts the Chromium that all tests share. It can reach only loopback addresses.
 var browser = sync.OnceValues(func() (context.Context, error) {
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.UserAgent(agent), chromedp.WSURLReadTimeout(patience),
+		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.UserAgent(agent), chromedp.WSURLReadTimeout(stepTimeout),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true), chromedp.Flag("lang", "en-US"),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.*"),
 	)...)
 	ctx, _ := chromedp.NewContext(allocator)
 	stopBrowser = func() {
-		_ = chromedp.Cancel(ctx) // if it will not close, stop kills it
+		_ = chromedp.Cancel(ctx) // If the browser does not close, stop kills it.
 		stop()
 	}
 	return ctx, chromedp.Do(ctx)
@@ -44,11 +44,11 @@ var browser = sync.OnceValues(func() (context.Context, error) {
 type server struct {
 	*api.Client
 	url, token string
-	// join has the flags with which another node joins it.
+	// join holds the flags with which another node joins this server's cluster.
 	join []string
 }
 
-// serve starts the binary, as it is shipped.
+// serve starts a server with the binary as it is shipped. It skips the test if there is no Chromium.
 func serve(t *testing.T, flags ...string) server {
 	t.Helper()
 	testkit.Program(t, "chromium")
@@ -102,7 +102,7 @@ func (s server) link(t *testing.T, key string) api.Link {
 	return link
 }
 
-// addUser returns their token.
+// addUser adds a user, and returns a new token of that user.
 func (s server) addUser(t *testing.T, name, role string) api.Token {
 	t.Helper()
 	_, err := s.AddUser(t.Context(), api.UserFields{Name: name, Role: role})
@@ -122,7 +122,8 @@ func (s server) awaitClicks(t *testing.T, query api.StatsQuery, want int64) {
 
 var direct = &http.Transport{}
 
-// visit follows no redirect, and returns 0 if nothing answers.
+// visit sends a GET, with headers given as pairs of name and value, and returns the status. It follows no redirect, and
+// returns 0 if nothing answers.
 func visit(t *testing.T, url string, headers ...string) int {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)

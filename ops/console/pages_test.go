@@ -20,7 +20,7 @@ const maxPageBytes = 100_000
 
 var pictures = flag.String("pictures", "", "a `folder` for a picture of every page, in each width and scheme")
 
-// axeSource is where .ci/run installs it.
+// axeSource returns the script of axe-core, the accessibility checker, from the folder where .ci/run installs it.
 func axeSource(t *testing.T) string {
 	t.Helper()
 	source, err := os.ReadFile("testdata/axe/node_modules/axe-core/axe.min.js")
@@ -38,7 +38,7 @@ type inspector struct {
 
 func (b inspector) check(name string) {
 	b.t.Helper()
-	// Before compression, and as if nothing were cached.
+	// The weight is the size of the page and of all that it loads, before compression and as if nothing were cached.
 	weight := eval[int](b.tab, `(async () => {
 		let bytes = performance.getEntriesByType("navigation")[0].decodedBodySize;
 		bytes += new Blob([document.getElementById("result")?.innerHTML ?? ""]).size; // an import's comes later
@@ -47,14 +47,15 @@ func (b inspector) check(name string) {
 		}
 		return bytes;
 	})()`)
-	if b.t.Logf("%s weighs %d bytes", name, weight); weight == 0 || weight >= maxPageBytes {
+	b.t.Logf("%s weighs %d bytes", name, weight)
+	if weight == 0 || weight >= maxPageBytes {
 		b.t.Errorf("%s weighs %d bytes, want under %d", name, weight, maxPageBytes)
 	}
 	eval[bool](b.tab, b.axe+`; for (const fold of document.querySelectorAll("details")) fold.open = true; true`)
 	for _, look := range []struct {
 		width  int64
 		scheme string
-		// rules are all, unless an earlier look had the same layout.
+		// rules limits which of axe's rules run. It is empty, for all rules, unless an earlier case had the same width.
 		rules string
 	}{
 		{narrow, "dark", ""}, {narrow, "light", `runOnly: "color-contrast"`},
@@ -159,7 +160,8 @@ func TestThePlainHomePageAndThePageForBotsAreAccessibleToo(t *testing.T) {
 	b.visit(page{"home", "/", "shortring"}, page{"open", "/few", "Open this link"})
 }
 
-// fillForPages makes a full page of links that are long in every way, and one of all else. It returns a key with clicks.
+// fillForPages stores enough links to fill a page, with every field long, and one example of everything else that the
+// console shows. It returns the key of a link that has clicks, and a viewer's token.
 func fillForPages(t *testing.T, s server) (heavy string, viewer api.Token) {
 	t.Helper()
 	s.create(t, api.NewLink{LongURL: "https://example.com/", CustomAlias: "expired", LinkOptions: api.LinkOptions{MaxClicks: api.Some[int64](1), Analytics: api.Some("off")}})

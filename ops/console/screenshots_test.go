@@ -51,7 +51,7 @@ func TestScreenshots(t *testing.T) {
 	shoot("overview", "dark")
 }
 
-// serveWithClock runs a node in this process, so that its visits can be on other days.
+// serveWithClock runs a node inside this process with the given clock, so that visits can be dated to other days.
 func serveWithClock(t *testing.T, clock func() time.Time) server {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -79,7 +79,7 @@ func serveWithClock(t *testing.T, clock func() time.Time) server {
 	return s
 }
 
-// fillWithDemo makes a link every few days, and visits each less as it ages.
+// fillWithDemo stores demo data: links that were made a few days apart, each with fewer visits a day as it gets older.
 func fillWithDemo(t *testing.T, s server, daysAgo *atomic.Int64) {
 	t.Helper()
 	links := []api.NewLink{

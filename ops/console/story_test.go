@@ -21,7 +21,7 @@ import (
 type story struct {
 	*tab
 	server
-	// site is where links lead. It shows the address that was asked for.
+	// site is the URL of a server to which the links lead. Its pages show the address that was asked for.
 	site string
 	key  string
 }
@@ -33,9 +33,10 @@ func TestADayInTheConsole(t *testing.T) {
 		fmt.Fprint(w, "<title>Tea &amp; cake</title><h1>Arrived</h1>")
 	}))
 	t.Cleanup(site.Close)
-	s.site, s.tab = site.URL, newTab(t, s.url, "Asia/Tokyo")
+	s.site = site.URL
+	s.tab = newTab(t, s.url, "Asia/Tokyo")
 	for _, step := range []func(){
-		s.signInCreateAndCopyByKeyboard, s.followAndSeeStats, s.editByKeyboard, s.addRules, s.mendAMistake, s.useTheBookmarklet,
+		s.signInCreateAndCopyByKeyboard, s.followAndSeeStats, s.editByKeyboard, s.addRules, s.correctAMistake, s.useTheBookmarklet,
 		s.changeInBulk, s.lookAsAViewer, s.deleteAndErase, s.openAndSeal,
 	} {
 		step()
@@ -112,7 +113,7 @@ func (s *story) addRules() {
 	testkit.Equal(s.t, "rules", fmt.Sprint(s.link(s.t, s.key).Rules), fmt.Sprint(want))
 }
 
-func (s *story) mendAMistake() {
+func (s *story) correctAMistake() {
 	s.open("/admin/links")
 	s.fill("#long_url", s.site+"/sale")
 	s.click("#options > summary")
@@ -129,7 +130,7 @@ func (s *story) mendAMistake() {
 	s.follow("#short")
 	testkit.Equal(s.t, "where the link led", eval[string](s.tab, "location.href"), s.site+"/sale?utm_source=newsletter")
 
-	s.open("/admin/links?cursor=torn") // no field shows this one
+	s.open("/admin/links?cursor=torn") // No field of the page shows the cursor.
 	s.shows("[role=alert]", "Cursor is not one")
 }
 

@@ -22,11 +22,12 @@ const (
 	wide   = 1200
 	narrow = 360
 
-	// patience bounds each step. It is long because it only matters on failure.
-	patience = time.Minute
+	// stepTimeout limits each step in the browser. It is long because only a test that fails waits that long.
+	stepTimeout = time.Minute
 )
 
-// tab is one person's, with cookies of its own. A script error or a breach of the page's policy fails its test.
+// tab is one person's browser tab, with cookies of its own. A script error or a violation of the page's
+// Content-Security-Policy fails the test.
 type tab struct {
 	t    *testing.T
 	ctx  context.Context
@@ -45,7 +46,8 @@ func newTab(t *testing.T, base, zone string) *tab {
 			if err != nil {
 				return
 			}
-			// A page that refuses has the status to say so, and the browser notes that.
+			// The browser logs an error for any page with an error status, but the console gives that status
+			// deliberately when it refuses something.
 			refusal := message.Source == "network" && !strings.Contains(message.URL, "/static/") && !strings.Contains(message.URL, "/qr?")
 			if message.IsException() || message.Type == chromedp.ConsoleError && !refusal {
 				t.Errorf("the browser logged, of %s: %s", message.URL, message)
@@ -71,7 +73,7 @@ func call[P, R any](b *tab, command cdp.Command[P, R], params P) {
 
 func run[T any](b *tab, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, stepTimeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	testkit.Must(b.t, err)
@@ -89,7 +91,7 @@ func (b *tab) look(width int64, scheme string) {
 	call(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
 }
 
-// await waits until a script is true, through any loading of pages.
+// await waits until a script evaluates to true. Pages may load meanwhile.
 func (b *tab) await(script string) {
 	b.t.Helper()
 	testkit.Eventually(b.t, script, func() bool {
@@ -98,7 +100,7 @@ func (b *tab) await(script string) {
 	})
 }
 
-// load does what leads to another page, and waits for that to be in the viewer's time zone.
+// load runs a step that leads to another page, and waits until that page has loaded in the viewer's time zone.
 func (b *tab) load(step func()) {
 	b.t.Helper()
 	eval[bool](b, `window.left = true`)
@@ -114,7 +116,7 @@ func (b *tab) leaveBy(script string) {
 	b.load(func() { _, _ = chromedp.Run(b.ctx, chromedp.Evaluate[bool](script+"; true")) })
 }
 
-// open takes a path, or a whole URL.
+// open goes to a path on the server, or to a full URL.
 func (b *tab) open(address string) {
 	b.t.Helper()
 	if strings.HasPrefix(address, "/") {
@@ -123,7 +125,8 @@ func (b *tab) open(address string) {
 	b.load(func() { run(b, chromedp.Navigate(address)) })
 }
 
-// of returns a script for the element that a selector picks, and fails at once if there is none.
+// of returns a JavaScript expression for the element that a selector picks. It fails the test at once if there is no
+// such element.
 func (b *tab) of(selector string) string {
 	b.t.Helper()
 	if b.count(selector) == 0 {
@@ -154,7 +157,7 @@ func (b *tab) shows(selector, want string) {
 	}
 }
 
-// click uses the mouse, and so misses what is hidden or covered.
+// click clicks an element with the mouse, so it cannot press an element that is hidden or covered.
 func (b *tab) click(selector string) {
 	b.t.Helper()
 	at := eval[[2]float64](b, `(e => {
@@ -181,7 +184,7 @@ func (b *tab) enter() {
 	b.load(func() { b.press(kb.Enter) })
 }
 
-// fill pastes over what a field has.
+// fill replaces the text of a field, as pasting over it would.
 func (b *tab) fill(selector, text string) {
 	b.t.Helper()
 	b.click(selector)
@@ -193,7 +196,7 @@ func (b *tab) upload(selector, path string) {
 	run(b, chromedp.SetUploadFiles(chromedp.CSS(selector), []string{path}))
 }
 
-// download clicks, and returns the file that the browser then saves under this name.
+// download clicks an element, and returns the content of the file that the browser then saves under the name.
 func (b *tab) download(selector, name string) string {
 	b.t.Helper()
 	dir := b.t.TempDir()
@@ -204,7 +207,7 @@ func (b *tab) download(selector, name string) string {
 	b.click(selector)
 	var content []byte
 	testkit.Eventually(b.t, name+" is saved", func() bool {
-		content, _ = os.ReadFile(filepath.Join(dir, name)) // it gets that name once it is whole
+		content, _ = os.ReadFile(filepath.Join(dir, name)) // The file gets this name only when it is complete.
 		return len(content) > 0
 	})
 	return string(content)
@@ -220,12 +223,13 @@ func (b *tab) awaitFocus(selector string) {
 	b.await(fmt.Sprintf("document.activeElement.matches(%q)", selector))
 }
 
-// tabTo presses Tab until it is on an element, which must then show that.
+// tabTo presses Tab until an element has the focus, and checks that the element shows the focus with an outline.
 func (b *tab) tabTo(selector string) {
 	b.t.Helper()
 	b.of(selector)
 	for presses := 0; !b.focused(selector); presses++ {
-		if b.press(kb.Tab); presses > 80 {
+		b.press(kb.Tab)
+		if presses > 80 {
 			b.t.Fatalf("Tab does not reach %s", selector)
 		}
 	}

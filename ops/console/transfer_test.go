@@ -10,7 +10,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// oldLinks has times with no zone, which stop an import until one is given, and two rows that are rejected.
+// oldLinks is a file to import. Its times have no time zone, so the import stops until a zone is given. Two of its rows
+// are rejected.
 const oldLinks = `Slug,Destination,Title,Tags,Created,Clicks
 spring,https://example.com/spring,<img src=x> Spring sale,print,2025-03-14 09:30,1200
 docs/api,https://example.com/docs,Manual,print,2025-03-15 10:00,34
@@ -18,7 +19,7 @@ admin,https://example.com/staff,Reserved,,2025-03-16 11:00,0
 torn,not a URL,Torn,,2025-03-17 12:00,0
 `
 
-// chooseFile picks one with this content on the page of import.
+// chooseFile writes a file with the content, and selects it on the import page.
 func (b *tab) chooseFile(content string) {
 	b.t.Helper()
 	path := filepath.Join(b.t.TempDir(), "old-links.csv")
@@ -26,7 +27,7 @@ func (b *tab) chooseFile(content string) {
 	b.upload("#file", path)
 }
 
-// sendFile presses a button whose answer comes into the page.
+// sendFile presses one of the import page's buttons, and waits until the result appears in the same page.
 func (b *tab) sendFile(action string) {
 	b.t.Helper()
 	b.click("[name=do][value=" + action + "]")

@@ -16,13 +16,13 @@ func main() {
 	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// run returns the exit code of go test.
+// run runs go test with the arguments, prints the report, and returns the exit code of go test.
 func run(args []string, stdout, stderr io.Writer) int {
 	results := newReport(stdout, hasFlag(args, "v") || hasFlag(args, "bench") || hasFlag(args, "fuzz"))
 	test := exec.Command("go", append([]string{"test", "-json"}, args...)...)
 	test.Stdout, test.Stderr = results, stderr
 	if hasFlag(args, "json") {
-		test.Stdout = stdout // it is for another program to read
+		test.Stdout = stdout // The caller asked for JSON, which another program will read.
 	}
 	err := test.Run()
 	results.finish()

@@ -19,11 +19,11 @@ type event struct {
 // report turns the output of go test -json back into text, and remembers what failed or was skipped.
 type report struct {
 	out io.Writer
-	// verbose prints every test's output, as go test -v does.
+	// verbose says to print every test's output, as go test -v does.
 	verbose bool
 	// unfinished is the beginning of a line whose end has not come yet.
 	unfinished []byte
-	// held is the output of each test that has not ended, by package and then by test.
+	// held keeps the output of each test that has not ended, by package and then by test.
 	held map[string]map[string]*strings.Builder
 	// skipped lists the names of tests by the reason that they gave.
 	skipped map[string][]string
@@ -68,7 +68,8 @@ func (r *report) notePackage(e event) {
 	}
 }
 
-// printHeld prints what the tests of a package had said when it ended under them, as in a panic or a timeout.
+// printHeld prints the output of a package's tests that had not ended when their process did, as after a panic or a
+// timeout.
 func (r *report) printHeld(pkg string) {
 	for _, test := range slices.Sorted(maps.Keys(r.held[pkg])) {
 		output := r.held[pkg][test].String()
@@ -79,7 +80,7 @@ func (r *report) printHeld(pkg string) {
 	delete(r.held, pkg)
 }
 
-// progressLine matches what go test adds only when it is verbose.
+// progressLine matches the lines about a test's progress that go test prints only with -v.
 var progressLine = regexp.MustCompile(`^=== (RUN|PAUSE|CONT|NAME) `)
 
 func (r *report) noteTest(e event) {
@@ -116,7 +117,8 @@ func (r *report) noteTest(e event) {
 
 var verdictLine = regexp.MustCompile(`(?m)^ *--- FAIL: .*\n`)
 
-// verdictFirst moves the line that names a failed test above its output, where go test puts it unless it is verbose.
+// verdictFirst moves the line "--- FAIL" above a failed test's output, which is where go test puts that line without
+// -v.
 func verdictFirst(output string) string {
 	at := verdictLine.FindStringIndex(output)
 	if at == nil {
@@ -125,7 +127,7 @@ func verdictFirst(output string) string {
 	return output[at[0]:at[1]] + output[:at[0]] + output[at[1]:]
 }
 
-// loggedLine matches what a test logged. The last is the reason for a skip.
+// loggedLine matches a line that a test logged. The last such line of a skipped test is the reason for the skip.
 var loggedLine = regexp.MustCompile(`(?m)^ +\S+\.go:\d+: (.+)$`)
 
 func (r *report) noteSkip(test, output string) {
@@ -134,7 +136,7 @@ func (r *report) noteSkip(test, output string) {
 	if len(logged) > 0 {
 		reason = logged[len(logged)-1][1]
 	} else if strings.HasPrefix(test, "Fuzz") {
-		return // a fuzz target passes over inputs that do not suit it
+		return // A fuzz target skips inputs that do not suit it, which is not worth listing.
 	}
 	r.skipped[reason] = append(r.skipped[reason], test)
 }

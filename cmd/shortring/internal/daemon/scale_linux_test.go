@@ -29,16 +29,16 @@ import (
 const (
 	convergeTimeout = 3 * time.Minute
 
-	// settleTime lets gossip finish repeating the news of the last catalog.
-	settleTime = 30 * time.Second
+	// gossipQuietTime is how long the benchmark waits for gossip to stop repeating the news of the last catalog.
+	gossipQuietTime = 30 * time.Second
 
-	// idleWindow is how often a node of a cluster this large swaps its whole state with another.
+	// idleWindow is how long the idle traffic is measured. In a cluster this large, a node exchanges its full state
+	// with another node once in that time.
 	idleWindow = time.Minute
 )
 
-// BenchmarkAllPrefixes runs a shard for every prefix in this process, and a
-// router in another so that it can be weighed. It prints a Markdown table;
-// docs/performance.md gives the method.
+// BenchmarkAllPrefixes runs a shard for every prefix in this process. It runs a router in another process, so that the
+// router can be measured by itself. It prints a Markdown table; docs/performance.md gives the method.
 func BenchmarkAllPrefixes(b *testing.B) {
 	binary := testkit.Binary(b)
 	gossip := countGossip(b)
@@ -59,7 +59,7 @@ func BenchmarkAllPrefixes(b *testing.B) {
 	c.followLinks()
 	c.await("every node has the newest catalog", c.allAgree)
 
-	time.Sleep(settleTime)
+	time.Sleep(gossipQuietTime)
 	gossipBefore, callsBefore := gossip.bytes.Load(), c.callTraffic()
 	time.Sleep(idleWindow)
 	gossipAfter, callsAfter := gossip.bytes.Load(), c.callTraffic()
@@ -71,10 +71,10 @@ func BenchmarkAllPrefixes(b *testing.B) {
 	row("router's resident memory", "%.0f MiB", c.routerMiB())
 	testkit.Must(b, errors.Join(c.allSeeAll(), c.allAnswer()))
 	fmt.Println(table)
-	b.ReportMetric(0, "ns/op") // hides it, since most of the time is rest
+	b.ReportMetric(0, "ns/op") // This hides ns/op, since the benchmark waits for most of its time.
 }
 
-// fullCluster has the root first among its shards.
+// fullCluster is a cluster with a shard for every prefix, and one router. The first of its shards is the root.
 type fullCluster struct {
 	b          *testing.B
 	dir, token string
@@ -88,9 +88,11 @@ func (c *fullCluster) startShards() {
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	c.shards = make([]*Node, ring.Count)
 	start := func(i int, config Config) (err error) {
-		config.Prefix, config.Shard = ring.Alphabet[i:i+1], &shard.Config{}
-		// Numbered, since a filesystem may fold case.
-		config.Data, config.Network.Listen = filepath.Join(c.dir, strconv.Itoa(i)), "127.0.0.1:0"
+		config.Prefix = ring.Alphabet[i : i+1]
+		config.Shard = &shard.Config{}
+		// The folders have numbers for names, since a filesystem may not tell prefix a from prefix A.
+		config.Data = filepath.Join(c.dir, strconv.Itoa(i))
+		config.Network.Listen = "127.0.0.1:0"
 		config.Logger = logger.With("shard", config.Prefix)
 		c.shards[i], err = Start(c.b.Context(), config)
 		return err
@@ -113,7 +115,9 @@ func (c *fullCluster) startRouter(binary string) {
 	router := exec.Command(binary, "router", "--data", data, "--listen", "127.0.0.1:0", "--log-level", "warn",
 		"--cluster-listen", "127.0.0.1:0", "--join", c.shards[0].ClusterAddress, "--secret-file", c.secretFile())
 	// With no environment, no SHORTRING_ variable changes what is measured.
-	router.Env, router.Stderr, router.SysProcAttr = []string{}, os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	router.Env = []string{}
+	router.Stderr = os.Stderr
+	router.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	testkit.Must(c.b, router.Start())
 	c.router = router
 	c.await("the router listens", func() error {
@@ -125,7 +129,8 @@ func (c *fullCluster) startRouter(binary string) {
 	c.b.Cleanup(c.client.Close)
 }
 
-// stop ends the shards together, since each waits a while for its goodbye to spread.
+// stop ends the router, and then all shards at the same time, since each shard waits a while for gossip to spread that
+// it leaves.
 func (c *fullCluster) stop() {
 	var stops errgroup.Group
 	if c.router != nil {
@@ -165,14 +170,14 @@ func (c *fullCluster) allSeeAll() error {
 	return err
 }
 
-// addPrefixes asks for each prefix in turn, without waiting for the last one's handover.
+// addPrefixes adds each prefix in turn, without waiting for the handover of the previous one.
 func (c *fullCluster) addPrefixes() {
 	c.await("404s may be asked for at will", func() error {
 		_, err := c.client.SetLimit(c.b.Context(), "guessing", api.LimitFields{Off: true})
 		return err
 	})
 	for _, node := range c.shards[1:] {
-		// A starved root may time out. The call is safe to repeat, and the router logs each failure.
+		// A root that is short of CPU may time out. The call is safe to repeat, and the router logs each failure.
 		c.await("a prefix is added", func() error {
 			_, err := c.client.AddPrefix(c.b.Context(), api.NewPrefix{Prefix: node.config.Prefix, Nodes: []string{node.ClusterAddress}})
 			return err
@@ -191,7 +196,7 @@ func (c *fullCluster) allAnswer() error {
 	if !status.Healthy || len(status.Prefixes) != ring.Count {
 		return fmt.Errorf("the router reports %+v", status.Prefixes)
 	}
-	// Only a shard that knows the prefix to be its own says "absent".
+	// A shard answers "absent", and so the router 404, only once the shard knows that it holds the prefix.
 	for _, prefix := range ring.Alphabet {
 		if err := c.visit(string(prefix)+"-absent", http.StatusNotFound, ""); err != nil {
 			return err
@@ -210,10 +215,10 @@ func (c *fullCluster) allAgree() error {
 	return nil
 }
 
-// followLinks makes a link on each prefix, and checks that its own shard has it.
+// followLinks makes and visits a link on each prefix, and checks that the prefix's own shard stores the link.
 func (c *fullCluster) followLinks() {
 	for i, node := range c.shards {
-		// Each differs in more than case, or it would be refused.
+		// The keys differ in more than letter case, or the creates would be refused.
 		key, url := fmt.Sprintf("%s-link-%d", node.config.Prefix, i), fmt.Sprint("https://example.com/", i)
 		_, err := c.client.CreateLink(c.b.Context(), api.NewLink{LongURL: url, CustomAlias: key}, "")
 		testkit.Must(c.b, err)
@@ -224,7 +229,8 @@ func (c *fullCluster) followLinks() {
 	}
 }
 
-// visit never follows a redirect, so nothing leaves this machine.
+// visit returns an error unless a key gets the status and the location. It never follows a redirect, so no request
+// leaves this machine.
 func (c *fullCluster) visit(key string, status int, location string) error {
 	ctx, cancel := context.WithTimeout(c.b.Context(), 10*time.Second)
 	defer cancel()

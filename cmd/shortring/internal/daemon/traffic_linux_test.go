@@ -33,16 +33,17 @@ func (g *gossipCounter) IncrCounterWithLabels(key []string, value float32, _ []m
 	}
 }
 
-// connection is the shard's end of a connection to its port for calls.
+// connection identifies a TCP connection to the port on which a shard takes calls from other nodes.
 type connection struct {
 	shardPort, callerPort int
 	fromShard             bool
 }
 
-// traffic is the bytes that each open connection has carried, both ways.
+// traffic holds the bytes that each open connection has carried, in both directions together.
 type traffic map[connection]uint64
 
-// callTraffic asks the kernel, so it counts TLS too.
+// callTraffic returns the traffic of the shards' connections for calls. It asks the kernel, so the counts include the
+// overhead of TLS.
 func (c *fullCluster) callTraffic() traffic {
 	callPorts := map[int]bool{}
 	for _, node := range c.shards {
@@ -50,7 +51,8 @@ func (c *fullCluster) callTraffic() traffic {
 	}
 	sockets, calls := ownSockets(c.b), traffic{}
 	for ports, bytes := range sockets {
-		if local, remote := ports[0], ports[1]; callPorts[local] {
+		local, remote := ports[0], ports[1]
+		if callPorts[local] {
 			_, bothEndsHere := sockets[[2]int{remote, local}]
 			calls[connection{shardPort: local, callerPort: remote, fromShard: bothEndsHere}] = bytes
 		}
@@ -58,7 +60,8 @@ func (c *fullCluster) callTraffic() traffic {
 	return calls
 }
 
-// since leaves out connections that have closed meanwhile, which idle ones do without a call.
+// since returns the bytes carried since an earlier reading, between the router and the shards and among the shards. It
+// leaves out connections that have closed meanwhile, which an idle connection does without carrying a call.
 func (t traffic) since(before traffic) (withRouter, amongShards uint64) {
 	for conn, bytes := range t {
 		if conn.fromShard {
@@ -77,7 +80,7 @@ func ownSockets(tb testing.TB) map[[2]int]uint64 {
 	testkit.Must(tb, err)
 	sockets := map[[2]int]uint64{}
 	for _, file := range files {
-		// Whatever is not a connected TCP socket fails one of these.
+		// A file that is not a connected TCP socket fails one of these calls, and is skipped.
 		fd, _ := strconv.Atoi(file.Name())
 		localAddress, _ := unix.Getsockname(fd)
 		remoteAddress, _ := unix.Getpeername(fd)
