@@ -15,22 +15,24 @@ import (
 )
 
 const (
-	// rootKey stands for a domain's root in a column of keys.
+	// rootKey is the value that means a domain's root in a column of keys.
 	rootKey = "/"
-	// dubRootKey is the same in Dub's API.
+	// dubRootKey is the key that Dub's API uses for a domain's root.
 	dubRootKey = "_root"
 )
 
-// roundedNumber is what a spreadsheet makes of a key such as 123456789012 or 12e3.
+// roundedNumber matches the scientific notation into which a spreadsheet turns a key such as 123456789012 or 12e3.
 var roundedNumber = regexp.MustCompile(`^\d(?:[.,]\d+)?E\+\d{2,3}$`)
 
-// disagreement finds a column that only has the name of a key or a domain, such as a campaign's keyword. Taking it would break printed links.
-func (r *row) disagreement(chosen chosenColumns) error {
+// checkAddressColumns returns an Ambiguity if the row's key or domain disagrees with its short link, unless the user
+// chose that column. Such a column probably only has a misleading name, as a campaign's "keyword" does. Importing it as
+// the key would break short links that are already in use.
+func (r *row) checkAddressColumns(chosen chosenColumns) error {
 	short, key, domain := r.cells[shortField], r.cells[keyField], r.cells[domainField]
-	if key == "" && domain == "" || r.product == shortring || isNothing(short) {
+	if key == "" && domain == "" || r.product == shortring || isNoValue(short) {
 		return nil
 	}
-	doubt := func(f field) error {
+	mismatch := func(f field) error {
 		if _, isChosen := chosen[f]; isChosen {
 			return nil
 		}
@@ -40,46 +42,52 @@ func (r *row) disagreement(chosen chosenColumns) error {
 		}
 	}
 	host, path := splitAddress(short)
-	// A shortener may live in a folder.
+	// A shortener may be installed under a path, so the key need only be the end of the short link.
 	if key != "" && path != rootKey && !strings.HasSuffix(short, "/"+key) && !strings.HasSuffix("/"+path, "/"+parseKey(key)) {
 		if _, inKey := splitAddress(key); inKey != path {
-			if err := doubt(keyField); err != nil {
+			if err := mismatch(keyField); err != nil {
 				return err
 			}
 		}
 	}
-	if domain != "" && host != "" && domain != host && sameHost(domain) != sameHost(host) && !isNothing(domain) {
-		return doubt(domainField)
+	if domain != "" && host != "" && domain != host && normalizeHost(domain) != normalizeHost(host) && !isNoValue(domain) {
+		return mismatch(domainField)
 	}
 	return nil
 }
 
-// atAddresses gives a link the host and key of each address that its row has. The clicks go to the last.
-func (o Outcome) atAddresses(r *row) []Outcome {
+// withAddresses returns a copy of the outcome for each short address in the row, with its domain and key set. A row has
+// several addresses if it lists custom links. Only the last copy keeps the row's clicks.
+func (o Outcome) withAddresses(r *row) []Outcome {
 	var host, key string
-	if !isNothing(r.cells[shortField]) {
+	if !isNoValue(r.cells[shortField]) {
 		host, key = splitAddress(r.cells[shortField])
 	}
-	// People put whole short links in a column such as "short", with or without a scheme.
-	if typed := r.cells[keyField]; strings.Contains(typed, "://") ||
-		r.product == unknown && host == "" && r.cells[domainField] == "" && strings.Contains(typed, "/") && looksLikeURL.MatchString(typed) {
+	// People put complete short links, with or without a scheme, in a key column with a name such as "short".
+	typed := r.cells[keyField]
+	hasNoOtherHost := r.product == unknown && host == "" && r.cells[domainField] == ""
+	if strings.Contains(typed, "://") || hasNoOtherHost && strings.Contains(typed, "/") && looksLikeURL.MatchString(typed) {
 		host, key = splitAddress(typed)
 	} else if typed != "" && (typed != dubRootKey || key != rootKey) {
-		if key = parseKey(typed); r.product != shortring && roundedNumber.MatchString(key) {
+		key = parseKey(typed)
+		if r.product != shortring && roundedNumber.MatchString(key) {
 			o.reject(fmt.Sprintf("key %q is a number that a spreadsheet has rewritten; take the key from the original file", key))
 		}
 	}
-	if _, query, _ := strings.Cut(r.cells[shortField], "?"); key == rootKey && query != "" {
-		key = "?" + query // so that the rejects file does not name the root
+	_, query, _ := strings.Cut(r.cells[shortField], "?")
+	if key == rootKey && query != "" {
+		key = "?" + query // Otherwise the rejects file would show this row as the domain's root.
 		o.reject("the short link has a query and no path, and a key is a path")
 	}
-	o.Link.Domain, o.Link.Key = cmp.Or(r.cells[domainField], host), key
+	o.Link.Domain = cmp.Or(r.cells[domainField], host)
+	o.Link.Key = key
 	all := []Outcome{o}
 	if isTooLongList(customField, r.cells[customField]) {
-		return all // it has been rejected for that
+		return all // convert has already rejected the row for this list.
 	}
-	for _, custom := range strings.FieldsFunc(r.cells[customField], func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }) {
-		if isNothing(custom) {
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|", r) }
+	for _, custom := range strings.FieldsFunc(r.cells[customField], isSeparator) {
+		if isNoValue(custom) {
 			continue
 		}
 		host, o.Link.Key = splitAddress(custom)
@@ -94,7 +102,8 @@ func (o Outcome) atAddresses(r *row) []Outcome {
 	}
 	for i := range all {
 		one := &all[i]
-		if one.Root = one.Link.Key == rootKey; one.Root {
+		one.Root = one.Link.Key == rootKey
+		if one.Root {
 			one.Link.Key = ""
 		} else if one.Link.LongURL == "" && one.Link.State != string(link.Deleted) && one.Link.State != string(link.Erased) {
 			one.reject("the row has no destination URL")
@@ -103,7 +112,7 @@ func (o Outcome) atAddresses(r *row) []Outcome {
 	return all
 }
 
-// splitAddress reads a short link, which may lack its scheme, or its host too.
+// splitAddress splits a short link into its host and its key. The link may lack its scheme, or both scheme and host.
 func splitAddress(typed string) (host, key string) {
 	_, rest, hasScheme := strings.Cut(typed, "://")
 	if !hasScheme {
@@ -122,10 +131,11 @@ func splitAddress(typed string) (host, key string) {
 	return host, parseKey(path)
 }
 
-// parseKey can always unescape, since no key holds "%".
+// parseKey turns a key as it was typed into its stored form, and returns rootKey for an empty one. Unescaping is always
+// safe, because no key contains "%".
 func parseKey(typed string) string {
-	if plain, err := url.PathUnescape(typed); err == nil && utf8.ValidString(plain) {
-		typed = plain
+	if unescaped, err := url.PathUnescape(typed); err == nil && utf8.ValidString(unescaped) {
+		typed = unescaped
 	}
 	return cmp.Or(norm.NFC.String(strings.TrimSpace(strings.Trim(typed, "/"))), rootKey)
 }

@@ -9,7 +9,7 @@ import (
 	"unicode"
 )
 
-// field is something that a column can hold.
+// field is a property of a link that a column can hold.
 type field int
 
 const (
@@ -30,27 +30,30 @@ const (
 	bannedField
 	queryField
 	rulesField
-	// Those from here on are known by name only in our own files.
+	// The fields from here on are recognized by their column names only in shortring's own files.
 	ownerField
 	updatedField
 	optionsField
 	fieldCount
 )
 
-// fields has each field's name, and then the plain names of its columns, the likeliest first.
+// fields lists, for each field, its own name and then the normalized column names that mean it, the most likely first.
 var fields = [fieldCount][]string{
 	urlField: strings.Fields("url longurl destinationurl destination targeturl target originalurl longlink long " +
 		"destinationlink originallink redirecturl redirectto fullurl newurl to"),
-	keyField:       strings.Fields("key key shortcode slashtag keyword alias customalias slug customslug backhalf short shortkey"),
-	shortField:     strings.Fields("short_url shorturl shortlink bitlink shortenedurl shortenedlink"),
-	customField:    strings.Fields("custom_url customlink custombitlink customlinks custombitlinks customurl"),
-	domainField:    strings.Fields("domain domain shortdomain"),
-	titleField:     strings.Fields("title title linktitle name description"),
-	tagsField:      strings.Fields("tags tags tag labels"),
-	createdField:   strings.Fields("created_at createdat datecreated created createdon createddate creationdate createdtime timestamp date"),
-	expiresField:   strings.Fields("expires_at expiresat expires expiry expirydate expiration expirationdate expirationat expiredat expireson expirein validuntil"),
-	startsField:    strings.Fields("starts_at startsat validsince validfrom"),
-	clicksField:    strings.Fields("clicks clicks totalclicks engagements totalengagements visitssummarytotal visits visitscount visitcount hits clickcount"),
+	keyField:    strings.Fields("key key shortcode slashtag keyword alias customalias slug customslug backhalf short shortkey"),
+	shortField:  strings.Fields("short_url shorturl shortlink bitlink shortenedurl shortenedlink"),
+	customField: strings.Fields("custom_url customlink custombitlink customlinks custombitlinks customurl"),
+	domainField: strings.Fields("domain domain shortdomain"),
+	titleField:  strings.Fields("title title linktitle name description"),
+	tagsField:   strings.Fields("tags tags tag labels"),
+	createdField: strings.Fields("created_at createdat datecreated created createdon createddate creationdate " +
+		"createdtime timestamp date"),
+	expiresField: strings.Fields("expires_at expiresat expires expiry expirydate expiration expirationdate " +
+		"expirationat expiredat expireson expirein validuntil"),
+	startsField: strings.Fields("starts_at startsat validsince validfrom"),
+	clicksField: strings.Fields("clicks clicks totalclicks engagements totalengagements visitssummarytotal " +
+		"visits visitscount visitcount hits clickcount"),
 	maxClicksField: strings.Fields("max_clicks maxclicks maxvisits"),
 	stateField:     strings.Fields("state state status"),
 	passwordField:  strings.Fields("password_protected passwordprotected password"),
@@ -62,7 +65,7 @@ var fields = [fieldCount][]string{
 	optionsField:   strings.Fields("options options"),
 }
 
-// These names mean a field only where no better column does.
+// These column names are vague. Each is used for a field only if no column has a clearer name.
 var (
 	vagueLinks = []string{"url", "link", "urls", "links"}
 	vagueKeys  = []string{"address", "code", "path", "source", "sourceurl", "oldurl", "from"}
@@ -80,8 +83,9 @@ func Fields() (names []string) {
 	return names
 }
 
-// plain returns a column's name as it is compared: its letters and digits, in lower case.
-func plain(name string) string {
+// normalizeName returns a column name in the form in which names are compared: only its letters and digits, in lower
+// case.
+func normalizeName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -90,47 +94,57 @@ func plain(name string) string {
 	}, name)
 }
 
-// product is a program that writes files of links, and its habits.
+// product describes a program that exports links, and the conventions of its files.
 type product struct {
 	name string
-	// marks are columns that its files have.
-	marks string
-	// spare are its columns that mean nothing here. Any other that is not read gets a note, since somebody added it.
-	spare string
-	// utc says that its times are UTC where they name no zone.
+	// signature lists the normalized names of the columns by which the product's files are recognized.
+	signature string
+	// ignored lists the product's columns that have no use here. Any other column that is not read is reported in a
+	// note, because somebody must have added it.
+	ignored string
+	// utc is true if the product's times are in UTC when they have no zone.
 	utc bool
-	// tagSeparators are empty where the tags are a line of CSV.
+	// tagSeparators are the characters that separate tags. If it is empty, the tags are parsed as a line of CSV.
 	tagSeparators string
-	// guardsCells says that an apostrophe goes before what would be a formula.
-	guardsCells bool
+	// escapesFormulas is true if the product puts an apostrophe before a cell that a spreadsheet would run as a
+	// formula.
+	escapesFormulas bool
 }
 
 var (
-	shortring = &product{name: "shortring", marks: "key domain longurl state", spare: "line reason unreadrow", utc: true, guardsCells: true}
-	golink    = &product{name: "golink", marks: "short long lastedit", spare: "lastedit owner", utc: true}
-	yourls    = &product{name: "yourls", marks: "keyword url timestamp ip", spare: "ip", utc: true}
-	unknown   = &product{tagSeparators: ",;|", guardsCells: true}
-	products  = []*product{
+	shortring = &product{
+		name: "shortring", signature: "key domain longurl state", ignored: "line reason unreadrow", utc: true, escapesFormulas: true,
+	}
+	golink   = &product{name: "golink", signature: "short long lastedit", ignored: "lastedit owner", utc: true}
+	yourls   = &product{name: "yourls", signature: "keyword url timestamp ip", ignored: "ip", utc: true}
+	unknown  = &product{tagSeparators: ",;|", escapesFormulas: true}
+	products = []*product{
 		shortring, golink, yourls,
-		{name: "yourls", marks: "source target hits", utc: true},
-		{name: "bitly", marks: "customlink destinationurl", utc: true},
-		{name: "bitly", marks: "bitlink", utc: true},
-		{name: "rebrandly", marks: "id createdat shorturl destination", spare: "id", utc: true},
-		{name: "dub", marks: "shortlink destinationurl createdat", spare: "linkid updatedat archived", utc: true, tagSeparators: ",", guardsCells: true},
-		{name: "shlink", marks: "shortcode shorturl longurl", spare: "crawlable visitscount visitssummarybots visitssummarynonbots", tagSeparators: "|"},
-		{name: "shlink", marks: "createdat shorturl longurl visits", tagSeparators: ","},
-		{name: "kutt", marks: "address target visitcount", spare: "id updatedat", utc: true},
+		{name: "yourls", signature: "source target hits", utc: true},
+		{name: "bitly", signature: "customlink destinationurl", utc: true},
+		{name: "bitly", signature: "bitlink", utc: true},
+		{name: "rebrandly", signature: "id createdat shorturl destination", ignored: "id", utc: true},
+		{
+			name: "dub", signature: "shortlink destinationurl createdat", ignored: "linkid updatedat archived",
+			utc: true, tagSeparators: ",", escapesFormulas: true,
+		},
+		{
+			name: "shlink", signature: "shortcode shorturl longurl",
+			ignored: "crawlable visitscount visitssummarybots visitssummarynonbots", tagSeparators: "|",
+		},
+		{name: "shlink", signature: "createdat shorturl longurl visits", tagSeparators: ","},
+		{name: "kutt", signature: "address target visitcount", ignored: "id updatedat", utc: true},
 	}
 )
 
-// chosenColumns are Options.Columns, by field.
+// chosenColumns holds Options.Columns, with the names of the fields parsed.
 type chosenColumns map[field]string
 
 func parseColumns(typed map[string]string) (chosenColumns, error) {
 	chosen := chosenColumns{}
 	for name, column := range typed {
 		f := slices.IndexFunc(fields[:], func(names []string) bool {
-			return plain(names[0]) == plain(name) || slices.Contains(names, plain(name))
+			return normalizeName(names[0]) == normalizeName(name) || slices.Contains(names, normalizeName(name))
 		})
 		if f < 0 {
 			return nil, fmt.Errorf("%q is no field that a column can hold; these are: %s", name, strings.Join(Fields(), ", "))
@@ -140,34 +154,37 @@ func parseColumns(typed map[string]string) (chosenColumns, error) {
 	return chosen, nil
 }
 
-// layout says which column holds what.
+// layout says which column of a table holds which field.
 type layout struct {
 	product *product
 	names   []string
-	// places has -1 for a field with no column.
-	places [fieldCount]int
-	// known is how many of the names are understood.
+	// indexes holds the index of each field's column, or -1 if the field has none.
+	indexes [fieldCount]int
+	// known is the number of column names that were recognized.
 	known int
-	// doubt is why these columns cannot be read without help.
-	doubt *Ambiguity
-	// noted says that the columns which are not read have been named.
+	// ambiguity is set if the columns cannot be read without help from the user.
+	ambiguity *Ambiguity
+	// noted is true once the columns that are not read have been recorded for a note.
 	noted bool
 }
 
+// newLayout recognizes the product from the column names, and assigns the columns to fields. The user's choices come
+// first, then the clear names, and then the vague ones.
 func newLayout(names []string, chosen chosenColumns) *layout {
 	l := &layout{product: unknown, names: names}
+	// free holds the normalized name of each column. A name is cleared once its column has been assigned.
 	free := make([]string, len(names))
 	for i, name := range names {
-		free[i] = plain(name)
+		free[i] = normalizeName(name)
 	}
 	for _, p := range products {
-		if !slices.ContainsFunc(strings.Fields(p.marks), func(mark string) bool { return !slices.Contains(free, mark) }) {
+		if !slices.ContainsFunc(strings.Fields(p.signature), func(column string) bool { return !slices.Contains(free, column) }) {
 			l.product = p
 			break
 		}
 	}
-	for f := range l.places {
-		l.places[f] = -1
+	for f := range l.indexes {
+		l.indexes[f] = -1
 	}
 	l.takeChosen(chosen, free)
 	take := func(f field, wanted []string) {
@@ -176,10 +193,14 @@ func newLayout(names []string, chosen chosenColumns) *layout {
 		}
 		for _, name := range wanted {
 			if i := slices.Index(free, name); i >= 0 {
-				l.places[f], free[i], l.known = i, "", l.known+1
-				rival := slices.IndexFunc(free, func(other string) bool { return other == name || f == urlField && slices.Contains(wanted, other) })
+				l.indexes[f] = i
+				free[i] = ""
+				l.known++
+				rival := slices.IndexFunc(free, func(other string) bool {
+					return other == name || f == urlField && slices.Contains(wanted, other)
+				})
 				if rival >= 0 && (f != urlField || free[rival] == name || !slices.Contains(vagueLinks, name)) {
-					l.doubt = &Ambiguity{
+					l.ambiguity = &Ambiguity{
 						Cause: fmt.Sprintf("columns %d (%q) and %d (%q) could both be the %s", i+1, names[i], rival+1, names[rival], f),
 						Flag:  "column", Example: fmt.Sprintf("%s=%d", f, i+1),
 					}
@@ -193,7 +214,8 @@ func newLayout(names []string, chosen chosenColumns) *layout {
 			take(f, fields[f][1:])
 		}
 	}
-	if take(urlField, vagueLinks); !l.has(keyField) && !l.has(shortField) || l.product.name == "kutt" {
+	take(urlField, vagueLinks)
+	if !l.has(keyField) && !l.has(shortField) || l.product.name == "kutt" {
 		take(shortField, vagueLinks)
 		if !l.has(shortField) || l.product.name == "kutt" {
 			take(keyField, l.keyNames())
@@ -202,50 +224,61 @@ func newLayout(names []string, chosen chosenColumns) *layout {
 	return l
 }
 
-// keyNames has "source" and its like mean a key only opposite a target: beside "url" it is where a link was posted.
+// keyNames returns the vague column names that may mean the key. A name such as "source" means the key only beside a
+// clearly named destination, such as "target". Beside a column named "url", it more likely says where the link was
+// posted.
 func (l *layout) keyNames() []string {
-	if l.has(urlField) && l.places[urlField] < len(l.names) && slices.Contains(vagueLinks, plain(l.names[l.places[urlField]])) {
+	if l.has(urlField) && l.indexes[urlField] < len(l.names) && slices.Contains(vagueLinks, normalizeName(l.names[l.indexes[urlField]])) {
 		return []string{"code", "path"}
 	}
 	return vagueKeys
 }
 
+// takeChosen assigns the columns that the user chose by name or by number.
 func (l *layout) takeChosen(chosen chosenColumns, free []string) {
 	for _, f := range slices.Sorted(maps.Keys(chosen)) {
 		column := chosen[f]
 		i := slices.IndexFunc(l.names, func(name string) bool {
-			return strings.TrimSpace(name) == column || plain(column) != "" && plain(name) == plain(column)
+			return strings.TrimSpace(name) == column || normalizeName(column) != "" && normalizeName(name) == normalizeName(column)
 		})
-		switch number, err := strconv.Atoi(column); {
+		number, err := strconv.Atoi(column)
+		switch {
 		case column == "":
 		case i >= 0:
-			l.places[f], free[i], l.known = i, "", l.known+1
+			l.indexes[f] = i
+			free[i] = ""
+			l.known++
 		case err == nil && number >= 1 && number <= len(free):
-			l.places[f], free[number-1] = number-1, ""
+			l.indexes[f] = number - 1
+			free[number-1] = ""
 		default:
-			l.doubt = &Ambiguity{Cause: fmt.Sprintf("there is no column %q among %s", column, quotedList(l.names[:min(maxUnread, len(l.names))], 40)), Flag: "column", Example: f.String() + "=NAME"}
+			l.ambiguity = &Ambiguity{
+				Cause: fmt.Sprintf("there is no column %q among %s", column, quotedList(l.names[:min(maxUnread, len(l.names))], 40)),
+				Flag:  "column", Example: f.String() + "=NAME",
+			}
 		}
 	}
 }
 
 func (l *layout) has(f field) bool {
-	return l.places[f] >= 0
+	return l.indexes[f] >= 0
 }
 
-// unread returns the names of the columns that hold no field, and are not the product's own.
+// unread returns the names of the columns that hold no field, apart from the product's ignored columns.
 func (l *layout) unread() (names []string) {
 	for i, name := range l.names {
-		if name = strings.TrimSpace(name); name != "" && !slices.Contains(l.places[:], i) && !slices.Contains(strings.Fields(l.product.spare), plain(name)) {
+		name = strings.TrimSpace(name)
+		if name != "" && !slices.Contains(l.indexes[:], i) && !slices.Contains(strings.Fields(l.product.ignored), normalizeName(name)) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// row puts cells in their fields.
+// row returns a row in which each cell is stored under its field.
 func (l *layout) row(line int, cells []string) *row {
 	r := &row{line: line, product: l.product}
-	for f, i := range l.places {
+	for f, i := range l.indexes {
 		if i >= 0 && i < len(cells) {
 			r.cells[f] = cells[i]
 		}

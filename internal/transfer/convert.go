@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// maxTagsBytes is twice what the most tags of a link take.
+	// maxTagsBytes limits a cell of tags. It is twice what a link with the most tags allowed needs.
 	maxTagsBytes = 32 << 10
-	// maxCustomBytes is room for hundreds of custom links in one row.
+	// maxCustomBytes limits a cell of custom links. It leaves room for hundreds of them in one row.
 	maxCustomBytes = 8 << 10
 )
 
@@ -31,18 +31,24 @@ var errLongList = errors.New("is too long a list")
 var (
 	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}((?:[,.' ’]\d{3})+)(?:[.,]00?)?$`)
 	lineBreaks    = regexp.MustCompile(`\s*[\t\n\r]\s*`)
-	// nothing is what people and programs put in a cell that has no number, time or flag.
-	nothing = []string{"", "-", "–", "—", "n/a", "na", "null", "none", "never", `\n`, "0000-00-00", "0000-00-00 00:00:00"}
+	// noValueWords are what people and programs write in a cell to say that it has no value.
+	noValueWords = []string{"", "-", "–", "—", "n/a", "na", "null", "none", "never", `\n`, "0000-00-00", "0000-00-00 00:00:00"}
+	// activeWords and disabledWords are the statuses that other products give to links that do and do not redirect.
+	activeWords   = []string{"active", "enabled", "live", "published", "ok", "archived", "hidden"}
+	disabledWords = []string{
+		"disabled", "inactive", "deactivated", "paused", "draft", "blocked", "banned", "expired", "deleted", "trashed",
+	}
 )
 
-// converter turns rows into links. Their domains are still the file's hosts.
+// converter turns rows into links. The Domain of such a link is still the host that the file names.
 type converter struct {
-	calendar
-	// withRules counts links whose redirect rules are not in the file.
+	timeParser
+	// withRules counts the links that had redirect rules, which the file does not include.
 	withRules int
 }
 
-// convert returns a row's links: one, and one more for each custom link. A bad one is already rejected.
+// convert returns the links of a row: its own, and one for each custom link that it lists. A link that is invalid is
+// returned already marked as rejected.
 func (c *converter) convert(r *row) []Outcome {
 	o := Outcome{Line: r.line}
 	switch {
@@ -50,39 +56,45 @@ func (c *converter) convert(r *row) []Outcome {
 		o.raw = r.raw
 		o.reject("the row " + r.err.Error())
 		return []Outcome{o}
-	case r.whole != nil:
-		o.Link, o.whole = *r.whole, true
+	case r.exported != nil:
+		o.Link = *r.exported
+		o.complete = true
 		return []Outcome{o}
 	}
 	for f, cell := range r.cells {
 		r.cells[f] = r.product.clean(cell)
 	}
 	for f := range fieldCount {
-		// Options come first, since the other cells are put into them.
-		if f = (f + optionsField) % fieldCount; r.cells[f] == "" {
+		// Start with the options, so that the other cells are applied on top of them.
+		f = (f + optionsField) % fieldCount
+		if r.cells[f] == "" {
 			continue
 		}
 		if err := c.set(&o.Link, f, r); err != nil {
-			if o.reject(fmt.Sprintf("%s %.60q %v", f, r.cells[f], err)); o.unread == nil {
+			o.reject(fmt.Sprintf("%s %.60q %v", f, r.cells[f], err))
+			if o.unread == nil {
 				o.unread = map[field]string{}
 			}
 			o.unread[f] = r.cells[f]
 		}
 	}
 	if o.Link.Tags == nil {
-		o.Link.Tags = r.product.tidy(r.tags)
+		o.Link.Tags = r.product.cleanTags(r.tags)
 	}
 	if r.product == golink {
 		o.asGolink(r)
 	}
-	return o.atAddresses(r)
+	return o.withAddresses(r)
 }
 
+// reject marks the link as rejected. If it is rejected more than once, the first reason is kept.
 func (o *Outcome) reject(reason string) {
-	o.Outcome, o.Reason = api.ImportRejected, cmp.Or(o.Reason, reason)
+	o.Outcome = api.ImportRejected
+	o.Reason = cmp.Or(o.Reason, reason)
 }
 
-// asGolink has a link answer as it did there. A key in lower case is found in any case.
+// asGolink makes a link behave as it did in golink. It forwards the path and the query, and its key is put in lower
+// case, because a key in lower case matches visits in any case.
 func (o *Outcome) asGolink(r *row) {
 	r.cells[keyField] = strings.ToLower(r.cells[keyField])
 	o.Link.ForwardPath, o.Link.ForwardQuery = true, true
@@ -91,7 +103,8 @@ func (o *Outcome) asGolink(r *row) {
 	}
 }
 
-// isTooLongList reports whether a cell of several items must not be split, since each item takes far more memory than its text.
+// isTooLongList reports whether a cell that holds a list is too long to split. Each item takes far more memory than its
+// text.
 func isTooLongList(f field, cell string) bool {
 	switch f {
 	case tagsField:
@@ -105,11 +118,13 @@ func isTooLongList(f field, cell string) bool {
 	}
 }
 
+// set parses the row's cell for field f, and stores the value in to.
 func (c *converter) set(to *api.LinkData, f field, r *row) (err error) {
 	if isTooLongList(f, r.cells[f]) {
 		return errLongList
 	}
-	switch cell := r.cells[f]; f {
+	cell := r.cells[f]
+	switch f {
 	case urlField:
 		to.LongURL = cell
 	case titleField:
@@ -117,7 +132,7 @@ func (c *converter) set(to *api.LinkData, f field, r *row) (err error) {
 			to.Title = r.product.text(cell)
 		}
 	case tagsField:
-		to.Tags = r.product.tidy(r.product.splitTags(cell))
+		to.Tags = r.product.cleanTags(r.product.splitTags(cell))
 	case createdField:
 		to.CreatedAt, err = c.timeOf(r, f)
 	case expiresField:
@@ -133,12 +148,14 @@ func (c *converter) set(to *api.LinkData, f field, r *row) (err error) {
 	case stateField:
 		err = setState(to, cell, r.product)
 	case passwordField:
-		// Anything but a no may be the password itself, which goes no further.
+		// Any value other than a "no" may be the password itself. It marks the link as protected, and is not kept or
+		// shown in an error.
 		protected, err := parseFlag(cell)
 		to.PasswordProtected = protected || err != nil
 	case bannedField:
 		var banned bool
-		if banned, err = parseFlag(cell); banned || err != nil {
+		banned, err = parseFlag(cell)
+		if banned || err != nil {
 			to.State = string(link.Disabled)
 		}
 	case queryField:
@@ -153,42 +170,45 @@ func (c *converter) set(to *api.LinkData, f field, r *row) (err error) {
 		if json.Unmarshal([]byte(cell), to) != nil {
 			err = errors.New("is not the JSON that a rejects file has")
 		}
-	default: // the parts of an address are read together
+	default: // The key, domain, short link and custom links are read together, by withAddresses.
 	}
 	return err
 }
 
 func (c *converter) timeOf(r *row, f field) (time.Time, error) {
-	if isNothing(r.cells[f]) || r.cells[f] == "0" {
+	if isNoValue(r.cells[f]) || r.cells[f] == "0" {
 		return time.Time{}, nil
 	}
-	at, err := c.parse(sighting{r.line, r.cells[f]}, r.product.utc, f == expiresField)
-	// A spreadsheet shows the "never" of 9999-12-31 as 12/31/99.
+	at, err := c.parse(occurrence{r.line, r.cells[f]}, r.product.utc, f == expiresField)
+	// The date 9999-12-31 can stand for "never". A spreadsheet shows it as 12/31/99, which would be read as 1999.
 	if err == nil && f == expiresField && at.Year() < 2000 && r.product != shortring {
 		return time.Time{}, fmt.Errorf("would be in %d; write a year in full, or leave the cell empty for no expiry", at.Year())
 	}
 	return at, err
 }
 
-func isNothing(cell string) bool {
-	return slices.ContainsFunc(nothing, func(word string) bool { return strings.EqualFold(cell, word) })
+func isNoValue(cell string) bool {
+	return slices.ContainsFunc(noValueWords, func(word string) bool { return strings.EqualFold(cell, word) })
 }
 
-// clean takes off what a program put around a cell's text.
+// clean removes the blanks and NULs around a cell's text, and the apostrophe that escapes a formula.
 func (p *product) clean(cell string) string {
 	cell = strings.TrimFunc(cell, func(r rune) bool { return r == 0 || unicode.IsSpace(r) })
-	if p.guardsCells && len(cell) > 1 && cell[0] == '\'' && (strings.ContainsAny(cell[1:2], "=+-@\t\n") || p == shortring && cell[1] == '\'') {
+	if p.escapesFormulas && len(cell) > 1 && cell[0] == '\'' &&
+		(strings.ContainsAny(cell[1:2], "=+-@\t\n") || p == shortring && cell[1] == '\'') {
 		return strings.TrimSpace(cell[1:])
 	}
 	return cell
 }
 
-// text makes one line of a title or a tag. Our own stay byte for byte.
+// text turns a title or a tag into one trimmed line. It also normalizes the Unicode, except in shortring's own files,
+// whose text must come back byte for byte.
 func (p *product) text(cell string) string {
 	if strings.ContainsAny(cell, "\t\n\r") {
 		cell = lineBreaks.ReplaceAllString(cell, " ")
 	}
-	if cell = strings.TrimSpace(cell); p == shortring {
+	cell = strings.TrimSpace(cell)
+	if p == shortring {
 		return cell
 	}
 	return norm.NFC.String(cell)
@@ -205,7 +225,8 @@ func (p *product) splitTags(cell string) []string {
 	return SplitTags(cell)
 }
 
-// SplitTags reads tags with commas between, of which one in double quotes may hold any text. It does not trim them.
+// SplitTags splits a list of tags at its commas. A tag in double quotes may contain any text, including commas. The
+// tags are not trimmed.
 func SplitTags(text string) []string {
 	if tags, open, _ := splitCells(text, ','); !open {
 		return tags
@@ -222,28 +243,31 @@ func JoinTags(tags []string) string {
 	return strings.Join(cells, ", ")
 }
 
-func (p *product) tidy(typed []string) (tags []string) {
+func (p *product) cleanTags(typed []string) (tags []string) {
 	for _, tag := range typed {
-		if tag = p.text(tag); tag != "" {
+		tag = p.text(tag)
+		if tag != "" {
 			tags = append(tags, tag)
 		}
 	}
 	return tags
 }
 
-// parseCount reads a whole number, so 1.234 can only be thousands.
+// parseCount parses a non-negative integer, which may have thousands separators. A count has no fraction, so 1.234 is
+// read as 1234.
 func parseCount(cell string) (int64, error) {
 	if n, err := strconv.ParseInt(cell, 10, 64); err == nil && n >= 0 {
 		return n, nil
 	}
-	if isNothing(cell) {
+	if isNoValue(cell) {
 		return 0, nil
 	}
 	text := norm.NFKC.String(cell)
 	if parts := groupedDigits.FindStringSubmatchIndex(text); parts != nil {
-		text = plain(text[:parts[3]])
+		text = normalizeName(text[:parts[3]]) // This keeps only the digits.
 	}
-	if n, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && n >= 0 && n < 1<<53 && n == math.Trunc(n) {
+	n, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
+	if err == nil && n >= 0 && n < 1<<53 && n == math.Trunc(n) {
 		return int64(n), nil
 	}
 	return 0, errors.New("is not a whole number from 0 up")
@@ -256,19 +280,21 @@ func parseFlag(cell string) (bool, error) {
 	case "false", "no", "n", "f", "0":
 		return false, nil
 	}
-	if isNothing(cell) {
+	if isNoValue(cell) {
 		return false, nil
 	}
 	return false, errors.New("is neither true nor false")
 }
 
-// setState leaves a live link of another product with no state, so that importing it again does not undo what was done here.
+// setState sets a link's state, or its redirect code, from a status cell. An active link from another product is given
+// no state, so that importing it again does not undo a change of state that was made here.
 func setState(to *api.LinkData, cell string, from *product) error {
-	switch word := strings.ToLower(cell); {
+	word := strings.ToLower(cell)
+	switch {
 	case from == shortring:
 		to.State = word
-	case isNothing(word), slices.Contains([]string{"active", "enabled", "live", "published", "ok", "archived", "hidden"}, word):
-	case slices.Contains([]string{"disabled", "inactive", "deactivated", "paused", "draft", "blocked", "banned", "expired", "deleted", "trashed"}, word):
+	case isNoValue(word), slices.Contains(activeWords, word):
+	case slices.Contains(disabledWords, word):
 		to.State = string(link.Disabled)
 	case slices.Contains([]string{"301", "302", "307", "308"}, word):
 		to.RedirectCode = number(word)

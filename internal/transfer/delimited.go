@@ -8,10 +8,12 @@ import (
 	"shortring/internal/api"
 )
 
-// maxRowLines is how far a quoted cell may run. With no bound, one stray quote would swallow the rest of a file.
+// maxRowLines limits how many lines a record with quoted cells may span. Without a limit, one stray quote would swallow
+// the rest of the file.
 const maxRowLines = 64
 
-// noSeparator reads a list of URLs, whose commas are their own. Decoded text has no CR.
+// noSeparator is the separator for a plain list of URLs, in which commas belong to the URLs. It never matches, because
+// decoded text contains no CR.
 const noSeparator = '\r'
 
 var (
@@ -19,20 +21,22 @@ var (
 	separators   = []byte{noSeparator, ',', ';', '\t', '|'}
 )
 
-// readDelimited reads CSV with the separator that makes most sense of its header.
+// readDelimited reads CSV. It tries each separator on the head of the file, and uses the one that gives the best
+// header.
 func (r *reading) readDelimited(text io.Reader, head string) error {
 	best, bestScore := separators[0], -1
 	for _, separator := range separators {
-		top, _ := topOf(delimited(strings.NewReader(head), separator)) // the head may end anywhere
-		if score := findHeader(top, r.chosen).score(); score > bestScore {
+		top, _ := readTop(delimited(strings.NewReader(head), separator)) // Errors are ignored, as the head may end in mid-record.
+		score := findHeader(top, r.chosen).score()
+		if score > bestScore {
 			best, bestScore = separator, score
 		}
 	}
 	return r.readTable(delimited(text, best))
 }
 
-// delimited returns the records of CSV. Unlike encoding/csv it takes blanks around
-// quotes, bounds a record, and goes on at the next line after a stray quote.
+// delimited returns the records of a CSV text. Unlike encoding/csv, it allows blanks around quotes, limits the size of
+// a record, and resumes at the next line after a stray quote.
 func delimited(text io.Reader, separator byte) records {
 	from := newLines(text)
 	return func() (record, error) {
@@ -41,18 +45,22 @@ func delimited(text io.Reader, separator byte) records {
 			return record{}, from.err()
 		}
 		next := record{line: from.taken + 1, raw: first}
-		for taken, whole := 1, first; ; taken++ {
-			cells, open, stray := splitCells(whole, separator)
+		joined := first
+		for taken := 1; ; taken++ {
+			cells, open, stray := splitCells(joined, separator)
 			if !open && (taken == 1 || !stray) {
 				from.drop(taken)
-				next.cells, next.raw = cells, whole
+				next.cells = cells
+				next.raw = joined
 				if len(cells) > maxRowItems {
-					next.cells, next.err = nil, errManyItems
+					next.cells = nil
+					next.err = errManyItems
 				}
 				return next, nil
 			}
-			more, found := "", false
-			if open && taken < maxRowLines && len(whole) < maxRowBytes {
+			var more string
+			found := false
+			if open && taken < maxRowLines && len(joined) < maxRowBytes {
 				more, found = from.peek(taken)
 			}
 			if !found {
@@ -60,13 +68,14 @@ func delimited(text io.Reader, separator byte) records {
 				next.err = errOpenQuote
 				return next, nil
 			}
-			whole += "\n" + more
+			joined += "\n" + more
 		}
 	}
 }
 
-// splitCells says whether the text ends inside quotes, and whether a cell went on after its closing quote. Such a cell is taken as it stands.
-// It stops at the first cell past maxRowItems.
+// splitCells splits one record into cells. open is true if the text ends inside quotes. stray is true if a cell has
+// more text after its closing quote; such a cell is taken literally, with its quotes. Splitting stops once there are
+// more than maxRowItems cells.
 func splitCells(text string, separator byte) (cells []string, open, stray bool) {
 	cells = make([]string, 0, 8)
 	for more := true; more && len(cells) <= maxRowItems; {
@@ -75,9 +84,11 @@ func splitCells(text string, separator byte) (cells []string, open, stray bool) 
 			if end < 0 {
 				return nil, true, stray
 			}
-			if rest := strings.TrimLeft(quoted[end+1:], " "); rest == "" || rest[0] == separator {
+			rest := strings.TrimLeft(quoted[end+1:], " ")
+			if rest == "" || rest[0] == separator {
 				cells = append(cells, strings.ReplaceAll(quoted[:end], `""`, `"`))
-				text, more = rest[min(1, len(rest)):], rest != ""
+				text = rest[min(1, len(rest)):]
+				more = rest != ""
 				continue
 			}
 			stray = true
@@ -89,7 +100,8 @@ func splitCells(text string, separator byte) (cells []string, open, stray bool) 
 	return cells, false, stray
 }
 
-// quoteCell also quotes a semicolon or a tab, as encoding/csv does not: a spreadsheet may split there, and run what follows.
+// quoteCell puts a CSV cell in quotes if it needs them. Unlike encoding/csv, it also quotes a cell that contains a
+// semicolon or a tab, because a spreadsheet may split the cell there and run the rest as a formula.
 func quoteCell(text string) string {
 	if !strings.ContainsAny(text, ",;\t\"\r\n") && !strings.HasPrefix(text, " ") {
 		return text
@@ -97,20 +109,22 @@ func quoteCell(text string) string {
 	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 }
 
-// writeCells writes a row of CSV in which no cell is a formula.
+// writeCells writes a row of CSV, escaped so that a spreadsheet runs no cell as a formula.
 func writeCells(to io.Writer, cells []string) error {
-	guarded := make([]string, len(cells))
+	escaped := make([]string, len(cells))
 	for i, cell := range cells {
-		guarded[i] = quoteCell(api.TextCell(cell))
+		escaped[i] = quoteCell(api.TextCell(cell))
 	}
-	_, err := io.WriteString(to, strings.Join(guarded, ",")+"\n")
+	_, err := io.WriteString(to, strings.Join(escaped, ",")+"\n")
 	return err
 }
 
+// closingQuote returns the index of the first quote that is not doubled, or -1 if there is none.
 func closingQuote(text string) int {
 	for i := 0; i < len(text); i++ {
 		if text[i] == '"' {
-			if i++; i == len(text) || text[i] != '"' {
+			i++
+			if i == len(text) || text[i] != '"' {
 				return i - 1
 			}
 		}

@@ -13,23 +13,25 @@ import (
 	"shortring/internal/api"
 )
 
-// csvFields are the columns of our CSV.
+// csvFields are the columns of a CSV export, in order.
 var csvFields = []field{
 	keyField, domainField, urlField, titleField, tagsField, stateField, ownerField,
 	createdField, updatedField, expiresField, clicksField, passwordField,
 }
 
-// linkWriter writes one format.
+// linkWriter writes links in one format. Its end method finishes the file, and adds notes to the summary.
 type linkWriter interface {
 	write(api.LinkData) error
 	end(*Exported) error
 }
 
-// Export writes the links that a query picks. It sets the query's cursor and tombstones itself.
+// Export writes all links that match a query. It overwrites the query's Cursor and Tombstones.
 func Export(ctx context.Context, source Source, to io.Writer, format Format, query api.ExportQuery) (Exported, error) {
-	summary, buffered := Exported{Notes: []string{}}, bufio.NewWriter(to)
-	query.Cursor, query.Tombstones = "", format == JSONLines
-	// Not tried again, so that a wrong address is told at once.
+	summary := Exported{Notes: []string{}}
+	buffered := bufio.NewWriter(to)
+	query.Cursor = ""
+	query.Tombstones = format == JSONLines
+	// This first call is not retried, so that a wrong server address is reported at once.
 	domains, err := source.Domains(ctx)
 	if err != nil {
 		return summary, err
@@ -75,31 +77,31 @@ func newWriter(to io.Writer, format Format, domains []api.Domain, host Host) (li
 }
 
 type jsonWriter struct {
-	encoder *json.Encoder
-	locked  int
+	encoder      *json.Encoder
+	withPassword int
 }
 
 func (w *jsonWriter) write(l api.LinkData) error {
 	if l.PasswordProtected && l.PasswordHash == "" {
-		w.locked++
+		w.withPassword++
 	}
-	l.Blocked = false // it tells of this server's rules, and not of the link
+	l.Blocked = false // Being blocked follows from this server's rules, and is not part of the link.
 	return w.encoder.Encode(l)
 }
 
 func (w *jsonWriter) end(summary *Exported) error {
-	summary.note(w.locked, "A viewer gets no password hashes, so links that have one (%d) would be imported disabled.")
+	summary.note(w.withPassword, "A viewer gets no password hashes, so links that have one (%d) would be imported disabled.")
 	return nil
 }
 
 type csvWriter struct {
-	to                  io.Writer
-	withOptions, locked int
+	to                        io.Writer
+	withOptions, withPassword int
 }
 
 func (w *csvWriter) write(l api.LinkData) error {
 	if l.PasswordProtected {
-		w.locked++
+		w.withPassword++
 	}
 	if l.Analytics != "" || !reflect.ValueOf(l.ShownOptions).IsZero() {
 		w.withOptions++
@@ -113,10 +115,11 @@ func (w *csvWriter) write(l api.LinkData) error {
 
 func (w *csvWriter) end(summary *Exported) error {
 	summary.note(w.withOptions, "CSV leaves out the options of links that have some (%d). JSON Lines carries them.")
-	summary.note(w.locked, "CSV has no passwords, so links that have one (%d) would be imported disabled. JSON Lines carries them.")
+	summary.note(w.withPassword, "CSV has no passwords, so links that have one (%d) would be imported disabled. JSON Lines carries them.")
 	return nil
 }
 
+// note adds a note about a number of links, unless that number is 0.
 func (e *Exported) note(links int, format string) {
 	if links > 0 {
 		e.Notes = append(e.Notes, fmt.Sprintf(format, links))
@@ -134,6 +137,7 @@ func csvHeader(columns []field) (names []string) {
 	return names
 }
 
+// cellOf returns the text of one field of a link, as a CSV cell holds it.
 func cellOf(l api.LinkData, f field) string {
 	switch f {
 	case keyField:

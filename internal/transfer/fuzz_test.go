@@ -15,10 +15,11 @@ import (
 	"shortring/internal/testkit"
 )
 
-// Whatever the file, every row has one outcome in order, in valid text, and the rejects can be read as CSV.
+// For any file, every row must get one outcome, in order and with valid UTF-8, and the rejects file must be valid CSV.
 func FuzzImport(f *testing.F) {
 	for _, seed := range []string{
-		"url;key\r\n~a;k\r\n~b;k\r\n", "Links\n\nLink,Custom Link,Destination URL,Date created\nb.ly/1,b.ly/k,~a,14.3.2025\n", "~a,b\n~c", "\xff\xfeu\x00r\x00l\x00",
+		"url;key\r\n~a;k\r\n~b;k\r\n", "Links\n\nLink,Custom Link,Destination URL,Date created\nb.ly/1,b.ly/k,~a,14.3.2025\n",
+		"~a,b\n~c", "\xff\xfeu\x00r\x00l\x00",
 		"key,domain,long_url,state,tags,options\nk,,~a,active,\"a, \"\"b,c\"\"\",{}\n", "url,title\n~a,\"one\n~b,two",
 		`{"Short":"k","Long":"~{{.}}","LastEdit":""}`, `{"key":"k","state":"erased"}`, "INSERT INTO url VALUES ('k','~a',0xff,'','',1);",
 	} {
@@ -32,9 +33,11 @@ func FuzzImport(f *testing.F) {
 		}
 		testkit.Equal(t, "outcomes", summary.Created+summary.Updated+summary.Unchanged+summary.Rejected, len(outcomes))
 		var written strings.Builder
-		rejects, line := NewRejects(&written), 1
+		rejects := NewRejects(&written)
+		line := 1
 		for _, o := range outcomes {
-			if o.Line < line || (o.Outcome == api.ImportRejected) != (o.Reason != "") || !utf8.ValidString(o.Link.Key+" "+o.Link.LongURL+" "+o.Link.Title) {
+			text := o.Link.Key + " " + o.Link.LongURL + " " + o.Link.Title
+			if o.Line < line || (o.Outcome == api.ImportRejected) != (o.Reason != "") || !utf8.ValidString(text) {
 				t.Fatalf("after line %d came %+v", line, o)
 			}
 			line = o.Line
@@ -47,13 +50,15 @@ func FuzzImport(f *testing.F) {
 	})
 }
 
-// What encoding/csv writes is read as it was.
+// Any cells that encoding/csv writes must be read back unchanged.
 func FuzzDelimited(f *testing.F) {
 	f.Add("a", "b,\"c\"\nd", " e", uint8(0))
 	f.Add("", `"`, ";", uint8(1))
 	f.Fuzz(func(t *testing.T, a, b, c string, choice uint8) {
-		cells, separator := []string{a, b, c}, separators[1+int(choice)%(len(separators)-1)]
-		if all := a + b + c; strings.Contains(all, "\r") || strings.Count(all, "\n") >= maxRowLines || len(all) > maxRowBytes/4 {
+		cells := []string{a, b, c}
+		separator := separators[1+int(choice)%(len(separators)-1)]
+		all := a + b + c
+		if strings.Contains(all, "\r") || strings.Count(all, "\n") >= maxRowLines || len(all) > maxRowBytes/4 {
 			t.Skip()
 		}
 		var text strings.Builder
@@ -66,7 +71,7 @@ func FuzzDelimited(f *testing.F) {
 	})
 }
 
-// Any text is refused or read, and as a quoted title it is read as it was.
+// No text may make the SQL reader panic. The same text, quoted as a title, must be read back unchanged.
 func FuzzDump(f *testing.F) {
 	f.Add("It's ),( a \\ title; -- /* \"")
 	f.Add("CREATE TABLE IF NOT EXISTS d.`u` (keyword varchar(9), url text, KEY a (b)); # c\nREPLACE INTO u VALUES (_binary 'k',0x41),(NULL,-1);")
@@ -76,7 +81,8 @@ func FuzzDump(f *testing.F) {
 			titles = append(titles, r.cells[titleField])
 			return nil
 		}}
-		if _ = read.readDump(bufio.NewReader(strings.NewReader(text))); !utf8.ValidString(text) || len(text) > maxRowBytes/2 {
+		_ = read.readDump(bufio.NewReader(strings.NewReader(text)))
+		if !utf8.ValidString(text) || len(text) > maxRowBytes/2 {
 			return
 		}
 		titles = nil
@@ -87,41 +93,46 @@ func FuzzDump(f *testing.F) {
 	})
 }
 
-// Any text is refused or read, and an array that is read gives a row for each item.
+// No text may make the JSON reader panic. An array that is accepted must give one row for each item.
 func FuzzJSON(f *testing.F) {
 	f.Add("[{\"url\":\"a\",\"tags\":[{\"name\":\"t\"},[1]]},\n7]")
 	f.Add(`{"shortUrls":{"data":[{"longUrl":"a","meta":{"maxVisits":1}}],"pagination":{"totalItems":2}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		rows := 0
 		err := (&reading{each: func(r *row) error {
-			if rows++; r.line < 1 || r.line > strings.Count(text, "\n")+1 {
+			rows++
+			if r.line < 1 || r.line > strings.Count(text, "\n")+1 {
 				t.Fatalf("a row is on line %d", r.line)
 			}
 			return nil
 		}}).readJSON(strings.NewReader(text), []byte(text))
-		if items := []json.RawMessage(nil); err == nil && json.Unmarshal([]byte(text), &items) == nil && items != nil {
+		var items []json.RawMessage
+		if err == nil && json.Unmarshal([]byte(text), &items) == nil && items != nil {
 			testkit.Equal(t, "rows", rows, len(items))
 		}
 	})
 }
 
-// A time that is read is read the same from a rejects file.
+// A time that was parsed and written to a rejects file must parse to the same time again.
 func FuzzTime(f *testing.F) {
-	for _, seed := range []string{"Fri, Mar 14th 2025 at 9:26:53.5 p.m. GMT+1 (CET)", "03/04/25", "45730,5", "1741944413123", "２０２５年3月14日"} {
+	for _, seed := range []string{
+		"Fri, Mar 14th 2025 at 9:26:53.5 p.m. GMT+1 (CET)", "03/04/25", "45730,5", "1741944413123", "２０２５年3月14日",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
-		at, err := new(calendar).parse(sighting{1, typed}, false, false)
+		at, err := new(timeParser).parse(occurrence{1, typed}, false, false)
 		if err != nil || at.IsZero() || at.Year() < 0 || at.Year() > 9999 {
 			return
 		}
-		if again, err := new(calendar).parse(sighting{1, timeCell(at)}, false, true); err != nil || !again.Equal(at) {
+		if again, err := new(timeParser).parse(occurrence{1, timeCell(at)}, false, true); err != nil || !again.Equal(at) {
 			t.Fatalf("%v was read again as %v, %v", at, again, err)
 		}
 	})
 }
 
-// No cell of an export is a formula, wherever a spreadsheet splits it, and a link comes back as it was.
+// No cell of a CSV export may be a formula, whichever separator a spreadsheet splits at. Importing the export must give
+// the same link back.
 func FuzzCSVRoundTrip(f *testing.F) {
 	for _, text := range []string{"=1+1", "+a", "-", "@b", "'=1", "'", "''a", `a, "b"`, "a;=1+1", "NULL", "e\u0301", `["a"]`} {
 		f.Add("-k", text, text)
@@ -133,12 +144,16 @@ func FuzzCSVRoundTrip(f *testing.F) {
 		if keyErr != nil || titleErr != nil || tagsErr != nil {
 			t.Skip()
 		}
-		want := Outcome{Link: api.LinkData{Key: key, LongURL: "https://example.com/?a;=1", Title: title, Tags: tags, State: "active"}, Outcome: api.ImportCreated}
+		want := Outcome{
+			Link:    api.LinkData{Key: key, LongURL: "https://example.com/?a;=1", Title: title, Tags: tags, State: "active"},
+			Outcome: api.ImportCreated,
+		}
 		var file strings.Builder
-		_, err := Export(t.Context(), &openStore{links: []api.LinkData{want.Link}}, &file, CSV, api.ExportQuery{})
+		_, err := Export(t.Context(), &acceptingStore{links: []api.LinkData{want.Link}}, &file, CSV, api.ExportQuery{})
 		testkit.Must(t, err)
-		testkit.Equal(t, file.String(), spell(t, mustImport(t, file.String(), Options{})), spell(t, []Outcome{want}))
-		quoted, atStart := false, true
+		testkit.Equal(t, file.String(), formatOutcomes(t, mustImport(t, file.String(), Options{})), formatOutcomes(t, []Outcome{want}))
+		quoted := false
+		atStart := true
 		for _, r := range file.String() {
 			if atStart && strings.ContainsRune("=+-@", r) {
 				t.Fatalf("a cell is a formula: %s", file.String())

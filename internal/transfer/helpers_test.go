@@ -12,20 +12,21 @@ import (
 	"shortring/internal/testkit"
 )
 
-// openStore takes every row, so that the outcomes show what was read. cmd/shortring tests against a real store.
-type openStore struct {
+// acceptingStore accepts every row, so that the outcomes show exactly what was read. The tests of cmd/shortring use a
+// real store.
+type acceptingStore struct {
 	domains []string
 	links   []api.LinkData
 }
 
-func (s *openStore) Import(_ context.Context, links []api.LinkData, _ api.ImportMode) (answer api.ImportResults, _ error) {
+func (s *acceptingStore) Import(_ context.Context, links []api.LinkData, _ api.ImportMode) (answer api.ImportResults, _ error) {
 	for range links {
 		answer.Results = append(answer.Results, api.ImportResult{Outcome: api.ImportCreated})
 	}
 	return answer, nil
 }
 
-func (s *openStore) Domains(context.Context) (list api.List[api.Domain], _ error) {
+func (s *acceptingStore) Domains(context.Context) (list api.List[api.Domain], _ error) {
 	list.Items = []api.Domain{{Name: defaultDomain, Default: true, BaseURL: "https://ours.example"}}
 	for _, name := range s.domains {
 		list.Items = append(list.Items, api.Domain{Name: name, Hosts: []string{name}})
@@ -33,16 +34,16 @@ func (s *openStore) Domains(context.Context) (list api.List[api.Domain], _ error
 	return list, nil
 }
 
-func (*openStore) EditDomain(context.Context, string, api.DomainFields) (api.Domain, error) {
+func (*acceptingStore) EditDomain(context.Context, string, api.DomainFields) (api.Domain, error) {
 	return api.Domain{}, nil
 }
 
-func (s *openStore) Export(context.Context, api.ExportQuery) (api.ExportPage, error) {
+func (s *acceptingStore) Export(context.Context, api.ExportQuery) (api.ExportPage, error) {
 	return api.ExportPage{Items: s.links}, nil
 }
 
-// branded has the two hosts of the samples.
-var branded = &openStore{domains: []string{"s.example.com", "go.example.org"}}
+// branded is a store that serves the two hosts which the sample files use.
+var branded = &acceptingStore{domains: []string{"s.example.com", "go.example.org"}}
 
 func importInto(tb testing.TB, store Store, file string, options Options) (outcomes []Outcome, summary Summary, err error) {
 	tb.Helper()
@@ -60,18 +61,20 @@ func mustImport(tb testing.TB, file string, options Options) []Outcome {
 	return outcomes
 }
 
-// wantDoubt checks that an import stops before any row, and names the line, the cause and the flag.
-func wantDoubt(tb testing.TB, file string, options Options, line int, cause, flag string) {
+// wantAmbiguity checks that an import stops before any row, with an Ambiguity that has the given line, cause and flag.
+func wantAmbiguity(tb testing.TB, file string, options Options, line int, cause, flag string) {
 	tb.Helper()
 	outcomes, _, err := importInto(tb, branded, file, options)
-	doubt, found := errors.AsType[*Ambiguity](err)
-	if !found || doubt.Line != line || !strings.Contains(doubt.Cause, cause) || !strings.Contains(err.Error(), "--"+flag+" ") || len(outcomes) > 0 {
+	ambiguity, found := errors.AsType[*Ambiguity](err)
+	if !found || ambiguity.Line != line || !strings.Contains(ambiguity.Cause, cause) ||
+		!strings.Contains(err.Error(), "--"+flag+" ") || len(outcomes) > 0 {
 		tb.Errorf("got %d outcomes and %v\nwant none, and line %d, %q and --%s", len(outcomes), err, line, cause, flag)
 	}
 }
 
-// spell gives outcomes as text that two files with the same links share.
-func spell(tb testing.TB, outcomes []Outcome) string {
+// formatOutcomes returns outcomes as text without their line numbers, so that two files with the same links give the
+// same text.
+func formatOutcomes(tb testing.TB, outcomes []Outcome) string {
 	tb.Helper()
 	var text strings.Builder
 	for _, o := range outcomes {

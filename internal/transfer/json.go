@@ -15,62 +15,70 @@ import (
 )
 
 const (
-	// So many layouts are remembered, if their names are no longer than that.
+	// The cache of layouts holds up to maxLayouts of them. A layout is not cached if the names of its members are
+	// longer than maxLayoutBytes in total.
 	maxLayouts     = 64
 	maxLayoutBytes = 4 << 10
 
+	// maxNesting limits how many wrappers may lie around a list of links.
 	maxNesting = 8
 )
 
-// wrappers are the members in which APIs put a page of links.
+// wrappers are the names of the members in which APIs put a page of links.
 var wrappers = []string{"shortUrls", "data", "links", "items", "results"}
 
 type object map[string]json.RawMessage
 
-// jsonReading reads JSON Lines, an array of links, or pages of an API one after another.
+// jsonReading is one pass over a JSON file. The file may hold JSON Lines, an array of links, or several pages of an
+// API's replies in a row.
 type jsonReading struct {
 	*reading
 	layouts map[string]*layout
-	// found is how many links there were, and total how many the pages say that there are.
+	// found is the number of links read. total is the number of links that the API's pages claim to exist.
 	found, total int
 	sawURL       bool
-	// sawField has the fields that any object had a member for.
+	// sawField records the fields for which at least one object had a member.
 	sawField [fieldCount]bool
-	// refusal is what the first object that is an API's error says.
-	refusal string
+	// apiError is the message of the first object that is an API's error reply.
+	apiError string
 }
 
 func (r *reading) readJSON(text io.Reader, head []byte) error {
 	j := &jsonReading{reading: r, layouts: map[string]*layout{}}
 	read := j.readDocuments
-	if hasLinkLine(head) {
+	if isJSONLines(head) {
 		read = j.readLines
 	}
 	if err := read(text); err != nil {
 		return err
 	}
 	if j.total > j.found {
-		r.notes = append(r.notes, fmt.Sprintf("The file says that there are %d links, and holds %d. Fetch the other pages too.", j.total, j.found))
+		r.notes = append(r.notes,
+			fmt.Sprintf("The file says that there are %d links, and holds %d. Fetch the other pages too.", j.total, j.found))
 	}
-	if j.refusal != "" && !j.sawURL {
-		return fmt.Errorf("the file holds no links, but an API's error: %.200q; fetch it again", j.refusal)
+	if j.apiError != "" && !j.sawURL {
+		return fmt.Errorf("the file holds no links, but an API's error: %.200q; fetch it again", j.apiError)
 	}
 	if j.found > 0 && !j.sawURL {
 		return &Ambiguity{Cause: "no member of these objects is known as the destination", Flag: "column", Example: "url=NAME"}
 	}
 	for f := range fieldCount {
 		if name := j.chosen[f]; name != "" && j.sawField[urlField] && !j.sawField[f] {
-			return &Ambiguity{Cause: fmt.Sprintf("none of these objects has a member %q", name), Flag: "column", Example: f.String() + "=NAME"}
+			return &Ambiguity{
+				Cause: fmt.Sprintf("none of these objects has a member %q", name), Flag: "column", Example: f.String() + "=NAME",
+			}
 		}
 	}
 	return nil
 }
 
-// hasLinkLine reports whether the text is JSON Lines, where a bad line need cost no other.
-func hasLinkLine(head []byte) bool {
+// isJSONLines reports whether the head of a file looks like JSON Lines. Such a file is read line by line, so that one
+// invalid line does not affect the others.
+func isJSONLines(head []byte) bool {
 	for line := range bytes.Lines(head) {
 		var members object
-		if trimmed := bytes.TrimSpace(line); bytes.HasPrefix(trimmed, []byte("[")) || bytes.HasSuffix(trimmed, []byte("[")) {
+		trimmed := bytes.TrimSpace(line)
+		if bytes.HasPrefix(trimmed, []byte("[")) || bytes.HasSuffix(trimmed, []byte("[")) {
 			return false
 		}
 		if line[0] == '{' && json.Unmarshal(line, &members) == nil {
@@ -83,7 +91,8 @@ func hasLinkLine(head []byte) bool {
 func (j *jsonReading) readLines(text io.Reader) error {
 	from := newLines(text)
 	for line, found := from.peek(0); found; line, found = from.peek(0) {
-		if from.drop(1); strings.TrimSpace(line) != "" {
+		from.drop(1)
+		if strings.TrimSpace(line) != "" {
 			if err := j.link(from.taken, []byte(line)); err != nil {
 				return err
 			}
@@ -92,8 +101,9 @@ func (j *jsonReading) readLines(text io.Reader) error {
 	return from.err()
 }
 
+// readDocuments reads a series of JSON values, each of which may span many lines.
 func (j *jsonReading) readDocuments(text io.Reader) error {
-	from := &window{from: text, line: 1}
+	from := &lineTracker{from: text, line: 1}
 	from.decoder = json.NewDecoder(from)
 	for {
 		token, err := from.decoder.Token()
@@ -115,15 +125,16 @@ func (j *jsonReading) readDocuments(text io.Reader) error {
 	}
 }
 
-// walk reads the value that begins with a token.
-func (j *jsonReading) walk(from *window, first json.Token, depth int) (err error) {
+// walk reads the links in a JSON value, whose first token has already been read.
+func (j *jsonReading) walk(from *lineTracker, first json.Token, depth int) (err error) {
 	switch {
 	case depth > maxNesting:
 		return fmt.Errorf("line %d: the JSON is nested too deeply for a list of links", from.advance())
 	case first == json.Delim('['):
 		for err == nil && from.decoder.More() {
 			var raw json.RawMessage
-			if err = from.decoder.Decode(&raw); err == nil {
+			err = from.decoder.Decode(&raw)
+			if err == nil {
 				err = j.link(from.advance()-bytes.Count(raw, []byte("\n")), raw)
 			}
 		}
@@ -138,9 +149,12 @@ func (j *jsonReading) walk(from *window, first json.Token, depth int) (err error
 	return err
 }
 
-// walkObject reads a page, or else a link that is spread over several lines.
-func (j *jsonReading) walkObject(from *window, depth int) error {
-	line, members, size, isPage := from.advance(), object{}, 0, false
+// walkObject reads an object. If it has a wrapper member it is a page of links, and otherwise it is a single link.
+func (j *jsonReading) walkObject(from *lineTracker, depth int) error {
+	line := from.advance()
+	members := object{}
+	size := 0
+	isPage := false
 	for from.decoder.More() {
 		token, err := from.decoder.Token()
 		if err != nil {
@@ -149,19 +163,26 @@ func (j *jsonReading) walkObject(from *window, depth int) error {
 		name, _ := token.(string)
 		var raw json.RawMessage
 		if slices.Contains(wrappers, name) {
-			if token, err = from.decoder.Token(); err == nil {
-				isPage, err = true, j.walk(from, token, depth+1)
+			token, err = from.decoder.Token()
+			if err == nil {
+				isPage = true
+				err = j.walk(from, token, depth+1)
 			}
-		} else if err = from.decoder.Decode(&raw); err == nil {
-			members[name] = raw
+		} else {
+			err = from.decoder.Decode(&raw)
+			if err == nil {
+				members[name] = raw
+			}
 		}
-		if size += len(name) + len(raw) + 1; err == nil && size > maxRowBytes {
+		size += len(name) + len(raw) + 1
+		if err == nil && size > maxRowBytes {
 			err = tooLong(line)
 		}
 		if err == nil && len(members) > maxRowItems {
 			err = fmt.Errorf("line %d: an object %w", line, errManyItems)
 		}
-		if from.advance(); err != nil {
+		from.advance()
+		if err != nil {
 			return err
 		}
 	}
@@ -173,11 +194,12 @@ func (j *jsonReading) walkObject(from *window, depth int) error {
 		Total      int
 		Pagination struct{ Total, TotalItems int }
 	}
-	_ = json.Unmarshal(raw, &page) // only for a note
+	_ = json.Unmarshal(raw, &page) // The total is used only for a note, so an error does not matter.
 	j.total = max(j.total, page.Total, page.Pagination.Total, page.Pagination.TotalItems)
 	return nil
 }
 
+// link turns one JSON value into a row, and passes the row on.
 func (j *jsonReading) link(line int, raw []byte) error {
 	j.found++
 	if hasTooManyItems(raw) {
@@ -190,43 +212,51 @@ func (j *jsonReading) link(line int, raw []byte) error {
 		}
 		return j.each(&row{line: line, product: unknown, raw: string(raw), err: fmt.Errorf("is not a JSON object: %w", err)})
 	}
-	if members.isOurs() {
-		one := &row{line: line, product: shortring, whole: &api.LinkData{}}
-		if err := json.Unmarshal(raw, one.whole); err != nil {
-			one.whole, one.raw, one.err = nil, string(raw), fmt.Errorf("is not as shortring exports a link: %w", err)
+	if members.isOwnExport() {
+		one := &row{line: line, product: shortring, exported: &api.LinkData{}}
+		if err := json.Unmarshal(raw, one.exported); err != nil {
+			one.exported = nil
+			one.raw = string(raw)
+			one.err = fmt.Errorf("is not as shortring exports a link: %w", err)
 		}
 		j.sawURL = true
 		return j.each(one)
 	}
-	members.lift("meta", "")
-	members.lift("visitsSummary", "visitsSummary")
+	members.flatten("meta", "")
+	members.flatten("visitsSummary", "visitsSummary")
 	names := slices.Sorted(maps.Keys(members))
 	l := j.layoutOf(names)
-	// Any object may lack a member that was named by hand.
+	// A single object may lack a member that the user chose, so that is not an error here. readJSON checks that some
+	// object had it.
 	if len(j.chosen) > 0 {
-		l.doubt = nil
+		l.ambiguity = nil
 	}
-	if refusal := members.refusal(); refusal != "" && !l.has(urlField) && !l.has(keyField) {
-		j.refusal = cmp.Or(j.refusal, refusal)
-		return j.each(&row{line: line, product: unknown, raw: string(raw), err: fmt.Errorf("is an API's error, %.200q, so a page of links may be missing", refusal)})
+	message := members.apiError()
+	if message != "" && !l.has(urlField) && !l.has(keyField) {
+		j.apiError = cmp.Or(j.apiError, message)
+		err := fmt.Errorf("is an API's error, %.200q, so a page of links may be missing", message)
+		return j.each(&row{line: line, product: unknown, raw: string(raw), err: err})
 	}
 	if err := j.use(l, line); err != nil {
 		return err
 	}
 	j.sawURL = j.sawURL || l.has(urlField)
 	one := l.row(line, nil)
-	for f, i := range l.places {
+	for f, i := range l.indexes {
 		if i >= 0 {
-			one.cells[f], j.sawField[f] = textOf(members[names[i]]), true
+			one.cells[f] = textOf(members[names[i]])
+			j.sawField[f] = true
 		}
 	}
-	if l.has(tagsField) && members[names[l.places[tagsField]]][0] == '[' {
-		one.cells[tagsField], one.tags = "", listOf(members[names[l.places[tagsField]]])
+	if l.has(tagsField) && members[names[l.indexes[tagsField]]][0] == '[' {
+		one.cells[tagsField] = ""
+		one.tags = listOf(members[names[l.indexes[tagsField]]])
 	}
 	return j.each(one)
 }
 
-// hasTooManyItems reports whether a JSON object must not be decoded.
+// hasTooManyItems reports whether a JSON value has more than maxRowItems members and elements, and so would take too
+// much memory to decode.
 func hasTooManyItems(raw []byte) bool {
 	if len(raw) <= maxRowItems {
 		return false
@@ -235,6 +265,7 @@ func hasTooManyItems(raw []byte) bool {
 	return shape.Members+shape.Elements > maxRowItems
 }
 
+// layoutOf returns the layout for an object with the given member names, from the cache if possible.
 func (j *jsonReading) layoutOf(names []string) *layout {
 	id := strings.Join(names, "\x00")
 	if len(id) > maxLayoutBytes {
@@ -249,14 +280,16 @@ func (j *jsonReading) layoutOf(names []string) *layout {
 	return j.layouts[id]
 }
 
-// isOurs tells a line of our export, which is the whole of its link, from one that somebody wrote with the same names.
-func (o object) isOurs() bool {
+// isOwnExport reports whether an object comes from shortring's JSON Lines export, and so holds every field of its link.
+// It must not match an object that somebody wrote by hand with some of the same member names.
+func (o object) isOwnExport() bool {
 	return o["key"] != nil && o["state"] != nil && o["short_url"] == nil &&
 		(o["created_at"] != nil && o["owner"] != nil || o["long_url"] == nil && o["url"] == nil)
 }
 
-// refusal returns the message of an error as Shlink, Kutt or Bitly sends it.
-func (o object) refusal() string {
+// apiError returns the message of an error reply in the form that Shlink, Kutt or Bitly sends, or "" if the object has
+// none.
+func (o object) apiError() string {
 	for _, name := range []string{"detail", "error", "message"} {
 		if o[name] != nil {
 			return textOf(o[name])
@@ -265,8 +298,9 @@ func (o object) refusal() string {
 	return ""
 }
 
-// lift puts the members of an inner object beside the others.
-func (o object) lift(name, prefix string) {
+// flatten replaces the inner object called name by its members, and puts prefix before their names. It overwrites no
+// existing member.
+func (o object) flatten(name, prefix string) {
 	var inner object
 	if o[name] != nil && json.Unmarshal(o[name], &inner) == nil {
 		delete(o, name)
@@ -278,7 +312,8 @@ func (o object) lift(name, prefix string) {
 	}
 }
 
-// textOf returns a value as a cell would have it. An object stands for its name, as tags and domains do in some APIs.
+// textOf returns a JSON value as the text of a cell. For an object it returns the object's name, because some APIs give
+// tags and domains as objects.
 func textOf(raw json.RawMessage) string {
 	var text string
 	var named struct{ Name, FullName string }
@@ -295,7 +330,7 @@ func textOf(raw json.RawMessage) string {
 
 func listOf(raw json.RawMessage) (texts []string) {
 	var items []json.RawMessage
-	_ = json.Unmarshal(raw, &items) // what is no list has no items
+	_ = json.Unmarshal(raw, &items) // A value that is not an array gives no items.
 	for _, item := range items {
 		if item[0] != '[' {
 			texts = append(texts, textOf(item))
@@ -304,34 +339,36 @@ func listOf(raw json.RawMessage) (texts []string) {
 	return texts
 }
 
-// window keeps what a decoder has read but not passed, to count lines and to bound a value.
-type window struct {
-	from    io.Reader
-	decoder *json.Decoder
-	pending []byte
-	passed  int64
-	line    int
+// lineTracker sits between a file and a JSON decoder. It keeps the bytes that the decoder has read but not yet
+// consumed, in order to count lines and to limit the size of one value.
+type lineTracker struct {
+	from     io.Reader
+	decoder  *json.Decoder
+	pending  []byte
+	consumed int64
+	line     int
 }
 
-func (w *window) Read(into []byte) (int, error) {
-	if len(w.pending) > maxRowBytes+headBytes {
-		return 0, tooLong(w.line)
+func (t *lineTracker) Read(into []byte) (int, error) {
+	if len(t.pending) > maxRowBytes+headBytes {
+		return 0, tooLong(t.line)
 	}
-	n, err := w.from.Read(into[:min(len(into), headBytes)])
-	w.pending = append(w.pending, into[:n]...)
+	n, err := t.from.Read(into[:min(len(into), headBytes)])
+	t.pending = append(t.pending, into[:n]...)
 	return n, err
 }
 
-// advance returns the line that the decoder has come to.
-func (w *window) advance() int {
-	n := w.decoder.InputOffset() - w.passed
-	w.line += bytes.Count(w.pending[:n], []byte("\n"))
-	w.pending, w.passed = w.pending[n:], w.passed+n
-	return w.line
+// advance drops the bytes that the decoder has consumed, and returns the number of the line that it has reached.
+func (t *lineTracker) advance() int {
+	n := t.decoder.InputOffset() - t.consumed
+	t.line += bytes.Count(t.pending[:n], []byte("\n"))
+	t.pending = t.pending[n:]
+	t.consumed += n
+	return t.line
 }
 
-// nextLine returns the line of what the decoder would read next.
-func (w *window) nextLine() int {
-	line := w.advance()
-	return line + bytes.Count(w.pending[:len(w.pending)-len(bytes.TrimLeft(w.pending, " \t\n"))], []byte("\n"))
+// nextLine returns the number of the line on which the decoder's next token begins.
+func (t *lineTracker) nextLine() int {
+	line := t.advance()
+	return line + bytes.Count(t.pending[:len(t.pending)-len(bytes.TrimLeft(t.pending, " \t\n"))], []byte("\n"))
 }

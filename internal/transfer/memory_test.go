@@ -25,7 +25,7 @@ func stringsOf(more string) string {
 	return "<sst><si><t>url</t></si><si><t>https://example.com/</t></si>" + more + "</sst>"
 }
 
-// workbookWith returns a workbook of one link, in which some parts are added or replaced.
+// workbookWith returns a workbook that holds one link, with the given parts added or replaced.
 func workbookWith(t *testing.T, changed map[string]string) string {
 	t.Helper()
 	parts := map[string]string{
@@ -51,9 +51,9 @@ func workbookWith(t *testing.T, changed map[string]string) string {
 	return packed.String()
 }
 
-// meteredStore is a Host that has so many bytes to give.
+// meteredStore is a Host that refuses to reserve more than left bytes in total.
 type meteredStore struct {
-	openStore
+	acceptingStore
 	left int
 }
 
@@ -104,7 +104,8 @@ func TestAWorkbookPastItsBoundsIsRefused(t *testing.T) {
 		"ends too early":           {sheet: "<worksheet><sheetData>" + urlRows},
 		"too many parts":           manyParts,
 	} {
-		if _, _, err := importInto(t, &openStore{}, workbookWith(t, parts), Options{}); err == nil || !strings.Contains(err.Error(), cause) {
+		_, _, err := importInto(t, &acceptingStore{}, workbookWith(t, parts), Options{})
+		if err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}
@@ -112,11 +113,13 @@ func TestAWorkbookPastItsBoundsIsRefused(t *testing.T) {
 
 func TestEveryKindOfCellIsRead(t *testing.T) {
 	t.Parallel()
-	const count = 3000 // enough for many blocks of shared strings, which are asked for in both directions
+	// This fills many blocks of shared strings, and the rows refer to them in reverse order.
+	const count = 3000
 	var shared, rows strings.Builder
 	for i := range count {
 		fmt.Fprintf(&shared, "<si><r><t>title </t></r><r><t>%d_xD83C__xDF55_</t></r><rPh><t>hint</t></rPh></si>", i)
-		fmt.Fprintf(&rows, `<row r="%d"><c t="inlineStr"><is><t>https://example.com/%d</t></is></c><c r="C1" t="s"><v>%d</v></c><c t="str"><f>1+1</f><v>key%[2]d</v></c></row>`,
+		fmt.Fprintf(&rows, `<row r="%d"><c t="inlineStr"><is><t>https://example.com/%d</t></is></c>`+
+			`<c r="C1" t="s"><v>%d</v></c><c t="str"><f>1+1</f><v>key%[2]d</v></c></row>`,
 			i+5, i, count+1-i)
 	}
 	header := `<row><c t="s"><v>0</v></c><c/><c t="inlineStr"><is><t>title</t></is></c><c t="str"><v>key</v></c></row>`
@@ -130,7 +133,7 @@ func TestEveryKindOfCellIsRead(t *testing.T) {
 	}
 }
 
-func TestARowThatWouldSwellIsRejectedAlone(t *testing.T) {
+func TestARowWithTooManyItemsIsRejectedAlone(t *testing.T) {
 	t.Parallel()
 	const good, goodLine = "https://example.com/", `{"url": "https://example.com/"}` + "\n"
 	rules := `"rules": [` + strings.Repeat("{},", 100_000) + "{}]"

@@ -15,13 +15,14 @@ import (
 )
 
 const (
-	// maxRowBytes is many times what the largest link takes.
+	// maxRowBytes limits the text of one row. It is many times what the largest link needs.
 	maxRowBytes = 1 << 20
-	// maxRowItems bounds the cells, members and items of a row, each of which takes far more memory than its text.
+	// maxRowItems limits the cells, members and list items of one row, each of which takes far more memory than its
+	// text.
 	maxRowItems = 16_384
-	// headBytes is how much of a file tells its kind.
+	// headBytes is how much of the start of a file is examined to detect its format.
 	headBytes = 64 << 10
-	// maxUnread is how many columns a note names.
+	// maxUnread limits how many columns a note or an error lists.
 	maxUnread = 20
 )
 
@@ -34,16 +35,16 @@ var (
 
 var errManyItems = fmt.Errorf("has more than %d cells, members or items", maxRowItems)
 
-// row is what a file says of one link, still as text.
+// row holds what a file says about one link, before the text is parsed.
 type row struct {
 	line    int
 	product *product
 	cells   [fieldCount]string
-	// tags are those that came as a list.
+	// tags holds the tags if the file gave them as a JSON array rather than as one cell.
 	tags []string
-	// whole is a row of our own JSON Lines, which needs no cells.
-	whole *api.LinkData
-	// err says why the row has no cells, and raw is then its text.
+	// exported is the decoded link if the row comes from shortring's JSON Lines export. cells is then unused.
+	exported *api.LinkData
+	// err is set if the row could not be split into cells. raw then holds the row's text.
 	err error
 	raw string
 }
@@ -52,7 +53,7 @@ type row struct {
 type reading struct {
 	chosen chosenColumns
 	each   func(*row) error
-	// workbook opens the file as one.
+	// workbook opens the file as an xlsx workbook.
 	workbook func() (*xlsx.Workbook, error)
 
 	kind   string
@@ -60,10 +61,10 @@ type reading struct {
 	notes  []string
 }
 
-// read gives every row of a file to each, whatever the kind of file.
+// read detects the format of a file, and calls r.each for every row in it.
 func (r *reading) read(file io.Reader, encoding string) error {
 	raw := bufio.NewReaderSize(file, headBytes)
-	head, _ := raw.Peek(headBytes) // an error comes again with the next read
+	head, _ := raw.Peek(headBytes) // If this fails, the next read reports the error again.
 	switch {
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		r.kind = "xlsx"
@@ -78,7 +79,8 @@ func (r *reading) read(file io.Reader, encoding string) error {
 		return err
 	}
 	text := bufio.NewReaderSize(decoded, headBytes)
-	switch head, err := text.Peek(headBytes); {
+	head, err = text.Peek(headBytes)
+	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err
 	case err != nil && len(bytes.TrimSpace(head)) == 0:
@@ -99,7 +101,7 @@ func (r *reading) read(file io.Reader, encoding string) error {
 	}
 }
 
-// isDump tells SQL from a table that has some in a cell.
+// isDump reports whether a file is an SQL dump, as opposed to a table that has some SQL in one of its cells.
 func isDump(head []byte) bool {
 	first, _, _ := bytes.Cut(bytes.TrimSpace(head), []byte("\n"))
 	return looksLikeSQL.Match(first) || looksLikeSQL.Match(head) && !slices.ContainsFunc(separators, func(separator byte) bool {
@@ -108,11 +110,12 @@ func isDump(head []byte) bool {
 	})
 }
 
-// use notes the columns that a layout leaves out, and returns its doubt.
+// use records the columns that a layout does not read, for a note. If the layout is ambiguous, it returns that error
+// with the given line.
 func (r *reading) use(l *layout, line int) error {
-	if l.doubt != nil {
-		l.doubt.Line = line
-		return l.doubt
+	if l.ambiguity != nil {
+		l.ambiguity.Line = line
+		return l.ambiguity
 	}
 	if !l.noted {
 		l.noted = true
@@ -123,6 +126,7 @@ func (r *reading) use(l *layout, line int) error {
 	return nil
 }
 
+// leaveOut adds a column to the list of those that were not read.
 func (r *reading) leaveOut(column string) {
 	if len(r.unread) < maxUnread && !slices.Contains(r.unread, column) {
 		r.unread = append(r.unread, column)
@@ -136,7 +140,7 @@ func (r *reading) allNotes() []string {
 	return append(r.notes, "These columns were not read: "+strings.Join(r.unread, ", ")+". --column gives one a meaning.")
 }
 
-// quotedList shows names from a file, each cut to a length.
+// quotedList formats names from a file for a message. It cuts each to the given length, and quotes it.
 func quotedList(names []string, length int) string {
 	shown := make([]string, len(names))
 	for i, name := range names {
@@ -149,7 +153,7 @@ func quotedList(names []string, length int) string {
 type lines struct {
 	scanner *bufio.Scanner
 	ahead   []string
-	// taken is how many lines have been dropped.
+	// taken is the number of lines that have been consumed by drop.
 	taken int
 }
 
@@ -159,6 +163,8 @@ func newLines(text io.Reader) *lines {
 	return &lines{scanner: scanner}
 }
 
+// peek returns the line that is n lines ahead, without consuming it. It reports false at the end of the text, or after
+// an error.
 func (l *lines) peek(n int) (string, bool) {
 	for len(l.ahead) <= n {
 		if l.scanner.Err() != nil || !l.scanner.Scan() {
@@ -169,8 +175,10 @@ func (l *lines) peek(n int) (string, bool) {
 	return l.ahead[n], true
 }
 
+// drop consumes the next n lines, which must have been peeked at.
 func (l *lines) drop(n int) {
-	l.ahead, l.taken = slices.Delete(l.ahead, 0, n), l.taken+n
+	l.ahead = slices.Delete(l.ahead, 0, n)
+	l.taken += n
 }
 
 func (l *lines) err() error {

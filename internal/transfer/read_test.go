@@ -10,17 +10,18 @@ import (
 	"shortring/internal/testkit"
 )
 
-// brief gives each outcome as "LINE DOMAIN/KEY PATH TITLE", or as "LINE REASON".
+// brief formats each outcome as "LINE DOMAIN/KEY PATH TITLE", or as "LINE REASON" if it was rejected.
 func brief(outcomes []Outcome) string {
 	var lines []string
 	for _, o := range outcomes {
-		what := fmt.Sprintf("%s/%s %s %s", o.Link.Domain, o.Link.Key, strings.TrimPrefix(o.Link.LongURL, "https://example.com/"), o.Link.Title)
+		path := strings.TrimPrefix(o.Link.LongURL, "https://example.com/")
+		what := fmt.Sprintf("%s/%s %s %s", o.Link.Domain, o.Link.Key, path, o.Link.Title)
 		lines = append(lines, strings.TrimSpace(fmt.Sprint(o.Line, " ", cmp.Or(o.Reason, what))))
 	}
 	return strings.Join(lines, "\n")
 }
 
-// In these files, "~" stands for the beginning of a URL.
+// withURLs expands each "~" in a test file to the beginning of a URL.
 func withURLs(file string) string {
 	return strings.ReplaceAll(file, "~", "https://example.com/")
 }
@@ -41,22 +42,54 @@ func TestFilesThatPeopleWrite(t *testing.T) {
 		"joined files":                  {file: "key,url\nk,~a\nkey,url\nl,~b\n", want: "2 /k a\n4 /l b"},
 		"SQL in a cell":                 {file: "title,url\nCREATE TABLE t (a guide),~a\n", want: "2 / a CREATE TABLE t (a guide)"},
 		"a line break in a cell":        {file: "url,title\n~a,\"one\ntwo\"\n~b,\n", want: "2 / a one two\n4 / b"},
-		"a stray quote":                 {file: "url,title\n~a,\"one\n~b,\"two\"\n", want: "2 the row has a quote that is not closed\n3 / b two"},
-		"no short link yet":             {file: "short link,url\nN/A,~a\n", want: "2 / a"},
-		"short links as keys":           {file: "short,url\ngo.example.org/k,~a\nv2.notes,~b\n", want: "2 go.example.org/k a\n3 /v2.notes b"},
-		"columns by name":               {file: "A,B\nk,~a\n", options: Options{Columns: map[string]string{"url": "b", "key": "A"}}, want: "2 /k a"},
-		"columns by number":             {file: "k,~a\n", options: Options{Columns: map[string]string{"url": "2", "key": "1"}}, want: "1 /k a"},
-		"a column left out":             {file: "url,status\n~a,done\n", options: Options{Columns: map[string]string{"state": ""}}, want: "2 / a"},
-		"Bitly's selected links":        {file: "Bitlink,Custom Bitlink,Long URL\nbit.ly/1x,\"bit.ly/k, bit.ly/l\",~a\n", want: "2 /1x a\n2 /k a\n2 /l a"},
-		"Rebrandly's script":            {file: "id,createdAt,shortUrl,destination\n1,,rb.gy/k,~a\n", want: "2 /k a"},
-		"YOURLS's bare table":           {file: "NULL,~a,NULL,2020-01-02 03:04:05,192.0.2.1,7\n", want: "1 /NULL a"},
-		"pages of an API":               {file: `{"data":[{"url":"~a"}]}` + "\n" + `{"data":[{"url":"~b"}]}`, want: "1 / a\n2 / b"},
-		"joined files that differ":      {file: "key,url\nk,~a\nURL,Title,Key\n~b,two,l\n", want: "2 /k a\n4 /l b two"},
-		"a shortener in a folder":       {file: "short url,key,url\nold.example/s/k,k,~a\n", want: "2 /k a"},
-		"a keyword that is no key":      {file: "short url,keyword,url\nold.example/k,shoes,~a\n", options: Options{Columns: map[string]string{"key": ""}}, want: "2 /k a"},
-		"new keys for old links":        {file: "short url,keyword,url\nold.example/k,shoes,~a\n", options: Options{Columns: map[string]string{"key": "keyword"}}, want: "2 /shoes a"},
-		"the root in Dub's API":         {file: `[{"key":"_root","shortLink":"https://dub.sh","url":"~a"}]`, want: "1 / a"},
-		"a query for a key":             {file: "short url,url\nhttps://old.example/?id=3,~a\n", want: "2 the short link has a query and no path, and a key is a path"},
+		"a stray quote": {
+			file: "url,title\n~a,\"one\n~b,\"two\"\n",
+			want: "2 the row has a quote that is not closed\n3 / b two",
+		},
+		"no short link yet": {file: "short link,url\nN/A,~a\n", want: "2 / a"},
+		"short links as keys": {
+			file: "short,url\ngo.example.org/k,~a\nv2.notes,~b\n",
+			want: "2 go.example.org/k a\n3 /v2.notes b",
+		},
+		"columns by name": {
+			file:    "A,B\nk,~a\n",
+			options: Options{Columns: map[string]string{"url": "b", "key": "A"}},
+			want:    "2 /k a",
+		},
+		"columns by number": {
+			file:    "k,~a\n",
+			options: Options{Columns: map[string]string{"url": "2", "key": "1"}},
+			want:    "1 /k a",
+		},
+		"a column left out": {
+			file:    "url,status\n~a,done\n",
+			options: Options{Columns: map[string]string{"state": ""}},
+			want:    "2 / a",
+		},
+		"Bitly's selected links": {
+			file: "Bitlink,Custom Bitlink,Long URL\nbit.ly/1x,\"bit.ly/k, bit.ly/l\",~a\n",
+			want: "2 /1x a\n2 /k a\n2 /l a",
+		},
+		"Rebrandly's script":       {file: "id,createdAt,shortUrl,destination\n1,,rb.gy/k,~a\n", want: "2 /k a"},
+		"YOURLS's bare table":      {file: "NULL,~a,NULL,2020-01-02 03:04:05,192.0.2.1,7\n", want: "1 /NULL a"},
+		"pages of an API":          {file: `{"data":[{"url":"~a"}]}` + "\n" + `{"data":[{"url":"~b"}]}`, want: "1 / a\n2 / b"},
+		"joined files that differ": {file: "key,url\nk,~a\nURL,Title,Key\n~b,two,l\n", want: "2 /k a\n4 /l b two"},
+		"a shortener in a folder":  {file: "short url,key,url\nold.example/s/k,k,~a\n", want: "2 /k a"},
+		"a keyword that is no key": {
+			file:    "short url,keyword,url\nold.example/k,shoes,~a\n",
+			options: Options{Columns: map[string]string{"key": ""}},
+			want:    "2 /k a",
+		},
+		"new keys for old links": {
+			file:    "short url,keyword,url\nold.example/k,shoes,~a\n",
+			options: Options{Columns: map[string]string{"key": "keyword"}},
+			want:    "2 /shoes a",
+		},
+		"the root in Dub's API": {file: `[{"key":"_root","shortLink":"https://dub.sh","url":"~a"}]`, want: "1 / a"},
+		"a query for a key": {
+			file: "short url,url\nhttps://old.example/?id=3,~a\n",
+			want: "2 the short link has a query and no path, and a key is a path",
+		},
 		"a key that Excel rewrote": {
 			file: "key,url\n1.23457E+11,~a\n12e3,~b\n",
 			want: "2 key \"1.23457E+11\" is a number that a spreadsheet has rewritten; take the key from the original file\n3 /12e3 b",
@@ -87,7 +120,11 @@ func TestFilesThatPeopleWrite(t *testing.T) {
 		},
 		"one host goes to the default domain": {file: "short url,url\nold.example/k,~a\n", want: "2 /k a"},
 		"one host that is ours":               {file: "short url,url\nGO.example.org/k,~a\n", want: "2 go.example.org/k a"},
-		"no host, and a domain":               {file: "key,url\nk,~a\n,~b\n", options: Options{Domains: map[string]string{"": "go.example.org"}}, want: "2 go.example.org/k a\n3 go.example.org/ b"},
+		"no host, and a domain": {
+			file:    "key,url\nk,~a\n,~b\n",
+			options: Options{Domains: map[string]string{"": "go.example.org"}},
+			want:    "2 go.example.org/k a\n3 go.example.org/ b",
+		},
 		"mapped hosts": {
 			file:    "short url,url\na.example/k,~a\nb.example/k,~b\nours.example/l,~c\n",
 			options: Options{Domains: map[string]string{"a.example": "default", "B.example": "go.example.org"}},
@@ -129,7 +166,7 @@ func TestAmbiguityNamesLineCauseAndFlag(t *testing.T) {
 		{"key,url\nk,~a\n", mistyped, 2, "names no short host", "domain"},
 		{"url\n~a\n", mistyped, 0, "names no short host", "domain"},
 	} {
-		wantDoubt(t, withURLs(c.file), c.options, c.line, c.cause, c.flag)
+		wantAmbiguity(t, withURLs(c.file), c.options, c.line, c.cause, c.flag)
 	}
 }
 
@@ -148,7 +185,8 @@ func TestUnreadableFilesStoreNothing(t *testing.T) {
 		"CREATE TABLE users (id int);":                              "no table of YOURLS's links",
 		"url\n~a\n~" + strings.Repeat("a", maxRowBytes):             "line 3: a row is longer than 1 MiB",
 	} {
-		if outcomes, _, err := importInto(t, branded, withURLs(file), Options{}); err == nil || !strings.Contains(err.Error(), want) || len(outcomes) > 0 {
+		outcomes, _, err := importInto(t, branded, withURLs(file), Options{})
+		if err == nil || !strings.Contains(err.Error(), want) || len(outcomes) > 0 {
 			t.Errorf("%.60q: got %d outcomes and %v, want %q", file, len(outcomes), err, want)
 		}
 	}
@@ -167,7 +205,8 @@ func TestNotesSayWhatWasAssumed(t *testing.T) {
 		"url,key\n":                          "has no links",
 		`{"total":51,"data":[{"url":"~a"}]}`: "there are 51 links, and holds 1",
 	} {
-		if _, summary, err := importInto(t, branded, withURLs(file), Options{}); err != nil || !strings.Contains(strings.Join(summary.Notes, " "), want) {
+		_, summary, err := importInto(t, branded, withURLs(file), Options{})
+		if err != nil || !strings.Contains(strings.Join(summary.Notes, " "), want) {
 			t.Errorf("%q: got %q and %v, want %q", file, summary.Notes, err, want)
 		}
 	}
@@ -184,13 +223,16 @@ func TestTimeSpellings(t *testing.T) {
 		"2025-02-30": "", "2025-03-14 25:00": "", "2025-03-14 10:00 +99:99": "", "2025-07-01 12:00 PST": "", "25-03-14": "", "soon": "",
 	} {
 		got := ""
-		if at, err := (&calendar{zone: berlin}).parse(sighting{1, typed}, false, false); err == nil {
+		if at, err := (&timeParser{zone: berlin}).parse(occurrence{1, typed}, false, false); err == nil {
 			got = at.Format(time.RFC3339)
 		}
 		testkit.Equal(t, typed, got, want)
 	}
 	file := withURLs("url,created,expires\n~a,03/04/2025,03/04/2035\n")
-	for order, want := range map[DateOrder]string{DayFirst: "2025-04-03T00:00:00Z 2035-04-03T23:59:59Z", MonthFirst: "2025-03-04T00:00:00Z 2035-03-04T23:59:59Z"} {
+	for order, want := range map[DateOrder]string{
+		DayFirst:   "2025-04-03T00:00:00Z 2035-04-03T23:59:59Z",
+		MonthFirst: "2025-03-04T00:00:00Z 2035-03-04T23:59:59Z",
+	} {
 		got := mustImport(t, file, Options{DateOrder: order})[0].Link
 		testkit.Equal(t, string(order), timeCell(got.CreatedAt)+" "+timeCell(got.ExpiresAt), want)
 	}

@@ -13,22 +13,22 @@ import (
 	"shortring/internal/api"
 )
 
-// Rejects writes rejected rows as CSV that can be mended and imported. Whatever file they came from,
-// they have the columns of our export, with a cell that made no sense as it was typed.
+// Rejects writes rejected rows as CSV, which the user can correct and import again. Whatever format the rows came from,
+// they have the columns of a CSV export. A cell that could not be parsed is written as it was typed.
 type Rejects struct {
 	to    *bufio.Writer
 	begun bool
 }
 
-// rejectFields follow csvFields.
+// rejectFields are the extra columns of a rejects file, which come after csvFields.
 var rejectFields = []field{startsField, maxClicksField, optionsField}
 
-// NewRejects writes nothing until there is a rejected row.
+// NewRejects returns a Rejects that writes to the given writer. It writes nothing until the first rejected row.
 func NewRejects(to io.Writer) *Rejects {
 	return &Rejects{to: bufio.NewWriter(to)}
 }
 
-// Write passes over an outcome that is no rejection.
+// Write adds a row for an outcome that is a rejection, and ignores any other outcome.
 func (r *Rejects) Write(o Outcome) error {
 	if o.Outcome != api.ImportRejected {
 		return nil
@@ -36,7 +36,8 @@ func (r *Rejects) Write(o Outcome) error {
 	columns := slices.Concat(csvFields, rejectFields)
 	if !r.begun {
 		r.begun = true
-		// Without a byte order mark, Excel would garble it. The flush finds a file that cannot be made.
+		// Excel needs the byte order mark to read the file as UTF-8. The header is flushed at once, so that a file
+		// which cannot be created is reported early.
 		header := slices.Concat([]string{"\ufeffline", "reason"}, csvHeader(columns), []string{"unread_row"})
 		if err := cmp.Or(writeCells(r.to, header), r.to.Flush()); err != nil {
 			return err
@@ -56,18 +57,19 @@ func (r *Rejects) Write(o Outcome) error {
 	return writeCells(r.to, cells)
 }
 
-// Flush ends the file.
+// Flush writes any buffered rows. Call it after the last Write.
 func (r *Rejects) Flush() error {
 	return r.to.Flush()
 }
 
-// optionsOf returns as JSON what no other column holds.
+// optionsOf returns, as JSON, the fields of a link that have no column of their own. It returns "" if none is set.
 func optionsOf(l api.LinkData) string {
 	rest := api.LinkData{
 		StateBefore: l.StateBefore, TakenDown: l.TakenDown, Swept: l.Swept, UpdatedBy: l.UpdatedBy,
 		Analytics: l.Analytics, Unguessable: l.Unguessable, PasswordHash: l.PasswordHash, ShownOptions: l.ShownOptions,
 	}
-	rest.StartsAt, rest.MaxClicks = time.Time{}, 0
-	text, _ := json.Marshal(rest) // only a time could fail, and there is none
+	rest.StartsAt = time.Time{}
+	rest.MaxClicks = 0
+	text, _ := json.Marshal(rest) // Only a time could fail to encode, and none is set.
 	return strings.TrimPrefix(string(text), "{}")
 }

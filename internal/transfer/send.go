@@ -16,22 +16,24 @@ import (
 
 const (
 	batchLinks = 1000
-	// batchBytes leaves room, in the 8 MiB of a request, for the row that passes it.
+	// batchBytes is the size at which a batch takes no more rows. It leaves room, within the 8 MiB limit of a request,
+	// for the row that crosses it.
 	batchBytes = 1 << 20
-	// maxTrackedKeys holds the table of a file's keys to about 75 MB.
+	// maxTrackedKeys limits the table that finds duplicate keys in a file to about 75 MB.
 	maxTrackedKeys = 3_000_000
-	// Memory for that table is reserved for so many keys at a time.
+	// Memory for that table is reserved for keysPerReserve keys at a time, at keyBytes each.
 	keysPerReserve = 10_000
 	keyBytes       = 32
-	// A rule and a tag take so much memory besides their text.
+	// ruleBytes and tagBytes are the memory that a rule and a tag take in addition to their text.
 	ruleBytes = 96
 	tagBytes  = 16
 )
 
-// sender has two batches under way while a third is filled, and gives their outcomes in order.
+// sender sends the rows of an import to the store in batches, and reports their outcomes in the order of the file. Two
+// batches can be in flight while a third is being filled.
 //
-// The first row with a key wins, whatever the batches' timing, since a later one is
-// held back until the first has its outcome. It is sent only if that was a rejection.
+// If several rows have the same key, the first wins, however the batches are timed. A later row is held back until the
+// first has its outcome, and is sent only if the first was rejected.
 type sender struct {
 	ctx   context.Context //nolint:containedctx // it lives for one call of Import
 	stop  context.CancelFunc
@@ -41,40 +43,44 @@ type sender struct {
 	each  func(Outcome) error
 
 	seed maphash.Seed
-	keys map[uint64]claim
-	// keysReserved is how many keys there is memory for. keysFull says that there will be no more.
+	// keys maps the hash of each domain and key seen so far to the row that was accepted for it.
+	keys map[uint64]acceptedRow
+	// keysReserved is the number of keys for which memory has been reserved. keysFull is true once no more keys can be
+	// tracked.
 	keysReserved int
 	keysFull     bool
 	filling      *batch
-	underWay     []*batch
+	inFlight     []*batch
 	calls        sync.WaitGroup
 }
 
-// claim is the row that has a key. Its line is 0 until one is accepted.
-type claim struct {
+// acceptedRow holds the line and the content hash of the row that was accepted for a key. line is 0 until one has been.
+type acceptedRow struct {
 	line, content uint32
 }
 
 type batch struct {
-	rows  []pending
-	bytes int
-	whole bool
-	done  chan error
+	rows     []pending
+	bytes    int
+	complete bool
+	done     chan error
 }
 
+// pending is a row that is waiting for its outcome to be reported.
 type pending struct {
 	Outcome
-	// key is 0 for a row that is not tracked.
+	// key is the hash under which the row is tracked in sender.keys, or 0 if it is not tracked.
 	key     uint64
 	content uint32
-	held    bool
+	// held is true if the row is not sent with its batch, because it repeats a key or sets a domain's root.
+	held bool
 }
 
 func newSender(ctx context.Context, store Store, options Options, hosts *hosts, each func(Outcome) error) *sender {
 	ctx, stop := context.WithCancel(ctx)
 	return &sender{
 		ctx: ctx, stop: stop, store: store, hosts: hosts, each: each, mode: api.ImportMode{Update: options.Update, DryRun: options.DryRun},
-		seed: maphash.MakeSeed(), keys: map[uint64]claim{}, filling: &batch{},
+		seed: maphash.MakeSeed(), keys: map[uint64]acceptedRow{}, filling: &batch{},
 	}
 }
 
@@ -87,7 +93,7 @@ func (s *sender) full() bool {
 	return s.keysFull
 }
 
-// makeRoomForKey reports whether one more key can be tracked.
+// makeRoomForKey reserves more memory if that is needed, and reports whether one more key can be tracked.
 func (s *sender) makeRoomForKey() bool {
 	if !s.keysFull && len(s.keys) >= s.keysReserved {
 		s.keysFull = len(s.keys) >= maxTrackedKeys || hostOf(s.store).Reserve(keysPerReserve*keyBytes) != nil
@@ -96,31 +102,41 @@ func (s *sender) makeRoomForKey() bool {
 	return !s.keysFull
 }
 
+// add puts a row in the batch that is being filled. It first sends that batch if it is full, or if the row needs a
+// different api.ImportMode.
 func (s *sender) add(o Outcome) error {
-	if b := s.filling; len(b.rows) >= batchLinks || b.bytes >= batchBytes || len(b.rows) > 0 && o.Outcome == "" && b.whole != o.whole {
+	b := s.filling
+	if len(b.rows) >= batchLinks || b.bytes >= batchBytes || len(b.rows) > 0 && o.Outcome == "" && b.complete != o.complete {
 		if err := s.launch(); err != nil {
 			return err
 		}
 	}
-	// What the server leaves out when it compares a row with a link.
+	// Clear the fields that the server ignores when it compares a row with a stored link.
 	compared := o.Link
-	compared.CreatedAt, compared.UpdatedAt, compared.Clicks, compared.Owner = time.Time{}, time.Time{}, 0, ""
+	compared.CreatedAt, compared.UpdatedAt = time.Time{}, time.Time{}
+	compared.Clicks = 0
+	compared.Owner = ""
 	content, err := json.Marshal(compared)
-	if err != nil || o.Link.CreatedAt.Year() > 9999 || o.Link.CreatedAt.Year() < 0 || o.Link.UpdatedAt.Year() > 9999 || o.Link.UpdatedAt.Year() < 0 {
-		o.Link.CreatedAt, o.Link.UpdatedAt, o.Link.ExpiresAt, o.Link.StartsAt = time.Time{}, time.Time{}, time.Time{}, time.Time{}
+	outOfRange := func(t time.Time) bool { return t.Year() > 9999 || t.Year() < 0 }
+	if err != nil || outOfRange(o.Link.CreatedAt) || outOfRange(o.Link.UpdatedAt) {
+		o.Link.CreatedAt, o.Link.UpdatedAt = time.Time{}, time.Time{}
+		o.Link.ExpiresAt, o.Link.StartsAt = time.Time{}, time.Time{}
 		o.reject("a time is after the year 9999, or before the year 0")
 	}
-	p := pending{Outcome: o, held: o.Root, content: uint32(maphash.Bytes(s.seed, content))} //nolint:gosec // half a hash
-	if name := s.nameOf(o, content); o.Outcome == "" && name != "" {
-		key := maphash.String(s.seed, name) | 1
+	p := pending{Outcome: o, held: o.Root, content: uint32(maphash.Bytes(s.seed, content))} //nolint:gosec // 32 bits of the hash are enough
+	identity := s.identityOf(o, content)
+	if o.Outcome == "" && identity != "" {
+		key := maphash.String(s.seed, identity) | 1
 		if _, taken := s.keys[key]; taken {
-			p.key, p.held = key, true
+			p.key = key
+			p.held = true
 		} else if s.makeRoomForKey() {
-			p.key, s.keys[key] = key, claim{}
+			p.key = key
+			s.keys[key] = acceptedRow{}
 		}
 	}
 	if len(s.filling.rows) == 0 {
-		s.filling.whole = o.whole
+		s.filling.complete = o.complete
 	}
 	s.filling.rows = append(s.filling.rows, p)
 	s.filling.bytes += len(content) + len(o.raw) + len(o.Link.Owner) + ruleBytes*len(o.Link.Rules) + tagBytes*len(o.Link.Tags)
@@ -130,8 +146,10 @@ func (s *sender) add(o Outcome) error {
 	return nil
 }
 
-// nameOf is what two rows share if they are one link. The server finds a row with no key again by itself, but not in a dry run.
-func (s *sender) nameOf(o Outcome, content []byte) string {
+// identityOf returns a string that is equal for two rows that describe the same link, or "" if the row need not be
+// tracked. A row with no key is tracked only in a dry run. In a real import, the server recognizes a repeat of such a
+// row itself.
+func (s *sender) identityOf(o Outcome, content []byte) string {
 	switch {
 	case o.Root && o.Link.LongURL == "":
 		return ""
@@ -143,16 +161,20 @@ func (s *sender) nameOf(o Outcome, content []byte) string {
 	return ""
 }
 
+// launch sends the batch that is being filled, after waiting until there is room for another batch in flight.
 func (s *sender) launch() error {
 	room := 1
-	if s.full() { // keys that are not tracked keep their order only one batch at a time
+	if s.full() {
+		// Rows with the same untracked key stay in order only if one batch is in flight at a time.
 		room = 0
 	}
-	if err := s.settleDownTo(room); err != nil {
+	if err := s.drainTo(room); err != nil {
 		return err
 	}
 	b := s.filling
-	b.done, s.filling, s.underWay = make(chan error, 1), &batch{}, append(s.underWay, b)
+	b.done = make(chan error, 1)
+	s.filling = &batch{}
+	s.inFlight = append(s.inFlight, b)
 	var rows []*Outcome
 	for i := range b.rows {
 		if p := &b.rows[i]; !p.held && p.Outcome.Outcome == "" {
@@ -167,16 +189,17 @@ func (s *sender) finish() error {
 	if err := s.launch(); err != nil {
 		return err
 	}
-	return s.settleDownTo(0)
+	return s.drainTo(0)
 }
 
-func (s *sender) settleDownTo(left int) error {
-	for ; len(s.underWay) > left; s.underWay = s.underWay[1:] {
-		if err := <-s.underWay[0].done; err != nil {
+// drainTo waits for the oldest batches and reports their outcomes, until at most left batches are in flight.
+func (s *sender) drainTo(left int) error {
+	for ; len(s.inFlight) > left; s.inFlight = s.inFlight[1:] {
+		if err := <-s.inFlight[0].done; err != nil {
 			return err
 		}
-		for i := range s.underWay[0].rows {
-			if err := s.settle(&s.underWay[0].rows[i]); err != nil {
+		for i := range s.inFlight[0].rows {
+			if err := s.finishRow(&s.inFlight[0].rows[i]); err != nil {
 				return err
 			}
 		}
@@ -184,15 +207,18 @@ func (s *sender) settleDownTo(left int) error {
 	return nil
 }
 
-func (s *sender) settle(p *pending) (err error) {
-	o, first := &p.Outcome, s.keys[p.key]
+// finishRow reports a row's outcome. If the row was held back, it first decides that outcome, and sends the row if no
+// earlier row has taken its key.
+func (s *sender) finishRow(p *pending) (err error) {
+	o := &p.Outcome
+	first := s.keys[p.key]
 	switch {
 	case o.Outcome != "":
 	case first.line > 0 && first.content == p.content:
 		o.Outcome = api.ImportUnchanged
 	case first.line > 0 && o.Root:
 		o.reject(fmt.Sprintf("the domain's root is also on line %d, which came first", first.line))
-	case first.line > 0 && int(first.line) == o.Line: // a page of an API is one line
+	case first.line > 0 && int(first.line) == o.Line: // A page from an API may have many links on one line.
 		o.reject(fmt.Sprintf("key %q is also that of an earlier link on this line", o.Link.Key))
 	case first.line > 0:
 		o.reject(fmt.Sprintf("key %q is also on line %d, which came first", o.Link.Key, first.line))
@@ -205,36 +231,41 @@ func (s *sender) settle(p *pending) (err error) {
 		return err
 	}
 	if p.key != 0 && first.line == 0 && o.Outcome != api.ImportRejected {
-		s.keys[p.key] = claim{line: uint32(o.Line), content: p.content} //nolint:gosec // only shown
+		s.keys[p.key] = acceptedRow{line: uint32(o.Line), content: p.content} //nolint:gosec // the line is used only in messages
 	}
 	return s.each(*o)
 }
 
-// deliver gives each row its outcome, and sends again what may yet succeed.
+// deliver sends rows to the store and sets the outcome of each. It retries the rows that fail with a retryable error.
 func (s *sender) deliver(rows []*Outcome) error {
-	var wait patience
+	var wait backoff
 	for size := len(rows); len(rows) > 0; {
-		part, mode := rows[:min(size, len(rows))], s.mode
+		part := rows[:min(size, len(rows))]
+		mode := s.mode
 		links := make([]api.LinkData, len(part))
 		for i, o := range part {
-			links[i], mode.Whole = o.Link, o.whole
+			links[i] = o.Link
+			mode.Whole = o.complete
 		}
 		answer, err := s.store.Import(s.ctx, links, mode)
-		if status := statusOf(err); len(part) > 1 && (status == http.StatusTooManyRequests || status == http.StatusRequestEntityTooLarge) {
-			// A rate limit, or a proxy, may never allow so many at once.
-			if size = (len(part) + 1) / 2; status == http.StatusRequestEntityTooLarge {
+		status := statusOf(err)
+		if len(part) > 1 && (status == http.StatusTooManyRequests || status == http.StatusRequestEntityTooLarge) {
+			// A rate limit or a proxy may never allow this many rows at once, so send half as many.
+			size = (len(part) + 1) / 2
+			if status == http.StatusRequestEntityTooLarge {
 				continue
 			}
 		}
 		if err == nil {
 			var again []*Outcome
-			if again, err = takeResults(part, answer.Results); len(again) < len(part) {
-				wait = patience{}
+			again, err = takeResults(part, answer.Results)
+			if len(again) < len(part) {
+				wait = backoff{}
 			}
 			rows = append(again, rows[len(part):]...)
 		}
 		if err != nil {
-			if err := wait.after(s.ctx, err); err != nil {
+			if err := wait.pauseAfter(s.ctx, err); err != nil {
 				return err
 			}
 		}
@@ -242,14 +273,18 @@ func (s *sender) deliver(rows []*Outcome) error {
 	return nil
 }
 
-// takeResults returns the rows that are to be sent again, and why.
+// takeResults copies the store's results into the rows. It returns the rows that failed with a retryable error, and the
+// last such error.
 func takeResults(rows []*Outcome, results []api.ImportResult) (again []*Outcome, cause error) {
 	for i, result := range results {
-		switch o := rows[i]; {
+		o := rows[i]
+		switch {
 		case result.Error == nil:
-			o.Outcome, o.ShortURL = result.Outcome, result.ShortURL
-		case passing(result.Error):
-			again, cause = append(again, o), result.Error
+			o.Outcome = result.Outcome
+			o.ShortURL = result.ShortURL
+		case retryable(result.Error):
+			again = append(again, o)
+			cause = result.Error
 		default:
 			o.reject(result.Error.Detail)
 		}
@@ -281,7 +316,7 @@ func (s *sender) setRoot(o *Outcome) error {
 	_, err = retry(s.ctx, func() (api.Domain, error) {
 		return s.store.EditDomain(s.ctx, domain.Name, api.DomainFields{RootURL: api.Some(destination.URL)})
 	})
-	if problem, refused := errors.AsType[*api.Problem](err); refused && !passing(problem) {
+	if problem, refused := errors.AsType[*api.Problem](err); refused && !retryable(problem) {
 		o.reject("the domain's root_url was not set: " + problem.Detail)
 		return nil
 	}

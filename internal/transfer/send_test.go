@@ -12,20 +12,22 @@ import (
 	"shortring/internal/testkit"
 )
 
-// fussyStore fails once as a whole and once for a row, takes only small batches, and refuses one URL.
-type fussyStore struct {
-	openStore
-	lock        sync.Mutex
-	stored      map[string]string
-	failed, put bool
+// flakyStore fails its first call, and later fails one row once. It also refuses large batches, and always rejects the
+// URL "bad".
+type flakyStore struct {
+	acceptingStore
+	lock       sync.Mutex
+	stored     map[string]string
+	failedCall bool
+	failedRow  bool
 }
 
-func (s *fussyStore) Import(_ context.Context, links []api.LinkData, _ api.ImportMode) (answer api.ImportResults, _ error) {
+func (s *flakyStore) Import(_ context.Context, links []api.LinkData, _ api.ImportMode) (answer api.ImportResults, _ error) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	switch {
-	case !s.failed:
-		s.failed = true
+	case !s.failedCall:
+		s.failedCall = true
 		return answer, &api.Problem{Status: http.StatusServiceUnavailable}
 	case len(links) > 300:
 		return answer, &api.Problem{Status: http.StatusRequestEntityTooLarge}
@@ -35,8 +37,9 @@ func (s *fussyStore) Import(_ context.Context, links []api.LinkData, _ api.Impor
 		switch {
 		case l.LongURL == "bad":
 			result.Error = &api.Problem{Status: http.StatusBadRequest, Detail: "is bad"}
-		case l.Key == "k7" && !s.put:
-			s.put, result.Error = true, &api.Problem{Status: http.StatusServiceUnavailable}
+		case l.Key == "k7" && !s.failedRow:
+			s.failedRow = true
+			result.Error = &api.Problem{Status: http.StatusServiceUnavailable}
 		default:
 			s.stored[l.Key] += l.LongURL
 		}
@@ -49,12 +52,12 @@ func TestEachRowIsStoredOnceAndAnsweredInOrder(t *testing.T) {
 	t.Parallel()
 	const rows = 3*batchLinks + 1
 	var file strings.Builder
-	file.WriteString("key,url\nmended,bad\n")
+	file.WriteString("key,url\ncorrected,bad\n")
 	for i := range rows {
 		fmt.Fprintf(&file, "k%d,first\n", i)
 	}
-	file.WriteString("k7,second\nmended,first\n")
-	store := &fussyStore{stored: map[string]string{}}
+	file.WriteString("k7,second\ncorrected,first\n")
+	store := &flakyStore{stored: map[string]string{}}
 	outcomes, summary, err := importInto(t, store, file.String(), Options{})
 	testkit.Must(t, err)
 	testkit.Equal(t, "created", summary.Created, rows+1)

@@ -11,17 +11,18 @@ import (
 	"unicode/utf8"
 )
 
-// maxColumns is MySQL's own limit.
+// maxColumns limits the columns of a table. It is MySQL's own limit.
 const maxColumns = 4096
 
-// dump reads the links in a MySQL dump of YOURLS. It runs nothing, and passes over all other tables and statements.
+// dump reads the links in a MySQL dump of a YOURLS database. It executes nothing, and skips all other tables and
+// statements.
 type dump struct {
 	*reading
 	sqlScanner
-	// table and columns are those of the last CREATE TABLE.
+	// table and columns are the name and the columns from the last CREATE TABLE statement.
 	table   string
 	columns []string
-	// linkTables are the names of the first two.
+	// linkTables holds the names of the first two tables that were found to hold links.
 	linkTables []string
 }
 
@@ -48,12 +49,13 @@ func (r *reading) readDump(text *bufio.Reader) error {
 	case len(d.linkTables) == 0:
 		return errors.New("the SQL has no table of YOURLS's links, with the columns keyword and url")
 	case len(d.linkTables) > 1:
-		r.notes = append(r.notes, fmt.Sprintf("The links of several tables were read, among them %q and %q.", d.linkTables[0], d.linkTables[1]))
+		r.notes = append(r.notes,
+			fmt.Sprintf("The links of several tables were read, among them %q and %q.", d.linkTables[0], d.linkTables[1]))
 	}
 	return nil
 }
 
-// noteTable reports whether a table holds links.
+// noteTable reports whether a table holds links, and if so adds it to linkTables.
 func (d *dump) noteTable(name string, columns []string) bool {
 	if !slices.Contains(columns, "keyword") || !slices.Contains(columns, "url") {
 		return false
@@ -64,6 +66,7 @@ func (d *dump) noteTable(name string, columns []string) bool {
 	return true
 }
 
+// tableName skips the modifiers before a table's name, and returns the name without its database.
 func (d *dump) tableName() (name string) {
 	for slices.ContainsFunc([]string{"LOW_PRIORITY", "DELAYED", "IGNORE", "INTO", "IF", "NOT", "EXISTS"}, d.accept) {
 	}
@@ -74,16 +77,20 @@ func (d *dump) tableName() (name string) {
 	return name
 }
 
-// names returns the first word of each item in brackets, less the keys and constraints of a table's definition.
+// names reads a list in parentheses, and returns the column names in it. These are the first word of each item, except
+// for the keys and constraints of a table's definition.
 func (d *dump) names() (names []string) {
 	if !d.accept("(") {
 		return nil
 	}
-	for depth, first := 1, true; depth > 0 && d.token.kind != endToken; d.next() {
-		if first && len(names) < maxColumns && !slices.ContainsFunc([]string{"PRIMARY", "KEY", "UNIQUE", "INDEX", "FULLTEXT", "CONSTRAINT"}, d.is) {
+	notColumns := []string{"PRIMARY", "KEY", "UNIQUE", "INDEX", "FULLTEXT", "CONSTRAINT"}
+	first := true
+	for depth := 1; depth > 0 && d.token.kind != endToken; d.next() {
+		if first && len(names) < maxColumns && !slices.ContainsFunc(notColumns, d.is) {
 			names = append(names, strings.ToLower(d.token.text[:min(len(d.token.text), 256)]))
 		}
-		if first = depth == 1 && d.is(","); d.is("(") {
+		first = depth == 1 && d.is(",")
+		if d.is("(") {
 			depth++
 		} else if d.is(")") {
 			depth--
@@ -92,6 +99,7 @@ func (d *dump) names() (names []string) {
 	return names
 }
 
+// insert reads an INSERT or REPLACE statement, and passes on its rows if the table holds links.
 func (d *dump) insert() error {
 	table := d.tableName()
 	columns := d.names()
@@ -106,7 +114,8 @@ func (d *dump) insert() error {
 		return nil
 	}
 	l := newLayout(columns, d.chosen)
-	if l.product = yourls; l.doubt != nil {
+	l.product = yourls
+	if l.ambiguity != nil {
 		return d.use(l, d.line)
 	}
 	if !d.accept("VALUES") && !d.accept("VALUE") {
@@ -127,20 +136,24 @@ func (d *dump) insert() error {
 	return nil
 }
 
+// tuple reads one list of values in parentheses as a row.
 func (d *dump) tuple(l *layout) (*row, error) {
-	line, size := d.line, 0
+	line := d.line
+	size := 0
 	if !d.accept("(") {
 		return nil, d.unexpected(`"("`)
 	}
 	var cells []string
 	for more := true; more; more = d.accept(",") {
-		if d.token.kind == wordToken && strings.HasPrefix(d.token.text, "_") { // a character set, as in _binary 'text'
+		if d.token.kind == wordToken && strings.HasPrefix(d.token.text, "_") {
+			// Skip the name of a character set, as in _binary 'text'.
 			d.next()
 		}
-		if d.token.kind == markToken || d.token.kind == endToken {
+		if d.token.kind == punctuationToken || d.token.kind == endToken {
 			return nil, d.unexpected("a value")
 		}
-		if size += len(d.token.text) + 1; size > maxRowBytes {
+		size += len(d.token.text) + 1
+		if size > maxRowBytes {
 			return nil, tooLong(line)
 		}
 		if len(cells) >= maxRowItems {
@@ -157,7 +170,8 @@ func (d *dump) tuple(l *layout) (*row, error) {
 	case !utf8.ValidString(raw):
 		return &row{line: line, product: yourls, raw: raw, err: errors.New("has a value in hex that is not UTF-8")}, nil
 	case len(cells) != len(l.names):
-		return &row{line: line, product: yourls, raw: raw, err: fmt.Errorf("has %d values where the table has %d columns", len(cells), len(l.names))}, nil
+		err := fmt.Errorf("has %d values where the table has %d columns", len(cells), len(l.names))
+		return &row{line: line, product: yourls, raw: raw, err: err}, nil
 	}
 	return l.row(line, cells), nil
 }
@@ -190,10 +204,10 @@ const (
 	endToken tokenKind = iota
 	wordToken
 	quotedToken
-	markToken
+	punctuationToken
 )
 
-// sqlScanner splits MySQL's dialect into tokens. It keeps only the first maxRowBytes of each.
+// sqlScanner splits MySQL's dialect of SQL into tokens. A token that is longer than maxRowBytes is cut short.
 type sqlScanner struct {
 	from  *bufio.Reader
 	line  int
@@ -205,10 +219,12 @@ type sqlScanner struct {
 	text []byte
 }
 
+// is reports whether the current token is the given keyword or punctuation, in any letter case.
 func (s *sqlScanner) is(word string) bool {
 	return s.token.kind != quotedToken && strings.EqualFold(s.token.text, word)
 }
 
+// accept consumes the current token if it is the given keyword or punctuation, and reports whether it was.
 func (s *sqlScanner) accept(word string) bool {
 	found := s.is(word)
 	if found {
@@ -228,9 +244,10 @@ func (s *sqlScanner) read() (byte, bool) {
 	return b, err == nil
 }
 
-// peek returns 0 at the end.
+// peek returns the next byte without consuming it, or 0 at the end of the text.
 func (s *sqlScanner) peek() byte {
-	if next, _ := s.from.Peek(1); len(next) > 0 { // an error comes again with the next read
+	next, _ := s.from.Peek(1) // If this fails, the next read reports the error again.
+	if len(next) > 0 {
 		return next[0]
 	}
 	return 0
@@ -250,7 +267,8 @@ func (s *sqlScanner) next() {
 
 func (s *sqlScanner) scan() tokenKind {
 	for {
-		switch b, more := s.read(); {
+		b, more := s.read()
+		switch {
 		case !more:
 			return endToken
 		case b <= ' ':
@@ -260,20 +278,23 @@ func (s *sqlScanner) scan() tokenKind {
 			}
 		case b == '/' && s.peek() == '*':
 			s.read()
-			for b, more = s.read(); more && (b != '*' || s.peek() != '/'); {
+			b, more = s.read()
+			for more && (b != '*' || s.peek() != '/') {
 				b, more = s.read()
 			}
 			s.read()
 		case b == '\'', b == '"', b == '`':
 			return s.scanQuoted(b)
 		case inWord(b), b == '-':
-			for s.keep(b); inWord(s.peek()); s.keep(b) {
+			s.keep(b)
+			for inWord(s.peek()) {
 				b, _ = s.read()
+				s.keep(b)
 			}
 			return wordToken
 		default:
 			s.keep(b)
-			return markToken
+			return punctuationToken
 		}
 	}
 }
@@ -283,8 +304,10 @@ func inWord(b byte) bool {
 }
 
 func (s *sqlScanner) scanQuoted(quote byte) tokenKind {
-	for began := s.line; ; {
-		switch b, more := s.read(); {
+	began := s.line
+	for {
+		b, more := s.read()
+		switch {
 		case !more:
 			if s.err == nil {
 				s.err = fmt.Errorf("line %d: the file ends inside the quotes that begin here", began)

@@ -1,8 +1,8 @@
 // Package transfer reads and writes files of links, for import and export.
 //
-// An import reads its file twice. The first pass stores nothing, and finds what is
-// ambiguous about the whole file; the second gives every row exactly one outcome,
-// in order. Both stream, as an export does.
+// An import reads its file twice. The first pass stores nothing, and looks for anything that makes the file as a whole
+// ambiguous. The second pass stores the links, and reports exactly one outcome for each, in the order of the file. Both
+// passes stream the file, and so does an export.
 package transfer
 
 import (
@@ -13,36 +13,39 @@ import (
 	"shortring/internal/api"
 )
 
-// Store takes an import. Its Import is called from two goroutines at once.
+// Store receives the links of an import. Its Import method may be called from two goroutines at once.
 type Store interface {
 	Import(ctx context.Context, links []api.LinkData, mode api.ImportMode) (api.ImportResults, error)
 	Domains(ctx context.Context) (api.List[api.Domain], error)
 	EditDomain(ctx context.Context, name string, fields api.DomainFields) (api.Domain, error)
 }
 
-// Host is what a Store or a Source also is if the work runs in a server, beside other people's.
+// Host is an optional interface for a Store or a Source. A server implements it so that an import or export shares
+// memory and CPU with other requests.
 type Host interface {
-	// Reserve is called before memory is taken that grows with the file, and may refuse it.
+	// Reserve is called before each allocation that grows with the size of the file. It returns an error to refuse the
+	// allocation.
 	Reserve(bytes int) error
-	// Yield is called often while a file is read, and may wait while others use the core.
+	// Yield is called often while a file is read. It may block to let other requests use the CPU.
 	Yield(ctx context.Context) error
 }
 
-// alone is the Host of a command, which has its process to itself.
-type alone struct{}
+// unlimitedHost is the Host for a command, which has its process to itself. It never refuses and never blocks.
+type unlimitedHost struct{}
 
-func (alone) Reserve(int) error { return nil }
+func (unlimitedHost) Reserve(int) error { return nil }
 
-func (alone) Yield(context.Context) error { return nil }
+func (unlimitedHost) Yield(context.Context) error { return nil }
 
+// hostOf returns its argument if that implements Host, and otherwise an unlimitedHost.
 func hostOf[T any](storeOrSource T) Host {
 	if host, shared := any(storeOrSource).(Host); shared {
 		return host
 	}
-	return alone{}
+	return unlimitedHost{}
 }
 
-// Source gives an export.
+// Source supplies the links of an export.
 type Source interface {
 	Export(ctx context.Context, query api.ExportQuery) (api.ExportPage, error)
 	Domains(ctx context.Context) (api.List[api.Domain], error)
@@ -51,39 +54,42 @@ type Source interface {
 // DateOrder says how to read a date such as 03/04/2025.
 type DateOrder string
 
-// The orders of a date.
+// These are the possible orders of day and month.
 const (
 	DayFirst   DateOrder = "dmy"
 	MonthFirst DateOrder = "mdy"
 )
 
-// Options say what a file does not. The zero value suits most files.
+// Options tell an import what the file itself does not say. The zero value suits most files.
 type Options struct {
-	// Columns maps one of Fields to the name of its column, to its number from 1, or to "" for none.
+	// Columns maps a name from Fields to the column that holds that field. A column is given by its name, or by its
+	// number counting from 1. An empty string means that the field is not read.
 	Columns map[string]string
-	// TimeZone is that of times which name none.
+	// TimeZone is used for times that have no zone.
 	TimeZone  *time.Location
 	DateOrder DateOrder
-	// Encoding is a name that browsers know, such as windows-1252. Without it a file is UTF-8, or as its byte order mark says.
+	// Encoding is the file's character encoding, by a name that browsers know, such as windows-1252. If it is empty,
+	// the file is read as UTF-8, unless a byte order mark says otherwise.
 	Encoding string
-	// Domains maps a short host of the file to a domain of ours, or to "default".
-	// The host "" stands for links that name none, and for a file's only host.
+	// Domains maps the host of the short links in the file to one of this server's domains, or to "default". The entry
+	// for "" applies to links that name no host, and also to the file's host if it has only one.
 	Domains map[string]string
 	// Owner is the user who gets the links. Only an admin can name one.
 	Owner          string
 	Update, DryRun bool
-	// Progress is told how much of the file each of the two passes has read, from 0 to 1.
+	// Progress, if set, is called with the number of the pass, 1 or 2, and the fraction of the file that it has read.
 	Progress func(pass int, done float64)
 }
 
-// Ambiguity stops an import before anything is stored.
+// Ambiguity is the error for a file that could be read in more than one way. It stops an import before anything is
+// stored.
 type Ambiguity struct {
-	// Line is 0 if no one row shows it.
+	// Line is the line that shows the problem, or 0 if no single row does.
 	Line  int
 	Cause string
-	// Flag is what settles it: column, timezone, date-order, encoding or domain.
+	// Flag names the option that resolves the ambiguity: column, timezone, date-order, encoding or domain.
 	Flag string
-	// Example is a value for it.
+	// Example is a sample value for that option.
 	Example string
 }
 
@@ -95,24 +101,26 @@ func (a *Ambiguity) Error() string {
 	return fmt.Sprintf("line %d: %s", a.Line, text)
 }
 
-// Outcome is what became of one link of a file.
+// Outcome is the result of importing one link.
 type Outcome struct {
-	// Line is where its row begins. A row of Bitly's may give several links.
+	// Line is the line on which the link's row begins. One row of a Bitly export may give several links.
 	Line int `json:"line"`
-	// Link is as much as could be read. Its domain is ours, and empty for the default one.
+	// Link holds as much of the link as could be read. Its Domain is the name of a domain on this server, and is empty
+	// for the default domain.
 	Link api.LinkData `json:"link"`
-	// Root says that the row is a domain's root_url, and no link.
+	// Root is true if the row is not a link, but sets a domain's root_url.
 	Root bool `json:"root,omitempty"`
-	// Outcome is one of api.ImportCreated and its like.
+	// Outcome is api.ImportCreated, api.ImportUpdated, api.ImportUnchanged or api.ImportRejected.
 	Outcome string `json:"outcome"`
-	// Reason says why it was rejected.
+	// Reason says why the link was rejected.
 	Reason string `json:"reason,omitempty"`
-	// ShortURL is given for a row that had no key, once it has one.
+	// ShortURL is set if the row had no key and the server has given it one.
 	ShortURL string `json:"short_url,omitempty"`
 
-	// whole says that the row is all that there is of its link.
-	whole bool
-	// unread has the cells that made no sense, and raw the row if it had no cells.
+	// complete is true if the row holds every field of its link, as a line of shortring's JSON Lines export does.
+	complete bool
+	// unread holds the cells that could not be parsed. raw holds the row's text if it could not be split into cells.
+	// Both are for the rejects file.
 	unread map[field]string
 	raw    string
 }
@@ -126,7 +134,7 @@ type Summary struct {
 	Updated   int    `json:"updated"`
 	Unchanged int    `json:"unchanged"`
 	Rejected  int    `json:"rejected"`
-	// Notes are sentences on what was assumed or left behind.
+	// Notes are sentences for the user about what the import assumed or left out.
 	Notes []string `json:"notes"`
 }
 
@@ -140,9 +148,9 @@ const (
 	Nginx     Format = "nginx"
 )
 
-// Exported sums up an export.
+// Exported is the summary of an export.
 type Exported struct {
 	Links int `json:"links"`
-	// Notes are sentences on what the format left out or simplified.
+	// Notes are sentences for the user about what the format left out or simplified.
 	Notes []string `json:"notes"`
 }

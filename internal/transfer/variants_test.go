@@ -19,18 +19,19 @@ import (
 	"shortring/internal/testkit"
 )
 
-// saver writes a file again as some person or program might, and sets the options that it then needs.
-type saver struct {
+// variantWriter rewrites a file at random, as a person or another program might save it. It also sets the options that
+// are needed to import the result.
+type variantWriter struct {
 	*rand.Rand
 	t       *testing.T
 	options Options
 }
 
-func oneOf[T any](s *saver, choices ...T) T {
+func oneOf[T any](s *variantWriter, choices ...T) T {
 	return choices[s.IntN(len(choices))]
 }
 
-func (s *saver) sometimes() bool {
+func (s *variantWriter) sometimes() bool {
 	return s.IntN(3) == 0
 }
 
@@ -42,12 +43,12 @@ func TestVariantsGiveTheSameLinks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			clean := string(testkit.Corpus(t, "exports/"+name))
-			want := spell(t, mustImport(t, clean, Options{}))
+			want := formatOutcomes(t, mustImport(t, clean, Options{}))
 			for seed := range uint64(60) {
-				s := &saver{Rand: rand.New(rand.NewPCG(seed, 0)), t: t}
+				s := &variantWriter{Rand: rand.New(rand.NewPCG(seed, 0)), t: t}
 				file := s.save(name[strings.IndexByte(name, '.')+1:], clean)
 				outcomes, _, err := importInto(t, branded, file, s.options)
-				if got := spell(t, outcomes); err != nil || got != want {
+				if got := formatOutcomes(t, outcomes); err != nil || got != want {
 					t.Fatalf("seed %d, %+v: %v\n%.3000q\ngot\n%swant\n%s", seed, s.options, err, file, got, want)
 				}
 			}
@@ -55,7 +56,7 @@ func TestVariantsGiveTheSameLinks(t *testing.T) {
 	}
 }
 
-func (s *saver) save(kind, clean string) string {
+func (s *variantWriter) save(kind, clean string) string {
 	switch kind {
 	case "csv":
 		rows, err := csv.NewReader(strings.NewReader(clean)).ReadAll()
@@ -65,8 +66,10 @@ func (s *saver) save(kind, clean string) string {
 		}
 		return s.asBytes(s.asDelimited(s.rearrange(s.respellTimes(rows))))
 	case "sql":
-		if s.sometimes() { // as MariaDB does
-			clean = "/*M!999999\\- enable the sandbox mode */\n" + strings.NewReplacer("VALUES (", "VALUES\n(", "),('", "),\n('").Replace(clean)
+		if s.sometimes() {
+			// This is how MariaDB writes a dump.
+			clean = "/*M!999999\\- enable the sandbox mode */\n" +
+				strings.NewReplacer("VALUES (", "VALUES\n(", "),('", "),\n('").Replace(clean)
 		}
 		if s.sometimes() {
 			clean = strings.ReplaceAll(clean, "` VALUES", "` (`keyword`, `url`, `title`, `timestamp`, `ip`, `clicks`) VALUES")
@@ -89,7 +92,7 @@ func (s *saver) save(kind, clean string) string {
 	return s.asBytes(oneOf(s, "", "\n") + clean)
 }
 
-func (s *saver) indent(document string) string {
+func (s *variantWriter) indent(document string) string {
 	if s.sometimes() {
 		return document
 	}
@@ -98,7 +101,7 @@ func (s *saver) indent(document string) string {
 	return out.String()
 }
 
-func (s *saver) respellTimes(rows [][]string) [][]string {
+func (s *variantWriter) respellTimes(rows [][]string) [][]string {
 	spelling := oneOf(s,
 		time.RFC3339Nano, "2006-01-02T15:04:05.000-0700", "2006-01-02 15:04:05.999 -07:00", "2006-01-02 15:04:05.999", "2006/1/2 15:04:05.999",
 		"02.01.2006 15:04:05,000", "02/01/2006 15:04:05.999", "1/2/2006 3:04:05.999 PM", "Jan 2, 2006, 3:04:05.999 pm", "2-Jan-06 15:04:05.999",
@@ -125,8 +128,9 @@ func (s *saver) respellTimes(rows [][]string) [][]string {
 }
 
 // rearrange changes the header's spelling and the columns' order, and adds rows that hold no link.
-func (s *saver) rearrange(rows [][]string) (saved [][]string) {
-	respell := oneOf(s, strings.Clone, strings.ToUpper, strings.ToLower, strings.NewReplacer(" ", "_").Replace, func(name string) string { return " " + name + "  " })
+func (s *variantWriter) rearrange(rows [][]string) (saved [][]string) {
+	respell := oneOf(s, strings.Clone, strings.ToUpper, strings.ToLower, strings.NewReplacer(" ", "_").Replace,
+		func(name string) string { return " " + name + "  " })
 	for i, name := range rows[0] {
 		rows[0][i] = respell(name)
 	}
@@ -153,8 +157,9 @@ func (s *saver) rearrange(rows [][]string) (saved [][]string) {
 	return saved
 }
 
-func (s *saver) asDelimited(rows [][]string) string {
-	separator, quoteAll := oneOf(s, ",", ";", "\t", "|", ", "), s.sometimes()
+func (s *variantWriter) asDelimited(rows [][]string) string {
+	separator := oneOf(s, ",", ";", "\t", "|", ", ")
+	quoteAll := s.sometimes()
 	var lines []string
 	for _, row := range rows {
 		for i, cell := range row {
@@ -167,9 +172,10 @@ func (s *saver) asDelimited(rows [][]string) string {
 	return strings.Join(lines, "\n") + oneOf(s, "", "\n", "\n\n\n")
 }
 
-// asWorkbook stores times and numbers as a spreadsheet does, not as text.
-func (s *saver) asWorkbook(rows [][]string) string {
-	book, sheet := excelize.NewFile(), "Sheet1"
+// asWorkbook writes the rows as an xlsx file. It stores times and numbers as a spreadsheet does, and not as text.
+func (s *variantWriter) asWorkbook(rows [][]string) string {
+	book := excelize.NewFile()
+	sheet := "Sheet1"
 	testkit.Must(s.t, book.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: new(s.sometimes())}))
 	if s.sometimes() {
 		testkit.Must(s.t, book.SetCellStr(sheet, "A1", "A cover sheet"))
@@ -195,7 +201,7 @@ func (s *saver) asWorkbook(rows [][]string) string {
 	return packed.String()
 }
 
-func (s *saver) asBytes(text string) string {
+func (s *variantWriter) asBytes(text string) string {
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\n", oneOf(s, "\n", "\r\n", "\r"))
 	switch s.IntN(8) {
 	case 0, 1:
@@ -205,7 +211,7 @@ func (s *saver) asBytes(text string) string {
 		testkit.Must(s.t, err)
 		return encoded
 	case 3:
-		s.options.Encoding = oneOf(s, "gb18030", "utf-16le") // these hold every character
+		s.options.Encoding = oneOf(s, "gb18030", "utf-16le") // Both can encode every character.
 		return encode(s.t, text, s.options.Encoding)
 	}
 	return text
@@ -226,7 +232,7 @@ func TestLegacyTextIsNeverGarbled(t *testing.T) {
 		"windows-1252": "Café – “été” 5 €", "iso-8859-2": "Zażółć", "windows-1251": "Привет", "koi8-r": "Привет", "macintosh": "Café",
 		"shift_jis": "東京の表", "gbk": "短链接", "big5": "短網址功能", "euc-kr": "짧은 링크",
 	} {
-		// The first such text lies far beyond what tells the kind of file.
+		// The padding puts the first non-ASCII text beyond the head of the file, from which its format is detected.
 		const lines = 64
 		padding := strings.Repeat("\n"+strings.Repeat(" ", headBytes/lines), lines-1) + strings.Repeat(" ", headBytes/lines) + "\n"
 		for _, file := range []string{
@@ -236,11 +242,11 @@ func TestLegacyTextIsNeverGarbled(t *testing.T) {
 		} {
 			legacy := encode(t, file, name)
 			testkit.Equal(t, "the title in "+name, mustImport(t, legacy, Options{Encoding: name})[1].Link.Title, title)
-			wantDoubt(t, legacy, Options{}, lines+2, "not UTF-8", "encoding")
-			wantDoubt(t, file, Options{Encoding: name}, lines+2, "would garble", "encoding")
+			wantAmbiguity(t, legacy, Options{}, lines+2, "not UTF-8", "encoding")
+			wantAmbiguity(t, file, Options{Encoding: name}, lines+2, "would garble", "encoding")
 		}
 	}
-	wantDoubt(t, encode(t, "url\nhttps://example.com/\n", "utf-16le"), Options{}, 1, "not UTF-8", "encoding")
-	wantDoubt(t, "\ufeffurl,title\nhttps://example.com/,Caf\xe9\n", Options{}, 2, "not UTF-8", "encoding")
-	wantDoubt(t, "url,title\nhttps://example.com/,Caf\xe9\n", Options{Encoding: "shift_jis"}, 2, "not shift_jis", "encoding")
+	wantAmbiguity(t, encode(t, "url\nhttps://example.com/\n", "utf-16le"), Options{}, 1, "not UTF-8", "encoding")
+	wantAmbiguity(t, "\ufeffurl,title\nhttps://example.com/,Caf\xe9\n", Options{}, 2, "not UTF-8", "encoding")
+	wantAmbiguity(t, "url,title\nhttps://example.com/,Caf\xe9\n", Options{Encoding: "shift_jis"}, 2, "not shift_jis", "encoding")
 }

@@ -9,10 +9,10 @@ import (
 	"shortring/internal/transfer/xlsx"
 )
 
-// maxWorkbookBytes is the largest workbook. Other files have no limit.
+// maxWorkbookBytes limits the size of an xlsx file. Files in other formats have no limit.
 const maxWorkbookBytes = 32 << 20
 
-// days1904 is how much later the calendar of old Mac workbooks begins.
+// days1904 is the number of days by which the date system of old Mac workbooks starts later than the usual one.
 const days1904 = 1462
 
 // readWorkbook reads the first sheet that has a column of URLs.
@@ -28,7 +28,7 @@ func (r *reading) readWorkbook() error {
 	var usable []string
 	for _, sheet := range book.Sheets {
 		err := withSheet(book, sheet, func(next records) error {
-			top, err := topOf(next)
+			top, err := readTop(next)
 			if findHeader(top, r.chosen).usable() {
 				if len(usable) == 0 {
 					chosen = sheet
@@ -50,7 +50,7 @@ func (r *reading) readWorkbook() error {
 	return withSheet(book, chosen, r.readTable)
 }
 
-// openWorkbook opens the file once for both passes. The pause is called often while the workbook is read.
+// openWorkbook opens the file as a workbook, once for both passes. pause is called often while the workbook is read.
 func (m *importer) openWorkbook(pause func() error) (*xlsx.Workbook, error) {
 	if m.book != nil {
 		return m.book, nil
@@ -63,7 +63,7 @@ func (m *importer) openWorkbook(pause func() error) (*xlsx.Workbook, error) {
 	return m.book, err
 }
 
-// seekingReader is an io.ReaderAt for one goroutine.
+// seekingReader implements io.ReaderAt by seeking. It is not safe for concurrent use.
 type seekingReader struct{ file io.ReadSeeker }
 
 func (r seekingReader) ReadAt(into []byte, offset int64) (int, error) {
@@ -94,6 +94,8 @@ func withSheet(book *xlsx.Workbook, sheet xlsx.Sheet, read func(records) error) 
 	})
 }
 
+// withDatesFrom1904 wraps each so that the serial dates in a row are first converted from the 1904 date system to the
+// usual one.
 func withDatesFrom1904(each func(*row) error) func(*row) error {
 	return func(one *row) error {
 		for _, f := range []field{createdField, expiresField, startsField, updatedField} {

@@ -9,11 +9,11 @@ import (
 )
 
 const (
-	// maxColumns is the width of a sheet.
+	// maxColumns is the most columns that a sheet can have.
 	maxColumns = 16_384
 
-	// maxCellsBytes bounds all cells of a sheet as they are given out. A few bytes
-	// of a sheet can stand for a long shared string, or for thousands of empty cells.
+	// maxCellsBytes limits the total size of the cells that one sheet yields. The file's own size is no such limit,
+	// because a few bytes can refer to a long shared string, or imply thousands of empty cells.
 	maxCellsBytes = 4 * maxUnpackedBytes
 	cellBytes     = 16
 )
@@ -25,12 +25,12 @@ type Row struct {
 	Cells  []string
 }
 
-// Rows reads a sheet from the top.
+// Rows reads the rows of a sheet from top to bottom.
 type Rows struct {
-	book   *Workbook
-	from   *scanner
-	number int
-	given  int
+	book       *Workbook
+	from       *scanner
+	number     int
+	totalBytes int
 }
 
 // Rows begins to read a sheet.
@@ -39,7 +39,7 @@ func (w *Workbook) Rows(sheet Sheet) (*Rows, error) {
 	return &Rows{book: w, from: from}, err
 }
 
-// Next returns the next row that the sheet has stored, or io.EOF after the last.
+// Next returns the next row that is stored in the sheet, or io.EOF after the last. Empty rows are often not stored.
 func (r *Rows) Next() (Row, error) {
 	for {
 		start, err := r.from.nextElement(0)
@@ -49,7 +49,7 @@ func (r *Rows) Next() (Row, error) {
 		if start.Name.Local != "row" {
 			continue
 		}
-		stated, _ := strconv.ParseInt(start.attribute("r"), 10, 32) // a row need not state its number
+		stated, _ := strconv.ParseInt(start.attribute("r"), 10, 32) // A row need not state its number.
 		r.number = max(r.number+1, int(stated))
 		cells, err := r.readCells()
 		if err != nil {
@@ -61,7 +61,8 @@ func (r *Rows) Next() (Row, error) {
 
 func (r *Rows) readCells() ([]string, error) {
 	var cells []string
-	depth, column, size := r.from.depth, 0, 0
+	depth := r.from.depth
+	var column, size int
 	for {
 		start, err := r.from.nextElement(depth)
 		if errors.Is(err, io.EOF) {
@@ -90,14 +91,15 @@ func (r *Rows) readCells() ([]string, error) {
 			cells[column-1] = value
 		}
 	}
-	r.given += size + cellBytes*len(cells)
-	if r.given > maxCellsBytes {
+	r.totalBytes += size + cellBytes*len(cells)
+	if r.totalBytes > maxCellsBytes {
 		return nil, errTooLarge
 	}
 	return cells, nil
 }
 
-// columnOf returns the column of a reference such as AB12, from 1. A cell that has none is in the next column.
+// columnOf returns the column number, counting from 1, of a cell reference such as AB12. It returns next if the
+// reference names no column.
 func columnOf(reference string, next int) int {
 	column := 0
 	for _, letter := range strings.ToUpper(reference) {
@@ -111,6 +113,8 @@ func columnOf(reference string, next int) int {
 	return column
 }
 
+// readValue returns the text of the cell that has just begun. kind is the cell's type attribute, in which "s" means a
+// shared string.
 func (r *Rows) readValue(kind string) (string, error) {
 	if kind == "inlineStr" {
 		return r.from.text("t")

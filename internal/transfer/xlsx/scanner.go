@@ -14,7 +14,7 @@ import (
 	"golang.org/x/net/html/charset"
 )
 
-// maxTextBytes bounds one tag, one cell and one row. A spreadsheet allows a cell 32,767 characters.
+// maxTextBytes limits one XML tag, one cell and one row. Spreadsheets allow at most 32,767 characters in a cell.
 const maxTextBytes = 1 << 20
 
 var (
@@ -22,7 +22,7 @@ var (
 	errCutShort = errors.New("a part ends too early")
 )
 
-// scanner reads the XML of one part. It keeps no stack of elements, so deep nesting costs nothing.
+// scanner reads the XML of one part of a workbook. It keeps no stack of open elements, so deep nesting uses no memory.
 type scanner struct {
 	source  *tokenSource
 	decoder *xml.Decoder
@@ -30,12 +30,13 @@ type scanner struct {
 	depth int
 }
 
-// tokenSource fails once a single token has taken too many bytes, since the decoder holds each one whole.
+// tokenSource feeds the XML decoder, and fails once a single token has taken more than maxTextBytes. The decoder holds
+// all of a token in memory.
 type tokenSource struct {
 	from  io.Reader
 	pause func() error
 	taken int
-	// stopped is a failure that is not the file's syntax.
+	// stopped is set if reading was stopped by that limit or by pause, rather than by an error in the file's syntax.
 	stopped error
 }
 
@@ -53,7 +54,7 @@ func (s *tokenSource) Read(into []byte) (int, error) {
 }
 
 func newScanner(part *zip.File, pause func() error) (*scanner, error) {
-	content, err := part.Open() // it holds only memory, so it needs no Close
+	content, err := part.Open() // The reader holds only memory, so it need not be closed.
 	if err != nil {
 		return nil, unreadable(err)
 	}
@@ -66,7 +67,7 @@ func newScanner(part *zip.File, pause func() error) (*scanner, error) {
 	return &scanner{source: source, decoder: decoder}, nil
 }
 
-// token returns io.EOF only at the proper end of the part.
+// token returns the next XML token. It returns io.EOF only if the part ends with all of its elements closed.
 func (s *scanner) token() (xml.Token, error) {
 	s.source.taken = 0
 	token, err := s.decoder.RawToken()
@@ -91,7 +92,7 @@ func (s *scanner) token() (xml.Token, error) {
 
 type element xml.StartElement
 
-// attribute ignores the prefix of a name.
+// attribute returns the value of an attribute, or "" if there is none. It ignores namespace prefixes.
 func (e element) attribute(name string) string {
 	for _, one := range e.Attr {
 		if one.Name.Local == name {
@@ -101,7 +102,8 @@ func (e element) attribute(name string) string {
 	return ""
 }
 
-// nextElement returns the next element inside the one that is open at that depth, or io.EOF at that one's end.
+// nextElement returns the next element that starts inside the element which is open at the given depth. It returns
+// io.EOF when that enclosing element ends.
 func (s *scanner) nextElement(depth int) (element, error) {
 	for s.depth >= depth {
 		token, err := s.token()
@@ -115,8 +117,8 @@ func (s *scanner) nextElement(depth int) (element, error) {
 	return element{}, io.EOF
 }
 
-// text reads to the end of the element that has just begun, and joins the
-// text of the elements in it that have that name. It leaves out phonetic hints.
+// text reads to the end of the element that has just begun, and returns the joined text of the elements inside it that
+// have the given name. It leaves out phonetic hints.
 func (s *scanner) text(name string) (string, error) {
 	var (
 		text           strings.Builder
@@ -146,7 +148,7 @@ func (s *scanner) text(name string) (string, error) {
 	return unescape(text.String()), nil
 }
 
-// escapes is how a workbook spells what XML cannot hold: each UTF-16 unit as _xHHHH_.
+// escapes matches the form in which a workbook writes characters that XML cannot hold: _xHHHH_ for each UTF-16 unit.
 var escapes = regexp.MustCompile(`(?:_x[0-9A-Fa-f]{4}_)+`)
 
 func unescape(text string) string {
@@ -156,7 +158,7 @@ func unescape(text string) string {
 	return escapes.ReplaceAllStringFunc(text, func(run string) string {
 		var units []uint16
 		for ; run != ""; run = run[len("_xHHHH_"):] {
-			unit, _ := strconv.ParseUint(run[2:6], 16, 16) // the pattern has checked the digits
+			unit, _ := strconv.ParseUint(run[2:6], 16, 16) // The pattern has checked the digits.
 			units = append(units, uint16(unit))
 		}
 		return string(utf16.Decode(units))

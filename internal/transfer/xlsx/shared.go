@@ -10,40 +10,42 @@ import (
 )
 
 const (
-	// blockBytes is the text past which a block takes no more strings.
+	// blockBytes is the amount of text at which a block takes no more strings.
 	blockBytes = 8 << 10
-	// blockOverhead is what a block takes besides its packed text.
+	// blockOverhead is the memory that a block uses in addition to its compressed text.
 	blockOverhead = 64
 
-	// maxSharedBytes bounds all blocks. It is twice the largest workbook, whose own packing is tighter.
+	// maxSharedBytes limits the total size of the blocks. It is twice the size of the largest workbook allowed, because
+	// zip compresses better than the blocks do.
 	maxSharedBytes = 64 << 20
 
-	// openBlocks is how many blocks are kept unpacked.
+	// openBlocks is how many blocks are cached in decompressed form.
 	openBlocks = 4
 )
 
-var errManyStrings = fmt.Errorf("the workbook's text needs more than %d MiB of memory; save it as CSV, which has no limit", maxSharedBytes>>20)
+var errManyStrings = fmt.Errorf("the workbook's text needs more than %d MiB of memory; save it as CSV, which has no limit",
+	maxSharedBytes>>20)
 
-// sharedStrings is the table to which cells refer by number. It is kept in packed
-// blocks, so its memory follows the size of the file and not that of the text.
+// sharedStrings is the workbook's table of strings, to which cells refer by index. It is kept in compressed blocks, so
+// its memory use depends on the size of the file and not on the size of the text.
 type sharedStrings struct {
 	reserve func(bytes int) error
 	count   int
 	blocks  []block
 	bytes   int
 
-	// filling is the last block while strings are added, and it has those from fillingFrom on.
+	// filling holds the strings that are not yet in a block. fillingFrom is the index of the first of them.
 	filling     []byte
 	fillingFrom int
 
-	// open has the block that was used last first.
+	// open caches decompressed blocks, with the most recently used first.
 	open [openBlocks]openBlock
 }
 
-// block holds strings, each after its length.
+// block holds compressed strings, each preceded by its length. first is the index of its first string.
 type block struct {
-	first  int
-	packed []byte
+	first      int
+	compressed []byte
 }
 
 type openBlock struct {
@@ -52,7 +54,8 @@ type openBlock struct {
 }
 
 func (t *sharedStrings) add(text string) error {
-	// A long string gets a block of its own, so that its neighbours stay quick to find.
+	// Start a new block if the string does not fit. A long string thus gets its own block, and does not slow the lookup
+	// of its neighbours.
 	if len(t.filling)+len(text) > blockBytes {
 		if err := t.seal(); err != nil {
 			return err
@@ -64,13 +67,13 @@ func (t *sharedStrings) add(text string) error {
 	return nil
 }
 
-// seal packs the strings that are in no block yet.
+// seal compresses the strings in filling into a new block.
 func (t *sharedStrings) seal() error {
 	if len(t.filling) == 0 {
 		return nil
 	}
-	packed := bytes.Clone(s2.EncodeBetter(nil, t.filling))
-	size := cap(packed) + blockOverhead
+	compressed := bytes.Clone(s2.EncodeBetter(nil, t.filling))
+	size := cap(compressed) + blockOverhead
 	t.bytes += size
 	if t.bytes > maxSharedBytes {
 		return errManyStrings
@@ -78,16 +81,17 @@ func (t *sharedStrings) seal() error {
 	if err := t.reserve(size); err != nil {
 		return err
 	}
-	t.blocks = append(t.blocks, block{first: t.fillingFrom, packed: packed})
-	t.filling, t.fillingFrom = t.filling[:0], t.count
+	t.blocks = append(t.blocks, block{first: t.fillingFrom, compressed: compressed})
+	t.filling = t.filling[:0]
+	t.fillingFrom = t.count
 	return nil
 }
 
-// get takes an index below count.
+// get returns the string at an index, which must be less than count.
 func (t *sharedStrings) get(index int) (string, error) {
 	after := sort.Search(len(t.blocks), func(i int) bool { return t.blocks[i].first > index })
 	in := &t.blocks[after-1]
-	text, err := t.unpack(in)
+	text, err := t.decompress(in)
 	if err != nil {
 		return "", err
 	}
@@ -101,17 +105,18 @@ func (t *sharedStrings) get(index int) (string, error) {
 	}
 }
 
-func (t *sharedStrings) unpack(wanted *block) (text []byte, err error) {
-	place := 0
-	for place < openBlocks-1 && t.open[place].of != wanted {
-		place++
+// decompress returns the text of a block, and moves that block to the front of the cache.
+func (t *sharedStrings) decompress(wanted *block) (text []byte, err error) {
+	slot := 0
+	for slot < openBlocks-1 && t.open[slot].of != wanted {
+		slot++
 	}
-	found := t.open[place]
+	found := t.open[slot]
 	if found.of != wanted {
 		found.of = wanted
-		found.text, err = s2.Decode(found.text[:cap(found.text)], wanted.packed)
+		found.text, err = s2.Decode(found.text[:cap(found.text)], wanted.compressed)
 	}
-	copy(t.open[1:], t.open[:place])
+	copy(t.open[1:], t.open[:slot])
 	t.open[0] = found
 	return found.text, err
 }

@@ -1,7 +1,10 @@
-// Package xlsx reads the cells of a workbook, in memory that does not depend on how far the file unpacks.
+// Package xlsx reads the cells of an xlsx workbook. Its memory use does not depend on how large the file is when
+// unpacked.
 //
-// It opens only the list of sheets, the shared strings and the sheets that are asked for; never styles or
-// drawings. A cell is given as it is stored, since what it shows of a date may lack the seconds or the order.
+// A workbook is a zip archive, whose files are called parts. The package opens only the list of sheets, the shared
+// strings and the sheets that are asked for. It never opens styles or drawings. Cells are returned as they are stored
+// and not as they are displayed, because a displayed date may lack its seconds, or leave the order of day and month
+// unclear.
 package xlsx
 
 import (
@@ -14,15 +17,16 @@ import (
 )
 
 const (
-	// maxUnpackedBytes bounds all parts of a workbook together, and so the time that it takes to read.
+	// maxUnpackedBytes limits the unpacked size of all parts together, and thereby the time that reading takes.
 	maxUnpackedBytes = 256 << 20
 
-	// maxDirectoryBytes is room for the names of several thousand parts.
+	// maxDirectoryBytes limits the archive's directory. It leaves room for the names of several thousand parts.
 	maxDirectoryBytes = 1 << 20
 
 	maxRelationships = 10_000
 
-	// maxNameBytes is several times what a spreadsheet allows for a sheet's name, or writes for a relationship's id.
+	// maxNameBytes limits a sheet's name, and the id, type and target of a relationship. It is several times what
+	// spreadsheets allow for a name or write for an id.
 	maxNameBytes = 256
 )
 
@@ -31,33 +35,34 @@ var (
 	errTooManyParts = errors.New("it has too many parts")
 )
 
-// Hooks let the caller share its memory and its core. An error from either ends the reading.
+// Hooks let the caller limit the memory and CPU that reading uses. An error from either hook stops the reading.
 type Hooks struct {
-	// Reserve is called before memory is taken for shared strings.
+	// Reserve is called before memory is kept for shared strings.
 	Reserve func(bytes int) error
 	// Pause is called for every few kilobytes that are unpacked.
 	Pause func() error
 }
 
-// Workbook is an open file. It is for one goroutine.
+// Workbook is an open xlsx file. It is not safe for concurrent use.
 type Workbook struct {
 	Sheets []Sheet
-	// From1904 says that dates count from that year, as in old Mac workbooks.
+	// From1904 is true if serial dates count from 1904, as they do in old Mac workbooks.
 	From1904 bool
 
 	hooks Hooks
-	// parts are known by their paths in lower case.
+	// parts holds the archive's files by their paths in lower case.
 	parts  map[string]*zip.File
 	shared sharedStrings
 }
 
-// Sheet is one of a workbook's.
+// Sheet is one sheet of a workbook.
 type Sheet struct {
 	Name string
 	part *zip.File
 }
 
-// Open reads a workbook's list of sheets and its shared strings. An archive that is no workbook has no sheets.
+// Open reads a workbook's list of sheets and its shared strings. For a zip archive that is not a workbook, it returns a
+// Workbook with no sheets.
 func Open(file io.ReaderAt, size int64, hooks Hooks) (*Workbook, error) {
 	directory := &boundedFile{ReaderAt: file, left: maxDirectoryBytes}
 	archive, err := zip.NewReader(directory, size)
@@ -69,7 +74,7 @@ func Open(file io.ReaderAt, size int64, hooks Hooks) (*Workbook, error) {
 	book := &Workbook{hooks: hooks, parts: map[string]*zip.File{}, shared: sharedStrings{reserve: hooks.Reserve}}
 	left := uint64(maxUnpackedBytes)
 	for _, part := range archive.File {
-		// Package zip holds a part to the size that it declares.
+		// The declared size can be trusted, because package zip fails if a part turns out to be larger.
 		if part.UncompressedSize64 > left {
 			return nil, errTooLarge
 		}
@@ -83,7 +88,8 @@ func unreadable(cause error) error {
 	return fmt.Errorf("the file is a zip archive, but no xlsx workbook that can be read (%w); save it as CSV", cause)
 }
 
-// boundedFile keeps package zip from reading a huge directory, all of which it would hold.
+// boundedFile limits how many bytes can be read from a file, until lifted is set. It keeps package zip from reading a
+// huge directory, all of which it would hold in memory.
 type boundedFile struct {
 	io.ReaderAt
 	left   int
@@ -100,7 +106,7 @@ func (f *boundedFile) ReadAt(into []byte, offset int64) (int, error) {
 	return f.ReaderAt.ReadAt(into, offset)
 }
 
-// partName returns the path that a target has, seen from a folder.
+// partName resolves a target relative to a folder, and returns its absolute path in lower case.
 func partName(folder, target string) string {
 	target = strings.ToLower(strings.ReplaceAll(target, `\`, "/"))
 	if strings.HasPrefix(target, "/") {
@@ -132,7 +138,7 @@ func (w *Workbook) readContents() error {
 	return w.readSharedStrings(shared)
 }
 
-// relationships are the paths of the parts that one part refers to.
+// relationships holds the paths of the parts that one part refers to, by the id and by the type of the reference.
 type relationships struct {
 	byID, byKind map[string]string
 }
@@ -149,9 +155,12 @@ func (w *Workbook) readRelationships(of string) (relationships, error) {
 		if count > maxRelationships {
 			return unreadable(errTooManyParts)
 		}
-		id, kind, target := start.attribute("Id"), path.Base(start.attribute("Type")), partName(folder, start.attribute("Target"))
+		id := start.attribute("Id")
+		kind := path.Base(start.attribute("Type"))
+		target := partName(folder, start.attribute("Target"))
 		if w.parts[target] != nil && max(len(id), len(kind), len(target)) <= maxNameBytes {
-			related.byID[id], related.byKind[strings.Clone(kind)] = target, target
+			related.byID[id] = target
+			related.byKind[strings.Clone(kind)] = target
 		}
 		return nil
 	})
@@ -193,7 +202,7 @@ func (w *Workbook) readSharedStrings(name string) error {
 	return w.shared.seal()
 }
 
-// eachElement visits the start of each element of a part, if there is such a part.
+// eachElement calls visit at the start of each element of a part. It does nothing if there is no such part.
 func (w *Workbook) eachElement(name string, visit func(*scanner, element) error) error {
 	part := w.parts[name]
 	if part == nil {
