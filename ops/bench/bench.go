@@ -19,11 +19,12 @@ type bench struct {
 	cleanups []func() error
 }
 
+// say prints a line of progress.
 func (b *bench) say(line string) {
 	fmt.Fprintf(b.progress, "%s: %s\n", b.scenario, line)
 }
 
-// folder makes an empty folder that lasts until cleanUp.
+// folder creates an empty folder under parent, which cleanUp removes.
 func (b *bench) folder(parent string) (string, error) {
 	path, err := os.MkdirTemp(parent, "shortring-bench-")
 	if err != nil {
@@ -33,7 +34,7 @@ func (b *bench) folder(parent string) (string, error) {
 	return path, nil
 }
 
-// cleanUp goes backwards, so that a server stops before its folder is removed.
+// cleanUp runs the cleanups in reverse order, so that a server is stopped before its folder is removed.
 func (b *bench) cleanUp() (err error) {
 	b.say("cleaning up")
 	for _, cleanup := range slices.Backward(b.cleanups) {
@@ -42,7 +43,7 @@ func (b *bench) cleanUp() (err error) {
 	return err
 }
 
-// wholeSeconds is a round's length as wrk and pgbench take it.
+// wholeSeconds returns the length of a round as a number of seconds, which is the form that wrk and pgbench accept.
 func (b *bench) wholeSeconds() string {
 	return fmt.Sprintf("%.0f", b.Duration.Seconds())
 }

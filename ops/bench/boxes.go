@@ -14,20 +14,23 @@ import (
 )
 
 const (
-	// replicaPollInterval is short beside what is timed by it, and long enough to cost the nodes little.
+	// replicaPollInterval is how often the replicas' status is polled. It is short compared with the operations that
+	// are timed this way, and long enough that polling costs the nodes little.
 	replicaPollInterval = 20 * time.Millisecond
 	replicaTimeout      = 10 * time.Minute
 )
 
-// box is a `shortring serve` that has cluster ports. Every start gives it new ones.
+// box is a `shortring serve` process, which runs both a router and a shard, with its cluster ports open. It gets new
+// ports at every start.
 type box struct {
 	*scaleNode
 	address string
-	// founder is the data folder that has the secret and the admin token.
+	// founder is the data folder of the node that founded the cluster. It holds the cluster's secret and the admin
+	// token.
 	founder string
 }
 
-// startBox founds a cluster in a new folder, or joins that of another box.
+// startBox starts a box in a new folder. The box joins the cluster of other, or founds a new cluster if other is nil.
 func (b *bench) startBox(ctx context.Context, other *box) (*box, error) {
 	dir, err := b.folder(b.Dir)
 	if err != nil {
@@ -37,26 +40,31 @@ func (b *bench) startBox(ctx context.Context, other *box) (*box, error) {
 	return x, b.runBox(ctx, x, dir, other)
 }
 
+// runBox starts or restarts the box x in dir. If other is not nil, x joins its cluster.
 func (b *bench) runBox(ctx context.Context, x *box, dir string, other *box) error {
-	command, founder := []string{"serve", "--cluster-listen", anyClusterPort}, filepath.Join(dir, "data")
+	command := []string{"serve", "--cluster-listen", anyClusterPort}
+	founder := filepath.Join(dir, "data")
 	if other != nil {
-		command, founder = append(command, "--join", other.address, "--secret-file", filepath.Join(other.founder, "cluster-secret")), other.founder
+		command = append(command, "--join", other.address, "--secret-file", filepath.Join(other.founder, "cluster-secret"))
+		founder = other.founder
 	}
-	n, err := b.startEdgeIn(ctx, dir, nil, command)
+	n, err := b.startHTTPNodeIn(ctx, dir, nil, command)
 	if err != nil {
 		return err
 	}
-	if n.token, err = readToken(founder); err != nil {
+	n.token, err = readToken(founder)
+	if err != nil {
 		return err
 	}
-	x.scaleNode, x.founder = &scaleNode{node: n, client: api.NewClient(n.url, n.token)}, founder
+	x.scaleNode = &scaleNode{node: n, client: api.NewClient(n.url, n.token)}
+	x.founder = founder
 	return n.await(ctx, func(context.Context) (err error) {
 		x.address, err = clusterAddress(n.logPath)
 		return err
 	})
 }
 
-// startTrio returns three boxes that all vote.
+// startTrio starts three boxes, and returns once all three are voting replicas of the root.
 func (b *bench) startTrio(ctx context.Context) ([]*box, error) {
 	first, err := b.startBox(ctx, nil)
 	if err != nil {
@@ -76,7 +84,7 @@ func (b *bench) startTrio(ctx context.Context) ([]*box, error) {
 	return boxes, nil
 }
 
-// addReplica returns once the new one votes.
+// addReplica makes next a replica of the root, and waits until it votes.
 func (x *box) addReplica(ctx context.Context, next *box) error {
 	root, err := x.client.AddReplica(ctx, "a", api.NewReplica{Node: next.address})
 	if err != nil {
@@ -86,7 +94,8 @@ func (x *box) addReplica(ctx context.Context, next *box) error {
 	return err
 }
 
-// awaitReplicas returns the leader's address, once the root has just so many replicas, and all are current and vote.
+// awaitReplicas waits until the root has exactly count replicas, all of which are up to date and vote. It returns the
+// leader's address.
 func (x *box) awaitReplicas(ctx context.Context, count int) (leader string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, replicaTimeout)
 	defer cancel()
@@ -111,8 +120,8 @@ func (x *box) awaitReplicas(ctx context.Context, count int) (leader string, err 
 	}
 }
 
-func checkWitnesses(ctx context.Context, witnesses []witness, server string) error {
-	for _, w := range witnesses {
+func checkKnownLinks(ctx context.Context, knownLinks []knownLink, server string) error {
+	for _, w := range knownLinks {
 		if err := w.check(ctx, server); err != nil {
 			return err
 		}

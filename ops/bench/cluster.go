@@ -10,12 +10,12 @@ import (
 	"regexp"
 )
 
-// anyClusterPort has the node find a free pair of ports itself.
+// anyClusterPort makes a node choose a free pair of cluster ports itself.
 const anyClusterPort = "127.0.0.1:0"
 
 var greetingAddress = regexp.MustCompile(`has the cluster address (\S+)\n`)
 
-// root is a `shortring shard` that has founded a cluster.
+// root is a `shortring shard` process that has founded a cluster.
 type root struct {
 	*server
 	data, address string
@@ -47,9 +47,9 @@ func clusterAddress(logPath string) (string, error) {
 	return "", errors.Join(errors.New("it has not printed its cluster address"), err)
 }
 
-// startRouter joins a router to the root's cluster.
+// startRouter starts a router that joins the root's cluster.
 func (b *bench) startRouter(ctx context.Context, r *root, cores []int, flags ...string) (*node, error) {
-	n, err := b.startEdge(ctx, b.Dir, cores, append([]string{
+	n, err := b.startHTTPNode(ctx, b.Dir, cores, append([]string{
 		"router", "--cluster-listen", anyClusterPort, "--join", r.address, "--secret-file", filepath.Join(r.data, "cluster-secret"),
 	}, flags...))
 	if err != nil {

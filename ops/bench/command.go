@@ -9,17 +9,18 @@ import (
 	"time"
 )
 
-// peakPollInterval bounds how much of a command's end its peak memory can miss.
+// peakPollInterval is how often a command's peak memory is read. Growth in the last interval before it exits is missed.
 const peakPollInterval = 5 * time.Millisecond
 
-// commandRun is what one of shortring's commands cost, from exec to exit.
+// commandRun holds the time and memory that one shortring command used, from its start to its exit.
 type commandRun struct {
 	took, cpu time.Duration
 	peakMiB   float64
 }
 
-// timeCommand reads the peak while the command runs. The one that the kernel
-// gives at its exit is at least ours, which it had until its exec.
+// timeCommand runs a shortring command and measures it. It polls the peak memory while the command runs. The peak that
+// the kernel reports at exit is of no use, because it includes the memory of this process, which the child shared until
+// its exec.
 func (b *bench) timeCommand(ctx context.Context, dir string, args ...string) (commandRun, error) {
 	ctx, cancel := context.WithTimeout(ctx, replicaTimeout)
 	defer cancel()
@@ -32,7 +33,8 @@ func (b *bench) timeCommand(ctx context.Context, dir string, args ...string) (co
 	}
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
-	for peak := 0.0; ; {
+	peak := 0.0
+	for {
 		select {
 		case err := <-exited:
 			if err != nil {
@@ -40,7 +42,8 @@ func (b *bench) timeCommand(ctx context.Context, dir string, args ...string) (co
 			}
 			return commandRun{time.Since(began), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peak}, nil
 		case <-time.After(peakPollInterval):
-			mib, _ := procMiB(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid), "VmHWM") // it may just have ended
+			// An error is ignored, because the command may just have exited.
+			mib, _ := procMiB(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid), "VmHWM")
 			peak = max(peak, mib)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 type machine struct {
 	processor, kernel, filesystem string
 	memoryMiB                     float64
-	// cores are those that we may use, which in a container need not begin at 0.
+	// cores lists the cores that this process may use. In a container their numbers need not begin at 0.
 	cores []int
 }
 
@@ -36,7 +36,7 @@ func describeMachine(dir string) (m machine, err error) {
 	}
 	m.kernel = unix.ByteSliceToString(system.Release[:])
 
-	model, _ := procField("/proc/cpuinfo", "model name") // ARM has none
+	model, _ := procField("/proc/cpuinfo", "model name") // On ARM there is no model name.
 	m.processor = cmp.Or(model, runtime.GOARCH)
 
 	mounts, err := exec.Command("findmnt", "--noheadings", "--output", "FSTYPE", "--target", dir).Output()
@@ -44,7 +44,7 @@ func describeMachine(dir string) (m machine, err error) {
 		return m, fmt.Errorf("findmnt %s: %w", dir, err)
 	}
 	for mount := range strings.Lines(string(mounts)) {
-		m.filesystem = strings.TrimSpace(mount) // the last hides the others
+		m.filesystem = strings.TrimSpace(mount) // If there are several mounts here, the last one is in effect.
 	}
 	m.memoryMiB, err = procMiB("/proc/meminfo", "MemTotal")
 	return m, err

@@ -1,10 +1,10 @@
 //go:build linux
 
-// Command bench measures a shortring binary beside nginx and PostgreSQL, and
-// prints each figure with its target. docs/performance.md gives the method.
+// Command bench measures a shortring binary beside nginx and PostgreSQL, and prints each figure with its target.
+// docs/performance.md describes the method.
 //
-// Every server is its own child on a loopback port. Whatever it starts or
-// writes is gone when it exits, also after an error or Ctrl-C.
+// Every server runs as a child process of bench, on a loopback port. All processes and files that bench creates are
+// gone when it exits, even after an error or Ctrl-C.
 package main
 
 import (
@@ -22,10 +22,10 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// clients is the number of connections on both sides, unless a load names another.
+// clients is the number of connections used for both shortring and its comparison, unless a load sets another number.
 const clients = 64
 
-// onRequest are the scenarios that take many minutes, and run only if --only names them.
+// onRequest lists the scenarios that take many minutes. They run only if --only names them.
 var onRequest = []string{"import-scale", "soak"}
 
 type scenario struct {
@@ -33,7 +33,8 @@ type scenario struct {
 	measure func(context.Context, *bench) ([]figure, error)
 }
 
-// Creates come last, since the disk stays busy for a while after their cleanup.
+// scenarios lists the scenarios in the order in which they run. Those that create many files come last, because the
+// disk stays busy for a while after their cleanup.
 var scenarios = []scenario{
 	{"startup", measureStartup},
 	{"redirects", measureRedirects},
@@ -52,17 +53,26 @@ var scenarios = []scenario{
 	{"replicas", measureReplicatedCreates},
 }
 
+// longHelp holds the help texts that are too long for a struct tag.
+var longHelp = kong.Vars{
+	"links_help": "How many links are visited in the mix, and copied, backed up and restored. " +
+		"Memory is compared with a tenth of them. The scenario import takes that tenth, and import-scale both.",
+	"pace_help": "How many visits a second the mix and the soak offer, with a create for each hundred. " +
+		"The default is the peak that shortring is designed for.",
+	"urls_help": "A file of real URLs, one a line, to build links from. None is requested.",
+}
+
 type options struct {
 	Binary   string        `required:"" type:"existingfile" help:"The shortring binary to measure."`
 	Only     []string      `enum:"${scenarios}" placeholder:"NAME" help:"Run only these of: ${scenarios}."`
 	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
 	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
-	Links    int           `default:"1000000" help:"How many links are visited in the mix, and copied, backed up and restored. Memory is compared with a tenth of them. The scenario import takes that tenth, and import-scale both."`
-	Pace     int           `default:"35000" help:"How many visits a second the mix and the soak offer, with a create for each hundred. The default is the peak that shortring is designed for."`
+	Links    int           `default:"1000000" help:"${links_help}"`
+	Pace     int           `default:"35000" help:"${pace_help}"`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
 }
 
-// Validate is called by kong.
+// Validate checks the options. kong calls it after parsing.
 func (o *options) Validate() error {
 	if o.Pace < visitsPerCreate {
 		return fmt.Errorf("--pace must be at least %d", visitsPerCreate)
@@ -90,18 +100,19 @@ func main() {
 		names = append(names, s.name)
 	}
 	var opts options
-	parsed := kong.Parse(&opts, kong.Name("bench"), kong.Vars{"scenarios": strings.Join(names, ",")},
+	parsed := kong.Parse(&opts, kong.Name("bench"), longHelp, kong.Vars{"scenarios": strings.Join(names, ",")},
 		kong.Description("Measure shortring beside nginx and PostgreSQL."))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// A reader that leaves early, such as head, must not cut the cleanup short.
+	// Catch SIGPIPE, so that a reader which exits early, such as head, does not end this process before its cleanup.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := run(ctx, opts, os.Stdout, os.Stderr)
 	stop()
 	parsed.FatalIfErrorf(err)
 }
 
-// run prints the figures that it has, even if a later scenario fails.
+// run runs the chosen scenarios and prints the report. If a scenario fails, it still prints the figures measured until
+// then.
 func run(ctx context.Context, opts options, report, progress io.Writer) error {
 	host, err := describeMachine(opts.Dir)
 	if err != nil {
@@ -118,7 +129,8 @@ func run(ctx context.Context, opts options, report, progress io.Writer) error {
 			failure = context.Cause(ctx)
 		}
 		figures = append(figures, measured...)
-		if failure = errors.Join(failure, b.cleanUp()); failure != nil {
+		failure = errors.Join(failure, b.cleanUp())
+		if failure != nil {
 			err = fmt.Errorf("%s: %w", s.name, failure)
 			break
 		}

@@ -13,8 +13,8 @@ import (
 
 func TestBothCommandsTakeTheirOwnDefaults(t *testing.T) {
 	for _, parser := range []*kong.Kong{
-		kong.Must(&options{}, kong.Vars{"scenarios": "startup"}),
-		kong.Must(&scaleOptions{}),
+		kong.Must(&options{}, longHelp, kong.Vars{"scenarios": "startup"}),
+		kong.Must(&scaleOptions{}, longHelp),
 	} {
 		_, err := parser.Parse([]string{"--binary", os.Args[0]})
 		testkit.Must(t, err)

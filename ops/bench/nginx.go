@@ -18,8 +18,8 @@ var nginxConfig string
 
 const noAccessLog = "off"
 
-// startNginx serves the links from a static map. Their keys must differ in more
-// than letter case, which a map ignores.
+// startNginx starts an nginx that serves the links from a static map. No two keys may differ only in letter case,
+// because nginx's maps ignore case.
 func (b *bench) startNginx(ctx context.Context, links []api.Link, cores []int, accessLog string) (*webServer, error) {
 	path, err := findProgram("nginx", "/usr/sbin")
 	if err != nil {

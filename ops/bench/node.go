@@ -11,15 +11,15 @@ import (
 	"strings"
 )
 
-// node is a shortring process that has a router.
+// node is a shortring process that includes a router.
 type node struct {
 	*webServer
 	token, metricsURL string
 }
 
-// startNode founds a cluster in a new folder under parent.
+// startNode starts a `shortring serve` that founds a cluster in a new folder under parent.
 func (b *bench) startNode(ctx context.Context, parent string, cores []int, flags ...string) (*node, error) {
-	n, err := b.startEdge(ctx, parent, cores, append([]string{"serve"}, flags...))
+	n, err := b.startHTTPNode(ctx, parent, cores, append([]string{"serve"}, flags...))
 	if err != nil {
 		return nil, err
 	}
@@ -27,16 +27,17 @@ func (b *bench) startNode(ctx context.Context, parent string, cores []int, flags
 	return n, err
 }
 
-// startEdge runs a command, to which it adds a data folder and ports.
-func (b *bench) startEdge(ctx context.Context, parent string, cores []int, command []string) (*node, error) {
+// startHTTPNode starts a shortring command that serves HTTP, in a new folder under parent. It adds the flags for the
+// data folder and the ports.
+func (b *bench) startHTTPNode(ctx context.Context, parent string, cores []int, command []string) (*node, error) {
 	dir, err := b.folder(parent)
 	if err != nil {
 		return nil, err
 	}
-	return b.startEdgeIn(ctx, dir, cores, command)
+	return b.startHTTPNodeIn(ctx, dir, cores, command)
 }
 
-func (b *bench) startEdgeIn(ctx context.Context, dir string, cores []int, command []string) (*node, error) {
+func (b *bench) startHTTPNodeIn(ctx context.Context, dir string, cores []int, command []string) (*node, error) {
 	addresses, err := freeAddresses(2)
 	if err != nil {
 		return nil, err
@@ -54,9 +55,9 @@ func readToken(data string) (string, error) {
 	return strings.TrimSpace(string(token)), err
 }
 
-// counted runs a round, and fails unless a metric rose by the requests that wrk
-// counted. wrk itself sees only that a status was below 400.
-func (n *node) counted(ctx context.Context, series string, round func() (sample, error)) (sample, error) {
+// verifiedRound runs a round, and fails unless a metric has risen by at least the number of requests that wrk counted.
+// This check is needed because wrk itself sees only that each status was below 400.
+func (n *node) verifiedRound(ctx context.Context, series string, round func() (sample, error)) (sample, error) {
 	before, err := n.metric(ctx, series)
 	if err != nil {
 		return sample{}, err
@@ -69,7 +70,7 @@ func (n *node) counted(ctx context.Context, series string, round func() (sample,
 	if err != nil {
 		return sample{}, err
 	}
-	// It may rise by more, since wrk leaves without its last answers.
+	// The metric may rise by more, because wrk exits without waiting for its last replies.
 	if after-before < s.requests {
 		return sample{}, fmt.Errorf("wrk counted %d answers, but %s rose by %d", s.requests, series, after-before)
 	}
@@ -92,7 +93,8 @@ func (n *node) metric(ctx context.Context, series string) (int, error) {
 	return parseMetric(page.body, series)
 }
 
-// parseMetric takes a series as the page spells it, with its labels.
+// parseMetric returns the value of a series on a metrics page. series must be spelled exactly as on the page, with its
+// labels.
 func parseMetric(page, series string) (int, error) {
 	for line := range strings.Lines(page) {
 		if text, found := strings.CutPrefix(line, series+" "); found {
@@ -103,7 +105,7 @@ func parseMetric(page, series string) (int, error) {
 	return 0, fmt.Errorf("the metrics have no %s", series)
 }
 
-// urlStem makes a URL of about 100 bytes once a serial number is added.
+// urlStem returns the start of the URLs of one batch. With a serial number appended, such a URL has about 100 bytes.
 func urlStem(batch int) string {
 	return fmt.Sprintf("https://www.example.com/articles/%04d/how-a-long-address-gets-short?utm_source=newsletter&id=", batch)
 }

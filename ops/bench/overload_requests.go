@@ -28,15 +28,18 @@ const (
 	unpackedStylesBytes = 250 << 20
 )
 
-// apiRequest returns a call of the API as raw HTTP.
+// apiRequest returns an API request as raw HTTP.
 func apiRequest(method, route, token, body string) string {
-	return fmt.Sprintf("%s /api/v1/%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", method, route, token, len(body), body)
+	return fmt.Sprintf("%s /api/v1/%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
+		method, route, token, len(body), body)
 }
 
-// halfSentRequests have no token, and stop just short of the longest headers and bodies that are taken without one.
+// halfSentRequests returns incomplete requests that have no token. Each stops just short of the longest headers or body
+// that the router accepts without a token.
 func halfSentRequests() []string {
 	body := func(path string, length int) string {
-		return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", path, length, strings.Repeat("x", length-1))
+		return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s",
+			path, length, strings.Repeat("x", length-1))
 	}
 	return []string{
 		"GET /key HTTP/1.1\r\nHost: localhost\r\nCookie: " + strings.Repeat("x", 30<<10),
@@ -45,12 +48,12 @@ func halfSentRequests() []string {
 	}
 }
 
-// hugeRules is an import of about so many bytes, whose one link has an empty rule for every three of them.
+// hugeRules returns an import body of about the given size. It holds one link, whose empty rules take three bytes each.
 func hugeRules(bytes int) string {
 	return `{"links":[{"long_url":"https://example.com/","rules":[` + strings.Repeat("{},", bytes/3-100) + `{}]}]}`
 }
 
-// createLargeLinks makes links of nearly the largest size, with the tag "large".
+// createLargeLinks creates links of nearly the largest allowed size, with the tag "large".
 func createLargeLinks(ctx context.Context, client *api.Client) error {
 	long := urlStem(3) + strings.Repeat("x", 15_000)
 	link := api.NewLink{LongURL: long, Tags: []string{"large"}}
@@ -67,7 +70,7 @@ func createLargeLinks(ctx context.Context, client *api.Client) error {
 	return nil
 }
 
-// workbookUpload returns the console's preview of a swollen workbook, as raw HTTP.
+// workbookUpload returns, as raw HTTP, a request that asks the console to preview the import of an oversized workbook.
 func workbookUpload(ctx context.Context, server, token string) (string, error) {
 	cookie, guard, err := signIn(ctx, server, token)
 	if err != nil {
@@ -82,20 +85,22 @@ func workbookUpload(ctx context.Context, server, token string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	err = errors.Join(writeSwollenWorkbook(file), form.Close())
+	err = errors.Join(writeOversizedWorkbook(file), form.Close())
 	return fmt.Sprintf("POST /admin/import HTTP/1.1\r\nHost: localhost\r\nCookie: %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n%s",
 		cookie, form.FormDataContentType(), body.Len(), &body), err
 }
 
 var guardField = regexp.MustCompile(`name="guard" value="([^"]+)"`)
 
-// signIn returns a session's cookie, and the value that its forms must carry.
+// signIn signs in to the console. It returns the session's cookie, and the anti-forgery value that the session's forms
+// must carry.
 func signIn(ctx context.Context, server, token string) (cookie, guard string, err error) {
 	jar, err := cookiejar.New(nil)
 	if err != nil {
 		return "", "", err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, server+"/admin/sign-in", strings.NewReader(url.Values{"token": {token}}.Encode()))
+	form := url.Values{"token": {token}}.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, server+"/admin/sign-in", strings.NewReader(form))
 	if err != nil {
 		return "", "", err
 	}
@@ -106,15 +111,16 @@ func signIn(ctx context.Context, server, token string) (cookie, guard string, er
 	}
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
-	cookies, found := jar.Cookies(request.URL), guardField.FindSubmatch(page)
+	cookies := jar.Cookies(request.URL)
+	found := guardField.FindSubmatch(page)
 	if len(cookies) == 0 || found == nil {
 		return "", "", errors.Join(fmt.Errorf("signing in to the console ended with status %d", response.StatusCode), err)
 	}
 	return cookies[0].String(), string(found[1]), nil
 }
 
-// writeSwollenWorkbook writes a workbook of one link, whose styles unpack to 250 MiB.
-func writeSwollenWorkbook(to io.Writer) error {
+// writeOversizedWorkbook writes a workbook that holds one link, and whose styles unpack to 250 MiB.
+func writeOversizedWorkbook(to io.Writer) error {
 	book := excelize.NewFile()
 	if err := book.SetSheetCol("Sheet1", "A1", &[]string{"url", "https://example.com/"}); err != nil {
 		return err

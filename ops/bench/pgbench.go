@@ -14,8 +14,8 @@ import (
 //go:embed scripts/insert.sql
 var insertScript string
 
-// insertsPerClient is more than one client makes in a round, so that each
-// round's serial numbers are its own.
+// insertsPerClient is the range of serial numbers that each client has in one round. It is more than a client can use,
+// so that no number repeats in a later round.
 const insertsPerClient = 10_000_000
 
 var (
@@ -24,17 +24,19 @@ var (
 	pgbenchRate      = regexp.MustCompile(`(?m)^tps = ([\d.]+) \(without initial connection time\)$`)
 )
 
-// maxRepeats is how often a round is run again in which the disk stalled from start to end.
+// maxRepeats limits how often a round is repeated because the disk stalled for all of it.
 const maxRepeats = 3
 
 var errNoTransactions = errors.New("no transactions are reported")
 
-// repeatIfStalled returns a round that says so each time it begins again.
+// repeatIfStalled wraps a round so that it is repeated if pgbench reports no transactions. It reports each repeat
+// through say.
 func repeatIfStalled(round func() (sample, error), say func(string)) func() (sample, error) {
 	return func() (sample, error) {
 		s, err := round()
 		for repeat := 1; repeat <= maxRepeats && errors.Is(err, errNoTransactions); repeat++ {
-			say(fmt.Sprintf("pgbench reported no transactions, as when the disk stalls; repeating the round (%d of %d)", repeat, maxRepeats))
+			say(fmt.Sprintf("pgbench reported no transactions, as when the disk stalls; repeating the round (%d of %d)",
+				repeat, maxRepeats))
 			s, err = round()
 		}
 		return s, err
@@ -72,7 +74,8 @@ func parsePgbench(printed string) (sample, error) {
 	if failed := pgbenchFailed.FindStringSubmatch(printed); failed != nil {
 		return sample{}, fmt.Errorf("%s transactions failed", failed[1])
 	}
-	processed, tps := pgbenchProcessed.FindStringSubmatch(printed), pgbenchRate.FindStringSubmatch(printed)
+	processed := pgbenchProcessed.FindStringSubmatch(printed)
+	tps := pgbenchRate.FindStringSubmatch(printed)
 	if processed == nil || tps == nil {
 		return sample{}, errNoTransactions
 	}

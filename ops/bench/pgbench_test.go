@@ -25,13 +25,14 @@ func TestParsePgbench(t *testing.T) {
 	}
 }
 
-func TestParsePgbenchRefusesASpoiltRound(t *testing.T) {
+func TestParsePgbenchRefusesAFailedRound(t *testing.T) {
 	for _, c := range []struct{ from, to, want string }{
 		{"transactions: 0", "transactions: 10", "10 transactions failed"},
 		{"18664", "0", "no transactions"},
 		{"without initial connection time", "including connections establishing", "no transactions"},
 	} {
-		if _, err := parsePgbench(strings.Replace(pgbenchOutput, c.from, c.to, 1)); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err := parsePgbench(strings.Replace(pgbenchOutput, c.from, c.to, 1))
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
@@ -39,17 +40,18 @@ func TestParsePgbenchRefusesASpoiltRound(t *testing.T) {
 
 func TestOnlyAStalledRoundIsRepeated(t *testing.T) {
 	for _, c := range []struct {
-		from, to          string
-		spoilt, wantTries int
+		from, to                string
+		failedRounds, wantTries int
 	}{{"18664", "0", 3, 4}, {"18664", "0", 9, 4}, {"18664", "0", 1, 2}, {"transactions: 0", "transactions: 10", 1, 1}} {
 		tries, said := 0, 0
 		_, err := repeatIfStalled(func() (sample, error) {
-			if tries++; tries <= c.spoilt {
+			tries++
+			if tries <= c.failedRounds {
 				return parsePgbench(strings.Replace(pgbenchOutput, c.from, c.to, 1))
 			}
 			return parsePgbench(pgbenchOutput)
 		}, func(string) { said++ })()
-		if tries != c.wantTries || said != tries-1 || (err == nil) != (tries > c.spoilt) {
+		if tries != c.wantTries || said != tries-1 || (err == nil) != (tries > c.failedRounds) {
 			t.Errorf("%+v: %d tries, %d lines, %v", c, tries, said, err)
 		}
 	}

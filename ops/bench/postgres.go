@@ -14,7 +14,7 @@ import (
 	"syscall"
 )
 
-// postgres is a throwaway cluster with default settings, durability included.
+// postgres is a temporary PostgreSQL server. It has the default settings, so its commits are durable.
 type postgres struct {
 	bench      *bench
 	tools, dir string
@@ -27,12 +27,14 @@ func (b *bench) startPostgres(ctx context.Context) (*postgres, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The other tools are beside the real file, though perhaps not beside a link to it.
-	if initdb, err = filepath.EvalSymlinks(initdb); err != nil {
+	// The other tools are in the same folder as the real initdb, but may be missing beside a symbolic link to it.
+	initdb, err = filepath.EvalSymlinks(initdb)
+	if err != nil {
 		return nil, err
 	}
 	p := &postgres{bench: b, tools: filepath.Dir(initdb)}
-	if p.dir, err = b.folder(b.Dir); err != nil {
+	p.dir, err = b.folder(b.Dir)
+	if err != nil {
 		return nil, err
 	}
 	if err := p.dropRoot(); err != nil {
@@ -63,14 +65,16 @@ func (b *bench) startPostgres(ctx context.Context) (*postgres, error) {
 	return p, err
 }
 
-// dropRoot gives the folder to another user if we are root, whom PostgreSQL refuses.
+// dropRoot chooses another user to run PostgreSQL and gives it the folder, if this process runs as root. PostgreSQL
+// refuses to run as root.
 func (p *postgres) dropRoot() error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
 	account, err := user.Lookup("postgres")
 	if err != nil {
-		if account, err = user.Lookup("nobody"); err != nil {
+		account, err = user.Lookup("nobody")
+		if err != nil {
 			return err
 		}
 	}
@@ -78,23 +82,23 @@ func (p *postgres) dropRoot() error {
 	if _, err := fmt.Sscan(account.Uid+" "+account.Gid, &p.user.Uid, &p.user.Gid); err != nil {
 		return fmt.Errorf("the ids of %s: %w", account.Username, err)
 	}
-	return p.handOver(p.dir)
+	return p.chownToUser(p.dir)
 }
 
-func (p *postgres) handOver(path string) error {
+func (p *postgres) chownToUser(path string) error {
 	if p.user == nil {
 		return nil
 	}
 	return os.Chown(path, int(p.user.Uid), int(p.user.Gid))
 }
 
-// writeFile leaves a file where the tools run.
+// writeFile writes a file in the folder in which PostgreSQL's tools run, and makes their user its owner.
 func (p *postgres) writeFile(name, text string) error {
 	path := filepath.Join(p.dir, name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		return err
 	}
-	return p.handOver(path)
+	return p.chownToUser(path)
 }
 
 func (p *postgres) tool(name string, args ...string) program {

@@ -22,20 +22,20 @@ const (
 	startTimeout = 30 * time.Second
 	stopTimeout  = time.Minute
 
-	// toolGrace is how much longer than its round a tool may run.
+	// toolGrace is how much longer than a round a tool such as wrk may run before it is stopped.
 	toolGrace = time.Minute
 
 	logTailBytes = 2000
 )
 
-// program is something to run as a child.
+// program describes a child process to run.
 type program struct {
 	path string
 	args []string
 	dir  string
-	// cores pins it. If it is empty, all may be used.
+	// cores lists the cores to which the process is pinned. If it is empty, the process may use all of them.
 	cores []int
-	// user is nil to stay who we are.
+	// user is the user to run as, or nil for the current user.
 	user *syscall.Credential
 }
 
@@ -51,23 +51,23 @@ func (p program) command(ctx context.Context) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir = p.dir
-	// The caller's settings would change what is measured, or where it connects.
+	// Drop the environment variables that could change what is measured, or which server the child connects to.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		return strings.HasPrefix(setting, "SHORTRING_") || strings.HasPrefix(setting, "PG")
 	})
-	// In a group of its own it misses Ctrl-C, and is stopped by us, in order.
+	// In its own process group the child does not receive Ctrl-C, so cleanUp can stop the children in the right order.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGINT, Credential: p.user}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGINT) }
 	cmd.WaitDelay = stopTimeout
 	return cmd
 }
 
-// logPath is where a server's output goes.
+// logPath returns the file that receives a server's output.
 func (p program) logPath() string {
 	return filepath.Join(p.dir, filepath.Base(p.path)+".log")
 }
 
-// findProgram looks in PATH, and then in the folders that match a pattern.
+// findProgram looks for a program in PATH, and then in the folders that match the pattern elsewhere.
 func findProgram(name, elsewhere string) (string, error) {
 	path, err := exec.LookPath(name)
 	if err == nil {
@@ -79,7 +79,7 @@ func findProgram(name, elsewhere string) (string, error) {
 	return "", fmt.Errorf("%w, nor in %s", err, elsewhere)
 }
 
-// output runs a program to its end.
+// output runs a program until it exits, and returns what it printed.
 func (b *bench) output(ctx context.Context, p program) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.Duration+toolGrace)
 	defer cancel()
@@ -90,7 +90,7 @@ func (b *bench) output(ctx context.Context, p program) (string, error) {
 	return string(printed), nil
 }
 
-// server is a child that runs until it is stopped.
+// server is a child process that runs until it is stopped.
 type server struct {
 	name, logPath string
 	pid           int
@@ -99,7 +99,7 @@ type server struct {
 	exited        chan struct{}
 }
 
-// start returns once ready succeeds. The server stops at cleanUp, if not before.
+// start starts a server, and waits until ready succeeds. cleanUp stops the server if it is still running.
 func (b *bench) start(ctx context.Context, p program, ready func(context.Context) error) (*server, error) {
 	name := filepath.Base(p.path)
 	log, err := os.Create(p.logPath())
@@ -118,13 +118,17 @@ func (b *bench) start(ctx context.Context, p program, ready func(context.Context
 	}
 	s.pid = cmd.Process.Pid
 	go func() {
-		_ = cmd.Wait() // an early exit shows as a failed start or round
+		_ = cmd.Wait() // If the server exits early, its start or a later round fails.
 		close(s.exited)
 	}()
-	b.cleanups = append(b.cleanups, func() error { s.stop(); return nil })
+	b.cleanups = append(b.cleanups, func() error {
+		s.stop()
+		return nil
+	})
 	return s, s.await(ctx, ready)
 }
 
+// await calls ready until it succeeds. It fails if the server exits or startTimeout passes first.
 func (s *server) await(ctx context.Context, ready func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
@@ -138,12 +142,12 @@ func (s *server) await(ctx context.Context, ready func(context.Context) error) e
 			return fmt.Errorf("%s exited:\n%s", s.name, s.logTail())
 		case <-ctx.Done():
 			return fmt.Errorf("%s did not become ready: %w\n%s", s.name, err, s.logTail())
-		case <-time.After(time.Millisecond): // short, since starts are timed
+		case <-time.After(time.Millisecond): // The pause is short because the time to start is measured.
 		}
 	}
 }
 
-// stop may be called twice.
+// stop interrupts the server and waits for it to exit. It may be called more than once.
 func (s *server) stop() {
 	s.interrupt()
 	<-s.exited
@@ -154,8 +158,9 @@ func (s *server) logTail() []byte {
 	return bytes.TrimSpace(log[max(0, len(log)-logTailBytes):])
 }
 
-// freeAddresses holds each port until it has them all, so that they differ. They lie below the
-// ports that the kernel hands out, so nothing takes one by chance before its server starts.
+// freeAddresses returns count different loopback addresses whose ports are free. It keeps each port open until it has
+// found them all. The ports lie below the range that the kernel assigns, so no connection takes one by chance before
+// its server starts.
 func freeAddresses(count int) ([]string, error) {
 	const firstPort, lastPort = 19_100, 19_999
 	var addresses []string

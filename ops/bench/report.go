@@ -31,7 +31,8 @@ func (u unit) format(value float64) string {
 	return fmt.Sprintf("%.*f%s", u.decimals, value, u.suffix)
 }
 
-// figure is a row of the report. The peer and the target may be left out.
+// figure is one row of the report. ours is shortring's value, and theirs is the value that it is compared with, which
+// peer names. The comparison and the target are optional.
 type figure struct {
 	name         string
 	unit         unit
@@ -44,7 +45,7 @@ func compare(name string, u unit, of func(sample) float64, ours, peer *contender
 	return figure{name: name, unit: u, ours: ours.median(of), theirs: peer.median(of), peer: peer.name, target: t}
 }
 
-// target says what was wanted of a figure, and whether it got there.
+// target describes the value that a figure should reach, and reports whether the figure reaches it.
 type target func(figure) (wanted string, met bool)
 
 func ratioAtLeast(ratio float64) target {
@@ -63,28 +64,31 @@ func under(limit float64) target {
 	return func(f figure) (string, bool) { return fmt.Sprintf("< %g%s", limit, f.unit.suffix), f.ours < limit }
 }
 
-// verdict returns the cells that follow a figure's own value. Those that do not apply are empty.
-func (f figure) verdict() (theirs, ratio, wanted, result string) {
+// comparisonCells returns the cells of a report's row that come after the figure's own value. A cell that does not
+// apply is empty.
+func (f figure) comparisonCells() (theirs, ratio, wanted, result string) {
 	if f.peer != "" {
-		theirs, ratio = f.peer+" "+f.unit.format(f.theirs), fmt.Sprintf("%.2f×", f.ours/f.theirs)
+		theirs = f.peer + " " + f.unit.format(f.theirs)
+		ratio = fmt.Sprintf("%.2f×", f.ours/f.theirs)
 	}
 	if f.target != nil {
 		var met bool
 		result = "MISSED"
-		if wanted, met = f.target(f); met {
+		wanted, met = f.target(f)
+		if met {
 			result = "met"
 		}
 	}
 	return theirs, ratio, wanted, result
 }
 
-// printReport writes Markdown, to be read in a terminal or pasted into the docs.
+// printReport writes the figures as a Markdown table, which can be read in a terminal or pasted into the docs.
 func printReport(out io.Writer, figures []figure, opts options, host machine) error {
 	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
 	fmt.Fprint(table, "\n| figure\t| shortring\t| peer\t| ratio\t| target\t| result\t|\n")
 	fmt.Fprint(table, "| ---\t| ---\t| ---\t| ---\t| ---\t| ---\t|\n")
 	for _, f := range figures {
-		theirs, ratio, wanted, result := f.verdict()
+		theirs, ratio, wanted, result := f.comparisonCells()
 		fmt.Fprintf(table, "| %s\t| %s\t| %s\t| %s\t| %s\t| %s\t|\n", f.name, f.unit.format(f.ours), theirs, ratio, wanted, result)
 	}
 	fmt.Fprintf(table, "\nMedians of %d × %v, with %d clients. %s.\n", opts.Rounds, opts.Duration, clients, host)

@@ -8,22 +8,23 @@ import (
 	"time"
 )
 
-// sample is one round of load on one server.
+// sample is the result of one round of load on one server.
 type sample struct {
 	requests int
-	refused  int     // of those
-	rate     float64 // a second
+	refused  int     // how many of the requests were refused
+	rate     float64 // requests a second
 	p99      time.Duration
-	cpu      time.Duration // the server's, over the whole round
-	crossings
+	cpu      time.Duration // the CPU time that the server used during the round
+	cacheUsage
 
-	// Only rounds of imports have these.
+	// These fields are set only for rounds of imports.
 	command     commandRun
 	nodePeakMiB float64
 }
 
-// crossings is what a router's cache left to its shard. Only rounds of misses fill it in.
-type crossings struct {
+// cacheUsage counts the hits and misses of a router's cache, and the CPU time that its shard used. It is set only for
+// rounds that measure cache misses.
+type cacheUsage struct {
 	hits, misses int
 	shardCPU     time.Duration
 }
@@ -40,7 +41,7 @@ func (s sample) commandMicros() float64 { return s.command.cpu.Seconds() * 1e6 /
 func (s sample) commandPeak() float64   { return s.command.peakMiB }
 func (s sample) nodePeak() float64      { return s.nodePeakMiB }
 
-// contender is one side of a comparison.
+// contender is one side of a comparison. round runs one round, and samples collects the results.
 type contender struct {
 	name    string
 	round   func() (sample, error)
@@ -59,8 +60,8 @@ func medianOf[Round any](rounds []Round, of func(Round) float64) float64 {
 	return median(values)
 }
 
-// alternate runs the rounds in turn, and swaps who goes first, so that a
-// machine that drifts favours nobody.
+// alternate runs the contenders' rounds in turn. It reverses their order after each round, so that a gradual change in
+// the machine's speed favours none of them.
 func (b *bench) alternate(contenders ...*contender) error {
 	order := slices.Clone(contenders)
 	for round := 1; round <= b.Rounds; round++ {

@@ -20,7 +20,10 @@ func TestMedian(t *testing.T) {
 func TestAlternateSwapsWhoGoesFirst(t *testing.T) {
 	order := ""
 	side := func(name string) *contender {
-		return &contender{name: name, round: func() (sample, error) { order += name; return sample{}, nil }}
+		return &contender{name: name, round: func() (sample, error) {
+			order += name
+			return sample{}, nil
+		}}
 	}
 	b := &bench{options: options{Rounds: 3}, progress: io.Discard}
 	if err := b.alternate(side("a"), side("b")); err != nil || order != "abbaab" {

@@ -15,13 +15,14 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// leastSize gives every list a full page, and every load several calls.
-const leastSize = 10_000
+// minSize is the smallest number of links to measure at. It gives every list a full page, and every bulk load several
+// calls.
+const minSize = 10_000
 
 type scaleOptions struct {
 	Binary   string        `required:"" type:"existingfile" help:"The shortring binary to measure."`
 	Sizes    []int         `default:"100000,1000000,10000000" help:"The numbers of links to measure at, rising. Targets apply at the last."`
-	URLs     string        `name:"urls" default:"../shared/data/urls.txt" help:"A file of real URLs, one a line, to build links from. None is requested."`
+	URLs     string        `name:"urls" default:"../shared/data/urls.txt" help:"${urls_help}"`
 	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
 	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
@@ -31,35 +32,36 @@ func (o *scaleOptions) common() options {
 	return options{Binary: o.Binary, Rounds: o.Rounds, Duration: o.Duration, Dir: o.Dir}
 }
 
-// Validate is called by kong.
+// Validate checks the options. kong calls it after parsing.
 func (o *scaleOptions) Validate() error {
 	if len(o.Sizes) == 0 {
 		return errors.New("--sizes needs a number")
 	}
 	for i, size := range o.Sizes {
-		if size < leastSize || i > 0 && size <= o.Sizes[i-1] {
-			return fmt.Errorf("--sizes must rise, from at least %d", leastSize)
+		if size < minSize || i > 0 && size <= o.Sizes[i-1] {
+			return fmt.Errorf("--sizes must rise, from at least %d", minSize)
 		}
 	}
 	return checkRounds(o.Rounds, o.Duration)
 }
 
-// scaleMain is `bench scale`.
+// scaleMain runs the command `bench scale`.
 func scaleMain(args []string) {
 	var opts scaleOptions
-	parser := kong.Must(&opts, kong.Name("bench scale"), kong.Description("Grow one node by bulk create, and measure it at each size."))
+	parser := kong.Must(&opts, kong.Name("bench scale"), longHelp,
+		kong.Description("Grow one node by bulk create, and measure it at each size."))
 	_, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// A reader that leaves early, such as head, must not cut the cleanup short.
+	// Catch SIGPIPE, so that a reader which exits early, such as head, does not end this process before its cleanup.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err = runScale(ctx, opts, os.Stdout, os.Stderr)
 	stop()
 	parser.FatalIfErrorf(err)
 }
 
-// scale is one run: a node that grows, and what is known of its links.
+// scale is one run of `bench scale`. It holds the node that is being grown, and a record of the links created on it.
 type scale struct {
 	*bench
 	node     *scaleNode
@@ -69,16 +71,17 @@ type scale struct {
 	report   scaleReport
 
 	size int
-	// rareOwner made the oldest links and no others.
+	// rareOwner is the id of a user who owns the oldest links and no others.
 	rareOwner string
 	// batch numbers the rounds of single creates, so that their URLs differ.
 	batch int
-	// growth waits for PostgreSQL's rate, which is measured last.
+	// growth holds the figures of the bulk load until they can be compared with PostgreSQL's rate, which is measured
+	// last.
 	growth    []figure
 	baselines map[string]baseline
 }
 
-// baseline is a rate of redirects that later sizes are compared with.
+// baseline is the rate of redirects at one size, with which larger sizes are compared.
 type baseline struct {
 	size int
 	rate float64
@@ -103,27 +106,31 @@ func runScale(ctx context.Context, opts scaleOptions, report, progress io.Writer
 		bench: &bench{options: opts.common(), machine: host, scenario: "scale", progress: progress},
 		urls:  urls, report: scaleReport{out: report}, baselines: map[string]baseline{},
 	}
-	if err = s.measureSizes(ctx, opts.Sizes); err != nil && ctx.Err() != nil {
+	err = s.measureSizes(ctx, opts.Sizes)
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return errors.Join(err, s.cleanUp())
 }
 
 func (s *scale) measureSizes(ctx context.Context, sizes []int) (err error) {
-	if s.database, err = s.startPostgres(ctx); err != nil {
+	s.database, err = s.startPostgres(ctx)
+	if err != nil {
 		return err
 	}
 	if err := s.database.prepareInserts(ctx); err != nil {
 		return err
 	}
-	if s.node, err = s.foundNode(ctx); err != nil {
+	s.node, err = s.foundNode(ctx)
+	if err != nil {
 		return err
 	}
 	genuine, made := s.urls.deflated()
 	fmt.Fprintf(s.report.out, "Medians of %d × %v, with %d clients. %s.\n\n", s.Rounds, s.Duration, clients, s.machine)
-	fmt.Fprintf(s.report.out, "Real paths and queries deflate to %.0f%% of their size, and those added to them to %.0f%%.\n", 100*genuine, 100*made)
+	fmt.Fprintf(s.report.out, "Real paths and queries deflate to %.0f%% of their size, and those added to them to %.0f%%.\n",
+		100*genuine, 100*made)
 
-	// Those that add links come after those that only read, which so see the size itself.
+	// The steps that add links come after those that only read, so that the reads see exactly the stated size.
 	steps := []struct {
 		name    string
 		measure func(context.Context) error
@@ -134,7 +141,8 @@ func (s *scale) measureSizes(ctx context.Context, sizes []int) (err error) {
 		{"kill -9", s.measureCrash}, {"memory", s.measureMemory}, {"single creates", s.measureSingles},
 	}
 	for i, size := range sizes {
-		s.size, s.report.judged = size, i == len(sizes)-1
+		s.size = size
+		s.report.targetsApply = i == len(sizes)-1
 		s.report.begin(size)
 		for _, step := range steps {
 			began := time.Now()

@@ -15,27 +15,28 @@ import (
 )
 
 const (
-	// bulkCallers is one more than a router serves at a time, so that it never waits for us.
+	// bulkCallers is one more than the number of bulk calls that a router serves at once, so that it always has one
+	// waiting.
 	bulkCallers = 3
 	bulkTimeout = time.Minute
 
-	// One link in tagEvery has the tag, and is a witness.
+	// One link in every tagEvery gets the tag benchTag, and is remembered as a knownLink.
 	tagEvery = 250
 	benchTag = "campaign"
 )
 
-// createdMark is what comes before the key of each link that was made.
-var createdMark = []byte(`{"status":201,"link":{"key":"`)
+// createdPrefix is the text that precedes the key of each created link in a bulk reply.
+var createdPrefix = []byte(`{"status":201,"link":{"key":"`)
 
 type bulkCall struct {
 	body  []byte
 	links int
-	// witnessURLs are those of every tagEvery-th link.
-	witnessURLs []string
+	// knownURLs holds the URL of every tagEvery-th link in the call.
+	knownURLs []string
 }
 
-// bulkLoad makes count links. It writes and scans the JSON by itself, since it
-// shares the cores with the node.
+// bulkLoad creates count links through the bulk API. It writes and scans the JSON by hand to save CPU, because it
+// shares the cores with the node that is being measured.
 func (s *scale) bulkLoad(ctx context.Context, token string, count int) error {
 	transport := &http.Transport{MaxIdleConnsPerHost: bulkCallers, DisableCompression: true}
 	defer transport.CloseIdleConnections()
@@ -73,8 +74,9 @@ func (m *urlMaker) bulkCall(links int) bulkCall {
 	for i := range links {
 		body = append(body, `{"long_url":"`...)
 		start := len(body)
-		if body = m.appendURL(body); i%tagEvery == 0 {
-			call.witnessURLs = append(call.witnessURLs, string(body[start:]))
+		body = m.appendURL(body)
+		if i%tagEvery == 0 {
+			call.knownURLs = append(call.knownURLs, string(body[start:]))
 			body = append(body, `","tags":["`+benchTag+`"]},`...)
 		} else {
 			body = append(body, `"},`...)
@@ -106,20 +108,22 @@ func (s *scale) sendBulk(ctx context.Context, client *http.Client, token string,
 		trouble := reply.Bytes()[max(0, bytes.Index(reply.Bytes(), []byte(`"error":`))):]
 		return fmt.Errorf("status %d, and %d of %d links made: %.400s", response.StatusCode, len(keys)/keyBytes, call.links, trouble)
 	}
-	witnesses := make([]witness, len(call.witnessURLs))
-	for i, url := range call.witnessURLs {
-		witnesses[i] = witness{key: string(keys[i*tagEvery*keyBytes:][:keyBytes]), url: url}
+	knownLinks := make([]knownLink, len(call.knownURLs))
+	for i, url := range call.knownURLs {
+		knownLinks[i] = knownLink{key: string(keys[i*tagEvery*keyBytes:][:keyBytes]), url: url}
 	}
-	s.stored.add(keys, witnesses...)
+	s.stored.add(keys, knownLinks...)
 	return nil
 }
 
-// createdKeys returns them end to end. No string can hold the mark, as its quotes would be escaped.
+// createdKeys returns the keys in a bulk reply, concatenated. createdPrefix cannot occur inside a JSON string, because
+// its quotes would be escaped there.
 func createdKeys(reply []byte) []byte {
 	keys := make([]byte, 0, api.MaxBulkItems*keyBytes)
 	for {
 		var found bool
-		if _, reply, found = bytes.Cut(reply, createdMark); !found || bytes.IndexByte(reply, '"') != keyBytes {
+		_, reply, found = bytes.Cut(reply, createdPrefix)
+		if !found || bytes.IndexByte(reply, '"') != keyBytes {
 			return keys
 		}
 		keys = append(keys, reply[:keyBytes]...)

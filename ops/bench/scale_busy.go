@@ -15,17 +15,18 @@ import (
 )
 
 const (
-	mostLooseFiles = 5_000
-	searchers      = 4
-	movedSeries    = `shortring_packer_links_total{prefix="a"}`
-	looseSeries    = `shortring_loose_links{prefix="a"}`
+	maxLooseFiles = 5_000
+	searchers     = 4
+	movedSeries   = `shortring_packer_links_total{prefix="a"}`
+	looseSeries   = `shortring_loose_links{prefix="a"}`
 
-	// The packer yields to redirects, so they run only for the start of a long pack.
+	// packWatch limits how long redirects run during packing. The packer yields to redirects, so they run only for the
+	// start of a long pack.
 	packWatch   = 10 * time.Second
 	packTimeout = 10 * time.Minute
 )
 
-// sideLoad is how many links a measurement under bulk load adds.
+// sideLoad returns how many links are added by a measurement that runs during a bulk load.
 func (s *scale) sideLoad() int { return max(s.size/40, 10*api.MaxBulkItems) }
 
 func (s *scale) measureLoading(ctx context.Context) error {
@@ -54,7 +55,8 @@ func (s *scale) measureSearching(ctx context.Context) error {
 					if len(page.Items) > 0 {
 						return fmt.Errorf("%q was found in %s", query.Text, page.Items[0].Key)
 					}
-					if query.Cursor = ""; page.NextCursor != nil {
+					query.Cursor = ""
+					if page.NextCursor != nil {
 						query.Cursor = *page.NextCursor
 					}
 				}
@@ -64,14 +66,16 @@ func (s *scale) measureSearching(ctx context.Context) error {
 		return group.Wait()
 	})
 	if err == nil {
-		s.report.add(figure{name: "a page of a search meanwhile, mean", unit: milliseconds, ours: took.Seconds() * 1e3 * searchers / float64(pages.Load())})
+		mean := took.Seconds() * 1e3 * searchers / float64(pages.Load())
+		s.report.add(figure{name: "a page of a search meanwhile, mean", unit: milliseconds, ours: mean})
 	}
 	return err
 }
 
-// measurePacking is the only step that makes files.
+// measurePacking creates links as files, and measures redirects while those files are packed. It is the only step that
+// stores links as files.
 func (s *scale) measurePacking(ctx context.Context) error {
-	count := min(mostLooseFiles, s.size/20)
+	count := min(maxLooseFiles, s.size/20)
 	if err := s.createLoose(ctx, count); err != nil {
 		return err
 	}
@@ -87,7 +91,10 @@ func (s *scale) measurePacking(ctx context.Context) error {
 		packed  = make(chan struct{})
 	)
 	watched, err := s.visitDuring(ctx, fmt.Sprintf("packing %s files", comma(count)), func(ctx context.Context) (err error) {
-		go func() { packErr = s.pack(packCtx); close(packed) }()
+		go func() {
+			packErr = s.pack(packCtx)
+			close(packed)
+		}()
 		select {
 		case <-packed:
 		case <-time.After(packWatch):
@@ -98,8 +105,9 @@ func (s *scale) measurePacking(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	alone := time.Now()
-	if <-packed; packErr != nil {
+	redirectsStopped := time.Now()
+	<-packed
+	if packErr != nil {
 		return packErr
 	}
 	after, movedErr := s.node.metric(ctx, movedSeries)
@@ -112,7 +120,8 @@ func (s *scale) measurePacking(ctx context.Context) error {
 	}
 	s.report.add(figure{name: "files packed a second meanwhile", unit: perSecond, ours: float64(midway-before) / watched.Seconds()})
 	if after > midway {
-		s.report.add(figure{name: "files packed a second once redirects stop", unit: perSecond, ours: float64(after-midway) / time.Since(alone).Seconds()})
+		rate := float64(after-midway) / time.Since(redirectsStopped).Seconds()
+		s.report.add(figure{name: "files packed a second once redirects stop", unit: perSecond, ours: rate})
 	}
 	return nil
 }

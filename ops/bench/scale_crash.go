@@ -10,10 +10,11 @@ import (
 	"time"
 )
 
-// Witnesses are checked from the newest, which a crash puts most at risk, and then from all ages.
-const witnessesChecked = 1000
+// After a crash, the newest knownLinksChecked known links are checked, because they are most at risk. About as many
+// again are checked from all ages.
+const knownLinksChecked = 1000
 
-// measureCrash kills the node with bulk calls in flight, and times its return.
+// measureCrash kills the node while bulk calls are in flight, and measures how long it takes to redirect again.
 func (s *scale) measureCrash(ctx context.Context) error {
 	enough := s.stored.count() + s.sideLoad()
 	loadCtx, cancel := context.WithTimeout(ctx, longestJob)
@@ -29,7 +30,8 @@ func (s *scale) measureCrash(ctx context.Context) error {
 	}
 	err := errors.Join(s.node.notePeak(), s.node.kill())
 	cancel()
-	if <-ended; err != nil { // the load's own error is the expected one
+	<-ended // The load is expected to fail, so its error is ignored.
+	if err != nil {
 		return err
 	}
 	if err := s.restart(ctx); err != nil {
@@ -37,9 +39,10 @@ func (s *scale) measureCrash(ctx context.Context) error {
 	}
 	took := time.Since(s.node.started)
 
-	all, checked := s.stored.witnesses, 0
+	all := s.stored.knownLinks
+	checked := 0
 	for i, w := range all {
-		if i >= len(all)-witnessesChecked || i%(1+len(all)/witnessesChecked) == 0 {
+		if i >= len(all)-knownLinksChecked || i%(1+len(all)/knownLinksChecked) == 0 {
 			if err := w.check(ctx, s.node.url); err != nil {
 				return fmt.Errorf("an acknowledged link is lost: %w", err)
 			}
@@ -54,7 +57,10 @@ func (s *scale) measureCrash(ctx context.Context) error {
 		return fmt.Errorf("%d links were acknowledged, but the node counts %d", s.stored.count(), have)
 	}
 	s.report.add(
-		figure{name: "start after kill -9, to the first right redirect", unit: milliseconds, ours: took.Seconds() * 1e3, target: atMost(2000)},
+		figure{
+			name: "start after kill -9, to the first right redirect", unit: milliseconds,
+			ours: took.Seconds() * 1e3, target: atMost(2000),
+		},
 		figure{name: "acknowledged links checked after it, all right", unit: plainCount, ours: float64(checked)},
 	)
 	return nil

@@ -18,13 +18,14 @@ import (
 )
 
 const (
-	// These allow for compactions under way, PostgreSQL, and the node's own reserve.
+	// These estimate the free space that a run needs. They allow for compactions in progress, for PostgreSQL, and for
+	// the node's own reserve.
 	roomPerLink = 600
 	roomBesides = 4 << 30
 
-	quietPeriod   = 2 * time.Second
-	settlePoll    = 250 * time.Millisecond
-	settleTimeout = 3 * time.Minute
+	quietPeriod      = 2 * time.Second
+	idlePollInterval = 250 * time.Millisecond
+	idleTimeout      = 3 * time.Minute
 )
 
 func checkScaleRoom(dir string, links int) error {
@@ -32,13 +33,16 @@ func checkScaleRoom(dir string, links int) error {
 	if err := unix.Statfs(dir, &volume); err != nil {
 		return fmt.Errorf("measure %s: %w", dir, err)
 	}
-	if free, need := volume.Bavail*uint64(volume.Bsize), uint64(links)*roomPerLink+roomBesides; free < need {
+	free := volume.Bavail * uint64(volume.Bsize)
+	need := uint64(links)*roomPerLink + roomBesides
+	if free < need {
 		return fmt.Errorf("%s has %s free, and may need %s", dir, humanize.IBytes(free), humanize.IBytes(need))
 	}
-	return checkRoom(dir, mostLooseFiles)
+	return checkRoom(dir, maxLooseFiles)
 }
 
-// diskParts sums allocated blocks, as du does, by the first name under the data folder.
+// diskParts returns the disk space used under each top-level name in the data folder. Like du, it counts allocated
+// blocks.
 func (n *scaleNode) diskParts() (map[string]int64, error) {
 	root := filepath.Join(n.dir, "data")
 	parts := map[string]int64{}
@@ -47,7 +51,7 @@ func (n *scaleNode) diskParts() (map[string]int64, error) {
 		if err == nil {
 			err = syscall.Lstat(path, &stat)
 		}
-		if errors.Is(err, fs.ErrNotExist) { // a compaction took it
+		if errors.Is(err, fs.ErrNotExist) { // A compaction has removed the file since it was listed.
 			return nil
 		}
 		part, _, _ := strings.Cut(strings.TrimPrefix(path, root+"/"), "/")
@@ -56,8 +60,9 @@ func (n *scaleNode) diskParts() (map[string]int64, error) {
 	})
 }
 
-// settle waits until the node is idle and its files are still, and returns how long it was busy.
-func (s *scale) settle(ctx context.Context) (time.Duration, error) {
+// awaitQuiet waits until the node has used almost no CPU, and its files have kept their sizes, for quietPeriod. It
+// returns how long the node was busy.
+func (s *scale) awaitQuiet(ctx context.Context) (time.Duration, error) {
 	var (
 		began     = time.Now()
 		busy      = began
@@ -65,16 +70,17 @@ func (s *scale) settle(ctx context.Context) (time.Duration, error) {
 		lastParts map[string]int64
 	)
 	for time.Since(busy) < quietPeriod {
-		if time.Since(began) > settleTimeout {
-			return 0, fmt.Errorf("the node is still busy after %v", settleTimeout)
+		if time.Since(began) > idleTimeout {
+			return 0, fmt.Errorf("the node is still busy after %v", idleTimeout)
 		}
 		cpu, cpuErr := s.node.cpuTime()
 		parts, err := s.node.diskParts()
-		if cpu-lastCPU > settlePoll/10 || !maps.Equal(parts, lastParts) {
+		if cpu-lastCPU > idlePollInterval/10 || !maps.Equal(parts, lastParts) {
 			busy = time.Now()
 		}
-		lastCPU, lastParts = cpu, parts
-		if err := errors.Join(cpuErr, err, pause(ctx, settlePoll)); err != nil {
+		lastCPU = cpu
+		lastParts = parts
+		if err := errors.Join(cpuErr, err, pause(ctx, idlePollInterval)); err != nil {
 			return 0, err
 		}
 	}

@@ -12,13 +12,13 @@ import (
 	"shortring/internal/api"
 )
 
-// grow brings the node to the size, and waits for the compactions that this causes.
+// grow adds links until the node has s.size of them, and waits for the resulting compactions to end.
 func (s *scale) grow(ctx context.Context) error {
 	if s.rareOwner == "" {
 		if err := s.addRareOwner(ctx); err != nil {
 			return err
 		}
-	} else if err := s.restart(ctx); err != nil { // back to default settings
+	} else if err := s.restart(ctx); err != nil { // The restart restores the default settings.
 		return err
 	}
 	have, err := s.node.links(ctx)
@@ -37,11 +37,13 @@ func (s *scale) grow(ctx context.Context) error {
 		return err
 	}
 
-	// The last tenth is timed apart, since it is the rate at this size and not on the way.
-	began, tenth := time.Now(), (count+9)/10
+	// The last tenth is timed separately, because it shows the rate at this size rather than on the way to it.
+	began := time.Now()
+	tenth := (count + 9) / 10
 	var lastRate float64
 	for left := count; left > 0; left -= tenth {
-		part, partBegan := min(left, tenth), time.Now()
+		part := min(left, tenth)
+		partBegan := time.Now()
 		if err := s.bulkLoad(ctx, s.node.token, part); err != nil {
 			return err
 		}
@@ -50,12 +52,13 @@ func (s *scale) grow(ctx context.Context) error {
 	}
 	loading := time.Since(began)
 	selfAfter, selfErr := self.cpuTime()
-	settling, err := s.settle(ctx)
+	settling, err := s.awaitQuiet(ctx)
 	nodeAfter, nodeErr := s.node.cpuTime()
 	if err := errors.Join(err, nodeErr, selfErr); err != nil {
 		return err
 	}
-	if have, err = s.node.links(ctx); err != nil {
+	have, err = s.node.links(ctx)
+	if err != nil {
 		return err
 	}
 	if have != s.size {
@@ -63,6 +66,8 @@ func (s *scale) grow(ctx context.Context) error {
 	}
 
 	rate := float64(count) / loading.Seconds()
+	nodeMicros := sample{requests: count, cpu: nodeAfter - nodeBefore}.cpuMicros()
+	selfMicros := sample{requests: count, cpu: selfAfter - selfBefore}.cpuMicros()
 	s.growth = []figure{
 		{name: "bulk creates a second, whole load", ours: rate, target: ratioAtLeast(3)},
 		{name: "bulk creates a second, whole load and settling", ours: float64(count) / (loading + settling).Seconds()},
@@ -73,13 +78,13 @@ func (s *scale) grow(ctx context.Context) error {
 		figure{name: "mean length of the URLs built", unit: byteCount, ours: float64(s.urls.bytes) / float64(s.urls.made)},
 		figure{name: fmt.Sprintf("bulk load of %s links", comma(count)), unit: inSeconds, ours: loading.Seconds()},
 		figure{name: "settling after it", unit: inSeconds, ours: settling.Seconds()},
-		figure{name: "bulk creates, CPU a link, with settling", unit: microseconds, ours: sample{requests: count, cpu: nodeAfter - nodeBefore}.cpuMicros()},
-		figure{name: "bulk creates, the load tool's CPU a link", unit: microseconds, ours: sample{requests: count, cpu: selfAfter - selfBefore}.cpuMicros()},
+		figure{name: "bulk creates, CPU a link, with settling", unit: microseconds, ours: nodeMicros},
+		figure{name: "bulk creates, the load tool's CPU a link", unit: microseconds, ours: selfMicros},
 	)
 	return nil
 }
 
-// addRareOwner makes a list by owner that is slow unless it has an index.
+// addRareOwner adds a user who owns only the oldest links. Listing that user's links would be slow without an index.
 func (s *scale) addRareOwner(ctx context.Context) error {
 	user, err := s.node.client.AddUser(ctx, api.UserFields{Name: "early", Role: "author"})
 	if err != nil {

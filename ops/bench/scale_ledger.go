@@ -12,22 +12,25 @@ import (
 // keyBytes is the length of a generated key.
 const keyBytes = 7
 
-// witness is an acknowledged link, with the URL that was sent for it.
-type witness struct{ key, url string }
+// knownLink is a link whose creation was acknowledged, with the URL that was sent for it. It is used to check
+// redirects.
+type knownLink struct{ key, url string }
 
-// ledger remembers acknowledged links. Only adding is safe for concurrent use.
+// ledger records the links whose creation was acknowledged. Its methods are safe for concurrent use, but reading its
+// fields is not.
 type ledger struct {
 	mu sync.Mutex
-	// keys has them all, end to end, so that wrk can draw one without building a table.
+	// keys holds every key, concatenated, so that wrk can pick one at random without building a table.
 	keys []byte
-	// witnesses has a few from each bulk call, oldest first.
-	witnesses []witness
+	// knownLinks holds a few links from each bulk call, oldest first.
+	knownLinks []knownLink
 }
 
-func (l *ledger) add(keys []byte, witnesses ...witness) {
+func (l *ledger) add(keys []byte, knownLinks ...knownLink) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.keys, l.witnesses = append(l.keys, keys...), append(l.witnesses, witnesses...)
+	l.keys = append(l.keys, keys...)
+	l.knownLinks = append(l.knownLinks, knownLinks...)
 }
 
 func (l *ledger) count() int {
@@ -36,10 +39,11 @@ func (l *ledger) count() int {
 	return len(l.keys) / keyBytes
 }
 
-func (w witness) check(ctx context.Context, server string) error {
-	got, err := get(ctx, server+"/"+w.key)
-	if err == nil && (got.status != http.StatusFound || got.header.Get("Location") != w.url) {
-		return fmt.Errorf("/%s got %d %q, not a 302 to %s", w.key, got.status, got.header.Get("Location"), w.url)
+// check fails unless the server redirects the link's key to its URL.
+func (k knownLink) check(ctx context.Context, server string) error {
+	got, err := get(ctx, server+"/"+k.key)
+	if err == nil && (got.status != http.StatusFound || got.header.Get("Location") != k.url) {
+		return fmt.Errorf("/%s got %d %q, not a 302 to %s", k.key, got.status, got.header.Get("Location"), k.url)
 	}
 	return err
 }

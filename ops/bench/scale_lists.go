@@ -10,7 +10,7 @@ import (
 	"shortring/internal/api"
 )
 
-// measureLists times the default page, from the request to the decoded reply.
+// measureLists times the first page of several lists at the default page size, from the request to the decoded reply.
 func (s *scale) measureLists(ctx context.Context) error {
 	for _, list := range []struct {
 		name  string
@@ -21,7 +21,7 @@ func (s *scale) measureLists(ctx context.Context) error {
 		{"by owner", api.LinkQuery{Owner: s.rareOwner}},
 		{"by host", api.LinkQuery{Host: s.urls.commonHost}},
 	} {
-		// Not a median, since only the first call finds the caches cold.
+		// Report the slowest call and not the median, because only the first call finds the caches cold.
 		var slowest time.Duration
 		var links int
 		for range s.Rounds {
@@ -30,7 +30,9 @@ func (s *scale) measureLists(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if slowest, links = max(slowest, time.Since(began)), len(page.Items); links == 0 {
+			slowest = max(slowest, time.Since(began))
+			links = len(page.Items)
+			if links == 0 {
 				return fmt.Errorf("the list %s is empty", list.name)
 			}
 		}

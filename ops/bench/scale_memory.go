@@ -6,7 +6,8 @@ import (
 	"context"
 )
 
-// notePeak must be called before a process ends, since its mark goes with it.
+// notePeak updates peakMiB from the running process. It must be called before the process ends, because the kernel's
+// record of the peak ends with it.
 func (n *scaleNode) notePeak() error {
 	mib, err := n.peakResidentMiB()
 	n.peakMiB = max(n.peakMiB, mib)

@@ -9,11 +9,11 @@ import (
 	"shortring/internal/api"
 )
 
-// scaleNode is a node that can be started again on its folder.
+// scaleNode is a node that can be restarted on the same folder.
 type scaleNode struct {
 	*node
 	client *api.Client
-	// peakMiB is over the processes that had default settings.
+	// peakMiB is the peak resident memory over the node's runs that had the default settings.
 	peakMiB float64
 }
 
@@ -25,7 +25,8 @@ func (s *scale) foundNode(ctx context.Context) (*scaleNode, error) {
 	return &scaleNode{node: n, client: api.NewClient(n.url, n.token)}, nil
 }
 
-// restart returns at the first right redirect of the newest witness.
+// restart stops the node and starts it again with the given flags. It returns as soon as the newest known link
+// redirects correctly.
 func (s *scale) restart(ctx context.Context, flags ...string) error {
 	n := s.node
 	n.stop()
@@ -34,9 +35,10 @@ func (s *scale) restart(ctx context.Context, flags ...string) error {
 	if err != nil {
 		return err
 	}
-	n.url, n.metricsURL = "http://"+addresses[0], "http://"+addresses[1]+"/metrics"
+	n.url = "http://" + addresses[0]
+	n.metricsURL = "http://" + addresses[1] + "/metrics"
 	n.client = api.NewClient(n.url, n.token)
-	newest := s.stored.witnesses[len(s.stored.witnesses)-1]
+	newest := s.stored.knownLinks[len(s.stored.knownLinks)-1]
 	started, err := s.start(ctx, program{path: s.Binary, dir: n.dir, args: append([]string{
 		"serve", "--data", "data", "--listen", addresses[0], "--metrics-listen", addresses[1],
 	}, flags...)}, func(ctx context.Context) error { return newest.check(ctx, n.url) })

@@ -15,11 +15,11 @@ var (
 	inSeconds  = unit{" s", 1}
 )
 
-// scaleReport prints each row when it is known, since a run is long and may fail late.
+// scaleReport prints each row as soon as it is known, because a run is long and may fail near its end.
 type scaleReport struct {
 	out io.Writer
-	// judged says that targets apply at this size.
-	judged bool
+	// targetsApply is true at the last size. At earlier sizes, the results are shown in parentheses.
+	targetsApply bool
 }
 
 func (r scaleReport) begin(size int) {
@@ -30,8 +30,8 @@ func (r scaleReport) begin(size int) {
 
 func (r scaleReport) add(figures ...figure) {
 	for _, f := range figures {
-		theirs, ratio, wanted, result := f.verdict()
-		if result != "" && !r.judged {
+		theirs, ratio, wanted, result := f.comparisonCells()
+		if result != "" && !r.targetsApply {
 			result = "(" + result + ")"
 		}
 		r.line(f.name, f.unit.format(f.ours), theirs, ratio, wanted, result)

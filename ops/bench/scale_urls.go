@@ -19,14 +19,14 @@ const (
 )
 
 var (
-	// plainURL matches those that need no escaping in JSON, and that a node stores as they are.
+	// plainURL matches the URLs that need no escaping in JSON, and that a node stores unchanged.
 	plainURL = regexp.MustCompile(`^(https?://((?:[a-z0-9]+(?:-[a-z0-9]+)*\.)+[a-z]{2,}))((?:/[\w~+-][\w.~+-]*)*)/?(?:\?([\w.=&+-]*))?$`)
-	// queryNames takes the names out of a query.
+	// queryNames matches the names of the parameters in a query.
 	queryNames = regexp.MustCompile(`(\w+)=`)
 )
 
-// urlMaker lengthens real URLs with real path segments and with random ids, as
-// sites do. It is seeded, so that runs store the same text, and is for one goroutine.
+// urlMaker builds URLs by extending real ones with real path segments and random ids, as sites do. Its seed is fixed,
+// so that every run stores the same text. It is not safe for concurrent use.
 type urlMaker struct {
 	stems, segments, names, tails []string
 	commonHost                    string
@@ -34,7 +34,7 @@ type urlMaker struct {
 	made, bytes                   int
 }
 
-// madeUpURLs needs no file of real ones.
+// madeUpURLs returns a urlMaker that works from a few built-in URLs, and needs no file.
 func madeUpURLs() *urlMaker {
 	return &urlMaker{
 		stems:    []string{"https://www.example.com/articles", "https://shop.example.org/products", "https://docs.example.net"},
@@ -57,12 +57,14 @@ func readURLs(path string) (*urlMaker, error) {
 			continue
 		}
 		origin, host, path, query := parts[1], parts[2], parts[3], parts[4]
-		m.stems, m.tails = append(m.stems, origin+path), append(m.tails, line[len(origin):])
+		m.stems = append(m.stems, origin+path)
+		m.tails = append(m.tails, line[len(origin):])
 		m.segments = append(m.segments, strings.Split(path, "/")[1:]...)
 		for _, name := range queryNames.FindAllStringSubmatch(query, -1) {
 			m.names = append(m.names, name[1])
 		}
-		if hosts[host]++; hosts[host] > hosts[m.commonHost] {
+		hosts[host]++
+		if hosts[host] > hosts[m.commonHost] {
 			m.commonHost = host
 		}
 	}
@@ -76,16 +78,17 @@ func (m *urlMaker) pick(from []string) string { return from[m.random.IntN(len(fr
 
 func (m *urlMaker) appendURL(to []byte) []byte {
 	stem := m.pick(m.stems)
-	// What earlier URLs were over or under is made up for, which holds the mean.
+	// The last term corrects for earlier URLs that were too long or too short, which keeps the mean at meanURLBytes.
 	length := meanURLBytes - urlSpreadBytes + m.random.IntN(2*urlSpreadBytes+1) + (m.made*meanURLBytes-m.bytes)/16
 	start := len(to)
 	to = m.appendTail(append(to, stem...), length-len(stem))
-	m.made, m.bytes = m.made+1, m.bytes+len(to)-start
+	m.made++
+	m.bytes += len(to) - start
 	return to
 }
 
-// appendTail adds about length bytes. The id in the path has 60 bits, so that in
-// practice no two paths are the same.
+// appendTail appends a path and a query of about length bytes. The id in the path has 60 random bits, so in practice no
+// two paths are the same.
 func (m *urlMaker) appendTail(to []byte, length int) []byte {
 	const pathID, queryID = 10, 6
 	name := m.pick(m.names)
@@ -100,12 +103,14 @@ func (m *urlMaker) appendTail(to []byte, length int) []byte {
 func (m *urlMaker) appendID(to []byte, length int) []byte {
 	bits := m.random.Uint64()
 	for range length {
-		to, bits = append(to, idAlphabet[bits%64]), bits/64
+		to = append(to, idAlphabet[bits%64])
+		bits /= 64
 	}
 	return to
 }
 
-// deflated shows whether what is added is as hard to compress as what is real.
+// deflated returns the compression ratios of the real paths and queries and of the generated ones. They show whether
+// the generated text is as hard to compress as real text.
 func (m *urlMaker) deflated() (genuine, made float64) {
 	var genuineText, madeText []byte
 	for _, i := range m.random.Perm(len(m.tails)) {
@@ -117,8 +122,8 @@ func (m *urlMaker) deflated() (genuine, made float64) {
 
 func deflatedShare(text []byte) float64 {
 	var small bytes.Buffer
-	writer, _ := flate.NewWriter(&small, flate.DefaultCompression) // only a bad level fails
-	_, _ = writer.Write(text)                                      // nor can a buffer
+	writer, _ := flate.NewWriter(&small, flate.DefaultCompression) // This fails only for an invalid level.
+	_, _ = writer.Write(text)                                      // Writing to a buffer cannot fail.
 	_ = writer.Close()
 	return float64(small.Len()) / float64(len(text))
 }

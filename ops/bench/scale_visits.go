@@ -16,16 +16,15 @@ import (
 )
 
 const (
-
-	// baselineSize is the largest size that later ones are compared with.
+	// baselineSize is the largest size that serves as the baseline for later sizes.
 	baselineSize = 1_000_000
 
-	// longestJob bounds what runs beside the redirects.
+	// longestJob limits how long a job may run while redirects are measured beside it.
 	longestJob = 3 * time.Minute
 )
 
-// drawScript visits keys drawn uniformly from a file that has them end to end.
-const drawScript = `
+// randomVisitScript is a wrk script that visits keys picked uniformly at random from a file of concatenated keys.
+const randomVisitScript = `
 local keys, width, count, tail
 
 function init(args)
@@ -43,14 +42,17 @@ end
 
 func (s *scale) keyFile() string { return filepath.Join(s.node.dir, "keys") }
 
-// publishKeys also syncs, or the file's pages would be written out during a round.
+// publishKeys writes all keys to the file that wrk reads. It also syncs, so that the file is not written out during a
+// round.
 func (s *scale) publishKeys() error {
 	return errors.Join(os.WriteFile(s.keyFile(), s.stored.keys, 0o600), flush(s.Dir))
 }
 
-// draws has a new seed each time, or a round would find the last one's keys in the cache.
-func (s *scale) draws() load {
-	return load{script: drawScript, cores: s.machine.cores[:1], args: []string{s.keyFile(), strconv.Itoa(keyBytes), fmt.Sprint(rand.Int32())}}
+// randomVisits returns a load that visits random keys. It has a new seed each time, so that a round does not find the
+// previous round's keys in the cache.
+func (s *scale) randomVisits() load {
+	args := []string{s.keyFile(), strconv.Itoa(keyBytes), fmt.Sprint(rand.Int32())}
+	return load{script: randomVisitScript, cores: s.machine.cores[:1], args: args}
 }
 
 func (n *scaleNode) lookups(ctx context.Context) (all, misses int, err error) {
@@ -59,18 +61,18 @@ func (n *scaleNode) lookups(ctx context.Context) (all, misses int, err error) {
 	return hits + misses, misses, errors.Join(hitsErr, err)
 }
 
-// measureVisits leaves the page cache as the load left it.
+// measureVisits measures redirects of random keys, with the page cache as the bulk load left it.
 func (s *scale) measureVisits(ctx context.Context) error {
 	return s.measureVisitsAs(ctx, "random redirects", func() error { return nil })
 }
 
-// measureWarmVisits is for hosts that empty the page cache although memory is
-// free, as some virtual machines do. There the other figure is the disk's.
+// measureWarmVisits is like measureVisits, but reads the pack into the page cache before each round. Some virtual
+// machines empty the page cache even when memory is free, and there measureVisits mostly measures the disk.
 func (s *scale) measureWarmVisits(ctx context.Context) error {
 	return s.measureVisitsAs(ctx, "the same, pack in the page cache", func() error {
 		tables, err := filepath.Glob(filepath.Join(s.node.dir, "data", "pack", "*.sst"))
 		for _, table := range tables {
-			_, _ = os.ReadFile(table) // a compaction may have removed it
+			_, _ = os.ReadFile(table) // A compaction may have removed the table.
 		}
 		return err
 	})
@@ -78,7 +80,7 @@ func (s *scale) measureWarmVisits(ctx context.Context) error {
 
 func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound func() error) error {
 	// The metrics have no series for redirects until there has been one.
-	if err := errors.Join(s.stored.witnesses[0].check(ctx, s.node.url), s.publishKeys()); err != nil {
+	if err := errors.Join(s.stored.knownLinks[0].check(ctx, s.node.url), s.publishKeys()); err != nil {
 		return err
 	}
 	allBefore, missesBefore, err := s.node.lookups(ctx)
@@ -89,7 +91,7 @@ func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound fu
 		if err := beforeRound(); err != nil {
 			return sample{}, err
 		}
-		return s.node.counted(ctx, redirectsSeries, func() (sample, error) { return s.wrk(ctx, s.node.webServer, s.draws()) })
+		return s.node.verifiedRound(ctx, redirectsSeries, func() (sample, error) { return s.wrk(ctx, s.node.webServer, s.randomVisits()) })
 	}}
 	if err := s.alternate(ours); err != nil {
 		return err
@@ -98,9 +100,11 @@ func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound fu
 	if err != nil {
 		return err
 	}
-	rate, base := figure{name: name + ", a second", unit: perSecond, ours: ours.median(sample.perSecond)}, s.baselines[name]
+	rate := figure{name: name + ", a second", unit: perSecond, ours: ours.median(sample.perSecond)}
+	base := s.baselines[name]
 	if base.size > 0 {
-		rate.peer, rate.theirs = "at "+comma(base.size)+":", base.rate
+		rate.peer = "at " + comma(base.size) + ":"
+		rate.theirs = base.rate
 	}
 	if base.size == baselineSize {
 		rate.target = ratioAtLeast(0.7)
@@ -117,12 +121,13 @@ func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound fu
 	return nil
 }
 
-// visitDuring reports on redirects for just as long as a job runs, so that no
-// quiet time thins out the p99. It returns how long the job took.
+// visitDuring measures and reports redirects for exactly as long as a job runs, so that no quiet period lowers the p99.
+// It returns how long the job took.
 func (s *scale) visitDuring(ctx context.Context, doing string, job func(context.Context) error) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, longestJob)
 	defer cancel()
-	l, script := s.draws(), filepath.Join(s.node.dir, "beside.lua")
+	l := s.randomVisits()
+	script := filepath.Join(s.node.dir, "beside.lua")
 	before, err := s.node.metric(ctx, redirectsSeries)
 	if err := errors.Join(err, os.WriteFile(script, []byte(l.script+summaryScript), 0o600)); err != nil {
 		return 0, err
@@ -136,9 +141,10 @@ func (s *scale) visitDuring(ctx context.Context, doing string, job func(context.
 	if err := wrk.Start(); err != nil {
 		return 0, err
 	}
-	// wrk takes a while to read the keys.
+	// wrk takes a while to read the keys, so wait for its first redirects before starting the job.
 	for now := before; err == nil && now < before+clients; {
-		if err = pause(ctx, 10*time.Millisecond); err == nil {
+		err = pause(ctx, 10*time.Millisecond)
+		if err == nil {
 			now, err = s.node.metric(ctx, redirectsSeries)
 		}
 	}
@@ -147,7 +153,7 @@ func (s *scale) visitDuring(ctx context.Context, doing string, job func(context.
 		err = job(ctx)
 	}
 	took := time.Since(began)
-	// At this signal wrk ends early, and still prints its summary.
+	// On SIGINT, wrk stops early and still prints its summary.
 	if err := errors.Join(err, wrk.Process.Signal(syscall.SIGINT), wrk.Wait()); err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, &printed)
 	}

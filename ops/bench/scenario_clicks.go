@@ -16,10 +16,12 @@ const (
 	droppedCountsSeries = `shortring_clicks_dropped_total{what="count"}`
 	droppedDetailSeries = `shortring_clicks_dropped_total{what="detail"}`
 
-	// clicksShowWithin is twice what is promised, since the sum over all links takes its own time.
+	// clicksShowWithin is how long clicks may take to appear in the stats. It is twice the documented delay, because
+	// summing over all links also takes time.
 	clicksShowWithin = 10 * time.Second
 
-	// minClicksRound holds several sends of tallies. In a short round, most of their cost would fall after its end.
+	// minClicksRound is the shortest round in which clicks are measured. It covers several sends of tallies. In a
+	// shorter round, most of their cost would come after its end.
 	minClicksRound = 10 * time.Second
 )
 
@@ -29,8 +31,8 @@ var browserScript string
 //go:embed scripts/browse.lua
 var browseScript string
 
-// measureClicks compares cached redirects to browsers, each counted in full, with nginx's.
-// The node's one core also classifies the clicks and stores their tallies.
+// measureClicks compares shortring's cached redirects with nginx's, for visits that look like a browser's and are
+// counted with all their details. The node's single core also classifies the clicks and stores their tallies.
 func measureClicks(ctx context.Context, b *bench) ([]figure, error) {
 	defer func(usual time.Duration) { b.Duration = usual }(b.Duration)
 	b.Duration = max(b.Duration, minClicksRound)
@@ -51,7 +53,8 @@ func measureClicks(ctx context.Context, b *bench) ([]figure, error) {
 		return nil, err
 	}
 	visits, err := visitsTo(links, n.dir, wrkCore)
-	if err = errors.Join(err, checkRedirects(ctx, n.webServer, links)); err != nil {
+	err = errors.Join(err, checkRedirects(ctx, n.webServer, links))
+	if err != nil {
 		return nil, err
 	}
 	visits.script = browserScript + browseScript
@@ -59,8 +62,10 @@ func measureClicks(ctx context.Context, b *bench) ([]figure, error) {
 	var answered, counted int
 	ours := &contender{name: "shortring", round: func() (sample, error) {
 		s, err := b.visit(ctx, n, visits)
-		if answered += s.requests; err == nil {
-			counted, err = awaitClicks(ctx, n, answered) // or its last tallies would be stored in nginx's time
+		answered += s.requests
+		if err == nil {
+			// Wait here, so that the last tallies are not stored during nginx's round.
+			counted, err = awaitClicks(ctx, n, answered)
 		}
 		return s, err
 	}}
@@ -86,7 +91,8 @@ func droppedClicks(ctx context.Context, n *node) (int, error) {
 	return counts + detail, errors.Join(countsErr, detailErr)
 }
 
-// awaitClicks returns the clicks of all links, once there are as many as wrk had answers.
+// awaitClicks waits until the stats show at least the given number of clicks over all links, and returns the number
+// shown.
 func awaitClicks(ctx context.Context, n *node, least int) (int, error) {
 	client := api.NewClient(n.url, n.token)
 	defer client.Close()

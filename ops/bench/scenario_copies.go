@@ -14,40 +14,42 @@ import (
 const (
 	backupFile = "links.backup"
 
-	// copyingBudget is when no further round begins at a size, since one of a million links is long.
-	copyingBudget = 90 * time.Second
+	// copyingTimeLimit is the time after which no further round starts at one size. A round with a million links takes
+	// long.
+	copyingTimeLimit = 90 * time.Second
 )
 
-// copying is a box whose links are copied in each of the three ways.
+// copying holds a box whose links are copied by each of the copyMethods.
 type copying struct {
 	*scale
 	source *box
 }
 
-// copied is one round of one way.
+// copied is the result of one round of one copyMethod.
 type copied struct {
 	took time.Duration
-	// peaks has the resident memory of each of the way's processes, in MiB.
+	// peaks holds the peak resident memory of each of the method's processes, in MiB.
 	peaks []float64
 }
 
-type wayToCopy struct {
+type copyMethod struct {
 	name      string
 	processes []string
 	round     func(*copying, context.Context) (copied, error)
 }
 
-// Restore reads the file that backup leaves.
-var waysToCopy = []wayToCopy{
+// copyMethods are run in this order, because the restore reads the file that the backup writes.
+var copyMethods = []copyMethod{
 	{"catch-up", []string{"source", "new replica"}, (*copying).catchUp},
 	{"backup", []string{"node", "command"}, (*copying).backUp},
 	{"restore", []string{"command"}, (*copying).restore},
 }
 
-// measureCopies times catch-up, backup and restore, and compares their memory with that for a tenth of the links.
+// measureCopies times a new replica's catch-up, a backup and a restore. It compares their memory use with that for a
+// tenth as many links.
 func measureCopies(ctx context.Context, b *bench) (figures []figure, err error) {
-	if b.Links < leastSize {
-		return nil, fmt.Errorf("--links must be at least %d", leastSize)
+	if b.Links < minSize {
+		return nil, fmt.Errorf("--links must be at least %d", minSize)
 	}
 	if err := errors.Join(b.needDisk(), checkScaleRoom(b.Dir, 2*b.Links)); err != nil {
 		return nil, err
@@ -65,14 +67,14 @@ func measureCopies(ctx context.Context, b *bench) (figures []figure, err error) 
 	if err != nil {
 		return nil, err
 	}
-	for i, way := range waysToCopy {
-		name := fmt.Sprintf("%s of %s", way.name, comma(b.Links))
+	for i, method := range copyMethods {
+		name := fmt.Sprintf("%s of %s", method.name, comma(b.Links))
 		rate := figure{name: name + ", links a second", ours: medianOf(many[i], c.rate)}
 		if rounds := len(many[i]); rounds < b.Rounds {
 			rate.name += fmt.Sprintf(" (median of %d)", rounds)
 		}
 		figures = append(figures, rate)
-		for j, process := range way.processes {
+		for j, process := range method.processes {
 			peak := func(round copied) float64 { return round.peaks[j] }
 			figures = append(figures, figure{
 				name: name + ", " + process + "'s peak", unit: mebibytes, ours: medianOf(many[i], peak),
@@ -85,38 +87,40 @@ func measureCopies(ctx context.Context, b *bench) (figures []figure, err error) 
 
 func (c *copying) rate(round copied) float64 { return float64(c.size) / round.took.Seconds() }
 
-// measureAt grows the source, and returns the rounds of each way.
+// measureAt grows the source to size links, and returns the results of the rounds for each method.
 func (c *copying) measureAt(ctx context.Context, size int) ([][]copied, error) {
 	c.say("growing to " + comma(size) + " links")
 	if err := c.bulkLoad(ctx, c.source.token, size-c.size); err != nil {
 		return nil, err
 	}
 	c.size = size
-	if _, err := c.settle(ctx); err != nil {
+	if _, err := c.awaitQuiet(ctx); err != nil {
 		return nil, err
 	}
-	rounds := make([][]copied, len(waysToCopy))
-	for round, began := 1, time.Now(); round <= c.Rounds && time.Since(began) < copyingBudget; round++ {
-		for i, way := range waysToCopy {
-			result, err := c.afresh(ctx, way)
+	rounds := make([][]copied, len(copyMethods))
+	began := time.Now()
+	for round := 1; round <= c.Rounds && time.Since(began) < copyingTimeLimit; round++ {
+		for i, method := range copyMethods {
+			result, err := c.runAfterRestart(ctx, method)
 			if err != nil {
-				return nil, fmt.Errorf("%s of %s links, round %d: %w", way.name, comma(size), round, err)
+				return nil, fmt.Errorf("%s of %s links, round %d: %w", method.name, comma(size), round, err)
 			}
 			rounds[i] = append(rounds[i], result)
-			c.say(fmt.Sprintf("round %d, %s: %s a second", round, way.name, perSecond.format(c.rate(result))))
+			c.say(fmt.Sprintf("round %d, %s: %s a second", round, method.name, perSecond.format(c.rate(result))))
 		}
 	}
 	return rounds, nil
 }
 
-// afresh restarts the source before a round, so that its peak memory is that round's own.
-func (c *copying) afresh(ctx context.Context, way wayToCopy) (copied, error) {
+// runAfterRestart restarts the source and then runs one round, so that the source's peak memory reflects that round
+// alone.
+func (c *copying) runAfterRestart(ctx context.Context, method copyMethod) (copied, error) {
 	c.source.stop()
 	if err := errors.Join(c.runBox(ctx, c.source, c.source.dir, nil), flush(c.Dir)); err != nil {
 		return copied{}, err
 	}
 	c.node = c.source.scaleNode
-	return way.round(c, ctx)
+	return method.round(c, ctx)
 }
 
 func (c *copying) catchUp(ctx context.Context) (copied, error) {
@@ -156,21 +160,21 @@ func (c *copying) restore(ctx context.Context) (copied, error) {
 	if err != nil {
 		return copied{}, err
 	}
-	// As a new cluster, since the source still runs.
+	// Restore as a new cluster, because the source is still running.
 	result, err := c.timeCommand(ctx, dir, "restore", filepath.Join(c.source.dir, backupFile), "--data", "data", "--as-new-cluster")
 	if err != nil {
 		return copied{}, err
 	}
-	restored, err := c.startEdgeIn(ctx, dir, nil, []string{"serve", "--cluster-listen", anyClusterPort})
+	restored, err := c.startHTTPNodeIn(ctx, dir, nil, []string{"serve", "--cluster-listen", anyClusterPort})
 	if err != nil {
 		return copied{}, err
 	}
-	err = errors.Join(restored.checkCount(ctx, c.size), checkWitnesses(ctx, c.stored.witnesses, restored.url))
+	err = errors.Join(restored.checkCount(ctx, c.size), checkKnownLinks(ctx, c.stored.knownLinks, restored.url))
 	restored.stop()
 	return copied{result.took, []float64{result.peakMiB}}, errors.Join(err, os.RemoveAll(dir))
 }
 
-// loaderOf makes links in bulk on a box, and remembers them.
+// loaderOf returns a scale that creates links in bulk on a box, and records them.
 func (b *bench) loaderOf(x *box) *scale {
 	return &scale{bench: b, node: x.scaleNode, urls: madeUpURLs()}
 }

@@ -10,14 +10,15 @@ import (
 const (
 	linksSeries = `shortring_links{prefix="a"}`
 
-	// boundingCreateRate is above any rate seen. It sizes the check for free space.
+	// boundingCreateRate is higher than any rate of creates that has been measured. It is used to estimate the free
+	// space that a round needs.
 	boundingCreateRate = 30_000
 )
 
 //go:embed scripts/create.lua
 var createScript string
 
-// measureCreates is of a new node, which makes a file for each link.
+// measureCreates measures creates on a new node, which stores each link as a file.
 func measureCreates(ctx context.Context, b *bench) ([]figure, error) {
 	return b.compareCreates(ctx, "durable creates as files", ratioAtLeast(0.25))
 }
@@ -63,28 +64,29 @@ type createRounds struct {
 	batch int
 }
 
-// against has wrk create links on a node.
+// against returns a contender whose rounds make wrk create links on a node.
 func (r *createRounds) against(ctx context.Context, name string, n *node) *contender {
 	return &contender{name: name, round: r.onCleanDisk(func() (sample, error) {
 		creates := load{script: createScript, args: []string{n.token, urlStem(r.batch)}, cores: r.machine.cores}
-		return n.counted(ctx, linksSeries, func() (sample, error) { return r.wrk(ctx, n.webServer, creates) })
+		return n.verifiedRound(ctx, linksSeries, func() (sample, error) { return r.wrk(ctx, n.webServer, creates) })
 	})}
 }
 
-// inserts has pgbench insert single rows.
+// inserts returns a contender whose rounds make pgbench insert single rows.
 func (r *createRounds) inserts(ctx context.Context, database *postgres) *contender {
 	return &contender{name: "PostgreSQL", round: repeatIfStalled(r.onCleanDisk(func() (sample, error) {
 		return database.insert(ctx, r.batch, len(r.machine.cores))
 	}), r.say)}
 }
 
+// onCleanDisk wraps a round so that it gets a new batch number, and starts with enough free space and no dirty pages.
 func (r *createRounds) onCleanDisk(round func() (sample, error)) func() (sample, error) {
 	return func() (sample, error) {
 		r.batch++
 		if err := checkRoom(r.Dir, uint64(boundingCreateRate*r.Duration.Seconds())); err != nil {
 			return sample{}, err
 		}
-		// Or one side would pay for the pages that the other left dirty.
+		// Without this, one side would pay for the pages that the other left dirty.
 		if err := flush(r.Dir); err != nil {
 			return sample{}, err
 		}

@@ -16,26 +16,28 @@ import (
 )
 
 const (
-	// failoverLinks is far more than the router's cache holds, so that visits need a replica.
+	// failoverLinks is far more than the router's cache holds, so that most visits must reach a replica.
 	failoverLinks = 10 * api.MaxBulkItems
 
-	// The other clients visit. Writers rest, since each link is three files to remove afterwards.
+	// failoverWriters of the clients create links, and the others visit. Writers pause between creates, because each
+	// link leaves three files to remove afterwards.
 	failoverWriters = 4
-	writerRest      = 10 * time.Millisecond
+	writerPause     = 10 * time.Millisecond
 
 	// steadyLoad is how long the load runs before the kill, and again once writes are back.
 	steadyLoad      = time.Second
 	failoverTimeout = 30 * time.Second
 )
 
-// outage is what the clients of one router saw of the death of a leader.
+// outage records what the clients of one router saw when a leader was killed.
 type outage struct {
 	visits, failedVisits, failedCreates, serial atomic.Int64
 
 	mu sync.Mutex
-	// back is when the first create was acknowledged that began after dead.
+	// killed is when the leader was sent the signal, and dead is when it had exited. back is when the first create that
+	// began after dead was acknowledged.
 	killed, dead, back time.Time
-	made               []witness
+	made               []knownLink
 	firstFailure       error
 }
 
@@ -48,7 +50,7 @@ func measureFailover(ctx context.Context, b *bench) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	links, err := createWitnesses(ctx, boxes[0].client, failoverLinks)
+	links, err := createKnownLinks(ctx, boxes[0].client, failoverLinks)
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +68,11 @@ func measureFailover(ctx context.Context, b *bench) ([]figure, error) {
 			return nil, fmt.Errorf("round %d: %w", round, err)
 		}
 		gap := o.back.Sub(o.killed).Seconds() * 1e3
-		gaps, failedVisits, failedCreates = append(gaps, gap), failedVisits+o.failedVisits.Load(), failedCreates+o.failedCreates.Load()
-		b.say(fmt.Sprintf("round %d: writes back after %s; %d of %d visits failed", round, milliseconds.format(gap), o.failedVisits.Load(), o.visits.Load()))
+		gaps = append(gaps, gap)
+		failedVisits += o.failedVisits.Load()
+		failedCreates += o.failedCreates.Load()
+		b.say(fmt.Sprintf("round %d: writes back after %s; %d of %d visits failed",
+			round, milliseconds.format(gap), o.failedVisits.Load(), o.visits.Load()))
 		if o.firstFailure != nil {
 			b.say(fmt.Sprint("the first failure: ", o.firstFailure))
 		}
@@ -80,7 +85,7 @@ func measureFailover(ctx context.Context, b *bench) ([]figure, error) {
 	}, nil
 }
 
-func createWitnesses(ctx context.Context, client *api.Client, count int) (made []witness, err error) {
+func createKnownLinks(ctx context.Context, client *api.Client, count int) (made []knownLink, err error) {
 	for len(made) < count {
 		links := make([]api.NewLink, min(api.MaxBulkItems, count-len(made)))
 		for i := range links {
@@ -94,14 +99,15 @@ func createWitnesses(ctx context.Context, client *api.Client, count int) (made [
 			if result.Link == nil {
 				return nil, fmt.Errorf("bulk create: %w", result.Error)
 			}
-			made = append(made, witness{key: result.Link.Key, url: links[i].LongURL})
+			made = append(made, knownLink{key: result.Link.Key, url: links[i].LongURL})
 		}
 	}
 	return made, nil
 }
 
-// failOver is one round. It leaves three boxes running.
-func (b *bench) failOver(ctx context.Context, o *outage, boxes []*box, router *node, links []witness) error {
+// failOver runs one round: it kills the leader under load, checks that no acknowledged link was lost, and restarts the
+// killed box.
+func (b *bench) failOver(ctx context.Context, o *outage, boxes []*box, router *node, links []knownLink) error {
 	leader, err := leaderOf(ctx, boxes)
 	if err != nil {
 		return err
@@ -122,7 +128,7 @@ func (b *bench) failOver(ctx context.Context, o *outage, boxes []*box, router *n
 		return errors.Join(err, o.firstFailure)
 	}
 	survivor := boxes[slices.IndexFunc(boxes, func(x *box) bool { return x != leader })]
-	if err := checkWitnesses(ctx, o.made, survivor.url); err != nil {
+	if err := checkKnownLinks(ctx, o.made, survivor.url); err != nil {
 		return fmt.Errorf("an acknowledged link is lost: %w", err)
 	}
 	return b.runBox(ctx, leader, leader.dir, survivor)
@@ -137,7 +143,8 @@ func (o *outage) killUnderLoad(ctx context.Context, leader *box) error {
 		return err
 	}
 	o.mu.Lock()
-	o.killed, o.dead = killed, time.Now()
+	o.killed = killed
+	o.dead = time.Now()
 	o.mu.Unlock()
 	for !o.writesAreBack() {
 		if time.Since(killed) > failoverTimeout {
@@ -156,26 +163,29 @@ func (o *outage) writesAreBack() bool {
 	return !o.back.IsZero()
 }
 
-// keepCreating, like keepVisiting, lets its last request end, so that stopping the load fails none.
+// keepCreating creates links until loading ends. Like keepVisiting, it makes its requests with ctx, so that stopping
+// the load does not fail a request that is in flight.
 func (o *outage) keepCreating(ctx, loading context.Context, router *node) {
 	client := api.NewClient(router.url, router.token)
 	defer client.Close()
-	for pause(loading, writerRest) == nil {
-		url, began := urlStem(0)+strconv.FormatInt(o.serial.Add(1), 10), time.Now()
+	for pause(loading, writerPause) == nil {
+		url := urlStem(0) + strconv.FormatInt(o.serial.Add(1), 10)
+		began := time.Now()
 		link, err := client.CreateLink(ctx, api.NewLink{LongURL: url}, "")
 		if err != nil {
 			o.fail(&o.failedCreates, err)
 			continue
 		}
 		o.mu.Lock()
-		if o.made = append(o.made, witness{key: link.Key, url: url}); o.back.IsZero() && !o.dead.IsZero() && began.After(o.dead) {
+		o.made = append(o.made, knownLink{key: link.Key, url: url})
+		if o.back.IsZero() && !o.dead.IsZero() && began.After(o.dead) {
 			o.back = time.Now()
 		}
 		o.mu.Unlock()
 	}
 }
 
-func (o *outage) keepVisiting(ctx, loading context.Context, router *node, links []witness) {
+func (o *outage) keepVisiting(ctx, loading context.Context, router *node, links []knownLink) {
 	for loading.Err() == nil {
 		if err := links[int(o.visits.Add(1))%len(links)].check(ctx, router.url); err != nil {
 			o.fail(&o.failedVisits, err)

@@ -15,7 +15,8 @@ const (
 	shedSeries   = "shortring_writes_shed_total"
 )
 
-// measureFlood times cached redirects while far more creates come than the node can store. All share the cores.
+// measureFlood times cached redirects while far more creates arrive than the node can store. The node and both loads
+// share all cores.
 func measureFlood(ctx context.Context, b *bench) ([]figure, error) {
 	if err := b.needDisk(); err != nil {
 		return nil, err
@@ -29,12 +30,14 @@ func measureFlood(ctx context.Context, b *bench) ([]figure, error) {
 		return nil, err
 	}
 	visits, err := visitsTo(links, n.dir, b.machine.cores)
-	if err = errors.Join(err, checkRedirects(ctx, n.webServer, links)); err != nil {
+	err = errors.Join(err, checkRedirects(ctx, n.webServer, links))
+	if err != nil {
 		return nil, err
 	}
 	visits.threads = 1
 
-	rounds, floods := &createRounds{bench: b}, []sample{}
+	rounds := &createRounds{bench: b}
+	var floods []sample
 	ours := &contender{name: "shortring", round: rounds.onCleanDisk(func() (visited sample, err error) {
 		var group errgroup.Group
 		group.Go(func() error {
@@ -49,15 +52,16 @@ func measureFlood(ctx context.Context, b *bench) ([]figure, error) {
 		return nil, err
 	}
 	shedRate := func(s sample) float64 { return s.rate * float64(s.refused) / float64(s.requests) }
+	acceptedRate := func(s sample) float64 { return s.rate - shedRate(s) }
 	return []figure{
 		{name: "redirects in a flood of creates, p99", unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(50)},
 		{name: "redirects in that flood, a second", unit: perSecond, ours: ours.median(sample.perSecond)},
-		{name: "its creates accepted, a second", unit: perSecond, ours: medianOf(floods, func(s sample) float64 { return s.rate - shedRate(s) })},
+		{name: "its creates accepted, a second", unit: perSecond, ours: medianOf(floods, acceptedRate)},
 		{name: "its creates shed, a second", unit: perSecond, ours: medianOf(floods, shedRate)},
 	}, nil
 }
 
-// flood runs one round of creates, each of which must be stored or shed.
+// flood runs one round of creates, and checks that the node either stored or refused each of them.
 func (r *createRounds) flood(ctx context.Context, n *node) (sample, error) {
 	count := func() (stored, shed int, err error) {
 		stored, storedErr := n.metric(ctx, linksSeries)
@@ -69,14 +73,18 @@ func (r *createRounds) flood(ctx context.Context, n *node) (sample, error) {
 		return sample{}, err
 	}
 	s, err := r.wrk(ctx, n.webServer, load{
-		script: createScript, args: []string{n.token, urlStem(r.batch)}, cores: r.machine.cores, threads: 1, connections: floodClients, mayBeRefused: true,
+		script: createScript, args: []string{n.token, urlStem(r.batch)}, cores: r.machine.cores,
+		threads: 1, connections: floodClients, mayBeRefused: true,
 	})
 	if err != nil {
 		return sample{}, err
 	}
 	stored, shed, err := count()
-	if stored, shed = stored-storedBefore, shed-shedBefore; err == nil && (stored < s.requests-s.refused || shed < s.refused) {
-		err = fmt.Errorf("wrk counted %d creates and %d refusals, but %d were stored and %d shed", s.requests-s.refused, s.refused, stored, shed)
+	stored -= storedBefore
+	shed -= shedBefore
+	if err == nil && (stored < s.requests-s.refused || shed < s.refused) {
+		err = fmt.Errorf("wrk counted %d creates and %d refusals, but %d were stored and %d shed",
+			s.requests-s.refused, s.refused, stored, shed)
 	}
 	return s, err
 }

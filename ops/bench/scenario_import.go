@@ -14,10 +14,10 @@ import (
 	"time"
 )
 
-// maxImportMiB is the command's target, whatever the file's size.
+// maxImportMiB is the target for the import command's peak memory, for a file of any size.
 const maxImportMiB = 256
 
-// measureImport compares the rows that the command imports with PostgreSQL's committed inserts.
+// measureImport compares the rate at which the import command stores rows with PostgreSQL's rate of committed inserts.
 func measureImport(ctx context.Context, b *bench) ([]figure, error) {
 	ours, err := b.importer(ctx, b.Links/10)
 	if err != nil {
@@ -43,7 +43,7 @@ func measureImport(ctx context.Context, b *bench) ([]figure, error) {
 	}, nil
 }
 
-// measureImportScale compares an import with one of a tenth of the rows.
+// measureImportScale compares the time and memory of an import with those for a tenth as many rows.
 func measureImportScale(ctx context.Context, b *bench) ([]figure, error) {
 	few, err := b.importer(ctx, b.Links/10)
 	if err != nil {
@@ -64,10 +64,10 @@ func measureImportScale(ctx context.Context, b *bench) ([]figure, error) {
 	}, nil
 }
 
-// importer writes a file, which each of its rounds imports into an empty node.
+// importer writes a file of links, and returns a contender whose rounds each import that file into an empty node.
 func (b *bench) importer(ctx context.Context, rows int) (*contender, error) {
-	if b.Links < leastSize {
-		return nil, fmt.Errorf("--links must be at least %d", leastSize)
+	if b.Links < minSize {
+		return nil, fmt.Errorf("--links must be at least %d", minSize)
 	}
 	if err := errors.Join(b.needDisk(), checkScaleRoom(b.Dir, rows)); err != nil {
 		return nil, err
@@ -77,7 +77,8 @@ func (b *bench) importer(ctx context.Context, rows int) (*contender, error) {
 		return nil, err
 	}
 	file := linkFile{path: filepath.Join(dir, "links.csv"), rows: rows}
-	if file.path, err = filepath.Abs(file.path); err != nil {
+	file.path, err = filepath.Abs(file.path)
+	if err != nil {
 		return nil, err
 	}
 	err = file.write()
@@ -99,23 +100,23 @@ func (b *bench) importOnce(ctx context.Context, file linkFile) (sample, error) {
 	}
 	after, cpuErr := n.cpuTime()
 	peak, peakErr := n.peakResidentMiB()
-	err = errors.Join(cpuErr, peakErr, n.checkCount(ctx, file.rows), checkWitnesses(ctx, file.witnesses, n.url))
-	n.stop() // or its compactions would slow the next round
+	err = errors.Join(cpuErr, peakErr, n.checkCount(ctx, file.rows), checkKnownLinks(ctx, file.knownLinks, n.url))
+	n.stop() // If it kept running, its compactions would slow the next round.
 	return sample{
 		requests: file.rows, rate: float64(file.rows) / command.took.Seconds(), cpu: after - before,
 		command: command, nodePeakMiB: peak,
 	}, errors.Join(err, os.RemoveAll(n.dir))
 }
 
-// linkFile is a CSV such as another shortener exports.
+// linkFile is a CSV file of links, like one that another shortener exports.
 type linkFile struct {
-	path      string
-	rows      int
-	witnesses []witness
+	path       string
+	rows       int
+	knownLinks []knownLink
 }
 
 func (f *linkFile) write() error {
-	// The step shares no factor with the number of keys, so they come in no order and never repeat.
+	// keyStep has no common factor with keySpace, so the keys appear in a scattered order and never repeat.
 	const (
 		base     = 62
 		keySpace = base * base * base * base * base * base * base
@@ -125,11 +126,15 @@ func (f *linkFile) write() error {
 	if err != nil {
 		return err
 	}
-	out, urls, random := bufio.NewWriter(file), madeUpURLs(), rand.New(rand.NewPCG(2, 2))
+	out := bufio.NewWriter(file)
+	urls := madeUpURLs()
+	random := rand.New(rand.NewPCG(2, 2))
 	fmt.Fprintln(out, "key,url,title,tags,created_at,clicks")
-	created, number := time.Date(2015, time.January, 1, 0, 0, 0, 0, time.UTC), uint64(0)
+	created := time.Date(2015, time.January, 1, 0, 0, 0, 0, time.UTC)
+	number := uint64(0)
 	for row := range f.rows {
-		created, number = created.Add(10*time.Second), (number+keyStep)%keySpace
+		created = created.Add(10 * time.Second)
+		number = (number + keyStep) % keySpace
 		key := make([]byte, 0, keyBytes)
 		for rest := number; len(key) < keyBytes; rest /= base {
 			key = append(key, idAlphabet[rest%base])
@@ -139,7 +144,7 @@ func (f *linkFile) write() error {
 		fmt.Fprintf(out, "%s,%s,How long address %d gets short,\"news,campaign-%d\",%s,%d\n",
 			key, url, row, random.IntN(100), created.Format(time.RFC3339), random.IntN(500))
 		if row%tagEvery == 0 {
-			f.witnesses = append(f.witnesses, witness{key: string(key), url: string(url)})
+			f.knownLinks = append(f.knownLinks, knownLink{key: string(key), url: string(url)})
 		}
 	}
 	return errors.Join(out.Flush(), file.Close())

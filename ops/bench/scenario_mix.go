@@ -17,20 +17,22 @@ import (
 const (
 	visitsPerCreate = 100
 
-	// mixVisitors are connections enough to keep to the schedule through a pause of 7 ms.
+	// mixVisitors is the number of connections for visits. It is enough to keep sending on schedule while the node
+	// pauses for 7 ms.
 	mixVisitors = 256
 
-	// wrk's start and end take a little off each round's rate.
-	leastShareOfPace = 0.98
+	// minShareOfPace is the share of the offered rate that must be reached. It is below 1 because wrk's start and end
+	// lower each round's rate a little.
+	minShareOfPace = 0.98
 )
 
 //go:embed scripts/zipf.lua
 var zipfScript string
 
-// mix is a node under the design's peak load.
+// mix is a node under the peak load of visits and creates that shortring is designed for.
 type mix struct {
 	*scale
-	// created has a sample for each round.
+	// created holds the result of the creates in each round.
 	created []sample
 }
 
@@ -55,22 +57,27 @@ func (b *bench) startMix(ctx context.Context) (*mix, error) {
 	}
 	m := &mix{scale: &scale{bench: b, urls: madeUpURLs()}}
 	var err error
-	if m.node, err = m.foundNode(ctx); err != nil {
+	m.node, err = m.foundNode(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if err := m.bulkLoad(ctx, m.node.token, b.Links); err != nil {
 		return nil, err
 	}
-	return m, errors.Join(checkWitnesses(ctx, m.stored.witnesses, m.node.url), m.awaitIdle(ctx), m.publishKeys())
+	return m, errors.Join(checkKnownLinks(ctx, m.stored.knownLinks, m.node.url), m.awaitIdle(ctx), m.publishKeys())
 }
 
-// round fails unless every visit gets a 302 and every create is stored.
+// round runs visits and creates side by side for one round. It fails unless every visit gets a 302 and every create is
+// stored.
 func (m *mix) round(ctx context.Context) (sample, error) {
 	m.batch++
 	var group errgroup.Group
 	group.Go(func() error {
-		creates := load{script: createScript, args: []string{m.node.token, urlStem(m.batch)}, cores: m.machine.cores, threads: 1, pace: m.Pace / visitsPerCreate}
-		created, err := m.node.counted(ctx, linksSeries, func() (sample, error) { return m.wrk(ctx, m.node.webServer, creates) })
+		creates := load{
+			script: createScript, args: []string{m.node.token, urlStem(m.batch)},
+			cores: m.machine.cores, threads: 1, pace: m.Pace / visitsPerCreate,
+		}
+		created, err := m.node.verifiedRound(ctx, linksSeries, func() (sample, error) { return m.wrk(ctx, m.node.webServer, creates) })
 		m.created = append(m.created, created)
 		return err
 	})
@@ -84,8 +91,14 @@ func (m *mix) round(ctx context.Context) (sample, error) {
 func (m *mix) figures(ctx context.Context, name string, visits *contender) ([]figure, error) {
 	dropped, err := droppedClicks(ctx, m.node.node)
 	return []figure{
-		{name: name + ", redirects a second", ours: visits.median(sample.perSecond), peer: "offered", theirs: float64(m.Pace), target: ratioAtLeast(leastShareOfPace)},
-		{name: name + ", creates a second", ours: medianOf(m.created, sample.perSecond), peer: "offered", theirs: float64(m.Pace / visitsPerCreate), target: ratioAtLeast(leastShareOfPace)},
+		{
+			name: name + ", redirects a second", ours: visits.median(sample.perSecond),
+			peer: "offered", theirs: float64(m.Pace), target: ratioAtLeast(minShareOfPace),
+		},
+		{
+			name: name + ", creates a second", ours: medianOf(m.created, sample.perSecond),
+			peer: "offered", theirs: float64(m.Pace / visitsPerCreate), target: ratioAtLeast(minShareOfPace),
+		},
 		{name: name + ", redirects' p99", unit: milliseconds, ours: visits.median(sample.p99Millis), target: under(10)},
 		{name: name + ", creates' p99", unit: milliseconds, ours: medianOf(m.created, sample.p99Millis)},
 		{name: name + ", CPU for each redirect", unit: microseconds, ours: visits.median(sample.cpuMicros)},

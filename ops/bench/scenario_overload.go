@@ -18,31 +18,33 @@ import (
 )
 
 const (
-	// overloadCapMiB is the resident memory at which the node is killed, as a container's limit would have it.
+	// overloadCapMiB is the resident memory at which the node is killed, as it would be by a container's limit.
 	overloadCapMiB = 768
-	// overloadPeakMiB is the target.
+	// overloadPeakMiB is the target for the node's peak memory.
 	overloadPeakMiB = 640
 
-	// cachedLinks are more than the router's cache holds, so that it is full before the overload begins.
+	// cachedLinks is how many links are visited beforehand. It is more than the router's cache holds, so that the cache
+	// is full when the overload begins.
 	cachedLinks = 200_000
 
-	// rushLength is the start of a round, in which all 12,000 clients connect. Its visits are timed apart.
-	rushLength = 3 * time.Second
+	// rampUpLength is the first part of a round, in which all 12,000 clients connect. Visits in this part are reported
+	// separately.
+	rampUpLength = 3 * time.Second
 
 	uncachedVisitInterval = 5 * time.Millisecond
 	adminCallInterval     = 250 * time.Millisecond
 	memoryCheckInterval   = 10 * time.Millisecond
 )
 
-// overload is a node that gets every kind of costly request at once, and what its honest clients saw.
+// overload holds a node that receives every kind of costly request at once, and records what its ordinary clients see.
 type overload struct {
 	*bench
 	node *node
-	// unvisited are links that no cache has.
-	unvisited []witness
+	// unvisited holds the links that have not been visited yet, and so are in no cache.
+	unvisited []knownLink
 	loads     []*costlyLoad
-	// rushP99s has the p99 of the start of each round, in milliseconds.
-	rushP99s []float64
+	// rampUpP99s holds the p99 of the visits during each round's ramp-up, in milliseconds.
+	rampUpP99s []float64
 
 	failedVisits, failedAdminCalls atomic.Int64
 	firstFailure                   sync.Once
@@ -69,37 +71,45 @@ func measureOverload(ctx context.Context, b *bench) ([]figure, error) {
 	peak, err := o.node.peakResidentMiB()
 	return []figure{
 		{name: "overload, peak memory", unit: mebibytes, ours: peak, target: atMost(overloadPeakMiB)},
-		{name: "overload, uncached redirects' p99 once all have connected", unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(50)},
-		{name: "overload, their p99 while 12,000 clients connect", unit: milliseconds, ours: median(o.rushP99s), target: under(50)},
+		{
+			name: "overload, uncached redirects' p99 once all have connected", unit: milliseconds,
+			ours: ours.median(sample.p99Millis), target: under(50),
+		},
+		{name: "overload, their p99 while 12,000 clients connect", unit: milliseconds, ours: median(o.rampUpP99s), target: under(50)},
 		{name: "overload, failed redirects, all rounds", unit: plainCount, ours: float64(o.failedVisits.Load()), target: atMost(0)},
-		{name: "overload, an admin's failed bulk calls, all rounds", unit: plainCount, ours: float64(o.failedAdminCalls.Load()), target: atMost(0)},
+		{
+			name: "overload, an admin's failed bulk calls, all rounds", unit: plainCount,
+			ours: float64(o.failedAdminCalls.Load()), target: atMost(0),
+		},
 	}, err
 }
 
 func (o *overload) visitsPerRound() int {
-	return int((rushLength + o.Duration) / uncachedVisitInterval)
+	return int((rampUpLength + o.Duration) / uncachedVisitInterval)
 }
 
 // prepare starts the node, fills its caches, and makes the users and the links that the loads need.
 func (o *overload) prepare(ctx context.Context) (err error) {
-	if o.node, err = o.startNode(ctx, o.Dir, nil); err != nil {
+	o.node, err = o.startNode(ctx, o.Dir, nil)
+	if err != nil {
 		return err
 	}
 	client := api.NewClient(o.node.url, o.node.token)
 	defer client.Close()
-	links, err := createWitnesses(ctx, client, cachedLinks+o.Rounds*o.visitsPerRound())
+	links, err := createKnownLinks(ctx, client, cachedLinks+o.Rounds*o.visitsPerRound())
 	if err != nil {
 		return err
 	}
 	o.unvisited = links[cachedLinks:]
-	if err := checkWitnesses(ctx, links[:cachedLinks], o.node.url); err != nil {
+	if err := checkKnownLinks(ctx, links[:cachedLinks], o.node.url); err != nil {
 		return err
 	}
 	o.loads, err = costlyLoads(ctx, o.node, links[0].key)
 	return err
 }
 
-// enforceCap kills the node if its memory passes the cap, and says so. It returns when the context ends.
+// enforceCap watches the node's memory until the context ends. If the memory passes overloadCapMiB, it kills the node
+// and returns an error.
 func (o *overload) enforceCap(ctx context.Context) error {
 	for pause(ctx, memoryCheckInterval) == nil {
 		peak, err := o.node.peakResidentMiB()
@@ -114,7 +124,7 @@ func (o *overload) enforceCap(ctx context.Context) error {
 	return nil
 }
 
-// round starts every load anew, so that each round has their first rush too.
+// round runs one round. It starts every load afresh, so that each round includes a ramp-up.
 func (o *overload) round(ctx context.Context) (sample, error) {
 	running, stop := context.WithCancel(ctx)
 	var clients sync.WaitGroup
@@ -135,10 +145,10 @@ func (o *overload) round(ctx context.Context) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	const rushVisits = int(rushLength / uncachedVisitInterval)
-	rush, steady := latencies[:rushVisits], latencies[rushVisits:]
-	o.rushP99s = append(o.rushP99s, p99Of(rush).Seconds()*1e3)
-	o.say(fmt.Sprintf("the p99 of redirects was %v in the rush, and %v after it", p99Of(rush), p99Of(steady)))
+	const rampUpVisits = int(rampUpLength / uncachedVisitInterval)
+	duringRampUp, steady := latencies[:rampUpVisits], latencies[rampUpVisits:]
+	o.rampUpP99s = append(o.rampUpP99s, p99Of(duringRampUp).Seconds()*1e3)
+	o.say(fmt.Sprintf("the p99 of redirects was %v in the rush, and %v after it", p99Of(duringRampUp), p99Of(steady)))
 	return sample{requests: len(steady), rate: float64(len(steady)) / o.Duration.Seconds(), p99: p99Of(steady)}, nil
 }
 
@@ -172,7 +182,7 @@ func (o *overload) visitUncached(ctx context.Context) []time.Duration {
 	return latencies
 }
 
-// callAsAdmin makes one bulk call after another, each with a body over the size that needs no token.
+// callAsAdmin makes one bulk call after another. Each has a body larger than the router accepts without a token.
 func (o *overload) callAsAdmin(ctx context.Context) {
 	client := api.NewClient(o.node.url, o.node.token)
 	defer client.Close()

@@ -26,11 +26,13 @@ func measureReplicatedCreates(ctx context.Context, b *bench) ([]figure, error) {
 		return nil, err
 	}
 	rounds := &createRounds{bench: b}
-	three, one := rounds.against(ctx, "three replicas", leader.node), rounds.against(ctx, "one replica", alone)
+	three := rounds.against(ctx, "three replicas", leader.node)
+	one := rounds.against(ctx, "one replica", alone)
 	onLeader := three.round
 	three.round = func() (sample, error) {
 		s, err := onLeader()
-		// Or the other side's round would pay for what the followers have yet to apply.
+		// Wait for the followers to catch up. Otherwise the other side's round would pay for the entries that they
+		// still have to apply.
 		_, waitErr := leaderOf(ctx, boxes)
 		return s, errors.Join(err, waitErr)
 	}
@@ -43,7 +45,7 @@ func measureReplicatedCreates(ctx context.Context, b *bench) ([]figure, error) {
 	}, nil
 }
 
-// leaderOf waits until all of the boxes are current.
+// leaderOf waits until all of the boxes are up to date, and returns the one that leads.
 func leaderOf(ctx context.Context, boxes []*box) (*box, error) {
 	address, err := boxes[0].awaitReplicas(ctx, len(boxes))
 	if err != nil {

@@ -11,20 +11,20 @@ import (
 )
 
 const (
-	// The smallest cache that a router takes holds a few hundred of the cold keys.
+	// coldCacheSize is the smallest cache that a router accepts. It holds only a few hundred of the coldKeys.
 	coldKeys      = 50_000
 	coldCacheSize = "64KiB"
 
-	// leastMissPercent is the share of misses below which a round measures something else.
-	leastMissPercent = 95
+	// minMissPercent is the share of lookups that must miss the cache for a round to count as a measurement of misses.
+	minMissPercent = 95
 
 	hitsSeries   = "shortring_cache_hits_total"
 	missesSeries = "shortring_cache_misses_total"
 )
 
-// measureRouter compares a separate router's cached redirects with nginx's, and
-// its uncached ones with its cached. The shard shares wrk's core, so that whoever
-// answers wrk has exactly one.
+// measureRouter measures a router that runs apart from its shard. It compares the router's cached redirects with
+// nginx's, and its uncached redirects with its cached ones. The shard shares wrk's core, so that the server which
+// answers wrk always has exactly one core.
 func measureRouter(ctx context.Context, b *bench) ([]figure, error) {
 	wrkCore, serverCore, err := b.machine.twoCores()
 	if err != nil {
@@ -59,7 +59,7 @@ func measureRouter(ctx context.Context, b *bench) ([]figure, error) {
 		return nil, err
 	}
 	hot.name = "hot"
-	// In the middle, the hot rounds are next to both that they are compared with.
+	// The hot rounds go in the middle, so that they are next to both of the contenders that they are compared with.
 	if err := b.alternate(nginx, hot, cold); err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (b *bench) coldContender(ctx context.Context, router *node, shard *root, li
 		return nil, err
 	}
 	return &contender{name: "misses", round: func() (sample, error) {
-		before, err := readCrossings(ctx, router, shard)
+		before, err := readCacheUsage(ctx, router, shard)
 		if err != nil {
 			return sample{}, err
 		}
@@ -89,21 +89,23 @@ func (b *bench) coldContender(ctx context.Context, router *node, shard *root, li
 		if err != nil {
 			return sample{}, err
 		}
-		after, err := readCrossings(ctx, router, shard)
+		after, err := readCacheUsage(ctx, router, shard)
 		if err != nil {
 			return sample{}, err
 		}
-		s.crossings = crossings{hits: after.hits - before.hits, misses: after.misses - before.misses, shardCPU: after.shardCPU - before.shardCPU}
-		if s.misses == 0 || s.missPercent() < leastMissPercent {
-			return sample{}, fmt.Errorf("%d lookups missed the cache and %d hit it, but %d%% must miss", s.misses, s.hits, leastMissPercent)
+		s.cacheUsage = cacheUsage{
+			hits: after.hits - before.hits, misses: after.misses - before.misses, shardCPU: after.shardCPU - before.shardCPU,
+		}
+		if s.misses == 0 || s.missPercent() < minMissPercent {
+			return sample{}, fmt.Errorf("%d lookups missed the cache and %d hit it, but %d%% must miss", s.misses, s.hits, minMissPercent)
 		}
 		return s, nil
 	}}, nil
 }
 
-func readCrossings(ctx context.Context, router *node, shard *root) (crossings, error) {
+func readCacheUsage(ctx context.Context, router *node, shard *root) (cacheUsage, error) {
 	hits, hitsErr := router.metric(ctx, hitsSeries)
 	misses, missesErr := router.metric(ctx, missesSeries)
 	cpu, cpuErr := shard.cpuTime()
-	return crossings{hits: hits, misses: misses, shardCPU: cpu}, errors.Join(hitsErr, missesErr, cpuErr)
+	return cacheUsage{hits: hits, misses: misses, shardCPU: cpu}, errors.Join(hitsErr, missesErr, cpuErr)
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// measureStartup times the founding of a cluster, then weighs the node after a
-// round's length of rest.
+// measureStartup times how long a new node takes to found a cluster and answer. It then measures the node's memory
+// after it has been idle for the length of a round.
 func measureStartup(ctx context.Context, b *bench) ([]figure, error) {
 	var millis, resident []float64
 	for round := 1; round <= b.Rounds; round++ {
@@ -31,7 +31,8 @@ func measureStartup(ctx context.Context, b *bench) ([]figure, error) {
 			return nil, err
 		}
 		n.stop()
-		millis, resident = append(millis, took.Seconds()*1e3), append(resident, mib)
+		millis = append(millis, took.Seconds()*1e3)
+		resident = append(resident, mib)
 		b.say(fmt.Sprintf("round %d: %v, %s", round, took.Round(time.Millisecond), mebibytes.format(mib)))
 	}
 	return []figure{

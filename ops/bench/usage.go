@@ -10,10 +10,10 @@ import (
 	"time"
 )
 
-// clockTick is the unit of times in /proc, whatever the kernel's own rate.
+// clockTick is the unit of the times in /proc. It does not depend on the kernel's own tick rate.
 const clockTick = 10 * time.Millisecond
 
-// cpuTime is user and system time together, of all threads.
+// cpuTime returns the user and system CPU time that the server has used, over all of its threads.
 func (s *server) cpuTime() (time.Duration, error) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.pid))
 	if err != nil {
@@ -23,7 +23,7 @@ func (s *server) cpuTime() (time.Duration, error) {
 }
 
 func parseCPUTime(stat string) (time.Duration, error) {
-	// The name may hold spaces and brackets, so fields are counted from its end.
+	// The process's name may contain spaces and parentheses, so fields are counted from the end of the name.
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 	const userField, systemField = 11, 12
 	if len(fields) <= systemField {
@@ -53,14 +53,15 @@ func procMiB(path, name string) (float64, error) {
 	return kib / 1024, err
 }
 
-// procField reads a file of "name: value" lines.
+// procField returns the value for a name in a file of "name: value" lines.
 func procField(path, name string) (string, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return "", err
 	}
 	for line := range strings.Lines(string(text)) {
-		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+		key, value, _ := strings.Cut(line, ":")
+		if strings.TrimSpace(key) == name {
 			return strings.TrimSpace(value), nil
 		}
 	}

@@ -27,7 +27,7 @@ const (
 //go:embed scripts/visit.lua
 var visitScript string
 
-// startWithHotLinks starts a node that holds the hot keys.
+// startWithHotLinks starts a node, and creates on it the hotKeys links that are visited to measure cached redirects.
 func (b *bench) startWithHotLinks(ctx context.Context, cores []int) (*node, []api.Link, error) {
 	parent, err := b.fastestParent(hotKeys)
 	if err != nil {
@@ -41,8 +41,10 @@ func (b *bench) startWithHotLinks(ctx context.Context, cores []int) (*node, []ap
 	return n, links, err
 }
 
-// hotContenders starts nginx beside a node, and readies both to answer from memory.
-func (b *bench) hotContenders(ctx context.Context, n *node, links []api.Link, wrkCore, serverCore []int) (ours, peer *contender, err error) {
+// hotContenders starts nginx beside a node, checks that both redirect the links, and returns a contender for each.
+func (b *bench) hotContenders(
+	ctx context.Context, n *node, links []api.Link, wrkCore, serverCore []int,
+) (ours, peer *contender, err error) {
 	nginx, err := b.startNginx(ctx, links, serverCore, noAccessLog)
 	if err != nil {
 		return nil, nil, err
@@ -53,7 +55,7 @@ func (b *bench) hotContenders(ctx context.Context, n *node, links []api.Link, wr
 	}
 	visits, err := visitsTo(links, n.dir, wrkCore)
 	ours = &contender{name: "shortring", round: func() (sample, error) { return b.visit(ctx, n, visits) }}
-	// Its only answer below 400 is the 302.
+	// nginx needs no check by a metric, because the only status below 400 that it can send is the 302.
 	peer = &contender{name: "nginx", round: func() (sample, error) { return b.wrk(ctx, nginx, visits) }}
 	return ours, peer, err
 }
@@ -68,10 +70,10 @@ func hotFigures(name string, ours, peer *contender) []figure {
 
 // visit runs one round in which every answer must be a 302.
 func (b *bench) visit(ctx context.Context, n *node, visits load) (sample, error) {
-	return n.counted(ctx, redirectsSeries, func() (sample, error) { return b.wrk(ctx, n.webServer, visits) })
+	return n.verifiedRound(ctx, redirectsSeries, func() (sample, error) { return b.wrk(ctx, n.webServer, visits) })
 }
 
-// visitsTo leaves the keys in dir, and returns the load that cycles through them.
+// visitsTo writes the links' keys to a file in dir, and returns a load that visits them in turn.
 func visitsTo(links []api.Link, dir string, cores []int) (load, error) {
 	var lines []byte
 	for _, link := range links {
@@ -81,8 +83,8 @@ func visitsTo(links []api.Link, dir string, cores []int) (load, error) {
 	return load{script: visitScript, args: []string{path}, cores: cores}, os.WriteFile(path, lines, 0o600)
 }
 
-// createLinks passes over a key that differs from an earlier one only in
-// letter case, which nginx would refuse.
+// createLinks creates count links. If a key differs from an earlier one only in letter case, it creates another link in
+// its place, because nginx would refuse such a pair.
 func createLinks(ctx context.Context, n *node, count int) ([]api.Link, error) {
 	client := api.NewClient(n.url, n.token)
 	defer client.Close()
@@ -93,7 +95,8 @@ func createLinks(ctx context.Context, n *node, count int) ([]api.Link, error) {
 	for i := range links {
 		group.Go(func() (err error) {
 			for taken := true; taken; {
-				if links[i], err = client.CreateLink(ctx, api.NewLink{LongURL: urlStem(0) + strconv.Itoa(i)}, ""); err != nil {
+				links[i], err = client.CreateLink(ctx, api.NewLink{LongURL: urlStem(0) + strconv.Itoa(i)}, "")
+				if err != nil {
 					return fmt.Errorf("create a link: %w", err)
 				}
 				_, taken = foldedKeys.LoadOrStore(strings.ToLower(links[i].Key), true)
@@ -111,7 +114,8 @@ func checkRedirects(ctx context.Context, web *webServer, links []api.Link) error
 			return fmt.Errorf("%s: %w", web.name, err)
 		}
 		if got.status != http.StatusFound || got.header.Get("Location") != link.LongURL || got.header.Get("Cache-Control") != "no-store" {
-			return fmt.Errorf("%s answers /%s with %d %v, not an uncached 302 to %s", web.name, link.Key, got.status, got.header, link.LongURL)
+			return fmt.Errorf("%s answers /%s with %d %v, not an uncached 302 to %s",
+				web.name, link.Key, got.status, got.header, link.LongURL)
 		}
 	}
 	return nil

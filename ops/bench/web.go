@@ -12,7 +12,7 @@ import (
 
 const requestTimeout = 10 * time.Second
 
-// keptAlive has a connection for every client.
+// keptAlive is a transport that keeps a connection open for every client.
 var keptAlive = &http.Transport{MaxIdleConnsPerHost: clients}
 
 // webServer is a server that answers visits.
@@ -21,7 +21,8 @@ type webServer struct {
 	url, dir string
 }
 
-// startWeb waits for a 404, which shortring gives only once its shard leads.
+// startWeb starts a web server, and waits until it answers 404 for an unknown key. shortring does that only once its
+// shard has become the leader.
 func (b *bench) startWeb(ctx context.Context, p program, address string) (*webServer, error) {
 	url := "http://" + address
 	s, err := b.start(ctx, p, func(ctx context.Context) error {
@@ -40,7 +41,7 @@ type answer struct {
 	body   string
 }
 
-// get never follows a redirect, so nothing leaves this machine.
+// get fetches a URL. It never follows a redirect, so no request leaves this machine.
 func get(ctx context.Context, url string) (answer, error) {
 	return getThrough(ctx, keptAlive, url)
 }

@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// summaryScript prints exact figures, where wrk's own report rounds them.
+// summaryScript makes wrk print exact figures, because its own report rounds them.
 //
 //go:embed scripts/summary.lua
 var summaryScript string
@@ -24,24 +24,27 @@ var summaryScript string
 //go:embed scripts/pace.lua
 var paceScript string
 
-// load is what wrk sends, and from where.
+// load describes the requests that wrk sends, and the resources that it uses to send them.
 type load struct {
-	// script is the Lua that makes the requests, and args go to its init.
+	// script is the Lua script that makes the requests. args are passed to its init function.
 	script string
 	args   []string
-	// cores gets one thread each.
+	// cores lists the cores on which wrk runs, by default with one thread for each.
 	cores []int
-	// These are for a load that needs other than the usual.
+	// threads and connections override the defaults if they are not 0.
 	threads, connections int
-	mayBeRefused         bool
-	// pace is the requests a second of each thread. Without it, each is sent as the last is answered.
+	// mayBeRefused is true if a status of 400 or more does not fail the round.
+	mayBeRefused bool
+	// pace is how many requests each thread sends a second. If it is 0, a connection sends its next request as soon as
+	// the last is answered.
 	pace int
 }
 
 // wrk runs one round against a server.
 func (b *bench) wrk(ctx context.Context, target *webServer, l load) (sample, error) {
 	connections := cmp.Or(l.connections, clients)
-	script := filepath.Join(target.dir, fmt.Sprintf("load-%d.lua", connections)) // two loads may run at once
+	// Two loads may run at once, so the file's name includes the number of connections.
+	script := filepath.Join(target.dir, fmt.Sprintf("load-%d.lua", connections))
 	if l.pace > 0 {
 		l.script += fmt.Sprintf("local pace = %d\n%s", l.pace, paceScript)
 	}
@@ -80,7 +83,8 @@ func parseWrk(printed string, mayBeRefused bool) (sample, error) {
 		SocketErrors int `json:"socket_errors"`
 		StatusErrors int `json:"status_errors"`
 	}
-	switch err := json.Unmarshal([]byte(line), &summary); {
+	err := json.Unmarshal([]byte(line), &summary)
+	switch {
 	case err != nil:
 		return sample{}, fmt.Errorf("read the summary: %w", err)
 	case summary.SocketErrors > 0:

@@ -23,7 +23,7 @@ func TestParseWrk(t *testing.T) {
 	}
 }
 
-func TestParseWrkRefusesASpoiltRound(t *testing.T) {
+func TestParseWrkRefusesAFailedRound(t *testing.T) {
 	for _, c := range []struct{ from, to, want string }{
 		{`"socket_errors": 0`, `"socket_errors": 3`, "3 socket errors"},
 		{`"status_errors": 0`, `"status_errors": 7`, "7 answers of status 400"},
@@ -31,7 +31,8 @@ func TestParseWrkRefusesASpoiltRound(t *testing.T) {
 		{"summary", "", "no summary"},
 		{"}", "", "read the summary"},
 	} {
-		if _, err := parseWrk(strings.Replace(wrkOutput, c.from, c.to, 1), false); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err := parseWrk(strings.Replace(wrkOutput, c.from, c.to, 1), false)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}

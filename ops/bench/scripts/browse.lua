@@ -1,4 +1,5 @@
--- As visit.lua, but each key comes from four browsers. It follows browser.lua.
+-- Visits keys in turn, as visit.lua does, but requests each key with the headers of four
+-- random browsers. This script must be appended to browser.lua.
 local requests, last = {}, 0
 
 function init(args)

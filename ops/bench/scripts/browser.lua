@@ -5,7 +5,7 @@ local agents = {
   "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/1%02d.0",
 }
 
--- The headers of one of 160 browsers, which comes from one of 50 sites.
+-- Returns the request headers of one of 160 browsers, with a referrer from one of 50 sites.
 local function browserHeaders()
   return {
     ["User-Agent"] = agents[math.random(#agents)]:format(math.random(10, 49)),

@@ -1,4 +1,4 @@
--- Creates links with the token args[1]. Each URL is args[2] and a new number.
+-- Creates links with the token args[1]. Each URL is args[2] followed by a unique number.
 local threads = 0
 
 function setup(thread)

@@ -1,5 +1,5 @@
 
--- Sends pace requests a second on a fixed schedule. Those that are late go at once.
+-- Sends pace requests a second on a fixed schedule. A request that is overdue is sent at once.
 local ffi = require("ffi")
 ffi.cdef("int clock_gettime(int clock, long *time);")
 local monotonic, time, due = 1, ffi.new("long[2]"), nil

@@ -1,5 +1,5 @@
--- Visits the keys in the file args[1], in turn. The requests are built ahead, and
--- there is no response(), since either cost would make wrk the slower side.
+-- Visits the keys in the file args[1], in turn. The requests are built in advance, and there is
+-- no response() function, because either cost would make wrk slower than the server.
 local requests, last = {}, 0
 
 function init(args)

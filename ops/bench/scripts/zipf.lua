@@ -1,5 +1,5 @@
--- Visits keys from a file that has them end to end, the nth about 1/n as often as
--- the first. It follows browser.lua.
+-- Visits keys from a file of concatenated keys. The nth key is visited about 1/n as often as the
+-- first. This script must be appended to browser.lua.
 local keys, width, logCount
 local tails = {}
 
