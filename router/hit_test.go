@@ -73,7 +73,10 @@ func cachedVisitUnder(tb testing.TB, rules map[string]cluster.Limit, host, path 
 		label = "brand"
 	}
 	for _, key := range []string{"aK3x9Qz", "🍕", "docs"} {
-		record := link.Record{Key: link.Stored(key, label), URL: "https://example.com/a/path/too/long/for/a/buffer/on/the/stack/é", Revision: 1, State: link.Active, Expires: time.Now().Add(time.Hour)}
+		record := link.Record{
+			Key: link.Stored(key, label), URL: "https://example.com/a/path/too/long/for/a/buffer/on/the/stack/é",
+			Revision: 1, State: link.Active, Settings: link.Settings{Expires: time.Now().Add(time.Hour)},
+		}
 		_, err := wire.Put(tb.Context(), shard, record)
 		testkit.Must(tb, err)
 	}

@@ -44,7 +44,9 @@ func TestSweepChangesNothingForVisitors(t *testing.T) {
 	}
 	before, past := map[string]string{}, link.Stamp(time.Now().Add(-2*time.Hour))
 	for key, state := range states {
-		_, err := wire.Put(t.Context(), root, link.Record{Key: key, URL: "https://example.com/", Revision: 1, State: state, Created: past, Expires: past})
+		_, err := wire.Put(t.Context(), root, link.Record{
+			Key: key, URL: "https://example.com/", Revision: 1, State: state, Created: past, Settings: link.Settings{Expires: past},
+		})
 		testkit.Must(t, err)
 		testkit.Equal(t, "status", node.Visit("/"+key).Status, http.StatusGone)
 		before[key] = answers(key)

@@ -15,7 +15,9 @@ import (
 	"shortring/shard"
 )
 
-func TestTheFallbackOutlastsTheSweep(t *testing.T) {
+// startSwept has store put a link that expired long ago, and returns a shard that has swept that link, and its router.
+func startSwept(t *testing.T, key string, store func(wire.Records)) (wire.Records, *routertest.Node) {
+	t.Helper()
 	folder, err := cluster.OpenFolder(testkit.Dir(t))
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, folder.Close()) })
@@ -28,12 +30,8 @@ func TestTheFallbackOutlastsTheSweep(t *testing.T) {
 		testkit.Must(t, err)
 		return root
 	}
-	root, longAgo := open(0), link.Stamp(time.Now().AddDate(-1, 0, 0))
-	_, err = wire.Put(t.Context(), root, link.Record{
-		Key: "sale", URL: "https://example.com/sale", Revision: 1, State: link.Active, Created: longAgo, Expires: longAgo,
-		Options: link.Options{ExpiredURL: "https://example.com/over", ForwardPath: true},
-	})
-	testkit.Must(t, err)
+	root := open(0)
+	store(root)
 	testkit.Must(t, root.Close())
 
 	root = open(time.Hour)
@@ -41,8 +39,20 @@ func TestTheFallbackOutlastsTheSweep(t *testing.T) {
 	t.Cleanup(func() { testkit.Must(t, root.Close()) })
 	node := routertest.Start(t, root)
 	testkit.Eventually(t, "the link is swept", func() bool {
-		record, err := wire.Get(t.Context(), root, "sale")
+		record, err := wire.Get(t.Context(), root, key)
 		return err == nil && record.Swept
+	})
+	return root, node
+}
+
+func TestTheFallbackOutlastsTheSweep(t *testing.T) {
+	_, node := startSwept(t, "sale", func(root wire.Records) {
+		longAgo := link.Stamp(time.Now().AddDate(-1, 0, 0))
+		_, err := wire.Put(t.Context(), root, link.Record{
+			Key: "sale", URL: "https://example.com/sale", Revision: 1, State: link.Active, Created: longAgo,
+			Settings: link.Settings{Expires: longAgo, Options: link.Options{ExpiredURL: "https://example.com/over", ForwardPath: true}},
+		})
+		testkit.Must(t, err)
 	})
 	for _, path := range []string{"/sale", "/sale/shoes"} {
 		testkit.Equal(t, path, node.Visit(path).Header.Get("Location"), "https://example.com/over")

@@ -3,14 +3,17 @@ package main
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"shortring/internal/api"
 )
 
-// optionFlags are those that adding and editing a link share. One that is left out is nil, and "" or 0 takes its option off.
+// optionFlags are the flags that "link add" and "link edit" share. A flag that is left out is nil, and "" or 0 takes its
+// option off. A field that has the name of a field of api.LinkOptions sets that option, with no further code.
 type optionFlags struct {
 	Analytics    *string    `placeholder:"LEVEL" help:"What is kept of this link's visits: off, counts or full."`
 	Password     *string    `placeholder:"TEXT" help:"Ask visitors for this password first, or with \"\" no longer."`
@@ -23,18 +26,20 @@ type optionFlags struct {
 	UTMCampaign  *string    `name:"utm-campaign" placeholder:"TEXT" help:"Set utm_campaign."`
 	UTMTerm      *string    `name:"utm-term" placeholder:"TEXT" help:"Set utm_term."`
 	UTMContent   *string    `name:"utm-content" placeholder:"TEXT" help:"Set utm_content."`
-	Starts       *string    `aliases:"starts-at" placeholder:"TIME" help:"When the link opens: 2030-06-01 (that day's start, in UTC) or a time."`
+	StartsAt     *string    `name:"starts" aliases:"starts-at" placeholder:"TIME" help:"When the link opens: 2030-06-01 (that day's start, in UTC) or a time."`
 	ExpiredURL   *string    `placeholder:"URL" help:"Where the link leads once it has expired, or has no clicks left."`
 	MaxClicks    *int64     `placeholder:"N" help:"How many visits the link takes, or 0 for any number."`
 	Rule         []ruleFlag `sep:"none" placeholder:"'CONDITION… URL'" help:"Another destination, as in 'device=ios https://…', 'country=DE,AT language=de https://…' or 'weight=50 name=B https://…'. Repeat it: the first match wins. They replace all old rules, and \"\" leaves none."`
 }
 
-// options keeps those of the old campaign's parameters that no flag names.
+// options returns the options that the flags give. It keeps the parameters of the old campaign that no flag names.
 func (f optionFlags) options(old api.UTM) api.LinkOptions {
-	options := api.LinkOptions{
-		Analytics: optional(f.Analytics), Password: optional(f.Password), RedirectCode: optional(f.RedirectCode), CacheSeconds: optional(f.CacheSeconds),
-		ForwardQuery: optional(f.ForwardQuery), ForwardPath: optional(f.ForwardPath),
-		StartsAt: optional(f.Starts), ExpiredURL: optional(f.ExpiredURL), MaxClicks: optional(f.MaxClicks),
+	var options api.LinkOptions
+	for _, option := range api.Options {
+		flag := reflect.ValueOf(f).FieldByName(option.Field)
+		if flag.IsValid() && !flag.IsNil() {
+			option.Give(&options, reflect.Indirect(flag).Interface())
+		}
 	}
 	for field, flag := range map[*string]*string{
 		&old.Source: f.UTMSource, &old.Medium: f.UTMMedium, &old.Campaign: f.UTMCampaign, &old.Term: f.UTMTerm, &old.Content: f.UTMContent,
@@ -45,7 +50,8 @@ func (f optionFlags) options(old api.UTM) api.LinkOptions {
 		}
 	}
 	for _, rule := range f.Rule {
-		if options.Rules.Given = true; rule != (ruleFlag{}) {
+		options.Rules.Given = true
+		if rule != (ruleFlag{}) {
 			options.Rules.Value = append(options.Rules.Value, api.Rule(rule))
 		}
 	}
@@ -95,27 +101,38 @@ func (r ruleFlag) String() string {
 	return strings.Join(append(slices.DeleteFunc(words, func(word string) bool { return strings.HasSuffix(word, "=") || word == "weight=0" }), r.URL), " ")
 }
 
-// optionRows shows the options that are not the usual.
+// optionRows returns a row for each option that a link has.
 func optionRows(link api.Link) (rows [][]string) {
-	add := func(has bool, name, value string) {
-		if has {
-			rows = append(rows, row(name, value))
+	if link.Analytics != "full" {
+		rows = append(rows, row("analytics", link.Analytics))
+	}
+	if link.PasswordProtected {
+		rows = append(rows, row("password", "set"))
+	}
+	for _, option := range api.Options {
+		label := optionLabels.Replace(option.Name)
+		switch value := option.In(&link.ShownOptions).(type) {
+		case nil:
+		case bool:
+			rows = append(rows, row(label, "yes"))
+		case time.Time:
+			rows = append(rows, row(label, formatTime(value)))
+		case api.UTM:
+			rows = append(rows, row(label, value.Query()))
+		case []api.Rule:
+			for _, rule := range value {
+				rows = append(rows, row("rule", ruleFlag(rule).String()))
+			}
+		default:
+			text := fmt.Sprint(value)
+			if option.Name == "max_clicks" && link.ClicksLeft != nil {
+				text += fmt.Sprintf(", with %d left", *link.ClicksLeft)
+			}
+			rows = append(rows, row(label, text))
 		}
-	}
-	add(link.Analytics != "full", "analytics", link.Analytics)
-	add(link.PasswordProtected, "password", "set")
-	add(link.RedirectCode != 0, "redirect code", strconv.Itoa(link.RedirectCode))
-	add(link.CacheSeconds != 0, "cache seconds", strconv.Itoa(link.CacheSeconds))
-	add(link.ForwardQuery, "forward query", "yes")
-	add(link.ForwardPath, "forward path", "yes")
-	add(link.UTM != api.UTM{}, "utm", link.UTM.Query())
-	add(!link.StartsAt.IsZero(), "starts", formatTime(link.StartsAt))
-	add(link.ExpiredURL != "", "expired URL", link.ExpiredURL)
-	if link.ClicksLeft != nil {
-		add(true, "max clicks", fmt.Sprintf("%d, with %d left", link.MaxClicks, *link.ClicksLeft))
-	}
-	for _, rule := range link.Rules {
-		add(true, "rule", ruleFlag(rule).String())
 	}
 	return rows
 }
+
+// optionLabels turns an option's JSON name into the label of its row.
+var optionLabels = strings.NewReplacer("starts_at", "starts", "_url", " URL", "_", " ")

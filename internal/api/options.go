@@ -6,22 +6,26 @@ import (
 	"shortring/internal/link"
 )
 
-// These are the same in the API as in a record.
+// These types are the same in the API as in a record.
 type (
-	// Rule sends some visitors elsewhere.
+	// Rule sends some visitors to another destination.
 	Rule = link.Rule
-	// UTM is the parameters of a campaign.
+	// UTM holds the parameters of a campaign.
 	UTM = link.UTM
 )
 
-// LinkOptions can be given when a link is made, and changed later. Null, or an empty value, takes one off.
+// LinkOptions are the options that can be given when a link is made, and changed later. Null, or an empty value, takes
+// an option off. The comment on link.Options lists the places in which a new option is added.
+//
+// An option that has a label tag gets a control in the console's form, with the hint under it.
+// The form's template places the controls of the other options by hand.
 type LinkOptions struct {
 	Analytics    Optional[string] `json:"analytics,omitzero"`
 	Password     Optional[string] `json:"password,omitzero"`
 	RedirectCode Optional[int]    `json:"redirect_code,omitzero"`
-	CacheSeconds Optional[int]    `json:"cache_seconds,omitzero"`
-	ForwardQuery Optional[bool]   `json:"forward_query,omitzero"`
-	ForwardPath  Optional[bool]   `json:"forward_path,omitzero"`
+	CacheSeconds Optional[int]    `json:"cache_seconds,omitzero" label:"Cache time, in seconds" hint:"Cached visits are not counted."`
+	ForwardQuery Optional[bool]   `json:"forward_query,omitzero" label:"Forward the query" hint:"key?a=1 adds a=1 to the destination."`
+	ForwardPath  Optional[bool]   `json:"forward_path,omitzero" label:"Forward the path" hint:"key/a/b opens a/b under it."`
 	UTM          Optional[UTM]    `json:"utm,omitzero"`
 	StartsAt     Optional[string] `json:"starts_at,omitzero"`
 	ExpiredURL   Optional[string] `json:"expired_url,omitzero"`
@@ -29,7 +33,8 @@ type LinkOptions struct {
 	Rules        Optional[[]Rule] `json:"rules,omitzero"`
 }
 
-// ShownOptions are a link's options as the API shows them. Those that it does not have are left out.
+// ShownOptions are a link's options as the API shows, exports and imports them. Options that are not set are left out.
+// Each field has the JSON name and the type of its field in link.Options, except ClicksLeft, which is not an option.
 type ShownOptions struct {
 	RedirectCode int       `json:"redirect_code,omitempty"`
 	CacheSeconds int       `json:"cache_seconds,omitempty"`

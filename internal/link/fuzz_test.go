@@ -56,7 +56,8 @@ func FuzzRecordRoundTrip(f *testing.F) {
 		}
 		record := link.Record{
 			Key: "k", URL: url, Revision: revision, State: []link.State{link.Active, link.Disabled, link.Deleted, link.Erased}[state%4],
-			Owner: tag, Request: link.RequestID(revision), Created: at, Expires: at, Title: title, Tags: []string{tag, title},
+			Owner: tag, Request: link.RequestID(revision), Created: at,
+			Settings: link.Settings{Expires: at, Title: title, Tags: []string{tag, title}},
 		}
 		stored, err := record.Encode()
 		testkit.Must(t, err)

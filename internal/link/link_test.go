@@ -24,7 +24,7 @@ func TestGoldenRecords(t *testing.T) {
 		"https://example.com/?a=1&b=<2>\n" + `{"rev":1,"state":"active","owner":"u1","request":"00000000000000ff",` +
 			`"created":"2030-06-01T09:00:00.123456Z","expires":"2030-06-01T10:00:00.123456Z","title":"Café & \"bar\"","tags":["a"]}`: {
 			Key: "k", URL: "https://example.com/?a=1&b=<2>", Revision: 1, State: link.Active, Owner: "u1", Request: 255,
-			Created: created, Expires: created.Add(time.Hour), Title: `Café & "bar"`, Tags: []string{"a"},
+			Created: created, Settings: link.Settings{Expires: created.Add(time.Hour), Title: `Café & "bar"`, Tags: []string{"a"}},
 		},
 		"\n" + `{"url":"https://example.com/","rev":3,"state":"deleted","was":"disabled","editor":"u2","updated":"2030-06-01T09:00:00.123456Z"}`: {
 			Key: "k", URL: "https://example.com/", Revision: 3, State: link.Deleted, StateBefore: link.Disabled, Editor: "u2", Updated: created,

@@ -11,6 +11,17 @@ import (
 )
 
 // Options change what a visit to a link does. Most links have none.
+//
+// Besides the code that acts on it, a new option is added in six places, with the same JSON name in each.
+// TestEverySettingReachesEverySurface in cmd/shortring fails until all six have it.
+//
+//  1. A field at the end of this struct. It must be left out of the JSON when it is zero, so that the stored bytes and
+//     the fingerprints of other links stay the same.
+//  2. A field in api.LinkOptions, whose label and hint tags give it a control in the console.
+//  3. A field in api.ShownOptions.
+//  4. A line in setOptions, in router/internal/service/links/options.go, which names the function that validates it.
+//  5. A field in optionFlags, in cmd/shortring/link_options.go.
+//  6. An entry in router/internal/front/rest/openapi_options.json.
 type Options struct {
 	Analytics Analytics `json:"analytics,omitempty"`
 	// Unguessable says that the key is a long one, and so a secret.
@@ -33,11 +44,6 @@ type Options struct {
 // IsZero reports whether no option is set.
 func (o *Options) IsZero() bool {
 	return reflect.ValueOf(o).Elem().IsZero()
-}
-
-// Equal reports whether the options are the same.
-func (o *Options) Equal(other *Options) bool {
-	return reflect.DeepEqual(o, other)
 }
 
 // Destinations returns those besides the link's own URL.
@@ -105,8 +111,8 @@ func (a Analytics) String() string {
 	return string(a)
 }
 
-// Text is the same for equal options, and for no others.
-func (o Options) Text() string {
+// text returns a string that is the same for equal options, and for no others.
+func (o Options) text() string {
 	text, _ := json.Marshal(o) // fails only for types that options do not have
 	return string(text)
 }

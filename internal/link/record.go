@@ -7,12 +7,7 @@
 package link
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"shortring/internal/jsonrest"
@@ -48,10 +43,7 @@ type Record struct {
 	Request RequestID `json:"request,omitempty"`
 	Created time.Time `json:"created,omitzero"`
 	Updated time.Time `json:"updated,omitzero"`
-	Expires time.Time `json:"expires,omitzero"`
-	Title   string    `json:"title,omitempty"`
-	Tags    []string  `json:"tags,omitempty"`
-	Options Options   `json:"options,omitzero"`
+	Settings
 	// Clicks is the total that an import brought. It is no tally, so importing it again cannot double it.
 	Clicks int64 `json:"clicks,omitempty"`
 	// Spent is how many of the options' MaxClicks are gone. Spends counts the revisions that
@@ -124,49 +116,6 @@ func (r Record) TextBytes() int {
 		bytes += ruleBytes + len(rule.Name) + len(rule.Device) + len(rule.Country) + len(rule.Language)
 	}
 	return bytes
-}
-
-// Encode returns the record's stored form.
-func (r Record) Encode() ([]byte, error) {
-	out := bytes.NewBuffer(make([]byte, 0, len(r.URL)+256))
-	if !r.Tombstone() {
-		if strings.Contains(r.URL, "\n") {
-			return nil, fmt.Errorf("encode record %q: its URL holds a line break", r.Key)
-		}
-		out.WriteString(r.URL)
-		r.URL = ""
-	}
-	out.WriteByte('\n')
-	firstLine := out.Len()
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(&r); err != nil {
-		return nil, fmt.Errorf("encode record %q: %w", r.Key, err)
-	}
-	data := bytes.TrimSuffix(out.Bytes(), []byte("\n"))
-	if r.Unknown.IsZero() {
-		return data, nil
-	}
-	fields, err := r.Unknown.AddTo(data[firstLine:])
-	if err != nil {
-		return nil, fmt.Errorf("encode record %q: %w", r.Key, err)
-	}
-	return slices.Concat(data[:firstLine], fields), nil
-}
-
-// Decode reads the stored form of a key's record.
-func Decode(key string, data []byte) (Record, error) {
-	firstLine, rest, _ := bytes.Cut(data, []byte("\n"))
-	record := Record{Key: key, URL: string(firstLine)}
-	unknown, err := jsonrest.Unmarshal(rest, &record)
-	record.Unknown = unknown
-	if err == nil && (record.Revision == 0 || !slices.Contains([]State{Active, Disabled, Deleted, Erased}, record.State)) {
-		err = errors.New("no revision, or an unknown state")
-	}
-	if err != nil {
-		return Record{}, fmt.Errorf("decode record %q: %w", key, err)
-	}
-	return record, nil
 }
 
 // Clock tells the time. Tests pass in one of their own.

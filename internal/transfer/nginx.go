@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -115,7 +116,7 @@ func (w *nginxWriter) write(l api.LinkData) error {
 	var err error
 	why := w.whyLeftOut(l)
 	if why == "" {
-		location, _ := link.Record{URL: l.LongURL, Options: link.Options{UTM: l.UTM}}.Plan()
+		location, _ := link.Record{URL: l.LongURL, Settings: link.Settings{Options: link.Options{UTM: l.UTM}}}.Plan()
 		why, err = w.entry(l.Domain, "/"+l.Key, location)
 	}
 	switch lost := lostInNginx(l); {
@@ -184,20 +185,42 @@ func (w *nginxWriter) whyLeftOut(l api.LinkData) string {
 	case l.MaxClicks > 0:
 		return "has a limit of clicks"
 	}
+	for _, name := range optionsSet(&l.ShownOptions) {
+		if !slices.Contains(harmlessInNginx, name) && !slices.Contains(droppedInNginx, name) {
+			return "has " + name
+		}
+	}
 	return ""
 }
 
+// A link with an option that is in neither of these lists is left out, because that option may restrict who can open it.
+var (
+	// harmlessInNginx lists the options that the map honours, or that do nothing while a link is open.
+	harmlessInNginx = []string{"utm", "starts_at", "expired_url"}
+	// droppedInNginx lists the options without which a link still works as a plain redirect.
+	droppedInNginx = []string{"rules", "redirect_code", "cache_seconds", "forward_path", "forward_query"}
+)
+
+// optionsSet returns the names of the options that a link has.
+func optionsSet(shown *api.ShownOptions) (names []string) {
+	for _, option := range api.Options {
+		if option.In(shown) != nil {
+			names = append(names, option.Name)
+		}
+	}
+	return names
+}
+
+// lostInNginx names the settings of a link that its redirect in nginx lacks.
 func lostInNginx(l api.LinkData) string {
 	var lost []string
-	for _, option := range []struct {
-		name string
-		has  bool
-	}{
-		{"expiry", !l.ExpiresAt.IsZero()}, {"rules", len(l.Rules) > 0}, {"redirect_code", l.RedirectCode != 0},
-		{"cache_seconds", l.CacheSeconds != 0}, {"forward_path", l.ForwardPath}, {"forward_query", l.ForwardQuery},
-	} {
-		if option.has {
-			lost = append(lost, option.name)
+	if !l.ExpiresAt.IsZero() {
+		lost = append(lost, "expiry")
+	}
+	set := optionsSet(&l.ShownOptions)
+	for _, name := range droppedInNginx {
+		if slices.Contains(set, name) {
+			lost = append(lost, name)
 		}
 	}
 	return strings.Join(lost, ", ")

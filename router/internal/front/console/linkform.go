@@ -14,7 +14,8 @@ import (
 
 var ruleFields = []string{"rule_device", "rule_country", "rule_language", "rule_weight", "rule_name", "rule_url"}
 
-var linkFields = []editField{
+// linkFields lists what the edit form can change: the controls that its template places by hand, and the labelled options.
+var linkFields = append([]editField{
 	{name: "long_url", label: "Destination"}, {name: "title", label: "Title"}, {name: "tags", label: "Tags"},
 	{name: "starts_at", label: "Start"}, {name: "expires_at", label: "Expiry"},
 	{name: "max_clicks", label: "Click limit"}, {name: "expired_url", label: "Fallback URL"},
@@ -23,9 +24,8 @@ var linkFields = []editField{
 	{name: "password", label: "Password", controls: []string{"password", "no_password"}, spell: passwordMark, empty: "(none)", secret: true},
 	{name: "analytics", label: "Analytics", empty: "full"},
 	{name: "rules", label: "Rules", controls: ruleFields, spell: spellRules, empty: "(none)"},
-	{name: "redirect_code", label: "Redirect", empty: "302"}, {name: "cache_seconds", label: "Cache time, in seconds"},
-	{name: "forward_query", label: "Forward the query", empty: "off"}, {name: "forward_path", label: "Forward the path", empty: "off"},
-}
+	{name: "redirect_code", label: "Redirect", empty: "302"},
+}, labelledEditFields()...)
 
 func passwordMark(values url.Values) string {
 	return values.Get("password_mark")
@@ -48,28 +48,20 @@ func spellRules(values url.Values) string {
 
 // linkValues returns a link as its form shows it.
 func linkValues(link links.Editable, zone *time.Location) url.Values {
-	count := func(n int64) string { return strings.TrimPrefix(strconv.FormatInt(n, 10), "0") }
 	values := url.Values{
 		"password_mark": {link.PasswordMark}, "zone": {zone.String()},
 		"long_url": {link.LongURL}, "title": {link.Title}, "tags": {transfer.JoinTags(link.Tags)},
 		"utm_source": {link.UTM.Source}, "utm_medium": {link.UTM.Medium}, "utm_campaign": {link.UTM.Campaign},
 		"utm_term": {link.UTM.Term}, "utm_content": {link.UTM.Content},
-		"expired_url": {link.ExpiredURL}, "max_clicks": {count(link.MaxClicks)}, "analytics": {strings.TrimPrefix(link.Analytics, "full")},
-		"redirect_code": {count(int64(link.RedirectCode))}, "cache_seconds": {count(int64(link.CacheSeconds))},
+		"analytics": {strings.TrimPrefix(link.Analytics, "full")},
 	}
+	showOptions(values, &link.ShownOptions, zone)
 	if link.ExpiresAt != nil {
 		values.Set("expires_at", link.ExpiresAt.In(zone).Format(localTime))
 	}
-	if !link.StartsAt.IsZero() {
-		values.Set("starts_at", link.StartsAt.In(zone).Format(localTime))
-	}
-	for name, on := range map[string]bool{"forward_query": link.ForwardQuery, "forward_path": link.ForwardPath} {
-		if on {
-			values.Set(name, "on")
-		}
-	}
 	for _, rule := range link.Rules {
-		for i, value := range []string{rule.Device, rule.Country, rule.Language, count(int64(rule.Weight)), rule.Name, rule.URL} {
+		weight := strings.TrimPrefix(strconv.Itoa(rule.Weight), "0")
+		for i, value := range []string{rule.Device, rule.Country, rule.Language, weight, rule.Name, rule.URL} {
 			values.Add(ruleFields[i], value)
 		}
 	}
@@ -130,27 +122,22 @@ func (f *form) linkEdit(stored url.Values) api.LinkEdit {
 		return slices.ContainsFunc(names, func(name string) bool { return f.Get(name) != stored.Get(name) })
 	}
 	text := func(name string) api.Optional[string] { return given(changed(name), f.Get(name)) }
-	number := func(name string) int64 { return f.number(name, f.Get(name)) }
 	var rules []api.Rule
 	for _, row := range f.RuleRows() {
 		rules = append(rules, api.Rule{
 			Device: row.Device, Country: row.Country, Language: row.Language, Weight: int(f.number("rules", row.Weight)), Name: row.Name, URL: row.URL,
 		})
 	}
+	options := f.changedOptions(stored)
+	options.Password = given(f.checked("password") || f.checked("no_password"), f.Get("password"))
+	options.Rules = given(!slices.Equal(f.RuleRows(), (&form{Values: stored}).RuleRows()), rules)
+	options.UTM = given(changed("utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content"), api.UTM{
+		Source: f.Get("utm_source"), Medium: f.Get("utm_medium"), Campaign: f.Get("utm_campaign"),
+		Term: f.Get("utm_term"), Content: f.Get("utm_content"),
+	})
 	return api.LinkEdit{
 		LongURL: text("long_url"), Title: text("title"), Tags: given(changed("tags"), f.list("tags")),
-		ExpiresAt: given(changed("expires_at"), f.moment("expires_at")),
-		LinkOptions: api.LinkOptions{
-			Analytics: text("analytics"), Password: given(f.checked("password") || f.checked("no_password"), f.Get("password")),
-			RedirectCode: given(changed("redirect_code"), int(number("redirect_code"))), CacheSeconds: given(changed("cache_seconds"), int(number("cache_seconds"))),
-			ForwardQuery: given(changed("forward_query"), f.checked("forward_query")), ForwardPath: given(changed("forward_path"), f.checked("forward_path")),
-			UTM: given(changed("utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content"), api.UTM{
-				Source: f.Get("utm_source"), Medium: f.Get("utm_medium"), Campaign: f.Get("utm_campaign"), Term: f.Get("utm_term"), Content: f.Get("utm_content"),
-			}),
-			StartsAt: given(changed("starts_at"), f.moment("starts_at")), ExpiredURL: text("expired_url"),
-			MaxClicks: given(changed("max_clicks"), number("max_clicks")),
-			Rules:     given(!slices.Equal(f.RuleRows(), (&form{Values: stored}).RuleRows()), rules),
-		},
+		ExpiresAt: given(changed("expires_at"), f.moment("expires_at")), LinkOptions: options,
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	_ "embed"
 	"net/http"
 	"slices"
 	"strings"
@@ -22,9 +21,6 @@ import (
 )
 
 const basePath = "/api/v1"
-
-//go:embed openapi.json
-var openAPI []byte
 
 // API serves the routes.
 type API struct {
@@ -119,7 +115,7 @@ func (a *API) Handler() fasthttp.RequestHandler {
 		mux.Handle(route.method, basePath+route.path, a.measured(route.method+" "+basePath+route.path, a.authenticated(route)))
 	}
 	mux.GET(basePath+"/openapi.json", a.measured("GET "+basePath+"/openapi.json", func(ctx *fasthttp.RequestCtx) error {
-		reply.Bytes(ctx, http.StatusOK, "application/json", openAPI)
+		reply.Bytes(ctx, http.StatusOK, "application/json", openAPI())
 		return nil
 	}))
 	mux.NotFound = a.measured("other", func(*fasthttp.RequestCtx) error {

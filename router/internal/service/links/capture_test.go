@@ -91,7 +91,7 @@ func TestNodeOfAnEarlierReleaseFindsTheKeysUnderAForwarder(t *testing.T) {
 	service, admin := serviceUnder(t, beforeKeyStart{shardtest.Start(t)}, cluster.Open, cluster.Standby)
 	importTied(t, service, admin, "docs/install", "my-help/start")
 	forwarder := func(key string) claim {
-		return claim{field: "alias", record: link.Record{Key: key, Options: link.Options{ForwardPath: true}}}
+		return claim{field: "alias", record: link.Record{Key: key, Settings: link.Settings{Options: link.Options{ForwardPath: true}}}}
 	}
 	verdicts := service.findCaptures(t.Context(), author(admin, "bob"), []claim{forwarder("Docs"), forwarder("Help")})
 	testkit.Equal(t, "Docs is refused", isCapture(verdicts[0]), true)

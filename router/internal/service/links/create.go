@@ -230,9 +230,10 @@ func (c creation) taken(by link.Record) error {
 
 func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyKey string, now time.Time) (creation, error) {
 	c := creation{
-		record: link.Record{Revision: 1, State: link.Active, Owner: caller.User.ID, Created: link.Stamp(now), Options: link.Options{Unguessable: request.Unguessable}},
+		record: link.Record{Revision: 1, State: link.Active, Owner: caller.User.ID, Created: link.Stamp(now)},
 		reuse:  request.Reuse, repeatable: idempotencyKey != "",
 	}
+	c.record.Options.Unguessable = request.Unguessable
 	var err error
 	if c.label, err = caller.On(request.Domain).labelForNew(); err != nil {
 		return c, err
@@ -283,16 +284,20 @@ func (c creation) answeredBy(stored link.Record) (bool, error) {
 	return false, nil
 }
 
-// mayReuse reports whether a link has all that was asked for. Expiry and options
-// must match even if none were asked for, or a lasting link would quietly end.
+// mayReuse reports whether a stored link has all that was asked for. A title or tags that were not asked for make no
+// difference. Every other setting must match even if it was not asked for, or a lasting link could quietly end.
 func (c creation) mayReuse(stored link.Record) bool {
-	asked := c.record
-	// Those who have no token share one owner, and must learn nothing of each other.
-	if asked.Owner == access.Public.ID && (stored.Options.Private() || stored.Title != asked.Title || !link.SameTags(stored.Tags, asked.Tags)) {
+	_, label := link.Split(stored.Key)
+	if label != c.label || stored.URL != c.record.URL || !stored.Live(c.record.Created) {
 		return false
 	}
-	_, label := link.Split(stored.Key)
-	return label == c.label && stored.Live(asked.Created) && stored.URL == asked.URL && stored.Expires.Equal(asked.Expires) && stored.Options.Equal(&asked.Options) &&
-		(asked.Title == "" || stored.Title == asked.Title) &&
-		(len(asked.Tags) == 0 || link.SameTags(stored.Tags, asked.Tags))
+	if !stored.Unknown.IsZero() {
+		return false // A newer release may have given the link a setting that was not asked for.
+	}
+	wanted := c.record.Settings
+	if c.record.Owner == access.Public.ID {
+		// Callers with no token share one owner, and must learn nothing of each other.
+		return !stored.Options.Private() && wanted.Equal(stored.Settings)
+	}
+	return link.Settings{Title: stored.Title, Tags: stored.Tags}.Overlay(wanted).Equal(stored.Settings)
 }

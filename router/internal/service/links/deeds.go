@@ -1,6 +1,8 @@
 package links
 
 import (
+	"reflect"
+	"slices"
 	"strings"
 
 	"shortring/internal/audit"
@@ -22,8 +24,20 @@ func (c Caller) events(before, after link.Record) []audit.Event {
 	return []audit.Event{{Act: act, Subjects: []string{after.Key}}}
 }
 
+// recordFields has the JSON names of a record's fields, in the order in which they are stored.
+var recordFields = func() (names []string) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[link.Record]()) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return names
+}()
+
+// changedFields returns the JSON names of the fields in which two records differ, and then those of the options.
 func changedFields(before, after link.Record) []string {
-	return append(audit.Changed(before, after), audit.Changed(before.Options, after.Options)...)
+	names := append(audit.Changed(before, after), audit.Changed(before.Settings, after.Settings)...)
+	slices.SortFunc(names, func(a, b string) int { return slices.Index(recordFields, a) - slices.Index(recordFields, b) })
+	return append(names, audit.Changed(before.Options, after.Options)...)
 }
 
 func shownNames(fields []string) (names []string) {

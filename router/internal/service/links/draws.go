@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/rand/v2"
-	"slices"
-	"time"
 
 	"shortring/internal/link"
 	"shortring/internal/wire"
@@ -74,8 +72,9 @@ func planDraws(hashKey []byte, asked link.Record, idempotencyKey string, reuse b
 	if idempotencyKey == "" && !reuse {
 		return id, draws{}
 	}
-	fields := []string{"fields", asked.Owner, asked.Key, asked.URL, asked.Expires.Format(time.RFC3339Nano), asked.Title, asked.Options.Text()}
-	ofFields := keyedHash(hashKey, append(fields, foldedTags(asked.Tags)...)...)
+	settings := asked.Fingerprint()
+	fields := []string{"fields", asked.Owner, asked.Key, asked.URL, settings.Expires, settings.Title, settings.Options}
+	ofFields := keyedHash(hashKey, append(fields, settings.Rest...)...)
 	ofKey := keyedHash(hashKey, "idempotency", asked.Owner, idempotencyKey)
 
 	if idempotencyKey != "" {
@@ -85,16 +84,6 @@ func planDraws(hashKey []byte, asked link.Record, idempotencyKey string, reuse b
 		return id, draws{seed: ofFields}
 	}
 	return id, draws{seed: ofKey}
-}
-
-// foldedTags is the same for lists that have the same tags.
-func foldedTags(tags []string) []string {
-	folded := make([]string, len(tags))
-	for i, tag := range tags {
-		folded[i] = link.Fold(tag)
-	}
-	slices.Sort(folded)
-	return folded
 }
 
 func sameIdempotencyKey(a, b link.RequestID) bool {

@@ -17,10 +17,11 @@ func (s *Service) Erase(ctx context.Context, caller Caller, target Target) error
 	return err
 }
 
-// markErased keeps forward_path, so that the paths under the link still get 410, and nobody can take them.
+// markErased replaces a record by a new one, so that the JSON members which this release does not know go too.
+// It keeps forward_path, so that the paths under the link still get 410, and nobody can take them.
 func markErased(record *link.Record) error {
 	options := link.Options{ForwardPath: record.Options.ForwardPath}
-	*record = link.Record{Key: record.Key, Revision: record.Revision, State: link.Erased, Options: options}
+	*record = link.Record{Key: record.Key, Revision: record.Revision, State: link.Erased, Settings: link.Settings{Options: options}}
 	return nil
 }
 

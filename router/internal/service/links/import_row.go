@@ -58,11 +58,12 @@ func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now ti
 // drawFromRow lets a row with no key meet its link again. Clicks do not tell rows apart, since they grow between exports.
 func (c *creation) drawFromRow(hashKey []byte, created time.Time) {
 	r := &c.record
+	settings := r.Fingerprint()
 	identity := []string{
-		"import", r.Owner, c.label, r.URL, r.Title, string(r.State), r.Options.Text(),
-		link.Stamp(created).Format(time.RFC3339Nano), r.Expires.Format(time.RFC3339Nano),
+		"import", r.Owner, c.label, r.URL, settings.Title, string(r.State), settings.Options,
+		link.Stamp(created).Format(time.RFC3339Nano), settings.Expires,
 	}
-	seed := keyedHash(hashKey, append(identity, foldedTags(r.Tags)...)...)
+	seed := keyedHash(hashKey, append(identity, settings.Rest...)...)
 	// The upper half says which row it is, and the lower which call.
 	r.Request = link.RequestID(binary.BigEndian.Uint32(seed))<<32 | r.Request&math.MaxUint32
 	c.repeatable, c.draws = true, draws{seed: seed, long: r.Options.Unguessable, label: c.label}
@@ -149,14 +150,8 @@ func (s *Service) setContent(record *link.Record, caller Caller, row *api.LinkDa
 		return api.FieldErrorf(http.StatusBadRequest, "password_hash", "is not one from an export of shortring's")
 	}
 	record.Options = link.Options{Unguessable: row.Unguessable, Password: row.PasswordHash}
-	options := api.LinkOptions{
-		Analytics: api.Some(row.Analytics), RedirectCode: api.Some(row.RedirectCode), CacheSeconds: api.Some(row.CacheSeconds),
-		ForwardQuery: api.Some(row.ForwardQuery), ForwardPath: api.Some(row.ForwardPath), UTM: api.Some(row.UTM),
-		ExpiredURL: api.Some(row.ExpiredURL), MaxClicks: api.Some(row.MaxClicks), Rules: api.Some(row.Rules),
-	}
-	if !row.StartsAt.IsZero() {
-		options.StartsAt = api.Some(row.StartsAt.Format(time.RFC3339Nano))
-	}
+	options := api.RequestOptions(&row.ShownOptions)
+	options.Analytics = api.Some(row.Analytics)
 	// Elsewhere a limit counts all clicks that a link has had.
 	if record.Spent = row.Clicks; row.ClicksLeft != nil {
 		record.Spent = row.MaxClicks - min(row.MaxClicks, max(0, *row.ClicksLeft))

@@ -42,19 +42,14 @@ func (a *arrival) over(stored link.Record, whole bool) (next link.Record, change
 		next.State = link.Erased
 		return next, changedFields(stored, next)
 	}
-	if next.URL = from.URL; whole || from.Title != "" {
-		next.Title = from.Title
-	}
-	if (whole || len(from.Tags) > 0) && !link.SameTags(next.Tags, from.Tags) {
-		next.Tags = from.Tags
-	}
-	if whole || !from.Expires.IsZero() {
-		next.Expires = from.Expires
-	}
+	next.URL = from.URL
 	if whole {
-		next.Options = from.Options
-	} else if !from.Options.IsZero() {
-		next.Options = withOptions(next.Options, from.Options)
+		next.Settings = from.Settings
+	} else {
+		next.Settings = stored.Overlay(from.Settings)
+	}
+	if link.SameTags(next.Tags, stored.Tags) {
+		next.Tags = stored.Tags // Another order or letter case is no change.
 	}
 	setsState := a.row.State != ""
 	if lacksPassword(a.row) { // the link may have been given one since it arrived disabled
@@ -71,16 +66,6 @@ func (a *arrival) over(stored link.Record, whole bool) (next link.Record, change
 		return next, nil
 	}
 	return next, changedFields(stored, next)
-}
-
-// withOptions returns the options with those that are set among the others.
-func withOptions(options, others link.Options) link.Options {
-	for field, value := range reflect.ValueOf(others).Fields() {
-		if !value.IsZero() {
-			reflect.ValueOf(&options).Elem().FieldByIndex(field.Index).Set(value)
-		}
-	}
-	return options
 }
 
 // update overwrites the rows' links. It raises a link's clicks to its row's, and never adds the two.

@@ -36,7 +36,7 @@ func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
 			case answer.Err == nil:
 				l[part[i]] = lookup{record: &link.Record{
 					Key: found.Key, State: found.State, Owner: found.Owner, TakenDown: found.TakenDown,
-					Options: link.Options{ForwardPath: found.Options.ForwardPath},
+					Settings: link.Settings{Options: link.Options{ForwardPath: found.Options.ForwardPath}},
 				}}
 			case !errors.Is(answer.Err, wire.ErrAbsent):
 				l[part[i]] = lookup{err: answer.Err}

@@ -51,6 +51,7 @@ func unlessEmpty[T any](parse func(string) (T, error)) func(string) (T, error) {
 	}
 }
 
+// setOptions validates the options that are given, and sets them in the record.
 func (s *Service) setOptions(caller Caller, record *link.Record, given api.LinkOptions) error {
 	const maxMaxClicks = 1 << 40
 	o := &record.Options
@@ -136,13 +137,12 @@ func (s *Service) hashPassword(record link.Record, typed string) (string, error)
 }
 
 func showOptions(record link.Record) api.ShownOptions {
-	o := record.Options
-	shown := api.ShownOptions{
-		RedirectCode: o.RedirectCode, CacheSeconds: o.CacheSeconds, ForwardQuery: o.ForwardQuery, ForwardPath: o.ForwardPath, UTM: o.UTM,
-		StartsAt: o.Starts, ExpiredURL: o.ExpiredURL, MaxClicks: o.MaxClicks, Rules: o.Rules,
+	if record.Options.IsZero() {
+		return api.ShownOptions{} // Most links have no options, and are spared the copying.
 	}
-	if o.MaxClicks > 0 {
-		shown.ClicksLeft = new(max(0, o.MaxClicks-record.Spent))
+	shown := api.ShowOptions(record.Options)
+	if shown.MaxClicks > 0 {
+		shown.ClicksLeft = new(max(0, shown.MaxClicks-record.Spent))
 	}
 	return shown
 }

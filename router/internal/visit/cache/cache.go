@@ -200,6 +200,18 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 	return entry, err
 }
 
+// read fetches the fields of a key's record that a visit needs.
+func (c *Cache) read(ctx context.Context, key string) (link.Record, error) {
+	results, err := c.source.Peek(ctx, []string{key})
+	if err != nil {
+		return link.Record{}, err
+	}
+	if results[0].Err != nil {
+		return link.Record{}, results[0].Err
+	}
+	return link.DecodeForVisit(key, results[0].Data)
+}
+
 // stale returns a link that may be served while its shard does not answer, or nil.
 func (c *Cache) stale(key string, hash uint64) *Entry {
 	held, _ := c.entries.Get(hash)
