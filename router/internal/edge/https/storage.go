@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,24 +12,29 @@ import (
 
 	"github.com/caddyserver/certmagic"
 
+	"shortring/internal/jsonrest"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 )
 
 const (
-	// keyPrefix makes the records the system's own, and so the root's.
+	// keyPrefix begins the keys of these records. Its "=" makes them system records, which the root holds.
 	keyPrefix = "=tls-"
 
+	// callTimeout limits each read and write on the root.
 	callTimeout = 10 * time.Second
 )
 
-// item is the content of a record. One that was deleted has no value.
+// item is the content of one record: a value that certmagic stores under a name. A deleted item has no value.
 type item struct {
 	Name     string    `json:"name"`
 	Value    []byte    `json:"value,omitempty"`
 	Modified time.Time `json:"modified"`
 
+	// revision is that of the item's record, or 0 if the name was never written.
 	revision uint64
+	// These hold the JSON members that this release does not know, so that replace can write them back.
+	unknownInRecord, unknownInContent jsonrest.Unknown
 }
 
 // storage keeps certmagic's accounts, certificates, challenges and locks as records on the root.
@@ -38,7 +42,7 @@ type storage struct {
 	root wire.Records
 
 	mu sync.Mutex
-	// releases has a function for each lock that this router holds.
+	// releases holds, for each lock that this router has, the function that releases it.
 	releases map[string]func() error
 }
 
@@ -46,13 +50,13 @@ func newStorage(root wire.Records) *storage {
 	return &storage{root: root, releases: map[string]func() error{}}
 }
 
-// keyOf hashes, since a name may be longer than a key.
+// keyOf returns the key of the record for a name. It hashes the name, which may be longer than a key can be.
 func keyOf(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return keyPrefix + hex.EncodeToString(sum[:16])
 }
 
-// read returns an item with no value for a name that was never written.
+// read returns the item with this name. If the name was never written, the item has no value.
 func (s *storage) read(ctx context.Context, name string) (item, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -60,24 +64,28 @@ func (s *storage) read(ctx context.Context, name string) (item, error) {
 	if errors.Is(err, wire.ErrAbsent) {
 		return item{Name: name}, nil
 	}
-	found := item{revision: record.Revision}
+	found := item{revision: record.Revision, unknownInRecord: record.Unknown}
 	if err == nil {
-		err = json.Unmarshal(record.Content, &found)
+		found.unknownInContent, err = jsonrest.Unmarshal(record.Content, &found)
 	}
 	return found, err
 }
 
-// replace fails with wire.ErrConflict unless old is still the stored item.
+// replace gives an item a new value. It fails with wire.ErrConflict if the item has changed since old was read.
 func (s *storage) replace(ctx context.Context, old item, value []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	content, err := json.Marshal(item{Name: old.Name, Value: value, Modified: time.Now().UTC()})
-	if err == nil {
-		_, err = wire.Put(ctx, s.root, link.Record{Key: keyOf(old.Name), Revision: old.revision + 1, State: link.Active, Content: content})
+	content, err := jsonrest.Marshal(&item{Name: old.Name, Value: value, Modified: time.Now().UTC()}, old.unknownInContent)
+	if err != nil {
+		return err
 	}
+	_, err = wire.Put(ctx, s.root, link.Record{
+		Key: keyOf(old.Name), Revision: old.revision + 1, State: link.Active, Content: content, Unknown: old.unknownInRecord,
+	})
 	return err
 }
 
+// existing is read, but fails with fs.ErrNotExist for an item that has no value, as certmagic expects.
 func (s *storage) existing(ctx context.Context, name string) (item, error) {
 	found, err := s.read(ctx, name)
 	if err == nil && found.Value == nil {
@@ -117,7 +125,8 @@ func (s *storage) Stat(ctx context.Context, name string) (certmagic.KeyInfo, err
 	return certmagic.KeyInfo{Key: name, Modified: found.Modified, Size: int64(len(found.Value)), IsTerminal: true}, err
 }
 
-// List is how certmagic looks for an account when it has no e-mail address, and we always give it one.
+// List is not supported. certmagic calls it only to look for an account when it has no e-mail address, and it is always
+// given an address.
 func (s *storage) List(context.Context, string, bool) ([]string, error) {
 	return nil, errors.ErrUnsupported
 }
