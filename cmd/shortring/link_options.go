@@ -12,8 +12,8 @@ import (
 	"shortring/internal/api"
 )
 
-// optionFlags are the flags that "link add" and "link edit" share. A flag that is left out is nil, and "" or 0 takes its
-// option off. A field that has the name of a field of api.LinkOptions sets that option, with no further code.
+// optionFlags are the flags that "link add" and "link edit" share. A flag that is left out is nil, and "" or 0 takes
+// its option off. A field that has the name of a field of api.LinkOptions sets that option, with no further code.
 type optionFlags struct {
 	Analytics    *string    `placeholder:"LEVEL" help:"What is kept of this link's visits: off, counts or full."`
 	Password     *string    `placeholder:"TEXT" help:"Ask visitors for this password first, or with \"\" no longer."`

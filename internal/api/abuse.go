@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// The modes, which say what becomes of a host that no entry covers.
+// The modes of blocking. The mode decides for a host that no entry covers.
 const (
-	BlocklistMode = "blocklist" // links may lead to it
-	AllowlistMode = "allowlist" // they may not
+	BlocklistMode = "blocklist" // Links may lead to such a host.
+	AllowlistMode = "allowlist" // Links may not lead to such a host.
 )
 
 // Block says whether links may lead to a host and its subdomains.
@@ -21,23 +21,23 @@ type Block struct {
 	CreatedAt time.Time `json:"created_at"`
 }
 
-// NewBlock asks for an entry.
+// NewBlock asks for a host to be blocked or, with Allow, to be allowed.
 type NewBlock struct {
 	Host   string `json:"host"`
 	Allow  bool   `json:"allow,omitempty"`
 	Reason string `json:"reason,omitempty"`
 }
 
-// BlockMode sets the mode.
+// BlockMode asks for BlocklistMode or AllowlistMode.
 type BlockMode struct {
 	Mode string `json:"mode"`
 }
 
-// Blocks is all entries.
+// Blocks holds the mode of blocking, and all blocked and allowed hosts.
 type Blocks struct {
 	Mode  string  `json:"mode"`
 	Items []Block `json:"items"`
-	// HostsInFiles counts those in the blocklists of the router that answers.
+	// HostsInFiles counts the hosts in the blocklist files of the router that answers.
 	HostsInFiles int `json:"hosts_in_files"`
 }
 
@@ -51,7 +51,8 @@ func (b Blocks) Allowed() (hosts []string) {
 	return hosts
 }
 
-// Takedown disables the links of an owner, to a host, or both; or with Lift, undoes that.
+// Takedown asks to disable all links of an owner, all links to a host, or those that match both. With Lift, it asks to
+// undo that.
 type Takedown struct {
 	Owner  string `json:"owner,omitempty"`
 	Host   string `json:"host,omitempty"`
@@ -59,7 +60,7 @@ type Takedown struct {
 	Cursor string `json:"cursor,omitempty"`
 }
 
-// Progress answers one step of a change to any number of links. The change is whole when NextCursor is nil.
+// Progress answers one step of a change to any number of links. The change is complete when NextCursor is nil.
 type Progress struct {
 	Changed    int     `json:"changed"`
 	NextCursor *string `json:"next_cursor"`
@@ -80,7 +81,7 @@ func (c *Client) RemoveBlock(ctx context.Context, host string) error {
 	return c.do(ctx, request{method: http.MethodDelete, path: "blocks/" + url.PathEscape(host)}, nil)
 }
 
-// SetBlockMode sets the mode.
+// SetBlockMode sets the mode of blocking.
 func (c *Client) SetBlockMode(ctx context.Context, mode string) (Blocks, error) {
 	return call[Blocks](ctx, c, request{method: http.MethodPatch, path: "blocks", body: BlockMode{Mode: mode}})
 }

@@ -7,24 +7,24 @@ import (
 	"time"
 )
 
-// Backup tells the cluster of a backup that is whole.
+// Backup tells the cluster that a complete backup has been taken.
 type Backup struct {
 	Began time.Time `json:"began"`
 }
 
-// Dump returns a prefix's dump as it is made, which the caller must close. Only the context limits its time.
+// Dump returns a stream of a prefix's dump, which the caller must close. Only the context limits how long it takes.
 func (c *Client) Dump(ctx context.Context, prefix string) (io.ReadCloser, error) {
-	unhurried := *c.http
-	unhurried.Timeout = 0
-	return c.send(ctx, &unhurried, request{method: http.MethodGet, path: prefixPath(prefix) + "/dump"})
+	withoutTimeout := *c.http
+	withoutTimeout.Timeout = 0
+	return c.send(ctx, &withoutTimeout, request{method: http.MethodGet, path: prefixPath(prefix) + "/dump"})
 }
 
-// AcceptLoss gives up the clicks and audit entries that every replica of a prefix has lost.
+// AcceptLoss tells a prefix to go on without the clicks and audit events that all its replicas have lost.
 func (c *Client) AcceptLoss(ctx context.Context, prefix string) (Prefix, error) {
 	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/accept-loss"})
 }
 
-// RecordBackup has status and the metrics show a backup.
+// RecordBackup reports a backup, so that the status and the metrics show it.
 func (c *Client) RecordBackup(ctx context.Context, backup Backup) error {
 	return c.do(ctx, request{method: http.MethodPost, path: "backups", body: backup}, nil)
 }

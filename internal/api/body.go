@@ -9,14 +9,14 @@ import (
 	"unicode/utf8"
 )
 
-// MaxBodyBytes is the limit of any request that is not a bulk one.
+// MaxBodyBytes limits the body of every request that is not a bulk request.
 const MaxBodyBytes = 64 << 10
 
-// maxElements bounds the items of all arrays in one link or request. It is twice what a bulk call's keys can be.
+// maxElements limits the items of all arrays in one link or request. It is twice the keys that a bulk call may have.
 const maxElements = 2 * MaxBulkItems
 
-// CheckBody refuses an object that would swell as it is decoded, and what the decoder would pass
-// without a word: it reads null as an empty object, and turns broken text into U+FFFD.
+// CheckBody refuses a body that would take too much memory once it is decoded. It also refuses what the decoder would
+// accept silently: the decoder reads null as an empty object, and turns broken text into U+FFFD.
 func CheckBody(body []byte) error {
 	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
 		return errors.New("must be a JSON object")
@@ -24,7 +24,8 @@ func CheckBody(body []byte) error {
 	if !utf8.Valid(body) {
 		return errors.New("is not valid UTF-8")
 	}
-	if items := ShapeOf(body).Elements; items > maxElements {
+	items := ShapeOf(body).Elements
+	if items > maxElements {
 		return fmt.Errorf("has %d items in its arrays, and may have %d", items, maxElements)
 	}
 	if half := loneSurrogate(body); half != nil {
@@ -45,7 +46,7 @@ func loneSurrogate(text []byte) []byte {
 		first := escapedRune(text)
 		switch {
 		case !utf16.IsSurrogate(first):
-			text = text[2:] // so that an escaped backslash begins no escape
+			text = text[2:] // Skip both bytes, so that an escaped backslash does not begin another escape.
 		case utf16.DecodeRune(first, escapedRune(text[escapeBytes:])) == utf8.RuneError:
 			return text[:escapeBytes]
 		default:

@@ -11,7 +11,7 @@ const (
 	MaxBulkItems = 1000
 	MaxBulkBytes = 8 << 20
 
-	// MaxBulkPasswords keeps a call's hashing to a few seconds.
+	// MaxBulkPasswords limits the links with a password in one call, so that hashing takes only a few seconds.
 	MaxBulkPasswords = 100
 )
 
@@ -40,7 +40,7 @@ type BulkResults struct {
 	Results []BulkResult `json:"results"`
 }
 
-// BulkResult is what a call for that one item would have answered.
+// BulkResult is the answer that a call for this item alone would have got.
 type BulkResult struct {
 	Status int      `json:"status"`
 	Link   *Link    `json:"link,omitempty"`
@@ -64,7 +64,7 @@ func (c *Client) DeleteLinks(ctx context.Context, keys []string) (BulkResults, e
 	return c.bulk(ctx, len(keys), request{method: http.MethodPost, path: "links/bulk-delete", body: BulkDelete{Keys: keys}})
 }
 
-// bulk makes sure of one result an item, since callers pair them by place.
+// bulk makes a bulk call. It fails unless there is one result for each item, because callers pair them by position.
 func (c *Client) bulk(ctx context.Context, items int, r request) (BulkResults, error) {
 	answer, err := call[BulkResults](ctx, c, r)
 	if err == nil && len(answer.Results) != items {

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// maxReplyBytes is above the largest page that a server sends.
+	// maxReplyBytes limits how much of a reply is read. It is above the largest page that a server sends.
 	maxReplyBytes = 64 << 20
 
-	// callTimeout is well above the time after which a server gives up by itself.
+	// callTimeout limits a call. It is well above the time after which a server gives up by itself.
 	callTimeout = time.Minute
 )
 
@@ -35,12 +35,12 @@ func NewClient(server, token string) *Client {
 	return &Client{server: strings.TrimRight(server, "/"), token: token, http: &http.Client{
 		Timeout:   callTimeout,
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64},
-		// Following one would turn a write into a GET, and report it done.
+		// Following a redirect would turn a write into a GET, and then report the write as done.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
 
-// CreateLink makes a link. Calls that share an idempotency key make one between them.
+// CreateLink makes a link. Calls that have the same idempotency key make only one link between them.
 func (c *Client) CreateLink(ctx context.Context, link NewLink, idempotencyKey string) (Link, error) {
 	return call[Link](ctx, c, request{method: http.MethodPost, path: "links", header: idempotent(idempotencyKey), body: link})
 }
@@ -57,7 +57,7 @@ func (c *Client) Link(ctx context.Context, key string) (Link, error) {
 	return call[Link](ctx, c, request{method: http.MethodGet, path: linkPath(key)})
 }
 
-// QR returns a link's QR code as png or svg, of about so many pixels a side, or of the usual size for 0.
+// QR returns a link's QR code as "png" or "svg", about this many pixels wide. With 0 pixels it has the default size.
 func (c *Client) QR(ctx context.Context, key, format string, pixels int) ([]byte, error) {
 	path := withQuery(linkPath(key)+"/qr", url.Values{"format": {format}, "size": {positive(pixels)}})
 	body, err := c.send(ctx, c.http, request{method: http.MethodGet, path: path})
@@ -68,7 +68,7 @@ func (c *Client) QR(ctx context.Context, key, format string, pixels int) ([]byte
 	return io.ReadAll(io.LimitReader(body, maxReplyBytes))
 }
 
-// EditLink changes a link: if revision is not 0, only while the link has that revision.
+// EditLink changes a link. If revision is not 0, the change is refused unless the link still has that revision.
 func (c *Client) EditLink(ctx context.Context, key string, edit LinkEdit, revision uint64) (Link, error) {
 	header := http.Header{}
 	if revision != 0 {
@@ -100,13 +100,13 @@ func (c *Client) Links(ctx context.Context, query LinkQuery) (LinkPage, error) {
 	})})
 }
 
-// withQuery leaves out the values that are empty.
+// withQuery returns a path with a query, which leaves out the values that are empty.
 func withQuery(path string, values url.Values) string {
 	maps.DeleteFunc(values, func(_ string, value []string) bool { return value[0] == "" })
 	return strings.TrimSuffix(path+"?"+values.Encode(), "?")
 }
 
-// positive is empty for 0.
+// positive returns a number as the value of a parameter, or "" for 0, so that the parameter is left out.
 func positive(number int) string {
 	if number == 0 {
 		return ""
@@ -154,7 +154,7 @@ func (c *Client) Close() {
 	c.http.CloseIdleConnections()
 }
 
-// linkPath sends a key's slashes as "!", which gets past proxies that refuse %2F.
+// linkPath returns the path of a link. It sends a key's slashes as "!", because some proxies refuse %2F.
 func linkPath(key string) string {
 	return "links/" + url.PathEscape(strings.ReplaceAll(key, "/", "!"))
 }
@@ -170,8 +170,8 @@ func (r request) encodeBody() ([]byte, error) {
 		return nil, nil
 	}
 	body, err := encode(r.body)
-	// The encoder writes this escape only in place of a byte that is not UTF-8.
-	// Sent on, it would make a link to somewhere else.
+	// The encoder writes this escape only in place of a byte that is not UTF-8. Sending such a body would make a link
+	// to another URL than the caller gave.
 	if bytes.Contains(bytes.ReplaceAll(body, []byte(`\\`), nil), []byte(`\ufffd`)) {
 		return nil, Errorf(http.StatusBadRequest, "the request holds text that is not valid UTF-8")
 	}
@@ -181,7 +181,7 @@ func (r request) encodeBody() ([]byte, error) {
 func encode[T any](value T) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // an escaped "&" takes six bytes of the body's limit
+	encoder.SetEscapeHTML(false) // An escaped "&" would take six bytes of the body's limit.
 	err := encoder.Encode(value)
 	return text.Bytes(), err
 }
@@ -207,7 +207,7 @@ func (c *Client) do(ctx context.Context, r request, reply any) error {
 	return nil
 }
 
-// send returns the body of a reply that is no refusal.
+// send makes a request, and returns the body of a successful reply. Any other reply becomes a *Problem.
 func (c *Client) send(ctx context.Context, through *http.Client, r request) (io.ReadCloser, error) {
 	body, err := r.encodeBody()
 	if err != nil {

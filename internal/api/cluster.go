@@ -9,14 +9,14 @@ import (
 	"shortring/ring"
 )
 
-// Prefix is a prefix that has a node.
+// Prefix describes a prefix that has at least one node.
 type Prefix struct {
 	Prefix string    `json:"prefix"`
 	State  string    `json:"state"`
 	Nodes  []Replica `json:"nodes"`
-	// Leaving counts the nodes that have been removed, and that its group has yet to let go.
+	// Leaving counts the nodes that have been removed from the prefix, but are still members of its raft group.
 	Leaving int `json:"leaving"`
-	// Fill is that of its fullest replica, or nil if none answered.
+	// Fill describes the fullest replica. It is nil if no replica answered.
 	Fill *Fill `json:"fill"`
 	// Problem says what is wrong with the prefix, if anything is.
 	Problem string `json:"problem,omitempty"`
@@ -25,24 +25,24 @@ type Prefix struct {
 // The roles of a replica.
 const (
 	RoleLeader   = "leader"
-	RoleFollower = "follower" // has every write
-	RoleBehind   = "behind"   // serves what it has, and may lack recent writes
-	RoleCopying  = "copying"  // has no whole copy, and serves nothing
-	RoleDown     = "down"     // does not answer
+	RoleFollower = "follower" // It has every write.
+	RoleBehind   = "behind"   // It serves what it has, and may lack recent writes.
+	RoleCopying  = "copying"  // It has no complete copy yet, and serves nothing.
+	RoleDown     = "down"     // It does not answer.
 )
 
-// Replica is one of the nodes that are to hold a prefix.
+// Replica describes one of the nodes that the catalog gives a prefix to.
 type Replica struct {
 	Node
-	// ReadOnly says that it is never to vote, and Votes that it does now.
+	// ReadOnly says that the replica should never vote, and Votes says whether it votes at present.
 	ReadOnly bool   `json:"read_only"`
 	Votes    bool   `json:"votes"`
 	Role     string `json:"role"`
-	// Applied is the last entry of the prefix's log that it has.
+	// Applied is the index of the last log entry that the replica has applied.
 	Applied uint64 `json:"applied"`
-	// LagSeconds is nil if it has not caught up since its start.
+	// LagSeconds is how far the replica is behind. It is nil if the replica has not caught up since it started.
 	LagSeconds *float64 `json:"lag_seconds"`
-	// Copied counts the records that it has copied, out of about ToCopy, while it is copying.
+	// While the replica is copying, Copied counts the records that it has so far, out of about ToCopy.
 	Copied  int64  `json:"copied"`
 	ToCopy  int64  `json:"to_copy"`
 	Problem string `json:"problem,omitempty"`
@@ -67,7 +67,7 @@ type Fill struct {
 	Packing bool  `json:"packing"`
 	// Rings counts the links in each of the 62 rings.
 	Rings []int64 `json:"rings,omitempty"`
-	// Term is what gives the ratio: records, disk or inodes.
+	// Term names the measure that gives the ratio: records, disk or inodes.
 	Term          string   `json:"term"`
 	LinksPerDay   int64    `json:"links_per_day"`
 	DaysUntilFull *float64 `json:"days_until_full"`
@@ -87,30 +87,30 @@ type Node struct {
 	Alive   bool   `json:"alive"`
 	Router  bool   `json:"router"`
 	Zone    string `json:"zone,omitempty"`
-	// Version is that of its binary.
+	// Version is the version of the node's binary.
 	Version string `json:"version,omitempty"`
-	// Prefix is the one that the node's shard is for, or empty if it has no shard.
+	// Prefix is the prefix of the node's shard. It is empty if the node has no shard.
 	Prefix string `json:"prefix"`
-	// Waiting says that it has a shard which the catalog does not name.
+	// Waiting says that the node has a shard, but the catalog gives it no prefix.
 	Waiting bool `json:"waiting"`
-	// Retired says that such a shard still has data, from before it was removed or replaced.
+	// Retired says that a waiting shard still has data, from before its node was removed or replaced.
 	Retired bool `json:"retired,omitempty"`
 }
 
-// Status is the whole cluster, as one router sees it.
+// Status describes the cluster, as one router sees it.
 type Status struct {
 	Cluster         string `json:"cluster"`
 	CatalogRevision uint64 `json:"catalog_revision"`
-	// LastBackup is when the last whole backup began, or nil.
+	// LastBackup is when the last complete backup began. It is nil if there has been none.
 	LastBackup *time.Time `json:"last_backup"`
 	Healthy    bool       `json:"healthy"`
 	Nodes      []Node     `json:"nodes"`
 	Prefixes   []Prefix   `json:"prefixes"`
-	// Warnings say what routers have found wrong around themselves. They do not count against Healthy.
+	// Warnings describe what routers have found wrong in their surroundings. They do not make Healthy false.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Location says where a key lives, or would.
+// Location says where a key is stored, or where it would be stored.
 type Location struct {
 	Key    string `json:"key"`
 	Prefix string `json:"prefix"`
@@ -120,7 +120,7 @@ type Location struct {
 	*Placement
 }
 
-// LocationOf returns what follows from a key alone.
+// LocationOf returns the part of a location that can be computed from the key alone.
 func LocationOf(key string) Location {
 	return Location{Key: key, Prefix: string(ring.Prefix(key)), Ring: ring.Of(key), Path: ring.Path(key)}
 }
@@ -156,12 +156,12 @@ func (c *Client) RemoveReplica(ctx context.Context, prefix, node string) (Prefix
 	return call[Prefix](ctx, c, request{method: http.MethodDelete, path: prefixPath(prefix) + "/replicas/" + url.PathEscape(node)})
 }
 
-// OpenPrefix has a prefix take generated keys.
+// OpenPrefix makes a prefix take generated keys.
 func (c *Client) OpenPrefix(ctx context.Context, prefix string) (Prefix, error) {
 	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/open"})
 }
 
-// SealPrefix has a prefix take no more generated keys.
+// SealPrefix stops a prefix from taking generated keys.
 func (c *Client) SealPrefix(ctx context.Context, prefix string) (Prefix, error) {
 	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/seal"})
 }
@@ -171,7 +171,7 @@ func (c *Client) PackPrefix(ctx context.Context, prefix string) (Prefix, error) 
 	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/pack"})
 }
 
-// CancelPrefix ends a join, and leaves the prefix's keys on the root.
+// CancelPrefix cancels a handover, and leaves the prefix's keys on the root.
 func (c *Client) CancelPrefix(ctx context.Context, prefix string) error {
 	return c.do(ctx, request{method: http.MethodPost, path: prefixPath(prefix) + "/cancel"}, nil)
 }

@@ -11,7 +11,7 @@ type Domain struct {
 	// Name is the host in its short links, or "default".
 	Name    string `json:"name"`
 	Default bool   `json:"default"`
-	// Label is permanent. It follows a key and "=" in file names and backups, and names the domain in events.
+	// Label never changes. It comes after a key and "=" in file names and backups, and names the domain in events.
 	Label        string   `json:"label"`
 	Hosts        []string `json:"hosts"`
 	BaseURL      string   `json:"base_url"`
@@ -23,7 +23,7 @@ type Domain struct {
 	Removed      bool     `json:"removed"`
 }
 
-// MaxPageBytes is the limit of a domain's own page.
+// MaxPageBytes limits a page that a domain shows for unknown or expired links.
 const MaxPageBytes = 48 << 10
 
 // DomainFields changes the fields that it names, and no others. A page is HTML.
@@ -45,10 +45,11 @@ type NewDomain struct {
 	DomainFields
 }
 
-// AsVisited begins a domain that is the host of a short link. If no domain has that host it means the default one, as it does in a visit.
+// AsVisited goes before a host to name the domain that a visit to this host would reach. If no domain has the host,
+// that is the default domain.
 const AsVisited = "//"
 
-// On returns a client whose calls on links, stats and takedowns are about a domain. It shares this one's connections.
+// On returns a client whose calls on links, stats and takedowns are about a domain. The two clients share connections.
 func (c *Client) On(domain string) *Client {
 	other := *c
 	other.domain = domain

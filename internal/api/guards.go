@@ -14,7 +14,7 @@ type Limit struct {
 	By    string `json:"by"`
 	Rate  string `json:"rate"`
 	Burst int64  `json:"burst"`
-	// User is the id of the only one whom the rule is for, or empty.
+	// User is the id of the only user to whom the rule applies. It is empty if the rule applies to everyone.
 	User string `json:"user"`
 	Off  bool   `json:"off"`
 	// Default says that the rule is as shortring ships it.
@@ -31,7 +31,7 @@ type LimitFields struct {
 	Off   bool             `json:"off,omitempty"`
 }
 
-// AuditQuery asks for a page of the audit log. Its fields travel as query parameters.
+// AuditQuery asks for a page of the audit log. Its fields are sent as query parameters.
 type AuditQuery struct {
 	User, Kind, Action, Subject string
 	From, To                    string
@@ -42,13 +42,14 @@ type AuditQuery struct {
 // AuditEntry is one thing that someone did.
 type AuditEntry struct {
 	Time time.Time `json:"time"`
-	// UserID is empty for what shortring did by itself, and UserName also for a user who is gone.
+	// UserID is empty for what shortring did by itself. UserName is empty then too, and for a user who was removed.
 	UserID   string `json:"user_id"`
 	UserName string `json:"user_name"`
 	TokenID  string `json:"token_id"`
 	Action   string `json:"action"`
 	Kind     string `json:"kind"`
-	// Subject is a link's key (with "=" and a label, off the default domain), a user's or a token's id, a host, or the name of a rule or a prefix.
+	// Subject is what was acted on: the stored key of a link, the id of a user or a token, a host, or the name of a
+	// rule or a prefix. A stored key ends in "=" and a label, unless it is on the default domain.
 	Subject string   `json:"subject"`
 	Fields  []string `json:"fields"`
 }
@@ -58,7 +59,7 @@ type AuditPage struct {
 	Items           []AuditEntry `json:"items"`
 	NextCursor      *string      `json:"next_cursor"`
 	MissingPrefixes []string     `json:"missing_prefixes,omitempty"`
-	// EntriesLostAt is set if a shard has lost the entries from before this time, and the query reaches back to them.
+	// EntriesLostAt is set if a shard has lost its entries from before this time, and the query reaches back that far.
 	EntriesLostAt time.Time `json:"entries_lost_at,omitzero"`
 }
 
@@ -67,17 +68,17 @@ type Step struct {
 	Cursor string `json:"cursor,omitempty"`
 }
 
-// Limits returns all rules.
+// Limits returns all rules of the rate limits.
 func (c *Client) Limits(ctx context.Context) (List[Limit], error) {
 	return call[List[Limit]](ctx, c, request{method: http.MethodGet, path: "limits"})
 }
 
-// SetLimit adds or changes a rule.
+// SetLimit adds or changes a rule of the rate limits.
 func (c *Client) SetLimit(ctx context.Context, name string, fields LimitFields) (Limit, error) {
 	return call[Limit](ctx, c, request{method: http.MethodPatch, path: "limits/" + url.PathEscape(name), body: fields})
 }
 
-// RemoveLimit removes a rule.
+// RemoveLimit removes a rule of the rate limits.
 func (c *Client) RemoveLimit(ctx context.Context, name string) error {
 	return c.do(ctx, request{method: http.MethodDelete, path: "limits/" + url.PathEscape(name)}, nil)
 }
@@ -90,7 +91,8 @@ func (c *Client) Audit(ctx context.Context, query AuditQuery) (AuditPage, error)
 	})})
 }
 
-// EraseUser does one step of erasing a user's links. The last one removes the user.
+// EraseUser does one step of erasing a user's links. The last step removes the user.
 func (c *Client) EraseUser(ctx context.Context, user, cursor string) (Progress, error) {
-	return call[Progress](ctx, c, request{method: http.MethodPost, path: "users/" + url.PathEscape(user) + "/erase", body: Step{Cursor: cursor}})
+	path := "users/" + url.PathEscape(user) + "/erase"
+	return call[Progress](ctx, c, request{method: http.MethodPost, path: path, body: Step{Cursor: cursor}})
 }

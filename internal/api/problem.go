@@ -19,7 +19,7 @@ func (p *Problem) Error() string {
 	return p.Detail
 }
 
-// Errorf returns a problem that is about no one field.
+// Errorf returns a problem that is not about a particular field.
 func Errorf(status int, format string, args ...any) *Problem {
 	return &Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
 }

@@ -4,24 +4,26 @@ import "bytes"
 
 // Shape counts the parts of a JSON object. Decoded, each takes far more memory than its shortest text.
 type Shape struct {
-	// Objects includes the outermost one, and Members are those of all objects.
+	// Objects counts all objects, including the outermost, and Members counts the members of all of them.
 	Objects, Members int
-	// Elements are those of all arrays. An empty array counts as having one.
+	// Elements counts the elements of all arrays. An empty array counts as having one.
 	Elements int
 }
 
-// ShapeOf counts without decoding. It returns the zero Shape for a text that does not begin as an object.
-// For any other that is not valid, it counts at least what a decoder would build before it failed.
+// ShapeOf counts the parts of a JSON object without decoding it. It returns the zero Shape for a text that does not
+// begin as an object. For invalid JSON, it counts at least what a decoder would build before it failed.
 func ShapeOf(text []byte) (shape Shape) {
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
 	if !bytes.HasPrefix(text, []byte("{")) {
 		return shape
 	}
-	// inObject has a bit for each open bracket, the innermost lowest. Those that fall off its top count as arrays.
+	// inObject has a bit for each open bracket, which is 1 for an object. The innermost bracket is the lowest bit.
+	// Brackets that are more than 64 levels out count as arrays.
 	var inObject uint64
 	inString := false
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case c == '"':
 			inString = !inString
 		case inString && c == '\\':

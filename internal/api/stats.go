@@ -11,7 +11,8 @@ import (
 	"time"
 )
 
-// StatsQuery asks for the clicks of one link, or if it has no key of all that match. Its fields travel as query parameters.
+// StatsQuery asks for the clicks of one link or, if it has no key, of all links that match. Its fields are sent as
+// query parameters.
 type StatsQuery struct {
 	Key, Tag, Owner    string
 	From, To           string
@@ -20,7 +21,7 @@ type StatsQuery struct {
 	Top int
 }
 
-// Stats is the clicks from one time up to another.
+// Stats describes the clicks in a range of time.
 type Stats struct {
 	From     time.Time `json:"from"`
 	To       time.Time `json:"to"`
@@ -30,9 +31,9 @@ type Stats struct {
 	Clicks   int64 `json:"clicks"`
 	Visitors int64 `json:"visitors"`
 	Bots     int64 `json:"bots"`
-	// TotalClicks is all that one link has ever had, whatever the range.
+	// TotalClicks counts all clicks that a single link has ever had, whatever the range.
 	TotalClicks *int64 `json:"total_clicks,omitempty"`
-	// ImportedClicks have no dates, so they are in no range. They are given for one link, and for all.
+	// ImportedClicks have no dates, so they are in no range. They are given for a single link, and for all links.
 	ImportedClicks int64 `json:"imported_clicks,omitempty"`
 
 	Series    []Period `json:"series"`
@@ -41,7 +42,7 @@ type Stats struct {
 	Devices   []Share  `json:"devices"`
 	Browsers  []Share  `json:"browsers"`
 	Systems   []Share  `json:"systems"`
-	// Branches is the visits that each of a link's rules took.
+	// Branches counts the visits that matched each of a link's rules.
 	Branches []Share   `json:"branches"`
 	TopLinks []TopLink `json:"top_links,omitzero"`
 
@@ -59,7 +60,7 @@ type Period struct {
 	Bots   int64     `json:"bots"`
 }
 
-// Share is the clicks that have one name.
+// Share counts the clicks that have one value, such as one country.
 type Share struct {
 	Name   string `json:"name"`
 	Clicks int64  `json:"clicks"`
@@ -79,18 +80,19 @@ type Breakdown struct {
 	Shares []Share
 }
 
-// Breakdowns returns them all, in the order in which they are shown.
+// Breakdowns returns all breakdowns of the stats, in the order in which they are shown.
 func (s Stats) Breakdowns() []Breakdown {
 	links := make([]Share, len(s.TopLinks))
 	for i, link := range s.TopLinks {
 		links[i] = Share{Name: link.ShortURL, Clicks: link.Clicks}
 	}
 	return []Breakdown{
-		{"link", links}, {"branch", s.Branches}, {"country", s.Countries}, {"referrer", s.Referrers}, {"device", s.Devices}, {"browser", s.Browsers}, {"system", s.Systems},
+		{"link", links}, {"branch", s.Branches}, {"country", s.Countries}, {"referrer", s.Referrers},
+		{"device", s.Devices}, {"browser", s.Browsers}, {"system", s.Systems},
 	}
 }
 
-// PeriodName spells a period's start as finely as the interval needs.
+// PeriodName returns the start of a period as a month, a date or a time, depending on the interval.
 func (s Stats) PeriodName(period Period) string {
 	switch s.Interval {
 	case "month":
@@ -122,7 +124,7 @@ func (s Stats) WriteCSV(to io.Writer) error {
 	return csv.NewWriter(to).WriteAll(rows)
 }
 
-// TextCell keeps a spreadsheet from running a cell as a formula.
+// TextCell returns text for a cell, with a quote before it if a spreadsheet would otherwise run it as a formula.
 func TextCell(text string) string {
 	if text != "" && strings.ContainsAny(text[:1], "=+-@\t\r'") {
 		return "'" + text

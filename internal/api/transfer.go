@@ -8,19 +8,19 @@ import (
 	"time"
 )
 
-// LinkData is all that there is of a link, as an export gives it and an import takes it. Only LongURL is needed.
+// LinkData holds everything about a link, as an export gives it and an import takes it. Only LongURL is required.
 type LinkData struct {
 	Key     string   `json:"key,omitempty"`
 	Domain  string   `json:"domain,omitempty"`
 	LongURL string   `json:"long_url,omitempty"`
 	Title   string   `json:"title,omitempty"`
 	Tags    []string `json:"tags,omitempty"`
-	// State is active, disabled, deleted or erased. The three after it are as a record has them.
+	// State is active, disabled, deleted or erased. The next three fields mean what they do in a link.Record.
 	State       string `json:"state,omitempty"`
 	StateBefore string `json:"state_before_delete,omitempty"`
 	TakenDown   string `json:"state_before_takedown,omitempty"`
 	Swept       bool   `json:"swept,omitempty"`
-	// Owner and UpdatedBy are ids of users. They are kept only in an admin's import, where a name will do for the owner.
+	// Owner and UpdatedBy are ids of users. Only an admin's import keeps them, and it also accepts users' names.
 	Owner     string    `json:"owner,omitempty"`
 	UpdatedBy string    `json:"updated_by,omitempty"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
@@ -30,10 +30,10 @@ type LinkData struct {
 
 	Analytics   string `json:"analytics,omitempty"`
 	Unguessable bool   `json:"unguessable,omitempty"`
-	// PasswordProtected with no PasswordHash makes a link arrive disabled.
+	// If PasswordProtected is set and PasswordHash is not, the link is imported as disabled.
 	PasswordProtected bool   `json:"password_protected,omitempty"`
 	PasswordHash      string `json:"password_hash,omitempty"`
-	// Blocked says that a block rule stops its visits. An import takes no notice of it.
+	// Blocked says that a block stops the link's visits. An import ignores it.
 	Blocked bool `json:"blocked,omitempty"`
 	ShownOptions
 }
@@ -42,7 +42,8 @@ type LinkData struct {
 type ImportMode struct {
 	// Update overwrites a link that differs from its row.
 	Update bool `json:"update,omitempty"`
-	// Whole says that what a row leaves out, its link does not have. Otherwise that is neither compared nor overwritten.
+	// Whole says that each row is complete, so a field that a row leaves out is cleared in its link. Otherwise such a
+	// field is neither compared nor overwritten.
 	Whole bool `json:"whole,omitempty"`
 	// DryRun stores nothing.
 	DryRun bool `json:"dry_run,omitempty"`
@@ -75,15 +76,16 @@ type ImportResult struct {
 	Error    *Problem `json:"error,omitempty"`
 }
 
-// ExportQuery asks for a page of an export. Its fields travel as query parameters.
+// ExportQuery asks for a page of an export. Its fields are sent as query parameters.
 type ExportQuery struct {
 	Tag, Owner string
-	// Tombstones has the deleted links follow the others, and then the erased.
+	// Tombstones adds the deleted links after the others, and then the erased links.
 	Tombstones bool
 	Cursor     string
 }
 
-// ExportPage is part of an export, which has ended when NextCursor is nil. No link is ever left out in silence.
+// ExportPage is part of an export, which has ended when NextCursor is nil. An export fails rather than leave a link
+// out.
 type ExportPage struct {
 	Items      []LinkData `json:"items"`
 	NextCursor *string    `json:"next_cursor"`
@@ -91,14 +93,16 @@ type ExportPage struct {
 
 // Import stores links as they were somewhere else.
 func (c *Client) Import(ctx context.Context, links []LinkData, mode ImportMode) (ImportResults, error) {
-	answer, err := call[ImportResults](ctx, c, request{method: http.MethodPost, path: "links/bulk-import", body: Import[LinkData]{Links: links, ImportMode: mode}})
+	body := Import[LinkData]{Links: links, ImportMode: mode}
+	answer, err := call[ImportResults](ctx, c, request{method: http.MethodPost, path: "links/bulk-import", body: body})
 	if err == nil && len(answer.Results) != len(links) {
-		return ImportResults{}, fmt.Errorf("%s answered %d of %d rows, and not as shortring does", c.server, len(answer.Results), len(links))
+		return ImportResults{}, fmt.Errorf("%s answered %d of %d rows, and not as shortring does",
+			c.server, len(answer.Results), len(links))
 	}
 	return answer, err
 }
 
-// Export returns a page of links with all that there is of them.
+// Export returns a page of links, with everything about each.
 func (c *Client) Export(ctx context.Context, query ExportQuery) (ExportPage, error) {
 	values := url.Values{"tag": {query.Tag}, "owner": {query.Owner}, "cursor": {query.Cursor}, "domain": {c.domain}}
 	if query.Tombstones {

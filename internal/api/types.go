@@ -1,6 +1,6 @@
 // Package api holds the JSON types of the public API, and its Go client.
 //
-// Programs rely on these field names, so one may be added but never removed.
+// Programs rely on these JSON names, so a field may be added but never removed.
 package api
 
 import (
@@ -29,7 +29,7 @@ type Link struct {
 	UpdatedAt time.Time  `json:"updated_at"`
 	ExpiresAt *time.Time `json:"expires_at"`
 	Revision  uint64     `json:"revision"`
-	// Clicks is nil if the link's shard could not say.
+	// Clicks is nil if the link's shard could not count them.
 	Clicks      *int64     `json:"clicks"`
 	LastClickAt *time.Time `json:"last_click_at"`
 	Analytics   string     `json:"analytics"`
@@ -38,18 +38,18 @@ type Link struct {
 	Unguessable       bool `json:"unguessable"`
 	PasswordProtected bool `json:"password_protected"`
 	ShownOptions
-	// Stored is the key with its domain's label. It stays in the router.
+	// Stored is the key with its domain's label. It is for use inside the router, and is not sent.
 	Stored string `json:"-"`
-	// So do ImportedClicks, which are among the Clicks, and Bots, which are not.
+	// ImportedClicks are included in Clicks, and Bots are not. Neither is sent.
 	ImportedClicks, Bots int64 `json:"-"`
 }
 
 // Preview answers a visit to a short link with "+" after it.
 type Preview struct {
-	// LongURL and Host are left out where they are a secret.
+	// LongURL and Host are left out for a link that has a password or max_clicks.
 	LongURL string `json:"long_url,omitempty"`
 	Host    string `json:"host,omitempty"`
-	// OtherURLs are where its rules send some visitors.
+	// OtherURLs are the destinations of the link's rules.
 	OtherURLs         []string `json:"other_urls,omitempty"`
 	PasswordProtected bool     `json:"password_protected"`
 }
@@ -80,7 +80,7 @@ type LinkEdit struct {
 	LinkOptions
 }
 
-// Optional tells a field that was left out from one that is null or empty.
+// Optional is a field of a request that can be left out, which is different from giving it as null or empty.
 type Optional[T any] struct {
 	Given bool
 	Value T
@@ -96,7 +96,8 @@ func (o Optional[T]) MarshalJSON() ([]byte, error) {
 	return encode(o.Value)
 }
 
-// UnmarshalJSON refuses unknown fields itself, since a decoder's setting does not reach in here.
+// UnmarshalJSON implements json.Unmarshaler. It refuses unknown fields itself, because the calling decoder's
+// DisallowUnknownFields does not apply inside this method.
 func (o *Optional[T]) UnmarshalJSON(data []byte) error {
 	*o = Optional[T]{Given: true}
 	decoder := json.NewDecoder(bytes.NewReader(data))
@@ -108,7 +109,7 @@ func (o *Optional[T]) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// NestedError is an unknown field inside the value of an Optional.
+// NestedError reports an unknown field inside the value of an Optional.
 type NestedError struct {
 	// In is the Optional's type.
 	In    reflect.Type
@@ -119,7 +120,7 @@ func (e *NestedError) Error() string {
 	return e.Cause.Error()
 }
 
-// LinkQuery asks for a page of links. Its fields travel as query parameters.
+// LinkQuery asks for a page of links. Its fields are sent as query parameters.
 type LinkQuery struct {
 	Text   string
 	Tag    string
@@ -137,7 +138,7 @@ type LinkPage struct {
 	NextCursor *string `json:"next_cursor"`
 	// UnreadableKeys names damaged links that might belong on this page.
 	UnreadableKeys []string `json:"unreadable_keys,omitempty"`
-	// MissingPrefixes names those that did not answer, and whose links this page lacks.
+	// MissingPrefixes names the prefixes that did not answer. The page lacks their links.
 	MissingPrefixes []string `json:"missing_prefixes,omitempty"`
 }
 
@@ -146,10 +147,10 @@ type User struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	Role string `json:"role"`
-	// Domains are the only ones that they have. With none, they have all.
+	// Domains names the only domains that the user may use. If it is empty, they may use all.
 	Domains   []string  `json:"domains"`
 	CreatedAt time.Time `json:"created_at"`
-	// Issuer and SignedInAt are set for one who signs in by OpenID Connect.
+	// Issuer and SignedInAt are set for a user who signs in by OpenID Connect.
 	Issuer     string    `json:"issuer,omitempty"`
 	SignedInAt time.Time `json:"signed_in_at,omitzero"`
 }

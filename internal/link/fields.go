@@ -10,13 +10,14 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
+// These limit the text that describes a link, and with it the size of a record.
 const (
 	maxTitleBytes = 2048
 	maxTagBytes   = 255
 	maxTags       = 64
 )
 
-// ParseLine trims one line of a user's text, and holds it to a length.
+// ParseLine trims a user's text, and refuses it if it is too long or is not one line of valid text.
 func ParseLine(typed string, maxBytes int) (string, error) {
 	line := strings.TrimSpace(typed)
 	if len(line) > maxBytes {
@@ -73,7 +74,7 @@ func Fold(text string) string {
 	return strings.ToLower(text)
 }
 
-// TimeOfDay is what a bare date stands for, in UTC.
+// TimeOfDay is the time, in UTC, that ParseTime gives to a date which has none.
 type TimeOfDay string
 
 // The first and the last second of a day.
@@ -96,13 +97,14 @@ func ParseTime(typed string, ofDay TimeOfDay) (time.Time, error) {
 		}
 		return time.Time{}, fmt.Errorf("%.40q is neither a date such as 2030-06-01 nor a time such as 2030-06-01T12:00:00Z", typed)
 	}
-	if parsed = Stamp(parsed); parsed.Year() > 9999 || parsed.Year() < 0 {
+	parsed = Stamp(parsed)
+	if parsed.Year() > 9999 || parsed.Year() < 0 {
 		return time.Time{}, fmt.Errorf("%.40q is after the year 9999, or before the year 0", typed)
 	}
 	return parsed, nil
 }
 
-// ParseExpiry reads a time after now. A date means that day's last second.
+// ParseExpiry reads an expiry, which must be later than now. A date means the last second of that day.
 func ParseExpiry(typed string, now time.Time) (time.Time, error) {
 	expiry, err := ParseTime(typed, EndOfDay)
 	if err == nil && !expiry.After(now) {

@@ -10,17 +10,17 @@ import (
 type Filter struct {
 	Owner string `json:"owner,omitempty"`
 	Tag   string `json:"tag,omitempty"`
-	// URL is the whole destination, byte for byte.
+	// URL must equal the link's main destination, byte for byte.
 	URL string `json:"url,omitempty"`
-	// Host is that of any destination, as SameHost spells it.
+	// Host must be the host of one of the link's destinations, as SameHost spells it.
 	Host string `json:"host,omitempty"`
-	// Domains are labels, of which the link's must be one.
+	// Domains holds labels of domains. The link must be on one of them.
 	Domains []string `json:"domains,omitempty"`
-	// Text is any part of the key, the title or the destination.
+	// Text must be part of the key, the title or the destination, in any letter case.
 	Text string `json:"text,omitempty"`
-	// KeyStart is how the key begins. Only keys in lower case are sure to be found by it.
+	// KeyStart must be the start of the key. A list may miss a matching key that is not in lower case.
 	KeyStart string `json:"key_start,omitempty"`
-	// State is, when empty, active or disabled.
+	// State must be the link's state. If it is empty, the filter picks active and disabled links.
 	State State `json:"state,omitempty"`
 }
 
@@ -50,15 +50,16 @@ func (f Filter) OnDomain(stored string) bool {
 	return len(f.Domains) == 0 || slices.Contains(f.Domains, label)
 }
 
-// Indexed reports whether the filter asks for something that an index lists, and that the key does not say.
+// Indexed reports whether the filter names an owner, a tag, a URL or a host. A shard has an index for each of these,
+// and none can be told from a link's key.
 func (f Filter) Indexed() bool {
 	return f.Owner != "" || f.Tag != "" || f.URL != "" || f.Host != ""
 }
 
-// Position is a link's place in a list. Except by clicks it never changes, so a cursor
-// that holds one stays good whatever is made, edited or deleted meanwhile.
+// Position is a link's place in a list. Unless the list is sorted by clicks, a link's position never changes. So a
+// cursor that holds a position stays valid whatever is made, edited or deleted meanwhile.
 type Position struct {
-	// Clicks is set, and Created is not, for a link that has some in a list that is sorted by them.
+	// Clicks is set, in place of Created, for a link that has clicks in a list that is sorted by clicks.
 	Clicks int64 `json:"clicks,omitempty"`
 	// Created is in microseconds since 1970.
 	Created int64  `json:"created"`

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// UTM is the parameters of a campaign.
+// UTM holds the parameters of a campaign, which a visit adds to the destination's query.
 type UTM struct {
 	Source   string `json:"source,omitempty"`
 	Medium   string `json:"medium,omitempty"`
@@ -18,6 +18,7 @@ type UTM struct {
 	Content  string `json:"content,omitempty"`
 }
 
+// maxUTMBytes limits each parameter of a campaign.
 const maxUTMBytes = 500
 
 func (u *UTM) fields() [5]*string {
@@ -47,7 +48,7 @@ func (u UTM) Query() string {
 	return strings.Join(pairs, "&")
 }
 
-// cutBefore leaves the separator with what follows it.
+// cutBefore splits text before the first of the separators, which stays at the start of the second part.
 func cutBefore(text, separators string) (before, from string) {
 	if i := strings.IndexAny(text, separators); i >= 0 {
 		return text[:i], text[i:]
@@ -55,7 +56,8 @@ func cutBefore(text, separators string) (before, from string) {
 	return text, ""
 }
 
-// WithQuery adds a query before the fragment, in place of the parameters that have its names. All other bytes stay as they are.
+// WithQuery adds a query to a URL, before its fragment. The URL loses its own parameters of the same names. All its
+// other bytes stay as they are.
 func WithQuery(location, query string) string {
 	if query == "" {
 		return location
@@ -75,39 +77,44 @@ func WithQuery(location, query string) string {
 	}
 	location, fragment := cutBefore(location, "#")
 	base, old, _ := strings.Cut(location, "?")
-	kept := strings.Join(slices.DeleteFunc(strings.Split(old, "&"), func(pair string) bool { return replaced[nameOf(pair)] }), "&")
+	pairs := slices.DeleteFunc(strings.Split(old, "&"), func(pair string) bool { return replaced[nameOf(pair)] })
+	kept := strings.Join(pairs, "&")
 	if kept != "" && !strings.HasSuffix(kept, "&") {
 		kept += "&"
 	}
 	return base + "?" + kept + escape(query, "#") + fragment
 }
 
-// ErrClimbs refuses a path that could leave the destination's.
+// ErrClimbs refuses a forwarded path that could lead out of the destination's own path.
 var ErrClimbs = errors.New(`has a segment that is ".."`)
 
-// emptySegments could make a path begin with two slashes, which the destination's own code may take for another host.
+// emptySegments matches the empty and "." segments at the start of a forwarded path. They could make the resulting path
+// begin with two slashes, which the destination's own code may take for another host.
 var emptySegments = regexp.MustCompile(`^((\.|%2[eE])?/)+`)
 
-// WithPath adds a path, as a visitor sent it, under that of a web URL.
+// WithPath appends a path, as a visitor sent it, to the path of an http or https URL.
 func WithPath(location, path string) (string, error) {
 	if climbs(path) {
 		return "", ErrClimbs
 	}
-	if path = emptySegments.ReplaceAllString(path, ""); path == "" {
+	path = emptySegments.ReplaceAllString(path, "")
+	if path == "" {
 		return location, nil
 	}
 	base, tail := cutBefore(location, "?#")
 	return strings.TrimSuffix(base, "/") + "/" + escape(path, `\?#`) + tail, nil
 }
 
-// climbs reads a path as the most lenient server might: unescaped again and again, with
-// backslashes for slashes, and without blanks or what follows a semicolon in a segment.
+// climbs reports whether any server might read a ".." segment in a path. The most lenient server unescapes the path
+// several times, takes backslashes for slashes, and drops blanks and whatever follows a semicolon in a segment. A path
+// that is still escaped after several rounds is taken to climb.
 func climbs(path string) bool {
 	const mostEscapings = 4
 	for range mostEscapings {
 		plain := string(AppendUnescaped(nil, []byte(path)))
 		if plain == path {
-			return slices.ContainsFunc(strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' }), func(segment string) bool {
+			segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
+			return slices.ContainsFunc(segments, func(segment string) bool {
 				segment, _ = cutBefore(segment, ";?#")
 				return strings.Join(strings.FieldsFunc(segment, func(r rune) bool { return r <= ' ' }), "") == ".."
 			})
@@ -117,13 +124,14 @@ func climbs(path string) bool {
 	return true
 }
 
-// AppendUnescaped is url.PathUnescape without its allocation. A bad escape stays
-// as it is, and since no key holds "%", it finds no link.
+// AppendUnescaped appends a path with its percent escapes decoded. Unlike url.PathUnescape, it allocates nothing. A bad
+// escape stays as it is. No key holds "%", so such a path finds no link.
 func AppendUnescaped(to, path []byte) []byte {
 	for i := 0; i < len(path); i++ {
 		if path[i] == '%' && i+2 < len(path) {
 			if decoded, err := hex.AppendDecode(to, path[i+1:i+3]); err == nil {
-				to, i = decoded, i+2
+				to = decoded
+				i += 2
 				continue
 			}
 		}

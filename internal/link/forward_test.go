@@ -27,7 +27,7 @@ func TestWithQuery(t *testing.T) {
 	}
 }
 
-// The judge is the parser that browsers agree on.
+// The WHATWG parser, which browsers agree on, decides where each result leads.
 func TestAForwardedPathStaysUnderItsDestination(t *testing.T) {
 	pieces := []string{
 		"/", "/", "/", ".", ".", "..", `\`, "%2e", "%2E", "%2f", "%5c", "%252e", "%", "2e", "?", "#", ";", "@", ":", "\t", "\n", " ", "\x00", "a", "é", "。", "other.example", "https:",

@@ -12,7 +12,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// Whatever is read, and then written, can be read again: a record that could not would stop its prefix's log for good.
+// A record that is read and then written must be readable again. Otherwise it would stop its prefix's log for good.
 func FuzzDecode(f *testing.F) {
 	for _, seed := range []string{
 		"", "damaged", "https://example.com/\n{}",
@@ -27,7 +27,8 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var record link.Record
 		var err error
-		if testkit.WithinMemory(t, data, func() { record, err = link.Decode("k", data) }); err != nil {
+		testkit.WithinMemory(t, data, func() { record, err = link.Decode("k", data) })
+		if err != nil {
 			return
 		}
 		if record.Key != "k" || record.Revision == 0 || record.State == "" {
@@ -52,7 +53,7 @@ func FuzzRecordRoundTrip(f *testing.F) {
 	f.Fuzz(func(t *testing.T, url, title, tag string, revision uint64, state uint8, micros int64) {
 		at := time.UnixMicro(micros).UTC()
 		if !utf8.ValidString(url+" "+title+" "+tag) || strings.Contains(url, "\n") || revision == 0 || at.Year() < 1 || at.Year() > 9999 {
-			return // the rules for a link let none of these through
+			return // Validation lets none of these into a record.
 		}
 		record := link.Record{
 			Key: "k", URL: url, Revision: revision, State: []link.State{link.Active, link.Disabled, link.Deleted, link.Erased}[state%4],
@@ -62,10 +63,12 @@ func FuzzRecordRoundTrip(f *testing.F) {
 		stored, err := record.Encode()
 		testkit.Must(t, err)
 		got, err := link.Decode("k", stored)
-		if testkit.Must(t, err); !reflect.DeepEqual(got, record) {
+		testkit.Must(t, err)
+		if !reflect.DeepEqual(got, record) {
 			t.Fatalf("%+v was read back as %+v", record, got)
 		}
-		if lines := bytes.Split(stored, []byte("\n")); len(lines) != 2 || !record.Tombstone() && string(lines[0]) != url {
+		lines := bytes.Split(stored, []byte("\n"))
+		if len(lines) != 2 || !record.Tombstone() && string(lines[0]) != url {
 			t.Fatalf("%q is not the URL and one more line", stored)
 		}
 	})

@@ -12,31 +12,32 @@ import (
 )
 
 const (
-	// MaxKeyBytes leaves room in a file name for escapes and a domain's label.
+	// MaxKeyBytes limits a key. It leaves room in a file name for escapes and a domain's label.
 	MaxKeyBytes = 200
 
-	// MaxLabelBytes is that of a domain's label.
+	// MaxLabelBytes limits a domain's label, which shares a file name with the key.
 	MaxLabelBytes = 32
-	// MaxStoredBytes is that of a key with a label.
+	// MaxStoredBytes is the length of the longest stored key: a key, "=" and a label.
 	MaxStoredBytes = MaxKeyBytes + 1 + MaxLabelBytes
-	// MaxSegments is how many a key may have between its slashes.
+	// MaxSegments limits the parts into which slashes divide a key.
 	MaxSegments = 8
 
 	// keycap turns the digit before it into an emoji.
 	keycap = "\ufe0f\u20e3"
 )
 
-// reservedSegments is closed: every later route goes under api/ or admin/, so
-// that no release takes a name that a link already has.
+// reservedSegments lists the first segments of the router's own routes, which no key may begin with. The list must
+// never grow. Every new route goes under api/ or admin/, so that no release takes a name that a link already has.
 var reservedSegments = []string{
 	"healthz", "readyz", "robots.txt", "favicon.ico", ".well-known",
 	"api", "admin", "login", "rest", "v4", "yourls-api.php",
 }
 
-// reservedEverywhere is how many of them, from the first, are reserved on every domain.
+// reservedEverywhere counts the entries at the start of reservedSegments that are reserved on every domain. The others
+// are reserved only on the default domain.
 const reservedEverywhere = 5
 
-// System reports whether the key is the system's own, and no link.
+// System reports whether a key belongs to a record of the system, such as the catalog, and not to a link.
 func System(key string) bool {
 	return strings.HasPrefix(key, "=")
 }
@@ -55,7 +56,8 @@ func reservedOn(key, label string) bool {
 	return slices.ContainsFunc(segments, func(reserved string) bool { return strings.EqualFold(first, reserved) })
 }
 
-// ParseKeyOn turns a key as it was typed into the key as its domain stores it, or says why no link can have it.
+// ParseKeyOn returns the stored key for a key that was typed, on the domain with this label. If no link can have that
+// key, it says why.
 func ParseKeyOn(typed, label string) (stored string, err error) {
 	// NFC can lengthen text, so it comes before the limit.
 	key := norm.NFC.String(strings.TrimPrefix(strings.TrimSpace(typed), "/"))
@@ -65,7 +67,7 @@ func ParseKeyOn(typed, label string) (stored string, err error) {
 	return Stored(key, label), nil
 }
 
-// CheckKeyOn says why no link of a domain can have exactly this key.
+// CheckKeyOn returns nil if a link on the domain with this label can have exactly this key, and otherwise says why not.
 func CheckKeyOn(key, label string) error {
 	switch {
 	case key == "":
@@ -95,17 +97,18 @@ func CheckKeyOn(key, label string) error {
 	return nil
 }
 
-// AppendLower appends the key that a visit falls back to: the same in lower case.
+// AppendLower appends a key in lower case. A visit tries that form if the key as it was typed does not exist.
 func AppendLower(to, key []byte) []byte {
 	start := len(to)
 	for len(key) > 0 {
 		r, size := utf8.DecodeRune(key)
-		to, key = utf8.AppendRune(to, unicode.ToLower(r)), key[size:]
+		to = utf8.AppendRune(to, unicode.ToLower(r))
+		key = key[size:]
 	}
 	return append(to[:start], NFC(to[start:])...)
 }
 
-// NFC returns text as keys are stored. It allocates only if that might differ.
+// NFC returns text in the Unicode normal form in which keys are stored. It allocates only if the text might change.
 func NFC(text []byte) []byte {
 	if norm.NFC.QuickSpan(text) == len(text) {
 		return text
@@ -127,14 +130,13 @@ func allowedInKey(previous, r rune) bool {
 	return r != utf8.RuneError && unicode.In(r, unicode.L, unicode.M, unicode.N, unicode.So, otherEmoji)
 }
 
-// joiners bind emoji into one picture, and shape Persian and Indic words.
+// joiners holds the invisible characters that bind emoji into one picture, and that shape Persian and Indic words.
 var joiners = &unicode.RangeTable{
 	R16: []unicode.Range16{{Lo: 0x200C, Hi: 0x200D, Stride: 1}},
-	R32: []unicode.Range32{{Lo: 0xE0020, Hi: 0xE007F, Stride: 1}}, // the tags in regional flags
+	R32: []unicode.Range32{{Lo: 0xE0020, Hi: 0xE007F, Stride: 1}}, // These tag characters spell regional flags.
 }
 
-// otherEmoji holds the emoji that Unicode does not class as symbols, and the
-// block that it keeps for those still to come.
+// otherEmoji holds the emoji that Unicode does not class as symbols, and the block that it reserves for future emoji.
 var otherEmoji = &unicode.RangeTable{
 	R16: []unicode.Range16{
 		{Lo: 0x203C, Hi: 0x203C, Stride: 1}, {Lo: 0x2049, Hi: 0x2049, Stride: 1}, {Lo: 0x2194, Hi: 0x2194, Stride: 1},

@@ -24,11 +24,11 @@ import (
 //  6. An entry in router/internal/front/rest/openapi_options.json.
 type Options struct {
 	Analytics Analytics `json:"analytics,omitempty"`
-	// Unguessable says that the key is a long one, and so a secret.
+	// Unguessable says that the key is long and random, and must be kept secret.
 	Unguessable bool `json:"unguessable,omitempty"`
-	// Password is a hash.
+	// Password is the hash of the link's password.
 	Password string `json:"password,omitempty"`
-	// RedirectCode is 0 for 302.
+	// RedirectCode is the status of the redirect, or 0 for the default, 302.
 	RedirectCode int       `json:"redirect_code,omitempty"`
 	CacheSeconds int       `json:"cache_seconds,omitempty"`
 	ForwardQuery bool      `json:"forward_query,omitempty"`
@@ -46,7 +46,7 @@ func (o *Options) IsZero() bool {
 	return reflect.ValueOf(o).Elem().IsZero()
 }
 
-// Destinations returns those besides the link's own URL.
+// Destinations returns the URLs to which options can send a visit. The link's main destination is not among them.
 func (o *Options) Destinations() (urls []string) {
 	for _, rule := range o.Rules {
 		urls = append(urls, rule.URL)
@@ -57,7 +57,7 @@ func (o *Options) Destinations() (urls []string) {
 	return urls
 }
 
-// ParseRedirectCode returns 0 for the default.
+// ParseRedirectCode validates the status of a redirect. It returns 0 for 302, which is the default.
 func ParseRedirectCode(code int) (int, error) {
 	switch code {
 	case 0, http.StatusFound:
@@ -68,14 +68,15 @@ func ParseRedirectCode(code int) (int, error) {
 	return 0, errors.New("must be 301, 302, 307 or 308")
 }
 
-// Private reports whether the link is meant only for those who were given it.
+// Private reports whether the link is only for those who were given its key or its password.
 func (o *Options) Private() bool {
 	return o.Unguessable || o.Password != ""
 }
 
+// maxPasswordBytes limits the text that is hashed when a password is set or tried.
 const maxPasswordBytes = 1024
 
-// CheckPassword refuses one that could not be typed into a form.
+// CheckPassword refuses a password that is too long, or that could not be typed into a form.
 func CheckPassword(password string) error {
 	if len(password) > maxPasswordBytes {
 		return fmt.Errorf("is over the limit of %d bytes", maxPasswordBytes)
@@ -83,7 +84,7 @@ func CheckPassword(password string) error {
 	return checkText(password)
 }
 
-// Analytics is how much is kept of a visit.
+// Analytics says how much is recorded about each visit to a link.
 type Analytics string
 
 // The levels of analytics.
@@ -93,9 +94,10 @@ const (
 	NoAnalytics   Analytics = "off"
 )
 
-// ParseAnalytics reads a level. None means full.
+// ParseAnalytics reads a level of analytics. Empty text means the full level.
 func ParseAnalytics(typed string) (Analytics, error) {
-	switch level := Analytics(strings.ToLower(strings.TrimSpace(typed))); level {
+	level := Analytics(strings.ToLower(strings.TrimSpace(typed)))
+	switch level {
 	case "full":
 		return FullAnalytics, nil
 	case FullAnalytics, CountsOnly, NoAnalytics:
@@ -113,6 +115,6 @@ func (a Analytics) String() string {
 
 // text returns a string that is the same for equal options, and for no others.
 func (o Options) text() string {
-	text, _ := json.Marshal(o) // fails only for types that options do not have
+	text, _ := json.Marshal(o) // It fails only for types that no option has.
 	return string(text)
 }

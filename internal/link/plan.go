@@ -7,13 +7,14 @@ import (
 	"time"
 )
 
-// permanentSeconds is how long a browser keeps a permanent redirect that has no cache_seconds. Without a bound it would for ever.
+// permanentSeconds is how long a browser may keep a permanent redirect that has no cache_seconds. Without a limit, the
+// browser would keep it for ever and never see an edit.
 const permanentSeconds = 300
 
-// Plan is a link's options as visits need them: each URL is ready for a header, and each rule has a name.
+// Plan holds a link's options in the form that visits need: each URL is ready for a header, and each rule has a name.
 type Plan struct {
 	Options
-	// Others is every destination but the main one.
+	// Others holds every destination but the main one: first those of the rules, and then the ExpiredURL.
 	Others []string
 	UsedUp bool
 }
@@ -21,7 +22,7 @@ type Plan struct {
 // NoPlan is shared by all links that have no options.
 var NoPlan = &Plan{}
 
-// Plan returns the link's Location, and what else a visit needs.
+// Plan returns the Location header for the link's main destination, and the plan for its options.
 func (r Record) Plan() (location string, plan *Plan) {
 	if r.Options.IsZero() {
 		return Location(r.URL), NoPlan
@@ -34,15 +35,17 @@ func (r Record) Plan() (location string, plan *Plan) {
 		return WithQuery(Location(url), campaign)
 	}
 	plan = &Plan{Options: r.Options, UsedUp: r.UsedUp()}
-	plan.Rules, plan.ExpiredURL = slices.Clone(plan.Rules), ready(plan.ExpiredURL)
+	plan.ExpiredURL = ready(plan.ExpiredURL)
+	plan.Rules = slices.Clone(plan.Rules)
 	for i, rule := range plan.Rules {
-		plan.Rules[i].Name, plan.Rules[i].URL = rule.Branch(), ready(rule.URL)
+		plan.Rules[i].Name = rule.Branch()
+		plan.Rules[i].URL = ready(rule.URL)
 	}
 	plan.Others = plan.Destinations()
 	return ready(r.URL), plan
 }
 
-// Bytes returns about how much memory the plan takes of its own.
+// Bytes returns about how much memory the plan takes. NoPlan is shared, and so counts as none.
 func (p *Plan) Bytes() (bytes int) {
 	const ownBytes, ruleBytes = 768, 256
 	if p == NoPlan {
@@ -59,19 +62,22 @@ func (o *Options) Permanent() bool {
 	return o.RedirectCode == http.StatusMovedPermanently || o.RedirectCode == http.StatusPermanentRedirect
 }
 
-// KeepsMethod reports whether the redirect is one that any request can follow.
+// KeepsMethod reports whether the redirect tells a client to repeat its method and its body at the destination.
 func (o *Options) KeepsMethod() bool {
 	return o.RedirectCode == http.StatusTemporaryRedirect || o.RedirectCode == http.StatusPermanentRedirect
 }
 
-// CacheControl lets nobody keep a redirect past its link's expiry, which may be the zero time.
+// CacheControl returns the Cache-Control header of the redirect. It lets no cache keep the redirect past the link's
+// expiry. For a link that does not expire, expires is the zero time.
 func (o *Options) CacheControl(now, expires time.Time) string {
-	scope, seconds := "public", int64(o.CacheSeconds)
+	scope := "public"
+	seconds := int64(o.CacheSeconds)
 	if seconds == 0 {
 		if !o.Permanent() {
 			return "no-store"
 		}
-		scope, seconds = "private", permanentSeconds
+		scope = "private"
+		seconds = permanentSeconds
 	}
 	if !expires.IsZero() {
 		seconds = max(0, min(seconds, int64(expires.Sub(now)/time.Second)))

@@ -1,9 +1,8 @@
-// Package link holds a link's record and the rules for what may go into one.
-// It does no I/O, and is given the time.
+// Package link holds a link's record and the rules for what may go into a record. It does no I/O, and its callers pass
+// in the time.
 //
-// A record is two lines of text: the destination, and JSON with the rest. A key
-// is never freed: deleting or erasing a link leaves a tombstone, whose first
-// line is empty.
+// A record is stored as two lines of text: the destination, and JSON with the other fields. A key is never freed.
+// Deleting or erasing a link leaves a tombstone, which is a record whose first line is empty.
 package link
 
 import (
@@ -13,45 +12,48 @@ import (
 	"shortring/internal/jsonrest"
 )
 
-// State is where a link is in its life. Expiry is not a state but a time.
+// State says whether a link is in use. Expiry is not a state: an expired link keeps its state, and has an expiry time
+// that has passed.
 type State string
 
 // The states of a link.
 const (
 	Active   State = "active"
 	Disabled State = "disabled"
-	Deleted  State = "deleted" // can be restored
-	Erased   State = "erased"  // keeps only its revision, and whether it forwarded paths
+	Deleted  State = "deleted" // A deleted link can be restored.
+	Erased   State = "erased"  // An erased link keeps only its revision, and whether it forwarded paths.
 )
 
 // Record is all that is stored about one key.
 type Record struct {
 	Key string `json:"-"`
-	// URL is in the JSON only while the link is deleted.
+	// URL is the destination. It is stored on the first line, except in a deleted link, which has it in the JSON.
 	URL      string `json:"url,omitempty"`
 	Revision uint64 `json:"rev"`
 	State    State  `json:"state"`
-	// StateBefore is what a deleted link goes back to when it is restored.
+	// StateBefore is the state that a deleted link goes back to when it is restored.
 	StateBefore State `json:"was,omitempty"`
-	// TakenDown is set while an admin has the link disabled, to the state that it had.
+	// TakenDown is set while an admin has the link taken down. It holds the state that the link had before.
 	TakenDown State `json:"taken_down,omitempty"`
-	// Swept says that the link was deleted for having expired long ago. Visitors see it as it was before.
+	// Swept says that a shard deleted the link because it expired long ago. Visitors still see it in StateBefore.
 	Swept  bool   `json:"swept,omitempty"`
 	Owner  string `json:"owner,omitempty"`
 	Editor string `json:"editor,omitempty"`
-	// Request names the call that made the link, so that a retry knows its own work.
+	// Request identifies the call that made the link, so that a retry of that call can recognise the link.
 	Request RequestID `json:"request,omitempty"`
 	Created time.Time `json:"created,omitzero"`
 	Updated time.Time `json:"updated,omitzero"`
 	Settings
-	// Clicks is the total that an import brought. It is no tally, so importing it again cannot double it.
+	// Clicks is the total that an import brought from elsewhere. It is kept here and not added to the tallies, so that
+	// importing the link again cannot double it.
 	Clicks int64 `json:"clicks,omitempty"`
-	// Spent is how many of the options' MaxClicks are gone. Spends counts the revisions that
-	// did nothing else, and Spenders names the last few of them.
+	// Spent is how many of the link's MaxClicks have been consumed. Spends counts the revisions that only consumed
+	// clicks. Spenders holds the ids of the last few such writes, so that a router whose answer was lost can tell
+	// whether its write was stored.
 	Spent    int64       `json:"spent,omitempty"`
 	Spends   uint64      `json:"spends,omitempty"`
 	Spenders []RequestID `json:"spenders,omitempty"`
-	// Content is the whole value of a system record, such as the catalog.
+	// Content is the value of a system record, such as the catalog. A link has none.
 	Content json.RawMessage `json:"content,omitempty"`
 	// Unknown holds the stored JSON members that this release does not know. Encode writes them back, so a change to
 	// a copy of the record keeps them, and only a record that is made anew, as by an erasure, lacks them.
@@ -68,22 +70,23 @@ func (r Record) Expired(now time.Time) bool {
 	return !r.Expires.IsZero() && !now.Before(r.Expires)
 }
 
-// UsedUp reports whether the link has had all the clicks that it may.
+// UsedUp reports whether the link has max_clicks, and all of them have been consumed.
 func (r Record) UsedUp() bool {
 	return r.Options.MaxClicks > 0 && r.Spent >= r.Options.MaxClicks
 }
 
-// Live reports whether the link has not ended, in any way.
+// Live reports whether the link is active, has not expired, and is not used up.
 func (r Record) Live(now time.Time) bool {
 	return r.State == Active && !r.Expired(now) && !r.UsedUp()
 }
 
-// Edition is the revision that users see. Visits do not raise it, so they spoil nobody's edit.
+// Edition returns the revision that users see. Consumed clicks do not raise it, so a visit never makes someone's
+// conditional edit fail.
 func (r Record) Edition() uint64 {
 	return r.Revision - r.Spends
 }
 
-// Hosts returns those of all the link's destinations, as SameHost spells them. Some may come twice.
+// Hosts returns the hosts of all the link's destinations, as SameHost spells them. A host may be listed twice.
 func (r Record) Hosts() []string {
 	hosts := []string{SameHost(HostOf(r.URL))}
 	for _, url := range r.Options.Destinations() {
@@ -92,7 +95,7 @@ func (r Record) Hosts() []string {
 	return hosts
 }
 
-// StateForVisits is the state that visitors see.
+// StateForVisits returns the state that visitors see. For a swept link, that is the state before the sweep.
 func (r Record) StateForVisits() State {
 	if r.Swept {
 		return r.StateBefore
@@ -100,7 +103,7 @@ func (r Record) StateForVisits() State {
 	return r.State
 }
 
-// ruleBytes is what a rule takes besides its text, in memory or as JSON.
+// ruleBytes is about what a rule takes besides its text, in memory or as JSON.
 const ruleBytes = 96
 
 // TextBytes returns the size of the text that the link's maker chose.
@@ -118,10 +121,10 @@ func (r Record) TextBytes() int {
 	return bytes
 }
 
-// Clock tells the time. Tests pass in one of their own.
+// Clock returns the current time. Tests pass in a clock of their own.
 type Clock func() time.Time
 
-// Stamp rounds a time to what a record keeps.
+// Stamp returns a time as a record keeps it: in UTC, and cut to microseconds.
 func Stamp(t time.Time) time.Time {
 	return t.UTC().Truncate(time.Microsecond)
 }

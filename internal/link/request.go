@@ -6,8 +6,8 @@ import (
 	"strconv"
 )
 
-// RequestID names one create call across its retries. It is stored as hex,
-// since many JSON readers round a number of 64 bits.
+// RequestID identifies one write, and stays the same when the write is retried. It is stored in hexadecimal, because
+// many JSON readers round a number of 64 bits.
 type RequestID uint64
 
 // MarshalText implements encoding.TextMarshaler.

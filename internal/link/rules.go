@@ -13,34 +13,36 @@ import (
 )
 
 const (
-	// MaxRules is enough for a destination in every market.
+	// MaxRules limits the rules of one link. It is enough for a destination in every market.
 	MaxRules = 100
-	// maxBranchBytes is the longest name that tallies keep.
+	// maxBranchBytes limits a rule's name in stats. It is the longest name that a tally keeps.
 	maxBranchBytes = 100
 	maxWeight      = 1_000_000
-	// MainBranch counts the visits that no rule took.
+	// MainBranch is the name under which stats count the visits that matched no rule.
 	MainBranch = "(default)"
 )
 
-// Rule sends some visitors elsewhere. Each condition is a list with commas, of which one must match; an empty one always does.
+// Rule sends some visitors to another destination. Device, Country and Language are its conditions. Each is a list with
+// commas, in which one item must match the visitor. An empty condition matches everyone.
 type Rule struct {
-	// Name is what stats call the branch. If it is empty, they go by its URL.
+	// Name is what stats call the rule. If it is empty, they use the rule's URL.
 	Name     string `json:"name,omitempty"`
 	Device   string `json:"device,omitempty"`
 	Country  string `json:"country,omitempty"`
 	Language string `json:"language,omitempty"`
-	// Weight shares the visitors among all rules that have one, and the same conditions.
+	// Weight splits the visitors, in proportion, among all rules that have a weight and the same conditions.
 	Weight int    `json:"weight,omitempty"`
 	URL    string `json:"url"`
 }
 
-// devices gives the name of each kind of device or system, for all its spellings.
+// devices maps each accepted spelling of a kind of device or an operating system to its one name.
 var devices = map[string]string{
 	"mobile": "mobile", "phone": "mobile", "tablet": "tablet", "desktop": "desktop", "tv": "tv",
-	"ios": "ios", "android": "android", "windows": "windows", "macos": "macos", "mac": "macos", "linux": "linux", "chromeos": "chromeos",
+	"ios": "ios", "android": "android", "windows": "windows", "macos": "macos", "mac": "macos",
+	"linux": "linux", "chromeos": "chromeos",
 }
 
-// ParseRules checks all but the URLs, and gives each condition one spelling.
+// ParseRules validates rules, except for their URLs, and gives each condition one spelling.
 func ParseRules(typed []Rule) (rules []Rule, err error) {
 	if len(typed) > MaxRules {
 		return nil, fmt.Errorf("are %d, and the limit is %d", len(typed), MaxRules)
@@ -53,11 +55,14 @@ func ParseRules(typed []Rule) (rules []Rule, err error) {
 	}
 	for i, rule := range rules {
 		first := slices.IndexFunc(rules, rule.sameConditions)
-		switch alone := !slices.ContainsFunc(rules[i+1:], rule.sameConditions); {
-		case first == i && alone && rule.Weight > 0:
-			return nil, fmt.Errorf("has a rule, number %d, whose weight is shared with no other; give each side of the split a rule, with the same conditions", i+1)
+		last := !slices.ContainsFunc(rules[i+1:], rule.sameConditions)
+		switch {
+		case first == i && last && rule.Weight > 0:
+			return nil, fmt.Errorf("has a rule, number %d, whose weight is shared with no other; "+
+				"give each side of the split a rule, with the same conditions", i+1)
 		case first < i && (rule.Weight == 0 || rules[first].Weight == 0):
-			return nil, fmt.Errorf("has a rule, number %d, with the conditions of number %d; give both a weight to split their visitors", i+1, first+1)
+			return nil, fmt.Errorf("has a rule, number %d, with the conditions of number %d; "+
+				"give both a weight to split their visitors", i+1, first+1)
 		case first == i && slices.ContainsFunc(rules[:i], Rule{}.sameConditions):
 			return nil, fmt.Errorf("has a rule, number %d, that no visit reaches, since one before it has no condition", i+1)
 		}
@@ -104,12 +109,14 @@ func parseDevice(typed string) (string, error) {
 	if device, known := devices[strings.ToLower(typed)]; known {
 		return device, nil
 	}
-	return "", fmt.Errorf("whose device %.40q is none of %s", typed, strings.Join(slices.Compact(slices.Sorted(maps.Values(devices))), ", "))
+	names := slices.Compact(slices.Sorted(maps.Values(devices)))
+	return "", fmt.Errorf("whose device %.40q is none of %s", typed, strings.Join(names, ", "))
 }
 
 func parseCountry(typed string) (string, error) {
 	region, err := language.ParseRegion(typed)
-	if region = region.Canonicalize(); err != nil || !region.IsCountry() { // which turns UK into GB
+	region = region.Canonicalize() // This turns UK into GB.
+	if err != nil || !region.IsCountry() {
 		return "", fmt.Errorf("whose country %.40q is no code such as DE or US", typed)
 	}
 	return region.String(), nil
@@ -132,7 +139,7 @@ func (r Rule) sameConditions(other Rule) bool {
 	return r.Device == other.Device && r.Country == other.Country && r.Language == other.Language
 }
 
-// Branch is the rule's name in stats. It does not change when rules are put in another order.
+// Branch returns the rule's name in stats. The name does not change when rules are put in another order.
 func (r Rule) Branch() string {
 	if r.Name != "" {
 		return r.Name
@@ -144,19 +151,22 @@ func (r Rule) Branch() string {
 	return name
 }
 
-// Visitor is what rules go by. What is not known is empty.
+// Visitor holds what rules can ask about a visitor. A field is empty if its value is not known.
 type Visitor struct {
 	Device, System, Country string
-	// Language is the one that they like best.
+	// Language is the language that the visitor prefers most.
 	Language language.Tag
 }
 
-// BestLanguage reads an Accept-Language header. Each wish is read by itself, so that an unknown one spoils no other.
-func BestLanguage(wishes string) (best language.Tag) {
+// BestLanguage returns the most preferred language in an Accept-Language header. It parses each entry by itself, so
+// that an unknown entry does not spoil the others.
+func BestLanguage(header string) (best language.Tag) {
 	var most float32
-	for wish := range strings.SplitSeq(wishes, ",") {
-		if tags, weights, _ := language.ParseAcceptLanguage(wish); len(tags) > 0 && weights[0] > most && !strings.Contains(wish, "*") {
-			best, most = tags[0], weights[0]
+	for entry := range strings.SplitSeq(header, ",") {
+		tags, weights, _ := language.ParseAcceptLanguage(entry)
+		if len(tags) > 0 && weights[0] > most && !strings.Contains(entry, "*") {
+			best = tags[0]
+			most = weights[0]
 		}
 	}
 	return best
@@ -168,7 +178,7 @@ func (r Rule) matches(v Visitor) bool {
 	}) &&
 		anyOf(r.Country, func(country string) bool { return country == v.Country }) &&
 		anyOf(r.Language, func(tag string) bool {
-			// Its parents too, since zh-TW is a zh-Hant, and es-MX an es-419.
+			// The parents of the visitor's language match too: zh-TW is a kind of zh-Hant, and es-MX of es-419.
 			for own := v.Language; !own.IsRoot(); own = own.Parent() {
 				if strings.HasPrefix(own.String()+"-", tag+"-") {
 					return true
@@ -187,7 +197,8 @@ func anyOf(list string, matches func(string) bool) bool {
 	return false
 }
 
-// Choose returns the rule for a visitor, if there is one. draw returns a random number below its argument.
+// Choose returns the first rule that matches a visitor, if any does. If that rule has a weight, Choose picks at random
+// among the rules with the same conditions. draw returns a random number below its argument.
 func Choose(rules []Rule, v Visitor, draw func(int) int) (chosen Rule, found bool) {
 	first := slices.IndexFunc(rules, func(rule Rule) bool { return rule.matches(v) })
 	if first < 0 {
@@ -197,7 +208,8 @@ func Choose(rules []Rule, v Visitor, draw func(int) int) (chosen Rule, found boo
 	total := chosen.Weight
 	for _, rule := range rules[first+1:] {
 		if rule.Weight > 0 && rule.sameConditions(chosen) {
-			if total += rule.Weight; draw(total) < rule.Weight {
+			total += rule.Weight
+			if draw(total) < rule.Weight {
 				chosen = rule
 			}
 		}

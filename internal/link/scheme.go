@@ -10,11 +10,11 @@ import (
 
 var (
 	schemeName = regexp.MustCompile(`^[a-z][a-z0-9+.-]{0,63}$`)
-	// neverAllowed run code, read the visitor's files, or wrap a URL that may.
+	// neverAllowed lists the schemes that run code, read the visitor's files, or wrap a URL that may do so.
 	neverAllowed = []string{"javascript", "vbscript", "data", "file", "blob", "filesystem", "view-source", "jar", "about"}
 )
 
-// ParseScheme reads one that an operator wants to allow.
+// ParseScheme reads the name of a scheme that an operator wants to allow in destinations.
 func ParseScheme(typed string) (string, error) {
 	scheme := strings.TrimRight(strings.ToLower(strings.TrimSpace(typed)), ":/")
 	if !schemeName.MatchString(scheme) {
@@ -31,18 +31,20 @@ func Web(url string) bool {
 	return schemeBytes(url) > 0
 }
 
-// ParseURLOf is ParseURL, but also takes the schemes that ParseScheme has read.
+// ParseURLOf is ParseURL, but also accepts a URL with one of these schemes, which must come from ParseScheme.
 func ParseURLOf(typed string, schemes []string) (Destination, error) {
 	url := strings.TrimSpace(typed)
 	asTyped, rest, _ := strings.Cut(url, ":")
 	scheme := strings.ToLower(asTyped)
 	// A letter such as İ has a lower case in ASCII, but to a browser it makes the URL a relative one.
-	if len(scheme) != len(asTyped) || scheme == "http" || scheme == "https" || !slices.Contains(schemes, scheme) || slices.Contains(neverAllowed, scheme) {
+	allowed := len(scheme) == len(asTyped) && slices.Contains(schemes, scheme) && !slices.Contains(neverAllowed, scheme)
+	if !allowed || scheme == "http" || scheme == "https" {
 		return ParseURL(typed)
 	}
-	switch err := checkText(url); {
-	case err != nil:
+	if err := checkText(url); err != nil {
 		return Destination{}, err
+	}
+	switch {
 	case rest == "":
 		return Destination{}, errors.New("has nothing after its scheme")
 	case len(url) > MaxURLBytes:
@@ -52,13 +54,14 @@ func ParseURLOf(typed string, schemes []string) (Destination, error) {
 	return Destination{URL: url, Host: host}, err
 }
 
-// fetched are the schemes besides the web's in which browsers find a host even without its slashes.
-var fetched = []string{"ftp", "ws", "wss"}
+// schemesWithHost lists the schemes, besides http and https, in which browsers find a host even without "//".
+var schemesWithHost = []string{"ftp", "ws", "wss"}
 
-// otherHost returns the host of a URL that is not the web's. An app's own URL has none, even if a word follows its "//".
+// otherHost returns the host of a URL that is not http or https. A URL that opens an app has no host, even if a bare
+// word follows its "//".
 func otherHost(url string) (string, error) {
 	scheme, rest, _ := strings.Cut(url, ":")
-	needsHost := slices.Contains(fetched, strings.ToLower(scheme))
+	needsHost := slices.Contains(schemesWithHost, strings.ToLower(scheme))
 	if !needsHost && !strings.HasPrefix(rest, "//") {
 		return "", nil
 	}

@@ -51,7 +51,8 @@ func overlayFields[T any](to *T, top T) {
 // Fingerprint is a link's settings as text to be hashed. Two fingerprints are the same only if the settings are Equal.
 //
 // Repeatable creates and imports draw their keys from such a hash, and a retry may reach a router of another release.
-// So the fingerprint of existing settings must never change: a new field goes at the end of Rest, and only if it is set.
+// So the fingerprint of existing settings must never change: a new field goes at the end of Rest, and only if it is
+// set.
 type Fingerprint struct {
 	Expires, Title, Options string
 	// Rest holds the tags, folded and sorted.

@@ -1,6 +1,6 @@
 package link
 
-// visibleState points to the state that the link has, or that a restore will give it.
+// visibleState points to the link's state or, if the link is deleted, to the state that a restore will give it.
 func (r *Record) visibleState() *State {
 	if r.State == Deleted {
 		return &r.StateBefore
@@ -10,14 +10,17 @@ func (r *Record) visibleState() *State {
 
 // TakeDown disables the link in a way that its owner cannot undo, not even by deleting and restoring it.
 func (r *Record) TakeDown() {
-	if state := r.visibleState(); r.TakenDown == "" {
-		r.TakenDown, *state = *state, Disabled
+	if r.TakenDown == "" {
+		state := r.visibleState()
+		r.TakenDown = *state
+		*state = Disabled
 	}
 }
 
-// LiftTakedown gives the link back the state that it had, so one that its owner had disabled stays so.
+// LiftTakedown gives the link back the state that it had, so a link that its owner had disabled stays disabled.
 func (r *Record) LiftTakedown() {
 	if r.TakenDown != "" {
-		*r.visibleState(), r.TakenDown = r.TakenDown, ""
+		*r.visibleState() = r.TakenDown
+		r.TakenDown = ""
 	}
 }

@@ -11,12 +11,13 @@ import (
 	whatwg "github.com/nlnwa/whatwg-url/url"
 )
 
-// MaxURLBytes is well above what browsers and servers pass on.
+// MaxURLBytes limits a destination. It is well above the length that browsers and servers pass on.
 const MaxURLBytes = 16384
 
 var (
 	startsWithDottedHost = regexp.MustCompile(`^[^\s./:@?#\\]+(\.[^\s./:@?#\\]+)+\.?(:\d+)?([/?#]|$)`)
-	// What could be a port, as in localhost:8080, follows no scheme. A telephone number does.
+	// startsWithScheme does not match a name before what could be a port, as in localhost:8080. It does match a scheme
+	// before a telephone number.
 	startsWithScheme = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+-]{0,31}):(\D|$|\d{6}|\d+[^\d/?#])`)
 )
 
@@ -24,9 +25,9 @@ var (
 type Destination struct {
 	// URL is what was typed, trimmed, and with a scheme if it had none.
 	URL string
-	// Host is the host as a browser reads it, less a final dot.
+	// Host is the host as a browser reads it, without a final dot.
 	Host string
-	// Port is empty for the scheme's own port.
+	// Port is empty if it is the scheme's default port.
 	Port string
 }
 
@@ -35,13 +36,13 @@ func (d Destination) Path() string {
 	_, end := authority(d.URL)
 	parsed, err := whatwg.Parse("http://host" + d.URL[end:])
 	if err != nil {
-		return "" // no path is invalid
+		return "" // This cannot happen, because the parser accepts every path.
 	}
 	return parsed.Pathname()
 }
 
-// ParseURL judges a destination. It keeps the bytes that were typed: a parser
-// decides whether they are valid, but never rewrites them.
+// ParseURL validates a destination. It keeps the bytes that were typed: a parser decides whether they are valid, but
+// never rewrites them.
 func ParseURL(typed string) (Destination, error) {
 	url := strings.TrimSpace(typed)
 	if err := checkText(url); err != nil {
@@ -78,7 +79,7 @@ func ParseURL(typed string) (Destination, error) {
 	return Destination{URL: url, Host: strings.TrimSuffix(parsed.Hostname(), "."), Port: parsed.Port()}, nil
 }
 
-// HostOf returns the host of a stored URL or of its Location, as Destination has it.
+// HostOf returns the host of a stored URL or of its Location header, spelled as in a Destination.
 func HostOf(url string) string {
 	if !Web(url) {
 		host, _ := otherHost(url)
@@ -88,7 +89,7 @@ func HostOf(url string) string {
 	if plainHost(url[start:end]) {
 		return url[start:end]
 	}
-	// Not ParseURL, whose limit the escapes of a Location may pass.
+	// ParseURL would not do here, because the escapes in a Location can make it longer than MaxURLBytes.
 	parsed, err := parseOrigin(url[:end])
 	if err != nil {
 		return ""
@@ -96,8 +97,8 @@ func HostOf(url string) string {
 	return strings.TrimSuffix(parsed.Hostname(), ".")
 }
 
-// plainHost reports whether the parser would take a host just as it is. Most are
-// like that, and the parser costs more than all else that a create does.
+// plainHost reports whether the parser would accept a host and leave it unchanged. Most hosts are like that, and
+// skipping the parser saves more than everything else in a create costs.
 func plainHost(host string) bool {
 	for _, c := range []byte(host) {
 		if (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '.' && c != '-' {
@@ -109,7 +110,7 @@ func plainHost(host string) bool {
 	return last != "" && last[0] >= 'a' && !strings.Contains(host, "xn--")
 }
 
-// ParseBaseURL judges what short links begin with, and drops a final slash.
+// ParseBaseURL validates the URL that short links begin with, and drops its final slashes.
 func ParseBaseURL(typed string) (Destination, error) {
 	base, err := ParseURL(strings.TrimRight(strings.TrimSpace(typed), "/"))
 	if err == nil && strings.ContainsAny(base.URL, "?#@") {
@@ -118,13 +119,14 @@ func ParseBaseURL(typed string) (Destination, error) {
 	return base, err
 }
 
-// parseOrigin reads a URL up to the end of its port. No path, query or fragment
-// is invalid to a browser, so the parser need not see them.
+// parseOrigin parses the part of a URL up to the end of its port. A browser accepts every path, query and fragment, so
+// the parser need not see them.
 func parseOrigin(origin string) (*whatwg.Url, error) {
-	// The parser's tables still turn a capital sharp s into "ss", another host.
+	// The parser's tables turn a capital sharp s into "ss", which would name another host.
 	return whatwg.Parse(strings.ReplaceAll(origin, "ẞ", "ß") + "/")
 }
 
+// notHTTP returns the error for a destination that does not begin with http://, https:// or a host name.
 func notHTTP(url string) error {
 	match := startsWithScheme.FindStringSubmatch(url)
 	switch {
@@ -172,7 +174,7 @@ func Location(url string) string {
 	return escape(url, "")
 }
 
-// escape percent-escapes what no header can carry, and the bytes that are given.
+// escape percent-escapes the bytes that a header cannot carry, and also the bytes in the second argument.
 func escape(text, also string) string {
 	var escaped strings.Builder
 	for _, c := range []byte(text) {
@@ -189,8 +191,8 @@ func needsEscape(r rune) bool {
 	return r <= ' ' || r > '~'
 }
 
-// checkText refuses what would not stay one line of text in a file, a header
-// or a terminal.
+// checkText refuses text that is not valid UTF-8 or that holds a control character. Such text would not stay one line
+// in a file, a header or a terminal.
 func checkText(text string) error {
 	if !utf8.ValidString(text) {
 		return errors.New("is not valid UTF-8")

@@ -69,7 +69,7 @@ func platformCases(t *testing.T, file string) []platformCase {
 	testkit.Must(t, json.Unmarshal(testkit.Corpus(t, file), &entries))
 	var cases []platformCase
 	for _, entry := range entries {
-		if entry[0] == '{' { // the others are comments
+		if entry[0] == '{' { // The other entries are comments.
 			var c platformCase
 			testkit.Must(t, json.Unmarshal(entry, &c))
 			cases = append(cases, c)

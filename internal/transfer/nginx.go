@@ -193,7 +193,8 @@ func (w *nginxWriter) whyLeftOut(l api.LinkData) string {
 	return ""
 }
 
-// A link with an option that is in neither of these lists is left out, because that option may restrict who can open it.
+// A link with an option that is in neither of these lists is left out, because that option may restrict who can open
+// the link.
 var (
 	// harmlessInNginx lists the options that the map honours, or that do nothing while a link is open.
 	harmlessInNginx = []string{"utm", "starts_at", "expired_url"}

@@ -11,21 +11,21 @@ import (
 )
 
 const (
-	// keysPerRead bounds what has been fetched before it can be charged.
+	// keysPerRead limits the records that are fetched at once, and so the memory that is in use before it is charged.
 	keysPerRead = 250
 
-	// freeRecordBytes is the size up to which a record is covered by what every call is charged at its start.
+	// A record of up to freeRecordBytes is not charged, because what every call is charged at its start covers it.
 	freeRecordBytes = 1 << 10
 
-	// recordCopies counts a record as it is decoded, and again in the reply.
+	// recordCopies is how many copies of a record a call holds: one as it is decoded, and one in the reply.
 	recordCopies = 2
 )
 
 var errNoRoomForLink = api.Errorf(http.StatusServiceUnavailable,
 	"the links of this call are too large to hold at once; send this one again in a call with fewer")
 
-// Get reads records, and charges the call with them. A short list of keys can name many large links.
-// Those for which there is no room get a refusal of their own, so a bulk call still does the rest.
+// Get reads records, and charges the call's budget with them, because a short list of keys can name many large links. A
+// record for which there is no room gets a refusal of its own, so a bulk call still does the rest.
 func Get(ctx context.Context, store wire.Records, keys []string) ([]wire.Result, error) {
 	results := make([]wire.Result, 0, len(keys))
 	for part := range slices.Chunk(keys, keysPerRead) {
@@ -39,7 +39,7 @@ func Get(ctx context.Context, store wire.Records, keys []string) ([]wire.Result,
 	return results, nil
 }
 
-// Put stores records, and charges the call with the stored links that come back for keys that were taken.
+// Put makes writes. A write that conflicts gets the stored record back, and Put charges the call's budget with those.
 func Put(ctx context.Context, store wire.Records, writes []wire.Write) ([]wire.Result, error) {
 	results, err := store.Put(ctx, writes)
 	for part := range slices.Chunk(results, keysPerRead) {
@@ -48,7 +48,7 @@ func Put(ctx context.Context, store wire.Records, writes []wire.Write) ([]wire.R
 	return results, err
 }
 
-// chargeRecords replaces the large records by a refusal if there is no room for them.
+// chargeRecords charges the call's budget with the large records. If there is no room, it replaces each by a refusal.
 func chargeRecords(ctx context.Context, results []wire.Result) {
 	isLarge := func(result wire.Result) bool {
 		return len(result.Data) > freeRecordBytes && (result.Err == nil || errors.Is(result.Err, wire.ErrConflict))

@@ -14,7 +14,8 @@ import (
 
 var ruleFields = []string{"rule_device", "rule_country", "rule_language", "rule_weight", "rule_name", "rule_url"}
 
-// linkFields lists what the edit form can change: the controls that its template places by hand, and the labelled options.
+// linkFields lists what the edit form can change: the controls that its template places by hand, and the labelled
+// options.
 var linkFields = append([]editField{
 	{name: "long_url", label: "Destination"}, {name: "title", label: "Title"}, {name: "tags", label: "Tags"},
 	{name: "starts_at", label: "Start"}, {name: "expires_at", label: "Expiry"},

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// maxBlocks keeps the catalog small. Longer lists go in files.
+	// maxBlocks limits the entries, so that the catalog stays small. Longer lists go in files.
 	maxBlocks      = 10_000
 	maxReasonBytes = 200
 )
@@ -35,7 +35,8 @@ type Service struct {
 // ErrStopsAll is how a cautious service refuses to leave the allowlist with no allowed host.
 var ErrStopsAll = api.Errorf(http.StatusConflict, "that would stop every link, since no host would be allowed")
 
-// Cautious returns the service for a caller who can ask a person: its Add and Remove fail with ErrStopsAll rather than stop every link.
+// Cautious returns the service for a caller who can ask a person to confirm. Its Add and Remove fail with ErrStopsAll
+// rather than stop every link.
 func (s *Service) Cautious() *Service {
 	cautious := *s
 	cautious.cautious = true
@@ -87,7 +88,8 @@ func (s *Service) List(caller access.User) (api.Blocks, error) {
 func (s *Service) Add(ctx context.Context, caller access.User, request api.NewBlock) (api.Block, error) {
 	host, hostErr := link.ParseHost(request.Host)
 	reason, reasonErr := link.ParseLine(request.Reason, maxReasonBytes)
-	if err := cmp.Or(permit.Check(caller, access.ManageBlocks, access.Shared), api.Invalid("host", hostErr), api.Invalid("reason", reasonErr)); err != nil {
+	refusal := permit.Check(caller, access.ManageBlocks, access.Shared)
+	if err := cmp.Or(refusal, api.Invalid("host", hostErr), api.Invalid("reason", reasonErr)); err != nil {
 		return api.Block{}, err
 	}
 	var entry cluster.Block
@@ -98,11 +100,12 @@ func (s *Service) Add(ctx context.Context, caller access.User, request api.NewBl
 		entry = cluster.Block{Allow: request.Allow, Reason: reason, Created: link.Stamp(s.Clock())}
 		held, found := catalog.Blocks[host]
 		if found && held.Allow == entry.Allow && held.Reason == entry.Reason {
-			entry = held // a repeat changes nothing, and so is not in the audit log twice
+			entry = held // A repeat changes nothing, so the audit log does not get it twice.
 		}
 		catalog.Blocks[host] = entry
 		if len(catalog.Blocks) > maxBlocks {
-			return api.Errorf(http.StatusConflict, "there are %d entries, which is the limit; put long lists in a file for --blocklist", maxBlocks)
+			return api.Errorf(http.StatusConflict,
+				"there are %d entries, which is the limit; put long lists in a file for --blocklist", maxBlocks)
 		}
 		return nil
 	})
@@ -124,7 +127,7 @@ func (s *Service) Remove(ctx context.Context, caller access.User, typed string) 
 	})
 }
 
-// SetMode says what becomes of a host that no entry covers.
+// SetMode sets whether links may lead to a host that no entry covers.
 func (s *Service) SetMode(ctx context.Context, caller access.User, request api.BlockMode) (api.Blocks, error) {
 	if err := permit.Check(caller, access.ManageBlocks, access.Shared); err != nil {
 		return api.Blocks{}, err

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// maxRules keeps a check, which goes through them all, to microseconds.
+	// maxRules limits the rules, so that a check, which goes through all of them, takes only microseconds.
 	maxRules = 200
 )
 
@@ -48,7 +48,8 @@ func (s *Service) Set(ctx context.Context, caller access.User, name string, fiel
 	if err := permit.Check(caller, access.ManageLimits, access.Shared); err != nil {
 		return shown, err
 	}
-	if name = strings.ToLower(name); !ruleName.MatchString(name) {
+	name = strings.ToLower(name)
+	if !ruleName.MatchString(name) {
 		return shown, api.FieldErrorf(http.StatusBadRequest, "name", "must be up to 64 letters, digits and - _ .")
 	}
 	err = s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
@@ -69,7 +70,7 @@ func (s *Service) Set(ctx context.Context, caller access.User, name string, fiel
 	return shown, err
 }
 
-// Remove removes a rule. If it took the place of a default, that applies again.
+// Remove removes a rule. If the rule replaced a default, that default applies again.
 func (s *Service) Remove(ctx context.Context, caller access.User, name string) error {
 	if err := permit.Check(caller, access.ManageLimits, access.Shared); err != nil {
 		return err
@@ -81,7 +82,8 @@ func (s *Service) Remove(ctx context.Context, caller access.User, name string) e
 			return nil
 		}
 		if _, ok := limits.Default(name); ok {
-			return api.FieldErrorf(http.StatusConflict, "name", "%q is a default, which can be changed or turned off, but not removed", name)
+			return api.FieldErrorf(http.StatusConflict, "name",
+				"%q is a default, which can be changed or turned off, but not removed", name)
 		}
 		return api.FieldErrorf(http.StatusNotFound, "name", "%.100q is that of no rule", name)
 	})

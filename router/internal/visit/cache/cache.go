@@ -1,14 +1,13 @@
-// Package cache answers "where does this key lead" from memory, and asks the
-// shard when it cannot.
+// Package cache tells a visit where a key leads. It answers from memory, and asks the key's shard when it cannot.
 //
-// ristretto may drop, delay or reorder what it is told, so nothing is ever
-// removed from it to make it right. Instead each entry carries the value that a
-// counter had before the entry was fetched, and a change moves the counter on.
-// That voids the entry, and any fetch that was under way.
+// Entries are held in ristretto, which may drop, delay or reorder what it is told. So correctness never depends on
+// removing an entry. Instead each key has a counter, which every change to the key raises. An entry holds the value
+// that its counter had before the entry was fetched. Raising the counter therefore invalidates the entry, and also any
+// fetch that was under way.
 //
-// Changes come from a stream, so an entry also carries the stream's epoch. Once
-// that has ended the entry is stale: it may have missed a change, and is fetched
-// again. If its shard does not answer, a stale link is still served.
+// Changes made by other routers arrive on a change stream. An epoch is one unbroken run of that stream, and an entry
+// also holds the epoch in which it was fetched. Once that epoch has ended the entry is stale: it may have missed a
+// change, so it is fetched again. If its shard does not answer, a stale link is still served.
 package cache
 
 import (
@@ -31,18 +30,20 @@ import (
 )
 
 const (
-	// stripes is how many counters the keys of one prefix share. A change to one key
-	// costs the others on its stripe a fetch. Prefixes share none, so a shard that is
-	// down keeps its cached links whatever happens on the others.
+	// stripes is how many counters the keys of one prefix share. A change to one key also invalidates the other keys on
+	// its stripe. Each prefix has its own stripes, so a shard that is down keeps its cached links whatever happens on
+	// other shards.
 	stripes = 1 << 14
 
-	// absentTTL keeps a scan for unknown keys from filling the cache for long.
+	// absentTTL is how long the cache remembers that a key does not exist. It is short, so that a scan for unknown keys
+	// does not fill the cache for long.
 	absentTTL = 5 * time.Second
 
-	// entryOverheadBytes is the Entry, and its share of ristretto's maps and counters
-	// beyond what ristretto charges itself. BenchmarkFullCache checks it.
+	// entryOverheadBytes is the size of an Entry, plus its share of ristretto's maps and counters beyond what ristretto
+	// charges by itself. BenchmarkFullCache checks it.
 	entryOverheadBytes = 272
-	typicalEntryBytes  = 430
+	// typicalEntryBytes estimates how many entries fit, which sizes ristretto's table of frequencies.
+	typicalEntryBytes = 430
 )
 
 // Entry is what a visit needs to know about a key. Only its Verdict changes.
@@ -53,10 +54,12 @@ type Entry struct {
 	Expires  time.Time
 	// Options is never nil.
 	Options *link.Plan
-	// Verdict is where the screen of hosts keeps its answer.
+	// Verdict is where blocks.Screen remembers whether the link is blocked.
 	Verdict atomic.Uint64
 
-	key        string // ristretto keeps only a hash
+	// key tells apart two keys with the same hash, since ristretto keeps only the hash.
+	key string
+	// generation is the value that the key's counter had before the entry was fetched.
 	generation uint32
 	epoch      uint64
 }
@@ -71,8 +74,9 @@ func (e *Entry) Absent() bool {
 	return e.State == ""
 }
 
-// stripe has two counters, because a create can only make "absent" wrong. With
-// one, a busy day's creates would void every cached link many times over.
+// stripe holds the counters of some keys. Every write raises writes, which entries for absent keys are checked against.
+// A create does not raise edits, which cached links are checked against, because a create can only make "absent" wrong.
+// With one counter, a busy day's creates would invalidate every cached link many times over.
 type stripe struct {
 	writes, edits atomic.Uint32
 }
@@ -81,7 +85,7 @@ type stripe struct {
 type Source interface {
 	// Peek reads records for a visit.
 	Peek(ctx context.Context, keys []string) ([]wire.Result, error)
-	// Epoch names the unbroken run of changes that covers a prefix, or is 0.
+	// Epoch identifies the present unbroken run of a prefix's change stream. It is 0 while there is no stream.
 	Epoch(prefix byte) uint64
 }
 
@@ -90,8 +94,8 @@ type Cache struct {
 	source    Source
 	entries   *ristretto.Cache[uint64, *Entry]
 	seed      maphash.Seed
-	stripes   [128]atomic.Pointer[[stripes]stripe] // by prefix
-	front     front
+	stripes   [128]atomic.Pointer[[stripes]stripe] // The index is the prefix.
+	recent    recentHits
 	flights   singleflight.Group
 	deadlines deadlines
 
@@ -103,7 +107,7 @@ func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, 
 	entries, err := ristretto.NewCache(&ristretto.Config[uint64, *Entry]{
 		MaxCost:     maxBytes,
 		NumCounters: 1000 + 8*maxBytes/typicalEntryBytes,
-		BufferItems: 1024, // hits in a batch; at the usual 64 the policy goroutine wakes too often
+		BufferItems: 1024, // With the usual batches of 64 hits, ristretto's policy goroutine wakes too often.
 		KeyToHash:   func(hash uint64) (uint64, uint64) { return hash, 0 },
 	})
 	if err != nil {
@@ -113,7 +117,7 @@ func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, 
 		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	return &Cache{
-		source: source, entries: entries, front: newFront(maxBytes), seed: maphash.MakeSeed(),
+		source: source, entries: entries, recent: newRecentHits(maxBytes), seed: maphash.MakeSeed(),
 		hits:   counter("shortring_cache_hits_total", "Keys that the router's cache answered."),
 		misses: counter("shortring_cache_misses_total", "Keys that had to be fetched from a shard."),
 	}, nil
@@ -127,15 +131,15 @@ func (c *Cache) Peek(key []byte) *Entry {
 	if !c.fresh(entry, key, hash) {
 		return nil
 	}
-	c.front.offer(hash, entry)
+	c.recent.offer(hash, entry)
 	c.hits.Inc()
 	return entry
 }
 
-// Hot is a quicker Peek that finds only links which were hit lately, and not always those.
+// Hot is a quicker Peek. It finds only links that were hit recently, and it misses some of those on purpose.
 func (c *Cache) Hot(key []byte) *Entry {
 	hash := maphash.Bytes(c.seed, key)
-	entry := c.front.get(hash)
+	entry := c.recent.get(hash)
 	if !c.fresh(entry, key, hash) {
 		return nil
 	}
@@ -143,12 +147,13 @@ func (c *Cache) Hot(key []byte) *Entry {
 	return entry
 }
 
+// fresh reports whether an entry is valid, and its change stream has run without a break since it was fetched.
 func (c *Cache) fresh(entry *Entry, key []byte, hash uint64) bool {
-	return c.unvoided(entry, key, hash) && entry.epoch != 0 && entry.epoch == c.source.Epoch(ring.Prefix(entry.key))
+	return c.valid(entry, key, hash) && entry.epoch != 0 && entry.epoch == c.source.Epoch(ring.Prefix(entry.key))
 }
 
-// unvoided reports whether the entry is this key's, and no change to it is known. It may be stale.
-func (c *Cache) unvoided(entry *Entry, key []byte, hash uint64) bool {
+// valid reports whether an entry belongs to this key and has not been invalidated. A valid entry may still be stale.
+func (c *Cache) valid(entry *Entry, key []byte, hash uint64) bool {
 	switch {
 	case entry == nil || entry.key != string(key):
 		return false
@@ -166,26 +171,32 @@ func (c *Cache) stripe(key string, hash uint64) *stripe {
 	return &table.Load()[hash%stripes]
 }
 
-// Fetch asks the shard. Callers share one request, unless the key has changed
-// since that request began.
+// Fetch reads a key from its shard, and caches the entry. Concurrent callers share one request, unless the key has
+// changed since that request began. If the shard does not answer, Fetch returns a stale link if it has one.
 func (c *Cache) Fetch(key string) (*Entry, error) {
 	c.misses.Inc()
 	hash := maphash.String(c.seed, key)
 	stripe := c.stripe(key, hash)
-	writes, edits, epoch := stripe.writes.Load(), stripe.edits.Load(), c.source.Epoch(ring.Prefix(key))
+	writes := stripe.writes.Load()
+	edits := stripe.edits.Load()
+	epoch := c.source.Epoch(ring.Prefix(key))
 	flight := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(make([]byte, 0, 32), writes), epoch)
 
 	shared, err, _ := c.flights.Do(string(append(flight, key...)), func() (any, error) {
 		record, err := c.read(c.deadlines.next(), key)
-		entry, ttl := &Entry{key: key, State: record.StateForVisits(), Expires: record.Expires, generation: edits, epoch: epoch}, time.Duration(0)
 		location, plan := record.Plan()
-		switch entry.Options = plan; {
+		entry := &Entry{
+			key: key, State: record.StateForVisits(), Expires: record.Expires, Options: plan, generation: edits, epoch: epoch,
+		}
+		var ttl time.Duration
+		switch {
 		case errors.Is(err, wire.ErrAbsent):
-			entry.generation, ttl = writes, absentTTL
+			entry.generation = writes
+			ttl = absentTTL
 		case err != nil:
 			return nil, err
 		case entry.State == link.Active:
-			text := key + location // side by side in memory, since a hit reads both
+			text := key + location // A hit reads both, so they are put side by side in memory.
 			entry.key, entry.Location = text[:len(key)], text[len(key):]
 		}
 		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)+plan.Bytes()), ttl)
@@ -215,8 +226,8 @@ func (c *Cache) read(ctx context.Context, key string) (link.Record, error) {
 // stale returns a link that may be served while its shard does not answer, or nil.
 func (c *Cache) stale(key string, hash uint64) *Entry {
 	held, _ := c.entries.Get(hash)
-	for _, entry := range []*Entry{held, c.front.slot(hash).Load()} {
-		if c.unvoided(entry, []byte(key), hash) && !entry.Absent() {
+	for _, entry := range []*Entry{held, c.recent.slot(hash).Load()} {
+		if c.valid(entry, []byte(key), hash) && !entry.Absent() {
 			return entry
 		}
 	}

@@ -88,7 +88,7 @@ func TestConcurrentMissesShareOneRead(t *testing.T) {
 		for range visitors {
 			group.Go(func() { testkit.Equal(t, "location", fetch(t, c), "https://example.com/") })
 		}
-		synctest.Wait() // until each has joined the read: a miss is counted before that
+		synctest.Wait() // A miss is counted before its visitor joins the read, so counting them would not do.
 		close(shard.release)
 		group.Wait()
 		testkit.Equal(t, "misses", testutil.ToFloat64(c.misses), visitors)
@@ -96,7 +96,7 @@ func TestConcurrentMissesShareOneRead(t *testing.T) {
 	})
 }
 
-func TestWriteVoidsAFetchUnderWay(t *testing.T) {
+func TestWriteInvalidatesAFetchUnderWay(t *testing.T) {
 	for name, revision := range map[string]uint64{"create": 1, "edit": 2} {
 		t.Run(name, func(t *testing.T) {
 			c, shard := start(t)
@@ -110,7 +110,7 @@ func TestWriteVoidsAFetchUnderWay(t *testing.T) {
 			testkit.Equal(t, "a later visit", fetch(t, c), "https://example.com/new")
 
 			c.entries.Wait()
-			close(shard.release) // the old answer now lands on top of the new
+			close(shard.release) // The old answer is cached after the new one.
 			early.Wait()
 			c.entries.Wait()
 			if entry := c.Peek([]byte("k")); entry != nil && entry.Location != "https://example.com/new" {
@@ -120,13 +120,13 @@ func TestWriteVoidsAFetchUnderWay(t *testing.T) {
 	}
 }
 
-func TestCreatesDoNotVoidCachedLinks(t *testing.T) {
+func TestCreatesDoNotInvalidateCachedLinks(t *testing.T) {
 	c, shard := start(t)
 	close(shard.release)
 	write(t, c, "https://example.com/", 1)
 	fetch(t, c)
 	c.entries.Wait()
-	c.Invalidate("k", 1) // as a create of another key on its stripe would
+	c.Invalidate("k", 1) // A create of another key on the same stripe would do this.
 	testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
 }
 
@@ -147,7 +147,7 @@ func TestKeysWithOneHashAreToldApart(t *testing.T) {
 	testkit.Equal(t, "entry", c.Peek([]byte("k")), nil)
 }
 
-func TestEditsOnOtherPrefixesVoidNothing(t *testing.T) {
+func TestEditsOnOtherPrefixesInvalidateNothing(t *testing.T) {
 	c, shard := start(t)
 	close(shard.release)
 	write(t, c, "https://example.com/", 1)
@@ -159,7 +159,7 @@ func TestEditsOnOtherPrefixesVoidNothing(t *testing.T) {
 	testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
 }
 
-func TestHotEntryIsVoidedLikeAnyOther(t *testing.T) {
+func TestHotEntryIsInvalidatedLikeAnyOther(t *testing.T) {
 	c, shard := start(t)
 	close(shard.release)
 	write(t, c, "https://example.com/old", 1)

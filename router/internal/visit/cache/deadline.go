@@ -8,10 +8,10 @@ import (
 	"shortring/internal/wire"
 )
 
-// deadlineSharedFor is the most by which a fetch's timeout falls short.
+// deadlineSharedFor is how long one context is handed to new fetches. A fetch's timeout can be this much too short.
 const deadlineSharedFor = 10 * time.Millisecond
 
-// deadlines gives fetches that begin together one context, and so one timer.
+// deadlines gives fetches that begin at about the same time one context, so that they share one timer.
 type deadlines struct {
 	latest atomic.Pointer[deadline]
 }
@@ -19,10 +19,11 @@ type deadlines struct {
 type deadline struct {
 	ctx   context.Context
 	began time.Time
-	// cancel is never needed: others may be using the context, and it soon ends by itself.
+	// cancel is never called, because other fetches may be using the context, and it soon ends by itself.
 	cancel context.CancelFunc
 }
 
+// next returns the context for a fetch that begins now.
 func (d *deadlines) next() context.Context {
 	shared := d.latest.Load()
 	if shared == nil || time.Since(shared.began) >= deadlineSharedFor {

@@ -5,12 +5,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"shortring/internal/wire"
-
 	"shortring/internal/testkit"
+	"shortring/internal/wire"
 )
 
-func TestEveryFetchGetsNearlyTheWholeTimeout(t *testing.T) {
+func TestEveryFetchGetsNearlyTheFullTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var d deadlines
 		first := d.next()

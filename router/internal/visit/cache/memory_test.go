@@ -10,8 +10,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// BenchmarkFullCache gives the heap that a cache holds after five times as many
-// keys as fit, over the size that it was given.
+// BenchmarkFullCache fetches five times as many keys as fit, and reports the heap in use divided by the cache's size.
 func BenchmarkFullCache(b *testing.B) {
 	const size = 64 << 20
 	for _, urlBytes := range []int{30, 60, 100, 200, 500} {

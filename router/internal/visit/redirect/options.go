@@ -13,11 +13,11 @@ import (
 	"shortring/router/internal/edge/visitor"
 )
 
-// maxLanguagesBytes is several times what a browser sends.
+// maxLanguagesBytes limits the Accept-Language header that is parsed. It is several times what a browser sends.
 const maxLanguagesBytes = 512
 
-// follow redirects to a live link that has options.
-func (h *Handler) follow(v *visit) {
+// redirectWithOptions answers a visit to a live link that has options.
+func (h *Handler) redirectWithOptions(v *visit) {
 	ctx, plan := v.ctx, v.entry.Options
 	location, branch, err := h.destination(v)
 	if err != nil {
@@ -25,7 +25,7 @@ func (h *Handler) follow(v *visit) {
 		return
 	}
 	status := cmp.Or(plan.RedirectCode, http.StatusFound)
-	if plan.Password != "" && !h.unlock(ctx, v.entry) || plan.MaxClicks > 0 && !h.spend(v) {
+	if plan.Password != "" && !h.unlock(ctx, v.entry) || plan.MaxClicks > 0 && !h.grantClick(v) {
 		return
 	}
 	if !plan.KeepsMethod() || plan.MaxClicks > 0 && confirmed(ctx) {
@@ -35,12 +35,16 @@ func (h *Handler) follow(v *visit) {
 	h.Recorder.Record(ctx, v.entry.Key(), plan.Analytics, branch)
 }
 
+// destination returns where a visit leads, by the link's rules and with the forwarded path and query. It also returns
+// the name under which stats count the matching rule.
 func (h *Handler) destination(v *visit) (location, branch string, err error) {
 	plan := v.entry.Options
-	if location = v.entry.Location; len(plan.Rules) > 0 {
+	location = v.entry.Location
+	if len(plan.Rules) > 0 {
 		branch = link.MainBranch
 		if rule, found := link.Choose(plan.Rules, h.visitorOf(v.ctx), rand.IntN); found {
-			location, branch = rule.URL, rule.Name
+			location = rule.URL
+			branch = rule.Name
 		}
 	}
 	if len(v.rest) > 0 {
@@ -58,28 +62,35 @@ func (h *Handler) visitorOf(ctx *fasthttp.RequestCtx) link.Visitor {
 	if who.Country == "" {
 		who.Country = h.Locator.CountryOf(h.Locator.Address(ctx))
 	}
-	if wishes := ctx.Request.Header.Peek("Accept-Language"); len(wishes) <= maxLanguagesBytes {
-		who.Language = link.BestLanguage(string(wishes))
+	languages := ctx.Request.Header.Peek("Accept-Language")
+	if len(languages) <= maxLanguagesBytes {
+		who.Language = link.BestLanguage(string(languages))
 	}
 	return who
 }
 
-// confirmed reports whether the visitor has pressed the button of the page that bots get.
+// confirmed reports whether the visitor has pressed the button on the page that asks before a click is consumed.
 func confirmed(ctx *fasthttp.RequestCtx) bool {
 	return ctx.IsPost() && ctx.PostArgs().Has(reply.ConfirmField)
 }
 
-// meant reports whether a request is one that no preview or scanner sends: one of our forms, or a write for the destination.
-func meant(ctx *fasthttp.RequestCtx, plan *link.Plan) bool {
-	return confirmed(ctx) || plan.Password != "" || plan.KeepsMethod() && (ctx.IsPost() || ctx.IsPut() || ctx.IsPatch() || ctx.IsDelete())
+// deliberate reports whether a request is of a kind that no preview or scanner sends: the post of one of our forms, or
+// a write that the redirect passes on to the destination.
+func deliberate(ctx *fasthttp.RequestCtx, plan *link.Plan) bool {
+	isWrite := ctx.IsPost() || ctx.IsPut() || ctx.IsPatch() || ctx.IsDelete()
+	return confirmed(ctx) || plan.Password != "" || plan.KeepsMethod() && isWrite
 }
 
-// spend reports whether the visit has been given one of the link's clicks, and otherwise answers it.
-func (h *Handler) spend(v *visit) bool {
-	if header := &v.ctx.Request.Header; !meant(v.ctx, v.entry.Options) {
+// grantClick consumes one of the link's max_clicks for a visit, and reports whether it did. If not, it has answered the
+// visit. A request that may come from a bot consumes nothing, and gets a page that asks for confirmation.
+func (h *Handler) grantClick(v *visit) bool {
+	if !deliberate(v.ctx, v.entry.Options) {
+		header := &v.ctx.Request.Header
 		agent := h.Agents.Judge(visitor.AgentOf(header))
-		if bot := agent.Bot || visitor.Unattended(header); bot || agent.Guessed || !v.ctx.IsGet() {
-			if h.Pages.AskToOpen(v.ctx); bot {
+		bot := agent.Bot || visitor.Unattended(header)
+		if bot || agent.Guessed || !v.ctx.IsGet() {
+			h.Pages.AskToOpen(v.ctx)
+			if bot {
 				h.Recorder.Record(v.ctx, v.entry.Key(), v.entry.Options.Analytics, "")
 			}
 			return false

@@ -15,17 +15,19 @@ import (
 	"shortring/router/internal/visit/cache"
 )
 
-// maxPasswordWait bounds how long a try waits for its turn. It is within the time that a stop gives requests.
+// maxPasswordWait limits how long a password attempt waits for its turn. It is within the time that a stopping router
+// gives to requests.
 const maxPasswordWait = 20 * time.Second
 
 const (
 	// A preview of more than smallPreviewBytes takes long enough to make that it must wait for a turn.
 	smallPreviewBytes = 2 << 10
-	// previewCopies allows for a URL that is escaped, shown twice, and copied as the page grows.
+	// previewCopies is how many times its text a preview takes in memory. A URL is escaped, shown twice, and copied as
+	// the page grows.
 	previewCopies = 24
 )
 
-// unlock reports whether the visitor has sent the link's password, and otherwise answers them.
+// unlock reports whether the visitor has sent the link's password. If not, it has answered the visit.
 func (h *Handler) unlock(ctx *fasthttp.RequestCtx, entry *cache.Entry) bool {
 	if !ctx.IsPost() {
 		h.Pages.AskPassword(ctx)
@@ -44,7 +46,8 @@ func (h *Handler) unlock(ctx *fasthttp.RequestCtx, entry *cache.Entry) bool {
 	return right
 }
 
-// tryPassword holds a try to the limits, and reports whether it is right. Only a wrong guess stays counted.
+// tryPassword applies the rate limits to a password attempt, and reports whether the password is right. Only a wrong
+// password stays counted against the limits.
 func (h *Handler) tryPassword(ctx *fasthttp.RequestCtx, entry *cache.Entry) (bool, error) {
 	who := h.Limiter.WhoSent(ctx)
 	who.Link = entry.Key()
@@ -57,7 +60,7 @@ func (h *Handler) tryPassword(ctx *fasthttp.RequestCtx, entry *cache.Entry) (boo
 	defer leave()
 
 	try := h.Limiter.TryPassword(ctx, who, time.Until(deadline))
-	if err := h.obey(ctx, try.Verdict); err != nil {
+	if err := h.enforce(ctx, try.Verdict); err != nil {
 		return false, err
 	}
 	if !h.Limiter.Sleep(try.Delay) {
@@ -71,6 +74,8 @@ func (h *Handler) tryPassword(ctx *fasthttp.RequestCtx, entry *cache.Entry) (boo
 	return right, err
 }
 
+// checkPassword compares a typed password with the stored hash. A visitor who is not known to have guessed wrong may go
+// ahead of others in the wait for the hasher.
 func (h *Handler) checkPassword(typed, stored string, who limits.Who, first bool) (bool, error) {
 	possible := typed != "" && link.CheckPassword(typed) == nil
 	switch {
@@ -84,17 +89,19 @@ func (h *Handler) checkPassword(typed, stored string, who limits.Who, first bool
 	return h.Passwords.Matches(typed, stored)
 }
 
-// preview shows where a link leads, unless that is its secret. It is no click.
+// preview shows where a link leads, unless the link has a password or max_clicks. A preview is not counted as a click.
 func (h *Handler) preview(ctx *fasthttp.RequestCtx, entry *cache.Entry) {
 	if entry.Options.Password != "" {
 		h.Pages.Preview(ctx, api.Preview{PasswordProtected: true})
 		return
 	}
 	var shown api.Preview
-	if plan := entry.Options; plan.MaxClicks == 0 { // or it could be had without spending a click
+	plan := entry.Options
+	if plan.MaxClicks == 0 { // Otherwise the destination could be had without consuming a click.
 		shown = api.Preview{LongURL: entry.Location, Host: link.HostOf(entry.Location), OtherURLs: plan.Others[:len(plan.Rules)]}
 	}
-	if bytes := previewBytes(shown); bytes > smallPreviewBytes && h.Budget.AwaitRender(ctx, previewCopies*bytes) != nil {
+	bytes := previewBytes(shown)
+	if bytes > smallPreviewBytes && h.Budget.AwaitRender(ctx, previewCopies*bytes) != nil {
 		h.Pages.Send(ctx, reply.Unavailable)
 		return
 	}

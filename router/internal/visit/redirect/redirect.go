@@ -1,7 +1,7 @@
 // Package redirect answers visits to short links.
 //
-// A visit to a plain link whose keys are cached does no I/O and allocates nothing.
-// It gets 404 only if every key that it could mean is known never to have existed.
+// A visit to a cached link that has no options does no I/O and allocates nothing. A visit gets 404 only if every key
+// that its path could mean is known never to have existed.
 package redirect
 
 import (
@@ -46,14 +46,14 @@ type visit struct {
 	domain *hosts.Domain
 	// entry is nil if there is no such link.
 	entry *cache.Entry
-	// rest is the path under a link that forwards it.
+	// rest is the part of the path after the key, for a link that forwards paths.
 	rest      []byte
 	previewed bool
 	// admitted says that the limit on unknown keys has let the visit pass.
 	admitted bool
 }
 
-// Serve answers a visit to a path, which is as the client sent it, less the first slash.
+// Serve answers a visit. The path is as the client sent it, without the first slash.
 func (h *Handler) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte) {
 	if !h.admit(ctx) {
 		return
@@ -63,11 +63,12 @@ func (h *Handler) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []b
 		return
 	}
 	v := visit{ctx: ctx, domain: domain}
-	switch err := h.resolve(&v, path); {
+	err := h.resolve(&v, path)
+	switch {
 	case errors.Is(err, errRefused):
 	case err != nil:
 		h.Pages.Send(ctx, reply.Unavailable)
-	case !ctx.IsGet() && !ctx.IsHead() && !v.takesMethod():
+	case !ctx.IsGet() && !ctx.IsHead() && !v.allowsMethod():
 		ctx.Response.Header.Set("Allow", "GET, HEAD")
 		h.Pages.Send(ctx, reply.WrongMethod)
 	case v.entry == nil:
@@ -78,8 +79,8 @@ func (h *Handler) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []b
 	}
 }
 
-// takesMethod is asked of all but GET and HEAD.
-func (v *visit) takesMethod() bool {
+// allowsMethod reports whether the link accepts the request's method, which is not GET or HEAD.
+func (v *visit) allowsMethod() bool {
 	if v.entry == nil || v.previewed {
 		return false
 	}
@@ -87,8 +88,11 @@ func (v *visit) takesMethod() bool {
 	return plan.KeepsMethod() || v.ctx.IsPost() && (v.entry.State != link.Active || plan.Password != "" || plan.MaxClicks > 0)
 }
 
+// serveLink answers a visit to a key that exists, according to the link's state.
 func (h *Handler) serveLink(v *visit) {
-	switch entry, plan := v.entry, v.entry.Options; {
+	entry := v.entry
+	plan := entry.Options
+	switch {
 	case entry.State == link.Disabled:
 		h.Pages.Send(v.ctx, reply.Disabled)
 	case entry.State != link.Active:
@@ -105,19 +109,22 @@ func (h *Handler) serveLink(v *visit) {
 		send(v.ctx, http.StatusFound, entry.Location, "no-store")
 		h.Recorder.Record(v.ctx, entry.Key(), link.FullAnalytics, "")
 	default:
-		h.follow(v)
+		h.redirectWithOptions(v)
 	}
 }
 
+// serveExpired answers a visit to a link that has expired or is used up. The link's expired_url comes first, and then
+// the domain's answer.
 func (h *Handler) serveExpired(v *visit) {
-	if fallback := v.entry.Options.ExpiredURL; fallback != "" && !v.previewed {
+	fallback := v.entry.Options.ExpiredURL
+	if fallback != "" && !v.previewed {
 		send(v.ctx, seeOtherAfterPost(v.ctx, http.StatusFound), fallback, "no-store")
 	} else {
 		h.answer(v, &v.domain.Expired, reply.Expired)
 	}
 }
 
-// Root answers a visit that has no key, and reports false if the domain has no root_url.
+// Root answers a visit that has no key. If the domain has no root_url, it sends nothing and reports false.
 func (h *Handler) Root(ctx *fasthttp.RequestCtx, domain *hosts.Domain) bool {
 	switch {
 	case domain.Removed:
@@ -130,7 +137,8 @@ func (h *Handler) Root(ctx *fasthttp.RequestCtx, domain *hosts.Domain) bool {
 	return true
 }
 
-// answer ends a visit in the domain's own way, or else with the notice. A page keeps the notice's status.
+// answer sends the page or the redirect that the domain has set for this case, or else the standard notice. A domain's
+// page is sent with the notice's status.
 func (h *Handler) answer(v *visit, own *hosts.Answer, notice reply.Notice) {
 	switch {
 	case len(own.Page) > 0:
@@ -142,7 +150,8 @@ func (h *Handler) answer(v *visit, own *hosts.Answer, notice reply.Notice) {
 	}
 }
 
-// seeOtherAfterPost keeps a body that was meant for us, or for the link's destination, from being sent on.
+// seeOtherAfterPost returns the status for a redirect: the given one after GET or HEAD, and otherwise 303. A 303 keeps
+// the client from sending its body on to a URL that the body was not intended for.
 func seeOtherAfterPost(ctx *fasthttp.RequestCtx, status int) int {
 	if !ctx.IsGet() && !ctx.IsHead() {
 		return http.StatusSeeOther
@@ -151,8 +160,8 @@ func seeOtherAfterPost(ctx *fasthttp.RequestCtx, status int) int {
 }
 
 func send(ctx *fasthttp.RequestCtx, status int, location, cacheControl string) {
-	// Not ctx.Redirect, which would rewrite the URL. The conversions copy nothing,
-	// since SetCanonical neither keeps nor changes its arguments.
+	// ctx.Redirect would rewrite the URL, so the headers are set directly. The conversions copy nothing, because
+	// SetCanonical neither keeps nor changes its arguments.
 	ctx.SetStatusCode(status)
 	ctx.Response.Header.SetCanonical([]byte("Location"), []byte(location))
 	ctx.Response.Header.SetCanonical([]byte("Cache-Control"), []byte(cacheControl))

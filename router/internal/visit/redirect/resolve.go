@@ -8,12 +8,14 @@ import (
 	"shortring/router/internal/visit/cache"
 )
 
-// resolve finds what a path means: a key as it was typed, its preview, or a path under a link that forwards it.
+// resolve finds the link that a path means, and fills in the visit. The path may be a key, a key's preview, or a path
+// under a link that forwards paths.
 func (h *Handler) resolve(v *visit, path []byte) error {
-	// Only valid keys are cached, so a path that is one needs no reading.
+	// Only valid keys are cached, so a path that is found in the cache as it is needs no parsing.
 	var buffer [link.MaxStoredBytes]byte
 	if stored := v.stored(buffer[:0], path); stored != nil {
-		if v.entry = h.Cache.Hot(stored); v.entry != nil && !v.entry.Options.Private() {
+		v.entry = h.Cache.Hot(stored)
+		if v.entry != nil && !v.entry.Options.Private() {
 			return nil
 		}
 	}
@@ -27,19 +29,23 @@ func (h *Handler) resolve(v *visit, path []byte) error {
 			return err
 		}
 		if entry != nil && (!reading.Parent || entry.Options.ForwardPath) {
-			v.entry, v.rest, v.previewed = entry, reading.Rest, reading.Preview
+			v.entry = entry
+			v.rest = reading.Rest
+			v.previewed = reading.Preview
 			return nil
 		}
 		mayBeKey = mayBeKey || valid
 	}
-	v.entry, v.previewed = nil, typed.AsksForPreview()
-	if mayBeKey { // A path that is no key is no guess.
+	v.entry = nil
+	v.previewed = typed.AsksForPreview()
+	if mayBeKey { // A path that no link could have does not count as a guess.
 		return h.countGuess(v.ctx)
 	}
 	return nil
 }
 
-// stored returns the key as the visit's domain stores it. It is nil for one that would name another domain's, or the system's.
+// stored returns the stored key for a key on the visit's domain. It returns nil for a key that is too long, or that
+// holds "=" and so could name another domain's link or a system record.
 func (v *visit) stored(buffer, key []byte) []byte {
 	switch {
 	case len(key) > link.MaxKeyBytes || bytes.IndexByte(key, '=') >= 0:
@@ -50,7 +56,8 @@ func (v *visit) stored(buffer, key []byte) []byte {
 	return append(append(append(buffer, key...), '='), v.domain.Label...)
 }
 
-// lookUp returns nil for a key that has never existed. It also reports whether a link could have the key.
+// lookUp returns the entry of a key, or nil if the key has never existed. It also reports whether a link could have the
+// key.
 func (h *Handler) lookUp(v *visit, key []byte) (entry *cache.Entry, valid bool, err error) {
 	var buffer [link.MaxStoredBytes]byte
 	stored := v.stored(buffer[:0], key)
