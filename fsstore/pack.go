@@ -139,7 +139,7 @@ func (p *pack) walk(prefix byte, visit func(key string, value []byte) error) err
 	if err != nil {
 		return packError("walk", err)
 	}
-	for first := range 256 {
+	for first := int(pastRows[0]); first < 256; first++ {
 		if ring.Prefix(string([]byte{byte(first)})) != prefix {
 			continue
 		}

@@ -33,7 +33,7 @@ func RebuildPack(ctx context.Context, dir, to string, options RebuildOptions) (l
 	leftOut, err = disk.MergeTables(device.Pebble(), oldDir, func(keyBytes []byte, versions []disk.Version) error {
 		key := string(keyBytes)
 		latest := options.latest(key, versions)
-		if latest.Deleted || !options.Keep(key) {
+		if latest.Deleted || !isRowKey(key) && !options.Keep(key) {
 			return ctx.Err()
 		}
 		return errors.Join(fresh.put(key, latest.Value), ctx.Err())
@@ -66,7 +66,7 @@ func (o RebuildOptions) latest(key string, versions []disk.Version) disk.Version
 	switch {
 	case numbered.Deleted, isStandIn(numbered.Value):
 		return *zeroed
-	case isStandIn(zeroed.Value):
+	case isStandIn(zeroed.Value), isRowKey(key):
 		return *numbered
 	}
 	return disk.Version{Value: o.Newer(key, numbered.Value, zeroed.Value)}

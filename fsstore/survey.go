@@ -42,7 +42,7 @@ func (s *Store) Survey(cursor string) (keys []string, next string, err error) {
 
 // surveyPack returns a page of the packed keys that have no file, starting at the key from.
 func (s *Store) surveyPack(from string) (keys []string, next string, err error) {
-	all, err := s.pack.db.NewIter(&pebble.IterOptions{LowerBound: []byte(max(from, "\x00"))})
+	all, err := s.pack.db.NewIter(&pebble.IterOptions{LowerBound: []byte(max(from, pastRows))})
 	if err != nil {
 		return nil, "", packError("survey", err)
 	}

@@ -94,7 +94,6 @@ func TestNoTypeHasTooManyMethods(t *testing.T) {
 		}
 	}
 	testkit.Equal(t, "methods were found", counts["shortring/router.Router"] > 0, true)
-	delete(counts, "shortring/shard.replica")
 	for name, count := range counts {
 		if count > maxMethods {
 			t.Errorf("%s has %d methods, and may have %d", name, count, maxMethods)

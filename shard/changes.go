@@ -11,7 +11,7 @@ import (
 )
 
 // maxPendingChanges bounds what waits for one watcher. Past it the stream ends,
-// and the watcher begins again with nothing trusted.
+// and the router starts a new one and treats all that it has cached from this shard as stale.
 const maxPendingChanges = 1 << 16
 
 // changeFeed hands each applied change to whoever is watching. It keeps no
@@ -31,14 +31,15 @@ func (f *changeFeed) publish(changes []wire.Change) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for w := range f.watchers {
-		if w.behind = w.behind || len(w.pending)+len(changes) > maxPendingChanges; !w.behind {
+		w.behind = w.behind || len(w.pending)+len(changes) > maxPendingChanges
+		if !w.behind {
 			w.pending = append(w.pending, changes...)
 		}
 		w.wake.Ring()
 	}
 }
 
-// beat tells the watchers how the replica stands, without waiting for the next one that is due.
+// beat has the watchers send the replica's state now, without waiting for the next beat that is due.
 func (f *changeFeed) beat() {
 	f.publish(nil)
 }
@@ -61,7 +62,8 @@ func (f *changeFeed) add() (w *watcher, remove func()) {
 func (f *changeFeed) take(w *watcher) (changes []wire.Change, behind bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	changes, w.pending = w.pending, nil
+	changes = w.pending
+	w.pending = nil
 	return changes, w.behind
 }
 
@@ -76,7 +78,7 @@ func (s *replica) Watch(ctx context.Context, hear func(wire.News) error) error {
 		if behind {
 			return fmt.Errorf("%w: the watcher fell behind", wire.ErrUnavailable)
 		}
-		if err := hear(wire.News{ReplicaState: s.standing(), Changes: changes}); err != nil {
+		if err := hear(wire.News{ReplicaState: s.replicaState(), Changes: changes}); err != nil {
 			return err
 		}
 		select {

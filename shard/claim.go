@@ -8,40 +8,49 @@ import (
 	"time"
 
 	"shortring/internal/cluster"
+	"shortring/internal/pace"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
+	"shortring/shard/internal/leader"
 )
 
-// A replica that was restored or recovered is a new group of one. It takes no write
-// until the catalog names that group, and it is for the replica itself to see to that.
+// A replica that was restored or recovered is the only member of a new raft group. It takes no write until the catalog
+// names that group for its prefix. So it "claims" the prefix: it makes sure that no rival runs, and changes the catalog.
 
 // rivalWait outlasts an election, so that a group which is only between two leaders is not taken for lost.
 const rivalWait = 3 * time.Second
 
+// claimPoll is how often a start looks whether the claim has been decided.
 const claimPoll = 10 * time.Millisecond
 
 var errRival = errors.New("the prefix is still running")
 
-// AwaitClaim returns once the replica has no claim to press, or the context ends.
+// claimant is a replica that may have a claim to its prefix.
+type claimant struct {
+	*replica
+}
+
+// AwaitClaim returns once the replica has won or lost its claim, if it has one,
+// or the context ends.
 func (s *replica) AwaitClaim(ctx context.Context) {
-	for s.state().Claim != "" && ctx.Err() == nil {
-		pause(ctx, claimPoll)
+	for s.state.Saved().Claim != "" && ctx.Err() == nil {
+		pace.Wait(ctx, claimPoll)
 	}
 }
 
-// pressClaim reports whether the replica's group is rightful, once that is settled.
-func (s *replica) pressClaim(ctx context.Context) bool {
-	for lastFailure := ""; s.state().Claim != ""; {
+// claimUntilDecided tries the claim until it is won or lost, and reports whether the replica may go on to lead.
+func (s claimant) claimUntilDecided(ctx context.Context) bool {
+	for lastFailure := ""; s.state.Saved().Claim != ""; {
 		err := s.claim(ctx)
 		if err == nil || errors.Is(err, errRival) {
 			// A claim that has lost is given up for good, or it would win at the prefix's next outage.
-			if saveErr := s.log.Load().Update(func(state *journal.State) { state.Claim = "" }); saveErr != nil {
+			if saveErr := s.state.Log().Update(func(saved *journal.State) { saved.Claim = "" }); saveErr != nil {
 				err = saveErr
 			}
 		}
 		s.changes.beat()
-		s.reconsider.Ring()
-		if _, forGood := errors.AsType[stopped](err); forGood || errors.Is(err, errRival) {
+		s.supervisor.wake.Ring()
+		if _, forGood := errors.AsType[permanent](err); forGood || errors.Is(err, errRival) {
 			if s.config.Fail != nil {
 				s.config.Fail(err)
 			}
@@ -51,20 +60,22 @@ func (s *replica) pressClaim(ctx context.Context) bool {
 			lastFailure = err.Error()
 			s.logger.Warn("this node cannot take its prefix's place yet", "cause", err)
 		}
-		if err != nil && !pause(ctx, retryInterval) {
+		if err != nil && !pace.Wait(ctx, retryInterval) {
 			return false
 		}
 	}
 	return true
 }
 
-func (s *replica) claim(ctx context.Context) error {
+// claim makes one try. It fails with errRival if another node has a better right to the prefix.
+func (s claimant) claim(ctx context.Context) error {
 	if s.nodes.Peers != nil {
 		if err := s.nodes.Peers.GatherCatalog(ctx); err != nil && s.prefix == cluster.Root {
-			return stopped{fmt.Errorf("%w; pass the cluster's own secret with --secret-file", err)}
+			return permanent{fmt.Errorf("%w; pass the cluster's own secret with --secret-file", err)}
 		}
 	}
-	catalog, group := s.catalog.Current(), s.state().Group
+	catalog := s.catalog.Current()
+	group := s.state.Saved().Group
 	if catalog == nil {
 		return errors.New("it has no catalog")
 	}
@@ -82,17 +93,19 @@ func (s *replica) claim(ctx context.Context) error {
 	replace := func(catalog *cluster.Catalog) error {
 		entry := catalog.Prefix(s.prefix)
 		if entry.Group != old.Group {
-			return errCatalogMovedOn
+			return leader.ErrCatalogMovedOn
 		}
-		entry.Group, entry.Nodes, entry.ReadOnly = group, []string{s.node}, nil
+		entry.Group = group
+		entry.Nodes = []string{s.node}
+		entry.ReadOnly = nil
 		catalog.Prefixes[string(s.prefix)] = entry
 		return nil
 	}
 	var err error
 	if s.prefix == cluster.Root {
-		err = s.outrankCatalog(ctx, replace)
+		err = s.jobs.OutrankCatalog(ctx, replace)
 	} else {
-		err = s.changeCatalog(ctx, replace)
+		err = s.jobs.ChangeCatalog(ctx, replace)
 	}
 	if err == nil {
 		s.logger.Info("this node has taken its prefix's place", "prefix", string(s.prefix), "replaces", old.Replicas())
@@ -100,8 +113,8 @@ func (s *replica) claim(ctx context.Context) error {
 	return err
 }
 
-// findRival looks for a node that has links which this one may lack, or that would take writes beside it.
-func (s *replica) findRival(ctx context.Context, catalog *cluster.Catalog) error {
+// findRival returns errRival if a node has links that this one may lack, or would take writes beside this one.
+func (s claimant) findRival(ctx context.Context, catalog *cluster.Catalog) error {
 	const startEmpty = "so this folder is not needed; start the node on an empty one, and add it as a replica"
 	own := s.nodes.Status(ctx, s.node)
 	for giveUp := time.Now().Add(rivalWait); ; {
@@ -116,21 +129,22 @@ func (s *replica) findRival(ctx context.Context, catalog *cluster.Catalog) error
 			case report.Claim != "":
 				undecided++
 			case report.Group != catalog.Prefix(s.prefix).Group || report.Role == wire.Idle:
-			case s.state().Claim == journal.Restored:
-				return fmt.Errorf("%w on node %s, which has newer links than a backup; run shortring recover there, or stop it and restore again", errRival, report.Node)
+			case s.state.Saved().Claim == journal.Restored:
+				return fmt.Errorf("%w on node %s, which has newer links than a backup; "+
+					"run shortring recover there, or stop it and restore again", errRival, report.Node)
 			default:
 				undecided++
 			}
 		}
-		if undecided == 0 || time.Now().After(giveUp) || !pause(ctx, steerInterval) {
+		if undecided == 0 || time.Now().After(giveUp) || !pace.Wait(ctx, reconcileInterval) {
 			return ctx.Err()
 		}
 	}
 }
 
 // nodesOfPrefix returns the other nodes that were started for our prefix, whether or not the catalog names them.
-func (s *replica) nodesOfPrefix() []string {
-	nodes := s.others()
+func (s claimant) nodesOfPrefix() []string {
+	nodes := s.peers().ids
 	for _, member := range s.nodes.Members() {
 		if member.Prefix == string(s.prefix) && member.ID != s.node && !slices.Contains(nodes, member.ID) {
 			nodes = append(nodes, member.ID)
@@ -139,7 +153,8 @@ func (s *replica) nodesOfPrefix() []string {
 	return nodes
 }
 
-// betterClaim puts a survivor before a backup, and then the one that has more of the log.
+// betterClaim reports whether the first claim beats the second. A recovered replica beats a restored backup,
+// and of two of one kind, the one that has more of the log wins.
 func betterClaim(a, b wire.Report) bool {
 	if a.Claim != b.Claim {
 		return a.Claim == string(journal.Recovered)

@@ -5,39 +5,45 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
 	"shortring/internal/cluster"
-	"shortring/internal/link"
+	"shortring/internal/pace"
 	"shortring/internal/wire"
-	"shortring/shard/internal/tallies"
+	"shortring/shard/internal/leader"
+	"shortring/shard/internal/state"
 )
 
-// currentWait outlasts an election, so that a backup which begins during one is whole.
+// currentWait outlasts an election, so that a backup which begins during one still has every write.
 const currentWait = 4 * time.Second
 
 // Dump implements wire.Shard.
 func (s *replica) Dump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
-	ctx, release, err := s.useAtLength(ctx)
+	ctx, view, err := s.state.LongView(ctx)
 	if err != nil {
 		return err
 	}
-	// From another goroutine, so that a reader who has stalled cannot keep the stores from being closed.
+	// Another goroutine holds the view, so that a reader who has stalled cannot keep the stores from being closed.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	frames, ended := make(chan []byte), make(chan error, 1)
+	frames := make(chan []byte)
+	ended := make(chan error, 1)
 	go func() {
 		defer close(frames)
-		defer release()
-		ended <- s.writeDump(ctx, request, frameSender{ctx: ctx, frames: frames})
+		defer view.Close()
+		options, err := dumpRequest{DumpRequest: request, replica: s}.options(ctx)
+		if err == nil {
+			err = view.Dump(ctx, options, frameSender{ctx: ctx, frames: frames})
+		}
+		ended <- err
 	}()
 	for frame := range frames {
-		if err == nil {
-			if _, err = to.Write(frame); err != nil {
-				cancel()
-			}
+		if err != nil {
+			continue
+		}
+		if _, err = to.Write(frame); err != nil {
+			cancel()
 		}
 	}
 	return cmp.Or(err, <-ended)
@@ -57,102 +63,81 @@ func (f frameSender) Write(frame []byte) (int, error) {
 	}
 }
 
-func (s *replica) writeDump(ctx context.Context, request wire.DumpRequest, to io.Writer) error {
-	prefixes, stillGood := cluster.AllPrefixes, func() error { return nil }
-	if request.Parked != 0 { // before the tallies are read, or they could lack the last that came before the freeze
-		prefixes, stillGood = string(request.Parked), func() error { return s.stillFrozen(request) }
-		if err := errors.Join(s.beforeRead().confirm(ctx), stillGood()); err != nil {
-			return err
-		}
-		// Every replica drops its copy afterwards, so wait for those that are about to be mended.
-		if s.talliesBroken.Load() || s.talliesPartial.Load() && s.canPullTallies() {
-			return errNoTallies
-		}
-		s.logger.Info("handover: sending the parked keys", "prefix", prefixes)
-	}
-	header, rows, err := s.dumpHeader(ctx, request)
-	if err != nil {
-		return err
-	}
-	dump := wire.NewDumpWriter(to)
-	if err = dump.Begin(header); rows != nil {
-		if err == nil {
-			err = rows.Rows(prefixes, func(key, value []byte) error { return dump.AddTally(string(key), value) })
-		}
-		err = s.closeView(rows, err)
-	}
-	if err != nil {
-		return err
-	}
-	var records int64
-	err = s.walk(ctx, prefixes, func(key string, data []byte) error {
-		if !link.System(key) {
-			records++
-		}
-		if data == nil && s.mend(ctx, key) {
-			data, _ = s.read(key)
-		}
-		return dump.Add(key, data)
-	})
-	if err == nil && request.Parked == 0 && records < header.Records {
-		err = s.findGone(ctx, dump.Beat)
-	}
-	if err = errors.Join(err, stillGood()); err != nil {
-		return err
-	}
-	if !s.state().Whole { // a pull has begun, and has brought records of who knows when
-		return errNotWhole
-	}
-	s.machine.applying.Lock()
-	ahead := max(s.applied.Load(), s.machine.aheadUntil.Load())
-	s.machine.applying.Unlock()
-	return dump.End(ahead)
+// dumpRequest works out what only the raft member can say of a dump: whether it may be made, and how current it is.
+type dumpRequest struct {
+	wire.DumpRequest
+	replica *replica
 }
 
-// dumpHeader also returns the tallies at its index, unless they are broken.
-func (s *replica) dumpHeader(ctx context.Context, request wire.DumpRequest) (header wire.DumpHeader, rows *tallies.Reader, err error) {
-	if !s.namedIn(s.entry()) || !s.rightful() {
-		return header, nil, wire.ErrMoved
+func (r dumpRequest) options(ctx context.Context) (options state.DumpOptions, err error) {
+	s := r.replica
+	options = state.DumpOptions{
+		Prefixes:   cluster.AllPrefixes,
+		Repair:     func(key string) bool { return s.RepairFromPeer(ctx, key) },
+		StillValid: func() error { return nil },
 	}
+	if r.Parked != 0 {
+		options.Prefixes = string(r.Parked)
+		options.StillValid = r.stillFrozen
+		// This comes before the tallies are read. Otherwise they could lack the last clicks from before the freeze.
+		if err := errors.Join(s.ConfirmLeadership(ctx), r.stillFrozen()); err != nil {
+			return options, err
+		}
+		// Every replica drops its copy afterwards, so tallies that another replica can still repair are waited for.
+		if health := s.state.Health(); health.TalliesBroken || health.TalliesPartial && s.peers().canReplaceTallies(ctx) {
+			return options, state.ErrNoTallies
+		}
+		s.logger.Info("handover: sending the parked keys", "prefix", options.Prefixes)
+	}
+	if !s.namedIn(s.entry()) || !s.InCatalogGroup() {
+		return options, wire.ErrMoved
+	}
+	options.Header = r.header(ctx)
+	return options, nil
+}
+
+func (r dumpRequest) header(ctx context.Context) wire.DumpHeader {
+	s := r.replica
 	asked := time.Now()
-	complete := s.completeAt(ctx)
-	for request.AwaitCurrent && complete.Before(asked) && time.Since(asked) < currentWait && pause(ctx, steerInterval) {
-		complete = s.completeAt(ctx)
+	complete := r.completeAt(ctx)
+	for r.AwaitCurrent && complete.Before(asked) && time.Since(asked) < currentWait && pace.Wait(ctx, reconcileInterval) {
+		complete = r.completeAt(ctx)
 	}
-	header = wire.DumpHeader{Prefix: string(s.prefix), Group: s.state().Group, Complete: complete.UTC(), Current: new(!complete.Before(asked))}
-	now := s.clock.Read()
-	header.TrustedTime, header.AuditFrom = &now.Trusted, &time.Time{}
+	now := s.timekeeper.clock.Read()
+	header := wire.DumpHeader{
+		Prefix: string(s.prefix), Group: s.state.Saved().Group, Complete: complete.UTC(), Current: new(!complete.Before(asked)),
+		TrustedTime: &now.Trusted, AuditFrom: &time.Time{},
+	}
 	if s.config.AuditRetention > 0 && !now.Safe().IsZero() {
 		header.AuditFrom = new(now.Safe().Add(-s.config.AuditRetention))
 	}
-	s.machine.applying.Lock()
-	defer s.machine.applying.Unlock()
-	header.Index = s.applied.Load()
-	// Without counts that match, the dump is good for a backup but not for a replica.
-	if totals := s.totals(); totals.Index == header.Index && !s.metaLost.Load() && s.talliesIndex() == header.Index {
-		header.Records = totals.Records
-		if header.Totals, err = totals.Encode(); err != nil {
-			return header, nil, fmt.Errorf("encode the counts: %w", err)
-		}
-	}
-	broken := s.talliesBroken.Load()
-	header.TalliesPartial, header.TalliesLostAt = broken || s.talliesPartial.Load(), s.lostAt()
-	if !broken {
-		rows, err = s.tallies.Read()
-	}
-	return header, rows, err
+	return header
 }
 
 // completeAt returns a time before which the replica has every acknowledged write, or zero if it knows none.
-func (s *replica) completeAt(ctx context.Context) time.Time {
-	now, sure := time.Now(), s.beforeRead()
+func (r dumpRequest) completeAt(ctx context.Context) time.Time {
+	s := r.replica
+	now := time.Now()
+	guard := s.beforeRead()
 	switch {
-	case sure.confirm(ctx) == nil:
+	case guard.confirm(ctx) == nil:
 		return now
-	case sure.err == nil: // A leader that is not sure of its lead cannot say when it last was one.
+	case guard.err == nil:
+		// A leader that cannot confirm its leadership cannot say when it last had it.
 		return time.Time{}
-	case s.alone(), s.applied.Load() < s.atRest.Load().Committed: // It may not have applied all of its own log.
+	case s.alone(), s.state.Applied() < s.state.Tail().Committed:
+		// The replica may not have applied all of its own log.
 		return time.Time{}
 	}
 	return s.currentAt()
+}
+
+// stillFrozen fails unless the root is refusing writes to the parked prefix, for the sake of this very join.
+func (r dumpRequest) stillFrozen() error {
+	catalog := r.replica.catalog.Current()
+	entry := catalog.Prefix(r.Parked)
+	if !r.replica.holds(catalog, r.Parked) || entry.State != cluster.Joining || entry.Group != r.Group {
+		return leader.ErrJoinEnded
+	}
+	return nil
 }

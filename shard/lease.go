@@ -7,33 +7,36 @@ import (
 	"time"
 
 	"shortring/internal/bucket"
-	"shortring/internal/cluster"
 	"shortring/internal/wire"
 )
 
 // sharedBuckets is far more than there can be tokens in use at one time.
 const sharedBuckets = 1 << 17
 
-// lender holds the buckets of rate limits that routers share. A new leader begins with full ones.
-type lender struct {
+// rateBuckets implements wire.RateLeases. It holds the buckets of the rate limits that routers share.
+// They live in the memory of the root's leader, so a new leader begins with full ones.
+type rateBuckets struct {
+	mayAnswer func() error
+
 	made    sync.Once
 	seed    maphash.Seed
 	buckets *bucket.Table
 }
 
 // Lease implements wire.Shard.
-func (s *replica) Lease(_ context.Context, asked []wire.Lease) ([]wire.Grant, error) {
-	if s.prefix != cluster.Root {
-		return nil, wire.ErrMoved
-	}
-	if _, _, err := s.lead(); err != nil {
+func (b *rateBuckets) Lease(_ context.Context, asked []wire.Lease) ([]wire.Grant, error) {
+	if err := b.mayAnswer(); err != nil {
 		return nil, err
 	}
-	l := &s.lender
-	l.made.Do(func() { l.seed, l.buckets = maphash.MakeSeed(), bucket.NewTable(sharedBuckets) })
-	grants, now := make([]wire.Grant, len(asked)), time.Now()
+	b.made.Do(func() {
+		b.seed = maphash.MakeSeed()
+		b.buckets = bucket.NewTable(sharedBuckets)
+	})
+	grants := make([]wire.Grant, len(asked))
+	now := time.Now()
 	for i, lease := range asked {
-		grants[i].Tokens, grants[i].Left = l.buckets.Lend(maphash.String(l.seed, lease.Bucket), lease.Rate, now, lease.Owed, lease.Wanted)
+		name := maphash.String(b.seed, lease.Bucket)
+		grants[i].Tokens, grants[i].Left = b.buckets.Lend(name, lease.Rate, now, lease.Owed, lease.Wanted)
 	}
 	return grants, nil
 }

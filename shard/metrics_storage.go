@@ -2,8 +2,6 @@ package shard
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-
-	"shortring/internal/disk"
 )
 
 func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
@@ -11,18 +9,24 @@ func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 		desc := prometheus.NewDesc(name, help, []string{"part"}[:len(part)], prometheus.Labels{"prefix": string(c.prefix)})
 		metrics <- prometheus.MustNewConstMetric(desc, kind, float64(value), part...)
 	}
-	_, stats := c.figures()
+	figures := c.state.Figures()
+	stats := figures.Store
+	var purgesWaiting int64
+	if view, err := c.state.View(); err == nil {
+		purgesWaiting = view.PurgesWaiting()
+		view.Close()
+	}
 	oneIf := map[bool]int64{true: 1}
-	send(prometheus.CounterValue, "shortring_damage_found_total", "Damaged records and stores that reads and the scrub have found.", c.damage.total.Load())
+	send(prometheus.CounterValue, "shortring_damage_found_total",
+		"Damaged records and stores that reads and the scrub have found.", figures.DamageFound)
 	send(prometheus.GaugeValue, "shortring_loose_links", "Records that are files.", stats.Loose)
-	send(prometheus.GaugeValue, "shortring_loose_limit", "The files past which the packer works, or -1 if it never does.", c.looseLimit)
+	send(prometheus.GaugeValue, "shortring_loose_limit",
+		"The files past which the packer works, or -1 if it never does.", figures.LooseLimit)
 	send(prometheus.CounterValue, "shortring_packer_links_total", "Files that the packer has moved to the pack.", stats.Moved)
 	send(prometheus.GaugeValue, "shortring_packer_active", "1 while the packer works.", oneIf[stats.Packing])
-	send(prometheus.GaugeValue, "shortring_purge_pending", "Erased links whose bytes may still be in the stores' files, counted up to 10,000.", c.purgesWaiting())
-	bytesIn := func(dir string) int64 { return disk.DirBytes(c.disk.Pebble(), c.folder.Path(dir)) }
-	for part, bytes := range map[string]int64{
-		"tree": stats.Loose * looseBytes, "pack": stats.PackBytes, "meta": bytesIn(metaDir), "clicks": bytesIn(clicksDir), "log": bytesIn(logDir),
-	} {
+	send(prometheus.GaugeValue, "shortring_purge_pending",
+		"Erased links whose bytes may still be in the stores' files, counted up to 10,000.", purgesWaiting)
+	for part, bytes := range c.state.DiskBytes() {
 		send(prometheus.GaugeValue, "shortring_disk_bytes", "Space taken on disk. The tree's is an estimate, for ext4.", bytes, part)
 	}
 }

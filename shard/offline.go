@@ -2,148 +2,73 @@ package shard
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"log/slog"
-	"math"
-	"os"
 
 	"shortring/internal/cluster"
-	"shortring/shard/internal/journal"
+	"shortring/internal/wire"
+	"shortring/shard/internal/state"
 )
 
-// A store that is salvaged is copied under the first name, and then left under the second.
+// The commands in this file work on the folder of a shard that is not running. They need no raft and no network.
+
+type (
+	// CheckOptions says what a check may do, and where its results go.
+	CheckOptions = state.CheckOptions
+	// Finding is one thing that is wrong with a data folder.
+	Finding = state.Finding
+	// Part is the part of a data folder that a finding is about.
+	Part = state.Part
+	// OldRecords is a prefix's data in a backup, from which a check can repair a replica that has no peer.
+	OldRecords = state.OldRecords
+	// Survivor describes a replica that is about to become a group of its own.
+	Survivor = state.Survivor
+)
+
+// The parts of a data folder.
 const (
-	salvagedSuffix = ".salvaged"
-	damagedSuffix  = ".damaged"
+	PartRecord = state.PartRecord
+	PartRow    = state.PartRow
+	PartPack   = state.PartPack
+	PartLog    = state.PartLog
+	PartClicks = state.PartClicks
+	PartPath   = state.PartPath
+	PartIndex  = state.PartIndex
+	PartCount  = state.PartCount
 )
 
-// whileStopped opens the stores of a shard that is not running, with no raft and no network.
-func whileStopped(config Config, work func(*replica) error) (err error) {
+// offlineConfig returns the settings for the stores of a stopped shard.
+func offlineConfig(folder *cluster.Folder, logger *slog.Logger) state.Config {
+	config := Config{Folder: folder, Catalog: cluster.OpenCopy(folder, logger), Logger: logger}
+	return config.stateConfig(loadClock(config))
+}
+
+// Check verifies every checksum, path, count, index and row in the folder, and returns how many keys have an intact record.
+func Check(ctx context.Context, folder *cluster.Folder, options CheckOptions) (records int64, err error) {
+	// The findings say all that the stores would log.
+	return state.Check(ctx, offlineConfig(folder, slog.New(slog.DiscardHandler)), options)
+}
+
+// Recover makes a stopped replica the only member of a new group, which takes the
+// old group's place when it starts. It does so only if agree returns nil.
+func Recover(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, agree func(Survivor) error) error {
+	return state.Recover(ctx, offlineConfig(folder, logger), agree)
+}
+
+// PackFolder moves the folder's files to its pack, and returns how many are left.
+func PackFolder(ctx context.Context, folder *cluster.Folder, logger *slog.Logger, progress func(moved int64)) (left int64, err error) {
+	return state.PackFolder(ctx, Config{Folder: folder, Logger: logger}.stateConfig(nil), progress)
+}
+
+// Restore fills a new folder from the dumps that read gives it. The replica takes its prefix's place when it starts.
+// Of the config, only Folder, Logger and LooseLimit count.
+func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error) error {
 	config.Catalog = cluster.OpenCopy(config.Folder, config.Logger)
-	s := newReplica(config)
-	defer func() {
-		err = errors.Join(err, s.Close())
-		if err == nil {
-			err = s.whyHalted()
-		}
-	}()
-	if s.looseLimit, err = looseLimit(s.config); err != nil {
-		return err
-	}
-	if err := s.openStores(s.checkRoom()); err != nil {
-		return err
-	}
-	// A store that could not be opened for writing must not be taken for a damaged one.
-	if err := s.whyHalted(); err != nil {
-		return err
-	}
-	return work(s)
-}
-
-// whileStoppedAndDamaged is whileStopped for a folder whose log's file may be damaged. The work
-// then gets the cause, and a copy of what can be read, which replaces the log if keepCopy is set and the work succeeds.
-func whileStoppedAndDamaged(folder *cluster.Folder, logger *slog.Logger, keepCopy bool, work func(s *replica, logDamage error) error) (err error) {
-	config, copyDir := Config{Folder: folder, Logger: logger}, folder.Path(logDir+salvagedSuffix)
-	if !folder.FoldsCase() { // the node's own limit is not known here, so no file may be packed
-		config.LooseLimit = new(int64(math.MaxInt64))
-	}
-	if err := errors.Join(finishPackSalvage(folder), os.RemoveAll(copyDir)); err != nil {
-		return err
-	}
-	logDamage := journal.Examine(folder.Path(logDir))
-	if errors.Is(logDamage, fs.ErrPermission) {
-		return logDamage
-	}
-	if logDamage != nil {
-		defer func() { err = errors.Join(err, os.RemoveAll(copyDir)) }()
-		if err := journal.Salvage(folder.Path(logDir), copyDir); err != nil {
-			return fmt.Errorf("copy what is left of the log: %w", err)
-		}
-		config.openLog = func(_ string, readOnly bool) (journal.Store, error) { return journal.OpenStore(copyDir, readOnly) }
-	}
-	err = whileStopped(config, func(s *replica) error { return work(s, logDamage) })
-	if err != nil || logDamage == nil || !keepCopy {
-		return err
-	}
-	return putSalvagedInPlace(folder, logDir)
-}
-
-// putSalvagedInPlace keeps the damaged store beside the new one. Cut short, it leaves none, and a node does not start so.
-func putSalvagedInPlace(folder *cluster.Folder, name string) error {
-	path := folder.Path(name)
-	if err := os.RemoveAll(path + damagedSuffix); err != nil {
-		return err
-	}
-	if err := os.Rename(path, path+damagedSuffix); err != nil {
-		return err
-	}
-	return errors.Join(os.Rename(path+salvagedSuffix, path), cluster.SyncDir(folder.Path(".")))
-}
-
-// finishPackSalvage makes the second rename, if a crash came after the first.
-func finishPackSalvage(folder *cluster.Folder) error {
-	path := folder.Path(packDir)
-	if _, err := os.Stat(path + damagedSuffix); err != nil {
-		return nil
-	}
-	// A start that was refused meanwhile may have left a folder with only Pebble's lock.
-	if entries, _ := os.ReadDir(path); len(entries) > 1 {
-		return nil
-	}
-	if _, err := os.Stat(path + salvagedSuffix); err != nil {
-		return nil
-	}
-	return errors.Join(os.RemoveAll(path), os.Rename(path+salvagedSuffix, path))
-}
-
-// standAlone applies all of the log, committed or not, and makes the replica the
-// only member of a new group. If meta cannot be trusted afterwards, it is left lost.
-func (s *replica) standAlone(ctx context.Context, group string, claim journal.Claim) error {
-	tail, err := s.readTail()
+	keeper := timekeeper{clock: loadClock(config), folder: config.Folder, logger: config.Logger}
+	trusted, err := state.Restore(ctx, config.stateConfig(keeper.clock), read)
 	if err != nil {
 		return err
 	}
-	state, log := s.state(), s.log.Load()
-	// Cut short from here on, it must never again be taken for a replica of its old group.
-	if err := log.Update(func(state *journal.State) { state.Group = cluster.NewID() }); err != nil {
-		return err
-	}
-	if !state.Whole || len(tail.Damaged) > 0 || state.Ahead > tail.Last {
-		s.metaLost.Store(true)
-	}
-	if err := s.applyUpTo(ctx, tail.Last); err != nil {
-		return err
-	}
-	if err := s.coverFiles(ctx); err != nil {
-		return err
-	}
-	index := max(1, tail.Last, state.Ahead) // an empty meta is at 0, and must be seen to be behind
-	if err := s.machine.Apply(index, nil); err != nil {
-		return err
-	}
-	if err := s.machine.Checkpoint(); err != nil {
-		return err
-	}
-	if s.metaLost.Load() {
-		if err := s.reopenStores(metaDir); err != nil {
-			return err
-		}
-		s.metaLost.Store(true)
-	}
-	// They may be ahead of a log that was lost, and would then pass over its new entries.
-	if !s.talliesBroken.Load() {
-		if err := s.tallies.SetIndex(index); err != nil {
-			return err
-		}
-	}
-	s.applied.Store(index)
-	if err := s.log.Load().Begin(group, s.node, index, claim); err != nil {
-		return err
-	}
-	if _, err := s.readTail(); err != nil || !s.metaLost.Load() {
-		return err
-	}
-	return s.rebuildMeta(ctx)
+	keeper.clock.Vouch(trusted)
+	keeper.save()
+	return nil
 }

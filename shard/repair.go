@@ -2,115 +2,99 @@ package shard
 
 import (
 	"context"
-	"errors"
-	"os"
+	"fmt"
 	"time"
 
-	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/pace"
 	"shortring/internal/wire"
-	"shortring/ring"
-	"shortring/shard/internal/meta"
 )
 
-// OldRecords are a prefix's records in a backup that is whole.
-type OldRecords struct {
-	Taken time.Time
-	Each  func(visit func(key string, data []byte) error) error
-}
+const (
+	// repairRetryInterval is the pause between tries while damage is left, and repairTimeout bounds one read from a peer.
+	repairRetryInterval = 2 * time.Second
+	repairTimeout       = 2 * time.Second
+)
 
-var errHasPeers = errors.New("this prefix has other replicas, whose records are newer than a backup's; " +
-	"run check --repair without --backup and start the node, which then mends itself. If they are lost, run shortring recover first")
-
-// onlyCopy reports whether no other replica could mend this one.
-func (s *replica) onlyCopy() bool {
-	return s.alone() && (len(s.others()) == 0 || s.state().Claim != "")
-}
-
-// repairOnlyCopy does for a replica that has no peer what a peer would.
-func (s *replica) repairOnlyCopy(ctx context.Context, options CheckOptions) error {
-	err := s.walk(ctx, cluster.AllPrefixes, func(string, []byte) error { return nil })
-	if err != nil && !errors.Is(err, wire.ErrUnreadable) {
-		return err
-	}
-	// With neither indexes nor a backup, nothing knows which keys were in the damaged blocks, and they would look free.
-	if s.damage.inPack.Load() && (!s.metaLost.Load() || options.Backup != nil) {
-		if err := s.salvagePack(ctx); err != nil {
-			return err
+// keepRepairing repairs each record that a read or the scrub has found damaged, for as long as that takes.
+// Damage to the pack or the tallies needs a pull, so for those it keeps waking the supervisor.
+func (m maintenance) keepRepairing(ctx context.Context) {
+	s := m.replica
+	repairs := s.state.Repairs()
+	for s.awaitBegun(ctx) && ctx.Err() == nil {
+		var retry <-chan time.Time
+		health := s.state.Health()
+		if health.PackDamaged || health.TalliesPartial {
+			s.supervisor.wake.Ring()
+			retry = time.After(repairRetryInterval)
 		}
-		options.Report(Finding{Part: PartPack, Repaired: true, Detail: "it had a damaged block, and all that can be read is in a new one; the old one is in " +
-			s.folder.Path(packDir+damagedSuffix) + ". A key in that block which neither the indexes nor a backup know may be given out again"})
+		if keys := repairs.DamagedKeys(); len(keys) > 0 && !health.PackDamaged {
+			sources := s.peers().sources(ctx)
+			for _, key := range keys {
+				s.repairFrom(ctx, sources, key)
+			}
+			retry = time.After(repairRetryInterval)
+		}
+		repairs.Reindex()
+		select {
+		case <-ctx.Done():
+		case <-repairs.Found():
+		case <-retry:
+		}
 	}
-	if options.Backup == nil {
+}
+
+// RepairFromPeer tries to replace a damaged record by another replica's, and reports whether it is intact afterwards.
+func (s *replica) RepairFromPeer(ctx context.Context, key string) bool {
+	return !s.state.Health().PackDamaged && s.repairFrom(ctx, s.peers().sources(ctx), key)
+}
+
+func (s *replica) repairFrom(ctx context.Context, sources []wire.Report, key string) bool {
+	return s.state.Repairs().Record(key, func(leastApplied uint64) []byte {
+		for _, source := range sources {
+			if source.Applied < leastApplied {
+				continue
+			}
+			if intact := fetchIntact(ctx, s.nodes.Shard(source.Node), key); intact != nil {
+				return intact
+			}
+		}
+		return nil
+	})
+}
+
+// fetchIntact returns another replica's record, or nil if it has no intact one or does not answer.
+func fetchIntact(ctx context.Context, from wire.Shard, key string) []byte {
+	ctx, cancel := context.WithTimeout(ctx, repairTimeout)
+	defer cancel()
+	results, err := from.Peek(ctx, []string{key})
+	if err != nil || results[0].Err != nil {
 		return nil
 	}
-	return s.takeOldRecords(ctx, *options.Backup, options.Report)
+	if _, err := link.Decode(key, results[0].Data); err != nil {
+		return nil
+	}
+	return results[0].Data
 }
 
-func (s *replica) salvagePack(ctx context.Context) error {
-	fresh := s.folder.Path(packDir + salvagedSuffix)
-	if err := os.RemoveAll(fresh); err != nil {
-		return err
+// repairLog takes the log's damaged entries from other replicas. Meanwhile the stores are served as they are.
+func (v *supervisor) repairLog(ctx context.Context, cause error) error {
+	s := v.replica
+	if !v.logIsDamaged {
+		v.logIsDamaged = true
+		s.state.Repairs().CountFinding()
+		s.logger.Error("the log is damaged", "cause", cause)
 	}
-	if err := s.store.SalvagePack(ctx, fresh, s.knownKeys, lostRecord); err != nil {
-		return errors.Join(err, os.RemoveAll(fresh))
-	}
-	if err := s.uncover(); err != nil {
-		return errors.Join(err, os.RemoveAll(fresh))
-	}
-	_ = s.closeStores() // the old pack may fail its last flush, and the new one has all that it held
-	if err := putSalvagedInPlace(s.folder, packDir); err != nil {
-		return err
-	}
-	s.damage.clear()
-	if err := s.openStores(false); err != nil {
-		return err
-	}
-	return s.replay(ctx)
-}
-
-// knownKeys visits each key that the indexes have, several times.
-func (s *replica) knownKeys(visit func(key string) error) (err error) {
-	if s.prefix == cluster.Root {
-		err = visit(cluster.CatalogKey)
-	}
-	for from, more := meta.Entry(nil), !s.metaLost.Load(); more && err == nil; more = from != nil {
-		var entries []meta.Entry
-		entries, from, err = s.meta.Entries(from)
-		for i := 0; i < len(entries) && err == nil; i++ {
-			err = visit(entries[i].Key())
-		}
+	peers := s.peers()
+	err := s.state.Log().Mend(ctx, peers.send, peers.ids)
+	switch {
+	case err == nil:
+		v.logIsDamaged = false
+		s.logger.Info("the damaged log is mended")
+		// The pause keeps the supervisor from spinning on damage that a scan of the log cannot see.
+		pace.Wait(ctx, reconcileInterval)
+	case len(peers.ids) == 0:
+		return permanent{fmt.Errorf("%w; see: shortring recover --help", err)}
 	}
 	return err
-}
-
-// takeOldRecords stores each record of a backup of which there is no intact one here. No key ever goes, so one that is absent was lost.
-func (s *replica) takeOldRecords(ctx context.Context, old OldRecords, report func(Finding)) error {
-	catalog := s.catalog.Current()
-	err := old.Each(func(key string, data []byte) error {
-		if catalog != nil && catalog.Owner(ring.Prefix(key)) != s.prefix {
-			return ctx.Err()
-		}
-		_, ourErr := s.readRecord(key)
-		if ourErr == nil {
-			return ctx.Err()
-		}
-		if _, err := link.Decode(key, data); err != nil {
-			if errors.Is(ourErr, wire.ErrAbsent) {
-				return s.write(key, lostRecord, false)
-			}
-			return nil
-		}
-		if s.headroom() < 1 {
-			return wire.ErrFull
-		}
-		missing := errors.Is(ourErr, wire.ErrAbsent) || s.fileIsGone(key)
-		if err := s.write(key, data, false); err != nil {
-			return err
-		}
-		report(Finding{Part: PartRecord, Name: key, Repaired: true, Missing: missing,
-			Detail: "it is taken from the backup, and may be old: any edit or delete since " + old.Taken.Format(time.RFC3339) + " is undone"})
-		return ctx.Err()
-	})
-	return errors.Join(err, s.store.Sync())
 }

@@ -1,16 +1,16 @@
-// Package shard is the daemon of one replica of a prefix: its log, its records, its indexes and its clicks.
+// Package shard is one member of a prefix's raft group. It decides writes, keeps raft running, pulls what it lacks
+// from its peers, and claims its prefix after a restore. All that it stores belongs to internal/state, and the jobs
+// of a leader are in internal/leader. DESIGN.md explains how they fit together.
 //
-// Every write goes through the group's log and is acknowledged only once it is
-// durable on a majority. Reads go straight to the store, and go on when the log
-// cannot; but a key is called absent only by a replica that is sure to have every
-// write, and that the catalog names for the key's prefix.
+// Every write goes through the group's log, and is acknowledged only once it is durable on a majority. Reads go
+// straight to the stores, and go on when the log cannot. But a key is called absent only by a replica that is
+// certain to have every write, and that the catalog names for the key's prefix.
 package shard
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -22,21 +22,26 @@ import (
 	"shortring/internal/bell"
 	"shortring/internal/cluster"
 	"shortring/internal/disk"
+	"shortring/internal/pace"
+	"shortring/internal/table"
 	"shortring/internal/wire"
 	"shortring/shard/internal/clock"
 	"shortring/shard/internal/journal"
+	"shortring/shard/internal/leader"
+	"shortring/shard/internal/state"
+	"shortring/shard/internal/volume"
 )
 
 const (
-	// defaultCheckpointBytes is about 50,000 links: a second or two of replay.
+	// defaultCheckpointBytes is the log of about 50,000 links, which takes a second or two to replay.
 	defaultCheckpointBytes = 12 << 20
 
 	defaultCacheBytes = 64 << 20
 	defaultCapacity   = 1_000_000_000
 	defaultOpenNextAt = 0.8
 
-	// rebuildPatience is how long a start waits for work that reads every record, such as a rebuild of the indexes, before it serves visits.
-	rebuildPatience = 10 * time.Second
+	// rebuildWait is how long a start waits for a rebuild of the indexes before it serves visits without them.
+	rebuildWait = 10 * time.Second
 )
 
 // Config is what a shard needs to run.
@@ -58,7 +63,7 @@ type Config struct {
 	OpenNextAt float64
 	// ReserveBytes is the free space below which new links are refused.
 	ReserveBytes int64
-	// LooseLimit is how many links may be files, or fsstore.NeverPack. If it is nil, the volume decides.
+	// LooseLimit is how many links may be files, or fsstore.NeverPack. If it is nil, the size of the volume decides.
 	LooseLimit *int64
 	// CacheBytes bounds the memory for blocks of the pack, the indexes and the tallies.
 	CacheBytes int64
@@ -67,20 +72,27 @@ type Config struct {
 	// ScrubInterval is the time between two checks of all records. With 0 there are none.
 	ScrubInterval time.Duration
 
-	// ClickRetention is how long click tallies are kept. With 0 it is for ever.
+	// ClickRetention is how long click tallies are kept. With 0 they are kept for ever.
 	ClickRetention time.Duration
 	// AuditRetention is the same for the audit log.
 	AuditRetention time.Duration
 	// KeepExpired is how long after its expiry a link is deleted. With 0 it never is.
 	KeepExpired time.Duration
 
+	// These are set only by tests: a shorter pause between purges, a clock that jumps, and a disk and a log that lose power.
 	purgeInterval time.Duration
-	// clock is nil but in tests, which put one here that jumps.
-	clock clock.Source
+	clock         clock.Source
+	disk          disk.Disk
+	openLog       func(dir string, readOnly bool) (journal.Store, error)
+}
 
-	// Tests put a disk and a log here that lose power.
-	disk    disk.Disk
-	openLog func(dir string, readOnly bool) (journal.Store, error)
+// stateConfig returns the settings of the stores, with a new Volume for the folder.
+func (c Config) stateConfig(trusted *clock.Clock) state.Config {
+	return state.Config{
+		Folder: c.Folder, Catalog: c.Catalog, Logger: c.Logger, Volume: volume.New(c.Folder.Path("."), c.ReserveBytes),
+		LooseLimit: c.LooseLimit, CacheBytes: cmp.Or(c.CacheBytes, defaultCacheBytes), Disk: c.disk, OpenLog: c.openLog,
+		Now: func() time.Time { return trusted.Read().Stamp() },
+	}
 }
 
 // replica implements the calls that routers and other replicas make. It is safe for concurrent use.
@@ -91,34 +103,28 @@ type replica struct {
 	logger  *slog.Logger
 	catalog *cluster.Copy
 	nodes   *wire.Directory
-	clock   *clock.Clock
 
-	*stores
-	machine *machine
+	state      *state.State
+	volume     *volume.Volume
+	jobs       *leader.Jobs
+	timekeeper *timekeeper
+	supervisor *supervisor
+
 	// journal is nil while raft is stopped.
 	journal atomic.Pointer[journal.Journal]
-	// atRest is what the log held when raft was last stopped.
-	atRest  atomic.Pointer[journal.Tail]
-	trouble atomic.Pointer[error]
-	// reconsider has the supervisor look again at what the replica should be doing.
-	reconsider bell.Bell
+	// mustKeepLeading says that the replica leads although it is below its reserve, since no other voter has more room.
+	mustKeepLeading atomic.Bool
 
-	gate    *semaphore.Weighted
-	locks   keyLocks
-	changes changeFeed
-	// searching is held by the one list that is passing over many links.
-	searching chan struct{}
-	summing   *semaphore.Weighted
-	packing   packing
-	pulling   pulling
-	damage    damage
-	backlog   backlog
-	lender    lender
-	// lastEvent is the microsecond of the last event that this replica has proposed.
-	lastEvent atomic.Int64
-	// droppedEvents holds the handed-over prefixes whose events this replica last saw to be gone.
-	droppedEvents atomic.Pointer[string]
-	joinError     atomic.Pointer[string]
+	// Each write holds one unit of writeBarrier. A write of the catalog holds all of it.
+	writeBarrier *semaphore.Weighted
+	locks        keyLocks
+	// rootRows is held by the one change that is being made to the root's tables. Others wait for it in order.
+	rootRows *semaphore.Weighted
+	changes  changeFeed
+	events   eventClock
+	packing  packing
+	rateBuckets
+	catalogQueue
 
 	// begun is closed once other nodes may be called.
 	begun   chan struct{}
@@ -128,30 +134,43 @@ type replica struct {
 }
 
 func newReplica(config Config) *replica {
-	config.Capacity, config.OpenNextAt = cmp.Or(config.Capacity, defaultCapacity), cmp.Or(config.OpenNextAt, defaultOpenNextAt)
-	config.CacheBytes, config.CheckpointBytes = cmp.Or(config.CacheBytes, defaultCacheBytes), cmp.Or(config.CheckpointBytes, defaultCheckpointBytes)
+	config.Capacity = cmp.Or(config.Capacity, defaultCapacity)
+	config.OpenNextAt = cmp.Or(config.OpenNextAt, defaultOpenNextAt)
+	config.CheckpointBytes = cmp.Or(config.CheckpointBytes, defaultCheckpointBytes)
 	identity := config.Folder.Identity
 	s := &replica{
 		config: config, node: identity.Node, prefix: identity.Prefix[0], logger: config.Logger, catalog: config.Catalog,
-		nodes: cmp.Or(config.Nodes, &wire.Directory{}), stores: newStores(config), reconsider: bell.New(),
-		gate: semaphore.NewWeighted(wholeGate), searching: make(chan struct{}, 1), begun: make(chan struct{}),
-		damage: damage{found: bell.New()}, summing: semaphore.NewWeighted(parallelSums),
+		nodes: cmp.Or(config.Nodes, &wire.Directory{}), begun: make(chan struct{}),
+		writeBarrier: semaphore.NewWeighted(wholeBarrier), rootRows: semaphore.NewWeighted(1),
 	}
-	s.clock = loadClock(config)
-	s.machine = &machine{stores: s.stores, catalog: s.catalog, feed: &s.changes, judgeTallies: s.judgeTallies}
-	s.atRest.Store(&journal.Tail{})
 	s.running, s.stop = context.WithCancel(context.Background())
+	s.supervisor = &supervisor{replica: s, wake: bell.New()}
+	s.timekeeper = &timekeeper{clock: loadClock(config), folder: config.Folder, logger: config.Logger, askWitnesses: s.askWitnesses}
+	s.events.clock = s.timekeeper.clock
+	s.rateBuckets.mayAnswer = s.leadsRoot
+	s.catalogQueue = catalogQueue{mayAnswer: s.leadsRoot, turn: semaphore.NewWeighted(1)}
+
+	stores := config.stateConfig(s.timekeeper.clock)
+	stores.Publish = s.changes.publish
+	stores.HealthChanged = s.supervisor.wake.Ring
+	s.volume = stores.Volume
+	s.state = state.New(stores)
+	s.jobs = &leader.Jobs{
+		Replica: s, Prefix: s.prefix, State: s.state, Volume: s.volume, Catalog: s.catalog, Nodes: s.nodes, Logger: s.logger,
+		OpenNextAt: config.OpenNextAt, KeepExpired: config.KeepExpired, ClickRetention: config.ClickRetention,
+		RowRetention: table.Retention{Audit: config.AuditRetention},
+	}
 	return s
 }
 
-// Open opens the shard in a folder that has an identity, and replays its log. A
-// replica that is its group's only voter takes writes by the time that it returns.
+// Open opens the shard in a folder that has an identity, and replays its log.
+// A replica that is its group's only voter takes writes by the time that Open returns.
 func Open(ctx context.Context, config Config) (wire.Replica, error) {
 	s, err := openReplica(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	return s, nil // as an interface, so that the calls between nodes are no exported API
+	return s, nil
 }
 
 func openReplica(ctx context.Context, config Config) (*replica, error) {
@@ -163,42 +182,25 @@ func openReplica(ctx context.Context, config Config) (*replica, error) {
 	return s, nil
 }
 
-func (s *replica) open(ctx context.Context) (err error) {
-	if s.looseLimit, err = looseLimit(s.config); err != nil {
+func (s *replica) open(ctx context.Context) error {
+	if err := s.state.Open(ctx); err != nil {
 		return err
 	}
-	if err := journal.ExaminePages(s.folder.Path(logDir)); err != nil {
-		return fmt.Errorf("the log in %s cannot be opened (%w); if its prefix has other replicas, replace this node, and else see: shortring recover --help",
-			s.folder.Path(logDir), err)
+	if cause := s.state.Health().PackUnopened; cause != nil {
+		s.supervisor.setTrouble(cause)
 	}
-	noRoom := s.checkRoom()
-	if !noRoom {
-		s.purgeLog()
-	}
-	err = s.openStores(noRoom)
-	switch {
-	case packUnopened(err):
-		err = s.awaitOtherPack(err)
-	case err != nil && noRoom:
-		err = fmt.Errorf("%w, and the folder cannot be opened without writing to it: %w", wire.ErrFull, err)
-	case err == nil:
-		err = s.replayAtStart(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	s.startClock()
-	s.duties.Go(s.keepTime)
-	s.duties.Go(s.watchRoom)
-	s.duties.Go(s.supervise)
-	s.duties.Go(s.leaseLogs)
+	s.timekeeper.start(s.state, s.config.Folder.Identity.Founder && s.Fresh())
+	s.duties.Go(func() { s.timekeeper.run(s.running) })
+	s.duties.Go(s.watchDiskSpace)
+	s.duties.Go(s.supervisor.run)
+	s.duties.Go(s.supervisor.retainPeerLogs)
 
-	giveUp := time.Now().Add(rebuildPatience)
-	for s.alone() && s.whyStopped() == nil && (!s.metaLost.Load() && s.state().Covered || time.Now().Before(giveUp)) {
+	giveUp := time.Now().Add(rebuildWait)
+	for s.alone() && s.supervisor.trouble() == nil && (!s.state.Health().IndexesLost || time.Now().Before(giveUp)) {
 		if _, _, err := s.lead(); err == nil {
 			break
 		}
-		if !pause(ctx, time.Millisecond) {
+		if !pace.Wait(ctx, time.Millisecond) {
 			return ctx.Err()
 		}
 	}
@@ -222,41 +224,33 @@ func (s *replica) awaitBegun(ctx context.Context) bool {
 
 // Fresh reports whether the shard has never stored anything.
 func (s *replica) Fresh() bool {
-	return s.applied.Load() == 0 && s.atRest.Load().Last == 0
+	return s.state.Applied() == 0 && s.state.Tail().Last == 0
 }
 
 // Close stops the shard. No other call may be under way.
+// If the last checkpoint stalls on a full disk, Close frees the ballast, and gives up if that does not help.
 func (s *replica) Close() error {
 	s.stop()
 	closed := make(chan error, 1)
 	go func() {
 		s.duties.Wait()
-		s.using.Lock() // metrics may still be read
-		defer s.using.Unlock()
-		closed <- s.closeStores()
+		closed <- s.state.Close()
 	}()
-	for freed := false; ; {
+	freedBallast := false
+	for {
 		select {
 		case err := <-closed:
 			return err
 		case <-time.After(time.Second):
 		}
-		if s.stalled() && freed {
+		stalled := s.state.Stalled()
+		if stalled && freedBallast {
 			s.logger.Warn("the disk is too full for a last checkpoint; the next start replays the log")
 			return nil
 		}
-		if freed = s.stalled(); freed {
-			s.freeBallast()
+		if stalled {
+			s.volume.FreeBallast()
 		}
-	}
-}
-
-// pause reports whether the context outlasted the wait.
-func pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(wait):
-		return true
+		freedBallast = stalled
 	}
 }

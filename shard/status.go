@@ -5,76 +5,65 @@ import (
 	"math"
 	"time"
 
-	"shortring/fsstore"
 	"shortring/internal/wire"
-	"shortring/shard/internal/meta"
+	"shortring/shard/internal/volume"
 )
 
 // Status implements wire.Shard.
 func (s *replica) Status(context.Context) (wire.Status, error) {
 	now := time.Now()
-	latest, oldest, err := s.volume.read(now)
-	packing := s.packing.running.Load() // before the count of files, or a pack that ends in between would seem to have left some
-	totals, stats := s.figures()
-	state, members := s.state(), s.members()
+	latest, oldest, err := s.volume.Read(now)
+	// This is read before the count of files. Otherwise a pack that ended in between would seem to have left some.
+	packing := s.packing.running.Load()
+	figures := s.state.Figures()
+	health := s.state.Health()
+	saved := s.state.Saved()
+	members := s.Members()
+	clock := s.timekeeper.clock.Read()
+	totals := figures.Totals
 	status := wire.Status{
-		ReplicaState: s.standing(), Group: state.Group, Whole: state.Whole, Claim: string(state.Claim), Voters: members.Voters, Others: members.Others,
-		Copied: s.pulling.copied.Load(), ToCopy: s.pulling.toCopy.Load(), Catalog: s.catalog.Version(),
-		Damaged: len(s.damage.all()), PackDamaged: s.damage.inPack.Load(), TalliesPartial: s.talliesPartial.Load() || s.talliesBroken.Load(),
-		Links: totals.Links, Records: totals.Records, Capacity: s.config.Capacity, LinksPerDay: totals.CreatedInDayTo(now),
-		Disk: latest.disk, Inodes: latest.inodes, BelowReserve: latest.headroom < 1, OpenNextAt: s.config.OpenNextAt,
-		ImportedClicks: totals.ImportedClicks, Uncounted: !state.Whole || s.metaLost.Load(),
-		Loose: stats.Loose, Packing: packing,
+		ReplicaState: s.replicaState(), Group: saved.Group, Whole: saved.Whole, Claim: string(saved.Claim),
+		Voters: members.Voters, Others: members.Others, Catalog: s.catalog.Version(),
+		Copied: figures.Copied, ToCopy: figures.ToCopy, Migration: s.state.Migration(), JoinError: s.jobs.HandoverFailure(),
+
+		Damaged: len(s.state.Repairs().DamagedKeys()), PackDamaged: health.PackDamaged,
+		TalliesPartial: health.TalliesPartial || health.TalliesBroken, TalliesLostAt: figures.ClicksLostAt,
+		TrustedTime: clock.Trusted, SafeTime: clock.Safe(), ClockDoubted: clock.Doubted(),
+
+		Uncounted: !saved.Whole || health.IndexesLost, Links: totals.Links, Records: totals.Records,
+		ImportedClicks: totals.ImportedClicks, LinksPerDay: totals.CreatedInDayTo(now), Loose: figures.Store.Loose, Packing: packing,
+		Capacity: s.config.Capacity, OpenNextAt: s.config.OpenNextAt,
+		Disk: latest.Disk, Inodes: latest.Inodes, BelowReserve: latest.Headroom < 1,
 	}
-	clock := s.clock.Read()
-	status.TrustedTime, status.SafeTime, status.ClockDoubted = clock.Trusted, clock.Safe(), clock.Doubted()
-	s.using.RLock()
-	status.TalliesLostAt = s.lostAt()
-	s.using.RUnlock()
+	status.DaysUntilFull = daysUntilFull(status, latest, oldest)
 	if !status.Uncounted {
-		status.Rings = totals.Spread()
+		status.Rings = totals.Rings[:]
 	}
 	if at := s.currentAt(); !at.IsZero() {
 		status.Lag = new(max(0, now.Sub(at)))
 	}
-	if trouble := s.whyStopped(); trouble != nil {
+	if trouble := s.supervisor.trouble(); trouble != nil {
 		status.Trouble = trouble.Error()
 	}
 	if reason := s.packing.failure.Load(); reason != nil {
 		status.PackError = *reason
 	}
-	status.DaysUntilFull = daysUntilFull(status, latest, oldest)
-	if reason := s.joinError.Load(); reason != nil {
-		status.JoinError = *reason
-	}
 	return status, err
 }
 
-// figures reads counters only, also while the replica is pulling.
-func (s *replica) figures() (meta.Totals, fsstore.Stats) {
-	s.using.RLock()
-	defer s.using.RUnlock()
-	if s.store == nil {
-		return meta.Totals{}, fsstore.Stats{}
-	}
-	return s.totals(), s.store.Stats()
-}
-
-// daysUntilFull says when the first term will reach 1 at its present rate. The
-// volume's growth is observed, not worked out from links, since others may share it.
-func daysUntilFull(status wire.Status, latest, oldest reading) *float64 {
+// daysUntilFull returns when the first of records, bytes and inodes will run out at its present rate, or nil if none
+// is growing. The growth of the volume is measured, not worked out from links, since other programs may share it.
+func daysUntilFull(status wire.Status, latest, oldest volume.Reading) *float64 {
 	days := math.Inf(1)
 	consider := func(left, perDay float64) {
 		if perDay > 0 {
 			days = min(days, max(0, left)/perDay)
 		}
 	}
+	diskPerDay, inodesPerDay := volume.DailyGrowth(latest, oldest)
 	consider(float64(status.Capacity-status.Records), float64(status.LinksPerDay))
-	if span := latest.at.Sub(oldest.at); span >= historyStep {
-		spanInDays := float64(span) / float64(day)
-		consider(1-latest.disk, (latest.disk-oldest.disk)/spanInDays)
-		consider(1-latest.inodes, (latest.inodes-oldest.inodes)/spanInDays)
-	}
+	consider(1-latest.Disk, diskPerDay)
+	consider(1-latest.Inodes, inodesPerDay)
 	if math.IsInf(days, 1) {
 		return nil
 	}

@@ -6,15 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"shortring/internal/bell"
 	"shortring/internal/cluster"
 	"shortring/internal/disk"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
+	"shortring/shard/internal/state"
 )
 
 const (
+	// retryInterval is the pause before a step that has failed is tried again.
 	retryInterval = time.Second
 
 	// keptCheckpoints is how much log is kept for a replica that is away, in multiples of CheckpointBytes.
@@ -22,124 +26,124 @@ const (
 )
 
 var (
-	errCramped   = fmt.Errorf("%w, so it only serves reads", wire.ErrFull)
-	errPackLost  = errors.New("the pack is damaged, and another replica can replace it")
-	errNotAdded  = errors.New("the catalog does not name this node")
-	errCancelled = errors.New("its join was cancelled, or the catalog has lost its prefix; shortring prefix add takes up what it has")
-	errReplaced  = errors.New("its prefix has been restored or recovered elsewhere, so its data is of a group that is no more; " +
+	errPackLost       = errors.New("the pack is damaged, and another replica can replace it")
+	errTalliesPartial = errors.New("some click tallies were lost, and another replica has them")
+	errNotAdded       = errors.New("the catalog does not name this node")
+	errCancelled      = errors.New("its join was cancelled, or the catalog has lost its prefix; shortring prefix add takes up what it has")
+	errReplaced       = errors.New("its prefix has been restored or recovered elsewhere, so its data is of a group that is no more; " +
 		"start the node on an empty folder, and add that")
 )
 
-// stopped is a failure that only an operator can mend.
-type stopped struct{ error }
+// permanent is a failure that only an operator can repair, so it is not tried again.
+type permanent struct{ error }
 
-func (s stopped) Unwrap() error { return s.error }
+func (p permanent) Unwrap() error { return p.error }
 
-// supervise is the life of a replica. It alone starts and stops raft, pulls, and opens the stores anew.
-func (s *replica) supervise() {
-	for s.running.Err() == nil {
-		_, changed := s.catalog.Watch()
-		err := s.takePart(s.running)
-		if err == nil || s.running.Err() != nil {
+// supervisor keeps a replica in its raft group. It alone starts and stops raft, pulls, and opens the stores anew.
+type supervisor struct {
+	replica *replica
+	// wake has it look again at what the replica should be doing.
+	wake bell.Bell
+	// lastTrouble is why the replica takes no part in its group.
+	lastTrouble atomic.Pointer[error]
+	// catchingUp is set from the start of a pull until the log has made up for the time that the pull took.
+	catchingUp atomic.Bool
+	// logIsDamaged keeps one damaged log from being counted and logged at every try to repair it.
+	logIsDamaged bool
+}
+
+// run lasts as long as the replica, or until a permanent failure.
+func (v *supervisor) run() {
+	ctx := v.replica.running
+	for ctx.Err() == nil {
+		_, changed := v.replica.catalog.Watch()
+		err := v.step(ctx)
+		if err == nil || ctx.Err() != nil {
 			continue
 		}
-		s.setTrouble(err)
-		if _, forGood := errors.AsType[stopped](err); forGood {
+		v.setTrouble(err)
+		if _, isPermanent := errors.AsType[permanent](err); isPermanent {
 			return
 		}
 		select {
-		case <-s.running.Done():
+		case <-ctx.Done():
 		case <-changed:
-		case <-s.reconsider:
+		case <-v.wake:
 		case <-time.After(retryInterval):
 		}
 	}
 }
 
-// takePart does the next thing that the replica must, for as long as that lasts.
-func (s *replica) takePart(ctx context.Context) error {
-	if s.volume.cramped.Load() {
-		return errCramped
+// step does the next thing that the replica must do, for as long as that lasts. Usually that is to run raft.
+func (v *supervisor) step(ctx context.Context) error {
+	stores := v.replica.state
+	if v.replica.volume.Full() {
+		return state.ErrDiskFull
 	}
-	if cause := s.damage.unopened.Load(); cause != nil {
-		return s.replaceUnopenedPack(ctx, *cause)
-	}
-	if s.readOnly || s.store == nil || disk.Full(s.whyHalted()) {
-		err := s.reopenStores()
-		if packUnopened(err) {
-			return s.awaitOtherPack(err)
-		}
-		if err != nil {
+	if stores.Health().PackUnopened == nil {
+		if err := stores.MakeWritable(); err != nil {
 			return err
 		}
 	}
-	if cause := s.whyHalted(); cause != nil {
-		return s.afterHalt(cause)
+	health := stores.Health()
+	switch {
+	case health.PackUnopened != nil:
+		return v.replaceUnopenedPack(ctx, health.PackUnopened)
+	case health.Halted != nil:
+		return v.afterRaftStopped(ctx, health.Halted)
 	}
-	if s.talliesBroken.Load() {
-		if err := s.reopenStores(clicksDir); err != nil || s.talliesBroken.Load() {
-			return cmp.Or(err, errNoTallies)
-		}
-	}
-	if err := s.enterGroup(ctx); err != nil {
+	if err := v.enterGroup(ctx); err != nil {
 		return err
 	}
-	if !s.state().Whole {
-		s.backlog.records.Store(nil)
-		return s.pull(ctx)
+	if !stores.Saved().Whole {
+		return v.pull(ctx)
 	}
-	s.loadCatalog() // a pull brings the record, and skips the entries that would have put it in force
-	err := s.replay(ctx)
+	err := stores.CatchUp(ctx)
 	if err == nil {
-		err = s.coverFiles(ctx)
+		err = v.runRaft(ctx)
 	}
-	if err == nil && s.metaLost.Load() {
-		if s.state().Ahead > s.atRest.Load().Last { // the log cannot say what the store is ahead by
-			return s.mustPull(false)
-		}
-		s.logger.Warn("the indexes are missing, old or damaged; rebuilding them from the links")
-		err = s.rebuildMeta(ctx)
-	}
-	if err == nil {
-		err = s.runJournal(ctx)
-	}
-	return s.afterHalt(err)
+	return v.afterRaftStopped(ctx, err)
 }
 
-func (s *replica) afterHalt(cause error) error {
+// afterRaftStopped deals with the cause for which raft stopped or could not start.
+// It returns nil if the next step can go on at once.
+func (v *supervisor) afterRaftStopped(ctx context.Context, cause error) error {
+	s := v.replica
+	health := s.state.Health()
 	switch {
-	case cause == nil || s.running.Err() != nil:
+	case cause == nil || ctx.Err() != nil:
 		return nil
-	case s.whyHalted() != nil && !disk.Full(s.whyHalted()):
-		return stopped{s.whyHalted()}
+	case health.Halted != nil && !disk.Full(health.Halted):
+		return permanent{health.Halted}
 	case disk.Full(cause):
-		return fmt.Errorf("%w: %w", errCramped, cause)
+		return fmt.Errorf("%w: %w", state.ErrDiskFull, cause)
 	case errors.Is(cause, journal.ErrBehind):
 		s.logger.Info("replica: the log has moved on, so the records are copied again")
-		return s.mustPull(false)
-	case errors.Is(cause, errPackLost), s.damage.inPack.Load() && s.canPullPack():
+		return v.requirePull(false)
+	case errors.Is(cause, errPackLost), health.PackDamaged && s.peers().canReplacePack(ctx):
 		s.logger.Warn("replica: the pack is damaged, so the records are copied again")
-		return s.mustPull(true)
+		return v.requirePull(true)
 	case errors.Is(cause, errTalliesPartial):
 		s.logger.Warn("replica: click tallies were lost, so the prefix is copied again")
-		return s.mustPull(false)
+		return v.requirePull(false)
 	case errors.Is(cause, journal.ErrDamaged):
-		return s.mendLog(cause)
+		return v.repairLog(ctx, cause)
 	}
-	return stopped{cause}
+	return permanent{cause}
 }
 
 // wantedGroup returns the group that this catalog puts the replica in, or why there is none.
-func (s *replica) wantedGroup(catalog *cluster.Catalog) (string, error) {
-	state, entry := s.state(), s.entryIn(catalog)
+func (v *supervisor) wantedGroup(catalog *cluster.Catalog) (string, error) {
+	saved := v.replica.state.Saved()
+	entry := catalog.Prefix(v.replica.prefix)
 	switch {
-	case entry.Has(s.node) && (entry.State == cluster.Joining || state.Group == ""):
+	case entry.Has(v.replica.node) && (entry.State == cluster.Joining || saved.Group == ""):
 		return entry.Group, nil
-	case state.Group == "":
+	case saved.Group == "":
 		return "", errNotAdded
-	case catalog == nil, state.Claim != "", entry.Group == state.Group:
-		// Even if it has been removed, since its vote may be needed to say so.
-		return state.Group, nil
+	case catalog == nil, saved.Claim != "", entry.Group == saved.Group:
+		// A replica stays in its group even after the catalog has dropped it, since its vote may be needed to remove it.
+		return saved.Group, nil
 	case entry.State == "" || entry.State == cluster.Joining:
 		return "", errCancelled
 	}
@@ -147,116 +151,115 @@ func (s *replica) wantedGroup(catalog *cluster.Catalog) (string, error) {
 }
 
 // enterGroup begins or joins the group that the catalog has for this node.
-func (s *replica) enterGroup(ctx context.Context) error {
+func (v *supervisor) enterGroup(ctx context.Context) error {
+	s := v.replica
 	// Both choices come from one catalog. If the group came from a newer one, the node
 	// that should begin the group would join it, and wait for a copy that nobody has.
 	catalog := s.catalog.Current()
-	entry := s.entryIn(catalog)
-	group, err := s.wantedGroup(catalog)
-	if err != nil || group == s.state().Group {
+	entry := catalog.Prefix(s.prefix)
+	group, err := v.wantedGroup(catalog)
+	if err != nil || group == s.state.Saved().Group {
 		return err
 	}
 	if entry.Group != group || entry.State != cluster.Joining || entry.Nodes[0] != s.node {
-		s.applied.Store(0)
-		return s.log.Load().Join(group)
+		return s.state.Join(group)
 	}
-	// What an earlier join left here is kept. Keys only move on, and it may be all that is left of some.
-	return s.standAlone(ctx, group, "")
+	// What an earlier join left here is kept, since it may be all that is left of some keys, and a copy never takes one back.
+	return s.state.StandAlone(ctx, group, "")
 }
 
-// runJournal runs raft until there is something else to do.
-func (s *replica) runJournal(ctx context.Context) error {
-	group := s.state().Group
-	j, err := journal.Start(s.log.Load(), journal.Config{
-		Node: s.node, Machine: s.machine, Network: s.network, Lead: s.leadGroup, Changed: s.changes.beat,
-		CheckpointBytes: s.config.CheckpointBytes, KeptBytes: min(keptCheckpoints*s.config.CheckpointBytes, s.volume.reserve()),
-		HasRoom: func() bool { return s.headroom() >= 2 }, Logger: s.logger,
+// runRaft runs raft and the replica's upkeep until there is something else to do.
+func (v *supervisor) runRaft(ctx context.Context) error {
+	s := v.replica
+	var upkeep sync.WaitGroup
+	upkeepCtx, stopUpkeep := context.WithCancel(ctx)
+	defer upkeep.Wait()
+	defer stopUpkeep()
+	care := maintenance{replica: s}
+	care.beginMigration(upkeepCtx, &upkeep)
+
+	group := s.state.Saved().Group
+	j, err := journal.Start(s.state.Log(), journal.Config{
+		Node: s.node, Machine: s.state, Network: s.peers().send, Lead: leadership{s}.run, Changed: s.changes.beat,
+		CheckpointBytes: s.config.CheckpointBytes,
+		KeptBytes:       min(keptCheckpoints*s.config.CheckpointBytes, s.volume.Latest().ReserveBytes),
+		HasRoom:         func() bool { return s.volume.Headroom() >= 2 },
+		Logger:          s.logger,
 	})
 	if err != nil {
 		return err
 	}
 	s.journal.Store(j)
-	s.setTrouble(nil)
-	var upkeep sync.WaitGroup
-	upkeep.Go(func() { s.keepMending(j.Running()) })
-	upkeep.Go(func() { s.keepScrubbing(j.Running()) })
-	upkeep.Go(func() { s.keepScrubbingTallies(j.Running()) })
-	upkeep.Go(func() { s.keepPurging(j.Running()) })
+	v.setTrouble(nil)
+	defer context.AfterFunc(j.Running(), stopUpkeep)()
+	care.begin(upkeepCtx, &upkeep)
 
-	var needsCopy error
+	needsPull := v.awaitReasonToStop(ctx, j, group)
+	if s.volume.Full() || disk.Full(context.Cause(j.Running())) {
+		// This is said now, since the last checkpoint may wait until there is room.
+		v.setTrouble(state.ErrDiskFull)
+	}
+	err = j.Close()
+	stopUpkeep()
+	upkeep.Wait()
+	if _, tailErr := s.state.ReadTail(); tailErr != nil {
+		// The stopped journal stays in place, so the replica never again claims to have every write.
+		return errors.Join(err, tailErr)
+	}
+	s.journal.Store(nil)
+	return cmp.Or(err, needsPull)
+}
+
+// awaitReasonToStop returns when raft has stopped or must stop. Its result says what a pull would replace, if one is due.
+func (v *supervisor) awaitReasonToStop(ctx context.Context, j *journal.Journal, group string) (needsPull error) {
+	s := v.replica
 	for ctx.Err() == nil && j.Running().Err() == nil {
 		catalog, changed := s.catalog.Watch()
-		wanted, _ := s.wantedGroup(catalog)
-		needsCopy = s.needsCopy()
-		storesUnfit := s.volume.cramped.Load() || s.metaLost.Load() || s.talliesBroken.Load() || s.whyHalted() != nil
-		if needsCopy != nil || wanted != group || storesUnfit {
+		wanted, _ := v.wantedGroup(catalog)
+		health := s.state.Health()
+		switch {
+		case health.PackDamaged && s.peers().canReplacePack(ctx):
+			needsPull = errPackLost
+		case health.TalliesPartial && s.peers().canReplaceTallies(ctx):
+			needsPull = errTalliesPartial
+		}
+		if needsPull != nil || wanted != group || s.volume.Full() || health.NeedsReopening() {
 			s.TransferLeadership()
-			break
+			return needsPull
 		}
 		select {
 		case <-ctx.Done():
 		case <-j.Running().Done():
 		case <-changed:
-		case <-s.reconsider:
+		case <-v.wake:
 		}
-	}
-	if s.volume.cramped.Load() || disk.Full(context.Cause(j.Running())) {
-		s.setTrouble(errCramped) // now, since the last checkpoint may wait until there is room
-	}
-	err = j.Close()
-	upkeep.Wait()
-	if _, tailErr := s.readTail(); tailErr != nil {
-		return errors.Join(err, tailErr) // the halted journal stays in place, and is sure of nothing
-	}
-	s.journal.Store(nil)
-	return cmp.Or(err, needsCopy)
-}
-
-// needsCopy returns what the replica has lost that another can give it now, or nil.
-func (s *replica) needsCopy() error {
-	switch {
-	case s.damage.inPack.Load() && s.canPullPack():
-		return errPackLost
-	case s.talliesPartial.Load() && s.canPullTallies():
-		return errTalliesPartial
 	}
 	return nil
 }
 
-func (s *replica) network(ctx context.Context, node string, message []byte) ([]byte, error) {
-	return s.nodes.Shard(node).Replicate(ctx, message)
-}
-
-// Replicate implements wire.Shard.
-func (s *replica) Replicate(ctx context.Context, message []byte) ([]byte, error) {
-	j := s.journal.Load()
-	if j == nil {
-		return nil, fmt.Errorf("%w: its log is stopped", wire.ErrUnavailable)
-	}
-	return j.Receive(ctx, message)
-}
-
-// whyStopped returns nil unless something keeps the replica out of its group.
-func (s *replica) whyStopped() error {
-	if trouble := s.trouble.Load(); trouble != nil {
+// trouble returns nil unless something keeps the replica out of its group.
+func (v *supervisor) trouble() error {
+	if trouble := v.lastTrouble.Load(); trouble != nil {
 		return *trouble
 	}
 	return nil
 }
 
-func (s *replica) setTrouble(trouble error) {
-	known := s.whyStopped()
-	s.trouble.Store(&trouble)
-	s.changes.beat()
-	_, forGood := errors.AsType[stopped](trouble)
+// setTrouble records what keeps the replica out of its group, tells the routers, and logs it if it is new.
+func (v *supervisor) setTrouble(trouble error) {
+	known := v.trouble()
+	v.lastTrouble.Store(&trouble)
+	v.replica.changes.beat()
+	logger := v.replica.logger
+	_, isPermanent := errors.AsType[permanent](trouble)
 	switch {
 	case fmt.Sprint(known) == fmt.Sprint(trouble), errors.Is(trouble, errNotAdded):
 	case trouble == nil && errors.Is(known, wire.ErrFull):
-		s.logger.Info("the disk has room again, and the replica is back in its group")
+		logger.Info("the disk has room again, and the replica is back in its group")
 	case trouble == nil:
-	case forGood:
-		s.logger.Error("writes have stopped until the next start; redirects go on", "cause", trouble)
+	case isPermanent:
+		logger.Error("writes have stopped until the next start; redirects go on", "cause", trouble)
 	default:
-		s.logger.Warn("the replica takes no part in its group for now", "cause", trouble)
+		logger.Warn("the replica takes no part in its group for now", "cause", trouble)
 	}
 }

@@ -22,7 +22,7 @@ type prefixCommand struct {
 	Seal   prefixSeal   `cmd:"" help:"Have a prefix take no more generated keys. It still serves, and takes edits and aliases."`
 	Cancel prefixCancel `cmd:"" help:"End a join that is stuck. The prefix's aliases stay on the root."`
 
-	AcceptLoss prefixAcceptLoss `cmd:"" help:"Go on without the clicks and audit entries that every replica of a prefix has lost."`
+	AcceptLoss prefixAcceptLoss `cmd:"" help:"Go on without the clicks that every replica of a prefix has lost."`
 }
 
 type prefixArgument struct {
@@ -126,6 +126,10 @@ func prefixRows(prefixes ...api.Prefix) [][]string {
 			problems = append(problems, row("Prefix "+prefix.Prefix+": "+prefix.Problem))
 		}
 		for _, replica := range prefix.Nodes {
+			if migration := replica.Migration; migration != nil {
+				problems = append(problems, row(fmt.Sprintf("Node %s is migrating its data folder: %s, %d%% done.",
+					replica.ID, migration.Step, migration.Percent)))
+			}
 			if replica.Warning != "" {
 				problems = append(problems, row("Node "+replica.ID+": "+replica.Warning))
 			}

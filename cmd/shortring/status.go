@@ -41,10 +41,27 @@ func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output
 	rows = append(rows, row())
 	rows = append(rows, prefixRows(status.Prefixes...)...)
 	rows = append(rows, row(), row(backup))
+	if line := describeFormat(status); line != "" {
+		rows = append(rows, row(line))
+	}
 	for _, warning := range status.Warnings {
 		rows = append(rows, row(), row("WARNING: "+warning))
 	}
 	return show(out, status, rows...)
+}
+
+// describeFormat says how far an upgrade has come. It returns "" for a router of format 1, which does not say.
+func describeFormat(status api.Status) string {
+	switch {
+	case status.Format == 0:
+		return ""
+	case status.Format == status.LatestFormat:
+		return fmt.Sprintf("The cluster has format %d.", status.Format)
+	case len(status.NotUpgraded) == 0:
+		return fmt.Sprintf("The cluster has format %d, and is about to move to format %d.", status.Format, status.LatestFormat)
+	}
+	return fmt.Sprintf("The cluster has format %d. It moves to format %d by itself once these nodes are upgraded: %s.",
+		status.Format, status.LatestFormat, strings.Join(status.NotUpgraded, ", "))
 }
 
 // isDown reports whether a replica did not answer. Gossip takes some seconds to find that out.

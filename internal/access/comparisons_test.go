@@ -30,7 +30,6 @@ const (
 var stillCompare = []string{
 	"cmd/shortring/internal/daemon/found.go",
 	"internal/cluster/users.go",
-	"router/internal/edge/budget/lease.go",
 }
 
 // listedPackage is what "go list" says of a package. Export is the file that holds its compiled types.

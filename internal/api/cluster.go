@@ -46,8 +46,17 @@ type Replica struct {
 	Copied  int64  `json:"copied"`
 	ToCopy  int64  `json:"to_copy"`
 	Problem string `json:"problem,omitempty"`
+	// Migration is set while the replica migrates its data folder to a new format. It serves as usual meanwhile.
+	Migration *Migration `json:"migration,omitempty"`
 	// Warning says that the node doubts its clock, which does not keep it from serving.
 	Warning string `json:"warning,omitempty"`
+}
+
+// Migration says how far the migration of a data folder has come.
+type Migration struct {
+	// Step says in words what is being done, and Percent how much of that step is done.
+	Step    string `json:"step"`
+	Percent int    `json:"percent"`
 }
 
 // NewReplica asks for a node, named by its id or its cluster address, to hold a prefix too.
@@ -101,6 +110,11 @@ type Node struct {
 type Status struct {
 	Cluster         string `json:"cluster"`
 	CatalogRevision uint64 `json:"catalog_revision"`
+	// Format is the cluster's, and LatestFormat the one to which it moves once NotUpgraded is empty.
+	// That holds the ids of the nodes that cannot read the latest format, as far as this router knows.
+	Format       int      `json:"format"`
+	LatestFormat int      `json:"latest_format"`
+	NotUpgraded  []string `json:"not_upgraded,omitempty"`
 	// LastBackup is when the last complete backup began. It is nil if there has been none.
 	LastBackup *time.Time `json:"last_backup"`
 	Healthy    bool       `json:"healthy"`

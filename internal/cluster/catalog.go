@@ -8,11 +8,12 @@ package cluster
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"shortring/internal/access"
+	"shortring/internal/format"
+	"shortring/internal/jsonrest"
 	"shortring/internal/link"
 )
 
@@ -41,6 +42,8 @@ func (v Version) After(other Version) bool {
 // Catalog is what every node must agree on.
 type Catalog struct {
 	Version
+	// Format is the cluster's format. The catalog of format 1 leaves it out, so read it with ClusterFormat.
+	Format format.Number `json:"format,omitempty"`
 	// HashKey keys the draws of repeatable creates. It never rotates, or a
 	// retry would miss the link that its first try made.
 	HashKey []byte `json:"hash_key"`
@@ -59,11 +62,14 @@ type Catalog struct {
 	Limits map[string]Limit `json:"limits,omitempty"`
 	// LastBackup is when the last whole backup began.
 	LastBackup time.Time `json:"last_backup,omitzero"`
+
+	// unknown holds the members of the stored catalog that this release has no field for, so that a change keeps them.
+	unknown jsonrest.Unknown
 }
 
 // NewCatalog returns the first catalog of a cluster, with the root open on its founder, and one admin.
 func NewCatalog(founder, adminSecret string, now time.Time) *Catalog {
-	catalog := &Catalog{Version: Version{Revision: 1}, HashKey: []byte(rand.Text()), Users: map[string]access.User{}, Tokens: map[string]Token{}}
+	catalog := &Catalog{Version: Version{Revision: 1}, Format: format.Latest, HashKey: []byte(rand.Text()), Users: map[string]access.User{}, Tokens: map[string]Token{}}
 	catalog.Prefixes = map[string]Prefix{string(Root): {State: Open, Nodes: []string{founder}, Group: founder}}
 	admin := catalog.AddUser("admin", access.Admin, now)
 	catalog.AddToken(admin, AdminTokenFile, adminSecret, now)
@@ -73,15 +79,34 @@ func NewCatalog(founder, adminSecret string, now time.Time) *Catalog {
 // CatalogIn reads the catalog out of its record.
 func CatalogIn(record link.Record) (*Catalog, error) {
 	var catalog Catalog
-	if err := json.Unmarshal(record.Content, &catalog); err != nil {
+	unknown, err := jsonrest.Unmarshal(record.Content, &catalog)
+	if err != nil {
 		return nil, fmt.Errorf("decode the catalog: %w", err)
 	}
-	return &catalog, nil
+	catalog.unknown = unknown
+	return &catalog, catalog.Format.CheckReadable("the cluster")
+}
+
+// ClusterFormat returns the format that nodes may use with each other. With no catalog, that is the first.
+func (c *Catalog) ClusterFormat() format.Number {
+	if c == nil {
+		return format.First
+	}
+	return c.Format.OrFirst()
+}
+
+// Clone returns a copy of the catalog that may be changed.
+func (c *Catalog) Clone() (*Catalog, error) {
+	record, err := c.Record()
+	if err != nil {
+		return nil, err
+	}
+	return CatalogIn(record)
 }
 
 // Record returns the catalog as the root stores it.
 func (c *Catalog) Record() (link.Record, error) {
-	content, err := json.Marshal(c)
+	content, err := jsonrest.Marshal(c, c.unknown)
 	if err != nil {
 		return link.Record{}, fmt.Errorf("encode the catalog: %w", err)
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,12 +10,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
+
+	"shortring/internal/format"
 
 	"github.com/gofrs/flock"
 )
-
-// formatVersion names the layout of a data folder and of everything in it.
-const formatVersion = 1
 
 // The small files of a data folder.
 const (
@@ -26,6 +27,7 @@ const (
 	AdminTokenFile  = "admin-token"
 	AddressFile     = "address"
 	SpoolFile       = "clicks-unsent"
+	MirrorFile      = "mirror"
 	CertificatesDir = "certificates"
 )
 
@@ -33,7 +35,7 @@ var errInUse = errors.New("is in use by another shortring process")
 
 // Identity is the content of a folder's FORMAT file.
 type Identity struct {
-	Format int `json:"format"`
+	Format format.Number `json:"format"`
 	// Cluster is empty until a node that joins has met its cluster.
 	Cluster string `json:"cluster"`
 	Node    string `json:"node"`
@@ -52,6 +54,10 @@ type Folder struct {
 	lock *flock.Flock
 	// keepCatalog stops a Copy from saving over the folder's catalog.
 	keepCatalog bool
+
+	// changing guards saved, which is the identity as it is on disk. It is nil until that has changed since the start.
+	changing sync.Mutex
+	saved    *Identity
 }
 
 // OpenFolder makes the folder if need be, locks it and reads its identity.
@@ -116,11 +122,10 @@ func (f *Folder) readIdentity() error {
 		return fmt.Errorf("%w; put that file back from a copy of this folder, or else replace the node or restore a backup", err)
 	case err != nil:
 		return err
-	case f.Identity.Format != formatVersion:
-		return fmt.Errorf("the data folder %s has format %d, and this shortring reads format %d; upgrade shortring",
-			f.dir, f.Identity.Format, formatVersion)
+	case f.Identity.Format < format.First:
+		return fmt.Errorf("the data folder %s has a %s file that names no format; %s", f.dir, formatFile, f.howToGetFormat())
 	}
-	return nil
+	return f.Identity.Format.CheckReadable("the data folder " + f.dir)
 }
 
 // howToGetFormat names the step that mends a folder whose FORMAT is gone.
@@ -156,16 +161,38 @@ func (f *Folder) Enlist(prefix string) error {
 }
 
 func (f *Folder) begin(identity Identity) error {
-	identity.Format, identity.Node = formatVersion, NewID()
+	identity.Format = format.Latest
+	identity.Node = NewID()
 	f.Identity = identity
 	return errors.Join(f.WriteJSON(formatFile, f.Identity), SyncDir(f.Path("..")))
 }
 
 // SaveClusterID records on disk which cluster a new node has joined. It leaves the field Identity as it was at the start.
 func (f *Folder) SaveClusterID(cluster string) error {
-	identity := f.Identity
-	identity.Cluster = cluster
-	return f.WriteJSON(formatFile, identity)
+	return f.changeIdentity(func(identity *Identity) { identity.Cluster = cluster })
+}
+
+// RaiseFormat marks the folder as having the latest format, so that older releases refuse it.
+// It must succeed before anything is stored there that they could not read.
+func (f *Folder) RaiseFormat() error {
+	return f.changeIdentity(func(identity *Identity) { identity.Format = format.Latest })
+}
+
+// changeIdentity saves a change to the identity, unless it changes nothing.
+func (f *Folder) changeIdentity(change func(*Identity)) error {
+	f.changing.Lock()
+	defer f.changing.Unlock()
+	before := *cmp.Or(f.saved, &f.Identity)
+	after := before
+	change(&after)
+	if after == before {
+		return nil
+	}
+	if err := f.WriteJSON(formatFile, after); err != nil {
+		return fmt.Errorf("save %s: %w", f.Path(formatFile), err)
+	}
+	f.saved = &after
+	return nil
 }
 
 // HasPeers reports whether the folder's node knows of any other.

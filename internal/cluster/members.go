@@ -3,6 +3,8 @@ package cluster
 import (
 	"net/netip"
 	"time"
+
+	"shortring/internal/format"
 )
 
 // Service is the part of its work that a router keeps to. It is empty for all.
@@ -25,7 +27,10 @@ type Member struct {
 	Only    Service `json:"only,omitempty"`
 	Zone    string  `json:"zone,omitempty"`
 	Cluster string  `json:"cluster"`
-	Wire    int     `json:"wire"`
+	// Speaks is the cluster's format, as far as the node knows. A node of format 1 refuses any peer that speaks another.
+	Speaks format.Number `json:"wire"`
+	// Reads is the latest format that the node can read. A node of format 1 leaves it out.
+	Reads format.Number `json:"reads,omitempty"`
 	// Release is that of its binary, for operators.
 	Release string `json:"release,omitempty"`
 	// Started tells the runs of one node apart.
@@ -37,6 +42,11 @@ type Member struct {
 
 	// GoneSince is when gossip lost the node, and zero while it is alive. It is not sent or saved.
 	GoneSince time.Time `json:"-"`
+}
+
+// LatestFormat returns the latest format that the node can read.
+func (m Member) LatestFormat() format.Number {
+	return m.Reads.OrFirst()
 }
 
 // Alive reports whether gossip still hears from the node.

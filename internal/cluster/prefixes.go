@@ -66,8 +66,11 @@ func ParsePrefix(name string) (byte, error) {
 	return name[0], nil
 }
 
-// Prefix returns a prefix's entry, which is zero if it has no node.
+// Prefix returns a prefix's entry, which is zero if the prefix has no node or the catalog is nil.
 func (c *Catalog) Prefix(prefix byte) Prefix {
+	if c == nil {
+		return Prefix{}
+	}
 	return c.Prefixes[string(prefix)]
 }
 
@@ -95,6 +98,11 @@ func (c *Catalog) InState(states ...PrefixState) []byte {
 // Owners returns the prefixes whose shards hold keys.
 func (c *Catalog) Owners() []byte {
 	return c.InState(Standby, Open, Sealed)
+}
+
+// HandedOver returns the prefixes whose keys the root may still have, but holds no more.
+func (c *Catalog) HandedOver() string {
+	return string(slices.DeleteFunc(c.Owners(), func(prefix byte) bool { return prefix == Root }))
 }
 
 // OwnedBy returns the prefixes whose keys an owner holds.

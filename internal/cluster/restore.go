@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"shortring/internal/format"
 )
 
 // restoringFile is a folder's FORMAT until a restore is whole. One rename makes it a node's.
@@ -28,7 +30,8 @@ func FillFolder(dir string, identity Identity, peers []Member, fill func(*Folder
 	if err := mustBeVacant(dir); err != nil {
 		return Identity{}, errors.Join(err, folder.Close())
 	}
-	identity.Format, identity.Node = formatVersion, NewID()
+	identity.Format = format.Latest
+	identity.Node = NewID()
 	folder.Identity = identity
 	if err = folder.fill(peers, fill); err != nil {
 		err = errors.Join(err, folder.clear(made))

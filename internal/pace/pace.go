@@ -4,7 +4,10 @@
 // runtime.Gosched, because Gosched does not make the runtime poll the network for waiting requests.
 package pace
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // smallStepsPerCheck is how many calls of SmallStep share one reading of the clock, which costs as much as such a step.
 const smallStepsPerCheck = 64
@@ -56,5 +59,15 @@ func (p *Pacer) SmallStep() {
 	p.smallSteps++
 	if p.smallSteps%smallStepsPerCheck == 0 {
 		p.Step()
+	}
+}
+
+// Wait sleeps for a while, and reports whether the context is still alive. It returns early if the context ends.
+func Wait(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
 	}
 }

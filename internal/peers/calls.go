@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"shortring/internal/cluster"
+	"shortring/internal/format"
 )
 
 const (
@@ -34,7 +35,10 @@ const (
 	// node with an empty disk, which would say of every link that it is absent.
 	clusterHeader = "Shortring-Cluster"
 	nodeHeader    = "Shortring-Node"
-	wireHeader    = "Shortring-Wire"
+
+	// Every call also carries the caller's Member.Speaks and Member.Reads.
+	speaksHeader = "Shortring-Wire"
+	readsHeader  = "Shortring-Reads"
 )
 
 // ErrUnreachable means that a call did not get to its node, and so did nothing.
@@ -67,7 +71,11 @@ func (n *Node) call(ctx context.Context, to cluster.Member, path string, message
 		return nil, err
 	}
 	request.Header = http.Header{
-		clusterHeader: {*n.clusterID.Load()}, nodeHeader: {to.ID}, wireHeader: {strconv.Itoa(n.self.Wire)}, "User-Agent": {""},
+		clusterHeader: {*n.clusterID.Load()},
+		nodeHeader:    {to.ID},
+		speaksHeader:  {strconv.Itoa(int(n.config.Catalog.Current().ClusterFormat()))},
+		readsHeader:   {strconv.Itoa(int(n.self.Reads))},
+		"User-Agent":  {""},
 	}
 	response, err := n.client.Do(request)
 	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" {
@@ -118,21 +126,37 @@ func (n *Node) serveCalls(mux *http.ServeMux) {
 }
 
 func (n *Node) guard(next http.Handler) http.Handler {
-	wire := strconv.Itoa(n.self.Wire)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !n.calls.TryRLock() {
 			http.Error(w, "it is stopping", http.StatusMisdirectedRequest)
 			return
 		}
 		defer n.calls.RUnlock()
-		forUs := r.Header.Get(nodeHeader) == n.self.ID && r.Header.Get(clusterHeader) == *n.clusterID.Load() && r.Header.Get(wireHeader) == wire
-		if !forUs && r.URL.Path != helloPath {
-			http.Error(w, "its address now has another node, cluster or wire version", http.StatusMisdirectedRequest)
+		if err := n.checkCall(r); err != nil {
+			http.Error(w, err.Error(), http.StatusMisdirectedRequest)
 			return
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, MaxMessageBytes)
 		next.ServeHTTP(w, r)
 	})
+}
+
+// checkCall returns why this node must not answer a call. Any node may say hello, which is how it learns what is wrong.
+func (n *Node) checkCall(r *http.Request) error {
+	if r.URL.Path == helloPath {
+		return nil
+	}
+	self := n.Self()
+	if r.Header.Get(nodeHeader) != self.ID || r.Header.Get(clusterHeader) != self.Cluster {
+		return errors.New("its address now has another node or cluster")
+	}
+	// A header that is missing reads as 0, which stands for the first format.
+	speaks, _ := strconv.Atoi(r.Header.Get(speaksHeader))
+	reads, _ := strconv.Atoi(r.Header.Get(readsHeader))
+	if formatMismatch(self, cluster.Member{Speaks: format.Number(speaks), Reads: format.Number(reads)}) != nil {
+		return fmt.Errorf("the cluster has format %d, which one of the two nodes cannot read; upgrade that node", max(int(self.Speaks), speaks))
+	}
+	return nil
 }
 
 func (n *Node) stopServing() (err error) {

@@ -73,7 +73,7 @@ func (d delegate) NotifyAlive(peer *memberlist.Node) error {
 	if member.Cluster == "" {
 		return errors.New("it has not met its cluster yet")
 	}
-	return mismatch(d.Self(), member.Cluster, member.Wire)
+	return mismatch(d.Self(), member)
 }
 
 func (d delegate) NotifyJoin(peer *memberlist.Node)   { d.note(peer, time.Time{}, "a node is here") }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"shortring/internal/cluster"
+	"shortring/internal/format"
 )
 
 const (
@@ -41,13 +42,24 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
-// mismatch says why a peer cannot work with us.
-func mismatch(self cluster.Member, clusterID string, wire int) error {
+// mismatch returns why a peer cannot work with this node, or nil if it can.
+func mismatch(self, peer cluster.Member) error {
+	if err := formatMismatch(self, peer); err != nil {
+		return err
+	}
+	if peer.Cluster != self.Cluster {
+		return fmt.Errorf("it is of cluster %s, and this node's data folder belongs to another cluster, %s", peer.Cluster, self.Cluster)
+	}
+	return nil
+}
+
+// formatMismatch returns an error if either node cannot read the format that the other one speaks.
+func formatMismatch(self, peer cluster.Member) error {
 	switch {
-	case wire != self.Wire:
-		return fmt.Errorf("it speaks wire version %d, and this node speaks version %d; run releases that match", wire, self.Wire)
-	case clusterID != self.Cluster:
-		return fmt.Errorf("it is of cluster %s, and this node's data folder belongs to another cluster, %s", clusterID, self.Cluster)
+	case peer.Speaks > self.LatestFormat():
+		return fmt.Errorf("its cluster has format %d, and this node reads formats up to %d; %w", peer.Speaks, self.LatestFormat(), format.ErrTooNew)
+	case peer.LatestFormat() < self.Speaks:
+		return fmt.Errorf("it reads formats up to %d, and this cluster has format %d; upgrade that node", peer.LatestFormat(), self.Speaks)
 	}
 	return nil
 }
@@ -140,12 +152,12 @@ func (n *Node) join(address netip.AddrPort) error {
 	if peer.Self.Cluster == "" {
 		return errors.New("it has not met its own cluster yet")
 	}
-	if peer.Self.Wire == n.self.Wire {
+	if formatMismatch(n.Self(), peer.Self) == nil {
 		if err := n.meetCluster(peer.Self.Cluster); err != nil {
 			return err
 		}
 	}
-	if err := mismatch(n.Self(), peer.Self.Cluster, peer.Self.Wire); err != nil {
+	if err := mismatch(n.Self(), peer.Self); err != nil {
 		return refusal{err}
 	}
 	// Its catalog would outrank the cluster's, and its links replace all newer ones, though it has asked nobody.
@@ -233,6 +245,9 @@ func (n *Node) wantsCatalogOf(peer cluster.Member) bool {
 }
 
 func (n *Node) adoptCatalogOf(peer cluster.Member, catalog *cluster.Catalog) {
+	if catalog.ClusterFormat() > n.self.LatestFormat() {
+		return // This node would misread it. The peers refuse this node, and the log says why.
+	}
 	from := cluster.FromCopy
 	if n.isOtherRootNode(peer, catalog) {
 		from = cluster.FromRootNode

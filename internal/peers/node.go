@@ -20,6 +20,7 @@ import (
 
 	"shortring/internal/bell"
 	"shortring/internal/cluster"
+	"shortring/internal/format"
 )
 
 const (
@@ -43,8 +44,8 @@ type Config struct {
 	Router bool
 	Only   cluster.Service
 	Zone   string
-	// Wire is the version of the messages that this node speaks.
-	Wire    int
+	// Reads is the latest format that this node can read.
+	Reads   format.Number
 	Release string
 	Logger  *slog.Logger
 }
@@ -52,7 +53,7 @@ type Config struct {
 // Node is this process's presence in the cluster. It is safe for concurrent use.
 type Node struct {
 	config Config
-	// self is complete but for Cluster and Catalog, which change.
+	// self is complete but for Cluster, Catalog, Speaks and Trouble, which change.
 	self      cluster.Member
 	clusterID atomic.Pointer[string]
 	meeting   sync.Mutex
@@ -88,7 +89,7 @@ func Listen(config Config) (*Node, error) {
 	n := &Node{
 		config: config, roster: newRoster(saved), client: newClient(config.Secret), hermit: len(saved) == 0 && identity.Prefix == string(cluster.Root),
 		self: cluster.Member{
-			ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Only: config.Only, Zone: config.Zone, Wire: config.Wire,
+			ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Only: config.Only, Zone: config.Zone, Reads: config.Reads,
 			Release: config.Release, Started: time.Now().UnixNano(),
 		},
 	}
@@ -133,7 +134,9 @@ func (n *Node) Stopping() context.Context {
 // Self describes this node.
 func (n *Node) Self() cluster.Member {
 	self := n.self
-	self.Cluster, self.Catalog = *n.clusterID.Load(), n.config.Catalog.Version()
+	self.Cluster = *n.clusterID.Load()
+	self.Catalog = n.config.Catalog.Version()
+	self.Speaks = n.config.Catalog.Current().ClusterFormat()
 	trouble := n.trouble.Load()
 	if trouble != nil {
 		self.Trouble = *trouble
@@ -175,10 +178,11 @@ func (n *Node) keepCatalogCurrent() {
 	}
 }
 
-// savePeers writes the roster if its addresses differ from those last saved.
+// savePeers writes the roster if its addresses or formats differ from those last saved.
 func (n *Node) savePeers(saved []cluster.Member) []cluster.Member {
 	peers := slices.DeleteFunc(n.roster.all(), func(m cluster.Member) bool { return m.ID == n.self.ID })
-	if slices.EqualFunc(peers, saved, func(a, b cluster.Member) bool { return a.ID == b.ID && a.Address == b.Address }) {
+	same := func(a, b cluster.Member) bool { return a.ID == b.ID && a.Address == b.Address && a.Reads == b.Reads }
+	if slices.EqualFunc(peers, saved, same) {
 		return saved
 	}
 	if err := n.config.Folder.WriteJSON(cluster.PeersFile, peers); err != nil {

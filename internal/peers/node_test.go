@@ -21,6 +21,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"shortring/internal/cluster"
+	"shortring/internal/format"
 	"shortring/internal/testkit"
 )
 
@@ -41,7 +42,7 @@ func configOf(t *testing.T, secret *cluster.Secret, seeds ...string) Config {
 	folder, err := cluster.OpenFolder(testkit.Dir(t))
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, folder.Close()) })
-	config := Config{Folder: folder, Catalog: &cluster.Copy{}, Secret: secret, Listen: anyPort, Seeds: seeds, Wire: 1, Logger: testkit.Logger(t)}
+	config := Config{Folder: folder, Catalog: &cluster.Copy{}, Secret: secret, Listen: anyPort, Seeds: seeds, Reads: format.Latest, Logger: testkit.Logger(t)}
 	if len(seeds) > 0 {
 		testkit.Must(t, folder.Enlist(""))
 	} else {
@@ -82,14 +83,14 @@ func TestJoinIsRefusedWithTheReason(t *testing.T) {
 	for _, misfit := range []struct {
 		words   string
 		secrets []string
-		wire    int
+		reads   format.Number
 	}{
-		{"it speaks wire version 1, and this node speaks version 2", []string{ours}, 2},
-		{"another cluster secret", []string{theirs}, 1},
-		{"does not accept the first secret", []string{theirs, ours}, 1},
+		{"its cluster has format 2, and this node reads formats up to 1", []string{ours}, format.First},
+		{"another cluster secret", []string{theirs}, format.Latest},
+		{"does not accept the first secret", []string{theirs, ours}, format.Latest},
 	} {
 		config := configOf(t, secretOf(t, misfit.secrets...), addressOf(root))
-		config.Wire = misfit.wire
+		config.Reads = misfit.reads
 		node := listen(t, config)
 		if err := node.Start(http.NewServeMux()); err == nil || !strings.Contains(err.Error(), misfit.words) {
 			t.Errorf("Start = %v, want %q", err, misfit.words)

@@ -1,9 +1,9 @@
 package wire
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"net/http"
 
 	"shortring/internal/access"
 	"shortring/internal/cluster"
@@ -27,35 +27,91 @@ func WriteCatalog(ctx context.Context, root Records, catalog *cluster.Catalog) e
 	return err
 }
 
+// Turn names one caller's turn to change the catalog.
+type Turn uint64
+
+// CatalogTurns is the queue in which changes to the catalog wait, so that a busy writer cannot starve the others.
+// A turn is only a courtesy: the catalog's revision is what keeps two changes from overwriting each other.
+type CatalogTurns interface {
+	// TakeCatalogTurn waits until all who asked earlier have had their turns. Only the root's leader answers.
+	// The turn ends by itself after a few seconds.
+	TakeCatalogTurn(ctx context.Context) (Turn, error)
+	// EndCatalogTurn lets the next caller have theirs.
+	EndCatalogTurn(ctx context.Context, turn Turn) error
+}
+
+// CatalogStore is the root, or all shards as one.
+type CatalogStore interface {
+	Records
+	CatalogTurns
+}
+
+// TakeCatalogTurn implements Shard.
+func (c *Client) TakeCatalogTurn(ctx context.Context) (Turn, error) {
+	return askJSON[Turn](ctx, c, takeTurnPath, struct{}{})
+}
+
+// EndCatalogTurn implements Shard.
+func (c *Client) EndCatalogTurn(ctx context.Context, turn Turn) error {
+	_, err := askJSON[struct{}](ctx, c, endTurnPath, turn)
+	return err
+}
+
+func serveCatalogTurns(mux *http.ServeMux, turns CatalogTurns) {
+	handleJSON(mux, takeTurnPath, func(ctx context.Context, _ struct{}) (Turn, error) {
+		return turns.TakeCatalogTurn(ctx)
+	})
+	handleJSON(mux, endTurnPath, func(ctx context.Context, turn Turn) (struct{}, error) {
+		return struct{}{}, turns.EndCatalogTurn(ctx, turn)
+	})
+}
+
 // ChangeCatalog is ChangeCatalogAs for what shortring does by itself.
-func ChangeCatalog(ctx context.Context, root Records, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
+func ChangeCatalog(ctx context.Context, root CatalogStore, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
 	return ChangeCatalogAs(ctx, root, access.User{}, change)
 }
 
-// ChangeCatalogAs applies a user's change to the root's catalog and returns the result.
-// If someone else got in first it starts again, so change may run many times.
-func ChangeCatalogAs(ctx context.Context, root Records, by access.User, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
+// ChangeCatalogAs waits for a turn, applies a user's change to the root's catalog, and returns the result.
+// If another writer got in first all the same, it starts again, so change may run more than once.
+func ChangeCatalogAs(ctx context.Context, root CatalogStore, by access.User, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
 	for ctx.Err() == nil {
-		stored, err := Get(ctx, root, cluster.CatalogKey)
-		if err != nil {
-			return nil, err
-		}
-		before, beforeErr := cluster.CatalogIn(stored)
-		catalog, err := cluster.CatalogIn(stored)
-		if err := cmp.Or(beforeErr, err); err != nil {
-			return nil, err
-		}
-		if err := change(catalog); err != nil {
-			return nil, err
-		}
-		catalog.Revision++
-		record, err := catalog.Record()
-		if err == nil {
-			_, err = PutOne(ctx, root, Write{Record: record, Audit: cluster.Events(by, before, catalog)})
-		}
+		catalog, err := changeCatalogInTurn(ctx, root, by, change)
 		if !errors.Is(err, ErrConflict) {
 			return catalog, err
 		}
 	}
 	return nil, ctx.Err()
+}
+
+func changeCatalogInTurn(ctx context.Context, root CatalogStore, by access.User, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
+	// If there is no turn to be had, as in an election, the change goes on without one.
+	turn, err := root.TakeCatalogTurn(ctx)
+	if errors.Is(err, ErrBusy) {
+		return nil, err
+	}
+	if err == nil {
+		defer func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ReadTimeout)
+			defer cancel()
+			_ = root.EndCatalogTurn(ctx, turn) // If this fails, the turn ends by itself.
+		}()
+	}
+	before, err := ReadCatalog(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := before.Clone()
+	if err != nil {
+		return nil, err
+	}
+	if err := change(catalog); err != nil {
+		return nil, err
+	}
+	catalog.Revision++
+	record, err := catalog.Record()
+	if err != nil {
+		return nil, err
+	}
+	_, err = PutOne(ctx, root, Write{Record: record, Audit: cluster.Events(by, before, catalog)})
+	return catalog, err
 }

@@ -21,13 +21,15 @@ type Clicks interface {
 	// Stats adds up tallies. Over many links it takes as long as it needs, and ends with the context.
 	Stats(ctx context.Context, query StatsQuery) (clicks.Report, error)
 
-	// NoteLoss has this one replica remember that clicks and audit entries are missing.
+	// NoteLoss has this one replica remember that clicks are missing.
 	NoteLoss(ctx context.Context, note LossNote) error
 }
 
-// LossNote says that clicks and audit entries from before a time are missing.
+// LossNote says that clicks from before a time are missing.
 type LossNote struct {
 	At time.Time `json:"at"`
+	// RowsAt, unless it is zero, says the same of the rows of tables, such as the audit log.
+	RowsAt time.Time `json:"rows_at,omitzero"`
 	// Accepted says that an admin accepts the replica's own loss.
 	Accepted bool `json:"accepted,omitempty"`
 	// Audit, if it is set, is written to the audit log. Only a leader can do that.

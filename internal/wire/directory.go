@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"shortring/internal/cluster"
+	"shortring/internal/mirror"
 	"shortring/internal/peers"
 )
 
@@ -15,6 +16,8 @@ type Directory struct {
 	// Self describes this node, and Local is its shard, if it has one.
 	Self  cluster.Member
 	Local Shard
+	// Mirror is this node's copy of the mirrored tables. It is nil on a node that has no router.
+	Mirror *mirror.Copy
 	// Peers is nil on a node that has no cluster port.
 	Peers *peers.Node
 	// Network, if set, carries the calls that Peers would.
@@ -39,6 +42,14 @@ func (d *Directory) Shard(node string) Shard {
 		d.clients[node] = NewClient(d.network(), node)
 	}
 	return d.clients[node]
+}
+
+// RouterMirror asks the router on a node for its whole copy of the mirrored tables, if that is newer than a version.
+func (d *Directory) RouterMirror(ctx context.Context, node string, since mirror.Version) (mirror.Update, error) {
+	if node == d.Self.ID && d.Mirror != nil {
+		return updateFrom(d.Mirror, since), nil
+	}
+	return NewClient(d.network(), node).askMirror(ctx, routerMirrorPath, MirrorRequest{Since: since})
 }
 
 func (d *Directory) network() Network {

@@ -11,18 +11,18 @@ import (
 	"io"
 	"time"
 
+	"shortring/internal/format"
+	"shortring/internal/table"
 	"shortring/ring"
 )
 
 // A dump is the one stream for all copying: backups, new replicas and handovers.
-// It is a run of frames: a header, click tallies, records, and an end that counts and
-// sums them. The tallies are exactly at the header's index.
-// Each record is at least as new as the header's index, and may be newer.
+// It is a run of frames: a header, the click tallies and the rows of tables, the records, and an end that
+// counts and sums them. The tallies are exactly at the header's index.
+// Each row and each record is at least as new as the header's index, and may be newer.
 const (
-	dumpVersion = 1
-
 	headerFrame  = 'H'
-	talliesFrame = 'T'
+	rowsFrame    = 'T'
 	recordsFrame = 'R'
 	endMarkFrame = 'E'
 	abortFrame   = 'X'
@@ -54,15 +54,19 @@ type DumpRequest struct {
 
 // DumpHeader begins a dump.
 type DumpHeader struct {
-	Version int    `json:"version"`
-	Prefix  string `json:"prefix"`
-	Group   string `json:"group"`
+	// Format is the format that the cluster had, and so the one that a reader needs.
+	Format format.Number `json:"version"`
+	Prefix string        `json:"prefix"`
+	Group  string        `json:"group"`
 	// Index is the entry of the group's log that Totals is exactly at.
 	Index  uint64 `json:"index"`
 	Totals []byte `json:"totals,omitempty"`
 	// TalliesPartial and TalliesLostAt are as in Status.
 	TalliesPartial bool      `json:"tallies_partial,omitempty"`
 	TalliesLostAt  time.Time `json:"tallies_lost_at,omitzero"`
+	// RowsLostAt is the time before which rows of tables may be missing, or zero. It is nil in a dump that a release
+	// of format 1 wrote, which kept the audit log with the tallies and so lost both together.
+	RowsLostAt *time.Time `json:"rows_lost_at,omitempty"`
 	// Current says whether the replica was sure to have every write that was acknowledged before the dump
 	// was asked for. It is nil in the dump of an earlier release.
 	Current *bool `json:"current,omitempty"`
@@ -115,7 +119,7 @@ func (w *DumpWriter) frame(kind byte, payload []byte) error {
 
 // Begin writes the header.
 func (w *DumpWriter) Begin(header DumpHeader) error {
-	header.Version = dumpVersion
+	header.Format = header.Format.OrFirst()
 	payload, err := json.Marshal(header)
 	if err != nil {
 		return err
@@ -129,9 +133,9 @@ func (w *DumpWriter) Add(key string, data []byte) error {
 	return w.row(recordsFrame, key, data)
 }
 
-// AddTally writes a row of the click tallies.
-func (w *DumpWriter) AddTally(key string, data []byte) error {
-	return w.row(talliesFrame, key, data)
+// AddRow writes a row of the click tallies or of a table.
+func (w *DumpWriter) AddRow(key string, data []byte) error {
+	return w.row(rowsFrame, key, data)
 }
 
 func (w *DumpWriter) row(kind byte, key string, data []byte) error {
@@ -182,21 +186,19 @@ type DumpSink struct {
 	Begin func(DumpHeader) error
 	// Add may keep the data.
 	Add func(key string, data []byte) error
-	// Tally, if it is set, takes the rows of the click tallies. TallyPrefix says whose a row is.
-	Tally func(key string, data []byte) error
+	// Row, if it is set, takes the rows of the click tallies and of the tables. RowPrefix says whose a row is.
+	Row func(key string, data []byte) error
 }
 
-// EventRow begins the key of each row of the audit log, which a dump carries among the tallies.
-const EventRow = 'n'
-
-// TallyPrefix returns the prefix that a row of the click tallies belongs to.
-func TallyPrefix(key string) byte {
-	switch {
-	case len(key) < 2:
-		return 0
-	case key[0] == EventRow: // an event's id ends with its prefix
-		return key[len(key)-1]
+// RowPrefix returns the prefix that a row of a dump belongs to.
+func RowPrefix(key string) byte {
+	if table.ValidateKey(key) == nil {
+		return table.Of(key).PrefixOf(key)
 	}
+	if len(key) < 2 {
+		return 0
+	}
+	// The key of a tally's row has one byte for its kind, and then a link's key or a prefix.
 	return ring.Prefix(key[1:])
 }
 
@@ -214,9 +216,9 @@ func ReadDump(from *bufio.Reader, sink DumpSink) (DumpEnd, error) {
 			err = sink.begin(payload)
 		case kind == recordsFrame && begun:
 			err = eachRow(payload, func(key string, data []byte) error { seen.Records++; return sink.Add(key, data) })
-		case kind == talliesFrame && begun:
-			if sink.Tally != nil {
-				err = eachRow(payload, sink.Tally)
+		case kind == rowsFrame && begun:
+			if sink.Row != nil {
+				err = eachRow(payload, sink.Row)
 			}
 		case kind == endMarkFrame && begun:
 			var end DumpEnd
@@ -239,8 +241,8 @@ func (s DumpSink) begin(payload []byte) error {
 	if err := json.Unmarshal(payload, &header); err != nil {
 		return fmt.Errorf("%w: %w", ErrDumpDamaged, err)
 	}
-	if header.Version != dumpVersion {
-		return fmt.Errorf("the dump has version %d, and this shortring reads version %d", header.Version, dumpVersion)
+	if err := header.Format.CheckReadable("the dump"); err != nil {
+		return err
 	}
 	return s.Begin(header)
 }

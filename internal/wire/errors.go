@@ -38,17 +38,23 @@ var (
 
 	// ErrNeverPacks means that the shard was told to keep every link a file.
 	ErrNeverPacks = errors.New("its node runs with --loose-limit=off")
+
+	// ErrUpgrading means that a write needs a format to which the cluster has not moved yet.
+	ErrUpgrading = errors.New("the cluster is being upgraded, and this works again once every node runs the new release; " +
+		"shortring status names the nodes that do not")
 )
 
 // Refused reports whether a write that ended in err is known not to have been stored.
 func Refused(err error) bool {
-	return slices.ContainsFunc([]error{ErrBusy, ErrNoLeader, ErrMoved, ErrFrozen, ErrFull, peers.ErrUnreachable}, func(refusal error) bool {
-		return errors.Is(err, refusal)
-	})
+	refusals := []error{ErrBusy, ErrNoLeader, ErrMoved, ErrFrozen, ErrFull, ErrUpgrading, peers.ErrUnreachable}
+	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
 // An error crosses the network as its place in this table, so add only at the end.
-var errorCodes = []error{nil, ErrUnavailable, ErrAbsent, ErrConflict, ErrUnreadable, ErrBusy, ErrMoved, ErrFrozen, ErrFull, ErrNeverPacks, ErrNoLeader}
+var errorCodes = []error{
+	nil, ErrUnavailable, ErrAbsent, ErrConflict, ErrUnreadable, ErrBusy, ErrMoved, ErrFrozen, ErrFull, ErrNeverPacks,
+	ErrNoLeader, ErrUpgrading,
+}
 
 // remoteError is an error of the table, in the words of the node that had it.
 type remoteError struct {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"shortring/internal/clicks"
+	"shortring/internal/format"
 	"shortring/internal/link"
 	"shortring/internal/peers"
 	"shortring/internal/testkit"
@@ -37,7 +38,7 @@ func readWholeDump(t *testing.T, dump []byte) (read readDump, err error) {
 				read.records = append(read.records, key, string(data))
 				return nil
 			},
-			Tally: func(key string, data []byte) error {
+			Row: func(key string, data []byte) error {
 				read.tallies = append(read.tallies, key, string(data))
 				return nil
 			},
@@ -53,7 +54,7 @@ func sampleDump(tb testing.TB, ahead uint64, keysAndValues ...string) []byte {
 	var out bytes.Buffer
 	w := NewDumpWriter(&out)
 	err := w.Begin(DumpHeader{Prefix: "a", Group: "g", Index: 7, Totals: []byte{1, 2}, Complete: time.Unix(1_900_000_000, 0).UTC(), Records: 2})
-	err = errors.Join(err, w.AddTally("row", []byte("tally")))
+	err = errors.Join(err, w.AddRow("row", []byte("tally")))
 	for pair := range slices.Chunk(keysAndValues, 2) {
 		err = errors.Join(err, w.Add(pair[0], []byte(pair[1])), w.flush())
 	}
@@ -74,7 +75,7 @@ func FuzzReadDump(f *testing.F) {
 			return
 		}
 		again, err := readWholeDump(t, sampleDump(t, read.ahead, read.records...))
-		if testkit.Must(t, err); !slices.Equal(again.records, read.records) || read.header.Version != dumpVersion {
+		if testkit.Must(t, err); !slices.Equal(again.records, read.records) || read.header.Format > format.Latest {
 			t.Fatalf("it was read as %+v, and its copy as %+v", read, again)
 		}
 	})

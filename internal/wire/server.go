@@ -59,6 +59,8 @@ func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 	handleJSON(mux, lossPath, func(ctx context.Context, note LossNote) (struct{}, error) {
 		return struct{}{}, shard.NoteLoss(ctx, note)
 	})
+	serveTables(streams, mux, shard)
+	serveCatalogTurns(mux, shard)
 	handleJSON(mux, leasePath, shard.Lease)
 	handleJSON(mux, auditPath, shard.Audit)
 	handleJSON(mux, statusPath, func(ctx context.Context, _ struct{}) (Status, error) { return shard.Status(ctx) })

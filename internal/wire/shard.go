@@ -3,6 +3,9 @@
 // A shard stores whole records and knows few rules: a write must carry the
 // revision after the stored one, and "absent" is said only when it is certain.
 // What a record holds, and who may change it, is the router's business.
+//
+// The older messages are rows of a fixed number of fields, and must never change. Newer ones are JSON or gob,
+// and may gain fields. A node sends nothing that the cluster's format lacks: see package format.
 package wire
 
 import (
@@ -12,9 +15,6 @@ import (
 
 	"shortring/internal/link"
 )
-
-// Version names the messages of this package. Nodes that differ refuse each other.
-const Version = 1
 
 // BeatInterval is the longest that a change stream is silent.
 const BeatInterval = 250 * time.Millisecond
@@ -26,7 +26,10 @@ const ReadTimeout = 900 * time.Millisecond
 type Shard interface {
 	Records
 	Clicks
-	Guards
+	Tables
+	CatalogTurns
+	RateLeases
+	AuditLog
 
 	// Peek is Get for visits. Any replica answers with the record that it has, which
 	// may be old. For a key that it lacks, all but a sure leader say ErrNoLeader.

@@ -25,10 +25,12 @@ type Status struct {
 	// Damaged counts the records that are known to be damaged, and PackDamaged says that a block of the pack is.
 	Damaged     int  `json:"damaged"`
 	PackDamaged bool `json:"pack_damaged"`
-	// TalliesPartial says that the replica has lost clicks and audit entries, and that nobody has accepted that.
+	// TalliesPartial says that the replica has lost clicks, and that nobody has accepted that.
 	TalliesPartial bool `json:"tallies_partial"`
 	// TalliesLostAt is the time before which they may be missing, whether or not that was accepted.
 	TalliesLostAt time.Time `json:"tallies_lost_at,omitzero"`
+	// Migration is nil unless the replica is migrating its folder to the latest format.
+	Migration *Migration `json:"migration,omitempty"`
 	// Trouble is why the replica takes no part in its group.
 	Trouble string          `json:"trouble,omitempty"`
 	Catalog cluster.Version `json:"catalog"`
@@ -67,6 +69,19 @@ type Status struct {
 	PackError string `json:"pack_error,omitempty"`
 	// JoinError is why the last try to take over its parked keys failed.
 	JoinError string `json:"join_error,omitempty"`
+}
+
+// Migration says how far a replica has come with migrating its folder. It serves as usual meanwhile.
+type Migration struct {
+	// Step says in words what is being done. Done is how much of that step is, out of about Total.
+	Step  string `json:"step"`
+	Done  int64  `json:"done"`
+	Total int64  `json:"total"`
+}
+
+// Percent returns how much of the step is done. It stays below 100, since Total is an estimate.
+func (m Migration) Percent() int {
+	return int(min(99, 100*m.Done/max(1, m.Total)))
 }
 
 // Term is one of the ways in which a shard fills.

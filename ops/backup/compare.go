@@ -31,7 +31,7 @@ const maxNamedLosses = 10
 const (
 	recordFact = 'k'
 	clicksFact = 'l'
-	eventFact  = wire.EventRow
+	eventFact  = 'n'
 )
 
 // eventRowBytes is the length of an audit entry's key: its kind and its id.
@@ -102,12 +102,12 @@ func noteFacts(ctx context.Context, from io.Reader, newer bool, facts *factFiles
 			value := factValue{Newer: newer, Erased: record.State == link.Erased, Count: record.Revision, Hash: xxhash.Sum64(data)}
 			return cmp.Or(ctx.Err(), facts.add(fact{kind: recordFact, key: key, factValue: value}))
 		},
-		Tally: func(row string, data []byte) error {
+		Row: func(row string, data []byte) error {
 			found, isFact := factOfRow(row, data)
 			if !isFact {
 				return ctx.Err()
 			}
-			prefix := wire.TallyPrefix(row)
+			prefix := wire.RowPrefix(row)
 			oldest := read.oldestEvent[prefix]
 			if found.kind == eventFact && (oldest == "" || row < oldest) {
 				read.oldestEvent[prefix] = row
@@ -198,20 +198,26 @@ func (s *shortfall) add(name factName) {
 		s.records.add(name.key)
 	case name.kind == clicksFact && !s.lossIsAccepted(ring.Prefix(name.key)):
 		s.clicks.add(name.key)
-	case name.kind == eventFact && !s.lossIsAccepted(wire.TallyPrefix(name.key)) && !s.hasAgedOut(name.key):
+	case name.kind == eventFact && !s.rowLossIsKnown(wire.RowPrefix(name.key)) && !s.hasAgedOut(name.key):
 		s.events++
 	}
 }
 
-// lossIsAccepted reports whether an admin has given up clicks and audit entries of a prefix that the older backup may have.
+// lossIsAccepted reports whether an admin has given up clicks of a prefix that the older backup may have.
 func (s *shortfall) lossIsAccepted(prefix byte) bool {
 	now := s.newer.holderOf(prefix)
 	return !now.ClicksLost && now.ClicksLostAt.After(s.older.holderOf(prefix).ClicksLostAt)
 }
 
+// rowLossIsKnown reports whether a repair that an operator ran has lost rows of a prefix since the older backup.
+func (s *shortfall) rowLossIsKnown(prefix byte) bool {
+	now := s.newer.holderOf(prefix)
+	return !now.ClicksLost && now.RowsLostAt.After(s.older.holderOf(prefix).RowsLostAt)
+}
+
 // hasAgedOut reports whether an audit entry, given by its row's key, has passed the retention.
 func (s *shortfall) hasAgedOut(row string) bool {
-	prefix := wire.TallyPrefix(row)
+	prefix := wire.RowPrefix(row)
 	if from := s.newer.holderOf(prefix).auditFrom; from != nil {
 		return audit.ID(binary.BigEndian.Uint64([]byte(row[1:]))).Time().Before(*from)
 	}

@@ -8,6 +8,7 @@ package backup
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -83,10 +84,12 @@ type Prefix struct {
 	DamagedKeys []string `json:"damaged_keys,omitempty"`
 	// Behind says that its replica may have lacked writes that were acknowledged before the backup began.
 	Behind bool `json:"behind,omitempty"`
-	// ClicksLost says that its replica had lost clicks and audit entries, and that nobody had accepted that.
+	// ClicksLost says that its replica had lost clicks, and that nobody had accepted that.
 	// ClicksLostAt is the time before which they may be missing, whether or not it was accepted.
 	ClicksLost   bool      `json:"clicks_lost,omitempty"`
 	ClicksLostAt time.Time `json:"clicks_lost_at,omitzero"`
+	// RowsLostAt is the time before which the audit log and the other tables may lack rows, after a repair that lost some.
+	RowsLostAt time.Time `json:"rows_lost_at,omitzero"`
 
 	// dump is its place among the backup's dumps, from 1, when that is read.
 	dump int
@@ -104,6 +107,8 @@ func (p *Prefix) describing(began time.Time, next wire.DumpSink) wire.DumpSink {
 			p.Prefix, p.Complete = begun.Prefix, begun.Complete
 			p.Behind, p.auditFrom = isBehind(begun, began), begun.AuditFrom
 			p.ClicksLost, p.ClicksLostAt = begun.TalliesPartial, begun.TalliesLostAt
+			// A replica of format 1 lost its audit log whenever it lost its clicks.
+			p.RowsLostAt = *cmp.Or(begun.RowsLostAt, &begun.TalliesLostAt)
 			return next.Begin(begun)
 		},
 		Add: func(key string, data []byte) error {
@@ -114,7 +119,7 @@ func (p *Prefix) describing(began time.Time, next wire.DumpSink) wire.DumpSink {
 			}
 			return next.Add(key, data)
 		},
-		Tally: next.Tally,
+		Row: next.Row,
 	}
 }
 
@@ -231,11 +236,11 @@ func only(wanted func() bool, sink wire.DumpSink) wire.DumpSink {
 			}
 			return sink.Add(key, data)
 		},
-		Tally: func(key string, data []byte) error {
-			if !passing || sink.Tally == nil {
+		Row: func(key string, data []byte) error {
+			if !passing || sink.Row == nil {
 				return nil
 			}
-			return sink.Tally(key, data)
+			return sink.Row(key, data)
 		},
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"shortring/internal/audit"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/table"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/ring"
@@ -50,12 +51,12 @@ func (d dump) writeTo(tb testing.TB, w io.Writer, complete time.Time) {
 	frames := wire.NewDumpWriter(w)
 	testkit.Must(tb, frames.Begin(wire.DumpHeader{Prefix: d.prefix, Complete: complete, AuditFrom: d.auditFrom, TalliesLostAt: d.lostAt}))
 	for _, key := range slices.Sorted(maps.Keys(d.clicks)) {
-		testkit.Must(tb, frames.AddTally("l"+key+"\x00", []byte{d.clicks[key], 0, 1}))
-		testkit.Must(tb, frames.AddTally("l"+key+"\x00\x00\x08\x00\x00h", []byte{d.clicks[key], 0, 1, 0}))
+		testkit.Must(tb, frames.AddRow("l"+key+"\x00", []byte{d.clicks[key], 0, 1}))
+		testkit.Must(tb, frames.AddRow("l"+key+"\x00\x00\x08\x00\x00h", []byte{d.clicks[key], 0, 1, 0}))
 	}
 	for i, key := range d.created {
-		row := binary.BigEndian.AppendUint64([]byte{wire.EventRow}, uint64(audit.NewID(noon.UnixMicro()+int64(i), ring.Prefix(key))))
-		testkit.Must(tb, frames.AddTally(string(row), audit.Event{Subjects: []string{key}}.Encode()))
+		row := binary.BigEndian.AppendUint64([]byte{table.Audit.ID}, uint64(audit.NewID(noon.UnixMicro()+int64(i), ring.Prefix(key))))
+		testkit.Must(tb, frames.AddRow(string(row), audit.Event{Subjects: []string{key}}.Encode()))
 	}
 	for _, r := range d.records {
 		var data []byte

@@ -44,9 +44,9 @@ func (p Prefix) Missing() (missing []string) {
 	}
 	switch {
 	case p.ClicksLost && p.ClicksLostAt.IsZero():
-		say("had lost clicks and audit entries; see: shortring status")
+		say("had lost clicks; see: shortring status")
 	case p.ClicksLost:
-		say("had lost the clicks and audit entries from before %s; see: shortring status", p.ClicksLostAt.UTC().Format(time.RFC3339))
+		say("had lost the clicks from before %s; see: shortring status", p.ClicksLostAt.UTC().Format(time.RFC3339))
 	}
 	if p.Damaged > 0 {
 		say("had damaged keys, so the backup has no record of them: %s; to take them from an older backup, see: shortring check --help",

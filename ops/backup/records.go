@@ -39,8 +39,17 @@ func RecordsFor(identity cluster.Identity, open func() (io.ReadCloser, error)) (
 	if taken.IsZero() {
 		taken = summary.Began
 	}
-	return &shard.OldRecords{Taken: taken, Each: func(visit func(key string, data []byte) error) error {
-		_, err := read(prefix.dump, wire.DumpSink{Begin: func(wire.DumpHeader) error { return nil }, Add: visit})
-		return err
-	}}, nil
+	begin := func(wire.DumpHeader) error { return nil }
+	return &shard.OldRecords{
+		Taken: taken,
+		Each: func(visit func(key string, data []byte) error) error {
+			_, err := read(prefix.dump, wire.DumpSink{Begin: begin, Add: visit})
+			return err
+		},
+		EachRow: func(visit func(key string, data []byte) error) error {
+			skip := func(string, []byte) error { return nil }
+			_, err := read(prefix.dump, wire.DumpSink{Begin: begin, Add: skip, Row: visit})
+			return err
+		},
+	}, nil
 }

@@ -97,5 +97,5 @@ func keysOf(prefix byte, sink wire.DumpSink) wire.DumpSink {
 			return take(key, data)
 		}
 	}
-	return wire.DumpSink{Begin: sink.Begin, Add: only(ring.Prefix, sink.Add), Tally: only(wire.TallyPrefix, sink.Tally)}
+	return wire.DumpSink{Begin: sink.Begin, Add: only(ring.Prefix, sink.Add), Row: only(wire.RowPrefix, sink.Row)}
 }

@@ -175,7 +175,7 @@ func (t *taking) copyDump(ctx context.Context, name string) error {
 			}
 			return dump.Add(key, data)
 		},
-		Tally: dump.AddTally,
+		Row: dump.AddRow,
 	}))
 	if err != nil {
 		return errors.Join(err, dump.Abort(err))

@@ -183,7 +183,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has lost clicks and audit entries.
+          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has lost clicks.
           runbook: docs/monitoring.md#shortringclickslost
 
       - alert: ShortringClockDoubted

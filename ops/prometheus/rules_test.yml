@@ -493,7 +493,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: shortring, instance: n1, prefix: a}
             exp_annotations:
-              summary: Replica n1 of prefix a has lost clicks and audit entries.
+              summary: Replica n1 of prefix a has lost clicks.
               runbook: docs/monitoring.md#shortringclickslost
       - {eval_time: 13m, alertname: ShortringClicksLost, exp_alerts: []}
 

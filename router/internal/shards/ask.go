@@ -20,11 +20,11 @@ const (
 	retryPause = 50 * time.Millisecond
 )
 
-// patience is one call's wait for a leader.
-type patience struct{ giveUp time.Time }
+// leaderWait is one call's wait for a leader.
+type leaderWait struct{ giveUp time.Time }
 
 // await waits for news of the group, and reports whether another try is worth it.
-func (p *patience) await(ctx context.Context, seen *view) bool {
+func (p *leaderWait) await(ctx context.Context, seen *view) bool {
 	now := time.Now()
 	if p.giveUp.IsZero() {
 		p.giveUp = now.Add(electionWait)
@@ -57,23 +57,24 @@ func (v *view) ofLeader(seconds prometheus.Observer, count int, ask func(*replic
 	return results
 }
 
-// passing reports whether another leader, or the same one a moment later, may answer otherwise.
-func passing(result wire.Result) bool {
+// retryable reports whether another leader, or the same one a moment later, may answer otherwise.
+func retryable(result wire.Result) bool {
 	return errors.Is(result.Err, wire.ErrNoLeader) || errors.Is(result.Err, wire.ErrUnavailable)
 }
 
-// unanswered is passing, or a leader that has left for want of disk since the view was made.
+// unanswered reports whether any result may be different on another try: it is retryable, or it comes
+// from a leader that has since left its group because its disk is full.
 func (g *group) unanswered(seen *view, results []wire.Result) bool {
 	return slices.ContainsFunc(results, func(result wire.Result) bool {
 		if seen.only != nil { // no other could answer in its place
 			return errors.Is(result.Err, wire.ErrNoLeader)
 		}
-		return passing(result) || errors.Is(result.Err, wire.ErrFull) && (seen.leader == nil || g.view.Load().leader != seen.leader)
+		return retryable(result) || errors.Is(result.Err, wire.ErrFull) && (seen.leader == nil || g.view.Load().leader != seen.leader)
 	})
 }
 
 func (g *group) get(ctx context.Context, keys []string) []wire.Result {
-	for wait := (patience{}); ; {
+	for wait := (leaderWait{}); ; {
 		seen := g.view.Load()
 		results := seen.ofLeader(g.getSeconds, len(keys), func(r *replica) ([]wire.Result, error) {
 			ctx, cancel := context.WithTimeout(ctx, wire.ReadTimeout)
@@ -89,7 +90,7 @@ func (g *group) get(ctx context.Context, keys []string) []wire.Result {
 // put sends the very same records again after an unknown outcome, which is harmless.
 func (g *group) put(ctx context.Context, writes []wire.Write) []wire.Result {
 	var unknown error
-	for wait := (patience{}); ; {
+	for wait := (leaderWait{}); ; {
 		seen := g.view.Load()
 		results := seen.ofLeader(g.putSeconds, len(writes), func(r *replica) ([]wire.Result, error) {
 			ctx, cancel := r.whileAnswering(ctx)
@@ -155,7 +156,7 @@ func (g *group) peekAt(ctx context.Context, r *replica, keys []string) (results 
 }
 
 func (g *group) peekAround(ctx context.Context, key string, tried *replica) wire.Result {
-	for wait := (patience{}); ; {
+	for wait := (leaderWait{}); ; {
 		seen, failure, mayPass := g.view.Load(), wire.Result{Err: wire.ErrNoLeader}, false
 		ranked := slices.Clone(seen.ranked)
 		if i := slices.Index(ranked, tried); i >= 0 { // last, since it may hang
@@ -177,7 +178,7 @@ func (g *group) peekAround(ctx context.Context, key string, tried *replica) wire
 				failure = result
 			}
 		}
-		if !mayPass || !passing(failure) || !wait.await(ctx, seen) {
+		if !mayPass || !retryable(failure) || !wait.await(ctx, seen) {
 			return failure
 		}
 	}

@@ -20,7 +20,7 @@ func (s *Set) Tally(ctx context.Context, batch clicks.Batch) error {
 }
 
 func (g *group) tally(ctx context.Context, batches []clicks.Batch) []wire.Result {
-	for wait := (patience{}); ; {
+	for wait := (leaderWait{}); ; {
 		seen := g.view.Load()
 		results := seen.ofLeader(g.tallySeconds, len(batches), func(r *replica) ([]wire.Result, error) {
 			ctx, cancel := r.whileAnswering(ctx)

@@ -137,7 +137,9 @@ func (g *group) review() *view {
 	g.view.Store(next)
 	close(old.replaced)
 	if g.prefix == cluster.Root && (next.epoch != old.epoch || next.leader != old.leader) {
-		g.set.refreshing.ask() // the catalog may have changed while we were not listening
+		// The catalog and the mirrored tables may have changed while this router was not listening.
+		g.set.refreshing.ask()
+		g.set.mirror.requests.ask()
 	}
 	return next
 }

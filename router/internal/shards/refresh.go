@@ -17,13 +17,28 @@ const (
 	refreshTimeout = time.Second
 )
 
-// refreshes lets any number of callers share the next read of the catalog.
+// refreshes lets any number of callers share the next read from the root.
 type refreshes struct {
 	wanted bell.Bell
 
 	mu sync.Mutex
 	// next is closed when a read that has not begun yet is over.
 	next chan struct{}
+}
+
+func (r *refreshes) prepare() {
+	r.wanted = bell.New()
+	r.next = make(chan struct{})
+}
+
+// await returns once a read that began after the call is over, or the context ends.
+func (r *refreshes) await(ctx context.Context) error {
+	select {
+	case <-r.ask():
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (r *refreshes) ask() <-chan struct{} {
@@ -43,12 +58,27 @@ func (r *refreshes) begin() (done chan struct{}) {
 // Refresh returns once the catalog is as new as the root's was at the call, or
 // the root has failed to answer. It fails only if the context ends.
 func (s *Set) Refresh(ctx context.Context) error {
-	select {
-	case <-s.refreshing.ask():
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	return s.refreshing.await(ctx)
+}
+
+// TakeCatalogTurn implements wire.CatalogTurns. It asks the root's leader once, and never waits for an election.
+func (s *Set) TakeCatalogTurn(ctx context.Context) (wire.Turn, error) {
+	leader, err := s.rootLeader()
+	if err != nil {
+		return 0, err
 	}
+	ctx, release := leader.whileAnswering(ctx)
+	defer release()
+	return leader.remote.TakeCatalogTurn(ctx)
+}
+
+// EndCatalogTurn implements wire.CatalogTurns.
+func (s *Set) EndCatalogTurn(ctx context.Context, turn wire.Turn) error {
+	leader, err := s.rootLeader()
+	if err != nil {
+		return err
+	}
+	return leader.remote.EndCatalogTurn(ctx, turn)
 }
 
 // ChangeCatalog alters the root's catalog, and has this router act on the result at once.

@@ -18,8 +18,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"shortring/internal/bell"
 	"shortring/internal/cluster"
+	"shortring/internal/format"
+	"shortring/internal/mirror"
 	"shortring/internal/wire"
 	"shortring/ring"
 )
@@ -43,6 +44,7 @@ type Set struct {
 	rerouting  sync.Mutex
 	lastEpoch  atomic.Uint64
 	refreshing refreshes
+	mirror     mirrorSync
 
 	running context.Context
 	stop    context.CancelFunc
@@ -59,7 +61,13 @@ type routes struct {
 // New returns a set that must be started before it is used.
 func New(nodes *wire.Directory, catalog *cluster.Copy, logger *slog.Logger, metrics prometheus.Registerer) *Set {
 	s := &Set{nodes: nodes, catalog: catalog, logger: logger}
-	s.refreshing.wanted, s.refreshing.next = bell.New(), make(chan struct{})
+	s.refreshing.prepare()
+	if nodes.Mirror == nil {
+		nodes.Mirror = &mirror.Copy{}
+	}
+	s.mirror.set = s
+	s.mirror.copy = nodes.Mirror
+	s.mirror.requests.prepare()
 	s.routes.Store(&routes{})
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.registerMetrics(metrics)
@@ -70,10 +78,12 @@ func New(nodes *wire.Directory, catalog *cluster.Copy, logger *slog.Logger, metr
 func (s *Set) Start(void func(key string, revision uint64)) {
 	s.void = void
 	s.workers.Go(s.serveRefreshes)
+	s.workers.Go(s.mirror.run)
 	s.workers.Go(func() {
 		for {
 			_, changed := s.catalog.Watch()
 			s.currentRoutes()
+			s.mirror.requests.ask()
 			select {
 			case <-changed:
 			case <-s.running.Done():
@@ -119,8 +129,12 @@ func (s *Set) currentRoutes() *routes {
 
 func (s *Set) hear(changes []wire.Change) {
 	for _, change := range changes {
-		if s.void(change.Key, change.Revision); change.Key == cluster.CatalogKey && change.Revision > s.catalog.Version().Revision {
+		s.void(change.Key, change.Revision)
+		switch {
+		case change.Key == cluster.CatalogKey && change.Revision > s.catalog.Version().Revision:
 			s.refreshing.ask()
+		case change.Key == wire.MirrorKey:
+			s.mirror.requests.ask()
 		}
 	}
 }
@@ -147,6 +161,13 @@ func (s *Set) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
 
 // Put implements wire.Records.
 func (s *Set) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
+	if catalog := s.catalog.Current(); catalog != nil && catalog.ClusterFormat() == format.First {
+		return s.putIfAllCanRead(ctx, writes)
+	}
+	return s.put(ctx, writes)
+}
+
+func (s *Set) put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
 	return route(ctx, s, writes, func(write wire.Write) string { return write.Key }, (*group).put)
 }
 

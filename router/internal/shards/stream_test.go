@@ -101,7 +101,8 @@ func startStreamRig(t *testing.T) *streamRig {
 	r.cache, err = cache.New(r.set, 1<<20, prometheus.NewRegistry())
 	testkit.Must(t, err)
 	r.set.Start(func(key string, revision uint64) {
-		if r.cache.Void(key, revision); key == streamKey {
+		r.cache.Invalidate(key, revision)
+		if key == streamKey {
 			r.heard.Store(revision)
 		}
 	})

@@ -87,6 +87,8 @@ type State struct {
 	// Covered is true if the link store can detect the loss of any of its files. An older release writes files whose
 	// loss cannot be detected, and it also drops this field when it saves the state.
 	Covered bool `json:"covered,omitempty"`
+	// Migrated is true once the stores hold nothing in the layout of an earlier format.
+	Migrated bool `json:"migrated,omitempty"`
 	// Erased is the index up to which the log's file may still hold records of erased links. It is 0 if the file holds
 	// none.
 	Erased uint64 `json:"erased,omitempty"`
@@ -180,7 +182,7 @@ func (l *Log) Begin(group, node string, index uint64, claim Claim) error {
 	if err := l.Update(func(s *State) {
 		*s = State{
 			Group: group, Claim: claim, Whole: true, Index: index,
-			Covered: s.Covered, Erased: min(s.Erased, index), Snapshots: []snapshot{first},
+			Covered: s.Covered, Migrated: s.Migrated, Erased: min(s.Erased, index), Snapshots: []snapshot{first},
 		}
 	}); err != nil {
 		return err

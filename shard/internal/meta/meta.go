@@ -26,7 +26,7 @@ var totalsKey = []byte("=totals")
 // Change is one record's step. A side that does not exist has revision 0.
 type Change struct {
 	Before, After link.Record
-	// Forgets asks for a purge of a record that is not erased.
+	// Forgets asks for a purge of the earlier revisions of a record that is not erased.
 	Forgets bool
 }
 

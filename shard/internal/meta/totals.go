@@ -2,7 +2,6 @@ package meta
 
 import (
 	"encoding/binary"
-	"slices"
 	"time"
 
 	"shortring/internal/link"
@@ -23,27 +22,14 @@ type Totals struct {
 	Links int64
 	// Recent counts records by the hour of their creation, for a day and the hour under way.
 	Recent [hoursPerDay + 1]struct{ Hour, Records int64 }
-	// ImportedClicks adds up those of the Links. Totals of an older version end before it, or before Rings.
+	// ImportedClicks adds up those of the Links.
 	ImportedClicks int64
 	// Rings counts the Links by their ring.
 	Rings [ring.Count]int64
 }
 
-// Spread returns Rings, or nil if they do not add up: some links were then counted by an older version, and only a rebuild counts them again.
-func (t Totals) Spread() []int64 {
-	var links int64
-	for _, count := range t.Rings {
-		links += count
-	}
-	if links != t.Links {
-		return nil
-	}
-	return t.Rings[:]
-}
-
 func (t *Totals) decode(encoded []byte) error {
-	const addedBytes = 8 * (1 + ring.Count)
-	_, err := binary.Decode(append(slices.Clip(encoded), make([]byte, addedBytes)...), binary.BigEndian, t)
+	_, err := binary.Decode(encoded, binary.BigEndian, t)
 	return err
 }
 

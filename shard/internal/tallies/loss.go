@@ -2,7 +2,7 @@ package tallies
 
 import "time"
 
-// LossTime is the second before which tallies and events may be missing. It is 0 if none were lost.
+// LossTime is the second before which tallies may be missing. It is 0 if none were lost.
 type LossTime int64
 
 // LossAt rounds a time up to a whole second.
@@ -41,7 +41,7 @@ func (db *DB) PredatesLosses() bool {
 // It calls goOn after each row, and stops at its error.
 func (r *Reader) Verify(goOn func() error) error {
 	return r.between(nil, []byte{0xff}, func(key, value []byte) error {
-		if key[0] == rankRow || key[0] == stateKey[0] {
+		if key[0] == rankRow || key[0] == auditRow || key[0] == stateKey[0] {
 			return goOn()
 		}
 		if _, _, err := Check(key, value); err != nil {

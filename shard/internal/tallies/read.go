@@ -126,14 +126,6 @@ func (r *Reader) Ranked(after *link.Position, visit func(link.Position) bool) er
 
 // Rows visits all that a copy of some prefixes needs. Each key and value is good until the next.
 func (r *Reader) Rows(prefixes string, visit func(key, value []byte) error) error {
-	if err := r.ClickRows(prefixes, visit); err != nil {
-		return err
-	}
-	return r.eventRows(prefixes, visit)
-}
-
-// ClickRows is Rows without the audit log.
-func (r *Reader) ClickRows(prefixes string, visit func(key, value []byte) error) error {
 	for _, prefix := range []byte(prefixes) {
 		for _, bounds := range ranges(prefix) {
 			if err := r.between(bounds[0], bounds[1], visit); err != nil {

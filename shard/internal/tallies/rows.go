@@ -5,9 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"shortring/internal/audit"
 	"shortring/internal/clicks"
-	"shortring/internal/wire"
 	"shortring/ring"
 )
 
@@ -15,8 +13,6 @@ import (
 const (
 	// linkRow, the link's key and a zero byte hold its summary. With an hour and a span after that, they hold a tally.
 	linkRow = 'l'
-	// eventRow and an id hold an event of the audit log.
-	eventRow = wire.EventRow
 	// senderRow, a prefix and a sender hold that sender's last batch.
 	senderRow = 's'
 	// rankRow, a link's clicks and its key hold nothing. They follow from the summaries, and are never copied.
@@ -151,11 +147,7 @@ func ranges(prefix byte) (bounds [][2][]byte) {
 // before its tallies, it returns the link's key and how many visits that counts.
 func Check(key, value []byte) (link string, visits int64, err error) {
 	r, isOfLink := parseRow(key)
-	switch _, isEvent := parseEventKey(key); {
-	case isEvent:
-		if _, err = audit.Decode(value); err != nil {
-			err = clicks.ErrDamaged
-		}
+	switch {
 	case isOfLink && r.span == 0:
 		s, err := decodeSummary(value)
 		return string(r.link), s.Clicks + s.Bots, err
@@ -167,7 +159,7 @@ func Check(key, value []byte) (link string, visits int64, err error) {
 	return "", 0, err
 }
 
-// OfLink reports whether a row is a link's, and not a sender's or an event.
+// OfLink reports whether a row is a link's, and not a sender's.
 func OfLink(key []byte) bool {
 	_, isOfLink := parseRow(key)
 	return isOfLink
@@ -177,4 +169,9 @@ func OfLink(key []byte) bool {
 func IsTally(key []byte) bool {
 	r, isOfLink := parseRow(key)
 	return isOfLink && r.span != 0
+}
+
+// IsKey reports whether a key in the log or in a dump is that of a row of this store, and not of a table.
+func IsKey(key []byte) bool {
+	return len(key) > 0 && (key[0] == linkRow || key[0] == senderRow)
 }

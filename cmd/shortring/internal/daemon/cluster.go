@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shortring/internal/cluster"
+	"shortring/internal/format"
 	"shortring/internal/peers"
 	"shortring/internal/wire"
 )
@@ -56,7 +57,10 @@ func (n *Node) readSecret() (*cluster.Secret, error) {
 // listenToCluster takes the cluster's ports, if the node has them. It talks to nobody yet.
 func (n *Node) listenToCluster() error {
 	identity, network := n.folder.Identity, n.config.Network
-	n.nodes.Self = cluster.Member{ID: identity.Node, Cluster: identity.Cluster, Prefix: identity.Prefix, Router: n.config.Listen != "", Zone: network.Zone, Release: n.config.Release}
+	n.nodes.Self = cluster.Member{
+		ID: identity.Node, Cluster: identity.Cluster, Prefix: identity.Prefix, Router: n.config.Listen != "",
+		Zone: network.Zone, Reads: format.Latest, Release: n.config.Release,
+	}
 	if network.Listen == "" {
 		if identity.Prefix == string(cluster.Root) && n.catalog.Current() == nil {
 			return nil // startShard decides, once the root has read the catalog from its record
@@ -70,7 +74,7 @@ func (n *Node) listenToCluster() error {
 	n.nodes.Peers, err = peers.Listen(peers.Config{
 		Folder: n.folder, Catalog: n.catalog, Secret: secret, Logger: n.config.Logger,
 		Listen: network.Listen, Advertise: network.Advertise, Seeds: network.Join,
-		Router: n.config.Listen != "", Only: cluster.Service(n.config.Router.Only), Zone: network.Zone, Wire: wire.Version, Release: n.config.Release,
+		Router: n.config.Listen != "", Only: cluster.Service(n.config.Router.Only), Zone: network.Zone, Reads: format.Latest, Release: n.config.Release,
 	})
 	if err == nil {
 		n.ClusterAddress = n.nodes.Peers.Self().Address.String()
@@ -113,6 +117,9 @@ func (n *Node) joinCluster() error {
 		return nil
 	}
 	calls := http.NewServeMux()
+	if n.nodes.Mirror != nil {
+		wire.ServeMirror(node.Stopping(), calls, n.nodes.Mirror)
+	}
 	if n.shard != nil {
 		wire.Serve(node.Stopping(), calls, n.shard)
 		n.stops = append(n.stops, func() error { n.shard.TransferLeadership(); return nil }) // while the others can still be reached

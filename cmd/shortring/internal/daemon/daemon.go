@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"shortring/internal/cluster"
+	"shortring/internal/mirror"
 	"shortring/internal/wire"
 	"shortring/router"
 	"shortring/shard"
@@ -125,6 +126,12 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.listenToCluster(); err != nil {
 		return err
 	}
+	if err := n.raiseFormat(); err != nil {
+		return err
+	}
+	if public != nil {
+		n.nodes.Mirror = mirror.OpenCopy(n.folder.Path(cluster.MirrorFile), n.config.Logger)
+	}
 	n.recoverCatalog(ctx)
 	if n.config.Shard != nil {
 		err = n.startShard(ctx)
@@ -142,6 +149,7 @@ func (n *Node) start(ctx context.Context) error {
 		if err := n.beginDuties(ctx); err != nil {
 			return err
 		}
+		n.awaitFormat(ctx)
 	}
 	if public != nil {
 		if err := n.startRouter(public, secure); err != nil {

@@ -57,7 +57,7 @@ func (l *Lease) Assign(user access.User, bytes int) error {
 		owner = &holder{id: user.ID}
 		b.users[user.ID] = owner
 	}
-	owner.admin = user.Role == access.Admin
+	owner.admin = access.May(user, access.UseReserve, access.Shared)
 	bytes = max(bytes, l.held)
 	l.leave()
 	l.join(owner)

@@ -28,6 +28,9 @@ func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report
 		shown.Warning = "its clock is far from the time that it trusts, " + report.TrustedTime.Format(time.RFC3339) +
 			"; it deletes nothing by that clock for a week, so put the clock right if it is wrong"
 	}
+	if report.Migration != nil {
+		shown.Migration = &api.Migration{Step: report.Migration.Step, Percent: report.Migration.Percent()}
+	}
 	if !report.Whole {
 		shown.Copied, shown.ToCopy = report.Copied, report.ToCopy
 	}

@@ -14,7 +14,7 @@ import (
 	"shortring/internal/wire"
 )
 
-// AcceptLoss gives up the clicks and audit entries that every replica of a prefix has lost.
+// AcceptLoss gives up the clicks that every replica of a prefix has lost.
 // It refuses while any replica may still have them, and does nothing if none is lost.
 func (s *Service) AcceptLoss(ctx context.Context, caller access.User, name string) (api.Prefix, error) {
 	prefix, catalog, err := s.lookUp(ctx, name)
@@ -66,9 +66,9 @@ func (s *Service) noteAccepted(ctx context.Context, caller access.User, survey w
 
 // lossProblem says what a replica has lost, and what will become of that.
 func lossProblem(survey wire.Survey, report wire.Report, prefix string) string {
-	lost := "it has lost clicks and audit entries"
+	lost := "it has lost clicks"
 	if !report.TalliesLostAt.IsZero() {
-		lost = "it has lost the clicks and audit entries from before " + report.TalliesLostAt.Format(time.RFC3339)
+		lost = "it has lost the clicks from before " + report.TalliesLostAt.Format(time.RFC3339)
 	}
 	if slices.ContainsFunc(survey.Replicas, func(other wire.Report) bool { return !hasLoss(other) }) {
 		return lost + "; it copies them from a replica that has them, once all replicas are up"

@@ -12,6 +12,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
+	"shortring/internal/format"
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/ring"
@@ -50,8 +51,13 @@ func (s *Service) Status(ctx context.Context) (api.Status, error) {
 	}
 	status := api.Status{
 		CatalogRevision: catalog.Revision,
+		Format:          int(catalog.ClusterFormat()),
+		LatestFormat:    int(format.Latest),
 		Warnings:        s.Warnings(),
 		Prefixes:        s.report(ctx, catalog, catalog.InState(cluster.Joining, cluster.Standby, cluster.Open, cluster.Sealed)...),
+	}
+	if status.Format < status.LatestFormat {
+		status.NotUpgraded = s.Nodes.NotUpgraded(catalog)
 	}
 	if !catalog.LastBackup.IsZero() {
 		status.LastBackup = &catalog.LastBackup

@@ -234,11 +234,6 @@ func (c *Cache) stale(key string, hash uint64) *Entry {
 	return nil
 }
 
-// Void is another name for Invalidate, which one test of the package shards calls.
-func (c *Cache) Void(key string, revision uint64) {
-	c.Invalidate(key, revision)
-}
-
 // Invalidate forgets what was known of a key before the key reached this revision.
 func (c *Cache) Invalidate(key string, revision uint64) {
 	stripe := c.stripe(key, maphash.String(c.seed, key))

@@ -1,0 +1,48 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"shortring/internal/disk"
+	"shortring/internal/format"
+	"shortring/internal/wire"
+)
+
+// formatWait bounds how long a start waits for a cluster of one node to move to the latest format. That takes one write.
+const formatWait = 2 * time.Second
+
+// raiseFormat marks the data folder as having the latest format. A full disk does not stop the start,
+// since redirects must go on. A shard marks the folder itself before it writes to it.
+func (n *Node) raiseFormat() error {
+	from := n.folder.Identity.Format
+	err := n.folder.RaiseFormat()
+	switch {
+	case disk.Full(err):
+		n.config.Logger.Warn("the data folder keeps its old format until the disk has room", "cause", err)
+		return nil
+	case err == nil && from < format.Latest:
+		n.config.Logger.Info("upgrade: the data folder has a new format, which older releases refuse", "from", from, "to", format.Latest)
+	}
+	return err
+}
+
+// awaitFormat gives a cluster that is only this node a moment to move to the latest format,
+// so that its router refuses nothing for want of that.
+func (n *Node) awaitFormat(ctx context.Context) {
+	if len(n.nodes.Members()) > 1 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, formatWait)
+	defer cancel()
+	for ctx.Err() == nil {
+		catalog, changed := n.catalog.Watch()
+		if catalog == nil || catalog.ClusterFormat() == format.Latest || n.nodes.Status(ctx, n.nodes.Self.ID).Role != wire.Leader {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}

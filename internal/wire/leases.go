@@ -1,0 +1,38 @@
+package wire
+
+import (
+	"context"
+
+	"shortring/internal/bucket"
+)
+
+// RateLeases is what a shard does for rate limits.
+type RateLeases interface {
+	// Lease takes tokens from the buckets that all routers share. Only the root's leader answers, and it keeps them in memory.
+	Lease(ctx context.Context, asked []Lease) ([]Grant, error)
+}
+
+// Lease is one router's call on one bucket.
+type Lease struct {
+	Bucket string      `json:"bucket"`
+	Rate   bucket.Rate `json:"rate"`
+	// Owed is what was spent beyond the last grant, or if negative what is given back of it.
+	Owed   float64 `json:"owed"`
+	Wanted float64 `json:"wanted"`
+}
+
+// Grant answers a Lease.
+type Grant struct {
+	Tokens float64 `json:"tokens"`
+	// Left is what the bucket holds afterwards, which may be a debt.
+	Left float64 `json:"left"`
+}
+
+// Lease implements Shard.
+func (c *Client) Lease(ctx context.Context, asked []Lease) ([]Grant, error) {
+	grants, err := askJSON[[]Grant](ctx, c, leasePath, asked)
+	if err == nil && len(grants) != len(asked) {
+		return nil, errCutShort
+	}
+	return grants, err
+}

@@ -1,0 +1,33 @@
+package wire
+
+import (
+	"slices"
+	"time"
+
+	"shortring/internal/cluster"
+	"shortring/internal/format"
+)
+
+// upgradeGrace is how long a node that holds no prefix still counts once gossip has lost it. It outlasts several
+// tries to join absent peers, so a node that runs is not overlooked by one that has only just started.
+const upgradeGrace = 30 * time.Second
+
+// NotUpgraded returns the ids of the nodes that keep the cluster from moving to the latest format.
+// A replica in the catalog counts for as long as it is not known to read that format, whether or not it runs.
+func (d *Directory) NotUpgraded(catalog *cluster.Catalog) []string {
+	var upgraded, waitedFor []string
+	for _, member := range d.Members() {
+		switch {
+		case member.LatestFormat() >= format.Latest:
+			upgraded = append(upgraded, member.ID)
+		case member.Alive() || time.Since(member.GoneSince) < upgradeGrace:
+			waitedFor = append(waitedFor, member.ID)
+		}
+	}
+	for _, prefix := range catalog.Prefixes {
+		waitedFor = append(waitedFor, prefix.Replicas()...)
+	}
+	waitedFor = slices.DeleteFunc(waitedFor, func(node string) bool { return slices.Contains(upgraded, node) })
+	slices.Sort(waitedFor)
+	return slices.Compact(waitedFor)
+}

@@ -1,0 +1,159 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"shortring/internal/cluster"
+	"shortring/internal/link"
+	"shortring/internal/mirror"
+	"shortring/internal/table"
+	"shortring/internal/wire"
+	"shortring/shard/internal/tallies"
+)
+
+var errFormatChanged = fmt.Errorf("%w: the cluster moved to a new format during the dump; try again", wire.ErrUnavailable)
+
+// DumpOptions says what to dump, and holds what only the replica knows.
+type DumpOptions struct {
+	// Header lacks only what the stores say.
+	Header wire.DumpHeader
+	// Prefixes are those whose data is dumped.
+	Prefixes string
+	// Repair tries to replace a damaged record by another replica's, and reports whether that worked.
+	Repair func(key string) bool
+	// StillValid is asked last, and returns why the dump must not be used after all.
+	StillValid func() error
+}
+
+// Dump writes the tallies, the rows and the records of some prefixes.
+func (v View) Dump(ctx context.Context, options DumpOptions, to io.Writer) error {
+	d := &dump{state: v.state, options: options, out: wire.NewDumpWriter(to)}
+	if err := d.writeHeaderAndRows(); err != nil {
+		return err
+	}
+	if err := errors.Join(d.writeRecords(ctx), options.StillValid()); err != nil {
+		return err
+	}
+	if !v.state.Saved().Whole {
+		// A pull has begun, and may have brought records of any age.
+		return errIncomplete
+	}
+	v.state.applying.Lock()
+	ahead := max(v.state.applied.Load(), v.state.aheadUntil.Load())
+	v.state.applying.Unlock()
+	// If the accounts left the catalog after the rows were read, the dump would have them in neither place.
+	mirrorVersion, err := v.MirrorVersion()
+	if err != nil {
+		return err
+	}
+	if d.mirrorVersion == (mirror.Version{}) && mirrorVersion != d.mirrorVersion && options.Prefixes == cluster.AllPrefixes {
+		return errFormatChanged
+	}
+	return d.out.End(ahead)
+}
+
+// dump is one dump that is being written.
+type dump struct {
+	state   *State
+	options DumpOptions
+	out     *wire.DumpWriter
+	// mirrorVersion is that of the dumped rows.
+	mirrorVersion mirror.Version
+}
+
+func (d *dump) writeHeaderAndRows() error {
+	rows, clicks, err := d.takeSnapshot()
+	if err != nil {
+		return err
+	}
+	defer rows.close()
+	err = d.writeHeader(rows)
+	if clicks != nil {
+		if err == nil {
+			err = clicks.Rows(d.options.Prefixes, func(key, value []byte) error { return d.out.AddRow(string(key), value) })
+		}
+		err = d.state.clicks.closeReader(clicks, err)
+	}
+	if err != nil {
+		return err
+	}
+	return rows.eachInTables(func(of *table.Table, row table.Row) error {
+		if strings.IndexByte(d.options.Prefixes, of.PrefixOf(row.Key)) < 0 {
+			return nil
+		}
+		return d.out.AddRow(row.Key, row.Value)
+	})
+}
+
+// takeSnapshot fills in the header's index, and returns readers of the rows and the tallies as of that index.
+// The reader of tallies is nil if they are broken.
+func (d *dump) takeSnapshot() (rows *rowReader, clicks *tallies.Reader, err error) {
+	s, header := d.state, &d.options.Header
+	s.applying.Lock()
+	defer s.applying.Unlock()
+	header.Index = s.applied.Load()
+	header.Format = s.catalog.Current().ClusterFormat()
+	// Without counts that match its index, the dump is good for a backup but not for a replica.
+	totals := s.totals()
+	if totals.Index == header.Index && !s.indexesLost.Load() && s.clicks.index() == header.Index {
+		header.Records = totals.Records
+		if header.Totals, err = totals.Encode(); err != nil {
+			return nil, nil, fmt.Errorf("encode the counts: %w", err)
+		}
+	}
+	broken := s.clicks.broken.Load()
+	header.TalliesPartial = broken || s.clicks.partial.Load()
+	header.TalliesLostAt = s.clicks.lostAt()
+	rows, err = s.tables().newReader()
+	if err != nil || broken {
+		return rows, nil, err
+	}
+	if clicks, err = s.clicks.db.Read(); err != nil {
+		rows.close()
+		return nil, nil, err
+	}
+	return rows, clicks, nil
+}
+
+func (d *dump) writeHeader(rows *rowReader) (err error) {
+	header := d.options.Header
+	if d.mirrorVersion, err = rows.mirrorVersion(); err != nil {
+		return err
+	}
+	// Until the audit log has left the store of clicks, it shares the losses of that store, and the field stays nil to say so.
+	if d.state.Saved().Migrated {
+		lostAt, err := rows.lostAt()
+		if err != nil {
+			return err
+		}
+		header.RowsLostAt = &lostAt
+	}
+	return d.out.Begin(header)
+}
+
+func (d *dump) writeRecords(ctx context.Context) error {
+	s := d.state
+	var written int64
+	err := s.walk(ctx, d.options.Prefixes, func(key string, data []byte) error {
+		if !link.System(key) {
+			written++
+		}
+		if data == nil && d.options.Repair(key) {
+			data, _ = s.read(key)
+		}
+		return d.out.Add(key, data)
+	})
+	if err != nil || d.options.Prefixes != cluster.AllPrefixes || written >= d.options.Header.Records {
+		return err
+	}
+	// The dump has come out short. If records are gone it fails, and the next dump names them as damaged.
+	gone, err := s.findGoneRecords(ctx, func() error { return errors.Join(d.out.Beat(), ctx.Err()) })
+	if err == nil && gone > 0 {
+		return fmt.Errorf("%w: %d records have been found to be gone", wire.ErrUnreadable, gone)
+	}
+	return err
+}

@@ -1,0 +1,197 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync/atomic"
+	"time"
+
+	"shortring/fsstore"
+	"shortring/internal/pace"
+	"shortring/internal/table"
+	"shortring/internal/wire"
+	"shortring/shard/internal/journal"
+	"shortring/shard/internal/tallies"
+)
+
+// This file migrates a folder of format 1. The replica serves reads and writes all the while. There are two steps:
+//
+//  1. The audit log moves from the store of clicks into the pack, in batches. Each batch is durable in the pack before
+//     it is removed from the clicks. Until all have moved, readers of rows see both stores as one.
+//  2. The files in the tree are noted in the pack, and the records are compared with the indexes (gone.go).
+//
+// Each step can be cut short at any point, and is then done again from where it stands.
+
+// moveBatchBytes is how much of the audit log is moved between two syncs.
+const moveBatchBytes = 8 << 20
+
+// migration is the progress of a migration.
+type migration struct {
+	// step is nil unless a step is under way.
+	step        atomic.Pointer[string]
+	done, total atomic.Int64
+	pacer       *pace.Pacer
+}
+
+func (m *migration) begin(step string, total int64) {
+	m.done.Store(0)
+	m.total.Store(total)
+	m.step.Store(&step)
+}
+
+// advance counts work that is done, and rests now and then so that visits are answered.
+func (m *migration) advance(ctx context.Context, count int64) error {
+	m.done.Add(count)
+	m.pacer.Step()
+	return ctx.Err()
+}
+
+// Migration returns how far the migration has come, or nil if the folder needs none.
+func (s *State) Migration() *wire.Migration {
+	saved := s.Saved()
+	if !saved.Whole || saved.Migrated && saved.Covered {
+		return nil
+	}
+	progress := &wire.Migration{Step: "waiting to begin"}
+	if step := s.migration.step.Load(); step != nil {
+		progress = &wire.Migration{Step: *step, Done: s.migration.done.Load(), Total: s.migration.total.Load()}
+	}
+	return progress
+}
+
+// Migrate brings the stores into the layout of the latest format. It may run beside raft, but not beside itself.
+func (s *State) Migrate(ctx context.Context) error {
+	ctx, view, err := s.LongView(ctx)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	m := &s.migration
+	m.pacer = pace.New(searchSchedule)
+	defer m.step.Store(nil)
+	if !s.Saved().Migrated {
+		if err := m.moveAuditLog(ctx, s); err != nil {
+			return fmt.Errorf("move the audit log: %w", err)
+		}
+	}
+	// Every key is read twice: once in the records, and once in the indexes.
+	m.begin("checking the links", 2*s.totals().Records)
+	return s.coverFiles(ctx, func() error { return m.advance(ctx, keysPerProgress) })
+}
+
+func (m *migration) moveAuditLog(ctx context.Context, s *State) error {
+	m.begin("counting the audit log", 0)
+	var total int64
+	err := s.clicks.read(func(clicks *tallies.Reader) error {
+		return clicks.AuditRows("", "", false, func(string, []byte) bool {
+			total++
+			m.pacer.SmallStep()
+			return ctx.Err() == nil
+		})
+	})
+	m.begin("moving the audit log", total)
+	for moved := total > 0; moved && err == nil; {
+		moved, err = m.moveBatch(ctx, s)
+	}
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	// Format 1 lost its audit log whenever it lost its clicks.
+	if err := errors.Join(s.tables().noteLoss(s.clicks.lostAt()), s.records.Sync()); err != nil {
+		return err
+	}
+	return s.Log().Update(func(saved *journal.State) { saved.Migrated = true })
+}
+
+// moveBatch moves the oldest rows of the audit log that are still with the clicks, and reports whether there were any.
+func (m *migration) moveBatch(ctx context.Context, s *State) (moved bool, err error) {
+	if s.config.Volume.Headroom() < 1 {
+		return false, wire.ErrFull
+	}
+	var (
+		last       string
+		batchBytes int
+		writeErr   error
+	)
+	err = s.clicks.read(func(clicks *tallies.Reader) error {
+		return clicks.AuditRows("", "", false, func(key string, value []byte) bool {
+			last = key
+			batchBytes += len(key) + len(value)
+			writeErr = errors.Join(s.tables().write(table.Row{Key: key, Value: value}), m.advance(ctx, 1))
+			return writeErr == nil && batchBytes < moveBatchBytes
+		})
+	})
+	if err := errors.Join(err, writeErr); err != nil || last == "" {
+		return false, err
+	}
+	if err := s.records.Sync(); err != nil {
+		return false, err
+	}
+	return true, s.clicks.db.DropAuditRows(last)
+}
+
+// unmovedAudit reads the rows of the audit log that are still in the store of clicks.
+type unmovedAudit struct {
+	store  *clickStore
+	reader *tallies.Reader
+}
+
+// readUnmoved returns nil if all rows have been moved, or if those that are left cannot be read.
+func (*migration) readUnmoved(s *State) (*unmovedAudit, error) {
+	saved := s.Saved()
+	if saved.Migrated || !saved.Whole || s.clicks.broken.Load() {
+		return nil, nil
+	}
+	reader, err := s.clicks.db.Read()
+	if err != nil {
+		return nil, err
+	}
+	return &unmovedAudit{store: &s.clicks, reader: reader}, nil
+}
+
+func (u *unmovedAudit) close() {
+	if u != nil {
+		_ = u.reader.Close() // It only repeats the error of a read.
+	}
+}
+
+// mergeWith visits the rows that scanMoved gives, with the unmoved rows of the same range in their places among them.
+func (u *unmovedAudit) mergeWith(
+	scanMoved func(visit func(table.Row) bool) error, keys fsstore.RowRange, backwards bool, visit func(table.Row) bool,
+) error {
+	var unmovedErr error
+	nextUnmoved, stop := iter.Pull2(func(yield func(string, []byte) bool) {
+		unmovedErr = u.reader.AuditRows(keys.From, keys.To, backwards, yield)
+	})
+	defer stop()
+	key, value, more := nextUnmoved()
+	wanted := true
+	err := scanMoved(func(moved table.Row) bool {
+		for wanted && more && (key == moved.Key || (key < moved.Key) != backwards) {
+			// A row that is in both stores is visited once.
+			wanted = key == moved.Key || visit(table.Row{Key: key, Value: value})
+			key, value, more = nextUnmoved()
+		}
+		wanted = wanted && visit(moved)
+		return wanted
+	})
+	for err == nil && wanted && more {
+		wanted = visit(table.Row{Key: key, Value: value})
+		key, value, more = nextUnmoved()
+	}
+	if unmovedErr != nil && u.store.ignoreDamage(unmovedErr) == nil {
+		unmovedErr = ErrNoTallies
+	}
+	return errors.Join(err, unmovedErr)
+}
+
+// rowsLostAtIn returns the time before which the rows in a dump may be missing.
+// A dump that a release of format 1 wrote lost its audit log whenever it lost its clicks.
+func rowsLostAtIn(header wire.DumpHeader, clicks tallies.State) time.Time {
+	if header.RowsLostAt != nil {
+		return *header.RowsLostAt
+	}
+	return clicks.LostAt.Time()
+}

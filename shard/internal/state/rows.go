@@ -1,0 +1,175 @@
+package state
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+
+	"shortring/fsstore"
+	"shortring/internal/link"
+	"shortring/internal/table"
+	"shortring/internal/wire"
+)
+
+// ReadRows returns the rows that a query asks for, and that exist.
+func (v View) ReadRows(query wire.RowQuery) (found []table.Row, err error) {
+	if len(query.Keys) > wire.MaxRowsPerRead || query.Limit > wire.MaxRowsPerRead {
+		return nil, errors.New("a read asks for too many rows")
+	}
+	err = v.state.tables().read(func(rows *rowReader) error {
+		for _, key := range query.Keys {
+			if table.Of(key) == nil {
+				return table.ErrMalformed
+			}
+			value, err := rows.get(key)
+			if err != nil {
+				return err
+			}
+			if value != nil {
+				found = append(found, table.Row{Key: key, Value: value})
+			}
+		}
+		of := table.Of(query.Start)
+		if of == nil || query.Limit <= 0 {
+			return nil
+		}
+		keys := rangeOf(query.Start)
+		keys.From = max(keys.From, query.After+"\x00")
+		pageBytes := 0
+		return rows.scan(keys, false, func(row table.Row) bool {
+			if of.PrefixOf(row.Key) == query.Prefix {
+				found = append(found, row)
+				pageBytes += len(row.Value)
+			}
+			return len(found) < query.Limit && pageBytes < wire.FullPageBytes
+		})
+	})
+	return found, err
+}
+
+// Rows visits the rows whose keys are from one key up to another, in order, and stops at the first error.
+func (v View) Rows(from, to string, visit func(table.Row) error) error {
+	return v.state.tables().read(func(rows *rowReader) error {
+		return rows.each(fsstore.RowRange{From: from, To: to}, visit)
+	})
+}
+
+// Plan is what a change comes to, given the rows that are stored.
+type Plan struct {
+	// Commands is empty if all that the change asks for is already so.
+	Commands Commands
+	// ChangesMirror says that the caller must add a new version of the mirror to the commands.
+	ChangesMirror bool
+}
+
+// PlanChange checks a valid change's conditions, and works out the rows that it sets and removes. It fails with
+// wire.ErrConflict if a condition does not hold. The caller must keep other writers away from those rows.
+func (v View) PlanChange(change table.Change) (plan Plan, err error) {
+	err = v.state.tables().read(func(rows *rowReader) error {
+		writes, err := rows.writesOf(change)
+		if err != nil || len(writes) == 0 {
+			return err
+		}
+		if err := rows.checkConditions(change); err != nil {
+			return err
+		}
+		for _, key := range slices.Sorted(maps.Keys(writes)) {
+			row := table.Row{Key: key, Value: writes[key]}
+			if err := v.checkOwner(row); err != nil {
+				return err
+			}
+			plan.Commands = plan.Commands.SetRow(row)
+			plan.ChangesMirror = plan.ChangesMirror || table.Of(key).Mirrored
+		}
+		return nil
+	})
+	if err != nil || change.EraseUser == "" || len(plan.Commands) == 0 {
+		return plan, err
+	}
+	// Even if no mirrored row is left to remove, the routers' files may still hold the earlier ones.
+	plan.ChangesMirror = true
+	for _, of := range table.All() {
+		if of.User != nil {
+			plan.Commands = plan.Commands.with(purgeCommand, of.Key(), nil, nil)
+		}
+	}
+	return plan, nil
+}
+
+// checkOwner refuses a row of a link that does not exist or has been erased, since nothing would ever remove that row.
+func (v View) checkOwner(row table.Row) error {
+	if len(row.Value) == 0 || table.Of(row.Key).Placement != table.WithLink {
+		return nil
+	}
+	owner, err := v.state.readRecord(table.LinkOf(row.Key))
+	if err == nil && owner.State == link.Erased {
+		return wire.ErrAbsent
+	}
+	return err
+}
+
+// writesOf returns, by key, the new value of each row that the change would alter. A row that it removes has nil.
+func (r *rowReader) writesOf(change table.Change) (map[string][]byte, error) {
+	writes := map[string][]byte{}
+	remove := func(row table.Row) error {
+		writes[row.Key] = nil
+		return nil
+	}
+	for _, start := range change.Clear {
+		if err := r.each(rangeOf(start), remove); err != nil {
+			return nil, err
+		}
+	}
+	for _, of := range table.All() {
+		if change.EraseUser == "" || of.User == nil {
+			continue
+		}
+		err := r.each(rangeOf(of.Key()), func(row table.Row) error {
+			if of.User(row) != change.EraseUser {
+				return nil
+			}
+			return remove(row)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, row := range change.Write {
+		stored, err := r.get(row.Key)
+		if err != nil {
+			return nil, err
+		}
+		writes[row.Key] = row.Value
+		if bytes.Equal(stored, row.Value) {
+			delete(writes, row.Key)
+		}
+	}
+	return writes, nil
+}
+
+func (r *rowReader) checkConditions(change table.Change) error {
+	for _, expected := range change.Expect {
+		stored, err := r.get(expected.Key)
+		if err != nil {
+			return err
+		}
+		if !bytes.Equal(stored, expected.Value) {
+			return wire.ErrConflict
+		}
+	}
+	for _, bound := range change.AtMost {
+		count := 0
+		err := r.scan(rangeOf(bound.Start), false, func(table.Row) bool {
+			count++
+			return count <= bound.Rows
+		})
+		if err != nil {
+			return err
+		}
+		if count > bound.Rows {
+			return wire.ErrConflict
+		}
+	}
+	return nil
+}

@@ -1,0 +1,231 @@
+// Package state owns everything that a replica stores: its log, its records, the rows of tables, its indexes and its
+// click tallies. It applies the log to the stores, answers reads, finds damage, and makes and takes dumps. It knows
+// nothing of raft's elections or of other nodes. DESIGN.md in the folder shard gives the reasons.
+//
+// Anyone may read through a View, which keeps the stores open until it is closed. The methods that open the stores
+// anew or replace their content belong to one goroutine, the replica's supervisor, and need raft to be stopped.
+//
+// Locks are taken in this order: longViews, shortViews, applying.
+package state
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"shortring/fsstore"
+	"shortring/internal/bell"
+	"shortring/internal/cluster"
+	"shortring/internal/disk"
+	"shortring/internal/wire"
+	"shortring/shard/internal/journal"
+	"shortring/shard/internal/meta"
+	"shortring/shard/internal/volume"
+)
+
+// Config is what a State needs.
+type Config struct {
+	Folder  *cluster.Folder
+	Catalog *cluster.Copy
+	Volume  *volume.Volume
+	Logger  *slog.Logger
+	// LooseLimit is how many links may be files, or fsstore.NeverPack. If it is nil, the size of the volume decides.
+	LooseLimit *int64
+	// CacheBytes bounds the memory for blocks of the pack, the indexes and the tallies.
+	CacheBytes int64
+	// Now returns the time by which a loss is dated.
+	Now func() time.Time
+
+	// Publish, if set, is told of each record that changes. It must not block.
+	Publish func([]wire.Change)
+	// HealthChanged, if set, is told when Health may call for the supervisor. It must not block.
+	HealthChanged func()
+
+	// Disk and OpenLog are set only by tests, which put a disk and a log here that can lose power.
+	Disk    disk.Disk
+	OpenLog func(dir string, readOnly bool) (journal.Store, error)
+}
+
+// State implements journal.Machine.
+type State struct {
+	config     Config
+	folder     *cluster.Folder
+	catalog    *cluster.Copy
+	logger     *slog.Logger
+	disk       disk.Disk
+	node       string
+	prefix     byte
+	looseLimit int64
+
+	// Each View holds one of these for reading. The stores are closed only with both held for writing.
+	longViews, shortViews sync.RWMutex
+	// closing ends the contexts of the long views when the stores are about to be closed.
+	closing atomic.Pointer[closing]
+
+	log atomic.Pointer[journal.Log]
+	// records holds the rows of tables too. It is nil while the stores are closed.
+	records *fsstore.Store
+	// indexes is nil if it could not be opened.
+	indexes *meta.DB
+	clicks  clickStore
+
+	// applying is held while an entry is applied. Whoever else holds it sees all the stores at the same entry.
+	applying sync.Mutex
+	// applied is the last entry of the log that the stores hold.
+	applied atomic.Uint64
+	// aheadUntil is the last entry whose records may be in the store before it is applied, as after a crash or a pull.
+	aheadUntil atomic.Uint64
+	// tail is what the log held when raft was last stopped.
+	tail atomic.Pointer[journal.Tail]
+
+	readOnly atomic.Bool
+	// halted holds the cause once one of the stores has stopped writing. It stays until they are opened anew.
+	halted atomic.Pointer[error]
+	// indexesLost says that the indexes are not at the applied entry, and are of no use until they are rebuilt.
+	indexesLost atomic.Bool
+	damage      damage
+	backlog     backlog
+
+	mirrorHistory mirrorHistory
+	migration     migration
+	pulled        pullProgress
+	// searchSlot is held by the one list that is passing over many links. sumSlots bounds the reports on many links.
+	searchSlot chan struct{}
+	sumSlots   *semaphore.Weighted
+}
+
+type closing struct {
+	context.Context
+	begin context.CancelFunc
+}
+
+// New returns a state whose stores are not open yet. The folder must have the identity of a shard.
+func New(config Config) *State {
+	if config.Publish == nil {
+		config.Publish = func([]wire.Change) {}
+	}
+	if config.HealthChanged == nil {
+		config.HealthChanged = func() {}
+	}
+	identity := config.Folder.Identity
+	s := &State{
+		config: config, folder: config.Folder, catalog: config.Catalog, logger: config.Logger,
+		disk: cmp.Or[disk.Disk](config.Disk, &disk.Real{}), node: identity.Node, prefix: identity.Prefix[0],
+		damage: damage{found: bell.New()}, searchSlot: make(chan struct{}, 1), sumSlots: semaphore.NewWeighted(parallelSums),
+	}
+	s.clicks.owner = s
+	s.tail.Store(&journal.Tail{})
+	return s
+}
+
+// Open opens the stores and replays the log as far as it can. If the disk is too full to write to, they are opened for
+// reading only. If the pack cannot be opened but another replica may replace it, Open succeeds, and Health says so.
+func (s *State) Open(ctx context.Context) error {
+	if err := s.chooseLooseLimit(); err != nil {
+		return err
+	}
+	logPath := s.folder.Path(logDir)
+	if err := journal.ExaminePages(logPath); err != nil {
+		return fmt.Errorf("the log in %s cannot be opened (%w); if its prefix has other replicas, replace this node, "+
+			"and else see: shortring recover --help", logPath, err)
+	}
+	noRoom := s.config.Volume.Check(s.Stalled())
+	if !noRoom {
+		s.purgeLog()
+	}
+	err := s.openStores(noRoom)
+	switch {
+	case isPackUnopened(err):
+		return s.awaitOtherPack(err)
+	case err != nil && noRoom:
+		return fmt.Errorf("%w, and the folder cannot be opened without writing to it: %w", wire.ErrFull, err)
+	case err != nil:
+		return err
+	}
+	return s.replayAtStart(ctx)
+}
+
+// Close closes the stores, once no short view is open. No long view may be open.
+func (s *State) Close() error {
+	s.shortViews.Lock()
+	defer s.shortViews.Unlock()
+	return s.closeStores()
+}
+
+// Log returns the log, on which the caller runs raft.
+func (s *State) Log() *journal.Log {
+	return s.log.Load()
+}
+
+// Saved returns what the replica last saved about itself in the log's store, such as its group.
+func (s *State) Saved() journal.State {
+	return s.Log().State()
+}
+
+// Tail returns what the log held when raft was last stopped.
+func (s *State) Tail() *journal.Tail {
+	return s.tail.Load()
+}
+
+// Health says what is wrong with the stores. Its zero value means that nothing is.
+type Health struct {
+	// Halted is why one of the stores has stopped writing.
+	Halted error
+	// PackUnopened is why the pack cannot be opened at all. PackDamaged says that at least a block of it is damaged.
+	PackUnopened error
+	PackDamaged  bool
+	// IndexesLost says that the indexes must be rebuilt.
+	IndexesLost bool
+	// TalliesBroken says that the tallies cannot be used at all. TalliesPartial says that some of them were lost.
+	TalliesBroken, TalliesPartial bool
+}
+
+// Health returns what is wrong with the stores now.
+func (s *State) Health() Health {
+	return Health{
+		Halted: loadError(&s.halted), PackUnopened: loadError(&s.damage.packUnopened), PackDamaged: s.damage.inPack.Load(),
+		IndexesLost: s.indexesLost.Load(), TalliesBroken: s.clicks.broken.Load(), TalliesPartial: s.clicks.partial.Load(),
+	}
+}
+
+// NeedsReopening reports whether raft must be stopped so that the stores can be opened anew or rebuilt.
+func (h Health) NeedsReopening() bool {
+	return h.IndexesLost || h.TalliesBroken || h.Halted != nil
+}
+
+// Stalled reports whether a write is waiting for the disk to have room.
+func (s *State) Stalled() bool {
+	device, isReal := s.disk.(*disk.Real)
+	return isReal && device.Stalled()
+}
+
+// ownEntry returns what the catalog says of this replica's prefix.
+func (s *State) ownEntry() cluster.Prefix {
+	catalog := s.catalog.Current()
+	if catalog == nil {
+		return cluster.Prefix{}
+	}
+	return catalog.Prefix(s.prefix)
+}
+
+func loadError(held *atomic.Pointer[error]) error {
+	if err := held.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// ignore returns nil for the given error, and any other error as it is.
+func ignore(expected, err error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
+}

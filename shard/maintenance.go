@@ -1,0 +1,107 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"shortring/internal/pace"
+	"shortring/shard/internal/state"
+)
+
+const (
+	// defaultPurgeInterval lets the erasures of one command share their compactions.
+	defaultPurgeInterval = 10 * time.Second
+
+	// purgeRest is how many times as long as a round of purging took the next one waits, at the least.
+	purgeRest = 4
+
+	// migrationHeadStart is how long raft waits for a migration. A small folder is done by then, and never
+	// serves half migrated. A large one goes on in the background.
+	migrationHeadStart = time.Second
+
+	// migrationLogInterval is how often a migration logs its progress, and how long it waits after a failure.
+	migrationLogInterval = 5 * time.Second
+)
+
+// maintenance is the work that every replica does on its own stores while raft runs.
+type maintenance struct {
+	replica *replica
+}
+
+// begin starts repairs, scrubs and purges. They end with the context.
+func (m maintenance) begin(ctx context.Context, running *sync.WaitGroup) {
+	s := m.replica
+	running.Go(func() { m.keepRepairing(ctx) })
+	inView := func(work func(context.Context, state.View)) {
+		running.Go(func() {
+			// raft runs only on complete stores, so there is a view unless the replica is stopping.
+			if ctx, view, err := s.state.LongView(ctx); err == nil {
+				defer view.Close()
+				work(ctx, view)
+			}
+		})
+	}
+	inView(m.keepPurging)
+	if interval := s.config.ScrubInterval; interval > 0 {
+		inView(func(ctx context.Context, view state.View) { view.KeepScrubbingRecords(ctx, interval) })
+		inView(func(ctx context.Context, view state.View) {
+			// Damage in the clicks would have their store set aside, so this waits until the audit log has left it.
+			for !s.state.Saved().Migrated && pace.Wait(ctx, retryInterval) {
+				continue
+			}
+			view.KeepScrubbingRows(ctx, interval)
+		})
+	}
+}
+
+func (m maintenance) keepPurging(ctx context.Context, view state.View) {
+	interval := cmp.Or(m.replica.config.purgeInterval, defaultPurgeInterval)
+	for wait := interval; pace.Wait(ctx, wait); {
+		began := time.Now()
+		err := view.Purge(ctx)
+		wait = max(interval, purgeRest*time.Since(began))
+		if err != nil && ctx.Err() == nil {
+			m.replica.logger.Warn("erased links cannot be purged from the files yet", "cause", err)
+			wait = max(wait, time.Minute)
+		}
+	}
+}
+
+// beginMigration starts to migrate the folder, if it has an earlier format, and gives that a head start.
+func (m maintenance) beginMigration(ctx context.Context, running *sync.WaitGroup) {
+	if m.replica.state.Migration() == nil {
+		return
+	}
+	migrating, done := context.WithCancel(ctx)
+	running.Go(func() {
+		defer done()
+		m.migrate(migrating)
+	})
+	running.Go(func() { m.logMigration(migrating) })
+	pace.Wait(migrating, migrationHeadStart)
+}
+
+func (m maintenance) migrate(ctx context.Context) {
+	s := m.replica
+	began := time.Now()
+	for wait := time.Duration(0); pace.Wait(ctx, wait); wait = migrationLogInterval {
+		err := s.state.Migrate(ctx)
+		switch {
+		case err == nil:
+			s.logger.Info("upgrade: the data folder is migrated", "took", time.Since(began).Round(time.Millisecond))
+			return
+		case ctx.Err() == nil:
+			s.logger.Warn("upgrade: the migration of the data folder stopped short, and will go on", "cause", err)
+		}
+	}
+}
+
+func (m maintenance) logMigration(ctx context.Context) {
+	for wait := migrationHeadStart; pace.Wait(ctx, wait); wait = migrationLogInterval {
+		if progress := m.replica.state.Migration(); progress != nil {
+			m.replica.logger.Info("upgrade: migrating the data folder", "step", progress.Step, "percent", progress.Percent())
+		}
+	}
+}
