@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 
+	"shortring/internal/format"
 	"shortring/internal/wire"
 	"shortring/ring"
 	"shortring/shard/internal/journal"
@@ -47,6 +48,8 @@ type checker struct {
 // have an intact record. It first replays the log, as a start would.
 func Check(ctx context.Context, config Config, options CheckOptions) (records int64, err error) {
 	c := &checker{CheckOptions: options}
+	// Opening the stores for writing raises the folder's format, and a mere check must not lock the older release out.
+	config.forceReadOnly = !options.Repair && config.Folder.Identity.Format < format.Latest
 	records, err = c.checkStores(ctx, config)
 	if !mayRebuildPack(config, err) {
 		return records, err

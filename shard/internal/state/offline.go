@@ -35,7 +35,7 @@ func whileStopped(config Config, work func(*State) error) (err error) {
 	if err := s.chooseLooseLimit(); err != nil {
 		return err
 	}
-	if err := s.openStores(config.Volume.Check(s.Stalled())); err != nil {
+	if err := s.openStores(config.Volume.Check(s.Stalled()) || config.forceReadOnly); err != nil {
 		return err
 	}
 	// A store that could not be opened for writing must not be taken for a damaged one.

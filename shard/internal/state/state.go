@@ -48,6 +48,9 @@ type Config struct {
 	// HealthChanged, if set, is told when Health may call for the supervisor. It must not block.
 	HealthChanged func()
 
+	// forceReadOnly has an offline command open the stores for reading only, even if the disk has room.
+	forceReadOnly bool
+
 	// Disk and OpenLog are set only by tests, which put a disk and a log here that can lose power.
 	Disk    disk.Disk
 	OpenLog func(dir string, readOnly bool) (journal.Store, error)
