@@ -26,6 +26,8 @@ type scaleOptions struct {
 	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
 	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
+
+	UpgradeFrom string `type:"existingfile" help:"Grow a node of this earlier binary to the last size, and measure only its upgrade."`
 }
 
 func (o *scaleOptions) common() options {
@@ -106,7 +108,11 @@ func runScale(ctx context.Context, opts scaleOptions, report, progress io.Writer
 		bench: &bench{options: opts.common(), machine: host, scenario: "scale", progress: progress},
 		urls:  urls, report: scaleReport{out: report}, baselines: map[string]baseline{},
 	}
-	err = s.measureSizes(ctx, opts.Sizes)
+	if opts.UpgradeFrom != "" {
+		err = s.measureUpgrade(ctx, opts.UpgradeFrom, opts.Sizes[len(opts.Sizes)-1])
+	} else {
+		err = s.measureSizes(ctx, opts.Sizes)
+	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
