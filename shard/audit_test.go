@@ -9,14 +9,15 @@ import (
 	"testing"
 	"time"
 
+	"shortring/fsstore"
 	"shortring/internal/audit"
 	"shortring/internal/cluster"
-	"shortring/internal/disk"
 	"shortring/internal/link"
+	"shortring/internal/table"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/ring"
-	"shortring/shard/internal/tallies"
+	"shortring/shard/internal/state"
 )
 
 func withEvent(record link.Record) wire.Write {
@@ -73,19 +74,22 @@ func TestEventsMoveWithAHandoverThatIsRepeated(t *testing.T) {
 	p := openPair(t)
 	putWrite(t, p.root, withEvent(newRecord("b3", 1)))
 	putWrite(t, p.root, withEvent(newRecord("c1", 1)))
-	testkit.Must(t, p.root.dropHandedOver(t.Context(), p.root.catalog.Current()))
+	testkit.Must(t, p.root.jobs.DropHandedOver(t.Context(), p.root.catalog.Current()))
 	testkit.Must(t, p.setJoin(t.Context(), "first"))
-	_, err := p.node.copyParked(t.Context(), p.root, wire.DumpRequest{Parked: 'b', Group: "first"})
+	_, err := p.node.jobs.CopyParked(t.Context(), p.root, "first")
 	testkit.Must(t, errors.Join(err, p.takeOver(p.root)))
 	p.node.catalog.Adopt(p.root.catalog.Current())
-	testkit.Must(t, p.root.dropHandedOver(t.Context(), p.root.catalog.Current()))
+	testkit.Must(t, p.root.jobs.DropHandedOver(t.Context(), p.root.catalog.Current()))
 
 	wantAudited(t, p.node, "b", "b3")
 	wantAudited(t, p.root, "c", "c1")
 	_, err = p.root.Audit(t.Context(), audit.Query{Limit: 10, Prefixes: "b"})
 	wantError(t, "asking the old holder", err, wire.ErrMoved)
-	testkit.Must(t, p.root.readTallies(t.Context(), func(_ context.Context, r *tallies.Reader) error {
-		return r.Rows("b", func([]byte, []byte) error { return errors.New("the root keeps a row of b") })
+	testkit.Must(t, p.root.inView(func(view state.View) error {
+		return view.Rows(table.Audit.Key(), table.After(table.Audit.Key()), func(row table.Row) error {
+			testkit.Equal(t, "the prefix of a row that the root keeps", string(table.Audit.PrefixOf(row.Key)) == "b", false)
+			return nil
+		})
 	}))
 }
 
@@ -96,9 +100,9 @@ func TestEventsPastTheRetentionAreTrimmed(t *testing.T) {
 	g.putWrites(withEvent(newRecord("k2", 1)))
 	g.click("k1", 2)
 	s := g.leader().replica
-	testkit.Must(t, s.trimAudit(t.Context(), time.Now()))
+	testkit.Must(t, s.jobs.Age(t.Context(), time.Now()))
 	wantAudited(t, s, "k", "k2 k1")
-	testkit.Must(t, s.trimAudit(t.Context(), auditLog(t, s, "k")[0].At.ID.Time().Add(oneDay)))
+	testkit.Must(t, s.jobs.Age(t.Context(), auditLog(t, s, "k")[0].At.ID.Time().Add(oneDay)))
 	wantAudited(t, s, "k", "k2")
 	g.check()
 }
@@ -157,27 +161,26 @@ func BenchmarkAuditBytes(b *testing.B) {
 	for name, perCall := range map[string]int{"single": 1, "bulk": 1000} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				dir, on, random := testkit.Dir(b), &disk.Real{}, rand.New(rand.NewPCG(1, 2))
-				db, err := tallies.Open(dir, disk.StoreOptions{Disk: on, Logger: testkit.Logger(b)})
+				random := rand.New(rand.NewPCG(1, 2))
+				store, err := fsstore.Open(testkit.Dir(b), fsstore.Options{Logger: testkit.Logger(b)})
 				testkit.Must(b, err)
 				micros := time.Now().UnixMicro()
-				testkit.Must(b, db.Fill(func(w *tallies.Writer) (err error) {
-					for range links / perCall {
-						var events eventList
-						for range perCall {
-							key := []byte{cluster.Root}
-							for range 6 {
-								key = append(key, ring.Alphabet[random.IntN(len(ring.Alphabet))])
-							}
-							events.add(cluster.Root, withEvent(link.Record{Key: string(key)}).Audit)
-							micros += 1 + random.Int64N(20_000)
+				for range links / perCall {
+					var events eventList
+					for range perCall {
+						key := []byte{cluster.Root}
+						for range 6 {
+							key = append(key, ring.Alphabet[random.IntN(len(ring.Alphabet))])
 						}
-						err = errors.Join(err, w.Set(tallies.EventKey(audit.NewID(micros, cluster.Root)), events[0].Encode()))
+						events.add(cluster.Root, withEvent(link.Record{Key: string(key)}).Audit)
+						micros += 1 + random.Int64N(20_000)
 					}
-					return err
-				}))
-				testkit.Must(b, errors.Join(db.Sync(), db.Close()))
-				b.ReportMetric(float64(disk.DirBytes(on.Pebble(), dir))/links, "bytes/link")
+					row := fsstore.Row{Key: table.AuditKey(audit.NewID(micros, cluster.Root)), Value: events[0].Encode()}
+					testkit.Must(b, store.WriteRows([]fsstore.Row{row}))
+				}
+				testkit.Must(b, store.Sync())
+				b.ReportMetric(float64(store.Stats().PackBytes)/links, "bytes/link")
+				testkit.Must(b, store.Close())
 			}
 		})
 	}

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -8,6 +9,8 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
+	"shortring/shard/internal/leader"
+	"shortring/shard/internal/state"
 )
 
 const (
@@ -26,7 +29,8 @@ func TestEachLeaderSweepsWhatExpiredLongAgo(t *testing.T) {
 	var keep time.Duration
 	g := startGroup(t, 3, func(_ *member, config *Config) { config.KeepExpired = keep })
 	var due []link.Record
-	for _, key := range numbered("old", 2*sweptPerEntry+1) {
+	// A sweep deletes 100 links in each log entry, so these take three.
+	for _, key := range numbered("old", 201) {
 		due = append(due, expiredFor(key, 31*oneDay))
 	}
 	due[0].State = link.Disabled
@@ -43,7 +47,7 @@ func TestEachLeaderSweepsWhatExpiredLongAgo(t *testing.T) {
 	for _, m := range g.members {
 		m.start()
 	}
-	testkit.Eventually(t, "they are swept", func() bool { return g.leader().meta.Totals().Links == 4 })
+	testkit.Eventually(t, "they are swept", func() bool { return g.leader().state.Figures().Totals.Links == 4 })
 	g.awaitSettled()
 	for _, before := range due {
 		got, err := peek(t, g.leader().replica, before.Key)
@@ -56,9 +60,13 @@ func TestEachLeaderSweepsWhatExpiredLongAgo(t *testing.T) {
 	}
 	g.check() // it counts the entries of each index
 	for _, m := range g.members {
-		left, err := m.meta.Expired(time.Now().Add(2*oneDay), nil, 1000)
-		testkit.Must(t, err)
-		testkit.Equal(t, "entries of the expiry index", len(left), 3)
+		testkit.Must(t, m.inView(func(view state.View) error {
+			// With a fourth entry, even a stale one, there would be an entry to go on after.
+			left, goOnAfter, err := view.Expired(time.Now().Add(2*oneDay), nil, 4)
+			testkit.Equal(t, "links in the expiry index", len(left), 3)
+			testkit.Equal(t, "it has other entries", goOnAfter != nil, false)
+			return err
+		}))
 		loose, err := m.Loose(t.Context(), "old1")
 		testkit.Must(t, err)
 		testkit.Equal(t, "a swept link is a file", loose, false)
@@ -70,18 +78,30 @@ func TestEachLeaderSweepsWhatExpiredLongAgo(t *testing.T) {
 	wantError(t, "taking a swept key", err, wire.ErrConflict)
 }
 
+// beforePut is a replica on which something happens after a job has chosen its writes, and before they are made.
+type beforePut struct {
+	leader.Replica
+	do func([]wire.Write)
+}
+
+func (b beforePut) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
+	b.do(writes)
+	return b.Replica.Put(ctx, writes)
+}
+
 func TestSweepYieldsToAnEditAndToAHandover(t *testing.T) {
 	t.Parallel()
 	p := openPair(t)
 	for _, key := range []string{"b-frozen", "edited", "plain"} {
 		put(t, p.root, expiredFor(key, oneDay))
 	}
-	records, _, err := p.root.dueForSweep(time.Now(), nil)
-	testkit.Must(t, err)
-	testkit.Equal(t, "links that are due", len(records), 3)
-	put(t, p.root, newRecord("edited", 2))
-	testkit.Must(t, p.setJoin(t.Context(), "first"))
-	swept, err := p.root.storeSwept(t.Context(), records)
+	p.root.jobs.KeepExpired = time.Hour
+	p.root.jobs.Replica = beforePut{Replica: p.root, do: func(writes []wire.Write) {
+		testkit.Equal(t, "links that are due", len(writes), 3)
+		put(t, p.root, newRecord("edited", 2))
+		testkit.Must(t, p.setJoin(t.Context(), "first"))
+	}}
+	swept, err := p.root.jobs.Sweep(t.Context())
 	testkit.Must(t, err)
 	testkit.Equal(t, "links swept", swept, 1)
 	for key, want := range map[string]link.State{"b-frozen": link.Active, "edited": link.Active, "plain": link.Deleted} {

@@ -1,6 +1,8 @@
 package shard
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -9,7 +11,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"shortring/fsstore"
 	"shortring/internal/cluster"
 	"shortring/internal/disk"
 	"shortring/internal/link"
@@ -17,6 +18,7 @@ import (
 	"shortring/internal/wire"
 	"shortring/ring"
 	"shortring/shard/internal/journal"
+	"shortring/shard/internal/state"
 )
 
 // keysOfEveryKind are a generated key, two aliases, two tombstones and a system key.
@@ -57,14 +59,24 @@ func wantTaken(t *testing.T, s *replica, keys []string) {
 	wantError(t, "a key that never existed", err, wire.ErrAbsent)
 
 	var damaged []string
-	testkit.Must(t, s.walk(t.Context(), cluster.AllPrefixes, func(key string, data []byte) error {
-		if data == nil {
-			damaged = append(damaged, key)
-		}
-		return nil
-	}))
+	// The dump is made through a view, since a replica that has no catalog gives none.
+	var dump bytes.Buffer
+	options := state.DumpOptions{
+		Prefixes: cluster.AllPrefixes, Repair: func(string) bool { return false }, StillValid: func() error { return nil },
+	}
+	testkit.Must(t, s.inView(func(view state.View) error { return view.Dump(t.Context(), options, &dump) }))
+	_, err = wire.ReadDump(bufio.NewReader(&dump), wire.DumpSink{
+		Begin: func(wire.DumpHeader) error { return nil },
+		Add: func(key string, data []byte) error {
+			if len(data) == 0 {
+				damaged = append(damaged, key)
+			}
+			return nil
+		},
+	})
+	testkit.Must(t, err)
 	testkit.Equal(t, "keys that a dump calls damaged", len(damaged), len(keys))
-	testkit.Equal(t, "the pack is blamed", s.damage.inPack.Load(), false)
+	testkit.Equal(t, "the pack is blamed", s.state.Health().PackDamaged, false)
 }
 
 // makeAsOlderRelease turns a stopped folder into one whose pack knows nothing of its files.
@@ -184,8 +196,7 @@ func TestFileThatIsGoneIsMendedOnEveryReplica(t *testing.T) {
 		})
 	}
 	testkit.Eventually(t, "the rebuilt indexes have the links again", func() bool {
-		totals, _ := follower.figures()
-		return totals.Links == int64(len(keys))
+		return follower.state.Figures().Totals.Links == int64(len(keys))
 	})
 	g.check()
 }
@@ -195,10 +206,10 @@ func TestHandoverDoesNotLeaveOutAFileThatIsGone(t *testing.T) {
 	p := openPair(t)
 	put(t, p.root, newRecord("bK3x9Qz", 1))
 	testkit.Must(t, p.setJoin(t.Context(), "first"))
-	testkit.Must(t, os.Remove(p.root.folder.Path(ring.Path("bK3x9Qz"))))
-	_, err := p.root.store.Get("bK3x9Qz")
-	wantError(t, "the root's record", err, fsstore.ErrGone)
+	testkit.Must(t, os.Remove(p.root.config.Folder.Path(ring.Path("bK3x9Qz"))))
 	if err := p.takeOver(p.root); err == nil {
 		t.Error("the prefix was handed over without the key")
 	}
+	_, err := peek(t, p.root, "bK3x9Qz")
+	wantError(t, "the root's record", err, wire.ErrUnreadable)
 }

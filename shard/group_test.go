@@ -49,9 +49,14 @@ type member struct {
 	stop    func()
 	// cutOff fails every call from and to it, and mute only those that its log makes.
 	cutOff, mute atomic.Bool
+	// blind fails the calls by which it asks for another's status, unless their context has the key seeing.
+	blind atomic.Bool
 	// onAnswer, if set, may wrap the answer to a call that it makes.
 	onAnswer atomic.Pointer[func(path string, answer io.ReadCloser) io.ReadCloser]
 }
+
+// seeing is the key of a context in which even a blind member learns the status of the others.
+type seeing struct{}
 
 // startGroup returns a group whose replicas all vote.
 func startGroup(t *testing.T, voters int, configure func(*member, *Config)) *group {
@@ -135,6 +140,9 @@ func (m *member) Call(ctx context.Context, node, path string, message []byte) (i
 	if url == nil || m.cutOff.Load() || to.cutOff.Load() || m.mute.Load() && strings.HasSuffix(path, "/replicate") {
 		return nil, peers.ErrUnreachable
 	}
+	if m.blind.Load() && strings.HasSuffix(path, "/status") && ctx.Value(seeing{}) == nil {
+		return nil, peers.ErrUnreachable
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, *url+path, bytes.NewReader(message))
 	if err != nil {
 		return nil, err
@@ -169,7 +177,7 @@ func (g *group) leader() (leader *member) {
 	g.t.Helper()
 	testkit.Eventually(g.t, "the group has a leader", func() bool {
 		for _, leader = range g.reachable() {
-			if _, _, err := leader.lead(); err == nil && leader.rightful() {
+			if _, _, err := leader.lead(); err == nil && leader.InCatalogGroup() {
 				return true
 			}
 		}
@@ -219,10 +227,10 @@ func (g *group) awaitSettled() {
 	g.t.Helper()
 	testkit.Eventually(g.t, "the group settles", func() bool {
 		leader := g.leader()
-		entry, members := leader.entry(), leader.members()
+		entry, members := leader.entry(), leader.Members()
 		return entry.Matches(members.Voters, members.Others) && !slices.ContainsFunc(g.reachable(), func(m *member) bool {
-			standing := m.standing()
-			return entry.Has(m.id) && (standing.Role < wire.Current || standing.Applied != leader.applied.Load() || m.metaLost.Load())
+			standing := m.replicaState()
+			return entry.Has(m.id) && (standing.Role < wire.Current || standing.Applied != leader.state.Applied() || m.state.Health().IndexesLost)
 		})
 	})
 }

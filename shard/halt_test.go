@@ -180,7 +180,7 @@ func TestLastingWriteErrorHaltsTheReplica(t *testing.T) {
 			g.tally(newBatch(1, 1, "before", thisHour, 7))
 			disks[m].failuresLeft.Store(forEver)
 			g.fillCheckpoints(m, "a call fails", func() bool { return disks[m].failures.Load() > 0 })
-			testkit.Eventually(t, "the replica halts", func() bool { return m.whyStopped() != nil })
+			testkit.Eventually(t, "the replica halts", func() bool { return m.supervisor.trouble() != nil })
 
 			status, err := m.Status(t.Context())
 			testkit.Must(t, err)
@@ -206,9 +206,9 @@ func TestPassingWriteErrorHaltsNothing(t *testing.T) {
 	m := g.leader()
 	disks[m].failuresLeft.Store(3)
 	g.fillCheckpoints(m, "a call fails", func() bool { return disks[m].failures.Load() > 0 })
-	reached := m.applied.Load()
-	g.fillCheckpoints(m, "a checkpoint is taken", func() bool { return m.state().Index > reached })
-	testkit.Must(t, m.whyStopped())
+	reached := m.state.Applied()
+	g.fillCheckpoints(m, "a checkpoint is taken", func() bool { return m.state.Saved().Index > reached })
+	testkit.Must(t, m.supervisor.trouble())
 }
 
 func TestLeaderThatCannotWriteGivesWay(t *testing.T) {
@@ -218,7 +218,7 @@ func TestLeaderThatCannotWriteGivesWay(t *testing.T) {
 	disks[old].failuresLeft.Store(forEver)
 	testkit.Eventually(t, "the leader halts", func() bool {
 		g.fillCheckpoints(g.leader(), "a round is written", func() bool { return true })
-		return old.whyStopped() != nil
+		return old.supervisor.trouble() != nil
 	})
 	g.write("after")
 	old.stop()
@@ -244,7 +244,7 @@ func TestStoreThatIsUnwritableAtTheStartIsNotReplaced(t *testing.T) {
 			m.stop()
 			disks[m].failuresLeft.Store(forEver)
 			m.start()
-			wantError(t, "the replica's trouble", m.whyStopped(), syscall.EACCES)
+			wantError(t, "the replica's trouble", m.supervisor.trouble(), syscall.EACCES)
 			g.wantAcknowledged(m)
 
 			m.stop()

@@ -14,6 +14,8 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/ring"
+	"shortring/shard/internal/leader"
+	"shortring/shard/internal/state"
 )
 
 // pair is a root that holds the keys b1 and b2, and a node for b. Neither does
@@ -51,7 +53,7 @@ func (p pair) setJoin(ctx context.Context, id string) error {
 	if err == nil {
 		p.node.catalog.Adopt(catalog)
 		testkit.Eventually(p.t, "the node leads the join's group", func() bool {
-			return id == "" || p.node.state().Group == id && p.node.standing().Role == wire.Leader
+			return id == "" || p.node.state.Saved().Group == id && p.node.replicaState().Role == wire.Leader
 		})
 	}
 	return err
@@ -59,7 +61,7 @@ func (p pair) setJoin(ctx context.Context, id string) error {
 
 func (p pair) takeOver(from wire.Shard) error {
 	p.node.nodes.Self.ID, p.node.nodes.Local = p.root.node, from
-	return p.node.takeOver(p.t.Context(), p.node.catalog.Current())
+	return p.node.jobs.TakeOver(p.t.Context(), p.node.catalog.Current())
 }
 
 // afterDump is a root on which something happens as soon as a dump is whole.
@@ -86,14 +88,14 @@ func TestOldCopyDoesNotCompleteTheSameNodesNextJoin(t *testing.T) {
 		put(t, p.root, newRecord("b1", 2))
 		testkit.Must(t, p.setJoin(t.Context(), "second"))
 	}})
-	wantError(t, "the first join", err, errJoinEnded)
+	wantError(t, "the first join", err, leader.ErrJoinEnded)
 
 	testkit.Must(t, p.takeOver(p.root))
 	got, err := wire.Get(t.Context(), p.node, "b1")
 	testkit.Must(t, err)
 	testkit.Equal(t, "revision", got.Revision, 2)
-	testkit.Equal(t, "records", p.node.meta.Totals().Records, 2)
-	testkit.Equal(t, "in the ring of b1", p.node.meta.Totals().Spread()[ring.Of("b1")], 1)
+	testkit.Equal(t, "records", p.node.state.Figures().Totals.Records, 2)
+	testkit.Equal(t, "in the ring of b1", p.node.state.Figures().Totals.Rings[ring.Of("b1")], 1)
 }
 
 type onWrite func() error
@@ -103,24 +105,24 @@ func (f onWrite) Write(part []byte) (int, error) { return len(part), f() }
 func TestDumpIsWholeOnlyIfItsKeysStayedFrozen(t *testing.T) {
 	p := openPair(t)
 	join := wire.DumpRequest{Parked: 'b', Group: "first"}
-	wantError(t, "a dump before the join", p.root.Dump(t.Context(), join, nil), errJoinEnded)
+	wantError(t, "a dump before the join", p.root.Dump(t.Context(), join, nil), leader.ErrJoinEnded)
 	long := newRecord("b-long", 1)
 	long.URL += strings.Repeat("x", 1<<17) // a frame of its own, so that the dump cannot end before the join does
 	put(t, p.root, long)
 	testkit.Must(t, p.setJoin(t.Context(), join.Group))
 	err := p.root.Dump(t.Context(), join, onWrite(func() error { return p.setJoin(t.Context(), "") }))
-	wantError(t, "a dump whose join was cancelled", err, errJoinEnded)
+	wantError(t, "a dump whose join was cancelled", err, leader.ErrJoinEnded)
 }
 
 func TestFreezeWaitsForWritesUnderWay(t *testing.T) {
 	p := openPair(t)
-	testkit.Must(t, p.root.commit(t.Context(), []string{"b1"}, func() []byte {
+	testkit.Must(t, p.root.Commit(t.Context(), []string{"b1"}, func(state.View) (state.Commands, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		defer cancel()
 		if p.setJoin(ctx, "first") == nil {
 			t.Error("the prefix froze while a write to it was being decided")
 		}
-		return nil
+		return nil, nil
 	}))
 	testkit.Must(t, p.setJoin(t.Context(), "first"))
 	_, err := wire.Put(t.Context(), p.root, newRecord("b1", 2))
@@ -143,6 +145,6 @@ func TestOnlyTheHolderOfAPrefixAnswersForIt(t *testing.T) {
 	wantMoved("a joining node", p.node)
 	testkit.Must(t, p.takeOver(p.root))
 	wantMoved("the root, with its copy", p.root)
-	testkit.Must(t, p.root.dropHandedOver(t.Context(), p.root.catalog.Current()))
+	testkit.Must(t, p.root.jobs.DropHandedOver(t.Context(), p.root.catalog.Current()))
 	wantMoved("the root, without it", p.root)
 }

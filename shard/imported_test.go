@@ -24,7 +24,7 @@ func imported(key string, revision uint64, state link.State, clicks int64) link.
 func wantRanks(t *testing.T, s *replica, want string) {
 	t.Helper()
 	var got []string
-	testkit.Must(t, s.viewTallies(func(r *tallies.Reader) error {
+	testkit.Must(t, s.readTallies(func(r *tallies.Reader) error {
 		return r.Ranked(nil, func(at link.Position) bool { got = append(got, fmt.Sprint(at.Key, "=", at.Clicks)); return true })
 	}))
 	testkit.Equal(t, "ranks", fmt.Sprint(got), want)
@@ -44,7 +44,7 @@ func TestImportedClicksRankThroughALinksLife(t *testing.T) {
 	deleted := imported("idle", 3, link.Deleted, 4)
 	deleted.Updated = thisHour.Start()
 	put(t, s, deleted)
-	testkit.Must(t, s.ageTallies(t.Context(), (thisHour+10_000).Start()))
+	testkit.Must(t, s.jobs.Age(t.Context(), (thisHour+10_000).Start()))
 	put(t, s, imported("idle", 4, link.Active, 6))
 	wantRanks(t, s, "[idle=6 k=5]")
 	put(t, s, inState("k", 3, link.Erased))
@@ -56,8 +56,8 @@ func TestImportedClicksRankAfterAHandover(t *testing.T) {
 	p := openPair(t)
 	put(t, p.root, imported("bk", 1, link.Active, 10))
 	testkit.Must(t, errors.Join(tally(t.Context(), p.root, newBatch(1, 1, "bk", thisHour, 3)), p.setJoin(t.Context(), "first")))
-	_, err := p.node.copyParked(t.Context(), p.root, wire.DumpRequest{Parked: 'b', Group: "first"})
-	testkit.Must(t, errors.Join(err, p.takeOver(p.root), p.root.dropHandedOver(t.Context(), p.root.catalog.Current())))
+	_, err := p.node.jobs.CopyParked(t.Context(), p.root, "first")
+	testkit.Must(t, errors.Join(err, p.takeOver(p.root), p.root.jobs.DropHandedOver(t.Context(), p.root.catalog.Current())))
 	wantRanks(t, p.node, "[bk=13]")
 	wantRanks(t, p.root, "[]")
 }

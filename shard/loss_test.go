@@ -24,7 +24,7 @@ func (m *member) status() wire.Status {
 func (m *member) awaitLoss() (lostAt time.Time) {
 	m.group.t.Helper()
 	testkit.Eventually(m.group.t, "it knows of its loss", func() bool {
-		return m.talliesPartial.Load() && !m.talliesBroken.Load() && m.standing().Role >= wire.Current
+		return m.state.Health().TalliesPartial && !m.state.Health().TalliesBroken && m.replicaState().Role >= wire.Current
 	})
 	return m.status().TalliesLostAt
 }
@@ -34,7 +34,7 @@ func (m *member) acceptLoss() {
 	testkit.Must(m.group.t, m.NoteLoss(m.group.t.Context(), wire.LossNote{At: m.awaitLoss(), Accepted: true}))
 }
 
-// wantLoss holds all that the replica says of a loss to one time.
+// wantLoss checks that the status and the stats give the same time of a loss, and that the audit log has lost nothing.
 func (m *member) wantLoss(lostAt time.Time, partial bool) {
 	t := m.group.t
 	t.Helper()
@@ -43,21 +43,22 @@ func (m *member) wantLoss(lostAt time.Time, partial bool) {
 	testkit.Equal(t, "the loss in the stats", stats(t, m.replica, wire.StatsQuery{Key: "k", Edges: allTime}).LostAt, lostAt)
 	page, err := m.Audit(t.Context(), audit.Query{Limit: 1, Prefixes: cluster.AllPrefixes})
 	testkit.Must(t, err)
-	testkit.Equal(t, "the loss in the audit log", page.LostAt, lostAt)
+	testkit.Equal(t, "the loss in the audit log, which is not kept with the clicks", page.LostAt, time.Time{})
+	wantAudited(t, m.replica, "k", "k")
 }
 
 func TestLossOfClicksOutlastsRestartsAndARecovery(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, nil)
 	m, before := g.members[0], time.Now()
-	g.write("k")
+	g.putWrites(withEvent(newRecord("k", 1)))
 	g.click("k", 3)
 	m.stop()
 	harmTables(t, filepath.Join(m.dir, clicksDir))
 	m.start()
 	lostAt := m.awaitLoss()
 	testkit.Equal(t, "the loss is dated after the clicks", lostAt.After(before), true)
-	testkit.Equal(t, "another replica has them", m.canPullTallies(), false)
+	testkit.Equal(t, "another replica has them", m.peers().canReplaceTallies(t.Context()), false)
 	m.stop()
 	testkit.Equal(t, "check finds the loss", slices.Equal(m.findings(), []Part{PartClicks}), true)
 
@@ -81,7 +82,7 @@ func TestLossOfClicksOutlastsRestartsAndARecovery(t *testing.T) {
 func TestAcceptedLossIsCopiedToTheOtherReplicas(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 2, nil)
-	g.write("k")
+	g.putWrites(withEvent(newRecord("k", 1)))
 	g.click("k", 3)
 	g.awaitSettled()
 	for _, m := range g.members {
@@ -120,6 +121,6 @@ func TestFollowerFindsDamagedTalliesThatNobodyReads(t *testing.T) {
 	table[10] ^= 1
 	testkit.Must(t, os.WriteFile(tables[0], table, 0o600))
 	m.start()
-	testkit.Eventually(t, "it finds the damage", func() bool { return m.damage.total.Load() > 0 })
+	testkit.Eventually(t, "it finds the damage", func() bool { return m.state.Figures().DamageFound > 0 })
 	m.awaitTallies(3)
 }

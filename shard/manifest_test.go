@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"shortring/internal/cluster"
+	"shortring/fsstore"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
@@ -52,18 +52,6 @@ func (m *member) flipInManifest(place func(size int) int) {
 	})
 }
 
-// runCheck checks a stopped replica.
-func (m *member) runCheck(repair bool) (findings []Finding, err error) {
-	m.group.t.Helper()
-	folder, err := cluster.OpenShardFolder(m.dir)
-	testkit.Must(m.group.t, err)
-	_, err = Check(m.group.t.Context(), folder, CheckOptions{
-		Repair: repair, Report: func(finding Finding) { findings = append(findings, finding) },
-		Progress: func(int) {}, Logger: testkit.Logger(m.group.t),
-	})
-	return findings, errors.Join(err, folder.Close())
-}
-
 // stoppedWithTables returns a lone replica whose links are in several tables of its pack, and in no
 // file or log. lastRecord is where the manifest's record of the last table begins.
 func stoppedWithTables(t *testing.T) (g *group, m *member, lastRecord int) {
@@ -74,7 +62,7 @@ func stoppedWithTables(t *testing.T) (g *group, m *member, lastRecord int) {
 	m.stop()
 	m.start()
 	g.write("k1", "k2", "middle")
-	testkit.Must(t, m.store.Sync())
+	testkit.Must(t, m.state.Checkpoint())
 	manifest, err := os.Stat(slices.Max(m.packFiles("MANIFEST-*")))
 	testkit.Must(t, err)
 	g.write("k2", "last")
@@ -146,8 +134,12 @@ func TestRebuiltPackTakesNothingFromObsoleteTables(t *testing.T) {
 	put(t, m.replica, erased)
 	g.want["k1"] = erased
 	g.write("k2")
+	m.stop()
 	// The compaction sets the new values' sequence numbers to 0, below those of the old ones.
-	testkit.Must(t, m.store.Purge(t.Context(), slices.Collect(maps.Keys(g.want))))
+	store, err := fsstore.Open(m.dir, fsstore.Options{Logger: testkit.Logger(t)})
+	testkit.Must(t, err)
+	testkit.Must(t, errors.Join(store.Purge(t.Context(), slices.Collect(maps.Keys(g.want))), store.Close()))
+	m.start()
 	g.write("k3")
 	m.stop()
 	for path, content := range obsolete {
@@ -208,7 +200,7 @@ func TestPackThatCannotBeOpenedIsCopiedFromAnotherReplica(t *testing.T) {
 			m.cutOff.Store(false)
 			g.write("k1")
 			g.check()
-			testkit.Equal(t, "the pack is still called damaged", m.damage.inPack.Load(), false)
+			testkit.Equal(t, "the pack is still called damaged", m.state.Health().PackDamaged, false)
 		})
 	}
 }

@@ -80,7 +80,7 @@ func TestDamagedLogEntryThatTheOthersHaveCutIsPulledPast(t *testing.T) {
 	m := g.follower()
 	g.write("victim")
 	g.awaitSettled()
-	reached := m.applied.Load()
+	reached := m.state.Applied()
 	m.crash()
 	m.harmEntry("victim", entryHarms["its kind"])
 	g.cutLogsPast(reached)
@@ -117,7 +117,7 @@ func TestRecordThatIsDamagedAtItsSourceHoldsUpNoPull(t *testing.T) {
 	behind := g.follower()
 	behind.stop()
 	g.write("k")
-	g.cutLogsPast(g.leader().applied.Load())
+	g.cutLogsPast(g.leader().state.Applied())
 	source, away := g.leader(), g.follower()
 	away.stop()
 	testkit.Must(t, os.Truncate(filepath.Join(source.dir, ring.Path("k")), 5))
@@ -125,8 +125,8 @@ func TestRecordThatIsDamagedAtItsSourceHoldsUpNoPull(t *testing.T) {
 	g.write("later")
 	_, err := peek(t, behind.replica, "k")
 	wantError(t, "the record, of which it had an old revision", err, wire.ErrUnreadable)
-	kept, err := behind.store.Get("k")
-	testkit.Equal(t, "that revision is kept", err == nil && bytes.Contains(kept, []byte("example.com/k/1")), true)
+	kept := storedRecords(t, behind.replica)["k"]
+	testkit.Equal(t, "that revision is kept", bytes.Contains(kept, []byte("example.com/k/1")), true)
 
 	away.start()
 	for _, m := range g.members {
@@ -144,8 +144,8 @@ func TestStalledDumpHoldsUpNoRebuild(t *testing.T) {
 		ended <- m.Dump(t.Context(), wire.DumpRequest{}, onWrite(func() error { stall(); return nil }))
 	}()
 	<-stalled
-	m.metaLost.Store(true)
-	m.reconsider.Ring()
+	testkit.Must(t, os.Rename(filepath.Join(m.dir, metaDir), filepath.Join(m.dir, "elsewhere")))
+	testkit.Eventually(t, "the replica misses its indexes", func() bool { return m.state.Figures().DamageFound > 0 })
 	g.check()
 	close(goOn)
 	if <-ended == nil {
@@ -169,7 +169,7 @@ func TestMendTakesNoOlderRevision(t *testing.T) {
 	testkit.Must(t, os.Truncate(filepath.Join(damaged.dir, ring.Path("k")), 5))
 	_, err := peek(t, damaged.replica, "k")
 	wantError(t, "the damaged record", err, wire.ErrUnreadable)
-	testkit.Equal(t, "mended from the replica that is behind", damaged.mend(t.Context(), "k"), false)
+	testkit.Equal(t, "mended from the replica that is behind", damaged.RepairFromPeer(t.Context(), "k"), false)
 
 	intact.cutOff.Store(false)
 	damaged.mute.Store(false)

@@ -5,23 +5,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 )
-
-func TestDefaultLooseLimitFitsATenthOfTheVolume(t *testing.T) {
-	for want, stat := range map[int64]unix.Statfs_t{
-		100_000: {Blocks: 1 << 28, Files: 1 << 26},
-		13_107:  {Blocks: 10 << 18, Files: 655_360}, // 10 GiB of ext4
-		5_368:   {Blocks: 1 << 18},
-	} {
-		stat.Bsize = 4096
-		testkit.Equal(t, "limit", looseLimitFor(&stat), want)
-	}
-}
 
 func TestFilesystemThatFoldsCaseGetsNoFiles(t *testing.T) {
 	dir := testkit.Dir(t)

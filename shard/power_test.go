@@ -274,17 +274,17 @@ func (r *powerRun) cutCatchUp(m *member, in phase, nth int) bool {
 	// Catching up ends with an entry that was written after the replica came into the group.
 	var goal uint64
 	ended := func() bool {
-		if goal == 0 && m.standing().Role == wire.Current {
-			goal = r.founder.applied.Load() + 1
+		if goal == 0 && m.replicaState().Role == wire.Current {
+			goal = r.founder.state.Applied() + 1
 		}
-		return !b.disk.On() || goal > 0 && m.applied.Load() >= goal
+		return !b.disk.On() || goal > 0 && m.state.Applied() >= goal
 	}
 	// In bursts, since a replica that is no faster than its leader never catches up with writers that never rest.
 	testkit.Eventually(r.t, "the power goes, or the replica has caught up", func() bool {
 		burstIsOver := r.founder.appliedPast(200)
 		r.writeUntil(inNoPhase, "a burst is written", func() bool { return ended() || burstIsOver() })
-		written := r.founder.applied.Load()
-		testkit.Eventually(r.t, "the power goes, or the replica has the burst", func() bool { return ended() || m.applied.Load() >= written })
+		written := r.founder.state.Applied()
+		testkit.Eventually(r.t, "the power goes, or the replica has the burst", func() bool { return ended() || m.state.Applied() >= written })
 		return ended()
 	})
 	if !b.disarm() {
@@ -299,8 +299,8 @@ func (r *powerRun) leaveBehind(m *member) {
 	m.stop()
 	r.founder.stop() // it forgets the lease of the last pull
 	r.founder.start()
-	reached := r.founder.applied.Load()
-	r.writeUntil(inNoPhase, "the log has moved on", func() bool { return r.founder.state().Snapshots[0].Applied > reached })
+	reached := r.founder.state.Applied()
+	r.writeUntil(inNoPhase, "the log has moved on", func() bool { return r.founder.state.Saved().Snapshots[0].Applied > reached })
 }
 
 func (r *powerRun) cutAllVoters(nth int) bool {
@@ -324,8 +324,8 @@ func (r *powerRun) cutAllVoters(nth int) bool {
 }
 
 func (m *member) appliedPast(entries uint64) func() bool {
-	goal := m.applied.Load() + entries
-	return func() bool { return m.applied.Load() > goal }
+	goal := m.state.Applied() + entries
+	return func() bool { return m.state.Applied() > goal }
 }
 
 // writeUntil creates, edits, or with no phase does both.
@@ -400,17 +400,15 @@ func (r *powerRun) compareAudit(m *member) {
 // compareStore wants each acknowledged record byte for byte, and no other.
 func (r *powerRun) compareStore(m *member) {
 	r.t.Helper()
-	ctx, release, err := m.useAtLength(r.t.Context())
-	testkit.Must(r.t, err)
-	defer release()
 	missing := maps.Clone(r.want)
-	testkit.Must(r.t, m.walk(ctx, cluster.AllPrefixes, func(key string, data []byte) error {
+	for key, data := range storedRecords(r.t, m.replica) {
 		want, err := missing[key].Encode()
-		if delete(missing, key); !bytes.Equal(data, want) && key != cluster.CatalogKey {
+		testkit.Must(r.t, err)
+		delete(missing, key)
+		if !bytes.Equal(data, want) && key != cluster.CatalogKey {
 			r.t.Errorf("node %s has %s as %q, and it was acknowledged as %q", m.id, key, data, want)
 		}
-		return err
-	}))
+	}
 	if len(missing) > 0 {
 		r.t.Errorf("node %s has lost %v", m.id, slices.Sorted(maps.Keys(missing)))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"shortring/internal/clicks"
 	"shortring/internal/link"
+	"shortring/internal/pace"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/ring"
@@ -49,7 +50,7 @@ func (w *cutWriter) batch() clicks.Batch {
 
 // run writes until the context ends or the leader's power goes. It tries each of the replicas in turn.
 func (w *cutWriter) run(ctx context.Context, replicas []*replica, work phase, powerOn func() bool) error {
-	for try := 0; powerOn() && pause(ctx, writerRest); {
+	for try := 0; powerOn() && pace.Wait(ctx, writerRest); {
 		if w.underWay == nil {
 			w.underWay = w.draw(work)
 		}

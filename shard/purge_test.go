@@ -19,12 +19,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"shortring/internal/access"
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
+	"shortring/shard/internal/state"
 )
 
 // decodedTable returns every key and value of a table, even those that are deleted or hidden by another's.
@@ -135,7 +135,7 @@ func (g *group) flush() {
 	g.t.Helper()
 	g.awaitSettled()
 	for _, m := range g.members {
-		testkit.Must(g.t, m.machine.Checkpoint())
+		testkit.Must(g.t, m.state.Checkpoint())
 	}
 }
 
@@ -163,7 +163,7 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 			g.putMarked("k-repacked", "secret", false)
 			g.awaitSettled()
 			for _, m := range g.members {
-				testkit.Must(t, m.store.Pack(t.Context()))
+				testkit.Must(t, m.inView(func(view state.View) error { return view.Pack(t.Context()) }))
 			}
 			g.putMarked("k-loose", "secret", false)
 			g.putMarked("k-packed", "secret", true)
@@ -182,7 +182,7 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 
 			interval = 10 * time.Millisecond
 			for _, m := range g.members {
-				testkit.Equal(t, "links that wait", m.purgesWaiting(), 4)
+				testkit.Equal(t, "links that wait", purgesWaiting(t, m.replica), 4)
 				m.crash()
 				m.start()
 			}
@@ -192,8 +192,9 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 			g.write("k-between")
 			for _, m := range g.members {
 				g.awaitSettled()
-				testkit.Eventually(t, "no link waits", func() bool { return m.purgesWaiting() == 0 })
+				testkit.Eventually(t, "no link waits", func() bool { return purgesWaiting(t, m.replica) == 0 })
 				m.stop()
+				testkit.Equal(t, "what a check finds", fmt.Sprint(m.findings()), "[]")
 				m.start()
 			}
 			g.awaitHolders("secret", "")
@@ -212,11 +213,12 @@ func TestLinkErasedBeforeAnyFlushLeavesNoTrace(t *testing.T) {
 	g := startGroup(t, 1, func(_ *member, config *Config) { config.purgeInterval = 10 * time.Millisecond })
 	g.putMarked("k", "secret", true)
 	g.erase("k")
-	testkit.Eventually(t, "no link waits", func() bool { return g.leader().purgesWaiting() == 0 })
+	testkit.Eventually(t, "no link waits", func() bool { return purgesWaiting(t, g.leader().replica) == 0 })
 	g.awaitHolders("secret", "log", "")
 }
 
-func TestRemovedUserLeavesNoNameInThePack(t *testing.T) {
+// A catalog of format 1 holds the names of users, so no text of one that has been replaced may stay in the pack.
+func TestReplacedCatalogOfFormat1LeavesNoTraceInThePack(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, func(_ *member, config *Config) {
 		config.purgeInterval, config.LooseLimit = 10*time.Millisecond, new(int64(0))
@@ -226,10 +228,12 @@ func TestRemovedUserLeavesNoNameInThePack(t *testing.T) {
 		testkit.Must(t, err)
 		g.flush()
 	}
-	var user access.User
-	change(func(catalog *cluster.Catalog) { user = catalog.AddUser("leaver", access.Author, time.Now()) })
+	change(func(catalog *cluster.Catalog) {
+		catalog.Format = 0
+		catalog.Blocks = map[string]cluster.Block{"example.org": {Reason: "leaver"}}
+	})
 	g.awaitHolders("leaver", "catalog log pack")
-	change(func(catalog *cluster.Catalog) { delete(catalog.Users, user.ID) })
+	change(func(catalog *cluster.Catalog) { clear(catalog.Blocks) })
 	g.awaitHolders("leaver", "log", "")
 }
 

@@ -28,7 +28,7 @@ func (g *group) outrunLog() {
 		g.write(numbered("busy", 25)...)
 		testkit.Eventually(g.t, "a checkpoint is taken", func() bool {
 			leader := g.leader()
-			return leader.state().Index == leader.applied.Load()
+			return leader.state.Saved().Index == leader.state.Applied()
 		})
 	}
 }
@@ -38,7 +38,7 @@ func (g *group) cutLogsPast(index uint64) {
 	g.t.Helper()
 	testkit.Eventually(g.t, "the logs are cut", func() bool {
 		g.outrunLog()
-		return !slices.ContainsFunc(g.reachable(), func(m *member) bool { return m.state().Snapshots[0].Applied <= index })
+		return !slices.ContainsFunc(g.reachable(), func(m *member) bool { return m.state.Saved().Snapshots[0].Applied <= index })
 	})
 }
 
@@ -78,9 +78,10 @@ func TestNewReplicaCatchesUpThoughItsCopyOutlastsManyCheckpoints(t *testing.T) {
 
 		g.write(numbered("k", 100)...)
 		g.outrunLog()
-		testkit.Equal(t, "it is in the group before it is whole", slices.Contains(g.leader().members().All(), spare.id), false)
+		testkit.Equal(t, "it is in the group before it is whole", slices.Contains(g.leader().Members().All(), spare.id), false)
 		_, err := peek(t, spare.replica, "k1")
-		wantError(t, "a read from half a copy", err, errNotWhole)
+		wantError(t, "a read from half a copy", err, wire.ErrNoLeader)
+		testkit.Equal(t, "the reason: "+err.Error(), strings.Contains(err.Error(), "has no whole copy"), true)
 		close(goOn)
 		g.check()
 		testkit.Equal(t, "dumps", dumps.Load(), 1)
@@ -94,11 +95,11 @@ func TestReplicaVotesOnlyOnceItHasCaughtUp(t *testing.T) {
 	// It gets its copy and reports that, and then hears nothing from the leader's log.
 	g.members[0].mute.Store(true)
 	g.add(spare, false)
-	testkit.Eventually(t, "it gets the log", func() bool { return slices.Contains(g.leader().members().All(), spare.id) })
+	testkit.Eventually(t, "it gets the log", func() bool { return slices.Contains(g.leader().Members().All(), spare.id) })
 	leader := g.leader()
-	testkit.Must(t, leader.steerOnce(t.Context(), leader.journal.Load(), leader.catalog.Current()))
+	testkit.Must(t, leadership{leader.replica}.reconcileMembers(t.Context(), leader.journal.Load(), leader.catalog.Current()))
 	g.write(numbered("k", 3)...) // would hang if it had a vote
-	testkit.Equal(t, "voters", len(g.leader().members().Voters), 1)
+	testkit.Equal(t, "voters", len(g.leader().Members().Voters), 1)
 	g.members[0].mute.Store(false)
 	g.check()
 }
@@ -118,7 +119,7 @@ func TestReplicaThatWasAwayPullsOnlyIfTheLogHasMovedOn(t *testing.T) {
 	g.check()
 	testkit.Equal(t, "dumps after a short absence", dumps.Load(), 0)
 
-	reached := g.leader().applied.Load()
+	reached := g.leader().state.Applied()
 	away.stop()
 	g.write(numbered("k", 60)...)
 	g.cutLogsPast(reached)
@@ -149,8 +150,8 @@ func TestOldLeaderCallsNothingAbsentAndLosesWhatItDidNotCommit(t *testing.T) {
 	g.outrunLog()
 	old.cutOff.Store(false)
 	g.check()
-	_, err = old.store.Get("never")
-	testkit.Equal(t, "it has its own write, which nobody else has", err == nil, false)
+	_, has := storedRecords(t, old.replica)["never"]
+	testkit.Equal(t, "it has its own write, which nobody else has", has, false)
 }
 
 func TestReadOnlyCopyConfirmsNoLead(t *testing.T) {

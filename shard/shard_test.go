@@ -122,7 +122,7 @@ func TestPutTakesOnlyTheNextRevision(t *testing.T) {
 	stored, err := wire.Put(t.Context(), s, rival)
 	wantError(t, "a later rival", err, wire.ErrConflict)
 	testkit.Equal(t, "the record in its way", stored.URL, "https://example.com/k/2")
-	testkit.Equal(t, "links", s.meta.Totals().Links, 1)
+	testkit.Equal(t, "links", s.state.Figures().Totals.Links, 1)
 }
 
 func TestOneOfManyRivalsWinsEachRevision(t *testing.T) {
@@ -198,6 +198,9 @@ func TestCrashesLoseNothingAndCountNothingTwice(t *testing.T) {
 		s, stop = open(t, dir)
 		checkHolds(t, s, want)
 		stop() // takes the checkpoint that the next round starts from
+		findings, err := checkFolder(t, dir, CheckOptions{})
+		testkit.Must(t, err)
+		testkit.Equal(t, "what a check finds", fmt.Sprint(findings), "[]")
 	}
 }
 
@@ -208,7 +211,7 @@ func checkHolds(t *testing.T, s *replica, want map[string]link.Record) {
 		testkit.Must(t, err)
 		testkit.Equal(t, key, got.URL, record.URL)
 	}
-	testkit.Equal(t, "records", s.meta.Totals().Records, int64(len(want)))
+	testkit.Equal(t, "records", s.state.Figures().Totals.Records, int64(len(want)))
 	for i, filter := range []link.Filter{{}, {Tag: "TAG0"}, {Owner: "u1"}, {State: link.Deleted}} {
 		var picked []link.Record
 		for _, record := range want {
@@ -222,24 +225,12 @@ func checkHolds(t *testing.T, s *replica, want map[string]link.Record) {
 			urls = append(urls, record.URL)
 		}
 		testkit.Equal(t, fmt.Sprintf("list %+v", filter), strings.Join(listed(t, s, filter), " "), strings.Join(urls, " "))
-		hints := 0
-		testkit.Must(t, s.meta.Scan(filter, nil, func(link.Position) bool { hints++; return true }))
-		testkit.Equal(t, "index entries", hints, len(picked))
+		testkit.Equal(t, "index entries", indexEntries(t, s, filter), max(1, len(picked)))
 		if i == 0 {
-			testkit.Equal(t, "links", s.meta.Totals().Links, int64(len(picked)))
+			testkit.Equal(t, "links", s.state.Figures().Totals.Links, int64(len(picked)))
 			wantRings(t, s, picked...)
 		}
 	}
-}
-
-func TestReplayNeverTakesALinkBack(t *testing.T) {
-	s, _ := open(t, testkit.Dir(t))
-	put(t, s, newRecord("k", 1))
-	put(t, s, newRecord("k", 2))
-	first, err := newRecord("k", 1).Encode()
-	testkit.Must(t, err)
-	testkit.Must(t, s.machine.Apply(s.machine.aheadUntil.Add(1), appendWrite(nil, "k", nil, first, false)))
-	checkHolds(t, s, map[string]link.Record{"k": newRecord("k", 2)})
 }
 
 func TestDamagedRecordIsNeitherAbsentNorFree(t *testing.T) {

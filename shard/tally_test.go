@@ -75,8 +75,8 @@ func wantClicks(t *testing.T, s *replica, key string, want int64) {
 
 func tallyRows(t *testing.T, s *replica) (rows int) {
 	t.Helper()
-	testkit.Must(t, s.readTallies(t.Context(), func(_ context.Context, r *tallies.Reader) error {
-		return r.ClickRows(cluster.AllPrefixes, func(_, _ []byte) error { rows++; return nil })
+	testkit.Must(t, s.readTallies(func(r *tallies.Reader) error {
+		return r.Rows(cluster.AllPrefixes, func(_, _ []byte) error { rows++; return nil })
 	}))
 	return rows
 }
@@ -135,10 +135,10 @@ func TestClicksMoveWithAHandoverThatIsRepeated(t *testing.T) {
 	testkit.Must(t, p.setJoin(t.Context(), "first"))
 	late := newBatch(1, 2, "b1", thisHour, 4)
 	wantError(t, "a batch for a frozen prefix", tally(t.Context(), p.root, late), wire.ErrFrozen)
-	_, err := p.node.copyParked(t.Context(), p.root, wire.DumpRequest{Parked: 'b', Group: "first"})
+	_, err := p.node.jobs.CopyParked(t.Context(), p.root, "first")
 	testkit.Must(t, errors.Join(err, p.takeOver(p.root)))
 	p.node.catalog.Adopt(p.root.catalog.Current())
-	testkit.Must(t, p.root.dropHandedOver(t.Context(), p.root.catalog.Current()))
+	testkit.Must(t, p.root.jobs.DropHandedOver(t.Context(), p.root.catalog.Current()))
 
 	wantError(t, "a batch for the old holder", tally(t.Context(), p.root, late), wire.ErrMoved)
 	testkit.Must(t, tally(t.Context(), p.node, batch, late))
@@ -240,7 +240,7 @@ func TestHoursBecomeDaysAndRetentionDropsThose(t *testing.T) {
 	}
 	wantAfter := func(days clicks.Hour, rows int, series string) {
 		t.Helper()
-		testkit.Must(t, s.ageTallies(t.Context(), (first+days*day).Start()))
+		testkit.Must(t, s.jobs.Age(t.Context(), (first+days*day).Start()))
 		report := stats(t, s, wire.StatsQuery{Key: "k", Edges: []clicks.Hour{first, first + 1, first + day, first + day + 1, first + 2*day}})
 		testkit.Equal(t, fmt.Sprint("series on day ", days), fmt.Sprint(report.Series), series)
 		testkit.Equal(t, fmt.Sprint("rows on day ", days), tallyRows(t, s), rows)
@@ -251,7 +251,7 @@ func TestHoursBecomeDaysAndRetentionDropsThose(t *testing.T) {
 	wantAfter(32, 4, "[{0 0} {39 0} {0 0} {24 0}]")
 	wantAfter(400, 3, "[{0 0} {39 0} {0 0} {24 0}]") // the sender is forgotten
 	wantClicks(t, s, "k", 63)
-	s.config.ClickRetention = 399 * day * time.Hour
+	s.jobs.ClickRetention = 399 * day * time.Hour
 	wantAfter(400, 2, "[{0 0} {0 0} {0 0} {24 0}]")
 }
 

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
+	"shortring/shard/internal/state"
 )
 
 // harmTables changes the first block of each table of a store.
@@ -40,21 +42,8 @@ func (m *member) awaitTallies(want int64) {
 	m.group.t.Helper()
 	testkit.Eventually(m.group.t, "its tallies are sound", func() bool {
 		report, err := m.Stats(m.group.t.Context(), wire.StatsQuery{Key: "k", Edges: allTime})
-		return err == nil && report.Series[0].Clicks == want && !m.talliesPartial.Load()
+		return err == nil && report.Series[0].Clicks == want && !m.state.Health().TalliesPartial
 	})
-}
-
-func (m *member) findings() (parts []Part) {
-	t := m.group.t
-	t.Helper()
-	folder, err := cluster.OpenShardFolder(m.dir)
-	testkit.Must(t, err)
-	defer func() { testkit.Must(t, folder.Close()) }()
-	_, err = Check(t.Context(), folder, CheckOptions{
-		Report: func(finding Finding) { parts = append(parts, finding.Part) }, Progress: func(int) {}, Logger: testkit.Logger(t),
-	})
-	testkit.Must(t, err)
-	return parts
 }
 
 func TestDamagedTalliesAreFoundByCheckAndTakenFromAnotherReplica(t *testing.T) {
@@ -105,7 +94,7 @@ func TestDamageToAnotherStoreCostsNoTallies(t *testing.T) {
 	g.write("k")
 	g.click("k", 3)
 	m := g.members[0]
-	testkit.Must(t, m.meta.Sync()) // its new table is in no cache
+	testkit.Must(t, m.state.Checkpoint()) // its new table is in no cache
 	harmTables(t, filepath.Join(m.dir, metaDir))
 	if _, err := m.Stats(t.Context(), wire.StatsQuery{Filter: link.Filter{Owner: "u1"}, Prefixes: cluster.AllPrefixes, Edges: allTime}); err == nil {
 		t.Fatal("the damaged indexes were not read")
@@ -124,6 +113,22 @@ func TestRootHandsOverNoPartialTalliesWhileAnotherReplicaHasThemAll(t *testing.T
 	testkit.Must(t, err)
 	g.awaitSettled()
 	testkit.Must(t, leader.Dump(t.Context(), join, io.Discard))
-	leader.talliesPartial.Store(true)
-	testkit.Equal(t, "the dump is refused", leader.Dump(t.Context(), join, io.Discard) != nil, true)
+
+	// It cannot see that the other replica has the tallies, and so does not pull them before it leads.
+	partial := g.members[0]
+	if partial == leader {
+		partial = g.members[1]
+	}
+	partial.stop()
+	testkit.Must(t, os.RemoveAll(filepath.Join(partial.dir, clicksDir)))
+	partial.blind.Store(true)
+	partial.start()
+	partial.awaitLoss()
+	testkit.Eventually(t, "the replica with partial tallies leads", func() bool {
+		leader.TransferLeadership()
+		return g.leader() == partial
+	})
+	g.awaitSettled()
+	err = partial.Dump(context.WithValue(t.Context(), seeing{}, true), join, io.Discard)
+	wantError(t, "the dump", err, state.ErrNoTallies)
 }

@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/shard/internal/clock"
+	"shortring/shard/internal/journal"
 	"shortring/shard/internal/tallies"
 )
 
@@ -80,8 +80,8 @@ func (g agedGroup) age() {
 	g.t.Helper()
 	leader := g.leader()
 	testkit.Eventually(g.t, "the duties are done", func() bool {
-		_, err := leader.sweepNow(g.t.Context())
-		return err == nil && leader.ageNow(g.t.Context()) == nil
+		_, err := leader.jobs.Sweep(g.t.Context())
+		return err == nil && leader.jobs.Age(g.t.Context(), leader.SafeTime(g.t.Context())) == nil
 	})
 }
 
@@ -95,8 +95,8 @@ func (g agedGroup) wantKept(kept bool) {
 	created := slices.ContainsFunc(auditLog(t, leader.replica, "l"), func(entry audit.Entry) bool { return entry.Action == "create" })
 	testkit.Equal(t, "the audit entry is kept", created, kept)
 	var hours, senders int
-	testkit.Must(t, leader.readTallies(t.Context(), func(_ context.Context, r *tallies.Reader) error {
-		return r.ClickRows("l", func(key, _ []byte) error {
+	testkit.Must(t, leader.readTallies(func(r *tallies.Reader) error {
+		return r.Rows("l", func(key, _ []byte) error {
 			switch {
 			case !tallies.OfLink(key):
 				senders++
@@ -119,7 +119,7 @@ func TestNothingIsDestroyedByAClockThatHasJumped(t *testing.T) {
 			g.restart(m, jump, func(path string) { testkit.Must(g.t, os.Remove(path)) })
 		},
 		"in a folder of an earlier release": func(g agedGroup, m *member) {
-			testkit.Must(g.t, m.uncover())
+			testkit.Must(g.t, m.state.Log().Update(func(saved *journal.State) { saved.Covered = false }))
 			g.restart(m, jump, func(path string) { testkit.Must(g.t, os.Remove(path)) })
 			testkit.Equal(g.t, "the clock is doubted", m.status().ClockDoubted, true)
 		},
@@ -198,7 +198,7 @@ func TestNewLeaderBelievesItsClockOnlyAsFarAsAnotherReplicaDoes(t *testing.T) {
 	g.wantKept(true)
 
 	g.clocks[other].passed.Store(int64(6 * oneYear)) // So the clock was right, and its node was off for so long.
-	testkit.Eventually(t, "it learns the time", func() bool { return !wrong.readClock(t.Context()).Doubted() })
+	testkit.Eventually(t, "it learns the time", func() bool { return !wrong.timekeeper.read(t.Context()).Doubted() })
 	g.age()
 	g.wantKept(false)
 }
@@ -207,7 +207,7 @@ func TestOneReplicasWrongClockNeverOutweighsTheOthers(t *testing.T) {
 	t.Parallel()
 	g := startAgedGroup(t, 3)
 	for _, m := range g.members {
-		testkit.Eventually(t, "a new replica has learned the time", func() bool { return !m.readClock(t.Context()).Lags() })
+		testkit.Eventually(t, "a new replica has learned the time", func() bool { return !m.timekeeper.read(t.Context()).Lags() })
 	}
 	wrong := g.leader()
 	runFor := func(span time.Duration) {
@@ -217,14 +217,14 @@ func TestOneReplicasWrongClockNeverOutweighsTheOthers(t *testing.T) {
 	}
 	g.clocks[wrong].jump.Store(int64(6 * oneYear))
 	for range 8 {
-		wrong.readClock(t.Context())
+		wrong.timekeeper.read(t.Context())
 		runFor(oneDay)
 	}
 	testkit.Equal(t, "the clock is still doubted", wrong.status().ClockDoubted, true)
 
 	runFor(8 * oneDay) // It asks nobody meanwhile, as if it were cut off.
 	testkit.Equal(t, "the clock is still doubted", wrong.status().ClockDoubted, false)
-	if safe := wrong.safeTime(t.Context()); safe.After(time.Now().Add(17 * oneDay)) {
+	if safe := wrong.SafeTime(t.Context()); safe.After(time.Now().Add(17 * oneDay)) {
 		t.Errorf("it would destroy what is old by %v", safe)
 	}
 }

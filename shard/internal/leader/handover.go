@@ -38,8 +38,8 @@ const (
 // ErrJoinEnded means that a handover was cancelled or has been finished.
 var ErrJoinEnded = errors.New("the root's catalog has no such join")
 
-// takeOver does steps 2 and 3, if the catalog asks that of this group.
-func (j *Jobs) takeOver(ctx context.Context, catalog *cluster.Catalog) error {
+// TakeOver does steps 2 and 3, if the catalog asks that of this group.
+func (j *Jobs) TakeOver(ctx context.Context, catalog *cluster.Catalog) error {
 	entry := catalog.Prefix(j.Prefix)
 	if entry.State != cluster.Joining || entry.Group != j.State.Saved().Group {
 		return nil
@@ -184,8 +184,8 @@ func (j *Jobs) inheritLosses(ctx context.Context, losses wire.LossNote) {
 	calls.Wait()
 }
 
-// dropHandedOver does step 4. A prefix that was dropped earlier costs only a look at an empty directory.
-func (j *Jobs) dropHandedOver(ctx context.Context, catalog *cluster.Catalog) error {
+// DropHandedOver does step 4. A prefix that was dropped earlier costs only a look at an empty directory.
+func (j *Jobs) DropHandedOver(ctx context.Context, catalog *cluster.Catalog) error {
 	prefixes := catalog.HandedOver()
 	if prefixes == "" {
 		return nil

@@ -72,13 +72,13 @@ func (j *Jobs) Run(ctx context.Context) {
 	jobs.Go(func() { j.keepAgeing(ctx) })
 	jobs.Go(func() { j.keepSweeping(ctx) })
 	if j.Prefix != cluster.Root {
-		j.forEachCatalog(ctx, func(catalog *cluster.Catalog) error { return j.takeOver(ctx, catalog) })
+		j.forEachCatalog(ctx, func(catalog *cluster.Catalog) error { return j.TakeOver(ctx, catalog) })
 		return
 	}
 	jobs.Go(func() { j.keepOpeningPrefixes(ctx) })
 	jobs.Go(func() { j.keepRaisingFormat(ctx) })
 	j.forEachCatalog(ctx, func(catalog *cluster.Catalog) error {
-		return errors.Join(j.catchUpCatalog(ctx, catalog), j.dropHandedOver(ctx, catalog))
+		return errors.Join(j.catchUpCatalog(ctx, catalog), j.DropHandedOver(ctx, catalog))
 	})
 }
 

@@ -1,4 +1,4 @@
-package shard
+package state
 
 import (
 	"fmt"
@@ -10,19 +10,18 @@ import (
 )
 
 func TestListByKeyStartIsNoSearch(t *testing.T) {
-	s, _ := open(t, testkit.Dir(t))
+	s := openState(t, testkit.Dir(t), nil)
 	records := []link.Record{newRecord("a/1", 1), newRecord("a/2", 1), newRecord("a/3", 1), newRecord("ab", 1)}
 	for i := range maxKeysUnder + 1 {
 		records = append(records, newRecord(fmt.Sprint("k/", i), 1))
 	}
-	_, err := s.Put(t.Context(), inBulk(records...))
-	testkit.Must(t, err)
-	testkit.Equal(t, "links under a start that has too many to sort", len(listed(t, s, link.Filter{KeyStart: "k/"})), maxKeysUnder+1)
+	s.create(records...)
+	testkit.Equal(t, "links under a start that has too many to sort", len(s.listed(link.Filter{KeyStart: "k/"})), maxKeysUnder+1)
 
-	s.searching <- struct{}{} // A search would now return an empty page.
+	s.searchSlot <- struct{}{} // A search would now return an empty page.
 	query := wire.Query{Filter: link.Filter{KeyStart: "a/"}, Limit: 2, Prefixes: "ak"}
 	for _, want := range []string{"[a/3 a/2]", "[a/1]"} {
-		page, err := s.List(t.Context(), query)
+		page, err := s.view().List(t.Context(), query)
 		testkit.Must(t, err)
 		var keys []string
 		for _, record := range page.Records {
