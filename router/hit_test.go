@@ -84,7 +84,7 @@ func cachedVisitUnder(tb testing.TB, rules map[string]cluster.Limit, host, path 
 	testkit.Must(tb, err)
 	counted := &countedShard{Shard: shard}
 	catalog := &cluster.Copy{}
-	guarded := cluster.NewCatalog(testkit.NodeID, "", time.Now())
+	guarded := cluster.NewCatalog(testkit.NodeID)
 	guarded.Blocks = map[string]cluster.Block{"bad.example": {}}
 	guarded.Domains = map[string]cluster.Domain{"brand": {Hosts: []string{"go.brand.example"}, BaseURL: "https://go.brand.example"}}
 	guarded.Limits = rules

@@ -17,11 +17,11 @@ import (
 
 // newServices joins the operations to the router's running parts.
 func (r *Router) newServices(config Config, site links.Site) *front.Services {
+	users := &accounts.Service{Shards: r.shards, Catalog: config.Catalog, Clock: config.Clock}
 	operations := links.New(links.Config{
-		Store: r.store, Catalog: config.Catalog, Screen: r.files.screen, Passwords: r.visits.Passwords,
+		Store: r.store, Catalog: config.Catalog, Accounts: users, Screen: r.files.screen, Passwords: r.visits.Passwords,
 		Clock: config.Clock, Metrics: config.Metrics, Schemes: config.Schemes, KnowsCountries: r.files.locator.KnowsCountries(),
 	})
-	users := &accounts.Service{Shards: r.shards, Catalog: config.Catalog, Clock: config.Clock}
 	return &front.Services{
 		Links: operations, Accounts: users,
 		Gate: admission.New(admission.Config{
@@ -33,10 +33,10 @@ func (r *Router) newServices(config Config, site links.Site) *front.Services {
 		},
 		Domains:  &domains.Service{Shards: r.shards, Links: operations, Clock: config.Clock},
 		Blocks:   &blocklist.Service{Shards: r.shards, Screen: r.files.screen, Clock: config.Clock},
-		Limits:   &ratelimits.Service{Shards: r.shards, Catalog: config.Catalog},
-		AuditLog: &auditlog.Service{Shards: r.shards, Catalog: config.Catalog},
+		Limits:   &ratelimits.Service{Shards: r.shards, Catalog: config.Catalog, Accounts: users},
+		AuditLog: &auditlog.Service{Shards: r.shards, Catalog: config.Catalog, Accounts: users},
 		Prefixes: &prefixes.Service{Shards: r.shards, Nodes: config.Nodes, Catalog: config.Catalog, Clock: config.Clock},
-		Meter:    r.meter, Logger: config.Logger,
+		Agents:   r.visits.Agents, Meter: r.meter, Logger: config.Logger,
 	}
 }
 

@@ -16,7 +16,7 @@ type auditCommand struct {
 
 type auditFilter struct {
 	User    string `help:"Only what this user did."`
-	Kind    string `help:"Only what was done to a link, user, token, domain, block, limit or prefix."`
+	Kind    string `help:"Only what was done to a link, user, token, session, domain, block, limit or prefix."`
 	Action  string `help:"Only create, edit, disable, enable, delete, restore or erase."`
 	Subject string `placeholder:"NAME" help:"Only what was done to this key, id, host or rule."`
 	From    string `placeholder:"TIME" help:"The first day, or a time."`
@@ -30,7 +30,8 @@ func (c *auditCommand) Run(ctx context.Context, client *api.Client, out *output)
 	query := api.AuditQuery{User: c.User, Kind: c.Kind, Action: c.Action, Subject: c.Subject, From: c.From, To: c.To, Limit: pageSize}
 	all, limit := api.AuditPage{Items: []api.AuditEntry{}, NextCursor: &c.Cursor}, int(c.Limit)
 	for all.NextCursor != nil && (limit == 0 || len(all.Items) < limit) && all.MissingPrefixes == nil {
-		if query.Cursor = *all.NextCursor; limit > 0 {
+		query.Cursor = *all.NextCursor
+		if limit > 0 {
 			query.Limit = min(pageSize, limit-len(all.Items))
 		}
 		page, err := client.Audit(ctx, query)
@@ -40,10 +41,9 @@ func (c *auditCommand) Run(ctx context.Context, client *api.Client, out *output)
 		all.Items, all.NextCursor, all.MissingPrefixes = append(all.Items, page.Items...), page.NextCursor, page.MissingPrefixes
 		all.EntriesLostAt = page.EntriesLostAt
 	}
-	rows := [][]string{row("TIME", "USER", "ACTION", "KIND", "SUBJECT", "FIELDS")}
+	rows := [][]string{row("TIME", "USER", "ACTION", "KIND", "SUBJECT", "FIELDS", "ABOUT", "WITH TOKEN")}
 	for _, entry := range all.Items {
-		who := cmp.Or(entry.UserName, entry.UserID, "(shortring)")
-		rows = append(rows, row(formatTime(entry.Time), who, entry.Action, entry.Kind, entry.Subject, strings.Join(entry.Fields, ", ")))
+		rows = append(rows, auditRow(entry))
 	}
 	if err := show(out, all, rows...); err != nil {
 		return err
@@ -58,4 +58,17 @@ func (c *auditCommand) Run(ctx context.Context, client *api.Client, out *output)
 		out.note("There may be more: use --limit 0, or --cursor=%s", *all.NextCursor)
 	}
 	return nil
+}
+
+// auditRow returns the cells of one entry. The subject stays as it is stored, so that it can be given to --subject,
+// and what more is known of it has a column of its own.
+func auditRow(entry api.AuditEntry) []string {
+	about := entry.DescribeSubject()
+	if about == entry.Subject {
+		about = ""
+	}
+	who := cmp.Or(entry.UserName, entry.UserID, "(shortring)")
+	fields := strings.Join(entry.Fields, ", ")
+	token := cmp.Or(entry.TokenName, entry.TokenID)
+	return row(formatTime(entry.Time), who, entry.Action, entry.Kind, entry.Subject, fields, about, token)
 }

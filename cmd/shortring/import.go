@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +17,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"shortring/internal/api"
-	"shortring/internal/link"
 	"shortring/internal/transfer"
 )
 
@@ -123,12 +123,12 @@ func (c *importCommand) checkOwner(ctx context.Context, client *api.Client) erro
 	if c.Owner == "" {
 		return nil
 	}
-	users, err := client.Users(ctx)
+	_, err := client.User(ctx, c.Owner)
+	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusNotFound {
+		return fmt.Errorf("--owner %q is no user; see: shortring user list", c.Owner)
+	}
 	if err != nil {
 		return fmt.Errorf("--owner: %w", err)
-	}
-	if !slices.ContainsFunc(users.Items, func(user api.User) bool { return user.ID == c.Owner || link.Fold(user.Name) == link.Fold(c.Owner) }) {
-		return fmt.Errorf("--owner %q is no user; see: shortring user list", c.Owner)
 	}
 	return nil
 }

@@ -45,6 +45,7 @@ type commands struct {
 	Audit   auditCommand   `cmd:"" group:"Abuse" help:"Show who made, changed or deleted what."`
 	User    userCommand    `cmd:"" group:"Users"        help:"Manage users and their roles."`
 	Token   tokenCommand   `cmd:"" group:"Users"        help:"Manage API tokens."`
+	Session sessionCommand `cmd:"" group:"Users"        help:"List and end sign-ins to the console."`
 	Version versionCommand `cmd:""                      help:"Print the version."`
 
 	Completion completionCommand `cmd:"" help:"Print the script that completes commands in a shell."`

@@ -11,7 +11,7 @@ type tokenCommand struct {
 
 	Create tokenCreate `cmd:"" aliases:"add" help:"Make a token and print it. It cannot be shown again."`
 	List   tokenList   `cmd:"" help:"List your tokens, or as an admin everyone's."`
-	Revoke tokenRevoke `cmd:"" help:"End a token at once."`
+	Revoke tokenRevoke `cmd:"" help:"End a token at once, and the sessions that were begun with it."`
 }
 
 type tokenCreate struct {
@@ -30,10 +30,12 @@ func (c *tokenCreate) Run(ctx context.Context, client *api.Client, out *output) 
 	return show(out, token, row(token.Secret))
 }
 
-type tokenList struct{}
+type tokenList struct {
+	User string `help:"Only the tokens of this user, by name or id."`
+}
 
-func (tokenList) Run(ctx context.Context, client *api.Client, out *output) error {
-	tokens, err := client.Tokens(ctx)
+func (c *tokenList) Run(ctx context.Context, client *api.Client, out *output) error {
+	tokens, err := client.TokensOf(ctx, c.User)
 	if err != nil {
 		return err
 	}

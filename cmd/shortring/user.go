@@ -16,8 +16,8 @@ type userCommand struct {
 	Add    userAdd    `cmd:"" aliases:"create" help:"Add a user. Then give them a token: shortring token create --user NAME"`
 	List   userList   `cmd:"" help:"List users."`
 	Edit   userEdit   `cmd:"" help:"Rename a user, or give them another role."`
-	Remove userRemove `cmd:"" help:"Remove a user and revoke their tokens. Their links go on working."`
-	Erase  userErase  `cmd:"" help:"Remove a user, and erase all their links and clicks for good. The keys stay taken."`
+	Remove userRemove `cmd:"" help:"Remove a user, with their tokens and sessions. Their links go on working."`
+	Erase  userErase  `cmd:"" help:"Remove a user, and erase their name, links and clicks for good. The keys stay taken."`
 }
 
 type userAdd struct {
@@ -74,7 +74,7 @@ func (c *userRemove) Run(ctx context.Context, client *api.Client, out *output) e
 }
 
 type userErase struct {
-	User string `arg:"" help:"The user's name or id."`
+	User string `arg:"" help:"The user's name or id, or the id of a user who was removed."`
 }
 
 func (c *userErase) Run(ctx context.Context, client *api.Client, out *output) error {

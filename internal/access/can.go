@@ -31,9 +31,11 @@ const (
 	ReadUser     Action = "read a user"
 	ManageUsers  Action = "manage users"
 	ManageTokens Action = "manage tokens"
-	ManageBlocks Action = "manage blocks"
-	ManageLimits Action = "manage rate limits"
-	ReadAuditLog Action = "read the audit log"
+	// ManageSessions is listing and ending sign-ins to the console.
+	ManageSessions Action = "manage sessions"
+	ManageBlocks   Action = "manage blocks"
+	ManageLimits   Action = "manage rate limits"
+	ReadAuditLog   Action = "read the audit log"
 	// ManageCluster covers reading the cluster's status, changing prefixes and replicas, and taking backups.
 	ManageCluster Action = "manage the cluster"
 	// UseReserve is being served ahead of others by an overloaded router, so that the overload can be ended.
@@ -63,16 +65,17 @@ var permissions = map[Action]map[Role]reach{
 	TakeDownLink:   {Admin: all},
 	ImportAsIs:     {Admin: all},
 
-	UseDomain:     {Admin: all, Editor: all, Author: all, Viewer: all, anonymous: all},
-	ManageDomains: {Admin: all},
-	ReadUser:      {Admin: all, Editor: own, Author: own, Viewer: own},
-	ManageUsers:   {Admin: all},
-	ManageTokens:  {Admin: all, Editor: own, Author: own, Viewer: own},
-	ManageBlocks:  {Admin: all},
-	ManageLimits:  {Admin: all},
-	ReadAuditLog:  {Admin: all},
-	ManageCluster: {Admin: all},
-	UseReserve:    {Admin: all},
+	UseDomain:      {Admin: all, Editor: all, Author: all, Viewer: all, anonymous: all},
+	ManageDomains:  {Admin: all},
+	ReadUser:       {Admin: all, Editor: own, Author: own, Viewer: own},
+	ManageUsers:    {Admin: all},
+	ManageTokens:   {Admin: all, Editor: own, Author: own, Viewer: own},
+	ManageSessions: {Admin: all, Editor: own, Author: own, Viewer: own},
+	ManageBlocks:   {Admin: all},
+	ManageLimits:   {Admin: all},
+	ReadAuditLog:   {Admin: all},
+	ManageCluster:  {Admin: all},
+	UseReserve:     {Admin: all},
 }
 
 // Can returns nil if the user may do the action to the thing, and otherwise a *Refusal.

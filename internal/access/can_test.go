@@ -38,6 +38,7 @@ func TestCan(t *testing.T) {
 		ReadUser:       "all own own own -   -",
 		ManageUsers:    "all -   -   -   -   -",
 		ManageTokens:   "all own own own -   -",
+		ManageSessions: "all own own own -   -",
 		ManageBlocks:   "all -   -   -   -   -",
 		ManageLimits:   "all -   -   -   -   -",
 		ReadAuditLog:   "all -   -   -   -   -",

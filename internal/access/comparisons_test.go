@@ -26,12 +26,6 @@ const (
 	moduleRoot  = "../.."
 )
 
-// stillCompare lists the files that compare a role and are yet to ask Can instead.
-var stillCompare = []string{
-	"cmd/shortring/internal/daemon/found.go",
-	"internal/cluster/users.go",
-}
-
 // listedPackage is what "go list" says of a package. Export is the file that holds its compiled types.
 type listedPackage struct {
 	ImportPath, Dir, Export string
@@ -138,9 +132,7 @@ func TestNoOtherCodeComparesRoles(t *testing.T) {
 			files = append(files, file)
 		}
 		for _, place := range m.comparisons(t, path, files) {
-			if !slices.ContainsFunc(stillCompare, func(file string) bool { return strings.HasSuffix(place.Filename, file) }) {
-				t.Errorf("%s compares a role; ask access.Can instead", place)
-			}
+			t.Errorf("%s compares a role; ask access.Can instead", place)
 		}
 	}
 

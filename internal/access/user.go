@@ -6,6 +6,7 @@
 package access
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -54,8 +55,10 @@ type User struct {
 	// Login is set for a user who signs in through a provider, and SignedIn is when they last did so.
 	Login    Login     `json:"login,omitzero"`
 	SignedIn time.Time `json:"signed_in,omitzero"`
-	// Via is the id of the token that a caller came with. It is not stored.
+	// Via is the id of the token that a caller came with, or that their session was begun with. It is not stored.
 	Via string `json:"-"`
+	// Session is the id of the console session that a caller came with. It is not stored.
+	Session string `json:"-"`
 }
 
 // Public stands for all callers who have no token, and owns the links that they make. It is stored nowhere.
@@ -63,6 +66,7 @@ type User struct {
 var Public = User{ID: "public", Name: "public", Role: Author, Domains: []string{link.DefaultDomain}}
 
 // Act returns the part of an audit event that says who did what to which kind of thing.
+// A session that was begun through a provider has no token, so the session's own id takes the token's place.
 func (u User) Act(kind, action string) audit.Act {
-	return audit.Act{User: u.ID, Token: u.Via, Kind: kind, Action: action}
+	return audit.Act{User: u.ID, Token: cmp.Or(u.Via, u.Session), Kind: kind, Action: action}
 }

@@ -114,41 +114,6 @@ func positive(number int) string {
 	return strconv.Itoa(number)
 }
 
-// AddUser adds a user.
-func (c *Client) AddUser(ctx context.Context, user UserFields) (User, error) {
-	return call[User](ctx, c, request{method: http.MethodPost, path: "users", body: user})
-}
-
-// Users returns all users.
-func (c *Client) Users(ctx context.Context) (List[User], error) {
-	return call[List[User]](ctx, c, request{method: http.MethodGet, path: "users"})
-}
-
-// EditUser renames a user, or gives them another role.
-func (c *Client) EditUser(ctx context.Context, user string, edit UserFields) (User, error) {
-	return call[User](ctx, c, request{method: http.MethodPatch, path: "users/" + url.PathEscape(user), body: edit})
-}
-
-// RemoveUser removes a user and their tokens. Their links stay.
-func (c *Client) RemoveUser(ctx context.Context, user string) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: "users/" + url.PathEscape(user)}, nil)
-}
-
-// CreateToken makes a token.
-func (c *Client) CreateToken(ctx context.Context, token NewToken) (Token, error) {
-	return call[Token](ctx, c, request{method: http.MethodPost, path: "tokens", body: token})
-}
-
-// Tokens returns the tokens that the caller may see.
-func (c *Client) Tokens(ctx context.Context) (List[Token], error) {
-	return call[List[Token]](ctx, c, request{method: http.MethodGet, path: "tokens"})
-}
-
-// RevokeToken ends a token.
-func (c *Client) RevokeToken(ctx context.Context, id string) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: "tokens/" + url.PathEscape(id)}, nil)
-}
-
 // Close drops the client's idle connections.
 func (c *Client) Close() {
 	c.http.CloseIdleConnections()

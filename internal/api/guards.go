@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -42,16 +43,39 @@ type AuditQuery struct {
 // AuditEntry is one thing that someone did.
 type AuditEntry struct {
 	Time time.Time `json:"time"`
-	// UserID is empty for what shortring did by itself. UserName is empty then too, and for a user who was removed.
+	// UserID is empty for what shortring did by itself. UserName is empty then too, and for a user who was erased.
 	UserID   string `json:"user_id"`
 	UserName string `json:"user_name"`
-	TokenID  string `json:"token_id"`
-	Action   string `json:"action"`
-	Kind     string `json:"kind"`
-	// Subject is what was acted on: the stored key of a link, the id of a user or a token, a host, or the name of a
-	// rule or a prefix. A stored key ends in "=" and a label, unless it is on the default domain.
-	Subject string   `json:"subject"`
-	Fields  []string `json:"fields"`
+	// TokenID is the id of the token that the user came with. For a sign-in through a provider, it is the session's id.
+	TokenID   string `json:"token_id"`
+	TokenName string `json:"token_name,omitempty"`
+	Action    string `json:"action"`
+	Kind      string `json:"kind"`
+	// Subject is what was acted on: the stored key of a link, the id of a user, a token or a session, a host, or the
+	// name of a rule or a prefix. A stored key ends in "=" and a label, unless it is on the default domain.
+	Subject string `json:"subject"`
+	// SubjectName is the last name of a subject that is a user or a token, and SubjectUserName that of a token's user.
+	SubjectName     string `json:"subject_name,omitempty"`
+	SubjectUserName string `json:"subject_user_name,omitempty"`
+	// Allow says whether a host's entry allows the host or blocks it. It is nil for any other subject, and for an entry
+	// that a release of format 1 recorded.
+	Allow  *bool    `json:"allow,omitempty"`
+	Fields []string `json:"fields"`
+}
+
+// DescribeSubject returns the subject for people to read: a user or a token by its name, and a host with whether it is
+// allowed or blocked. If nothing more is known of the subject, it returns Subject.
+func (e AuditEntry) DescribeSubject() string {
+	name := cmp.Or(e.SubjectName, e.Subject)
+	switch {
+	case e.SubjectUserName != "":
+		return name + " of " + e.SubjectUserName
+	case e.Allow == nil:
+		return name
+	case *e.Allow:
+		return name + " (allowed)"
+	}
+	return name + " (blocked)"
 }
 
 // AuditPage is part of the audit log, newest first. The log has ended when NextCursor is nil.

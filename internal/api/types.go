@@ -142,43 +142,6 @@ type LinkPage struct {
 	MissingPrefixes []string `json:"missing_prefixes,omitempty"`
 }
 
-// User is someone who owns links and tokens.
-type User struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-	Role string `json:"role"`
-	// Domains names the only domains that the user may use. If it is empty, they may use all.
-	Domains   []string  `json:"domains"`
-	CreatedAt time.Time `json:"created_at"`
-	// Issuer and SignedInAt are set for a user who signs in by OpenID Connect.
-	Issuer     string    `json:"issuer,omitempty"`
-	SignedInAt time.Time `json:"signed_in_at,omitzero"`
-}
-
-// UserFields describes a new user, or what to change in one.
-type UserFields struct {
-	Name    string             `json:"name,omitempty"`
-	Role    string             `json:"role,omitempty"`
-	Domains Optional[[]string] `json:"domains,omitzero"`
-}
-
-// Token describes a token. Secret is set only in the reply that creates it.
-type Token struct {
-	ID        string    `json:"id"`
-	Name      string    `json:"name"`
-	UserID    string    `json:"user_id"`
-	UserName  string    `json:"user_name"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	Secret    string    `json:"token,omitempty"`
-}
-
-// NewToken asks for a token. User is a name or an id; empty means the caller.
-type NewToken struct {
-	User string `json:"user,omitempty"`
-	Name string `json:"name,omitempty"`
-}
-
 // List is a list that always fits one reply.
 type List[T any] struct {
 	Items []T `json:"items"`

@@ -8,10 +8,10 @@ package cluster
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"time"
 
-	"shortring/internal/access"
 	"shortring/internal/format"
 	"shortring/internal/jsonrest"
 	"shortring/internal/link"
@@ -49,10 +49,10 @@ type Catalog struct {
 	HashKey []byte `json:"hash_key"`
 	// Prefixes holds those that have a node, by their one character.
 	Prefixes map[string]Prefix `json:"prefixes"`
-	// Users is by id.
-	Users map[string]access.User `json:"users"`
-	// Tokens is by the hash of the secret.
-	Tokens map[string]Token `json:"tokens"`
+	// Format1Users and Format1Tokens hold the accounts while the cluster has format 1, and are empty afterwards.
+	// They pass through every change untouched, and only the package format1 reads them.
+	Format1Users  json.RawMessage `json:"users,omitempty"`
+	Format1Tokens json.RawMessage `json:"tokens,omitempty"`
 	// Domains is by label. The default one is there only once it has been edited.
 	Domains map[string]Domain `json:"domains,omitempty"`
 	// Blocks is by host. With Allowlist, a host that none covers is blocked.
@@ -67,13 +67,14 @@ type Catalog struct {
 	unknown jsonrest.Unknown
 }
 
-// NewCatalog returns the first catalog of a cluster, with the root open on its founder, and one admin.
-func NewCatalog(founder, adminSecret string, now time.Time) *Catalog {
-	catalog := &Catalog{Version: Version{Revision: 1}, Format: format.Latest, HashKey: []byte(rand.Text()), Users: map[string]access.User{}, Tokens: map[string]Token{}}
-	catalog.Prefixes = map[string]Prefix{string(Root): {State: Open, Nodes: []string{founder}, Group: founder}}
-	admin := catalog.AddUser("admin", access.Admin, now)
-	catalog.AddToken(admin, AdminTokenFile, adminSecret, now)
-	return catalog
+// NewCatalog returns the first catalog of a cluster, in which the root is open on the founder's node.
+func NewCatalog(founder string) *Catalog {
+	return &Catalog{
+		Version:  Version{Revision: 1},
+		Format:   format.Latest,
+		HashKey:  []byte(rand.Text()),
+		Prefixes: map[string]Prefix{string(Root): {State: Open, Nodes: []string{founder}, Group: founder}},
+	}
 }
 
 // CatalogIn reads the catalog out of its record.

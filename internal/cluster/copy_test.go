@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"testing"
-	"time"
 
 	"shortring/internal/testkit"
 )
@@ -18,7 +17,7 @@ func encoded(t *testing.T, catalog *Catalog) []byte {
 
 func TestTheRootsRecordCorrectsAnyFlipInACopyWithNoChecksum(t *testing.T) {
 	t.Parallel()
-	folder, record := &Folder{dir: testkit.Dir(t)}, NewCatalog(NewID(), NewSecret(), time.Now())
+	folder, record := &Folder{dir: testkit.Dir(t)}, NewCatalog(NewID())
 	record.Revision = 4
 	whole := encoded(t, record)
 	folder.keepCatalog = true // saving each of the thousands of copies would take long
@@ -39,7 +38,7 @@ func TestTheRootsRecordCorrectsAnyFlipInACopyWithNoChecksum(t *testing.T) {
 
 func TestANewerCopyWithNoChecksumIsKeptAndGainsOne(t *testing.T) {
 	t.Parallel()
-	folder, older := &Folder{dir: testkit.Dir(t)}, NewCatalog(NewID(), NewSecret(), time.Now())
+	folder, older := &Folder{dir: testkit.Dir(t)}, NewCatalog(NewID())
 	newer := *older
 	newer.Revision, newer.Allowlist = older.Revision+1, true
 	overwrite(t, folder, catalogFile, encoded(t, &newer))

@@ -11,13 +11,12 @@ import (
 	"shortring/internal/audit"
 )
 
-// Events says what a user did who turned one catalog into another. It compares them, so that no operation can forget to.
+// Events returns the audit events of a user who turned one catalog into another.
+// It finds them by comparing the two catalogs, so that no operation can forget to record its change.
 func Events(by access.User, before, after *Catalog) []audit.Event {
 	mode := func(c *Catalog) map[string]bool { return map[string]bool{"mode": c.Allowlist} }
 	return slices.Concat(
-		eventsOn(by, "user", before.Users, after.Users),
-		eventsOn(by, "token", before.tokensByID(), after.tokensByID()),
-		eventsOn(by, "block", before.Blocks, after.Blocks),
+		blockEvents(by, before.Blocks, after.Blocks),
 		eventsOn(by, "block", mode(before), mode(after)),
 		eventsOn(by, "domain", before.domainsByName(), after.domainsByName()),
 		eventsOn(by, "limit", before.Limits, after.Limits),
@@ -25,7 +24,23 @@ func Events(by access.User, before, after *Catalog) []audit.Event {
 	)
 }
 
-// domainsByName has the default domain whether or not it has been edited, and none that is removed.
+// blockEvents returns the events on hosts. Each event says whether the host's entry allows or blocks the host: after a
+// create or an edit, and before a delete.
+func blockEvents(by access.User, before, after map[string]Block) []audit.Event {
+	events := eventsOn(by, "block", before, after)
+	for i, event := range events {
+		host := event.Subjects[0]
+		entry, remains := after[host]
+		if !remains {
+			entry = before[host]
+		}
+		events[i].Act = event.WithAllow(entry.Allow)
+	}
+	return events
+}
+
+// domainsByName returns the domains that have not been removed, by label. The default domain is always among them,
+// under the name "default".
 func (c *Catalog) domainsByName() map[string]Domain {
 	domains := map[string]Domain{"default": {}}
 	for label, domain := range c.Domains {
@@ -36,14 +51,7 @@ func (c *Catalog) domainsByName() map[string]Domain {
 	return domains
 }
 
-func (c *Catalog) tokensByID() map[string]Token {
-	tokens := make(map[string]Token, len(c.Tokens))
-	for _, token := range c.Tokens {
-		tokens[token.ID] = token
-	}
-	return tokens
-}
-
+// eventsOn returns an event for each thing of one kind that was created, edited or deleted, by the thing's name.
 func eventsOn[T any](by access.User, kind string, before, after map[string]T) (events []audit.Event) {
 	add := func(action, fields, subject string) {
 		act := by.Act(kind, action)
@@ -51,9 +59,11 @@ func eventsOn[T any](by access.User, kind string, before, after map[string]T) (e
 		events = append(events, audit.Event{Act: act, Subjects: []string{subject}})
 	}
 	for _, name := range slices.Sorted(maps.Keys(after)) {
-		if old, had := before[name]; !had {
+		old, had := before[name]
+		switch {
+		case !had:
 			add("create", "", name)
-		} else if !reflect.DeepEqual(old, after[name]) {
+		case !reflect.DeepEqual(old, after[name]):
 			add("edit", strings.Join(audit.Changed(old, after[name]), ","), name)
 		}
 	}

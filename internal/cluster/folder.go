@@ -22,6 +22,7 @@ const (
 	formatFile      = "FORMAT"
 	lockFile        = "lock"
 	catalogFile     = "catalog"
+	foundingFile    = "founding"
 	PeersFile       = "peers"
 	SecretFile      = "cluster-secret"
 	AdminTokenFile  = "admin-token"
@@ -167,6 +168,25 @@ func (f *Folder) begin(identity Identity) error {
 	return errors.Join(f.WriteJSON(formatFile, f.Identity), SyncDir(f.Path("..")))
 }
 
+// BeginFounding marks the folder before its node stores the first things of a new cluster.
+func (f *Folder) BeginFounding() error {
+	return WriteFile(f.Path(foundingFile), nil)
+}
+
+// IsFounding reports whether the folder has the mark of BeginFounding.
+func (f *Folder) IsFounding() bool {
+	_, err := os.Stat(f.Path(foundingFile))
+	return err == nil
+}
+
+// EndFounding removes the mark of BeginFounding, if the folder has it. It must succeed before the node serves anyone.
+func (f *Folder) EndFounding() error {
+	if !f.IsFounding() {
+		return nil
+	}
+	return removeFile(f.Path(foundingFile))
+}
+
 // SaveClusterID records on disk which cluster a new node has joined. It leaves the field Identity as it was at the start.
 func (f *Folder) SaveClusterID(cluster string) error {
 	return f.changeIdentity(func(identity *Identity) { identity.Cluster = cluster })
@@ -218,8 +238,13 @@ func (f *Folder) Close() error {
 	return f.lock.Unlock()
 }
 
-// NewID returns a random name for a cluster, a node, a user or a token. Its 50
-// bits are plenty among the few thousand of each that a cluster has.
+// NewID returns a random id for a cluster, a node, a user or a token. Its 50 bits are plenty for the few thousand nodes
+// that a cluster can have. Users and tokens are far more, so the root refuses an id of theirs that has been given before.
 func NewID() string {
 	return strings.ToLower(rand.Text()[:10])
+}
+
+// NewSecret returns the secret of a new token. Its fixed start lets scanners find a token that has leaked.
+func NewSecret() string {
+	return "sr_" + rand.Text()
 }

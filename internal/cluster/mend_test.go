@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"shortring/internal/testkit"
 )
@@ -42,7 +41,7 @@ func fullFolder(t *testing.T) *Folder {
 		folder.WriteJSON("clock", struct{ Trusted int }{1}),
 		WriteCertificateFile(folder.Path(certificateFile), []byte("-----BEGIN CERTIFICATE-----\n")),
 	))
-	OpenCopy(folder, quiet).Adopt(NewCatalog(folder.Identity.Node, token, time.Now()))
+	OpenCopy(folder, quiet).Adopt(NewCatalog(folder.Identity.Node))
 	return folder
 }
 

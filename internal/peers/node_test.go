@@ -47,7 +47,7 @@ func configOf(t *testing.T, secret *cluster.Secret, seeds ...string) Config {
 		testkit.Must(t, folder.Enlist(""))
 	} else {
 		testkit.Must(t, folder.Found())
-		config.Catalog.Adopt(cluster.NewCatalog(folder.Identity.Node, cluster.NewSecret(), time.Now()))
+		config.Catalog.Adopt(cluster.NewCatalog(folder.Identity.Node))
 	}
 	return config
 }

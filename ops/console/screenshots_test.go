@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"shortring/internal/accounts"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
@@ -57,7 +58,8 @@ func serveWithClock(t *testing.T, clock func() time.Time) server {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(t, err)
 	s, root := server{url: "http://" + listener.Addr().String(), token: cluster.NewSecret()}, shardtest.Start(t)
-	catalog := cluster.NewCatalog(testkit.NodeID, s.token, clock())
+	testkit.Must(t, root.ChangeRows(t.Context(), wire.RowChange{Change: accounts.Founding(s.token, clock())}))
+	catalog := cluster.NewCatalog(testkit.NodeID)
 	testkit.Must(t, wire.WriteCatalog(t.Context(), root, catalog))
 	config := router.Config{
 		Nodes:    &wire.Directory{Self: cluster.Member{ID: testkit.NodeID, Prefix: string(cluster.Root), Router: true}, Local: root},

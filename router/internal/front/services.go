@@ -13,6 +13,7 @@ import (
 	"shortring/internal/api"
 	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/edge/meter"
+	"shortring/router/internal/edge/visitor"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/sso"
 	"shortring/router/internal/service/accounts"
@@ -40,6 +41,8 @@ type Services struct {
 	// Provider is nil if nobody signs in by OpenID Connect.
 	Provider *sso.Provider
 
+	// Agents names the browser of someone who signs in.
+	Agents *visitor.Agents
 	Meter  *meter.Meter
 	Logger *slog.Logger
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"shortring/internal/accounts"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
@@ -48,7 +49,8 @@ func Start(tb testing.TB, shard wire.Shard, options ...func(*router.Config)) *No
 	n.Client = api.NewClient(n.URL, n.Token)
 	n.http = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
-	catalog := cluster.NewCatalog(testkit.NodeID, n.Token, time.Now())
+	testkit.Must(tb, shard.ChangeRows(tb.Context(), wire.RowChange{Change: accounts.Founding(n.Token, time.Now())}))
+	catalog := cluster.NewCatalog(testkit.NodeID)
 	testkit.Must(tb, wire.WriteCatalog(tb.Context(), shard, catalog))
 	config := router.Config{
 		Nodes:    &wire.Directory{Self: cluster.Member{ID: testkit.NodeID, Prefix: string(cluster.Root), Router: true}, Local: shard},

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -73,7 +72,7 @@ type streamRig struct {
 func startStreamRig(t *testing.T) *streamRig {
 	t.Helper()
 	r := &streamRig{t: t, shard: &waywardShard{Shard: shardtest.Start(t)}}
-	catalog := cluster.NewCatalog(testkit.NodeID, cluster.NewSecret(), time.Now())
+	catalog := cluster.NewCatalog(testkit.NodeID)
 	testkit.Must(t, wire.WriteCatalog(t.Context(), r.shard, catalog))
 	copied := &cluster.Copy{}
 	copied.Adopt(catalog)

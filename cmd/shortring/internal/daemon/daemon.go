@@ -152,7 +152,7 @@ func (n *Node) start(ctx context.Context) error {
 		n.awaitFormat(ctx)
 	}
 	if public != nil {
-		if err := n.startRouter(public, secure); err != nil {
+		if err := n.startRouter(ctx, public, secure); err != nil {
 			return err
 		}
 	}
@@ -198,7 +198,7 @@ func (n *Node) startShard(ctx context.Context) (err error) {
 	return n.foundCluster(ctx)
 }
 
-func (n *Node) startRouter(listener, secure net.Listener) error {
+func (n *Node) startRouter(ctx context.Context, listener, secure net.Listener) error {
 	config := n.config.Router
 	config.Listener, config.MaxConnections, config.Nodes, config.Catalog = listener, connectionLimit(), &n.nodes, n.catalog
 	config.Logger, config.Metrics = n.config.Logger, n.metrics
@@ -218,7 +218,7 @@ func (n *Node) startRouter(listener, secure net.Listener) error {
 		n.ConsoleURL = n.URL + "/admin"
 	}
 	if n.config.SignInLink {
-		if secret, err := n.adminSecret(); err != nil {
+		if secret, err := n.adminSecret(ctx); err != nil {
 			n.config.Logger.Warn("there is no sign-in link", "cause", err)
 		} else {
 			n.SignInURL = n.URL + edge.OneTimePath(secret)

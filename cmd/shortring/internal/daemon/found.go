@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"shortring/internal/access"
+	"shortring/internal/accounts"
 	"shortring/internal/cluster"
 	"shortring/internal/peers"
 	"shortring/internal/wire"
@@ -19,9 +19,6 @@ import (
 
 // ErrNoCluster is why a start with NoInit fails on an empty folder.
 var ErrNoCluster = errors.New("has no cluster")
-
-// rootWait outlasts an election, and a restored root's look for its old group.
-const rootWait = 15 * time.Second
 
 // openFolder leaves nothing at a mistyped path, or where a disk is not mounted,
 // if it may not begin there.
@@ -112,86 +109,50 @@ func (n *Node) claimFolder() error {
 	return n.folder.Found()
 }
 
-// foundCluster writes the first catalog, if there is none. Until that is done
-// nobody has been given anything, so a first start that crashed is just repeated.
+// foundCluster gives a new cluster its first admin and its first catalog. It does nothing more than a check if the cluster
+// has a catalog. Nobody has been given anything before that is written, so a first start that crashed is simply repeated.
 func (n *Node) foundCluster(ctx context.Context) error {
-	if n.Founded = n.shard.Fresh() && n.catalog.Current() == nil; n.Founded {
-		secret := cmp.Or(n.config.AdminToken, cluster.NewSecret())
-		if err := n.folder.WriteLine(cluster.AdminTokenFile, secret); err != nil {
-			return fmt.Errorf("save the admin token: %w", err)
-		}
-		if err := wire.WriteCatalog(ctx, n.shard, cluster.NewCatalog(n.folder.Identity.Node, secret, time.Now())); err != nil {
-			return fmt.Errorf("write the first catalog: %w", err)
+	n.Founded = n.catalog.Current() == nil && (n.shard.Fresh() || n.foundingWasCutShort(ctx))
+	if n.Founded {
+		if err := n.writeFirstAdminAndCatalog(ctx); err != nil {
+			return err
 		}
 	}
-	catalog := n.catalog.Current()
-	if catalog == nil {
+	if n.catalog.Current() == nil {
 		return fmt.Errorf("read the catalog; put %s back from a backup", n.folder.Path(ring.Path(cluster.CatalogKey)))
 	}
-	if _, known := catalog.Bearer(n.config.AdminToken, time.Now()); n.config.AdminToken != "" && !known {
+	if err := n.folder.EndFounding(); err != nil {
+		return err
+	}
+	if !n.Founded && n.config.AdminToken != "" && n.isUnknownToken(ctx, n.config.AdminToken) {
 		n.config.Logger.Warn("--admin-token is ignored, since it only sets the first token of a new cluster")
 	}
 	return nil
 }
 
-// AdminTokenPath returns where the founder leaves the first token.
-func (n *Node) AdminTokenPath() string {
-	return n.folder.Path(cluster.AdminTokenFile)
+// foundingWasCutShort reports whether an earlier start began to found the cluster, and never wrote the catalog.
+// The folder's mark is what tells that from a cluster which has lost its catalog, and must not be founded again.
+func (n *Node) foundingWasCutShort(ctx context.Context) bool {
+	if !n.folder.IsFounding() {
+		return false
+	}
+	_, err := wire.ReadCatalog(ctx, n.shard)
+	return errors.Is(err, wire.ErrAbsent)
 }
 
-// adminSecret returns the token in that file, if it still works.
-func (n *Node) adminSecret() (string, error) {
-	secret, err := cluster.ReadLine(n.AdminTokenPath())
-	if err != nil {
-		return "", err
-	}
-	if catalog := n.catalog.Current(); catalog != nil {
-		if _, known := catalog.Bearer(secret, time.Now()); !known {
-			return "", fmt.Errorf("the token in %s has been revoked", n.AdminTokenPath())
-		}
-	}
-	return secret, nil
-}
-
-// NewAdminToken gives the oldest admin who needs no provider a new token, and leaves
-// it where the first one was. It is the way back in for whoever holds the data folder.
-func (n *Node) NewAdminToken(ctx context.Context) error {
-	secret := cluster.NewSecret()
-	root, err := n.awaitRoot(ctx)
-	if err != nil {
+func (n *Node) writeFirstAdminAndCatalog(ctx context.Context) error {
+	if err := n.folder.BeginFounding(); err != nil {
 		return err
 	}
-	_, err = wire.ChangeCatalog(ctx, root, func(catalog *cluster.Catalog) error {
-		var oldest access.User
-		for _, user := range catalog.Users {
-			if user.Role == access.Admin && user.Login == (access.Login{}) && (oldest.ID == "" || user.Created.Before(oldest.Created)) {
-				oldest = user
-			}
-		}
-		if oldest.ID == "" {
-			return errors.New("the catalog has no admin")
-		}
-		catalog.AddToken(oldest, cluster.AdminTokenFile, secret, time.Now())
-		return nil
-	})
-	if err != nil {
-		return err
+	secret := cmp.Or(n.config.AdminToken, cluster.NewSecret())
+	if err := n.folder.WriteLine(cluster.AdminTokenFile, secret); err != nil {
+		return fmt.Errorf("save the admin token: %w", err)
 	}
-	return n.folder.WriteLine(cluster.AdminTokenFile, secret)
-}
-
-// awaitRoot returns the root's leader, once there is one.
-func (n *Node) awaitRoot(ctx context.Context) (wire.Shard, error) {
-	for giveUp := time.Now().Add(rootWait); ; time.Sleep(rootWait / 300) {
-		root, err := wire.Shard(nil), wire.ErrNoLeader
-		if catalog := n.catalog.Current(); catalog != nil {
-			root, err = n.nodes.Leader(ctx, catalog.Prefix(cluster.Root))
-		}
-		if err == nil {
-			return root, nil
-		}
-		if ctx.Err() != nil || time.Now().After(giveUp) {
-			return nil, fmt.Errorf("find the root: %w", err)
-		}
+	if err := n.shard.ChangeRows(ctx, wire.RowChange{Change: accounts.Founding(secret, time.Now())}); err != nil {
+		return fmt.Errorf("write the first admin: %w", err)
 	}
+	if err := wire.WriteCatalog(ctx, n.shard, cluster.NewCatalog(n.folder.Identity.Node)); err != nil {
+		return fmt.Errorf("write the first catalog: %w", err)
+	}
+	return nil
 }

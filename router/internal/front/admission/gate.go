@@ -95,24 +95,26 @@ type Request struct {
 
 // Bearer identifies the user whose token has this secret, or is nil if that is empty.
 func (g *Gate) Bearer(secret string) func(context.Context) (access.User, error) {
+	return identifyBy(g.Accounts.Authenticate, secret)
+}
+
+// Session identifies the user whose session has this secret, or is nil if that is empty.
+func (g *Gate) Session(secret string) func(context.Context) (access.User, error) {
+	return identifyBy(g.Accounts.AuthenticateSession, secret)
+}
+
+func identifyBy(authenticate func(context.Context, string, bool) (access.User, error), secret string) func(context.Context) (access.User, error) {
 	if secret == "" {
 		return nil
 	}
 	return func(ctx context.Context) (access.User, error) {
-		if catalog := g.Accounts.Catalog.Current(); catalog != nil && ctx.Value(lockedOut{}) != nil {
-			if user, found := catalog.Bearer(secret, g.Clock()); found {
-				return user, nil
-			}
-			return access.User{}, errUnknownToken
-		}
-		return g.Accounts.Authenticate(ctx, secret)
+		mayAskRoot := ctx.Value(lockedOut{}) == nil
+		return authenticate(ctx, secret, mayAskRoot)
 	}
 }
 
 // lockedOut marks the context of an address that has failed too often. The root is not asked about its tokens.
 type lockedOut struct{}
-
-var errUnknownToken = api.FieldErrorf(http.StatusUnauthorized, "Authorization", "holds a token that is unknown or revoked")
 
 // ErrNoToken refuses a caller who gives no proof.
 var ErrNoToken = api.FieldErrorf(http.StatusUnauthorized, "Authorization", `must be "Bearer" and a token`)
@@ -148,7 +150,8 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	if request.Work == Exempt && !access.May(user, access.ManageLimits, access.Shared) {
 		call.work = Reading
 	}
-	call.who.User, call.who.Token = user.ID, user.Via
+	call.who.User = user.ID
+	call.who.Token = limitedAs(user)
 	call.Ctx, call.Caller = shards.ActingAs(ctx, user), links.Caller{User: user, Site: g.Site.ReachedAt(string(request.HTTP.Host()), request.HTTP.IsTLS()).With(g.Hosts.Current())}
 	if err := call.take(1); err != nil {
 		return err
@@ -164,6 +167,15 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	defer release()
 	call.Ctx = budget.With(call.Ctx, g.Budget.Of(request.HTTP))
 	return serve(call)
+}
+
+// limitedAs returns the id whose bucket a caller draws from under a rate limit by token. A session counts as the token that
+// it was begun with. All sessions that a user began through a provider share one bucket, so signing in again gains nothing.
+func limitedAs(user access.User) string {
+	if user.Via == "" && user.Session != "" {
+		return user.ID
+	}
+	return user.Via
 }
 
 // identify refuses an address that has failed too often, whether or not it is right this time. Only

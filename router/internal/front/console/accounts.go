@@ -1,10 +1,12 @@
 package console
 
 import (
+	"errors"
 	"html/template"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"shortring/internal/api"
 	"shortring/router/internal/service/accounts"
@@ -33,7 +35,8 @@ func pageOf[T any](c *call, all []T) (page rows[T]) {
 }
 
 type accountPage struct {
-	Tokens rows[api.Token]
+	Tokens   api.AccountPage[api.Token]
+	Sessions []api.Session
 	// New has the secret of a token that has just been made.
 	New         *api.Token
 	Bookmarklet template.URL
@@ -46,9 +49,29 @@ func (k *Console) showAccount(c *call) error {
 
 func (k *Console) sendAccount(c *call, made *api.Token) error {
 	script := `void open('` + template.JSEscapeString(k.origin(c.HTTP)+linksPath) + `?new_url='+encodeURIComponent(location.href)+'&new_title='+encodeURIComponent(document.title))`
+	tokens, err := k.Accounts.Tokens(c.Ctx, c.Caller.User, c.accountQuery("owner"))
+	c.query.fail(blaming("owner", err))
+	sessions, err := k.sessionsOf(c, c.Caller.User.ID)
+	c.query.fail(err)
 	return render(c, "account", "account", "Tokens and tools", accountPage{
-		Tokens: pageOf(c, k.Accounts.Tokens(c.Caller.User).Items), New: made, Bookmarklet: template.URL("javascript:" + url.PathEscape(script)),
+		Tokens: tokens, Sessions: sessions, New: made, Bookmarklet: template.URL("javascript:" + url.PathEscape(script)),
 	})
+}
+
+// accountQuery returns the query for the page of users or tokens that the URL asks for. UserField is the name of the
+// URL's field that limits the list to one user.
+func (c *call) accountQuery(userField string) api.AccountQuery {
+	return api.AccountQuery{User: strings.TrimSpace(c.query.Get(userField)), Cursor: c.query.Get("cursor"), Limit: rowsPerPage}
+}
+
+// blaming returns an error about the field "user" as one about another field, and any other error as it is.
+// It is for a page on which another control already has that name.
+func blaming(field string, err error) error {
+	problem, ok := errors.AsType[*api.Problem](err)
+	if !ok || problem.Field != "user" {
+		return err
+	}
+	return api.FieldErrorf(problem.Status, field, "%s", strings.TrimPrefix(problem.Detail, "user "))
 }
 
 func (k *Console) createToken(c *call) error {
@@ -71,19 +94,10 @@ func (k *Console) revokeToken(c *call) error {
 	}
 	id := c.form.Get("token")
 	err := k.Accounts.RevokeToken(c.Ctx, c.Caller.User, id)
-	if !k.tokenExists(id) { // someone else's token gets 404 too, and must not be called revoked
+	if !k.Accounts.TokenExists(id) { // someone else's token gets 404 too, and must not be called revoked
 		err = unlessGone(err)
 	}
 	return finish(c, err, accountPath, "revoked", k.showAccount)
-}
-
-func (k *Console) tokenExists(id string) bool {
-	for _, token := range k.Accounts.Catalog.Current().Tokens {
-		if token.ID == id {
-			return true
-		}
-	}
-	return false
 }
 
 // finish goes on to a page that says what was done, or else shows one with the error.

@@ -51,6 +51,14 @@ func (s site) tokenFor(user string) api.Token {
 	return token
 }
 
+// sessions returns the sessions of a user, or of all, oldest first.
+func (s site) sessions(user string) []api.Session {
+	s.t.Helper()
+	sessions, err := s.Client.Sessions(s.t.Context(), user)
+	testkit.Must(s.t, err)
+	return sessions.Items
+}
+
 func (s site) clientOf(secret string) *api.Client {
 	client := api.NewClient(s.URL, secret)
 	s.t.Cleanup(client.Close)

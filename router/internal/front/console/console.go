@@ -19,6 +19,7 @@ import (
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/session"
 	"shortring/router/internal/policy/permit"
+	"shortring/router/internal/service/accounts"
 	"shortring/router/internal/shards"
 )
 
@@ -66,6 +67,7 @@ func (k *Console) routes() []route {
 		{method: "GET", path: "/admin/account", serve: k.showAccount},
 		{method: "POST", path: "/admin/tokens", serve: k.createToken},
 		{method: "POST", path: "/admin/tokens/revoke", serve: k.revokeToken},
+		{method: "POST", path: "/admin/sessions/end", serve: k.endSession},
 		{method: "GET", path: "/admin/users", serve: k.showUsers},
 		{method: "POST", path: "/admin/users", serve: k.addUser},
 		{method: "GET", path: "/admin/user", serve: k.showUser},
@@ -105,7 +107,7 @@ func (k *Console) openRoutes() map[string]func(*fasthttp.RequestCtx) error {
 func New(all *front.Services) *Console {
 	k := &Console{
 		Services: all, handlers: map[string]fasthttp.RequestHandler{},
-		sessions: session.Cookie[session.Session]{Name: "shortring", Lifetime: session.Lifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
+		sessions: session.Cookie[session.Session]{Name: "shortring", Lifetime: accounts.TokenSessionLifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
 		attempts: session.Cookie[attempt]{Name: "shortring-oidc", Lifetime: attemptLifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
 		changes:  session.Cookie[bool]{Name: "shortring-changed", Lifetime: time.Minute, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
 	}
@@ -166,10 +168,10 @@ func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 			return shards.ErrNoCatalog
 		}
 		current, found := k.sessions.Get(ctx)
-		if !found {
+		if !found || current.Secret == "" {
 			return admission.ErrNoToken
 		}
-		return k.Gate.Serve(admission.Request{HTTP: ctx, Work: work, Cost: admission.Heavy, Identify: k.Gate.Bearer(current.Secret)}, func(admitted admission.Call) error {
+		return k.Gate.Serve(admission.Request{HTTP: ctx, Work: work, Cost: admission.Heavy, Identify: k.Gate.Session(current.Secret)}, func(admitted admission.Call) error {
 			c := &call{Call: admitted, session: current, query: formOf(ctx.QueryArgs()), form: postedForm(ctx)}
 			c.zone = zoneNamed(string(ctx.Request.Header.Cookie(zoneCookie)))
 			if ctx.IsPost() && !guarded(c.form, current) {

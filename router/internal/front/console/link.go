@@ -42,7 +42,7 @@ func (k *Console) showLink(c *call) error {
 	}
 	c.form.showStored(linkFields, linkValues(link, zone))
 	if c.may(access.ReadUser, access.OwnedBy(link.Owner)) {
-		page.OwnerName = k.Accounts.Catalog.Current().Users[link.Owner].Name
+		page.OwnerName = k.Accounts.NameOf(link.Owner)
 	}
 	return render(c, "link", "links", brief(link.Key), page)
 }

@@ -72,21 +72,21 @@ func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
 		verdict.Announce(ctx)
 		return k.refuseSignIn(ctx, string(begun.Next), verdict.Err())
 	}
-	secret, err := k.admit(begun.Attempt, query)
+	secret, err := k.admit(begun.Attempt, query, k.browserOf(ctx))
 	if err != nil {
 		if problems.Of(err).Status == http.StatusForbidden {
 			k.Gate.Limiter.Take(limits.FailedLogin, who, 1)
 		}
 		return k.refuseSignIn(ctx, string(begun.Next), err)
 	}
-	current, cookie := session.New(secret), k.sessions
-	current.OwnsToken, cookie.Lifetime = true, accounts.SessionLifetime
-	cookie.Set(ctx, current, k.secure(ctx))
+	cookie := k.sessions
+	cookie.Lifetime = accounts.ProviderSessionLifetime
+	cookie.Set(ctx, session.New(secret), k.secure(ctx))
 	return goTo(ctx, string(begun.Next))
 }
 
-// admit returns the secret of a new token for whomever the provider's answer names.
-func (k *Console) admit(begun sso.Attempt, answer *form) (string, error) {
+// admit returns the secret of a new session for whomever the provider's answer names.
+func (k *Console) admit(begun sso.Attempt, answer *form, browser string) (string, error) {
 	if answer.Has("error") {
 		return "", api.Errorf(http.StatusForbidden, "the provider did not sign you in, and said %.60q", answer.Get("error"))
 	}
@@ -97,7 +97,7 @@ func (k *Console) admit(begun sso.Attempt, answer *form) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), admission.CallTimeout)
 	defer cancel()
 	if person.Role != "" {
-		return k.Accounts.SignIn(ctx, person.Login, person.Name, person.Role)
+		return k.Accounts.SignIn(ctx, accounts.Person{Login: person.Login, Name: person.Name, Role: person.Role}, browser)
 	}
 	if err := k.Accounts.Dismiss(ctx, person.Login); err != nil {
 		return "", err

@@ -266,9 +266,7 @@ func TestTheProviderLeadsBackOnlyToAPageOfTheConsole(t *testing.T) {
 		b := p.stranger()
 		b.get(p.authorize(p.begin(b, next), person("ann@work.example")) + "&next=//other.example").leadsTo(want)
 	}
-	tokens, err := p.Client.Tokens(t.Context())
-	testkit.Must(t, err)
-	testkit.Equal(t, "the admin's token, and her newest sessions", len(tokens.Items), 1+10)
+	testkit.Equal(t, "her newest sessions", len(p.sessions("")), 10)
 }
 
 func TestWhatAProviderVouchedForExpires(t *testing.T) {
@@ -283,7 +281,7 @@ func TestWhatAProviderVouchedForExpires(t *testing.T) {
 	b.get("/admin/links").is(http.StatusOK)
 
 	token := p.tokenFor(ann.Email)
-	p.SetClock(time.Now().Add(accounts.SessionLifetime))
+	p.SetClock(time.Now().Add(accounts.ProviderSessionLifetime))
 	b.isSignedOut()
 	p.SetClock(time.Now().Add(29 * day))
 	p.signIn(ann)

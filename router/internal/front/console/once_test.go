@@ -50,7 +50,8 @@ func TestADoubleClickMakesOneOfAnything(t *testing.T) {
 	} {
 		t.Run(c.kind, func(t *testing.T) {
 			s, other, _ := startPair(t)
-			b, before := s.signedIn(s.Token), s.events("")
+			b := s.signedIn(s.Token)
+			before := s.events("")
 			screens := doubleClick(b, other, b.get(c.page).formWith("once").with(c.typed...))
 			for _, answer := range screens {
 				answer.leadsTo(screens[0].Header.Get("Location"))

@@ -58,6 +58,7 @@ type view[T any] struct {
 // done has what a page may say of the change that led to it. A URL picks one, and so can put no words of its own on a page.
 var done = map[string]string{
 	"saved": "Saved.", "added": "Added.", "removed": "Removed.", "revoked": "The token is revoked.",
+	"ended": "The session has ended.", "ended-others": "All your other sessions have ended.",
 	"delete": "Deleted. You can find and restore deleted links with the State filter.", "restore": "Restored.", "erase": "Erased for good.",
 	"disable": "Disabled.", "enable": "Enabled.", "tag": "Tags added.", "untag": "Tags removed.",
 	"open": "The prefix is open.", "seal": "The prefix is sealed.", "out": "You are signed out.",

@@ -36,6 +36,7 @@ var twins = []twin{
 	{"GET /admin/export?owner={user}", "", "GET /export?owner={user}", ""},
 	{"GET /admin/account", "", "GET /tokens", ""},
 	{"POST /admin/tokens", "user={user}", "POST /tokens", `{"user": "{user}"}`},
+	{"POST /admin/sessions/end", "session={session}", "DELETE /sessions/{session}", ""},
 	{"POST /admin/tokens/revoke", "token={token}&confirmed=yes", "DELETE /tokens/{token}", ""},
 	{"POST /admin/domains", "host={host}", "POST /domains", `{"host": "{host}"}`},
 	// These two pages are the forms for changes. Everyone finds their own domains in the form for a new link.
@@ -57,11 +58,13 @@ var twins = []twin{
 	{"POST /admin/user/remove?id={user}", "confirmed=yes", "DELETE /users/{user}", ""},
 }
 
-// belongings makes a link and a token of one user's, and fills the twins' blanks with them.
+// belongings makes a link, a token and a session of one user's, and fills the twins' blanks with them.
 func (s site) belongings(owner api.Token) *strings.Replacer {
 	s.t.Helper()
 	key := s.create(owner.Secret, api.NewLink{LongURL: "https://example.com/"}).Key
-	return strings.NewReplacer("{key}", key, "{token}", s.tokenFor(owner.UserID).ID, "{user}", owner.UserID, "{host}", owner.UserName+".example")
+	s.signedIn(owner.Secret)
+	return strings.NewReplacer("{key}", key, "{token}", s.tokenFor(owner.UserID).ID, "{session}", s.sessions(owner.UserID)[0].ID,
+		"{user}", owner.UserID, "{host}", owner.UserName+".example")
 }
 
 func (b *browser) use(row twin, fill *strings.Replacer, headers ...string) screen {
@@ -110,6 +113,7 @@ func TestEachRoleDoesJustWhatItMayInTheAPI(t *testing.T) {
 				person, fillForm := s.actor("person", fields, own)
 				program, fillCall := s.actor("program", fields, own)
 				b := s.signedIn(person.Secret)
+				s.signedIn(program.Secret) // This gives the two the same events in the audit log.
 				for _, row := range twins {
 					method, path, _ := strings.Cut(fillCall.Replace(row.call), " ")
 					want := s.Do(method, "/api/v1"+path, fillCall.Replace(row.body), "Authorization", "Bearer "+program.Secret).Status

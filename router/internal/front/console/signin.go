@@ -11,6 +11,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
+	"shortring/router/internal/edge/visitor"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/session"
 	"shortring/router/internal/service/problems"
@@ -43,8 +44,15 @@ func (k *Console) showSignIn(ctx *fasthttp.RequestCtx) error {
 		if !k.Gate.Clock().Before(unused.ends) {
 			unused.secret = rand.Text() // no token has it, so the gate counts a failed login
 		}
-		if k.begin(ctx, unused.secret, "") == nil {
+		err := k.begin(ctx, unused.secret, "")
+		if err == nil {
 			return nil
+		}
+		if held != nil && problems.Of(err).Status == http.StatusServiceUnavailable {
+			// The session could not be stored, so the link may be tried again.
+			k.codes.unused.Store(typed.Get("code"), held)
+			typed.fail(err)
+			return k.sendSignIn(ctx, typed)
 		}
 		if _, signedIn := k.sessions.Get(ctx); signedIn {
 			return goTo(ctx, linksPath)
@@ -78,24 +86,43 @@ func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
 }
 
 // begin signs in with a token, if it is good, and goes on to a page of the console.
-func (k *Console) begin(ctx *fasthttp.RequestCtx, secret, next string) error {
-	return k.Gate.Serve(admission.Request{HTTP: ctx, Work: admission.Reading, Identify: k.Gate.Bearer(secret)}, func(admission.Call) error {
+func (k *Console) begin(ctx *fasthttp.RequestCtx, tokenSecret, next string) error {
+	// A sign-in counts as a read, so that someone who has used up their writes can still look at the console.
+	request := admission.Request{HTTP: ctx, Work: admission.Reading, Cost: admission.Light, Identify: k.Gate.Bearer(tokenSecret)}
+	return k.Gate.Serve(request, func(c admission.Call) error {
+		secret, err := k.Accounts.BeginSession(c.Ctx, c.Caller.User, k.browserOf(ctx))
+		if err != nil {
+			return err
+		}
 		k.sessions.Set(ctx, session.New(secret), k.secure(ctx))
 		return goTo(ctx, k.ownPage(next))
 	})
 }
 
-// signOut drops the cookie even if its token cannot be revoked.
+// browserOf returns a short name for the request's browser, such as "Firefox on Linux", or "" if it is not recognized.
+// The name is made of the parser's own words, so it holds nothing that the client chose freely.
+func (k *Console) browserOf(ctx *fasthttp.RequestCtx) string {
+	agent := k.Agents.Judge(visitor.AgentOf(&ctx.Request.Header))
+	if agent.Browser == "" || agent.System == "" {
+		return agent.Browser
+	}
+	return agent.Browser + " on " + agent.System
+}
+
+// signOut ends the session on every router. It drops the cookie even if it cannot, and then says so.
 func (k *Console) signOut(ctx *fasthttp.RequestCtx) error {
 	current, found := k.sessions.Get(ctx)
 	if found && !guarded(formOf(ctx.PostArgs()), current) {
 		return errCrossSite
 	}
-	if k.sessions.Clear(ctx); current.OwnsToken {
+	k.sessions.Clear(ctx)
+	// A router that has no catalog cannot open the cookie, and so cannot know that there is no session to end.
+	if current.Secret != "" || k.Accounts.Catalog.Current() == nil {
 		within, cancel := context.WithTimeout(context.Background(), admission.CallTimeout)
 		defer cancel()
 		if err := k.Accounts.SignOut(within, current.Secret); err != nil {
-			return api.Errorf(http.StatusServiceUnavailable, "this browser is signed out, but its token could not be revoked, and lasts until it expires: %v", err)
+			return api.Errorf(http.StatusServiceUnavailable, "this browser is signed out, but its session could not be ended, "+
+				"so a copy of its cookie may still work; sign in later and end it on the page Tokens: %v", err)
 		}
 	}
 	return goTo(ctx, address(signInPath, "done", "out"))

@@ -13,7 +13,7 @@ import (
 	"shortring/internal/testkit"
 	"shortring/router"
 	"shortring/router/internal/front/console"
-	"shortring/router/internal/front/session"
+	"shortring/router/internal/service/accounts"
 )
 
 func TestEveryRouteButTheOpenOnesNeedsASession(t *testing.T) {
@@ -68,9 +68,9 @@ func TestASessionEnds(t *testing.T) {
 		},
 		"with its user": func(s site, _ *browser, _ api.Token) { testkit.Must(s.t, s.Client.RemoveUser(s.t.Context(), "ann")) },
 		"after a week": func(s site, b *browser, _ api.Token) {
-			s.SetClock(time.Now().Add(session.Lifetime - time.Minute))
+			s.SetClock(time.Now().Add(accounts.TokenSessionLifetime - time.Minute))
 			b.get("/admin/links").is(http.StatusOK)
-			s.SetClock(time.Now().Add(session.Lifetime))
+			s.SetClock(time.Now().Add(accounts.TokenSessionLifetime))
 		},
 		"if its cookie is altered": func(_ site, b *browser, _ api.Token) {
 			b.cookies[sessionCookie].Value = strings.ToUpper(b.cookies[sessionCookie].Value)

@@ -83,7 +83,7 @@ type store struct {
 var _ transfer.Host = store{}
 
 func (k *Console) storeFor(c *call) store {
-	return store{console: k, ticket: k.Gate.Ticket(c.HTTP, k.Gate.Bearer(c.session.Secret)), portion: &portion{lease: budget.LeaseOf(c.Ctx)}}
+	return store{console: k, ticket: k.Gate.Ticket(c.HTTP, k.Gate.Session(c.session.Secret)), portion: &portion{lease: budget.LeaseOf(c.Ctx)}}
 }
 
 // step gives a shard's failure its status, by which package transfer knows to try again.

@@ -56,7 +56,7 @@ func (k *Console) identify(request *fasthttp.RequestCtx) func(context.Context) (
 		return func(context.Context) (access.User, error) { return access.User{}, shards.ErrNoCatalog }
 	}
 	current, _ := k.sessions.Get(request)
-	return k.Gate.Bearer(current.Secret)
+	return k.Gate.Session(current.Secret)
 }
 
 // upload is a file that came with a form.

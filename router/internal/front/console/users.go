@@ -3,14 +3,22 @@ package console
 import (
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/router/internal/service/accounts"
 )
 
-const usersPath = "/admin/users"
+const (
+	usersPath = "/admin/users"
+	userPath  = "/admin/user"
+)
+
+type userPage struct {
+	api.User
+	Sessions []api.Session
+}
 
 var userFields = []editField{{name: "name", label: "Name"}, {name: "role", label: "Role"}, {name: "domains", label: "Domains", empty: "(all)"}}
 
@@ -19,11 +27,11 @@ func userValues(user api.User) url.Values {
 }
 
 func (k *Console) showUsers(c *call) error {
-	users, err := k.Accounts.Users(c.Caller.User)
-	if err != nil {
+	users, err := k.Accounts.Users(c.Ctx, c.Caller.User, c.accountQuery("user"))
+	if c.query.fail(err) && !c.may(access.ManageUsers, access.Shared) {
 		return err
 	}
-	return render(c, "users", "users", "Users", pageOf(c, users.Items))
+	return render(c, "users", "users", "Users", users)
 }
 
 func (k *Console) addUser(c *call) error {
@@ -33,15 +41,15 @@ func (k *Console) addUser(c *call) error {
 }
 
 func (k *Console) user(c *call) (api.User, error) {
-	users, err := k.Accounts.Users(c.Caller.User)
-	if err != nil {
+	id := c.query.Get("id")
+	users, err := k.Accounts.Users(c.Ctx, c.Caller.User, api.AccountQuery{User: id, Limit: 1})
+	if err := unlessGone(err); err != nil {
 		return api.User{}, err
 	}
-	i := slices.IndexFunc(users.Items, func(user api.User) bool { return user.ID == c.query.Get("id") })
-	if i < 0 {
+	if len(users.Items) == 0 || users.Items[0].ID != id {
 		return api.User{}, api.Errorf(http.StatusNotFound, "there is no such user")
 	}
-	return users.Items[i], nil
+	return users.Items[0], nil
 }
 
 func (k *Console) showUser(c *call) error {
@@ -50,7 +58,11 @@ func (k *Console) showUser(c *call) error {
 		return err
 	}
 	c.form.showStored(userFields, userValues(user))
-	return render(c, "user", "users", user.Name, user)
+	sessions, err := k.sessionsOf(c, user.ID)
+	if err != nil {
+		return err
+	}
+	return render(c, "user", "users", user.Name, userPage{User: user, Sessions: sessions})
 }
 
 func (k *Console) editUser(c *call) error {
@@ -72,6 +84,6 @@ func (k *Console) removeUser(c *call) error {
 		return err
 	}
 	return ask(c, "users", question{
-		Title: "Remove this user?", Text: user.Name + " will lose all their tokens. Their links go on working.", Action: "Remove", Back: usersPath,
+		Title: "Remove this user?", Text: user.Name + " will lose all their tokens and sessions. Their links go on working.", Action: "Remove", Back: usersPath,
 	})
 }

@@ -21,8 +21,7 @@ func (a *API) addUser(c call) error {
 }
 
 func (a *API) listUsers(c call) error {
-	users, err := a.Accounts.Users(c.Caller.User)
-	return respond(c, http.StatusOK, users, err)
+	return listAccounts(c, a.Accounts.Users)
 }
 
 func (a *API) editUser(c call) error {
@@ -48,9 +47,17 @@ func (a *API) createToken(c call) error {
 }
 
 func (a *API) listTokens(c call) error {
-	return respond(c, http.StatusOK, a.Accounts.Tokens(c.Caller.User), nil)
+	return listAccounts(c, a.Accounts.Tokens)
 }
 
 func (a *API) revokeToken(c call) error {
 	return respondEmpty(c, a.Accounts.RevokeToken(c.Ctx, c.Caller.User, c.pathPart("id")))
+}
+
+func (a *API) listSessions(c call) error {
+	return listAccounts(c, a.Accounts.Sessions)
+}
+
+func (a *API) endSession(c call) error {
+	return respondEmpty(c, a.Accounts.EndSession(c.Ctx, c.Caller.User, c.pathPart("id")))
 }

@@ -76,7 +76,7 @@ func TestAuditNamesWhoDidWhatAndNoContent(t *testing.T) {
 	admin.call("GET /audit", "").hides("secret", token.Secret, admin.token, "127.0.0.1").is(http.StatusOK)
 
 	admin.call("DELETE /users/ann", "").is(http.StatusNoContent)
-	sameList(t, "a removed user's", admin.events("action=erase&user="+id), "erase link é")
+	sameList(t, "a removed user's", admin.events("action=erase&user="+id), "ann erase link é")
 	admin.call("GET /audit?user=ann", "").refused(http.StatusNotFound, "user", "by their id")
 	for _, query := range []string{"kind=links", "action=drop", "from=yesterday", "to=2030", "to=2020-01-01&from=2021-01-01", "cursor=1-2x", "limit=1001"} {
 		field, _, _ := strings.Cut(query, "=")

@@ -5,29 +5,28 @@ import (
 	"testing"
 	"time"
 
+	"shortring/internal/accounts"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/testkit"
-	"shortring/internal/wire"
 	"shortring/router"
 )
 
 func TestRouterWithAWrongClockRemovesOnlyTheTokensThatHaveExpired(t *testing.T) {
 	var config *router.Config
 	admin := start(t, func(c *router.Config) { config = c })
-	changed, err := wire.ChangeCatalog(t.Context(), config.Nodes.Local, func(catalog *cluster.Catalog) error {
-		user, _ := catalog.FindUser("admin")
-		catalog.AddExpiringToken(user, "expired", "first", time.Now(), time.Now().Add(-time.Hour))
-		catalog.AddExpiringToken(user, "live", "second", time.Now(), time.Now().Add(time.Hour))
-		return nil
-	})
-	testkit.Must(t, err)
-	config.Catalog.Adopt(changed)
+	var tokens []accounts.Token
+	for name, lifetime := range map[string]time.Duration{"expired": -time.Hour, "live": time.Hour} {
+		token := accounts.NewToken(admin.me().ID, name, cluster.NewSecret(), time.Now())
+		token.Expires = time.Now().Add(lifetime)
+		tokens = append(tokens, token)
+	}
+	admin.store(nil, tokens)
 
 	admin.node.SetClock(time.Now().AddDate(1, 0, 0))
-	admin.call("POST /users", `{"name": "ann"}`).is(http.StatusCreated)
+	admin.newToken("")
 	held := map[string]bool{}
-	for _, token := range config.Catalog.Current().Tokens {
+	for _, token := range accounts.In(config.Nodes.Mirror.Current()).TokensOf(admin.me().ID) {
 		held[token.Name] = true
 	}
 	testkit.Equal(t, "the live token is kept", held["live"], true)

@@ -44,6 +44,6 @@ func (a *API) eraseUser(c call) (err error) {
 			return err
 		}
 	}
-	progress, err := a.Links.EraseUser(c.Ctx, c.Caller, a.Accounts, c.pathPart("user"), step.Cursor)
+	progress, err := a.Links.EraseUser(c.Ctx, c.Caller, c.pathPart("user"), step.Cursor)
 	return respond(c, http.StatusOK, progress, err)
 }

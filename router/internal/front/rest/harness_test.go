@@ -14,9 +14,15 @@ import (
 	"sync"
 	"testing"
 
+	"shortring/internal/access"
+	"shortring/internal/accounts"
 	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/mirror"
+	"shortring/internal/table"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
+	"shortring/internal/wire"
 	"shortring/router"
 	"shortring/router/internal/routertest"
 )
@@ -28,6 +34,7 @@ const byteOrderMark = "\ufeff"
 type caller struct {
 	t        *testing.T
 	node     *routertest.Node
+	root     wire.Shard
 	dir      string
 	contract contract
 	token    string
@@ -38,7 +45,7 @@ func start(t *testing.T, options ...func(*router.Config)) caller {
 	t.Helper()
 	root := shardtest.Start(t)
 	node := routertest.Start(t, root, options...)
-	return caller{t: t, node: node, dir: root.Dir, contract: fetchContract(t, node), token: node.Token}
+	return caller{t: t, node: node, root: root, dir: root.Dir, contract: fetchContract(t, node), token: node.Token}
 }
 
 func (c caller) with(token string) caller {
@@ -62,6 +69,30 @@ func (c caller) newUser(name, role string) caller {
 func (c caller) newToken(user string) api.Token {
 	c.t.Helper()
 	return decode[api.Token](c.call("POST /tokens", toJSON(api.NewToken{User: user})), http.StatusCreated)
+}
+
+// store writes users and tokens straight to the root, and returns once the router has them.
+func (c caller) store(users []access.User, tokens []accounts.Token) {
+	c.t.Helper()
+	const rowsPerChange = 5000
+	for rows := range slices.Chunk(accounts.Rows(users, tokens), rowsPerChange) {
+		testkit.Must(c.t, c.root.ChangeRows(c.t.Context(), wire.RowChange{Change: table.Change{Write: rows}}))
+	}
+	c.call("GET /users?user=nobody", "").is(http.StatusNotFound) // A router fetches the latest users before it says so.
+}
+
+// signIn begins a session of the console with the caller's token, and returns the session's id.
+func (c caller) signIn() string {
+	c.t.Helper()
+	reply := c.node.Do(http.MethodPost, "/admin/sign-in", "token="+c.token, "Content-Type", formType)
+	testkit.Equal(c.t, "the status of a sign-in", reply.Status, http.StatusSeeOther)
+	sessions := c.sessions("user=" + c.me().ID)
+	return sessions[len(sessions)-1].ID
+}
+
+func (c caller) sessions(query string) []api.Session {
+	c.t.Helper()
+	return decode[api.List[api.Session]](c.call("GET /sessions?"+query, ""), http.StatusOK).Items
 }
 
 func (c caller) me() api.User {
@@ -161,10 +192,17 @@ func (c caller) files(pattern string) map[string]string {
 	return files
 }
 
-// records returns the files of every prefix: all links, and the catalog.
+// records returns the files of every prefix, which are all links and the catalog, and also the version of the accounts.
 func (c caller) records() map[string]string {
 	c.t.Helper()
-	return c.files("?")
+	records := c.files("?")
+	rows, err := c.root.ReadRows(c.t.Context(), wire.RowQuery{Prefix: cluster.Root, Keys: []string{mirror.VersionKey}})
+	if err != nil || len(rows) != 1 {
+		c.t.Errorf("read %d versions of the accounts: %v", len(rows), err)
+		return records
+	}
+	records[mirror.VersionKey] = string(rows[0].Value)
+	return records
 }
 
 // answer is a reply, with the assertions that tests make about one.

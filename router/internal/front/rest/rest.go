@@ -90,13 +90,15 @@ func (a *API) routes() []route {
 		{method: "GET", path: "/audit", serve: a.listAudit, parameters: []string{"user", "kind", "action", "subject", "from", "to", "limit", "cursor"}},
 		{method: "GET", path: "/me", serve: a.me, cost: admission.Light},
 		{method: "POST", path: "/users", serve: a.addUser},
-		{method: "GET", path: "/users", serve: a.listUsers},
+		{method: "GET", path: "/users", serve: a.listUsers, parameters: accountParameters},
 		{method: "PATCH", path: "/users/{user}", serve: a.editUser},
 		{method: "DELETE", path: "/users/{user}", serve: a.removeUser},
 		{method: "POST", path: "/users/{user}/erase", serve: a.eraseUser},
 		{method: "POST", path: "/tokens", serve: a.createToken},
-		{method: "GET", path: "/tokens", serve: a.listTokens},
+		{method: "GET", path: "/tokens", serve: a.listTokens, parameters: accountParameters},
 		{method: "DELETE", path: "/tokens/{id}", serve: a.revokeToken},
+		{method: "GET", path: "/sessions", serve: a.listSessions, parameters: accountParameters},
+		{method: "DELETE", path: "/sessions/{id}", serve: a.endSession},
 	}
 	for i, route := range routes {
 		if strings.HasPrefix(route.path, "/links") || route.path == "/stats" || route.path == "/takedowns" {

@@ -67,9 +67,14 @@ var permissions = []struct {
 	{"GET /me", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
 	{"POST /tokens", `{"user": "{user}"}`, [...]int{201, 201, 201, 201}, [...]int{201, 403, 403, 403}},
 	{"GET /tokens", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
+	{"GET /tokens?user={user}", "", [...]int{200, 200, 200, 200}, [...]int{200, 403, 403, 403}},
 	{"DELETE /tokens/{id}", "", [...]int{204, 204, 204, 204}, [...]int{204, 404, 404, 404}},
+	{"GET /sessions", "", [...]int{200, 200, 200, 200}, [...]int{200, 200, 200, 200}},
+	{"GET /sessions?user={user}", "", [...]int{200, 200, 200, 200}, [...]int{200, 403, 403, 403}},
+	{"DELETE /sessions/{session}", "", [...]int{204, 204, 204, 204}, [...]int{204, 404, 404, 404}},
 	{"POST /users", `{"name": "after {user}"}`, [...]int{201, 403, 403, 403}, [...]int{201, 403, 403, 403}},
 	{"GET /users", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
+	{"GET /users?user={user}", "", [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"PATCH /users/{user}", `{"role": "admin"}`, [...]int{200, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"POST /users/{user}/erase", "", [...]int{409, 403, 403, 403}, [...]int{200, 403, 403, 403}},
 	{"DELETE /users/{user}", "", [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
@@ -78,14 +83,14 @@ var permissions = []struct {
 // filler fills the table's blanks with things of one owner's.
 func filler(owner caller, name string) *strings.Replacer {
 	return strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name,
-		"{prefix}", "a", "{node}", testkit.NodeID, "{host}", "blocked.example", "{name}", "named")
+		"{session}", owner.signIn(), "{prefix}", "a", "{node}", testkit.NodeID, "{host}", "blocked.example", "{name}", "named")
 }
 
 func TestPermissionsCoverEveryRoute(t *testing.T) {
 	var covered []string
 	for _, row := range permissions {
 		operation, _, _ := strings.Cut(strings.Replace(row.request, " ", " /api/v1", 1), "?")
-		covered = append(covered, operation)
+		covered = append(covered, strings.Replace(operation, "{session}", "{id}", 1))
 	}
 	sameSet(t, "routes in the table", slices.Compact(covered), rest.Operations())
 }

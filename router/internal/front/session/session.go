@@ -1,7 +1,7 @@
 // Package session keeps who is signed in, in a sealed cookie that every router can open.
 //
-// A session is a token's secret and nothing more, so it ends when that token is
-// revoked, and whoever has the catalog's key but no token can forge none.
+// The cookie holds a random secret, of which the root stores only the hash. So a session ends when its row is removed,
+// and whoever has the catalog's key or a backup can forge none.
 package session
 
 import (
@@ -20,19 +20,15 @@ import (
 	"shortring/internal/link"
 )
 
-// Lifetime is how long a sign-in with a token lasts.
-const Lifetime = 7 * 24 * time.Hour
-
-// Session is one browser's sign-in.
+// Session is what a browser holds of its sign-in.
 type Session struct {
-	Secret string `json:"secret"`
+	// Secret is the session's own. A cookie of format 1 has a token's secret under another name, so this is empty in one.
+	Secret string `json:"session"`
 	// Guard is in each form too. Another site cannot read it, and so cannot post one.
 	Guard string `json:"guard"`
-	// OwnsToken says that the token was made for this session, and ends with it.
-	OwnsToken bool `json:"owns_token,omitempty"`
 }
 
-// New returns a session for the token with this secret.
+// New returns the cookie's content for the session with this secret.
 func New(secret string) Session {
 	return Session{Secret: secret, Guard: rand.Text()}
 }

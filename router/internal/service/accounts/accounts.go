@@ -1,110 +1,141 @@
-// Package accounts holds each operation on users and their tokens.
+// Package accounts holds each operation on users, their tokens and their sessions.
 //
-// They live in the catalog. No change may leave it without an admin who has a
-// token that never expires, since only such an admin could undo it.
+// Operations read this router's mirror of the root's tables, so callers are known while the root is down. A change is
+// planned from the mirror, and the root makes it only if the rows that it relies on are unchanged. No change may leave
+// the cluster without an admin who has a token that never expires.
 package accounts
 
 import (
 	"context"
-	"maps"
+	"fmt"
+	"hash/maphash"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"shortring/internal/access"
+	"shortring/internal/accounts"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/mirror"
+	"shortring/internal/wire"
 	"shortring/router/internal/shards"
 )
 
-// The catalog is written whole at each change, which these keep to a few megabytes.
 const (
-	maxUsers         = 10_000
-	maxTokens        = 20_000
+	// maxUsers and maxTokens bound the mirror, which every router holds in memory. They are checked against the mirror,
+	// so the changes that are under way at one moment may pass them by a few.
+	maxUsers  = 250_000
+	maxTokens = 500_000
+
+	// maxTokensPerUser keeps one user from using up maxTokens.
 	maxTokensPerUser = 200
-	maxNameBytes     = 128
+
+	// maxNameBytes bounds the name of a user or a token.
+	maxNameBytes = 128
+
+	// recentBearers is how many tokens a router remembers having looked up.
+	recentBearers = 256
 )
 
-var errTooManyUsers = api.Errorf(http.StatusConflict, "there are %d users, which is the limit", maxUsers)
+var (
+	// ErrUnknownToken and ErrSessionEnded refuse a caller whose secret does not work.
+	ErrUnknownToken = api.FieldErrorf(http.StatusUnauthorized, "Authorization", "holds a token that is unknown or revoked")
+	ErrSessionEnded = api.Errorf(http.StatusUnauthorized, "this session has ended")
 
-// Service is safe for concurrent use.
+	errNotLoaded = fmt.Errorf("%w: this router has not fetched the users and tokens yet", wire.ErrUnavailable)
+)
+
+// recentSeed picks the slot in which a token is remembered.
+var recentSeed = maphash.MakeSeed()
+
+// Service holds the operations. It is safe for concurrent use.
 type Service struct {
 	Shards  *shards.Set
 	Catalog *cluster.Copy
 	Clock   link.Clock
+
+	// recent spares a program that makes many calls the decoding of its token's row and its user's row at each call.
+	recent [recentBearers]atomic.Pointer[bearer]
+	queues callerQueues
 }
 
-// Authenticate returns the user whose token has this secret.
-func (s *Service) Authenticate(ctx context.Context, secret string) (access.User, error) {
+// bearer is what a token's hash led to in one version of the mirror.
+type bearer struct {
+	version mirror.Version
+	hash    string
+	caller  access.User
+	expiry  time.Time
+}
+
+// view returns the accounts as this router knows them.
+func (s *Service) view() accounts.View {
+	return accounts.In(s.Shards.Mirror())
+}
+
+// Authenticate returns the user whose token has this secret. If the mirror has no such token and mayAskRoot is set,
+// it first brings the mirror up to date, because another router may have made the token a moment ago.
+func (s *Service) Authenticate(ctx context.Context, secret string, mayAskRoot bool) (access.User, error) {
+	hash := accounts.Hash(secret)
+	return s.identify(ctx, mayAskRoot, ErrUnknownToken, func(view accounts.View) (access.User, bool) {
+		found := s.bearerOf(view, hash)
+		if found == nil || accounts.Passed(found.expiry, s.Clock()) {
+			return access.User{}, false
+		}
+		return found.caller, true
+	})
+}
+
+// AuthenticateSession is Authenticate for the secret of a session.
+func (s *Service) AuthenticateSession(ctx context.Context, secret string, mayAskRoot bool) (access.User, error) {
+	return s.identify(ctx, mayAskRoot, ErrSessionEnded, func(view accounts.View) (access.User, bool) {
+		session, sessionFound := view.SessionWith(secret)
+		caller, userFound := view.User(session.User)
+		if !sessionFound || !userFound || accounts.Passed(view.SessionExpiry(session, caller), s.Clock()) {
+			return access.User{}, false
+		}
+		caller.Via = session.Token
+		caller.Session = session.ID
+		return caller, true
+	})
+}
+
+// identify returns the caller whom look finds, or else the refusal. A router that has no accounts yet cannot know that
+// a secret is wrong, so it fails with an error that leads to 503 instead.
+func (s *Service) identify(
+	ctx context.Context, mayAskRoot bool, refusal error, look func(accounts.View) (access.User, bool),
+) (access.User, error) {
 	if s.Catalog.Current() == nil {
 		return access.User{}, shards.ErrNoCatalog
 	}
-	user, found := s.Catalog.Current().Bearer(secret, s.Clock())
-	if !found && s.Shards.Refresh(ctx) == nil { // another router may have made it a moment ago
-		user, found = s.Catalog.Current().Bearer(secret, s.Clock())
+	view := s.view()
+	caller, found := look(view)
+	if !found && mayAskRoot && s.Shards.RefreshMirror(ctx) == nil {
+		view = s.view()
+		caller, found = look(view)
 	}
+	switch {
+	case found:
+		return caller, nil
+	case !view.Loaded():
+		return access.User{}, errNotLoaded
+	}
+	return access.User{}, refusal
+}
+
+// bearerOf returns whom the token with this hash belongs to, or nil if the view has no such token.
+func (s *Service) bearerOf(view accounts.View, hash string) *bearer {
+	slot := &s.recent[maphash.String(recentSeed, hash)%recentBearers]
+	known := slot.Load()
+	if known != nil && known.hash == hash && known.version == view.Version() {
+		return known
+	}
+	caller, expiry, found := view.Bearer(hash)
 	if !found {
-		return user, api.FieldErrorf(http.StatusUnauthorized, "Authorization", "holds a token that is unknown or revoked")
-	}
-	return user, nil
-}
-
-// change alters the catalog, and has this router act on the result at once.
-func (s *Service) change(ctx context.Context, alter func(*cluster.Catalog) error) error {
-	if err := s.prune(ctx); err != nil {
-		return err
-	}
-	return s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
-		if err := alter(catalog); err != nil {
-			return err
-		}
-		if !catalog.Administrable() {
-			return api.Errorf(http.StatusConflict, "that would leave no admin with a token that never expires; create another admin token first")
-		}
-		return nil
-	})
-}
-
-// prune removes the tokens that have expired. This router's clock may have jumped, so the root's trusted time must agree.
-func (s *Service) prune(ctx context.Context) error {
-	now := s.Clock()
-	if !hasExpiredTokens(s.Catalog.Current(), now) {
 		return nil
 	}
-	trusted, err := s.Shards.TrustedTime(ctx, cluster.Root)
-	if err != nil {
-		return nil //nolint:nilerr // The tokens do not work anyway, and the next change removes them.
-	}
-	if trusted.Before(now) {
-		now = trusted
-	}
-	return s.pruneAt(ctx, now)
-}
-
-// pruneAt removes the tokens that had expired at a time. It is a change of its own, so that the audit log blames nobody for it.
-func (s *Service) pruneAt(ctx context.Context, now time.Time) error {
-	if !hasExpiredTokens(s.Catalog.Current(), now) {
-		return nil
-	}
-	return s.Shards.ChangeCatalog(shards.ActingAs(ctx, access.User{}), func(catalog *cluster.Catalog) error {
-		maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return catalog.Expired(token, now) })
-		return nil
-	})
-}
-
-func hasExpiredTokens(catalog *cluster.Catalog, now time.Time) bool {
-	for _, token := range catalog.Tokens {
-		if catalog.Expired(token, now) {
-			return true
-		}
-	}
-	return false
-}
-
-func findUser(catalog *cluster.Catalog, idOrName string) (access.User, error) {
-	user, found := catalog.FindUser(idOrName)
-	if !found {
-		return user, api.FieldErrorf(http.StatusNotFound, "user", "%.200q does not exist", idOrName)
-	}
-	return user, nil
+	known = &bearer{version: view.Version(), hash: hash, caller: caller, expiry: expiry}
+	slot.Store(known)
+	return known
 }

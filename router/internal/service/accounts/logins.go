@@ -1,118 +1,83 @@
 package accounts
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"net/http"
-	"slices"
+	"crypto/rand"
 	"time"
 
 	"shortring/internal/access"
-	"shortring/internal/api"
+	"shortring/internal/accounts"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
-	"shortring/router/internal/shards"
+	"shortring/internal/table"
 )
 
-const (
-	// SessionLifetime is how long a sign-in through a provider lasts before the provider is asked again.
-	SessionLifetime = 12 * time.Hour
+// signInPrecision is how exact the time of a user's last sign-in is. A sign-in that comes sooner after the last one
+// leaves the user's row as it is. Otherwise a user who signs in again and again could keep an admin's change to that
+// row from being made.
+const signInPrecision = time.Minute
 
-	// maxSessionsPerUser is kept by ending the oldest.
-	maxSessionsPerUser = 10
-)
+// Person is someone for whom a provider has vouched.
+type Person struct {
+	// Login is all that the person is known by. Name is only for a user who is new, and never finds one who is not.
+	Login access.Login
+	Name  string
+	Role  access.Role
+}
 
-// SignIn gives a role to someone for whom a provider has vouched, and returns the secret of a token for one session.
-// They are known by their login alone. The name is only for a user who is new, and never finds one who is not.
-func (s *Service) SignIn(ctx context.Context, login access.Login, name string, role access.Role) (secret string, err error) {
-	known, err := s.userOf(ctx, login)
-	if err != nil {
-		return "", err
-	}
-	// The provider's token has not expired by this router's clock, so that clock is not ahead.
-	// Tokens that have lapsed go now, or the sign-in would make them work again.
-	if err := s.pruneAt(ctx, s.Clock()); err != nil {
-		return "", err
-	}
-	id, secret, now := cmp.Or(known.ID, cluster.NewID()), cluster.NewSecret(), link.Stamp(s.Clock())
-	return secret, s.change(shards.ActingAs(ctx, access.User{ID: id}), func(catalog *cluster.Catalog) error {
-		user, found := catalog.UserOf(login)
+// SignIn gives a person their role, adds them as a user if they are new, and returns the secret of a new session.
+// It writes only rows of that user.
+func (s *Service) SignIn(ctx context.Context, person Person, browser string) (secret string, err error) {
+	secret = rand.Text()
+	return secret, s.change(ctx, access.User{Login: person.Login}, func(plan *accounts.Plan) error {
+		now := link.Stamp(s.Clock())
+		user, found := plan.UserOf(person.Login)
 		if !found {
-			if len(catalog.Users) >= maxUsers {
+			if plan.Count(table.Users) >= maxUsers {
 				return errTooManyUsers
 			}
-			user = access.User{ID: id, Name: freeName(catalog, name, id), Created: now, Login: login}
+			user = access.User{ID: cluster.NewID(), Created: now, Login: person.Login}
+			user.Name = freeName(plan.View, person.Name, user.ID)
 		}
-		user.Role = role
-		user.SignedIn = now
+		plan.By = access.User{ID: user.ID}
+
+		// Tokens that have lapsed must go now, or the sign-in would make them work again. This router's clock can be
+		// trusted for that, because a clock that is far ahead would have found the provider's answer expired.
+		_, others := prune(plan, user, now)
+
+		user.Role = person.Role
+		if now.Sub(user.SignedIn).Abs() >= signInPrecision {
+			user.SignedIn = now
+		}
 		if access.May(user, access.ManageUsers, access.Shared) {
-			user.Domains = nil // They could lift the limit themselves.
+			user.Domains = nil // An admin could lift the limit themselves.
 		}
-		endOldSessions(catalog, user.ID)
-		if len(catalog.Tokens) >= maxTokens {
-			return api.Errorf(http.StatusConflict, "there are %d tokens, which is the limit; an admin must revoke some", maxTokens)
+		if found {
+			plan.EditUser(user)
+		} else {
+			plan.AddUser(user)
 		}
-		catalog.Users[user.ID] = user
-		catalog.AddExpiringToken(user, "sign-in", secret, now, now.Add(SessionLifetime))
+		addSession(plan, s.newSession(user, secret, browser, ProviderSessionLifetime), others)
 		return nil
 	})
 }
 
-// SignOut revokes the token that has this secret, if it still works.
-func (s *Service) SignOut(ctx context.Context, secret string) error {
-	if err := s.Shards.Refresh(ctx); err != nil { // another router may have made it a moment ago
-		return err
-	}
-	user, found := s.Catalog.Current().Bearer(secret, s.Clock())
-	if !found {
-		return nil
-	}
-	return s.change(shards.ActingAs(ctx, user), func(catalog *cluster.Catalog) error {
-		maps.DeleteFunc(catalog.Tokens, func(_ string, token cluster.Token) bool { return token.ID == user.Via })
-		return nil
-	})
-}
-
-// Dismiss revokes all tokens of someone to whom their provider's word no longer gives a role.
+// Dismiss ends all tokens and sessions of someone to whom the provider's answer gives no role any more.
 func (s *Service) Dismiss(ctx context.Context, login access.Login) error {
-	user, err := s.userOf(ctx, login)
-	if err != nil || user.ID == "" || len(tokensOf(s.Catalog.Current(), user.ID, s.Clock())) == 0 {
-		return err
-	}
-	return s.change(shards.ActingAs(ctx, access.User{}), func(catalog *cluster.Catalog) error {
-		revokeAll(catalog, user.ID)
-		return nil
-	})
+	// The caller has no id, so the audit log names nobody.
+	return s.revokeAll(ctx, access.User{Login: login}, func(view accounts.View) (access.User, bool) { return view.UserOf(login) })
 }
 
-// userOf returns the zero value for a login that is new.
-func (s *Service) userOf(ctx context.Context, login access.Login) (access.User, error) {
-	if s.Catalog.Current() == nil {
-		return access.User{}, shards.ErrNoCatalog
+// freeName returns the name for a new user with this id: the wanted name, or that name with the id after it if the name
+// is taken, or else the id alone.
+func freeName(view accounts.View, wanted, id string) string {
+	if wanted == "" {
+		return id
 	}
-	err := s.Shards.Refresh(ctx)
-	user, _ := s.Catalog.Current().UserOf(login)
-	return user, err
-}
-
-// freeName adds the id to a name that is taken, and makes do with the id if the name will not do.
-func freeName(catalog *cluster.Catalog, wanted, id string) string {
-	for _, name := range []string{wanted, wanted + " (" + id + ")"} {
-		if user, err := withFields(catalog, access.User{ID: id, Role: access.Viewer}, api.UserFields{Name: name}); err == nil && wanted != "" {
-			return user.Name
+	for _, candidate := range []string{wanted, wanted + " (" + id + ")"} {
+		if name, err := parseName(view, access.User{ID: id}, candidate); err == nil {
+			return name
 		}
 	}
 	return id
-}
-
-// endOldSessions makes room for one more.
-func endOldSessions(catalog *cluster.Catalog, owner string) {
-	sessions := slices.DeleteFunc(slices.Collect(maps.Keys(catalog.Tokens)), func(hash string) bool {
-		return catalog.Tokens[hash].User != owner || catalog.Tokens[hash].Expires.IsZero()
-	})
-	slices.SortFunc(sessions, func(a, b string) int { return catalog.Tokens[b].Expires.Compare(catalog.Tokens[a].Expires) })
-	for _, hash := range sessions[min(len(sessions), maxSessionsPerUser-1):] {
-		delete(catalog.Tokens, hash)
-	}
 }

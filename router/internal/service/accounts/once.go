@@ -4,33 +4,22 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base32"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"shortring/internal/access"
-	"shortring/internal/api"
+	"shortring/internal/accounts"
 	"shortring/internal/cluster"
 )
 
-// OnceKey marks a request that may come more than once, to any router, and must make only one thing.
+// OnceKey marks a request of a session that may come more than once, to any router, and must make only one thing.
 // It must be as hard to guess as a token's secret. The empty key marks nothing.
 //
-// No table of past requests is kept. A user's id and a token's secret are derived from the key and from the
-// time of their creation, which is stored, so a repeat can recognise its own work. The time also sees to it
-// that a repeat never brings back the secret of a revoked token, or the id of a removed user.
+// No table of past requests is kept. A user's id and a token's secret are derived from the key and from the time of
+// their creation, which is stored, so a repeat can recognize what the first request made. Since the time is part of the
+// derivation, a repeat never brings back the secret of a revoked token, or the id of a removed user.
 type OnceKey string
-
-// errRepeated ends a change that an earlier call has made.
-var errRepeated = errors.New("an earlier call did that")
-
-func unlessRepeated(err error) error {
-	if errors.Is(err, errRepeated) {
-		return nil
-	}
-	return err
-}
 
 func (k OnceKey) derive(purpose string, created time.Time) string {
 	mac := hmac.New(sha256.New, []byte(k))
@@ -38,7 +27,7 @@ func (k OnceKey) derive(purpose string, created time.Time) string {
 	return base32.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// secret has the form of cluster.NewSecret's.
+// secret returns the secret for a token that is created at this time, in the form of cluster.NewSecret.
 func (k OnceKey) secret(created time.Time) string {
 	if k == "" {
 		return cluster.NewSecret()
@@ -46,7 +35,7 @@ func (k OnceKey) secret(created time.Time) string {
 	return "sr_" + k.derive("secret", created)[:26]
 }
 
-// userID has the form of cluster.NewID's.
+// userID returns the id for a user who is created at this time, in the form of cluster.NewID.
 func (k OnceKey) userID(created time.Time) string {
 	if k == "" {
 		return cluster.NewID()
@@ -54,30 +43,12 @@ func (k OnceKey) userID(created time.Time) string {
 	return strings.ToLower(k.derive("user", created)[:10])
 }
 
-// findToken returns the owner's token that was made with this key, and its secret.
-func (k OnceKey) findToken(catalog *cluster.Catalog, owner string, now time.Time) (api.Token, bool) {
-	if k == "" {
-		return api.Token{}, false
-	}
-	for _, token := range tokensOf(catalog, owner, now) {
-		token.Secret = k.secret(token.CreatedAt)
-		bearer, works := catalog.Bearer(token.Secret, now)
-		if works && bearer.Via == token.ID {
-			return token, true
-		}
-	}
-	return api.Token{}, false
+// madeToken reports whether a token was made with this key.
+func (k OnceKey) madeToken(token accounts.Token) bool {
+	return k != "" && token.Hash == accounts.Hash(k.secret(token.Created))
 }
 
-// findUser returns the user who was added with this key.
-func (k OnceKey) findUser(catalog *cluster.Catalog) (access.User, bool) {
-	if k == "" {
-		return access.User{}, false
-	}
-	for _, user := range catalog.Users {
-		if user.ID == k.userID(user.Created) {
-			return user, true
-		}
-	}
-	return access.User{}, false
+// madeUser reports whether a user was added with this key.
+func (k OnceKey) madeUser(user access.User) bool {
+	return k != "" && user.ID == k.userID(user.Created)
 }

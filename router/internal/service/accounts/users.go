@@ -3,130 +3,143 @@ package accounts
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"shortring/internal/access"
+	"shortring/internal/accounts"
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/table"
 	"shortring/router/internal/policy/hosts"
 	"shortring/router/internal/policy/permit"
 	"shortring/router/internal/service/revision"
 )
+
+var errTooManyUsers = api.Errorf(http.StatusConflict, "there are %d users, which is the limit", maxUsers)
 
 // AddUser adds a user, who is an author unless another role is given.
 func (s *Service) AddUser(ctx context.Context, caller access.User, fields api.UserFields) (api.User, error) {
 	return s.AddUserOnce(ctx, caller, fields, "")
 }
 
-// AddUserOnce is AddUser, but returns the user whom an earlier call with the same key added, if they still exist.
+// AddUserOnce is AddUser for a request that may be repeated. If an earlier call with the same key added the user who
+// has the name, it returns that user.
 func (s *Service) AddUserOnce(ctx context.Context, caller access.User, fields api.UserFields, key OnceKey) (added api.User, err error) {
 	if err := permit.Check(caller, access.ManageUsers, access.Shared); err != nil {
 		return added, err
 	}
-	err = s.change(ctx, func(catalog *cluster.Catalog) error {
-		earlier, repeated := key.findUser(catalog)
-		if repeated {
-			added = ShowUser(hosts.NewTable(catalog), earlier)
-			return errRepeated
+	err = s.change(ctx, caller, func(plan *accounts.Plan) error {
+		domains := hosts.NewTable(s.Catalog.Current())
+		if earlier, found := plan.FindUser(strings.TrimSpace(fields.Name)); found && key.madeUser(earlier) {
+			added = ShowUser(domains, earlier)
+			return errAlreadyDone
 		}
-		if len(catalog.Users) >= maxUsers {
+		if plan.Count(table.Users) >= maxUsers {
 			return errTooManyUsers
 		}
-		user, err := withFields(catalog, access.User{Role: access.Author}, fields)
+		user, err := withFields(plan.View, domains, access.User{Role: access.Author}, fields)
 		if err != nil {
 			return err
 		}
 		user.Created = link.Stamp(s.Clock())
 		user.ID = key.userID(user.Created)
-		catalog.Users[user.ID] = user
-		added = ShowUser(hosts.NewTable(catalog), user)
+		plan.AddUser(user)
+		added = ShowUser(domains, user)
 		return nil
 	})
-	return added, unlessRepeated(err)
+	return added, err
 }
 
-// EditUser changes a user's name, role or domains. Their links and tokens stay theirs.
+// EditUser changes a user's name, role or domains. Their links, tokens and sessions stay theirs.
 func (s *Service) EditUser(ctx context.Context, caller access.User, idOrName string, fields api.UserFields) (api.User, error) {
 	return s.ReviseUser(ctx, caller, idOrName, revision.Setting[api.User](fields))
 }
 
-// ReviseUser edits a user by a plan.
-func (s *Service) ReviseUser(ctx context.Context, caller access.User, idOrName string, plan revision.Plan[api.User, api.UserFields]) (edited api.User, err error) {
+// ReviseUser is EditUser for an edit that depends on what is stored.
+func (s *Service) ReviseUser(
+	ctx context.Context, caller access.User, idOrName string, edit revision.Plan[api.User, api.UserFields],
+) (edited api.User, err error) {
 	if err := permit.Check(caller, access.ManageUsers, access.Shared); err != nil {
 		return edited, err
 	}
-	err = s.change(ctx, func(catalog *cluster.Catalog) error {
-		user, err := findUser(catalog, idOrName)
+	err = s.change(ctx, caller, func(plan *accounts.Plan) error {
+		user, err := findUser(plan.View, idOrName)
 		if err != nil {
 			return err
 		}
-		domains := hosts.NewTable(catalog)
+		domains := hosts.NewTable(s.Catalog.Current())
 		stored := ShowUser(domains, user)
-		fields, err := plan.Fields(stored)
+		fields, err := edit.Fields(stored)
 		if err != nil {
 			return err
 		}
-		user, err = withFields(catalog, user, fields)
+		user, err = withFields(plan.View, domains, user, fields)
 		if err != nil {
 			return err
 		}
-		catalog.Users[user.ID] = user
+		plan.EditUser(user)
 		edited = ShowUser(domains, user)
-		return plan.Check(stored, edited)
+		return edit.Check(stored, edited)
 	})
 	return edited, err
 }
 
-// RemoveUser removes a user and revokes their tokens. Their links go on working.
+// RemoveUser removes a user, with their tokens, their sessions and the rate limits that are only for them.
+// Their links go on working, and the audit log goes on showing their name.
 func (s *Service) RemoveUser(ctx context.Context, caller access.User, idOrName string) error {
 	if err := permit.Check(caller, access.ManageUsers, access.Shared); err != nil {
 		return err
 	}
-	return s.change(ctx, func(catalog *cluster.Catalog) error {
-		user, err := findUser(catalog, idOrName)
+	var removed access.User
+	err := s.change(ctx, caller, func(plan *accounts.Plan) (err error) {
+		removed, err = findUser(plan.View, idOrName)
 		if err == nil {
-			delete(catalog.Users, user.ID)
-			revokeAll(catalog, user.ID)
-			maps.DeleteFunc(catalog.Limits, func(_ string, limit cluster.Limit) bool { return limit.User == user.ID })
+			plan.RemoveUser(removed)
 		}
 		return err
 	})
-}
-
-var userID = regexp.MustCompile(`^[a-z2-7]{10}$`)
-
-// OwnerID returns the id that a field means: a user's, the public's, or what may be that of a user who was removed.
-func OwnerID(catalog *cluster.Catalog, field, idOrName string) (string, error) {
-	idOrName = strings.TrimSpace(idOrName)
-	switch user, found := catalog.FindUser(idOrName); {
-	case found:
-		return user.ID, nil
-	case link.Fold(idOrName) == access.Public.Name:
-		return access.Public.ID, nil
-	case userID.MatchString(idOrName):
-		return idOrName, nil
+	if err != nil {
+		return err
 	}
-	return "", api.FieldErrorf(http.StatusNotFound, field, "%.200q does not exist; name one who was removed by their id", idOrName)
+	return s.removeLimitsOf(ctx, removed.ID)
 }
 
-// Users returns all users, oldest first.
-func (s *Service) Users(caller access.User) (api.List[api.User], error) {
-	var users []api.User
+// EraseUser is RemoveUser by id, but also erases the names of the user and of their tokens, which the audit log shows.
+// The user may have been removed before. The caller must have erased their links.
+func (s *Service) EraseUser(ctx context.Context, caller access.User, id string) error {
 	if err := permit.Check(caller, access.ManageUsers, access.Shared); err != nil {
-		return api.List[api.User]{}, err
+		return err
 	}
-	catalog := s.Catalog.Current()
-	domains := hosts.NewTable(catalog)
-	for _, user := range catalog.Users {
-		users = append(users, ShowUser(domains, user))
+	err := s.change(ctx, caller, func(plan *accounts.Plan) error {
+		plan.EraseUser(id)
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	slices.SortFunc(users, func(a, b api.User) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
-	return api.List[api.User]{Items: users}, nil
+	return s.removeLimitsOf(ctx, id)
+}
+
+// removeLimitsOf removes the rate limits of a user who has been removed. They are in the catalog, so this takes a write
+// of its own. If that write fails, the limits stay and apply to nobody.
+func (s *Service) removeLimitsOf(ctx context.Context, id string) error {
+	isTheirs := func(limit cluster.Limit) bool { return limit.User == id }
+	if !slices.ContainsFunc(slices.Collect(maps.Values(s.Catalog.Current().Limits)), isTheirs) {
+		return nil
+	}
+	err := s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
+		maps.DeleteFunc(catalog.Limits, func(_ string, limit cluster.Limit) bool { return isTheirs(limit) })
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("the user is removed, but their rate limits are not: %w", err)
+	}
+	return nil
 }
 
 // ShowUser returns a user as the API shows one.
@@ -137,38 +150,49 @@ func ShowUser(domains *hosts.Table, user access.User) api.User {
 	}
 }
 
-// withFields checks the fields that are given, and sets them in the user.
-func withFields(catalog *cluster.Catalog, user access.User, fields api.UserFields) (_ access.User, err error) {
+// withFields validates the fields that are given, and returns the user with those fields set.
+func withFields(view accounts.View, domains *hosts.Table, user access.User, fields api.UserFields) (_ access.User, err error) {
 	user.Role = cmp.Or(access.Role(strings.ToLower(strings.TrimSpace(fields.Role))), user.Role)
 	if !slices.Contains(access.Roles, user.Role) {
 		return user, api.FieldErrorf(http.StatusBadRequest, "role", "must be admin, editor, author or viewer")
 	}
 	if fields.Domains.Given {
-		if user.Domains, err = parseDomains(hosts.NewTable(catalog), fields.Domains.Value); err != nil {
+		user.Domains, err = parseDomains(domains, fields.Domains.Value)
+		if err != nil {
 			return user, err
 		}
 	}
 	if len(user.Domains) > 0 && access.May(user, access.ManageUsers, access.Shared) {
-		return user, api.FieldErrorf(http.StatusBadRequest, "domains", "cannot limit an admin, who could lift that; make them an editor, or give them all")
+		return user, api.FieldErrorf(http.StatusBadRequest, "domains",
+			"cannot limit an admin, who could lift that; make them an editor, or give them all")
 	}
-	if user.Name, err = link.ParseLine(cmp.Or(fields.Name, user.Name), maxNameBytes); err != nil {
-		return user, api.Invalid("name", err)
-	}
-	if user.Name == "" {
-		return user, api.FieldErrorf(http.StatusBadRequest, "name", "is empty")
-	}
-	if other, taken := catalog.FindUser(user.Name); taken && other.ID != user.ID || link.Fold(user.Name) == access.Public.Name {
-		return user, api.FieldErrorf(http.StatusConflict, "name", "%q is taken", user.Name)
-	}
-	return user, nil
+	user.Name, err = parseName(view, user, cmp.Or(fields.Name, user.Name))
+	return user, err
 }
 
-// parseDomains reads an empty name as the default domain, which is how a link shows it.
-func parseDomains(table *hosts.Table, typed []string) (labels []string, err error) {
+// parseName validates a name for a user. The name must not be another user's name or id, nor that of the public.
+func parseName(view accounts.View, user access.User, typed string) (string, error) {
+	name, err := link.ParseLine(typed, maxNameBytes)
+	switch {
+	case err != nil:
+		return "", api.Invalid("name", err)
+	case name == "":
+		return "", api.FieldErrorf(http.StatusBadRequest, "name", "is empty")
+	case link.Fold(name) == link.Fold(user.Name):
+		return name, nil
+	case view.IsTaken(name, user.ID) || link.Fold(name) == access.Public.Name:
+		return "", api.FieldErrorf(http.StatusConflict, "name", "%q is taken", name)
+	}
+	return name, nil
+}
+
+// parseDomains returns the sorted labels of some domains. An empty name means the default domain, as it does in a link.
+func parseDomains(domains *hosts.Table, typed []string) (labels []string, err error) {
 	for _, name := range typed {
-		domain, err := table.Named(name)
+		domain, err := domains.Named(name)
 		if err != nil {
-			return nil, api.FieldErrorf(http.StatusBadRequest, "domains", "has %.300q, which is neither a host of ours nor %q", name, hosts.DefaultName)
+			return nil, api.FieldErrorf(http.StatusBadRequest, "domains",
+				"has %.300q, which is neither a host of ours nor %q", name, hosts.DefaultName)
 		}
 		labels = append(labels, domain.Label)
 	}

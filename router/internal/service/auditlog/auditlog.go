@@ -1,4 +1,4 @@
-// Package auditlog reads the audit log, for admins. Shards write it, in one entry with each change.
+// Package auditlog reads the audit log, for admins. Shards write it: each event in the same log entry as its change.
 package auditlog
 
 import (
@@ -28,31 +28,38 @@ const (
 	MaxPageSize = 1000
 )
 
-// What can be asked for.
+// Kinds and Actions list the values by which the log can be filtered.
 var (
-	Kinds   = []string{"link", "user", "token", "domain", "block", "limit", "prefix"}
+	Kinds   = []string{"link", "user", "token", "session", "domain", "block", "limit", "prefix"}
 	Actions = []string{"create", "edit", "disable", "enable", "delete", "restore", "erase"}
 )
 
-// Service is safe for concurrent use.
+// Service reads the log. It is safe for concurrent use.
 type Service struct {
-	Shards  *shards.Set
-	Catalog *cluster.Copy
+	Shards   *shards.Set
+	Catalog  *cluster.Copy
+	Accounts *accounts.Service
 }
 
 // List returns a page of entries, newest first.
 func (s *Service) List(ctx context.Context, caller access.User, request api.AuditQuery) (api.AuditPage, error) {
-	catalog := s.Catalog.Current()
-	cursors := cursor.Scope{Secret: catalog.HashKey, User: caller.ID, Kind: "audit"}
-	query, err := parseQuery(catalog, cursors, request)
-	if err := cmp.Or(permit.Check(caller, access.ReadAuditLog, access.Shared), err); err != nil {
+	if err := permit.Check(caller, access.ReadAuditLog, access.Shared); err != nil {
+		return api.AuditPage{}, err
+	}
+	cursors := cursor.Scope{Secret: s.Catalog.Current().HashKey, User: caller.ID, Kind: "audit"}
+	query, err := s.parseFilters(request)
+	if err == nil {
+		err = setRange(&query, cursors, request)
+	}
+	if err != nil {
 		return api.AuditPage{}, err
 	}
 	page, missing, err := s.Shards.Audit(ctx, query)
 	shown := api.AuditPage{Items: make([]api.AuditEntry, len(page.Entries)), MissingPrefixes: missing}
 	for i, entry := range page.Entries {
-		shown.Items[i] = show(catalog, entry)
+		shown.Items[i] = show(entry)
 	}
+	s.addNames(ctx, shown.Items)
 	if query.Oldest.Time().Before(page.LostAt) {
 		shown.EntriesLostAt = page.LostAt
 	}
@@ -62,10 +69,12 @@ func (s *Service) List(ctx context.Context, caller access.User, request api.Audi
 	return shown, err
 }
 
-func parseQuery(catalog *cluster.Catalog, cursors cursor.Scope, request api.AuditQuery) (query audit.Query, err error) {
+// parseFilters returns the query for the user, the kind, the action and the subject that a request asks for.
+func (s *Service) parseFilters(request api.AuditQuery) (query audit.Query, err error) {
 	query = audit.Query{
-		User: strings.TrimSpace(request.User), Subject: strings.TrimSpace(request.Subject), Limit: cmp.Or(request.Limit, defaultPageSize),
-		Kind: strings.ToLower(strings.TrimSpace(request.Kind)), Action: strings.ToLower(strings.TrimSpace(request.Action)),
+		Kind:   strings.ToLower(strings.TrimSpace(request.Kind)),
+		Action: strings.ToLower(strings.TrimSpace(request.Action)),
+		Limit:  cmp.Or(request.Limit, defaultPageSize),
 	}
 	if query.Kind != "" && !slices.Contains(Kinds, query.Kind) {
 		return query, api.FieldErrorf(http.StatusBadRequest, "kind", "must be one of %s", strings.Join(Kinds, ", "))
@@ -73,59 +82,66 @@ func parseQuery(catalog *cluster.Catalog, cursors cursor.Scope, request api.Audi
 	if query.Action != "" && !slices.Contains(Actions, query.Action) {
 		return query, api.FieldErrorf(http.StatusBadRequest, "action", "must be one of %s", strings.Join(Actions, ", "))
 	}
-	if query.User != "" {
-		if query.User, err = accounts.OwnerID(catalog, "user", query.User); err != nil {
-			return query, err
-		}
+	query.Subject = s.storedSubject(query.Kind, strings.TrimSpace(request.Subject))
+	if strings.TrimSpace(request.User) != "" {
+		query.User, err = s.Accounts.OwnerID("user", request.User)
 	}
-	query.Subject = storedSubject(catalog, query.Kind, query.Subject)
+	return query, err
+}
+
+// setRange sets where a query begins and ends, from the request's times and its cursor.
+func setRange(query *audit.Query, cursors cursor.Scope, request api.AuditQuery) error {
 	if request.From != "" {
 		from, err := link.ParseTime(request.From, link.StartOfDay)
-		if query.Oldest = idAt(from); err != nil {
-			return query, api.Invalid("from", err)
+		if err != nil {
+			return api.Invalid("from", err)
 		}
+		query.Oldest = idAt(from)
 	}
 	if request.To != "" {
 		to, err := link.ParseTime(request.To, link.EndOfDay)
 		if err != nil {
-			return query, api.Invalid("to", err)
+			return api.Invalid("to", err)
 		}
-		// A whole second, which is how times are printed, includes its fractions.
-		last := time.Microsecond
+		// Times are printed without fractions of a second, so a time that has none includes all of its second.
+		precision := time.Microsecond
 		if to.Nanosecond() == 0 {
-			last = time.Second
+			precision = time.Second
 		}
-		if query.After = (&audit.Position{ID: idAt(to.Add(last))}); query.After.ID < query.Oldest {
-			return query, api.FieldErrorf(http.StatusBadRequest, "to", "is before from")
+		query.After = &audit.Position{ID: idAt(to.Add(precision))}
+		if query.After.ID < query.Oldest {
+			return api.FieldErrorf(http.StatusBadRequest, "to", "is before from")
 		}
 	}
 	if request.Cursor != "" {
 		place, err := cursors.Open(request.Cursor)
 		if err != nil {
-			return query, err
+			return err
 		}
 		query.After = &audit.Position{ID: audit.ID(place.Numbers[0]), Subject: int(place.Numbers[1])}
 	}
-	return query, nil
+	return nil
 }
 
-// storedSubject spells a subject as the log does, where the kind says how.
-func storedSubject(catalog *cluster.Catalog, kind, typed string) string {
-	if user, found := catalog.FindUser(typed); found && kind == "user" {
-		return user.ID
+// storedSubject returns a typed subject as the log spells it: a user by id, a host in its normal form, a domain by its
+// label, and anything else as a stored key if it can be one.
+func (s *Service) storedSubject(kind, typed string) string {
+	if id, err := s.Accounts.OwnerID("subject", typed); err == nil && kind == "user" {
+		return id
 	}
 	if host, err := link.ParseHost(typed); err == nil && kind == "block" {
 		return host
 	}
-	domains := hosts.NewTable(catalog)
+	domains := hosts.NewTable(s.Catalog.Current())
 	if domain, err := domains.Named(typed); err == nil && kind == "domain" && typed != "" {
 		return cmp.Or(domain.Label, hosts.DefaultName)
 	}
-	key, name := link.Split(typed)
+	key, domainName := link.Split(typed)
 	if short, err := url.Parse(typed); err == nil && short.Host != "" {
-		key, name = short.Path, api.AsVisited+short.Host
+		key = short.Path
+		domainName = api.AsVisited + short.Host
 	}
-	if domain, err := domains.Named(name); err == nil {
+	if domain, err := domains.Named(domainName); err == nil {
 		if stored, err := link.ParseKeyOn(key, domain.Label); err == nil {
 			return stored
 		}
@@ -133,22 +149,18 @@ func storedSubject(catalog *cluster.Catalog, kind, typed string) string {
 	return typed
 }
 
-// idAt holds a time to what an id has room for, since people write the year 9999 for "no end".
+// idAt returns the first id of an event at a time. It takes a later time than an id has room for as the latest that
+// there is, since people write the year 9999 for "no end".
 func idAt(t time.Time) audit.ID {
 	const latestMicros = 1<<56 - 1
 	return audit.NewID(min(t.UnixMicro(), latestMicros), 0)
 }
 
-func show(catalog *cluster.Catalog, entry audit.Entry) api.AuditEntry {
-	shown := api.AuditEntry{
-		Time: entry.At.ID.Time(), UserID: entry.User, UserName: catalog.Users[entry.User].Name, TokenID: entry.Token,
-		Action: entry.Action, Kind: entry.Kind, Subject: entry.Subject, Fields: []string{},
+// show returns an entry as the API shows it, but without names.
+func show(entry audit.Entry) api.AuditEntry {
+	fields, allow := entry.SplitFields()
+	return api.AuditEntry{
+		Time: entry.At.ID.Time(), UserID: entry.User, TokenID: entry.Token,
+		Action: entry.Action, Kind: entry.Kind, Subject: entry.Subject, Allow: allow, Fields: fields,
 	}
-	if entry.User == access.Public.ID {
-		shown.UserName = access.Public.Name
-	}
-	if entry.Fields != "" {
-		shown.Fields = strings.Split(entry.Fields, ",")
-	}
-	return shown
 }

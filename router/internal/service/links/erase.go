@@ -8,7 +8,6 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/policy/permit"
-	"shortring/router/internal/service/accounts"
 )
 
 // Erase removes all of a link but its key, which stays taken.
@@ -25,28 +24,27 @@ func markErased(record *link.Record) error {
 	return nil
 }
 
-// EraseUser does one step of erasing a user and all their links. Their tokens go first, so that no
-// new link comes meanwhile, and they themselves last, so that it can be begun again by their name.
-func (s *Service) EraseUser(ctx context.Context, caller Caller, users *accounts.Service, idOrName, cursor string) (api.Progress, error) {
+// EraseUser does one step of erasing a user and all their links. Their tokens and sessions go first, so that no new link
+// comes meanwhile. They themselves go last, so that the erasure can be begun again by their name.
+func (s *Service) EraseUser(ctx context.Context, caller Caller, idOrName, cursor string) (api.Progress, error) {
 	if err := permit.Check(caller.User, access.ManageUsers, access.Shared); err != nil {
 		return api.Progress{}, err
 	}
-	catalog := s.catalog.Current()
-	id, err := accounts.OwnerID(catalog, "user", idOrName)
-	_, exists := catalog.Users[id]
+	id, err := s.accounts.OwnerID("user", idOrName)
+	hasAccount := id != access.Public.ID
 	switch {
 	case err != nil:
 		return api.Progress{}, err
 	case id == caller.User.ID:
 		return api.Progress{}, api.FieldErrorf(http.StatusConflict, "user", "is yourself, whose token would end halfway; have another admin do it")
-	case exists && cursor == "":
-		if err := users.RevokeTokensOf(ctx, caller.User, id); err != nil {
+	case hasAccount && cursor == "":
+		if err := s.accounts.RevokeTokensOf(ctx, caller.User, id); err != nil {
 			return api.Progress{}, err
 		}
 	}
 	progress, err := s.changeMatching(ctx, caller, erasingUser+" "+id, link.Filter{Owner: id}, cursor, markErased)
-	if err == nil && progress.NextCursor == nil && exists {
-		err = users.RemoveUser(ctx, caller.User, id)
+	if err == nil && progress.NextCursor == nil && hasAccount {
+		err = s.accounts.EraseUser(ctx, caller.User, id)
 	}
 	return progress, err
 }

@@ -15,7 +15,6 @@ import (
 	"shortring/internal/link"
 	"shortring/router/internal/policy/password"
 	"shortring/router/internal/policy/permit"
-	"shortring/router/internal/service/accounts"
 )
 
 const (
@@ -115,10 +114,10 @@ func (s *Service) setHistory(record *link.Record, caller Caller, row *api.LinkDa
 	if caller.may(access.ImportAsIs, access.SomeoneElses) {
 		var ownerErr, editorErr error
 		if row.Owner != "" {
-			record.Owner, ownerErr = accounts.OwnerID(s.catalog.Current(), "owner", row.Owner)
+			record.Owner, ownerErr = s.accounts.OwnerID("owner", row.Owner)
 		}
 		if row.UpdatedBy != "" && !row.UpdatedAt.IsZero() {
-			record.Editor, editorErr = accounts.OwnerID(s.catalog.Current(), "updated_by", row.UpdatedBy)
+			record.Editor, editorErr = s.accounts.OwnerID("updated_by", row.UpdatedBy)
 		} else if row.Swept {
 			record.Editor = ""
 		}

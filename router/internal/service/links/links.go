@@ -24,6 +24,7 @@ import (
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/blocks"
 	"shortring/router/internal/policy/password"
+	"shortring/router/internal/service/accounts"
 )
 
 // Store is all shards as one. Its Put also sees to it that this router's next visit gets what was written.
@@ -39,6 +40,7 @@ type Store interface {
 type Config struct {
 	Store     Store
 	Catalog   *cluster.Copy
+	Accounts  *accounts.Service
 	Screen    *blocks.Screen
 	Passwords *password.Hasher
 	Clock     link.Clock
@@ -53,6 +55,7 @@ type Config struct {
 type Service struct {
 	store      Store
 	catalog    *cluster.Copy
+	accounts   *accounts.Service
 	screen     *blocks.Screen
 	passwords  *password.Hasher
 	clock      link.Clock
@@ -67,7 +70,7 @@ type Service struct {
 func New(config Config) *Service {
 	s := &Service{
 		store: config.Store, catalog: config.Catalog, screen: config.Screen, passwords: config.Passwords, clock: config.Clock,
-		schemes: config.Schemes, knowsCountries: config.KnowsCountries,
+		accounts: config.Accounts, schemes: config.Schemes, knowsCountries: config.KnowsCountries,
 		walking: semaphore.NewWeighted(parallelWalks),
 		collisions: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",

@@ -12,7 +12,6 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/permit"
-	"shortring/router/internal/service/accounts"
 )
 
 const (
@@ -97,7 +96,7 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 	}
 	var ownerErr error
 	if strings.TrimSpace(request.Owner) != "" {
-		filter.Owner, ownerErr = accounts.OwnerID(s.catalog.Current(), "owner", request.Owner)
+		filter.Owner, ownerErr = s.accounts.OwnerID("owner", request.Owner)
 	}
 	if scope.Owner != "" { // Such a caller must not learn which names exist.
 		if ownerErr != nil || filter.Owner != "" && filter.Owner != scope.Owner {

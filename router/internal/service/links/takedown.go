@@ -11,7 +11,6 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/permit"
-	"shortring/router/internal/service/accounts"
 )
 
 // TakeDown does one step of disabling all links of an owner or to a host, or of undoing that.
@@ -25,7 +24,7 @@ func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Taked
 	}
 	filter, err := s.Filter(caller, api.LinkQuery{Host: request.Host})
 	if err == nil && request.Owner != "" {
-		filter.Owner, err = accounts.OwnerID(s.catalog.Current(), "owner", request.Owner)
+		filter.Owner, err = s.accounts.OwnerID("owner", request.Owner)
 	}
 	if err != nil {
 		return api.Progress{}, err

@@ -15,6 +15,7 @@ import (
 	"shortring/internal/cluster"
 	"shortring/router/internal/policy/limits"
 	"shortring/router/internal/policy/permit"
+	"shortring/router/internal/service/accounts"
 	"shortring/router/internal/shards"
 )
 
@@ -27,8 +28,9 @@ var ruleName = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]{0,63}$`)
 
 // Service holds the operations, which are all for admins. No limit applies to them, so that a bad rule can be undone.
 type Service struct {
-	Shards  *shards.Set
-	Catalog *cluster.Copy
+	Shards   *shards.Set
+	Catalog  *cluster.Copy
+	Accounts *accounts.Service
 }
 
 // List returns all rules, the defaults too, by name.
@@ -52,8 +54,15 @@ func (s *Service) Set(ctx context.Context, caller access.User, name string, fiel
 	if !ruleName.MatchString(name) {
 		return shown, api.FieldErrorf(http.StatusBadRequest, "name", "must be up to 64 letters, digits and - _ .")
 	}
+	if fields.User.Value != "" {
+		user, err := s.Accounts.FindUser(ctx, fields.User.Value)
+		if err != nil {
+			return shown, err
+		}
+		fields.User.Value = user.ID
+	}
 	err = s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
-		limit, err := withFields(catalog, limits.InForce(catalog)[name], fields)
+		limit, err := withFields(limits.InForce(catalog)[name], fields)
 		if err != nil {
 			return err
 		}
@@ -89,8 +98,8 @@ func (s *Service) Remove(ctx context.Context, caller access.User, name string) e
 	})
 }
 
-// withFields validates the fields that are given, and returns the limit with them set.
-func withFields(catalog *cluster.Catalog, limit cluster.Limit, fields api.LimitFields) (_ cluster.Limit, err error) {
+// withFields validates the fields that are given, and returns the limit with them set. A user must be given by id.
+func withFields(limit cluster.Limit, fields api.LimitFields) (_ cluster.Limit, err error) {
 	limit.Route = cmp.Or(normalized(fields.Route), limit.Route, "api")
 	kinds := limits.BucketKinds(limit.Route)
 	if kinds == nil {
@@ -114,11 +123,7 @@ func withFields(catalog *cluster.Catalog, limit cluster.Limit, fields api.LimitF
 			"must be from 1 to %d, and no more than the rate gives in a year", limits.MaxCount)
 	}
 	if fields.User.Given {
-		user, found := catalog.FindUser(fields.User.Value)
-		if !found && fields.User.Value != "" {
-			return limit, api.FieldErrorf(http.StatusNotFound, "user", "%.200q does not exist", fields.User.Value)
-		}
-		limit.User = user.ID
+		limit.User = fields.User.Value
 	}
 	if limit.User != "" && !slices.Contains(kinds, limits.ByToken) {
 		return limit, api.FieldErrorf(http.StatusBadRequest, "user", "cannot be set on the route %s, whose requests have none", limit.Route)

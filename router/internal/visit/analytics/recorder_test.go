@@ -50,7 +50,7 @@ func (s *summingShard) detailed() int64 {
 func start(t *testing.T, shards Shards, sink func([]clicks.Event)) *Recorder {
 	t.Helper()
 	catalog := &cluster.Copy{}
-	catalog.Adopt(cluster.NewCatalog(testkit.NodeID, "", time.Now()))
+	catalog.Adopt(cluster.NewCatalog(testkit.NodeID))
 	return Start(Config{
 		Shards: shards, Catalog: catalog, Locator: &visitor.Locator{}, Agents: visitor.NewAgents(), Sink: sink,
 		Clock: time.Now, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry(),

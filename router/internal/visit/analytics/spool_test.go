@@ -90,7 +90,7 @@ type spoolRun struct {
 func startSpoolRun(t *testing.T, shard Shards, dir string, clock func() time.Time) spoolRun {
 	t.Helper()
 	catalog := &cluster.Copy{}
-	catalog.Adopt(cluster.NewCatalog(testkit.NodeID, "", time.Now()))
+	catalog.Adopt(cluster.NewCatalog(testkit.NodeID))
 	connection := shardConnection{shard: shard, cut: make(chan struct{})}
 	return spoolRun{t: t, shardConnection: connection, Recorder: Start(Config{
 		Shards: connection, Catalog: catalog, Locator: &visitor.Locator{}, Agents: visitor.NewAgents(),

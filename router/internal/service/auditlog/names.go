@@ -1,0 +1,86 @@
+package auditlog
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"shortring/internal/access"
+	"shortring/internal/accounts"
+	"shortring/internal/api"
+	"shortring/internal/cluster"
+	"shortring/internal/wire"
+)
+
+// namesTimeout bounds the wait for the root, so that the log of the other prefixes still shows while the root is down.
+const namesTimeout = 2 * time.Second
+
+// account identifies a user or a token by its kind and its id.
+type account struct {
+	kind, id string
+}
+
+// names holds the names that have been looked up for one page. An account whose name was not found has the zero value.
+type names map[account]accounts.Name
+
+// addNames fills in the names of the users and the tokens that the entries mention by id.
+func (s *Service) addNames(ctx context.Context, entries []api.AuditEntry) {
+	ctx, cancel := context.WithTimeout(ctx, namesTimeout)
+	defer cancel()
+	known := names{{accounts.UserKind, access.Public.ID}: {Name: access.Public.Name}}
+	var mentioned []account
+	for _, entry := range entries {
+		mentioned = append(mentioned,
+			account{accounts.UserKind, entry.UserID}, account{accounts.TokenKind, entry.TokenID}, account{entry.Kind, entry.Subject})
+	}
+	s.lookUp(ctx, known, mentioned)
+
+	// A token's user is known only once the token has been looked up.
+	var owners []account
+	for _, name := range known {
+		owners = append(owners, account{accounts.UserKind, name.User})
+	}
+	s.lookUp(ctx, known, owners)
+
+	for i := range entries {
+		entry := &entries[i]
+		subject := known[account{entry.Kind, entry.Subject}]
+		entry.UserName = known[account{accounts.UserKind, entry.UserID}].Name
+		entry.TokenName = known[account{accounts.TokenKind, entry.TokenID}].Name
+		entry.SubjectName = subject.Name
+		if entry.Kind == accounts.TokenKind {
+			entry.SubjectUserName = known[account{accounts.UserKind, subject.User}].Name
+		}
+	}
+}
+
+// lookUp adds the names of some accounts to those that are known. It takes a user or a token that still exists from the
+// mirror, and asks the root's table of names for the rest. If the root does not answer, the rest stay without names.
+func (s *Service) lookUp(ctx context.Context, known names, wanted []account) {
+	view := accounts.In(s.Shards.Mirror())
+	removed := map[string]account{}
+	for _, one := range wanted {
+		_, isKnown := known[one]
+		if isKnown || one.id == "" || one.kind != accounts.UserKind && one.kind != accounts.TokenKind {
+			continue
+		}
+		name, exists := view.Name(one.kind, one.id)
+		known[one] = name
+		if !exists {
+			removed[accounts.NameKey(one.kind, one.id)] = one
+		}
+	}
+	if len(removed) == 0 {
+		return
+	}
+	rows, err := s.Shards.ReadRows(ctx, wire.RowQuery{Prefix: cluster.Root, Keys: slices.Collect(maps.Keys(removed))})
+	if err != nil {
+		return
+	}
+	for _, row := range rows {
+		if name, ok := accounts.NameIn(row); ok {
+			known[removed[row.Key]] = name
+		}
+	}
+}
