@@ -13,7 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -63,7 +62,7 @@ func startGroup(t *testing.T, voters int, configure func(*member, *Config)) *gro
 	t.Helper()
 	g := &group{t: t, configure: configure, want: map[string]link.Record{}, clicked: map[string]int64{}}
 	founder := g.startMember((*cluster.Folder).Found)
-	testkit.Must(t, wire.WriteCatalog(t.Context(), founder, cluster.NewCatalog(founder.id, "secret", time.Now())))
+	testkit.Must(t, wire.WriteCatalog(t.Context(), founder, cluster.NewCatalog(founder.id)))
 	for range voters - 1 {
 		g.add(g.startSpare(), false)
 	}

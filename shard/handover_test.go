@@ -28,7 +28,7 @@ type pair struct {
 func openPair(t *testing.T) pair {
 	t.Helper()
 	root, _ := open(t, testkit.Dir(t))
-	testkit.Must(t, wire.WriteCatalog(t.Context(), root, cluster.NewCatalog(root.node, "secret", time.Now())))
+	testkit.Must(t, wire.WriteCatalog(t.Context(), root, cluster.NewCatalog(root.node)))
 	put(t, root, newRecord("b1", 1))
 	put(t, root, newRecord("b2", 1))
 

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -217,7 +216,7 @@ func (r *powerRun) found(s *replica) error {
 	if !s.Fresh() || s.catalog.Current() != nil {
 		return nil
 	}
-	return wire.WriteCatalog(r.t.Context(), s, cluster.NewCatalog(s.node, "secret", time.Now()))
+	return wire.WriteCatalog(r.t.Context(), s, cluster.NewCatalog(s.node))
 }
 
 func (r *powerRun) startFounder() {

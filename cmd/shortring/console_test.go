@@ -15,6 +15,7 @@ import (
 
 	"github.com/oauth2-proxy/mockoidc"
 
+	"shortring/internal/api"
 	"shortring/internal/testkit"
 )
 
@@ -68,7 +69,7 @@ func TestNoSignInLinkUnlessAskedFor(t *testing.T) {
 	testkit.Equal(t, "serve prints one", strings.Contains(startDaemon(t, "serve").Stdout(), "code="), false)
 }
 
-func TestASignInHoldsOnEveryRouterUntilItIsRevoked(t *testing.T) {
+func TestASignInHoldsOnEveryRouterUntilItIsEnded(t *testing.T) {
 	t.Parallel()
 	provider, err := mockoidc.Run()
 	testkit.Must(t, err)
@@ -80,6 +81,7 @@ func TestASignInHoldsOnEveryRouterUntilItIsRevoked(t *testing.T) {
 	c := startCluster(t)
 	first, second := c.startRouter(flags...), c.startRouter(flags...)
 	provider.QueueUser(&mockoidc.MockUser{Subject: "1", PreferredUsername: "ann", Groups: []string{"cn=design,ou=teams"}})
+	versionBefore := c.root.catalogVersion()
 
 	browser := newBrowser(t)
 	browser.CheckRedirect = func(request *http.Request, _ []*http.Request) error {
@@ -101,9 +103,13 @@ func TestASignInHoldsOnEveryRouterUntilItIsRevoked(t *testing.T) {
 	}
 
 	admin := c.client()
-	tokens, err := admin.Tokens(t.Context())
-	testkit.Must(t, err)
-	testkit.Must(t, admin.RevokeToken(t.Context(), tokens.Items[len(tokens.Items)-1].ID))
+	testkit.Equal(t, "the catalog's version after a sign-in", c.root.catalogVersion(), versionBefore)
+	var sessions api.List[api.Session]
+	c.router.Await("it lists the session", func() bool {
+		sessions, err = admin.Sessions(t.Context(), "ann")
+		return err == nil && len(sessions.Items) == 1
+	})
+	testkit.Must(t, admin.EndSession(t.Context(), sessions.Items[0].ID))
 	for _, router := range routers {
 		router.Await("the session ends", func() bool { return titleOn(router) == "Sign in" })
 	}

@@ -62,6 +62,14 @@ func storedFieldsOf(link api.Link) string {
 	return asJSON(link)
 }
 
+// releasedFieldsOf returns an entry of the audit log as JSON, without the names that a release of format 1 does not show.
+func releasedFieldsOf(entry api.AuditEntry) string {
+	entry.TokenName = ""
+	entry.SubjectName = ""
+	entry.SubjectUserName = ""
+	return asJSON(entry)
+}
+
 func asJSON[T api.Link | api.AuditEntry](value T) string {
 	text, _ := json.Marshal(value) // These types were decoded from JSON, so they can be encoded.
 	return string(text)
@@ -123,10 +131,10 @@ func (s *site) checkAudit(node *process, least, most siteState) {
 	entries := map[string]bool{}
 	for _, entry := range s.listAudit(node) {
 		counts[eventOf(entry)]++
-		if entries[asJSON(entry)] {
+		if entries[releasedFieldsOf(entry)] {
 			s.t.Errorf("the audit log has this entry twice: %s", asJSON(entry))
 		}
-		entries[asJSON(entry)] = true
+		entries[releasedFieldsOf(entry)] = true
 	}
 	for event, want := range least.audit {
 		if counts[event] < want {
@@ -139,7 +147,7 @@ func (s *site) checkAudit(node *process, least, most siteState) {
 		}
 	}
 	for _, entry := range s.firstAudit {
-		if !entries[asJSON(entry)] {
+		if !entries[releasedFieldsOf(entry)] {
 			s.t.Errorf("the audit log has lost or changed this entry: %s", asJSON(entry))
 		}
 	}

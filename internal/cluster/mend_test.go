@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"shortring/internal/format"
 	"shortring/internal/testkit"
 )
 
@@ -309,8 +310,10 @@ func TestAFileInDoubtIsRefusedWithAStepThatWorks(t *testing.T) {
 func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	t.Parallel()
 	folder := fullFolder(t)
-	overwrite(t, folder, formatFile, bytes.Replace(contentOf(t, folder, formatFile), []byte(`"format":1`), []byte(`"format":2`), 1))
-	if _, err := OpenFolder(folder.dir); err == nil || !strings.Contains(err.Error(), "has format 2") {
+	// The number differs from the latest in more than one bit, or the change would be taken for damage.
+	latest, newer := fmt.Appendf(nil, `"format":%d`, format.Latest), []byte(`"format":17`)
+	overwrite(t, folder, formatFile, bytes.Replace(contentOf(t, folder, formatFile), latest, newer, 1))
+	if _, err := OpenFolder(folder.dir); !errors.Is(err, format.ErrTooNew) || !strings.Contains(err.Error(), "has format 17") {
 		t.Errorf("OpenFolder = %v", err)
 	}
 }

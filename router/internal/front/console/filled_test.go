@@ -109,13 +109,25 @@ type interruptedShard struct {
 }
 
 func (s *interruptedShard) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
-	interrupt := s.beforePut.Swap(nil)
-	if interrupt != nil {
-		if err := (*interrupt)(); err != nil {
-			return nil, err
-		}
+	if err := s.interrupt(); err != nil {
+		return nil, err
 	}
 	return s.Shard.Put(ctx, writes)
+}
+
+func (s *interruptedShard) ChangeRows(ctx context.Context, change wire.RowChange) error {
+	if err := s.interrupt(); err != nil {
+		return err
+	}
+	return s.Shard.ChangeRows(ctx, change)
+}
+
+func (s *interruptedShard) interrupt() error {
+	interrupt := s.beforePut.Swap(nil)
+	if interrupt == nil {
+		return nil
+	}
+	return (*interrupt)()
 }
 
 // startPair starts two routers of one cluster. The writes of the first can be interrupted.

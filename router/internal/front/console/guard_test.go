@@ -53,10 +53,10 @@ func TestEveryChangeNeedsItsGuardAndOurOrigin(t *testing.T) {
 func TestRoutesThatNeedNoSessionRefuseOtherSitesToo(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, withPublic)
+	b := s.signedIn(s.Token)
 	before := fmt.Sprint(s.events(""))
 	_, open := console.Routes()
 	for _, route := range open {
-		b := s.signedIn(s.Token)
 		if path, reads := strings.CutPrefix(route, "GET "); reads {
 			b.get(path) // for its policy
 			continue
@@ -69,7 +69,6 @@ func TestRoutesThatNeedNoSessionRefuseOtherSitesToo(t *testing.T) {
 	}
 	testkit.Equal(t, "all done", fmt.Sprint(s.events("")), before)
 
-	b := s.signedIn(s.Token)
 	b.guard = ""
 	b.post("/admin/sign-out", "").is(http.StatusForbidden)
 	b.get("/admin/sign-out").is(http.StatusNotFound)

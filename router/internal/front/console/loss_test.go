@@ -38,6 +38,6 @@ func TestPagesTellOfLostClicksAndOfADoubtedClock(t *testing.T) {
 	page.says("needs attention")
 	page.says("prefix accept-loss a")
 	page.says("its clock is far from")
-	b.get("/admin/audit").is(http.StatusOK).says("were lost to damage")
+	b.get("/admin/audit").is(http.StatusOK).says("create link blog") // The audit log is not stored with the clicks.
 	b.get("/admin/overview").is(http.StatusOK).says("were lost to damage")
 }

@@ -80,6 +80,14 @@ func (s *forgetfulShard) Put(ctx context.Context, writes []wire.Write) ([]wire.R
 	return results, err
 }
 
+func (s *forgetfulShard) ChangeRows(ctx context.Context, change wire.RowChange) error {
+	err := s.Shard.ChangeRows(ctx, change)
+	if s.loseNext.Swap(false) {
+		return wire.ErrUnavailable
+	}
+	return err
+}
+
 func TestRetryAfterAnUnknownOutcome(t *testing.T) {
 	var shard forgetfulShard
 	admin := start(t, func(config *router.Config) { shard.Shard, config.Nodes.Local = config.Nodes.Local, &shard })

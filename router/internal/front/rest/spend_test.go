@@ -70,6 +70,13 @@ func (s spendTap) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, 
 	return put()
 }
 
+func (s spendTap) ChangeRows(ctx context.Context, change wire.RowChange) error {
+	if s.second { // The first router has founded the cluster, and its admin must stay.
+		return nil
+	}
+	return s.Shard.ChangeRows(ctx, change)
+}
+
 // twoSpenders returns two routers on one shard. Only the first takes the admin's token.
 func twoSpenders(t *testing.T, tap func(put func() ([]wire.Result, error)) ([]wire.Result, error)) [2]caller {
 	t.Helper()
