@@ -14,14 +14,18 @@ import (
 )
 
 const (
-	// maxNginxWord is just under the longest word that nginx reads from its configuration.
-	maxNginxWord = 4090
-	// maxTwins bounds the keys that nginx has to try one by one.
-	maxTwins = 10_000
-	// foldedKeyBytes is what the hash of one key takes in its map.
-	foldedKeyBytes = 16
+	// maxNginxString limits a quoted value in the exported file. It is just under the longest token that nginx reads
+	// from its configuration.
+	maxNginxString = 4090
+	// maxCaseCollisions limits the keys that differ only in letter case from a key that was written earlier. Those with
+	// capitals become regular expressions, which nginx has to try one by one.
+	maxCaseCollisions = 10_000
+	// keyHashBytes is the memory that one entry of nginxWriter.keyHashes takes.
+	keyHashBytes = 16
 )
 
+// nginxHead is the start of the exported file, up to the entries of the main map. Its %s takes the entries that map
+// each host to its domain.
 const nginxHead = `# Short links, exported by shortring. Include this file in nginx's http block,
 # before any other map, and put this in the server block of the short hosts:
 #
@@ -48,6 +52,8 @@ map $shortring_domain$uri $shortring_entry {
 	default "";
 `
 
+// nginxTail is the rest of the file after the entries of the main map. Its two %s take lowerCaseEntries and
+// mixedCaseEntries.
 const nginxTail = `}
 
 map "$shortring_entry $uri" $shortring_spelled {
@@ -68,108 +74,138 @@ map $shortring_domain$uri $shortring_url {
 
 var nginxEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", "${shortring_dollar}")
 
-// nginxWriter writes maps that give $shortring_url for a request. It keeps a hash of every key.
+// nginxWriter writes nginx map blocks that set $shortring_url to the destination of the requested link.
+//
+// nginx ignores letter case when it looks up a string in a map, but our keys are case-sensitive. Of several keys that
+// differ only in case, the main map can therefore hold only the first. The others go into two further maps.
 type nginxWriter struct {
 	to   io.Writer
 	now  time.Time
 	host Host
-	// roots has the root_url of each served domain by name, until its first link is written.
-	roots map[string]string
+	// rootURLs has an entry for each domain that is served, by name. The default domain's name is "". The value is the
+	// domain's root_url, which is written before the domain's first link and then set to "".
+	rootURLs map[string]string
 
-	seed                       maphash.Seed
-	folded                     map[uint64]struct{}
-	lowerTwins, mixedTwins     strings.Builder
-	twins, leftOut, simplified int
+	seed maphash.Seed
+	// keyHashes holds the hash of the domain and the lower-cased path of every entry in the main map.
+	keyHashes map[uint64]struct{}
+	// lowerCaseEntries and mixedCaseEntries collect the entries of the two further maps: for colliding keys that are
+	// all in lower case, and for colliding keys with capitals. caseCollisions counts the entries of both.
+	lowerCaseEntries, mixedCaseEntries strings.Builder
+	caseCollisions                     int
+
+	// leftOut counts the links that were not exported, and simplified those that were exported without some setting.
+	leftOut, simplified int
 }
 
 func newNginxWriter(to io.Writer, domains []api.Domain, now time.Time, host Host) (*nginxWriter, error) {
-	w := &nginxWriter{to: to, now: now, host: host, roots: map[string]string{"": ""}, seed: maphash.MakeSeed(), folded: map[uint64]struct{}{}}
+	w := &nginxWriter{
+		to:        to,
+		now:       now,
+		host:      host,
+		rootURLs:  map[string]string{"": ""},
+		seed:      maphash.MakeSeed(),
+		keyHashes: map[uint64]struct{}{},
+	}
 	var hosts strings.Builder
 	for _, domain := range domains {
 		if domain.Default {
-			w.roots[""] = domain.RootURL
+			w.rootURLs[""] = domain.RootURL
 			continue
 		}
 		if !domain.Removed {
-			w.roots[domain.Name] = domain.RootURL
+			w.rootURLs[domain.Name] = domain.RootURL
 		}
-		// Those of a removed domain too, which would otherwise get the default domain's links.
+		// The hosts of a removed domain are listed too, or they would serve the links of the default domain.
 		for _, host := range domain.Hosts {
-			fmt.Fprintf(&hosts, "\t%s %s;\n", nginxWord(host), nginxWord(domain.Name))
+			fmt.Fprintf(&hosts, "\t%s %s;\n", nginxQuote(host), nginxQuote(domain.Name))
 		}
 	}
 	_, err := fmt.Fprintf(to, nginxHead, hosts.String())
 	return w, err
 }
 
-func nginxWord(text string) string {
+// nginxQuote returns text as a quoted string for nginx's configuration, escaped so that nginx expands no variable in
+// it.
+func nginxQuote(text string) string {
 	return `"` + nginxEscapes.Replace(text) + `"`
 }
 
+// write writes the map entry for a link. If the link is left out or loses a setting, it writes a comment that says so.
 func (w *nginxWriter) write(l api.LinkData) error {
-	if root := w.roots[l.Domain]; root != "" {
-		w.roots[l.Domain] = ""
-		if _, err := w.entry(l.Domain, "/", link.Location(root)); err != nil {
+	root := w.rootURLs[l.Domain]
+	if root != "" {
+		w.rootURLs[l.Domain] = ""
+		if _, err := w.writeEntry(l.Domain, "/", link.Location(root)); err != nil {
 			return err
 		}
 	}
 	var err error
-	why := w.whyLeftOut(l)
+	why := w.reasonToOmit(l)
 	if why == "" {
-		location, _ := link.Record{URL: l.LongURL, Settings: link.Settings{Options: link.Options{UTM: l.UTM}}}.Plan()
-		why, err = w.entry(l.Domain, "/"+l.Key, location)
+		record := link.Record{URL: l.LongURL, Settings: link.Settings{Options: link.Options{UTM: l.UTM}}}
+		location, _ := record.Plan()
+		why, err = w.writeEntry(l.Domain, "/"+l.Key, location)
 	}
-	switch lost := lostInNginx(l); {
+	dropped := droppedSettings(l)
+	switch {
 	case err != nil:
 	case why != "":
 		w.leftOut++
 		_, err = fmt.Fprintf(w.to, "\t# left out: %s/%s %s\n", l.Domain, l.Key, why)
-	case lost != "":
+	case dropped != "":
 		w.simplified++
-		_, err = fmt.Fprintf(w.to, "\t# simplified: %s/%s is without its %s\n", l.Domain, l.Key, lost)
+		_, err = fmt.Fprintf(w.to, "\t# simplified: %s/%s is without its %s\n", l.Domain, l.Key, dropped)
 	}
 	return err
 }
 
-// entry writes a redirect, or says why nginx cannot have it.
-func (w *nginxWriter) entry(domain, path, location string) (why string, err error) {
+// writeEntry adds the redirect from a path on a domain to location. If the maps cannot hold that redirect, it adds
+// nothing and returns the reason.
+func (w *nginxWriter) writeEntry(domain, path, location string) (why string, err error) {
 	lower := strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' { // as far as nginx knows case
+		if 'A' <= r && r <= 'Z' { // nginx ignores the case of ASCII letters only.
 			return r + 'a' - 'A'
 		}
 		return r
 	}, path)
-	spelling, hash := path, maphash.String(w.seed, domain+lower)
+	hash := maphash.String(w.seed, domain+lower)
+	spelling := path
 	if path == lower {
 		spelling = "*"
 	}
-	value := nginxWord(spelling + " " + location)
-	switch _, isTwin := w.folded[hash]; {
-	case len(value) > maxNginxWord:
+	value := nginxQuote(spelling + " " + location)
+	_, collides := w.keyHashes[hash]
+	switch {
+	case len(value) > maxNginxString:
 		return "has a URL that is too long for nginx", nil
-	case !isTwin:
-		if len(w.folded)%keysPerReserve == 0 {
-			if err := w.host.Reserve(keysPerReserve * foldedKeyBytes); err != nil {
+	case !collides:
+		if len(w.keyHashes)%keysPerReserve == 0 {
+			if err := w.host.Reserve(keysPerReserve * keyHashBytes); err != nil {
 				return "", err
 			}
 		}
-		w.folded[hash] = struct{}{}
-		_, err = fmt.Fprintf(w.to, "\t%s %s;\n", nginxWord(domain+path), value)
+		w.keyHashes[hash] = struct{}{}
+		_, err = fmt.Fprintf(w.to, "\t%s %s;\n", nginxQuote(domain+path), value)
 		return "", err
-	case w.twins >= maxTwins:
+	case w.caseCollisions >= maxCaseCollisions:
 		return "is one of too many keys that differ only in case", nil
 	case path == lower:
-		fmt.Fprintf(&w.lowerTwins, "\t%s %s;\n", nginxWord(domain+path), nginxWord(location))
+		fmt.Fprintf(&w.lowerCaseEntries, "\t%s %s;\n", nginxQuote(domain+path), nginxQuote(location))
 	default:
-		fmt.Fprintf(&w.mixedTwins, "\t%s %s;\n", nginxWord("~^"+regexp.QuoteMeta(domain+path)+`\z`), nginxWord(location))
+		pattern := "~^" + regexp.QuoteMeta(domain+path) + `\z`
+		fmt.Fprintf(&w.mixedCaseEntries, "\t%s %s;\n", nginxQuote(pattern), nginxQuote(location))
 	}
-	w.twins++
-	return "", w.host.Reserve(2 * (len(path) + len(value))) // a builder may be half empty
+	w.caseCollisions++
+	// Reserve twice the size of the entry, because a strings.Builder may have allocated twice what it holds.
+	return "", w.host.Reserve(2 * (len(path) + len(value)))
 }
 
-// whyLeftOut keeps nginx from opening a link that we would not, or would not for everyone.
-func (w *nginxWriter) whyLeftOut(l api.LinkData) string {
-	switch _, served := w.roots[l.Domain]; {
+// reasonToOmit returns why a link must be left out of the export, or "" if it can be exported. nginx would redirect
+// every visitor, so a link is left out if shortring would refuse some or all of its visits.
+func (w *nginxWriter) reasonToOmit(l api.LinkData) string {
+	_, served := w.rootURLs[l.Domain]
+	switch {
 	case l.PasswordProtected || l.PasswordHash != "":
 		return "has a password"
 	case l.State != string(link.Active):
@@ -212,25 +248,28 @@ func optionsSet(shown *api.ShownOptions) (names []string) {
 	return names
 }
 
-// lostInNginx names the settings of a link that its redirect in nginx lacks.
-func lostInNginx(l api.LinkData) string {
-	var lost []string
+// droppedSettings returns the names of the link's settings that its redirect in nginx lacks, joined with commas.
+func droppedSettings(l api.LinkData) string {
+	var dropped []string
 	if !l.ExpiresAt.IsZero() {
-		lost = append(lost, "expiry")
+		dropped = append(dropped, "expiry")
 	}
 	set := optionsSet(&l.ShownOptions)
 	for _, name := range droppedInNginx {
 		if slices.Contains(set, name) {
-			lost = append(lost, name)
+			dropped = append(dropped, name)
 		}
 	}
-	return strings.Join(lost, ", ")
+	return strings.Join(dropped, ", ")
 }
 
+// end writes the rest of the file, and adds to summary how many links were left out or simplified.
 func (w *nginxWriter) end(summary *Exported) error {
 	summary.Links -= w.leftOut
-	summary.note(w.leftOut, `Links that nginx could not guard or hold were left out (%d). Each has a comment "left out" in the file.`)
-	summary.note(w.simplified, `Links with options became plain redirects (%d). Each has a comment "simplified" in the file.`)
-	_, err := fmt.Fprintf(w.to, nginxTail, w.lowerTwins.String(), w.mixedTwins.String())
+	summary.note(w.leftOut,
+		`Links that nginx could not guard or hold were left out (%d). Each has a comment "left out" in the file.`)
+	summary.note(w.simplified,
+		`Links with options became plain redirects (%d). Each has a comment "simplified" in the file.`)
+	_, err := fmt.Fprintf(w.to, nginxTail, w.lowerCaseEntries.String(), w.mixedCaseEntries.String())
 	return err
 }

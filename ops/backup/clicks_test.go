@@ -20,16 +20,20 @@ import (
 	"shortring/shard"
 )
 
-// wantRestoredClicks restores prefix b, and reads the clicks of each key from a shard on that folder.
+// wantRestoredClicks restores prefix b from a backup, opens a shard on the restored folder, and checks that each key in
+// want has the given number of clicks.
 func wantRestoredClicks(t *testing.T, file []byte, fromParked bool, want map[string]int64) {
 	t.Helper()
-	dir, logger := testkit.Dir(t), testkit.Logger(t)
-	_, err := Restore(t.Context(), bytes.NewReader(file), RestoreOptions{Dir: dir, Prefix: "b", FromParked: fromParked, Logger: logger})
+	dir := testkit.Dir(t)
+	logger := testkit.Logger(t)
+	options := RestoreOptions{Dir: dir, Prefix: "b", FromParked: fromParked, Logger: logger}
+	_, err := Restore(t.Context(), bytes.NewReader(file), options)
 	testkit.Must(t, err)
 	folder, err := cluster.OpenShardFolder(dir)
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, folder.Close()) }()
-	s, err := shard.Open(t.Context(), shard.Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: logger, Metrics: prometheus.NewRegistry()})
+	config := shard.Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: logger, Metrics: prometheus.NewRegistry()}
+	s, err := shard.Open(t.Context(), config)
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, s.Close()) }()
 	for key, count := range want {
@@ -46,13 +50,13 @@ func TestRestoreTakesTheClicksOfTheLastDump(t *testing.T) {
 }
 
 func TestRestoreFromParkedTakesOnlyThatPrefixsClicks(t *testing.T) {
-	file := write(t, []string{"a"}, dump{prefix: "a", clicks: map[string]byte{"about": 2, "blog": 3}})
+	file := writeBackup(t, []string{"a"}, dump{prefix: "a", clicks: map[string]byte{"about": 2, "blog": 3}})
 	wantRestoredClicks(t, file, true, map[string]int64{"about": 0, "blog": 3})
 }
 
 func TestRestoreKeepsNoClicksOfALinkThatAnyDumpHasErased(t *testing.T) {
 	erased := func(key string) link.Record { return link.Record{Key: key, Revision: 2, State: link.Erased} }
-	file := write(t, []string{"a", "b"},
+	file := writeBackup(t, []string{"a", "b"},
 		dump{prefix: "b", records: []link.Record{erased("before")}},
 		dump{
 			prefix: "b", clicks: map[string]byte{"before": 1, "bkept": 2, "bmeanwhile": 3},
@@ -66,7 +70,8 @@ func TestRestoreKeepsNoClicksOfALinkThatAnyDumpHasErased(t *testing.T) {
 func TestBackupCarriesTheClicksOfEachDump(t *testing.T) {
 	router := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if path.Base(r.URL.Path) == "status" {
-			testkit.Must(t, json.NewEncoder(w).Encode(api.Status{Cluster: "clusterid", Prefixes: []api.Prefix{{Prefix: "a"}, {Prefix: "b"}}}))
+			status := api.Status{Cluster: "clusterid", Prefixes: []api.Prefix{{Prefix: "a"}, {Prefix: "b"}}}
+			testkit.Must(t, json.NewEncoder(w).Encode(status))
 			return
 		}
 		prefix := path.Base(path.Dir(r.URL.Path))

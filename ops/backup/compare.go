@@ -21,120 +21,134 @@ import (
 	"shortring/ring"
 )
 
-// In one cluster a key never goes, and neither its revision nor its clicks ever fall. So a new backup
-// that lacks anything of an older one is of a cluster that has lost it, however that came about.
+// Within one cluster a key is never removed, and neither its revision nor its number of clicks ever decreases. So if a
+// new backup lacks something that an older backup has, the cluster has lost that data, whatever the cause was.
 
-// maxNamedLosses bounds the keys that a comparison names.
+// maxNamedLosses limits how many keys a comparison lists by name for each kind of loss. The rest are only counted.
 const maxNamedLosses = 10
 
-// The kinds of fact. The last two are also the first bytes of their rows in a dump.
+// These are the kinds of item. The values of clicksItem and eventItem are also the first byte of the key of the
+// corresponding row in a dump.
 const (
-	recordFact = 'k'
-	clicksFact = 'l'
-	eventFact  = 'n'
+	recordItem = 'k'
+	clicksItem = 'l'
+	eventItem  = 'n'
 )
 
-// eventRowBytes is the length of an audit entry's key: its kind and its id.
-const eventRowBytes = 1 + 8
+// eventKeyBytes is the length of the key of an audit event's row: one byte for the kind, and eight for the event's id.
+const eventKeyBytes = 1 + 8
 
 // ErrNotWhole means that the older of two backups is cut short or damaged, so that nothing can be restored from it.
 var ErrNotWhole = errors.New("it is not a whole backup")
 
-// Compare says, in a sentence for each, what the older of two backups of a cluster has that the newer lacks.
-// It reads both from their start, and keeps a few dozen bytes for each key in nameless files in scratchDir.
+// Compare returns one sentence for each kind of data that the older of two backups of a cluster has and the newer
+// lacks. It reads both files from their start. While it runs, it stores a few dozen bytes for each key in unlinked
+// temporary files in scratchDir.
 func Compare(ctx context.Context, older, newer *os.File, scratchDir string) (missing []string, err error) {
 	info, err := older.Stat()
 	if err != nil {
 		return nil, err
 	}
-	return compareIn(ctx, fromStart(older), fromStart(newer), scratchDir, partsFor(info.Size()))
+	return compareInPartitions(ctx, fromStart(older), fromStart(newer), scratchDir, partitionsFor(info.Size()))
 }
 
-func compareIn(ctx context.Context, older, newer io.Reader, scratchDir string, parts int) ([]string, error) {
-	facts, err := newFactFiles(scratchDir, parts)
+// compareInPartitions does the work of Compare with a given number of partitions.
+func compareInPartitions(ctx context.Context, older, newer io.Reader, scratchDir string, partitions int) ([]string, error) {
+	items, err := newPartitionFiles(scratchDir, partitions)
 	if err != nil {
 		return nil, err
 	}
-	defer facts.close()
-	before, err := noteFacts(ctx, older, false, facts)
+	defer items.close()
+	before, err := collectItems(ctx, older, false, items)
 	if errors.Is(err, errDamaged) || errors.Is(err, errNotABackup) {
 		return nil, fmt.Errorf("%w: %w", ErrNotWhole, err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	after, err := noteFacts(ctx, newer, true, facts)
+	after, err := collectItems(ctx, newer, true, items)
 	if err != nil {
 		return nil, err
 	}
-	found := shortfall{older: before.Summary, newer: after}
-	for part := range parts {
-		if err := cmp.Or(ctx.Err(), found.addPart(facts, part)); err != nil {
+	result := comparison{older: before.Summary, newer: after}
+	for partition := range partitions {
+		if err := cmp.Or(ctx.Err(), result.comparePartition(items, partition)); err != nil {
 			return nil, err
 		}
 	}
-	return found.sentences(), nil
+	return result.sentences(), nil
 }
 
+// fromStart returns a reader of a file's content from offset 0. It neither uses nor moves the file's own offset.
 func fromStart(file *os.File) io.Reader {
 	const toTheEnd = 1 << 62
 	return io.NewSectionReader(file, 0, toTheEnd)
 }
 
-// contents is what a comparison knows of a backup as a whole.
-type contents struct {
+// backupInfo is what a comparison knows about a backup besides its items.
+type backupInfo struct {
 	Summary
-	// oldestEvent holds the key of each prefix's oldest audit entry.
+	// oldestEvent holds, for each prefix, the row key of its oldest audit event.
 	oldestEvent map[byte]string
 }
 
-// noteFacts reads a backup through, and adds a fact for each record, each link's clicks and each audit entry.
-func noteFacts(ctx context.Context, from io.Reader, newer bool, facts *factFiles) (contents, error) {
+// collectItems reads a backup to its end, and adds an item for each record, each link's total of clicks and each audit
+// event. newer says which of the two backups this is.
+func collectItems(ctx context.Context, from io.Reader, newer bool, items *partitionFiles) (backupInfo, error) {
 	r, err := newReader(from)
 	if err != nil {
-		return contents{}, err
+		return backupInfo{}, err
 	}
-	read := contents{oldestEvent: map[byte]string{}}
+	read := backupInfo{oldestEvent: map[byte]string{}}
 	read.Summary, err = r.readDumps(func(string, int) bool { return true }, wire.DumpSink{
 		Begin: func(wire.DumpHeader) error { return nil },
 		Add: func(key string, data []byte) error {
-			record, _ := link.Decode(key, data) // A damaged record has revision 0.
-			value := factValue{Newer: newer, Erased: record.State == link.Erased, Count: record.Revision, Hash: xxhash.Sum64(data)}
-			return cmp.Or(ctx.Err(), facts.add(fact{kind: recordFact, key: key, factValue: value}))
+			record, _ := link.Decode(key, data) // A damaged record is compared as revision 0.
+			value := itemValue{
+				Newer:  newer,
+				Erased: record.State == link.Erased,
+				Count:  record.Revision,
+				Hash:   xxhash.Sum64(data),
+			}
+			return cmp.Or(ctx.Err(), items.add(item{kind: recordItem, key: key, itemValue: value}))
 		},
 		Row: func(row string, data []byte) error {
-			found, isFact := factOfRow(row, data)
-			if !isFact {
+			found, isItem := itemOfRow(row, data)
+			if !isItem {
 				return ctx.Err()
 			}
 			prefix := wire.RowPrefix(row)
 			oldest := read.oldestEvent[prefix]
-			if found.kind == eventFact && (oldest == "" || row < oldest) {
+			if found.kind == eventItem && (oldest == "" || row < oldest) {
 				read.oldestEvent[prefix] = row
 			}
 			found.Newer = newer
-			return facts.add(found)
+			return items.add(found)
 		},
 	})
 	return read, err
 }
 
-// factOfRow passes over the tallies of hours and days, which age, and the rows of senders.
-func factOfRow(row string, data []byte) (found fact, isFact bool) {
+// itemOfRow returns the item for a row that holds an audit event or a link's total of clicks. No other row is compared:
+// the tallies of hours and days are removed as they age, and the rows of senders only hold the number of a router's
+// last batch.
+func itemOfRow(row string, data []byte) (found item, isItem bool) {
 	switch {
 	case len(row) < 2:
-		return fact{}, false
-	case row[0] == eventFact:
-		return fact{kind: eventFact, key: row}, len(row) == eventRowBytes
-	case row[0] == clicksFact && strings.IndexByte(row, 0) == len(row)-1:
+		return item{}, false
+	case row[0] == eventItem:
+		return item{kind: eventItem, key: row}, len(row) == eventKeyBytes
+	case row[0] == clicksItem && strings.IndexByte(row, 0) == len(row)-1:
 		summary, _, err := clicks.CutSummary(data)
 		visits := uint64(summary.Clicks + summary.Bots)
-		return fact{kind: clicksFact, key: row[1 : len(row)-1], factValue: factValue{Count: visits}}, err == nil && visits > 0
+		linkKey := row[1 : len(row)-1]
+		return item{kind: clicksItem, key: linkKey, itemValue: itemValue{Count: visits}}, err == nil && visits > 0
 	}
-	return fact{}, false
+	return item{}, false
 }
 
-// holderOf returns the prefix of a backup that has the keys of another: that prefix itself, or else the root.
+// holderOf returns the description of the dump that holds a prefix's keys. That is the prefix's own dump if the backup
+// has one, and otherwise the root's, where the keys are parked.
 func (s Summary) holderOf(prefix byte) Prefix {
 	holder, err := s.find(string(prefix))
 	if err != nil {
@@ -143,16 +157,16 @@ func (s Summary) holderOf(prefix byte) Prefix {
 	return holder
 }
 
-// shortfall gathers what the newer backup lacks.
-type shortfall struct {
+// comparison collects what the older backup has and the newer backup lacks.
+type comparison struct {
 	older Summary
-	newer contents
+	newer backupInfo
 
 	records, clicks keyCount
 	events          int64
 }
 
-// keyCount counts keys, and names the first few.
+// keyCount counts keys, and keeps the first maxNamedLosses of them.
 type keyCount struct {
 	count int64
 	named []string
@@ -165,78 +179,88 @@ func (c *keyCount) add(key string) {
 	}
 }
 
-type factName struct {
+// itemID identifies an item, so that it can be matched between the two backups.
+type itemID struct {
 	kind byte
 	key  string
 }
 
-// addPart compares one part of the facts. Those of the older backup come first.
-func (s *shortfall) addPart(facts *factFiles, part int) error {
-	unmatched := map[factName]factValue{}
-	err := facts.each(part, func(next fact) {
-		name := factName{next.kind, next.key}
-		old, known := unmatched[name]
+// comparePartition matches the items of one partition, and records each item of the older backup that has no match as a
+// loss. It relies on the older backup's items coming first in the partition. An item is matched by one with a higher
+// Count, or with the same Count and Hash. The clicks of a link that the newer backup shows as erased are no loss.
+func (c *comparison) comparePartition(items *partitionFiles, partition int) error {
+	unmatched := map[itemID]itemValue{}
+	err := items.each(partition, func(next item) {
+		id := itemID{next.kind, next.key}
+		old, known := unmatched[id]
 		switch {
 		case !next.Newer && (!known || next.Count >= old.Count):
-			unmatched[name] = next.factValue
+			unmatched[id] = next.itemValue
 		case next.Newer && (next.Count > old.Count || next.Count == old.Count && next.Hash == old.Hash):
-			delete(unmatched, name)
+			delete(unmatched, id)
 		}
 		if next.Newer && next.Erased {
-			delete(unmatched, factName{clicksFact, next.key})
+			delete(unmatched, itemID{clicksItem, next.key})
 		}
 	})
-	for name := range unmatched {
-		s.add(name)
+	for id := range unmatched {
+		c.addLoss(id)
 	}
 	return err
 }
 
-func (s *shortfall) add(name factName) {
+// addLoss counts an item that the newer backup lacks, unless that loss is known or expected.
+func (c *comparison) addLoss(id itemID) {
 	switch {
-	case name.kind == recordFact:
-		s.records.add(name.key)
-	case name.kind == clicksFact && !s.lossIsAccepted(ring.Prefix(name.key)):
-		s.clicks.add(name.key)
-	case name.kind == eventFact && !s.rowLossIsKnown(wire.RowPrefix(name.key)) && !s.hasAgedOut(name.key):
-		s.events++
+	case id.kind == recordItem:
+		c.records.add(id.key)
+	case id.kind == clicksItem && !c.lossIsAccepted(ring.Prefix(id.key)):
+		c.clicks.add(id.key)
+	case id.kind == eventItem && !c.rowLossIsKnown(wire.RowPrefix(id.key)) && !c.hasAgedOut(id.key):
+		c.events++
 	}
 }
 
-// lossIsAccepted reports whether an admin has given up clicks of a prefix that the older backup may have.
-func (s *shortfall) lossIsAccepted(prefix byte) bool {
-	now := s.newer.holderOf(prefix)
-	return !now.ClicksLost && now.ClicksLostAt.After(s.older.holderOf(prefix).ClicksLostAt)
+// lossIsAccepted reports whether a prefix has lost clicks since the older backup, and an admin has accepted the loss.
+func (c *comparison) lossIsAccepted(prefix byte) bool {
+	current := c.newer.holderOf(prefix)
+	return !current.ClicksLost && current.ClicksLostAt.After(c.older.holderOf(prefix).ClicksLostAt)
 }
 
-// rowLossIsKnown reports whether a repair that an operator ran has lost rows of a prefix since the older backup.
-func (s *shortfall) rowLossIsKnown(prefix byte) bool {
-	now := s.newer.holderOf(prefix)
-	return !now.ClicksLost && now.RowsLostAt.After(s.older.holderOf(prefix).RowsLostAt)
+// rowLossIsKnown reports whether a prefix has lost rows of its tables since the older backup, in a repair that an
+// operator ran.
+func (c *comparison) rowLossIsKnown(prefix byte) bool {
+	current := c.newer.holderOf(prefix)
+	return !current.ClicksLost && current.RowsLostAt.After(c.older.holderOf(prefix).RowsLostAt)
 }
 
-// hasAgedOut reports whether an audit entry, given by its row's key, has passed the retention.
-func (s *shortfall) hasAgedOut(row string) bool {
+// hasAgedOut reports whether an audit event was past its retention when the newer backup was taken. row is the key of
+// the event's row.
+func (c *comparison) hasAgedOut(row string) bool {
 	prefix := wire.RowPrefix(row)
-	if from := s.newer.holderOf(prefix).auditFrom; from != nil {
+	from := c.newer.holderOf(prefix).auditFrom
+	if from != nil {
 		return audit.ID(binary.BigEndian.Uint64([]byte(row[1:]))).Time().Before(*from)
 	}
-	// An earlier release does not say. Any entry before all that it has may have aged out.
-	oldest := s.newer.oldestEvent[prefix]
+	// A dump from an earlier release does not say where its retention begins. So any event that is older than all the
+	// events in the newer backup may have aged out.
+	oldest := c.newer.oldestEvent[prefix]
 	return oldest == "" || row < oldest
 }
 
-func (s *shortfall) sentences() (missing []string) {
-	slices.Sort(s.records.named)
-	slices.Sort(s.clicks.named)
-	if s.records.count > 0 {
-		missing = append(missing, "records that the new backup lacks, or has only in another or an older form: "+nameSome(s.records.named, s.records.count))
+// sentences returns one sentence for each kind of loss that was found.
+func (c *comparison) sentences() (missing []string) {
+	slices.Sort(c.records.named)
+	slices.Sort(c.clicks.named)
+	if c.records.count > 0 {
+		missing = append(missing, "records that the new backup lacks, or has only in another or an older form: "+
+			listKeys(c.records.named, c.records.count))
 	}
-	if s.clicks.count > 0 {
-		missing = append(missing, "more clicks of these links: "+nameSome(s.clicks.named, s.clicks.count))
+	if c.clicks.count > 0 {
+		missing = append(missing, "more clicks of these links: "+listKeys(c.clicks.named, c.clicks.count))
 	}
-	if s.events > 0 {
-		missing = append(missing, "audit entries that the new backup lacks: "+humanize.Comma(s.events))
+	if c.events > 0 {
+		missing = append(missing, "audit entries that the new backup lacks: "+humanize.Comma(c.events))
 	}
 	return missing
 }

@@ -10,11 +10,12 @@ import (
 	"shortring/internal/wire"
 )
 
-// clockSkew is how far the clock of a node may be behind that of the machine which takes a backup.
+// clockSkew is how far a node's clock may be behind the clock of the machine that takes the backup, without the node's
+// dump being taken for an outdated one.
 const clockSkew = time.Minute
 
-// isBehind reports whether a dump may lack writes that were acknowledged before its backup began.
-// The dump of an earlier release does not say so, and is judged by its time.
+// isBehind reports whether a dump may lack writes that were acknowledged before its backup began. The header of a dump
+// from an earlier release does not report so, and isBehind then decides by the time up to which that dump is complete.
 func isBehind(dump wire.DumpHeader, began time.Time) bool {
 	if dump.Current != nil {
 		return !*dump.Current
@@ -22,7 +23,7 @@ func isBehind(dump wire.DumpHeader, began time.Time) bool {
 	return dump.Complete.Before(began.Add(-clockSkew))
 }
 
-// Missing says, in a sentence for each, what the backup may lack of what its cluster had acknowledged.
+// Missing returns one sentence for each kind of data that the cluster had acknowledged and that the backup may lack.
 func (s Summary) Missing() []string {
 	missing := []string{}
 	for _, prefix := range s.Prefixes {
@@ -31,32 +32,36 @@ func (s Summary) Missing() []string {
 	return missing
 }
 
-// Missing is Summary.Missing for one prefix. A loss of clicks that was accepted does not count.
+// Missing returns the sentences of Summary.Missing that concern this prefix. It does not report a loss of clicks that
+// an admin has accepted.
 func (p Prefix) Missing() (missing []string) {
-	say := func(format string, parts ...any) {
+	report := func(format string, parts ...any) {
 		missing = append(missing, "prefix "+p.Prefix+" "+fmt.Sprintf(format, parts...))
 	}
 	switch {
 	case p.Behind && p.Complete.IsZero():
-		say("had no quorum, and came from a replica that may lack any number of links and changes")
+		report("had no quorum, and came from a replica that may lack any number of links and changes")
 	case p.Behind:
-		say("had no quorum, and came from a replica that may lack the links and changes from %s on", p.Complete.UTC().Format(time.RFC3339))
+		report("had no quorum, and came from a replica that may lack the links and changes from %s on",
+			p.Complete.UTC().Format(time.RFC3339))
 	}
 	switch {
 	case p.ClicksLost && p.ClicksLostAt.IsZero():
-		say("had lost clicks; see: shortring status")
+		report("had lost clicks; see: shortring status")
 	case p.ClicksLost:
-		say("had lost the clicks from before %s; see: shortring status", p.ClicksLostAt.UTC().Format(time.RFC3339))
+		report("had lost the clicks from before %s; see: shortring status", p.ClicksLostAt.UTC().Format(time.RFC3339))
 	}
 	if p.Damaged > 0 {
-		say("had damaged keys, so the backup has no record of them: %s; to take them from an older backup, see: shortring check --help",
-			nameSome(p.DamagedKeys, p.Damaged))
+		report("had damaged keys, so the backup has no record of them: %s; "+
+			"to take them from an older backup, see: shortring check --help",
+			listKeys(p.DamagedKeys, p.Damaged))
 	}
 	return missing
 }
 
-// nameSome lists the first keys of a larger number.
-func nameSome(keys []string, count int64) string {
+// listKeys joins keys with commas. count is the total of which keys are the first few, and the text ends by saying how
+// many more there are.
+func listKeys(keys []string, count int64) string {
 	names := strings.Join(keys, ", ")
 	more := count - int64(len(keys))
 	if more > 0 {

@@ -11,52 +11,60 @@ import (
 )
 
 const (
-	// bytesPerPart is how much of a backup is compared in memory at once: about half a million links.
-	bytesPerPart = 16 << 20
+	// bytesPerPartition is how many bytes of the older backup's file go to one partition, and so are compared in memory
+	// at once. That is about half a million links.
+	bytesPerPartition = 16 << 20
 
-	// maxParts stays below the usual limit on open files. The parts of a backup over 8 GiB are larger.
-	maxParts = 512
+	// maxPartitions keeps the number of files below the usual limit on open files. A backup of more than 8 GiB gets
+	// larger partitions instead of more.
+	maxPartitions = 512
 )
 
-// fact is one thing that a backup has.
-type fact struct {
+// item is what a comparison keeps of one record, one link's total of clicks, or one audit event in a backup.
+type item struct {
 	kind byte
 	key  string
-	factValue
+	itemValue
 }
 
-type factValue struct {
-	// Newer says which of the two backups has the fact.
-	Newer  bool
+// itemValue is the fixed-size data of an item. Its fields are exported for encoding/binary.
+type itemValue struct {
+	// Newer is true for an item of the newer backup, and false for an item of the older backup.
+	Newer bool
+	// Erased is true for the record of a link that has been erased.
 	Erased bool
-	// Count is a record's revision, or a link's visits. Hash is of a record's bytes.
+	// Count is a record's revision, or a link's number of visits. Hash is the hash of a record's bytes.
 	Count, Hash uint64
 }
 
-// factHead is the part of a stored fact that comes before its key.
-type factHead struct {
+// itemHeader is what a partition's file stores of an item before the item's key.
+type itemHeader struct {
 	Kind     byte
 	KeyBytes uint32
-	Value    factValue
+	Value    itemValue
 }
 
-// factFiles spreads facts over files by their key, so that each file can be compared by itself.
-type factFiles struct {
+// partitionFiles spreads items over temporary files by the hash of their key. All items with the same key go to the
+// same file, so each file can be compared by itself.
+type partitionFiles struct {
 	files   []*os.File
 	writers []*bufio.Writer
 }
 
-func partsFor(backupBytes int64) int {
-	return int(min(1+backupBytes/bytesPerPart, maxParts))
+// partitionsFor returns how many partitions to use for a backup of the given size.
+func partitionsFor(backupBytes int64) int {
+	return int(min(1+backupBytes/bytesPerPartition, maxPartitions))
 }
 
-// newFactFiles removes each file's name at once, so that not even a crash leaves one behind.
-func newFactFiles(dir string, parts int) (*factFiles, error) {
-	f := &factFiles{}
-	for range parts {
+// newPartitionFiles creates a temporary file in dir for each partition. It unlinks each file at once and keeps it open,
+// so that a later crash leaves no file behind.
+func newPartitionFiles(dir string, partitions int) (*partitionFiles, error) {
+	f := &partitionFiles{}
+	for range partitions {
 		file, err := os.CreateTemp(dir, ".compare.*")
 		if err == nil {
-			f.files, f.writers = append(f.files, file), append(f.writers, bufio.NewWriter(file))
+			f.files = append(f.files, file)
+			f.writers = append(f.writers, bufio.NewWriter(file))
 			err = os.Remove(file.Name())
 		}
 		if err != nil {
@@ -67,23 +75,24 @@ func newFactFiles(dir string, parts int) (*factFiles, error) {
 	return f, nil
 }
 
-func (f *factFiles) add(one fact) error {
+func (f *partitionFiles) add(one item) error {
 	to := f.writers[xxhash.Sum64String(one.key)%uint64(len(f.writers))]
-	if err := binary.Write(to, binary.BigEndian, factHead{Kind: one.kind, KeyBytes: uint32(len(one.key)), Value: one.factValue}); err != nil {
+	head := itemHeader{Kind: one.kind, KeyBytes: uint32(len(one.key)), Value: one.itemValue}
+	if err := binary.Write(to, binary.BigEndian, head); err != nil {
 		return err
 	}
 	_, err := to.WriteString(one.key)
 	return err
 }
 
-// each visits the facts of one part, in the order in which they were added.
-func (f *factFiles) each(part int, visit func(fact)) error {
-	if err := f.writers[part].Flush(); err != nil {
+// each calls visit for every item of one partition, in the order in which the items were added.
+func (f *partitionFiles) each(partition int, visit func(item)) error {
+	if err := f.writers[partition].Flush(); err != nil {
 		return err
 	}
-	from := bufio.NewReader(fromStart(f.files[part]))
+	from := bufio.NewReader(fromStart(f.files[partition]))
 	for {
-		var head factHead
+		var head itemHeader
 		err := binary.Read(from, binary.BigEndian, &head)
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -95,12 +104,12 @@ func (f *factFiles) each(part int, visit func(fact)) error {
 		if _, err := io.ReadFull(from, key); err != nil {
 			return err
 		}
-		visit(fact{kind: head.Kind, key: string(key), factValue: head.Value})
+		visit(item{kind: head.Kind, key: string(key), itemValue: head.Value})
 	}
 }
 
-func (f *factFiles) close() {
+func (f *partitionFiles) close() {
 	for _, file := range f.files {
-		_ = file.Close() // Nothing in it is needed any more.
+		_ = file.Close() // An error does not matter, because the file's content is no longer needed.
 	}
 }

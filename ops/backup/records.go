@@ -9,9 +9,11 @@ import (
 	"shortring/shard"
 )
 
-// RecordsFor verifies a backup, and returns what it has for the repair of one node.
-// Each call of open must give the same backup from its start.
+// RecordsFor verifies a backup, and returns access to the records and rows that it has of one node's prefix, for the
+// repair of that node. The backup is read several times, so every call of open must return the same backup from its
+// start.
 func RecordsFor(identity cluster.Identity, open func() (io.ReadCloser, error)) (*shard.OldRecords, error) {
+	// read reads the backup to its end, and passes the dump with the given number to sink. No dump has the number 0.
 	read := func(dump int, sink wire.DumpSink) (Summary, error) {
 		from, err := open()
 		if err != nil {
@@ -22,8 +24,10 @@ func RecordsFor(identity cluster.Identity, open func() (io.ReadCloser, error)) (
 		if err != nil {
 			return Summary{}, err
 		}
+		// A folder that was restored as a new cluster has the id of the backup as its cluster id.
 		if identity.Cluster != r.Cluster && identity.Cluster != r.ID {
-			return Summary{}, fmt.Errorf("the backup is of cluster %s, and the data folder of another, %s", r.Cluster, identity.Cluster)
+			return Summary{}, fmt.Errorf("the backup is of cluster %s, and the data folder of another, %s",
+				r.Cluster, identity.Cluster)
 		}
 		return r.readDumps(func(_ string, number int) bool { return number == dump }, sink)
 	}

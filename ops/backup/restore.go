@@ -14,14 +14,16 @@ import (
 
 // RestoreOptions says what to restore, and where.
 type RestoreOptions struct {
-	// Dir must be empty, or not exist.
+	// Dir is the data folder to make. It must be empty, or not exist.
 	Dir    string
 	Prefix string
-	// FromParked takes a prefix that the backup lacks from the keys that were parked on its root, even if there are none.
+	// FromParked restores a prefix that has no dump in the backup from that prefix's keys in the root's dump, where
+	// they were parked. If the root has no such keys, the result is an empty folder for the prefix.
 	FromParked bool
-	// AsNewCluster makes a node of a cluster that only other such copies of the same backup are in.
+	// AsNewCluster gives the node the backup's id as its cluster id, and no peers. It can then join only other nodes
+	// that were restored from the same backup in this way.
 	AsNewCluster bool
-	// LooseLimit is as for a shard.
+	// LooseLimit is how many links may be stored as files. See shard.Config.
 	LooseLimit *int64
 	Logger     *slog.Logger
 }
@@ -33,11 +35,12 @@ type Restored struct {
 	Cluster string `json:"cluster"`
 	// Peers are the cluster addresses at which the node will look for the others.
 	Peers []string `json:"peers"`
-	// Others are the backup's other prefixes.
+	// Others lists the prefixes of the backup besides the one that was restored.
 	Others []string `json:"others"`
 }
 
-// Restore makes the data folder of one prefix. Unless the backup is whole, it leaves nothing.
+// Restore makes the data folder of one prefix from a backup. If it fails, for example because the backup is not intact,
+// it removes everything that it has made.
 func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Restored, error) {
 	r, err := newReader(from)
 	if err != nil {
@@ -45,7 +48,8 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 	}
 	restored := Restored{Cluster: r.Cluster, Peers: []string{}, Others: []string{}}
 	if options.AsNewCluster {
-		restored.Cluster, r.Nodes = r.ID, nil
+		restored.Cluster = r.ID
+		r.Nodes = nil
 	}
 	var peers []cluster.Member
 	for _, peer := range r.Nodes {
@@ -53,9 +57,11 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 		restored.Peers = append(restored.Peers, peer.Address.String())
 	}
 	read := func(sink wire.DumpSink) error {
-		source, parked := options.Prefix, Prefix{}
+		source := options.Prefix
+		var parked Prefix
 		if options.FromParked {
-			source, sink = root, keysOf(options.Prefix[0], parked.describing(r.Began, sink))
+			source = root
+			sink = filterByPrefix(options.Prefix[0], parked.describingSink(r.Began, sink))
 		}
 		summary, err := r.readDumps(func(prefix string, _ int) bool { return prefix == source }, sink)
 		if err != nil {
@@ -73,13 +79,18 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 		case err == nil:
 			return fmt.Errorf("the backup has prefix %s itself; leave out --from-parked", options.Prefix)
 		}
-		restored.Prefix, restored.Prefix.Prefix = parked, options.Prefix
+		restored.Prefix = parked
+		restored.Prefix.Prefix = options.Prefix
 		return nil
 	}
-	identity, err := cluster.FillFolder(options.Dir, cluster.Identity{Cluster: restored.Cluster, Prefix: options.Prefix}, peers, func(folder *cluster.Folder) error {
+	identity := cluster.Identity{Cluster: restored.Cluster, Prefix: options.Prefix}
+	identity, err = cluster.FillFolder(options.Dir, identity, peers, func(folder *cluster.Folder) error {
 		config := shard.Config{Folder: folder, Logger: options.Logger, LooseLimit: options.LooseLimit}
-		if err := shard.Restore(ctx, config, read); err != nil || options.Prefix != root {
+		if err := shard.Restore(ctx, config, read); err != nil {
 			return err
+		}
+		if options.Prefix != root {
+			return nil
 		}
 		return folder.MakeSecret()
 	})
@@ -87,9 +98,9 @@ func Restore(ctx context.Context, from io.Reader, options RestoreOptions) (Resto
 	return restored, err
 }
 
-// keysOf returns a sink that passes on only the keys of one prefix.
-func keysOf(prefix byte, sink wire.DumpSink) wire.DumpSink {
-	only := func(prefixOf func(string) byte, take func(string, []byte) error) func(string, []byte) error {
+// filterByPrefix returns a sink that passes on to sink only the records and rows that belong to one prefix.
+func filterByPrefix(prefix byte, sink wire.DumpSink) wire.DumpSink {
+	filter := func(prefixOf func(string) byte, take func(string, []byte) error) func(string, []byte) error {
 		return func(key string, data []byte) error {
 			if prefixOf(key) != prefix {
 				return nil
@@ -97,5 +108,5 @@ func keysOf(prefix byte, sink wire.DumpSink) wire.DumpSink {
 			return take(key, data)
 		}
 	}
-	return wire.DumpSink{Begin: sink.Begin, Add: only(ring.Prefix, sink.Add), Row: only(wire.RowPrefix, sink.Row)}
+	return wire.DumpSink{Begin: sink.Begin, Add: filter(ring.Prefix, sink.Add), Row: filter(wire.RowPrefix, sink.Row)}
 }

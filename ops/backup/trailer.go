@@ -9,61 +9,67 @@ import (
 	"io"
 )
 
-// A seal ends a backup: the SHA-256 of all bytes before it, in a frame that zstd
-// skips. zstd's own checksum has 32 bits, and leaves out its frame's header.
+// A backup ends with a trailer that holds the SHA-256 of all the bytes before it. The trailer has the form of a zstd
+// skippable frame, so zstd tools ignore it. zstd's own checksum is not enough, because it has only 32 bits and does not
+// cover the header of its frame.
 const (
-	sealStart = "\x50\x2a\x4d\x18\x20\x00\x00\x00"
-	sealBytes = len(sealStart) + sha256.Size
+	// trailerStart is the magic number of a skippable frame, followed by the length of the checksum.
+	trailerStart = "\x50\x2a\x4d\x18\x20\x00\x00\x00"
+	trailerBytes = len(trailerStart) + sha256.Size
 
-	readBytes = 64 << 10
+	// readBufferBytes is the size of a checksumReader's buffer. It must be larger than trailerBytes.
+	readBufferBytes = 64 << 10
 )
 
-var errSeal = errors.New("its checksum is missing or wrong")
+var errChecksum = errors.New("its checksum is missing or wrong")
 
-type sealer struct {
+// checksumWriter passes bytes on to another writer and hashes them, so that it can append the trailer.
+type checksumWriter struct {
 	to  io.Writer
 	sum hash.Hash
 }
 
-func newSealer(to io.Writer) *sealer {
-	return &sealer{to: to, sum: sha256.New()}
+func newChecksumWriter(to io.Writer) *checksumWriter {
+	return &checksumWriter{to: to, sum: sha256.New()}
 }
 
-func (s *sealer) Write(data []byte) (int, error) {
-	s.sum.Write(data)
-	return s.to.Write(data)
+func (w *checksumWriter) Write(data []byte) (int, error) {
+	w.sum.Write(data)
+	return w.to.Write(data)
 }
 
-func (s *sealer) seal() error {
-	_, err := s.to.Write(s.sum.Sum([]byte(sealStart)))
+func (w *checksumWriter) writeTrailer() error {
+	_, err := w.to.Write(w.sum.Sum([]byte(trailerStart)))
 	return err
 }
 
-// unsealer reads all but a stream's last bytes, and holds those against the rest.
-type unsealer struct {
+// checksumReader returns the bytes of a stream except for the trailer. At the end of the stream it compares the trailer
+// with the hash of the bytes that it has returned.
+type checksumReader struct {
 	from *bufio.Reader
 	sum  hash.Hash
-	// intact says that the stream has ended, with the right seal.
-	intact bool
-	// failure is why the stream could not be read, which is no fault of the backup's.
-	failure error
+	// verified is true once the stream has ended with the correct trailer.
+	verified bool
+	// readErr is the error that the underlying stream returned, if any. It does not mean that the backup is damaged.
+	readErr error
 }
 
-func newUnsealer(from io.Reader) *unsealer {
-	return &unsealer{from: bufio.NewReaderSize(from, readBytes), sum: sha256.New()}
+func newChecksumReader(from io.Reader) *checksumReader {
+	return &checksumReader{from: bufio.NewReaderSize(from, readBufferBytes), sum: sha256.New()}
 }
 
-func (u *unsealer) Read(into []byte) (int, error) {
-	last, err := u.from.Peek(sealBytes + 1)
+// Read always holds back the last trailerBytes bytes in its buffer, because they may turn out to be the trailer.
+func (r *checksumReader) Read(into []byte) (int, error) {
+	last, err := r.from.Peek(trailerBytes + 1)
 	if errors.Is(err, io.EOF) {
-		u.intact = bytes.Equal(last, u.sum.Sum([]byte(sealStart)))
+		r.verified = bytes.Equal(last, r.sum.Sum([]byte(trailerStart)))
 		return 0, io.EOF
 	}
 	if err != nil {
-		u.failure = err
+		r.readErr = err
 		return 0, err
 	}
-	n, err := u.from.Read(into[:min(len(into), u.from.Buffered()-sealBytes)])
-	u.sum.Write(into[:n])
+	n, err := r.from.Read(into[:min(len(into), r.from.Buffered()-trailerBytes)])
+	r.sum.Write(into[:n])
 	return n, err
 }
