@@ -9,12 +9,12 @@ import (
 	"strings"
 )
 
-// canAsk reports whether a person is there to answer a question.
+// canAsk reports whether the command may ask a question: standard input is a terminal, and --json is not set.
 func (out *output) canAsk() bool {
 	return isTerminal(os.Stdin) && !out.json
 }
 
-// askToGoAhead fails unless the person types yes.
+// askToGoAhead asks the user for confirmation. It returns an error unless the answer is "yes".
 func (out *output) askToGoAhead(ctx context.Context) error {
 	fmt.Fprint(out.stderr, "Type yes to go ahead: ")
 	answers := make(chan string, 1)

@@ -15,11 +15,12 @@ import (
 	"shortring/internal/cluster"
 )
 
-// fileName is a path, or "-" for a standard stream.
+// fileName is the path of a file, or "-" for standard input or standard output.
 type fileName string
 
 func (f *fileName) UnmarshalText(text []byte) error {
-	if *f = fileName(text); *f == "" {
+	*f = fileName(text)
+	if *f == "" {
 		return errors.New("is empty; name a file")
 	}
 	return nil
@@ -29,16 +30,20 @@ func isTerminal(file *os.File) bool {
 	return term.IsTerminal(int(file.Fd()))
 }
 
-// backupFile is where a backup goes. A file has a temporary name until it is kept.
+// backupFile is the destination of a backup or an export. A regular file is written under a temporary name, and commit
+// renames it.
 type backupFile struct {
 	*os.File
+	// name is the path that the file will have once it is committed.
 	name     string
 	isStdout bool
-	// inPlace is for a pipe or a device, which a rename would destroy.
+	// inPlace is true if the destination is written directly, with no temporary file. That is the case for standard
+	// output, and for a pipe or a device, which a rename would replace.
 	inPlace bool
 }
 
-// openFile can be interrupted, since opening a named pipe waits for its other end.
+// openFile is like os.OpenFile, but returns early if ctx is cancelled. Opening a named pipe blocks until another
+// process opens its other end.
 func openFile(ctx context.Context, name string, flag int) (*os.File, error) {
 	var file *os.File
 	opened := make(chan error, 1)
@@ -55,6 +60,8 @@ func openFile(ctx context.Context, name string, flag int) (*os.File, error) {
 	}
 }
 
+// createBackup opens the destination of a backup or an export. If name is a symbolic link to a regular file, its target
+// will be replaced. A terminal is refused.
 func createBackup(ctx context.Context, name fileName, out *output) (to *backupFile, err error) {
 	to = &backupFile{name: string(name)}
 	existing, statErr := os.Stat(to.name)
@@ -62,7 +69,9 @@ func createBackup(ctx context.Context, name fileName, out *output) (to *backupFi
 	stdoutInfo, _ := stdout.Stat()
 	switch {
 	case name == "-", statErr == nil && os.SameFile(existing, stdoutInfo):
-		to.File, to.isStdout, to.inPlace = stdout, true, true
+		to.File = stdout
+		to.isStdout = true
+		to.inPlace = true
 	case statErr == nil && !existing.Mode().IsRegular():
 		to.inPlace = true
 		to.File, err = openFile(ctx, to.name, os.O_WRONLY)
@@ -81,13 +90,20 @@ func createBackup(ctx context.Context, name fileName, out *output) (to *backupFi
 	return to, err
 }
 
-// keep makes the file durable, and gives it its name.
-func (f *backupFile) keep() error {
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+// commit syncs the file, and renames it from its temporary name to f.name. It does nothing for a pipe or a device.
+func (f *backupFile) commit() error {
+	info, err := f.Stat()
+	if err != nil {
 		return err
 	}
-	if err := f.Sync(); err != nil || f.inPlace {
+	if !info.Mode().IsRegular() {
+		return nil
+	}
+	if err := f.Sync(); err != nil {
 		return err
+	}
+	if f.inPlace {
+		return nil
 	}
 	if err := os.Rename(f.Name(), f.name); err != nil {
 		return err
@@ -95,8 +111,9 @@ func (f *backupFile) keep() error {
 	return cluster.SyncDir(filepath.Dir(f.name))
 }
 
-// discard removes a file that was not kept. One that was is synced, so closing it can lose nothing.
-func (f *backupFile) discard() {
+// cleanUp closes the file, and removes the temporary file if commit has not renamed it. An error from Close can be
+// ignored, because a committed file is already synced.
+func (f *backupFile) cleanUp() {
 	if !f.isStdout {
 		_ = f.Close()
 	}
@@ -105,11 +122,13 @@ func (f *backupFile) discard() {
 	}
 }
 
-// openBackup returns a backup's bytes, and shows how far they have been read until it is closed.
-func openBackup(ctx context.Context, name fileName, doing string, out *output) (from io.ReadCloser, err error) {
+// openBackup opens a backup for reading. A progress bar with the given description shows how much has been read, until
+// the reader is closed.
+func openBackup(ctx context.Context, name fileName, description string, out *output) (from io.ReadCloser, err error) {
 	file := os.Stdin
 	if name != "-" {
-		if file, err = openFile(ctx, string(name), os.O_RDONLY); err != nil {
+		file, err = openFile(ctx, string(name), os.O_RDONLY)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -120,37 +139,41 @@ func openBackup(ctx context.Context, name fileName, doing string, out *output) (
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		size = info.Size()
 	}
-	// Through a pipe of our own, since a signal does not end a read of a stalled one.
+	// The file is read through an io.Pipe, which can be closed when ctx is cancelled. A signal would not end a direct
+	// read from a stalled pipe.
 	reader, writer := io.Pipe()
 	go func() {
 		_, err := io.Copy(writer, file)
 		writer.CloseWithError(errors.Join(err, file.Close()))
 	}()
-	return &shownReader{
-		from: reader, bar: out.progressBar(doing, size, true),
+	return &progressReader{
+		from:         reader,
+		bar:          out.progressBar(description, size, true),
 		stopWatching: context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) }),
 	}, nil
 }
 
-// shownReader tells its bar of each mebibyte, since that is drawn at every change.
-type shownReader struct {
+// progressReader updates a progress bar as it is read. It does so only once for each mebibyte, because the bar is
+// redrawn at every update.
+type progressReader struct {
 	from         io.ReadCloser
 	read         int64
 	bar          *progressbar.ProgressBar
 	stopWatching func() bool
 }
 
-func (r *shownReader) Read(into []byte) (int, error) {
+func (r *progressReader) Read(into []byte) (int, error) {
 	n, err := r.from.Read(into)
 	before := r.read
-	if r.read += int64(n); r.read>>20 != before>>20 {
-		_ = r.bar.Set64(r.read) // only drawn
+	r.read += int64(n)
+	if r.read>>20 != before>>20 {
+		_ = r.bar.Set64(r.read) // A failure to draw the bar does not matter.
 	}
 	return n, err
 }
 
-func (r *shownReader) Close() error {
+func (r *progressReader) Close() error {
 	r.stopWatching()
-	_ = r.bar.Close() // only drawn
+	_ = r.bar.Close() // A failure to draw the bar does not matter.
 	return r.from.Close()
 }

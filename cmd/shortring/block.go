@@ -29,7 +29,7 @@ func (e blockEntry) add(ctx context.Context, client *api.Client, out *output, al
 	if err != nil {
 		return err
 	}
-	return show(out, block, row(verdictOf(block)+" "+block.Host))
+	return show(out, block, row(blockStatus(block)+" "+block.Host))
 }
 
 type blockAdd struct{ blockEntry }
@@ -52,7 +52,9 @@ type blockRemove struct {
 }
 
 func (c *blockRemove) Run(ctx context.Context, client *api.Client, out *output) error {
-	host, err := link.ParseHost(c.Host) // a URL's slashes would not get past every proxy
+	// The argument may be a URL. Only its host goes into the request's path, because some proxies would not pass on
+	// the slashes.
+	host, err := link.ParseHost(c.Host)
 	if err != nil {
 		return fmt.Errorf("<host> %w", err)
 	}
@@ -65,18 +67,20 @@ func (c *blockRemove) Run(ctx context.Context, client *api.Client, out *output) 
 	return out.done("removed", host)
 }
 
-// askIfLastAllowed comes before a change that ends a host's being allowed. A script is only told, and
-// not stopped, since one that replaces the whole list may remove the old hosts before it adds the new.
+// askIfLastAllowed is called before a host is blocked or its entry is removed. If that host is the last allowed one in
+// allowlist mode, the change would stop every link, so askIfLastAllowed warns and asks for confirmation. A script only
+// gets the warning, because a script that replaces the list may remove all old hosts before it adds the new ones.
 func askIfLastAllowed(ctx context.Context, client *api.Client, out *output, typed string) error {
 	all, err := client.Blocks(ctx)
 	if err != nil {
 		return err
 	}
-	host, _ := link.ParseHost(typed) // the change itself says what is wrong with a host
+	host, _ := link.ParseHost(typed) // An invalid host is reported by the change that follows.
 	if out.json || all.Mode != api.AllowlistMode || !slices.Equal(all.Allowed(), []string{host}) {
 		return nil
 	}
-	out.note("%s is the last allowed host, so this stops every link until another is allowed, or the mode is blocklist.", host)
+	out.note("%s is the last allowed host, so this stops every link until another is allowed, or the mode is blocklist.",
+		host)
 	if !out.canAsk() {
 		return nil
 	}
@@ -92,7 +96,7 @@ func (blockList) Run(ctx context.Context, client *api.Client, out *output) error
 	}
 	rows := [][]string{row("HOST", "VERDICT", "CREATED", "REASON")}
 	for _, block := range all.Items {
-		rows = append(rows, row(block.Host, verdictOf(block), formatTime(block.CreatedAt), block.Reason))
+		rows = append(rows, row(block.Host, blockStatus(block), formatTime(block.CreatedAt), block.Reason))
 	}
 	if err := show(out, all, rows...); err != nil || out.json {
 		return err
@@ -118,7 +122,7 @@ func (c *blockMode) Run(ctx context.Context, client *api.Client, out *output) er
 	return show(out, all, row("the mode is "+all.Mode))
 }
 
-func verdictOf(block api.Block) string {
+func blockStatus(block api.Block) string {
 	if block.Allow {
 		return "allowed"
 	}

@@ -13,7 +13,8 @@ import (
 	"shortring/shard"
 )
 
-// maxListedFindings bounds the findings that --json holds. Without it, all are printed as they come.
+// maxListedFindings limits the findings that are kept in memory for the output of --json. Without --json, every finding
+// is printed when it is found.
 const maxListedFindings = 10_000
 
 type checkCommand struct {
@@ -33,18 +34,19 @@ func (c *checkCommand) Validate() error {
 }
 
 func (c *checkCommand) Help() string {
-	return "It replays the log as a start would, reads every record and index, and names what is wrong. It fails while anything is left unrepaired."
+	return "It replays the log as a start would, reads every record and index, and names what is wrong. " +
+		"It fails while anything is left unrepaired."
 }
 
-// checked is the result of a check.
+// checked is the result of the check command.
 type checked struct {
 	Records    int64           `json:"records"`
 	Repaired   int64           `json:"repaired"`
 	Unrepaired int64           `json:"unrepaired"`
 	Findings   []shard.Finding `json:"findings"`
 
-	// left holds the parts that have a finding which is not repaired.
-	left map[shard.Part]bool
+	// unrepairedParts holds each part of the folder that has a finding which was not repaired.
+	unrepairedParts map[shard.Part]bool
 }
 
 func (c *checked) add(finding shard.Finding) {
@@ -52,7 +54,7 @@ func (c *checked) add(finding shard.Finding) {
 		c.Repaired++
 	} else {
 		c.Unrepaired++
-		c.left[finding.Part] = true
+		c.unrepairedParts[finding.Part] = true
 	}
 	if len(c.Findings) < maxListedFindings {
 		c.Findings = append(c.Findings, finding)
@@ -67,33 +69,40 @@ func (c *checkCommand) Run(ctx context.Context, out *output) (err error) {
 	defer func() { err = errors.Join(err, folder.Close()) }()
 	var old *shard.OldRecords
 	if c.Backup != "" {
-		old, err = backup.RecordsFor(folder.Identity, func() (io.ReadCloser, error) { return openBackup(ctx, c.Backup, "Reading the backup", out) })
+		open := func() (io.ReadCloser, error) { return openBackup(ctx, c.Backup, "Reading the backup", out) }
+		old, err = backup.RecordsFor(folder.Identity, open)
 		if err != nil {
 			return fmt.Errorf("read %s: %w", c.Backup, orInterrupted(ctx, err))
 		}
 	}
-	result := checked{Findings: []shard.Finding{}, left: map[shard.Part]bool{}}
+	result := checked{Findings: []shard.Finding{}, unrepairedParts: map[shard.Part]bool{}}
 	bar := out.progressBar("Checking", -1, false)
 	result.Records, err = checkFolder(ctx, folder, shard.CheckOptions{
-		Repair: c.Repair, Backup: old, Logger: offlineLogger(out),
+		Repair:   c.Repair,
+		Backup:   old,
+		Logger:   offlineLogger(out),
 		Progress: func(read int) { _ = bar.Add(read) },
 		Report: func(finding shard.Finding) {
-			if result.add(finding); !out.json {
+			result.add(finding)
+			if !out.json {
 				_ = bar.Clear()
 				fmt.Fprintln(out.stdout, describeFinding(finding))
 			}
 		},
 	})
-	if _ = bar.Close(); err != nil {
+	_ = bar.Close()
+	if err != nil {
 		return orInterrupted(ctx, err)
 	}
 	verdict := "nothing is wrong"
 	if result.Repaired+result.Unrepaired > 0 {
-		verdict = fmt.Sprintf("%s repaired, %s left unrepaired", humanize.Comma(result.Repaired), humanize.Comma(result.Unrepaired))
+		verdict = fmt.Sprintf("%s repaired, %s left unrepaired",
+			humanize.Comma(result.Repaired), humanize.Comma(result.Unrepaired))
 	}
 	err = show(out, result, row(fmt.Sprintf("%s keys are intact; %s.", humanize.Comma(result.Records), verdict)))
 	if result.Unrepaired > 0 {
-		err = errors.Join(err, fmt.Errorf("the data folder %s is damaged; %s", c.Data, c.remedy(result.left)))
+		remedy := c.remedy(result.unrepairedParts)
+		err = errors.Join(err, fmt.Errorf("the data folder %s is damaged; %s", c.Data, remedy))
 	}
 	return err
 }
@@ -109,23 +118,25 @@ func describeFinding(finding shard.Finding) string {
 	return what + ": " + finding.Detail
 }
 
-// remedy names the next step for the worst that is left.
-func (c *checkCommand) remedy(left map[shard.Part]bool) string {
-	switch lost := left[shard.PartRecord] || left[shard.PartPack]; {
-	case left[shard.PartLog]:
+// remedy returns the step that the operator should take next, for the most serious damage that is still unrepaired.
+func (c *checkCommand) remedy(unrepaired map[shard.Part]bool) string {
+	recordsLost := unrepaired[shard.PartRecord] || unrepaired[shard.PartPack]
+	switch {
+	case unrepaired[shard.PartLog]:
 		return "replace the node if its prefix has other replicas, or else run shortring recover"
-	case lost && c.Backup != "":
+	case recordsLost && c.Backup != "":
 		return "the backup lacks these records too, so their keys answer 503; try another backup"
-	case lost && c.Repair:
+	case recordsLost && c.Repair:
 		return "start the node, which mends itself from its prefix's other replicas; if it has none, add --backup FILE"
-	case lost:
+	case recordsLost:
 		return "run this with --repair, and if its prefix has no other replica, with --backup FILE too"
-	case left[partFile] && c.Repair:
+	case unrepaired[partFile] && c.Repair:
 		return "take the step that is named beside each file"
-	case left[shard.PartIndex] || left[shard.PartCount] || left[partFile]:
+	case unrepaired[shard.PartIndex] || unrepaired[shard.PartCount] || unrepaired[partFile]:
 		return "run this with --repair"
-	case left[shard.PartClicks]:
-		return "start the node, which copies the clicks from another replica; if none has them, see: shortring prefix accept-loss --help"
+	case unrepaired[shard.PartClicks]:
+		return "start the node, which copies the clicks from another replica; " +
+			"if none has them, see: shortring prefix accept-loss --help"
 	}
 	return "move the files that are named out of the tree, or back to where they belong"
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// The scripts know no command or flag. They ask "shortring complete", so they never go out of date.
+// completionScripts holds the completion script for each shell. The scripts list no commands or flags themselves. They
+// run "shortring complete" instead, so they never go out of date.
 //
 //go:embed completion
 var completionScripts embed.FS
@@ -30,8 +31,8 @@ func (c *completionCommand) Run(out *output) error {
 	return err
 }
 
-// completeCommand prints what the last word may become: one a line, with its help after a tab.
-// If it prints nothing, the scripts offer file names.
+// completeCommand prints the possible completions of the last word. Each is on its own line, followed by a tab and the
+// first sentence of its help. If the command prints nothing, the scripts offer file names.
 type completeCommand struct {
 	Words []string `arg:"" help:"The words after shortring, up to the cursor."`
 }
@@ -42,7 +43,7 @@ func (c *completeCommand) Run(parsed *kong.Context, out *output) error {
 	last := len(c.Words) - 1
 	at := cursor{command: parsed.Model.Node}
 	for _, word := range c.Words[:last] {
-		at.pass(word)
+		at.advance(word)
 	}
 	var lines strings.Builder
 	for _, offered := range at.candidates(c.Words[last]) {
@@ -55,28 +56,33 @@ func (c *completeCommand) Run(parsed *kong.Context, out *output) error {
 	return err
 }
 
-// cursor is a place in a command line that may be unfinished, which kong's parser would refuse.
+// cursor tracks a position in a command line. Completion cannot use kong's parser, which refuses an unfinished line.
 type cursor struct {
+	// command is the innermost command so far, and arguments counts the positional arguments that have followed it.
 	command   *kong.Node
 	arguments int
-	// valueOf is the flag whose value comes next.
-	valueOf    *kong.Flag
+	// valueOf is the flag whose value is the next word, or nil.
+	valueOf *kong.Flag
+	// flagsEnded is true after "--".
 	flagsEnded bool
 }
 
-func (c *cursor) pass(word string) {
+// advance moves the cursor past one finished word.
+func (c *cursor) advance(word string) {
 	switch {
 	case c.valueOf != nil:
 		c.valueOf = nil
 	case word == "--":
 		c.flagsEnded = true
 	case c.isFlag(word):
-		if flag := c.flag(word); flag != nil && !flag.IsBool() {
+		flag := c.flag(word)
+		if flag != nil && !flag.IsBool() {
 			c.valueOf = flag
 		}
 	default:
 		named := func(child *kong.Node) bool { return child.Name == word || slices.Contains(child.Aliases, word) }
-		if i := slices.IndexFunc(c.command.Children, named); i >= 0 {
+		i := slices.IndexFunc(c.command.Children, named)
+		if i >= 0 {
 			c.command = c.command.Children[i]
 		} else {
 			c.arguments++
@@ -94,20 +100,24 @@ func (c *cursor) flags() []*kong.Flag {
 
 func (c *cursor) flag(word string) *kong.Flag {
 	for _, flag := range c.flags() {
-		if word == "--"+flag.Name || word == "-"+string(flag.Short) || slices.Contains(flag.Aliases, strings.TrimPrefix(word, "--")) {
+		if word == "--"+flag.Name || word == "-"+string(flag.Short) ||
+			slices.Contains(flag.Aliases, strings.TrimPrefix(word, "--")) {
 			return flag
 		}
 	}
 	return nil
 }
 
+// candidates returns the commands, flags or values that may stand at the cursor. word is what has been typed there so
+// far. It selects the kind of candidate, and the caller filters the result by it.
 func (c *cursor) candidates(word string) (offered []candidate) {
 	name, _, hasValue := strings.Cut(word, "=")
 	switch {
 	case c.valueOf != nil:
 		return choices("", c.valueOf.Value)
 	case c.isFlag(word) && hasValue:
-		if flag := c.flag(name); flag != nil {
+		flag := c.flag(name)
+		if flag != nil {
 			return choices(name+"=", flag.Value)
 		}
 	case !c.flagsEnded && strings.HasPrefix(word, "-"):
@@ -129,6 +139,7 @@ func (c *cursor) candidates(word string) (offered []candidate) {
 	return offered
 }
 
+// choices returns the allowed values of an enum flag or argument, each with prefix before it.
 func choices(prefix string, value *kong.Value) (offered []candidate) {
 	for _, choice := range value.EnumSlice() {
 		if choice != "" {

@@ -14,6 +14,8 @@ import (
 
 const (
 	configFlagName = "config"
+
+	// maxConfigBytes limits the size of the config file, which is read into memory.
 	maxConfigBytes = 1 << 20
 )
 
@@ -21,7 +23,8 @@ type configFlags struct {
 	Config string `placeholder:"FILE" help:"A YAML file of settings, named as these flags. A flag or a variable overrides it."`
 }
 
-// BeforeResolve has kong take from the config file each flag that neither the command line nor a variable gives.
+// BeforeResolve reads the file that --config names. It makes kong take from that file the value of each flag that is
+// set neither on the command line nor by an environment variable.
 func (*commands) BeforeResolve(parsed *kong.Context) error {
 	flags := parsed.Flags()
 	at := slices.IndexFunc(flags, isConfigFlag)
@@ -37,7 +40,8 @@ func (*commands) BeforeResolve(parsed *kong.Context) error {
 		return fmt.Errorf("--config %s: %w", path, err)
 	}
 	parsed.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
-		if value := settings[flag.Name]; value != "" && os.Getenv(flag.Envs[0]) == "" {
+		value := settings[flag.Name]
+		if value != "" && os.Getenv(flag.Envs[0]) == "" {
 			return value, nil
 		}
 		return nil, nil
@@ -49,8 +53,8 @@ func isConfigFlag(flag *kong.Flag) bool {
 	return flag.Name == configFlagName
 }
 
-// settingNames returns those of all daemons, so that one file can serve them all.
-// An action such as --new-admin-token is no setting.
+// settingNames returns the names that a config file may use. They are the flags of all daemons, so that one file can
+// serve every kind of daemon. Flags that only init has, such as --new-admin-token, are actions and not settings.
 func settingNames(application *kong.Node) (names []string) {
 	for _, command := range application.Children {
 		if slices.ContainsFunc(command.Flags, isConfigFlag) && command.Name != "init" {
@@ -62,13 +66,14 @@ func settingNames(application *kong.Node) (names []string) {
 	return slices.DeleteFunc(names, func(name string) bool { return name == configFlagName })
 }
 
-// readConfig returns each value as it would stand on the command line.
+// readConfig returns the settings in a config file by flag name, with each value written as it would be on the command
+// line. A name that is not in known is an error.
 func readConfig(path string, known []string) (map[string]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close() //nolint:errcheck // The file is only read.
 	content, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
 	if err != nil {
 		return nil, errors.Unwrap(err)
@@ -77,8 +82,11 @@ func readConfig(path string, known []string) (map[string]string, error) {
 		return nil, fmt.Errorf("it is over the limit of %d MiB", maxConfigBytes>>20)
 	}
 	var document yaml.Node
-	if err := yaml.Unmarshal(content, &document); err != nil || len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
+	if err := yaml.Unmarshal(content, &document); err != nil {
 		return nil, err
+	}
+	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
+		return nil, nil
 	}
 	top := document.Content[0]
 	if top.Kind != yaml.MappingNode {
@@ -93,7 +101,8 @@ func readConfig(path string, known []string) (map[string]string, error) {
 		case !slices.Contains(known, name):
 			return nil, fmt.Errorf("line %d: no daemon has a flag --%s", entry[0].Line, name)
 		case twice:
-			return nil, fmt.Errorf("line %d: %s is set twice; several values go in a list, as [a, b]", entry[0].Line, name)
+			return nil, fmt.Errorf("line %d: %s is set twice; several values go in a list, as [a, b]",
+				entry[0].Line, name)
 		case !ok:
 			return nil, fmt.Errorf("line %d: %s takes a value or a list of values", entry[0].Line, name)
 		}
@@ -102,12 +111,15 @@ func readConfig(path string, known []string) (map[string]string, error) {
 	return settings, nil
 }
 
-// settingName also takes a name as it is spelt in a flag or a variable.
+// settingName returns the flag name that a key of the config file stands for. The key may also be spelled like the flag
+// or its environment variable: base-url, --base-url and SHORTRING_BASE_URL are the same setting.
 func settingName(typed string) string {
 	name := strings.ToLower(strings.TrimPrefix(strings.ToUpper(typed), variablePrefix))
 	return strings.TrimLeft(strings.ReplaceAll(name, "_", "-"), "-")
 }
 
+// flagText returns a YAML value as the text of a flag, with the items of a list joined by commas. ok is false if the
+// value is neither a scalar nor a list of scalars.
 func flagText(value *yaml.Node) (text string, ok bool) {
 	switch {
 	case value.Kind == yaml.AliasNode:

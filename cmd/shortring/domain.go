@@ -28,7 +28,7 @@ type domainCommand struct {
 	Remove domainRemove `cmd:"" help:"Stop serving a domain. Its links and pages are kept, and come back if it is added again."`
 }
 
-// domainFlags are those that adding and editing a domain share. An empty one takes its value off.
+// domainFlags holds the flags that "domain add" and "domain edit" share. A flag that is given as "" clears its setting.
 type domainFlags struct {
 	AddHost      []string `placeholder:"HOST" help:"Another host that serves the same links. Repeat it for more."`
 	RootURL      *string  `placeholder:"URL" help:"Where a visit with no key leads."`
@@ -42,11 +42,17 @@ func (f domainFlags) fields() (api.DomainFields, error) {
 	notFound, notFoundErr := readPage(f.NotFoundPage)
 	expired, expiredErr := readPage(f.ExpiredPage)
 	return api.DomainFields{
-		AddHosts: f.AddHost, RootURL: optional(f.RootURL), NotFoundURL: optional(f.NotFoundURL), ExpiredURL: optional(f.ExpiredURL),
-		NotFoundPage: notFound, ExpiredPage: expired,
+		AddHosts:     f.AddHost,
+		RootURL:      optional(f.RootURL),
+		NotFoundURL:  optional(f.NotFoundURL),
+		ExpiredURL:   optional(f.ExpiredURL),
+		NotFoundPage: notFound,
+		ExpiredPage:  expired,
 	}, cmp.Or(notFoundErr, expiredErr)
 }
 
+// readPage returns the content of the HTML file that a flag names. A nil path leaves the page unchanged, and an empty
+// path clears it.
 func readPage(path *string) (api.Optional[string], error) {
 	if path == nil || *path == "" {
 		return optional(path), nil
@@ -55,12 +61,14 @@ func readPage(path *string) (api.Optional[string], error) {
 	if err != nil {
 		return api.Optional[string]{}, err
 	}
-	defer file.Close() //nolint:errcheck // only read
-	page, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), api.MaxPageBytes+1))
+	defer file.Close() //nolint:errcheck // The file is only read.
+	text := transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	page, err := io.ReadAll(io.LimitReader(text, api.MaxPageBytes+1))
 	switch {
 	case err != nil:
 	case len(page) > api.MaxPageBytes:
-		err = fmt.Errorf("%s is over a page's limit of %d KiB; link to its images and styles", *path, api.MaxPageBytes>>10)
+		err = fmt.Errorf("%s is over a page's limit of %d KiB; link to its images and styles",
+			*path, api.MaxPageBytes>>10)
 	case !utf8.Valid(page):
 		err = fmt.Errorf("%s is not in UTF-8; save it as that", *path)
 	case len(bytes.TrimSpace(page)) == 0:
@@ -86,7 +94,8 @@ type domainArgument struct {
 	Domain string `arg:"" help:"Any of the domain's hosts, or default."`
 }
 
-// name is no URL, whose slashes would not get past every proxy.
+// name returns the host that the argument names. The argument may be a URL, but only its host goes into the request's
+// path, because some proxies would not pass on the slashes.
 func (a domainArgument) name() (string, error) {
 	host, err := link.ParseHost(a.Domain)
 	if err != nil {
@@ -108,7 +117,9 @@ func (c *domainEdit) Run(ctx context.Context, client *api.Client, out *output) e
 	if err := cmp.Or(nameErr, err); err != nil {
 		return err
 	}
-	if fields.RemoveHosts, fields.BaseURL = c.RemoveHost, c.BaseURL; reflect.ValueOf(fields).IsZero() {
+	fields.RemoveHosts = c.RemoveHost
+	fields.BaseURL = c.BaseURL
+	if reflect.ValueOf(fields).IsZero() {
 		return errors.New("nothing to change: pass one of the flags that --help lists")
 	}
 	return out.domain(client.EditDomain(ctx, name, fields))
@@ -137,6 +148,7 @@ func (c *domainRemove) Run(ctx context.Context, client *api.Client, out *output)
 	return out.done("removed", name)
 }
 
+// domain prints the domain that an API call returned. If the call failed, it returns that error instead.
 func (out *output) domain(domain api.Domain, err error) error {
 	if err != nil {
 		return err

@@ -34,21 +34,31 @@ func (c *exportCommand) Help() string {
 		"nginx is a map from which nginx alone can serve the redirects. A file is replaced only once the export is whole."
 }
 
-// Validate refuses a name under which a spreadsheet would not open CSV.
+// Validate refuses a file name with the extension of another spreadsheet format, unless --format is given. The file
+// would hold CSV, which a spreadsheet would not open under that name.
 func (c *exportCommand) Validate() error {
-	if ending := strings.ToLower(filepath.Ext(string(c.File))); c.Format == "" && slices.Contains([]string{".xlsx", ".xls", ".ods", ".tsv"}, ending) {
-		return fmt.Errorf("an export cannot be %s; name the file .csv, which a spreadsheet opens", ending)
+	extension := strings.ToLower(filepath.Ext(string(c.File)))
+	if c.Format == "" && slices.Contains([]string{".xlsx", ".xls", ".ods", ".tsv"}, extension) {
+		return fmt.Errorf("an export cannot be %s; name the file .csv, which a spreadsheet opens", extension)
 	}
 	return nil
 }
 
+// format returns the format that --format names, or else the one that the file's extension implies. Failing both, it is
+// JSON Lines with --json, and CSV without.
 func (c *exportCommand) format(out *output) transfer.Format {
-	byName := map[string]transfer.Format{".csv": transfer.CSV, ".jsonl": transfer.JSONLines, ".ndjson": transfer.JSONLines, ".json": transfer.JSONLines, ".conf": transfer.Nginx}
+	byExtension := map[string]transfer.Format{
+		".csv":    transfer.CSV,
+		".jsonl":  transfer.JSONLines,
+		".ndjson": transfer.JSONLines,
+		".json":   transfer.JSONLines,
+		".conf":   transfer.Nginx,
+	}
 	fallback := transfer.CSV
 	if out.json {
 		fallback = transfer.JSONLines
 	}
-	return cmp.Or(c.Format, byName[strings.ToLower(filepath.Ext(string(c.File)))], fallback)
+	return cmp.Or(c.Format, byExtension[strings.ToLower(filepath.Ext(string(c.File)))], fallback)
 }
 
 func (c *exportCommand) Run(ctx context.Context, client *api.Client, out *output) error {
@@ -60,25 +70,28 @@ func (c *exportCommand) Run(ctx context.Context, client *api.Client, out *output
 	if err != nil {
 		return err
 	}
-	defer to.discard()
+	defer to.cleanUp()
 	summary, err := c.write(ctx, client, to, out)
 	if err != nil {
 		return err
 	}
-	if err := to.keep(); err != nil || to.isStdout {
+	if err := to.commit(); err != nil || to.isStdout {
 		return err
 	}
-	return show(out, summary, row(fmt.Sprintf("Links written to %s: %s.", shellWord(string(c.File)), humanize.Comma(int64(summary.Links)))))
+	return show(out, summary, row(fmt.Sprintf("Links written to %s: %s.",
+		shellWord(string(c.File)), humanize.Comma(int64(summary.Links)))))
 }
 
 func (c *exportCommand) write(ctx context.Context, client *api.Client, to io.Writer, out *output) (transfer.Exported, error) {
-	drawn := out
-	if c.File == "-" { // the bar would be drawn among the links
-		drawn = &output{stderr: io.Discard}
+	barOutput := out
+	if c.File == "-" {
+		// Hide the progress bar, which a terminal would show in the middle of the links.
+		barOutput = &output{stderr: io.Discard}
 	}
-	source := countedSource{client.On(c.Domain), drawn.progressBar("Exporting", -1, false)}
+	source := progressSource{client.On(c.Domain), barOutput.progressBar("Exporting", -1, false)}
 	summary, err := transfer.Export(ctx, source, to, c.format(out), api.ExportQuery{Owner: c.Owner, Tag: c.Tag})
-	if _ = source.bar.Close(); err != nil {
+	_ = source.bar.Close()
+	if err != nil {
 		return summary, fmt.Errorf("the export is not complete: %w", orInterrupted(ctx, err))
 	}
 	for _, note := range summary.Notes {
@@ -87,14 +100,14 @@ func (c *exportCommand) write(ctx context.Context, client *api.Client, to io.Wri
 	return summary, nil
 }
 
-// countedSource tells its bar of each page.
-type countedSource struct {
+// progressSource is an API client that advances a progress bar by the number of links in each page that it exports.
+type progressSource struct {
 	*api.Client
 	bar *progressbar.ProgressBar
 }
 
-func (s countedSource) Export(ctx context.Context, query api.ExportQuery) (api.ExportPage, error) {
+func (s progressSource) Export(ctx context.Context, query api.ExportQuery) (api.ExportPage, error) {
 	page, err := s.Client.Export(ctx, query)
-	_ = s.bar.Add(len(page.Items)) // only drawn
+	_ = s.bar.Add(len(page.Items)) // A failure to draw the bar does not matter.
 	return page, err
 }

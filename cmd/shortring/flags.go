@@ -13,7 +13,7 @@ import (
 	"shortring/shard"
 )
 
-// nodeFlags are those of every daemon.
+// nodeFlags holds the flags that every daemon has.
 type nodeFlags struct {
 	configFlags
 	Data          folderName    `default:"data" placeholder:"DIR" help:"The data folder (default: data)."`
@@ -23,12 +23,12 @@ type nodeFlags struct {
 	LogFormat     string        `default:"text" enum:"text,json" help:"text or json."`
 }
 
-// foundingFlags are those of the commands that may found a cluster.
+// foundingFlags holds the flags of the commands that may found a new cluster.
 type foundingFlags struct {
 	AdminToken secret `placeholder:"TOKEN" help:"The first admin token of a new cluster, in place of a random one."`
 }
 
-// edgeFlags are those of the daemons that have a router.
+// edgeFlags holds the flags of the daemons that run a router.
 type edgeFlags struct {
 	Listen      listenAddress `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Serve redirects, the API and the console here (default: 127.0.0.1:8080)."`
 	BaseURL     baseURL       `placeholder:"URL" help:"What short links begin with, such as https://go.example.com. By default the host that the caller used."`
@@ -60,14 +60,20 @@ type edgeFlags struct {
 	OIDCScopes       []string `name:"oidc-scopes" placeholder:"NAME" help:"The scopes to ask for besides openid. By default email and profile, and groups if a rule needs it and the provider offers it."`
 }
 
-// oidc trims, since a value from a file often ends in a line break.
+// oidc returns the settings for OpenID Connect. It trims white space, because a value that comes from a file often ends
+// in a line break.
 func (f edgeFlags) oidc() router.OIDC {
 	return router.OIDC{
-		Issuer: strings.TrimSpace(f.OIDCIssuer), ClientID: strings.TrimSpace(f.OIDCClientID), ClientSecret: strings.TrimSpace(f.OIDCClientSecret),
-		Roles: f.OIDCRole, GroupsClaim: strings.TrimSpace(f.OIDCGroupsClaim), Scopes: strings.Fields(strings.Join(f.OIDCScopes, " ")),
+		Issuer:       strings.TrimSpace(f.OIDCIssuer),
+		ClientID:     strings.TrimSpace(f.OIDCClientID),
+		ClientSecret: strings.TrimSpace(f.OIDCClientSecret),
+		Roles:        f.OIDCRole,
+		GroupsClaim:  strings.TrimSpace(f.OIDCGroupsClaim),
+		Scopes:       strings.Fields(strings.Join(f.OIDCScopes, " ")),
 	}
 }
 
+// check returns an error if the router's flags are invalid or contradict each other.
 func (f edgeFlags) check() error {
 	if err := cmp.Or(f.oidc().Check(), f.checkTLS()); err != nil {
 		return err
@@ -81,7 +87,7 @@ func (f edgeFlags) check() error {
 	return router.Config{EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse}.CheckEvents()
 }
 
-// storeFlags are those of the daemons that have a shard.
+// storeFlags holds the flags of the daemons that run a shard.
 type storeFlags struct {
 	Prefix        prefixName `placeholder:"CHAR" help:"The prefix that this node is for. By default the data folder's, or else a, the root."`
 	NoInit        bool       `help:"Fail on an empty data folder, instead of founding a new cluster in it."`
@@ -96,7 +102,7 @@ type storeFlags struct {
 	KeepExpired        retention `default:"30d" placeholder:"DAYS" help:"How long after its expiry a link is deleted, or off to keep it for ever (default: 30d). Its key stays taken."`
 }
 
-// networkFlags say how a daemon meets the others.
+// networkFlags holds the flags that say how a daemon finds the other nodes, and how they reach it.
 type networkFlags struct {
 	ClusterListen listenAddress   `placeholder:"HOST:PORT" help:"Gossip on this port (TCP and UDP), and take other nodes' calls on the next."`
 	Advertise     string          `placeholder:"HOST[:PORT]" help:"Where other nodes reach --cluster-listen, if not at that address."`
@@ -106,22 +112,33 @@ type networkFlags struct {
 }
 
 func (f storeFlags) addTo(config *daemon.Config) {
-	config.Prefix, config.NoInit = string(f.Prefix), f.NoInit
+	config.Prefix = string(f.Prefix)
+	config.NoInit = f.NoInit
 	config.Shard = &shard.Config{
-		Capacity: int64(f.Capacity), OpenNextAt: float64(f.OpenNextAt), ReserveBytes: int64(f.DiskReserve), LooseLimit: f.LooseLimit.files,
-		ScrubInterval: time.Duration(f.ScrubInterval), ClickRetention: time.Duration(f.AnalyticsRetention),
-		AuditRetention: time.Duration(f.AuditRetention), KeepExpired: time.Duration(f.KeepExpired),
+		Capacity:       int64(f.Capacity),
+		OpenNextAt:     float64(f.OpenNextAt),
+		ReserveBytes:   int64(f.DiskReserve),
+		LooseLimit:     f.LooseLimit.files,
+		ScrubInterval:  time.Duration(f.ScrubInterval),
+		ClickRetention: time.Duration(f.AnalyticsRetention),
+		AuditRetention: time.Duration(f.AuditRetention),
+		KeepExpired:    time.Duration(f.KeepExpired),
 	}
 }
 
 func (f networkFlags) addTo(config *daemon.Config) {
-	config.Network = daemon.Network{Listen: string(f.ClusterListen), Advertise: f.Advertise, SecretFile: f.SecretFile, Zone: string(f.Zone)}
+	config.Network = daemon.Network{
+		Listen:     string(f.ClusterListen),
+		Advertise:  f.Advertise,
+		SecretFile: f.SecretFile,
+		Zone:       string(f.Zone),
+	}
 	for _, seed := range f.Join {
 		config.Network.Join = append(config.Network.Join, string(seed))
 	}
 }
 
-func (f networkFlags) mustListen() error {
+func (f networkFlags) requireClusterListen() error {
 	if f.ClusterListen == "" {
 		return errors.New("--cluster-listen is needed, such as 127.0.0.1:7946")
 	}
@@ -134,16 +151,33 @@ func (f nodeFlags) config(out *output) daemon.Config {
 	if f.LogFormat == "json" {
 		handler = slog.NewJSONHandler(out.stderr, options)
 	}
-	return daemon.Config{Data: string(f.Data), MetricsListen: string(f.MetricsListen), CacheBytes: int64(f.CacheSize), Logger: slog.New(handler)}
+	return daemon.Config{
+		Data:          string(f.Data),
+		MetricsListen: string(f.MetricsListen),
+		CacheBytes:    int64(f.CacheSize),
+		Logger:        slog.New(handler),
+	}
 }
 
 func (f edgeFlags) addTo(config *daemon.Config) {
-	config.Listen, config.TLSListen = string(f.Listen), string(f.TLSListen)
+	config.Listen = string(f.Listen)
+	config.TLSListen = string(f.TLSListen)
 	config.Router = router.Config{
-		BaseURL:     string(f.BaseURL),
-		ReadTimeout: time.Duration(f.ReadTimeout), IdleTimeout: time.Duration(f.IdleTimeout),
-		Analytics: link.Analytics(f.Analytics), TrustedProxies: f.TrustedProxies, CountryHeader: string(f.CountryHeader), GeoIPFile: f.GeoIPDB,
-		EventsKafka: f.EventsKafka, EventsClickHouse: f.EventsClickHouse, Blocklists: f.Blocklist, Public: f.Public, OIDC: f.oidc(), TLS: f.tls(),
-		Schemes: f.AllowSchemes, WellKnownDir: f.WellKnown, TemplatesDir: f.Templates,
+		BaseURL:          string(f.BaseURL),
+		ReadTimeout:      time.Duration(f.ReadTimeout),
+		IdleTimeout:      time.Duration(f.IdleTimeout),
+		Analytics:        link.Analytics(f.Analytics),
+		TrustedProxies:   f.TrustedProxies,
+		CountryHeader:    string(f.CountryHeader),
+		GeoIPFile:        f.GeoIPDB,
+		EventsKafka:      f.EventsKafka,
+		EventsClickHouse: f.EventsClickHouse,
+		Blocklists:       f.Blocklist,
+		Public:           f.Public,
+		OIDC:             f.oidc(),
+		TLS:              f.tls(),
+		Schemes:          f.AllowSchemes,
+		WellKnownDir:     f.WellKnown,
+		TemplatesDir:     f.Templates,
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"shortring/router"
 )
 
-// tlsFlags turn HTTPS on.
+// tlsFlags holds the flags that turn on HTTPS and say where its certificates come from.
 type tlsFlags struct {
 	TLSListen listenAddress `name:"tls-listen" placeholder:"HOST:PORT" help:"Speak HTTPS here, and have --listen redirect to it. It needs --tls-cert or --acme-email."`
 	TLSCert   []string      `name:"tls-cert" placeholder:"FILE" help:"A certificate and its chain, in PEM. It is read again when it changes. Repeat it for more."`
@@ -19,7 +19,12 @@ type tlsFlags struct {
 }
 
 func (f tlsFlags) tls() router.TLS {
-	return router.TLS{CertFiles: f.TLSCert, KeyFiles: f.TLSKey, Email: strings.TrimSpace(f.ACMEEmail), Directory: strings.TrimSpace(f.ACMECA)}
+	return router.TLS{
+		CertFiles: f.TLSCert,
+		KeyFiles:  f.TLSKey,
+		Email:     strings.TrimSpace(f.ACMEEmail),
+		Directory: strings.TrimSpace(f.ACMECA),
+	}
 }
 
 func (f edgeFlags) checkTLS() error {
@@ -37,10 +42,12 @@ func (f edgeFlags) checkTLS() error {
 		return nil
 	case addressErr != nil:
 		return fmt.Errorf("--acme-email: %q is no e-mail address", settings.Email)
-	case address.Address != settings.Email: // the authority would refuse it, and only the log would say so
+	case address.Address != settings.Email:
+		// The certificate authority would refuse a form such as "Name <address>", and only the log would say so.
 		return fmt.Errorf("--acme-email takes the bare address, %s", address.Address)
 	case f.BaseURL == "" && len(settings.CertFiles) == 0:
-		return errors.New("--acme-email needs --base-url, such as https://go.example.com, which names the first host to certify")
+		return errors.New("--acme-email needs --base-url, such as https://go.example.com, " +
+			"which names the first host to certify")
 	}
 	return nil
 }

@@ -64,7 +64,8 @@ func limitRows(limits ...api.Limit) [][]string {
 		} else if limit.Default {
 			state = "default"
 		}
-		rows = append(rows, row(limit.Name, limit.Route, limit.By, limit.Rate, strconv.FormatInt(limit.Burst, 10), state, limit.User))
+		burst := strconv.FormatInt(limit.Burst, 10)
+		rows = append(rows, row(limit.Name, limit.Route, limit.By, limit.Rate, burst, state, limit.User))
 	}
 	return rows
 }

@@ -34,6 +34,7 @@ type keyArgument struct {
 	Key string `arg:"" help:"A key, or a whole short link. Put -- before a key that starts with a dash."`
 }
 
+// key returns the link's key, whether the argument is a key or a full short URL.
 func (a keyArgument) key() string {
 	if short, err := url.Parse(a.Key); err == nil && short.Host != "" {
 		return strings.TrimPrefix(short.Path, "/")
@@ -41,14 +42,17 @@ func (a keyArgument) key() string {
 	return strings.TrimPrefix(a.Key, "/")
 }
 
-// on returns the client for the key's domain, which a whole short link names itself.
+// on returns a client for the link's domain. If the argument is a full short URL, its host selects the domain.
+// Otherwise on returns client unchanged.
 func (a keyArgument) on(client *api.Client) *api.Client {
-	if host := a.host(); host != "" {
+	host := a.host()
+	if host != "" {
 		return client.On(api.AsVisited + host)
 	}
 	return client
 }
 
+// host returns the host of the argument if that is a full short URL, and otherwise "".
 func (a keyArgument) host() string {
 	if short, err := url.Parse(a.Key); err == nil {
 		return short.Host
@@ -78,17 +82,21 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 	if c.Limit < 0 {
 		return errors.New("--limit must be 0 or more")
 	}
-	query := api.LinkQuery{Text: c.Search, Tag: c.Tag, Owner: c.Owner, Host: c.Host, State: c.State, Sort: c.Sort, Limit: pageSize}
+	query := api.LinkQuery{
+		Text: c.Search, Tag: c.Tag, Owner: c.Owner, Host: c.Host, State: c.State, Sort: c.Sort, Limit: pageSize,
+	}
 	all := api.LinkPage{Items: []api.Link{}, NextCursor: &c.Cursor}
 	for all.NextCursor != nil && (c.Limit == 0 || len(all.Items) < c.Limit) {
-		if query.Cursor = *all.NextCursor; c.Limit > 0 {
+		query.Cursor = *all.NextCursor
+		if c.Limit > 0 {
 			query.Limit = min(pageSize, c.Limit-len(all.Items))
 		}
 		page, err := client.Links(ctx, query)
 		if err != nil {
 			return err
 		}
-		all.Items, all.NextCursor = append(all.Items, page.Items...), page.NextCursor
+		all.Items = append(all.Items, page.Items...)
+		all.NextCursor = page.NextCursor
 		all.UnreadableKeys = append(all.UnreadableKeys, page.UnreadableKeys...)
 		all.MissingPrefixes = append(all.MissingPrefixes, page.MissingPrefixes...)
 	}
@@ -98,7 +106,8 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 	rows := [][]string{row("KEY", "STATE", "CREATED", "CLICKS", "URL")}
 	for _, link := range all.Items {
 		key := link.Key
-		if link.Domain != "" { // as the other commands take it
+		if link.Domain != "" {
+			// Print the full short URL, which the other commands accept in place of a key and a domain.
 			key = link.ShortURL
 		}
 		rows = append(rows, row(key, stateOf(link), formatTime(link.CreatedAt), clicksOf(link), link.LongURL))
@@ -111,10 +120,12 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 	}
 	var gaps error
 	if len(all.MissingPrefixes) > 0 {
-		gaps = errors.New("the list lacks the links of these prefixes, which did not answer: " + strings.Join(all.MissingPrefixes, " "))
+		gaps = errors.New("the list lacks the links of these prefixes, which did not answer: " +
+			strings.Join(all.MissingPrefixes, " "))
 	}
 	if len(all.UnreadableKeys) > 0 {
-		gaps = errors.Join(gaps, errors.New("these links are damaged, and left out: "+strings.Join(all.UnreadableKeys, " ")))
+		damaged := errors.New("these links are damaged, and left out: " + strings.Join(all.UnreadableKeys, " "))
+		gaps = errors.Join(gaps, damaged)
 	}
 	return gaps
 }
@@ -134,19 +145,24 @@ type linkEdit struct {
 func (c *linkEdit) Run(ctx context.Context, client *api.Client, out *output) (err error) {
 	client = c.on(client)
 	var old api.Link
-	if c.options(old.UTM).UTM.Given { // the API sets all five at once
-		if old, err = client.Link(ctx, c.key()); err != nil {
+	if c.options(old.UTM).UTM.Given {
+		// The API sets all five UTM parameters at once, so read the link to keep those that no flag changes.
+		old, err = client.Link(ctx, c.key())
+		if err != nil {
 			return err
 		}
 	}
 	edit := api.LinkEdit{
-		LongURL: optional(c.URL), ExpiresAt: optional(c.Expires), Title: optional(c.Title),
+		LongURL:     optional(c.URL),
+		ExpiresAt:   optional(c.Expires),
+		Title:       optional(c.Title),
 		Tags:        api.Optional[[]string]{Given: c.Tag != nil, Value: c.Tag},
 		Disabled:    api.Optional[bool]{Given: c.Disable || c.Enable, Value: c.Disable},
 		LinkOptions: c.options(old.UTM),
 	}
 	if reflect.ValueOf(edit).IsZero() {
-		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --disable, --enable or an option that --help lists")
+		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --disable, --enable " +
+			"or an option that --help lists")
 	}
 	return out.link(client.EditLink(ctx, c.key(), edit, cmp.Or(c.IfRevision, old.Revision)))
 }
@@ -166,12 +182,17 @@ func (c *linkErase) Run(ctx context.Context, client *api.Client, out *output) er
 	return out.done("erased", c.key())
 }
 
-// link prints the link that a call returned, unless the call failed.
+// link prints the link that an API call returned. If the call failed, it returns that error instead.
 func (out *output) link(link api.Link, err error) error {
 	if err != nil {
 		return err
 	}
-	rows := [][]string{row("key", link.Key), row("short URL", link.ShortURL), row("long URL", link.LongURL), row("state", stateOf(link))}
+	rows := [][]string{
+		row("key", link.Key),
+		row("short URL", link.ShortURL),
+		row("long URL", link.LongURL),
+		row("state", stateOf(link)),
+	}
 	if link.Title != "" {
 		rows = append(rows, row("title", link.Title))
 	}
@@ -186,13 +207,17 @@ func (out *output) link(link api.Link, err error) error {
 	} else {
 		rows = append(rows, row("clicks", clicksOf(link)+", the last at "+formatTime(*link.LastClickAt)))
 	}
-	return show(out, link, append(append(rows, optionRows(link)...),
+	rows = append(rows, optionRows(link)...)
+	rows = append(rows,
 		row("created", formatTime(link.CreatedAt)+" by "+link.Owner),
 		row("updated", formatTime(link.UpdatedAt)+" by "+link.UpdatedBy),
 		row("revision", strconv.FormatUint(link.Revision, 10)),
-	)...)
+	)
+	return show(out, link, rows...)
 }
 
+// stateOf returns the state to print for a link. It is more specific than the stored state if the link has expired, has
+// no clicks left or was taken down.
 func stateOf(link api.Link) string {
 	if link.State == "active" && link.Expired {
 		return "expired"

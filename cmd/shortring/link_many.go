@@ -12,15 +12,20 @@ type keysArgument struct {
 	Keys []string `arg:"" name:"key" help:"Keys, or whole short links. Put -- before a key that starts with a dash."`
 }
 
-// each makes a bulk call for all the keys, and prints what became of each.
-func (a keysArgument) each(client *api.Client, out *output, done string, call func(client *api.Client, keys []string) (api.BulkResults, error)) error {
+// bulkCall makes one API call that changes the links with the given keys.
+type bulkCall func(client *api.Client, keys []string) (api.BulkResults, error)
+
+// each runs a bulk call over all the keys, and prints the result for each key. done is the past participle that
+// describes a success, such as "deleted". It returns an error if any key failed.
+func (a keysArgument) each(client *api.Client, out *output, done string, call bulkCall) error {
 	keys := make([]string, len(a.Keys))
 	for i, typed := range a.Keys {
 		keys[i] = keyArgument{Key: typed}.key()
 	}
 	var all api.BulkResults
 	for from, to := 0, 0; from < len(keys); from = to {
-		first := keyArgument{Key: a.Keys[from]} // a call is about one domain
+		// One call covers one domain, so it takes only consecutive keys with the same host.
+		first := keyArgument{Key: a.Keys[from]}
 		for to < min(len(keys), from+api.MaxBulkItems) && (keyArgument{Key: a.Keys[to]}).host() == first.host() {
 			to++
 		}
@@ -48,7 +53,9 @@ type linkDelete struct{ keysArgument }
 
 func (c *linkDelete) Run(ctx context.Context, client *api.Client, out *output) error {
 	if len(c.Keys) > 1 {
-		return c.each(client, out, "deleted", func(client *api.Client, keys []string) (api.BulkResults, error) { return client.DeleteLinks(ctx, keys) })
+		return c.each(client, out, "deleted", func(client *api.Client, keys []string) (api.BulkResults, error) {
+			return client.DeleteLinks(ctx, keys)
+		})
 	}
 	one := keyArgument{Key: c.Keys[0]}
 	if err := one.on(client).DeleteLink(ctx, one.key()); err != nil {
@@ -70,7 +77,10 @@ func (c *linkTag) Run(ctx context.Context, client *api.Client, out *output) erro
 	}
 	return c.each(client, out, "tagged", func(client *api.Client, keys []string) (api.BulkResults, error) {
 		return client.EditLinks(ctx, api.BulkEdit{
-			Keys: keys, Tags: api.Optional[[]string]{Given: c.Set != nil, Value: c.Set}, AddTags: c.Add, RemoveTags: c.Remove,
+			Keys:       keys,
+			Tags:       api.Optional[[]string]{Given: c.Set != nil, Value: c.Set},
+			AddTags:    c.Add,
+			RemoveTags: c.Remove,
 		})
 	})
 }

@@ -12,8 +12,8 @@ import (
 	"shortring/internal/api"
 )
 
-// optionFlags are the flags that "link add" and "link edit" share. A flag that is left out is nil, and "" or 0 takes
-// its option off. A field that has the name of a field of api.LinkOptions sets that option, with no further code.
+// optionFlags holds the flags that "link add" and "link edit" share. A flag that is left out is nil, and "" or 0 clears
+// its option. A field with the same name as a field of api.LinkOptions sets that option, with no further code.
 type optionFlags struct {
 	Analytics    *string    `placeholder:"LEVEL" help:"What is kept of this link's visits: off, counts or full."`
 	Password     *string    `placeholder:"TEXT" help:"Ask visitors for this password first, or with \"\" no longer."`
@@ -32,7 +32,8 @@ type optionFlags struct {
 	Rule         []ruleFlag `sep:"none" placeholder:"'CONDITION… URL'" help:"Another destination, as in 'device=ios https://…', 'country=DE,AT language=de https://…' or 'weight=50 name=B https://…'. Repeat it: the first match wins. They replace all old rules, and \"\" leaves none."`
 }
 
-// options returns the options that the flags give. It keeps the parameters of the old campaign that no flag names.
+// options returns the link options that the flags set. old holds the link's current UTM parameters. If any UTM flag is
+// given, the parameters that no flag names keep their values from old.
 func (f optionFlags) options(old api.UTM) api.LinkOptions {
 	var options api.LinkOptions
 	for _, option := range api.Options {
@@ -42,7 +43,11 @@ func (f optionFlags) options(old api.UTM) api.LinkOptions {
 		}
 	}
 	for field, flag := range map[*string]*string{
-		&old.Source: f.UTMSource, &old.Medium: f.UTMMedium, &old.Campaign: f.UTMCampaign, &old.Term: f.UTMTerm, &old.Content: f.UTMContent,
+		&old.Source:   f.UTMSource,
+		&old.Medium:   f.UTMMedium,
+		&old.Campaign: f.UTMCampaign,
+		&old.Term:     f.UTMTerm,
+		&old.Content:  f.UTMContent,
 	} {
 		if flag != nil {
 			*field = *flag
@@ -58,6 +63,7 @@ func (f optionFlags) options(old api.UTM) api.LinkOptions {
 	return options
 }
 
+// optional converts a flag to an optional field of a request. The field is not given if the flag was left out.
 func optional[T any](flag *T) api.Optional[T] {
 	if flag == nil {
 		return api.Optional[T]{}
@@ -65,17 +71,23 @@ func optional[T any](flag *T) api.Optional[T] {
 	return api.Some(*flag)
 }
 
-// ruleFlag is words of the form name=value, and then a URL, which may hold anything.
+// ruleFlag is the value of --rule: words of the form name=value, followed by a URL. The URL is all the rest of the
+// text, so it may contain spaces and "=". It may also be written as url=URL.
 type ruleFlag api.Rule
 
 func (r *ruleFlag) UnmarshalText(text []byte) (err error) {
 	var weight string
-	fields := map[string]*string{"device": &r.Device, "country": &r.Country, "language": &r.Language, "name": &r.Name, "weight": &weight}
-	for r.URL = strings.TrimSpace(string(text)); r.URL != ""; {
+	fields := map[string]*string{
+		"device": &r.Device, "country": &r.Country, "language": &r.Language, "name": &r.Name, "weight": &weight,
+	}
+	// r.URL holds the text that has not been parsed yet. Each turn of the loop takes one name=value off its front.
+	r.URL = strings.TrimSpace(string(text))
+	for r.URL != "" {
 		word := strings.Fields(r.URL)[0]
 		rest := r.URL[len(word):]
 		name, value, isPair := strings.Cut(word, "=")
-		if name = strings.ToLower(name); name == "url" {
+		name = strings.ToLower(name)
+		if name == "url" {
 			r.URL = r.URL[len("url="):]
 		}
 		if !isPair || name == "url" || strings.ContainsAny(name, ":./") {
@@ -84,12 +96,16 @@ func (r *ruleFlag) UnmarshalText(text []byte) (err error) {
 		if fields[name] == nil {
 			return fmt.Errorf("%q is none of device, country, language, weight and name", name)
 		}
-		if *fields[name], r.URL = strings.Trim(*fields[name]+","+value, ","), strings.TrimSpace(rest); r.URL == "" {
+		// The values of a repeated name are joined with commas.
+		*fields[name] = strings.Trim(*fields[name]+","+value, ",")
+		r.URL = strings.TrimSpace(rest)
+		if r.URL == "" {
 			return errors.New("a rule ends with a space and its URL")
 		}
 	}
 	if weight != "" {
-		if r.Weight, err = strconv.Atoi(strings.TrimSuffix(weight, "%")); err != nil {
+		r.Weight, err = strconv.Atoi(strings.TrimSuffix(weight, "%"))
+		if err != nil {
 			return fmt.Errorf("the weight %q is no whole number", weight)
 		}
 	}
@@ -97,8 +113,16 @@ func (r *ruleFlag) UnmarshalText(text []byte) (err error) {
 }
 
 func (r ruleFlag) String() string {
-	words := []string{"device=" + r.Device, "country=" + r.Country, "language=" + r.Language, "weight=" + strconv.Itoa(r.Weight), "name=" + r.Name}
-	return strings.Join(append(slices.DeleteFunc(words, func(word string) bool { return strings.HasSuffix(word, "=") || word == "weight=0" }), r.URL), " ")
+	words := []string{
+		"device=" + r.Device,
+		"country=" + r.Country,
+		"language=" + r.Language,
+		"weight=" + strconv.Itoa(r.Weight),
+		"name=" + r.Name,
+	}
+	isUnset := func(word string) bool { return strings.HasSuffix(word, "=") || word == "weight=0" }
+	words = slices.DeleteFunc(words, isUnset)
+	return strings.Join(append(words, r.URL), " ")
 }
 
 // optionRows returns a row for each option that a link has.

@@ -8,7 +8,8 @@ import (
 	"shortring/internal/api"
 )
 
-// takedownScope is one link, or for an admin many.
+// takedownScope selects the links that "link disable" or "link enable" changes: a single link, or for an admin, all
+// links of an owner or to a host.
 type takedownScope struct {
 	Key   string `arg:"" optional:"" help:"A key, or a whole short link."`
 	Owner string `placeholder:"USER" help:"All links of this user, or of \"public\". For admins."`
@@ -22,6 +23,7 @@ func (s *takedownScope) Validate() error {
 	return nil
 }
 
+// set disables or enables the selected links. done is the past participle that describes the change in the output.
 func (s *takedownScope) set(ctx context.Context, client *api.Client, out *output, done string, disabled bool) error {
 	if s.Key != "" {
 		one := keyArgument{Key: s.Key}
@@ -32,7 +34,8 @@ func (s *takedownScope) set(ctx context.Context, client *api.Client, out *output
 	})
 }
 
-// inSteps sees a change to any number of links through.
+// inSteps runs a change that the API makes to many links in several calls. It calls step with the cursor that the
+// previous call returned until no cursor is left, and then prints how many links were changed.
 func inSteps(out *output, done string, step func(cursor string) (api.Progress, error)) error {
 	all := api.Progress{NextCursor: new("")}
 	for all.NextCursor != nil {
@@ -43,7 +46,8 @@ func inSteps(out *output, done string, step func(cursor string) (api.Progress, e
 			}
 			return err
 		}
-		all.Changed, all.NextCursor = all.Changed+progress.Changed, progress.NextCursor
+		all.Changed += progress.Changed
+		all.NextCursor = progress.NextCursor
 	}
 	return show(out, all, row(fmt.Sprintf("links %s: %d", done, all.Changed)))
 }

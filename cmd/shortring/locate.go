@@ -17,15 +17,21 @@ type locateCommand struct {
 }
 
 func (c *locateCommand) Help() string {
-	return "The path follows from the key alone. With a router to ask, it also names the node, and says whether the link is a file in the tree, or in the pack."
+	return "The path follows from the key alone. With a router to ask, it also names the node, " +
+		"and says whether the link is a file in the tree, or in the pack."
 }
 
 func (c *locateCommand) Run(ctx context.Context, out *output) error {
-	at, err := c.ask(ctx, out)
+	at, err := c.locate(ctx, out)
 	if err != nil {
 		return err
 	}
-	rows := [][]string{row("key", at.Key), row("prefix", at.Prefix), row("ring", fmt.Sprintf("%02d", at.Ring)), row("path", at.Path)}
+	rows := [][]string{
+		row("key", at.Key),
+		row("prefix", at.Prefix),
+		row("ring", fmt.Sprintf("%02d", at.Ring)),
+		row("path", at.Path),
+	}
 	if at.Placement != nil {
 		node := formatNodes(at.Nodes)
 		if at.Parked {
@@ -39,26 +45,29 @@ func (c *locateCommand) Run(ctx context.Context, out *output) error {
 	return show(out, at, rows...)
 }
 
-// ask goes on without a router, unless one was named: a stopped node is when the path is wanted most.
-func (c *locateCommand) ask(ctx context.Context, out *output) (api.Location, error) {
+// locate asks a router where the key is stored. If there is no token or no router answers, it computes the location
+// offline, because the path is most often needed when the node is stopped. It does not do so if --server was given.
+func (c *locateCommand) locate(ctx context.Context, out *output) (api.Location, error) {
 	client, err := c.ProvideClient()
 	if err != nil && c.Server.Host == "" {
-		return c.workOut(out)
+		return c.locateOffline(out)
 	}
 	if err != nil {
 		return api.Location{}, err
 	}
 	at, err := c.on(client).Locate(ctx, c.key())
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable && c.Server.Host == "" {
-		return c.workOut(out)
+		return c.locateOffline(out)
 	}
 	return at, err
 }
 
-// workOut takes the domain to have the label that its first host gave it.
-func (c *locateCommand) workOut(out *output) (api.Location, error) {
+// locateOffline computes the location from the key alone. With no catalog to look in, it assumes that --domain is the
+// host with which the domain was first added, and that no other domain had taken the label for that host.
+func (c *locateCommand) locateOffline(out *output) (api.Location, error) {
 	label := link.DefaultDomain
-	if name := strings.TrimSpace(c.Domain); name != "" && !strings.EqualFold(name, "default") {
+	name := strings.TrimSpace(c.Domain)
+	if name != "" && !strings.EqualFold(name, "default") {
 		host, err := link.ParseHost(name)
 		if err != nil {
 			return api.Location{}, fmt.Errorf("--domain %w", err)

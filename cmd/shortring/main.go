@@ -1,4 +1,4 @@
-// Command shortring is the whole product: its daemons, and the commands that talk to them.
+// Command shortring is the product's only binary. It contains the daemons, and the commands that talk to them.
 package main
 
 import (
@@ -54,26 +54,32 @@ type commands struct {
 
 func main() {
 	ctx, stopListening := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stopListening) // so that a second signal ends the process at once
+	// Stop catching signals after the first, so that a second signal ends the process at once.
+	context.AfterFunc(ctx, stopListening)
 	dropEmptyVariables()
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
+// run parses the arguments, runs the command that they name, and returns the exit code of the process.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	var cli commands
 	parser := kong.Must(&cli,
 		kong.Name("shortring"),
 		kong.Description("A URL shortener that needs no database server.\n\nStart with: shortring serve"),
-		kong.PostBuild(func(k *kong.Kong) error { nameVariables(k.Model.Node); return nil }),
+		kong.PostBuild(func(k *kong.Kong) error {
+			nameVariables(k.Model.Node)
+			return nil
+		}),
 		kong.Writers(stdout, stderr),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
-	command, err := parser.Parse(spellOut(args))
+	command, err := parser.Parse(normalizeArgs(args))
 	if err != nil {
 		path := ""
 		if parseErr, ok := errors.AsType[*kong.ParseError](err); ok {
-			// Not Node.Path, which lists aliases, and so cannot be pasted.
+			// Build the command's path here, because kong's Node.Path includes aliases and so cannot be pasted into a
+			// shell.
 			for node := parseErr.Context.Selected(); node != nil && node.Parent != nil; node = node.Parent {
 				path = node.Name + " " + path
 			}
@@ -89,8 +95,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return 0
 }
 
-// spellOut takes the other ways in which people ask for help or the version.
-func spellOut(args []string) []string {
+// normalizeArgs rewrites the other common ways of asking for help or the version into those that the parser knows. No
+// arguments and "help" become --help, and --version becomes the version command.
+func normalizeArgs(args []string) []string {
 	switch {
 	case len(args) == 0:
 		return []string{"--help"}

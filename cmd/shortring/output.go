@@ -13,8 +13,8 @@ import (
 	"shortring/internal/api"
 )
 
-// output is where a command writes. Results go to stdout and all else to
-// stderr, so that $(shortring link add …) is the link and nothing more.
+// output is where a command writes. Results go to stdout and everything else goes to stderr, so that $(shortring link
+// add …) yields only the short link.
 type output struct {
 	stdout, stderr io.Writer
 	json           bool
@@ -36,7 +36,7 @@ func row(cells ...string) []string {
 	return cells
 }
 
-// done reports an action that has no result of its own.
+// done prints that an action succeeded, such as "removed NAME". It is for actions that return no result of their own.
 func (out *output) done(action, what string) error {
 	return show(out, struct {
 		Done string `json:"done"`
@@ -44,19 +44,21 @@ func (out *output) done(action, what string) error {
 	}{action, what}, row(action+" "+what))
 }
 
+// note prints a line to stderr.
 func (out *output) note(format string, args ...any) {
 	fmt.Fprintf(out.stderr, format+"\n", args...)
 }
 
-// fail reports why a command failed. With --json that is the router's problem
-// document, or else one that has only a detail.
+// fail prints to stderr why a command failed. With --json it prints the router's problem document, or for any other
+// error an object with only a "detail" field.
 func (out *output) fail(err error) {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		server, _, _ := strings.Cut(failed.URL, "/api/v1/")
 		err = fmt.Errorf("no answer from %s (%w); start shortring serve, or check --server", server, failed.Err)
 	}
-	// If stderr fails there is nobody left to tell.
-	switch problem, refused := errors.AsType[*api.Problem](err); {
+	problem, refused := errors.AsType[*api.Problem](err)
+	// Errors from writing to stderr are ignored, because there is nowhere else to report them.
+	switch {
 	case !out.json:
 		out.note("shortring: %v", err)
 	case refused:

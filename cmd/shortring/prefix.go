@@ -36,23 +36,27 @@ type prefixAdd struct {
 }
 
 func (c *prefixAdd) Run(ctx context.Context, client *api.Client, out *output) error {
-	progress := progressNotes{out: out}
-	prefix, err := progress.begin(ctx, c.Wait, func() (api.Prefix, error) {
+	wait := waiter{out: out}
+	prefix, err := wait.retryRequest(ctx, c.Wait, func() (api.Prefix, error) {
 		return client.AddPrefix(ctx, api.NewPrefix{Prefix: c.Prefix, Nodes: c.Nodes})
 	})
 	if err != nil {
 		return err
 	}
-	begun := prefix.Nodes
-	return out.prefix(progress.follow(ctx, client, prefix, func(prefix api.Prefix) (string, error) {
+	assigned := prefix.Nodes
+	sameID := func(a, b api.Replica) bool { return a.ID == b.ID }
+	isFirstAssigned := func(node api.Replica) bool { return node.ID == assigned[0].ID }
+	hasNotStartedCopying := func(node api.Replica) bool { return node.Role == api.RoleCopying && node.ToCopy == 0 }
+	return out.prefix(wait.pollPrefix(ctx, client, prefix, func(prefix api.Prefix) (string, error) {
 		switch {
-		// Between two polls, the prefix may have been given to other nodes.
-		case prefix.State == "" || prefix.State == "joining" && !slices.EqualFunc(prefix.Nodes, begun, func(a, b api.Replica) bool { return a.ID == b.ID }),
-			!slices.ContainsFunc(prefix.Nodes, func(node api.Replica) bool { return node.ID == begun[0].ID }):
+		// Between two polls, the join may have been cancelled and the prefix given to other nodes.
+		case prefix.State == "",
+			prefix.State == "joining" && !slices.EqualFunc(prefix.Nodes, assigned, sameID),
+			!slices.ContainsFunc(prefix.Nodes, isFirstAssigned):
 			return "", errors.New("the join was cancelled")
 		case prefix.State != "joining":
 			return "", nil
-		case slices.ContainsFunc(prefix.Nodes, func(node api.Replica) bool { return node.Role == api.RoleCopying && node.ToCopy == 0 }):
+		case slices.ContainsFunc(prefix.Nodes, hasNotStartedCopying):
 			return "Waiting for its nodes to form a group.", nil
 		}
 		return cmp.Or(prefix.Problem, "Handing over the aliases that are parked on the root."), nil
@@ -101,7 +105,7 @@ func (c *prefixAcceptLoss) Run(ctx context.Context, client *api.Client, out *out
 	return out.prefix(client.AcceptLoss(ctx, c.Prefix))
 }
 
-// prefix prints the prefix that a call returned, unless the call failed.
+// prefix prints the prefix that an API call returned. If the call failed, it returns that error instead.
 func (out *output) prefix(prefix api.Prefix, err error) error {
 	if err != nil {
 		return err
@@ -109,13 +113,16 @@ func (out *output) prefix(prefix api.Prefix, err error) error {
 	return show(out, prefix, prefixRows(prefix)...)
 }
 
+// prefixRows returns a table of the prefixes, followed by a table of their replicas and by any problems and warnings.
 func prefixRows(prefixes ...api.Prefix) [][]string {
 	rows := [][]string{row("PREFIX", "STATE", "NODE", "LINKS", "FILL", "BY", "LINKS/DAY", "DAYS LEFT")}
 	var problems [][]string
 	for _, prefix := range prefixes {
 		figures := slices.Repeat([]string{"?"}, 5)
-		if fill := prefix.Fill; fill != nil {
-			figures = row(humanize.Comma(fill.Links), fmt.Sprintf("%.1f%%", 100*fill.Ratio), fill.Term, humanize.Comma(fill.LinksPerDay), formatDays(fill.DaysUntilFull))
+		fill := prefix.Fill
+		if fill != nil {
+			figures = row(humanize.Comma(fill.Links), fmt.Sprintf("%.1f%%", 100*fill.Ratio), fill.Term,
+				humanize.Comma(fill.LinksPerDay), formatDays(fill.DaysUntilFull))
 		}
 		nodes := fmt.Sprint(len(prefix.Nodes), " replicas")
 		if len(prefix.Nodes) == 1 {
@@ -126,9 +133,9 @@ func prefixRows(prefixes ...api.Prefix) [][]string {
 			problems = append(problems, row("Prefix "+prefix.Prefix+": "+prefix.Problem))
 		}
 		for _, replica := range prefix.Nodes {
-			if migration := replica.Migration; migration != nil {
+			if replica.Migration != nil {
 				problems = append(problems, row(fmt.Sprintf("Node %s is migrating its data folder: %s, %d%% done.",
-					replica.ID, migration.Step, migration.Percent)))
+					replica.ID, replica.Migration.Step, replica.Migration.Percent)))
 			}
 			if replica.Warning != "" {
 				problems = append(problems, row("Node "+replica.ID+": "+replica.Warning))
@@ -137,7 +144,8 @@ func prefixRows(prefixes ...api.Prefix) [][]string {
 	}
 	rows = append(rows, replicaRows(prefixes)...)
 	if problems != nil {
-		rows = append(append(rows, row()), problems...)
+		rows = append(rows, row())
+		rows = append(rows, problems...)
 	}
 	return rows
 }

@@ -30,24 +30,26 @@ type replicaAdd struct {
 }
 
 func (c *replicaAdd) Run(ctx context.Context, client *api.Client, out *output) error {
-	progress := progressNotes{out: out}
-	prefix, err := progress.begin(ctx, c.Wait, func() (api.Prefix, error) {
+	wait := waiter{out: out}
+	prefix, err := wait.retryRequest(ctx, c.Wait, func() (api.Prefix, error) {
 		return client.AddReplica(ctx, c.Prefix, api.NewReplica{Node: c.Node, ReadOnly: c.ReadOnly})
 	})
 	if err != nil {
 		return err
 	}
-	// Only those that answer are waited for, since this one may be there to replace another that does not.
+	// Wait for the replicas of the requested kind, voting or read-only, that may not be ready yet. Replicas that are
+	// down are not waited for, because the new replica may be meant to replace one of them.
 	awaited := slices.DeleteFunc(slices.Clone(prefix.Nodes), func(replica api.Replica) bool {
 		return replica.Role == api.RoleDown || replica.ReadOnly != c.ReadOnly || replica.Votes && !replica.ReadOnly
 	})
-	return out.prefix(progress.follow(ctx, client, prefix, func(prefix api.Prefix) (string, error) {
+	return out.prefix(wait.pollPrefix(ctx, client, prefix, func(prefix api.Prefix) (string, error) {
 		for _, wanted := range awaited {
 			i := slices.IndexFunc(prefix.Nodes, func(replica api.Replica) bool { return replica.ID == wanted.ID })
 			if i < 0 {
 				return "", errors.New("the replica was removed meanwhile")
 			}
-			if reason := catchingUp(prefix.Nodes[i]); reason != "" {
+			reason := reasonNotReady(prefix.Nodes[i])
+			if reason != "" {
 				return reason, nil
 			}
 		}
@@ -55,17 +57,19 @@ func (c *replicaAdd) Run(ctx context.Context, client *api.Client, out *output) e
 	}))
 }
 
-// catchingUp says what a new replica has yet to do, or "".
-func catchingUp(replica api.Replica) string {
+// reasonNotReady returns a message that says why a new replica is not ready yet, or "" if it is ready.
+func reasonNotReady(replica api.Replica) string {
 	switch {
 	case replica.Role == api.RoleCopying && replica.ToCopy > 0:
 		return fmt.Sprintf("Copying to node %s: %d%%", replica.ID, copiedPercent(replica)/10*10)
-	case replica.Role == api.RoleFollower && replica.Votes != replica.ReadOnly, replica.Role == api.RoleLeader && !replica.ReadOnly:
+	case replica.Role == api.RoleFollower && replica.Votes != replica.ReadOnly,
+		replica.Role == api.RoleLeader && !replica.ReadOnly:
 		return ""
 	}
 	return fmt.Sprintf("Waiting for node %s: %s", replica.ID, cmp.Or(replica.Problem, "it is catching up"))
 }
 
+// copiedPercent returns how much of its copy a replica has made. It is at most 99, because the copy is still running.
 func copiedPercent(replica api.Replica) int64 {
 	return min(99, 100*replica.Copied/replica.ToCopy)
 }
@@ -77,32 +81,38 @@ func (c *replicaRemove) Run(ctx context.Context, client *api.Client, out *output
 	if err != nil {
 		return err
 	}
-	progress := progressNotes{out: out}
-	return out.prefix(progress.follow(ctx, client, prefix, func(prefix api.Prefix) (string, error) {
-		if prefix.Leaving == 0 && slices.ContainsFunc(prefix.Nodes, func(replica api.Replica) bool { return replica.Role == api.RoleLeader }) {
+	wait := waiter{out: out}
+	return out.prefix(wait.pollPrefix(ctx, client, prefix, func(prefix api.Prefix) (string, error) {
+		isLeader := func(replica api.Replica) bool { return replica.Role == api.RoleLeader }
+		if prefix.Leaving == 0 && slices.ContainsFunc(prefix.Nodes, isLeader) {
 			return "", nil
 		}
 		return "Waiting for the others to go on without it.", nil
 	}))
 }
 
-// replicaRows describes the replicas of the prefixes that have several.
+// replicaRows returns a table of the replicas of each prefix that has more than one, or nil if there is no such prefix.
 func replicaRows(prefixes []api.Prefix) (rows [][]string) {
 	for _, prefix := range prefixes {
-		for i := 0; i < len(prefix.Nodes) && len(prefix.Nodes) > 1; i++ {
-			replica := prefix.Nodes[i]
-			role, vote, applied, lag := replica.Role, "not yet", "-", "-"
+		if len(prefix.Nodes) <= 1 {
+			continue
+		}
+		for _, replica := range prefix.Nodes {
+			applied := "-"
 			if replica.Role != api.RoleDown {
 				applied = fmt.Sprint(replica.Applied)
 			}
+			role := replica.Role
 			if replica.ToCopy > 0 {
 				role += fmt.Sprintf(" %d%%", copiedPercent(replica))
 			}
+			vote := "not yet"
 			if replica.ReadOnly {
 				vote = "read-only"
 			} else if replica.Votes {
 				vote = "yes"
 			}
+			lag := "-"
 			if replica.LagSeconds != nil {
 				lag = time.Duration(*replica.LagSeconds * float64(time.Second)).Round(10 * time.Millisecond).String()
 			}

@@ -24,7 +24,8 @@ type restoreCommand struct {
 }
 
 func (c *restoreCommand) Help() string {
-	return "The node that then starts in the folder takes the place of the prefix's old replicas, and refuses to if one still runs. " +
+	return "The node that then starts in the folder takes the place of the prefix's old replicas, " +
+		"and refuses to if one still runs. " +
 		"If any of them has kept its disk, shortring recover loses less."
 }
 
@@ -34,22 +35,32 @@ func (c *restoreCommand) Run(ctx context.Context, out *output) error {
 		return err
 	}
 	restored, err := backup.Restore(ctx, from, backup.RestoreOptions{
-		Dir: string(c.Data), Prefix: string(c.Prefix), FromParked: c.FromParked, AsNewCluster: c.AsNewCluster, LooseLimit: c.LooseLimit.files, Logger: offlineLogger(out),
+		Dir:          string(c.Data),
+		Prefix:       string(c.Prefix),
+		FromParked:   c.FromParked,
+		AsNewCluster: c.AsNewCluster,
+		LooseLimit:   c.LooseLimit.files,
+		Logger:       offlineLogger(out),
 	})
-	if from.Close(); err != nil {
+	from.Close()
+	if err != nil {
 		return fmt.Errorf("nothing was restored: %w", orInterrupted(ctx, err))
 	}
 	lines := []string{
-		fmt.Sprintf("Restored prefix %s into %s, as node %s: %s records.", c.Prefix, c.Data, restored.Node, humanize.Comma(restored.Records)),
-		"Links and changes may be missing from " + missingFrom(restored.Complete) + " on.",
+		fmt.Sprintf("Restored prefix %s into %s, as node %s: %s records.",
+			c.Prefix, c.Data, restored.Node, humanize.Comma(restored.Records)),
+		"Links and changes may be missing from " + formatMissingFrom(restored.Complete) + " on.",
 	}
 	if len(restored.Others) > 0 {
-		lines = append(lines, "The backup also has these prefixes, which --prefix restores: "+strings.Join(restored.Others, ", "))
+		lines = append(lines,
+			"The backup also has these prefixes, which --prefix restores: "+strings.Join(restored.Others, ", "))
 	}
-	lines = append(append(lines, ""), c.nextSteps(restored)...)
-	return errors.Join(show(out, restored, row(strings.Join(lines, "\n"))), incomplete(restored.Missing()))
+	lines = append(lines, "")
+	lines = append(lines, c.nextSteps(restored)...)
+	return errors.Join(show(out, restored, row(strings.Join(lines, "\n"))), incompleteError(restored.Missing()))
 }
 
+// nextSteps returns lines that tell the operator how to start the restored node.
 func (c *restoreCommand) nextSteps(restored backup.Restored) []string {
 	data := " --data " + shellWord(string(c.Data))
 	if c.Prefix != prefixName(cluster.Root) {
@@ -58,13 +69,14 @@ func (c *restoreCommand) nextSteps(restored backup.Restored) []string {
 			"  shortring shard" + data + " --cluster-listen HOST:PORT --join HOST:PORT --secret-file FILE",
 		}
 	}
-	steps, network := []string{"Start it with:"}, ""
+	network := ""
 	if len(restored.Peers) > 0 || len(restored.Others) > 0 {
 		network = " --cluster-listen HOST:PORT"
 	}
-	steps = append(steps, "  shortring serve"+data+network)
+	steps := []string{"Start it with:", "  shortring serve" + data + network}
 	if len(restored.Peers) > 0 {
-		steps = append(steps, fmt.Sprintf("If any node of the cluster is left, first put its secret in place of the new one in %s.",
+		steps = append(steps, fmt.Sprintf(
+			"If any node of the cluster is left, first put its secret in place of the new one in %s.",
 			filepath.Join(string(c.Data), cluster.SecretFile)))
 	}
 	return append(steps,
@@ -72,7 +84,8 @@ func (c *restoreCommand) nextSteps(restored backup.Restored) []string {
 		"  shortring init --new-admin-token"+data+network)
 }
 
-// offlineLogger is for commands that open a stopped node's stores.
+// offlineLogger returns the logger for commands that open the stores of a stopped node. It prints only warnings and
+// errors.
 func offlineLogger(out *output) *slog.Logger {
 	return nodeFlags{LogLevel: logLevel(slog.LevelWarn)}.config(out).Logger
 }

@@ -13,11 +13,12 @@ type routerCommand struct {
 }
 
 func (c *routerCommand) Help() string {
-	return "Its data folder holds only a copy of the catalog and the addresses of its peers, so that it can start while the root is down."
+	return "Its data folder holds only a copy of the catalog and the addresses of its peers, " +
+		"so that it can start while the root is down."
 }
 
 func (c *routerCommand) Validate() error {
-	return cmp.Or(c.mustListen(), c.check())
+	return cmp.Or(c.requireClusterListen(), c.check())
 }
 
 func (c *routerCommand) Run(ctx context.Context, out *output) error {

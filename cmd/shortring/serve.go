@@ -17,7 +17,8 @@ func (c *serveCommand) Validate() error {
 
 func (c *serveCommand) Run(ctx context.Context, out *output) error {
 	config := c.config(out)
-	config.AdminToken, config.SignInLink = string(c.AdminToken), c.SignInLink
+	config.AdminToken = string(c.AdminToken)
+	config.SignInLink = c.SignInLink
 	c.edgeFlags.addTo(&config)
 	c.storeFlags.addTo(&config)
 	c.networkFlags.addTo(&config)

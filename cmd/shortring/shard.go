@@ -15,7 +15,7 @@ func (c *shardCommand) Help() string {
 }
 
 func (c *shardCommand) Validate() error {
-	return c.mustListen()
+	return c.requireClusterListen()
 }
 
 func (c *shardCommand) Run(ctx context.Context, out *output) error {

@@ -7,7 +7,7 @@ import (
 	"shortring/internal/api"
 )
 
-// rangeFlags say which clicks are asked for, and how to print them.
+// rangeFlags holds the flags that select the time range of the statistics, and how they are printed.
 type rangeFlags struct {
 	From     string `placeholder:"TIME" help:"The first day, or a time. By default 30 days, 24 hours or 12 months before the end."`
 	To       string `placeholder:"TIME" help:"The last day, or a time. By default now."`
@@ -23,7 +23,8 @@ type linkStats struct {
 }
 
 func (c *linkStats) Run(ctx context.Context, client *api.Client, out *output) error {
-	if c.key() == "" { // which would ask for all links
+	if c.key() == "" {
+		// A query with an empty key would return the clicks of all links.
 		return errors.New("the key is empty; for all links, run: shortring stats")
 	}
 	return c.print(ctx, c.on(client), out, api.StatsQuery{Key: c.key()})
@@ -40,8 +41,14 @@ func (c *statsCommand) Run(ctx context.Context, client *api.Client, out *output)
 	return c.print(ctx, client, out, api.StatsQuery{Tag: c.Tag, Owner: c.Owner})
 }
 
+// print adds the flags to query, and fetches and prints the statistics. If some prefixes did not answer, it prints the
+// statistics of the rest and returns an error.
 func (f rangeFlags) print(ctx context.Context, client *api.Client, out *output, query api.StatsQuery) error {
-	query.From, query.To, query.Interval, query.TimeZone, query.Top = f.From, f.To, f.Interval, f.TZ, int(f.Top)
+	query.From = f.From
+	query.To = f.To
+	query.Interval = f.Interval
+	query.TimeZone = f.TZ
+	query.Top = int(f.Top)
 	stats, err := client.Stats(ctx, query)
 	switch {
 	case err != nil:
@@ -51,8 +58,10 @@ func (f rangeFlags) print(ctx context.Context, client *api.Client, out *output, 
 	default:
 		err = show(out, stats, statsRows(stats)...)
 	}
-	for i := 0; i < len(stats.Notes) && !out.json; i++ {
-		out.note("%s", stats.Notes[i])
+	if !out.json {
+		for _, note := range stats.Notes {
+			out.note("%s", note)
+		}
 	}
 	if err == nil && len(stats.MissingPrefixes) > 0 {
 		return errors.New("some prefixes did not answer, so these are not all clicks")

@@ -25,14 +25,15 @@ func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output
 	}
 	rows := [][]string{
 		row(fmt.Sprintf("Cluster %s is %s, at catalog revision %d.", status.Cluster, health, status.CatalogRevision)),
-		row(), row("NODE", "ADDRESS", "STATE", "VERSION", "RUNS"),
+		row(),
+		row("NODE", "ADDRESS", "STATE", "VERSION", "RUNS"),
 	}
 	for _, node := range status.Nodes {
 		state := "up"
 		if !node.Alive || isDown(status, node.ID) {
 			state = "down"
 		}
-		rows = append(rows, row(node.ID, cmp.Or(node.Address, "-"), state, cmp.Or(node.Version, "-"), jobsOf(node)))
+		rows = append(rows, row(node.ID, cmp.Or(node.Address, "-"), state, cmp.Or(node.Version, "-"), describeNode(node)))
 	}
 	backup := "No backup has been taken."
 	if status.LastBackup != nil {
@@ -41,8 +42,9 @@ func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output
 	rows = append(rows, row())
 	rows = append(rows, prefixRows(status.Prefixes...)...)
 	rows = append(rows, row(), row(backup))
-	if line := describeFormat(status); line != "" {
-		rows = append(rows, row(line))
+	formatLine := describeFormat(status)
+	if formatLine != "" {
+		rows = append(rows, row(formatLine))
 	}
 	for _, warning := range status.Warnings {
 		rows = append(rows, row(), row("WARNING: "+warning))
@@ -50,7 +52,8 @@ func (c *statusCommand) Run(ctx context.Context, client *api.Client, out *output
 	return show(out, status, rows...)
 }
 
-// describeFormat says how far an upgrade has come. It returns "" for a router of format 1, which does not say.
+// describeFormat returns a sentence that gives the cluster's format, and says how far an upgrade to a newer format has
+// come. It returns "" if the status is from a router of format 1, which does not report a format.
 func describeFormat(status api.Status) string {
 	switch {
 	case status.Format == 0:
@@ -58,34 +61,39 @@ func describeFormat(status api.Status) string {
 	case status.Format == status.LatestFormat:
 		return fmt.Sprintf("The cluster has format %d.", status.Format)
 	case len(status.NotUpgraded) == 0:
-		return fmt.Sprintf("The cluster has format %d, and is about to move to format %d.", status.Format, status.LatestFormat)
+		return fmt.Sprintf("The cluster has format %d, and is about to move to format %d.",
+			status.Format, status.LatestFormat)
 	}
 	return fmt.Sprintf("The cluster has format %d. It moves to format %d by itself once these nodes are upgraded: %s.",
 		status.Format, status.LatestFormat, strings.Join(status.NotUpgraded, ", "))
 }
 
-// isDown reports whether a replica did not answer. Gossip takes some seconds to find that out.
+// isDown reports whether the node with this id is a replica that did not answer the status request. That shows a
+// failure sooner than gossip, which takes some seconds to notice it.
 func isDown(status api.Status, id string) bool {
 	return slices.ContainsFunc(status.Prefixes, func(prefix api.Prefix) bool {
-		return slices.ContainsFunc(prefix.Nodes, func(replica api.Replica) bool { return replica.ID == id && replica.Role == api.RoleDown })
+		return slices.ContainsFunc(prefix.Nodes, func(replica api.Replica) bool {
+			return replica.ID == id && replica.Role == api.RoleDown
+		})
 	})
 }
 
-func jobsOf(node api.Node) string {
-	var jobs []string
+// describeNode returns the text of the RUNS column: whether the node runs a shard or a router, and its zone.
+func describeNode(node api.Node) string {
+	var parts []string
 	switch {
 	case node.Retired:
-		jobs = append(jobs, "shard "+node.Prefix+" (taken out)")
+		parts = append(parts, "shard "+node.Prefix+" (taken out)")
 	case node.Waiting:
-		jobs = append(jobs, "shard "+node.Prefix+" (not added)")
+		parts = append(parts, "shard "+node.Prefix+" (not added)")
 	case node.Prefix != "":
-		jobs = append(jobs, "shard "+node.Prefix)
+		parts = append(parts, "shard "+node.Prefix)
 	}
 	if node.Router {
-		jobs = append(jobs, "router")
+		parts = append(parts, "router")
 	}
 	if node.Zone != "" {
-		jobs = append(jobs, "in zone "+node.Zone)
+		parts = append(parts, "in zone "+node.Zone)
 	}
-	return strings.Join(jobs, ", ")
+	return strings.Join(parts, ", ")
 }

@@ -20,25 +20,28 @@ import (
 	"shortring/internal/link"
 )
 
-// The types of flags' values. Each is judged as it is parsed, so that a bad one
-// is refused before a folder is made or a cluster founded.
+// This file defines the types of flag values. Each type validates its value while the command line is parsed, so that a
+// bad value is refused before a folder is made or a cluster is founded.
 
 type folderName string
 
 func (f *folderName) UnmarshalText(text []byte) error {
-	if *f = folderName(text); *f == "" {
+	*f = folderName(text)
+	if *f == "" {
 		return errors.New("is empty; name a folder")
 	}
 	return nil
 }
 
-// zoneName is in lower case, so that two spellings are never two zones.
+// zoneName is the name of a zone. It is converted to lower case, so that names which differ only in case mean the same
+// zone.
 type zoneName string
 
-var zoneNames = regexp.MustCompile(`^[a-z0-9._-]{0,63}$`)
+var validZoneName = regexp.MustCompile(`^[a-z0-9._-]{0,63}$`)
 
 func (z *zoneName) UnmarshalText(text []byte) error {
-	if *z = zoneName(strings.ToLower(strings.TrimSpace(string(text)))); !zoneNames.MatchString(string(*z)) {
+	*z = zoneName(strings.ToLower(strings.TrimSpace(string(text))))
+	if !validZoneName.MatchString(string(*z)) {
 		return errors.New(`must be at most 63 letters, digits, ".", "_" and "-", such as eu-west`)
 	}
 	return nil
@@ -47,7 +50,7 @@ func (z *zoneName) UnmarshalText(text []byte) error {
 type listenAddress string
 
 func (a *listenAddress) UnmarshalText(text []byte) error {
-	text = bytes.TrimSpace(text) // a list may have a space after each comma
+	text = bytes.TrimSpace(text) // A list of addresses may have a space after each comma.
 	*a = listenAddress(text)
 	_, port, err := net.SplitHostPort(string(text))
 	if err == nil {
@@ -62,14 +65,15 @@ func (a *listenAddress) UnmarshalText(text []byte) error {
 type baseURL string
 
 func (u *baseURL) UnmarshalText(text []byte) error {
-	if *u = baseURL(text); *u == "" {
+	*u = baseURL(text)
+	if *u == "" {
 		return nil
 	}
 	_, err := link.ParseBaseURL(string(text))
 	return err
 }
 
-// serverURL is where a router is. A bare HOST:PORT means plain HTTP.
+// serverURL is the address of a router. HOST:PORT without a scheme means plain HTTP.
 type serverURL struct{ url.URL }
 
 func (s *serverURL) UnmarshalText(text []byte) error {
@@ -78,19 +82,20 @@ func (s *serverURL) UnmarshalText(text []byte) error {
 		address = "http://" + address
 	}
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || strings.ContainsAny(address, "?#") {
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" ||
+		strings.ContainsAny(address, "?#") {
 		return fmt.Errorf("%q is not a router's address, such as https://go.example.com or 127.0.0.1:9000", text)
 	}
 	s.URL = *parsed
 	return nil
 }
 
-// secret is a token. No message may quote it.
+// secret is the value of a flag that holds a token. Error messages must never quote it.
 type secret string
 
 func (s *secret) UnmarshalText(text []byte) error {
 	const minBytes = 8
-	*s = secret(strings.TrimSpace(string(text))) // one from a file often ends in a line break
+	*s = secret(strings.TrimSpace(string(text))) // A token that comes from a file often ends in a line break.
 	if len(*s) < minBytes || strings.ContainsFunc(string(*s), func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return fmt.Errorf("must be at least %d characters of ASCII, with no spaces", minBytes)
 	}
@@ -100,10 +105,14 @@ func (s *secret) UnmarshalText(text []byte) error {
 type cacheSize int64
 
 func (s *cacheSize) UnmarshalText(text []byte) error {
-	// Less is most likely a forgotten unit. Much more could not even be indexed.
-	const least, most = 64 << 10, 256 << 30
+	// A size below the minimum most likely means that the unit was forgotten. A cache far above the maximum could not
+	// be indexed.
+	const (
+		minBytes = 64 << 10
+		maxBytes = 256 << 30
+	)
 	size, err := humanize.ParseBytes(string(text))
-	if err != nil || size < least || size > most {
+	if err != nil || size < minBytes || size > maxBytes {
 		return fmt.Errorf("%q is not a size from 64KiB to 256GiB, such as 64MiB or 1GB", text)
 	}
 	*s = cacheSize(size)
@@ -121,6 +130,7 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// count is a positive integer. Its digits may be grouped with underscores.
 type count int64
 
 func (c *count) UnmarshalText(text []byte) error {
@@ -132,7 +142,8 @@ func (c *count) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// looseLimit has no files if the flag was left out.
+// looseLimit is the value of --loose-limit: how many links may be stored as files. files is nil if the flag was left
+// out.
 type looseLimit struct{ files *int64 }
 
 func (l *looseLimit) UnmarshalText(text []byte) error {
@@ -151,7 +162,8 @@ type ratio float64
 
 func (r *ratio) UnmarshalText(text []byte) error {
 	number, _ := strconv.ParseFloat(string(text), 64)
-	if *r = ratio(number); number > 0 && number <= 1 {
+	*r = ratio(number)
+	if number > 0 && number <= 1 {
 		return nil
 	}
 	return fmt.Errorf("%q is not a ratio above 0 and up to 1, such as 0.8", text)
@@ -165,7 +177,8 @@ func (p *prefixName) UnmarshalText(text []byte) error {
 	return err
 }
 
-// timeout is never zero or less, which would let a silent client stay for ever.
+// timeout is a positive duration. Zero and less are refused, because they would let a silent client keep its connection
+// for ever.
 type timeout time.Duration
 
 func (t *timeout) UnmarshalText(text []byte) error {

@@ -14,7 +14,7 @@ import (
 	"shortring/internal/link"
 )
 
-// The types of the values of flags about visitors and their clicks.
+// This file defines the value types of the flags that concern visitors and their clicks.
 
 type analyticsLevel link.Analytics
 
@@ -24,11 +24,12 @@ func (a *analyticsLevel) UnmarshalText(text []byte) error {
 	return err
 }
 
-// networks adds up over a repeated flag.
+// networks is a list of address ranges, in which a single address is a range of its own. Repeating the flag adds to the
+// list.
 type networks []netip.Prefix
 
 func (n *networks) UnmarshalText(text []byte) error {
-	for _, field := range listed(text) {
+	for _, field := range splitList(text) {
 		prefix, err := netip.ParsePrefix(field)
 		if address, addressErr := netip.ParseAddr(field); addressErr == nil {
 			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())
@@ -41,15 +42,16 @@ func (n *networks) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func listed(text []byte) []string {
+// splitList splits the value of a flag at commas, semicolons and white space.
+func splitList(text []byte) []string {
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
 }
 
-// schemes adds up over a repeated flag.
+// schemes is a list of URL schemes. Repeating the flag adds to the list.
 type schemes []string
 
 func (s *schemes) UnmarshalText(text []byte) error {
-	for _, field := range listed(text) {
+	for _, field := range splitList(text) {
 		scheme, err := link.ParseScheme(field)
 		if err != nil {
 			return err
@@ -62,13 +64,14 @@ func (s *schemes) UnmarshalText(text []byte) error {
 type headerName string
 
 func (h *headerName) UnmarshalText(text []byte) error {
-	if *h = headerName(strings.TrimSpace(string(text))); *h != "" && !httpguts.ValidHeaderFieldName(string(*h)) {
+	*h = headerName(strings.TrimSpace(string(text)))
+	if *h != "" && !httpguts.ValidHeaderFieldName(string(*h)) {
 		return errors.New("is not the name of a header")
 	}
 	return nil
 }
 
-// retention is 0 for ever.
+// retention is how long data is kept. The value "off" is stored as 0, and means that the data is kept for ever.
 type retention time.Duration
 
 func (r *retention) UnmarshalText(text []byte) error {
@@ -76,9 +79,11 @@ func (r *retention) UnmarshalText(text []byte) error {
 	typed := strings.ToLower(strings.TrimSpace(string(text)))
 	duration, err := time.ParseDuration(typed)
 	if days, daysErr := strconv.ParseUint(strings.TrimSuffix(typed, "d"), 10, 16); daysErr == nil {
-		duration, err = time.Duration(days)*day, nil
+		duration = time.Duration(days) * day
+		err = nil
 	}
-	if *r = retention(duration); typed != "off" && (err != nil || duration < day) {
+	*r = retention(duration)
+	if typed != "off" && (err != nil || duration < day) {
 		return fmt.Errorf("%q is not a number of days from 1 to 65535, such as 90d, or off", text)
 	}
 	return nil

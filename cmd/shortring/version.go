@@ -17,7 +17,11 @@ type versionInfo struct {
 }
 
 func buildVersion() versionInfo {
-	return versionInfo{Version: cmp.Or(version, "devel"), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	return versionInfo{
+		Version:  cmp.Or(version, "devel"),
+		Go:       runtime.Version(),
+		Platform: runtime.GOOS + "/" + runtime.GOARCH,
+	}
 }
 
 func (versionCommand) Run(out *output) error {

@@ -13,23 +13,26 @@ import (
 	"shortring/internal/api"
 )
 
+// pollInterval is the pause between two requests of a command that waits for the cluster.
 const pollInterval = 200 * time.Millisecond
 
 type waitFlag struct {
 	Wait timeout `default:"5m" help:"How long to wait for a node to appear. The work itself is waited for however long it takes."`
 }
 
-// progressNotes says what a command is waiting for, once for each reason.
-type progressNotes struct {
-	out  *output
-	last string
+// waiter polls the cluster for a command, and prints what the command is waiting for whenever that changes.
+type waiter struct {
+	out        *output
+	lastReason string
 }
 
-func (p *progressNotes) pause(ctx context.Context, reason string) error {
-	if reason != p.last && !p.out.json {
-		p.out.note("%s", reason)
+// pause prints the reason for waiting if it is new, and sleeps for pollInterval. It returns an error if ctx is
+// cancelled.
+func (w *waiter) pause(ctx context.Context, reason string) error {
+	if reason != w.lastReason && !w.out.json {
+		w.out.note("%s", reason)
 	}
-	p.last = reason
+	w.lastReason = reason
 	select {
 	case <-ctx.Done():
 		return errors.New("interrupted")
@@ -38,38 +41,49 @@ func (p *progressNotes) pause(ctx context.Context, reason string) error {
 	}
 }
 
-// begin asks for a change, and again for as long as a node that it names has not appeared or the root is away.
-func (p *progressNotes) begin(ctx context.Context, wait timeout, ask func() (api.Prefix, error)) (api.Prefix, error) {
-	for giveUp := time.Now().Add(time.Duration(wait)); ; {
-		prefix, err := ask()
+// retryRequest calls request, which asks for a change to a prefix. It repeats the call for up to limit, while a node
+// that the request names has not appeared yet, or while the answer is 503 because the root is unavailable.
+func (w *waiter) retryRequest(
+	ctx context.Context, limit timeout, request func() (api.Prefix, error),
+) (api.Prefix, error) {
+	deadline := time.Now().Add(time.Duration(limit))
+	for {
+		prefix, err := request()
 		problem, refused := errors.AsType[*api.Problem](err)
-		if !refused || time.Now().After(giveUp) {
+		if !refused || time.Now().After(deadline) {
 			return prefix, err
 		}
-		if nodeMissing := strings.HasPrefix(problem.Field, "node") && problem.Status == http.StatusNotFound; !nodeMissing && problem.Status != http.StatusServiceUnavailable {
+		nodeMissing := strings.HasPrefix(problem.Field, "node") && problem.Status == http.StatusNotFound
+		if !nodeMissing && problem.Status != http.StatusServiceUnavailable {
 			return prefix, err
 		}
-		if err := p.pause(ctx, "Waiting: "+problem.Detail); err != nil {
+		if err := w.pause(ctx, "Waiting: "+problem.Detail); err != nil {
 			return prefix, err
 		}
 	}
 }
 
-// follow polls a prefix for as long as pending has something to say of it. A prefix that is gone is the zero value.
-func (p *progressNotes) follow(ctx context.Context, client *api.Client, prefix api.Prefix, pending func(api.Prefix) (string, error)) (api.Prefix, error) {
+// pollPrefix fetches a prefix repeatedly, and returns it once the work on it is done. pending returns the reason to go
+// on waiting, or "" when the work is done, or an error to give up. If the prefix no longer exists, pending gets the
+// zero value.
+func (w *waiter) pollPrefix(
+	ctx context.Context, client *api.Client, prefix api.Prefix, pending func(api.Prefix) (string, error),
+) (api.Prefix, error) {
 	name := prefix.Prefix
 	reason, err := pending(prefix)
 	for reason != "" && err == nil {
-		if err := p.pause(ctx, reason); err != nil {
+		if err := w.pause(ctx, reason); err != nil {
 			return prefix, fmt.Errorf("the work goes on; follow it with: shortring prefix list (%w)", err)
 		}
 		var all api.List[api.Prefix]
 		all, err = client.Prefixes(ctx)
 		if _, unreachable := errors.AsType[*url.Error](err); unreachable {
-			reason, err = "Waiting: the router does not answer.", nil
+			reason = "Waiting: the router does not answer."
+			err = nil
 		} else if err == nil {
 			prefix = api.Prefix{}
-			if i := slices.IndexFunc(all.Items, func(other api.Prefix) bool { return other.Prefix == name }); i >= 0 {
+			i := slices.IndexFunc(all.Items, func(other api.Prefix) bool { return other.Prefix == name })
+			if i >= 0 {
 				prefix = all.Items[i]
 			}
 			reason, err = pending(prefix)
