@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Runs three prefixes and two routers on loopback until Ctrl-C. `make cluster` calls it.
+# This script runs a demo cluster of three prefixes and two routers on loopback, until Ctrl-C. `make cluster` calls it.
 set -euo pipefail
 
 binary=${CLUSTER_BINARY:-bin/shortring}
 dir=${CLUSTER_DIR:-.cluster}
-port=${CLUSTER_PORT:-8100} # the first of 25
+port=${CLUSTER_PORT:-8100} # The cluster uses 25 ports, starting with this one.
 capacity=100
 open_at_percent=80
 
@@ -17,22 +17,25 @@ stop_all() {
 	trap '' INT TERM HUP
 	local running
 	running=$(jobs -pr)
-	# shellcheck disable=SC2086 # one word a pid
+	# shellcheck disable=SC2086 # The list must be split into one argument for each pid.
 	[[ -z $running ]] || kill $running 2>/dev/null || true
-	until wait; do :; done # make passes on a signal that we got as well, and that cuts a wait short
+	# make forwards the signal that this script has already received. That second signal can end a wait early, so
+	# the wait is repeated.
+	until wait; do :; done
 }
 
 address() {
 	echo "127.0.0.1:$((port + $1))"
 }
 
-# start NUMBER NAME ARGUMENT... returns once the node serves.
+# start NUMBER NAME ARGUMENT... starts a node in the background, and returns once it is serving. NUMBER selects its
+# ports.
 start() {
 	local number=$1 name=$2 pid
 	shift 2
 	rm -f "$dir/$name.out"
-	# In its own process group, a node does not get Ctrl-C as well as our signal,
-	# which would end it before its checkpoint.
+	# Put the node in its own process group. Otherwise it would get Ctrl-C as well as this script's signal, and the
+	# second signal would end it before it has taken its checkpoint.
 	set -m
 	"$binary" "$@" --data "$dir/$name" --cluster-listen "$(address $((10 + 2 * number)))" \
 		--metrics-listen "$(address $((20 + number)))" </dev/null >"$dir/$name.out" 2>>"$dir/$name.log" &
@@ -47,14 +50,14 @@ For other ports or another folder: make cluster CLUSTER_PORT=$((port + 100)) CLU
 }
 
 [[ $port =~ ^[1-9][0-9]{0,4}$ ]] && ((port <= 65500)) || fail "CLUSTER_PORT must be a port number up to 65500"
-# What is exported for another cluster must not reach these nodes.
+# Variables that were exported for another cluster must not configure these nodes.
 unset "${!SHORTRING_@}"
 trap stop_all EXIT
 trap 'trap "" INT TERM HUP; exit 0' INT TERM HUP
 mkdir -p "$dir"
 
-# The disk counts towards the fill ratio, and all three prefixes share it. Past
-# the threshold, no standby would have room.
+# Disk usage counts towards the fill ratio, and all three prefixes share one disk. If that disk were already past the
+# threshold, no standby prefix would have room, so raise the threshold.
 disk_percent=$(df -P "$dir" | awk 'NR == 2 { print $(NF - 1) + 0 }')
 if ((disk_percent >= open_at_percent - 1)); then
 	open_at_percent=99

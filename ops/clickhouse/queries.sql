@@ -1,4 +1,4 @@
--- Examples for schema.sql. FINAL leaves out the repeats of a retried insert.
+-- These are example queries for the table in schema.sql. FINAL leaves out the duplicate rows of a retried insert.
 
 -- One link's clicks, visitors and bots, by day.
 SELECT toDate(time) AS day, countIf(bot = 0) AS clicks, uniqIf(visitor, visitor != '') AS visitors, countIf(bot = 1) AS bots
@@ -23,7 +23,7 @@ GROUP BY referrer
 ORDER BY clicks DESC
 LIMIT 20;
 
--- Countries crossed with devices, which the built-in statistics keep apart.
+-- Clicks by country and device together. The built-in statistics show each of these only by itself.
 SELECT country, device, browser, system, count() AS clicks
 FROM shortring.clicks FINAL
 WHERE bot = 0 AND time >= now() - INTERVAL 30 DAY
@@ -48,7 +48,7 @@ FROM
     GROUP BY visitor
 );
 
--- The sides of one link's A/B test, by device.
+-- The branches of one link's A/B test, by device.
 SELECT branch, device, count() AS clicks, uniqIf(visitor, visitor != '') AS visitors
 FROM shortring.clicks FINAL
 WHERE domain = '' AND key = 'blog' AND branch != ''

@@ -1,8 +1,8 @@
 -- The table for --events-clickhouse. docs/events.md describes the columns.
 CREATE DATABASE IF NOT EXISTS shortring;
 
--- A retried insert repeats rows. They agree in the sorting key, which ends in the id,
--- so merges remove them in time, and FINAL does at once.
+-- A retried insert writes duplicate rows. Duplicates have the same sorting key, which ends in the event's id, so
+-- ClickHouse's background merges remove them eventually. A query with FINAL leaves them out at once.
 CREATE TABLE IF NOT EXISTS shortring.clicks
 (
     id String,

@@ -1,4 +1,4 @@
-# From the top of the repository: docker build -f ops/docker/Dockerfile -t shortring .
+# Build this from the top of the repository: docker build -f ops/docker/Dockerfile -t shortring .
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -14,7 +14,7 @@ FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /src/bin/shortring /usr/bin/
 COPY --from=build /src/bin/NOTICES.txt /usr/share/shortring/
-# A new volume takes its owner from here. Commands run in /, so /data is their default folder.
+# A new volume gets its owner from the image's /data. Commands run in /, so /data is also their default data folder.
 COPY --from=build --chown=65532:65532 /src/empty /data
 COPY --from=build --chown=65532:65532 /src/empty /tmp
 USER 65532:65532

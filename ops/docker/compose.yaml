@@ -1,4 +1,4 @@
-# One node. Once, to found it: docker compose run --rm shortring init
+# This file runs a single node. Before its first start, found the cluster: docker compose run --rm shortring init
 name: shortring
 
 services:
@@ -18,7 +18,7 @@ services:
     tmpfs:
       - /tmp:mode=1777
     restart: unless-stopped
-    stop_grace_period: 90s # to finish requests, and take a checkpoint
+    stop_grace_period: 90s # This gives the node time to finish its requests and take a checkpoint.
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]

@@ -1,5 +1,6 @@
-# Founds the cluster, on the volume that the first pod of prefix a will get. Create it once,
-# before the others. No pod founds one by itself, so a lost volume cannot become a second cluster.
+# This Job founds the cluster, on the volume that the first pod of prefix a will use. Create it once, before you apply
+# the manifests in cluster/. No pod founds a cluster by itself, so a pod that has lost its volume cannot start a second
+# cluster.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -17,7 +18,8 @@ spec:
   template:
     spec:
       restartPolicy: Never
-      enableServiceLinks: false # their SHORTRING_… variables could be taken for flags
+      # Service links would add SHORTRING_… variables, which shortring could mistake for flags.
+      enableServiceLinks: false
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true

@@ -1,14 +1,14 @@
 # The settings of shortring.service, shortring-shard.service and shortring-router.service.
 # Each key is a flag: see "shortring serve --help". Restart the service after a change.
 
-# A service may write nowhere else. For another folder, see /usr/share/doc/shortring/install.md.
+# The services may write only to this folder. To use another, see /usr/share/doc/shortring/install.md.
 data: /var/lib/shortring
 
 listen: 127.0.0.1:8080
 #base-url: https://go.example.com
 #metrics-listen: 127.0.0.1:9180
 
-# For HTTPS, also set listen to :80, and base-url.
+# For HTTPS, set these two. Also set base-url, and set listen to :80.
 #tls-listen: :443
 #acme-email: admin@example.com
 

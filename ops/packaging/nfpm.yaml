@@ -1,4 +1,5 @@
-# The deb and the rpm. package.sh sets the variables, and paths start at the top of the repository.
+# This file describes the deb and rpm packages. package.sh sets the variables. Source paths are relative to the top of
+# the repository.
 name: shortring
 version: ${PACKAGE_VERSION}
 version_schema: none
@@ -17,7 +18,7 @@ contents:
   - src: ops/packaging/config.yaml
     dst: /etc/shortring/config.yaml
     type: config|noreplace
-    file_info: {group: shortring, mode: 0o640} # it may come to hold passwords
+    file_info: {group: shortring, mode: 0o640} # Others may not read it, since an operator may add passwords.
 
   - {src: cmd/shortring/completion/shortring.bash, dst: /usr/share/bash-completion/completions/shortring}
   - {src: cmd/shortring/completion/shortring.fish, dst: /usr/share/fish/vendor_completions.d/shortring.fish}
@@ -27,7 +28,7 @@ contents:
   - {dst: /usr/share/shortring, type: dir}
   - {src: ops/prometheus/rules.yml, dst: /usr/share/shortring/prometheus-rules.yml}
   - {src: ops/grafana/shortring.json, dst: /usr/share/shortring/grafana-dashboard.json}
-  # Not under doc, which small systems leave out.
+  # The notices are not under /usr/share/doc, because minimal systems do not install that folder.
   - {src: "${PACKAGE_NOTICES}", dst: /usr/share/shortring/NOTICES.txt, expand: true}
   - {dst: /usr/share/doc/shortring, type: dir}
   - {src: docs/*.md, dst: /usr/share/doc/shortring/}
@@ -46,4 +47,4 @@ overrides:
   rpm:
     depends: [/usr/sbin/useradd]
 rpm:
-  buildhost: localhost # or the builder's name would be in the package
+  buildhost: localhost # Without this, the package would contain the name of the machine that built it.

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# notices.sh OS/ARCH... prints the licences of all that is linked into the binaries for these targets.
+# notices.sh OS/ARCH... prints the licences of all the code that is linked into the binaries for these targets.
 set -euo pipefail
 export LC_ALL=C
 shopt -s nullglob nocasematch
 
-# linked prints each package of another module: the module, its folder, and the package's.
+# linked OS/ARCH... prints a line for each linked package that belongs to another module. The line has the module, the
+# module's folder and the package's folder, separated by "|".
 linked() {
 	local target
 	for target; do
@@ -13,8 +14,9 @@ linked() {
 	done | sort -u
 }
 
-# licences MODULE TOP FOLDER looks from a package's folder up to its module's, since
-# code that a module took from elsewhere has a licence beside it.
+# licences MODULE TOP FOLDER prints the licence files in FOLDER, which holds a package, and in each folder above it up
+# to TOP, the module's folder. It looks in all of them because code that a module copied from elsewhere has its own
+# licence beside it. It fails if it finds no such file.
 licences() {
 	local module=$1 top=$2 folder=$3 file found=
 	while [[ $folder == "$top"* ]]; do
@@ -29,7 +31,8 @@ licences() {
 	[[ $found ]] || { echo "$module has no licence file" >&2 && return 1; }
 }
 
-# A packaged Go may keep its licence outside GOROOT. That of x/sys has the same text.
+# A distribution's Go package may keep its licence outside GOROOT. The licence of x/sys has the same text, so that is
+# used instead.
 go_folder=$(go env GOROOT)
 [[ -f $go_folder/LICENSE ]] || go_folder=$(go list -m -f '{{.Dir}}' golang.org/x/sys)
 

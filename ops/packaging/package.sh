@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# package.sh FOLDER OS/ARCH... adds notices, packages and checksums to the binaries in a folder.
-# `make dist` calls it, and sets the variables.
+# package.sh FOLDER OS/ARCH... takes the binaries in FOLDER, and writes the licence notices, the deb and rpm packages
+# and the checksums beside them. `make dist` calls it, and sets the environment variables that it reads.
 set -euo pipefail
 
 out=$1
 shift
 
-# Makes a version that sorts rightly in dpkg and rpm of what `git describe` says:
-# v1.2.0-rc1 is before v1.2.0, v1.2.0-3-gabc1234 after it, and an untagged build before all.
+# package_version converts $VERSION, the output of `git describe`, to a version that dpkg and rpm sort correctly.
+# v1.2.0-rc1 sorts before v1.2.0, v1.2.0-3-gabc1234 sorts after it, and an untagged build sorts before every release.
 package_version() {
 	if [[ $VERSION =~ ^v?[0-9]+\.[0-9] ]]; then
 		sed -E 's/^v//; s/-([0-9]+)-g/+\1.g/; s/-dirty$/+dirty/; s/-/~/; s/-/./g' <<<"$VERSION"

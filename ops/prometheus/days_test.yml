@@ -1,4 +1,5 @@
-# Cases for `promtool test rules` that take days, and so are evaluated less often.
+# These cases for `promtool test rules` span days of simulated time, so the rules are evaluated less often than in
+# rules_test.yml.
 rule_files:
   - rules.yml
 
@@ -63,7 +64,7 @@ tests:
     alert_rule_test:
       - {eval_time: 12h, alertname: ShortringFullSoon, exp_alerts: []}
 
-  - name: damage that is mended at once alerts for a day
+  - name: damage that is repaired at once alerts for a day
     interval: 5m
     input_series:
       - {series: 'shortring_damage_found_total{job="shortring", instance="n1", prefix="a"}', values: 0x299 1x320}

@@ -1,25 +1,26 @@
-# A job is one cluster. Each alert has cases in *_test.yml and a section in
-# docs/monitoring.md. They share one group, so that each rule sees the present
-# results of those above it. Several replicas and routers report each prefix.
+# These rules treat each Prometheus job as one cluster. Several replicas and routers report on each prefix, so most
+# rules aggregate by job and prefix. Each alert has test cases in *_test.yml and a section in docs/monitoring.md. All
+# rules are in one group, so that each rule sees the current results of the rules above it.
 groups:
   - name: shortring
     rules:
-      # The root's leader decides by its own, and the other prefixes go on filling while the root is down.
+      # This is the fill ratio at which the root opens the next prefix. Only the value of the root's leader takes
+      # effect. While the root has no leader, the last known value is used, because the other prefixes go on filling.
       - record: job:shortring_open_next_at_ratio:max
         expr: |
           max by (job) (shortring_open_next_at_ratio and shortring_replica_leader == 1)
           or max by (job) (last_over_time(shortring_open_next_at_ratio[1d]))
 
-      # Every router reports the state, and one that takes a prefix for open puts keys in it.
+      # A prefix counts as open if any router reports it as open, because that router puts new keys in it.
       - record: prefix:shortring_open:max
         expr: max by (job, prefix) (shortring_prefix_state{state="open"}) == 1
 
       - record: prefix:shortring_has_leader:max
         expr: max by (job, prefix) (shortring_prefix_has_leader)
 
-      # The terms that can do harm. Records only lengthen the search for a free
-      # key, so they stop mattering once no keys are generated in the prefix.
-      # A replica that is copying is left out, or its copy would pass for growth.
+      # This keeps the terms of the fill ratio (records, disk and inodes) that can cause trouble on each replica. Many
+      # records only make it slower to find a free key, so that term counts only while the prefix is open. A replica
+      # that is still copying its data is left out, because its copy would look like growth.
       - record: replica_term:shortring_fill_ratio:max
         expr: |
           max by (job, prefix, instance, term) (
@@ -31,7 +32,8 @@ groups:
       - record: prefix_term:shortring_fill_ratio:max
         expr: max by (job, prefix, term) (replica_term:shortring_fill_ratio:max)
 
-      # The standbys that the root would open. A dead one has no series, so it drops out.
+      # This counts the standby prefixes that the root could open: those that have room and a leader. A dead standby has
+      # no series, so it is not counted.
       - record: job:shortring_ready_standbys:count
         expr: |
           count by (job) (
@@ -42,8 +44,9 @@ groups:
             unless on (job, prefix) prefix:shortring_open:max
           )
 
-      # A day's slope evens out day and night. A series that is younger than six hours gives no forecast.
-      # Each replica has its own slope, since the fullest one's jumps when replicas come and go.
+      # This forecasts the days until a prefix is full. It uses the slope over 24 hours, which evens out day and night.
+      # A series that is younger than six hours gives no forecast. The slope is computed for each replica, because the
+      # maximum over all replicas jumps when replicas are added or removed.
       - record: prefix_term:shortring_days_until_full:min
         expr: |
           min by (job, prefix, term) (
@@ -52,8 +55,8 @@ groups:
             and replica_term:shortring_fill_ratio:max offset 6h
           )
 
-      # A prefix that was sealed for its disk rests at the threshold, so one that
-      # is not open alerts only halfway from there to full.
+      # An open prefix alerts at the threshold. A prefix that was sealed because of its disk stays at about the
+      # threshold, so a prefix that is not open alerts only halfway between the threshold and full.
       - alert: ShortringFillHigh
         expr: |
           (
@@ -68,8 +71,8 @@ groups:
           summary: Prefix {{ $labels.prefix }} is {{ $value | humanizePercentage }} full, by {{ $labels.term }}.
           runbook: docs/monitoring.md#shortringfillhigh
 
-      # An open prefix with a standby ready will be sealed in time. One that was
-      # sealed within the day still has the slope of when it was open.
+      # Two kinds of prefix are left out. An open prefix will be sealed in time if a standby is ready. A prefix that was
+      # sealed within the last day still has the slope from when it was open.
       - alert: ShortringFullSoon
         expr: |
           prefix_term:shortring_days_until_full:min < 14
@@ -82,7 +85,7 @@ groups:
           summary: Prefix {{ $labels.prefix }} will be full in {{ $value | printf "%.0f" }} days, by {{ $labels.term }}.
           runbook: docs/monitoring.md#shortringfullsoon
 
-      # Only near the threshold, so that one box with room to spare is left in peace.
+      # This alerts only near the threshold, so that a single node with plenty of room does not alert.
       - alert: ShortringNoStandby
         expr: |
           max by (job, prefix) (shortring_fill_ratio) >= on (job) group_left () 0.9 * job:shortring_open_next_at_ratio:max
@@ -104,7 +107,7 @@ groups:
           summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} is down to its disk reserve.
           runbook: docs/monitoring.md#shortringdiskreserve
 
-      # A prefix that no router hears at all is ShortringPrefixDown.
+      # This requires that some router reaches the prefix. If none does, ShortringPrefixDown alerts instead.
       - alert: ShortringNoLeader
         expr: prefix:shortring_has_leader:max == 0 and on (job, prefix) shortring_prefix_up == 1
         for: 1m
@@ -114,8 +117,8 @@ groups:
           summary: Prefix {{ $labels.prefix }} has no leader, and takes no writes.
           runbook: docs/monitoring.md#shortringnoleader
 
-      # Routers count, since a dead replica reports nothing. One that is copying
-      # is not missed, or every `replica add` would alert.
+      # This uses the routers' counts of replicas, because a dead replica reports nothing. A replica that is still
+      # copying does not count as missing, or every `replica add` would alert.
       - alert: ShortringRedundancyLost
         expr: |
           max by (job, prefix) (shortring_prefix_replicas{state="wanted"})
@@ -142,7 +145,7 @@ groups:
           summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has stopped taking writes.
           runbook: docs/monitoring.md#shortringreplicastopped
 
-      # A replica that is copying, stopped or without a leader is behind for a reason that is known.
+      # A replica that is copying, has stopped or has no leader is left out, because the reason for its lag is known.
       - alert: ShortringReplicaLag
         expr: |
           shortring_replica_lag_seconds > 5
@@ -156,8 +159,8 @@ groups:
           summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} is {{ $value | humanizeDuration }} behind.
           runbook: docs/monitoring.md#shortringreplicalag
 
-      # Most damage is mended between two scrapes, so this goes by the count. The
-      # second half is for what a new node found before its first scrape.
+      # Most damage is repaired between two scrapes, so this uses the counter and not the gauge. The part after "or"
+      # catches damage that a new node found before its first scrape.
       - alert: ShortringDamageFound
         expr: |
           increase(shortring_damage_found_total[1d]) > 0
@@ -195,7 +198,7 @@ groups:
           summary: The clock of {{ $labels.instance }} is more than a day from the time that it trusts.
           runbook: docs/monitoring.md#shortringclockdoubted
 
-      # For a daily backup that may take half a day.
+      # The limit of 36 hours allows for a daily backup that takes up to half a day.
       - alert: ShortringBackupOld
         expr: |
           time() - (max by (job) (shortring_last_backup_timestamp_seconds) > 0) > 36 * 3600
@@ -207,7 +210,8 @@ groups:
           summary: "{{ if $value }}The last backup began {{ $value | humanizeDuration }} ago.{{ else }}No backup has been taken.{{ end }}"
           runbook: docs/monitoring.md#shortringbackupold
 
-      # ACME renews with a third of the life left: 15 days for a certificate of 45.
+      # ACME certificates are renewed when a third of their lifetime is left, which is 15 days for a 45-day certificate.
+      # With only 10 days left, a renewal is overdue.
       - alert: ShortringCertificateExpiring
         expr: min by (job, host) (shortring_certificate_expiry_timestamp_seconds) - time() < 10 * 86400
         for: 1h
@@ -217,8 +221,8 @@ groups:
           summary: A router has no certificate for {{ $labels.host }} that lasts 10 more days.
           runbook: docs/monitoring.md#shortringcertificateexpiring
 
-      # A dead `serve` box leaves nobody to report 0, so this asks which prefixes
-      # there were. A prefix is never removed, so none is missed by mistake.
+      # If the only `serve` node dies, no router is left to report 0. So this compares the prefixes that are up with
+      # those that were reported within the last day. A prefix is never removed, so one that is absent really is down.
       - alert: ShortringPrefixDown
         expr: |
           max by (job, prefix) (last_over_time(shortring_prefix_up[1d]))
@@ -230,7 +234,7 @@ groups:
           summary: No router reaches prefix {{ $labels.prefix }}.
           runbook: docs/monitoring.md#shortringprefixdown
 
-      # A `serve` box that is cut off still hears its own replica, but no leader.
+      # A `serve` node that is cut off still reaches its own replica but no leader, which the part after "or" catches.
       - alert: ShortringRouterCutOff
         expr: |
           count by (job, instance) (
@@ -253,7 +257,7 @@ groups:
           summary: Prometheus cannot scrape {{ or $labels.instance "any node" }}.
           runbook: docs/monitoring.md#shortringnodedown
 
-      # At the default capacity, chance alone stays under 2%.
+      # At the default capacity, random collisions stay under 2% of writes, well below the 5% at which this alerts.
       - alert: ShortringCollisionsRising
         expr: |
           (sum by (job, prefix) (increase(shortring_key_collisions_total[30m])) >= 20)
@@ -266,7 +270,7 @@ groups:
           summary: In prefix {{ $labels.prefix }}, {{ $value | humanizePercentage }} of writes draw a key that is taken.
           runbook: docs/monitoring.md#shortringcollisionsrising
 
-      # The least count keeps one failure on a quiet night from paging.
+      # This requires at least 5 failures, so that a single failure on a quiet night does not page anyone.
       - alert: ShortringRedirectErrors
         expr: |
           (sum by (job) (increase(shortring_http_requests_total{route="redirect", status=~"5.."}[5m])) >= 5)
@@ -279,7 +283,8 @@ groups:
           summary: "{{ $value | humanizePercentage }} of visits fail."
           runbook: docs/monitoring.md#shortringredirecterrors
 
-      # A 99th percentile of fewer than a few hundred visits is just the slowest of them.
+      # This requires at least one visit a second. With fewer than a few hundred visits in the window, the 99th
+      # percentile would be just the slowest visit.
       - alert: ShortringSlowRedirects
         expr: |
           histogram_quantile(0.99,
@@ -293,7 +298,8 @@ groups:
           summary: On router {{ $labels.instance }}, 1 visit in 100 takes over {{ $value | humanizeDuration }}.
           runbook: docs/monitoring.md#shortringslowredirects
 
-      # The second half of each of these is for what a new router dropped before its first scrape.
+      # Here and in ShortringEventsDropped, the part after "or" catches what a new router dropped before its first
+      # scrape.
       - alert: ShortringClicksDropped
         expr: |
           increase(shortring_clicks_dropped_total[15m]) > 0
@@ -322,7 +328,8 @@ groups:
           summary: Router {{ $labels.instance }} has dropped events for {{ $labels.sink }}.
           runbook: docs/monitoring.md#shortringeventsdropped
 
-      # A quiet router takes days to fill its queue, and would lose it all at its next stop.
+      # This alerts before any event is dropped. A quiet router takes days to fill its queue of events, and would lose
+      # the entire queue when it next stops.
       - alert: ShortringSinkFailing
         expr: increase(shortring_events_failures_total[5m]) > 0 and increase(shortring_events_sent_total[5m]) == 0
         for: 5m

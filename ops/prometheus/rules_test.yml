@@ -1,4 +1,4 @@
-# Cases for `promtool test rules`. Those that take days are in days_test.yml.
+# These are cases for `promtool test rules`. The cases that span days of simulated time are in days_test.yml.
 rule_files:
   - rules.yml
 
@@ -71,7 +71,7 @@ tests:
               summary: Prefix b is 55% full, and no standby can take its place.
               runbook: docs/monitoring.md#shortringnostandby
 
-  - name: a higher threshold is followed too
+  - name: the alerts use a higher threshold too
     interval: 1m
     input_series:
       - {series: 'shortring_open_next_at_ratio{job="shortring"}', values: 0.95x30}
@@ -188,7 +188,7 @@ tests:
       - {eval_time: 20m, alertname: ShortringRouterCutOff, exp_alerts: []}
       - {eval_time: 25m, alertname: ShortringPrefixDown, exp_alerts: []}
 
-  - name: a dead serve box takes its series along
+  - name: a prefix is down even if its series vanish with a dead serve node
     interval: 1m
     input_series:
       - {series: 'shortring_prefix_up{job="shortring", instance="box", prefix="a"}', values: 1x5 stale}
@@ -432,7 +432,7 @@ tests:
               summary: Replica n2 of prefix a is 30s behind.
               runbook: docs/monitoring.md#shortringreplicalag
 
-  - name: a box that hears only its own replica is cut off, and the prefix has a leader
+  - name: a serve node that reaches only its own replica is cut off, and the prefix has a leader
     interval: 1m
     input_series:
       - {series: 'shortring_prefix_up{job="shortring", instance="n1", prefix="a"}', values: 1x30}
@@ -460,7 +460,7 @@ tests:
               runbook: docs/monitoring.md#shortringredundancylost
       - {eval_time: 30m, alertname: ShortringNoLeader, exp_alerts: []}
 
-  - name: damage from before the first scrape stays unmended
+  - name: damage from before the first scrape stays unrepaired
     interval: 1m
     input_series:
       - {series: 'shortring_damage_found_total{job="shortring", instance="n1", prefix="a"}', values: 2x10}

@@ -1,4 +1,5 @@
-# The flags of every node, as variables. Add SHORTRING_BASE_URL and SHORTRING_TRUSTED_PROXIES here.
+# This ConfigMap holds the flags that all nodes share, as environment variables. Add SHORTRING_BASE_URL and
+# SHORTRING_TRUSTED_PROXIES here.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -11,14 +12,15 @@ data:
   SHORTRING_JOIN: shortring-a-0.shortring-shards:7946,shortring-a-1.shortring-shards:7946,shortring-a-2.shortring-shards:7946
   SHORTRING_LOG_FORMAT: json
 ---
-# Gives each shard's pod a name.
+# This headless Service gives each shard's pod a DNS name.
 apiVersion: v1
 kind: Service
 metadata:
   name: shortring-shards
 spec:
   clusterIP: None
-  publishNotReadyAddresses: true # a pod is ready only once it has found another
+  # A pod becomes ready only after it has found another pod, so the names must resolve before that.
+  publishNotReadyAddresses: true
   selector: {app: shortring, role: shard}
   ports:
     - {name: metrics, port: 9180}

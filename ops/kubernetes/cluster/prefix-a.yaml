@@ -1,4 +1,4 @@
-# The three replicas of one prefix. docs/install.md says how to add the next.
+# This StatefulSet runs the three replicas of one prefix. docs/install.md says how to add another prefix.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -7,7 +7,8 @@ spec:
   replicas: 3
   serviceName: shortring-shards
   podManagementPolicy: Parallel
-  minReadySeconds: 30 # for a restarted replica to catch up before the next stops
+  # Give a restarted replica time to catch up before the next one is stopped.
+  minReadySeconds: 30
   selector:
     matchLabels: {app: shortring, role: shard, prefix: "a"}
   template:
@@ -15,7 +16,8 @@ spec:
       labels: {app: shortring, role: shard, prefix: "a"}
     spec:
       terminationGracePeriodSeconds: 90
-      enableServiceLinks: false # their SHORTRING_… variables could be taken for flags
+      # Service links would add SHORTRING_… variables, which shortring could mistake for flags.
+      enableServiceLinks: false
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true

@@ -11,7 +11,8 @@ spec:
       labels: {app: shortring, role: router}
     spec:
       terminationGracePeriodSeconds: 60
-      enableServiceLinks: false # their SHORTRING_… variables could be taken for flags
+      # Service links would add SHORTRING_… variables, which shortring could mistake for flags.
+      enableServiceLinks: false
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
@@ -40,7 +41,8 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           lifecycle:
-            preStop: {sleep: {seconds: 5}} # until the Service has stopped sending it requests
+            # Keep serving until the Service has stopped sending requests to this pod.
+            preStop: {sleep: {seconds: 5}}
           resources:
             requests: {cpu: 250m, memory: 384Mi}
           volumeMounts:
@@ -69,7 +71,7 @@ spec:
   selector:
     matchLabels: {app: shortring, role: router}
 ---
-# Point an Ingress or a Gateway here.
+# Point an Ingress or a Gateway at this Service.
 apiVersion: v1
 kind: Service
 metadata:

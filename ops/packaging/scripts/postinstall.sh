@@ -1,8 +1,8 @@
 #!/bin/sh
-# It starts and restarts nothing: the nodes of a cluster must restart one at a time.
+# This script does not start or restart any service, because the nodes of a cluster must be restarted one at a time.
 set -e
 
-# The folder is not among the package's files, so that no removal touches it.
+# The data folder is made here and is not listed in the package, so that removing the package never touches it.
 [ -e /var/lib/shortring ] || install -d -o shortring -g shortring -m 0750 /var/lib/shortring
 
 if [ -d /run/systemd/system ]; then

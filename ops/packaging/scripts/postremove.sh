@@ -1,5 +1,5 @@
 #!/bin/sh
-# Even a purge leaves /var/lib/shortring, and the user who owns it.
+# Even a purge of the package keeps /var/lib/shortring and the user who owns it.
 set -e
 
 if [ -d /run/systemd/system ]; then

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The user comes before the files, since its group owns the settings.
+# The user and its group are created before the files are installed, because that group owns the config file.
 set -e
 
 getent group shortring >/dev/null || groupadd --system shortring
