@@ -19,6 +19,7 @@ import (
 
 	"shortring/internal/audit"
 	"shortring/internal/cluster"
+	"shortring/internal/format"
 	"shortring/internal/link"
 	"shortring/internal/table"
 	"shortring/internal/testkit"
@@ -229,7 +230,8 @@ func TestRestoreKeepsEachKeysHighestRevision(t *testing.T) {
 	}
 	folder, err := cluster.OpenShardFolder(dir)
 	testkit.Must(t, err)
-	testkit.Equal(t, "identity", folder.Identity, cluster.Identity{Format: 1, Cluster: "clusterid", Node: restored.Node, Prefix: "b"})
+	identity := cluster.Identity{Format: format.Latest, Cluster: "clusterid", Node: restored.Node, Prefix: "b"}
+	testkit.Equal(t, "identity", folder.Identity, identity)
 	testkit.Must(t, folder.Close())
 }
 
