@@ -1,7 +1,11 @@
 package main
 
 import (
+	"os"
+	"strings"
 	"testing"
+
+	"shortring/internal/testkit"
 )
 
 // oldBox is a single node of an old release, which is filled and under load.
@@ -77,6 +81,37 @@ func TestAnOldFolderOpensWithAllItsData(t *testing.T) {
 		box.Stop()
 		box.runWith(currentBinary, "check").says(t, 0)
 		box.checkReopens(currentBinary, kept)
+	})
+}
+
+func TestAKillDuringTheFirstStartOnAnOldFolderLosesNothing(t *testing.T) {
+	t.Parallel()
+	forEachRelease(t, func(t *testing.T, old release) { //nolint:thelper // This function is the test itself.
+		box := startOldBox(t, old)
+		kept := box.endCleanly()
+		data, original := box.Path("data"), box.Path("original")
+		testkit.Must(t, os.Rename(data, original))
+		box.Env = append(box.Env, freezable...)
+		for _, moment := range []string{
+			"the data folder has a new format",
+			"has moved to its format",
+			"the data folder is migrated",
+		} {
+			t.Log("the node is killed when it logs:", moment)
+			testkit.Must(t, os.CopyFS(data, os.DirFS(original)))
+			frozenBefore := strings.Count(box.Logs(), frozenMark)
+			box.Program = currentBinary
+			box.freezeAt(1, moment)
+			box.Spawn()
+			box.Await("it freezes", func() bool { return strings.Count(box.Logs(), frozenMark) > frozenBefore })
+			box.Kill()
+
+			box.checkReopens(currentBinary, kept)
+			addMember(t, box.ClientWith(box.site.adminToken), "after the kill")
+			box.Stop()
+			box.runWith(currentBinary, "check").says(t, 0)
+			testkit.Must(t, os.RemoveAll(data))
+		}
 	})
 }
 

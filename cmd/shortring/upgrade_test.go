@@ -134,9 +134,15 @@ func (u *rollingUpgrade) restart(node *process, binary string) {
 // awaitHealthyStatus waits until the command status, asked of a node, says that the cluster is healthy.
 func (u *rollingUpgrade) awaitHealthyStatus(node *process) {
 	u.t.Helper()
-	node.Await("status says that the cluster is healthy", func() bool {
+	u.awaitStatusSays(node, "is healthy")
+}
+
+// awaitStatusSays waits until the command status, asked of a node, prints a text.
+func (u *rollingUpgrade) awaitStatusSays(node *process, text string) {
+	u.t.Helper()
+	node.Await("status says "+text, func() bool {
 		time.Sleep(50 * time.Millisecond) // Each try costs every replica a call.
-		return strings.Contains(runAt(u.t.Context(), node.URL, u.token, "status").stdout, "is healthy")
+		return strings.Contains(runAt(u.t.Context(), node.URL, u.token, "status").stdout, text)
 	})
 }
 
@@ -199,6 +205,7 @@ func TestAClusterUpgradesANodeAtATimeUnderLoad(t *testing.T) {
 		// A new leader has two old followers.
 		u.upgrade(first)
 		u.runWithLeader(first)
+		u.checkWaitsFor(first, second, third, u.router)
 		u.checkBackup(first)
 
 		// An old leader has two new followers.
@@ -209,18 +216,24 @@ func TestAClusterUpgradesANodeAtATimeUnderLoad(t *testing.T) {
 		// Only the router is old.
 		u.upgrade(second)
 		u.site.awaitClicks(u.router)
+		u.checkWaitsFor(second, u.router)
 
-		// Every node is new.
+		// Every node is new, so the cluster moves to the latest format while the load goes on.
 		u.upgrade(u.router)
+		u.awaitLatestFormat()
+		u.load.awaitProgress()
 		u.load.stop()
 		for _, node := range u.nodes() {
 			u.site.check(node)
 		}
+		u.checkAccountsChange()
+		u.checkRefusesOldRouter()
 
 		// The nodes answer from the leader's folder, so only check shows damage in a follower's.
 		eachOf(u.nodes(), (*process).Stop)
 		for _, box := range u.boxes {
 			box.runWith(currentBinary, "check").says(t, 0)
 		}
+		eachOf(u.nodes(), u.checkOldReleaseRefuses)
 	})
 }
