@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shortring/internal/cluster"
+	"shortring/internal/format"
 	"shortring/internal/pace"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
@@ -22,6 +23,12 @@ const rivalWait = 3 * time.Second
 
 // claimPoll is how often a start looks whether the claim has been decided.
 const claimPoll = 10 * time.Millisecond
+
+// A new root waits so long for the accounts of a router that gossip hears from, and so long for those of any other.
+const (
+	aliveRouterTimeout = 30 * time.Second
+	goneRouterTimeout  = time.Second
+)
 
 var errRival = errors.New("the prefix is still running")
 
@@ -103,7 +110,7 @@ func (s claimant) claim(ctx context.Context) error {
 	}
 	var err error
 	if s.prefix == cluster.Root {
-		err = s.jobs.OutrankCatalog(ctx, replace)
+		err = s.claimRoot(ctx, replace)
 	} else {
 		err = s.jobs.ChangeCatalog(ctx, replace)
 	}
@@ -111,6 +118,43 @@ func (s claimant) claim(ctx context.Context) error {
 		s.logger.Info("this node has taken its prefix's place", "prefix", string(s.prefix), "replaces", old.Replicas())
 	}
 	return err
+}
+
+// claimRoot stores the change to the catalog that makes this replica the root, and then takes the accounts of any router
+// that has newer ones. It holds off changes to the accounts meanwhile. The first such change would outrank every
+// router's copy, and so would lose the users who were added since the backup, and bring back revoked tokens.
+func (s claimant) claimRoot(ctx context.Context, replace func(*cluster.Catalog) error) error {
+	if err := s.rootRows.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.rootRows.Release(1)
+	if err := s.jobs.OutrankCatalog(ctx, replace); err != nil || s.catalog.Current().ClusterFormat() < format.Tables {
+		return err
+	}
+	for _, member := range s.nodes.Members() {
+		if !member.Router || member.ID == s.node {
+			continue
+		}
+		if err := s.catchUpWithRouter(ctx, member); err != nil {
+			s.logger.Warn("a router cannot be asked for its copy of the accounts", "node", member.ID, "cause", err)
+		}
+	}
+	return nil
+}
+
+func (s claimant) catchUpWithRouter(ctx context.Context, router cluster.Member) error {
+	timeout := goneRouterTimeout
+	if router.Alive() {
+		timeout = aliveRouterTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	ctx, view, err := s.state.LongView(ctx)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	return s.jobs.CatchUpMirror(ctx, view, router.ID)
 }
 
 // findRival returns errRival if a node has links that this one may lack, or would take writes beside this one.
