@@ -62,11 +62,14 @@ func (o RebuildOptions) latest(key string, versions []disk.Version) disk.Version
 	}
 	// The numbered version is in an earlier table than the zeroed version. If the compaction read that earlier table,
 	// the table is obsolete and the numbered version is the older of the two. Otherwise it is the newer. Only the
-	// values themselves can show which is the case.
+	// values themselves can show which is the case. A row's value shows nothing, so its numbered version wins, even if
+	// that is a deletion: an obsolete table is rare, since Pebble removes it as soon as nothing reads it.
 	switch {
+	case isRowKey(key):
+		return *numbered
 	case numbered.Deleted, isStandIn(numbered.Value):
 		return *zeroed
-	case isStandIn(zeroed.Value), isRowKey(key):
+	case isStandIn(zeroed.Value):
 		return *numbered
 	}
 	return disk.Version{Value: o.Newer(key, numbered.Value, zeroed.Value)}

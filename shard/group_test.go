@@ -31,6 +31,8 @@ type group struct {
 	configure func(*member, *Config)
 	// want holds every acknowledged write.
 	want map[string]link.Record
+	// rows holds the value of every acknowledged row of the tables that the tests declare.
+	rows map[string]string
 	// clicked holds every acknowledged click, and batches is the number of the last batch.
 	clicked map[string]int64
 	batches int64
@@ -60,7 +62,7 @@ type seeing struct{}
 // startGroup returns a group whose replicas all vote.
 func startGroup(t *testing.T, voters int, configure func(*member, *Config)) *group {
 	t.Helper()
-	g := &group{t: t, configure: configure, want: map[string]link.Record{}, clicked: map[string]int64{}}
+	g := &group{t: t, configure: configure, want: map[string]link.Record{}, rows: map[string]string{}, clicked: map[string]int64{}}
 	founder := g.startMember((*cluster.Folder).Found)
 	testkit.Must(t, wire.WriteCatalog(t.Context(), founder, cluster.NewCatalog(founder.id)))
 	for range voters - 1 {
@@ -249,13 +251,14 @@ func (g *group) write(keys ...string) {
 	}
 }
 
-// check compares every replica's records, lists, counts and clicks with what was acknowledged.
+// check compares every replica's records, rows, lists, counts and clicks with what was acknowledged.
 func (g *group) check() {
 	g.t.Helper()
 	g.awaitSettled()
 	for _, m := range g.reachable() {
 		if m.entry().Has(m.id) {
 			checkHolds(g.t, m.replica, g.want)
+			wantRows(g.t, m.replica, g.rows)
 			for key, count := range g.clicked {
 				wantClicks(g.t, m.replica, key, count)
 			}

@@ -18,6 +18,7 @@ import (
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/mirror"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 )
@@ -80,6 +81,7 @@ type powerRun struct {
 	boxes   map[*member]*box
 	writers []*cutWriter
 	founder *member
+	router  mirror.Copy
 	// mustPack rules out the loose limits at which the next start would pack nothing.
 	mustPack bool
 	// syncsFileByFile is set for every other seed.
@@ -92,7 +94,8 @@ func newPowerRun(t *testing.T, seed uint64, count func(phase)) *powerRun {
 	r.group = &group{t: t, configure: r.configure, clicked: map[string]int64{}}
 	for i := range uint64(3) {
 		r.writers = append(r.writers, &cutWriter{
-			random: rand.New(rand.NewPCG(seed, 1+i)), acknowledged: map[string]link.Record{}, sender: clicks.Sender(i),
+			random: rand.New(rand.NewPCG(seed, 1+i)), acknowledged: map[string]link.Record{},
+			rows: map[string]string{}, sender: clicks.Sender(i),
 		})
 	}
 	return r
@@ -360,8 +363,10 @@ func (r *powerRun) compare() {
 	r.change(func(*cluster.Prefix) {}) // it waits for all earlier writes, so none lands later
 	r.awaitSettled()
 	r.want = map[string]link.Record{}
+	r.rows = map[string]string{}
 	for _, w := range r.writers {
-		w.settle(r.t, r.leader().replica)
+		w.learnOutcome(r.t, r.leader().replica)
+		maps.Copy(r.rows, w.rows)
 		maps.Copy(r.want, w.acknowledged)
 		r.tally(w.batch()) // whether or not it was counted before the cut
 		w.batches++
@@ -370,6 +375,7 @@ func (r *powerRun) compare() {
 	for _, m := range r.members {
 		r.compareStore(m)
 		r.compareAudit(m)
+		r.compareMirror(m)
 		b := r.boxes[m]
 		b.mu.Lock()
 		testkit.Equal(r.t, "the indexes or the tallies were replaced, which no cut should call for", b.rebuilt, false)
@@ -383,17 +389,30 @@ func (r *powerRun) compare() {
 	}
 }
 
-// compareAudit wants one entry for each revision.
+// compareAudit wants one entry for each revision of a record, and one for each change of rows.
 func (r *powerRun) compareAudit(m *member) {
 	r.t.Helper()
 	entries := map[string]uint64{}
 	for _, entry := range auditLog(r.t, m.replica, "aks") {
 		entries[entry.Subject]++
 	}
+	for _, w := range r.writers {
+		testkit.Equal(r.t, "entries of the audit log for "+w.name(), entries[w.name()], w.changes)
+		delete(entries, w.name())
+	}
 	for key, record := range r.want {
 		testkit.Equal(r.t, "entries of the audit log for "+key, entries[key], record.Revision)
 	}
 	testkit.Equal(r.t, "keys in the audit log", len(entries), len(r.want))
+}
+
+// compareMirror brings a router's copy up to date from the replica, and wants it to have the acknowledged rows.
+// The copy lasts through all cuts, so a version that a cut had taken back or used twice would leave it wrong.
+func (r *powerRun) compareMirror(m *member) {
+	r.t.Helper()
+	fetchMirror(r.t, m, &r.router)
+	testkit.Equal(r.t, "a router's version", r.router.Current().Version, mirrorVersion(r.t, m.replica))
+	wantMirrored(r.t, &r.router, r.rows)
 }
 
 // compareStore wants each acknowledged record byte for byte, and no other.

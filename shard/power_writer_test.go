@@ -12,7 +12,7 @@ import (
 	"shortring/internal/clicks"
 	"shortring/internal/link"
 	"shortring/internal/pace"
-	"shortring/internal/testkit"
+	"shortring/internal/table"
 	"shortring/internal/wire"
 	"shortring/ring"
 )
@@ -33,6 +33,12 @@ type cutWriter struct {
 	// underWay was not acknowledged before the cut, and may or may not have been stored.
 	underWay []wire.Write
 
+	// rows holds the acknowledged rows, and changes counts the changes that made them.
+	rows    map[string]string
+	changes uint64
+	// changeUnderWay is like underWay. The writer never has both, so that the order of a change and an erasure is known.
+	changeUnderWay *table.Change
+
 	sender clicks.Sender
 	// batches were acknowledged, and had one click each.
 	batches int64
@@ -51,23 +57,24 @@ func (w *cutWriter) batch() clicks.Batch {
 // run writes until the context ends or the leader's power goes. It tries each of the replicas in turn.
 func (w *cutWriter) run(ctx context.Context, replicas []*replica, work phase, powerOn func() bool) error {
 	for try := 0; powerOn() && pace.Wait(ctx, writerRest); {
-		if w.underWay == nil {
+		switch {
+		case w.underWay != nil || w.changeUnderWay != nil:
+		case w.random.IntN(3) == 0:
+			w.changeUnderWay = w.drawChange()
+		default:
 			w.underWay = w.draw(work)
 		}
-		if w.random.IntN(3) == 0 && tally(ctx, replicas[try%len(replicas)], w.batch()) == nil && powerOn() {
+		target := replicas[try%len(replicas)]
+		if w.random.IntN(3) == 0 && tally(ctx, target, w.batch()) == nil && powerOn() {
 			w.batches++
 		}
-		var err error
-		for _, answer := range wire.PutAll(ctx, replicas[try%len(replicas)], w.underWay) {
-			err = errors.Join(err, answer.Err)
-		}
+		err := w.send(ctx, target)
 		switch {
 		case !powerOn():
 		case err == nil:
-			w.acknowledge(w.underWay...)
-			w.underWay = nil
+			w.acknowledge()
 		case errors.Is(err, wire.ErrConflict), errors.Is(err, wire.ErrAbsent), errors.Is(err, wire.ErrUnreadable):
-			return fmt.Errorf("write %+v: %w", w.underWay, err)
+			return fmt.Errorf("write %+v %+v: %w", w.underWay, w.changeUnderWay, err)
 		default:
 			try++
 		}
@@ -75,12 +82,59 @@ func (w *cutWriter) run(ctx context.Context, replicas []*replica, work phase, po
 	return nil
 }
 
-func (w *cutWriter) acknowledge(writes ...wire.Write) {
-	for _, write := range writes {
+// send makes the writes or the change that is under way.
+func (w *cutWriter) send(ctx context.Context, to *replica) (err error) {
+	if w.changeUnderWay != nil {
+		return to.ChangeRows(ctx, wire.RowChange{Change: *w.changeUnderWay})
+	}
+	for _, answer := range wire.PutAll(ctx, to, w.underWay) {
+		err = errors.Join(err, answer.Err)
+	}
+	return err
+}
+
+// acknowledge records that what was under way has been stored.
+func (w *cutWriter) acknowledge() {
+	for _, write := range w.underWay {
 		if write.Revision == 1 {
 			w.keys = append(w.keys, write.Key)
 		}
+		if write.State == link.Erased {
+			forgetRows(w.rows, comments.Under(write.Key))
+		}
 		w.acknowledged[write.Key] = write.Record
+	}
+	if w.changeUnderWay != nil {
+		rememberRows(w.rows, w.changeUnderWay.Write)
+		w.changes++
+	}
+	w.underWay = nil
+	w.changeUnderWay = nil
+}
+
+// name is the writer's part of the keys of its rows, and the subject of the audit events of its changes.
+func (w *cutWriter) name() string {
+	return fmt.Sprint("writer", w.sender)
+}
+
+// drawChange returns a change that gives one row a new value and removes another, in a table of any placement.
+func (w *cutWriter) drawChange() *table.Change {
+	keyMakers := []func(slot string) string{
+		func(slot string) string { return deliveries.Key(farFuture, w.name(), slot, "k") },
+		func(slot string) string { return profiles.Key(w.name(), slot) },
+		func(slot string) string { return badges.Key(w.name(), slot) },
+	}
+	if len(w.keys) > 0 {
+		owner := w.keys[w.random.IntN(len(w.keys))]
+		if w.acknowledged[owner].State != link.Erased {
+			keyMakers = append(keyMakers, func(slot string) string { return comments.Key(owner, slot) })
+		}
+	}
+	keyOf := keyMakers[w.random.IntN(len(keyMakers))]
+	slots := w.random.Perm(4)
+	return &table.Change{
+		Write: []table.Row{row(keyOf(fmt.Sprint(slots[0])), fmt.Sprint("change ", w.changes)), {Key: keyOf(fmt.Sprint(slots[1]))}},
+		Audit: eventAbout(w.name()),
 	}
 }
 
@@ -114,17 +168,22 @@ func (w *cutWriter) newKey() string {
 	return string(key)
 }
 
-// settle finds out what became of the writes that were under way. They shared an entry, so all or none are there.
-func (w *cutWriter) settle(t *testing.T, leader *replica) {
+// learnOutcome finds out what became of the writes or the change that was under way. Its parts shared a log entry,
+// so it looks only at the first, and the comparison that follows fails unless the others had the same outcome.
+func (w *cutWriter) learnOutcome(t *testing.T, leader *replica) {
 	t.Helper()
-	if w.underWay == nil {
-		return
+	stored := false
+	switch {
+	case w.changeUnderWay != nil:
+		first := w.changeUnderWay.Write[0]
+		stored = storedRows(t, leader)[first.Key] == string(first.Value)
+	case w.underWay != nil:
+		record, err := peek(t, leader, w.underWay[0].Key)
+		stored = err == nil && record.Revision == w.underWay[0].Revision
 	}
-	first := w.underWay[0]
-	results, err := leader.Peek(t.Context(), []string{first.Key})
-	testkit.Must(t, err)
-	if stored, err := link.Decode(first.Key, results[0].Data); err == nil && stored.Revision == first.Revision {
-		w.acknowledge(w.underWay...)
+	if stored {
+		w.acknowledge()
 	}
 	w.underWay = nil
+	w.changeUnderWay = nil
 }

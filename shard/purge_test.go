@@ -128,6 +128,7 @@ func (g *group) erase(keys ...string) {
 	g.t.Helper()
 	for _, key := range keys {
 		g.put(link.Record{Key: key, Revision: g.want[key].Revision + 1, State: link.Erased})
+		forgetRows(g.rows, comments.Under(key))
 	}
 }
 

@@ -112,6 +112,9 @@ func (s *replica) decideChange(view state.View, change wire.RowChange, onRoot bo
 		next := mirror.Version{Epoch: max(version.Epoch, epoch), Revision: version.Revision + 1, Stamp: rand.Uint64()}
 		commands = commands.SetMirrorVersion(version, next)
 	}
+	if !plan.AltersRows {
+		return commands, nil
+	}
 	var events eventList
 	events.add(change.Prefix(), change.Audit)
 	return s.events.appendTo(commands, events), nil

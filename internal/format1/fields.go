@@ -36,14 +36,20 @@ type record struct {
 }
 
 type catalog struct {
-	Epoch, Revision, Users, Tokens, Allowlist field
-	HashKey                                   field `json:"hash_key"`
-	LastBackup                                field `json:"last_backup"`
-	Prefixes                                  map[string]struct {
+	Epoch, Revision, Allowlist field
+	HashKey                    field `json:"hash_key"`
+	LastBackup                 field `json:"last_backup"`
+	Prefixes                   map[string]struct {
 		State, Group, Nodes, Sealed field
 		ReadOnly                    field `json:"read_only"`
 		KeepOpen                    field `json:"keep_open"`
 	}
+	Users map[string]struct {
+		ID, Name, Role, Created, Domains field
+		SignedIn                         field `json:"signed_in"`
+		Login                            struct{ Issuer, Subject field }
+	}
+	Tokens  map[string]struct{ ID, User, Name, Created, Expires field }
 	Domains map[string]struct {
 		Hosts, Removed, Created field
 		BaseURL                 field `json:"base_url"`

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -12,6 +13,9 @@ import (
 )
 
 const (
+	// The file begins with its own size. Without that, a file that was cut between two frames would look intact.
+	fileHeaderBytes = 8
+
 	// A frame is the length of an encoded update, its CRC-32, and the update.
 	frameHeaderBytes = 8
 
@@ -35,6 +39,10 @@ func (f *file) load() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !bytes.HasPrefix(content, fileHeader(len(content)-fileHeaderBytes)) {
+		return nil, fmt.Errorf("read %s: %w", f.path, errDamaged)
+	}
+	content = content[fileHeaderBytes:]
 	snapshot := emptySnapshot()
 	firstBytes := 0
 	for rest := content; len(rest) > 0; {
@@ -81,21 +89,28 @@ func (f *file) rewrite(snapshot *Snapshot) error {
 	}
 	f.firstBytes = len(frame)
 	f.laterBytes = 0
-	return cluster.WriteFile(f.path, frame)
+	return cluster.WriteFile(f.path, append(fileHeader(len(frame)), frame...))
 }
 
+// append adds a frame. A crash between its two writes leaves a file that load refuses.
 func (f *file) append(update Update) error {
 	frame, err := encodeFrame(update)
 	if err != nil {
 		return err
 	}
-	opened, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
+	opened, err := os.OpenFile(f.path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
+	_, frameErr := opened.WriteAt(frame, int64(fileHeaderBytes+f.firstBytes+f.laterBytes))
 	f.laterBytes += len(frame)
-	_, err = opened.Write(frame)
-	return errors.Join(err, opened.Sync(), opened.Close())
+	_, headerErr := opened.WriteAt(fileHeader(f.firstBytes+f.laterBytes), 0)
+	return errors.Join(frameErr, headerErr, opened.Sync(), opened.Close())
+}
+
+// fileHeader returns the header of a file whose frames have this size together.
+func fileHeader(framesBytes int) []byte {
+	return binary.BigEndian.AppendUint64(nil, uint64(fileHeaderBytes+framesBytes))
 }
 
 func encodeFrame(update Update) ([]byte, error) {

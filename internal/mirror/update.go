@@ -91,7 +91,10 @@ func DecodeUpdate(encoded []byte) (update Update, err error) {
 		return Update{}, fmt.Errorf("decode an update of the mirror: %w", err)
 	}
 	for _, row := range update.Rows {
-		if t := table.Of(row.Key); t == nil || !t.Mirrored {
+		if err := table.ValidateKey(row.Key); err != nil {
+			return Update{}, err
+		}
+		if !table.Of(row.Key).Mirrored {
 			return Update{}, fmt.Errorf("%w: it is of no mirrored table", table.ErrMalformed)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"shortring/internal/cluster"
 	"shortring/internal/format"
+	"shortring/internal/link"
 )
 
 const (
@@ -111,9 +112,7 @@ func (n *Node) serveCalls(mux *http.ServeMux) {
 	mux.HandleFunc(helloPath, func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(hello{Self: n.Self(), Members: n.Members()}) // the caller sees any failure
 	})
-	mux.HandleFunc(catalogPath, func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(n.config.Catalog.Current()) // the caller sees any failure
-	})
+	mux.HandleFunc(catalogPath, n.serveCatalog)
 	n.server = &http.Server{
 		Handler: n.guard(mux), TLSConfig: n.config.Secret.TLSConfig(), Protocols: new(http.Protocols),
 		ConnState:         KeepNewest(maxStrangers, http.StateActive),
@@ -123,6 +122,28 @@ func (n *Node) serveCalls(mux *http.ServeMux) {
 	// With a connection for each call under way, a long dump holds up no read.
 	n.server.Protocols.SetHTTP1(true)
 	go func() { n.stop(n.server.ServeTLS(n.listener, "", "")) }()
+}
+
+// serveCatalog sends the content of the catalog's record, which has even the members that this release does not know.
+// A node that has no catalog sends null. The caller sees any failure as an answer that does not decode.
+func (n *Node) serveCatalog(w http.ResponseWriter, _ *http.Request) {
+	var record link.Record
+	var err error
+	if catalog := n.config.Catalog.Current(); catalog != nil {
+		record, err = catalog.Record()
+	}
+	if err == nil {
+		_ = json.NewEncoder(w).Encode(record.Content)
+	}
+}
+
+// fetchCatalog returns a peer's catalog. If the peer has none, the result has the zero version.
+func (n *Node) fetchCatalog(ctx context.Context, from cluster.Member) (*cluster.Catalog, error) {
+	var record link.Record
+	if err := n.fetchJSON(ctx, from, catalogPath, &record.Content); err != nil {
+		return nil, err
+	}
+	return cluster.CatalogIn(record)
 }
 
 func (n *Node) guard(next http.Handler) http.Handler {

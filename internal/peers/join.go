@@ -222,9 +222,8 @@ func (n *Node) fetchNewerCatalog() (current bool) {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(n.running, catalogTimeout)
-		var catalog cluster.Catalog
-		if err := n.fetchJSON(ctx, member, catalogPath, &catalog); err == nil {
-			n.adoptCatalogOf(member, &catalog)
+		if catalog, err := n.fetchCatalog(ctx, member); err == nil {
+			n.adoptCatalogOf(member, catalog)
 		} else {
 			current = false
 		}
@@ -269,12 +268,11 @@ func (n *Node) GatherCatalog(ctx context.Context) error {
 	var calls sync.WaitGroup
 	for i, member := range members {
 		calls.Go(func() {
-			var catalog cluster.Catalog
-			err := n.fetchJSON(ctx, member, catalogPath, &catalog)
+			catalog, err := n.fetchCatalog(ctx, member)
 			if _, refused := errors.AsType[refusal](err); refused {
 				refusals[i] = fmt.Errorf("the node at %s cannot be asked for its catalog: %w", member.Address, err)
 			} else if err == nil {
-				n.adoptCatalogOf(member, &catalog)
+				n.adoptCatalogOf(member, catalog)
 			}
 		})
 	}

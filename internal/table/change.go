@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"slices"
 
 	"shortring/internal/audit"
 	"shortring/internal/format"
@@ -14,7 +15,7 @@ const maxChangeParts = 10_000
 // Change is a set of writes that a shard makes together or not at all. All of its rows must be of one prefix.
 //
 // The shard refuses the change unless Expect and AtMost hold. Sending a change again is harmless:
-// if all that it asks for is already so, the shard reports success and writes nothing.
+// if all that it asks for is already so, the shard reports success, and stores no row and no audit event.
 type Change struct {
 	// Expect holds rows that must be stored with just these values. An empty value means that the row must be absent.
 	Expect []Row
@@ -52,7 +53,8 @@ func (c Change) Keys() []string {
 	return keys
 }
 
-// Validate returns ErrMalformed unless the change is well formed. It must pass before Prefix or Format is called.
+// Validate returns ErrMalformed unless the change is well formed, or format.ErrTooNew if it names an unknown table.
+// It must pass before Prefix or Format is called.
 func (c Change) Validate() error {
 	keys := c.Keys()
 	if len(keys) > maxChangeParts {
@@ -68,7 +70,11 @@ func (c Change) Validate() error {
 			return fmt.Errorf("%w: a change names rows of several prefixes", ErrMalformed)
 		}
 	}
-	for _, start := range c.Clear {
+	starts := slices.Clone(c.Clear)
+	for _, count := range c.AtMost {
+		starts = append(starts, count.Start)
+	}
+	for _, start := range starts {
 		if Of(start).Placement == WithPrefix {
 			return fmt.Errorf("%w: a range of %s holds rows of several prefixes", ErrMalformed, Of(start).Name)
 		}

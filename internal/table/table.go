@@ -72,11 +72,11 @@ const (
 	separator = "\x00"
 
 	// reservedIDs begin the keys of click tallies, which travel beside rows in the log and in dumps,
-	// and the keys of a replica's notes to itself.
-	reservedIDs = "lrs="
+	// and the keys of a replica's notes to itself. 0xff is reserved so that there is a key past all tables.
+	reservedIDs = "lrs=\xff"
 )
 
-// ErrMalformed means that a row is of no table, or that its table does not accept it.
+// ErrMalformed means that a row or a change breaks the rules of its table.
 var ErrMalformed = errors.New("a row is malformed")
 
 var byID [256]*Table
@@ -84,7 +84,7 @@ var byID [256]*Table
 // Declare adds a table, and must be called while the program initializes. It panics if the declaration is wrong.
 func Declare(t Table) *Table {
 	switch {
-	case byID[t.ID] != nil || strings.IndexByte(reservedIDs, t.ID) >= 0 || t.ID == 0xff:
+	case byID[t.ID] != nil || isReserved(t.ID):
 		panic(fmt.Sprintf("the id %q of the table %q is taken", t.ID, t.Name))
 	case t.Format == 0 || t.Validate == nil:
 		panic(fmt.Sprintf("the table %q lacks Format or Validate", t.Name))
@@ -95,6 +95,10 @@ func Declare(t Table) *Table {
 	}
 	byID[t.ID] = &t
 	return &t
+}
+
+func isReserved(id byte) bool {
+	return strings.IndexByte(reservedIDs, id) >= 0
 }
 
 // All returns every table, in the order of their IDs.
@@ -148,18 +152,21 @@ func (t *Table) PrefixOf(key string) byte {
 }
 
 // ValidateKey returns ErrMalformed unless the key has the form that its table's placement needs.
+// It returns format.ErrTooNew for the key of a table that a later release may have added.
 func ValidateKey(key string) error {
 	t := Of(key)
 	switch {
-	case t == nil || len(key) > MaxKeyBytes:
+	case key == "" || isReserved(key[0]) || len(key) > MaxKeyBytes:
 		return fmt.Errorf("%w: the key %.40q is too long, or is of no table", ErrMalformed, key)
+	case t == nil:
+		return fmt.Errorf("the table %q is of a later format; %w", key[:1], format.ErrTooNew)
 	case t.Placement == WithLink && (LinkOf(key) == "" || !strings.Contains(key, separator)):
 		return fmt.Errorf("%w: a key in %s names no link", ErrMalformed, t.Name)
 	}
 	return nil
 }
 
-// Validate returns ErrMalformed unless the row may be stored.
+// Validate returns ErrMalformed or format.ErrTooNew unless the row may be stored.
 func Validate(row Row) error {
 	if err := ValidateKey(row.Key); err != nil {
 		return err
@@ -167,6 +174,10 @@ func Validate(row Row) error {
 	t := Of(row.Key)
 	if len(row.Key) == 1 || t.Placement == WithLink && row.Key == t.Under(LinkOf(row.Key)) {
 		return fmt.Errorf("%w: a key in %s is only the start of one", ErrMalformed, t.Name)
+	}
+	if prefix := t.PrefixOf(row.Key); ring.Prefix(string(prefix)) != prefix {
+		// No dump would include such a row, so a new replica or a backup would lack it.
+		return fmt.Errorf("%w: a key in %s does not end with a prefix", ErrMalformed, t.Name)
 	}
 	if len(row.Value) == 0 || len(row.Value) > MaxValueBytes {
 		return fmt.Errorf("%w: a value in %s is empty or too long", ErrMalformed, t.Name)

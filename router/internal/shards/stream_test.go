@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"shortring/internal/cluster"
+	"shortring/internal/format"
 	"shortring/internal/link"
 	"shortring/internal/peers"
 	"shortring/internal/testkit"
@@ -72,28 +73,7 @@ type streamRig struct {
 func startStreamRig(t *testing.T) *streamRig {
 	t.Helper()
 	r := &streamRig{t: t, shard: &waywardShard{Shard: shardtest.Start(t)}}
-	catalog := cluster.NewCatalog(testkit.NodeID)
-	testkit.Must(t, wire.WriteCatalog(t.Context(), r.shard, catalog))
-	copied := &cluster.Copy{}
-	copied.Adopt(catalog)
-
-	secretLine := cluster.NewSecret()
-	startNode := func(id string, seeds ...string) *peers.Node {
-		folder, err := cluster.OpenFolder(testkit.Dir(t))
-		testkit.Must(t, err)
-		folder.Identity = cluster.Identity{Cluster: "test", Node: id}
-		testkit.Must(t, folder.WriteLine(cluster.SecretFile, secretLine))
-		secret, err := cluster.ReadSecret(folder.Path(cluster.SecretFile))
-		testkit.Must(t, err)
-		node, err := peers.Listen(peers.Config{Folder: folder, Catalog: copied, Secret: secret, Listen: "127.0.0.1:0", Seeds: seeds, Logger: testkit.Logger(t)})
-		testkit.Must(t, err)
-		t.Cleanup(func() { testkit.Must(t, errors.Join(node.Close(), folder.Close())) })
-		calls := http.NewServeMux()
-		wire.Serve(node.Stopping(), calls, r.shard)
-		testkit.Must(t, node.Start(calls))
-		return node
-	}
-	router := startNode("router", startNode(testkit.NodeID).Self().Address.String())
+	router, copied, _ := startCluster(t, r.shard, format.Latest).startNode("router", func(context.Context, *http.ServeMux) {})
 
 	var err error
 	r.set = shards.New(&wire.Directory{Self: router.Self(), Peers: router}, copied, testkit.Logger(t), prometheus.NewRegistry())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"shortring/internal/cluster"
 	"shortring/internal/format"
 	"shortring/internal/format1"
 	"shortring/internal/table"
@@ -26,7 +27,9 @@ func (s *Set) ChangeRows(ctx context.Context, change table.Change) error {
 	if err := change.Validate(); err != nil {
 		return err
 	}
-	defer s.mirror.syncWithLeader(ctx)
+	if change.Prefix() == cluster.Root {
+		defer s.mirror.syncWithLeader(ctx)
+	}
 	return s.askLeader(ctx, change.Prefix(), change.Format(), func(ctx context.Context, leader wire.Shard) error {
 		return leader.ChangeRows(ctx, wire.RowChange{Change: change, Seen: s.Mirror().Version})
 	})

@@ -58,6 +58,9 @@ func (j *Jobs) catchUpCatalog(ctx context.Context, newest *cluster.Catalog) erro
 	if err == nil && !newest.After(stored.Version) {
 		return nil
 	}
+	if errors.Is(err, format.ErrTooNew) {
+		return err
+	}
 	if errors.Is(err, wire.ErrUnreadable) && j.Replica.RepairFromPeer(ctx, cluster.CatalogKey) {
 		return j.catchUpCatalog(ctx, newest)
 	}
@@ -76,6 +79,10 @@ func (j *Jobs) OutrankCatalog(ctx context.Context, change func(*cluster.Catalog)
 		return err
 	}
 	if stored, err := j.storedCatalog(); err == nil {
+		if stored.Version == next.Version {
+			// The record has the members that this release does not know, which a copy from a file may lack.
+			next = stored
+		}
 		next.Revision = max(next.Revision, stored.Revision)
 	}
 	next.Version = cluster.Version{Epoch: max(next.Epoch+1, time.Now().UnixMicro()), Revision: next.Revision + 1}

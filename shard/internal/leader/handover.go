@@ -145,10 +145,7 @@ func (p *parkedRows) add(ctx context.Context, row table.Row) error {
 func (p *parkedRows) wants(row table.Row) (bool, error) {
 	key := []byte(row.Key)
 	if !tallies.IsKey(key) {
-		if table.Validate(row) != nil {
-			return false, state.ErrRowUnreadable
-		}
-		return true, nil
+		return true, state.ValidateDumpedRow(row)
 	}
 	// A link's summary comes before its other tallies, and is the only row for which Check names the link.
 	link, visits, err := tallies.Check(key, row.Value)

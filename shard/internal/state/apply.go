@@ -40,6 +40,9 @@ func (s *State) Apply(index uint64, commands []byte) error {
 }
 
 func (s *State) applyEntry(index uint64, e *entry) error {
+	if !s.Saved().Migrated {
+		e.removeUnmoved()
+	}
 	// Rows come first, so that they are there by the time that a catalog which relies on them is in force.
 	err := s.tables().apply(e)
 	if err == nil {

@@ -169,12 +169,11 @@ func (e *entry) addRow(key, before, after []byte) error {
 		return nil
 	}
 	row := table.Row{Key: string(key), Value: after}
-	of := table.Of(row.Key)
-	if of == nil {
-		return fmt.Errorf("the row %.20q is of a later format; %w", key, format.ErrTooNew)
+	if err := table.ValidateKey(row.Key); err != nil {
+		return err
 	}
 	e.rows = append(e.rows, row)
-	if of.Mirrored {
+	if table.Of(row.Key).Mirrored {
 		e.pendingUpdate.Rows = append(e.pendingUpdate.Rows, row)
 	}
 	if row.Key != mirror.VersionKey {

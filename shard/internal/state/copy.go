@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 
+	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/table"
 	"shortring/internal/wire"
@@ -16,6 +17,16 @@ const rowsPerBatch = 256
 
 // ErrRowUnreadable means that a dump holds a row that is malformed.
 var ErrRowUnreadable = fmt.Errorf("%w: one of its rows cannot be read", wire.ErrDumpDamaged)
+
+// ValidateDumpedRow returns ErrRowUnreadable for a malformed row of a table. A row of an unknown table is not damaged,
+// so for that it returns format.ErrTooNew.
+func ValidateDumpedRow(row table.Row) error {
+	err := table.Validate(row)
+	if errors.Is(err, table.ErrMalformed) {
+		return ErrRowUnreadable
+	}
+	return err
+}
 
 // tallyCopy stores a dump's tallies in a store that held none.
 type tallyCopy struct {
@@ -71,11 +82,11 @@ type rowCopy struct {
 	stopOld func()
 	oldKey  string
 	oldErr  error
+	// hadRows is false on a new replica.
+	hadRows bool
 
 	lastKey string
 	writes  []table.Row
-	// toPurge holds the tables from which a row was removed that may have been erased.
-	toPurge map[*table.Table]bool
 }
 
 // newRowCopy returns a copy that the caller must close.
@@ -84,7 +95,7 @@ func newRowCopy(store tableStore) (*rowCopy, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &rowCopy{store: store, old: old, toPurge: map[*table.Table]bool{}}
+	c := &rowCopy{store: store, old: old}
 	c.nextOld, c.stopOld = iter.Pull(func(yield func(string) bool) {
 		c.oldErr = ignore(errReachedEnd, old.eachInTables(func(_ *table.Table, row table.Row) error {
 			if !yield(row.Key) {
@@ -93,7 +104,7 @@ func newRowCopy(store tableStore) (*rowCopy, error) {
 			return nil
 		}))
 	})
-	c.oldKey, _ = c.nextOld()
+	c.oldKey, c.hadRows = c.nextOld()
 	return c, nil
 }
 
@@ -103,7 +114,10 @@ func (c *rowCopy) close() {
 }
 
 func (c *rowCopy) add(row table.Row) error {
-	if table.Validate(row) != nil || row.Key <= c.lastKey {
+	if err := ValidateDumpedRow(row); err != nil {
+		return err
+	}
+	if row.Key <= c.lastKey {
 		return ErrRowUnreadable
 	}
 	c.lastKey = row.Key
@@ -118,9 +132,6 @@ func (c *rowCopy) add(row table.Row) error {
 
 func (c *rowCopy) removeOldBefore(key string) error {
 	for c.oldKey != "" && c.oldKey < key {
-		if of := table.Of(c.oldKey); of.User != nil || of.Placement == table.WithLink {
-			c.toPurge[of] = true
-		}
 		if err := c.write(table.Row{Key: c.oldKey}); err != nil {
 			return err
 		}
@@ -145,8 +156,12 @@ func (c *rowCopy) finish() error {
 	if err := c.removeOldBefore(pastAllTables); err != nil {
 		return err
 	}
-	for of := range c.toPurge {
-		c.writes = append(c.writes, purgeNote(of.Key()))
+	// A dump does not say which users were erased while the replica was away, so all their tables are purged.
+	// Erased links need no note here, since the new indexes list each of them for a purge.
+	for _, of := range table.All() {
+		if of.User != nil && c.hadRows && c.store.owner.prefix == cluster.Root {
+			c.writes = append(c.writes, purgeNote(of.Key()))
+		}
 	}
 	return c.store.write(c.writes...)
 }

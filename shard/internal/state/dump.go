@@ -124,14 +124,11 @@ func (d *dump) writeHeader(rows *rowReader) (err error) {
 	if d.mirrorVersion, err = rows.mirrorVersion(); err != nil {
 		return err
 	}
-	// Until the audit log has left the store of clicks, it shares the losses of that store, and the field stays nil to say so.
-	if d.state.Saved().Migrated {
-		lostAt, err := rows.lostAt()
-		if err != nil {
-			return err
-		}
-		header.RowsLostAt = &lostAt
+	lostAt, err := rows.lostAt()
+	if err != nil {
+		return err
 	}
+	header.RowsLostAt = &lostAt
 	return d.out.Begin(header)
 }
 

@@ -196,7 +196,9 @@ func (pass *inspection) compareCounts() {
 // inspectRows reads the rows of every table, and reports each table that has a damaged block or a malformed row.
 // It calls progress after each row, and stops at its error.
 func inspectRows(s *State, report func(Finding), progress func() error) error {
+	const inDamagedBlock = "some of its rows are in a damaged block of the pack"
 	return s.tables().read(func(rows *rowReader) error {
+		metDamage := false
 		for _, of := range table.All() {
 			var malformed error
 			err := rows.each(rangeOf(of.Key()), func(row table.Row) error {
@@ -207,14 +209,20 @@ func inspectRows(s *State, report func(Finding), progress func() error) error {
 			})
 			switch {
 			case errors.Is(err, wire.ErrUnreadable):
-				report(Finding{Part: PartRow, Name: of.Name, Detail: "some of its rows are in a damaged block of the pack"})
+				metDamage = true
+				report(Finding{Part: PartRow, Name: of.Name, Detail: inDamagedBlock})
 			case ignore(ErrNoTallies, err) != nil:
 				return err
 			case malformed != nil:
 				report(Finding{Part: PartRow, Name: of.Name, Detail: malformed.Error()})
 			}
 		}
-		return nil
+		// The replica's own notes may fill a block that no table shares.
+		err := rows.each(rangeOf(notesStart), func(table.Row) error { return progress() })
+		if errors.Is(err, wire.ErrUnreadable) && !metDamage {
+			report(Finding{Part: PartRow, Name: "the replica's own notes", Detail: inDamagedBlock})
+		}
+		return ignore(wire.ErrUnreadable, err)
 	})
 }
 

@@ -24,8 +24,13 @@ import (
 //
 // Each step can be cut short at any point, and is then done again from where it stands.
 
-// moveBatchBytes is how much of the audit log is moved between two syncs.
-const moveBatchBytes = 8 << 20
+const (
+	// moveBatchBytes is how much of the audit log is moved between two syncs.
+	moveBatchBytes = 8 << 20
+
+	// copyStepBytes is how much of a batch is copied at a time. No log entry is applied meanwhile, so it is small.
+	copyStepBytes = 32 << 10
+)
 
 // migration is the progress of a migration.
 type migration struct {
@@ -33,6 +38,8 @@ type migration struct {
 	step        atomic.Pointer[string]
 	done, total atomic.Int64
 	pacer       *pace.Pacer
+	// batchBytes is moveBatchBytes, except in tests.
+	batchBytes int
 }
 
 func (m *migration) begin(step string, total int64) {
@@ -110,26 +117,59 @@ func (m *migration) moveBatch(ctx context.Context, s *State) (moved bool, err er
 	if s.config.Volume.Headroom() < 1 {
 		return false, wire.ErrFull
 	}
-	var (
-		last       string
-		batchBytes int
-		writeErr   error
-	)
-	err = s.clicks.read(func(clicks *tallies.Reader) error {
-		return clicks.AuditRows("", "", false, func(key string, value []byte) bool {
-			last = key
-			batchBytes += len(key) + len(value)
-			writeErr = errors.Join(s.tables().write(table.Row{Key: key, Value: value}), m.advance(ctx, 1))
-			return writeErr == nil && batchBytes < moveBatchBytes
-		})
-	})
-	if err := errors.Join(err, writeErr); err != nil || last == "" {
-		return false, err
+	last := ""
+	for left := m.batchBytes; left > 0; {
+		rows, size, err := copyAuditRows(s, last, min(left, copyStepBytes))
+		if err := errors.Join(err, m.advance(ctx, int64(len(rows)))); err != nil {
+			return false, err
+		}
+		if len(rows) == 0 {
+			break
+		}
+		last = rows[len(rows)-1].Key
+		left -= size
+	}
+	if last == "" {
+		return false, nil
 	}
 	if err := s.records.Sync(); err != nil {
 		return false, err
 	}
-	return true, s.clicks.db.DropAuditRows(last)
+	err = s.clicks.db.Fill(func(w *tallies.Writer) error { return w.DropAuditRows(last + "\x00") })
+	return true, errors.Join(err, s.clicks.db.Sync())
+}
+
+// copyAuditRows copies the rows after a key from the clicks to the pack, until their size reaches a limit.
+// It runs between two log entries. Otherwise it could bring back a row that an entry had just removed.
+func copyAuditRows(s *State, after string, limitBytes int) (rows []table.Row, size int, err error) {
+	s.applying.Lock()
+	defer s.applying.Unlock()
+	err = s.clicks.read(func(clicks *tallies.Reader) error {
+		return clicks.AuditRows(after+"\x00", "", false, func(key string, value []byte) bool {
+			rows = append(rows, table.Row{Key: key, Value: value})
+			size += len(key) + len(value)
+			return size < limitBytes
+		})
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	return rows, size, s.tables().write(rows...)
+}
+
+// removeUnmoved has an entry that removes rows of the audit log remove them from the store of clicks too.
+// Otherwise readers would still see those that have not been moved, and the migration would bring them back.
+func (e *entry) removeUnmoved() {
+	for _, row := range e.rows {
+		if table.Of(row.Key) == table.Audit && len(row.Value) == 0 {
+			e.tallies = append(e.tallies, func(to *tallies.Writer) error { return to.Set([]byte(row.Key), nil) })
+		}
+	}
+	for _, before := range e.trims {
+		if table.Of(before) == table.Audit {
+			e.tallies = append(e.tallies, func(to *tallies.Writer) error { return to.DropAuditRows(before) })
+		}
+	}
 }
 
 // unmovedAudit reads the rows of the audit log that are still in the store of clicks.
@@ -138,10 +178,9 @@ type unmovedAudit struct {
 	reader *tallies.Reader
 }
 
-// readUnmoved returns nil if all rows have been moved, or if those that are left cannot be read.
-func (*migration) readUnmoved(s *State) (*unmovedAudit, error) {
-	saved := s.Saved()
-	if saved.Migrated || !saved.Whole || s.clicks.broken.Load() {
+// readUnmoved returns nil if the rows that are left in the store of clicks cannot be read.
+func readUnmoved(s *State) (*unmovedAudit, error) {
+	if s.clicks.broken.Load() {
 		return nil, nil
 	}
 	reader, err := s.clicks.db.Read()

@@ -125,12 +125,19 @@ func (p *pull) copyDump(read func(wire.DumpSink) (wire.DumpEnd, error)) (err err
 		})
 		return err
 	})
+	if err == nil {
+		err = rows.finish()
+	}
+	if errors.Is(rows.oldErr, wire.ErrUnreadable) {
+		// Every later try would meet the same damaged block of this replica's rows, unless it begins with an empty pack.
+		return errors.Join(err, s.RequirePull(true))
+	}
 	if err != nil {
 		return err
 	}
 	clicksState := s.clicks.stateOfDump(p.header)
 	return errors.Join(
-		rows.finish(), s.tables().setLostAt(rowsLostAtIn(p.header, clicksState)),
+		s.tables().setLostAt(rowsLostAtIn(p.header, clicksState)),
 		clicks.flush(), newClicks.SetState(clicksState),
 	)
 }

@@ -76,12 +76,29 @@ func (r *purgeRound) purgeLinks(ctx context.Context) error {
 	if err := errors.Join(s.records.Purge(ctx, keys), s.clicks.db.Purge(ctx, keys)); err != nil {
 		return err
 	}
+	// A link that had no row when it was erased may have had some earlier, whose bytes are still in the files.
+	if err := s.records.PurgeRows(ctx, rangesOfLinks(keys)); err != nil {
+		return err
+	}
 	// The indexes come last, since they hold the notes.
 	if err := s.indexes.Purge(ctx, r.links); err != nil {
 		return err
 	}
 	s.logger.Info("purged erased links from the stores", "links", len(keys))
 	return nil
+}
+
+// rangesOfLinks returns the ranges that hold the rows of some links, in all tables.
+func rangesOfLinks(keys []string) (ranges []fsstore.RowRange) {
+	for _, of := range table.All() {
+		if of.Placement != table.WithLink {
+			continue
+		}
+		for _, key := range keys {
+			ranges = append(ranges, rangeOf(of.Under(key)))
+		}
+	}
+	return ranges
 }
 
 // purgeRows first marks its notes as taken. An erasure during the purge sets its note afresh, and so keeps it for

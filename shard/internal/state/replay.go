@@ -144,6 +144,12 @@ func (s *State) StandAlone(ctx context.Context, group string, claim journal.Clai
 		return err
 	}
 	saved := s.Saved()
+	if saved.Group == "" && !s.hasRecords(ctx) {
+		// The folder is new, so there is nothing to migrate.
+		if err := s.Log().Update(markAsLatestFormat); err != nil {
+			return err
+		}
+	}
 	// If this is cut short from here on, the replica must never again be taken for a member of its old group.
 	if err := s.Log().Update(func(saved *journal.State) { saved.Group = cluster.NewID() }); err != nil {
 		return err

@@ -63,8 +63,8 @@ func (r *restore) begin(header wire.DumpHeader) error {
 }
 
 func (r *restore) addRow(row table.Row) error {
-	if table.Validate(row) != nil {
-		return ErrRowUnreadable
+	if err := ValidateDumpedRow(row); err != nil {
+		return err
 	}
 	return r.state.tables().write(row)
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -19,8 +20,12 @@ func (v View) ReadRows(query wire.RowQuery) (found []table.Row, err error) {
 	}
 	err = v.state.tables().read(func(rows *rowReader) error {
 		for _, key := range query.Keys {
-			if table.Of(key) == nil {
-				return table.ErrMalformed
+			if err := table.ValidateKey(key); err != nil {
+				return err
+			}
+			if table.Of(key).PrefixOf(key) != query.Prefix {
+				// Another shard may hold that row, so this one must not say that it is absent.
+				return fmt.Errorf("%w: a read names a row of another prefix", table.ErrMalformed)
 			}
 			value, err := rows.get(key)
 			if err != nil {
@@ -57,8 +62,10 @@ func (v View) Rows(from, to string, visit func(table.Row) error) error {
 
 // Plan is what a change comes to, given the rows that are stored.
 type Plan struct {
-	// Commands is empty if all that the change asks for is already so.
+	// Commands is empty if there is nothing to do.
 	Commands Commands
+	// AltersRows is false if all rows are already as the change wants them. Its audit events are then left out.
+	AltersRows bool
 	// ChangesMirror says that the caller must add a new version of the mirror to the commands.
 	ChangesMirror bool
 }
@@ -84,10 +91,11 @@ func (v View) PlanChange(change table.Change) (plan Plan, err error) {
 		}
 		return nil
 	})
-	if err != nil || change.EraseUser == "" || len(plan.Commands) == 0 {
+	plan.AltersRows = len(plan.Commands) > 0
+	if err != nil || change.EraseUser == "" {
 		return plan, err
 	}
-	// Even if no mirrored row is left to remove, the routers' files may still hold the earlier ones.
+	// Even if no row is left to remove, the files of the pack and of the routers may still hold the earlier ones.
 	plan.ChangesMirror = true
 	for _, of := range table.All() {
 		if of.User != nil {

@@ -124,6 +124,7 @@ func New(config Config) *State {
 		damage: damage{found: bell.New()}, searchSlot: make(chan struct{}, 1), sumSlots: semaphore.NewWeighted(parallelSums),
 	}
 	s.clicks.owner = s
+	s.migration.batchBytes = moveBatchBytes
 	s.tail.Store(&journal.Tail{})
 	return s
 }

@@ -13,10 +13,12 @@ import (
 
 // Besides the rows of tables, the pack holds these notes of the replica's own. No dump or log entry carries them.
 const (
+	// notesStart begins the key of every note.
+	notesStart = "="
 	// purgeNotePrefix and the start of some keys make a note that removed rows with that start await a purge.
-	purgeNotePrefix = "=purge/"
+	purgeNotePrefix = notesStart + "purge/"
 	// lostAtKey holds the time before which rows may be missing.
-	lostAtKey = "=lost"
+	lostAtKey = notesStart + "lost"
 )
 
 // tableStore keeps the rows of all tables. They are in the pack, so they are synced, scrubbed, replaced by a pull and
@@ -90,6 +92,7 @@ func (t tableStore) removeRowsIfErased(record *link.Record) error {
 		if err := ignore(wire.ErrUnreadable, err); err != nil {
 			return err
 		}
+		// The indexes list the link for a purge only once. A replay writes its rows again, and so needs a note of its own.
 		if len(removals) > earlier {
 			removals = append(removals, purgeNote(start))
 		}
@@ -100,7 +103,7 @@ func (t tableStore) removeRowsIfErased(record *link.Record) error {
 // noteLoss records that rows from before a time may be missing, unless a later time is recorded already.
 func (t tableStore) noteLoss(at time.Time) error {
 	return t.read(func(rows *rowReader) error {
-		known, err := rows.lostAt()
+		known, err := rows.notedLoss()
 		if err != nil || !at.After(known) {
 			return err
 		}
@@ -121,22 +124,26 @@ func (t tableStore) setLostAt(at time.Time) error {
 type rowReader struct {
 	owner  *State
 	stored *fsstore.RowReader
+	// migrating says that the audit log had not yet left the store of clicks when the reader was made.
+	migrating bool
 	// unmoved holds the audit rows that the migration has yet to move. It is nil if there are none.
 	unmoved *unmovedAudit
 }
 
-func (t tableStore) newReader() (*rowReader, error) {
+func (t tableStore) newReader() (_ *rowReader, err error) {
+	saved := t.owner.Saved()
+	r := &rowReader{owner: t.owner, migrating: saved.Whole && !saved.Migrated}
 	// The migration copies a row before it removes it, so in this order no row is missed by both readers.
-	unmoved, err := t.owner.migration.readUnmoved(t.owner)
-	if err != nil {
+	if r.migrating {
+		if r.unmoved, err = readUnmoved(t.owner); err != nil {
+			return nil, err
+		}
+	}
+	if r.stored, err = t.owner.records.ReadRows(); err != nil {
+		r.unmoved.close()
 		return nil, err
 	}
-	stored, err := t.owner.records.ReadRows()
-	if err != nil {
-		unmoved.close()
-		return nil, err
-	}
-	return &rowReader{owner: t.owner, stored: stored, unmoved: unmoved}, nil
+	return r, nil
 }
 
 // read gives a reader to a function, and closes it afterwards.
@@ -157,7 +164,14 @@ func (r *rowReader) close() {
 // get returns a row's value, or nil if there is no such row.
 func (r *rowReader) get(key string) ([]byte, error) {
 	value, err := r.stored.Get(key)
-	return value, r.owner.damage.classifyPackError(err)
+	if value != nil || err != nil || r.unmoved == nil {
+		return value, r.owner.damage.classifyPackError(err)
+	}
+	err = r.each(fsstore.RowRange{From: key, To: key + "\x00"}, func(row table.Row) error {
+		value = row.Value
+		return nil
+	})
+	return value, err
 }
 
 // scan visits the rows in a range, in order or else backwards, until visit returns false.
@@ -194,6 +208,19 @@ func (r *rowReader) eachInTables(visit func(of *table.Table, row table.Row) erro
 
 // lostAt returns the time before which rows may be missing, or zero if none were lost.
 func (r *rowReader) lostAt() (time.Time, error) {
+	noted, err := r.notedLoss()
+	if !r.migrating {
+		return noted, err
+	}
+	// Until the audit log has left the store of clicks, it shares the losses of that store.
+	if withClicks := r.owner.clicks.lostAt(); withClicks.After(noted) {
+		return withClicks, err
+	}
+	return noted, err
+}
+
+// notedLoss returns the time that setLostAt has stored.
+func (r *rowReader) notedLoss() (time.Time, error) {
 	value, err := r.get(lostAtKey)
 	if err != nil || value == nil {
 		return time.Time{}, err

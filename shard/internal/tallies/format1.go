@@ -2,7 +2,6 @@ package tallies
 
 import (
 	"bytes"
-	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -39,10 +38,7 @@ func (r *Reader) AuditRows(from, to string, backwards bool, visit func(key strin
 	return rows.Close()
 }
 
-// DropAuditRows durably removes the rows of the audit log up to and including a key.
-func (db *DB) DropAuditRows(last string) error {
-	err := db.Fill(func(w *Writer) error {
-		return w.batch.DeleteRange([]byte{auditRow}, append([]byte(last), 0), nil)
-	})
-	return errors.Join(err, db.Sync())
+// DropAuditRows removes the rows of the audit log that come before one of its keys.
+func (w *Writer) DropAuditRows(before string) error {
+	return w.batch.DeleteRange([]byte{auditRow}, []byte(before), nil)
 }
