@@ -9,17 +9,18 @@ import (
 	"shortring/internal/link"
 )
 
-// apiNames gives the fields that the API names otherwise than a record does. Those with no name are not the user's to set.
+// apiNames maps the JSON name of a record's field to its name in the API, where the two differ. A field that maps to ""
+// is not one that users set, so it is left out of lists of changed fields.
 var apiNames = map[string]string{
 	"url": "long_url", "expires": "expires_at",
 	"rev": "", "editor": "", "updated": "", "state": "", "was": "", "swept": "", "spent": "", "options": "",
 }
 
-// events describes a step of a record for the audit log. For a new one, before is the zero record.
-func (c Caller) events(before, after link.Record) []audit.Event {
+// auditEvents returns the audit events that describe one change of a record. For a new link, before is the zero record.
+func (c Caller) auditEvents(before, after link.Record) []audit.Event {
 	act := c.User.Act("link", actionOf(before, after))
 	if before.Revision > 0 && after.State != link.Erased {
-		act.Fields = strings.Join(shownNames(changedFields(before, after)), ",")
+		act.Fields = strings.Join(apiFieldNames(changedFields(before, after)), ",")
 	}
 	return []audit.Event{{Act: act, Subjects: []string{after.Key}}}
 }
@@ -33,16 +34,18 @@ var recordFields = func() (names []string) {
 	return names
 }()
 
-// changedFields returns the JSON names of the fields in which two records differ, and then those of the options.
+// changedFields returns the JSON names of the fields in which two records differ, in their stored order, followed by
+// the names of the options that differ.
 func changedFields(before, after link.Record) []string {
 	names := append(audit.Changed(before, after), audit.Changed(before.Settings, after.Settings)...)
 	slices.SortFunc(names, func(a, b string) int { return slices.Index(recordFields, a) - slices.Index(recordFields, b) })
 	return append(names, audit.Changed(before.Options, after.Options)...)
 }
 
-func shownNames(fields []string) (names []string) {
+// apiFieldNames translates the JSON names of a record's fields to their names in the API, using apiNames.
+func apiFieldNames(fields []string) (names []string) {
 	for _, field := range fields {
-		if name, other := apiNames[field]; !other {
+		if name, renamed := apiNames[field]; !renamed {
 			names = append(names, field)
 		} else if name != "" {
 			names = append(names, name)
@@ -51,6 +54,7 @@ func shownNames(fields []string) (names []string) {
 	return names
 }
 
+// actionOf returns the action that the audit log records for a change of a record.
 func actionOf(before, after link.Record) string {
 	switch {
 	case before.Revision == 0:
@@ -59,7 +63,8 @@ func actionOf(before, after link.Record) string {
 		return "edit"
 	case after.State == link.Erased:
 		return "erase"
-	case before.TakenDown == "" && after.TakenDown != "": // even if it was disabled or deleted already
+	// A takedown is logged as "disable" even if the link was already disabled or deleted.
+	case before.TakenDown == "" && after.TakenDown != "":
 		return "disable"
 	case before.TakenDown != "" && after.TakenDown == "":
 		return "enable"

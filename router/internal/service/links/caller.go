@@ -14,21 +14,22 @@ import (
 	"shortring/router/internal/policy/permit"
 )
 
-// Caller is who asks, and at which address they reached us.
+// Caller describes the user who makes a call, and the address at which they reached the router.
 type Caller struct {
 	User access.User
 	Site Site
-	// Domain is the one that the call is about, as it was typed. With none a key is on the default one, and a list has all.
+	// Domain is the domain that the call is about, as the user typed it. If it is empty, a key means a link on the
+	// default domain, and a list covers all domains.
 	Domain string
 }
 
-// On returns the caller asking about a domain, if one is given.
+// On returns a copy of the caller whose Domain is the given domain. A blank domain changes nothing.
 func (c Caller) On(domain string) Caller {
 	c.Domain = cmp.Or(strings.TrimSpace(domain), c.Domain)
 	return c
 }
 
-// domain returns the one that the call is about, if the caller has it.
+// domain returns the domain that the call is about. It fails if the domain is unknown or the caller may not use it.
 func (c Caller) domain() (*hosts.Domain, error) {
 	domain, err := c.Site.Domain(c.Domain)
 	if err == nil && !access.May(c.User, access.UseDomain, access.Domain(domain.Label)) {
@@ -37,7 +38,8 @@ func (c Caller) domain() (*hosts.Domain, error) {
 	return domain, err
 }
 
-// labelForNew returns that of the domain on which the caller would make a link.
+// labelForNew returns the label of the domain on which the caller's new link would be made. It refuses a domain that
+// has been removed.
 func (c Caller) labelForNew() (string, error) {
 	domain, err := c.domain()
 	if err != nil {
@@ -49,12 +51,14 @@ func (c Caller) labelForNew() (string, error) {
 	return domain.Label, nil
 }
 
-// locate gives each key, as it was typed, a record that has only its stored key.
+// locate turns keys as the user typed them into stored keys on the call's domain. Each answer has either an error, or a
+// record in which only Key is set. It does no I/O.
 func (c Caller) locate(typed ...string) []wire.Answer {
 	answers := make([]wire.Answer, len(typed))
 	domain, domainErr := c.domain()
 	for i := range answers {
-		if answers[i].Err = domainErr; domainErr != nil {
+		if domainErr != nil {
+			answers[i].Err = domainErr
 			continue
 		}
 		var err error
@@ -70,7 +74,7 @@ func (c Caller) refuseDomain() error {
 	return api.FieldErrorf(http.StatusForbidden, "domain", "must be one of yours: %s", names)
 }
 
-// check returns nil if the caller may do the action to a link, and otherwise the problem that answers the call.
+// check returns nil if the caller may do the action to a link, and otherwise the problem to return to the caller.
 func (c Caller) check(action access.Action, record *link.Record) error {
 	err := access.Can(c.User, action, access.Link(record))
 	refusal, refused := errors.AsType[*access.Refusal](err)
@@ -84,7 +88,8 @@ func (c Caller) check(action access.Action, record *link.Record) error {
 	return permit.Explain(err)
 }
 
-// checkOwn refuses a caller who may not do the action even to a link of their own, before any link is read.
+// checkOwn refuses a caller who may not do the action even to a link of their own. It needs no record, so it can run
+// before any link is read.
 func (c Caller) checkOwn(action access.Action) error {
 	return permit.Check(c.User, action, access.OwnedBy(c.User.ID))
 }

@@ -15,52 +15,59 @@ import (
 	"shortring/router/internal/policy/readings"
 )
 
-// This file has the one rule against capture: no write may change what a visit to a link
-// gets, unless the caller may edit that link. A new key can, and so can forward_path.
+// This file prevents capture, which is one link taking over visits that reach another. For example, a visit to /Sale
+// reaches the link "sale" until someone creates the link "Sale". The rule is that no write may change what a visit to a
+// link gets, unless the caller may edit that link. Two kinds of write could: creating a key, and turning on
+// forward_path.
 //
-// The check comes before the write, and holds no lock. Of two keys, only one can take visits
-// from the other, so two creates that race end as if that one had been made first.
+// The check runs before the write, and holds no lock. That is safe because capture works in only one direction between
+// any two keys. If two creates race, the result is the same as if the capturing key had been created first.
 
-// claim is a record that is about to answer paths which it does not answer yet.
-type claim struct {
+// captureCheck describes a record that must be checked for capture, because a write is about to make it answer paths
+// that it does not answer yet.
+type captureCheck struct {
 	record link.Record
-	// field is the one that a refusal names. It is empty for a key that was drawn.
+	// field is the request field that a refusal names. It is empty for a generated key.
 	field string
-	// imported says that it is a row of an import.
+	// imported says that the record is a row of an import.
 	imported bool
-	// exists says that the link is there already, and only begins to forward paths.
+	// exists says that the link is already stored, and that the write only turns on forward_path.
 	exists bool
 }
 
-func (c claim) endings() []string {
+// suffixes returns the suffixes to append to the record's key to get the paths that must be checked.
+func (c captureCheck) suffixes() []string {
 	switch {
 	case c.exists:
 		return []string{anySubpath}
 	case c.field == "" && c.record.Options.ForwardPath:
-		return append(slices.Clip(drawnKeyEndings), anySubpath)
+		return append(slices.Clip(generatedKeySuffixes), anySubpath)
 	case c.field == "":
-		return drawnKeyEndings
+		return generatedKeySuffixes
 	case c.record.Options.ForwardPath:
-		return append(slices.Clip(keyEndings), anySubpath)
+		return append(slices.Clip(keySuffixes), anySubpath)
 	}
-	return keyEndings
+	return keySuffixes
 }
 
-// refusal names a path that the caller has spelled, and never the other link, whose key may be a secret.
-func (c claim) refusal(path string) error {
+// refusal returns the 409 for a capture of the given path. The message has only a path that is built from the caller's
+// own key. It never names the other link, whose key may be a secret.
+func (c captureCheck) refusal(path string) error {
 	if c.exists {
 		return api.FieldErrorf(http.StatusConflict, c.field, "would take visits to /%s from a link that you may not edit", path)
 	}
-	return api.FieldErrorf(http.StatusConflict, c.field, "%s is taken: visits to /%s reach a link that you may not edit", quoted(c.record.Key), path)
+	return api.FieldErrorf(http.StatusConflict, c.field,
+		"%s is taken: visits to /%s reach a link that you may not edit", quoted(c.record.Key), path)
 }
 
-// isCapture tells a refusal by findCaptures from a failure to read.
+// isCapture reports whether an error from findCaptures is a refusal, as opposed to a failure to read.
 func isCapture(err error) bool {
 	_, refused := errors.AsType[*api.Problem](err)
 	return refused
 }
 
-// mayEdit reports whether the caller can decide what visits to a link get, on a domain where they may make one.
+// mayEdit reports whether the caller may change what visits to a link get. It assumes that the caller may create links
+// on that link's domain.
 func (c Caller) mayEdit(record link.Record) bool {
 	switch {
 	case record.State == link.Erased:
@@ -71,100 +78,109 @@ func (c Caller) mayEdit(record link.Record) bool {
 	return c.may(access.EditLink, access.Link(&record))
 }
 
-// isExempt reports whether a claim needs no check. An admin's import brings keys as they were somewhere
-// else. A key that is drawn for someone who edits all links could meet only an ended one, and only by chance.
-func (c Caller) isExempt(one claim) bool {
+// isExempt reports whether the check can be skipped. An admin's import is exempt, because it brings in keys as they
+// were in another system. A generated key is exempt if the caller may edit everyone's links, because it could then
+// wrongly capture only an erased or taken-down link, and only by chance.
+func (c Caller) isExempt(one captureCheck) bool {
 	if one.field == "" {
 		return c.may(access.EditLink, access.SomeoneElses)
 	}
 	return one.imported && c.may(access.ImportAsIs, access.SomeoneElses)
 }
 
-// findCaptures answers each claim with nil, with a 409, or with the reason why that cannot be known.
-// A new key that is taken gets nil, since its write will meet that link, which may be the caller's own earlier try.
-func (s *Service) findCaptures(ctx context.Context, caller Caller, claims []claim) []error {
-	verdicts := make([]error, len(claims))
-	contests, known := s.readContests(ctx, caller, claims)
+// findCaptures returns one result for each check: nil if the write may go ahead, a 409 if it would capture visits, or
+// the error of a read that failed.
+//
+// A new key that is already taken gets nil. Its write will conflict with the stored link, and that link may turn out to
+// be the caller's own earlier attempt.
+func (s *Service) findCaptures(ctx context.Context, caller Caller, checks []captureCheck) []error {
+	errs := make([]error, len(checks))
+	overlaps, known := s.readOverlaps(ctx, caller, checks)
 	var searches errgroup.Group
-	searches.SetLimit(parallelLooks)
-	for i, one := range claims {
-		if len(contests[i]) == 0 {
+	searches.SetLimit(parallelLookups)
+	for i, one := range checks {
+		if len(overlaps[i]) == 0 {
 			continue
 		}
 		own := known[one.record.Key]
 		if own.err != nil || own.record != nil && !one.exists {
-			verdicts[i] = own.err
+			errs[i] = own.err
 			continue
 		}
-		verdicts[i] = caller.judgeContests(one, contests[i], known)
-		if verdicts[i] == nil && one.coversLowerCase(contests[i], known) {
+		errs[i] = caller.checkOverlaps(one, overlaps[i], known)
+		if errs[i] == nil && one.coversLowerCase(overlaps[i], known) {
 			searches.Go(func() error {
-				verdicts[i] = s.searchUnder(ctx, caller, one)
+				errs[i] = s.searchUnder(ctx, caller, one)
 				return nil
 			})
 		}
 	}
-	_ = searches.Wait() // Each failure is its claim's verdict.
-	return verdicts
+	// Wait returns no error, because each search stores its own in errs.
+	_ = searches.Wait()
+	return errs
 }
 
-// readContests returns the contests of each claim, and what is stored at their keys. Most claims
-// have no later rival that exists, and for them nothing else is read.
-func (s *Service) readContests(ctx context.Context, caller Caller, claims []claim) ([][]contest, lookups) {
-	contests := make([][]contest, len(claims))
+// readOverlaps returns the overlaps of each check, and the records that are stored at their keys. It reads the later
+// candidates first. For most checks none of those exists, and then nothing else has to be read.
+func (s *Service) readOverlaps(ctx context.Context, caller Caller, checks []captureCheck) ([][]overlap, lookups) {
+	overlaps := make([][]overlap, len(checks))
 	var keys []string
-	for i, one := range claims {
+	for i, one := range checks {
 		if caller.isExempt(one) {
 			continue
 		}
-		contests[i] = contestsOf(one.record, one.endings())
-		for _, contest := range contests[i] {
-			keys = appendKeys(keys, contest.later)
+		overlaps[i] = overlapsOf(one.record, one.suffixes())
+		for _, overlap := range overlaps[i] {
+			keys = appendKeys(keys, overlap.later)
 		}
 	}
 	known := make(lookups, len(keys))
 	known.read(ctx, s.store, keys)
 
 	keys = keys[:0]
-	for i, one := range claims {
-		for _, contest := range contests[i] {
-			_, found, err := known.firstToAnswer(contest.later)
-			if found || err != nil || contest.isForSubpaths() {
-				keys = appendKeys(append(keys, one.record.Key), contest.earlier)
+	for i, one := range checks {
+		for _, overlap := range overlaps[i] {
+			_, found, err := known.firstToAnswer(overlap.later)
+			if found || err != nil || overlap.isForSubpaths() {
+				keys = appendKeys(append(keys, one.record.Key), overlap.earlier)
 			}
 		}
 	}
 	known.read(ctx, s.store, keys)
-	return contests, known
+	return overlaps, known
 }
 
-func (c Caller) judgeContests(one claim, contests []contest, known lookups) error {
-	for _, contest := range contests {
-		loser, found, err := contest.loser(known)
+// checkOverlaps returns a refusal if any of the overlaps would take visits from a link that the caller may not edit.
+func (c Caller) checkOverlaps(one captureCheck, overlaps []overlap, known lookups) error {
+	for _, overlap := range overlaps {
+		captured, found, err := overlap.capturedLink(known)
 		if err != nil {
 			return err
 		}
-		if found && !c.mayEdit(loser) {
-			return one.refusal(contest.path)
+		if found && !c.mayEdit(captured) {
+			return one.refusal(overlap.path)
 		}
 	}
 	return nil
 }
 
-// coversLowerCase reports whether the claim is like a forwarding "Docs", which would get the visits to
-// "Docs/install" that now reach "docs/install". They do not if a parent with capitals has them already.
-func (c claim) coversLowerCase(contests []contest, known lookups) bool {
+// coversLowerCase reports whether the record could take visits from lower-case keys under its own key. For example, a
+// link "Docs" with forward_path would get the visits to /Docs/install, which until then reach "docs/install". It
+// returns false if a forwarding parent with capitals already gets those visits.
+func (c captureCheck) coversLowerCase(overlaps []overlap, known lookups) bool {
 	key, _ := link.Split(c.record.Key)
-	i := slices.IndexFunc(contests, contest.isForSubpaths)
+	i := slices.IndexFunc(overlaps, overlap.isForSubpaths)
 	if i < 0 || c.field == "" || !hasCapitals(key) {
 		return false
 	}
-	parent, found, _ := contests[i].loser(known) // An error has been the claim's verdict already.
+	// The error can be ignored, because checkOverlaps has already returned it if there is one.
+	parent, found, _ := overlaps[i].capturedLink(known)
 	return !found || !hasCapitals(parent.Key)
 }
 
-// searchUnder looks for a link that the caller may not edit, among the lower-case keys under a claim's.
-func (s *Service) searchUnder(ctx context.Context, caller Caller, one claim) error {
+// searchUnder lists the lower-case keys under the record's key, such as "docs/install" under "Docs". It returns a
+// refusal if one of them is a link that the caller may not edit.
+func (s *Service) searchUnder(ctx context.Context, caller Caller, one captureCheck) error {
 	key, label := link.Split(one.record.Key)
 	start := string(link.AppendLower(nil, []byte(key))) + "/"
 	states := []link.State{link.Erased}
@@ -172,10 +188,11 @@ func (s *Service) searchUnder(ctx context.Context, caller Caller, one claim) err
 		states = append(states, "", link.Deleted)
 	}
 	for _, state := range states {
-		// A node of an earlier release knows only Text, and finds the same links by a slow search.
-		query := wire.Query{Filter: link.Filter{KeyStart: start, Text: start, Domains: []string{label}, State: state}, Limit: defaultPageSize}
+		// A node of an earlier release ignores KeyStart. Text makes such a node find the same links by a slow search.
+		filter := link.Filter{KeyStart: start, Text: start, Domains: []string{label}, State: state}
+		query := wire.Query{Filter: filter, Limit: defaultPageSize}
 		for more := true; more; {
-			page, err := s.listWhole(ctx, caller, query)
+			page, err := s.listComplete(ctx, caller, query)
 			if err != nil {
 				return err
 			}
@@ -196,14 +213,17 @@ func hasCapitals(stored string) bool {
 	return readings.HasCapitals([]byte(key))
 }
 
-// dropCaptures returns the creations that may be written. It finishes the others, or gives them another key to try.
+// dropCaptures returns the creations that pass the capture check, and so may be written. A generated key that would
+// capture visits is replaced by the next key. After any other error, the creation moves on to the next open prefix if
+// it has one, and otherwise finishes with that error.
 func (s *Service) dropCaptures(ctx context.Context, caller Caller, all []*creation) (allowed []*creation) {
-	claims := make([]claim, len(all))
+	checks := make([]captureCheck, len(all))
 	for i, c := range all {
-		claims[i] = claim{record: c.record, field: c.aliasField, imported: c.imported}
+		checks[i] = captureCheck{record: c.record, field: c.aliasField, imported: c.imported}
 	}
-	for i, err := range s.findCaptures(ctx, caller, claims) {
-		switch c := all[i]; {
+	for i, err := range s.findCaptures(ctx, caller, checks) {
+		c := all[i]
+		switch {
 		case err == nil:
 			allowed = append(allowed, c)
 		case c.aliasField == "" && isCapture(err):
@@ -215,21 +235,23 @@ func (s *Service) dropCaptures(ctx context.Context, caller Caller, all []*creati
 	return allowed
 }
 
-// refuseForwarding holds to the rule each edit that turns forward_path on. The answers have the links as they
-// are stored, and each that is refused gets its error. It returns the edits that are left.
-func (s *Service) refuseForwarding(ctx context.Context, caller Caller, answers []wire.Answer, edits []rewrite) []rewrite {
+// refuseForwarding runs the capture check on each edit that turns on forward_path, and returns the edits that may go
+// ahead. The answers hold the links as they are stored. If an edit is refused, its error is set in its answer.
+func (s *Service) refuseForwarding(
+	ctx context.Context, caller Caller, answers []wire.Answer, edits []pendingEdit,
+) []pendingEdit {
 	var (
-		claims []claim
-		places []int
+		checks  []captureCheck
+		indexes []int
 	)
 	for _, one := range edits {
-		if one.next.Options.ForwardPath && !answers[one.place].Record.Options.ForwardPath {
-			claims = append(claims, claim{record: one.next, field: "forward_path", exists: true})
-			places = append(places, one.place)
+		if one.next.Options.ForwardPath && !answers[one.index].Record.Options.ForwardPath {
+			checks = append(checks, captureCheck{record: one.next, field: "forward_path", exists: true})
+			indexes = append(indexes, one.index)
 		}
 	}
-	for i, err := range s.findCaptures(ctx, caller, claims) {
-		answers[places[i]].Err = err
+	for i, err := range s.findCaptures(ctx, caller, checks) {
+		answers[indexes[i]].Err = err
 	}
-	return slices.DeleteFunc(edits, func(one rewrite) bool { return answers[one.place].Err != nil })
+	return slices.DeleteFunc(edits, func(one pendingEdit) bool { return answers[one.index].Err != nil })
 }

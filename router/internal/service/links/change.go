@@ -14,17 +14,19 @@ import (
 	"shortring/internal/wire"
 )
 
-// changesPerWrite keeps a write of the largest records, each with the one that it replaces, within a shard's queue.
+// changesPerWrite limits how many links one write changes. With this many, the write fits in a shard's queue even if
+// every new record, and every record that it replaces, has the largest size.
 const changesPerWrite = 250
 
-// Target is the link that a change is for.
+// Target identifies the link to change.
 type Target struct {
 	Key string
-	// Revision is the one that the change was based on, or 0 for whichever is stored.
+	// Revision is the revision that the change is based on. The change fails with 412 if the link is at another
+	// revision. Zero accepts any revision.
 	Revision uint64
 }
 
-// Edit sets the fields that are given.
+// Edit sets the fields that are given in edit, and returns the updated link.
 func (s *Service) Edit(ctx context.Context, caller Caller, target Target, edit api.LinkEdit) (api.Link, error) {
 	return s.change(ctx, caller, target, func(record *link.Record) error {
 		if err := mustNotBeTombstone(*record); err != nil {
@@ -45,20 +47,21 @@ func (s *Service) Delete(ctx context.Context, caller Caller, target Target) erro
 	return err
 }
 
-// DeleteAll deletes many links, and answers each by itself.
+// DeleteAll deletes many links, and returns a separate outcome for each.
 func (s *Service) DeleteAll(ctx context.Context, caller Caller, keys []string) ([]Outcome, error) {
 	return s.changeMany(ctx, caller, keys, markDeleted)
 }
 
 func markDeleted(record *link.Record) error {
 	if !record.Tombstone() {
-		record.State, record.StateBefore = link.Deleted, record.State
+		record.StateBefore = record.State
+		record.State = link.Deleted
 	}
 	record.Swept = false
 	return nil
 }
 
-// Retag sets, adds and removes tags on many links, in that order, and answers each by itself.
+// Retag sets, adds and removes tags on many links, in that order, and returns a separate outcome for each link.
 func (s *Service) Retag(ctx context.Context, caller Caller, edit api.BulkEdit) ([]Outcome, error) {
 	set, setErr := link.ParseTags(edit.Tags.Value)
 	add, addErr := link.ParseTags(edit.AddTags)
@@ -84,52 +87,62 @@ func (s *Service) Retag(ctx context.Context, caller Caller, edit api.BulkEdit) (
 func mustNotBeTombstone(record link.Record) error {
 	switch record.State {
 	case link.Erased:
-		return erased(record)
+		return erasedError(record)
 	case link.Deleted:
 		return api.Errorf(http.StatusConflict, "the link %s is deleted; restore it first", quoted(record.Key))
 	}
 	return nil
 }
 
-// Restore gives a deleted link back the state that it had.
+// Restore returns a deleted link to the state that it had before it was deleted.
 func (s *Service) Restore(ctx context.Context, caller Caller, target Target) (api.Link, error) {
 	return s.change(ctx, caller, target, func(record *link.Record) error {
 		if record.State == link.Erased {
-			return erased(*record)
+			return erasedError(*record)
 		}
 		if record.State == link.Deleted {
-			record.State, record.StateBefore, record.Swept = record.StateBefore, "", false
+			record.State = record.StateBefore
+			record.StateBefore = ""
+			record.Swept = false
 		}
 		return nil
 	})
 }
 
-func (s *Service) change(ctx context.Context, caller Caller, target Target, alter func(*link.Record) error) (api.Link, error) {
+// change applies alter to one link, stores the result and returns it.
+func (s *Service) change(
+	ctx context.Context, caller Caller, target Target, alter func(*link.Record) error,
+) (api.Link, error) {
 	if err := caller.checkOwn(access.EditLink); err != nil {
 		return api.Link{}, err
 	}
-	outcome := s.outcomes(ctx, caller, s.changeAll(ctx, caller, caller.locate(target.Key), target.Revision, false, alter))[0]
+	answers := s.changeAll(ctx, caller, caller.locate(target.Key), target.Revision, false, alter)
+	outcome := s.outcomes(ctx, caller, answers)[0]
 	return outcome.Link, outcome.Err
 }
 
-func (s *Service) changeMany(ctx context.Context, caller Caller, keys []string, alter func(*link.Record) error) (outcomes []Outcome, err error) {
+// changeMany applies alter to many links, changesPerWrite at a time, and returns an outcome for each.
+func (s *Service) changeMany(
+	ctx context.Context, caller Caller, keys []string, alter func(*link.Record) error,
+) (outcomes []Outcome, err error) {
 	if err := caller.checkOwn(access.EditLink); err != nil {
 		return nil, err
 	}
 	for part := range slices.Chunk(keys, changesPerWrite) {
-		outcomes = append(outcomes, s.outcomes(ctx, caller, s.changeAll(ctx, caller, caller.locate(part...), 0, true, alter))...)
+		answers := s.changeAll(ctx, caller, caller.locate(part...), 0, true, alter)
+		outcomes = append(outcomes, s.outcomes(ctx, caller, answers)...)
 	}
 	return outcomes, nil
 }
 
-// rewrite is the next revision of the link at one place in a call.
-type rewrite struct {
-	place int
+// pendingEdit is the next revision of a link, not yet written, together with the link's index in the call.
+type pendingEdit struct {
+	index int
 	next  link.Record
 }
 
-// changeAll reads links, alters them and stores each as its next revision. Where
-// another writer gets in between, it starts again from what that one stored.
+// changeAll reads links, applies alter to each, and stores each result as the link's next revision. If another writer
+// changes a link in between, changeAll retries with the record that the other writer stored.
 func (s *Service) changeAll(
 	ctx context.Context, caller Caller, keys []wire.Answer, revision uint64, inBulk bool, alter func(*link.Record) error,
 ) []wire.Answer {
@@ -141,14 +154,16 @@ func (s *Service) changeAll(
 		}
 	}
 	for len(pending) > 0 {
-		var edits []rewrite
+		var edits []pendingEdit
 		for _, i := range pending {
 			stored := answers[i].Record
 			next, err := s.nextRevision(caller, revision, stored, alter)
-			if answers[i].Err = cmp.Or(err, ctx.Err()); answers[i].Err == nil && next.Revision != stored.Revision {
-				edits = append(edits, rewrite{place: i, next: next})
+			answers[i].Err = cmp.Or(err, ctx.Err())
+			if answers[i].Err == nil && next.Revision != stored.Revision {
+				edits = append(edits, pendingEdit{index: i, next: next})
 			} else if err == nil {
-				// Another router may have made this very change, and the change stream may not have brought it yet.
+				// Nothing is written, but this router's cache may be out of date: another router may have made the same
+				// change, and the change stream may not have delivered it yet.
 				s.store.Invalidate(stored.Key, stored.Revision)
 			}
 		}
@@ -158,37 +173,43 @@ func (s *Service) changeAll(
 		}
 		writes := make([]wire.Write, len(edits))
 		for n, one := range edits {
-			writes[n] = wire.Write{Record: one.next, Bulk: inBulk, Audit: caller.events(answers[one.place].Record, one.next)}
+			writes[n] = wire.Write{Record: one.next, Bulk: inBulk, Audit: caller.auditEvents(answers[one.index].Record, one.next)}
 		}
 		pending = nil
 		for n, answer := range wire.PutAll(ctx, s.store, writes) {
-			answers[edits[n].place] = answer
+			answers[edits[n].index] = answer
 			if errors.Is(answer.Err, wire.ErrConflict) {
-				pending = append(pending, edits[n].place)
+				pending = append(pending, edits[n].index)
 			}
 		}
 	}
 	return answers
 }
 
+// outcomes converts the answers of changeAll to outcomes, with the clicks of each link that is not a tombstone.
 func (s *Service) outcomes(ctx context.Context, caller Caller, answers []wire.Answer) []Outcome {
 	outcomes := make([]Outcome, len(answers))
-	var living []*api.Link
+	var needClicks []*api.Link
 	for i, answer := range answers {
-		if outcomes[i].Err = answer.Err; answer.Err == nil {
+		outcomes[i].Err = answer.Err
+		if answer.Err == nil {
 			outcomes[i].Link = s.show(caller, answer.Record)
 		}
-		if answer.Err == nil && !answer.Record.Tombstone() { // a delete's answer has no body
-			living = append(living, &outcomes[i].Link)
+		// The reply to a delete has no body, so the clicks of a tombstone are not read.
+		if answer.Err == nil && !answer.Record.Tombstone() {
+			needClicks = append(needClicks, &outcomes[i].Link)
 		}
 	}
-	s.addClicks(ctx, living...)
+	s.addClicks(ctx, needClicks...)
 	return outcomes
 }
 
-// nextRevision returns stored itself if alter changes nothing.
-func (s *Service) nextRevision(caller Caller, revision uint64, stored link.Record, alter func(*link.Record) error) (link.Record, error) {
-	// An erased link has no owner, and nothing that alter could change.
+// nextRevision checks the caller's permission and the expected revision, and returns the record that results from
+// applying alter to stored. If alter changes nothing, it returns stored with its revision unchanged.
+func (s *Service) nextRevision(
+	caller Caller, revision uint64, stored link.Record, alter func(*link.Record) error,
+) (link.Record, error) {
+	// A refusal is ignored for an erased link, which has no owner and nothing that alter could change.
 	if err := caller.check(access.EditLink, &stored); err != nil && stored.State != link.Erased {
 		return stored, err
 	}
@@ -202,7 +223,8 @@ func (s *Service) nextRevision(caller Caller, revision uint64, stored link.Recor
 	}
 	next.Revision++
 	if next.State != link.Erased {
-		next.Editor, next.Updated = caller.User.ID, link.Stamp(s.clock())
+		next.Editor = caller.User.ID
+		next.Updated = link.Stamp(s.clock())
 	}
 	return next, nil
 }

@@ -9,61 +9,68 @@ import (
 )
 
 var (
-	// keyEndings are what a visitor may put after a key, and what another key may end in too: so "INC" takes
-	// the path "INC." from "inc.". Each costs a read, so rarer endings of keys, such as "....", are not tried.
-	keyEndings = []string{"", ".", "..", "...", "+", "+."}
-	// drawnKeyEndings is shorter because nobody chooses a drawn key, and so none is aimed at a link.
-	drawnKeyEndings = []string{""}
+	// keySuffixes lists text that a visitor may put after a key, and that another key may also end in. For example, a
+	// new key "INC" would take the path "INC." from the link "inc.". Each suffix costs a read, so rarer ones, such as
+	// "....", are not checked.
+	keySuffixes = []string{"", ".", "..", "...", "+", "+."}
+	// generatedKeySuffixes is the list for generated keys. It is shorter because nobody chooses a generated key, so
+	// such a key cannot be aimed at someone's link.
+	generatedKeySuffixes = []string{""}
 )
 
-// anySubpath ends a path that is no key itself, and so reaches only links that forward.
+// anySubpath is a suffix that stands for any path under a key. A path that ends in it is not a valid key, so it can
+// reach only a link that has forward_path.
 const anySubpath = "/<path>"
 
-// rival is another key that a path may mean.
-type rival struct {
+// candidate is a key, other than the one being checked, that a visit's path may resolve to.
+type candidate struct {
 	stored string
-	// parent says that its link answers only if it forwards paths.
+	// parent says that the key is only the start of the path, so its link answers only if it has forward_path.
 	parent bool
 }
 
-// contest is a path that a key would answer, unless an earlier rival does. If none
-// does, the key takes that path from the first of the later rivals that answers.
-type contest struct {
+// overlap is a path that may resolve both to the key being checked and to other keys. A visit tries the earlier
+// candidates, then the key being checked, and then the later candidates. So unless an earlier candidate answers the
+// path, the key takes the path from the first later candidate that answers it.
+type overlap struct {
 	path           string
-	earlier, later []rival
+	earlier, later []candidate
 }
 
-// contestsOf returns the contests for a record's key with each of these endings. It leaves out
-// those that have no later rival, so a plain key in lower case has none.
-func contestsOf(record link.Record, endings []string) (contests []contest) {
+// overlapsOf returns an overlap for the record's key followed by each of the suffixes. It leaves out overlaps with no
+// later candidate, since they can capture nothing. A plain key in lower case therefore has none.
+func overlapsOf(record link.Record, suffixes []string) (overlaps []overlap) {
 	key, label := link.Split(record.Key)
-	for _, ending := range endings {
-		one := contestFor(key+ending, key, label)
+	for _, suffix := range suffixes {
+		one := overlapFor(key+suffix, key, label)
 		if len(one.later) > 0 {
-			contests = append(contests, one)
+			overlaps = append(overlaps, one)
 		}
 	}
-	return contests
+	return overlaps
 }
 
-func contestFor(visited, key, label string) contest {
+// overlapFor lists the keys that a visited path may resolve to, split into those tried before key and those tried after
+// it.
+func overlapFor(visited, key, label string) overlap {
 	path := readings.Of([]byte(visited))
 	defer path.Release()
-	one := contest{path: visited}
-	rivals := &one.earlier
+	one := overlap{path: visited}
+	candidates := &one.earlier
 	for reading := range path.All {
-		switch meant := string(reading.Key); {
-		case meant == key:
-			rivals = &one.later
-		case link.CheckKeyOn(meant, label) == nil:
-			*rivals = append(*rivals, rival{stored: link.Stored(meant, label), parent: reading.Parent})
+		candidateKey := string(reading.Key)
+		switch {
+		case candidateKey == key:
+			candidates = &one.later
+		case link.CheckKeyOn(candidateKey, label) == nil:
+			*candidates = append(*candidates, candidate{stored: link.Stored(candidateKey, label), parent: reading.Parent})
 		}
 	}
 	return one
 }
 
-// loser returns the link from which the key would take the path, if there is one.
-func (c contest) loser(known lookups) (lost link.Record, found bool, err error) {
+// capturedLink returns the link from which the key being checked would take the path, if there is such a link.
+func (c overlap) capturedLink(known lookups) (captured link.Record, found bool, err error) {
 	_, answered, err := known.firstToAnswer(c.earlier)
 	if answered || err != nil {
 		return link.Record{}, false, err
@@ -71,14 +78,14 @@ func (c contest) loser(known lookups) (lost link.Record, found bool, err error) 
 	return known.firstToAnswer(c.later)
 }
 
-func appendKeys(keys []string, rivals []rival) []string {
-	keys = slices.Grow(keys, len(rivals))
-	for _, one := range rivals {
+func appendKeys(keys []string, candidates []candidate) []string {
+	keys = slices.Grow(keys, len(candidates))
+	for _, one := range candidates {
 		keys = append(keys, one.stored)
 	}
 	return keys
 }
 
-func (c contest) isForSubpaths() bool {
+func (c overlap) isForSubpaths() bool {
 	return strings.HasSuffix(c.path, anySubpath)
 }

@@ -22,31 +22,33 @@ import (
 const (
 	maxIdempotencyKeyBytes = 255
 
-	// parallelLooks is how many links of one call may be waiting for reads at a time.
-	parallelLooks = 32
+	// parallelLookups limits how many links of one call may be waiting for reads at the same time.
+	parallelLookups = 32
 )
 
-// creation is one link on its way to being made.
+// creation holds the state of one link while it is being created.
 type creation struct {
-	// record has the alias, or the generated key that is being tried.
+	// record is the record to store. Its key is the alias, or the generated key that is being tried.
 	record link.Record
 	// bulk says that the link is one of many in a call.
 	bulk bool
-	// label is its domain's.
+	// label is the label of the link's domain.
 	label string
-	// aliasField is empty if the key is to be generated.
+	// aliasField names the request field that gave the alias. It is empty if the key is to be generated.
 	aliasField string
 	reuse      bool
-	// repeatable says that the call has an idempotency key.
-	repeatable bool
-	// imported says that it is a row of an import, which whatever is at its key answers.
+	// idempotent says that a retry must find this link again: the call has an idempotency key, or the link is an
+	// imported row with no key.
+	idempotent bool
+	// imported says that the link is a row of an import. If such a row's alias is taken, the outcome is the stored
+	// record and not an error, so that the import can compare the two.
 	imported bool
 	draws    draws
-	// prefixes are the open ones that are left to try, and drawn counts the tries in the first.
+	// prefixes lists the open prefixes that are left to try, and drawn counts the keys drawn in the first of them.
 	prefixes []byte
 	drawn    int
 
-	// outcome is nil until it is known.
+	// outcome is nil until the creation has succeeded or failed.
 	outcome *wire.Answer
 }
 
@@ -54,15 +56,17 @@ func (c *creation) finish(record link.Record, err error) {
 	c.outcome = &wire.Answer{Record: record, Err: err}
 }
 
-// Wanted is one link of a bulk create, or why it could not be read.
+// Wanted is one link of a bulk create, or the error from parsing that link.
 type Wanted struct {
 	Link api.NewLink
 	Err  error
 }
 
-// Create makes a link. With reuse, it may return one that was there already.
-func (s *Service) Create(ctx context.Context, caller Caller, request api.NewLink, idempotencyKey string) (made api.Link, reused bool, err error) {
-	if err := caller.mayCreate(idempotencyKey); err != nil {
+// Create makes a link. If the request sets Reuse, Create may return an existing link instead.
+func (s *Service) Create(
+	ctx context.Context, caller Caller, request api.NewLink, idempotencyKey string,
+) (made api.Link, reused bool, err error) {
+	if err := caller.checkCreate(idempotencyKey); err != nil {
 		return made, false, err
 	}
 	c, err := s.parseCreation(caller, request, idempotencyKey, s.clock())
@@ -73,26 +77,33 @@ func (s *Service) Create(ctx context.Context, caller Caller, request api.NewLink
 	return outcome.Link, outcome.Reused, outcome.Err
 }
 
-// CreateAll makes many links, as if one after another, and answers each by itself.
-func (s *Service) CreateAll(ctx context.Context, caller Caller, wanted []Wanted, idempotencyKey string) ([]Outcome, error) {
-	if err := caller.mayCreate(idempotencyKey); err != nil {
+// CreateAll makes many links, with the same result as if they were made one after another. It returns a separate
+// outcome for each.
+func (s *Service) CreateAll(
+	ctx context.Context, caller Caller, wanted []Wanted, idempotencyKey string,
+) ([]Outcome, error) {
+	if err := caller.checkCreate(idempotencyKey); err != nil {
 		return nil, err
 	}
-	all, now := make([]*creation, len(wanted)), s.clock()
+	all := make([]*creation, len(wanted))
+	now := s.clock()
 	passwords := 0
 	for i, one := range wanted {
 		if one.Link.Password.Value != "" {
-			if passwords++; passwords > api.MaxBulkPasswords {
-				one = Wanted{Err: tooManyPasswords}
+			passwords++
+			if passwords > api.MaxBulkPasswords {
+				one = Wanted{Err: errTooManyPasswords}
 			}
 		}
 		ownKey := ""
 		if idempotencyKey != "" {
-			ownKey = idempotencyKey + "\n" + strconv.Itoa(i) // no header holds a line break
+			// A header cannot contain a line break, so this never equals an idempotency key that a client sent.
+			ownKey = idempotencyKey + "\n" + strconv.Itoa(i)
 		}
-		// A microsecond apart, so that lists keep their order.
+		// The creation times are a microsecond apart, so that lists keep the order of the request.
 		c, err := s.parseCreation(caller, one.Link, ownKey, now.Add(time.Duration(i)*time.Microsecond))
-		if err = cmp.Or(one.Err, err); err != nil {
+		err = cmp.Or(one.Err, err)
+		if err != nil {
 			c.finish(link.Record{}, err)
 		}
 		c.bulk = true
@@ -101,29 +112,35 @@ func (s *Service) CreateAll(ctx context.Context, caller Caller, wanted []Wanted,
 	return s.create(ctx, caller, all), nil
 }
 
-func (c Caller) mayCreate(idempotencyKey string) error {
+// checkCreate returns an error if the caller may not create links, or if the idempotency key is invalid.
+func (c Caller) checkCreate(idempotencyKey string) error {
 	_, err := link.ParseLine(idempotencyKey, maxIdempotencyKeyBytes)
 	return cmp.Or(c.checkOwn(access.CreateLink), api.Invalid("Idempotency-Key", err))
 }
 
-// putNew finishes every creation. It first looks for a link that stands in for each, and then stores
-// the rest in rounds: one write for all, and another for drawn keys that were taken or would capture visits.
+// putNew gives every creation an outcome. It first looks for existing links that can be reused, or that an earlier
+// attempt made. It then stores the rest in rounds of one write each. A generated key that was taken, or that would
+// capture visits, is drawn again for the next round.
 func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 	catalog := s.catalog.Current()
 	open := catalog.InState(cluster.Open)
 	manyOwners := len(catalog.Owners()) > 1
-	var looks errgroup.Group
-	looks.SetLimit(parallelLooks)
-	for _, c := range undecided(all) {
+	var searches errgroup.Group
+	searches.SetLimit(parallelLookups)
+	for _, c := range unfinished(all) {
 		if c.aliasField != "" {
 			continue
 		}
 		c.beginDrawing(open)
-		if c.reuse || c.repeatable && (!c.imported || manyOwners) {
-			looks.Go(func() error { s.look(ctx, caller, c, catalog); return nil })
+		if c.reuse || c.idempotent && (!c.imported || manyOwners) {
+			searches.Go(func() error {
+				s.findExisting(ctx, caller, c, catalog)
+				return nil
+			})
 		}
 	}
-	_ = looks.Wait() // each failure is its link's outcome
+	// Wait returns no error, because each failure is stored as the outcome of its creation.
+	_ = searches.Wait()
 
 	for pending := nextRound(all); len(pending) > 0; pending = nextRound(all) {
 		pending = s.dropCaptures(ctx, caller, pending)
@@ -132,23 +149,27 @@ func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 		}
 		writes := make([]wire.Write, len(pending))
 		for i, c := range pending {
-			writes[i] = wire.Write{Record: c.record, Bulk: c.bulk, Audit: caller.events(link.Record{}, c.record)}
+			writes[i] = wire.Write{Record: c.record, Bulk: c.bulk, Audit: caller.auditEvents(link.Record{}, c.record)}
 		}
 		for i, answer := range wire.PutAll(ctx, s.store, writes) {
-			s.settle(pending[i], answer)
+			s.handleWriteResult(pending[i], answer)
 		}
 	}
 }
 
+// create runs the creations, and converts their results to outcomes.
 func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []Outcome {
 	s.putNew(ctx, caller, all)
 	outcomes := make([]Outcome, len(all))
 	var reused []*api.Link
 	for i, c := range all {
-		if outcomes[i].Err = c.outcome.Err; c.outcome.Err == nil {
-			outcomes[i].Link, outcomes[i].Reused = s.show(caller, c.outcome.Record), c.outcome.Record.Request != c.record.Request
+		outcomes[i].Err = c.outcome.Err
+		if c.outcome.Err == nil {
+			outcomes[i].Link = s.show(caller, c.outcome.Record)
+			outcomes[i].Reused = c.outcome.Record.Request != c.record.Request
 		}
-		// Callers with no token share one owner, so a reused link may be a stranger's, and so may its clicks.
+		// All callers with no token share one owner, so a reused link may be a stranger's. Its clicks are shown only to
+		// a caller who may read them.
 		if outcomes[i].Reused && caller.may(access.ReadClicks, access.Link(&c.outcome.Record)) {
 			reused = append(reused, &outcomes[i].Link)
 		}
@@ -157,19 +178,21 @@ func (s *Service) create(ctx context.Context, caller Caller, all []*creation) []
 	return outcomes
 }
 
-// nextRound returns the creations to write now. One that may reuse an earlier link
-// of the call waits for that link's outcome, and is then answered by it.
+// nextRound returns the creations to write in the next round. A creation that could reuse an earlier link of the same
+// call is held back until that link has an outcome, and reuses the link if it was made.
 func nextRound(all []*creation) (round []*creation) {
 	for i, c := range all {
-		if c.outcome == nil && (!c.reuse || c.aliasField != "" || !c.follow(all[:i])) {
+		if c.outcome == nil && (!c.reuse || c.aliasField != "" || !c.reuseEarlier(all[:i])) {
 			round = append(round, c)
 		}
 	}
 	return round
 }
 
-// follow reports whether one of the earlier creations answers this one, or may yet.
-func (c *creation) follow(earlier []*creation) bool {
+// reuseEarlier reports whether c should be left out of this round because of an earlier creation of the same call. If
+// an earlier creation has made a link that c can reuse, c finishes with that link. If such a creation is still
+// unfinished, c has to wait for it.
+func (c *creation) reuseEarlier(earlier []*creation) bool {
 	for _, other := range slices.Backward(earlier) {
 		switch {
 		case other.outcome == nil && c.mayReuse(other.record):
@@ -182,45 +205,50 @@ func (c *creation) follow(earlier []*creation) bool {
 	return false
 }
 
-func undecided(all []*creation) []*creation {
+func unfinished(all []*creation) []*creation {
 	return slices.DeleteFunc(slices.Clone(all), func(c *creation) bool { return c.outcome != nil })
 }
 
-// look finishes a creation with no alias, if its link is there already.
-func (s *Service) look(ctx context.Context, caller Caller, c *creation, catalog *cluster.Catalog) {
-	found, err := link.Record{}, wire.ErrAbsent
+// findExisting finishes a creation that has no alias if its link already exists, either as a link to reuse or from an
+// earlier attempt of the same call. If the search fails, the creation finishes with that error.
+func (s *Service) findExisting(ctx context.Context, caller Caller, c *creation, catalog *cluster.Catalog) {
+	var found link.Record
+	err := wire.ErrAbsent
 	if c.reuse {
 		found, err = s.findReusable(ctx, *c)
 	}
 	if errors.Is(err, wire.ErrAbsent) {
-		found, err = s.findEarlierTry(ctx, caller, *c, catalog)
+		found, err = s.findEarlierAttempt(ctx, caller, *c, catalog)
 	}
 	if !errors.Is(err, wire.ErrAbsent) {
 		c.finish(found, err)
 	}
 }
 
-// settle takes the answer to a write: it finishes the creation, or readies its next try.
-func (s *Service) settle(c *creation, answer wire.Answer) {
+// handleWriteResult takes the shard's answer to a creation's write. It either finishes the creation, or prepares the
+// key for its next attempt.
+func (s *Service) handleWriteResult(c *creation, answer wire.Answer) {
 	if !errors.Is(answer.Err, wire.ErrConflict) {
-		// After an unknown outcome, trying elsewhere could make two links.
+		// Another prefix is tried only if the write is known not to have been stored. Otherwise the call could make two
+		// links.
 		if !wire.Refused(answer.Err) || !c.nextPrefix() {
 			c.finish(answer.Record, answer.Err)
 		}
 		return
 	}
-	switch answers, err := c.answeredBy(answer.Record); {
-	case answers || err != nil:
+	satisfied, err := c.satisfiedBy(answer.Record)
+	switch {
+	case satisfied || err != nil:
 		c.finish(answer.Record, err)
 	case c.aliasField != "":
-		c.finish(link.Record{}, c.taken(answer.Record))
+		c.finish(link.Record{}, c.keyTakenError(answer.Record))
 	default:
 		s.collisions.WithLabelValues(string(c.prefixes[0])).Inc()
 		c.nextKey()
 	}
 }
 
-func (c creation) taken(by link.Record) error {
+func (c creation) keyTakenError(by link.Record) error {
 	cause := "is taken"
 	if by.Tombstone() {
 		cause = "belongs to a deleted link, and a key is never given out twice"
@@ -228,14 +256,18 @@ func (c creation) taken(by link.Record) error {
 	return api.FieldErrorf(http.StatusConflict, c.aliasField, "%s %s", quoted(c.record.Key), cause)
 }
 
-func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyKey string, now time.Time) (creation, error) {
+// parseCreation validates a request for a new link, and returns the creation for it.
+func (s *Service) parseCreation(
+	caller Caller, request api.NewLink, idempotencyKey string, now time.Time,
+) (creation, error) {
 	c := creation{
 		record: link.Record{Revision: 1, State: link.Active, Owner: caller.User.ID, Created: link.Stamp(now)},
-		reuse:  request.Reuse, repeatable: idempotencyKey != "",
+		reuse:  request.Reuse, idempotent: idempotencyKey != "",
 	}
 	c.record.Options.Unguessable = request.Unguessable
 	var err error
-	if c.label, err = caller.On(request.Domain).labelForNew(); err != nil {
+	c.label, err = caller.On(request.Domain).labelForNew()
+	if err != nil {
 		return c, err
 	}
 	c.record.Key = link.Stored("", c.label)
@@ -248,27 +280,33 @@ func (s *Service) parseCreation(caller Caller, request api.NewLink, idempotencyK
 	if err != nil {
 		return c, err
 	}
-	request.CustomAlias, request.Alias = strings.TrimSpace(request.CustomAlias), strings.TrimSpace(request.Alias)
-	if alias := cmp.Or(request.CustomAlias, request.Alias); alias != "" {
-		if c.aliasField = "custom_alias"; request.CustomAlias == "" {
+	request.CustomAlias = strings.TrimSpace(request.CustomAlias)
+	request.Alias = strings.TrimSpace(request.Alias)
+	alias := cmp.Or(request.CustomAlias, request.Alias)
+	if alias != "" {
+		c.aliasField = "custom_alias"
+		if request.CustomAlias == "" {
 			c.aliasField = "alias"
 		} else if request.Alias != "" && request.Alias != alias {
-			return c, differ("alias", "custom_alias")
+			return c, mismatchError("alias", "custom_alias")
 		}
 		if c.record.Key, err = link.ParseKeyOn(alias, c.label); err != nil {
 			return c, api.Invalid(c.aliasField, err)
 		}
 		if request.Unguessable {
-			return c, api.FieldErrorf(http.StatusBadRequest, "unguessable", "asks for a random key, so it cannot go with %s", c.aliasField)
+			return c, api.FieldErrorf(http.StatusBadRequest, "unguessable",
+				"asks for a random key, so it cannot go with %s", c.aliasField)
 		}
 	}
 	c.record.Request, c.draws = planDraws(s.catalog.Current().HashKey, c.record, idempotencyKey, c.reuse)
-	c.draws.long, c.draws.label = request.Unguessable, c.label
+	c.draws.long = request.Unguessable
+	c.draws.label = c.label
 	return c, nil
 }
 
-// answeredBy reports whether a record found at the wanted key is this call's answer.
-func (c creation) answeredBy(stored link.Record) (bool, error) {
+// satisfiedBy reports whether a record that is already stored at the creation's key should be the creation's outcome.
+// It fails with 422 if the record was made with the same idempotency key but with other fields.
+func (c creation) satisfiedBy(stored link.Record) (bool, error) {
 	if c.imported {
 		return c.aliasField != "" || sameIdempotencyKey(stored.Request, c.record.Request) && stored.Owner == c.record.Owner, nil
 	}
@@ -278,14 +316,16 @@ func (c creation) answeredBy(stored link.Record) (bool, error) {
 	if stored.Request == c.record.Request || c.reuse && c.mayReuse(stored) {
 		return true, nil
 	}
-	if c.repeatable && sameIdempotencyKey(stored.Request, c.record.Request) {
-		return false, api.FieldErrorf(http.StatusUnprocessableEntity, "Idempotency-Key", "was used before, for a request with other fields")
+	if c.idempotent && sameIdempotencyKey(stored.Request, c.record.Request) {
+		return false, api.FieldErrorf(http.StatusUnprocessableEntity, "Idempotency-Key",
+			"was used before, for a request with other fields")
 	}
 	return false, nil
 }
 
-// mayReuse reports whether a stored link has all that was asked for. A title or tags that were not asked for make no
-// difference. Every other setting must match even if it was not asked for, or a lasting link could quietly end.
+// mayReuse reports whether a stored link has everything that the request asked for. The stored link may have a title or
+// tags if the request gave none. Every other setting must match even if the request left it out. Otherwise a request
+// for a permanent link could get a link that expires.
 func (c creation) mayReuse(stored link.Record) bool {
 	_, label := link.Split(stored.Key)
 	if label != c.label || stored.URL != c.record.URL || !stored.Live(c.record.Created) {
@@ -296,7 +336,7 @@ func (c creation) mayReuse(stored link.Record) bool {
 	}
 	wanted := c.record.Settings
 	if c.record.Owner == access.Public.ID {
-		// Callers with no token share one owner, and must learn nothing of each other.
+		// All callers with no token share one owner, and must learn nothing about each other's links.
 		return !stored.Options.Private() && wanted.Equal(stored.Settings)
 	}
 	return link.Settings{Title: stored.Title, Tags: stored.Tags}.Overlay(wanted).Equal(stored.Settings)

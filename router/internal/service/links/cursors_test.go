@@ -17,15 +17,18 @@ import (
 	"shortring/ring"
 )
 
-// hurried is a store whose lists run out of time after a few links, whoever's they are.
-type hurried struct {
+// shortPages is a store whose lists act as if they ran out of time. A page ends after a fixed number of links, counting
+// those that the filter leaves out.
+type shortPages struct {
 	wire.Records
 	links int
 }
 
-func (h hurried) List(ctx context.Context, query wire.Query) (wire.Page, error) {
-	everyones := wire.Query{Filter: link.Filter{State: query.Filter.State}, After: query.After, Limit: h.links, Prefixes: ring.Alphabet}
-	page, err := h.Records.List(ctx, everyones)
+func (h shortPages) List(ctx context.Context, query wire.Query) (wire.Page, error) {
+	unfiltered := wire.Query{
+		Filter: link.Filter{State: query.Filter.State}, After: query.After, Limit: h.links, Prefixes: ring.Alphabet,
+	}
+	page, err := h.Records.List(ctx, unfiltered)
 	page.Records = slices.DeleteFunc(page.Records, func(listed wire.Listed) bool { return !query.Filter.Matches(listed.Record) })
 	return page, err
 }
@@ -35,8 +38,8 @@ func author(like Caller, id string) Caller {
 	return like
 }
 
-// importTied imports links that were all made at one moment, so that lists order them by key.
-func importTied(t *testing.T, service *Service, caller Caller, keys ...string) {
+// importAtSameTime imports links that all have the same creation time, so that lists order them by key.
+func importAtSameTime(t *testing.T, service *Service, caller Caller, keys ...string) {
 	t.Helper()
 	rows := make([]Row, len(keys))
 	for i, key := range keys {
@@ -49,7 +52,8 @@ func importTied(t *testing.T, service *Service, caller Caller, keys ...string) {
 	}
 }
 
-// pagers return the keys of one page, and the cursor after it.
+// pagers holds a function for each way of paging through links. Each returns the keys of one page, and the cursor for
+// the next page.
 var pagers = map[string]func(t *testing.T, service *Service, caller Caller, cursor string) ([]string, *string){
 	"list": func(t *testing.T, service *Service, caller Caller, cursor string) (keys []string, next *string) {
 		t.Helper()
@@ -62,8 +66,8 @@ var pagers = map[string]func(t *testing.T, service *Service, caller Caller, curs
 	},
 	"stages": func(t *testing.T, service *Service, caller Caller, cursor string) (keys []string, next *string) {
 		t.Helper()
-		list := stages{kind: exporting, filter: link.Filter{Owner: caller.User.ID}, states: []link.State{""}, pageSize: MaxPageSize}
-		records, next, err := service.walk(t.Context(), caller, list, cursor)
+		list := stagedList{kind: exporting, filter: link.Filter{Owner: caller.User.ID}, states: []link.State{""}, pageSize: MaxPageSize}
+		records, next, err := service.nextStagedPage(t.Context(), caller, list, cursor)
 		testkit.Must(t, err)
 		for _, record := range records {
 			keys = append(keys, record.Key)
@@ -76,30 +80,31 @@ func TestOwnLinksCannotProbeWhereACursorStopped(t *testing.T) {
 	for name, page := range pagers {
 		t.Run(name, func(t *testing.T) {
 			shard := shardtest.Start(t)
-			service, admin := serviceUnder(t, hurried{Records: shard, links: 1}, cluster.Open, cluster.Standby)
+			service, admin := newTestService(t, shortPages{Records: shard, links: 1}, cluster.Open, cluster.Standby)
 			ann := author(admin, "ann")
-			importTied(t, service, admin, "msecret", "another")
+			importAtSameTime(t, service, admin, "msecret", "another")
 			_, next := page(t, service, ann, "")
 
-			// One probe sorts before the secret key and one after it. Another router takes the cursor.
-			importTied(t, service, ann, "mt", "mr")
-			otherRouter, _ := serviceUnder(t, hurried{Records: shard, links: 10}, cluster.Open, cluster.Standby)
+			// Ann imports one link that sorts before the secret key and one that sorts after it. She then uses the
+			// cursor on another router.
+			importAtSameTime(t, service, ann, "mt", "mr")
+			otherRouter, _ := newTestService(t, shortPages{Records: shard, links: 10}, cluster.Open, cluster.Standby)
 			keys, _ := page(t, otherRouter, ann, *next)
 			testkit.Equal(t, "probes after the cursor", fmt.Sprint(keys), "[mt mr]")
 		})
 	}
 }
 
-func TestHurriedListGivesEachOfAnAuthorsLinksOnce(t *testing.T) {
+func TestShortPagesListEachOfAnAuthorsLinksOnce(t *testing.T) {
 	shard := shardtest.Start(t)
-	service, admin := serviceUnder(t, shard, cluster.Open, cluster.Standby)
+	service, admin := newTestService(t, shard, cluster.Open, cluster.Standby)
 	ann := author(admin, "ann")
 	own := []string{"promo-é1", "promo-22", "promo-2", "promo-10", "p", "b"}
-	importTied(t, service, ann, own...)
-	importTied(t, service, admin, "z", "promo-é2", "promo-é", "promo-3", "promo-222", "promo-21", "promo-1", "promo", "pr", "c", "a")
+	importAtSameTime(t, service, ann, own...)
+	importAtSameTime(t, service, admin, "z", "promo-é2", "promo-é", "promo-3", "promo-222", "promo-21", "promo-1", "promo", "pr", "c", "a")
 	for name, page := range pagers {
 		for links := 1; links <= 5; links++ {
-			service, _ := serviceUnder(t, hurried{Records: shard, links: links}, cluster.Open, cluster.Standby)
+			service, _ := newTestService(t, shortPages{Records: shard, links: links}, cluster.Open, cluster.Standby)
 			var all []string
 			next := new("")
 			for pages := 0; next != nil && pages < 200; pages++ {

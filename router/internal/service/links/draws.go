@@ -13,24 +13,25 @@ import (
 )
 
 const (
-	// fixedDraws is how many draws come from the keyed hash. Each reusable link
-	// that was deleted holds one for ever, so later draws are random.
-	fixedDraws = 64
+	// deterministicDraws is how many of a call's draws come from the keyed hash. Later draws are random, because each
+	// reusable link that was deleted occupies one of the deterministic keys for ever, so those can run out.
+	deterministicDraws = 64
 
-	maxDraws = fixedDraws + 32
+	// maxDraws is how many keys a create tries in one prefix before it fails.
+	maxDraws = deterministicDraws + 32
 
-	// longKeyBytes is a prefix and 125 random bits.
+	// longKeyBytes is the length of an unguessable key: one character for the prefix, and 21 that hold 125 random bits.
 	longKeyBytes = 22
 )
 
-// draws gives the numbers that a call's keys are spelled from. Calls that must
-// make one link between them draw the same numbers, and so meet at one key,
-// with no table of past calls. The zero value draws at random.
+// draws is the sequence of numbers from which a call's generated keys are made. Calls that must result in a single
+// link, such as a create and its retry, have the same seed. They therefore try the same keys in the same order and find
+// each other's link, with no table of past calls. The zero value draws at random.
 type draws struct {
 	seed []byte
 	// long asks for keys that cannot be guessed.
 	long bool
-	// label is that of the keys' domain.
+	// label is the label of the domain that the keys are on.
 	label string
 }
 
@@ -38,13 +39,16 @@ func (d draws) nth(n int) uint64 {
 	return d.part(n, 0)
 }
 
+// part returns 64 bits of the nth draw. An ordinary key needs only part 0, and a long key needs several parts.
 func (d draws) part(n, part int) uint64 {
-	if d.seed == nil || n >= fixedDraws {
-		return rand.Uint64() // ChaCha8, seeded by the system
+	if d.seed == nil || n >= deterministicDraws {
+		// The generator is ChaCha8, seeded by the operating system, so its output cannot be predicted.
+		return rand.Uint64()
 	}
 	return binary.BigEndian.Uint64(keyedHash(d.seed, string(rune(n)))[8*part:])
 }
 
+// key returns the stored key for the nth draw in a prefix.
 func (d draws) key(prefix byte, n int) string {
 	key := ring.Generate(prefix, d.nth(n))
 	for part := 1; d.long && len(key) < longKeyBytes; part++ {
@@ -53,20 +57,21 @@ func (d draws) key(prefix byte, n int) string {
 	return link.Stored(key[:min(len(key), longKeyBytes)], d.label)
 }
 
-// keys yields the keys of the first count draws, less any that is reserved.
+// keys yields the keys of the first count draws, and skips any key that is reserved.
 func (d draws) keys(prefix byte, count int) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for n := range count {
-			if key := d.key(prefix, n); !link.Reserved(key) && !yield(key) {
+			key := d.key(prefix, n)
+			if !link.Reserved(key) && !yield(key) {
 				return
 			}
 		}
 	}
 }
 
-// planDraws returns a call's request id and its draws. Under an idempotency key
-// the id's upper half stands for that key and its lower half for the fields, so
-// that a key used again for something else is noticed.
+// planDraws returns a call's request id and its draws. With an idempotency key, the upper half of the id is a hash of
+// that key and the lower half is a hash of the fields. That is how a create notices an idempotency key that is used
+// again with other fields.
 func planDraws(hashKey []byte, asked link.Record, idempotencyKey string, reuse bool) (link.RequestID, draws) {
 	id := link.RequestID(rand.Uint64())
 	if idempotencyKey == "" && !reuse {

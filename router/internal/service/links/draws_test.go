@@ -9,8 +9,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// A retry may reach a router of another release, and must draw the keys that its first try drew.
-// These values are those of the first release. Never change them.
+// A retry may reach a router of another release, and must draw the same keys as the first attempt did. The expected
+// values come from the first release. Never change them.
 func TestFingerprintsOfRequestsNeverChange(t *testing.T) {
 	const (
 		plain = `{"rev":1,"state":"active","owner":"u1"}`

@@ -16,42 +16,47 @@ import (
 )
 
 const (
-	// MaxWalked is the most links that one call goes through, to count or to sort them.
+	// MaxWalked is the most links that one call of Each visits, for a caller that counts or sorts them.
 	MaxWalked = 50_000
 
-	// walkTimeout ends a search that passes over many links, in time to say why.
+	// walkTimeout ends a walk that scans many links, early enough that the request can still be answered with the
+	// reason.
 	walkTimeout = 8 * time.Second
 
-	// parallelWalks bounds those that go past their first page. Each keeps a core busy.
+	// parallelWalks limits how many walks may be past their first page at once, because each keeps a core busy.
 	parallelWalks = 2
 )
 
-// ErrTooMany ends a walk that has reached one of its bounds.
+// ErrTooMany is the error of a walk that has reached MaxWalked or walkTimeout.
 var ErrTooMany = api.Errorf(http.StatusUnprocessableEntity,
-	"the answer needs more than %d links to be read, or more than %v; ask for fewer, or page through /api/v1/links", MaxWalked, walkTimeout)
+	"the answer needs more than %d links to be read, or more than %v; ask for fewer, or page through /api/v1/links",
+	MaxWalked, walkTimeout)
 
-// Walk says which links Each visits.
+// Walk describes one pass over a list of links, page by page. It says which links Each visits.
 type Walk struct {
-	// Query's limit is how many are fetched at a time.
+	// Query selects the links. Its Limit is the number of links that are fetched at a time.
 	Query api.LinkQuery
-	// Before, if it is set, begins a walk of the newest first at that time.
+	// Before, if it is set, makes a newest-first walk begin at that creation time.
 	Before time.Time
-	// Clicks has them counted. Without it a link has only those that were imported.
+	// Clicks asks for each link's click totals. Without it, a link shows only its imported clicks.
 	Clicks bool
 }
 
-// Each visits the links of a list until visit returns false. Unlike List, it fails rather than leave one out.
+// Each calls visit for each link of a list, until visit returns false. Unlike List, it returns an error if it would
+// have to leave a link out.
 func (s *Service) Each(ctx context.Context, caller Caller, walk Walk, visit func(api.Link) bool) error {
 	walk.Query.Limit = min(cmp.Or(walk.Query.Limit, MaxPageSize), MaxPageSize)
 	query, err := s.parseQuery(caller, walk.Query)
 	if err != nil {
 		return err
 	}
-	if start := (link.Position{Created: walk.Before.UnixMicro()}); !walk.Before.IsZero() && (query.After == nil || query.After.Compare(start) < 0) {
+	start := link.Position{Created: walk.Before.UnixMicro()}
+	if !walk.Before.IsZero() && (query.After == nil || query.After.Compare(start) < 0) {
 		query.After = &start
 	}
-	giveUp := time.Now().Add(walkTimeout)
-	for pages, walked := 0, 0; time.Now().Before(giveUp); pages++ {
+	deadline := time.Now().Add(walkTimeout)
+	walked := 0
+	for pages := 0; time.Now().Before(deadline); pages++ {
 		if pages == 1 {
 			if err := s.walking.Acquire(ctx, 1); err != nil {
 				return wire.ErrBusy
@@ -59,11 +64,12 @@ func (s *Service) Each(ctx context.Context, caller Caller, walk Walk, visit func
 			defer s.walking.Release(1)
 		}
 		var shown []api.Link
-		if shown, query.After, err = s.wholePage(ctx, caller, query, walk.Clicks); err != nil {
+		if shown, query.After, err = s.completePage(ctx, caller, query, walk.Clicks); err != nil {
 			return err
 		}
 		for _, one := range shown {
-			if walked++; walked > MaxWalked {
+			walked++
+			if walked > MaxWalked {
 				return ErrTooMany
 			}
 			if !visit(one) {
@@ -77,8 +83,11 @@ func (s *Service) Each(ctx context.Context, caller Caller, walk Walk, visit func
 	return ErrTooMany
 }
 
-func (s *Service) wholePage(ctx context.Context, caller Caller, query wire.Query, withClicks bool) ([]api.Link, *link.Position, error) {
-	page, err := s.listWhole(ctx, caller, query)
+// completePage returns one page from listComplete in the API's form, and the position where the next page begins.
+func (s *Service) completePage(
+	ctx context.Context, caller Caller, query wire.Query, withClicks bool,
+) ([]api.Link, *link.Position, error) {
+	page, err := s.listComplete(ctx, caller, query)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -92,19 +101,22 @@ func (s *Service) wholePage(ctx context.Context, caller Caller, query wire.Query
 	return shown, page.Next, err
 }
 
-// listWhole fails for a page that may lack a link.
-func (s *Service) listWhole(ctx context.Context, caller Caller, query wire.Query) (wire.Page, error) {
+// listComplete returns one page of a list. It fails if the page may lack a link, because a prefix did not answer or a
+// record could not be read.
+func (s *Service) listComplete(ctx context.Context, caller Caller, query wire.Query) (wire.Page, error) {
 	page, err := s.store.List(ctx, query)
-	switch err = cmp.Or(err, shards.NoneMissing(page.Missing)); {
+	err = cmp.Or(err, shards.NoneMissing(page.Missing))
+	switch {
 	case err != nil || len(page.Unreadable) == 0:
 		return page, err
-	case !caller.may(access.ReadLink, access.SomeoneElses): // The keys may be someone else's.
+	case !caller.may(access.ReadLink, access.SomeoneElses):
+		// The unreadable keys may be someone else's, so the error does not name them.
 		return page, wire.ErrUnreadable
 	}
 	return page, fmt.Errorf("%w: %s", wire.ErrUnreadable, strings.Join(page.Unreadable, " "))
 }
 
-// CountClicks completes links that a walk gave without their clicks.
+// CountClicks adds the click totals to links that Each returned without them. It fails if any cannot be read.
 func (s *Service) CountClicks(ctx context.Context, shown []api.Link) error {
 	pointers := make([]*api.Link, len(shown))
 	for i := range shown {
@@ -114,7 +126,8 @@ func (s *Service) CountClicks(ctx context.Context, shown []api.Link) error {
 	return ClicksKnown(shown...)
 }
 
-// ClicksKnown is for replies that have no way to say that they are not.
+// ClicksKnown returns an error if the clicks of any of the links could not be read. It is for replies whose format has
+// no way to say that a count is unknown.
 func ClicksKnown(shown ...api.Link) error {
 	for _, one := range shown {
 		if one.Clicks == nil {
@@ -128,7 +141,7 @@ func clicksUnknown(stored string) error {
 	return fmt.Errorf("%w: the clicks of %s cannot be read", wire.ErrUnavailable, quoted(stored))
 }
 
-// SeesAll reports whether a call with no filter is about every link there is.
+// SeesAll reports whether a list with no filter would give this caller every link, of all owners and on all domains.
 func (c Caller) SeesAll() bool {
 	return access.CoversAll(c.User, access.ReadLink) && c.Domain == ""
 }

@@ -11,7 +11,7 @@ import (
 	"shortring/router/internal/service/cursor"
 )
 
-// Export returns the next page of the links that the caller may see, with all that there is of them.
+// Export returns the next page of the links that the caller may see, with all their fields and their click totals.
 func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQuery) (api.ExportPage, error) {
 	filter, err := s.Filter(caller, api.LinkQuery{Tag: request.Tag, Owner: request.Owner})
 	if err != nil {
@@ -19,11 +19,14 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 	}
 	states := []link.State{""}
 	if request.Tombstones {
-		if states = append(states, link.Deleted); !filter.Indexed() { // an erased link has no owner and no tag
+		states = append(states, link.Deleted)
+		// An erased link has no owner and no tag, so it cannot match a filter on either.
+		if !filter.Indexed() {
 			states = append(states, link.Erased)
 		}
 	}
-	records, next, err := s.walk(ctx, caller, stages{kind: exporting, filter: filter, states: states, pageSize: MaxPageSize}, request.Cursor)
+	list := stagedList{kind: exporting, filter: filter, states: states, pageSize: MaxPageSize}
+	records, next, err := s.nextStagedPage(ctx, caller, list, request.Cursor)
 	page := api.ExportPage{Items: make([]api.LinkData, len(records)), NextCursor: next}
 	if err != nil || len(records) == 0 {
 		return page, err
@@ -36,19 +39,25 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 		if counted == nil {
 			return api.ExportPage{}, clicksUnknown(keys[i])
 		}
-		page.Items[i] = caller.data(records[i].Record, counted.Clicks)
-		page.Items[i].Blocked = records[i].URL != "" && s.screen.Blocked(records[i].URL, new(atomic.Uint64), records[i].Options.Destinations()...)
+		page.Items[i] = caller.exportData(records[i].Record, counted.Clicks)
+		page.Items[i].Blocked = records[i].URL != "" &&
+			s.screen.Blocked(records[i].URL, new(atomic.Uint64), records[i].Options.Destinations()...)
 	}
 	return page, nil
 }
 
-func (c Caller) data(record link.Record, counted int64) api.LinkData {
+// exportData converts a record to its exported form. The counted clicks are added to the record's imported clicks. The
+// password's hash is included only if the caller may export it.
+func (c Caller) exportData(record link.Record, counted int64) api.LinkData {
 	data := api.LinkData{
 		LongURL: record.URL, Title: record.Title, Tags: record.Tags,
-		State: string(record.State), StateBefore: string(record.StateBefore), TakenDown: string(record.TakenDown), Swept: record.Swept,
-		Owner: record.Owner, UpdatedBy: record.Editor, CreatedAt: record.Created, UpdatedAt: record.Updated, ExpiresAt: record.Expires,
-		Clicks: record.Clicks + counted, Analytics: string(record.Options.Analytics), Unguessable: record.Options.Unguessable,
-		PasswordProtected: record.Options.Password != "", ShownOptions: showOptions(record),
+		State: string(record.State), StateBefore: string(record.StateBefore),
+		TakenDown: string(record.TakenDown), Swept: record.Swept,
+		Owner: record.Owner, UpdatedBy: record.Editor,
+		CreatedAt: record.Created, UpdatedAt: record.Updated, ExpiresAt: record.Expires,
+		Clicks: record.Clicks + counted, Analytics: string(record.Options.Analytics),
+		Unguessable: record.Options.Unguessable, PasswordProtected: record.Options.Password != "",
+		ShownOptions: showOptions(record),
 	}
 	data.Key, data.Domain = c.Site.Name(record.Key)
 	if record.Options.Password != "" && c.may(access.ExportPassword, access.Link(&record)) {
@@ -57,18 +66,21 @@ func (c Caller) data(record link.Record, counted int64) api.LinkData {
 	return data
 }
 
-// stages is a list that goes through the links of a filter in each of some states in turn.
-type stages struct {
-	// kind is that of its cursors.
+// stagedList describes a list that has one stage for each of several link states. It returns the links that match the
+// filter in the first state, then those in the second state, and so on.
+type stagedList struct {
+	// kind is the kind of the list's cursors.
 	kind     string
 	filter   link.Filter
 	states   []link.State
 	pageSize int
 }
 
-// walk returns the next page of a list in stages, and the cursor after it, or nil at the end.
-// It passes over no link in silence, and after an error it may be repeated.
-func (s *Service) walk(ctx context.Context, caller Caller, list stages, from string) ([]wire.Listed, *string, error) {
+// nextStagedPage returns the next page of a stagedList, and the cursor for the page after it, or nil at the end. It
+// fails rather than skip a link, and after an error it can be called again with the same cursor.
+func (s *Service) nextStagedPage(
+	ctx context.Context, caller Caller, list stagedList, from string,
+) ([]wire.Listed, *string, error) {
 	at, err := s.openCursor(caller, list.kind, from)
 	if err != nil {
 		return nil, nil, err
@@ -78,11 +90,11 @@ func (s *Service) walk(ctx context.Context, caller Caller, list stages, from str
 	}
 	query := wire.Query{Filter: list.filter, After: at.after, Limit: list.pageSize}
 	query.Filter.State = list.states[at.stage]
-	page, err := s.listWhole(ctx, caller, query)
+	page, err := s.listComplete(ctx, caller, query)
 	if err != nil {
 		return nil, nil, err
 	}
-	page = caller.hideStop(page, query.After)
+	page = caller.maskPageEnd(page, query.After)
 	at.after = page.Next
 	if page.Next == nil {
 		at.stage++

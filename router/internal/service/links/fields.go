@@ -10,13 +10,15 @@ import (
 	"shortring/internal/link"
 )
 
-// setFields checks the fields that are given, and sets them in the record.
+// setFields validates the fields that are given, and sets them in the record.
 func (s *Service) setFields(caller Caller, record *link.Record, now time.Time, fields api.LinkEdit) (err error) {
-	urlField, url := "long_url", fields.LongURL
+	urlField := "long_url"
+	url := fields.LongURL
 	if !url.Given {
-		urlField, url = "url", fields.URL
+		urlField = "url"
+		url = fields.URL
 	} else if fields.URL.Given && fields.URL.Value != url.Value {
-		return differ("url", "long_url")
+		return mismatchError("url", "long_url")
 	}
 	if url.Given {
 		if record.URL, err = s.ParseDestination(caller, url.Value); err != nil {
@@ -24,7 +26,8 @@ func (s *Service) setFields(caller Caller, record *link.Record, now time.Time, f
 		}
 	}
 	if fields.ExpiresAt.Given {
-		if record.Expires = (time.Time{}); strings.TrimSpace(fields.ExpiresAt.Value) != "" {
+		record.Expires = time.Time{}
+		if strings.TrimSpace(fields.ExpiresAt.Value) != "" {
 			if record.Expires, err = link.ParseExpiry(fields.ExpiresAt.Value, now); err != nil {
 				return api.Invalid("expires_at", err)
 			}
@@ -43,24 +46,27 @@ func (s *Service) setFields(caller Caller, record *link.Record, now time.Time, f
 	return s.setOptions(caller, record, fields.LinkOptions)
 }
 
-// ErrLoop refuses a destination that is ours.
+// ErrLoop is the error for a destination that points back at this shortener.
 var ErrLoop = errors.New("points at this shortener itself")
 
-// ParseDestination is the one way for a URL into a link.
+// ParseDestination validates a URL that visitors will be sent to, and returns it in the form to store. It refuses a URL
+// that points back at this shortener or at a blocked host. Every URL in a link must pass through this function.
 func (s *Service) ParseDestination(caller Caller, typed string) (string, error) {
 	destination, err := link.ParseURLOf(typed, s.schemes)
 	if err != nil {
 		return "", err
 	}
-	if destination.Host == "" && !link.Web(destination.URL) { // an app's or a mailbox's
+	// A URL for an app or a mailbox may have no host to check.
+	if destination.Host == "" && !link.Web(destination.URL) {
 		return destination.URL, nil
 	}
-	if link.Web(destination.URL) && caller.Site.holds(destination) {
+	if link.Web(destination.URL) && caller.Site.contains(destination) {
 		return "", ErrLoop
 	}
 	return destination.URL, s.screen.Admit(destination.Host)
 }
 
-func differ(field, other string) error {
+// mismatchError returns the error for a request that gives different values under two names of the same field.
+func mismatchError(field, other string) error {
 	return api.FieldErrorf(http.StatusBadRequest, field, "is another name for %s, and the two differ", other)
 }

@@ -18,13 +18,13 @@ import (
 	"shortring/router/internal/service/problems"
 )
 
-// Row is one link of an import, or why it could not be read.
+// Row is one link of an import, or the error from parsing that link.
 type Row struct {
 	Link api.LinkData
 	Err  error
 }
 
-// rowResult is what became of a row.
+// rowResult is the result of importing one row.
 type rowResult struct {
 	// Outcome is empty if there is an error.
 	Outcome string
@@ -33,31 +33,36 @@ type rowResult struct {
 	Err      error
 }
 
-// arrival is a row on its way in.
-type arrival struct {
+// importRow holds the state of one row while it is being imported.
+type importRow struct {
 	creation
 	row *api.LinkData
-	// first is the earlier row of the call that stands for the same link.
-	first  *arrival
+	// first points to an earlier row of the call that describes the same link. It is nil if there is none.
+	first  *importRow
 	result rowResult
 }
 
-// Import stores links as they were somewhere else, and answers each by itself. It can be repeated:
-// a row finds its own link again by its key, or if it has none by draws that follow from the row.
-func (s *Service) Import(ctx context.Context, caller Caller, rows []Row, mode api.ImportMode) (api.ImportResults, error) {
+// Import stores links as they were in another system, and returns a separate result for each row. Repeating an import
+// makes no duplicates: a row finds its link again by its key, and a row with no key draws the same keys again, because
+// they derive from the row's content.
+func (s *Service) Import(
+	ctx context.Context, caller Caller, rows []Row, mode api.ImportMode,
+) (api.ImportResults, error) {
 	if err := caller.checkOwn(access.CreateLink); err != nil {
 		return api.ImportResults{}, err
 	}
 	all, distinct := s.parseRows(caller, rows)
 	if mode.DryRun {
-		s.rehearse(ctx, caller, distinct)
+		s.dryRun(ctx, caller, distinct)
 	} else {
 		s.putNew(ctx, caller, distinct)
 	}
-	var differing []*arrival
+	var differing []*importRow
 	for i := range all {
-		if a := &all[i]; a.first == nil {
-			if a.result = a.judge(caller, mode); a.result.Outcome == api.ImportUpdated {
+		a := &all[i]
+		if a.first == nil {
+			a.result = a.classify(caller, mode)
+			if a.result.Outcome == api.ImportUpdated {
 				differing = append(differing, a)
 			}
 		}
@@ -69,7 +74,7 @@ func (s *Service) Import(ctx context.Context, caller Caller, rows []Row, mode ap
 	for i := range all {
 		result := all[i].result
 		if all[i].first != nil {
-			result = all[i].repeat(mode)
+			result = all[i].duplicateResult(mode)
 		}
 		results[i] = api.ImportResult{Outcome: result.Outcome, ShortURL: result.ShortURL}
 		if result.Err != nil {
@@ -79,14 +84,19 @@ func (s *Service) Import(ctx context.Context, caller Caller, rows []Row, mode ap
 	return api.ImportResults{Results: results}, nil
 }
 
-// parseRows also returns the creations of the good rows, less those that an earlier one stands for.
-func (s *Service) parseRows(caller Caller, rows []Row) (all []arrival, distinct []*creation) {
-	all, distinct = make([]arrival, len(rows)), make([]*creation, 0, len(rows))
-	firsts, now := make(map[string]*arrival, len(rows)), s.clock()
+// parseRows validates the rows, and returns an importRow for each. It also returns the creations to run: those of the
+// valid rows, without any row that describes the same link as an earlier row.
+func (s *Service) parseRows(caller Caller, rows []Row) (all []importRow, distinct []*creation) {
+	all = make([]importRow, len(rows))
+	distinct = make([]*creation, 0, len(rows))
+	firsts := make(map[string]*importRow, len(rows))
+	now := s.clock()
 	for i := range rows {
-		a, err := &all[i], rows[i].Err
-		if a.row = &rows[i].Link; err == nil {
-			// A microsecond apart, so that lists keep their order.
+		a := &all[i]
+		a.row = &rows[i].Link
+		err := rows[i].Err
+		if err == nil {
+			// The default creation times are a microsecond apart, so that lists keep the order of the rows.
 			err = s.parseRow(&a.creation, caller, a.row, now.Add(time.Duration(i)*time.Microsecond))
 		}
 		if err != nil {
@@ -94,29 +104,32 @@ func (s *Service) parseRows(caller Caller, rows []Row) (all []arrival, distinct 
 			continue
 		}
 		identity := cmp.Or(a.record.Key, string(a.draws.seed))
-		if a.first = firsts[identity]; a.first == nil {
-			firsts[identity], distinct = a, append(distinct, &a.creation)
+		a.first = firsts[identity]
+		if a.first == nil {
+			firsts[identity] = a
+			distinct = append(distinct, &a.creation)
 		}
 	}
 	return all, distinct
 }
 
-// rehearse finishes each creation as a write would, by reading alone.
-func (s *Service) rehearse(ctx context.Context, caller Caller, all []*creation) {
+// dryRun gives each creation the outcome that putNew would give it, but only reads and stores nothing.
+func (s *Service) dryRun(ctx context.Context, caller Caller, all []*creation) {
 	var (
-		keyed []*creation
-		keys  []string
-		looks errgroup.Group
+		keyed    []*creation
+		keys     []string
+		searches errgroup.Group
 	)
 	catalog := s.catalog.Current()
-	looks.SetLimit(parallelLooks)
+	searches.SetLimit(parallelLookups)
 	for _, c := range all {
 		if c.aliasField != "" {
-			keyed, keys = append(keyed, c), append(keys, c.record.Key)
+			keyed = append(keyed, c)
+			keys = append(keys, c.record.Key)
 			continue
 		}
-		looks.Go(func() error {
-			found, err := s.findEarlierTryAmong(ctx, caller, *c, catalog, catalog.Owners())
+		searches.Go(func() error {
+			found, err := s.findEarlierAttemptAmong(ctx, caller, *c, catalog, catalog.Owners())
 			if errors.Is(err, wire.ErrAbsent) {
 				found, err = c.record, nil
 			}
@@ -124,7 +137,9 @@ func (s *Service) rehearse(ctx context.Context, caller Caller, all []*creation) 
 			return nil
 		})
 	}
-	if _ = looks.Wait(); len(keys) == 0 { // each failure is its row's outcome
+	// Wait returns no error, because each failure is stored as the outcome of its creation.
+	_ = searches.Wait()
+	if len(keys) == 0 {
 		return
 	}
 	var free []*creation
@@ -140,15 +155,17 @@ func (s *Service) rehearse(ctx context.Context, caller Caller, all []*creation) 
 	}
 }
 
-// judge says what has become of a row, or that its link is still to be updated.
-func (a *arrival) judge(caller Caller, mode api.ImportMode) (result rowResult) {
+// classify turns the outcome of a row's creation into the row's result. A result of api.ImportUpdated means that the
+// stored link still has to be overwritten.
+func (a *importRow) classify(caller Caller, mode api.ImportMode) (result rowResult) {
 	stored := &a.outcome.Record
 	switch {
 	case a.outcome.Err != nil:
 		return rowResult{Err: a.outcome.Err}
 	case stored.Request == a.record.Request && stored.Revision == 1:
 		result.Outcome = api.ImportCreated
-	case a.aliasField == "": // the row made that link, and what has been done to it since is not the row's to undo
+	case a.aliasField == "":
+		// An earlier import of this row made the link. Changes that were made to it since then are not undone.
 		result.Outcome = api.ImportUnchanged
 	default:
 		result.Outcome, result.Err = a.compare(caller, *stored, mode)
@@ -159,11 +176,13 @@ func (a *arrival) judge(caller Caller, mode api.ImportMode) (result rowResult) {
 	return result
 }
 
-// repeat answers a row that is not the first for its link. It never overwrites, or two rows would undo each other on every run.
-func (a *arrival) repeat(mode api.ImportMode) rowResult {
+// duplicateResult returns the result of a row that describes the same link as an earlier row of the call. Such a row
+// never overwrites the link, or the two rows would undo each other's changes on every run.
+func (a *importRow) duplicateResult(mode api.ImportMode) rowResult {
 	if a.aliasField != "" {
-		if _, changed := a.over(a.first.record, mode.Whole); len(changed) > 0 {
-			return rowResult{Err: a.clash("is also in an earlier row, with another " + differences(changed))}
+		_, changed := a.applyTo(a.first.record, mode.Whole)
+		if len(changed) > 0 {
+			return rowResult{Err: a.conflictError("is also in an earlier row, with another " + describeChanges(changed))}
 		}
 	}
 	result := a.first.result
@@ -173,10 +192,11 @@ func (a *arrival) repeat(mode api.ImportMode) rowResult {
 	return result
 }
 
-func (a *arrival) clash(cause string) error {
+func (a *importRow) conflictError(cause string) error {
 	return api.FieldErrorf(http.StatusConflict, "key", "%s %s", quoted(a.record.Key), cause)
 }
 
-func differences(changed []string) string {
-	return cmp.Or(strings.Join(shownNames(changed), " and "), "state")
+// describeChanges names the changed fields for a message. If none of them has a name in the API, it says "state".
+func describeChanges(changed []string) string {
+	return cmp.Or(strings.Join(apiFieldNames(changed), " and "), "state")
 }

@@ -18,18 +18,22 @@ import (
 )
 
 const (
-	// maxImportedClicks is far above any real total, and far from an overflow of their sums.
+	// maxImportedClicks limits the clicks of one row. It is far above any real total, and far too low for sums of
+	// totals to overflow.
 	maxImportedClicks = 1 << 40
-	// clockSlack allows for a file whose times are in another zone than it says.
+	// clockSlack is how far in the future a row's times may be. It allows for a file whose times are in a different
+	// zone from the one that it states.
 	clockSlack = 24 * time.Hour
 )
 
-// parseRow holds a row to the rules of any new link, except that it may have expired.
+// parseRow validates a row, and fills in its creation. The rules are those for any new link, except that the link may
+// already have expired.
 func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now time.Time) (err error) {
 	c.imported = true
 	c.bulk = true
 	c.record = link.Record{Revision: 1, Request: link.RequestID(rand.Uint64())}
-	if c.label, err = caller.On(row.Domain).labelForNew(); err != nil {
+	c.label, err = caller.On(row.Domain).labelForNew()
+	if err != nil {
 		return err
 	}
 	if strings.TrimSpace(row.Key) != "" {
@@ -38,13 +42,15 @@ func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now ti
 			return api.Invalid("key", err)
 		}
 	}
-	if err := setState(&c.record, caller, row); err != nil || c.record.State == link.Erased {
+	err = setState(&c.record, caller, row)
+	if err != nil || c.record.State == link.Erased {
 		return err
 	}
 	if err := cmp.Or(s.setHistory(&c.record, caller, row, now), s.setContent(&c.record, caller, row, now)); err != nil {
 		return err
 	}
-	// Visitors see a swept link as it was, so any other would redirect while no list had it.
+	// Visitors see a swept link in the state that it had before the sweep. If it had not expired, it would therefore
+	// redirect while lists treated it as deleted.
 	if c.record.Swept && !c.record.Expired(now) {
 		return api.FieldErrorf(http.StatusBadRequest, "swept", "is only for a link that has expired")
 	}
@@ -54,7 +60,8 @@ func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now ti
 	return nil
 }
 
-// drawFromRow lets a row with no key meet its link again. Clicks do not tell rows apart, since they grow between exports.
+// drawFromRow seeds the draws of a row with no key from the row's content, so that importing the row again finds the
+// same link. Clicks are left out of the seed, because they grow between exports.
 func (c *creation) drawFromRow(hashKey []byte, created time.Time) {
 	r := &c.record
 	settings := r.Fingerprint()
@@ -63,11 +70,13 @@ func (c *creation) drawFromRow(hashKey []byte, created time.Time) {
 		link.Stamp(created).Format(time.RFC3339Nano), settings.Expires,
 	}
 	seed := keyedHash(hashKey, append(identity, settings.Rest...)...)
-	// The upper half says which row it is, and the lower which call.
+	// The upper half of the request id identifies the row. The lower half stays random, and identifies this call.
 	r.Request = link.RequestID(binary.BigEndian.Uint32(seed))<<32 | r.Request&math.MaxUint32
-	c.repeatable, c.draws = true, draws{seed: seed, long: r.Options.Unguessable, label: c.label}
+	c.idempotent = true
+	c.draws = draws{seed: seed, long: r.Options.Unguessable, label: c.label}
 }
 
+// lacksPassword reports whether a row says that its link has a password, but does not include the password's hash.
 func lacksPassword(row *api.LinkData) bool {
 	return row.PasswordProtected && row.PasswordHash == ""
 }
@@ -75,20 +84,24 @@ func lacksPassword(row *api.LinkData) bool {
 func parseState(field, typed string, allowed ...link.State) (link.State, error) {
 	state := link.State(strings.ToLower(strings.TrimSpace(typed)))
 	if state != "" && !slices.Contains(allowed, state) {
-		return "", api.FieldErrorf(http.StatusBadRequest, field, "must be one of %s", slices.Clone(allowed)) // a copy keeps it off the heap
+		// Passing a copy keeps allowed from escaping to the heap on every call.
+		return "", api.FieldErrorf(http.StatusBadRequest, field, "must be one of %s", slices.Clone(allowed))
 	}
 	return state, nil
 }
 
+// setState validates the row's state fields, and sets them in the record. A link that was taken down, or whose password
+// is missing, is imported as disabled.
 func setState(record *link.Record, caller Caller, row *api.LinkData) error {
 	state, stateErr := parseState("state", row.State, link.Active, link.Disabled, link.Deleted, link.Erased)
 	before, beforeErr := parseState("state_before_delete", row.StateBefore, link.Active, link.Disabled)
 	takenDown, takenErr := parseState("state_before_takedown", row.TakenDown, link.Active, link.Disabled)
-	if record.State = cmp.Or(state, link.Active); record.Tombstone() && record.Key == "" {
+	record.State = cmp.Or(state, link.Active)
+	if record.Tombstone() && record.Key == "" {
 		return api.FieldErrorf(http.StatusBadRequest, "key", "is needed for a link that is %s", state)
 	}
 	if record.State == link.Erased {
-		// An erased link has no owner, so the row would take a key in nobody's name.
+		// An erased link has no owner, so this row would take a key in nobody's name. That needs its own permission.
 		if err := permit.Check(caller.User, access.ImportAsIs, access.Shared); err != nil {
 			return err
 		}
@@ -97,19 +110,27 @@ func setState(record *link.Record, caller Caller, row *api.LinkData) error {
 	}
 	visible := &record.State
 	if record.State == link.Deleted {
-		record.StateBefore, record.Swept, visible = cmp.Or(before, link.Active), row.Swept, &record.StateBefore
+		record.StateBefore = cmp.Or(before, link.Active)
+		record.Swept = row.Swept
+		visible = &record.StateBefore
 	}
-	if record.TakenDown = takenDown; takenDown != "" || lacksPassword(row) {
+	record.TakenDown = takenDown
+	if takenDown != "" || lacksPassword(row) {
 		*visible = link.Disabled
 	}
 	return cmp.Or(stateErr, beforeErr, takenErr)
 }
 
+// setHistory validates the row's owner, editor, times and clicks, and sets them in the record. The caller becomes the
+// owner and the editor, unless they may import links in other users' names.
 func (s *Service) setHistory(record *link.Record, caller Caller, row *api.LinkData, now time.Time) error {
-	record.Owner, record.Clicks = caller.User.ID, row.Clicks
-	record.Created, record.Expires = link.Stamp(cmp.Or(row.CreatedAt, now)), link.Stamp(row.ExpiresAt)
+	record.Owner = caller.User.ID
+	record.Clicks = row.Clicks
+	record.Created = link.Stamp(cmp.Or(row.CreatedAt, now))
+	record.Expires = link.Stamp(row.ExpiresAt)
 	if !row.UpdatedAt.IsZero() {
-		record.Updated, record.Editor = link.Stamp(row.UpdatedAt), caller.User.ID
+		record.Updated = link.Stamp(row.UpdatedAt)
+		record.Editor = caller.User.ID
 	}
 	if caller.may(access.ImportAsIs, access.SomeoneElses) {
 		var ownerErr, editorErr error
@@ -139,11 +160,13 @@ func (s *Service) setHistory(record *link.Record, caller Caller, row *api.LinkDa
 
 func checkPast(field string, at, now time.Time) error {
 	if at.After(now.Add(clockSlack)) || at.Year() < 0 {
-		return api.FieldErrorf(http.StatusBadRequest, field, "%s is in the future, or before the year 0", at.Format(time.RFC3339))
+		return api.FieldErrorf(http.StatusBadRequest, field,
+			"%s is in the future, or before the year 0", at.Format(time.RFC3339))
 	}
 	return nil
 }
 
+// setContent validates the row's destination, title, tags and options, and sets them in the record.
 func (s *Service) setContent(record *link.Record, caller Caller, row *api.LinkData, now time.Time) error {
 	if row.PasswordHash != "" && !password.Known(row.PasswordHash) {
 		return api.FieldErrorf(http.StatusBadRequest, "password_hash", "is not one from an export of shortring's")
@@ -151,9 +174,13 @@ func (s *Service) setContent(record *link.Record, caller Caller, row *api.LinkDa
 	record.Options = link.Options{Unguessable: row.Unguessable, Password: row.PasswordHash}
 	options := api.RequestOptions(&row.ShownOptions)
 	options.Analytics = api.Some(row.Analytics)
-	// Elsewhere a limit counts all clicks that a link has had.
-	if record.Spent = row.Clicks; row.ClicksLeft != nil {
+	// In other shorteners, a click limit counts every click that the link has had. So all the row's clicks count as
+	// consumed, unless the row says how many are left.
+	record.Spent = row.Clicks
+	if row.ClicksLeft != nil {
 		record.Spent = row.MaxClicks - min(row.MaxClicks, max(0, *row.ClicksLeft))
 	}
-	return s.setFields(caller, record, now, api.LinkEdit{LongURL: api.Some(row.LongURL), Title: api.Some(row.Title), Tags: api.Some(row.Tags), LinkOptions: options})
+	return s.setFields(caller, record, now, api.LinkEdit{
+		LongURL: api.Some(row.LongURL), Title: api.Some(row.Title), Tags: api.Some(row.Tags), LinkOptions: options,
+	})
 }

@@ -10,78 +10,96 @@ import (
 	"shortring/internal/wire"
 )
 
-// compare says what is to become of a row whose key is taken.
-func (a *arrival) compare(caller Caller, stored link.Record, mode api.ImportMode) (string, error) {
-	next, changed := a.over(stored, mode.Whole)
-	switch same := len(changed) == 0; {
+// compare decides what to do with a row whose key is taken by the stored link. It returns api.ImportUnchanged,
+// api.ImportUpdated if the link is to be overwritten, or the reason to reject the row.
+func (a *importRow) compare(caller Caller, stored link.Record, mode api.ImportMode) (string, error) {
+	next, changed := a.applyTo(stored, mode.Whole)
+	same := len(changed) == 0
+	switch {
 	case stored.State != link.Erased && !caller.may(access.EditLink, access.Link(&stored)):
-		return "", a.clash("is taken")
+		return "", a.conflictError("is taken")
 	case stored.Tombstone() && (!same || stored.State != a.record.State && !stored.Swept):
-		return "", a.clash("belongs to a deleted link, and a key is never given out twice")
+		return "", a.conflictError("belongs to a deleted link, and a key is never given out twice")
 	case same && (!mode.Update || stored.Tombstone() || a.record.Clicks <= stored.Clicks):
 		return api.ImportUnchanged, nil
 	case next.State == link.Erased:
-		return "", a.clash("is erased in the row but not here, and an import erases nothing")
+		return "", a.conflictError("is erased in the row but not here, and an import erases nothing")
 	case stored.TakenDown != "" && next.TakenDown != stored.TakenDown:
-		return "", a.clash("was taken down by an admin, and no import undoes that")
+		return "", a.conflictError("was taken down by an admin, and no import undoes that")
 	case !mode.Update:
-		return "", a.clash("is taken by a link with another " + differences(changed) + "; update overwrites it")
+		return "", a.conflictError("is taken by a link with another " + describeChanges(changed) + "; update overwrites it")
 	case next.TakenDown != stored.TakenDown && !caller.may(access.TakeDownLink, access.Link(&stored)):
-		return "", a.clash("is taken down in the row, which only an admin can do")
+		return "", a.conflictError("is taken down in the row, which only an admin can do")
 	}
-	if err := checkTogether(next); err != nil {
+	if err := validateCombination(next); err != nil {
 		return "", err
 	}
 	return api.ImportUpdated, nil
 }
 
-// over returns a link with what the row has, and the fields that this changes. Its owner and its creation stay.
-func (a *arrival) over(stored link.Record, whole bool) (next link.Record, changed []string) {
-	next, from := stored, &a.record
+// applyTo returns the stored link with the row's values applied, and the names of the fields that this changes. The
+// link keeps its owner and its creation time. If rowIsComplete is set, settings that the row leaves out are cleared.
+func (a *importRow) applyTo(stored link.Record, rowIsComplete bool) (next link.Record, changed []string) {
+	next = stored
+	from := &a.record
 	if from.State == link.Erased {
 		next.State = link.Erased
 		return next, changedFields(stored, next)
 	}
 	next.URL = from.URL
-	if whole {
+	if rowIsComplete {
 		next.Settings = from.Settings
 	} else {
 		next.Settings = stored.Overlay(from.Settings)
 	}
 	if link.SameTags(next.Tags, stored.Tags) {
-		next.Tags = stored.Tags // Another order or letter case is no change.
+		next.Tags = stored.Tags // The same tags in another order or letter case do not count as a change.
 	}
 	setsState := a.row.State != ""
-	if lacksPassword(a.row) { // the link may have been given one since it arrived disabled
-		next.Options.Password, setsState = stored.Options.Password, stored.Options.Password == ""
+	if lacksPassword(a.row) {
+		// Such a row is imported as disabled. If the link has been given a password since then, it keeps both that
+		// password and its state.
+		next.Options.Password = stored.Options.Password
+		setsState = stored.Options.Password == ""
 	}
 	if setsState && !stored.Swept {
-		next.State, next.StateBefore, next.TakenDown, next.Swept = from.State, from.StateBefore, from.TakenDown, from.Swept
+		next.State = from.State
+		next.StateBefore = from.StateBefore
+		next.TakenDown = from.TakenDown
+		next.Swept = from.Swept
 	}
-	// Clicks that were spent under a limit here stay spent.
+	// If the link has a click limit both before and after, the clicks that were consumed here stay consumed.
 	if stored.Options.MaxClicks == 0 || next.Options.MaxClicks == 0 {
 		next.Spent = from.Spent
 	}
-	if reflect.DeepEqual(stored, next) { // much quicker than naming the fields
+	// This comparison is much quicker than changedFields, so it comes first.
+	if reflect.DeepEqual(stored, next) {
 		return next, nil
 	}
 	return next, changedFields(stored, next)
 }
 
-// update overwrites the rows' links. It raises a link's clicks to its row's, and never adds the two.
-func (s *Service) update(ctx context.Context, caller Caller, rows []*arrival, mode api.ImportMode) {
-	keys, answers, places := make([]string, len(rows)), make([]wire.Answer, len(rows)), make(map[string]int, len(rows))
+// update overwrites the links of the given rows. If a row has more clicks than its link, the link's total is raised to
+// the row's. The two totals are never added together.
+func (s *Service) update(ctx context.Context, caller Caller, rows []*importRow, mode api.ImportMode) {
+	keys := make([]string, len(rows))
+	answers := make([]wire.Answer, len(rows))
+	indexes := make(map[string]int, len(rows))
 	for i, a := range rows {
-		keys[i], answers[i].Record.Key, places[a.record.Key] = a.record.Key, a.record.Key, i
+		keys[i] = a.record.Key
+		answers[i].Record.Key = a.record.Key
+		indexes[a.record.Key] = i
 	}
 	counted := s.store.Summaries(ctx, keys)
 	alter := func(record *link.Record) error {
-		i := places[record.Key]
-		// It may have changed meanwhile.
-		if outcome, err := rows[i].compare(caller, *record, mode); outcome != api.ImportUpdated {
+		i := indexes[record.Key]
+		// The link may have changed since it was first compared with the row, so compare it again.
+		outcome, err := rows[i].compare(caller, *record, mode)
+		if outcome != api.ImportUpdated {
 			return err
 		}
-		if *record, _ = rows[i].over(*record, mode.Whole); rows[i].record.Clicks <= record.Clicks {
+		*record, _ = rows[i].applyTo(*record, mode.Whole)
+		if rows[i].record.Clicks <= record.Clicks {
 			return nil
 		}
 		if counted[i] == nil {
@@ -91,16 +109,16 @@ func (s *Service) update(ctx context.Context, caller Caller, rows []*arrival, mo
 		return nil
 	}
 	if mode.DryRun {
-		var edits []rewrite
+		var edits []pendingEdit
 		for i, a := range rows {
 			next, err := s.nextRevision(caller, 0, a.outcome.Record, alter)
 			answers[i] = wire.Answer{Record: a.outcome.Record, Err: err}
 			if err == nil {
-				edits = append(edits, rewrite{place: i, next: next})
+				edits = append(edits, pendingEdit{index: i, next: next})
 			}
 		}
 		for _, allowed := range s.refuseForwarding(ctx, caller, answers, edits) {
-			answers[allowed.place].Record = allowed.next
+			answers[allowed.index].Record = allowed.next
 		}
 	} else {
 		answers = s.changeAll(ctx, caller, answers, 0, true, alter)

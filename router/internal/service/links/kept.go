@@ -6,12 +6,14 @@ import (
 	"shortring/router/internal/edge/budget"
 )
 
-// ChargeBytes is how much Kept charges at a time. What a call is charged at its start covers the first such amount.
+// ChargeBytes is how many bytes Kept charges to the budget at a time. The first ChargeBytes are not charged, because
+// the charge at the start of every call covers them.
 const ChargeBytes = 1 << 20
 
-// Kept charges a call's budget with what the call keeps of a walk, which may be thousands of large links.
+// Kept charges a call's memory budget for the data that the call keeps from Each, which may be thousands of large
+// links.
 type Kept struct {
-	// Bytes is how much the call holds. A caller that drops some links may lower it.
+	// Bytes is how many bytes the call holds. A caller that discards some links may lower it.
 	Bytes int
 	// Err is the budget's refusal, if there has been one.
 	Err error

@@ -1,8 +1,8 @@
-// Package links holds each operation on links, once. Whatever takes requests
-// only translates to it, so rules and permissions are the same everywhere.
+// Package links implements every operation on links. The API, the console and other products' APIs only translate their
+// requests into these operations, so the rules and permissions are the same everywhere.
 //
-// A refusal is an *api.Problem and has stored nothing. Any other error comes
-// from a shard, and leaves the outcome unknown.
+// An error of type *api.Problem means that the request was refused and nothing was stored. Any other error comes from a
+// shard, and means that the outcome is unknown.
 package links
 
 import (
@@ -27,16 +27,17 @@ import (
 	"shortring/router/internal/service/accounts"
 )
 
-// Store is all shards as one. Its Put also sees to it that this router's next visit gets what was written.
+// Store presents all shards as one store. Its Put also makes sure that the next visit on this router gets the record
+// that was written.
 type Store interface {
 	wire.Records
-	// Invalidate makes this router's visits forget what they knew of a key before it reached this revision.
+	// Invalidate makes this router stop serving any cache entry for the key that is older than the given revision.
 	Invalidate(key string, revision uint64)
-	// Summaries returns all clicks of each key, or nil where that is not known.
+	// Summaries returns the all-time click totals of each key. An element is nil if its totals could not be read.
 	Summaries(ctx context.Context, keys []string) []*clicks.Summary
 }
 
-// Config is what the operations need.
+// Config holds the dependencies and settings of a Service.
 type Config struct {
 	Store     Store
 	Catalog   *cluster.Copy
@@ -45,13 +46,13 @@ type Config struct {
 	Passwords *password.Hasher
 	Clock     link.Clock
 	Metrics   prometheus.Registerer
-	// Schemes are those that destinations may have besides http and https.
+	// Schemes lists the URL schemes that a destination may have besides http and https.
 	Schemes []string
-	// KnowsCountries says that rules may go by them.
+	// KnowsCountries says that the router can tell a visitor's country, so a link's rules may match on it.
 	KnowsCountries bool
 }
 
-// Service is safe for concurrent use.
+// Service provides the operations on links. It is safe for concurrent use.
 type Service struct {
 	store      Store
 	catalog    *cluster.Copy
@@ -66,7 +67,7 @@ type Service struct {
 	knowsCountries bool
 }
 
-// New returns the operations on the links in a store.
+// New returns a Service for the links in config.Store.
 func New(config Config) *Service {
 	s := &Service{
 		store: config.Store, catalog: config.Catalog, screen: config.Screen, passwords: config.Passwords, clock: config.Clock,
@@ -76,7 +77,8 @@ func New(config Config) *Service {
 			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",
 		}, []string{"prefix"}),
 	}
-	s.collisions.WithLabelValues(string(cluster.Root)) // so that it shows before the first create
+	// Create the root's series, so that the metric is exported before the first link is created.
+	s.collisions.WithLabelValues(string(cluster.Root))
 	return s
 }
 
@@ -88,7 +90,7 @@ func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link,
 		return api.Link{}, err
 	}
 	if record.State == link.Erased {
-		return api.Link{}, erased(record)
+		return api.Link{}, erasedError(record)
 	}
 	if err := caller.check(access.ReadLink, &record); err != nil {
 		return api.Link{}, err
@@ -98,23 +100,25 @@ func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link,
 	return shown, nil
 }
 
-// Outcome is what became of one link among many.
+// Outcome is the result for one link of a bulk call.
 type Outcome struct {
 	Link api.Link
-	// Reused says that a create returned a link that was there already.
+	// Reused says that a create returned an existing link instead of making a new one.
 	Reused bool
 	Err    error
 }
 
-// readAll reads the links that locate has found keys for.
+// readAll takes the answers that Caller.locate returned, and fills in each with its stored record or with an error. An
+// answer that already has an error is left alone. A key that does not exist gets a 404.
 func (s *Service) readAll(ctx context.Context, answers []wire.Answer) []wire.Answer {
 	var (
-		keys   []string
-		places []int
+		keys    []string
+		indexes []int
 	)
 	for i, answer := range answers {
 		if answer.Err == nil {
-			keys, places = append(keys, answer.Record.Key), append(places, i)
+			keys = append(keys, answer.Record.Key)
+			indexes = append(indexes, i)
 		}
 	}
 	if len(keys) == 0 {
@@ -124,12 +128,13 @@ func (s *Service) readAll(ctx context.Context, answers []wire.Answer) []wire.Ans
 		if errors.Is(answer.Err, wire.ErrAbsent) {
 			answer.Err = api.Errorf(http.StatusNotFound, "there is no link %s", quoted(keys[n]))
 		}
-		answers[places[n]] = answer
+		answers[indexes[n]] = answer
 	}
 	return answers
 }
 
-// addClicks is for links that may have some. A new one is spared the call.
+// addClicks adds the clicks that the shards have counted to each link, or sets Clicks to nil if they cannot be read.
+// Callers skip it for a new link, which has no clicks yet, to save a call to the shard.
 func (s *Service) addClicks(ctx context.Context, shown ...*api.Link) {
 	if len(shown) == 0 {
 		return
@@ -142,25 +147,31 @@ func (s *Service) addClicks(ctx context.Context, shown ...*api.Link) {
 		if summary == nil {
 			shown[i].Clicks = nil
 		} else {
-			shown[i].Clicks, shown[i].LastClickAt = new(*shown[i].Clicks+summary.Clicks), summary.LastClick()
+			shown[i].Clicks = new(*shown[i].Clicks + summary.Clicks)
+			shown[i].LastClickAt = summary.LastClick()
 			shown[i].Bots = summary.Bots
 		}
 	}
 }
 
+// show converts a record to the form that the API returns. Its Clicks has only the imported clicks until addClicks adds
+// the rest.
 func (s *Service) show(caller Caller, record link.Record) api.Link {
 	key, domain := caller.Site.Name(record.Key)
 	shown := api.Link{
-		Stored: record.Key, Key: key, Domain: domain, ShownOptions: showOptions(record), ShortURL: caller.Site.ShortURL(record.Key), LongURL: record.URL,
+		Stored: record.Key, Key: key, Domain: domain, ShownOptions: showOptions(record),
+		ShortURL: caller.Site.ShortURL(record.Key), LongURL: record.URL,
 		State: string(record.State), Expired: record.Expired(s.clock()),
 		Title: record.Title, Tags: append([]string{}, record.Tags...),
 		Owner: record.Owner, UpdatedBy: record.Owner,
 		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Edition(),
 		Clicks: new(record.Clicks), ImportedClicks: record.Clicks, Analytics: record.Options.Analytics.String(),
-		TakenDown: record.TakenDown != "", Unguessable: record.Options.Unguessable, PasswordProtected: record.Options.Password != "",
+		TakenDown: record.TakenDown != "", Unguessable: record.Options.Unguessable,
+		PasswordProtected: record.Options.Password != "",
 	}
 	if !record.Updated.IsZero() {
-		shown.UpdatedBy, shown.UpdatedAt = record.Editor, record.Updated
+		shown.UpdatedBy = record.Editor
+		shown.UpdatedAt = record.Updated
 	}
 	if !record.Expires.IsZero() {
 		shown.ExpiresAt = &record.Expires
@@ -168,11 +179,11 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 	return shown
 }
 
-func erased(record link.Record) error {
+func erasedError(record link.Record) error {
 	return api.Errorf(http.StatusGone, "the link %s has been erased", quoted(record.Key))
 }
 
-// quoted names a stored key in a message.
+// quoted formats a stored key for a message: the key in quotes, and then its domain's label if it has one.
 func quoted(stored string) string {
 	key, label := link.Split(stored)
 	return strings.TrimSuffix(strconv.Quote(key)+" on "+label, " on ")

@@ -21,7 +21,7 @@ const (
 	MaxPageSize = 1000
 )
 
-// List returns a page of the links that the caller may see: newest first, or by their clicks.
+// List returns a page of the links that the caller may see, with the newest or the most clicked first.
 func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery) (api.LinkPage, error) {
 	query, err := s.parseQuery(caller, request)
 	if err != nil {
@@ -31,18 +31,20 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 	if err != nil {
 		return api.LinkPage{}, err
 	}
-	page = caller.hideStop(page, query.After)
+	page = caller.maskPageEnd(page, query.After)
 	shown := api.LinkPage{Items: make([]api.Link, len(page.Records)), MissingPrefixes: page.Missing}
 	items := make([]*api.Link, len(page.Records))
 	for i, record := range page.Records {
-		shown.Items[i], items[i] = s.show(caller, record.Record), &shown.Items[i]
+		shown.Items[i] = s.show(caller, record.Record)
+		items[i] = &shown.Items[i]
 	}
 	s.addClicks(ctx, items...)
-	if caller.may(access.ReadLink, access.SomeoneElses) { // The keys may be someone else's.
+	// The unreadable keys may be someone else's, so only a caller who may read everyone's links gets them.
+	if caller.may(access.ReadLink, access.SomeoneElses) {
 		shown.UnreadableKeys = page.Unreadable
 	}
 	if page.Next != nil {
-		shown.NextCursor = new(s.sealCursor(caller, listKind(query), bookmark{after: page.Next}))
+		shown.NextCursor = new(s.sealCursor(caller, listKind(query), cursorState{after: page.Next}))
 	}
 	return shown, nil
 }
@@ -53,7 +55,8 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (query wire.Q
 		return query, err
 	}
 	sort := strings.ToLower(strings.TrimSpace(request.Sort))
-	if query.ByClicks = sort == "clicks"; !query.ByClicks && sort != "" && sort != "created" {
+	query.ByClicks = sort == "clicks"
+	if !query.ByClicks && sort != "" && sort != "created" {
 		return query, api.FieldErrorf(http.StatusBadRequest, "sort", "must be created or clicks")
 	}
 	at, err := s.openCursor(caller, listKind(query), request.Cursor)
@@ -61,7 +64,7 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (query wire.Q
 	return query, err
 }
 
-// Filter returns what picks the links that a query asks for, among those that the caller may see.
+// Filter returns the filter that selects the links which a query asks for, limited to those that the caller may see.
 func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, error) {
 	filter := link.Filter{
 		Text: strings.TrimSpace(request.Text), Tag: strings.TrimSpace(request.Tag),
@@ -82,7 +85,8 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 		}
 		filter.Domains = []string{domain.Label}
 	}
-	if host := strings.TrimSpace(request.Host); host != "" {
+	host := strings.TrimSpace(request.Host)
+	if host != "" {
 		if !strings.Contains(host, "://") {
 			host = "http://" + host
 		}
@@ -90,7 +94,8 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 		if err != nil {
 			return filter, api.Invalid("host", err)
 		}
-		if filter.Host = link.SameHost(destination.Host); filter.Host == "" { // which would match every link
+		filter.Host = link.SameHost(destination.Host)
+		if filter.Host == "" { // A filter with an empty host would match every link.
 			return filter, api.FieldErrorf(http.StatusBadRequest, "host", "must be a host name, such as example.com")
 		}
 	}
@@ -98,9 +103,12 @@ func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, err
 	if strings.TrimSpace(request.Owner) != "" {
 		filter.Owner, ownerErr = s.accounts.OwnerID("owner", request.Owner)
 	}
-	if scope.Owner != "" { // Such a caller must not learn which names exist.
+	// A caller who sees only their own links must not learn which user names exist. So an unknown name gets the same
+	// error as the name of another user.
+	if scope.Owner != "" {
 		if ownerErr != nil || filter.Owner != "" && filter.Owner != scope.Owner {
-			return filter, api.FieldErrorf(http.StatusForbidden, "owner", "must be yourself, since an author has only their own links")
+			return filter, api.FieldErrorf(http.StatusForbidden, "owner",
+				"must be yourself, since an author has only their own links")
 		}
 		filter.Owner = scope.Owner
 	}

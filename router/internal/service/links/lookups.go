@@ -9,19 +9,21 @@ import (
 	"shortring/internal/wire"
 )
 
-// keysPerRead keeps one reply of the largest records as small as a write of them.
+// keysPerRead limits how many keys one read asks for. With this many, a reply of the largest records is no larger than
+// a write of changesPerWrite links, which counts two records for each link.
 const keysPerRead = 2 * changesPerWrite
 
-// lookup is what a read has said of a key. Its record is nil if the key has never existed, or if there is an error.
+// lookup is the result of reading one key. Its record is nil if the key has never existed, or if the read failed.
 type lookup struct {
 	record *link.Record
 	err    error
 }
 
-// lookups holds what is known of some stored keys.
+// lookups holds the results of the reads that a capture check has made, by stored key.
 type lookups map[string]lookup
 
-// read adds the keys that are not known yet. It keeps only what decides who answers a visit, and who may edit the link.
+// read fetches the keys that are not in the map yet, and adds them. Of each record it keeps only the fields that decide
+// whether the link answers a visit, and who may edit the link.
 func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
 	var unknown []string
 	for _, key := range keys {
@@ -32,7 +34,8 @@ func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
 	}
 	for part := range slices.Chunk(unknown, keysPerRead) {
 		for i, answer := range wire.GetAll(ctx, store, part) {
-			switch found := &answer.Record; {
+			found := &answer.Record
+			switch {
 			case answer.Err == nil:
 				l[part[i]] = lookup{record: &link.Record{
 					Key: found.Key, State: found.State, Owner: found.Owner, TakenDown: found.TakenDown,
@@ -45,10 +48,10 @@ func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
 	}
 }
 
-// firstToAnswer goes through rivals as a visit does. A link in any state answers, if only with 410,
-// and a key that could not be read ends the search.
-func (l lookups) firstToAnswer(rivals []rival) (record link.Record, found bool, err error) {
-	for _, one := range rivals {
+// firstToAnswer returns the link of the first candidate that would answer a visit. A link in any state answers, even if
+// only with 410. A key that could not be read ends the search with its error.
+func (l lookups) firstToAnswer(candidates []candidate) (record link.Record, found bool, err error) {
+	for _, one := range candidates {
 		known := l[one.stored]
 		if known.err != nil {
 			return link.Record{}, false, known.err

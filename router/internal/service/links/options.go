@@ -15,14 +15,18 @@ import (
 
 const (
 	maxCacheSeconds = 365 * 24 * 60 * 60
-	// maxOtherURLBytes keeps a link with all its destinations to the size of one request.
-	maxOtherURLBytes = 32 << 10
+	// maxRulesBytes limits the total size of a link's rules, so that a link with all its destinations fits in one
+	// request.
+	maxRulesBytes = 32 << 10
 )
 
-var tooManyPasswords = api.FieldErrorf(http.StatusBadRequest, "password", "can be set on at most %d links in one call", api.MaxBulkPasswords)
+var errTooManyPasswords = api.FieldErrorf(http.StatusBadRequest, "password",
+	"can be set on at most %d links in one call", api.MaxBulkPasswords)
 
-// set gives an option the value that parse makes of a field, if that is given.
-func set[Typed, Value any](name string, option *Value, given api.Optional[Typed], parse func(Typed) (Value, error)) (err error) {
+// set parses a request field and stores the result in an option, if the field is given. An error names the field.
+func set[Typed, Value any](
+	name string, option *Value, given api.Optional[Typed], parse func(Typed) (Value, error),
+) (err error) {
 	if given.Given {
 		*option, err = parse(given.Value)
 	}
@@ -33,6 +37,7 @@ func asIs[T any](value T) (T, error) {
 	return value, nil
 }
 
+// upTo returns a parser for set that accepts numbers from 0 to most.
 func upTo[T int | int64](most T) func(T) (T, error) {
 	return func(number T) (T, error) {
 		if number < 0 || number > most {
@@ -42,6 +47,7 @@ func upTo[T int | int64](most T) func(T) (T, error) {
 	}
 }
 
+// unlessEmpty wraps a parser so that blank text gives the zero value, which clears the option.
 func unlessEmpty[T any](parse func(string) (T, error)) func(string) (T, error) {
 	return func(typed string) (none T, err error) {
 		if strings.TrimSpace(typed) == "" {
@@ -62,21 +68,28 @@ func (s *Service) setOptions(caller Caller, record *link.Record, given api.LinkO
 		set("forward_query", &o.ForwardQuery, given.ForwardQuery, asIs),
 		set("forward_path", &o.ForwardPath, given.ForwardPath, asIs),
 		set("utm", &o.UTM, given.UTM, link.ParseUTM),
-		set("starts_at", &o.Starts, given.StartsAt, unlessEmpty(func(typed string) (time.Time, error) { return link.ParseTime(typed, link.StartOfDay) })),
-		set("expired_url", &o.ExpiredURL, given.ExpiredURL, unlessEmpty(func(typed string) (string, error) { return s.ParseDestination(caller, typed) })),
+		set("starts_at", &o.Starts, given.StartsAt, unlessEmpty(func(typed string) (time.Time, error) {
+			return link.ParseTime(typed, link.StartOfDay)
+		})),
+		set("expired_url", &o.ExpiredURL, given.ExpiredURL, unlessEmpty(func(typed string) (string, error) {
+			return s.ParseDestination(caller, typed)
+		})),
 		set("max_clicks", &o.MaxClicks, given.MaxClicks, upTo[int64](maxMaxClicks)),
-		set("rules", &o.Rules, given.Rules, func(typed []link.Rule) ([]link.Rule, error) { return s.parseRules(caller, typed) }),
+		set("rules", &o.Rules, given.Rules, func(typed []link.Rule) ([]link.Rule, error) {
+			return s.parseRules(caller, typed)
+		}),
 	)
 	if o.MaxClicks == 0 {
 		record.Spent = 0
 	}
-	if err == nil && given.Password.Given { // last, since it is slow
+	// Hashing a password is slow, so it is done only once the other options are known to be valid.
+	if err == nil && given.Password.Given {
 		o.Password, err = s.hashPassword(*record, given.Password.Value)
 	}
 	if err != nil || o.IsZero() {
 		return err
 	}
-	return checkTogether(*record)
+	return validateCombination(*record)
 }
 
 func (s *Service) parseRules(caller Caller, typed []link.Rule) ([]link.Rule, error) {
@@ -90,22 +103,25 @@ func (s *Service) parseRules(caller Caller, typed []link.Rule) ([]link.Rule, err
 		if rules[i].URL, err = s.ParseDestination(caller, rule.URL); err != nil {
 			return nil, fmt.Errorf("has a rule, number %d, whose url %w", i+1, err)
 		}
-		if bytes += rules[i].Bytes(); bytes > maxOtherURLBytes {
-			return nil, fmt.Errorf("are together over the limit of %d KiB", maxOtherURLBytes>>10)
+		bytes += rules[i].Bytes()
+		if bytes > maxRulesBytes {
+			return nil, fmt.Errorf("are together over the limit of %d KiB", maxRulesBytes>>10)
 		}
 	}
 	return rules, err
 }
 
-// checkTogether refuses options that could not all be honoured.
-func checkTogether(record link.Record) error {
+// validateCombination refuses options that are each valid, but that cannot work together.
+func validateCombination(record link.Record) error {
 	o := record.Options
-	guard := "" // an option for which each visit must reach us
+	// guard names an option that works only if every visit reaches the router, if the link has such an option.
+	guard := ""
 	if o.Password != "" {
 		guard = "password"
 	} else if o.MaxClicks > 0 {
 		guard = "max_clicks"
 	}
+	isNotWeb := func(rule link.Rule) bool { return !link.Web(rule.URL) }
 	refuse := func(field, format string, args ...any) error {
 		return api.FieldErrorf(http.StatusBadRequest, field, format, args...)
 	}
@@ -113,14 +129,17 @@ func checkTogether(record link.Record) error {
 	case o.CacheSeconds > 0 && guard != "":
 		return refuse("cache_seconds", "cannot go with %s, since a cache would let visitors past it", guard)
 	case o.CacheSeconds > 0 && len(o.Rules) > 0:
-		return refuse("cache_seconds", "cannot go with rules, since a cache would give everyone one visitor's destination")
+		return refuse("cache_seconds",
+			"cannot go with rules, since a cache would give everyone one visitor's destination")
 	case o.RedirectCode != 0 && o.Password != "":
-		return refuse("redirect_code", "cannot go with password: the form is answered with 303, so that the password is not sent on")
+		return refuse("redirect_code",
+			"cannot go with password: the form is answered with 303, so that the password is not sent on")
 	case o.Permanent() && guard != "":
-		return refuse("redirect_code", "%d cannot go with %s, since a browser that keeps the redirect would get past it", o.RedirectCode, guard)
+		return refuse("redirect_code",
+			"%d cannot go with %s, since a browser that keeps the redirect would get past it", o.RedirectCode, guard)
 	case !o.Starts.IsZero() && !record.Expires.IsZero() && !o.Starts.Before(record.Expires):
 		return refuse("starts_at", "is not before expires_at, so the link would never open")
-	case o.ForwardPath && (!link.Web(record.URL) || slices.ContainsFunc(o.Rules, func(rule link.Rule) bool { return !link.Web(rule.URL) })):
+	case o.ForwardPath && (!link.Web(record.URL) || slices.ContainsFunc(o.Rules, isNotWeb)):
 		return refuse("forward_path", "needs destinations that are http or https")
 	case o.UTM != link.UTM{} && !link.Web(record.URL):
 		return refuse("utm", "needs a destination that is http or https")
@@ -128,17 +147,19 @@ func checkTogether(record link.Record) error {
 	return nil
 }
 
-// hashPassword takes its salt from the link, so that a repeated call makes the same record.
+// hashPassword validates a password and returns its hash, or "" for an empty password. The salt derives from the link's
+// owner and URL, so that a repeated call makes the same record.
 func (s *Service) hashPassword(record link.Record, typed string) (string, error) {
 	if err := link.CheckPassword(typed); err != nil || typed == "" {
 		return "", api.Invalid("password", err)
 	}
-	return s.passwords.Hash(typed, keyedHash(s.catalog.Current().HashKey, "salt", record.Owner, record.URL)[:password.SaltBytes])
+	salt := keyedHash(s.catalog.Current().HashKey, "salt", record.Owner, record.URL)[:password.SaltBytes]
+	return s.passwords.Hash(typed, salt)
 }
 
 func showOptions(record link.Record) api.ShownOptions {
 	if record.Options.IsZero() {
-		return api.ShownOptions{} // Most links have no options, and are spared the copying.
+		return api.ShownOptions{} // Most links have no options, so this saves copying them.
 	}
 	shown := api.ShowOptions(record.Options)
 	if shown.MaxClicks > 0 {

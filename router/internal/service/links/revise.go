@@ -12,14 +12,15 @@ import (
 	"shortring/router/internal/service/revision"
 )
 
-// Editable is a link as a form that edits it needs to know it.
+// Editable is a link with the extra information that an edit form needs.
 type Editable struct {
 	api.Link
-	// PasswordMark changes when the password does, and tells nothing about it. It is empty if there is none.
+	// PasswordMark is a keyed hash that changes when the password changes, and reveals nothing about the password. It
+	// is empty if the link has no password.
 	PasswordMark string
 }
 
-// GetEditable returns a link as Get does, with the mark of its password.
+// GetEditable returns a link as Get does, together with its PasswordMark.
 func (s *Service) GetEditable(ctx context.Context, caller Caller, key string) (Editable, error) {
 	record, err := s.readEditable(ctx, caller, key)
 	if err != nil {
@@ -30,8 +31,11 @@ func (s *Service) GetEditable(ctx context.Context, caller Caller, key string) (E
 	return shown, nil
 }
 
-// Revise edits a link by a plan.
-func (s *Service) Revise(ctx context.Context, caller Caller, key string, plan revision.Plan[Editable, api.LinkEdit]) error {
+// Revise edits a link with the fields that the plan computes from the stored link. If another writer changes the link
+// in between, Revise runs the plan again.
+func (s *Service) Revise(
+	ctx context.Context, caller Caller, key string, plan revision.Plan[Editable, api.LinkEdit],
+) error {
 	for ctx.Err() == nil {
 		err := s.tryToRevise(ctx, caller, key, plan)
 		problem, refused := errors.AsType[*api.Problem](err)
@@ -42,8 +46,10 @@ func (s *Service) Revise(ctx context.Context, caller Caller, key string, plan re
 	return ctx.Err()
 }
 
-// tryToRevise fails with 412 if the link changes between its read and its write.
-func (s *Service) tryToRevise(ctx context.Context, caller Caller, key string, plan revision.Plan[Editable, api.LinkEdit]) error {
+// tryToRevise makes one attempt at Revise. It fails with 412 if the link changes between the read and the write.
+func (s *Service) tryToRevise(
+	ctx context.Context, caller Caller, key string, plan revision.Plan[Editable, api.LinkEdit],
+) error {
 	if err := caller.checkOwn(access.EditLink); err != nil {
 		return err
 	}
@@ -76,7 +82,7 @@ func (s *Service) readEditable(ctx context.Context, caller Caller, key string) (
 		return link.Record{}, answer.Err
 	}
 	if answer.Record.State == link.Erased {
-		return link.Record{}, erased(answer.Record)
+		return link.Record{}, erasedError(answer.Record)
 	}
 	return answer.Record, caller.check(access.ReadLink, &answer.Record)
 }

@@ -13,17 +13,18 @@ import (
 	"shortring/router/internal/policy/hosts"
 )
 
-// Site is the address that short links begin with, and all that count as ours.
+// Site knows the base URL that short links begin with, and all the addresses that belong to this shortener.
 type Site struct {
 	base    string
-	ours    []place
+	ours    []ownAddress
 	domains *hosts.Table
 }
 
-// place is a host, a port and the path under which all is ours.
-type place struct{ host, port, path string }
+// ownAddress is a host, a port and a path. Every URL under it belongs to this shortener.
+type ownAddress struct{ host, port, path string }
 
-func newPlace(host, port, path string) place {
+// newOwnAddress normalizes a host and a port, so that different spellings of one address compare equal.
+func newOwnAddress(host, port, path string) ownAddress {
 	host = strings.Trim(strings.ToLower(host), "[].")
 	if address, err := netip.ParseAddr(host); err == nil {
 		host = address.Unmap().String()
@@ -31,21 +32,22 @@ func newPlace(host, port, path string) place {
 	if slices.Contains([]string{"127.0.0.1", "::1", "0.0.0.0", "::"}, host) {
 		host = "localhost"
 	}
-	if port == "80" || port == "443" { // one of them usually forwards to the other
+	// Port 80 usually redirects to port 443, so the two count as the same.
+	if port == "80" || port == "443" {
 		port = ""
 	}
-	return place{host: host, port: port, path: path}
+	return ownAddress{host: host, port: port, path: path}
 }
 
-func placeOf(hostAndPort string) place {
+func parseOwnAddress(hostAndPort string) ownAddress {
 	address := url.URL{Host: hostAndPort}
-	return newPlace(address.Hostname(), address.Port(), "")
+	return newOwnAddress(address.Hostname(), address.Port(), "")
 }
 
-// NewSite describes a router that listens at an address. With no base URL,
-// short links begin with whatever host each caller used.
+// NewSite returns the Site of a router that listens at the given address. If baseURL is empty, short links begin with
+// whichever host each caller used.
 func NewSite(baseURL, listenAddress string) (Site, error) {
-	site := Site{ours: []place{placeOf(listenAddress)}, domains: hosts.NewTable(&cluster.Catalog{})}
+	site := Site{ours: []ownAddress{parseOwnAddress(listenAddress)}, domains: hosts.NewTable(&cluster.Catalog{})}
 	if baseURL == "" {
 		return site, nil
 	}
@@ -54,68 +56,73 @@ func NewSite(baseURL, listenAddress string) (Site, error) {
 		return Site{}, fmt.Errorf("the base URL %w", err)
 	}
 	site.base = base.URL
-	site.ours = append(site.ours, newPlace(base.Host, base.Port, strings.TrimRight(base.Path(), "/")))
+	site.ours = append(site.ours, newOwnAddress(base.Host, base.Port, strings.TrimRight(base.Path(), "/")))
 	return site, nil
 }
 
-// ReachedAt returns the site as a caller sees it who sent this Host header.
+// ReachedAt returns the site for a request with the given Host header. That host counts as one of this shortener's
+// addresses, and short links begin with it if no base URL is configured.
 func (s Site) ReachedAt(host string, overTLS bool) Site {
 	if s.base == "" && overTLS {
 		s.base = "https://" + host
 	} else if s.base == "" {
 		s.base = "http://" + host
 	}
-	reached := placeOf(host)
-	if !slices.ContainsFunc(s.ours, func(p place) bool { return p.host == reached.host && p.port == reached.port }) {
+	reached := parseOwnAddress(host)
+	if !slices.ContainsFunc(s.ours, func(p ownAddress) bool { return p.host == reached.host && p.port == reached.port }) {
 		s.ours = append(slices.Clip(s.ours), reached)
 	}
 	return s
 }
 
-// With returns the site with these domains.
+// With returns a copy of the site that uses the given table of domains.
 func (s Site) With(domains *hosts.Table) Site {
 	s.domains = domains
 	return s
 }
 
-// Domains returns the site's.
+// Domains returns the site's table of domains.
 func (s Site) Domains() *hosts.Table {
 	return s.domains
 }
 
-// Serves reports whether this router knows a parsed host as the default domain's, without the catalog.
+// Serves reports whether a parsed host is one of the router's own addresses, which serve the default domain. It does
+// not consult the catalog.
 func (s Site) Serves(host string) bool {
-	host = newPlace(host, "", "").host
-	return slices.ContainsFunc(s.ours, func(ours place) bool { return ours.host == host })
+	host = newOwnAddress(host, "", "").host
+	return slices.ContainsFunc(s.ours, func(ours ownAddress) bool { return ours.host == host })
 }
 
-// Domain returns the one that someone typed. None means the default.
+// Domain returns the domain that a user named. An empty name, or one of the router's own hosts, means the default
+// domain.
 func (s Site) Domain(typed string) (*hosts.Domain, error) {
 	domain, err := s.domains.Named(typed)
 	if err != nil {
-		if host, hostErr := link.ParseHost(typed); hostErr == nil && s.Serves(host) {
+		host, hostErr := link.ParseHost(typed)
+		if hostErr == nil && s.Serves(host) {
 			return s.domains.Named("")
 		}
 	}
 	return domain, err
 }
 
-// ShortURL returns the URL of a stored key. A key holds nothing that must be escaped.
+// ShortURL returns the short URL of a stored key. A key contains no character that must be escaped.
 func (s Site) ShortURL(stored string) string {
 	key, label := link.Split(stored)
 	return cmp.Or(s.domains.Labelled(label).BaseURL, s.base) + "/" + key
 }
 
-// Name returns a stored key as the API shows it.
+// Name splits a stored key into the key and the domain name that the API shows.
 func (s Site) Name(stored string) (key, domain string) {
 	key, label := link.Split(stored)
 	return key, s.domains.Labelled(label).Name
 }
 
-// holds reports whether a destination is ours, and so could make a loop.
-func (s Site) holds(destination link.Destination) bool {
-	to := newPlace(destination.Host, destination.Port, "")
-	return s.domains.Serves(destination) || slices.ContainsFunc(s.ours, func(ours place) bool {
-		return to.host == ours.host && to.port == ours.port && (ours.path == "" || strings.HasPrefix(destination.Path(), ours.path+"/"))
+// contains reports whether a destination points at this shortener, and so could cause a redirect loop.
+func (s Site) contains(destination link.Destination) bool {
+	to := newOwnAddress(destination.Host, destination.Port, "")
+	return s.domains.Serves(destination) || slices.ContainsFunc(s.ours, func(ours ownAddress) bool {
+		return to.host == ours.host && to.port == ours.port &&
+			(ours.path == "" || strings.HasPrefix(destination.Path(), ours.path+"/"))
 	})
 }

@@ -13,14 +13,17 @@ import (
 	"shortring/router/internal/policy/permit"
 )
 
-// TakeDown does one step of disabling all links of an owner or to a host, or of undoing that.
+// TakeDown does one step of disabling all the links that have a given owner or that point to a given host, or one step
+// of lifting such a takedown. It returns the cursor for the next step.
 func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Takedown) (api.Progress, error) {
 	if err := permit.Check(caller.User, access.TakeDownLink, access.SomeoneElses); err != nil {
 		return api.Progress{}, err
 	}
-	// What could match no link is refused, or the admin would take "none" for "done".
-	if host := strings.TrimSpace(request.Host); strings.HasPrefix(host, "*") || strings.HasPrefix(host, ".") {
-		return api.Progress{}, api.FieldErrorf(http.StatusBadRequest, "host", "must be one whole host; a block covers subdomains too")
+	// A wildcard would match no link. It is refused, or the admin might think that the takedown had worked.
+	host := strings.TrimSpace(request.Host)
+	if strings.HasPrefix(host, "*") || strings.HasPrefix(host, ".") {
+		return api.Progress{}, api.FieldErrorf(http.StatusBadRequest, "host",
+			"must be one whole host; a block covers subdomains too")
 	}
 	filter, err := s.Filter(caller, api.LinkQuery{Host: request.Host})
 	if err == nil && request.Owner != "" {
@@ -43,7 +46,8 @@ func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Taked
 	})
 }
 
-// setDisabled makes it a takedown if an admin disables someone else's link.
+// setDisabled disables or enables a link. If an admin disables someone else's link, that is a takedown, which only an
+// admin can undo.
 func (c Caller) setDisabled(record *link.Record, disabled bool) error {
 	mayTakeDown := c.may(access.TakeDownLink, access.Link(record))
 	switch {
@@ -54,18 +58,19 @@ func (c Caller) setDisabled(record *link.Record, disabled bool) error {
 	case record.TakenDown != "" && !mayTakeDown:
 		return api.FieldErrorf(http.StatusForbidden, "disabled", "was set by an admin, and only an admin can undo it")
 	default:
-		record.State, record.TakenDown = link.Active, ""
+		record.State = link.Active
+		record.TakenDown = ""
 	}
 	return nil
 }
 
-// changeMatching alters the next page of the links that a filter picks: first those that are
-// in use, and then the deleted, which could be restored.
+// changeMatching applies alter to the next page of the links that match a filter. It goes through the links that are
+// not deleted first, and then through the deleted ones, because those could be restored.
 func (s *Service) changeMatching(
 	ctx context.Context, caller Caller, kind string, filter link.Filter, cursor string, alter func(*link.Record) error,
 ) (progress api.Progress, err error) {
-	list := stages{kind: kind, filter: filter, states: []link.State{"", link.Deleted}, pageSize: changesPerWrite}
-	records, next, err := s.walk(ctx, caller, list, cursor)
+	list := stagedList{kind: kind, filter: filter, states: []link.State{"", link.Deleted}, pageSize: changesPerWrite}
+	records, next, err := s.nextStagedPage(ctx, caller, list, cursor)
 	if err != nil {
 		return progress, err
 	}
@@ -74,8 +79,10 @@ func (s *Service) changeMatching(
 		keys[i].Record.Key = record.Key
 	}
 	answers := s.changeAll(ctx, caller, keys, 0, true, func(record *link.Record) error {
-		still := filter
-		if still.State = record.State; record.State == link.Erased || !still.Matches(*record) {
+		// The link may have changed since it was listed. Skip it unless it still matches, in whatever state it is.
+		inAnyState := filter
+		inAnyState.State = record.State
+		if record.State == link.Erased || !inAnyState.Matches(*record) {
 			return nil
 		}
 		return alter(record)
