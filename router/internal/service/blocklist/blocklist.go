@@ -1,4 +1,5 @@
-// Package blocklist holds the operations that list, block and allow hosts. The package blocks does the checking.
+// Package blocklist holds the operations that list, block and allow hosts. The package blocks checks destinations
+// against the resulting entries.
 package blocklist
 
 import (
@@ -18,7 +19,8 @@ import (
 )
 
 const (
-	// maxBlocks limits the entries, so that the catalog stays small. Longer lists go in files.
+	// maxBlocks limits the number of entries, so that the catalog stays small. Longer lists go in files that are given
+	// with --blocklist.
 	maxBlocks      = 10_000
 	maxReasonBytes = 200
 )
@@ -32,18 +34,19 @@ type Service struct {
 	cautious bool
 }
 
-// ErrStopsAll is how a cautious service refuses to leave the allowlist with no allowed host.
+// ErrStopsAll is the error of a Cautious service for a change that would leave no host allowed in allowlist mode.
 var ErrStopsAll = api.Errorf(http.StatusConflict, "that would stop every link, since no host would be allowed")
 
-// Cautious returns the service for a caller who can ask a person to confirm. Its Add and Remove fail with ErrStopsAll
-// rather than stop every link.
+// Cautious returns a copy of the service whose Add and Remove fail with ErrStopsAll rather than stop every link from
+// redirecting. It is for a caller that can then ask a person to confirm the change.
 func (s *Service) Cautious() *Service {
 	cautious := *s
 	cautious.cautious = true
 	return &cautious
 }
 
-// changeEntries alters the catalog's entries, and checks in the same write that some link can still work.
+// changeEntries applies alter to the catalog. A Cautious service checks, as part of the same write, that the change
+// does not stop every link.
 func (s *Service) changeEntries(ctx context.Context, alter func(*cluster.Catalog) error) error {
 	return s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
 		stoppedBefore := stopsAll(catalog)
@@ -67,7 +70,7 @@ func stopsAll(catalog *cluster.Catalog) bool {
 	return catalog.Allowlist
 }
 
-// List returns the catalog's entries by host.
+// List returns the mode and the catalog's entries, sorted by host.
 func (s *Service) List(caller access.User) (api.Blocks, error) {
 	if err := permit.Check(caller, access.ManageBlocks, access.Shared); err != nil {
 		return api.Blocks{}, err
@@ -84,7 +87,7 @@ func (s *Service) List(caller access.User) (api.Blocks, error) {
 	return all, nil
 }
 
-// Add blocks or allows a host, in place of any entry that it had.
+// Add blocks or allows a host. It replaces any entry that the host already has.
 func (s *Service) Add(ctx context.Context, caller access.User, request api.NewBlock) (api.Block, error) {
 	host, hostErr := link.ParseHost(request.Host)
 	reason, reasonErr := link.ParseLine(request.Reason, maxReasonBytes)
@@ -98,9 +101,10 @@ func (s *Service) Add(ctx context.Context, caller access.User, request api.NewBl
 			catalog.Blocks = map[string]cluster.Block{}
 		}
 		entry = cluster.Block{Allow: request.Allow, Reason: reason, Created: link.Stamp(s.Clock())}
-		held, found := catalog.Blocks[host]
-		if found && held.Allow == entry.Allow && held.Reason == entry.Reason {
-			entry = held // A repeat changes nothing, so the audit log does not get it twice.
+		existing, found := catalog.Blocks[host]
+		if found && existing.Allow == entry.Allow && existing.Reason == entry.Reason {
+			// Keep the stored entry, so that a repeated call changes nothing and adds no second audit event.
+			entry = existing
 		}
 		catalog.Blocks[host] = entry
 		if len(catalog.Blocks) > maxBlocks {

@@ -1,8 +1,7 @@
-// Package cursor turns a place in a list into text that tells its holder nothing.
+// Package cursor turns a position in a list into an opaque string, from which the holder can learn nothing.
 //
-// A list may stop at a link that its caller may not see, so the place is encrypted,
-// and padded to one length. The key derives from the catalog's secret, which every
-// router has and which never changes.
+// A page may stop at a link that its caller may not see, so the position is encrypted, and padded to a fixed length.
+// The encryption key derives from the catalog's secret, which every router has and which never changes.
 package cursor
 
 import (
@@ -19,52 +18,55 @@ import (
 	"shortring/internal/link"
 )
 
-// mark begins every cursor, so that none starts with "-" and looks like a flag.
-const mark = "c"
+// leadingLetter begins every cursor, so that no cursor starts with "-" and looks like a command-line flag.
+const leadingLetter = "c"
 
-// ErrInvalid refuses text that was not sealed for this user and this kind of list.
+// ErrInvalid is the error for text that is not a cursor made for this user and this kind of list.
 var ErrInvalid = api.FieldErrorf(http.StatusBadRequest, "cursor",
 	"is not one that a list returned to you for this call and in this order; begin again without it")
 
-// Place is where a list goes on. Each kind of list gives the numbers its own meaning.
+// Place is the position at which a list continues. Each kind of list gives Numbers its own meaning.
 type Place struct {
 	Numbers [3]int64
 	// Key has at most MaxKeyBytes bytes.
 	Key string
 }
 
-// MaxKeyBytes has room for any stored key, and for one more character after it.
+// MaxKeyBytes limits Place.Key. It has room for any stored key, followed by one more character of up to 4 bytes.
 const MaxKeyBytes = link.MaxStoredBytes + 4
 
-// padded is the form that is encrypted. All its fields have a fixed size.
+// padded is the form of a Place that is encrypted. All its fields have a fixed size, so that the length of a cursor
+// does not reveal the length of its key.
 type padded struct {
 	Numbers   [3]int64
 	KeyLength uint8
 	Key       [MaxKeyBytes]byte
 }
 
-// Scope says whose cursors these are, and for which list. A cursor opens only in the scope that sealed it.
+// Scope names the user and the kind of list that a cursor is for. A cursor can be opened only with the scope that
+// sealed it.
 type Scope struct {
 	// Secret is the catalog's HashKey.
 	Secret []byte
-	// User is an id, so that all tokens of a user share their cursors.
+	// User is the user's id, so that a cursor works with any of that user's tokens.
 	User string
 	Kind string
 }
 
-// Seal returns the cursor for a place. No two calls return the same text.
+// Seal encrypts a place into a cursor. It uses a random nonce, so no two calls return the same text.
 func (s Scope) Seal(place Place) string {
 	content := padded{Numbers: place.Numbers}
 	content.KeyLength = uint8(copy(content.Key[:], place.Key))
-	plain, _ := binary.Append(nil, binary.BigEndian, content) // It fails only for a type with no fixed size.
-	return mark + base64.RawURLEncoding.EncodeToString(s.cipher().Seal(nil, nil, plain, []byte(s.Kind)))
+	// Append fails only for a type that has no fixed size.
+	plain, _ := binary.Append(nil, binary.BigEndian, content)
+	return leadingLetter + base64.RawURLEncoding.EncodeToString(s.cipher().Seal(nil, nil, plain, []byte(s.Kind)))
 }
 
 // Open returns the place that a cursor stands for, or ErrInvalid.
 func (s Scope) Open(text string) (Place, error) {
-	encoded, marked := strings.CutPrefix(text, mark)
+	encoded, hasLetter := strings.CutPrefix(text, leadingLetter)
 	sealed, err := base64.RawURLEncoding.Strict().DecodeString(encoded)
-	if !marked || err != nil {
+	if !hasLetter || err != nil {
 		return Place{}, ErrInvalid
 	}
 	plain, err := s.cipher().Open(nil, nil, sealed, []byte(s.Kind))
@@ -79,7 +81,8 @@ func (s Scope) Open(text string) (Place, error) {
 	return Place{Numbers: content.Numbers, Key: string(content.Key[:content.KeyLength])}, nil
 }
 
-// cipher uses a key of the user's own. The calls in it fail only for other sizes of key.
+// cipher returns AES-GCM with a key that is derived for this user. The errors are ignored because these calls fail only
+// for an invalid key size.
 func (s Scope) cipher() cipher.AEAD {
 	key, _ := hkdf.Key(sha256.New, s.Secret, nil, "cursor "+s.User, 32)
 	block, _ := aes.NewCipher(key)

@@ -1,4 +1,5 @@
-// Package domains holds each operation on domains. Anyone may list theirs, and only an admin change them.
+// Package domains implements the operations on domains. Any user may list the domains that they may use, and only an
+// admin may change domains.
 package domains
 
 import (
@@ -23,16 +24,17 @@ import (
 
 const maxDomains = 2000
 
-var errTooManyDomains = api.Errorf(http.StatusConflict, "there are %d domains, counting those that were removed, which is the limit", maxDomains)
+var errTooManyDomains = api.Errorf(http.StatusConflict,
+	"there are %d domains, counting those that were removed, which is the limit", maxDomains)
 
-// Service is safe for concurrent use.
+// Service provides the operations on domains. It is safe for concurrent use.
 type Service struct {
 	Shards *shards.Set
 	Links  *links.Service
 	Clock  link.Clock
 }
 
-// List returns the caller's domains, the default first.
+// List returns the domains that the caller may use, with the default domain first. Only an admin sees removed domains.
 func (s *Service) List(caller links.Caller) api.List[api.Domain] {
 	list := api.List[api.Domain]{Items: []api.Domain{}}
 	seesRemoved := access.May(caller.User, access.ManageDomains, access.Shared)
@@ -44,43 +46,47 @@ func (s *Service) List(caller links.Caller) api.List[api.Domain] {
 	return list
 }
 
-// Add adds a domain. If its host is that of one which was removed, that one comes back with its links and settings.
+// Add adds a domain. If the host belongs to a domain that was removed, that domain is restored with its links and
+// settings.
 func (s *Service) Add(ctx context.Context, caller links.Caller, request api.NewDomain) (api.Domain, error) {
 	return s.change(ctx, caller, func(catalog *cluster.Catalog, _ *hosts.Table) (string, error) {
 		return s.add(catalog, caller, request)
 	})
 }
 
-// errAsAsked ends a change that has nothing to do.
-var errAsAsked = errors.New("the domain already is as asked")
+// errNoChange aborts a change of the catalog that would change nothing. Ensure reports it as success.
+var errNoChange = errors.New("the domain already is as asked")
 
-// Ensure is Add for a request that may be a repeat: it also succeeds if the domain is there already, just as asked.
+// Ensure is like Add, but is safe to repeat: it also succeeds if the domain already exists exactly as requested.
 func (s *Service) Ensure(ctx context.Context, caller links.Caller, request api.NewDomain) error {
 	_, err := s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
-		if s.isAsAsked(*catalog, caller, table, request) {
-			return "", errAsAsked
+		if s.alreadyMatches(*catalog, caller, table, request) {
+			return "", errNoChange
 		}
 		return s.add(catalog, caller, request)
 	})
-	if errors.Is(err, errAsAsked) {
+	if errors.Is(err, errNoChange) {
 		return nil
 	}
 	return err
 }
 
-// isAsAsked tries the request's fields on a copy of the catalog, and reports whether they change nothing.
-func (s *Service) isAsAsked(catalog cluster.Catalog, caller links.Caller, table *hosts.Table, request api.NewDomain) bool {
+// alreadyMatches reports whether the requested domain exists with the requested settings. It finds out by applying the
+// request's fields to a copy of the catalog.
+func (s *Service) alreadyMatches(
+	catalog cluster.Catalog, caller links.Caller, table *hosts.Table, request api.NewDomain,
+) bool {
 	host, baseURL, err := parseBase(request.Host)
-	held := table.Having(host)
-	if err != nil || held == nil || held.Removed || held.BaseURL != baseURL {
+	existing := table.Having(host)
+	if err != nil || existing == nil || existing.Removed || existing.BaseURL != baseURL {
 		return false
 	}
 	catalog.Domains = maps.Clone(catalog.Domains)
-	err = s.setFields(&catalog, caller, held.Label, request.DomainFields)
-	return err == nil && reflect.DeepEqual(catalog.Domains[held.Label], held.Domain)
+	err = s.setFields(&catalog, caller, existing.Label, request.DomainFields)
+	return err == nil && reflect.DeepEqual(catalog.Domains[existing.Label], existing.Domain)
 }
 
-// add returns the domain's label.
+// add adds a domain to the catalog, or restores a removed one, and returns the domain's label.
 func (s *Service) add(catalog *cluster.Catalog, caller links.Caller, request api.NewDomain) (string, error) {
 	host, baseURL, err := parseBase(request.Host)
 	if err != nil {
@@ -88,17 +94,20 @@ func (s *Service) add(catalog *cluster.Catalog, caller links.Caller, request api
 	}
 	forgetRetired(catalog, host)
 	table := hosts.NewTable(catalog)
-	label, entry := newLabel(catalog, host), cluster.Domain{Created: link.Stamp(s.Clock())}
-	held := cmp.Or(table.Having(host), removedAs(table, host))
+	label := newLabel(catalog, host)
+	entry := cluster.Domain{Created: link.Stamp(s.Clock())}
+	existing := cmp.Or(table.Having(host), findRemoved(table, host))
 	switch {
-	case held != nil && !held.Removed:
-		return "", taken("host", host, held)
-	case held != nil:
-		label, entry = held.Label, held.Domain
+	case existing != nil && !existing.Removed:
+		return "", hostTakenError("host", host, existing)
+	case existing != nil:
+		label = existing.Label
+		entry = existing.Domain
 	case len(catalog.Domains) >= maxDomains:
 		return "", errTooManyDomains
 	}
-	entry.Removed, entry.BaseURL = false, baseURL
+	entry.Removed = false
+	entry.BaseURL = baseURL
 	catalog.Domains[label] = entry
 	if err := addHosts(catalog, caller, label, "host", []string{host}); err != nil {
 		return "", err
@@ -113,8 +122,9 @@ func newLabel(catalog *cluster.Catalog, host string) string {
 	})
 }
 
-// removedAs finds a removed domain by its name, though another may have had that host since.
-func removedAs(table *hosts.Table, name string) *hosts.Domain {
+// findRemoved returns the removed domain that has the given name, or nil. It searches by name and not by host, because
+// another domain may have taken over the host since the removal.
+func findRemoved(table *hosts.Table, name string) *hosts.Domain {
 	for _, domain := range table.All() {
 		if domain.Removed && domain.Name == name {
 			return domain
@@ -123,13 +133,17 @@ func removedAs(table *hosts.Table, name string) *hosts.Domain {
 	return nil
 }
 
-// Edit sets the fields that are given.
-func (s *Service) Edit(ctx context.Context, caller links.Caller, name string, fields api.DomainFields) (api.Domain, error) {
+// Edit sets the given fields of a domain, and returns the updated domain.
+func (s *Service) Edit(
+	ctx context.Context, caller links.Caller, name string, fields api.DomainFields,
+) (api.Domain, error) {
 	return s.Revise(ctx, caller, name, revision.Setting[api.Domain](fields))
 }
 
-// Revise edits a domain by a plan.
-func (s *Service) Revise(ctx context.Context, caller links.Caller, name string, plan revision.Plan[api.Domain, api.DomainFields]) (api.Domain, error) {
+// Revise edits a domain with the fields that the plan computes from the stored domain.
+func (s *Service) Revise(
+	ctx context.Context, caller links.Caller, name string, plan revision.Plan[api.Domain, api.DomainFields],
+) (api.Domain, error) {
 	return s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
 		domain, err := find(caller, table, name)
 		if err != nil {
@@ -150,7 +164,8 @@ func (s *Service) Revise(ctx context.Context, caller links.Caller, name string, 
 	})
 }
 
-// Remove stops serving a domain. Its links, pages and settings are kept, and its hosts answer 410 until it is added again.
+// Remove stops serving a domain. Its links, pages and settings are kept, and its hosts answer 410 until the domain is
+// added again.
 func (s *Service) Remove(ctx context.Context, caller links.Caller, name string) error {
 	_, err := s.change(ctx, caller, func(catalog *cluster.Catalog, table *hosts.Table) (string, error) {
 		domain, err := find(caller, table, name)
@@ -168,8 +183,11 @@ func (s *Service) Remove(ctx context.Context, caller links.Caller, name string) 
 	return err
 }
 
-// change returns the domain whose label alter does.
-func (s *Service) change(ctx context.Context, caller links.Caller, alter func(*cluster.Catalog, *hosts.Table) (string, error)) (shown api.Domain, err error) {
+// change checks that the caller may manage domains, and applies alter to the catalog. The function alter returns a
+// label, and change returns the domain with that label.
+func (s *Service) change(
+	ctx context.Context, caller links.Caller, alter func(*cluster.Catalog, *hosts.Table) (string, error),
+) (shown api.Domain, err error) {
 	if err := permit.Check(caller.User, access.ManageDomains, access.Shared); err != nil {
 		return shown, err
 	}
@@ -198,8 +216,9 @@ func show(caller links.Caller, domain *hosts.Domain) api.Domain {
 		base = "https://" + domain.Name
 	}
 	return api.Domain{
-		Name: cmp.Or(domain.Name, hosts.DefaultName), Default: domain.Default(), Label: domain.Label, Hosts: append([]string{}, domain.Hosts...),
-		BaseURL: cmp.Or(domain.BaseURL, base), RootURL: domain.RootURL, NotFoundURL: domain.NotFoundURL, NotFoundPage: domain.NotFoundPage,
+		Name: cmp.Or(domain.Name, hosts.DefaultName), Default: domain.Default(), Label: domain.Label,
+		Hosts: append([]string{}, domain.Hosts...), BaseURL: cmp.Or(domain.BaseURL, base), RootURL: domain.RootURL,
+		NotFoundURL: domain.NotFoundURL, NotFoundPage: domain.NotFoundPage,
 		ExpiredURL: domain.ExpiredURL, ExpiredPage: domain.ExpiredPage, Removed: domain.Removed,
 	}
 }

@@ -15,16 +15,18 @@ import (
 	"shortring/router/internal/service/links"
 )
 
-// The catalog is written whole at each change, and these keep it small.
+// The entire catalog is rewritten at each change, so these limits keep it small. They apply to the hosts of one domain,
+// and to the pages and URLs of all domains together.
 const (
 	maxHosts     = 20
 	maxTextBytes = 1 << 20
 )
 
-// parseName reads a host that a domain may have.
+// parseName validates and normalizes a host name for a domain. It refuses wildcards and IP addresses.
 func parseName(typed string) (string, error) {
 	host, err := link.ParseHost(typed)
-	switch _, numeric := link.HostAddress(host); {
+	_, numeric := link.HostAddress(host)
+	switch {
 	case err != nil:
 		return "", err
 	case strings.HasPrefix(strings.TrimSpace(typed), "*"):
@@ -35,12 +37,14 @@ func parseName(typed string) (string, error) {
 	return host, nil
 }
 
-// parseBase takes a host, whose links are then https, or a URL that gives their scheme and port.
+// parseBase returns the host and the base URL of a domain's short links. The input is either a host, which implies
+// https, or a URL that also gives the scheme and the port.
 func parseBase(typed string) (host, baseURL string, err error) {
 	if host, err = parseName(typed); err != nil {
 		return "", "", err
 	}
-	if typed = strings.TrimSpace(typed); !strings.Contains(typed, "://") {
+	typed = strings.TrimSpace(typed)
+	if !strings.Contains(typed, "://") {
 		typed = "https://" + typed
 	}
 	base, err := link.ParseBaseURL(typed)
@@ -51,42 +55,53 @@ func parseBase(typed string) (host, baseURL string, err error) {
 	return host, strings.TrimSuffix(scheme+"://"+host+":"+base.Port, ":"), err
 }
 
-func (s *Service) setFields(catalog *cluster.Catalog, caller links.Caller, label string, fields api.DomainFields) error {
+func (s *Service) setFields(
+	catalog *cluster.Catalog, caller links.Caller, label string, fields api.DomainFields,
+) error {
 	if err := setHosts(catalog, caller, label, fields); err != nil {
 		return err
 	}
 	entry := catalog.Domains[label]
-	caller.Site = caller.Site.With(hosts.NewTable(catalog)) // so that it cannot lead to its own new hosts
+	// Validate the URLs against the changed catalog, so that the domain cannot redirect to its own new hosts.
+	caller.Site = caller.Site.With(hosts.NewTable(catalog))
 	err := cmp.Or(
 		s.setAnswer(caller, "root", &entry.RootURL, new(string), fields.RootURL, api.Optional[string]{}),
 		s.setAnswer(caller, "not_found", &entry.NotFoundURL, &entry.NotFoundPage, fields.NotFoundURL, fields.NotFoundPage),
 		s.setAnswer(caller, "expired", &entry.ExpiredURL, &entry.ExpiredPage, fields.ExpiredURL, fields.ExpiredPage),
 	)
 	catalog.Domains[label] = entry
-	return cmp.Or(err, checkTogether(caller.Site.Domains(), catalog))
+	return cmp.Or(err, validateAllDomains(caller.Site.Domains(), catalog))
 }
 
-// checkTogether refuses what no one field shows: too much text, or a new host to which an older URL leads.
-func checkTogether(table *hosts.Table, catalog *cluster.Catalog) error {
+// validateAllDomains refuses faults that no single field shows: too much text in all domains together, or a stored URL
+// that would point at this shortener because of a host that is being added.
+func validateAllDomains(table *hosts.Table, catalog *cluster.Catalog) error {
 	bytes := 0
 	for label, d := range catalog.Domains {
 		for _, url := range []string{d.RootURL, d.NotFoundURL, d.ExpiredURL} {
-			if to, err := link.ParseURL(url); err == nil && !d.Removed && table.Serves(to) {
-				return api.Errorf(http.StatusConflict, "the domain %s sends visitors to %.300s, which would then be this shortener itself; change that first",
+			to, err := link.ParseURL(url)
+			if err == nil && !d.Removed && table.Serves(to) {
+				return api.Errorf(http.StatusConflict,
+					"the domain %s sends visitors to %.300s, which would then be this shortener itself; change that first",
 					table.Names([]string{label})[0], url)
 			}
 		}
 		bytes += len(d.RootURL) + len(d.NotFoundURL) + len(d.NotFoundPage) + len(d.ExpiredURL) + len(d.ExpiredPage)
 	}
 	if bytes > maxTextBytes {
-		return api.Errorf(http.StatusConflict, "the pages and URLs of all domains would be over the limit of %d MiB", maxTextBytes>>20)
+		return api.Errorf(http.StatusConflict,
+			"the pages and URLs of all domains would be over the limit of %d MiB", maxTextBytes>>20)
 	}
 	return nil
 }
 
-// setAnswer has a URL take the place of a page, and a page that of a URL.
-func (s *Service) setAnswer(caller links.Caller, name string, url, page *string, givenURL, givenPage api.Optional[string]) (err error) {
-	hasURL, hasPage := strings.TrimSpace(givenURL.Value) != "", strings.TrimSpace(givenPage.Value) != ""
+// setAnswer sets how a domain answers one kind of visit, such as a visit to an expired link. The answer is either a
+// redirect to a URL or a page, so setting one of them clears the other.
+func (s *Service) setAnswer(
+	caller links.Caller, name string, url, page *string, givenURL, givenPage api.Optional[string],
+) (err error) {
+	hasURL := strings.TrimSpace(givenURL.Value) != ""
+	hasPage := strings.TrimSpace(givenPage.Value) != ""
 	if givenURL.Given || hasPage {
 		*url = ""
 	}
@@ -106,6 +121,7 @@ func (s *Service) setAnswer(caller links.Caller, name string, url, page *string,
 	return api.Invalid(name+"_url", err)
 }
 
+// setHosts applies the fields BaseURL, RemoveHosts and AddHosts, in that order, to the domain with the given label.
 func setHosts(catalog *cluster.Catalog, caller links.Caller, label string, fields api.DomainFields) error {
 	if fields.BaseURL != "" {
 		host, baseURL, err := parseBase(fields.BaseURL)
@@ -124,7 +140,8 @@ func setHosts(catalog *cluster.Catalog, caller links.Caller, label string, field
 	}
 	for _, typed := range fields.RemoveHosts {
 		host, err := parseName(typed)
-		if entry := catalog.Domains[label]; err == nil && !slices.Contains(entry.Hosts, host) {
+		entry := catalog.Domains[label]
+		if err == nil && !slices.Contains(entry.Hosts, host) {
 			err = errors.New("is not one of this domain's")
 		} else if err == nil && host == link.HostOf(entry.BaseURL) {
 			err = errors.New("is the one in its short links; give it another base_url first")
@@ -146,27 +163,31 @@ func setHosts(catalog *cluster.Catalog, caller links.Caller, label string, field
 	return nil
 }
 
-// addHosts may take a host from a domain that was removed, and from no other.
+// addHosts adds hosts to the domain with the given label. It may take a host from a removed domain, but refuses a host
+// that belongs to any other domain.
 func addHosts(catalog *cluster.Catalog, caller links.Caller, label, field string, typed []string) error {
 	table := hosts.NewTable(catalog)
 	for _, one := range typed {
 		host, err := parseName(one)
-		switch held := table.Having(host); {
+		existing := table.Having(host)
+		switch {
 		case err != nil:
 			return api.FieldErrorf(http.StatusBadRequest, field, "has %.300q, which %v", one, err)
 		case slices.Contains(catalog.Domains[label].Hosts, host):
 			continue
 		case label != link.DefaultDomain && caller.Site.Serves(host):
-			return api.FieldErrorf(http.StatusConflict, field, "%s serves the default domain and the API, whose links it would lose", host)
-		case held != nil && !held.Removed:
-			return taken(field, host, held)
-		case held != nil && hosts.Retired(held.Domain):
+			return api.FieldErrorf(http.StatusConflict, field,
+				"%s serves the default domain and the API, whose links it would lose", host)
+		case existing != nil && !existing.Removed:
+			return hostTakenError(field, host, existing)
+		case existing != nil && hosts.Retired(existing.Domain):
 			forgetRetired(catalog, host)
-		case held != nil:
-			dropHost(catalog, held.Label, host)
+		case existing != nil:
+			dropHost(catalog, existing.Label, host)
 		}
 		entry := catalog.Domains[label]
-		if entry.Hosts = append(slices.Clip(entry.Hosts), host); len(entry.Hosts) > maxHosts {
+		entry.Hosts = append(slices.Clip(entry.Hosts), host)
+		if len(entry.Hosts) > maxHosts {
 			return api.FieldErrorf(http.StatusBadRequest, field, "would give the domain more than %d hosts", maxHosts)
 		}
 		catalog.Domains[label] = entry
@@ -176,23 +197,24 @@ func addHosts(catalog *cluster.Catalog, caller links.Caller, label, field string
 
 func dropHost(catalog *cluster.Catalog, label, host string) {
 	entry := catalog.Domains[label]
-	entry.Hosts = slices.DeleteFunc(slices.Clone(entry.Hosts), func(held string) bool { return held == host })
+	entry.Hosts = slices.DeleteFunc(slices.Clone(entry.Hosts), func(existing string) bool { return existing == host })
 	catalog.Domains[label] = entry
 }
 
-// retire has a host answer 410. If no domain listed it, it would serve the default domain's
-// links, and a short link that was printed with it could lead to someone else's destination.
+// retire makes a host answer 410, by giving it a removed entry of its own. A host that no entry lists would serve the
+// default domain's links, so a short link that was printed with that host could lead to someone else's destination.
 func retire(catalog *cluster.Catalog, host string) {
 	catalog.Domains[newLabel(catalog, host)] = cluster.Domain{Hosts: []string{host}, Removed: true}
 }
 
-// forgetRetired frees a host that is retired, so that a domain can have it.
+// forgetRetired deletes the entry that retire made for a host, if there is one, so that a domain can have the host.
 func forgetRetired(catalog *cluster.Catalog, host string) {
 	maps.DeleteFunc(catalog.Domains, func(_ string, entry cluster.Domain) bool {
 		return hosts.Retired(entry) && entry.Hosts[0] == host
 	})
 }
 
-func taken(field, host string, by *hosts.Domain) error {
-	return api.FieldErrorf(http.StatusConflict, field, "%s already belongs to the domain %s", host, cmp.Or(by.Name, hosts.DefaultName))
+func hostTakenError(field, host string, by *hosts.Domain) error {
+	return api.FieldErrorf(http.StatusConflict, field,
+		"%s already belongs to the domain %s", host, cmp.Or(by.Name, hosts.DefaultName))
 }

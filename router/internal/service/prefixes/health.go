@@ -11,11 +11,18 @@ import (
 	"shortring/internal/wire"
 )
 
-// troublingLag is well past the lag of a replica that is only busy.
-const troublingLag = 5 * time.Second
+// maxHealthyLag is the lag above which a replica is reported as a problem. It is well above the lag of a replica that
+// is merely busy.
+const maxHealthyLag = 5 * time.Second
 
-var roleNames = map[wire.Role]string{wire.Idle: api.RoleCopying, wire.Lagging: api.RoleBehind, wire.Current: api.RoleFollower, wire.Leader: api.RoleLeader}
+var roleNames = map[wire.Role]string{
+	wire.Idle:    api.RoleCopying,
+	wire.Lagging: api.RoleBehind,
+	wire.Current: api.RoleFollower,
+	wire.Leader:  api.RoleLeader,
+}
 
+// showReplica converts a replica's report to the form that the API returns, with the most serious of its problems.
 func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report wire.Report) api.Replica {
 	shown := api.Replica{
 		Node: node, ReadOnly: slices.Contains(entry.ReadOnly, node.ID), Votes: slices.Contains(survey.Voters, node.ID),
@@ -32,11 +39,13 @@ func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report
 		shown.Migration = &api.Migration{Step: report.Migration.Step, Percent: report.Migration.Percent()}
 	}
 	if !report.Whole {
-		shown.Copied, shown.ToCopy = report.Copied, report.ToCopy
+		shown.Copied = report.Copied
+		shown.ToCopy = report.ToCopy
 	}
 	switch {
 	case report.Err != nil:
-		shown.Role, shown.Problem = api.RoleDown, report.Err.Error()
+		shown.Role = api.RoleDown
+		shown.Problem = report.Err.Error()
 	case report.Group == "" && !report.BelowReserve:
 		shown.Problem = "it has yet to hear that it is added"
 	case report.Trouble != "" && report.Role == wire.Idle:
@@ -55,7 +64,7 @@ func showReplica(node api.Node, entry cluster.Prefix, survey wire.Survey, report
 		shown.Problem = "its disk is down to the reserve, so it refuses new links"
 	case report.Role == wire.Idle:
 		shown.Problem = "it has no whole copy yet"
-	case report.Role == wire.Lagging && (report.Lag == nil || *report.Lag > troublingLag):
+	case report.Role == wire.Lagging && (report.Lag == nil || *report.Lag > maxHealthyLag):
 		shown.Problem = "it is behind"
 	}
 	return shown

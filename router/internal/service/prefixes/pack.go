@@ -9,7 +9,7 @@ import (
 	"shortring/internal/wire"
 )
 
-// Pack has each replica of a prefix begin to move all its files to the pack.
+// Pack tells each replica of a prefix to start moving all its links from the tree to the pack.
 func (s *Service) Pack(ctx context.Context, name string) (api.Prefix, error) {
 	prefix, catalog, err := s.lookUp(ctx, name)
 	if err != nil {

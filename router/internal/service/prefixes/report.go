@@ -1,7 +1,7 @@
-// Package prefixes holds each operation on the cluster's prefixes, and the
-// reports on it. All of them are for admins.
+// Package prefixes implements the operations on the cluster's prefixes, and the reports on the cluster's status. All of
+// them are for admins.
 //
-// An operation only changes the catalog. The shards see that, and do the work.
+// An operation on a prefix's state or replicas only changes the catalog. The shards notice the change, and do the work.
 package prefixes
 
 import (
@@ -19,7 +19,7 @@ import (
 	"shortring/router/internal/shards"
 )
 
-// Service is safe for concurrent use.
+// Service provides the operations on prefixes. It is safe for concurrent use.
 type Service struct {
 	Shards  *shards.Set
 	Nodes   *wire.Directory
@@ -27,13 +27,13 @@ type Service struct {
 	Clock   link.Clock
 }
 
-// freshCatalog returns the root's catalog, or ours if the root does not answer.
+// freshCatalog fetches the catalog from the root. If that fails, it returns this router's copy along with the error.
 func (s *Service) freshCatalog(ctx context.Context) (*cluster.Catalog, error) {
 	err := s.Shards.Refresh(ctx)
 	return s.Catalog.Current(), err
 }
 
-// lookUp reads the name of a prefix, and returns it with a fresh catalog.
+// lookUp parses the name of a prefix, and returns the prefix together with the result of freshCatalog.
 func (s *Service) lookUp(ctx context.Context, name string) (byte, *cluster.Catalog, error) {
 	prefix, err := cluster.ParsePrefix(name)
 	if err != nil {
@@ -64,7 +64,8 @@ func (s *Service) Status(ctx context.Context) (api.Status, error) {
 	}
 	status.Healthy = !slices.ContainsFunc(status.Prefixes, func(prefix api.Prefix) bool { return prefix.Problem != "" })
 	for _, member := range s.Nodes.Members() {
-		if status.Nodes = append(status.Nodes, showNode(catalog, member)); member.ID == s.Nodes.Self.ID {
+		status.Nodes = append(status.Nodes, showNode(catalog, member))
+		if member.ID == s.Nodes.Self.ID {
 			status.Cluster = member.Cluster
 		}
 	}
@@ -72,7 +73,8 @@ func (s *Service) Status(ctx context.Context) (api.Status, error) {
 	return status, nil
 }
 
-// markRetired tells the nodes that have been taken out from those that wait to be added.
+// markRetired sets Retired on each waiting node that still has the data of a raft group. That tells nodes that were
+// removed from a prefix apart from new nodes that are waiting to be added.
 func (s *Service) markRetired(ctx context.Context, nodes []api.Node) {
 	var calls sync.WaitGroup
 	for i, node := range nodes {
@@ -83,7 +85,7 @@ func (s *Service) markRetired(ctx context.Context, nodes []api.Node) {
 	calls.Wait()
 }
 
-// Locate says where a key is stored, or would be.
+// Locate returns where a key is stored, or where it would be stored if it existed.
 func (s *Service) Locate(ctx context.Context, typed, label string) (api.Location, error) {
 	key, err := link.ParseKeyOn(typed, label)
 	if err != nil {
@@ -96,9 +98,12 @@ func (s *Service) Locate(ctx context.Context, typed, label string) (api.Location
 	} else if errors.Is(err, wire.ErrAbsent) {
 		placement.State = "absent"
 	}
-	catalog, prefix := s.Catalog.Current(), ring.Prefix(key)
-	placement.Parked, placement.Nodes = catalog.Owner(prefix) != prefix, s.nodesOf(catalog, catalog.Owner(prefix))
-	if err == nil || errors.Is(err, wire.ErrUnreadable) { // a damaged record still has a tier
+	catalog := s.Catalog.Current()
+	prefix := ring.Prefix(key)
+	placement.Parked = catalog.Owner(prefix) != prefix
+	placement.Nodes = s.nodesOf(catalog, catalog.Owner(prefix))
+	// Even a damaged record is stored in either the tree or the pack, so ask which.
+	if err == nil || errors.Is(err, wire.ErrUnreadable) {
 		loose, err := s.Nodes.Shard(s.Nodes.Survey(ctx, catalog.Prefix(catalog.Owner(prefix))).Node).Loose(ctx, key)
 		switch {
 		case err == nil && loose:
@@ -112,6 +117,7 @@ func (s *Service) Locate(ctx context.Context, typed, label string) (api.Location
 	return location, nil
 }
 
+// report asks the replicas of the given prefixes for their status, and returns it in the form that the API uses.
 func (s *Service) report(ctx context.Context, catalog *cluster.Catalog, prefixes ...byte) []api.Prefix {
 	shown := make([]api.Prefix, len(prefixes))
 	for i, survey := range s.Nodes.Surveys(ctx, catalog, prefixes) {
@@ -121,10 +127,13 @@ func (s *Service) report(ctx context.Context, catalog *cluster.Catalog, prefixes
 		for n, node := range s.nodesOf(catalog, prefixes[i]) {
 			shown[i].Nodes = append(shown[i].Nodes, showReplica(node, entry, survey, survey.Replicas[n]))
 		}
-		if shown[i].Problem = problemOf(survey, shown[i].Nodes); survey.Err == nil {
+		shown[i].Problem = problemOf(survey, shown[i].Nodes)
+		if survey.Err == nil {
 			shown[i].Fill = &api.Fill{
-				Links: survey.Links, Records: survey.Records, Capacity: survey.Capacity, Ratio: survey.Fill().Ratio, Term: survey.Fill().Name,
-				LinksPerDay: survey.LinksPerDay, DaysUntilFull: survey.DaysUntilFull, Loose: survey.Loose, Packing: survey.Packing, Rings: survey.Rings,
+				Links: survey.Links, Records: survey.Records, Capacity: survey.Capacity,
+				Ratio: survey.Fill().Ratio, Term: survey.Fill().Name,
+				LinksPerDay: survey.LinksPerDay, DaysUntilFull: survey.DaysUntilFull,
+				Loose: survey.Loose, Packing: survey.Packing, Rings: survey.Rings,
 			}
 		}
 	}
@@ -135,7 +144,8 @@ func (s *Service) nodesOf(catalog *cluster.Catalog, prefix byte) (nodes []api.No
 	members := s.Nodes.Members()
 	for _, id := range catalog.Prefix(prefix).Replicas() {
 		node := api.Node{ID: id, Prefix: string(prefix)}
-		if i := slices.IndexFunc(members, func(member cluster.Member) bool { return member.ID == id }); i >= 0 {
+		i := slices.IndexFunc(members, func(member cluster.Member) bool { return member.ID == id })
+		if i >= 0 {
 			node = showNode(catalog, members[i])
 		}
 		nodes = append(nodes, node)
@@ -145,7 +155,8 @@ func (s *Service) nodesOf(catalog *cluster.Catalog, prefix byte) (nodes []api.No
 
 func showNode(catalog *cluster.Catalog, member cluster.Member) api.Node {
 	node := api.Node{
-		ID: member.ID, Alive: member.Alive(), Router: member.Router, Zone: member.Zone, Prefix: member.Prefix, Version: member.Release,
+		ID: member.ID, Alive: member.Alive(), Router: member.Router, Zone: member.Zone,
+		Prefix: member.Prefix, Version: member.Release,
 		Waiting: member.Prefix != "" && catalog.PrefixOn(member.ID) == 0,
 	}
 	if member.Address.IsValid() {

@@ -9,7 +9,8 @@ import (
 	"shortring/internal/wire"
 )
 
-// Of returns the problem that an error holds. Any other error is a shard's failure: 507 for a full disk, and else 503.
+// Of returns the *api.Problem that err wraps. Any other error is taken for a shard's failure, and becomes a 507 if the
+// disk is full, and otherwise a 503.
 func Of(err error) *api.Problem {
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		return problem

@@ -1,4 +1,4 @@
-// Package ratelimits holds the operations that list and change rate limits. The package limits does the checking.
+// Package ratelimits holds the operations that list and change rate limits. The package limits enforces them.
 package ratelimits
 
 import (
@@ -20,20 +20,22 @@ import (
 )
 
 const (
-	// maxRules limits the rules, so that a check, which goes through all of them, takes only microseconds.
+	// maxRules limits the number of rules. Checking a request goes through all of them, and must take only
+	// microseconds.
 	maxRules = 200
 )
 
 var ruleName = regexp.MustCompile(`^[a-z0-9][a-z0-9_.-]{0,63}$`)
 
-// Service holds the operations, which are all for admins. No limit applies to them, so that a bad rule can be undone.
+// Service holds the operations, which are all for admins. These calls are never rate-limited themselves, so that a bad
+// rule can always be undone.
 type Service struct {
 	Shards   *shards.Set
 	Catalog  *cluster.Copy
 	Accounts *accounts.Service
 }
 
-// List returns all rules, the defaults too, by name.
+// List returns all rules, including the defaults, sorted by name.
 func (s *Service) List(caller access.User) (list api.List[api.Limit], err error) {
 	if err := permit.Check(caller, access.ManageLimits, access.Shared); err != nil {
 		return list, err
@@ -45,8 +47,10 @@ func (s *Service) List(caller access.User) (list api.List[api.Limit], err error)
 	return list, nil
 }
 
-// Set adds a rule, or changes the fields that are given in one that exists.
-func (s *Service) Set(ctx context.Context, caller access.User, name string, fields api.LimitFields) (shown api.Limit, err error) {
+// Set adds a rule. If a rule of that name exists, Set changes only the fields that are given.
+func (s *Service) Set(
+	ctx context.Context, caller access.User, name string, fields api.LimitFields,
+) (shown api.Limit, err error) {
 	if err := permit.Check(caller, access.ManageLimits, access.Shared); err != nil {
 		return shown, err
 	}
@@ -98,17 +102,20 @@ func (s *Service) Remove(ctx context.Context, caller access.User, name string) e
 	})
 }
 
-// withFields validates the fields that are given, and returns the limit with them set. A user must be given by id.
+// withFields validates the fields that are given, and returns the limit with those fields set. If fields names a user,
+// it must be by id.
 func withFields(limit cluster.Limit, fields api.LimitFields) (_ cluster.Limit, err error) {
 	limit.Route = cmp.Or(normalized(fields.Route), limit.Route, "api")
 	kinds := limits.BucketKinds(limit.Route)
 	if kinds == nil {
-		return limit, api.FieldErrorf(http.StatusBadRequest, "route", "must be one of %s", strings.Join(limits.RouteNames(), ", "))
+		return limit, api.FieldErrorf(http.StatusBadRequest, "route",
+			"must be one of %s", strings.Join(limits.RouteNames(), ", "))
 	}
 	limit.Off = fields.Off
 	limit.By = cmp.Or(normalized(fields.By), limit.By, kinds[0])
 	if !slices.Contains(kinds, limit.By) {
-		return limit, api.FieldErrorf(http.StatusBadRequest, "by", "must be %s on the route %s", strings.Join(kinds, " or "), limit.Route)
+		return limit, api.FieldErrorf(http.StatusBadRequest, "by",
+			"must be %s on the route %s", strings.Join(kinds, " or "), limit.Route)
 	}
 	if fields.Rate != "" || limit.Count == 0 {
 		if limit.Count, limit.Per, err = limits.ParseRate(normalized(fields.Rate)); err != nil {
@@ -126,7 +133,8 @@ func withFields(limit cluster.Limit, fields api.LimitFields) (_ cluster.Limit, e
 		limit.User = fields.User.Value
 	}
 	if limit.User != "" && !slices.Contains(kinds, limits.ByToken) {
-		return limit, api.FieldErrorf(http.StatusBadRequest, "user", "cannot be set on the route %s, whose requests have none", limit.Route)
+		return limit, api.FieldErrorf(http.StatusBadRequest, "user",
+			"cannot be set on the route %s, whose requests have none", limit.Route)
 	}
 	return limit, nil
 }
@@ -138,7 +146,7 @@ func normalized(typed string) string {
 func show(name string, limit cluster.Limit) api.Limit {
 	builtIn, _ := limits.Default(name)
 	return api.Limit{
-		Name: name, Route: limit.Route, By: limit.By, Rate: limits.FormatRate(limit), Burst: limit.Burst, User: limit.User, Off: limit.Off,
-		Default: builtIn == limit,
+		Name: name, Route: limit.Route, By: limit.By, Rate: limits.FormatRate(limit), Burst: limit.Burst,
+		User: limit.User, Off: limit.Off, Default: builtIn == limit,
 	}
 }

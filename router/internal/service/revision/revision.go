@@ -1,16 +1,17 @@
 // Package revision describes an edit that depends on what is stored when it is written.
 package revision
 
-// Plan is an edit of a T. The operation that takes it calls both functions with the very value
-// that its write replaces. If another writer gets in first, it calls them again with the newer value.
+// Plan describes an edit of a stored value of type T. The operation that runs the plan passes both functions the exact
+// value that its write will replace. If another writer changes the value first, the operation calls them again with the
+// newer value.
 type Plan[T, Fields any] struct {
-	// Fields returns what to set.
+	// Fields returns the fields to set, given the stored value.
 	Fields func(stored T) (Fields, error)
-	// Check sees the result before it is written. If it fails, nothing is written.
+	// Check inspects the result of the edit before it is written. If Check returns an error, nothing is written.
 	Check func(stored, result T) error
 }
 
-// Setting returns the plan that sets these fields, whatever is stored.
+// Setting returns a plan that sets the given fields, regardless of the stored value.
 func Setting[T, Fields any](fields Fields) Plan[T, Fields] {
 	return Plan[T, Fields]{
 		Fields: func(T) (Fields, error) { return fields, nil },

@@ -8,32 +8,33 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // a static binary cannot count on the system's
+	_ "time/tzdata" // This embeds the time zones, because a static binary may run on a system that has none.
 
 	"shortring/internal/api"
 	"shortring/internal/clicks"
 )
 
-// maxPeriods is 27 years of days.
+// maxPeriods limits the number of periods in one series. It allows about 27 years of days.
 const maxPeriods = 10_000
 
-// maxOffsetSeconds is that of the furthest zone. The parser takes more than JSON can spell.
+// maxOffsetSeconds is the largest offset from UTC that a real time zone has. It is checked because time.Parse accepts
+// offsets that cannot be encoded as JSON.
 const maxOffsetSeconds = 14 * 3600
 
-// interval is the length of a series' periods.
+// interval describes one choice for the length of the periods in a series: an hour, a day or a month.
 type interval struct {
-	// start returns when the period begins that lies so many after the one of a time.
+	// start returns the beginning of the period that contains t, moved forward by the given number of periods.
 	start func(t time.Time, after int) time.Time
-	// usual is how many periods a range has if its beginning is left out.
-	usual int
+	// defaultCount is how many periods a range has if the query does not give its beginning.
+	defaultCount int
 }
 
 var intervals = map[string]interval{
-	"hour": {usual: 24, start: func(t time.Time, after int) time.Time {
+	"hour": {defaultCount: 24, start: func(t time.Time, after int) time.Time {
 		return t.Truncate(time.Hour).Add(time.Duration(after) * time.Hour)
 	}},
-	"day": {usual: 30, start: dayStart},
-	"month": {usual: 12, start: func(t time.Time, after int) time.Time {
+	"day": {defaultCount: 30, start: dayStart},
+	"month": {defaultCount: 12, start: func(t time.Time, after int) time.Time {
 		return midnight(t.Year(), t.Month()+time.Month(after), 1, t.Location())
 	}},
 }
@@ -42,7 +43,7 @@ func dayStart(t time.Time, after int) time.Time {
 	return midnight(t.Year(), t.Month(), t.Day()+after, t.Location())
 }
 
-// midnight is a date's first moment, also where the clocks skip 00:00.
+// midnight returns the first moment of a date in a zone, even on a day when the clocks skip 00:00.
 func midnight(year int, month time.Month, day int, zone *time.Location) time.Time {
 	start := time.Date(year, month, day, 0, 0, 0, 0, zone)
 	if start.Day() != time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Day() {
@@ -51,11 +52,11 @@ func midnight(year int, month time.Month, day int, zone *time.Location) time.Tim
 	return start
 }
 
-// periods is the range of a query, cut up.
+// periods is the time range of a query, divided into periods.
 type periods struct {
 	interval string
 	zone     *time.Location
-	// edges are where each period begins, and then where the last ends.
+	// edges holds the start of each period, followed by the end of the last period.
 	edges []time.Time
 	notes []string
 }
@@ -74,45 +75,56 @@ func parsePeriods(query api.StatsQuery, now time.Time) (p periods, err error) {
 		return p, err
 	}
 	for edge := from; edge.Before(to); edge = step.start(edge, 1) {
-		if p.edges = append(p.edges, edge); len(p.edges) > maxPeriods {
-			return p, api.FieldErrorf(http.StatusBadRequest, "interval", "gives more than %d periods; choose a longer one, or a shorter range", maxPeriods)
+		p.edges = append(p.edges, edge)
+		if len(p.edges) > maxPeriods {
+			return p, api.FieldErrorf(http.StatusBadRequest, "interval",
+				"gives more than %d periods; choose a longer one, or a shorter range", maxPeriods)
 		}
 	}
 	p.edges = append(p.edges, to)
 	if slices.ContainsFunc(p.edges, func(edge time.Time) bool { return edge.Unix()%3600 != 0 }) {
-		p.notes = append(p.notes, "Clicks are kept by the hour of UTC, so in this time zone each day begins up to 45 minutes early.")
+		p.notes = append(p.notes,
+			"Clicks are kept by the hour of UTC, so in this time zone each day begins up to 45 minutes early.")
 	}
 	return p, nil
 }
 
-// parseRange widens the range to the hours, or the days, in which clicks are kept.
+// parseRange returns the start and the end of the query's range, with defaults for those that are left out. It widens
+// the range to whole hours, because clicks are tallied by the hour, or to whole days where the clicks are so old that
+// they are tallied by the day.
 func (p *periods) parseRange(query api.StatsQuery, step interval, now time.Time) (from, to time.Time, err error) {
-	if to = step.start(now, 1); strings.TrimSpace(query.To) != "" {
+	to = step.start(now, 1)
+	if strings.TrimSpace(query.To) != "" {
 		if to, err = parseMoment(query.To, p.zone, 1); err != nil {
 			return from, to, api.Invalid("to", err)
 		}
 	}
-	if from = step.start(to.Add(-time.Nanosecond), 1-step.usual); strings.TrimSpace(query.From) != "" {
+	from = step.start(to.Add(-time.Nanosecond), 1-step.defaultCount)
+	if strings.TrimSpace(query.From) != "" {
 		if from, err = parseMoment(query.From, p.zone, 0); err != nil {
 			return from, to, api.Invalid("from", err)
 		}
 	}
 	if !from.Before(to) {
-		return from, to, api.FieldErrorf(http.StatusBadRequest, "from", "must be before to, which is %s", to.Format(time.RFC3339))
+		return from, to, api.FieldErrorf(http.StatusBadRequest, "from",
+			"must be before to, which is %s", to.Format(time.RFC3339))
 	}
 	hoursBegin := clicks.HourOf(now.Add(-clicks.HoursKept)).Midnight().Start()
 	if p.interval == "hour" && from.Before(hoursBegin) {
-		return from, to, api.FieldErrorf(http.StatusBadRequest, "interval", "cannot be hour before %s: older clicks are kept by the day", hoursBegin.Format(time.RFC3339))
+		return from, to, api.FieldErrorf(http.StatusBadRequest, "interval",
+			"cannot be hour before %s: older clicks are kept by the day", hoursBegin.Format(time.RFC3339))
 	}
-	if _, offset := from.Zone(); offset != 0 && from.Before(hoursBegin) {
-		p.notes = append(p.notes, "Clicks older than 30 days are kept by the day of UTC, and each such day counts for the date that has most of it.")
+	_, offset := from.Zone()
+	if offset != 0 && from.Before(hoursBegin) {
+		p.notes = append(p.notes,
+			"Clicks older than 30 days are kept by the day of UTC, and each such day counts for the date that has most of it.")
 	}
 	widen := func(edge time.Time, after int) time.Time {
 		unit := intervals["hour"]
 		if edge.Before(hoursBegin) || p.interval != "hour" && edge.Equal(dayStart(edge, 0)) {
 			unit = intervals["day"]
 		}
-		if start := unit.start(edge, 0); start.Equal(edge) {
+		if unit.start(edge, 0).Equal(edge) {
 			return edge
 		}
 		return unit.start(edge, after)
@@ -128,13 +140,17 @@ func (p *periods) hours() []clicks.Hour {
 	return hours
 }
 
-// lostPlus finds an offset whose "+" was not escaped in a query, and so became a space.
-var lostPlus = regexp.MustCompile(`^(.*:\d\d(?:\.\d+)?) (\d\d:\d\d)$`)
+// unescapedPlus matches a time whose offset began with a "+" that was not escaped in the URL, and so became a space.
+var unescapedPlus = regexp.MustCompile(`^(.*:\d\d(?:\.\d+)?) (\d\d:\d\d)$`)
 
-// parseMoment reads a time, or a date, which stands for the start of the day that lies so many after it.
+// parseMoment parses a time or a date. For a date, it returns the start of the day that is daysAfter days later, so
+// that the end of a range can include the date itself.
 func parseMoment(typed string, zone *time.Location, daysAfter int) (time.Time, error) {
-	text := strings.Replace(lostPlus.ReplaceAllString(strings.ToUpper(strings.TrimSpace(typed)), "$1+$2"), " ", "T", 1)
-	for _, layout := range []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"} {
+	text := strings.ToUpper(strings.TrimSpace(typed))
+	text = unescapedPlus.ReplaceAllString(text, "$1+$2")
+	text = strings.Replace(text, " ", "T", 1)
+	layouts := []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"}
+	for _, layout := range layouts {
 		moment, err := time.ParseInLocation(layout, text, zone)
 		switch {
 		case err != nil:
@@ -157,7 +173,8 @@ func parseZone(typed string) (*time.Location, error) {
 	}
 	for _, text := range []string{name, "+" + name} {
 		sample, err := time.Parse("-07:00", text)
-		if _, offset := sample.Zone(); err == nil && max(offset, -offset) <= maxOffsetSeconds {
+		_, offset := sample.Zone()
+		if err == nil && max(offset, -offset) <= maxOffsetSeconds {
 			return time.FixedZone(text, offset), nil
 		}
 	}

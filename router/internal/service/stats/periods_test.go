@@ -16,7 +16,9 @@ func parseTyped(t *testing.T, typed string) (periods, error) {
 	query, err := url.ParseQuery(typed)
 	testkit.Must(t, err)
 	now := time.Date(2025, time.April, 10, 15, 20, 0, 0, time.UTC)
-	return parsePeriods(api.StatsQuery{From: query.Get("from"), To: query.Get("to"), Interval: query.Get("interval"), TimeZone: query.Get("tz")}, now)
+	return parsePeriods(api.StatsQuery{
+		From: query.Get("from"), To: query.Get("to"), Interval: query.Get("interval"), TimeZone: query.Get("tz"),
+	}, now)
 }
 
 func TestRangesAreCutIntoPeriods(t *testing.T) {
@@ -31,10 +33,11 @@ func TestRangesAreCutIntoPeriods(t *testing.T) {
 		{"from=2025-04-01&to=2025-04-01", "2025-04-01T00:00:00Z", "2025-04-02T00:00:00Z", 1, ""},
 		{"to=2024-02-29", "2024-01-31T00:00:00Z", "2024-03-01T00:00:00Z", 30, ""},
 		{"from=2025-01-31&to=2025-03-01&interval=month", "2025-01-31T00:00:00Z", "2025-03-02T00:00:00Z", 3, ""},
-		// Times widen to whole hours, or to days once hours are rolled up. The "+" arrives as a space.
+		// Times widen to whole hours, or to whole days where the hourly tallies have been merged into daily ones. The
+		// "+" is not escaped, so it arrives as a space.
 		{"from=2025-04-01T10:30:00+02:00&to=2025-04-01 11:01&interval=hour", "2025-04-01T08:00:00Z", "2025-04-01T12:00:00Z", 4, ""},
 		{"from=2025-01-01t10:30:00.5z&to=2025-01-02T01:00Z", "2025-01-01T00:00:00Z", "2025-01-03T00:00:00Z", 2, ""},
-		// Days of 23 and 25 hours, and one that has no midnight.
+		// These are days of 23 and of 25 hours, and a day that has no midnight.
 		{"from=2025-03-30&to=2025-03-30&interval=hour&tz=Europe/Berlin", "2025-03-30T00:00:00+01:00", "2025-03-31T00:00:00+02:00", 23, ""},
 		{"from=2025-04-06&to=2025-04-06&interval=hour&tz=Australia/Sydney", "2025-04-06T00:00:00+11:00", "2025-04-07T00:00:00+10:00", 25, ""},
 		{"from=2024-09-08&to=2024-09-09&tz=America/Santiago", "2024-09-08T01:00:00-03:00", "2024-09-10T00:00:00-03:00", 2, "day of UTC"},
@@ -47,7 +50,8 @@ func TestRangesAreCutIntoPeriods(t *testing.T) {
 		testkit.Equal(t, c.query+": from", p.edges[0].Format(time.RFC3339), c.from)
 		testkit.Equal(t, c.query+": to", p.edges[len(p.edges)-1].Format(time.RFC3339), c.to)
 		testkit.Equal(t, c.query+": periods", len(p.edges)-1, c.periods)
-		if notes := strings.Join(p.notes, " "); !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
+		notes := strings.Join(p.notes, " ")
+		if !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
 			t.Errorf("%s: the notes are %q, want %q", c.query, notes, c.note)
 		}
 	}
@@ -69,7 +73,8 @@ func TestBadRangesNameTheirCause(t *testing.T) {
 		"tz=-24:00":                     "such as +02:00",
 	} {
 		_, err := parseTyped(t, query)
-		if problem, is := errors.AsType[*api.Problem](err); !is || problem.Status != 400 || !strings.Contains(problem.Detail, want) {
+		problem, ok := errors.AsType[*api.Problem](err)
+		if !ok || problem.Status != 400 || !strings.Contains(problem.Detail, want) {
 			t.Errorf("%s: got %v, want a 400 with %q", query, err, want)
 		}
 	}

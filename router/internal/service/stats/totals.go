@@ -16,23 +16,30 @@ import (
 	"shortring/router/internal/shards"
 )
 
-// maxTags bounds the memory of a list of tags.
+// maxTags limits how many tags Tags returns, to bound the memory that the list takes.
 const maxTags = 50_000
 
 // tagBytes is the memory that a tag takes besides its name.
 const tagBytes = 96
 
-// Totals is some links that are not deleted, and all their visits ever. Clicks include imported ones.
+// Totals holds the number of links in a set, not counting deleted ones, and their all-time clicks and bot visits.
+// Clicks includes imported clicks.
 type Totals struct{ Links, Clicks, Bots int64 }
 
 func (t *Totals) add(one api.Link) {
-	t.Links, t.Clicks, t.Bots = t.Links+1, t.Clicks+*one.Clicks, t.Bots+one.Bots
+	t.Links++
+	t.Clicks += *one.Clicks
+	t.Bots += one.Bots
 }
 
-// Totals returns those of all links that the caller may see. Unless that is every link, it takes a walk.
+// Totals returns the totals of all the links that the caller may see. If the caller sees every link, the shards supply
+// the totals. Otherwise Totals has to go through the links one by one.
 func (s *Service) Totals(ctx context.Context, caller links.Caller) (totals Totals, err error) {
 	if !caller.SeesAll() {
-		err = s.Links.Each(ctx, caller, links.Walk{Clicks: true}, func(one api.Link) bool { totals.add(one); return true })
+		err = s.Links.Each(ctx, caller, links.Walk{Clicks: true}, func(one api.Link) bool {
+			totals.add(one)
+			return true
+		})
 		return totals, err
 	}
 	counts, err := s.Shards.Counts(ctx)
@@ -42,19 +49,21 @@ func (s *Service) Totals(ctx context.Context, caller links.Caller) (totals Total
 	ctx, cancel := context.WithTimeout(ctx, sumTimeout)
 	defer cancel()
 	sum, missing, err := s.Shards.Stats(ctx, wire.StatsQuery{Edges: []clicks.Hour{0, math.MaxInt32}})
-	if err = cmp.Or(err, shards.NoneMissing(missing)); err != nil && ctx.Err() != nil {
+	err = cmp.Or(err, shards.NoneMissing(missing))
+	if err != nil && ctx.Err() != nil {
 		return totals, api.Errorf(http.StatusServiceUnavailable, "all clicks could not be added up within %v", sumTimeout)
 	}
 	return Totals{Links: counts.Links, Clicks: counts.ImportedClicks + sum.Total.Clicks, Bots: sum.Total.Bots}, err
 }
 
-// Count is a number of links. AtLeast says that counting stopped there.
+// Count is a number of links. AtLeast says that counting stopped at that number, so there may be more.
 type Count struct {
 	Links   int64
 	AtLeast bool
 }
 
-// CountLinks counts those that the caller may see, with a tag if one is given. Where that takes a walk, it stops after one page.
+// CountLinks counts the links that the caller may see, or only those with the tag if one is given. If it has to go
+// through the links one by one, it stops at links.MaxPageSize.
 func (s *Service) CountLinks(ctx context.Context, caller links.Caller, tag string) (count Count, err error) {
 	if caller.SeesAll() && tag == "" {
 		counts, err := s.Shards.Counts(ctx)
@@ -68,13 +77,13 @@ func (s *Service) CountLinks(ctx context.Context, caller links.Caller, tag strin
 	return count, err
 }
 
-// Tag is spelled as its newest link has it.
+// Tag holds the totals of the links that have one tag. Name is the tag as the newest of those links spells it.
 type Tag struct {
 	Name string
 	Totals
 }
 
-// Tags walks the links that the caller may see, and returns their tags by name.
+// Tags goes through the links that the caller may see, and returns their tags, sorted by name.
 func (s *Service) Tags(ctx context.Context, caller links.Caller) ([]Tag, error) {
 	byName := map[string]Tag{}
 	var kept links.Kept
@@ -83,7 +92,8 @@ func (s *Service) Tags(ctx context.Context, caller links.Caller) ([]Tag, error) 
 			folded := link.Fold(name)
 			tag, known := byName[folded]
 			if !known {
-				kept.Add(ctx, 3*(tagBytes+len(name))) // A tag is held in the map, in the list and in the reply.
+				// The tag is charged three times, because it is held in the map, in the list and in the reply.
+				kept.Add(ctx, 3*(tagBytes+len(name)))
 			}
 			tag.Name = cmp.Or(tag.Name, name)
 			tag.add(one)
