@@ -38,7 +38,7 @@ const (
 )
 
 // BenchmarkAllPrefixes runs a shard for every prefix in this process. It runs a router in another process, so that the
-// router can be measured by itself. It prints a Markdown table; docs/performance.md gives the method.
+// router can be measured by itself. It prints a Markdown table; ops/bench/README.md gives the method.
 func BenchmarkAllPrefixes(b *testing.B) {
 	binary := testkit.Binary(b)
 	gossip := countGossip(b)
