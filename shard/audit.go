@@ -13,7 +13,8 @@ import (
 	"shortring/shard/internal/state"
 )
 
-// eventList gathers the audit events of one log entry, so that a change and its event are stored together or not at all.
+// eventList gathers the audit events of one log entry, so that a change and its event are stored together or not at
+// all.
 type eventList []prefixEvent
 
 type prefixEvent struct {
@@ -55,8 +56,9 @@ func (c *eventClock) appendTo(commands state.Commands, events eventList) state.C
 	return commands
 }
 
-// next returns the present microsecond, or the one after the last event's if the present is no later than that.
-// It does follow a clock that is set far back. Otherwise a wrong clock would go on dating events after it was put right.
+// next returns the present microsecond, or the one after the last event's if the present is no later than that. If the
+// clock has been set far back, next goes back with it. Otherwise events would still get dates in the future after a
+// wrong clock had been put right.
 func (c *eventClock) next() int64 {
 	const farBack = int64(time.Minute / time.Microsecond)
 	for {

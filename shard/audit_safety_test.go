@@ -25,7 +25,7 @@ func (g *group) writeManyEvents() {
 		write.Audit = append(write.Audit, audit.Event{Act: act, Subjects: []string{subject}})
 	}
 	g.putWrites(write)
-	g.awaitSettled()
+	g.awaitInSync()
 }
 
 // auditLostAt returns the time before which the replica says that its audit log may lack events.

@@ -31,7 +31,9 @@ func auditLog(t *testing.T, s *replica, prefixes string) (entries []audit.Entry)
 	for query := (audit.Query{Limit: 37, Prefixes: prefixes}); ; {
 		page, err := s.Audit(t.Context(), query)
 		testkit.Must(t, err)
-		if entries, query.After = append(entries, page.Entries...), page.Next; page.Next == nil {
+		entries = append(entries, page.Entries...)
+		query.After = page.Next
+		if page.Next == nil {
 			return entries
 		}
 	}
@@ -113,21 +115,25 @@ func TestAuditPagesOfSeveralShardsLoseAndRepeatNothing(t *testing.T) {
 	const prefixes = "bcd"
 	s, _ := open(t, testkit.Dir(t))
 	random := rand.New(rand.NewPCG(7, 8))
-	written := map[string][]string{} // by action, and all of them under none
+	// written holds the subjects by action, and all of them under the empty action.
+	written := map[string][]string{}
 	for keys := numbered("-", 300); len(keys) > 0; {
 		records := make([]wire.Write, min(len(keys), 1+random.IntN(25)))
 		for i := range records {
-			key, action := string(prefixes[random.IntN(3)])+keys[i], []string{"create", "create", "edit"}[random.IntN(3)]
+			key := string(prefixes[random.IntN(3)]) + keys[i]
+			action := []string{"create", "create", "edit"}[random.IntN(3)]
 			records[i] = withEvent(newRecord(key, 1))
 			records[i].Bulk = true
 			records[i].Audit[0].Action = action
-			written[""], written[action] = append(written[""], key), append(written[action], key)
+			written[""] = append(written[""], key)
+			written[action] = append(written[action], key)
 		}
 		_, err := s.Put(t.Context(), records)
 		testkit.Must(t, err)
 		keys = keys[len(records):]
 	}
-	late, cancel := context.WithCancel(t.Context()) // a search then ends after each event
+	// With a context that has ended, a page ends after each event.
+	late, cancel := context.WithCancel(t.Context())
 	cancel()
 	for range 30 {
 		var entries []audit.Entry
@@ -143,7 +149,9 @@ func TestAuditPagesOfSeveralShardsLoseAndRepeatNothing(t *testing.T) {
 			}
 			page := audit.Merge(pages, query.Limit)
 			testkit.Equal(t, "a page is within its limit", len(page.Entries) <= query.Limit, true)
-			entries, query.After, more = append(entries, page.Entries...), page.Next, page.Next != nil
+			entries = append(entries, page.Entries...)
+			query.After = page.Next
+			more = page.Next != nil
 		}
 		testkit.Equal(t, "newest first", slices.IsSortedFunc(entries, func(a, b audit.Entry) int { return a.At.Compare(b.At) }), true)
 		var subjects []string

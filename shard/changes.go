@@ -68,7 +68,7 @@ func (f *changeFeed) take(w *watcher) (changes []wire.Change, behind bool) {
 }
 
 // Watch implements wire.Shard.
-func (s *replica) Watch(ctx context.Context, hear func(wire.News) error) error {
+func (s *replica) Watch(ctx context.Context, send func(wire.News) error) error {
 	w, remove := s.changes.add()
 	defer remove()
 	beat := time.NewTicker(wire.BeatInterval)
@@ -78,7 +78,7 @@ func (s *replica) Watch(ctx context.Context, hear func(wire.News) error) error {
 		if behind {
 			return fmt.Errorf("%w: the watcher fell behind", wire.ErrUnavailable)
 		}
-		if err := hear(wire.News{ReplicaState: s.replicaState(), Changes: changes}); err != nil {
+		if err := send(wire.News{ReplicaState: s.replicaState(), Changes: changes}); err != nil {
 			return err
 		}
 		select {

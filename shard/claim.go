@@ -16,7 +16,8 @@ import (
 )
 
 // A replica that was restored or recovered is the only member of a new raft group. It takes no write until the catalog
-// names that group for its prefix. So it "claims" the prefix: it makes sure that no rival runs, and changes the catalog.
+// names that group for its prefix. So it "claims" the prefix: it makes sure that no rival runs, and changes the
+// catalog.
 
 // rivalWait outlasts an election, so that a group which is only between two leaders is not taken for lost.
 const rivalWait = 3 * time.Second
@@ -120,8 +121,8 @@ func (s claimant) claim(ctx context.Context) error {
 	return err
 }
 
-// claimRoot stores the change to the catalog that makes this replica the root, and then takes the accounts of any router
-// that has newer ones. It holds off changes to the accounts meanwhile. The first such change would outrank every
+// claimRoot stores the change to the catalog that makes this replica the root, and then takes the accounts of any
+// router that has newer ones. It holds off changes to the accounts meanwhile. The first such change would outrank every
 // router's copy, and so would lose the users who were added since the backup, and bring back revoked tokens.
 func (s claimant) claimRoot(ctx context.Context, replace func(*cluster.Catalog) error) error {
 	if err := s.rootRows.Acquire(ctx, 1); err != nil {

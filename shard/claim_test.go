@@ -15,7 +15,7 @@ func TestOfTwoRecoveredReplicasTheOneWithMoreOfTheLogWins(t *testing.T) {
 	behind := g.follower()
 	behind.stop()
 	g.write("k")
-	g.awaitSettled()
+	g.awaitInSync()
 	ahead := g.follower()
 	for _, m := range g.members {
 		m.stop()
@@ -25,7 +25,8 @@ func TestOfTwoRecoveredReplicasTheOneWithMoreOfTheLogWins(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Must(t, errors.Join(Recover(t.Context(), folder, testkit.Logger(t), func(Survivor) error { return nil }), folder.Close()))
 	}
-	ahead.open() // it answers, and presses no claim yet
+	// This replica answers calls, but does not make its own claim yet.
+	ahead.open()
 	behind.start()
 	wantError(t, "the claim of the one that is behind", <-failures, errRival)
 	ahead.BeginDuties()

@@ -20,7 +20,9 @@ const (
 
 func expiredFor(key string, age time.Duration) link.Record {
 	record := newRecord(key, 1)
-	record.Expires, record.Editor, record.Tags = link.Stamp(time.Now().Add(-age)), "u2", []string{"tag0"}
+	record.Expires = link.Stamp(time.Now().Add(-age))
+	record.Editor = "u2"
+	record.Tags = []string{"tag0"}
 	return record
 }
 
@@ -48,7 +50,7 @@ func TestEachLeaderSweepsWhatExpiredLongAgo(t *testing.T) {
 		m.start()
 	}
 	testkit.Eventually(t, "they are swept", func() bool { return g.leader().state.Figures().Totals.Links == 4 })
-	g.awaitSettled()
+	g.awaitInSync()
 	for _, before := range due {
 		got, err := peek(t, g.leader().replica, before.Key)
 		testkit.Must(t, err)

@@ -169,12 +169,12 @@ func TestRecoveryOfAnOlderFolderDoesNotForgetAFileThatIsGone(t *testing.T) {
 	wantTaken(t, g.leader().replica, []string{"aK3x9Qz"})
 }
 
-func TestFileThatIsGoneIsMendedOnEveryReplica(t *testing.T) {
+func TestFileThatIsGoneIsRepairedOnEveryReplica(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3, nil)
 	keys := []string{"bK3x9Qz", "BigSale", "cK3x9Qz"}
 	g.write(keys...)
-	g.awaitSettled()
+	g.awaitInSync()
 	leader, follower := g.leader(), g.follower()
 	removeFiles(t, leader.dir, keys)
 	follower.stop()

@@ -68,7 +68,7 @@ func startGroup(t *testing.T, voters int, configure func(*member, *Config)) *gro
 	for range voters - 1 {
 		g.add(g.startSpare(), false)
 	}
-	g.awaitSettled()
+	g.awaitInSync()
 	return g
 }
 
@@ -118,7 +118,8 @@ func (m *member) open() {
 	calls := http.NewServeMux()
 	wire.Serve(streams, calls, s)
 	server := httptest.NewServer(calls)
-	m.replica, config.Nodes.Local = s, s
+	m.replica = s
+	config.Nodes.Local = s
 	m.url.Store(&server.URL)
 	m.stop = sync.OnceFunc(func() {
 		m.url.Store(nil)
@@ -223,15 +224,15 @@ func (g *group) add(m *member, readOnly bool) {
 	})
 }
 
-// awaitSettled waits until the group is as the catalog wants it, and all of it that can be reached has every write.
-func (g *group) awaitSettled() {
+// awaitInSync waits until the group is as the catalog wants it, and all of it that can be reached has every write.
+func (g *group) awaitInSync() {
 	g.t.Helper()
-	testkit.Eventually(g.t, "the group settles", func() bool {
+	testkit.Eventually(g.t, "the group is in sync", func() bool {
 		leader := g.leader()
 		entry, members := leader.entry(), leader.Members()
-		return entry.Matches(members.Voters, members.Others) && !slices.ContainsFunc(g.reachable(), func(m *member) bool {
-			standing := m.replicaState()
-			return entry.Has(m.id) && (standing.Role < wire.Current || standing.Applied != leader.state.Applied() || m.state.Health().IndexesLost)
+		return entry.Matches(members.Voters, members.NonVoters) && !slices.ContainsFunc(g.reachable(), func(m *member) bool {
+			reported := m.replicaState()
+			return entry.Has(m.id) && (reported.Role < wire.Current || reported.Applied != leader.state.Applied() || m.state.Health().IndexesLost)
 		})
 	})
 }
@@ -254,7 +255,7 @@ func (g *group) write(keys ...string) {
 // check compares every replica's records, rows, lists, counts and clicks with what was acknowledged.
 func (g *group) check() {
 	g.t.Helper()
-	g.awaitSettled()
+	g.awaitInSync()
 	for _, m := range g.reachable() {
 		if m.entry().Has(m.id) {
 			checkHolds(g.t, m.replica, g.want)

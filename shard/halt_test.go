@@ -122,7 +122,8 @@ func startOnFailingDisks(t *testing.T, voters int, picked fault, cause syscall.E
 			disks[m] = &failingDisk{fault: picked, cause: cause}
 		}
 		on := disks[m]
-		config.disk, config.CheckpointBytes = on, 64<<10
+		config.disk = on
+		config.CheckpointBytes = 64 << 10
 		if picked.store == logDir {
 			config.openLog = func(dir string, readOnly bool) (journal.Store, error) {
 				store, err := journal.OpenStore(dir, readOnly)
@@ -224,7 +225,7 @@ func TestLeaderThatCannotWriteGivesWay(t *testing.T) {
 	old.stop()
 	disks[old].failuresLeft.Store(0)
 	old.start()
-	g.awaitSettled()
+	g.awaitInSync()
 	g.wantAcknowledged(old)
 }
 

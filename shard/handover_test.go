@@ -36,7 +36,8 @@ func openPair(t *testing.T) pair {
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, folder.Close()) })
 	testkit.Must(t, folder.Enlist("b"))
-	node, err := openReplica(t.Context(), Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()})
+	config := Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()}
+	node, err := openReplica(t.Context(), config)
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, node.Close()) })
 	return pair{t: t, root: root, node: node}
@@ -45,7 +46,8 @@ func openPair(t *testing.T) pair {
 // setJoin begins the join with this id, or cancels it if the id is empty.
 func (p pair) setJoin(ctx context.Context, id string) error {
 	catalog, err := wire.ChangeCatalog(ctx, p.root, func(catalog *cluster.Catalog) error {
-		if catalog.Prefixes["b"] = (cluster.Prefix{State: cluster.Joining, Nodes: []string{p.node.node}, Group: id}); id == "" {
+		catalog.Prefixes["b"] = cluster.Prefix{State: cluster.Joining, Nodes: []string{p.node.node}, Group: id}
+		if id == "" {
 			delete(catalog.Prefixes, "b")
 		}
 		return nil
@@ -60,7 +62,8 @@ func (p pair) setJoin(ctx context.Context, id string) error {
 }
 
 func (p pair) takeOver(from wire.Shard) error {
-	p.node.nodes.Self.ID, p.node.nodes.Local = p.root.node, from
+	p.node.nodes.Self.ID = p.root.node
+	p.node.nodes.Local = from
 	return p.node.jobs.TakeOver(p.t.Context(), p.node.catalog.Current())
 }
 

@@ -25,7 +25,10 @@ func wantRanks(t *testing.T, s *replica, want string) {
 	t.Helper()
 	var got []string
 	testkit.Must(t, s.readTallies(func(r *tallies.Reader) error {
-		return r.Ranked(nil, func(at link.Position) bool { got = append(got, fmt.Sprint(at.Key, "=", at.Clicks)); return true })
+		return r.Ranked(nil, func(at link.Position) bool {
+			got = append(got, fmt.Sprint(at.Key, "=", at.Clicks))
+			return true
+		})
 	}))
 	testkit.Equal(t, "ranks", fmt.Sprint(got), want)
 }
@@ -71,7 +74,7 @@ func TestImportedClicksRankAfterAPullAndARestore(t *testing.T) {
 	testkit.Must(t, g.leader().Dump(t.Context(), wire.DumpRequest{}, &dump))
 	spare := g.startSpare()
 	g.add(spare, false)
-	g.awaitSettled()
+	g.awaitInSync()
 	wantRanks(t, spare.replica, "[ak=13]")
 
 	dir := testkit.Dir(t)

@@ -84,7 +84,7 @@ func TestAcceptedLossIsCopiedToTheOtherReplicas(t *testing.T) {
 	g := startGroup(t, 2, nil)
 	g.putWrites(withEvent(newRecord("k", 1)))
 	g.click("k", 3)
-	g.awaitSettled()
+	g.awaitInSync()
 	for _, m := range g.members {
 		m.stop()
 		testkit.Must(t, os.RemoveAll(filepath.Join(m.dir, clicksDir)))
@@ -93,11 +93,11 @@ func TestAcceptedLossIsCopiedToTheOtherReplicas(t *testing.T) {
 		m.start()
 	}
 	g.click("k", 2)
-	g.awaitSettled()
+	g.awaitInSync()
 	lostAt := g.members[0].awaitLoss()
 	g.members[0].acceptLoss()
 	g.members[1].awaitTallies(2)
-	g.awaitSettled()
+	g.awaitInSync()
 	g.members[1].wantLoss(lostAt, false)
 }
 
@@ -106,13 +106,13 @@ func TestFollowerFindsDamagedTalliesThatNobodyReads(t *testing.T) {
 	g := startGroup(t, 3, func(_ *member, config *Config) { config.ScrubInterval = time.Hour })
 	g.write("k")
 	g.click("k", 3)
-	g.awaitSettled()
+	g.awaitInSync()
 	m := g.follower()
 	m.stop()
 	// A later table holds the store's state, so that opening the store does not meet the damage.
 	m.start()
 	g.write("other")
-	g.awaitSettled()
+	g.awaitInSync()
 	m.stop()
 	tables, err := filepath.Glob(filepath.Join(m.dir, clicksDir, "*.sst"))
 	testkit.Must(t, err)

@@ -186,7 +186,7 @@ func TestPackThatCannotBeOpenedIsCopiedFromAnotherReplica(t *testing.T) {
 			t.Parallel()
 			g := startGroup(t, 3, packEverything)
 			g.write(numbered("k", 20)...)
-			g.awaitSettled()
+			g.awaitInSync()
 			m := g.follower()
 			m.stop()
 			harm(m)

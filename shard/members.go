@@ -47,7 +47,7 @@ func (l leadership) keepReconcilingMembers(ctx context.Context, j *journal.Journ
 	for ctx.Err() == nil {
 		catalog, changed := s.catalog.Watch()
 		var again <-chan time.Time
-		if catalog != nil && s.InCatalogGroup() && !catalog.Prefix(s.prefix).Matches(j.Members().Voters, j.Members().Others) {
+		if catalog != nil && s.InCatalogGroup() && !catalog.Prefix(s.prefix).Matches(j.Members().Voters, j.Members().NonVoters) {
 			if err := l.reconcileMembers(ctx, j, catalog); err != nil && ctx.Err() == nil {
 				s.logger.Warn("replica: the group cannot be changed yet", "cause", err)
 			}
@@ -61,7 +61,8 @@ func (l leadership) keepReconcilingMembers(ctx context.Context, j *journal.Journ
 	}
 }
 
-// reconcileMembers makes at most one change. It adds before it removes, so that the group is never smaller than it need be.
+// reconcileMembers makes at most one change. It adds before it removes, so that the group is never smaller than it need
+// be.
 func (l leadership) reconcileMembers(ctx context.Context, j *journal.Journal, catalog *cluster.Catalog) error {
 	s := l.replica
 	wanted := catalog.Prefix(s.prefix)
@@ -83,8 +84,8 @@ func (l leadership) reconcileMembers(ctx context.Context, j *journal.Journal, ca
 		switch {
 		case isReady && !slices.Contains(members.All(), node):
 			s.logger.Info("replica: a node has its copy, and now gets the log", "node", node)
-			return j.AddOther(node)
-		case report.Role == wire.Current && slices.Contains(members.Others, node) && slices.Contains(wanted.Nodes, node):
+			return j.AddNonVoter(node)
+		case report.Role == wire.Current && slices.Contains(members.NonVoters, node) && slices.Contains(wanted.Nodes, node):
 			s.logger.Info("replica: a node has caught up, and now votes", "node", node)
 			return j.AddVoter(node)
 		}
@@ -101,7 +102,7 @@ func (l leadership) reconcileMembers(ctx context.Context, j *journal.Journal, ca
 			s.logger.Info("replica: a node leaves the group", "node", node)
 			return j.Remove(node)
 		case slices.Contains(members.Voters, node):
-			return j.AddOther(node)
+			return j.AddNonVoter(node)
 		}
 	}
 	return nil

@@ -49,7 +49,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	gauge("shortring_replica_copied_ratio",
 		"How much of the prefix the replica has copied: 1 once it is whole.", copiedRatio(status))
 	damaged := float64(status.Damaged) + oneIf[status.PackDamaged] + oneIf[status.TalliesPartial]
-	gauge("shortring_damaged", "Records and stores that are known to be damaged, and are not mended yet.", damaged)
+	gauge("shortring_damaged", "Records and stores that are known to be damaged, and are not repaired yet.", damaged)
 	gauge("shortring_clicks_lost",
 		"1 while the replica has lost clicks, until it has copied them or the loss is accepted.", oneIf[status.TalliesPartial])
 	gauge("shortring_clock_doubted",

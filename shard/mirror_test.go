@@ -50,7 +50,7 @@ func TestRouterGetsOnlyTheChangesThatItLacks(t *testing.T) {
 	var router mirror.Copy
 	wantUpdate := func(from *member, want string) {
 		t.Helper()
-		g.awaitSettled()
+		g.awaitInSync()
 		update := fetchMirror(t, from, &router)
 		testkit.Equal(t, "the update", fmt.Sprintf("full %t, %d rows, erases %t", update.Full, len(update.Rows), update.Erases), want)
 		wantMirrored(t, &router, g.rows)
@@ -67,7 +67,7 @@ func TestRouterGetsOnlyTheChangesThatItLacks(t *testing.T) {
 
 	// A replica remembers no update from before its last checkpoint and start.
 	g.writeRows(row(badges.Key("u1", "3"), "second"))
-	g.awaitSettled()
+	g.awaitInSync()
 	m := g.follower()
 	m.stop()
 	m.start()

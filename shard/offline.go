@@ -42,7 +42,8 @@ func offlineConfig(folder *cluster.Folder, logger *slog.Logger) state.Config {
 	return config.stateConfig(loadClock(config))
 }
 
-// Check verifies every checksum, path, count, index and row in the folder, and returns how many keys have an intact record.
+// Check verifies every checksum, path, count, index and row in the folder, and returns how many keys have an intact
+// record.
 func Check(ctx context.Context, folder *cluster.Folder, options CheckOptions) (records int64, err error) {
 	// The findings say all that the stores would log.
 	return state.Check(ctx, offlineConfig(folder, slog.New(slog.DiscardHandler)), options)
@@ -68,7 +69,7 @@ func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error)
 	if err != nil {
 		return err
 	}
-	keeper.clock.Vouch(trusted)
+	keeper.clock.AdvanceTo(trusted)
 	keeper.save()
 	return nil
 }

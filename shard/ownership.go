@@ -74,7 +74,7 @@ func (s *replica) Members() journal.Members {
 
 // alone reports whether this replica is its group's only voter, so that nothing can be written without it.
 func (s *replica) alone() bool {
-	return s.Members().Only(s.node)
+	return s.Members().IsOnlyVoter(s.node)
 }
 
 // lead returns the journal and its term if this replica leads. Its error means that nothing was written.
@@ -83,7 +83,7 @@ func (s *replica) lead() (j *journal.Journal, term uint64, err error) {
 	trouble := s.supervisor.trouble()
 	switch {
 	case j != nil:
-		term, err = j.Lead()
+		term, err = j.LeaderTerm()
 	case trouble != nil:
 		// The trouble is added only as text, since an error keeps only one kind when it crosses the network.
 		err = fmt.Errorf("%w: %s", wire.ErrNoLeader, trouble.Error())
@@ -127,7 +127,7 @@ func (s *replica) beforeRead() readGuard {
 	// An only voter whose raft is stopped has every write once it has applied its whole log. But until its files are
 	// covered, it could take a record that is gone for a key that never existed.
 	tail := s.state.Tail()
-	if j == nil && s.state.Saved().Covered && tail.Members.Only(s.node) && s.state.Applied() >= tail.Last {
+	if j == nil && s.state.Saved().Covered && tail.Members.IsOnlyVoter(s.node) && s.state.Applied() >= tail.Last {
 		return readGuard{}
 	}
 	return readGuard{journal: j, term: term, err: err}
@@ -137,7 +137,7 @@ func (g readGuard) confirm(ctx context.Context) error {
 	if g.err != nil || g.journal == nil {
 		return g.err
 	}
-	return g.journal.Confirm(ctx, g.term)
+	return g.journal.ConfirmLeadership(ctx, g.term)
 }
 
 // ConfirmLeadership fails unless the replica is certain to have every acknowledged write.

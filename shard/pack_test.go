@@ -22,7 +22,7 @@ func TestFilesystemThatFoldsCaseGetsNoFiles(t *testing.T) {
 	testkit.Equal(t, "is a file", loose, false)
 }
 
-func TestReplayMendsThePack(t *testing.T) {
+func TestReplayRepairsThePack(t *testing.T) {
 	dir := testkit.Dir(t)
 	s, stop := open(t, dir)
 	want := map[string]link.Record{}
@@ -54,7 +54,8 @@ func countFiles(t *testing.T, s *replica, keys ...string) (count int) {
 	t.Helper()
 	for _, key := range keys {
 		loose, err := s.Loose(t.Context(), key)
-		if testkit.Must(t, err); loose {
+		testkit.Must(t, err)
+		if loose {
 			count++
 		}
 	}

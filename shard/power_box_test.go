@@ -31,8 +31,8 @@ const (
 	inNoPhase    phase = ""
 )
 
-// box is the machine under one replica. It follows what the replica is doing, and
-// cuts the power at a given operation of a given phase.
+// box is the simulated machine under one replica. It tracks what the replica is doing, and cuts the power at a given
+// operation of a given phase.
 type box struct {
 	disk *powercut.Disk
 
@@ -52,7 +52,9 @@ type box struct {
 func (b *box) arm(aim phase, nth int, alsoCut ...*box) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.aim, b.opsLeft, b.alsoCut = aim, nth, alsoCut
+	b.aim = aim
+	b.opsLeft = nth
+	b.alsoCut = alsoCut
 }
 
 // disarm reports whether the cut has come.
@@ -66,19 +68,21 @@ func (b *box) disarm() bool {
 func (b *box) enter(stage phase) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.stage, b.checkpointing = stage, false
+	b.stage = stage
+	b.checkpointing = false
 }
 
 func (b *box) cutBefore(op powercut.Op) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if op.Kind == powercut.Rename && (op.Path == metaDir || op.Path == clicksDir) && b.whole() {
+	if op.Kind == powercut.Rename && (op.Path == metaDir || op.Path == clicksDir) && b.hasCompleteCopy() {
 		b.rebuilt = true
 	}
 	if b.aim == inNoPhase || b.phaseOf(op) != b.aim {
 		return false
 	}
-	if b.opsLeft--; b.opsLeft > 0 {
+	b.opsLeft--
+	if b.opsLeft > 0 {
 		return false
 	}
 	b.aim = inNoPhase
@@ -88,7 +92,7 @@ func (b *box) cutBefore(op powercut.Op) bool {
 	return true
 }
 
-func (b *box) whole() bool {
+func (b *box) hasCompleteCopy() bool {
 	log, err := journal.ReadLog(b.disk.Log())
 	return err == nil && log.State().Whole
 }
@@ -96,7 +100,8 @@ func (b *box) whole() bool {
 func (b *box) phaseOf(op powercut.Op) phase {
 	switch b.stage {
 	case inPull:
-		if b.whole() { // it has yet to find that it is behind
+		// The replica has not yet found that it is behind.
+		if b.hasCompleteCopy() {
 			return inNoPhase
 		}
 	case inReplay:
@@ -139,7 +144,8 @@ func (b *box) plugIn(m *member, config *Config) {
 		testkit.Must(m.group.t, err)
 	}
 	log := b.disk.Log()
-	config.disk, config.openLog = b.disk, func(string, bool) (journal.Store, error) { return log, nil }
+	config.disk = b.disk
+	config.openLog = func(string, bool) (journal.Store, error) { return log, nil }
 	config.Logger = slog.New(pullWatcher{Handler: config.Logger.Handler(), box: b})
 }
 

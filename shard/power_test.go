@@ -46,11 +46,13 @@ func TestPowerCutsLoseNoAcknowledgedWrite(t *testing.T) {
 	t.Cleanup(func() {
 		// Printed, so that make torture shows it without the replicas' logs.
 		for _, in := range slices.Sorted(maps.Keys(opsIn)) {
-			if fmt.Printf("%4d cuts in: %s\n", landed[in], in); landed[in] == 0 {
+			fmt.Printf("%4d cuts in: %s\n", landed[in], in)
+			if landed[in] == 0 {
 				t.Errorf("no cut came in: %s", in)
 			}
 		}
-		if fmt.Printf("%4d cuts in all\n", total); total < *powerCuts {
+		fmt.Printf("%4d cuts in all\n", total)
+		if total < *powerCuts {
 			t.Errorf("want %d cuts", *powerCuts)
 		}
 	})
@@ -129,8 +131,11 @@ func (r *powerRun) run() {
 		r.compare()
 	}
 
-	r.change(func(entry *cluster.Prefix) { entry.Nodes, entry.ReadOnly = entry.Replicas(), nil })
-	r.awaitSettled()
+	r.change(func(entry *cluster.Prefix) {
+		entry.Nodes = entry.Replicas()
+		entry.ReadOnly = nil
+	})
+	r.awaitInSync()
 	r.cut(inAllVoters, r.cutAllVoters)
 	r.cut(inRecovery, func(nth int) bool { return r.cutRecovery(r.members[r.random.IntN(len(r.members))], nth) })
 	r.startAll()
@@ -153,7 +158,8 @@ func (r *powerRun) configure(m *member, config *Config) {
 	if r.mustPack {
 		limits = limits[:2]
 	}
-	config.LooseLimit, config.CheckpointBytes = &limits[r.random.IntN(len(limits))], 2<<10<<r.random.IntN(4)
+	config.LooseLimit = &limits[r.random.IntN(len(limits))]
+	config.CheckpointBytes = 2 << 10 << r.random.IntN(4)
 	config.ReserveBytes = 16 << 10 // it also bounds the log that is kept for a replica that is away
 }
 
@@ -194,7 +200,9 @@ func (r *powerRun) cutFirstStart(nth int) bool {
 	folder, err := cluster.OpenFolder(m.dir)
 	testkit.Must(r.t, err)
 	testkit.Must(r.t, folder.Found())
-	m.id, r.founder, r.members = folder.Identity.Node, m, []*member{m}
+	m.id = folder.Identity.Node
+	r.founder = m
+	r.members = []*member{m}
 
 	logger := testkit.Logger(r.t)
 	config := Config{Folder: folder, Catalog: cluster.OpenCopy(folder, logger), Logger: logger, Metrics: prometheus.NewRegistry()}
@@ -206,7 +214,8 @@ func (r *powerRun) cutFirstStart(nth int) bool {
 	if err == nil {
 		err = errors.Join(r.found(s), s.Close())
 	}
-	if testkit.Must(r.t, folder.Close()); !b.disarm() {
+	testkit.Must(r.t, folder.Close())
+	if !b.disarm() {
 		testkit.Must(r.t, err)
 		return false
 	}
@@ -232,12 +241,15 @@ func (r *powerRun) startFounder() {
 }
 
 func (r *powerRun) cutWrites(in phase, nth int) bool {
-	b, work := r.boxes[r.founder], in
-	if b.enter(in); in != inCreate && in != inEdit {
+	b := r.boxes[r.founder]
+	work := in
+	b.enter(in)
+	if in != inCreate && in != inEdit {
 		b.enter(inCreate)
 		work = inNoPhase
 	}
-	if r.mustPack = in == inPacking; r.mustPack {
+	if in == inPacking {
+		r.mustPack = true
 		r.founder.stop()
 		r.founder.start()
 		r.mustPack = false
@@ -262,7 +274,8 @@ func (r *powerRun) cutRecovery(m *member, nth int) bool {
 
 // cutCatchUp has a replica pull while writes go on: as a newcomer, or after the log has left it behind.
 func (r *powerRun) cutCatchUp(m *member, in phase, nth int) bool {
-	b, newcomer := r.boxes[m], !r.founder.entry().Has(m.id)
+	b := r.boxes[m]
+	newcomer := !r.founder.entry().Has(m.id)
 	if !newcomer {
 		r.leaveBehind(m)
 	}
@@ -299,7 +312,8 @@ func (r *powerRun) cutCatchUp(m *member, in phase, nth int) bool {
 func (r *powerRun) leaveBehind(m *member) {
 	r.t.Helper()
 	m.stop()
-	r.founder.stop() // it forgets the lease of the last pull
+	// A restart makes the founder forget that it was asked to keep its log for the last pull.
+	r.founder.stop()
 	r.founder.start()
 	reached := r.founder.state.Applied()
 	r.writeUntil(inNoPhase, "the log has moved on", func() bool { return r.founder.state.Saved().Snapshots[0].Applied > reached })
@@ -357,11 +371,11 @@ func (r *powerRun) writeUntil(work phase, what string, done func() bool) {
 	}
 }
 
-// compare holds every replica against the writers' lists.
+// compare checks that every replica holds just what the writers have had acknowledged.
 func (r *powerRun) compare() {
 	r.t.Helper()
 	r.change(func(*cluster.Prefix) {}) // it waits for all earlier writes, so none lands later
-	r.awaitSettled()
+	r.awaitInSync()
 	r.want = map[string]link.Record{}
 	r.rows = map[string]string{}
 	for _, w := range r.writers {

@@ -71,7 +71,7 @@ func (v *supervisor) pull(ctx context.Context) error {
 // retainPeerLogs has the other replicas keep their logs for as long as this one is catching up.
 func (v *supervisor) retainPeerLogs() {
 	s := v.replica
-	for pace.Wait(s.running, journal.KeepInterval) {
+	for pace.Wait(s.running, journal.RetainInterval) {
 		if s.replicaState().Role >= wire.Current || !s.entry().Has(s.node) {
 			v.catchingUp.Store(false)
 		}
@@ -82,13 +82,13 @@ func (v *supervisor) retainPeerLogs() {
 }
 
 func (v *supervisor) askPeersToKeepLogs(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, journal.KeepInterval)
+	ctx, cancel := context.WithTimeout(ctx, journal.RetainInterval)
 	defer cancel()
 	peers := v.replica.peers()
 	var calls sync.WaitGroup
 	for _, node := range peers.ids {
 		// A failure does not matter, since a node that is down cuts nothing from its log.
-		calls.Go(func() { _ = journal.Network(peers.send).Keep(ctx, node, peers.group) })
+		calls.Go(func() { _ = journal.Network(peers.send).RetainLog(ctx, node, peers.group) })
 	}
 	calls.Wait()
 }

@@ -111,7 +111,10 @@ func (g *group) putWrites(writes ...wire.Write) {
 func (g *group) putMarked(key, word string, bulk bool) {
 	g.t.Helper()
 	record := newRecord(key, 1)
-	record.URL, record.Title, record.Tags, record.Owner = markedURL(word), word, []string{word}, word
+	record.URL = markedURL(word)
+	record.Title = word
+	record.Tags = []string{word}
+	record.Owner = word
 	g.putWrites(wire.Write{Record: record, Bulk: bulk})
 	visit, visits := clicks.Event{Time: thisHour.Start()}, clicks.Tally{}
 	for dimension := range visit.Names { // the referrer is one
@@ -134,7 +137,7 @@ func (g *group) erase(keys ...string) {
 
 func (g *group) flush() {
 	g.t.Helper()
-	g.awaitSettled()
+	g.awaitInSync()
 	for _, m := range g.members {
 		testkit.Must(g.t, m.state.Checkpoint())
 	}
@@ -162,7 +165,7 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 			interval := time.Hour
 			g := startGroup(t, voters, func(_ *member, config *Config) { config.purgeInterval = interval })
 			g.putMarked("k-repacked", "secret", false)
-			g.awaitSettled()
+			g.awaitInSync()
 			for _, m := range g.members {
 				testkit.Must(t, m.inView(func(view state.View) error { return view.Pack(t.Context()) }))
 			}
@@ -172,7 +175,8 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 			g.putMarked("k-other", "public", true)
 			g.clicked["k-other"] = 1
 			deleted := g.want["k-deleted"]
-			deleted.Revision, deleted.State = 2, link.Deleted
+			deleted.Revision = 2
+			deleted.State = link.Deleted
 			g.put(deleted)
 			g.flush()
 			g.awaitHolders("secret", "clicks k log meta pack")
@@ -192,7 +196,7 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 			// The procedure of docs/erasure.md. raft takes no snapshot before it has applied an entry in this run.
 			g.write("k-between")
 			for _, m := range g.members {
-				g.awaitSettled()
+				g.awaitInSync()
 				testkit.Eventually(t, "no link waits", func() bool { return purgesWaiting(t, m.replica) == 0 })
 				m.stop()
 				testkit.Equal(t, "what a check finds", fmt.Sprint(m.findings()), "[]")
@@ -222,10 +226,14 @@ func TestLinkErasedBeforeAnyFlushLeavesNoTrace(t *testing.T) {
 func TestReplacedCatalogOfFormat1LeavesNoTraceInThePack(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, func(_ *member, config *Config) {
-		config.purgeInterval, config.LooseLimit = 10*time.Millisecond, new(int64(0))
+		config.purgeInterval = 10 * time.Millisecond
+		config.LooseLimit = new(int64(0))
 	})
 	change := func(alter func(*cluster.Catalog)) {
-		_, err := wire.ChangeCatalog(t.Context(), g.leader(), func(catalog *cluster.Catalog) error { alter(catalog); return nil })
+		_, err := wire.ChangeCatalog(t.Context(), g.leader(), func(catalog *cluster.Catalog) error {
+			alter(catalog)
+			return nil
+		})
 		testkit.Must(t, err)
 		g.flush()
 	}

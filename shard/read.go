@@ -22,7 +22,8 @@ func (s *replica) Peek(ctx context.Context, keys []string) ([]wire.Result, error
 
 // readAll reads records. It says that a key is absent, and with mustBeNewest returns a record, only if it leads.
 func (s *replica) readAll(ctx context.Context, keys []string, mustBeNewest bool) []wire.Result {
-	// The guard is taken before the reads, since a key that a new leader lacks may be there once it has applied its log.
+	// The guard is taken before the reads, since a key that a new leader lacks may be there once it has applied its
+	// log.
 	guard := s.beforeRead()
 	before := s.catalog.Current()
 	var results []wire.Result

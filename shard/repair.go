@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// repairRetryInterval is the pause between tries while damage is left, and repairTimeout bounds one read from a peer.
+	// repairRetryInterval is the pause between tries while damage is left, and repairTimeout bounds one read from a
+	// peer.
 	repairRetryInterval = 2 * time.Second
 	repairTimeout       = 2 * time.Second
 )
@@ -86,11 +87,11 @@ func (v *supervisor) repairLog(ctx context.Context, cause error) error {
 		s.logger.Error("the log is damaged", "cause", cause)
 	}
 	peers := s.peers()
-	err := s.state.Log().Mend(ctx, peers.send, peers.ids)
+	err := s.state.Log().Repair(ctx, peers.send, peers.ids)
 	switch {
 	case err == nil:
 		v.logIsDamaged = false
-		s.logger.Info("the damaged log is mended")
+		s.logger.Info("the damaged log is repaired")
 		// The pause keeps the supervisor from spinning on damage that a scan of the log cannot see.
 		pace.Wait(ctx, reconcileInterval)
 	case len(peers.ids) == 0:

@@ -61,7 +61,7 @@ func TestDamagedLogEntryIsTakenFromAnotherReplica(t *testing.T) {
 			m := g.follower()
 			g.write("victim")
 			g.write("after")
-			g.awaitSettled()
+			g.awaitInSync()
 			dumps := m.watchDumps(func() {})
 			m.crash()
 			m.harmEntry("victim", harm)
@@ -79,7 +79,7 @@ func TestDamagedLogEntryThatTheOthersHaveCutIsPulledPast(t *testing.T) {
 	g := startGroup(t, 3, smallLog)
 	m := g.follower()
 	g.write("victim")
-	g.awaitSettled()
+	g.awaitInSync()
 	reached := m.state.Applied()
 	m.crash()
 	m.harmEntry("victim", entryHarms["its kind"])
@@ -113,7 +113,7 @@ func TestRecordThatIsDamagedAtItsSourceHoldsUpNoPull(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3, smallLog)
 	g.write("k")
-	g.awaitSettled()
+	g.awaitInSync()
 	behind := g.follower()
 	behind.stop()
 	g.write("k")
@@ -130,7 +130,10 @@ func TestRecordThatIsDamagedAtItsSourceHoldsUpNoPull(t *testing.T) {
 
 	away.start()
 	for _, m := range g.members {
-		testkit.Eventually(t, "it is mended", func() bool { got, _ := peek(t, m.replica, "k"); return got.Revision == 2 })
+		testkit.Eventually(t, "it is repaired", func() bool {
+			got, _ := peek(t, m.replica, "k")
+			return got.Revision == 2
+		})
 	}
 }
 
@@ -139,9 +142,15 @@ func TestStalledDumpHoldsUpNoRebuild(t *testing.T) {
 	g := startGroup(t, 1, nil)
 	g.write("k")
 	m, stalled, goOn, ended := g.leader(), make(chan struct{}), make(chan struct{}), make(chan error)
-	stall := sync.OnceFunc(func() { close(stalled); <-goOn })
+	stall := sync.OnceFunc(func() {
+		close(stalled)
+		<-goOn
+	})
 	go func() {
-		ended <- m.Dump(t.Context(), wire.DumpRequest{}, onWrite(func() error { stall(); return nil }))
+		ended <- m.Dump(t.Context(), wire.DumpRequest{}, onWrite(func() error {
+			stall()
+			return nil
+		}))
 	}()
 	<-stalled
 	testkit.Must(t, os.Rename(filepath.Join(m.dir, metaDir), filepath.Join(m.dir, "elsewhere")))
@@ -153,15 +162,15 @@ func TestStalledDumpHoldsUpNoRebuild(t *testing.T) {
 	}
 }
 
-func TestMendTakesNoOlderRevision(t *testing.T) {
+func TestRepairTakesNoOlderRevision(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3, nil)
 	g.write("k")
-	g.awaitSettled()
+	g.awaitInSync()
 	behind := g.follower()
 	behind.cutOff.Store(true)
 	g.write("k")
-	g.awaitSettled()
+	g.awaitInSync()
 	damaged, intact := g.follower(), g.leader()
 	intact.cutOff.Store(true)
 	damaged.mute.Store(true) // so that it cannot bring the other up to date
@@ -169,12 +178,15 @@ func TestMendTakesNoOlderRevision(t *testing.T) {
 	testkit.Must(t, os.Truncate(filepath.Join(damaged.dir, ring.Path("k")), 5))
 	_, err := peek(t, damaged.replica, "k")
 	wantError(t, "the damaged record", err, wire.ErrUnreadable)
-	testkit.Equal(t, "mended from the replica that is behind", damaged.RepairFromPeer(t.Context(), "k"), false)
+	testkit.Equal(t, "repaired from the replica that is behind", damaged.RepairFromPeer(t.Context(), "k"), false)
 
 	intact.cutOff.Store(false)
 	damaged.mute.Store(false)
 	var got link.Record
-	testkit.Eventually(t, "it is mended", func() bool { got, err = peek(t, damaged.replica, "k"); return err == nil })
+	testkit.Eventually(t, "it is repaired", func() bool {
+		got, err = peek(t, damaged.replica, "k")
+		return err == nil
+	})
 	testkit.Equal(t, "revision", got.Revision, 2)
 }
 
@@ -182,7 +194,7 @@ func TestAliasWhoseFileIsGoneIsNeitherAbsentNorFree(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3, nil)
 	g.write("zed", "pricing")
-	g.awaitSettled()
+	g.awaitInSync()
 	leader := g.leader()
 	for key := range g.want {
 		testkit.Must(t, os.Remove(filepath.Join(leader.dir, ring.Path(key))))
@@ -195,7 +207,10 @@ func TestAliasWhoseFileIsGoneIsNeitherAbsentNorFree(t *testing.T) {
 		t.Fatal("its key was given away")
 	}
 	for key := range g.want {
-		testkit.Eventually(t, "it is mended", func() bool { _, err := peek(t, leader.replica, key); return err == nil })
+		testkit.Eventually(t, "it is repaired", func() bool {
+			_, err := peek(t, leader.replica, key)
+			return err == nil
+		})
 	}
 	g.check()
 }

@@ -21,7 +21,7 @@ func smallLog(_ *member, config *Config) {
 	config.CheckpointBytes = 2 << 10
 }
 
-// outrunLog writes until the leader's log no longer reaches back to where it is now, or would not without a lease.
+// outrunLog writes enough for the leader to cut all the entries that it has now, unless a replica asks it to keep them.
 func (g *group) outrunLog() {
 	g.t.Helper()
 	for range 2 * keptCheckpoints {
@@ -33,7 +33,8 @@ func (g *group) outrunLog() {
 	}
 }
 
-// cutLogsPast writes until no replica that can be reached has an entry any more. That outlasts the leases of their first pulls.
+// cutLogsPast writes until no replica that can be reached has the entry with this index. That lasts until the requests
+// to keep the logs, which the replicas made during their first pulls, have run out.
 func (g *group) cutLogsPast(index uint64) {
 	g.t.Helper()
 	testkit.Eventually(g.t, "the logs are cut", func() bool {
@@ -72,7 +73,10 @@ func TestNewReplicaCatchesUpThoughItsCopyOutlastsManyCheckpoints(t *testing.T) {
 		g := startGroup(t, voters, smallLog)
 		g.write(numbered("k", 300)...)
 		spare, copying, goOn := g.startSpare(), make(chan struct{}, 10), make(chan struct{})
-		dumps := spare.watchDumps(func() { copying <- struct{}{}; <-goOn })
+		dumps := spare.watchDumps(func() {
+			copying <- struct{}{}
+			<-goOn
+		})
 		g.add(spare, false)
 		<-copying
 
@@ -132,7 +136,7 @@ func TestOldLeaderCallsNothingAbsentAndLosesWhatItDidNotCommit(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3, smallLog)
 	g.write("old")
-	g.awaitSettled()
+	g.awaitInSync()
 	old := g.leader()
 	old.cutOff.Store(true)
 	// At once, while it still takes itself for the leader.
@@ -176,7 +180,7 @@ func TestStoppedMajorityLeavesReadsAndALoneStartReplaysWhatWasCommitted(t *testi
 	survivor.start()
 	g.write("first")
 	g.write("last")
-	g.awaitSettled()
+	g.awaitInSync()
 	rewindLog := remember(t, filepath.Join(survivor.dir, logDir))
 	for _, m := range g.members {
 		m.stop()
@@ -202,10 +206,10 @@ func TestFollowerRebuildsLostIndexesWhileWritesGoOn(t *testing.T) {
 	m := g.follower()
 	dumps := m.watchDumps(func() {})
 	g.write(numbered("k", 20)...)
-	g.awaitSettled()
+	g.awaitInSync()
 	// A crash: the last entry is in the records, and the log cannot tell that it was committed.
 	g.write("k0", "fresh")
-	g.awaitSettled()
+	g.awaitInSync()
 	m.crash()
 	testkit.Must(t, os.RemoveAll(filepath.Join(m.dir, metaDir)))
 	g.write("k1", "later")
@@ -222,7 +226,7 @@ func TestLeaderThatIsRemovedHandsOverFirst(t *testing.T) {
 	g.change(func(entry *cluster.Prefix) {
 		entry.Nodes = slices.DeleteFunc(entry.Nodes, func(node string) bool { return node == old.id })
 	})
-	g.awaitSettled()
+	g.awaitInSync()
 	_, err := peek(t, old.replica, "k")
 	wantError(t, "a read on the node that has left", err, wire.ErrMoved)
 	old.stop()
@@ -230,12 +234,12 @@ func TestLeaderThatIsRemovedHandsOverFirst(t *testing.T) {
 	g.check()
 }
 
-// It would else vote again, having forgotten what it has promised.
+// If it started, it would vote again without knowing how it has voted before.
 func TestReplicaThatHasLostItsLogAndIndexesDoesNotStart(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 2, nil)
 	g.write("k")
-	g.awaitSettled()
+	g.awaitInSync()
 	m := g.members[1]
 	m.stop()
 	for _, name := range []string{logDir, metaDir, ring.Path(cluster.CatalogKey)} {

@@ -79,7 +79,8 @@ type Config struct {
 	// KeepExpired is how long after its expiry a link is deleted. With 0 it never is.
 	KeepExpired time.Duration
 
-	// These are set only by tests: a shorter pause between purges, a clock that jumps, and a disk and a log that lose power.
+	// These are set only by tests: a shorter pause between purges, a clock that jumps, and a disk and a log that lose
+	// power.
 	purgeInterval time.Duration
 	clock         clock.Source
 	disk          disk.Disk

@@ -38,7 +38,8 @@ func tryOpen(t *testing.T, dir string) (s *replica, stop func(), err error) {
 	if folder.Empty() {
 		testkit.Must(t, folder.Found())
 	}
-	s, err = openReplica(t.Context(), Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()})
+	config := Config{Folder: folder, Catalog: &cluster.Copy{}, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry()}
+	s, err = openReplica(t.Context(), config)
 	if err != nil {
 		return nil, nil, errors.Join(err, folder.Close())
 	}
@@ -80,7 +81,8 @@ func putWrite(t *testing.T, s *replica, write wire.Write) {
 func peek(t *testing.T, s *replica, key string) (link.Record, error) {
 	t.Helper()
 	results, err := s.Peek(t.Context(), []string{key})
-	if testkit.Must(t, err); results[0].Err != nil {
+	testkit.Must(t, err)
+	if results[0].Err != nil {
 		return link.Record{}, results[0].Err
 	}
 	return link.Decode(key, results[0].Data)
@@ -103,7 +105,8 @@ func listed(t *testing.T, s *replica, filter link.Filter) []string {
 		for _, record := range page.Records {
 			urls = append(urls, record.URL)
 		}
-		if query.After = page.Next; page.Next == nil {
+		query.After = page.Next
+		if page.Next == nil {
 			return urls
 		}
 	}
@@ -113,7 +116,9 @@ func TestPutTakesOnlyTheNextRevision(t *testing.T) {
 	s, _ := open(t, testkit.Dir(t))
 	rival := newRecord("k", 1)
 	rival.URL = "https://example.org/rival"
-	records := []link.Record{newRecord("k", 2), newRecord("k", 1), rival, newRecord("k", 1), newRecord("k", 3), newRecord("k", 2), newRecord("k", 1)}
+	records := []link.Record{
+		newRecord("k", 2), newRecord("k", 1), rival, newRecord("k", 1), newRecord("k", 3), newRecord("k", 2), newRecord("k", 1),
+	}
 	results, err := s.Put(t.Context(), wire.Writes(records...))
 	testkit.Must(t, err)
 	for i, want := range []error{wire.ErrAbsent, nil, wire.ErrConflict, nil, wire.ErrConflict, nil, wire.ErrConflict} {
@@ -176,19 +181,22 @@ func TestCrashesLoseNothingAndCountNothingTwice(t *testing.T) {
 			record.State = []link.State{link.Active, link.Active, link.Disabled, link.Deleted, link.Erased}[random.IntN(5)]
 			record.Tags = []string{fmt.Sprint("tag", random.IntN(2))}
 			put(t, s, record)
-			want[key], written = record, append(written, key)
+			want[key] = record
+			written = append(written, key)
 		}
 		// Undoing the checkpoint of a clean stop leaves what a crash would.
 		rewindLog := remember(t, filepath.Join(dir, "log"))
 		stop()
-		if rewindLog(); round%4 != 1 { // else meta is ahead of the checkpoint
+		rewindLog()
+		if round%4 != 1 { // else meta is ahead of the checkpoint
 			rewindMeta()
 		}
 		switch round % 4 {
 		case 0, 1: // a power cut: files written since the checkpoint are gone or torn
 			for i, key := range written {
 				path := filepath.Join(dir, ring.Path(key))
-				if testkit.Must(t, os.RemoveAll(path)); i%2 == 0 {
+				testkit.Must(t, os.RemoveAll(path))
+				if i%2 == 0 {
 					testkit.Must(t, os.WriteFile(path, []byte("https://exa"), 0o600))
 				}
 			}

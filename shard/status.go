@@ -23,7 +23,7 @@ func (s *replica) Status(context.Context) (wire.Status, error) {
 	totals := figures.Totals
 	status := wire.Status{
 		ReplicaState: s.replicaState(), Group: saved.Group, Whole: saved.Whole, Claim: string(saved.Claim),
-		Voters: members.Voters, Others: members.Others, Catalog: s.catalog.Version(),
+		Voters: members.Voters, Others: members.NonVoters, Catalog: s.catalog.Version(),
 		Copied: figures.Copied, ToCopy: figures.ToCopy, Migration: s.state.Migration(), JoinError: s.jobs.HandoverFailure(),
 
 		Damaged: len(s.state.Repairs().DamagedKeys()), PackDamaged: health.PackDamaged,

@@ -142,7 +142,8 @@ func (v *supervisor) wantedGroup(catalog *cluster.Catalog) (string, error) {
 	case saved.Group == "":
 		return "", errNotAdded
 	case catalog == nil, saved.Claim != "", entry.Group == saved.Group:
-		// A replica stays in its group even after the catalog has dropped it, since its vote may be needed to remove it.
+		// A replica stays in its group even after the catalog has dropped it, since its vote may be needed to remove
+		// it.
 		return saved.Group, nil
 	case entry.State == "" || entry.State == cluster.Joining:
 		return "", errCancelled
@@ -164,7 +165,8 @@ func (v *supervisor) enterGroup(ctx context.Context) error {
 	if entry.Group != group || entry.State != cluster.Joining || entry.Nodes[0] != s.node {
 		return s.state.Join(group)
 	}
-	// What an earlier join left here is kept, since it may be all that is left of some keys, and a copy never takes one back.
+	// What an earlier join left here is kept, since it may be all that is left of some keys, and a copy never takes one
+	// back.
 	return s.state.StandAlone(ctx, group, "")
 }
 
@@ -210,7 +212,8 @@ func (v *supervisor) runRaft(ctx context.Context) error {
 	return cmp.Or(err, needsPull)
 }
 
-// awaitReasonToStop returns when raft has stopped or must stop. Its result says what a pull would replace, if one is due.
+// awaitReasonToStop returns when raft has stopped or must stop. Its result says what a pull would replace, if one is
+// due.
 func (v *supervisor) awaitReasonToStop(ctx context.Context, j *journal.Journal, group string) (needsPull error) {
 	s := v.replica
 	for ctx.Err() == nil && j.Running().Err() == nil {

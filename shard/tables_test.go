@@ -236,7 +236,7 @@ func (g *group) writeManyComments() {
 		writes = append(writes, row(comments.Key("k", name), noise()))
 	}
 	g.changeRows(table.Change{Write: writes})
-	g.awaitSettled()
+	g.awaitInSync()
 }
 
 // cutOnlyVotersLog leaves the log of the group's only voter without any entry that it has now. A restart makes the

@@ -45,7 +45,7 @@ func (g *group) tally(batch clicks.Batch) {
 	testkit.Eventually(g.t, "a batch is taken", func() bool { return tally(g.t.Context(), g.leader().replica, batch) == nil })
 }
 
-// click returns the batch, so that it can be sent again.
+// click counts some clicks of a link. It returns their batch, so that a test can send it again.
 func (g *group) click(key string, count int64) clicks.Batch {
 	g.t.Helper()
 	g.batches++
@@ -62,7 +62,7 @@ func stats(t *testing.T, s *replica, query wire.StatsQuery) clicks.Report {
 	return report
 }
 
-// wantClicks holds both a link's summary and the sum of its tallies to a count.
+// wantClicks wants both a link's summary and the sum of its tallies to have this many clicks.
 func wantClicks(t *testing.T, s *replica, key string, want int64) {
 	t.Helper()
 	results, err := s.Summaries(t.Context(), []string{key})
@@ -76,7 +76,10 @@ func wantClicks(t *testing.T, s *replica, key string, want int64) {
 func tallyRows(t *testing.T, s *replica) (rows int) {
 	t.Helper()
 	testkit.Must(t, s.readTallies(func(r *tallies.Reader) error {
-		return r.Rows(cluster.AllPrefixes, func(_, _ []byte) error { rows++; return nil })
+		return r.Rows(cluster.AllPrefixes, func(_, _ []byte) error {
+			rows++
+			return nil
+		})
 	}))
 	return rows
 }
@@ -118,7 +121,10 @@ func TestClicksCountOnceThroughALeaderChangeAndAPull(t *testing.T) {
 
 	spare := g.startSpare()
 	copying, goOn := make(chan struct{}, 10), make(chan struct{})
-	spare.watchDumps(func() { copying <- struct{}{}; <-goOn })
+	spare.watchDumps(func() {
+		copying <- struct{}{}
+		<-goOn
+	})
 	g.add(spare, false)
 	<-copying
 	g.tally(batch) // the newcomer knows it for a repeat only by the dump
@@ -273,7 +279,9 @@ func TestListByClicksHasEachLinkOnceOnAnyPageSize(t *testing.T) {
 			for _, record := range page.Records {
 				got = append(got, fmt.Sprint(record.Key, "=", record.Rank))
 			}
-			if got, query.After = slices.Concat(got, page.Unreadable), page.Next; page.Next == nil {
+			got = slices.Concat(got, page.Unreadable)
+			query.After = page.Next
+			if page.Next == nil {
 				break
 			}
 		}

@@ -18,7 +18,8 @@ import (
 func harmTables(t *testing.T, dir string) {
 	t.Helper()
 	tables, err := filepath.Glob(filepath.Join(dir, "*.sst"))
-	if testkit.Must(t, err); len(tables) == 0 {
+	testkit.Must(t, err)
+	if len(tables) == 0 {
 		t.Fatal("there is no table in " + dir)
 	}
 	for _, table := range tables {
@@ -53,7 +54,7 @@ func TestDamagedTalliesAreFoundByCheckAndTakenFromAnotherReplica(t *testing.T) {
 			g := startGroup(t, 3, nil)
 			g.write("k")
 			g.click("k", 3)
-			g.awaitSettled()
+			g.awaitInSync()
 			m := g.follower()
 			m.stop()
 			testkit.Equal(t, "findings before the harm", len(m.findings()), 0)
@@ -74,7 +75,11 @@ func TestOnlyReplicaGoesOnWithoutItsDamagedTallies(t *testing.T) {
 	g := startGroup(t, 1, nil)
 	m := g.members[0]
 	for _, harm := range []func(dir string){
-		func(dir string) { m.stop(); harmTables(t, dir); m.start() },
+		func(dir string) {
+			m.stop()
+			harmTables(t, dir)
+			m.start()
+		},
 		func(dir string) { testkit.Must(t, os.Rename(dir, filepath.Join(m.dir, "elsewhere"))) }, // while it runs
 	} {
 		g.click("k", 3)
@@ -111,7 +116,7 @@ func TestRootHandsOverNoPartialTalliesWhileAnotherReplicaHasThemAll(t *testing.T
 		return nil
 	})
 	testkit.Must(t, err)
-	g.awaitSettled()
+	g.awaitInSync()
 	testkit.Must(t, leader.Dump(t.Context(), join, io.Discard))
 
 	// It cannot see that the other replica has the tallies, and so does not pull them before it leads.
@@ -128,7 +133,7 @@ func TestRootHandsOverNoPartialTalliesWhileAnotherReplicaHasThemAll(t *testing.T
 		leader.TransferLeadership()
 		return g.leader() == partial
 	})
-	g.awaitSettled()
+	g.awaitInSync()
 	err = partial.Dump(context.WithValue(t.Context(), seeing{}, true), join, io.Discard)
 	wantError(t, "the dump", err, state.ErrNoTallies)
 }

@@ -20,7 +20,8 @@ const (
 	// clockFile holds the trusted time.
 	clockFile = "clock"
 
-	// The pause between two saves begins short and doubles, so that a node which crashes often still adds up its running time.
+	// The pause between two saves begins short and doubles, so that a node which crashes often still adds up its
+	// running time.
 	firstClockSave   = time.Second
 	longestClockSave = 10 * time.Minute
 )
@@ -63,10 +64,10 @@ func (t *timekeeper) start(stores *state.State, isNewCluster bool) {
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 	case isNewCluster:
-		t.clock.Vouch(t.clock.Read().Wall)
+		t.clock.AdvanceTo(t.clock.Read().Wall)
 	case !stores.Saved().Covered:
 		if view, err := stores.View(); err == nil {
-			t.clock.Vouch(view.NewestTime())
+			t.clock.AdvanceTo(view.NewestTime())
 			view.Close()
 		}
 	}
@@ -105,21 +106,21 @@ func (t *timekeeper) read(ctx context.Context) clock.Reading {
 	if now := t.clock.Read(); !now.Lags() {
 		return now
 	}
-	return t.hear(t.askWitnesses(ctx))
+	return t.learnFrom(t.askWitnesses(ctx))
 }
 
-// hear lets the witnesses correct a trusted time that lags. They may have run while this node was off, and so vouch
-// for a later time. Or they may have no doubt of their own time, and so show that this node's clock is wrong.
-func (t *timekeeper) hear(reports []wire.Report) clock.Reading {
+// learnFrom lets the witnesses correct a trusted time that lags. They may have run while this node was off, and so
+// vouch for a later time. Or they may have no doubt of their own time, and so show that this node's clock is wrong.
+func (t *timekeeper) learnFrom(reports []wire.Report) clock.Reading {
 	if now := t.clock.Read(); !now.Lags() {
 		return now
 	}
 	for _, report := range reports {
-		t.clock.Vouch(report.TrustedTime)
+		t.clock.AdvanceTo(report.TrustedTime)
 	}
 	hasNoDoubt := func(report wire.Report) bool { return !report.ClockDoubted }
 	if t.clock.Read().Doubted() && slices.ContainsFunc(reports, hasNoDoubt) {
-		t.clock.Contradict()
+		t.clock.RestartProbation()
 	}
 	return t.clock.Read()
 }
@@ -128,7 +129,7 @@ func (t *timekeeper) hear(reports []wire.Report) clock.Reading {
 // have come to believe a wrong clock, so the time is never later than that of every witness.
 func (s *replica) SafeTime(ctx context.Context) time.Time {
 	reports := s.askWitnesses(ctx)
-	own := s.timekeeper.hear(reports).Safe()
+	own := s.timekeeper.learnFrom(reports).Safe()
 	var latest time.Time
 	for _, report := range reports {
 		if report.SafeTime.After(latest) {

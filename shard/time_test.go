@@ -48,11 +48,13 @@ func startAgedGroup(t *testing.T, voters int) agedGroup {
 			g.clocks[m] = &fakeClocks{}
 		}
 		config.clock = g.clocks[m].source()
-		config.KeepExpired, config.AuditRetention, config.ClickRetention = keptExpired, oneYear, 5*oneYear
+		config.KeepExpired = keptExpired
+		config.AuditRetention = oneYear
+		config.ClickRetention = 5 * oneYear
 	})
 	g.putWithEvent(expiredFor("live", -30*oneDay))
 	g.click("live", 3)
-	g.awaitSettled()
+	g.awaitInSync()
 	return g
 }
 

@@ -39,8 +39,8 @@ func (s *replica) Put(ctx context.Context, writes []wire.Write) (results []wire.
 	return results, err
 }
 
-// Commit locks the keys, lets decide make commands for them, and returns once those have been applied.
-// If decide fails or makes none, Commit only confirms that the replica still leads, since a deposed leader's answer may be wrong.
+// Commit locks the keys, lets decide make commands for them, and returns once those have been applied. If decide fails
+// or makes none, Commit only confirms that the replica still leads, since a deposed leader's answer may be wrong.
 func (s *replica) Commit(ctx context.Context, keys []string, decide func(state.View) (state.Commands, error)) error {
 	unlock, err := s.lock(ctx, keys)
 	if err != nil {
@@ -63,7 +63,7 @@ func (s *replica) Commit(ctx context.Context, keys []string, decide func(state.V
 	commands, refusal := decide(view)
 	view.Close()
 	if refusal != nil || len(commands) == 0 {
-		if err := j.Confirm(ctx, term); err != nil {
+		if err := j.ConfirmLeadership(ctx, term); err != nil {
 			return s.explainIfDiskFull(err)
 		}
 		return refusal

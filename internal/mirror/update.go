@@ -24,7 +24,8 @@ type Version struct {
 	Epoch int64
 	// Revision rises with each change.
 	Revision uint64
-	// Stamp is random. It tells apart two states that have the same numbers, as after a root's folder is put back from a copy.
+	// Stamp is random. It tells apart two states that have the same numbers, as after a root's folder is put back from
+	// a copy.
 	Stamp uint64
 }
 

@@ -8,8 +8,8 @@ import (
 	"net/netip"
 )
 
-// CheckAddress says why a node could not listen and advertise as asked. Listen
-// finds that out too, but needs a folder that has an identity.
+// CheckAddress returns why a node could not listen and advertise at these addresses, or nil. Listen finds the same
+// faults, but needs a folder that has an identity.
 func CheckAddress(listen, advertise string) error {
 	bind, err := listenAddress(listen)
 	if err != nil {
@@ -34,7 +34,7 @@ func CheckAddress(listen, advertise string) error {
 	return packets.Close()
 }
 
-// resolve turns a host name into an address. memberlist would take a name to mean every interface.
+// resolve turns a host name into an address. memberlist needs that, since it takes a name to mean every interface.
 func resolve(hostAndPort string) (netip.AddrPort, error) {
 	address, err := net.ResolveTCPAddr("tcp", hostAndPort)
 	if err != nil {
@@ -57,8 +57,11 @@ func listenAddress(listen string) (netip.AddrPort, error) {
 	return bind, nil
 }
 
+// advertised returns the address at which other nodes reach this one: the given address, or else the one that it
+// listens on.
 func advertised(given string, bind netip.AddrPort) (address netip.AddrPort, err error) {
-	if address = bind; given != "" {
+	address = bind
+	if given != "" {
 		_, _, noPort := net.SplitHostPort(given)
 		if noPort != nil {
 			given = net.JoinHostPort(given, fmt.Sprint(bind.Port()))
@@ -76,6 +79,7 @@ func advertised(given string, bind netip.AddrPort) (address netip.AddrPort, err 
 	return address, nil
 }
 
+// callAddress returns the address of a node's calls, which is the port after its gossip port.
 func callAddress(gossip netip.AddrPort) netip.AddrPort {
 	return netip.AddrPortFrom(gossip.Addr(), gossip.Port()+1)
 }

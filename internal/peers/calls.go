@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// MaxMessageBytes is above the largest batch of records and the largest catalog.
+	// MaxMessageBytes bounds one message. It is larger than the largest batch of records and the largest catalog.
 	MaxMessageBytes = 64 << 20
 
 	connectTimeout = 2 * time.Second
@@ -29,11 +29,11 @@ const (
 	drainTimeout   = 5 * time.Second
 	idlePerNode    = 16
 
-	// maxStrangers bounds the connections that have not yet shown that they hold the secret.
-	maxStrangers = 256
+	// maxUnauthenticated bounds the connections that have not yet shown that they hold the secret.
+	maxUnauthenticated = 256
 
-	// Every call says whom it is for. An address may since have passed to a
-	// node with an empty disk, which would say of every link that it is absent.
+	// Every call names the cluster and the node that it is for. An address may have passed to another node with an
+	// empty disk, which would otherwise answer that every link is absent.
 	clusterHeader = "Shortring-Cluster"
 	nodeHeader    = "Shortring-Node"
 
@@ -51,8 +51,9 @@ func newClient(secret *cluster.Secret) *http.Client {
 		TLSClientConfig:     secret.TLSConfig(),
 		TLSHandshakeTimeout: connectTimeout,
 		MaxIdleConnsPerHost: idlePerNode,
-		IdleConnTimeout:     idleTimeout / 2, // we hang up first, so no call races the server's close
-		DisableCompression:  true,
+		// The client closes idle connections before the server does, so that no call races with the server's close.
+		IdleConnTimeout:    idleTimeout / 2,
+		DisableCompression: true,
 	}}
 }
 
@@ -67,7 +68,8 @@ func (n *Node) Call(ctx context.Context, node, path string, message []byte) (io.
 }
 
 func (n *Node) call(ctx context.Context, to cluster.Member, path string, message []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+callAddress(to.Address).String()+path, bytes.NewReader(message))
+	url := "https://" + callAddress(to.Address).String() + path
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(message))
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +81,8 @@ func (n *Node) call(ctx context.Context, to cluster.Member, path string, message
 		"User-Agent":  {""},
 	}
 	response, err := n.client.Do(request)
-	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" {
+	opErr, isOpErr := errors.AsType[*net.OpError](err)
+	if isOpErr && opErr.Op == "dial" {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, opErr)
 	}
 	if trouble := cluster.SecretTrouble(err); trouble != nil {
@@ -93,7 +96,8 @@ func (n *Node) call(ctx context.Context, to cluster.Member, path string, message
 	}
 	defer response.Body.Close()
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-	if err = errors.New(strings.TrimSpace(string(reason))); response.StatusCode == http.StatusMisdirectedRequest {
+	err = errors.New(strings.TrimSpace(string(reason)))
+	if response.StatusCode == http.StatusMisdirectedRequest {
 		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	return nil, err
@@ -110,16 +114,16 @@ func (n *Node) fetchJSON(ctx context.Context, from cluster.Member, path string, 
 
 func (n *Node) serveCalls(mux *http.ServeMux) {
 	mux.HandleFunc(helloPath, func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(hello{Self: n.Self(), Members: n.Members()}) // the caller sees any failure
+		_ = json.NewEncoder(w).Encode(hello{Self: n.Self(), Members: n.Members()}) // The caller sees any failure.
 	})
 	mux.HandleFunc(catalogPath, n.serveCatalog)
 	n.server = &http.Server{
 		Handler: n.guard(mux), TLSConfig: n.config.Secret.TLSConfig(), Protocols: new(http.Protocols),
-		ConnState:         KeepNewest(maxStrangers, http.StateActive),
+		ConnState:         KeepNewest(maxUnauthenticated, http.StateActive),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: slog.NewLogLogger(n.config.Logger.With("part", "cluster").Handler(), slog.LevelDebug),
 	}
-	// With a connection for each call under way, a long dump holds up no read.
+	// HTTP/1 gives each call a connection of its own, so a long dump holds up no read.
 	n.server.Protocols.SetHTTP1(true)
 	go func() { n.stop(n.server.ServeTLS(n.listener, "", "")) }()
 }
@@ -146,6 +150,7 @@ func (n *Node) fetchCatalog(ctx context.Context, from cluster.Member) (*cluster.
 	return cluster.CatalogIn(record)
 }
 
+// guard refuses a call that fails checkCall or comes while the node is stopping, and bounds the size of any other.
 func (n *Node) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !n.calls.TryRLock() {
@@ -162,7 +167,8 @@ func (n *Node) guard(next http.Handler) http.Handler {
 	})
 }
 
-// checkCall returns why this node must not answer a call. Any node may say hello, which is how it learns what is wrong.
+// checkCall returns why this node must not answer a call, or nil. A hello is always answered, since that is how a node
+// learns why it is refused.
 func (n *Node) checkCall(r *http.Request) error {
 	if r.URL.Path == helloPath {
 		return nil
@@ -175,7 +181,8 @@ func (n *Node) checkCall(r *http.Request) error {
 	speaks, _ := strconv.Atoi(r.Header.Get(speaksHeader))
 	reads, _ := strconv.Atoi(r.Header.Get(readsHeader))
 	if formatMismatch(self, cluster.Member{Speaks: format.Number(speaks), Reads: format.Number(reads)}) != nil {
-		return fmt.Errorf("the cluster has format %d, which one of the two nodes cannot read; upgrade that node", max(int(self.Speaks), speaks))
+		needed := max(int(self.Speaks), speaks)
+		return fmt.Errorf("the cluster has format %d, which one of the two nodes cannot read; upgrade that node", needed)
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-// announceTimeout bounds the wait for news to spread; it goes on spreading afterwards.
+// announceTimeout bounds the wait for a change to spread by gossip. It goes on spreading afterwards.
 const announceTimeout = 200 * time.Millisecond
 
 func (n *Node) startGossip(bind netip.AddrPort) (err error) {
@@ -22,11 +22,16 @@ func (n *Node) startGossip(bind netip.AddrPort) (err error) {
 	// Each run has a name of its own. memberlist refuses a known name at a new
 	// address until it has given up on the old one, which takes many seconds.
 	config.Name = n.self.ID + "-" + strconv.FormatInt(n.self.Started, 36)
-	config.BindAddr, config.BindPort = bind.Addr().String(), int(bind.Port())
-	config.AdvertiseAddr, config.AdvertisePort = n.self.Address.Addr().String(), int(n.self.Address.Port())
-	config.EnableCompression = false // messages are small, and it is a fifth of the CPU while nodes join
+	config.BindAddr = bind.Addr().String()
+	config.BindPort = int(bind.Port())
+	config.AdvertiseAddr = n.self.Address.Addr().String()
+	config.AdvertisePort = int(n.self.Address.Port())
+	// The messages are small, and compressing them takes a fifth of the CPU time while nodes join.
+	config.EnableCompression = false
 	config.TCPTimeout = helloTimeout
-	config.Delegate, config.Events, config.Alive = delegate{n}, delegate{n}, delegate{n}
+	config.Delegate = delegate{n}
+	config.Events = delegate{n}
+	config.Alive = delegate{n}
 	config.Logger = slog.NewLogLogger(n.config.Logger.With("part", "gossip").Handler(), slog.LevelDebug)
 	keys := n.config.Secret.GossipKeys()
 	if config.Keyring, err = memberlist.NewKeyring(keys, keys[0]); err != nil {
@@ -38,8 +43,8 @@ func (n *Node) startGossip(bind netip.AddrPort) (err error) {
 	return nil
 }
 
-// announceCatalog tells peers of each newer catalog that this node holds, and of each change in its router's trouble.
-func (n *Node) announceCatalog() {
+// keepAnnouncing gossips this node's description again whenever its catalog or its router's trouble changes.
+func (n *Node) keepAnnouncing() {
 	for {
 		_, changed := n.config.Catalog.Watch()
 		_ = n.gossip.UpdateNode(announceTimeout)
@@ -57,11 +62,12 @@ func (n *Node) announceCatalog() {
 type delegate struct{ *Node }
 
 func (d delegate) NodeMeta(int) []byte {
-	meta, _ := json.Marshal(d.Self()) // a few short fields, far below the limit of 512 bytes
+	// The description has a few short fields, and is far below memberlist's limit of 512 bytes.
+	meta, _ := json.Marshal(d.Self())
 	return meta
 }
 
-// NotifyAlive keeps out what shares our secret but is not of our cluster.
+// NotifyAlive refuses a node that has our secret, but is of another cluster or cannot work with our format.
 func (d delegate) NotifyAlive(peer *memberlist.Node) error {
 	var member cluster.Member
 	if err := json.Unmarshal(peer.Meta, &member); err != nil {
@@ -76,23 +82,29 @@ func (d delegate) NotifyAlive(peer *memberlist.Node) error {
 	return mismatch(d.Self(), member)
 }
 
-func (d delegate) NotifyJoin(peer *memberlist.Node)   { d.note(peer, time.Time{}, "a node is here") }
-func (d delegate) NotifyUpdate(peer *memberlist.Node) { d.note(peer, time.Time{}, "") }
-func (d delegate) NotifyLeave(peer *memberlist.Node)  { d.note(peer, time.Now(), "a node is gone") }
+func (d delegate) NotifyJoin(peer *memberlist.Node) {
+	d.updateMember(peer, time.Time{}, "a node is here")
+}
+func (d delegate) NotifyUpdate(peer *memberlist.Node) { d.updateMember(peer, time.Time{}, "") }
+func (d delegate) NotifyLeave(peer *memberlist.Node) {
+	d.updateMember(peer, time.Now(), "a node is gone")
+}
 
-func (d delegate) note(peer *memberlist.Node, goneSince time.Time, news string) {
+// updateMember puts what gossip says of a peer into the roster, and logs a message unless that is empty.
+func (d delegate) updateMember(peer *memberlist.Node, goneSince time.Time, message string) {
 	if !d.calls.TryRLock() {
-		return // memberlist's timers go on after its Shutdown
+		// The node is closed. memberlist's timers go on firing after its Shutdown.
+		return
 	}
 	defer d.calls.RUnlock()
 	member := cluster.Member{GoneSince: goneSince}
 	if json.Unmarshal(peer.Meta, &member) != nil {
 		return
 	}
-	d.roster.note(member)
-	if news != "" && member.ID != d.self.ID {
+	d.roster.update(member)
+	if message != "" && member.ID != d.self.ID {
 		d.joined.Store(true)
-		d.config.Logger.Info(news, "node", member.ID, "address", member.Address, "prefix", member.Prefix)
+		d.config.Logger.Info(message, "node", member.ID, "address", member.Address, "prefix", member.Prefix)
 	}
 }
 

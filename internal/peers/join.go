@@ -20,7 +20,7 @@ const (
 	// after 30 s, so without this a longer partition would never heal.
 	joinInterval = 10 * time.Second
 
-	// eagerInterval takes its place while the node is alone, or has no catalog.
+	// eagerInterval is used in place of joinInterval while the node is alone, or has no catalog.
 	eagerInterval = time.Second
 
 	helloTimeout   = 2 * time.Second
@@ -30,14 +30,14 @@ const (
 	catalogPath = "/catalog"
 )
 
-// hello is what a node tells whoever is about to join it. Gossip drops a
-// stranger's packets without a word, so this is where one learns what is wrong.
+// hello is what a node tells another that is about to join it. Gossip silently drops the packets of a node that does
+// not belong, so only this answer shows that node what is wrong.
 type hello struct {
 	Self    cluster.Member   `json:"self"`
 	Members []cluster.Member `json:"members"`
 }
 
-// refusal is a difference that no retry will mend.
+// refusal is a reason why two nodes cannot work together, which trying again will not change.
 type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
@@ -57,7 +57,8 @@ func mismatch(self, peer cluster.Member) error {
 func formatMismatch(self, peer cluster.Member) error {
 	switch {
 	case peer.Speaks > self.LatestFormat():
-		return fmt.Errorf("its cluster has format %d, and this node reads formats up to %d; %w", peer.Speaks, self.LatestFormat(), format.ErrTooNew)
+		return fmt.Errorf("its cluster has format %d, and this node reads formats up to %d; %w",
+			peer.Speaks, self.LatestFormat(), format.ErrTooNew)
 	case peer.LatestFormat() < self.Speaks:
 		return fmt.Errorf("it reads formats up to %d, and this cluster has format %d; upgrade that node", peer.LatestFormat(), self.Speaks)
 	}
@@ -83,22 +84,23 @@ func (n *Node) keepJoining() {
 	}
 }
 
-// joinAbsent tries every seed and known peer that gossip does not hear from. It
-// returns a seed's refusal if nobody took us, and the node has only just started
-// or has never been in a cluster: later, the fault is likelier the seed's.
+// joinAbsent tries to join every seed and known peer that gossip does not report as alive. It returns a seed's refusal
+// if no node accepted this one, and this node has only just started or has never been in a cluster. At any other time
+// the seed is more likely to be the one at fault, so the refusal is only logged.
 func (n *Node) joinAbsent(starting bool) error {
-	// A trouble is logged when it begins, not at every try.
-	known := n.troubles
-	n.troubles = nil
+	// A failure is logged when it first happens, and not at every try.
+	known := n.joinFailures
+	n.joinFailures = nil
 	report := func(level slog.Level, message, address string, cause error) {
-		trouble := message + address
-		if n.troubles = append(n.troubles, trouble); !slices.Contains(known, trouble) {
+		failure := message + address
+		n.joinFailures = append(n.joinFailures, failure)
+		if !slices.Contains(known, failure) {
 			n.config.Logger.Log(n.running, level, message, "address", address, "cause", cause)
 		}
 	}
 	var seeds []netip.AddrPort
 	for _, seed := range n.config.Seeds {
-		// Resolved each time, since a name may come to exist, or move.
+		// A seed is resolved at each try, since its name may come to exist, or move to another address.
 		if address, err := resolve(seed); err == nil {
 			seeds = append(seeds, address)
 		} else {
@@ -117,7 +119,8 @@ func (n *Node) joinAbsent(starting bool) error {
 		_, refused := errors.AsType[refusal](err)
 		isSeed := slices.Contains(seeds, addresses[i])
 		switch {
-		case errors.Is(err, errTwin) && (starting || !n.joined.Load()): // it would take over when the other stops
+		case errors.Is(err, errDuplicateNode) && (starting || !n.joined.Load()):
+			// If this process went on, it would take the other's place when that one stopped.
 			return err
 		case refused && isSeed && n.gossip.NumMembers() == 1 && (starting || n.config.Catalog.Current() == nil):
 			return fmt.Errorf("cannot join the node at %s: %w", addresses[i], err)
@@ -131,7 +134,8 @@ func (n *Node) joinAbsent(starting bool) error {
 }
 
 func (n *Node) absentAddresses(seeds []netip.AddrPort) []netip.AddrPort {
-	absent, members := slices.Clone(seeds), n.Members()
+	absent := slices.Clone(seeds)
+	members := n.Members()
 	for _, member := range members {
 		absent = append(absent, member.Address)
 	}
@@ -153,18 +157,20 @@ func (n *Node) join(address netip.AddrPort) error {
 		return errors.New("it has not met its own cluster yet")
 	}
 	if formatMismatch(n.Self(), peer.Self) == nil {
-		if err := n.meetCluster(peer.Self.Cluster); err != nil {
+		if err := n.bindToCluster(peer.Self.Cluster); err != nil {
 			return err
 		}
 	}
 	if err := mismatch(n.Self(), peer.Self); err != nil {
 		return refusal{err}
 	}
-	// Its catalog would outrank the cluster's, and its links replace all newer ones, though it has asked nobody.
-	if theirs := peer.Self.Catalog; n.hermit && !n.joined.Load() && theirs.Revision > 0 && theirs.Epoch < n.config.Catalog.Version().Epoch {
+	// A root that was restored and has run alone has a later epoch. If it joined, its catalog and its links would
+	// replace the cluster's, although it never checked whether the cluster's root is still running.
+	theirs := peer.Self.Catalog
+	if n.ranAlone && !n.joined.Load() && theirs.Revision > 0 && theirs.Epoch < n.config.Catalog.Version().Epoch {
 		return refusal{errRanAlone}
 	}
-	if err := n.findTwin(peer.Members); err != nil {
+	if err := n.findDuplicateNode(peer.Members); err != nil {
 		return refusal{err}
 	}
 	_, err = n.gossip.Join([]string{address.String()})
@@ -178,10 +184,10 @@ func (n *Node) greet(address netip.AddrPort) (peer hello, err error) {
 	return peer, err
 }
 
-// meetCluster binds a new node's folder, for good, to the first cluster that it meets.
-func (n *Node) meetCluster(clusterID string) error {
-	n.meeting.Lock()
-	defer n.meeting.Unlock()
+// bindToCluster binds a new node's folder, for good, to the first cluster that it meets.
+func (n *Node) bindToCluster(clusterID string) error {
+	n.binding.Lock()
+	defer n.binding.Unlock()
 	if *n.clusterID.Load() != "" {
 		return nil
 	}
@@ -189,30 +195,33 @@ func (n *Node) meetCluster(clusterID string) error {
 		return refusal{err}
 	}
 	n.clusterID.Store(&clusterID)
-	_ = n.gossip.UpdateNode(announceTimeout) // it has no peer to wait for
+	_ = n.gossip.UpdateNode(announceTimeout) // The node has no peer yet, so this does not wait.
 	return nil
 }
 
-var errRanAlone = errors.New("this folder was restored or recovered, and has since run alone, so it would replace that cluster's root and catalog unasked; " +
+var errRanAlone = errors.New("this folder was restored or recovered, and has since run alone, " +
+	"so it would replace that cluster's root and catalog unasked; " +
 	"to add a replica, use an empty folder; to replace a root that is lost, restore again, and pass --join at the first start")
 
-var errTwin = errors.New("two nodes cannot run on copies of one data folder")
+var errDuplicateNode = errors.New("two nodes cannot run on copies of one data folder")
 
-// findTwin looks for another process that has this node's id. Routers would
-// write to both, and each would lack the other's links.
-func (n *Node) findTwin(members []cluster.Member) error {
+// findDuplicateNode returns an error if another running process has this node's id. Routers would write to both, and
+// each would lack the other's links.
+func (n *Node) findDuplicateNode(members []cluster.Member) error {
 	for _, member := range members {
 		if member.ID != n.self.ID || member.Address == n.self.Address {
 			continue
 		}
-		if twin, err := n.greet(member.Address); err == nil && twin.Self.ID == n.self.ID && twin.Self.Started != n.self.Started {
-			return fmt.Errorf("node %s is already running at %s: %w", n.self.ID, member.Address, errTwin)
+		other, err := n.greet(member.Address)
+		if err == nil && other.Self.ID == n.self.ID && other.Self.Started != n.self.Started {
+			return fmt.Errorf("node %s is already running at %s: %w", n.self.ID, member.Address, errDuplicateNode)
 		}
 	}
 	return nil
 }
 
-// fetchNewerCatalog reports whether no live peer has a newer catalog afterwards.
+// fetchNewerCatalog fetches the catalog from each live peer that may have a better one, and reports whether all those
+// fetches worked.
 func (n *Node) fetchNewerCatalog() (current bool) {
 	members := n.roster.all()
 	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
@@ -232,8 +241,8 @@ func (n *Node) fetchNewerCatalog() (current bool) {
 	return current
 }
 
-// wantsCatalogOf reports whether a peer has a newer catalog, or can confirm the one that we hold.
-// Ours may go back to a file that was damaged before it had a checksum, here or on another node.
+// wantsCatalogOf reports whether a peer has a newer catalog, or is a node of the root that can confirm ours. Ours needs
+// confirming, because it may come from a file that was damaged before files had checksums, here or on another node.
 func (n *Node) wantsCatalogOf(peer cluster.Member) bool {
 	ours := n.config.Catalog
 	if peer.Catalog.After(ours.Version()) {
@@ -258,8 +267,8 @@ func (n *Node) isOtherRootNode(peer cluster.Member, catalog *cluster.Catalog) bo
 	return catalog != nil && peer.ID != n.self.ID && catalog.Prefix(cluster.Root).Has(peer.ID)
 }
 
-// GatherCatalog asks every known peer for its catalog, whatever gossip has said so
-// far, and keeps the newest. It fails if one that is running turns us away.
+// GatherCatalog asks every known peer for its catalog, whatever gossip has said so far, and keeps the newest. It fails
+// if a running peer refuses this node's secret.
 func (n *Node) GatherCatalog(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()

@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	// leaveTimeout bounds the goodbye; without one, peers find out a little later.
+	// leaveTimeout bounds the wait for peers to learn that this node is leaving. If it runs out, they find out a little
+	// later.
 	leaveTimeout = time.Second
 
 	catalogRetryInterval = time.Second
@@ -53,21 +54,21 @@ type Config struct {
 // Node is this process's presence in the cluster. It is safe for concurrent use.
 type Node struct {
 	config Config
-	// self is complete but for Cluster, Catalog, Speaks and Trouble, which change.
+	// self describes this node, except for Cluster, Catalog, Speaks and Trouble. Those change, so Self fills them in.
 	self      cluster.Member
 	clusterID atomic.Pointer[string]
-	meeting   sync.Mutex
+	binding   sync.Mutex
 	roster    *roster
 	gossip    *memberlist.Memberlist
 	listener  net.Listener
 	server    *http.Server
 	client    *http.Client
-	// hermit says that the node is a root which had known no peer before this run.
-	hermit bool
+	// ranAlone says that the node is a root which had known no peer before this run.
+	ranAlone bool
 	// joined says that this run has had a peer.
 	joined atomic.Bool
-	// troubles is what the last round of joins had to log. Only one runs at a time.
-	troubles []string
+	// joinFailures holds the failures of the last round of joins. Only one round runs at a time.
+	joinFailures []string
 	// trouble is nil until SetTrouble is called.
 	trouble        atomic.Pointer[cluster.RouterTrouble]
 	troubleChanged bell.Bell
@@ -75,11 +76,12 @@ type Node struct {
 	running context.Context
 	stop    context.CancelCauseFunc
 	workers sync.WaitGroup
-	// calls is held by every call being served and all news being noted, and taken for good by Close.
+	// calls is held for reading while a call is served or gossip is recorded. Close takes it for writing, and never
+	// releases it.
 	calls sync.RWMutex
 }
 
-// Listen takes the node's ports. It talks to nobody until Start.
+// Listen binds the node's ports. The node contacts no other until Start.
 func Listen(config Config) (*Node, error) {
 	identity := config.Folder.Identity
 	var saved []cluster.Member
@@ -87,7 +89,8 @@ func Listen(config Config) (*Node, error) {
 		config.Logger.Warn("the saved peers cannot be read", "cause", err)
 	}
 	n := &Node{
-		config: config, roster: newRoster(saved), client: newClient(config.Secret), hermit: len(saved) == 0 && identity.Prefix == string(cluster.Root),
+		config: config, roster: newRoster(saved), client: newClient(config.Secret),
+		ranAlone: len(saved) == 0 && identity.Prefix == string(cluster.Root),
 		self: cluster.Member{
 			ID: identity.Node, Prefix: identity.Prefix, Router: config.Router, Only: config.Only, Zone: config.Zone, Reads: config.Reads,
 			Release: config.Release, Started: time.Now().UnixNano(),
@@ -112,8 +115,8 @@ func Listen(config Config) (*Node, error) {
 	return n, nil
 }
 
-// Start serves calls, with the handlers in mux among them, and keeps joining
-// peers. It does not wait for any to be there, but fails if one turns it away.
+// Start serves calls, including those in mux, and keeps joining peers. It does not wait for any peer to be there, but
+// fails if one refuses this node.
 func (n *Node) Start(mux *http.ServeMux) error {
 	n.serveCalls(mux)
 	if err := n.joinAbsent(true); err != nil {
@@ -121,12 +124,12 @@ func (n *Node) Start(mux *http.ServeMux) error {
 	}
 	n.workers.Go(n.keepJoining)
 	n.workers.Go(n.keepCatalogCurrent)
-	n.workers.Go(n.announceCatalog)
+	n.workers.Go(n.keepAnnouncing)
 	return nil
 }
 
-// Stopping returns a context that ends when the node begins to stop, or if the
-// cluster turns it away, which its cause then says.
+// Stopping returns a context that ends when the node begins to stop, or when the cluster refuses it. In that case the
+// context's cause says why.
 func (n *Node) Stopping() context.Context {
 	return n.running
 }
@@ -150,10 +153,11 @@ func (n *Node) Member(id string) cluster.Member {
 	return member
 }
 
-// Members returns all known nodes, this one among them, by address.
+// Members returns all known nodes, including this one, sorted by address.
 func (n *Node) Members() []cluster.Member {
 	members := n.roster.all()
-	if i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.ID == n.self.ID }); i >= 0 {
+	i := slices.IndexFunc(members, func(m cluster.Member) bool { return m.ID == n.self.ID })
+	if i >= 0 {
 		members[i] = n.Self()
 	}
 	return members
@@ -164,7 +168,8 @@ func (n *Node) Members() []cluster.Member {
 func (n *Node) keepCatalogCurrent() {
 	var saved []cluster.Member
 	for {
-		saved = n.savePeers(saved) // first, since a fetch may wait on a peer that hangs
+		// The peers are saved first, since a fetch may wait on a peer that hangs.
+		saved = n.savePeers(saved)
 		var retry <-chan time.Time
 		if !n.fetchNewerCatalog() {
 			retry = time.After(catalogRetryInterval)

@@ -42,7 +42,10 @@ func configOf(t *testing.T, secret *cluster.Secret, seeds ...string) Config {
 	folder, err := cluster.OpenFolder(testkit.Dir(t))
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, folder.Close()) })
-	config := Config{Folder: folder, Catalog: &cluster.Copy{}, Secret: secret, Listen: anyPort, Seeds: seeds, Reads: format.Latest, Logger: testkit.Logger(t)}
+	config := Config{
+		Folder: folder, Catalog: &cluster.Copy{}, Secret: secret, Listen: anyPort, Seeds: seeds,
+		Reads: format.Latest, Logger: testkit.Logger(t),
+	}
 	if len(seeds) > 0 {
 		testkit.Must(t, folder.Enlist(""))
 	} else {
@@ -80,7 +83,7 @@ func TestJoinIsRefusedWithTheReason(t *testing.T) {
 	t.Parallel()
 	ours, theirs := rand.Text(), rand.Text()
 	root := start(t, configOf(t, secretOf(t, ours)))
-	for _, misfit := range []struct {
+	for _, c := range []struct {
 		words   string
 		secrets []string
 		reads   format.Number
@@ -89,11 +92,11 @@ func TestJoinIsRefusedWithTheReason(t *testing.T) {
 		{"another cluster secret", []string{theirs}, format.Latest},
 		{"does not accept the first secret", []string{theirs, ours}, format.Latest},
 	} {
-		config := configOf(t, secretOf(t, misfit.secrets...), addressOf(root))
-		config.Reads = misfit.reads
+		config := configOf(t, secretOf(t, c.secrets...), addressOf(root))
+		config.Reads = c.reads
 		node := listen(t, config)
-		if err := node.Start(http.NewServeMux()); err == nil || !strings.Contains(err.Error(), misfit.words) {
-			t.Errorf("Start = %v, want %q", err, misfit.words)
+		if err := node.Start(http.NewServeMux()); err == nil || !strings.Contains(err.Error(), c.words) {
+			t.Errorf("Start = %v, want %q", err, c.words)
 		}
 		testkit.Equal(t, "the cluster that the folder is bound to", node.Self().Cluster, "")
 	}
@@ -115,8 +118,10 @@ func TestPeerThatGossipHasForgottenIsJoinedAgain(t *testing.T) {
 	t.Parallel()
 	secret := secretOf(t, rand.Text())
 	near, far := configOf(t, secret), configOf(t, secret)
-	far.Listen, far.Folder.Identity.Cluster = testkit.OwnAddress(t), near.Folder.Identity.Cluster
-	testkit.Must(t, near.Folder.WriteJSON(cluster.PeersFile, []cluster.Member{{ID: far.Folder.Identity.Node, Address: netip.MustParseAddrPort(far.Listen)}}))
+	far.Listen = testkit.OwnAddress(t)
+	far.Folder.Identity.Cluster = near.Folder.Identity.Cluster
+	saved := []cluster.Member{{ID: far.Folder.Identity.Node, Address: netip.MustParseAddrPort(far.Listen)}}
+	testkit.Must(t, near.Folder.WriteJSON(cluster.PeersFile, saved))
 	// Not being alone, the near side has no other reason to look for peers.
 	awaitCatalog(t, start(t, configOf(t, secret, addressOf(start(t, near)))))
 
@@ -159,7 +164,8 @@ func TestCallPortTakesOnlyTheClustersCertificate(t *testing.T) {
 	testkit.Equal(t, "with our certificate", greets("https", secret.TLSConfig().Certificates[0]), true)
 	testkit.Equal(t, "with none", greets("https"), false)
 	testkit.Equal(t, "with another cluster's", greets("https", foreign), false)
-	testkit.Equal(t, "with ours but not its key", greets("https", tls.Certificate{Certificate: secret.TLSConfig().Certificates[0].Certificate, PrivateKey: foreign.PrivateKey}), false)
+	wrongKey := tls.Certificate{Certificate: secret.TLSConfig().Certificates[0].Certificate, PrivateKey: foreign.PrivateKey}
+	testkit.Equal(t, "with ours but not its key", greets("https", wrongKey), false)
 	testkit.Equal(t, "in plain HTTP", greets("http"), false)
 }
 
@@ -184,7 +190,9 @@ func TestPlainMemberlistCannotJoin(t *testing.T) {
 	t.Parallel()
 	root := start(t, configOf(t, secretOf(t, rand.Text())))
 	config := memberlist.DefaultLocalConfig()
-	config.BindAddr, config.BindPort, config.Logger = "127.0.0.1", 0, log.New(io.Discard, "", 0)
+	config.BindAddr = "127.0.0.1"
+	config.BindPort = 0
+	config.Logger = log.New(io.Discard, "", 0)
 	plain, err := memberlist.Create(config)
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, plain.Shutdown()) }()
@@ -197,7 +205,8 @@ func TestGossipPacketsHoldNoNodeID(t *testing.T) {
 	t.Parallel()
 	secret := secretOf(t, rand.Text())
 	config := configOf(t, secret)
-	config.Listen, config.Advertise = testkit.OwnAddress(t), testkit.OwnAddress(t)
+	config.Listen = testkit.OwnAddress(t)
+	config.Advertise = testkit.OwnAddress(t)
 	// The root says that it is at this socket, so its peer's packets come here.
 	tap, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.MustParseAddrPort(config.Advertise)))
 	testkit.Must(t, err)
@@ -206,7 +215,7 @@ func TestGossipPacketsHoldNoNodeID(t *testing.T) {
 
 	testkit.Must(t, tap.SetReadDeadline(time.Now().Add(time.Minute)))
 	buffer := make([]byte, 1<<16)
-	// Five are sure to take in a probe, which is too short to be hidden by compression.
+	// Five packets always include a probe, which is too short for compression to hide an id in it.
 	for range 5 {
 		size, err := tap.Read(buffer)
 		testkit.Must(t, err)
@@ -239,12 +248,12 @@ func TestTroubleWithAPeerIsLoggedOnce(t *testing.T) {
 	}
 }
 
-func TestClosedNodeHearsNoMoreNews(t *testing.T) {
+func TestClosedNodeIgnoresLaterGossip(t *testing.T) {
 	t.Parallel()
 	node, err := Listen(configOf(t, secretOf(t, rand.Text())))
 	testkit.Must(t, err)
 	testkit.Must(t, node.Close())
 	delegate{node}.NotifyLeave(&memberlist.Node{Meta: []byte(`{"id": "suspected"}`)})
 	_, noted := node.roster.find("suspected")
-	testkit.Equal(t, "the news was noted", noted, false)
+	testkit.Equal(t, "the gossip was recorded", noted, false)
 }

@@ -34,7 +34,8 @@ func (n *Node) bindAnyPorts(host netip.Addr) error {
 	return fmt.Errorf("none of %d pairs of ports was free: %w", portTries, err)
 }
 
-// isPortTaken goes by the text of the error, since memberlist does not wrap its cause.
+// isPortTaken reports whether an error means that a port is in use. It looks at the text, since memberlist does not
+// wrap the cause.
 func isPortTaken(err error) bool {
 	return err != nil && strings.Contains(err.Error(), syscall.EADDRINUSE.Error())
 }

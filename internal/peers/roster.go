@@ -14,11 +14,12 @@ import (
 // forgetAfter is how long a node that holds no prefix is remembered once it is gone.
 const forgetAfter = time.Hour
 
-// roster is our own table of members, by id. It keeps a node's last address
-// after gossip has given it up, since that is where to look for it again.
+// roster is this node's table of members, by id. It keeps a node's last address after gossip has forgotten the node,
+// since that is where to look for it again.
 type roster struct {
-	mu       sync.RWMutex
-	members  map[string]cluster.Member
+	mu      sync.RWMutex
+	members map[string]cluster.Member
+	// liveRuns holds every process that gossip reports as alive. A node that has restarted may have several.
 	liveRuns []cluster.Member
 	changed  bell.Bell
 }
@@ -32,25 +33,28 @@ func newRoster(saved []cluster.Member) *roster {
 	return r
 }
 
-// note records news of one run of a node. Gossip carries an earlier run for a
-// while after a restart, so the node is its latest run that still lives.
-func (r *roster) note(news cluster.Member) {
+// update records what gossip says of one run of a node. Gossip still reports the earlier run for a while after a
+// restart, so the roster describes the node by its latest run that is alive.
+func (r *roster) update(reported cluster.Member) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.liveRuns = slices.DeleteFunc(r.liveRuns, func(run cluster.Member) bool { return run.ID == news.ID && run.Started == news.Started })
-	if news.Alive() {
-		r.liveRuns = append(r.liveRuns, news)
+	r.liveRuns = slices.DeleteFunc(r.liveRuns, func(run cluster.Member) bool {
+		return run.ID == reported.ID && run.Started == reported.Started
+	})
+	if reported.Alive() {
+		r.liveRuns = append(r.liveRuns, reported)
 	}
-	best := news
-	if held, known := r.members[news.ID]; known && !held.Alive() && !news.Alive() {
+	best := reported
+	held, known := r.members[reported.ID]
+	if known && !held.Alive() && !reported.Alive() {
 		best = held
 	}
 	for _, run := range r.liveRuns {
-		if run.ID == news.ID && (!best.Alive() || run.Started > best.Started) {
+		if run.ID == reported.ID && (!best.Alive() || run.Started > best.Started) {
 			best = run
 		}
 	}
-	r.members[news.ID] = best
+	r.members[reported.ID] = best
 	r.changed.Ring()
 }
 

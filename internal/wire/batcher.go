@@ -12,15 +12,16 @@ import (
 const maxWaitingCalls = 16_384
 
 type batchLimits struct {
+	// inFlight is how many batches may be under way at once.
 	inFlight int
-	// items is the count past which a batch takes no more calls.
+	// items is the number of items at which a batch takes no more calls.
 	items   int
 	timeout time.Duration
 }
 
-// batcher merges the calls that wait at one time into one. It never waits for
-// more to come, so a lone call loses no time. A call joins only a batch that has
-// not been sent, so its answer is never older than the call.
+// batcher merges the calls that are waiting at the same time into one. It never waits for more calls to come, so a
+// single call is not delayed. A call joins only a batch that has not been sent yet, so its answer is never older than
+// the call.
 type batcher[T any] struct {
 	limits batchLimits
 	send   func(context.Context, []T) ([]Result, error)
@@ -63,7 +64,8 @@ func (b *batcher[T]) do(ctx context.Context, items []T) ([]Result, error) {
 // work sends batches until no call waits.
 func (b *batcher[T]) work() {
 	for {
-		runtime.Gosched() // requests that are ready to run get to join this batch
+		// Yielding lets the requests that are ready to run join this batch.
+		runtime.Gosched()
 		calls, items := b.take()
 		if len(calls) == 0 {
 			return
@@ -75,23 +77,29 @@ func (b *batcher[T]) work() {
 			err = fmt.Errorf("%w: %w", ErrUnavailable, errCutShort)
 		}
 		for _, call := range calls {
-			if call.err = err; err == nil {
-				call.results, results = results[:len(call.items):len(call.items)], results[len(call.items):]
+			call.err = err
+			if err == nil {
+				call.results = results[:len(call.items):len(call.items)]
+				results = results[len(call.items):]
 			}
 			close(call.done)
 		}
 	}
 }
 
-// take removes the next batch. If there is none, the worker's slot is freed.
+// take removes the calls of the next batch from the queue, and skips those whose callers have given up. If there are
+// none, the worker must end, and no longer counts as in flight.
 func (b *batcher[T]) take() (calls []*batchedCall[T], items []T) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for len(b.waiting) > 0 && len(items) < b.limits.items {
-		if call := b.waiting[0]; call.ctx.Err() == nil {
-			calls, items = append(calls, call), append(items, call.items...)
+		call := b.waiting[0]
+		if call.ctx.Err() == nil {
+			calls = append(calls, call)
+			items = append(items, call.items...)
 		}
-		b.waiting[0], b.waiting = nil, b.waiting[1:]
+		b.waiting[0] = nil
+		b.waiting = b.waiting[1:]
 	}
 	if len(calls) == 0 {
 		b.inFlight--

@@ -31,16 +31,16 @@ func WriteCatalog(ctx context.Context, root Records, catalog *cluster.Catalog) e
 type Turn uint64
 
 // CatalogTurns is the queue in which changes to the catalog wait, so that a busy writer cannot starve the others.
-// A turn is only a courtesy: the catalog's revision is what keeps two changes from overwriting each other.
+// Safety does not depend on it: the catalog's revision is what keeps two changes from overwriting each other.
 type CatalogTurns interface {
 	// TakeCatalogTurn waits until all who asked earlier have had their turns. Only the root's leader answers.
 	// The turn ends by itself after a few seconds.
 	TakeCatalogTurn(ctx context.Context) (Turn, error)
-	// EndCatalogTurn lets the next caller have theirs.
+	// EndCatalogTurn ends a turn, so that the next caller gets one.
 	EndCatalogTurn(ctx context.Context, turn Turn) error
 }
 
-// CatalogStore is the root, or all shards as one.
+// CatalogStore is what a change of the catalog needs. The root implements it, and so does a router's set of shards.
 type CatalogStore interface {
 	Records
 	CatalogTurns
@@ -66,14 +66,16 @@ func serveCatalogTurns(mux *http.ServeMux, turns CatalogTurns) {
 	})
 }
 
-// ChangeCatalog is ChangeCatalogAs for what shortring does by itself.
+// ChangeCatalog is like ChangeCatalogAs, for a change that shortring makes by itself and not for a user.
 func ChangeCatalog(ctx context.Context, root CatalogStore, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
 	return ChangeCatalogAs(ctx, root, access.User{}, change)
 }
 
 // ChangeCatalogAs waits for a turn, applies a user's change to the root's catalog, and returns the result.
 // If another writer got in first all the same, it starts again, so change may run more than once.
-func ChangeCatalogAs(ctx context.Context, root CatalogStore, by access.User, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
+func ChangeCatalogAs(
+	ctx context.Context, root CatalogStore, by access.User, change func(*cluster.Catalog) error,
+) (*cluster.Catalog, error) {
 	for ctx.Err() == nil {
 		catalog, err := changeCatalogInTurn(ctx, root, by, change)
 		if !errors.Is(err, ErrConflict) {
@@ -83,7 +85,9 @@ func ChangeCatalogAs(ctx context.Context, root CatalogStore, by access.User, cha
 	return nil, ctx.Err()
 }
 
-func changeCatalogInTurn(ctx context.Context, root CatalogStore, by access.User, change func(*cluster.Catalog) error) (*cluster.Catalog, error) {
+func changeCatalogInTurn(
+	ctx context.Context, root CatalogStore, by access.User, change func(*cluster.Catalog) error,
+) (*cluster.Catalog, error) {
 	// If there is no turn to be had, as in an election, the change goes on without one.
 	turn, err := root.TakeCatalogTurn(ctx)
 	if errors.Is(err, ErrBusy) {

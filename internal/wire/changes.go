@@ -6,33 +6,34 @@ import (
 	"encoding/json"
 )
 
-// Role is what a replica is good for just now. A greater one is good for all that a lesser one is.
+// Role says what a replica can serve now. A replica with a greater role can serve all that one with a lesser role can.
 type Role int
 
 // The roles of a replica.
 const (
-	// Idle holds nothing that it may serve: it is not added, still pulling, or replaced.
+	// An Idle replica can serve nothing: it has not been added to its group, is still pulling, or has been replaced.
 	Idle Role = iota
-	// Lagging serves the links that it has, but may lack recent writes.
+	// A Lagging replica serves the links that it has, but may lack recent writes.
 	Lagging
-	// Current has had every write until a moment ago.
+	// A Current replica has every write that was acknowledged until a moment ago.
 	Current
-	// Leader takes writes.
+	// The Leader takes writes.
 	Leader
 )
 
 // ReplicaState is a replica's place in its group.
 type ReplicaState struct {
 	Role Role `json:"role"`
-	// Term is a leader's. Of two that think they lead, the one with the higher does.
+	// Term is the raft term, and is set only by a leader. If two replicas say that they lead, the one with the higher
+	// term is right.
 	Term uint64 `json:"term,omitempty"`
 	// Applied is the last entry of the group's log that the replica holds.
 	Applied uint64 `json:"applied"`
-	// Full says that the replica has left its group for want of disk.
+	// Full says that the replica has left its group because its disk is full.
 	Full bool `json:"full,omitempty"`
 }
 
-// Rank sorts the replica that is better to ask first.
+// Rank compares two replicas for sorting. It is negative if this one is the better one to ask.
 func (s ReplicaState) Rank(other ReplicaState) int {
 	return cmp.Or(cmp.Compare(other.Role, s.Role), cmp.Compare(other.Term, s.Term), cmp.Compare(other.Applied, s.Applied))
 }
@@ -43,7 +44,7 @@ type Change struct {
 	Revision uint64
 }
 
-// News is one message of a change stream. With no changes it is a beat.
+// News is one message of a change stream. A message with no changes is a beat, which shows that the stream is alive.
 type News struct {
 	ReplicaState
 	Changes []Change
@@ -54,7 +55,7 @@ func encodeNews(news News) []byte {
 	for _, change := range news.Changes {
 		changes = AppendField(AppendField(changes, change.Key), binary.AppendUvarint(nil, change.Revision))
 	}
-	state, _ := json.Marshal(news.ReplicaState) // only numbers
+	state, _ := json.Marshal(news.ReplicaState) // Numbers and a bool always encode.
 	return AppendField(AppendField(nil, state), changes)
 }
 

@@ -12,16 +12,16 @@ import (
 
 // Clicks is a store of click tallies.
 type Clicks interface {
-	// Tally counts batches durably, and answers each by itself. Sending the very same one again is harmless.
+	// Tally counts batches durably, and returns a result for each. Sending the same batch again is harmless.
 	Tally(ctx context.Context, batches []clicks.Batch) ([]Result, error)
 
 	// Summaries returns each key's clicks.Summary, in its stored form.
 	Summaries(ctx context.Context, keys []string) ([]Result, error)
 
-	// Stats adds up tallies. Over many links it takes as long as it needs, and ends with the context.
+	// Stats adds up tallies. A sum over many links has no time limit of its own, and ends with the context.
 	Stats(ctx context.Context, query StatsQuery) (clicks.Report, error)
 
-	// NoteLoss has this one replica remember that clicks are missing.
+	// NoteLoss records that clicks or rows are missing. It affects only the replica that is called.
 	NoteLoss(ctx context.Context, note LossNote) error
 }
 
@@ -36,11 +36,12 @@ type LossNote struct {
 	Audit *audit.Act `json:"audit,omitempty"`
 }
 
-// StatsQuery asks for the clicks of one link, or if it has no key of all that a filter picks.
+// StatsQuery asks for the clicks of the link with this Key. If Key is empty, it asks for those of all links that match
+// Filter.
 type StatsQuery struct {
 	Key    string      `json:"key,omitempty"`
 	Filter link.Filter `json:"filter"`
-	// Prefixes is as in Query.
+	// Prefixes are those whose links are asked for. See Query.Prefixes.
 	Prefixes string `json:"prefixes"`
 	// Edges are the hours at which periods begin, and then the end of the last.
 	Edges   []clicks.Hour `json:"edges"`

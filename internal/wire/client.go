@@ -9,19 +9,19 @@ import (
 	"time"
 )
 
-// Few calls in flight make big batches, and a call costs far more than a key in it.
+// Allowing few calls in flight makes the batches large. That pays, because a call costs far more than one key in it.
 var (
 	getLimits = batchLimits{inFlight: 2, items: 256, timeout: time.Second}
 	putLimits = batchLimits{inFlight: 4, items: 256, timeout: 10 * time.Second}
 )
 
-// Network carries a message to a node, and returns its answer. *peers.Node is one.
+// Network carries a message to a node, and returns that node's answer. *peers.Node implements it.
 type Network interface {
 	Call(ctx context.Context, node, path string, message []byte) (io.ReadCloser, error)
 }
 
-// Client is the shard on another node. Reads and writes that wait at the same
-// time travel together.
+// Client calls the shard on another node. Reads that are waiting at the same time are sent as one message, and so are
+// writes.
 type Client struct {
 	network     Network
 	node        string
@@ -37,7 +37,8 @@ func NewClient(network Network, node string) *Client {
 			return ask(ctx, c, path, encodeKeys(keys), decodeResults)
 		}}
 	}
-	c.gets, c.peeks = reader(getPath), reader(peekPath)
+	c.gets = reader(getPath)
+	c.peeks = reader(peekPath)
 	c.puts = &batcher[Write]{limits: putLimits, send: func(ctx context.Context, writes []Write) ([]Result, error) {
 		message, err := encodeWrites(writes)
 		if err != nil {
@@ -88,13 +89,13 @@ func (c *Client) Pack(ctx context.Context) error {
 }
 
 // Watch implements Shard.
-func (c *Client) Watch(ctx context.Context, hear func(News) error) error {
+func (c *Client) Watch(ctx context.Context, receive func(News) error) error {
 	return c.stream(ctx, watchPath, nil, func(part []byte) error {
 		news, err := decodeNews(part)
 		if err != nil {
 			return err
 		}
-		return hear(news)
+		return receive(news)
 	})
 }
 
@@ -124,13 +125,14 @@ func ask[T any](ctx context.Context, c *Client, path string, message []byte, dec
 	return answer, err
 }
 
+// stream makes a call, passes each part of the answer to take, and returns the call's outcome.
 func (c *Client) stream(ctx context.Context, path string, message []byte, take func(part []byte) error) error {
 	answer, err := c.network.Call(ctx, c.node, path, message)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	defer answer.Close()
-	// The transport has a buffer of its own, and large reads bypass this one.
+	// This buffer can be small, since the transport has one of its own and large reads bypass it.
 	frames := bufio.NewReaderSize(answer, 64)
 	for {
 		kind, field, err := readFrame(frames)

@@ -20,7 +20,7 @@ type Directory struct {
 	Mirror *mirror.Copy
 	// Peers is nil on a node that has no cluster port.
 	Peers *peers.Node
-	// Network, if set, carries the calls that Peers would.
+	// Network, if set, carries the calls in place of Peers. Tests use it.
 	Network Network
 
 	mu      sync.Mutex
@@ -28,7 +28,7 @@ type Directory struct {
 	trouble cluster.RouterTrouble
 }
 
-// Shard returns the shard on a node. If the node cannot be reached, its calls say so.
+// Shard returns the shard on a node. If the node cannot be reached, the calls to that shard fail.
 func (d *Directory) Shard(node string) Shard {
 	if node == d.Self.ID && d.Local != nil {
 		return d.Local

@@ -16,10 +16,10 @@ import (
 	"shortring/ring"
 )
 
-// A dump is the one stream for all copying: backups, new replicas and handovers.
-// It is a run of frames: a header, the click tallies and the rows of tables, the records, and an end that
-// counts and sums them. The tallies are exactly at the header's index.
-// Each row and each record is at least as new as the header's index, and may be newer.
+// A dump is the stream in which a shard's data is copied, for backups, new replicas and handovers alike. It is a
+// sequence of frames: a header, the click tallies and the rows of tables, the records, and a last frame with a count
+// and a checksum. The tallies are exactly as of the header's log index. Each row and each record is at least as new as
+// that index, and may be newer.
 const (
 	headerFrame  = 'H'
 	rowsFrame    = 'T'
@@ -27,6 +27,7 @@ const (
 	endMarkFrame = 'E'
 	abortFrame   = 'X'
 
+	// dumpFrameBytes is the size at which a frame of rows or records is sent.
 	dumpFrameBytes = 64 << 10
 
 	// DumpSilence is how long a dump may stall before its reader gives up.
@@ -34,10 +35,11 @@ const (
 )
 
 var (
-	// ErrDumpAborted means that a dump's writer gave up, and said so. The stream is intact past that point.
+	// ErrDumpAborted means that a dump's writer gave up, and wrote a frame that says so. The stream can be read on from
+	// there.
 	ErrDumpAborted = errors.New("the dump was given up")
 
-	// ErrDumpDamaged means that a stream is not a whole dump.
+	// ErrDumpDamaged means that a stream is not a complete and intact dump.
 	ErrDumpDamaged = errors.New("the dump is cut short or damaged")
 
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -45,10 +47,10 @@ var (
 
 // DumpRequest says what to dump. The zero value asks for all that the shard holds.
 type DumpRequest struct {
-	// Parked asks the root for one prefix, which it has frozen for the join of Group.
+	// Parked asks the root for only one prefix, which is being handed over to the raft group Group.
 	Parked byte   `json:"parked,omitempty"`
 	Group  string `json:"group,omitempty"`
-	// AwaitCurrent lets the replica wait a few seconds to become sure that it has every write.
+	// AwaitCurrent lets the replica wait a few seconds until it knows that it has every acknowledged write.
 	AwaitCurrent bool `json:"await_current,omitempty"`
 }
 
@@ -58,7 +60,8 @@ type DumpHeader struct {
 	Format format.Number `json:"version"`
 	Prefix string        `json:"prefix"`
 	Group  string        `json:"group"`
-	// Index is the entry of the group's log that Totals is exactly at.
+	// Index is the last log entry that the dump is certain to include. Totals holds the encoded counts as of exactly
+	// that entry.
 	Index  uint64 `json:"index"`
 	Totals []byte `json:"totals,omitempty"`
 	// TalliesPartial and TalliesLostAt are as in Status.
@@ -67,20 +70,21 @@ type DumpHeader struct {
 	// RowsLostAt is the time before which rows of tables may be missing, or zero. It is nil in a dump that a release
 	// of format 1 wrote, which kept the audit log with the tallies and so lost both together.
 	RowsLostAt *time.Time `json:"rows_lost_at,omitempty"`
-	// Current says whether the replica was sure to have every write that was acknowledged before the dump
-	// was asked for. It is nil in the dump of an earlier release.
+	// Current says whether the replica knew that it had every write that was acknowledged before the dump was asked
+	// for. It is nil in the dump of an earlier release.
 	Current *bool `json:"current,omitempty"`
 	// Complete is a time before which every acknowledged write is in the dump, or zero if none is known.
 	Complete time.Time `json:"complete,omitzero"`
 	// TrustedTime is as in Status. It is nil in the dump of an earlier release.
 	TrustedTime *time.Time `json:"trusted_time,omitempty"`
-	// AuditFrom is the time before which audit entries have passed the retention. It is nil in the dump of an earlier release.
+	// AuditFrom is the time before which audit entries have passed the retention. It is nil in the dump of an earlier
+	// release.
 	AuditFrom *time.Time `json:"audit_from,omitempty"`
-	// Records is about how many will follow.
+	// Records is an estimate of the number of records in the dump.
 	Records int64 `json:"records"`
 }
 
-// DumpEnd ends a dump that is whole.
+// DumpEnd is the last frame of a complete dump.
 type DumpEnd struct {
 	Records int64 `json:"records"`
 	// Ahead is the latest entry whose records may be in the dump.
@@ -100,13 +104,13 @@ func withAhead(checksum uint32, ahead uint64) uint32 {
 // DumpWriter writes one dump.
 type DumpWriter struct {
 	to io.Writer
-	// pending is the rows that wait for a frame of that kind.
+	// pending holds the rows or records that have not been sent yet, and kind is the kind of frame that they need.
 	pending []byte
 	kind    byte
 	end     DumpEnd
 }
 
-// NewDumpWriter returns a writer on which Begin comes first, and End or Abort last.
+// NewDumpWriter returns a writer. The caller must call Begin first, and End or Abort last.
 func NewDumpWriter(to io.Writer) *DumpWriter {
 	return &DumpWriter{to: to}
 }
@@ -127,7 +131,7 @@ func (w *DumpWriter) Begin(header DumpHeader) error {
 	return w.frame(headerFrame, payload)
 }
 
-// Add writes a record. One with no data is a key that is taken, but whose record is damaged.
+// Add writes a record. Empty data stands for a key that is taken, but whose record is damaged.
 func (w *DumpWriter) Add(key string, data []byte) error {
 	w.end.Records++
 	return w.row(recordsFrame, key, data)
@@ -144,7 +148,9 @@ func (w *DumpWriter) row(kind byte, key string, data []byte) error {
 			return err
 		}
 	}
-	if w.kind, w.pending = kind, AppendField(AppendField(w.pending, key), data); len(w.pending) < dumpFrameBytes {
+	w.kind = kind
+	w.pending = AppendField(AppendField(w.pending, key), data)
+	if len(w.pending) < dumpFrameBytes {
 		return nil
 	}
 	return w.flush()
@@ -152,23 +158,25 @@ func (w *DumpWriter) row(kind byte, key string, data []byte) error {
 
 func (w *DumpWriter) flush() error {
 	payload := w.pending
-	if w.pending = w.pending[:0]; len(payload) == 0 {
+	w.pending = w.pending[:0]
+	if len(payload) == 0 {
 		return nil
 	}
 	return w.frame(w.kind, payload)
 }
 
-// Beat tells the reader that the dump goes on, though it has no record to give just now.
+// Beat writes an empty frame, so that the reader does not give up while the writer has no record to send.
 func (w *DumpWriter) Beat() error {
 	return w.frame(recordsFrame, nil)
 }
 
-// End says that the dump is whole.
+// End writes the last frame. ahead is the latest log entry whose records may be in the dump.
 func (w *DumpWriter) End(ahead uint64) error {
 	if err := w.flush(); err != nil {
 		return err
 	}
-	w.end.Ahead, w.end.Checksum = ahead, withAhead(w.end.Checksum, ahead)
+	w.end.Ahead = ahead
+	w.end.Checksum = withAhead(w.end.Checksum, ahead)
 	payload, err := json.Marshal(w.end)
 	if err != nil {
 		return err
@@ -176,17 +184,18 @@ func (w *DumpWriter) End(ahead uint64) error {
 	return w.frame(endMarkFrame, payload)
 }
 
-// Abort says why the dump will never be whole.
+// Abort ends the dump with the reason why it cannot be completed.
 func (w *DumpWriter) Abort(cause error) error {
 	return w.frame(abortFrame, []byte(cause.Error()))
 }
 
-// DumpSink takes a dump as it is read. What it is given is sure only once the dump has proved whole.
+// DumpSink receives a dump while it is read. The checksum comes last, so what the sink gets may be damaged unless
+// ReadDump returns nil.
 type DumpSink struct {
 	Begin func(DumpHeader) error
-	// Add may keep the data.
+	// Add receives each record, and may keep the data.
 	Add func(key string, data []byte) error
-	// Row, if it is set, takes the rows of the click tallies and of the tables. RowPrefix says whose a row is.
+	// Row, if it is set, receives the rows of the click tallies and of the tables. RowPrefix returns a row's prefix.
 	Row func(key string, data []byte) error
 }
 
@@ -202,7 +211,7 @@ func RowPrefix(key string) byte {
 	return ring.Prefix(key[1:])
 }
 
-// ReadDump reads one dump, and nothing that follows it. It returns nil only if the dump is whole.
+// ReadDump reads one dump, and nothing that comes after it. It returns nil only if the dump is complete and intact.
 func ReadDump(from *bufio.Reader, sink DumpSink) (DumpEnd, error) {
 	var seen DumpEnd
 	for begun := false; ; begun = true {
@@ -215,7 +224,10 @@ func ReadDump(from *bufio.Reader, sink DumpSink) (DumpEnd, error) {
 		case kind == headerFrame && !begun:
 			err = sink.begin(payload)
 		case kind == recordsFrame && begun:
-			err = eachRow(payload, func(key string, data []byte) error { seen.Records++; return sink.Add(key, data) })
+			err = eachRow(payload, func(key string, data []byte) error {
+				seen.Records++
+				return sink.Add(key, data)
+			})
 		case kind == rowsFrame && begun:
 			if sink.Row != nil {
 				err = eachRow(payload, sink.Row)
@@ -273,12 +285,14 @@ func Pull(ctx context.Context, from Shard, request DumpRequest, sink DumpSink) (
 	cancel()
 	reader.CloseWithError(err)
 	if sendErr := <-sent; sendErr != nil && errors.Is(err, sendErr) {
-		err = sendErr // the cause, and not what it did to the stream
+		// The sender's error says more than the broken stream that it caused.
+		err = sendErr
 	}
 	return end, err
 }
 
-// GiveUpOnSilence calls giveUp if a read takes DumpSilence. Time spent between reads does not count.
+// GiveUpOnSilence returns a reader that calls giveUp if one read takes as long as DumpSilence. Time spent between reads
+// does not count.
 func GiveUpOnSilence(from io.Reader, giveUp func()) io.Reader {
 	return watchedReader{from, giveUp}
 }

@@ -23,8 +23,7 @@ var (
 	// ErrUnavailable means that the shard cannot answer now.
 	ErrUnavailable = errors.New("the shard is unavailable")
 
-	// ErrMoved means that the shard does not hold the key's prefix: one of the
-	// two ends has an old catalog.
+	// ErrMoved means that the shard does not hold the key's prefix. Either the caller or the shard has an old catalog.
 	ErrMoved = errors.New("the prefix is on another node")
 
 	// ErrFrozen means that the key's prefix is being handed over to its own node.
@@ -33,10 +32,10 @@ var (
 	// ErrFull means that the shard's disk is down to its reserve.
 	ErrFull = errors.New("the disk is down to its reserve")
 
-	// ErrNoLeader means that the call needed a leader, and did not come near the log.
+	// ErrNoLeader means that the call needed a leader and found none. Nothing was written to the log.
 	ErrNoLeader = errors.New("the shard has no leader now")
 
-	// ErrNeverPacks means that the shard was told to keep every link a file.
+	// ErrNeverPacks means that the shard is configured to store every link as a file.
 	ErrNeverPacks = errors.New("its node runs with --loose-limit=off")
 
 	// ErrUpgrading means that a write needs a format to which the cluster has not moved yet.
@@ -50,13 +49,14 @@ func Refused(err error) bool {
 	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
-// An error crosses the network as its place in this table, so add only at the end.
+// errorCodes lists the errors that keep their identity on the network. An error is sent as its position in this list,
+// so new ones must be added at the end.
 var errorCodes = []error{
 	nil, ErrUnavailable, ErrAbsent, ErrConflict, ErrUnreadable, ErrBusy, ErrMoved, ErrFrozen, ErrFull, ErrNeverPacks,
 	ErrNoLeader, ErrUpgrading,
 }
 
-// remoteError is an error of the table, in the words of the node that had it.
+// remoteError is one of errorCodes, with the text that it had on the node that sent it.
 type remoteError struct {
 	kind error
 	text string
@@ -65,25 +65,29 @@ type remoteError struct {
 func (e remoteError) Error() string { return e.text }
 func (e remoteError) Unwrap() error { return e.kind }
 
-// appendError appends an error, or nil, as one field: its code, and any words of its own.
+// appendError appends an error, or nil, as one field. The field holds the error's code, and then its text if that
+// differs from the code's own.
 func appendError(message []byte, err error) []byte {
 	if err == nil {
 		return AppendField(message, "")
 	}
 	code := max(1, slices.IndexFunc(errorCodes, func(kind error) bool { return errors.Is(err, kind) }))
 	field := []byte{byte(code)}
-	if text := err.Error(); text != errorCodes[code].Error() {
+	text := err.Error()
+	if text != errorCodes[code].Error() {
 		field = append(field, text...)
 	}
 	return AppendField(message, field)
 }
 
+// errorIn decodes a field that appendError wrote. An unknown code becomes ErrUnavailable.
 func errorIn(field []byte) error {
 	if len(field) == 0 {
 		return nil
 	}
 	kind := ErrUnavailable
-	if code := int(field[0]); code > 0 && code < len(errorCodes) {
+	code := int(field[0])
+	if code > 0 && code < len(errorCodes) {
 		kind = errorCodes[code]
 	}
 	if len(field) == 1 {

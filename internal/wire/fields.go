@@ -9,14 +9,16 @@ import (
 	"shortring/internal/peers"
 )
 
-// Messages that carry many records are runs of fields: a length as an unsigned
-// varint, then that many bytes.
+// A message that carries many records is a sequence of fields. Each field is a length as an unsigned varint, and then
+// that many bytes.
 
 const (
-	// maxFields is far above any batch. It bounds what splitting a message takes, which is 24 bytes a field.
+	// maxFields bounds the memory that splitting a message takes, which is 24 bytes a field. No batch has nearly so
+	// many.
 	maxFields = 1 << 20
 
-	// trustedBytes is the longest field for which room is made before its bytes have come.
+	// trustedBytes is the most memory that is allocated for a field before its bytes have arrived, since its length may
+	// be false.
 	trustedBytes = 1 << 20
 )
 
@@ -30,7 +32,7 @@ func AppendField[T string | []byte](message []byte, field T) []byte {
 	return append(binary.AppendUvarint(message, uint64(len(field))), field...)
 }
 
-// readFrame reads a byte and a field from a stream, into memory of its own.
+// readFrame reads a frame, which is one byte for its kind and then a field. The caller may keep the field.
 func readFrame(stream *bufio.Reader) (kind byte, field []byte, err error) {
 	if kind, err = stream.ReadByte(); err != nil {
 		return 0, nil, err
@@ -49,13 +51,15 @@ func readFrame(stream *bufio.Reader) (kind byte, field []byte, err error) {
 	return kind, field, err
 }
 
-// Fields splits a message into rows of width fields each. They share its memory.
+// Fields splits a message into rows of width fields each. The fields share the message's memory.
 func Fields(message []byte, width int) ([][][]byte, error) {
 	count := 0
-	for rest, whole := message, false; len(rest) > 0; count++ {
-		if _, rest, whole = cutField(rest); !whole {
+	for rest := message; len(rest) > 0; count++ {
+		_, after, complete := cutField(rest)
+		if !complete {
 			return nil, errCutShort
 		}
+		rest = after
 	}
 	switch {
 	case count > maxFields:
@@ -63,7 +67,8 @@ func Fields(message []byte, width int) ([][][]byte, error) {
 	case count%width != 0:
 		return nil, errCutShort
 	}
-	fields, rows := make([][]byte, count), make([][][]byte, count/width)
+	fields := make([][]byte, count)
+	rows := make([][][]byte, count/width)
 	for i := range fields {
 		fields[i], message, _ = cutField(message)
 	}
@@ -73,7 +78,7 @@ func Fields(message []byte, width int) ([][][]byte, error) {
 	return rows, nil
 }
 
-func cutField(message []byte) (field, rest []byte, whole bool) {
+func cutField(message []byte) (field, rest []byte, complete bool) {
 	length, used := binary.Uvarint(message)
 	if used <= 0 || length > uint64(len(message)-used) {
 		return nil, nil, false

@@ -28,12 +28,15 @@ type readDump struct {
 	ahead   uint64
 }
 
-func readWholeDump(t *testing.T, dump []byte) (read readDump, err error) {
+func readEntireDump(t *testing.T, dump []byte) (read readDump, err error) {
 	t.Helper()
 	testkit.WithinMemory(t, dump, func() {
 		var end DumpEnd
 		end, err = ReadDump(bufio.NewReader(bytes.NewReader(dump)), DumpSink{
-			Begin: func(header DumpHeader) error { read.header = header; return nil },
+			Begin: func(header DumpHeader) error {
+				read.header = header
+				return nil
+			},
 			Add: func(key string, data []byte) error {
 				read.records = append(read.records, key, string(data))
 				return nil
@@ -53,7 +56,8 @@ func sampleDump(tb testing.TB, ahead uint64, keysAndValues ...string) []byte {
 	tb.Helper()
 	var out bytes.Buffer
 	w := NewDumpWriter(&out)
-	err := w.Begin(DumpHeader{Prefix: "a", Group: "g", Index: 7, Totals: []byte{1, 2}, Complete: time.Unix(1_900_000_000, 0).UTC(), Records: 2})
+	complete := time.Unix(1_900_000_000, 0).UTC()
+	err := w.Begin(DumpHeader{Prefix: "a", Group: "g", Index: 7, Totals: []byte{1, 2}, Complete: complete, Records: 2})
 	err = errors.Join(err, w.AddRow("row", []byte("tally")))
 	for pair := range slices.Chunk(keysAndValues, 2) {
 		err = errors.Join(err, w.Add(pair[0], []byte(pair[1])), w.flush())
@@ -70,18 +74,20 @@ func FuzzReadDump(f *testing.F) {
 	f.Add(AppendField([]byte{abortFrame}, "the disk failed"))
 	f.Add(append([]byte{headerFrame}, hugeLength...))
 	f.Fuzz(func(t *testing.T, dump []byte) {
-		read, err := readWholeDump(t, dump)
+		read, err := readEntireDump(t, dump)
 		if err != nil {
 			return
 		}
-		again, err := readWholeDump(t, sampleDump(t, read.ahead, read.records...))
-		if testkit.Must(t, err); !slices.Equal(again.records, read.records) || read.header.Format > format.Latest {
+		again, err := readEntireDump(t, sampleDump(t, read.ahead, read.records...))
+		testkit.Must(t, err)
+		if !slices.Equal(again.records, read.records) || read.header.Format > format.Latest {
 			t.Fatalf("it was read as %+v, and its copy as %+v", read, again)
 		}
 	})
 }
 
-// Some bytes, counted from the end, are replaced by others.
+// The fuzzer replaces some bytes of a dump, at a distance from its end. The dump must then be refused or read as
+// before.
 func FuzzChangedDump(f *testing.F) {
 	dump := sampleDump(f, 9, "k", "value", "other", "", "k", "value")
 	f.Add("k", "value", uint(len(dump)-bytes.Index(dump, []byte(`"ahead":9`))-len(`"ahead":`)), uint(1), []byte("8"))
@@ -90,30 +96,33 @@ func FuzzChangedDump(f *testing.F) {
 	f.Fuzz(func(t *testing.T, key, value string, fromEnd, length uint, replacement []byte) {
 		records := []string{key, value, "other", "", key, value}
 		dump := sampleDump(t, 9, records...)
-		want, err := readWholeDump(t, dump)
-		if testkit.Must(t, err); !slices.Equal(want.records, records) || want.ahead != 9 {
+		want, err := readEntireDump(t, dump)
+		testkit.Must(t, err)
+		if !slices.Equal(want.records, records) || want.ahead != 9 {
 			t.Fatalf("it was read back as %+v", want)
 		}
 		at := uint(len(dump)) - fromEnd%uint(len(dump)+1)
 		changed := slices.Concat(dump[:at], replacement, dump[at+length%(uint(len(dump))-at+1):])
-		if got, err := readWholeDump(t, changed); err == nil && !reflect.DeepEqual(got, want) {
+		if got, err := readEntireDump(t, changed); err == nil && !reflect.DeepEqual(got, want) {
 			t.Fatalf("%q is read as whole, with %+v in place of %+v", changed, got, want)
 		}
-		if _, err := readWholeDump(t, dump[:min(at, uint(len(dump)-1))]); !errors.Is(err, ErrDumpDamaged) {
+		if _, err := readEntireDump(t, dump[:min(at, uint(len(dump)-1))]); !errors.Is(err, ErrDumpDamaged) {
 			t.Fatalf("cut short, it gives %v", err)
 		}
 	})
 }
 
-// survivesAgain wants what a message decodes to, once encoded, to decode and encode to the same.
-func survivesAgain[T any](t *testing.T, message []byte, decode func([]byte) (T, error), encode func(T) ([]byte, error)) {
+// wantStableEncoding decodes a message, and wants the result to encode to the same bytes after each further round trip.
+func wantStableEncoding[T any](t *testing.T, message []byte, decode func([]byte) (T, error), encode func(T) ([]byte, error)) {
 	t.Helper()
 	var value T
 	var err error
-	if testkit.WithinMemory(t, message, func() { value, err = decode(message) }); err != nil {
+	testkit.WithinMemory(t, message, func() { value, err = decode(message) })
+	if err != nil {
 		return
 	}
-	var encoded [3][]byte // the first may still differ in how it spells bad UTF-8
+	// The first encoding may still differ from the others in how it spells bad UTF-8.
+	var encoded [3][]byte
 	for i := range encoded {
 		if encoded[i], err = encode(value); err != nil && i == 0 {
 			return
@@ -145,11 +154,11 @@ func FuzzMessages(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
-		survivesAgain(t, message, decodeKeys, neverFails(encodeKeys))
-		survivesAgain(t, message, decodeWrites, encodeWrites)
-		survivesAgain(t, message, decodeResults, neverFails(encodeResults))
-		survivesAgain(t, message, decodePage, encodePage)
-		survivesAgain(t, message, decodeNews, neverFails(encodeNews))
+		wantStableEncoding(t, message, decodeKeys, neverFails(encodeKeys))
+		wantStableEncoding(t, message, decodeWrites, encodeWrites)
+		wantStableEncoding(t, message, decodeResults, neverFails(encodeResults))
+		wantStableEncoding(t, message, decodePage, encodePage)
+		wantStableEncoding(t, message, decodeNews, neverFails(encodeNews))
 	})
 }
 
@@ -183,7 +192,8 @@ func FuzzFrames(f *testing.F) {
 		}
 		var parts []byte
 		var err error
-		if testkit.WithinMemory(t, answer, func() { parts, err = read(answer) }); err != nil {
+		testkit.WithinMemory(t, answer, func() { parts, err = read(answer) })
+		if err != nil {
 			return
 		}
 		whole := appendError(append(slices.Clone(parts), endFrame), nil)
@@ -210,7 +220,8 @@ func FuzzDecodeBatches(f *testing.F) {
 			return
 		}
 		again, err := DecodeBatches(EncodeBatches(batches))
-		if testkit.Must(t, err); !bytes.Equal(EncodeBatches(again), EncodeBatches(batches)) || len(again) != len(batches) {
+		testkit.Must(t, err)
+		if !bytes.Equal(EncodeBatches(again), EncodeBatches(batches)) || len(again) != len(batches) {
 			t.Fatalf("%+v was read back as %+v", batches, again)
 		}
 	})

@@ -8,15 +8,17 @@ import (
 
 // RateLeases is what a shard does for rate limits.
 type RateLeases interface {
-	// Lease takes tokens from the buckets that all routers share. Only the root's leader answers, and it keeps them in memory.
+	// Lease takes tokens from the buckets that all routers share. Only the root's leader answers, and it keeps them in
+	// memory.
 	Lease(ctx context.Context, asked []Lease) ([]Grant, error)
 }
 
-// Lease is one router's call on one bucket.
+// Lease is one router's request for tokens from one bucket.
 type Lease struct {
 	Bucket string      `json:"bucket"`
 	Rate   bucket.Rate `json:"rate"`
-	// Owed is what was spent beyond the last grant, or if negative what is given back of it.
+	// Owed is how many tokens the router used beyond its last grant. If it is negative, the router returns unused
+	// tokens.
 	Owed   float64 `json:"owed"`
 	Wanted float64 `json:"wanted"`
 }
@@ -24,7 +26,7 @@ type Lease struct {
 // Grant answers a Lease.
 type Grant struct {
 	Tokens float64 `json:"tokens"`
-	// Left is what the bucket holds afterwards, which may be a debt.
+	// Left is how many tokens the bucket holds afterwards, which may be fewer than zero.
 	Left float64 `json:"left"`
 }
 

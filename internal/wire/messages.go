@@ -8,9 +8,8 @@ import (
 	"shortring/internal/link"
 )
 
-// Each call is a POST. Its answer is a run of frames, each a byte and a field.
-// The last one holds the call's outcome, so an answer that is cut short is never
-// taken for a whole one.
+// Each call is a POST to one of these paths. Its answer is a sequence of frames, each a byte and a field. The last
+// frame holds the call's outcome, so an answer that is cut short is never taken for a complete one.
 const (
 	getPath          = "/shard/get"
 	peekPath         = "/shard/peek"
@@ -38,8 +37,8 @@ const (
 
 // A frame begins with one of these bytes.
 const (
-	partFrame = 'p' // a payload follows
-	endFrame  = 'e' // the call's outcome follows
+	partFrame = 'p' // The field is a part of the answer.
+	endFrame  = 'e' // The field is the call's outcome.
 )
 
 func encodeKeys(keys []string) (message []byte) {
@@ -53,7 +52,7 @@ func decodeKeys(message []byte) ([]string, error) {
 	return decodeRows(message, 1, func(row [][]byte) (string, error) { return string(row[0]), nil })
 }
 
-// encodeFlag gives a field that is empty for false.
+// encodeFlag returns a field that is empty for false, and one byte for true.
 func encodeFlag(flag bool) []byte {
 	if flag {
 		return []byte{1}
@@ -77,7 +76,7 @@ func decodeResults(message []byte) ([]Result, error) {
 	return decodeRows(message, 2, func(row [][]byte) (Result, error) { return Result{Err: errorIn(row[0]), Data: row[1]}, nil })
 }
 
-// pageEnd is all of a page but its records.
+// pageEnd holds the parts of a page other than its records.
 type pageEnd struct {
 	Next       *link.Position `json:"next"`
 	Unreadable []string       `json:"unreadable"`

@@ -7,7 +7,7 @@ import (
 	"shortring/internal/link"
 )
 
-// Answer is a Result, decoded.
+// Answer is a Result whose record has been decoded.
 type Answer struct {
 	Record link.Record
 	Err    error
@@ -24,7 +24,8 @@ func GetAll(ctx context.Context, shard Records, keys []string) []Answer {
 	results, err := shard.Get(ctx, keys)
 	answers := make([]Answer, len(keys))
 	for i, key := range keys {
-		if answers[i].Err = err; err == nil {
+		answers[i].Err = err
+		if err == nil {
 			answers[i].Err = results[i].Err
 		}
 		if answers[i].Err == nil {

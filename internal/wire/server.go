@@ -12,8 +12,8 @@ import (
 // sendTimeout ends a stream whose reader has stopped taking it.
 const sendTimeout = 30 * time.Second
 
-// Serve adds the shard's calls to a node's handlers. Streams end with the
-// context; other calls are left to finish.
+// Serve adds the shard's calls to a node's handlers. When the context ends, change streams and dumps end too. Other
+// calls are left to finish.
 func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 	for path, read := range map[string]func(context.Context, []string) ([]Result, error){
 		getPath: shard.Get, peekPath: shard.Peek, summariesPath: shard.Summaries,
@@ -113,8 +113,9 @@ func handleCall(mux *http.ServeMux, path string, answer func(context.Context, []
 		frames = appendError(append(frames, endFrame), err)
 		// A known length lets the answer go out in one write.
 		w.Header().Set("Content-Length", strconv.Itoa(len(frames)))
-		w.Header()["Date"], w.Header()["Content-Type"] = nil, nil
-		_, _ = w.Write(frames) // the caller sees any failure
+		w.Header()["Date"] = nil
+		w.Header()["Content-Type"] = nil
+		_, _ = w.Write(frames) // The caller sees any failure.
 	})
 }
 
@@ -123,12 +124,13 @@ func handleStream(streams context.Context, mux *http.ServeMux, path string, answ
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(streams, cancel)()
-		w.Header().Set("Connection", "close") // its write deadline must not outlive it
+		// The connection is not used again, since the write deadline that the stream sets would still apply to it.
+		w.Header().Set("Connection", "close")
 		message, err := io.ReadAll(r.Body)
 		if err == nil {
 			err = answer(ctx, message, sender{to: w, control: http.NewResponseController(w)})
 		}
-		_, _ = w.Write(appendError([]byte{endFrame}, err)) // the caller sees any failure
+		_, _ = w.Write(appendError([]byte{endFrame}, err)) // The caller sees any failure.
 	})
 }
 
@@ -137,7 +139,7 @@ type sender struct {
 	control *http.ResponseController
 }
 
-// Write sends one part, at once.
+// Write sends one part of an answer, and flushes it.
 func (s sender) Write(part []byte) (int, error) {
 	err := s.control.SetWriteDeadline(time.Now().Add(sendTimeout))
 	if err == nil {

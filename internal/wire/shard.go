@@ -1,8 +1,7 @@
 // Package wire says what may be asked of a shard, and carries it over the network.
 //
-// A shard stores whole records and knows few rules: a write must carry the
-// revision after the stored one, and "absent" is said only when it is certain.
-// What a record holds, and who may change it, is the router's business.
+// A shard stores entire records, and knows few rules: a write must carry the revision after the stored one, and a key
+// is called absent only when that is certain. The router decides what a record holds, and who may change it.
 //
 // The older messages are rows of a fixed number of fields, and must never change. Newer ones are JSON or gob,
 // and may gain fields. A node sends nothing that the cluster's format lacks: see package format.
@@ -19,7 +18,7 @@ import (
 // BeatInterval is the longest that a change stream is silent.
 const BeatInterval = 250 * time.Millisecond
 
-// ReadTimeout is how long a router waits for one replica's read. It leaves time to answer 503 within a second.
+// ReadTimeout is how long a router waits for a read from one replica. It leaves time to answer 503 within a second.
 const ReadTimeout = 900 * time.Millisecond
 
 // Shard is one replica of a prefix, in this process or across the network.
@@ -31,15 +30,15 @@ type Shard interface {
 	RateLeases
 	AuditLog
 
-	// Peek is Get for visits. Any replica answers with the record that it has, which
-	// may be old. For a key that it lacks, all but a sure leader say ErrNoLeader.
+	// Peek reads records for visits. Unlike Get, any replica answers with the record that it has, which may be old. For
+	// a key that it lacks, a replica answers ErrNoLeader unless it can confirm that it leads.
 	Peek(ctx context.Context, keys []string) ([]Result, error)
 
-	// Watch reports each change to the shard's keys from now on, until the
-	// context ends or it fails. The first call of hear says that it has begun.
-	Watch(ctx context.Context, hear func(News) error) error
+	// Watch is the change stream. It passes each change to the shard's keys from now on to receive, until the context
+	// ends or the stream fails. The first call of receive shows that the stream has begun.
+	Watch(ctx context.Context, receive func(News) error) error
 
-	// Status says how full the replica is, and how it stands in its group.
+	// Status returns how full the replica is, and its state in its group.
 	Status(ctx context.Context) (Status, error)
 
 	// Loose reports whether a key is a file, and not in the pack.
@@ -55,37 +54,36 @@ type Shard interface {
 	Replicate(ctx context.Context, message []byte) ([]byte, error)
 }
 
-// Replica is a Shard in this process, with what only its daemon may do.
+// Replica is a Shard in this process, with the methods that only its own daemon may call.
 type Replica interface {
 	Shard
 
-	// Fresh reports whether it has never stored anything.
+	// Fresh reports whether the replica has never stored anything.
 	Fresh() bool
 
-	// AwaitClaim returns once it has no claim to its prefix left to press, or the context ends.
+	// AwaitClaim returns once a restored or recovered replica has taken its prefix's place or given that up, or the
+	// context ends. For any other replica it returns at once.
 	AwaitClaim(ctx context.Context)
 
 	// BeginDuties starts the work that involves other nodes. It goes on until Close.
 	BeginDuties()
 
-	// TransferLeadership gives the lead to another replica, if it leads and there is one.
+	// TransferLeadership makes another replica the leader, if this one leads and there is another.
 	TransferLeadership()
 
-	// Close stops it. No other call may be under way.
+	// Close stops the replica. No other call may be under way.
 	Close() error
 }
 
-// Records is a store of records: one shard, or all of them as one. Get and Put
-// take many keys, so that calls can share a round trip and a sync, and answer
-// each key by itself, in order.
+// Records is a store of records: one shard, or all shards together. Get and Put take many keys, so that calls can share
+// a round trip and a sync. They return one result for each key, in order.
 type Records interface {
 	// Get reads records, as they are after every write that was acknowledged before the call.
 	Get(ctx context.Context, keys []string) ([]Result, error)
 
-	// Put stores each record whose revision is one past the stored one; a new
-	// key starts at 1. It returns once they are durable. After an error that is
-	// not Refused they may or may not have been stored; putting the very same
-	// record again is harmless.
+	// Put stores each record whose revision is one past the stored one; a new key starts at 1. It returns once the
+	// records are durable. After an error for which Refused is false, they may or may not have been stored. Putting the
+	// same record again is harmless.
 	Put(ctx context.Context, writes []Write) ([]Result, error)
 
 	// List returns links, newest first.
@@ -94,7 +92,7 @@ type Records interface {
 
 // Result is a shard's answer for one key.
 type Result struct {
-	// Data is the stored record: after a Get, and after a Put with ErrConflict.
+	// Data is the stored record. It is set after a Get, and after a Put that failed with ErrConflict.
 	Data []byte
 	Err  error
 }
@@ -105,14 +103,14 @@ type Query struct {
 	// After is where the last page ended, or nil for the first.
 	After *link.Position `json:"after,omitempty"`
 	Limit int            `json:"limit"`
-	// ByClicks puts the links that have clicks first, by their number.
+	// ByClicks puts the links that have clicks first, with the most clicked at the top.
 	ByClicks bool `json:"by_clicks,omitempty"`
-	// Prefixes are those whose keys the shard is asked for. If it does not hold
-	// them all it answers ErrMoved, so an old catalog never makes a list short.
+	// Prefixes are those whose keys the shard is asked for. If it does not hold them all, it answers ErrMoved, so an
+	// old catalog never leaves links out of a list.
 	Prefixes string `json:"prefixes"`
 }
 
-// FullPageBytes is the text past which a page takes no more links.
+// FullPageBytes is the amount of text at which a page takes no more links.
 const FullPageBytes = 1 << 20
 
 // Page is part of a list. A search that runs out of time returns a short page,
@@ -121,7 +119,7 @@ type Page struct {
 	Records []Listed
 	// Next is how far the shard looked, or nil if it reached the end.
 	Next *link.Position
-	// Unreadable names keys that might belong on the page.
+	// Unreadable names the keys whose records are damaged, and which might belong on the page.
 	Unreadable []string
 	// Missing names the prefixes whose shards did not answer.
 	Missing []string

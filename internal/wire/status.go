@@ -6,28 +6,29 @@ import (
 	"shortring/internal/cluster"
 )
 
-// Status is what a replica says of itself.
+// Status is a replica's report on itself.
 type Status struct {
 	ReplicaState
-	// Group is empty until the replica has been given one, and Whole says that it has pulled the group's data.
+	// Group is the id of the replica's raft group, and is empty until it has one. Whole says that the replica has a
+	// complete copy of that group's data.
 	Group string `json:"group"`
 	Whole bool   `json:"whole"`
 	// Claim is "restored" or "recovered" while the replica has yet to take its prefix's place.
 	Claim string `json:"claim,omitempty"`
-	// Voters and Others are the group's members, as this replica's log has them.
+	// Voters and Others are the group's members with and without a vote, as this replica's log has them.
 	Voters []string `json:"voters"`
 	Others []string `json:"others"`
-	// Lag is how old the newest write that the replica may lack is. It is nil if that is not known.
+	// Lag is how long ago the replica last knew that it had every write. It is nil if that is not known.
 	Lag *time.Duration `json:"lag"`
 	// Copied counts the records of a pull that is under way, out of about ToCopy.
 	Copied int64 `json:"copied"`
 	ToCopy int64 `json:"to_copy"`
-	// Damaged counts the records that are known to be damaged, and PackDamaged says that a block of the pack is.
+	// Damaged counts the records that are known to be damaged. PackDamaged says that a block of the pack is damaged.
 	Damaged     int  `json:"damaged"`
 	PackDamaged bool `json:"pack_damaged"`
-	// TalliesPartial says that the replica has lost clicks, and that nobody has accepted that.
+	// TalliesPartial says that the replica has lost clicks, and that no admin has accepted the loss.
 	TalliesPartial bool `json:"tallies_partial"`
-	// TalliesLostAt is the time before which they may be missing, whether or not that was accepted.
+	// TalliesLostAt is the time before which clicks may be missing, whether or not the loss was accepted.
 	TalliesLostAt time.Time `json:"tallies_lost_at,omitzero"`
 	// Migration is nil unless the replica is migrating its folder to the latest format.
 	Migration *Migration `json:"migration,omitempty"`
@@ -35,8 +36,8 @@ type Status struct {
 	Trouble string          `json:"trouble,omitempty"`
 	Catalog cluster.Version `json:"catalog"`
 
-	// TrustedTime is a time that the replica knows to have come, and SafeTime the one by which it destroys what
-	// is old. Both are zero if it knows none. ClockDoubted says that its system's clock is far from them.
+	// TrustedTime is a time that the replica knows to have come, and SafeTime is the time by which it deletes old data.
+	// Both are zero if it knows no such time. ClockDoubted says that its system's clock is far from them.
 	TrustedTime  time.Time `json:"trusted_time,omitzero"`
 	SafeTime     time.Time `json:"safe_time,omitzero"`
 	ClockDoubted bool      `json:"clock_doubted,omitempty"`
@@ -44,11 +45,11 @@ type Status struct {
 	// Uncounted says that the replica is copying links or rebuilding its indexes, and that its counts mean nothing yet.
 	Uncounted bool  `json:"uncounted,omitempty"`
 	Links     int64 `json:"links"`
-	// Rings counts the Links by their ring. It is nil if that is not known.
+	// Rings counts the links in each ring. It is nil if that is not known.
 	Rings []int64 `json:"rings,omitempty"`
-	// ImportedClicks adds up those of the Links.
+	// ImportedClicks is the sum of the click counts that the links were imported with.
 	ImportedClicks int64 `json:"imported_clicks,omitempty"`
-	// Records counts tombstones too: it is what fills the prefix.
+	// Records counts links and tombstones, since both use up the prefix's capacity.
 	Records  int64 `json:"records"`
 	Capacity int64 `json:"capacity"`
 	// Disk and Inodes are the shares of the volume that are used.
@@ -64,10 +65,11 @@ type Status struct {
 	OpenNextAt float64 `json:"open_next_at"`
 	// Loose counts the records that are files.
 	Loose int64 `json:"loose"`
-	// Packing says that a pack which was asked for is under way, and PackError why the last one failed.
+	// Packing says that files are being moved to the pack at an operator's request. PackError is why the last such
+	// request failed.
 	Packing   bool   `json:"packing"`
 	PackError string `json:"pack_error,omitempty"`
-	// JoinError is why the last try to take over its parked keys failed.
+	// JoinError is why the last step of a handover failed.
 	JoinError string `json:"join_error,omitempty"`
 }
 
@@ -84,13 +86,13 @@ func (m Migration) Percent() int {
 	return int(min(99, 100*m.Done/max(1, m.Total)))
 }
 
-// Term is one of the ways in which a shard fills.
+// Term is one of the resources that a shard uses up, and the share of it that is used.
 type Term struct {
 	Name  string
 	Ratio float64
 }
 
-// Terms returns all the ways in which the shard fills.
+// Terms returns a term for each of the shard's resources: records, bytes and inodes.
 func (s Status) Terms() []Term {
 	return []Term{{"records", float64(s.Records) / float64(s.Capacity)}, {"disk", s.Disk}, {"inodes", s.Inodes}}
 }

@@ -26,7 +26,7 @@ func (d *Directory) Status(ctx context.Context, node string) Report {
 	return Report{Node: node, Status: status, Err: err}
 }
 
-// Reports asks nodes, all at once, and answers in their order.
+// Reports asks several nodes for their status at once, and returns the reports in the order of the nodes.
 func (d *Directory) Reports(ctx context.Context, nodes []string) []Report {
 	reports := make([]Report, len(nodes))
 	var calls sync.WaitGroup
@@ -37,10 +37,11 @@ func (d *Directory) Reports(ctx context.Context, nodes []string) []Report {
 	return reports
 }
 
-// Survey is the status of a prefix: that of its best replica, but as full as its fullest.
+// Survey is the status of a prefix. It is the report of the best replica, except that the figures on how full it is are
+// the worst of any replica.
 type Survey struct {
 	Report
-	// Replicas is in the catalog's order.
+	// Replicas holds the report of each replica, in the catalog's order.
 	Replicas []Report
 }
 
@@ -57,17 +58,21 @@ func (d *Directory) Survey(ctx context.Context, prefix cluster.Prefix) Survey {
 		if replica.Err != nil {
 			continue
 		}
-		survey.Capacity, survey.BelowReserve = min(survey.Capacity, replica.Capacity), survey.BelowReserve || replica.BelowReserve
-		survey.Disk, survey.Inodes = max(survey.Disk, replica.Disk), max(survey.Inodes, replica.Inodes)
-		survey.Loose, survey.Packing = max(survey.Loose, replica.Loose), survey.Packing || replica.Packing
-		if days := replica.DaysUntilFull; days != nil && (survey.DaysUntilFull == nil || *days < *survey.DaysUntilFull) {
+		survey.Capacity = min(survey.Capacity, replica.Capacity)
+		survey.BelowReserve = survey.BelowReserve || replica.BelowReserve
+		survey.Disk = max(survey.Disk, replica.Disk)
+		survey.Inodes = max(survey.Inodes, replica.Inodes)
+		survey.Loose = max(survey.Loose, replica.Loose)
+		survey.Packing = survey.Packing || replica.Packing
+		days := replica.DaysUntilFull
+		if days != nil && (survey.DaysUntilFull == nil || *days < *survey.DaysUntilFull) {
 			survey.DaysUntilFull = days
 		}
 	}
 	return survey
 }
 
-// Surveys asks about the prefixes, all at once, and answers in their order.
+// Surveys asks about several prefixes at once, and returns the surveys in the order of the prefixes.
 func (d *Directory) Surveys(ctx context.Context, catalog *cluster.Catalog, prefixes []byte) []Survey {
 	surveys := make([]Survey, len(prefixes))
 	var calls sync.WaitGroup
@@ -86,9 +91,11 @@ func (d *Directory) Leader(ctx context.Context, prefix cluster.Prefix) (Shard, e
 	}
 	err := ErrNoLeader
 	for range prefix.Nodes {
-		if report := <-reports; report.Err == nil && report.Role == Leader {
+		report := <-reports
+		if report.Err == nil && report.Role == Leader {
 			return d.Shard(report.Node), nil
-		} else if report.Err != nil && len(prefix.Nodes) == 1 {
+		}
+		if report.Err != nil && len(prefix.Nodes) == 1 {
 			err = report.Err
 		}
 	}

@@ -29,8 +29,8 @@ type Tables interface {
 	// ReadRows returns the rows that exist, as they are after every change that was acknowledged before the call.
 	ReadRows(ctx context.Context, query RowQuery) ([]table.Row, error)
 
-	// ChangeRows makes a change, and returns once it is durable. It fails with ErrConflict if a condition does not hold.
-	// Changes to the root's tables are made one at a time, in the order in which they came.
+	// ChangeRows makes a change, and returns once it is durable. It fails with ErrConflict if a condition does not
+	// hold. Changes to the root's tables are made one at a time, in the order in which they came.
 	ChangeRows(ctx context.Context, change RowChange) error
 
 	// Mirror returns what brings a router's copy of the mirrored tables up to this replica's. Only the root answers.
@@ -41,7 +41,8 @@ type Tables interface {
 type RowQuery struct {
 	Prefix byte
 	Keys   []string
-	// Start is what the keys in the range begin with. After is the last key of the page before, if there was one.
+	// Start is what the keys in the range begin with. After is the last key of the page before, if there was one. A
+	// page may hold fewer than Limit rows if they are large, so only an empty page is the last.
 	Start, After string
 	Limit        int
 }

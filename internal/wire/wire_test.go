@@ -19,13 +19,13 @@ import (
 // scriptedShard answers the calls that these tests make.
 type scriptedShard struct {
 	Shard
-	gets atomic.Int32
-	gate chan struct{}
+	gets    atomic.Int32
+	release chan struct{}
 }
 
 func (s *scriptedShard) Get(_ context.Context, keys []string) ([]Result, error) {
 	s.gets.Add(1)
-	<-s.gate
+	<-s.release
 	results := make([]Result, len(keys))
 	for i, key := range keys {
 		results[i].Data = []byte("of " + key)
@@ -69,7 +69,7 @@ func serve(t *testing.T, shard Shard) testNetwork {
 
 func TestWaitingCallsTravelTogetherAndGetTheirOwnAnswers(t *testing.T) {
 	const callers = 100
-	shard := &scriptedShard{gate: make(chan struct{})}
+	shard := &scriptedShard{release: make(chan struct{})}
 	client := NewClient(serve(t, shard), "n1")
 	client.gets.limits.timeout = time.Minute
 	var taken atomic.Int32
@@ -92,28 +92,29 @@ func TestWaitingCallsTravelTogetherAndGetTheirOwnAnswers(t *testing.T) {
 		defer client.gets.mu.Unlock()
 		return int(taken.Load())+len(client.gets.waiting) == callers
 	})
-	close(shard.gate)
+	close(shard.release)
 	group.Wait()
 	if calls := int(shard.gets.Load()); calls > getLimits.inFlight+1 {
 		t.Errorf("%d callers made %d calls", callers, calls)
 	}
 }
 
-func TestAnswerThatIsCutShortIsNeverWhole(t *testing.T) {
+func TestAnswerThatIsCutShortIsNeverTakenForComplete(t *testing.T) {
 	network := serve(t, &scriptedShard{})
 	answer, err := network.Call(t.Context(), "", dumpPath, []byte("{}"))
 	testkit.Must(t, err)
-	wholeBytes, err := io.Copy(io.Discard, answer)
+	completeBytes, err := io.Copy(io.Discard, answer)
 	testkit.Must(t, err)
-	for network.keep = 0; network.keep <= wholeBytes; network.keep++ {
+	for network.keep = 0; network.keep <= completeBytes; network.keep++ {
 		err := NewClient(network, "n1").Dump(t.Context(), DumpRequest{}, io.Discard)
-		if whole := network.keep == wholeBytes; whole && err != nil || !whole && !errors.Is(err, ErrUnavailable) {
+		complete := network.keep == completeBytes
+		if complete && err != nil || !complete && !errors.Is(err, ErrUnavailable) {
 			t.Errorf("with %d bytes: %v", network.keep, err)
 		}
 	}
 }
 
-func TestErrorsKeepTheirKindAndWords(t *testing.T) {
+func TestErrorsKeepTheirKindAndText(t *testing.T) {
 	for _, kind := range errorCodes[1:] {
 		for _, sent := range []error{kind, fmt.Errorf("while testing: %w", kind)} {
 			results, err := decodeResults(encodeResults([]Result{{Err: sent}}))

@@ -21,7 +21,8 @@ type Write struct {
 }
 
 // Encode returns the bytes to store. For a write that arrived over the network they are the bytes that the sender
-// encoded, so a leader never changes a record that a newer release wrote. The record of such a write must not be changed.
+// encoded, so a leader never changes a record that a newer release wrote. The record of such a write must not be
+// changed.
 func (w Write) Encode() ([]byte, error) {
 	if w.received != nil {
 		return w.received, nil

@@ -17,19 +17,20 @@ const (
 	// electionWait is how long calls wait for a new leader. After that they fail at once, until there is one.
 	electionWait = 4 * time.Second
 
+	// retryPause is the longest wait between two tries of a call that needs a leader.
 	retryPause = 50 * time.Millisecond
 )
 
 // leaderWait is one call's wait for a leader.
 type leaderWait struct{ giveUp time.Time }
 
-// await waits for news of the group, and reports whether another try is worth it.
+// await waits until the group's view changes or a short pause is over, and reports whether to try the call again.
 func (p *leaderWait) await(ctx context.Context, seen *view) bool {
 	now := time.Now()
 	if p.giveUp.IsZero() {
 		p.giveUp = now.Add(electionWait)
 	}
-	if !seen.mayElect || now.After(p.giveUp) || seen.leader == nil && now.Sub(seen.leaderLost) > electionWait {
+	if !seen.mayGetLeader || now.After(p.giveUp) || seen.leader == nil && now.Sub(seen.leaderLost) > electionWait {
 		return false
 	}
 	select {
@@ -40,14 +41,23 @@ func (p *leaderWait) await(ctx context.Context, seen *view) bool {
 	return ctx.Err() == nil
 }
 
-// ofLeader asks the leader about count keys, and gives each the call's failure, if it has one.
-func (v *view) ofLeader(seconds prometheus.Observer, count int, ask func(*replica) ([]wire.Result, error)) (results []wire.Result) {
-	err, leader := wire.ErrNoLeader, v.leader
+// leaderOrOnly returns the replica that gets the calls which need a leader, or nil if there is none.
+func (v *view) leaderOrOnly() *replica {
 	if v.only != nil {
-		leader = v.only
+		return v.only
 	}
+	return v.leader
+}
+
+// askLeader makes a call about count items on the leader. If the call fails as a whole, each item gets that error.
+func (v *view) askLeader(seconds prometheus.Observer, count int, ask func(*replica) ([]wire.Result, error)) (results []wire.Result) {
+	err := wire.ErrNoLeader
+	leader := v.leaderOrOnly()
 	if leader != nil {
-		err = leader.call(seconds, func(wire.Shard) (err error) { results, err = ask(leader); return err })
+		err = leader.call(seconds, func(wire.Shard) (err error) {
+			results, err = ask(leader)
+			return err
+		})
 	} else if v.full {
 		err = wire.ErrFull
 	}
@@ -62,11 +72,12 @@ func retryable(result wire.Result) bool {
 	return errors.Is(result.Err, wire.ErrNoLeader) || errors.Is(result.Err, wire.ErrUnavailable)
 }
 
-// unanswered reports whether any result may be different on another try: it is retryable, or it comes
+// worthRetrying reports whether any result may be different on another try: it is retryable, or it comes
 // from a leader that has since left its group because its disk is full.
-func (g *group) unanswered(seen *view, results []wire.Result) bool {
+func (g *group) worthRetrying(seen *view, results []wire.Result) bool {
 	return slices.ContainsFunc(results, func(result wire.Result) bool {
-		if seen.only != nil { // no other could answer in its place
+		if seen.only != nil {
+			// No other replica could answer in its place.
 			return errors.Is(result.Err, wire.ErrNoLeader)
 		}
 		return retryable(result) || errors.Is(result.Err, wire.ErrFull) && (seen.leader == nil || g.view.Load().leader != seen.leader)
@@ -76,56 +87,59 @@ func (g *group) unanswered(seen *view, results []wire.Result) bool {
 func (g *group) get(ctx context.Context, keys []string) []wire.Result {
 	for wait := (leaderWait{}); ; {
 		seen := g.view.Load()
-		results := seen.ofLeader(g.getSeconds, len(keys), func(r *replica) ([]wire.Result, error) {
+		results := seen.askLeader(g.getSeconds, len(keys), func(r *replica) ([]wire.Result, error) {
 			ctx, cancel := context.WithTimeout(ctx, wire.ReadTimeout)
 			defer cancel()
 			return r.remote.Get(ctx, keys)
 		})
-		if !g.unanswered(seen, results) || !wait.await(ctx, seen) {
-			return g.named(results)
+		if !g.worthRetrying(seen, results) || !wait.await(ctx, seen) {
+			return g.withPrefixInErrors(results)
 		}
 	}
 }
 
-// put sends the very same records again after an unknown outcome, which is harmless.
+// put sends writes to the leader. After an unknown outcome it sends the same records again, which is harmless.
 func (g *group) put(ctx context.Context, writes []wire.Write) []wire.Result {
 	var unknown error
 	for wait := (leaderWait{}); ; {
 		seen := g.view.Load()
-		results := seen.ofLeader(g.putSeconds, len(writes), func(r *replica) ([]wire.Result, error) {
+		results := seen.askLeader(g.putSeconds, len(writes), func(r *replica) ([]wire.Result, error) {
 			ctx, cancel := r.whileAnswering(ctx)
 			defer cancel()
 			return r.remote.Put(ctx, writes)
 		})
-		if g.unanswered(seen, results) && wait.await(ctx, seen) {
+		if g.worthRetrying(seen, results) && wait.await(ctx, seen) {
 			if slices.ContainsFunc(results, func(result wire.Result) bool { return !wire.Refused(result.Err) }) {
 				unknown = fmt.Errorf("%w: its leader changed, and the write may or may not be stored", wire.ErrUnavailable)
 			}
 			continue
 		}
 		for i := 0; i < len(results) && unknown != nil; i++ {
-			if !settles(writes[i].Record, results[i]) {
+			if !resolvesUnknown(writes[i].Record, results[i]) {
 				results[i] = wire.Result{Err: unknown}
 			}
 		}
-		return g.named(results)
+		return g.withPrefixInErrors(results)
 	}
 }
 
-// settles reports whether a second try's answer also says what became of the first.
-func settles(record link.Record, result wire.Result) bool {
+// resolvesUnknown reports whether the result of a second try also shows what became of the first, whose outcome was
+// unknown.
+func resolvesUnknown(record link.Record, result wire.Result) bool {
 	if !errors.Is(result.Err, wire.ErrConflict) {
 		return result.Err == nil
 	}
-	// A new link knows its own work by its request id. An edit cannot, once another has followed it.
+	// The caller of a create recognizes its own record by the request id in it. The caller of an edit cannot do so once
+	// a later edit has replaced that record.
 	stored, err := link.Decode(record.Key, result.Data)
 	return err == nil && (record.Revision == 1 || stored.Revision == record.Revision)
 }
 
-// peek reads for a visit: from the replica that is followed, or else from any that has the link.
+// peek reads records for visits. It asks the view's source first, and the other replicas about each key that this one
+// could not answer.
 func (g *group) peek(ctx context.Context, keys []string) []wire.Result {
 	seen := g.view.Load()
-	first := seen.followed
+	first := seen.source
 	if seen.only != nil {
 		first = seen.only
 	}
@@ -136,57 +150,73 @@ func (g *group) peek(ctx context.Context, keys []string) []wire.Result {
 		results = slices.Repeat([]wire.Result{{Err: wire.ErrNoLeader}}, len(keys))
 	}
 	for i, key := range keys {
-		if seen.only == nil && !final(results[i]) || errors.Is(results[i].Err, wire.ErrNoLeader) {
-			// Past the visit's own deadline, since a link that was just made is known only to the next leader.
-			results[i] = g.peekAround(context.WithoutCancel(ctx), key, first)
+		if seen.only == nil && !isDefinite(results[i]) || errors.Is(results[i].Err, wire.ErrNoLeader) {
+			// This may outlast the visit's own deadline, since only the next leader may know of a link that was just
+			// made.
+			results[i] = g.peekAtAny(context.WithoutCancel(ctx), key, first)
 		}
 	}
-	return g.named(results)
+	return g.withPrefixInErrors(results)
 }
 
-func final(result wire.Result) bool {
+// isDefinite reports whether a result says what is stored: a record, or that the key is absent.
+func isDefinite(result wire.Result) bool {
 	return result.Err == nil || errors.Is(result.Err, wire.ErrAbsent)
 }
 
 func (g *group) peekAt(ctx context.Context, r *replica, keys []string) (results []wire.Result) {
-	if err := r.call(g.getSeconds, func(remote wire.Shard) (err error) { results, err = remote.Peek(ctx, keys); return err }); err != nil {
+	err := r.call(g.getSeconds, func(remote wire.Shard) (err error) {
+		results, err = remote.Peek(ctx, keys)
+		return err
+	})
+	if err != nil {
 		return slices.Repeat([]wire.Result{{Err: err}}, len(keys))
 	}
 	return results
 }
 
-func (g *group) peekAround(ctx context.Context, key string, tried *replica) wire.Result {
+// peekAtAny asks each replica in turn about a key, until one gives a definite answer. It waits for an election if that
+// may help.
+func (g *group) peekAtAny(ctx context.Context, key string, tried *replica) wire.Result {
 	for wait := (leaderWait{}); ; {
-		seen, failure, mayPass := g.view.Load(), wire.Result{Err: wire.ErrNoLeader}, false
+		seen := g.view.Load()
+		failure := wire.Result{Err: wire.ErrNoLeader}
+		someLacksLeader := false
 		ranked := slices.Clone(seen.ranked)
-		if i := slices.Index(ranked, tried); i >= 0 { // last, since it may hang
+		if i := slices.Index(ranked, tried); i >= 0 {
+			// The replica that has failed already is asked last, since it may hang.
 			ranked = append(slices.Delete(ranked, i, i+1), tried)
 		}
 		for _, r := range ranked {
 			limited, cancel := context.WithTimeout(ctx, wire.ReadTimeout)
 			result := g.peekAt(limited, r, []string{key})[0]
 			cancel()
-			if final(result) {
-				// It may be older than the stream that is followed, so it must not be cached as fresh.
-				if now := g.view.Load(); result.Err == nil && now.followed != nil && now.followed != r {
-					g.set.void(key, 0)
+			if isDefinite(result) {
+				// A record from another replica may be older than the source's change stream, so it must not be cached
+				// as fresh.
+				source := g.view.Load().source
+				if result.Err == nil && source != nil && source != r {
+					g.set.invalidate(key, 0)
 				}
 				return result
 			}
-			// A leader's word stands, and a replica that is not there will not lead soon.
-			if mayPass = mayPass || errors.Is(result.Err, wire.ErrNoLeader); r == seen.leader || !moving(failure) && seen.leader == nil {
+			// An election is worth waiting for only if some replica answers, since one that is down will not lead soon.
+			someLacksLeader = someLacksLeader || errors.Is(result.Err, wire.ErrNoLeader)
+			// The leader's error is the one to return. With no leader, an error that says the prefix has moved is kept.
+			if r == seen.leader || !isMoving(failure) && seen.leader == nil {
 				failure = result
 			}
 		}
-		if !mayPass || !retryable(failure) || !wait.await(ctx, seen) {
+		if !someLacksLeader || !retryable(failure) || !wait.await(ctx, seen) {
 			return failure
 		}
 	}
 }
 
-func (g *group) named(results []wire.Result) []wire.Result {
+// withPrefixInErrors adds the group's prefix to each error that is a failure of the shard.
+func (g *group) withPrefixInErrors(results []wire.Result) []wire.Result {
 	for i, result := range results {
-		if !final(result) && !errors.Is(result.Err, wire.ErrConflict) {
+		if !isDefinite(result) && !errors.Is(result.Err, wire.ErrConflict) {
 			results[i].Err = fmt.Errorf("prefix %c: %w", g.prefix, result.Err)
 		}
 	}

@@ -22,7 +22,7 @@ func (s *Set) Audit(ctx context.Context, query audit.Query) (page audit.Page, mi
 
 type actorKey struct{}
 
-// ActingAs returns a context in which changes to the catalog are the user's, in the audit log.
+// ActingAs returns a context in which the audit log attributes changes to the catalog to this user.
 func ActingAs(ctx context.Context, user access.User) context.Context {
 	return context.WithValue(ctx, actorKey{}, user)
 }

@@ -10,7 +10,7 @@ import (
 	"shortring/ring"
 )
 
-// Tally has the leader of a batch's prefix count it. After an error the very same batch may be sent again.
+// Tally has the leader of a batch's prefix count the batch. After an error, the same batch may be sent again.
 func (s *Set) Tally(ctx context.Context, batch clicks.Batch) error {
 	results, err := route(ctx, s, []clicks.Batch{batch}, func(batch clicks.Batch) string { return string(batch.Prefix) }, (*group).tally)
 	if err != nil {
@@ -22,25 +22,27 @@ func (s *Set) Tally(ctx context.Context, batch clicks.Batch) error {
 func (g *group) tally(ctx context.Context, batches []clicks.Batch) []wire.Result {
 	for wait := (leaderWait{}); ; {
 		seen := g.view.Load()
-		results := seen.ofLeader(g.tallySeconds, len(batches), func(r *replica) ([]wire.Result, error) {
+		results := seen.askLeader(g.tallySeconds, len(batches), func(r *replica) ([]wire.Result, error) {
 			ctx, cancel := r.whileAnswering(ctx)
 			defer cancel()
 			return r.remote.Tally(ctx, batches)
 		})
-		if !g.unanswered(seen, results) || !wait.await(ctx, seen) {
+		if !g.worthRetrying(seen, results) || !wait.await(ctx, seen) {
 			return results
 		}
 	}
 }
 
-// Summaries returns all clicks of each key, or nil where its shard does not say.
+// Summaries returns the totals of each key's clicks. An element is nil if that key's shard does not answer.
 func (s *Set) Summaries(ctx context.Context, keys []string) []*clicks.Summary {
 	ctx, cancel := context.WithTimeout(ctx, wire.ReadTimeout)
 	defer cancel()
 	summaries := make([]*clicks.Summary, len(keys))
-	results, _ := route(ctx, s, keys, func(key string) string { return key }, (*group).summaries) // none without a catalog
+	// This fails only if there is no catalog, and then all summaries stay nil.
+	results, _ := route(ctx, s, keys, func(key string) string { return key }, (*group).summaries)
 	for i, result := range results {
-		if summary, _, err := clicks.CutSummary(result.Data); result.Err == nil && err == nil {
+		summary, _, err := clicks.CutSummary(result.Data)
+		if result.Err == nil && err == nil {
 			summaries[i] = &summary
 		}
 	}

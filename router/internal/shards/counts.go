@@ -8,10 +8,11 @@ import (
 	"shortring/internal/wire"
 )
 
-// Counts is what the shards keep count of, over all links that are not deleted.
+// Counts holds the number of links that are not deleted, and the clicks that those were imported with.
 type Counts struct{ Links, ImportedClicks int64 }
 
-// Counts reads no link, and fails unless every shard answers. While a prefix is handed over, its keys count twice.
+// Counts adds up the counts that the shards keep, so it reads no link. It fails unless every shard answers. While a
+// prefix is handed over, its keys count twice.
 func (s *Set) Counts(ctx context.Context) (sum Counts, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
@@ -28,12 +29,14 @@ func (s *Set) Counts(ctx context.Context) (sum Counts, err error) {
 		return sum, err
 	}
 	for _, status := range statuses {
-		sum.Links, sum.ImportedClicks = sum.Links+status.Links, sum.ImportedClicks+status.ImportedClicks
+		sum.Links += status.Links
+		sum.ImportedClicks += status.ImportedClicks
 	}
 	return sum, NoneMissing(missing)
 }
 
-// NoneMissing is for answers that would be wrong without some prefixes.
+// NoneMissing returns an error that names the missing prefixes, if there are any. It is for answers that would be wrong
+// without them.
 func NoneMissing(missing []string) error {
 	if len(missing) > 0 {
 		return fmt.Errorf("%w: these prefixes did not answer: %s", wire.ErrUnavailable, strings.Join(missing, " "))

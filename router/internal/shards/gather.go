@@ -12,9 +12,12 @@ import (
 	"shortring/internal/wire"
 )
 
-// gather asks every shard about the prefixes that it holds, or if only names a prefix, that one's.
-// It names the shards that did not answer, and fails only if none does.
-func gather[T any](ctx context.Context, s *Set, only string, ask func(g *group, prefixes string) (T, error)) (answers []T, missing []string, err error) {
+// gather asks every shard, at once, about the prefixes that it holds. If only is not empty, it asks just the shard of
+// that prefix. It returns the answers and the prefixes of the shards that did not answer, and fails only if no shard
+// does.
+func gather[T any](
+	ctx context.Context, s *Set, only string, ask func(g *group, prefixes string) (T, error),
+) (answers []T, missing []string, err error) {
 	var giveUp time.Time
 	for {
 		routes := s.currentRoutes()
@@ -25,20 +28,23 @@ func gather[T any](ctx context.Context, s *Set, only string, ask func(g *group, 
 		if only != "" {
 			owners = []byte{routes.byPrefix[only[0]].prefix}
 		}
-		all, errs := make([]T, len(owners)), make([]error, len(owners))
+		all := make([]T, len(owners))
+		errs := make([]error, len(owners))
 		var calls sync.WaitGroup
 		for i, owner := range owners {
 			prefixes := only
 			if only == "" {
 				prefixes = string(routes.catalog.OwnedBy(owner))
 			}
-			if call := func() { all[i], errs[i] = ask(routes.byPrefix[owner], prefixes) }; i < len(owners)-1 {
+			call := func() { all[i], errs[i] = ask(routes.byPrefix[owner], prefixes) }
+			if i < len(owners)-1 {
 				calls.Go(call)
 			} else {
 				call()
 			}
 		}
-		if calls.Wait(); errors.Is(errors.Join(errs...), wire.ErrMoved) && s.awaitMove(ctx, &giveUp) {
+		calls.Wait()
+		if errors.Is(errors.Join(errs...), wire.ErrMoved) && s.awaitMove(ctx, &giveUp) {
 			continue
 		}
 		for i, err := range errs {
@@ -55,11 +61,15 @@ func gather[T any](ctx context.Context, s *Set, only string, ask func(g *group, 
 	}
 }
 
-// askBest asks the best replica that answers.
+// askBest asks the group's replicas in turn, best first, and returns the first answer.
 func askBest[T any](g *group, seconds prometheus.Observer, ask func(wire.Shard) (T, error)) (answer T, err error) {
 	err = wire.ErrMoved
 	for _, r := range g.view.Load().ranked {
-		if err = r.call(seconds, func(remote wire.Shard) (err error) { answer, err = ask(remote); return err }); err == nil {
+		err = r.call(seconds, func(remote wire.Shard) (err error) {
+			answer, err = ask(remote)
+			return err
+		})
+		if err == nil {
 			return answer, nil
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"shortring/internal/wire"
 )
 
-// group is one prefix's replicas, as their streams describe them.
+// group holds the replicas of one prefix, and what their change streams say of them.
 type group struct {
 	set    *Set
 	prefix byte
@@ -21,28 +21,31 @@ type group struct {
 
 	mu       sync.Mutex
 	replicas []*replica
-	// states holds the replicas whose streams are running.
+	// states holds the latest state of each replica whose change stream is running.
 	states map[*replica]wire.ReplicaState
 
 	getSeconds, putSeconds, listSeconds, tallySeconds, statsSeconds prometheus.Observer
 }
 
-// view is what calls go by. It never changes.
+// view is the group at one moment, from which calls choose a replica. It never changes: the group replaces it.
 type view struct {
 	// ranked holds the replicas that are worth asking for a link, best first.
 	ranked []*replica
-	// only is set if the prefix has one replica, which is then asked whatever it has said.
+	// only is set if the prefix has just one replica. Calls then go to that replica, whatever its state.
 	only *replica
-	// mayElect says that a leader is worth waiting for. An only replica is if it is heard, since the one before it may be handing over.
-	mayElect bool
-	leader   *replica
-	// followed is the one that visits read from, and epoch names the unbroken run of its stream.
-	followed *replica
-	epoch    uint64
-	// current counts the replicas that have every write, and full says that one has left for want of disk.
+	// mayGetLeader says that a leader is worth waiting for. With just one replica that holds only while the replica
+	// reports that it can serve, since an earlier replica may still be transferring leadership to it.
+	mayGetLeader bool
+	leader       *replica
+	// source is the replica that visits read from, and whose change stream invalidates the cache. It is nil if no
+	// replica is current. streamID identifies the time for which that stream has run without a break.
+	source   *replica
+	streamID uint64
+	// current counts the replicas that have every write. full says that some replica has left its group because its
+	// disk is full.
 	current int
 	full    bool
-	// serving says that one is heard which has links to serve.
+	// serving says that some replica whose stream is running can serve links.
 	serving bool
 	// leaderLost is when the prefix was last known to have a leader.
 	leaderLost time.Time
@@ -54,14 +57,16 @@ func (s *Set) newGroup(prefix byte) *group {
 	seconds := s.seconds.MustCurryWith(prometheus.Labels{"prefix": string(prefix)})
 	g := &group{
 		set: s, prefix: prefix, states: map[*replica]wire.ReplicaState{},
-		getSeconds: seconds.WithLabelValues("get"), putSeconds: seconds.WithLabelValues("put"), listSeconds: seconds.WithLabelValues("list"),
-		tallySeconds: seconds.WithLabelValues("tally"), statsSeconds: seconds.WithLabelValues("stats"),
+		getSeconds: seconds.WithLabelValues("get"), putSeconds: seconds.WithLabelValues("put"),
+		listSeconds: seconds.WithLabelValues("list"), tallySeconds: seconds.WithLabelValues("tally"),
+		statsSeconds: seconds.WithLabelValues("stats"),
 	}
 	g.view.Store(&view{leaderLost: time.Now(), replaced: make(chan struct{})})
 	return g
 }
 
-// setReplicas must be called with the set's rerouting held.
+// setReplicas makes these nodes the group's replicas, and starts or ends their change streams. The caller holds the
+// set's lock rerouting.
 func (g *group) setReplicas(nodes []string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -69,7 +74,7 @@ func (g *group) setReplicas(nodes []string) {
 		if slices.Contains(nodes, r.node) {
 			return false
 		}
-		r.forget()
+		r.unsubscribe()
 		delete(g.states, r)
 		return true
 	})
@@ -77,66 +82,75 @@ func (g *group) setReplicas(nodes []string) {
 		if slices.ContainsFunc(g.replicas, func(r *replica) bool { return r.node == node }) {
 			continue
 		}
-		ctx, forget := context.WithCancel(g.set.running)
-		r := &replica{node: node, remote: g.set.nodes.Shard(node), forget: forget}
-		if abandonWrites := r.awaitAnswers(); ctx.Err() == nil {
-			g.set.workers.Go(func() { g.follow(ctx, r, abandonWrites) })
+		ctx, unsubscribe := context.WithCancel(g.set.running)
+		r := &replica{node: node, remote: g.set.nodes.Shard(node), unsubscribe: unsubscribe}
+		abandonWrites := r.newAnswering()
+		if ctx.Err() == nil {
+			g.set.workers.Go(func() { g.keepSubscribed(ctx, r, abandonWrites) })
 		}
 		g.replicas = append(g.replicas, r)
 	}
-	g.review()
+	g.updateView()
 }
 
-// note takes a replica's state, or nil at the end of its stream, and returns the replica that is now followed.
-func (g *group) note(r *replica, state *wire.ReplicaState) (followed *replica) {
+// setState records a replica's state, or with nil that its stream has ended. It returns the view's source.
+func (g *group) setState(r *replica, state *wire.ReplicaState) (source *replica) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	old, known := g.states[r]
 	if state == nil || !slices.Contains(g.replicas, r) {
 		delete(g.states, r)
-	} else {
-		g.states[r] = *state
-		// How far each has come only matters among those that are lagging.
-		if old.Applied = state.Applied; known && old == *state && state.Role != wire.Lagging {
-			return g.view.Load().followed
-		}
+		return g.updateView().source
 	}
-	return g.review().followed
+	g.states[r] = *state
+	// A new applied index alone needs no new view, since it matters only for choosing among lagging replicas.
+	old.Applied = state.Applied
+	if known && old == *state && state.Role != wire.Lagging {
+		return g.view.Load().source
+	}
+	return g.updateView().source
 }
 
-// review must be called with mu held.
-func (g *group) review() *view {
-	old, next := g.view.Load(), &view{ranked: g.rank(), replaced: make(chan struct{})}
-	if next.mayElect = len(g.replicas) != 1; len(g.replicas) == 1 {
+// updateView replaces the view by one that is made from the replicas' states, and returns it. The caller holds mu.
+func (g *group) updateView() *view {
+	old := g.view.Load()
+	next := &view{ranked: g.rank(), mayGetLeader: true, leaderLost: old.leaderLost, replaced: make(chan struct{})}
+	if len(g.replicas) == 1 {
 		next.only = g.replicas[0]
 		state := g.states[next.only]
-		next.mayElect = state.Role > wire.Idle && !state.Full
+		next.mayGetLeader = state.Role > wire.Idle && !state.Full
 	}
 	for _, r := range next.ranked {
 		state := g.states[r]
 		next.serving = next.serving || state.Role > wire.Idle
-		if next.full = next.full || state.Full; state.Role < wire.Current {
+		next.full = next.full || state.Full
+		if state.Role < wire.Current {
 			continue
 		}
-		if next.current++; next.leader == nil && state.Role == wire.Leader {
+		next.current++
+		if next.leader == nil && state.Role == wire.Leader {
 			next.leader = r
 		}
-		// A change of mind makes all that is cached stale, so it takes a reason.
-		if next.followed == nil || g.nearer(r, next.followed) || r == old.followed && next.followed != next.leader && !g.nearer(next.followed, r) {
-			next.followed = r
+		// Changing the source makes all that is cached stale, so the old one gives way only to a leader or a nearer
+		// one.
+		if next.source == nil || g.nearer(r, next.source) ||
+			r == old.source && next.source != next.leader && !g.nearer(next.source, r) {
+			next.source = r
 		}
 	}
-	if next.leaderLost = old.leaderLost; old.leader != nil {
+	if old.leader != nil {
 		next.leaderLost = time.Now()
 	}
-	if next.epoch = old.epoch; next.followed == nil {
-		next.epoch = 0
-	} else if next.followed != old.followed {
-		next.epoch = g.set.lastEpoch.Add(1)
+	switch next.source {
+	case nil:
+	case old.source:
+		next.streamID = old.streamID
+	default:
+		next.streamID = g.set.lastStreamID.Add(1)
 	}
 	g.view.Store(next)
 	close(old.replaced)
-	if g.prefix == cluster.Root && (next.epoch != old.epoch || next.leader != old.leader) {
+	if g.prefix == cluster.Root && (next.streamID != old.streamID || next.leader != old.leader) {
 		// The catalog and the mirrored tables may have changed while this router was not listening.
 		g.set.refreshing.ask()
 		g.set.mirror.requests.ask()
@@ -144,7 +158,8 @@ func (g *group) review() *view {
 	return next
 }
 
-// rank leaves out the replicas that are silent, unless all are.
+// rank returns the replicas, best first. It leaves out those that are idle or have no running stream, unless that is
+// all of them.
 func (g *group) rank() []*replica {
 	ranked := slices.DeleteFunc(slices.Clone(g.replicas), func(r *replica) bool { return g.states[r].Role == wire.Idle })
 	if len(ranked) == 0 {

@@ -7,7 +7,7 @@ import (
 	"shortring/internal/wire"
 )
 
-// Lease asks the root's leader once, and never waits for one.
+// Lease takes tokens from the shared buckets. It asks the root's leader once, and never waits for an election.
 func (s *Set) Lease(ctx context.Context, asked []wire.Lease) ([]wire.Grant, error) {
 	leader, err := s.rootLeader()
 	if err != nil {

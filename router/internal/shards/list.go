@@ -30,8 +30,8 @@ func (s *Set) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 	return merged, err
 }
 
-// merge joins pages that began at one position. It goes only as far as the shard
-// that looked least far, since that one may have links just beyond.
+// merge joins the pages that several shards gave for one query. The result ends where the shard that looked least far
+// stopped, since that shard may have more links just after that position.
 func merge(pages []wire.Page, limit int) (merged wire.Page) {
 	for _, page := range pages {
 		merged.Records = append(merged.Records, page.Records...)
@@ -48,7 +48,8 @@ func merge(pages []wire.Page, limit int) (merged wire.Page) {
 			break
 		}
 		if i == limit || bytes >= wire.FullPageBytes {
-			merged.Records, merged.Next = merged.Records[:i], new(merged.Records[i-1].Position())
+			merged.Records = merged.Records[:i]
+			merged.Next = new(merged.Records[i-1].Position())
 			break
 		}
 		bytes += record.TextBytes()

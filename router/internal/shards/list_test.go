@@ -9,7 +9,8 @@ import (
 	"shortring/internal/wire"
 )
 
-// A search that runs out of time gives such a page, which no test can order from a real shard.
+// A search that runs out of time gives a short page. The pages are made by hand, since a test cannot make a real shard
+// run out of time.
 func TestMergeGoesNoFurtherThanAShortPage(t *testing.T) {
 	at := func(key string, second int64) wire.Listed {
 		return wire.Listed{Record: link.Record{Key: key, Created: time.Unix(second, 0)}}

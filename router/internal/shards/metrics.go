@@ -7,12 +7,16 @@ import (
 )
 
 var (
-	stateDesc    = prometheus.NewDesc("shortring_prefix_state", "1 for the state that a prefix is in, and 0 for the others.", []string{"prefix", "state"}, nil)
-	upDesc       = prometheus.NewDesc("shortring_prefix_up", "1 while this router hears from a replica that can serve the prefix's links.", []string{"prefix"}, nil)
-	leaderDesc   = prometheus.NewDesc("shortring_prefix_has_leader", "1 while this router hears from a leader of the prefix.", []string{"prefix"}, nil)
+	stateDesc = prometheus.NewDesc("shortring_prefix_state",
+		"1 for the state that a prefix is in, and 0 for the others.", []string{"prefix", "state"}, nil)
+	upDesc = prometheus.NewDesc("shortring_prefix_up",
+		"1 while this router hears from a replica that can serve the prefix's links.", []string{"prefix"}, nil)
+	leaderDesc = prometheus.NewDesc("shortring_prefix_has_leader",
+		"1 while this router hears from a leader of the prefix.", []string{"prefix"}, nil)
 	replicasDesc = prometheus.NewDesc("shortring_prefix_replicas",
 		"The replicas that the prefix is to have, and those that this router hears have every write.", []string{"prefix", "state"}, nil)
-	backupDesc = prometheus.NewDesc("shortring_last_backup_timestamp_seconds", "When the last whole backup began, or 0 if there has been none.", nil, nil)
+	backupDesc = prometheus.NewDesc("shortring_last_backup_timestamp_seconds",
+		"When the last whole backup began, or 0 if there has been none.", nil, nil)
 )
 
 func (s *Set) registerMetrics(metrics prometheus.Registerer) {
@@ -47,10 +51,12 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		}
 	}
 	for _, owner := range catalog.Owners() {
-		seen, name := routes.byPrefix[owner].view.Load(), string(owner)
+		seen := routes.byPrefix[owner].view.Load()
+		name := string(owner)
+		wanted := len(catalog.Prefix(owner).Replicas())
 		metrics <- prometheus.MustNewConstMetric(upDesc, prometheus.GaugeValue, oneIf[seen.serving], name)
 		metrics <- prometheus.MustNewConstMetric(leaderDesc, prometheus.GaugeValue, oneIf[seen.leader != nil], name)
-		metrics <- prometheus.MustNewConstMetric(replicasDesc, prometheus.GaugeValue, float64(len(catalog.Prefix(owner).Replicas())), name, "wanted")
+		metrics <- prometheus.MustNewConstMetric(replicasDesc, prometheus.GaugeValue, float64(wanted), name, "wanted")
 		metrics <- prometheus.MustNewConstMetric(replicasDesc, prometheus.GaugeValue, float64(seen.current), name, "current")
 	}
 	metrics <- prometheus.MustNewConstMetric(backupDesc, prometheus.GaugeValue, float64(max(0, catalog.LastBackup.Unix())))

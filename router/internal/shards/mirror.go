@@ -22,8 +22,9 @@ const (
 	peerPollInterval = 500 * time.Millisecond
 )
 
-// mirrorSync keeps this router's copy of the mirrored tables up to date. It fetches the changes whenever the root's change
-// stream announces one, or may have missed one. While the root has no leader that answers, it polls the other nodes.
+// mirrorSync keeps this router's copy of the mirrored tables up to date. It fetches the changes whenever the root's
+// change stream announces one, or may have missed one. While the root has no leader that answers, it polls the other
+// nodes.
 type mirrorSync struct {
 	set  *Set
 	copy *mirror.Copy
@@ -31,13 +32,13 @@ type mirrorSync struct {
 	requests refreshes
 	// polling holds the nodes that a poll is waiting for, so that one which hangs is not asked again and again.
 	polling sync.Map
-	// fedFrom is the last catalog of format 1 whose accounts were put into the copy.
-	fedFrom atomic.Pointer[cluster.Catalog]
+	// filledFrom is the last catalog of format 1 whose accounts were put into the copy.
+	filledFrom atomic.Pointer[cluster.Catalog]
 }
 
 // Mirror returns this router's copy of the mirrored tables. Its version is zero until the router has heard of any.
 func (s *Set) Mirror() *mirror.Snapshot {
-	s.mirror.feedFromCatalog()
+	s.mirror.fillFromCatalog()
 	return s.mirror.copy.Current()
 }
 
@@ -52,11 +53,11 @@ func (s *Set) RefreshMirror(ctx context.Context) error {
 	return s.mirror.requests.await(ctx)
 }
 
-// feedFromCatalog fills the copy from a catalog of format 1, which holds the accounts itself.
+// fillFromCatalog fills the copy from a catalog of format 1, which holds the accounts itself.
 // So the rest of the router reads them in one way, before the cluster moves to format 2 and after.
-func (m *mirrorSync) feedFromCatalog() {
+func (m *mirrorSync) fillFromCatalog() {
 	catalog := m.set.catalog.Current()
-	if catalog == nil || catalog.ClusterFormat() > format.First || m.fedFrom.Load() == catalog {
+	if catalog == nil || catalog.ClusterFormat() > format.First || m.filledFrom.Load() == catalog {
 		return
 	}
 	rows, err := format1.Rows(catalog)
@@ -65,10 +66,11 @@ func (m *mirrorSync) feedFromCatalog() {
 	} else {
 		m.copy.Apply(mirror.Update{Full: true, To: mirror.Version{Epoch: catalog.Epoch, Revision: catalog.Revision}, Rows: rows})
 	}
-	m.fedFrom.Store(catalog)
+	m.filledFrom.Store(catalog)
 }
 
-// run serves requests until the set is closed. The pause after each fetch keeps a flood of unknown tokens away from the root.
+// run serves requests until the set is closed. The pause after each fetch keeps a flood of unknown tokens away from the
+// root.
 func (m *mirrorSync) run() {
 	ctx := m.set.running
 	var poll <-chan time.Time
@@ -93,22 +95,20 @@ func (m *mirrorSync) run() {
 	}
 }
 
-// syncWithLeader fetches the changes from the root, and reports whether its leader answered or there is nothing to fetch.
+// syncWithLeader fetches the changes from the root, and reports whether its leader answered or there is nothing to
+// fetch.
 func (m *mirrorSync) syncWithLeader(ctx context.Context) bool {
 	routes := m.set.currentRoutes()
 	if routes.catalog.ClusterFormat() == format.First {
-		m.feedFromCatalog()
+		m.fillFromCatalog()
 		return true
 	}
 	seen := routes.byPrefix[cluster.Root].view.Load()
-	leader := seen.leader
-	if seen.only != nil {
-		leader = seen.only
-	}
+	leader := seen.leaderOrOnly()
 	answered := leader != nil && m.fetchFromRoot(ctx, leader)
-	// The replica whose change stream is followed may have applied a change a moment before the leader has.
-	if seen.followed != nil && seen.followed != leader {
-		m.fetchFromRoot(ctx, seen.followed)
+	// The replica whose change stream announced a change may have applied it a moment before the leader has.
+	if seen.source != nil && seen.source != leader {
+		m.fetchFromRoot(ctx, seen.source)
 	}
 	return answered && seen.leader != nil
 }

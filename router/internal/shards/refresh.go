@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// refreshGap keeps a flood of unknown tokens from becoming one of reads on the root.
+	// refreshGap is the pause between two refreshes. It keeps a flood of requests with unknown tokens from flooding the
+	// root with reads.
 	refreshGap = 50 * time.Millisecond
 
 	refreshTimeout = time.Second
@@ -22,7 +23,7 @@ type refreshes struct {
 	wanted bell.Bell
 
 	mu sync.Mutex
-	// next is closed when a read that has not begun yet is over.
+	// next is closed when the next read to begin has ended.
 	next chan struct{}
 }
 
@@ -41,6 +42,7 @@ func (r *refreshes) await(ctx context.Context) error {
 	}
 }
 
+// ask requests a read, and returns a channel that is closed when that read has ended.
 func (r *refreshes) ask() <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -48,10 +50,12 @@ func (r *refreshes) ask() <-chan struct{} {
 	return r.next
 }
 
+// begin is called at the start of a read, and returns the channel to close at its end.
 func (r *refreshes) begin() (done chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	done, r.next = r.next, make(chan struct{})
+	done = r.next
+	r.next = make(chan struct{})
 	return done
 }
 
@@ -85,8 +89,8 @@ func (s *Set) EndCatalogTurn(ctx context.Context, turn wire.Turn) error {
 func (s *Set) ChangeCatalog(ctx context.Context, alter func(*cluster.Catalog) error) error {
 	catalog, err := wire.ChangeCatalogAs(ctx, s, actorIn(ctx), alter)
 	if err != nil {
-		// This try or an earlier one may be stored though its answer was lost. A
-		// retry is then refused, and must not leave a revoked token working here.
+		// This try or an earlier one may have been stored although its answer was lost. A retry is then refused, but
+		// this router must still act on the change.
 		_ = s.Refresh(ctx)
 		return err
 	}
@@ -102,7 +106,7 @@ func (s *Set) serveRefreshes() {
 			return
 		}
 		done := s.refreshing.begin()
-		// A failure is left to gossip, which brings the catalog from any node.
+		// A failed fetch is not repeated, since gossip also brings the catalog, from any node.
 		if root := s.currentRoutes().byPrefix[cluster.Root]; root != nil {
 			s.fetchCatalog(root.view.Load().ranked)
 		}

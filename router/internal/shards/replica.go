@@ -15,14 +15,16 @@ import (
 )
 
 const (
-	// silenceLimit is three missed beats. It is what keeps an edit's delay under a second.
+	// silenceLimit is how long a change stream may be silent before it counts as broken: three beats. It keeps the time
+	// for which a router can miss an edit under a second.
 	silenceLimit = 3 * wire.BeatInterval
 
-	// subscribeTimeout is how long a new stream may take to say its first word.
+	// subscribeTimeout is how long a new change stream may take to send its first message.
 	subscribeTimeout = time.Second
 
-	// refusalLasts spares a node that refuses connections one for every visit.
-	refusalLasts = 20 * time.Millisecond
+	// refusalBackoff is how long calls to a node fail at once after it could not be reached, so that not every visit
+	// tries to connect.
+	refusalBackoff = 20 * time.Millisecond
 )
 
 var errSilent = errors.New("it has gone silent")
@@ -31,20 +33,21 @@ var errSilent = errors.New("it has gone silent")
 type replica struct {
 	node   string
 	remote wire.Shard
-	// forget ends its stream for good.
-	forget context.CancelFunc
+	// unsubscribe ends the replica's change stream for good.
+	unsubscribe context.CancelFunc
 
-	// hung says that it took a subscription and never answered. Calls then fail at
-	// once, or every visit to a cached link would first wait out a timeout. Only its
-	// next word ends that: a dead host's silence is broken by errors of the network.
+	// hung says that a new change stream of the replica sent nothing in time. Calls to the replica then fail at once,
+	// since every visit to a stale link would otherwise wait for a timeout first. Only a message from the replica
+	// clears hung. A network error does not, because calls to a dead host sometimes fail quickly too.
 	hung      atomic.Bool
 	refusedAt atomic.Pointer[time.Time]
-	// answering ends when the replica is found to be hung, and ends the writes that wait for it.
+	// answering is a context that ends when the replica is found to be hung. Writes that wait for the replica end with
+	// it.
 	answering atomic.Pointer[context.Context]
 }
 
-// awaitAnswers returns a function that ends the wait of all writes begun from now on.
-func (r *replica) awaitAnswers() (abandon func()) {
+// newAnswering replaces the context answering, and returns the function that ends it.
+func (r *replica) newAnswering() (abandon func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	r.answering.Store(&ctx)
 	return cancel
@@ -54,29 +57,34 @@ func (r *replica) awaitAnswers() (abandon func()) {
 func (r *replica) whileAnswering(ctx context.Context) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(*r.answering.Load(), cancel)
-	return ctx, func() { stop(); cancel() }
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
-// follow keeps a change stream open. Every replica has one, so that the router
-// knows at once which of them live and which leads.
-func (g *group) follow(ctx context.Context, r *replica, abandonWrites func()) {
+// keepSubscribed keeps a replica's change stream open until the context ends. Every replica has a stream, so that the
+// router knows at once which replicas are alive and which one leads.
+func (g *group) keepSubscribed(ctx context.Context, r *replica, abandonWrites func()) {
 	for reported := false; ; {
-		heard, err := g.subscribe(ctx, r, reported)
+		received, err := g.subscribe(ctx, r, reported)
 		if ctx.Err() != nil {
 			return
 		}
-		if heard || !reported {
-			g.set.logger.Warn("a shard does not answer; its cached links are still served", "prefix", string(g.prefix), "node", r.node, "cause", err)
+		if received || !reported {
+			g.set.logger.Warn("a shard does not answer; its cached links are still served",
+				"prefix", string(g.prefix), "node", r.node, "cause", err)
 		}
 		reported = true
 		silent := errors.Is(err, errSilent)
-		if silent && !heard {
+		if silent && !received {
 			r.hung.Store(true)
 			abandonWrites()
-			abandonWrites = r.awaitAnswers()
+			abandonWrites = r.newAnswering()
 		}
 		if silent {
-			continue // it has had its wait
+			// The timeout has already served as the pause.
+			continue
 		}
 		select {
 		case <-time.After(wire.BeatInterval):
@@ -85,36 +93,40 @@ func (g *group) follow(ctx context.Context, r *replica, abandonWrites func()) {
 	}
 }
 
-// subscribe follows one stream to its end, and reports whether it ever began.
-func (g *group) subscribe(ctx context.Context, r *replica, wasLost bool) (heard bool, err error) {
+// subscribe reads one change stream until it ends, and reports whether it received any message.
+func (g *group) subscribe(ctx context.Context, r *replica, wasLost bool) (received bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(subscribeTimeout, func() { cancel(errSilent) })
 	defer watchdog.Stop()
-	defer g.note(r, nil)
+	defer g.setState(r, nil)
 
 	err = r.remote.Watch(ctx, func(news wire.News) error {
 		watchdog.Reset(silenceLimit)
 		r.hung.Store(false)
-		// Another replica's changes are the same ones, sooner or later.
-		if followed := g.note(r, &news.ReplicaState); followed == r || followed == nil {
-			g.set.hear(news.Changes)
+		// Only the source's changes count, since the other replicas send the same ones sooner or later.
+		source := g.setState(r, &news.ReplicaState)
+		if source == r || source == nil {
+			g.set.applyChanges(news.Changes)
 		}
-		if !heard && wasLost {
+		if !received && wasLost {
 			g.set.logger.Info("a shard answers", "prefix", string(g.prefix), "node", r.node)
 		}
-		heard = true
+		received = true
 		return nil
 	})
-	return heard, cmp.Or(context.Cause(ctx), err)
+	return received, cmp.Or(context.Cause(ctx), err)
 }
 
-// call makes one call, unless the replica is known not to be there.
-func (r *replica) call(seconds prometheus.Observer, do func(wire.Shard) error) (err error) {
+// call makes one call and times it. It fails at once if the replica is hung, or could not be reached a moment ago.
+func (r *replica) call(seconds prometheus.Observer, do func(wire.Shard) error) error {
 	start := time.Now()
-	if refusedAt := r.refusedAt.Load(); r.hung.Load() || refusedAt != nil && start.Sub(*refusedAt) < refusalLasts {
-		err = fmt.Errorf("%w: %w", wire.ErrUnavailable, peers.ErrUnreachable)
-	} else if err = do(r.remote); errors.Is(err, peers.ErrUnreachable) {
+	refusedAt := r.refusedAt.Load()
+	if r.hung.Load() || refusedAt != nil && start.Sub(*refusedAt) < refusalBackoff {
+		return fmt.Errorf("%w: %w", wire.ErrUnavailable, peers.ErrUnreachable)
+	}
+	err := do(r.remote)
+	if errors.Is(err, peers.ErrUnreachable) {
 		r.refusedAt.Store(new(time.Now()))
 	} else {
 		seconds.Observe(time.Since(start).Seconds())

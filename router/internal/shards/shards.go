@@ -1,9 +1,8 @@
-// Package shards makes all of a cluster's shards look like one store. It sends
-// each key to a replica of the prefix that the catalog names, merges lists, and
-// follows every replica's change stream.
+// Package shards makes all of a cluster's shards look like one store. It sends each key to a replica of the prefix that
+// the catalog names, merges lists, and subscribes to every replica's change stream.
 //
-// Its catalog may be old. A shard that no longer holds a key says so, and the
-// call is made again under a newer one; no answer is ever taken from the wrong shard.
+// The router's catalog may be old. A shard that no longer holds a key says so, and the call is made again with a newer
+// catalog. No answer is ever taken from the wrong shard.
 package shards
 
 import (
@@ -37,24 +36,24 @@ type Set struct {
 	catalog *cluster.Copy
 	logger  *slog.Logger
 	seconds *prometheus.HistogramVec
-	// void is told of every change that a stream brings.
-	void func(key string, revision uint64)
+	// invalidate is called for every change that a change stream brings, so that the cache drops the key.
+	invalidate func(key string, revision uint64)
 
-	routes     atomic.Pointer[routes]
-	rerouting  sync.Mutex
-	lastEpoch  atomic.Uint64
-	refreshing refreshes
-	mirror     mirrorSync
+	routes       atomic.Pointer[routes]
+	rerouting    sync.Mutex
+	lastStreamID atomic.Uint64
+	refreshing   refreshes
+	mirror       mirrorSync
 
 	running context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 }
 
-// routes is one catalog, turned into a table.
+// routes maps each prefix to its group, according to one catalog.
 type routes struct {
 	catalog *cluster.Catalog
-	// byPrefix gives the shard of each key's prefix, parked ones included.
+	// byPrefix holds the group that stores each prefix. For a prefix that has no node, that is the root's.
 	byPrefix [128]*group
 }
 
@@ -74,9 +73,9 @@ func New(nodes *wire.Directory, catalog *cluster.Copy, logger *slog.Logger, metr
 	return s
 }
 
-// Start follows the shards until Close, and tells void of each change.
-func (s *Set) Start(void func(key string, revision uint64)) {
-	s.void = void
+// Start subscribes to the shards' change streams until Close, and calls invalidate for each change.
+func (s *Set) Start(invalidate func(key string, revision uint64)) {
+	s.invalidate = invalidate
 	s.workers.Go(s.serveRefreshes)
 	s.workers.Go(s.mirror.run)
 	s.workers.Go(func() {
@@ -101,13 +100,16 @@ func (s *Set) Close() {
 	s.workers.Wait()
 }
 
+// currentRoutes returns the routes of the newest catalog. If that has changed, it first updates the groups.
 func (s *Set) currentRoutes() *routes {
-	if current := s.routes.Load(); current.catalog == s.catalog.Current() {
+	current := s.routes.Load()
+	if current.catalog == s.catalog.Current() {
 		return current
 	}
 	s.rerouting.Lock()
 	defer s.rerouting.Unlock()
-	old, next := s.routes.Load(), &routes{catalog: s.catalog.Current()}
+	old := s.routes.Load()
+	next := &routes{catalog: s.catalog.Current()}
 	for _, owner := range next.catalog.Owners() {
 		held := old.byPrefix[owner]
 		if held == nil || held.prefix != owner {
@@ -119,7 +121,8 @@ func (s *Set) currentRoutes() *routes {
 		}
 	}
 	for prefix, held := range old.byPrefix {
-		if held != nil && int(held.prefix) == prefix && next.byPrefix[prefix] != held { // a restored root may know fewer prefixes
+		// A group may be gone from the catalog, since a restored root may know fewer prefixes.
+		if held != nil && int(held.prefix) == prefix && next.byPrefix[prefix] != held {
 			held.setReplicas(nil)
 		}
 	}
@@ -127,9 +130,10 @@ func (s *Set) currentRoutes() *routes {
 	return next
 }
 
-func (s *Set) hear(changes []wire.Change) {
+// applyChanges invalidates the changed keys, and has the catalog or the mirror fetched if that has changed.
+func (s *Set) applyChanges(changes []wire.Change) {
 	for _, change := range changes {
-		s.void(change.Key, change.Revision)
+		s.invalidate(change.Key, change.Revision)
 		switch {
 		case change.Key == cluster.CatalogKey && change.Revision > s.catalog.Version().Revision:
 			s.refreshing.ask()
@@ -139,12 +143,11 @@ func (s *Set) hear(changes []wire.Change) {
 	}
 }
 
-// Epoch names the unbroken run of the change stream that covers a prefix, and is
-// 0 while none does. What was read in an epoch stays right until it is voided,
-// or the epoch ends.
-func (s *Set) Epoch(prefix byte) uint64 {
+// StreamID identifies the time for which a prefix's change stream has run without a break, and is 0 while there is no
+// stream. A record that was read under one id stays right until its key is invalidated or the id changes.
+func (s *Set) StreamID(prefix byte) uint64 {
 	if held := s.currentRoutes().byPrefix[prefix]; held != nil {
-		return held.view.Load().epoch
+		return held.view.Load().streamID
 	}
 	return 0
 }
@@ -154,7 +157,7 @@ func (s *Set) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
 	return route(ctx, s, keys, func(key string) string { return key }, (*group).get)
 }
 
-// Peek is Get for visits. It goes on without a leader, and may then return an old record.
+// Peek reads records for visits. Unlike Get it works without a leader, and may then return an old record.
 func (s *Set) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
 	return route(ctx, s, keys, func(key string) string { return key }, (*group).peek)
 }
@@ -171,8 +174,8 @@ func (s *Set) put(ctx context.Context, writes []wire.Write) ([]wire.Result, erro
 	return route(ctx, s, writes, func(write wire.Write) string { return write.Key }, (*group).put)
 }
 
-// route sends each item to its shard, and again if the shard says that it is
-// moving. A shard that fails costs only its own items.
+// route sends each item to its shard. If the shard says that the item's prefix is moving, route sends the item again
+// with a newer catalog. If a shard fails, only its own items get the error.
 func route[T any](
 	ctx context.Context, s *Set, items []T, keyOf func(T) string, send func(*group, context.Context, []T) []wire.Result,
 ) ([]wire.Result, error) {
@@ -183,25 +186,28 @@ func route[T any](
 		if routes.catalog == nil {
 			return nil, ErrNoCatalog
 		}
-		if len(items) == 1 { // nearly every call, so it is spared the sorting
+		if len(items) == 1 {
+			// Nearly every call has one item, and needs no sorting by shard.
 			results = send(routes.byPrefix[ring.Prefix(keyOf(items[0]))], ctx, items)
 		} else {
 			places := map[*group][]int{}
 			for i, item := range items {
-				if held := routes.byPrefix[ring.Prefix(keyOf(item))]; first || moving(results[i]) {
+				if first || isMoving(results[i]) {
+					held := routes.byPrefix[ring.Prefix(keyOf(item))]
 					places[held] = append(places[held], i)
 				}
 			}
 			scatter(places, items, results, func(to *group, part []T) []wire.Result { return send(to, ctx, part) })
 		}
-		if !slices.ContainsFunc(results, moving) {
+		if !slices.ContainsFunc(results, isMoving) {
 			break
 		}
 	}
 	return results, nil
 }
 
-// scatter sends each shard the items at its places, and puts the answers in the same places.
+// scatter sends each group the items whose indexes places lists for it, and puts the answers at the same indexes of
+// results.
 func scatter[T any](places map[*group][]int, items []T, results []wire.Result, send func(*group, []T) []wire.Result) {
 	var calls sync.WaitGroup
 	for to, indexes := range places {
@@ -218,7 +224,7 @@ func scatter[T any](places map[*group][]int, items []T, results []wire.Result, s
 	calls.Wait()
 }
 
-func moving(result wire.Result) bool {
+func isMoving(result wire.Result) bool {
 	return errors.Is(result.Err, wire.ErrMoved) || errors.Is(result.Err, wire.ErrFrozen)
 }
 

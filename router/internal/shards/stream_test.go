@@ -22,15 +22,15 @@ import (
 
 const streamKey = "a-link"
 
-// waywardShard is a real shard whose next call a test can take over.
-type waywardShard struct {
+// hookedShard is a real shard whose next call a test can take over.
+type hookedShard struct {
 	wire.Shard
 	afterGet   atomic.Pointer[func()]
 	takePut    atomic.Pointer[func([]wire.Write)]
 	takeStream atomic.Pointer[func(context.Context) error]
 }
 
-func (s *waywardShard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
+func (s *hookedShard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
 	results, err := s.Shard.Peek(ctx, keys)
 	if keys[0] == streamKey {
 		if hook := s.afterGet.Swap(nil); hook != nil {
@@ -40,7 +40,7 @@ func (s *waywardShard) Peek(ctx context.Context, keys []string) ([]wire.Result, 
 	return results, err
 }
 
-func (s *waywardShard) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
+func (s *hookedShard) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
 	if hook := s.takePut.Swap(nil); hook != nil {
 		(*hook)(writes)
 		return nil, wire.ErrUnavailable
@@ -48,7 +48,7 @@ func (s *waywardShard) Put(ctx context.Context, writes []wire.Write) ([]wire.Res
 	return s.Shard.Put(ctx, writes)
 }
 
-func (s *waywardShard) Watch(ctx context.Context, hear func(wire.News) error) error {
+func (s *hookedShard) Watch(ctx context.Context, receive func(wire.News) error) error {
 	if hook := s.takeStream.Load(); hook != nil {
 		return (*hook)(ctx)
 	}
@@ -56,23 +56,23 @@ func (s *waywardShard) Watch(ctx context.Context, hear func(wire.News) error) er
 		if s.takeStream.Load() != nil {
 			return wire.ErrUnavailable
 		}
-		return hear(news)
+		return receive(news)
 	})
 }
 
 // streamRig is a router's cache and its shard, with the cluster's network between them.
 type streamRig struct {
 	t     *testing.T
-	shard *waywardShard
+	shard *hookedShard
 	set   *shards.Set
 	cache *cache.Cache
-	// heard is the last revision of streamKey that the stream brought.
-	heard atomic.Uint64
+	// received is the last revision of streamKey that the stream brought.
+	received atomic.Uint64
 }
 
 func startStreamRig(t *testing.T) *streamRig {
 	t.Helper()
-	r := &streamRig{t: t, shard: &waywardShard{Shard: shardtest.Start(t)}}
+	r := &streamRig{t: t, shard: &hookedShard{Shard: shardtest.Start(t)}}
 	router, copied, _ := startCluster(t, r.shard, format.Latest).startNode("router", func(context.Context, *http.ServeMux) {})
 
 	var err error
@@ -82,31 +82,35 @@ func startStreamRig(t *testing.T) *streamRig {
 	r.set.Start(func(key string, revision uint64) {
 		r.cache.Invalidate(key, revision)
 		if key == streamKey {
-			r.heard.Store(revision)
+			r.received.Store(revision)
 		}
 	})
-	t.Cleanup(func() { r.set.Close(); r.cache.Close() })
+	t.Cleanup(func() {
+		r.set.Close()
+		r.cache.Close()
+	})
 	r.awaitStream(true)
 	return r
 }
 
-func (r *streamRig) awaitStream(heard bool) {
+func (r *streamRig) awaitStream(received bool) {
 	r.t.Helper()
-	testkit.Eventually(r.t, "the stream begins or ends", func() bool { return (r.set.Epoch(cluster.Root) != 0) == heard })
+	testkit.Eventually(r.t, "the stream begins or ends", func() bool { return (r.set.StreamID(cluster.Root) != 0) == received })
 }
 
 func streamRecord(revision uint64, url string) link.Record {
 	return link.Record{Key: streamKey, URL: url, Revision: revision, State: link.Active}
 }
 
-// store writes behind the router's back, and returns when the router has heard of it or knows that it may not have.
+// store writes straight to the shard. It returns when the router has received the change, or knows that it may have
+// missed it.
 func (r *streamRig) store(record link.Record) {
 	r.t.Helper()
 	_, err := wire.Put(r.t.Context(), r.shard.Shard, record)
 	testkit.Must(r.t, err)
-	epoch := r.set.Epoch(cluster.Root)
+	streamID := r.set.StreamID(cluster.Root)
 	testkit.Eventually(r.t, "the router hears", func() bool {
-		return r.heard.Load() == record.Revision || epoch == 0 || r.set.Epoch(cluster.Root) != epoch
+		return r.received.Load() == record.Revision || streamID == 0 || r.set.StreamID(cluster.Root) != streamID
 	})
 }
 
@@ -115,8 +119,9 @@ func (r *streamRig) cached() string {
 	r.t.Helper()
 	var entry *cache.Entry
 	testkit.Eventually(r.t, "the key is cached", func() bool {
-		if entry = r.cache.Peek([]byte(streamKey)); entry == nil {
-			_, _ = r.cache.Fetch(streamKey) // a failure is tried again
+		entry = r.cache.Peek([]byte(streamKey))
+		if entry == nil {
+			_, _ = r.cache.Fetch(streamKey) // A failure is tried again.
 		}
 		return entry != nil
 	})
@@ -129,11 +134,14 @@ func TestFetchThatAnEditOvertakesIsNotKept(t *testing.T) {
 	// The first round overtakes an "absent", and the second a link.
 	for i, url := range []string{"https://example.com/first", "https://example.com/second"} {
 		read, release, fetched := make(chan struct{}), make(chan struct{}), make(chan struct{})
-		r.shard.afterGet.Store(new(func() { close(read); <-release }))
+		r.shard.afterGet.Store(new(func() {
+			close(read)
+			<-release
+		}))
 		go func() {
 			defer close(fetched)
 			for r.shard.afterGet.Load() != nil {
-				_, _ = r.cache.Fetch(streamKey) // either answer would be right
+				_, _ = r.cache.Fetch(streamKey) // Either answer would be right.
 			}
 		}()
 		<-read
@@ -144,7 +152,7 @@ func TestFetchThatAnEditOvertakesIsNotKept(t *testing.T) {
 	}
 }
 
-func TestWriteAppliedAfterItsCallerGaveUpVoidsTheCache(t *testing.T) {
+func TestWriteAppliedAfterItsCallerGaveUpInvalidatesTheCache(t *testing.T) {
 	t.Parallel()
 	r := startStreamRig(t)
 	r.store(streamRecord(1, "https://example.com/old"))
@@ -176,8 +184,8 @@ func TestEditBetweenTwoStreamsShows(t *testing.T) {
 	testkit.Equal(t, "the cached link", r.cached(), "https://example.com/unheard")
 }
 
-// Calls to a dead host on a LAN time out, but for a "no route" every few seconds.
-// Were that taken for a sign of life, visits to cached links would wait again.
+// Calls to a dead host on a LAN time out, except for a "no route" error every few seconds. If the router took that for
+// a sign of life, visits to cached links would wait again.
 func TestSilentShardIsSparedCallsUntilItIsHeard(t *testing.T) {
 	t.Parallel()
 	r := startStreamRig(t)

@@ -20,9 +20,9 @@ func (s *Set) ReadRows(ctx context.Context, query wire.RowQuery) (rows []table.R
 	return rows, err
 }
 
-// ChangeRows makes a change, and fails with wire.ErrConflict if one of its conditions does not hold. Whatever the outcome,
-// Mirror afterwards shows all that the root had by then. So a revoked token stops working here at once, even if the
-// answer was lost, and a caller who met a conflict can plan again from what is stored.
+// ChangeRows makes a change, and fails with wire.ErrConflict if one of its conditions does not hold. Whatever the
+// outcome, Mirror afterwards shows all that the root had by then. So a revoked token stops working here at once, even
+// if the answer was lost, and a caller who met a conflict can plan again from what is stored.
 func (s *Set) ChangeRows(ctx context.Context, change table.Change) error {
 	if err := change.Validate(); err != nil {
 		return err
@@ -47,13 +47,13 @@ func (s *Set) askLeader(ctx context.Context, prefix byte, needs format.Number, c
 	send := func(g *group, ctx context.Context, _ []byte) []wire.Result {
 		for wait := (leaderWait{}); ; {
 			seen := g.view.Load()
-			results := seen.ofLeader(g.putSeconds, 1, func(r *replica) ([]wire.Result, error) {
+			results := seen.askLeader(g.putSeconds, 1, func(r *replica) ([]wire.Result, error) {
 				ctx, cancel := r.whileAnswering(ctx)
 				defer cancel()
 				return make([]wire.Result, 1), call(ctx, r.remote)
 			})
-			if !g.unanswered(seen, results) || !wait.await(ctx, seen) {
-				return g.named(results)
+			if !g.worthRetrying(seen, results) || !wait.await(ctx, seen) {
+				return g.withPrefixInErrors(results)
 			}
 		}
 	}

@@ -107,7 +107,7 @@ func (c *testCluster) startRouter() *shards.Set {
 func (c *testCluster) startConnectedRouter() *shards.Set {
 	c.t.Helper()
 	set := c.startRouter()
-	testkit.Eventually(c.t, "the router gets the change stream", func() bool { return set.Epoch(cluster.Root) != 0 })
+	testkit.Eventually(c.t, "the router gets the change stream", func() bool { return set.StreamID(cluster.Root) != 0 })
 	return set
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // TrustedTime returns a time that the shard of a prefix knows to have come, or zero if it knows none.
-// A router's own clock may have jumped, so it destroys nothing by age unless this time agrees.
+// A router's own clock may have jumped, so it deletes nothing by age unless this time agrees.
 func (s *Set) TrustedTime(ctx context.Context, prefix byte) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()

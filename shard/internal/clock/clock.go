@@ -84,9 +84,9 @@ func (c *Clock) Read() Reading {
 	return Reading{Wall: wall, State: c.state}
 }
 
-// Vouch tells the clock of a time that is known to have come, such as another replica's trusted time.
+// AdvanceTo tells the clock of a time that is known to have come, such as another replica's trusted time.
 // The trusted time moves forward to it, but never past the system's clock.
-func (c *Clock) Vouch(known time.Time) {
+func (c *Clock) AdvanceTo(known time.Time) {
 	known = earlier(known.UTC(), c.Read().Wall)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -95,8 +95,9 @@ func (c *Clock) Vouch(known time.Time) {
 	}
 }
 
-// Contradict restarts the probation. It is called when another node, whose clock is not in doubt, has a different time.
-func (c *Clock) Contradict() {
+// RestartProbation restarts the probation. It is called when another node, whose clock is not in doubt, has a different
+// time.
+func (c *Clock) RestartProbation() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.state.CandidateFor = 0

@@ -141,6 +141,6 @@ func TestUnknownTimeComesFromAProbationOrAWitness(t *testing.T) {
 	m.wantSafe(t, "after the probation", m.real)
 
 	m.Clock = New(m.read, State{})
-	m.Vouch(m.real.Add(year))
+	m.AdvanceTo(m.real.Add(year))
 	testkit.Equal(t, "the trusted time, from a witness that is ahead", m.Read().Trusted, m.real)
 }

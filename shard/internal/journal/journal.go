@@ -81,7 +81,7 @@ type Journal struct {
 	bytesSinceCheckpoint atomic.Int64
 	checkpointDue        bell.Bell
 	checkpointing        sync.Mutex
-	// retainUntil is the time until which another replica has asked for old entries to be kept. See Network.Keep.
+	// retainUntil is the time until which another replica has asked for old entries to be kept. See Network.RetainLog.
 	retainUntil atomic.Pointer[time.Time]
 
 	// leadTerm is the term in which this node is the leader. It is 0 if the node does not lead, or has yet to apply all
@@ -125,7 +125,7 @@ func Start(log *Log, config Config) (*Journal, error) {
 
 	// The only voter of a group would wait for a full timeout before it elects itself. Shortening the timeout, even by
 	// a millisecond, makes raft start the election at once.
-	if j.Members().Only(config.Node) {
+	if j.Members().IsOnlyVoter(config.Node) {
 		reloaded := j.raft.ReloadableConfig()
 		reloaded.HeartbeatTimeout, reloaded.ElectionTimeout = raftTimeout, raftTimeout
 		_ = j.raft.ReloadConfig(reloaded) // It fails only for invalid settings.

@@ -74,7 +74,7 @@ func start(t *testing.T, dir string, machine *recorder, checkpointBytes int64) r
 	})
 	testkit.Must(t, err)
 	testkit.Eventually(t, "it leads", func() bool {
-		_, err := j.Lead()
+		_, err := j.LeaderTerm()
 		return err == nil
 	})
 	return running{j}
@@ -174,8 +174,8 @@ func TestFailedApplyIsNeverSkipped(t *testing.T) {
 	testkit.Must(t, <-propose(j, "one"))
 	wantError(t, "the failed entry", <-propose(j, "two"), diskFull)
 	wantError(t, "the next entry", <-propose(j, "three"), wire.ErrUnavailable)
-	_, err := j.Lead()
-	wantError(t, "Lead", err, wire.ErrNoLeader)
+	_, err := j.LeaderTerm()
+	wantError(t, "LeaderTerm", err, wire.ErrNoLeader)
 	testkit.Must(t, j.Close())
 	testkit.Equal(t, "applied", machine.applied(), "one")
 

@@ -13,10 +13,10 @@ import (
 
 var errNotLeading = fmt.Errorf("%w: this replica does not lead", wire.ErrNoLeader)
 
-// Lead returns the term in which this node is the leader, or an error if it is not the leader. When Lead succeeds,
+// LeaderTerm returns the term in which this node is the leader, or an error if it is not the leader. When it succeeds,
 // every entry of an earlier term has been applied. The node may not yet know that another leader has been elected;
-// Confirm checks that.
-func (j *Journal) Lead() (term uint64, err error) {
+// ConfirmLeadership checks that.
+func (j *Journal) LeaderTerm() (term uint64, err error) {
 	if j.running.Err() != nil {
 		return 0, fmt.Errorf("%w: %s", wire.ErrNoLeader, context.Cause(j.running).Error())
 	}
@@ -55,7 +55,7 @@ func (j *Journal) watchLeadership() {
 	duties.Wait()
 }
 
-// confirmations lets concurrent calls to Confirm share one round of messages to the voters.
+// confirmations lets concurrent calls to ConfirmLeadership share one round of messages to the voters.
 type confirmations struct {
 	mu sync.Mutex
 	// next is the round that new callers join. It is nil if no caller is waiting for a round to start.
@@ -72,14 +72,14 @@ type round struct {
 	term uint64
 }
 
-// Confirm checks with a majority of the voters that this node still leads in the given term. It returns nil only if no
-// node had led in a later term when Confirm was called. raft's VerifyLeader is not used, because it also counts
-// replicas that have no vote.
-func (j *Journal) Confirm(ctx context.Context, term uint64) error {
-	if now, err := j.Lead(); err != nil || now != term {
+// ConfirmLeadership checks with a majority of the voters that this node still leads in the given term. It returns nil
+// only if no node had led in a later term when ConfirmLeadership was called. raft's VerifyLeader is not used, because
+// it also counts replicas that have no vote.
+func (j *Journal) ConfirmLeadership(ctx context.Context, term uint64) error {
+	if now, err := j.LeaderTerm(); err != nil || now != term {
 		return errNotLeading
 	}
-	if j.Members().Only(j.config.Node) {
+	if j.Members().IsOnlyVoter(j.config.Node) {
 		return nil
 	}
 	c := &j.confirmations
@@ -116,7 +116,7 @@ func (j *Journal) runConfirmations() {
 		if current == nil {
 			return
 		}
-		if term, err := j.Lead(); err == nil && j.majorityConfirms(term) {
+		if term, err := j.LeaderTerm(); err == nil && j.majorityConfirms(term) {
 			current.term = term
 		}
 		close(current.done)
@@ -176,7 +176,7 @@ func (p *progress) observe(leaderApplied, applied uint64) {
 func (j *Journal) CurrentAt() time.Time {
 	j.progress.mu.Lock()
 	defer j.progress.mu.Unlock()
-	if _, err := j.Lead(); err == nil {
+	if _, err := j.LeaderTerm(); err == nil {
 		j.progress.goal, j.progress.goalAt = 0, time.Now()
 	}
 	if j.config.Machine.Applied() >= j.progress.goal {

@@ -96,8 +96,8 @@ type State struct {
 	Snapshots []snapshot `json:"snapshots,omitempty"`
 }
 
-// Reached returns the lowest log index that a dump must have reached for this replica to pull it.
-func (s State) Reached() uint64 {
+// MinDumpIndex returns the lowest log index that a dump must have reached for this replica to pull it.
+func (s State) MinDumpIndex() uint64 {
 	return max(s.Index, s.newest().Applied)
 }
 
@@ -235,7 +235,7 @@ func (l *Log) ReadTail(node string) (Tail, error) {
 		}
 		return nil
 	})
-	if tail.Members.Only(node) {
+	if tail.Members.IsOnlyVoter(node) {
 		tail.Committed = tail.Last
 	}
 	return tail, err

@@ -9,8 +9,8 @@ import (
 // Members lists the node ids of a raft group.
 type Members struct {
 	Voters []string
-	// Others are the non-voters, which receive the log but have no vote.
-	Others []string
+	// NonVoters receive the log but have no vote.
+	NonVoters []string
 }
 
 func membersOf(configuration raft.Configuration) (members Members) {
@@ -18,7 +18,7 @@ func membersOf(configuration raft.Configuration) (members Members) {
 		if server.Suffrage == raft.Voter {
 			members.Voters = append(members.Voters, string(server.ID))
 		} else {
-			members.Others = append(members.Others, string(server.ID))
+			members.NonVoters = append(members.NonVoters, string(server.ID))
 		}
 	}
 	return members
@@ -26,11 +26,11 @@ func membersOf(configuration raft.Configuration) (members Members) {
 
 // All returns the voters and the non-voters.
 func (m Members) All() []string {
-	return slices.Concat(m.Voters, m.Others)
+	return slices.Concat(m.Voters, m.NonVoters)
 }
 
-// Only reports whether node is the only voter. If so, no entry can be committed without that node.
-func (m Members) Only(node string) bool {
+// IsOnlyVoter reports whether node is the only voter. If so, no entry can be committed without that node.
+func (m Members) IsOnlyVoter(node string) bool {
 	return len(m.Voters) == 1 && m.Voters[0] == node
 }
 
@@ -39,8 +39,8 @@ func (j *Journal) Members() Members {
 	return membersOf(j.raft.GetConfiguration().Configuration())
 }
 
-// AddOther adds a node to the group as a non-voter. If the node is a voter, it loses its vote.
-func (j *Journal) AddOther(node string) error {
+// AddNonVoter adds a node to the group as a non-voter. If the node is a voter, it loses its vote.
+func (j *Journal) AddNonVoter(node string) error {
 	if slices.Contains(j.Members().Voters, node) {
 		return j.await(j.raft.DemoteVoter(raft.ServerID(node), 0, 0))
 	}

@@ -27,7 +27,7 @@ type repairReply struct {
 // answerRepair answers another replica's request for the entry at index.
 func (j *Journal) answerRepair(index uint64) (answer *repairReply, err error) {
 	answer = &repairReply{Applied: j.config.Machine.Applied(), Floor: j.log.State().oldest()}
-	answer.Leads, _ = j.Lead()
+	answer.Leads, _ = j.LeaderTerm()
 	if index <= answer.Floor.Index || index > j.raft.LastIndex() {
 		return answer, nil
 	}
@@ -38,9 +38,9 @@ func (j *Journal) answerRepair(index uint64) (answer *repairReply, err error) {
 	return answer, err
 }
 
-// Mend repairs the log's damaged entries with the help of the other replicas. Simply truncating the log at the damage
-// would not be safe: this replica might then vote for a leader that lacks an acknowledged write.
-func (l *Log) Mend(ctx context.Context, network Network, peers []string) error {
+// Repair replaces the log's damaged entries with the help of the other replicas. Simply truncating the log at the
+// damage would not be safe: this replica might then vote for a leader that lacks an acknowledged write.
+func (l *Log) Repair(ctx context.Context, network Network, peers []string) error {
 	var damaged []uint64
 	err := l.each(0, func(index uint64, stored *raft.Log) error {
 		if _, err := parseEntry(stored); stored.Type == raft.LogCommand && err != nil {

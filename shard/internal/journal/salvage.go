@@ -34,9 +34,9 @@ func catchPanics(read func() error) (err error) {
 	return read()
 }
 
-// ExaminePages returns an error if the log's file in dir is not safe to open. If its pages are damaged, bbolt may loop
+// VerifyPages returns an error if the log's file in dir is not safe to open. If its pages are damaged, bbolt may loop
 // for ever or end the process. A missing log is not an error.
-func ExaminePages(dir string) error {
+func VerifyPages(dir string) error {
 	path := filepath.Join(dir, File)
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return nil
@@ -44,8 +44,8 @@ func ExaminePages(dir string) error {
 	return catchPanics(func() error { return readPages(path, func(string, []byte, []byte) {}) })
 }
 
-// Examine makes the same check as ExaminePages, and also fails if an entry or the state cannot be decoded.
-func Examine(dir string) error {
+// Verify makes the same check as VerifyPages, and also fails if an entry or the state cannot be decoded.
+func Verify(dir string) error {
 	path := filepath.Join(dir, File)
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return nil

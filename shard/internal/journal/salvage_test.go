@@ -35,13 +35,13 @@ func TestExaminePassesALogThatIsCutAtBothEnds(t *testing.T) {
 		first, next = first+cutFirst+1, next+300-cutLast
 		testkit.Must(t, store.DeleteRange(next, next+cutLast))
 		testkit.Must(t, store.Close())
-		if err := journal.Examine(dir); err != nil {
+		if err := journal.Verify(dir); err != nil {
 			t.Fatalf("round %d: %v", round, err)
 		}
 	}
 }
 
-// If Examine misses some damage, this test fails with a panic in bbolt.
+// If Verify misses some damage, this test fails with a panic in bbolt.
 func TestLogThatExaminePassesCanBeWrittenAndAnyOtherSalvaged(t *testing.T) {
 	dir := testkit.Dir(t)
 	store, err := journal.OpenStore(dir, false)
@@ -58,7 +58,7 @@ func TestLogThatExaminePassesCanBeWrittenAndAnyOtherSalvaged(t *testing.T) {
 			changed := slices.Clone(intact)
 			changed[at] ^= 1 << (at % 7)
 			testkit.Must(t, os.WriteFile(file, changed, 0o600))
-			if journal.Examine(dir) != nil {
+			if journal.Verify(dir) != nil {
 				refused++
 				testkit.Must(t, journal.Salvage(dir, filepath.Join(dir, "salvaged")))
 				testkit.Must(t, os.RemoveAll(filepath.Join(dir, "salvaged")))

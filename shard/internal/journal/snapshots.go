@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// KeepInterval is how often a replica that is catching up asks the others to retain their logs.
-	KeepInterval = 2 * time.Second
+	// RetainInterval is how often a replica that is catching up asks the others to retain their logs.
+	RetainInterval = 2 * time.Second
 	// retentionPeriod is how long one such request lasts. It is long enough that a few requests may be lost.
-	retentionPeriod = 5 * KeepInterval
+	retentionPeriod = 5 * RetainInterval
 
 	// maxRetainedBytes limits the log that is retained on request. It holds more than a day of writes at the busiest
 	// rate.

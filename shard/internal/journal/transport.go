@@ -83,9 +83,9 @@ func (n Network) exchange(ctx context.Context, node string, request message) (re
 	return decode[reply](data)
 }
 
-// Keep asks a node to retain the old entries of its log for a while, so that the caller can catch up from them after a
-// pull. The caller need not have a running journal.
-func (n Network) Keep(ctx context.Context, node, group string) error {
+// RetainLog asks a node to retain the old entries of its log for a while, so that the caller can catch up from them
+// after a pull. The caller need not have a running journal.
+func (n Network) RetainLog(ctx context.Context, node, group string) error {
 	_, err := n.exchange(ctx, node, message{Group: group, Keep: true})
 	return err
 }

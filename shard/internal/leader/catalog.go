@@ -152,7 +152,8 @@ func commandsToStore(view state.View, next *cluster.Catalog) (state.Commands, er
 	}
 	commands, err := withRecord(nil, view, cluster.CatalogKey, data, false)
 	stored, storedErr := view.Catalog()
-	if err != nil || len(commands) == 0 || storedErr != nil || stored.ClusterFormat() > format.First || next.ClusterFormat() == format.First {
+	leavesFormat1 := storedErr == nil && stored.ClusterFormat() == format.First && next.ClusterFormat() > format.First
+	if err != nil || len(commands) == 0 || !leavesFormat1 {
 		return commands, err
 	}
 	rows, err := format1.Rows(stored)

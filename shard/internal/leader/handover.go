@@ -45,7 +45,7 @@ func (j *Jobs) TakeOver(ctx context.Context, catalog *cluster.Catalog) error {
 		return nil
 	}
 	// All members vote first, so that the keys are never on fewer disks than were asked for.
-	for members := j.Replica.Members(); !entry.Matches(members.Voters, members.Others); members = j.Replica.Members() {
+	for members := j.Replica.Members(); !entry.Matches(members.Voters, members.NonVoters); members = j.Replica.Members() {
 		if !pace.Wait(ctx, memberPollInterval) || j.Catalog.Current() != catalog {
 			return nil
 		}

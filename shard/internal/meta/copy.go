@@ -11,8 +11,8 @@ func (t Totals) Encode() ([]byte, error) {
 	return binary.Append(nil, binary.BigEndian, t)
 }
 
-// Adopt replaces the counts with another replica's, durably. Records in a dump
-// may be newer than its index, so they can be indexed but not counted.
+// Adopt durably replaces the counts with another replica's encoded totals. A pull needs it because the records in a
+// dump may be newer than the dump's index, so counting them would give the wrong totals for that index.
 func (db *DB) Adopt(encoded []byte) error {
 	var totals Totals
 	if err := totals.decode(encoded); err != nil {

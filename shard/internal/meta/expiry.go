@@ -9,21 +9,24 @@ import (
 	"shortring/internal/link"
 )
 
-// IdleSince returns the later of a link's expiry and its last change, so that one which is restored is not swept again at once.
+// IdleSince returns the later of a link's expiry and its last change, and whether the link is one that expires. The
+// last change counts so that an expired link which is restored is not deleted again at once.
 func IdleSince(record link.Record) (since time.Time, expires bool) {
-	if since = record.Expires; record.Updated.After(since) {
+	since = record.Expires
+	if record.Updated.After(since) {
 		since = record.Updated
 	}
 	return since, !record.Expires.IsZero() && !record.Tombstone()
 }
 
 func expiryEntry(since time.Time, key string) Entry {
-	return list(byExpiry, "").appendKey(nil, link.Position{Created: since.UnixMicro(), Key: key})
+	return indexOf(byExpiry, "").appendKey(nil, link.Position{Created: since.UnixMicro(), Key: key})
 }
 
-// Expired returns, oldest first, the entries of links that have been idle since before a time. They follow after, unless that is nil.
+// Expired returns, oldest first, up to limit index entries of the links whose IdleSince is before a time. If after is
+// not nil, it returns only the entries that come after that one.
 func (db *DB) Expired(before time.Time, after Entry, limit int) (entries []Entry, err error) {
-	name := list(byExpiry, "")
+	name := indexOf(byExpiry, "")
 	from := name[:]
 	if after != nil {
 		from = append(append([]byte(nil), after...), 0)

@@ -15,9 +15,10 @@ import (
 	"shortring/internal/link"
 )
 
-// An index key is a list's name, a creation time and a link's key, so that each
-// list lies together in time order. A name is a kind and 32 bits of the hash of
-// a value: short, and no copy of a user's text. Collisions cost only a read.
+// An index entry is a key that consists of an index's name, a creation time and a link's key, so the entries of each
+// index lie together in order of time. The name is one of these kinds and 32 bits of the hash of a value, such as a
+// tag. A hash is short, and keeps users' text out of the store. If two values have the same hash, a list only reads
+// some records in vain.
 const (
 	everyLink = 't'
 	deleted   = 'd'
@@ -26,26 +27,27 @@ const (
 	byTag     = 'g'
 	byHost    = 'h'
 	byURL     = 'u'
-	// byExpiry has the time that IdleSince gives, in place of the creation.
+	// The entries of byExpiry hold the time that IdleSince returns, in place of the creation time.
 	byExpiry = 'x'
-	// byDomain leaves out the default one, which has most links.
+	// byDomain leaves out the default domain, because most links are on it.
 	byDomain = 'n'
-	// byKey has no times, so that a key can be looked up in it.
+	// The entries of byKey all have the time 0, so they lie in the order of the links' keys.
 	byKey = 'k'
 
-	listNameBytes = 1 + 4
-	timeBytes     = 8
+	indexNameBytes = 1 + 4
+	timeBytes      = 8
 )
 
-type listName [listNameBytes]byte
+type indexName [indexNameBytes]byte
 
-func list(kind byte, value string) listName {
-	name := listName{kind}
+// indexOf returns the name of the index of one kind for one value.
+func indexOf(kind byte, value string) indexName {
+	name := indexName{kind}
 	binary.BigEndian.PutUint32(name[1:], uint32(xxhash.Sum64String(value)))
 	return name
 }
 
-func (name listName) appendKey(key []byte, at link.Position) []byte {
+func (name indexName) appendKey(key []byte, at link.Position) []byte {
 	// Flipping the sign bit keeps times before 1970 in order.
 	key = binary.BigEndian.AppendUint64(append(key, name[:]...), uint64(at.Created^math.MinInt64))
 	return append(key, at.Key...)
@@ -53,50 +55,53 @@ func (name listName) appendKey(key []byte, at link.Position) []byte {
 
 func positionIn(key []byte) link.Position {
 	return link.Position{
-		Created: int64(binary.BigEndian.Uint64(key[listNameBytes:])) ^ math.MinInt64,
-		Key:     string(key[listNameBytes+timeBytes:]),
+		Created: int64(binary.BigEndian.Uint64(key[indexNameBytes:])) ^ math.MinInt64,
+		Key:     string(key[indexNameBytes+timeBytes:]),
 	}
 }
 
-// indexKeys yields the record's index keys. Each is good until the next.
+// indexKeys yields the index entries that a record must have. Each slice is valid only until the next is yielded.
 func indexKeys(record link.Record) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		var lists []listName
-		switch _, label := link.Split(record.Key); {
+		var indexes []indexName
+		_, label := link.Split(record.Key)
+		switch {
 		case record.Revision == 0 || link.System(record.Key):
 			return
 		case mayBeAlias(record.Key) && !yield(keyEntry(record.Key)):
 			return
 		case record.State == link.Erased:
-			lists = []listName{list(erased, "")}
+			indexes = []indexName{indexOf(erased, "")}
 		case record.State == link.Deleted:
-			lists = []listName{list(deleted, "")}
+			indexes = []indexName{indexOf(deleted, "")}
 		default:
-			lists = []listName{list(everyLink, ""), list(byOwner, record.Owner), list(byURL, record.URL)}
+			indexes = []indexName{indexOf(everyLink, ""), indexOf(byOwner, record.Owner), indexOf(byURL, record.URL)}
 			for _, host := range record.Hosts() {
-				lists = append(lists, list(byHost, host))
+				indexes = append(indexes, indexOf(byHost, host))
 			}
 			if label != link.DefaultDomain {
-				lists = append(lists, list(byDomain, label))
+				indexes = append(indexes, indexOf(byDomain, label))
 			}
 			for _, tag := range record.Tags {
-				lists = append(lists, list(byTag, link.Fold(tag)))
+				indexes = append(indexes, indexOf(byTag, link.Fold(tag)))
 			}
 		}
-		if since, expires := IdleSince(record); expires && !yield(expiryEntry(since, record.Key)) {
+		since, expires := IdleSince(record)
+		if expires && !yield(expiryEntry(since, record.Key)) {
 			return
 		}
 		var key []byte
-		for _, name := range lists {
-			if key = name.appendKey(key[:0], record.Position()); !yield(key) {
+		for _, name := range indexes {
+			key = name.appendKey(key[:0], record.Position())
+			if !yield(key) {
 				return
 			}
 		}
 	}
 }
 
-// mayBeAlias passes over nearly all generated keys, which nobody looks for in this
-// index, and whose entries would cost every create a write in a random place.
+// mayBeAlias reports whether a key belongs in the index byKey. It is false for nearly all generated keys. Nobody looks
+// for those in that index, and their entries would cost every create a write in a random place.
 func mayBeAlias(key string) bool {
 	const generatedBytes = 7
 	key, _ = link.Split(key)
@@ -104,35 +109,36 @@ func mayBeAlias(key string) bool {
 }
 
 func keyEntry(key string) []byte {
-	return list(byKey, "").appendKey(nil, link.Position{Key: key})
+	return indexOf(byKey, "").appendKey(nil, link.Position{Key: key})
 }
 
-// shortestList names the list that holds all that the filter picks, and least else.
-func shortestList(filter link.Filter) listName {
+// smallestIndex returns the index that holds every link that matches the filter, and is likely to hold the fewest
+// others.
+func smallestIndex(filter link.Filter) indexName {
 	switch {
 	case filter.State == link.Deleted:
-		return list(deleted, "")
+		return indexOf(deleted, "")
 	case filter.State == link.Erased:
-		return list(erased, "")
+		return indexOf(erased, "")
 	case filter.URL != "":
-		return list(byURL, filter.URL)
+		return indexOf(byURL, filter.URL)
 	case filter.Tag != "":
-		return list(byTag, link.Fold(filter.Tag))
+		return indexOf(byTag, link.Fold(filter.Tag))
 	case filter.Host != "":
-		return list(byHost, filter.Host)
+		return indexOf(byHost, filter.Host)
 	case filter.Owner != "":
-		return list(byOwner, filter.Owner)
+		return indexOf(byOwner, filter.Owner)
 	case len(filter.Domains) == 1 && filter.Domains[0] != link.DefaultDomain:
-		return list(byDomain, filter.Domains[0])
+		return indexOf(byDomain, filter.Domains[0])
 	default:
-		return list(everyLink, "")
+		return indexOf(everyLink, "")
 	}
 }
 
 // Scan visits, newest first, the links that may match the filter and that come
 // after a position, until visit returns false.
 func (db *DB) Scan(filter link.Filter, after *link.Position, visit func(link.Position) bool) error {
-	name := shortestList(filter)
+	name := smallestIndex(filter)
 	if after == nil {
 		after = &link.Position{Created: math.MaxInt64}
 	}
@@ -143,6 +149,6 @@ func (db *DB) Scan(filter link.Filter, after *link.Position, visit func(link.Pos
 	for more := keys.Last(); more && visit(positionIn(keys.Key())); {
 		more = keys.Prev()
 	}
-	// An iterator that meets damage only stops early.
+	// An iterator that meets damage just stops early, so its error must be checked.
 	return errors.Join(keys.Error(), keys.Close())
 }

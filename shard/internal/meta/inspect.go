@@ -10,6 +10,7 @@ import (
 	"shortring/internal/link"
 )
 
+// entriesPerCall bounds the memory that one call of Entries takes.
 const entriesPerCall = 1000
 
 // Entry is one key of an index.
@@ -20,7 +21,7 @@ func (e Entry) Key() string {
 	return positionIn(e).Key
 }
 
-// Of reports whether the record calls for this entry.
+// Of reports whether this entry is one that the record must have.
 func (e Entry) Of(record link.Record) bool {
 	for key := range indexKeys(record) {
 		if bytes.Equal(key, e) {
@@ -30,14 +31,16 @@ func (e Entry) Of(record link.Record) bool {
 	return false
 }
 
-// Entries returns the entries of all indexes from one on, and the one that follows them, if any does.
+// Entries returns a page of the entries of all indexes, starting at from. next is where the next page starts, or nil at
+// the end.
 func (db *DB) Entries(from Entry) (entries []Entry, next Entry, err error) {
 	keys, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: from})
 	if err != nil {
 		return nil, nil, fmt.Errorf("read an index: %w", err)
 	}
 	for more := keys.First(); more && next == nil; more = keys.Next() {
-		switch key := bytes.Clone(keys.Key()); {
+		key := bytes.Clone(keys.Key())
+		switch {
 		case bytes.Equal(key, totalsKey), bytes.HasPrefix(key, []byte(purgeRows)):
 		case len(entries) < entriesPerCall:
 			entries = append(entries, key)
@@ -70,7 +73,7 @@ func Damaged(err error) bool {
 	return pebble.IsCorruptionError(err)
 }
 
-// Has reports whether the entry is there.
+// Has reports whether the entry is stored.
 func (db *DB) Has(entry Entry) (bool, error) {
 	_, closer, err := db.pebble.Get(entry)
 	if errors.Is(err, pebble.ErrNotFound) {
@@ -92,7 +95,7 @@ func (db *DB) Lists(record link.Record) (bool, error) {
 	return true, nil
 }
 
-// Count adds a record to totals that are being worked out afresh.
+// Count adds a record to the totals. A check uses it to count the records again.
 func (t *Totals) Count(record link.Record) {
 	t.add(Change{After: record})
 }

@@ -1,9 +1,9 @@
-// Package meta keeps what is derived from a shard's records: its counts, and
-// the indexes that lists walk.
+// Package meta stores what can be derived from a shard's records: the counts of its links, and the indexes that lists
+// are read from.
 //
-// It has no log of its own. Each change is stored in one batch with the index
-// of the entry that caused it, so an entry that is replayed counts once. Index
-// entries are hints: a reader checks each against the record.
+// The store has no write-ahead log. The changes of each log entry are written in one batch with that entry's index, so
+// an entry that is replayed is counted only once. An index entry may be out of date, so a reader must check it against
+// the record.
 package meta
 
 import (
@@ -23,14 +23,14 @@ import (
 
 var totalsKey = []byte("=totals")
 
-// Change is one record's step. A side that does not exist has revision 0.
+// Change is one record before and after a write. A record that does not exist has revision 0.
 type Change struct {
 	Before, After link.Record
-	// Forgets asks for a purge of the earlier revisions of a record that is not erased.
-	Forgets bool
+	// PurgeEarlier asks for the record's earlier revisions to be purged from the files, although it is not erased.
+	PurgeEarlier bool
 }
 
-// DB takes one writer at a time, and any number of readers.
+// DB is an open store. It allows one writer at a time, and any number of readers.
 type DB struct {
 	pebble *disk.Store
 	totals atomic.Pointer[Totals]
@@ -82,7 +82,7 @@ func (db *DB) write(index uint64, changes []Change) error {
 	totals := db.Totals()
 	totals.Index = index
 	batch := db.pebble.NewBatch()
-	defer batch.Close() //nolint:errcheck // fails only if closed twice
+	defer batch.Close() //nolint:errcheck // It fails only if it is closed twice.
 
 	err := writeEntries(batch, changes)
 	for _, change := range changes {
@@ -90,7 +90,8 @@ func (db *DB) write(index uint64, changes []Change) error {
 		err = errors.Join(err, notePurge(batch, change))
 	}
 	value, encodeErr := binary.Append(nil, binary.BigEndian, totals)
-	if err = errors.Join(err, encodeErr, batch.Set(totalsKey, value, nil)); err == nil {
+	err = errors.Join(err, encodeErr, batch.Set(totalsKey, value, nil))
+	if err == nil {
 		err = batch.Commit(pebble.NoSync)
 	}
 	if err != nil {
@@ -100,9 +101,8 @@ func (db *DB) write(index uint64, changes []Change) error {
 	return nil
 }
 
-// Rebuild throws everything away, and derives it anew from the records that
-// walk yields, which must be the state at index. If it is cut short, the index
-// stays 0, so it is done again.
+// Rebuild empties the store, and fills it from the records that walk passes to add. Those must be the records as of the
+// given log index. The stored index stays 0 until the end, so a rebuild that is interrupted is done again.
 func (db *DB) Rebuild(index uint64, walk func(add func(link.Record) error) error) error {
 	const recordsPerBatch = 1000
 	if err := db.pebble.DeleteRange([]byte{0}, []byte{0xff}, pebble.NoSync); err != nil {
@@ -111,7 +111,8 @@ func (db *DB) Rebuild(index uint64, walk func(add func(link.Record) error) error
 	db.totals.Store(&Totals{})
 	var changes []Change
 	err := walk(func(record link.Record) error {
-		if changes = append(changes, Change{After: record}); len(changes) < recordsPerBatch {
+		changes = append(changes, Change{After: record})
+		if len(changes) < recordsPerBatch {
 			return nil
 		}
 		full := changes
@@ -134,20 +135,23 @@ func (db *DB) Close() error {
 	return db.pebble.Close()
 }
 
-// writeEntries adds them in the order of their keys, in which Pebble finds each one's place from the last's.
-// Those of one key keep their order, since a link's removal from a list may be followed by its return.
+// writeEntries adds the changes' index entries to the batch. It sorts them by key, because Pebble inserts sorted keys
+// faster. Writes to the same key keep their order, since a link may be removed from an index and then added again.
 func writeEntries(batch *pebble.Batch, changes []Change) (err error) {
 	type entry struct {
 		from, to int
 		set      bool
 	}
-	keys, entries := make([]byte, 0, 256*len(changes)), make([]entry, 0, 8*len(changes))
+	keys := make([]byte, 0, 256*len(changes))
+	entries := make([]entry, 0, 8*len(changes))
 	for i := range changes {
 		for key := range indexKeys(changes[i].Before) {
-			keys, entries = append(keys, key...), append(entries, entry{len(keys), len(keys) + len(key), false})
+			entries = append(entries, entry{from: len(keys), to: len(keys) + len(key), set: false})
+			keys = append(keys, key...)
 		}
 		for key := range indexKeys(changes[i].After) {
-			keys, entries = append(keys, key...), append(entries, entry{len(keys), len(keys) + len(key), true})
+			entries = append(entries, entry{from: len(keys), to: len(keys) + len(key), set: true})
+			keys = append(keys, key...)
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int {

@@ -13,13 +13,14 @@ import (
 	"shortring/internal/link"
 )
 
-// A link that is erased, or dropped after a handover, gets a row in the batch that removes its index entries, and
-// keeps it until the stores' files have been purged of it. The row holds the places of those entries.
+// When a link is erased, or dropped after a handover, the batch that removes its index entries also stores a purge row
+// for it. That row stays until the link has been purged from the files of all stores. Its value lists the places where
+// the link's index entries were. A place is an entry without the link's key.
 const (
 	purgeRows    = "=purge/"
 	purgeRowsEnd = "=purge0"
 
-	placeBytes    = listNameBytes + timeBytes
+	placeBytes    = indexNameBytes + timeBytes
 	revisionBytes = 8
 )
 
@@ -29,18 +30,20 @@ type Purge struct {
 	row, places []byte
 }
 
-// purgeRow has the revision, so that a purge that is under way does not clear the call for a later one.
+// purgeRow returns the key of a record's purge row. The key includes the revision, so that a purge which is under way
+// does not remove the row of a later revision.
 func purgeRow(record link.Record) []byte {
 	return binary.BigEndian.AppendUint64(append([]byte(purgeRows), record.Key...), record.Revision)
 }
 
-// notePurge also takes every erased link of a rebuild, since nothing says whether it has been purged.
+// notePurge adds a purge row to the batch if the change needs one. During a rebuild every erased link gets a row, since
+// nothing says whether it has been purged already.
 func notePurge(batch *pebble.Batch, change Change) error {
-	if change.After.State != link.Erased && change.After.Revision > 0 && !change.Forgets {
+	if change.After.State != link.Erased && change.After.Revision > 0 && !change.PurgeEarlier {
 		return nil
 	}
 	var places []byte
-	// As if it were active, since a deleted link's entries were removed but not purged.
+	// The places are those of an active link, since a deleted link's entries were removed but not yet purged.
 	change.Before.State = link.Active
 	for key := range indexKeys(change.Before) {
 		if key[0] != byKey {
@@ -48,7 +51,7 @@ func notePurge(batch *pebble.Batch, change Change) error {
 		}
 	}
 	if change.Before.Revision > 0 {
-		places = list(deleted, "").appendKey(places, link.Position{Created: change.Before.Position().Created})
+		places = indexOf(deleted, "").appendKey(places, link.Position{Created: change.Before.Position().Created})
 	}
 	return batch.Set(purgeRow(change.After), places, nil)
 }
@@ -61,12 +64,14 @@ func (db *DB) Purges(limit int) (purges []Purge, err error) {
 	}
 	for more := rows.First(); more && len(purges) < limit; more = rows.Next() {
 		row := bytes.Clone(rows.Key())
-		purges = append(purges, Purge{Key: string(row[len(purgeRows) : len(row)-revisionBytes]), row: row, places: bytes.Clone(rows.Value())})
+		key := string(row[len(purgeRows) : len(row)-revisionBytes])
+		purges = append(purges, Purge{Key: key, row: row, places: bytes.Clone(rows.Value())})
 	}
 	return purges, rows.Close()
 }
 
-// Purge rids meta's own files of the links' entries, and then forgets the links. So it comes after the other stores.
+// Purge rewrites this store's files without the links' index entries, and then removes the links' purge rows. It must
+// be called after the other stores have been purged, since nothing records the links afterwards.
 func (db *DB) Purge(ctx context.Context, purges []Purge) error {
 	var entries []disk.Span
 	for _, purge := range purges {
@@ -75,7 +80,8 @@ func (db *DB) Purge(ctx context.Context, purges []Purge) error {
 		}
 	}
 	err := db.pebble.Purge(ctx, entries)
-	// The rows hold the same hashes. They are emptied first, so that a crash never leaves those with no row to tell of them.
+	// The purge rows hold the same hashes as the entries, so they must be purged too. They are emptied first and
+	// removed last, so that a crash never leaves a hash in a file with no row to ask for its purge.
 	for i := 0; i < len(purges) && err == nil; i++ {
 		err = db.pebble.Set(purges[i].row, nil, pebble.NoSync)
 	}

@@ -13,18 +13,18 @@ const (
 	hoursPerDay    = 24
 )
 
-// Totals is how far meta has come, and what it has counted up to there.
+// Totals holds the index of the last log entry that the store has applied, and the counts as of that entry.
 type Totals struct {
 	Index uint64
 	// Records counts keys that are taken, tombstones included.
 	Records int64
 	// Links counts active and disabled links.
 	Links int64
-	// Recent counts records by the hour of their creation, for a day and the hour under way.
+	// Recent counts records by the hour of their creation, for the current hour and the 24 before it.
 	Recent [hoursPerDay + 1]struct{ Hour, Records int64 }
-	// ImportedClicks adds up those of the Links.
+	// ImportedClicks is the sum of the click counts that the active and disabled links were imported with.
 	ImportedClicks int64
-	// Rings counts the Links by their ring.
+	// Rings counts the active and disabled links in each ring.
 	Rings [ring.Count]int64
 }
 
@@ -62,19 +62,22 @@ func (t *Totals) count(record link.Record, step int64) {
 func (t *Totals) countCreation(created time.Time, step int64) {
 	hour := max(0, created.Unix()/secondsPerHour)
 	bucket := &t.Recent[hour%int64(len(t.Recent))]
-	// If the record is of the present, a later hour was dated by a clock that was ahead, and gives way to it.
+	// The bucket starts again for a later hour. It also does so for a record that was made just now, if it holds an
+	// hour in the future, since a clock that was ahead must have dated that hour.
 	if bucket.Hour < hour || bucket.Hour > hour && time.Since(created).Abs() < time.Hour {
-		bucket.Hour, bucket.Records = hour, 0
+		bucket.Hour = hour
+		bucket.Records = 0
 	}
 	if bucket.Hour == hour {
 		bucket.Records += step
 	}
 }
 
-// CreatedInDayTo counts the records made in the 24 hours up to now. The oldest
-// hour counts by the share of it that lies within them.
+// CreatedInDayTo counts the records made in the 24 hours up to now. The oldest hour lies only partly within that time,
+// so only that share of its records is counted.
 func (t Totals) CreatedInDayTo(now time.Time) (count int64) {
-	oldest, elapsed := now.Unix()/secondsPerHour-hoursPerDay, now.Unix()%secondsPerHour
+	oldest := now.Unix()/secondsPerHour - hoursPerDay
+	elapsed := now.Unix() % secondsPerHour
 	for _, bucket := range t.Recent {
 		switch {
 		case bucket.Hour > oldest+hoursPerDay+1: // A clock that was ahead has dated these.

@@ -52,7 +52,7 @@ func (s *State) applyEntry(index uint64, e *entry) error {
 		err = s.adoptCatalog(e)
 	}
 	// The changes are published even if a write has failed, since other writes of the entry may have been made.
-	s.config.Publish(e.news())
+	s.config.Publish(e.routerChanges())
 	if err == nil && !s.indexesLost.Load() {
 		err = s.indexes.Apply(index, e.changes)
 	}
@@ -77,18 +77,19 @@ func (s *State) adoptCatalog(e *entry) error {
 	return nil
 }
 
-// news returns what routers must hear of the entry. A key that a handover drops lives on elsewhere, so it is left out.
-func (e *entry) news() []wire.Change {
-	news := make([]wire.Change, 0, len(e.changes))
+// routerChanges returns the changes that the change stream announces for the entry. A key that the root drops after a
+// handover is left out, since its link is unchanged on its new shard.
+func (e *entry) routerChanges() []wire.Change {
+	changes := make([]wire.Change, 0, len(e.changes))
 	for i := range e.changes {
 		if after := &e.changes[i].After; after.Revision > 0 {
-			news = append(news, wire.Change{Key: after.Key, Revision: after.Revision})
+			changes = append(changes, wire.Change{Key: after.Key, Revision: after.Revision})
 		}
 	}
 	for _, update := range e.mirrorUpdates {
-		news = append(news, wire.Change{Key: wire.MirrorKey, Revision: update.To.Revision})
+		changes = append(changes, wire.Change{Key: wire.MirrorKey, Revision: update.To.Revision})
 	}
-	return news
+	return changes
 }
 
 // writeRecords shares an entry's writes among the cores by ring, which keeps the writes of each key in order.

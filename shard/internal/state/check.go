@@ -26,7 +26,7 @@ type CheckOptions struct {
 	Repair bool
 	// Backup, with Repair, gives a prefix's only replica the records and rows that it has lost.
 	Backup *OldRecords
-	// Report hears of each finding, once it is known whether that has been repaired.
+	// Report is called for each finding, once it is known whether that has been repaired.
 	Report   func(Finding)
 	Progress func(read int)
 	Logger   *slog.Logger
@@ -169,7 +169,7 @@ func (c *checker) found(finding Finding) {
 	}
 	if finding.Missing && c.Repair && s.write(finding.Name, lostRecord, false) == nil {
 		s.damage.note(finding.Name, s.applied.Load())
-		finding.Detail += "; its key is taken again, and answers 503 until it is mended"
+		finding.Detail += "; its key is taken again, and answers 503 until it is repaired"
 	}
 	c.Report(finding)
 }

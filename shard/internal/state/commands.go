@@ -120,7 +120,7 @@ func decodeEntry(encoded []byte) (entry, error) {
 		}
 	}
 	if marks := e.marks; len(marks) > 0 {
-		e.tallies = append(e.tallies, func(to *tallies.Writer) error { return to.Follow(marks...) })
+		e.tallies = append(e.tallies, func(to *tallies.Writer) error { return to.ApplyMarks(marks...) })
 	}
 	return e, nil
 }
@@ -153,8 +153,8 @@ func (e *entry) addWrite(key string, beforeData, afterData []byte, bulk bool) er
 	before, beforeErr := DecodeRecord(key, beforeData)
 	after, afterErr := DecodeRecord(key, afterData)
 	// Old catalogs are purged, since those of format 1 hold the names of users who may be erased later.
-	forgets := key == cluster.CatalogKey && before.Revision > 0 && isOfFirstFormat(before)
-	e.changes = append(e.changes, meta.Change{Before: before, After: after, Forgets: forgets})
+	purgeEarlier := key == cluster.CatalogKey && before.Revision > 0 && isOfFirstFormat(before)
+	e.changes = append(e.changes, meta.Change{Before: before, After: after, PurgeEarlier: purgeEarlier})
 	e.stored = append(e.stored, afterData)
 	e.bulk = append(e.bulk, bulk)
 	if tallies.Affects(before, after) {

@@ -68,7 +68,7 @@ func (c *tallyCopy) flush() error {
 		for _, row := range rows {
 			err = errors.Join(err, w.Copy([]byte(row.Key), row.Value))
 		}
-		return errors.Join(err, w.Follow(marks...))
+		return errors.Join(err, w.ApplyMarks(marks...))
 	})
 }
 
@@ -77,7 +77,8 @@ func (c *tallyCopy) flush() error {
 type rowCopy struct {
 	store tableStore
 	old   *rowReader
-	// nextOld steps through the keys of the old rows. oldKey is the first that the dump has not passed, or "" at the end.
+	// nextOld steps through the keys of the old rows. oldKey is the first that the dump has not passed, or "" at the
+	// end.
 	nextOld func() (string, bool)
 	stopOld func()
 	oldKey  string

@@ -146,7 +146,7 @@ func (r Repairs) Record(key string, fetch func(leastApplied uint64) []byte) bool
 		if intact == nil || s.readOnly.Load() || s.write(key, intact, false) != nil {
 			return false
 		}
-		s.logger.Info("a damaged record is mended from another replica", "key", key)
+		s.logger.Info("a damaged record is repaired from another replica", "key", key)
 	}
 	s.damage.forget(key)
 	return true

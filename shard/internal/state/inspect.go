@@ -60,7 +60,8 @@ type inspection struct {
 
 	// pending holds keys that are passed over, since the log has yet to bring their records and indexes into line.
 	pending map[string]link.Record
-	// counted is right only if the pass began at the start, met no damage, and saw no write. Otherwise countIsOff is set.
+	// counted is right only if the pass began at the start, met no damage, and saw no write. Otherwise countIsOff is
+	// set.
 	counted    meta.Totals
 	countIsOff bool
 	// reportedGone holds recent keys that were reported as gone, so that each is not reported once for every index.

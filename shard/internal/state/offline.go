@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// What can be read of a damaged store is copied under the first name. The damaged store is then kept under the second.
+	// What can be read of a damaged store is copied under the first name. The damaged store is then kept under the
+	// second.
 	salvagedSuffix = ".salvaged"
 	damagedSuffix  = ".damaged"
 
@@ -57,7 +58,7 @@ func whileStoppedAndDamaged(config Config, keepCopy bool, work func(s *State, lo
 	if err := errors.Join(finishPackSalvage(folder), os.RemoveAll(copyDir)); err != nil {
 		return err
 	}
-	logDamage := journal.Examine(folder.Path(logDir))
+	logDamage := journal.Verify(folder.Path(logDir))
 	if errors.Is(logDamage, fs.ErrPermission) {
 		return logDamage
 	}

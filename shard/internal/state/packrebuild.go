@@ -44,7 +44,7 @@ func withPackRemedy(folder *cluster.Folder, err error) error {
 // Otherwise it returns the cause.
 func (s *State) awaitOtherPack(cause error) error {
 	tail, err := s.ReadTail()
-	if err != nil || s.readOnly.Load() || tail.Members.Only(s.node) || len(s.otherReplicas()) == 0 {
+	if err != nil || s.readOnly.Load() || tail.Members.IsOnlyVoter(s.node) || len(s.otherReplicas()) == 0 {
 		return errors.Join(cause, err)
 	}
 	// With the indexes marked as lost, no counts are reported.
@@ -84,7 +84,8 @@ func rebuildPack(ctx context.Context, config Config, cause error, logger *slog.L
 	keep := func(key string) bool {
 		return prefix != cluster.Root || catalog == nil || catalog.Owner(ring.Prefix(key)) == prefix
 	}
-	leftOut, err := fsstore.RebuildPack(ctx, folder.Path("."), fresh, fsstore.RebuildOptions{Keep: keep, Newer: newerRecord, Logger: logger})
+	options := fsstore.RebuildOptions{Keep: keep, Newer: newerRecord, Logger: logger}
+	leftOut, err := fsstore.RebuildPack(ctx, folder.Path("."), fresh, options)
 	if errors.Is(err, fsstore.ErrDamaged) {
 		err = fmt.Errorf("%w; with a table damaged too, the pack cannot be rebuilt: replace the node, or restore its prefix", err)
 	}

@@ -129,7 +129,8 @@ func (p *pull) copyDump(read func(wire.DumpSink) (wire.DumpEnd, error)) (err err
 		err = rows.finish()
 	}
 	if errors.Is(rows.oldErr, wire.ErrUnreadable) {
-		// Every later try would meet the same damaged block of this replica's rows, unless it begins with an empty pack.
+		// Every later try would meet the same damaged block of this replica's rows, unless it begins with an empty
+		// pack.
 		return errors.Join(err, s.RequirePull(true))
 	}
 	if err != nil {
@@ -146,14 +147,15 @@ func (p *pull) begin(header wire.DumpHeader) error {
 	p.header = header
 	// The dump must reach this replica's own snapshot, since raft never sends again what comes before that.
 	saved := p.state.Saved()
-	if header.Group != saved.Group || header.Totals == nil || header.Index < saved.Reached() {
+	if header.Group != saved.Group || header.Totals == nil || header.Index < saved.MinDumpIndex() {
 		return errors.New("it is not as far as this replica must be")
 	}
 	p.state.pulled.toCopy.Store(max(1, header.Records))
 	return nil
 }
 
-// storeRecord takes a dump's record as it is. It is at least as new as the index from which the log is applied afterwards.
+// storeRecord takes a dump's record as it is. It is at least as new as the index from which the log is applied
+// afterwards.
 func (p *pull) storeRecord(key string, data []byte, index func(link.Record) error) error {
 	s := p.state
 	bulk := s.pulled.copied.Add(1) > MaxCopiedFiles || s.pulled.toCopy.Load() > MaxCopiedFiles

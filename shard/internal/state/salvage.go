@@ -16,7 +16,7 @@ import (
 	"shortring/shard/internal/meta"
 )
 
-// OldRecords is a prefix's data in a backup that is whole.
+// OldRecords is a prefix's data in a backup that has been verified.
 type OldRecords struct {
 	Taken time.Time
 	// Each visits the records, and EachRow the rows of the tallies and of the tables.
@@ -24,7 +24,7 @@ type OldRecords struct {
 }
 
 var errHasPeers = errors.New("this prefix has other replicas, whose records are newer than a backup's; " +
-	"run check --repair without --backup and start the node, which then mends itself. If they are lost, run shortring recover first")
+	"run check --repair without --backup and start the node, which then repairs itself. If they are lost, run shortring recover first")
 
 // otherReplicas returns the other nodes that the catalog gives this prefix.
 func (s *State) otherReplicas() []string {
@@ -34,7 +34,7 @@ func (s *State) otherReplicas() []string {
 // isOnlyCopy reports whether no other replica could repair this one.
 func (c *checker) isOnlyCopy() bool {
 	s := c.state
-	return s.Tail().Members.Only(s.node) && (len(s.otherReplicas()) == 0 || s.Saved().Claim != "")
+	return s.Tail().Members.IsOnlyVoter(s.node) && (len(s.otherReplicas()) == 0 || s.Saved().Claim != "")
 }
 
 // repairOnlyCopy does for a replica that has no peer what a peer would do.
@@ -106,7 +106,7 @@ func (c *checker) uncoverFiles() error {
 	return c.state.Log().Update(func(saved *journal.State) { saved.Covered = false })
 }
 
-// distrustRows is for a pack whose rows may be old or, with someLost, missing. It records the loss, and lets any
+// distrustRows is called for a pack whose rows may be old or, with someLost, missing. It records the loss, and lets any
 // router's copy of the mirrored tables replace the root's.
 func (c *checker) distrustRows(someLost bool) error {
 	s := c.state
@@ -176,7 +176,8 @@ func (c *checker) takeOldRecords(ctx context.Context) error {
 			return err
 		}
 		c.Report(Finding{Part: PartRecord, Name: key, Repaired: true, Missing: missing,
-			Detail: "it is taken from the backup, and may be old: any edit or delete since " + c.Backup.Taken.Format(time.RFC3339) + " is undone"})
+			Detail: "it is taken from the backup, and may be old: any edit or delete since " +
+				c.Backup.Taken.Format(time.RFC3339) + " is undone"})
 		return ctx.Err()
 	})
 }

@@ -13,7 +13,8 @@ const (
 	// scrubFile says how far the scrub of the records has come, since a pass over a full prefix outlasts many starts.
 	scrubFile = "scrub"
 
-	// scrubRest is the pause for each record or index entry that is read. It keeps the scrub to a few percent of a core.
+	// scrubRest is the pause for each record or index entry that is read. It keeps the scrub to a few percent of a
+	// core.
 	scrubRest = 200 * time.Microsecond
 
 	scrubSaveInterval = time.Minute
@@ -26,7 +27,8 @@ type scrubProgress struct {
 	Ended time.Time `json:"ended"`
 }
 
-// KeepScrubbingRecords begins a pass over the records and indexes an interval after the last one, until the context ends.
+// KeepScrubbingRecords begins a pass over the records and indexes an interval after the last one, until the context
+// ends.
 func (v View) KeepScrubbingRecords(ctx context.Context, interval time.Duration) {
 	var progress scrubProgress
 	if v.state.folder.ReadJSON(scrubFile, &progress) != nil {

@@ -43,9 +43,9 @@ type Config struct {
 	// Now returns the time by which a loss is dated.
 	Now func() time.Time
 
-	// Publish, if set, is told of each record that changes. It must not block.
+	// Publish, if set, is called with the records that each log entry changes. It must not block.
 	Publish func([]wire.Change)
-	// HealthChanged, if set, is told when Health may call for the supervisor. It must not block.
+	// HealthChanged, if set, is called when Health may have changed so that the supervisor must act. It must not block.
 	HealthChanged func()
 
 	// forceReadOnly has an offline command open the stores for reading only, even if the disk has room.
@@ -136,7 +136,7 @@ func (s *State) Open(ctx context.Context) error {
 		return err
 	}
 	logPath := s.folder.Path(logDir)
-	if err := journal.ExaminePages(logPath); err != nil {
+	if err := journal.VerifyPages(logPath); err != nil {
 		return fmt.Errorf("the log in %s cannot be opened (%w); if its prefix has other replicas, replace this node, "+
 			"and else see: shortring recover --help", logPath, err)
 	}

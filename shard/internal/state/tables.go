@@ -92,7 +92,8 @@ func (t tableStore) removeRowsIfErased(record *link.Record) error {
 		if err := ignore(wire.ErrUnreadable, err); err != nil {
 			return err
 		}
-		// The indexes list the link for a purge only once. A replay writes its rows again, and so needs a note of its own.
+		// The indexes list the link for a purge only once. A replay writes its rows again, and so needs a note of its
+		// own.
 		if len(removals) > earlier {
 			removals = append(removals, purgeNote(start))
 		}

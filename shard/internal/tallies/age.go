@@ -9,15 +9,18 @@ import (
 	"shortring/internal/clicks"
 )
 
-// Ages says what is old. The leader's clock decides, and the log carries them, so that all replicas agree.
+// Ages holds the hours before which rows count as old. The leader works them out from its trusted time and puts them in
+// the log, so that all replicas agree.
 type Ages struct {
-	// Hours before RollUp become days, and tallies before Drop go. Both are midnights.
+	// Hourly tallies before RollUp are merged into daily ones, and all tallies before Drop are removed. Both are
+	// midnights.
 	RollUp, Drop clicks.Hour
-	// Forget is the hour before which nothing can still be on its way: no repeat, and no click on a deleted link.
+	// Forget is so long ago that no router still holds a batch from before it. So the last batch of a sender that has
+	// been silent since then can be forgotten, and so can a link with no clicks that was deleted before then.
 	Forget clicks.Hour
 }
 
-// AgesAt returns what is old at a time. With no retention, nothing is dropped.
+// AgesAt returns the ages that apply at a time. With a retention of 0, no tally is dropped.
 func AgesAt(now time.Time, retention time.Duration) Ages {
 	ages := Ages{RollUp: clicks.HourOf(now.Add(-clicks.HoursKept)).Midnight(), Forget: clicks.HourOf(now.Add(-clicks.SendersKept))}
 	if retention > 0 {
@@ -31,7 +34,7 @@ func (a Ages) Encode() []byte {
 	return encodeFixed(a)
 }
 
-// Aged reports whether a row has work for Age, and returns the key to give that.
+// Aged reports whether a row is old enough for Age to change it. If so, target is the key to pass to Age.
 func (a Ages) Aged(key, value []byte) (target []byte, aged bool) {
 	r, isOfLink := parseRow(key)
 	switch {
@@ -51,7 +54,8 @@ func (a Ages) Aged(key, value []byte) (target []byte, aged bool) {
 	return target, aged
 }
 
-// Age rolls a link's old hours up into days and drops its oldest days, or forgets a sender. A link's summary stays.
+// Age merges a link's old hourly tallies into daily ones and drops those past the retention, or else removes the row of
+// a sender. A link's summary is removed only if the link is deleted and has no clicks.
 func (w *Writer) Age(target, encodedAges []byte) error {
 	var ages Ages
 	if _, err := binary.Decode(encodedAges, binary.BigEndian, &ages); err != nil {
@@ -59,10 +63,12 @@ func (w *Writer) Age(target, encodedAges []byte) error {
 	}
 	return w.reading(func(r *Reader) error {
 		value, err := r.get(target)
-		if _, aged := ages.Aged(target, value); aged && value != nil {
+		_, aged := ages.Aged(target, value)
+		if aged && value != nil {
 			w.remove(target)
 		}
-		if row, isOfLink := parseRow(target); isOfLink && err == nil {
+		row, isOfLink := parseRow(target)
+		if isOfLink && err == nil {
 			return w.rollUp(r, row.link, ages)
 		}
 		return err

@@ -7,7 +7,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// A row that Check passes is stored, and takes the place of what was there.
+// Any row that passes Check can be stored, and replaces the row that was there.
 func FuzzRow(f *testing.F) {
 	f.Add(summaryKey(nil, "k"), summary{Summary: clicks.Summary{Clicks: 2}, visibility: hidden, since: 9}.appendTo(nil))
 	f.Add(tallyKey(nil, "k", 12, daySpan), []byte{2, 0, 1, 0})

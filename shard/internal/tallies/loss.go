@@ -13,7 +13,7 @@ func LossAt(t time.Time) LossTime {
 	return LossTime(max(1, t.Add(time.Second-1).Unix()))
 }
 
-// Time returns the zero time if nothing was lost.
+// Time returns the time of the loss, or the zero time if nothing was lost.
 func (l LossTime) Time() time.Time {
 	if l == 0 {
 		return time.Time{}
@@ -38,15 +38,15 @@ func (db *DB) PredatesLosses() bool {
 }
 
 // Verify reads every block of the store, and decodes every row that a copy would take.
-// It calls goOn after each row, and stops at its error.
-func (r *Reader) Verify(goOn func() error) error {
+// It calls progress after each row, and stops at its error.
+func (r *Reader) Verify(progress func() error) error {
 	return r.between(nil, []byte{0xff}, func(key, value []byte) error {
 		if key[0] == rankRow || key[0] == auditRow || key[0] == stateKey[0] {
-			return goOn()
+			return progress()
 		}
 		if _, _, err := Check(key, value); err != nil {
 			return err
 		}
-		return goOn()
+		return progress()
 	})
 }

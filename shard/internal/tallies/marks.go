@@ -9,7 +9,8 @@ import (
 	"shortring/internal/link"
 )
 
-// Mark is what a link's summary takes from its record.
+// Mark holds what a link's summary copies from its record: whether the link is deleted or erased, and how many clicks
+// it was imported with.
 type Mark struct {
 	key []byte
 	summary
@@ -17,25 +18,28 @@ type Mark struct {
 
 // Affects reports whether a change to a record changes its mark.
 func Affects(before, after link.Record) bool {
-	return after.Revision > 0 && (before.Clicks != after.Clicks || before.State != after.State && (before.Tombstone() || after.Tombstone()))
+	changesVisibility := before.State != after.State && (before.Tombstone() || after.Tombstone())
+	return after.Revision > 0 && (before.Clicks != after.Clicks || changesVisibility)
 }
 
-// MarkOf returns the record's.
+// MarkOf returns the mark of a record.
 func MarkOf(record link.Record) Mark {
 	mark := Mark{key: []byte(record.Key), summary: summary{imported: record.Clicks}}
 	switch record.State {
 	case link.Erased:
 		mark.visibility = erased
 	case link.Deleted:
-		mark.visibility, mark.since = hidden, clicks.HourOf(record.Updated)
+		mark.visibility = hidden
+		mark.since = clicks.HourOf(record.Updated)
 	}
 	return mark
 }
 
-// Follow hides the clicks of a deleted link, shows those of a restored one, removes those of an erased one, and ranks
-// imported ones. It marks even a link that has none, since some may be on their way. A key's last mark counts.
-func (w *Writer) Follow(marks ...Mark) error {
-	// In order, one reader serves for all, and each seek is a short step.
+// ApplyMarks hides the clicks of a deleted link, shows those of a restored link, removes those of an erased link, and
+// adds imported clicks to a link's rank. It marks even a link that has no clicks, since a router may be about to send
+// some. If a key has several marks, the last one wins.
+func (w *Writer) ApplyMarks(marks ...Mark) error {
+	// Sorting the marks lets one reader serve all of them, and keeps each of its seeks short.
 	slices.SortStableFunc(marks, func(a, b Mark) int { return bytes.Compare(a.key, b.key) })
 	return w.reading(func(r *Reader) (err error) {
 		for i := 0; i < len(marks) && err == nil; i++ {
@@ -44,7 +48,8 @@ func (w *Writer) Follow(marks ...Mark) error {
 				continue
 			}
 			var old summary
-			if old, err = r.summary(mark.key); mark.visibility == erased {
+			old, err = r.summary(mark.key)
+			if mark.visibility == erased {
 				err = errors.Join(err, w.removeTallies(r, mark.key))
 			} else {
 				mark.Summary = old.Summary

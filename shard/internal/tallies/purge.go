@@ -6,13 +6,14 @@ import (
 	"shortring/internal/disk"
 )
 
-// Purge rids the store's files of the rows that have been removed from some links.
+// Purge rewrites the store's files so that they hold none of the rows that have been removed from some links.
 func (db *DB) Purge(ctx context.Context, keys []string) error {
 	spans := make([]disk.Span, len(keys))
 	for i, key := range keys {
 		spans[i] = disk.Span{Start: append([]byte{linkRow}, key...), End: afterLink(nil, key)}
 	}
-	// A link's old ranks lie anywhere among all others, and tell only its totals. That is not worth rewriting a large store for.
+	// A link's old rank rows may lie anywhere among the other ranks, so purging them means rewriting all ranks. They
+	// reveal only the link's total, so that is done only if it is cheap.
 	ranks := disk.Span{Start: []byte{rankRow}, End: []byte{rankRow, 0xff}}
 	size, err := db.pebble.EstimateDiskUsage(ranks.Start, ranks.End)
 	if err != nil {

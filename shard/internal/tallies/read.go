@@ -13,7 +13,7 @@ import (
 
 const endOfTime = clicks.Hour(math.MaxUint32)
 
-// Reader sees the store as it was when the reader was made. It is for one goroutine.
+// Reader sees the store as it was when the reader was made. It is not safe for concurrent use.
 type Reader struct {
 	rows *pebble.Iterator
 	key  []byte
@@ -34,7 +34,7 @@ func (r *Reader) Close() error {
 	return r.rows.Close()
 }
 
-// get returns nil if there is no such row. The value is good until the next call.
+// get returns a row's value, or nil if there is no such row. The value is valid until the reader is used again.
 func (r *Reader) get(key []byte) ([]byte, error) {
 	if !r.rows.SeekGE(key) || !bytes.Equal(r.rows.Key(), key) {
 		return nil, r.rows.Error()
@@ -51,19 +51,19 @@ func (r *Reader) summary(key []byte) (summary, error) {
 	return decodeSummary(value)
 }
 
-// Summary returns all of a link's clicks, ever.
+// Summary returns the totals of all clicks that a link has ever had.
 func (r *Reader) Summary(key string) (clicks.Summary, error) {
 	s, err := r.summary([]byte(key))
 	return s.Summary, err
 }
 
-// Rank returns a link's clicks with those that were imported.
+// Rank returns a link's number of clicks, including those that it was imported with.
 func (r *Reader) Rank(key string) (int64, error) {
 	s, err := r.summary([]byte(key))
 	return s.rank(), err
 }
 
-// between visits the rows from one key up to another.
+// between visits the rows whose keys are from one key up to, but not including, another.
 func (r *Reader) between(from, to []byte, visit func(key, value []byte) error) error {
 	for more := r.rows.SeekGE(from); more && bytes.Compare(r.rows.Key(), to) < 0; more = r.rows.Next() {
 		value, err := r.rows.ValueAndErr()
@@ -74,7 +74,8 @@ func (r *Reader) between(from, to []byte, visit func(key, value []byte) error) e
 			return err
 		}
 	}
-	return r.rows.Error() // an iterator that meets damage only stops early
+	// An iterator that meets damage just stops early, so its error must be checked.
+	return r.rows.Error()
 }
 
 func (r *Reader) tallies(key []byte, from, to clicks.Hour, visit func(at row, tally []byte) error) error {
@@ -85,7 +86,7 @@ func (r *Reader) tallies(key []byte, from, to clicks.Hour, visit func(at row, ta
 	})
 }
 
-// Tallies visits a link's tallies from one hour up to another. A day's stands at its noon.
+// Tallies visits a link's tallies from one hour up to another. The tally of a whole day has the hour of its noon.
 func (r *Reader) Tallies(key string, from, to clicks.Hour, visit func(hour clicks.Hour, tally []byte) error) error {
 	return r.tallies([]byte(key), from, to, func(at row, tally []byte) error { return visit(at.hour, tally) })
 }
@@ -99,7 +100,8 @@ func (r *Reader) Links(visit func(key string) error) error {
 		}
 		key := string(at.link)
 		s, err := decodeSummary(r.rows.Value())
-		if next = afterLink(next, key); err == nil && s.visibility == shown && s.Summary != (clicks.Summary{}) {
+		next = afterLink(next, key)
+		if err == nil && s.visibility == shown && s.Summary != (clicks.Summary{}) {
 			err = visit(key)
 		}
 		if err != nil {
@@ -109,7 +111,8 @@ func (r *Reader) Links(visit func(key string) error) error {
 	return r.rows.Error()
 }
 
-// Ranked visits the links that have clicks, imported or not, most first, from after a position until visit returns false.
+// Ranked visits the links that have counted or imported clicks, most clicks first, until visit returns false. If after
+// is not nil, it begins after that position.
 func (r *Reader) Ranked(after *link.Position, visit func(link.Position) bool) error {
 	const countEnd = 1 + 8
 	end := []byte{rankRow + 1}
@@ -117,14 +120,15 @@ func (r *Reader) Ranked(after *link.Position, visit func(link.Position) bool) er
 		end = rankKey(nil, after.Clicks, after.Key)
 	}
 	for more := r.rows.SeekLT(end); more && r.rows.Key()[0] == rankRow; more = r.rows.Prev() {
-		if key := r.rows.Key(); !visit(link.Position{Clicks: int64(binary.BigEndian.Uint64(key[1:])), Key: string(key[countEnd:])}) {
+		key := r.rows.Key()
+		if !visit(link.Position{Clicks: int64(binary.BigEndian.Uint64(key[1:])), Key: string(key[countEnd:])}) {
 			break
 		}
 	}
 	return r.rows.Error()
 }
 
-// Rows visits all that a copy of some prefixes needs. Each key and value is good until the next.
+// Rows visits the rows that a dump of some prefixes must hold. Each key and value is valid only during its visit.
 func (r *Reader) Rows(prefixes string, visit func(key, value []byte) error) error {
 	for _, prefix := range []byte(prefixes) {
 		for _, bounds := range ranges(prefix) {

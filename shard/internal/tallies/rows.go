@@ -11,17 +11,19 @@ import (
 
 // A row's key begins with its kind.
 const (
-	// linkRow, the link's key and a zero byte hold its summary. With an hour and a span after that, they hold a tally.
+	// A link's summary has the key linkRow, the link's key and a zero byte. Each of its tallies has that key with an
+	// hour and a span after it.
 	linkRow = 'l'
-	// senderRow, a prefix and a sender hold that sender's last batch.
+	// A router's last batch has the key senderRow, a prefix and the router's id as a sender.
 	senderRow = 's'
-	// rankRow, a link's clicks and its key hold nothing. They follow from the summaries, and are never copied.
+	// A link's rank has the key rankRow, its number of clicks and its key, and no value. Ranks are derived from the
+	// summaries, so no dump holds them.
 	rankRow = 'r'
 )
 
 var stateKey = []byte("=state")
 
-// The spans of a tally. A day's stands at its noon.
+// A tally's span says whether it covers a day or an hour. The tally of a day is stored under the hour of its noon.
 const (
 	daySpan  = 'd'
 	hourSpan = 'h'
@@ -34,24 +36,25 @@ type visibility byte
 
 const (
 	shown visibility = iota
-	// hidden is a deleted link, whose clicks are left out of sums over many.
+	// A deleted link is hidden: its clicks are left out of sums over many links.
 	hidden
-	// erased has no tallies, and refuses those that were on their way.
+	// An erased link has no tallies, and clicks that arrive for it later are discarded.
 	erased
 )
 
-// summary is a link's first row.
+// summary is the value of a link's first row.
 type summary struct {
 	clicks.Summary
 	visibility visibility
-	// since is when it was hidden.
+	// since is the hour in which the link was deleted.
 	since clicks.Hour
-	// imported repeats the record's total, and counts only for the link's rank.
+	// imported is the number of clicks that the link was imported with. It counts only towards the link's rank.
 	imported int64
 }
 
 func (s summary) appendTo(data []byte) []byte {
-	if data = s.AppendTo(data); s.visibility != shown || s.imported > 0 {
+	data = s.AppendTo(data)
+	if s.visibility != shown || s.imported > 0 {
 		data = binary.BigEndian.AppendUint32(append(data, byte(s.visibility)), uint32(s.since))
 	}
 	if s.imported > 0 {
@@ -63,21 +66,24 @@ func (s summary) appendTo(data []byte) []byte {
 func decodeSummary(data []byte) (s summary, err error) {
 	const visibilityBytes = 1 + 4
 	var rest []byte
-	if s.Summary, rest, err = clicks.CutSummary(data); err != nil || len(rest) == 0 {
+	s.Summary, rest, err = clicks.CutSummary(data)
+	if err != nil || len(rest) == 0 {
 		return s, err
 	}
 	if len(rest) < visibilityBytes {
 		return s, clicks.ErrDamaged
 	}
-	s.visibility, s.since = visibility(rest[0]), clicks.Hour(binary.BigEndian.Uint32(rest[1:]))
+	s.visibility = visibility(rest[0])
+	s.since = clicks.Hour(binary.BigEndian.Uint32(rest[1:]))
 	imported, size := binary.Uvarint(rest[visibilityBytes:])
-	if s.imported = int64(imported); visibilityBytes+size != len(rest) || s.imported < 0 {
+	s.imported = int64(imported)
+	if visibilityBytes+size != len(rest) || s.imported < 0 {
 		return s, clicks.ErrDamaged
 	}
 	return s, nil
 }
 
-// rank is all clicks that the link shows. With none, it has no rank row.
+// rank returns the link's counted and imported clicks together. If that is 0, the link has no rank row.
 func (s summary) rank() int64 {
 	return s.Clicks + s.imported
 }
@@ -103,7 +109,7 @@ func senderKey(prefix byte, sender clicks.Sender) []byte {
 	return binary.BigEndian.AppendUint64([]byte{senderRow, prefix}, uint64(sender))
 }
 
-// lastBatch is a sender's row.
+// lastBatch is the value of a sender's row.
 type lastBatch struct {
 	Sequence int64
 	Made     clicks.Hour
@@ -122,19 +128,22 @@ func parseRow(key []byte) (r row, isOfLink bool) {
 		return r, false
 	}
 	var suffix []byte
-	if r.link, suffix, isOfLink = bytes.Cut(key[1:], []byte{0}); len(suffix) == tallySuffixBytes {
-		r.hour, r.span = clicks.Hour(binary.BigEndian.Uint32(suffix)), suffix[tallySuffixBytes-1]
+	r.link, suffix, isOfLink = bytes.Cut(key[1:], []byte{0})
+	if len(suffix) == tallySuffixBytes {
+		r.hour = clicks.Hour(binary.BigEndian.Uint32(suffix))
+		r.span = suffix[tallySuffixBytes-1]
 	}
 	return r, isOfLink && len(r.link) > 0 && (len(suffix) == 0 || r.span == daySpan || r.span == hourSpan)
 }
 
-// ranges returns the bounds of all rows that are copied with a prefix.
+// ranges returns the lower and upper bound of each range of rows that a dump of the prefix holds.
 func ranges(prefix byte) (bounds [][2][]byte) {
 	for first := 1; first < math.MaxUint8; first++ {
 		if ring.Prefix(string([]byte{byte(first)})) != prefix {
 			continue
 		}
-		if last := len(bounds) - 1; last >= 0 && int(bounds[last][1][1]) == first {
+		last := len(bounds) - 1
+		if last >= 0 && int(bounds[last][1][1]) == first {
 			bounds[last][1][1]++
 		} else {
 			bounds = append(bounds, [2][]byte{{linkRow, byte(first)}, {linkRow, byte(first + 1)}})
@@ -143,8 +152,8 @@ func ranges(prefix byte) (bounds [][2][]byte) {
 	return append(bounds, [2][]byte{{senderRow, prefix}, {senderRow, prefix + 1}})
 }
 
-// Check says why a row from a dump cannot be stored. For a link's summary, which comes
-// before its tallies, it returns the link's key and how many visits that counts.
+// Check returns an error if a row from a dump is malformed. If the row is a link's summary, Check also returns the
+// link's key and its number of visits. In a dump, a link's summary comes before its tallies.
 func Check(key, value []byte) (link string, visits int64, err error) {
 	r, isOfLink := parseRow(key)
 	switch {

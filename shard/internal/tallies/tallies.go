@@ -1,10 +1,10 @@
-// Package tallies keeps a shard's clicks: for each link that has any, a summary
-// and a tally for each hour or day.
+// Package tallies stores a shard's clicks. Each link that has any gets a summary of all its clicks, and a tally for
+// each hour or day.
 //
-// Unlike the indexes, they cannot be derived from the records, so they have a store
-// of their own. It has no log. Each entry's changes are stored in one batch with
-// its index, so an entry that is replayed counts once; and a sender's batches are
-// numbered, so one that is sent twice does too.
+// Unlike the indexes, clicks cannot be derived from the records, so they have a store of their own. That store has no
+// write-ahead log. The changes of each log entry are written in one batch with that entry's index, so an entry that is
+// replayed is counted only once. Each router numbers the batches of clicks that it sends, so a batch that is sent twice
+// is also counted only once.
 package tallies
 
 import (
@@ -20,12 +20,13 @@ import (
 	"shortring/internal/disk"
 )
 
-// State is how far the store has come.
+// State says which log entries the store has applied, and whether it has lost tallies.
 type State struct {
+	// Index is the last log entry that the store has applied.
 	Index uint64
-	// Partial says that tallies were lost, and that nobody has accepted that. Another replica may have them.
+	// Partial says that tallies were lost, and that no admin has accepted the loss. Another replica may have them.
 	Partial bool
-	// LostAt stays when a loss is accepted. The state of an earlier release ends before it.
+	// LostAt is the time before which tallies may be missing. It stays after the loss is accepted.
 	LostAt LossTime
 }
 
@@ -35,7 +36,7 @@ type DB struct {
 
 	writing sync.Mutex
 	state   atomic.Pointer[State]
-	// saved is the state in the last batch.
+	// saved is the state that the last batch wrote. It lags behind state after entries that changed no tally.
 	saved          State
 	predatesLosses bool
 }
@@ -61,17 +62,18 @@ func (db *DB) readState() error {
 	}
 	var short shortState
 	err = readFixed(db.pebble, stateKey, &short)
-	db.saved, db.predatesLosses = State{Index: short.Index, Partial: short.Partial}, true
+	db.saved = State{Index: short.Index, Partial: short.Partial}
+	db.predatesLosses = true
 	return err
 }
 
-// shortState is the state as earlier releases store it.
+// shortState is the State as format 1 stores it, without LostAt.
 type shortState struct {
 	Index   uint64
 	Partial bool
 }
 
-// readFixed leaves the value alone if there is no such row.
+// readFixed decodes the row under a key into value. If there is no such row, it leaves value unchanged.
 func readFixed[T State | shortState | lastBatch](from pebble.Reader, key []byte, value *T) error {
 	data, closer, err := from.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
@@ -87,16 +89,16 @@ func readFixed[T State | shortState | lastBatch](from pebble.Reader, key []byte,
 }
 
 func encodeFixed[T State | lastBatch | Ages](value T) []byte {
-	data, _ := binary.Append(nil, binary.BigEndian, value) // fails only for a size that is not fixed
+	data, _ := binary.Append(nil, binary.BigEndian, value) // It fails only for a type whose size is not fixed.
 	return data
 }
 
-// Damaged reports whether an error means that the store's content is, and not that the disk failed a call.
+// Damaged reports whether an error means that the store's content is damaged, and not that a call to the disk failed.
 func Damaged(err error) bool {
 	return errors.Is(err, clicks.ErrDamaged) || pebble.IsCorruptionError(err)
 }
 
-// State returns how far the store has come.
+// State returns the store's present state.
 func (db *DB) State() State {
 	return *db.state.Load()
 }
@@ -109,26 +111,27 @@ func (db *DB) Apply(index uint64, changes []func(*Writer) error) error {
 	if index <= next.Index {
 		return nil
 	}
-	if next.Index = index; len(changes) == 0 {
+	next.Index = index
+	if len(changes) == 0 {
 		db.state.Store(&next)
 		return nil
 	}
 	return db.write(next, changes...)
 }
 
-// Fill makes changes that come from no log, while a copy is being made.
+// Fill makes changes that do not come from a log entry, such as those of a pull or a restore.
 func (db *DB) Fill(change func(*Writer) error) error {
 	db.writing.Lock()
 	defer db.writing.Unlock()
 	return db.write(db.State(), change)
 }
 
-// SetState says, durably, what the store now holds.
+// SetState durably replaces the store's state.
 func (db *DB) SetState(next State) error {
 	return db.changeState(func(state *State) { *state = next })
 }
 
-// SetIndex is SetState for a store that moves to another log. It keeps what is known of a loss.
+// SetIndex durably sets the index, for a store that moves to another log. It keeps what is known of a loss.
 func (db *DB) SetIndex(index uint64) error {
 	return db.changeState(func(state *State) { state.Index = index })
 }
@@ -147,11 +150,12 @@ func (db *DB) write(next State, changes ...func(*Writer) error) (err error) {
 		return err
 	}
 	w := &Writer{batch: db.pebble.NewIndexedBatch()}
-	defer w.batch.Close() //nolint:errcheck // fails only if closed twice
+	defer w.batch.Close() //nolint:errcheck // It fails only if it is closed twice.
 	for i := 0; i < len(changes) && err == nil; i++ {
 		err = changes[i](w)
 	}
-	if err = errors.Join(err, w.err, w.batch.Set(stateKey, encodeFixed(next), nil)); err == nil {
+	err = errors.Join(err, w.err, w.batch.Set(stateKey, encodeFixed(next), nil))
+	if err == nil {
 		err = w.batch.Commit(pebble.NoSync)
 	}
 	if err != nil {
@@ -165,7 +169,8 @@ func (db *DB) write(next State, changes ...func(*Writer) error) (err error) {
 // Sync makes all that has been applied durable.
 func (db *DB) Sync() (err error) {
 	db.writing.Lock()
-	if state := db.State(); state != db.saved {
+	state := db.State()
+	if state != db.saved {
 		err = db.write(state)
 	}
 	db.writing.Unlock()

@@ -23,7 +23,7 @@ func openDB(tb testing.TB, dir string) *DB {
 	return db
 }
 
-// Rows that are set have no sender to tell a repeat by.
+// The test sets rows and sends no batch, so only the log index can show that an entry is a repeat.
 func TestEntryThatIsReplayedChangesNothing(t *testing.T) {
 	db := openDB(t, testkit.Dir(t))
 	for _, index := range []uint64{1, 2, 1} {
@@ -48,7 +48,8 @@ type traffic struct {
 func (tr traffic) fill(b *testing.B, db *DB) (keys []string) {
 	b.Helper()
 	random := rand.New(rand.NewPCG(1, 1))
-	var draws []func() string // in the order of the dimensions; these links have no rules, and so no branch
+	// There is one draw for each dimension, in order. These links have no rules, so the last dimension has none.
+	var draws []func() string
 	for _, kind := range []struct {
 		format string
 		names  uint64
@@ -81,7 +82,7 @@ func (tr traffic) fill(b *testing.B, db *DB) (keys []string) {
 	return keys
 }
 
-// age rolls up as on a day, and leaves the store compacted.
+// age rolls up the tallies that are old on a given day, and then compacts the store.
 func age(b *testing.B, db *DB, keys []string, day int) {
 	b.Helper()
 	ages := AgesAt((firstHour + clicks.Hour(day*24)).Start(), 0).Encode()

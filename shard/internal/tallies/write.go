@@ -9,7 +9,7 @@ import (
 	"shortring/internal/clicks"
 )
 
-// Writer gathers changes that are stored at one stroke. Each call sees those of the calls before it.
+// Writer gathers changes that are stored together or not at all. Each call sees the changes of the calls before it.
 type Writer struct {
 	batch *pebble.Batch
 	// err is the first failure to add to the batch.
@@ -31,7 +31,7 @@ func (w *Writer) remove(key []byte) {
 	}
 }
 
-// reading runs one change. Its reader does not see that change's own writes.
+// reading gives a reader to a function that makes one change. The reader does not see that function's own writes.
 func (w *Writer) reading(change func(*Reader) error) error {
 	r, err := newReader(w.batch)
 	if err != nil {
@@ -40,15 +40,18 @@ func (w *Writer) reading(change func(*Reader) error) error {
 	return errors.Join(change(r), r.Close())
 }
 
-// replaceSummary keeps the link's rank in step.
+// replaceSummary stores a link's next summary, and moves its rank row to match.
 func (w *Writer) replaceSummary(key []byte, old, next summary) {
-	if w.key = rankKey(w.key, old.rank(), key); old.rank() != next.rank() && old.rank() > 0 {
+	if old.rank() != next.rank() && old.rank() > 0 {
+		w.key = rankKey(w.key, old.rank(), key)
 		w.remove(w.key)
 	}
-	if w.key = rankKey(w.key, next.rank(), key); old.rank() != next.rank() && next.rank() > 0 {
+	if old.rank() != next.rank() && next.rank() > 0 {
+		w.key = rankKey(w.key, next.rank(), key)
 		w.set(w.key, nil)
 	}
-	switch w.key = summaryKey(w.key, key); next {
+	w.key = summaryKey(w.key, key)
+	switch next {
 	case old:
 	case summary{}:
 		w.remove(w.key)
@@ -58,7 +61,7 @@ func (w *Writer) replaceSummary(key []byte, old, next summary) {
 	}
 }
 
-// Add counts a batch, unless it has been counted before. Its entries must be in the order of their keys, and then hours.
+// Add counts a batch, unless it has been counted before. Its entries must be sorted by key, and then by hour.
 func (w *Writer) Add(batch clicks.Batch) error {
 	var last lastBatch
 	sender := senderKey(batch.Prefix, batch.Sender)
@@ -76,7 +79,8 @@ func (w *Writer) Add(batch clicks.Batch) error {
 			if !bytes.Equal(key, current) {
 				w.replaceSummary(current, old, next)
 				old, err = r.summary(key)
-				current, next = key, old
+				current = key
+				next = old
 			}
 			if err != nil || old.visibility == erased {
 				return err
@@ -89,7 +93,7 @@ func (w *Writer) Add(batch clicks.Batch) error {
 	})
 }
 
-// addTo adds tallies to the one under a row's key, and returns the summary of the last.
+// addTo adds tallies to the tally that is stored under a key, and returns the summary of the last that it added.
 func (w *Writer) addTo(r *Reader, key []byte, tallies ...[]byte) (added clicks.Summary, err error) {
 	stored, err := r.get(key)
 	if err == nil && stored == nil && len(tallies) == 1 {
@@ -97,7 +101,8 @@ func (w *Writer) addTo(r *Reader, key []byte, tallies ...[]byte) (added clicks.S
 		added, _, err = clicks.CutSummary(tallies[0])
 		return added, err
 	}
-	if w.tally.Reset(); stored != nil {
+	w.tally.Reset()
+	if stored != nil {
 		_, err = w.tally.Merge(stored)
 	}
 	for i := 0; i < len(tallies) && err == nil; i++ {
@@ -124,9 +129,11 @@ func (w *Writer) removeTallies(r *Reader, key []byte) error {
 	})
 }
 
-// Set stores a row of a dump, or removes one if it has no value. A link's summary takes the place of all its rows.
+// Set stores a row of a dump, or removes the row if the value is empty. Setting or removing a link's summary also
+// removes all of that link's tallies.
 func (w *Writer) Set(key, value []byte) (err error) {
-	switch r, isOfLink := parseRow(key); {
+	r, isOfLink := parseRow(key)
+	switch {
 	case isOfLink && r.span == 0:
 		var next summary
 		if len(value) > 0 {
@@ -141,9 +148,11 @@ func (w *Writer) Set(key, value []byte) (err error) {
 	return nil
 }
 
-// Copy is Set for a store that held nothing when the dump began. It reads nothing.
+// Copy stores a row of a dump in a store that was empty when the dump began. It is faster than Set, since it reads
+// nothing.
 func (w *Writer) Copy(key, value []byte) error {
-	if r, isOfLink := parseRow(key); isOfLink && r.span == 0 {
+	r, isOfLink := parseRow(key)
+	if isOfLink && r.span == 0 {
 		next, err := decodeSummary(value)
 		w.replaceSummary(r.link, summary{}, next)
 		return err
@@ -152,7 +161,7 @@ func (w *Writer) Copy(key, value []byte) error {
 	return nil
 }
 
-// Clear removes everything.
+// Clear removes all rows except the store's state.
 func (w *Writer) Clear() error {
 	return w.batch.DeleteRange([]byte{linkRow}, []byte{senderRow + 1}, nil)
 }

@@ -37,7 +37,8 @@ type Reading struct {
 	Disk, Inodes float64
 	// Headroom is the free space as a multiple of the reserve, for bytes or for inodes, whichever is scarcer.
 	Headroom float64
-	// Margin is like Headroom, but for a reserve no larger than the default, which is all that the stores need to be safe.
+	// Margin is like Headroom, but for a reserve no larger than the default, which is all that the stores need to be
+	// safe.
 	Margin float64
 	// ReserveBytes is the reserve that Margin is measured against.
 	ReserveBytes          int64
@@ -83,7 +84,8 @@ func (v *Volume) Read(now time.Time) (latest, oldest Reading, err error) {
 	return v.latest, v.history[0], nil
 }
 
-// Latest returns a recent reading. If the volume cannot be measured the reading is zero, which says that there is no room.
+// Latest returns a recent reading. If the volume cannot be measured the reading is zero, which says that there is no
+// room.
 func (v *Volume) Latest() Reading {
 	latest, _, _ := v.Read(time.Now())
 	return latest

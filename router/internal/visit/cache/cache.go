@@ -5,8 +5,8 @@
 // that its counter had before the entry was fetched. Raising the counter therefore invalidates the entry, and also any
 // fetch that was under way.
 //
-// Changes made by other routers arrive on a change stream. An epoch is one unbroken run of that stream, and an entry
-// also holds the epoch in which it was fetched. Once that epoch has ended the entry is stale: it may have missed a
+// Changes made by other routers arrive on a change stream. Each unbroken run of that stream has an id, and an entry
+// also holds the id under which it was fetched. Once that run has ended the entry is stale: it may have missed a
 // change, so it is fetched again. If its shard does not answer, a stale link is still served.
 package cache
 
@@ -61,7 +61,7 @@ type Entry struct {
 	key string
 	// generation is the value that the key's counter had before the entry was fetched.
 	generation uint32
-	epoch      uint64
+	streamID   uint64
 }
 
 // Key returns the key as it is stored.
@@ -85,8 +85,8 @@ type stripe struct {
 type Source interface {
 	// Peek reads records for a visit.
 	Peek(ctx context.Context, keys []string) ([]wire.Result, error)
-	// Epoch identifies the present unbroken run of a prefix's change stream. It is 0 while there is no stream.
-	Epoch(prefix byte) uint64
+	// StreamID identifies the present unbroken run of a prefix's change stream. It is 0 while there is no stream.
+	StreamID(prefix byte) uint64
 }
 
 // Cache is safe for concurrent use.
@@ -149,7 +149,7 @@ func (c *Cache) Hot(key []byte) *Entry {
 
 // fresh reports whether an entry is valid, and its change stream has run without a break since it was fetched.
 func (c *Cache) fresh(entry *Entry, key []byte, hash uint64) bool {
-	return c.valid(entry, key, hash) && entry.epoch != 0 && entry.epoch == c.source.Epoch(ring.Prefix(entry.key))
+	return c.valid(entry, key, hash) && entry.streamID != 0 && entry.streamID == c.source.StreamID(ring.Prefix(entry.key))
 }
 
 // valid reports whether an entry belongs to this key and has not been invalidated. A valid entry may still be stale.
@@ -179,14 +179,14 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 	stripe := c.stripe(key, hash)
 	writes := stripe.writes.Load()
 	edits := stripe.edits.Load()
-	epoch := c.source.Epoch(ring.Prefix(key))
-	flight := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(make([]byte, 0, 32), writes), epoch)
+	streamID := c.source.StreamID(ring.Prefix(key))
+	flight := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(make([]byte, 0, 32), writes), streamID)
 
 	shared, err, _ := c.flights.Do(string(append(flight, key...)), func() (any, error) {
 		record, err := c.read(c.deadlines.next(), key)
 		location, plan := record.Plan()
 		entry := &Entry{
-			key: key, State: record.StateForVisits(), Expires: record.Expires, Options: plan, generation: edits, epoch: epoch,
+			key: key, State: record.StateForVisits(), Expires: record.Expires, Options: plan, generation: edits, streamID: streamID,
 		}
 		var ttl time.Duration
 		switch {

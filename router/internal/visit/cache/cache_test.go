@@ -34,7 +34,7 @@ func (s *slowShard) Peek(ctx context.Context, keys []string) ([]wire.Result, err
 	return results, err
 }
 
-func (s *slowShard) Epoch(byte) uint64 {
+func (s *slowShard) StreamID(byte) uint64 {
 	return 1
 }
 
@@ -70,7 +70,7 @@ type oneLink struct {
 	url string
 }
 
-func (oneLink) Epoch(byte) uint64 { return 1 }
+func (oneLink) StreamID(byte) uint64 { return 1 }
 
 func (l oneLink) Peek(context.Context, []string) ([]wire.Result, error) {
 	data, err := link.Record{URL: l.url, Revision: 1, State: link.Active}.Encode()
