@@ -7,7 +7,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// A host has one spelling, which an entry, a list and a visit all arrive at.
+// FuzzHosts checks that a host gets the same canonical spelling in a catalog entry, in a blocklist file and in a visit.
 func FuzzHosts(f *testing.F) {
 	for _, seed := range []string{
 		"a.example", "..example", "0..", "*.Bücher.example.", "https://u:p@A.example:8443/é", "0xcb.0.113.9", "::ffff:203.0.113.9", "[2001:DB8::1]",
@@ -16,8 +16,8 @@ func FuzzHosts(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
-		list, strays, firstStray := parseList(typed)
-		testkit.Equal(t, "a stray has a line", firstStray > 0, strays > 0)
+		list, invalid, firstInvalidLine := parseList(typed)
+		testkit.Equal(t, "a stray has a line", firstInvalidLine > 0, invalid > 0)
 		testkit.Equal(t, "the empty host is listed", list.has(""), false)
 
 		if destination, err := link.ParseURL(typed); err == nil {

@@ -13,7 +13,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-func saved(tb testing.TB, content string) string {
+// writeList writes the content to a new file, and returns the file's path.
+func writeList(tb testing.TB, content string) string {
 	tb.Helper()
 	path := filepath.Join(testkit.Dir(tb), "list")
 	testkit.Must(tb, os.WriteFile(path, []byte(content), 0o600))
@@ -40,7 +41,7 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		"URLs":        "https://a.example/\nhttp://bücher.example\n203.0.113.9:8080\nhttps://good.example/page\nhttps://good.example/#/page\ngood.example?page\n",
 		"strays":      clean + "someone@good.example\nsee good.example\n2030\n",
 	} {
-		file, err := OpenList(saved(t, content), testkit.Logger(t))
+		file, err := OpenList(writeList(t, content), testkit.Logger(t))
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 			continue
@@ -52,9 +53,10 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestWhatIsNoListIsRefused(t *testing.T) {
+func TestAFileThatIsNotAListIsRefused(t *testing.T) {
 	for _, content := range []string{"<html>\n<title>Not Found</title>\n", "a.example,phishing\nb.example,malware\n", "\x1f\x8b\x08\x00\xff"} {
-		if _, err := OpenList(saved(t, content), testkit.Logger(t)); err == nil || !strings.Contains(err.Error(), "the first on line 1") {
+		_, err := OpenList(writeList(t, content), testkit.Logger(t))
+		if err == nil || !strings.Contains(err.Error(), "the first on line 1") {
 			t.Errorf("%q: got %v, want an error that names the line", content, err)
 		}
 	}
@@ -66,7 +68,7 @@ func BenchmarkMillionHosts(b *testing.B) {
 	for i := range 1_000_000 {
 		fmt.Fprintf(&text, "0.0.0.0 host-%d.lists.example\n", i)
 	}
-	path := saved(b, text.String())
+	path := writeList(b, text.String())
 	text.Reset()
 	open := func(b *testing.B) *List {
 		b.Helper()

@@ -1,8 +1,8 @@
-// Package blocks says to which hosts links may lead. The package blocklist changes the entries.
+// Package blocks decides which hosts links may lead to. The package blocklist changes the entries.
 //
-// The entry for the longest part of a host decides. Between equals the catalog's
-// outranks a list's, so that an admin can correct a public list. Nothing here
-// looks a name up or fetches it.
+// An entry covers a host and its subdomains, and the most specific entry that matches decides. If the catalog and a
+// blocklist file have an entry for the same name, the catalog wins, so that an admin can correct a public list. The
+// package never resolves a host name or connects to a host.
 package blocks
 
 import (
@@ -18,37 +18,42 @@ import (
 	"shortring/router/internal/edge/watched"
 )
 
-// Screen is safe for concurrent use.
+// Screen checks destinations against the catalog's entries and the blocklist files. It is safe for concurrent use.
 type Screen struct {
 	Catalog *cluster.Copy
 	Lists   []*watched.File[List]
-	// RefusePrivate keeps new destinations out of visitors' own networks.
+	// RefusePrivate refuses new destinations on private or loopback addresses, which would lead into a visitor's own
+	// network.
 	RefusePrivate bool
 
-	rules    atomic.Pointer[rules]
-	renewing sync.Mutex
+	rules      atomic.Pointer[rules]
+	rebuilding sync.Mutex
 }
 
-// rules is one catalog with one version of each list.
+// rules is a snapshot of one version of the catalog and one version of each blocklist file.
 type rules struct {
 	catalog *cluster.Catalog
 	lists   []*List
-	edition uint64
+	// generation numbers the snapshots from 1. A cached verdict is valid only for the generation that it names.
+	generation uint64
 }
 
+// current returns the snapshot of the rules. It builds a new one if the catalog or a blocklist file has changed.
 func (s *Screen) current() *rules {
-	if held := s.rules.Load(); s.upToDate(held) {
-		return held
+	snapshot := s.rules.Load()
+	if s.upToDate(snapshot) {
+		return snapshot
 	}
-	s.renewing.Lock()
-	defer s.renewing.Unlock()
-	held := s.rules.Load()
-	if s.upToDate(held) { // each new edition has every link judged again
-		return held
+	s.rebuilding.Lock()
+	defer s.rebuilding.Unlock()
+	// Another goroutine may have built the snapshot meanwhile. A needless new one would have every link checked again.
+	snapshot = s.rules.Load()
+	if s.upToDate(snapshot) {
+		return snapshot
 	}
-	next := &rules{catalog: s.Catalog.Current(), edition: 1}
-	if held != nil {
-		next.edition = held.edition + 1
+	next := &rules{catalog: s.Catalog.Current(), generation: 1}
+	if snapshot != nil {
+		next.generation = snapshot.generation + 1
 	}
 	for _, file := range s.Lists {
 		next.lists = append(next.lists, file.Current())
@@ -57,17 +62,20 @@ func (s *Screen) current() *rules {
 	return next
 }
 
-func (s *Screen) upToDate(held *rules) bool {
-	return held != nil && held.catalog == s.Catalog.Current() &&
-		slices.EqualFunc(held.lists, s.Lists, func(list *List, file *watched.File[List]) bool { return list == file.Current() })
+func (s *Screen) upToDate(snapshot *rules) bool {
+	return snapshot != nil && snapshot.catalog == s.Catalog.Current() &&
+		slices.EqualFunc(snapshot.lists, s.Lists, func(list *List, file *watched.File[List]) bool {
+			return list == file.Current()
+		})
 }
 
 func (r *rules) empty() bool {
 	return r.catalog == nil || len(r.catalog.Blocks) == 0 && len(r.lists) == 0 && !r.catalog.Allowlist
 }
 
-// judge says why no link may lead to a host.
-func (r *rules) judge(host string) error {
+// validateHost returns an error that says why no link may lead to the host, or nil if links may. It tries the host
+// first, and then each parent domain in turn.
+func (r *rules) validateHost(host string) error {
 	host = link.SameHost(host)
 	_, numeric := link.HostAddress(host)
 	for part, more := host, true; more; {
@@ -87,10 +95,11 @@ func (r *rules) judge(host string) error {
 	return nil
 }
 
-// stop passes a URL that has no host, whose scheme the operator has allowed.
-func (r *rules) stop(url string) bool {
+// blocksURL reports whether visits to a stored URL are blocked. A URL that has no host and is not http or https is
+// never blocked, because the operator has allowed its scheme.
+func (r *rules) blocksURL(url string) bool {
 	host := link.HostOf(url)
-	return (host != "" || link.Web(url)) && r.judge(host) != nil
+	return (host != "" || link.Web(url)) && r.validateHost(host) != nil
 }
 
 // HostsInFiles returns how many hosts the blocklist files name.
@@ -101,27 +110,30 @@ func (s *Screen) HostsInFiles() (count int) {
 	return count
 }
 
-// Admit says why a link may not be given a destination on this host.
+// Admit returns an error that says why a link may not be given a destination on this host, or nil if it may.
 func (s *Screen) Admit(host string) error {
 	if s.RefusePrivate && link.PrivateHost(host) {
 		return errors.New("leads to a private or loopback address, which a public shortener refuses")
 	}
-	if rules := s.current(); !rules.empty() {
-		return rules.judge(host)
+	rules := s.current()
+	if !rules.empty() {
+		return rules.validateHost(host)
 	}
 	return nil
 }
 
-// Blocked reports whether visits to a link are stopped, for any of its stored URLs. It keeps its answer in
-// verdict, which begins as 0, and allocates nothing until the rules change.
+// Blocked reports whether visits to a link are blocked because of url or any of its other URLs. It caches the answer in
+// verdict, which must start as 0. With a cached answer it allocates nothing, until the rules change.
 func (s *Screen) Blocked(url string, verdict *atomic.Uint64, others ...string) bool {
 	rules := s.current()
 	if rules.empty() {
 		return false
 	}
+	// The lowest bit is the cached answer. The other bits are the generation of the rules that gave the answer.
 	known := verdict.Load()
-	if known>>1 != rules.edition {
-		if known = rules.edition << 1; rules.stop(url) || slices.ContainsFunc(others, rules.stop) {
+	if known>>1 != rules.generation {
+		known = rules.generation << 1
+		if rules.blocksURL(url) || slices.ContainsFunc(others, rules.blocksURL) {
 			known |= 1
 		}
 		verdict.Store(known)

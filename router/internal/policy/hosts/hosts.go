@@ -1,4 +1,5 @@
-// Package hosts says which domain a host names. A host that no domain has is the default domain's.
+// Package hosts maps a host name to the domain that serves it. A host that no domain lists belongs to the default
+// domain.
 //
 // Finding a domain allocates nothing, unless the host is not ASCII.
 package hosts
@@ -17,43 +18,46 @@ import (
 	"shortring/internal/link"
 )
 
-// DefaultName is how people name the default domain, whatever its hosts.
+// DefaultName is the name that users type to mean the default domain, whatever its hosts are.
 const DefaultName = "default"
 
-// Domain never changes, but for the verdicts of its answers.
+// Domain is a domain of the catalog, prepared for answering visits. It is immutable, except for the Verdict field of
+// each Answer.
 type Domain struct {
 	cluster.Domain
 	Label string
-	// Name is the host in its short links. That of the default domain is empty.
+	// Name is the host in the domain's short links. It is empty for the default domain.
 	Name                    string
 	Root, NotFound, Expired Answer
 }
 
-// Default reports whether this is the domain that has the API.
+// Default reports whether this is the default domain, which serves the API.
 func (d *Domain) Default() bool {
 	return d.Label == link.DefaultDomain
 }
 
-// Retired reports whether an entry only holds a host that was taken off a domain. Such an entry has never had a link.
+// Retired reports whether a catalog entry exists only to hold a host that was removed from a domain. Such an entry has
+// never had a link.
 func Retired(entry cluster.Domain) bool {
 	return entry.Removed && entry.BaseURL == "" && len(entry.Hosts) == 1
 }
 
-// Answer is a domain's own way of ending a visit: a redirect, a page, or if both are empty none.
+// Answer is a reply that a domain has configured for visits to its root, to missing links or to expired links. It is a
+// redirect or a page. If both fields are empty, the domain has configured no reply.
 type Answer struct {
 	Location string
 	Page     []byte
-	// Verdict is where the screen of hosts keeps its answer.
+	// Verdict is where blocks.Screen caches whether Location is blocked.
 	Verdict atomic.Uint64
 }
 
-// Table is one catalog's domains.
+// Table holds the domains of one version of the catalog.
 type Table struct {
 	byHost, byLabel map[string]*Domain
 	fallback        *Domain
 }
 
-// NewTable reads the catalog's domains.
+// NewTable builds the table of a catalog's domains.
 func NewTable(catalog *cluster.Catalog) *Table {
 	t := &Table{byHost: map[string]*Domain{}, byLabel: map[string]*Domain{link.DefaultDomain: {}}}
 	for label, entry := range catalog.Domains {
@@ -75,7 +79,7 @@ func NewTable(catalog *cluster.Catalog) *Table {
 	return t
 }
 
-// Visited returns the domain of a Host header.
+// Visited returns the domain that serves a request with this Host header.
 func (t *Table) Visited(header []byte) *Domain {
 	if len(t.byHost) == 0 {
 		return t.fallback
@@ -97,18 +101,23 @@ func (t *Table) Visited(header []byte) *Domain {
 	return cmp.Or(t.byHost[string(host)], t.fallback)
 }
 
-// Having returns the domain that lists a parsed host, or nil.
+// Having returns the domain that lists the host, or nil. The host must be in the form that link.ParseHost returns.
 func (t *Table) Having(host string) *Domain {
 	return t.byHost[host]
 }
 
-// Serves reports whether a visit to the destination would come to one of the listed hosts. On another port there may be something else.
+// Serves reports whether a visit to the destination would come back to one of the listed hosts. The port must be a
+// default port or the port of the domain's base URL, because another server may listen on any other.
 func (t *Table) Serves(to link.Destination) bool {
 	domain := t.byHost[link.SameHost(to.Host)]
-	return domain != nil && !domain.Removed && (slices.Contains([]string{"", "80", "443"}, to.Port) || strings.HasSuffix(domain.BaseURL, ":"+to.Port))
+	if domain == nil || domain.Removed {
+		return false
+	}
+	return slices.Contains([]string{"", "80", "443"}, to.Port) || strings.HasSuffix(domain.BaseURL, ":"+to.Port)
 }
 
-// Labelled returns a domain by its label. One that the catalog has lost, as in a restore, is known by that alone.
+// Labelled returns the domain with the given label. If the catalog has lost the domain, as it can in a restore,
+// Labelled returns a removed domain that has the label as its host.
 func (t *Table) Labelled(label string) *Domain {
 	if domain := t.byLabel[label]; domain != nil {
 		return domain
@@ -116,12 +125,14 @@ func (t *Table) Labelled(label string) *Domain {
 	return &Domain{Label: label, Name: label, Domain: cluster.Domain{BaseURL: "https://" + label, Removed: true}}
 }
 
-// Named returns the domain that someone typed, as one of its hosts, its label, DefaultName, or api.AsVisited and any host.
+// Named returns the domain that a user typed. The text may be one of the domain's hosts, its label, DefaultName, or
+// api.AsVisited followed by any host.
 func (t *Table) Named(typed string) (*Domain, error) {
 	if host, asVisited := strings.CutPrefix(typed, api.AsVisited); asVisited {
 		return t.Visited([]byte(host)), nil
 	}
-	if name := strings.ToLower(strings.TrimSpace(typed)); name == "" || name == DefaultName {
+	name := strings.ToLower(strings.TrimSpace(typed))
+	if name == "" || name == DefaultName {
 		return t.fallback, nil
 	}
 	host, err := link.ParseHost(typed)
@@ -129,16 +140,18 @@ func (t *Table) Named(typed string) (*Domain, error) {
 		return nil, api.Invalid("domain", err)
 	}
 	domain := t.byHost[host]
-	if domain == nil || Retired(domain.Domain) { // a label goes on naming its domain once the host of that name is taken off
+	// A label still names its domain after the host of the same name has been removed from the domain.
+	if domain == nil || Retired(domain.Domain) {
 		domain = cmp.Or(t.byLabel[host], domain)
 	}
 	if domain != nil {
 		return domain, nil
 	}
-	return nil, api.FieldErrorf(http.StatusBadRequest, "domain", "%s is none of ours; an admin can add it with: shortring domain add %[1]s", host)
+	return nil, api.FieldErrorf(http.StatusBadRequest, "domain",
+		"%s is none of ours; an admin can add it with: shortring domain add %[1]s", host)
 }
 
-// Names returns how people name the domains with these labels.
+// Names returns the names that users see for the domains with these labels.
 func (t *Table) Names(labels []string) []string {
 	names := make([]string, len(labels))
 	for i, label := range labels {
@@ -147,12 +160,14 @@ func (t *Table) Names(labels []string) []string {
 	return names
 }
 
-// All returns the default domain, and then the others by name.
+// All returns the default domain first, and then the other domains sorted by name.
 func (t *Table) All() []*Domain {
 	all := make([]*Domain, 0, len(t.byLabel))
 	for _, domain := range t.byLabel {
 		all = append(all, domain)
 	}
-	slices.SortFunc(all, func(a, b *Domain) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Label, b.Label)) })
+	slices.SortFunc(all, func(a, b *Domain) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Label, b.Label))
+	})
 	return all
 }

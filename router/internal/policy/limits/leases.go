@@ -13,22 +13,26 @@ import (
 )
 
 const (
-	// leaseInterval is how often a bucket in use is settled, and about how long a lease should last.
+	// leaseInterval is how often a bucket in use is synced with the root, and about how long a lease should last.
 	leaseInterval = 100 * time.Millisecond
 	// leaseGap is the time between two calls to the root under heavy traffic.
-	leaseGap     = 10 * time.Millisecond
+	leaseGap = 10 * time.Millisecond
+	// leaseTimeout is how long the root has to answer a call before it counts as unreachable.
 	leaseTimeout = 500 * time.Millisecond
-	// idleAfter is when a bucket's unused tokens go back. From then it is settled that often, until it is full.
+	// idleAfter is how long a bucket must be unused before its leased tokens are returned to the root. From then on the
+	// bucket is synced at this interval, until it is full.
 	idleAfter = time.Second
-	// maxAccounts is five rules for each token that there can be. Past it, new buckets refuse until old ones have filled.
-	maxAccounts = 100_000
-	// maxLeases bounds one call.
+	// maxShares limits the shared buckets that a router tracks. Past that number, requests that need a new bucket are
+	// refused until other buckets have refilled and been forgotten.
+	maxShares = 100_000
+	// maxLeases limits the buckets in one call to the root.
 	maxLeases = 4096
-	// scanStride is how many accounts are looked at before checks get the lock again.
+	// scanStride is how many shares a scan looks at before it releases the lock, so that checks are not held up.
 	scanStride = 256
 )
 
-// callRate lets a short run of requests be settled one by one, so that none is refused for want of credit.
+// callRate limits the calls to the root. Its burst lets each request of a short run be synced by its own call, so that
+// none of them is refused because the router has used up its credit.
 var callRate = bucket.Rate{PerSecond: 1 / leaseGap.Seconds(), Burst: 50}
 
 // Root holds the buckets that routers share.
@@ -36,58 +40,70 @@ type Root interface {
 	Lease(ctx context.Context, asked []wire.Lease) ([]wire.Grant, error)
 }
 
-type accountKey struct {
+// shareKey identifies a shared bucket by the id of its rule and, for a rule by token, by the token.
+type shareKey struct {
 	rule  uint64
 	token string
 }
 
-// account is a router's part of a shared bucket. A request is paid from the lease. If that has run
-// out, it may be on credit: up to this router's share of what the root is thought to have left.
-type account struct {
+// bucketShare is one router's view of a shared bucket. A request is paid for with leased tokens. When those run out,
+// the router may use tokens on credit, up to its share of what it estimates that the root has left.
+type bucketShare struct {
 	name  string
 	route Routes
 	rate  bucket.Rate
-	// routers is how many share the bucket.
+	// routers is the number of routers that share the bucket.
 	routers float64
 
-	leased, owed float64
-	// left is the root's bucket as it was at a time, less what has been owed since.
-	left float64
-	at   time.Time
-	// asked is the demand since it was last settled, refused requests included.
-	asked         float64
-	used, settled time.Time
+	// leased counts the tokens that the root has granted and that are still unused.
+	leased float64
+	// owed counts the tokens that were used on credit and have not been reported to the root.
+	owed float64
+	// left estimates the tokens in the root's bucket at the time leftAt, after subtracting those used on credit.
+	left   float64
+	leftAt time.Time
+	// demand counts the tokens that requests have asked for since the last sync, including refused requests.
+	demand           float64
+	usedAt, syncedAt time.Time
 }
 
-// leases goes by the real clock, as the root does.
+// leases holds this router's shares of the shared buckets, and syncs them with the root in the background. It uses the
+// real clock rather than Config.Clock, because the root does too.
 type leases struct {
 	root    Root
 	routers func(Routes) int
-	low     bell.Bell
+	// syncNow wakes the worker early when a bucket's leased tokens have run out.
+	syncNow bell.Bell
 	stop    context.CancelFunc
 	worker  sync.WaitGroup
 
-	mu       sync.Mutex
-	accounts map[accountKey]*account
-	// away is set while the root does not answer. Each router then has a bucket of its own, with its share of the rate.
-	away bool
+	mu     sync.Mutex
+	shares map[shareKey]*bucketShare
+	// rootUnreachable is true while the root does not answer. Each router then treats a shared bucket as a local one
+	// that has only the router's share of the rate.
+	rootUnreachable bool
 }
 
 func startLeases(config Config) *leases {
-	l := &leases{root: config.Root, routers: config.Routers, low: bell.New(), accounts: map[accountKey]*account{}}
+	l := &leases{
+		root: config.Root, routers: config.Routers, syncNow: bell.New(), shares: map[shareKey]*bucketShare{},
+	}
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(context.Background())
 	l.worker.Go(func() {
 		ticker := time.NewTicker(leaseInterval)
 		defer ticker.Stop()
-		for calls, at := callRate.Burst, time.Now(); ctx.Err() == nil; {
+		calls := callRate.Burst
+		lastCall := time.Now()
+		for ctx.Err() == nil {
 			select {
 			case <-ticker.C:
-			case <-l.low:
+			case <-l.syncNow:
 			case <-ctx.Done():
 			}
-			if l.settle(ctx) {
-				calls, at = callRate.Filled(calls, time.Since(at))-1, time.Now()
+			if l.syncWithRoot(ctx) {
+				calls = callRate.Filled(calls, time.Since(lastCall)) - 1
+				lastCall = time.Now()
 				time.Sleep(callRate.Wait(-calls))
 			}
 		}
@@ -100,68 +116,92 @@ func (l *leases) close() {
 	l.worker.Wait()
 }
 
-// draw takes the cost if what is needed can be had, and otherwise says how long that will take.
-// With no cost it only looks, and gives no cause to call the root.
+// draw takes cost tokens from a shared bucket if need tokens are available, and otherwise returns how long to wait for
+// them. With a cost of zero it only looks at the bucket, and never causes a call to the root.
 func (l *leases) draw(r *rule, who Who, need, cost float64) (left float64, wait time.Duration) {
-	key, now := accountKey{rule: r.id}, time.Now()
+	key := shareKey{rule: r.id}
+	now := time.Now()
 	if r.By == ByToken {
 		key.token = who.Token
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := l.accounts[key]
-	if a == nil {
+	share := l.shares[key]
+	if share == nil {
 		if cost == 0 {
 			return r.rate.Burst, 0
 		}
-		if len(l.accounts) >= maxAccounts {
+		if len(l.shares) >= maxShares {
 			return 0, idleAfter
 		}
-		a = &account{name: fmt.Sprint(r.name, " ", r.Route, r.rate, key.token), route: r.bit, rate: r.rate, left: r.rate.Burst, at: now, settled: now}
-		a.routers, l.accounts[key] = float64(max(1, l.routers(r.bit))), a
-	}
-	rate := a.fill(now, l.away)
-	if cost != 0 {
-		a.used, a.asked = now, a.asked+max(0, cost)
-	}
-	short := min(need, rate.Burst) - a.leased
-	if short > slack && (a.left+slack < short || !l.away && a.owed > 0 && a.owed+short > (a.left+a.owed)/a.routers+slack) {
-		if a.left >= short && cost != 0 {
-			l.low.Ring()
+		share = &bucketShare{
+			name: fmt.Sprint(r.name, " ", r.Route, r.rate, key.token), route: r.bit, rate: r.rate,
+			left: r.rate.Burst, leftAt: now, syncedAt: now,
 		}
-		return 0, max(leaseGap, rate.Wait(short-a.left))
+		share.routers = float64(max(1, l.routers(r.bit)))
+		l.shares[key] = share
 	}
-	fromLease := max(0, min(cost, a.leased))
-	a.leased, a.left = a.leased-fromLease, a.left-(cost-fromLease)
-	if a.owed += cost - fromLease; !l.away && cost != fromLease {
-		l.low.Ring()
+	rate := share.fill(now, l.rootUnreachable)
+	if cost != 0 {
+		share.usedAt = now
+		share.demand += max(0, cost)
 	}
-	return a.leased + max(0, a.left), 0
+	// The tokens that the lease does not cover must be taken on credit.
+	credit := min(need, rate.Burst) - share.leased
+	if credit > roundingSlack && !share.allowsCredit(credit, l.rootUnreachable) {
+		if share.left >= credit && cost != 0 {
+			l.syncNow.Ring()
+		}
+		return 0, max(leaseGap, rate.Wait(credit-share.left))
+	}
+	fromLease := max(0, min(cost, share.leased))
+	share.leased -= fromLease
+	share.left -= cost - fromLease
+	share.owed += cost - fromLease
+	if !l.rootUnreachable && cost != fromLease {
+		l.syncNow.Ring()
+	}
+	return share.leased + max(0, share.left), 0
 }
 
-// rootAway is 1 while buckets are in use and the root does not answer for them.
+// rootAway returns the value of the metric shortring_rate_limit_root_away. It is 1 while shared buckets are in use and
+// the root does not answer, and otherwise 0.
 func (l *leases) rootAway() float64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.away {
+	if l.rootUnreachable {
 		return 1
 	}
 	return 0
 }
 
-// fill brings left up to now, and returns the rate at which it rises.
-func (a *account) fill(now time.Time, away bool) bucket.Rate {
-	rate := a.rate
-	if away {
-		rate = bucket.Rate{PerSecond: rate.PerSecond / a.routers, Burst: max(1, rate.Burst/a.routers)}
-		a.owed = max(0, a.owed-rate.PerSecond*now.Sub(a.at).Seconds()) // the root is told only what has not grown back
+// allowsCredit reports whether the router may use the given number of tokens beyond its lease. The bucket must hold
+// them. A router that already owes tokens must also stay within its share of the bucket. That second check is skipped
+// while the root is unreachable, because left then counts only this router's share.
+func (share *bucketShare) allowsCredit(credit float64, rootUnreachable bool) bool {
+	if share.left+roundingSlack < credit {
+		return false
 	}
-	a.left, a.at = rate.Filled(a.left, now.Sub(a.at)), now
+	overShare := share.owed > 0 && share.owed+credit > (share.left+share.owed)/share.routers+roundingSlack
+	return rootUnreachable || !overShare
+}
+
+// fill adds to left the tokens that the bucket has gained by now, and returns the rate at which the bucket refills.
+func (share *bucketShare) fill(now time.Time, rootUnreachable bool) bucket.Rate {
+	rate := share.rate
+	if rootUnreachable {
+		rate = bucket.Rate{PerSecond: rate.PerSecond / share.routers, Burst: max(1, rate.Burst/share.routers)}
+		// The root is later told only of the tokens that the bucket has not regained in the meantime.
+		share.owed = max(0, share.owed-rate.PerSecond*now.Sub(share.leftAt).Seconds())
+	}
+	share.left = rate.Filled(share.left, now.Sub(share.leftAt))
+	share.leftAt = now
 	return rate
 }
 
-// settle reports whether it called the root.
-func (l *leases) settle(ctx context.Context) bool {
+// syncWithRoot tells the root which tokens were used on credit, and asks it for new leases, for all buckets that are
+// due. It reports whether it called the root.
+func (l *leases) syncWithRoot(ctx context.Context) bool {
 	due, asked := l.due()
 	if len(due) == 0 {
 		return false
@@ -170,60 +210,79 @@ func (l *leases) settle(ctx context.Context) bool {
 	defer cancel()
 	grants, err := l.root.Lease(ctx, asked)
 	routers := map[Routes]int{}
-	for _, a := range due {
-		if routers[a.route] == 0 {
-			routers[a.route] = max(1, l.routers(a.route))
+	for _, share := range due {
+		if routers[share.route] == 0 {
+			routers[share.route] = max(1, l.routers(share.route))
 		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i, a := range due {
-		if a.routers = float64(routers[a.route]); err != nil && !l.away {
-			a.fill(time.Now(), false)
-			a.left = (a.left+a.owed)/a.routers - a.owed // what it has not spent of its share
+	for i, share := range due {
+		share.routers = float64(routers[share.route])
+		if err != nil && !l.rootUnreachable {
+			// The root has just become unreachable. The router keeps the unused part of its share of the bucket.
+			share.fill(time.Now(), false)
+			share.left = (share.left+share.owed)/share.routers - share.owed
 		}
-		a.owed -= max(0, asked[i].Owed) // a call that failed may have counted, so nothing is sent twice
+		// The root may have applied a call that failed, so the same debt is never sent twice.
+		share.owed -= max(0, asked[i].Owed)
 		if err == nil {
-			a.leased, a.left, a.at = a.leased+grants[i].Tokens, grants[i].Left-a.owed, time.Now()
+			share.leased += grants[i].Tokens
+			share.left = grants[i].Left - share.owed
+			share.leftAt = time.Now()
 		}
 	}
-	l.away = err != nil
+	l.rootUnreachable = err != nil
 	return true
 }
 
-// due returns the accounts to settle now, and forgets those that have nothing left to say.
-func (l *leases) due() (due []*account, asked []wire.Lease) {
+// due returns the shares that must be synced now, and for each one the request to send to the root. It forgets idle
+// shares whose bucket is full and that have no tokens leased or owed.
+func (l *leases) due() (due []*bucketShare, asked []wire.Lease) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.away = l.away && len(l.accounts) > 0 // nothing would ask, and learn that it is back
-	seen, now := 0, time.Now()
-	for key, a := range l.accounts {
-		if seen++; seen%scanStride == 0 {
+	// With no shares there are no calls, so the router would never learn that the root is back.
+	l.rootUnreachable = l.rootUnreachable && len(l.shares) > 0
+	seen := 0
+	now := time.Now()
+	for key, share := range l.shares {
+		seen++
+		if seen%scanStride == 0 {
 			l.mu.Unlock()
 			runtime.Gosched()
 			l.mu.Lock()
 			now = time.Now()
 		}
-		rate, idle, since := a.fill(now, l.away), now.Sub(a.used) > idleAfter, now.Sub(a.settled)
-		lease := wire.Lease{Bucket: a.name, Rate: a.rate, Owed: a.owed}
+		rate := share.fill(now, l.rootUnreachable)
+		idle := now.Sub(share.usedAt) > idleAfter
+		sinceSync := now.Sub(share.syncedAt)
+		lease := wire.Lease{Bucket: share.name, Rate: share.rate, Owed: share.owed}
 		switch {
-		case idle && a.leased == 0 && a.owed == 0 && a.left >= rate.Burst:
-			delete(l.accounts, key)
+		case idle && share.leased == 0 && share.owed == 0 && share.left >= rate.Burst:
+			delete(l.shares, key)
 			continue
-		case len(due) == maxLeases, a.asked == 0 && a.owed == 0 && since < idleAfter:
+		case len(due) == maxLeases, share.demand == 0 && share.owed == 0 && sinceSync < idleAfter:
 			continue
 		case idle:
-			lease.Owed, a.owed, a.leased = a.owed-a.leased, max(0, a.owed-a.leased), 0
+			// A negative debt returns the unused lease to the root.
+			lease.Owed = share.owed - share.leased
+			share.owed = max(0, lease.Owed)
+			share.leased = 0
 		default:
-			// Whole tokens only, since fractions that are spread over routers serve nobody. A slow bucket runs on credit alone.
-			demand := a.asked * leaseInterval.Seconds() / max(since, leaseGap).Seconds()
-			lease.Wanted = max(0, float64(int64(min(2*demand, a.rate.PerSecond*leaseInterval.Seconds(), a.rate.Burst/(2*a.routers))-a.leased)))
+			// The router asks only for whole tokens, because fractions that are spread over several routers pay for no
+			// request. A slow bucket therefore gets no lease, and runs on credit alone.
+			demand := share.demand * leaseInterval.Seconds() / max(sinceSync, leaseGap).Seconds()
+			target := min(2*demand, share.rate.PerSecond*leaseInterval.Seconds(), share.rate.Burst/(2*share.routers))
+			lease.Wanted = max(0, float64(int64(target-share.leased)))
 		}
-		if l.away {
-			lease.Owed = 0 // it is kept until the root has answered
+		if l.rootUnreachable {
+			lease.Owed = 0 // The router keeps the debt until the root answers again.
 		}
-		a.owed, a.asked, a.settled = max(0, a.owed), 0, now
-		due, asked = append(due, a), append(asked, lease)
+		share.owed = max(0, share.owed)
+		share.demand = 0
+		share.syncedAt = now
+		due = append(due, share)
+		asked = append(asked, lease)
 	}
 	return due, asked
 }

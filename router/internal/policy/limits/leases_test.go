@@ -10,10 +10,10 @@ import (
 	"shortring/internal/testkit"
 )
 
-// threeRouters share one rule.
+// threeRouters holds the limiters of three routers that share one root and one rule.
 type threeRouters struct {
 	t       *testing.T
-	root    *farRoot
+	root    *remoteRoot
 	routers [3]*Limiter
 }
 
@@ -21,24 +21,28 @@ func startThree(t *testing.T, limit cluster.Limit) *threeRouters {
 	t.Helper()
 	c := &threeRouters{t: t, root: newRoot()}
 	for i := range c.routers {
-		c.routers[i] = start(t, c.root, len(c.routers), named{"rule": limit})
+		c.routers[i] = start(t, c.root, len(c.routers), rulesByName{"rule": limit})
 	}
 	return c
 }
 
-// want sends each router so many requests a second for 10 s, and checks to 10% how many pass.
+// want sends each router its load, in requests a second, for 10 s. It checks that the total number of allowed requests
+// is within 10% of want.
 func (c *threeRouters) want(what string, load [3]float64, want float64) {
 	c.t.Helper()
 	const step = 2 * time.Millisecond
-	passed, due := 0, [3]float64{}
+	passed := 0
+	var due [3]float64
 	for range 10 * time.Second / step {
 		for i, l := range c.routers {
-			whole, part := math.Modf(due[i] + load[i]*step.Seconds())
-			passed, due[i] = passed+allowed(l, API, Who{Token: "a"}, int(whole)), part
+			requests, fraction := math.Modf(due[i] + load[i]*step.Seconds())
+			passed += allowed(l, API, Who{Token: "a"}, int(requests))
+			due[i] = fraction
 		}
 		time.Sleep(step)
 	}
-	if c.t.Logf("%s: %d of %g", what, passed, want); math.Abs(float64(passed)-want) > want/10 {
+	c.t.Logf("%s: %d of %g", what, passed, want)
+	if math.Abs(float64(passed)-want) > want/10 {
 		c.t.Error("that is off by over 10%")
 	}
 }
@@ -68,14 +72,19 @@ func TestSharedLimitsHoldAcrossThreeRouters(t *testing.T) {
 func TestRoutersKeepToTheirShareWhileTheRootIsAway(t *testing.T) {
 	for _, hangs := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			c, even, onOne := startThree(t, onAPI(ByRoute, 90, time.Second)), [3]float64{200, 200, 200}, [3]float64{200}
-			away := func(is bool) { c.root.down.Store(is); c.root.hung.Store(is && hangs) }
+			c := startThree(t, onAPI(ByRoute, 90, time.Second))
+			even := [3]float64{200, 200, 200}
+			onOne := [3]float64{200}
+			rootUnreachable := func(is bool) {
+				c.root.down.Store(is)
+				c.root.hung.Store(is && hangs)
+			}
 			c.want("with the root", even, 990)
-			away(true)
+			rootUnreachable(true)
 			c.want("without it", even, 900)
 			c.want("without it, on one router", onOne, 300)
 			testkit.Equal(t, "the metric", c.routers[0].shared.rootAway(), 1)
-			away(false)
+			rootUnreachable(false)
 			c.want("with it again, on one router", onOne, 990)
 			testkit.Equal(t, "the metric afterwards", c.routers[0].shared.rootAway(), 0)
 		})
@@ -84,7 +93,8 @@ func TestRoutersKeepToTheirShareWhileTheRootIsAway(t *testing.T) {
 
 func TestOneCallerGetsAWholeBurstFromOneOfThreeRouters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, passed := startThree(t, onAPI(ByToken, 30, time.Hour)), 0
+		c := startThree(t, onAPI(ByToken, 30, time.Hour))
+		passed := 0
 		for range 30 {
 			passed += allowed(c.routers[0], API, Who{Token: "a"}, 1)
 			time.Sleep(1100 * time.Microsecond)
@@ -93,7 +103,7 @@ func TestOneCallerGetsAWholeBurstFromOneOfThreeRouters(t *testing.T) {
 	})
 }
 
-func TestWhatWasSpentWithoutTheRootIsToldToItLater(t *testing.T) {
+func TestTokensUsedWithoutTheRootAreReportedToItLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := startThree(t, onAPI(ByToken, 300, day))
 		c.root.down.Store(true)

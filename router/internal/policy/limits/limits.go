@@ -1,7 +1,8 @@
-// Package limits checks requests against the rate limits. The package ratelimits changes their rules.
+// Package limits checks requests against the rate limits. The package ratelimits changes the rules.
 //
-// A check is local and waits for nothing. Buckets by address and by link are each
-// router's own. Those by token and by route are the root's, which leases out their tokens.
+// A check runs on the router and never waits for another node. Each router has its own buckets for the rules by address
+// and by link. The root holds the buckets for the rules by token and by route, and leases their tokens to the routers
+// in the background.
 package limits
 
 import (
@@ -22,34 +23,36 @@ import (
 )
 
 const (
-	// ownBuckets take 4 MiB.
-	ownBuckets = 1 << 18
-	// One subscriber has a whole /64.
+	// localBuckets is the size of the table of buckets by address and by link, which takes 4 MiB.
+	localBuckets = 1 << 18
+	// subscriberBits is the length of the IPv6 prefix that counts as one address, because one subscriber gets a /64.
 	subscriberBits = 64
-	// slack forgives the rounding of a bucket to a time.
-	slack = 1e-3
+	// roundingSlack is the fraction of a token that a bucket may lack and still allow a request. A bucket is stored as
+	// a time, which causes small rounding errors.
+	roundingSlack = 1e-3
 )
 
 // Config is what a limiter needs.
 type Config struct {
 	Catalog *cluster.Copy
 	Root    Root
-	// Routers counts those that take requests on a route.
+	// Routers returns the number of live routers that take requests on a route.
 	Routers func(Routes) int
 	Proxies visitor.Proxies
-	// AnnounceProxy is given the address of a proxy that is not configured, and "" once there is no more sign of one.
+	// AnnounceProxy is called with the address of a proxy that is not configured, and with "" once there has been no
+	// sign of such a proxy for an hour.
 	AnnounceProxy func(address string)
 	Clock         link.Clock
 	Logger        *slog.Logger
 	Metrics       prometheus.Registerer
 }
 
-// Limiter is safe for concurrent use.
+// Limiter checks requests against the rules in the catalog. It is safe for concurrent use.
 type Limiter struct {
 	clock   link.Clock
 	seed    maphash.Seed
 	rules   *cluster.Derived[ruleSet]
-	own     *bucket.Table
+	local   *bucket.Table
 	guesses *bucket.Table
 	shared  *leases
 	refused *prometheus.CounterVec
@@ -63,61 +66,68 @@ type Limiter struct {
 // Start returns a limiter that runs until Close.
 func Start(config Config) *Limiter {
 	l := &Limiter{
-		clock: config.Clock, seed: maphash.MakeSeed(), own: bucket.NewTable(ownBuckets), shared: startLeases(config),
-		guesses: bucket.NewTable(guessBuckets), proxies: config.Proxies, alarm: newProxyAlarm(config),
+		clock:   config.Clock,
+		seed:    maphash.MakeSeed(),
+		local:   bucket.NewTable(localBuckets),
+		shared:  startLeases(config),
+		guesses: bucket.NewTable(guessBuckets),
+		proxies: config.Proxies,
+		alarm:   newProxyAlarm(config),
 		refused: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_rate_limited_total", Help: "Requests that a rate limit refused.",
 		}, []string{"rule"}),
 	}
 	l.rules = cluster.Derive(config.Catalog, l.compile)
 	promauto.With(config.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "shortring_rate_limit_root_away", Help: "1 while this router holds shared limits to its own share, since the root does not answer.",
+		Name: "shortring_rate_limit_root_away",
+		Help: "1 while this router holds shared limits to its own share, since the root does not answer.",
 	}, l.shared.rootAway)
 	return l
 }
 
-// Close stops the leasing.
+// Close stops the background calls to the root, and the timer of the proxy alarm.
 func (l *Limiter) Close() {
 	l.shared.close()
 	l.alarm.close()
 }
 
-// Who is behind a request, as far as that is known.
+// Who identifies the sender of a request, as far as the sender is known.
 type Who struct {
 	// Address, Claimed, Shared and Forwarded are as in visitor.Source.
 	Address, Claimed  netip.Addr
 	Shared, Forwarded bool
 	User, Token       string
-	// Link is the key of the one whose password is being tried.
+	// Link is the key of the link whose password is being tried.
 	Link string
 }
 
-// Covers reports whether any rule is about one of the routes. It is cheap enough for every redirect.
+// Covers reports whether any rule applies to one of the routes. It is cheap enough to call for every redirect.
 func (l *Limiter) Covers(on Routes) bool {
 	return l.rules.Current().covered&on != 0
 }
 
-// Take counts a request, as so many, against every rule on its routes; or against none, if one of them refuses.
-// A cost above a rule's burst gets through a full bucket, and leaves a debt.
+// Take counts a request as cost requests against every rule on its routes. If any rule refuses the request, it is
+// counted against none. A cost above a rule's burst is allowed if the bucket is full, and leaves the bucket in debt.
 func (l *Limiter) Take(on Routes, who Who, cost int) Verdict {
-	return l.judge(on, who, float64(cost), float64(cost)).counted()
+	return l.decide(on, who, float64(cost), float64(cost)).countIfRefused()
 }
 
-// Check refuses an address that has failed too often, before it is known whether this request fails too. It counts
-// nothing. It never refuses a shared address, since the failures may all have been someone else's.
+// Check refuses an address that has failed too often, before it is known whether this request will fail too. It takes
+// no tokens. It never refuses a shared address, because all the failures may have been another visitor's.
 func (l *Limiter) Check(on Routes, who Who) Verdict {
 	if who.Shared {
 		return Verdict{}
 	}
-	return l.judge(on, who, 1, 0).counted()
+	return l.decide(on, who, 1, 0).countIfRefused()
 }
 
-// Exhausted reports whether Take would refuse one request, and counts nothing.
+// Exhausted reports whether Take would refuse one request. It takes no tokens.
 func (l *Limiter) Exhausted(on Routes, who Who) bool {
-	return l.judge(on, who, 1, 0).Refused()
+	return l.decide(on, who, 1, 0).Refused()
 }
 
-// Owe counts a request that Check let through. Those that passed it together leave a debt, and so gain nothing.
+// Owe counts a request that Check allowed, even if the buckets are empty. Requests that passed Check at the same time
+// leave the buckets in debt, so a sender gains nothing by sending many at once.
 func (l *Limiter) Owe(on Routes, who Who) {
 	l.adjust(l.rules.Current().rules, on, who, 1)
 }
@@ -127,8 +137,11 @@ func (l *Limiter) Refund(on Routes, who Who) {
 	l.adjust(l.rules.Current().rules, on, who, -1)
 }
 
-func (l *Limiter) judge(on Routes, who Who, need, cost float64) (strictest Verdict) {
-	rules, now := l.rules.Current().rules, l.clock()
+// decide takes cost tokens from each applicable bucket if all of them hold need tokens, and otherwise takes none. It
+// returns the verdict of the strictest rule.
+func (l *Limiter) decide(on Routes, who Who, need, cost float64) (strictest Verdict) {
+	rules := l.rules.Current().rules
+	now := l.clock()
 	for i := range rules {
 		r := &rules[i]
 		if !r.applies(on, who) {
@@ -137,13 +150,14 @@ func (l *Limiter) judge(on Routes, who Who, need, cost float64) (strictest Verdi
 		verdict := l.draw(r, who, now, min(need, r.rate.Burst), cost)
 		if verdict.Refused() && !strictest.Refused() {
 			l.adjust(rules[:i], on, who, -cost)
-			cost = 0 // the rest are only asked how long their wait is
+			cost = 0 // The remaining rules are checked only to find the longest wait.
 		}
 		strictest = strictest.Stricter(verdict)
 	}
 	return strictest
 }
 
+// applies reports whether the rule limits a request from this sender on these routes.
 func (r *rule) applies(on Routes, who Who) bool {
 	switch {
 	case r.bit&on == 0, r.User != "" && r.User != who.User:
@@ -158,7 +172,7 @@ func (r *rule) applies(on Routes, who Who) bool {
 	return true
 }
 
-// adjust takes the cost, or gives it back, whatever the buckets hold.
+// adjust takes cost tokens from each applicable bucket, however few it holds. A negative cost returns tokens.
 func (l *Limiter) adjust(rules []rule, on Routes, who Who, cost float64) {
 	for i := range rules {
 		if rules[i].applies(on, who) && cost != 0 {
@@ -167,15 +181,16 @@ func (l *Limiter) adjust(rules []rule, on Routes, who Who, cost float64) {
 	}
 }
 
-// draw takes the cost from a rule's bucket, if that holds what is needed.
+// draw takes cost tokens from a rule's bucket if the bucket holds need tokens. Otherwise it returns a refusal.
 func (l *Limiter) draw(r *rule, who Who, now time.Time, need, cost float64) Verdict {
 	verdict := Verdict{rule: r}
 	if r.shared() {
 		verdict.left, verdict.wait = l.shared.draw(r, who, need, cost)
 		return verdict
 	}
-	l.own.Update(l.bucketOf(r, who), r.rate, now, func(tokens float64) float64 {
-		if verdict.left = tokens; tokens+slack < need {
+	l.local.Update(l.bucketOf(r, who), r.rate, now, func(tokens float64) float64 {
+		verdict.left = tokens
+		if tokens+roundingSlack < need {
 			verdict.wait = max(1, r.rate.Wait(need-tokens))
 		} else {
 			verdict.left -= cost
@@ -185,6 +200,7 @@ func (l *Limiter) draw(r *rule, who Who, now time.Time, need, cost float64) Verd
 	return verdict
 }
 
+// bucketOf returns the name of the local bucket that a rule uses for a sender.
 func (l *Limiter) bucketOf(r *rule, who Who) uint64 {
 	if r.By == ByLink {
 		return r.id ^ maphash.String(l.seed, who.Link)
@@ -195,7 +211,8 @@ func (l *Limiter) bucketOf(r *rule, who Who) uint64 {
 	return r.id ^ maphash.Comparable(l.seed, Subscriber(who.Address))
 }
 
-// Subscriber is the same for all addresses that count as one.
+// Subscriber returns a value that is equal for all addresses that the limits treat as one sender: an IPv4 address
+// itself, or the /64 of an IPv6 address.
 func Subscriber(address netip.Addr) [16]byte {
 	bytes := address.As16()
 	if address.Unmap().Is6() {

@@ -18,20 +18,21 @@ import (
 	"shortring/internal/wire"
 )
 
-// farRoot lends as a shard does, over a line that takes time and can fail.
-type farRoot struct {
+// remoteRoot leases tokens as the root shard does, over a simulated network that takes time and can fail or hang.
+type remoteRoot struct {
 	seed       maphash.Seed
 	buckets    *bucket.Table
 	down, hung atomic.Bool
 	calls      atomic.Int64
 }
 
-func newRoot() *farRoot {
-	return &farRoot{seed: maphash.MakeSeed(), buckets: bucket.NewTable(1024)}
+func newRoot() *remoteRoot {
+	return &remoteRoot{seed: maphash.MakeSeed(), buckets: bucket.NewTable(1024)}
 }
 
-func (r *farRoot) Lease(ctx context.Context, asked []wire.Lease) ([]wire.Grant, error) {
-	if r.calls.Add(1); r.hung.Load() {
+func (r *remoteRoot) Lease(ctx context.Context, asked []wire.Lease) ([]wire.Grant, error) {
+	r.calls.Add(1)
+	if r.hung.Load() {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
@@ -42,14 +43,15 @@ func (r *farRoot) Lease(ctx context.Context, asked []wire.Lease) ([]wire.Grant, 
 	defer time.Sleep(500 * time.Microsecond)
 	grants := make([]wire.Grant, len(asked))
 	for i, lease := range asked {
-		grants[i].Tokens, grants[i].Left = r.buckets.Lend(maphash.String(r.seed, lease.Bucket), lease.Rate, time.Now(), lease.Owed, lease.Wanted)
+		name := maphash.String(r.seed, lease.Bucket)
+		grants[i].Tokens, grants[i].Left = r.buckets.Lend(name, lease.Rate, time.Now(), lease.Owed, lease.Wanted)
 	}
 	return grants, nil
 }
 
-type named = map[string]cluster.Limit
+type rulesByName = map[string]cluster.Limit
 
-func start(tb testing.TB, root Root, routers int, rules named) *Limiter {
+func start(tb testing.TB, root Root, routers int, rules rulesByName) *Limiter {
 	tb.Helper()
 	catalog := &cluster.Copy{}
 	catalog.Adopt(&cluster.Catalog{Version: cluster.Version{Revision: 1}, Limits: rules})
@@ -69,7 +71,7 @@ func from(address, token string) Who {
 	return Who{Address: netip.MustParseAddr(address), Token: token}
 }
 
-// allowed counts the requests that pass, of so many at once.
+// allowed makes the given number of requests with no pause between them, and returns how many were allowed.
 func allowed(l *Limiter, on Routes, who Who, tries int) (passed int) {
 	for range tries {
 		if !l.Take(on, who, 1).Refused() {
@@ -79,9 +81,13 @@ func allowed(l *Limiter, on Routes, who Who, tries int) (passed int) {
 	return passed
 }
 
-func TestTheStrictestRuleWinsAndARefusalCostsNoOther(t *testing.T) {
+func TestTheStrictestRuleWinsAndARefusalTakesNoTokens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := start(t, newRoot(), 1, named{"address": onAPI(ByAddress, 5, time.Hour), "token": onAPI(ByToken, 3, time.Hour), "whole": onAPI(ByRoute, 9, time.Hour)})
+		l := start(t, newRoot(), 1, rulesByName{
+			"address": onAPI(ByAddress, 5, time.Hour),
+			"token":   onAPI(ByToken, 3, time.Hour),
+			"whole":   onAPI(ByRoute, 9, time.Hour),
+		})
 		for _, step := range []struct {
 			who    Who
 			passed int
@@ -101,9 +107,10 @@ func TestTheStrictestRuleWinsAndARefusalCostsNoOther(t *testing.T) {
 func TestTheWaitIsThatOfTheSlowestRule(t *testing.T) {
 	for _, by := range [][2]string{{ByAddress, ByAddress}, {ByAddress, ByToken}, {ByToken, ByRoute}} {
 		synctest.Test(t, func(t *testing.T) {
-			l, who := start(t, newRoot(), 1, named{"quick": onAPI(by[0], 2, time.Second), "slow": onAPI(by[1], 2, time.Minute)}), from("192.0.2.1", "a")
+			l := start(t, newRoot(), 1, rulesByName{"quick": onAPI(by[0], 2, time.Second), "slow": onAPI(by[1], 2, time.Minute)})
+			who := from("192.0.2.1", "a")
 			testkit.Equal(t, "passed", allowed(l, API, who, 2), 2)
-			testkit.Equal(t, fmt.Sprint("the wait by ", by), l.Take(API, who, 1).seconds(), 30)
+			testkit.Equal(t, fmt.Sprint("the wait by ", by), l.Take(API, who, 1).waitSeconds(), 30)
 			time.Sleep(29 * time.Second)
 			testkit.Equal(t, "passed a second early", allowed(l, API, who, 5), 0)
 			time.Sleep(time.Second)
@@ -123,7 +130,7 @@ func TestAddressesThatCountAsOne(t *testing.T) {
 		{"192.0.2.1", "::ffff:192.0.2.1", true},
 		{"::ffff:192.0.2.1", "::ffff:192.0.2.2", false},
 	} {
-		l := start(t, newRoot(), 1, named{"one": onAPI(ByAddress, 1, time.Hour)})
+		l := start(t, newRoot(), 1, rulesByName{"one": onAPI(ByAddress, 1, time.Hour)})
 		l.Take(API, from(c.first, ""), 1)
 		testkit.Equal(t, c.first+" shares with "+c.second, l.Take(API, from(c.second, ""), 1).Refused(), c.same)
 	}
@@ -131,22 +138,24 @@ func TestAddressesThatCountAsOne(t *testing.T) {
 
 func TestGuessesThatPassTogetherLeaveADebt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, who := start(t, newRoot(), 1, nil), from("192.0.2.1", "")
+		l := start(t, newRoot(), 1, nil)
+		who := from("192.0.2.1", "")
 		for range 300 {
 			l.Owe(NotFound, who)
 		}
-		testkit.Equal(t, "the wait", l.Check(NotFound, who).seconds(), 101)
+		testkit.Equal(t, "the wait", l.Check(NotFound, who).waitSeconds(), 101)
 	})
 }
 
-func TestAFloodOfAddressesTakesNoMemoryFreesNobodyAndStaysOffTheRoot(t *testing.T) {
+func TestAFloodOfAddressesAllocatesNothingEvictsNoGuesserAndNeverCallsTheRoot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		root, guesser := newRoot(), from("2001:db8::1", "")
+		root := newRoot()
+		guesser := from("2001:db8::1", "")
 		l := start(t, root, 3, nil)
 		allowed(l, NotFound, guesser, 200)
 		var n uint32
 		allocations := testing.AllocsPerRun(1, func() {
-			for range ownBuckets {
+			for range localBuckets {
 				n++
 				l.Owe(NotFound, Who{Address: netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)})})
 			}
@@ -173,15 +182,16 @@ func TestAFloodOfAddressesTakesNoMemoryFreesNobodyAndStaysOffTheRoot(t *testing.
 
 func TestSharedBucketsAreBoundedAndForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := start(t, newRoot(), 1, named{"token": onAPI(ByToken, 10, time.Second)})
+		l := start(t, newRoot(), 1, rulesByName{"token": onAPI(ByToken, 10, time.Second)})
 		allowed(l, API, Who{Token: "early"}, 10)
 		time.Sleep(5 * time.Second)
-		synctest.Wait() // for the sweep of this very instant, which would forget the fillers
+		// Let the scan that is due at this instant finish first. Otherwise it would forget the filler shares below.
+		synctest.Wait()
 		l.shared.mu.Lock()
-		testkit.Equal(t, "accounts after a rest", len(l.shared.accounts), 0)
-		filler := &account{rate: bucket.Rate{PerSecond: 1, Burst: 1}, left: 1}
-		for i := range uint64(maxAccounts) {
-			l.shared.accounts[accountKey{rule: i}] = filler
+		testkit.Equal(t, "accounts after a rest", len(l.shared.shares), 0)
+		filler := &bucketShare{rate: bucket.Rate{PerSecond: 1, Burst: 1}, left: 1}
+		for i := range uint64(maxShares) {
+			l.shared.shares[shareKey{rule: i}] = filler
 		}
 		l.shared.mu.Unlock()
 		testkit.Equal(t, "passed with no room", allowed(l, API, Who{Token: "late"}, 1), 0)
@@ -190,11 +200,12 @@ func TestSharedBucketsAreBoundedAndForgotten(t *testing.T) {
 	})
 }
 
-// BenchmarkCheck takes from a bucket of each kind, with the defaults in force too.
+// BenchmarkCheck measures Take with each kind of bucket, while the default rules are also in force.
 func BenchmarkCheck(b *testing.B) {
 	for _, by := range []string{ByAddress, ByToken, ByRoute} {
 		b.Run(by, func(b *testing.B) {
-			l, who := start(b, newRoot(), 3, named{"rule": onAPI(by, MaxCount, time.Second)}), from("2001:db8::1", "a")
+			l := start(b, newRoot(), 3, rulesByName{"rule": onAPI(by, MaxCount, time.Second)})
+			who := from("2001:db8::1", "a")
 			b.ReportAllocs()
 			for b.Loop() {
 				l.Take(API, who, 1)

@@ -18,26 +18,29 @@ const (
 	// proxyAlarmLasts is how long the alarm stays up after the last sign of the proxy.
 	proxyAlarmLasts = time.Hour
 
-	// visitsPerSample says that of a connection's visits, the first and then one in so many are looked at.
+	// visitsPerSample sets how many visits are checked for signs of a proxy: the first on each connection, and then one
+	// in this many.
 	visitsPerSample = 16
 
-	// publicEvidence is by how many the forwarded visits from public addresses must outnumber the direct ones.
-	// A single one proves nothing, since scanners and company proxies send the same headers as a CDN.
+	// publicEvidence is the margin by which forwarded visits from public addresses must outnumber direct visits to
+	// raise the alarm. One forwarded visit proves nothing, because scanners and company proxies send the same headers
+	// as a CDN.
 	publicEvidence = 20
 )
 
-// proxyAlarm tells the operator that visitors come through a proxy whose clients the router cannot tell apart.
-// It only reports. No limit depends on it, so whoever raises it falsely gains nothing.
+// proxyAlarm tells the operator that visitors come through a proxy whose clients the router cannot tell apart. No limit
+// depends on the alarm, so a sender gains nothing by raising it falsely.
 type proxyAlarm struct {
 	logger   *slog.Logger
 	announce func(proxy string)
 	gauge    prometheus.Gauge
-	// evidence counts forwarded visits from public addresses, less direct ones. It stays between 0 and about publicEvidence.
+	// evidence counts the forwarded visits from public addresses, minus the direct visits. It stays between 0 and about
+	// publicEvidence.
 	evidence atomic.Int32
 
 	mu       sync.Mutex
 	lastSign time.Time
-	// expiry is nil while the alarm is down.
+	// expiry is the timer that lowers the alarm. It is nil while the alarm is down.
 	expiry *time.Timer
 }
 
@@ -45,11 +48,13 @@ func newProxyAlarm(config Config) *proxyAlarm {
 	return &proxyAlarm{
 		logger: config.Logger, announce: config.AnnounceProxy,
 		gauge: promauto.With(config.Metrics).NewGauge(prometheus.GaugeOpts{
-			Name: "shortring_proxy_unconfigured", Help: "1 while visitors come through a proxy whose clients this router cannot tell apart.",
+			Name: "shortring_proxy_unconfigured",
+			Help: "1 while visitors come through a proxy whose clients this router cannot tell apart.",
 		}),
 	}
 }
 
+// raise records a sign of the proxy. If the alarm is down, it also logs a warning and announces the proxy.
 func (a *proxyAlarm) raise(proxy netip.Addr) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -64,6 +69,8 @@ func (a *proxyAlarm) raise(proxy netip.Addr) {
 	a.announce(proxy.String())
 }
 
+// lowerIfQuiet lowers the alarm if there has been no sign of the proxy for proxyAlarmLasts, and otherwise resets the
+// timer.
 func (a *proxyAlarm) lowerIfQuiet() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -90,12 +97,13 @@ func (a *proxyAlarm) close() {
 	}
 }
 
-// WhoSent returns what the limits by address need to know of a request.
+// WhoSent identifies the sender of a request for the rules by address.
 func (l *Limiter) WhoSent(ctx *fasthttp.RequestCtx) Who {
 	source := l.source(ctx)
 	return Who{Address: source.Address, Claimed: source.Claimed, Shared: source.Shared, Forwarded: source.Forwarded}
 }
 
+// source returns the request's source. It raises the proxy alarm for a forwarded request from a shared address.
 func (l *Limiter) source(ctx *fasthttp.RequestCtx) visitor.Source {
 	source := l.proxies.Source(ctx)
 	if source.Shared && source.Forwarded {
@@ -104,7 +112,8 @@ func (l *Limiter) source(ctx *fasthttp.RequestCtx) visitor.Source {
 	return source
 }
 
-// WatchVisit looks for signs of a proxy in a sample of the visits to links that exist, and of those that wait for a limit.
+// WatchVisit checks a sample of visits for signs of a proxy that is not configured. It is called for visits to links
+// that exist, and for visits that wait for a limit.
 func (l *Limiter) WatchVisit(ctx *fasthttp.RequestCtx) {
 	if ctx.ConnRequestNum()%visitsPerSample != 1 {
 		return
@@ -122,7 +131,8 @@ func (l *Limiter) WatchVisit(ctx *fasthttp.RequestCtx) {
 	}
 }
 
-// watchRefusal finds the proxies and NATs that leave no trace in a request, once a limit shows that they matter.
+// watchRefusal raises the proxy alarm if a refused request came from a shared address. This detects proxies and NATs
+// that add nothing to a request, as soon as they cause a limit to be reached.
 func (l *Limiter) watchRefusal(ctx *fasthttp.RequestCtx) {
 	source := l.proxies.Source(ctx)
 	if source.Shared {

@@ -41,7 +41,7 @@ func TestGuessesFromASharedAddressArePacedAndNotRefused(t *testing.T) {
 			testkit.Equal(t, "refused", try.Verdict.Refused(), false)
 			time.Sleep(try.Delay)
 		}
-		// That is five a second, and what the rule by address allows.
+		// The expected number is five guesses a second, plus the guesses that the rule by address allows.
 		if guesses < 300 || guesses > 320 {
 			t.Errorf("%d guesses in a minute, want about 315", guesses)
 		}
@@ -62,14 +62,14 @@ func TestWaitingForTheLimitGivesAGuesserNoMoreAnswers(t *testing.T) {
 			testkit.Equal(t, "refused", l.AdmitLookUp(&ctx, who).Refused(), false)
 			l.Owe(NotFound, who)
 		}
-		// That is the default rule's burst, and its rate for a minute.
+		// The expected number is the default rule's burst, plus the tokens that its bucket gains in a minute.
 		if guesses < 259 || guesses > 262 {
 			t.Errorf("%d guesses in a minute, want about 260", guesses)
 		}
 	})
 }
 
-func TestOnlySoManyVisitsWaitForALimit(t *testing.T) {
+func TestTheVisitsThatWaitForALimitAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := start(t, newRoot(), 1, nil)
 		for range maxSleepers {

@@ -26,7 +26,7 @@ var (
 	units    = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': day}
 )
 
-// ParseRate reads a rate in lower case, such as "600/min".
+// ParseRate parses a rate such as "600/min". The text must be in lower case.
 func ParseRate(text string) (count int64, per time.Duration, err error) {
 	match := rateText.FindStringSubmatch(text)
 	if match == nil || strings.HasSuffix(text, "ms") {
@@ -41,7 +41,7 @@ func ParseRate(text string) (count int64, per time.Duration, err error) {
 	return count, time.Duration(periods) * unit, nil
 }
 
-// FormatRate spells a rule's rate as it can be typed.
+// FormatRate returns a rule's rate in the form that ParseRate accepts.
 func FormatRate(limit cluster.Limit) string {
 	name := "s"
 	for _, larger := range []string{"min", "h", "day"} {

@@ -13,11 +13,11 @@ import (
 	"shortring/internal/cluster"
 )
 
-// Routes is a set of the kinds of request that rules are about. They are kinds of work
-// and not paths, so that a rule holds in every API and in the console alike.
+// Routes is a set of the kinds of request that a rule can apply to. A route here is a kind of work rather than a URL
+// path, so that one rule covers every API and the console.
 type Routes uint16
 
-// The routes. A request is on several: a create is also a write, and a call of the API.
+// These are the routes. One request can be on several routes: a create is also a write and an API call.
 const (
 	API Routes = 1 << iota
 	Read
@@ -31,13 +31,13 @@ const (
 	FailedPassword
 )
 
-// strangers are the routes on which the address is all that tells one caller from another.
-const strangers = PublicCreate | NotFound | FailedLogin | FailedPassword
+// anonymousRoutes are the routes on which callers can be told apart only by their address.
+const anonymousRoutes = PublicCreate | NotFound | FailedLogin | FailedPassword
 
-// claimsPerAddress is how many clients of an untrusted proxy it takes to empty that proxy's bucket.
+// claimsPerAddress is the number of clients behind an untrusted proxy that it takes to empty the proxy's bucket.
 const claimsPerAddress = 4
 
-// What a rule keeps a bucket for.
+// These are the kinds of bucket. A rule has one bucket for each token, address or link, or one for its whole route.
 const (
 	ByToken   = "token"
 	ByAddress = "address"
@@ -45,13 +45,15 @@ const (
 	ByRoute   = "route"
 )
 
+// route describes one route: its name in rules, its bit in Routes, and the kinds of bucket that its rules may use.
 type route struct {
 	name string
 	bit  Routes
 	by   []string
 }
 
-// A flood that needs no token is limited by each router alone, unless a rule by route asks otherwise.
+// routes lists all routes, each with its default kind of bucket first. On the routes that need no token, each router
+// limits a flood by itself, without calling the root, unless a rule keeps its bucket by route.
 var routes = []route{
 	{"api", API, []string{ByToken, ByAddress, ByRoute}},
 	{"read", Read, []string{ByToken, ByAddress, ByRoute}},
@@ -65,6 +67,7 @@ var routes = []route{
 	{"failed-password", FailedPassword, []string{ByAddress, ByLink}},
 }
 
+// routeNamed returns the route with the given name, or the zero value if there is none.
 func routeNamed(name string) route {
 	if i := slices.IndexFunc(routes, func(r route) bool { return r.name == name }); i >= 0 {
 		return routes[i]
@@ -72,7 +75,7 @@ func routeNamed(name string) route {
 	return route{}
 }
 
-// RouteNames lists the names of the routes that a rule can be about.
+// RouteNames returns the names of the routes that a rule can apply to.
 func RouteNames() []string {
 	names := make([]string, len(routes))
 	for i, r := range routes {
@@ -81,8 +84,8 @@ func RouteNames() []string {
 	return names
 }
 
-// BucketKinds lists what a rule on the named route can keep buckets for, with the default first.
-// It returns nil if there is no such route.
+// BucketKinds returns the kinds of bucket that a rule on the named route may use, with the default first. It returns
+// nil if there is no such route.
 func BucketKinds(route string) []string {
 	return routeNamed(route).by
 }
@@ -93,7 +96,7 @@ func Default(name string) (cluster.Limit, bool) {
 	return limit, ok
 }
 
-// defaults apply unless the catalog has a rule of the same name.
+// defaults are the built-in rules. Each applies unless the catalog has a rule of the same name.
 var defaults = map[string]cluster.Limit{
 	"guessing":       {Route: "not-found", By: ByAddress, Count: 60, Per: time.Minute, Burst: 200},
 	"logins":         {Route: "failed-login", By: ByAddress, Count: 10, Per: time.Minute, Burst: 30},
@@ -104,24 +107,27 @@ var defaults = map[string]cluster.Limit{
 	"public-total":   {Route: "public-create", By: ByRoute, Count: 20, Per: time.Second, Burst: 200},
 }
 
-// rule is a limit that is in force.
+// rule is a limit that is in force, with the values that a check needs already computed.
 type rule struct {
 	cluster.Limit
 	name string
 	bit  Routes
 	rate bucket.Rate
-	// byClaim says that the rule has a bucket for each client that an address claims to forward for.
+	// byClaim is true if the rule has a bucket for each client that an address claims to forward requests for.
 	byClaim bool
-	// id changes with the limit, which so begins with full buckets.
+	// id is a hash of the rule's name and limit, and is part of each bucket's name. A changed limit therefore starts
+	// with full buckets.
 	id      uint64
 	limiter *Limiter
 	refused prometheus.Counter
 }
 
+// shared reports whether all routers share the rule's buckets, which the root then holds.
 func (r *rule) shared() bool {
 	return r.By == ByToken || r.By == ByRoute
 }
 
+// ruleSet holds the rules of one version of the catalog, in the order in which they are checked.
 type ruleSet struct {
 	// covered holds every route that has a rule.
 	covered Routes
@@ -135,6 +141,7 @@ func InForce(catalog *cluster.Catalog) map[string]cluster.Limit {
 	return all
 }
 
+// compile builds the set of rules for a catalog. It leaves out rules that are off or that name an unknown route.
 func (l *Limiter) compile(catalog *cluster.Catalog) *ruleSet {
 	set := &ruleSet{}
 	for name, limit := range InForce(catalog) {
@@ -144,26 +151,30 @@ func (l *Limiter) compile(catalog *cluster.Catalog) *ruleSet {
 		}
 		set.covered |= bit
 		set.rules = append(set.rules, l.newRule(name, limit))
-		if limit.By == ByAddress && bit&strangers != 0 {
+		if limit.By == ByAddress && bit&anonymousRoutes != 0 {
 			set.rules = append(set.rules, l.newClaimRule(name, limit))
 		}
 	}
-	// A router's own rules come first, so that what they refuse is never asked of the root.
+	// Rules with local buckets come first, so that a request which they refuse never causes a call to the root.
 	rank := map[bool]int{false: 0, true: 1}
-	slices.SortFunc(set.rules, func(a, b rule) int { return cmp.Or(rank[a.shared()]-rank[b.shared()], cmp.Compare(a.name, b.name)) })
+	slices.SortFunc(set.rules, func(a, b rule) int {
+		return cmp.Or(rank[a.shared()]-rank[b.shared()], cmp.Compare(a.name, b.name))
+	})
 	return set
 }
 
 func (l *Limiter) newRule(name string, limit cluster.Limit) rule {
 	return rule{
-		Limit: limit, name: name, bit: routeNamed(limit.Route).bit, limiter: l, refused: l.refused.WithLabelValues(name),
+		Limit: limit, name: name, bit: routeNamed(limit.Route).bit,
+		limiter: l, refused: l.refused.WithLabelValues(name),
 		rate: bucket.Rate{PerSecond: float64(limit.Count) / limit.Per.Seconds(), Burst: float64(limit.Burst)},
 		id:   maphash.String(l.seed, name) ^ maphash.Comparable(l.seed, limit),
 	}
 }
 
-// newClaimRule holds each client of an untrusted proxy, such as a CDN, to a part of that proxy's bucket, so that one
-// cannot spend it for all. The whole bucket still applies, so whoever makes clients up gains nothing.
+// newClaimRule returns a rule that limits each client of an untrusted proxy, such as a CDN, to a fraction of the
+// proxy's bucket, so that one client cannot empty the bucket for all the others. The proxy's own bucket still applies,
+// so a sender gains nothing by inventing clients.
 func (l *Limiter) newClaimRule(name string, limit cluster.Limit) rule {
 	limit.Per *= claimsPerAddress
 	limit.Burst = (limit.Burst + claimsPerAddress - 1) / claimsPerAddress

@@ -14,8 +14,9 @@ func TestAFirstTryGetsPastAFloodOfOthers(t *testing.T) {
 	hasher := NewHasher()
 	stored, err := hasher.Hash("right", salt)
 	testkit.Must(t, err)
-	guesser, visitor := Origin{Range: netip.MustParsePrefix("192.0.2.1/32")}, Origin{Range: netip.MustParsePrefix("192.0.2.2/32")}
-	hasher.admitFirst(guesser)
+	guesser := Origin{Range: netip.MustParsePrefix("192.0.2.1/32")}
+	visitor := Origin{Range: netip.MustParsePrefix("192.0.2.2/32")}
+	hasher.acquireFirstTry(guesser)
 	for range cap(hasher.furtherTries) {
 		hasher.furtherTries <- struct{}{}
 	}
@@ -34,30 +35,30 @@ func TestAFirstTryGetsPastAFloodOfOthers(t *testing.T) {
 	testkit.Equal(t, "the visitor gets in", right, true)
 }
 
-func TestALineIsBoundedAndHoldsUpNoOther(t *testing.T) {
+func TestAQueueIsBoundedAndDelaysNoOtherQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var lines Lines
+		var queues Lines
 		guesser := Trier{Link: "door"}
-		leave, err := lines.Enter(guesser, time.Second)
+		leave, err := queues.Enter(guesser, time.Second)
 		testkit.Must(t, err)
 		var waiting sync.WaitGroup
-		for range maxInLine {
+		for range maxInQueue {
 			waiting.Go(func() {
-				_, err := lines.Enter(guesser, time.Second)
+				_, err := queues.Enter(guesser, time.Second)
 				testkit.Equal(t, "the error after too long a wait", err, ErrBusy)
 			})
 		}
 		synctest.Wait()
 		began := time.Now()
-		_, err = lines.Enter(guesser, time.Second)
+		_, err = queues.Enter(guesser, time.Second)
 		testkit.Equal(t, "the error of one too many", err, ErrBusy)
-		leaveOther, err := lines.Enter(Trier{Link: "another door"}, time.Second)
+		leaveOther, err := queues.Enter(Trier{Link: "another door"}, time.Second)
 		testkit.Must(t, err)
 		testkit.Equal(t, "the wait of both", time.Since(began), 0)
 
 		waiting.Wait()
 		leave()
 		leaveOther()
-		testkit.Equal(t, "lines and tries that are left", len(lines.lines)+lines.waiting, 0)
+		testkit.Equal(t, "lines and tries that are left", len(queues.queues)+queues.waiting, 0)
 	})
 }

@@ -8,12 +8,13 @@ import (
 )
 
 const (
-	// maxInLine bounds the tries that wait behind one visitor's, and maxInAllLines those of all visitors.
-	maxInLine     = 128
-	maxInAllLines = 256
+	// maxInQueue limits the tries that wait in one visitor's queue.
+	maxInQueue = 128
+	// maxInAllQueues limits the tries that wait in all queues together.
+	maxInAllQueues = 256
 )
 
-// Trier is one visitor at one link, as far as visitors can be told apart.
+// Trier identifies one visitor who tries the password of one link, as far as visitors can be told apart.
 type Trier struct {
 	Link             string
 	Address, Claimed netip.Addr
@@ -21,23 +22,25 @@ type Trier struct {
 	Agent [sha256.Size]byte
 }
 
-// Lines has each visitor's tries at a link judged one after another. A try counts as wrong while it is being
-// checked, so without this a double click on the right password could be refused. The zero value is ready for use.
+// Lines keeps a queue for each Trier, so that one visitor's tries at a link are checked one at a time. The rate limits
+// count a try as wrong while it is being checked, so without the queue a double click with the right password could be
+// refused. The zero value is ready for use.
 type Lines struct {
 	mu      sync.Mutex
-	lines   map[Trier]*line
+	queues  map[Trier]*queue
 	waiting int
 }
 
-type line struct {
-	// turn is full while a try is being judged.
+type queue struct {
+	// turn holds a value while a try is being checked.
 	turn chan struct{}
-	// members counts that try, and those that wait.
+	// members counts the try that is being checked and the tries that wait.
 	members int
 }
 
-// Enter waits until the trier's earlier tries have left. It fails with ErrBusy if too many wait, or if the wait is too long.
-func (l *Lines) Enter(trier Trier, patience time.Duration) (leave func(), err error) {
+// Enter waits until the trier's earlier tries have finished. The caller must call leave when its own try has finished.
+// Enter returns ErrBusy if too many tries are waiting, or if the timeout passes.
+func (l *Lines) Enter(trier Trier, timeout time.Duration) (leave func(), err error) {
 	joined := l.join(trier)
 	if joined == nil {
 		return nil, ErrBusy
@@ -48,25 +51,26 @@ func (l *Lines) Enter(trier Trier, patience time.Duration) (leave func(), err er
 			<-joined.turn
 			l.quit(trier)
 		}, nil
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		l.quit(trier)
 		return nil, ErrBusy
 	}
 }
 
-// join returns nil if there is no room. There is always room for a try that need not wait.
-func (l *Lines) join(trier Trier) *line {
+// join adds a try to the trier's queue and returns the queue, or nil if too many tries are waiting. A try that does not
+// have to wait is always added.
+func (l *Lines) join(trier Trier) *queue {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	joined := l.lines[trier]
+	joined := l.queues[trier]
 	switch {
 	case joined == nil:
-		if l.lines == nil {
-			l.lines = map[Trier]*line{}
+		if l.queues == nil {
+			l.queues = map[Trier]*queue{}
 		}
-		joined = &line{turn: make(chan struct{}, 1)}
-		l.lines[trier] = joined
-	case joined.members > maxInLine || l.waiting >= maxInAllLines:
+		joined = &queue{turn: make(chan struct{}, 1)}
+		l.queues[trier] = joined
+	case joined.members > maxInQueue || l.waiting >= maxInAllQueues:
 		return nil
 	default:
 		l.waiting++
@@ -75,13 +79,14 @@ func (l *Lines) join(trier Trier) *line {
 	return joined
 }
 
+// quit removes a try from the trier's queue, and deletes the queue if it is then empty.
 func (l *Lines) quit(trier Trier) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	left := l.lines[trier]
+	left := l.queues[trier]
 	left.members--
 	if left.members == 0 {
-		delete(l.lines, trier)
+		delete(l.queues, trier)
 	} else {
 		l.waiting--
 	}

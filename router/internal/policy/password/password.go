@@ -1,8 +1,11 @@
 // Package password hashes and checks the passwords of links, with argon2id.
 //
-// A hash takes 19 MiB and tens of milliseconds, so few run at a time and few may
-// wait. The rest are refused at once, and redirects keep at least half of the cores.
-// Writes, first tries and further tries each have their own places to wait, so that a flood of one keeps no other out.
+// A hash takes 19 MiB and tens of milliseconds, so only a few run at a time, which leaves redirects at least half of
+// the cores. A limited number may wait, and the rest are refused at once.
+//
+// There are three kinds of work: writes, which set a link's password; first tries, by visitors who are not known to
+// have guessed wrong; and all further tries. Each kind has its own limit on waiting, so that a flood of one kind does
+// not lock out the others.
 package password
 
 import (
@@ -19,7 +22,8 @@ import (
 )
 
 const (
-	// The cost is OWASP's least. It is written into each hash, so that a later one can be told apart.
+	// These cost parameters are the minimum that OWASP recommends. Each stored hash names them in its header, so that a
+	// hash with other parameters can be recognised.
 	memoryKiB = 19 << 10
 	passes    = 2
 	header    = "$argon2id$v=19$m=19456,t=2,p=1$"
@@ -28,22 +32,24 @@ const (
 	SaltBytes = 16
 	keyBytes  = 32
 
+	// maxRunning limits the hashes that are computed at the same time, however many cores there are.
 	maxRunning = 4
-	// maxWaiting bounds the writes that wait, and apart from them the further tries.
+	// maxWaiting limits the writes that wait. The further tries that wait have a separate limit of the same size.
 	maxWaiting = 32
-	// maxFirstTries bounds the first tries that wait or run. One core works them off in about 10 s.
+	// maxFirstTries limits the first tries that wait or run. One core checks this many in about 10 s.
 	maxFirstTries = 256
 )
 
-// ErrBusy means that too many passwords are waiting.
+// ErrBusy means that too many passwords are waiting to be hashed or checked.
 var ErrBusy = errors.New("too many passwords are being checked")
 
 var errUnknownHash = errors.New("is no argon2id hash of shortring's")
 
-// Hasher is safe for concurrent use.
+// Hasher hashes and checks passwords within the limits on concurrency. It is safe for concurrent use.
 type Hasher struct {
+	// running is a semaphore with one slot for each hash that may be computed at a time.
 	running chan struct{}
-	// writes and furtherTries hold a place for each hash of their kind that waits or runs.
+	// writes and furtherTries are semaphores. Each hash of their kind holds a slot while it waits or runs.
 	writes, furtherTries chan struct{}
 
 	mu sync.Mutex
@@ -51,14 +57,14 @@ type Hasher struct {
 	firstTries map[Origin]bool
 }
 
-// Origin is where a first try comes from. Each has one place among the first tries.
+// Origin is where a first try comes from. Each origin may have only one first try waiting or running.
 type Origin struct {
 	Range netip.Prefix
-	// Link is set if the range stands for many visitors, who then have a place for each link.
+	// Link is set if many visitors share the range. The range may then have one first try for each link.
 	Link string
 }
 
-// NewHasher returns an idle one.
+// NewHasher returns a Hasher that uses at most half of the cores, but at least one.
 func NewHasher() *Hasher {
 	running := min(maxRunning, max(1, runtime.GOMAXPROCS(0)/2))
 	return &Hasher{
@@ -67,7 +73,7 @@ func NewHasher() *Hasher {
 	}
 }
 
-// Hash returns a password's stored form.
+// Hash returns the form in which a password is stored. It returns ErrBusy if too many writes are waiting.
 func (h *Hasher) Hash(password string, salt []byte) (string, error) {
 	select {
 	case h.writes <- struct{}{}:
@@ -81,12 +87,12 @@ func (h *Hasher) Hash(password string, salt []byte) (string, error) {
 func (h *Hasher) hash(password string, salt []byte) string {
 	h.running <- struct{}{}
 	defer func() { <-h.running }()
-	// Keyboards differ in how they encode accents.
+	// The password is normalized because keyboards differ in how they encode accents.
 	key := argon2.IDKey([]byte(norm.NFC.String(password)), salt, passes, memoryKiB, 1, keyBytes)
 	return header + base64.RawStdEncoding.EncodeToString(salt) + "$" + base64.RawStdEncoding.EncodeToString(key)
 }
 
-// Matches reports whether a password is the one that was stored.
+// Matches reports whether a password matches a stored hash. It returns ErrBusy if too many tries are waiting.
 func (h *Hasher) Matches(password, stored string) (bool, error) {
 	select {
 	case h.furtherTries <- struct{}{}:
@@ -97,16 +103,19 @@ func (h *Hasher) Matches(password, stored string) (bool, error) {
 	}
 }
 
-// MatchesFirst is Matches for a visitor who is not known to have guessed wrong.
+// MatchesFirst is like Matches, for a visitor who is not known to have guessed wrong. The try uses a slot that is
+// reserved for first tries. If its origin cannot get one, it is treated as a further try.
 func (h *Hasher) MatchesFirst(password, stored string, from Origin) (bool, error) {
-	if !h.admitFirst(from) {
+	if !h.acquireFirstTry(from) {
 		return h.Matches(password, stored)
 	}
-	defer h.dismissFirst(from)
+	defer h.releaseFirstTry(from)
 	return h.compare(password, stored)
 }
 
-func (h *Hasher) admitFirst(from Origin) bool {
+// acquireFirstTry takes a first-try slot for the origin. It returns false if the origin already has one, or if none is
+// free.
+func (h *Hasher) acquireFirstTry(from Origin) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.firstTries[from] || len(h.firstTries) >= maxFirstTries {
@@ -116,7 +125,7 @@ func (h *Hasher) admitFirst(from Origin) bool {
 	return true
 }
 
-func (h *Hasher) dismissFirst(from Origin) {
+func (h *Hasher) releaseFirstTry(from Origin) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.firstTries, from)
@@ -130,11 +139,12 @@ func (h *Hasher) compare(password, stored string) (bool, error) {
 	return subtle.ConstantTimeCompare([]byte(h.hash(password, salt)), []byte(stored)) == 1, nil
 }
 
-// Known reports whether a text has the form of a hash of ours.
+// Known reports whether a text has the form of a hash that this package makes.
 func Known(stored string) bool {
 	_, err := saltOf(stored)
 	key, keyErr := base64.RawStdEncoding.Strict().DecodeString(stored[strings.LastIndexByte(stored, '$')+1:])
-	return err == nil && keyErr == nil && len(key) == keyBytes && strings.Count(stored, "$") == strings.Count(header, "$")+1
+	return err == nil && keyErr == nil && len(key) == keyBytes &&
+		strings.Count(stored, "$") == strings.Count(header, "$")+1
 }
 
 func saltOf(stored string) ([]byte, error) {

@@ -20,7 +20,7 @@ func TestMatches(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Equal(t, typed, got, want)
 	}
-	// A stored hash must not be able to choose its own cost.
+	// Other forms of hash are refused. In particular, a stored hash must not be able to set its own cost parameters.
 	for _, other := range []string{"", "caf\u00e9", strings.Replace(stored, "m=19456", "m=99999999", 1), header + "short$"} {
 		if got, err := hasher.Matches("caf\u00e9", other); got || !errors.Is(err, errUnknownHash) {
 			t.Errorf("against %q: %v, %v", other, got, err)
@@ -31,7 +31,7 @@ func TestMatches(t *testing.T) {
 func TestWorkIsBounded(t *testing.T) {
 	hasher := NewHasher()
 	testkit.Equal(t, "places to wait", cap(hasher.writes)-cap(hasher.running), maxWaiting)
-	// Every place is taken but the last one to wait in.
+	// Take every slot for running, and every slot for writes except one.
 	for range cap(hasher.running) {
 		hasher.running <- struct{}{}
 	}

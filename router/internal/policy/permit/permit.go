@@ -1,4 +1,4 @@
-// Package permit turns the refusals of access.Can into the answers that callers get. It decides nothing itself.
+// Package permit turns the refusals of access.Can into the errors that callers see. It decides nothing itself.
 package permit
 
 import (
@@ -14,8 +14,8 @@ func Check(user access.User, action access.Action, thing access.Thing) error {
 	return Explain(access.Can(user, action, thing))
 }
 
-// Explain returns the problem for a refusal. Any other error, or nil, is returned as it is.
-// An operation that can name the link or the domain which was refused words its own answer instead.
+// Explain turns an *access.Refusal into a problem with the status 403. It returns any other error, or nil, unchanged.
+// An operation that can name the refused link or domain writes its own message instead of calling Explain.
 func Explain(err error) error {
 	refusal, ok := errors.AsType[*access.Refusal](err)
 	switch {

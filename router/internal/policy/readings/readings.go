@@ -1,7 +1,8 @@
-// Package readings lists the keys that a visit's path may mean, in the order in which they are tried.
+// Package readings lists the keys that a visit's path may mean, in the order in which they are tried. Each of these
+// candidates is called a reading of the path.
 //
-// Visits follow this order to find their link, and creates follow it to see whose
-// visits a new key would take. It does no I/O, and allocates nothing for a usual path.
+// A visit uses this order to find its link. A create uses it to see whether a new key would capture the visits of an
+// existing link. The package does no I/O, and allocates nothing for a usual path.
 package readings
 
 import (
@@ -13,61 +14,64 @@ import (
 )
 
 const (
-	// afterKey is what clings to a link in a sentence, and can end no key.
-	afterKey = "/,;:!?)]}>'\"* \u00a0’”»…。、，！？）"
+	// trailingPunctuation holds the characters that get copied along with a link from a sentence. No key can end in one
+	// of them.
+	trailingPunctuation = "/,;:!?)]}>'\"* \u00a0’”»…。、，！？）"
 
-	// maxPathBytes is the longest key, decomposed and then escaped, with room to spare.
+	// maxPathBytes limits the text that is unescaped into a key. It is more than the longest key takes after Unicode
+	// decomposition and percent-encoding.
 	maxPathBytes = 16 * link.MaxKeyBytes
 )
 
-// Reading is one thing that a path may mean.
+// Reading is one key that a path may mean, and how the path uses that key.
 type Reading struct {
-	// Key is good until the next reading. It may be one that no link can have.
+	// Key is valid only until the next reading is yielded. It may be a key that no link can have.
 	Key []byte
-	// Preview says that the path asks for the preview of the key.
+	// Preview is true if the path asks for the link's preview.
 	Preview bool
-	// Parent says that the key is only the start of the path, so its link answers only if it forwards paths.
+	// Parent is true if the key is only the start of the path. The key's link then answers only if it forwards paths.
 	Parent bool
-	// Rest is the path under a parent, as it was sent.
+	// Rest is the part of the path after a parent key, as the visitor sent it.
 	Rest []byte
 }
 
-// Path is a path as a visitor typed or pasted it, less the first slash.
+// Path is a path as a visitor typed or pasted it, without the first slash.
 type Path struct {
 	sent []byte
-	// exact is unescaped, and has no punctuation at its end.
+	// exact is the path after unescaping and Unicode normalization, without trailing punctuation.
 	exact []byte
-	// The buffers are pooled, so that a visit allocates nothing.
+	// These buffers are reused when the Path is taken from the pool again, so that a visit allocates nothing.
 	unescaped, parent, lowered []byte
 }
 
 var paths = sync.Pool{New: func() any { return new(Path) }}
 
-// Of reads a path. The caller must release the result.
+// Of returns a Path for the bytes that a visitor sent. The caller must call Release on it.
 func Of(sent []byte) *Path {
 	p, _ := paths.Get().(*Path)
 	p.sent = sent
 	p.unescaped = appendUnescaped(p.unescaped[:0], sent)
-	p.exact = bytes.TrimRight(link.NFC(p.unescaped), afterKey)
+	p.exact = bytes.TrimRight(link.NFC(p.unescaped), trailingPunctuation)
 	return p
 }
 
-// Release ends the use of the path and of its readings' keys.
+// Release returns the Path to the pool. Neither the Path nor the keys of its readings may be used afterwards.
 func (p *Path) Release() {
 	p.sent = nil
 	paths.Put(p)
 }
 
-// AsksForPreview reports whether the path ends in the preview mark.
+// AsksForPreview reports whether the path ends in the preview mark, "+".
 func (p *Path) AsksForPreview() bool {
 	_, marked := p.withoutPreviewMark()
 	return marked
 }
 
-// All yields the readings in order: first those that have capitals, as they were typed, and then all in lower case.
+// All yields the readings in order: first those whose key has capitals, as they were typed, and then every reading in
+// lower case.
 //
-// A key with capitals must come before every key in lower case. Otherwise "abc+" or "abc/page" would take
-// the visits of a link "aBc", and a create could not see that, since it cannot try every spelling.
+// A key with capitals must come before every key in lower case. Otherwise a link "abc+" or "abc/page" would capture
+// visits of the link "aBc". A create could not detect that, because it cannot try every spelling of a key.
 func (p *Path) All(yield func(Reading) bool) {
 	if len(p.exact) > 0 && !HasCapitals(p.exact) {
 		p.asTyped(yield)
@@ -94,7 +98,8 @@ func HasCapitals(key []byte) bool {
 	return bytes.ContainsFunc(key, func(r rune) bool { return unicode.ToLower(r) != r })
 }
 
-// asTyped yields the whole path, then the key that it previews, and then its parents.
+// asTyped yields the readings in the letter case that the visitor typed: the full path, then the key whose preview the
+// path asks for, and then the path's parents.
 func (p *Path) asTyped(yield func(Reading) bool) {
 	if !withAndWithoutDot(Reading{Key: p.exact}, yield) {
 		return
@@ -106,22 +111,25 @@ func (p *Path) asTyped(yield func(Reading) bool) {
 	p.parents(yield)
 }
 
-// withAndWithoutDot yields both, since a final dot may be part of a key or the end of a sentence.
+// withAndWithoutDot yields the reading and then, if its key ends in a dot, the reading without the dot. A final dot may
+// be part of a key or the end of a sentence. It returns false if yield did.
 func withAndWithoutDot(reading Reading, yield func(Reading) bool) (more bool) {
 	if !yield(reading) {
 		return false
 	}
-	whole := len(reading.Key)
-	reading.Key = bytes.TrimRight(reading.Key, "."+afterKey)
-	return len(reading.Key) == whole || yield(reading)
+	fullLength := len(reading.Key)
+	reading.Key = bytes.TrimRight(reading.Key, "."+trailingPunctuation)
+	return len(reading.Key) == fullLength || yield(reading)
 }
 
+// withoutPreviewMark returns the key before a final "+", and reports whether the path has that mark.
 func (p *Path) withoutPreviewMark() (key []byte, marked bool) {
-	key, marked = bytes.CutSuffix(bytes.TrimRight(p.exact, "."+afterKey), []byte("+"))
+	key, marked = bytes.CutSuffix(bytes.TrimRight(p.exact, "."+trailingPunctuation), []byte("+"))
 	return bytes.TrimRight(key, "/"), marked
 }
 
-// parents yields the path's leading segments, the most first. No sentence ends there, so they keep their punctuation.
+// parents yields each part of the path that ends before a slash, the longest first. These keys keep their trailing
+// punctuation, because a sentence cannot end in the middle of a path.
 func (p *Path) parents(yield func(Reading) bool) {
 	var ends [link.MaxSegments]int
 	count := 0
@@ -140,7 +148,7 @@ func (p *Path) parents(yield func(Reading) bool) {
 	}
 }
 
-// appendUnescaped appends nothing for text that is too long to be a key.
+// appendUnescaped appends the unescaped text to a buffer. It appends nothing if the text is too long to be a key.
 func appendUnescaped(to, text []byte) []byte {
 	if len(text) > maxPathBytes {
 		return to
