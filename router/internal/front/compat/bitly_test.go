@@ -22,7 +22,7 @@ func TestBitlyLinks(t *testing.T) {
 	c := start(t)
 	c.seedFour()
 	const list = "/v4/groups/shortring/bitlinks?"
-	c.lists(list, map[string]string{
+	c.checkLists(list, map[string]string{
 		"": "d c b a", "size=3&page=2": "a", "query=jerry": "a", "tags[0]=red&tags[1]=blue": "b", "tags=red": "b a", "archived=on": "", "archived=both": "d c b a",
 		fmt.Sprintf("created_after=%d&created_before=%d", march(2).Unix(), march(4).Unix()): "c b",
 	})
@@ -68,8 +68,9 @@ func TestBitlyLinks(t *testing.T) {
 
 func TestBitlyClicks(t *testing.T) {
 	c := start(t)
-	// The Sunday before, and the Monday, so that they differ in week and in month.
-	sunday, monday := time.Date(2099, time.May, 31, 22, 10, 0, 0, time.UTC), time.Date(2099, time.June, 1, 10, 10, 0, 0, time.UTC)
+	// These two consecutive days are in different weeks and in different months.
+	sunday := time.Date(2099, time.May, 31, 22, 10, 0, 0, time.UTC)
+	monday := time.Date(2099, time.June, 1, 10, 10, 0, 0, time.UTC)
 	c.node.SetClock(sunday)
 	c.seed(api.LinkData{Key: "k", Clicks: 40, CreatedAt: sunday.AddDate(0, 0, -1)})
 	c.visit("k", 2, 1)

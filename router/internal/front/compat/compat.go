@@ -1,7 +1,8 @@
-// Package compat holds what the translations of other shorteners' APIs share: routes, parameters and bodies.
+// Package compat holds the code that the emulations of other shorteners' APIs share: routing, parameters, bodies and
+// paging.
 //
-// They decide nothing. Each call comes through the gate, and runs the operations that our own API runs.
-// An option that they cannot honour is refused, never ignored.
+// The emulations only translate. Each call goes through admission, and runs the same operations as our own API. An
+// option that shortring cannot honour is refused, never ignored.
 package compat
 
 import (
@@ -17,45 +18,49 @@ import (
 	"shortring/router/internal/front/admission"
 )
 
-// Call is a request that has been let in.
+// Call is a request that has been admitted, with its parameters.
 type Call struct {
 	admission.Call
 	Query Parameters
 }
 
-// Route is one call of an API.
+// Route describes one endpoint of an API.
 type Route struct {
-	// Method is empty for any.
+	// Method is the HTTP method, or empty to match any method.
 	Method string
-	// Path may have one {name}, which may hold slashes. So a route that goes on after its name must come first.
+	// Path may contain one {name}, which also matches slashes. A route with more segments after its {name} must
+	// therefore be listed before the route that ends there.
 	Path string
 	Work admission.Work
-	// Cost is 0 for what the work implies.
+	// Cost may be left 0, and then follows from Work.
 	Cost admission.Cost
-	// Parameters are those that the query may hold, as Parameters.Check takes them.
+	// Parameters lists the parameters that the query may have, in the form that Parameters.Check takes.
 	Parameters []string
-	// Serve is nil for a call that we do not support, and Lack says why.
-	Serve func(Call) error
-	Lack  string
+	// Serve is nil for an endpoint that shortring does not support. Unsupported is then the reason that callers get.
+	Serve       func(Call) error
+	Unsupported string
 }
 
-// Dialect is how an API takes tokens and reports errors.
+// Dialect describes how an API receives tokens and reports errors.
 type Dialect struct {
-	// Base begins the names of its routes in the metrics.
+	// Base is the start of the API's paths, and is used to name its routes in the metrics.
 	Base   string
 	Token  func(*fasthttp.RequestCtx, Route) string
 	Refuse func(*fasthttp.RequestCtx, *api.Problem)
 }
 
-// ErrNoRoute answers a path that no route has.
+// ErrNoRoute is the answer to a path that matches no route.
 var ErrNoRoute = api.Errorf(http.StatusNotFound, "shortring serves no such route of this API")
 
-// Handler returns what serves a path, still escaped and without the API's base, by the first route that has it.
+// Handler returns a function that serves a request with the first route that matches its path. The path must still be
+// escaped, and must not include the API's base.
 func (d Dialect) Handler(all *front.Services, routes []Route) func(ctx *fasthttp.RequestCtx, path string) {
 	handlers := make([]fasthttp.RequestHandler, len(routes))
 	for i, route := range routes {
-		handlers[i] = all.Measured(strings.TrimSpace(route.Method+" "+d.Base+route.Path), func(ctx *fasthttp.RequestCtx) error {
-			request := admission.Request{HTTP: ctx, Work: route.Work, Cost: route.Cost, Identify: all.Gate.Bearer(strings.TrimSpace(d.Token(ctx, route)))}
+		name := strings.TrimSpace(route.Method + " " + d.Base + route.Path)
+		handlers[i] = all.Measured(name, func(ctx *fasthttp.RequestCtx) error {
+			identify := all.Gate.Bearer(strings.TrimSpace(d.Token(ctx, route)))
+			request := admission.Request{HTTP: ctx, Work: route.Work, Cost: route.Cost, Identify: identify}
 			return all.Gate.Serve(request, route.serve)
 		}, d.Refuse)
 	}
@@ -67,14 +72,19 @@ func (d Dialect) Handler(all *front.Services, routes []Route) func(ctx *fasthttp
 	}, d.Refuse)
 
 	return func(ctx *fasthttp.RequestCtx, path string) {
-		first := slices.IndexFunc(routes, func(route Route) bool { _, matches := route.match(path); return matches })
+		first := slices.IndexFunc(routes, func(route Route) bool {
+			_, matches := route.match(path)
+			return matches
+		})
 		var allowed []string
 		for i, route := range routes {
-			// Only routes of the very same path, or a DELETE of a link's clicks would be one of a link.
+			// Only routes with the same pattern as the first match are considered. Otherwise a DELETE of a link's
+			// clicks would match the route that deletes a link.
 			if first < 0 || route.Path != routes[first].Path {
 				continue
 			}
-			if allowed = append(allowed, route.Method); route.Method == "" || route.Method == string(ctx.Method()) {
+			allowed = append(allowed, route.Method)
+			if route.Method == "" || route.Method == string(ctx.Method()) {
 				name, _ := route.match(path)
 				ctx.SetUserValue(nameKey{}, name)
 				handlers[i](ctx)
@@ -90,13 +100,14 @@ func (d Dialect) Handler(all *front.Services, routes []Route) func(ctx *fasthttp
 
 type nameKey struct{}
 
-// Name returns what stood for the {name} in the route's path.
+// Name returns the part of the request's path that matched the {name} in its route.
 func Name(ctx *fasthttp.RequestCtx) string {
 	name, _ := ctx.UserValue(nameKey{}).(string)
 	return name
 }
 
-// match leaves a bad escape as it is, to name nothing.
+// match reports whether a path matches the route, and returns the unescaped text that matched its {name}. Text with an
+// invalid escape is returned as it is, and then names nothing that exists.
 func (r Route) match(path string) (name string, matches bool) {
 	before, rest, named := strings.Cut(r.Path, "{")
 	if !named {
@@ -113,7 +124,7 @@ func (r Route) match(path string) (name string, matches bool) {
 
 func (r Route) serve(admitted admission.Call) error {
 	if r.Serve == nil {
-		return api.Errorf(http.StatusNotImplemented, "%s", r.Lack)
+		return api.Errorf(http.StatusNotImplemented, "%s", r.Unsupported)
 	}
 	call := Call{Call: admitted, Query: ParametersOf(admitted.HTTP.QueryArgs())}
 	if err := call.Query.Check(r.Parameters); err != nil {
@@ -122,7 +133,8 @@ func (r Route) serve(admitted admission.Call) error {
 	return r.Serve(call)
 }
 
-// Renamed returns a problem with the name that another API has for its field.
+// Renamed returns the problem with its field renamed to the name that another API uses. names maps our names to that
+// API's names.
 func Renamed(problem *api.Problem, names map[string]string) *api.Problem {
 	name, differs := names[problem.Field]
 	if !differs {

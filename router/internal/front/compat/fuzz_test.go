@@ -9,7 +9,8 @@ import (
 	"shortring/router/internal/front/compat"
 )
 
-// A time names the same moment however its offset is spelled: with no colon, or with a "+" that a query made a space.
+// FuzzRFC3339 checks that a time means the same moment however its offset is spelled: with or without a colon, and with
+// a "+" or with the space that a query turns it into.
 func FuzzRFC3339(f *testing.F) {
 	for _, seed := range []string{"", "2025-03-14", "2025-03-14T09:26:53Z", "2025-03-14T09:26:53+05:30", "2025-03-14T09:26:53.25-11:00"} {
 		f.Add(seed)
@@ -23,7 +24,9 @@ func FuzzRFC3339(f *testing.F) {
 			for _, plus := range []string{"+", " "} {
 				spelled := strings.Replace(moment.Format(layout), "+", plus, 1)
 				again, err := time.Parse(time.RFC3339, compat.RFC3339(spelled))
-				if _, offset := moment.Zone(); max(offset, -offset) >= 25*3600 { // Go reads +24:60, but not the +25:00 that it writes for it
+				// Go parses the offset +24:60 and formats it as +25:00, which it cannot parse.
+				_, offset := moment.Zone()
+				if max(offset, -offset) >= 25*3600 {
 					return
 				}
 				testkit.Must(t, err)

@@ -17,7 +17,8 @@ import (
 	"shortring/router/internal/service/links"
 )
 
-// Who gets past each kind of route. KEY is a link of the owner's on the default domain; "branded" is an editor of another domain only.
+// These constants list the callers who may use each kind of route. In everyRoute, KEY stands for a link that "owner"
+// has on the default domain. "branded" is an editor who is limited to another domain.
 const (
 	anyUser = "admin editor owner author viewer branded"
 	creates = "admin editor owner author"
@@ -64,7 +65,7 @@ var everyRoute = []struct {
 	{"GET /v4/groups/shortring/bitlinks", 200, anyUser},
 }
 
-func TestEveryRouteHoldsEveryRole(t *testing.T) {
+func TestEveryRouteEnforcesEveryRole(t *testing.T) {
 	for _, public := range []bool{false, true} {
 		t.Run(fmt.Sprint("public=", public), func(t *testing.T) {
 			c := start(t, func(c *router.Config) { c.Public = public })
@@ -73,8 +74,14 @@ func TestEveryRouteHoldsEveryRole(t *testing.T) {
 				testkit.Must(t, err)
 			}
 			callers := map[string]caller{
-				"admin": c, "editor": c.newUser("editor", "editor"), "owner": c.newUser("owner", "author"), "author": c.newUser("author", "author"),
-				"viewer": c.newUser("viewer", "viewer"), "branded": c.newUser("branded", "editor", "go.example.org"), "nobody": c.with(""), "stranger": c.with("sr_wrong"),
+				"admin":    c,
+				"editor":   c.newUser("editor", "editor"),
+				"owner":    c.newUser("owner", "author"),
+				"author":   c.newUser("author", "author"),
+				"viewer":   c.newUser("viewer", "viewer"),
+				"branded":  c.newUser("branded", "editor", "go.example.org"),
+				"nobody":   c.with(""),
+				"stranger": c.with("sr_wrong"),
 			}
 			var seeds []api.LinkData
 			for i := range everyRoute {
@@ -97,7 +104,8 @@ func TestEveryRouteHoldsEveryRole(t *testing.T) {
 			measured := measuredRoutes(c)
 			for base, routes := range map[string][]compat.Route{"/rest/v3": shlink.Routes(nil), "/v4": bitly.Routes(nil)} {
 				for _, route := range routes {
-					if name := route.Method + " " + base + route.Path; route.Serve != nil && !measured[name] {
+					name := route.Method + " " + base + route.Path
+					if route.Serve != nil && !measured[name] {
 						t.Errorf("the table lacks %s", name)
 					}
 				}
@@ -122,14 +130,19 @@ func measuredRoutes(c caller) map[string]bool {
 
 func TestListsAndTotalsHoldOnlyTheCallersLinks(t *testing.T) {
 	c := start(t)
-	author, branded := c.newUser("author", "author"), c.newUser("branded", "viewer", "go.example.org")
+	author := c.newUser("author", "author")
+	branded := c.newUser("branded", "viewer", "go.example.org")
 	c.seed(
 		api.LinkData{Key: "secret", Tags: []string{"secret"}, Clicks: 100},
 		api.LinkData{Key: "author", Tags: []string{"author"}, Clicks: 7, Owner: "author"},
 		api.LinkData{Key: "branded", Tags: []string{"branded"}, Clicks: 7, Domain: "go.example.org"},
 	)
 	for name, caller := range map[string]caller{"author": author, "branded": branded} {
-		caller.lists("", map[string]string{"/rest/v3/short-urls": name, "/v4/groups/shortring/bitlinks": name, "/yourls-api.php?action=stats&limit=9&format=json": name})
+		caller.checkLists("", map[string]string{
+			"/rest/v3/short-urls":                              name,
+			"/v4/groups/shortring/bitlinks":                    name,
+			"/yourls-api.php?action=stats&limit=9&format=json": name,
+		})
 		caller.run([]step{
 			{"GET /rest/v3/short-urls", 200, `"totalItems":1}`},
 			{"GET /rest/v3/tags", 200, `["` + name + `"]`},
@@ -167,7 +180,7 @@ func TestTheAPIsShareLimitsAndTheAuditLog(t *testing.T) {
 	}
 }
 
-func TestPastAWalksBoundCountsAreTrueOrRefused(t *testing.T) {
+func TestCountsPastTheScanLimitAreExactOrRefused(t *testing.T) {
 	c := start(t)
 	const total = links.MaxWalked + 1
 	seeds := make([]api.LinkData, total)
@@ -181,7 +194,10 @@ func TestPastAWalksBoundCountsAreTrueOrRefused(t *testing.T) {
 	for batch := range slices.Chunk(seeds, 1000) {
 		c.seed(batch...)
 	}
-	c.lists("/rest/v3/short-urls?itemsPerPage=2&", map[string]string{"page=700": "k1398 k1399", "tags[]=some&orderBy=dateCreated-ASC&page=2": "k1397 k1396"})
+	c.checkLists("/rest/v3/short-urls?itemsPerPage=2&", map[string]string{
+		"page=700": "k1398 k1399",
+		"tags[]=some&orderBy=dateCreated-ASC&page=2": "k1397 k1396",
+	})
 	c.run([]step{
 		{"GET /rest/v3/short-urls", 200, fmt.Sprint(`"totalItems":`, total)},
 		{"GET /rest/v3/short-urls?tags[]=some", 200, `"totalItems":1400`},

@@ -16,18 +16,19 @@ import (
 
 const browser = "Mozilla/5.0 (Windows NT 10.0; Win64; x64; rv:140.0) Gecko/20100101 Firefox/140.0"
 
-// caller calls a real node, whose base URL is https://s.example.com, with one token or none.
+// caller sends requests to a real node, with one token or with none. The node's base URL is https://s.example.com.
 type caller struct {
 	t     *testing.T
 	node  *routertest.Node
 	token string
 }
 
-// start returns the admin of a node that also has the domain go.example.org.
+// start starts a node that also has the domain go.example.org, and returns a caller with the admin's token.
 func start(t *testing.T, options ...func(*router.Config)) caller {
 	t.Helper()
 	t.Parallel()
-	node := routertest.Start(t, shardtest.Start(t), append([]func(*router.Config){func(c *router.Config) { c.BaseURL = "https://s.example.com" }}, options...)...)
+	setBaseURL := func(c *router.Config) { c.BaseURL = "https://s.example.com" }
+	node := routertest.Start(t, shardtest.Start(t), append([]func(*router.Config){setBaseURL}, options...)...)
 	_, err := node.Client.AddDomain(t.Context(), api.NewDomain{Host: "go.example.org"})
 	testkit.Must(t, err)
 	return caller{t: t, node: node, token: node.Token}
@@ -47,7 +48,7 @@ func (c caller) newUser(name, role string, domains ...string) caller {
 	return c.with(token.Secret)
 }
 
-// seed imports links, which are the admin's unless they say otherwise.
+// seed imports links. A link that names no owner belongs to the admin.
 func (c caller) seed(links ...api.LinkData) {
 	c.t.Helper()
 	for i := range links {
@@ -64,7 +65,7 @@ func (c caller) seed(links ...api.LinkData) {
 	}
 }
 
-// visit has visitors and bots follow a link, and waits until they show.
+// visit visits a link the given numbers of times as a browser and as a bot, and waits until the stats show the visits.
 func (c caller) visit(key string, clicks, bots int) {
 	c.t.Helper()
 	counted := func() int64 {
@@ -79,7 +80,8 @@ func (c caller) visit(key string, clicks, bots int) {
 	testkit.Eventually(c.t, "the visits show", func() bool { return counted() == before+int64(clicks+bots) })
 }
 
-// call sends "METHOD PATH" or "METHOD PATH BODY", with the token where the path's API takes it.
+// call sends a request that is written as "METHOD PATH" or "METHOD PATH BODY". It puts the token where the path's API
+// expects it.
 func (c caller) call(request string, headers ...string) routertest.Reply {
 	c.t.Helper()
 	method, rest, _ := strings.Cut(request, " ")
@@ -98,11 +100,12 @@ func (c caller) call(request string, headers ...string) routertest.Reply {
 	return c.node.Do(method, path, body, headers...)
 }
 
-// step is a request, its status, and text that its reply must hold. There "…" stands for any text.
+// step is a request, the status that it must get, and text that its reply must contain. In that text, "…" matches
+// anything.
 type step struct {
-	request string
-	status  int
-	holds   string
+	request  string
+	status   int
+	contains string
 }
 
 func (c caller) run(steps ...step) {
@@ -114,16 +117,16 @@ func (c caller) run(steps ...step) {
 
 func (c caller) check(step step, got routertest.Reply) {
 	c.t.Helper()
-	wanted := regexp.MustCompile("(?s)" + strings.ReplaceAll(regexp.QuoteMeta(step.holds), "…", ".*"))
+	wanted := regexp.MustCompile("(?s)" + strings.ReplaceAll(regexp.QuoteMeta(step.contains), "…", ".*"))
 	if got.Status != step.status || !wanted.MatchString(got.Body) {
-		c.t.Errorf("%.200s\n got %d %.900s\nwant %d %s", step.request, got.Status, got.Body, step.status, step.holds)
+		c.t.Errorf("%.200s\n got %d %.900s\nwant %d %s", step.request, got.Status, got.Body, step.status, step.contains)
 	}
 }
 
 var listedKey = regexp.MustCompile(`"(?:shorturl|shortUrl|link)":"https://[^/]+/([^"]+)"`)
 
-// lists wants the links in each request's reply to have just these keys, in order.
-func (c caller) lists(prefix string, keysByQuery map[string]string) {
+// checkLists sends a GET for each query, and checks that the reply lists exactly the given keys, in order.
+func (c caller) checkLists(prefix string, keysByQuery map[string]string) {
 	c.t.Helper()
 	for query, wanted := range keysByQuery {
 		got := c.call("GET " + prefix + query)
@@ -146,7 +149,8 @@ func march(day int) time.Time {
 	return time.Date(2025, time.March, day, 9, 26, 53, 0, time.UTC)
 }
 
-// seedFour leaves the links a to d, oldest first, and a deleted one. a has 3 clicks, b 40 imported ones, and c 2 and 3 bots.
+// seedFour creates the links a to d, oldest first, and one deleted link. Link a has 3 clicks, b has 40 imported clicks,
+// and c has 2 clicks and 3 visits by bots.
 func (c caller) seedFour() {
 	c.t.Helper()
 	c.seed(

@@ -19,10 +19,11 @@ import (
 	"shortring/internal/link"
 )
 
-// Parameters are those of a query or a form. Clients send empty ones for "none", so those are left out.
+// Parameters holds the parameters of a query or a form. Empty values are left out, because clients send them to mean
+// "not set".
 type Parameters map[string][]string
 
-// ParametersOf copies a query or a form.
+// ParametersOf returns a copy of the parameters of a query or a form.
 func ParametersOf(args *fasthttp.Args) Parameters {
 	all := Parameters{}
 	for name, value := range args.All() {
@@ -31,14 +32,16 @@ func ParametersOf(args *fasthttp.Args) Parameters {
 	return all
 }
 
-// Add takes tags, tags[] and tags[0] for one list.
+// Add adds a value to a parameter, unless the value is blank. It treats tags, tags[] and tags[0] as the same name.
 func (p Parameters) Add(name, value string) {
-	if name, _, _ = strings.Cut(name, "["); strings.TrimSpace(value) != "" {
+	name, _, _ = strings.Cut(name, "[")
+	if strings.TrimSpace(value) != "" {
 		p[name] = append(p[name], strings.TrimSpace(value))
 	}
 }
 
-// Check refuses a parameter that is not known, or that has two values and is not known as a list, with "[]".
+// Check refuses a parameter that is not in known. It also refuses a parameter with two different values, unless its
+// name in known ends in "[]" to mark it as a list.
 func (p Parameters) Check(known []string) error {
 	for _, name := range slices.Sorted(maps.Keys(p)) {
 		switch {
@@ -52,7 +55,7 @@ func (p Parameters) Check(known []string) error {
 	return nil
 }
 
-// Get returns a parameter, or "".
+// Get returns the first value of a parameter, or "" if it is not set.
 func (p Parameters) Get(name string) string {
 	if len(p[name]) == 0 {
 		return ""
@@ -60,37 +63,39 @@ func (p Parameters) Get(name string) string {
 	return p[name][0]
 }
 
-// Number returns a whole number within bounds.
-func (p Parameters) Number(name string, usual, least, most int) (int, error) {
+// Number returns a parameter as an integer from least to most, or fallback if the parameter is not set.
+func (p Parameters) Number(name string, fallback, least, most int) (int, error) {
 	if p.Get(name) == "" {
-		return usual, nil
+		return fallback, nil
 	}
 	number, err := strconv.Atoi(p.Get(name))
 	if err != nil || number < least || number > most {
-		return usual, api.FieldErrorf(http.StatusBadRequest, name, "must be a number from %d to %d", least, most)
+		return fallback, api.FieldErrorf(http.StatusBadRequest, name, "must be a number from %d to %d", least, most)
 	}
 	return number, nil
 }
 
-// Choice returns one of some words, which may come in any letter case. The first is the usual one.
-func (p Parameters) Choice(name string, words ...string) (string, error) {
-	for _, word := range words {
-		if p.Get(name) == "" || strings.EqualFold(p.Get(name), word) {
-			return word, nil
+// Choice returns the choice that a parameter names, in any letter case. The first choice is the default.
+func (p Parameters) Choice(name string, choices ...string) (string, error) {
+	for _, choice := range choices {
+		if p.Get(name) == "" || strings.EqualFold(p.Get(name), choice) {
+			return choice, nil
 		}
 	}
-	return words[0], api.FieldErrorf(http.StatusBadRequest, name, "must be one of %s", strings.Join(words, ", "))
+	return choices[0], api.FieldErrorf(http.StatusBadRequest, name, "must be one of %s", strings.Join(choices, ", "))
 }
 
-// offset finds one that has no colon, or whose "+" was not escaped in a query and so became a space.
+// offset matches the UTC offset at the end of a time. It also matches an offset that has no colon, or whose "+" became
+// a space because it was not escaped in a query.
 var offset = regexp.MustCompile(`(:\d\d(?:\.\d+)?)(?:[+ ]|(-))(\d\d):?(\d\d)$`)
 
-// RFC3339 mends the offset of a time.
+// RFC3339 rewrites the UTC offset of a time, if it has one, in the form that RFC 3339 requires.
 func RFC3339(typed string) string {
 	return strings.Replace(offset.ReplaceAllString(strings.TrimSpace(typed), "$1+$2$3:$4"), "+-", "-", 1)
 }
 
-// Time returns a time or a date, or the zero time.
+// Time returns a parameter as a time, or the zero time if it is not set. For a date without a time, ofDay chooses the
+// start or the end of that day.
 func (p Parameters) Time(name string, ofDay link.TimeOfDay) (time.Time, error) {
 	if p.Get(name) == "" {
 		return time.Time{}, nil
@@ -99,19 +104,22 @@ func (p Parameters) Time(name string, ofDay link.TimeOfDay) (time.Time, error) {
 	return moment, api.Invalid(name, err)
 }
 
-// CheckSize holds a body to the limit of our own API.
+// CheckSize refuses a body that is over the size limit of our own API.
 func CheckSize(ctx *fasthttp.RequestCtx) error {
 	if len(ctx.PostBody()) > api.MaxBodyBytes {
-		return api.FieldErrorf(http.StatusRequestEntityTooLarge, "body", "is over the limit of %d KiB", api.MaxBodyBytes>>10)
+		return api.FieldErrorf(http.StatusRequestEntityTooLarge, "body",
+			"is over the limit of %d KiB", api.MaxBodyBytes>>10)
 	}
 	return nil
 }
 
-// nothing matches the values with which a field asks for nothing.
-var nothing = regexp.MustCompile(`^(null|false|""|\[\s*\]|\{\s*\})$`)
+// emptyValue matches the JSON values with which a client leaves an option unset.
+var emptyValue = regexp.MustCompile(`^(null|false|""|\[\s*\]|\{\s*\})$`)
 
-// ReadBody reads a JSON object. A field that T lacks is refused, unless it asks for nothing or is among those that only describe a link.
-func ReadBody[T any](c Call, describing ...string) (value T, err error) {
+// ReadBody decodes the request's body, which must be a JSON object, into a T. It refuses a field that T does not have,
+// unless the field's value is empty or its name is in ignored. Callers ignore only fields that describe a link and
+// request no behaviour.
+func ReadBody[T any](c Call, ignored ...string) (value T, err error) {
 	if err := CheckSize(c.HTTP); err != nil {
 		return value, err
 	}
@@ -129,18 +137,21 @@ func ReadBody[T any](c Call, describing ...string) (value T, err error) {
 		if name == "" {
 			continue
 		}
-		// Field by field, so that an error can name its own.
-		if known = append(known, name); given[name] != nil {
-			err := json.Unmarshal(given[name], reflect.ValueOf(&value).Elem().FieldByIndex(field.Index).Addr().Interface())
+		known = append(known, name)
+		// Each field is decoded separately, so that an error can name the field.
+		if given[name] != nil {
+			target := reflect.ValueOf(&value).Elem().FieldByIndex(field.Index).Addr().Interface()
+			err := json.Unmarshal(given[name], target)
 			if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
 				return value, api.FieldErrorf(http.StatusBadRequest, name, "cannot hold a JSON %s", mismatch.Value)
-			} else if err != nil {
+			}
+			if err != nil {
 				return value, api.Invalid(name, err)
 			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(known, name) && !slices.Contains(describing, name) && !nothing.Match(given[name]) {
+		if !slices.Contains(known, name) && !slices.Contains(ignored, name) && !emptyValue.Match(given[name]) {
 			return value, unsupported(name, known)
 		}
 	}
@@ -151,5 +162,6 @@ func unsupported(name string, known []string) error {
 	if len(known) == 0 {
 		known = []string{"nothing"}
 	}
-	return api.FieldErrorf(http.StatusBadRequest, name, "is not supported by shortring, where this call takes %s", strings.Join(known, ", "))
+	return api.FieldErrorf(http.StatusBadRequest, name,
+		"is not supported by shortring, where this call takes %s", strings.Join(known, ", "))
 }

@@ -12,7 +12,8 @@ import (
 	"shortring/router/internal/service/links"
 )
 
-// Get returns a link. The other APIs know no tombstones, so to them a deleted link is not found, nor is one on an unknown domain.
+// Get returns a link. The other products' APIs have no tombstones, so Get reports a deleted link as not found. It does
+// the same for a link on an unknown domain.
 func Get(ctx context.Context, operations *links.Service, caller links.Caller, key string) (api.Link, error) {
 	found, err := operations.Get(ctx, caller, key)
 	problem, _ := errors.AsType[*api.Problem](err)
@@ -25,12 +26,12 @@ func Get(ctx context.Context, operations *links.Service, caller links.Caller, ke
 	return found, err
 }
 
-// IsLoop reports whether a destination was refused for being a link of ours.
+// IsLoop reports whether a destination was refused because it is one of our own short links.
 func IsLoop(problem *api.Problem) bool {
 	return problem.Status == http.StatusBadRequest && strings.HasSuffix(problem.Detail, links.ErrLoop.Error())
 }
 
-// WithoutScheme returns a URL from its host on.
+// WithoutScheme returns a URL without its scheme and "://".
 func WithoutScheme(address string) string {
 	if _, rest, cut := strings.Cut(address, "://"); cut {
 		return rest
@@ -41,7 +42,8 @@ func WithoutScheme(address string) string {
 // Split returns the domain and the key of a short URL, which may lack its scheme.
 func Split(site links.Site, address string) (domain, key string) {
 	domain, key, _ = strings.Cut(WithoutScheme(strings.TrimSpace(address)), "/")
-	if unescaped, err := url.PathUnescape(key); err == nil { // no key holds a "%"
+	// No key contains a "%", so unescaping cannot change a valid key.
+	if unescaped, err := url.PathUnescape(key); err == nil {
 		key = unescaped
 	}
 	if ours, err := site.Domain(domain); err == nil {

@@ -15,7 +15,8 @@ import (
 	"shortring/router/internal/service/links"
 )
 
-// MaxDepth is how many links into a list a numbered page may reach. It bounds the links that a sort holds in memory.
+// MaxDepth is how far into a list, in links, a numbered page may reach. It limits the links that a sort holds in
+// memory.
 const MaxDepth = 10_000
 
 // ErrTooDeep refuses a page past MaxDepth.
@@ -25,19 +26,21 @@ var ErrTooDeep = api.Errorf(http.StatusUnprocessableEntity,
 // Search asks for a numbered page of the links that the caller may see.
 type Search struct {
 	Text string
-	// Tags must all be on a link.
+	// Tags lists the tags that a link must all have.
 	Tags []string
-	// From and Before bound the time of creation, where they are set.
+	// From and Before limit the time of creation. A zero time means no limit.
 	From, Before time.Time
-	// Keep, if it is set, picks among the links that the other fields match. Their clicks are not yet counted.
+	// Keep, if it is set, filters the links that match the other fields. The links that it is given may not have their
+	// click counts yet.
 	Keep func(api.Link) bool
 
-	// The order is newest first, unless one of these is set. Both count imported clicks.
+	// MostClicked and Compare choose the order, which is newest first if neither is set. Both see click counts that
+	// include imported clicks.
 	MostClicked bool
 	Compare     func(a, b api.Link) int
 
-	// Cursor continues after an earlier page of a list that has the newest first. Such a page has no total,
-	// so nothing past its own links is read.
+	// Cursor continues after an earlier page of a list that is sorted newest first. Such a page has no total, so no
+	// links beyond the page are read.
 	Cursor     string
 	Skip, Take int
 }
@@ -45,12 +48,13 @@ type Search struct {
 // Found is a page of links.
 type Found struct {
 	Links []api.Link
-	// Total is nil after a cursor, and if there were too many to count.
+	// Total is the number of links that match. It is nil for a search with a cursor, or if there were too many to
+	// count.
 	Total *int64
 	More  bool
 }
 
-// Find returns a numbered page of links, and charges the call with the reply that will be made of it.
+// Find returns a numbered page of links. It charges the call's budget for the reply that will be built from the page.
 func Find(ctx context.Context, all *front.Services, caller links.Caller, search Search) (Found, error) {
 	found, err := finder{all}.find(ctx, caller, search)
 	if err != nil {
@@ -59,11 +63,12 @@ func Find(ctx context.Context, all *front.Services, caller links.Caller, search 
 	return found, budget.Grow(ctx, replyBytesOf(found.Links))
 }
 
-// finder makes numbered pages, which our own API does not have, out of the operations on links.
+// finder builds numbered pages from the operations on links, since our own API pages only by cursor.
 type finder struct{ *front.Services }
 
-// find reads only as far as the page where an index has the order and the shards' counts have the total.
-// Otherwise it goes through all links that match, within the bounds of a walk.
+// find returns the page that a search asks for. If an index provides the order and the shards' counts provide the
+// total, it reads only as far as the end of the page. Otherwise it reads all links that match, up to the limits of
+// links.Service.Each.
 func (s finder) find(ctx context.Context, caller links.Caller, search Search) (found Found, err error) {
 	if search.Skip > MaxDepth-search.Take {
 		return found, ErrTooDeep
@@ -90,7 +95,8 @@ func (s finder) find(ctx context.Context, caller links.Caller, search Search) (f
 		return s.findSorted(ctx, caller, search, walk)
 	}
 
-	end, matched := search.Skip+search.Take, 0
+	end := search.Skip + search.Take
+	matched := 0
 	counting := found.Total == nil && search.Cursor == ""
 	if !counting {
 		walk.Query.Limit = end + 1
@@ -115,10 +121,12 @@ func (s finder) find(ctx context.Context, caller links.Caller, search Search) (f
 	return found, s.Links.CountClicks(ctx, found.Links)
 }
 
-// findSorted holds only the links that may still come up to the page's end.
+// findSorted returns a page in the order of search.Compare. It reads all links that match, and regularly drops those
+// that sort after the end of the page, to limit its memory.
 func (s finder) findSorted(ctx context.Context, caller links.Caller, search Search, walk links.Walk) (Found, error) {
 	var best []api.Link
-	end, total := search.Skip+search.Take, int64(0)
+	end := search.Skip + search.Take
+	var total int64
 	var kept links.Kept
 	trimmedBytes := 0
 	trim := func() {
@@ -143,17 +151,22 @@ func (s finder) findSorted(ctx context.Context, caller links.Caller, search Sear
 	return Found{Links: best[min(len(best), search.Skip):], Total: &total, More: total > int64(end)}, err
 }
 
-func (s finder) eachMatch(ctx context.Context, caller links.Caller, search Search, walk links.Walk, visit func(api.Link) bool) error {
+// eachMatch calls visit for each link that matches the search, until visit returns false.
+func (s finder) eachMatch(
+	ctx context.Context, caller links.Caller, search Search, walk links.Walk, visit func(api.Link) bool,
+) error {
 	return s.Links.Each(ctx, caller, walk, func(one api.Link) bool {
 		if !search.From.IsZero() && one.CreatedAt.Before(search.From) {
 			return false // All later links of the walk are older still.
 		}
-		return len(link.WithoutTags(search.Tags, one.Tags)) > 0 || search.Keep != nil && !search.Keep(one) || visit(one)
+		skipped := len(link.WithoutTags(search.Tags, one.Tags)) > 0 || search.Keep != nil && !search.Keep(one)
+		return skipped || visit(one)
 	})
 }
 
 func (s Search) unfiltered() bool {
-	return s.Text == "" && len(s.Tags) == 0 && s.From.IsZero() && s.Before.IsZero() && s.Keep == nil && s.Cursor == ""
+	return s.Text == "" && len(s.Tags) == 0 && s.From.IsZero() && s.Before.IsZero() &&
+		s.Keep == nil && s.Cursor == ""
 }
 
 // ByClicks compares links so that those with the fewest clicks come first.

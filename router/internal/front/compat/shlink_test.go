@@ -9,7 +9,7 @@ import (
 func TestShlinkLists(t *testing.T) {
 	c := start(t)
 	c.seedFour()
-	c.lists("/rest/v3/short-urls?", map[string]string{
+	c.checkLists("/rest/v3/short-urls?", map[string]string{
 		"": "d c b a", "itemsPerPage=-1": "d c b a", "itemsPerPage=3&page=2": "a", "page=2": "", "orderBy=dateCreated-ASC&itemsPerPage=2&page=2": "c d",
 		"orderBy=visits-DESC": "b c a d", "orderBy=nonBotVisits-DESC": "b a c d", "orderBy=shortCode": "a b c d", "orderBy=title-DESC&itemsPerPage=1": "a",
 		"searchTerm=jerry": "a", "domain=DEFAULT": "c b a", "domain=go.example.org": "d", "excludePastValidUntil=true": "c b a",
@@ -34,13 +34,14 @@ func TestShlinkLists(t *testing.T) {
 		{"DELETE /rest/v3/short-urls/b", 204, ""},
 		{"GET /rest/v3/visits", 200, `"nonBots":5`},
 	}...)
-	c.lists("/rest/v3/short-urls?", map[string]string{"orderBy=nonBotVisits-DESC": "a c d", "orderBy=nonBotVisits-DESC&itemsPerPage=1&page=2": "c"})
+	c.checkLists("/rest/v3/short-urls?", map[string]string{"orderBy=nonBotVisits-DESC": "a c d", "orderBy=nonBotVisits-DESC&itemsPerPage=1&page=2": "c"})
 }
 
 func TestShlinkLinks(t *testing.T) {
 	c := start(t)
 	c.seedFour()
-	const create, problem = `POST /rest/v3/short-urls {"longUrl":"https://example.org/",`, `"type":"https://shlink.io/api/error/`
+	const create = `POST /rest/v3/short-urls {"longUrl":"https://example.org/",`
+	const problem = `"type":"https://shlink.io/api/error/`
 	c.run([]step{
 		{create + `"customSlug":"visits","pathPrefix":"a/","crawlable":false,"forwardQuery":false,"domain":"s.example.com"}`, 200, `"shortCode":"a/visits"…"forwardQuery":false`},
 		{create + `"domain":"go.example.org","shortCodeLength":7,"validSince":"2999-01-01T00:00:00Z"}`, 200, `"validSince":"2999-01-01T00:00:00+00:00"…"domain":"go.example.org"`},
@@ -66,8 +67,12 @@ func TestShlinkLinks(t *testing.T) {
 		{"PUT /rest/v3/short-urls/a", 405, "takes GET, PATCH, DELETE"},
 		{"GET /rest/v4/tags", 404, problem + "not-found"},
 	}...)
-	c.with("").run(step{"GET /rest/v3/tags", 401, problem + `missing-authentication…"expectedHeaders":["X-Api-Key"]`}, step{"GET /rest/v3/tags?apiKey=" + c.token, 401, ""})
-	testkit.Equal(t, "a short URL as text", len(c.call("GET /rest/v3/short-urls/shorten?format=txt&longUrl=https://example.org/").Body), len("https://s.example.com/aK3x9Qz"))
+	c.with("").run(
+		step{"GET /rest/v3/tags", 401, problem + `missing-authentication…"expectedHeaders":["X-Api-Key"]`},
+		step{"GET /rest/v3/tags?apiKey=" + c.token, 401, ""},
+	)
+	asText := c.call("GET /rest/v3/short-urls/shorten?format=txt&longUrl=https://example.org/")
+	testkit.Equal(t, "a short URL as text", len(asText.Body), len("https://s.example.com/aK3x9Qz"))
 
 	preflight := c.with("").call("OPTIONS /rest/v3/short-urls/a", "Origin", "https://app.example.net", "Access-Control-Request-Method", "PATCH")
 	testkit.Equal(t, "status of a preflight", preflight.Status, 204)

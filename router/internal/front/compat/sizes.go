@@ -13,11 +13,11 @@ const (
 
 	// replyCopies is how many copies of a reply are in memory while it is encoded and turned into XML.
 	replyCopies = 5
-	// escapeBytes is what JSON or XML may add to a character that it escapes.
+	// escapeBytes is the most bytes that JSON or XML adds to a character by escaping it.
 	escapeBytes = 5
 )
 
-// bytesOf returns about how much memory some links take.
+// bytesOf estimates the memory that the links take.
 func bytesOf(all ...api.Link) (bytes int) {
 	for _, one := range all {
 		text := len(one.LongURL) + len(one.ExpiredURL) + len(one.Title)
@@ -32,7 +32,7 @@ func bytesOf(all ...api.Link) (bytes int) {
 	return bytes
 }
 
-// replyBytesOf returns about how much memory it takes to send links in another product's list, which shows no rules.
+// replyBytesOf estimates the memory needed to send the links in another product's list. Such lists do not show rules.
 func replyBytesOf(all []api.Link) (bytes int) {
 	for _, one := range all {
 		bytes += escapedBytes(one.LongURL) + escapedBytes(one.Title) + escapedBytes(strings.Join(one.Tags, ""))

@@ -19,7 +19,7 @@ const (
 func TestYOURLS(t *testing.T) {
 	c := start(t)
 	c.seedFour()
-	c.lists("/yourls-api.php?format=json&action=stats", map[string]string{
+	c.checkLists("/yourls-api.php?format=json&action=stats", map[string]string{
 		"": "", "&limit=9": "b a c d", "&limit=2&start=1&filter=top": "a c", "&limit=2&filter=bottom": "d c", "&limit=3&filter=last": "d c b", "&limit=3&start=4": "",
 	})
 	c.run([]step{
@@ -73,9 +73,9 @@ func TestYOURLS(t *testing.T) {
 
 func TestYOURLSTakesForms(t *testing.T) {
 	c := start(t, func(c *router.Config) { c.BaseURL = "https://s.example.com/under" })
-	post := func(body, contentType string, status int, holds string) {
+	post := func(body, contentType string, status int, contains string) {
 		t.Helper()
-		c.check(step{body, status, holds}, c.node.Do("POST", "/yourls-api.php?format=json", body, "Content-Type", contentType))
+		c.check(step{body, status, contains}, c.node.Do("POST", "/yourls-api.php?format=json", body, "Content-Type", contentType))
 	}
 	const form = "application/x-www-form-urlencoded; charset=UTF-8"
 	post("action=shorturl&url=https%3A%2F%2Fexample.org%2F&keyword=caf%C3%A9&title=a+b&signature="+c.token, form, 200, `"keyword":"café"…"title":"a b"`)

@@ -22,7 +22,7 @@ const (
 
 type server struct{ *front.Services }
 
-// Routes returns those that take a token.
+// Routes returns the routes of Bitly's API that require a token.
 func Routes(all *front.Services) []compat.Route {
 	s := server{all}
 	ofClicks := []string{"unit", "units", "unit_reference", "size"}
@@ -40,12 +40,16 @@ func Routes(all *front.Services) []compat.Route {
 		{Method: "PATCH", Path: "/bitlinks/{id}", Work: admission.Writing, Serve: s.edit},
 		{Method: "DELETE", Path: "/bitlinks/{id}", Work: admission.Writing, Serve: s.delete},
 	}
-	// Without these, the last segment would be taken for part of a key.
-	var lacking []compat.Route
+	// These unsupported routes are listed so that their last segment is not mistaken for part of a key.
+	var unsupported []compat.Route
 	for part := range strings.FieldsSeq("countries cities devices referrers referrers_by_domains referring_domains qr") {
-		lacking = append(lacking, compat.Route{Path: "/bitlinks/{id}/" + part, Work: admission.Reading, Lack: "shortring does not serve " + part + " through Bitly's API; see /api/v1/openapi.json"})
+		unsupported = append(unsupported, compat.Route{
+			Path:        "/bitlinks/{id}/" + part,
+			Work:        admission.Reading,
+			Unsupported: "shortring does not serve " + part + " through Bitly's API; see /api/v1/openapi.json",
+		})
 	}
-	return append(lacking, routes...)
+	return append(unsupported, routes...)
 }
 
 // Handler returns the handler of every path under /v4/.
@@ -56,20 +60,23 @@ func Handler(all *front.Services) fasthttp.RequestHandler {
 	}
 }
 
-// joinID escapes the slash after an id's domain, or a key such as "qr" would be taken for a route.
+// joinID escapes the slash between the domain and the key of a link's id in a path. Otherwise a key such as "qr" would
+// be mistaken for the last segment of a route.
 func joinID(path string) string {
 	const prefix = "/bitlinks/"
 	id, hasID := strings.CutPrefix(path, prefix)
-	if domain, _, _ := strings.Cut(id, "/"); !hasID || strings.Contains(strings.ToUpper(domain), "%2F") {
+	domain, _, _ := strings.Cut(id, "/")
+	if !hasID || strings.Contains(strings.ToUpper(domain), "%2F") {
 		return path
 	}
 	return prefix + strings.Replace(id, "/", "%2F", 1)
 }
 
-// token may come with no "Bearer", as one client sends it.
+// token returns the token in the Authorization header. The word "Bearer" is optional, because one client leaves it out.
 func token(ctx *fasthttp.RequestCtx, _ compat.Route) string {
 	header := string(ctx.Request.Header.Peek("Authorization"))
-	if scheme, secret, cut := strings.Cut(strings.TrimSpace(header), " "); cut && strings.EqualFold(scheme, "Bearer") {
+	scheme, secret, cut := strings.Cut(strings.TrimSpace(header), " ")
+	if cut && strings.EqualFold(scheme, "Bearer") {
 		return secret
 	}
 	return header
@@ -87,29 +94,43 @@ type fieldError struct {
 	Code  string `json:"error_code"`
 }
 
-var fieldNames = map[string]string{"custom_alias": "keyword", "expires_at": "expiration_at", "cursor": "search_after", "interval": "unit", "from": "units", "to": "unit_reference", "tz": "unit_reference"}
+// fieldNames maps the names of our fields to Bitly's, for errors.
+var fieldNames = map[string]string{
+	"custom_alias": "keyword", "expires_at": "expiration_at", "cursor": "search_after",
+	"interval": "unit", "from": "units", "to": "unit_reference", "tz": "unit_reference",
+}
 
-var messages = map[int]string{http.StatusTooManyRequests: "RATE_LIMIT_EXCEEDED", http.StatusServiceUnavailable: "TEMPORARILY_UNAVAILABLE"}
+// messages holds Bitly's error messages for the statuses whose message is not derived from the status text.
+var messages = map[int]string{
+	http.StatusTooManyRequests:    "RATE_LIMIT_EXCEEDED",
+	http.StatusServiceUnavailable: "TEMPORARILY_UNAVAILABLE",
+}
 
+// refuse sends a problem with the status and in the form that Bitly uses for that kind of error.
 func refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
 	problem = compat.Renamed(problem, fieldNames)
 	resource, _, _ := strings.Cut(strings.TrimPrefix(string(ctx.URI().PathOriginal()), base+"/"), "/")
 	if resource != "user" && resource != "groups" {
 		resource = "bitlinks"
 	}
-	status, shown := problem.Status, failure{Description: problem.Detail, Resource: resource}
+	status := problem.Status
+	shown := failure{Description: problem.Detail, Resource: resource}
 	switch {
 	case status == http.StatusUnauthorized:
 		status = http.StatusForbidden
 	case status == http.StatusBadRequest && problem.Field == "body":
-		status, shown.Errors = http.StatusUnprocessableEntity, []fieldError{{problem.Field, "invalid"}}
+		status = http.StatusUnprocessableEntity
+		shown.Errors = []fieldError{{problem.Field, "invalid"}}
 	case compat.IsLoop(problem):
-		shown.Message, shown.Errors = "ALREADY_A_BITLY_LINK", []fieldError{{problem.Field, "invalid"}}
+		shown.Message = "ALREADY_A_BITLY_LINK"
+		shown.Errors = []fieldError{{problem.Field, "invalid"}}
 	case status == http.StatusBadRequest:
-		shown.Message, shown.Errors = "INVALID_ARG_"+strings.ToUpper(problem.Field), []fieldError{{problem.Field, "invalid"}}
+		shown.Message = "INVALID_ARG_" + strings.ToUpper(problem.Field)
+		shown.Errors = []fieldError{{problem.Field, "invalid"}}
 	case status == http.StatusConflict && problem.Field != "":
 		shown.Errors = []fieldError{{problem.Field, "already_exists"}}
 	}
-	shown.Message = cmp.Or(shown.Message, messages[status], strings.ReplaceAll(strings.ToUpper(http.StatusText(status)), " ", "_"))
+	statusName := strings.ReplaceAll(strings.ToUpper(http.StatusText(status)), " ", "_")
+	shown.Message = cmp.Or(shown.Message, messages[status], statusName)
 	reply.JSON(ctx, status, shown)
 }

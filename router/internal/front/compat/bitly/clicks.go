@@ -12,11 +12,13 @@ import (
 )
 
 const (
+	// allTime is the value of the parameter "units" that asks for all clicks since the link was created.
 	allTime  = -1
 	maxUnits = 10_000
 )
 
-// span is the units that end with that of a reference time, in its offset.
+// span is the time range of a query for clicks. It is a number of units (hours, days, weeks or months), of which the
+// last contains the reference time. Units begin and end in the reference time's UTC offset.
 type span struct {
 	Unit      string `json:"unit"`
 	Units     int    `json:"units"`
@@ -34,15 +36,18 @@ func readSpan(query compat.Parameters, now time.Time) (span, error) {
 	reference := now.UTC()
 	if typed := query.Get("unit_reference"); typed != "" {
 		var err error
-		// In UTC, or an offset that the local zone happens to have would bring that zone's summer time with it.
+		// The time is parsed with UTC as its location. Otherwise Go would give it the local zone if the offsets happen
+		// to match, and that zone's daylight saving time would shift the units.
 		if reference, err = time.ParseInLocation(time.RFC3339, compat.RFC3339(typed), time.UTC); err != nil {
 			return span{}, api.FieldErrorf(http.StatusBadRequest, "unit_reference", "must be a time such as 2030-06-01T12:00:00+0000")
 		}
 	}
-	return span{Unit: unit, Units: units, Reference: reference.Format(timeLayout), reference: reference}, cmp.Or(unitErr, unitsErr)
+	over := span{Unit: unit, Units: units, Reference: reference.Format(timeLayout), reference: reference}
+	return over, cmp.Or(unitErr, unitsErr)
 }
 
-// start returns when the unit begins that lies so many before that of a time. Weeks begin on Monday.
+// start returns the beginning of the unit that contains moment, moved back by the given number of units. Weeks begin on
+// Monday.
 func (s span) start(moment time.Time, before int) time.Time {
 	moment = moment.In(s.reference.Location())
 	year, month, day := moment.Date()
@@ -52,7 +57,8 @@ func (s span) start(moment time.Time, before int) time.Time {
 	case "week":
 		day -= (int(moment.Weekday())+6)%7 + 7*before
 	case "month":
-		month, day = month-time.Month(before), 1
+		month -= time.Month(before)
+		day = 1
 	default:
 		day -= before
 	}
@@ -64,7 +70,8 @@ type bucket struct {
 	Clicks int64  `json:"clicks"`
 }
 
-// buckets returns at most so many, newest first. All time begins when the link was made.
+// buckets returns the link that the request names, and its clicks in each unit of the span, newest first. It returns no
+// more than most units. A span of all time begins when the link was created.
 func (s server) buckets(c compat.Call, over span, most int) (api.Link, []bucket, error) {
 	found, caller, err := s.find(c, compat.Name(c.HTTP))
 	from := over.start(found.CreatedAt, 0)
@@ -87,7 +94,8 @@ func (s server) buckets(c compat.Call, over span, most int) (api.Link, []bucket,
 	}
 	counted, err := s.Stats.Get(c.Ctx, caller, query)
 	for _, period := range slices.Backward(counted.Series) {
-		if date := over.start(period.Start, 0).Format(timeLayout); len(buckets) == 0 || buckets[len(buckets)-1].Date != date {
+		date := over.start(period.Start, 0).Format(timeLayout)
+		if len(buckets) == 0 || buckets[len(buckets)-1].Date != date {
 			buckets = append(buckets, bucket{Date: date})
 		}
 		buckets[len(buckets)-1].Clicks += period.Clicks
@@ -108,7 +116,8 @@ func (s server) clicks(c compat.Call) error {
 	}{buckets, over}, err)
 }
 
-// summary counts imported clicks, which have no dates, only for all time.
+// summary replies with a link's total clicks in a span. Imported clicks have no dates, so they are included only in a
+// span of all time.
 func (s server) summary(c compat.Call) error {
 	over, err := readSpan(c.Query, s.Stats.Clock())
 	if err != nil {
@@ -116,11 +125,13 @@ func (s server) summary(c compat.Call) error {
 	}
 	summed := over
 	if over.Units == allTime {
-		summed.Unit = "month" // any unit gives the same sum, and hours are not kept for long
+		// Every unit gives the same total, and hourly tallies are not kept for long.
+		summed.Unit = "month"
 	}
 	found, buckets, err := s.buckets(c, summed, math.MaxInt)
 	var total int64
-	if over.Units == allTime && len(buckets) > 0 { // else it ends before the link was made
+	// If there are no buckets, the span ends before the link was created.
+	if over.Units == allTime && len(buckets) > 0 {
 		total = found.ImportedClicks
 	}
 	for _, one := range buckets {

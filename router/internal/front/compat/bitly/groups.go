@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// guid names the one group, which has all links that the caller may see, and its organization.
+	// guid is the id of the only group and of its organization. The group has all the links that the caller may see.
 	guid = "shortring"
 
-	usualPageSize = 50
+	defaultPageSize = 50
 )
 
 var listParameters = strings.Fields("size page search_after query tags[] archived created_after created_before")
@@ -61,7 +61,10 @@ type group struct {
 
 func (s server) theGroup(caller links.Caller) group {
 	joined := caller.User.Created.Format(timeLayout)
-	shown := group{GUID: guid, Organization: guid, Name: guid, Role: "member", IsActive: true, Created: joined, Modified: joined, Domains: []string{}}
+	shown := group{
+		GUID: guid, Organization: guid, Name: guid, Role: "member", IsActive: true,
+		Created: joined, Modified: joined, Domains: []string{},
+	}
 	if access.May(caller.User, access.ManageUsers, access.Shared) {
 		shown.Role = "org-admin"
 	}
@@ -83,8 +86,10 @@ func (s server) groups(c compat.Call) error {
 	}{all}, nil)
 }
 
+// checkGroup returns an error unless the request's path names the only group.
 func checkGroup(c compat.Call) error {
-	switch name := compat.Name(c.HTTP); {
+	name := compat.Name(c.HTTP)
+	switch {
 	case name == guid:
 		return nil
 	case strings.Contains(name, "/"):
@@ -110,7 +115,7 @@ type linkPage struct {
 }
 
 func (s server) list(c compat.Call) error {
-	size, sizeErr := c.Query.Number("size", usualPageSize, 1, links.MaxPageSize)
+	size, sizeErr := c.Query.Number("size", defaultPageSize, 1, links.MaxPageSize)
 	number, numberErr := c.Query.Number("page", 1, 1, math.MaxInt32)
 	archived, archivedErr := c.Query.Choice("archived", "off", "both", "on")
 	after, afterErr := c.Query.Number("created_after", 0, 0, math.MaxUint32)
@@ -119,7 +124,9 @@ func (s server) list(c compat.Call) error {
 	if err != nil {
 		return err
 	}
-	search := compat.Search{Text: c.Query.Get("query"), Tags: c.Query["tags"], Cursor: c.Query.Get("search_after"), Take: size}
+	search := compat.Search{
+		Text: c.Query.Get("query"), Tags: c.Query["tags"], Cursor: c.Query.Get("search_after"), Take: size,
+	}
 	if search.Cursor == "" {
 		search.Skip = (number - 1) * size
 	}
@@ -130,7 +137,8 @@ func (s server) list(c compat.Call) error {
 		search.Before = time.Unix(int64(before), 0)
 	}
 	found := compat.Found{Total: new(int64(0))}
-	if archived != "on" { // no link is
+	// shortring has no archived links, so a list of only archived links is empty.
+	if archived != "on" {
 		found, err = compat.Find(c.Ctx, s.Services, c.Caller, search)
 	}
 
@@ -138,7 +146,10 @@ func (s server) list(c compat.Call) error {
 	for i, one := range found.Links {
 		page.Links[i] = show(c.Caller, one)
 	}
-	if page.Pagination.Total, page.Pagination.Size, page.Pagination.Page = found.Total, size, number; number > 1 {
+	page.Pagination.Total = found.Total
+	page.Pagination.Size = size
+	page.Pagination.Page = number
+	if number > 1 {
 		page.Pagination.Prev = pageURL(c, number-1, "")
 	}
 	if found.More {
@@ -151,7 +162,8 @@ func (s server) list(c compat.Call) error {
 func pageURL(c compat.Call, number int, cursor string) string {
 	query := url.Values(maps.Clone(c.Query))
 	query.Set("page", strconv.Itoa(number))
-	if query.Del("search_after"); cursor != "" {
+	query.Del("search_after")
+	if cursor != "" {
 		query.Set("search_after", cursor)
 	}
 	return groupURL(c.Caller) + "/bitlinks?" + query.Encode()

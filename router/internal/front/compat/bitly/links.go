@@ -11,7 +11,7 @@ import (
 	"shortring/router/internal/service/links"
 )
 
-// expanded is all that /expand says of a link.
+// expanded holds the fields of a link that /expand returns.
 type expanded struct {
 	ID        string `json:"id"`
 	Link      string `json:"link"`
@@ -32,18 +32,24 @@ type bitlink struct {
 	} `json:"references"`
 }
 
+// show converts a link to Bitly's form.
 func show(caller links.Caller, one api.Link) bitlink {
 	shown := bitlink{
-		expanded: expanded{ID: compat.WithoutScheme(one.ShortURL), Link: one.ShortURL, LongURL: one.LongURL, CreatedAt: one.CreatedAt.Format(timeLayout)},
-		Title:    one.Title, Tags: one.Tags, CustomBitlinks: []string{}, Deeplinks: []string{},
+		expanded: expanded{
+			ID: compat.WithoutScheme(one.ShortURL), Link: one.ShortURL, LongURL: one.LongURL,
+			CreatedAt: one.CreatedAt.Format(timeLayout),
+		},
+		Title: one.Title, Tags: one.Tags, CustomBitlinks: []string{}, Deeplinks: []string{},
 	}
-	if shown.References.Group = groupURL(caller); one.ExpiresAt != nil {
+	shown.References.Group = groupURL(caller)
+	if one.ExpiresAt != nil {
 		shown.ExpirationAt = one.ExpiresAt.Format(timeLayout)
 	}
 	return shown
 }
 
-// ourDomain takes Bitly's own, which clients send unasked, for the default one.
+// ourDomain maps "bit.ly" to our default domain, because clients send that name even if the user chose no domain. It
+// returns any other name unchanged.
 func ourDomain(typed string) string {
 	if strings.EqualFold(strings.TrimSpace(typed), "bit.ly") {
 		return hosts.DefaultName
@@ -51,7 +57,8 @@ func ourDomain(typed string) string {
 	return typed
 }
 
-// create takes any group_guid: there is one group, so a script may keep the one that it had.
+// create makes a link, or returns an existing one that matches. It ignores group_guid: there is only one group, so a
+// script may keep sending the value that it used with Bitly.
 func (s server) create(c compat.Call) error {
 	request, err := compat.ReadBody[struct {
 		LongURL      string   `json:"long_url"`
@@ -75,6 +82,7 @@ func (s server) create(c compat.Call) error {
 	return respond(c, http.StatusCreated, show(c.Caller, made), err)
 }
 
+// respond sends the value as JSON if err is nil, and otherwise returns err.
 func respond[T any](c compat.Call, status int, value T, err error) error {
 	if err == nil {
 		reply.JSON(c.HTTP, status, value)
@@ -82,7 +90,7 @@ func respond[T any](c compat.Call, status int, value T, err error) error {
 	return err
 }
 
-// find returns the link of an id, and the caller on its domain.
+// find returns the link with a Bitly id ("domain/key"), and a copy of the caller that is set to the link's domain.
 func (s server) find(c compat.Call, id string) (api.Link, links.Caller, error) {
 	domain, key := compat.Split(c.Caller.Site, id)
 	caller := c.Caller.On(ourDomain(domain))
@@ -109,7 +117,7 @@ func (s server) get(c compat.Call) error {
 	return respond(c, http.StatusOK, show(c.Caller, found), err)
 }
 
-// edit lets clients send back a whole link.
+// edit changes a link. It ignores the read-only fields, so that a client can send back a complete link that it fetched.
 func (s server) edit(c compat.Call) error {
 	request, err := compat.ReadBody[struct {
 		LongURL      api.Optional[string]   `json:"long_url"`
@@ -124,7 +132,7 @@ func (s server) edit(c compat.Call) error {
 	if err != nil {
 		return err
 	}
-	// An expiry that has passed could not be set anew.
+	// An unchanged expiry is left out of the edit, because setting an expiry in the past would be refused.
 	if request.ExpirationAt.Value == show(caller, found).ExpirationAt {
 		request.ExpirationAt.Given = false
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	timeLayout = "2006-01-02T15:04:05-07:00"
 
-	// codeLength is that of every generated key.
+	// codeLength is the length of every generated key.
 	codeLength = 7
 )
 
@@ -49,13 +49,22 @@ func visitsOf(clicks, bots int64) visits {
 	return visits{Total: clicks + bots, NonBots: clicks, Bots: bots}
 }
 
-// show gives null for visits that cannot be read, so that a write which succeeded says so.
+// show converts a link to Shlink's form. If the link's clicks could not be read, visitsSummary is null, so that a write
+// that succeeded is still reported as a success.
 func show(one api.Link) shortURL {
 	shown := shortURL{
-		ShortURL: one.ShortURL, ShortCode: one.Key, LongURL: one.LongURL, DateCreated: one.CreatedAt.Format(timeLayout), Tags: one.Tags,
-		Domain: orNull(one.Domain), Title: orNull(one.Title), ForwardQuery: one.ForwardQuery, HasRedirectRules: len(one.Rules) > 0,
+		ShortURL:         one.ShortURL,
+		ShortCode:        one.Key,
+		LongURL:          one.LongURL,
+		DateCreated:      one.CreatedAt.Format(timeLayout),
+		Tags:             one.Tags,
+		Domain:           orNull(one.Domain),
+		Title:            orNull(one.Title),
+		ForwardQuery:     one.ForwardQuery,
+		HasRedirectRules: len(one.Rules) > 0,
 	}
-	if shown.Meta.MaxVisits = orNull(one.MaxClicks); !one.StartsAt.IsZero() {
+	shown.Meta.MaxVisits = orNull(one.MaxClicks)
+	if !one.StartsAt.IsZero() {
 		shown.Meta.ValidSince = new(one.StartsAt.Format(timeLayout))
 	}
 	if one.ExpiresAt != nil {
@@ -67,6 +76,7 @@ func show(one api.Link) shortURL {
 	return shown
 }
 
+// respond sends the link as JSON if err is nil, and otherwise returns err.
 func respond(c compat.Call, one api.Link, err error) error {
 	if err == nil {
 		reply.JSON(c.HTTP, http.StatusOK, show(one))
@@ -74,7 +84,7 @@ func respond(c compat.Call, one api.Link, err error) error {
 	return err
 }
 
-// editable is the fields of a PATCH.
+// editable holds the fields that a PATCH may change. A create accepts them too.
 type editable struct {
 	LongURL      api.Optional[string]   `json:"longUrl"`
 	Title        api.Optional[string]   `json:"title"`
@@ -115,15 +125,18 @@ func (s server) add(c compat.Call, request creation) (api.Link, error) {
 	slug := strings.TrimSpace(request.CustomSlug)
 	switch {
 	case slug == "" && request.PathPrefix != "":
-		return api.Link{}, api.FieldErrorf(http.StatusBadRequest, "pathPrefix", "needs a customSlug, since a generated key begins with the name of its node")
+		return api.Link{}, api.FieldErrorf(http.StatusBadRequest, "pathPrefix",
+			"needs a customSlug, since a generated key begins with the name of its node")
 	case slug == "" && request.ShortCodeLength != 0 && request.ShortCodeLength != codeLength:
-		return api.Link{}, api.FieldErrorf(http.StatusBadRequest, "shortCodeLength", "must be %d, as every generated key is", codeLength)
+		return api.Link{}, api.FieldErrorf(http.StatusBadRequest, "shortCodeLength",
+			"must be %d, as every generated key is", codeLength)
 	}
 	slug = strings.ReplaceAll(request.PathPrefix+slug, " ", "-")
 	c.HTTP.SetUserValue(slugKey{}, slug)
 	if request.ForwardQuery == nil {
-		request.ForwardQuery = new(true) // as in Shlink
-		// A link that came from Shlink's CSV does not forward, and a script must still find it.
+		request.ForwardQuery = new(true) // This is Shlink's default.
+		// A link that was imported from Shlink's CSV does not forward the query. findIfExists must still find it, so
+		// the request takes the existing link's setting instead of the default.
 		if request.FindIfExists && slug != "" {
 			if found, err := compat.Get(c.Ctx, s.Links, c.Caller.On(request.Domain), slug); err == nil {
 				request.ForwardQuery = &found.ForwardQuery
@@ -131,7 +144,8 @@ func (s server) add(c compat.Call, request creation) (api.Link, error) {
 		}
 	}
 	made, _, err := s.Links.Create(c.Ctx, c.Caller, api.NewLink{
-		LongURL: request.LongURL.Value, CustomAlias: slug, Domain: request.Domain, Title: request.Title.Value, Tags: request.Tags.Value,
+		LongURL: request.LongURL.Value, CustomAlias: slug, Domain: request.Domain,
+		Title: request.Title.Value, Tags: request.Tags.Value,
 		ExpiresAt: request.ValidUntil.Value, Reuse: request.FindIfExists, LinkOptions: request.options(),
 	}, "")
 	return made, err
@@ -142,8 +156,11 @@ func (s server) shorten(c compat.Call) error {
 	if err != nil {
 		return err
 	}
-	made, err := s.add(c, creation{editable: editable{LongURL: api.Some(c.Query.Get("longUrl"))}, Domain: c.Query.Get("domain")})
-	wantsText := c.Query.Get("format") == "" && strings.HasPrefix(string(c.HTTP.Request.Header.Peek("Accept")), "text/plain")
+	made, err := s.add(c, creation{
+		editable: editable{LongURL: api.Some(c.Query.Get("longUrl"))}, Domain: c.Query.Get("domain"),
+	})
+	wantsText := c.Query.Get("format") == "" &&
+		strings.HasPrefix(string(c.HTTP.Request.Header.Peek("Accept")), "text/plain")
 	if err != nil || format == "json" && !wantsText {
 		return respond(c, made, err)
 	}
@@ -166,12 +183,15 @@ func (s server) edit(c compat.Call) error {
 	if err = cmp.Or(bodyErr, err); err != nil {
 		return err
 	}
-	// The web client sends back every field, and an expiry that has passed could not be set anew.
-	if until, err := link.ParseTime(fields.ValidUntil.Value, link.EndOfDay); err == nil && found.ExpiresAt != nil && until.Equal(found.ExpiresAt.Truncate(time.Second)) {
+	// Shlink's web client sends back every field. An unchanged expiry is left out of the edit, because setting an
+	// expiry in the past would be refused.
+	until, err := link.ParseTime(fields.ValidUntil.Value, link.EndOfDay)
+	if err == nil && found.ExpiresAt != nil && until.Equal(found.ExpiresAt.Truncate(time.Second)) {
 		fields.ValidUntil.Given = false
 	}
 	edited, err := s.Links.Edit(c.Ctx, c.Caller.On(c.Query.Get("domain")), links.Target{Key: found.Key}, api.LinkEdit{
-		LongURL: fields.LongURL, Title: fields.Title, Tags: fields.Tags, ExpiresAt: fields.ValidUntil, LinkOptions: fields.options(),
+		LongURL: fields.LongURL, Title: fields.Title, Tags: fields.Tags,
+		ExpiresAt: fields.ValidUntil, LinkOptions: fields.options(),
 	})
 	return respond(c, edited, err)
 }

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	usualPageSize = 10
-	// whole, as the size of a page, asks for the whole list.
-	whole = -1
+	defaultPageSize = 10
+	// allItems is the page size that asks for the entire list on one page.
+	allItems = -1
 )
 
 var listParameters = strings.Fields(`page itemsPerPage searchTerm tags[] tagsMode excludeTags[] excludeTagsMode
@@ -37,32 +37,36 @@ type page[T any] struct {
 	} `json:"pagination"`
 }
 
-// window is the page that was asked for.
-type window struct{ number, size int }
+// pageRequest is the number and the size of the page that a client asked for.
+type pageRequest struct{ number, size int }
 
-func readWindow(query compat.Parameters, usualSize int) (window, error) {
+func readPageRequest(query compat.Parameters, defaultSize int) (pageRequest, error) {
 	number, numberErr := query.Number("page", 1, 1, math.MaxInt32)
-	size, sizeErr := query.Number("itemsPerPage", usualSize, whole, math.MaxInt32)
+	size, sizeErr := query.Number("itemsPerPage", defaultSize, allItems, math.MaxInt32)
 	if size == 0 {
 		sizeErr = api.FieldErrorf(http.StatusBadRequest, "itemsPerPage", "must be at least 1, or -1 for all")
 	}
-	return window{number, size}, cmp.Or(numberErr, sizeErr)
+	return pageRequest{number, size}, cmp.Or(numberErr, sizeErr)
 }
 
-func pageOf[From, T any](w window, items []From, total int64, show func(From) T) (p page[T]) {
+func pageOf[From, T any](paging pageRequest, items []From, total int64, show func(From) T) (p page[T]) {
 	p.Data = make([]T, len(items))
 	for i, item := range items {
 		p.Data[i] = show(item)
 	}
-	if w.size == whole {
-		w = window{number: 1, size: max(1, len(items))}
+	if paging.size == allItems {
+		paging = pageRequest{number: 1, size: max(1, len(items))}
 	}
-	p.Pagination.CurrentPage, p.Pagination.PagesCount = w.number, max(1, (total+int64(w.size)-1)/int64(w.size))
-	p.Pagination.ItemsPerPage, p.Pagination.ItemsInCurrentPage, p.Pagination.TotalItems = w.size, len(items), total
+	p.Pagination.CurrentPage = paging.number
+	p.Pagination.PagesCount = max(1, (total+int64(paging.size)-1)/int64(paging.size))
+	p.Pagination.ItemsPerPage = paging.size
+	p.Pagination.ItemsInCurrentPage = len(items)
+	p.Pagination.TotalItems = total
 	return p
 }
 
-// readOrder returns one of the orders, whose name may end in -ASC or -DESC.
+// readOrder returns the comparison that a value of "orderBy" names. The value is a key of orders, optionally followed
+// by -ASC or -DESC.
 func readOrder[T any](typed string, orders map[string]func(a, b T) int) (func(a, b T) int, error) {
 	name, direction, _ := strings.Cut(typed, "-")
 	compare := orders[name]
@@ -72,7 +76,8 @@ func readOrder[T any](typed string, orders map[string]func(a, b T) int) (func(a,
 	case compare != nil && direction == "DESC":
 		return func(a, b T) int { return compare(b, a) }, nil
 	}
-	return nil, api.FieldErrorf(http.StatusBadRequest, "orderBy", "must be one of %s, and then -ASC or -DESC", strings.Join(slices.Sorted(maps.Keys(orders)), ", "))
+	return nil, api.FieldErrorf(http.StatusBadRequest, "orderBy",
+		"must be one of %s, and then -ASC or -DESC", strings.Join(slices.Sorted(maps.Keys(orders)), ", "))
 }
 
 var linkOrders = map[string]func(a, b api.Link) int{
@@ -85,13 +90,16 @@ var linkOrders = map[string]func(a, b api.Link) int{
 }
 
 func (s server) list(c compat.Call) error {
-	w, windowErr := readWindow(c.Query, usualPageSize)
+	paging, pageErr := readPageRequest(c.Query, defaultPageSize)
 	search, err := readSearch(c.Query)
-	if err = cmp.Or(windowErr, err); err != nil {
+	if err = cmp.Or(pageErr, err); err != nil {
 		return err
 	}
-	if search.Skip, search.Take = (w.number-1)*w.size, w.size; w.size == whole {
-		search.Skip, search.Take = 0, compat.MaxDepth
+	search.Skip = (paging.number - 1) * paging.size
+	search.Take = paging.size
+	if paging.size == allItems {
+		search.Skip = 0
+		search.Take = compat.MaxDepth
 	}
 	found, err := compat.Find(c.Ctx, s.Services, c.Caller.On(c.Query.Get("domain")), search)
 	switch {
@@ -99,12 +107,12 @@ func (s server) list(c compat.Call) error {
 		return err
 	case found.Total == nil:
 		return links.ErrTooMany
-	case found.More && w.size == whole:
+	case found.More && paging.size == allItems:
 		return compat.ErrTooDeep
 	}
 	reply.JSON(c.HTTP, http.StatusOK, struct {
 		ShortURLs page[shortURL] `json:"shortUrls"`
-	}{pageOf(w, found.Links, *found.Total, show)})
+	}{pageOf(paging, found.Links, *found.Total, show)})
 	return nil
 }
 
@@ -117,11 +125,13 @@ func readSearch(query compat.Parameters) (compat.Search, error) {
 	to, toErr := query.Time("endDate", link.EndOfDay)
 	search := compat.Search{Text: query.Get("searchTerm"), From: from}
 	if !to.IsZero() {
-		search.Before = to.Truncate(time.Second).Add(time.Second) // dates are shown to the second
+		// Clients see times only to the second, so the range includes all of its last second.
+		search.Before = to.Truncate(time.Second).Add(time.Second)
 	}
 
 	var orderErr error
-	switch order := query.Get("orderBy"); order {
+	order := query.Get("orderBy")
+	switch order {
 	case "", "dateCreated-DESC":
 	case "nonBotVisits-DESC":
 		search.MostClicked = true
@@ -129,21 +139,25 @@ func readSearch(query compat.Parameters) (compat.Search, error) {
 		search.Compare, orderErr = readOrder(order, linkOrders)
 	}
 
-	wanted, unwanted := query["tags"], query["excludeTags"]
+	wanted := query["tags"]
+	unwanted := query["excludeTags"]
 	if tagsMode == "all" || len(wanted) == 1 {
-		search.Tags, wanted = wanted, nil
+		search.Tags = wanted
+		wanted = nil
 	}
 	if len(wanted)+len(unwanted) > 0 || noUsedUp == "true" || noExpired == "true" {
 		search.Keep = func(one api.Link) bool {
-			return (len(wanted) == 0 || has(one, wanted, "any")) && (len(unwanted) == 0 || !has(one, unwanted, excludeMode)) &&
-				(noUsedUp == "false" || one.ClicksLeft == nil || *one.ClicksLeft > 0) && (noExpired == "false" || !one.Expired)
+			return (len(wanted) == 0 || hasTags(one, wanted, "any")) &&
+				(len(unwanted) == 0 || !hasTags(one, unwanted, excludeMode)) &&
+				(noUsedUp == "false" || one.ClicksLeft == nil || *one.ClicksLeft > 0) &&
+				(noExpired == "false" || !one.Expired)
 		}
 	}
 	return search, cmp.Or(tagsErr, excludeErr, usedUpErr, expiredErr, fromErr, toErr, orderErr)
 }
 
-// has reports whether a link has any of some tags, or all.
-func has(one api.Link, tags []string, mode string) bool {
+// hasTags reports whether a link has all of the tags or, if mode is "any", at least one of them.
+func hasTags(one api.Link, tags []string, mode string) bool {
 	lacking := len(link.WithoutTags(tags, one.Tags))
 	return lacking == 0 || mode == "any" && lacking < len(tags)
 }
@@ -156,9 +170,9 @@ var tagOrders = map[string]func(a, b stats.Tag) int{
 }
 
 func listTags[T any](s server, c compat.Call, show func(stats.Tag) T) error {
-	w, windowErr := readWindow(c.Query, whole)
+	paging, pageErr := readPageRequest(c.Query, allItems)
 	order, orderErr := readOrder(cmp.Or(c.Query.Get("orderBy"), "tag"), tagOrders)
-	if err := cmp.Or(windowErr, orderErr); err != nil {
+	if err := cmp.Or(pageErr, orderErr); err != nil {
 		return err
 	}
 	tags, err := s.Stats.Tags(c.Ctx, c.Caller)
@@ -169,12 +183,12 @@ func listTags[T any](s server, c compat.Call, show func(stats.Tag) T) error {
 	tags = slices.DeleteFunc(tags, func(tag stats.Tag) bool { return !strings.Contains(link.Fold(tag.Name), term) })
 	slices.SortStableFunc(tags, order)
 	total := len(tags)
-	if w.size != whole {
-		tags = tags[min(total, (w.number-1)*w.size):min(total, w.number*w.size)]
+	if paging.size != allItems {
+		tags = tags[min(total, (paging.number-1)*paging.size):min(total, paging.number*paging.size)]
 	}
 	reply.JSON(c.HTTP, http.StatusOK, struct {
 		Tags page[T] `json:"tags"`
-	}{pageOf(w, tags, int64(total), show)})
+	}{pageOf(paging, tags, int64(total), show)})
 	return nil
 }
 
@@ -188,10 +202,13 @@ func (s server) tagStats(c compat.Call) error {
 		Links  int64  `json:"shortUrlsCount"`
 		Visits visits `json:"visitsSummary"`
 	}
-	return listTags(s, c, func(tag stats.Tag) shown { return shown{tag.Name, tag.Links, visitsOf(tag.Clicks, tag.Bots)} })
+	return listTags(s, c, func(tag stats.Tag) shown {
+		return shown{tag.Name, tag.Links, visitsOf(tag.Clicks, tag.Bots)}
+	})
 }
 
-// visits has no orphans to report: a visit that finds no link is not kept.
+// visits replies with the total visits to the caller's links. Orphan visits, which is Shlink's term for visits that
+// find no link, are always zero because shortring does not record them.
 func (s server) visits(c compat.Call) error {
 	var shown struct {
 		Visits struct {
@@ -200,7 +217,8 @@ func (s server) visits(c compat.Call) error {
 		} `json:"visits"`
 	}
 	totals, err := s.Stats.Totals(c.Ctx, c.Caller)
-	if shown.Visits.NonOrphan = visitsOf(totals.Clicks, totals.Bots); err == nil {
+	shown.Visits.NonOrphan = visitsOf(totals.Clicks, totals.Bots)
+	if err == nil {
 		reply.JSON(c.HTTP, http.StatusOK, shown)
 	}
 	return err
@@ -220,7 +238,7 @@ func (s server) domains(c compat.Call) error {
 	var shown struct {
 		Domains struct {
 			Data []domain `json:"data"`
-			// Defaults is empty, since no domain falls back on another's.
+			// Defaults is always empty, because no domain falls back on the redirects of another.
 			Defaults redirects `json:"defaultRedirects"`
 		} `json:"domains"`
 	}
@@ -230,7 +248,8 @@ func (s server) domains(c compat.Call) error {
 			one.Name, _, _ = strings.Cut(compat.WithoutScheme(one.BaseURL), "/")
 		}
 		if !one.Removed {
-			shown.Domains.Data = append(shown.Domains.Data, domain{one.Name, one.Default, redirects{orNull(one.RootURL), orNull(one.NotFoundURL), orNull(one.NotFoundURL)}})
+			targets := redirects{orNull(one.RootURL), orNull(one.NotFoundURL), orNull(one.NotFoundURL)}
+			shown.Domains.Data = append(shown.Domains.Data, domain{one.Name, one.Default, targets})
 		}
 	}
 	reply.JSON(c.HTTP, http.StatusOK, shown)

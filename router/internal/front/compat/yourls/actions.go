@@ -14,12 +14,13 @@ import (
 	"shortring/router/internal/service/links"
 )
 
-// version is the release of YOURLS whose replies these are.
+// version is the release of YOURLS whose replies this package imitates.
 const version = "1.10.4"
 
+// needsStructure is the reply in the format "simple" to the actions that return statistics.
 const needsStructure = "These figures need the format xml or json"
 
-// outcome is in every reply but that of version.
+// outcome holds the fields that are in the reply to every action except "version".
 type outcome struct {
 	Message    string `json:"message"`
 	StatusCode string `json:"statusCode"`
@@ -45,25 +46,39 @@ type shortened struct {
 }
 
 func (s server) shorten(c compat.Call) error {
-	request := api.NewLink{LongURL: c.Query.Get("url"), CustomAlias: c.Query.Get("keyword"), Title: c.Query.Get("title"), Reuse: true}
+	request := api.NewLink{
+		LongURL: c.Query.Get("url"), CustomAlias: c.Query.Get("keyword"), Title: c.Query.Get("title"), Reuse: true,
+	}
 	made, reused, err := s.Links.Create(c.Ctx, c.Caller, request, "")
 	if err != nil {
 		return err
 	}
-	status, shown := http.StatusOK, shortened{Status: "success", outcome: success, Title: made.Title, ShortURL: made.ShortURL}
+	status := http.StatusOK
+	shown := shortened{Status: "success", outcome: success, Title: made.Title, ShortURL: made.ShortURL}
 	shown.Message = made.LongURL + " added to database"
-	shown.URL.Keyword, shown.URL.URL, shown.URL.Title, shown.URL.Date = made.Key, made.LongURL, made.Title, made.CreatedAt.Format(time.DateTime)
+	shown.URL.Keyword = made.Key
+	shown.URL.URL = made.LongURL
+	shown.URL.Title = made.Title
+	shown.URL.Date = made.CreatedAt.Format(time.DateTime)
 	if reused {
-		status, shown.Status, shown.Code, shown.ErrorCode, shown.StatusCode = http.StatusBadRequest, "fail", "error:url", "400", "400"
-		if shown.Message = made.LongURL + " already exists in database"; c.Query.Get("signature") != "" { // else it may be a stranger's
+		status = http.StatusBadRequest
+		shown.Status = "fail"
+		shown.Code = "error:url"
+		shown.ErrorCode = "400"
+		shown.StatusCode = "400"
+		shown.Message = made.LongURL + " already exists in database"
+		// A caller without a token is not shown the clicks, because the link may be another anonymous caller's.
+		if c.Query.Get("signature") != "" {
 			shown.URL.Clicks = made.Clicks
 		}
 	}
 	return respond(c.HTTP, status, shown, made.ShortURL)
 }
 
+// find returns the link that the parameter "shorturl" names, either as a key or as a short URL.
 func (s server) find(c compat.Call) (api.Link, error) {
-	domain, key := "", c.Query.Get("shorturl")
+	domain := ""
+	key := c.Query.Get("shorturl")
 	if strings.Contains(key, "://") {
 		domain, key = compat.Split(c.Caller.Site, key)
 	}
@@ -94,7 +109,10 @@ type row struct {
 }
 
 func rowOf(one api.Link) row {
-	return row{ShortURL: one.ShortURL, URL: one.LongURL, Title: one.Title, Timestamp: one.CreatedAt.Format(time.DateTime), Clicks: *one.Clicks}
+	return row{
+		ShortURL: one.ShortURL, URL: one.LongURL, Title: one.Title,
+		Timestamp: one.CreatedAt.Format(time.DateTime), Clicks: *one.Clicks,
+	}
 }
 
 func (s server) linkStats(c compat.Call) error {
@@ -108,7 +126,7 @@ func (s server) linkStats(c compat.Call) error {
 	}{success, rowOf(found)}, needsStructure)
 }
 
-// rows are an object whose members, link_1 and on, come in order.
+// rows is a list of links that is encoded as a JSON object, with the members link_1, link_2 and so on in order.
 type rows []api.Link
 
 // MarshalJSON implements json.Marshaler.

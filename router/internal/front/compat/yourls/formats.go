@@ -18,7 +18,8 @@ import (
 	"shortring/router/internal/front/compat"
 )
 
-// callbackName is a function's, perhaps within objects. Anything else would be a script of the caller's on our host.
+// callbackName matches the name of a JavaScript function, such as done or app.done. Allowing any other JSONP callback
+// would let a caller serve a script of their own from our host.
 var callbackName = regexp.MustCompile(`^[A-Za-z_$][\w$]{0,127}(\.[A-Za-z_$][\w$]{0,127}){0,7}$`)
 
 func (r request) format() string {
@@ -32,19 +33,23 @@ func (r request) checkCallback() error {
 	return nil
 }
 
-// respond answers in the request's format. simple is all that the format of that name gives.
+// respond sends the value in the format that the request asks for. For the format "simple", it sends only the text in
+// simple.
 func respond[T any](ctx *fasthttp.RequestCtx, status int, value T, simple string) error {
 	body, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	switch given := requestOf(ctx); {
+	given := requestOf(ctx)
+	switch {
 	case given.format() == "json" || given.checkCallback() != nil:
 		reply.Bytes(ctx, status, "application/json", body)
 	case given.format() == "jsonp":
-		reply.Bytes(ctx, status, "application/javascript; charset=utf-8", fmt.Appendf(nil, "%s(%s)", given.Get("callback"), body))
+		script := fmt.Appendf(nil, "%s(%s)", given.Get("callback"), body)
+		reply.Bytes(ctx, status, "application/javascript; charset=utf-8", script)
 	case given.format() == "xml":
-		members, out := json.NewDecoder(bytes.NewReader(body)), bytes.NewBufferString(xml.Header)
+		members := json.NewDecoder(bytes.NewReader(body))
+		out := bytes.NewBufferString(xml.Header)
 		members.UseNumber()
 		if err := writeElement(out, "root", members); err != nil {
 			return err
@@ -56,7 +61,8 @@ func respond[T any](ctx *fasthttp.RequestCtx, status int, value T, simple string
 	return nil
 }
 
-// writeElement turns the next JSON value into XML. Our replies hold no arrays, and no name of a user's.
+// writeElement writes the decoder's next JSON value as an XML element. It does not handle arrays or escape the names of
+// members, because our replies have no arrays, and no member's name comes from a user.
 func writeElement(out *bytes.Buffer, name string, members *json.Decoder) error {
 	value, err := members.Token()
 	if err != nil {
@@ -82,33 +88,43 @@ type failure struct {
 	Status    string `json:"status,omitempty"`
 	Code      string `json:"code,omitempty"`
 	ErrorCode string `json:"errorCode"`
-	// Callback is only in a refusal to sign in.
+	// Callback is set only when authentication fails.
 	Callback *string `json:"callback,omitempty"`
 	outcome
 }
 
+// refuse sends a problem with the status and in the form that YOURLS uses for that kind of error.
 func refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
 	problem = compat.Renamed(problem, map[string]string{"long_url": "url", "custom_alias": "keyword"})
-	status, shown := problem.Status, failure{outcome: outcome{Message: problem.Detail}}
+	status := problem.Status
+	shown := failure{outcome: outcome{Message: problem.Detail}}
 	simple := problem.Detail
-	switch action := requestOf(ctx).Get("action"); {
+	action := requestOf(ctx).Get("action")
+	switch {
 	case status == http.StatusUnauthorized:
-		status, shown.Callback = http.StatusForbidden, new(requestOf(ctx).Get("callback"))
+		status = http.StatusForbidden
+		shown.Callback = new(requestOf(ctx).Get("callback"))
 		if problem.Field != "" {
-			shown.Message, simple = "Please log in", "Please log in"
+			shown.Message = "Please log in"
+			simple = "Please log in"
 		}
 	case action == "shorturl":
-		shown.Status, simple = "fail", "" // scripts take any text for the short URL
-		if shown.Code = codeOf(problem); status == http.StatusConflict {
+		shown.Status = "fail"
+		simple = "" // Scripts would mistake any text for the short URL.
+		shown.Code = codeOf(problem)
+		if status == http.StatusConflict {
 			status = http.StatusBadRequest
 		}
 	case status == http.StatusNotFound && (action == "expand" || action == "url-stats"):
-		shown.Message, simple = "Error: short URL not found", "not found"
+		shown.Message = "Error: short URL not found"
+		simple = "not found"
 	}
-	shown.ErrorCode, shown.StatusCode = strconv.Itoa(status), strconv.Itoa(status)
-	_ = respond(ctx, status, shown, simple) // strings always encode
+	shown.ErrorCode = strconv.Itoa(status)
+	shown.StatusCode = strconv.Itoa(status)
+	_ = respond(ctx, status, shown, simple) // The reply holds only strings, so encoding it cannot fail.
 }
 
+// codeOf returns the error code for a failed "shorturl" action.
 func codeOf(problem *api.Problem) string {
 	switch {
 	case problem.Field == "keyword":

@@ -22,8 +22,10 @@ import (
 
 const path = "/yourls-api.php"
 
-// parameters are those of all actions, since some clients send each with every call. jQuery adds "_" to get past caches.
-var parameters = strings.Fields("action format callback signature username password hash url keyword title shorturl filter limit start db _")
+// parameters lists the parameters of all actions. Every action accepts all of them, because some clients send them all
+// with every call. jQuery adds "_" to bypass caches.
+var parameters = strings.Fields(
+	"action format callback signature username password hash url keyword title shorturl filter limit start db _")
 
 type server struct{ *front.Services }
 
@@ -33,7 +35,7 @@ type action struct {
 	serve func(compat.Call) error
 }
 
-// Handler returns the handler of the one route.
+// Handler returns the handler of the API's only path. The parameter "action" selects the operation.
 func Handler(all *front.Services) fasthttp.RequestHandler {
 	s := server{all}
 	actions := map[string]action{
@@ -49,7 +51,8 @@ func Handler(all *front.Services) fasthttp.RequestHandler {
 		handlers[name] = s.handler(path+" "+name, action)
 	}
 	unknown := s.handler("other", action{admission.Reading, admission.Light, func(compat.Call) error {
-		return api.FieldErrorf(http.StatusBadRequest, "action", "must be one of %s", strings.Join(slices.Sorted(maps.Keys(actions)), ", "))
+		return api.FieldErrorf(http.StatusBadRequest, "action",
+			"must be one of %s", strings.Join(slices.Sorted(maps.Keys(actions)), ", "))
 	}})
 	return func(ctx *fasthttp.RequestCtx) {
 		given := readRequest(ctx)
@@ -68,7 +71,8 @@ func (s server) handler(name string, action action) fasthttp.RequestHandler {
 		if given.err != nil {
 			return given.err
 		}
-		return s.Gate.Serve(admission.Request{HTTP: ctx, Work: action.work, Cost: action.cost, Identify: s.identify(given.Parameters)}, func(admitted admission.Call) error {
+		call := admission.Request{HTTP: ctx, Work: action.work, Cost: action.cost, Identify: s.identify(given.Parameters)}
+		return s.Gate.Serve(call, func(admitted admission.Call) error {
 			if err := cmp.Or(given.Check(parameters), given.checkCallback()); err != nil {
 				return err
 			}
@@ -78,15 +82,20 @@ func (s server) handler(name string, action action) fasthttp.RequestHandler {
 }
 
 var (
-	errTimed    = api.Errorf(http.StatusUnauthorized, "Please log in with a plain signature: shortring keeps only the hash of a token, so it cannot check a timed one")
-	errPassword = api.Errorf(http.StatusUnauthorized, "Invalid username or password: shortring takes only a token, as the signature")
+	errTimed = api.Errorf(http.StatusUnauthorized,
+		"Please log in with a plain signature: shortring keeps only the hash of a token, so it cannot check a timed one")
+	errPassword = api.Errorf(http.StatusUnauthorized,
+		"Invalid username or password: shortring takes only a token, as the signature")
 )
 
+// identify returns the function that authenticates the caller by the parameter "signature". The function fails if the
+// caller uses a timed signature or a password, which shortring does not support.
 func (s server) identify(given compat.Parameters) func(context.Context) (access.User, error) {
 	refusing := func(err error) func(context.Context) (access.User, error) {
 		return func(context.Context) (access.User, error) { return access.User{}, err }
 	}
-	switch signature := given.Get("signature"); {
+	signature := given.Get("signature")
+	switch {
 	case given.Get("timestamp") != "":
 		return refusing(errTimed)
 	case signature == "" && given.Get("username")+given.Get("password") != "":
@@ -96,7 +105,7 @@ func (s server) identify(given compat.Parameters) func(context.Context) (access.
 	}
 }
 
-// request is the query and the form together, or why they make no call.
+// request holds the parameters of the query and of the form together. err is set if the request is not a valid call.
 type request struct {
 	compat.Parameters
 	err error
@@ -111,16 +120,18 @@ func requestOf(ctx *fasthttp.RequestCtx) request {
 
 func readRequest(ctx *fasthttp.RequestCtx) request {
 	given := request{Parameters: compat.ParametersOf(ctx.QueryArgs()), err: compat.CheckSize(ctx)}
-	switch boundary := ctx.Request.Header.MultipartFormBoundary(); {
+	boundary := ctx.Request.Header.MultipartFormBoundary()
+	switch {
 	case string(ctx.URI().PathOriginal()) != path:
 		given.err = compat.ErrNoRoute
 	case !ctx.IsGet() && !ctx.IsPost():
 		ctx.Response.Header.Set("Allow", "GET, POST")
 		given.err = api.Errorf(http.StatusMethodNotAllowed, "this route takes GET, POST")
 	case given.err != nil:
-	case len(boundary) > 0: // what PHP's curl makes of an array
+	case len(boundary) > 0: // PHP's curl sends a multipart form when it is given the fields as an array.
 		form, err := multipart.NewReader(bytes.NewReader(ctx.PostBody()), string(boundary)).ReadForm(api.MaxBodyBytes)
-		if given.err = api.Invalid("body", err); err != nil {
+		given.err = api.Invalid("body", err)
+		if err != nil {
 			break
 		}
 		for name, values := range form.Value {
