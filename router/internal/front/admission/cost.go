@@ -10,37 +10,42 @@ import (
 	"shortring/router/internal/policy/limits"
 )
 
-// Cost is how much a call takes of the router's budget.
+// Cost says how much of the router's budget a call needs.
 type Cost int
 
-// The costs. A call that names none is Heavy if it reads, and Light if it writes.
+// These are the costs. A call that sets no cost is Heavy if it reads, and Light if it writes.
 const (
-	// Light calls are about one link, or one entry of the catalog.
+	// Light calls concern one link, or one entry of the catalog.
 	Light Cost = iota + 1
-	// Heavy calls build a list, a sum, a page or a picture. They take turns.
+	// Heavy calls build a list, statistics, a page or an image. Only a few run at a time, so each waits for a turn.
 	Heavy
 )
 
 const (
-	// maxWait is how long a call waits for memory and turns. The rest of its time is for the work.
+	// maxWait is the longest that a call waits for memory and turns. The other half of CallTimeout is left for its
+	// work.
 	maxWait = CallTimeout / 2
 
-	// coveredBytes is the need that the overhead of every request covers.
+	// coveredBytes is the memory that the overhead charged to every request already includes. A call that needs no more
+	// than this asks the budget for nothing extra.
 	coveredBytes = 8 << 10
 
-	// heavyBytes covers a full page of links, as records and as a reply. A bulk call needs as much for its items.
+	// heavyBytes is the memory for a full page of links, both as records and as a reply. A bulk call needs the same
+	// amount for its items.
 	heavyBytes = 4 << 20
 
-	// A JSON body is held again by the decoder, as values, as records and in the reply. A form is held as fields and as text.
+	// jsonCopies and formCopies count the further copies that are made of a body. JSON is copied into the decoder, the
+	// decoded values, the records and the reply. A form is copied into its fields and into strings.
 	jsonCopies = 4
 	formCopies = 2
 
-	// Each object and each element of an array takes so much once it is decoded, however short its text is.
+	// objectBytes and elementBytes are the memory that each JSON object and each array element takes once it is
+	// decoded, however short its text is.
 	objectBytes  = 224
 	elementBytes = 96
 )
 
-// need returns what the call must be granted before it runs.
+// need returns the memory and the kind of turn that the budget must grant before the call runs.
 func (r Request) need() budget.Need {
 	body := r.HTTP.PostBody()
 	need := budget.Need{Bytes: formCopies * len(body)}
@@ -59,7 +64,8 @@ func (r Request) need() budget.Need {
 	return need
 }
 
-// wait holds a call until it has its memory and its turns. Release ends the turns, and the memory stays charged until the reply is sent.
+// wait blocks until a call has its memory and its turns. The function that it returns ends the turns. The memory stays
+// charged until the reply has been sent.
 func (g *Gate) wait(ctx context.Context, request Request, user access.User) (release func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
@@ -73,7 +79,8 @@ func (g *Gate) wait(ctx context.Context, request Request, user access.User) (rel
 		time.Sleep(shedPause)
 		return nil, err
 	}
-	// An admin's takedown must get through the very flood that it is to end.
+	// An admin's single edits do not wait for a turn among the writes, because a takedown must get through the flood
+	// that it is meant to stop.
 	takesWriteTurn := request.Bulk || request.Work == Creating ||
 		request.Work == Writing && !access.May(user, access.UseReserve, access.Shared)
 	if !takesWriteTurn {
@@ -90,12 +97,13 @@ func (g *Gate) wait(ctx context.Context, request Request, user access.User) (rel
 	}, nil
 }
 
-// Linger is for a call that goes on for long, as a download or an import does. It gives up the call's
-// turn and its memory, and waits for so many bytes that it may keep. The request's body is dropped.
+// Linger prepares a call to run for a long time, as a download or an import does. It drops the request's body and gives
+// up the call's turn and memory. It then waits until the budget grants the given number of bytes, which the call may
+// keep until it ends.
 func (c Call) Linger(bytes int) error {
 	c.HTTP.Request.ResetBody()
 	lease := budget.LeaseOf(c.Ctx)
-	// What the call keeps of its body is in use already, so only the rest waits.
+	// Memory up to the size of the body is already in use, so it is charged at once. The call waits only for the rest.
 	kept := min(bytes, c.HTTP.Request.Header.ContentLength())
 	kept = max(kept, 0)
 	if err := lease.Keep(budget.Overhead(&c.HTTP.Request.Header) + kept); err != nil {

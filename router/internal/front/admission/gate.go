@@ -1,5 +1,6 @@
-// Package admission lets a call in: it says who is calling, holds the call to the rate
-// limits, charges it to the budget and has it wait its turn. Every API and the console come through here.
+// Package admission decides whether and when a call may run. It authenticates the caller, applies the rate limits,
+// charges the call to the memory budget, and makes it wait for a turn, which is a place among the limited number of
+// calls that may run at a time. Every call of every API and of the console goes through this package.
 package admission
 
 import (
@@ -26,13 +27,13 @@ import (
 	"shortring/router/internal/shards"
 )
 
-// CallTimeout bounds a call's wait for shards.
+// CallTimeout limits the time of a call, including its waits for shards.
 const CallTimeout = 10 * time.Second
 
-// Work is what a call does, as the routes of the rate limits.
+// Work is what a call does, expressed as the routes of the rate limits that apply to it.
 type Work = limits.Routes
 
-// The kinds of work. Exempt is for an admin's changes to the limits themselves.
+// These are the kinds of work. Exempt is for an admin's changes to the rate limits, which no rule may prevent.
 const (
 	Exempt   Work = 0
 	Reading       = limits.API | limits.Read
@@ -41,9 +42,11 @@ const (
 	Creating      = Writing | limits.Create
 )
 
+// knownTokens is the size of the table that remembers which tokens have been used from which addresses.
 const knownTokens = 1 << 16
 
-// knownFor is how long a token is remembered at an address.
+// knownFor sets how long the gate remembers that a token was used from an address. Each use empties a bucket that takes
+// a day to refill, so the pair is known for as long as its bucket is not full.
 var knownFor = bucket.Rate{PerSecond: 1 / (24 * time.Hour).Seconds(), Burst: 1}
 
 // Config is what a gate needs.
@@ -53,57 +56,65 @@ type Config struct {
 	Limiter  *limits.Limiter
 	Site     links.Site
 	Hosts    *cluster.Derived[hosts.Table]
-	// Visits counts the redirects that have been answered, for which writes make way.
+	// Visits returns the total number of redirects that have been answered. Writes slow down while it rises fast.
 	Visits func() float64
-	// Public lets anyone make a link.
+	// Public lets callers without a token create links.
 	Public  bool
 	Clock   link.Clock
 	Metrics prometheus.Registerer
 }
 
-// Gate is safe for concurrent use.
+// Gate admits calls. It is safe for concurrent use.
 type Gate struct {
 	Config
 	seed maphash.Seed
-	// known holds the tokens that have lately been used from each address.
+	// known has a bucket for each pair of a token and an address from which the token was recently used.
 	known *bucket.Table
 	turns *turns
 	shed  prometheus.Counter
 }
 
-// New returns an open gate.
+// New returns a gate that is ready to admit calls.
 func New(config Config) *Gate {
 	return &Gate{
-		Config: config, seed: maphash.MakeSeed(), known: bucket.NewTable(knownTokens), turns: newTurns(config.Visits),
+		Config: config,
+		seed:   maphash.MakeSeed(),
+		known:  bucket.NewTable(knownTokens),
+		turns:  newTurns(config.Visits),
 		shed: promauto.With(config.Metrics).NewCounter(prometheus.CounterOpts{
 			Name: "shortring_writes_shed_total", Help: "Writes that got 503 because too many were waiting.",
 		}),
 	}
 }
 
-// Request is a call that wants in.
+// Request describes a call that asks to be admitted.
 type Request struct {
 	HTTP *fasthttp.RequestCtx
 	Work Work
-	// Cost is 0 for what the work implies.
+	// Cost may be left 0, and then follows from Work.
 	Cost Cost
-	// Identify says who is calling, or fails with 401. It is nil if the caller gives no proof.
+	// Identify authenticates the caller, or fails with the status 401. It is nil if the caller sent no credentials.
 	Identify func(context.Context) (access.User, error)
-	// Bulk has it wait until few other bulk calls are running. It then counts as one request until it calls Charge.
+	// Bulk makes the call wait until few other bulk calls are running. The rate limits count a bulk call as one request
+	// until it calls Charge.
 	Bulk bool
 }
 
-// Bearer identifies the user whose token has this secret, or is nil if that is empty.
+// Bearer returns a Request.Identify function that authenticates a token by its secret. It returns nil if the secret is
+// empty.
 func (g *Gate) Bearer(secret string) func(context.Context) (access.User, error) {
 	return identifyBy(g.Accounts.Authenticate, secret)
 }
 
-// Session identifies the user whose session has this secret, or is nil if that is empty.
+// Session returns a Request.Identify function that authenticates a session by its secret. It returns nil if the secret
+// is empty.
 func (g *Gate) Session(secret string) func(context.Context) (access.User, error) {
 	return identifyBy(g.Accounts.AuthenticateSession, secret)
 }
 
-func identifyBy(authenticate func(context.Context, string, bool) (access.User, error), secret string) func(context.Context) (access.User, error) {
+func identifyBy(
+	authenticate func(context.Context, string, bool) (access.User, error), secret string,
+) func(context.Context) (access.User, error) {
 	if secret == "" {
 		return nil
 	}
@@ -113,13 +124,14 @@ func identifyBy(authenticate func(context.Context, string, bool) (access.User, e
 	}
 }
 
-// lockedOut marks the context of an address that has failed too often. The root is not asked about its tokens.
+// lockedOut is a context key that marks a call from an address with too many failed logins. The router does not ask the
+// root about the token of such a call.
 type lockedOut struct{}
 
-// ErrNoToken refuses a caller who gives no proof.
+// ErrNoToken refuses a caller who sent no credentials.
 var ErrNoToken = api.FieldErrorf(http.StatusUnauthorized, "Authorization", `must be "Bearer" and a token`)
 
-// Call is a request that has been let in.
+// Call is a request that has been admitted.
 type Call struct {
 	Ctx    context.Context
 	HTTP   *fasthttp.RequestCtx
@@ -130,14 +142,15 @@ type Call struct {
 	who     limits.Who
 }
 
-// Serve runs serve if the request may come in.
+// Serve admits the request and runs serve, or returns the reason why the request is refused.
 func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), CallTimeout)
 	defer cancel()
 	call := Call{HTTP: request.HTTP, limiter: g.Limiter, work: request.Work, who: g.Limiter.WhoSent(request.HTTP)}
-	user, err := access.Public, error(nil)
+	user := access.Public
+	var err error
 	switch {
-	case request.Identify != nil: // a bad token is never taken for none
+	case request.Identify != nil: // A caller with an invalid token is refused, and never treated as anonymous.
 		user, err = g.identify(ctx, request, call.who)
 	case g.Public && request.Work == Creating && !request.Bulk:
 		call.work |= limits.PublicCreate
@@ -152,7 +165,9 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	}
 	call.who.User = user.ID
 	call.who.Token = limitedAs(user)
-	call.Ctx, call.Caller = shards.ActingAs(ctx, user), links.Caller{User: user, Site: g.Site.ReachedAt(string(request.HTTP.Host()), request.HTTP.IsTLS()).With(g.Hosts.Current())}
+	call.Ctx = shards.ActingAs(ctx, user)
+	site := g.Site.ReachedAt(string(request.HTTP.Host()), request.HTTP.IsTLS()).With(g.Hosts.Current())
+	call.Caller = links.Caller{User: user, Site: site}
 	if err := call.take(1); err != nil {
 		return err
 	}
@@ -169,8 +184,9 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 	return serve(call)
 }
 
-// limitedAs returns the id whose bucket a caller draws from under a rate limit by token. A session counts as the token that
-// it was begun with. All sessions that a user began through a provider share one bucket, so signing in again gains nothing.
+// limitedAs returns the id of the bucket that a caller uses under a rate limit by token. A session counts as the token
+// with which it was begun. All sessions that a user began through an OpenID Connect provider share one bucket, so
+// signing in again does not reset the limit.
 func limitedAs(user access.User) string {
 	if user.Via == "" && user.Session != "" {
 		return user.ID
@@ -178,8 +194,9 @@ func limitedAs(user access.User) string {
 	return user.Via
 }
 
-// identify refuses an address that has failed too often, whether or not it is right this time. Only
-// a token that has been used there before gets past, so that one broken script locks nobody out.
+// identify authenticates the caller, and applies the rate limit on failed logins. An address that has failed too often
+// is refused even if its credentials are valid this time. The exception is a token that was recently used from that
+// address, so that one broken script does not lock out the other users there.
 func (g *Gate) identify(ctx context.Context, request Request, who limits.Who) (access.User, error) {
 	now := g.Clock()
 	if g.Limiter.Exhausted(limits.FailedLogin, who) {
@@ -208,13 +225,14 @@ func (g *Gate) identify(ctx context.Context, request Request, who limits.Who) (a
 	return user, err
 }
 
+// take counts the call as cost requests against the rate limits, and sets the rate-limit headers of the reply.
 func (c Call) take(cost int) error {
 	verdict := c.limiter.Take(c.work, c.who, cost)
 	verdict.Announce(c.HTTP)
 	return verdict.Err()
 }
 
-// Charge has a bulk call count as one request for each of its items.
+// Charge counts a bulk call as one request for each of its items, instead of as a single request.
 func (c Call) Charge(items int) error {
 	c.limiter.Refund(c.work, c.who)
 	return c.take(items)

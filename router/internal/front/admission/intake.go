@@ -20,72 +20,80 @@ import (
 )
 
 const (
-	// UsualBodyBytes is above the limit of any route that takes no large body. A body up to here is
-	// read before it is refused, since a client that is cut off while it writes may never see why.
+	// UsualBodyBytes is the most that is read of a body, unless its route accepts a LargeBody. It is above the limit of
+	// all those routes, so that a body which is slightly too large is read before it is refused. A client that is
+	// disconnected while it is still writing may never see the reason.
 	UsualBodyBytes = 128 << 10
 
-	// largeReadTimeout lets the largest body come over a slow line.
+	// largeReadTimeout limits the time to receive a large body. It is enough for the largest on a slow connection.
 	largeReadTimeout = 2 * time.Minute
 
-	// maxFields bounds the parameters of a query or a form, each of which takes far more memory than its text.
+	// maxFields limits the parameters of a query or a form, because each parsed parameter takes far more memory than
+	// its text.
 	maxFields = 1000
 )
 
-// ErrBodyTooLarge refuses a body for its size.
+// ErrBodyTooLarge refuses a request whose body is too large.
 var ErrBodyTooLarge = api.FieldErrorf(http.StatusRequestEntityTooLarge, "body",
 	"is over the limit of %d KiB, or of %d MiB for a bulk call", api.MaxBodyBytes>>10, api.MaxBulkBytes>>20)
 
 var errTooManyFields = api.Errorf(http.StatusBadRequest, "the query has more than %d parameters", maxFields)
 
-// LargeBody is a kind of POST whose body may be over the usual limit.
+// LargeBody describes a kind of POST request whose body may be over the usual limit.
 type LargeBody struct {
+	// Matches reports whether a request is of this kind.
 	Matches func(*fasthttp.RequestHeader) bool
-	// Identify returns what a Request has under that name. It sees only the request's header.
+	// Identify returns the function that authenticates the caller, as in Request.Identify. It is called before the body
+	// is read, so it can use only the request's header.
 	Identify func(*fasthttp.RequestCtx) func(context.Context) (access.User, error)
+	// MaxBytes limits the body, and TooLarge is the refusal of a larger one.
 	MaxBytes int
 	TooLarge *api.Problem
-	Refuse   func(*fasthttp.RequestCtx, *api.Problem)
+	// Refuse sends a refusal in the form that the route's clients expect.
+	Refuse func(*fasthttp.RequestCtx, *api.Problem)
 }
 
 var usualBody = LargeBody{MaxBytes: UsualBodyBytes, TooLarge: ErrBodyTooLarge, Refuse: reply.Problem}
 
-// Intake reads the body of every request, before any route sees it, into memory that the budget has granted.
-// Only a user who may write can send a large one. The server must stream bodies, and read no more than a byte ahead.
+// Intake reads the body of every request, before any route sees it, into memory that the budget has granted. Only a
+// user who may write can send a large body. The server must be set to stream bodies, and to read no more than one byte
+// of a body ahead.
 type Intake struct {
 	gate  *Gate
 	kinds []LargeBody
-	// patience is how long a large body may pause.
-	patience time.Duration
+	// idleTimeout is the longest that a client may pause while it sends a large body.
+	idleTimeout time.Duration
 }
 
-// NewIntake returns the intake of one server.
-func (g *Gate) NewIntake(patience time.Duration, kinds ...LargeBody) *Intake {
-	return &Intake{gate: g, kinds: kinds, patience: patience}
+// NewIntake returns an Intake for one server, which accepts the given kinds of large body.
+func (g *Gate) NewIntake(idleTimeout time.Duration, kinds ...LargeBody) *Intake {
+	return &Intake{gate: g, kinds: kinds, idleTimeout: idleTimeout}
 }
 
-// arrival is what Begin has decided about a request, for Receive.
-type arrival struct {
+// headerDecision holds what Begin decided from a request's header, for Receive to act on.
+type headerDecision struct {
 	kind    *LargeBody
 	refusal error
 }
 
-type arrivalKey struct{}
+type headerDecisionKey struct{}
 
-// Begin is the server's HeaderReceived. It charges a request that has more than a small body, or decides to refuse it unread.
+// Begin is the server's HeaderReceived hook. If the request has more than a small body, Begin either charges it to the
+// budget, or decides to refuse it without reading the body.
 func (in *Intake) Begin(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
 	declared := header.ContentLength()
 	if declared <= 0 && declared != chunked {
 		return fasthttp.RequestConfig{}
 	}
 	request := requestOf(header)
-	decided := &arrival{kind: in.kindOf(header)}
-	request.SetUserValue(arrivalKey{}, decided)
+	decided := &headerDecision{kind: in.kindOf(header)}
+	request.SetUserValue(headerDecisionKey{}, decided)
 	if budget.IsSmall(header) {
 		return fasthttp.RequestConfig{}
 	}
 	decided.refusal = in.admit(request, decided.kind)
 	if decided.refusal != nil {
-		// The server now goes straight to the handler, and then hangs up on the body.
+		// These changes make the server call the handler at once, and then close the connection with the body unread.
 		header.SetContentLength(0)
 		header.Del("Expect")
 		header.SetConnectionClose()
@@ -93,14 +101,16 @@ func (in *Intake) Begin(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
 	return fasthttp.RequestConfig{}
 }
 
-// requestOf returns the request that a header is part of. The server hands HeaderReceived only the
-// header, but the rate limits need the caller's address, and the budget needs the connection.
+// requestOf returns the request that contains a header. The server passes only the header to HeaderReceived, but the
+// rate limits need the caller's address, and the budget needs the connection.
 func requestOf(header *fasthttp.RequestHeader) *fasthttp.RequestCtx {
 	var request *fasthttp.RequestCtx
 	offset := unsafe.Offsetof(request.Request) + unsafe.Offsetof(request.Request.Header)
-	return (*fasthttp.RequestCtx)(unsafe.Add(unsafe.Pointer(header), -int(offset))) //nolint:gosec // both are fields held by value
+	//nolint:gosec // RequestCtx holds Request by value, and Request holds Header by value.
+	return (*fasthttp.RequestCtx)(unsafe.Add(unsafe.Pointer(header), -int(offset)))
 }
 
+// kindOf returns the kind of large body that a request matches, or &usualBody if it matches none or is not large.
 func (in *Intake) kindOf(header *fasthttp.RequestHeader) *LargeBody {
 	declared := header.ContentLength()
 	if !header.IsPost() || declared != chunked && declared <= api.MaxBodyBytes {
@@ -114,8 +124,11 @@ func (in *Intake) kindOf(header *fasthttp.RequestHeader) *LargeBody {
 	return &usualBody
 }
 
+// admit decides whether a request's body may be read. It charges the request's overhead to the budget, authenticates
+// the sender of a large body, and checks the declared length.
 func (in *Intake) admit(request *fasthttp.RequestCtx, kind *LargeBody) error {
-	lease, overhead := in.gate.Budget.Of(request), budget.Overhead(&request.Request.Header)
+	lease := in.gate.Budget.Of(request)
+	overhead := budget.Overhead(&request.Request.Header)
 	if err := lease.Keep(overhead); err != nil {
 		return err
 	}
@@ -135,8 +148,11 @@ func (in *Intake) admit(request *fasthttp.RequestCtx, kind *LargeBody) error {
 	return nil
 }
 
-// identifyWriter holds the token of a large body to the same limit on failed logins as any other.
-func (g *Gate) identifyWriter(request *fasthttp.RequestCtx, identify func(context.Context) (access.User, error)) (access.User, error) {
+// identifyWriter authenticates the sender of a large body, and checks that the user may create links. The rate limit on
+// failed logins applies as it does to any other call.
+func (g *Gate) identifyWriter(
+	request *fasthttp.RequestCtx, identify func(context.Context) (access.User, error),
+) (access.User, error) {
 	if identify == nil {
 		return access.User{}, ErrNoToken
 	}
@@ -149,11 +165,11 @@ func (g *Gate) identifyWriter(request *fasthttp.RequestCtx, identify func(contex
 	return user, permit.Check(user, access.CreateLink, access.OwnedBy(user.ID))
 }
 
-// Receive reads the request's body, if it has one. It reports false if it has refused the request instead.
+// Receive reads the request's body, if it has one, and returns true. It returns false if it has sent a refusal instead.
 func (in *Intake) Receive(request *fasthttp.RequestCtx) bool {
-	decided, _ := request.UserValue(arrivalKey{}).(*arrival)
+	decided, _ := request.UserValue(headerDecisionKey{}).(*headerDecision)
 	if decided == nil {
-		request.Request.CloseBodyStream() //nolint:errcheck,gosec // it is empty, and the server's own
+		request.Request.CloseBodyStream() //nolint:errcheck,gosec // The stream is empty, and belongs to the server.
 		return true
 	}
 	err := decided.refusal
@@ -175,7 +191,8 @@ func (in *Intake) Receive(request *fasthttp.RequestCtx) bool {
 func (in *Intake) read(request *fasthttp.RequestCtx, kind *LargeBody) error {
 	from := upload{request: request, lease: budget.LeaseOf(request), kind: kind}
 	if kind != &usualBody {
-		from.deadline, from.pause = time.Now().Add(largeReadTimeout), in.patience
+		from.deadline = time.Now().Add(largeReadTimeout)
+		from.idleTimeout = in.idleTimeout
 	}
 	body, err := from.readAll()
 	if err != nil {
@@ -184,15 +201,15 @@ func (in *Intake) read(request *fasthttp.RequestCtx, kind *LargeBody) error {
 	}
 	request.Request.SetBodyRaw(body)
 	request.Request.Header.SetContentLength(len(body))
-	// No form of ours has so many fields, so this is not parsed as one. It is
-	// not refused either, because "curl -d" calls JSON a form, whose URLs hold "&".
+	// None of our forms has this many fields, so the content type is changed to keep the body from being parsed as a
+	// form. The body is not refused, because "curl -d" labels JSON as a form, and the URLs in JSON can hold many "&".
 	if hasTooManyFields(body) && len(request.Request.Header.MultipartFormBoundary()) == 0 {
 		request.Request.Header.SetContentType("application/octet-stream")
 	}
 	return nil
 }
 
-// CheckQuery refuses a query that must not be parsed.
+// CheckQuery refuses a query that has too many parameters to be parsed safely.
 func CheckQuery(request *fasthttp.RequestCtx) *api.Problem {
 	if hasTooManyFields(request.URI().QueryString()) {
 		return errTooManyFields

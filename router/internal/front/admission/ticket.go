@@ -9,8 +9,9 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// Ticket lets the steps of a long request in one by one, each as a call of its own: so limits, turns and a
-// revoked token hold all through it. Unlike a RequestCtx, it is safe for concurrent use and outlives its handler.
+// Ticket admits each step of a long request as a separate call, so that rate limits, turns and the revocation of a
+// token apply throughout the request. Unlike a RequestCtx, a Ticket is safe for concurrent use, and stays valid after
+// the handler has returned.
 type Ticket struct {
 	gate     *Gate
 	identify func(context.Context) (access.User, error)
@@ -18,7 +19,7 @@ type Ticket struct {
 	remote   net.Addr
 }
 
-// Ticket returns one for a request.
+// Ticket returns a Ticket with a copy of the request's header and remote address.
 func (g *Gate) Ticket(ctx *fasthttp.RequestCtx, identify func(context.Context) (access.User, error)) *Ticket {
 	t := &Ticket{gate: g, identify: identify, remote: ctx.RemoteAddr()}
 	ctx.Request.Header.CopyTo(&t.head.Header)
@@ -26,16 +27,17 @@ func (g *Gate) Ticket(ctx *fasthttp.RequestCtx, identify func(context.Context) (
 	return t
 }
 
-// Step runs one step, if the gate lets it in. The step ends early if ctx does.
-// The ticket fills in the request's HTTP and Identify.
+// Step runs one step of a long request, if the gate admits it. The step is cancelled if ctx is. Step sets the fields
+// HTTP and Identify of the request from the ticket.
 func Step[T any](ctx context.Context, t *Ticket, request Request, run func(Call) (T, error)) (result T, err error) {
 	if err := ctx.Err(); err != nil {
 		return result, err
 	}
 	var own fasthttp.RequestCtx
 	own.Init(&t.head, t.remote, nil)
-	defer own.ResetUserValues() // closes the step's lease, as the server does for a request
-	request.HTTP, request.Identify = &own, t.identify
+	defer own.ResetUserValues() // This closes the step's lease, as the server does at the end of a request.
+	request.HTTP = &own
+	request.Identify = t.identify
 	err = t.gate.Serve(request, func(call Call) (err error) {
 		var cancel context.CancelFunc
 		call.Ctx, cancel = context.WithCancel(call.Ctx)

@@ -13,36 +13,41 @@ import (
 )
 
 const (
+	// parallelBulkCalls is how many bulk calls may run at a time.
 	parallelBulkCalls = budget.BulkTurns
-	// Other writes run so many at a time, and as many again may wait; or fewer, while redirects are many.
-	parallelWrites     = 1024
+	// parallelWrites is how many other writes may run at a time. The same number may wait.
+	parallelWrites = 1024
+	// parallelBusyWrites and maxBusyWaiting are how many writes may run and wait while the router is busy with visits.
 	parallelBusyWrites = 32
 	maxBusyWaiting     = 256
-	// A user who has fewer than fairWaiting writes waiting may add one, however many the others have.
+	// fairWaiting is how many writes each user may have waiting even if other users have filled the queue.
 	fairWaiting = 8
-	// shedPause keeps a client that tries again at once from taking a core with its refusals.
+	// shedPause delays each refusal, so that a client which retries at once cannot occupy a core.
 	shedPause = 100 * time.Millisecond
-	// busyVisits a second are enough for writes to make way.
+	// busyVisits is the number of visits a second from which the router counts as busy, and slows writes down.
 	busyVisits = 1000
-	// visitWindow is the least time over which that rate is taken.
+	// visitWindow is the shortest time over which the rate of visits is measured.
 	visitWindow = 50 * time.Millisecond
 )
 
-// ErrShed refuses a write that has stored nothing, and may be sent again.
+// ErrShed refuses a write because too many are waiting. Nothing was stored, so the client may retry.
 var ErrShed = api.Errorf(http.StatusServiceUnavailable, "too many writes are waiting; try again in a moment")
 
-// turns leaves redirects their share of the cores. While there are many, few writes run at
-// a time, and bulk calls only one, each followed by a rest as long as itself.
+// turns limits the writes that run at a time, so that redirects keep their share of the cores. While the router is busy
+// with visits, only a few single writes run at a time. Bulk calls then run one at a time, and each is followed by a
+// pause as long as the call took, up to half a second.
 type turns struct {
 	bulk, single *semaphore.Weighted
-	// visits counts all that have been answered.
+	// visits returns the total number of visits that have been answered.
 	visits func() float64
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	// counted is the value that visits returned at the time countedAt.
 	counted   float64
 	countedAt time.Time
-	busy      bool
-	// waiting counts the writes that wait, and waitingOf those of each user.
+	// busy is true if the rate of visits in the last window was at least busyVisits.
+	busy bool
+	// waiting counts all writes that wait, and waitingOf counts them by user id.
 	waiting   int
 	waitingOf map[string]int
 }
@@ -54,24 +59,36 @@ func newTurns(visits func() float64) *turns {
 	}
 }
 
-func (t *turns) visitsAreMany() bool {
+// busyWithVisits reports whether visits arrive at a rate of at least busyVisits. It measures the rate at most once in
+// each visitWindow.
+func (t *turns) busyWithVisits() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if since := time.Since(t.countedAt); since >= visitWindow {
+	since := time.Since(t.countedAt)
+	if since >= visitWindow {
 		count := t.visits()
-		t.busy, t.counted, t.countedAt = (count-t.counted)/since.Seconds() >= busyVisits, count, time.Now()
+		t.busy = (count-t.counted)/since.Seconds() >= busyVisits
+		t.counted = count
+		t.countedAt = time.Now()
 	}
 	return t.busy
 }
 
-// take waits for a turn, which release ends.
+// take waits until a write may run, and returns a function that ends the write's turn. It returns ErrShed if too many
+// writes are waiting, or if the wait is too long.
 func (t *turns) take(ctx context.Context, user string, bulk bool) (release func(), err error) {
-	queue, weight, mayWait, busy := t.single, int64(1), parallelWrites, t.visitsAreMany()
+	queue := t.single
+	weight := int64(1)
+	mayWait := parallelWrites
+	busy := t.busyWithVisits()
 	if busy {
-		weight, mayWait = parallelWrites/parallelBusyWrites, maxBusyWaiting
+		// Each write takes a larger part of the semaphore, so fewer writes run at a time.
+		weight = parallelWrites / parallelBusyWrites
+		mayWait = maxBusyWaiting
 	}
 	if bulk {
-		queue, weight = t.bulk, min(weight, parallelBulkCalls)
+		queue = t.bulk
+		weight = min(weight, parallelBulkCalls)
 	}
 	if !queue.TryAcquire(weight) && !t.await(ctx, user, queue, weight, mayWait) {
 		time.Sleep(shedPause)
@@ -87,6 +104,8 @@ func (t *turns) take(ctx context.Context, user string, bulk bool) (release func(
 	}, nil
 }
 
+// await waits for the semaphore, and reports whether it was acquired. It gives up at once if more than mayWait writes
+// are waiting and the user has more than fairWaiting of them.
 func (t *turns) await(ctx context.Context, user string, queue *semaphore.Weighted, weight int64, mayWait int) bool {
 	all, own := t.countWaiting(user, 1)
 	defer t.countWaiting(user, -1)
@@ -98,7 +117,8 @@ func (t *turns) await(ctx context.Context, user string, queue *semaphore.Weighte
 	return queue.Acquire(ctx, weight) == nil
 }
 
-// countWaiting adds to the writes that wait, and returns how many there are in all and of that user.
+// countWaiting adds change to the number of the user's waiting writes. It returns the new total for all users, and the
+// new number for this user.
 func (t *turns) countWaiting(user string, change int) (all, own int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

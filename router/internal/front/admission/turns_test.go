@@ -10,7 +10,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-func TestBulkCallsMakeWayOnlyWhileVisitsAreMany(t *testing.T) {
+func TestBulkCallsSlowDownOnlyWhileBusyWithVisits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		visits := 0.0
 		turns := newTurns(func() float64 { return visits })
@@ -40,7 +40,7 @@ func TestBulkCallsMakeWayOnlyWhileVisitsAreMany(t *testing.T) {
 	})
 }
 
-func TestWritesAreShedSoonerWhileVisitsAreMany(t *testing.T) {
+func TestWritesAreShedSoonerWhileBusyWithVisits(t *testing.T) {
 	for _, c := range []struct {
 		visits           float64
 		running, waiting int
@@ -80,7 +80,7 @@ func TestOneUsersFloodOfWritesLeavesRoomForAnothers(t *testing.T) {
 			return err
 		}
 		for range 3 * parallelWrites {
-			go write("ann") //nolint:errcheck // a third of them are shed
+			go write("ann") //nolint:errcheck // A third of these writes are expected to be refused.
 		}
 		synctest.Wait()
 		testkit.Must(t, write("bob"))

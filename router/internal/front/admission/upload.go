@@ -17,29 +17,31 @@ import (
 	"shortring/router/internal/service/problems"
 )
 
-// chunked is the declared length of a body that has none.
+// chunked is what fasthttp reports as the content length of a chunked body, whose length is not declared.
 const chunked = -1
 
 var (
 	errBodyLate    = api.FieldErrorf(http.StatusRequestTimeout, "body", "did not arrive in time")
 	errBodyBroken  = api.FieldErrorf(http.StatusBadRequest, "body", "ends too early, or is not valid HTTP")
-	errBodyStalled = api.FieldErrorf(http.StatusServiceUnavailable, "body", "came too slowly while this router was short of memory; send it again")
+	errBodyStalled = api.FieldErrorf(http.StatusServiceUnavailable, "body",
+		"came too slowly while this router was short of memory; send it again")
 )
 
-// upload is one body on its way in.
+// upload holds the state of one request body while it is being read.
 type upload struct {
 	request *fasthttp.RequestCtx
 	// lease is nil for a small request.
 	lease *budget.Lease
 	kind  *LargeBody
-	// deadline and pause are set only for a large body. Any other must come within the server's own timeout.
-	deadline time.Time
-	pause    time.Duration
+	// deadline limits the time for the entire body, and idleTimeout limits each pause in it. They are set only for a
+	// large body. Any other body must arrive within the server's read timeout.
+	deadline    time.Time
+	idleTimeout time.Duration
 	// buffer is what the body is being read into.
 	buffer buffer
 }
 
-// readAll returns the body, or else an *api.Problem.
+// readAll reads and returns the body. Any error is an *api.Problem.
 func (u *upload) readAll() ([]byte, error) {
 	if u.lease == nil {
 		return u.readSmall()
@@ -50,7 +52,7 @@ func (u *upload) readAll() ([]byte, error) {
 	declared := u.request.Request.Header.ContentLength()
 	full := declared
 	if declared == chunked {
-		full = u.kind.MaxBytes + 1 // the last byte shows that the body is too large
+		full = u.kind.MaxBytes + 1 // If the extra byte arrives, the body is too large.
 	}
 	var body []byte
 	for len(body) < full {
@@ -74,7 +76,7 @@ func (u *upload) readAll() ([]byte, error) {
 	if len(body) > u.kind.MaxBytes {
 		return nil, u.kind.TooLarge
 	}
-	return slices.Clip(body), nil // the rest of the buffer is not this request's
+	return slices.Clip(body), nil // The rest of the buffer may hold another request's bytes.
 }
 
 func (u *upload) readSmall() ([]byte, error) {
@@ -85,11 +87,13 @@ func (u *upload) readSmall() ([]byte, error) {
 	return body, nil
 }
 
+// grow charges the budget for the next size of buffer, and moves the body into a buffer of that size.
 func (u *upload) grow(body []byte, full int) ([]byte, error) {
 	size := nextBufferSize(cap(body), full)
 	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
-	if err := u.lease.Take(ctx, budget.Need{Bytes: size - cap(u.buffer.bytes), Lasting: u.kind != &usualBody}); err != nil {
+	need := budget.Need{Bytes: size - cap(u.buffer.bytes), Lasting: u.kind != &usualBody}
+	if err := u.lease.Take(ctx, need); err != nil {
 		return nil, err
 	}
 	larger := newBuffer(size)
@@ -99,11 +103,15 @@ func (u *upload) grow(body []byte, full int) ([]byte, error) {
 	return body, nil
 }
 
-// readMore adds what the client sends next. It passes io.EOF on.
+// readMore appends the next bytes that the client sends to body. It returns io.EOF at the end of the body.
 func (u *upload) readMore(body []byte) ([]byte, error) {
-	// The deadline is set before the wait begins, or it could undo a cut-off.
-	if u.pause > 0 && u.request.SetReadDeadline(time.Now().Add(min(u.pause, time.Until(u.deadline)))) != nil {
-		return nil, errBodyBroken
+	// The deadline must be set before AwaitBody. From then on the budget may cut the request off, and setting a
+	// deadline afterwards could undo that.
+	if u.idleTimeout > 0 {
+		deadline := time.Now().Add(min(u.idleTimeout, time.Until(u.deadline)))
+		if err := u.request.SetReadDeadline(deadline); err != nil {
+			return nil, errBodyBroken
+		}
 	}
 	if !u.lease.AwaitBody() {
 		return nil, errBodyStalled
@@ -118,6 +126,7 @@ func (u *upload) readMore(body []byte) ([]byte, error) {
 	return nil, explainRead(err)
 }
 
+// explainRead turns an error from reading the connection into the problem that the client is sent.
 func explainRead(err error) error {
 	switch {
 	case errors.Is(err, connections.ErrCrowdedOut):

@@ -11,10 +11,11 @@ import (
 
 var shades = color.Palette{color.White, color.Black}
 
-// picture works out each pixel when it is asked for. The library would first paint them all, which takes 28 MB for the largest.
+// picture is an image of a QR code that computes each pixel on demand. The library's own PNG output paints all pixels
+// first, which takes 28 MB at the largest size.
 type picture struct {
 	code *goqr.QrCode
-	// scale is the side of a module, in pixels.
+	// scale is the side of one module, which is one square of the code, in pixels.
 	scale int
 }
 
@@ -27,7 +28,7 @@ func (p picture) Bounds() image.Rectangle {
 
 func (p picture) At(x, y int) color.Color { return shades[p.ColorIndexAt(x, y)] }
 
-// ColorIndexAt has package png write one bit for each pixel.
+// ColorIndexAt implements image.PalettedImage, which makes package png write only one bit for each pixel.
 func (p picture) ColorIndexAt(x, y int) uint8 {
 	if p.code.Module(x/p.scale-quietModules, y/p.scale-quietModules) {
 		return 1

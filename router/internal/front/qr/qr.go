@@ -21,17 +21,18 @@ const (
 	defaultPixels = 1024
 	minPixels     = 128
 	maxPixels     = 2048
-	// quietModules is the margin that scanners need.
+	// quietModules is the width of the blank margin that scanners need, in modules (the squares of the code).
 	quietModules = 4
 )
 
-// Send answers with the code as png, the default, or svg. Its side is the most that whole modules fill of size, in pixels.
+// Send replies with the QR code of a link. format is "png", which is the default, or "svg". size is the wanted side in
+// pixels, and is rounded down so that each module is a whole number of pixels.
 func Send(ctx *fasthttp.RequestCtx, of api.Link, format, size string) error {
 	pixels, _ := strconv.Atoi(cmp.Or(size, strconv.Itoa(defaultPixels)))
 	if pixels < minPixels || pixels > maxPixels {
 		return api.FieldErrorf(http.StatusBadRequest, "size", "must be a number from %d to %d", minPixels, maxPixels)
 	}
-	// Escaped, since scanners guess at the encoding of all else.
+	// The URL is escaped to ASCII, because scanners have to guess the encoding of any other text.
 	code, err := goqr.EncodeText(link.Location(of.ShortURL), goqr.Medium)
 	if err != nil {
 		return api.Errorf(http.StatusBadRequest, "the short link is too long for a QR code")
@@ -39,12 +40,13 @@ func Send(ctx *fasthttp.RequestCtx, of api.Link, format, size string) error {
 	scale := max(1, pixels/(code.Size()+2*quietModules))
 	var image []byte
 	contentType := "image/png"
-	switch format = cmp.Or(strings.ToLower(format), "png"); format {
+	format = cmp.Or(strings.ToLower(format), "png")
+	switch format {
 	case "png":
 		image, err = drawPNG(code, scale)
 	case "svg":
 		contentType = "image/svg+xml"
-		// Here the library takes the margin in pixels.
+		// For SVG the library takes the margin in pixels rather than in modules.
 		image, err = code.ToSVGBytes(goqr.NewQrCodeImgConfig(scale, scale*quietModules, goqr.WithOptimalSVG()))
 	default:
 		return api.FieldErrorf(http.StatusBadRequest, "format", "must be png or svg")

@@ -7,26 +7,29 @@ import (
 	"net/url"
 )
 
-// Config names an OpenID Connect provider. The zero value means none.
+// Config describes an OpenID Connect provider. The zero value means that there is no provider.
 type Config struct {
 	Issuer, ClientID string
 	// ClientSecret is empty for a public client.
 	ClientSecret string
-	// Roles are rules such as "group:marketing=editor".
+	// Roles are the rules that give users their roles, such as "group:marketing=editor".
 	Roles []string
-	// GroupsClaim and Scopes have defaults.
+	// GroupsClaim names the claim that lists a user's groups, and is "groups" by default. Scopes are the scopes to
+	// request. By default they are email and profile, and also groups if a rule needs it and the provider offers it.
 	GroupsClaim string
 	Scopes      []string
 }
 
-// Check says what New would find wrong.
+// Check returns the error that New would return for this configuration.
 func (c Config) Check() error {
 	_, err := c.rules()
 	return err
 }
 
+// rules validates the configuration and returns its parsed rules, or nil if no provider is configured.
 func (c Config) rules() (all rules, err error) {
-	switch issuer, err := url.Parse(c.Issuer); {
+	issuer, err := url.Parse(c.Issuer)
+	switch {
 	case c.Issuer == "" && c.ClientID+c.ClientSecret+c.GroupsClaim == "" && len(c.Roles)+len(c.Scopes) == 0:
 		return nil, nil
 	case c.Issuer == "":

@@ -8,10 +8,11 @@ import (
 
 const googleHost = "accounts.google.com"
 
-// gmailDomains hold Google's own mailboxes, whose accounts belong to no organisation.
+// gmailDomains are the domains of Google's own mailboxes, whose accounts belong to no organisation.
 var gmailDomains = []string{"gmail.com", "googlemail.com"}
 
-// isGoogle is asked of the configured issuer. A token's own "iss" will not do, since Google spells that in two ways.
+// isGoogle reports whether the issuer is Google. Pass the configured issuer rather than a token's "iss" claim, because
+// Google spells that claim in two ways.
 func isGoogle(issuer string) bool {
 	parsed, err := url.Parse(issuer)
 	return err == nil && lower(strings.TrimSuffix(parsed.Hostname(), ".")) == googleHost

@@ -22,9 +22,9 @@ import (
 
 const googleIssuer = "https://" + googleHost
 
-// startStandIn returns a provider whose every call goes to a server on loopback, whatever the issuer's name.
-// That server takes the code of a sign-in for the claims of the ID token.
-func startStandIn(t *testing.T, issuer string) *Provider {
+// startFakeProvider returns a Provider that sends every call to a test server on loopback, whatever the issuer's name
+// is. The server uses the authorization code of a sign-in as the claims of the ID token that it returns.
+func startFakeProvider(t *testing.T, issuer string) *Provider {
 	t.Helper()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	testkit.Must(t, err)
@@ -65,7 +65,7 @@ func signIn(t *testing.T, provider *Provider, issuer, email, hostedDomain string
 }
 
 func TestGoogleMustNameTheOrganisationOfAnAddress(t *testing.T) {
-	provider := startStandIn(t, googleIssuer)
+	provider := startFakeProvider(t, googleIssuer)
 	for _, account := range []struct {
 		email, hostedDomain string
 		want                access.Role
@@ -93,6 +93,6 @@ func TestGoogleMustNameTheOrganisationOfAnAddress(t *testing.T) {
 
 func TestOtherProvidersNeedNoOrganisation(t *testing.T) {
 	const issuer = "https://id.example.com"
-	person := signIn(t, startStandIn(t, issuer), issuer, "ann@work.example", "")
+	person := signIn(t, startFakeProvider(t, issuer), issuer, "ann@work.example", "")
 	testkit.Equal(t, "the role", person.Role, access.Author)
 }

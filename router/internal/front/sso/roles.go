@@ -8,18 +8,21 @@ import (
 	"shortring/internal/access"
 )
 
-// rule gives a role to those who have a group, an e-mail address or its domain.
+// rule gives a role to the users who are in a group, have an e-mail address, or have an address in a domain.
 type rule struct {
 	kind, value string
 	role        access.Role
 }
 
-// parseRule splits at the last "=", since a group from a directory has some of its own.
+// parseRule parses a rule of the form KIND:VALUE=ROLE. It splits at the last "=", because the name of a group from a
+// directory such as LDAP contains "=" too.
 func parseRule(text string) (rule, error) {
 	kind, rest, _ := strings.Cut(text, ":")
 	at := strings.LastIndexByte(rest, '=')
 	r := rule{
-		kind: lower(strings.TrimSpace(kind)), value: strings.TrimSpace(rest[:max(0, at)]), role: access.Role(lower(strings.TrimSpace(rest[at+1:]))),
+		kind:  lower(strings.TrimSpace(kind)),
+		value: strings.TrimSpace(rest[:max(0, at)]),
+		role:  access.Role(lower(strings.TrimSpace(rest[at+1:]))),
 	}
 	if r.kind == "domain" {
 		r.value = strings.TrimPrefix(r.value, "@")
@@ -37,7 +40,8 @@ func parseRule(text string) (rule, error) {
 	return r, nil
 }
 
-// lower leaves all but ASCII alone, or the Kelvin sign would pass for a k.
+// lower converts only ASCII letters to lower case. Unicode's mapping would turn the Kelvin sign into "k", and so let a
+// different address match a rule.
 func lower(text string) string {
 	return strings.Map(func(r rune) rune {
 		if 'A' <= r && r <= 'Z' {
@@ -69,7 +73,7 @@ func (all rules) needEmail() bool {
 	return slices.ContainsFunc(all, func(r rule) bool { return r.kind != "group" })
 }
 
-// roleOf returns the highest role that a rule gives, or else why none does.
+// roleOf returns the highest role that any rule gives the user. If no rule matches, it returns an explanation instead.
 func (all rules) roleOf(who claims) (role access.Role, whyNot string) {
 	var given []access.Role
 	for _, r := range all {
@@ -86,9 +90,13 @@ func (all rules) roleOf(who claims) (role access.Role, whyNot string) {
 	case who.email == "":
 		reasons = append(reasons, "the provider gave no e-mail address")
 	case who.unmanaged && who.hostedDomain == "":
-		reasons = append(reasons, fmt.Sprintf(`%.200q is a personal Google account, with no claim "hd", and not one that your organisation manages`, who.email))
+		reasons = append(reasons, fmt.Sprintf(
+			`%.200q is a personal Google account, with no claim "hd", and not one that your organisation manages`,
+			who.email))
 	case who.unmanaged:
-		reasons = append(reasons, fmt.Sprintf(`Google's claim "hd" says that %.200q is managed by %.200q, which no rule names`, who.email, who.hostedDomain))
+		reasons = append(reasons, fmt.Sprintf(
+			`Google's claim "hd" says that %.200q is managed by %.200q, which no rule names`,
+			who.email, who.hostedDomain))
 	case !who.verified:
 		reasons = append(reasons, fmt.Sprintf("the provider has not verified %.200q", who.email))
 	default:

@@ -1,7 +1,7 @@
-// Package sso asks an OpenID Connect provider who someone is, and gives them a role by the operator's rules.
+// Package sso signs users in through an OpenID Connect provider, and gives them a role by the operator's rules.
 //
-// It keeps nothing of a sign-in under way, so one router can finish what another began. The
-// provider is first called when someone signs in, so one that is down stops nothing else.
+// The package stores nothing about a sign-in in progress, so one router can finish a sign-in that another began. The
+// provider is first called when someone signs in, so a provider that is down affects nothing else.
 package sso
 
 import (
@@ -25,13 +25,13 @@ import (
 )
 
 const (
-	// timeout bounds all that one request asks of the provider.
+	// timeout limits the total time of the calls that one request makes to the provider.
 	timeout = 8 * time.Second
 	// maxCalls is how many requests may wait for the provider.
 	maxCalls = 32
 )
 
-// Provider is safe for concurrent use.
+// Provider is a client of the configured OpenID Connect provider. It is safe for concurrent use.
 type Provider struct {
 	config     Config
 	rules      rules
@@ -41,16 +41,20 @@ type Provider struct {
 	discovered atomic.Pointer[oidc.Provider]
 }
 
-// New returns nil if the config names no provider.
+// New validates the configuration and returns a Provider. It returns nil and no error if no provider is configured.
 func New(config Config, clock link.Clock) (*Provider, error) {
 	all, err := config.rules()
 	if all == nil {
 		return nil, err
 	}
-	return &Provider{config: config, rules: all, clock: clock, client: &http.Client{Timeout: timeout}, calls: make(chan struct{}, maxCalls)}, nil
+	return &Provider{
+		config: config, rules: all, clock: clock,
+		client: &http.Client{Timeout: timeout}, calls: make(chan struct{}, maxCalls),
+	}, nil
 }
 
-// Attempt is a sign-in under way. Only the browser that began it may hold it, and must not be able to read it.
+// Attempt is the state of a sign-in in progress. The caller must give it only to the browser that began the sign-in, in
+// a form that the browser cannot read.
 type Attempt struct {
 	Callback string `json:"callback"`
 	State    string `json:"state"`
@@ -58,32 +62,36 @@ type Attempt struct {
 	Verifier string `json:"verifier"`
 }
 
-// Person is someone for whom the provider has just vouched.
+// Person is a user whom the provider has just authenticated.
 type Person struct {
 	access.Login
 	Name string
-	// Role is empty if no rule gives them one, and WhyNot then says why.
+	// Role is empty if no rule gives the user a role. WhyNot then holds the explanation.
 	Role   access.Role
 	WhyNot string
 }
 
-// Begin returns the provider's page, which will send the browser on to the callback.
+// Begin starts a sign-in. It returns the URL of the provider's sign-in page, which later redirects the browser to the
+// callback URL.
 func (p *Provider) Begin(ctx context.Context, callback string) (page string, attempt Attempt, err error) {
 	attempt = Attempt{Callback: callback, State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier()}
 	err = p.call(ctx, func(_ context.Context, provider *oidc.Provider) error {
-		page = p.flow(provider, attempt).AuthCodeURL(attempt.State, oidc.Nonce(attempt.Nonce), oauth2.S256ChallengeOption(attempt.Verifier))
+		page = p.oauthConfig(provider, attempt).AuthCodeURL(
+			attempt.State, oidc.Nonce(attempt.Nonce), oauth2.S256ChallengeOption(attempt.Verifier))
 		return nil
 	})
 	return page, attempt, err
 }
 
-// Finish trades the callback's code for a person. The caller has checked the state.
+// Finish exchanges the authorization code that the callback received for the user's identity and role. The caller must
+// already have checked the callback's state against the attempt.
 func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (person Person, err error) {
 	err = p.call(ctx, func(ctx context.Context, provider *oidc.Provider) error {
-		token, err := p.flow(provider, attempt).Exchange(ctx, code, oauth2.VerifierOption(attempt.Verifier))
+		token, err := p.oauthConfig(provider, attempt).Exchange(ctx, code, oauth2.VerifierOption(attempt.Verifier))
 		if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused {
 			return refusalOf(refusal)
-		} else if err != nil {
+		}
+		if err != nil {
 			return unreachable(err)
 		}
 		signed, _ := token.Extra("id_token").(string)
@@ -99,7 +107,8 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (pe
 			return unreachable(err)
 		}
 		if who.verified && isGoogle(p.config.Issuer) && !p.rules.googleVouchesFor(who) {
-			who.verified, who.unmanaged = false, true
+			who.verified = false
+			who.unmanaged = true
 		}
 		person = Person{Login: access.Login{Issuer: p.config.Issuer, Subject: id.Subject}, Name: who.name()}
 		person.Role, person.WhyNot = p.rules.roleOf(who)
@@ -108,8 +117,11 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (pe
 	return person, err
 }
 
-// claimsOf also asks the userinfo endpoint if the ID token lacks what a rule needs, as the standard lets it.
-func (p *Provider) claimsOf(ctx context.Context, provider *oidc.Provider, id *oidc.IDToken, token *oauth2.Token) (claims, error) {
+// claimsOf returns the user's claims. The standard lets a provider leave claims out of the ID token, so if the token
+// lacks a claim that a rule needs, claimsOf also asks the userinfo endpoint.
+func (p *Provider) claimsOf(
+	ctx context.Context, provider *oidc.Provider, id *oidc.IDToken, token *oauth2.Token,
+) (claims, error) {
 	var inToken, inInfo map[string]json.RawMessage
 	if err := id.Claims(&inToken); err != nil {
 		return claims{}, err
@@ -131,7 +143,8 @@ func (p *Provider) claimsOf(ctx context.Context, provider *oidc.Provider, id *oi
 	return who.or(claimsIn(inInfo, groupsClaim)), err
 }
 
-// call discovers the provider if no call has yet. A failure is not kept.
+// call runs do within the limits of maxCalls and timeout. It first fetches the provider's discovery document, unless an
+// earlier call has done so. A failed discovery is not cached, so the next call tries again.
 func (p *Provider) call(ctx context.Context, do func(context.Context, *oidc.Provider) error) error {
 	select {
 	case p.calls <- struct{}{}:
@@ -151,29 +164,36 @@ func (p *Provider) call(ctx context.Context, do func(context.Context, *oidc.Prov
 	return do(ctx, p.discovered.Load())
 }
 
-func (p *Provider) flow(provider *oidc.Provider, attempt Attempt) *oauth2.Config {
+// oauthConfig returns the OAuth 2.0 configuration for one sign-in, including the scopes to request.
+func (p *Provider) oauthConfig(provider *oidc.Provider, attempt Attempt) *oauth2.Config {
 	scopes := slices.DeleteFunc(slices.Clone(p.config.Scopes), func(scope string) bool { return scope == oidc.ScopeOpenID })
 	if len(p.config.Scopes) == 0 {
 		var offered struct {
 			Scopes []string `json:"scopes_supported"`
 		}
-		// Some providers name groups only under this scope, and others refuse it.
-		if scopes = []string{"email", "profile"}; p.rules.needGroups() && provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
+		scopes = []string{"email", "profile"}
+		// Some providers list a user's groups only if the scope "groups" is requested, and others refuse that scope.
+		if p.rules.needGroups() && provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
 			scopes = append(scopes, "groups")
 		}
 	}
 	return &oauth2.Config{
-		ClientID: p.config.ClientID, ClientSecret: p.config.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: attempt.Callback,
-		Scopes: append([]string{oidc.ScopeOpenID}, scopes...),
+		ClientID:     p.config.ClientID,
+		ClientSecret: p.config.ClientSecret,
+		Endpoint:     provider.Endpoint(),
+		RedirectURL:  attempt.Callback,
+		Scopes:       append([]string{oidc.ScopeOpenID}, scopes...),
 	}
 }
 
-// refusalOf leaves out the provider's own words, which may quote the client's secret.
+// refusalOf turns the provider's refusal to exchange a code into a problem. It leaves out the provider's description of
+// the error, which may quote the client secret.
 func refusalOf(refusal *oauth2.RetrieveError) error {
 	if refusal.Response.StatusCode >= http.StatusInternalServerError {
 		return unreachable(errors.New(refusal.Response.Status))
 	}
-	return api.Errorf(http.StatusForbidden, "the provider refused to finish the sign-in, with %.60q", cmp.Or(refusal.ErrorCode, refusal.Response.Status))
+	return api.Errorf(http.StatusForbidden, "the provider refused to finish the sign-in, with %.60q",
+		cmp.Or(refusal.ErrorCode, refusal.Response.Status))
 }
 
 func unreachable(cause error) error {

@@ -1,8 +1,8 @@
 // Package stream sends replies of any length.
 //
-// Such a reply lasts for as long as its reader keeps up, and ends at a shutdown. If
-// its source fails, the connection is broken, so a short body never passes for whole.
-// It stays charged to the budget until it ends.
+// A streamed reply continues for as long as the client keeps reading, or until the router shuts down. If the source of
+// the data fails, the connection is broken off, so that the client cannot mistake a truncated body for a complete one.
+// The reply stays charged to the budget until it ends.
 package stream
 
 import (
@@ -22,34 +22,37 @@ import (
 	"shortring/router/internal/front/admission"
 )
 
-// pageBytes covers the page or the frame that a stream holds while its reader takes it.
+// pageBytes is the memory that a stream is charged. It covers the one page of links, or frame of a dump, that the
+// stream holds while the client reads it.
 const pageBytes = 3 << 20
 
-// Body is a stream that has begun. It must be sent, unless Await fails.
+// Body is a streamed reply whose source has started. The caller must call Send on it, unless Await fails.
 type Body struct {
 	request *fasthttp.RequestCtx
 	content io.Reader
 	pipe    *io.PipeReader
 	conn    net.Conn
-	giveUp  func()
+	cancel  func()
 	lease   *budget.Lease
-	// unsent is the size of the piece that the server was last given.
+	// unsent is the number of bytes that the last Read gave the server to send.
 	unsent int
-	// ended is closed once the source is let go. Close waits for that, so a shutdown does too.
+	// ended is closed when the function that writes the stream has returned. Close waits for that, and therefore so
+	// does a shutdown. closed is closed at the end of Close.
 	ended, closed chan struct{}
 }
 
-// Begin starts write, which outlives the handler and so must not use the request. Its context has the call's lease.
-// Unless Begin fails, write is called.
+// Begin starts write in a goroutine to produce the reply. write outlives the handler, so it must not use the request.
+// Its context carries the call's lease. write is always called, unless Begin returns an error.
 func Begin(call admission.Call, write func(context.Context, io.Writer) error) (*Body, error) {
 	if err := call.Linger(pageBytes); err != nil {
 		return nil, err
 	}
-	request, lease := call.HTTP, budget.LeaseOf(call.Ctx)
-	ctx, giveUp := context.WithCancel(budget.With(context.Background(), lease))
+	request := call.HTTP
+	lease := budget.LeaseOf(call.Ctx)
+	ctx, cancel := context.WithCancel(budget.With(context.Background(), lease))
 	reader, writer := io.Pipe()
 	body := &Body{
-		request: request, content: reader, pipe: reader, conn: request.Conn(), giveUp: giveUp, lease: lease,
+		request: request, content: reader, pipe: reader, conn: request.Conn(), cancel: cancel, lease: lease,
 		ended: make(chan struct{}), closed: make(chan struct{}),
 	}
 	go func() {
@@ -61,20 +64,22 @@ func Begin(call admission.Call, write func(context.Context, io.Writer) error) (*
 		select {
 		case <-body.closed:
 		case <-shutdown:
-			giveUp()
-			_ = body.conn.Close() // ends a write to a reader that has stalled
+			cancel()
+			_ = body.conn.Close() // This interrupts a write to a client that has stopped reading.
 		}
 	}()
 	return body, nil
 }
 
-// Await waits for the first byte, until which a failure can still be a status. From now on a source that falls silent is given up.
+// Await waits for the first byte of the stream, so that a failure before that byte can still be reported with an error
+// status. From this call on, the source is cancelled if it produces nothing for wire.DumpSilence.
 func (b *Body) Await(ctx context.Context) error {
-	content := bufio.NewReader(wire.GiveUpOnSilence(b.pipe, b.giveUp))
+	content := bufio.NewReader(wire.GiveUpOnSilence(b.pipe, b.cancel))
 	b.content = content
-	stopWaiting := context.AfterFunc(ctx, b.giveUp)
+	stopWaiting := context.AfterFunc(ctx, b.cancel)
 	_, err := content.Peek(1)
-	if stopWaiting(); err != nil {
+	stopWaiting()
+	if err != nil {
 		_ = b.Close()
 	}
 	return err
@@ -83,18 +88,20 @@ func (b *Body) Await(ctx context.Context) error {
 // Send makes the stream the request's reply.
 func (b *Body) Send(contentType string) {
 	reply.Bytes(b.request, http.StatusOK, contentType, nil)
-	b.request.Response.Header.Set("X-Accel-Buffering", "no") // or nginx spools it to its disk
+	b.request.Response.Header.Set("X-Accel-Buffering", "no") // Otherwise nginx buffers the reply on its disk.
 	b.request.Response.ImmediateHeaderFlush = true
 	b.request.SetConnectionClose()
 	b.request.SetBodyStream(b, -1)
 }
 
-// Read gives each piece a deadline of its own, in place of the server's one for the whole reply.
+// Read gives the server the next piece of the reply. It sets a new write deadline for each piece, which replaces the
+// server's single deadline for the entire reply.
 func (b *Body) Read(into []byte) (int, error) {
 	b.lease.Moved(b.unsent)
 	n, err := b.content.Read(into)
 	b.unsent = n
-	// The deadline is set before the wait begins, or it could undo a cut-off.
+	// The deadline must be set before AwaitReader. From then on the budget may cut the request off, and setting a
+	// deadline afterwards could undo that.
 	if deadlineErr := b.conn.SetWriteDeadline(time.Now().Add(wire.DumpSilence)); deadlineErr != nil {
 		return 0, deadlineErr
 	}
@@ -104,9 +111,10 @@ func (b *Body) Read(into []byte) (int, error) {
 	return n, err
 }
 
-// Close is the server's to call.
+// Close cancels the source and waits for it to stop. The server calls Close when it has finished with the reply, so a
+// handler must not.
 func (b *Body) Close() error {
-	b.giveUp()
+	b.cancel()
 	err := b.pipe.Close()
 	<-b.ended
 	close(b.closed)
