@@ -20,7 +20,7 @@ import (
 	"shortring/internal/transfer"
 )
 
-// shownRejects is how many rejected rows are named on the screen.
+// shownRejects is how many rejected rows are listed on the screen.
 const shownRejects = 10
 
 type importCommand struct {
@@ -51,6 +51,7 @@ func (c *importCommand) Validate() error {
 	return err
 }
 
+// options converts the flags to the options of an import, and returns an error for a flag that is malformed.
 func (c *importCommand) options() (options transfer.Options, err error) {
 	options = transfer.Options{
 		Columns: map[string]string{}, Domains: map[string]string{}, DateOrder: transfer.DateOrder(c.DateOrder),
@@ -87,7 +88,7 @@ func (c *importCommand) Run(ctx context.Context, client *api.Client, out *output
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Close() //nolint:errcheck // The file is only read.
 	info, err := file.Stat()
 	if err != nil {
 		return err
@@ -96,19 +97,25 @@ func (c *importCommand) Run(ctx context.Context, client *api.Client, out *output
 	if err != nil {
 		return err
 	}
-	bar, shown := out.progressBar("Reading", info.Size(), true), 0
+	bar := out.progressBar("Reading", info.Size(), true)
+	// shown encodes what the bar shows: the pass times 10,000, plus the thousandths of that pass that are done.
+	shown := 0
 	options.Progress = func(pass int, done float64) {
-		if now := pass*10000 + int(done*1000); now != shown {
+		now := pass*10000 + int(done*1000)
+		if now != shown {
 			if pass != shown/10000 {
 				bar.Reset()
 				bar.Describe([]string{"Reading", "Importing"}[pass-1])
 			}
-			shown, _ = now, bar.Set64(int64(min(done, 0.999)*float64(info.Size()))) // a full bar would be cleared too soon
+			shown = now
+			// The bar stops just short of its end, because a full bar would be cleared before the import has finished.
+			_ = bar.Set64(int64(min(done, 0.999) * float64(info.Size())))
 		}
 	}
 	summary, err := transfer.Import(ctx, client, file, options, report.add)
-	_ = bar.Close() // only drawn
-	if err = cmp.Or(orInterrupted(ctx, err), report.close()); err != nil && report.rows == 0 {
+	_ = bar.Close() // A failure to draw the bar does not affect the import.
+	err = cmp.Or(orInterrupted(ctx, err), report.close())
+	if err != nil && report.rows == 0 {
 		return err
 	}
 	if err := cmp.Or(report.show(summary), err); err != nil {
@@ -118,7 +125,8 @@ func (c *importCommand) Run(ctx context.Context, client *api.Client, out *output
 	return report.failure(summary)
 }
 
-// checkOwner says at once what would be wrong with every row, or be passed over in silence.
+// checkOwner checks --owner before the import starts. Otherwise a bad owner would be reported once for every row, or be
+// silently ignored.
 func (c *importCommand) checkOwner(ctx context.Context, client *api.Client) error {
 	if c.Owner == "" {
 		return nil
@@ -133,14 +141,17 @@ func (c *importCommand) checkOwner(ctx context.Context, client *api.Client) erro
 	return nil
 }
 
-// openSeekable copies a pipe to a file that has no name, since an import reads twice.
+// openSeekable opens the named file, or standard input for "-". An import reads its input twice, so a pipe is first
+// copied to a temporary file, which is unlinked at once.
 func openSeekable(ctx context.Context, name fileName) (file *os.File, err error) {
-	if file = os.Stdin; name != "-" {
+	file = os.Stdin
+	if name != "-" {
 		if file, err = openFile(ctx, string(name), os.O_RDONLY); err != nil {
 			return nil, err
 		}
 	}
-	switch info, err := file.Stat(); {
+	info, err := file.Stat()
+	switch {
 	case err != nil:
 		return nil, err
 	case info.Mode().IsRegular():
@@ -150,31 +161,32 @@ func openSeekable(ctx context.Context, name fileName) (file *os.File, err error)
 	case isTerminal(file):
 		return nil, errors.New("links are not read from a terminal; name a file, or pipe it in")
 	}
-	spool, err := os.CreateTemp("", "shortring-import-")
+	temp, err := os.CreateTemp("", "shortring-import-")
 	if err != nil {
 		return nil, err
 	}
 	copied := make(chan error, 1)
-	go func() { // a signal does not end a read of a stalled pipe
-		err := os.Remove(spool.Name())
+	// The copy runs in a goroutine because a signal does not interrupt a read from a stalled pipe.
+	go func() {
+		err := os.Remove(temp.Name())
 		if err == nil {
-			_, err = io.Copy(spool, file)
+			_, err = io.Copy(temp, file)
 		}
 		copied <- err
 	}()
 	select {
 	case err := <-copied:
-		return spool, err
+		return temp, err
 	case <-ctx.Done():
 		return nil, orInterrupted(ctx, ctx.Err())
 	}
 }
 
-// importReport tells what becomes of the rows.
+// importReport reports the outcome of each row, writes the rejected rows to a file, and prints the summary.
 type importReport struct {
 	out     *output
 	stdout  *bufio.Writer
-	file    *lateFile
+	file    *lazyFile
 	rejects *transfer.Rejects
 	rows    int
 	reasons []string
@@ -182,25 +194,29 @@ type importReport struct {
 
 func (c *importCommand) newReport(input os.FileInfo, out *output) (*importReport, error) {
 	name := c.Rejects
-	if base := filepath.Base(string(c.File)); name == "" && !c.DryRun {
+	if name == "" && !c.DryRun {
+		base := filepath.Base(string(c.File))
 		name = cmp.Or(strings.TrimSuffix(strings.TrimPrefix(base, "-"), filepath.Ext(base)), "import") + ".rejects.csv"
 	}
 	if info, err := os.Stat(name); err == nil && os.SameFile(info, input) {
 		return nil, fmt.Errorf("%s is being imported, so the rejects need another file; name one with --rejects", name)
 	}
-	r := &importReport{out: out, stdout: bufio.NewWriter(out.stdout), file: &lateFile{name: name}}
+	r := &importReport{out: out, stdout: bufio.NewWriter(out.stdout), file: &lazyFile{name: name}}
 	r.rejects = transfer.NewRejects(r.file)
 	return r, nil
 }
 
+// add reports the outcome of one row.
 func (r *importReport) add(o transfer.Outcome) (err error) {
-	if r.rows++; o.Outcome == api.ImportRejected && len(r.reasons) < shownRejects {
+	r.rows++
+	if o.Outcome == api.ImportRejected && len(r.reasons) < shownRejects {
 		r.reasons = append(r.reasons, fmt.Sprintf("line %d: %s", o.Line, o.Reason))
 	}
 	if err := r.rejects.Write(o); err != nil {
 		return err
 	}
-	if o.Link.PasswordHash = ""; r.out.json {
+	o.Link.PasswordHash = ""
+	if r.out.json {
 		err = jsonLines(r.stdout).Encode(o)
 	} else if o.ShortURL != "" {
 		_, err = fmt.Fprintf(r.stdout, "%s\t%s\n", o.ShortURL, o.Link.LongURL)
@@ -231,6 +247,7 @@ func (r *importReport) show(summary transfer.Summary) error {
 	return err
 }
 
+// failure returns the error with which the command ends if any rows were rejected, and otherwise nil.
 func (r *importReport) failure(summary transfer.Summary) error {
 	switch {
 	case summary.Rejected == 0:
@@ -241,13 +258,13 @@ func (r *importReport) failure(summary transfer.Summary) error {
 	return fmt.Errorf("%d of %d links were rejected; mend them in %s, and import that", summary.Rejected, r.rows, shellWord(r.file.name))
 }
 
-// lateFile is made by its first write. With no name it keeps nothing.
-type lateFile struct {
+// lazyFile is a file that is created by the first write to it. If its name is empty, it discards what is written.
+type lazyFile struct {
 	name string
 	file *os.File
 }
 
-func (f *lateFile) Write(data []byte) (_ int, err error) {
+func (f *lazyFile) Write(data []byte) (_ int, err error) {
 	if f.name == "" {
 		return len(data), nil
 	}
@@ -259,7 +276,7 @@ func (f *lateFile) Write(data []byte) (_ int, err error) {
 	return f.file.Write(data)
 }
 
-func (f *lateFile) close() error {
+func (f *lazyFile) close() error {
 	if f.file == nil {
 		return nil
 	}
