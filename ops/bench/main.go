@@ -42,6 +42,7 @@ var scenarios = []scenario{
 	{"router", measureRouter},
 	{"mix", measureMix},
 	{"soak", measureSoak},
+	{"accounts", measureAccounts},
 	{"overload", measureOverload},
 	{"failover", measureFailover},
 	{"copies", measureCopies},

@@ -183,11 +183,11 @@ func TestTheBoundOnAUsersSessionsHoldsInARace(t *testing.T) {
 	t.Parallel()
 	admin, adminToken, shard := startRacing(t)
 	sameUser := admin.with(admin.newToken("").Secret)
-	for range 8 {
+	for range 9 {
 		admin.signIn()
 	}
-	// The two sign-ins of the first race fill the bound, and those of the later races find it full.
-	for range 3 {
+	// The two sign-ins of the first race both see room for one more. Those of the second both want to end the oldest.
+	for range 2 {
 		shard.once(adminToken, func() { sameUser.signIn() })
 		admin.signIn()
 		testkit.Equal(t, "sessions", admin.storedRows(table.Sessions, adminToken.UserID), 10)
