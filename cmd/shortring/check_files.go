@@ -16,7 +16,7 @@ const partFile shard.Part = "file"
 func checkFolder(ctx context.Context, folder *cluster.Folder, options shard.CheckOptions) (int64, error) {
 	var found []cluster.Damage
 	if options.Repair {
-		found = folder.Mend(options.Logger)
+		found = folder.Repair(options.Logger)
 	} else {
 		found = folder.FindDamage()
 	}

@@ -40,7 +40,7 @@ func (f *clientFlags) ProvideClient() (*api.Client, error) {
 // still be read. kong calls it after it has parsed the flags.
 func (f *clientFlags) AfterApply(command *kong.Context) error { //nolint:unparam // A kong hook must return an error.
 	warnIfDamaged := func(name string) {
-		if cluster.IsMendable(f.path(name)) {
+		if cluster.IsRepairable(f.path(name)) {
 			fmt.Fprintf(command.Stderr,
 				"shortring: %s is damaged, so its check file is used; the node's next start mends it\n", f.path(name))
 		}

@@ -62,7 +62,8 @@ func storedFieldsOf(link api.Link) string {
 	return asJSON(link)
 }
 
-// releasedFieldsOf returns an entry of the audit log as JSON, without the names that a release of format 1 does not show.
+// releasedFieldsOf returns an entry of the audit log as JSON, without the names that a release of format 1 does not
+// show.
 func releasedFieldsOf(entry api.AuditEntry) string {
 	entry.TokenName = ""
 	entry.SubjectName = ""

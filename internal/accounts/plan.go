@@ -150,7 +150,8 @@ func (p *Plan) RemoveUser(user access.User) {
 	p.write(table.Row{Key: table.Users.Key(user.ID)}, userNameRow(user))
 }
 
-// EraseUser removes every row about the user with this id, including their names. The user may have been removed before.
+// EraseUser removes every row about the user with this id, including their names. The user may have been removed
+// before.
 func (p *Plan) EraseUser(id string) {
 	user, exists := decode[access.User](p.expect(table.Users.Key(id)))
 	if exists {
@@ -236,8 +237,8 @@ func (p *Plan) RemoveSession(session Session) {
 	p.record(SessionKind, "delete", session.ID)
 }
 
-// RemoveOtherSessions removes all sessions of the caller but the one that the caller came with, including those that are
-// newer than the view.
+// RemoveOtherSessions removes all sessions of the caller but the one that the caller came with, including those that
+// are newer than the view.
 func (p *Plan) RemoveOtherSessions() {
 	p.change.Clear = append(p.change.Clear, table.Sessions.Under(p.By.ID))
 	p.write(p.expect(p.callersSessionKey())) // A row that is written is spared when its range is cleared.

@@ -1,7 +1,7 @@
-// Package audit holds the entries of the audit log. It does no I/O.
+// Package audit holds the events and the entries of the audit log, and pages through them. It does no I/O.
 //
-// An entry names who did what to which thing, by ids, keys and the names of
-// fields. It holds no content, so erasing a link or a user need not touch it.
+// An event says who did what to which things, by ids, keys and the names of fields. It holds no content, so erasing a
+// link or a user does not have to change it.
 package audit
 
 import (
@@ -12,38 +12,41 @@ import (
 	"time"
 )
 
-// Act is all of an event but what it was done to. No part holds a space.
+// Act is an event without its subjects: who did what to which kind of thing. None of its fields holds a space.
 type Act struct {
-	// User and Token are ids. Both are empty for what shortring does by itself.
+	// User and Token are ids. Both are empty for what shortring does by itself. For a sign-in through a provider,
+	// which has no token, Token is the id of the session.
 	User  string `json:"user"`
 	Token string `json:"token"`
-	// Kind is that of the subjects, such as "link", and Action a verb, such as "create".
+	// Kind is the kind of the subjects, such as "link". Action is a verb, such as "create".
 	Kind   string `json:"kind"`
 	Action string `json:"action"`
-	// Fields are those that an edit changed, with commas between.
+	// Fields names the fields that an edit changed, with commas between them. It may end with the mark of WithAllow,
+	// so read it with SplitFields.
 	Fields string `json:"fields"`
 }
 
-// Event is one act on one or more subjects, so that a bulk call costs one row.
+// Event is one act on one or more subjects. So a bulk call takes only one row, however many links it changes.
 type Event struct {
 	Act
 	Subjects []string
 }
 
-// ErrDamaged means that stored or received bytes are no event.
+// ErrDamaged means that stored or received bytes are not an event.
 var ErrDamaged = errors.New("an entry of the audit log is damaged")
 
-// separators keeps a part from breaking the stored form, which would be taken for damage to the store.
+// separators replaces the characters that separate the parts of the stored form. A field that held one would make its
+// event unreadable, which would be taken for damage to the store.
 var separators = strings.NewReplacer(" ", "_", "\n", "_")
 
 // Encode returns the stored form: a line for the act, and one for each subject.
-func (d Event) Encode() []byte {
+func (e Event) Encode() []byte {
 	data := make([]byte, 0, 64)
-	for _, part := range [...]string{d.User, d.Token, d.Kind, d.Action} {
+	for _, part := range [...]string{e.User, e.Token, e.Kind, e.Action} {
 		data = append(append(data, separators.Replace(part)...), ' ')
 	}
-	data = append(data, separators.Replace(d.Fields)...)
-	for _, subject := range d.Subjects {
+	data = append(data, separators.Replace(e.Fields)...)
+	for _, subject := range e.Subjects {
 		data = append(append(data, '\n'), strings.ReplaceAll(subject, "\n", " ")...)
 	}
 	return data
@@ -59,7 +62,8 @@ func Decode(data []byte) (Event, error) {
 	return Event{Act: Act{User: parts[0], Token: parts[1], Kind: parts[2], Action: parts[3], Fields: parts[4]}, Subjects: lines[1:]}, nil
 }
 
-// ID names an event in the whole cluster, and orders events by time: it is the microsecond, and then the prefix.
+// ID identifies an event in the cluster, and orders events by time. Its high bits are the microsecond, and its low
+// byte is the prefix.
 type ID uint64
 
 const prefixBits = 8
@@ -69,12 +73,12 @@ func NewID(micros int64, prefix byte) ID {
 	return ID(max(0, micros))<<prefixBits | ID(prefix)
 }
 
-// Time returns when the event was done.
+// Time returns when the event happened.
 func (id ID) Time() time.Time {
 	return time.UnixMicro(int64(id >> prefixBits)).UTC()
 }
 
-// Prefix returns that of the event's subjects.
+// Prefix returns the prefix of the event's subjects.
 func (id ID) Prefix() byte {
 	return byte(id)
 }
@@ -90,7 +94,7 @@ func (p Position) Compare(other Position) int {
 	return cmp.Or(cmp.Compare(other.ID, p.ID), cmp.Compare(other.Subject, p.Subject))
 }
 
-// Entry is one act on one subject.
+// Entry is one act on one subject. The log shows an event as one entry for each of its subjects.
 type Entry struct {
 	Act
 	At      Position `json:"at"`
@@ -103,28 +107,36 @@ type Query struct {
 	Kind    string `json:"kind,omitempty"`
 	Action  string `json:"action,omitempty"`
 	Subject string `json:"subject,omitempty"`
-	// After is where the last page ended, or nil for the first. Oldest is where to stop.
+	// After is where the last page ended, or nil for the first page. Oldest is the id of the oldest event that is
+	// wanted.
 	After  *Position `json:"after,omitempty"`
 	Oldest ID        `json:"oldest,omitempty"`
 	Limit  int       `json:"limit"`
-	// Prefixes are those that the shard is asked about.
+	// Prefixes holds the prefixes whose events the shard is asked for.
 	Prefixes string `json:"prefixes"`
 }
 
 // Pick appends the event's entries that the query asks for.
 func (q Query) Pick(entries []Entry, id ID, event Event) []Entry {
-	if cmp.Or(q.User, event.User) != event.User || cmp.Or(q.Kind, event.Kind) != event.Kind || cmp.Or(q.Action, event.Action) != event.Action {
+	if !matches(q.User, event.User) || !matches(q.Kind, event.Kind) || !matches(q.Action, event.Action) {
 		return entries
 	}
 	for i, subject := range slices.Backward(event.Subjects) {
-		if at := (Position{ID: id, Subject: i}); cmp.Or(q.Subject, subject) == subject && (q.After == nil || at.Compare(*q.After) > 0) {
+		at := Position{ID: id, Subject: i}
+		if matches(q.Subject, subject) && (q.After == nil || at.Compare(*q.After) > 0) {
 			entries = append(entries, Entry{Act: event.Act, At: at, Subject: subject})
 		}
 	}
 	return entries
 }
 
-// Page is part of the log. A search that runs out of time returns a short one, so only Next says whether the log has ended.
+// matches reports whether a value passes a filter. An empty filter lets every value pass.
+func matches(filter, value string) bool {
+	return filter == "" || filter == value
+}
+
+// Page is part of the log. A search that runs out of time returns a short page, so only a nil Next means that the log
+// has ended.
 type Page struct {
 	Entries []Entry   `json:"entries"`
 	Next    *Position `json:"next"`
@@ -132,20 +144,24 @@ type Page struct {
 	LostAt time.Time `json:"lost_at,omitzero"`
 }
 
-// Merge joins pages that began at one position. It goes only as far as the one that looked least far.
+// Merge joins the pages of several shards that began at the same position. The result ends where the page that looked
+// least far ended, since that page's shard may have entries just beyond.
 func Merge(pages []Page, limit int) (merged Page) {
 	for _, page := range pages {
 		if page.LostAt.After(merged.LostAt) {
 			merged.LostAt = page.LostAt
 		}
-		if merged.Entries = append(merged.Entries, page.Entries...); page.Next != nil && (merged.Next == nil || page.Next.Compare(*merged.Next) < 0) {
+		merged.Entries = append(merged.Entries, page.Entries...)
+		if page.Next != nil && (merged.Next == nil || page.Next.Compare(*merged.Next) < 0) {
 			merged.Next = page.Next
 		}
 	}
-	merged.Entries = slices.DeleteFunc(merged.Entries, func(entry Entry) bool { return merged.Next != nil && entry.At.Compare(*merged.Next) > 0 })
+	isPastTheEnd := func(entry Entry) bool { return merged.Next != nil && entry.At.Compare(*merged.Next) > 0 }
+	merged.Entries = slices.DeleteFunc(merged.Entries, isPastTheEnd)
 	slices.SortFunc(merged.Entries, func(a, b Entry) int { return a.At.Compare(b.At) })
 	if limit > 0 && len(merged.Entries) > limit {
-		merged.Entries, merged.Next = merged.Entries[:limit], new(merged.Entries[limit-1].At)
+		merged.Entries = merged.Entries[:limit]
+		merged.Next = new(merged.Entries[limit-1].At)
 	}
 	return merged
 }

@@ -1,9 +1,8 @@
-// Package cluster holds what a node knows of its cluster: its own data folder and identity, the
-// cluster's secret, and the catalog that all nodes share.
+// Package cluster holds what a node knows of its cluster: its own data folder and identity, the cluster's secret, and
+// the catalog that all nodes share.
 //
-// Only the catalog says which nodes hold a prefix.
-// The catalog is one record on the root, so it is as durable as a link. A
-// *Catalog is never changed once others can see it: a change makes a new one.
+// Only the catalog says which nodes hold a prefix. The catalog is one record on the root, so it is as durable as a
+// link. A *Catalog is never changed once other goroutines can see it: each change is made to a clone.
 package cluster
 
 import (
@@ -18,19 +17,19 @@ import (
 )
 
 const (
-	// Root is the prefix that holds the catalog, and every prefix that has no node.
+	// Root is the prefix whose shard holds the catalog, the accounts, and the keys of every prefix that has no node.
 	Root = 'a'
 
 	// CatalogKey is the catalog's key on the root.
 	CatalogKey = "=catalog"
 )
 
-// Version orders catalogs.
+// Version tells which of two catalogs is the newer.
 type Version struct {
 	// Epoch rises when the root is restored or recovered, so that its catalog
 	// outranks any that the old root went on to write.
 	Epoch int64 `json:"epoch"`
-	// Revision is that of the catalog's record.
+	// Revision is the revision of the catalog's record.
 	Revision uint64 `json:"revision"`
 }
 
@@ -39,28 +38,28 @@ func (v Version) After(other Version) bool {
 	return v.Epoch > other.Epoch || v.Epoch == other.Epoch && v.Revision > other.Revision
 }
 
-// Catalog is what every node must agree on.
+// Catalog holds the settings that every node must agree on.
 type Catalog struct {
 	Version
 	// Format is the cluster's format. The catalog of format 1 leaves it out, so read it with ClusterFormat.
 	Format format.Number `json:"format,omitempty"`
-	// HashKey keys the draws of repeatable creates. It never rotates, or a
-	// retry would miss the link that its first try made.
+	// HashKey is the secret from which the keys of repeatable creates are drawn, and with which cookies and cursors
+	// are sealed. It never changes, or a retry would miss the link that its first try made.
 	HashKey []byte `json:"hash_key"`
-	// Prefixes holds those that have a node, by their one character.
+	// Prefixes holds the prefixes that have a node, by their one character.
 	Prefixes map[string]Prefix `json:"prefixes"`
 	// Format1Users and Format1Tokens hold the accounts while the cluster has format 1, and are empty afterwards.
 	// They pass through every change untouched, and only the package format1 reads them.
 	Format1Users  json.RawMessage `json:"users,omitempty"`
 	Format1Tokens json.RawMessage `json:"tokens,omitempty"`
-	// Domains is by label. The default one is there only once it has been edited.
+	// Domains holds the domains by label. The default domain is among them only once it has been edited.
 	Domains map[string]Domain `json:"domains,omitempty"`
-	// Blocks is by host. With Allowlist, a host that none covers is blocked.
+	// Blocks holds the blocked and the allowed hosts. If Allowlist is set, a host that no entry covers is blocked.
 	Blocks    map[string]Block `json:"blocks,omitempty"`
 	Allowlist bool             `json:"allowlist,omitempty"`
-	// Limits is by name. The defaults are in no catalog.
+	// Limits holds the rules of the rate limits by name. The default rules are not stored here.
 	Limits map[string]Limit `json:"limits,omitempty"`
-	// LastBackup is when the last whole backup began.
+	// LastBackup is when the last complete backup began.
 	LastBackup time.Time `json:"last_backup,omitzero"`
 
 	// unknown holds the members of the stored catalog that this release has no field for, so that a change keeps them.
@@ -88,7 +87,7 @@ func CatalogIn(record link.Record) (*Catalog, error) {
 	return &catalog, catalog.Format.CheckReadable("the cluster")
 }
 
-// ClusterFormat returns the format that nodes may use with each other. With no catalog, that is the first.
+// ClusterFormat returns the format that nodes may use with each other. For a nil catalog, that is the first format.
 func (c *Catalog) ClusterFormat() format.Number {
 	if c == nil {
 		return format.First

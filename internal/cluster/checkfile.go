@@ -12,11 +12,13 @@ import (
 // checkSuffix ends the name of a check file.
 const checkSuffix = ".check"
 
-// checkFile says what a plain file held when a node last wrote or accepted it. It has a checksum of its own.
+// checkFile says what a plain file held when a node last wrote or accepted it. It is stored beside the plain file,
+// with a checksum of its own.
 type checkFile struct {
 	Size   int    `json:"size"`
 	SHA256 []byte `json:"sha256"`
-	// Copy is the whole content. It is left out for the admin token, and for a secret that is kept outside the folder.
+	// Copy is the plain file's content. It is left out for the admin token, and for a secret that is kept outside the
+	// folder.
 	Copy []byte `json:"copy,omitempty"`
 }
 
@@ -25,10 +27,12 @@ func (c checkFile) matches(content []byte) bool {
 	return bytes.Equal(sum[:], c.SHA256)
 }
 
-// maxSearchedBytes bounds the files in which undoFlip tries every bit. It is far above any token or list of secrets.
+// maxSearchedBytes bounds the size of the files in which undoFlip tries every bit. It is far above the size of any
+// token or list of secrets.
 const maxSearchedBytes = 4096
 
-// undoFlip returns the content that the check file describes, if this differs from it in one bit. It needs only the hash.
+// undoFlip returns the content that the check file describes, if the given content differs from that in one bit. It
+// needs only the hash, so it works for a check file that has no copy.
 func (c checkFile) undoFlip(content []byte) (original []byte, found bool) {
 	if len(content) != c.Size || len(content) > maxSearchedBytes {
 		return nil, false
@@ -60,28 +64,28 @@ const (
 	unchecked
 	// replaced means that someone has changed the file on purpose.
 	replaced
-	// checkDamaged means that the check file is damaged, and so the file itself is believed.
+	// checkDamaged means that the check file is damaged, so the plain file is taken to be right.
 	checkDamaged
-	// mendable means that the file is damaged, and its true content is known.
-	mendable
-	// unusable means that the file is damaged or in doubt, and that only its operator can help.
+	// repairable means that the file is damaged, and that its true content is known.
+	repairable
+	// unusable means that the file is damaged or in doubt, and that only an operator can put it right.
 	unusable
 )
 
-// reading is the outcome of comparing a plain file with its check file.
-type reading struct {
+// comparison is the outcome of comparing a plain file with its check file.
+type comparison struct {
 	condition condition
 	// content is what the file should hold. It is nil if the file is unusable.
 	content []byte
 }
 
-// plainFile returns one of the folder's own plain files, if the name is that of one.
+// plainFile returns the plain file that has this name in the folder. It reports false if no plain file has that name.
 func (f *Folder) plainFile(name string) (plainFile, bool) {
 	rule, found := rules[name]
 	return plainFile{path: f.Path(name), rule: rule}, found
 }
 
-// plainFileAt is for a file that may be in another node's folder, or in none.
+// plainFileAt returns the plain file at a path, which may be in another node's folder or in no data folder at all.
 func plainFileAt(path string) plainFile {
 	rule, found := rules[filepath.Base(path)]
 	if !found {
@@ -94,27 +98,29 @@ func (p plainFile) checkPath() string {
 	return p.path + checkSuffix
 }
 
-// compare reads the file and then its check file. In that order, it needs no lock: see write.
-func (p plainFile) compare() (reading, error) {
+// compare returns how the file compares with its check file. It needs no lock, because it reads the file first and the
+// check file second, and write removes the check file before it changes the file.
+func (p plainFile) compare() (comparison, error) {
 	content, err := os.ReadFile(p.path)
 	if err != nil {
-		return reading{}, err
+		return comparison{}, err
 	}
 	stored, err := os.ReadFile(p.checkPath())
 	if err != nil || p.isLink() {
-		return reading{unchecked, content}, nil //nolint:nilerr // whoever may not read the check file can still use the file
+		return comparison{unchecked, content}, nil //nolint:nilerr // Whoever may not read the check file can still use the file.
 	}
 	var check checkFile
 	if !checksumHolds(stored) || json.Unmarshal(stored, &check) != nil {
-		return reading{checkDamaged, content}, nil
+		return comparison{checkDamaged, content}, nil
 	}
 	if check.matches(content) {
-		return reading{intact, content}, nil
+		return comparison{intact, content}, nil
 	}
-	return p.rule.judge(content, check), nil
+	return p.rule.classify(content, check), nil
 }
 
-// isLink reports whether the file is a symbolic link. Its content is then kept elsewhere, and is not ours to copy or mend.
+// isLink reports whether the file is a symbolic link. Its content is then kept elsewhere, and this node must not copy
+// or repair it.
 func (p plainFile) isLink() bool {
 	_, err := os.Readlink(p.path)
 	return err == nil
@@ -129,8 +135,8 @@ func (p plainFile) read() ([]byte, error) {
 	return found.content, err
 }
 
-// write removes the old check file first. So a crash, or a reader that comes in between, finds a
-// file that has no check file, and never one that disagrees with it.
+// write replaces the file and its check file. It removes the old check file first. So a crash, or a reader that comes
+// in between, finds a file that has no check file, and never a check file that disagrees with its file.
 func (p plainFile) write(content []byte) error {
 	if err := removeFile(p.checkPath()); err != nil {
 		return err
@@ -154,7 +160,8 @@ func (p plainFile) writeCheck(content []byte) error {
 	return writeChecksummed(p.checkPath(), object)
 }
 
-// ReadCertificateFile reads a file that WriteCertificateFile wrote. If it is damaged, it returns what it held before.
+// ReadCertificateFile reads a file that WriteCertificateFile wrote. If the file is damaged, it returns what the file
+// held before.
 func ReadCertificateFile(path string) ([]byte, error) {
 	return plainFile{path: path, rule: certificateRule}.read()
 }

@@ -18,7 +18,8 @@ func checksumField(rest []byte) []byte {
 	return fmt.Appendf(nil, `{"checksum":"%08x",`, crc32.Checksum(rest, castagnoli))
 }
 
-// addChecksum returns the content of a file for a JSON object, which must have at least one field.
+// addChecksum returns a JSON object with a checksum in it, as a line for a file. The object must have at least one
+// field.
 func addChecksum(object []byte) ([]byte, error) {
 	if !bytes.HasPrefix(object, []byte(`{"`)) {
 		return nil, errors.New("only an object with fields can carry a checksum")
@@ -33,8 +34,9 @@ func checksumHolds(content []byte) bool {
 	return len(content) > size && bytes.Equal(content[:size], checksumField(content[size:]))
 }
 
-// predatesChecksums reports whether the content begins as a catalog or a scrub file did before
-// they had checksums. It is not enough that the checksum is absent, since damage could hide it.
+// predatesChecksums reports whether the content begins as a catalog or a scrub file did before those files had
+// checksums. The mere absence of a checksum would not be proof of that, since damage could have destroyed the
+// checksum.
 func predatesChecksums(content []byte) bool {
 	return bytes.HasPrefix(content, []byte(`{"epoch":`)) || bytes.HasPrefix(content, []byte(`{"pass":`))
 }

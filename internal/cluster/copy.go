@@ -10,7 +10,8 @@ import (
 	"sync/atomic"
 )
 
-// Origin says where a catalog came from. Of two that have the same version, the one from the higher origin is believed.
+// Origin says where a catalog came from. If two catalogs have the same version and differ, the one from the higher
+// origin is taken to be right.
 type Origin int
 
 // The origins, from the least trusted to the most.
@@ -25,8 +26,8 @@ const (
 	FromRecord
 )
 
-// Copy holds the newest catalog that this node has seen. The zero value keeps
-// it in memory only.
+// Copy holds the newest catalog that this node has seen. It is safe for concurrent use. The zero value keeps the
+// catalog in memory only.
 type Copy struct {
 	current atomic.Pointer[Catalog]
 	save    func(*Catalog)
@@ -101,9 +102,9 @@ func (c *Copy) Version() Version {
 	return Version{}
 }
 
-// Adopt takes a catalog that was read from the root's record. It keeps it if it is newer than the
-// one held, or shows that one to be damaged. It is saved first, so that a restart never goes
-// back to before what the node has acted on.
+// Adopt offers the copy a catalog that was read from the root's record. The copy takes that catalog if it is newer
+// than the one that the copy holds, or shows the held one to be damaged. The catalog is saved before it is used, so
+// that a restart never goes back to a catalog older than one that the node has acted on.
 func (c *Copy) Adopt(catalog *Catalog) {
 	c.AdoptFrom(catalog, FromRecord)
 }
@@ -117,14 +118,14 @@ func (c *Copy) AdoptFrom(catalog *Catalog, from Origin) {
 	case catalog.After(c.Version()):
 		c.replace(catalog, from)
 	case held == nil || from <= c.origin || from < FromRootNode:
-		// It is no newer, and has no better claim to be right.
+		// The offered catalog is no newer, and its origin is no more trusted.
 	case catalog.Version == held.Version && sameContent(catalog, held):
 		c.origin = from
 	case catalog.Version == held.Version:
 		c.logCorrection()
 		c.replace(catalog, from)
 	case c.origin == FromUncheckedFile && sameContent(catalog, held):
-		// The file only seemed newer, since the damage was to its version.
+		// The saved file only seemed newer, because the damage was to its version.
 		c.logCorrection()
 		c.replace(catalog, from)
 	}
@@ -136,7 +137,7 @@ func (c *Copy) logCorrection() {
 	}
 }
 
-// replace saves the catalog and tells the watchers. The caller holds mu.
+// replace saves the catalog, makes it the current one and tells the watchers. The caller must hold mu.
 func (c *Copy) replace(catalog *Catalog, from Origin) {
 	if c.save != nil {
 		c.save(catalog)

@@ -20,7 +20,7 @@ func TestTheRootsRecordCorrectsAnyFlipInACopyWithNoChecksum(t *testing.T) {
 	folder, record := &Folder{dir: testkit.Dir(t)}, NewCatalog(NewID())
 	record.Revision = 4
 	whole := encoded(t, record)
-	folder.keepCatalog = true // saving each of the thousands of copies would take long
+	folder.keepCatalog = true // Saving each of the thousands of copies would take long.
 	for how, flipped := range flips(whole) {
 		overwrite(t, folder, catalogFile, flipped)
 		held := OpenCopy(folder, quiet)

@@ -2,7 +2,8 @@ package cluster
 
 import "sync/atomic"
 
-// Derived keeps what is made from a catalog until there is another. It is safe for concurrent use.
+// Derived holds a value that is computed from the catalog, and computes it again when the catalog changes. It is safe
+// for concurrent use.
 type Derived[T any] struct {
 	from   *Copy
 	derive func(*Catalog) *T
@@ -14,14 +15,15 @@ type derivation[T any] struct {
 	value   *T
 }
 
-// Derive returns what follows the copy. Until that has a catalog, derive is given an empty one.
+// Derive returns the value that derive computes from a copy's current catalog. Until the copy has a catalog, derive is
+// given an empty one.
 func Derive[T any](from *Copy, derive func(*Catalog) *T) *Derived[T] {
 	d := &Derived[T]{from: from, derive: derive}
 	d.latest.Store(&derivation[T]{value: derive(&Catalog{})})
 	return d
 }
 
-// Current allocates nothing until the catalog changes.
+// Current returns the value for the current catalog. It allocates nothing unless the catalog has changed.
 func (d *Derived[T]) Current() *T {
 	latest := d.latest.Load()
 	if catalog := d.from.Current(); catalog != latest.catalog {

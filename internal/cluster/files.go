@@ -12,14 +12,14 @@ import (
 
 var errNotJSON = fmt.Errorf("%w, and cannot be decoded", ErrDamaged)
 
-// ReadJSON reads a small file that WriteJSON wrote into value. It fails with ErrDamaged
-// if the file is damaged and nothing in the folder can stand in for it.
+// ReadJSON decodes a small file that WriteJSON wrote into value. It fails with ErrDamaged if the file is damaged, and
+// no check file tells what it held.
 func (f *Folder) ReadJSON(name string, value any) error {
 	_, err := f.readJSON(name, value)
 	return err
 }
 
-// readJSON also returns the content that it decoded.
+// readJSON is ReadJSON, but also returns the content that it decoded.
 func (f *Folder) readJSON(name string, value any) ([]byte, error) {
 	var content []byte
 	var err error
@@ -49,8 +49,8 @@ func readChecksummed(path string) ([]byte, error) {
 	return nil, fmt.Errorf("%s %w: it fails its checksum", path, ErrDamaged)
 }
 
-// WriteJSON replaces a small file with value, as WriteFile does. Unless the
-// file has a check file, value must be a struct, and a checksum is put in it.
+// WriteJSON replaces a small file with value as JSON, as WriteFile does. A plain file gets a check file. For any other
+// file, value must be a struct, and the checksum is put into the JSON object.
 func (f *Folder) WriteJSON(name string, value any) error {
 	object, err := json.Marshal(value)
 	if err != nil {
@@ -70,7 +70,8 @@ func writeChecksummed(path string, object []byte) error {
 	return WriteFile(path, content)
 }
 
-// WriteLine replaces a small file with one line, as WriteFile does. If the file has a check file, it renews that too.
+// WriteLine replaces a small file with one line, as WriteFile does. If the file is a plain file, WriteLine replaces
+// its check file too.
 func (f *Folder) WriteLine(name, line string) error {
 	content := []byte(line + "\n")
 	if file, found := f.plainFile(name); found {
@@ -86,7 +87,7 @@ func ReadLine(path string) (string, error) {
 	return strings.TrimSpace(string(content)), err
 }
 
-// WriteFile replaces a file, whole and durably. Only its owner may read it.
+// WriteFile replaces a file atomically and durably. Only the file's owner may read it.
 func WriteFile(path string, content []byte) error {
 	dir, name := filepath.Split(path)
 	scratch := filepath.Join(dir, "."+name+".new")

@@ -40,7 +40,7 @@ type Identity struct {
 	// Cluster is empty until a node that joins has met its cluster.
 	Cluster string `json:"cluster"`
 	Node    string `json:"node"`
-	// Prefix is the one that the folder's shard is for, or empty for a router.
+	// Prefix is the prefix that the folder's shard is for, or empty for a router.
 	Prefix string `json:"prefix,omitempty"`
 	// Founder says that the node may write its cluster's first catalog.
 	Founder bool `json:"founder,omitempty"`
@@ -48,15 +48,16 @@ type Identity struct {
 
 // Folder is a node's data folder, locked against other processes.
 type Folder struct {
-	// Identity is as it was at the start, and zero until the folder is given one.
+	// Identity is the folder's identity as it was at the start. It is zero until the folder is given one.
 	Identity Identity
 
 	dir  string
 	lock *flock.Flock
-	// keepCatalog stops a Copy from saving over the folder's catalog.
+	// keepCatalog stops a Copy from overwriting the folder's saved catalog.
 	keepCatalog bool
 
-	// changing guards saved, which is the identity as it is on disk. It is nil until that has changed since the start.
+	// changing guards saved, which is the identity as it is on disk. Saved is nil unless the identity has changed
+	// since the start.
 	changing sync.Mutex
 	saved    *Identity
 }
@@ -83,7 +84,8 @@ func OpenFolder(dir string) (*Folder, error) {
 	return folder, nil
 }
 
-// OpenNodeFolder is OpenFolder for the folder of a node that is stopped. It makes nothing.
+// OpenNodeFolder is OpenFolder for the folder of a node that is stopped. It fails if the folder is missing or has no
+// identity.
 func OpenNodeFolder(dir string) (*Folder, error) {
 	unlocked := &Folder{dir: dir}
 	if err := unlocked.readIdentity(); err != nil {
@@ -129,7 +131,7 @@ func (f *Folder) readIdentity() error {
 	return f.Identity.Format.CheckReadable("the data folder " + f.dir)
 }
 
-// howToGetFormat names the step that mends a folder whose FORMAT is gone.
+// howToGetFormat returns the advice for a folder whose FORMAT file is gone.
 func (f *Folder) howToGetFormat() string {
 	if _, err := os.Stat(f.Path(formatFile + checkSuffix)); err == nil {
 		return "put that file back, or make it an empty file, which the next start fills in from " + formatFile + checkSuffix
@@ -155,8 +157,8 @@ func (f *Folder) Found() error {
 	return f.begin(Identity{Cluster: NewID(), Prefix: string(Root), Founder: true})
 }
 
-// Enlist makes an empty folder a node that will join a cluster: a shard for a
-// prefix, or with no prefix a router.
+// Enlist makes an empty folder that of a node which will join a cluster. The node is a shard for the prefix, or a
+// router if the prefix is empty.
 func (f *Folder) Enlist(prefix string) error {
 	return f.begin(Identity{Prefix: prefix})
 }
@@ -187,13 +189,14 @@ func (f *Folder) EndFounding() error {
 	return removeFile(f.Path(foundingFile))
 }
 
-// SaveClusterID records on disk which cluster a new node has joined. It leaves the field Identity as it was at the start.
+// SaveClusterID records on disk which cluster a new node has joined. It leaves the field Identity as it was at the
+// start.
 func (f *Folder) SaveClusterID(cluster string) error {
 	return f.changeIdentity(func(identity *Identity) { identity.Cluster = cluster })
 }
 
-// RaiseFormat marks the folder as having the latest format, so that older releases refuse it.
-// It must succeed before anything is stored there that they could not read.
+// RaiseFormat marks the folder as having the latest format, so that older releases refuse it. It must succeed before
+// anything is stored in the folder that those releases could not read.
 func (f *Folder) RaiseFormat() error {
 	return f.changeIdentity(func(identity *Identity) { identity.Format = format.Latest })
 }
@@ -221,7 +224,7 @@ func (f *Folder) HasPeers() bool {
 	return f.ReadJSON(PeersFile, &peers) == nil && len(peers) > 0
 }
 
-// FoldsCase reports whether the filesystem takes two names that differ in letter case for one.
+// FoldsCase reports whether the filesystem treats two names that differ only in letter case as the same name.
 func (f *Folder) FoldsCase() bool {
 	lower, lowerErr := os.Stat(f.Path(lockFile))
 	upper, upperErr := os.Stat(f.Path(strings.ToUpper(lockFile)))
@@ -238,8 +241,9 @@ func (f *Folder) Close() error {
 	return f.lock.Unlock()
 }
 
-// NewID returns a random id for a cluster, a node, a user or a token. Its 50 bits are plenty for the few thousand nodes
-// that a cluster can have. Users and tokens are far more, so the root refuses an id of theirs that has been given before.
+// NewID returns a random id for a cluster, a node, a user or a token. Its 50 bits are plenty for the few thousand
+// nodes that a cluster can have. Users and tokens are far more numerous, so the root refuses an id of theirs that has
+// been given before.
 func NewID() string {
 	return strings.ToLower(rand.Text()[:10])
 }

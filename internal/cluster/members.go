@@ -7,10 +7,10 @@ import (
 	"shortring/internal/format"
 )
 
-// Service is the part of its work that a router keeps to. It is empty for all.
+// Service is the one part of its work to which a router is limited. It is empty for a router that does all of it.
 type Service string
 
-// The parts.
+// The parts of its work to which a router can be limited.
 const (
 	OnlyRedirects Service = "redirects"
 	OnlyAPI       Service = "api"
@@ -19,25 +19,26 @@ const (
 // Member is a node, as gossip last described it.
 type Member struct {
 	ID string `json:"id"`
-	// Address is where it gossips. All else goes to the next port.
+	// Address is where the node gossips. Calls go to the next port.
 	Address netip.AddrPort `json:"address"`
-	// Prefix is the one that its shard is for, or empty if it has no shard.
+	// Prefix is the prefix that the node's shard is for, or empty if the node has no shard.
 	Prefix  string  `json:"prefix,omitempty"`
 	Router  bool    `json:"router,omitempty"`
 	Only    Service `json:"only,omitempty"`
 	Zone    string  `json:"zone,omitempty"`
 	Cluster string  `json:"cluster"`
-	// Speaks is the cluster's format, as far as the node knows. A node of format 1 refuses any peer that speaks another.
+	// Speaks is the cluster's format, as far as the node knows. A node of format 1 refuses any peer that speaks
+	// another format.
 	Speaks format.Number `json:"wire"`
 	// Reads is the latest format that the node can read. A node of format 1 leaves it out.
 	Reads format.Number `json:"reads,omitempty"`
-	// Release is that of its binary, for operators.
+	// Release is the version of the node's binary. It is only shown to operators.
 	Release string `json:"release,omitempty"`
-	// Started tells the runs of one node apart.
+	// Started is when the node started, which tells the runs of one node apart.
 	Started int64 `json:"started"`
-	// Catalog is the version of its copy.
+	// Catalog is the version of the node's copy of the catalog.
 	Catalog Version `json:"catalog"`
-	// Trouble is what its router has found wrong.
+	// Trouble is what the node's router has found wrong.
 	Trouble RouterTrouble `json:"trouble,omitzero"`
 
 	// GoneSince is when gossip lost the node, and zero while it is alive. It is not sent or saved.
@@ -54,7 +55,8 @@ func (m Member) Alive() bool {
 	return m.GoneSince.IsZero()
 }
 
-// RouterTrouble is what a router has found wrong around itself. It is gossiped, so that any router can report it.
+// RouterTrouble holds the faults that a router has found in its surroundings. It is gossiped, so that any router can
+// report them.
 type RouterTrouble struct {
 	// Proxy is the address of a proxy whose clients the router cannot tell apart.
 	Proxy string `json:"proxy,omitempty"`

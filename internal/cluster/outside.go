@@ -7,8 +7,8 @@ import (
 // outsideSecret is the name under which a folder keeps the check file of a --secret-file.
 const outsideSecret = "secret-file"
 
-// ReadOutsideSecret is ReadSecret for a file that is not the folder's own. That file is never written
-// to or copied. The folder keeps its hash, which is enough to notice a change and to undo a flipped bit.
+// ReadOutsideSecret is ReadSecret for a file that is not the folder's own. That file is never written to or copied.
+// The folder keeps only its hash, which is enough to notice a change and to undo a flipped bit.
 func (f *Folder) ReadOutsideSecret(path string, logger *slog.Logger) (*Secret, error) {
 	content, err := readSecretFile(path)
 	if err != nil {
@@ -30,7 +30,8 @@ func (f *Folder) ReadOutsideSecret(path string, logger *slog.Logger) (*Secret, e
 		return nil, err
 	}
 	if known {
-		logger.Warn("the cluster secret has changed since the last start; unless you changed it, copy the file from another node again", "file", path)
+		logger.Warn("the cluster secret has changed since the last start; unless you changed it, copy the file from another node again",
+			"file", path)
 	}
 	if err := record.writeCheck(content); err != nil {
 		logger.Warn("the checksum of a file cannot be saved", "file", path, "cause", err)

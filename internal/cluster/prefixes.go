@@ -12,32 +12,32 @@ import (
 // AllPrefixes holds every prefix that a key can have, in the order in which they open.
 const AllPrefixes = ring.Alphabet + string(ring.Other)
 
-// PrefixState is where a prefix is in its life.
+// PrefixState says which stage of its life a prefix has reached.
 type PrefixState string
 
 // The states of a prefix that has a node, in their usual order.
 const (
-	Joining PrefixState = "joining" // its nodes are copying the keys that are parked on the root
-	Standby PrefixState = "standby" // holds its aliases, and waits to be opened
-	Open    PrefixState = "open"    // gets generated keys
-	Sealed  PrefixState = "sealed"  // gets no more generated keys
+	Joining PrefixState = "joining" // Its nodes are copying its keys from the root.
+	Standby PrefixState = "standby" // It holds its aliases, and waits to be opened.
+	Open    PrefixState = "open"    // It gets generated keys.
+	Sealed  PrefixState = "sealed"  // It gets no more generated keys.
 )
 
 // Prefix is what the catalog says of one prefix.
 type Prefix struct {
 	State PrefixState `json:"state"`
-	// Group names one history of the prefix's log. A join, a restore and a recovery each begin another.
+	// Group identifies the prefix's raft group. A handover, a restore and a recovery each begin a new group.
 	Group string `json:"group"`
-	// Nodes are the replicas that are to vote. The first begins the group.
+	// Nodes holds the replicas that are to vote. The first of them begins the raft group.
 	Nodes []string `json:"nodes"`
-	// ReadOnly are the replicas that are not.
+	// ReadOnly holds the replicas that are not to vote.
 	ReadOnly []string  `json:"read_only,omitempty"`
 	Sealed   time.Time `json:"sealed,omitzero"`
 	// KeepOpen says that an operator opened the prefix although it was full.
 	KeepOpen bool `json:"keep_open,omitempty"`
 }
 
-// MaxReplicas bounds a prefix's nodes, of both kinds together.
+// MaxReplicas bounds a prefix's replicas, counting both those that vote and those that do not.
 const MaxReplicas = 9
 
 // Replicas returns all the nodes that are to hold the prefix, voters first.
@@ -50,7 +50,7 @@ func (p Prefix) Has(node string) bool {
 	return slices.Contains(p.Nodes, node) || slices.Contains(p.ReadOnly, node)
 }
 
-// Matches reports whether a group's members are just those that the prefix is to have.
+// Matches reports whether a raft group's voters and other members are exactly the replicas that the prefix is to have.
 func (p Prefix) Matches(voters, others []string) bool {
 	same := func(a, b []string) bool {
 		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
@@ -58,7 +58,7 @@ func (p Prefix) Matches(voters, others []string) bool {
 	return same(p.Nodes, voters) && same(p.ReadOnly, others)
 }
 
-// ParsePrefix checks the name of a prefix that can have a node.
+// ParsePrefix returns the prefix that a name stands for, or an error if that is not a prefix which can have a node.
 func ParsePrefix(name string) (byte, error) {
 	if len(name) != 1 || strings.IndexByte(ring.Alphabet, name[0]) < 0 {
 		return 0, errors.New("must be one character: a to z, A to Z or 0 to 9")
@@ -74,8 +74,8 @@ func (c *Catalog) Prefix(prefix byte) Prefix {
 	return c.Prefixes[string(prefix)]
 }
 
-// Owner returns the prefix whose shard holds this prefix's keys: itself, or the
-// root while it is parked. A prefix that has left the root never goes back.
+// Owner returns the prefix whose shard holds this prefix's keys. That is the root until the prefix has been handed
+// over, and the prefix itself from then on.
 func (c *Catalog) Owner(prefix byte) byte {
 	if state := c.Prefix(prefix).State; state == "" || state == Joining {
 		return Root
@@ -86,7 +86,8 @@ func (c *Catalog) Owner(prefix byte) byte {
 // InState returns the prefixes that are in any of the states, in the order in which they open.
 func (c *Catalog) InState(states ...PrefixState) []byte {
 	var found []byte
-	for name, prefix := range c.Prefixes { // far fewer than the alphabet, as a rule, and every create asks
+	// Every create calls this, and the catalog usually has far fewer prefixes than the alphabet.
+	for name, prefix := range c.Prefixes {
 		if slices.Contains(states, prefix.State) {
 			found = append(found, name[0])
 		}
@@ -100,12 +101,13 @@ func (c *Catalog) Owners() []byte {
 	return c.InState(Standby, Open, Sealed)
 }
 
-// HandedOver returns the prefixes whose keys the root may still have, but holds no more.
+// HandedOver returns the prefixes that have been handed over. The root may still have copies of their keys, but does
+// not answer for them.
 func (c *Catalog) HandedOver() string {
 	return string(slices.DeleteFunc(c.Owners(), func(prefix byte) bool { return prefix == Root }))
 }
 
-// OwnedBy returns the prefixes whose keys an owner holds.
+// OwnedBy returns the prefixes whose keys the owner's shard holds.
 func (c *Catalog) OwnedBy(owner byte) []byte {
 	return slices.DeleteFunc([]byte(AllPrefixes), func(prefix byte) bool { return c.Owner(prefix) != owner })
 }
@@ -123,7 +125,9 @@ func (c *Catalog) PrefixOn(node string) byte {
 // SetState moves a prefix to another state.
 func (c *Catalog) SetState(prefix byte, state PrefixState, now time.Time) {
 	entry := c.Prefix(prefix)
-	entry.State, entry.Sealed, entry.KeepOpen = state, time.Time{}, false
+	entry.State = state
+	entry.Sealed = time.Time{}
+	entry.KeepOpen = false
 	if state == Sealed {
 		entry.Sealed = now.UTC()
 	}

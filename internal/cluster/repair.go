@@ -11,10 +11,10 @@ import (
 	"strings"
 )
 
-// checksummedFile is a small file that holds its own checksum. A node can do without any of them.
+// checksummedFile is a small file that holds its own checksum. A node can start without any such file.
 type checksummedFile struct {
 	name string
-	// discard gets rid of damaged content, and afterwards says what the node does then.
+	// discard gets rid of damaged content. The text in afterwards says what the node does without that content.
 	discard    func(path string) error
 	afterwards string
 }
@@ -22,11 +22,12 @@ type checksummedFile struct {
 var checksummedFiles = []checksummedFile{
 	{catalogFile, removeFile, "the node takes the catalog from the root's record or from a peer"},
 	{"scrub", removeFile, "the scrub begins again"},
-	// With no such file, a shard that is still on its first start after an upgrade would trust the time of its newest entry.
+	// The clock's file is marked as lost, and not removed. Without that file, a shard that is still on its first start
+	// after an upgrade would trust the time of its newest log entry.
 	{"clock", markLost, "the node deletes nothing by age until its clock is confirmed"},
 }
 
-// markLost leaves an intact file that holds none of its usual fields.
+// markLost replaces a file with an intact one that holds none of its usual fields.
 func markLost(path string) error {
 	return writeChecksummed(path, []byte(`{"lost":true}`))
 }
@@ -38,23 +39,23 @@ type Damage struct {
 	Repaired bool
 }
 
-// IsMendable reports whether a file is damaged, but ReadLine can still tell what it held.
-func IsMendable(path string) bool {
+// IsRepairable reports whether a file is damaged, but ReadLine can still tell what it held.
+func IsRepairable(path string) bool {
 	found, err := plainFileAt(path).compare()
-	return err == nil && found.condition == mendable
+	return err == nil && found.condition == repairable
 }
 
-// FindDamage returns the small files that are damaged. It changes nothing, and from
-// then on the folder's catalog is not saved either, so that its damage stays to be seen.
+// FindDamage returns the small files that are damaged, and changes nothing. From then on the folder's catalog is not
+// saved either, so that any damage to that file can still be seen afterwards.
 func (f *Folder) FindDamage() []Damage {
 	f.keepCatalog = true
 	pass := filePass{folder: f, logger: slog.New(slog.DiscardHandler)}
 	return pass.run()
 }
 
-// Mend is FindDamage, but mends what it can. It also gives a checksum to each file that has
-// none, and accepts those that were replaced by hand. It logs what is not damage.
-func (f *Folder) Mend(logger *slog.Logger) []Damage {
+// Repair is FindDamage, but repairs what it can. It also gives a checksum to each file that has none, and accepts the
+// files that were replaced by hand. It logs those findings that are not damage.
+func (f *Folder) Repair(logger *slog.Logger) []Damage {
 	pass := filePass{folder: f, repair: true, logger: logger}
 	return pass.run()
 }
@@ -75,9 +76,10 @@ func (p *filePass) run() []Damage {
 	for _, file := range checksummedFiles {
 		p.visitChecksummed(file)
 	}
-	// Most nodes have no such directory, and the root has all that is in it, so errors are ignored.
+	// Errors are ignored, because most nodes have no such directory, and the root has a copy of everything in it.
 	_ = filepath.WalkDir(p.folder.Path(CertificatesDir), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && !strings.HasSuffix(path, checkSuffix) && !strings.HasPrefix(entry.Name(), ".") {
+		isCheckOrScratch := strings.HasSuffix(path, checkSuffix) || strings.HasPrefix(filepath.Base(path), ".")
+		if err == nil && entry.Type().IsRegular() && !isCheckOrScratch {
 			p.visitPlain(plainFile{path: path, rule: certificateRule})
 		}
 		return nil
@@ -90,18 +92,19 @@ func (p *filePass) visitPlain(file plainFile) {
 	renewCheck := func() error { return file.writeCheck(found.content) }
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || file.isLink():
-		p.keepUp(file.path, func() error { return removeFile(file.checkPath()) })
+		p.updateChecksum(file.path, func() error { return removeFile(file.checkPath()) })
 	case err != nil:
 		p.report(file.path, "it cannot be read: "+err.Error(), nil)
 	case found.condition == unchecked:
-		p.keepUp(file.path, renewCheck)
+		p.updateChecksum(file.path, renewCheck)
 	case found.condition == replaced:
 		p.logger.Info("a file has been replaced, and is taken as it is", "file", file.path)
-		p.keepUp(file.path, renewCheck)
+		p.updateChecksum(file.path, renewCheck)
 	case found.condition == checkDamaged:
 		p.report(file.checkPath(), "it fails its checksum", renewCheck)
-	case found.condition == mendable:
-		detail := "it is damaged, and " + filepath.Base(file.checkPath()) + " tells what it held; to keep such a change, remove that file first"
+	case found.condition == repairable:
+		detail := "it is damaged, and " + filepath.Base(file.checkPath()) +
+			" tells what it held; to keep such a change, remove that file first"
 		p.report(file.path, detail, func() error { return WriteFile(file.path, found.content) })
 	case found.condition == unusable:
 		p.report(file.path, file.rule.ifUnusable, nil)
@@ -117,16 +120,17 @@ func (p *filePass) visitChecksummed(file checksummedFile) {
 		p.report(path, "it fails its checksum; once it is discarded, "+file.afterwards, func() error { return file.discard(path) })
 	case err != nil:
 		p.report(path, "it cannot be read: "+err.Error(), nil)
-	case predatesChecksums(content) && file.name != catalogFile: // OpenCopy must first learn that the catalog had none
-		p.keepUp(path, func() error { return writeChecksummed(path, bytes.TrimSpace(content)) })
+	case predatesChecksums(content) && file.name != catalogFile:
+		// The catalog is left as it is, because OpenCopy must first learn that it had no checksum.
+		p.updateChecksum(path, func() error { return writeChecksummed(path, bytes.TrimSpace(content)) })
 	}
 }
 
-// report notes damage. If the pass repairs and there is a way to mend it, it does so.
-func (p *filePass) report(path, detail string, mend func() error) {
+// report adds damage to what the pass has found. If the pass repairs and fix is not nil, it also calls fix.
+func (p *filePass) report(path, detail string, fix func() error) {
 	damage := Damage{Path: path, Detail: detail}
-	if p.repair && mend != nil {
-		err := mend()
+	if p.repair && fix != nil {
+		err := fix()
 		damage.Repaired = err == nil
 		if err != nil {
 			damage.Detail += "; it cannot be mended: " + err.Error()
@@ -135,8 +139,9 @@ func (p *filePass) report(path, detail string, mend func() error) {
 	p.found = append(p.found, damage)
 }
 
-// keepUp brings the checksum of a file up to date, if the pass repairs. A node starts even if that fails, as on a full disk.
-func (p *filePass) keepUp(path string, update func() error) {
+// updateChecksum calls update to bring the checksum of a file up to date, if the pass repairs. It only logs a failure,
+// because a node must start even on a full disk.
+func (p *filePass) updateChecksum(path string, update func() error) {
 	if !p.repair {
 		return
 	}

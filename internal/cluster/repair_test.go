@@ -53,7 +53,7 @@ func contentOf(t *testing.T, folder *Folder, name string) []byte {
 	return content
 }
 
-// overwrite changes a file as a person or a failing disk does, with no word to its check file.
+// overwrite changes a file as a person or a failing disk does, without updating its check file.
 func overwrite(t *testing.T, folder *Folder, name string, content []byte) {
 	t.Helper()
 	// It does not empty the file first, since ext4 would then wait for the disk each time.
@@ -64,10 +64,10 @@ func overwrite(t *testing.T, folder *Folder, name string, content []byte) {
 }
 
 // flips yields the content with each of its bits flipped in turn.
-func flips(whole []byte) iter.Seq2[string, []byte] {
+func flips(intact []byte) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		for bit := range 8 * len(whole) {
-			flipped := slices.Clone(whole)
+		for bit := range 8 * len(intact) {
+			flipped := slices.Clone(intact)
 			flipped[bit/8] ^= 1 << (bit % 8)
 			if !yield(fmt.Sprint("bit ", bit, " flipped"), flipped) {
 				return
@@ -77,19 +77,19 @@ func flips(whole []byte) iter.Seq2[string, []byte] {
 }
 
 // damages yields every flip, every truncation, and the content zeroed.
-func damages(whole []byte) iter.Seq2[string, []byte] {
+func damages(intact []byte) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		for how, flipped := range flips(whole) {
+		for how, flipped := range flips(intact) {
 			if !yield(how, flipped) {
 				return
 			}
 		}
-		for size := range whole {
-			if !yield(fmt.Sprint("cut to ", size, " bytes"), whole[:size]) {
+		for size := range intact {
+			if !yield(fmt.Sprint("cut to ", size, " bytes"), intact[:size]) {
 				return
 			}
 		}
-		yield("zeroed", make([]byte, len(whole)))
+		yield("zeroed", make([]byte, len(intact)))
 	}
 }
 
@@ -103,25 +103,27 @@ func wantFound(t *testing.T, dir, name, how string) {
 	}
 }
 
-// someDamages is for tests that write the file back, which takes several syncs each time.
-func someDamages(whole []byte) map[string][]byte {
-	flipped := slices.Clone(whole)
-	flipped[len(whole)/2] ^= 1
-	return map[string][]byte{"flipped": flipped, "cut short": whole[:len(whole)/2], "emptied": nil, "zeroed": make([]byte, len(whole))}
+// someDamages returns a few kinds of damage. It is for tests that write the file back, which takes several syncs each
+// time.
+func someDamages(intact []byte) map[string][]byte {
+	flipped := slices.Clone(intact)
+	flipped[len(intact)/2] ^= 1
+	return map[string][]byte{"flipped": flipped, "cut short": intact[:len(intact)/2], "emptied": nil, "zeroed": make([]byte, len(intact))}
 }
 
-// wantMended wants the damage to one file, and no other, to be found and then mended.
-func wantMended(t *testing.T, dir, name, how string) {
+// wantRepaired wants the damage to one file, and no other, to be found and then repaired.
+func wantRepaired(t *testing.T, dir, name, how string) {
 	t.Helper()
 	wantFound(t, dir, name, how)
 	folder := &Folder{dir: dir}
-	mended := folder.Mend(quiet)
-	if len(mended) != 1 || !mended[0].Repaired {
-		t.Fatalf("%s, %s: Mend = %+v", name, how, mended)
+	repaired := folder.Repair(quiet)
+	if len(repaired) != 1 || !repaired[0].Repaired {
+		t.Fatalf("%s, %s: Repair = %+v", name, how, repaired)
 	}
 }
 
-// only returns a folder with just one of another's files and its check file, so that a pass over it is quick.
+// only returns a folder that has just one file of another folder, with its check file, so that a pass over it is
+// quick.
 func only(t *testing.T, full *Folder, name string) *Folder {
 	t.Helper()
 	folder := &Folder{dir: testkit.Dir(t)}
@@ -133,46 +135,46 @@ func only(t *testing.T, full *Folder, name string) *Folder {
 	return folder
 }
 
-func TestAnyDamageToAPlainFileIsFoundAndMended(t *testing.T) {
+func TestAnyDamageToAPlainFileIsFoundAndRepaired(t *testing.T) {
 	t.Parallel()
 	full := fullFolder(t)
 	for _, name := range []string{formatFile, PeersFile, SecretFile, AddressFile, certificateFile} {
-		folder, whole := only(t, full, name), contentOf(t, full, name)
+		folder, intact := only(t, full, name), contentOf(t, full, name)
 		file := plainFileAt(folder.Path(name))
 		if name == certificateFile {
 			file.rule = certificateRule
 		}
-		for how, damaged := range damages(whole) {
+		for how, damaged := range damages(intact) {
 			overwrite(t, folder, name, damaged)
 			read, err := file.read()
-			if err != nil || !bytes.Equal(read, whole) {
+			if err != nil || !bytes.Equal(read, intact) {
 				t.Fatalf("%s, %s: read %q, %v", name, how, read, err)
 			}
 			wantFound(t, folder.dir, name, how)
 		}
-		for how, damaged := range someDamages(whole) {
+		for how, damaged := range someDamages(intact) {
 			overwrite(t, folder, name, damaged)
-			wantMended(t, folder.dir, name, how)
-			if !bytes.Equal(contentOf(t, folder, name), whole) {
+			wantRepaired(t, folder.dir, name, how)
+			if !bytes.Equal(contentOf(t, folder, name), intact) {
 				t.Fatalf("%s, %s: it is not as it was", name, how)
 			}
 		}
 	}
 }
 
-func TestAnyDamageToACheckFileIsFoundAndMended(t *testing.T) {
+func TestAnyDamageToACheckFileIsFoundAndRepaired(t *testing.T) {
 	t.Parallel()
 	full := fullFolder(t)
 	for _, name := range []string{SecretFile, AdminTokenFile} {
-		folder, whole, check := only(t, full, name), contentOf(t, full, name), contentOf(t, full, name+checkSuffix)
+		folder, intact, check := only(t, full, name), contentOf(t, full, name), contentOf(t, full, name+checkSuffix)
 		for how, damaged := range damages(check) {
 			overwrite(t, folder, name+checkSuffix, damaged)
 			wantFound(t, folder.dir, name+checkSuffix, how)
 		}
 		for how, damaged := range someDamages(check) {
 			overwrite(t, folder, name+checkSuffix, damaged)
-			wantMended(t, folder.dir, name+checkSuffix, how)
-			if !bytes.Equal(contentOf(t, folder, name), whole) || !bytes.Equal(contentOf(t, folder, name+checkSuffix), check) {
+			wantRepaired(t, folder.dir, name+checkSuffix, how)
+			if !bytes.Equal(contentOf(t, folder, name), intact) || !bytes.Equal(contentOf(t, folder, name+checkSuffix), check) {
 				t.Fatalf("%s, %s: the two are not as they were", name, how)
 			}
 		}
@@ -215,34 +217,34 @@ func TestAnyDamageToAChecksummedFileIsRefused(t *testing.T) {
 			}
 			wantFound(t, folder.dir, name, how)
 		}
-		wantMended(t, folder.dir, name, "zeroed")
+		wantRepaired(t, folder.dir, name, "zeroed")
 		testkit.Equal(t, "damage that is left", len(folder.FindDamage()), 0)
 	}
 }
 
-func TestTheAdminTokenIsMendedOrRefusedWithoutACopyOfIt(t *testing.T) {
+func TestTheAdminTokenIsRepairedOrRefusedWithoutACopyOfIt(t *testing.T) {
 	t.Parallel()
 	folder := only(t, fullFolder(t), AdminTokenFile)
-	whole := contentOf(t, folder, AdminTokenFile)
+	intact := contentOf(t, folder, AdminTokenFile)
 	var check checkFile
 	testkit.Must(t, json.Unmarshal(contentOf(t, folder, AdminTokenFile+checkSuffix), &check))
 	testkit.Equal(t, "bytes of the token in its check file", len(check.Copy), 0)
 
-	for how, flipped := range flips(whole) {
+	for how, flipped := range flips(intact) {
 		overwrite(t, folder, AdminTokenFile, flipped)
 		wantFound(t, folder.dir, AdminTokenFile, how)
 		token, err := ReadLine(folder.Path(AdminTokenFile))
 		testkit.Must(t, err)
-		testkit.Equal(t, how, token+"\n", string(whole))
+		testkit.Equal(t, how, token+"\n", string(intact))
 	}
-	wantMended(t, folder.dir, AdminTokenFile, "the last bit flipped")
-	testkit.Equal(t, "the mended file", string(contentOf(t, folder, AdminTokenFile)), string(whole))
-	for size := range len(whole) - 1 {
-		overwrite(t, folder, AdminTokenFile, whole[:size])
+	wantRepaired(t, folder.dir, AdminTokenFile, "the last bit flipped")
+	testkit.Equal(t, "the repaired file", string(contentOf(t, folder, AdminTokenFile)), string(intact))
+	for size := range len(intact) - 1 {
+		overwrite(t, folder, AdminTokenFile, intact[:size])
 		_, err := ReadLine(folder.Path(AdminTokenFile))
-		found := folder.Mend(quiet)
+		found := folder.Repair(quiet)
 		if !errors.Is(err, ErrDamaged) || len(found) != 1 || found[0].Repaired || !strings.Contains(found[0].Detail, "--new-admin-token") {
-			t.Fatalf("cut to %d bytes: ReadLine = %v, Mend = %+v", size, err, found)
+			t.Fatalf("cut to %d bytes: ReadLine = %v, Repair = %+v", size, err, found)
 		}
 	}
 }
@@ -256,7 +258,7 @@ func TestAFileThatIsReplacedByHandIsKeptAndProtected(t *testing.T) {
 	for _, step := range []struct{ name, content string }{
 		{SecretFile, old + fresh},
 		{SecretFile, fresh + old},
-		{SecretFile, fresh}, // a beginning of the one before
+		{SecretFile, fresh}, // This is the start of the content before it.
 		{SecretFile, rand.Text() + "\n"},
 		{AdminTokenFile, NewSecret() + "\n"},
 		{AdminTokenFile, NewSecret()},
@@ -265,11 +267,11 @@ func TestAFileThatIsReplacedByHandIsKeptAndProtected(t *testing.T) {
 		{formatFile, string(indented)},
 	} {
 		overwrite(t, folder, step.name, []byte(step.content))
-		testkit.Equal(t, "damage after replacing "+step.name, len(folder.Mend(quiet)), 0)
+		testkit.Equal(t, "damage after replacing "+step.name, len(folder.Repair(quiet)), 0)
 		testkit.Equal(t, step.name, string(contentOf(t, folder, step.name)), step.content)
 
 		overwrite(t, folder, step.name, append([]byte{step.content[0] ^ 1}, step.content[1:]...))
-		wantMended(t, folder.dir, step.name, "replaced, and then damaged")
+		wantRepaired(t, folder.dir, step.name, "replaced, and then damaged")
 		testkit.Equal(t, step.name, string(contentOf(t, folder, step.name)), step.content)
 	}
 }
@@ -278,7 +280,7 @@ func TestASecretThatIsRemovedLeavesNoCopy(t *testing.T) {
 	t.Parallel()
 	folder := fullFolder(t)
 	testkit.Must(t, os.Remove(folder.Path(SecretFile)))
-	testkit.Equal(t, "damage", len(folder.Mend(quiet)), 0)
+	testkit.Equal(t, "damage", len(folder.Repair(quiet)), 0)
 	for _, name := range []string{SecretFile, SecretFile + checkSuffix} {
 		_, err := os.Stat(folder.Path(name))
 		testkit.Equal(t, name+" is gone", errors.Is(err, fs.ErrNotExist), true)
@@ -292,18 +294,18 @@ func TestAFileInDoubtIsRefusedWithAStepThatWorks(t *testing.T) {
 		formatFile: contentOf(t, fullFolder(t), formatFile),
 		SecretFile: []byte("a password\n"),
 	} {
-		whole := contentOf(t, folder, name)
+		intact := contentOf(t, folder, name)
 		overwrite(t, folder, name, doubtful)
 		_, err := ReadLine(folder.Path(name))
 		if err == nil || !strings.Contains(err.Error(), folder.Path(name)) || !strings.Contains(err.Error(), "an empty file") {
-			t.Errorf("reading %s = %v", name, err)
+			t.Errorf("comparison %s = %v", name, err)
 		}
-		folder.Mend(quiet)
-		testkit.Equal(t, name+" after Mend", string(contentOf(t, folder, name)), string(doubtful))
+		folder.Repair(quiet)
+		testkit.Equal(t, name+" after Repair", string(contentOf(t, folder, name)), string(doubtful))
 
 		overwrite(t, folder, name, nil)
-		wantMended(t, folder.dir, name, "emptied")
-		testkit.Equal(t, name+" after the step", string(contentOf(t, folder, name)), string(whole))
+		wantRepaired(t, folder.dir, name, "emptied")
+		testkit.Equal(t, name+" after the step", string(contentOf(t, folder, name)), string(intact))
 	}
 }
 
@@ -329,7 +331,7 @@ func TestAWriteThatIsCutShortIsNoDamage(t *testing.T) {
 		testkit.Equal(t, "the write fails", folder.WriteLine(AddressFile, after) != nil, true)
 		testkit.Must(t, os.Remove(obstacle))
 
-		testkit.Equal(t, "damage", len(folder.Mend(quiet)), 0)
+		testkit.Equal(t, "damage", len(folder.Repair(quiet)), 0)
 		address, err := ReadLine(folder.Path(AddressFile))
 		testkit.Must(t, err)
 		testkit.Equal(t, "the address", address, want)

@@ -12,13 +12,14 @@ import (
 	"shortring/internal/format"
 )
 
-// restoringFile is a folder's FORMAT until a restore is whole. One rename makes it a node's.
+// restoringFile holds a folder's identity until a restore is complete. Renaming it to FORMAT then makes the folder
+// usable in one step.
 const restoringFile = "restoring"
 
-// FillFolder gives a new or empty folder an identity with a new node id, once fill
-// has put the data there. If anything fails, it removes all that it made.
+// FillFolder calls fill to put data into a new or empty folder, and then gives the folder an identity with a new node
+// id. If anything fails, it removes everything that it and fill have made.
 func FillFolder(dir string, identity Identity, peers []Member, fill func(*Folder) error) (Identity, error) {
-	if err := mustBeVacant(dir); err != nil {
+	if err := checkEmpty(dir); err != nil {
 		return Identity{}, err
 	}
 	made := missingDirs(dir)
@@ -26,8 +27,8 @@ func FillFolder(dir string, identity Identity, peers []Member, fill func(*Folder
 	if err != nil {
 		return Identity{}, err
 	}
-	// Again under the lock, since all that is there afterwards is taken for ours.
-	if err := mustBeVacant(dir); err != nil {
+	// The check is repeated under the lock, because a failure removes everything that is in the folder.
+	if err := checkEmpty(dir); err != nil {
 		return Identity{}, errors.Join(err, folder.Close())
 	}
 	identity.Format = format.Latest
@@ -59,11 +60,12 @@ func (f *Folder) fill(peers []Member, fill func(*Folder) error) error {
 	if err := os.Rename(f.Path(restoringFile), f.Path(formatFile)); err != nil {
 		return err
 	}
-	format, _ := f.plainFile(formatFile)
-	return errors.Join(format.writeCheck(identity), SyncDir(f.Path("..")))
+	written, _ := f.plainFile(formatFile)
+	return errors.Join(written.writeCheck(identity), SyncDir(f.Path("..")))
 }
 
-// clear removes what marks the folder as unfinished last, in case it is cut short too.
+// clear empties the folder, and removes the directories that were made for it. The file that marks the restore as
+// unfinished goes last, in case clear is cut short too.
 func (f *Folder) clear(madeDirs []string) error {
 	names, err := contents(f.dir)
 	for _, name := range names {
@@ -81,24 +83,28 @@ func (f *Folder) clear(madeDirs []string) error {
 	return err
 }
 
-func mustBeVacant(dir string) error {
-	switch names, err := contents(dir); {
+// checkEmpty returns an error unless the folder is missing or empty.
+func checkEmpty(dir string) error {
+	names, err := contents(dir)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return err
 	case slices.Contains(names, restoringFile):
 		return unfinishedRestore(dir)
 	case len(names) > 0:
-		return fmt.Errorf("the data folder %s is not empty (it has %s), and a restore overwrites nothing; choose another folder, or move this one away", dir, names[0])
+		return fmt.Errorf("the data folder %s is not empty (it has %s), and a restore overwrites nothing; "+
+			"choose another folder, or move this one away", dir, names[0])
 	}
 	return nil
 }
 
 func unfinishedRestore(dir string) error {
-	return fmt.Errorf("the data folder %s holds a restore that has not finished; unless that is still running, empty the folder and restore again", dir)
+	return fmt.Errorf("the data folder %s holds a restore that has not finished; "+
+		"unless that is still running, empty the folder and restore again", dir)
 }
 
-// contents leaves out what even an empty folder may have.
+// contents returns the names in a folder, without those that even an empty folder may have.
 func contents(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {

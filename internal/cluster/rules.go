@@ -12,104 +12,109 @@ import (
 
 // rule tells damage to one kind of plain file from a change that was made on purpose.
 type rule struct {
-	// judge is asked about content that differs from what the check file says.
-	judge func(content []byte, check checkFile) reading
+	// classify returns the condition of a file whose content differs from what its check file says.
+	classify func(content []byte, check checkFile) comparison
 	// noCopy keeps the content out of the check file.
 	noCopy bool
-	// ifUnusable says what is wrong with a file that is judged unusable, and what to do.
+	// ifUnusable says what is wrong with a file that is classified as unusable, and what to do about it.
 	ifUnusable string
 }
 
 var (
-	textRule   = rule{judge: judgeText}
+	textRule   = rule{classify: classifyText}
 	secretRule = rule{
-		judge: judgeSecret,
+		classify: classifySecret,
 		ifUnusable: fmt.Sprintf("it holds a secret of under %d characters; put a copy of the root's there, "+
 			"or make it an empty file, which its node's next start fills in as it was before", minSecretBytes),
 	}
-	certificateRule = rule{judge: func(_ []byte, check checkFile) reading { return reading{mendable, check.Copy} }}
+	certificateRule = rule{classify: func(_ []byte, check checkFile) comparison { return comparison{repairable, check.Copy} }}
 
-	// rules names the plain files at the top of a data folder.
+	// rules holds the rule for each plain file at the top of a data folder, by name.
 	rules = map[string]rule{
 		formatFile: {
-			judge: judgeFormat,
+			classify: classifyFormat,
 			ifUnusable: "it describes another node than FORMAT.check does; if you replaced it on purpose, remove FORMAT.check, " +
 				"and otherwise make FORMAT an empty file, which the next start fills in again",
 		},
-		PeersFile:   {judge: judgePeers},
+		PeersFile:   {classify: classifyPeers},
 		SecretFile:  secretRule,
 		AddressFile: textRule,
 		// An operator may remove this file to keep the token off the machine, so no copy may stay behind.
 		AdminTokenFile: {
-			judge: judgeToken, noCopy: true,
+			classify: classifyToken, noCopy: true,
 			ifUnusable: "it is cut short or garbled; put your copy back, or stop the node and run: shortring init --new-admin-token",
 		},
 	}
 )
 
-// judgeText is for a file that people may replace. Any change that does not look like damage is taken as deliberate.
-func judgeText(content []byte, check checkFile) reading {
+// classifyText classifies a change to a file that people may replace. Any change that does not look like damage is
+// taken as deliberate.
+func classifyText(content []byte, check checkFile) comparison {
 	if looksDamaged(content, check.Copy) {
-		return reading{mendable, check.Copy}
+		return comparison{repairable, check.Copy}
 	}
-	return reading{replaced, content}
+	return comparison{replaced, content}
 }
 
-// judgeSecret does not let a file that no node could use take the place of the last good copy.
-func judgeSecret(content []byte, check checkFile) reading {
-	found := judgeText(content, check)
+// classifySecret is classifyText, but calls a replacement unusable if it has no secret or one that is too short. So a
+// file that no node could use never takes the place of the last good copy.
+func classifySecret(content []byte, check checkFile) comparison {
+	found := classifyText(content, check)
 	secrets := bytes.Fields(content)
 	isShort := func(secret []byte) bool { return len(secret) < minSecretBytes }
 	if found.condition == replaced && (len(secrets) == 0 || slices.ContainsFunc(secrets, isShort)) {
-		return reading{condition: unusable}
+		return comparison{condition: unusable}
 	}
 	return found
 }
 
-// judgePeers accepts another list, since an older release writes one without renewing the check file.
-func judgePeers(content []byte, check checkFile) reading {
+// classifyPeers is classifyText, but takes anything that is not a list of members for damage. It accepts a different
+// list, since an older release writes one without replacing the check file.
+func classifyPeers(content []byte, check checkFile) comparison {
 	var peers []Member
 	if json.Unmarshal(content, &peers) != nil {
-		return reading{mendable, check.Copy}
+		return comparison{repairable, check.Copy}
 	}
-	return judgeText(content, check)
+	return classifyText(content, check)
 }
 
-// judgeFormat accepts only the changes that another release makes: it raises the format, or fills in the cluster.
-func judgeFormat(content []byte, check checkFile) reading {
+// classifyFormat accepts only the changes that another release makes to an identity: raising the format, or filling in
+// the cluster.
+func classifyFormat(content []byte, check checkFile) comparison {
 	var found, before Identity
 	if looksDamaged(content, check.Copy) || json.Unmarshal(content, &found) != nil {
-		return reading{mendable, check.Copy}
+		return comparison{repairable, check.Copy}
 	}
 	if json.Unmarshal(check.Copy, &before) != nil || found.Format > before.Format {
-		return reading{replaced, content}
+		return comparison{replaced, content}
 	}
 	if before.Cluster == "" {
 		before.Cluster = found.Cluster
 	}
 	if found != before {
-		return reading{condition: unusable}
+		return comparison{condition: unusable}
 	}
-	return reading{replaced, content}
+	return comparison{replaced, content}
 }
 
-// wholeToken matches a file with a token that NewSecret made.
-var wholeToken = regexp.MustCompile(`^\s*sr_[A-Z2-7]{26,}\s*$`)
+// completeToken matches a file with a token that NewSecret made.
+var completeToken = regexp.MustCompile(`^\s*sr_[A-Z2-7]{26,}\s*$`)
 
-// judgeToken has only a hash to go by, so it can mend only a flipped bit or a lost line break.
-func judgeToken(content []byte, check checkFile) reading {
+// classifyToken classifies a change to the admin token. The check file has only a hash of the token, so only a flipped
+// bit or a lost line break can be repaired.
+func classifyToken(content []byte, check checkFile) comparison {
 	withLineBreak := append(slices.Clone(content), '\n')
 	if check.matches(withLineBreak) {
-		return reading{mendable, withLineBreak}
+		return comparison{repairable, withLineBreak}
 	}
 	if original, found := check.undoFlip(content); found {
-		return reading{mendable, original}
+		return comparison{repairable, original}
 	}
-	cutShort := len(content) < check.Size && !bytes.HasSuffix(content, []byte("\n")) && !wholeToken.Match(content)
+	cutShort := len(content) < check.Size && !bytes.HasSuffix(content, []byte("\n")) && !completeToken.Match(content)
 	if cutShort || slices.ContainsFunc(content, isNotText) {
-		return reading{condition: unusable}
+		return comparison{condition: unusable}
 	}
-	return reading{replaced, content}
+	return comparison{replaced, content}
 }
 
 // looksDamaged reports whether content differs from the original as a failing disk would make it differ.
@@ -117,7 +122,8 @@ func looksDamaged(content, original []byte) bool {
 	if len(content) != len(original) {
 		return isCutShort(content, original)
 	}
-	flippedBits, onlyGarbage := 0, true
+	flippedBits := 0
+	onlyGarbage := true
 	for i := range content {
 		if content[i] != original[i] {
 			flippedBits += bits.OnesCount8(content[i] ^ original[i])
@@ -127,8 +133,8 @@ func looksDamaged(content, original []byte) bool {
 	return flippedBits == 1 || onlyGarbage
 }
 
-// isCutShort reports whether content is only a beginning of the original. To drop whole lines
-// from the end is not damage while one is left, since that is how a secret is retired.
+// isCutShort reports whether content is the original with its end lost to damage. Dropping complete lines from the end
+// is not damage as long as one line is left, since that is how a secret is retired.
 func isCutShort(content, original []byte) bool {
 	lost, isBeginning := bytes.CutPrefix(original, content)
 	if !isBeginning {

@@ -14,18 +14,21 @@ import (
 	"strings"
 )
 
-// minSecretBytes refuses a password in place of a secret: the derivation is
-// fast, and anyone who can connect sees a key to test guesses against.
+// minSecretBytes is the least length of a secret, which keeps out passwords. Keys are derived from a secret quickly,
+// and anyone who can connect to a node sees a public key against which to test guesses.
 const minSecretBytes = 24
 
 var (
+	// ErrWrongSecret means that a peer has none of this node's secrets.
 	ErrWrongSecret = errors.New("it has another cluster secret")
 
-	// ErrSecretRefused comes of putting a new secret first before all nodes have it.
-	ErrSecretRefused = errors.New("it does not accept the first secret in this node's file; give every node a new secret as a later line before any has it first")
+	// ErrSecretRefused means that a peer lacks the secret that this node uses. That happens if a new secret is put
+	// first in one file before all nodes have it.
+	ErrSecretRefused = errors.New("it does not accept the first secret in this node's file; " +
+		"give every node a new secret as a later line before any has it first")
 )
 
-// SecretTrouble returns which of the two a call's failure is, or nil.
+// SecretTrouble returns ErrWrongSecret or ErrSecretRefused if that is why a call failed, and otherwise nil.
 func SecretTrouble(err error) error {
 	if errors.Is(err, ErrWrongSecret) {
 		return ErrWrongSecret
@@ -37,15 +40,16 @@ func SecretTrouble(err error) error {
 	return nil
 }
 
-// Secret holds the keys that derive from a cluster's secrets. The first of each
-// is used and all are accepted, which is how a secret can be replaced.
+// Secret holds the keys that are derived from a cluster's secrets. The node uses the keys of the first secret, and
+// accepts those of all. That is how a secret can be replaced one node at a time.
 type Secret struct {
 	gossipKeys  [][]byte
 	identities  []ed25519.PublicKey
 	certificate tls.Certificate
 }
 
-// ReadSecret reads a file of one secret a line. If the file is damaged, its check file stands in for it.
+// ReadSecret reads a file that has one secret on each line. If the file is damaged, the copy in its check file is used
+// instead.
 func ReadSecret(path string) (*Secret, error) {
 	content, err := readSecretFile(path)
 	if err != nil {
@@ -66,7 +70,8 @@ func parseSecret(path string, content []byte) (*Secret, error) {
 	secret := &Secret{}
 	for line := range strings.FieldsSeq(strings.TrimPrefix(string(content), "\ufeff")) {
 		if len(line) < minSecretBytes {
-			return nil, fmt.Errorf("%s holds a secret of under %d characters; it should be a copy of the root's %s", path, minSecretBytes, SecretFile)
+			return nil, fmt.Errorf("%s holds a secret of under %d characters; it should be a copy of the root's %s",
+				path, minSecretBytes, SecretFile)
 		}
 		if err := secret.add([]byte(line)); err != nil {
 			return nil, fmt.Errorf("derive keys from %s: %w", path, err)
@@ -86,7 +91,8 @@ func (s *Secret) add(secret []byte) error {
 	}
 	private := ed25519.NewKeyFromSeed(seed)
 	public, _ := private.Public().(ed25519.PublicKey)
-	s.gossipKeys, s.identities = append(s.gossipKeys, gossipKey), append(s.identities, public)
+	s.gossipKeys = append(s.gossipKeys, gossipKey)
+	s.identities = append(s.identities, public)
 	if len(s.identities) > 1 {
 		return nil
 	}
@@ -100,14 +106,14 @@ func (s *Secret) GossipKeys() [][]byte {
 	return s.gossipKeys
 }
 
-// TLSConfig serves both ends. A peer is trusted if it proves that it holds a key
-// derived from a secret, so no name, authority or clock comes into it.
+// TLSConfig returns the TLS settings for both ends of a call between nodes. A peer is trusted if it proves that it
+// holds a key derived from one of the secrets, so no host name, certificate authority or clock is involved.
 func (s *Secret) TLSConfig() *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
 		Certificates:       []tls.Certificate{s.certificate},
 		ClientAuth:         tls.RequireAnyClientCert,
-		InsecureSkipVerify: true, // VerifyConnection takes its place
+		InsecureSkipVerify: true, // VerifyConnection does the verifying instead.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 || !slices.ContainsFunc(s.identities, func(ours ed25519.PublicKey) bool {
 				return ours.Equal(state.PeerCertificates[0].PublicKey)

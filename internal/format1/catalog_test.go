@@ -17,8 +17,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// oldAccounts is part of a catalog as a release of format 1 writes it. Its last two users have names that differ only in
-// letter case, which that release allowed if one of the names was its user's own id.
+// oldAccounts is part of a catalog as a release of format 1 writes it. Its last two users have names that differ only
+// in letter case, which that release allowed if one of the names was its user's own id.
 var oldAccounts = `"users":{` +
 	`"aaaaaaaaaa":{"id":"aaaaaaaaaa","name":"admin","role":"admin","created":"2030-01-01T00:00:00Z"},` +
 	`"bbbbbbbbbb":{"id":"bbbbbbbbbb","name":"Zoë \u003cQA\u003e","role":"editor","created":"2030-01-02T00:00:00Z","domains":[""],` +

@@ -81,8 +81,8 @@ func viewOf(update mirror.Update) accounts.View {
 }
 
 // NewAdminToken gives a new token to the oldest admin who needs no provider, and leaves it in the admin token's file.
-// It is the way back in for whoever holds the data folder. In a cluster of format 1, it waits a while for the cluster to
-// move to the latest format, and fails if some node keeps it from that.
+// It is the way back in for whoever holds the data folder. In a cluster of format 1, it waits a while for the cluster
+// to move to the latest format, and fails if some node keeps it from that.
 func (n *Node) NewAdminToken(ctx context.Context) error {
 	secret := cluster.NewSecret()
 	began := time.Now()

@@ -15,8 +15,9 @@ import (
 	"shortring/internal/wire"
 )
 
-// settleWait bounds how long a start waits to learn whether its shard still, or now, holds its prefix.
-const settleWait = 5 * time.Second
+// claimWait bounds how long a start waits to learn whether its shard holds its prefix. A shard may have been replaced
+// while it was down, and a restored shard must first take its prefix over.
+const claimWait = 5 * time.Second
 
 // Network says how a node meets the others.
 type Network struct {
@@ -24,13 +25,13 @@ type Network struct {
 	Listen    string
 	Advertise string
 	Join      []string
-	// Zone names where the node is. A router reads from replicas in its own.
+	// Zone names where the node is. A router reads from the replicas in its own zone.
 	Zone string
-	// SecretFile is, if empty, the one in the data folder.
+	// SecretFile is the file that holds the cluster's secret. If it is empty, the file in the data folder is used.
 	SecretFile string
 }
 
-// check refuses what cannot work, before a folder is made for it.
+// check returns an error for settings that cannot work. It is called before a folder is made for them.
 func (c Config) check() error {
 	network := c.Network
 	if network.Listen == "" && (len(network.Join) > 0 || network.Advertise != "") {
@@ -45,7 +46,7 @@ func (c Config) check() error {
 
 func (n *Node) readSecret() (*cluster.Secret, error) {
 	path := cmp.Or(n.config.Network.SecretFile, n.folder.Path(cluster.SecretFile))
-	if cluster.IsMendable(path) {
+	if cluster.IsRepairable(path) {
 		n.config.Logger.Warn("the cluster secret is damaged, so its check file is used instead", "file", path)
 	}
 	if n.config.Network.SecretFile != "" {
@@ -54,18 +55,19 @@ func (n *Node) readSecret() (*cluster.Secret, error) {
 	return cluster.ReadSecret(path)
 }
 
-// listenToCluster takes the cluster's ports, if the node has them. It talks to nobody yet.
+// listenToCluster opens the cluster's ports, if the node is to have them. It does not talk to any other node yet.
 func (n *Node) listenToCluster() error {
-	identity, network := n.folder.Identity, n.config.Network
+	identity := n.folder.Identity
+	network := n.config.Network
 	n.nodes.Self = cluster.Member{
 		ID: identity.Node, Cluster: identity.Cluster, Prefix: identity.Prefix, Router: n.config.Listen != "",
 		Zone: network.Zone, Reads: format.Latest, Release: n.config.Release,
 	}
 	if network.Listen == "" {
 		if identity.Prefix == string(cluster.Root) && n.catalog.Current() == nil {
-			return nil // startShard decides, once the root has read the catalog from its record
+			return nil // The check is left to startShard, since the root must first read the catalog from its record.
 		}
-		return n.mayRunAlone()
+		return n.checkMayRunAlone()
 	}
 	secret, err := n.readSecret()
 	if err != nil {
@@ -74,7 +76,8 @@ func (n *Node) listenToCluster() error {
 	n.nodes.Peers, err = peers.Listen(peers.Config{
 		Folder: n.folder, Catalog: n.catalog, Secret: secret, Logger: n.config.Logger,
 		Listen: network.Listen, Advertise: network.Advertise, Seeds: network.Join,
-		Router: n.config.Listen != "", Only: cluster.Service(n.config.Router.Only), Zone: network.Zone, Reads: format.Latest, Release: n.config.Release,
+		Router: n.config.Listen != "", Only: cluster.Service(n.config.Router.Only),
+		Zone: network.Zone, Reads: format.Latest, Release: n.config.Release,
 	})
 	if err == nil {
 		n.ClusterAddress = n.nodes.Peers.Self().Address.String()
@@ -82,28 +85,33 @@ func (n *Node) listenToCluster() error {
 	return err
 }
 
-// recoverCatalog asks the saved peers for the catalog, if this node's copy is lost or had no
-// checksum. It comes before anything acts on that copy, or on the lack of one.
-func (n *Node) recoverCatalog(ctx context.Context) {
+// fetchCatalogIfUnchecked asks the saved peers for the catalog, if this node's copy is lost or had no checksum. It
+// must be called before anything acts on that copy, or on the lack of one.
+func (n *Node) fetchCatalogIfUnchecked(ctx context.Context) {
 	if n.nodes.Peers != nil && !n.catalog.Checked() {
-		_ = n.nodes.Peers.GatherCatalog(ctx) // a peer that refuses this refuses the join too, which says why
+		// A peer that refuses this call also refuses the join, whose error says why.
+		_ = n.nodes.Peers.GatherCatalog(ctx)
 	}
 }
 
-// mayRunAlone says why the node needs a cluster port. Only a root that has no other replica does not.
-func (n *Node) mayRunAlone() error {
-	identity, catalog := n.folder.Identity, n.catalog.Current()
+// checkMayRunAlone returns an error if the node needs a cluster port. Only a root that has no other replica can do
+// without one.
+func (n *Node) checkMayRunAlone() error {
+	identity := n.folder.Identity
+	catalog := n.catalog.Current()
 	if catalog == nil && identity.Founder {
 		return nil
 	}
 	if catalog != nil && identity.Prefix == string(cluster.Root) {
-		switch root := catalog.Prefix(cluster.Root); {
+		root := catalog.Prefix(cluster.Root)
+		switch {
 		case root.Has(identity.Node) && len(root.Replicas()) == 1:
 			if len(catalog.Prefixes) > 1 && n.config.Listen != "" {
 				n.config.Logger.Warn("other nodes hold prefixes, and cannot be reached without --cluster-listen")
 			}
 			return nil
-		case !n.folder.HasPeers(): // it is restored, and nobody else could have a newer catalog
+		case !n.folder.HasPeers():
+			// The folder was restored, and knows of no other node that could have a newer catalog.
 			return nil
 		}
 	}
@@ -122,20 +130,25 @@ func (n *Node) joinCluster() error {
 	}
 	if n.shard != nil {
 		wire.Serve(node.Stopping(), calls, n.shard)
-		n.stops = append(n.stops, func() error { n.shard.TransferLeadership(); return nil }) // while the others can still be reached
+		// Stops run in reverse, so leadership is transferred while the other nodes can still be reached.
+		n.stops = append(n.stops, func() error {
+			n.shard.TransferLeadership()
+			return nil
+		})
 	}
 	context.AfterFunc(node.Stopping(), func() { n.fail(context.Cause(node.Stopping())) })
 	return node.Start(calls)
 }
 
-// beginDuties gives the shard a moment to find its place before a router here sends it writes. One
-// that has been replaced would acknowledge them, and one that is restored would refuse them.
+// beginDuties starts the shard's work with other nodes, and waits a moment for the shard to learn whether it holds its
+// prefix, before a router in this process sends it writes. Otherwise a shard that has been replaced would acknowledge
+// those writes, and a shard that has been restored would refuse them.
 func (n *Node) beginDuties(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, settleWait)
+	ctx, cancel := context.WithTimeout(ctx, claimWait)
 	defer cancel()
 	hasNewer := func(member cluster.Member) bool { return member.Alive() && member.Catalog.After(n.catalog.Version()) }
 	for n.catalog.Current() != nil && ctx.Err() == nil && slices.ContainsFunc(n.nodes.Members(), hasNewer) {
-		time.Sleep(settleWait / 500)
+		time.Sleep(claimWait / 500)
 	}
 	n.shard.BeginDuties()
 	n.shard.AwaitClaim(ctx)

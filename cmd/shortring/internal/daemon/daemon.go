@@ -21,10 +21,10 @@ import (
 	"shortring/shard"
 )
 
-// drainTimeout outlasts the slowest request that is still served.
+// drainTimeout bounds how long a stop waits for requests to end. It is longer than the slowest request takes.
 const drainTimeout = 25 * time.Second
 
-// errStillServing ends a stop early: what requests still use must stay open.
+// errStillServing ends a stop early, because whatever the remaining requests use must stay open.
 var errStillServing = errors.New("gave up waiting for requests to end")
 
 // Config describes a node.
@@ -37,25 +37,26 @@ type Config struct {
 	NoInit bool
 	// AdminToken is the founder's first token. If it is empty, one is made.
 	AdminToken string
-	// SignInLink asks for Node.SignInURL.
+	// SignInLink asks for Node.SignInURL to be set.
 	SignInLink bool
-	// Prefix is the one that the node's shard is for. If it is empty, an existing
-	// folder says which, and a new one is the root's.
+	// Prefix is the prefix that the node's shard is for. If it is empty, an existing folder keeps its own prefix, and
+	// a new folder gets the root's.
 	Prefix string
 	// Shard holds the shard's settings, or is nil if the node has no shard.
 	Shard *shard.Config
-	// CacheBytes is shared between the shard and the router. 0 leaves each its default.
+	// CacheBytes is shared between the shard and the router. If it is 0, each uses its default.
 	CacheBytes int64
 	Network    Network
 	// Listen is where the router listens. If it is empty, the node has no router.
 	Listen string
-	// TLSListen is where it also speaks HTTPS, if anywhere.
+	// TLSListen is where the router also listens for HTTPS. If it is empty, the router serves no HTTPS.
 	TLSListen string
-	// Router holds the router's settings. Start fills in its connections to the rest.
+	// Router holds the router's settings. Start fills in the fields that connect the router to the rest of the node.
 	Router router.Config
 	Logger *slog.Logger
 }
 
+// cacheShare returns the part of CacheBytes that the shard and the router each get.
 func (c Config) cacheShare() int64 {
 	if c.Shard != nil && c.Listen != "" {
 		return c.CacheBytes / 2
@@ -69,7 +70,7 @@ type Node struct {
 	URL string
 	// TLSAddress is empty unless the router speaks HTTPS.
 	TLSAddress string
-	// ConsoleURL is empty unless the router has a console. SignInURL signs the admin in to it, once.
+	// ConsoleURL is empty unless the router has a console. SignInURL signs the admin in to that console, once.
 	ConsoleURL, SignInURL string
 	// MetricsURL is empty unless a metrics port was asked for.
 	MetricsURL string
@@ -88,7 +89,7 @@ type Node struct {
 	stops   []func() error
 }
 
-// Start returns once the node serves.
+// Start starts a node, and returns once the node serves requests.
 func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config, metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -107,7 +108,7 @@ func (n *Node) start(ctx context.Context) error {
 	}
 	n.catalog = cluster.OpenCopy(n.folder, n.config.Logger)
 
-	// Ports come before data, so that a taken one founds nothing.
+	// The ports are opened before any data is written, so that a start which fails on a taken port founds no cluster.
 	public, err := n.listen("--listen", n.config.Listen)
 	if err != nil {
 		return err
@@ -120,7 +121,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := n.claimFolder(); err != nil {
+	if err := n.giveIdentity(); err != nil {
 		return err
 	}
 	if err := n.listenToCluster(); err != nil {
@@ -132,12 +133,13 @@ func (n *Node) start(ctx context.Context) error {
 	if public != nil {
 		n.nodes.Mirror = mirror.OpenCopy(n.folder.Path(cluster.MirrorFile), n.config.Logger)
 	}
-	n.recoverCatalog(ctx)
+	n.fetchCatalogIfUnchecked(ctx)
 	if n.config.Shard != nil {
 		err = n.startShard(ctx)
 	}
 	if n.nodes.Peers != nil {
-		n.stops = append(n.stops, n.nodes.Peers.Close) // before the shard, whose calls it serves
+		// Stops run in reverse, so the cluster's ports close before the shard that they pass calls to.
+		n.stops = append(n.stops, n.nodes.Peers.Close)
 	}
 	if err != nil {
 		return err
@@ -157,11 +159,15 @@ func (n *Node) start(ctx context.Context) error {
 		}
 	}
 	monitor.ready.Store(true)
-	n.stops = append(n.stops, func() error { monitor.ready.Store(false); return nil })
+	n.stops = append(n.stops, func() error {
+		monitor.ready.Store(false)
+		return nil
+	})
 	return nil
 }
 
-// listen returns nil for an empty address.
+// listen opens a port, which Stop closes. It returns nil for an empty address. The flag is the one to name in an
+// error.
 func (n *Node) listen(flag, address string) (net.Listener, error) {
 	if address == "" {
 		return nil, nil
@@ -171,16 +177,21 @@ func (n *Node) listen(flag, address string) (net.Listener, error) {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	n.stops = append(n.stops, func() error {
-		_ = listener.Close() // its server has closed it, if it came that far
+		_ = listener.Close() // If the listener's server had started, it has closed the listener already.
 		return nil
 	})
-	return patientListener{listener}, nil
+	return retryingListener{listener}, nil
 }
 
 func (n *Node) startShard(ctx context.Context) (err error) {
 	config := *n.config.Shard
-	config.Folder, config.Catalog, config.Logger, config.Metrics = n.folder, n.catalog, n.config.Logger, n.metrics
-	config.CacheBytes, config.Nodes, config.Fail = n.config.cacheShare(), &n.nodes, n.fail
+	config.Folder = n.folder
+	config.Catalog = n.catalog
+	config.Logger = n.config.Logger
+	config.Metrics = n.metrics
+	config.CacheBytes = n.config.cacheShare()
+	config.Nodes = &n.nodes
+	config.Fail = n.fail
 	hadCatalog := n.catalog.Current() != nil
 	if n.shard, err = shard.Open(ctx, config); err != nil {
 		return err
@@ -188,7 +199,7 @@ func (n *Node) startShard(ctx context.Context) (err error) {
 	n.stops = append(n.stops, n.shard.Close)
 	n.nodes.Local = n.shard
 	if n.nodes.Peers == nil && !hadCatalog {
-		if err := n.mayRunAlone(); err != nil {
+		if err := n.checkMayRunAlone(); err != nil {
 			return err
 		}
 	}
@@ -200,10 +211,17 @@ func (n *Node) startShard(ctx context.Context) (err error) {
 
 func (n *Node) startRouter(ctx context.Context, listener, secure net.Listener) error {
 	config := n.config.Router
-	config.Listener, config.MaxConnections, config.Nodes, config.Catalog = listener, connectionLimit(), &n.nodes, n.catalog
-	config.Logger, config.Metrics = n.config.Logger, n.metrics
-	config.CacheBytes, config.SpoolFile = n.config.cacheShare(), n.folder.Path(cluster.SpoolFile)
-	if config.TLSListener, config.TLS.CacheDir = secure, n.folder.Path(cluster.CertificatesDir); secure != nil {
+	config.Listener = listener
+	config.MaxConnections = connectionLimit()
+	config.Nodes = &n.nodes
+	config.Catalog = n.catalog
+	config.Logger = n.config.Logger
+	config.Metrics = n.metrics
+	config.CacheBytes = n.config.cacheShare()
+	config.SpoolFile = n.folder.Path(cluster.SpoolFile)
+	config.TLSListener = secure
+	config.TLS.CacheDir = n.folder.Path(cluster.CertificatesDir)
+	if secure != nil {
 		n.TLSAddress = secure.Addr().String()
 	}
 	edge, err := router.New(config)
@@ -228,7 +246,7 @@ func (n *Node) startRouter(ctx context.Context, listener, secure net.Listener) e
 	return nil
 }
 
-// serve runs a server until Stop, which drains it.
+// serve runs a server in the background. Stop shuts the server down, and waits for its requests to end.
 func (n *Node) serve(run func() error, shutdown func(context.Context) error) {
 	go func() { n.fail(errors.Join(errors.New("a server stopped by itself"), run())) }()
 	n.stops = append(n.stops, func() error {
@@ -241,7 +259,7 @@ func (n *Node) serve(run func() error, shutdown func(context.Context) error) {
 	})
 }
 
-// fail ends Run, if it has not ended yet.
+// fail makes Run stop the node and return the cause. Only the first cause is kept.
 func (n *Node) fail(cause error) {
 	select {
 	case n.failed <- cause:
@@ -249,7 +267,7 @@ func (n *Node) fail(cause error) {
 	}
 }
 
-// Identity returns who the node is.
+// Identity returns the identity in the node's data folder.
 func (n *Node) Identity() cluster.Identity {
 	return n.folder.Identity
 }
@@ -261,16 +279,18 @@ func (n *Node) Run(ctx context.Context) (err error) {
 	case err = <-n.failed:
 	}
 	n.config.Logger.Info("stopping")
-	if err = errors.Join(err, n.Stop()); err == nil {
+	err = errors.Join(err, n.Stop())
+	if err == nil {
 		n.config.Logger.Info("stopped")
 	}
 	return err
 }
 
-// Stop drains requests and closes everything.
+// Stop waits for the requests that are under way, and closes everything.
 func (n *Node) Stop() (err error) {
 	for _, stop := range slices.Backward(n.stops) {
-		if err = errors.Join(err, stop()); errors.Is(err, errStillServing) {
+		err = errors.Join(err, stop())
+		if errors.Is(err, errStillServing) {
 			break
 		}
 	}
@@ -278,6 +298,7 @@ func (n *Node) Stop() (err error) {
 	return err
 }
 
+// localURL returns the URL at which this machine reaches a listener.
 func localURL(listener net.Listener) string {
 	host, port, _ := net.SplitHostPort(listener.Addr().String())
 	if net.ParseIP(host).IsUnspecified() {

@@ -20,11 +20,11 @@ import (
 // ErrNoCluster is why a start with NoInit fails on an empty folder.
 var ErrNoCluster = errors.New("has no cluster")
 
-// openFolder leaves nothing at a mistyped path, or where a disk is not mounted,
-// if it may not begin there.
+// openFolder opens and checks the data folder. If the node may not begin in an empty folder, openFolder fails before
+// it makes one, so it leaves nothing at a mistyped path or where a disk is not mounted.
 func (n *Node) openFolder() (err error) {
 	if entries, err := os.ReadDir(n.config.Data); errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
-		if err := n.config.mayBegin(); err != nil {
+		if err := n.config.checkMayBegin(); err != nil {
 			return err
 		}
 	}
@@ -33,18 +33,18 @@ func (n *Node) openFolder() (err error) {
 	}
 	n.stops = append(n.stops, n.folder.Close)
 	if n.folder.Empty() {
-		return n.config.mayBegin()
+		return n.config.checkMayBegin()
 	}
-	if err := n.config.suits(n.folder.Identity); err != nil {
+	if err := n.config.checkIdentity(n.folder.Identity); err != nil {
 		return err
 	}
-	n.mendFolder()
+	n.repairFolder()
 	return nil
 }
 
-// mendFolder mends the folder's small files, and logs each one that was damaged.
-func (n *Node) mendFolder() {
-	for _, damage := range n.folder.Mend(n.config.Logger) {
+// repairFolder repairs the folder's small files, and logs each one that was damaged.
+func (n *Node) repairFolder() {
+	for _, damage := range n.folder.Repair(n.config.Logger) {
 		if damage.Repaired {
 			n.config.Logger.Warn("a damaged file has been mended", "file", damage.Path, "cause", damage.Detail)
 		} else {
@@ -53,8 +53,8 @@ func (n *Node) mendFolder() {
 	}
 }
 
-// mayBegin says why the node cannot start in an empty folder.
-func (c Config) mayBegin() error {
+// checkMayBegin returns an error if the node cannot start in an empty folder.
+func (c Config) checkMayBegin() error {
 	switch {
 	case len(c.Network.Join) > 0:
 		_, err := cluster.ReadSecret(cmp.Or(c.Network.SecretFile, filepath.Join(c.Data, cluster.SecretFile)))
@@ -69,8 +69,8 @@ func (c Config) mayBegin() error {
 	return nil
 }
 
-// suits says why the node cannot start in a folder that has this identity.
-func (c Config) suits(identity cluster.Identity) error {
+// checkIdentity returns an error if the node cannot start in a folder that has this identity.
+func (c Config) checkIdentity(identity cluster.Identity) error {
 	switch {
 	case c.Shard == nil && identity.Prefix != "":
 		return fmt.Errorf("the data folder %s holds the shard of prefix %s; give the router a folder of its own", c.Data, identity.Prefix)
@@ -84,8 +84,8 @@ func (c Config) suits(identity cluster.Identity) error {
 	return nil
 }
 
-// claimFolder gives an empty folder its identity.
-func (n *Node) claimFolder() error {
+// giveIdentity gives the folder an identity, if the folder is empty.
+func (n *Node) giveIdentity() error {
 	if !n.folder.Empty() {
 		return nil
 	}
@@ -95,13 +95,14 @@ func (n *Node) claimFolder() error {
 			return err
 		}
 	}
-	n.mendFolder() // the operator may have put a secret there, which needs a check file
+	n.repairFolder() // The operator may have put a secret into the folder, and that needs a check file.
 	switch {
 	case n.config.Shard == nil:
 		return n.folder.Enlist("")
 	case len(network.Join) > 0:
 		return n.folder.Enlist(cmp.Or(n.config.Prefix, string(cluster.Root)))
-	case network.SecretFile == "": // else one in the folder would be copied to nodes, and get none in
+	case network.SecretFile == "":
+		// With --secret-file the folder gets no secret, since an operator might copy that unused one to other nodes.
 		if err := n.folder.MakeSecret(); err != nil {
 			return err
 		}
@@ -109,8 +110,9 @@ func (n *Node) claimFolder() error {
 	return n.folder.Found()
 }
 
-// foundCluster gives a new cluster its first admin and its first catalog. It does nothing more than a check if the cluster
-// has a catalog. Nobody has been given anything before that is written, so a first start that crashed is simply repeated.
+// foundCluster gives a new cluster its first admin, and then its first catalog. If the cluster has a catalog, it only
+// checks --admin-token. The node serves nobody until the catalog is written, so a first start that crashed is simply
+// repeated.
 func (n *Node) foundCluster(ctx context.Context) error {
 	n.Founded = n.catalog.Current() == nil && (n.shard.Fresh() || n.foundingWasCutShort(ctx))
 	if n.Founded {

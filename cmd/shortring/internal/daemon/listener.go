@@ -10,22 +10,24 @@ import (
 // acceptRetryInterval is how long to wait for a file descriptor to come free.
 const acceptRetryInterval = 50 * time.Millisecond
 
-// patientListener outlasts a shortage of file descriptors, which fasthttp would
-// take for the end of the listener.
-type patientListener struct{ net.Listener }
+// retryingListener tries again when Accept fails for want of file descriptors or memory. fasthttp would take such an
+// error for the end of the listener.
+type retryingListener struct{ net.Listener }
 
-func (l patientListener) Accept() (net.Conn, error) {
+func (l retryingListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
-		if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) && !errors.Is(err, syscall.ENOBUFS) && !errors.Is(err, syscall.ENOMEM) {
+		lacksFiles := errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+		lacksMemory := errors.Is(err, syscall.ENOBUFS) || errors.Is(err, syscall.ENOMEM)
+		if !lacksFiles && !lacksMemory {
 			return conn, err
 		}
 		time.Sleep(acceptRetryInterval)
 	}
 }
 
-// connectionLimit keeps visitors from using up the descriptors that the stores
-// need: a file that cannot be opened stops all writes.
+// connectionLimit returns how many connections the router may have open. The limit keeps visitors from using up the
+// file descriptors that the stores need, since a file that cannot be opened stops all writes.
 func connectionLimit() int {
 	const most, reserve = 50_000, 2048
 	var files syscall.Rlimit

@@ -14,12 +14,12 @@ import (
 const (
 	monitorTimeout = 10 * time.Second
 
-	// monitorConnections is plenty for scrapers and health checks.
+	// monitorConnections bounds the connections to the private port. It is plenty for scrapers and health checks.
 	monitorConnections = 32
 )
 
-// monitor is the private port: metrics, profiles, and health checks that answer while the
-// node is still starting and while it drains.
+// monitor is the state of the private port, which serves metrics, profiles and health checks. That port already
+// answers while the node is starting, and still answers while the node waits for its last requests.
 type monitor struct {
 	ready atomic.Bool
 }
@@ -34,7 +34,7 @@ func (n *Node) startMonitor() (*monitor, error) {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /debug/pprof/", pprof.Index) // not Cmdline, since flags may hold secrets
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index) // pprof.Cmdline is left out, since flags may hold secrets.
 	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })

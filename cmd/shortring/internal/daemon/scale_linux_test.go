@@ -56,7 +56,7 @@ func BenchmarkAllPrefixes(b *testing.B) {
 	c.addPrefixes()
 	c.await("every prefix answers", c.allAnswer)
 	row("all prefixes added and answering, after", "%.1f s", time.Since(start).Seconds())
-	c.followLinks()
+	c.visitLinks()
 	c.await("every node has the newest catalog", c.allAgree)
 
 	time.Sleep(gossipQuietTime)
@@ -215,8 +215,8 @@ func (c *fullCluster) allAgree() error {
 	return nil
 }
 
-// followLinks makes and visits a link on each prefix, and checks that the prefix's own shard stores the link.
-func (c *fullCluster) followLinks() {
+// visitLinks makes and visits a link on each prefix, and checks that the prefix's own shard stores the link.
+func (c *fullCluster) visitLinks() {
 	for i, node := range c.shards {
 		// The keys differ in more than letter case, or the creates would be refused.
 		key, url := fmt.Sprintf("%s-link-%d", node.config.Prefix, i), fmt.Sprint("https://example.com/", i)

@@ -9,7 +9,8 @@ import (
 	"shortring/internal/wire"
 )
 
-// formatWait bounds how long a start waits for a cluster of one node to move to the latest format. That takes one write.
+// formatWait bounds how long a start waits for a cluster of one node to move to the latest format. The move takes only
+// one write.
 const formatWait = 2 * time.Second
 
 // raiseFormat marks the data folder as having the latest format. A full disk does not stop the start,
@@ -27,8 +28,8 @@ func (n *Node) raiseFormat() error {
 	return err
 }
 
-// awaitFormat gives a cluster that is only this node a moment to move to the latest format,
-// so that its router refuses nothing for want of that.
+// awaitFormat waits a moment for a cluster that consists of this node alone to move to the latest format, so that the
+// router does not have to refuse its first calls.
 func (n *Node) awaitFormat(ctx context.Context) {
 	if len(n.nodes.Members()) > 1 {
 		return

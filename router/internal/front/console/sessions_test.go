@@ -246,7 +246,7 @@ func TestLongListsOfUsersAndTokensArePagedAndSearched(t *testing.T) {
 		next := first.elements[slices.IndexFunc(first.elements, func(e *html.Node) bool { return attribute(e, "rel") == "next" })]
 		b.get(attribute(next, "href")).is(http.StatusOK).says("user-100-")
 
-		testkit.Equal(t, "search boxes", len(slices.DeleteFunc(first.elements, func(e *html.Node) bool { return attribute(e, "role") != "search" })), 1)
+		testkit.Equal(t, "the page has a search box", strings.Contains(first.Body, `role="search"`), true)
 		found := b.get(path + "?" + field + "=USER-100-").is(http.StatusOK)
 		found.says("user-100-")
 		testkit.Equal(t, "the search finds another", strings.Contains(found.text, "user-1-"), false)

@@ -32,7 +32,8 @@ func (s *unreadableShard) ReadRows(ctx context.Context, query wire.RowQuery) ([]
 func (c caller) described(query string) (lines []string) {
 	c.t.Helper()
 	for _, e := range c.audit(query) {
-		line := fmt.Sprintf("%s/%s %s %s %s %s", e.UserName, e.TokenName, e.Action, e.Kind, e.DescribeSubject(), strings.Join(e.Fields, ","))
+		fields := strings.Join(e.Fields, ",")
+		line := fmt.Sprintf("%s/%s %s %s %s %s", e.UserName, e.TokenName, e.Action, e.Kind, e.DescribeSubject(), fields)
 		lines = append(lines, strings.TrimSpace(line))
 	}
 	return lines

@@ -22,7 +22,8 @@ import (
 
 // Session is what a browser holds of its sign-in.
 type Session struct {
-	// Secret is the session's own. A cookie of format 1 has a token's secret under another name, so this is empty in one.
+	// Secret is the session's own. A cookie of format 1 has a token's secret under another name, so this is empty in
+	// one.
 	Secret string `json:"session"`
 	// Guard is in each form too. Another site cannot read it, and so cannot post one.
 	Guard string `json:"guard"`

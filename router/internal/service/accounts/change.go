@@ -130,7 +130,8 @@ func prune(plan *accounts.Plan, user access.User, now time.Time) (tokens []accou
 
 // pruningTime returns the time up to which a user's tokens and sessions may be taken to have expired. This router's
 // clock may have jumped ahead, so the root's trusted time must agree. The root is asked only if anything has expired by
-// this router's clock. If it does not answer, nothing is pruned, which is harmless since what has expired does not work.
+// this router's clock. If it does not answer, nothing is pruned, which is harmless since what has expired does not
+// work.
 func (s *Service) pruningTime(ctx context.Context, view accounts.View, user access.User) time.Time {
 	now := s.Clock()
 	if !hasExpired(view, user, now) {

@@ -56,8 +56,8 @@ func (s *Service) SessionExists(id string) bool {
 	return found
 }
 
-// viewWithUser returns a view in which to look for a user. If a user is named whom the mirror lacks, it first brings the
-// mirror up to date, because another router may have added that user a moment ago.
+// viewWithUser returns a view in which to look for a user. If a user is named whom the mirror lacks, it first brings
+// the mirror up to date, because another router may have added that user a moment ago.
 func (s *Service) viewWithUser(ctx context.Context, idOrName string) accounts.View {
 	if _, found := s.view().FindUser(idOrName); !found && idOrName != "" {
 		_ = s.Shards.RefreshMirror(ctx) // If the context has ended, the mirror must do as it is.
