@@ -18,18 +18,21 @@ const (
 	rowsPerPage = 100
 )
 
-// rows is one page of a list that the catalog has whole.
+// rows is one page of a list that is stored entirely in the catalog.
 type rows[T any] struct {
 	Items []T
-	// Next is the number of the page after it, or empty.
+	// Next is the number of the next page, or empty on the last page.
 	Next string
 }
 
+// pageOf returns the page of the list that the URL's parameter "page" selects. Pages are numbered from 0.
 func pageOf[T any](c *call, all []T) (page rows[T]) {
 	number, _ := strconv.Atoi(c.query.Get("page"))
 	number = max(0, min(number, len(all)/rowsPerPage))
-	if page.Items = all[number*rowsPerPage:]; len(page.Items) > rowsPerPage {
-		page.Items, page.Next = page.Items[:rowsPerPage], strconv.Itoa(number+1)
+	page.Items = all[number*rowsPerPage:]
+	if len(page.Items) > rowsPerPage {
+		page.Items = page.Items[:rowsPerPage]
+		page.Next = strconv.Itoa(number + 1)
 	}
 	return page
 }
@@ -37,20 +40,22 @@ func pageOf[T any](c *call, all []T) (page rows[T]) {
 type accountPage struct {
 	Tokens   api.AccountPage[api.Token]
 	Sessions []api.Session
-	// New has the secret of a token that has just been made.
+	// New is the token that has just been created, if any. It includes the secret.
 	New         *api.Token
 	Bookmarklet template.URL
 }
 
 func (k *Console) showAccount(c *call) error {
-	c.form.Set("user", c.query.Get("new_user")) // as a user's page sends it
+	// A user's page links here with new_user, to prefill the owner of a new token.
+	c.form.Set("user", c.query.Get("new_user"))
 	return k.sendAccount(c, nil)
 }
 
 func (k *Console) sendAccount(c *call, made *api.Token) error {
-	script := `void open('` + template.JSEscapeString(k.origin(c.HTTP)+linksPath) + `?new_url='+encodeURIComponent(location.href)+'&new_title='+encodeURIComponent(document.title))`
+	script := `void open('` + template.JSEscapeString(k.origin(c.HTTP)+linksPath) +
+		`?new_url='+encodeURIComponent(location.href)+'&new_title='+encodeURIComponent(document.title))`
 	tokens, err := k.Accounts.Tokens(c.Ctx, c.Caller.User, c.accountQuery("owner"))
-	c.query.fail(blaming("owner", err))
+	c.query.fail(renameUserField("owner", err))
 	sessions, err := k.sessionsOf(c, c.Caller.User.ID)
 	c.query.fail(err)
 	return render(c, "account", "account", "Tokens and tools", accountPage{
@@ -64,9 +69,9 @@ func (c *call) accountQuery(userField string) api.AccountQuery {
 	return api.AccountQuery{User: strings.TrimSpace(c.query.Get(userField)), Cursor: c.query.Get("cursor"), Limit: rowsPerPage}
 }
 
-// blaming returns an error about the field "user" as one about another field, and any other error as it is.
-// It is for a page on which another control already has that name.
-func blaming(field string, err error) error {
+// renameUserField turns an error about the field "user" into an error about the given field, and returns any other
+// error unchanged. It is needed on a page where a different control is already named "user".
+func renameUserField(field string, err error) error {
 	problem, ok := errors.AsType[*api.Problem](err)
 	if !ok || problem.Field != "user" {
 		return err
@@ -76,13 +81,14 @@ func blaming(field string, err error) error {
 
 func (k *Console) createToken(c *call) error {
 	request := api.NewToken{User: c.form.Get("user"), Name: c.form.Get("name")}
-	made, err := k.Accounts.CreateTokenOnce(c.Ctx, c.Caller.User, request, accounts.OnceKey(c.onceKey()))
+	made, err := k.Accounts.CreateTokenOnce(c.Ctx, c.Caller.User, request, accounts.OnceKey(c.idempotencyKey()))
 	if c.form.fail(err) {
 		return k.sendAccount(c, nil)
 	}
 	clear(c.form.Values)
-	k.outdatePages(c.HTTP)
-	return k.sendAccount(c, &made) // not by a redirect, whose URL would hold the secret
+	k.invalidateBrowserCache(c.HTTP)
+	// The page is sent directly, because a redirect would have to carry the secret in its URL.
+	return k.sendAccount(c, &made)
 }
 
 func (k *Console) revokeToken(c *call) error {
@@ -94,22 +100,25 @@ func (k *Console) revokeToken(c *call) error {
 	}
 	id := c.form.Get("token")
 	err := k.Accounts.RevokeToken(c.Ctx, c.Caller.User, id)
-	if !k.Accounts.TokenExists(id) { // someone else's token gets 404 too, and must not be called revoked
-		err = unlessGone(err)
+	// Another user's token also gives 404, so a 404 counts as success only if the token really is gone.
+	if !k.Accounts.TokenExists(id) {
+		err = ignoreNotFound(err)
 	}
 	return finish(c, err, accountPath, "revoked", k.showAccount)
 }
 
-// finish goes on to a page that says what was done, or else shows one with the error.
+// finish responds to a posted change. If err is nil, it redirects to the path, whose page shows the message that done
+// selects. Otherwise it calls show to render the form again with the error.
 func finish(c *call, err error, path, done string, show func(*call) error) error {
 	if c.form.fail(err) {
 		return show(c)
 	}
-	return goTo(c.HTTP, c.query.With(path, "done", done))
+	return redirect(c.HTTP, c.query.With(path, "done", done))
 }
 
-// unlessGone takes a removal to have worked if there was nothing left to remove, as after a double click.
-func unlessGone(err error) error {
+// ignoreNotFound returns nil for a 404, and any other error unchanged. A removal then succeeds if there was nothing
+// left to remove, as after a double click.
+func ignoreNotFound(err error) error {
 	if err != nil && problems.Of(err).Status == http.StatusNotFound {
 		return nil
 	}

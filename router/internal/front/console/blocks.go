@@ -14,7 +14,7 @@ import (
 
 const (
 	blocksPath = "/admin/blocks"
-	// stopSome is the answer to a question about the links to one host. It is no consent to stop all links.
+	// stopSome is the answer that confirms stopping the links to one host. It does not confirm stopping all links.
 	stopSome = "some"
 )
 
@@ -38,7 +38,8 @@ func (k *Console) addBlock(c *call) error {
 	}
 	request := api.NewBlock{Host: c.form.Get("host"), Reason: c.form.Get("reason"), Allow: c.form.checked("allow")}
 	host, err := link.ParseHost(request.Host)
-	topLevel := err == nil && !strings.ContainsAny(host, ".:") // such as com, which covers most links
+	// Blocking a top-level domain such as com may stop most links, so it needs a confirmation.
+	topLevel := err == nil && !strings.ContainsAny(host, ".:")
 	if !request.Allow && !c.form.confirmed() && (topLevel || oneOfSeveralAllowed(all, host)) {
 		return askToStop(c, host, "Block")
 	}
@@ -62,10 +63,11 @@ func (k *Console) removeBlock(c *call) error {
 	if errors.Is(err, blocklist.ErrStopsAll) {
 		return askToStopAll(c, host)
 	}
-	return finish(c, unlessGone(err), blocksPath, "removed", k.showBlocks)
+	return finish(c, ignoreNotFound(err), blocksPath, "removed", k.showBlocks)
 }
 
-// blocksFor returns a service that refuses to stop every link, unless the person has agreed to just that.
+// blocksFor returns the blocklist service to use for this request. The service refuses a change that would stop every
+// link, unless the user has confirmed exactly that.
 func (k *Console) blocksFor(c *call) *blocklist.Service {
 	if c.form.confirmed() && c.form.Get("confirmed") != stopSome {
 		return k.Blocks
@@ -73,7 +75,8 @@ func (k *Console) blocksFor(c *call) *blocklist.Service {
 	return k.Blocks.Cautious()
 }
 
-// oneOfSeveralAllowed reports whether links to the host work only because of its entry, and other hosts are allowed too.
+// oneOfSeveralAllowed reports whether links to the host work only because of its entry in the allowlist, and
+// other hosts are allowed too.
 func oneOfSeveralAllowed(all api.Blocks, host string) bool {
 	allowed := all.Allowed()
 	return all.Mode == api.AllowlistMode && len(allowed) > 1 && slices.Contains(allowed, host)
@@ -110,7 +113,8 @@ func (k *Console) setBlockMode(c *call) error {
 func (k *Console) askToAllowOnly(c *call, allowed []string) error {
 	const mostNamed = 5
 	if len(allowed) == 0 {
-		c.form.fail(api.Errorf(http.StatusConflict, "that would stop every link, since no host is allowed yet; first add the hosts to allow"))
+		c.form.fail(api.Errorf(http.StatusConflict,
+			"that would stop every link, since no host is allowed yet; first add the hosts to allow"))
 		return k.showBlocks(c)
 	}
 	names := strings.Join(allowed[:min(len(allowed), mostNamed)], ", ")

@@ -23,7 +23,7 @@ const (
 	strictPolicy  = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
-// site is a real router, and what its admin does through the API to set a test up.
+// site is a real router, with methods that set up a test through the API as its admin.
 type site struct {
 	*routertest.Node
 	t *testing.T
@@ -51,7 +51,7 @@ func (s site) tokenFor(user string) api.Token {
 	return token
 }
 
-// sessions returns the sessions of a user, or of all, oldest first.
+// sessions returns the sessions of a user, oldest first. An empty user selects all users.
 func (s site) sessions(user string) []api.Session {
 	s.t.Helper()
 	sessions, err := s.Client.Sessions(s.t.Context(), user)
@@ -72,7 +72,7 @@ func (s site) create(secret string, link api.NewLink) api.Link {
 	return made
 }
 
-// events returns what the audit log has of a user, or of all, newest first.
+// events returns a user's audit events, newest first. An empty user selects all users.
 func (s site) events(user string) (events []string) {
 	s.t.Helper()
 	log, err := s.Client.Audit(s.t.Context(), api.AuditQuery{User: user, Limit: 100})
@@ -97,30 +97,30 @@ func (s site) awaitClicks(want int64) {
 	})
 }
 
-// browser keeps cookies and follows no redirect. It holds every reply to the rules for all
-// of them: the policy, the cookies' attributes, and that no user's text has become markup.
+// browser is an HTTP client that keeps cookies and does not follow redirects. In every reply it checks the content
+// security policy, the attributes of cookies, and that no text from a user has become markup.
 type browser struct {
 	site
 	cookies map[string]*http.Cookie
-	// guard is that of the latest page which had one.
-	guard string
+	// csrfToken is the CSRF token from the latest page that had one.
+	csrfToken string
 }
 
-func (s site) stranger() *browser {
+func (s site) signedOutBrowser() *browser {
 	return &browser{site: s, cookies: map[string]*http.Cookie{}}
 }
 
 func (s site) signedIn(secret string) *browser {
 	s.t.Helper()
-	b := s.stranger()
+	b := s.signedOutBrowser()
 	b.post("/admin/sign-in", "token="+secret).leadsTo("/admin/links")
 	b.get("/admin/links").is(http.StatusOK)
 	return b
 }
 
-// copied returns another browser that has taken this one's cookies.
+// copied returns another browser with a copy of this browser's cookies.
 func (b *browser) copied() *browser {
-	return &browser{site: b.site, cookies: maps.Clone(b.cookies), guard: b.guard}
+	return &browser{site: b.site, cookies: maps.Clone(b.cookies), csrfToken: b.csrfToken}
 }
 
 func (b *browser) get(path string, headers ...string) screen {
@@ -128,13 +128,14 @@ func (b *browser) get(path string, headers ...string) screen {
 	return b.send(http.MethodGet, path, "", headers...)
 }
 
-// post sends encoded fields as a form of the console's does. Headers replace its own.
+// post sends encoded fields the way a form of the console does. The given headers override the default headers.
 func (b *browser) post(path, fields string, headers ...string) screen {
 	b.t.Helper()
-	body, contentType := "guard="+b.guard+"&"+fields, "application/x-www-form-urlencoded"
+	body := "guard=" + b.csrfToken + "&" + fields
+	contentType := "application/x-www-form-urlencoded"
 	if values, _ := url.ParseQuery(fields); values.Has("file") {
 		const part = "--edge\r\nContent-Disposition: form-data; name=%q%s\r\n\r\n%s\r\n"
-		body = fmt.Sprintf(part, "guard", "", b.guard) + fmt.Sprintf(part, "do", "", values.Get("do")) +
+		body = fmt.Sprintf(part, "guard", "", b.csrfToken) + fmt.Sprintf(part, "do", "", values.Get("do")) +
 			fmt.Sprintf(part, "file", `; filename="links.csv"`, values.Get("file")) + "--edge--\r\n"
 		contentType = "multipart/form-data; boundary=edge"
 	}
@@ -157,7 +158,8 @@ func (b *browser) send(method, path, body string, headers ...string) screen {
 		if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Path != "/admin" || cookie.Domain != "" {
 			b.t.Errorf("%s sets the cookie %s", s.asked, cookie)
 		}
-		if b.cookies[cookie.Name] = cookie; cookie.MaxAge < 0 {
+		b.cookies[cookie.Name] = cookie
+		if cookie.MaxAge < 0 {
 			delete(b.cookies, cookie.Name)
 		}
 	}
@@ -165,7 +167,7 @@ func (b *browser) send(method, path, body string, headers ...string) screen {
 		s.parse()
 	}
 	if guards := s.values("guard"); len(guards) > 0 {
-		b.guard = guards[0]
+		b.csrfToken = guards[0]
 	}
 	return s
 }
@@ -202,7 +204,7 @@ func (s *screen) parse() {
 	}
 }
 
-// foreign reports whether an element came from users' text, or would need a laxer policy.
+// foreign reports whether an element was injected by a user's text, or would need a laxer content security policy.
 func foreign(element *html.Node) bool {
 	return element.Data == "x-x" || element.Data == "style" || element.Data == "script" && element.FirstChild != nil ||
 		slices.ContainsFunc(element.Attr, func(a html.Attribute) bool {
@@ -218,7 +220,7 @@ func attribute(element *html.Node, name string) string {
 	return ""
 }
 
-// values returns those of the controls that have this name.
+// values returns the values of the controls that have this name.
 func (s screen) values(name string) (values []string) {
 	for _, element := range s.elements {
 		if attribute(element, "name") == name {

@@ -16,7 +16,8 @@ type clusterPage struct {
 
 type prefixCard struct {
 	api.Prefix
-	// Spread is a path that draws a bar for each ring, and Fewest and Most are the ends of its range.
+	// Spread is an SVG path that draws a bar for the number of links in each ring. Fewest and Most are the smallest and
+	// the largest of these numbers.
 	Spread       string
 	Fewest, Most int64
 	DaysLeft     string
@@ -35,18 +36,21 @@ func (k *Console) showCluster(c *call) error {
 }
 
 func cardOf(prefix api.Prefix) prefixCard {
-	const height, farOff = 40, 36_500
+	const height = 40
+	const farOff = 36_500
 	card := prefixCard{Prefix: prefix, DaysLeft: "not filling"}
 	if prefix.Fill == nil {
 		return card
 	}
-	if days := prefix.Fill.DaysUntilFull; days != nil && *days > farOff {
+	days := prefix.Fill.DaysUntilFull
+	if days != nil && *days > farOff {
 		card.DaysLeft = "over 100 years"
 	} else if days != nil {
 		card.DaysLeft = number(int64(*days))
 	}
 	if rings := prefix.Fill.Rings; len(rings) > 0 {
-		card.Fewest, card.Most = slices.Min(rings), slices.Max(rings)
+		card.Fewest = slices.Min(rings)
+		card.Most = slices.Max(rings)
 		for i, links := range rings {
 			card.Spread += fmt.Sprintf("M%d %dv-%d", i, height, (height*links+card.Most-1)/max(1, card.Most))
 		}
@@ -56,14 +60,20 @@ func cardOf(prefix api.Prefix) prefixCard {
 
 func (k *Console) changePrefix(c *call) (err error) {
 	action := "open"
-	change, q := k.Prefixes.Open, question{Action: "Open", Text: "It will take new generated keys, besides the prefixes that already do."}
+	change := k.Prefixes.Open
+	q := question{Action: "Open", Text: "It will take new generated keys, besides the prefixes that already do."}
 	if c.form.Has("seal") {
 		action = "seal"
-		change, q = k.Prefixes.Seal, question{Action: "Seal", Text: "It will take no more generated keys. Its links go on working, and it still takes edits and aliases."}
+		change = k.Prefixes.Seal
+		q = question{
+			Action: "Seal",
+			Text:   "It will take no more generated keys. Its links go on working, and it still takes edits and aliases.",
+		}
 	}
 	prefix := c.form.Get(action)
 	if !c.form.confirmed() {
-		q.Title, q.Back = fmt.Sprintf("%s prefix %.1s?", q.Action, prefix), clusterPath
+		q.Title = fmt.Sprintf("%s prefix %.1s?", q.Action, prefix)
+		q.Back = clusterPath
 		return ask(c, "cluster", q)
 	}
 	_, err = change(c.Ctx, prefix)

@@ -33,7 +33,8 @@ func TestWhatStopsLinksAsksFirst(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := startSite(t)
-			link, b := s.allowOnly(c.allowed...), s.signedIn(s.Token)
+			link := s.allowOnly(c.allowed...)
+			b := s.signedIn(s.Token)
 			asked := b.post(c.path, c.fields).is(http.StatusOK)
 			asked.says(c.says)
 			testkit.Equal(t, "status of a link before the answer", s.Visit(link).Status, http.StatusFound)
@@ -46,7 +47,8 @@ func TestWhatStopsLinksAsksFirst(t *testing.T) {
 func TestAgreeingToStopSomeLinksDoesNotStopAll(t *testing.T) {
 	t.Parallel()
 	s, other, shard := startPair(t)
-	link, b := s.allowOnly("example.com", "b.example"), s.signedIn(s.Token)
+	link := s.allowOnly("example.com", "b.example")
+	b := s.signedIn(s.Token)
 	answer := b.post("/admin/blocks/remove", "entry=example.com").formWith("confirmed")
 	shard.beforePut.Store(new(func() error { return other.Client.RemoveBlock(t.Context(), "b.example") }))
 	b.submit(answer).is(http.StatusOK).says("Stop every link?")

@@ -1,8 +1,8 @@
-// Package console is the web console under /admin: pages made on the server, and a little script that only adds to them.
+// Package console is the web console under /admin. Its pages are rendered on the server and work without JavaScript.
+// A small script adds conveniences.
 //
-// It reads forms and writes pages. What may be done, and by whom, is decided by the
-// operations that it shares with the API. Only a POST changes anything, and only
-// one that comes from a page of ours.
+// The package only parses forms and renders pages. The operations that it shares with the API decide who may do what.
+// Only a POST changes anything, and a POST is accepted only from one of the console's own pages.
 package console
 
 import (
@@ -26,11 +26,11 @@ import (
 const (
 	linksPath  = "/admin/links"
 	signInPath = "/admin/sign-in"
-	// zoneCookie is set by the script, so that pages give times as the viewer's clock does.
+	// zoneCookie names the cookie in which the script stores the browser's time zone, so that pages show local times.
 	zoneCookie = "shortring-zone"
 )
 
-// Console is safe for concurrent use.
+// Console serves the pages of the web console. It is safe for concurrent use.
 type Console struct {
 	*front.Services
 	sessions session.Cookie[session.Session]
@@ -41,12 +41,14 @@ type Console struct {
 	missing  fasthttp.RequestHandler
 }
 
+// route is a method and path that need a session, with the function that serves them.
 type route struct {
 	method, path string
 	serve        func(*call) error
-	// work is 0 for what the method implies.
+	// work is the kind of work that the request is admitted as. If it is 0, a GET is a read and a POST is a write.
 	work admission.Work
-	// needs is the action that a caller must be allowed. It is set for the routes whose operations do not check that.
+	// needs is an action that the caller must be allowed to do. It is set only for routes whose operations do not check
+	// the permission themselves.
 	needs access.Action
 }
 
@@ -62,7 +64,8 @@ func (k *Console) routes() []route {
 		{method: "GET", path: "/admin/overview", serve: k.showOverview, work: admission.Summing},
 		{method: "GET", path: "/admin/clicks.csv", serve: k.sendClicks, work: admission.Summing},
 		{method: "GET", path: importPath, serve: k.showTransfer},
-		{method: "POST", path: importPath, serve: k.importFile, work: admission.Reading}, // each of its batches comes in as a write
+		// The upload is admitted as a read, because each batch of the import is admitted separately as a write.
+		{method: "POST", path: importPath, serve: k.importFile, work: admission.Reading},
 		{method: "GET", path: "/admin/export", serve: k.sendExport},
 		{method: "GET", path: "/admin/account", serve: k.showAccount},
 		{method: "POST", path: "/admin/tokens", serve: k.createToken},
@@ -88,9 +91,9 @@ func (k *Console) routes() []route {
 	}
 }
 
-// openRoutes are those that need no session.
+// openRoutes returns the routes that need no session, keyed by method and path.
 func (k *Console) openRoutes() map[string]func(*fasthttp.RequestCtx) error {
-	home := func(ctx *fasthttp.RequestCtx) error { return goTo(ctx, linksPath) }
+	home := func(ctx *fasthttp.RequestCtx) error { return redirect(ctx, linksPath) }
 	routes := map[string]func(*fasthttp.RequestCtx) error{
 		"GET /admin": home, "GET /login": home,
 		"GET " + signInPath: k.showSignIn, "POST " + signInPath: k.signIn, "POST /admin/sign-out": k.signOut,
@@ -103,13 +106,22 @@ func (k *Console) openRoutes() map[string]func(*fasthttp.RequestCtx) error {
 	return routes
 }
 
-// New returns the console on a router's operations.
+// New returns a console that works through the given services of a router.
 func New(all *front.Services) *Console {
 	k := &Console{
 		Services: all, handlers: map[string]fasthttp.RequestHandler{},
-		sessions: session.Cookie[session.Session]{Name: "shortring", Lifetime: accounts.TokenSessionLifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
-		attempts: session.Cookie[attempt]{Name: "shortring-oidc", Lifetime: attemptLifetime, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
-		changes:  session.Cookie[bool]{Name: "shortring-changed", Lifetime: time.Minute, Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock},
+		sessions: session.Cookie[session.Session]{
+			Name: "shortring", Lifetime: accounts.TokenSessionLifetime,
+			Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock,
+		},
+		attempts: session.Cookie[attempt]{
+			Name: "shortring-oidc", Lifetime: attemptLifetime,
+			Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock,
+		},
+		changes: session.Cookie[bool]{
+			Name: "shortring-changed", Lifetime: time.Minute,
+			Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock,
+		},
 	}
 	for _, route := range k.routes() {
 		k.handle(route.method, route.path, k.signedIn(route))
@@ -124,7 +136,8 @@ func New(all *front.Services) *Console {
 
 var errNoPage = api.Errorf(http.StatusNotFound, "there is no such page")
 
-// handle counts all routes as one, since they would otherwise double the router's series.
+// handle registers a route, and makes it refuse a POST from another site. All routes share the metric label "console",
+// because a label for each would double the number of the router's time series.
 func (k *Console) handle(method, path string, serve func(*fasthttp.RequestCtx) error) {
 	k.handlers[method+" "+path] = k.Measured("console", func(ctx *fasthttp.RequestCtx) error {
 		if ctx.IsPost() && crossSite(ctx) {
@@ -136,7 +149,7 @@ func (k *Console) handle(method, path string, serve func(*fasthttp.RequestCtx) e
 
 // Serve answers every path under /admin, and /login.
 func (k *Console) Serve(ctx *fasthttp.RequestCtx) {
-	protect(ctx)
+	setSecurityHeaders(ctx)
 	method := strings.Replace(string(ctx.Method()), http.MethodHead, http.MethodGet, 1)
 	if handler := k.handlers[method+" "+strings.TrimSuffix(string(ctx.URI().PathOriginal()), "/")]; handler != nil {
 		handler(ctx)
@@ -145,36 +158,41 @@ func (k *Console) Serve(ctx *fasthttp.RequestCtx) {
 	}
 }
 
-// call is one request of someone who is signed in.
+// call is one request from a signed-in user.
 type call struct {
 	admission.Call
 	session session.Session
-	// query is the URL's fields, and form those that were posted.
+	// query holds the parameters of the URL, and form holds the posted fields.
 	query, form *form
 	zone        *time.Location
-	// warnings head every page of an admin.
+	// warnings are shown at the top of every page. Only admins get them.
 	warnings []string
 }
 
+// signedIn returns the handler for a route that needs a session. The handler has the request admitted, and checks the
+// CSRF token and the route's permission before it serves the route.
 func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 	work := route.work
 	if work == 0 {
-		if work = admission.Writing; route.method == http.MethodGet {
+		work = admission.Writing
+		if route.method == http.MethodGet {
 			work = admission.Reading
 		}
 	}
 	return func(ctx *fasthttp.RequestCtx) error {
-		if k.Accounts.Catalog.Current() == nil { // without its key, a good cookie would be taken for a bad one, and cleared
+		// Without the catalog's key, a valid cookie would look invalid and be cleared.
+		if k.Accounts.Catalog.Current() == nil {
 			return shards.ErrNoCatalog
 		}
 		current, found := k.sessions.Get(ctx)
 		if !found || current.Secret == "" {
 			return admission.ErrNoToken
 		}
-		return k.Gate.Serve(admission.Request{HTTP: ctx, Work: work, Cost: admission.Heavy, Identify: k.Gate.Session(current.Secret)}, func(admitted admission.Call) error {
+		request := admission.Request{HTTP: ctx, Work: work, Cost: admission.Heavy, Identify: k.Gate.Session(current.Secret)}
+		return k.Gate.Serve(request, func(admitted admission.Call) error {
 			c := &call{Call: admitted, session: current, query: formOf(ctx.QueryArgs()), form: postedForm(ctx)}
 			c.zone = zoneNamed(string(ctx.Request.Header.Cookie(zoneCookie)))
-			if ctx.IsPost() && !guarded(c.form, current) {
+			if ctx.IsPost() && !hasCSRFToken(c.form, current) {
 				return errCrossSite
 			}
 			if c.may(access.ManageCluster, access.Shared) {
@@ -187,16 +205,17 @@ func (k *Console) signedIn(route route) func(*fasthttp.RequestCtx) error {
 			}
 			err := route.serve(c)
 			if ctx.IsPost() && ctx.Response.StatusCode() == http.StatusSeeOther {
-				k.outdatePages(ctx)
+				k.invalidateBrowserCache(ctx)
 			}
 			return err
 		})
 	}
 }
 
-// outdatePages has Back load a page again. Chromium keeps even a page that says no-store, until a cookie changes, so this
-// sets one that nothing reads. On a kept form, typing back the value from before a save would look like no change at all.
-func (k *Console) outdatePages(ctx *fasthttp.RequestCtx) {
+// invalidateBrowserCache makes the Back button load a page again. Chromium caches even a page marked no-store until a
+// cookie changes, so this sets a cookie that nothing reads. A cached edit form would have outdated fingerprints, and
+// typing the value from before a save into it would look like no change at all.
+func (k *Console) invalidateBrowserCache(ctx *fasthttp.RequestCtx) {
 	k.changes.Set(ctx, true, k.secure(ctx))
 }
 
@@ -205,7 +224,8 @@ func (c *call) may(action access.Action, thing access.Thing) bool {
 	return access.May(c.Caller.User, action, thing)
 }
 
-// zoneNamed is UTC for a name that is not known. Pages say which zone they are in.
+// zoneNamed returns the time zone with the given name, or UTC if the name is unknown. The fallback misleads nobody,
+// because pages say which zone they use.
 func zoneNamed(name string) *time.Location {
 	zone, err := time.LoadLocation(name)
 	if err != nil || zone == time.Local {
@@ -214,19 +234,21 @@ func zoneNamed(name string) *time.Location {
 	return zone
 }
 
-// goTo always returns nil.
-func goTo(ctx *fasthttp.RequestCtx, path string) error {
+// redirect answers with a 303 redirect to the path. It always returns nil, so that a handler can return its result.
+func redirect(ctx *fasthttp.RequestCtx, path string) error {
 	ctx.SetStatusCode(http.StatusSeeOther)
 	ctx.Response.Header.Set("Location", path)
 	ctx.Response.Header.Set("Cache-Control", "no-store")
 	return nil
 }
 
-// address adds names and values to a path, but for the values that are empty. Of two with one name, the later counts.
+// address returns the path with a query made of pairs of names and values. If a name is given twice, the later value
+// wins. A name whose value is empty is left out.
 func address(path string, pairs ...string) string {
 	values := url.Values{}
 	for i := 0; i+1 < len(pairs); i += 2 {
-		if values.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+		values.Set(pairs[i], pairs[i+1])
+		if pairs[i+1] == "" {
 			values.Del(pairs[i])
 		}
 	}

@@ -22,7 +22,8 @@ var domainFields = []editField{
 func domainValues(d api.Domain) url.Values {
 	return url.Values{
 		"add_hosts": {strings.Join(d.Hosts, ", ")}, "root_url": {d.RootURL},
-		"not_found_url": {d.NotFoundURL}, "not_found_page": {d.NotFoundPage}, "expired_url": {d.ExpiredURL}, "expired_page": {d.ExpiredPage},
+		"not_found_url": {d.NotFoundURL}, "not_found_page": {d.NotFoundPage},
+		"expired_url": {d.ExpiredURL}, "expired_page": {d.ExpiredPage},
 	}
 }
 
@@ -32,14 +33,15 @@ func (k *Console) showDomains(c *call) error {
 
 func (k *Console) addDomain(c *call) error {
 	err := k.Domains.Ensure(c.Ctx, c.Caller, api.NewDomain{Host: c.form.Get("host"), DomainFields: api.DomainFields{
-		RootURL: given(c.form.checked("root_url"), c.form.Get("root_url")),
+		RootURL: givenIf(c.form.checked("root_url"), c.form.Get("root_url")),
 	}})
 	return finish(c, err, domainsPath, "added", k.showDomains)
 }
 
 func (k *Console) domain(c *call) (api.Domain, error) {
 	caller := c.Caller
-	caller.Site = caller.Site.With(k.Gate.Hosts.Current()) // a refused change has brought a newer catalog
+	// The hosts are read again, because a refused change may have fetched a newer catalog during this request.
+	caller.Site = caller.Site.With(k.Gate.Hosts.Current())
 	all := k.Domains.List(caller).Items
 	i := slices.IndexFunc(all, func(domain api.Domain) bool { return domain.Name == c.query.Get("name") })
 	if i < 0 {
@@ -81,22 +83,25 @@ func (k *Console) editDomain(c *call) error {
 	if errors.Is(err, errTakesHostsOff) {
 		return ask(c, "domains", question{
 			Title: "Take hosts off this domain?", Action: "Take them off and save",
-			Text: "Every link on " + strings.Join(takenOff, ", ") + " will stop working. The same links go on working on the domain's other hosts.",
+			Text: "Every link on " + strings.Join(takenOff, ", ") +
+				" will stop working. The same links go on working on the domain's other hosts.",
 		})
 	}
 	return finish(c, aboutHostsField(err), domainsPath, "saved", k.showDomain)
 }
 
-// domainEdit has only what differs from the stored domain. A URL and the page in its place go together,
-// so that giving one while the other is set is an error, and does not quietly remove the other.
+// domainEdit returns an edit of the fields that differ from the stored domain. A fallback URL and the page that is its
+// alternative are always sent together. Setting one while the other is set is then an error, instead of silently
+// removing the other.
 func (f *form) domainEdit(stored api.Domain) api.DomainFields {
-	fields := api.DomainFields{RootURL: given(f.Get("root_url") != stored.RootURL, f.Get("root_url"))}
-	fields.NotFoundURL, fields.NotFoundPage = f.answerEdit("not_found", stored.NotFoundURL, stored.NotFoundPage)
-	fields.ExpiredURL, fields.ExpiredPage = f.answerEdit("expired", stored.ExpiredURL, stored.ExpiredPage)
+	fields := api.DomainFields{RootURL: givenIf(f.Get("root_url") != stored.RootURL, f.Get("root_url"))}
+	fields.NotFoundURL, fields.NotFoundPage = f.fallbackEdit("not_found", stored.NotFoundURL, stored.NotFoundPage)
+	fields.ExpiredURL, fields.ExpiredPage = f.fallbackEdit("expired", stored.ExpiredURL, stored.ExpiredPage)
 	for _, typed := range f.list("add_hosts") {
 		host, err := link.ParseHost(typed)
 		if err != nil || strings.HasPrefix(typed, "*") {
-			host = typed // the operation says what is wrong with it
+			// The operation gets the text as it was typed, and reports what is wrong with it.
+			host = typed
 		}
 		fields.AddHosts = append(fields.AddHosts, host)
 	}
@@ -104,17 +109,21 @@ func (f *form) domainEdit(stored api.Domain) api.DomainFields {
 	return fields
 }
 
-func (f *form) answerEdit(name, storedURL, storedPage string) (url, page api.Optional[string]) {
-	typedURL, typedPage := f.Get(name+"_url"), asBrowsersSend.Replace(f.Get(name+"_page"))
-	changed := typedURL != storedURL || typedPage != asBrowsersSend.Replace(storedPage)
-	return given(changed, typedURL), given(changed, typedPage)
+// fallbackEdit returns the URL and the page for unknown keys or for expired links, as name selects. Both are set if
+// either has changed, and otherwise neither is.
+func (f *form) fallbackEdit(name, storedURL, storedPage string) (url, page api.Optional[string]) {
+	typedURL := f.Get(name + "_url")
+	typedPage := browserNormalizer.Replace(f.Get(name + "_page"))
+	changed := typedURL != storedURL || typedPage != browserNormalizer.Replace(storedPage)
+	return givenIf(changed, typedURL), givenIf(changed, typedPage)
 }
 
 func without(all, some []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(one string) bool { return slices.Contains(some, one) })
 }
 
-// aboutHostsField moves an error about hosts to remove to the form's one field for hosts.
+// aboutHostsField turns an error about the API's field remove_hosts into an error about add_hosts, which is the form's
+// only field for hosts. It returns any other error unchanged.
 func aboutHostsField(err error) error {
 	problem, refused := errors.AsType[*api.Problem](err)
 	if !refused || problem.Field != "remove_hosts" {
@@ -131,7 +140,8 @@ func (k *Console) removeDomain(c *call) error {
 	if !c.form.confirmed() {
 		return ask(c, "domains", question{
 			Title: "Remove this domain?", Action: "Remove", Back: domainsPath,
-			Text: "Every link on " + d.Name + " will stop working. Its links, pages and settings are kept, and come back if you add it again.",
+			Text: "Every link on " + d.Name +
+				" will stop working. Its links, pages and settings are kept, and come back if you add it again.",
 		})
 	}
 	return finish(c, k.Domains.Remove(c.Ctx, c.Caller, d.Name), domainsPath, "removed", k.showDomain)

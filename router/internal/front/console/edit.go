@@ -21,16 +21,17 @@ import (
 // This holds only while the hidden field and the visible ones come from the same page. After Back, a browser
 // may load the page again and refill it with old values, so every form that posts has autocomplete="off".
 
-// editField is one thing that an edit form can change, and that two people can disagree about.
+// editField is one value that an edit form can change. Conflicts between two users are detected for each editField.
 type editField struct {
 	name, label string
-	// controls are the names of its controls, unless it has just one, with its own name.
+	// controls are the names of the field's form controls. It is nil if there is only one, which has the field's name.
 	controls []string
-	// spell returns its value as text, unless that is simply the value of its control.
-	spell func(url.Values) string
-	// empty is what the page calls an empty value.
+	// format returns the field's value as text. It is nil if the text is simply the value of the field's control.
+	format func(url.Values) string
+	// empty is the text that the page shows for an empty value.
 	empty string
-	// secret says that its controls are always shown blank, and that its text is only a mark.
+	// secret is true for a field such as a password. Its controls are always shown blank, and its text is only a marker
+	// that stands for the value.
 	secret bool
 }
 
@@ -42,21 +43,22 @@ func (f editField) controlNames() []string {
 }
 
 func (f editField) text(values url.Values) string {
-	if f.spell != nil {
-		return f.spell(values)
+	if f.format != nil {
+		return f.format(values)
 	}
-	return asBrowsersSend.Replace(values.Get(f.name))
+	return browserNormalizer.Replace(values.Get(f.name))
 }
 
-// asBrowsersSend evens out what a browser alters in text that nobody has touched.
-var asBrowsersSend = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD")
+// browserNormalizer normalizes line endings and NUL characters. A browser alters these even in text that nobody has
+// edited, which must not count as a change.
+var browserNormalizer = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD")
 
 func (f editField) fingerprint(values url.Values) string {
 	sum := sha256.Sum256([]byte(f.text(values)))
 	return fmt.Sprintf("%.8x", sum)
 }
 
-// describe returns its value for a person to read.
+// describe returns the field's value as the list of conflicts shows it.
 func (f editField) describe(values url.Values) string {
 	text := f.text(values)
 	if f.secret && text != "" {
@@ -69,18 +71,20 @@ func (f editField) describe(values url.Values) string {
 type edit struct {
 	fields []editField
 	typed  *form
-	// shown has each field's fingerprint. It is nil if the form has none, and then sets all its fields.
+	// shown maps each field's name to the fingerprint of the value that it was shown with. It is nil if the form has no
+	// fingerprints, and such a form sets all its fields.
 	shown map[string]string
-	// outdated says of a form with no fingerprints that something has been changed since it was shown.
+	// outdated is used only for a form without fingerprints. It is true if the stored values have changed since the
+	// form was shown.
 	outdated bool
-	// conflicts are those that stopped the save.
+	// conflicts are the conflicts that prevented the save.
 	conflicts []conflict
 }
 
 // conflict is a field to which this person and someone else have given different values.
 type conflict struct {
 	Name, Label, Mine, Theirs string
-	// Typed is the fingerprint of what the field's control holds, and seen that of Theirs.
+	// Typed is the fingerprint of the value in the field's control, and seen is the fingerprint of Theirs.
 	Typed, seen string
 }
 
@@ -90,9 +94,10 @@ func (c conflict) Long() bool {
 	return utf8.RuneCountInString(c.Theirs) > mostInline
 }
 
-var errConflict = api.Errorf(http.StatusConflict, "nothing is saved yet, because someone else changed the same thing while you were editing; choose what to keep")
+var errConflict = api.Errorf(http.StatusConflict,
+	"nothing is saved yet, because someone else changed the same thing while you were editing; choose what to keep")
 
-// beginEdit reads the form as an edit of these fields.
+// beginEdit marks the form as a submitted edit of these fields, and parses its fingerprints.
 func (f *form) beginEdit(fields []editField) *edit {
 	f.posted = &edit{fields: fields, typed: f}
 	if f.Has("shown") {
@@ -135,8 +140,8 @@ func (e *edit) changedMeanwhile(field editField, stored url.Values) bool {
 	return field.fingerprint(stored) != e.shown[field.name]
 }
 
-// onto returns the stored values, with those that the person changed in their place.
-func (e *edit) onto(stored url.Values) url.Values {
+// applyTo returns a copy of the stored values, in which the fields that the person changed have their new values.
+func (e *edit) applyTo(stored url.Values) url.Values {
 	merged := maps.Clone(stored)
 	for _, field := range e.fields {
 		if !e.touched(field) {
@@ -149,15 +154,16 @@ func (e *edit) onto(stored url.Values) url.Values {
 	return merged
 }
 
-// check refuses a result that would overwrite what someone else changed. Since it looks at the result, and not at
-// what was typed, two people who mean the same do not conflict, and neither do the two halves of a double click.
+// check returns errConflict if the result would overwrite a change by someone else, and records the conflicts. It
+// compares the stored values with the result of the edit, not with the typed text. So two people who make the same
+// change do not conflict, and neither do the two requests of a double click.
 func (e *edit) check(stored, result url.Values) error {
 	e.conflicts = nil
 	for _, field := range e.fields {
 		if e.changedMeanwhile(field, stored) && field.text(result) != field.text(stored) {
 			e.conflicts = append(e.conflicts, conflict{
 				Name: field.name, Label: field.label, Mine: field.describe(result), Theirs: field.describe(stored),
-				Typed: field.fingerprint(e.onto(stored)), seen: field.fingerprint(stored),
+				Typed: field.fingerprint(e.applyTo(stored)), seen: field.fingerprint(stored),
 			})
 		}
 	}
@@ -167,12 +173,14 @@ func (e *edit) check(stored, result url.Values) error {
 	return nil
 }
 
-// planOf returns the plan that saves an edit. valuesOf gives a stored thing as its form shows it,
-// and read gives the fields to set, from a form that holds all values as they are to be.
-func planOf[T, Fields any](e *edit, valuesOf func(T) url.Values, read func(wanted *form, stored T) Fields) revision.Plan[T, Fields] {
+// planOf returns the plan that saves an edit of a stored link, user or domain. valuesOf converts the stored item to the
+// values of its form. read returns the fields to set, given a form that holds the wanted value of every field.
+func planOf[T, Fields any](
+	e *edit, valuesOf func(T) url.Values, read func(wanted *form, stored T) Fields,
+) revision.Plan[T, Fields] {
 	return revision.Plan[T, Fields]{
 		Fields: func(stored T) (Fields, error) {
-			wanted := &form{Values: e.onto(valuesOf(stored))}
+			wanted := &form{Values: e.applyTo(valuesOf(stored))}
 			fields := read(wanted, stored)
 			if wanted.Failed() {
 				return fields, wanted.problem
@@ -185,20 +193,22 @@ func planOf[T, Fields any](e *edit, valuesOf func(T) url.Values, read func(wante
 	}
 }
 
-// showStored fills an edit form with the stored values. After a save that was refused, it keeps what the person changed.
+// showStored fills an edit form with the stored values and their fingerprints. After a refused save, the fields that
+// the person changed keep what was typed.
 func (f *form) showStored(fields []editField, stored url.Values) {
 	pairs := make([]string, len(fields))
 	for i, field := range fields {
 		pairs[i] = field.name + "." + f.posted.nextFingerprint(field, stored)
 	}
 	if f.posted != nil {
-		stored = f.posted.onto(stored)
+		stored = f.posted.applyTo(stored)
 	}
 	f.Values = stored
 	f.Set("shown", strings.Join(pairs, " "))
 }
 
-// nextFingerprint is that of the last stored value of a field which the person has seen. The edit may be nil.
+// nextFingerprint returns the fingerprint to put in the next form for a field. It is the fingerprint of the latest
+// stored value that the person has seen. The edit may be nil.
 func (e *edit) nextFingerprint(field editField, stored url.Values) string {
 	if e == nil {
 		return field.fingerprint(stored)
@@ -208,13 +218,15 @@ func (e *edit) nextFingerprint(field editField, stored url.Values) string {
 			return conflict.seen
 		}
 	}
-	if e.shown != nil && e.touched(field) { // its control holds what they typed, so any newer value is still unseen
+	// The control will hold what the person typed, so they will not see any newer stored value.
+	if e.shown != nil && e.touched(field) {
 		return e.shown[field.name]
 	}
 	return field.fingerprint(stored)
 }
 
-// Conflicts returns those of a save that was refused. The error then stands beside them.
+// Conflicts returns the conflicts that prevented a save, if any. The page then shows the error beside the conflicts
+// instead of at its top.
 func (f *form) Conflicts() []conflict {
 	if f.posted == nil || f.problem != errConflict {
 		return nil

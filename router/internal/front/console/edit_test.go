@@ -10,10 +10,10 @@ import (
 	"shortring/internal/testkit"
 )
 
-// editable is something that the console edits. It has two fields of text, which take URLs.
+// editable is something that the console can edit. It has two text fields that accept URLs.
 type editable struct {
 	page, first, second string
-	// set changes the fields as a colleague does, but for those that are given as empty.
+	// set changes the fields through the API, as a colleague would. An empty value leaves its field unchanged.
 	set func(client *api.Client, first, second string) error
 	// get returns both fields, with a space between.
 	get func() string
@@ -36,7 +36,7 @@ func (s site) editLink(key string, edit api.LinkEdit) {
 	testkit.Must(s.t, err)
 }
 
-// lastDomain returns the last by name, which is the default one if there is no other.
+// lastDomain returns the domain whose name sorts last. That is the default domain if there is no other.
 func (s site) lastDomain() api.Domain {
 	s.t.Helper()
 	all, err := s.Client.Domains(s.t.Context())
@@ -84,8 +84,10 @@ func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
 	for name, create := range editables {
 		t.Run(name, func(t *testing.T) {
 			s := startSite(t)
-			thing, b := create(s), s.signedIn(s.Token)
-			form := b.get(thing.page).formWith("shown").with(thing.first, "example.com/mine") // which is stored with https://
+			thing := create(s)
+			b := s.signedIn(s.Token)
+			// The router adds https:// to this URL when it stores it.
+			form := b.get(thing.page).formWith("shown").with(thing.first, "example.com/mine")
 			testkit.Must(t, thing.set(s.Client, "", theirs))
 			b.submit(form).is(http.StatusSeeOther)
 			b.submit(form).is(http.StatusSeeOther) // a double click is no conflict
@@ -100,7 +102,8 @@ func TestAConflictShowsBothValuesAndLetsThePersonChoose(t *testing.T) {
 		for choice, want := range map[string]string{"mine": mine, "theirs": theirs} {
 			t.Run(name+" "+choice, func(t *testing.T) {
 				s := startSite(t)
-				thing, b := create(s), s.signedIn(s.Token)
+				thing := create(s)
+				b := s.signedIn(s.Token)
 				form := b.get(thing.page).formWith("shown").with(thing.first, mine)
 				testkit.Must(t, thing.set(s.Client, theirs+"-early", theirs))
 
@@ -126,7 +129,8 @@ func TestAChangeBetweenTheReadAndTheWriteIsNotUndone(t *testing.T) {
 	for name, create := range editables {
 		t.Run(name, func(t *testing.T) {
 			s, other, shard := startPair(t)
-			thing, b := create(s), s.signedIn(s.Token)
+			thing := create(s)
+			b := s.signedIn(s.Token)
 			form := b.get(thing.page).formWith("shown").with(thing.first, mine)
 			shard.beforePut.Store(new(func() error { return thing.set(other.Client, "", theirs) }))
 			b.submit(form).is(http.StatusSeeOther)
@@ -143,7 +147,8 @@ func TestAChangeBetweenTheReadAndTheWriteIsNotUndone(t *testing.T) {
 func TestAUsersFormUndoesNoDemotion(t *testing.T) {
 	t.Parallel()
 	s, other, shard := startPair(t)
-	ann, b := s.member("ann", "admin"), s.signedIn(s.Token)
+	ann := s.member("ann", "admin")
+	b := s.signedIn(s.Token)
 	demoteDuringTheSave := func(role string) {
 		shard.beforePut.Store(new(func() error {
 			_, err := other.Client.EditUser(t.Context(), ann.UserID, api.UserFields{Role: role, Domains: api.Some([]string{"default"})})
@@ -167,7 +172,8 @@ func TestAUsersFormUndoesNoDemotion(t *testing.T) {
 func TestEveryOptionOfALinkSurvivesAnOlderForm(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
-	key, b := s.create(s.Token, api.NewLink{LongURL: original}).Key, s.signedIn(s.Token)
+	key := s.create(s.Token, api.NewLink{LongURL: original}).Key
+	b := s.signedIn(s.Token)
 	blank := b.get("/admin/link?key=" + key).formWith("shown")
 	s.editLink(key, api.LinkEdit{
 		Title: api.Some("Sale"), Tags: api.Some([]string{"a, b", "c"}), ExpiresAt: api.Some("2099-01-01T00:00:30Z"),
@@ -201,7 +207,8 @@ func TestEveryOptionOfALinkSurvivesAnOlderForm(t *testing.T) {
 func TestAFormOfAnOlderRouterIsStillCheckedByItsRevision(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
-	key, b := s.create(s.Token, api.NewLink{LongURL: original}).Key, s.signedIn(s.Token)
+	key := s.create(s.Token, api.NewLink{LongURL: original}).Key
+	b := s.signedIn(s.Token)
 	s.editLink(key, api.LinkEdit{LongURL: api.Some(theirs)})
 	b.post("/admin/link?key="+key, "revision=1&long_url="+original).is(http.StatusConflict).says("Theirs: " + theirs)
 }
@@ -227,16 +234,18 @@ func TestADomainsFormKeepsPagesAndHostsThatItDidNotTouch(t *testing.T) {
 func TestNoBrowserMayRefillAFormThatChangesSomething(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
-	fill, b := s.belongings(s.member("ann", "author")), s.signedIn(s.Token)
+	fill := s.createOwnedItems(s.member("ann", "author"))
+	b := s.signedIn(s.Token)
 	_, err := s.Client.AddDomain(t.Context(), api.NewDomain{Host: "ann.example"})
 	testkit.Must(t, err)
 	checked := 0
-	for _, row := range twins {
+	for _, row := range routePairs {
 		if !strings.HasPrefix(row.request, "GET ") {
 			continue
 		}
 		for _, element := range b.use(row, fill).elements {
-			// The options of an import are about no stored thing, so old ones can undo nothing.
+			// The import form is exempt. Its options describe nothing that is stored, so old values cannot undo a
+			// change.
 			if attribute(element, "method") == "post" && attribute(element, "id") != "import" {
 				testkit.Equal(t, "autocomplete of the form for "+attribute(element, "action"), attribute(element, "autocomplete"), "off")
 				checked++
@@ -251,7 +260,8 @@ func TestWhatIsTypedAfterChoosingTheirValueIsSaved(t *testing.T) {
 	for name, create := range editables {
 		t.Run(name, func(t *testing.T) {
 			s := startSite(t)
-			thing, b := create(s), s.signedIn(s.Token)
+			thing := create(s)
+			b := s.signedIn(s.Token)
 			form := b.get(thing.page).formWith("shown").with(thing.first, mine)
 			testkit.Must(t, thing.set(s.Client, theirs, theirs))
 			form = b.submit(form).is(http.StatusConflict).formWith("shown")

@@ -49,7 +49,8 @@ func (s screen) formWith(name string) filled {
 func readForm(form *html.Node) filled {
 	f := filled{action: attribute(form, "action"), Values: url.Values{}}
 	for control := range form.Descendants() {
-		name, kind := attribute(control, "name"), attribute(control, "type")
+		name := attribute(control, "name")
+		kind := attribute(control, "type")
 		switch {
 		case name == "", (kind == "checkbox" || kind == "radio") && !has(control, "checked"):
 		case kind == "checkbox" && !has(control, "value"):
@@ -76,7 +77,7 @@ func chosen(menu *html.Node) string {
 	return attribute(menu.FirstChild, "value")
 }
 
-// with returns a copy in which some fields, given as names and values, are typed over.
+// with returns a copy of the form with some fields replaced. The arguments are pairs of a name and a value.
 func (f filled) with(pairs ...string) filled {
 	f.Values = maps.Clone(f.Values)
 	for pair := range slices.Chunk(pairs, 2) {
@@ -85,7 +86,7 @@ func (f filled) with(pairs ...string) filled {
 	return f
 }
 
-// submit sends a form with the guard that it has.
+// submit sends a form with the CSRF token that the form itself holds.
 func (b *browser) submit(f filled, headers ...string) screen {
 	b.t.Helper()
 	usual := []string{"Content-Type", "application/x-www-form-urlencoded", "Sec-Fetch-Site", "same-origin", "Origin", b.URL}
@@ -102,7 +103,7 @@ func (s screen) focus() *html.Node {
 	return focused[0]
 }
 
-// interruptedShard can let something happen between a router's read and its write.
+// interruptedShard is a shard that can run a function between a router's read and its write.
 type interruptedShard struct {
 	wire.Shard
 	beforePut atomic.Pointer[func() error]
@@ -138,10 +139,12 @@ func startPair(t *testing.T) (first, second site, shard *interruptedShard) {
 	catalog, err := wire.ReadCatalog(t.Context(), shard.Shard)
 	testkit.Must(t, err)
 	node := routertest.Start(t, shardtest.Start(t), func(config *router.Config) {
-		config.Nodes.Local, config.Catalog = shard.Shard, &cluster.Copy{}
+		config.Nodes.Local = shard.Shard
+		config.Catalog = &cluster.Copy{}
 		config.Catalog.Adopt(catalog)
 	})
 	second = site{Node: node, t: t}
-	second.Token, second.Client = first.Token, second.clientOf(first.Token)
+	second.Token = first.Token
+	second.Client = second.clientOf(first.Token)
 	return first, second, shard
 }

@@ -17,18 +17,18 @@ import (
 	"shortring/router/internal/service/problems"
 )
 
-// localTime is how a browser's field for a time spells one.
+// localTime is the layout of the value of an HTML input of type datetime-local.
 const localTime = "2006-01-02T15:04"
 
-// form is what was typed, and what was wrong with it. A page that is sent again keeps both.
+// form holds the values that a user sent, and the first error about them. A page that shows a refused form shows both.
 type form struct {
 	url.Values
 	problem *api.Problem
-	// file is nil unless one was sent.
+	// file is the uploaded file, or nil if there is none.
 	file *upload
-	// placed says that the page has the field that the problem is about.
+	// placed is true once the template has shown the problem beside its field, or beside the conflicts of an edit.
 	placed bool
-	// posted is nil unless the form is an edit that was sent.
+	// posted is nil unless the form is a submitted edit form.
 	posted *edit
 }
 
@@ -40,7 +40,7 @@ func formOf(args *fasthttp.Args) *form {
 	return f
 }
 
-// fail reports whether there is an error, and keeps it for the page.
+// fail reports whether err is not nil. It stores the form's first error, for the page to show.
 func (f *form) fail(err error) bool {
 	if err != nil && f.problem == nil {
 		f.problem = problems.Of(err)
@@ -55,7 +55,7 @@ func (f *form) status() int {
 	return f.problem.Status
 }
 
-// Problem is the error that belongs to no field of the page.
+// Problem returns the text of the form's error, unless the page shows that error beside a field.
 func (f *form) Problem() string {
 	if f.problem == nil || f.placed {
 		return ""
@@ -63,65 +63,99 @@ func (f *form) Problem() string {
 	return sentence(f.problem.Detail)
 }
 
-// Failed reports whether there is an error.
+// Failed reports whether the form has an error. The form may be nil.
 func (f *form) Failed() bool {
 	return f != nil && f.problem != nil
 }
 
-// Ticked reports whether a link was among those of a bulk action.
+// Ticked reports whether the link was selected for a bulk action.
 func (f *form) Ticked(link string) bool {
 	return slices.Contains(f.Values["link"], link)
 }
 
-// Wrong reports whether the error is about one of these fields, so that what holds them can be shown open.
+// Wrong reports whether the form's error is about one of these fields. Templates use it to expand the section that
+// holds the field.
 func (f *form) Wrong(names ...string) bool {
 	return f.problem != nil && slices.Contains(names, f.problem.Field)
 }
 
-// Filled reports whether any of these fields has a value, or the error.
+// Filled reports whether any of these fields has a value, or is the subject of the form's error.
 func (f *form) Filled(names ...string) bool {
 	return f.Wrong(names...) || slices.ContainsFunc(names, func(name string) bool { return strings.Join(f.Values[name], "") != "" })
 }
 
-// field is one control with its label. Templates build it up by its methods.
+// field is one form control with its label. Templates configure it by chaining its methods.
 type field struct {
 	ID, Name, Label, Value, Error string
 	Type, Note, Example           string
 	Choices                       []choice
 	Needed, Focused               bool
-	// formFailed says that the focus belongs to an error.
+	// formFailed is true if the form has an error. The error then gets the focus, so Focus has no effect.
 	formFailed bool
 }
 
 type choice struct{ Value, Label string }
 
-// Field returns the form's field. The error calls it by its label, and not as the API does.
+// Field returns the control with this name, with its value and any error about it. The error's text names the field by
+// its label instead of its name in the API.
 func (f *form) Field(name, label string) field {
 	shown := field{ID: name, Name: name, Label: label, Value: f.Get(name), Type: "text", formFailed: f.Failed()}
 	if f.Wrong(name) {
-		f.placed, shown.Error = true, sentence(label+otherFields.Replace(strings.TrimPrefix(f.problem.Detail, name)))
+		f.placed = true
+		shown.Error = sentence(label + otherFields.Replace(strings.TrimPrefix(f.problem.Detail, name)))
 	}
 	return shown
 }
 
-// otherFields rewords the errors that are about two fields at once.
+// otherFields replaces the API's name of the second field, in errors that are about two fields.
 var otherFields = strings.NewReplacer(
 	"before expires_at", "before its expiry", "with max_clicks", "with a limit on clicks", "with password", "with a password",
 	"with not_found_url", "with a URL", "with expired_url", "with a URL",
 )
 
-func (f field) As(kind string) field      { f.Type = kind; return f }
-func (f field) Named(id string) field     { f.ID = id; return f }
-func (f field) Hint(note string) field    { f.Note = note; return f }
-func (f field) Like(example string) field { f.Example = example; return f }
-func (f field) Required() field           { f.Needed = true; return f }
-func (f field) Focus(focused bool) field  { f.Focused = focused && !f.formFailed; return f }
+// As sets the type of the control.
+func (f field) As(kind string) field {
+	f.Type = kind
+	return f
+}
+
+// Named sets the control's id, for a page on which two controls have the same name.
+func (f field) Named(id string) field {
+	f.ID = id
+	return f
+}
+
+// Hint sets the note that is shown under the control.
+func (f field) Hint(note string) field {
+	f.Note = note
+	return f
+}
+
+// Like sets the control's placeholder.
+func (f field) Like(example string) field {
+	f.Example = example
+	return f
+}
+
+// Required marks the control as one that must be filled in.
+func (f field) Required() field {
+	f.Needed = true
+	return f
+}
+
+// Focus gives the control the focus if focused is true and the form has no error.
+func (f field) Focus(focused bool) field {
+	f.Focused = focused && !f.formFailed
+	return f
+}
+
+// Among adds choices to the field, which makes it a drop-down list.
 func (f field) Among(choices []choice) field {
 	f.Choices = append(slices.Clip(f.Choices), choices...)
 	return f
 }
 
-// Or adds choices, as values and their labels.
+// Or adds choices to the field. The arguments are pairs of a value and its label.
 func (f field) Or(pairs ...string) field {
 	for pair := range slices.Chunk(pairs, 2) {
 		f = f.Among([]choice{{pair[0], pair[1]}})
@@ -136,7 +170,7 @@ func choicesOf(values []string) (choices []choice) {
 	return choices
 }
 
-// Hidden returns all fields but some, to be posted again.
+// Hidden returns all fields except the named ones, so that a page can send them again as hidden inputs.
 func (f *form) Hidden(except ...string) (fields []field) {
 	for _, name := range slices.Sorted(maps.Keys(f.Values)) {
 		for i := 0; i < len(f.Values[name]) && !slices.Contains(except, name); i++ {
@@ -146,7 +180,8 @@ func (f *form) Hidden(except ...string) (fields []field) {
 	return fields
 }
 
-// With returns the form's fields as the query of a path, with some of them changed.
+// With returns the path with the form's fields as its query. The pairs of names and values override fields. The field
+// "done" and the fields that begin with "new" are left out.
 func (f *form) With(path string, pairs ...string) string {
 	var all []string
 	for name := range f.Values {
@@ -161,17 +196,19 @@ func (f *form) checked(name string) bool {
 	return f.Get(name) != ""
 }
 
-// list reads items with commas between, as tags are written.
+// list returns the non-empty items of a comma-separated field. It splits the field by the rules for tags.
 func (f *form) list(name string) (items []string) {
 	for _, item := range transfer.SplitTags(f.Get(name)) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}
 	return items
 }
 
-// number is 0 for an empty field.
+// number parses the text typed in the named field as an integer. Empty text gives 0, and invalid text sets the form's
+// error.
 func (f *form) number(name, typed string) int64 {
 	number, err := strconv.ParseInt(cmp.Or(strings.TrimSpace(typed), "0"), 10, 64)
 	if err != nil {
@@ -180,8 +217,9 @@ func (f *form) number(name, typed string) int64 {
 	return number
 }
 
-// moment reads a time in the zone that the form was shown in. Any other spelling is left for the operation to judge.
-func (f *form) moment(name string) string {
+// timestamp converts a local time in the named field to RFC 3339, using the zone in which the form was shown. A value
+// in any other format is returned unchanged, for the operation to validate.
+func (f *form) timestamp(name string) string {
 	for _, layout := range []string{localTime, localTime + ":05"} {
 		if at, err := time.ParseInLocation(layout, f.Get(name), zoneNamed(f.Get("zone"))); err == nil {
 			return at.Format(time.RFC3339)

@@ -12,52 +12,62 @@ import (
 	"shortring/router/internal/front/session"
 )
 
-var errCrossSite = api.Errorf(http.StatusForbidden, "that form came from another site, or from before you last signed in; go back, load the page again and retry")
+var errCrossSite = api.Errorf(http.StatusForbidden,
+	"that form came from another site, or from before you last signed in; go back, load the page again and retry")
 
-// protect is for every answer, since a drawing or a file can be opened as a page too.
-func protect(ctx *fasthttp.RequestCtx) {
-	ctx.Response.Header.Set("Content-Security-Policy", policy)
+// setSecurityHeaders sets the headers that restrict what a browser may do with a response. Every response needs them,
+// because an image or a download can also be opened as a page.
+func setSecurityHeaders(ctx *fasthttp.RequestCtx) {
+	ctx.Response.Header.Set("Content-Security-Policy", contentSecurityPolicy)
 	ctx.Response.Header.Set("Referrer-Policy", "same-origin")
 	ctx.Response.Header.Set("X-Content-Type-Options", "nosniff")
 }
 
-// crossSite believes the browser. A request that says nothing is no browser's, and has no cookie but its own.
+// crossSite reports whether the browser's headers say that the request came from another site. A request with neither
+// header passes: it is not from a browser, so it cannot carry a victim's cookie.
 func crossSite(ctx *fasthttp.RequestCtx) bool {
 	if site := string(ctx.Request.Header.Peek("Sec-Fetch-Site")); site != "" {
 		return site != "same-origin" && site != "none"
 	}
-	origin, ours := string(ctx.Request.Header.Peek("Origin")), url.URL{Host: string(ctx.Host())}
+	origin := string(ctx.Request.Header.Peek("Origin"))
+	ours := url.URL{Host: string(ctx.Host())}
 	from, err := url.Parse(origin)
-	// A proxy may have dropped the port from Host.
-	return origin != "" && (err != nil || !strings.EqualFold(from.Hostname(), ours.Hostname()) || ours.Port() != "" && from.Port() != "" && from.Port() != ours.Port())
+	// Ports are compared only if both are known, because a proxy may have dropped the port from the Host header.
+	return origin != "" && (err != nil || !strings.EqualFold(from.Hostname(), ours.Hostname()) ||
+		ours.Port() != "" && from.Port() != "" && from.Port() != ours.Port())
 }
 
-// guarded reports whether a form came from a page of this session.
-func guarded(posted *form, current session.Session) bool {
-	return subtle.ConstantTimeCompare([]byte(posted.Get("guard")), []byte(current.Guard)) == 1
+// hasCSRFToken reports whether a form has the session's CSRF token in its field "guard", which proves that the form
+// came from a page of this session.
+func hasCSRFToken(posted *form, current session.Session) bool {
+	return subtle.ConstantTimeCompare([]byte(posted.Get("guard")), []byte(current.CSRFToken)) == 1
 }
 
-// ownPage returns the address if it is that of a page for those who are signed in, and otherwise the first such page.
-// No mere prefix will do: a browser reads /admin/%2e%2e/KEY as a short link, which may lead anywhere.
-func (k *Console) ownPage(next string) string {
+// safeNextPage returns the address to go to after a sign-in. That is next if it names a page for signed-in users, and
+// otherwise the list of links. Checking only for the prefix /admin/ would be an open redirect: a browser resolves
+// /admin/%2e%2e/KEY to a short link, which may lead anywhere.
+func (k *Console) safeNextPage(next string) string {
 	path, query, _ := strings.Cut(next, "?")
 	for _, route := range k.routes() {
 		if route.method == http.MethodGet && route.path == path {
-			values, _ := url.ParseQuery(query) // what is malformed is left out
+			// Malformed parameters are left out.
+			values, _ := url.ParseQuery(query)
 			return strings.TrimSuffix(path+"?"+values.Encode(), "?")
 		}
 	}
 	return linksPath
 }
 
-// secure reports whether the browser came over https. A false claim only costs the claimant their cookie.
+// secure reports whether the browser connected over HTTPS. It trusts the request's headers, because a client that lies
+// in them only loses its own cookie.
 func (k *Console) secure(ctx *fasthttp.RequestCtx) bool {
 	header := &ctx.Request.Header
-	return ctx.IsTLS() || strings.HasPrefix(string(header.Peek("X-Forwarded-Proto")), "https") || strings.HasPrefix(string(header.Peek("Origin")), "https:") ||
+	return ctx.IsTLS() || strings.HasPrefix(string(header.Peek("X-Forwarded-Proto")), "https") ||
+		strings.HasPrefix(string(header.Peek("Origin")), "https:") ||
 		strings.HasPrefix(k.Gate.Site.With(k.Gate.Hosts.Current()).ShortURL(""), "https://"+string(ctx.Host())+"/")
 }
 
-// origin is the console's, as the browser knows it.
+// origin returns the scheme and host under which the browser reaches the console.
 func (k *Console) origin(ctx *fasthttp.RequestCtx) string {
 	origin := url.URL{Scheme: "http", Host: string(ctx.Host())}
 	if k.secure(ctx) {

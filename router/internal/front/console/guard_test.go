@@ -14,8 +14,8 @@ import (
 
 const crossSiteRefusal = "That form came from another site"
 
-// elsewhere has what browsers send with a form of another site's. Old ones send only Origin.
-var elsewhere = [][]string{
+// crossSiteHeaders lists the headers that browsers send with a form from another site. Old browsers send only Origin.
+var crossSiteHeaders = [][]string{
 	{"Sec-Fetch-Site", "cross-site", "Origin", "https://other.example"},
 	{"Sec-Fetch-Site", "same-site", "Origin", "http://127.0.0.1:1"},
 	{"Sec-Fetch-Site", "", "Origin", "https://other.example"},
@@ -23,23 +23,26 @@ var elsewhere = [][]string{
 	{"Sec-Fetch-Site", "", "Origin", "null"},
 }
 
-func TestEveryChangeNeedsItsGuardAndOurOrigin(t *testing.T) {
+func TestEveryChangeNeedsItsCSRFTokenAndOurOrigin(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
-	fill, b := s.belongings(s.member("ann", "author")), s.signedIn(s.Token)
-	unguarded, misguarded := b.copied(), b.copied()
-	otherGuard := s.signedIn(s.Token).guard
-	for _, row := range twins {
+	fill := s.createOwnedItems(s.member("ann", "author"))
+	b := s.signedIn(s.Token)
+	noToken := b.copied()
+	wrongToken := b.copied()
+	otherToken := s.signedIn(s.Token).csrfToken
+	for _, row := range routePairs {
 		path, changes := strings.CutPrefix(fill.Replace(row.request), "POST ")
 		before := fmt.Sprint(s.events(""))
 		if changes {
-			for _, headers := range elsewhere {
+			for _, headers := range crossSiteHeaders {
 				b.use(row, fill, headers...).is(http.StatusForbidden).says(crossSiteRefusal)
 			}
-			unguarded.guard, misguarded.guard = "", otherGuard
-			unguarded.use(row, fill, "Sec-Fetch-Site", "", "Origin", "").is(http.StatusForbidden).says(crossSiteRefusal)
-			misguarded.use(row, fill).is(http.StatusForbidden).says(crossSiteRefusal)
-			b.get(withQuery(path, "guard="+b.guard+"&"+fill.Replace(row.fields)))
+			noToken.csrfToken = ""
+			wrongToken.csrfToken = otherToken
+			noToken.use(row, fill, "Sec-Fetch-Site", "", "Origin", "").is(http.StatusForbidden).says(crossSiteRefusal)
+			wrongToken.use(row, fill).is(http.StatusForbidden).says(crossSiteRefusal)
+			b.get(withQuery(path, "guard="+b.csrfToken+"&"+fill.Replace(row.fields)))
 		} else {
 			b.use(row, fill)
 		}
@@ -58,10 +61,11 @@ func TestRoutesThatNeedNoSessionRefuseOtherSitesToo(t *testing.T) {
 	_, open := console.Routes()
 	for _, route := range open {
 		if path, reads := strings.CutPrefix(route, "GET "); reads {
-			b.get(path) // for its policy
+			// The browser checks the content security policy of the reply.
+			b.get(path)
 			continue
 		}
-		for _, headers := range elsewhere {
+		for _, headers := range crossSiteHeaders {
 			refused := b.post(strings.TrimPrefix(route, "POST "), "long_url=https://example.com/&token="+s.Token, headers...)
 			refused.is(http.StatusForbidden).says(crossSiteRefusal)
 			testkit.Equal(t, route+": Set-Cookie", refused.Header.Get("Set-Cookie"), "")
@@ -69,7 +73,7 @@ func TestRoutesThatNeedNoSessionRefuseOtherSitesToo(t *testing.T) {
 	}
 	testkit.Equal(t, "all done", fmt.Sprint(s.events("")), before)
 
-	b.guard = ""
+	b.csrfToken = ""
 	b.post("/admin/sign-out", "").is(http.StatusForbidden)
 	b.get("/admin/sign-out").is(http.StatusNotFound)
 	b.get("/admin/links").is(http.StatusOK)

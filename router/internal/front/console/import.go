@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	// batchesBytes covers the rows that an import has under way, and its readers' buffers.
+	// batchesBytes is the memory that an import reserves for its rows in flight and for its read buffers.
 	batchesBytes = 6 << 20
-	// importTimeout outlasts package transfer's patience, whose end names its cause.
+	// importTimeout limits the duration of an import. It is longer than the time for which package transfer retries, so
+	// that the user gets that package's error, which names the cause.
 	importTimeout = 5 * time.Minute
 
 	shownRows       = 10
@@ -33,35 +34,42 @@ const (
 var (
 	errNoFile         = api.FieldErrorf(http.StatusBadRequest, "file", "has not been chosen")
 	errImportCutShort = api.Errorf(http.StatusServiceUnavailable,
-		"the import was stopped, by a restart or after %v minutes; the command “shortring import FILE” has no limit of time", importTimeout.Minutes())
+		"the import was stopped, by a restart or after %v minutes; the command “shortring import FILE” has no limit of time",
+		importTimeout.Minutes())
 	errManyRejects = api.Errorf(http.StatusRequestEntityTooLarge,
 		"the rejects come to over %d MiB; the command “shortring import FILE” writes any number", maxRejectsBytes>>20)
 )
 
-// optionLabels names the fields by the flags that do the same.
+// optionLabels maps the name of each field of the import form to its label. The fields for options are named after the
+// matching flags of the import command.
 var optionLabels = map[string]string{
-	"file": "File", "column": "Columns", "timezone": "Time zone", "date-order": "Order of dates", "encoding": "Encoding", "domain": "Domains", "owner": "Owner",
+	"file": "File", "column": "Columns", "timezone": "Time zone", "date-order": "Order of dates",
+	"encoding": "Encoding", "domain": "Domains", "owner": "Owner",
 }
 
-// withoutFlags puts what package transfer advises in the console's words.
-var withoutFlags = strings.NewReplacer(
-	"--timezone ", "“Time zone” under Options ", "--column state= ", "state= in “Columns” ", "--column ", "“Columns” under Options ",
-	"add it with: shortring domain add", "an admin can add it under Domains", "needs shortring domain add,", "needs to be added under Domains,",
+// flagsToLabels rewrites the advice in package transfer's messages, so that it names the console's controls instead of
+// flags and commands.
+var flagsToLabels = strings.NewReplacer(
+	"--timezone ", "“Time zone” under Options ",
+	"--column state= ", "state= in “Columns” ",
+	"--column ", "“Columns” under Options ",
+	"add it with: shortring domain add", "an admin can add it under Domains",
+	"needs shortring domain add,", "needs to be added under Domains,",
 	"; update overwrites it", "; “Update links that differ” under Options overwrites it",
 )
 
-// importResult is what became of a file, or in a preview what would.
+// importResult is the outcome of importing a file. In a preview, it is the outcome that an import would have.
 type importResult struct {
 	transfer.Summary
 	File           string
 	First, Rejects []transfer.Outcome
 	Problems       []string
-	// NoRejects answers a download of them.
+	// NoRejects is true if the user asked to download the rejected rows, and there are none.
 	NoRejects bool
 	Zone      *time.Location
 }
 
-// Time is empty for a row that has none.
+// Time formats a row's time in the viewer's zone. It returns "" for the zero time.
 func (r *importResult) Time(t time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -69,18 +77,19 @@ func (r *importResult) Time(t time.Time) string {
 	return frame{Zone: r.Zone}.Time(t)
 }
 
-// Rows counts those that have an outcome.
+// Rows returns the number of rows that were processed.
 func (r *importResult) Rows() int {
 	return r.Created + r.Updated + r.Unchanged + r.Rejected
 }
 
-// Count spells one of the counts.
+// Count formats a number of rows with thousands separators.
 func (*importResult) Count(rows int) string {
 	return number(int64(rows))
 }
 
+// keep stores an excerpt of the row for the page, if it is among the first rows or the first rejected rows.
 func (r *importResult) keep(row transfer.Outcome) {
-	row.Reason = withoutFlags.Replace(row.Reason)
+	row.Reason = flagsToLabels.Replace(row.Reason)
 	if rest, found := strings.CutPrefix(row.Reason, "long_url "); found {
 		row.Reason = "destination " + rest
 	}
@@ -92,7 +101,7 @@ func (r *importResult) keep(row transfer.Outcome) {
 	}
 }
 
-// excerpt copies as much of a row as the page shows, since a row may have a megabyte.
+// excerpt copies only the parts of a row that the page shows, because a complete row may take a megabyte.
 func excerpt(row transfer.Outcome) transfer.Outcome {
 	cut := func(text string) string { return fmt.Sprintf("%.500s", text) }
 	from := row.Link
@@ -103,13 +112,16 @@ func excerpt(row transfer.Outcome) transfer.Outcome {
 	for _, tag := range from.Tags[:min(len(from.Tags), shownTags)] {
 		shown.Tags = append(shown.Tags, cut(tag))
 	}
-	return transfer.Outcome{Line: row.Line, Link: shown, Root: row.Root, Outcome: row.Outcome, Reason: cut(row.Reason), ShortURL: row.ShortURL}
+	return transfer.Outcome{
+		Line: row.Line, Link: shown, Root: row.Root, Outcome: row.Outcome,
+		Reason: cut(row.Reason), ShortURL: row.ShortURL,
+	}
 }
 
-// rejectsFile gathers the rejects to download, in memory that it is charged for.
+// rejectsFile collects the file of rejected rows for download. It reserves its memory from the budget.
 type rejectsFile struct {
-	portion *portion
-	content []byte
+	budgetShare *budgetShare
+	content     []byte
 }
 
 func (f *rejectsFile) Write(data []byte) (int, error) {
@@ -119,7 +131,7 @@ func (f *rejectsFile) Write(data []byte) (int, error) {
 	}
 	if size > cap(f.content) {
 		size = min(size+size/2, maxRejectsBytes)
-		if err := f.portion.reserve(size - cap(f.content)); err != nil {
+		if err := f.budgetShare.reserve(size - cap(f.content)); err != nil {
 			return 0, err
 		}
 		f.content = append(make([]byte, 0, size), f.content...)
@@ -128,14 +140,18 @@ func (f *rejectsFile) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// importFile previews a file unless it is told to import it. The rejects to download are those of a preview, which an import does not change.
+// importFile imports the uploaded file, previews the import, or sends the rejected rows as a download. The field "do"
+// chooses, and the default is a preview. The download comes from a preview too, since importing the file does not
+// change which rows are rejected.
 func (k *Console) importFile(c *call) error {
 	if err := permit.Check(c.Caller.User, access.CreateLink, access.OwnedBy(c.Caller.User.ID)); err != nil {
 		return err
 	}
-	result, into := importResult{Zone: c.zone}, k.storeFor(c)
-	rejected := &rejectsFile{portion: into.portion}
-	rejects, download := transfer.NewRejects(rejected), c.form.Get("do") == "rejects"
+	result := importResult{Zone: c.zone}
+	into := k.storeFor(c)
+	rejected := &rejectsFile{budgetShare: into.budgetShare}
+	rejects := transfer.NewRejects(rejected)
+	download := c.form.Get("do") == "rejects"
 	err := k.runImport(c, into, &result, func(row transfer.Outcome) error {
 		result.keep(row)
 		if !download {
@@ -183,7 +199,7 @@ func (k *Console) runImport(c *call, into store, result *importResult, each func
 	result.File = c.form.file.name
 	result.Summary, err = transfer.Import(ctx, into, bytes.NewReader(c.form.file.content), options, each)
 	for i, note := range result.Notes {
-		result.Notes[i] = withoutFlags.Replace(note)
+		result.Notes[i] = flagsToLabels.Replace(note)
 	}
 	if err != nil && ctx.Err() != nil {
 		return errImportCutShort
@@ -193,12 +209,15 @@ func (k *Console) runImport(c *call, into store, result *importResult, each func
 
 func (f *form) importOptions() (options transfer.Options, err error) {
 	options = transfer.Options{
-		DateOrder: transfer.DateOrder(f.Get("date-order")), Encoding: strings.TrimSpace(f.Get("encoding")), Owner: strings.TrimSpace(f.Get("owner")),
+		DateOrder: transfer.DateOrder(f.Get("date-order")), Encoding: strings.TrimSpace(f.Get("encoding")),
+		Owner:  strings.TrimSpace(f.Get("owner")),
 		Update: f.checked("update"), DryRun: f.Get("do") != "import",
 	}
 	if name := strings.TrimSpace(f.Get("timezone")); name != "" {
-		if options.TimeZone, err = time.LoadLocation(name); err != nil || options.TimeZone == time.Local {
-			return options, api.FieldErrorf(http.StatusBadRequest, "timezone", "has %.60q, where a name such as Europe/Berlin or UTC belongs", name)
+		options.TimeZone, err = time.LoadLocation(name)
+		if err != nil || options.TimeZone == time.Local {
+			return options, api.FieldErrorf(http.StatusBadRequest, "timezone",
+				"has %.60q, where a name such as Europe/Berlin or UTC belongs", name)
 		}
 	}
 	if options.Columns, err = f.pairs("column", "url=Destination"); err != nil {
@@ -208,12 +227,13 @@ func (f *form) importOptions() (options transfer.Options, err error) {
 	return options, err
 }
 
-// pairs reads a field that has NAME=VALUE on each line.
+// pairs parses a field that has NAME=VALUE on each line. The example is for the error message.
 func (f *form) pairs(name, example string) (map[string]string, error) {
 	pairs := map[string]string{}
 	for line := range strings.Lines(f.Get(name)) {
 		left, right, found := strings.Cut(line, "=")
-		switch left = strings.TrimSpace(left); {
+		left = strings.TrimSpace(left)
+		switch {
 		case !found && left == "":
 			continue
 		case !found:
@@ -227,36 +247,43 @@ func (f *form) pairs(name, example string) (map[string]string, error) {
 	return pairs, nil
 }
 
-// explain words what stopped an import, and returns its status. Each problem is in the result,
-// which is all of the page that the script takes; the first about a field is also beside it.
+// explain adds a message to the result for each error that stopped an import, and returns the HTTP status. Every
+// message goes in the result, because the script shows that part of the response in place of a new page. The first
+// error about a field is also shown beside the field.
 func (r *importResult) explain(f *form, err error) (status int) {
 	if err == nil {
 		return http.StatusOK
 	}
-	if joined, several := err.(interface{ Unwrap() []error }); several { // only a list that nothing wraps
+	// A type assertion is used instead of errors.As, so that a list of errors is split only if nothing wraps it.
+	if joined, several := err.(interface{ Unwrap() []error }); several {
 		statuses := []int{http.StatusBadRequest}
 		for _, one := range joined.Unwrap() {
 			statuses = append(statuses, r.explain(f, one))
 		}
 		return slices.Max(statuses)
 	}
-	text, status := err.Error(), http.StatusBadRequest
-	if doubt, found := errors.AsType[*transfer.Ambiguity](err); found {
-		if text = doubt.Cause; doubt.Line > 0 {
-			text = fmt.Sprintf("line %d: %s", doubt.Line, text)
+	text := err.Error()
+	status = http.StatusBadRequest
+	if ambiguity, found := errors.AsType[*transfer.Ambiguity](err); found {
+		text = ambiguity.Cause
+		if ambiguity.Line > 0 {
+			text = fmt.Sprintf("line %d: %s", ambiguity.Line, text)
 		}
-		if text += fmt.Sprintf(". Settle it with “%s” under Options", cmp.Or(optionLabels[doubt.Flag], doubt.Flag)); doubt.Flag != "date-order" {
-			text += ", as in " + doubt.Example
+		text += fmt.Sprintf(". Settle it with “%s” under Options", cmp.Or(optionLabels[ambiguity.Flag], ambiguity.Flag))
+		if ambiguity.Flag != "date-order" {
+			text += ", as in " + ambiguity.Example
 		}
-		err = api.FieldErrorf(status, doubt.Flag, "must be filled in for this file")
+		err = api.FieldErrorf(status, ambiguity.Flag, "must be filled in for this file")
 	} else if problem, refused := errors.AsType[*api.Problem](err); refused {
-		if status = problem.Status; optionLabels[problem.Field] != "" {
+		status = problem.Status
+		if optionLabels[problem.Field] != "" {
 			text = optionLabels[problem.Field] + strings.TrimPrefix(problem.Detail, problem.Field)
 		}
 	}
-	if problem, _ := errors.AsType[*api.Problem](err); problem != nil && problem.Field != "file" && f.Has(problem.Field) {
+	problem, _ := errors.AsType[*api.Problem](err)
+	if problem != nil && problem.Field != "file" && f.Has(problem.Field) {
 		f.fail(problem)
 	}
-	r.Problems = append(r.Problems, sentence(withoutFlags.Replace(text)))
+	r.Problems = append(r.Problems, sentence(flagsToLabels.Replace(text)))
 	return status
 }

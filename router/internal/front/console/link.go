@@ -15,13 +15,14 @@ const linkPath = "/admin/link"
 type linkPage struct {
 	api.Link
 	OwnerName string
-	// Editing says that a save was refused. The page then leaves out the clicks, so that the form comes first.
+	// Editing is true if a save was refused. The page then leaves out the click statistics, so that the form comes
+	// first.
 	Editing bool
-	// Report is nil if the clicks cannot be had.
+	// Report is nil if the click statistics are left out or could not be read.
 	Report *report
 }
 
-// link returns the one that the query names.
+// link returns the link that the URL's parameters "key" and "domain" name.
 func (k *Console) link(c *call) (api.Link, error) {
 	c.Caller = c.Caller.On(c.query.Get("domain"))
 	return k.Links.Get(c.Ctx, c.Caller, c.query.Get("key"))
@@ -65,9 +66,9 @@ func (k *Console) changeLink(c *call) error {
 	if action == "erase" && !c.form.confirmed() {
 		return k.askToErase(c)
 	}
-	err := k.act(c, c.Caller.On(c.query.Get("domain")), c.query.Get("key"), action)
+	err := k.applyAction(c, c.Caller.On(c.query.Get("domain")), c.query.Get("key"), action)
 	if err == nil && action == "erase" {
-		return goTo(c.HTTP, address(linksPath, "done", action))
+		return redirect(c.HTTP, address(linksPath, "done", action))
 	}
 	return finish(c, err, linkPath, action, k.showLink)
 }

@@ -12,6 +12,7 @@ import (
 	"shortring/router/internal/service/links"
 )
 
+// ruleFields are the names of the controls of one rule, in the order of the fields of ruleRow.
 var ruleFields = []string{"rule_device", "rule_country", "rule_language", "rule_weight", "rule_name", "rule_url"}
 
 // linkFields lists what the edit form can change: the controls that its template places by hand, and the labelled
@@ -22,9 +23,12 @@ var linkFields = append([]editField{
 	{name: "max_clicks", label: "Click limit"}, {name: "expired_url", label: "Fallback URL"},
 	{name: "utm_source", label: "Source"}, {name: "utm_medium", label: "Medium"}, {name: "utm_campaign", label: "Campaign"},
 	{name: "utm_term", label: "Term"}, {name: "utm_content", label: "Content"},
-	{name: "password", label: "Password", controls: []string{"password", "no_password"}, spell: passwordMark, empty: "(none)", secret: true},
+	{
+		name: "password", label: "Password", controls: []string{"password", "no_password"},
+		format: passwordMark, empty: "(none)", secret: true,
+	},
 	{name: "analytics", label: "Analytics", empty: "full"},
-	{name: "rules", label: "Rules", controls: ruleFields, spell: spellRules, empty: "(none)"},
+	{name: "rules", label: "Rules", controls: ruleFields, format: formatRules, empty: "(none)"},
 	{name: "redirect_code", label: "Redirect", empty: "302"},
 }, labelledEditFields()...)
 
@@ -32,8 +36,8 @@ func passwordMark(values url.Values) string {
 	return values.Get("password_mark")
 }
 
-// spellRules gives each rule a line, with the cells that are filled in.
-func spellRules(values url.Values) string {
+// formatRules returns a form's rules as text. Each rule is one line that lists its non-empty cells.
+func formatRules(values url.Values) string {
 	var lines []string
 	for _, row := range (&form{Values: values}).RuleRows() {
 		var cells []string
@@ -47,7 +51,7 @@ func spellRules(values url.Values) string {
 	return strings.Join(lines, "\n")
 }
 
-// linkValues returns a link as its form shows it.
+// linkValues returns the values with which the edit form shows a link.
 func linkValues(link links.Editable, zone *time.Location) url.Values {
 	values := url.Values{
 		"password_mark": {link.PasswordMark}, "zone": {zone.String()},
@@ -69,12 +73,13 @@ func linkValues(link links.Editable, zone *time.Location) url.Values {
 	return values
 }
 
-// HasOptions reports whether anything was given besides a destination and a domain, or was wrong with it.
+// HasOptions reports whether the form for a new link must show its options expanded. That is so if a field other than
+// the destination and the domain has a value or an error, or if the domain has an error.
 func (f *form) HasOptions() bool {
 	return f.Has("long_url") && f.filledBesides("long_url", "domain") || f.Wrong("domain")
 }
 
-// filledBesides reports whether a visible field other than these has a value, or the error.
+// filledBesides reports whether any visible field other than the named ones has a value or an error.
 func (f *form) filledBesides(names ...string) bool {
 	names = append(names, "guard", "once", "zone", "prefilled")
 	for name := range f.Values {
@@ -88,7 +93,7 @@ func (f *form) filledBesides(names ...string) bool {
 // ruleRow is a rule as it was typed.
 type ruleRow struct{ Device, Country, Language, Weight, Name, URL string }
 
-// RuleRows returns those that are not empty.
+// RuleRows returns the form's rules, leaving out the rows that are empty.
 func (f *form) RuleRows() (rows []ruleRow) {
 	for n := range f.Values["rule_url"] {
 		var row ruleRow
@@ -104,50 +109,54 @@ func (f *form) RuleRows() (rows []ruleRow) {
 	return rows
 }
 
-// RuleRowsToShow has one more, for the next rule.
+// RuleRowsToShow returns the form's rules and one empty row, in which the user can add a rule.
 func (f *form) RuleRowsToShow() []ruleRow {
 	return append(f.RuleRows(), ruleRow{})
 }
 
-func given[T any](changed bool, value T) api.Optional[T] {
+// givenIf returns an Optional that holds the value if changed is true, and is unset otherwise.
+func givenIf[T any](changed bool, value T) api.Optional[T] {
 	if !changed {
 		return api.Optional[T]{}
 	}
 	return api.Some(value)
 }
 
-// linkEdit has only what differs from the stored values. So a title can be changed
-// on a link that has expired, and an expiry keeps the seconds that its field cannot show.
+// linkEdit returns an edit of only the fields that differ from the stored values. Leaving the others out lets a user
+// change the title of an expired link, and preserves the seconds of an expiry, which its control cannot show.
 func (f *form) linkEdit(stored url.Values) api.LinkEdit {
 	changed := func(names ...string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return f.Get(name) != stored.Get(name) })
 	}
-	text := func(name string) api.Optional[string] { return given(changed(name), f.Get(name)) }
+	text := func(name string) api.Optional[string] { return givenIf(changed(name), f.Get(name)) }
 	var rules []api.Rule
 	for _, row := range f.RuleRows() {
 		rules = append(rules, api.Rule{
-			Device: row.Device, Country: row.Country, Language: row.Language, Weight: int(f.number("rules", row.Weight)), Name: row.Name, URL: row.URL,
+			Device: row.Device, Country: row.Country, Language: row.Language,
+			Weight: int(f.number("rules", row.Weight)), Name: row.Name, URL: row.URL,
 		})
 	}
 	options := f.changedOptions(stored)
-	options.Password = given(f.checked("password") || f.checked("no_password"), f.Get("password"))
-	options.Rules = given(!slices.Equal(f.RuleRows(), (&form{Values: stored}).RuleRows()), rules)
-	options.UTM = given(changed("utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content"), api.UTM{
+	options.Password = givenIf(f.checked("password") || f.checked("no_password"), f.Get("password"))
+	options.Rules = givenIf(!slices.Equal(f.RuleRows(), (&form{Values: stored}).RuleRows()), rules)
+	options.UTM = givenIf(changed("utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content"), api.UTM{
 		Source: f.Get("utm_source"), Medium: f.Get("utm_medium"), Campaign: f.Get("utm_campaign"),
 		Term: f.Get("utm_term"), Content: f.Get("utm_content"),
 	})
 	return api.LinkEdit{
-		LongURL: text("long_url"), Title: text("title"), Tags: given(changed("tags"), f.list("tags")),
-		ExpiresAt: given(changed("expires_at"), f.moment("expires_at")), LinkOptions: options,
+		LongURL: text("long_url"), Title: text("title"), Tags: givenIf(changed("tags"), f.list("tags")),
+		ExpiresAt: givenIf(changed("expires_at"), f.timestamp("expires_at")), LinkOptions: options,
 	}
 }
 
 func (f *form) newLink() api.NewLink {
 	fields := f.linkEdit(nil)
 	return api.NewLink{
-		LongURL: fields.LongURL.Value, Title: fields.Title.Value, Tags: fields.Tags.Value, ExpiresAt: fields.ExpiresAt.Value, LinkOptions: fields.LinkOptions,
+		LongURL: fields.LongURL.Value, Title: fields.Title.Value, Tags: fields.Tags.Value,
+		ExpiresAt: fields.ExpiresAt.Value, LinkOptions: fields.LinkOptions,
 		Domain: f.Get("domain"), CustomAlias: f.Get("custom_alias"), Unguessable: f.checked("unguessable"),
-		// Back fills the bookmarklet's form in again, on a new page. Sending it again must find the link that it made.
+		// The Back button loads the bookmarklet's prefilled form as a new page, with a new idempotency key. Sending
+		// that form again must return the link that was already created.
 		Reuse: f.checked("prefilled") && !f.filledBesides("long_url", "domain", "title"),
 	}
 }

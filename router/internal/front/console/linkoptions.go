@@ -12,7 +12,8 @@ import (
 // This file handles every link option that has a single control, by the table api.Options. Such a control has the
 // option's JSON name. The campaign and the rules have several controls each, and linkform.go handles them.
 
-// labelledOptions are the options whose controls the form makes by itself, after those that its template places.
+// labelledOptions are the link options that have a label in api.Options. The form generates their controls, and shows
+// them after the controls that the template lists by hand.
 var labelledOptions = slices.DeleteFunc(slices.Clone(api.Options), func(option api.Option) bool { return option.Label == "" })
 
 var controlTypes = map[api.OptionKind]string{
@@ -27,7 +28,7 @@ func (f *form) OptionFields() (fields []field) {
 	return fields
 }
 
-// OptionFieldsFilled reports whether the control of any labelled option has a value, or the error.
+// OptionFieldsFilled reports whether the control of any labelled option has a value or an error.
 func (f *form) OptionFieldsFilled() bool {
 	return slices.ContainsFunc(labelledOptions, func(option api.Option) bool { return f.Filled(option.Name) })
 }
@@ -76,7 +77,7 @@ func (f *form) changedOptions(stored url.Values) api.LinkOptions {
 		case api.NumberOption:
 			option.Give(&options, f.number(option.Name, typed))
 		case api.TimeOption:
-			option.Give(&options, f.moment(option.Name))
+			option.Give(&options, f.timestamp(option.Name))
 		case api.TextOption:
 			option.Give(&options, typed)
 		case api.CompositeOption:

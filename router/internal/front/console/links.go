@@ -13,17 +13,18 @@ import (
 
 const (
 	linksPerPage = 25
-	// searchSteps is how often a search that finds little goes on by itself, before its page offers to.
+	// searchSteps limits how many list calls one request makes to fill a page. If a search has found too little by
+	// then, the page offers to search further.
 	searchSteps = 5
 )
 
 type linksPage struct {
 	api.LinkPage
-	// New is the link that has just been made.
+	// New is the link that has just been created, if any.
 	New *api.Link
-	// Named is the link that was searched for by its key or its short URL, unless the list has it.
+	// Named is the link whose key or short URL is the search text. It is nil if the list already includes that link.
 	Named *api.Link
-	// Domains are the caller's, and OpenDomains those that take new links.
+	// Domains are the domains that the caller may use, and OpenDomains are those of them that accept new links.
 	Domains, OpenDomains []choice
 	Filtered             bool
 }
@@ -31,10 +32,12 @@ type linksPage struct {
 func (k *Console) showLinks(c *call) error {
 	page := linksPage{Filtered: c.query.Filled("q", "tag", "owner", "host", "state", "domain", "cursor")}
 	page.Domains, page.OpenDomains = k.domainChoices(c)
-	if !c.HTTP.IsPost() { // as the bookmarklet sends them
+	// The form for a new link is prefilled from the URL's parameters, which the bookmarklet sets.
+	if !c.HTTP.IsPost() {
 		c.form.Set("long_url", c.query.Get("new_url"))
 		c.form.Set("title", c.query.Get("new_title"))
-		c.form.Set("domain", c.query.Get("new_domain")) // the next link is likely on the same
+		// After a link is created, its domain stays selected, because the next link is likely to use it too.
+		c.form.Set("domain", c.query.Get("new_domain"))
 		if c.query.checked("new_url") {
 			c.form.Set("prefilled", "yes")
 		}
@@ -45,32 +48,42 @@ func (k *Console) showLinks(c *call) error {
 		}
 	}
 	q := c.query
-	query := api.LinkQuery{Text: q.Get("q"), Tag: q.Get("tag"), Owner: q.Get("owner"), Host: q.Get("host"), State: q.Get("state"), Sort: q.Get("sort")}
+	query := api.LinkQuery{
+		Text: q.Get("q"), Tag: q.Get("tag"), Owner: q.Get("owner"),
+		Host: q.Get("host"), State: q.Get("state"), Sort: q.Get("sort"),
+	}
 	page.NextCursor = new(q.Get("cursor"))
 	for step := 0; step < searchSteps && page.NextCursor != nil && len(page.Items) < linksPerPage; step++ {
-		query.Cursor, query.Limit = *page.NextCursor, linksPerPage-len(page.Items)
+		query.Cursor = *page.NextCursor
+		query.Limit = linksPerPage - len(page.Items)
 		found, err := k.Links.List(c.Ctx, c.Caller.On(q.Get("domain")), query)
-		found.Items, found.UnreadableKeys = append(page.Items, found.Items...), append(page.UnreadableKeys, found.UnreadableKeys...)
-		if page.LinkPage = found; q.fail(err) || len(found.MissingPrefixes) > 0 {
+		found.Items = append(page.Items, found.Items...)
+		found.UnreadableKeys = append(page.UnreadableKeys, found.UnreadableKeys...)
+		page.LinkPage = found
+		if q.fail(err) || len(found.MissingPrefixes) > 0 {
 			break
 		}
 	}
-	if named, found := k.linkNamed(c, strings.TrimSpace(query.Text)); found && !slices.ContainsFunc(page.Items, func(listed api.Link) bool { return listed.ShortURL == named.ShortURL }) {
+	named, found := k.linkNamed(c, strings.TrimSpace(query.Text))
+	if found && !slices.ContainsFunc(page.Items, func(listed api.Link) bool { return listed.ShortURL == named.ShortURL }) {
 		page.Named = &named
 	}
 	return render(c, "links", "links", "Links", page)
 }
 
-// linkNamed takes one read, where a search reaches an old link only after all newer ones, and a short URL never.
+// linkNamed looks up the link whose key or short URL is the search text. That takes one read, whereas a search reaches
+// an old link only after all newer links, and never matches a short URL.
 func (k *Console) linkNamed(c *call, text string) (api.Link, bool) {
 	if text == "" {
 		return api.Link{}, false
 	}
-	domainName, key := c.query.Get("domain"), text
+	domainName := c.query.Get("domain")
+	key := text
 	if typed, err := url.Parse("//" + withoutScheme(text)); err == nil {
 		for _, domain := range k.Domains.List(c.Caller).Items {
 			if path, under := strings.CutPrefix(strings.ToLower(typed.Host)+typed.Path, withoutScheme(domain.BaseURL)+"/"); under {
-				domainName, key = domain.Name, path
+				domainName = domain.Name
+				key = path
 			}
 		}
 	}
@@ -85,7 +98,8 @@ func withoutScheme(address string) string {
 func (k *Console) domainChoices(c *call) (all, open []choice) {
 	for _, domain := range k.Domains.List(c.Caller).Items {
 		host := withoutScheme(domain.BaseURL)
-		if all = append(all, choice{domain.Name, host}); !domain.Removed {
+		all = append(all, choice{domain.Name, host})
+		if !domain.Removed {
 			open = append(open, choice{domain.Name, host})
 		}
 	}
@@ -93,18 +107,20 @@ func (k *Console) domainChoices(c *call) (all, open []choice) {
 }
 
 func (k *Console) createLink(c *call) error {
-	if request := c.form.newLink(); c.form.problem == nil {
-		made, _, err := k.Links.Create(c.Ctx, c.Caller, request, c.onceKey())
+	request := c.form.newLink()
+	if c.form.problem == nil {
+		made, _, err := k.Links.Create(c.Ctx, c.Caller, request, c.idempotencyKey())
 		if !c.form.fail(err) {
-			return goTo(c.HTTP, address(linksPath, "new", made.Key, "new_domain", made.Domain))
+			return redirect(c.HTTP, address(linksPath, "new", made.Key, "new_domain", made.Domain))
 		}
 	}
 	return k.showLinks(c)
 }
 
-// changeLinks does one thing to the links that are ticked, each of which is a domain, a slash and a key.
+// changeLinks applies one action to all selected links. The form names each link as DOMAIN/KEY.
 func (k *Console) changeLinks(c *call) error {
-	action, ticked := c.form.Get("action"), c.form.Values["link"]
+	action := c.form.Get("action")
+	ticked := c.form.Values["link"]
 	if len(ticked) == 0 || len(ticked) > linksPerPage {
 		c.form.fail(api.Errorf(http.StatusBadRequest, "tick the links to change first, up to %d", linksPerPage))
 		return k.showLinks(c)
@@ -118,21 +134,25 @@ func (k *Console) changeLinks(c *call) error {
 	)
 	for _, one := range ticked {
 		domain, key, _ := strings.Cut(one, "/")
-		if err := k.act(c, c.Caller.On(domain), key, action); err != nil {
-			failed, first = failed+1, cmp.Or(first, err)
+		if err := k.applyAction(c, c.Caller.On(domain), key, action); err != nil {
+			failed++
+			first = cmp.Or(first, err)
 		}
 	}
 	if first == nil {
-		return goTo(c.HTTP, c.query.With(linksPath, "done", action))
+		return redirect(c.HTTP, c.query.With(linksPath, "done", action))
 	}
-	if c.form.fail(first); !c.form.Wrong("bulk_tags") {
+	c.form.fail(first)
+	if !c.form.Wrong("bulk_tags") {
 		c.form.problem = api.Errorf(c.form.problem.Status, "%d of %d links were not changed: %v", failed, len(ticked), first)
 	}
 	return k.showLinks(c)
 }
 
-func (k *Console) act(c *call, caller links.Caller, key, action string) (err error) {
-	switch target := (links.Target{Key: key}); action {
+// applyAction applies the named action, such as "delete" or "tag", to one link.
+func (k *Console) applyAction(c *call, caller links.Caller, key, action string) (err error) {
+	target := links.Target{Key: key}
+	switch action {
 	case "delete":
 		return k.Links.Delete(c.Ctx, caller, target)
 	case "erase":
@@ -145,12 +165,15 @@ func (k *Console) act(c *call, caller links.Caller, key, action string) (err err
 	case "disable", "enable":
 		_, err = k.Links.Edit(c.Ctx, caller, target, api.LinkEdit{Disabled: api.Some(action == "disable")})
 	case "tag", "untag":
-		edit, tags := api.BulkEdit{Keys: []string{key}}, c.form.list("bulk_tags")
+		edit := api.BulkEdit{Keys: []string{key}}
+		tags := c.form.list("bulk_tags")
 		if len(tags) == 0 {
 			return api.FieldErrorf(http.StatusBadRequest, "bulk_tags", "are needed: type one or more, with commas between")
 		}
-		if edit.AddTags = tags; action == "untag" {
-			edit.AddTags, edit.RemoveTags = nil, tags
+		if action == "untag" {
+			edit.RemoveTags = tags
+		} else {
+			edit.AddTags = tags
 		}
 		outcomes, err := k.Links.Retag(c.Ctx, caller, edit)
 		if err != nil {

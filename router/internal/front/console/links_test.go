@@ -48,7 +48,8 @@ func TestAnEditKeepsATagThatHoldsAComma(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	link := s.create(s.Token, api.NewLink{LongURL: "https://example.com/", Tags: []string{"Paris, Texas", `"quoted"`, `5" disks`}})
-	admin, path := s.signedIn(s.Token), "/admin/link?key="+link.Key
+	admin := s.signedIn(s.Token)
+	path := "/admin/link?key=" + link.Key
 	shown := admin.get(path).is(http.StatusOK)
 	admin.post(path, url.Values{
 		"shown": shown.values("shown"), "long_url": {link.LongURL}, "tags": {shown.values("tags")[0] + ", added,"},

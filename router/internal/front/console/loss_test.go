@@ -14,19 +14,19 @@ import (
 	"shortring/router/internal/routertest"
 )
 
-// doubtingShard is a real shard that says it doubts its clock.
-type doubtingShard struct{ wire.Shard }
+// badClockShard is a real shard whose status reports that its clock may be wrong.
+type badClockShard struct{ wire.Shard }
 
-func (s doubtingShard) Status(ctx context.Context) (wire.Status, error) {
+func (s badClockShard) Status(ctx context.Context) (wire.Status, error) {
 	status, err := s.Shard.Status(ctx)
 	status.ClockDoubted = true
 	return status, err
 }
 
-func TestPagesTellOfLostClicksAndOfADoubtedClock(t *testing.T) {
+func TestPagesReportLostClicksAndABadClock(t *testing.T) {
 	t.Parallel()
 	root := shardtest.Start(t)
-	s := site{Node: routertest.Start(t, doubtingShard{root}), t: t}
+	s := site{Node: routertest.Start(t, badClockShard{root}), t: t}
 	s.create(s.Token, api.NewLink{LongURL: "https://example.com/", CustomAlias: "blog"})
 	testkit.Must(t, os.Rename(filepath.Join(root.Dir, "clicks"), filepath.Join(root.Dir, "elsewhere")))
 	testkit.Eventually(t, "the shard goes on without its clicks", func() bool {

@@ -10,7 +10,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// markup ends an attribute or an element of raw text, and then begins an element that browser.send looks for.
+// markup is text that, if it is not escaped, closes an attribute or a raw text element and then opens an element that
+// browser.send looks for.
 const markup = `"'></title></textarea><x-x onx=1>`
 
 func TestStoredMarkupStaysText(t *testing.T) {
@@ -27,7 +28,8 @@ func TestStoredMarkupStaysText(t *testing.T) {
 	s.click(link.Key, "https://referrer.example/"+markup)
 	s.click(link.Key, "android-app://"+markup)
 	s.awaitClicks(3)
-	b, typed := s.signedIn(ann.Secret), url.QueryEscape(markup)
+	b := s.signedIn(ann.Secret)
+	typed := url.QueryEscape(markup)
 	b.post("/admin/tokens", "name=token"+typed).is(http.StatusOK)
 	b.post("/admin/blocks", "host=bad.example&reason=reason"+typed).is(http.StatusSeeOther)
 	b.post("/admin/domain?name=default", "root_url=https://example.com/home"+typed+"&not_found_page=page"+typed).is(http.StatusSeeOther)
@@ -58,7 +60,9 @@ func TestStoredMarkupStaysText(t *testing.T) {
 func TestMarkupThatIsSentBackStaysText(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, withPublic)
-	fill, b, typed := s.belongings(s.member("ann", "author")), s.signedIn(s.Token), url.QueryEscape(markup)
+	fill := s.createOwnedItems(s.member("ann", "author"))
+	b := s.signedIn(s.Token)
+	typed := url.QueryEscape(markup)
 	inQuery := strings.Fields("key id name new new_url new_title new_domain q tag owner host state sort domain cursor done next range from to format user subject")
 	everyField := func(page screen) (fields string) {
 		for _, element := range page.elements {
@@ -68,13 +72,14 @@ func TestMarkupThatIsSentBackStaysText(t *testing.T) {
 		}
 		return fields
 	}
-	for _, row := range append([]twin{{request: "GET /"}, {request: "GET /admin/sign-in"}}, twins...) {
+	for _, row := range append([]routePair{{request: "GET /"}, {request: "GET /admin/sign-in"}}, routePairs...) {
 		method, path, _ := strings.Cut(fill.Replace(row.request), " ")
 		if method == http.MethodGet {
 			for _, name := range inQuery {
 				b.get(withQuery(path, name+"="+typed))
 			}
-		} else { // with the fields of the page that has its address, and then those of its row
+		} else {
+			// Post the fields of the page at the same address, and then the fields that the route's row lists.
 			b.post(path, strings.ReplaceAll(everyField(b.get(path)), "file=", "x=")+strings.ReplaceAll(row.fields, "=", "="+typed))
 		}
 	}

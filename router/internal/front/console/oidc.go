@@ -22,19 +22,23 @@ const (
 	providerPath    = "/admin/oidc"
 	callbackPath    = "/admin/oidc/callback"
 	attemptLifetime = 15 * time.Minute
-	// maxNextBytes keeps an attempt within what a browser takes as a cookie.
+	// maxNextBytes limits the address to go to after the sign-in, so that the attempt fits in a browser's cookie.
 	maxNextBytes = 2000
 )
 
-// attempt is a sign-in that is with the provider. The browser holds it, so that any router can take the callback.
+// attempt is the state of a sign-in while the user is at the OpenID Connect provider. It is kept in a cookie, so that
+// any router can handle the callback.
 type attempt struct {
 	sso.Attempt
-	Next []byte `json:"next"` // not a string, whose every & would take six bytes
+	// Next is the address to go to after the sign-in. It is not a string, because JSON would escape each & as six
+	// bytes.
+	Next []byte `json:"next"`
 }
 
 var errNoAttempt = api.Errorf(http.StatusForbidden, "that sign-in did not begin in this browser, or took over 15 minutes; try again")
 
-// goToProvider is a GET, since the policy lets no form lead to another site. It signs nobody in.
+// goToProvider redirects the browser to the provider's sign-in page. It answers a GET, because the content security
+// policy forbids a form to lead to another site. A GET is safe here, since this step signs nobody in.
 func (k *Console) goToProvider(ctx *fasthttp.RequestCtx) error {
 	if k.Provider == nil {
 		return errNoPage
@@ -42,17 +46,17 @@ func (k *Console) goToProvider(ctx *fasthttp.RequestCtx) error {
 	if k.Accounts.Catalog.Current() == nil {
 		return shards.ErrNoCatalog
 	}
-	next := k.ownPage(string(ctx.QueryArgs().Peek("next")))
+	next := k.safeNextPage(string(ctx.QueryArgs().Peek("next")))
 	if len(next) > maxNextBytes {
 		next = linksPath
 	}
-	// A false Host gains nothing: the provider knows which callbacks are ours.
+	// A forged Host header gains nothing, because the provider accepts only the registered callback URLs.
 	page, begun, err := k.Provider.Begin(context.Background(), k.origin(ctx)+callbackPath)
 	if err != nil {
 		return k.refuseSignIn(ctx, next, err)
 	}
 	k.attempts.Set(ctx, attempt{Attempt: begun, Next: []byte(next)}, k.secure(ctx))
-	return goTo(ctx, page)
+	return redirect(ctx, page)
 }
 
 func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
@@ -62,7 +66,8 @@ func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
 	query := formOf(ctx.QueryArgs())
 	begun, found := k.attempts.Get(ctx)
 	if !found || subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(begun.State)) != 1 {
-		query.fail(errNoAttempt) // not counted against the address, since any site can send a browser here
+		// This does not count as a failed sign-in from the client's address, because any site can send a browser here.
+		query.fail(errNoAttempt)
 		query.Del("next")
 		return k.sendSignIn(ctx, query)
 	}
@@ -72,7 +77,7 @@ func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
 		verdict.Announce(ctx)
 		return k.refuseSignIn(ctx, string(begun.Next), verdict.Err())
 	}
-	secret, err := k.admit(begun.Attempt, query, k.browserOf(ctx))
+	secret, err := k.signInFromProvider(begun.Attempt, query, k.browserOf(ctx))
 	if err != nil {
 		if problems.Of(err).Status == http.StatusForbidden {
 			k.Gate.Limiter.Take(limits.FailedLogin, who, 1)
@@ -82,11 +87,12 @@ func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
 	cookie := k.sessions
 	cookie.Lifetime = accounts.ProviderSessionLifetime
 	cookie.Set(ctx, session.New(secret), k.secure(ctx))
-	return goTo(ctx, string(begun.Next))
+	return redirect(ctx, string(begun.Next))
 }
 
-// admit returns the secret of a new session for whomever the provider's answer names.
-func (k *Console) admit(begun sso.Attempt, answer *form, browser string) (string, error) {
+// signInFromProvider completes the sign-in of the person whom the provider's answer names, and returns the secret of
+// their new session. It refuses a person who has no role.
+func (k *Console) signInFromProvider(begun sso.Attempt, answer *form, browser string) (string, error) {
 	if answer.Has("error") {
 		return "", api.Errorf(http.StatusForbidden, "the provider did not sign you in, and said %.60q", answer.Get("error"))
 	}

@@ -23,7 +23,7 @@ import (
 type provider struct {
 	site
 	mock *mockoidc.MockOIDC
-	// down has it drop every connection.
+	// down makes the provider drop every connection while it is true.
 	down *atomic.Bool
 }
 
@@ -64,7 +64,7 @@ func unverified(who *mockoidc.MockUser) *mockoidc.MockUser {
 	return who
 }
 
-// begin returns what the browser is to ask of the provider.
+// begin starts a sign-in, and returns the parameters with which the browser is sent to the provider.
 func (p provider) begin(b *browser, next string) url.Values {
 	p.t.Helper()
 	page, query, _ := strings.Cut(b.get("/admin/oidc?next="+url.QueryEscape(next)).is(http.StatusSeeOther).Header.Get("Location"), "?")
@@ -95,13 +95,13 @@ func (p provider) try(b *browser, who mockoidc.User) screen {
 
 func (p provider) signIn(who mockoidc.User) *browser {
 	p.t.Helper()
-	b := p.stranger()
+	b := p.signedOutBrowser()
 	p.try(b, who).leadsTo("/admin/links")
 	b.get("/admin/links").is(http.StatusOK)
 	return b
 }
 
-// people returns the names and roles of those who came through the provider.
+// people returns the names and roles of the users who signed in through the provider.
 func (p provider) people() string {
 	p.t.Helper()
 	users, err := p.Client.Users(p.t.Context())
@@ -119,7 +119,7 @@ func (p provider) people() string {
 func TestGroupsAndAddressesGiveTheHighestRole(t *testing.T) {
 	t.Parallel()
 	p := startProvider(t, false)
-	testkit.Equal(t, "the button", attribute(p.stranger().get("/admin/sign-in?next=/admin/user").byID("oidc"), "href"), "/admin/oidc?next=%2Fadmin%2Fuser")
+	testkit.Equal(t, "the button", attribute(p.signedOutBrowser().get("/admin/sign-in?next=/admin/user").byID("oidc"), "href"), "/admin/oidc?next=%2Fadmin%2Fuser")
 	p.signIn(person("ann@WORK.example", "auditors")).get("/admin/users").is(http.StatusForbidden)
 	p.signIn(person("boss@work.example")).get("/admin/users").is(http.StatusOK)
 	p.signIn(person("cy@work.example", "other", "cn=marketing,ou=teams"))
@@ -139,7 +139,7 @@ func TestSomeoneWithNoRoleIsToldWhy(t *testing.T) {
 		"gave no e-mail address":                      person(""),
 		"your groups (Auditors, " + markup + "); ask": person("a@b.example", "Auditors", markup),
 	} {
-		b := p.stranger()
+		b := p.signedOutBrowser()
 		p.try(b, who).is(http.StatusForbidden).says(why)
 		b.isSignedOut()
 	}
@@ -165,7 +165,7 @@ func TestLosingTheRoleEndsEveryToken(t *testing.T) {
 	p := startProvider(t, false)
 	earlier := p.signIn(person("a@b.example", "auditors"))
 	token := p.tokenFor("a@b.example")
-	p.try(p.stranger(), person("a@b.example")).is(http.StatusForbidden)
+	p.try(p.signedOutBrowser(), person("a@b.example")).is(http.StatusForbidden)
 	earlier.isSignedOut()
 	testkit.Equal(t, "status of the API", p.statusOf(token), http.StatusUnauthorized)
 }
@@ -177,10 +177,12 @@ func (p provider) statusOf(token api.Token) int {
 func TestTheStateBindsACallbackToItsBrowser(t *testing.T) {
 	t.Parallel()
 	p := startProvider(t, false)
-	ann, b, busy := person("ann@work.example"), p.stranger(), p.stranger()
+	ann := person("ann@work.example")
+	b := p.signedOutBrowser()
+	busy := p.signedOutBrowser()
 	p.begin(busy, "")
 	callback := p.authorize(p.begin(b, ""), ann)
-	for _, other := range []*browser{p.stranger(), busy} {
+	for _, other := range []*browser{p.signedOutBrowser(), busy} {
 		other.get(callback).is(http.StatusForbidden).says("did not begin in this browser")
 		other.isSignedOut()
 	}
@@ -188,7 +190,7 @@ func TestTheStateBindsACallbackToItsBrowser(t *testing.T) {
 	b.get(callback).leadsTo("/admin/links")
 	replay.get(callback).is(http.StatusForbidden).says("invalid_grant")
 
-	slow := p.stranger()
+	slow := p.signedOutBrowser()
 	callback = p.authorize(p.begin(slow, ""), ann)
 	p.SetClock(time.Now().Add(15 * time.Minute))
 	slow.get(callback).is(http.StatusForbidden).says("took over 15 minutes")
@@ -198,20 +200,20 @@ func TestTheNonceAndTheVerifierBindACodeToItsSignIn(t *testing.T) {
 	t.Parallel()
 	p := startProvider(t, false)
 	for name, why := range map[string]string{"nonce": "not for this sign-in", "code_challenge": "invalid_grant"} {
-		b := p.stranger()
+		b := p.signedOutBrowser()
 		asked := p.begin(b, "")
 		testkit.Equal(t, "kind of challenge", asked.Get("code_challenge_method"), "S256")
-		asked.Set(name, p.begin(p.stranger(), "").Get(name))
+		asked.Set(name, p.begin(p.signedOutBrowser(), "").Get(name))
 		b.get(p.authorize(asked, person("ann@work.example"))).is(http.StatusForbidden).says(why)
 		b.isSignedOut()
 	}
 }
 
-// altered is someone whose ID token is not as the provider would make it.
+// altered is a user whose ID token differs from the one that the provider would normally issue.
 type altered struct {
 	*mockoidc.MockUser
 	alter func(*jwt.RegisteredClaims)
-	// bare leaves all about them to the userinfo endpoint.
+	// bare leaves the user's details out of the ID token, so that only the userinfo endpoint has them.
 	bare bool
 }
 
@@ -231,7 +233,7 @@ func TestAnIDTokenMustBeOursAndFresh(t *testing.T) {
 		"different provider": func(claims *jwt.RegisteredClaims) { claims.Issuer += "/another" },
 		"is expired":         func(claims *jwt.RegisteredClaims) { claims.ExpiresAt = jwt.NewNumericDate(time.Now().Add(-time.Hour)) },
 	} {
-		p.try(p.stranger(), altered{MockUser: person("ann@work.example"), alter: alter}).is(http.StatusForbidden).says(why)
+		p.try(p.signedOutBrowser(), altered{MockUser: person("ann@work.example"), alter: alter}).is(http.StatusForbidden).says(why)
 	}
 	testkit.Equal(t, "people", p.people(), "")
 }
@@ -246,7 +248,8 @@ func TestUserinfoFillsInWhatTheIDTokenLacks(t *testing.T) {
 func TestAProviderThatIsDownOrRefusesStopsNothingElse(t *testing.T) {
 	t.Parallel()
 	p := startProvider(t, true)
-	ann, b := person("ann@work.example"), p.stranger()
+	ann := person("ann@work.example")
+	b := p.signedOutBrowser()
 	b.get("/admin/oidc").is(http.StatusServiceUnavailable).says("provider cannot be used now")
 	p.signedIn(p.Token)
 
@@ -263,7 +266,7 @@ func TestTheProviderLeadsBackOnlyToAPageOfTheConsole(t *testing.T) {
 	t.Parallel()
 	p := startProvider(t, false)
 	for next, want := range afterSignIn {
-		b := p.stranger()
+		b := p.signedOutBrowser()
 		b.get(p.authorize(p.begin(b, next), person("ann@work.example")) + "&next=//other.example").leadsTo(want)
 	}
 	testkit.Equal(t, "her newest sessions", len(p.sessions("")), 10)
@@ -274,7 +277,8 @@ func TestWhatAProviderVouchedForExpires(t *testing.T) {
 	const day = 24 * time.Hour
 	p := startProvider(t, false)
 	ann := person("ann@work.example")
-	left, b := p.signIn(ann), p.signIn(ann)
+	left := p.signIn(ann)
+	b := p.signIn(ann)
 	stolen := left.copied()
 	left.post("/admin/sign-out", "").leadsTo("/admin/sign-in?done=out")
 	stolen.isSignedOut()
@@ -305,7 +309,7 @@ func TestTheLastLastingAdminTokenStays(t *testing.T) {
 
 func TestWithNoProviderThereIsNoSuchSignIn(t *testing.T) {
 	t.Parallel()
-	b := startSite(t).stranger()
+	b := startSite(t).signedOutBrowser()
 	testkit.Equal(t, "the page offers it", strings.Contains(b.get("/admin/sign-in").is(http.StatusOK).Body, "/admin/oidc"), false)
 	b.get("/admin/oidc").is(http.StatusNotFound)
 	b.get("/admin/oidc/callback?state=&code=x").is(http.StatusNotFound)

@@ -7,16 +7,16 @@ import (
 	"encoding/hex"
 )
 
-// Once returns the value of the hidden field "once", which every form that makes something has. It is new on each page,
-// so sending a form again can be told from filling in another. A form that was refused keeps its value, since
-// a refusal may hide a write whose answer was lost.
+// Once returns the value of the hidden field "once", which is in every form that creates something. Each page gets a
+// new random value, so a form that is sent twice can be told from two separate forms. A refused form keeps its value,
+// because the write may have succeeded and only its reply been lost.
 func (f *form) Once() string {
 	return cmp.Or(f.Get("once"), rand.Text())
 }
 
-// onceKey is the same whenever this session sends the same form with the same values, and nobody without
-// the session can compute it. It is empty for a form that has no field "once".
-func (c *call) onceKey() string {
+// idempotencyKey returns a key that is the same whenever this session sends the same form with the same values. Nobody
+// can compute the key without the session's secret. It is empty for a form that has no field "once".
+func (c *call) idempotencyKey() string {
 	if !c.form.checked("once") {
 		return ""
 	}

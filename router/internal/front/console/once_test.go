@@ -15,12 +15,12 @@ import (
 // doubleClick sends a form to two routers at the same time, and then once more, as a reload does.
 func doubleClick(b *browser, other site, form filled) []screen {
 	b.t.Helper()
-	elsewhere := b.copied()
-	elsewhere.site = other
+	crossSiteHeaders := b.copied()
+	crossSiteHeaders.site = other
 	screens := make([]screen, 3)
 	var clicks sync.WaitGroup
 	clicks.Go(func() { screens[0] = b.submit(form) })
-	clicks.Go(func() { screens[1] = elsewhere.submit(form) })
+	clicks.Go(func() { screens[1] = crossSiteHeaders.submit(form) })
 	clicks.Wait()
 	screens[2] = b.submit(form)
 	return screens
@@ -95,7 +95,8 @@ func TestEachHalfOfADoubleClickShowsTheOneTokensSecret(t *testing.T) {
 	t.Parallel()
 	s, other, _ := startPair(t)
 	ann := s.member("ann", "author")
-	b, before := s.signedIn(ann.Secret), s.countEvents("create token")
+	b := s.signedIn(ann.Secret)
+	before := s.countEvents("create token")
 	form := b.get("/admin/account").formWith("once").with("name", "deploys")
 	screens := doubleClick(b, other, form)
 	secret := screens[0].secret()
@@ -107,7 +108,7 @@ func TestEachHalfOfADoubleClickShowsTheOneTokensSecret(t *testing.T) {
 	testkit.Must(t, err)
 
 	otherSession := s.signedIn(ann.Secret)
-	testkit.Equal(t, "another session learns the secret", otherSession.submit(form.with("guard", otherSession.guard)).secret() == secret, false)
+	testkit.Equal(t, "another session learns the secret", otherSession.submit(form.with("guard", otherSession.csrfToken)).secret() == secret, false)
 
 	testkit.Must(t, s.Client.RevokeToken(t.Context(), tokens.Items[1].ID))
 	b.submit(form)
@@ -117,11 +118,12 @@ func TestEachHalfOfADoubleClickShowsTheOneTokensSecret(t *testing.T) {
 func TestADoubleClickOnARemovalIsNoError(t *testing.T) {
 	t.Parallel()
 	s, other, _ := startPair(t)
-	fill, b := s.belongings(s.member("ann", "author")), s.signedIn(s.Token)
+	fill := s.createOwnedItems(s.member("ann", "author"))
+	b := s.signedIn(s.Token)
 	_, err := s.Client.AddDomain(t.Context(), api.NewDomain{Host: "ann.example"})
 	testkit.Must(t, err)
 	testkit.Eventually(t, "the other router has the domain", func() bool { return other.lastDomain().Name == "ann.example" })
-	for _, row := range twins {
+	for _, row := range routePairs {
 		path, changes := strings.CutPrefix(fill.Replace(row.request), "POST ")
 		if path == "/admin/blocks" {
 			b.use(row, fill)

@@ -24,8 +24,8 @@ func (f frame) ManagesOthersTokens() bool {
 	return access.May(f.User, access.ManageTokens, access.SomeoneElses)
 }
 
-// guardedSections are the entries of the menu that not every user has, each with the action that it needs.
-var guardedSections = []struct {
+// restrictedSections are the menu entries that only some users see, each with the permission that it needs.
+var restrictedSections = []struct {
 	entry choice
 	needs access.Action
 }{
@@ -39,7 +39,7 @@ var guardedSections = []struct {
 // Menu returns the sections that the user may open.
 func (f frame) Menu() []choice {
 	menu := []choice{{"links", "Links"}, {"overview", "Overview"}, {"import", "Import/export"}, {"account", "Tokens"}}
-	for _, section := range guardedSections {
+	for _, section := range restrictedSections {
 		if access.May(f.User, section.needs, access.Shared) {
 			menu = append(menu, section.entry)
 		}

@@ -10,26 +10,31 @@ import (
 )
 
 const (
-	// maxGrowthBytes bounds what an import or an export gathers as it goes. The rest of a user's share is for the file and its batches.
+	// maxGrowthBytes limits the memory that an import or export may reserve while it runs. The rest of a user's share
+	// of the budget is left for the uploaded file and its batches.
 	maxGrowthBytes = 40 << 20
 
-	// readingSlice is how long an import reads its file before others get a turn.
-	readingSlice = 20 * time.Millisecond
+	// importTimeSlice is how long an import may read its file before it lets other requests run.
+	importTimeSlice = 20 * time.Millisecond
 )
 
 var errTooMuchForConsole = api.Errorf(http.StatusRequestEntityTooLarge,
-	"that needs more than the %d MiB of memory that the console has for it; the commands “shortring import” and “shortring export” have no such limit", maxGrowthBytes>>20)
+	"that needs more than the %d MiB of memory that the console has for it; "+
+		"the commands “shortring import” and “shortring export” have no such limit", maxGrowthBytes>>20)
 
-// portion is what one import or export takes of the router's budget. It is for one goroutine.
-type portion struct {
+// budgetShare tracks the memory and the turns to run that one import or export takes from the router's budget. It is
+// not safe for concurrent use.
+type budgetShare struct {
 	lease     *budget.Lease
 	grown     int
 	turnBegan time.Time
-	// turnEnds ends the turn of an import that has gone on to wait for its batches.
+	// turnEnds ends the turn when the time slice is over. That matters when the import is waiting for its batches, and
+	// so does not call Yield.
 	turnEnds *time.Timer
 }
 
-func (p *portion) reserve(bytes int) error {
+// reserve takes more memory from the budget. It fails if the total would exceed maxGrowthBytes.
+func (p *budgetShare) reserve(bytes int) error {
 	if p.grown+bytes > maxGrowthBytes {
 		return errTooMuchForConsole
 	}
@@ -42,13 +47,13 @@ func (p *portion) reserve(bytes int) error {
 
 // Reserve implements transfer.Host.
 func (s store) Reserve(bytes int) error {
-	return s.portion.reserve(bytes)
+	return s.budgetShare.reserve(bytes)
 }
 
-// Yield implements transfer.Host.
+// Yield implements transfer.Host. If the import has used up its time slice, Yield ends its turn and waits for another.
 func (s store) Yield(ctx context.Context) error {
-	p := s.portion
-	if time.Since(p.turnBegan) < readingSlice {
+	p := s.budgetShare
+	if time.Since(p.turnBegan) < importTimeSlice {
 		return nil
 	}
 	if p.turnEnds != nil {
@@ -59,6 +64,6 @@ func (s store) Yield(ctx context.Context) error {
 		return err
 	}
 	p.turnBegan = time.Now()
-	p.turnEnds = time.AfterFunc(readingSlice, p.lease.EndTurn)
+	p.turnEnds = time.AfterFunc(importTimeSlice, p.lease.EndTurn)
 	return nil
 }

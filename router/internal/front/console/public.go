@@ -9,7 +9,7 @@ import (
 
 // Front answers with the page on which anyone can shorten a link.
 func (k *Console) Front(ctx *fasthttp.RequestCtx) {
-	protect(ctx)
+	setSecurityHeaders(ctx)
 	sendFront(ctx, formOf(ctx.QueryArgs()), nil)
 }
 
@@ -20,7 +20,7 @@ func (k *Console) shortenInPublic(ctx *fasthttp.RequestCtx) error {
 	typed := formOf(ctx.PostArgs())
 	var made *api.Link
 	typed.fail(k.Gate.Serve(admission.Request{HTTP: ctx, Work: admission.Creating}, func(c admission.Call) error {
-		// With reuse, so that loading the page again makes no second link.
+		// Reuse is set so that reloading the page does not create a second link.
 		link, _, err := k.Links.Create(c.Ctx, c.Caller, api.NewLink{LongURL: typed.Get("long_url"), Reuse: true}, "")
 		if err == nil {
 			made = &link

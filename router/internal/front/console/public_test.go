@@ -13,7 +13,7 @@ import (
 func TestAnyoneShortensOnThePublicFrontPage(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, withPublic)
-	b := s.stranger()
+	b := s.signedOutBrowser()
 	b.get("/").is(http.StatusOK).says("Shorten a link")
 	shorten := func() string {
 		return attribute(b.post("/admin/shorten", "long_url=example.com/page&custom_alias=mine").is(http.StatusOK).byID("short"), "href")
@@ -35,7 +35,7 @@ func TestThereIsNoFrontPageUnlessPublic(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	testkit.Equal(t, "the home page has a form", strings.Contains(s.Visit("/").Body, "<form"), false)
-	s.stranger().post("/admin/shorten", "long_url=example.com").is(http.StatusNotFound)
+	s.signedOutBrowser().post("/admin/shorten", "long_url=example.com").is(http.StatusNotFound)
 }
 
 func TestTheBookmarkletFillsInTheFormAndMakesNothing(t *testing.T) {
@@ -47,7 +47,8 @@ func TestTheBookmarkletFillsInTheFormAndMakesNothing(t *testing.T) {
 		"javascript:void open('"+s.URL+"/admin/links?new_url='+encodeURIComponent(location.href)+'&new_title='+encodeURIComponent(document.title))")
 
 	const page = "https://example.com/?a=1&b=%20#c"
-	b, opened := s.stranger(), "/admin/links?"+url.Values{"new_url": {page}, "new_title": {markup}}.Encode()
+	b := s.signedOutBrowser()
+	opened := "/admin/links?" + url.Values{"new_url": {page}, "new_title": {markup}}.Encode()
 	next := b.get(b.get(opened).Header.Get("Location")).values("next")
 	b.post("/admin/sign-in", url.Values{"token": {s.Token}, "next": next}.Encode()).leadsTo(opened)
 	form := b.get(opened, "Sec-Fetch-Site", "cross-site").is(http.StatusOK)

@@ -11,51 +11,56 @@ import (
 
 type problemPage struct {
 	*api.Problem
-	// Typed is the form that was refused, if someone had filled it in, and Path is where to send it again.
+	// Typed is the refused form, or nil if the user had not filled one in. Path is where the form can be sent again.
 	Typed *form
 	Path  string
-	// SignedOut says that they must sign in first.
+	// SignedOut is true if the user must sign in before sending the form again.
 	SignedOut bool
 }
 
 var (
 	errSignedOut   = api.Errorf(http.StatusForbidden, "you are signed out, so nothing was saved")
-	errOtherSignIn = api.Errorf(http.StatusForbidden, "that form is from before you last signed in, so nothing was saved; check it, and send it again")
+	errOtherSignIn = api.Errorf(http.StatusForbidden,
+		"that form is from before you last signed in, so nothing was saved; check it, and send it again")
 )
 
-// refuse answers an error that no page has shown beside its field.
+// refuse responds to an error that no page has shown itself. It sends the error page, which offers to send a filled-in
+// form again. A signed-out user with no such form is redirected to the sign-in page instead.
 func (k *Console) refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
-	protect(ctx) // an upload that is too large never gets to Serve
+	// Serve sets these headers too, but an upload that is too large never reaches Serve.
+	setSecurityHeaders(ctx)
 	page := problemPage{Problem: problem, Typed: filledForm(ctx), Path: string(ctx.URI().RequestURI())}
 	current, _ := k.sessions.Get(ctx)
 	switch {
 	case problem.Status == http.StatusUnauthorized && page.Typed == nil:
 		k.sessions.Clear(ctx)
-		goToSignIn(ctx)
+		redirectToSignIn(ctx)
 		return
 	case problem.Status == http.StatusUnauthorized:
 		k.sessions.Clear(ctx)
-		page.Problem, page.SignedOut = errSignedOut, true
+		page.Problem = errSignedOut
+		page.SignedOut = true
 	case problem == errCrossSite && page.Typed != nil:
 		page.Problem = errOtherSignIn
 	}
-	send(ctx, page.Status, "problem", view[problemPage]{frame: frame{Title: page.Title, Guard: current.Guard}, Page: page})
+	send(ctx, page.Status, "problem", view[problemPage]{frame: frame{Title: page.Title, CSRFToken: current.CSRFToken}, Page: page})
 }
 
-func goToSignIn(ctx *fasthttp.RequestCtx) {
+func redirectToSignIn(ctx *fasthttp.RequestCtx) {
 	next := ""
 	if ctx.IsGet() {
 		next = string(ctx.URI().RequestURI())
 	}
-	_ = goTo(ctx, address(signInPath, "next", next))
+	_ = redirect(ctx, address(signInPath, "next", next))
 }
 
-// filledForm returns the posted form if it edits or makes something, and otherwise nil. The browser must vouch
-// that it came from a page of ours, or another site could have us offer its form with this session's guard.
+// filledForm returns the posted form if it edits or creates something, and otherwise nil. The browser's headers must
+// show that the form came from a page of the console. Otherwise another site could make the error page offer that
+// site's form with this session's CSRF token.
 func filledForm(ctx *fasthttp.RequestCtx) *form {
 	header := &ctx.Request.Header
-	vouched := len(header.Peek("Sec-Fetch-Site")) > 0 || len(header.Peek("Origin")) > 0
-	if !ctx.IsPost() || !vouched || crossSite(ctx) || string(ctx.Path()) == importPath {
+	hasSiteHeader := len(header.Peek("Sec-Fetch-Site")) > 0 || len(header.Peek("Origin")) > 0
+	if !ctx.IsPost() || !hasSiteHeader || crossSite(ctx) || string(ctx.Path()) == importPath {
 		return nil
 	}
 	typed := postedForm(ctx)
@@ -66,7 +71,8 @@ func filledForm(ctx *fasthttp.RequestCtx) *form {
 	for _, values := range typed.Values {
 		fields += len(values)
 	}
-	if fields > maxParts { // no form of ours has so many, and anyone could have us render a huge page
+	// No form of the console has this many fields. Without the limit, anyone could make the router render a huge page.
+	if fields > maxParts {
 		return nil
 	}
 	return typed

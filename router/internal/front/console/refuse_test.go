@@ -17,10 +17,11 @@ func TestEveryRefusedFormFocusesItsErrorAndKeepsWhatWasTyped(t *testing.T) {
 	link := "/admin/link?key=" + s.create(s.Token, api.NewLink{LongURL: original}).Key
 	_, err := s.Client.AddDomain(t.Context(), api.NewDomain{Host: "go.example.com"})
 	testkit.Must(t, err)
-	b, tooLong := s.signedIn(s.Token), strings.Repeat("x", 3000)
+	b := s.signedIn(s.Token)
+	tooLong := strings.Repeat("x", 3000)
 	for _, c := range []struct {
 		page, focus string
-		// typed are names and values, of which the first picks the form.
+		// typed holds pairs of a field's name and its value. The first name also selects the form.
 		typed []string
 	}{
 		{"/", "long_url", []string{"long_url", "javascript:x"}},
@@ -49,7 +50,8 @@ func TestEveryRefusedFormFocusesItsErrorAndKeepsWhatWasTyped(t *testing.T) {
 func TestASaveThatTheShardRefusesCanBeSentAgain(t *testing.T) {
 	t.Parallel()
 	s, _, shard := startPair(t)
-	key, b := s.create(s.Token, api.NewLink{LongURL: original}).Key, s.signedIn(s.Token)
+	key := s.create(s.Token, api.NewLink{LongURL: original}).Key
+	b := s.signedIn(s.Token)
 	form := b.get("/admin/link?key="+key).formWith("shown").with("title", "Kept")
 	shard.beforePut.Store(new(func() error { return wire.ErrFull }))
 	refused := b.submit(form).is(http.StatusInsufficientStorage)
@@ -61,17 +63,18 @@ func TestASaveThatTheShardRefusesCanBeSentAgain(t *testing.T) {
 func TestAnEditOutlastsItsSession(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
-	key, b := s.create(s.Token, api.NewLink{LongURL: original}).Key, s.signedIn(s.Token)
+	key := s.create(s.Token, api.NewLink{LongURL: original}).Key
+	b := s.signedIn(s.Token)
 	form := b.get("/admin/link?key="+key).formWith("shown").with("title", markup)
-	signedOut := s.stranger().submit(form).is(http.StatusForbidden)
+	signedOut := s.signedOutBrowser().submit(form).is(http.StatusForbidden)
 	signedOut.says("signed out")
 	signedOut.says(markup)
 	testkit.Equal(t, "the focus", attribute(signedOut.focus(), "role"), "alert")
 
-	s.stranger().post("/admin/links", "once=x"+strings.Repeat("&a=1", 2000)).leadsTo("/admin/sign-in")
+	s.signedOutBrowser().post("/admin/links", "once=x"+strings.Repeat("&a=1", 2000)).leadsTo("/admin/sign-in")
 
 	b = s.signedIn(s.Token)
-	for _, headers := range append([][]string{{"Sec-Fetch-Site", "", "Origin", ""}}, elsewhere...) {
+	for _, headers := range append([][]string{{"Sec-Fetch-Site", "", "Origin", ""}}, crossSiteHeaders...) {
 		offered := b.submit(form, headers...).is(http.StatusForbidden).values("guard")
 		testkit.Equal(t, "guards offered to a form that may be another site's", len(offered), 0)
 	}

@@ -12,11 +12,11 @@ import (
 	"shortring/router/internal/front/console"
 )
 
-// twin is a use of the console, and the call to the API that does the same.
-type twin struct{ request, fields, call, body string }
+// routePair is a request to the console, and the API call that does the same thing.
+type routePair struct{ request, fields, call, body string }
 
-// twins are in an order in which an admin can do them all.
-var twins = []twin{
+// routePairs are ordered so that an admin can run them all, one after another.
+var routePairs = []routePair{
 	{"GET /admin/links", "", "GET /links", ""},
 	{"GET /admin/links?owner={user}", "", "GET /links?owner={user}", ""},
 	{"POST /admin/links", "long_url=https://example.com/", "POST /links", `{"url": "https://example.com/"}`},
@@ -39,7 +39,8 @@ var twins = []twin{
 	{"POST /admin/sessions/end", "session={session}", "DELETE /sessions/{session}", ""},
 	{"POST /admin/tokens/revoke", "token={token}&confirmed=yes", "DELETE /tokens/{token}", ""},
 	{"POST /admin/domains", "host={host}", "POST /domains", `{"host": "{host}"}`},
-	// These two pages are the forms for changes. Everyone finds their own domains in the form for a new link.
+	// These two pages exist to change domains, so they are paired with changes in the API. Other users see their
+	// domains in the form for a new link.
 	{"GET /admin/domains", "", "PATCH /domains/{host}", "{}"},
 	{"GET /admin/domain?name={host}", "", "PATCH /domains/{host}", "{}"},
 	{"POST /admin/domain?name={host}", "add_hosts={host}&root_url=https://example.com/", "PATCH /domains/{host}", `{"root_url": "https://example.com/"}`},
@@ -58,8 +59,9 @@ var twins = []twin{
 	{"POST /admin/user/remove?id={user}", "confirmed=yes", "DELETE /users/{user}", ""},
 }
 
-// belongings makes a link, a token and a session of one user's, and fills the twins' blanks with them.
-func (s site) belongings(owner api.Token) *strings.Replacer {
+// createOwnedItems creates a link, a token and a session for one user. It returns a replacer that puts them in the
+// placeholders of routePairs.
+func (s site) createOwnedItems(owner api.Token) *strings.Replacer {
 	s.t.Helper()
 	key := s.create(owner.Secret, api.NewLink{LongURL: "https://example.com/"}).Key
 	s.signedIn(owner.Secret)
@@ -67,7 +69,7 @@ func (s site) belongings(owner api.Token) *strings.Replacer {
 		"{user}", owner.UserID, "{host}", owner.UserName+".example")
 }
 
-func (b *browser) use(row twin, fill *strings.Replacer, headers ...string) screen {
+func (b *browser) use(row routePair, fill *strings.Replacer, headers ...string) screen {
 	b.t.Helper()
 	method, path, _ := strings.Cut(fill.Replace(row.request), " ")
 	if method == http.MethodGet {
@@ -76,16 +78,17 @@ func (b *browser) use(row twin, fill *strings.Replacer, headers ...string) scree
 	return b.post(path, fill.Replace(row.fields), headers...)
 }
 
-func TestTwinsCoverEveryRoute(t *testing.T) {
+func TestRoutePairsCoverEveryRoute(t *testing.T) {
 	routes, _ := console.Routes()
 	for _, route := range routes {
-		if !slices.ContainsFunc(twins, func(row twin) bool { return strings.HasPrefix(row.request+"?", route+"?") }) {
+		if !slices.ContainsFunc(routePairs, func(row routePair) bool { return strings.HasPrefix(row.request+"?", route+"?") }) {
 			t.Errorf("%s has no row in twins, which the tests of roles, markup and cross-site requests go through", route)
 		}
 	}
 }
 
-// actor returns the token of someone with a role, and things that are their own or someone else's.
+// actor adds a user and returns their token, with a replacer that names items for them to act on. The items belong to
+// that user if own is true, and otherwise to someone else.
 func (s site) actor(name string, fields api.UserFields, own bool) (api.Token, *strings.Replacer) {
 	s.t.Helper()
 	token := s.member(name, "author")
@@ -93,7 +96,7 @@ func (s site) actor(name string, fields api.UserFields, own bool) (api.Token, *s
 	if !own {
 		owner = s.member(name+"-other", "author")
 	}
-	fill := s.belongings(owner)
+	fill := s.createOwnedItems(owner)
 	_, err := s.Client.EditUser(s.t.Context(), name, fields)
 	testkit.Must(s.t, err)
 	return token, fill
@@ -114,7 +117,7 @@ func TestEachRoleDoesJustWhatItMayInTheAPI(t *testing.T) {
 				program, fillCall := s.actor("program", fields, own)
 				b := s.signedIn(person.Secret)
 				s.signedIn(program.Secret) // This gives the two the same events in the audit log.
-				for _, row := range twins {
+				for _, row := range routePairs {
 					method, path, _ := strings.Cut(fillCall.Replace(row.call), " ")
 					want := s.Do(method, "/api/v1"+path, fillCall.Replace(row.body), "Authorization", "Bearer "+program.Secret).Status
 					got := b.use(row, fillForm)
@@ -155,13 +158,14 @@ func TestEachRoleSeesJustWhatItMayInTheAPI(t *testing.T) {
 		{api.UserFields{Role: "viewer", Domains: api.Some([]string{"default"})}, 2},
 	} {
 		token, _ := s.actor(fmt.Sprint("user", i), row.UserFields, true)
-		b, fill := s.signedIn(token.Secret), strings.NewReplacer("{key}", hidden.Key, "{user}", other.UserID, "{host}", "default")
+		b := s.signedIn(token.Secret)
+		fill := strings.NewReplacer("{key}", hidden.Key, "{user}", other.UserID, "{host}", "default")
 		inAPI := s.Do(http.MethodGet, "/api/v1/domains", "", "Authorization", "Bearer "+token.Secret).Body
 		inConsole := b.get("/admin/links?new="+hidden.Key).Body + b.get("/admin/export").Body + b.get("/admin/clicks.csv").Body
-		for _, twin := range twins {
-			if path, reads := strings.CutPrefix(fill.Replace(twin.call), "GET "); reads {
+		for _, routePair := range routePairs {
+			if path, reads := strings.CutPrefix(fill.Replace(routePair.call), "GET "); reads {
 				inAPI += s.Do(http.MethodGet, "/api/v1"+path, "", "Authorization", "Bearer "+token.Secret).Body
-				inConsole += b.use(twin, fill).Body
+				inConsole += b.use(routePair, fill).Body
 			}
 		}
 		testkit.Equal(t, fmt.Sprint("secrets that the API shows to ", row), len(found(inAPI)), row.sees)

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Routes returns each route as its method and path: those that need a session, and those that do not.
+// Routes returns the method and path of each route, in two lists: the routes that need a session, and the open routes.
 func Routes() (signedIn, open []string) {
 	k := new(Console)
 	for _, route := range k.routes() {

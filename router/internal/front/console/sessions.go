@@ -12,12 +12,13 @@ type sessionTable struct {
 	Action string
 }
 
-// SessionTable returns the table of some sessions. If a user's id is given, ending one leads back to that user's page.
+// SessionTable returns the data for a table of sessions. If userID is not empty, ending a session leads back to that
+// user's page.
 func (f frame) SessionTable(sessions []api.Session, userID string) sessionTable {
 	return sessionTable{frame: f, Sessions: sessions, Action: address("/admin/sessions/end", "id", userID)}
 }
 
-// sessionsOf returns all sessions of a user, who never has more than fit one page.
+// sessionsOf returns all sessions of a user. One call is enough, because a user's sessions always fit on one page.
 func (k *Console) sessionsOf(c *call, userID string) ([]api.Session, error) {
 	page, err := k.Accounts.Sessions(c.Ctx, c.Caller.User, api.AccountQuery{User: userID})
 	return page.Items, err
@@ -30,13 +31,14 @@ func (k *Console) endSession(c *call) error {
 	}
 	id := c.form.Get("session")
 	err := k.Accounts.EndSession(c.Ctx, c.Caller.User, id)
-	if !k.Accounts.SessionExists(id) { // Someone else's session gets 404 too, and must not be said to have ended.
-		err = unlessGone(err)
+	// Another user's session also gives 404, so a 404 counts as success only if the session really is gone.
+	if !k.Accounts.SessionExists(id) {
+		err = ignoreNotFound(err)
 	}
 	switch {
 	case err == nil && id == c.Caller.User.Session:
 		k.sessions.Clear(c.HTTP)
-		return goTo(c.HTTP, address(signInPath, "done", "out"))
+		return redirect(c.HTTP, address(signInPath, "done", "out"))
 	case c.query.Has("id"):
 		return finish(c, err, userPath, "ended", k.showUser)
 	}

@@ -34,7 +34,8 @@ func TestSigningOutEndsACopiedCookieOnEveryRouter(t *testing.T) {
 	t.Parallel()
 	s, other, _ := startPair(t)
 	b := s.signedIn(s.Token)
-	here, there := b.copied(), b.copied()
+	here := b.copied()
+	there := b.copied()
 	there.site = other
 	there.get("/admin/links").is(http.StatusOK)
 
@@ -80,7 +81,8 @@ func TestSigningInAndOutSayWhenTheyCannotBeStored(t *testing.T) {
 		shard.Shard = config.Nodes.Local
 		config.Nodes.Local = shard
 	})
-	b, link := s.signedIn(s.Token), s.Router.OneTimePath(s.Token)
+	b := s.signedIn(s.Token)
+	link := s.Router.OneTimePath(s.Token)
 	shard.refuses.Store(true)
 	b.post("/admin/sign-out", "").is(http.StatusServiceUnavailable).says("its session could not be ended")
 	b.isSignedOut()
@@ -106,7 +108,7 @@ func TestTheCookieHoldsNoTokenAndOneOfFormat1IsNoSession(t *testing.T) {
 	asToken := s.Do(http.MethodGet, "/api/v1/me", "", "Authorization", "Bearer "+content["session"])
 	testkit.Equal(t, "the status of its secret as a token", asToken.Status, http.StatusUnauthorized)
 
-	sealer.Set(&exchange, map[string]string{"secret": s.Token, "guard": b.guard}, false)
+	sealer.Set(&exchange, map[string]string{"secret": s.Token, "guard": b.csrfToken}, false)
 	old, err := http.ParseSetCookie(string(exchange.Response.Header.PeekCookie(sessionCookie)))
 	testkit.Must(t, err)
 	b.cookies[sessionCookie] = old
@@ -119,9 +121,12 @@ func TestAUserSeesAndEndsTheirSessions(t *testing.T) {
 	s.member("ann", "viewer")
 	laptop, err := s.Client.CreateToken(t.Context(), api.NewToken{User: "ann", Name: "laptop"})
 	testkit.Must(t, err)
-	admin, first := s.signedIn(s.Token), s.stranger()
+	admin := s.signedIn(s.Token)
+	first := s.signedOutBrowser()
 	first.post("/admin/sign-in", "token="+laptop.Secret, "User-Agent", firefoxOnWindows).leadsTo("/admin/links")
-	second, third, b := s.signedIn(laptop.Secret), s.signedIn(laptop.Secret), s.signedIn(laptop.Secret)
+	second := s.signedIn(laptop.Secret)
+	third := s.signedIn(laptop.Secret)
+	b := s.signedIn(laptop.Secret)
 
 	page := b.get("/admin/account")
 	page.says("Firefox on WindowsWith the token laptop")
@@ -162,7 +167,8 @@ func TestRevokingATokenEndsOnlyItsOwnSessions(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	lost := s.tokenFor("")
-	kept, ended := s.signedIn(s.Token), s.signedIn(lost.Secret)
+	kept := s.signedIn(s.Token)
+	ended := s.signedIn(lost.Secret)
 	testkit.Must(t, s.Client.RevokeToken(t.Context(), lost.ID))
 	ended.isSignedOut()
 	kept.get("/admin/links").is(http.StatusOK)
@@ -203,7 +209,8 @@ func TestASessionMakesNoTokenThatOutlivesItsOwn(t *testing.T) {
 		made.Secret = secret
 		return made
 	}
-	lasting, capped := makeWith(byProvider), makeWith(p.signedIn(expiring.Secret))
+	lasting := makeWith(byProvider)
+	capped := makeWith(p.signedIn(expiring.Secret))
 	testkit.Equal(t, "a token made after a sign-in through the provider expires", !lasting.ExpiresAt.IsZero(), false)
 	testkit.Equal(t, "the expiry of one made after a sign-in with a token", capped.ExpiresAt, expiring.ExpiresAt)
 	next, err := p.clientOf(capped.Secret).CreateToken(t.Context(), api.NewToken{})

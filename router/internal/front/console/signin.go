@@ -19,7 +19,7 @@ import (
 
 const codeLifetime = time.Hour
 
-// codes holds the one-time links that this router has made. It makes one at its start, if any.
+// codes holds the codes of this router's unused one-time sign-in links. A router makes at most one, when it starts.
 type codes struct {
 	unused sync.Map
 }
@@ -29,7 +29,8 @@ type code struct {
 	ends   time.Time
 }
 
-// OneTimePath returns a path on this router that signs in, once and within an hour, with the token that has this secret.
+// OneTimePath returns the path of a sign-in link for the token that has this secret. The link works once, within an
+// hour, and only on this router.
 func (k *Console) OneTimePath(secret string) string {
 	text := rand.Text()
 	k.codes.unused.Store(text, code{secret: secret, ends: k.Gate.Clock().Add(codeLifetime)})
@@ -42,9 +43,10 @@ func (k *Console) showSignIn(ctx *fasthttp.RequestCtx) error {
 		held, _ := k.codes.unused.LoadAndDelete(typed.Get("code"))
 		unused, _ := held.(code)
 		if !k.Gate.Clock().Before(unused.ends) {
-			unused.secret = rand.Text() // no token has it, so the gate counts a failed login
+			// No token has this secret, so admission refuses it and counts a failed sign-in.
+			unused.secret = rand.Text()
 		}
-		err := k.begin(ctx, unused.secret, "")
+		err := k.beginSession(ctx, unused.secret, "")
 		if err == nil {
 			return nil
 		}
@@ -55,7 +57,7 @@ func (k *Console) showSignIn(ctx *fasthttp.RequestCtx) error {
 			return k.sendSignIn(ctx, typed)
 		}
 		if _, signedIn := k.sessions.Get(ctx); signedIn {
-			return goTo(ctx, linksPath)
+			return redirect(ctx, linksPath)
 		}
 		typed.fail(api.Errorf(http.StatusForbidden, "that link has been used, or is over an hour old; sign in with a token"))
 	}
@@ -65,7 +67,8 @@ func (k *Console) showSignIn(ctx *fasthttp.RequestCtx) error {
 type signInPage struct{ HasProvider bool }
 
 func (k *Console) sendSignIn(ctx *fasthttp.RequestCtx, typed *form) error {
-	typed.Set("token", "") // a page never holds one
+	// A page must never contain the token that was typed.
+	typed.Set("token", "")
 	send(ctx, typed.status(), "sign-in", view[signInPage]{
 		frame: frame{Title: "Sign in", Form: typed, Done: done[typed.Get("done")]}, Page: signInPage{HasProvider: k.Provider != nil},
 	})
@@ -74,7 +77,7 @@ func (k *Console) sendSignIn(ctx *fasthttp.RequestCtx, typed *form) error {
 
 func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
 	typed := formOf(ctx.PostArgs())
-	err := k.begin(ctx, strings.TrimSpace(typed.Get("token")), typed.Get("next"))
+	err := k.beginSession(ctx, strings.TrimSpace(typed.Get("token")), typed.Get("next"))
 	if err == nil {
 		return nil
 	}
@@ -85,8 +88,8 @@ func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
 	return k.sendSignIn(ctx, typed)
 }
 
-// begin signs in with a token, if it is good, and goes on to a page of the console.
-func (k *Console) begin(ctx *fasthttp.RequestCtx, tokenSecret, next string) error {
+// beginSession starts a session if the token is valid, and redirects to the page of the console that next names.
+func (k *Console) beginSession(ctx *fasthttp.RequestCtx, tokenSecret, next string) error {
 	// A sign-in counts as a read, so that someone who has used up their writes can still look at the console.
 	request := admission.Request{HTTP: ctx, Work: admission.Reading, Cost: admission.Light, Identify: k.Gate.Bearer(tokenSecret)}
 	return k.Gate.Serve(request, func(c admission.Call) error {
@@ -95,7 +98,7 @@ func (k *Console) begin(ctx *fasthttp.RequestCtx, tokenSecret, next string) erro
 			return err
 		}
 		k.sessions.Set(ctx, session.New(secret), k.secure(ctx))
-		return goTo(ctx, k.ownPage(next))
+		return redirect(ctx, k.safeNextPage(next))
 	})
 }
 
@@ -109,10 +112,11 @@ func (k *Console) browserOf(ctx *fasthttp.RequestCtx) string {
 	return agent.Browser + " on " + agent.System
 }
 
-// signOut ends the session on every router. It drops the cookie even if it cannot, and then says so.
+// signOut ends the session on every router. If that fails, it still clears the cookie, and returns an error that says
+// that the session may remain valid.
 func (k *Console) signOut(ctx *fasthttp.RequestCtx) error {
 	current, found := k.sessions.Get(ctx)
-	if found && !guarded(formOf(ctx.PostArgs()), current) {
+	if found && !hasCSRFToken(formOf(ctx.PostArgs()), current) {
 		return errCrossSite
 	}
 	k.sessions.Clear(ctx)
@@ -125,5 +129,5 @@ func (k *Console) signOut(ctx *fasthttp.RequestCtx) error {
 				"so a copy of its cookie may still work; sign in later and end it on the page Tokens: %v", err)
 		}
 	}
-	return goTo(ctx, address(signInPath, "done", "out"))
+	return redirect(ctx, address(signInPath, "done", "out"))
 }

@@ -26,14 +26,14 @@ func TestEveryRouteButTheOpenOnesNeedsASession(t *testing.T) {
 		if method == http.MethodGet {
 			want += "?next=" + url.QueryEscape(path)
 		}
-		s.stranger().send(method, path, "", "Authorization", "Bearer "+s.Token).leadsTo(want)
+		s.signedOutBrowser().send(method, path, "", "Authorization", "Bearer "+s.Token).leadsTo(want)
 	}
 }
 
 func TestAWrongTokenIsRefusedAndLimited(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
-	b := s.stranger()
+	b := s.signedOutBrowser()
 	refused := b.post("/admin/sign-in", "token="+s.Token+"x").is(http.StatusForbidden)
 	refused.says("Token is unknown")
 	testkit.Equal(t, "the page holds what was typed", strings.Contains(refused.Body, s.Token), false)
@@ -54,7 +54,7 @@ func TestTheCookieIsSecureJustOverHTTPS(t *testing.T) {
 		{"X-Forwarded-Proto", "https", true},
 		{"Host", "go.example.com", true},
 	} {
-		b := s.stranger()
+		b := s.signedOutBrowser()
 		b.post("/admin/sign-in", "token=+"+s.Token+"%0A", row.header, row.value).leadsTo("/admin/links")
 		testkit.Equal(t, "Secure with "+row.header+": "+row.value, b.cookies[sessionCookie].Secure, row.secure)
 	}
@@ -92,13 +92,14 @@ func TestASessionEnds(t *testing.T) {
 
 func TestACookieOfAnotherClusterIsNoSession(t *testing.T) {
 	t.Parallel()
-	ours, theirs := startSite(t), startSite(t)
+	ours := startSite(t)
+	theirs := startSite(t)
 	b := theirs.signedIn(theirs.Token)
 	b.site = ours
 	b.isSignedOut()
 }
 
-// afterSignIn says where each value of next leads.
+// afterSignIn maps values of the parameter "next" to the address that a sign-in must then redirect to.
 var afterSignIn = map[string]string{
 	"/admin/link?key=a%2Fb":            "/admin/link?key=a%2Fb",
 	"/admin/links?q=a\r\nSet-Cookie:x": "/admin/links?q=a%0D%0ASet-Cookie%3Ax",
@@ -117,7 +118,7 @@ func TestSignInLeadsOnlyToAPageOfTheConsole(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	for next, want := range afterSignIn {
-		s.stranger().post("/admin/sign-in", url.Values{"token": {s.Token}, "next": {next}}.Encode()).leadsTo(want)
+		s.signedOutBrowser().post("/admin/sign-in", url.Values{"token": {s.Token}, "next": {next}}.Encode()).leadsTo(want)
 	}
 }
 
@@ -126,7 +127,7 @@ func TestAOneTimeLinkWorksOnce(t *testing.T) {
 	s := startSite(t)
 	path := s.Router.OneTimePath(s.Token)
 	testkit.Equal(t, "the link holds the token", strings.Contains(path, s.Token), false)
-	s.stranger().send(http.MethodHead, path, "").is(http.StatusOK) // a probe does not use it up
+	s.signedOutBrowser().send(http.MethodHead, path, "").is(http.StatusOK) // a probe does not use it up
 
 	var (
 		opening sync.WaitGroup
@@ -134,7 +135,7 @@ func TestAOneTimeLinkWorksOnce(t *testing.T) {
 	)
 	for range 8 {
 		opening.Go(func() {
-			if b := s.stranger(); b.get(path).Status == http.StatusSeeOther {
+			if b := s.signedOutBrowser(); b.get(path).Status == http.StatusSeeOther {
 				winners.Add(1)
 				b.get("/admin/users").is(http.StatusOK)
 				b.get(path).leadsTo("/admin/links")
@@ -143,7 +144,7 @@ func TestAOneTimeLinkWorksOnce(t *testing.T) {
 	}
 	opening.Wait()
 	testkit.Equal(t, "browsers that got in", winners.Load(), 1)
-	late := s.stranger()
+	late := s.signedOutBrowser()
 	late.get(path).is(http.StatusForbidden).says("That link has been used")
 	late.isSignedOut()
 }
@@ -152,11 +153,13 @@ func TestAOneTimeLinkEndsWithItsHourOrItsToken(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	token := s.tokenFor("")
-	revoked, inTime, late := s.Router.OneTimePath(token.Secret), s.Router.OneTimePath(s.Token), s.Router.OneTimePath(s.Token)
+	revoked := s.Router.OneTimePath(token.Secret)
+	inTime := s.Router.OneTimePath(s.Token)
+	late := s.Router.OneTimePath(s.Token)
 	testkit.Must(t, s.Client.RevokeToken(t.Context(), token.ID))
-	s.stranger().get(revoked).is(http.StatusForbidden)
+	s.signedOutBrowser().get(revoked).is(http.StatusForbidden)
 	s.SetClock(time.Now().Add(59 * time.Minute))
-	s.stranger().get(inTime).leadsTo("/admin/links")
+	s.signedOutBrowser().get(inTime).leadsTo("/admin/links")
 	s.SetClock(time.Now().Add(time.Hour))
-	s.stranger().get(late).is(http.StatusForbidden)
+	s.signedOutBrowser().get(late).is(http.StatusForbidden)
 }

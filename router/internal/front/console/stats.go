@@ -12,25 +12,25 @@ import (
 )
 
 const (
-	// maxBars keeps a chart readable, and its page light.
+	// maxBars limits the number of bars in a chart, so that the chart stays readable and the page small.
 	maxBars     = 120
 	chartHeight = 100
 	topNames    = 8
 )
 
-// report is stats, laid out as charts.
+// report holds click statistics, prepared for drawing as charts.
 type report struct {
 	api.Stats
-	// Links is nil for the report of one, or if they cannot be counted now.
+	// Links is the number of links. It is nil in the report on a single link, or if counting failed.
 	Links *stats.Count
 	Bars  []bar
-	// Scale has the marks of the chart from its top down, and Marks those of the range.
+	// Scale holds the labels of the chart's vertical axis from top to bottom, and Marks the labels of its time axis.
 	Scale      []int64
 	Marks      []string
 	Breakdowns []breakdown
 }
 
-// Ratio returns the share that some clicks are of all.
+// Ratio returns the given clicks as a fraction of all clicks in the report.
 func (r *report) Ratio(clicks int64) float64 {
 	return float64(clicks) / float64(max(1, r.Clicks))
 }
@@ -38,14 +38,14 @@ func (r *report) Ratio(clicks int64) float64 {
 type bar struct {
 	Name         string
 	Clicks, Bots int64
-	// Height is out of chartHeight.
+	// Height is the bar's height, from 0 to chartHeight.
 	Height string
 }
 
 type breakdown struct {
 	Title  string
 	Shares []share
-	// Regions says that the names are codes of countries, which the script spells out.
+	// Regions is true if the names are country codes, which the script replaces with the countries' names.
 	Regions bool
 }
 
@@ -54,29 +54,35 @@ type share struct {
 	Ratio float64
 }
 
-// statsQuery reads the range: dates if they are given, or else one that is ready-made.
+// statsQuery builds the query for statistics from the URL. It uses the dates "from" and "to" if either is given, and
+// otherwise the preset range in "range". An empty key selects all links.
 func (k *Console) statsQuery(c *call, key string) api.StatsQuery {
-	q, now := c.query, k.Gate.Clock().In(c.zone)
+	q := c.query
+	now := k.Gate.Clock().In(c.zone)
 	query := api.StatsQuery{Key: key, From: q.Get("from"), To: q.Get("to"), TimeZone: c.zone.String(), Top: topNames}
 	if key == "" {
 		query.Tag = q.Get("tag")
 	}
-	if days, known := map[string]int{"7d": 7, "90d": 90}[q.Get("range")]; known && query.From+query.To == "" {
-		query.From = now.AddDate(0, 0, 1-days).Format(time.DateOnly)
+	presetDays, known := map[string]int{"7d": 7, "90d": 90}[q.Get("range")]
+	if known && query.From+query.To == "" {
+		query.From = now.AddDate(0, 0, 1-presetDays).Format(time.DateOnly)
 	} else if query.From+query.To == "" {
 		query.Interval = map[string]string{"24h": "hour", "12m": "month"}[q.Get("range")]
 	}
 	from, fromErr := time.Parse(time.DateOnly, query.From)
 	to, toErr := time.Parse(time.DateOnly, cmp.Or(query.To, now.Format(time.DateOnly)))
-	if days := to.Sub(from).Hours() / 24; fromErr == nil && toErr == nil && days >= maxBars {
+	days := to.Sub(from).Hours() / 24
+	if fromErr == nil && toErr == nil && days >= maxBars {
 		query.Interval = "month"
-	} else if fromErr == nil && toErr == nil && days < 2 && now.Sub(from) < 28*24*time.Hour { // while hours are still kept
+	} else if fromErr == nil && toErr == nil && days < 2 && now.Sub(from) < 28*24*time.Hour {
+		// A short range is shown by the hour, if it is recent enough that its hourly tallies are still stored.
 		query.Interval = "hour"
 	}
 	return query
 }
 
-// report is nil after an error, which the page shows with the range.
+// report returns the click statistics of one link, or of all links if the key is empty. After an error it returns nil,
+// and the page shows the error next to the controls for the range.
 func (k *Console) report(c *call, key string) *report {
 	stats, err := k.Stats.Get(c.Ctx, c.Caller, k.statsQuery(c, key))
 	if err == nil && len(stats.Series) > maxBars {
@@ -93,7 +99,10 @@ func (k *Console) report(c *call, key string) *report {
 		if period.Clicks > 0 {
 			height = max(1, height)
 		}
-		r.Bars = append(r.Bars, bar{Name: period.Start.Format(layout), Clicks: period.Clicks, Bots: period.Bots, Height: fmt.Sprintf("%.3g", height)})
+		r.Bars = append(r.Bars, bar{
+			Name: period.Start.Format(layout), Clicks: period.Clicks, Bots: period.Bots,
+			Height: fmt.Sprintf("%.3g", height),
+		})
 	}
 	r.Marks = slices.Compact([]string{r.Bars[0].Name, r.Bars[len(r.Bars)/2].Name, r.Bars[len(r.Bars)-1].Name})
 	add := func(title string, counts []api.Share) {
@@ -107,13 +116,15 @@ func (k *Console) report(c *call, key string) *report {
 	add("Referrers", stats.Referrers)
 	add("Devices", stats.Devices)
 	add("Browsers", stats.Browsers)
-	if add("Systems", stats.Systems); key != "" && len(stats.Branches) > 0 {
+	add("Systems", stats.Systems)
+	if key != "" && len(stats.Branches) > 0 {
 		add("Rules", stats.Branches)
 	}
 	return r
 }
 
-// roundStep returns the least round number of which two reach the most clicks.
+// roundStep returns the distance between the chart's grid lines: the smallest round number that is at least half of
+// most, the clicks of the highest bar.
 func roundStep(most int64) int64 {
 	for unit := int64(1); ; unit *= 10 {
 		for _, step := range []int64{unit, unit * 3 / 2, 2 * unit, 3 * unit, 4 * unit, 5 * unit, 6 * unit, 8 * unit} {
@@ -132,7 +143,7 @@ type overviewPage struct {
 
 type topLink struct {
 	api.TopLink
-	// About is its title, or else its destination.
+	// About is the link's title, or its destination if it has no title.
 	About string
 }
 
@@ -140,12 +151,14 @@ func (k *Console) showOverview(c *call) error {
 	var page overviewPage
 	page.Domains, _ = k.domainChoices(c)
 	c.Caller = c.Caller.On(c.query.Get("domain"))
-	if page.Report = k.report(c, ""); page.Report != nil {
+	page.Report = k.report(c, "")
+	if page.Report != nil {
 		if count, err := k.Stats.CountLinks(c.Ctx, c.Caller, c.query.Get("tag")); err == nil {
 			page.Report.Links = &count
 		}
 		for _, top := range page.Report.TopLinks {
-			link, _ := k.Links.Get(c.Ctx, c.Caller.On(top.Domain), top.Key) // without it, the key says enough
+			// If the link cannot be read, the page shows only its key.
+			link, _ := k.Links.Get(c.Ctx, c.Caller.On(top.Domain), top.Key)
 			page.Top = append(page.Top, topLink{TopLink: top, About: cmp.Or(link.Title, link.LongURL)})
 		}
 	}

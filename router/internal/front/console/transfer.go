@@ -16,10 +16,10 @@ import (
 	"shortring/router/internal/service/problems"
 )
 
-// transferPage is that of import and export.
+// transferPage is the data of the page for import and export.
 type transferPage struct {
 	Domains []choice
-	// Fields are what a column can be.
+	// Fields are the link fields to which a column of the file can be mapped.
 	Fields   []string
 	MaxBytes int
 	MaxMiB   int
@@ -44,7 +44,8 @@ var exportFiles = map[transfer.Format]struct{ name, contentType string }{
 }
 
 func (k *Console) sendExport(c *call) error {
-	format, query := transfer.Format(cmp.Or(c.query.Get("format"), "csv")), api.ExportQuery{Tag: c.query.Get("tag"), Owner: c.query.Get("owner")}
+	format := transfer.Format(cmp.Or(c.query.Get("format"), "csv"))
+	query := api.ExportQuery{Tag: c.query.Get("tag"), Owner: c.query.Get("owner")}
 	file, known := exportFiles[format]
 	if !known {
 		c.query.fail(api.FieldErrorf(http.StatusBadRequest, "format", "must be csv, jsonl or nginx"))
@@ -52,7 +53,8 @@ func (k *Console) sendExport(c *call) error {
 	}
 	source := k.storeFor(c)
 	source.domain = c.query.Get("domain")
-	// What is wrong from the start is shown on the page, and not as a download that fails.
+	// A trial call finds the errors that would occur at once, so that they appear on the page and not as a failed
+	// download.
 	if _, err := k.Links.Export(c.Ctx, c.Caller.On(source.domain), query); c.query.fail(err) {
 		return k.showTransfer(c)
 	}
@@ -71,22 +73,27 @@ func (k *Console) sendExport(c *call) error {
 	return nil
 }
 
-// store is to package transfer what the API's client is, in process.
+// store is what package transfer imports to and exports from. It does the job of the API's client, but calls the
+// router's services directly.
 type store struct {
-	console *Console
-	ticket  *admission.Ticket
-	portion *portion
-	// domain is the only one to export, if any.
+	console     *Console
+	ticket      *admission.Ticket
+	budgetShare *budgetShare
+	// domain limits an export to one domain, unless it is empty.
 	domain string
 }
 
 var _ transfer.Host = store{}
 
 func (k *Console) storeFor(c *call) store {
-	return store{console: k, ticket: k.Gate.Ticket(c.HTTP, k.Gate.Session(c.session.Secret)), portion: &portion{lease: budget.LeaseOf(c.Ctx)}}
+	return store{
+		console: k, ticket: k.Gate.Ticket(c.HTTP, k.Gate.Session(c.session.Secret)),
+		budgetShare: &budgetShare{lease: budget.LeaseOf(c.Ctx)},
+	}
 }
 
-// step gives a shard's failure its status, by which package transfer knows to try again.
+// step has one call of an import or export admitted, and runs it. It converts any error, such as a shard's failure, to
+// a problem with an HTTP status, from which package transfer decides whether to retry.
 func step[T any](ctx context.Context, s store, request admission.Request, run func(admission.Call) (T, error)) (T, error) {
 	result, err := admission.Step(ctx, s.ticket, request, run)
 	if err != nil {
@@ -115,7 +122,8 @@ func (s store) Export(ctx context.Context, query api.ExportQuery) (api.ExportPag
 }
 
 func (s store) Domains(ctx context.Context) (api.List[api.Domain], error) {
-	return step(ctx, s, admission.Request{Work: admission.Reading, Cost: admission.Light}, func(c admission.Call) (api.List[api.Domain], error) {
+	request := admission.Request{Work: admission.Reading, Cost: admission.Light}
+	return step(ctx, s, request, func(c admission.Call) (api.List[api.Domain], error) {
 		return s.console.Domains.List(c.Caller), nil
 	})
 }

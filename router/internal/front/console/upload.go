@@ -20,20 +20,22 @@ import (
 const (
 	importPath   = "/admin/import"
 	maxFileBytes = 16 << 20
-	// maxFieldsBytes is the room for the rest of a form that holds a file.
+	// maxFieldsBytes is the size allowed for the other fields of a form that uploads a file.
 	maxFieldsBytes = 64 << 10
-	// maxFormBytes and maxParts bound the fields of any form. That is far more than they may hold,
-	// so that a form can be shown again with its error beside the field that is too long.
+	// maxFormBytes and maxParts limit the total size and the number of the fields of any form. The limits are far above
+	// what a valid form needs, so that a form with an overlong field can be shown again with an error beside it.
 	maxFormBytes = 512 << 10
 	maxParts     = 1000
 )
 
-var errFormTooLarge = api.Errorf(http.StatusRequestEntityTooLarge, "the form holds over %d KiB of text, far more than any of its fields takes", maxFormBytes>>10)
+var errFormTooLarge = api.Errorf(http.StatusRequestEntityTooLarge,
+	"the form holds over %d KiB of text, far more than any of its fields takes", maxFormBytes>>10)
 
 var errFileTooLarge = api.Errorf(http.StatusRequestEntityTooLarge,
 	"the file is over the %d MiB that the console takes; the command “shortring import FILE” takes any size", maxFileBytes>>20)
 
-// LargeBodies describes the upload of a file to import, and any other form that is over the usual limit.
+// LargeBodies tells admission which requests to the console may exceed the usual limit on a body: the upload of a file
+// to import, and long forms.
 func (k *Console) LargeBodies() []admission.LargeBody {
 	upload := admission.LargeBody{
 		MaxBytes: maxFileBytes + maxFieldsBytes, TooLarge: errFileTooLarge, Refuse: k.refuse, Identify: k.identify,
@@ -51,8 +53,10 @@ func (k *Console) LargeBodies() []admission.LargeBody {
 	return []admission.LargeBody{upload, longForm}
 }
 
+// identify returns a function that finds the user of a request by its session cookie.
 func (k *Console) identify(request *fasthttp.RequestCtx) func(context.Context) (access.User, error) {
-	if k.Accounts.Catalog.Current() == nil { // without its key, a good cookie would be taken for a bad one, and cleared
+	// Without the catalog's key, a valid cookie would look invalid and be cleared.
+	if k.Accounts.Catalog.Current() == nil {
 		return func(context.Context) (access.User, error) { return access.User{}, shards.ErrNoCatalog }
 	}
 	current, _ := k.sessions.Get(request)
@@ -65,11 +69,13 @@ type upload struct {
 	content []byte
 }
 
-// postedForm is empty for a body that is no form, which then has no guard either.
+// postedForm parses the request's body. For a malformed or oversized body it returns an empty form, which then fails
+// the check of the CSRF token.
 func postedForm(ctx *fasthttp.RequestCtx) *form {
-	body, boundary := ctx.PostBody(), ctx.Request.Header.MultipartFormBoundary()
+	body := ctx.PostBody()
+	boundary := ctx.Request.Header.MultipartFormBoundary()
 	if len(boundary) > 0 {
-		// Not ctx.MultipartForm, which would unpack a gzipped body to any size.
+		// ctx.MultipartForm is avoided because it would decompress a gzipped body with no limit on its size.
 		if f, err := readParts(body, string(boundary)); err == nil {
 			return f
 		}
@@ -79,7 +85,8 @@ func postedForm(ctx *fasthttp.RequestCtx) *form {
 	return &form{Values: url.Values{}}
 }
 
-// readParts copies the parts into one buffer of the body's size. Package multipart would take up to three times that.
+// readParts parses a multipart form, copying the parts into one buffer of the body's size. The ReadForm method of
+// package multipart would use up to three times as much memory.
 func readParts(body []byte, boundary string) (*form, error) {
 	f := &form{Values: url.Values{}}
 	parts := multipart.NewReader(bytes.NewReader(body), boundary)
@@ -87,7 +94,8 @@ func readParts(body []byte, boundary string) (*form, error) {
 	fieldBytes := 0
 	for range maxParts {
 		part, err := parts.NextPart()
-		if err == io.EOF { // a wrapped EOF means that the body was cut short
+		// Only a bare EOF is the end of the form. A wrapped EOF means that the body was truncated.
+		if err == io.EOF {
 			return f, nil
 		}
 		if err != nil {

@@ -20,7 +20,9 @@ type userPage struct {
 	Sessions []api.Session
 }
 
-var userFields = []editField{{name: "name", label: "Name"}, {name: "role", label: "Role"}, {name: "domains", label: "Domains", empty: "(all)"}}
+var userFields = []editField{
+	{name: "name", label: "Name"}, {name: "role", label: "Role"}, {name: "domains", label: "Domains", empty: "(all)"},
+}
 
 func userValues(user api.User) url.Values {
 	return url.Values{"name": {user.Name}, "role": {user.Role}, "domains": {strings.Join(user.Domains, ", ")}}
@@ -36,14 +38,14 @@ func (k *Console) showUsers(c *call) error {
 
 func (k *Console) addUser(c *call) error {
 	fields := api.UserFields{Name: c.form.Get("name"), Role: c.form.Get("role"), Domains: api.Some(c.form.list("domains"))}
-	_, err := k.Accounts.AddUserOnce(c.Ctx, c.Caller.User, fields, accounts.OnceKey(c.onceKey()))
+	_, err := k.Accounts.AddUserOnce(c.Ctx, c.Caller.User, fields, accounts.OnceKey(c.idempotencyKey()))
 	return finish(c, err, usersPath, "added", k.showUsers)
 }
 
 func (k *Console) user(c *call) (api.User, error) {
 	id := c.query.Get("id")
 	users, err := k.Accounts.Users(c.Ctx, c.Caller.User, api.AccountQuery{User: id, Limit: 1})
-	if err := unlessGone(err); err != nil {
+	if err := ignoreNotFound(err); err != nil {
 		return api.User{}, err
 	}
 	if len(users.Items) == 0 || users.Items[0].ID != id {
@@ -68,7 +70,7 @@ func (k *Console) showUser(c *call) error {
 func (k *Console) editUser(c *call) error {
 	plan := planOf(c.form.beginEdit(userFields), userValues, func(wanted *form, stored api.User) api.UserFields {
 		changed := wanted.Get("domains") != userValues(stored).Get("domains")
-		return api.UserFields{Name: wanted.Get("name"), Role: wanted.Get("role"), Domains: given(changed, wanted.list("domains"))}
+		return api.UserFields{Name: wanted.Get("name"), Role: wanted.Get("role"), Domains: givenIf(changed, wanted.list("domains"))}
 	})
 	_, err := k.Accounts.ReviseUser(c.Ctx, c.Caller.User, c.query.Get("id"), plan)
 	return finish(c, err, usersPath, "saved", k.showUser)
@@ -77,13 +79,14 @@ func (k *Console) editUser(c *call) error {
 func (k *Console) removeUser(c *call) error {
 	if c.form.confirmed() {
 		err := k.Accounts.RemoveUser(c.Ctx, c.Caller.User, c.query.Get("id"))
-		return finish(c, unlessGone(err), usersPath, "removed", k.showUser)
+		return finish(c, ignoreNotFound(err), usersPath, "removed", k.showUser)
 	}
 	user, err := k.user(c)
 	if err != nil {
 		return err
 	}
 	return ask(c, "users", question{
-		Title: "Remove this user?", Text: user.Name + " will lose all their tokens and sessions. Their links go on working.", Action: "Remove", Back: usersPath,
+		Title: "Remove this user?", Text: user.Name + " will lose all their tokens and sessions. Their links go on working.",
+		Action: "Remove", Back: usersPath,
 	})
 }

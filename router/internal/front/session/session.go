@@ -1,7 +1,7 @@
-// Package session keeps who is signed in, in a sealed cookie that every router can open.
+// Package session keeps a browser's sign-in in an encrypted cookie that every router can decrypt.
 //
-// The cookie holds a random secret, of which the root stores only the hash. So a session ends when its row is removed,
-// and whoever has the catalog's key or a backup can forge none.
+// The cookie holds a random secret, of which the root stores only the hash. So a session ends when its row is
+// removed, and even someone who has the catalog's key or a backup cannot forge a session.
 package session
 
 import (
@@ -20,21 +20,23 @@ import (
 	"shortring/internal/link"
 )
 
-// Session is what a browser holds of its sign-in.
+// Session is the content of the cookie of a signed-in browser.
 type Session struct {
-	// Secret is the session's own. A cookie of format 1 has a token's secret under another name, so this is empty in
-	// one.
+	// Secret identifies the session. It is empty in a cookie of format 1, which holds a token's secret under another
+	// JSON name.
 	Secret string `json:"session"`
-	// Guard is in each form too. Another site cannot read it, and so cannot post one.
-	Guard string `json:"guard"`
+	// CSRFToken is also in a hidden field of each form. Another site cannot read the token, and so cannot post a form
+	// that the console accepts.
+	CSRFToken string `json:"guard"`
 }
 
 // New returns the cookie's content for the session with this secret.
 func New(secret string) Session {
-	return Session{Secret: secret, Guard: rand.Text()}
+	return Session{Secret: secret, CSRFToken: rand.Text()}
 }
 
-// Cookie holds a value that the browser can neither read nor change, for a while.
+// Cookie stores a value in an encrypted cookie, which the browser can neither read nor change. The value expires after
+// Lifetime.
 type Cookie[T any] struct {
 	Name     string
 	Lifetime time.Duration
@@ -42,47 +44,54 @@ type Cookie[T any] struct {
 	Clock    link.Clock
 }
 
-type sealed[T any] struct {
+// payload is what a cookie holds before encryption. It includes the expiry, so that the router can enforce it.
+type payload[T any] struct {
 	Value T         `json:"value"`
 	Ends  time.Time `json:"ends"`
 }
 
-// cipher is nil until the router has a catalog.
+// cipher returns the cookie's cipher, whose key is derived from the catalog's key and the cookie's name. It returns nil
+// until the router has a catalog.
 func (c Cookie[T]) cipher() cipher.AEAD {
 	catalog := c.Catalog.Current()
 	if catalog == nil {
 		return nil
 	}
-	// These fail only for other sizes of key.
+	// These three calls fail only for an invalid key size, and 32 bytes is valid.
 	key, _ := hkdf.Key(sha256.New, catalog.HashKey, nil, "cookie "+c.Name, 32)
 	block, _ := aes.NewCipher(key)
 	aead, _ := cipher.NewGCMWithRandomNonce(block)
 	return aead
 }
 
-// Get reports false if the request has no such cookie, or one that is forged or has ended.
+// Get returns the value in the request's cookie. It reports false if the cookie is missing, forged or expired, or if
+// the router has no catalog.
 func (c Cookie[T]) Get(ctx *fasthttp.RequestCtx) (value T, found bool) {
 	aead := c.cipher()
 	data, err := base64.RawURLEncoding.AppendDecode(nil, ctx.Request.Header.Cookie(c.Name))
 	if aead == nil || err != nil {
 		return value, false
 	}
-	var content sealed[T]
-	if data, err = aead.Open(nil, nil, data, nil); err != nil || json.Unmarshal(data, &content) != nil || !c.Clock().Before(content.Ends) {
+	var content payload[T]
+	data, err = aead.Open(nil, nil, data, nil)
+	if err != nil || json.Unmarshal(data, &content) != nil || !c.Clock().Before(content.Ends) {
 		return value, false
 	}
 	return content.Value, true
 }
 
-// Set does nothing on a router that has no catalog, and so knows nobody.
+// Set encrypts the value and adds the cookie to the response. It does nothing on a router that has no catalog, because
+// such a router has no key to encrypt with.
 func (c Cookie[T]) Set(ctx *fasthttp.RequestCtx, value T, secure bool) {
-	data, err := json.Marshal(sealed[T]{Value: value, Ends: c.Clock().Add(c.Lifetime)})
-	if aead := c.cipher(); aead != nil && err == nil {
+	data, err := json.Marshal(payload[T]{Value: value, Ends: c.Clock().Add(c.Lifetime)})
+	aead := c.cipher()
+	if aead != nil && err == nil {
 		c.send(ctx, base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, data, nil)), int(c.Lifetime.Seconds()), secure)
 	}
 }
 
-// Clear has the browser drop the cookie, if it sent one. It sends none for another site, which so can sign nobody out.
+// Clear tells the browser to delete the cookie, but only if the request carried it. A browser leaves the cookie out
+// when another site posts a form, so another site cannot sign anyone out.
 func (c Cookie[T]) Clear(ctx *fasthttp.RequestCtx) {
 	if len(ctx.Request.Header.Cookie(c.Name)) > 0 {
 		c.send(ctx, "", -1, false)
@@ -97,6 +106,7 @@ func (c Cookie[T]) send(ctx *fasthttp.RequestCtx, value string, seconds int, sec
 	cookie.SetMaxAge(seconds)
 	cookie.SetHTTPOnly(true)
 	cookie.SetSecure(secure)
-	cookie.SetSameSite(fasthttp.CookieSameSiteLaxMode) // not strict, or a link from elsewhere would find one signed out
+	// In strict mode, a user who followed a link from another site would appear to be signed out.
+	cookie.SetSameSite(fasthttp.CookieSameSiteLaxMode)
 	ctx.Response.Header.SetCookie(&cookie)
 }

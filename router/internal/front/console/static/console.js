@@ -1,7 +1,8 @@
 // Every page works without this file. It adds the viewer's time zone, copying, and a few conveniences.
 "use strict";
 
-// The server spells times in the zone that this cookie names. A page that was made for another is loaded again, once.
+// The server formats times in the zone that this cookie names. If the page was rendered for a different zone, it is
+// reloaded once.
 {
   const cookie = "shortring-zone=" + Intl.DateTimeFormat().resolvedOptions().timeZone;
   const isSet = () => document.cookie.split("; ").includes(cookie);
@@ -16,7 +17,7 @@ async function copy(button) {
   try {
     await navigator.clipboard.writeText(button.dataset.copy);
   } catch {
-    // Pages that are not https have no clipboard of that kind.
+    // navigator.clipboard is missing on pages without HTTPS, so the text is copied from a temporary field instead.
     const field = Object.assign(document.createElement("textarea"), { value: button.dataset.copy, className: "unseen" });
     button.after(field);
     field.select();
@@ -26,8 +27,12 @@ async function copy(button) {
     if (!copied) return;
   }
   const status = document.getElementById("status");
-  button.firstChild.textContent = status.textContent = "Copied";
-  setTimeout(() => ([button.firstChild.textContent, status.textContent] = ["Copy", ""]), 1500);
+  button.firstChild.textContent = "Copied";
+  status.textContent = "Copied";
+  setTimeout(() => {
+    button.firstChild.textContent = "Copy";
+    status.textContent = "";
+  }, 1500);
 }
 
 function addRule(button) {
@@ -41,11 +46,15 @@ function addRule(button) {
 function countTicked(form) {
   const boxes = [...form.querySelectorAll("[name=link]")];
   const ticked = boxes.filter((box) => box.checked).length;
-  Object.assign(form.querySelector("[data-tick-all]"), { checked: ticked === boxes.length, indeterminate: ticked > 0 && ticked < boxes.length });
+  Object.assign(form.querySelector("[data-tick-all]"), {
+    checked: ticked === boxes.length,
+    indeterminate: ticked > 0 && ticked < boxes.length,
+  });
   document.getElementById("ticked").textContent = ticked + " selected";
 }
 
-// The numbers of the bar under the pointer come from the chart's table, so that the page has them only once.
+// readOut highlights the bar under the pointer, and shows its period and clicks. It reads them from the chart's table,
+// so that the page need not contain them twice.
 function readOut({ currentTarget: chart, clientX, type }) {
   const bars = chart.querySelectorAll("rect");
   const { left, width } = chart.getBoundingClientRect();
@@ -55,7 +64,8 @@ function readOut({ currentTarget: chart, clientX, type }) {
   document.getElementById("readout").textContent = cells ? `${cells[0].textContent}: ${cells[1].textContent}` : "";
 }
 
-// A form that is sent this way keeps its chosen file, so that a preview can be followed by the import.
+// sendInPlace posts the import form without leaving the page, and shows the result. The form keeps its chosen file, so
+// the user can import the file after a preview without choosing it again.
 async function sendInPlace(form, button) {
   const result = document.getElementById("result");
   const body = new FormData(form, button);
@@ -65,7 +75,8 @@ async function sendInPlace(form, button) {
     const reply = await fetch(form.getAttribute("action"), { method: "POST", body });
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     const fresh = page.getElementById("result") ?? page.querySelector("main") ?? page.body;
-    const options = page.getElementById("import-options"); // with any error beside its field
+    // The options are replaced too, because the new ones show any error beside its field.
+    const options = page.getElementById("import-options");
     if (options) document.getElementById(options.id).replaceWith(options);
     result.replaceChildren(...fresh.childNodes);
   } catch {
@@ -83,7 +94,8 @@ document.addEventListener("click", ({ target }) => {
   if (button?.matches("[data-tick-all]")) for (const box of button.form.querySelectorAll("[name=link]")) box.checked = button.checked;
 });
 
-// Said before it is sent, since a browser that is cut off in an upload may not show the server's answer.
+// A file that is too large is reported before the upload. If the server interrupted the upload instead, the browser
+// might not show the server's error.
 document.addEventListener("change", ({ target }) => {
   if (!target.matches("[data-max-bytes]")) return;
   const tooLarge = target.files[0]?.size > Number(target.dataset.maxBytes);
@@ -113,7 +125,8 @@ document.addEventListener("DOMContentLoaded", () => {
   if (!document.querySelector("[role=alert][autofocus], [aria-invalid=true]")) document.querySelector(".made [data-copy]")?.focus();
 });
 
-// The ticks are counted when the page is shown, which is after a browser has put back any that it remembers.
+// The selected links are counted again on pageshow, which comes after the browser has restored any checkboxes that it
+// remembers.
 for (const type of ["DOMContentLoaded", "pageshow"]) {
   window.addEventListener(type, () => {
     for (const all of document.querySelectorAll("[data-tick-all]")) countTicked(all.form);
