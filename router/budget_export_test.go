@@ -2,7 +2,7 @@ package router
 
 import "shortring/router/internal/edge/budget"
 
-// Budget lets a test use up a user's share.
+// Budget returns the router's budget, so that a test can use up a user's share.
 func (r *Router) Budget() *budget.Budget {
 	return r.budget
 }

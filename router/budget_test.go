@@ -53,7 +53,7 @@ func (n budgeted) editor(name string) (secret string) {
 	return token.Secret
 }
 
-// cookie signs in to the console.
+// cookie signs in to the console with a token, and returns the cookie of the session.
 func (n budgeted) cookie(secret string) string {
 	n.t.Helper()
 	reply := n.Do("POST", "/admin/sign-in", "token="+secret, "Content-Type", "application/x-www-form-urlencoded")
@@ -83,7 +83,7 @@ func (n budgeted) awaitIdle() {
 	testkit.Eventually(n.t, "all memory is given back", func() bool { return n.metric("used_bytes", "users")+n.metric("used_bytes", "anonymous") == 0 })
 }
 
-// dial returns a connection that ends with the test.
+// dial returns a connection to the router, which is closed when the test ends.
 func (n budgeted) dial() *net.TCPConn {
 	n.t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(n.URL, "http://"))
@@ -123,10 +123,12 @@ func (n budgeted) addLargeLinks(count int) {
 	}
 }
 
-// The lists of promised routes are complete, since other tests fail for a route that is not in them.
+// This test takes its routes from the lists of promised routes. Those are complete, since other tests fail for a route
+// that is not in them.
 func TestEveryRouteDrawsOnTheBudget(t *testing.T) {
 	t.Parallel()
-	// These need no token. The budget has their bodies and replies, but no user to charge with more.
+	// These routes need no token. Their bodies and replies are charged to the budget, but there is no user to charge
+	// for their work.
 	forAnyone := regexp.MustCompile(`^(\w+ /\{key\}|GET (/healthz|/readyz|/admin|/login|/admin/(sign-in|oidc.*|static/.*)|/api/v1/openapi.json)|POST /admin/(sign-out|shorten))$`)
 	n := startBudgeted(t)
 	cookie := n.cookie(n.Token)
@@ -316,7 +318,7 @@ func TestLargeLinksAreChargedAsTheyAreFetched(t *testing.T) {
 	testkit.Equal(t, "a page ends at 1 MiB", len(page.Items) < 25 && page.NextCursor != nil, true)
 
 	n.awaitIdle()
-	// With most of the share in use, a hundred links are enough to meet the bound.
+	// With most of the user's share in use, a hundred links are enough to reach its limit.
 	most := n.Router.Budget().Open(nil)
 	testkit.Must(t, most.Assign(access.User{ID: page.Items[0].Owner, Role: access.Admin}, 70<<20))
 	for _, path := range []string{"/rest/v3/short-urls?itemsPerPage=-1", "/rest/v3/short-urls?itemsPerPage=-1&orderBy=title"} {
@@ -374,7 +376,7 @@ func TestAReaderWhoStallsIsCutOffWhenMemoryIsShort(t *testing.T) {
 		n.awaitIdle()
 		_, err = io.Copy(io.Discard, response.Body)
 		testkit.Equal(t, name+" does not pass for whole", err != nil, true)
-		_ = response.Body.Close() // it is broken already
+		_ = response.Body.Close() // The connection is already broken.
 	}
 }
 

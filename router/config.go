@@ -16,10 +16,11 @@ import (
 	"shortring/router/internal/visit/events"
 )
 
-// Config is what a router needs to run.
+// Config holds the settings of a router, and the parts of its node that it uses.
 type Config struct {
 	Listener net.Listener
-	// TLSListener is nil for a router without HTTPS. With it, Listener sends visitors there.
+	// TLSListener is the HTTPS port, or nil for a router without HTTPS. If it is set, Listener redirects visitors to
+	// HTTPS.
 	TLSListener net.Listener
 	TLS         TLS
 	Nodes       *wire.Directory
@@ -27,33 +28,34 @@ type Config struct {
 	Logger      *slog.Logger
 	Metrics     prometheus.Registerer
 
-	// BaseURL begins every short link. If it is empty, the caller's Host does.
+	// BaseURL is the start of every short link. If it is empty, the Host header of the caller's request is used.
 	BaseURL string
-	// TrustedProxies are believed on a visitor's address, and on their country in CountryHeader.
+	// TrustedProxies are the proxies whose headers the router believes: those that give a visitor's address, and
+	// CountryHeader, which gives the visitor's country.
 	TrustedProxies []netip.Prefix
 	CountryHeader  string
-	// GeoIPFile is an .mmdb file of countries, which is read again when it changes.
+	// GeoIPFile is an .mmdb file that maps addresses to countries. It is read again when it changes.
 	GeoIPFile string
 	Analytics link.Analytics
-	// SpoolFile, with ".d" added, names the folder that keeps the clicks which wait for a shard.
+	// SpoolFile, with ".d" added, names the folder of the spool, which saves the clicks that no shard has taken yet.
 	SpoolFile string
 	// EventsKafka and EventsClickHouse are the URLs of sinks for raw events. They may hold passwords.
 	EventsKafka, EventsClickHouse string
 	// Blocklists are files of hosts to which no link may lead. They are read again when they change.
 	Blocklists []string
-	// Public lets anyone make links, and nobody make one to a private address.
+	// Public lets anyone create links without a token, and refuses every link to a private address.
 	Public bool
-	// Schemes are those that destinations may have besides http and https, in lower case.
+	// Schemes lists the URL schemes that destinations may have besides http and https, in lower case.
 	Schemes []string
 	// WellKnownDir holds the files under /.well-known/, and may hold robots.txt and favicon.ico.
 	WellKnownDir string
 	// OIDC is the provider through which people sign in to the console, if any.
 	OIDC OIDC
-	// TemplatesDir holds templates that replace the pages that visitors meet.
+	// TemplatesDir holds templates that replace the built-in pages that visitors see.
 	TemplatesDir string
 	// Only is "redirects" or "api" for a router that serves nothing else.
 	Only string
-	// The rest have defaults.
+	// Each of the remaining fields gets a default if it is left zero.
 	MaxConnections int
 	CacheBytes     int64
 	ReadTimeout    time.Duration
@@ -61,13 +63,13 @@ type Config struct {
 	Clock          func() time.Time
 }
 
-// OIDC names an OpenID Connect provider, and the roles of its people.
+// OIDC names an OpenID Connect provider, and gives the roles of the people who sign in through it.
 type OIDC = sso.Config
 
 // TLS says where a router's certificates come from.
 type TLS = https.Settings
 
-// CheckEvents says what New would find wrong with the sinks' URLs.
+// CheckEvents validates EventsKafka and EventsClickHouse as New does, without starting a router.
 func (c Config) CheckEvents() error {
 	return c.events().Check()
 }
@@ -76,7 +78,7 @@ func (c Config) events() events.Config {
 	return events.Config{Kafka: c.EventsKafka, ClickHouse: c.EventsClickHouse, Logger: c.Logger, Metrics: c.Metrics}
 }
 
-// openHTTPS returns nil for a router without it.
+// openHTTPS prepares the router's HTTPS and its certificates. It returns nil if there is no TLSListener.
 func (c Config) openHTTPS(root wire.Records) (*https.Edge, error) {
 	if c.TLSListener == nil {
 		return nil, nil

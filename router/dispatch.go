@@ -17,8 +17,8 @@ import (
 	"shortring/router/internal/shards"
 )
 
-// handle is the one way in. Every request has its body read here and its reply
-// settled here, so no route can get around the budget for either.
+// handle is the entry point of every request. It reads the body before the route runs, and charges the reply to the
+// budget afterwards, so that no route can get around the budget for either.
 func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	defer r.survivePanic(ctx)
 	if r.intake.Receive(ctx) {
@@ -32,19 +32,21 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	}
 }
 
-// dispatch sends a request to what its host and its path's first segment name.
+// dispatch chooses a request's handler by its host and the first segment of its path, and calls that handler.
 func (r *Router) dispatch(ctx *fasthttp.RequestCtx) {
-	// Not ctx.Path, which would merge slashes and resolve dots.
+	// ctx.Path is not used, because it would merge slashes and resolve dots.
 	path := bytes.TrimPrefix(ctx.URI().PathOriginal(), []byte("/"))
 	first, _, _ := bytes.Cut(path, []byte("/"))
 	domain := r.hosts.Current().Visited(ctx.Host())
-	switch front := r.frontOf(domain, first); {
+	front := r.frontOf(domain, first)
+	switch {
 	case string(path) == "healthz", string(path) == "readyz":
 		r.serveHealth(ctx, string(path) == "readyz")
 	case r.https != nil && r.https.Divert(ctx):
 		r.otherMeter.Observe(ctx)
 	case r.only != "" && (r.only == cluster.OnlyAPI) != (front != nil):
-		reply.Problem(ctx, api.Errorf(http.StatusMisdirectedRequest, "this router runs with --only %s, and another serves that", r.only))
+		reply.Problem(ctx, api.Errorf(http.StatusMisdirectedRequest,
+			"this router runs with --only %s, and another serves that", r.only))
 		r.otherMeter.Observe(ctx)
 	case front != nil:
 		r.serveFront(ctx, front)
@@ -60,7 +62,8 @@ func (r *Router) dispatch(ctx *fasthttp.RequestCtx) {
 	}
 }
 
-// frontOf returns what serves a first segment that is no visitor's, or nil. Only the default domain has such.
+// frontOf returns the handler of the API or console that a path's first segment names, or nil if it names none. Only
+// the default domain serves the APIs and the console.
 func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHandler {
 	if !domain.Default() {
 		return nil
@@ -80,6 +83,7 @@ func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHan
 	return nil
 }
 
+// serveVisit charges a visit to the budget, and then answers it.
 func (r *Router) serveVisit(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte) {
 	if err := budget.HoldVisit(ctx); err != nil {
 		reply.Problem(ctx, problems.Of(err))
@@ -88,7 +92,8 @@ func (r *Router) serveVisit(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path
 	r.visits.Serve(ctx, domain, path)
 }
 
-// serveFront is for all that parses a query, which a visit never does.
+// serveFront calls a handler of an API or the console, unless the query has too many parameters to be parsed safely.
+// Visits need no such check, because they never parse the query.
 func (r *Router) serveFront(ctx *fasthttp.RequestCtx, front fasthttp.RequestHandler) {
 	if problem := admission.CheckQuery(ctx); problem != nil {
 		reply.Problem(ctx, problem)
@@ -98,16 +103,20 @@ func (r *Router) serveFront(ctx *fasthttp.RequestCtx, front fasthttp.RequestHand
 	front(ctx)
 }
 
+// serveRoot answers a request for the path "/". The domain's own settings come first, then the form of a public router,
+// and then the home page.
 func (r *Router) serveRoot(ctx *fasthttp.RequestCtx, domain *hosts.Domain) {
 	switch {
 	case r.visits.Root(ctx, domain):
-	case domain.Default() && r.rest.Gate.Public && r.only == "": // its form and its style are under /admin
+	case domain.Default() && r.rest.Gate.Public && r.only == "":
+		// The form posts to /admin and loads its style from there, so a router with --only cannot show it.
 		r.serveFront(ctx, r.console.Front)
 	default:
 		r.files.pages.Home(ctx)
 	}
 }
 
+// serveHealth answers /healthz, or /readyz if mustBeReady is set. A router is ready once it has a catalog.
 func (r *Router) serveHealth(ctx *fasthttp.RequestCtx, mustBeReady bool) {
 	if mustBeReady && r.catalog.Current() == nil {
 		reply.Problem(ctx, api.Errorf(http.StatusServiceUnavailable, "%v", shards.ErrNoCatalog))
@@ -117,11 +126,13 @@ func (r *Router) serveHealth(ctx *fasthttp.RequestCtx, mustBeReady bool) {
 	r.healthMeter.Observe(ctx)
 }
 
+// survivePanic, when it is deferred, logs a handler's panic and answers 500, so that a bug fails only one request.
 func (r *Router) survivePanic(ctx *fasthttp.RequestCtx) {
 	if cause := recover(); cause != nil {
 		r.logger.Error("a handler panicked", "cause", cause, "stack", string(debug.Stack()))
 		ctx.Response.Reset()
-		reply.Problem(ctx, api.Errorf(http.StatusInternalServerError, "the request met a bug in shortring; the server's log has the details"))
+		reply.Problem(ctx, api.Errorf(http.StatusInternalServerError,
+			"the request met a bug in shortring; the server's log has the details"))
 		r.otherMeter.Observe(ctx)
 	}
 }

@@ -12,7 +12,8 @@ import (
 	"shortring/router/internal/visit/wellknown"
 )
 
-// files are those of the operator's that a router reads, and what it makes of them.
+// files holds the parts of a router that are built from the operator's files: the GeoIP database, the blocklists, the
+// well-known files and the templates.
 type files struct {
 	locator   *visitor.Locator
 	screen    *blocks.Screen
@@ -23,12 +24,14 @@ type files struct {
 	watchers     sync.WaitGroup
 }
 
+// openFiles reads and validates the files that the configuration names.
 func openFiles(config Config) (f *files, err error) {
 	f = &files{
 		locator: &visitor.Locator{Proxies: config.TrustedProxies, CountryHeader: config.CountryHeader},
 		screen:  &blocks.Screen{Catalog: config.Catalog, RefusePrivate: config.Public},
 	}
-	if f.pages, err = reply.NewPages(config.TemplatesDir, config.Logger); err != nil {
+	f.pages, err = reply.NewPages(config.TemplatesDir, config.Logger)
+	if err != nil {
 		return nil, fmt.Errorf("--templates: %w", err)
 	}
 	f.wellKnown = wellknown.Files{Dir: config.WellKnownDir, Pages: f.pages}
@@ -36,7 +39,8 @@ func openFiles(config Config) (f *files, err error) {
 		return nil, err
 	}
 	if config.GeoIPFile != "" {
-		if f.locator.GeoIP, err = visitor.OpenGeoIP(config.GeoIPFile); err != nil {
+		f.locator.GeoIP, err = visitor.OpenGeoIP(config.GeoIPFile)
+		if err != nil {
 			return nil, fmt.Errorf("--geoip-db: %w", err)
 		}
 	}
@@ -50,10 +54,12 @@ func openFiles(config Config) (f *files, err error) {
 	return f, nil
 }
 
-// watch reads each file again when it changes, until close.
+// watch starts goroutines that read the GeoIP database and each blocklist again when its file changes. They run until
+// close is called.
 func (f *files) watch(logger *slog.Logger) {
-	var ctx context.Context
-	if ctx, f.stopWatching = context.WithCancel(context.Background()); f.locator.GeoIP != nil {
+	ctx, cancel := context.WithCancel(context.Background())
+	f.stopWatching = cancel
+	if f.locator.GeoIP != nil {
 		f.watchers.Go(func() { f.locator.GeoIP.Watch(ctx, logger) })
 	}
 	for _, list := range f.screen.Lists {

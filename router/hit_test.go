@@ -22,7 +22,7 @@ import (
 	"shortring/internal/wire"
 )
 
-// BenchmarkHit measures our share of a cached redirect.
+// BenchmarkHit measures a cached redirect in the router's own code, without the HTTP server or the network.
 func BenchmarkHit(b *testing.B) {
 	for _, path := range hitPaths {
 		b.Run(path[1:], func(b *testing.B) {
@@ -48,7 +48,8 @@ func TestHitAllocatesNothing(t *testing.T) {
 	}
 }
 
-// leastAllocations takes the least of many, since the race detector empties pools at random.
+// leastAllocations returns the fewest allocations that any of many visits made. One visit is not enough, since the race
+// detector empties each sync.Pool at random.
 func leastAllocations(visit func()) float64 {
 	least := testing.AllocsPerRun(1, visit)
 	for range 100 {
@@ -59,7 +60,8 @@ func leastAllocations(visit func()) float64 {
 
 var hitPaths = []string{"/aK3x9Qz", "/%F0%9F%8D%95", "/docs/", "/Docs."}
 
-// cachedVisit returns a function that visits the path, which is by then cached. Blocks are in force.
+// cachedVisit returns a function that visits a path whose link is already cached. The router has blocked hosts, so each
+// visit includes that check.
 func cachedVisit(tb testing.TB, host, path string, proxies ...netip.Prefix) func() {
 	tb.Helper()
 	return cachedVisitUnder(tb, nil, host, path, proxies...)
@@ -112,7 +114,8 @@ func cachedVisitUnder(tb testing.TB, rules map[string]cluster.Limit, host, path 
 	ctx.Request.Header.Set("CF-IPCountry", "de")
 	visit := func() {
 		ctx.Response.Reset()
-		if r.handle(&ctx); ctx.Response.StatusCode() != http.StatusFound {
+		r.handle(&ctx)
+		if ctx.Response.StatusCode() != http.StatusFound {
 			panic(fmt.Sprint(path, " got ", ctx.Response.StatusCode()))
 		}
 	}

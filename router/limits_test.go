@@ -24,7 +24,7 @@ const (
 	limitedCreate = `{"long_url": "` + limitedURL + `"}`
 )
 
-// limited is a public router behind a proxy, whose clock moves only when told.
+// limited is a public router behind a proxy. Its clock moves only when the test moves it.
 type limited struct {
 	*routertest.Node
 	t      *testing.T
@@ -62,7 +62,7 @@ func (n *limited) set(name string, fields api.LimitFields) {
 	testkit.Must(n.t, err)
 }
 
-// runs checks that so many requests get a status, and the next one a 429 with this Retry-After.
+// runs checks that the given number of requests get a status, and that the next request gets 429 with this Retry-After.
 func (n *limited) runs(times, status int, retryAfter string, send func(i int) routertest.Reply) {
 	n.t.Helper()
 	for i := range times {
@@ -150,7 +150,7 @@ func TestAGuesserGetsOnlyCachedPublicLinks(t *testing.T) {
 		got.Header.Del("Date")
 		return fmt.Sprint(got)
 	}
-	// This is absent, and known by now to be so.
+	// This key does not exist, and the router has learned that by now.
 	want := refusal("/guess-199")
 	for _, path := range []string{"/never", "/never+", secret, secret + "+", locked} {
 		testkit.Equal(t, "the answer for "+path, refusal(path), want)

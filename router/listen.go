@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	// defaultIdleTimeout outlasts the minute for which proxies keep a connection,
-	// so that we do not close one that they are about to use.
+	// defaultIdleTimeout is how long an idle connection stays open. It is longer than the minute for which proxies keep
+	// a connection, so that the router does not close a connection that a proxy is about to use.
 	defaultIdleTimeout = 75 * time.Second
 
 	defaultMaxConnections = 50_000
 )
 
-// sourcesOf returns the router's plain port, and its HTTPS port unless secure is nil.
+// sourcesOf returns the listeners from which the router accepts connections: the plain HTTP port, and the HTTPS port
+// unless secure is nil.
 func sourcesOf(config Config, secure *https.Edge) ([]connections.Source, error) {
 	sources := []connections.Source{{Listener: config.Listener}}
 	if secure != nil {
@@ -44,7 +45,8 @@ func newPool(config Config, sources []connections.Source) *connections.Pool {
 	}, sources...)
 }
 
-// handleAndMakeRoom answers a request, and ends its connection if a new visitor is waiting for one.
+// handleAndMakeRoom answers a request. If the pool of connections is full, it also closes the connection after the
+// reply, to make room for a new visitor.
 func (r *Router) handleAndMakeRoom(ctx *fasthttp.RequestCtx) {
 	r.handle(ctx)
 	if r.connections.Full() {

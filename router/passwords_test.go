@@ -14,7 +14,7 @@ import (
 
 const (
 	rightPassword = "open-sesame"
-	// cheapGuess is wrong, and fails without the cost of a hash.
+	// cheapGuess is a wrong password that is refused without the cost of a hash.
 	cheapGuess = ""
 )
 
@@ -23,7 +23,8 @@ func (n *limited) createLocked() string {
 	return n.create(api.NewLink{LinkOptions: api.LinkOptions{Password: api.Some(rightPassword)}})
 }
 
-// try sends a password for the visitor at an address, or for nobody in particular if that is empty.
+// try sends a password as the visitor at an address, and returns the status. If the address is empty, the request names
+// no visitor.
 func (n *limited) try(address, path, password string, headers ...string) int {
 	n.t.Helper()
 	headers = append(headers, "Content-Type", "application/x-www-form-urlencoded")
@@ -33,7 +34,7 @@ func (n *limited) try(address, path, password string, headers ...string) int {
 	return n.Do(http.MethodPost, path, "password="+password, headers...).Status
 }
 
-// emptyBucketOf guesses wrong ten times from each of ten addresses.
+// emptyBucketOf exhausts a link's rate limit on passwords, with ten wrong guesses from each of ten addresses.
 func (n *limited) emptyBucketOf(path string) {
 	n.t.Helper()
 	for i := range 100 {
@@ -71,20 +72,20 @@ func TestAnAddressIsWorthOneGuessAnHourAtALinkThatIsBesieged(t *testing.T) {
 	n.set("link-passwords", api.LimitFields{Rate: "1/day", Burst: 100})
 	path := n.createLocked()
 	n.emptyBucketOf(path)
-	judged := func() int {
+	checked := func() int {
 		return countTogether(8, http.StatusForbidden, func(i int) int {
 			return n.try(fmt.Sprint("2001:db8::", i), path, "wrong", "User-Agent", fmt.Sprint("agent ", i))
 		})
 	}
-	testkit.Equal(t, "parallel guesses from one /64 that were judged", judged(), 1)
+	testkit.Equal(t, "parallel guesses from one /64 that were checked", checked(), 1)
 	n.passed.Add(int64(59 * time.Minute))
-	testkit.Equal(t, "within the hour", judged(), 0)
+	testkit.Equal(t, "within the hour", checked(), 0)
 	testkit.Equal(t, "one of the ten, with the right password", n.try("192.0.2.1", path, rightPassword), http.StatusTooManyRequests)
 	n.passed.Add(int64(time.Minute))
-	testkit.Equal(t, "after the hour", judged(), 1)
+	testkit.Equal(t, "after the hour", checked(), 1)
 
 	fromSite := countTogether(60, http.StatusForbidden, func(i int) int { return n.try(fmt.Sprintf("2001:db8:1:%x00::1", i), path, cheapGuess) })
-	testkit.Equal(t, "guesses from all over one /48 that were judged", fromSite, 16)
+	testkit.Equal(t, "guesses from all over one /48 that were checked", fromSite, 16)
 	testkit.Equal(t, "a visitor from another /48", n.try("2001:db8:2::1", path, rightPassword), http.StatusSeeOther)
 }
 
@@ -92,7 +93,7 @@ func TestAttemptsThatComeTogetherAreLimited(t *testing.T) {
 	n := startLimited(t)
 	path := n.createLocked()
 	n.set("passwords", api.LimitFields{Rate: "1/h", Burst: 2})
-	judged := countTogether(20, http.StatusForbidden, func(i int) int { return n.try("192.0.2.1", path, "wrong", "User-Agent", fmt.Sprint(i)) })
-	testkit.Equal(t, "attempts that were judged", judged, 2)
+	checked := countTogether(20, http.StatusForbidden, func(i int) int { return n.try("192.0.2.1", path, "wrong", "User-Agent", fmt.Sprint(i)) })
+	testkit.Equal(t, "attempts that were checked", checked, 2)
 	testkit.Equal(t, "the right password", n.try("192.0.2.1", path, rightPassword), http.StatusTooManyRequests)
 }

@@ -94,7 +94,7 @@ func TestOneScannerBehindACDNLeavesRoomForOthers(t *testing.T) {
 	testkit.Equal(t, "status warns of a proxy", n.warnsOfProxy(), true)
 }
 
-func TestAVisitThroughASpentProxyWaitsAndIsServed(t *testing.T) {
+func TestAVisitThroughAProxyWithAnExhaustedBucketWaitsAndIsServed(t *testing.T) {
 	n := startLimited(t)
 	n.set("guessing", api.LimitFields{Rate: "100/s", Burst: 40})
 	secret := n.create(api.NewLink{Unguessable: true})

@@ -1,8 +1,7 @@
-// Package router is the edge: it answers visits and the API, and asks shards
-// for what it does not hold.
+// Package router answers HTTP requests: visits to short links, the API and the console.
 //
-// It keeps nothing that cannot be fetched again, and knows shards only through
-// the interface of package wire.
+// A router stores no links, and asks the shards for those that it has not cached. It knows shards only through the
+// interface of package wire.
 //
 // This package only wires the parts together and dispatches requests. The parts are in the folders under internal,
 // which are layers:
@@ -17,7 +16,7 @@
 //   - edge is the HTTP plumbing, and shards makes all shards look like one store. Every layer may import them, and
 //     they import no other layer.
 //
-// A test in the package ops holds the imports to these rules.
+// A test in the package ops checks that the imports obey these rules.
 package router
 
 import (
@@ -55,7 +54,7 @@ import (
 
 const defaultCacheBytes = 64 << 20
 
-// Router serves one listener.
+// Router answers the requests that arrive on its HTTP port and, if it has one, its HTTPS port.
 type Router struct {
 	connections *connections.Pool
 	// https is nil for a router without HTTPS.
@@ -96,13 +95,14 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	given, err := openFiles(config)
+	operatorFiles, err := openFiles(config)
 	if err != nil {
 		return nil, err
 	}
-	locator, agents := given.locator, visitor.NewAgents()
-	all := shards.New(config.Nodes, config.Catalog, config.Logger, config.Metrics)
-	secure, err := config.openHTTPS(all)
+	locator := operatorFiles.locator
+	agents := visitor.NewAgents()
+	shardSet := shards.New(config.Nodes, config.Catalog, config.Logger, config.Metrics)
+	secure, err := config.openHTTPS(shardSet)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := cache.New(all, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
+	entries, err := cache.New(shardSet, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
 	if err != nil {
 		return nil, err
 	}
@@ -119,28 +119,29 @@ func New(config Config) (*Router, error) {
 		entries.Close()
 		return nil, err
 	}
-	all.Start(entries.Invalidate)
+	shardSet.Start(entries.Invalidate)
 	meters := meter.New(config.Metrics)
 	recorder := analytics.Start(analytics.Config{
-		Shards: all, Catalog: config.Catalog, Locator: locator, Agents: agents, Level: config.Analytics,
-		Spool: config.SpoolFile, AnnounceSpool: config.announceSpool, Sink: stream.Add, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
+		Shards: shardSet, Catalog: config.Catalog, Locator: locator, Agents: agents, Level: config.Analytics,
+		Spool: config.SpoolFile, AnnounceSpool: config.announceSpool, Sink: stream.Add,
+		Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	limiter := limits.Start(limits.Config{
-		AnnounceProxy: config.announceProxy,
-		Catalog:       config.Catalog, Root: all, Routers: config.routersOn, Proxies: config.TrustedProxies, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
+		AnnounceProxy: config.announceProxy, Catalog: config.Catalog, Root: shardSet, Routers: config.routersOn,
+		Proxies: config.TrustedProxies, Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	r := &Router{
-		https:  secure,
-		logger: config.Logger, catalog: config.Catalog, files: given, shards: all, cache: entries, events: stream,
-		only: cluster.Service(config.Only), meter: meters, hosts: cluster.Derive(config.Catalog, hosts.NewTable),
+		https: secure, logger: config.Logger, catalog: config.Catalog, files: operatorFiles, shards: shardSet,
+		cache: entries, events: stream, only: cluster.Service(config.Only), meter: meters,
+		hosts: cluster.Derive(config.Catalog, hosts.NewTable),
 		visits: redirect.Handler{
-			Cache: entries, Screen: given.screen, Passwords: password.NewHasher(), Recorder: recorder, Limiter: limiter, Locator: locator,
-			Agents: agents, Pages: given.pages, Clock: config.Clock,
+			Cache: entries, Screen: operatorFiles.screen, Passwords: password.NewHasher(), Recorder: recorder,
+			Limiter: limiter, Locator: locator, Agents: agents, Pages: operatorFiles.pages, Clock: config.Clock,
 		},
 		visitMeter: meters.Route("redirect"), healthMeter: meters.Route("health"), otherMeter: meters.Route("other"),
 	}
 	r.budget = budget.New(runtime.GOMAXPROCS(0), config.Metrics)
-	r.store = linkStore{Set: all, cache: entries}
+	r.store = linkStore{Set: shardSet, cache: entries}
 	r.visits.Budget = r.budget
 	r.visits.Store = r.store
 	r.rest = &rest.API{Services: r.newServices(config, site)}
@@ -148,18 +149,23 @@ func New(config Config) (*Router, error) {
 	r.api = r.rest.Handler()
 	r.console = console.New(r.rest.Services)
 	r.admin = r.console.Serve
-	r.yourls, r.shlink, r.bitly = yourls.Handler(r.rest.Services), shlink.Handler(r.rest.Services), bitly.Handler(r.rest.Services)
-	r.intake = r.rest.Gate.NewIntake(cmp.Or(config.ReadTimeout, defaultReadTimeout), append(r.console.LargeBodies(), r.rest.LargeBody())...)
+	r.yourls = yourls.Handler(r.rest.Services)
+	r.shlink = shlink.Handler(r.rest.Services)
+	r.bitly = bitly.Handler(r.rest.Services)
+	largeBodies := append(r.console.LargeBodies(), r.rest.LargeBody())
+	r.intake = r.rest.Gate.NewIntake(cmp.Or(config.ReadTimeout, defaultReadTimeout), largeBodies...)
 	r.server = r.newServer(config)
-	given.watch(config.Logger)
+	operatorFiles.watch(config.Logger)
 	if secure != nil {
 		secure.Start()
 	}
-	r.connections = newPool(config, sources) // last, since it begins to accept connections
+	// The pool is created last, because it begins to accept connections at once.
+	r.connections = newPool(config, sources)
 	return r, nil
 }
 
-// OneTimePath returns a path on this router that signs in to the console, once and within an hour, with the token that has this secret.
+// OneTimePath returns a path on this router that signs its visitor in to the console, with the token that has this
+// secret. The path works only once, and only within an hour.
 func (r *Router) OneTimePath(secret string) string {
 	return r.console.OneTimePath(secret)
 }
@@ -169,8 +175,8 @@ func (r *Router) Serve() error {
 	return r.server.Serve(r.connections)
 }
 
-// Shutdown stops taking connections and waits for the requests under way. After
-// an error some are still running, so what they use must be left open.
+// Shutdown stops accepting connections, waits for the requests under way, and closes the router. If it returns an
+// error, some requests are still running, so the caller must leave open whatever they use.
 func (r *Router) Shutdown(ctx context.Context) error {
 	if err := r.server.ShutdownWithContext(ctx); err != nil {
 		return err
@@ -184,7 +190,7 @@ func (r *Router) close() {
 	if r.https != nil {
 		r.https.Close()
 	}
-	r.visits.Recorder.Close() // while shards still answer
+	r.visits.Recorder.Close() // The recorder sends its last clicks to the shards, so it must close before they do.
 	r.events.Close()
 	r.visits.Limiter.Close()
 	r.shards.Close()

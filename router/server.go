@@ -32,7 +32,7 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 		WriteTimeout:                 budget.WriteTimeout,
 		ReadBufferSize:               connections.MaxHeaderBytes,
 		StreamRequestBody:            true,
-		MaxRequestBodySize:           1, // only this much is read ahead; the intake reads and bounds the rest
+		MaxRequestBodySize:           1, // The server reads only this much. The intake reads and limits the rest.
 		DisablePreParseMultipartForm: true,
 		NoDefaultServerHeader:        true,
 		NoDefaultContentType:         true,
@@ -41,12 +41,13 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 	}
 }
 
-// refuseUnreadable answers a request that never reached a handler.
+// refuseUnreadable answers a request that the server could not read, and that therefore never reached a handler.
 func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	defer func() { r.otherMeter.Record(ctx.Response.StatusCode(), 0) }()
 	problem := api.Errorf(http.StatusBadRequest, "the request is not valid HTTP")
 	if _, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err); tooLong {
-		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge, "the request line and headers are over the limit of %d KiB", connections.MaxHeaderBytes>>10)
+		problem = api.Errorf(http.StatusRequestHeaderFieldsTooLarge,
+			"the request line and headers are over the limit of %d KiB", connections.MaxHeaderBytes>>10)
 	} else if errors.Is(err, connections.ErrCrowdedOut) {
 		problem = problems.Of(connections.ErrCrowdedOut)
 	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
@@ -55,11 +56,12 @@ func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	reply.Problem(ctx, problem)
 }
 
-// serverLogger takes fasthttp's lines.
+// serverLogger passes fasthttp's log lines to the router's logger, as warnings.
 type serverLogger struct{ logger *slog.Logger }
 
 func (l serverLogger) Printf(format string, args ...any) {
-	// This one is a client's mistake, and quotes its request, token and all.
+	// The line about a connection's error is dropped. It reports a client's mistake, and quotes the request, which may
+	// hold a token.
 	if !strings.HasPrefix(format, "error when serving connection") {
 		l.logger.Warn(fmt.Sprintf(format, args...))
 	}

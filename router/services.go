@@ -15,21 +15,23 @@ import (
 	"shortring/router/internal/service/stats"
 )
 
-// newServices joins the operations to the router's running parts.
+// newServices builds the services that the APIs and the console call, from the router's running parts.
 func (r *Router) newServices(config Config, site links.Site) *front.Services {
 	users := &accounts.Service{Shards: r.shards, Catalog: config.Catalog, Clock: config.Clock}
 	operations := links.New(links.Config{
-		Store: r.store, Catalog: config.Catalog, Accounts: users, Screen: r.files.screen, Passwords: r.visits.Passwords,
-		Clock: config.Clock, Metrics: config.Metrics, Schemes: config.Schemes, KnowsCountries: r.files.locator.KnowsCountries(),
+		Store: r.store, Catalog: config.Catalog, Accounts: users, Screen: r.files.screen,
+		Passwords: r.visits.Passwords, Clock: config.Clock, Metrics: config.Metrics, Schemes: config.Schemes,
+		KnowsCountries: r.files.locator.KnowsCountries(),
 	})
 	return &front.Services{
 		Links: operations, Accounts: users,
 		Gate: admission.New(admission.Config{
-			Accounts: users, Budget: r.budget, Limiter: r.visits.Limiter, Site: site, Hosts: r.hosts, Visits: r.visitMeter.Count,
-			Public: config.Public, Clock: config.Clock, Metrics: config.Metrics,
+			Accounts: users, Budget: r.budget, Limiter: r.visits.Limiter, Site: site, Hosts: r.hosts,
+			Visits: r.visitMeter.Count, Public: config.Public, Clock: config.Clock, Metrics: config.Metrics,
 		}),
 		Stats: &stats.Service{
-			Links: operations, Shards: r.shards, Clock: config.Clock, Level: config.Analytics, KnowsCountries: r.files.locator.KnowsCountries(),
+			Links: operations, Shards: r.shards, Clock: config.Clock, Level: config.Analytics,
+			KnowsCountries: r.files.locator.KnowsCountries(),
 		},
 		Domains:  &domains.Service{Shards: r.shards, Links: operations, Clock: config.Clock},
 		Blocks:   &blocklist.Service{Shards: r.shards, Screen: r.files.screen, Clock: config.Clock},
@@ -40,7 +42,7 @@ func (r *Router) newServices(config Config, site links.Site) *front.Services {
 	}
 }
 
-// routersOn counts the living routers that take requests on a route.
+// routersOn counts the live routers that serve a kind of route. It leaves out those that --only keeps from serving it.
 func (c Config) routersOn(route limits.Routes) (count int) {
 	excluded := cluster.OnlyRedirects
 	if route == limits.Redirect {

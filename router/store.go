@@ -10,7 +10,7 @@ import (
 )
 
 // linkStore is the store through which this router changes links. It charges each call's budget with the records that
-// the call fetches, and it keeps the cache of visits right after each write.
+// the call fetches, and it invalidates the cached copy of each key that it writes.
 type linkStore struct {
 	*shards.Set
 	cache *cache.Cache

@@ -14,7 +14,8 @@ import (
 	"shortring/router/internal/routertest"
 )
 
-// muteShard has a change stream that beats but never names a change, so only the router itself can invalidate its cache.
+// muteShard has a change stream that sends heartbeats but never names a change, so only the router itself can
+// invalidate its cache.
 type muteShard struct {
 	wire.Shard
 	peeks atomic.Int64

@@ -15,7 +15,8 @@ import (
 	"shortring/shard"
 )
 
-// startSwept has store put a link that expired long ago, and returns a shard that has swept that link, and its router.
+// startSwept calls store, which must put a link that expired long ago. It returns a shard that has swept that link, and
+// a router for the shard.
 func startSwept(t *testing.T, key string, store func(wire.Records)) (wire.Records, *routertest.Node) {
 	t.Helper()
 	folder, err := cluster.OpenFolder(testkit.Dir(t))
@@ -35,7 +36,7 @@ func startSwept(t *testing.T, key string, store func(wire.Records)) (wire.Record
 	testkit.Must(t, root.Close())
 
 	root = open(time.Hour)
-	root.BeginDuties() // among them a sweep
+	root.BeginDuties() // The leader's duties include the sweep.
 	t.Cleanup(func() { testkit.Must(t, root.Close()) })
 	node := routertest.Start(t, root)
 	testkit.Eventually(t, "the link is swept", func() bool {

@@ -28,7 +28,7 @@ func folderOf(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-// startWithEveryPage has a link for each page that visitors meet.
+// startWithEveryPage starts a router that has a link for each page that visitors can see.
 func startWithEveryPage(t *testing.T, dir string) *routertest.Node {
 	t.Helper()
 	node := routertest.Start(t, shardtest.Start(t), func(config *router.Config) { config.TemplatesDir = dir })

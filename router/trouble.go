@@ -5,14 +5,16 @@ import (
 	"shortring/router/internal/visit/analytics"
 )
 
-// announceProxy tells the cluster of a proxy that is not configured. An empty address takes that back.
+// announceProxy tells the other nodes that this router gets requests through a proxy that is not among its trusted
+// proxies. An empty address withdraws the report.
 func (c Config) announceProxy(address string) {
 	c.Nodes.ChangeTrouble(func(trouble *cluster.RouterTrouble) { trouble.Proxy = address })
 }
 
-// announceSpool tells the cluster what is wrong with this router's saved clicks.
+// announceSpool tells the other nodes whether this router's spool of clicks is damaged or failing.
 func (c Config) announceSpool(spool analytics.SpoolTrouble) {
 	c.Nodes.ChangeTrouble(func(trouble *cluster.RouterTrouble) {
-		trouble.SpoolDamaged, trouble.SpoolFailing = spool.Damaged, spool.Failing
+		trouble.SpoolDamaged = spool.Damaged
+		trouble.SpoolFailing = spool.Failing
 	})
 }

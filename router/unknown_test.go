@@ -14,7 +14,8 @@ import (
 	"shortring/router/internal/routertest"
 )
 
-// newerMembers are what a newer release may have added to a record: at its top, among its options and in a rule.
+// newerMembers are JSON members that a newer release may have added to a record: at its top level, among its options
+// and in a rule.
 var newerMembers = []string{`"team":"t1"`, `"newer_option":[1]`, `"hours":"9-17"`}
 
 // putNewer stores the link "k" as a newer release would have written it, with more members at its top.

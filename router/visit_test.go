@@ -16,14 +16,14 @@ import (
 	"shortring/router/internal/routertest"
 )
 
-// tappedShard lets a test see, fail or hold up each read.
+// tappedShard lets a test observe, fail or delay each read.
 type tappedShard struct {
 	wire.Shard
 	beforeGet func(keys []string) error
 }
 
 func (s tappedShard) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
-	return s.Peek(ctx, keys) // the same, in a group of one
+	return s.Peek(ctx, keys) // With only one replica, Peek gives the same answer as Get.
 }
 
 func (s tappedShard) Peek(ctx context.Context, keys []string) ([]wire.Result, error) {
@@ -53,7 +53,7 @@ func TestKeysAsPeopleTypeThem(t *testing.T) {
 		"/caf%c3%a9": "caf%C3%A9", "/cafe%CC%81": "caf%C3%A9", "/CAF%C3%89": "caf%C3%A9",
 		"/СКИДКА": "%D1%81%D0%BA%D0%B8%D0%B4%D0%BA%D0%B0",
 	} {
-		for range 2 { // from the shard, and then from the cache
+		for range 2 { // The first visit is answered from the shard, and the second from the cache.
 			reply := node.Visit(path)
 			testkit.Equal(t, "status of "+path, reply.Status, http.StatusFound)
 			testkit.Equal(t, "Location of "+path, reply.Header.Get("Location"), "https://example.com/"+alias)
@@ -107,7 +107,7 @@ func TestEachChangeShowsAtOnce(t *testing.T) {
 		{func() error { return client.EraseLink(ctx, "k") }, 410, "deleted"},
 	} {
 		testkit.Must(t, step.do())
-		for range 20 { // enough to have it cached before the next step
+		for range 20 { // This many visits get the link cached before the next step.
 			reply := node.Visit("/k")
 			location := reply.Header.Get("Location")
 			if reply.Status != step.status || !strings.Contains(location+reply.Body, step.says) || (location != "") != (step.status == 302) {

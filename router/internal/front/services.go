@@ -1,6 +1,7 @@
-// Package front hands the router's operations to whatever takes calls: the API, other products' APIs and the console.
+// Package front holds the services that are shared by the API, the APIs that imitate other products, and the console.
 //
-// It holds no rule of its own, so none of them can be allowed more than another.
+// These three only translate requests to calls of the services. They have no rules of their own, so none of them can
+// allow more than another.
 package front
 
 import (
@@ -27,7 +28,7 @@ import (
 	"shortring/router/internal/service/stats"
 )
 
-// Services is every operation, and the gate through which callers reach them.
+// Services holds all of the router's operations, and the Gate, which admits the calls to them.
 type Services struct {
 	Gate     *admission.Gate
 	Links    *links.Service
@@ -41,19 +42,23 @@ type Services struct {
 	// Provider is nil if nobody signs in by OpenID Connect.
 	Provider *sso.Provider
 
-	// Agents names the browser of someone who signs in.
+	// Agents identifies the browser of a person who signs in, from the User-Agent header.
 	Agents *visitor.Agents
 	Meter  *meter.Meter
 	Logger *slog.Logger
 }
 
-// Measured has refuse answer a handler's error, and records the request under a name that comes from no request.
-func (a *Services) Measured(name string, serve func(*fasthttp.RequestCtx) error, refuse func(*fasthttp.RequestCtx, *api.Problem)) fasthttp.RequestHandler {
+// Measured returns a handler that calls serve, passes any error to refuse to be answered, and records the request in
+// the metrics under name. The name becomes a metric's label, so it must never be taken from a request.
+func (a *Services) Measured(
+	name string, serve func(*fasthttp.RequestCtx) error, refuse func(*fasthttp.RequestCtx, *api.Problem),
+) fasthttp.RequestHandler {
 	route := a.Meter.Route(name)
 	return func(ctx *fasthttp.RequestCtx) {
 		if err := serve(ctx); err != nil {
 			problem := problems.Of(err)
-			if problem.Status == http.StatusServiceUnavailable && !errors.Is(err, admission.ErrShed) && !budget.Refused(err) { // a flood must not fill the log
+			// Refusals that are due to overload are not logged, so that a flood of requests cannot fill the log.
+			if problem.Status == http.StatusServiceUnavailable && !errors.Is(err, admission.ErrShed) && !budget.Refused(err) {
 				a.Logger.Warn("a request failed", "route", name, "cause", err)
 			}
 			refuse(ctx, problem)

@@ -1,5 +1,5 @@
-// Package routertest starts a real router for tests. They pass in a real shard,
-// from package shardtest, since only tests under router may import one:
+// Package routertest starts a real router for tests. The test starts the shard itself, with package shardtest,
+// because under the folder router only test files may import the package shard:
 //
 //	root := shardtest.Start(t)
 //	node := routertest.Start(t, root)
@@ -28,19 +28,19 @@ import (
 // Node is a running router. It stops with the test.
 type Node struct {
 	URL string
-	// Token is the admin's, and Client uses it.
+	// Token is the secret of the admin's token. Client calls the API with it.
 	Token   string
 	Client  *api.Client
 	Metrics *prometheus.Registry
 	Router  *router.Router
 
-	tb    testing.TB
-	http  *http.Client
-	ahead atomic.Int64
+	tb          testing.TB
+	http        *http.Client
+	clockOffset atomic.Int64
 }
 
-// Start founds a cluster on an empty shard, and serves it. Options may change
-// the router's settings, or wrap its shard.
+// Start creates a cluster on an empty shard, and starts a router for it. Options may change the router's settings, or
+// wrap its shard.
 func Start(tb testing.TB, shard wire.Shard, options ...func(*router.Config)) *Node {
 	tb.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -72,30 +72,30 @@ func Start(tb testing.TB, shard wire.Shard, options ...func(*router.Config)) *No
 		testkit.Must(tb, edge.Shutdown(context.Background()))
 		testkit.Must(tb, <-served)
 	})
-	// A shutdown that came before Serve had begun would not end it.
+	// Wait until the router answers, because a Shutdown that came before Serve had begun would not end Serve.
 	testkit.Equal(tb, "status of /readyz", n.Visit("/readyz").Status, http.StatusOK)
 	return n
 }
 
 // Now returns the router's time.
 func (n *Node) Now() time.Time {
-	return time.Now().Add(time.Duration(n.ahead.Load()))
+	return time.Now().Add(time.Duration(n.clockOffset.Load()))
 }
 
 // SetClock sets the router's clock, which runs on from there.
 func (n *Node) SetClock(now time.Time) {
-	n.ahead.Store(int64(time.Until(now)))
+	n.clockOffset.Store(int64(time.Until(now)))
 }
 
-// Reply is a whole HTTP response.
+// Reply is an HTTP response whose body has been read.
 type Reply struct {
 	Status int
 	Header http.Header
 	Body   string
 }
 
-// Do sends a request with exactly this path and the given header names and
-// values, and follows no redirect. Any goroutine may call it.
+// Do sends a request with exactly this path, and does not follow redirects. The headers are given as pairs of a name
+// and a value. Any goroutine may call Do.
 func (n *Node) Do(method, path, body string, headers ...string) Reply {
 	n.tb.Helper()
 	request, err := http.NewRequestWithContext(n.tb.Context(), method, n.URL, strings.NewReader(body))
@@ -121,7 +121,7 @@ func (n *Node) Do(method, path, body string, headers ...string) Reply {
 	return Reply{Status: response.StatusCode, Header: response.Header, Body: string(content)}
 }
 
-// Visit gets a path, as a visitor would.
+// Visit sends a GET request for a path with no token, as a visitor would.
 func (n *Node) Visit(path string) Reply {
 	n.tb.Helper()
 	return n.Do(http.MethodGet, path, "")

@@ -33,7 +33,7 @@ func listAccounts[T api.User | api.Token | api.Session](
 		return respond(c, http.StatusOK, page, err)
 	}
 
-	// The list may have hundreds of thousands of items, so only their JSON is kept, and that is charged to the budget.
+	// The list may have hundreds of thousands of items, so only their JSON is kept. That JSON is charged to the budget.
 	pieces := [][]byte{[]byte(`{"items":[`)}
 	for next := &query.Cursor; next != nil; {
 		query.Cursor = *next

@@ -43,7 +43,7 @@ func TestLongListsOfAccountsComeWholeOrInPages(t *testing.T) {
 	}
 	admin.store(users, tokens)
 
-	// The check against the OpenAPI document is slow for so many items.
+	// These calls skip the check against the OpenAPI document, which is slow for so many items.
 	namesIn := func(request string) (listed []string, next *string) {
 		page := decode[api.AccountPage[api.Token]](admin.unchecked(request), http.StatusOK)
 		for _, item := range page.Items {
@@ -96,7 +96,7 @@ func TestAUserSeesAndPagesOnlyTheirOwnSessions(t *testing.T) {
 	rest := ann.sessions("cursor=" + *page.NextCursor)
 	testkit.Equal(t, "the rest", fmt.Sprint(len(rest), rest[0].ID), fmt.Sprint(1, second))
 
-	// Only an admin may learn who exists.
+	// Only an admin may learn which users exist.
 	ann.call("GET /sessions?user=nobody", "").refused(http.StatusForbidden, "", "only an admin")
 }
 

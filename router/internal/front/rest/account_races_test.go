@@ -16,7 +16,8 @@ import (
 	"shortring/router"
 )
 
-// racingShard lets a test make a change after a router has planned another, and before the root sees that other one.
+// racingShard lets a test make a rival change after a router has planned its own change, and before the root receives
+// the router's change.
 type racingShard struct {
 	wire.Shard
 	// rival runs before each change that is made with the token whose id is in victim.
@@ -32,13 +33,13 @@ func (s *racingShard) ChangeRows(ctx context.Context, change wire.RowChange) err
 	return s.Shard.ChangeRows(ctx, change)
 }
 
-// always has rival run before every change that is made with a token, however often that change is planned again.
+// always makes rival run before every change that is made with the token, however often that change is planned again.
 func (s *racingShard) always(token api.Token, rival func()) {
 	s.rival = rival
 	s.victim.Store(&token.ID)
 }
 
-// once has rival run before the next change that is made with a token.
+// once makes rival run before the next change that is made with the token.
 func (s *racingShard) once(token api.Token, rival func()) {
 	s.always(token, sync.OnceFunc(rival))
 }
@@ -141,7 +142,7 @@ func TestOfTwoWhoWantOneNameTheSecondIsRefused(t *testing.T) {
 	}
 	sameSet(t, "users", admin.userNames(), []string{"admin", "other", "twin", "namesake"})
 
-	// A name is free again once its user has another.
+	// A name is free again once its user has been renamed.
 	admin.call("PATCH /users/twin", `{"name": "single"}`).is(http.StatusOK)
 	admin.call("POST /users", `{"name": "TWIN"}`).is(http.StatusCreated)
 }
@@ -186,7 +187,8 @@ func TestTheBoundOnAUsersSessionsHoldsInARace(t *testing.T) {
 	for range 9 {
 		admin.signIn()
 	}
-	// The two sign-ins of the first race both see room for one more. Those of the second both want to end the oldest.
+	// In the first race, both sign-ins see room for one more session. In the second, both want to end the oldest
+	// session.
 	for range 2 {
 		shard.once(adminToken, func() { sameUser.signIn() })
 		admin.signIn()

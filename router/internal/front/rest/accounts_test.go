@@ -76,7 +76,7 @@ func TestTokensAreListedAndRevokedAtOnce(t *testing.T) {
 	laptop.call("GET /me", "").refused(http.StatusUnauthorized, "Authorization", "revoked")
 	testkit.Equal(t, "her tokens", len(ann.tokens()), 1)
 
-	// Only an admin may learn who exists.
+	// Only an admin may learn which users exist.
 	ann.call("POST /tokens", `{"user": "nobody"}`).refused(http.StatusForbidden, "", "only an admin")
 }
 
@@ -90,7 +90,8 @@ func TestLastAdminTokenCannotBeLost(t *testing.T) {
 		testkit.Equal(t, "role", admin.me().Role, "admin")
 	}
 
-	// Two admins who leave at once must not each count on the other.
+	// When the last two admin tokens are revoked at once, the two calls must not each rely on the other token to
+	// remain.
 	heir := admin.newToken("heir")
 	callers, requests := []caller{admin, admin.with(heir.Secret)}, []string{revoke, "DELETE /tokens/" + heir.ID}
 	answers := together(2, func(i int) answer { return callers[i].call(requests[i], "") })

@@ -10,8 +10,8 @@ import (
 	"shortring/internal/testkit"
 )
 
-// An upload whose sender has gone must not keep later ones out.
-func TestAllowancesAreGivenBack(t *testing.T) {
+// An upload whose sender has disconnected must release its memory, so that later uploads are not refused.
+func TestAnAbandonedUploadReleasesItsBudget(t *testing.T) {
 	admin := start(t)
 	body := `{"links": [{"url": "example.com"}]}` + strings.Repeat(" ", 200<<10)
 	for range 10 {

@@ -12,7 +12,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// audit follows the log to its end, and returns it oldest first.
+// audit reads every page of the audit log, and returns the entries oldest first.
 func (c caller) audit(query string) (entries []api.AuditEntry) {
 	c.t.Helper()
 	for cursor := new(""); cursor != nil; {
@@ -39,7 +39,7 @@ func TestAuditNamesWhoDidWhatAndNoContent(t *testing.T) {
 	ann := admin.with(token.Secret)
 	ann.create(`{"url": "https://example.com/secret", "alias": "é", "title": "secret", "tags": ["secret"]}`)
 	ann.edit("é", `{"url": "https://example.com/secret2", "expires_at": "2999-01-01", "password": "secret"}`)
-	ann.edit("é", `{"title": "secret"}`) // which changes nothing
+	ann.edit("é", `{"title": "secret"}`) // This edit changes nothing.
 	ann.call("POST /links", aliased("é")).is(http.StatusConflict)
 	ann.edit("é", `{"disabled": true}`)
 	admin.inSteps("POST /takedowns", api.Takedown{Owner: "ann"})
@@ -87,7 +87,8 @@ func TestAuditNamesWhoDidWhatAndNoContent(t *testing.T) {
 func TestAuditPagesThroughABulkCreate(t *testing.T) {
 	admin := start(t)
 	items := numbered(40)
-	for _, alias := range []string{"b1", "яблоко", "b2"} { // of other prefixes, and so other events
+	// These aliases have other prefixes than the generated keys, so they go into other audit events.
+	for _, alias := range []string{"b1", "яблоко", "b2"} {
 		items = append(items, aliased(alias))
 	}
 	keys := keysOf(decode[api.BulkResults](admin.call("POST /links/bulk", bulkOf(items...)), http.StatusOK).Results)

@@ -11,7 +11,8 @@ import (
 	"shortring/router/internal/front/stream"
 )
 
-// parallelDumps bounds the dumps on one router. Each keeps a replica from packing while it lasts.
+// parallelDumps limits the dumps that one router sends at a time, because a replica cannot pack its links while it is
+// being dumped.
 const parallelDumps = 4
 
 func (a *API) recordBackup(c call) error {
@@ -22,6 +23,8 @@ func (a *API) recordBackup(c call) error {
 	return respondEmpty(c, a.Prefixes.RecordBackup(c.Ctx, backup))
 }
 
+// dumpPrefix streams a dump of a prefix. A failure before the first byte is answered with an error status. After that
+// the status has been sent, so the failure is written into the dump itself.
 func (a *API) dumpPrefix(c call) error {
 	prefix, err := a.Prefixes.Dumpable(c.Ctx, c.pathPart("prefix"))
 	if err != nil {
@@ -34,9 +37,9 @@ func (a *API) dumpPrefix(c call) error {
 	}
 	body, err := stream.Begin(c.Call, func(ctx context.Context, to io.Writer) error {
 		defer func() { <-a.dumps }()
-		sent := &notedWriter{to: to}
+		sent := &trackingWriter{to: to}
 		err := a.Prefixes.Dump(ctx, prefix, sent)
-		if err != nil && sent.anything {
+		if err != nil && sent.written {
 			a.Logger.Warn("a dump broke off", "prefix", string(prefix), "cause", err)
 			err = wire.NewDumpWriter(to).Abort(err)
 		}
@@ -53,12 +56,13 @@ func (a *API) dumpPrefix(c call) error {
 	return nil
 }
 
-type notedWriter struct {
-	to       io.Writer
-	anything bool
+// trackingWriter passes writes on, and remembers whether there has been any.
+type trackingWriter struct {
+	to      io.Writer
+	written bool
 }
 
-func (w *notedWriter) Write(data []byte) (int, error) {
-	w.anything = true
+func (w *trackingWriter) Write(data []byte) (int, error) {
+	w.written = true
 	return w.to.Write(data)
 }

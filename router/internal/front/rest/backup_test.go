@@ -45,7 +45,8 @@ func TestDumpHasEveryKeyAndTheCatalogLast(t *testing.T) {
 	admin.create(aliased("9-parked"))
 	keys, err := readDump(admin.call("GET /prefixes/a/dump", "").Body)
 	testkit.Must(t, err)
-	sameList(t, "keys", keys, "about", "9-parked", "=catalog") // a backup tells a handover by that order
+	// A backup relies on this order, with the catalog last, to notice a handover.
+	sameList(t, "keys", keys, "about", "9-parked", "=catalog")
 	admin.call("GET /prefixes/b/dump", "").refused(http.StatusNotFound, "prefix", "parked")
 	admin.call("GET /prefixes/ab/dump", "").refused(http.StatusBadRequest, "prefix", "one character")
 }

@@ -22,7 +22,7 @@ func (c caller) block(host string, allow bool) api.Block {
 	return decode[api.Block](c.call("POST /blocks", toJSON(api.NewBlock{Host: host, Allow: allow})), http.StatusCreated)
 }
 
-// browse visits a key as a browser, which wants pages.
+// browse visits a key with the Accept header of a browser, so that the router answers with a page.
 func (c caller) browse(key string) answer {
 	c.t.Helper()
 	return c.with("").send(http.MethodGet, "/"+key, "", "Accept", "text/html")
@@ -30,7 +30,8 @@ func (c caller) browse(key string) answer {
 
 func (a answer) says(status int, text string) {
 	a.t.Helper()
-	if a.is(status); !strings.Contains(a.Body, text) {
+	a.is(status)
+	if !strings.Contains(a.Body, text) {
 		a.t.Errorf("%s: %.900q lacks %q", a.asked, a.Body, text)
 	}
 }
@@ -39,7 +40,8 @@ func (a answer) says(status int, text string) {
 func (c caller) admits(hosts map[string]bool) {
 	c.t.Helper()
 	for host, admitted := range hosts {
-		if reply := c.call("POST /links", linkTo("https://"+host)); admitted {
+		reply := c.call("POST /links", linkTo("https://"+host))
+		if admitted {
 			reply.is(http.StatusCreated)
 		} else {
 			reply.refused(http.StatusBadRequest, "url", "leads to")

@@ -16,10 +16,11 @@ import (
 
 const bulkPath = "/links/bulk"
 
-// LargeBody describes the bulk calls.
+// LargeBody tells admission how to recognize and authenticate the bulk calls, whose bodies may be over the usual limit.
 func (a *API) LargeBody() admission.LargeBody {
 	return admission.LargeBody{
-		MaxBytes: api.MaxBulkBytes + maxBodyBytes, TooLarge: admission.ErrBodyTooLarge, Identify: a.identify, Refuse: reply.Problem,
+		MaxBytes: api.MaxBulkBytes + maxBodyBytes, TooLarge: admission.ErrBodyTooLarge,
+		Identify: a.identify, Refuse: reply.Problem,
 		Matches: func(header *fasthttp.RequestHeader) bool {
 			return bytes.HasPrefix(header.RequestURI(), []byte(basePath+bulkPath))
 		},
@@ -27,7 +28,7 @@ func (a *API) LargeBody() admission.LargeBody {
 }
 
 func (a *API) createLinks(c call) error {
-	// Each link is read by itself, so that a bad one costs only its own place.
+	// Each link is decoded separately, so that a malformed link does not fail the others.
 	request, err := decodeStrictly[api.BulkCreate[json.RawMessage]](c.body())
 	if err != nil {
 		return err
@@ -36,8 +37,8 @@ func (a *API) createLinks(c call) error {
 		return err
 	}
 	wanted := make([]links.Wanted, len(request.Links))
-	for i, one := range request.Links {
-		wanted[i].Link, wanted[i].Err = readObject[api.NewLink](one)
+	for i, raw := range request.Links {
+		wanted[i].Link, wanted[i].Err = readObject[api.NewLink](raw)
 	}
 	outcomes, err := a.Links.CreateAll(c.Ctx, c.Caller, wanted, c.header("Idempotency-Key"))
 	return respondAll(c, http.StatusCreated, outcomes, err)
@@ -67,6 +68,8 @@ func (a *API) deleteLinks(c call) error {
 	return respondAll(c, http.StatusNoContent, outcomes, err)
 }
 
+// chargeItems validates the number of items in a bulk call, and counts each item as one request against the rate
+// limits.
 func (c call) chargeItems(field string, count int) error {
 	if count < 1 || count > api.MaxBulkItems {
 		return api.FieldErrorf(http.StatusBadRequest, field, "has %d items, and must have from 1 to %d", count, api.MaxBulkItems)
@@ -74,14 +77,16 @@ func (c call) chargeItems(field string, count int) error {
 	return c.Charge(count)
 }
 
-// respondAll answers 200, and gives each item the status that it would have had alone.
+// respondAll answers a bulk call with 200, and gives each item the status that a call for that item alone would have
+// had. If err is not nil, it returns err and sends nothing.
 func respondAll(c call, success int, outcomes []links.Outcome, err error) error {
 	if err != nil {
 		return err
 	}
 	results := make([]api.BulkResult, len(outcomes))
 	for i := range outcomes {
-		switch outcome := &outcomes[i]; {
+		outcome := &outcomes[i]
+		switch {
 		case outcome.Err != nil:
 			problem := problems.Of(outcome.Err)
 			results[i] = api.BulkResult{Status: problem.Status, Error: problem}

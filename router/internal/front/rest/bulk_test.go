@@ -32,7 +32,7 @@ func numbered(count int) (items []string) {
 	return items
 }
 
-// bulk makes a bulk call, and wants these statuses for its items.
+// bulk makes a bulk call, and checks that its items have the wanted statuses.
 func (c caller) bulk(route, body string, want []int, headers ...string) []api.BulkResult {
 	c.t.Helper()
 	results := decode[api.BulkResults](c.call("POST /links/"+route, body, headers...), http.StatusOK).Results
@@ -63,7 +63,7 @@ func keysOf(results []api.BulkResult) (keys []string) {
 func TestBulkCallsOfAThousandKeepTheirOrder(t *testing.T) {
 	t.Parallel()
 	admin := start(t)
-	// Past the check against the document, which is slow at this size.
+	// This call skips the check against the OpenAPI document, which is slow at this size.
 	made, err := admin.node.Client.CreateLinks(t.Context(), numberedLinks(1000), "")
 	testkit.Must(t, err)
 	results := made.Results
@@ -107,7 +107,7 @@ func TestBulkLimits(t *testing.T) {
 	admin.call("POST /links/bulk", bulkOf(aliased("")), idempotencyKey, strings.Repeat("k", 256)).refused(http.StatusBadRequest, idempotencyKey, "255")
 	sameList(t, "links", admin.keys(""))
 
-	// Past the check against the document, which is slow at this size.
+	// This call skips the check against the OpenAPI document, which is slow at this size.
 	reply := admin.node.Do(http.MethodPost, "/api/v1/links/bulk", body, "Authorization", "Bearer "+admin.token)
 	keys := keysOf(decode[api.BulkResults](answer{t: t, Reply: reply}, http.StatusOK).Results)
 	testkit.Equal(t, "links made", len(keys), 20)
@@ -137,7 +137,7 @@ func TestLargeBodyIsRefusedUnread(t *testing.T) {
 	}
 }
 
-// The router hangs up on such a body, and the client must still learn why.
+// The router closes the connection when it refuses a large body, and the client must still learn the reason.
 func TestClientSeesWhyALargeBodyWasRefused(t *testing.T) {
 	client := api.NewClient(start(t).node.URL, "wrong")
 	defer client.Close()
@@ -148,10 +148,10 @@ func TestClientSeesWhyALargeBodyWasRefused(t *testing.T) {
 }
 
 func TestOneBadLinkStopsNoOther(t *testing.T) {
-	onBothTiers(t, func(admin caller, settle func()) {
+	onBothTiers(t, func(admin caller, moveToTier func()) {
 		t := admin.t
 		admin.create(aliased("taken"))
-		settle()
+		moveToTier()
 		var (
 			items, fields []string
 			want          []int
@@ -243,26 +243,26 @@ func TestReuseWithinOneCall(t *testing.T) {
 }
 
 func TestAliasesNamedLikeBulkRoutes(t *testing.T) {
-	onBothTiers(t, func(admin caller, settle func()) {
+	onBothTiers(t, func(admin caller, moveToTier func()) {
 		t := admin.t
 		for _, key := range []string{"bulk", "bulk-edit", "bulk-delete", "bulk-", "bulky", "bul"} {
 			admin.create(aliased(key))
-			settle()
+			moveToTier()
 			testkit.Equal(t, "title", admin.edit(key, `{"title": "t"}`).Title, "t")
 			admin.delete(key)
-			settle()
+			moveToTier()
 			testkit.Equal(t, "state", admin.get(key).State, "deleted")
 			admin.call("POST /links/"+key+"/restore", "").link(http.StatusOK)
 			admin.visit(key).leadsTo(somewhere)
 			admin.call("POST /links/"+key+"/erase", "").is(http.StatusNoContent)
-			settle()
+			moveToTier()
 			admin.call("GET /links/"+key, "").gone("erased")
 		}
 	})
 }
 
 func TestBulkTagsAndDelete(t *testing.T) {
-	onBothTiers(t, func(admin caller, settle func()) {
+	onBothTiers(t, func(admin caller, moveToTier func()) {
 		t := admin.t
 		ann := admin.newUser("ann", "author")
 		admin.create(aliased("theirs"))
@@ -271,7 +271,7 @@ func TestBulkTagsAndDelete(t *testing.T) {
 		}
 		ann.delete("deleted")
 		ann.call("POST /links/erased/erase", "").is(http.StatusNoContent)
-		settle()
+		moveToTier()
 		const keys = `"keys": ["one", "absent", "docs/two", "one", "theirs", "deleted", "erased", "a b"]`
 		tagged := []int{200, 404, 200, 200, 403, 409, 410, 404}
 
@@ -285,7 +285,7 @@ func TestBulkTagsAndDelete(t *testing.T) {
 		} {
 			for range 2 {
 				ann.bulk("bulk-edit", "{"+keys+", "+step.change+"}", tagged)
-				settle()
+				moveToTier()
 				sameList(t, "tags", ann.get("docs/two").Tags, step.want...)
 				testkit.Equal(t, "revision, which a repeat leaves alone", ann.get("one").Revision, uint64(i+2))
 			}
@@ -295,7 +295,7 @@ func TestBulkTagsAndDelete(t *testing.T) {
 
 		ann.visit("one").leadsTo(somewhere)
 		ann.bulk("bulk-delete", "{"+keys+"}", []int{204, 404, 204, 204, 403, 204, 204, 404})
-		settle()
+		moveToTier()
 		ann.visit("one").gone("deleted")
 		sameList(t, "links", admin.keys(""), "theirs")
 		testkit.Equal(t, "state", ann.call("POST /links/one/restore", "").link(http.StatusOK).State, "active")

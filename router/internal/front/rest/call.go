@@ -22,7 +22,8 @@ const maxBodyBytes = api.MaxBodyBytes
 // call is one authenticated request.
 type call struct{ admission.Call }
 
-// pathPart returns a named part of the path. A bad escape is left as it is, and names nothing.
+// pathPart returns the unescaped value of a path parameter, such as {key}. A value with a malformed escape is returned
+// unchanged, and then matches nothing.
 func (c call) pathPart(name string) string {
 	escaped, _ := c.HTTP.UserValue(name).(string)
 	if part, err := url.PathUnescape(escaped); err == nil {
@@ -35,11 +36,12 @@ func (c call) parameter(name string) string {
 	return string(c.HTTP.QueryArgs().Peek(name))
 }
 
-// count returns a parameter that is a number, or 0 if it is left out.
-func (c call) count(name string, most int) (int, error) {
+// count returns the value of a query parameter that must be a number from 1 to limit, or 0 if the parameter is left
+// out.
+func (c call) count(name string, limit int) (int, error) {
 	number, _ := strconv.Atoi(c.parameter(name))
-	if c.parameter(name) != "" && (number < 1 || number > most) {
-		return 0, api.FieldErrorf(http.StatusBadRequest, name, "must be a number from 1 to %d", most)
+	if c.parameter(name) != "" && (number < 1 || number > limit) {
+		return 0, api.FieldErrorf(http.StatusBadRequest, name, "must be a number from 1 to %d", limit)
 	}
 	return number, nil
 }
@@ -48,7 +50,7 @@ func (c call) header(name string) string {
 	return string(c.HTTP.Request.Header.Peek(name))
 }
 
-// respond sends the value, unless there is an error to send instead.
+// respond sends the value as JSON if err is nil. Otherwise it sends nothing, and returns err for the caller to answer.
 func respond[T any](c call, status int, value T, err error) error {
 	if err == nil {
 		reply.JSON(c.HTTP, status, value)
@@ -56,21 +58,23 @@ func respond[T any](c call, status int, value T, err error) error {
 	return err
 }
 
+// respondEmpty answers 204 and returns err. If err is not nil, the reply to that error replaces the 204.
 func respondEmpty(c call, err error) error {
 	c.HTTP.SetStatusCode(http.StatusNoContent)
 	return err
 }
 
-// readBody reads the body as JSON, whatever its Content-Type says: curl -d
-// calls it a form.
+// readBody decodes the body as JSON. It ignores the Content-Type, because curl -d labels every body as a form.
 func readBody[T any](c call) (T, error) {
 	return readObject[T](c.body())
 }
 
+// body returns the request's body without a leading byte order mark.
 func (c call) body() []byte {
 	return bytes.TrimPrefix(c.HTTP.PostBody(), []byte("\ufeff"))
 }
 
+// readObject checks JSON with api.CheckBody, and then decodes it strictly.
 func readObject[T any](body []byte) (T, error) {
 	var value T
 	if err := api.CheckBody(body); err != nil {
@@ -79,11 +83,12 @@ func readObject[T any](body []byte) (T, error) {
 	return decodeStrictly[T](body)
 }
 
+// decodeStrictly decodes one JSON value. It refuses unknown fields, and anything that follows the value.
 func decodeStrictly[T any](body []byte) (value T, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&value); err != nil {
-		var none T // what was decoded so far may be large, and a bulk call would keep it
+		var none T // The partly decoded value is dropped, because it may be large and a bulk call would keep it.
 		return none, explainJSON(err, reflect.TypeFor[T]())
 	}
 	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
@@ -92,21 +97,30 @@ func decodeStrictly[T any](body []byte) (value T, err error) {
 	return value, nil
 }
 
+// explainJSON turns an error from decoding the type wanted into a 400 that names the field at fault, without Go's names
+// for types.
 func explainJSON(err error, wanted reflect.Type) error {
 	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		name, _ := strconv.Unquote(quoted)
 		if nested, inside := errors.AsType[*api.NestedError](err); inside {
-			return unknownInside(name, nested.In, wanted)
+			return unknownNestedField(name, nested.In, wanted)
 		}
 		return unknownName(name, "field", jsonNames(wanted))
 	}
 	if mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err); mismatched {
-		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array", reflect.Struct: "an object", reflect.Int: "a whole number", reflect.Int64: "a whole number"}
-		field := strings.NewReplacer("LinkOptions.", "", "DomainFields.", "", "ShownOptions.", "", "ImportMode.", "").Replace(mismatch.Field) // embedded, so not in the JSON
-		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(field, "body"), "has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
+		kinds := map[reflect.Kind]string{
+			reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array",
+			reflect.Struct: "an object", reflect.Int: "a whole number", reflect.Int64: "a whole number",
+		}
+		// These structs are embedded, so their names are in the error but not in the caller's JSON.
+		dropEmbedded := strings.NewReplacer("LinkOptions.", "", "DomainFields.", "", "ShownOptions.", "", "ImportMode.", "")
+		field := dropEmbedded.Replace(mismatch.Field)
+		return api.FieldErrorf(http.StatusBadRequest, cmp.Or(field, "body"),
+			"has a JSON %s where %s belongs", mismatch.Value, kinds[mismatch.Type.Kind()])
 	}
 	if misspelt, isTime := errors.AsType[*time.ParseError](err); isTime {
-		return api.FieldErrorf(http.StatusBadRequest, "body", "has %.40q where a time such as 2030-06-01T12:00:00Z belongs", misspelt.Value)
+		return api.FieldErrorf(http.StatusBadRequest, "body",
+			"has %.40q where a time such as 2030-06-01T12:00:00Z belongs", misspelt.Value)
 	}
 	return api.FieldErrorf(http.StatusBadRequest, "body", "is not valid JSON: %v", err)
 }
@@ -125,8 +139,9 @@ func jsonNames(object reflect.Type) (names []string) {
 	return names
 }
 
-// unknownInside blames the request's field that has the optional's type.
-func unknownInside(name string, optional, request reflect.Type) error {
+// unknownNestedField returns the 400 for an unknown field inside the value of an api.Optional. The decoder reports only
+// the Optional's type, so the error names the request's field that has that type.
+func unknownNestedField(name string, optional, request reflect.Type) error {
 	outer := "body"
 	for _, field := range reflect.VisibleFields(request) {
 		if field.Type == optional {
@@ -138,12 +153,15 @@ func unknownInside(name string, optional, request reflect.Type) error {
 	for object.Kind() != reflect.Struct {
 		object = object.Elem()
 	}
-	return api.FieldErrorf(http.StatusBadRequest, outer, "has the unknown field %.100q, and takes %s", name, strings.Join(jsonNames(object), ", "))
+	return api.FieldErrorf(http.StatusBadRequest, outer,
+		"has the unknown field %.100q, and takes %s", name, strings.Join(jsonNames(object), ", "))
 }
 
+// unknownName returns the 400 for an unknown field or parameter, which lists the names that the request accepts.
 func unknownName(name, kind string, known []string) error {
 	if len(known) == 0 {
 		known = []string{"none"}
 	}
-	return api.FieldErrorf(http.StatusBadRequest, name, "is not a %s of this request, which takes %s", kind, strings.Join(known, ", "))
+	return api.FieldErrorf(http.StatusBadRequest, name,
+		"is not a %s of this request, which takes %s", kind, strings.Join(known, ", "))
 }

@@ -16,7 +16,7 @@ import (
 // ownedURL finds the destination in a redirect or a preview. Its host names the owner and the link.
 var ownedURL = regexp.MustCompile(`https://[a-z]+-\d+\.example`)
 
-// crossed returns each start with each ending.
+// crossed returns every combination of a start and an ending.
 func crossed(starts, endings []string) (all []string) {
 	for _, start := range starts {
 		for _, ending := range endings {
@@ -46,7 +46,7 @@ func (c caller) reached(paths []string) map[string]string {
 	return destinations
 }
 
-// takenFromOthers returns the paths that no longer reach a link which is not this user's.
+// takenFromOthers returns the paths that reached another user's link before a write, and do not reach it afterwards.
 func takenFromOthers(user string, before, after map[string]string) (paths []string) {
 	for path, destination := range before {
 		if destination != "" && destination != after[path] && !strings.HasPrefix(destination, "https://"+user+"-") {
@@ -56,8 +56,9 @@ func takenFromOthers(user string, before, after map[string]string) (paths []stri
 	return paths
 }
 
-// Two authors make keys that are much alike, and real visits show what each write has changed. One that
-// is accepted must take no path from the other's links. One that is refused must do so when an admin forces it.
+// Two authors make keys that are much alike, and real visits show what each write has changed. A write that is accepted
+// must take no path from the other author's links. A write that is refused must take such a path when an admin makes it
+// instead.
 func TestWritesAreRefusedExactlyWhenTheyWouldTakeAnothersVisits(t *testing.T) {
 	const families, keysPerFamily, writesPerFamily = 100, 4, 5
 	admin := start(t)

@@ -14,19 +14,20 @@ import (
 
 const takesVisits = "a link that you may not edit"
 
-// rowOf makes a row of a key, which forwards paths if a "*" follows it.
+// rowOf returns an import row for a key. If the key ends in "*", that is removed and the link forwards paths.
 func rowOf(key, url string) api.LinkData {
 	key, forwards := strings.CutSuffix(key, "*")
 	return api.LinkData{Key: key, LongURL: url, ShownOptions: api.ShownOptions{ForwardPath: forwards}}
 }
 
-// newLinkOf is rowOf for a create.
+// newLinkOf returns the body of a create for the link that rowOf describes.
 func newLinkOf(key, url string) string {
 	row := rowOf(key, url)
 	return toJSON(api.NewLink{URL: url, Alias: row.Key, LinkOptions: api.LinkOptions{ForwardPath: api.Some(row.ForwardPath)}})
 }
 
-// captures has a link, a new key, and a path that the key would take from the link. Each # is a word of the case's own.
+// captures lists cases of an existing link, a new key, and a path that the new key would take from the link. Each # is
+// replaced by text that is unique to the case.
 var captures = []struct{ link, key, path string }{
 	{"#sale", "#SALE", "#SALE"},
 	{"#sale", "#sale.", "#sale."},
@@ -96,7 +97,7 @@ func TestKeysThatTakeNoVisitsAreGiven(t *testing.T) {
 		{"#docs", "#docs/install", "#docs/"},
 		{"#docs/install", "#docs*", "#Docs/Install"},
 		{"#docs/Install", "#Docs*", "#docs/Install"},
-		// A refusal of these would tell bob that a key exists which he cannot spell.
+		// Refusing these keys would reveal to bob that a key exists whose exact spelling he does not know.
 		{"#aK3x9Qz", "#ak3x9qz", "#aK3x9Qz."},
 		{"#aK3x9Qz", "#ak3x9qz.", "#aK3x9Qz."},
 		{"#aK3x9Qz", "#ak3x9qz+", "#aK3x9Qz+"},

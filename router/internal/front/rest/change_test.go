@@ -65,7 +65,7 @@ func TestIfMatchGuardsEveryChange(t *testing.T) {
 	} {
 		revision := 2 + i
 		admin.call(change.request, change.body, "If-Match", `"1"`).refused(http.StatusPreconditionFailed, "If-Match", fmt.Sprint("at revision ", revision))
-		// The empty ones come from a script whose variable was not set.
+		// A script sends the empty values when its variable is not set.
 		for _, bad := range []string{"latest", `"0"`, `"1", "2"`, `""`, `W/""`, ""} {
 			admin.call(change.request, change.body, "If-Match", bad).refused(http.StatusBadRequest, "If-Match", "one revision")
 		}

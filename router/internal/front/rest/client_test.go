@@ -13,7 +13,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// client returns the Go client, behind a proxy that holds its calls against the document.
+// client returns the Go client, behind a proxy that checks its calls against the OpenAPI document.
 func (c caller) client() *api.Client {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, readErr := io.ReadAll(r.Body)
@@ -50,7 +50,7 @@ func TestClientManagesLinks(t *testing.T) {
 	testkit.Must(t, err)
 	testkit.Equal(t, "links", len(page.Items), 1)
 
-	// Escaped for HTML, this would be over the body's limit.
+	// If the client escaped this URL for HTML, the body would be over its limit.
 	destination := somewhere + "?" + strings.Repeat("&", 16000)
 	edit := api.LinkEdit{URL: api.Some(destination), Tags: api.Some([]string(nil))}
 	_, err = client.EditLink(ctx, key, edit, 2)

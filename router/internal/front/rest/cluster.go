@@ -8,7 +8,8 @@ import (
 	"shortring/router/internal/policy/permit"
 )
 
-// forAdmins guards the routes that show or change how the cluster is built.
+// forAdmins wraps a handler so that it refuses callers who may not manage the cluster. It is for the routes that show
+// or change how the cluster is built.
 func forAdmins(serve func(call) error) func(call) error {
 	return func(c call) error {
 		if err := permit.Check(c.Caller.User, access.ManageCluster, access.Shared); err != nil {

@@ -31,7 +31,7 @@ func fetchContract(t *testing.T, node *routertest.Node) contract {
 	return contract{document}
 }
 
-// check holds a reply against the document, and also the request if it was accepted.
+// check validates a reply against the OpenAPI document. It also validates the request, if the router accepted it.
 func (c contract) check(ctx context.Context, method, target, body string, reply routertest.Reply) error {
 	request := httptest.NewRequestWithContext(ctx, method, target, strings.NewReader(strings.TrimPrefix(body, byteOrderMark)))
 	request.Header.Set("Content-Type", "application/json")
@@ -80,7 +80,7 @@ func (c contract) match(method, path string) (template string, parts map[string]
 	return "", nil
 }
 
-// fieldsOf names each field of each body.
+// fieldsOf returns the names of all fields of all bodies in the OpenAPI document.
 func fieldsOf(document *openapi3.T) (fields []string) {
 	for name, schema := range document.Components.Schemas {
 		for _, part := range append(slices.Clone(schema.Value.AllOf), schema) {
@@ -118,7 +118,7 @@ func TestDocumentIsValidAndListsEveryRoute(t *testing.T) {
 	}
 }
 
-// Every other test leans on the check, so it must be able to fail.
+// Every other test relies on the check against the OpenAPI document, so that check must be able to fail.
 func TestCheckNoticesRepliesThatBreakTheDocument(t *testing.T) {
 	admin := start(t)
 	admin.create(`{"url": "https://example.com/", "alias": "there"}`)

@@ -11,7 +11,7 @@ import (
 	"shortring/internal/testkit"
 )
 
-// nextCursor returns that of the first page of a GET.
+// nextCursor gets the first page of a list, and returns the cursor of the next page.
 func (c caller) nextCursor(path string) string {
 	c.t.Helper()
 	return c.call("GET "+path, "").cursor()
@@ -36,7 +36,8 @@ func TestCursorTellsNothingOfItsKey(t *testing.T) {
 	afterShort, afterLong := admin.nextCursor("/links?limit=1"), admin.nextCursor("/links?limit=2")
 	testkit.Equal(t, "length of a cursor", len(afterShort), len(afterLong))
 	for skipped := range 4 {
-		decoded, _ := base64.RawURLEncoding.DecodeString(afterShort[skipped:]) // What comes before an error is enough.
+		// The error is ignored, because the bytes that were decoded before it are enough.
+		decoded, _ := base64.RawURLEncoding.DecodeString(afterShort[skipped:])
 		testkit.Equal(t, "the cursor holds the key", strings.Contains(string(decoded), "short"), false)
 	}
 	testkit.Equal(t, "the link after the longest key", admin.page("cursor=" + afterLong).Items[0].Key, "oldest")

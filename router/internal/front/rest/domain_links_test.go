@@ -135,7 +135,8 @@ func TestListsStatsAndUsersGoByDomain(t *testing.T) {
 		request, _, _ := strings.Cut(fill.Replace(row.request), "?")
 		for _, other := range []string{"default", brand} {
 			reply := editor.call(request+"?domain="+other, fill.Replace(row.body))
-			if reply.says(reply.Status, "must be one of yours: "+shop); !strings.Contains(request, "bulk") {
+			reply.says(reply.Status, "must be one of yours: "+shop)
+			if !strings.Contains(request, "bulk") {
 				reply.is(http.StatusForbidden)
 			}
 		}

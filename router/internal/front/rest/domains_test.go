@@ -14,11 +14,12 @@ import (
 const (
 	brand = "go.brand.example"
 	shop  = "shop.example"
-	// unlisted is the default domain's, since no other has it.
+	// unlisted is a host that no domain lists, so it belongs to the default domain.
 	unlisted = "any.example"
 )
 
-// startBranded has the link "sale" on the default domain, and on each of two others. It leads to example.com/HOST.
+// startBranded starts a node with the link "sale" on the default domain and on each of two other domains. Each link
+// leads to example.com/HOST.
 func startBranded(t *testing.T, options ...func(*router.Config)) caller {
 	t.Helper()
 	admin := start(t, options...)
@@ -66,7 +67,7 @@ func (c caller) at(host, path string) answer {
 func TestEachDomainHasKeysOfItsOwn(t *testing.T) {
 	t.Parallel()
 	admin := startBranded(t)
-	for _, host := range []string{brand, shop, unlisted, brand} { // the last from the cache
+	for _, host := range []string{brand, shop, unlisted, brand} { // The last visit is answered from the cache.
 		admin.at(host, "/sale").leadsTo(placeOf(host))
 		admin.at(host, "/Sale.").leadsTo(placeOf(host))
 	}

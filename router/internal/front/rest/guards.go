@@ -30,7 +30,8 @@ func (a *API) listAudit(c call) (err error) {
 		User: c.parameter("user"), Kind: c.parameter("kind"), Action: c.parameter("action"), Subject: c.parameter("subject"),
 		From: c.parameter("from"), To: c.parameter("to"), Cursor: c.parameter("cursor"),
 	}
-	if query.Limit, err = c.count("limit", auditlog.MaxPageSize); err != nil {
+	query.Limit, err = c.count("limit", auditlog.MaxPageSize)
+	if err != nil {
 		return err
 	}
 	page, err := a.AuditLog.List(c.Ctx, c.Caller.User, query)
@@ -40,7 +41,8 @@ func (a *API) listAudit(c call) (err error) {
 func (a *API) eraseUser(c call) (err error) {
 	var step api.Step
 	if len(c.body()) > 0 {
-		if step, err = readBody[api.Step](c); err != nil {
+		step, err = readBody[api.Step](c)
+		if err != nil {
 			return err
 		}
 	}

@@ -29,8 +29,8 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-// caller calls a real node with one token, and holds each reply against the
-// node's OpenAPI document. Its methods never stop a test, so any goroutine may use them.
+// caller calls a real node with one token, and checks each reply against the node's OpenAPI document. Its methods never
+// stop a test, so any goroutine may use them.
 type caller struct {
 	t        *testing.T
 	node     *routertest.Node
@@ -40,7 +40,7 @@ type caller struct {
 	token    string
 }
 
-// start returns the admin of a new node.
+// start starts a node, and returns a caller who is its admin.
 func start(t *testing.T, options ...func(*router.Config)) caller {
 	t.Helper()
 	root := shardtest.Start(t)
@@ -78,7 +78,8 @@ func (c caller) store(users []access.User, tokens []accounts.Token) {
 	for rows := range slices.Chunk(accounts.Rows(users, tokens), rowsPerChange) {
 		testkit.Must(c.t, c.root.ChangeRows(c.t.Context(), wire.RowChange{Change: table.Change{Write: rows}}))
 	}
-	c.call("GET /users?user=nobody", "").is(http.StatusNotFound) // A router fetches the latest users before it says so.
+	// A router fetches the latest users before it answers that a user does not exist.
+	c.call("GET /users?user=nobody", "").is(http.StatusNotFound)
 }
 
 // signIn begins a session of the console with the caller's token, and returns the session's id.
@@ -119,7 +120,8 @@ func (c caller) call(request, body string, headers ...string) answer {
 	return c.send(method, "/api/v1"+path, body, headers...)
 }
 
-// unchecked is for requests that no operation describes.
+// unchecked sends a request without checking the reply against the OpenAPI document. It is for requests that the
+// document does not describe.
 func (c caller) unchecked(request string) answer {
 	c.t.Helper()
 	method, path, _ := strings.Cut(request, " ")
@@ -151,7 +153,7 @@ func (c caller) page(query string) api.LinkPage {
 	return decode[api.LinkPage](c.call("GET /links?"+query, ""), http.StatusOK)
 }
 
-// keys follows a list to its end, since any page may be short.
+// keys returns the keys of a list of links. It reads every page, since any page may be short.
 func (c caller) keys(query string) []string {
 	c.t.Helper()
 	var keys []string
@@ -165,7 +167,7 @@ func (c caller) keys(query string) []string {
 	}
 }
 
-// visit escapes a key as a browser would.
+// visit visits a key without a token, and escapes the key as a browser would.
 func (c caller) visit(key string) answer {
 	c.t.Helper()
 	return c.with("").send(http.MethodGet, (&url.URL{Path: "/" + key}).EscapedPath(), "")
@@ -192,7 +194,7 @@ func (c caller) files(pattern string) map[string]string {
 	return files
 }
 
-// records returns the files of every prefix, which are all links and the catalog, and also the version of the accounts.
+// records returns the files of every prefix, which hold all links and the catalog. It adds the version of the accounts.
 func (c caller) records() map[string]string {
 	c.t.Helper()
 	records := c.files("?")

@@ -28,12 +28,14 @@ func (c caller) sendRows(mode api.ImportMode, rows ...api.LinkData) []api.Import
 	return decode[api.ImportResults](c.call("POST /links/bulk-import", toJSON(api.Import[api.LinkData]{Links: rows, ImportMode: mode})), http.StatusOK).Results
 }
 
-// wantOutcomes takes, with commas between them, each row's outcome or a part of its status and error.
+// wantOutcomes checks the results of an import. want has one item for each row, with commas between them. An item is
+// the row's outcome, or a part of its status and error.
 func wantOutcomes(t *testing.T, what string, results []api.ImportResult, want string) {
 	t.Helper()
 	var got []string
 	for _, result := range results {
-		if got = append(got, result.Outcome); result.Error != nil {
+		got = append(got, result.Outcome)
+		if result.Error != nil {
 			got[len(got)-1] += fmt.Sprint(" ", result.Error.Status, " ", result.Error.Detail)
 		}
 	}
@@ -42,7 +44,8 @@ func wantOutcomes(t *testing.T, what string, results []api.ImportResult, want st
 	}
 }
 
-// imports wants the outcomes twice: of a dry run, which must store nothing, and then of the real one.
+// imports imports the rows twice, and checks the outcomes both times. The first import is a dry run, which must store
+// nothing.
 func (c caller) imports(mode api.ImportMode, want string, rows ...api.LinkData) []api.ImportResult {
 	c.t.Helper()
 	dry, before := mode, toJSON(c.export("tombstones=true"))
@@ -125,7 +128,7 @@ func TestImportOverwritesOnlyWhenAsked(t *testing.T) {
 	admin.at(unlisted, "/k?q").leadsTo(elsewhereURL)
 	sameList(t, "audit log", admin.events("kind=link"), "admin create link k", "admin edit link k long_url", "admin edit link k title,tags,forward_query")
 
-	// Rows that disagree must not undo each other, however often they come.
+	// Rows that disagree about one key must not undo each other, however often they are imported.
 	rival, fresh := api.LinkData{Key: "k", LongURL: somewhere}, api.LinkData{Key: "fresh", LongURL: somewhere}
 	admin.imports(updating, "updated, earlier row, unchanged, created, unchanged", rival, moved, rival, fresh, fresh)
 	admin.imports(updating, "unchanged, earlier row", rival, moved)
@@ -226,7 +229,7 @@ func TestImportRepeatedAfterAnUnknownOutcomeAddsNothing(t *testing.T) {
 	admin.newUser("eve", "editor").imports(plainly, "created, unchanged", rows[1], rows[1])
 }
 
-// BenchmarkImport has the client's JSON in it too, as the command's share of the cores.
+// BenchmarkImport includes the client's work on JSON, which stands for the CPU time that the import command uses.
 func BenchmarkImport(b *testing.B) {
 	node := routertest.Start(b, shardtest.Start(b))
 	rows, made := make([]api.LinkData, api.MaxBulkItems), 0

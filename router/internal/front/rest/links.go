@@ -29,7 +29,8 @@ func (a *API) listLinks(c call) (err error) {
 		Text: c.parameter("q"), Tag: c.parameter("tag"), Owner: c.parameter("owner"),
 		Host: c.parameter("host"), State: c.parameter("state"), Sort: c.parameter("sort"), Cursor: c.parameter("cursor"),
 	}
-	if query.Limit, err = c.count("limit", links.MaxPageSize); err != nil {
+	query.Limit, err = c.count("limit", links.MaxPageSize)
+	if err != nil {
 		return err
 	}
 	page, err := a.Links.List(c.Ctx, c.Caller, query)
@@ -55,7 +56,9 @@ func (a *API) editLink(c call) error {
 		return err
 	}
 	edit, err := readBody[api.LinkEdit](c)
-	if problem, _ := errors.AsType[*api.Problem](err); problem != nil && slices.Contains([]string{"key", "new_key", "alias", "custom_alias", "domain"}, problem.Field) {
+	problem, _ := errors.AsType[*api.Problem](err)
+	keyFields := []string{"key", "new_key", "alias", "custom_alias", "domain"}
+	if problem != nil && slices.Contains(keyFields, problem.Field) {
 		return api.FieldErrorf(http.StatusBadRequest, problem.Field, "cannot be edited: a key never changes, so create another link")
 	}
 	if err != nil {
@@ -90,6 +93,7 @@ func (a *API) eraseLink(c call) error {
 	return respondEmpty(c, a.Links.Erase(c.Ctx, c.Caller, target))
 }
 
+// respondLink is like respond, and also sends the link's revision as the ETag.
 func respondLink(c call, status int, link api.Link, err error) error {
 	if err == nil {
 		c.HTTP.Response.Header.Set("ETag", `"`+strconv.FormatUint(link.Revision, 10)+`"`)
@@ -102,16 +106,19 @@ func (c call) key() string {
 	return strings.ReplaceAll(c.pathPart("key"), "!", "/")
 }
 
+// target returns the key in the path, and the revision that the If-Match header requires, if any.
 func (c call) target() (links.Target, error) {
 	target := links.Target{Key: c.key()}
-	// A header that is there but empty was meant as a guard, so it is no licence to overwrite.
+	// An empty If-Match header is refused below, not treated as absent. Its sender wanted a conditional write, so it
+	// must not overwrite whatever is stored.
 	tags := c.HTTP.Request.Header.PeekAll("If-Match")
 	if len(tags) == 0 || string(tags[0]) == "*" {
 		return target, nil
 	}
-	// A proxy that compresses replies marks their tags as weak.
+	// A proxy that compresses replies marks their ETags as weak, with "W/", so that mark is ignored.
 	tag := strings.Trim(strings.TrimPrefix(string(tags[0]), "W/"), `"`)
-	if target.Revision, _ = strconv.ParseUint(tag, 10, 64); target.Revision == 0 {
+	target.Revision, _ = strconv.ParseUint(tag, 10, 64)
+	if target.Revision == 0 {
 		return target, api.FieldErrorf(http.StatusBadRequest, "If-Match", `must be one revision, such as "3"`)
 	}
 	return target, nil

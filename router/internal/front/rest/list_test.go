@@ -78,7 +78,7 @@ func TestCursorIsStableWhileLinksComeAndGo(t *testing.T) {
 			break
 		}
 		admin.create(aliased(""))
-		admin.delete(got[len(got)-1]) // the one that the cursor names
+		admin.delete(got[len(got)-1]) // This is the link that the cursor names.
 		if ahead := len(got) + 1; ahead+1 < len(want) {
 			admin.edit(want[ahead+1], `{"title": "edited"}`)
 			admin.delete(want[ahead])

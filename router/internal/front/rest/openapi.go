@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	// openAPISource is the OpenAPI document, less the link options. Four of its schemas need each option, and have a
-	// placeholder member instead, such as "$linkOptions": "request".
+	// openAPISource is the OpenAPI document without the link options. Four of its schemas need each option, and have
+	// a placeholder member instead, such as "$linkOptions": "request".
 	//
 	//go:embed openapi.json
 	openAPISource []byte
@@ -25,11 +25,12 @@ var (
 // optionSchemas holds the schemas of one link option.
 type optionSchemas struct {
 	Name string `json:"name"`
-	// Request is its schema in NewLink and LinkEdit.
+	// Request is the option's schema in NewLink and LinkEdit.
 	Request json.RawMessage `json:"request"`
-	// Reply is its schema in Link. It is left out for an option that is not among api.ShownOptions.
+	// Reply is the option's schema in Link. It is left out for an option that is not among api.ShownOptions.
 	Reply json.RawMessage `json:"reply"`
-	// Data is its schema in LinkData, which imports and exports use. It is left out if it is the same as Reply.
+	// Data is the option's schema in LinkData, which imports and exports use. It is left out if it is the same as
+	// Reply.
 	Data json.RawMessage `json:"data"`
 }
 

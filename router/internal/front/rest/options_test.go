@@ -13,7 +13,7 @@ import (
 	"shortring/router"
 )
 
-// optioned is the body of a link with more fields.
+// optioned returns the body of a create with this alias and these further JSON fields.
 func optioned(alias, fields string) string {
 	return fmt.Sprintf(`{"alias": %q, "url": "https://example.com/p?id=1#top", %s}`, alias, fields)
 }

@@ -38,8 +38,9 @@ func (c caller) pack() {
 	testkit.Equal(c.t, "files left", c.fill().Loose, 0)
 }
 
-// onBothTiers runs a test twice: settle leaves links as files, or packs them all.
-func onBothTiers(t *testing.T, test func(admin caller, settle func())) {
+// onBothTiers runs a test twice. In the first run moveToTier does nothing, so links stay in the tree. In the second it
+// moves all links to the pack.
+func onBothTiers(t *testing.T, test func(admin caller, moveToTier func())) {
 	t.Helper()
 	t.Run("tree", func(t *testing.T) { test(start(t), func() {}) })
 	t.Run("pack", func(t *testing.T) {
@@ -63,7 +64,7 @@ func TestPackChangesOnlyTheTier(t *testing.T) {
 	admin.call("POST /prefixes/ab/pack", "").refused(http.StatusBadRequest, "prefix", "one character")
 }
 
-// unanswering fails every read of a link.
+// unanswering is a shard that fails reads of the key "unknown".
 type unanswering struct{ wire.Shard }
 
 func (s unanswering) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
@@ -79,7 +80,7 @@ func TestKeyOfUnknownStateHasNoTier(t *testing.T) {
 }
 
 func TestListByHost(t *testing.T) {
-	onBothTiers(t, func(admin caller, settle func()) {
+	onBothTiers(t, func(admin caller, moveToTier func()) {
 		t := admin.t
 		for key, long := range map[string]string{
 			"plain": "https://example.org/", "upper": "HTTP://EXAMPLE.Org?q", "port": "https://example.org:8443/", "dot": "https://example.org./",
@@ -88,7 +89,7 @@ func TestListByHost(t *testing.T) {
 		} {
 			admin.create(toJSON(api.NewLink{URL: long, Alias: key}))
 		}
-		settle()
+		moveToTier()
 		finds := func(host string, want ...string) {
 			t.Helper()
 			sameSet(t, "links to "+host, admin.keys("limit=2&host="+url.QueryEscape(host)), want)
@@ -103,7 +104,7 @@ func TestListByHost(t *testing.T) {
 
 		admin.edit("plain", `{"url": "example.net/moved"}`)
 		admin.delete("upper")
-		settle()
+		moveToTier()
 		finds("example.org", "port", "dot", "user")
 		finds("example.net", "plain")
 		sameList(t, "deleted links", admin.keys("host=example.org&state=deleted"), "upper")

@@ -31,7 +31,7 @@ func TestPreview(t *testing.T) {
 	for _, typed := range []string{"+", "none+", "docs/a++"} {
 		admin.visit(typed).is(http.StatusNotFound)
 	}
-	admin.create(aliased("c+")) // though its absence is cached
+	admin.create(aliased("c+")) // The router has cached that this key is absent.
 	admin.visit("c+").leadsTo(somewhere)
 }
 
@@ -81,12 +81,12 @@ func TestPasswords(t *testing.T) {
 	admin := start(t)
 	visitor := admin.with("")
 	admin.create(toJSON(api.NewLink{URL: destination, Alias: "door", Title: "hidden"}))
-	admin.visit("door").leadsTo(destination) // and so it is cached without one
+	admin.visit("door").leadsTo(destination) // This caches the link without a password.
 	admin.unlock("door", password).is(http.StatusMethodNotAllowed)
 	options := api.LinkOptions{Password: api.Some(password)}
 	testkit.Equal(t, "protected", admin.edit("door", toJSON(api.LinkEdit{LinkOptions: options})).PasswordProtected, true)
 
-	for range 2 { // the right password opens nothing for later
+	for range 2 { // The right password does not unlock the link for later visits.
 		for _, typed := range []string{"door", "DOOR/", "door?" + url.Values{"password": {password}}.Encode()} {
 			admin.browse(typed).hides("hidden").says(http.StatusOK, `<form method="post">`)
 		}
@@ -107,7 +107,7 @@ func TestPasswords(t *testing.T) {
 	stored := fmt.Sprint(admin.records())
 	testkit.Equal(t, "only a hash is stored", strings.Contains(stored, "$argon2id$") && !strings.Contains(stored, "sésame"), true)
 
-	// A link stands in only for one with the same password.
+	// A link is reused only if it has the same password.
 	testkit.Equal(t, "reused", admin.call("POST /links", toJSON(api.NewLink{Reuse: true, URL: destination, LinkOptions: options})).link(http.StatusOK).Key, "door")
 	admin.create(toJSON(api.NewLink{Reuse: true, URL: destination}))
 	admin.create(toJSON(api.NewLink{Reuse: true, URL: destination, LinkOptions: api.LinkOptions{Password: api.Some("other")}}))
@@ -125,7 +125,7 @@ func TestPasswords(t *testing.T) {
 
 func TestABulkCallHashesFewPasswords(t *testing.T) {
 	admin := start(t)
-	// Those with a bad URL count, and spare this test their hashing.
+	// Items with a bad URL count toward the limit on passwords, but are not hashed, which keeps this test quick.
 	items := append(slices.Repeat([]string{`{"url": "bad", "password": "p"}`}, api.MaxBulkPasswords-1), `{"url": "example.com", "password": "p"}`)
 	results := decode[api.BulkResults](admin.call("POST /links/bulk", bulkOf(append(items, items[len(items)-1], aliased(""))...)), http.StatusOK).Results[len(items)-1:]
 	testkit.Equal(t, "statuses", [3]int{results[0].Status, results[1].Status, results[2].Status}, [3]int{201, 400, 201})

@@ -56,7 +56,7 @@ func TestBothQRFormatsHaveAWhiteMargin(t *testing.T) {
 		return end
 	}
 	margin := run(0, color.Gray{Y: 255})
-	module := run(margin, color.Gray{}) - margin // the corner's outer square is one thick
+	module := run(margin, color.Gray{}) - margin // The corner's outer square is one module thick.
 	testkit.Equal(t, "margin of the PNG", margin, 4*module)
 
 	var svg struct {

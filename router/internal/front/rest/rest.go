@@ -1,5 +1,5 @@
-// Package rest is the JSON API under /api/v1. It reads requests and writes
-// replies; what may be done, and by whom, is decided by the packages it calls.
+// Package rest is the JSON API under /api/v1. It only reads requests and writes replies. The services that it calls
+// decide what may be done, and by whom.
 package rest
 
 import (
@@ -22,38 +22,50 @@ import (
 
 const basePath = "/api/v1"
 
-// API serves the routes.
+// API serves the routes under /api/v1.
 type API struct {
 	*front.Services
 
-	// dumps holds one element for each dump under way.
+	// dumps is a semaphore that holds one element for each dump under way.
 	dumps chan struct{}
 }
 
+// route describes one operation of the API.
 type route struct {
 	method, path string
 	serve        func(call) error
-	// parameters are those that the query may hold.
+	// parameters lists the query parameters that the route accepts. Any other is refused.
 	parameters []string
-	// maxBodyBytes is 0 for the usual limit.
+	// maxBodyBytes limits the body of a bulk route. It is 0 for other routes, which have the usual limit.
 	maxBodyBytes int
-	// work is 0 for what the method implies.
+	// work says which rate limits apply. If it is 0, a GET counts as reading and any other method as writing.
 	work admission.Work
-	// cost is 0 for what the work implies.
+	// cost says how much of the budget a call needs. If it is 0, admission derives the cost from the work.
 	cost admission.Cost
-	// unlimited routes are the limits' own.
+	// unlimited exempts the route from rate limits. It is set on the routes that manage the rate limits, so that no
+	// rule can keep an admin from changing the rules.
 	unlimited bool
 }
 
+// routes returns all routes that go through admission, which are all but the OpenAPI document.
 func (a *API) routes() []route {
 	routes := []route{
 		{method: "POST", path: "/links", serve: a.createLink, work: admission.Creating},
-		{method: "GET", path: "/links", serve: a.listLinks, parameters: []string{"q", "tag", "owner", "host", "state", "sort", "limit", "cursor"}},
+		{
+			method: "GET", path: "/links", serve: a.listLinks,
+			parameters: []string{"q", "tag", "owner", "host", "state", "sort", "limit", "cursor"},
+		},
 		{method: "POST", path: bulkPath, serve: a.createLinks, work: admission.Creating, maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-edit", serve: a.editLinks, maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-delete", serve: a.deleteLinks, maxBodyBytes: api.MaxBulkBytes},
-		{method: "POST", path: bulkPath + "-import", serve: a.importLinks, work: admission.Creating, maxBodyBytes: api.MaxBulkBytes},
-		{method: "GET", path: "/export", serve: a.exportLinks, parameters: []string{"tag", "owner", "domain", "tombstones", "cursor"}},
+		{
+			method: "POST", path: bulkPath + "-import", serve: a.importLinks, work: admission.Creating,
+			maxBodyBytes: api.MaxBulkBytes,
+		},
+		{
+			method: "GET", path: "/export", serve: a.exportLinks,
+			parameters: []string{"tag", "owner", "domain", "tombstones", "cursor"},
+		},
 		{method: "GET", path: "/links/{key}", serve: a.getLink, cost: admission.Light},
 		{method: "PATCH", path: "/links/{key}", serve: a.editLink},
 		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
@@ -61,7 +73,10 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/links/{key}/erase", serve: a.eraseLink},
 		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, work: admission.Summing, parameters: statsParameters},
 		{method: "GET", path: "/links/{key}/qr", serve: a.linkQR, parameters: []string{"format", "size"}},
-		{method: "GET", path: "/stats", serve: a.allStats, work: admission.Summing, parameters: append([]string{"tag", "owner"}, statsParameters...)},
+		{
+			method: "GET", path: "/stats", serve: a.allStats, work: admission.Summing,
+			parameters: append([]string{"tag", "owner"}, statsParameters...),
+		},
 		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate), cost: admission.Light},
 		{method: "GET", path: "/status", serve: forAdmins(a.status), cost: admission.Light},
 		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes), cost: admission.Light},
@@ -87,7 +102,10 @@ func (a *API) routes() []route {
 		{method: "GET", path: "/limits", serve: a.listLimits, unlimited: true},
 		{method: "PATCH", path: "/limits/{name}", serve: a.setLimit, unlimited: true},
 		{method: "DELETE", path: "/limits/{name}", serve: a.removeLimit, unlimited: true},
-		{method: "GET", path: "/audit", serve: a.listAudit, parameters: []string{"user", "kind", "action", "subject", "from", "to", "limit", "cursor"}},
+		{
+			method: "GET", path: "/audit", serve: a.listAudit,
+			parameters: []string{"user", "kind", "action", "subject", "from", "to", "limit", "cursor"},
+		},
 		{method: "GET", path: "/me", serve: a.me, cost: admission.Light},
 		{method: "POST", path: "/users", serve: a.addUser},
 		{method: "GET", path: "/users", serve: a.listUsers, parameters: accountParameters},
@@ -112,7 +130,9 @@ func (a *API) routes() []route {
 func (a *API) Handler() fasthttp.RequestHandler {
 	a.dumps = make(chan struct{}, parallelDumps)
 	mux := router.New()
-	mux.RedirectTrailingSlash, mux.RedirectFixedPath, mux.HandleOPTIONS = false, false, false
+	mux.RedirectTrailingSlash = false
+	mux.RedirectFixedPath = false
+	mux.HandleOPTIONS = false
 	for _, route := range a.routes() {
 		mux.Handle(route.method, basePath+route.path, a.measured(route.method+" "+basePath+route.path, a.authenticated(route)))
 	}
@@ -121,10 +141,11 @@ func (a *API) Handler() fasthttp.RequestHandler {
 		return nil
 	}))
 	mux.NotFound = a.measured("other", func(*fasthttp.RequestCtx) error {
-		return api.Errorf(http.StatusNotFound, `there is no such route; see %s/openapi.json, and send a "/" in a key as %%2F or "!"`, basePath)
+		return api.Errorf(http.StatusNotFound,
+			`there is no such route; see %s/openapi.json, and send a "/" in a key as %%2F or "!"`, basePath)
 	})
 	mux.MethodNotAllowed = a.measured("other", func(ctx *fasthttp.RequestCtx) error {
-		// The mux lists OPTIONS even though it does not answer it.
+		// The mux lists OPTIONS in the Allow header even though it does not answer that method, so remove it.
 		methods := strings.Split(string(ctx.Response.Header.Peek("Allow")), ", ")
 		allowed := strings.Join(slices.DeleteFunc(methods, func(method string) bool { return method == http.MethodOptions }), ", ")
 		ctx.Response.Header.Set("Allow", allowed)
@@ -137,15 +158,18 @@ func (a *API) measured(name string, serve func(*fasthttp.RequestCtx) error) fast
 	return a.Measured(name, serve, reply.Problem)
 }
 
-// identify is nil if there is no Authorization at all.
+// identify returns the function that authenticates the request's bearer token. It returns nil if the request has no
+// Authorization header. If the header is malformed, the returned function fails.
 func (a *API) identify(ctx *fasthttp.RequestCtx) func(context.Context) (access.User, error) {
 	scheme, secret, _ := bytes.Cut(ctx.Request.Header.Peek("Authorization"), []byte(" "))
-	if secret = bytes.TrimSpace(secret); len(scheme) > 0 && (!bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0) {
+	secret = bytes.TrimSpace(secret)
+	if len(scheme) > 0 && (!bytes.EqualFold(scheme, []byte("Bearer")) || len(secret) == 0) {
 		return func(context.Context) (access.User, error) { return access.User{}, admission.ErrNoToken }
 	}
 	return a.Gate.Bearer(string(secret))
 }
 
+// authenticated returns a handler that passes a request through admission, validates it, and then calls the route.
 func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 	work := cmp.Or(route.work, admission.Writing)
 	if route.unlimited {
@@ -165,11 +189,12 @@ func (a *API) authenticated(route route) func(*fasthttp.RequestCtx) error {
 	}
 }
 
+// check refuses a body that is too large for the route, and a query parameter that is unknown or repeated.
 func (r route) check(ctx *fasthttp.RequestCtx) error {
 	if len(ctx.PostBody()) > cmp.Or(r.maxBodyBytes, maxBodyBytes) {
 		return admission.ErrBodyTooLarge
 	}
-	// A misspelt filter that was ignored would look like one that matched everything.
+	// An unknown parameter is refused, because a misspelt filter that was ignored would seem to match everything.
 	for name := range ctx.QueryArgs().All() {
 		if !slices.Contains(r.parameters, string(name)) {
 			return unknownName(string(name), "parameter", r.parameters)

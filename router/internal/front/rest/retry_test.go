@@ -103,7 +103,7 @@ func TestRetryAfterAnUnknownOutcome(t *testing.T) {
 	admin.delete(key)
 	admin.visit(key).gone("deleted")
 
-	// The retry finds nothing left to do, and must still end the token here.
+	// The retry finds nothing left to change, and must still make this router refuse the token.
 	admin.newUser("ann", "author")
 	for _, revoke := range []func(api.Token) string{
 		func(token api.Token) string { return "DELETE /tokens/" + token.ID },
@@ -174,7 +174,7 @@ func TestReusePassesOverALinkThatNoLongerServes(t *testing.T) {
 	admin.visit(admin.create(reusing(api.NewLink{})).Key).leadsTo(somewhere)
 }
 
-// Each deleted link holds one of the URL's fixed draws for ever.
+// Reuse tries a fixed sequence of keys for a URL, and each deleted link occupies one of those keys for ever.
 func TestReuseOutlastsManyDeletes(t *testing.T) {
 	admin := start(t)
 	for range 100 {

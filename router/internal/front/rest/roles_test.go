@@ -14,8 +14,8 @@ import (
 
 var roles = [...]string{"admin", "editor", "author", "viewer"}
 
-// permissions gives each role's status, on what is the caller's own and on what
-// is someone else's. In a body, {user} is that owner.
+// permissions gives the status that each role gets for a request, both on the caller's own things and on someone
+// else's. In a body, {user} stands for the owner of those things.
 var permissions = []struct {
 	request, body string
 	own, others   [len(roles)]int
@@ -80,7 +80,7 @@ var permissions = []struct {
 	{"DELETE /users/{user}", "", [...]int{204, 403, 403, 403}, [...]int{204, 403, 403, 403}},
 }
 
-// filler fills the table's blanks with things of one owner's.
+// filler returns a replacer that fills the placeholders in permissions with things that belong to one owner.
 func filler(owner caller, name string) *strings.Replacer {
 	return strings.NewReplacer("{key}", owner.create(aliased("")).Key, "{id}", owner.newToken("").ID, "{user}", name,
 		"{session}", owner.signIn(), "{prefix}", "a", "{node}", testkit.NodeID, "{host}", "blocked.example", "{name}", "named")
@@ -96,7 +96,7 @@ func TestPermissionsCoverEveryRoute(t *testing.T) {
 }
 
 func TestEveryRoleOnEveryRoute(t *testing.T) {
-	root := start(t, refusingToPack) // or files would vanish while they are compared
+	root := start(t, refusingToPack) // Packing would remove files while the test compares them.
 	for column, role := range roles {
 		for _, whose := range []string{"own", "others"} {
 			name := role + "-" + whose

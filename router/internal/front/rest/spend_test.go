@@ -15,7 +15,7 @@ import (
 	"shortring/router/internal/routertest"
 )
 
-func TestOnlyPeopleSpendClicks(t *testing.T) {
+func TestOnlyPeopleConsumeClicks(t *testing.T) {
 	t.Parallel()
 	admin := start(t)
 	admin.create(optioned("once", `"max_clicks": 1`))
@@ -52,17 +52,17 @@ func TestOnlyPeopleSpendClicks(t *testing.T) {
 	testkit.Equal(t, "clicks left", *admin.get("once").ClicksLeft, 0)
 }
 
-// spendTap stands between a router and a shard, and is given the writes that spend clicks.
-type spendTap struct {
+// consumeTap is a shard that passes each write which consumes clicks to the function tap.
+type consumeTap struct {
 	wire.Shard
 	second bool
 	tap    func(put func() ([]wire.Result, error)) ([]wire.Result, error)
 }
 
-func (s spendTap) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
+func (s consumeTap) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, error) {
 	put := func() ([]wire.Result, error) { return s.Shard.Put(ctx, writes) }
 	switch {
-	case s.second && writes[0].Key == cluster.CatalogKey: // the first has founded the cluster
+	case s.second && writes[0].Key == cluster.CatalogKey: // The first router has already created the cluster.
 		return make([]wire.Result, 1), nil
 	case writes[0].Spends > 0:
 		return s.tap(put)
@@ -70,18 +70,18 @@ func (s spendTap) Put(ctx context.Context, writes []wire.Write) ([]wire.Result, 
 	return put()
 }
 
-func (s spendTap) ChangeRows(ctx context.Context, change wire.RowChange) error {
+func (s consumeTap) ChangeRows(ctx context.Context, change wire.RowChange) error {
 	if s.second { // The first router has founded the cluster, and its admin must stay.
 		return nil
 	}
 	return s.Shard.ChangeRows(ctx, change)
 }
 
-// twoSpenders returns two routers on one shard. Only the first takes the admin's token.
-func twoSpenders(t *testing.T, tap func(put func() ([]wire.Result, error)) ([]wire.Result, error)) [2]caller {
+// twoRouters returns two routers on one shard. Only the first accepts the admin's token.
+func twoRouters(t *testing.T, tap func(put func() ([]wire.Result, error)) ([]wire.Result, error)) [2]caller {
 	t.Helper()
 	root := shardtest.Start(t)
-	first, second := routertest.Start(t, spendTap{root, false, tap}), routertest.Start(t, spendTap{root, true, tap})
+	first, second := routertest.Start(t, consumeTap{root, false, tap}), routertest.Start(t, consumeTap{root, true, tap})
 	return [2]caller{{t: t, node: first, contract: fetchContract(t, first), token: first.Token}, {t: t, node: second}}
 }
 
@@ -89,7 +89,7 @@ func TestTwoRoutersThatWantTheLastClickAtOnce(t *testing.T) {
 	t.Parallel()
 	var both sync.WaitGroup
 	both.Add(2)
-	routers := twoSpenders(t, func(put func() ([]wire.Result, error)) ([]wire.Result, error) {
+	routers := twoRouters(t, func(put func() ([]wire.Result, error)) ([]wire.Result, error) {
 		both.Done()
 		both.Wait()
 		return put()
@@ -98,13 +98,13 @@ func TestTwoRoutersThatWantTheLastClickAtOnce(t *testing.T) {
 	sameSet(t, "visits", together(2, func(i int) string { return routers[i].arrive(http.MethodGet, "/once") }), []string{"302 /p?id=1#top", "410"})
 }
 
-func TestASpendKnowsItsWorkAfterOthersHaveFollowed(t *testing.T) {
+func TestAConsumedClickIsRecognizedAfterLaterWrites(t *testing.T) {
 	t.Parallel()
 	var (
 		other atomic.Pointer[caller]
 		lost  atomic.Bool
 	)
-	routers := twoSpenders(t, func(put func() ([]wire.Result, error)) ([]wire.Result, error) {
+	routers := twoRouters(t, func(put func() ([]wire.Result, error)) ([]wire.Result, error) {
 		results, err := put()
 		if lost.Swap(true) {
 			return results, err
@@ -121,7 +121,7 @@ func TestASpendKnowsItsWorkAfterOthersHaveFollowed(t *testing.T) {
 func TestMaxClicksIsExactThroughLostWritesAndAnswers(t *testing.T) {
 	t.Parallel()
 	var writes atomic.Int32
-	routers := twoSpenders(t, func(put func() ([]wire.Result, error)) ([]wire.Result, error) {
+	routers := twoRouters(t, func(put func() ([]wire.Result, error)) ([]wire.Result, error) {
 		switch writes.Add(1) % 5 {
 		case 1:
 			_, _ = put()
@@ -131,7 +131,7 @@ func TestMaxClicksIsExactThroughLostWritesAndAnswers(t *testing.T) {
 		}
 		return put()
 	})
-	const clicks = 16 // as many as a record remembers writes, so that no delay can hide one
+	const clicks = 16 // A record remembers this many writes, so no write can be forgotten, however long it is delayed.
 	for _, key := range []string{"a", "b", "c", "d", "e"} {
 		routers[0].create(optioned(key, `"max_clicks": `+toJSON(clicks)))
 		outcomes := map[string]int{}

@@ -19,9 +19,14 @@ func (a *API) allStats(c call) error {
 	return a.respondStats(c, api.StatsQuery{Tag: c.parameter("tag"), Owner: c.parameter("owner")})
 }
 
+// respondStats completes the query from the request's parameters, and answers with the statistics as JSON or CSV.
 func (a *API) respondStats(c call, query api.StatsQuery) (err error) {
-	query.From, query.To, query.Interval, query.TimeZone = c.parameter("from"), c.parameter("to"), c.parameter("interval"), c.parameter("tz")
-	if query.Top, err = c.count("top", stats.MaxTop); err != nil {
+	query.From = c.parameter("from")
+	query.To = c.parameter("to")
+	query.Interval = c.parameter("interval")
+	query.TimeZone = c.parameter("tz")
+	query.Top, err = c.count("top", stats.MaxTop)
+	if err != nil {
 		return err
 	}
 	format := strings.ToLower(c.parameter("format"))
@@ -29,7 +34,8 @@ func (a *API) respondStats(c call, query api.StatsQuery) (err error) {
 		return api.FieldErrorf(http.StatusBadRequest, "format", "must be json or csv")
 	}
 	result, err := a.Stats.Get(c.Ctx, c.Caller, query)
-	if asCSV := format == "csv" || format == "" && strings.HasPrefix(c.header("Accept"), "text/csv"); err != nil || !asCSV {
+	asCSV := format == "csv" || format == "" && strings.HasPrefix(c.header("Accept"), "text/csv")
+	if err != nil || !asCSV {
 		return respond(c, http.StatusOK, result, err)
 	}
 	return reply.Clicks(c.HTTP, result)

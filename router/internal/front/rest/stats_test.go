@@ -37,7 +37,7 @@ func (c caller) stats(path string) api.Stats {
 	return decode[api.Stats](c.call("GET "+path, ""), http.StatusOK)
 }
 
-// counted waits until so many clicks and bots have arrived, and wants no more than that.
+// counted waits until the statistics show this many clicks and bots, and checks that they show no more.
 func (c caller) counted(path string, clicks, bots int64) (stats api.Stats) {
 	c.t.Helper()
 	testkit.Eventually(c.t, "the visits show in "+path, func() bool {

@@ -9,12 +9,13 @@ import (
 	"shortring/internal/testkit"
 )
 
-// inSteps repeats a request with each cursor, and returns how many links it changed.
+// inSteps repeats a request with each cursor that it returns, and returns how many links were changed in all.
 func (c caller) inSteps(request string, body api.Takedown) (changed int) {
 	c.t.Helper()
 	for {
 		progress := decode[api.Progress](c.call(request, toJSON(body)), http.StatusOK)
-		if changed += progress.Changed; progress.NextCursor == nil {
+		changed += progress.Changed
+		if progress.NextCursor == nil {
 			return changed
 		}
 		body.Cursor = *progress.NextCursor
@@ -47,7 +48,7 @@ func TestOnlyAnAdminUndoesATakedown(t *testing.T) {
 func TestTakedownOfAnOwnerOrAHost(t *testing.T) {
 	admin := start(t)
 	owner := admin.newUser("owner", "author")
-	const many = 300 // more than one step
+	const many = 300 // This many links need more than one step.
 	owner.call("POST /links/bulk", bulkOf(numbered(many)...)).is(http.StatusOK)
 	hidden, resting := owner.create(linkTo("https://BAD.example./1")).Key, owner.create(linkTo("https://u@bad.example:81/2")).Key
 	owner.delete(hidden)
@@ -114,7 +115,7 @@ func TestErasingAUser(t *testing.T) {
 
 	first := decode[api.Progress](admin.call("POST /users/leaver/erase", ""), http.StatusOK)
 	owner.call("GET /me", "").is(http.StatusUnauthorized)
-	// As after a lost connection, it is begun again.
+	// The erasure is started again with no cursor, as it would be after a lost connection.
 	testkit.Equal(t, "erased", first.Changed+admin.inSteps("POST /users/leaver/erase", api.Takedown{}), many+2)
 	admin.visit(live).gone("deleted")
 	admin.call("POST /links/"+deleted+"/restore", "").is(http.StatusGone)

@@ -10,7 +10,7 @@ import (
 )
 
 func (a *API) importLinks(c call) error {
-	// Each row is read by itself, so that a bad one costs only its own place.
+	// Each row is decoded separately, so that a malformed row does not fail the others.
 	request, err := decodeStrictly[api.Import[json.RawMessage]](c.body())
 	if err != nil {
 		return err
@@ -19,8 +19,8 @@ func (a *API) importLinks(c call) error {
 		return err
 	}
 	rows := make([]links.Row, len(request.Links))
-	for i, one := range request.Links {
-		rows[i].Link, rows[i].Err = readObject[api.LinkData](one)
+	for i, raw := range request.Links {
+		rows[i].Link, rows[i].Err = readObject[api.LinkData](raw)
 	}
 	results, err := a.Links.Import(c.Ctx, c.Caller, rows, request.ImportMode)
 	return respond(c, http.StatusOK, results, err)
@@ -29,7 +29,8 @@ func (a *API) importLinks(c call) error {
 func (a *API) exportLinks(c call) (err error) {
 	query := api.ExportQuery{Tag: c.parameter("tag"), Owner: c.parameter("owner"), Cursor: c.parameter("cursor")}
 	if typed := c.parameter("tombstones"); typed != "" {
-		if query.Tombstones, err = strconv.ParseBool(typed); err != nil {
+		query.Tombstones, err = strconv.ParseBool(typed)
+		if err != nil {
 			return api.FieldErrorf(http.StatusBadRequest, "tombstones", "must be true or false")
 		}
 	}

@@ -33,7 +33,7 @@ func exportedKeys(items []api.LinkData) (keys []string) {
 	return keys
 }
 
-// steps are what may happen to a link. Some are refused after others, which is as good.
+// steps lists changes that may be made to a link. Some are refused after others, which does not matter to the test.
 var steps = [][2]string{
 	{"PATCH", `{"title": "=1+1 \"é\" <b>", "tags": ["a,b", "Ünï"]}`}, {"PATCH", `{"url": "https://bücher.example/a b?x=%zz#y"}`},
 	{"PATCH", `{"expires_at": "2999-01-01T00:00:00.123456Z", "expired_url": "example.org/over"}`}, {"PATCH", `{"starts_at": "2020-01-01"}`},
@@ -71,7 +71,7 @@ func TestExportImportExportIsEqualFieldForField(t *testing.T) {
 		api.LinkData{Key: "swept", LongURL: somewhere, State: "deleted", Swept: true, CreatedAt: longAgo, ExpiresAt: longAgo, UpdatedAt: longAgo.Add(time.Hour)},
 		api.LinkData{Key: "old", LongURL: somewhere, CreatedAt: time.Unix(-1, 0), Clicks: 1 << 33})
 	from.inSteps("POST /takedowns", api.Takedown{Owner: "eve"})
-	// Both have the rule, the second only once it has the links.
+	// Both nodes get the block, but the second gets it only after it has imported the links.
 	const block = `{"host": "example.com"}`
 	from.call("POST /blocks", block).is(http.StatusCreated)
 
@@ -114,16 +114,16 @@ func TestExportGivesWhatIsAskedAndMayBeSeen(t *testing.T) {
 	admin.call("GET /export?tombstones=maybe", "").refused(http.StatusBadRequest, "tombstones", "true or false")
 }
 
-// ailingShard gives pages of one link, and fails in the way that it is told to.
-type ailingShard struct {
+// faultyShard returns pages of one link each, and fails in the way that its field fault names.
+type faultyShard struct {
 	wire.Shard
-	ailment atomic.Value
+	fault atomic.Value
 }
 
-func (s *ailingShard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
+func (s *faultyShard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 	query.Limit = 1
 	page, err := s.Shard.List(ctx, query)
-	switch s.ailment.Load() {
+	switch s.fault.Load() {
 	case "down":
 		return wire.Page{}, wire.ErrUnavailable
 	case "damaged":
@@ -132,26 +132,26 @@ func (s *ailingShard) List(ctx context.Context, query wire.Query) (wire.Page, er
 	return page, err
 }
 
-func (s *ailingShard) Summaries(ctx context.Context, keys []string) ([]wire.Result, error) {
-	if s.ailment.Load() == "uncounted" {
+func (s *faultyShard) Summaries(ctx context.Context, keys []string) ([]wire.Result, error) {
+	if s.fault.Load() == "uncounted" {
 		return nil, clicks.ErrDamaged
 	}
 	return s.Shard.Summaries(ctx, keys)
 }
 
 func TestExportFailsRatherThanLeaveAnythingOut(t *testing.T) {
-	var shard ailingShard
+	var shard faultyShard
 	admin := start(t, func(config *router.Config) { shard.Shard, config.Nodes.Local = config.Nodes.Local, &shard })
 	ann := admin.newUser("ann", "author")
 	ann.alias("k1", "k2", "k3", "k4", "k5", "k6")
 	for _, step := range []string{"DELETE /links/k1", "DELETE /links/k2", "POST /links/k3/erase", "POST /links/k4/erase"} {
 		ann.call(step, "").is(http.StatusNoContent)
 	}
-	for ailment, cause := range map[string]string{"down": "", "damaged": "someones", "uncounted": "clicks"} {
-		shard.ailment.Store(ailment)
+	for fault, cause := range map[string]string{"down": "", "damaged": "someones", "uncounted": "clicks"} {
+		shard.fault.Store(fault)
 		admin.call("GET /export", "").refused(http.StatusServiceUnavailable, "", cause)
 		ann.call("GET /export", "").hides("someones").is(http.StatusServiceUnavailable)
 	}
-	shard.ailment.Store("")
+	shard.fault.Store("")
 	sameList(t, "keys", exportedKeys(admin.export("tombstones=true")), "k6", "k5", "k2", "k1", "k4", "k3")
 }
