@@ -127,7 +127,7 @@ func (c *checkCommand) remedy(unrepaired map[shard.Part]bool) string {
 	case recordsLost && c.Backup != "":
 		return "the backup lacks these records too, so their keys answer 503; try another backup"
 	case recordsLost && c.Repair:
-		return "start the node, which mends itself from its prefix's other replicas; if it has none, add --backup FILE"
+		return "start the node, which repairs itself from its prefix's other replicas; if it has none, add --backup FILE"
 	case recordsLost:
 		return "run this with --repair, and if its prefix has no other replica, with --backup FILE too"
 	case unrepaired[partFile] && c.Repair:

@@ -61,7 +61,7 @@ func TestSmallFilesAreRepairedByAStartAndByRepair(t *testing.T) {
 
 	flipAll()
 	box.Start()
-	testkit.Equal(t, "files that the log names", strings.Count(box.Logs(), "a damaged file has been mended"), len(flippedAfter))
+	testkit.Equal(t, "files that the log names", strings.Count(box.Logs(), "a damaged file has been repaired"), len(flippedAfter))
 	box.beside("link", "list").says(t, 0, "blog")
 	box.Stop()
 	wantWhole()

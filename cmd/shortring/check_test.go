@@ -184,5 +184,5 @@ func TestReplicaWithPeersIsRepairedByThemAndNotFromABackup(t *testing.T) {
 	box.beside("check", "--repair").says(t, exitFailure, "its key is taken again", "start the node")
 	box.SetFlag("--scrub-interval", "10ms")
 	box.Start()
-	box.Await("it has mended the record", func() bool { return readFile(t, record) == want })
+	box.Await("it has repaired the record", func() bool { return readFile(t, record) == want })
 }

@@ -42,7 +42,7 @@ func (f *clientFlags) AfterApply(command *kong.Context) error { //nolint:unparam
 	warnIfDamaged := func(name string) {
 		if cluster.IsRepairable(f.path(name)) {
 			fmt.Fprintf(command.Stderr,
-				"shortring: %s is damaged, so its check file is used; the node's next start mends it\n", f.path(name))
+				"shortring: %s is damaged, so its check file is used; the node's next start repairs it\n", f.path(name))
 		}
 	}
 	if f.Server.Host == "" {

@@ -91,7 +91,7 @@ func TestDamagedFileIsServedAndRepairedFromAnotherReplica(t *testing.T) {
 			harm.do(t, fileOfKey(box, links[i].Key))
 			testkit.Must(t, book.visitOnce(links[i]))
 			awaitRepaired(t, box, before)
-			testkit.Equal(t, "the mended file", readFile(t, fileOfKey(box, links[i].Key)), readFile(t, fileOfKey(followers[1], links[i].Key)))
+			testkit.Equal(t, "the repaired file", readFile(t, fileOfKey(box, links[i].Key)), readFile(t, fileOfKey(followers[1], links[i].Key)))
 		}
 	}
 	book.checkAt(t, front.router, front.admin)

@@ -255,7 +255,7 @@ func (r *importReport) failure(summary transfer.Summary) error {
 	case r.file.name == "":
 		return fmt.Errorf("%d of %d links would be rejected; --rejects FILE lists them all", summary.Rejected, r.rows)
 	}
-	return fmt.Errorf("%d of %d links were rejected; mend them in %s, and import that", summary.Rejected, r.rows, shellWord(r.file.name))
+	return fmt.Errorf("%d of %d links were rejected; correct them in %s, and import that", summary.Rejected, r.rows, shellWord(r.file.name))
 }
 
 // lazyFile is a file that is created by the first write to it. If its name is empty, it discards what is written.

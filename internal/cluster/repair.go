@@ -133,7 +133,7 @@ func (p *filePass) report(path, detail string, fix func() error) {
 		err := fix()
 		damage.Repaired = err == nil
 		if err != nil {
-			damage.Detail += "; it cannot be mended: " + err.Error()
+			damage.Detail += "; it cannot be repaired: " + err.Error()
 		}
 	}
 	p.found = append(p.found, damage)

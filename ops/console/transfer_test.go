@@ -47,7 +47,7 @@ func TestImportAndExport(t *testing.T) {
 	b.shows(`#timezone[aria-invalid=true] + .error`, "must be filled in")
 	b.fill("#timezone", "Europe/Berlin")
 	b.sendFile("preview")
-	testkit.Equal(t, "errors once it is mended", b.count(".error, [aria-invalid], .notice.bad"), 0)
+	testkit.Equal(t, "errors once it is corrected", b.count(".error, [aria-invalid], .notice.bad"), 0)
 	testkit.Equal(t, "the preview", counts(), "Format csv To create 2 To update 0 Unchanged 0 Rejected 2")
 	b.shows("#result table", "<img src=x> Spring sale")
 	b.shows("#result table", "14 Mar 2025, 09:30")
@@ -62,9 +62,9 @@ func TestImportAndExport(t *testing.T) {
 		t.Errorf("the rejects are:\n%s", rejects)
 	}
 
-	b.chooseFile(strings.Replace(rejects, "not a URL", "https://example.com/mended", 1))
+	b.chooseFile(strings.Replace(rejects, "not a URL", "https://example.com/corrected", 1))
 	b.sendFile("import")
-	testkit.Equal(t, "the mended link", s.link(t, "torn").LongURL, "https://example.com/mended")
+	testkit.Equal(t, "the corrected link", s.link(t, "torn").LongURL, "https://example.com/corrected")
 	b.follow("#result .notice a")
 	testkit.Equal(t, "links in the list", b.count(".links li"), 3)
 	b.shows(".links", "1,200 clicks")
@@ -72,7 +72,7 @@ func TestImportAndExport(t *testing.T) {
 	b.open("/admin/import")
 	b.fill("#tag", "print")
 	exported := b.download("#export button", "links.csv")
-	if !strings.Contains(exported, "2025-03-14T08:30:00Z") || !strings.Contains(exported, "docs/api") || strings.Contains(exported, "mended") {
+	if !strings.Contains(exported, "2025-03-14T08:30:00Z") || !strings.Contains(exported, "docs/api") || strings.Contains(exported, "corrected") {
 		t.Errorf("the export of one tag is:\n%s", exported)
 	}
 }

@@ -177,7 +177,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has damage that no other replica has mended.
+          summary: Replica {{ $labels.instance }} of prefix {{ $labels.prefix }} has damage that no other replica has repaired.
           runbook: docs/monitoring.md#shortringdamagenotmended
 
       - alert: ShortringClicksLost

@@ -479,7 +479,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: shortring, instance: n1, prefix: a}
             exp_annotations:
-              summary: Replica n1 of prefix a has damage that no other replica has mended.
+              summary: Replica n1 of prefix a has damage that no other replica has repaired.
               runbook: docs/monitoring.md#shortringdamagenotmended
 
   - name: clicks are lost, until that is accepted

@@ -46,7 +46,7 @@ func (n *Node) openFolder() (err error) {
 func (n *Node) repairFolder() {
 	for _, damage := range n.folder.Repair(n.config.Logger) {
 		if damage.Repaired {
-			n.config.Logger.Warn("a damaged file has been mended", "file", damage.Path, "cause", damage.Detail)
+			n.config.Logger.Warn("a damaged file has been repaired", "file", damage.Path, "cause", damage.Detail)
 		} else {
 			n.config.Logger.Error("a file is damaged", "file", damage.Path, "cause", damage.Detail)
 		}
