@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"shortring/internal/api"
+	"shortring/internal/mirror"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/internal/wire"
@@ -171,9 +172,9 @@ type watchedRoot struct {
 	reads atomic.Int64
 }
 
-func (r *watchedRoot) Get(ctx context.Context, keys []string) ([]wire.Result, error) {
+func (r *watchedRoot) Mirror(ctx context.Context, request wire.MirrorRequest) (mirror.Update, error) {
 	r.reads.Add(1)
-	return r.Shard.Get(ctx, keys)
+	return r.Shard.Mirror(ctx, request)
 }
 
 func TestAFloodOfWrongTokensStaysOffTheRoot(t *testing.T) {
@@ -186,6 +187,6 @@ func TestAFloodOfWrongTokensStaysOffTheRoot(t *testing.T) {
 		}
 		return root.reads.Load() - before
 	}
-	testkit.Equal(t, "the first 30 have the catalog read again", reads(30) >= 30, true)
+	testkit.Equal(t, "the first 30 have the accounts fetched again", reads(30) >= 30, true)
 	testkit.Equal(t, "the next 200 do not", reads(200) < 30, true)
 }

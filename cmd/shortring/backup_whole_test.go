@@ -104,7 +104,7 @@ func TestLostClicksAreToldEverywhereUntilTheLossIsAccepted(t *testing.T) {
 		return err == nil
 	})
 	box.Stop()
-	box.beside("check").says(t, exitFailure, "clicks and audit entries from before 20", "accept-loss")
+	box.beside("check").says(t, exitFailure, "clicks from before 20", "accept-loss")
 	box.Start()
 
 	box.beside("status").says(t, 0, "NOT healthy", "shortring prefix accept-loss a")
@@ -121,7 +121,8 @@ func TestLostClicksAreToldEverywhereUntilTheLossIsAccepted(t *testing.T) {
 	box.beside("status").says(t, 0, "is healthy")
 	testkit.Equal(t, "the metric afterwards", scrape(t, box)[`shortring_clicks_lost{prefix="a"}`], 0)
 	box.beside("backup", file).says(t, 0, "is a whole backup")
-	box.beside("audit").says(t, 0, "accepted_loss", "Entries from before 20")
+	// The audit log is not stored with the clicks, so it has lost nothing.
+	box.beside("audit").says(t, 0, "accepted_loss", "blog").saysNothingOf(t, "Entries from before")
 	box.beside("stats").says(t, 0, "Clicks from before 20")
 	box.beside("stats", "--from", "2090-01-01", "--to", "2090-01-02", "--json").saysNothingOf(t, "lost")
 

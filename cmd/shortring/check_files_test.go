@@ -26,7 +26,7 @@ func flipBitAfter(t *testing.T, path, text string) string {
 // damages the file, but leaves it well formed.
 var flippedAfter = map[string]string{
 	"FORMAT":         `"format":`,
-	"catalog":        `"tokens":{"`,
+	"catalog":        `"prefixes":{"`,
 	"cluster-secret": "",
 	"admin-token":    "sr_",
 	"address":        "http://127.",
@@ -94,7 +94,7 @@ func TestMembersRepairTheirFilesWhileTheRootIsDown(t *testing.T) {
 	c.router.Stop()
 
 	// The router's --join names only the root, so it needs its saved peers to find the catalog.
-	flipBitAfter(t, c.router.Path("data/catalog"), `"tokens":{"`)
+	flipBitAfter(t, c.router.Path("data/catalog"), `"prefixes":{"`)
 	flipBitAfter(t, c.router.Path("data/peers"), `"address":"127.`)
 	flipBitAfter(t, c.root.Path("data/cluster-secret"), "")
 	c.router.beside("check").says(t, exitFailure, "data/catalog", "data/peers")

@@ -20,22 +20,49 @@ func damageFound(t *testing.T, node *process) float64 {
 // flipBytes damages two bytes near the start of a file, in place.
 func flipBytes(t *testing.T, name string) {
 	t.Helper()
+	flipBytesAt(t, name, 20)
+}
+
+// flipBytesAt damages two bytes at an offset in a file, in place.
+func flipBytesAt(t *testing.T, name string, offset int) {
+	t.Helper()
 	content := readFile(t, name)
 	file, err := os.OpenFile(name, os.O_WRONLY, 0)
 	testkit.Must(t, err)
-	_, err = file.WriteAt([]byte{content[20] ^ 1, content[21] ^ 1}, 20)
+	_, err = file.WriteAt([]byte{content[offset] ^ 1, content[offset+1] ^ 1}, int64(offset))
 	testkit.Must(t, errors.Join(err, file.Close()))
 }
 
-// flipTables damages the first block of each table in one of a node's Pebble stores.
-func flipTables(t *testing.T, node *process, store string) {
+// flipIndexes damages the first block of each table in a node's store of indexes.
+func flipIndexes(t *testing.T, node *process) {
 	t.Helper()
-	tables, err := filepath.Glob(node.Path("data/" + store + "/*.sst"))
+	tables, err := filepath.Glob(node.Path("data/meta/*.sst"))
 	if err != nil || len(tables) == 0 {
-		t.Fatalf("%s has no table (%v)", store, err)
+		t.Fatalf("the indexes have no table (%v)", err)
 	}
 	for _, table := range tables {
 		flipBytes(t, table)
+	}
+}
+
+// flipPackedLinks damages a block in the middle of the links, in each table of a node's pack. The first blocks hold
+// rows, such as the accounts and the audit log, which a node reads as it starts and a visit does not read at all.
+func flipPackedLinks(t *testing.T, node *process) {
+	t.Helper()
+	tables, err := filepath.Glob(node.Path("data/pack/*.sst"))
+	testkit.Must(t, err)
+	flipped := false
+	for _, table := range tables {
+		const inEveryLink = "https://example.com/"
+		content := readFile(t, table)
+		first, last := strings.Index(content, inEveryLink), strings.LastIndex(content, inEveryLink)
+		if first >= 0 {
+			flipBytesAt(t, table, (first+last)/2)
+			flipped = true
+		}
+	}
+	if !flipped {
+		t.Fatal("no table of the pack holds a link")
 	}
 }
 
@@ -147,7 +174,7 @@ func TestDamagedPackIsCopiedAgain(t *testing.T) {
 	book.edge = c.edgeOf(t, c.startRouter("--zone", "here"))
 	book.awaitReplicas(3)
 
-	flipTables(t, victim, "pack")
+	flipPackedLinks(t, victim)
 	for _, link := range links {
 		testkit.Must(t, book.visitOnce(link))
 	}
@@ -168,7 +195,7 @@ func TestDamagedPackOnASingleNodeAnswers503(t *testing.T) {
 	node := c.boxes[0]
 	links := (&traffic{edge: c.edgeOf(t, node)}).makeLinks("0-packed", 300)
 	flush(node)
-	flipTables(t, node, "pack")
+	flipPackedLinks(t, node)
 	front, lost := c.edgeOf(t, node), 0
 	for _, link := range links {
 		if got := front.visit(link.Key); got == sightUnavailable {
@@ -190,7 +217,7 @@ func TestDamagedIndexesAreRebuilt(t *testing.T) {
 	flipped, deleted := followers[0], followers[1]
 
 	flipped.Stop()
-	flipTables(t, flipped, "meta")
+	flipIndexes(t, flipped)
 	flipped.SetFlag("--scrub-interval", "200ms")
 	flipped.Start()
 	flipped.Await("it rebuilds", func() bool { return strings.Contains(flipped.Logs(), "rebuilding them") })

@@ -3,6 +3,7 @@ package console
 import (
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -97,6 +98,8 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 	b.check("no-links")
 
 	heavy, viewer := fillForPages(t, s)
+	beginSession(t, s, s.token)
+	beginSession(t, s, viewer.Secret)
 	b.visit(
 		page{"links", "/admin/links", "Links"},
 		page{"link", "/admin/link?range=90d&key=" + heavy, heavy[:20]},
@@ -104,6 +107,7 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 		page{"import", "/admin/import", "Import"},
 		page{"tokens", "/admin/account", "Tokens"},
 		page{"users", "/admin/users", "Users"},
+		page{"user-search", "/admin/users?user=nobody", "Users"},
 		page{"user", "/admin/user?id=" + viewer.UserID, "reports"},
 		page{"domains", "/admin/domains", "Domains"},
 		page{"domain", "/admin/domain?name=go.example.com", "go.example.com"},
@@ -158,6 +162,19 @@ func TestThePlainHomePageAndThePageForBotsAreAccessibleToo(t *testing.T) {
 	s.create(t, api.NewLink{LongURL: "https://example.com/", CustomAlias: "few", LinkOptions: api.LinkOptions{MaxClicks: api.Some[int64](1)}})
 	call(b.tab, emulation.SetUserAgentOverride, emulation.SetUserAgentOverrideParams{UserAgent: "Slackbot-LinkExpanding 1.0"})
 	b.visit(page{"home", "/", "shortring"}, page{"open", "/few", "Open this link"})
+}
+
+// beginSession signs in from outside the browser, so that the pages have another session to show.
+func beginSession(t *testing.T, s server, token string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"/admin/sign-in", strings.NewReader("token="+token))
+	testkit.Must(t, err)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set("User-Agent", agent)
+	response, err := direct.RoundTrip(request)
+	testkit.Must(t, err)
+	testkit.Must(t, response.Body.Close())
+	testkit.Equal(t, "the status of a sign-in", response.StatusCode, http.StatusSeeOther)
 }
 
 // fillForPages stores enough links to fill a page, with every field long, and one example of everything else that the
