@@ -25,10 +25,10 @@ const rivalWait = 3 * time.Second
 // claimPoll is how often a start looks whether the claim has been decided.
 const claimPoll = 10 * time.Millisecond
 
-// A new root waits so long for the accounts of a router that gossip hears from, and so long for those of any other.
+// A new root waits so long for the accounts of a node that gossip hears from, and so long for those of any other.
 const (
-	aliveRouterTimeout = 30 * time.Second
-	goneRouterTimeout  = time.Second
+	aliveNodeTimeout = 30 * time.Second
+	goneNodeTimeout  = time.Second
 )
 
 var errRival = errors.New("the prefix is still running")
@@ -122,8 +122,8 @@ func (s claimant) claim(ctx context.Context) error {
 }
 
 // claimRoot stores the change to the catalog that makes this replica the root, and then takes the accounts of any
-// router that has newer ones. It holds off changes to the accounts meanwhile. The first such change would outrank every
-// router's copy, and so would lose the users who were added since the backup, and bring back revoked tokens.
+// node that has newer ones. It holds off changes to the accounts meanwhile. The first such change would outrank every
+// node's copy, and so would lose the users who were added since the backup, and bring back revoked tokens.
 func (s claimant) claimRoot(ctx context.Context, replace func(*cluster.Catalog) error) error {
 	if err := s.rootRows.Acquire(ctx, 1); err != nil {
 		return err
@@ -133,20 +133,21 @@ func (s claimant) claimRoot(ctx context.Context, replace func(*cluster.Catalog) 
 		return err
 	}
 	for _, member := range s.nodes.Members() {
-		if !member.Router || member.ID == s.node {
+		keepsMirror := member.Router || member.Prefix != string(cluster.Root)
+		if !keepsMirror || member.ID == s.node {
 			continue
 		}
-		if err := s.catchUpWithRouter(ctx, member); err != nil {
-			s.logger.Warn("a router cannot be asked for its copy of the accounts", "node", member.ID, "cause", err)
+		if err := s.catchUpWithNode(ctx, member); err != nil {
+			s.logger.Warn("a node cannot be asked for its copy of the accounts", "node", member.ID, "cause", err)
 		}
 	}
 	return nil
 }
 
-func (s claimant) catchUpWithRouter(ctx context.Context, router cluster.Member) error {
-	timeout := goneRouterTimeout
-	if router.Alive() {
-		timeout = aliveRouterTimeout
+func (s claimant) catchUpWithNode(ctx context.Context, node cluster.Member) error {
+	timeout := goneNodeTimeout
+	if node.Alive() {
+		timeout = aliveNodeTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -155,7 +156,7 @@ func (s claimant) catchUpWithRouter(ctx context.Context, router cluster.Member) 
 		return err
 	}
 	defer view.Close()
-	return s.jobs.CatchUpMirror(ctx, view, router.ID)
+	return s.jobs.CatchUpMirror(ctx, view, node.ID)
 }
 
 // findRival returns errRival if a node has links that this one may lack, or would take writes beside this one.

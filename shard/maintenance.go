@@ -21,6 +21,9 @@ const (
 	// serves half migrated. A large one goes on in the background.
 	migrationHeadStart = time.Second
 
+	// maxHeadStartRecords is the size past which a migration would outlast its head start, and so gets none.
+	maxHeadStartRecords = 100_000
+
 	// migrationLogInterval is how often a migration logs its progress, and how long it waits after a failure.
 	migrationLogInterval = 5 * time.Second
 )
@@ -80,7 +83,9 @@ func (m maintenance) beginMigration(ctx context.Context, running *sync.WaitGroup
 		m.migrate(migrating)
 	})
 	running.Go(func() { m.logMigration(migrating) })
-	pace.Wait(migrating, migrationHeadStart)
+	if m.replica.state.Figures().Totals.Records <= maxHeadStartRecords {
+		pace.Wait(migrating, migrationHeadStart)
+	}
 }
 
 func (m maintenance) migrate(ctx context.Context) {

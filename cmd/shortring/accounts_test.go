@@ -115,6 +115,26 @@ func TestRestoredRootKeepsLaterUsersAndRevocations(t *testing.T) {
 	runAt(t.Context(), root.URL, adminToken, "audit", "--action", "delete").says(t, 0, "late's token of late")
 }
 
+func TestRestoredRootTakesTheAccountsFromAShardWhenNoRouterIsLeft(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	other := c.addPrefix("b")
+	adminToken := c.root.AdminToken()
+	removed := addMember(t, c.client(), "removed")
+	file := backUpAt(t, c.router.URL, adminToken)
+	testkit.Must(t, c.client().RemoveUser(t.Context(), "removed"))
+	late := addMember(t, c.client(), "late")
+	other.Await("it has the newest token", func() bool { return holdsText(other.Path("data/"+cluster.MirrorFile), late.ID) })
+	c.router.Kill()
+	c.root.Kill()
+
+	root := c.newMember("serve").restoredFrom(t, file)
+	root.Start()
+	addUserOnceRepaired(t, root.ClientWith(adminToken), "first after the restore")
+	testkit.Equal(t, "the later user's token", root.statusOfToken(late.Secret), http.StatusOK)
+	testkit.Equal(t, "the removed user's token", root.statusOfToken(removed.Secret), http.StatusUnauthorized)
+}
+
 // holdsText reports whether a file, or any file in a folder, holds a text. It skips files that vanish meanwhile.
 func holdsText(path, text string) (found bool) {
 	_ = filepath.WalkDir(path, func(file string, _ fs.DirEntry, _ error) error {

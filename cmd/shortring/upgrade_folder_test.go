@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"shortring/internal/format"
 	"shortring/internal/testkit"
 )
 
@@ -136,5 +137,26 @@ func TestAnOldBackupRestoresWithAllItsData(t *testing.T) {
 		box.site.check(restored)
 		restored.Stop()
 		restored.runWith(currentBinary, "check").says(t, 0)
+	})
+}
+
+func TestAStartWithNoClusterPortWaitsForTheOldRouterThatItKnew(t *testing.T) {
+	t.Parallel()
+	forEachRelease(t, func(t *testing.T, old release) {
+		useBinary(t, old.binary)
+		c := startAlone(t)
+		router := c.startRouter()
+		useBinary(t, currentBinary)
+		box := c.boxes[0]
+		awaitSavedPeers(box, router)
+		box.Stop()
+
+		box.Program = newProcess(t).Program
+		box.Args = []string{"serve", "--listen", anyPort}
+		box.Start()
+		status, err := box.Client().Status(t.Context())
+		testkit.Must(t, err)
+		testkit.Equal(t, "the cluster's format", status.Format, int(format.First))
+		testkit.Equal(t, "the nodes that it waits for", strings.Join(status.NotUpgraded, " "), router.Node)
 	})
 }

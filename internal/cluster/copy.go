@@ -8,6 +8,9 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+
+	"shortring/internal/format"
+	"shortring/internal/link"
 )
 
 // Origin says where a catalog came from. If two catalogs have the same version and differ, the one from the higher
@@ -45,25 +48,54 @@ func OpenCopy(folder *Folder, logger *slog.Logger) *Copy {
 		if folder.keepCatalog {
 			return
 		}
-		if err := folder.WriteJSON(catalogFile, catalog); err != nil {
+		if err := folder.saveCatalog(catalog); err != nil {
 			logger.Warn("the catalog cannot be saved", "cause", err)
 		}
 	}}
-	var saved Catalog
-	content, err := folder.readJSON(catalogFile, &saved)
+	saved, content, err := folder.loadCatalog()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		logger.Warn("the saved catalog cannot be read, and will be fetched again", "cause", err)
 	case predatesChecksums(content):
 		c.origin = FromUncheckedFile
-		c.current.Store(&saved)
-		c.save(&saved)
+		c.current.Store(saved)
+		c.save(saved)
 	default:
 		c.origin = FromCopy
-		c.current.Store(&saved)
+		c.current.Store(saved)
 	}
 	return c
+}
+
+// saveCatalog writes the node's copy of the catalog, with any members that this release does not know.
+func (f *Folder) saveCatalog(catalog *Catalog) error {
+	// If the disk was full at the start, the folder may still have a format whose release would misread this catalog.
+	if catalog.ClusterFormat() > format.First {
+		if err := f.RaiseFormat(); err != nil {
+			return err
+		}
+	}
+	record, err := catalog.Record()
+	if err != nil {
+		return err
+	}
+	return f.WriteJSON(catalogFile, record.Content)
+}
+
+// loadCatalog reads what saveCatalog wrote, and also returns the content of the file.
+func (f *Folder) loadCatalog() (*Catalog, []byte, error) {
+	var object json.RawMessage
+	content, err := f.readJSON(catalogFile, &object)
+	if err != nil {
+		return nil, nil, err
+	}
+	if checksumHolds(content) {
+		// The checksum is no member of the catalog.
+		object = append([]byte("{"), content[len(checksumField(nil)):]...)
+	}
+	catalog, err := CatalogIn(link.Record{Content: object})
+	return catalog, content, err
 }
 
 // Checked reports whether there is a catalog, and it did not come from a file that had no checksum.

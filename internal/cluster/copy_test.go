@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"testing"
 
+	"shortring/internal/format"
+	"shortring/internal/link"
 	"shortring/internal/testkit"
 )
 
@@ -45,4 +47,20 @@ func TestANewerCopyWithNoChecksumIsKeptAndGainsOne(t *testing.T) {
 	OpenCopy(folder, quiet).Adopt(older)
 	testkit.Equal(t, "the file has a checksum", checksumHolds(contentOf(t, folder, catalogFile)), true)
 	testkit.Equal(t, "the version", OpenCopy(folder, quiet).Version(), newer.Version)
+}
+
+func TestTheSavedCopyKeepsUnknownMembersAndRaisesTheFoldersFormat(t *testing.T) {
+	t.Parallel()
+	folder := &Folder{dir: testkit.Dir(t), Identity: Identity{Format: format.First, Node: NewID()}}
+	const content = `{"epoch":0,"revision":2,"format":2,"hash_key":null,"prefixes":{},"later":true}`
+	catalog, err := CatalogIn(link.Record{Content: []byte(content)})
+	testkit.Must(t, err)
+	OpenCopy(folder, quiet).Adopt(catalog)
+
+	saved, err := OpenCopy(folder, quiet).Current().Record()
+	testkit.Must(t, err)
+	testkit.Equal(t, "the saved catalog", string(saved.Content), content)
+	var identity Identity
+	testkit.Must(t, folder.ReadJSON(formatFile, &identity))
+	testkit.Equal(t, "the folder's format", identity.Format, format.Latest)
 }

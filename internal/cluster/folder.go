@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"shortring/internal/format"
 
@@ -218,10 +219,16 @@ func (f *Folder) changeIdentity(change func(*Identity)) error {
 	return nil
 }
 
-// HasPeers reports whether the folder's node knows of any other.
-func (f *Folder) HasPeers() bool {
+// SavedPeers returns the other nodes that the folder's node knew when it last ran, as gone since now.
+func (f *Folder) SavedPeers() []Member {
 	var peers []Member
-	return f.ReadJSON(PeersFile, &peers) == nil && len(peers) > 0
+	if f.ReadJSON(PeersFile, &peers) != nil {
+		return nil
+	}
+	for i := range peers {
+		peers[i].GoneSince = time.Now()
+	}
+	return peers
 }
 
 // FoldsCase reports whether the filesystem treats two names that differ only in letter case as the same name.

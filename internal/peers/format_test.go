@@ -49,6 +49,18 @@ func TestOldNodeIsRefusedByCallOnceTheClusterHasMovedOn(t *testing.T) {
 	testkit.Equal(t, "the format of the old node's catalog", oldConfig.Catalog.Current().ClusterFormat(), format.First)
 }
 
+func TestNodeStartsAlthoughItsSeedIsTooOld(t *testing.T) {
+	t.Parallel()
+	secret := secretOf(t, rand.Text())
+	oldConfig := configOf(t, secret)
+	oldConfig.Reads = format.First
+	oldConfig.Catalog.Adopt(withFormat(t, oldConfig.Catalog.Current(), format.First))
+	old := start(t, oldConfig)
+	config := configOf(t, secret)
+	config.Seeds = []string{addressOf(old)}
+	testkit.Equal(t, "members", len(start(t, config).Members()), 1)
+}
+
 // The nodes skip the greeting, which would refuse the old one first.
 func TestGossipKeepsOutANodeThatCannotReadTheClustersFormat(t *testing.T) {
 	t.Parallel()

@@ -53,6 +53,9 @@ func mismatch(self, peer cluster.Member) error {
 	return nil
 }
 
+// errPeerTooOld means that the peer is the one at fault, so this node goes on without it.
+var errPeerTooOld = errors.New("upgrade that node")
+
 // formatMismatch returns an error if either node cannot read the format that the other one speaks.
 func formatMismatch(self, peer cluster.Member) error {
 	switch {
@@ -60,7 +63,7 @@ func formatMismatch(self, peer cluster.Member) error {
 		return fmt.Errorf("its cluster has format %d, and this node reads formats up to %d; %w",
 			peer.Speaks, self.LatestFormat(), format.ErrTooNew)
 	case peer.LatestFormat() < self.Speaks:
-		return fmt.Errorf("it reads formats up to %d, and this cluster has format %d; upgrade that node", peer.LatestFormat(), self.Speaks)
+		return fmt.Errorf("it reads formats up to %d, and this cluster has format %d; %w", peer.LatestFormat(), self.Speaks, errPeerTooOld)
 	}
 	return nil
 }
@@ -122,6 +125,8 @@ func (n *Node) joinAbsent(starting bool) error {
 		case errors.Is(err, errDuplicateNode) && (starting || !n.joined.Load()):
 			// If this process went on, it would take the other's place when that one stopped.
 			return err
+		case errors.Is(err, errPeerTooOld):
+			report(slog.LevelError, "a node cannot be joined", addresses[i].String(), err)
 		case refused && isSeed && n.gossip.NumMembers() == 1 && (starting || n.config.Catalog.Current() == nil):
 			return fmt.Errorf("cannot join the node at %s: %w", addresses[i], err)
 		case refused:

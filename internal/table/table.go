@@ -44,7 +44,7 @@ type Table struct {
 	// Validate returns why a row is malformed, or nil.
 	Validate func(Row) error
 	// User, if set, returns the id of the user whom a row is about. Erasing that user removes the row.
-	// Only a table on the root can have it.
+	// The id must stand as it is in the row's key or value. Only a table on the root can have this.
 	User func(Row) string
 	// Terms, if set, returns further names under which a router finds a mirrored row. No two rows may share one.
 	Terms func(Row) []string
@@ -64,8 +64,9 @@ type Row struct {
 }
 
 const (
-	// MaxKeyBytes and MaxValueBytes bound one row. The largest rows are the audit events of bulk calls.
-	MaxKeyBytes   = 1 << 10
+	// MaxKeyBytes bounds the key of a row.
+	MaxKeyBytes = 1 << 10
+	// MaxValueBytes bounds its value. The largest values are the audit events of bulk calls.
 	MaxValueBytes = 16 << 20
 
 	// separator stands between the parts of a key. No link's key and no id holds it.

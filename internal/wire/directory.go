@@ -16,10 +16,12 @@ type Directory struct {
 	// Self describes this node, and Local is its shard, if it has one.
 	Self  cluster.Member
 	Local Shard
-	// Mirror is this node's copy of the mirrored tables. It is nil on a node that has no router.
+	// Mirror is this node's copy of the mirrored tables. It is nil on a node that has only a replica of the root.
 	Mirror *mirror.Copy
 	// Peers is nil on a node that has no cluster port.
 	Peers *peers.Node
+	// Unreachable holds the peers that a node with no cluster port knew at an earlier start. They may still be running.
+	Unreachable []cluster.Member
 	// Network, if set, carries the calls in place of Peers. Tests use it.
 	Network Network
 

@@ -16,7 +16,7 @@ const upgradeGrace = 30 * time.Second
 // A replica in the catalog counts for as long as it is not known to read that format, whether or not it runs.
 func (d *Directory) NotUpgraded(catalog *cluster.Catalog) []string {
 	var upgraded, waitedFor []string
-	for _, member := range d.Members() {
+	for _, member := range slices.Concat(d.Members(), d.Unreachable) {
 		switch {
 		case member.LatestFormat() >= format.Latest:
 			upgraded = append(upgraded, member.ID)

@@ -111,12 +111,12 @@ func (c *testCluster) startConnectedRouter() *shards.Set {
 	return set
 }
 
-func setBadge(name, value string) table.Change {
-	return table.Change{Write: []table.Row{{Key: badges.Key(name), Value: []byte(value)}}}
+func setBadge(value string) table.Change {
+	return table.Change{Write: []table.Row{{Key: badges.Key("b"), Value: []byte(value)}}}
 }
 
-func badgeOn(router *shards.Set, name string) string {
-	return string(router.Mirror().Get(badges.Key(name)).Value)
+func badgeOn(router *shards.Set) string {
+	return string(router.Mirror().Get(badges.Key("b")).Value)
 }
 
 func TestRouterHasItsOwnChangeAtOnceAndHearsOfAnothers(t *testing.T) {
@@ -124,15 +124,15 @@ func TestRouterHasItsOwnChangeAtOnceAndHearsOfAnothers(t *testing.T) {
 	c := startCluster(t, shardtest.Start(t), format.Latest)
 	writer, other := c.startConnectedRouter(), c.startConnectedRouter()
 	for _, value := range []string{"added", "edited", "", "added again"} {
-		testkit.Must(t, writer.ChangeRows(t.Context(), setBadge("b", value)))
-		testkit.Equal(t, "the row on the router that changed it", badgeOn(writer, "b"), value)
-		testkit.Eventually(t, "the other router has the change", func() bool { return badgeOn(other, "b") == value })
+		testkit.Must(t, writer.ChangeRows(t.Context(), setBadge(value)))
+		testkit.Equal(t, "the row on the router that changed it", badgeOn(writer), value)
+		testkit.Eventually(t, "the other router has the change", func() bool { return badgeOn(other) == value })
 	}
 
 	fullUpdates := c.root.fullUpdates.Load()
-	testkit.Must(t, c.root.ChangeRows(t.Context(), wire.RowChange{Change: setBadge("b", "last")}))
+	testkit.Must(t, c.root.ChangeRows(t.Context(), wire.RowChange{Change: setBadge("last")}))
 	testkit.Must(t, other.RefreshMirror(t.Context()))
-	testkit.Equal(t, "the row after a refresh", badgeOn(other, "b"), "last")
+	testkit.Equal(t, "the row after a refresh", badgeOn(other), "last")
 	testkit.Equal(t, "further updates that hold all rows", c.root.fullUpdates.Load()-fullUpdates, 0)
 }
 
@@ -140,10 +140,10 @@ func TestRouterGetsItsCopyFromAnotherRouterWhileTheRootIsDown(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, shardtest.Start(t), format.Latest)
 	first := c.startConnectedRouter()
-	testkit.Must(t, first.ChangeRows(t.Context(), setBadge("b", "added")))
+	testkit.Must(t, first.ChangeRows(t.Context(), setBadge("added")))
 	c.stopRoot()
 	late := c.startRouter()
-	testkit.Eventually(t, "the late router has the row", func() bool { return badgeOn(late, "b") == "added" })
+	testkit.Eventually(t, "the late router has the row", func() bool { return badgeOn(late) == "added" })
 	testkit.Equal(t, "its version", late.Mirror().Version, first.Mirror().Version)
 }
 
@@ -166,7 +166,7 @@ func TestOnlyWhatFormat1CannotStoreWaitsForTheUpgrade(t *testing.T) {
 		}
 		_, err = wire.Get(t.Context(), c.root, later.Key)
 		testkit.Equal(t, "the record with the added field is stored", err == nil, refusal == nil)
-		if err := router.ChangeRows(t.Context(), setBadge("b", "added")); !errors.Is(err, refusal) {
+		if err := router.ChangeRows(t.Context(), setBadge("added")); !errors.Is(err, refusal) {
 			t.Errorf("with format %d, a change of rows: %v, want %v", number, err, refusal)
 		}
 	}

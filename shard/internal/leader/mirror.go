@@ -30,7 +30,7 @@ func (j *Jobs) CatchUpMirror(ctx context.Context, view state.View, router string
 	if err != nil {
 		return err
 	}
-	j.Logger.Warn("the root's accounts are older than a router's copy, and are replaced by it", "node", router, "rows", len(writes))
+	j.Logger.Warn("the root's accounts are older than another node's copy, and are replaced by it", "node", router, "rows", len(writes))
 	batch := commandBatch{replica: j.Replica, limit: wire.MaxRowsPerRead}
 	for _, row := range writes {
 		if err := batch.extend(ctx, batch.commands.SetRow(row)); err != nil {

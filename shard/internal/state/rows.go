@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"shortring/fsstore"
 	"shortring/internal/link"
@@ -120,12 +121,12 @@ func (v View) checkOwner(row table.Row) error {
 // writesOf returns, by key, the new value of each row that the change would alter. A row that it removes has nil.
 func (r *rowReader) writesOf(change table.Change) (map[string][]byte, error) {
 	writes := map[string][]byte{}
-	remove := func(row table.Row) error {
+	remove := func(row table.Row) bool {
 		writes[row.Key] = nil
-		return nil
+		return true
 	}
 	for _, start := range change.Clear {
-		if err := r.each(rangeOf(start), remove); err != nil {
+		if err := r.scan(rangeOf(start), false, remove); err != nil {
 			return nil, err
 		}
 	}
@@ -133,11 +134,11 @@ func (r *rowReader) writesOf(change table.Change) (map[string][]byte, error) {
 		if change.EraseUser == "" || of.User == nil {
 			continue
 		}
-		err := r.each(rangeOf(of.Key()), func(row table.Row) error {
-			if of.User(row) != change.EraseUser {
-				return nil
-			}
-			return remove(row)
+		id := []byte(change.EraseUser)
+		err := r.scan(rangeOf(of.Key()), false, func(row table.Row) bool {
+			// Other changes wait for this scan, so only a row that holds the id somewhere is decoded.
+			holdsID := strings.Contains(row.Key, change.EraseUser) || bytes.Contains(row.Value, id)
+			return !holdsID || of.User(row) != change.EraseUser || remove(row)
 		})
 		if err != nil {
 			return nil, err

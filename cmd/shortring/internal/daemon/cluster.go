@@ -64,6 +64,7 @@ func (n *Node) listenToCluster() error {
 		Zone: network.Zone, Reads: format.Latest, Release: n.config.Release,
 	}
 	if network.Listen == "" {
+		n.nodes.Unreachable = n.folder.SavedPeers()
 		if identity.Prefix == string(cluster.Root) && n.catalog.Current() == nil {
 			return nil // The check is left to startShard, since the root must first read the catalog from its record.
 		}
@@ -110,7 +111,7 @@ func (n *Node) checkMayRunAlone() error {
 				n.config.Logger.Warn("other nodes hold prefixes, and cannot be reached without --cluster-listen")
 			}
 			return nil
-		case !n.folder.HasPeers():
+		case len(n.nodes.Unreachable) == 0:
 			// The folder was restored, and knows of no other node that could have a newer catalog.
 			return nil
 		}

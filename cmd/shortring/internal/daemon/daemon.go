@@ -130,7 +130,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.raiseFormat(); err != nil {
 		return err
 	}
-	if public != nil {
+	if public != nil || n.folder.Identity.Prefix != string(cluster.Root) {
 		n.nodes.Mirror = mirror.OpenCopy(n.folder.Path(cluster.MirrorFile), n.config.Logger)
 	}
 	n.fetchCatalogIfUnchecked(ctx)
@@ -157,6 +157,9 @@ func (n *Node) start(ctx context.Context) error {
 		if err := n.startRouter(ctx, public, secure); err != nil {
 			return err
 		}
+	}
+	if public == nil && n.nodes.Mirror != nil {
+		n.startSpareMirror()
 	}
 	monitor.ready.Store(true)
 	n.stops = append(n.stops, func() error {

@@ -14,7 +14,7 @@ import (
 const formatWait = 2 * time.Second
 
 // raiseFormat marks the data folder as having the latest format. A full disk does not stop the start,
-// since redirects must go on. A shard marks the folder itself before it writes to it.
+// since redirects must go on. The folder is then marked before anything of the new format is written to it.
 func (n *Node) raiseFormat() error {
 	from := n.folder.Identity.Format
 	err := n.folder.RaiseFormat()
@@ -31,7 +31,7 @@ func (n *Node) raiseFormat() error {
 // awaitFormat waits a moment for a cluster that consists of this node alone to move to the latest format, so that the
 // router does not have to refuse its first calls.
 func (n *Node) awaitFormat(ctx context.Context) {
-	if len(n.nodes.Members()) > 1 {
+	if len(n.nodes.Members())+len(n.nodes.Unreachable) > 1 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, formatWait)
