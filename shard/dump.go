@@ -15,7 +15,8 @@ import (
 	"shortring/shard/internal/state"
 )
 
-// currentWait outlasts an election, so that a backup which begins during one still has every write.
+// currentWait is how long a dump may wait for the replica to have every acknowledged write. It is longer than an
+// election, so that a backup which begins during an election still has every write.
 const currentWait = 4 * time.Second
 
 // Dump implements wire.Shard.

@@ -46,7 +46,8 @@ type supervisor struct {
 	wake bell.Bell
 	// lastTrouble is why the replica takes no part in its group.
 	lastTrouble atomic.Pointer[error]
-	// catchingUp is set from the start of a pull until the log has made up for the time that the pull took.
+	// catchingUp is set from the start of a pull until the replica has also applied the writes that were made during
+	// the pull. While it is set, the replica asks its peers to keep their log entries.
 	catchingUp atomic.Bool
 	// logIsDamaged keeps one damaged log from being counted and logged at every try to repair it.
 	logIsDamaged bool

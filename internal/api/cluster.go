@@ -110,8 +110,8 @@ type Node struct {
 type Status struct {
 	Cluster         string `json:"cluster"`
 	CatalogRevision uint64 `json:"catalog_revision"`
-	// Format is the cluster's, and LatestFormat the one to which it moves once NotUpgraded is empty.
-	// That holds the ids of the nodes that cannot read the latest format, as far as this router knows.
+	// Format is the cluster's format, and LatestFormat is the format to which the cluster moves once NotUpgraded is
+	// empty. NotUpgraded holds the ids of the nodes that cannot read the latest format, as far as this router knows.
 	Format       int      `json:"format"`
 	LatestFormat int      `json:"latest_format"`
 	NotUpgraded  []string `json:"not_upgraded,omitempty"`

@@ -71,7 +71,8 @@ type ImportResults struct {
 // ImportResult is what became of one row. If its error's status is 500 or more, it may be sent again.
 type ImportResult struct {
 	Outcome string `json:"outcome"`
-	// ShortURL is given for a row that had no key, once it has one.
+	// ShortURL is the link's short URL. It is set only for a row that came without a key, once that row has been given
+	// a key.
 	ShortURL string   `json:"short_url,omitempty"`
 	Error    *Problem `json:"error,omitempty"`
 }

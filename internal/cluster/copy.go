@@ -91,7 +91,7 @@ func (f *Folder) loadCatalog() (*Catalog, []byte, error) {
 		return nil, nil, err
 	}
 	if checksumHolds(content) {
-		// The checksum is no member of the catalog.
+		// Remove the checksum field, which belongs to the file and is not part of the catalog.
 		object = append([]byte("{"), content[len(checksumField(nil)):]...)
 	}
 	catalog, err := CatalogIn(link.Record{Content: object})

@@ -57,8 +57,8 @@ type Folder struct {
 	// keepCatalog stops a Copy from overwriting the folder's saved catalog.
 	keepCatalog bool
 
-	// changing guards saved, which is the identity as it is on disk. Saved is nil unless the identity has changed
-	// since the start.
+	// changing guards saved, which is the identity as it is on disk. saved is nil until the identity is first changed
+	// after the folder was opened.
 	changing sync.Mutex
 	saved    *Identity
 }

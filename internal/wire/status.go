@@ -97,7 +97,7 @@ func (s Status) Terms() []Term {
 	return []Term{{"records", float64(s.Records) / float64(s.Capacity)}, {"disk", s.Disk}, {"inodes", s.Inodes}}
 }
 
-// Fill returns the largest term, whose ratio is the fill ratio.
+// Fill returns the resource of which the shard has used the largest share. That share is the prefix's fill ratio.
 func (s Status) Fill() Term {
 	var largest Term
 	for _, term := range s.Terms() {

@@ -133,7 +133,8 @@ func ServeMirror(streams context.Context, mux *http.ServeMux, held *mirror.Copy)
 	})
 }
 
-// updateFrom returns all of a copy if it is newer than a version, and otherwise nothing.
+// updateFrom returns an update with all the rows of the held mirror if that mirror is newer than the version since.
+// Otherwise it returns an empty update.
 func updateFrom(held *mirror.Copy, since mirror.Version) mirror.Update {
 	current := held.Current()
 	if current.Version.Compare(since) <= 0 {

@@ -8,8 +8,9 @@ import (
 	"shortring/internal/format"
 )
 
-// upgradeGrace is how long a node that holds no prefix still counts once gossip has lost it. It outlasts several
-// tries to join absent peers, so a node that runs is not overlooked by one that has only just started.
+// upgradeGrace is how long a node that holds no prefix can still hold up the move to the latest format after gossip has
+// lost contact with it. The time covers several tries to join absent peers, so that a node which has only just started
+// does not overlook a running node.
 const upgradeGrace = 30 * time.Second
 
 // NotUpgraded returns the ids of the nodes that keep the cluster from moving to the latest format.

@@ -130,7 +130,8 @@ func (j *Jobs) raiseFormat(ctx context.Context, checked *cluster.Catalog) error 
 	})
 }
 
-// catalogAndMirror are the keys that a write of the whole catalog locks, since it may move the accounts too.
+// catalogAndMirror are the keys to lock while the catalog is stored. The mirror's key is included because storing the
+// catalog may also move the accounts from the catalog into the mirrored tables.
 var catalogAndMirror = []string{cluster.CatalogKey, wire.MirrorKey}
 
 func (j *Jobs) storeCatalog(ctx context.Context, catalog *cluster.Catalog) error {

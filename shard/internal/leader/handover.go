@@ -44,7 +44,8 @@ func (j *Jobs) TakeOver(ctx context.Context, catalog *cluster.Catalog) error {
 	if entry.State != cluster.Joining || entry.Group != j.State.Saved().Group {
 		return nil
 	}
-	// All members vote first, so that the keys are never on fewer disks than were asked for.
+	// Wait until the raft group has all the members that the catalog lists, so that the copied keys are never on fewer
+	// disks than were asked for.
 	for members := j.Replica.Members(); !entry.Matches(members.Voters, members.NonVoters); members = j.Replica.Members() {
 		if !pace.Wait(ctx, memberPollInterval) || j.Catalog.Current() != catalog {
 			return nil

@@ -27,7 +27,9 @@ type clickStore struct {
 	broken, partial atomic.Bool
 }
 
-// open fails only for a full disk. The tallies must reach the last checkpoint, since the log may begin there.
+// open opens the click tallies, and marks them as partial if they end before the last checkpoint, since the log may no
+// longer hold the missing entries. If the tallies cannot be opened, open marks them as broken, and returns that error
+// only if the disk is full.
 func (c *clickStore) open(checkpoint uint64) (err error) {
 	c.db, err = tallies.Open(c.owner.folder.Path(clicksDir), c.owner.smallStoreOptions())
 	c.broken.Store(err != nil)

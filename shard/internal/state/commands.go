@@ -95,7 +95,8 @@ type entry struct {
 
 	rows  []table.Row
 	trims []string
-	// mirrorUpdates holds the changes to mirrored rows. pendingUpdate gathers those that have no version yet.
+	// mirrorUpdates holds the changes to the rows of which routers keep a copy, the mirror. pendingUpdate gathers such
+	// changes until a SetMirrorVersion command gives them a version and moves them to mirrorUpdates.
 	mirrorUpdates []mirror.Update
 	pendingUpdate mirror.Update
 

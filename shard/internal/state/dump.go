@@ -97,7 +97,8 @@ func (d *dump) takeSnapshot() (rows *rowReader, clicks *tallies.Reader, err erro
 	defer s.applying.Unlock()
 	header.Index = s.applied.Load()
 	header.Format = s.catalog.Current().ClusterFormat()
-	// Without counts that match its index, the dump is good for a backup but not for a replica.
+	// The header gets the totals only if the indexes and the tallies are at the dump's log entry. A dump without totals
+	// can serve as a backup, but cannot fill a replica.
 	totals := s.totals()
 	if totals.Index == header.Index && !s.indexesLost.Load() && s.clicks.index() == header.Index {
 		header.Records = totals.Records

@@ -89,7 +89,7 @@ func (p *pull) clearStores(ctx context.Context) error {
 			return err
 		}
 	}
-	// A second try must not set this try's half-filled pack aside in place of the old one.
+	// Clear PackLost, or a retry of this pull would set the half-filled new pack aside in place of the old pack.
 	if err := s.Log().Update(func(saved *journal.State) { saved.PackLost = false }); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func (r *purgeRound) purgeLinks(ctx context.Context) error {
 	if err := s.records.PurgeRows(ctx, rangesOfLinks(keys)); err != nil {
 		return err
 	}
-	// The indexes come last, since they hold the notes.
+	// The indexes are purged last, because they hold the list of links that still await a purge.
 	if err := s.indexes.Purge(ctx, r.links); err != nil {
 		return err
 	}

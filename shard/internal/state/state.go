@@ -40,7 +40,7 @@ type Config struct {
 	LooseLimit *int64
 	// CacheBytes bounds the memory for blocks of the pack, the indexes and the tallies.
 	CacheBytes int64
-	// Now returns the time by which a loss is dated.
+	// Now returns the current time. It is used to record when clicks or rows were found to be lost.
 	Now func() time.Time
 
 	// Publish, if set, is called with the records that each log entry changes. It must not block.

@@ -12,8 +12,9 @@ import (
 // renderWait is how long a visit waits for the turn and the memory to render a large page.
 const renderWait = 5 * time.Second
 
-// AwaitRender blocks a visit until it has a heavy turn and the memory to render a large page. All such visits together
-// count as one user. Settle later ends the turn, and reduces the charge to what the reply needs.
+// AwaitRender blocks a visit until it has the memory to render a large page, and a turn in the Heavy lane, which limits
+// how much CPU-bound work runs at once. All such visits together count as one user. Budget.Settle later ends the turn,
+// and gives back the memory that the reply does not need.
 func (b *Budget) AwaitRender(request *fasthttp.RequestCtx, bytes int) error {
 	lease := b.Of(request)
 	if err := lease.Assign(access.Public, Overhead(&request.Request.Header)); err != nil {
