@@ -94,7 +94,7 @@ type Ambiguity struct {
 }
 
 func (a *Ambiguity) Error() string {
-	text := fmt.Sprintf("%s; settle it with --%s, as in --%[2]s %s", a.Cause, a.Flag, a.Example)
+	text := fmt.Sprintf("%s; fix this with --%s, as in --%[2]s %s", a.Cause, a.Flag, a.Example)
 	if a.Line == 0 {
 		return text
 	}

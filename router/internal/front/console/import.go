@@ -269,7 +269,7 @@ func (r *importResult) explain(f *form, err error) (status int) {
 		if ambiguity.Line > 0 {
 			text = fmt.Sprintf("line %d: %s", ambiguity.Line, text)
 		}
-		text += fmt.Sprintf(". Settle it with “%s” under Options", cmp.Or(optionLabels[ambiguity.Flag], ambiguity.Flag))
+		text += fmt.Sprintf(". Fix this with “%s” under Options", cmp.Or(optionLabels[ambiguity.Flag], ambiguity.Flag))
 		if ambiguity.Flag != "date-order" {
 			text += ", as in " + ambiguity.Example
 		}
