@@ -23,8 +23,10 @@ const (
 	// bucket is synced at this interval, until it is full.
 	idleAfter = time.Second
 	// maxShares limits the shared buckets that a router tracks. Past that number, requests that need a new bucket are
-	// refused until other buckets have refilled and been forgotten.
-	maxShares = 100_000
+	// refused until other buckets have refilled and been forgotten. Under a slow rule a bucket takes hours to refill,
+	// so there is room for a bucket for each of 500,000 tokens and 250,000 users. A bucket takes about 320 bytes while
+	// it is tracked, which is 320 MB at the limit.
+	maxShares = 1_000_000
 	// maxLeases limits the buckets in one call to the root.
 	maxLeases = 4096
 	// scanStride is how many shares a scan looks at before it releases the lock, so that checks are not held up.

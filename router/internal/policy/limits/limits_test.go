@@ -200,6 +200,20 @@ func TestSharedBucketsAreBoundedAndForgotten(t *testing.T) {
 	})
 }
 
+func TestEveryTokenAndUserOfAFullClusterCanHaveASharedBucket(t *testing.T) {
+	const tokensAndUsers = 500_000 + 250_000
+	synctest.Test(t, func(t *testing.T) {
+		l := start(t, newRoot(), 1, rulesByName{"token": onAPI(ByToken, 10, time.Hour)})
+		filler := &bucketShare{rate: bucket.Rate{PerSecond: 1, Burst: 1}, left: 1}
+		l.shared.mu.Lock()
+		for i := range uint64(tokensAndUsers - 1) {
+			l.shared.shares[shareKey{rule: i}] = filler
+		}
+		l.shared.mu.Unlock()
+		testkit.Equal(t, "passed", allowed(l, API, Who{Token: "last"}, 1), 1)
+	})
+}
+
 // BenchmarkCheck measures Take with each kind of bucket, while the default rules are also in force.
 func BenchmarkCheck(b *testing.B) {
 	for _, by := range []string{ByAddress, ByToken, ByRoute} {
