@@ -30,7 +30,7 @@ func (s *Service) OwnerID(field, idOrName string) (string, error) {
 	case userID.MatchString(idOrName):
 		return idOrName, nil
 	}
-	return "", api.FieldErrorf(http.StatusNotFound, field, "%.200q does not exist; name one who was removed by their id", idOrName)
+	return "", NoSuchUser(field, idOrName)
 }
 
 // FindUser returns the user with this id, or else the user with this name in any letter case.

@@ -8,6 +8,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/policy/permit"
+	"shortring/router/internal/service/accounts"
 )
 
 // Erase removes a link's content for good. Its key stays taken.
@@ -45,10 +46,45 @@ func (s *Service) EraseUser(ctx context.Context, caller Caller, idOrName, cursor
 		if err := s.accounts.RevokeTokensOf(ctx, caller.User, id); err != nil {
 			return api.Progress{}, err
 		}
+		if err := s.checkWasUser(ctx, caller, id); err != nil {
+			return api.Progress{}, err
+		}
 	}
 	progress, err := s.changeMatching(ctx, caller, erasingUser+" "+id, link.Filter{Owner: id}, cursor, markErased)
 	if err == nil && progress.NextCursor == nil && hasAccount {
 		err = s.accounts.EraseUser(ctx, caller.User, id)
 	}
 	return progress, err
+}
+
+// checkWasUser returns a 404 if nothing shows that a user ever had this id. The name of a removed user may look like an
+// id, and erasing by that name would report success and erase nothing.
+//
+// A user whom a release of format 1 removed has no kept name, but may own links. A user who has been erased has
+// neither, but is in the audit log, so an erasure can be repeated. The log comes last because its search is slowest.
+func (s *Service) checkWasUser(ctx context.Context, caller Caller, id string) error {
+	known, err := s.accounts.HasNameFor(ctx, id)
+	if err == nil && !known {
+		known, err = s.ownsLinks(ctx, caller, id)
+	}
+	if err == nil && !known {
+		known, err = s.accounts.IsInAuditLog(ctx, id)
+	}
+	if err == nil && !known {
+		return accounts.NoSuchUser("user", id)
+	}
+	return err
+}
+
+// ownsLinks reports whether any link has this owner. Deleted links count too.
+func (s *Service) ownsLinks(ctx context.Context, caller Caller, id string) (bool, error) {
+	list := stagedList{kind: erasingUser, filter: link.Filter{Owner: id}, states: []link.State{"", link.Deleted}, pageSize: 1}
+	cursor := ""
+	for {
+		records, next, err := s.nextStagedPage(ctx, caller, list, cursor)
+		if err != nil || len(records) > 0 || next == nil {
+			return len(records) > 0, err
+		}
+		cursor = *next
+	}
 }
