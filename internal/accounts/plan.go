@@ -182,7 +182,7 @@ func (p *Plan) recordLossOfAll(user access.User) {
 		p.record(TokenKind, "delete", token.ID)
 	}
 	for _, session := range p.SessionsOf(user.ID) {
-		p.record(SessionKind, "delete", session.ID)
+		p.recordSession("delete", session)
 	}
 }
 
@@ -215,7 +215,7 @@ func (p *Plan) RemoveToken(token Token) {
 	itsSessions := table.Sessions.Under(token.User, token.ID)
 	p.change.Clear = append(p.change.Clear, itsSessions)
 	for session := range decodeAll[Session](p.snapshot.Rows(itsSessions)) {
-		p.record(SessionKind, "delete", session.ID)
+		p.recordSession("delete", session)
 	}
 }
 
@@ -228,13 +228,13 @@ func (p *Plan) LimitTokens(userID string, most int) {
 func (p *Plan) AddSession(session Session) {
 	p.expect(table.Users.Key(session.User))
 	p.write(newRow(session.key(), session))
-	p.record(SessionKind, "create", session.ID)
+	p.recordSession("create", session)
 }
 
 // RemoveSession removes a session. It expects nothing, so whoever holds the session cannot hold the change up.
 func (p *Plan) RemoveSession(session Session) {
 	p.write(table.Row{Key: session.key()})
-	p.record(SessionKind, "delete", session.ID)
+	p.recordSession("delete", session)
 }
 
 // RemoveOtherSessions removes all sessions of the caller but the one that the caller came with, including those that
@@ -244,7 +244,7 @@ func (p *Plan) RemoveOtherSessions() {
 	p.write(p.expect(p.callersSessionKey())) // A row that is written is spared when its range is cleared.
 	for _, session := range p.SessionsOf(p.By.ID) {
 		if session.ID != p.By.Session {
-			p.record(SessionKind, "delete", session.ID)
+			p.recordSession("delete", session)
 		}
 	}
 }

@@ -55,11 +55,7 @@ func (s *Service) List(ctx context.Context, caller access.User, request api.Audi
 		return api.AuditPage{}, err
 	}
 	page, missing, err := s.Shards.Audit(ctx, query)
-	shown := api.AuditPage{Items: make([]api.AuditEntry, len(page.Entries)), MissingPrefixes: missing}
-	for i, entry := range page.Entries {
-		shown.Items[i] = show(entry)
-	}
-	s.addNames(ctx, shown.Items)
+	shown := api.AuditPage{Items: s.showWithNames(ctx, page.Entries), MissingPrefixes: missing}
 	if query.Oldest.Time().Before(page.LostAt) {
 		shown.EntriesLostAt = page.LostAt
 	}

@@ -9,6 +9,7 @@ import (
 	"shortring/internal/access"
 	"shortring/internal/accounts"
 	"shortring/internal/api"
+	"shortring/internal/audit"
 	"shortring/internal/cluster"
 	"shortring/internal/wire"
 )
@@ -16,7 +17,7 @@ import (
 // namesTimeout bounds the wait for the root, so that the log of the other prefixes still shows while the root is down.
 const namesTimeout = 2 * time.Second
 
-// account identifies a user or a token by its kind and its id.
+// account identifies a user, a token or a session by its kind and its id.
 type account struct {
 	kind, id string
 }
@@ -24,11 +25,20 @@ type account struct {
 // names holds the names that have been looked up for one page. An account whose name was not found has the zero value.
 type names map[account]accounts.Name
 
-// addNames fills in the names of the users and the tokens that the entries mention by id.
-func (s *Service) addNames(ctx context.Context, entries []api.AuditEntry) {
+// showWithNames returns entries as the API shows them, with the names of the users and the tokens that they mention.
+func (s *Service) showWithNames(ctx context.Context, stored []audit.Entry) []api.AuditEntry {
 	ctx, cancel := context.WithTimeout(ctx, namesTimeout)
 	defer cancel()
 	known := names{{accounts.UserKind, access.Public.ID}: {Name: access.Public.Name}}
+	entries := make([]api.AuditEntry, len(stored))
+	for i, entry := range stored {
+		if owner, found := accounts.SessionOwner(entry.Fields); found {
+			known[account{accounts.SessionKind, entry.Subject}] = accounts.Name{User: owner}
+			entry.Fields = ""
+		}
+		entries[i] = show(entry)
+	}
+
 	var mentioned []account
 	for _, entry := range entries {
 		mentioned = append(mentioned,
@@ -49,10 +59,11 @@ func (s *Service) addNames(ctx context.Context, entries []api.AuditEntry) {
 		entry.UserName = known[account{accounts.UserKind, entry.UserID}].Name
 		entry.TokenName = known[account{accounts.TokenKind, entry.TokenID}].Name
 		entry.SubjectName = subject.Name
-		if entry.Kind == accounts.TokenKind {
+		if entry.Kind == accounts.TokenKind || entry.Kind == accounts.SessionKind {
 			entry.SubjectUserName = known[account{accounts.UserKind, subject.User}].Name
 		}
 	}
+	return entries
 }
 
 // lookUp adds the names of some accounts to those that are known. It takes a user or a token that still exists from the
