@@ -185,10 +185,10 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 }
 
 // limitedAs returns the id of the bucket that a caller uses under a rate limit by token. A session counts as the token
-// with which it was begun. All sessions that a user began through an OpenID Connect provider share one bucket, so
-// signing in again does not reset the limit.
+// with which it was begun. A user's sign-ins through an OpenID Connect provider, and all sessions that they begin,
+// share one bucket, so signing in again does not reset the limit.
 func limitedAs(user access.User) string {
-	if user.Via == "" && user.Session != "" {
+	if user.Via == "" && user.ID != access.Public.ID {
 		return user.ID
 	}
 	return user.Via

@@ -43,6 +43,8 @@ type accountPage struct {
 	// New is the token that has just been created, if any. It includes the secret.
 	New         *api.Token
 	Bookmarklet template.URL
+	// SignInAgain is set if the session is too old to make a token. It is the address of a sign-in that leads back.
+	SignInAgain string
 }
 
 func (k *Console) showAccount(c *call) error {
@@ -58,9 +60,13 @@ func (k *Console) sendAccount(c *call, made *api.Token) error {
 	c.query.fail(renameUserField("owner", err))
 	sessions, err := k.sessionsOf(c, c.Caller.User.ID)
 	c.query.fail(err)
-	return render(c, "account", "account", "Tokens and tools", accountPage{
+	page := accountPage{
 		Tokens: tokens, Sessions: sessions, New: made, Bookmarklet: template.URL("javascript:" + url.PathEscape(script)),
-	})
+	}
+	if k.Accounts.NeedsSignIn(c.Caller.User) {
+		page.SignInAgain = address(signInPath, "next", address(accountPath, "new_user", c.form.Get("user")))
+	}
+	return render(c, "account", "account", "Tokens and tools", page)
 }
 
 // accountQuery returns the query for the page of users or tokens that the URL asks for. UserField is the name of the

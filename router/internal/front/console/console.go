@@ -15,6 +15,7 @@ import (
 
 	"shortring/internal/access"
 	"shortring/internal/api"
+	"shortring/internal/bucket"
 	"shortring/router/internal/front"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/session"
@@ -24,8 +25,9 @@ import (
 )
 
 const (
-	linksPath  = "/admin/links"
-	signInPath = "/admin/sign-in"
+	linksPath   = "/admin/links"
+	signInPath  = "/admin/sign-in"
+	signOutPath = "/admin/sign-out"
 	// zoneCookie names the cookie in which the script stores the browser's time zone, so that pages show local times.
 	zoneCookie = "shortring-zone"
 )
@@ -37,6 +39,8 @@ type Console struct {
 	attempts session.Cookie[attempt]
 	changes  session.Cookie[bool]
 	codes    codes
+	// signIns has a bucket for each user who has signed in lately.
+	signIns  *bucket.Table
 	handlers map[string]fasthttp.RequestHandler
 	missing  fasthttp.RequestHandler
 }
@@ -96,7 +100,7 @@ func (k *Console) openRoutes() map[string]func(*fasthttp.RequestCtx) error {
 	home := func(ctx *fasthttp.RequestCtx) error { return redirect(ctx, linksPath) }
 	routes := map[string]func(*fasthttp.RequestCtx) error{
 		"GET /admin": home, "GET /login": home,
-		"GET " + signInPath: k.showSignIn, "POST " + signInPath: k.signIn, "POST /admin/sign-out": k.signOut,
+		"GET " + signInPath: k.showSignIn, "POST " + signInPath: k.signIn, "POST " + signOutPath: k.signOut,
 		"GET " + providerPath: k.goToProvider, "GET " + callbackPath: k.returnFromProvider,
 		"POST /admin/shorten": k.shortenInPublic,
 	}
@@ -109,7 +113,7 @@ func (k *Console) openRoutes() map[string]func(*fasthttp.RequestCtx) error {
 // New returns a console that works through the given services of a router.
 func New(all *front.Services) *Console {
 	k := &Console{
-		Services: all, handlers: map[string]fasthttp.RequestHandler{},
+		Services: all, handlers: map[string]fasthttp.RequestHandler{}, signIns: bucket.NewTable(signInBuckets),
 		sessions: session.Cookie[session.Session]{
 			Name: "shortring", Lifetime: accounts.TokenSessionLifetime,
 			Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock,

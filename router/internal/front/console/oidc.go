@@ -8,6 +8,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/router/internal/front/admission"
 	"shortring/router/internal/front/session"
@@ -77,7 +78,7 @@ func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
 		verdict.Announce(ctx)
 		return k.refuseSignIn(ctx, string(begun.Next), verdict.Err())
 	}
-	secret, err := k.signInFromProvider(begun.Attempt, query, k.browserOf(ctx))
+	secret, err := k.signInFromProvider(ctx, begun.Attempt, query)
 	if err != nil {
 		if problems.Of(err).Status == http.StatusForbidden {
 			k.Gate.Limiter.Take(limits.FailedLogin, who, 1)
@@ -92,7 +93,7 @@ func (k *Console) returnFromProvider(ctx *fasthttp.RequestCtx) error {
 
 // signInFromProvider completes the sign-in of the person whom the provider's answer names, and returns the secret of
 // their new session. It refuses a person who has no role.
-func (k *Console) signInFromProvider(begun sso.Attempt, answer *form, browser string) (string, error) {
+func (k *Console) signInFromProvider(ctx *fasthttp.RequestCtx, begun sso.Attempt, answer *form) (string, error) {
 	if answer.Has("error") {
 		return "", api.Errorf(http.StatusForbidden, "the provider did not sign you in, and said %.60q", answer.Get("error"))
 	}
@@ -100,15 +101,31 @@ func (k *Console) signInFromProvider(begun sso.Attempt, answer *form, browser st
 	if err != nil {
 		return "", err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), admission.CallTimeout)
-	defer cancel()
 	if person.Role != "" {
-		return k.Accounts.SignIn(ctx, accounts.Person{Login: person.Login, Name: person.Name, Role: person.Role}, browser)
+		return k.beginProviderSession(ctx, accounts.Person{Login: person.Login, Name: person.Name, Role: person.Role})
 	}
-	if err := k.Accounts.Dismiss(ctx, person.Login); err != nil {
+	within, cancel := context.WithTimeout(context.Background(), admission.CallTimeout)
+	defer cancel()
+	if err := k.Accounts.Dismiss(within, person.Login); err != nil {
 		return "", err
 	}
 	return "", api.Errorf(http.StatusForbidden, "you have no role here: %s; ask an admin for one", person.WhyNot)
+}
+
+// beginProviderSession has the sign-in of a person admitted as a write, and returns the secret of their new session.
+func (k *Console) beginProviderSession(ctx *fasthttp.RequestCtx, person accounts.Person) (secret string, err error) {
+	identify := func(context.Context) (access.User, error) { return k.Accounts.CallerFor(person), nil }
+	request := admission.Request{HTTP: ctx, Work: admission.Writing, Identify: identify}
+	err = k.Gate.Serve(request, func(c admission.Call) error {
+		return k.limitSignIns(c, func() (err error) {
+			if err := k.endReplacedSession(c); err != nil {
+				return err
+			}
+			secret, err = k.Accounts.SignIn(c.Ctx, person, k.browserOf(ctx))
+			return err
+		})
+	})
+	return secret, err
 }
 
 func (k *Console) refuseSignIn(ctx *fasthttp.RequestCtx, next string, err error) error {

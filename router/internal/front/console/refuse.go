@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -16,6 +17,8 @@ type problemPage struct {
 	Path  string
 	// SignedOut is true if the user must sign in before sending the form again.
 	SignedOut bool
+	// SignOutFailed is true if the page must offer the button Sign out again.
+	SignOutFailed bool
 }
 
 var (
@@ -42,6 +45,10 @@ func (k *Console) refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
 		page.SignedOut = true
 	case problem == errCrossSite && page.Typed != nil:
 		page.Problem = errOtherSignIn
+	case problem.Status == http.StatusServiceUnavailable && string(ctx.Path()) == signOutPath:
+		page.SignOutFailed = true
+		// A router that has no catalog cannot read the CSRF token from the cookie, so the button has the posted one.
+		current.CSRFToken = fmt.Sprintf("%.64s", ctx.PostArgs().Peek("guard"))
 	}
 	send(ctx, page.Status, "problem", view[problemPage]{frame: frame{Title: page.Title, CSRFToken: current.CSRFToken}, Page: page})
 }

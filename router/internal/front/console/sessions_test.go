@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -50,13 +51,9 @@ func TestSigningOutEndsACopiedCookieOnEveryRouter(t *testing.T) {
 func TestACopiedCookieMakesNoTokenEvenWhileItsRouterStillTakesIt(t *testing.T) {
 	t.Parallel()
 	s, other, shard := startPair(t)
-	owner := s.signedIn(s.Token)
-	thief := owner.copied()
-	owner.site = other
-	shard.beforePut.Store(new(func() error {
-		owner.post("/admin/sign-out", "").leadsTo("/admin/sign-in?done=out")
-		return nil
-	}))
+	thief := s.signedIn(s.Token).copied()
+	id := s.sessions("")[0].ID
+	shard.beforePut.Store(new(func() error { return other.Client.EndSession(t.Context(), id) }))
 	thief.post("/admin/tokens", "name=mine").is(http.StatusUnauthorized)
 	testkit.Equal(t, "tokens", s.countTokens(), 1)
 }
@@ -84,14 +81,118 @@ func TestSigningInAndOutSayWhenTheyCannotBeStored(t *testing.T) {
 	b := s.signedIn(s.Token)
 	link := s.Router.OneTimePath(s.Token)
 	shard.refuses.Store(true)
-	b.post("/admin/sign-out", "").is(http.StatusServiceUnavailable).says("its session could not be ended")
-	b.isSignedOut()
-	b.post("/admin/sign-in", "token="+s.Token).is(http.StatusServiceUnavailable)
-	b.get(link).is(http.StatusServiceUnavailable)
-	b.isSignedOut()
+	refused := b.post("/admin/sign-out", "").is(http.StatusServiceUnavailable)
+	refused.says("Your session has not ended")
+	b.get("/admin/links").is(http.StatusOK)
+	other := s.signedOutBrowser()
+	other.post("/admin/sign-in", "token="+s.Token).is(http.StatusServiceUnavailable)
+	other.get(link).is(http.StatusServiceUnavailable)
+	other.isSignedOut()
 
 	shard.refuses.Store(false)
-	b.get(link).leadsTo("/admin/links")
+	b.post(attribute(refused.byID("sign-out"), "action"), "").leadsTo("/admin/sign-in?done=out")
+	testkit.Equal(t, "the CSRF token of the button", fmt.Sprint(refused.values("guard")), "["+b.csrfToken+"]")
+	testkit.Equal(t, "sessions", len(s.sessions("")), 0)
+	b.isSignedOut()
+	other.get(link).leadsTo("/admin/links")
+}
+
+func TestOnlyARecentSignInMakesAToken(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	b := s.signedIn(s.Token)
+	began := s.sessions("")[0].CreatedAt
+	s.SetClock(began.Add(14 * time.Minute))
+	b.post("/admin/tokens", "name=early").is(http.StatusOK)
+
+	s.SetClock(began.Add(15 * time.Minute))
+	b.post("/admin/tokens", "name=late").is(http.StatusForbidden).says("within 15 minutes")
+	testkit.Equal(t, "tokens", s.countTokens(), 2)
+	s.tokenFor("") // A call with a token is not affected.
+
+	page := b.get("/admin/account?new_user=admin").is(http.StatusOK)
+	page.says("within 15 minutes")
+	next := b.get(attribute(page.byID("sign-in-again"), "href")).is(http.StatusOK).values("next")[0]
+	b.post("/admin/sign-in", "token="+s.Token+"&next="+url.QueryEscape(next)).leadsTo("/admin/account?new_user=admin")
+	b.get(next).says("Make a token")
+	b.post("/admin/tokens", "name=again").is(http.StatusOK)
+}
+
+func TestSigningInAgainEndsTheReplacedSession(t *testing.T) {
+	t.Parallel()
+	p := startProvider(t, false)
+	b := p.signedIn(p.member("tom", "viewer").Secret)
+	for _, signIn := range []func() screen{
+		func() screen { return b.post("/admin/sign-in", "token="+p.Token) },
+		func() screen { return b.get(p.Router.OneTimePath(p.Token)) },
+		func() screen { return p.try(b, person("ann@work.example")) },
+	} {
+		replaced := b.copied()
+		b.post("/admin/sign-in", "token=wrong").is(http.StatusForbidden)
+		replaced.get("/admin/links").is(http.StatusOK)
+		signIn().leadsTo("/admin/links")
+		replaced.isSignedOut()
+		testkit.Equal(t, "sessions", len(p.sessions("")), 1)
+	}
+}
+
+func TestASignInCountsAsAWrite(t *testing.T) {
+	t.Parallel()
+	p := startProvider(t, false)
+	viewer := p.member("tom", "viewer")
+	p.signIn(person("ann@work.example"))
+	_, err := p.Client.SetLimit(t.Context(), "one", api.LimitFields{Route: "write", By: "token", Rate: "1/h"})
+	testkit.Must(t, err)
+
+	b := p.signedIn(viewer.Secret)
+	b.post("/admin/sign-in", "token="+viewer.Secret).is(http.StatusTooManyRequests)
+	b.get(p.Router.OneTimePath(viewer.Secret)).is(http.StatusTooManyRequests)
+	b.get("/admin/links").is(http.StatusOK)
+
+	b = p.signIn(person("ann@work.example"))
+	p.try(b, person("ann@work.example")).is(http.StatusTooManyRequests)
+}
+
+func TestOneUsersSignInsAreBounded(t *testing.T) {
+	t.Parallel()
+	p := startProvider(t, false)
+	p.signIn(person("ann@work.example"))
+	token := p.tokenFor("ann@work.example")
+	later := time.Now().Add(time.Hour)
+	p.SetClock(later)
+	for range 60 {
+		p.signedOutBrowser().post("/admin/sign-in", "token="+token.Secret).leadsTo("/admin/links")
+	}
+	p.SetClock(later) // This takes back what the bucket has regained meanwhile.
+	refused := p.signedOutBrowser().post("/admin/sign-in", "token="+token.Secret).is(http.StatusTooManyRequests)
+	refused.says("60 times in 10 minutes")
+	testkit.Equal(t, "Retry-After is set", refused.Header.Get("Retry-After") != "", true)
+	p.SetClock(later)
+	p.try(p.signedOutBrowser(), person("ann@work.example")).is(http.StatusTooManyRequests)
+	p.signedIn(p.Token)
+
+	p.SetClock(later.Add(time.Minute))
+	p.signedIn(token.Secret)
+}
+
+func TestTheAuditLogSaysWhoseSessionEnded(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	token := s.member("ann", "viewer")
+	s.signedIn(token.Secret)
+	s.signedIn(token.Secret)
+	ended := s.sessions("ann")[0].ID
+	testkit.Must(t, s.Client.EndSession(t.Context(), ended))
+	testkit.Must(t, s.Client.RemoveUser(t.Context(), "ann"))
+
+	log, err := s.Client.Audit(t.Context(), api.AuditQuery{Kind: "session", Action: "delete"})
+	testkit.Must(t, err)
+	testkit.Equal(t, "entries", len(log.Items), 2)
+	for _, entry := range log.Items {
+		testkit.Equal(t, "the owner", entry.SubjectUserName, "ann")
+		testkit.Equal(t, "fields", len(entry.Fields), 0)
+	}
+	s.signedIn(s.Token).get("/admin/audit").says("delete session " + ended + " of ann")
 }
 
 func TestTheCookieHoldsNoTokenAndOneOfFormat1IsNoSession(t *testing.T) {

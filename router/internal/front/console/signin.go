@@ -50,8 +50,9 @@ func (k *Console) showSignIn(ctx *fasthttp.RequestCtx) error {
 		if err == nil {
 			return nil
 		}
-		if held != nil && problems.Of(err).Status == http.StatusServiceUnavailable {
-			// The session could not be stored, so the link may be tried again.
+		status := problems.Of(err).Status
+		if held != nil && (status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests) {
+			// The session could not be stored, or a limit refused it, so the link may be tried again.
 			k.codes.unused.Store(typed.Get("code"), held)
 			typed.fail(err)
 			return k.sendSignIn(ctx, typed)
@@ -90,16 +91,30 @@ func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
 
 // beginSession starts a session if the token is valid, and redirects to the page of the console that next names.
 func (k *Console) beginSession(ctx *fasthttp.RequestCtx, tokenSecret, next string) error {
-	// A sign-in counts as a read, so that someone who has used up their writes can still look at the console.
-	request := admission.Request{HTTP: ctx, Work: admission.Reading, Cost: admission.Light, Identify: k.Gate.Bearer(tokenSecret)}
+	request := admission.Request{HTTP: ctx, Work: admission.Writing, Identify: k.Gate.Bearer(tokenSecret)}
 	return k.Gate.Serve(request, func(c admission.Call) error {
-		secret, err := k.Accounts.BeginSession(c.Ctx, c.Caller.User, k.browserOf(ctx))
-		if err != nil {
-			return err
-		}
-		k.sessions.Set(ctx, session.New(secret), k.secure(ctx))
-		return redirect(ctx, k.safeNextPage(next))
+		return k.limitSignIns(c, func() error {
+			if err := k.endReplacedSession(c); err != nil {
+				return err
+			}
+			secret, err := k.Accounts.BeginSession(c.Ctx, c.Caller.User, k.browserOf(ctx))
+			if err != nil {
+				return err
+			}
+			k.sessions.Set(ctx, session.New(secret), k.secure(ctx))
+			return redirect(ctx, k.safeNextPage(next))
+		})
 	})
+}
+
+// endReplacedSession ends the session that the browser already has, if any. A sign-in overwrites the cookie, so Sign
+// out could not end that session afterwards.
+func (k *Console) endReplacedSession(c admission.Call) error {
+	replaced, _ := k.sessions.Get(c.HTTP)
+	if replaced.Secret == "" {
+		return nil
+	}
+	return k.Accounts.SignOut(c.Ctx, replaced.Secret)
 }
 
 // browserOf returns a short name for the request's browser, such as "Firefox on Linux", or "" if it is not recognized.
@@ -112,22 +127,21 @@ func (k *Console) browserOf(ctx *fasthttp.RequestCtx) string {
 	return agent.Browser + " on " + agent.System
 }
 
-// signOut ends the session on every router. If that fails, it still clears the cookie, and returns an error that says
-// that the session may remain valid.
+// signOut ends the session on every router. If that fails, it keeps the cookie, so that the browser can try again.
 func (k *Console) signOut(ctx *fasthttp.RequestCtx) error {
 	current, found := k.sessions.Get(ctx)
 	if found && !hasCSRFToken(formOf(ctx.PostArgs()), current) {
 		return errCrossSite
 	}
-	k.sessions.Clear(ctx)
 	// A router that has no catalog cannot open the cookie, and so cannot know that there is no session to end.
 	if current.Secret != "" || k.Accounts.Catalog.Current() == nil {
 		within, cancel := context.WithTimeout(context.Background(), admission.CallTimeout)
 		defer cancel()
 		if err := k.Accounts.SignOut(within, current.Secret); err != nil {
-			return api.Errorf(http.StatusServiceUnavailable, "this browser is signed out, but its session could not be ended, "+
-				"so a copy of its cookie may still work; sign in later and end it on the page Tokens: %v", err)
+			return api.Errorf(http.StatusServiceUnavailable,
+				"your session has not ended, because the sign-out could not be stored: %v", err)
 		}
 	}
+	k.sessions.Clear(ctx)
 	return redirect(ctx, address(signInPath, "done", "out"))
 }

@@ -40,8 +40,9 @@ const (
 )
 
 var (
-	// ErrUnknownToken and ErrSessionEnded refuse a caller whose secret does not work.
+	// ErrUnknownToken refuses a caller whose token does not work.
 	ErrUnknownToken = api.FieldErrorf(http.StatusUnauthorized, "Authorization", "holds a token that is unknown or revoked")
+	// ErrSessionEnded refuses a caller whose session does not work.
 	ErrSessionEnded = api.Errorf(http.StatusUnauthorized, "this session has ended")
 
 	errNotLoaded = fmt.Errorf("%w: this router has not fetched the users and tokens yet", wire.ErrUnavailable)

@@ -25,6 +25,12 @@ type Person struct {
 	Role  access.Role
 }
 
+// CallerFor returns the user as whom a person's sign-in is admitted. The id is empty if the person is not a user yet.
+func (s *Service) CallerFor(person Person) access.User {
+	user, _ := s.view().UserOf(person.Login)
+	return access.User{ID: user.ID, Login: person.Login, Role: person.Role}
+}
+
 // SignIn gives a person their role, adds them as a user if they are new, and returns the secret of a new session.
 // It writes only rows of that user.
 func (s *Service) SignIn(ctx context.Context, person Person, browser string) (secret string, err error) {

@@ -14,7 +14,13 @@ import (
 	"shortring/router/internal/policy/permit"
 )
 
+// recentSignIn is how long after its sign-in a session may make tokens. A token outlives the session, so without this
+// limit anyone who copied a cookie could keep their access for ever.
+const recentSignIn = 15 * time.Minute
+
 var (
+	errSignInTooOld = api.Errorf(http.StatusForbidden,
+		"no token was made, because you signed in over %.0f minutes ago", recentSignIn.Minutes())
 	errTooManyTokens = api.Errorf(http.StatusConflict,
 		"a user may have %d tokens, and all users %d; revoke one first", maxTokensPerUser, maxTokens)
 	errNotVouchedFor = api.FieldErrorf(http.StatusConflict, "user",
@@ -37,6 +43,9 @@ func (s *Service) CreateTokenOnce(ctx context.Context, caller access.User, reque
 	err = s.change(ctx, caller, func(plan *accounts.Plan) error {
 		if !plan.ExpectCaller() {
 			return ErrUnknownToken
+		}
+		if s.needsSignIn(plan.View, caller) {
+			return errSignInTooOld
 		}
 		owner, err := findUserFor(plan.View, caller, access.ManageTokens, cmp.Or(request.User, caller.ID))
 		if err != nil {
@@ -68,6 +77,19 @@ func (s *Service) CreateTokenOnce(ctx context.Context, caller access.User, reque
 		return nil
 	})
 	return made, err
+}
+
+// NeedsSignIn reports whether the caller has come with a session that is too old to make a token.
+func (s *Service) NeedsSignIn(caller access.User) bool {
+	return s.needsSignIn(s.view(), caller)
+}
+
+func (s *Service) needsSignIn(view accounts.View, caller access.User) bool {
+	if caller.Session == "" {
+		return false
+	}
+	session, found := view.Session(caller.Session)
+	return !found || accounts.Passed(session.Created.Add(recentSignIn), s.Clock())
 }
 
 // inheritedExpiry returns the fixed expiry of a token that the caller makes for an owner, or the zero time for none.
