@@ -26,7 +26,7 @@ func (r *Router) handle(ctx *fasthttp.RequestCtx) {
 	} else {
 		r.otherMeter.Observe(ctx)
 	}
-	if err := r.budget.Settle(ctx); err != nil {
+	if err := r.budget.ChargeReply(ctx); err != nil {
 		ctx.Response.Reset()
 		reply.Problem(ctx, problems.Of(err))
 	}
@@ -42,7 +42,7 @@ func (r *Router) dispatch(ctx *fasthttp.RequestCtx) {
 	switch {
 	case string(path) == "healthz", string(path) == "readyz":
 		r.serveHealth(ctx, string(path) == "readyz")
-	case r.https != nil && r.https.Divert(ctx):
+	case r.https != nil && r.https.HandlePlainHTTP(ctx):
 		r.otherMeter.Observe(ctx)
 	case r.only != "" && (r.only == cluster.OnlyAPI) != (front != nil):
 		reply.Problem(ctx, api.Errorf(http.StatusMisdirectedRequest,
@@ -85,7 +85,7 @@ func (r *Router) frontOf(domain *hosts.Domain, first []byte) fasthttp.RequestHan
 
 // serveVisit charges a visit to the budget, and then answers it.
 func (r *Router) serveVisit(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte) {
-	if err := budget.HoldVisit(ctx); err != nil {
+	if err := budget.ChargeVisit(ctx); err != nil {
 		reply.Problem(ctx, problems.Of(err))
 		return
 	}

@@ -142,7 +142,7 @@ func (c *backupCommand) take(ctx context.Context, client *api.Client, to io.Writ
 			bar = out.progressBar("Backing up "+prefix, records, false)
 		},
 		Copied: func(records int64) { _ = bar.Set64(records) },
-		Setback: func(cause error) {
+		Retrying: func(cause error) {
 			_ = bar.Clear()
 			out.note("%v", cause)
 		},

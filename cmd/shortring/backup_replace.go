@@ -48,7 +48,7 @@ func (f *backupFile) lossesIfReplacing(
 	}
 	onlyInOld, err := f.compareWith(ctx, name, info, summary.Cluster)
 	switch {
-	case errors.Is(err, backup.ErrNotWhole):
+	case errors.Is(err, backup.ErrNotIntact):
 		out.note("warning: nothing can be restored from the old %s: %v", name, err)
 	case err != nil:
 		return []string{fmt.Sprintf("%s cannot be compared with the new backup: %v", name, err)}

@@ -38,8 +38,8 @@ const (
 // eventKeyBytes is the length of the key of an audit event's row: one byte for the kind, and eight for the event's id.
 const eventKeyBytes = 1 + 8
 
-// ErrNotWhole means that the older of two backups is cut short or damaged, so that nothing can be restored from it.
-var ErrNotWhole = errors.New("it is not a whole backup")
+// ErrNotIntact means that the older of two backups is cut short or damaged, so that nothing can be restored from it.
+var ErrNotIntact = errors.New("it is not a whole backup")
 
 // Compare returns one sentence for each kind of data that the older of two backups of a cluster has and the newer
 // lacks. It reads both files from their start. While it runs, it stores a few dozen bytes for each key in unlinked
@@ -61,7 +61,7 @@ func compareInPartitions(ctx context.Context, older, newer io.Reader, scratchDir
 	defer items.close()
 	before, err := collectItems(ctx, older, false, items)
 	if errors.Is(err, errDamaged) || errors.Is(err, errNotABackup) {
-		return nil, fmt.Errorf("%w: %w", ErrNotWhole, err)
+		return nil, fmt.Errorf("%w: %w", ErrNotIntact, err)
 	}
 	if err != nil {
 		return nil, err

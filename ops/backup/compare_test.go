@@ -94,7 +94,7 @@ func TestCompareFindsAllThatTheNewerBackupLacks(t *testing.T) {
 	}
 	truncated := older[:len(older)-1]
 	_, err := compareInPartitions(t.Context(), bytes.NewReader(truncated), bytes.NewReader(older), testkit.Dir(t), 1)
-	testkit.Equal(t, "an older backup that is cut short is not whole", errors.Is(err, ErrNotWhole), true)
+	testkit.Equal(t, "an older backup that is cut short is not whole", errors.Is(err, ErrNotIntact), true)
 }
 
 func TestDumpOfAnEarlierReleaseIsBehindIfItsTimeIsOld(t *testing.T) {

@@ -35,8 +35,8 @@ type Progress struct {
 	Begin func(prefix string, records int64)
 	// Copied is called at intervals with the number of records that have been copied from the current dump.
 	Copied func(records int64)
-	// Setback is called with the reason whenever a dump or a pass has to be repeated.
-	Setback func(error)
+	// Retrying is called with the reason whenever a dump or a pass has to be repeated.
+	Retrying func(error)
 }
 
 // progressStep is the number of records that are copied between two calls of Progress.Copied.
@@ -87,7 +87,7 @@ func Take(ctx context.Context, client *api.Client, to io.Writer, without []strin
 			}
 			return head.summary(owners, j.finished)
 		}
-		progress.Setback(fmt.Errorf("prefix %s was handed over meanwhile; starting again", newOwners[0]))
+		progress.Retrying(fmt.Errorf("prefix %s was handed over meanwhile; starting again", newOwners[0]))
 		owners = append(owners, newOwners...)
 	}
 	return Summary{}, errors.New("prefixes keep being handed over; try again when that is done")
@@ -145,7 +145,7 @@ func (j *job) copyDumpWithRetries(ctx context.Context, prefix string) error {
 		case err == nil, ctx.Err() != nil, try == maxTries, refused && problem.Status < http.StatusInternalServerError:
 			return err
 		}
-		j.progress.Setback(fmt.Errorf("prefix %s: %w; trying again", prefix, err))
+		j.progress.Retrying(fmt.Errorf("prefix %s: %w; trying again", prefix, err))
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

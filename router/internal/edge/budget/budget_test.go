@@ -74,7 +74,7 @@ func TestUploadsLeaveRoomToWorkOnThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(t)
 		for i := range 20 {
-			fill(t, b, fmt.Sprint("user", i), Need{Bytes: 8 * mebibyte, Lasting: true})
+			fill(t, b, fmt.Sprint("user", i), Need{Bytes: 8 * mebibyte, LongLived: true})
 		}
 		testkit.Must(t, takeWithin(leaseFor(t, b, "user0"), time.Millisecond, Need{Bytes: 36 * mebibyte, Lane: Bulk}))
 	})
@@ -135,7 +135,7 @@ func TestOnlyAClientThatFallsBehindIsCutOff(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				b := newBudget(t)
-				need := Need{Bytes: 30 * mebibyte, Lasting: true}
+				need := Need{Bytes: 30 * mebibyte, LongLived: true}
 				upload := leaseFor(t, b, "ann")
 				testkit.Must(t, upload.Take(t.Context(), need))
 				go func() {
@@ -161,7 +161,7 @@ func TestVisitsThatWaitLeaveRoomForNewRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(t)
 		visits := 0
-		for b.Open(nil).Take(t.Context(), Need{Bytes: mebibyte, Lasting: true}) == nil {
+		for b.Open(nil).Take(t.Context(), Need{Bytes: mebibyte, LongLived: true}) == nil {
 			visits++
 		}
 		testkit.Equal(t, "visits", visits, anonymousBytes/2/mebibyte)
@@ -201,7 +201,7 @@ func TestTheQueueOfAllUsersIsBounded(t *testing.T) {
 func TestAFewUsersUploadsLeaveAnotherAFairShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(t)
-		need := Need{Bytes: 8 * mebibyte, Lasting: true}
+		need := Need{Bytes: 8 * mebibyte, LongLived: true}
 		for i := range 8 {
 			upload := leaseFor(t, b, fmt.Sprint("uploader", i%2))
 			testkit.Must(t, upload.Take(t.Context(), need))

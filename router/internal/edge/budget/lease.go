@@ -25,8 +25,8 @@ type Lease struct {
 // Need is the memory and the turn that a request asks for.
 type Need struct {
 	Bytes int
-	// Lasting is true for memory that stays held throughout an upload, a download or an import.
-	Lasting bool
+	// LongLived is true for memory that stays held throughout an upload, a download or an import.
+	LongLived bool
 	// Lane is the kind of turn that the work needs, if any.
 	Lane Lane
 }
@@ -145,11 +145,11 @@ func (l *Lease) Close() error {
 func (l *Lease) headroom(need Need) int {
 	anonymous := l.holder == l.budget.anonymous
 	switch {
-	case anonymous && need.Lasting:
+	case anonymous && need.LongLived:
 		return anonymousHeadroom
 	case anonymous:
 		return 0
-	case need.Lasting:
+	case need.LongLived:
 		return lastingHeadroom
 	}
 	return workHeadroom

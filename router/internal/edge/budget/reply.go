@@ -27,12 +27,12 @@ func init() {
 	fasthttp.SetBodySizePoolLimit(smallBytes, smallBytes)
 }
 
-// Settle adjusts a request's lease once the reply is ready. It releases the turn and the memory that the work took. A
+// ChargeReply adjusts a request's lease once the reply is ready. It releases the turn and the memory that the work took. A
 // large reply stays charged until the client has read it.
 //
-// Settle returns an error if the lease has been cut off, or if there is no memory to hold a large reply for an
+// ChargeReply returns an error if the lease has been cut off, or if there is no memory to hold a large reply for an
 // anonymous caller. The caller must then replace the reply.
-func (b *Budget) Settle(request *fasthttp.RequestCtx) error {
+func (b *Budget) ChargeReply(request *fasthttp.RequestCtx) error {
 	lease := LeaseOf(request)
 	if lease != nil {
 		dropInput(request)

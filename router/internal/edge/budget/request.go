@@ -65,10 +65,10 @@ func IsSmall(header *fasthttp.RequestHeader) bool {
 	return declared >= 0 && declared <= smallBytes && Overhead(header) <= connectionBytes+smallBytes
 }
 
-// HoldVisit replaces the charge of a visit whose body has arrived. From now on the visit may wait a long time, as it
+// ChargeVisit replaces the charge of a visit whose body has arrived. From now on the visit may wait a long time, as it
 // does for a password check, and cannot be cut off. Such visits may therefore use only half of the anonymous pool. A
 // small visit is charged nothing.
-func HoldVisit(request *fasthttp.RequestCtx) error {
+func ChargeVisit(request *fasthttp.RequestCtx) error {
 	lease := LeaseOf(request)
 	if lease == nil {
 		return nil
@@ -79,7 +79,7 @@ func HoldVisit(request *fasthttp.RequestCtx) error {
 	if err != nil || size <= 2*smallBytes {
 		return err
 	}
-	return lease.Take(context.Background(), Need{Bytes: size, Lasting: true})
+	return lease.Take(context.Background(), Need{Bytes: size, LongLived: true})
 }
 
 // Refused reports whether an error is one of the budget's refusals.

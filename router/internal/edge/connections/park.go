@@ -78,7 +78,7 @@ func (p *Pool) serve(c *conn) {
 		p.hangUp(c)
 		return
 	}
-	c.busy = c.used && now()-c.since < Linger
+	c.busy = c.used && now()-c.since < KeepRunning
 	p.ready <- c
 }
 

@@ -20,7 +20,7 @@ const (
 	Early
 	Unavailable
 	WrongMethod
-	Climbing
+	DotDotInPath
 	TooMany
 	TooManyPasswords
 	noticeCount
@@ -68,7 +68,7 @@ var notices = [noticeCount]page{
 		Kind: "bad-request", Status: http.StatusMethodNotAllowed,
 		Text: "A short link takes GET and HEAD. The API is under /api/v1/.",
 	},
-	Climbing: {
+	DotDotInPath: {
 		Kind: "bad-request", Status: http.StatusBadRequest,
 		Text: `The path after this link may not hold "..".`,
 	},

@@ -60,9 +60,9 @@ func AgentOf(header *fasthttp.RequestHeader) []byte {
 	return text[:min(len(text), MaxAgentBytes)]
 }
 
-// Judge classifies a User-Agent header. It allocates nothing if the result is cached. A guessed result is not cached,
+// Classify classifies a User-Agent header. It allocates nothing if the result is cached. A guessed result is not cached,
 // so that a later request can get the full bot check.
-func (a *Agents) Judge(text []byte) *Agent {
+func (a *Agents) Classify(text []byte) *Agent {
 	pair := a.cache[maphash.Bytes(a.seed, text)%cacheSlots&^1:][:2]
 	for i := range pair {
 		known := pair[i].Load()
@@ -84,9 +84,9 @@ func (a *Agents) Judge(text []byte) *Agent {
 	return agent
 }
 
-// Unattended reports whether the request itself shows that no person clicked: it is a HEAD request, or its headers mark
+// IsAutomatic reports whether the request itself shows that no person clicked: it is a HEAD request, or its headers mark
 // it as a prefetch or a preview.
-func Unattended(header *fasthttp.RequestHeader) bool {
+func IsAutomatic(header *fasthttp.RequestHeader) bool {
 	if header.IsHead() {
 		return true
 	}

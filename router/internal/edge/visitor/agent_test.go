@@ -23,6 +23,6 @@ func TestPrefetchesAreKnownInAnyCaseAndSpacing(t *testing.T) {
 	} {
 		var header fasthttp.RequestHeader
 		testkit.Must(t, header.Read(bufio.NewReader(strings.NewReader("GET /a HTTP/1.1\r\nHost: s\r\n"+lines+"\r\n\r\n"))))
-		testkit.Equal(t, lines, Unattended(&header), want)
+		testkit.Equal(t, lines, IsAutomatic(&header), want)
 	}
 }

@@ -23,7 +23,7 @@ func classifyCorpus(t *testing.T, name string) (rows []classified) {
 	agents.botCheckTime = rate.NewLimiter(rate.Inf, 1)
 	for _, line := range strings.Split(strings.TrimSuffix(string(testkit.Corpus(t, name)), "\n"), "\n")[1:] {
 		cells := strings.Split(line, "\t")
-		agent := agents.Judge([]byte(cells[0][:min(len(cells[0]), MaxAgentBytes)]))
+		agent := agents.Classify([]byte(cells[0][:min(len(cells[0]), MaxAgentBytes)]))
 		testkit.Equal(t, "guessed", agent.Guessed, false)
 		rows = append(rows, classified{agent, cells[1:]})
 	}

@@ -28,7 +28,7 @@ func TestTodaysBrowsersAreNamed(t *testing.T) {
 		iPhone + "CriOS/140.0.7339.39 Mobile/15E148 Safari/604.1":                        {"Chrome", "iOS", "mobile"},
 		"Mozilla/5.0 (X11; Ubuntu; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0": {"Firefox", "Linux", "desktop"},
 	} {
-		agent := agents.Judge([]byte(text))
+		agent := agents.Classify([]byte(text))
 		testkit.Equal(t, text, [3]string{agent.Browser, agent.System, agent.Device}, want)
 	}
 }
@@ -45,12 +45,12 @@ func TestBrowsersInsideAppsArePeopleEvenWithoutTheFullBotCheck(t *testing.T) {
 		"MicroMessenger/8.0.61(0x18003d2b) NetType/WIFI", "Safari Line/15.10.0", "musical_ly_40.8.0 JsSdk/2.0",
 	} {
 		text := []byte(iPhone + "Mobile/15E148 " + app)
-		testkit.Equal(t, app+" is a bot", unlimited.Judge(text).Bot, false)
-		guess := exhausted.Judge(text)
+		testkit.Equal(t, app+" is a bot", unlimited.Classify(text).Bot, false)
+		guess := exhausted.Classify(text)
 		testkit.Equal(t, app+" without the full check: bot, guessed", [2]bool{guess.Bot, guess.Guessed}, [2]bool{false, true})
 	}
 	for _, text := range []string{"", "curl/8.5.0", "NewApp/1.0", "Mozilla/5.0 (compatible; Unheard/1.0)"} {
-		testkit.Equal(t, text+" is a bot without the full check", exhausted.Judge([]byte(text)).Bot, true)
+		testkit.Equal(t, text+" is a bot without the full check", exhausted.Classify([]byte(text)).Bot, true)
 	}
 }
 

@@ -97,10 +97,10 @@ func (g *Gate) wait(ctx context.Context, request Request, user access.User) (rel
 	}, nil
 }
 
-// Linger prepares a call to run for a long time, as a download or an import does. It drops the request's body and gives
+// KeepRunning prepares a call to run for a long time, as a download or an import does. It drops the request's body and gives
 // up the call's turn and memory. It then waits until the budget grants the given number of bytes, which the call may
 // keep until it ends.
-func (c Call) Linger(bytes int) error {
+func (c Call) KeepRunning(bytes int) error {
 	c.HTTP.Request.ResetBody()
 	lease := budget.LeaseOf(c.Ctx)
 	// Memory up to the size of the body is already in use, so it is charged at once. The call waits only for the rest.
@@ -111,5 +111,5 @@ func (c Call) Linger(bytes int) error {
 	}
 	ctx, cancel := context.WithTimeout(c.Ctx, maxWait)
 	defer cancel()
-	return lease.Take(ctx, budget.Need{Bytes: bytes - kept, Lasting: true})
+	return lease.Take(ctx, budget.Need{Bytes: bytes - kept, LongLived: true})
 }

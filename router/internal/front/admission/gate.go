@@ -35,11 +35,11 @@ type Work = limits.Routes
 
 // These are the kinds of work. Exempt is for an admin's changes to the rate limits, which no rule may prevent.
 const (
-	Exempt   Work = 0
-	Reading       = limits.API | limits.Read
-	Summing       = Reading | limits.Stats
-	Writing       = limits.API | limits.Write
-	Creating      = Writing | limits.Create
+	Exempt      Work = 0
+	Reading          = limits.API | limits.Read
+	Aggregating      = Reading | limits.Stats
+	Writing          = limits.API | limits.Write
+	Creating         = Writing | limits.Create
 )
 
 // knownTokens is the size of the table that remembers which tokens have been used from which addresses.

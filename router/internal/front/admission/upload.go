@@ -92,7 +92,7 @@ func (u *upload) grow(body []byte, full int) ([]byte, error) {
 	size := nextBufferSize(cap(body), full)
 	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
-	need := budget.Need{Bytes: size - cap(u.buffer.bytes), Lasting: u.kind != &usualBody}
+	need := budget.Need{Bytes: size - cap(u.buffer.bytes), LongLived: u.kind != &usualBody}
 	if err := u.lease.Take(ctx, need); err != nil {
 		return nil, err
 	}

@@ -183,7 +183,7 @@ func (k *Console) runImport(c *call, into store, result *importResult, each func
 	case err != nil:
 		return err
 	}
-	if err := c.Linger(len(c.form.file.content) + batchesBytes); err != nil {
+	if err := c.KeepRunning(len(c.form.file.content) + batchesBytes); err != nil {
 		return err
 	}
 

@@ -120,7 +120,7 @@ func (k *Console) endReplacedSession(c admission.Call) error {
 // browserOf returns a short name for the request's browser, such as "Firefox on Linux", or "" if it is not recognized.
 // The name is made of the parser's own words, so it holds nothing that the client chose freely.
 func (k *Console) browserOf(ctx *fasthttp.RequestCtx) string {
-	agent := k.Agents.Judge(visitor.AgentOf(&ctx.Request.Header))
+	agent := k.Agents.Classify(visitor.AgentOf(&ctx.Request.Header))
 	if agent.Browser == "" || agent.System == "" {
 		return agent.Browser
 	}

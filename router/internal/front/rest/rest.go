@@ -71,10 +71,10 @@ func (a *API) routes() []route {
 		{method: "DELETE", path: "/links/{key}", serve: a.deleteLink},
 		{method: "POST", path: "/links/{key}/restore", serve: a.restoreLink},
 		{method: "POST", path: "/links/{key}/erase", serve: a.eraseLink},
-		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, work: admission.Summing, parameters: statsParameters},
+		{method: "GET", path: "/links/{key}/stats", serve: a.linkStats, work: admission.Aggregating, parameters: statsParameters},
 		{method: "GET", path: "/links/{key}/qr", serve: a.linkQR, parameters: []string{"format", "size"}},
 		{
-			method: "GET", path: "/stats", serve: a.allStats, work: admission.Summing,
+			method: "GET", path: "/stats", serve: a.allStats, work: admission.Aggregating,
 			parameters: append([]string{"tag", "owner"}, statsParameters...),
 		},
 		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate), cost: admission.Light},

@@ -44,7 +44,7 @@ type Body struct {
 // Begin starts write in a goroutine to produce the reply. write outlives the handler, so it must not use the request.
 // Its context carries the call's lease. write is always called, unless Begin returns an error.
 func Begin(call admission.Call, write func(context.Context, io.Writer) error) (*Body, error) {
-	if err := call.Linger(pageBytes); err != nil {
+	if err := call.KeepRunning(pageBytes); err != nil {
 		return nil, err
 	}
 	request := call.HTTP

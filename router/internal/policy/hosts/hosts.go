@@ -101,8 +101,8 @@ func (t *Table) Visited(header []byte) *Domain {
 	return cmp.Or(t.byHost[string(host)], t.fallback)
 }
 
-// Having returns the domain that lists the host, or nil. The host must be in the form that link.ParseHost returns.
-func (t *Table) Having(host string) *Domain {
+// ByHost returns the domain that lists the host, or nil. The host must be in the form that link.ParseHost returns.
+func (t *Table) ByHost(host string) *Domain {
 	return t.byHost[host]
 }
 
@@ -116,9 +116,9 @@ func (t *Table) Serves(to link.Destination) bool {
 	return slices.Contains([]string{"", "80", "443"}, to.Port) || strings.HasSuffix(domain.BaseURL, ":"+to.Port)
 }
 
-// Labelled returns the domain with the given label. If the catalog has lost the domain, as it can in a restore,
-// Labelled returns a removed domain that has the label as its host.
-func (t *Table) Labelled(label string) *Domain {
+// ByLabel returns the domain with the given label. If the catalog has lost the domain, as it can in a restore,
+// ByLabel returns a removed domain that has the label as its host.
+func (t *Table) ByLabel(label string) *Domain {
 	if domain := t.byLabel[label]; domain != nil {
 		return domain
 	}
@@ -155,7 +155,7 @@ func (t *Table) Named(typed string) (*Domain, error) {
 func (t *Table) Names(labels []string) []string {
 	names := make([]string, len(labels))
 	for i, label := range labels {
-		names[i] = cmp.Or(t.Labelled(label).Name, DefaultName)
+		names[i] = cmp.Or(t.ByLabel(label).Name, DefaultName)
 	}
 	return names
 }

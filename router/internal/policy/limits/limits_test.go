@@ -141,7 +141,7 @@ func TestGuessesThatPassTogetherLeaveADebt(t *testing.T) {
 		l := start(t, newRoot(), 1, nil)
 		who := from("192.0.2.1", "")
 		for range 300 {
-			l.Owe(NotFound, who)
+			l.Charge(NotFound, who)
 		}
 		testkit.Equal(t, "the wait", l.Check(NotFound, who).waitSeconds(), 101)
 	})
@@ -157,7 +157,7 @@ func TestAFloodOfAddressesAllocatesNothingEvictsNoGuesserAndNeverCallsTheRoot(t 
 		allocations := testing.AllocsPerRun(1, func() {
 			for range localBuckets {
 				n++
-				l.Owe(NotFound, Who{Address: netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)})})
+				l.Charge(NotFound, Who{Address: netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)})})
 			}
 		})
 		testkit.Equal(t, "allocations for twice as many addresses as there are places", allocations < 100, true)

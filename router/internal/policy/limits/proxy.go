@@ -54,7 +54,8 @@ func newProxyAlarm(config Config) *proxyAlarm {
 	}
 }
 
-// raise records a sign of the proxy. If the alarm is down, it also logs a warning and announces the proxy.
+// raise records a sign that visitors come through a proxy which is not configured. If the alarm was down, it also logs
+// a warning and reports the proxy's address, so that status shows it.
 func (a *proxyAlarm) raise(proxy netip.Addr) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -60,7 +60,7 @@ func TestWaitingForTheLimitGivesAGuesserNoMoreAnswers(t *testing.T) {
 		guesses := 0
 		for began := time.Now(); time.Since(began) < time.Minute && guesses < 1000; guesses++ {
 			testkit.Equal(t, "refused", l.AdmitLookUp(&ctx, who).Refused(), false)
-			l.Owe(NotFound, who)
+			l.Charge(NotFound, who)
 		}
 		// The expected number is the default rule's burst, plus the tokens that its bucket gains in a minute.
 		if guesses < 259 || guesses > 262 {

@@ -38,7 +38,7 @@ func TestAFirstTryGetsPastAFloodOfOthers(t *testing.T) {
 func TestAQueueIsBoundedAndDelaysNoOtherQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var queues Lines
-		guesser := Trier{Link: "door"}
+		guesser := Visitor{Link: "door"}
 		leave, err := queues.Enter(guesser, time.Second)
 		testkit.Must(t, err)
 		var waiting sync.WaitGroup
@@ -52,7 +52,7 @@ func TestAQueueIsBoundedAndDelaysNoOtherQueue(t *testing.T) {
 		began := time.Now()
 		_, err = queues.Enter(guesser, time.Second)
 		testkit.Equal(t, "the error of one too many", err, ErrBusy)
-		leaveOther, err := queues.Enter(Trier{Link: "another door"}, time.Second)
+		leaveOther, err := queues.Enter(Visitor{Link: "another door"}, time.Second)
 		testkit.Must(t, err)
 		testkit.Equal(t, "the wait of both", time.Since(began), 0)
 

@@ -60,7 +60,7 @@ func (s *Service) Tokens(ctx context.Context, caller access.User, query api.Acco
 	})
 }
 
-// Sessions returns a page of the caller's sessions, or to an admin of everyone's, oldest first.
+// Sessions returns a page of the caller's sessions, oldest first. An admin gets everyone's.
 func (s *Service) Sessions(ctx context.Context, caller access.User, query api.AccountQuery) (api.AccountPage[api.Session], error) {
 	now := s.Clock()
 	return pageOf(ctx, s, caller, query, func(view accounts.View) list[accounts.Session, api.Session] {

@@ -22,7 +22,7 @@ const (
 	// ProviderSessionLifetime is how long a sign-in through a provider lasts before the provider is asked again.
 	ProviderSessionLifetime = 12 * time.Hour
 
-	// maxSessionsPerUser is kept by ending the user's oldest session.
+	// maxSessionsPerUser limits one user's sessions. A further sign-in ends the oldest.
 	maxSessionsPerUser = 10
 
 	// crowdedSessions bounds the mirror. Once it holds so many sessions, a sign-in ends all others of the same user.

@@ -77,7 +77,7 @@ func (s *Service) alreadyMatches(
 	catalog cluster.Catalog, caller links.Caller, table *hosts.Table, request api.NewDomain,
 ) bool {
 	host, baseURL, err := parseBase(request.Host)
-	existing := table.Having(host)
+	existing := table.ByHost(host)
 	if err != nil || existing == nil || existing.Removed || existing.BaseURL != baseURL {
 		return false
 	}
@@ -96,7 +96,7 @@ func (s *Service) add(catalog *cluster.Catalog, caller links.Caller, request api
 	table := hosts.NewTable(catalog)
 	label := newLabel(catalog, host)
 	entry := cluster.Domain{Created: link.Stamp(s.Clock())}
-	existing := cmp.Or(table.Having(host), findRemoved(table, host))
+	existing := cmp.Or(table.ByHost(host), findRemoved(table, host))
 	switch {
 	case existing != nil && !existing.Removed:
 		return "", hostTakenError("host", host, existing)
@@ -160,7 +160,7 @@ func (s *Service) Revise(
 		if err := s.setFields(catalog, caller, domain.Label, fields); err != nil {
 			return "", err
 		}
-		return domain.Label, plan.Check(stored, show(caller, hosts.NewTable(catalog).Labelled(domain.Label)))
+		return domain.Label, plan.Check(stored, show(caller, hosts.NewTable(catalog).ByLabel(domain.Label)))
 	})
 }
 
@@ -196,7 +196,7 @@ func (s *Service) change(
 			catalog.Domains = map[string]cluster.Domain{}
 		}
 		label, err := alter(catalog, hosts.NewTable(catalog))
-		shown = show(caller, hosts.NewTable(catalog).Labelled(label))
+		shown = show(caller, hosts.NewTable(catalog).ByLabel(label))
 		return err
 	})
 	return shown, err

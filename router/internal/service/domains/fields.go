@@ -169,7 +169,7 @@ func addHosts(catalog *cluster.Catalog, caller links.Caller, label, field string
 	table := hosts.NewTable(catalog)
 	for _, one := range typed {
 		host, err := parseName(one)
-		existing := table.Having(host)
+		existing := table.ByHost(host)
 		switch {
 		case err != nil:
 			return api.FieldErrorf(http.StatusBadRequest, field, "has %.300q, which %v", one, err)

@@ -109,13 +109,13 @@ func (s Site) Domain(typed string) (*hosts.Domain, error) {
 // ShortURL returns the short URL of a stored key. A key contains no character that must be escaped.
 func (s Site) ShortURL(stored string) string {
 	key, label := link.Split(stored)
-	return cmp.Or(s.domains.Labelled(label).BaseURL, s.base) + "/" + key
+	return cmp.Or(s.domains.ByLabel(label).BaseURL, s.base) + "/" + key
 }
 
 // Name splits a stored key into the key and the domain name that the API shows.
 func (s Site) Name(stored string) (key, domain string) {
 	key, label := link.Split(stored)
-	return key, s.domains.Labelled(label).Name
+	return key, s.domains.ByLabel(label).Name
 }
 
 // contains reports whether a destination points at this shortener, and so could cause a redirect loop.

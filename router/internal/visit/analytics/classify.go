@@ -44,7 +44,7 @@ func (c *classifier) classify(v *visit, agentText, referrer []byte) (event click
 	if event.Bot {
 		return event, true
 	}
-	agent := c.config.Agents.Judge(agentText)
+	agent := c.config.Agents.Classify(agentText)
 	event.Bot = agent.Bot
 	if !event.Bot {
 		event.Names[clicks.Branch] = v.branch

@@ -104,7 +104,7 @@ func (r *Recorder) Record(ctx *fasthttp.RequestCtx, key string, level link.Analy
 	}
 	var agent, referrer []byte
 	header := &ctx.Request.Header
-	v := visit{key: key, branch: branch, millis: r.config.Clock().UnixMilli(), unattended: visitor.Unattended(header)}
+	v := visit{key: key, branch: branch, millis: r.config.Clock().UnixMilli(), unattended: visitor.IsAutomatic(header)}
 	if !v.unattended {
 		agent = visitor.AgentOf(header)
 		v.detailed = level == link.FullAnalytics && r.config.Level == link.FullAnalytics

@@ -53,6 +53,6 @@ func (h *Handler) countGuess(ctx *fasthttp.RequestCtx) error {
 	if who.Shared {
 		return h.enforce(ctx, h.Limiter.Take(limits.NotFound, who, 1))
 	}
-	h.Limiter.Owe(limits.NotFound, who)
+	h.Limiter.Charge(limits.NotFound, who)
 	return nil
 }

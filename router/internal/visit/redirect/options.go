@@ -21,7 +21,7 @@ func (h *Handler) redirectWithOptions(v *visit) {
 	ctx, plan := v.ctx, v.entry.Options
 	location, branch, err := h.destination(v)
 	if err != nil {
-		h.Pages.Send(ctx, reply.Climbing)
+		h.Pages.Send(ctx, reply.DotDotInPath)
 		return
 	}
 	status := cmp.Or(plan.RedirectCode, http.StatusFound)
@@ -57,7 +57,7 @@ func (h *Handler) destination(v *visit) (location, branch string, err error) {
 }
 
 func (h *Handler) visitorOf(ctx *fasthttp.RequestCtx) link.Visitor {
-	agent := h.Agents.Judge(visitor.AgentOf(&ctx.Request.Header))
+	agent := h.Agents.Classify(visitor.AgentOf(&ctx.Request.Header))
 	who := link.Visitor{Device: agent.Device, System: agent.System, Country: h.Locator.StatedCountry(ctx)}
 	if who.Country == "" {
 		who.Country = h.Locator.CountryOf(h.Locator.Address(ctx))
@@ -86,8 +86,8 @@ func deliberate(ctx *fasthttp.RequestCtx, plan *link.Plan) bool {
 func (h *Handler) grantClick(v *visit) bool {
 	if !deliberate(v.ctx, v.entry.Options) {
 		header := &v.ctx.Request.Header
-		agent := h.Agents.Judge(visitor.AgentOf(header))
-		bot := agent.Bot || visitor.Unattended(header)
+		agent := h.Agents.Classify(visitor.AgentOf(header))
+		bot := agent.Bot || visitor.IsAutomatic(header)
 		if bot || agent.Guessed || !v.ctx.IsGet() {
 			h.Pages.AskToOpen(v.ctx)
 			if bot {

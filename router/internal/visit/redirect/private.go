@@ -51,7 +51,7 @@ func (h *Handler) unlock(ctx *fasthttp.RequestCtx, entry *cache.Entry) bool {
 func (h *Handler) tryPassword(ctx *fasthttp.RequestCtx, entry *cache.Entry) (bool, error) {
 	who := h.Limiter.WhoSent(ctx)
 	who.Link = entry.Key()
-	trier := password.Trier{Link: who.Link, Address: who.Address, Claimed: who.Claimed, Agent: sha256.Sum256(ctx.UserAgent())}
+	trier := password.Visitor{Link: who.Link, Address: who.Address, Claimed: who.Claimed, Agent: sha256.Sum256(ctx.UserAgent())}
 	deadline := time.Now().Add(maxPasswordWait)
 	leave, err := h.passwordLines.Enter(trier, maxPasswordWait)
 	if err != nil {

@@ -53,10 +53,10 @@ func Routes(all *front.Services) []compat.Route {
 		},
 		{Method: "PATCH", Path: "/short-urls/{code}", Work: admission.Writing, Serve: s.edit, Parameters: onDomain},
 		{Method: "DELETE", Path: "/short-urls/{code}", Work: admission.Writing, Serve: s.delete, Parameters: onDomain},
-		{Method: "GET", Path: "/tags", Work: admission.Summing, Serve: s.tags, Parameters: ofTags},
-		{Method: "GET", Path: "/tags/stats", Work: admission.Summing, Serve: s.tagStats, Parameters: ofTags},
+		{Method: "GET", Path: "/tags", Work: admission.Aggregating, Serve: s.tags, Parameters: ofTags},
+		{Method: "GET", Path: "/tags/stats", Work: admission.Aggregating, Serve: s.tagStats, Parameters: ofTags},
 		{Method: "GET", Path: "/domains", Work: admission.Reading, Serve: s.domains},
-		{Method: "GET", Path: "/visits", Work: admission.Summing, Serve: s.visits},
+		{Method: "GET", Path: "/visits", Work: admission.Aggregating, Serve: s.visits},
 		{
 			Path: "/tags", Work: admission.Reading,
 			Unsupported: "shortring changes tags on links, not everywhere at once; see /api/v1/links/bulk-edit",

@@ -42,8 +42,8 @@ func Handler(all *front.Services) fasthttp.RequestHandler {
 		"shorturl":  {admission.Creating, admission.Light, s.shorten},
 		"expand":    {admission.Reading, admission.Light, s.expand},
 		"url-stats": {admission.Reading, admission.Light, s.linkStats},
-		"stats":     {admission.Summing, admission.Heavy, s.stats},
-		"db-stats":  {admission.Summing, admission.Heavy, s.dbStats},
+		"stats":     {admission.Aggregating, admission.Heavy, s.stats},
+		"db-stats":  {admission.Aggregating, admission.Heavy, s.dbStats},
 		"version":   {admission.Reading, admission.Light, s.version},
 	}
 	handlers := map[string]fasthttp.RequestHandler{}
