@@ -12,7 +12,8 @@ import (
 // MaxBodyBytes limits the body of every request that is not a bulk request.
 const MaxBodyBytes = 64 << 10
 
-// maxElements limits the items of all arrays in one link or request. It is twice the keys that a bulk call may have.
+// maxElements limits the total number of items in all JSON arrays of one link or request. It is twice the number of
+// keys that a bulk call may have.
 const maxElements = 2 * MaxBulkItems
 
 // CheckBody refuses a body that would take too much memory once it is decoded. It also refuses what the decoder would

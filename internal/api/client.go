@@ -135,8 +135,8 @@ func (r request) encodeBody() ([]byte, error) {
 		return nil, nil
 	}
 	body, err := encode(r.body)
-	// The encoder writes this escape only in place of a byte that is not UTF-8. Sending such a body would make a link
-	// to another URL than the caller gave.
+	// The JSON encoder writes the escape \ufffd only in place of a byte that is not UTF-8. Such a body is refused,
+	// since it would make a link to another URL than the caller gave.
 	if bytes.Contains(bytes.ReplaceAll(body, []byte(`\\`), nil), []byte(`\ufffd`)) {
 		return nil, Errorf(http.StatusBadRequest, "the request holds text that is not valid UTF-8")
 	}

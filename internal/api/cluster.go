@@ -25,10 +25,10 @@ type Prefix struct {
 // The roles of a replica.
 const (
 	RoleLeader   = "leader"
-	RoleFollower = "follower" // It has every write.
-	RoleBehind   = "behind"   // It serves what it has, and may lack recent writes.
-	RoleCopying  = "copying"  // It has no complete copy yet, and serves nothing.
-	RoleDown     = "down"     // It does not answer.
+	RoleFollower = "follower" // The replica has every write.
+	RoleBehind   = "behind"   // The replica serves what it has, and may lack recent writes.
+	RoleCopying  = "copying"  // The replica has no complete copy yet, and serves nothing.
+	RoleDown     = "down"     // The replica does not answer.
 )
 
 // Replica describes one of the nodes that the catalog gives a prefix to.
@@ -71,7 +71,8 @@ type Fill struct {
 	Records  int64   `json:"records"`
 	Capacity int64   `json:"capacity"`
 	Ratio    float64 `json:"ratio"`
-	// Loose counts the records that are files, and Packing says that they are being packed on request.
+	// Loose counts the records that are stored as individual files. Packing says that those files are being moved into
+	// the pack (the Pebble store) at an operator's request.
 	Loose   int64 `json:"loose"`
 	Packing bool  `json:"packing"`
 	// Rings counts the links in each of the 62 rings.
@@ -139,14 +140,15 @@ func LocationOf(key string) Location {
 	return Location{Key: key, Prefix: string(ring.Prefix(key)), Ring: ring.Of(key), Path: ring.Path(key)}
 }
 
-// Placement is what only a running cluster knows of a key.
+// Placement says which nodes store a key, and how. Unlike the rest of a Location, only a running cluster knows this.
 type Placement struct {
 	// Parked says that the key is on the root, since its prefix has no node.
 	Parked bool   `json:"parked"`
 	Nodes  []Node `json:"nodes"`
 	// State is the link's state, or "absent", or "unknown" if its shard did not answer.
 	State string `json:"state"`
-	// Tier is "tree" or "pack", and empty unless the link is stored.
+	// Tier is "tree" for a link that is stored as a file, and "pack" for a link in the Pebble store. It is empty if the
+	// link is not stored.
 	Tier string `json:"tier,omitempty"`
 }
 
@@ -185,7 +187,8 @@ func (c *Client) PackPrefix(ctx context.Context, prefix string) (Prefix, error) 
 	return call[Prefix](ctx, c, request{method: http.MethodPost, path: prefixPath(prefix) + "/pack"})
 }
 
-// CancelPrefix cancels a handover, and leaves the prefix's keys on the root.
+// CancelPrefix cancels the move of a prefix from the root to its own nodes (a handover). The prefix's keys stay on the
+// root.
 func (c *Client) CancelPrefix(ctx context.Context, prefix string) error {
 	return c.do(ctx, request{method: http.MethodPost, path: prefixPath(prefix) + "/cancel"}, nil)
 }

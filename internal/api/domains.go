@@ -11,7 +11,8 @@ type Domain struct {
 	// Name is the host in its short links, or "default".
 	Name    string `json:"name"`
 	Default bool   `json:"default"`
-	// Label never changes. It comes after a key and "=" in file names and backups, and names the domain in events.
+	// Label is the domain's permanent id. It comes after a key and "=" in file names and backups, and names the domain
+	// in events.
 	Label        string   `json:"label"`
 	Hosts        []string `json:"hosts"`
 	BaseURL      string   `json:"base_url"`
@@ -40,7 +41,8 @@ type DomainFields struct {
 
 // NewDomain asks for a domain.
 type NewDomain struct {
-	// Host may be a URL, for short links that are not https or have a port.
+	// Host is the host name of the domain's short links. It may be a URL, for short links that are not https or have a
+	// port.
 	Host string `json:"host"`
 	DomainFields
 }

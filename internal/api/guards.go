@@ -87,7 +87,8 @@ type AuditPage struct {
 	EntriesLostAt time.Time `json:"entries_lost_at,omitzero"`
 }
 
-// Step asks for one step of a change to any number of links.
+// Step is the request for the next part of a change to many links, which takes several calls. Cursor comes from the
+// previous call's Progress.
 type Step struct {
 	Cursor string `json:"cursor,omitempty"`
 }

@@ -31,10 +31,11 @@ type Option struct {
 	// Field is the name of its Go field in LinkOptions.
 	Field string
 	Kind  OptionKind
-	// Label and Hint are the tags of that field.
+	// Label and Hint are the texts for the option in the console's form. They come from the Go field's struct tags.
 	Label, Hint string
 
-	// These are the indexes of its fields. shown is nil for an option that is not among the ShownOptions.
+	// given, shown and stored are the indexes of the option's field in LinkOptions, ShownOptions and link.Options.
+	// shown is nil for an option that is not among the ShownOptions.
 	given, shown, stored []int
 }
 
@@ -117,7 +118,7 @@ func ShowOptions(stored link.Options) ShownOptions {
 // RequestOptions returns the request that gives a new link these options.
 func RequestOptions(shown *ShownOptions) LinkOptions {
 	if reflect.ValueOf(shown).Elem().IsZero() {
-		return LinkOptions{} // Most links have no options, and an import asks this of each.
+		return LinkOptions{} // A shortcut: most links have no options, and an import calls this for each link.
 	}
 	var request LinkOptions
 	for _, option := range Options {

@@ -2,7 +2,8 @@ package api
 
 import "bytes"
 
-// Shape counts the parts of a JSON object. Decoded, each takes far more memory than its shortest text.
+// Shape counts the parts of a JSON object. The counts matter because each part takes far more memory once it is decoded
+// than its shortest text does.
 type Shape struct {
 	// Objects counts all objects, including the outermost, and Members counts the members of all of them.
 	Objects, Members int

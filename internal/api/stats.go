@@ -33,7 +33,8 @@ type Stats struct {
 	Bots     int64 `json:"bots"`
 	// TotalClicks counts all clicks that a single link has ever had, whatever the range.
 	TotalClicks *int64 `json:"total_clicks,omitempty"`
-	// ImportedClicks have no dates, so they are in no range. They are given for a single link, and for all links.
+	// ImportedClicks counts the clicks that links brought with them in an import. They have no dates, so they are in no
+	// range. The count is given for a single link, and for all links.
 	ImportedClicks int64 `json:"imported_clicks,omitempty"`
 
 	Series    []Period `json:"series"`

@@ -15,7 +15,9 @@ type LinkData struct {
 	LongURL string   `json:"long_url,omitempty"`
 	Title   string   `json:"title,omitempty"`
 	Tags    []string `json:"tags,omitempty"`
-	// State is active, disabled, deleted or erased. The next three fields mean what they do in a link.Record.
+	// State is active, disabled, deleted or erased. StateBefore is the state that a deleted link goes back to when it
+	// is restored. TakenDown is set while an admin has the link taken down, and holds the state that it had before.
+	// Swept says that a shard deleted the link because it expired long ago.
 	State       string `json:"state,omitempty"`
 	StateBefore string `json:"state_before_delete,omitempty"`
 	TakenDown   string `json:"state_before_takedown,omitempty"`
@@ -42,14 +44,15 @@ type LinkData struct {
 type ImportMode struct {
 	// Update overwrites a link that differs from its row.
 	Update bool `json:"update,omitempty"`
-	// Whole says that each row is complete, so a field that a row leaves out is cleared in its link. Otherwise such a
-	// field is neither compared nor overwritten.
+	// Whole says that each imported row is complete, so a field that a row leaves out is cleared in its link. Otherwise
+	// such a field is neither compared nor overwritten.
 	Whole bool `json:"whole,omitempty"`
-	// DryRun stores nothing.
+	// DryRun makes the import report what it would do, and store nothing.
 	DryRun bool `json:"dry_run,omitempty"`
 }
 
-// Import asks for many links as they were somewhere else. Sending it again adds nothing.
+// Import is a request to store many links with the data that they had in another system. Sending the same request again
+// adds nothing.
 type Import[T any] struct {
 	Links []T `json:"links"`
 	ImportMode
@@ -92,7 +95,7 @@ type ExportPage struct {
 	NextCursor *string    `json:"next_cursor"`
 }
 
-// Import stores links as they were somewhere else.
+// Import stores links with the data that they had in another system, and returns a result for each.
 func (c *Client) Import(ctx context.Context, links []LinkData, mode ImportMode) (ImportResults, error) {
 	body := Import[LinkData]{Links: links, ImportMode: mode}
 	answer, err := call[ImportResults](ctx, c, request{method: http.MethodPost, path: "links/bulk-import", body: body})

@@ -29,7 +29,7 @@ type Link struct {
 	UpdatedAt time.Time  `json:"updated_at"`
 	ExpiresAt *time.Time `json:"expires_at"`
 	Revision  uint64     `json:"revision"`
-	// Clicks is nil if the link's shard could not count them.
+	// Clicks is the link's number of clicks. It is nil if the link's shard could not count them.
 	Clicks      *int64     `json:"clicks"`
 	LastClickAt *time.Time `json:"last_click_at"`
 	Analytics   string     `json:"analytics"`
@@ -40,7 +40,8 @@ type Link struct {
 	ShownOptions
 	// Stored is the key with its domain's label. It is for use inside the router, and is not sent.
 	Stored string `json:"-"`
-	// ImportedClicks are included in Clicks, and Bots are not. Neither is sent.
+	// ImportedClicks counts the clicks that the link was imported with, which Clicks includes. Bots counts the visits
+	// by bots, which Clicks leaves out. Neither field is sent.
 	ImportedClicks, Bots int64 `json:"-"`
 }
 

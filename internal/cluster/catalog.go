@@ -26,8 +26,8 @@ const (
 
 // Version tells which of two catalogs is the newer.
 type Version struct {
-	// Epoch rises when the root is restored or recovered, so that its catalog
-	// outranks any that the old root went on to write.
+	// Epoch is a counter that rises when the root is restored or recovered. It is compared before Revision, so the new
+	// root's catalog counts as newer than any catalog that the old root went on to write.
 	Epoch int64 `json:"epoch"`
 	// Revision is the revision of the catalog's record.
 	Revision uint64 `json:"revision"`
@@ -43,8 +43,8 @@ type Catalog struct {
 	Version
 	// Format is the cluster's format. The catalog of format 1 leaves it out, so read it with ClusterFormat.
 	Format format.Number `json:"format,omitempty"`
-	// HashKey is the secret from which the keys of repeatable creates are drawn, and with which cookies and cursors
-	// are sealed. It never changes, or a retry would miss the link that its first try made.
+	// HashKey is the secret from which a link's key is derived when a create must be safe to retry. Cookies and cursors
+	// are sealed with it too. It never changes, or a retry would miss the link that its first try made.
 	HashKey []byte `json:"hash_key"`
 	// Prefixes holds the prefixes that have a node, by their one character.
 	Prefixes map[string]Prefix `json:"prefixes"`

@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 )
 
-// checkSuffix ends the name of a check file.
+// checkSuffix is added to a file's name to name its check file, which holds that file's checksum.
 const checkSuffix = ".check"
 
-// checkFile says what a plain file held when a node last wrote or accepted it. It is stored beside the plain file,
-// with a checksum of its own.
+// checkFile holds the size, the hash and usually a copy of a small file (a plainFile) as a node last wrote or accepted
+// that file. It is stored beside the plain file, with a checksum of its own.
 type checkFile struct {
 	Size   int    `json:"size"`
 	SHA256 []byte `json:"sha256"`
@@ -126,7 +126,8 @@ func (p plainFile) isLink() bool {
 	return err == nil
 }
 
-// read returns what the file should hold.
+// read returns the file's content or, if the file is damaged, the original content as its check file tells it. It fails
+// with ErrDamaged if the original is not known.
 func (p plainFile) read() ([]byte, error) {
 	found, err := p.compare()
 	if err == nil && found.condition == unusable {

@@ -19,13 +19,14 @@ type Origin int
 
 // The origins, from the least trusted to the most.
 const (
-	// FromUncheckedFile is a copy that an older release saved, with no checksum.
+	// FromUncheckedFile marks a catalog read from a file that an older release saved with no checksum.
 	FromUncheckedFile Origin = iota
-	// FromCopy is this node's saved copy, or that of any peer.
+	// FromCopy marks a catalog that came from this node's saved copy, or from any peer's copy.
 	FromCopy
-	// FromRootNode is the copy of a node that holds the root, which that node has compared with its record.
+	// FromRootNode marks a catalog from a node that holds the root, and so has compared its copy with the root's
+	// record.
 	FromRootNode
-	// FromRecord is the root's record.
+	// FromRecord marks a catalog that was read from its record on the root.
 	FromRecord
 )
 
@@ -41,8 +42,8 @@ type Copy struct {
 	changed chan struct{}
 }
 
-// OpenCopy returns a copy that is kept in the folder, so that the node can
-// start while the root is down.
+// OpenCopy returns the node's copy of the catalog, which is loaded from and saved in the data folder so that the node
+// can start while the root is down.
 func OpenCopy(folder *Folder, logger *slog.Logger) *Copy {
 	c := &Copy{logger: logger, save: func(catalog *Catalog) {
 		if folder.keepCatalog {
@@ -70,7 +71,8 @@ func OpenCopy(folder *Folder, logger *slog.Logger) *Copy {
 
 // saveCatalog writes the node's copy of the catalog, with any members that this release does not know.
 func (f *Folder) saveCatalog(catalog *Catalog) error {
-	// If the disk was full at the start, the folder may still have a format whose release would misread this catalog.
+	// Raise the folder's format first. If the disk was full at the start, the folder may still be marked with an older
+	// format, and a release of that format would misread this catalog.
 	if catalog.ClusterFormat() > format.First {
 		if err := f.RaiseFormat(); err != nil {
 			return err

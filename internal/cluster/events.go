@@ -11,8 +11,8 @@ import (
 	"shortring/internal/audit"
 )
 
-// Events returns the audit events of a user who turned one catalog into another.
-// It finds them by comparing the two catalogs, so that no operation can forget to record its change.
+// Events returns the audit events for a user's change of the catalog from before to after. It finds the events by
+// comparing the two catalogs, so that no operation can forget to record its change.
 func Events(by access.User, before, after *Catalog) []audit.Event {
 	mode := func(c *Catalog) map[string]bool { return map[string]bool{"mode": c.Allowlist} }
 	return slices.Concat(

@@ -77,7 +77,8 @@ func OpenFolder(dir string) (*Folder, error) {
 		holder, _ := os.ReadFile(folder.Path(lockFile))
 		return nil, fmt.Errorf("the data folder %s %w (pid %s)", dir, errInUse, holder)
 	}
-	// Only the message above needs the pid, so a full disk must not stop the start.
+	// The pid is written to the lock file only for the error message above. A failure is ignored, so that a full disk
+	// does not stop the start.
 	_ = os.WriteFile(folder.Path(lockFile), []byte(strconv.Itoa(os.Getpid())), 0o600)
 	if err := folder.readIdentity(); err != nil {
 		return nil, errors.Join(err, folder.Close())
@@ -171,7 +172,8 @@ func (f *Folder) begin(identity Identity) error {
 	return errors.Join(f.WriteJSON(formatFile, f.Identity), SyncDir(f.Path("..")))
 }
 
-// BeginFounding marks the folder before its node stores the first things of a new cluster.
+// BeginFounding writes a marker file, which says that the node is creating a new cluster. It is called before the node
+// stores the cluster's first data.
 func (f *Folder) BeginFounding() error {
 	return WriteFile(f.Path(foundingFile), nil)
 }
@@ -219,7 +221,8 @@ func (f *Folder) changeIdentity(change func(*Identity)) error {
 	return nil
 }
 
-// SavedPeers returns the other nodes that the folder's node knew when it last ran, as gone since now.
+// SavedPeers returns the other nodes that the folder's node knew when it last ran. Each is marked as gone, with
+// GoneSince set to the current time.
 func (f *Folder) SavedPeers() []Member {
 	var peers []Member
 	if f.ReadJSON(PeersFile, &peers) != nil {

@@ -7,10 +7,11 @@ import (
 	"shortring/internal/format"
 )
 
-// Service is the one part of its work to which a router is limited. It is empty for a router that does all of it.
+// Service names the only kind of request that a router serves: redirects or the API. It is empty for a router that
+// serves both.
 type Service string
 
-// The parts of its work to which a router can be limited.
+// These are the kinds of request to which a router can be limited.
 const (
 	OnlyRedirects Service = "redirects"
 	OnlyAPI       Service = "api"
@@ -27,8 +28,8 @@ type Member struct {
 	Only    Service `json:"only,omitempty"`
 	Zone    string  `json:"zone,omitempty"`
 	Cluster string  `json:"cluster"`
-	// Speaks is the cluster's format, as far as the node knows. A node of format 1 refuses any peer that speaks
-	// another format.
+	// Speaks is the data format that the node uses with its peers, which is the cluster's format as far as the node
+	// knows. A node of format 1 refuses any peer that uses another format.
 	Speaks format.Number `json:"wire"`
 	// Reads is the latest format that the node can read. A node of format 1 leaves it out.
 	Reads format.Number `json:"reads,omitempty"`

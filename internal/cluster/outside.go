@@ -7,8 +7,9 @@ import (
 // outsideSecret is the name under which a folder keeps the check file of a --secret-file.
 const outsideSecret = "secret-file"
 
-// ReadOutsideSecret is ReadSecret for a file that is not the folder's own. That file is never written to or copied.
-// The folder keeps only its hash, which is enough to notice a change and to undo a flipped bit.
+// ReadOutsideSecret reads the cluster secret from a file other than the data folder's own secret file. That file is
+// never written to or copied. The folder keeps only the file's hash, which is enough to notice a change and to undo a
+// flipped bit.
 func (f *Folder) ReadOutsideSecret(path string, logger *slog.Logger) (*Secret, error) {
 	content, err := readSecretFile(path)
 	if err != nil {

@@ -17,10 +17,10 @@ type PrefixState string
 
 // The states of a prefix that has a node, in their usual order.
 const (
-	Joining PrefixState = "joining" // Its nodes are copying its keys from the root.
-	Standby PrefixState = "standby" // It holds its aliases, and waits to be opened.
-	Open    PrefixState = "open"    // It gets generated keys.
-	Sealed  PrefixState = "sealed"  // It gets no more generated keys.
+	Joining PrefixState = "joining" // The prefix's nodes are copying its keys from the root.
+	Standby PrefixState = "standby" // The prefix holds its aliases, and waits to be opened.
+	Open    PrefixState = "open"    // New links get generated keys with this prefix.
+	Sealed  PrefixState = "sealed"  // No more keys are generated with this prefix.
 )
 
 // Prefix is what the catalog says of one prefix.
@@ -86,7 +86,8 @@ func (c *Catalog) Owner(prefix byte) byte {
 // InState returns the prefixes that are in any of the states, in the order in which they open.
 func (c *Catalog) InState(states ...PrefixState) []byte {
 	var found []byte
-	// Every create calls this, and the catalog usually has far fewer prefixes than the alphabet.
+	// The loop is over the catalog's prefixes, which are usually far fewer than the alphabet's, because every create
+	// calls InState.
 	for name, prefix := range c.Prefixes {
 		if slices.Contains(states, prefix.State) {
 			found = append(found, name[0])
@@ -101,8 +102,8 @@ func (c *Catalog) Owners() []byte {
 	return c.InState(Standby, Open, Sealed)
 }
 
-// HandedOver returns the prefixes that have been handed over. The root may still have copies of their keys, but does
-// not answer for them.
+// HandedOver returns the prefixes that have moved from the root to nodes of their own. The root may still have copies
+// of their keys, but does not answer for those keys.
 func (c *Catalog) HandedOver() string {
 	return string(slices.DeleteFunc(c.Owners(), func(prefix byte) bool { return prefix == Root }))
 }

@@ -14,7 +14,8 @@ import (
 // checksummedFile is a small file that holds its own checksum. A node can start without any such file.
 type checksummedFile struct {
 	name string
-	// discard gets rid of damaged content. The text in afterwards says what the node does without that content.
+	// discard removes or resets the file when it is damaged. afterwards says, for the damage report, what the node does
+	// without the file's content.
 	discard    func(path string) error
 	afterwards string
 }
@@ -53,8 +54,8 @@ func (f *Folder) FindDamage() []Damage {
 	return pass.run()
 }
 
-// Repair is FindDamage, but repairs what it can. It also gives a checksum to each file that has none, and accepts the
-// files that were replaced by hand. It logs those findings that are not damage.
+// Repair returns the folder's small files that are damaged, and repairs those that it can. It also gives a checksum to
+// each file that has none, and accepts the files that were replaced by hand. It logs the findings that are not damage.
 func (f *Folder) Repair(logger *slog.Logger) []Damage {
 	pass := filePass{folder: f, repair: true, logger: logger}
 	return pass.run()
@@ -76,7 +77,8 @@ func (p *filePass) run() []Damage {
 	for _, file := range checksummedFiles {
 		p.visitChecksummed(file)
 	}
-	// Errors are ignored, because most nodes have no such directory, and the root has a copy of everything in it.
+	// Errors of this walk are ignored, because most nodes have no certificates directory, and the root has a copy of
+	// every certificate file.
 	_ = filepath.WalkDir(p.folder.Path(CertificatesDir), func(path string, entry fs.DirEntry, err error) error {
 		isCheckOrScratch := strings.HasSuffix(path, checkSuffix) || strings.HasPrefix(filepath.Base(path), ".")
 		if err == nil && entry.Type().IsRegular() && !isCheckOrScratch {
@@ -121,7 +123,8 @@ func (p *filePass) visitChecksummed(file checksummedFile) {
 	case err != nil:
 		p.report(path, "it cannot be read: "+err.Error(), nil)
 	case predatesChecksums(content) && file.name != catalogFile:
-		// The catalog is left as it is, because OpenCopy must first learn that it had no checksum.
+		// The file is from before checksums, so it gets a checksum. The catalog's file is left out, because OpenCopy
+		// must first see that it had no checksum.
 		p.updateChecksum(path, func() error { return writeChecksummed(path, bytes.TrimSpace(content)) })
 	}
 }

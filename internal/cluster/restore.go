@@ -104,7 +104,7 @@ func unfinishedRestore(dir string) error {
 		"unless that is still running, empty the folder and restore again", dir)
 }
 
-// contents returns the names in a folder, without those that even an empty folder may have.
+// contents returns the names in a folder, except lost+found and the lock file, which even an empty folder may have.
 func contents(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {

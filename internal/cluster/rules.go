@@ -10,7 +10,7 @@ import (
 	"unicode"
 )
 
-// rule tells damage to one kind of plain file from a change that was made on purpose.
+// rule says how to decide, for one kind of file, whether a change to the file is damage or was made on purpose.
 type rule struct {
 	// classify returns the condition of a file whose content differs from what its check file says.
 	classify func(content []byte, check checkFile) comparison
@@ -39,7 +39,8 @@ var (
 		PeersFile:   {classify: classifyPeers},
 		SecretFile:  secretRule,
 		AddressFile: textRule,
-		// An operator may remove this file to keep the token off the machine, so no copy may stay behind.
+		// The admin token is not copied into its check file, because an operator may remove the token's file to keep
+		// the token off the machine.
 		AdminTokenFile: {
 			classify: classifyToken, noCopy: true,
 			ifUnusable: "it is cut short or garbled; put your copy back, or stop the node and run: shortring init --new-admin-token",
@@ -78,8 +79,8 @@ func classifyPeers(content []byte, check checkFile) comparison {
 	return classifyText(content, check)
 }
 
-// classifyFormat accepts only the changes that another release makes to an identity: raising the format, or filling in
-// the cluster.
+// classifyFormat classifies a change to the FORMAT file, which holds the node's identity. It accepts only the changes
+// that another release makes: raising the format, or filling in the cluster's id.
 func classifyFormat(content []byte, check checkFile) comparison {
 	var found, before Identity
 	if looksDamaged(content, check.Copy) || json.Unmarshal(content, &found) != nil {

@@ -14,8 +14,9 @@ import (
 	"strings"
 )
 
-// minSecretBytes is the least length of a secret, which keeps out passwords. Keys are derived from a secret quickly,
-// and anyone who can connect to a node sees a public key against which to test guesses.
+// minSecretBytes is the shortest allowed cluster secret. The minimum keeps out passwords, which could be guessed: keys
+// are derived from a secret quickly, and anyone who can connect to a node sees a public key against which to test
+// guesses.
 const minSecretBytes = 24
 
 var (
@@ -33,7 +34,7 @@ func SecretTrouble(err error) error {
 	if errors.Is(err, ErrWrongSecret) {
 		return ErrWrongSecret
 	}
-	// crypto/tls has no type for an alert that it receives.
+	// The error is matched by its text, because crypto/tls has no type for an alert that it receives.
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && alert.Err.Error() == "tls: bad certificate" {
 		return ErrSecretRefused
 	}

@@ -11,7 +11,7 @@ import (
 	"shortring/internal/link"
 )
 
-// field is a JSON value that is not looked into.
+// field is a JSON value that is left undecoded, since only the names of fields are checked.
 type field = json.RawMessage
 
 // record and catalog list every field of format 1. They are frozen: never add to them.
@@ -63,9 +63,9 @@ type catalog struct {
 	Limits map[string]struct{ Route, By, Count, Per, Burst, User, Off field }
 }
 
-// CheckFields returns an error that names a field of the record which a release of format 1 would drop, or nil if
-// there is none. Routers ask it before each write while the cluster has format 1, so a field that is added
-// later is held back until every node knows it, and its author need do nothing for that.
+// CheckFields returns an error that names a field of the record which a release of format 1 would drop, or nil if there
+// is none. Routers call CheckFields before each write while the cluster has format 1. So a write that uses a newer
+// field is refused until every node knows that field, and whoever adds a field need write no check for it.
 func CheckFields(written link.Record) error {
 	data, err := written.Encode()
 	if err != nil {

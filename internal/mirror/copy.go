@@ -43,7 +43,7 @@ func (c *Copy) Current() *Snapshot {
 	return nothing
 }
 
-// Apply makes an update if it leads on from the current snapshot, and reports whether it did.
+// Apply applies an update if it is newer than the current snapshot and fits that snapshot, and reports whether it did.
 // The update is saved first, so that a restart never brings back a token that this node knew to be revoked.
 func (c *Copy) Apply(update Update) bool {
 	c.applying.Lock()

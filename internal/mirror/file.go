@@ -13,27 +13,32 @@ import (
 )
 
 const (
-	// The file begins with its own size. Without that, a file that was cut between two frames would look intact.
+	// fileHeaderBytes is the size of the file's header, which holds the file's own size. Without the header, a file
+	// that was cut between two frames would look intact.
 	fileHeaderBytes = 8
 
-	// A frame is the length of an encoded update, its CRC-32, and the update.
+	// frameHeaderBytes is the size of the header before each encoded update in the file. The header holds the update's
+	// length and CRC-32. A header and its update make a frame.
 	frameHeaderBytes = 8
 
-	// minRewriteBytes keeps a small file from being rewritten at nearly every update.
+	// minRewriteBytes is how many bytes of updates must be appended before the file is rewritten to shrink it. It keeps
+	// a small file from being rewritten at nearly every update.
 	minRewriteBytes = 1 << 20
 )
 
 var errDamaged = errors.New("it is cut short or fails its checksum")
 
-// file holds a full update, and then each update that followed. It is rewritten as one
-// full update when the later ones outweigh the first, which keeps the average cost of a save constant.
+// file is the file in which a Copy is saved. It holds one full update, and then each update that followed. It is
+// rewritten as one full update when the later updates are larger than the first, which keeps the average cost of a save
+// constant.
 type file struct {
 	path string
 	// firstBytes is the size of the first frame, or 0 if the file must be rewritten. laterBytes is that of the rest.
 	firstBytes, laterBytes int
 }
 
-// load refuses the whole file if any frame is bad, since the frames before it might still hold a revoked token.
+// load reads the file, and returns the snapshot that its updates add up to. It refuses the entire file if any frame is
+// bad, since the frames before the bad frame might still hold a revoked token.
 func (f *file) load() (*Snapshot, error) {
 	content, err := os.ReadFile(f.path)
 	if err != nil {
@@ -92,7 +97,8 @@ func (f *file) rewrite(snapshot *Snapshot) error {
 	return cluster.WriteFile(f.path, append(fileHeader(len(frame)), frame...))
 }
 
-// append adds a frame. A crash between its two writes leaves a file that load refuses.
+// append writes an update to the end of the file, and then the new size to the file's header. A crash between the two
+// writes leaves a file that load refuses.
 func (f *file) append(update Update) error {
 	frame, err := encodeFrame(update)
 	if err != nil {

@@ -9,7 +9,8 @@ import (
 	"shortring/internal/table"
 )
 
-// treeDegree keeps the nodes of a tree small, since each write copies those on its path.
+// treeDegree is the degree of a snapshot's B-trees. It is low to keep the tree nodes small, since each write copies the
+// nodes on its path.
 const treeDegree = 16
 
 // Snapshot is the mirrored tables at one version. It never changes, and its values must not be changed.
@@ -21,7 +22,8 @@ type Snapshot struct {
 	counts [256]int
 }
 
-// term is a further name of a row. The name begins with the ID of the row's table.
+// term is an entry in the index of rows: an extra name by which a row can be found, and that row's key. The name begins
+// with the ID of the row's table.
 type term struct {
 	name, key string
 }
@@ -72,7 +74,8 @@ func (s *Snapshot) AsUpdate() Update {
 	return update
 }
 
-// accepts reports whether the update leads on from this snapshot. A copy never goes back to an older version.
+// accepts reports whether the update can be applied to this snapshot. The update must not lead to the same or an older
+// version, and must either hold all rows or start from the snapshot's version.
 func (s *Snapshot) accepts(update Update) bool {
 	if update.To == s.Version || update.To.Compare(s.Version) < 0 {
 		return false
@@ -80,7 +83,7 @@ func (s *Snapshot) accepts(update Update) bool {
 	return update.Full || update.From == s.Version
 }
 
-// with returns the snapshot that follows an update. It shares the unchanged nodes of its trees with this one.
+// with returns a new snapshot with the update applied. The two snapshots share the unchanged nodes of their B-trees.
 func (s *Snapshot) with(update Update) *Snapshot {
 	next := emptySnapshot()
 	if !update.Full {
@@ -111,7 +114,8 @@ func (s *Snapshot) remove(key string) {
 	}
 	s.counts[key[0]]--
 	for _, removed := range termsOf(old) {
-		// An earlier row of the same update may have taken the name over.
+		// Delete the index entry only if it still points to this row. An earlier row of the same update may have taken
+		// the name over.
 		if held, _ := s.terms.Get(removed); held == removed {
 			s.terms.Delete(removed)
 		}

@@ -19,13 +19,13 @@ import (
 
 // Version names one state of all the mirrored tables. The zero value means that there is none yet.
 type Version struct {
-	// Epoch is the catalog's at the time of the last change. It rises when the root is restored or recovered,
-	// so that a change on the new root outranks all that the old root went on to write.
+	// Epoch is the catalog's epoch at the time of the last change. That counter rises when the root is restored or
+	// recovered, so a change on the new root counts as newer than all that the old root went on to write.
 	Epoch int64
 	// Revision rises with each change.
 	Revision uint64
-	// Stamp is random. It tells apart two states that have the same numbers, as after a root's folder is put back from
-	// a copy.
+	// Stamp is a random number. It tells apart two states that have the same Epoch and Revision, as after a root's
+	// folder is put back from a copy.
 	Stamp uint64
 }
 
@@ -45,7 +45,7 @@ var Versions = table.Declare(table.Table{
 	},
 })
 
-// VersionKey is the key of that row.
+// VersionKey is the key of the only row in the table Versions.
 var VersionKey = Versions.Key("version")
 
 // Encode returns the value of the version's row.
@@ -66,7 +66,8 @@ func DecodeVersion(value []byte) (version Version, err error) {
 	return version, err
 }
 
-// Update takes a copy from one version to another. The zero value changes nothing.
+// Update holds the rows that take a copy of the mirrored tables from version From to version To. The zero value changes
+// nothing.
 type Update struct {
 	// Full says that Rows are all the rows there are, and that From does not matter.
 	Full     bool

@@ -32,12 +32,14 @@ const (
 	// maxUnauthenticated bounds the connections that have not yet shown that they hold the secret.
 	maxUnauthenticated = 256
 
-	// Every call names the cluster and the node that it is for. An address may have passed to another node with an
-	// empty disk, which would otherwise answer that every link is absent.
+	// clusterHeader and nodeHeader name the cluster and the node that a call is meant for. Every call has them, because
+	// an address may have passed to another node with an empty disk, which would otherwise answer that every link is
+	// absent.
 	clusterHeader = "Shortring-Cluster"
 	nodeHeader    = "Shortring-Node"
 
-	// Every call also carries the caller's Member.Speaks and Member.Reads.
+	// speaksHeader carries the data format that the caller uses (Member.Speaks), and readsHeader the latest format that
+	// the caller can read (Member.Reads). Every call has both.
 	speaksHeader = "Shortring-Wire"
 	readsHeader  = "Shortring-Reads"
 )

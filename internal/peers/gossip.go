@@ -14,13 +14,14 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-// announceTimeout bounds the wait for a change to spread by gossip. It goes on spreading afterwards.
+// announceTimeout bounds the wait for a change in this node's description to spread by gossip. The change goes on
+// spreading after the timeout.
 const announceTimeout = 200 * time.Millisecond
 
 func (n *Node) startGossip(bind netip.AddrPort) (err error) {
 	config := memberlist.DefaultLANConfig()
-	// Each run has a name of its own. memberlist refuses a known name at a new
-	// address until it has given up on the old one, which takes many seconds.
+	// The gossip name includes the start time, so that it differs after each restart. memberlist refuses a known name
+	// at a new address until it has given up on the old address, which takes many seconds.
 	config.Name = n.self.ID + "-" + strconv.FormatInt(n.self.Started, 36)
 	config.BindAddr = bind.Addr().String()
 	config.BindPort = int(bind.Port())
@@ -57,8 +58,8 @@ func (n *Node) keepAnnouncing() {
 	}
 }
 
-// delegate is the node as memberlist sees it. Its methods run under
-// memberlist's lock, and must not call back into it.
+// delegate implements the callbacks through which memberlist, the gossip library, talks to the node. Its methods run
+// under memberlist's lock, and must not call back into memberlist.
 type delegate struct{ *Node }
 
 func (d delegate) NodeMeta(int) []byte {
@@ -108,7 +109,8 @@ func (d delegate) updateMember(peer *memberlist.Node, goneSince time.Time, messa
 	}
 }
 
-// memberlist can also carry messages and state of ours. We send none.
+// NotifyMsg and the three methods below do nothing. memberlist offers them for carrying an application's own messages
+// and state, and shortring sends none.
 func (delegate) NotifyMsg([]byte)                {}
 func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
 func (delegate) LocalState(bool) []byte          { return nil }

@@ -53,7 +53,8 @@ func mismatch(self, peer cluster.Member) error {
 	return nil
 }
 
-// errPeerTooOld means that the peer is the one at fault, so this node goes on without it.
+// errPeerTooOld means that a peer cannot read the cluster's format. The peer is at fault, so this node goes on without
+// that peer.
 var errPeerTooOld = errors.New("upgrade that node")
 
 // formatMismatch returns an error if either node cannot read the format that the other one speaks.
@@ -123,7 +124,8 @@ func (n *Node) joinAbsent(starting bool) error {
 		isSeed := slices.Contains(seeds, addresses[i])
 		switch {
 		case errors.Is(err, errDuplicateNode) && (starting || !n.joined.Load()):
-			// If this process went on, it would take the other's place when that one stopped.
+			// Another process runs with this node's id. If this process went on, it would take that process's place
+			// when that process stopped.
 			return err
 		case errors.Is(err, errPeerTooOld):
 			report(slog.LevelError, "a node cannot be joined", addresses[i].String(), err)
@@ -169,8 +171,9 @@ func (n *Node) join(address netip.AddrPort) error {
 	if err := mismatch(n.Self(), peer.Self); err != nil {
 		return refusal{err}
 	}
-	// A root that was restored and has run alone has a later epoch. If it joined, its catalog and its links would
-	// replace the cluster's, although it never checked whether the cluster's root is still running.
+	// Refuse to join if this node is a restored root that has run alone, which shows in its catalog's higher epoch (a
+	// counter that each restore raises). Its catalog and its links would replace the cluster's, although it never
+	// checked whether the cluster's root is still running.
 	theirs := peer.Self.Catalog
 	if n.ranAlone && !n.joined.Load() && theirs.Revision > 0 && theirs.Epoch < n.config.Catalog.Version().Epoch {
 		return refusal{errRanAlone}
@@ -189,7 +192,8 @@ func (n *Node) greet(address netip.AddrPort) (peer hello, err error) {
 	return peer, err
 }
 
-// bindToCluster binds a new node's folder, for good, to the first cluster that it meets.
+// bindToCluster saves a cluster's id in a new node's folder, so that the node belongs for good to the first cluster
+// that it meets. It does nothing if the node already has a cluster.
 func (n *Node) bindToCluster(clusterID string) error {
 	n.binding.Lock()
 	defer n.binding.Unlock()
@@ -246,8 +250,9 @@ func (n *Node) fetchNewerCatalog() (current bool) {
 	return current
 }
 
-// wantsCatalogOf reports whether a peer has a newer catalog, or is a node of the root that can confirm ours. Ours needs
-// confirming, because it may come from a file that was damaged before files had checksums, here or on another node.
+// wantsCatalogOf reports whether to fetch a peer's catalog: either that catalog is newer, or the peer holds the root
+// and can confirm this node's catalog. This node's catalog needs confirming, because it may come from a file that was
+// damaged before files had checksums, here or on another node.
 func (n *Node) wantsCatalogOf(peer cluster.Member) bool {
 	ours := n.config.Catalog
 	if peer.Catalog.After(ours.Version()) {

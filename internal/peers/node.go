@@ -63,13 +63,13 @@ type Node struct {
 	listener  net.Listener
 	server    *http.Server
 	client    *http.Client
-	// ranAlone says that the node is a root which had known no peer before this run.
+	// ranAlone says that the node holds the root, and had no saved peers when this process started.
 	ranAlone bool
-	// joined says that this run has had a peer.
+	// joined says that gossip has reported a peer since this process started.
 	joined atomic.Bool
 	// joinFailures holds the failures of the last round of joins. Only one round runs at a time.
 	joinFailures []string
-	// trouble is nil until SetTrouble is called.
+	// trouble holds the faults that this node's router reports to its peers. It is nil until SetTrouble is called.
 	trouble        atomic.Pointer[cluster.RouterTrouble]
 	troubleChanged bell.Bell
 
@@ -213,7 +213,7 @@ func (n *Node) Close() error {
 	return err
 }
 
-// SetTrouble changes what this node tells its peers of its router. It does not wait for them.
+// SetTrouble sets the router's faults that this node gossips to its peers. It does not wait for the peers to hear.
 func (n *Node) SetTrouble(trouble cluster.RouterTrouble) {
 	n.trouble.Store(&trouble)
 	n.troubleChanged.Ring()

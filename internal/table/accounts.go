@@ -32,8 +32,9 @@ var (
 		Validate: validateAccountRow(3), User: firstPart, Terms: termsOfCredential,
 	})
 
-	// Claims says which user has a name, or a login at a provider. The key is a hash of the name or the login.
-	// A change that takes a claim expects its row to be absent, and so no two users can get the same one.
+	// Claims keeps user names and provider logins unique. Each row (a claim) says which user has a name or a login,
+	// under a hash of that name or login. A change that adds a claim expects its row to be absent, so no two users can
+	// get the same name or login.
 	Claims = Declare(Table{
 		ID: 'C', Name: "the claims on names and logins", Format: format.Tables, Mirrored: true,
 		Validate: validateAccountRow(1), User: userInValue,
@@ -47,7 +48,8 @@ var (
 	})
 )
 
-// The terms by which a router finds accounts begin with one of these.
+// A router looks up accounts by extra names (see Table.Terms). Each name begins with one of these letters, which says
+// what kind of lookup it is for.
 const (
 	// ByHash is followed by the hash of a token's or a session's secret.
 	ByHash = "h"
@@ -112,7 +114,7 @@ func termsOfUser(row Row) []string {
 	return []string{ByAge + age}
 }
 
-// termsOfCredential returns the terms of a token or a session.
+// termsOfCredential returns the names by which a router looks up a token or a session: by hash, by id and by age.
 func termsOfCredential(row Row) []string {
 	credential := accountFieldsOf(row)
 	return []string{ByHash + credential.Hash, ByID + credential.ID, ByAge + AgeOrder(credential.Created, credential.ID)}

@@ -8,7 +8,8 @@ import (
 	"shortring/internal/format"
 )
 
-// auditTableID and the 8 bytes of an event's id make the key of its row, so rows lie in the order of time.
+// auditTableID is the first byte of the key of each audit row. The 8 bytes of the event's id come next, so the rows
+// sort by time.
 const auditTableID = 'n'
 
 // Audit holds the audit log, one row for each event. Format 1 stored these rows with the clicks, but sent them between

@@ -22,7 +22,8 @@ type Change struct {
 	// AtMost holds bounds on the number of rows, as they are before the change.
 	AtMost []Count
 
-	// Clear holds starts of keys. Every row that has one of them is removed, unless Write has it.
+	// Clear holds ranges to remove, each given as the start of a key. Every row whose key begins that way is removed,
+	// unless the row is in Write.
 	Clear []string
 	// EraseUser is a user's id. Every row about that user is removed, and later purged from the stores' files.
 	EraseUser string

@@ -43,10 +43,11 @@ type Table struct {
 
 	// Validate returns why a row is malformed, or nil.
 	Validate func(Row) error
-	// User, if set, returns the id of the user whom a row is about. Erasing that user removes the row.
-	// The id must stand as it is in the row's key or value. Only a table on the root can have this.
+	// User, if set, returns the id of the user whom a row is about. Erasing that user removes the row. The id must
+	// appear verbatim in the row's key or value. Only a table on the root can set User.
 	User func(Row) string
-	// Terms, if set, returns further names under which a router finds a mirrored row. No two rows may share one.
+	// Terms, if set, returns extra names by which a router can look up a row in its copy of the table, as in a
+	// secondary index. No two rows may share a name.
 	Terms func(Row) []string
 	// ExpiredBefore, if set, returns the key below which rows have passed their retention, or "" if none has.
 	ExpiredBefore func(now time.Time, keep Retention) string
@@ -66,14 +67,15 @@ type Row struct {
 const (
 	// MaxKeyBytes bounds the key of a row.
 	MaxKeyBytes = 1 << 10
-	// MaxValueBytes bounds its value. The largest values are the audit events of bulk calls.
+	// MaxValueBytes bounds the value of a row. The largest values are the audit events of bulk calls.
 	MaxValueBytes = 16 << 20
 
 	// separator stands between the parts of a key. No link's key and no id holds it.
 	separator = "\x00"
 
-	// reservedIDs begin the keys of click tallies, which travel beside rows in the log and in dumps,
-	// and the keys of a replica's notes to itself. 0xff is reserved so that there is a key past all tables.
+	// reservedIDs holds the bytes that no table may use as its ID. They begin the keys of click tallies, which travel
+	// beside rows in the log and in dumps, and the keys under which a replica keeps its own state. 0xff is reserved so
+	// that there is a key past all tables.
 	reservedIDs = "lrs=\xff"
 )
 
@@ -177,7 +179,8 @@ func Validate(row Row) error {
 		return fmt.Errorf("%w: a key in %s is only the start of one", ErrMalformed, t.Name)
 	}
 	if prefix := t.PrefixOf(row.Key); ring.Prefix(string(prefix)) != prefix {
-		// No dump would include such a row, so a new replica or a backup would lack it.
+		// The row belongs to no valid prefix. No dump would include such a row, so a new replica or a backup would lack
+		// it.
 		return fmt.Errorf("%w: a key in %s does not end with a prefix", ErrMalformed, t.Name)
 	}
 	if len(row.Value) == 0 || len(row.Value) > MaxValueBytes {

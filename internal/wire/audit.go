@@ -6,7 +6,7 @@ import (
 	"shortring/internal/audit"
 )
 
-// AuditLog is what a shard does for readers of the audit log.
+// AuditLog holds the shard's method that reads the audit log.
 type AuditLog interface {
 	// Audit returns entries of the audit log, newest first.
 	Audit(ctx context.Context, query audit.Query) (audit.Page, error)

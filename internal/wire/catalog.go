@@ -88,7 +88,8 @@ func ChangeCatalogAs(
 func changeCatalogInTurn(
 	ctx context.Context, root CatalogStore, by access.User, change func(*cluster.Catalog) error,
 ) (*cluster.Catalog, error) {
-	// If there is no turn to be had, as in an election, the change goes on without one.
+	// The turn only keeps writers in order. If the root gives no turn, as during an election, the change goes on
+	// without a turn.
 	turn, err := root.TakeCatalogTurn(ctx)
 	if errors.Is(err, ErrBusy) {
 		return nil, err

@@ -11,7 +11,8 @@ type Role int
 
 // The roles of a replica.
 const (
-	// An Idle replica can serve nothing: it has not been added to its group, is still pulling, or has been replaced.
+	// An Idle replica can serve nothing: it has not been added to its group, is still copying its data from another
+	// node, or has been replaced.
 	Idle Role = iota
 	// A Lagging replica serves the links that it has, but may lack recent writes.
 	Lagging

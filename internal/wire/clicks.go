@@ -28,9 +28,9 @@ type Clicks interface {
 // LossNote says that clicks from before a time are missing.
 type LossNote struct {
 	At time.Time `json:"at"`
-	// RowsAt, unless it is zero, says the same of the rows of tables, such as the audit log.
+	// RowsAt, unless it is zero, is the time before which rows of tables, such as the audit log, are missing.
 	RowsAt time.Time `json:"rows_at,omitzero"`
-	// Accepted says that an admin accepts the replica's own loss.
+	// Accepted says that an admin has agreed to go on without the data that this replica has lost.
 	Accepted bool `json:"accepted,omitempty"`
 	// Audit, if it is set, is written to the audit log. Only a leader can do that.
 	Audit *audit.Act `json:"audit,omitempty"`
@@ -41,7 +41,7 @@ type LossNote struct {
 type StatsQuery struct {
 	Key    string      `json:"key,omitempty"`
 	Filter link.Filter `json:"filter"`
-	// Prefixes are those whose links are asked for. See Query.Prefixes.
+	// Prefixes lists the prefixes whose links are counted. As with Query.Prefixes, the shard must hold them all.
 	Prefixes string `json:"prefixes"`
 	// Edges are the hours at which periods begin, and then the end of the last.
 	Edges   []clicks.Hour `json:"edges"`

@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// Allowing few calls in flight makes the batches large. That pays, because a call costs far more than one key in it.
+// getLimits and putLimits bound the batches of reads and of writes that a Client sends. They allow few calls in flight,
+// which makes the batches large. That pays, because a call costs far more than one more key in a call.
 var (
 	getLimits = batchLimits{inFlight: 2, items: 256, timeout: time.Second}
 	putLimits = batchLimits{inFlight: 4, items: 256, timeout: 10 * time.Second}

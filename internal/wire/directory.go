@@ -11,7 +11,7 @@ import (
 	"shortring/internal/peers"
 )
 
-// Directory finds the shard on a node, be it this one or another.
+// Directory gives access to the shard on any node of the cluster, whether that is this node or another.
 type Directory struct {
 	// Self describes this node, and Local is its shard, if it has one.
 	Self  cluster.Member
@@ -84,7 +84,8 @@ func (d *Directory) Members() []cluster.Member {
 	return []cluster.Member{self}
 }
 
-// ChangeTrouble changes what Members says of this node's router, here and on every other node.
+// ChangeTrouble calls change to edit the faults that this node's router reports. Members then shows the result, on this
+// node and, through gossip, on every other node.
 func (d *Directory) ChangeTrouble(change func(*cluster.RouterTrouble)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

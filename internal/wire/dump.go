@@ -47,7 +47,8 @@ var (
 
 // DumpRequest says what to dump. The zero value asks for all that the shard holds.
 type DumpRequest struct {
-	// Parked asks the root for only one prefix, which is being handed over to the raft group Group.
+	// Parked, if set, limits the dump to one prefix whose keys are still stored ("parked") on the root. Group is the
+	// raft group to which that prefix is being handed over.
 	Parked byte   `json:"parked,omitempty"`
 	Group  string `json:"group,omitempty"`
 	// AwaitCurrent lets the replica wait a few seconds until it knows that it has every acknowledged write.
@@ -56,7 +57,7 @@ type DumpRequest struct {
 
 // DumpHeader begins a dump.
 type DumpHeader struct {
-	// Format is the format that the cluster had, and so the one that a reader needs.
+	// Format is the cluster's data format when the dump was made. A reader of the dump must support that format.
 	Format format.Number `json:"version"`
 	Prefix string        `json:"prefix"`
 	Group  string        `json:"group"`
@@ -64,7 +65,8 @@ type DumpHeader struct {
 	// that entry.
 	Index  uint64 `json:"index"`
 	Totals []byte `json:"totals,omitempty"`
-	// TalliesPartial and TalliesLostAt are as in Status.
+	// TalliesPartial says that the replica has lost clicks and no admin has accepted the loss. TalliesLostAt is the
+	// time before which clicks may be missing. Status has the same fields.
 	TalliesPartial bool      `json:"tallies_partial,omitempty"`
 	TalliesLostAt  time.Time `json:"tallies_lost_at,omitzero"`
 	// RowsLostAt is the time before which rows of tables may be missing, or zero. It is nil in a dump that a release
@@ -75,7 +77,8 @@ type DumpHeader struct {
 	Current *bool `json:"current,omitempty"`
 	// Complete is a time before which every acknowledged write is in the dump, or zero if none is known.
 	Complete time.Time `json:"complete,omitzero"`
-	// TrustedTime is as in Status. It is nil in the dump of an earlier release.
+	// TrustedTime is a time that the replica knew had already passed, as in Status. It is nil in the dump of an earlier
+	// release.
 	TrustedTime *time.Time `json:"trusted_time,omitempty"`
 	// AuditFrom is the time before which audit entries have passed the retention. It is nil in the dump of an earlier
 	// release.
@@ -87,7 +90,7 @@ type DumpHeader struct {
 // DumpEnd is the last frame of a complete dump.
 type DumpEnd struct {
 	Records int64 `json:"records"`
-	// Ahead is the latest entry whose records may be in the dump.
+	// Ahead is the index of the latest log entry whose records may be in the dump.
 	Ahead uint64 `json:"ahead"`
 	// Checksum is the CRC-32C of the kinds and payloads of all earlier frames, and then of Ahead.
 	Checksum uint32 `json:"checksum"`
@@ -270,7 +273,7 @@ func eachRow(payload []byte, take func(key string, data []byte) error) error {
 	return err
 }
 
-// Pull reads a shard's dump as it is made.
+// Pull asks a shard for a dump of its data, and passes the dump to sink while the shard is still writing it.
 func Pull(ctx context.Context, from Shard, request DumpRequest, sink DumpSink) (DumpEnd, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -13,8 +13,8 @@ import (
 // that many bytes.
 
 const (
-	// maxFields bounds the memory that splitting a message takes, which is 24 bytes a field. No batch has nearly so
-	// many.
+	// maxFields is the most fields that a message may have. It bounds the memory that splitting a message takes, which
+	// is 24 bytes a field. No batch has nearly so many fields.
 	maxFields = 1 << 20
 
 	// trustedBytes is the most memory that is allocated for a field before its bytes have arrived, since its length may

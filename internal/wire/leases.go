@@ -6,10 +6,10 @@ import (
 	"shortring/internal/bucket"
 )
 
-// RateLeases is what a shard does for rate limits.
+// RateLeases holds the shard's method that hands out rate-limit tokens to routers.
 type RateLeases interface {
-	// Lease takes tokens from the buckets that all routers share. Only the root's leader answers, and it keeps them in
-	// memory.
+	// Lease takes tokens from the rate-limit buckets that all routers share. Only the root's leader answers, and it
+	// keeps the buckets in memory.
 	Lease(ctx context.Context, asked []Lease) ([]Grant, error)
 }
 
@@ -23,7 +23,7 @@ type Lease struct {
 	Wanted float64 `json:"wanted"`
 }
 
-// Grant answers a Lease.
+// Grant is the answer to a Lease: the rate-limit tokens that the router is given.
 type Grant struct {
 	Tokens float64 `json:"tokens"`
 	// Left is how many tokens the bucket holds afterwards, which may be fewer than zero.

@@ -83,7 +83,7 @@ type pageEnd struct {
 	Ranks      []int64        `json:"ranks"`
 }
 
-// encodePage sends each record in the form of a plain write.
+// encodePage encodes a page of a list as a message. Each record is encoded as a Write with no flag or audit events.
 func encodePage(page Page) ([]byte, error) {
 	var records []byte
 	ranks := make([]int64, len(page.Records))

@@ -40,13 +40,14 @@ func Put(ctx context.Context, shard Records, record link.Record) (link.Record, e
 	return PutOne(ctx, shard, Write{Record: record})
 }
 
-// PutOne makes one write, and answers as Put does.
+// PutOne stores one write, and returns its record. With ErrConflict it returns the record that is already stored.
 func PutOne(ctx context.Context, shard Records, write Write) (link.Record, error) {
 	answer := PutAll(ctx, shard, []Write{write})[0]
 	return answer.Record, answer.Err
 }
 
-// PutAll makes writes, and answers each as Put does.
+// PutAll stores the writes, and returns an answer for each. An answer holds the written record or, with ErrConflict,
+// the record that is already stored.
 func PutAll(ctx context.Context, shard Records, writes []Write) []Answer {
 	results, err := shard.Put(ctx, writes)
 	answers := make([]Answer, len(writes))

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// sendTimeout ends a stream whose reader has stopped taking it.
+// sendTimeout is how long sending one part of a stream may block. It ends a stream whose reader has stopped reading.
 const sendTimeout = 30 * time.Second
 
 // Serve adds the shard's calls to a node's handlers. When the context ends, change streams and dumps end too. Other
@@ -115,7 +115,7 @@ func handleCall(mux *http.ServeMux, path string, answer func(context.Context, []
 		w.Header().Set("Content-Length", strconv.Itoa(len(frames)))
 		w.Header()["Date"] = nil
 		w.Header()["Content-Type"] = nil
-		_, _ = w.Write(frames) // The caller sees any failure.
+		_, _ = w.Write(frames) // If the write fails, the calling node sees a broken answer.
 	})
 }
 

@@ -15,7 +15,8 @@ import (
 	"shortring/internal/link"
 )
 
-// BeatInterval is the longest that a change stream is silent.
+// BeatInterval is the longest time between two messages of a change stream. With no change to report, a shard sends an
+// empty message (a beat) to show that the stream is alive.
 const BeatInterval = 250 * time.Millisecond
 
 // ReadTimeout is how long a router waits for a read from one replica. It leaves time to answer 503 within a second.
@@ -41,13 +42,14 @@ type Shard interface {
 	// Status returns how full the replica is, and its state in its group.
 	Status(ctx context.Context) (Status, error)
 
-	// Loose reports whether a key is a file, and not in the pack.
+	// Loose reports whether a key's record is stored as a file of its own, and not in the pack (the Pebble store).
 	Loose(ctx context.Context, key string) (bool, error)
 
-	// Pack begins to move all files to the pack. Status says when that is done.
+	// Pack begins to move all records that are stored as files into the pack (the Pebble store). Status says when the
+	// move is done.
 	Pack(ctx context.Context) error
 
-	// Dump writes a dump, which ReadDump reads.
+	// Dump writes a copy of the shard's data as a stream, which ReadDump reads.
 	Dump(ctx context.Context, request DumpRequest, to io.Writer) error
 
 	// Replicate answers a message from another replica's log.
@@ -61,11 +63,11 @@ type Replica interface {
 	// Fresh reports whether the replica has never stored anything.
 	Fresh() bool
 
-	// AwaitClaim returns once a restored or recovered replica has taken its prefix's place or given that up, or the
-	// context ends. For any other replica it returns at once.
+	// AwaitClaim waits until a restored or recovered replica has taken over its prefix from the nodes that held the
+	// prefix before, or has given up trying, or the context ends. For any other replica it returns at once.
 	AwaitClaim(ctx context.Context)
 
-	// BeginDuties starts the work that involves other nodes. It goes on until Close.
+	// BeginDuties starts the replica's background work that involves other nodes. The work goes on until Close.
 	BeginDuties()
 
 	// TransferLeadership makes another replica the leader, if this one leads and there is another.
@@ -105,8 +107,8 @@ type Query struct {
 	Limit int            `json:"limit"`
 	// ByClicks puts the links that have clicks first, with the most clicked at the top.
 	ByClicks bool `json:"by_clicks,omitempty"`
-	// Prefixes are those whose keys the shard is asked for. If it does not hold them all, it answers ErrMoved, so an
-	// old catalog never leaves links out of a list.
+	// Prefixes lists the prefixes whose links are asked for. A shard that does not hold them all answers ErrMoved, so a
+	// caller with an old catalog never gets a list with links left out.
 	Prefixes string `json:"prefixes"`
 }
 
@@ -117,7 +119,7 @@ const FullPageBytes = 1 << 20
 // even an empty one, so only Next says whether the list has ended.
 type Page struct {
 	Records []Listed
-	// Next is how far the shard looked, or nil if it reached the end.
+	// Next is the position in the list at which the shard stopped searching, or nil if it reached the end.
 	Next *link.Position
 	// Unreadable names the keys whose records are damaged, and which might belong on the page.
 	Unreadable []string

@@ -13,14 +13,16 @@ type Status struct {
 	// complete copy of that group's data.
 	Group string `json:"group"`
 	Whole bool   `json:"whole"`
-	// Claim is "restored" or "recovered" while the replica has yet to take its prefix's place.
+	// Claim is "restored" or "recovered" while a replica that was made in that way has yet to take over its prefix from
+	// the nodes that held the prefix before.
 	Claim string `json:"claim,omitempty"`
 	// Voters and Others are the group's members with and without a vote, as this replica's log has them.
 	Voters []string `json:"voters"`
 	Others []string `json:"others"`
 	// Lag is how long ago the replica last knew that it had every write. It is nil if that is not known.
 	Lag *time.Duration `json:"lag"`
-	// Copied counts the records of a pull that is under way, out of about ToCopy.
+	// Copied counts the records received so far while the replica copies its data from another node. ToCopy is an
+	// estimate of the total.
 	Copied int64 `json:"copied"`
 	ToCopy int64 `json:"to_copy"`
 	// Damaged counts the records that are known to be damaged. PackDamaged says that a block of the pack is damaged.
@@ -36,8 +38,9 @@ type Status struct {
 	Trouble string          `json:"trouble,omitempty"`
 	Catalog cluster.Version `json:"catalog"`
 
-	// TrustedTime is a time that the replica knows to have come, and SafeTime is the time by which it deletes old data.
-	// Both are zero if it knows no such time. ClockDoubted says that its system's clock is far from them.
+	// TrustedTime is a time that the replica knows has already passed, and SafeTime is the time that it uses to decide
+	// which data is old enough to delete. Both are zero if it knows no such time. ClockDoubted says that the system
+	// clock is far from these times.
 	TrustedTime  time.Time `json:"trusted_time,omitzero"`
 	SafeTime     time.Time `json:"safe_time,omitzero"`
 	ClockDoubted bool      `json:"clock_doubted,omitempty"`
@@ -55,15 +58,16 @@ type Status struct {
 	// Disk and Inodes are the shares of the volume that are used.
 	Disk   float64 `json:"disk"`
 	Inodes float64 `json:"inodes"`
-	// BelowReserve says that the shard refuses new links for want of room.
+	// BelowReserve says that the shard refuses new links, because its free disk space is down to the reserve.
 	BelowReserve bool `json:"below_reserve"`
 	// LinksPerDay is how many keys were taken in the last 24 hours.
 	LinksPerDay int64 `json:"links_per_day"`
 	// DaysUntilFull is nil if the shard is not filling.
 	DaysUntilFull *float64 `json:"days_until_full"`
-	// OpenNextAt is the fill ratio at which this node, as the root, opens the next prefix.
+	// OpenNextAt is how full a prefix must be, as a ratio, before this node opens the next prefix for generated keys.
+	// It applies when the node holds the root.
 	OpenNextAt float64 `json:"open_next_at"`
-	// Loose counts the records that are files.
+	// Loose counts the records that are stored as individual files, and not in the pack (the Pebble store).
 	Loose int64 `json:"loose"`
 	// Packing says that files are being moved to the pack at an operator's request. PackError is why the last such
 	// request failed.
@@ -108,7 +112,8 @@ func (s Status) Fill() Term {
 	return largest
 }
 
-// Full reports whether the next prefix should take this one's place.
+// Full reports whether the prefix is so full that new keys should go to the next prefix: its disk is down to the
+// reserve, or its fill ratio has reached openNextAt.
 func (s Status) Full(openNextAt float64) bool {
 	return s.BelowReserve || s.Fill().Ratio >= openNextAt
 }

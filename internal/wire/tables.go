@@ -16,15 +16,17 @@ const (
 	// MaxRowsPerRead bounds the rows that one call may read.
 	MaxRowsPerRead = 10_000
 
-	// An update of the mirror is sent in parts of mirrorPartBytes, and is refused past maxMirrorBytes.
+	// mirrorPartBytes is the size of the parts in which an update of the mirrored tables (those that every router keeps
+	// a copy of) is sent. An update larger than maxMirrorBytes is refused.
 	mirrorPartBytes = 1 << 20
 	maxMirrorBytes  = 1 << 30
 )
 
-// MirrorKey stands for the mirrored tables in the root's change stream. No record has this key.
+// MirrorKey is the key under which the root's change stream announces a change to the mirrored tables, which every
+// router keeps a copy of. No record has this key.
 const MirrorKey = "=mirror"
 
-// Tables is what a shard does for the rows of tables.
+// Tables holds the shard's methods that read and change the rows of tables.
 type Tables interface {
 	// ReadRows returns the rows that exist, as they are after every change that was acknowledged before the call.
 	ReadRows(ctx context.Context, query RowQuery) ([]table.Row, error)
@@ -33,7 +35,8 @@ type Tables interface {
 	// hold. Changes to the root's tables are made one at a time, in the order in which they came.
 	ChangeRows(ctx context.Context, change RowChange) error
 
-	// Mirror returns what brings a router's copy of the mirrored tables up to this replica's. Only the root answers.
+	// Mirror returns the update that makes a router's copy of the mirrored tables as new as this replica's tables. Only
+	// the root answers.
 	Mirror(ctx context.Context, request MirrorRequest) (mirror.Update, error)
 }
 
@@ -47,8 +50,8 @@ type RowQuery struct {
 	Limit        int
 }
 
-// RowChange is a change, and the version of the mirror that its maker had seen.
-// A root that has not reached that version was restored, and refuses changes until it has caught up.
+// RowChange is a change to rows, with the version of the mirrored tables that the sending router had seen. If the root
+// has not reached that version, the root was restored, and it refuses changes until it has caught up.
 type RowChange struct {
 	table.Change
 	Seen mirror.Version
@@ -57,7 +60,8 @@ type RowChange struct {
 // MirrorRequest asks for the changes to the mirrored tables since a version.
 type MirrorRequest struct {
 	Since mirror.Version
-	// Node is the asking router's. If Since is newer than the root's own version, the root copies the tables from it.
+	// Node is the id of the router's node that asks. If Since is newer than the root's own version, the root copies the
+	// tables from that node.
 	Node string
 }
 
@@ -125,8 +129,8 @@ func serveTables(streams context.Context, mux *http.ServeMux, shard Tables) {
 	handleMirror(streams, mux, shardMirrorPath, shard.Mirror)
 }
 
-// ServeMirror lets other nodes fetch this router's copy of the mirrored tables.
-// Other routers do so while the root is down, and the root after it has been restored.
+// ServeMirror lets other nodes fetch this router's copy of the mirrored tables. Other routers fetch the copy while the
+// root is down, and the root fetches it after being restored.
 func ServeMirror(streams context.Context, mux *http.ServeMux, held *mirror.Copy) {
 	handleMirror(streams, mux, routerMirrorPath, func(_ context.Context, request MirrorRequest) (mirror.Update, error) {
 		return updateFrom(held, request.Since), nil
@@ -146,7 +150,8 @@ func updateFrom(held *mirror.Copy, since mirror.Version) mirror.Update {
 // mirrorSource answers a request for an update of the mirror.
 type mirrorSource func(context.Context, MirrorRequest) (mirror.Update, error)
 
-// handleMirror keeps the connection open after the answer, unlike other streams, since routers ask after every change.
+// handleMirror registers a handler at path that streams updates of the mirrored tables from source. Unlike other
+// streams, it keeps the connection open after the answer, since routers ask again after every change.
 func handleMirror(streams context.Context, mux *http.ServeMux, path string, source mirrorSource) {
 	mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithCancel(r.Context())

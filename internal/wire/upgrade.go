@@ -13,8 +13,8 @@ import (
 // does not overlook a running node.
 const upgradeGrace = 30 * time.Second
 
-// NotUpgraded returns the ids of the nodes that keep the cluster from moving to the latest format.
-// A replica in the catalog counts for as long as it is not known to read that format, whether or not it runs.
+// NotUpgraded returns the ids of the nodes that keep the cluster from moving to the latest format. A replica that the
+// catalog names is listed until it is known to read that format, even if the replica is not running.
 func (d *Directory) NotUpgraded(catalog *cluster.Catalog) []string {
 	var upgraded, waitedFor []string
 	for _, member := range slices.Concat(d.Members(), d.Unreachable) {

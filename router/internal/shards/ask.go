@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// electionWait is how long calls wait for a new leader. After that they fail at once, until there is one.
+	// electionWait is how long calls wait for a new leader. Once a prefix has had no leader for that long, calls fail
+	// at once until a leader is elected.
 	electionWait = 4 * time.Second
 
 	// retryPause is the longest wait between two tries of a call that needs a leader.
@@ -77,7 +78,7 @@ func retryable(result wire.Result) bool {
 func (g *group) worthRetrying(seen *view, results []wire.Result) bool {
 	return slices.ContainsFunc(results, func(result wire.Result) bool {
 		if seen.only != nil {
-			// No other replica could answer in its place.
+			// The prefix has one replica, so no other could answer. Retry only if that replica does not lead yet.
 			return errors.Is(result.Err, wire.ErrNoLeader)
 		}
 		return retryable(result) || errors.Is(result.Err, wire.ErrFull) && (seen.leader == nil || g.view.Load().leader != seen.leader)
@@ -135,8 +136,8 @@ func resolvesUnknown(record link.Record, result wire.Result) bool {
 	return err == nil && (record.Revision == 1 || stored.Revision == record.Revision)
 }
 
-// peek reads records for visits. It asks the view's source first, and the other replicas about each key that this one
-// could not answer.
+// peek reads records for visits. It first asks the view's source, the replica whose change stream invalidates the
+// cache. It then asks the other replicas about each key that the source could not answer.
 func (g *group) peek(ctx context.Context, keys []string) []wire.Result {
 	seen := g.view.Load()
 	first := seen.source
@@ -151,7 +152,7 @@ func (g *group) peek(ctx context.Context, keys []string) []wire.Result {
 	}
 	for i, key := range keys {
 		if seen.only == nil && !isDefinite(results[i]) || errors.Is(results[i].Err, wire.ErrNoLeader) {
-			// This may outlast the visit's own deadline, since only the next leader may know of a link that was just
+			// The search ignores the visit's own deadline, since only the next leader may know of a link that was just
 			// made.
 			results[i] = g.peekAtAny(context.WithoutCancel(ctx), key, first)
 		}

@@ -38,7 +38,7 @@ func (s *Set) Summaries(ctx context.Context, keys []string) []*clicks.Summary {
 	ctx, cancel := context.WithTimeout(ctx, wire.ReadTimeout)
 	defer cancel()
 	summaries := make([]*clicks.Summary, len(keys))
-	// This fails only if there is no catalog, and then all summaries stay nil.
+	// route fails only if there is no catalog, and then all summaries stay nil.
 	results, _ := route(ctx, s, keys, func(key string) string { return key }, (*group).summaries)
 	for i, result := range results {
 		summary, _, err := clicks.CutSummary(result.Data)

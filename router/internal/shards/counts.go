@@ -35,8 +35,8 @@ func (s *Set) Counts(ctx context.Context) (sum Counts, err error) {
 	return sum, NoneMissing(missing)
 }
 
-// NoneMissing returns an error that names the missing prefixes, if there are any. It is for answers that would be wrong
-// without them.
+// NoneMissing returns an error that names the prefixes whose shards did not answer, or nil if there are none. Callers
+// use it when a result would be wrong without those shards.
 func NoneMissing(missing []string) error {
 	if len(missing) > 0 {
 		return fmt.Errorf("%w: these prefixes did not answer: %s", wire.ErrUnavailable, strings.Join(missing, " "))

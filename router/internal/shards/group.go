@@ -131,8 +131,8 @@ func (g *group) updateView() *view {
 		if next.leader == nil && state.Role == wire.Leader {
 			next.leader = r
 		}
-		// Changing the source makes all that is cached stale, so the old one gives way only to a leader or a nearer
-		// one.
+		// Choose the source, which is the replica that visits read from. Changing the source makes all that is cached
+		// stale, so the old source is replaced only by a leader or by a replica in this router's zone.
 		if next.source == nil || g.nearer(r, next.source) ||
 			r == old.source && next.source != next.leader && !g.nearer(next.source, r) {
 			next.source = r
@@ -169,7 +169,7 @@ func (g *group) rank() []*replica {
 	return ranked
 }
 
-// nearer reports whether only the first replica is in this router's zone.
+// nearer reports whether replica a is in this router's zone and replica b is not.
 func (g *group) nearer(a, b *replica) bool {
 	zone := g.set.nodes.Self.Zone
 	return zone != "" && g.set.nodes.Zone(a.node) == zone && g.set.nodes.Zone(b.node) != zone

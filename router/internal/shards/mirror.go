@@ -15,10 +15,12 @@ import (
 )
 
 const (
-	// mirrorTimeout bounds one fetch from the root, which may be of all rows.
+	// mirrorTimeout bounds one fetch of the mirrored tables (the root's tables that every router keeps a copy of). A
+	// fetch may have to bring all their rows.
 	mirrorTimeout = 30 * time.Second
 
-	// peerPollInterval is how often a router asks the other nodes while the root's leader does not answer.
+	// peerPollInterval is how often a router asks the other nodes for changes to the mirrored tables while the root's
+	// leader does not answer.
 	peerPollInterval = 500 * time.Millisecond
 )
 
@@ -30,7 +32,8 @@ type mirrorSync struct {
 	copy *mirror.Copy
 	// requests lets many callers share the next fetch.
 	requests refreshes
-	// polling holds the nodes that a poll is waiting for, so that one which hangs is not asked again and again.
+	// polling holds the ids of the nodes that have not answered a poll yet, so that a node which hangs is not asked
+	// again and again.
 	polling sync.Map
 	// filledFrom is the last catalog of format 1 whose accounts were put into the copy.
 	filledFrom atomic.Pointer[cluster.Catalog]
@@ -69,8 +72,8 @@ func (m *mirrorSync) fillFromCatalog() {
 	m.filledFrom.Store(catalog)
 }
 
-// run serves requests until the set is closed. The pause after each fetch keeps a flood of unknown tokens away from the
-// root.
+// run fetches the changes to the mirrored tables whenever a fetch is requested, until the set is closed. It pauses
+// after each fetch, so that a flood of requests with unknown tokens does not flood the root.
 func (m *mirrorSync) run() {
 	ctx := m.set.running
 	var poll <-chan time.Time
@@ -134,7 +137,8 @@ func (m *mirrorSync) fetch(ctx context.Context, source func(context.Context, mir
 		if err != nil {
 			return false
 		}
-		// If another fetch has moved the copy on meanwhile, this update may not fit, though it holds more.
+		// Ask again if another fetch has changed the copy meanwhile, so that this update does not fit although it is
+		// newer than the copy.
 		if m.copy.Apply(update) || update.To.Compare(m.copy.Current().Version) <= 0 || m.copy.Current().Version == since {
 			return true
 		}

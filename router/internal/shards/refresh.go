@@ -106,7 +106,7 @@ func (s *Set) serveRefreshes() {
 			return
 		}
 		done := s.refreshing.begin()
-		// A failed fetch is not repeated, since gossip also brings the catalog, from any node.
+		// A failed fetch of the catalog is not repeated, since gossip also brings the catalog, from any node.
 		if root := s.currentRoutes().byPrefix[cluster.Root]; root != nil {
 			s.fetchCatalog(root.view.Load().ranked)
 		}

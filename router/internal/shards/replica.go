@@ -41,12 +41,12 @@ type replica struct {
 	// clears hung. A network error does not, because calls to a dead host sometimes fail quickly too.
 	hung      atomic.Bool
 	refusedAt atomic.Pointer[time.Time]
-	// answering is a context that ends when the replica is found to be hung. Writes that wait for the replica end with
-	// it.
+	// answering is a context that is cancelled when the replica is found to be hung. That aborts the writes which are
+	// waiting for the replica.
 	answering atomic.Pointer[context.Context]
 }
 
-// newAnswering replaces the context answering, and returns the function that ends it.
+// newAnswering stores a fresh context in r.answering, and returns the function that cancels that context.
 func (r *replica) newAnswering() (abandon func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	r.answering.Store(&ctx)
@@ -83,7 +83,7 @@ func (g *group) keepSubscribed(ctx context.Context, r *replica, abandonWrites fu
 			abandonWrites = r.newAnswering()
 		}
 		if silent {
-			// The timeout has already served as the pause.
+			// Reconnect without a pause, since waiting for the silent stream has already taken time.
 			continue
 		}
 		select {
@@ -104,7 +104,8 @@ func (g *group) subscribe(ctx context.Context, r *replica, wasLost bool) (receiv
 	err = r.remote.Watch(ctx, func(news wire.News) error {
 		watchdog.Reset(silenceLimit)
 		r.hung.Store(false)
-		// Only the source's changes count, since the other replicas send the same ones sooner or later.
+		// Apply changes only from the source (the replica that visits read from), or from any replica if there is no
+		// source. The other replicas send the same changes sooner or later.
 		source := g.setState(r, &news.ReplicaState)
 		if source == r || source == nil {
 			g.set.applyChanges(news.Changes)

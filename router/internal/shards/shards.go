@@ -30,7 +30,8 @@ const moveWait = 3 * time.Second
 // ErrNoCatalog means that this router has not yet heard from its cluster.
 var ErrNoCatalog = fmt.Errorf("%w: this router has not reached its cluster yet", wire.ErrUnavailable)
 
-// Set implements wire.Records. It is safe for concurrent use.
+// Set is a router's client for all the shards of the cluster, which it presents as one store. It implements
+// wire.Records, and is safe for concurrent use.
 type Set struct {
 	nodes   *wire.Directory
 	catalog *cluster.Copy
@@ -92,7 +93,7 @@ func (s *Set) Start(invalidate func(key string, revision uint64)) {
 	})
 }
 
-// Close ends the streams.
+// Close ends the change streams and the set's background work, and waits for them to stop.
 func (s *Set) Close() {
 	s.rerouting.Lock()
 	s.stop()
@@ -130,7 +131,8 @@ func (s *Set) currentRoutes() *routes {
 	return next
 }
 
-// applyChanges invalidates the changed keys, and has the catalog or the mirror fetched if that has changed.
+// applyChanges invalidates the cache entries of the changed keys. If the catalog or the mirrored tables are among the
+// changes, it requests a fetch of them.
 func (s *Set) applyChanges(changes []wire.Change) {
 	for _, change := range changes {
 		s.invalidate(change.Key, change.Revision)

@@ -20,9 +20,10 @@ func (s *Set) ReadRows(ctx context.Context, query wire.RowQuery) (rows []table.R
 	return rows, err
 }
 
-// ChangeRows makes a change, and fails with wire.ErrConflict if one of its conditions does not hold. Whatever the
-// outcome, Mirror afterwards shows all that the root had by then. So a revoked token stops working here at once, even
-// if the answer was lost, and a caller who met a conflict can plan again from what is stored.
+// ChangeRows makes a change to the rows of tables, and fails with wire.ErrConflict if one of the change's conditions
+// does not hold. After a change on the root, whatever the outcome, it updates this router's copy of the root's tables
+// (see Mirror). So a revoked token stops working here at once, even if the answer was lost, and a caller who met a
+// conflict can plan again from what is stored.
 func (s *Set) ChangeRows(ctx context.Context, change table.Change) error {
 	if err := change.Validate(); err != nil {
 		return err
@@ -35,11 +36,12 @@ func (s *Set) ChangeRows(ctx context.Context, change table.Change) error {
 	})
 }
 
-// askLeader makes a call that needs a format, and that is harmless to repeat, on the leader that holds a prefix.
-// It waits for an election or a handover, as reads and writes of records do.
+// askLeader runs call on the leader of the shard that holds a prefix. The call must be harmless to repeat. askLeader
+// fails with wire.ErrUpgrading if the cluster's format is older than needs. It waits for an election or a handover, as
+// reads and writes of records do.
 func (s *Set) askLeader(ctx context.Context, prefix byte, needs format.Number, call func(context.Context, wire.Shard) error) error {
 	if s.catalog.Current() != nil && s.catalog.Current().ClusterFormat() < needs {
-		// The cluster may have moved on a moment ago.
+		// Fetch the catalog before refusing, since the cluster may have moved to the needed format a moment ago.
 		if err := s.Refresh(ctx); err != nil || s.catalog.Current().ClusterFormat() < needs {
 			return wire.ErrUpgrading
 		}

@@ -7,8 +7,8 @@ import (
 	"shortring/internal/wire"
 )
 
-// TrustedTime returns a time that the shard of a prefix knows to have come, or zero if it knows none.
-// A router's own clock may have jumped, so it deletes nothing by age unless this time agrees.
+// TrustedTime returns a time that the shard of a prefix knows has already passed, or zero if the shard knows none. A
+// router's own clock may have jumped, so the router deletes nothing by age unless the shard's time agrees.
 func (s *Set) TrustedTime(ctx context.Context, prefix byte) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
