@@ -12,6 +12,8 @@ import (
 // The zero value keeps the snapshot in memory only.
 type Copy struct {
 	current atomic.Pointer[Snapshot]
+	// loading ends once the saved file has been read.
+	loading sync.WaitGroup
 
 	// applying is held for each update, and guards the file.
 	applying sync.Mutex
@@ -25,18 +27,24 @@ var nothing = emptySnapshot()
 // OpenCopy returns a copy that is saved in a file. If that file is damaged, the copy begins empty.
 func OpenCopy(path string, logger *slog.Logger) *Copy {
 	c := &Copy{file: &file{path: path}, logger: logger}
+	// A large file takes seconds to read, and redirects must not wait for that. Current and Apply do wait.
+	c.loading.Go(c.load)
+	return c
+}
+
+func (c *Copy) load() {
 	saved, err := c.file.load()
 	switch {
 	case err == nil:
 		c.current.Store(saved)
 	case !errors.Is(err, fs.ErrNotExist):
-		logger.Warn("the saved copy of the accounts cannot be read, and will be fetched again", "cause", err)
+		c.logger.Warn("the saved copy of the accounts cannot be read, and will be fetched again", "cause", err)
 	}
-	return c
 }
 
 // Current returns the newest snapshot. Its version is zero until the copy has had an update.
 func (c *Copy) Current() *Snapshot {
+	c.loading.Wait()
 	if current := c.current.Load(); current != nil {
 		return current
 	}
@@ -46,6 +54,7 @@ func (c *Copy) Current() *Snapshot {
 // Apply applies an update if it is newer than the current snapshot and fits that snapshot, and reports whether it did.
 // The update is saved first, so that a restart never brings back a token that this node knew to be revoked.
 func (c *Copy) Apply(update Update) bool {
+	c.loading.Wait()
 	c.applying.Lock()
 	defer c.applying.Unlock()
 	current := c.current.Load()
