@@ -26,7 +26,7 @@ type prefixEvent struct {
 func (l *eventList) add(prefix byte, events []audit.Event) {
 	for _, event := range events {
 		if len(event.Subjects) == 0 {
-			// Its row could not be decoded.
+			// An event without subjects is skipped. If it were stored, its row would fail to decode.
 			continue
 		}
 		i := slices.IndexFunc(*l, func(held prefixEvent) bool { return held.prefix == prefix && held.Act == event.Act })

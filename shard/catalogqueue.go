@@ -13,20 +13,23 @@ import (
 )
 
 const (
-	// turnLasts is far longer than a change of the catalog takes. It is how long a writer that dies holds up the rest.
+	// turnLasts limits how long one writer may hold the turn to change the catalog, and so how long a writer that dies
+	// holds up the rest. It is far longer than a change takes.
 	turnLasts = 2 * time.Second
 
-	// maxWaitingForTurn is more changes than could be made before their callers gave up.
+	// maxWaitingForTurn limits how many writers may wait to change the catalog. More changes than that could not be
+	// made before their callers gave up.
 	maxWaitingForTurn = 1000
 )
 
-// catalogQueue implements wire.CatalogTurns. It lives in the memory of the root's leader.
+// catalogQueue lets the writers of the catalog take turns, one at a time. It implements wire.CatalogTurns, and lives in
+// the memory of the root's leader.
 type catalogQueue struct {
 	mayAnswer func() error
 	// turn is held by the writer whose turn it is. The semaphore serves those who wait in order.
 	turn    *semaphore.Weighted
 	waiting atomic.Int64
-	// current names that turn, and is 0 between turns.
+	// current is the id of the turn in progress, or 0 between turns.
 	current atomic.Uint64
 }
 
@@ -54,7 +57,7 @@ func (q *catalogQueue) EndCatalogTurn(_ context.Context, turn wire.Turn) error {
 	return nil
 }
 
-// end does nothing if the turn has ended already.
+// end ends a turn, so that the next writer can begin. It does nothing if the turn has ended already.
 func (q *catalogQueue) end(turn wire.Turn) {
 	if turn != 0 && q.current.CompareAndSwap(uint64(turn), 0) {
 		q.turn.Release(1)

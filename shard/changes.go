@@ -39,7 +39,7 @@ func (f *changeFeed) publish(changes []wire.Change) {
 	}
 }
 
-// beat has the watchers send the replica's state now, without waiting for the next beat that is due.
+// beat makes every change stream send the replica's state now, without waiting for its next heartbeat.
 func (f *changeFeed) beat() {
 	f.publish(nil)
 }

@@ -19,13 +19,15 @@ import (
 // names that group for its prefix. So it "claims" the prefix: it makes sure that no rival runs, and changes the
 // catalog.
 
-// rivalWait outlasts an election, so that a group which is only between two leaders is not taken for lost.
+// rivalWait limits how long a restored or recovered replica waits to learn whether other nodes still run its prefix. It
+// outlasts an election, so that a group which is only between two leaders is not taken for lost.
 const rivalWait = 3 * time.Second
 
-// claimPoll is how often a start looks whether the claim has been decided.
+// claimPoll is how often AwaitClaim checks whether the replica has won or lost its claim to take over its prefix.
 const claimPoll = 10 * time.Millisecond
 
-// A new root waits so long for the accounts of a node that gossip hears from, and so long for those of any other.
+// These timeouts limit how long a restored or recovered root waits for another node's copy of the accounts. The first
+// is for a node that gossip reports as alive, and the second for any other node.
 const (
 	aliveNodeTimeout = 30 * time.Second
 	goneNodeTimeout  = time.Second
@@ -33,20 +35,22 @@ const (
 
 var errRival = errors.New("the prefix is still running")
 
-// claimant is a replica that may have a claim to its prefix.
+// claimant is a replica that may have to claim its prefix: after a restore or a recovery, it must get the catalog to
+// name its new raft group.
 type claimant struct {
 	*replica
 }
 
-// AwaitClaim returns once the replica has won or lost its claim, if it has one,
-// or the context ends.
+// AwaitClaim waits until a restored or recovered replica has won or lost its claim to take over its prefix, or the
+// context ends. For any other replica it returns at once.
 func (s *replica) AwaitClaim(ctx context.Context) {
 	for s.state.Saved().Claim != "" && ctx.Err() == nil {
 		pace.Wait(ctx, claimPoll)
 	}
 }
 
-// claimUntilDecided tries the claim until it is won or lost, and reports whether the replica may go on to lead.
+// claimUntilDecided repeats the attempt to take over the prefix (the claim) until it is won or lost, and reports
+// whether the replica may go on to lead.
 func (s claimant) claimUntilDecided(ctx context.Context) bool {
 	for lastFailure := ""; s.state.Saved().Claim != ""; {
 		err := s.claim(ctx)
@@ -75,7 +79,8 @@ func (s claimant) claimUntilDecided(ctx context.Context) bool {
 	return true
 }
 
-// claim makes one try. It fails with errRival if another node has a better right to the prefix.
+// claim makes one attempt to have the catalog name this replica's raft group for the prefix. It fails with errRival if
+// another node has a better right to the prefix.
 func (s claimant) claim(ctx context.Context) error {
 	if s.nodes.Peers != nil {
 		if err := s.nodes.Peers.GatherCatalog(ctx); err != nil && s.prefix == cluster.Root {

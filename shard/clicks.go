@@ -15,7 +15,8 @@ import (
 	"shortring/shard/internal/tallies"
 )
 
-// maxTallyVisits is far more than one router can answer in an hour.
+// maxTallyVisits limits the clicks, and the bots' visits, in one tally of a batch. It is far more than one router can
+// answer in an hour.
 const maxTallyVisits = 1 << 36
 
 // Tally implements wire.Shard.

@@ -13,7 +13,8 @@ import (
 
 const diskCheckInterval = 200 * time.Millisecond
 
-// watchDiskSpace wakes the supervisor when the disk becomes full or has room again, and keeps the ballast.
+// watchDiskSpace wakes the supervisor when the disk becomes full or has room again. It also maintains the ballast, a
+// file that holds space back for a last checkpoint.
 func (s *replica) watchDiskSpace() {
 	repairs := s.state.Repairs()
 	// The last checkpoint would fail on a store whose folder has been removed.
@@ -31,7 +32,8 @@ func (s *replica) watchDiskSpace() {
 	}
 }
 
-// yieldWhenFull has a leader that refuses new links give way to a replica that would take them.
+// yieldWhenFull transfers leadership to a replica that has room for new links, whenever this leader has too little free
+// space to accept them.
 func (l leadership) yieldWhenFull(ctx context.Context, j *journal.Journal) {
 	s := l.replica
 	defer s.mustKeepLeading.Store(false)

@@ -80,11 +80,13 @@ func (r dumpRequest) options(ctx context.Context) (options state.DumpOptions, er
 	if r.Parked != 0 {
 		options.Prefixes = string(r.Parked)
 		options.StillValid = r.stillFrozen
-		// This comes before the tallies are read. Otherwise they could lack the last clicks from before the freeze.
+		// The leadership and the write freeze are confirmed before the tallies are read. Otherwise the tallies could
+		// lack the last clicks from before the freeze.
 		if err := errors.Join(s.ConfirmLeadership(ctx), r.stillFrozen()); err != nil {
 			return options, err
 		}
-		// Every replica drops its copy afterwards, so tallies that another replica can still repair are waited for.
+		// Every replica of the root drops the prefix's tallies after the handover. So the dump is refused while the
+		// tallies are broken, or lack clicks that another replica can still supply.
 		if health := s.state.Health(); health.TalliesBroken || health.TalliesPartial && s.peers().canReplaceTallies(ctx) {
 			return options, state.ErrNoTallies
 		}
@@ -133,7 +135,8 @@ func (r dumpRequest) completeAt(ctx context.Context) time.Time {
 	return s.currentAt()
 }
 
-// stillFrozen fails unless the root is refusing writes to the parked prefix, for the sake of this very join.
+// stillFrozen returns an error unless the root still refuses writes to the prefix that it is handing over (r.Parked),
+// and that handover is to the raft group that asked for the dump.
 func (r dumpRequest) stillFrozen() error {
 	catalog := r.replica.catalog.Current()
 	entry := catalog.Prefix(r.Parked)

@@ -10,7 +10,8 @@ import (
 	"shortring/internal/wire"
 )
 
-// sharedBuckets is far more than there can be tokens in use at one time.
+// sharedBuckets limits how many rate-limit buckets the root's leader keeps. It is far more than there can be tokens in
+// use at one time.
 const sharedBuckets = 1 << 17
 
 // rateBuckets implements wire.RateLeases. It holds the buckets of the rate limits that routers share.

@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	// defaultPurgeInterval lets the erasures of one command share their compactions.
+	// defaultPurgeInterval is the pause between two rounds of purging erased data from the stores' files. It lets the
+	// erasures of one command share their compactions.
 	defaultPurgeInterval = 10 * time.Second
 
-	// purgeRest is how many times as long as a round of purging took the next one waits, at the least.
+	// purgeRest sets the least pause after a round of purging, as a multiple of the time that the round took.
 	purgeRest = 4
 
 	// migrationHeadStart is how long raft waits for a migration. A small folder is done by then, and never

@@ -61,8 +61,8 @@ func (l leadership) keepReconcilingMembers(ctx context.Context, j *journal.Journ
 	}
 }
 
-// reconcileMembers makes at most one change. It adds before it removes, so that the group is never smaller than it need
-// be.
+// reconcileMembers makes at most one change that brings the raft group's members closer to those in the catalog. It
+// adds before it removes, so that the group is never smaller than it need be.
 func (l leadership) reconcileMembers(ctx context.Context, j *journal.Journal, catalog *cluster.Catalog) error {
 	s := l.replica
 	wanted := catalog.Prefix(s.prefix)

@@ -45,7 +45,7 @@ func offlineConfig(folder *cluster.Folder, logger *slog.Logger) state.Config {
 // Check verifies every checksum, path, count, index and row in the folder, and returns how many keys have an intact
 // record.
 func Check(ctx context.Context, folder *cluster.Folder, options CheckOptions) (records int64, err error) {
-	// The findings say all that the stores would log.
+	// The stores' log messages are discarded, since the findings say all that they would.
 	return state.Check(ctx, offlineConfig(folder, slog.New(slog.DiscardHandler)), options)
 }
 

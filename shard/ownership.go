@@ -34,8 +34,8 @@ func (s *replica) holds(catalog *cluster.Catalog, prefix byte) bool {
 	return owner == s.prefix && s.namedIn(catalog.Prefix(owner))
 }
 
-// namedIn reports whether a prefix's entry names this replica. It is false for a replica whose group has been
-// replaced, but true for one whose group is about to replace the entry's.
+// namedIn reports whether a prefix's entry in the catalog names this replica. It is false for a replica whose raft
+// group has been replaced, but true for one whose group is about to replace the group in the entry.
 func (s *replica) namedIn(entry cluster.Prefix) bool {
 	saved := s.state.Saved()
 	return entry.Has(s.node) && (entry.Group == saved.Group || saved.Claim != "" || saved.Group == "")
@@ -124,8 +124,8 @@ func (s *replica) beforeRead() readGuard {
 		return readGuard{err: fmt.Errorf("%w: this replica has yet to take its prefix's place", wire.ErrNoLeader)}
 	}
 	j, term, err := s.lead()
-	// An only voter whose raft is stopped has every write once it has applied its whole log. But until its files are
-	// covered, it could take a record that is gone for a key that never existed.
+	// A group's only voter whose raft is stopped has every write once it has applied all of its log. But until its
+	// files are noted in the pack (Covered), it could take a record that is gone for a key that never existed.
 	tail := s.state.Tail()
 	if j == nil && s.state.Saved().Covered && tail.Members.IsOnlyVoter(s.node) && s.state.Applied() >= tail.Last {
 		return readGuard{}

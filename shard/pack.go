@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 )
 
-// packing is the state of a pack that an operator asked for.
+// packing tracks an operator's request to move all files into the pack: whether it is running, and why it failed.
 type packing struct {
 	running atomic.Bool
 	failure atomic.Pointer[string]

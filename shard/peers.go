@@ -12,7 +12,7 @@ import (
 // groupPeers is the other replicas of the prefix, as the catalog has them at one moment.
 type groupPeers struct {
 	nodes *wire.Directory
-	// ids are theirs, and group is this replica's raft group.
+	// ids are the node ids of the other replicas, and group is this replica's raft group.
 	ids   []string
 	group string
 }
@@ -22,7 +22,7 @@ func (s *replica) peers() groupPeers {
 	return groupPeers{nodes: s.nodes, ids: ids, group: s.state.Saved().Group}
 }
 
-// sources returns the reports of those that answer and have this group's data, best first.
+// sources returns the status reports of the other replicas that answer and have this group's data, best first.
 func (p groupPeers) sources(ctx context.Context) []wire.Report {
 	reports := slices.DeleteFunc(p.nodes.Reports(ctx, p.ids), func(report wire.Report) bool {
 		return report.Err != nil || report.Role == wire.Idle || report.Group != p.group
@@ -31,12 +31,13 @@ func (p groupPeers) sources(ctx context.Context) []wire.Report {
 	return reports
 }
 
-// canReplacePack reports whether one of them is up to date and has a sound pack.
+// canReplacePack reports whether another replica is up to date and has an undamaged pack.
 func (p groupPeers) canReplacePack(ctx context.Context) bool {
 	return slices.ContainsFunc(p.sources(ctx), func(source wire.Report) bool { return source.Role >= wire.Current && !source.PackDamaged })
 }
 
-// canReplaceTallies reports whether one of them has all tallies, and the group can spare this replica while it pulls.
+// canReplaceTallies reports whether another replica has all tallies, and all the others are up to date, so that the
+// group can spare this replica while it copies the data.
 func (p groupPeers) canReplaceTallies(ctx context.Context) bool {
 	current := slices.DeleteFunc(p.sources(ctx), func(source wire.Report) bool { return source.Role < wire.Current })
 	return len(current) == len(p.ids) && slices.ContainsFunc(current, func(source wire.Report) bool { return !source.TalliesPartial })

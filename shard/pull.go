@@ -14,13 +14,14 @@ import (
 
 // A replica that is new, has fallen too far behind or is damaged "pulls": it copies another replica's dump.
 
-// requirePull has the replica answer nothing until it has pulled, and tells the routers so.
+// requirePull has the replica answer nothing until it has copied another replica's data, and tells the routers so.
 func (v *supervisor) requirePull(packLost bool) error {
 	defer v.replica.changes.beat()
 	return v.replica.state.RequirePull(packLost)
 }
 
-// replaceUnopenedPack pulls, once another replica is up to date and sound. Until then it returns the cause.
+// replaceUnopenedPack replaces a pack that cannot be opened by copying the data of another replica, once one is up to
+// date and has an undamaged pack. Until then it returns cause.
 func (v *supervisor) replaceUnopenedPack(ctx context.Context, cause error) error {
 	s := v.replica
 	v.setTrouble(cause)
@@ -37,7 +38,8 @@ func (v *supervisor) replaceUnopenedPack(ctx context.Context, cause error) error
 	return v.pull(ctx)
 }
 
-// pull tries each replica that has the group's data in turn, beginning with one that has lost no tallies.
+// pull copies the group's data from another replica. It tries each replica that has the data in turn, beginning with
+// one that has lost no tallies.
 func (v *supervisor) pull(ctx context.Context) error {
 	s := v.replica
 	if !s.entry().Has(s.node) {

@@ -20,7 +20,8 @@ func (s *replica) Peek(ctx context.Context, keys []string) ([]wire.Result, error
 	return s.readAll(ctx, keys, false), nil
 }
 
-// readAll reads records. It says that a key is absent, and with mustBeNewest returns a record, only if it leads.
+// readAll reads the records of the keys. It calls a key absent only after confirming that the replica has every
+// acknowledged write, as a leader does. With mustBeNewest, returning a record needs that confirmation too.
 func (s *replica) readAll(ctx context.Context, keys []string, mustBeNewest bool) []wire.Result {
 	// The guard is taken before the reads, since a key that a new leader lacks may be there once it has applied its
 	// log.

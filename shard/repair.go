@@ -17,8 +17,8 @@ const (
 	repairTimeout       = 2 * time.Second
 )
 
-// keepRepairing repairs each record that a read or the scrub has found damaged, for as long as that takes.
-// Damage to the pack or the tallies needs a pull, so for those it keeps waking the supervisor.
+// keepRepairing repairs each record that a read or the scrub has found damaged, for as long as that takes. Damage to
+// the pack or the tallies needs a full copy from another replica, so for those it keeps waking the supervisor.
 func (m maintenance) keepRepairing(ctx context.Context) {
 	s := m.replica
 	repairs := s.state.Repairs()

@@ -33,7 +33,8 @@ import (
 )
 
 const (
-	// defaultCheckpointBytes is the log of about 50,000 links, which takes a second or two to replay.
+	// defaultCheckpointBytes is how much log may gather before a checkpoint, by default. It is the log of about 50,000
+	// links, which takes a second or two to replay.
 	defaultCheckpointBytes = 12 << 20
 
 	defaultCacheBytes = 64 << 20
@@ -55,7 +56,7 @@ type Config struct {
 
 	// Nodes finds the other replicas and prefixes.
 	Nodes *wire.Directory
-	// Fail is told if the node must not go on.
+	// Fail, if set, is called with the cause when the node must not go on.
 	Fail func(error)
 	// Capacity is the number of records at which the fill ratio is 1.
 	Capacity int64
@@ -74,7 +75,7 @@ type Config struct {
 
 	// ClickRetention is how long click tallies are kept. With 0 they are kept for ever.
 	ClickRetention time.Duration
-	// AuditRetention is the same for the audit log.
+	// AuditRetention is how long audit events are kept. With 0 they are kept for ever.
 	AuditRetention time.Duration
 	// KeepExpired is how long after its expiry a link is deleted. With 0 it never is.
 	KeepExpired time.Duration
@@ -213,7 +214,7 @@ func (s *replica) BeginDuties() {
 	close(s.begun)
 }
 
-// awaitBegun reports whether the duties began before the context ended.
+// awaitBegun waits until BeginDuties allows calls to other nodes. It returns false if the context ends first.
 func (s *replica) awaitBegun(ctx context.Context) bool {
 	select {
 	case <-s.begun:
@@ -228,8 +229,8 @@ func (s *replica) Fresh() bool {
 	return s.state.Applied() == 0 && s.state.Tail().Last == 0
 }
 
-// Close stops the shard. No other call may be under way.
-// If the last checkpoint stalls on a full disk, Close frees the ballast, and gives up if that does not help.
+// Close stops the shard. No other call may be under way. If the last checkpoint stalls on a full disk, Close removes
+// the ballast (a file that holds space back), and gives up if that does not help.
 func (s *replica) Close() error {
 	s.stop()
 	closed := make(chan error, 1)

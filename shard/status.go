@@ -13,7 +13,8 @@ import (
 func (s *replica) Status(context.Context) (wire.Status, error) {
 	now := time.Now()
 	latest, oldest, err := s.volume.Read(now)
-	// This is read before the count of files. Otherwise a pack that ended in between would seem to have left some.
+	// Whether packing is running is read before the count of files. Otherwise packing that ended in between would seem
+	// to have left some files.
 	packing := s.packing.running.Load()
 	figures := s.state.Figures()
 	health := s.state.Health()

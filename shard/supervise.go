@@ -39,21 +39,22 @@ type permanent struct{ error }
 
 func (p permanent) Unwrap() error { return p.error }
 
-// supervisor keeps a replica in its raft group. It alone starts and stops raft, pulls, and opens the stores anew.
+// supervisor keeps a replica in its raft group. It alone starts and stops raft, copies (pulls) another replica's data,
+// and opens the stores anew.
 type supervisor struct {
 	replica *replica
-	// wake has it look again at what the replica should be doing.
+	// wake makes the supervisor check again what the replica should be doing.
 	wake bell.Bell
 	// lastTrouble is why the replica takes no part in its group.
 	lastTrouble atomic.Pointer[error]
-	// catchingUp is set from the start of a pull until the replica has also applied the writes that were made during
-	// the pull. While it is set, the replica asks its peers to keep their log entries.
+	// catchingUp is set from when the replica starts to copy another replica's data until it has also applied the
+	// writes that were made meanwhile. While it is set, the replica asks its peers to keep their log entries.
 	catchingUp atomic.Bool
 	// logIsDamaged keeps one damaged log from being counted and logged at every try to repair it.
 	logIsDamaged bool
 }
 
-// run lasts as long as the replica, or until a permanent failure.
+// run repeats the supervisor's step, with a pause after a failure, until the replica stops or a failure is permanent.
 func (v *supervisor) run() {
 	ctx := v.replica.running
 	for ctx.Err() == nil {
@@ -166,8 +167,8 @@ func (v *supervisor) enterGroup(ctx context.Context) error {
 	if entry.Group != group || entry.State != cluster.Joining || entry.Nodes[0] != s.node {
 		return s.state.Join(group)
 	}
-	// What an earlier join left here is kept, since it may be all that is left of some keys, and a copy never takes one
-	// back.
+	// This node begins the new group. Data from an earlier join is kept, since it may be all that is left of some keys,
+	// and the copy from the root never takes a record back to an older revision.
 	return s.state.StandAlone(ctx, group, "")
 }
 
@@ -199,7 +200,7 @@ func (v *supervisor) runRaft(ctx context.Context) error {
 
 	needsPull := v.awaitReasonToStop(ctx, j, group)
 	if s.volume.Full() || disk.Full(context.Cause(j.Running())) {
-		// This is said now, since the last checkpoint may wait until there is room.
+		// The full disk is reported before raft is closed, since the last checkpoint may wait until there is room.
 		v.setTrouble(state.ErrDiskFull)
 	}
 	err = j.Close()
@@ -213,8 +214,8 @@ func (v *supervisor) runRaft(ctx context.Context) error {
 	return cmp.Or(err, needsPull)
 }
 
-// awaitReasonToStop returns when raft has stopped or must stop. Its result says what a pull would replace, if one is
-// due.
+// awaitReasonToStop waits until raft has stopped or must stop. It returns errPackLost or errTalliesPartial if that
+// damage is to be repaired by copying another replica's data, and otherwise nil.
 func (v *supervisor) awaitReasonToStop(ctx context.Context, j *journal.Journal, group string) (needsPull error) {
 	s := v.replica
 	for ctx.Err() == nil && j.Running().Err() == nil {
@@ -241,7 +242,7 @@ func (v *supervisor) awaitReasonToStop(ctx context.Context, j *journal.Journal, 
 	return nil
 }
 
-// trouble returns nil unless something keeps the replica out of its group.
+// trouble returns the error that keeps the replica out of its raft group, or nil if there is none.
 func (v *supervisor) trouble() error {
 	if trouble := v.lastTrouble.Load(); trouble != nil {
 		return *trouble

@@ -120,8 +120,9 @@ func (s *replica) decideChange(view state.View, change wire.RowChange, onRoot bo
 	return s.events.appendTo(commands, events), nil
 }
 
-// Mirror implements wire.Shard. Any replica of the root answers with what it has, since a router never goes back to an
-// older version. If the router is ahead of the leader, the leader was restored, and first takes the router's copy.
+// Mirror implements wire.Shard: it returns the update for a router's copy of the mirrored tables. Any replica of the
+// root answers with what it has, since a router never goes back to an older version. If the router has a newer version
+// than the leader, the leader was restored, and first takes the router's copy.
 func (s *replica) Mirror(ctx context.Context, request wire.MirrorRequest) (mirror.Update, error) {
 	if s.prefix != cluster.Root || !s.namedIn(s.entry()) || !s.InCatalogGroup() {
 		return mirror.Update{}, wire.ErrMoved

@@ -36,7 +36,8 @@ type timekeeper struct {
 	askWitnesses func(context.Context) []wire.Report
 }
 
-// loadClock goes on from the saved time. If that cannot be read, no time is trusted.
+// loadClock returns a clock that continues from the trusted time saved in the folder. If that cannot be read, no time
+// is trusted.
 func loadClock(config Config) *clock.Clock {
 	source := config.clock
 	if source == nil {
@@ -101,7 +102,8 @@ func (t *timekeeper) save() {
 	}
 }
 
-// read returns the clock's reading. It asks the witnesses first if the trusted time lags behind the system's clock.
+// read returns the clock's reading. If the trusted time lags behind the system's clock, read first asks the other nodes
+// that can vouch for the time.
 func (t *timekeeper) read(ctx context.Context) clock.Reading {
 	if now := t.clock.Read(); !now.Lags() {
 		return now
@@ -109,8 +111,9 @@ func (t *timekeeper) read(ctx context.Context) clock.Reading {
 	return t.learnFrom(t.askWitnesses(ctx))
 }
 
-// learnFrom lets the witnesses correct a trusted time that lags. They may have run while this node was off, and so
-// vouch for a later time. Or they may have no doubt of their own time, and so show that this node's clock is wrong.
+// learnFrom uses other nodes' reports to correct a trusted time that lags, and returns the clock's reading. Those nodes
+// may have run while this node was off, and so vouch for a later time. Or they may have no doubt of their own time, and
+// so show that this node's clock is wrong.
 func (t *timekeeper) learnFrom(reports []wire.Report) clock.Reading {
 	if now := t.clock.Read(); !now.Lags() {
 		return now

@@ -21,7 +21,8 @@ var errCatalogBehind = fmt.Errorf("%w: the root is catching up with a newer cata
 
 // Put implements wire.Shard.
 func (s *replica) Put(ctx context.Context, writes []wire.Write) (results []wire.Result, err error) {
-	// This is said first, since a router whose catalog is old must fetch another, and not wait for a leader.
+	// ErrMoved comes before any other error, since a router whose catalog is old must fetch another, and not wait for a
+	// leader.
 	if !s.holds(s.catalog.Current(), s.prefix) {
 		return slices.Repeat([]wire.Result{{Err: wire.ErrMoved}}, len(writes)), nil
 	}
@@ -85,8 +86,8 @@ func (s *replica) Commit(ctx context.Context, keys []string, decide func(state.V
 	}
 }
 
-// lock takes the keys. A write of the catalog waits for all other writes, and holds off new ones. So once a catalog
-// freezes a prefix, no write that was decided under the catalog before is still on its way.
+// lock locks the keys for a write. A write of the catalog waits for all other writes, and holds off new ones. So once a
+// catalog stops the writes to a prefix, no write that was decided under the previous catalog is still on its way.
 func (s *replica) lock(ctx context.Context, keys []string) (unlock func(), err error) {
 	weight := int64(1)
 	if slices.Contains(keys, cluster.CatalogKey) {

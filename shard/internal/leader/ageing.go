@@ -16,7 +16,8 @@ import (
 const (
 	ageInterval = 6 * time.Hour
 
-	// agedPerEntry bounds how long one entry holds up the writes behind it.
+	// agedPerEntry limits the commands that age or drop tallies and rows in one log entry, and so how long that entry
+	// holds up the writes behind it.
 	agedPerEntry = 128
 )
 

@@ -18,7 +18,8 @@ type commandBatch struct {
 	count    int
 }
 
-// extend takes the batch's commands with one more after them, and commits them if there are enough.
+// extend replaces the batch's commands by the given ones, which must be the same with one command appended. It commits
+// the batch once that is full.
 func (b *commandBatch) extend(ctx context.Context, commands state.Commands) error {
 	b.commands = commands
 	b.count++

@@ -111,7 +111,8 @@ func (j *Jobs) keepRaisingFormat(ctx context.Context) {
 	}
 }
 
-// raiseFormat fails if the stored catalog is not the given one, whose replicas the caller has found to be upgraded.
+// raiseFormat stores the catalog with the cluster's format raised to the latest. It fails if the stored catalog is not
+// the checked catalog, whose replicas the caller has found to be upgraded.
 func (j *Jobs) raiseFormat(ctx context.Context, checked *cluster.Catalog) error {
 	if err := j.Replica.ConfirmLeadership(ctx); err != nil {
 		return err
@@ -130,8 +131,8 @@ func (j *Jobs) raiseFormat(ctx context.Context, checked *cluster.Catalog) error 
 	})
 }
 
-// catalogAndMirror are the keys to lock while the catalog is stored. The mirror's key is included because storing the
-// catalog may also move the accounts from the catalog into the mirrored tables.
+// catalogAndMirror are the keys to lock while the catalog is stored. wire.MirrorKey guards the tables of which routers
+// keep a copy. It is included because storing the catalog may also move the accounts into those tables.
 var catalogAndMirror = []string{cluster.CatalogKey, wire.MirrorKey}
 
 func (j *Jobs) storeCatalog(ctx context.Context, catalog *cluster.Catalog) error {
@@ -164,7 +165,8 @@ func commandsToStore(view state.View, next *cluster.Catalog) (state.Commands, er
 	for _, row := range rows {
 		commands = commands.SetRow(row)
 	}
-	// Routers number their copies of a format 1 catalog's accounts by its version, so this one comes just after.
+	// Routers number their copies of a format 1 catalog's accounts by the catalog's version, so the first version of
+	// the account tables is the one just after that.
 	version := mirror.Version{Epoch: stored.Epoch, Revision: stored.Revision + 1, Stamp: rand.Uint64()}
 	return commands.SetMirrorVersion(mirror.Version{}, version), nil
 }

@@ -67,8 +67,8 @@ func (j *Jobs) dueForSweep(now time.Time, after meta.Entry) ([]link.Record, meta
 	return view.Expired(now.Add(-j.KeepExpired), after, sweptPerEntry)
 }
 
-// deleteExpired passes over a link that was changed meanwhile. It also passes over one whose prefix is being
-// handed over, which its new group will sweep.
+// deleteExpired deletes the given expired links, and returns how many it deleted. It skips a link that was changed
+// meanwhile, and a link whose prefix is being handed over, which the new group will delete.
 func (j *Jobs) deleteExpired(ctx context.Context, records []link.Record, now time.Time) (deleted int, err error) {
 	if len(records) == 0 {
 		return 0, nil

@@ -38,7 +38,8 @@ const (
 // ErrJoinEnded means that a handover was cancelled or has been finished.
 var ErrJoinEnded = errors.New("the root's catalog has no such join")
 
-// TakeOver does steps 2 and 3, if the catalog asks that of this group.
+// TakeOver copies this prefix's data from the root and then marks the prefix as standby (steps 2 and 3 of a handover).
+// It does nothing unless the catalog says that the prefix is joining with this raft group.
 func (j *Jobs) TakeOver(ctx context.Context, catalog *cluster.Catalog) error {
 	entry := catalog.Prefix(j.Prefix)
 	if entry.State != cluster.Joining || entry.Group != j.State.Saved().Group {
@@ -80,7 +81,8 @@ func (j *Jobs) TakeOver(ctx context.Context, catalog *cluster.Catalog) error {
 	return nil
 }
 
-// CopyParked does step 2 for the join of a group, and returns how many records it copied.
+// CopyParked copies the records, tallies and rows that the root holds for this prefix into the joining group (step 2 of
+// a handover), and returns how many records it copied.
 func (j *Jobs) CopyParked(ctx context.Context, root wire.Shard, group string) (count int, err error) {
 	records := recordBatch{commit: func(keys []string, records [][]byte) error {
 		if j.Volume.Headroom() < 1 {
@@ -182,7 +184,8 @@ func (j *Jobs) inheritLosses(ctx context.Context, losses wire.LossNote) {
 	calls.Wait()
 }
 
-// DropHandedOver does step 4. A prefix that was dropped earlier costs only a look at an empty directory.
+// DropHandedOver deletes the root's copy of each prefix that has been handed over (step 4 of a handover). A prefix that
+// was dropped earlier costs only a look at an empty directory.
 func (j *Jobs) DropHandedOver(ctx context.Context, catalog *cluster.Catalog) error {
 	prefixes := catalog.HandedOver()
 	if prefixes == "" {

@@ -42,7 +42,7 @@ type Replica interface {
 	SafeTime(ctx context.Context) time.Time
 }
 
-// Jobs runs on one replica, for as long as that leads.
+// Jobs holds the background jobs of a raft group's leader. They run on one replica, for as long as it leads.
 type Jobs struct {
 	Replica Replica
 	Prefix  byte
@@ -116,7 +116,7 @@ func (j *Jobs) forEachCatalog(ctx context.Context, step func(*cluster.Catalog) e
 	}
 }
 
-// inLongView gives a long view to a function, and closes it afterwards.
+// inLongView calls use with a view of the stores for long-running work, and closes the view afterwards.
 func (j *Jobs) inLongView(ctx context.Context, use func(context.Context, state.View) error) error {
 	ctx, view, err := j.State.LongView(ctx)
 	if err != nil {

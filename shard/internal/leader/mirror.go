@@ -9,11 +9,13 @@ import (
 	"shortring/shard/internal/state"
 )
 
-// CatchUpMirror replaces the root's mirrored tables by a router's copy, if that is newer. So a root that is restored
-// from a backup gets back the users who were added since, and does not bring back the tokens that were revoked.
-// The view must be a long one. The caller must keep other changes to those tables away until it returns.
+// CatchUpMirror replaces the root's mirrored tables (those of which routers keep a copy) by a router's copy, if that is
+// newer. So a root that is restored from a backup gets back the users who were added since, and does not bring back
+// revoked tokens. The view must come from LongView. The caller must keep other changes to those tables away until
+// CatchUpMirror returns.
 func (j *Jobs) CatchUpMirror(ctx context.Context, view state.View, router string) error {
-	// A change whose caller has given up may still be in the log. It holds this key until it is applied.
+	// The version is read under the lock on wire.MirrorKey. A change whose caller has given up may still be in the log,
+	// and holds that lock until it is applied.
 	var own mirror.Version
 	err := j.Replica.Commit(ctx, []string{wire.MirrorKey}, func(view state.View) (_ state.Commands, err error) {
 		own, err = view.MirrorVersion()

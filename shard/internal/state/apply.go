@@ -92,9 +92,10 @@ func (e *entry) routerChanges() []wire.Change {
 	return changes
 }
 
-// writeRecords shares an entry's writes among the cores by ring, which keeps the writes of each key in order.
-// If the store may be ahead of the entry, it skips the writes that the store has already. So a replay
-// repairs the records that a crash has torn, and never takes a link back to an earlier revision.
+// writeRecords stores a log entry's records. It shares the writes among the cores by ring, which keeps the writes of
+// each key in order. With mayBeAhead, the store may already hold this entry's writes or later ones, and those writes
+// are skipped. So a replay repairs the records that a crash has torn, and never takes a link back to an earlier
+// revision.
 func (s *State) writeRecords(e *entry, mayBeAhead bool) error {
 	alreadyStored := make([]bool, len(e.changes))
 	if mayBeAhead {

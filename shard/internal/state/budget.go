@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// A list that needs longer than its time returns what it has, and a cursor. A list that is no search gets long
-	// enough to fill its page on a busy machine, but still answers before the router gives up.
+	// searchTime limits a list request that skips many links (a search), and pageTime limits any other list. A list
+	// that runs out of time returns what it has, and a cursor. pageTime is long enough to fill a page on a busy
+	// machine, but ends before the router gives up.
 	searchTime = 100 * time.Millisecond
 	pageTime   = time.Second
 
@@ -32,7 +33,7 @@ type listBudget struct {
 	began time.Time
 	// misses counts the links that the list has passed over.
 	misses int
-	// pacer is nil until the list has become a search, and holds the slot.
+	// pacer slows a search down. It is nil until the list has become a search and has taken the slot.
 	pacer *pace.Pacer
 }
 

@@ -79,7 +79,8 @@ func (c *checker) checkStores(ctx context.Context, config Config) (records int64
 	return records, err
 }
 
-// prepare brings the stores up to the log, and repairs what a replica with no peer can.
+// prepare replays the log into the stores before they are checked. With Repair, it also makes the repairs that are
+// possible on a prefix's only replica.
 func (c *checker) prepare(ctx context.Context, logDamage error) error {
 	s := c.state
 	saved := s.Saved()

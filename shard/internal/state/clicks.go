@@ -153,7 +153,7 @@ func (c *clickStore) stateOfDump(header wire.DumpHeader) tallies.State {
 	return copied
 }
 
-// Tallies gives a reader of the click tallies to a function.
+// Tallies calls use with a reader of the click tallies, and closes the reader afterwards.
 func (v View) Tallies(use func(*tallies.Reader) error) error {
 	return v.state.clicks.read(use)
 }

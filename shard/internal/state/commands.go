@@ -25,7 +25,7 @@ const (
 	// writeCommand stores or removes a record. It carries the record before too, because in a replay
 	// the store may be ahead of the indexes, and so cannot say which of their entries to remove.
 	writeCommand = "w"
-	// bulkCommand is a write that makes no new file.
+	// bulkCommand is like writeCommand, but stores the record in the pack, and so makes no new file.
 	bulkCommand = "b"
 	// batchCommand counts a router's batch of clicks.
 	batchCommand = "c"
@@ -80,8 +80,9 @@ func (c Commands) Trim(before string) Commands {
 	return c.with(trimCommand, before, nil, nil)
 }
 
-// SetMirrorVersion follows the commands that change mirrored rows, and gives the result its version.
-// If they are not the whole difference between two versions, from must be zero, and routers then fetch all rows.
+// SetMirrorVersion sets the version of the mirrored tables, of which routers keep a copy. It must come after the
+// commands that change those tables. If those commands are not the full difference between the two versions, from must
+// be zero, and routers then fetch all rows.
 func (c Commands) SetMirrorVersion(from, to mirror.Version) Commands {
 	return c.with(rowCommand, mirror.VersionKey, from.Encode(), to.Encode())
 }
@@ -101,7 +102,8 @@ type entry struct {
 	pendingUpdate mirror.Update
 
 	tallies []func(*tallies.Writer) error
-	// marks all go into one function at the end of tallies, since an import has a mark for each link.
+	// marks holds the changes of links that affect their tallies. One function at the end of tallies applies them all,
+	// since an import has a mark for each link.
 	marks []tallies.Mark
 }
 

@@ -90,7 +90,7 @@ type rowCopy struct {
 	writes  []table.Row
 }
 
-// newRowCopy returns a copy that the caller must close.
+// newRowCopy prepares to replace the store's rows by those of a dump. The caller must close the result.
 func newRowCopy(store tableStore) (*rowCopy, error) {
 	old, err := store.newReader()
 	if err != nil {

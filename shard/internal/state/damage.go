@@ -33,13 +33,14 @@ type damage struct {
 	mu sync.Mutex
 	// keys holds, for each record that cannot be read, the entry that had been applied when that was found.
 	keys map[string]uint64
-	// inPack calls for a pull or a salvage, since a block cannot be repaired in place.
+	// inPack says that a block of the pack is damaged. A block cannot be repaired in place, so the prefix must be
+	// copied from another replica, or the pack salvaged.
 	inPack atomic.Bool
 	// packUnopened holds the cause for as long as the pack cannot be opened at all.
 	packUnopened atomic.Pointer[error]
 	// leftOutOfIndexes says that the indexes were rebuilt without some records, which could not be read.
 	leftOutOfIndexes atomic.Bool
-	// total counts all findings since the start, and found rings at each.
+	// total counts all findings of damage since the start. found is signalled at each new finding.
 	total atomic.Int64
 	found bell.Bell
 }
@@ -114,7 +115,7 @@ func (s *State) Repairs() Repairs {
 	return Repairs{state: s}
 }
 
-// Found rings whenever damage is found.
+// Found returns a channel that is signalled whenever damage is found.
 func (r Repairs) Found() bell.Bell {
 	return r.state.damage.found
 }

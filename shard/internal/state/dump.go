@@ -19,13 +19,13 @@ var errFormatChanged = fmt.Errorf("%w: the cluster moved to a new format during 
 
 // DumpOptions says what to dump, and holds what only the replica knows.
 type DumpOptions struct {
-	// Header lacks only what the stores say.
+	// Header is the dump's header. Dump fills in the fields that come from the stores, and the caller all others.
 	Header wire.DumpHeader
 	// Prefixes are those whose data is dumped.
 	Prefixes string
 	// Repair tries to replace a damaged record by another replica's, and reports whether that worked.
 	Repair func(key string) bool
-	// StillValid is asked last, and returns why the dump must not be used after all.
+	// StillValid is called after the records are written. If it returns an error, the dump fails.
 	StillValid func() error
 }
 
@@ -39,7 +39,7 @@ func (v View) Dump(ctx context.Context, options DumpOptions, to io.Writer) error
 		return err
 	}
 	if !v.state.Saved().Whole {
-		// A pull has begun, and may have brought records of any age.
+		// The replica has begun to copy another replica's data, so the dumped records may be of any age.
 		return errIncomplete
 	}
 	v.state.applying.Lock()
@@ -61,7 +61,7 @@ type dump struct {
 	state   *State
 	options DumpOptions
 	out     *wire.DumpWriter
-	// mirrorVersion is that of the dumped rows.
+	// mirrorVersion is the version that the tables which routers copy had when the rows were dumped.
 	mirrorVersion mirror.Version
 }
 

@@ -22,11 +22,12 @@ type Figures struct {
 	ClicksLostAt time.Time
 	// DamageFound counts all findings of damage since the start.
 	DamageFound int64
-	// Copied counts the records of a pull that is under way, out of about ToCopy.
+	// Copied counts the records that have been copied so far from another replica, out of about ToCopy.
 	Copied, ToCopy int64
 }
 
-// Figures reads only counters. Unlike a view, it works while the replica is pulling too.
+// Figures returns the stores' current figures. It reads only counters, so unlike a view it also works while the replica
+// is copying another replica's data.
 func (s *State) Figures() Figures {
 	figures := Figures{
 		LooseLimit: s.looseLimit, DamageFound: s.damage.total.Load(), Copied: s.pulled.copied.Load(), ToCopy: s.pulled.toCopy.Load(),

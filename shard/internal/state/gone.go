@@ -20,7 +20,8 @@ import (
 // of the pack. Only the indexes can tell that there were such records.
 
 const (
-	// keyGroups is how many groups the keys are compared in. Each costs 8 bytes.
+	// keyGroups is how many groups the keys are hashed into, to compare the records with the indexes. Each group costs
+	// 8 bytes.
 	keyGroups = 1 << 16
 
 	// keysPerProgress is how many keys a comparison reads between two reports of its progress.
@@ -50,13 +51,14 @@ func (s *State) reserveKey(key string) error {
 	return nil
 }
 
-// coverFiles makes sure, once in the life of a folder, that no record has vanished or can vanish unnoticed.
-// It must come before a rebuild of the indexes, which would forget such a record.
+// coverFiles notes each record's file in the pack ("covers" it), so that a file which vanishes is noticed, and then
+// looks for records that are gone already. It does so once in the life of a folder. It must come before a rebuild of
+// the indexes, which would forget such a record.
 func (s *State) coverFiles(ctx context.Context, progress func() error) error {
 	if s.Saved().Covered {
 		return nil
 	}
-	// The files are covered first, so that one which vanishes meanwhile is caught by one of the two steps.
+	// The files are noted in the pack first, so that a file which vanishes meanwhile is caught by one of the two steps.
 	if err := s.records.CoverFiles(ctx); err != nil {
 		return fmt.Errorf("note the files in the pack: %w", err)
 	}
@@ -106,7 +108,7 @@ func (s *State) findGoneRecords(ctx context.Context, progress func() error) (gon
 		return s.reserveKey(key)
 	})
 	if meta.Damaged(err) {
-		// The scrub has the indexes rebuilt.
+		// Damaged indexes are no failure here, since the scrub will find the damage and have them rebuilt.
 		return gone, nil
 	}
 	return gone, err

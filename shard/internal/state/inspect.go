@@ -60,15 +60,15 @@ type inspection struct {
 
 	// pending holds keys that are passed over, since the log has yet to bring their records and indexes into line.
 	pending map[string]link.Record
-	// counted is right only if the pass began at the start, met no damage, and saw no write. Otherwise countIsOff is
-	// set.
+	// counted holds the totals of the records read so far. They are right only if the pass began at the start, met no
+	// damage, and saw no write. Otherwise countIsOff is set.
 	counted    meta.Totals
 	countIsOff bool
 	// reportedGone holds recent keys that were reported as gone, so that each is not reported once for every index.
 	reportedGone map[string]bool
 }
 
-// step goes on a little, and returns how many records it read.
+// step inspects the next batch of records or index entries, and returns how many it read.
 func (pass *inspection) step() (read int) {
 	if pass.place.InIndexes {
 		return pass.stepInIndexes()
@@ -139,7 +139,7 @@ func (pass *inspection) stepInIndexes() (read int) {
 	return len(entries)
 }
 
-// inspectEntry checks that an entry of an index points to a record that calls for it.
+// inspectEntry checks that an index entry points to a record that exists and should have that entry.
 func (pass *inspection) inspectEntry(entry meta.Entry) {
 	s := pass.state
 	s.applying.Lock()

@@ -8,7 +8,8 @@ import (
 	"shortring/internal/wire"
 )
 
-// maxKeysUnder is how many keys with one start are read and sorted for a page. With more, the list is a search.
+// maxKeysUnder limits how many keys that begin with the filter's KeyStart are read and sorted for a page. If there are
+// more, the list scans an index instead.
 const maxKeysUnder = 1000
 
 // scanByKeyStart visits, newest first, the links that may have the filter's KeyStart.

@@ -157,8 +157,8 @@ func copyAuditRows(s *State, after string, limitBytes int) (rows []table.Row, si
 	return rows, size, s.tables().write(rows...)
 }
 
-// removeUnmoved has an entry that removes rows of the audit log remove them from the store of clicks too.
-// Otherwise readers would still see those that have not been moved, and the migration would bring them back.
+// removeUnmoved extends a log entry that removes audit rows, so that it removes them from the store of clicks too.
+// Otherwise readers would still see the rows that the migration has yet to move, and it would bring them back.
 func (e *entry) removeUnmoved() {
 	for _, row := range e.rows {
 		if table.Of(row.Key) == table.Audit && len(row.Value) == 0 {
@@ -178,7 +178,7 @@ type unmovedAudit struct {
 	reader *tallies.Reader
 }
 
-// readUnmoved returns nil if the rows that are left in the store of clicks cannot be read.
+// readUnmoved returns a reader of the audit rows that are still in the store of clicks, or nil if that store is broken.
 func readUnmoved(s *State) (*unmovedAudit, error) {
 	if s.clicks.broken.Load() {
 		return nil, nil

@@ -9,12 +9,13 @@ import (
 	"shortring/internal/table"
 )
 
-// maxMirrorHistoryBytes bounds the recent updates that a replica remembers, at some ten thousand.
-// A router that has missed more, or that missed any before the replica started, fetches all the rows.
+// maxMirrorHistoryBytes bounds the memory for recent updates of the mirrored tables, of which routers keep a copy. It
+// holds about ten thousand updates. A router that has missed more, or that missed any before the replica started,
+// fetches all the rows.
 const maxMirrorHistoryBytes = 8 << 20
 
-// mirrorHistory holds the latest updates of the mirrored tables, each of which leads to the next.
-// The lock applying guards it.
+// mirrorHistory holds the latest updates of the tables that routers copy. Each update starts at the version at which
+// the one before it ends. State.applying guards the history.
 type mirrorHistory struct {
 	updates []mirror.Update
 	bytes   int
@@ -96,7 +97,7 @@ func (r *rowReader) eachMirrored(visit func(table.Row)) error {
 	return nil
 }
 
-// MirrorVersion returns the version of the mirrored tables.
+// MirrorVersion returns the version of the mirrored tables, which are those of which routers keep a copy.
 func (v View) MirrorVersion() (version mirror.Version, err error) {
 	err = v.state.tables().read(func(rows *rowReader) error {
 		version, err = rows.mirrorVersion()
@@ -105,8 +106,8 @@ func (v View) MirrorVersion() (version mirror.Version, err error) {
 	return version, err
 }
 
-// MirrorUpdate returns what brings a copy from a version to this replica's, and also this replica's version.
-// The update is the zero value if the copy has that version already, or a later one.
+// MirrorUpdate returns the update that brings a router's copy of the tables from the version since to this replica's
+// version, and also that version. The update is the zero value if the copy has that version already, or a later one.
 func (v View) MirrorUpdate(since mirror.Version) (mirror.Update, mirror.Version, error) {
 	s := v.state
 	s.applying.Lock()
@@ -131,7 +132,7 @@ func (v View) MirrorUpdate(since mirror.Version) (mirror.Update, mirror.Version,
 	return update, latest, err
 }
 
-// MirrorDifference returns the writes that make the mirrored tables hold just the given rows.
+// MirrorDifference returns the writes that make the tables which routers copy hold just the given rows.
 func (v View) MirrorDifference(wanted []table.Row) ([]table.Row, error) {
 	values := make(map[string][]byte, len(wanted))
 	for _, row := range wanted {
@@ -155,8 +156,8 @@ func (v View) MirrorDifference(wanted []table.Row) ([]table.Row, error) {
 	return writes, err
 }
 
-// distrustMirror gives the mirrored tables the oldest version that there is, after a repair that may have lost
-// rows or brought old ones back. Any router's copy then outranks them, and replaces them when the root starts.
+// distrustMirror gives the tables that routers copy the oldest version that there is, after a repair that may have lost
+// rows or brought old ones back. Any router's copy then counts as newer, and replaces them when the root starts.
 func (t tableStore) distrustMirror() error {
 	oldest := mirror.Version{Revision: 1}
 	return t.write(table.Row{Key: mirror.VersionKey, Value: oldest.Encode()})

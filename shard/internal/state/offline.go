@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// What can be read of a damaged store is copied under the first name. The damaged store is then kept under the
-	// second.
+	// salvagedSuffix marks the copy of what can be read of a damaged store. damagedSuffix marks the damaged store,
+	// which is kept after the copy has replaced it.
 	salvagedSuffix = ".salvaged"
 	damagedSuffix  = ".damaged"
 
@@ -89,7 +89,7 @@ func putSalvagedInPlace(folder *cluster.Folder, name string) error {
 	return errors.Join(os.Rename(path+salvagedSuffix, path), cluster.SyncDir(folder.Path(".")))
 }
 
-// finishPackSalvage makes the second rename, if a crash came after the first.
+// finishPackSalvage moves a salvaged pack into place, if a crash stopped putSalvagedInPlace between its two renames.
 func finishPackSalvage(folder *cluster.Folder) error {
 	path := folder.Path(packDir)
 	if _, err := os.Stat(path + damagedSuffix); err != nil {

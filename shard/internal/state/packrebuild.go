@@ -136,13 +136,14 @@ func (c *checker) verifyRebuiltPack(ctx context.Context) error {
 		return c.markIfOld(entry)
 	})
 	if meta.Damaged(err) {
-		// The rest of the check reports that.
+		// Damage to the indexes is reported later in the check.
 		return nil
 	}
 	return errors.Join(err, s.records.Sync())
 }
 
-// markIfOld marks a packed record as lost if it does not call for an entry that the indexes have for its key.
+// markIfOld marks a packed record as lost if it does not match the index entry for its key, which shows that the record
+// is out of date.
 func (c *checker) markIfOld(entry meta.Entry) error {
 	s := c.state
 	key := entry.Key()

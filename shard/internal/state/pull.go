@@ -14,19 +14,23 @@ import (
 )
 
 const (
-	// MaxCopiedFiles is how many keys a copy may have and still store them as files. More would only have to be packed.
+	// MaxCopiedFiles limits how many records are stored as files when a prefix is copied from a dump. More files would
+	// only have to be packed later.
 	MaxCopiedFiles = 10_000
 
-	// copySuffix marks the tallies that a pull is bringing. The old ones stay until these are complete.
+	// copySuffix marks the folder of the tallies that are being copied from another replica. The old tallies stay until
+	// the copy is complete.
 	copySuffix = ".new"
 )
 
-// pullProgress counts the records that a pull has copied, out of about toCopy. That is 0 unless a pull is under way.
+// pullProgress counts the records that a pull (a copy of another replica's data) has copied, out of about toCopy.
+// toCopy is 0 unless a pull is under way.
 type pullProgress struct {
 	copied, toCopy atomic.Int64
 }
 
-// RequirePull has the replica answer nothing until it has pulled. With packLost, the pull begins with an empty pack.
+// RequirePull marks the replica's data as incomplete, so that it answers nothing until it has copied (pulled) another
+// replica's. With packLost, that copy begins with an empty pack.
 func (s *State) RequirePull(packLost bool) error {
 	err := s.Log().Update(func(saved *journal.State) {
 		saved.Whole = false
@@ -154,8 +158,8 @@ func (p *pull) begin(header wire.DumpHeader) error {
 	return nil
 }
 
-// storeRecord takes a dump's record as it is. It is at least as new as the index from which the log is applied
-// afterwards.
+// storeRecord stores and indexes a dump's record without comparing revisions. The record is at least as new as the log
+// entry from which the log is applied afterwards.
 func (p *pull) storeRecord(key string, data []byte, index func(link.Record) error) error {
 	s := p.state
 	bulk := s.pulled.copied.Add(1) > MaxCopiedFiles || s.pulled.toCopy.Load() > MaxCopiedFiles
@@ -166,7 +170,8 @@ func (p *pull) storeRecord(key string, data []byte, index func(link.Record) erro
 	if err == nil {
 		return errors.Join(s.write(key, data, bulk), index(record))
 	}
-	// The other replica's record is damaged. Ours may be old, so it is not served; but it may be all that is left.
+	// The other replica's record is damaged. The local record may be old, so it is marked as lost and not served. Its
+	// bytes are kept, since they may be all that is left.
 	ours, _ := s.records.Get(key)
 	return s.write(key, markedAsLost(ours), false)
 }

@@ -15,7 +15,7 @@ import (
 // purgesPerRound bounds the links, and the ranges of rows, that one round takes.
 const purgesPerRound = 10_000
 
-// purgeRound is what awaited a purge when a round began.
+// purgeRound holds the erased links and rows whose bytes one round of purging removes from the stores' files.
 type purgeRound struct {
 	state *State
 	links []meta.Purge
@@ -101,8 +101,9 @@ func rangesOfLinks(keys []string) (ranges []fsstore.RowRange) {
 	return ranges
 }
 
-// purgeRows first marks its notes as taken. An erasure during the purge sets its note afresh, and so keeps it for
-// the next round. A crash leaves the notes in place.
+// purgeRows removes the bytes of erased rows from the pack's files, and then deletes the notes that asked for that. It
+// first marks the notes as taken. An erasure during the purge sets its note afresh, and so keeps it for the next round.
+// A crash leaves the notes in place.
 func (r *purgeRound) purgeRows(ctx context.Context) error {
 	if len(r.rowStarts) == 0 {
 		return nil

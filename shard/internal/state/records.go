@@ -45,7 +45,8 @@ func (s *State) readRecord(key string) (link.Record, error) {
 	return link.Decode(key, data)
 }
 
-// classifyRead turns the store's answer into a shard's, and notes any damage so that it gets repaired.
+// classifyRead turns the result of reading the record store into the record's bytes, wire.ErrAbsent or
+// wire.ErrUnreadable. It notes any damage so that it gets repaired.
 func (s *State) classifyRead(key string, data []byte, err error) ([]byte, error) {
 	newer := s.backlog.get(key)
 	switch {
@@ -107,13 +108,15 @@ func (s *State) walk(ctx context.Context, prefixes string, visit func(key string
 	return nil
 }
 
-// hasRecords tells a replica that has lost its log from one that never began to copy.
+// hasRecords reports whether the stores hold any data. That tells a replica that has lost its log from one that never
+// began to copy.
 func (s *State) hasRecords(ctx context.Context) bool {
 	errFound := errors.New("found one")
 	return s.totals().Index > 0 || s.walk(ctx, cluster.AllPrefixes, func(string, []byte) error { return errFound }) != nil
 }
 
-// ownsKey is false for a key that the root has handed over, and so may rightly have dropped.
+// ownsKey reports whether a key belongs on this replica. It is false for a key that the root has handed over, and so
+// may rightly have dropped.
 func (s *State) ownsKey(key string) bool {
 	catalog := s.catalog.Current()
 	return catalog == nil || catalog.Owner(ring.Prefix(key)) == s.prefix

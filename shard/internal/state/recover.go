@@ -14,21 +14,21 @@ import (
 // Survivor describes a replica that is about to become a group of its own.
 type Survivor struct {
 	Prefix string `json:"prefix"`
-	// Others are the replicas that it leaves behind.
+	// Others are the prefix's other replicas, which will not be in the new group.
 	Others []string `json:"others"`
 	// Index is the last entry of the group's log that it has. Of two survivors, recover the one with the higher.
 	Index uint64 `json:"index"`
-	// NewestLink is when the newest link that it is sure of was made, or zero.
+	// NewestLink is when the newest link in the replica's indexes was made, or zero if they cannot say.
 	NewestLink time.Time `json:"newest_link,omitzero"`
 	// DamagedEntries counts the entries of its log that cannot be read, whose writes are lost.
 	DamagedEntries int `json:"damaged_entries"`
-	// LogDamaged says that its log's file is, so that more entries may be lost than are counted.
+	// LogDamaged says that the log's file is damaged, so more entries may be lost than DamagedEntries counts.
 	LogDamaged bool `json:"log_damaged"`
 	// LogLost says that it has no log, and so lacks any write since its last checkpoint.
 	LogLost bool `json:"log_lost"`
-	// Behind says that it was copying the records again, having missed many writes.
+	// Behind says that the replica had missed many writes, and had not finished copying the records again.
 	Behind bool `json:"behind"`
-	// Replaced says that another group has taken its own one's place, with writes that it lacks.
+	// Replaced says that another raft group has taken over the prefix, and has writes that this replica lacks.
 	Replaced bool `json:"replaced"`
 }
 
@@ -54,7 +54,8 @@ func Recover(ctx context.Context, config Config, agree func(Survivor) error) err
 		if err := agree(survivor); err != nil {
 			return err
 		}
-		// Not all damage to a log shows, and the records may be ahead of what is left of it.
+		// The indexes are marked for a rebuild, since not all damage to a log shows, and the records may hold writes
+		// that are newer than what is left of the log.
 		if logDamage != nil || len(survivor.Others) == 0 {
 			s.indexesLost.Store(true)
 		}

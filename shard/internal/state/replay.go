@@ -13,7 +13,8 @@ import (
 // errReachedEnd stops a visit of the log's entries.
 var errReachedEnd = errors.New("the replay has reached its end")
 
-// beginFirstGroup gives a founder its raft group, and refuses a folder whose log is gone.
+// beginFirstGroup creates the first raft group on the node that founds a cluster. On any node, it refuses a folder that
+// holds data but whose log is gone.
 func (s *State) beginFirstGroup(ctx context.Context) error {
 	if s.Saved().Group != "" {
 		return nil
@@ -34,7 +35,8 @@ func (s *State) beginFirstGroup(ctx context.Context) error {
 	return s.Log().Begin(s.node, s.node, 0, "")
 }
 
-// markAsLatestFormat is for stores that were empty or have been filled anew, and so need no migration.
+// markAsLatestFormat records that the stores need no migration. It is for stores that were empty or have been filled
+// anew.
 func markAsLatestFormat(saved *journal.State) {
 	saved.Covered = true
 	saved.Migrated = true
@@ -57,16 +59,17 @@ func (s *State) replayAtStart(ctx context.Context) error {
 	return nil
 }
 
-// CatchUp gets complete stores ready for raft: it replays the log, and rebuilds the indexes if they are lost.
-// It returns journal.ErrBehind if only a pull can do that.
+// CatchUp gets complete stores ready for raft: it replays the log, and rebuilds the indexes if they are lost. It
+// returns journal.ErrBehind if the replica must copy another replica's data instead.
 func (s *State) CatchUp(ctx context.Context) error {
-	// A pull brings the catalog's record, but skips the entries that would have put it in force.
+	// A copy from another replica brings the catalog's record, but skips the log entries that would have put that
+	// catalog in force.
 	s.loadCatalog()
 	if err := s.replay(ctx); err != nil || !s.indexesLost.Load() {
 		return err
 	}
 	if s.Saved().Ahead > s.Tail().Last {
-		// The records are ahead of the log, which therefore cannot say what the indexes should hold.
+		// The records may hold writes from past the end of the log, so the log cannot say what the indexes should hold.
 		return journal.ErrBehind
 	}
 	s.logger.Warn("the indexes are missing, old or damaged; rebuilding them from the links")
@@ -131,7 +134,8 @@ func (s *State) pendingRecords() (map[string]link.Record, error) {
 	return records, err
 }
 
-// Join forgets any earlier group, and makes the replica a member of this one that has yet to pull its data.
+// Join forgets any earlier raft group, and makes the replica a member of the given group. The replica must then copy
+// the group's data from another member.
 func (s *State) Join(group string) error {
 	s.applied.Store(0)
 	return s.Log().Join(group)

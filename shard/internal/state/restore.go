@@ -46,7 +46,7 @@ func Restore(ctx context.Context, config Config, read func(wire.DumpSink) error)
 type restore struct {
 	state  *State
 	clicks tallyCopy
-	// dumps counts those that have begun, and header is that of the latest.
+	// dumps counts the dumps that have begun, and header is the header of the latest dump.
 	dumps  int
 	header wire.DumpHeader
 }
@@ -100,7 +100,8 @@ func (r *restore) match(record link.Record) error {
 	return errors.Join(r.clicks.match(record), r.state.tables().removeRowsIfErased(&record))
 }
 
-// finish makes the replica the only member of a new group, which claims its prefix when it starts.
+// finish makes the replica the only member of a new raft group, which tries to take over (claim) its prefix when it
+// starts.
 func (r *restore) finish(ctx context.Context) error {
 	s := r.state
 	clicksState := s.clicks.stateOfDump(r.header)

@@ -61,13 +61,14 @@ func (v View) Rows(from, to string, visit func(table.Row) error) error {
 	})
 }
 
-// Plan is what a change comes to, given the rows that are stored.
+// Plan holds the commands that carry out a change of rows, given the rows that are stored.
 type Plan struct {
 	// Commands is empty if there is nothing to do.
 	Commands Commands
 	// AltersRows is false if all rows are already as the change wants them. Its audit events are then left out.
 	AltersRows bool
-	// ChangesMirror says that the caller must add a new version of the mirror to the commands.
+	// ChangesMirror says that the change affects the tables of which routers keep a copy, so the caller must add a new
+	// version of those tables to the commands.
 	ChangesMirror bool
 }
 

@@ -37,7 +37,8 @@ func (c *checker) isOnlyCopy() bool {
 	return s.Tail().Members.IsOnlyVoter(s.node) && (len(s.otherReplicas()) == 0 || s.Saved().Claim != "")
 }
 
-// repairOnlyCopy does for a replica that has no peer what a peer would do.
+// repairOnlyCopy repairs a replica that has no peer to copy from. It salvages a damaged pack, and takes lost records
+// and rows from the backup, if one was given.
 func (c *checker) repairOnlyCopy(ctx context.Context) error {
 	s := c.state
 	// These two passes are only to find out whether the pack is damaged.
@@ -101,13 +102,14 @@ func (c *checker) salvagePack(ctx context.Context, damagedTables []Finding) erro
 	return nil
 }
 
-// uncoverFiles has coverFiles do its work again, for a pack that may have lost the entries which cover the files.
+// uncoverFiles makes the next coverFiles note every record's file in the pack again. It is for a pack that may have
+// lost those notes, by which a vanished file is noticed.
 func (c *checker) uncoverFiles() error {
 	return c.state.Log().Update(func(saved *journal.State) { saved.Covered = false })
 }
 
-// distrustRows is called for a pack whose rows may be old or, with someLost, missing. It records the loss, and lets any
-// router's copy of the mirrored tables replace the root's.
+// distrustRows marks the pack's rows as possibly old, so that any router's copy of the mirrored tables (the accounts)
+// replaces the root's. With someLost, it also records that rows may be missing.
 func (c *checker) distrustRows(someLost bool) error {
 	s := c.state
 	var err error
@@ -117,7 +119,8 @@ func (c *checker) distrustRows(someLost bool) error {
 	if s.prefix == cluster.Root && s.catalog.Current().ClusterFormat() >= format.Tables {
 		err = errors.Join(err, s.tables().distrustMirror())
 	}
-	// A replay would give the mirror its old version back, so the checkpoint moves past those entries.
+	// A replay of the log would give the tables that routers copy their old version back, so the checkpoint moves past
+	// those entries.
 	return errors.Join(err, s.checkpointWhileStopped())
 }
 

@@ -49,7 +49,8 @@ func (v View) KeepScrubbingRecords(ctx context.Context, interval time.Duration) 
 // scrubRecords goes on with a pass from where it stands, and reports whether it came to its end.
 func (v View) scrubRecords(ctx context.Context, progress scrubProgress) bool {
 	s := v.state
-	// Until the log is applied that far, the records may rightly differ from the indexes.
+	// The scrub waits until every log entry whose records may be stored already has been applied. Until then the
+	// records may rightly differ from the indexes.
 	for s.applied.Load() < s.aheadUntil.Load() {
 		if !pace.Wait(ctx, time.Second) {
 			return false
@@ -103,7 +104,8 @@ func (v View) saveScrub(progress scrubProgress) {
 // KeepScrubbingRows reads all rows and tallies now, and then once in each interval, until the context ends.
 // Otherwise damage could lie unseen on a follower until its copy was the last one.
 func (v View) KeepScrubbingRows(ctx context.Context, interval time.Duration) {
-	// The readers themselves have damage dealt with, and the next pass makes up for any other failure.
+	// Findings are only logged here. Reading damaged data already starts its repair, and the next pass makes up for any
+	// other failure.
 	report := func(finding Finding) {
 		if finding.Part == PartRow {
 			v.state.logger.Error("scrub: a table is damaged", "table", finding.Name, "cause", finding.Detail)

@@ -56,7 +56,7 @@ type Config struct {
 	OpenLog func(dir string, readOnly bool) (journal.Store, error)
 }
 
-// State implements journal.Machine.
+// State holds a replica's log and stores, and applies log entries to the stores. It implements journal.Machine.
 type State struct {
 	config     Config
 	folder     *cluster.Folder
@@ -73,9 +73,9 @@ type State struct {
 	closing atomic.Pointer[closing]
 
 	log atomic.Pointer[journal.Log]
-	// records holds the rows of tables too. It is nil while the stores are closed.
+	// records stores the links' records, and the rows of tables too. It is nil while the stores are closed.
 	records *fsstore.Store
-	// indexes is nil if it could not be opened.
+	// indexes stores the indexes and counts of the links. It is nil if that store could not be opened.
 	indexes *meta.DB
 	clicks  clickStore
 
@@ -83,7 +83,8 @@ type State struct {
 	applying sync.Mutex
 	// applied is the last entry of the log that the stores hold.
 	applied atomic.Uint64
-	// aheadUntil is the last entry whose records may be in the store before it is applied, as after a crash or a pull.
+	// aheadUntil is the last log entry whose records may be in the store before the entry is applied, as after a crash
+	// or a copy from another replica.
 	aheadUntil atomic.Uint64
 	// tail is what the log held when raft was last stopped.
 	tail atomic.Pointer[journal.Tail]

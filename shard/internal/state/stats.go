@@ -50,7 +50,8 @@ type report struct {
 	sum     *clicks.Sum
 }
 
-// addLink adds a link's tallies. If pick is set, it is asked once, and only if the link has tallies in the range.
+// addLink adds a link's tallies to the sum. If pick is set, it can leave the link out by returning errNotPicked. pick
+// is called once, and only if the link has tallies in the range.
 func (r report) addLink(key string, pick func() error) error {
 	leader := clicks.Leader{Key: key}
 	from, to := r.query.Edges[0], r.query.Edges[len(r.query.Edges)-1]

@@ -15,14 +15,15 @@ import (
 const (
 	// notesStart begins the key of every note.
 	notesStart = "="
-	// purgeNotePrefix and the start of some keys make a note that removed rows with that start await a purge.
+	// purgeNotePrefix begins the key of a note that removed rows await a purge from the pack's files. The rest of the
+	// note's key is what the keys of those rows begin with.
 	purgeNotePrefix = notesStart + "purge/"
 	// lostAtKey holds the time before which rows may be missing.
 	lostAtKey = notesStart + "lost"
 )
 
-// tableStore keeps the rows of all tables. They are in the pack, so they are synced, scrubbed, replaced by a pull and
-// salvaged just as packed links are. Every write sets or removes a row outright, so replaying one is harmless.
+// tableStore keeps the rows of all tables. They are in the pack, so they are synced, scrubbed, copied between replicas
+// and salvaged just as packed links are. Every write sets or removes a row outright, so replaying a write is harmless.
 type tableStore struct {
 	owner *State
 }
@@ -35,7 +36,7 @@ func purgeNote(start string) table.Row {
 	return table.Row{Key: purgeNotePrefix + start, Value: []byte{1}}
 }
 
-// rangeOf returns the range of all keys that have a start.
+// rangeOf returns the range of all keys that begin with start.
 func rangeOf(start string) fsstore.RowRange {
 	return fsstore.RowRange{From: start, To: table.After(start)}
 }

@@ -20,7 +20,7 @@ var (
 // A goroutine that holds a short view must not open another, since closing the stores would then wait for ever.
 type View struct {
 	state *State
-	// endLong is nil for a short view.
+	// endLong cancels the context of a view from LongView. It is nil for a short view, which comes from State.View.
 	endLong func()
 }
 

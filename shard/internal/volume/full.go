@@ -11,7 +11,8 @@ import (
 const (
 	ballastFile = "ballast"
 
-	// maxBallastBytes is enough for a checkpoint.
+	// maxBallastBytes limits the size of the ballast, the file that holds space back for a last checkpoint on a full
+	// disk. It is enough for one checkpoint.
 	maxBallastBytes = 32 << 20
 
 	// inodesToOpen is what opening the stores for writing needs, with plenty to spare.
@@ -23,9 +24,10 @@ func (v *Volume) Full() bool {
 	return v.full.Load()
 }
 
-// Check measures the volume. It becomes full at half of the reserve, or if a write is stalled for want of room, and
-// stops being full at the whole reserve. While it is full the ballast is freed.
-// Check reports whether there is too little room even to open the stores for writing.
+// Check measures the volume, and reports whether there is too little room even to open the stores for writing. The
+// volume becomes full when its free space falls below half of the reserve, or a write is stalled for want of room. It
+// stops being full when all of the reserve is free again. While it is full, Check removes the ballast, the file that
+// holds space back.
 func (v *Volume) Check(writeIsStalled bool) (noRoomToOpen bool) {
 	latest, _, err := v.Read(time.Now())
 	switch {
@@ -42,8 +44,8 @@ func (v *Volume) Check(writeIsStalled bool) (noRoomToOpen bool) {
 	return latest.FreeBytes+v.FreeBallast() < v.ballastBytes()/2 || latest.FreeInodes < inodesToOpen
 }
 
-// KeepBallast makes the ballast if it is missing and there is plenty of room.
-// After a failure it does not try again until the volume has been full.
+// KeepBallast creates the ballast, the file that holds space back for a last checkpoint, if it is missing and there is
+// plenty of room. After a failure it does not try again until the volume has been full.
 func (v *Volume) KeepBallast() error {
 	if v.Full() {
 		v.hasBallast = false
@@ -56,7 +58,7 @@ func (v *Volume) KeepBallast() error {
 	return disk.Reserve(filepath.Join(v.dir, ballastFile), v.ballastBytes())
 }
 
-// FreeBallast removes the ballast, and returns how many bytes that freed.
+// FreeBallast removes the file that holds space back for a last checkpoint, and returns how many bytes that freed.
 func (v *Volume) FreeBallast() int64 {
 	path := filepath.Join(v.dir, ballastFile)
 	ballast, err := os.Stat(path)

@@ -45,13 +45,14 @@ type Reading struct {
 	FreeBytes, FreeInodes int64
 }
 
-// Volume is safe for concurrent use.
+// Volume measures the free space of the filesystem under a data folder. It is safe for concurrent use.
 type Volume struct {
 	dir string
-	// reserveBytes is 0 for the default.
+	// reserveBytes is the free space below which new links are refused, or 0 for the default.
 	reserveBytes int64
 	full         atomic.Bool
-	// hasBallast belongs to the one goroutine that calls KeepBallast.
+	// hasBallast says that KeepBallast has tried to create its file since the volume was last full. Only the one
+	// goroutine that calls KeepBallast may use the field.
 	hasBallast bool
 
 	mu      sync.Mutex
