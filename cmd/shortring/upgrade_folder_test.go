@@ -143,6 +143,7 @@ func TestAnOldBackupRestoresWithAllItsData(t *testing.T) {
 func TestAStartWithNoClusterPortWaitsForTheOldRouterThatItKnew(t *testing.T) {
 	t.Parallel()
 	forEachRelease(t, func(t *testing.T, old release) {
+		t.Helper()
 		useBinary(t, old.binary)
 		c := startAlone(t)
 		router := c.startRouter()

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// During a migration one client visits a random link after each visitGap, and creates one after each visitsPerRound visits.
+	// During a migration one client visits a random link after each visitGap, and creates a link after each
+	// visitsPerRound visits.
 	visitGap       = time.Millisecond
 	visitsPerRound = 100
 

@@ -37,7 +37,8 @@ func (n *Node) startSpareMirror() {
 	})
 }
 
-// updateSpareMirror asks one of the root's voters, picked at random so that one which is down or behind does not matter.
+// updateSpareMirror fetches the changes to the accounts from one of the root's voters. The voter is picked at random,
+// so that one which is down or behind only delays the copy.
 func (n *Node) updateSpareMirror(ctx context.Context) {
 	catalog := n.catalog.Current()
 	voters := catalog.Prefix(cluster.Root).Nodes
