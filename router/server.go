@@ -27,7 +27,7 @@ func (r *Router) newServer(config Config) *fasthttp.Server {
 		HeaderReceived:               r.intake.Begin,
 		ErrorHandler:                 r.refuseUnreadable,
 		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
-		IdleTimeout:                  connections.KeepRunning,
+		IdleTimeout:                  connections.Linger,
 		ConnState:                    connections.NoteState,
 		WriteTimeout:                 budget.WriteTimeout,
 		ReadBufferSize:               connections.MaxHeaderBytes,

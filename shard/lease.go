@@ -10,8 +10,8 @@ import (
 	"shortring/internal/wire"
 )
 
-// sharedBuckets limits how many rate-limit buckets the root's leader keeps. It is far more than there can be tokens in
-// use at one time.
+// sharedBuckets limits how many rate-limit buckets the root's leader keeps. Past that number it forgets the
+// fullest buckets, so those limits become looser and nobody is refused for it.
 const sharedBuckets = 1 << 17
 
 // rateBuckets implements wire.RateLeases. It holds the buckets of the rate limits that routers share.

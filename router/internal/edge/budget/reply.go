@@ -27,8 +27,8 @@ func init() {
 	fasthttp.SetBodySizePoolLimit(smallBytes, smallBytes)
 }
 
-// ChargeReply adjusts a request's lease once the reply is ready. It releases the turn and the memory that the work took. A
-// large reply stays charged until the client has read it.
+// ChargeReply adjusts a request's lease once the reply is ready. It releases the turn and the memory that the work
+// took. A large reply stays charged until the client has read it.
 //
 // ChargeReply returns an error if the lease has been cut off, or if there is no memory to hold a large reply for an
 // anonymous caller. The caller must then replace the reply.

@@ -87,7 +87,7 @@ func (a *activeConn) Read(into []byte) (n int, err error) {
 	return n, err
 }
 
-// readNextRequest reads the start of the next request. It waits for up to KeepRunning if the connection is busy and the
+// readNextRequest reads the start of the next request. It waits for up to Linger if the connection is busy and the
 // server has room to spare, and otherwise does not wait. If nothing arrives, it marks the connection for parking and
 // returns io.EOF.
 func (a *activeConn) readNextRequest(into []byte) (int, error) {

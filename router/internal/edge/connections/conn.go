@@ -43,7 +43,7 @@ type conn struct {
 	stream net.Conn
 	// used is true once the connection has carried a request.
 	used bool
-	// busy is true if the last request arrived within KeepRunning of the connection being parked. Another request is then
+	// busy is true if the last request arrived within Linger of the connection being parked. Another request is then
 	// likely to follow soon, so the connection is worth leaving with the server.
 	busy bool
 	// crowdedOut is true if the pool has stopped waiting for the rest of the current request. See ErrCrowdedOut.

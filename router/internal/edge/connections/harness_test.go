@@ -59,7 +59,7 @@ func startServer(tb testing.TB, secure bool, maxConnections int, limits bounds) 
 	}
 	s.pool = newPool(config, limits, []Source{source})
 	s.server = &fasthttp.Server{
-		Handler: s.answer, ConnState: NoteState, IdleTimeout: KeepRunning, ReadTimeout: time.Hour, ReadBufferSize: MaxHeaderBytes,
+		Handler: s.answer, ConnState: NoteState, IdleTimeout: Linger, ReadTimeout: time.Hour, ReadBufferSize: MaxHeaderBytes,
 		ErrorHandler: func(ctx *fasthttp.RequestCtx, err error) { ctx.Error(err.Error(), http.StatusServiceUnavailable) },
 		Logger:       discardLogger{},
 	}

@@ -78,7 +78,7 @@ func (p *Pool) serve(c *conn) {
 		p.hangUp(c)
 		return
 	}
-	c.busy = c.used && now()-c.since < KeepRunning
+	c.busy = c.used && now()-c.since < Linger
 	p.ready <- c
 }
 

@@ -24,9 +24,9 @@ import (
 	"shortring/internal/bell"
 )
 
-// KeepRunning is how long a busy connection stays with the server after a reply, in case another request follows. The
-// server's idle timeout must be set to KeepRunning.
-const KeepRunning = 100 * time.Millisecond
+// Linger is how long a busy connection stays with the server after a reply, in case another request follows. The
+// server's idle timeout must be set to Linger.
+const Linger = 100 * time.Millisecond
 
 // shutdownGrace is how long a newly opened connection still has to send its request once a shutdown has begun.
 const shutdownGrace = time.Second

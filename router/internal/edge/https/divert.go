@@ -17,8 +17,8 @@ import (
 
 const challengePath = "/.well-known/acme-challenge/"
 
-// HandlePlainHTTP answers a plain HTTP request with the response to an ACME challenge, or with a redirect to HTTPS. It returns
-// false, and does not answer, if the request should be served normally.
+// HandlePlainHTTP answers a plain HTTP request with the response to an ACME challenge, or with a redirect to HTTPS. It
+// returns false, and does not answer, if the request should be served normally.
 func (e *Edge) HandlePlainHTTP(ctx *fasthttp.RequestCtx) bool {
 	if ctx.IsTLS() {
 		return false

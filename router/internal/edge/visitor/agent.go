@@ -60,8 +60,8 @@ func AgentOf(header *fasthttp.RequestHeader) []byte {
 	return text[:min(len(text), MaxAgentBytes)]
 }
 
-// Classify classifies a User-Agent header. It allocates nothing if the result is cached. A guessed result is not cached,
-// so that a later request can get the full bot check.
+// Classify classifies a User-Agent header. It allocates nothing if the result is cached. A guessed result is not
+// cached, so that a later request can get the full bot check.
 func (a *Agents) Classify(text []byte) *Agent {
 	pair := a.cache[maphash.Bytes(a.seed, text)%cacheSlots&^1:][:2]
 	for i := range pair {
@@ -84,8 +84,8 @@ func (a *Agents) Classify(text []byte) *Agent {
 	return agent
 }
 
-// IsAutomatic reports whether the request itself shows that no person clicked: it is a HEAD request, or its headers mark
-// it as a prefetch or a preview.
+// IsAutomatic reports whether the request itself shows that no person clicked: it is a HEAD request, or its headers
+// mark it as a prefetch or a preview.
 func IsAutomatic(header *fasthttp.RequestHeader) bool {
 	if header.IsHead() {
 		return true

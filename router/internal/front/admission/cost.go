@@ -97,9 +97,9 @@ func (g *Gate) wait(ctx context.Context, request Request, user access.User) (rel
 	}, nil
 }
 
-// KeepRunning prepares a call to run for a long time, as a download or an import does. It drops the request's body and gives
-// up the call's turn and memory. It then waits until the budget grants the given number of bytes, which the call may
-// keep until it ends.
+// KeepRunning prepares a call to run for a long time, as a download or an import does. It drops the request's body and
+// gives up the call's turn and memory. It then waits until the budget grants the given number of bytes, which the call
+// may keep until it ends.
 func (c Call) KeepRunning(bytes int) error {
 	c.HTTP.Request.ResetBody()
 	lease := budget.LeaseOf(c.Ctx)

@@ -126,8 +126,8 @@ func (l *Limiter) Exhausted(on Routes, who Who) bool {
 	return l.decide(on, who, 1, 0).Refused()
 }
 
-// Charge counts a request that Check allowed, even if the buckets are empty. Requests that passed Check at the same time
-// leave the buckets in debt, so a sender gains nothing by sending many at once.
+// Charge counts a request that Check allowed, even if the buckets are empty. Requests that passed Check at the same
+// time leave the buckets in debt, so a sender gains nothing by sending many at once.
 func (l *Limiter) Charge(on Routes, who Who) {
 	l.adjust(l.rules.Current().rules, on, who, 1)
 }

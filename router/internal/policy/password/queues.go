@@ -22,9 +22,9 @@ type Visitor struct {
 	Agent [sha256.Size]byte
 }
 
-// Lines keeps a queue for each Visitor, so that one visitor's tries at a link are checked one at a time. The rate limits
-// count a try as wrong while it is being checked, so without the queue a double click with the right password could be
-// refused. The zero value is ready for use.
+// Lines keeps a queue for each Visitor, so that one visitor's tries at a link are checked one at a time. The rate
+// limits count a try as wrong while it is being checked, so without the queue a double click with the right password
+// could be refused. The zero value is ready for use.
 type Lines struct {
 	mu      sync.Mutex
 	queues  map[Visitor]*queue
