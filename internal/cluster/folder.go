@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -222,10 +223,13 @@ func (f *Folder) changeIdentity(change func(*Identity)) error {
 }
 
 // SavedPeers returns the other nodes that the folder's node knew when it last ran. Each is marked as gone, with
-// GoneSince set to the current time.
-func (f *Folder) SavedPeers() []Member {
+// GoneSince set to the current time. If their file cannot be read, it logs a warning and returns none.
+func (f *Folder) SavedPeers(logger *slog.Logger) []Member {
 	var peers []Member
-	if f.ReadJSON(PeersFile, &peers) != nil {
+	if err := f.ReadJSON(PeersFile, &peers); err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			logger.Warn("the saved peers cannot be read", "cause", err)
+		}
 		return nil
 	}
 	for i := range peers {

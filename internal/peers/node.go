@@ -7,7 +7,6 @@ package peers
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -84,10 +83,7 @@ type Node struct {
 // Listen binds the node's ports. The node contacts no other until Start.
 func Listen(config Config) (*Node, error) {
 	identity := config.Folder.Identity
-	var saved []cluster.Member
-	if err := config.Folder.ReadJSON(cluster.PeersFile, &saved); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		config.Logger.Warn("the saved peers cannot be read", "cause", err)
-	}
+	saved := config.Folder.SavedPeers(config.Logger)
 	n := &Node{
 		config: config, roster: newRoster(saved), client: newClient(config.Secret),
 		ranAlone: len(saved) == 0 && identity.Prefix == string(cluster.Root),

@@ -27,7 +27,6 @@ type roster struct {
 func newRoster(saved []cluster.Member) *roster {
 	r := &roster{members: map[string]cluster.Member{}, changed: bell.New()}
 	for _, member := range saved {
-		member.GoneSince = time.Now()
 		r.members[member.ID] = member
 	}
 	return r

@@ -213,11 +213,7 @@ func (s *State) Stalled() bool {
 
 // ownEntry returns what the catalog says of this replica's prefix.
 func (s *State) ownEntry() cluster.Prefix {
-	catalog := s.catalog.Current()
-	if catalog == nil {
-		return cluster.Prefix{}
-	}
-	return catalog.Prefix(s.prefix)
+	return s.catalog.Current().Prefix(s.prefix)
 }
 
 func loadError(held *atomic.Pointer[error]) error {

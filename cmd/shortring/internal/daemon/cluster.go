@@ -64,7 +64,7 @@ func (n *Node) listenToCluster() error {
 		Zone: network.Zone, Reads: format.Latest, Release: n.config.Release,
 	}
 	if network.Listen == "" {
-		n.nodes.Unreachable = n.folder.SavedPeers()
+		n.nodes.Unreachable = n.folder.SavedPeers(n.config.Logger)
 		if identity.Prefix == string(cluster.Root) && n.catalog.Current() == nil {
 			return nil // The check is left to startShard, since the root must first read the catalog from its record.
 		}
