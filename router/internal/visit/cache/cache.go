@@ -95,7 +95,6 @@ type Cache struct {
 	entries   *ristretto.Cache[uint64, *Entry]
 	seed      maphash.Seed
 	stripes   [128]atomic.Pointer[[stripes]stripe] // The index is the prefix.
-	recent    recentHits
 	flights   singleflight.Group
 	deadlines deadlines
 
@@ -117,7 +116,7 @@ func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, 
 		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	return &Cache{
-		source: source, entries: entries, recent: newRecentHits(maxBytes), seed: maphash.MakeSeed(),
+		source: source, entries: entries, seed: maphash.MakeSeed(),
 		hits:   counter("shortring_cache_hits_total", "Keys that the router's cache answered."),
 		misses: counter("shortring_cache_misses_total", "Keys that had to be fetched from a shard."),
 	}, nil
@@ -128,18 +127,6 @@ func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, 
 func (c *Cache) Peek(key []byte) *Entry {
 	hash := maphash.Bytes(c.seed, key)
 	entry, _ := c.entries.Get(hash)
-	if !c.fresh(entry, key, hash) {
-		return nil
-	}
-	c.recent.offer(hash, entry)
-	c.hits.Inc()
-	return entry
-}
-
-// Hot is a quicker Peek. It finds only links that were hit recently, and it misses some of those on purpose.
-func (c *Cache) Hot(key []byte) *Entry {
-	hash := maphash.Bytes(c.seed, key)
-	entry := c.recent.get(hash)
 	if !c.fresh(entry, key, hash) {
 		return nil
 	}
@@ -226,10 +213,8 @@ func (c *Cache) read(ctx context.Context, key string) (link.Record, error) {
 // stale returns a link that may be served while its shard does not answer, or nil.
 func (c *Cache) stale(key string, hash uint64) *Entry {
 	held, _ := c.entries.Get(hash)
-	for _, entry := range []*Entry{held, c.recent.slot(hash).Load()} {
-		if c.valid(entry, []byte(key), hash) && !entry.Absent() {
-			return entry
-		}
+	if c.valid(held, []byte(key), hash) && !held.Absent() {
+		return held
 	}
 	return nil
 }

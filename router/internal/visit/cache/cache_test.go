@@ -158,15 +158,3 @@ func TestEditsOnOtherPrefixesInvalidateNothing(t *testing.T) {
 	}
 	testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
 }
-
-func TestHotEntryIsInvalidatedLikeAnyOther(t *testing.T) {
-	c, shard := start(t)
-	close(shard.release)
-	write(t, c, "https://example.com/old", 1)
-	fetch(t, c)
-	testkit.Eventually(t, "it is hot", func() bool { return c.Peek([]byte("k")) != nil && c.Hot([]byte("k")) != nil })
-	write(t, c, "https://example.com/new", 2)
-	for range 10 * countOneIn {
-		testkit.Equal(t, "the hot entry", c.Hot([]byte("k")), nil)
-	}
-}

@@ -46,6 +46,8 @@ type visit struct {
 	domain *hosts.Domain
 	// entry is nil if there is no such link.
 	entry *cache.Entry
+	// peeked is the key that resolve has already looked for in the cache. Until resolve ends, entry is what it found.
+	peeked []byte
 	// rest is the part of the path after the key, for a link that forwards paths.
 	rest      []byte
 	previewed bool

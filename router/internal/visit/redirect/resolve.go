@@ -14,10 +14,11 @@ func (h *Handler) resolve(v *visit, path []byte) error {
 	// Only valid keys are cached, so a path that is found in the cache as it is needs no parsing.
 	var buffer [link.MaxStoredBytes]byte
 	if stored := v.stored(buffer[:0], path); stored != nil {
-		v.entry = h.Cache.Hot(stored)
-		if v.entry != nil && !v.entry.Options.Private() {
+		v.entry = h.Cache.Peek(stored)
+		if v.entry != nil && !v.entry.Absent() && !v.entry.Options.Private() {
 			return nil
 		}
+		v.peeked = path
 	}
 	typed := readings.Of(path)
 	defer typed.Release()
@@ -64,7 +65,10 @@ func (h *Handler) lookUp(v *visit, key []byte) (entry *cache.Entry, valid bool, 
 	if stored == nil {
 		return nil, false, nil
 	}
-	entry = h.Cache.Peek(stored)
+	entry = v.entry
+	if !bytes.Equal(key, v.peeked) {
+		entry = h.Cache.Peek(stored)
+	}
 	if entry == nil && link.CheckKeyOn(string(key), v.domain.Label) != nil {
 		return nil, false, nil
 	}
