@@ -39,6 +39,7 @@ var scenarios = []scenario{
 	{"startup", measureStartup},
 	{"redirects", measureRedirects},
 	{"clicks", measureClicks},
+	{"stalls", measureStalls},
 	{"router", measureRouter},
 	{"mix", measureMix},
 	{"soak", measureSoak},
@@ -65,6 +66,7 @@ var longHelp = kong.Vars{
 
 type options struct {
 	Binary   string        `required:"" type:"existingfile" help:"The shortring binary to measure."`
+	Baseline string        `default:"none" help:"An earlier binary to compare with, or none."`
 	Only     []string      `enum:"${scenarios}" placeholder:"NAME" help:"Run only these of: ${scenarios}."`
 	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
 	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`

@@ -17,6 +17,10 @@ type sample struct {
 	cpu      time.Duration // the CPU time that the server used during the round
 	cacheUsage
 
+	// These fields are set only by the generator. beside holds the figures of its second stream.
+	slowest, longestPass time.Duration
+	beside               *sample
+
 	// These fields are set only for rounds of imports.
 	command     commandRun
 	nodePeakMiB float64
@@ -40,6 +44,19 @@ func (s sample) millis() float64        { return s.command.took.Seconds() * 1e3 
 func (s sample) commandMicros() float64 { return s.command.cpu.Seconds() * 1e6 / float64(s.requests) }
 func (s sample) commandPeak() float64   { return s.command.peakMiB }
 func (s sample) nodePeak() float64      { return s.nodePeakMiB }
+
+// summary describes the round in a line of progress.
+func (s sample) summary() string {
+	line := perSecond.format(s.rate) + " a second"
+	if s.cpu > 0 {
+		line += ", CPU each " + microseconds.format(s.cpuMicros())
+	}
+	if s.slowest > 0 {
+		line += fmt.Sprintf(", p99 %.1f ms, slowest %.1f ms, the generator's longest pause %.1f ms",
+			s.p99Millis(), s.slowest.Seconds()*1e3, s.longestPass.Seconds()*1e3)
+	}
+	return line
+}
 
 // contender is one side of a comparison. round runs one round, and samples collects the results.
 type contender struct {
@@ -71,7 +88,7 @@ func (b *bench) alternate(contenders ...*contender) error {
 				return fmt.Errorf("%s, round %d: %w", c.name, round, err)
 			}
 			c.samples = append(c.samples, s)
-			b.say(fmt.Sprintf("round %d, %s: %s a second", round, c.name, perSecond.format(s.rate)))
+			b.say(fmt.Sprintf("round %d, %s: %s", round, c.name, s.summary()))
 		}
 		slices.Reverse(order)
 	}

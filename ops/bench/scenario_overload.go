@@ -152,10 +152,6 @@ func (o *overload) round(ctx context.Context) (sample, error) {
 	return sample{requests: len(steady), rate: float64(len(steady)) / o.Duration.Seconds(), p99: p99Of(steady)}, nil
 }
 
-func p99Of(latencies []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(latencies))[len(latencies)*99/100]
-}
-
 // visitUncached sends visits on a fixed schedule, each on a new connection, and times each from when it was due.
 func (o *overload) visitUncached(ctx context.Context) []time.Duration {
 	links := o.unvisited[:o.visitsPerRound()]
