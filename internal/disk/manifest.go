@@ -29,6 +29,9 @@ const (
 	// "MANIFEST-000007.1234". Pebble ignores markers that are not its own.
 	syncedMarker = "synced"
 
+	// sparePrefix and a manifest's name make the name of its spare copy. Pebble ignores such a file.
+	sparePrefix = "SPARE-"
+
 	// firstRecords is how many records a manifest has at least when it replaces another. The first lists all tables,
 	// and the second is the change that caused the replacement.
 	firstRecords = 2
@@ -46,6 +49,8 @@ var (
 type manifestGuard struct {
 	vfs.FS
 	dir string
+	// keepSpare has each manifest written twice.
+	keepSpare bool
 
 	mu          sync.Mutex
 	syncedBytes map[string]int64
@@ -63,7 +68,48 @@ func (g *manifestGuard) Create(name string, category vfs.DiskWriteCategory) (vfs
 	if err != nil || !strings.HasPrefix(g.PathBase(name), manifestPrefix) {
 		return file, err
 	}
+	if g.keepSpare {
+		spare, err := g.FS.Create(g.PathJoin(g.dir, sparePrefix+g.PathBase(name)), category)
+		if err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+		file = twinFile{File: file, spare: spare}
+	}
 	return &manifestFile{File: file, guard: g, name: g.PathBase(name)}, nil
+}
+
+// Remove removes a manifest's spare copy with it.
+func (g *manifestGuard) Remove(name string) error {
+	if g.keepSpare && strings.HasPrefix(g.PathBase(name), manifestPrefix) {
+		err := g.FS.Remove(g.PathJoin(g.dir, sparePrefix+g.PathBase(name)))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return g.FS.Remove(name)
+}
+
+// twinFile writes a manifest and its spare copy. Pebble removes the tables that a change has replaced only after the
+// sync, so either file alone lists a complete set of tables, even after a crash.
+type twinFile struct {
+	vfs.File
+	spare vfs.File
+}
+
+func (f twinFile) Write(content []byte) (int, error) {
+	// A vfs.File may change the bytes that it is given.
+	if _, err := f.spare.Write(slices.Clone(content)); err != nil {
+		return 0, err
+	}
+	return f.File.Write(content)
+}
+
+func (f twinFile) Sync() error {
+	return errors.Join(f.spare.Sync(), f.File.Sync())
+}
+
+func (f twinFile) Close() error {
+	return errors.Join(f.spare.Close(), f.File.Close())
 }
 
 func (g *manifestGuard) setSynced(name string, bytes int64) {

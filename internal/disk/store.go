@@ -25,6 +25,10 @@ type StoreOptions struct {
 	// GuardManifest makes Open fail with ErrManifest if the manifest is damaged. Without it, Pebble might open the
 	// store without its newest tables, and delete them. Set it for a store that cannot be rebuilt.
 	GuardManifest bool
+	// SpareManifest, with GuardManifest, keeps a copy of the manifest for Salvage.
+	SpareManifest bool
+	// Damaged, if set, is called whenever a compaction or other work in the background meets damage. It must not block.
+	Damaged func(error)
 	// Halted, if set, is called once when the store halts and can no longer be written to. It must not block.
 	Halted func(error)
 }
@@ -35,8 +39,9 @@ type Store struct {
 	*pebble.DB
 	files *haltingFS
 	// guard is nil unless StoreOptions.GuardManifest was set.
-	guard  *manifestGuard
-	logger *slog.Logger
+	guard   *manifestGuard
+	logger  *slog.Logger
+	damaged func(error)
 
 	mu sync.Mutex
 	// failures counts the flushes and compactions that have failed since the last gap of failureResetGap.
@@ -56,9 +61,9 @@ func (o StoreOptions) OpenWith(dir, part string, adjust func(*pebble.Options)) (
 	settings := PebbleOptions(o.Disk, o.CacheBytes, logger)
 	settings.ReadOnly = o.ReadOnly
 	adjust(settings)
-	s := &Store{logger: logger}
+	s := &Store{logger: logger, damaged: o.Damaged}
 	if o.GuardManifest {
-		s.guard = &manifestGuard{FS: settings.FS, dir: dir, syncedBytes: map[string]int64{}}
+		s.guard = &manifestGuard{FS: settings.FS, dir: dir, keepSpare: o.SpareManifest, syncedBytes: map[string]int64{}}
 		settings.FS = s.guard
 	}
 	s.files = newHaltingFS(settings.FS, part, o.Halted)
@@ -114,6 +119,9 @@ func (s *Store) noteFailure(err error) {
 		return // haltingFS.createTable has already paused.
 	case pebble.IsCorruptionError(err):
 		s.logger.Error("a compaction has met damage", "cause", err.Error())
+		if s.damaged != nil {
+			s.damaged(err)
+		}
 		return // Pebble itself waits a while before it compacts that range again.
 	}
 	s.mu.Lock()

@@ -17,18 +17,29 @@ import (
 type Version struct {
 	Value   []byte
 	Deleted bool
+	// Operand says that the value is to be merged into the key's older writes, and does not replace them.
+	Operand bool
 	// Sequence orders a key's writes. A compaction sets it to 0 when no older write is left in the store.
 	Sequence uint64
 	// Table is the file number of the table. Later tables have higher numbers.
 	Table uint64
 }
 
+// entrySource gives the writes of one table in order.
+type entrySource interface {
+	// next returns the next write, whose bytes the caller may keep. The key is nil at the end of the table.
+	next() (key []byte, version Version, err error)
+	close() error
+}
+
+// entryOpener opens the table at a path.
+type entryOpener func(on vfs.FS, path string) (entrySource, error)
+
 // table reads one Pebble table from its first key to its last, without using a manifest.
 type table struct {
 	path    string
 	number  uint64
-	reader  *sstable.Reader
-	entries sstable.Iterator
+	entries entrySource
 	// key is the current key, or nil at the end of the table.
 	key     []byte
 	version Version
@@ -43,7 +54,45 @@ func tablesIn(on vfs.FS, dir string) ([]string, error) {
 }
 
 // openTable opens a table and positions it at its first key.
-func openTable(on vfs.FS, path string) (*table, error) {
+func openTable(on vfs.FS, path string, open entryOpener) (*table, error) {
+	entries, err := open(on, path)
+	if err != nil {
+		return nil, err
+	}
+	t := &table{path: path, number: fileNumber(on.PathBase(path)), entries: entries}
+	if err := t.advance(); err != nil {
+		return nil, errors.Join(err, t.close())
+	}
+	return t, nil
+}
+
+// advance moves to the next entry. In a table that has just been opened, it moves to the first.
+func (t *table) advance() (err error) {
+	t.key, t.version, err = t.entries.next()
+	t.version.Table = t.number
+	if err != nil {
+		return fmt.Errorf("read %s: %w", t.path, err)
+	}
+	return nil
+}
+
+func (t *table) close() error {
+	return t.entries.close()
+}
+
+// versionOf returns a write without its table. It copies the value.
+func versionOf(key pebble.InternalKey, value []byte) Version {
+	version := Version{Sequence: uint64(key.SeqNum()), Operand: key.Kind() == pebble.InternalKeyKindMerge}
+	isSet := key.Kind() == pebble.InternalKeyKindSet || key.Kind() == pebble.InternalKeyKindSetWithDelete
+	version.Deleted = !isSet && !version.Operand
+	if !version.Deleted {
+		version.Value = bytes.Clone(value)
+	}
+	return version
+}
+
+// openReader opens Pebble's own reader of a table. merger is the name of the store's merger, or empty for the default.
+func openReader(on vfs.FS, path, merger string) (*sstable.Reader, error) {
 	file, err := on.Open(path)
 	if err != nil {
 		return nil, err
@@ -54,57 +103,59 @@ func openTable(on vfs.FS, path string) (*table, error) {
 	}
 	var defaults pebble.Options
 	defaults.EnsureDefaults()
-	t := &table{path: path, number: fileNumber(on.PathBase(path))}
-	t.reader, err = sstable.NewReader(context.Background(), readable, defaults.MakeReaderOptions())
+	options := defaults.MakeReaderOptions()
+	options.Mergers = sstable.Mergers{merger: pebble.DefaultMerger} // A reader only checks the name, and merges nothing.
+	reader, err := sstable.NewReader(context.Background(), readable, options)
 	if pebble.IsCorruptionError(err) {
 		err = errIncomplete
 	}
 	if err != nil {
 		return nil, errors.Join(err, readable.Close())
 	}
-	t.entries, err = t.reader.NewIter(sstable.NoTransforms, nil, nil, sstable.AssertNoBlobHandles)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("read %s: %w", path, err), t.reader.Close())
-	}
-	if err := t.advance(); err != nil {
-		return nil, errors.Join(err, t.close())
-	}
-	return t, nil
+	return reader, nil
 }
 
-// advance moves to the next entry. In a table that has just been opened, it moves to the first.
-func (t *table) advance() error {
-	move := t.entries.Next
-	if t.key == nil {
-		move = t.entries.First
+// intactEntries is an entrySource that fails at any damage.
+type intactEntries struct {
+	reader  *sstable.Reader
+	entries sstable.Iterator
+	begun   bool
+}
+
+func openIntact(on vfs.FS, path string) (entrySource, error) {
+	reader, err := openReader(on, path, "")
+	if err != nil {
+		return nil, err
 	}
+	entries, err := reader.NewIter(sstable.NoTransforms, nil, nil, sstable.AssertNoBlobHandles)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("read %s: %w", path, err), reader.Close())
+	}
+	return &intactEntries{reader: reader, entries: entries}, nil
+}
+
+func (e *intactEntries) next() (key []byte, version Version, err error) {
+	move := e.entries.Next
+	if !e.begun {
+		move = e.entries.First
+	}
+	e.begun = true
 	entry := move()
-	err := t.entries.Error()
-	t.key = nil
-	if entry != nil {
-		t.key = bytes.Clone(entry.K.UserKey)
-		kind := entry.Kind()
-		isSet := kind == pebble.InternalKeyKindSet || kind == pebble.InternalKeyKindSetWithDelete
-		t.version = Version{Deleted: !isSet, Sequence: uint64(entry.SeqNum()), Table: t.number}
-		if isSet {
-			t.version.Value, _, err = entry.Value(nil)
-			t.version.Value = bytes.Clone(t.version.Value)
-		}
+	if entry == nil {
+		return nil, version, e.entries.Error()
 	}
-	if err != nil {
-		return fmt.Errorf("read %s: %w", t.path, err)
-	}
-	return nil
+	value, _, err := entry.Value(nil)
+	return bytes.Clone(entry.K.UserKey), versionOf(entry.K, value), err
 }
 
-func (t *table) close() error {
-	return errors.Join(t.entries.Close(), t.reader.Close())
+func (e *intactEntries) close() error {
+	return errors.Join(e.entries.Close(), e.reader.Close())
 }
 
 // hasWritesAfter reports whether a table holds a write with a sequence number above the given one. It returns false if
 // the table cannot be read.
 func hasWritesAfter(on vfs.FS, path string, sequence uint64) bool {
-	t, err := openTable(on, path)
+	t, err := openTable(on, path, openIntact)
 	if err != nil {
 		return false
 	}
@@ -119,9 +170,20 @@ func hasWritesAfter(on vfs.FS, path string, sequence uint64) bool {
 
 // MergeTables reads all tables in a store's directory, including obsolete ones, and calls visit for each key in order,
 // with all of that key's versions. It skips the tables whose end cannot be read, and returns their names. Any other
-// damage is an error. It understands only sets and deletes of single keys.
+// damage is an error. It ignores deletions of ranges.
 func MergeTables(on vfs.FS, dir string, visit func(key []byte, versions []Version) error) (incomplete []string, err error) {
-	waiting, incomplete, err := tablesByFirstKey(on, dir)
+	names, err := tablesIn(on, dir)
+	if err != nil {
+		return nil, err
+	}
+	return mergeTables(on, dir, names, openIntact, visit)
+}
+
+// mergeTables is MergeTables for the named tables, which it reads with the given opener.
+func mergeTables(
+	on vfs.FS, dir string, names []string, opener entryOpener, visit func(key []byte, versions []Version) error,
+) (incomplete []string, err error) {
+	waiting, incomplete, err := tablesByFirstKey(on, dir, names, opener)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +200,7 @@ func MergeTables(on vfs.FS, dir string, visit func(key []byte, versions []Versio
 			key = slices.MinFunc(open, compareKeys).key
 		}
 		if len(waiting) > 0 && (key == nil || bytes.Compare(waiting[0].key, key) <= 0) {
-			next, err := openTable(on, waiting[0].path)
+			next, err := openTable(on, waiting[0].path, opener)
 			if err != nil {
 				return nil, err
 			}
@@ -167,15 +229,11 @@ func compareKeys(a, b *table) int {
 	return bytes.Compare(a.key, b.key)
 }
 
-// tablesByFirstKey returns the tables in dir, sorted by their first keys, and the names of the incomplete tables. The
+// tablesByFirstKey returns the named tables, sorted by their first keys, and the names of the incomplete tables. The
 // returned tables are not open, and have only path and key set.
-func tablesByFirstKey(on vfs.FS, dir string) (tables []*table, incomplete []string, err error) {
-	names, err := tablesIn(on, dir)
-	if err != nil {
-		return nil, nil, err
-	}
+func tablesByFirstKey(on vfs.FS, dir string, names []string, opener entryOpener) (tables []*table, incomplete []string, err error) {
 	for _, name := range names {
-		t, err := openTable(on, on.PathJoin(dir, name))
+		t, err := openTable(on, on.PathJoin(dir, name), opener)
 		if errors.Is(err, errIncomplete) {
 			incomplete = append(incomplete, name)
 			continue
