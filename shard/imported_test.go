@@ -11,11 +11,12 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
+	"shortring/shard/internal/state"
 	"shortring/shard/internal/tallies"
 )
 
-func imported(key string, revision uint64, state link.State, clicks int64) link.Record {
-	record := inState(key, revision, state)
+func imported(key string, revision uint64, to link.State, clicks int64) link.Record {
+	record := inState(key, revision, to)
 	record.Clicks = clicks
 	return record
 }
@@ -23,6 +24,7 @@ func imported(key string, revision uint64, state link.State, clicks int64) link.
 // wantRanks reads the rank rows themselves, since a list would pass over a stale one.
 func wantRanks(t *testing.T, s *replica, want string) {
 	t.Helper()
+	testkit.Must(t, s.inView(func(view state.View) error { return view.SettleTallies(t.Context()) }))
 	var got []string
 	testkit.Must(t, s.readTallies(func(r *tallies.Reader) error {
 		return r.Ranked(nil, func(at link.Position) bool {

@@ -3,10 +3,12 @@ package shard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"shortring/internal/pace"
+	"shortring/internal/wire"
 	"shortring/shard/internal/state"
 )
 
@@ -17,6 +19,13 @@ const (
 
 	// purgeRest sets the least pause after a round of purging, as a multiple of the time that the round took.
 	purgeRest = 4
+
+	// settleInterval is how often links are ranked by their new clicks. With the time that a click takes to arrive and
+	// the time that the ranking takes, it must stay under the minute that a list by clicks may lag.
+	settleInterval = 35 * time.Second
+
+	// ageingInterval is how often a replica looks whether the leader has asked for old tallies to be aged.
+	ageingInterval = 5 * time.Second
 
 	// migrationHeadStart is how long raft waits for a migration. A small folder is done by then, and never
 	// serves half migrated. A large one goes on in the background.
@@ -34,7 +43,7 @@ type maintenance struct {
 	replica *replica
 }
 
-// begin starts repairs, scrubs and purges. They end with the context.
+// begin starts repairs, scrubs, purges and the jobs on the tallies. They end with the context.
 func (m maintenance) begin(ctx context.Context, running *sync.WaitGroup) {
 	s := m.replica
 	running.Go(func() { m.keepRepairing(ctx) })
@@ -48,6 +57,10 @@ func (m maintenance) begin(ctx context.Context, running *sync.WaitGroup) {
 		})
 	}
 	inView(m.keepPurging)
+	inView(func(ctx context.Context, view state.View) {
+		m.repeat(ctx, settleInterval, "ranked", view.SettleTallies)
+	})
+	inView(func(ctx context.Context, view state.View) { m.repeat(ctx, ageingInterval, "aged", view.AgeTallies) })
 	if interval := s.config.ScrubInterval; interval > 0 {
 		inView(func(ctx context.Context, view state.View) { view.KeepScrubbingRecords(ctx, interval) })
 		inView(func(ctx context.Context, view state.View) {
@@ -60,11 +73,23 @@ func (m maintenance) begin(ctx context.Context, running *sync.WaitGroup) {
 	}
 }
 
+// repeat begins a job on the tallies once in each interval, or as soon as its last run has ended.
+func (m maintenance) repeat(ctx context.Context, interval time.Duration, done string, job func(context.Context) error) {
+	for wait := interval; pace.Wait(ctx, wait); {
+		began := time.Now()
+		err := job(ctx)
+		wait = interval - time.Since(began)
+		if err != nil && !errors.Is(err, wire.ErrFull) && ctx.Err() == nil {
+			m.replica.logger.Warn("clicks cannot be "+done+" yet", "cause", err)
+		}
+	}
+}
+
 func (m maintenance) keepPurging(ctx context.Context, view state.View) {
 	interval := cmp.Or(m.replica.config.purgeInterval, defaultPurgeInterval)
 	for wait := interval; pace.Wait(ctx, wait); {
 		began := time.Now()
-		err := view.Purge(ctx)
+		err := errors.Join(view.Purge(ctx), view.PurgeTallies(ctx))
 		wait = max(interval, purgeRest*time.Since(began))
 		if err != nil && ctx.Err() == nil {
 			m.replica.logger.Warn("erased links cannot be purged from the files yet", "cause", err)

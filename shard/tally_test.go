@@ -17,6 +17,7 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/ring"
+	"shortring/shard/internal/state"
 	"shortring/shard/internal/tallies"
 )
 
@@ -84,9 +85,9 @@ func tallyRows(t *testing.T, s *replica) (rows int) {
 	return rows
 }
 
-func inState(key string, revision uint64, state link.State) link.Record {
+func inState(key string, revision uint64, to link.State) link.Record {
 	record := newRecord(key, revision)
-	record.State = state
+	record.State = to
 	return record
 }
 
@@ -247,6 +248,7 @@ func TestHoursBecomeDaysAndRetentionDropsThose(t *testing.T) {
 	wantAfter := func(days clicks.Hour, rows int, series string) {
 		t.Helper()
 		testkit.Must(t, s.jobs.Age(t.Context(), (first+days*day).Start()))
+		testkit.Must(t, s.inView(func(view state.View) error { return view.AgeTallies(t.Context()) }))
 		report := stats(t, s, wire.StatsQuery{Key: "k", Edges: []clicks.Hour{first, first + 1, first + day, first + day + 1, first + 2*day}})
 		testkit.Equal(t, fmt.Sprint("series on day ", days), fmt.Sprint(report.Series), series)
 		testkit.Equal(t, fmt.Sprint("rows on day ", days), tallyRows(t, s), rows)

@@ -14,6 +14,7 @@ import (
 	"shortring/internal/wire"
 	"shortring/shard/internal/clock"
 	"shortring/shard/internal/journal"
+	"shortring/shard/internal/state"
 	"shortring/shard/internal/tallies"
 )
 
@@ -96,13 +97,14 @@ func (g agedGroup) wantKept(kept bool) {
 	testkit.Equal(t, "the link is kept", record.State == link.Active, kept)
 	created := slices.ContainsFunc(auditLog(t, leader.replica, "l"), func(entry audit.Entry) bool { return entry.Action == "create" })
 	testkit.Equal(t, "the audit entry is kept", created, kept)
+	testkit.Must(t, leader.inView(func(view state.View) error { return view.AgeTallies(t.Context()) }))
 	var hours, senders int
 	testkit.Must(t, leader.readTallies(func(r *tallies.Reader) error {
 		return r.Rows("l", func(key, _ []byte) error {
 			switch {
 			case !tallies.OfLink(key):
 				senders++
-			case tallies.IsTally(key) && key[len(key)-1] == 'h':
+			case key[len(key)-1] == 'h':
 				hours++
 			}
 			return nil

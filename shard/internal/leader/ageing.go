@@ -1,7 +1,6 @@
 package leader
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
@@ -34,8 +33,8 @@ func (j *Jobs) keepAgeing(ctx context.Context) {
 	}
 }
 
-// Age rolls hourly tallies up into days, and drops the tallies and rows that are past their retention.
-// At the zero time nothing is old, but the pass still meets any damage.
+// Age has every replica roll hourly tallies up into days, and drop the tallies and rows that are past their retention.
+// At the zero time nothing is old.
 func (j *Jobs) Age(ctx context.Context, now time.Time) error {
 	return j.inLongView(ctx, func(ctx context.Context, view state.View) error {
 		err := j.ageTallies(ctx, view, now)
@@ -50,17 +49,20 @@ func (j *Jobs) ageTallies(ctx context.Context, view state.View, now time.Time) e
 	ages := tallies.AgesAt(now, j.ClickRetention)
 	due := commandBatch{replica: j.Replica, limit: agedPerEntry}
 	pacer := pace.New(state.BackgroundSchedule)
-	var lastTarget []byte
 	err := view.Tallies(func(reader *tallies.Reader) error {
-		return reader.Rows(cluster.AllPrefixes, func(key, value []byte) error {
-			pacer.Step()
-			// One command ages all tallies of a link, and those come one after another.
-			target, aged := ages.Aged(key, value)
-			if !aged || bytes.Equal(target, lastTarget) {
+		aged, err := reader.HasAged(ages)
+		if err == nil && aged {
+			err = due.extend(ctx, due.commands.Age(nil, ages))
+		}
+		if err != nil {
+			return err
+		}
+		return reader.RowsWithoutTallies(cluster.AllPrefixes, func(key, value []byte) error {
+			pacer.SmallStep()
+			if !ages.Forgets(key, value) {
 				return ctx.Err()
 			}
-			lastTarget = target
-			return due.extend(ctx, due.commands.Age(target, ages))
+			return due.extend(ctx, due.commands.Age(key, ages))
 		})
 	})
 	if err != nil {

@@ -120,7 +120,7 @@ func (j *Jobs) CopyParked(ctx context.Context, root wire.Shard, group string) (c
 }
 
 // parkedRows takes the root's tallies and rows of a prefix through this group's log.
-// Each is set, and never added to what is there, so a second copy changes nothing.
+// They replace what is there, and are never added to it, so a second copy changes nothing.
 type parkedRows struct {
 	jobs  *Jobs
 	batch commandBatch
@@ -224,11 +224,8 @@ func (j *Jobs) dropRecords(ctx context.Context, view state.View, prefix byte) er
 func (j *Jobs) dropTallies(ctx context.Context, view state.View, prefixes string) error {
 	stale := commandBatch{replica: j.Replica, limit: agedPerEntry}
 	err := view.Tallies(func(reader *tallies.Reader) error {
-		return reader.Rows(prefixes, func(key, _ []byte) error {
-			if tallies.IsTally(key) {
-				// Removing a link's summary removes its tallies too.
-				return nil
-			}
+		// Removing a link's summary removes its tallies too.
+		return reader.RowsWithoutTallies(prefixes, func(key, _ []byte) error {
 			return stale.extend(ctx, stale.commands.SetRow(table.Row{Key: string(key)}))
 		})
 	})

@@ -29,7 +29,7 @@ const (
 	bulkCommand = "b"
 	// batchCommand counts a router's batch of clicks.
 	batchCommand = "c"
-	// ageCommand rolls up and drops the old tallies of one link.
+	// ageCommand has the old tallies rolled up and dropped. Its key may name a row of the tallies to forget.
 	ageCommand = "a"
 	// rowCommand stores or removes a row of a table or of the tallies. The key's first byte says which.
 	rowCommand = "t"
@@ -65,7 +65,7 @@ func (c Commands) Count(batch clicks.Batch) Commands {
 	return c.with(batchCommand, "", nil, batch.Encode())
 }
 
-// Age rolls up and drops the old tallies under a key that tallies.Ages.Aged gave.
+// Age has the old tallies rolled up and dropped. target is empty, or the key of a row that the ages forget.
 func (c Commands) Age(target []byte, ages tallies.Ages) Commands {
 	return c.with(ageCommand, string(target), nil, ages.Encode())
 }

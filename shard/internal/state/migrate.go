@@ -16,12 +16,13 @@ import (
 	"shortring/shard/internal/tallies"
 )
 
-// This file migrates a folder of format 1. The replica serves reads and writes all the while. There are three steps:
+// This file migrates a folder of format 1. The replica serves reads and writes all the while. There are four steps:
 //
 //  1. A tag with unusual spaces, such as a no-break space, is also indexed as it would be typed (migrate_tags.go).
 //  2. The audit log moves from the store of clicks into the pack, in batches. Each batch is durable in the pack before
 //     it is removed from the clicks. Until all have moved, readers of rows see both stores as one.
-//  3. The files in the tree are noted in the pack, and the records are compared with the indexes (gone.go).
+//  3. The tallies move from their links to their days. Until all have moved, readers look in both places.
+//  4. The files in the tree are noted in the pack, and the records are compared with the indexes (gone.go).
 //
 // Each step can be cut short at any point, and is then done again from where it stands.
 
@@ -87,9 +88,30 @@ func (s *State) Migrate(ctx context.Context) error {
 			return fmt.Errorf("move the audit log: %w", err)
 		}
 	}
+	if err := m.moveTallies(ctx, s); err != nil {
+		return fmt.Errorf("move the click tallies: %w", err)
+	}
 	// Every key is read twice: once in the records, and once in the indexes.
 	m.begin("checking the links", 2*s.totals().Records)
 	return s.coverFiles(ctx, func() error { return m.advance(ctx, keysPerProgress) })
+}
+
+func (m *migration) moveTallies(ctx context.Context, s *State) error {
+	if s.clicks.broken.Load() {
+		return ErrNoTallies
+	}
+	// Not every link has clicks, so this step may end before it has reached its total.
+	m.begin("moving the clicks", s.totals().Records)
+	err := s.clicks.db.MoveTallies(func(links int) error {
+		if s.config.Volume.Headroom() < 1 {
+			return wire.ErrFull
+		}
+		return m.advance(ctx, int64(links))
+	})
+	if err != nil && s.clicks.ignoreDamage(err) == nil {
+		return ErrNoTallies
+	}
+	return errors.Join(err, s.clicks.db.Sync())
 }
 
 func (m *migration) moveAuditLog(ctx context.Context, s *State) error {

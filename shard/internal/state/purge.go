@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"shortring/fsstore"
+	"shortring/internal/pace"
 	"shortring/internal/table"
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
@@ -73,7 +74,7 @@ func (r *purgeRound) purgeLinks(ctx context.Context) error {
 	for i, erased := range r.links {
 		keys[i] = erased.Key
 	}
-	if err := errors.Join(s.records.Purge(ctx, keys), s.clicks.db.Purge(ctx, keys)); err != nil {
+	if err := errors.Join(s.records.Purge(ctx, keys), s.clicks.db.Purge(ctx, keys, pace.New(tallySchedule))); err != nil {
 		return err
 	}
 	// A link that had no row when it was erased may have had some earlier, whose bytes are still in the files.

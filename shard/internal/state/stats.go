@@ -1,8 +1,8 @@
 package state
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -20,18 +20,19 @@ const (
 
 	// maxCandidates is how many links a tag or an owner may have before it is quicker to go through all clicked links.
 	maxCandidates = 100_000
-)
 
-var errNotPicked = errors.New("the filter does not pick the link")
+	// linksPerPass is how many links a report follows through the days at a time.
+	linksPerPass = 2048
+)
 
 // Stats adds up the clicks of one link, or of all that a filter picks.
 func (v View) Stats(ctx context.Context, query wire.StatsQuery) (clicks.Report, error) {
 	sum := clicks.NewSum(query.Edges, query.Leaders)
 	err := v.state.clicks.read(func(reader *tallies.Reader) error {
 		sum.LostAt = v.state.clicks.lostAt()
-		r := report{state: v.state, tallies: reader, query: query, sum: sum}
+		r := report{state: v.state, tallies: reader, query: query, sum: sum, pacer: pace.New(searchSchedule)}
 		if query.Key != "" {
-			return r.addLink(query.Key, nil)
+			return r.addKeys(ctx, []string{query.Key}, func(string) (bool, error) { return true, nil })
 		}
 		if err := v.state.sumSlots.Acquire(ctx, 1); err != nil {
 			return err
@@ -48,58 +49,89 @@ type report struct {
 	tallies *tallies.Reader
 	query   wire.StatsQuery
 	sum     *clicks.Sum
+	pacer   *pace.Pacer
 }
 
-// addLink adds a link's tallies to the sum. If pick is set, it can leave the link out by returning errNotPicked. pick
-// is called once, and only if the link has tallies in the range.
-func (r report) addLink(key string, pick func() error) error {
-	leader := clicks.Leader{Key: key}
+// addLinks adds the tallies of some links to the sum, if picks wants them. picks is called once for each link that has
+// tallies in the range.
+func (r report) addLinks(ctx context.Context, links tallies.Visited, picks func(key string) (bool, error)) error {
+	type share struct {
+		asked, picked bool
+		clicks        int64
+	}
+	shares := make([]share, len(links))
 	from, to := r.query.Edges[0], r.query.Edges[len(r.query.Edges)-1]
-	err := r.tallies.Tallies(key, from, to, func(hour clicks.Hour, tally []byte) error {
-		if pick != nil {
-			if err := pick(); err != nil {
-				return err
-			}
-			pick = nil
+	err := r.tallies.Tallies(links, from, to, func(link int, hour clicks.Hour, tally []byte) (err error) {
+		r.pacer.SmallStep()
+		of := &shares[link]
+		if !of.asked {
+			of.asked = true
+			of.picked, err = picks(links[link])
+			err = cmp.Or(err, ctx.Err())
+		}
+		if err != nil || !of.picked {
+			return err
 		}
 		added, err := r.sum.Add(hour, tally)
-		leader.Clicks += added
+		of.clicks += added
 		return err
 	})
-	r.sum.Enter(leader)
-	return ignore(errNotPicked, err)
+	for link, of := range shares {
+		if of.clicks > 0 {
+			r.sum.Enter(clicks.Leader{Key: links[link], Clicks: of.clicks})
+		}
+	}
+	return cmp.Or(err, ctx.Err())
+}
+
+// addKeys is like addLinks, for any sorted keys.
+func (r report) addKeys(ctx context.Context, keys []string, picks func(key string) (bool, error)) error {
+	for some := range slices.Chunk(keys, linksPerPass) {
+		links, err := r.tallies.VisitedAmong(some)
+		if err == nil {
+			err = r.addLinks(ctx, links, picks)
+		}
+		if err != nil {
+			return err
+		}
+		r.pacer.Step()
+	}
+	return nil
 }
 
 func (r report) addPickedLinks(ctx context.Context) error {
-	pacer := pace.New(searchSchedule)
-	add := func(key string) error {
-		pacer.Step()
-		if ctx.Err() != nil || strings.IndexByte(r.query.Prefixes, ring.Prefix(key)) < 0 || !r.query.Filter.OnDomain(key) {
-			return ctx.Err()
-		}
-		return r.addLink(key, func() error { return r.pick(key) })
-	}
 	candidates, few, err := r.candidates()
-	if !few {
-		return errors.Join(err, r.tallies.Links(add))
+	if err != nil {
+		return err
 	}
-	for i := 0; i < len(candidates) && err == nil; i++ {
-		err = add(candidates[i])
+	if few {
+		return r.addKeys(ctx, candidates, r.picks)
 	}
-	return err
+	for after := ""; ; {
+		links, err := r.tallies.VisitedAfter(after, linksPerPass)
+		if err != nil || len(links) == 0 {
+			return err
+		}
+		if err := r.addLinks(ctx, links, r.picks); err != nil {
+			return err
+		}
+		after = links[len(links)-1]
+		r.pacer.Step()
+	}
 }
 
-// pick returns errNotPicked for a link that the filter leaves out.
+// picks reports whether the query wants a link's clicks.
 // It fails for a record that cannot be read, since leaving that out would make the sum wrong in silence.
-func (r report) pick(key string) error {
+func (r report) picks(key string) (bool, error) {
+	if strings.IndexByte(r.query.Prefixes, ring.Prefix(key)) < 0 || !r.query.Filter.OnDomain(key) {
+		return false, nil
+	}
 	if !r.query.Filter.Indexed() {
-		return nil
+		return true, nil
 	}
+	r.pacer.Step()
 	record, err := r.state.readRecord(key)
-	if errors.Is(err, wire.ErrAbsent) || err == nil && !r.query.Filter.Matches(record) {
-		return errNotPicked
-	}
-	return err
+	return err == nil && r.query.Filter.Matches(record), ignore(wire.ErrAbsent, err)
 }
 
 // candidates returns, in order, the keys that an index has for the filter, if there is such an index and they are few.

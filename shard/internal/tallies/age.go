@@ -2,11 +2,13 @@ package tallies
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"time"
 
 	"shortring/internal/clicks"
+	"shortring/internal/pace"
 )
 
 // Ages holds the hours before which rows count as old. The leader works them out from its trusted time and puts them in
@@ -34,61 +36,126 @@ func (a Ages) Encode() []byte {
 	return encodeFixed(a)
 }
 
-// Aged reports whether a row is old enough for Age to change it. If so, target is the key to pass to Age.
-func (a Ages) Aged(key, value []byte) (target []byte, aged bool) {
-	r, isOfLink := parseRow(key)
-	switch {
-	case !isOfLink:
+// Forgets reports whether a row is that of a sender, or of a deleted link with no clicks, that can be forgotten.
+func (a Ages) Forgets(key, value []byte) bool {
+	if !OfLink(key) {
 		var last lastBatch
 		_, err := binary.Decode(value, binary.BigEndian, &last)
-		return bytes.Clone(key), err == nil && last.Made < a.Forget
-	case r.span == 0:
-		s, _ := decodeSummary(value)
-		aged = s.visibility == hidden && s.Summary == clicks.Summary{} && s.imported == 0 && s.since < a.Forget
-	default:
-		aged = r.hour < a.Drop || r.span == hourSpan && r.hour < a.RollUp
+		return err == nil && last.Made < a.Forget
 	}
-	if aged {
-		target = summaryKey(nil, r.link)
-	}
-	return target, aged
+	s, err := decodeSummary(value)
+	return err == nil && s.visibility == hidden && s.visits() == 0 && s.imported == 0 && s.since < a.Forget
 }
 
-// Age merges a link's old hourly tallies into daily ones and drops those past the retention, or else removes the row of
-// a sender. A link's summary is removed only if the link is deleted and has no clicks.
+// Age asks for the old tallies of all links to be aged, which FinishAgeing then does. If the row under the key target
+// can be forgotten, Age also removes it. target may be empty.
 func (w *Writer) Age(target, encodedAges []byte) error {
 	var ages Ages
 	if _, err := binary.Decode(encodedAges, binary.BigEndian, &ages); err != nil {
 		return err
 	}
+	w.next.Ageing = ages
+	if !IsKey(target) {
+		return nil
+	}
 	return w.reading(func(r *Reader) error {
-		value, err := r.get(target)
-		_, aged := ages.Aged(target, value)
-		if aged && value != nil {
-			w.remove(target)
-		}
-		row, isOfLink := parseRow(target)
-		if isOfLink && err == nil {
-			return w.rollUp(r, row.link, ages)
-		}
-		return err
+		return r.between(target, append(bytes.Clone(target), 0), func(_, value []byte) error {
+			switch {
+			case !ages.Forgets(target, value):
+			case OfLink(target):
+				w.remove(target)
+			default:
+				w.setSender(target, lastBatch{})
+			}
+			return nil
+		})
 	})
 }
 
-func (w *Writer) rollUp(r *Reader, key []byte, ages Ages) error {
-	days := map[clicks.Hour][][]byte{}
-	err := r.tallies(key, 0, max(ages.RollUp, ages.Drop), func(at row, tally []byte) error {
-		if at.span == hourSpan && at.hour >= ages.Drop {
-			days[at.hour.Noon()] = append(days[at.hour.Noon()], bytes.Clone(tally))
+// HasAged reports whether any tally is old enough to be merged into its day, or to be dropped.
+func (r *Reader) HasAged(ages Ages) (bool, error) {
+	span, _, err := r.oldestAged(ages)
+	return span != 0 || r.unmoved, err
+}
+
+// oldestAged returns the span and the day of the tallies that are next to be aged. The span is 0 if there are none.
+func (r *Reader) oldestAged(ages Ages) (span byte, day clicks.Hour, err error) {
+	day, err = r.firstDay(hourSpan)
+	if err != nil || day < max(ages.RollUp, ages.Drop) {
+		return hourSpan, day, err
+	}
+	day, err = r.firstDay(daySpan)
+	if err != nil || day < ages.Drop {
+		return daySpan, day, err
+	}
+	return 0, 0, nil
+}
+
+// FinishAgeing does the ageing that Age has asked for, if any is left. It works one day at a time, and reads no tally
+// that stays as it is.
+func (db *DB) FinishAgeing(ctx context.Context, pacer *pace.Pacer) error {
+	// The ageing waits for the tallies of format 1, which it would otherwise miss.
+	for state := db.state.Load(); state.Ageing != (Ages{}) && !state.Unmoved; state = db.state.Load() {
+		var job dayJob
+		for first := true; first || job.next != nil; first = false {
+			if err := errors.Join(db.Fill(job.step), ctx.Err()); err != nil {
+				return err
+			}
+			pacer.Step()
 		}
-		if at.span == hourSpan || at.hour < ages.Drop {
-			w.remove(r.rows.Key())
+	}
+	return nil
+}
+
+// dayJob ages the tallies of one day.
+type dayJob struct {
+	day clicks.Hour
+	// next is the key from which the day's hours have yet to be merged. It is nil before the first step and after the
+	// last. Seeking the day's start at each step would have to pass over all the rows that were removed so far.
+	next []byte
+}
+
+func (j *dayJob) step(w *Writer) error {
+	return w.reading(func(r *Reader) error {
+		if j.next != nil {
+			return j.rollUp(w, r)
 		}
+		span, day, err := r.oldestAged(w.next.Ageing)
+		switch {
+		case err != nil:
+			return err
+		case span == 0:
+			w.next.Ageing = Ages{}
+			return nil
+		case day < w.next.Ageing.Drop:
+			w.noteForPurge(dayKey(nil, span, day))
+			return w.batch.DeleteRange(dayKey(nil, span, day), dayKey(nil, span, day+hoursPerDay), nil)
+		}
+		j.day = day
+		j.next = dayKey(nil, hourSpan, day)
+		return j.rollUp(w, r)
+	})
+}
+
+// rollUp adds the next hourly tallies to those of their day, and removes them.
+func (j *dayJob) rollUp(w *Writer, r *Reader) error {
+	from := j.next
+	j.next = nil
+	w.noteForPurge(dayKey(nil, hourSpan, j.day))
+	rows := 0
+	return r.between(from, dayKey(nil, hourSpan, j.day+hoursPerDay), func(key, tally []byte) error {
+		at, isTally := parseTally(key)
+		switch {
+		case !isTally:
+			return clicks.ErrDamaged
+		case rows == rowsPerWrite:
+			j.next = bytes.Clone(key)
+			return errEnough
+		}
+		rows++
+		w.key = tallyKey(w.key, at.link, j.day, daySpan)
+		w.merge(w.key, tally)
+		w.remove(key)
 		return nil
 	})
-	for noon, hours := range days {
-		_, addErr := w.addTo(r, tallyKey(nil, key, noon, daySpan), hours...)
-		err = errors.Join(err, addErr)
-	}
-	return err
 }

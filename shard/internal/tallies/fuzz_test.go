@@ -7,15 +7,15 @@ import (
 	"shortring/internal/testkit"
 )
 
-// Any row that passes Check can be stored, and replaces the row that was there.
+// Any row that passes Check can be stored, and a summary replaces the one that was there.
 func FuzzRow(f *testing.F) {
 	f.Add(summaryKey(nil, "k"), summary{Summary: clicks.Summary{Clicks: 2}, visibility: hidden, since: 9}.appendTo(nil))
-	f.Add(tallyKey(nil, "k", 12, daySpan), []byte{2, 0, 1, 0})
+	f.Add(dumpedTallyKey(nil, "k", 12, daySpan), []byte{2, 0, 1, 0})
 	f.Add(senderKey('k', 7), encodeFixed(lastBatch{Sequence: 1, Made: 2}))
-	f.Add(stateKey, encodeFixed(State{Index: 9}))
+	f.Add(stateKey, encodeFixed(storedState{DueLists: 9}))
 	db := openDB(f, testkit.Dir(f))
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		Ages{RollUp: 48, Drop: 24, Forget: 24}.Aged(key, value)
+		Ages{RollUp: 48, Drop: 24, Forget: 24}.Forgets(key, value)
 		link, visits, err := Check(key, value)
 		if err != nil {
 			return

@@ -41,10 +41,7 @@ func (db *DB) PredatesLosses() bool {
 // It calls progress after each row, and stops at its error.
 func (r *Reader) Verify(progress func() error) error {
 	return r.between(nil, []byte{0xff}, func(key, value []byte) error {
-		if key[0] == rankRow || key[0] == auditRow || key[0] == stateKey[0] {
-			return progress()
-		}
-		if _, _, err := Check(key, value); err != nil {
+		if err := checkStored(key, value); err != nil {
 			return err
 		}
 		return progress()

@@ -2,7 +2,6 @@ package tallies
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 
 	"shortring/internal/clicks"
@@ -35,7 +34,7 @@ func MarkOf(record link.Record) Mark {
 	return mark
 }
 
-// ApplyMarks hides the clicks of a deleted link, shows those of a restored link, removes those of an erased link, and
+// ApplyMarks hides the clicks of a deleted link, shows those of a restored link, discards those of an erased link, and
 // adds imported clicks to a link's rank. It marks even a link that has no clicks, since a router may be about to send
 // some. If a key has several marks, the last one wins.
 func (w *Writer) ApplyMarks(marks ...Mark) error {
@@ -49,10 +48,12 @@ func (w *Writer) ApplyMarks(marks ...Mark) error {
 			}
 			var old summary
 			old, err = r.summary(mark.key)
-			if mark.visibility == erased {
-				err = errors.Join(err, w.removeTallies(r, mark.key))
-			} else {
+			switch {
+			case mark.visibility != erased:
 				mark.Summary = old.Summary
+			case old.visits() > 0:
+				// Finding the link's tallies takes a look at every day, which is left to the background.
+				w.markDue(mark.key)
 			}
 			w.replaceSummary(mark.key, old, mark.summary)
 		}

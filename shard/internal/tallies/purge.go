@@ -1,26 +1,127 @@
 package tallies
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"slices"
 
 	"shortring/internal/disk"
+	"shortring/internal/pace"
 )
 
-// Purge rewrites the store's files so that they hold none of the rows that have been removed from some links.
-func (db *DB) Purge(ctx context.Context, keys []string) error {
-	spans := make([]disk.Span, len(keys))
-	for i, key := range keys {
-		spans[i] = disk.Span{Start: append([]byte{linkRow}, key...), End: afterLink(nil, key)}
+// maxPurgedNotes bounds the notes that one purge takes, and so its memory. The rest wait for the next.
+const maxPurgedNotes = 100_000
+
+// removeTallies removes all tallies of the links of some sorted keys, and notes where they were.
+func (w *Writer) removeTallies(r *Reader, keys []string) error {
+	return r.tallies(keys, 0, endOfTime, func(_ int, at row, _ []byte) error {
+		w.remove(r.rows.Key())
+		w.noteForPurge(append(dayKey(nil, at.span, at.hour.Midnight()), at.link...))
+		return nil
+	})
+}
+
+// noteForPurge has the next purge rewrite the files that hold a day's tallies, or one link's tallies of a day.
+// A removed row can no longer be found, so without a note the purge would have to rewrite every day.
+func (w *Writer) noteForPurge(start []byte) {
+	w.set(append([]byte{purgeRow}, start...), nil)
+}
+
+func spanOfNote(note []byte) disk.Span {
+	start := note[1:]
+	// The zero byte that follows a link's key comes before 1, and every link's key comes before 0xff.
+	end := byte(1)
+	if len(start) == dayKeyBytes {
+		end = 0xff
+	}
+	return disk.Span{Start: start, End: append(bytes.Clone(start), end)}
+}
+
+func spanOfKind(kind byte) disk.Span {
+	return disk.Span{Start: []byte{kind}, End: []byte{kind, 0xff}}
+}
+
+// PurgeRemoved is like Purge with no keys, but does nothing unless tallies have been removed since the last purge.
+func (db *DB) PurgeRemoved(ctx context.Context, pacer *pace.Pacer) error {
+	noted := false
+	err := db.reading(func(r *Reader) error {
+		return r.ofKind(purgeRow, func(_, _ []byte) error {
+			noted = true
+			return errEnough
+		})
+	})
+	if err != nil || !noted {
+		return err
+	}
+	return db.Purge(ctx, nil, pacer)
+}
+
+// Purge rewrites the store's files so that they keep no tally that has been removed, and nothing that was removed from
+// the links of some keys. Those links are erased, or are no longer stored here. Only one purge may run at a time.
+func (db *DB) Purge(ctx context.Context, keys []string, pacer *pace.Pacer) error {
+	if err := db.settleLinks(ctx, slices.Clone(keys), pacer); err != nil {
+		return err
+	}
+	for more := true; more; {
+		var err error
+		more, err = db.purgeNoted(ctx, pacer)
+		if err != nil {
+			return err
+		}
+	}
+	// The notes and the lists of due links show when a link was clicked, so they are purged too.
+	spans := []disk.Span{spanOfKind(purgeRow), spanOfKind(dueRow)}
+	for _, key := range keys {
+		spans = append(spans, disk.Span{Start: append([]byte{linkRow}, key...), End: afterLink(nil, key)})
 	}
 	// A link's old rank rows may lie anywhere among the other ranks, so purging them means rewriting all ranks. They
 	// reveal only the link's total, so that is done only if it is cheap.
-	ranks := disk.Span{Start: []byte{rankRow}, End: []byte{rankRow, 0xff}}
+	ranks := spanOfKind(rankRow)
 	size, err := db.pebble.EstimateDiskUsage(ranks.Start, ranks.End)
-	if err != nil {
-		return err
-	}
-	if size <= disk.PurgeStepBytes {
+	if len(keys) > 0 && size <= disk.PurgeStepBytes {
 		spans = append(spans, ranks)
 	}
-	return db.pebble.Purge(ctx, spans)
+	return errors.Join(err, db.pebble.Purge(ctx, spans))
+}
+
+// purgeNoted purges what the first notes name, and then removes those notes. It reports whether more may be left.
+func (db *DB) purgeNoted(ctx context.Context, pacer *pace.Pacer) (more bool, err error) {
+	const taken = "taken"
+	var notes [][]byte
+	err = db.reading(func(r *Reader) error {
+		return r.ofKind(purgeRow, func(key, _ []byte) error {
+			if len(notes) == maxPurgedNotes {
+				return errEnough
+			}
+			notes = append(notes, bytes.Clone(key))
+			pacer.SmallStep()
+			return nil
+		})
+	})
+	if err != nil || len(notes) == 0 {
+		return false, err
+	}
+	// A removal during the purge writes its note afresh, without the word, and so keeps it for the next purge.
+	err = db.changeRows(notes, pacer, func(w *Writer, note []byte) error {
+		w.set(note, []byte(taken))
+		return nil
+	})
+	spans := make([]disk.Span, len(notes))
+	for i, note := range notes {
+		spans[i] = spanOfNote(note)
+	}
+	if err := errors.Join(err, db.pebble.Purge(ctx, spans)); err != nil {
+		return false, err
+	}
+	return len(notes) == maxPurgedNotes, db.changeRows(notes, pacer, func(w *Writer, note []byte) error {
+		value, closer, err := w.store.Get(note)
+		if err != nil {
+			return err
+		}
+		if string(value) == taken {
+			w.remove(note)
+		}
+		return closer.Close()
+	})
 }

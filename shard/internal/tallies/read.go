@@ -2,65 +2,48 @@ package tallies
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math"
+	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
 
 	"shortring/internal/clicks"
-	"shortring/internal/link"
 )
 
-const endOfTime = clicks.Hour(math.MaxUint32)
+// errEnough is how a visit ends a scan early, with no failure.
+var errEnough = errors.New("the scan has gone far enough")
 
 // Reader sees the store as it was when the reader was made. It is not safe for concurrent use.
 type Reader struct {
 	rows *pebble.Iterator
-	key  []byte
+	// unmoved says that some tallies may still be in the layout of format 1.
+	unmoved bool
+	key     []byte
 }
 
 // Read returns a reader, which must be closed before the store is.
 func (db *DB) Read() (*Reader, error) {
-	return newReader(db.pebble)
+	// The state is read first, since Unmoved turns false only after the last tally has moved.
+	unmoved := db.Unmoved()
+	return newReader(db.pebble, unmoved)
 }
 
-func newReader(from pebble.Reader) (*Reader, error) {
+func newReader(from pebble.Reader, unmoved bool) (*Reader, error) {
 	rows, err := from.NewIter(nil)
-	return &Reader{rows: rows}, err
+	return &Reader{rows: rows, unmoved: unmoved}, err
+}
+
+// reading gives a reader to a function, and closes it afterwards.
+func (db *DB) reading(use func(*Reader) error) error {
+	r, err := db.Read()
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(r), r.Close())
 }
 
 // Close ends the reader.
 func (r *Reader) Close() error {
 	return r.rows.Close()
-}
-
-// get returns a row's value, or nil if there is no such row. The value is valid until the reader is used again.
-func (r *Reader) get(key []byte) ([]byte, error) {
-	if !r.rows.SeekGE(key) || !bytes.Equal(r.rows.Key(), key) {
-		return nil, r.rows.Error()
-	}
-	return r.rows.ValueAndErr()
-}
-
-func (r *Reader) summary(key []byte) (summary, error) {
-	r.key = summaryKey(r.key, key)
-	value, err := r.get(r.key)
-	if value == nil {
-		return summary{}, err
-	}
-	return decodeSummary(value)
-}
-
-// Summary returns the totals of all clicks that a link has ever had.
-func (r *Reader) Summary(key string) (clicks.Summary, error) {
-	s, err := r.summary([]byte(key))
-	return s.Summary, err
-}
-
-// Rank returns a link's number of clicks, including those that it was imported with.
-func (r *Reader) Rank(key string) (int64, error) {
-	s, err := r.summary([]byte(key))
-	return s.rank(), err
 }
 
 // between visits the rows whose keys are from one key up to, but not including, another.
@@ -70,6 +53,9 @@ func (r *Reader) between(from, to []byte, visit func(key, value []byte) error) e
 		if err == nil {
 			err = visit(r.rows.Key(), value)
 		}
+		if errors.Is(err, errEnough) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
@@ -78,64 +64,82 @@ func (r *Reader) between(from, to []byte, visit func(key, value []byte) error) e
 	return r.rows.Error()
 }
 
-func (r *Reader) tallies(key []byte, from, to clicks.Hour, visit func(at row, tally []byte) error) error {
-	r.key = tallyKey(r.key, key, from, 0)
-	return r.between(r.key, tallyKey(nil, key, to, 0), func(key, value []byte) error {
-		at, _ := parseRow(key)
-		return visit(at, value)
-	})
+// ofKind visits all rows of one kind.
+func (r *Reader) ofKind(kind byte, visit func(key, value []byte) error) error {
+	return r.between([]byte{kind}, []byte{kind + 1}, visit)
 }
 
-// Tallies visits a link's tallies from one hour up to another. The tally of a whole day has the hour of its noon.
-func (r *Reader) Tallies(key string, from, to clicks.Hour, visit func(hour clicks.Hour, tally []byte) error) error {
-	return r.tallies([]byte(key), from, to, func(at row, tally []byte) error { return visit(at.hour, tally) })
+// summary returns a link's summary, which is zero if the link has none.
+func (r *Reader) summary(key []byte) (summary, error) {
+	r.key = summaryKey(r.key, key)
+	if !r.rows.SeekGE(r.key) || !bytes.Equal(r.rows.Key(), r.key) {
+		return summary{}, r.rows.Error()
+	}
+	value, err := r.rows.ValueAndErr()
+	if err != nil {
+		return summary{}, err
+	}
+	return decodeSummary(value)
 }
 
-// Links visits each link that has had a visit and is not deleted. visit may use the reader.
-func (r *Reader) Links(visit func(key string) error) error {
-	for next := []byte{linkRow}; r.rows.SeekGE(next); {
-		at, isOfLink := parseRow(r.rows.Key())
-		if !isOfLink {
-			break
+// summaries visits the summaries in a range of the store's keys, each with the key of its link.
+func (r *Reader) summaries(from, to []byte, visit func(key []byte, s summary) error) error {
+	return r.between(from, to, func(key, value []byte) error {
+		at, isOfLink := parseRow(key)
+		switch {
+		case !isOfLink:
+			return clicks.ErrDamaged
+		case at.span != 0:
+			// This is a tally that format 1 stored after the summary.
+			return nil
 		}
-		key := string(at.link)
-		s, err := decodeSummary(r.rows.Value())
-		next = afterLink(next, key)
-		if err == nil && s.visibility == shown && s.Summary != (clicks.Summary{}) {
-			err = visit(key)
-		}
+		s, err := decodeSummary(value)
 		if err != nil {
 			return err
 		}
-	}
-	return r.rows.Error()
+		return visit(at.link, s)
+	})
 }
 
-// Ranked visits the links that have counted or imported clicks, most clicks first, until visit returns false. If after
-// is not nil, it begins after that position.
-func (r *Reader) Ranked(after *link.Position, visit func(link.Position) bool) error {
-	const countEnd = 1 + 8
-	end := []byte{rankRow + 1}
-	if after != nil {
-		end = rankKey(nil, after.Clicks, after.Key)
-	}
-	for more := r.rows.SeekLT(end); more && r.rows.Key()[0] == rankRow; more = r.rows.Prev() {
-		key := r.rows.Key()
-		if !visit(link.Position{Clicks: int64(binary.BigEndian.Uint64(key[1:])), Key: string(key[countEnd:])}) {
-			break
-		}
-	}
-	return r.rows.Error()
+// Summary returns the totals of all clicks that a link has ever had.
+func (r *Reader) Summary(key string) (clicks.Summary, error) {
+	s, err := r.summary([]byte(key))
+	return s.Summary, err
 }
 
-// Rows visits the rows that a dump of some prefixes must hold. Each key and value is valid only during its visit.
-func (r *Reader) Rows(prefixes string, visit func(key, value []byte) error) error {
-	for _, prefix := range []byte(prefixes) {
-		for _, bounds := range ranges(prefix) {
-			if err := r.between(bounds[0], bounds[1], visit); err != nil {
-				return err
-			}
+// Visited is the sorted keys of some links that have had a visit, and are not erased.
+type Visited []string
+
+// VisitedAmong returns those of some sorted keys whose links have had a visit. The links may be deleted.
+func (r *Reader) VisitedAmong(keys []string) (visited Visited, err error) {
+	for _, key := range keys {
+		s, err := r.summary([]byte(key))
+		if err != nil {
+			return nil, err
+		}
+		if s.visits() > 0 {
+			visited = append(visited, key)
 		}
 	}
-	return nil
+	return visited, nil
+}
+
+// VisitedAfter returns the next links after a key that have had a visit and are not deleted, up to a limit.
+func (r *Reader) VisitedAfter(after string, limit int) (visited Visited, err error) {
+	err = r.summaries(afterLink(nil, after), []byte{linkRow + 1}, func(key []byte, s summary) error {
+		if s.visibility == shown && s.visits() > 0 {
+			visited = append(visited, string(key))
+		}
+		if len(visited) == limit {
+			return errEnough
+		}
+		return nil
+	})
+	return visited, err
+}
+
+// Tallies visits the tallies of some links from one hour up to another, in no stated order. link is the place of the
+// tally's link in links. The tally of a whole day has the hour of its noon. visit must not use the reader.
+func (r *Reader) Tallies(links Visited, from, to clicks.Hour, visit func(link int, hour clicks.Hour, tally []byte) error) error {
+	return r.tallies(links, from, to, func(link int, at row, tally []byte) error { return visit(link, at.hour, tally) })
 }

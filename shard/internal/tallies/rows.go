@@ -3,102 +3,57 @@ package tallies
 import (
 	"bytes"
 	"encoding/binary"
-	"math"
 
 	"shortring/internal/clicks"
-	"shortring/ring"
 )
 
 // A row's key begins with its kind.
 const (
-	// A link's summary has the key linkRow, the link's key and a zero byte. Each of its tallies has that key with an
-	// hour and a span after it.
+	// A link's summary has the key linkRow, the link's key and a zero byte.
 	linkRow = 'l'
+	// A day's tally has the key daySpan, the day, the link's key and a zero byte. An hour's tally has hourSpan in front
+	// instead, and the hour of the day at the end. A day is written as the hour of its midnight.
+	daySpan  = 'd'
+	hourSpan = 'h'
 	// A router's last batch has the key senderRow, a prefix and the router's id as a sender.
 	senderRow = 's'
-	// A link's rank has the key rankRow, its number of clicks and its key, and no value. Ranks are derived from the
-	// summaries, so no dump holds them.
+	// A link's rank has the key rankRow, its number of clicks and its key, and no value.
 	rankRow = 'r'
+	// A list of links that are due to be settled has the key dueRow and a rising number.
+	dueRow = 'p'
+	// A note for the purge has the key purgeRow and the start of the keys whose removed rows must leave the files.
+	purgeRow = 'x'
+)
+
+const (
+	hoursPerDay = 24
+
+	// dayKeyBytes is the length of the span and the day, with which the key of every tally begins.
+	dayKeyBytes = 1 + 4
 )
 
 var stateKey = []byte("=state")
-
-// A tally's span says whether it covers a day or an hour. The tally of a day is stored under the hour of its noon.
-const (
-	daySpan  = 'd'
-	hourSpan = 'h'
-
-	tallySuffixBytes = 4 + 1
-)
-
-// visibility says whether a link's clicks count.
-type visibility byte
-
-const (
-	shown visibility = iota
-	// A deleted link is hidden: its clicks are left out of sums over many links.
-	hidden
-	// An erased link has no tallies, and clicks that arrive for it later are discarded.
-	erased
-)
-
-// summary is the value of a link's first row.
-type summary struct {
-	clicks.Summary
-	visibility visibility
-	// since is the hour in which the link was deleted.
-	since clicks.Hour
-	// imported is the number of clicks that the link was imported with. It counts only towards the link's rank.
-	imported int64
-}
-
-func (s summary) appendTo(data []byte) []byte {
-	data = s.AppendTo(data)
-	if s.visibility != shown || s.imported > 0 {
-		data = binary.BigEndian.AppendUint32(append(data, byte(s.visibility)), uint32(s.since))
-	}
-	if s.imported > 0 {
-		data = binary.AppendUvarint(data, uint64(s.imported))
-	}
-	return data
-}
-
-func decodeSummary(data []byte) (s summary, err error) {
-	const visibilityBytes = 1 + 4
-	var rest []byte
-	s.Summary, rest, err = clicks.CutSummary(data)
-	if err != nil || len(rest) == 0 {
-		return s, err
-	}
-	if len(rest) < visibilityBytes {
-		return s, clicks.ErrDamaged
-	}
-	s.visibility = visibility(rest[0])
-	s.since = clicks.Hour(binary.BigEndian.Uint32(rest[1:]))
-	imported, size := binary.Uvarint(rest[visibilityBytes:])
-	s.imported = int64(imported)
-	if visibilityBytes+size != len(rest) || s.imported < 0 {
-		return s, clicks.ErrDamaged
-	}
-	return s, nil
-}
-
-// rank returns the link's counted and imported clicks together. If that is 0, the link has no rank row.
-func (s summary) rank() int64 {
-	return s.Clicks + s.imported
-}
 
 func summaryKey[T string | []byte](to []byte, key T) []byte {
 	return append(append(append(to[:0], linkRow), key...), 0)
 }
 
-// afterLink returns the first key past all rows of a link.
+// afterLink returns the first key past a link's summary, and past any of its tallies in the layout of format 1.
 func afterLink[T string | []byte](to []byte, key T) []byte {
 	return append(append(append(to[:0], linkRow), key...), 1)
 }
 
+// dayKey returns the start of the keys of one day's tallies.
+func dayKey(to []byte, span byte, day clicks.Hour) []byte {
+	return binary.BigEndian.AppendUint32(append(to[:0], span), uint32(day))
+}
+
 func tallyKey[T string | []byte](to []byte, key T, hour clicks.Hour, span byte) []byte {
-	return append(binary.BigEndian.AppendUint32(summaryKey(to, key), uint32(hour)), span)
+	to = append(append(dayKey(to, span, hour.Midnight()), key...), 0)
+	if span == daySpan {
+		return to
+	}
+	return append(to, byte(hour-hour.Midnight()))
 }
 
 func rankKey[T string | []byte](to []byte, count int64, key T) []byte {
@@ -115,72 +70,46 @@ type lastBatch struct {
 	Made     clicks.Hour
 }
 
-// row is the key of a link's row, taken apart.
+// row is the key of a link's summary or of one of its tallies, taken apart.
 type row struct {
 	link []byte
+	// hour is noon for the tally of a whole day.
 	hour clicks.Hour
 	// span is 0 for the summary.
 	span byte
 }
 
-func parseRow(key []byte) (r row, isOfLink bool) {
-	if len(key) < 2 || key[0] != linkRow {
+// parseTally takes apart the key under which a tally is stored.
+func parseTally(key []byte) (r row, isTally bool) {
+	if len(key) <= dayKeyBytes {
 		return r, false
 	}
-	var suffix []byte
-	r.link, suffix, isOfLink = bytes.Cut(key[1:], []byte{0})
-	if len(suffix) == tallySuffixBytes {
-		r.hour = clicks.Hour(binary.BigEndian.Uint32(suffix))
-		r.span = suffix[tallySuffixBytes-1]
-	}
-	return r, isOfLink && len(r.link) > 0 && (len(suffix) == 0 || r.span == daySpan || r.span == hourSpan)
-}
-
-// ranges returns the lower and upper bound of each range of rows that a dump of the prefix holds.
-func ranges(prefix byte) (bounds [][2][]byte) {
-	for first := 1; first < math.MaxUint8; first++ {
-		if ring.Prefix(string([]byte{byte(first)})) != prefix {
-			continue
-		}
-		last := len(bounds) - 1
-		if last >= 0 && int(bounds[last][1][1]) == first {
-			bounds[last][1][1]++
-		} else {
-			bounds = append(bounds, [2][]byte{{linkRow, byte(first)}, {linkRow, byte(first + 1)}})
-		}
-	}
-	return append(bounds, [2][]byte{{senderRow, prefix}, {senderRow, prefix + 1}})
-}
-
-// Check returns an error if a row from a dump is malformed. If the row is a link's summary, Check also returns the
-// link's key and its number of visits. In a dump, a link's summary comes before its tallies.
-func Check(key, value []byte) (link string, visits int64, err error) {
-	r, isOfLink := parseRow(key)
+	link, suffix, ended := bytes.Cut(key[dayKeyBytes:], []byte{0})
+	day := clicks.Hour(binary.BigEndian.Uint32(key[1:]))
+	r = row{link: link, hour: day.Noon(), span: key[0]}
 	switch {
-	case isOfLink && r.span == 0:
-		s, err := decodeSummary(value)
-		return string(r.link), s.Clicks + s.Bots, err
-	case isOfLink:
-		_, err = new(clicks.Tally).Merge(value)
-	case len(key) != len(senderKey(0, 0)) || key[0] != senderRow || len(value) != binary.Size(lastBatch{}):
-		err = clicks.ErrDamaged
+	case !ended || len(link) == 0 || day != day.Midnight():
+		return r, false
+	case r.span == hourSpan && len(suffix) == 1:
+		r.hour = day + clicks.Hour(suffix[0])
+		return r, suffix[0] < hoursPerDay
 	}
-	return "", 0, err
+	return r, r.span == daySpan && len(suffix) == 0
 }
 
-// OfLink reports whether a row is a link's, and not a sender's.
-func OfLink(key []byte) bool {
-	_, isOfLink := parseRow(key)
-	return isOfLink
-}
-
-// IsTally reports whether a row is one of a link's tallies.
-func IsTally(key []byte) bool {
-	r, isOfLink := parseRow(key)
-	return isOfLink && r.span != 0
-}
-
-// IsKey reports whether a key in the log or in a dump is that of a row of this store, and not of a table.
-func IsKey(key []byte) bool {
-	return len(key) > 0 && (key[0] == linkRow || key[0] == senderRow)
+// checkStored returns an error if a row of the store is malformed.
+func checkStored(key, value []byte) (err error) {
+	at, isOfLink := parseRow(key)
+	_, isTally := parseTally(key)
+	switch {
+	case isOfLink && at.span == 0:
+		_, err = decodeSummary(value)
+	case isTally:
+		_, err = new(clicks.Tally).Merge(value)
+	case key[0] == dueRow:
+		_, err = appendDueKeys(nil, string(value))
+	case key[0] != rankRow && key[0] != purgeRow && key[0] != auditRow && key[0] != stateKey[0]:
+		_, _, err = Check(key, value)
+	}
+	return err
 }

@@ -5,12 +5,16 @@
 // write-ahead log. The changes of each log entry are written in one batch with that entry's index, so an entry that is
 // replayed is counted only once. Each router numbers the batches of clicks that it sends, so a batch that is sent twice
 // is also counted only once.
+//
+// Counting a click reads nothing: it writes merge operands, which Pebble adds up later (merge.go). Whatever needs a read
+// is done in the background, by each replica for itself: ranking (settle.go), ageing (age.go) and purging (purge.go).
 package tallies
 
 import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +22,7 @@ import (
 
 	"shortring/internal/clicks"
 	"shortring/internal/disk"
+	"shortring/internal/pace"
 )
 
 // State says which log entries the store has applied, and whether it has lost tallies.
@@ -30,20 +35,34 @@ type State struct {
 	LostAt LossTime
 }
 
+// storedState is the value of the row that every write sets.
+type storedState struct {
+	State
+	// Unmoved says that some tallies may still be in the layout of format 1.
+	Unmoved bool
+	// DueLists is the number of the last list of links that are due to be settled.
+	DueLists uint64
+	// Ageing holds the ages of the ageing that the leader has asked for, until that is done.
+	Ageing Ages
+}
+
+// rowsPerWrite is how many rows a job in the background changes in one write. No log entry is applied meanwhile.
+const rowsPerWrite = 256
+
 // DB is safe for concurrent use.
 type DB struct {
 	pebble *disk.Store
 
 	writing sync.Mutex
-	state   atomic.Pointer[State]
+	state   atomic.Pointer[storedState]
 	// saved is the state that the last batch wrote. It lags behind state after entries that changed no tally.
-	saved          State
+	saved          storedState
 	predatesLosses bool
 }
 
 // Open opens the store in dir, or makes it.
 func Open(dir string, options disk.StoreOptions) (*DB, error) {
-	store, err := options.Open(dir, "clicks")
+	store, err := options.OpenWith(dir, "clicks", func(settings *pebble.Options) { settings.Merger = merger })
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
@@ -62,7 +81,7 @@ func (db *DB) readState() error {
 	}
 	var short shortState
 	err = readFixed(db.pebble, stateKey, &short)
-	db.saved = State{Index: short.Index, Partial: short.Partial}
+	db.saved = storedState{State: State{Index: short.Index, Partial: short.Partial}, Unmoved: true}
 	db.predatesLosses = true
 	return err
 }
@@ -74,7 +93,7 @@ type shortState struct {
 }
 
 // readFixed decodes the row under a key into value. If there is no such row, it leaves value unchanged.
-func readFixed[T State | shortState | lastBatch](from pebble.Reader, key []byte, value *T) error {
+func readFixed[T storedState | shortState | lastBatch](from pebble.Reader, key []byte, value *T) error {
 	data, closer, err := from.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil
@@ -88,7 +107,7 @@ func readFixed[T State | shortState | lastBatch](from pebble.Reader, key []byte,
 	return errors.Join(err, closer.Close())
 }
 
-func encodeFixed[T State | lastBatch | Ages](value T) []byte {
+func encodeFixed[T storedState | lastBatch | Ages](value T) []byte {
 	data, _ := binary.Append(nil, binary.BigEndian, value) // It fails only for a type whose size is not fixed.
 	return data
 }
@@ -100,14 +119,14 @@ func Damaged(err error) bool {
 
 // State returns the store's present state.
 func (db *DB) State() State {
-	return *db.state.Load()
+	return db.state.Load().State
 }
 
 // Apply makes the changes of one log entry, unless it has done so before.
 func (db *DB) Apply(index uint64, changes []func(*Writer) error) error {
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	next := db.State()
+	next := *db.state.Load()
 	if index <= next.Index {
 		return nil
 	}
@@ -119,11 +138,28 @@ func (db *DB) Apply(index uint64, changes []func(*Writer) error) error {
 	return db.write(next, changes...)
 }
 
-// Fill makes changes that do not come from a log entry, such as those of a pull or a restore.
+// Fill makes changes that do not come from a log entry, such as those of a pull, a restore or a job in the background.
 func (db *DB) Fill(change func(*Writer) error) error {
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	return db.write(db.State(), change)
+	return db.write(*db.state.Load(), change)
+}
+
+// changeRows makes a change for each of some keys, in several writes with rests between them.
+func (db *DB) changeRows(keys [][]byte, pacer *pace.Pacer, change func(w *Writer, key []byte) error) error {
+	for some := range slices.Chunk(keys, rowsPerWrite) {
+		err := db.Fill(func(w *Writer) (err error) {
+			for i := 0; i < len(some) && err == nil; i++ {
+				err = change(w, some[i])
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		pacer.Step()
+	}
+	return nil
 }
 
 // SetState durably replaces the store's state.
@@ -138,38 +174,36 @@ func (db *DB) SetIndex(index uint64) error {
 
 func (db *DB) changeState(change func(*State)) error {
 	db.writing.Lock()
-	state := db.State()
-	change(&state)
+	state := *db.state.Load()
+	change(&state.State)
 	db.state.Store(&state)
 	db.writing.Unlock()
 	return db.Sync()
 }
 
-func (db *DB) write(next State, changes ...func(*Writer) error) (err error) {
+func (db *DB) write(next storedState, changes ...func(*Writer) error) (err error) {
 	if err := db.pebble.Err(); err != nil {
 		return err
 	}
-	w := &Writer{batch: db.pebble.NewIndexedBatch()}
-	defer w.batch.Close() //nolint:errcheck // It fails only if it is closed twice.
+	w := &Writer{store: db.pebble.DB, batch: db.pebble.NewBatch(), next: next}
 	for i := 0; i < len(changes) && err == nil; i++ {
 		err = changes[i](w)
 	}
-	err = errors.Join(err, w.err, w.batch.Set(stateKey, encodeFixed(next), nil))
 	if err == nil {
-		err = w.batch.Commit(pebble.NoSync)
+		err = w.commit()
 	}
-	if err != nil {
+	if err := errors.Join(err, w.batch.Close()); err != nil {
 		return fmt.Errorf("write click tallies: %w", err)
 	}
-	db.saved = next
-	db.state.Store(&next)
+	db.saved = w.next
+	db.state.Store(new(w.next))
 	return nil
 }
 
 // Sync makes all that has been applied durable.
 func (db *DB) Sync() (err error) {
 	db.writing.Lock()
-	state := db.State()
+	state := *db.state.Load()
 	if state != db.saved {
 		err = db.write(state)
 	}

@@ -2,6 +2,7 @@ package tallies
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 
 	"shortring/internal/clicks"
 	"shortring/internal/disk"
+	"shortring/internal/pace"
 	"shortring/internal/testkit"
 )
 
@@ -21,6 +23,10 @@ func openDB(tb testing.TB, dir string) *DB {
 	testkit.Must(tb, err)
 	tb.Cleanup(func() { testkit.Must(tb, db.Close()) })
 	return db
+}
+
+func unpaced() *pace.Pacer {
+	return pace.New(pace.Schedule{Work: time.Hour})
 }
 
 // The test sets rows and sends no batch, so only the log index can show that an entry is a repeat.
@@ -83,12 +89,12 @@ func (tr traffic) fill(b *testing.B, db *DB) (keys []string) {
 }
 
 // age rolls up the tallies that are old on a given day, and then compacts the store.
-func age(b *testing.B, db *DB, keys []string, day int) {
+func age(b *testing.B, db *DB, day int) {
 	b.Helper()
 	ages := AgesAt((firstHour + clicks.Hour(day*24)).Start(), 0).Encode()
-	for _, key := range keys {
-		testkit.Must(b, db.Fill(func(w *Writer) error { return w.Age(summaryKey(nil, key), ages) }))
-	}
+	testkit.Must(b, db.Fill(func(w *Writer) error { return w.Age(nil, ages) }))
+	testkit.Must(b, errors.Join(db.FinishAgeing(b.Context(), unpaced()), db.Settle(b.Context(), unpaced())))
+	testkit.Must(b, db.PurgeRemoved(b.Context(), unpaced()))
 	testkit.Must(b, db.Sync())
 	testkit.Must(b, db.pebble.Compact(b.Context(), []byte{0}, bytes.Repeat([]byte{0xff}, 2), false))
 }
@@ -96,7 +102,7 @@ func age(b *testing.B, db *DB, keys []string, day int) {
 func BenchmarkYearOfABusyLink(b *testing.B) {
 	db, busy := openDB(b, b.TempDir()), traffic{links: 1, days: 365, hoursADay: 24, clicksAnHour: 500}
 	keys := busy.fill(b, db)
-	age(b, db, keys, busy.days)
+	age(b, db, busy.days)
 	var edges []clicks.Hour
 	for day := range busy.days + 1 {
 		edges = append(edges, firstHour+clicks.Hour(day*24))
@@ -105,7 +111,7 @@ func BenchmarkYearOfABusyLink(b *testing.B) {
 		sum := clicks.NewSum(edges, 0)
 		r, err := db.Read()
 		testkit.Must(b, err)
-		testkit.Must(b, r.Tallies(keys[0], edges[0], edges[busy.days], func(hour clicks.Hour, tally []byte) error {
+		testkit.Must(b, r.Tallies(keys, edges[0], edges[busy.days], func(_ int, hour clicks.Hour, tally []byte) error {
 			_, err := sum.Add(hour, tally)
 			return err
 		}))
@@ -123,9 +129,9 @@ func BenchmarkBytesForALinkAndDay(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				db := openDB(b, b.TempDir())
-				keys := tr.fill(b, db)
+				tr.fill(b, db)
 				for i, unit := range []string{"B/day-as-hours", "B/day-rolled-up"} {
-					age(b, db, keys, (1+i)*tr.days)
+					age(b, db, (1+i)*tr.days)
 					b.ReportMetric(float64(db.pebble.Metrics().Total().TablesSize)/float64(tr.links*tr.days), unit)
 				}
 			}

@@ -11,17 +11,29 @@ import (
 
 // Writer gathers changes that are stored together or not at all. Each call sees the changes of the calls before it.
 type Writer struct {
+	store *pebble.DB
 	batch *pebble.Batch
 	// err is the first failure to add to the batch.
 	err error
+	// next is the state that is stored with the batch.
+	next storedState
+	// senders holds the senders' rows that the batch changes, so that counting clicks need not read the batch.
+	senders map[string]lastBatch
+	// due is the encoded list of the links that the batch leaves to be settled.
+	due []byte
 
-	tally      clicks.Tally
 	key, value []byte
 }
 
 func (w *Writer) set(key, value []byte) {
 	if w.err == nil {
 		w.err = w.batch.Set(key, value, nil)
+	}
+}
+
+func (w *Writer) merge(key, operand []byte) {
+	if w.err == nil {
+		w.err = w.batch.Merge(key, operand, nil)
 	}
 }
 
@@ -33,15 +45,41 @@ func (w *Writer) remove(key []byte) {
 
 // reading gives a reader to a function that makes one change. The reader does not see that function's own writes.
 func (w *Writer) reading(change func(*Reader) error) error {
-	r, err := newReader(w.batch)
+	var from pebble.Reader = w.store
+	if !w.batch.Empty() {
+		// A batch can be read only if it has an index. That is costly to keep, so a batch begins without one.
+		w.indexBatch()
+		from = w.batch
+	}
+	r, err := newReader(from, w.next.Unmoved)
 	if err != nil {
 		return err
 	}
 	return errors.Join(change(r), r.Close())
 }
 
+func (w *Writer) indexBatch() {
+	if w.batch.Indexed() {
+		return
+	}
+	indexed := w.store.NewIndexedBatch()
+	w.err = errors.Join(w.err, indexed.Apply(w.batch, nil), w.batch.Close())
+	w.batch = indexed
+}
+
+// commit stores the changes with the next state.
+func (w *Writer) commit() error {
+	w.storeDueList()
+	w.set(stateKey, encodeFixed(w.next))
+	if w.err != nil {
+		return w.err
+	}
+	return w.batch.Commit(pebble.NoSync)
+}
+
 // replaceSummary stores a link's next summary, and moves its rank row to match.
 func (w *Writer) replaceSummary(key []byte, old, next summary) {
+	next.unranked = 0
 	if old.rank() != next.rank() && old.rank() > 0 {
 		w.key = rankKey(w.key, old.rank(), key)
 		w.remove(w.key)
@@ -61,107 +99,58 @@ func (w *Writer) replaceSummary(key []byte, old, next summary) {
 	}
 }
 
-// Add counts a batch, unless it has been counted before. Its entries must be sorted by key, and then by hour.
-func (w *Writer) Add(batch clicks.Batch) error {
-	var last lastBatch
-	sender := senderKey(batch.Prefix, batch.Sender)
-	if err := readFixed(w.batch, sender, &last); err != nil || batch.Sequence <= last.Sequence {
-		return err
+// setSender stores the last batch of a sender, or forgets the sender if last is zero.
+func (w *Writer) setSender(key []byte, last lastBatch) {
+	if w.senders == nil {
+		w.senders = map[string]lastBatch{}
 	}
-	w.set(sender, encodeFixed(lastBatch{Sequence: batch.Sequence, Made: batch.Made}))
-	return w.reading(func(r *Reader) error {
-		var (
-			current   []byte
-			old, next summary
-		)
-		defer func() { w.replaceSummary(current, old, next) }()
-		return batch.Each(func(key []byte, hour clicks.Hour, tally []byte) (err error) {
-			if !bytes.Equal(key, current) {
-				w.replaceSummary(current, old, next)
-				old, err = r.summary(key)
-				current = key
-				next = old
-			}
-			if err != nil || old.visibility == erased {
-				return err
-			}
-			w.key = tallyKey(w.key, key, hour, hourSpan)
-			added, err := w.addTo(r, w.key, tally)
-			next.Add(added)
-			return err
-		})
-	})
-}
-
-// addTo adds tallies to the tally that is stored under a key, and returns the summary of the last that it added.
-func (w *Writer) addTo(r *Reader, key []byte, tallies ...[]byte) (added clicks.Summary, err error) {
-	stored, err := r.get(key)
-	if err == nil && stored == nil && len(tallies) == 1 {
-		w.set(key, tallies[0])
-		added, _, err = clicks.CutSummary(tallies[0])
-		return added, err
-	}
-	w.tally.Reset()
-	if stored != nil {
-		_, err = w.tally.Merge(stored)
-	}
-	for i := 0; i < len(tallies) && err == nil; i++ {
-		added, err = w.tally.Merge(tallies[i])
-	}
-	w.value = w.tally.AppendTo(w.value[:0])
-	w.set(key, w.value)
-	return added, err
-}
-
-// replaceLink removes all of a link's tallies, and gives it another summary.
-func (w *Writer) replaceLink(key []byte, next summary) error {
-	return w.reading(func(r *Reader) error {
-		old, err := r.summary(key)
-		w.replaceSummary(key, old, next)
-		return errors.Join(err, w.removeTallies(r, key))
-	})
-}
-
-func (w *Writer) removeTallies(r *Reader, key []byte) error {
-	return r.tallies(key, 0, endOfTime, func(row, []byte) error {
-		w.remove(r.rows.Key())
-		return nil
-	})
-}
-
-// Set stores a row of a dump, or removes the row if the value is empty. Setting or removing a link's summary also
-// removes all of that link's tallies.
-func (w *Writer) Set(key, value []byte) (err error) {
-	r, isOfLink := parseRow(key)
-	switch {
-	case isOfLink && r.span == 0:
-		var next summary
-		if len(value) > 0 {
-			next, err = decodeSummary(value)
-		}
-		return errors.Join(err, w.replaceLink(r.link, next))
-	case len(value) == 0:
+	w.senders[string(key)] = last
+	if last == (lastBatch{}) {
 		w.remove(key)
-	default:
-		w.set(key, value)
+		return
 	}
-	return nil
+	w.set(key, encodeFixed(last))
 }
 
-// Copy stores a row of a dump in a store that was empty when the dump began. It is faster than Set, since it reads
-// nothing.
-func (w *Writer) Copy(key, value []byte) error {
-	r, isOfLink := parseRow(key)
-	if isOfLink && r.span == 0 {
-		next, err := decodeSummary(value)
-		w.replaceSummary(r.link, summary{}, next)
+func (w *Writer) sender(key []byte) (last lastBatch, err error) {
+	last, changed := w.senders[string(key)]
+	if !changed {
+		err = readFixed(w.store, key, &last)
+	}
+	return last, err
+}
+
+// Add counts a batch, unless it has been counted before. Its entries must be sorted by key, and then by hour.
+// It reads the number of the sender's last batch, and no row of any link.
+func (w *Writer) Add(batch clicks.Batch) error {
+	sender := senderKey(batch.Prefix, batch.Sender)
+	last, err := w.sender(sender)
+	if err != nil || batch.Sequence <= last.Sequence {
 		return err
 	}
-	w.set(key, value)
-	return nil
+	if w.next.Unmoved {
+		if err := w.moveLinksOf(batch); err != nil {
+			return err
+		}
+	}
+	w.setSender(sender, lastBatch{Sequence: batch.Sequence, Made: batch.Made})
+	var previous []byte
+	return batch.Each(func(key []byte, hour clicks.Hour, tally []byte) error {
+		added, _, err := clicks.CutSummary(tally)
+		w.key = tallyKey(w.key, key, hour, hourSpan)
+		w.merge(w.key, tally)
+		w.key = summaryKey(w.key, key)
+		w.value = summary{Summary: added, unranked: added.Clicks}.appendTo(w.value[:0])
+		w.merge(w.key, w.value)
+		if !bytes.Equal(key, previous) {
+			w.markDue(key)
+		}
+		previous = key
+		return err
+	})
 }
 
 // Clear removes all rows except the store's state.
 func (w *Writer) Clear() error {
-	return w.batch.DeleteRange([]byte{linkRow}, []byte{senderRow + 1}, nil)
+	return w.batch.DeleteRange([]byte{'a'}, []byte{'z' + 1}, nil)
 }

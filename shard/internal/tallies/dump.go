@@ -1,0 +1,234 @@
+package tallies
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+
+	"shortring/internal/clicks"
+	"shortring/ring"
+)
+
+// A dump, and a log entry that carries rows, names them in a way that does not depend on the store's layout. Summaries
+// and senders have their stored keys. A tally has the key of its link's summary, followed by its hour and its span.
+// Each link's tallies come directly after its summary.
+
+const tallySuffixBytes = 4 + 1
+
+// The store keeps tallies by day, so a dump gathers those of several links at a time and sorts them by link. These
+// bound such a group, and so its memory, since a link has at most one tally for each visit.
+const (
+	dumpedGroupLinks  = 4096
+	dumpedGroupVisits = 50_000
+)
+
+func dumpedTallyKey[T string | []byte](to []byte, key T, hour clicks.Hour, span byte) []byte {
+	return append(binary.BigEndian.AppendUint32(summaryKey(to, key), uint32(hour)), span)
+}
+
+// parseRow takes apart the key that a dump gives to a link's summary or tally.
+func parseRow(key []byte) (r row, isOfLink bool) {
+	if len(key) < 2 || key[0] != linkRow {
+		return r, false
+	}
+	var suffix []byte
+	r.link, suffix, isOfLink = bytes.Cut(key[1:], []byte{0})
+	if len(suffix) == tallySuffixBytes {
+		r.hour = clicks.Hour(binary.BigEndian.Uint32(suffix))
+		r.span = suffix[tallySuffixBytes-1]
+	}
+	return r, isOfLink && len(r.link) > 0 && (len(suffix) == 0 || r.span == daySpan || r.span == hourSpan)
+}
+
+// Check returns an error if a row from a dump is malformed. If the row is a link's summary, Check also returns the
+// link's key and its number of visits.
+func Check(key, value []byte) (link string, visits int64, err error) {
+	r, isOfLink := parseRow(key)
+	switch {
+	case isOfLink && r.span == 0:
+		s, err := decodeSummary(value)
+		return string(r.link), s.visits(), err
+	case isOfLink && r.hour <= math.MaxInt32:
+		_, err = new(clicks.Tally).Merge(value)
+	case len(key) != len(senderKey(0, 0)) || key[0] != senderRow || len(value) != binary.Size(lastBatch{}):
+		err = clicks.ErrDamaged
+	}
+	return "", 0, err
+}
+
+// OfLink reports whether a row of a dump is a link's, and not a sender's.
+func OfLink(key []byte) bool {
+	_, isOfLink := parseRow(key)
+	return isOfLink
+}
+
+// IsKey reports whether a key in the log or in a dump is that of a row of this store, and not of a table.
+func IsKey(key []byte) bool {
+	return len(key) > 0 && (key[0] == linkRow || key[0] == senderRow)
+}
+
+// Set stores a row of a dump, or removes a summary or a sender if the value is empty. Setting or removing a link's
+// summary removes all of that link's tallies, so storing a link's rows a second time changes nothing.
+func (w *Writer) Set(key, value []byte) (err error) {
+	at, isOfLink := parseRow(key)
+	if !isOfLink || at.span != 0 {
+		return w.Copy(key, value)
+	}
+	var next summary
+	if len(value) > 0 {
+		next, err = decodeSummary(value)
+	}
+	return errors.Join(err, w.reading(func(r *Reader) error {
+		old, err := r.summary(at.link)
+		w.replaceSummary(at.link, old, next)
+		if err != nil || old == (summary{}) {
+			return err
+		}
+		return w.removeTallies(r, []string{string(at.link)})
+	}))
+}
+
+// Copy stores a row of a dump in a store that was empty when the dump began. It is faster than Set, since it reads
+// nothing.
+func (w *Writer) Copy(key, value []byte) (err error) {
+	at, isOfLink := parseRow(key)
+	switch {
+	case isOfLink && at.span == 0:
+		var next summary
+		next, err = decodeSummary(value)
+		w.replaceSummary(at.link, summary{}, next)
+	case isOfLink:
+		// The tally is added, since ageing may already have made its day from hours that came earlier in the dump.
+		w.key = tallyKey(w.key, at.link, at.hour, at.span)
+		w.merge(w.key, value)
+	case key[0] == senderRow:
+		var last lastBatch
+		if len(value) > 0 {
+			_, err = binary.Decode(value, binary.BigEndian, &last)
+		}
+		w.setSender(key, last)
+	case len(value) == 0:
+		w.remove(key)
+	default:
+		w.set(key, value)
+	}
+	return err
+}
+
+// linkRanges returns the lower and upper bound of each range of keys in which the prefix's summaries lie.
+func linkRanges(prefix byte) (bounds [][2][]byte) {
+	for first := 1; first < math.MaxUint8; first++ {
+		if ring.Prefix(string([]byte{byte(first)})) != prefix {
+			continue
+		}
+		last := len(bounds) - 1
+		if last >= 0 && int(bounds[last][1][1]) == first {
+			bounds[last][1][1]++
+		} else {
+			bounds = append(bounds, [2][]byte{{linkRow, byte(first)}, {linkRow, byte(first + 1)}})
+		}
+	}
+	return bounds
+}
+
+// RowsWithoutTallies visits the summaries and the senders of some prefixes. Each key and value is valid only during
+// its visit, which must not use the reader.
+func (r *Reader) RowsWithoutTallies(prefixes string, visit func(key, value []byte) error) error {
+	return r.prefixRows(prefixes, visit, func(from, to []byte) error {
+		return r.summaries(from, to, func([]byte, summary) error { return visit(r.rows.Key(), r.rows.Value()) })
+	})
+}
+
+// Rows visits the rows that a dump of some prefixes must hold. Each key and value is valid only during its visit.
+func (r *Reader) Rows(prefixes string, visit func(key, value []byte) error) error {
+	return r.prefixRows(prefixes, visit, func(from, to []byte) error {
+		for {
+			group, err := r.nextGroup(from, to)
+			if err != nil || len(group.keys) == 0 {
+				return err
+			}
+			if err := group.dump(r, visit); err != nil {
+				return err
+			}
+			from = afterLink(nil, group.keys[len(group.keys)-1])
+		}
+	})
+}
+
+// prefixRows goes through some prefixes. It gives each range of their summaries to visitLinks, and visits their senders.
+func (r *Reader) prefixRows(prefixes string, visitSender func(key, value []byte) error, visitLinks func(from, to []byte) error) error {
+	for _, prefix := range []byte(prefixes) {
+		for _, bounds := range linkRanges(prefix) {
+			if err := visitLinks(bounds[0], bounds[1]); err != nil {
+				return err
+			}
+		}
+		if err := r.between([]byte{senderRow, prefix}, []byte{senderRow, prefix + 1}, visitSender); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dumpedGroup is some links that follow each other, with their summaries.
+type dumpedGroup struct {
+	keys      []string
+	summaries []summary
+}
+
+// nextGroup returns the first links of a range. A link that is over the bound on visits makes a group by itself.
+func (r *Reader) nextGroup(from, to []byte) (group dumpedGroup, err error) {
+	var visits int64
+	err = r.summaries(from, to, func(key []byte, s summary) error {
+		visits += s.visits()
+		if len(group.keys) == dumpedGroupLinks || len(group.keys) > 0 && visits > dumpedGroupVisits {
+			return errEnough
+		}
+		s.unranked = 0
+		group.keys = append(group.keys, string(key))
+		group.summaries = append(group.summaries, s)
+		return nil
+	})
+	return group, err
+}
+
+// dumpedRow is a row of the link at some place in its group.
+type dumpedRow struct {
+	link       int
+	key, value []byte
+}
+
+func (g dumpedGroup) dump(r *Reader, visit func(key, value []byte) error) error {
+	var waiting []dumpedRow
+	add := func(link int, key, value []byte) error {
+		if len(g.keys) == 1 {
+			return visit(key, value)
+		}
+		waiting = append(waiting, dumpedRow{link: link, key: key, value: bytes.Clone(value)})
+		return nil
+	}
+	for link, key := range g.keys {
+		if err := add(link, summaryKey(nil, key), g.summaries[link].appendTo(nil)); err != nil {
+			return err
+		}
+	}
+	err := r.tallies(g.keys, 0, endOfTime, func(link int, at row, tally []byte) error {
+		if g.summaries[link].visibility == erased {
+			return nil
+		}
+		return add(link, dumpedTallyKey(nil, at.link, at.hour, at.span), tally)
+	})
+	slices.SortFunc(waiting, func(a, b dumpedRow) int {
+		if a.link != b.link {
+			return cmp.Compare(a.link, b.link)
+		}
+		return bytes.Compare(a.key, b.key)
+	})
+	for i := 0; i < len(waiting) && err == nil; i++ {
+		err = visit(waiting[i].key, waiting[i].value)
+	}
+	return err
+}
