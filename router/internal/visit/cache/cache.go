@@ -1,9 +1,12 @@
 // Package cache tells a visit where a key leads. It answers from memory, and asks the key's shard when it cannot.
 //
-// Entries are held in ristretto, which may drop, delay or reorder what it is told. So correctness never depends on
-// removing an entry. Instead each key has a counter, which every change to the key raises. An entry holds the value
-// that its counter had before the entry was fetched. Raising the counter therefore invalidates the entry, and also any
-// fetch that was under way.
+// The cache has two tiers. The first is ristretto, which holds entries that are ready to use: hot links, links with
+// options or an expiry, and absent keys. Behind it, the flat tier holds every link that was fetched, as compact bytes.
+//
+// ristretto may drop, delay or reorder what it is told. So correctness never depends on removing an entry. Instead each
+// key has a counter, which every change to the key raises. In either tier, an entry holds the value that its counter
+// had before the entry was fetched. Raising the counter therefore invalidates the entry, and also any fetch that was
+// under way.
 //
 // Changes made by other routers arrive on a change stream. Each unbroken run of that stream has an id, and an entry
 // also holds the id under which it was fetched. Once that run has ended the entry is stale: it may have missed a
@@ -39,40 +42,12 @@ const (
 	// does not fill the cache for long.
 	absentTTL = 5 * time.Second
 
-	// entryOverheadBytes is the size of an Entry, plus its share of ristretto's maps and counters beyond what ristretto
-	// charges by itself. BenchmarkFullCache checks it.
-	entryOverheadBytes = 272
-	// typicalEntryBytes estimates how many entries fit, which sizes ristretto's table of frequencies.
-	typicalEntryBytes = 430
+	// ristretto gets one byte in readyShare of the cache's size, and the flat tier gets the rest. In 64 MiB, ristretto
+	// then has room for about 17,000 hot links.
+	readyShare = 8
+	// typicalEntryBytes estimates how many entries fit in ristretto, which sizes its table of frequencies.
+	typicalEntryBytes = 480
 )
-
-// Entry is what a visit needs to know about a key. Only its Verdict changes.
-type Entry struct {
-	// State is empty if the key has never existed.
-	State    link.State
-	Location string
-	Expires  time.Time
-	// Options is never nil.
-	Options *link.Plan
-	// Verdict is where blocks.Screen remembers whether the link is blocked.
-	Verdict atomic.Uint64
-
-	// key tells apart two keys with the same hash, since ristretto keeps only the hash.
-	key string
-	// generation is the value that the key's counter had before the entry was fetched.
-	generation uint32
-	streamID   uint64
-}
-
-// Key returns the key as it is stored.
-func (e *Entry) Key() string {
-	return e.key
-}
-
-// Absent reports whether the key has never existed.
-func (e *Entry) Absent() bool {
-	return e.State == ""
-}
 
 // stripe holds the counters of some keys. Every write raises writes, which entries for absent keys are checked against.
 // A create does not raise edits, which cached links are checked against, because a create can only make "absent" wrong.
@@ -93,6 +68,7 @@ type Source interface {
 type Cache struct {
 	source    Source
 	entries   *ristretto.Cache[uint64, *Entry]
+	flat      *flat
 	seed      maphash.Seed
 	stripes   [128]atomic.Pointer[[stripes]stripe] // The index is the prefix.
 	flights   singleflight.Group
@@ -101,34 +77,52 @@ type Cache struct {
 	hits, misses prometheus.Counter
 }
 
-// New returns a cache that holds about maxBytes.
+// New returns a cache that takes at most about maxBytes.
 func New(source Source, maxBytes int64, metrics prometheus.Registerer) (*Cache, error) {
+	readyBytes := maxBytes / readyShare
 	entries, err := ristretto.NewCache(&ristretto.Config[uint64, *Entry]{
-		MaxCost:     maxBytes,
-		NumCounters: 1000 + 8*maxBytes/typicalEntryBytes,
+		MaxCost:     readyBytes,
+		NumCounters: 1000 + 8*readyBytes/typicalEntryBytes,
 		BufferItems: 1024, // With the usual batches of 64 hits, ristretto's policy goroutine wakes too often.
 		KeyToHash:   func(hash uint64) (uint64, uint64) { return hash, 0 },
 	})
 	if err != nil {
 		return nil, fmt.Errorf("make the cache: %w", err)
 	}
+	seed := maphash.MakeSeed()
+	behind, err := newFlat(int(maxBytes-readyBytes), func(key []byte) uint64 { return maphash.Bytes(seed, key) })
+	if err != nil {
+		entries.Close()
+		return nil, fmt.Errorf("make the cache: %w", err)
+	}
 	counter := func(name, help string) prometheus.Counter {
 		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	return &Cache{
-		source: source, entries: entries, seed: maphash.MakeSeed(),
+		source: source, entries: entries, flat: behind, seed: seed,
 		hits:   counter("shortring_cache_hits_total", "Keys that the router's cache answered."),
 		misses: counter("shortring_cache_misses_total", "Keys that had to be fetched from a shard."),
 	}, nil
 }
 
-// Peek returns the key's entry, or nil if it must be fetched. It does no I/O and
-// allocates nothing.
+// Peek returns the key's entry, or nil if it must be fetched. It does no I/O. For a hot link it allocates nothing.
 func (c *Cache) Peek(key []byte) *Entry {
 	hash := maphash.Bytes(c.seed, key)
-	entry, _ := c.entries.Get(hash)
+	ready, _ := c.entries.Get(hash)
+	if c.fresh(ready, key, hash) {
+		c.hits.Inc()
+		return ready
+	}
+	held, hot, found := c.flat.segment(hash).get(hash, key)
+	if !found {
+		return nil
+	}
+	entry := held.entry()
 	if !c.fresh(entry, key, hash) {
 		return nil
+	}
+	if hot {
+		c.entries.Set(hash, entry, entry.bytes())
 	}
 	c.hits.Inc()
 	return entry
@@ -170,27 +164,17 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 	flight := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(make([]byte, 0, 32), writes), streamID)
 
 	shared, err, _ := c.flights.Do(string(append(flight, key...)), func() (any, error) {
-		record, err := c.read(c.deadlines.next(), key)
-		location, plan := record.Plan()
-		entry := &Entry{
-			key: key, State: record.StateForVisits(), Expires: record.Expires, Options: plan, generation: edits, streamID: streamID,
+		data, err := c.read(key)
+		if errors.Is(err, wire.ErrAbsent) {
+			return c.keepAbsent(key, hash, stamp{generation: writes, streamID: streamID}), nil
 		}
-		var ttl time.Duration
-		switch {
-		case errors.Is(err, wire.ErrAbsent):
-			entry.generation = writes
-			ttl = absentTTL
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case entry.State == link.Active:
-			text := key + location // A hit reads both, so they are put side by side in memory.
-			entry.key, entry.Location = text[:len(key)], text[len(key):]
 		}
-		c.entries.SetWithTTL(hash, entry, int64(entryOverheadBytes+len(key)+len(entry.Location)+plan.Bytes()), ttl)
-		return entry, nil
+		return c.keepRecord(key, hash, data, stamp{generation: edits, streamID: streamID})
 	})
 	if err != nil {
-		if stale := c.stale(key, hash); stale != nil {
+		if stale := c.stale([]byte(key), hash); stale != nil {
 			return stale, nil
 		}
 	}
@@ -198,23 +182,50 @@ func (c *Cache) Fetch(key string) (*Entry, error) {
 	return entry, err
 }
 
-// read fetches the fields of a key's record that a visit needs.
-func (c *Cache) read(ctx context.Context, key string) (link.Record, error) {
-	results, err := c.source.Peek(ctx, []string{key})
+// read fetches a key's stored record.
+func (c *Cache) read(key string) ([]byte, error) {
+	results, err := c.source.Peek(c.deadlines.next(), []string{key})
 	if err != nil {
-		return link.Record{}, err
+		return nil, err
 	}
-	if results[0].Err != nil {
-		return link.Record{}, results[0].Err
-	}
-	return link.DecodeForVisit(key, results[0].Data)
+	return results[0].Data, results[0].Err
 }
 
-// stale returns a link that may be served while its shard does not answer, or nil.
-func (c *Cache) stale(key string, hash uint64) *Entry {
-	held, _ := c.entries.Get(hash)
-	if c.valid(held, []byte(key), hash) && !held.Absent() {
-		return held
+// keepAbsent caches that a key does not exist. Only ristretto holds that, since only it enforces absentTTL.
+func (c *Cache) keepAbsent(key string, hash uint64, fetched stamp) *Entry {
+	entry := &Entry{key: key, Options: link.NoPlan, stamp: fetched}
+	c.flat.segment(hash).remove(hash, []byte(key)) // After a restore from a backup, a cached link may be gone.
+	c.entries.SetWithTTL(hash, entry, entry.bytes(), absentTTL)
+	return entry
+}
+
+// keepRecord caches a key's stored record, and returns its entry.
+func (c *Cache) keepRecord(key string, hash uint64, data []byte, fetched stamp) (*Entry, error) {
+	entry, err := decodeEntry(key, data, fetched)
+	if err != nil {
+		return nil, err
+	}
+	kept := entry.item(data)
+	c.flat.segment(hash).put(hash, kept)
+	// A plain link has to become hot first, which keeps ristretto's work out of most misses. But an older entry in
+	// ristretto must be replaced, or it could outlive this one and be served as stale. Unlike Get, GetTTL counts no hit.
+	if _, hasOlder := c.entries.GetTTL(hash); hasOlder || !kept.plain {
+		c.entries.Set(hash, entry, entry.bytes())
+	}
+	return entry, nil
+}
+
+// stale returns a link that may be served while its shard does not answer, or nil. It prefers the flat tier, which has
+// the latest fetch.
+func (c *Cache) stale(key []byte, hash uint64) *Entry {
+	if held, _, found := c.flat.segment(hash).get(hash, key); found {
+		if entry := held.entry(); c.valid(entry, key, hash) {
+			return entry
+		}
+	}
+	ready, _ := c.entries.Get(hash)
+	if c.valid(ready, key, hash) && !ready.Absent() {
+		return ready
 	}
 	return nil
 }
@@ -228,7 +239,8 @@ func (c *Cache) Invalidate(key string, revision uint64) {
 	stripe.writes.Add(1)
 }
 
-// Close stops the cache. No other call may be under way.
+// Close stops the cache, and frees its memory. No other call may be under way.
 func (c *Cache) Close() {
 	c.entries.Close()
+	c.flat.close()
 }

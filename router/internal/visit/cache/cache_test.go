@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"hash/maphash"
+	"math"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -157,4 +158,55 @@ func TestEditsOnOtherPrefixesInvalidateNothing(t *testing.T) {
 		c.Invalidate("a"+strconv.Itoa(i), 2)
 	}
 	testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
+}
+
+// inRistretto reports whether ristretto has an entry for the key, once it has done all that it was told.
+func inRistretto(c *Cache, key string) bool {
+	c.entries.Wait()
+	_, found := c.entries.GetTTL(maphash.String(c.seed, key))
+	return found
+}
+
+func TestPlainLinkIsCachedAtOnceAndReachesRistrettoWhenHot(t *testing.T) {
+	c, shard := start(t)
+	close(shard.release)
+	write(t, c, "https://example.com/old", 1)
+	fetch(t, c)
+	key := []byte("k")
+	for range hitsToBeHot {
+		testkit.Equal(t, "in ristretto too early", inRistretto(c, "k"), false)
+		testkit.Equal(t, "cached", c.Peek(key) != nil, true)
+	}
+	testkit.Equal(t, "in ristretto", inRistretto(c, "k"), true)
+	testkit.Equal(t, "each hit gets the same entry", c.Peek(key), c.Peek(key))
+
+	write(t, c, "https://example.com/new", 2)
+	testkit.Equal(t, "the entry after an edit", c.Peek(key), nil)
+	fetched, err := c.Fetch("k")
+	testkit.Must(t, err)
+	testkit.Equal(t, "it stays hot", c.Peek(key), fetched)
+}
+
+func TestScanLeavesHotLinksCached(t *testing.T) {
+	const hot = 100
+	c := cacheOfURLs(t, 1<<20, 100)
+	heat(t, c, hot)
+	for number := range 60_000 { // This is about seven times what the flat tier holds.
+		visitNumber(t, c, hot+number)
+	}
+	for number := range hot {
+		testkit.Equal(t, "a hot link is cached", peekNumber(c, number), true)
+	}
+}
+
+func TestCounterThatHasGrownLargeStillInvalidates(t *testing.T) {
+	c := cacheOfURLs(t, 64<<10, 100)
+	edits := &c.stripe("k", maphash.String(c.seed, "k")).edits
+	edits.Store(math.MaxUint32)
+	for _, raise := range []uint32{1, 1 << 7, 1 << 8, 1 << 16, 1 << 24, 1 << 31} {
+		fetch(t, c)
+		testkit.Equal(t, "cached", c.Peek([]byte("k")) != nil, true)
+		edits.Add(raise)
+		testkit.Equal(t, "the entry", c.Peek([]byte("k")), nil)
+	}
 }
