@@ -1,7 +1,9 @@
-// Package pace makes a long job rest at intervals, so that requests on the same processor are answered meanwhile.
+// Package pace keeps a long job from holding up the requests on its processor.
 //
-// Left alone, Go's runtime lets a busy goroutine run for 10 ms or more at a time. A pacer sleeps instead of calling
-// runtime.Gosched, because Gosched does not make the runtime poll the network for waiting requests.
+// Go's runtime looks for requests that have arrived only when it has nothing else to run, and otherwise every 10 ms. It
+// does not look when a goroutine calls runtime.Gosched, or waits for another goroutine of the same job. So a job must
+// leave the run queue. Yield does that until the next poll of the network. A Pacer can also limit the job's share of a
+// processor that is otherwise idle.
 package pace
 
 import (
@@ -18,15 +20,12 @@ type Schedule struct {
 	Work time.Duration
 	// Rest is how long the job then sleeps.
 	Rest time.Duration
-	// MaxRest, if it is longer than Rest, makes up for steps that overrun Work. The job then sleeps for as long as it
-	// has just worked, but for at least Rest and at most MaxRest.
-	MaxRest time.Duration
 	// MaxTotalRest, unless it is 0, limits how much the job is delayed. After sleeping for this long in all, the job
-	// runs without rests.
+	// only yields.
 	MaxTotalRest time.Duration
 }
 
-// Pacer holds one job to a schedule. It is not safe for concurrent use.
+// Pacer holds one job to a schedule. Its zero value only yields, and never sleeps. It is not safe for concurrent use.
 type Pacer struct {
 	schedule     Schedule
 	workingSince time.Time
@@ -39,19 +38,16 @@ func New(schedule Schedule) *Pacer {
 	return &Pacer{schedule: schedule, workingSince: time.Now()}
 }
 
-// Step sleeps if the job is due for a rest. The job calls it between pieces of work.
+// Step yields to requests, and sleeps if the job is due for a rest. The job calls it between pieces of work.
 func (p *Pacer) Step() {
-	now := time.Now()
-	worked := now.Sub(p.workingSince)
-	if worked < p.schedule.Work {
-		return
+	mayRest := p.schedule.Rest > 0 && (p.schedule.MaxTotalRest == 0 || p.totalRest < p.schedule.MaxTotalRest)
+	if mayRest && time.Since(p.workingSince) >= p.schedule.Work {
+		began := time.Now()
+		time.Sleep(p.schedule.Rest)
+		p.workingSince = time.Now()
+		p.totalRest += p.workingSince.Sub(began)
 	}
-	if p.schedule.MaxTotalRest > 0 && p.totalRest >= p.schedule.MaxTotalRest {
-		return
-	}
-	time.Sleep(max(p.schedule.Rest, min(worked, p.schedule.MaxRest)))
-	p.workingSince = time.Now()
-	p.totalRest += p.workingSince.Sub(now)
+	Yield()
 }
 
 // SmallStep is like Step, but seldom reads the clock. It suits pieces of work that take a microsecond or less.

@@ -27,15 +27,14 @@ func TestStepRestsAsTheScheduleSays(t *testing.T) {
 			work:     []time.Duration{ms, ms, ms, 50 * ms},
 			rests:    []time.Duration{0, 18 * ms, 0, 18 * ms},
 		},
-		"a rest grows with the work up to MaxRest": {
-			schedule: Schedule{Work: ms, Rest: 2 * ms, MaxRest: 4 * ms},
-			work:     []time.Duration{ms, 3 * ms, 50 * ms},
-			rests:    []time.Duration{2 * ms, 3 * ms, 4 * ms},
-		},
 		"rests end at MaxTotalRest": {
 			schedule: Schedule{Work: ms, Rest: 2 * ms, MaxTotalRest: 4 * ms},
 			work:     []time.Duration{9 * ms, ms, ms},
 			rests:    []time.Duration{2 * ms, 2 * ms, 0},
+		},
+		"a job with no schedule never sleeps": {
+			work:  []time.Duration{ms, 50 * ms},
+			rests: []time.Duration{0, 0},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -131,7 +131,8 @@ func (a *aggregator) addToTally(r *row, event *clicks.Event) {
 
 // aggregate calls visit with the tally of each row, sorted by key and then by hour, as a batch requires. The aggregator
 // must not be used afterwards.
-func (a *aggregator) aggregate(pacer *pace.Pacer, visit func(tallyKey, *clicks.Tally)) {
+func (a *aggregator) aggregate(visit func(tallyKey, *clicks.Tally)) {
+	var pacer pace.Pacer
 	slices.SortFunc(a.rows, func(x, y row) int {
 		pacer.SmallStep()
 		return cmp.Or(strings.Compare(x.key, y.key), cmp.Compare(x.hour, y.hour))

@@ -36,7 +36,7 @@ func TestCompactEventsAddUpToTheSameAsTallies(t *testing.T) {
 		}
 	}
 	var last tallyKey
-	agg.aggregate(newPacer(), func(at tallyKey, got *clicks.Tally) {
+	agg.aggregate(func(at tallyKey, got *clicks.Tally) {
 		testkit.Equal(t, "in order", at.key > last.key || at.key == last.key && at.hour > last.hour, true)
 		testkit.Equal(t, fmt.Sprint(at), string(got.AppendTo(nil)), string(want[at].AppendTo(nil)))
 		last = at

@@ -7,6 +7,7 @@ import (
 
 	"shortring/internal/clicks"
 	"shortring/internal/link"
+	"shortring/internal/pace"
 )
 
 const (
@@ -95,7 +96,7 @@ func (b *backlog) addAggregator(taken *aggregator) {
 		return
 	}
 	builder := batchBuilder{backlog: b, tallies: len(taken.rows)}
-	taken.aggregate(newPacer(), builder.add)
+	taken.aggregate(builder.add)
 	if b.empty() || b.segments[len(b.segments)-1].closed {
 		b.addSegment(&segment{number: b.spool.newNumber()})
 	}
@@ -184,7 +185,7 @@ func (b *backlog) mergeBatches(batches []clicks.Batch) ([]clicks.Batch, error) {
 			return nil, err
 		}
 	}
-	pacer := newPacer()
+	var pacer pace.Pacer
 	slices.SortFunc(entries, func(a, b storedTally) int {
 		pacer.SmallStep()
 		return compareKeyAndHour(a, b)

@@ -22,6 +22,7 @@ import (
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/pace"
 	"shortring/router/internal/edge/visitor"
 )
 
@@ -36,9 +37,9 @@ const (
 	maxSendInterval      = 3 * time.Second
 	sendIntervalPerTally = 250 * time.Microsecond
 
-	// visitsPerPacerStep is how many visits the worker classifies before it checks whether to rest. The number is small
-	// because a visit with a new user agent takes as long as a thousand other visits.
-	visitsPerPacerStep = 8
+	// visitsPerYield is how many visits the worker classifies before it checks whether to let requests run. The number
+	// is small because a visit with a new user agent takes as long as a thousand other visits.
+	visitsPerYield = 8
 
 	// lastSendTimeout is how long Close waits for the shards before it saves the unsent batches in the spool.
 	lastSendTimeout = 3 * time.Second
@@ -157,8 +158,7 @@ func (r *Recorder) count(c *chunk) {
 	var bots, lostDetail, dropped float64
 	bufferHalfFull := r.buffer.halfFull()
 	r.events = r.events[:0]
-	pacer := newPacer()
-	// The worker does not rest while many chunks are queued.
+	// The worker does not yield while many chunks are queued.
 	behind := len(r.buffer.full) > maxChunks/8
 	c.each(func(v *visit, agent, referrer []byte) {
 		target := r.senders.forKey(v.key)
@@ -175,8 +175,8 @@ func (r *Recorder) count(c *chunk) {
 		if event.Bot {
 			bots++
 		}
-		if !behind && len(r.events)%visitsPerPacerStep == 0 {
-			pacer.Step()
+		if !behind && len(r.events)%visitsPerYield == 0 {
+			pace.Yield()
 		}
 	})
 	r.metrics.clicks.Add(float64(len(r.events)) - bots)

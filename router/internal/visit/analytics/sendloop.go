@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shortring/internal/clicks"
+	"shortring/internal/pace"
 	"shortring/internal/wire"
 )
 
@@ -37,7 +38,6 @@ type sendLoop struct {
 // sent or the time for sending has run out.
 func (s *sendLoop) run() {
 	aggregators := s.sender.aggregators
-	pacer := newPacer()
 	for {
 		s.updateBytes()
 		if s.answer == nil && !s.backlog.empty() && s.senders.running.Err() == nil {
@@ -51,13 +51,12 @@ func (s *sendLoop) run() {
 		case taken, open := <-aggregators:
 			if open {
 				s.take(taken)
-				pacer = newPacer()
 			} else {
 				aggregators = nil
 			}
 		case done := <-s.answer:
 			s.handleAnswer(done)
-			pacer.Step()
+			pace.Yield()
 		case <-s.saveDue:
 			s.save()
 		}
