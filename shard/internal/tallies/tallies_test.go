@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"math"
 	"math/rand/v2"
+	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -137,4 +141,48 @@ func BenchmarkBytesForALinkAndDay(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkClicksAtThePeak stores 35,000 clicks a second over a million links, which it picks by Zipf's law. One
+// operation is the 36 s between two settlings, with the flushes and compactions that they cause.
+func BenchmarkClicksAtThePeak(b *testing.B) {
+	const links, clicksASend, sends, talliesABatch = 1_000_000, 3 * 35_000, 12, 200
+	db := openDB(b, b.TempDir())
+	random := rand.New(rand.NewPCG(1, 1))
+	var (
+		sequence int64
+		used     time.Duration
+	)
+	for b.Loop() {
+		var batches []clicks.Batch
+		for range sends {
+			counts := map[string]int64{}
+			for range clicksASend {
+				// A rank whose logarithm is uniform follows Zipf's law. The factor scatters the ranks among the keys.
+				counts[fmt.Sprintf("a%06x", int(math.Pow(links, random.Float64()))*4099%(1<<24))]++
+			}
+			for keys := range slices.Chunk(slices.Sorted(maps.Keys(counts)), talliesABatch) {
+				sequence++
+				batch := clicks.Batch{Prefix: 'a', Sequence: sequence}
+				for _, key := range keys {
+					batch.Add(key, firstHour, tallyOf(counts[key]))
+				}
+				batches = append(batches, batch)
+			}
+		}
+		before := cpuTime(b)
+		for _, batch := range batches {
+			testkit.Must(b, db.Fill(func(w *Writer) error { return w.Add(batch) }))
+		}
+		testkit.Must(b, errors.Join(db.Settle(b.Context(), unpaced()), db.Sync()))
+		used += cpuTime(b) - before
+	}
+	b.ReportMetric(float64(used.Nanoseconds())/float64(b.N*sends*clicksASend), "CPU-ns/click")
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	b.Helper()
+	var usage syscall.Rusage
+	testkit.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
