@@ -6,6 +6,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/edge/connections"
 	"shortring/router/internal/edge/fastconn"
 	"shortring/router/internal/edge/https"
@@ -38,10 +39,11 @@ func sourcesOf(config Config, secure *https.Edge) ([]connections.Source, error) 
 
 func newPool(config Config, sources []connections.Source) *connections.Pool {
 	return connections.NewPool(connections.Config{
-		MaxConnections:   cmp.Or(config.MaxConnections, defaultMaxConnections),
-		FirstByteTimeout: cmp.Or(config.ReadTimeout, defaultReadTimeout),
-		IdleTimeout:      cmp.Or(config.IdleTimeout, defaultIdleTimeout),
-		Metrics:          config.Metrics,
+		MaxConnections: cmp.Or(config.MaxConnections, defaultMaxConnections),
+		ReadTimeout:    config.ReadTimeout,
+		IdleTimeout:    cmp.Or(config.IdleTimeout, defaultIdleTimeout),
+		WriteTimeout:   budget.WriteTimeout,
+		Metrics:        config.Metrics,
 	}, sources...)
 }
 

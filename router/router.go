@@ -84,6 +84,8 @@ type Router struct {
 
 	visitMeter, healthMeter, otherMeter *meter.Route
 
+	readTimeout time.Duration
+
 	// stopping is true once AnnounceStop has been called.
 	stopping atomic.Bool
 }
@@ -93,6 +95,7 @@ func New(config Config) (*Router, error) {
 	if config.Clock == nil {
 		config.Clock = time.Now
 	}
+	config.ReadTimeout = cmp.Or(config.ReadTimeout, defaultReadTimeout)
 	site, err := links.NewSite(config.BaseURL, config.Listener.Addr().String())
 	if err != nil {
 		return nil, err
@@ -140,7 +143,7 @@ func New(config Config) (*Router, error) {
 	r := &Router{
 		https: secure, logger: config.Logger, catalog: config.Catalog, files: operatorFiles, shards: shardSet,
 		nodes: config.Nodes, cache: entries, events: stream, only: cluster.Service(config.Only), meter: meters,
-		hosts: cluster.Derive(config.Catalog, hosts.NewTable),
+		hosts: cluster.Derive(config.Catalog, hosts.NewTable), readTimeout: config.ReadTimeout,
 		visits: redirect.Handler{
 			Cache: entries, Screen: operatorFiles.screen, Passwords: password.NewHasher(), Recorder: recorder,
 			Limiter: limiter, Locator: locator, Agents: agents, Pages: operatorFiles.pages, Clock: config.Clock,
@@ -160,8 +163,8 @@ func New(config Config) (*Router, error) {
 	r.shlink = shlink.Handler(r.rest.Services)
 	r.bitly = bitly.Handler(r.rest.Services)
 	largeBodies := append(r.console.LargeBodies(), r.rest.LargeBody())
-	r.intake = r.rest.Gate.NewIntake(cmp.Or(config.ReadTimeout, defaultReadTimeout), largeBodies...)
-	r.server = r.newServer(config)
+	r.intake = r.rest.Gate.NewIntake(config.ReadTimeout, largeBodies...)
+	r.server = r.newServer()
 	operatorFiles.watch(config.Logger)
 	if secure != nil {
 		secure.Start()

@@ -1,7 +1,6 @@
 package router
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,7 +12,6 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
-	"shortring/router/internal/edge/budget"
 	"shortring/router/internal/edge/connections"
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/service/problems"
@@ -21,15 +19,13 @@ import (
 
 const defaultReadTimeout = 10 * time.Second
 
-func (r *Router) newServer(config Config) *fasthttp.Server {
+// newServer returns the HTTP server. It has no timeouts, because the pool of connections applies them.
+func (r *Router) newServer() *fasthttp.Server {
 	return &fasthttp.Server{
 		Handler:                      r.handleAndMakeRoom,
 		HeaderReceived:               r.intake.Begin,
 		ErrorHandler:                 r.refuseUnreadable,
-		ReadTimeout:                  cmp.Or(config.ReadTimeout, defaultReadTimeout),
-		IdleTimeout:                  connections.Linger,
 		ConnState:                    connections.NoteState,
-		WriteTimeout:                 budget.WriteTimeout,
 		ReadBufferSize:               connections.MaxHeaderBytes,
 		StreamRequestBody:            true,
 		MaxRequestBodySize:           1, // The server reads only this much. The intake reads and limits the rest.
@@ -51,7 +47,7 @@ func (r *Router) refuseUnreadable(ctx *fasthttp.RequestCtx, err error) {
 	} else if errors.Is(err, connections.ErrCrowdedOut) {
 		problem = problems.Of(connections.ErrCrowdedOut)
 	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
-		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.server.ReadTimeout)
+		problem = api.Errorf(http.StatusRequestTimeout, "the request did not arrive within %v", r.readTimeout)
 	}
 	reply.Problem(ctx, problem)
 }

@@ -51,8 +51,8 @@ func (b *Budget) ChargeReply(request *fasthttp.RequestCtx) error {
 	if err := lease.Keep(Overhead(&request.Request.Header) + cap(body)); err != nil {
 		return err
 	}
-	// Set the write deadline here. The server then sets none itself after the handler, which could undo the deadline
-	// with which cutOff ends a write. An error means that the connection is closed, and then the write fails anyway.
+	// All pieces of the reply share one deadline. An error means that the connection is closed, and then the write
+	// fails anyway.
 	_ = request.SetWriteDeadline(time.Now().Add(WriteTimeout))
 	// Take the buffer away from the response, so that the server does not reuse it while it is being sent.
 	request.Response.SwapBody(nil)

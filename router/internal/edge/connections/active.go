@@ -27,6 +27,8 @@ type activeConn struct {
 	net.Conn
 	pool *Pool
 	conn *conn
+	// remote saves each counted click a call through every layer of the connection.
+	remote net.Addr
 
 	// betweenRequests is true if the server has answered every request that it has read.
 	betweenRequests bool
@@ -44,7 +46,8 @@ type activeTLSConn struct {
 }
 
 func newActiveConn(pool *Pool, c *conn) net.Conn {
-	active := &activeConn{Conn: c.stream, pool: pool, conn: c}
+	active := &activeConn{Conn: c.stream, pool: pool, conn: c, remote: c.stream.RemoteAddr()}
+	active.beginRequest()
 	if stream, ok := c.stream.(*tls.Conn); ok {
 		return &activeTLSConn{activeConn: active, stream: stream}
 	}
@@ -54,9 +57,26 @@ func newActiveConn(pool *Pool, c *conn) net.Conn {
 // NoteState is the server's ConnState hook. It tells a pool's connection whether the server is between requests.
 func NoteState(from net.Conn, state fasthttp.ConnState) {
 	c := activeOf(from)
-	if c != nil {
-		c.betweenRequests = state == fasthttp.StateIdle
+	if c == nil {
+		return
 	}
+	switch {
+	case state == fasthttp.StateIdle:
+		c.conn.socket.reads.after(linger)
+	case state == fasthttp.StateActive && c.betweenRequests:
+		c.beginRequest()
+	}
+	c.betweenRequests = state == fasthttp.StateIdle
+}
+
+// beginRequest gives a request its timeouts, in place of any deadline that the previous request has left.
+func (a *activeConn) beginRequest() {
+	a.conn.socket.reads.after(a.pool.config.ReadTimeout)
+	a.conn.socket.writes.after(a.pool.config.WriteTimeout)
+}
+
+func (a *activeConn) RemoteAddr() net.Addr {
+	return a.remote
 }
 
 // activeOf returns the activeConn behind a net.Conn, or nil if the connection is not from a pool.
@@ -87,7 +107,7 @@ func (a *activeConn) Read(into []byte) (n int, err error) {
 	return n, err
 }
 
-// readNextRequest reads the start of the next request. It waits for up to Linger if the connection is busy and the
+// readNextRequest reads the start of the next request. It waits for up to linger if the connection is busy and the
 // server has room to spare, and otherwise does not wait. If nothing arrives, it marks the connection for parking and
 // returns io.EOF.
 func (a *activeConn) readNextRequest(into []byte) (int, error) {

@@ -43,7 +43,7 @@ type conn struct {
 	stream net.Conn
 	// used is true once the connection has carried a request.
 	used bool
-	// busy is true if the last request arrived within Linger of the connection being parked. Another request is then
+	// busy is true if the last request arrived within linger of the connection being parked. Another request is then
 	// likely to follow soon, so the connection is worth leaving with the server.
 	busy bool
 	// crowdedOut is true if the pool has stopped waiting for the rest of the current request. See ErrCrowdedOut.
@@ -61,6 +61,9 @@ type conn struct {
 func newConn(accepted net.Conn, settings *tls.Config) *conn {
 	c := &conn{}
 	c.socket.Conn = accepted
+	c.socket.reads.arm = accepted.SetReadDeadline
+	c.socket.writes.arm = accepted.SetWriteDeadline
+	c.socket.writes.eachCall = true
 	c.stream = &c.socket
 	if settings != nil {
 		c.socket.handshaking = true
@@ -83,9 +86,11 @@ func (c *conn) interruptAt(deadline time.Time) {
 	_ = c.socket.SetReadDeadline(deadline)
 }
 
-// socket wraps the TCP connection, underneath any TLS. It records when it is waiting for the client.
+// socket wraps the TCP connection, underneath any TLS. It records when it is waiting for the client, and starts the
+// timeouts.
 type socket struct {
 	net.Conn
+	reads, writes deadline
 	// blockedSince is the value of now when the current read or write began. It is 0 if none is in progress.
 	blockedSince atomic.Int64
 	received     int
@@ -120,7 +125,9 @@ func (s *socket) Read(into []byte) (n int, err error) {
 	}
 	// Read more even if the byte from readAhead has been copied. No request and no TLS record is only one byte long, so
 	// waiting for more delays nothing.
-	s.blockedSince.Store(int64(now()))
+	began := now()
+	s.reads.start(began)
+	s.blockedSince.Store(int64(began))
 	more, err := s.Conn.Read(into[n:])
 	s.blockedSince.Store(0)
 	s.received += n + more
@@ -131,7 +138,16 @@ func (s *socket) Write(data []byte) (int, error) {
 	if s.handshaking {
 		s.answered.Store(true)
 	}
-	s.blockedSince.Store(int64(now()))
+	began := now()
+	s.writes.start(began)
+	s.blockedSince.Store(int64(began))
 	defer s.blockedSince.Store(0)
 	return s.Conn.Write(data)
 }
+
+func (s *socket) SetDeadline(t time.Time) error {
+	return errors.Join(s.reads.at(t), s.writes.at(t))
+}
+
+func (s *socket) SetReadDeadline(t time.Time) error  { return s.reads.at(t) }
+func (s *socket) SetWriteDeadline(t time.Time) error { return s.writes.at(t) }

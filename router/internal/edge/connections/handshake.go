@@ -32,7 +32,7 @@ func (p *Pool) tryBeginHandshake(c *conn) bool {
 	if p.handshakes.Len() >= p.bounds.handshakes {
 		return false
 	}
-	timeout := p.config.FirstByteTimeout
+	timeout := p.config.ReadTimeout
 	if p.closed {
 		timeout = shutdownGrace
 	}

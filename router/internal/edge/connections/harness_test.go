@@ -36,7 +36,7 @@ func inBothSchemes(t *testing.T, test func(t *testing.T, secure bool)) {
 	t.Run("https", func(t *testing.T) { test(t, true) })
 }
 
-func startServer(tb testing.TB, secure bool, maxConnections int, limits bounds) *testServer {
+func startServer(tb testing.TB, secure bool, maxConnections int, limits bounds, changes ...func(*Config)) *testServer {
 	tb.Helper()
 	s := &testServer{tb: tb, entered: make(chan struct{}, 16), release: make(chan struct{})}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -54,12 +54,15 @@ func startServer(tb testing.TB, secure bool, maxConnections int, limits bounds) 
 	}
 	// The timeouts are too long to expire in a test, so any connection that the pool closes was closed to make room.
 	config := Config{
-		MaxConnections: maxConnections, FirstByteTimeout: time.Hour, IdleTimeout: time.Hour,
+		MaxConnections: maxConnections, ReadTimeout: time.Hour, IdleTimeout: time.Hour, WriteTimeout: time.Hour,
 		Metrics: prometheus.NewRegistry(),
+	}
+	for _, change := range changes {
+		change(&config)
 	}
 	s.pool = newPool(config, limits, []Source{source})
 	s.server = &fasthttp.Server{
-		Handler: s.answer, ConnState: NoteState, IdleTimeout: Linger, ReadTimeout: time.Hour, ReadBufferSize: MaxHeaderBytes,
+		Handler: s.answer, ConnState: NoteState, ReadBufferSize: MaxHeaderBytes,
 		ErrorHandler: func(ctx *fasthttp.RequestCtx, err error) { ctx.Error(err.Error(), http.StatusServiceUnavailable) },
 		Logger:       discardLogger{},
 	}

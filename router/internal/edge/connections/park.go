@@ -24,7 +24,7 @@ func (p *Pool) park(c *conn) {
 	case p.closed:
 		timeout = shutdownGrace
 	case !c.used:
-		timeout = p.config.FirstByteTimeout
+		timeout = p.config.ReadTimeout
 	}
 	c.interruptAt(time.Now().Add(timeout))
 	c.since = now()
@@ -78,7 +78,7 @@ func (p *Pool) serve(c *conn) {
 		p.hangUp(c)
 		return
 	}
-	c.busy = c.used && now()-c.since < Linger
+	c.busy = c.used && now()-c.since < linger
 	p.ready <- c
 }
 

@@ -24,9 +24,8 @@ import (
 	"shortring/internal/bell"
 )
 
-// Linger is how long a busy connection stays with the server after a reply, in case another request follows. The
-// server's idle timeout must be set to Linger.
-const Linger = 100 * time.Millisecond
+// linger is how long a busy connection stays with the server after a reply, in case another request follows.
+const linger = 100 * time.Millisecond
 
 // shutdownGrace is how long a newly opened connection still has to send its request once a shutdown has begun.
 const shutdownGrace = time.Second
@@ -35,10 +34,13 @@ const shutdownGrace = time.Second
 type Config struct {
 	// MaxConnections bounds the open connections of all listeners together.
 	MaxConnections int
-	// FirstByteTimeout is how long a new connection may stay silent. IdleTimeout is how long a connection may stay
-	// silent after a reply.
-	FirstByteTimeout, IdleTimeout time.Duration
-	Metrics                       prometheus.Registerer
+	// ReadTimeout is how long a new connection may stay silent, and how long a request may take to arrive once it has
+	// begun. IdleTimeout is how long a connection may stay silent after a reply.
+	ReadTimeout, IdleTimeout time.Duration
+	// WriteTimeout is how long one write may wait for the client. A handler that sets a deadline on the connection
+	// replaces ReadTimeout or WriteTimeout for its request, and one whose reply takes many writes should do so.
+	WriteTimeout time.Duration
+	Metrics      prometheus.Registerer
 }
 
 // Source is a listener, and the TLS settings of its connections. TLS is nil for plain HTTP.
@@ -48,7 +50,8 @@ type Source struct {
 }
 
 // Pool is the net.Listener that the HTTP server accepts from. Accept returns the same connection again each time that a
-// request arrives on it after it was parked. The server's ConnState hook must call NoteState.
+// request arrives on it after it was parked. The server's ConnState hook must call NoteState. The server needs no
+// timeouts of its own, which would cost each request three readings of the clock and three changes of a timer.
 type Pool struct {
 	config  Config
 	bounds  bounds

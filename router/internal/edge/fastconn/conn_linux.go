@@ -1,13 +1,11 @@
 package fastconn
 
 import (
-	"errors"
 	"io"
 	"net"
 	"os"
 	"sync/atomic"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,8 +15,7 @@ import (
 const maxSkips = 63
 
 type conn struct {
-	// The embedded type is net.Conn and not *net.TCPConn, whose ReadFrom and WriteTo methods would bypass this type's
-	// handling of deadlines.
+	// The embedded type is net.Conn and not *net.TCPConn, whose ReadFrom and WriteTo methods would bypass this type.
 	net.Conn
 	raw     syscall.RawConn
 	in, out transfer
@@ -34,7 +31,6 @@ type conn struct {
 // transfer is the state of the Read or Write that is in progress. The state is kept in a struct because a closure that
 // captured it would be allocated at every call.
 type transfer struct {
-	deadline deadline
 	// attempt is receive or send. It returns false if it has to wait until the socket is ready.
 	attempt func(fd uintptr) bool
 
@@ -47,9 +43,7 @@ type transfer struct {
 func newConn(tcp *net.TCPConn, raw syscall.RawConn, waiter *pollWaiter) *conn {
 	c := &conn{Conn: tcp, raw: raw, pollWaiter: waiter}
 	c.in.attempt = c.in.receive
-	c.in.deadline.arm = tcp.SetReadDeadline
 	c.out.attempt = c.out.send
-	c.out.deadline.arm = tcp.SetWriteDeadline
 	return c
 }
 
@@ -98,25 +92,14 @@ func (c *conn) CloseWrite() error {
 	return tcp.CloseWrite()
 }
 
-func (c *conn) SetDeadline(t time.Time) error {
-	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
-}
-
-func (c *conn) SetReadDeadline(t time.Time) error  { return c.in.deadline.set(t) }
-func (c *conn) SetWriteDeadline(t time.Time) error { return c.out.deadline.set(t) }
-
 // run reads into or writes from p, and returns the number of bytes transferred. poll is a RawConn's Read or Write,
-// which calls t.attempt each time the socket is ready, until that returns true. run ignores a timeout that comes from
-// an outdated deadline.
+// which calls t.attempt each time the socket is ready, until that returns true.
 func (t *transfer) run(poll func(func(uintptr) bool) error, op string, p []byte) (int, error) {
 	t.buffer = p
 	t.done = 0
 	t.waited = false
 	t.errno = 0
 	err := poll(t.attempt)
-	for err != nil && t.deadline.firedEarly(err) {
-		err = poll(t.attempt)
-	}
 	t.buffer = nil
 	if t.errno != 0 {
 		err = &net.OpError{Op: op, Net: "tcp", Err: os.NewSyscallError(op, t.errno)}

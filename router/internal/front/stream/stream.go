@@ -95,7 +95,7 @@ func (b *Body) Send(contentType string) {
 }
 
 // Read gives the server the next piece of the reply. It sets a new write deadline for each piece, which replaces the
-// server's single deadline for the entire reply.
+// connection's usual timeout.
 func (b *Body) Read(into []byte) (int, error) {
 	b.lease.Moved(b.unsent)
 	n, err := b.content.Read(into)
