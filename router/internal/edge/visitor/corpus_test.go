@@ -89,7 +89,7 @@ func TestBrowsersAreNamedAndSeldomTakenForBots(t *testing.T) {
 	for _, row := range rows {
 		testkit.Equal(t, "taken for a bot: "+row.text, row.Bot, false)
 	}
-	atLeast(t, "browser", 80, rows, func(row classified) (bool, bool) {
+	atLeast(t, "browser", 90, rows, func(row classified) (bool, bool) {
 		return agrees(browserLabels, row.labels[0], row.Browser)
 	})
 	atLeast(t, "system", 90, rows, func(row classified) (bool, bool) {

@@ -4,12 +4,7 @@ import (
 	"crypto/sha256"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/medama-io/go-useragent"
 )
-
-var agentParser = sync.OnceValue(useragent.NewParser)
 
 // parseAgent finds a user agent's browser, system and device, and applies the quick rules for bots. It leaves the slow
 // search of the list of known bots to the caller, and returns the text to search. That text is empty if the quick rules
@@ -19,7 +14,7 @@ func parseAgent(text string) (agent *Agent, undecided string) {
 	lower := strings.ToLower(text)
 	sender := natureOf(lower)
 	agent = &Agent{
-		Bot: sender == program, Browser: string(agentParser().Parse(text).Browser()), Device: deviceOf(lower),
+		Bot: sender == program, Browser: browserOf(lower), Device: deviceOf(lower),
 		System: systemOf(lower), Digest: [16]byte(digest[:]), text: text,
 	}
 	if sender == browser {
