@@ -62,7 +62,7 @@ lint:
 	go vet ./...
 	golangci-lint run
 
-# Needs Linux, two cores, nginx, wrk and PostgreSQL; see ops/bench/README.md.
+# Needs Linux, two cores, nginx, wrk, PostgreSQL, and git for the baseline; see ops/bench/README.md.
 bench: build
 	go run ./ops/bench --binary bin/shortring $(ARGS)
 

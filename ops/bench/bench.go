@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 )
 
 // bench is one run of one scenario. It owns the scenario's folders and servers.
@@ -21,7 +22,7 @@ type bench struct {
 
 // say prints a line of progress.
 func (b *bench) say(line string) {
-	fmt.Fprintf(b.progress, "%s: %s\n", b.scenario, line)
+	fmt.Fprintf(b.progress, "%s %s: %s\n", time.Now().Format(time.TimeOnly), b.scenario, line)
 }
 
 // folder creates an empty folder under parent, which cleanUp removes.
@@ -36,7 +37,6 @@ func (b *bench) folder(parent string) (string, error) {
 
 // cleanUp runs the cleanups in reverse order, so that a server is stopped before its folder is removed.
 func (b *bench) cleanUp() (err error) {
-	b.say("cleaning up")
 	for _, cleanup := range slices.Backward(b.cleanups) {
 		err = errors.Join(err, cleanup())
 	}

@@ -56,7 +56,7 @@ func (b *bench) runBox(ctx context.Context, x *box, dir string, other *box) erro
 	if err != nil {
 		return err
 	}
-	x.scaleNode = &scaleNode{node: n, client: api.NewClient(n.url, n.token)}
+	x.scaleNode = newScaleNode(n)
 	x.founder = founder
 	return n.await(ctx, func(context.Context) (err error) {
 		x.address, err = clusterAddress(n.logPath)

@@ -9,7 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
-	"strings"
+	"sync"
 
 	"shortring/internal/api"
 )
@@ -23,7 +23,7 @@ const (
 	browserVariants = 2000
 )
 
-// browserAgents are those of scripts/browser.lua. Each takes one of 40 version numbers.
+// browserAgents are those of scripts/browse.lua. Each takes one of 40 version numbers.
 var browserAgents = []string{
 	"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/1%d.0.0.0 Safari/537.36",
 	"Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/1%d.0.0.0 Mobile Safari/537.36",
@@ -56,22 +56,30 @@ func joinKeys(links []api.Link) (keys []byte) {
 	return keys
 }
 
-// browserVisits returns a stream that visits concatenated keys. A visit has the headers of one of 160 browsers, and a
-// referrer from one of 50 sites.
-func browserVisits(host string, keys []byte, pick picker) stream {
+// browserHeaders returns different ends of a request. Each has the headers of one of 160 browsers, and a referrer from
+// one of 50 sites.
+var browserHeaders = sync.OnceValue(func() []string {
 	random := rand.New(rand.NewPCG(1, 1))
-	tails := make([]string, browserVariants)
-	for i := range tails {
+	headers := make([]string, browserVariants)
+	for i := range headers {
 		agent := fmt.Sprintf(browserAgents[random.IntN(len(browserAgents))], 10+random.IntN(40))
-		tails[i] = fmt.Sprintf(" HTTP/1.1\r\nHost: %s\r\nUser-Agent: %s\r\nReferer: https://www.site-%d.example/posts/%d\r\n"+
+		headers[i] = fmt.Sprintf("User-Agent: %s\r\nReferer: https://www.site-%d.example/posts/%d\r\n"+
 			"Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8\r\n"+
 			"Accept-Language: en-US,en;q=0.9\r\nAccept-Encoding: gzip, deflate, br\r\n\r\n",
-			host, agent, 1+random.IntN(50), random.IntN(1e6))
+			agent, 1+random.IntN(50), random.IntN(1e6))
 	}
+	return headers
+})
+
+// browserVisits returns a stream that visits concatenated keys with a browser's headers.
+func browserVisits(host string, keys []byte, pick picker) stream {
+	headers := browserHeaders()
+	version := " HTTP/1.1\r\nHost: " + host + "\r\n"
 	return stream{status: http.StatusFound, connections: visitors, oneIn: 1, next: func(to []byte) []byte {
 		to = append(to, "GET /"...)
 		to = append(to, keys[pick(len(keys)/keyBytes)*keyBytes:][:keyBytes]...)
-		return append(to, tails[random.IntN(len(tails))]...)
+		to = append(to, version...)
+		return append(to, headers[rand.IntN(len(headers))]...)
 	}}
 }
 
@@ -89,8 +97,6 @@ func (n *node) creates(batch, oneIn int) stream {
 		return append(to, `"}`...)
 	}}
 }
-
-func (w *webServer) address() string { return strings.TrimPrefix(w.url, "http://") }
 
 // offer runs one round of the generator against a server. It returns the sample of the first stream, with the server's
 // CPU time, and with the figures of a second stream if there is one.

@@ -91,7 +91,9 @@ func TestABadAnswerFailsTheRound(t *testing.T) {
 		"status 404":          http.NotFound,
 		"closed a connection": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"Content-Length":      func(w http.ResponseWriter, _ *http.Request) { _ = http.NewResponseController(w).Flush() },
-		"has over":            func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Long", strings.Repeat("x", maxAnswerBytes)) },
+		"has over": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Long", strings.Repeat("x", maxAnswerBytes))
+		},
 	} {
 		n := serve(t, handler)
 		_, err := generate(t.Context(), n.address(), offer{rate: 100, length: 10 * time.Millisecond, streams: []stream{fewVisitors(n)}})

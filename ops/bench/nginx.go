@@ -18,9 +18,18 @@ var nginxConfig string
 
 const noAccessLog = "off"
 
+// nginxSettings holds the values for scripts/nginx.conf. startNginx chooses Address.
+type nginxSettings struct {
+	Links              []api.Link
+	Address, AccessLog string
+	// If there are certificates, nginx also speaks TLS at TLSAddress.
+	TLSAddress   string
+	Certificates []certificate
+}
+
 // startNginx starts an nginx that serves the links from a static map. No two keys may differ only in letter case,
 // because nginx's maps ignore case.
-func (b *bench) startNginx(ctx context.Context, links []api.Link, cores []int, accessLog string) (*webServer, error) {
+func (b *bench) startNginx(ctx context.Context, settings nginxSettings, cores []int) (*webServer, error) {
 	path, err := findProgram("nginx", "/usr/sbin")
 	if err != nil {
 		return nil, err
@@ -33,11 +42,9 @@ func (b *bench) startNginx(ctx context.Context, links []api.Link, cores []int, a
 	if err != nil {
 		return nil, err
 	}
+	settings.Address = addresses[0]
 	var config bytes.Buffer
-	if err := template.Must(template.New("nginx").Parse(nginxConfig)).Execute(&config, struct {
-		Address, AccessLog string
-		Links              []api.Link
-	}{addresses[0], accessLog, links}); err != nil {
+	if err := template.Must(template.New("nginx").Parse(nginxConfig)).Execute(&config, settings); err != nil {
 		return nil, err
 	}
 	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), config.Bytes(), 0o600); err != nil {

@@ -55,7 +55,7 @@ func readToken(data string) (string, error) {
 	return strings.TrimSpace(string(token)), err
 }
 
-// verifiedRound runs a round, and fails unless a metric has risen by at least the number of requests that wrk counted.
+// verifiedRound runs a round, and fails unless a metric has risen by at least the number of requests that the load counted.
 // This check is needed because wrk itself sees only that each status was below 400.
 func (n *node) verifiedRound(ctx context.Context, series string, round func() (sample, error)) (sample, error) {
 	before, err := n.metric(ctx, series)
@@ -72,7 +72,7 @@ func (n *node) verifiedRound(ctx context.Context, series string, round func() (s
 	}
 	// The metric may rise by more, because wrk exits without waiting for its last replies.
 	if after-before < s.requests {
-		return sample{}, fmt.Errorf("wrk counted %d answers, but %s rose by %d", s.requests, series, after-before)
+		return sample{}, fmt.Errorf("the load counted %d answers, but %s rose by %d", s.requests, series, after-before)
 	}
 	return s, nil
 }
@@ -91,6 +91,22 @@ func (n *node) metric(ctx context.Context, series string) (int, error) {
 		return 0, err
 	}
 	return parseMetric(page.body, series)
+}
+
+// metrics returns the values of several series, from one reading of the page.
+func (n *node) metrics(ctx context.Context, series ...string) ([]int, error) {
+	page, err := get(ctx, n.metricsURL)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]int, len(series))
+	for i, name := range series {
+		values[i], err = parseMetric(page.body, name)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
 }
 
 // parseMetric returns the value of a series on a metrics page. series must be spelled exactly as on the page, with its

@@ -43,11 +43,57 @@ func repeatIfStalled(round func() (sample, error), say func(string)) func() (sam
 	}
 }
 
+const createTable = `CREATE TABLE links (key text PRIMARY KEY, url text NOT NULL, created timestamptz NOT NULL DEFAULT now(),
+	owner text NOT NULL DEFAULT 'admin', host text NOT NULL DEFAULT 'www.example.com')`
+
+// linkIndexes are the indexes that shortring keeps for every link. Like shortring's, the one by URL holds a hash.
+var linkIndexes = []string{"created", "owner, created", "host, created", "hashtext(url), created"}
+
+// fillRows adds the rows with a range of serial numbers. Their keys are spread among those of scripts/insert.sql, but end
+// in a character that base64 lacks. Multiplying by an odd number permutes the 35 bits.
+const fillRows = `INSERT INTO links SELECT left(encode(int8send((n * 21235486157 %% (1::bigint << 35)) << 28), 'base64'), 6) || '-',
+	'%s' || n FROM generate_series(%d::bigint, %d) n`
+
+// rowsPerFill is few enough rows for one statement to end well within toolGrace.
+const rowsPerFill = 250_000
+
 func (p *postgres) prepareInserts(ctx context.Context) error {
-	if _, err := p.query(ctx, "CREATE TABLE links (key text PRIMARY KEY, url text NOT NULL)"); err != nil {
+	if _, err := p.query(ctx, createTable); err != nil {
 		return err
 	}
 	return p.writeFile("insert.sql", insertScript)
+}
+
+// fill adds rows until the table has the given number, and then adds indexes on the given columns. It leaves no vacuum
+// or checkpoint due.
+func (p *postgres) fill(ctx context.Context, rows int, indexes ...string) error {
+	have, err := p.rows(ctx)
+	if err != nil {
+		return err
+	}
+	var statements []string
+	for ; have < rows; have += rowsPerFill {
+		count := min(rowsPerFill, rows-have)
+		statements = append(statements, fmt.Sprintf(fillRows, urlStem(0), p.filled+1, p.filled+count))
+		p.filled += count
+	}
+	for _, columns := range indexes {
+		statements = append(statements, "CREATE INDEX ON links ("+columns+")")
+	}
+	for _, statement := range append(statements, "VACUUM ANALYZE links", "CHECKPOINT") {
+		if _, err := p.query(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *postgres) rows(ctx context.Context) (int, error) {
+	printed, err := p.query(ctx, "SELECT count(*) FROM links")
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(printed)
 }
 
 // insert runs one round of single-row inserts. Each round needs its own batch number.

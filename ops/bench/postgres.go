@@ -16,10 +16,13 @@ import (
 
 // postgres is a temporary PostgreSQL server. It has the default settings, so its commits are durable.
 type postgres struct {
+	*server
 	bench      *bench
 	tools, dir string
 	user       *syscall.Credential
 	connection string
+	// filled is how many rows fill has added.
+	filled int
 }
 
 func (b *bench) startPostgres(ctx context.Context) (*postgres, error) {
@@ -58,7 +61,7 @@ func (b *bench) startPostgres(ctx context.Context) (*postgres, error) {
 	}
 	host, port, _ := net.SplitHostPort(addresses[0])
 	p.connection = fmt.Sprintf("host=%s port=%s user=bench passfile=passfile dbname=postgres", host, port)
-	_, err = b.start(ctx, p.tool("postgres", "-D", "data", "-h", host, "-p", port, "-k", ""), func(ctx context.Context) error {
+	p.server, err = b.start(ctx, p.tool("postgres", "-D", "data", "-h", host, "-p", port, "-k", ""), func(ctx context.Context) error {
 		_, err := p.query(ctx, "SELECT 1")
 		return err
 	})

@@ -149,6 +149,7 @@ func (s *server) await(ctx context.Context, ready func(context.Context) error) e
 
 // stop interrupts the server and waits for it to exit. It may be called more than once.
 func (s *server) stop() {
+	_ = s.thaw() // A frozen server would not act on the signal. An error means that it has exited.
 	s.interrupt()
 	<-s.exited
 }

@@ -45,15 +45,29 @@ func compare(name string, u unit, of func(sample) float64, ours, peer *contender
 	return figure{name: name, unit: u, ours: ours.median(of), theirs: peer.median(of), peer: peer.name, target: t}
 }
 
-// target describes the value that a figure should reach, and reports whether the figure reaches it.
+// target describes the value that a figure should reach, and reports whether the figure reaches it. wanted is empty if
+// the target is a ratio, and the figure has no peer.
 type target func(figure) (wanted string, met bool)
 
 func ratioAtLeast(ratio float64) target {
-	return func(f figure) (string, bool) { return fmt.Sprintf("≥ %g×", ratio), f.ours >= ratio*f.theirs }
+	return func(f figure) (string, bool) { return f.wantedRatio("≥", ratio), f.ours >= ratio*f.theirs }
 }
 
 func ratioAtMost(ratio float64) target {
-	return func(f figure) (string, bool) { return fmt.Sprintf("≤ %g×", ratio), f.ours <= ratio*f.theirs }
+	return func(f figure) (string, bool) { return f.wantedRatio("≤", ratio), f.ours <= ratio*f.theirs }
+}
+
+func (f figure) wantedRatio(sign string, ratio float64) string {
+	if f.peer == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s %g×", sign, ratio)
+}
+
+func equal(f figure) (wanted string, met bool) { return "equal", f.ours == f.theirs }
+
+func atLeast(limit float64) target {
+	return func(f figure) (string, bool) { return fmt.Sprintf("≥ %g%s", limit, f.unit.suffix), f.ours >= limit }
 }
 
 func atMost(limit float64) target {
@@ -69,21 +83,26 @@ func under(limit float64) target {
 func (f figure) comparisonCells() (theirs, ratio, wanted, result string) {
 	if f.peer != "" {
 		theirs = f.peer + " " + f.unit.format(f.theirs)
+	}
+	if f.theirs != 0 {
 		ratio = fmt.Sprintf("%.2f×", f.ours/f.theirs)
 	}
+	var met bool
 	if f.target != nil {
-		var met bool
-		result = "MISSED"
 		wanted, met = f.target(f)
-		if met {
-			result = "met"
-		}
+	}
+	switch {
+	case wanted == "":
+	case met:
+		result = "met"
+	default:
+		result = "MISSED"
 	}
 	return theirs, ratio, wanted, result
 }
 
 // printReport writes the figures as a Markdown table, which can be read in a terminal or pasted into the docs.
-func printReport(out io.Writer, figures []figure, opts options, host machine) error {
+func (b *bench) printReport(out io.Writer, figures []figure) error {
 	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
 	fmt.Fprint(table, "\n| figure\t| shortring\t| peer\t| ratio\t| target\t| result\t|\n")
 	fmt.Fprint(table, "| ---\t| ---\t| ---\t| ---\t| ---\t| ---\t|\n")
@@ -91,6 +110,6 @@ func printReport(out io.Writer, figures []figure, opts options, host machine) er
 		theirs, ratio, wanted, result := f.comparisonCells()
 		fmt.Fprintf(table, "| %s\t| %s\t| %s\t| %s\t| %s\t| %s\t|\n", f.name, f.unit.format(f.ours), theirs, ratio, wanted, result)
 	}
-	fmt.Fprintf(table, "\nMedians of %d × %v, with %d clients. %s.\n", opts.Rounds, opts.Duration, clients, host)
+	fmt.Fprintf(table, "\n%s: %d × %v. %s.\n", b.scenario, b.Rounds, b.Duration, b.machine)
 	return table.Flush()
 }

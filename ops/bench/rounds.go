@@ -16,6 +16,8 @@ type sample struct {
 	p99      time.Duration
 	cpu      time.Duration // the CPU time that the server used during the round
 	cacheUsage
+	dropped   int // how many clicks were dropped, or stored without their detail
+	compacted int // how many of the pack's tables were replaced by compactions
 
 	// These fields are set only by the generator. beside holds the figures of its second stream.
 	slowest, longestPass time.Duration
@@ -27,7 +29,7 @@ type sample struct {
 }
 
 // cacheUsage counts the hits and misses of a router's cache, and the CPU time that its shard used. It is set only for
-// rounds that measure cache misses.
+// rounds of entrants, and for those that measure a separate router's misses.
 type cacheUsage struct {
 	hits, misses int
 	shardCPU     time.Duration
@@ -51,6 +53,9 @@ func (s sample) summary() string {
 	if s.cpu > 0 {
 		line += ", CPU each " + microseconds.format(s.cpuMicros())
 	}
+	if s.misses > 0 {
+		line += ", misses " + percent.format(s.missPercent())
+	}
 	if s.slowest > 0 {
 		line += fmt.Sprintf(", p99 %.1f ms, slowest %.1f ms, the generator's longest pause %.1f ms",
 			s.p99Millis(), s.slowest.Seconds()*1e3, s.longestPass.Seconds()*1e3)
@@ -69,12 +74,41 @@ func (c *contender) median(of func(sample) float64) float64 {
 	return medianOf(c.samples, of)
 }
 
+// total adds up the rounds. Unlike a median, it includes work that falls in only a few of them.
+func (c *contender) total() (sum sample) {
+	var seconds float64
+	for _, s := range c.samples {
+		sum.requests += s.requests
+		sum.cpu += s.cpu
+		sum.dropped += s.dropped
+		seconds += float64(s.requests) / s.rate
+	}
+	sum.rate = float64(sum.requests) / seconds
+	return sum
+}
+
+func (c *contender) overallRate() float64      { return c.total().rate }
+func (c *contender) overallCPUMicros() float64 { return c.total().cpuMicros() }
+func (c *contender) dropped() float64          { return float64(c.total().dropped) }
+
 func medianOf[Round any](rounds []Round, of func(Round) float64) float64 {
 	values := make([]float64, len(rounds))
 	for i, round := range rounds {
 		values[i] = of(round)
 	}
 	return median(values)
+}
+
+// warmUp runs one round of each contender, and keeps no sample of it.
+func (b *bench) warmUp(contenders []*contender) error {
+	for _, c := range contenders {
+		s, err := c.round()
+		if err != nil {
+			return fmt.Errorf("%s, warming up: %w", c.name, err)
+		}
+		b.say(fmt.Sprintf("warming up, %s: %s", c.name, s.summary()))
+	}
+	return nil
 }
 
 // alternate runs the contenders' rounds in turn. It reverses their order after each round, so that a gradual change in

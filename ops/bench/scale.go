@@ -116,6 +116,7 @@ func runScale(ctx context.Context, opts scaleOptions, report, progress io.Writer
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+	s.say("cleaning up")
 	return errors.Join(err, s.cleanUp())
 }
 

@@ -22,7 +22,11 @@ func (s *scale) foundNode(ctx context.Context) (*scaleNode, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &scaleNode{node: n, client: api.NewClient(n.url, n.token)}, nil
+	return newScaleNode(n), nil
+}
+
+func newScaleNode(n *node) *scaleNode {
+	return &scaleNode{node: n, client: api.NewClient(n.url, n.token)}
 }
 
 // restart stops the node and starts it again with the given flags. It returns as soon as the newest known link

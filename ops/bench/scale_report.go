@@ -39,7 +39,7 @@ func (r scaleReport) add(figures ...figure) {
 }
 
 func (r scaleReport) line(name, ours, theirs, ratio, wanted, result string) {
-	fmt.Fprintf(r.out, "| %-56s | %-10s | %-20s | %-5s | %-9s | %-8s |\n", name, ours, theirs, ratio, wanted, result)
+	fmt.Fprintf(r.out, "| %-68s | %-10s | %-20s | %-5s | %-9s | %-8s |\n", name, ours, theirs, ratio, wanted, result)
 }
 
 func comma(count int) string { return humanize.Comma(int64(count)) }

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"shortring/internal/api"
@@ -23,6 +22,9 @@ func (s *scale) measureSingles(ctx context.Context) error {
 	}
 	before, err := s.node.links(ctx)
 	if err != nil {
+		return err
+	}
+	if err := s.database.fill(ctx, before); err != nil {
 		return err
 	}
 	if s.size < shortRoundsBelow {
@@ -56,16 +58,15 @@ func (s *scale) measureSingles(ctx context.Context) error {
 	if err := s.awaitIdle(ctx); err != nil {
 		return err
 	}
-	printed, queryErr := s.database.query(ctx, "SELECT count(*) FROM links")
-	rows, parseErr := strconv.Atoi(printed)
+	rows, rowsErr := s.database.rows(ctx)
 	after, err := s.node.links(ctx)
-	if err := errors.Join(queryErr, parseErr, err); err != nil {
+	if err := errors.Join(rowsErr, err); err != nil {
 		return err
 	}
 	s.report.add(
 		compare("durable single creates a second, rounds of "+s.Duration.String(),
 			perSecond, sample.perSecond, ours, peer, ratioAtLeast(1)),
-		figure{name: "durable single creates, p99", unit: milliseconds, ours: ours.median(sample.p99Millis)},
+		figure{name: "durable single creates" + closedLoopP99, unit: milliseconds, ours: ours.median(sample.p99Millis)},
 		figure{name: "durable single creates, CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
 	)
 	if repeats > 0 {

@@ -80,7 +80,7 @@ func (s *scale) measureUpgrade(ctx context.Context, from string, size int) (err 
 		figure{name: "the migration, with that kill", unit: inSeconds, ours: took.Seconds()},
 		figure{name: "different reports of its progress", unit: plainCount, ours: float64(len(watch.progressSeen))},
 		figure{name: "redirects meanwhile", unit: plainCount, ours: float64(len(watch.visitMillis))},
-		figure{name: "their p99", unit: milliseconds, ours: watch.visitMillis[len(watch.visitMillis)*99/100]},
+		figure{name: "those redirects" + closedLoopP99, unit: milliseconds, ours: watch.visitMillis[len(watch.visitMillis)*99/100]},
 		figure{name: "failed redirects", unit: plainCount, ours: float64(watch.failedVisits), target: atMost(0)},
 		figure{name: "creates meanwhile", unit: plainCount, ours: float64(len(watch.created))},
 		figure{name: "failed creates", unit: plainCount, ours: float64(watch.failedCreates), target: atMost(0)},

@@ -66,16 +66,9 @@ func (s *scale) measureVisits(ctx context.Context) error {
 	return s.measureVisitsAs(ctx, "random redirects", func() error { return nil })
 }
 
-// measureWarmVisits is like measureVisits, but reads the pack into the page cache before each round. Some virtual
-// machines empty the page cache even when memory is free, and there measureVisits mostly measures the disk.
+// measureWarmVisits is like measureVisits, but reads the pack into the page cache before each round.
 func (s *scale) measureWarmVisits(ctx context.Context) error {
-	return s.measureVisitsAs(ctx, "the same, pack in the page cache", func() error {
-		tables, err := filepath.Glob(filepath.Join(s.node.dir, "data", "pack", "*.sst"))
-		for _, table := range tables {
-			_, _ = os.ReadFile(table) // A compaction may have removed the table.
-		}
-		return err
-	})
+	return s.measureVisitsAs(ctx, "the same, pack in the page cache", s.node.cachePack)
 }
 
 func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound func() error) error {
@@ -113,7 +106,7 @@ func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound fu
 		s.baselines[name] = baseline{size: s.size, rate: rate.ours}
 	}
 	s.report.add(rate,
-		figure{name: name + ", p99", unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(10)},
+		figure{name: name + closedLoopP99, unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(10)},
 		figure{name: name + ", CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
 		figure{name: name + ", keys drawn from", unit: plainCount, ours: float64(s.stored.count())},
 		figure{name: name + ", router's misses", unit: percent, ours: 100 * float64(misses-missesBefore) / float64(all-allBefore)},
@@ -162,7 +155,7 @@ func (s *scale) visitDuring(ctx context.Context, doing string, job func(context.
 		return 0, fmt.Errorf("wrk: %w\n%s", err, &printed)
 	}
 	s.report.add(
-		figure{name: "redirect p99 while " + doing, unit: milliseconds, ours: got.p99Millis(), target: under(50)},
+		figure{name: "redirects while " + doing + closedLoopP99, unit: milliseconds, ours: got.p99Millis(), target: under(50)},
 		figure{name: "redirects a second meanwhile", unit: perSecond, ours: got.rate},
 	)
 	return took, nil

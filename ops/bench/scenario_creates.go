@@ -18,18 +18,10 @@ const (
 //go:embed scripts/create.lua
 var createScript string
 
-// measureCreates measures creates on a new node, which stores each link as a file.
+// measureCreates compares acknowledged creates on a new node, which stores each link as a file, with PostgreSQL's
+// committed inserts into an empty table. Both use the same disk and all cores.
 func measureCreates(ctx context.Context, b *bench) ([]figure, error) {
-	return b.compareCreates(ctx, "durable creates as files", ratioAtLeast(0.25))
-}
-
-func measurePackedCreates(ctx context.Context, b *bench) ([]figure, error) {
-	return b.compareCreates(ctx, "durable creates, packed", ratioAtLeast(1.5), "--loose-limit=0")
-}
-
-// compareCreates compares acknowledged creates with PostgreSQL's committed
-// inserts, on the same disk and on all cores.
-func (b *bench) compareCreates(ctx context.Context, name string, wanted target, flags ...string) ([]figure, error) {
+	const name = "durable creates as files"
 	if err := b.needDisk(); err != nil {
 		return nil, err
 	}
@@ -40,7 +32,7 @@ func (b *bench) compareCreates(ctx context.Context, name string, wanted target, 
 	if err := database.prepareInserts(ctx); err != nil {
 		return nil, err
 	}
-	n, err := b.startNode(ctx, b.Dir, nil, flags...)
+	n, err := b.startNode(ctx, b.Dir, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +44,8 @@ func (b *bench) compareCreates(ctx context.Context, name string, wanted target, 
 		return nil, err
 	}
 	return []figure{
-		compare(name+", a second", perSecond, sample.perSecond, ours, peer, wanted),
-		{name: name + ", p99", unit: milliseconds, ours: ours.median(sample.p99Millis)},
+		compare(name+", a second", perSecond, sample.perSecond, ours, peer, ratioAtLeast(0.25)),
+		{name: name + closedLoopP99, unit: milliseconds, ours: ours.median(sample.p99Millis)},
 		{name: name + ", CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
 	}, nil
 }
@@ -66,10 +58,13 @@ type createRounds struct {
 
 // against returns a contender whose rounds make wrk create links on a node.
 func (r *createRounds) against(ctx context.Context, name string, n *node) *contender {
-	return &contender{name: name, round: r.onCleanDisk(func() (sample, error) {
-		creates := load{script: createScript, args: []string{n.token, urlStem(r.batch)}, cores: r.machine.cores}
-		return n.verifiedRound(ctx, linksSeries, func() (sample, error) { return r.wrk(ctx, n.webServer, creates) })
-	})}
+	return &contender{name: name, round: r.onCleanDisk(func() (sample, error) { return r.create(ctx, n) })}
+}
+
+// create runs one round in which wrk creates links on a node.
+func (r *createRounds) create(ctx context.Context, n *node) (sample, error) {
+	creates := load{script: createScript, args: []string{n.token, urlStem(r.batch)}, cores: r.machine.cores}
+	return n.verifiedRound(ctx, linksSeries, func() (sample, error) { return r.wrk(ctx, n.webServer, creates) })
 }
 
 // inserts returns a contender whose rounds make pgbench insert single rows.

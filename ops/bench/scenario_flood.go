@@ -29,7 +29,7 @@ func measureFlood(ctx context.Context, b *bench) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	visits, err := visitsTo(links, n.dir, b.machine.cores)
+	visits, err := visitsTo(joinKeys(links), n.dir, b.machine.cores)
 	err = errors.Join(err, checkRedirects(ctx, n.webServer, links))
 	if err != nil {
 		return nil, err
@@ -54,7 +54,10 @@ func measureFlood(ctx context.Context, b *bench) ([]figure, error) {
 	shedRate := func(s sample) float64 { return s.rate * float64(s.refused) / float64(s.requests) }
 	acceptedRate := func(s sample) float64 { return s.rate - shedRate(s) }
 	return []figure{
-		{name: "redirects in a flood of creates, p99", unit: milliseconds, ours: ours.median(sample.p99Millis), target: under(50)},
+		{
+			name: "redirects in a flood of creates" + closedLoopP99, unit: milliseconds,
+			ours: ours.median(sample.p99Millis), target: under(50),
+		},
 		{name: "redirects in that flood, a second", unit: perSecond, ours: ours.median(sample.perSecond)},
 		{name: "its creates accepted, a second", unit: perSecond, ours: medianOf(floods, acceptedRate)},
 		{name: "its creates shed, a second", unit: perSecond, ours: medianOf(floods, shedRate)},

@@ -4,104 +4,132 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"strconv"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 const (
 	visitsPerCreate = 100
 
-	// mixVisitors is the number of connections for visits. It is enough to keep sending on schedule while the node
-	// pauses for 7 ms.
-	mixVisitors = 256
+	// fullTree is the default of --loose-limit on a large volume.
+	fullTree = 100_000
 
-	// minShareOfPace is the share of the offered rate that must be reached. It is below 1 because wrk's start and end
-	// lower each round's rate a little.
-	minShareOfPace = 0.98
+	// asFastAsAnswered is the rate of an offer that keeps all of its connections busy.
+	asFastAsAnswered = 0
 )
 
-//go:embed scripts/zipf.lua
-var zipfScript string
-
-// mix is a node under the peak load of visits and creates that shortring is designed for.
+// mix holds nodes with a full tree, for the peak load of visits and creates that shortring is designed for.
 type mix struct {
-	*scale
-	// created holds the result of the creates in each round.
-	created []sample
+	*bench
+	entrants []*entrant
+	// batch numbers the rounds, so that their URLs differ.
+	batch int
 }
 
-// measureMix times redirects while visits and creates both come at their peak rates.
+// measureMix measures the peak's creates alone, and then the mix at three rates.
 func measureMix(ctx context.Context, b *bench) ([]figure, error) {
-	defer func(usual time.Duration) { b.Duration = usual }(b.Duration)
-	b.Duration = max(b.Duration, minClicksRound)
+	b.Duration = b.LongDuration
 	m, err := b.startMix(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ours := &contender{name: "shortring", round: func() (sample, error) { return m.round(ctx) }}
-	if err := b.alternate(ours); err != nil {
-		return nil, err
+	figures, err := m.measureCreates(ctx)
+	if err != nil {
+		return figures, err
 	}
-	return m.figures(ctx, "mix", ours)
+	if err := b.warmUp(m.sidesAt(ctx, asFastAsAnswered)); err != nil {
+		return figures, err
+	}
+	saturated := m.sidesAt(ctx, asFastAsAnswered)
+	if err := b.alternate(saturated...); err != nil {
+		return figures, err
+	}
+	sustained := "mix, visits a second sustained"
+	figures = append(figures,
+		againstBaseline(sustained, perSecond, sample.perSecond, saturated, nil),
+		figure{name: sustained, ours: saturated[0].median(sample.perSecond), peer: "the design", theirs: float64(b.Pace)},
+		againstBaseline("mix at that rate, CPU for each visit", microseconds, sample.cpuMicros, saturated, nil),
+		droppedFigure("mix at that rate", saturated),
+	)
+	// The last side is the baseline, if there is one.
+	halfRate := max(int(saturated[len(saturated)-1].median(sample.perSecond))/2, visitsPerCreate)
+	peak, err := m.measureAt(ctx, b.Pace, ratioAtMost(0.6), nil)
+	figures = append(figures, peak...)
+	if err != nil {
+		return figures, err
+	}
+	half, err := m.measureAt(ctx, halfRate, nil, under(10))
+	figures = append(figures, half...)
+	if err != nil {
+		return figures, err
+	}
+	memory, memoryErr := peakFigure("mix", m.entrants)
+	stored, err := m.entrants[0].exactClicks(ctx, "mix")
+	return append(figures, stored, memory, offDutyFigure("mix", m.entrants)), errors.Join(memoryErr, err)
 }
 
 func (b *bench) startMix(ctx context.Context) (*mix, error) {
-	if err := errors.Join(b.needDisk(), checkScaleRoom(b.Dir, 2*b.Links)); err != nil {
-		return nil, err
-	}
-	m := &mix{scale: &scale{bench: b, urls: madeUpURLs()}}
-	var err error
-	m.node, err = m.foundNode(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.bulkLoad(ctx, m.node.token, b.Links); err != nil {
-		return nil, err
-	}
-	return m, errors.Join(checkKnownLinks(ctx, m.stored.knownLinks, m.node.url), m.awaitIdle(ctx), m.publishKeys())
+	entrants, err := b.startFilled(ctx, filling{links: b.Links, files: min(fullTree, b.Links/10)})
+	return &mix{bench: b, entrants: entrants}, err
 }
 
-// round runs visits and creates side by side for one round. It fails unless every visit gets a 302 and every create is
-// stored.
-func (m *mix) round(ctx context.Context) (sample, error) {
-	m.batch++
-	var group errgroup.Group
-	group.Go(func() error {
-		creates := load{
-			script: createScript, args: []string{m.node.token, urlStem(m.batch)},
-			cores: m.machine.cores, threads: 1, pace: m.Pace / visitsPerCreate,
-		}
-		created, err := m.node.verifiedRound(ctx, linksSeries, func() (sample, error) { return m.wrk(ctx, m.node.webServer, creates) })
-		m.created = append(m.created, created)
-		return err
+// measureCreates offers the peak's creates with no visits, so that all of a node's CPU time is theirs.
+func (m *mix) measureCreates(ctx context.Context) ([]figure, error) {
+	rate := m.Pace / visitsPerCreate
+	sides := m.contenders(ctx, m.entrants, func(e *entrant) (sample, error) {
+		m.batch++
+		return e.verifiedRound(ctx, linksSeries, func() (sample, error) {
+			return m.offer(ctx, e.webServer, rate, nil, e.creates(m.batch, 1))
+		})
 	})
-	visited, err := m.visit(ctx, m.node.node, load{
-		script: browserScript + zipfScript, args: []string{m.keyFile(), strconv.Itoa(keyBytes), fmt.Sprint(rand.Int32())},
-		cores: m.machine.cores, threads: 1, connections: mixVisitors, pace: m.Pace,
-	})
-	return visited, errors.Join(err, group.Wait())
-}
-
-func (m *mix) figures(ctx context.Context, name string, visits *contender) ([]figure, error) {
-	dropped, err := droppedClicks(ctx, m.node.node)
+	if err := m.alternate(sides...); err != nil {
+		return nil, err
+	}
+	for _, e := range m.entrants {
+		e.answered = 0 // These requests made no clicks.
+	}
+	name := fmt.Sprintf("a create at %s a second with a full tree", comma(rate))
 	return []figure{
-		{
-			name: name + ", redirects a second", ours: visits.median(sample.perSecond),
-			peer: "offered", theirs: float64(m.Pace), target: ratioAtLeast(minShareOfPace),
-		},
-		{
-			name: name + ", creates a second", ours: medianOf(m.created, sample.perSecond),
-			peer: "offered", theirs: float64(m.Pace / visitsPerCreate), target: ratioAtLeast(minShareOfPace),
-		},
-		{name: name + ", redirects' p99", unit: milliseconds, ours: visits.median(sample.p99Millis), target: under(10)},
-		{name: name + ", creates' p99", unit: milliseconds, ours: medianOf(m.created, sample.p99Millis)},
-		{name: name + ", CPU for each redirect", unit: microseconds, ours: visits.median(sample.cpuMicros)},
-		{name: name + ", clicks dropped, or their detail", ours: float64(dropped), target: atMost(0)},
-	}, err
+		againstBaseline(name+", CPU", microseconds, sample.cpuMicros, sides, ratioAtMost(0.5)),
+		compareSides(name+", CPU over all rounds", microseconds, (*contender).overallCPUMicros, sides, nil),
+		againstBaseline(name+", p99 from the due time", milliseconds, sample.p99Millis, sides, nil),
+	}, nil
+}
+
+// measureAt offers the mix at a fixed rate. The targets are those of a visit's CPU time and of the visits' p99.
+func (m *mix) measureAt(ctx context.Context, rate int, cpu, p99 target) ([]figure, error) {
+	sides := m.sidesAt(ctx, rate)
+	if err := m.alternate(sides...); err != nil {
+		return nil, err
+	}
+	name := "mix at " + comma(rate)
+	createsP99 := func(s sample) float64 { return s.beside.p99Millis() }
+	return []figure{
+		againstBaseline(name+", visits answered a second", perSecond, sample.perSecond, sides, nil),
+		againstBaseline(name+", CPU for each visit", microseconds, sample.cpuMicros, sides, cpu),
+		compareSides(name+", the same over all rounds", microseconds, (*contender).overallCPUMicros, sides, nil),
+		againstBaseline(name+", visits' p99 from the due time", milliseconds, sample.p99Millis, sides, p99),
+		againstBaseline(name+", creates' p99 from the due time", milliseconds, createsP99, sides, nil),
+		againstBaseline(name+", cache misses", percent, sample.missPercent, sides, nil),
+		droppedFigure(name, sides),
+	}, nil
+}
+
+func (m *mix) sidesAt(ctx context.Context, rate int) []*contender {
+	return m.contenders(ctx, m.entrants, func(e *entrant) (sample, error) { return m.load(ctx, e, rate) })
+}
+
+// load runs visits and creates side by side for one round. It fails unless every visit gets a 302 and every create is
+// stored.
+func (m *mix) load(ctx context.Context, e *entrant, rate int) (sample, error) {
+	m.batch++
+	before, err := e.metric(ctx, linksSeries)
+	if err != nil {
+		return sample{}, err
+	}
+	s, err := m.offer(ctx, e.webServer, rate, nil, browserVisits(e.address(), e.keys, byZipf), e.creates(m.batch, visitsPerCreate))
+	if err != nil {
+		return sample{}, err
+	}
+	return s, e.checkCount(ctx, before+s.beside.requests)
 }

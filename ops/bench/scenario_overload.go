@@ -52,7 +52,7 @@ type overload struct {
 
 // measureOverload times uncached redirects, and watches the node's memory, while all the costly loads run.
 func measureOverload(ctx context.Context, b *bench) ([]figure, error) {
-	b.Duration = max(b.Duration, minClicksRound)
+	b.Duration = b.LongDuration
 	o := &overload{bench: b}
 	if err := o.prepare(ctx); err != nil {
 		return nil, err
@@ -72,10 +72,10 @@ func measureOverload(ctx context.Context, b *bench) ([]figure, error) {
 	return []figure{
 		{name: "overload, peak memory", unit: mebibytes, ours: peak, target: atMost(overloadPeakMiB)},
 		{
-			name: "overload, uncached redirects' p99 once all have connected", unit: milliseconds,
+			name: "overload, 200 uncached redirects a second, p99 from the due time", unit: milliseconds,
 			ours: ours.median(sample.p99Millis), target: under(50),
 		},
-		{name: "overload, their p99 while 12,000 clients connect", unit: milliseconds, ours: median(o.rampUpP99s), target: under(50)},
+		{name: "overload, the same while 12,000 clients connect", unit: milliseconds, ours: median(o.rampUpP99s), target: under(50)},
 		{name: "overload, failed redirects, all rounds", unit: plainCount, ours: float64(o.failedVisits.Load()), target: atMost(0)},
 		{
 			name: "overload, an admin's failed bulk calls, all rounds", unit: plainCount,

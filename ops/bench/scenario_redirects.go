@@ -2,24 +2,27 @@
 
 package main
 
-import "context"
+import (
+	"context"
+	"slices"
+)
+
+// hotShareOfNginx is the share of nginx's rate that cached redirects should reach.
+const hotShareOfNginx = 0.85
 
 // measureRedirects compares cached redirects with nginx's, on one core each.
 func measureRedirects(ctx context.Context, b *bench) ([]figure, error) {
-	wrkCore, serverCore, err := b.machine.twoCores()
+	h, err := b.startHotRace(ctx, noAccessLog)
 	if err != nil {
 		return nil, err
 	}
-	n, links, err := b.startWithHotLinks(ctx, serverCore)
+	sides, nginx, err := h.run(ctx, "nginx", h.saturate(ctx, visitScript))
 	if err != nil {
 		return nil, err
 	}
-	ours, peer, err := b.hotContenders(ctx, n, links, wrkCore, serverCore)
-	if err != nil {
-		return nil, err
-	}
-	if err := b.alternate(ours, peer); err != nil {
-		return nil, err
-	}
-	return hotFigures("hot redirects", ours, peer), nil
+	return slices.Concat(
+		againstAll("hot redirects a second", perSecond, sample.perSecond, sides, nginx, ratioAtLeast(hotShareOfNginx)),
+		againstAll("hot redirects, CPU each", microseconds, sample.cpuMicros, sides, nginx, nil),
+		[]figure{offDutyFigure("hot redirects", h.entrants)},
+	), nil
 }

@@ -41,7 +41,7 @@ func measureReplicatedCreates(ctx context.Context, b *bench) ([]figure, error) {
 	}
 	return []figure{
 		compare("three replicas, durable creates a second", perSecond, sample.perSecond, three, one, nil),
-		compare("three replicas, durable creates, p99", milliseconds, sample.p99Millis, three, one, nil),
+		compare("three replicas, durable creates"+closedLoopP99, milliseconds, sample.p99Millis, three, one, nil),
 	}, nil
 }
 

@@ -63,20 +63,23 @@ func measureRouter(ctx context.Context, b *bench) ([]figure, error) {
 	if err := b.alternate(nginx, hot, cold); err != nil {
 		return nil, err
 	}
-	return append(hotFigures("router, hot redirects", hot, nginx),
+	return []figure{
+		compare("router, hot redirects a second", perSecond, sample.perSecond, hot, nginx, ratioAtLeast(hotShareOfNginx)),
+		compare("router, hot redirects"+closedLoopP99, milliseconds, sample.p99Millis, hot, nginx, under(10)),
+		compare("router, hot redirects, CPU each", microseconds, sample.cpuMicros, hot, nginx, nil),
 		compare("router, cache misses a second", perSecond, sample.perSecond, cold, hot, ratioAtLeast(0.5)),
-		compare("router, cache misses, p99", milliseconds, sample.p99Millis, cold, hot, under(10)),
+		compare("router, cache misses"+closedLoopP99, milliseconds, sample.p99Millis, cold, hot, under(10)),
 		compare("router, cache misses, CPU each", microseconds, sample.cpuMicros, cold, hot, nil),
-		figure{name: "router, cache misses, shard's CPU each", unit: microseconds, ours: cold.median(sample.shardMicros)},
-		figure{name: "router, share that really missed", unit: percent, ours: cold.median(sample.missPercent)},
-	), nil
+		{name: "router, cache misses, shard's CPU each", unit: microseconds, ours: cold.median(sample.shardMicros)},
+		{name: "router, share that really missed", unit: percent, ours: cold.median(sample.missPercent)},
+	}, nil
 }
 
 func (b *bench) coldContender(ctx context.Context, router *node, shard *root, links []api.Link, wrkCore []int) (*contender, error) {
 	if err := checkRedirects(ctx, router.webServer, links); err != nil {
 		return nil, err
 	}
-	visits, err := visitsTo(links, router.dir, wrkCore)
+	visits, err := visitsTo(joinKeys(links), router.dir, wrkCore)
 	if err != nil {
 		return nil, err
 	}

@@ -4,64 +4,28 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 )
 
 // measureStalls times counted clicks at a fixed rate, on one core. nginx gets the same load, and so shows how much of
 // the latency is due to the generator and the machine.
 func measureStalls(ctx context.Context, b *bench) ([]figure, error) {
-	b.Duration = max(b.Duration, minClicksRound)
-	loadCore, serverCore, err := b.machine.twoCores()
+	h, err := b.startHotRace(ctx, noAccessLog)
 	if err != nil {
 		return nil, err
 	}
-	var contenders []*contender
-	add := func(binary string) error {
-		b.Binary = binary
-		n, links, err := b.startWithHotLinks(ctx, serverCore)
-		if err != nil {
-			return err
-		}
-		answered := len(links)
-		visits := browserVisits(n.address(), joinKeys(links), inTurn())
-		contenders = append(contenders, &contender{name: "shortring", round: func() (sample, error) {
-			s, err := b.offer(ctx, n.webServer, b.Pace, loadCore, visits)
-			answered += s.requests
-			if err == nil {
-				_, err = awaitClicks(ctx, n, answered-len(links))
-			}
-			return s, err
-		}})
-		if len(contenders) == 1 {
-			nginx, err := b.startNginx(ctx, links, serverCore, noAccessLog)
-			if err != nil {
-				return err
-			}
-			contenders = append(contenders, &contender{name: "nginx", round: func() (sample, error) {
-				return b.offer(ctx, nginx, b.Pace, loadCore, visits)
-			}})
-		}
-		return checkRedirects(ctx, n.webServer, links)
-	}
-	err = add(b.Binary)
-	if err == nil && b.Baseline != "none" {
-		err = add(b.Baseline)
-		contenders[len(contenders)-1].name = "baseline"
-	}
+	sides, nginx, err := h.run(ctx, "nginx", func(target *webServer, keys []byte) (sample, error) {
+		return b.offer(ctx, target, b.Pace, h.loadCore, browserVisits(target.address(), keys, inTurn()))
+	})
 	if err != nil {
 		return nil, err
 	}
-	err = errors.Join(err, b.alternate(contenders...))
-	if err != nil {
-		return nil, err
-	}
-	var figures []figure
 	name := fmt.Sprintf("counted clicks at %s a second", comma(b.Pace))
-	for _, peer := range contenders[1:] {
-		figures = append(figures,
-			compare(name+", p99", milliseconds, sample.p99Millis, contenders[0], peer, under(10)),
-			compare(name+", CPU each", microseconds, sample.cpuMicros, contenders[0], peer, nil))
-	}
-	return figures, nil
+	stored, err := h.entrants[0].exactClicks(ctx, name)
+	return append(slices.Concat(
+		againstAll(name+", p99 from the due time", milliseconds, sample.p99Millis, sides, nginx, under(10)),
+		againstAll(name+", CPU each", microseconds, sample.cpuMicros, sides, nginx, nil)),
+		stored, droppedFigure(name, sides), offDutyFigure(name, h.entrants),
+	), err
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -45,7 +46,7 @@ func (b *bench) startWithHotLinks(ctx context.Context, cores []int) (*node, []ap
 func (b *bench) hotContenders(
 	ctx context.Context, n *node, links []api.Link, wrkCore, serverCore []int,
 ) (ours, peer *contender, err error) {
-	nginx, err := b.startNginx(ctx, links, serverCore, noAccessLog)
+	nginx, err := b.startNginx(ctx, nginxSettings{Links: links, AccessLog: noAccessLog}, serverCore)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -53,19 +54,11 @@ func (b *bench) hotContenders(
 	if err := errors.Join(checkRedirects(ctx, n.webServer, links), checkRedirects(ctx, nginx, links)); err != nil {
 		return nil, nil, err
 	}
-	visits, err := visitsTo(links, n.dir, wrkCore)
+	visits, err := visitsTo(joinKeys(links), n.dir, wrkCore)
 	ours = &contender{name: "shortring", round: func() (sample, error) { return b.visit(ctx, n, visits) }}
 	// nginx needs no check by a metric, because the only status below 400 that it can send is the 302.
 	peer = &contender{name: "nginx", round: func() (sample, error) { return b.wrk(ctx, nginx, visits) }}
 	return ours, peer, err
-}
-
-func hotFigures(name string, ours, peer *contender) []figure {
-	return []figure{
-		compare(name+" a second", perSecond, sample.perSecond, ours, peer, ratioAtLeast(0.9)),
-		compare(name+", p99", milliseconds, sample.p99Millis, ours, peer, under(10)),
-		compare(name+", CPU each", microseconds, sample.cpuMicros, ours, peer, nil),
-	}
 }
 
 // visit runs one round in which every answer must be a 302.
@@ -73,11 +66,11 @@ func (b *bench) visit(ctx context.Context, n *node, visits load) (sample, error)
 	return n.verifiedRound(ctx, redirectsSeries, func() (sample, error) { return b.wrk(ctx, n.webServer, visits) })
 }
 
-// visitsTo writes the links' keys to a file in dir, and returns a load that visits them in turn.
-func visitsTo(links []api.Link, dir string, cores []int) (load, error) {
+// visitsTo writes concatenated keys to a file in dir, and returns a load that visits them in turn.
+func visitsTo(keys []byte, dir string, cores []int) (load, error) {
 	var lines []byte
-	for _, link := range links {
-		lines = fmt.Appendln(lines, link.Key)
+	for key := range slices.Chunk(keys, keyBytes) {
+		lines = fmt.Appendf(lines, "%s\n", key)
 	}
 	path := filepath.Join(dir, "keys")
 	return load{script: visitScript, args: []string{path}, cores: cores}, os.WriteFile(path, lines, 0o600)

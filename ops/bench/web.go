@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -24,15 +25,24 @@ type webServer struct {
 // startWeb starts a web server, and waits until it answers 404 for an unknown key. shortring does that only once its
 // shard has become the leader.
 func (b *bench) startWeb(ctx context.Context, p program, address string) (*webServer, error) {
-	url := "http://" + address
-	s, err := b.start(ctx, p, func(ctx context.Context) error {
-		got, err := get(ctx, url+"/a000000")
-		if err == nil && got.status != http.StatusNotFound {
-			return fmt.Errorf("an unknown key got status %d", got.status)
-		}
-		return err
-	})
-	return &webServer{server: s, url: url, dir: p.dir}, err
+	w := &webServer{url: "http://" + address, dir: p.dir}
+	var err error
+	w.server, err = b.start(ctx, p, w.answers)
+	return w, err
+}
+
+// answers fails unless the server answers 404 for an unknown key.
+func (w *webServer) answers(ctx context.Context) error {
+	got, err := get(ctx, w.url+"/a000000")
+	if err == nil && got.status != http.StatusNotFound {
+		return fmt.Errorf("an unknown key got status %d", got.status)
+	}
+	return err
+}
+
+func (w *webServer) address() string {
+	_, address, _ := strings.Cut(w.url, "://")
+	return address
 }
 
 type answer struct {

@@ -21,8 +21,9 @@ import (
 //go:embed scripts/summary.lua
 var summaryScript string
 
-//go:embed scripts/pace.lua
-var paceScript string
+// closedLoopP99 ends the name of a p99 that wrk measured. wrk sends a request only when the last one on its connection
+// has been answered, so it misses most of a stall, and at saturation the figure depends mostly on the number of clients.
+const closedLoopP99 = ", p99 in a closed loop"
 
 // load describes the requests that wrk sends, and the resources that it uses to send them.
 type load struct {
@@ -35,9 +36,6 @@ type load struct {
 	threads, connections int
 	// mayBeRefused is true if a status of 400 or more does not fail the round.
 	mayBeRefused bool
-	// pace is how many requests each thread sends a second. If it is 0, a connection sends its next request as soon as
-	// the last is answered.
-	pace int
 }
 
 // wrk runs one round against a server.
@@ -45,9 +43,6 @@ func (b *bench) wrk(ctx context.Context, target *webServer, l load) (sample, err
 	connections := cmp.Or(l.connections, clients)
 	// Two loads may run at once, so the file's name includes the number of connections.
 	script := filepath.Join(target.dir, fmt.Sprintf("load-%d.lua", connections))
-	if l.pace > 0 {
-		l.script += fmt.Sprintf("local pace = %d\n%s", l.pace, paceScript)
-	}
 	if err := os.WriteFile(script, []byte(l.script+summaryScript), 0o600); err != nil {
 		return sample{}, err
 	}
