@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"log/slog"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -20,27 +20,22 @@ const (
 
 	defaultCacheBytes = 8 << 20
 	bloomBitsPerKey   = 10
-
-	// bytesPerFilterByte estimates how many bytes the pack has on disk for each byte of its Bloom filters. It assumes
-	// that a compressed value takes about 125 bytes.
-	bytesPerFilterByte = 100
 )
 
 // pack is the tier that stores keys and values in Pebble. Values need no trailer, because Pebble's blocks have
 // checksums. The pack has no write-ahead log, so a write is durable only once sync has flushed it.
 type pack struct {
-	db         *disk.Store
-	cacheBytes int64
-	diskBytes  func() int64
-	readOnly   bool
-	filtersFit atomic.Bool
+	db        *disk.Store
+	filter    *keyFilter
+	diskBytes func() int64
+	readOnly  bool
+	logger    *slog.Logger
 }
 
 func openPack(dir string, options Options) (*pack, error) {
-	cacheBytes := cmp.Or(options.CacheBytes, defaultCacheBytes)
 	storeOptions := disk.StoreOptions{
 		Disk:          options.Disk,
-		CacheBytes:    cacheBytes,
+		CacheBytes:    cmp.Or(options.CacheBytes, defaultCacheBytes),
 		ReadOnly:      options.ReadOnly,
 		Logger:        options.Logger,
 		Halted:        options.Halted,
@@ -48,7 +43,7 @@ func openPack(dir string, options Options) (*pack, error) {
 	}
 	db, err := storeOptions.OpenWith(dir, "pack", func(settings *pebble.Options) {
 		settings.ErrorIfNotExists = options.MustHavePack
-		// Bloom filters pay off because every create looks up a key that is absent.
+		// Most keys are in the lowest level, and Bloom filters let a read pass over the levels above it.
 		settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey)
 	})
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
@@ -58,20 +53,36 @@ func openPack(dir string, options Options) (*pack, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the pack: %w", err)
 	}
-	p := &pack{
-		db:         db,
-		cacheBytes: cacheBytes,
-		readOnly:   options.ReadOnly,
-		diskBytes:  func() int64 { return disk.DirBytes(options.Disk.Pebble(), dir) },
-	}
-	p.updateFiltersFit()
-	return p, nil
+	return &pack{
+		db:        db,
+		filter:    openKeyFilter(db, options),
+		diskBytes: func() int64 { return disk.DirBytes(options.Disk.Pebble(), dir) },
+		readOnly:  options.ReadOnly,
+		logger:    options.Logger,
+	}, nil
 }
 
 func (p *pack) get(key string) ([]byte, error) {
-	reader := packReader{pack: p}
-	defer reader.close()
-	return reader.get(key)
+	if !p.filter.mayHave(key) {
+		return nil, ErrAbsent
+	}
+	return p.lookUp(key)
+}
+
+// lookUp is get without the filter, and so also finds rows and marks.
+func (p *pack) lookUp(key string) ([]byte, error) {
+	value, borrowed, err := p.db.Get([]byte(key))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, ErrAbsent
+	}
+	if err == nil {
+		value = bytes.Clone(value)
+		err = borrowed.Close()
+	}
+	if err != nil {
+		return nil, packError(fmt.Sprintf("read %q", key), err)
+	}
+	return value, nil
 }
 
 // packReader reads many keys through one iterator. It sees the pack as it was at the first read. After a failed read it
@@ -83,8 +94,7 @@ type packReader struct {
 
 func (r *packReader) get(key string) (value []byte, err error) {
 	if r.keys == nil {
-		// Use an iterator, because DB.Get ignores the Bloom filters of the lowest level, where most keys are.
-		r.keys, err = r.db.NewIter(&pebble.IterOptions{UseL6Filters: r.filtersFit.Load()})
+		r.keys, err = r.db.NewIter(nil)
 		if err != nil {
 			return nil, packError("read", err)
 		}
@@ -111,18 +121,11 @@ func (r *packReader) close() {
 	}
 }
 
-// updateFiltersFit estimates whether all of the pack's Bloom filters fit in half of the cache. Reads use the lowest
-// level's filters only if they do, because reloading a filter costs far more than reading the block that it would have
-// saved.
-func (p *pack) updateFiltersFit() {
-	p.filtersFit.Store(p.diskBytes()/bytesPerFilterByte < p.cacheBytes/2)
-}
-
 func (p *pack) put(key string, value []byte) error {
 	if err := p.db.Err(); err != nil {
 		return err
 	}
-	return packError("write", p.db.Set([]byte(key), value, pebble.NoSync))
+	return packError("write", p.filter.store(key, func() error { return p.db.Set([]byte(key), value, pebble.NoSync) }))
 }
 
 func (p *pack) delete(key string) error {
@@ -164,12 +167,20 @@ func (p *pack) sync() error {
 	if p.readOnly {
 		return nil
 	}
-	defer p.updateFiltersFit()
+	defer p.filter.wake.Ring()
 	return packError("sync", p.db.Flush())
 }
 
+// close syncs and closes the pack. The filter's goroutine must have ended.
 func (p *pack) close() error {
-	return errors.Join(p.sync(), p.db.Close())
+	err := p.sync()
+	if err == nil && !p.readOnly {
+		// The filter is saved unless the next start would read less from the tables than from the filter's file.
+		if err := p.filter.save(1); err != nil {
+			p.logger.Warn("the filter of keys cannot be saved", "cause", err)
+		}
+	}
+	return errors.Join(err, p.db.Close())
 }
 
 // packError adds the failed step to an error from Pebble, and marks corruption as ErrDamaged. It returns nil for nil.

@@ -33,19 +33,12 @@ var errNoRoom = errors.New("the disk has too little room to copy files before re
 
 // packer is the state of the one goroutine that moves files to the pack.
 type packer struct {
-	wake    bell.Bell
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	// working is held while files are counted or packed, so that only one such pass runs at a time.
+	wake bell.Bell
+	// working is held while files are listed or packed, so that only one such pass runs at a time.
 	working sync.Mutex
 	// copying is locked for writing while files are copied to the pack. Walk and SalvagePack lock it for reading, so
 	// that nothing is copied while they run.
 	copying sync.RWMutex
-
-	// counting guards counted. counted is true once every file has been counted and given an entry in the pack since
-	// the store was opened.
-	counting sync.Mutex
-	counted  bool
 
 	nextRing int
 	busy     atomic.Int32
@@ -61,22 +54,25 @@ func (p *packer) yield(ctx context.Context) error {
 
 // Stats describes a store's tiers.
 type Stats struct {
-	// Loose is the number of files. It is too low for a short while after Open, until the files have been counted.
+	// Loose is the number of files. One that another program has added or removed counts once its ring is listed.
 	Loose int64
 	// Moved is the number of files that have been packed since Open.
 	Moved int64
 	// Packing is true while files are being packed.
 	Packing   bool
 	PackBytes int64
+	// FilterBytes is the size of the filter of the pack's keys, or 0 while every key is looked up in the pack.
+	FilterBytes int64
 }
 
 // Stats returns the store's counters and the size of the pack on disk. It reads no keys.
 func (s *Store) Stats() Stats {
 	return Stats{
-		Loose:     max(0, s.loose.Load()),
-		Moved:     s.packer.moved.Load(),
-		Packing:   s.packer.busy.Load() > 0,
-		PackBytes: s.pack.diskBytes(),
+		Loose:       max(0, s.loose.Load()),
+		Moved:       s.packer.moved.Load(),
+		Packing:     s.packer.busy.Load() > 0,
+		PackBytes:   s.pack.diskBytes(),
+		FilterBytes: s.pack.filter.bytesInUse(),
 	}
 }
 
@@ -85,11 +81,14 @@ func (s *Store) overLimit(removed int64) bool {
 	return s.options.LooseLimit != NeverPack && s.loose.Load()-removed > s.options.LooseLimit
 }
 
-// runPacker is the packer's goroutine. It counts the files, and then packs one ring after another whenever there are
-// more files than the limit allows.
+// runPacker is the packer's goroutine. It lists the rings that have few files, and then packs one ring after another
+// whenever there are more files than the limit allows.
 func (s *Store) runPacker(ctx context.Context) {
-	if err := s.countFiles(ctx); err != nil && ctx.Err() == nil {
-		s.options.Logger.Error("the files cannot be counted", "cause", err)
+	for _, number := range s.smallRings {
+		if err := s.listOnce(ctx, number); err != nil && ctx.Err() == nil {
+			s.options.Logger.Error("the files cannot be listed", "cause", err)
+			break
+		}
 	}
 	for ctx.Err() == nil {
 		moved := s.packer.moved.Load()
@@ -133,18 +132,14 @@ func (s *Store) packRings(ctx context.Context, more func(taken int) bool) error 
 	// A chunk may hold files of several rings. That keeps syncs few, and each sync makes Pebble rewrite part of the
 	// pack.
 	var chunk []string
-	take := func(key string) error {
-		chunk = append(chunk, key)
-		if len(chunk) < chunkFiles {
-			return nil
-		}
-		defer func() { chunk = chunk[:0] }()
-		return s.packChunk(ctx, chunk)
-	}
 	for rings := 0; rings < ring.Count && more(len(chunk)); rings++ {
 		number := s.packer.nextRing
 		s.packer.nextRing = (number + 1) % ring.Count
-		if err := s.listRing(ctx, number, take); err != nil {
+		keys, err := s.listRing(number, func() error { return s.packer.yield(ctx) })
+		for chunk = append(chunk, keys...); err == nil && len(chunk) >= chunkFiles; chunk = chunk[chunkFiles:] {
+			err = s.packChunk(ctx, chunk[:chunkFiles])
+		}
+		if err != nil {
 			return fmt.Errorf("pack ring %02d: %w", number, err)
 		}
 	}
@@ -152,52 +147,6 @@ func (s *Store) packRings(ctx context.Context, more func(taken int) bool) error 
 		return nil
 	}
 	return s.packChunk(ctx, chunk)
-}
-
-// countFiles counts the files, and makes sure that each has an entry in the pack. After it has succeeded once, further
-// calls do nothing.
-func (s *Store) countFiles(ctx context.Context) error {
-	s.packer.counting.Lock()
-	defer s.packer.counting.Unlock()
-	if s.packer.counted {
-		return nil
-	}
-	s.packer.working.Lock()
-	defer s.packer.working.Unlock()
-	for number := range ring.Count {
-		if err := s.listRing(ctx, number, s.ensurePackEntryForOldFile); err != nil {
-			return err
-		}
-	}
-	s.packer.counted = true
-	return nil
-}
-
-// listRing calls take for each key of the ring that has a file. It also corrects the ring's file count, rebuilds its
-// filter, and removes what crashes have left behind.
-func (s *Store) listRing(ctx context.Context, number int, take func(key string) error) error {
-	r := &s.rings[number]
-	r.Lock()
-	miscount := -r.files
-	s.tree.filters[number].beginListing()
-	r.Unlock()
-
-	err := s.tree.walkRing(number, func(key string) error {
-		miscount++
-		return errors.Join(take(key), s.packer.yield(ctx))
-	}, func(dir string) {
-		r.Lock()
-		defer r.Unlock()
-		s.tree.removeLeftovers(dir)
-	})
-	if err == nil {
-		r.Lock()
-		defer r.Unlock()
-		s.tree.filters[number].endListing()
-		r.files += miscount
-		s.loose.Add(miscount)
-	}
-	return err
 }
 
 // packChunk moves the files of the given keys to the pack. A crash at any point is safe: at worst a key is left in both
@@ -213,10 +162,21 @@ func (s *Store) packChunk(ctx context.Context, keys []string) error {
 	if err := s.pack.sync(); err != nil {
 		return err
 	}
-	return s.unlinkPacked(ctx, keys)
+	// A mark may go only once no power cut can bring its file back.
+	err := s.unlinkPacked(ctx, keys)
+	if err := s.tree.sync(); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := s.settleMark(key); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
-// copyToPack writes the value of each key's file to the pack. It first waits until no walk is running.
+// copyToPack writes the value of each key's file to the pack, and marks the file as moving. It first waits until no
+// walk is running.
 func (s *Store) copyToPack(ctx context.Context, keys []string) error {
 	// Poll with TryLock. A waiting Lock would block every new Walk for as long as the current Walk lasts.
 	for !s.packer.copying.TryLock() {
@@ -229,17 +189,17 @@ func (s *Store) copyToPack(ctx context.Context, keys []string) error {
 	defer s.packer.copying.Unlock()
 	// Each file is read and copied under its ring's lock. Otherwise a delete between the read and the write would be
 	// undone.
-	return s.eachIntactFile(ctx, keys, func(key string, value []byte) (int64, error) {
-		return 0, s.pack.put(key, value)
+	return s.eachIntactFile(ctx, keys, func(key string, value []byte) error {
+		return errors.Join(s.pack.put(key, value), s.replaceMark(key, s.readMark(key), movingMark))
 	})
 }
 
 // unlinkPacked removes each file whose value the pack also holds. A file that has changed since it was copied stays.
 func (s *Store) unlinkPacked(ctx context.Context, keys []string) error {
-	return s.eachIntactFile(ctx, keys, func(key string, value []byte) (int64, error) {
+	return s.eachIntactFile(ctx, keys, func(key string, value []byte) error {
 		packed, err := s.pack.get(key)
 		if errors.Is(err, ErrAbsent) || err == nil && !bytes.Equal(packed, value) {
-			return 0, nil
+			return nil
 		}
 		if err == nil {
 			err = s.tree.delete(key)
@@ -247,23 +207,21 @@ func (s *Store) unlinkPacked(ctx context.Context, keys []string) error {
 		if err == nil {
 			s.packer.moved.Add(1)
 		}
-		return -1, err
+		return err
 	})
 }
 
 // eachIntactFile calls do, under the ring's lock, with the value of each key's file. It skips keys that have no file.
 // It also skips damaged files, which must stay so that reads do not fall back to an older value in the pack.
-func (s *Store) eachIntactFile(
-	ctx context.Context, keys []string, do func(key string, value []byte) (files int64, err error),
-) error {
+func (s *Store) eachIntactFile(ctx context.Context, keys []string, do func(key string, value []byte) error) error {
 	for _, key := range keys {
-		err := s.withKeyLocked(key, func(bool) (int64, error) {
+		err := s.withKeyLocked(key, func(bool) error {
 			value, err := s.tree.get(key)
 			if errors.Is(err, ErrAbsent) || errors.Is(err, ErrDamaged) {
-				return 0, nil
+				return nil
 			}
 			if err != nil {
-				return 0, err
+				return err
 			}
 			return do(key, value)
 		})

@@ -128,7 +128,8 @@ func TestWritesBetweenThePackersStepsAreNeverUndone(t *testing.T) {
 				next = (next + 1) % len(steps)
 			default:
 				next = 0
-				testkit.Must(t, s.countFiles(t.Context()))
+				_, err := s.listRing(ring.Of(key), t.Context().Err)
+				testkit.Must(t, err)
 			}
 			checkContents(t, s, keys, want)
 		}
@@ -352,6 +353,7 @@ func TestFileMadeWhileItsRingIsListedIsFound(t *testing.T) {
 	// The late key is written when the listing has already passed its prefix's directory.
 	const early, late = "b-same-ring", "a-same-ring"
 	testkit.Must(t, s.Put(early, []byte("1")))
-	testkit.Must(t, s.listRing(t.Context(), ring.Of(early), func(string) error { return s.Put(late, []byte("2")) }))
+	_, err := s.listRing(ring.Of(early), func() error { return s.Put(late, []byte("2")) })
+	testkit.Must(t, err)
 	checkContents(t, s, []string{early, late}, map[string]string{early: "1", late: "2"})
 }

@@ -33,7 +33,8 @@ func RebuildPack(ctx context.Context, dir, to string, options RebuildOptions) (l
 	leftOut, err = disk.MergeTables(device.Pebble(), oldDir, func(keyBytes []byte, versions []disk.Version) error {
 		key := string(keyBytes)
 		latest := options.latest(key, versions)
-		if latest.Deleted || !isRowKey(key) && !options.Keep(key) {
+		// The marks are left out, since obsolete tables would add wrong ones. CoverFiles makes them again.
+		if latest.Deleted || isMarkKey(key) || !isRowKey(key) && !options.Keep(key) {
 			return ctx.Err()
 		}
 		return errors.Join(fresh.put(key, latest.Value), ctx.Err())

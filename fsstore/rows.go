@@ -12,14 +12,17 @@ import (
 )
 
 // The pack stores a row under rowMark and the row's key. No other key holds a zero byte, so rows
-// lie together before all other keys, and the two kinds never meet. pastRows is the first key after all rows.
+// lie together before all other keys, and the two kinds never meet. firstRow comes after the marks of the files, and
+// pastRows is the first key after all rows.
 const (
 	rowMark  = "\x00"
+	firstRow = rowMark + "\x01"
 	pastRows = "\x01"
 )
 
 // Row is a value under a key in a second key space of the store. Unlike other keys, a row's key may hold any
-// bytes, never names a file, and can be read in order. Rows are made durable by Sync, and are salvaged with the pack.
+// bytes, though it must not begin with a zero. It never names a file, and can be read in order. Rows are made durable
+// by Sync, and are salvaged with the pack.
 type Row struct {
 	Key   string
 	Value []byte
@@ -31,10 +34,11 @@ type RowRange struct {
 }
 
 func (r RowRange) bounds() (lower, upper []byte) {
+	lower = []byte(max(rowMark+r.From, firstRow))
 	if r.To == "" {
-		return []byte(rowMark + r.From), []byte(pastRows)
+		return lower, []byte(pastRows)
 	}
-	return []byte(rowMark + r.From), []byte(rowMark + r.To)
+	return lower, []byte(rowMark + r.To)
 }
 
 func isRowKey(packKey string) bool {

@@ -2,7 +2,6 @@ package fsstore
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 
@@ -52,41 +51,35 @@ func (s *Store) ensurePackEntry(key string, value []byte) error {
 	return s.pack.put(key, value)
 }
 
-// ensurePackEntryForOldFile is like ensurePackEntry, for a file that may have been written before the store was opened.
-// It takes the lock itself, and does nothing if the key has no file.
-func (s *Store) ensurePackEntryForOldFile(key string) error {
-	return s.withKeyLocked(key, func(hasFile bool) (int64, error) {
-		if !hasFile {
-			return 0, nil
+// cover gives a file that may have been written before the store was opened its entry and its mark in the pack. If the
+// key has no file, it only removes any mark. It takes the lock itself.
+func (s *Store) cover(key string) error {
+	return s.withKeyLocked(key, func(hasFile bool) error {
+		if err := s.matchMark(key, hasFile); err != nil || !hasFile {
+			return err
 		}
 		packed, err := s.pack.get(key)
 		switch {
 		case errors.Is(err, ErrAbsent):
-			return 0, s.pack.put(key, standIn)
+			return s.pack.put(key, standIn)
 		case err != nil || isStandIn(packed):
 			// A damaged block serves as well as a stand-in, since it too keeps the key from looking absent.
-			return 0, nil
+			return nil
 		}
 		value, err := s.tree.get(key)
 		if err != nil {
-			return 0, nil // The next read of the key will report this error.
+			return nil // The next read of the key will report this error.
 		}
-		return 0, s.ensurePackEntry(key, value)
+		return s.ensurePackEntry(key, value)
 	})
 }
 
 // Keep makes the next Sync persist the key's current value. A caller that replays its log after a crash calls Keep when
 // it skips a write because the key already has that value. The crash may have interrupted the original write before the
-// pack got its entry, or may have come before that write was synced.
+// pack got its entry and its mark, or may have come before that write was synced.
 func (s *Store) Keep(key string) error {
-	if err := s.ensurePackEntryForOldFile(key); err != nil {
+	if err := s.cover(key); err != nil {
 		return err
 	}
 	return s.tree.noteWritten(key)
-}
-
-// CoverFiles returns once every file has an entry in the pack, so that the store would notice the loss of any file. The
-// store also does this work in the background soon after it is opened, because other programs may have added files.
-func (s *Store) CoverFiles(ctx context.Context) error {
-	return s.countFiles(ctx)
 }

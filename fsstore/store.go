@@ -49,8 +49,9 @@ const maxNameBytes = 255
 
 // Options says how a store uses its tiers.
 type Options struct {
-	// LooseLimit is how many files there may be before the packer starts moving them to the pack. Once there are twice
-	// as many, a key that has no file is written straight to the pack. With a limit of 0, every such key is.
+	// LooseLimit is how many files there may be before the packer starts moving them to the pack. From then on, only 20
+	// keys a second get a new file, and the others are written straight to the pack. With twice as many files, or with a
+	// limit of 0, all of them are.
 	LooseLimit int64
 	// CacheBytes limits the memory that caches blocks of the pack. 0 selects a small default.
 	CacheBytes int64
@@ -69,6 +70,9 @@ type Options struct {
 	Halted func(error)
 	// Logger receives the errors of background work. If it is nil, slog's default logger is used.
 	Logger *slog.Logger
+
+	// Tests set these to bound the filter of keys otherwise than the constants of the same names do.
+	minFilterBytes, maxFilterBytes int64
 }
 
 // Store is an open folder with its tree and its pack. It is safe for concurrent use, but only one process may use a
@@ -80,13 +84,18 @@ type Store struct {
 	// rings has a lock for each ring, which every writer of that ring takes, the packer included. Readers take no lock.
 	rings [ring.Count]struct {
 		sync.Mutex
-		// files is the approximate number of files in the ring. It only decides when to pack, and the packer corrects
-		// it each time it lists the ring.
-		files int64
+		// listing is held while the ring is listed, and is taken before the ring's own lock.
+		listing sync.Mutex
 	}
-	// loose is the sum of the file counts of all rings.
-	loose  atomic.Int64
-	packer packer
+	// loose is the number of files that have a mark. smallRings are the rings that had few when the store was opened.
+	loose      atomic.Int64
+	smallRings []int
+	births     *births
+	packer     packer
+
+	// stop ends the goroutines of the packer and of the filter, for which running waits.
+	stop    context.CancelFunc
+	running sync.WaitGroup
 }
 
 // Open opens the store in an existing folder.
@@ -99,12 +108,13 @@ func Open(dir string, options Options) (*Store, error) {
 		return s, nil
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s.packer.stop = stop
-	s.packer.running.Go(func() { s.runPacker(ctx) })
+	s.stop = stop
+	s.running.Go(func() { s.runPacker(ctx) })
+	s.running.Go(func() { s.pack.filter.run(ctx) })
 	return s, nil
 }
 
-// openIdle opens a store without starting its packer.
+// openIdle opens a store without starting its goroutines.
 func openIdle(dir string, options Options) (*Store, error) {
 	if options.Logger == nil {
 		options.Logger = slog.Default()
@@ -120,10 +130,13 @@ func openIdle(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, tree.close())
 	}
-	s := &Store{options: options, tree: tree, pack: pack}
+	s := &Store{options: options, tree: tree, pack: pack, stop: func() {}}
 	s.packer.wake = bell.New()
-	s.packer.stop = func() {}
 	s.packer.pacer = pace.New(pace.Schedule{Work: workSlice, Rest: workSlice})
+	if err := s.loadMarks(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.births = newBirths(options.LooseLimit, s.loose.Load())
 	return s, nil
 }
 
@@ -154,7 +167,7 @@ func (s *Store) GetAll(keys []string, take func(place int, value []byte, err err
 		if err == nil {
 			value, err = s.tree.get(key)
 		}
-		if errors.Is(err, ErrAbsent) {
+		if errors.Is(err, ErrAbsent) && s.pack.filter.mayHave(key) {
 			packed = append(packed, i)
 		} else {
 			take(i, value, err)
@@ -181,10 +194,10 @@ func (s *Store) Loose(key string) (bool, error) {
 	return s.tree.has(key)
 }
 
-// Put sets the key's value. It writes a file, unless the key has no file and the store already has twice as many files
-// as LooseLimit. In that case it writes to the pack.
+// Put sets the key's value. It writes a file, unless the key has no file and Options.LooseLimit allows no new one. In
+// that case it writes to the pack.
 func (s *Store) Put(key string, value []byte) error {
-	return s.put(key, value, s.loose.Load()/2 >= s.options.LooseLimit)
+	return s.put(key, value, false)
 }
 
 // PutPacked is like Put, but is meant for bulk writes. It creates no new file, unless LooseLimit is NeverPack.
@@ -192,40 +205,49 @@ func (s *Store) PutPacked(key string, value []byte) error {
 	return s.put(key, value, true)
 }
 
-func (s *Store) put(key string, value []byte, packed bool) error {
+func (s *Store) put(key string, value []byte, bulk bool) error {
 	if isStandIn(value) {
 		return fmt.Errorf("the value %q is reserved for the store's own use", value)
 	}
-	return s.withKeyLocked(key, func(hasFile bool) (files int64, err error) {
+	return s.withKeyLocked(key, func(hasFile bool) (err error) {
 		// If the key has a file, that file must be rewritten, because reads would prefer it to a new value in the pack.
-		if !hasFile && packed && s.options.LooseLimit != NeverPack {
-			return 0, s.pack.put(key, value)
+		toFile := hasFile || s.options.LooseLimit == NeverPack || !bulk && s.births.allow(s.loose.Load())
+		if toFile {
+			err = s.putFile(key, value)
+		} else {
+			err = s.pack.put(key, value)
 		}
-		if !hasFile {
-			files = +1
+		if err != nil {
+			return err
 		}
-		if err := s.tree.put(key, value); err != nil {
-			return 0, err
-		}
-		return files, s.ensurePackEntry(key, value)
+		return s.matchMark(key, toFile)
 	})
+}
+
+func (s *Store) putFile(key string, value []byte) error {
+	if err := s.tree.put(key, value); err != nil {
+		return err
+	}
+	return s.ensurePackEntry(key, value)
 }
 
 // Delete removes the key. Removing an absent key is no error.
 func (s *Store) Delete(key string) error {
-	return s.withKeyLocked(key, func(hasFile bool) (files int64, err error) {
+	return s.withKeyLocked(key, func(hasFile bool) error {
 		// Delete from the pack first. If the file went first, a reader could see an older value in the pack.
-		if err := s.pack.delete(key); err != nil || !hasFile {
-			return 0, err
+		err := s.pack.delete(key)
+		if err == nil && hasFile {
+			err = s.tree.delete(key)
 		}
-		return -1, s.tree.delete(key)
+		if err != nil {
+			return err
+		}
+		return s.matchMark(key, false)
 	})
 }
 
-// withKeyLocked calls write while holding the lock of the key's ring. write returns the change in the number of files:
-// +1, 0 or -1. withKeyLocked adds that to the counts, and wakes the packer if a new file leaves the store over its
-// limit.
-func (s *Store) withKeyLocked(key string, write func(hasFile bool) (files int64, err error)) error {
+// withKeyLocked calls write while holding the lock of the key's ring.
+func (s *Store) withKeyLocked(key string, write func(hasFile bool) error) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
@@ -236,15 +258,7 @@ func (s *Store) withKeyLocked(key string, write func(hasFile bool) (files int64,
 	if err != nil {
 		return err
 	}
-	files, err := write(hasFile)
-	if err == nil && files != 0 {
-		r.files += files
-		s.loose.Add(files)
-		if files > 0 && s.overLimit(0) {
-			s.packer.wake.Ring()
-		}
-	}
-	return err
+	return write(hasFile)
 }
 
 // Sync makes durable every write that returned before the call.
@@ -252,10 +266,10 @@ func (s *Store) Sync() error {
 	return errors.Join(s.tree.sync(), s.pack.sync())
 }
 
-// Close stops the packer, syncs the pack and releases the folder. No other call may be in progress.
+// Close stops the background work, syncs the pack and releases the folder. No other call may be in progress.
 func (s *Store) Close() error {
-	s.packer.stop()
-	s.packer.running.Wait()
+	s.stop()
+	s.running.Wait()
 	return errors.Join(s.pack.close(), s.tree.close())
 }
 

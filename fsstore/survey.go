@@ -21,7 +21,8 @@ const (
 
 // Survey returns one page of the store's keys, and the cursor for the next page. Pass an empty cursor to start; an
 // empty next means that there are no more pages. Unlike Walk, Survey holds no lock or snapshot between calls, so a pass
-// over all keys may take days. A key that is packed during the pass may be returned twice.
+// over all keys may take days. A key that is packed during the pass may be returned twice. A pass also counts
+// the files that other programs have added, and gives them their entries in the pack.
 func (s *Store) Survey(cursor string) (keys []string, next string, err error) {
 	from, inPack := strings.CutPrefix(cursor, packCursor)
 	if inPack {
@@ -33,10 +34,7 @@ func (s *Store) Survey(cursor string) (keys []string, next string, err error) {
 	if number+1 >= ring.Count {
 		next = packCursor
 	}
-	err = s.tree.walkRing(number, func(key string) error {
-		keys = append(keys, key)
-		return nil
-	}, func(string) {})
+	keys, err = s.listRing(number, func() error { return nil })
 	return keys, next, err
 }
 

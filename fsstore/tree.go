@@ -21,9 +21,12 @@ const scratchName = ".new"
 type tree struct {
 	dir disk.Folder
 	// synced is true if nothing has been written since the last sync.
-	synced  atomic.Bool
-	syncing sync.Mutex
-	filters [ring.Count]fileFilter
+	synced atomic.Bool
+	// syncing guards syncFailure, which is the first error of any sync. It is never cleared, because the kernel reports
+	// a lost write only once, and the packer's sync must not hide it from the caller's.
+	syncing     sync.Mutex
+	syncFailure error
+	hints       [ring.Count]fileHints
 }
 
 func openTree(device disk.Disk, name string) (*tree, error) {
@@ -31,11 +34,15 @@ func openTree(device disk.Disk, name string) (*tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tree{dir: dir}, nil
+	t := &tree{dir: dir}
+	for i := range t.hints {
+		t.hints[i].current.Store(new(hintBits))
+	}
+	return t, nil
 }
 
 func (t *tree) get(key string) ([]byte, error) {
-	if !t.filters[ring.Of(key)].mayHave(key) {
+	if !t.hints[ring.Of(key)].mayHaveFile(key) {
 		return nil, ErrAbsent
 	}
 	name := ring.Path(key)
@@ -54,7 +61,7 @@ func (t *tree) get(key string) ([]byte, error) {
 }
 
 func (t *tree) has(key string) (bool, error) {
-	if !t.filters[ring.Of(key)].mayHave(key) {
+	if !t.hints[ring.Of(key)].mayHaveFile(key) {
 		return false, nil
 	}
 	name := ring.Path(key)
@@ -69,7 +76,7 @@ func (t *tree) put(key string, value []byte) error {
 	name := ring.Path(key)
 	scratch := name[:len("a/00/")] + scratchName
 	file := addTrailer(key, value)
-	t.filters[ring.Of(key)].add(key)
+	t.hints[ring.Of(key)].add(key)
 	defer t.synced.Store(false)
 
 	err := t.makeDirs(path.Dir(name))
@@ -148,7 +155,7 @@ func (t *tree) walkRing(number int, visit func(key string) error, visitLeftovers
 	return err
 }
 
-// walkDir calls visit for each key whose file is under dir, and adds the key to its ring's filter. It calls
+// walkDir calls visit for each key whose file is under dir, and adds the key to its ring's hints. It calls
 // visitLeftovers for each directory in which a crash may have left something to clean up.
 func (t *tree) walkDir(dir string, visit func(key string) error, visitLeftovers func(dir string)) error {
 	entries, err := t.dir.ReadDir(dir)
@@ -164,7 +171,7 @@ func (t *tree) walkDir(dir string, visit func(key string) error, visitLeftovers 
 		if entries[i].IsDir() {
 			err = t.walkDir(name, visit, visitLeftovers)
 		} else if key, isKey := ring.KeyAt(name); isKey && checkKey(key) == nil {
-			t.filters[ring.Of(key)].add(key)
+			t.hints[ring.Of(key)].add(key)
 			err = visit(key)
 		}
 	}
@@ -175,14 +182,13 @@ func (t *tree) walkDir(dir string, visit func(key string) error, visitLeftovers 
 func (t *tree) sync() error {
 	t.syncing.Lock()
 	defer t.syncing.Unlock()
-	if t.synced.Swap(true) {
-		return nil
+	if t.syncFailure != nil || t.synced.Swap(true) {
+		return t.syncFailure
 	}
 	if err := t.dir.SyncFilesystem(); err != nil {
-		t.synced.Store(false)
-		return fmt.Errorf("sync the filesystem: %w", err)
+		t.syncFailure = fmt.Errorf("sync the filesystem: %w", err)
 	}
-	return nil
+	return t.syncFailure
 }
 
 func (t *tree) close() error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
 )
 
@@ -37,7 +38,10 @@ type StoreOptions struct {
 // it makes nothing more durable.
 type Store struct {
 	*pebble.DB
+	dir   string
 	files *haltingFS
+	// sideFiles is the filesystem without the wrappers that Pebble needs.
+	sideFiles vfs.FS
 	// guard is nil unless StoreOptions.GuardManifest was set.
 	guard   *manifestGuard
 	logger  *slog.Logger
@@ -61,7 +65,7 @@ func (o StoreOptions) OpenWith(dir, part string, adjust func(*pebble.Options)) (
 	settings := PebbleOptions(o.Disk, o.CacheBytes, logger)
 	settings.ReadOnly = o.ReadOnly
 	adjust(settings)
-	s := &Store{logger: logger, damaged: o.Damaged}
+	s := &Store{dir: dir, sideFiles: withoutWaiting(o.Disk.Pebble()), logger: logger, damaged: o.Damaged}
 	if o.GuardManifest {
 		s.guard = &manifestGuard{FS: settings.FS, dir: dir, keepSpare: o.SpareManifest, syncedBytes: map[string]int64{}}
 		settings.FS = s.guard
