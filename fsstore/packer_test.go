@@ -85,6 +85,16 @@ func fill(t *testing.T, s *Store, count int) (keys []string, want map[string]str
 	return keys, want
 }
 
+// filesOf counts the files of prefix a by a walk.
+func filesOf(t *testing.T, s *Store) (files int64) {
+	t.Helper()
+	testkit.Must(t, s.tree.keys('a', func(string) error {
+		files++
+		return nil
+	}))
+	return files
+}
+
 // treeEntries counts the files and directories under the directory of prefix a.
 func treeEntries(t *testing.T, dir string) (count int) {
 	t.Helper()
@@ -233,12 +243,14 @@ func TestPackerCanBeKilledAtAnyStep(t *testing.T) {
 		disk := vfs.NewCrashableMem()
 		s := openIdleStore(t, dir, 100, disk)
 		keys, want := fill(t, s, 6)
+		testkit.Must(t, s.Sync())
 		finished = s.Pack(&stopAfter{Context: t.Context(), left: steps}) == nil
 
 		// Simulate the worst crash: the pack keeps only what it had synced, while every removal of a file has taken
 		// effect.
 		s = openIdleStore(t, dir, 100, disk.CrashClone(vfs.CrashCloneCfg{}))
 		checkContents(t, s, keys, want)
+		testkit.Equal(t, "the count of files after the crash", s.Stats().Loose, filesOf(t, s))
 		testkit.Must(t, s.Pack(t.Context()))
 		checkContents(t, s, keys, want)
 		testkit.Equal(t, "files and directories left", treeEntries(t, dir), 0)
@@ -285,11 +297,7 @@ func TestPackerKeepsToTheLimitByItself(t *testing.T) {
 			return stats.Moved > 0 && !stats.Packing && stats.Loose <= limit
 		})
 		checkContents(t, s, keys, want)
-		files := int64(0)
-		testkit.Must(t, s.tree.keys('a', func(string) error {
-			files++
-			return nil
-		}))
+		files := filesOf(t, s)
 		if files > limit || files < limit/2 {
 			t.Errorf("%d files are left under a limit of %d", files, limit)
 		}
