@@ -43,10 +43,10 @@ func (s *Store) WriteSideFile(name string, write func(to io.Writer) error) error
 	return s.sideFiles.Rename(scratch, path)
 }
 
-// withoutWaiting returns a filesystem that reports a full disk, if the given one would wait for room.
-func withoutWaiting(on vfs.FS) vfs.FS {
-	if waiting, waits := on.(waitingFS); waits {
-		return waiting.FS
+// withoutWaiting returns the disk's filesystem in a form that reports a full disk, where Pebble's would wait for room.
+func withoutWaiting(on Disk) vfs.FS {
+	if _, isReal := on.(*Real); isReal {
+		return vfs.Default
 	}
-	return on
+	return on.Pebble()
 }

@@ -65,7 +65,7 @@ func (o StoreOptions) OpenWith(dir, part string, adjust func(*pebble.Options)) (
 	settings := PebbleOptions(o.Disk, o.CacheBytes, logger)
 	settings.ReadOnly = o.ReadOnly
 	adjust(settings)
-	s := &Store{dir: dir, sideFiles: withoutWaiting(o.Disk.Pebble()), logger: logger, damaged: o.Damaged}
+	s := &Store{dir: dir, sideFiles: withoutWaiting(o.Disk), logger: logger, damaged: o.Damaged}
 	if o.GuardManifest {
 		s.guard = &manifestGuard{FS: settings.FS, dir: dir, keepSpare: o.SpareManifest, syncedBytes: map[string]int64{}}
 		settings.FS = s.guard
