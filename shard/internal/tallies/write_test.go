@@ -77,8 +77,8 @@ func TestOperandThatDoesNotDecodeDamagesOnlyItsRow(t *testing.T) {
 }
 
 // tablesHold reports whether any row in the store's files has some text in its key or value, even a row that has been
-// replaced or removed.
-func tablesHold(t *testing.T, dir, text string) (found bool) {
+// replaced or removed. certain is false if a compaction was writing or removing a file.
+func tablesHold(t *testing.T, dir, text string) (found, certain bool) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(dir, "*.sst"))
 	testkit.Must(t, err)
@@ -87,13 +87,16 @@ func tablesHold(t *testing.T, dir, text string) (found bool) {
 	for _, path := range paths {
 		file, err := vfs.Default.Open(path)
 		if errors.Is(err, os.ErrNotExist) {
-			continue
+			return false, false
 		}
 		testkit.Must(t, err)
 		readable, err := sstable.NewSimpleReadable(file)
 		testkit.Must(t, err)
 		table, err := sstable.NewReader(t.Context(), readable, options.MakeReaderOptions())
-		testkit.Must(t, err)
+		if err != nil {
+			testkit.Must(t, readable.Close())
+			return false, false
+		}
 		rows, err := table.NewIter(sstable.NoTransforms, nil, nil, sstable.AssertNoBlobHandles)
 		testkit.Must(t, err)
 		for row := rows.First(); row != nil; row = rows.Next() {
@@ -104,7 +107,7 @@ func tablesHold(t *testing.T, dir, text string) (found bool) {
 		}
 		testkit.Must(t, errors.Join(rows.Close(), table.Close()))
 	}
-	return found
+	return found, true
 }
 
 func TestPurgeLeavesOnlyTheMarkOfAnErasedLink(t *testing.T) {
@@ -119,9 +122,14 @@ func TestPurgeLeavesOnlyTheMarkOfAnErasedLink(t *testing.T) {
 		batch.Add("kept", firstHour+day*hoursPerDay, tallyOf(1))
 		testkit.Must(t, errors.Join(db.Fill(func(w *Writer) error { return w.Add(batch) }), db.Sync()))
 	}
-	wantGone := func() {
+	wantHeld := func(want bool) {
 		t.Helper()
-		testkit.Eventually(t, "the files are purged", func() bool { return !tablesHold(t, dir, key) && !tablesHold(t, dir, referrer) })
+		for _, text := range []string{key, referrer} {
+			testkit.Eventually(t, fmt.Sprint("that the files hold ", text, " is ", want), func() bool {
+				found, certain := tablesHold(t, dir, text)
+				return certain && found == want
+			})
+		}
 	}
 	for day := range clicks.Hour(3) {
 		click(int64(1+day), day)
@@ -130,16 +138,16 @@ func TestPurgeLeavesOnlyTheMarkOfAnErasedLink(t *testing.T) {
 	ages := Ages{Drop: firstHour + hoursPerDay, RollUp: firstHour + 2*hoursPerDay}
 	testkit.Must(t, db.Fill(func(w *Writer) error { return w.Age(nil, ages.Encode()) }))
 	testkit.Must(t, errors.Join(db.FinishAgeing(t.Context(), unpaced()), db.Settle(t.Context(), unpaced()), db.Sync()))
-	testkit.Equal(t, "the files hold the referrer", tablesHold(t, dir, referrer), true)
+	wantHeld(true)
 
 	testkit.Must(t, db.Fill(func(w *Writer) error {
 		return w.ApplyMarks(Mark{key: []byte(key), summary: summary{visibility: erased}})
 	}))
 	testkit.Must(t, errors.Join(db.Settle(t.Context(), unpaced()), db.Purge(t.Context(), []string{key}, unpaced())))
-	wantGone()
+	wantHeld(false)
 
 	click(4, 5) // It was on its way.
 	testkit.Must(t, errors.Join(db.Settle(t.Context(), unpaced()), db.PurgeRemoved(t.Context(), unpaced())))
-	wantGone()
+	wantHeld(false)
 	testkit.Equal(t, "tallies of the other link", countRows(t, db, daySpan)+countRows(t, db, hourSpan), 3)
 }
