@@ -87,29 +87,33 @@ func residentBytes(b *testing.B) float64 {
 	return float64((resident - fromFiles) * os.Getpagesize())
 }
 
-// BenchmarkFullCache fills both tiers with plain links. It reports the resident memory that this takes, divided by the
-// cache's size, and divided by the number of links that are then hits.
+// BenchmarkFullCache fills both tiers with plain links, and counts the links that are then hits. It reports the memory
+// in use, which is the growth of the live heap plus all of the flat tier. It also reports the growth of the resident
+// memory, which includes the gaps that garbage has left between the objects on the heap.
 func BenchmarkFullCache(b *testing.B) {
-	for _, urlBytes := range []int{30, 60, 100, 200, 500} {
+	for _, urlBytes := range []int{30, 100, 500} {
 		b.Run(strconv.Itoa(urlBytes)+"-byte URLs", func(b *testing.B) {
 			for b.Loop() {
-				before := residentBytes(b)
+				residentBefore := residentBytes(b)
+				heapBefore := testkit.LiveBytes()
 				c := cacheOfURLs(b, serveBytes, urlBytes)
-				heat(b, c, 50_000)
-				keys := 3 * serveBytes / (20 + urlBytes)
+				heat(b, c, 30_000)
+				keys := 2 * serveBytes / (20 + urlBytes)
 				for number := range keys {
 					visitNumber(b, c, number)
 				}
-				taken := residentBytes(b) - before
-				links := 0
+				inUse := testkit.LiveBytes() - heapBefore + float64(len(c.flat.memory))
+				resident := residentBytes(b) - residentBefore
+				links := 0.0
 				for number := range keys {
 					if peekNumber(c, number) {
 						links++
 					}
 				}
-				b.ReportMetric(taken/serveBytes, "memory/size")
-				b.ReportMetric(taken/float64(links), "bytes/link")
-				b.ReportMetric(float64(links), "links")
+				b.ReportMetric(links, "links")
+				b.ReportMetric(inUse/serveBytes, "used/size")
+				b.ReportMetric(inUse/links, "used-B/link")
+				b.ReportMetric(resident/links, "resident-B/link")
 			}
 		})
 	}
