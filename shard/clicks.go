@@ -27,6 +27,10 @@ func (s *replica) Tally(ctx context.Context, batches []clicks.Batch) ([]wire.Res
 	if !s.InCatalogGroup() {
 		return nil, s.beforeRead().err
 	}
+	if s.state.Health().SalvageFailed {
+		// The log no longer keeps clicks for the tallies, so the routers must.
+		return nil, state.ErrNoTallies
+	}
 	results := make([]wire.Result, len(batches))
 	for i := range batches {
 		results[i].Err = checkBatch(&batches[i])

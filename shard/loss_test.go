@@ -20,7 +20,7 @@ func (m *member) status() wire.Status {
 	return status
 }
 
-// awaitLoss returns once the replica runs on new tallies that it knows to be partial.
+// awaitLoss returns once the replica runs on tallies that it knows to be partial.
 func (m *member) awaitLoss() (lostAt time.Time) {
 	m.group.t.Helper()
 	testkit.Eventually(m.group.t, "it knows of its loss", func() bool {

@@ -56,6 +56,7 @@ func (m maintenance) begin(ctx context.Context, running *sync.WaitGroup) {
 			}
 		})
 	}
+	inView(func(ctx context.Context, view state.View) { view.KeepSalvagingTallies(ctx) })
 	inView(m.keepPurging)
 	inView(func(ctx context.Context, view state.View) {
 		m.repeat(ctx, settleInterval, "ranked", view.SettleTallies)
@@ -63,13 +64,7 @@ func (m maintenance) begin(ctx context.Context, running *sync.WaitGroup) {
 	inView(func(ctx context.Context, view state.View) { m.repeat(ctx, ageingInterval, "aged", view.AgeTallies) })
 	if interval := s.config.ScrubInterval; interval > 0 {
 		inView(func(ctx context.Context, view state.View) { view.KeepScrubbingRecords(ctx, interval) })
-		inView(func(ctx context.Context, view state.View) {
-			// Damage in the clicks would have their store set aside, so this waits until the audit log has left it.
-			for !s.state.Saved().Migrated && pace.Wait(ctx, retryInterval) {
-				continue
-			}
-			view.KeepScrubbingRows(ctx, interval)
-		})
+		inView(func(ctx context.Context, view state.View) { view.KeepScrubbingRows(ctx, interval) })
 	}
 }
 

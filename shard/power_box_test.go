@@ -75,7 +75,7 @@ func (b *box) enter(stage phase) {
 func (b *box) cutBefore(op powercut.Op) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if op.Kind == powercut.Rename && (op.Path == metaDir || op.Path == clicksDir) && b.hasCompleteCopy() {
+	if op.Kind == powercut.Rename && (op.Path == metaDir || strings.HasPrefix(op.Path, clicksDir+".salvag")) && b.hasCompleteCopy() {
 		b.rebuilt = true
 	}
 	if b.aim == inNoPhase || b.phaseOf(op) != b.aim {

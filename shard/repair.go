@@ -25,7 +25,7 @@ func (m maintenance) keepRepairing(ctx context.Context) {
 	for s.awaitBegun(ctx) && ctx.Err() == nil {
 		var retry <-chan time.Time
 		health := s.state.Health()
-		if health.PackDamaged || health.TalliesPartial {
+		if health.PackDamaged || health.LacksTallies() {
 			s.supervisor.wake.Ring()
 			retry = time.After(repairRetryInterval)
 		}

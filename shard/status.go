@@ -28,7 +28,7 @@ func (s *replica) Status(context.Context) (wire.Status, error) {
 		Copied: figures.Copied, ToCopy: figures.ToCopy, Migration: s.state.Migration(), JoinError: s.jobs.HandoverFailure(),
 
 		Damaged: len(s.state.Repairs().DamagedKeys()), PackDamaged: health.PackDamaged,
-		TalliesPartial: health.TalliesPartial || health.TalliesBroken, TalliesLostAt: figures.ClicksLostAt,
+		TalliesPartial: health.LacksTallies(), TalliesLostAt: figures.ClicksLostAt,
 		TrustedTime: clock.Trusted, SafeTime: clock.Safe(), ClockDoubted: clock.Doubted(),
 
 		Uncounted: !saved.Whole || health.IndexesLost, Links: totals.Links, Records: totals.Records,

@@ -188,6 +188,7 @@ func (v *supervisor) runRaft(ctx context.Context) error {
 		CheckpointBytes: s.config.CheckpointBytes,
 		KeptBytes:       min(keptCheckpoints*s.config.CheckpointBytes, s.volume.Latest().ReserveBytes),
 		HasRoom:         func() bool { return s.volume.Headroom() >= 2 },
+		NeedsLog:        s.state.NeedsLog,
 		Logger:          s.logger,
 	})
 	if err != nil {
@@ -225,7 +226,7 @@ func (v *supervisor) awaitReasonToStop(ctx context.Context, j *journal.Journal, 
 		switch {
 		case health.PackDamaged && s.peers().canReplacePack(ctx):
 			needsPull = errPackLost
-		case health.TalliesPartial && s.peers().canReplaceTallies(ctx):
+		case health.LacksTallies() && s.peers().canReplaceTallies(ctx):
 			needsPull = errTalliesPartial
 		}
 		if needsPull != nil || wanted != group || s.volume.Full() || health.NeedsReopening() {

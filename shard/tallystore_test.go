@@ -70,27 +70,22 @@ func TestDamagedTalliesAreFoundByCheckAndTakenFromAnotherReplica(t *testing.T) {
 	}
 }
 
-func TestOnlyReplicaGoesOnWithoutItsDamagedTallies(t *testing.T) {
+func TestOnlyReplicaWhoseTalliesAreRemovedWhileItRunsKeepsTheClicksInItsLog(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, nil)
 	m := g.members[0]
-	for _, harm := range []func(dir string){
-		func(dir string) {
-			m.stop()
-			harmTables(t, dir)
-			m.start()
-		},
-		func(dir string) { testkit.Must(t, os.Rename(dir, filepath.Join(m.dir, "elsewhere"))) }, // while it runs
-	} {
-		g.click("k", 3)
-		harm(filepath.Join(m.dir, clicksDir))
-		m.acceptLoss()
-		m.awaitTallies(0)
-		clear(g.clicked)
-		g.write("k")
-		g.click("k", 2)
-		g.check()
-	}
+	g.write("k")
+	g.click("k", 3)
+	m.stop()
+	m.start()
+	clear(g.clicked)
+	g.click("k", 2)
+	testkit.Must(t, os.Rename(filepath.Join(m.dir, clicksDir), filepath.Join(m.dir, "elsewhere")))
+	m.acceptLoss()
+	m.awaitTallies(2)
+	g.write("k")
+	g.click("k", 4)
+	g.check()
 }
 
 func TestDamageToAnotherStoreCostsNoTallies(t *testing.T) {

@@ -99,10 +99,7 @@ func TestLostClicksAreToldEverywhereUntilTheLossIsAccepted(t *testing.T) {
 	box.Stop()
 	box.spoilClicks(t)
 	box.Start()
-	box.Await("it has set the store aside", func() bool {
-		_, err := os.Stat(box.Path("data/clicks.old"))
-		return err == nil
-	})
+	box.Await("it has salvaged the store", func() bool { return strings.Contains(box.Logs(), "the click tallies are salvaged") })
 	box.Stop()
 	box.beside("check").says(t, exitFailure, "clicks from before 20", "accept-loss")
 	box.Start()

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -12,6 +13,8 @@ import (
 // checkpointInterval is the longest time between checkpoints. It limits how long a quiet node's writes are durable only
 // in the log.
 const checkpointInterval = time.Minute
+
+var errLogNeeded = errors.New("the checkpoint is put off, since a store has yet to take entries from the log")
 
 // takeCheckpoints takes a checkpoint at each interval, and whenever enough log has been applied.
 func (j *Journal) takeCheckpoints() {
@@ -37,18 +40,31 @@ func (j *Journal) takeCheckpoints() {
 func (j *Journal) checkpoint() {
 	j.checkpointing.Lock()
 	defer j.checkpointing.Unlock()
+	if j.logIsNeeded() {
+		j.putOffBytes.Store(j.bytesSinceCheckpoint.Load())
+		return
+	}
 	if j.bytesSinceCheckpoint.Load() > 0 || j.config.Machine.Applied() > j.log.State().Index {
 		_ = j.await(j.raft.Snapshot())
 	}
 }
 
+func (j *Journal) logIsNeeded() bool {
+	return j.config.NeedsLog != nil && j.config.NeedsLog()
+}
+
 // syncMachine makes all applied entries durable in the stores, and returns the index of the last one.
 func (j *Journal) syncMachine() (index uint64, err error) {
 	index = j.config.Machine.Applied()
+	neededBefore := j.logIsNeeded()
 	if err := j.config.Machine.Checkpoint(); err != nil {
 		// After a failed sync the kernel may have dropped the dirty pages, and a second sync would succeed without
 		// writing them. The only safe course is to halt, and replay the log at the next start.
 		j.halt(fmt.Errorf("checkpoint: %w", err))
+	}
+	if neededBefore || j.logIsNeeded() {
+		// A store that was out of use for part of the sync may have been left out of it.
+		return index, errors.Join(errLogNeeded, j.halted())
 	}
 	return index, j.halted()
 }

@@ -63,7 +63,9 @@ type Config struct {
 	KeptBytes int64
 	// HasRoom reports whether the disk has room to keep more than KeptBytes for a replica that is pulling.
 	HasRoom func() bool
-	Logger  *slog.Logger
+	// NeedsLog, if set, puts off checkpoints for as long as it returns true, so that no entry is deleted.
+	NeedsLog func() bool
+	Logger   *slog.Logger
 }
 
 // Journal runs raft on a Log until it halts or is closed. It cannot be restarted. It is safe for concurrent use.
@@ -81,6 +83,8 @@ type Journal struct {
 	bytesSinceCheckpoint atomic.Int64
 	checkpointDue        bell.Bell
 	checkpointing        sync.Mutex
+	// putOffBytes is how much of bytesSinceCheckpoint has gathered because of Config.NeedsLog. It holds up no proposal.
+	putOffBytes atomic.Int64
 	// retainUntil is the time until which another replica has asked for old entries to be kept. See Network.RetainLog.
 	retainUntil atomic.Pointer[time.Time]
 

@@ -60,7 +60,7 @@ func (j *Journal) enqueue(p proposal) error {
 	if j.queue.bytes+len(p.commands) > maxQueuedBytes {
 		return wire.ErrBusy
 	}
-	if j.bytesSinceCheckpoint.Load() > maxCheckpointsBehind*j.config.CheckpointBytes {
+	if j.bytesSinceCheckpoint.Load()-j.putOffBytes.Load() > maxCheckpointsBehind*j.config.CheckpointBytes {
 		return fmt.Errorf("%w: the disk is behind the log", wire.ErrBusy)
 	}
 	j.queue.proposals = append(j.queue.proposals, p)

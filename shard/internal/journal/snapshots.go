@@ -129,6 +129,7 @@ func (s *snapshotSink) Close() error {
 			return err
 		}
 		j.bytesSinceCheckpoint.Add(-content.Bytes)
+		j.putOffBytes.Store(0)
 		return j.store.LogStore.DeleteRange(0, j.log.State().oldest().Index)
 	})
 }

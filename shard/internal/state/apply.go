@@ -11,6 +11,7 @@ import (
 	"shortring/internal/wire"
 	"shortring/ring"
 	"shortring/shard/internal/journal"
+	"shortring/shard/internal/tallies"
 )
 
 // writesPerWorker is the least number of writes that is worth another goroutine.
@@ -136,10 +137,7 @@ func (s *State) Checkpoint() error {
 	if !s.indexesLost.Load() {
 		err = errors.Join(err, s.indexes.Sync())
 	}
-	if !s.clicks.broken.Load() {
-		err = errors.Join(err, s.clicks.db.Sync())
-	}
-	return err
+	return errors.Join(err, ignore(ErrNoTallies, s.clicks.use((*tallies.DB).Sync)))
 }
 
 // checkpointWhileStopped takes a checkpoint while raft is stopped, and records that no earlier entry needs a replay.

@@ -22,7 +22,8 @@ const maxHeldFindings = 100
 // CheckOptions says what a check may do, and where its results go.
 type CheckOptions struct {
 	// Repair rebuilds the indexes and counts if they are wrong, and reserves the key of a record that is gone.
-	// It rebuilds a pack whose list of tables is damaged. A prefix's only replica also has its pack salvaged.
+	// It salvages damaged tallies, and rebuilds a pack whose list of tables is damaged.
+	// A prefix's only replica also has its pack salvaged.
 	Repair bool
 	// Backup, with Repair, gives a prefix's only replica the records and rows that it has lost.
 	Backup *OldRecords
@@ -141,7 +142,7 @@ func (c *checker) check(ctx context.Context) (records int64, err error) {
 		return 0, ctx.Err()
 	}
 	pass.compareCounts()
-	if err := errors.Join(inspectRows(s, c.found, ctx.Err), inspectTallies(s, c.found, ctx.Err)); err != nil {
+	if err := errors.Join(inspectRows(s, c.found, ctx.Err), c.checkTallies(ctx)); err != nil {
 		return 0, err
 	}
 	// A damaged pack cannot be walked, and then only the old indexes know its keys.
@@ -157,6 +158,27 @@ func (c *checker) check(ctx context.Context) (records int64, err error) {
 		c.Report(finding)
 	}
 	return pass.counted.Records, err
+}
+
+// checkTallies inspects the click tallies. With Repair, it first salvages them if they are damaged.
+func (c *checker) checkTallies(ctx context.Context) error {
+	s := c.state
+	if !c.Repair {
+		return inspectTallies(s, c.found, ctx.Err)
+	}
+	// This pass is only to find out whether they are damaged.
+	if err := inspectTallies(s, func(Finding) {}, ctx.Err); err != nil {
+		return err
+	}
+	if s.clicks.broken.Load() {
+		err := s.clicks.salvageIfBroken(ctx)
+		if err != nil {
+			c.Report(Finding{Part: PartClicks, Detail: "the store of clicks is damaged: " + err.Error()})
+			return ctx.Err()
+		}
+		c.Report(Finding{Part: PartClicks, Repaired: true, Detail: "the store of clicks was damaged, and all that can be read is in a new one"})
+	}
+	return inspectTallies(s, c.found, ctx.Err)
 }
 
 // found reports a finding, or holds it back until it is known whether a rebuild of the indexes repairs it.

@@ -4,43 +4,85 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"shortring/internal/bell"
 	"shortring/internal/clicks"
 	"shortring/internal/disk"
 	"shortring/internal/wire"
 	"shortring/shard/internal/tallies"
 )
 
-// ErrNoTallies means that the store of click tallies is damaged, and is about to be replaced.
+// ErrNoTallies means that the store of click tallies is damaged, and has not been salvaged yet.
 var ErrNoTallies = fmt.Errorf("%w: its click tallies cannot be read just now", wire.ErrUnavailable)
 
-// clickStore holds the click tallies. Links never wait for it: if it is damaged it is set aside, and the replica goes
-// on with an empty one. That one is marked as partial until the replica has copied another's tallies, or an operator
-// has accepted the loss. The time of the loss stays, and goes with every copy, so that stats can say what they lack.
+// clickStore holds the click tallies. Links never wait for it: if it is damaged, the replica goes on without it until it
+// has been salvaged (clicks_salvage.go). It is then marked as partial until the replica has copied another's tallies, or
+// an operator has accepted the loss. The time of the loss stays, and goes with every copy, so that stats can say what
+// they lack.
 type clickStore struct {
 	owner *State
-	// db is nil if it could not be opened.
-	db *tallies.DB
+	// db is nil while it is closed. A salvage replaces it, so it may be used only while broken is false, and only by
+	// whoever holds users or the owner's applying.
+	db    *tallies.DB
+	users sync.RWMutex
 	// broken says that db cannot be used at all, and partial that it lacks tallies.
 	broken, partial atomic.Bool
+	// damaged says that the store must be salvaged even if it can be opened. broke is rung when it is set.
+	damaged atomic.Bool
+	broke   bell.Bell
+	// salvaging says that a salvage is running, and salvageFailed that the last one has failed.
+	salvaging, salvageFailed atomic.Bool
+}
+
+// path returns the store's folder, with a suffix.
+func (c *clickStore) path(suffix string) string {
+	return c.owner.folder.Path(clicksDir + suffix)
+}
+
+func (c *clickStore) exists(suffix string) bool {
+	_, err := c.owner.disk.Pebble().Stat(c.path(suffix))
+	return err == nil
 }
 
 // open opens the click tallies, and marks them as partial if they end before the last checkpoint, since the log may no
 // longer hold the missing entries. If the tallies cannot be opened, open marks them as broken, and returns that error
 // only if the disk is full.
 func (c *clickStore) open(checkpoint uint64) (err error) {
-	c.db, err = tallies.Open(c.owner.folder.Path(clicksDir), c.owner.smallStoreOptions())
-	c.broken.Store(err != nil)
+	if c.damaged.Load() || c.exists(salvagingSuffix) || c.exists(salvagedSuffix) {
+		c.broken.Store(true)
+		return nil
+	}
+	c.db, err = c.openStore()
+	if err != nil {
+		c.broken.Store(true)
+	}
 	switch {
 	case disk.Full(err):
 		return err
 	case err != nil:
 		c.owner.logger.Error("the click tallies cannot be opened", "cause", err)
+		c.owner.damage.total.Add(1)
 		return nil
 	}
+	c.markUsable()
 	return c.detectLoss(checkpoint)
+}
+
+func (c *clickStore) openStore() (*tallies.DB, error) {
+	options := c.owner.smallStoreOptions()
+	options.Damaged = c.noteDamage
+	return tallies.Open(c.path(""), options)
+}
+
+// markUsable clears broken, unless Pebble's own work has met damage since the store was opened.
+func (c *clickStore) markUsable() {
+	c.broken.Store(false)
+	if c.damaged.Load() {
+		c.broken.Store(true)
+	}
 }
 
 func (c *clickStore) close() error {
@@ -52,33 +94,96 @@ func (c *clickStore) close() error {
 	return db.Close()
 }
 
-// index returns the last log entry that the tallies hold, or 0 while they are broken.
-func (c *clickStore) index() uint64 {
-	if c.broken.Load() {
-		return 0
+// hold keeps db in place until release is called. It returns false, and never waits, if the store cannot be used.
+func (c *clickStore) hold() bool {
+	if !c.users.TryRLock() {
+		return false
 	}
-	return c.db.State().Index
+	if c.broken.Load() || c.db == nil {
+		c.release()
+		return false
+	}
+	return true
 }
 
-// ignoreDamage returns nil for an error that means damage, and has the supervisor replace the store.
+func (c *clickStore) release() {
+	c.users.RUnlock()
+}
+
+// use gives the store to a function that reads no other store. It returns ErrNoTallies if the store is broken, or if the
+// function meets damage.
+func (c *clickStore) use(work func(*tallies.DB) error) error {
+	if !c.hold() {
+		return ErrNoTallies
+	}
+	defer c.release()
+	err := work(c.db)
+	if err != nil && c.ignoreDamage(err) == nil {
+		return ErrNoTallies
+	}
+	return err
+}
+
+// state returns the state of the tallies, which is zero while they are broken.
+func (c *clickStore) state() tallies.State {
+	if !c.hold() {
+		return tallies.State{}
+	}
+	defer c.release()
+	return c.db.State()
+}
+
+// index returns the last log entry that the tallies hold, or 0 while they are broken.
+func (c *clickStore) index() uint64 {
+	return c.state().Index
+}
+
+// ignoreDamage returns nil for an error that means damage, and has the store salvaged.
 func (c *clickStore) ignoreDamage(err error) error {
 	if !tallies.Damaged(err) {
 		return err
 	}
-	if !c.broken.Swap(true) {
-		aside := c.owner.folder.Path(clicksDir + asideSuffix)
-		c.owner.logger.Error("the click tallies are damaged, and will be set aside", "to", aside, "cause", err)
-		c.owner.config.HealthChanged()
+	c.noteDamage(err)
+	return nil
+}
+
+// noteDamage takes the store out of use until it has been salvaged. It does not block.
+func (c *clickStore) noteDamage(cause error) {
+	isNews := !c.damaged.Swap(true)
+	c.broken.Store(true)
+	if !isNews {
+		return
+	}
+	c.owner.logger.Error("the click tallies are damaged, and will be salvaged", "cause", cause)
+	c.owner.damage.total.Add(1)
+	c.broke.Ring()
+	c.owner.damage.found.Ring()
+}
+
+// stillUsable returns ErrNoTallies once the store is broken. A long read must stop then, since a salvage waits for it.
+func (c *clickStore) stillUsable() error {
+	if c.broken.Load() {
+		return ErrNoTallies
 	}
 	return nil
 }
 
-// read gives a reader to a function, and closes it afterwards.
-func (c *clickStore) read(use func(*tallies.Reader) error) error {
-	if c.broken.Load() {
-		return ErrNoTallies
+// newReader returns a reader, which must be given to closeReader.
+func (c *clickStore) newReader() (*tallies.Reader, error) {
+	if !c.hold() {
+		return nil, ErrNoTallies
 	}
 	reader, err := c.db.Read()
+	if err != nil {
+		c.release()
+		return nil, err
+	}
+	return reader, nil
+}
+
+// read gives a reader to a function, and closes it afterwards.
+func (c *clickStore) read(use func(*tallies.Reader) error) error {
+	reader, err := c.newReader()
 	if err != nil {
 		return err
 	}
@@ -88,6 +193,7 @@ func (c *clickStore) read(use func(*tallies.Reader) error) error {
 // closeReader closes a reader, and returns the failure of the work that used it. That work may have met a damaged
 // block of another store, so the tallies count as damaged only if their own reader failed or a row did not decode.
 func (c *clickStore) closeReader(reader *tallies.Reader, failure error) error {
+	defer c.release()
 	ownErr := reader.Close()
 	if errors.Is(failure, clicks.ErrDamaged) {
 		ownErr = failure
@@ -111,7 +217,7 @@ func (c *clickStore) detectLoss(checkpoint uint64) error {
 		next.LostAt = c.now()
 	case c.db.PredatesLosses():
 		// A release of format 1 forgot a loss that no replica could repair, but it left the damaged store aside.
-		aside, err := c.owner.disk.Pebble().Stat(c.owner.folder.Path(clicksDir + asideSuffix))
+		aside, err := c.owner.disk.Pebble().Stat(c.path(asideSuffix))
 		if err == nil {
 			next.Partial = true
 			next.LostAt = tallies.LossAt(aside.ModTime())
@@ -130,15 +236,9 @@ func (c *clickStore) now() tallies.LossTime {
 
 // lostAt returns the time before which clicks may be missing, or zero if none were lost.
 func (c *clickStore) lostAt() time.Time {
-	if c.broken.Load() {
-		return c.now().Time()
-	}
-	if c.db == nil {
-		return time.Time{}
-	}
-	lostAt := c.db.State().LostAt
-	if lostAt == 0 && c.partial.Load() {
-		// On a full disk the time of the loss cannot be saved yet.
+	lostAt := c.state().LostAt
+	if lostAt == 0 && (c.broken.Load() || c.partial.Load()) {
+		// The time of the loss is not saved until a salvage has ended, or a full disk has room.
 		lostAt = c.now()
 	}
 	return lostAt.Time()
@@ -167,14 +267,14 @@ func (v View) LossesIn(header wire.DumpHeader) wire.LossNote {
 // NoteLoss records on this replica that clicks or rows from before some time are missing.
 func (v View) NoteLoss(note wire.LossNote) error {
 	store := &v.state.clicks
-	switch {
-	case v.state.readOnly.Load():
+	if v.state.readOnly.Load() {
 		return wire.ErrFull
-	case store.broken.Load():
-		return ErrNoTallies
 	}
-	err := store.db.NoteLoss(tallies.LossAt(note.At), note.Accepted)
-	store.partial.Store(store.db.State().Partial)
+	err := store.use(func(db *tallies.DB) error {
+		err := db.NoteLoss(tallies.LossAt(note.At), note.Accepted)
+		store.partial.Store(db.State().Partial)
+		return err
+	})
 	if err != nil || note.RowsAt.IsZero() {
 		return err
 	}

@@ -170,24 +170,27 @@ func (r Repairs) NoticeRemovedStores() {
 		return
 	}
 	defer s.shortViews.RUnlock()
-	if s.indexes != nil {
-		r.noticeRemoved(metaDir, &s.indexesLost, "the indexes have been removed")
-	}
-	if s.clicks.db != nil {
-		r.noticeRemoved(clicksDir, &s.clicks.broken, "the click tallies have been removed")
-	}
-}
-
-func (r Repairs) noticeRemoved(name string, lost *atomic.Bool, complaint string) {
-	s := r.state
-	if _, err := os.Stat(filepath.Join(s.folder.Path(name), pebbleLockFile)); !errors.Is(err, fs.ErrNotExist) {
-		return
-	}
-	if !lost.Swap(true) {
-		s.logger.Error(complaint)
+	if s.indexes != nil && r.remakeIfRemoved(metaDir) && !s.indexesLost.Swap(true) {
+		s.logger.Error("the indexes have been removed")
 		s.damage.total.Add(1)
 		s.config.HealthChanged()
 	}
+	if !s.clicks.hold() {
+		return
+	}
+	defer s.clicks.release()
+	if r.remakeIfRemoved(clicksDir) {
+		s.clicks.noteDamage(errors.New("their folder has been removed or emptied"))
+	}
+}
+
+// remakeIfRemoved reports whether the folder of an open store has been removed or emptied, and makes it again.
+func (r Repairs) remakeIfRemoved(name string) bool {
+	dir := r.state.folder.Path(name)
+	if _, err := os.Stat(filepath.Join(dir, pebbleLockFile)); !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
 	// Without a directory, the next flush would fail and halt the replica before the store is replaced.
-	_ = os.Mkdir(s.folder.Path(name), 0o750) // It may still be there.
+	_ = os.Mkdir(dir, 0o750) // It may still be there.
+	return true
 }

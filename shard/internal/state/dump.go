@@ -74,7 +74,9 @@ func (d *dump) writeHeaderAndRows() error {
 	err = d.writeHeader(rows)
 	if clicks != nil {
 		if err == nil {
-			err = clicks.Rows(d.options.Prefixes, func(key, value []byte) error { return d.out.AddRow(string(key), value) })
+			err = clicks.Rows(d.options.Prefixes, func(key, value []byte) error {
+				return errors.Join(d.state.clicks.stillUsable(), d.out.AddRow(string(key), value))
+			})
 		}
 		err = d.state.clicks.closeReader(clicks, err)
 	}
@@ -90,7 +92,8 @@ func (d *dump) writeHeaderAndRows() error {
 }
 
 // takeSnapshot fills in the header's index, and returns readers of the rows and the tallies as of that index.
-// The reader of tallies is nil if they are broken.
+// It fails while the tallies are being salvaged. If that salvage has failed, the reader of tallies is nil, so that the
+// links can still be backed up.
 func (d *dump) takeSnapshot() (rows *rowReader, clicks *tallies.Reader, err error) {
 	s, header := d.state, &d.options.Header
 	s.applying.Lock()
@@ -107,13 +110,16 @@ func (d *dump) takeSnapshot() (rows *rowReader, clicks *tallies.Reader, err erro
 		}
 	}
 	broken := s.clicks.broken.Load()
+	if broken && !s.clicks.salvageFailed.Load() {
+		return nil, nil, ErrNoTallies
+	}
 	header.TalliesPartial = broken || s.clicks.partial.Load()
 	header.TalliesLostAt = s.clicks.lostAt()
 	rows, err = s.tables().newReader()
 	if err != nil || broken {
 		return rows, nil, err
 	}
-	if clicks, err = s.clicks.db.Read(); err != nil {
+	if clicks, err = s.clicks.newReader(); err != nil {
 		rows.close()
 		return nil, nil, err
 	}

@@ -234,15 +234,14 @@ func inspectTallies(s *State, report func(Finding), progress func() error) error
 	err := s.clicks.read(func(clicks *tallies.Reader) error {
 		return clicks.Verify(func() error {
 			stopErr = progress()
-			return stopErr
+			return errors.Join(stopErr, s.clicks.stillUsable())
 		})
 	})
 	switch {
 	case stopErr != nil:
 		return stopErr
 	case err != nil:
-		report(Finding{Part: PartClicks,
-			Detail: "the store of clicks is damaged; a start sets all of it aside, and takes another replica's if there is one"})
+		report(Finding{Part: PartClicks, Detail: "the store of clicks is damaged; --repair or a start keeps all that can be read of it"})
 	case s.clicks.partial.Load():
 		report(Finding{Part: PartClicks, Detail: fmt.Sprintf("clicks from before %s were lost", s.clicks.lostAt().Format(time.RFC3339))})
 	}

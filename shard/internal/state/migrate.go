@@ -97,21 +97,17 @@ func (s *State) Migrate(ctx context.Context) error {
 }
 
 func (m *migration) moveTallies(ctx context.Context, s *State) error {
-	if s.clicks.broken.Load() {
-		return ErrNoTallies
-	}
 	// Not every link has clicks, so this step may end before it has reached its total.
 	m.begin("moving the clicks", s.totals().Records)
-	err := s.clicks.db.MoveTallies(func(links int) error {
-		if s.config.Volume.Headroom() < 1 {
-			return wire.ErrFull
-		}
-		return m.advance(ctx, int64(links))
+	return s.clicks.use(func(db *tallies.DB) error {
+		err := db.MoveTallies(func(links int) error {
+			if s.config.Volume.Headroom() < 1 {
+				return wire.ErrFull
+			}
+			return m.advance(ctx, int64(links))
+		})
+		return errors.Join(err, db.Sync())
 	})
-	if err != nil && s.clicks.ignoreDamage(err) == nil {
-		return ErrNoTallies
-	}
-	return errors.Join(err, s.clicks.db.Sync())
 }
 
 func (m *migration) moveAuditLog(ctx context.Context, s *State) error {
@@ -161,8 +157,9 @@ func (m *migration) moveBatch(ctx context.Context, s *State) (moved bool, err er
 	if err := s.records.Sync(); err != nil {
 		return false, err
 	}
-	err = s.clicks.db.Fill(func(w *tallies.Writer) error { return w.DropAuditRows(last + "\x00") })
-	return true, errors.Join(err, s.clicks.db.Sync())
+	return true, s.clicks.use(func(db *tallies.DB) error {
+		return errors.Join(db.Fill(func(w *tallies.Writer) error { return w.DropAuditRows(last + "\x00") }), db.Sync())
+	})
 }
 
 // copyAuditRows copies the rows after a key from the clicks to the pack, until their size reaches a limit.
@@ -206,19 +203,16 @@ type unmovedAudit struct {
 
 // readUnmoved returns a reader of the audit rows that are still in the store of clicks, or nil if that store is broken.
 func readUnmoved(s *State) (*unmovedAudit, error) {
-	if s.clicks.broken.Load() {
-		return nil, nil
-	}
-	reader, err := s.clicks.db.Read()
+	reader, err := s.clicks.newReader()
 	if err != nil {
-		return nil, err
+		return nil, ignore(ErrNoTallies, err)
 	}
 	return &unmovedAudit{store: &s.clicks, reader: reader}, nil
 }
 
 func (u *unmovedAudit) close() {
 	if u != nil {
-		_ = u.reader.Close() // It only repeats the error of a read.
+		_ = u.store.closeReader(u.reader, nil) // It only repeats the error of a read.
 	}
 }
 

@@ -187,7 +187,7 @@ func (p *pull) replaceTallies() error {
 	defer s.shortViews.Unlock()
 	s.clicks.broken.Store(true)
 	_ = s.clicks.close() // They are thrown away.
-	if err := s.setAside(clicksDir); err != nil {
+	if err := errors.Join(s.clicks.forgetSalvage(), s.setAside(clicksDir)); err != nil {
 		return err
 	}
 	path := s.folder.Path(clicksDir)

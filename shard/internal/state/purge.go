@@ -11,6 +11,7 @@ import (
 	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
 	"shortring/shard/internal/meta"
+	"shortring/shard/internal/tallies"
 )
 
 // purgesPerRound bounds the links, and the ranges of rows, that one round takes.
@@ -74,7 +75,8 @@ func (r *purgeRound) purgeLinks(ctx context.Context) error {
 	for i, erased := range r.links {
 		keys[i] = erased.Key
 	}
-	if err := errors.Join(s.records.Purge(ctx, keys), s.clicks.db.Purge(ctx, keys, pace.New(tallySchedule))); err != nil {
+	purgeClicks := func(db *tallies.DB) error { return db.Purge(ctx, keys, pace.New(tallySchedule)) }
+	if err := errors.Join(s.records.Purge(ctx, keys), s.clicks.use(purgeClicks)); err != nil {
 		return err
 	}
 	// A link that had no row when it was erased may have had some earlier, whose bytes are still in the files.

@@ -147,6 +147,10 @@ func (s *State) StandAlone(ctx context.Context, group string, claim journal.Clai
 	if err != nil {
 		return err
 	}
+	// A salvage needs the old log.
+	if err := s.clicks.salvageIfBroken(ctx); err != nil {
+		return fmt.Errorf("%w; to go on without any clicks, remove the folders whose names begin with %q", err, clicksDir)
+	}
 	saved := s.Saved()
 	if saved.Group == "" && !s.hasRecords(ctx) {
 		// The folder is new, so there is nothing to migrate.

@@ -125,6 +125,7 @@ func New(config Config) *State {
 		damage: damage{found: bell.New()}, searchSlot: make(chan struct{}, 1), sumSlots: semaphore.NewWeighted(parallelSums),
 	}
 	s.clicks.owner = s
+	s.clicks.broke = bell.New()
 	s.migration.batchBytes = moveBatchBytes
 	s.tail.Store(&journal.Tail{})
 	return s
@@ -190,6 +191,8 @@ type Health struct {
 	IndexesLost bool
 	// TalliesBroken says that the tallies cannot be used at all. TalliesPartial says that some of them were lost.
 	TalliesBroken, TalliesPartial bool
+	// SalvageFailed says that the tallies are broken, and that the last try to salvage them has failed.
+	SalvageFailed bool
 }
 
 // Health returns what is wrong with the stores now.
@@ -197,12 +200,18 @@ func (s *State) Health() Health {
 	return Health{
 		Halted: loadError(&s.halted), PackUnopened: loadError(&s.damage.packUnopened), PackDamaged: s.damage.inPack.Load(),
 		IndexesLost: s.indexesLost.Load(), TalliesBroken: s.clicks.broken.Load(), TalliesPartial: s.clicks.partial.Load(),
+		SalvageFailed: s.clicks.salvageFailed.Load(),
 	}
 }
 
 // NeedsReopening reports whether raft must be stopped so that the stores can be opened anew or rebuilt.
 func (h Health) NeedsReopening() bool {
-	return h.IndexesLost || h.TalliesBroken || h.Halted != nil
+	return h.IndexesLost || h.Halted != nil
+}
+
+// LacksTallies reports whether another replica's tallies would be better than this one's.
+func (h Health) LacksTallies() bool {
+	return h.TalliesBroken || h.TalliesPartial
 }
 
 // Stalled reports whether a write is waiting for the disk to have room.

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -163,23 +162,14 @@ func (s *State) reopenStores(setAside ...string) error {
 }
 
 // MakeWritable opens the stores anew if they are closed, read-only, or halted by a full disk.
-// It then replaces the tallies by empty ones if they are broken. The caller must look at Health afterwards.
+// The caller must look at Health afterwards.
 func (s *State) MakeWritable() error {
-	if s.readOnly.Load() || s.records == nil || disk.Full(loadError(&s.halted)) {
-		err := s.reopenStores()
-		if isPackUnopened(err) {
-			return s.awaitOtherPack(err)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if s.halted.Load() != nil || !s.clicks.broken.Load() {
+	if !s.readOnly.Load() && s.records != nil && !disk.Full(loadError(&s.halted)) {
 		return nil
 	}
-	err := s.reopenStores(clicksDir)
-	if s.clicks.broken.Load() {
-		return cmp.Or(err, ErrNoTallies)
+	err := s.reopenStores()
+	if isPackUnopened(err) {
+		return s.awaitOtherPack(err)
 	}
 	return err
 }

@@ -20,13 +20,10 @@ var (
 
 // tendTallies runs a job that each replica does on its own tallies.
 func (s *State) tendTallies(ctx context.Context, schedule pace.Schedule, job func(*tallies.DB, context.Context, *pace.Pacer) error) error {
-	switch {
-	case s.clicks.broken.Load():
-		return nil
-	case s.readOnly.Load() || s.config.Volume.Headroom() < 1:
+	if s.readOnly.Load() || s.config.Volume.Headroom() < 1 {
 		return wire.ErrFull
 	}
-	return s.clicks.ignoreDamage(job(s.clicks.db, ctx, pace.New(schedule)))
+	return ignore(ErrNoTallies, s.clicks.use(func(db *tallies.DB) error { return job(db, ctx, pace.New(schedule)) }))
 }
 
 // SettleTallies brings the order of lists by clicks up to date, and removes any clicks of erased links.

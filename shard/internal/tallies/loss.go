@@ -32,6 +32,11 @@ func (db *DB) NoteLoss(at LossTime, accepted bool) error {
 	})
 }
 
+// Abandon makes every later write fail as if it had met damage. That ends the jobs on a store that is to be salvaged.
+func (db *DB) Abandon() {
+	db.abandoned.Store(true)
+}
+
 // PredatesLosses reports whether the store was last written by a release that kept no time of a loss.
 func (db *DB) PredatesLosses() bool {
 	return db.predatesLosses

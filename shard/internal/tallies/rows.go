@@ -17,6 +17,9 @@ const (
 	hourSpan = 'h'
 	// A router's last batch has the key senderRow, a prefix and the router's id as a sender.
 	senderRow = 's'
+	// A copy of each sender's row has spareSenderRow in front instead. Only a salvage reads it. All clicks lie between
+	// the two rows, so damage that takes both has taken the clicks of that batch too.
+	spareSenderRow = 'b'
 	// A link's rank has the key rankRow, its number of clicks and its key, and no value.
 	rankRow = 'r'
 	// A list of links that are due to be settled has the key dueRow and a rising number.
@@ -64,6 +67,11 @@ func senderKey(prefix byte, sender clicks.Sender) []byte {
 	return binary.BigEndian.AppendUint64([]byte{senderRow, prefix}, uint64(sender))
 }
 
+// withKind returns a copy of a key with another kind in front.
+func withKind(kind byte, key []byte) []byte {
+	return append([]byte{kind}, key[1:]...)
+}
+
 // lastBatch is the value of a sender's row.
 type lastBatch struct {
 	Sequence int64
@@ -106,6 +114,8 @@ func checkStored(key, value []byte) (err error) {
 		_, err = decodeSummary(value)
 	case isTally:
 		_, err = new(clicks.Tally).Merge(value)
+	case key[0] == spareSenderRow:
+		_, _, err = Check(withKind(senderRow, key), value)
 	case key[0] == dueRow:
 		_, err = appendDueKeys(nil, string(value))
 	case key[0] != rankRow && key[0] != purgeRow && key[0] != auditRow && key[0] != stateKey[0]:

@@ -14,6 +14,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -58,10 +59,13 @@ type DB struct {
 	// saved is the state that the last batch wrote. It lags behind state after entries that changed no tally.
 	saved          storedState
 	predatesLosses bool
+	abandoned      atomic.Bool
 }
 
 // Open opens the store in dir, or makes it.
 func Open(dir string, options disk.StoreOptions) (*DB, error) {
+	options.GuardManifest = true
+	options.SpareManifest = true
 	store, err := options.OpenWith(dir, "clicks", func(settings *pebble.Options) { settings.Merger = merger })
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
@@ -114,7 +118,8 @@ func encodeFixed[T storedState | lastBatch | Ages](value T) []byte {
 
 // Damaged reports whether an error means that the store's content is damaged, and not that a call to the disk failed.
 func Damaged(err error) bool {
-	return errors.Is(err, clicks.ErrDamaged) || pebble.IsCorruptionError(err)
+	// Pebble reads past the end of a file only if that has been cut short.
+	return errors.Is(err, clicks.ErrDamaged) || pebble.IsCorruptionError(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // State returns the store's present state.
@@ -184,6 +189,9 @@ func (db *DB) changeState(change func(*State)) error {
 func (db *DB) write(next storedState, changes ...func(*Writer) error) (err error) {
 	if err := db.pebble.Err(); err != nil {
 		return err
+	}
+	if db.abandoned.Load() {
+		return clicks.ErrDamaged
 	}
 	w := &Writer{store: db.pebble.DB, batch: db.pebble.NewBatch(), next: next}
 	for i := 0; i < len(changes) && err == nil; i++ {

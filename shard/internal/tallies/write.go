@@ -105,11 +105,15 @@ func (w *Writer) setSender(key []byte, last lastBatch) {
 		w.senders = map[string]lastBatch{}
 	}
 	w.senders[string(key)] = last
+	spare := withKind(spareSenderRow, key)
 	if last == (lastBatch{}) {
 		w.remove(key)
+		w.remove(spare)
 		return
 	}
-	w.set(key, encodeFixed(last))
+	value := encodeFixed(last)
+	w.set(key, value)
+	w.set(spare, value)
 }
 
 func (w *Writer) sender(key []byte) (last lastBatch, err error) {
