@@ -13,6 +13,15 @@ import (
 
 // Encode returns the record's stored form.
 func (r Record) Encode() ([]byte, error) {
+	data, usual := encodeUsual(&r)
+	if usual {
+		return data, nil
+	}
+	return encodeAny(r)
+}
+
+// encodeAny is Encode for every kind of record.
+func encodeAny(r Record) ([]byte, error) {
 	out := bytes.NewBuffer(make([]byte, 0, len(r.URL)+256))
 	if !r.Tombstone() {
 		if strings.Contains(r.URL, "\n") {
@@ -41,17 +50,34 @@ func (r Record) Encode() ([]byte, error) {
 
 // Decode reads the stored form of a key's record.
 func Decode(key string, data []byte) (Record, error) {
+	record := Record{Key: key}
+	if decodeUsual(data, &record) {
+		return record, nil
+	}
+	return decodeAny(key, data)
+}
+
+// decodeAny is Decode for every kind of record.
+func decodeAny(key string, data []byte) (Record, error) {
 	firstLine, rest, _ := bytes.Cut(data, []byte("\n"))
 	record := Record{Key: key, URL: string(firstLine)}
 	unknown, err := jsonrest.Unmarshal(rest, &record)
 	record.Unknown = unknown
-	if err == nil && (record.Revision == 0 || !slices.Contains([]State{Active, Disabled, Deleted, Erased}, record.State)) {
-		err = errors.New("no revision, or an unknown state")
+	if err == nil {
+		err = record.Check()
 	}
 	if err != nil {
 		return Record{}, fmt.Errorf("decode record %q: %w", key, err)
 	}
 	return record, nil
+}
+
+// Check returns an error if the record lacks what every stored record has. Decode refuses such a record.
+func (r Record) Check() error {
+	if r.Revision == 0 || !slices.Contains([]State{Active, Disabled, Deleted, Erased}, r.State) {
+		return errors.New("no revision, or an unknown state")
+	}
+	return nil
 }
 
 // DecodeForVisit is a quicker Decode for a caller that only answers a visit. It may leave out every field that Plan,

@@ -12,9 +12,13 @@ type RequestID uint64
 
 // MarshalText implements encoding.TextMarshaler.
 func (id RequestID) MarshalText() ([]byte, error) {
+	return id.appendTo(nil), nil
+}
+
+func (id RequestID) appendTo(text []byte) []byte {
 	var raw [8]byte
 	binary.BigEndian.PutUint64(raw[:], uint64(id))
-	return hex.AppendEncode(nil, raw[:]), nil
+	return hex.AppendEncode(text, raw[:])
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler.

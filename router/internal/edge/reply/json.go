@@ -14,7 +14,12 @@ import (
 	"shortring/internal/api"
 )
 
-const problemType = "application/problem+json"
+const (
+	problemType = "application/problem+json"
+
+	// usualResultBytes is about the size of one link in the reply to a bulk call.
+	usualResultBytes = 640
+)
 
 // JSON answers with the given status and the value, a type of package api, encoded as JSON.
 func JSON[T any](ctx *fasthttp.RequestCtx, status int, value T) {
@@ -22,21 +27,38 @@ func JSON[T any](ctx *fasthttp.RequestCtx, status int, value T) {
 	encode(ctx, value)
 }
 
-// JSONList answers with a JSON object that has one member, the list of items. It encodes one item at a time, because
-// encoding/json would otherwise keep a buffer as large as the entire reply for reuse.
-func JSONList[T any](ctx *fasthttp.RequestCtx, member string, items []T) {
-	setHeaders(ctx, http.StatusOK, "application/json")
-	ctx.Response.AppendBodyString(`{"` + member + `":[`)
-	var encoded bytes.Buffer
-	for i := range items {
-		encoded.Reset()
-		if i > 0 {
-			encoded.WriteByte(',')
-		}
-		encode(&encoded, &items[i])
-		ctx.Response.AppendBody(bytes.TrimSpace(encoded.Bytes()))
+// Link is JSON for one link, and is quicker.
+func Link(ctx *fasthttp.RequestCtx, status int, link *api.Link) {
+	// The link is written straight into the response's own buffer.
+	body, usual := link.AppendUsual(ctx.Response.SwapBody(nil))
+	if !usual {
+		JSON(ctx, status, *link)
+		return
 	}
-	ctx.Response.AppendBodyString("]}\n")
+	setHeaders(ctx, status, "application/json")
+	ctx.Response.SwapBody(append(body, '\n'))
+}
+
+// BulkResults answers a bulk call. It encodes one result at a time, because encoding/json would otherwise keep a buffer
+// as large as the entire reply for reuse.
+func BulkResults(ctx *fasthttp.RequestCtx, results []api.BulkResult) {
+	setHeaders(ctx, http.StatusOK, "application/json")
+	body := bytes.NewBuffer(make([]byte, 0, len(results)*usualResultBytes))
+	body.WriteString(`{"results":[`)
+	for i := range results {
+		if i > 0 {
+			body.WriteByte(',')
+		}
+		encoded, usual := results[i].AppendUsual(body.AvailableBuffer())
+		if usual {
+			body.Write(encoded)
+		} else {
+			encode(body, &results[i])
+			body.Truncate(body.Len() - len("\n"))
+		}
+	}
+	body.WriteString("]}\n")
+	ctx.Response.SwapBody(body.Bytes())
 }
 
 // Problem answers with the problem's status, and the problem as application/problem+json.

@@ -36,7 +36,7 @@ func (a *API) createLinks(c call) error {
 	}
 	wanted := make([]links.Wanted, len(request.Links))
 	for i, raw := range request.Links {
-		wanted[i].Link, wanted[i].Err = readObject[api.NewLink](raw)
+		wanted[i].Link, wanted[i].Err = readNewLink(raw)
 	}
 	outcomes, err := a.Links.CreateAll(c.Ctx, c.Caller, wanted, c.header("Idempotency-Key"))
 	return respondAll(c, http.StatusCreated, outcomes, err)
@@ -96,6 +96,6 @@ func respondAll(c call, success int, outcomes []links.Outcome, err error) error 
 			results[i] = api.BulkResult{Status: success, Link: &outcome.Link}
 		}
 	}
-	reply.JSONList(c.HTTP, "results", results)
+	reply.BulkResults(c.HTTP, results)
 	return nil
 }

@@ -8,12 +8,13 @@ import (
 	"strings"
 
 	"shortring/internal/api"
+	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/front/qr"
 	"shortring/router/internal/service/links"
 )
 
 func (a *API) createLink(c call) error {
-	request, err := readBody[api.NewLink](c)
+	request, err := readNewLink(c.body())
 	if err != nil {
 		return err
 	}
@@ -22,6 +23,15 @@ func (a *API) createLink(c call) error {
 		return respondLink(c, http.StatusOK, link, err)
 	}
 	return respondLink(c, http.StatusCreated, link, err)
+}
+
+// readNewLink is readObject for a request for a link, and is quicker.
+func readNewLink(body []byte) (api.NewLink, error) {
+	request, usual := api.ReadUsualNewLink(body)
+	if usual {
+		return request, nil
+	}
+	return readObject[api.NewLink](body)
 }
 
 func (a *API) listLinks(c call) (err error) {
@@ -97,8 +107,9 @@ func (a *API) eraseLink(c call) error {
 func respondLink(c call, status int, link api.Link, err error) error {
 	if err == nil {
 		c.HTTP.Response.Header.Set("ETag", `"`+strconv.FormatUint(link.Revision, 10)+`"`)
+		reply.Link(c.HTTP, status, &link)
 	}
-	return respond(c, status, link, err)
+	return err
 }
 
 // key returns the key in the path, where "!" stands for "/".
