@@ -120,6 +120,7 @@ type replica struct {
 	// Each write holds one unit of writeBarrier. A write of the catalog holds all of it.
 	writeBarrier *semaphore.Weighted
 	locks        keyLocks
+	puts         putQueue
 	// rootRows is held by the one change that is being made to the root's tables. Others wait for it in order.
 	rootRows *semaphore.Weighted
 	changes  changeFeed
@@ -146,6 +147,7 @@ func newReplica(config Config) *replica {
 		writeBarrier: semaphore.NewWeighted(wholeBarrier), rootRows: semaphore.NewWeighted(1),
 	}
 	s.running, s.stop = context.WithCancel(context.Background())
+	s.puts.waiting = bell.New()
 	s.supervisor = &supervisor{replica: s, wake: bell.New()}
 	s.timekeeper = &timekeeper{clock: loadClock(config), folder: config.Folder, logger: config.Logger, askWitnesses: s.askWitnesses}
 	s.events.clock = s.timekeeper.clock
@@ -193,6 +195,9 @@ func (s *replica) open(ctx context.Context) error {
 	}
 	s.timekeeper.start(s.state, s.config.Folder.Identity.Founder && s.Fresh())
 	s.duties.Go(func() { s.timekeeper.run(s.running) })
+	for range batchesInFlight {
+		s.duties.Go(s.commitPuts)
+	}
 	s.duties.Go(s.watchDiskSpace)
 	s.duties.Go(s.supervisor.run)
 	s.duties.Go(s.supervisor.retainPeerLogs)

@@ -149,20 +149,6 @@ func TestOneOfManyRivalsWinsEachRevision(t *testing.T) {
 	}
 }
 
-func TestKeyStaysLockedWhenItsWriterGivesUp(t *testing.T) {
-	s, _ := open(t, testkit.Dir(t))
-	gaveUp, cancel := context.WithCancel(t.Context())
-	cancel()
-	for i := range 50 {
-		key := fmt.Sprint("k", i)
-		_, _ = wire.Put(gaveUp, s, newRecord(key, 1)) // proposed, and not waited for
-		rival := newRecord(key, 1)
-		rival.Title = "rival"
-		_, err := wire.Put(t.Context(), s, rival)
-		wantError(t, "the rival", err, wire.ErrConflict)
-	}
-}
-
 // Each round writes at random and then crashes in one of several ways. Records,
 // lists and counts must match a plain map afterwards.
 func TestCrashesLoseNothingAndCountNothingTwice(t *testing.T) {

@@ -1,25 +1,27 @@
 package shard
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"shortring/internal/cluster"
-	"shortring/internal/link"
 	"shortring/internal/wire"
-	"shortring/ring"
 	"shortring/shard/internal/state"
 )
 
-// wholeBarrier is the weight of the write barrier that shuts every other write out.
-const wholeBarrier = 1 << 30
+const (
+	// wholeBarrier is the weight of the write barrier that shuts every other write out.
+	wholeBarrier = 1 << 30
 
-var errCatalogBehind = fmt.Errorf("%w: the root is catching up with a newer catalog", wire.ErrUnavailable)
+	// batchesInFlight is how many batches of writes may be on their way through the log. With two, one is decided and
+	// synced while the other is applied. With more, calls would not gather, and the batches would be small.
+	batchesInFlight = 2
+)
 
-// Put implements wire.Shard.
+// Put implements wire.Shard. Calls that wait at the same time are committed as one batch, whether they come from this
+// process or from other nodes.
 func (s *replica) Put(ctx context.Context, writes []wire.Write) (results []wire.Result, err error) {
 	// ErrMoved comes before any other error, since a router whose catalog is old must fetch another, and not wait for a
 	// leader.
@@ -29,15 +31,79 @@ func (s *replica) Put(ctx context.Context, writes []wire.Write) (results []wire.
 	if !s.InCatalogGroup() {
 		return nil, s.beforeRead().err
 	}
+	call := &putCall{writes: make([]encodedWrite, len(writes)), done: make(chan struct{})}
 	keys := make([]string, len(writes))
 	for i := range writes {
 		keys[i] = writes[i].Key
+		call.writes[i] = encodeWrite(&writes[i])
+		call.bytes += len(call.writes[i].data)
 	}
-	err = s.Commit(ctx, keys, func(view state.View) (commands state.Commands, _ error) {
-		results, commands = s.decide(writes, view.ReadAll(keys))
-		return commands, nil
+	// Each call waits for its own locks, so that a key which is in demand holds up no batch.
+	call.unlock, err = s.lock(ctx, keys)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", wire.ErrBusy, err)
+	}
+	if err := s.puts.add(call); err != nil {
+		call.unlock()
+		return nil, err
+	}
+	return s.awaitPut(ctx, call)
+}
+
+// awaitPut waits for the outcome of a call that has been queued, until the context ends or the replica stops.
+func (s *replica) awaitPut(ctx context.Context, call *putCall) ([]wire.Result, error) {
+	select {
+	case <-call.done:
+		return call.results, call.err
+	case <-ctx.Done():
+		return nil, s.abandon(call, ctx.Err())
+	case <-s.running.Done():
+		return nil, s.abandon(call, s.running.Err())
+	}
+}
+
+// abandon returns the error for a call whose caller waits no longer. A call that no batch has taken is withdrawn, and
+// so is known not to be stored. Any other keeps its keys locked, and its outcome is unknown.
+func (s *replica) abandon(call *putCall, cause error) error {
+	if !s.puts.withdraw(call) {
+		return fmt.Errorf("%w: %w", wire.ErrUnavailable, cause)
+	}
+	call.unlock()
+	return fmt.Errorf("%w: %w", wire.ErrBusy, cause)
+}
+
+// commitPuts commits one batch of waiting calls after another, until the replica stops. It never waits for more calls
+// to come, so a single call is not delayed.
+func (s *replica) commitPuts() {
+	for {
+		select {
+		case <-s.puts.waiting:
+		case <-s.running.Done():
+			return
+		}
+		// Yielding lets the requests that are ready to run join this batch.
+		runtime.Gosched()
+		batch := s.puts.take()
+		if len(batch) > 0 {
+			s.commitBatch(batch)
+		}
+	}
+}
+
+// commitBatch decides some calls together, proposes what it accepts as one, and tells each call its outcome.
+func (s *replica) commitBatch(batch []*putCall) {
+	unlock := func() {
+		for _, call := range batch {
+			call.unlock()
+		}
+	}
+	err := s.commitLocked(s.running, unlock, func(view state.View) (state.Commands, error) {
+		return s.decide(view, batch), nil
 	})
-	return results, err
+	for _, call := range batch {
+		call.err = err
+		close(call.done)
+	}
 }
 
 // Commit locks the keys, lets decide make commands for them, and returns once those have been applied. If decide fails
@@ -47,6 +113,11 @@ func (s *replica) Commit(ctx context.Context, keys []string, decide func(state.V
 	if err != nil {
 		return fmt.Errorf("%w: %w", wire.ErrBusy, err)
 	}
+	return s.commitLocked(ctx, unlock, decide)
+}
+
+// commitLocked is Commit for keys that are locked already. It calls unlock exactly once, which may be after it returns.
+func (s *replica) commitLocked(ctx context.Context, unlock func(), decide func(state.View) (state.Commands, error)) error {
 	proposed := false
 	defer func() {
 		if !proposed {
@@ -107,83 +178,4 @@ func (s *replica) lock(ctx context.Context, keys []string) (unlock func(), err e
 		unlockKeys()
 		s.writeBarrier.Release(weight)
 	}, nil
-}
-
-// decide answers each write, given what is stored under its key, and returns the commands for those that it accepts.
-func (s *replica) decide(writes []wire.Write, held []wire.Result) (results []wire.Result, commands state.Commands) {
-	results = make([]wire.Result, len(writes))
-	// A key may come twice, and its second write then follows the first.
-	accepted := make(map[string][]byte, len(writes))
-	catalog := s.catalog.Current()
-	headroom := s.volume.Headroom()
-	var events eventList
-	for i := range writes {
-		write := &writes[i]
-		stored := held[i]
-		if earlier := accepted[write.Key]; earlier != nil {
-			stored = wire.Result{Data: earlier}
-		}
-		if err := s.mayWrite(catalog, ring.Prefix(write.Key)); err != nil {
-			results[i].Err = err
-			continue
-		}
-		data, err := successor(stored, write)
-		switch {
-		case errors.Is(err, wire.ErrConflict):
-			results[i] = wire.Result{Data: stored.Data, Err: err}
-		case err != nil:
-			results[i].Err = err
-		case bytes.Equal(data, stored.Data):
-			// The write is a repeat, and has been made already.
-		case write.Key == cluster.CatalogKey && catalog != nil && write.Revision <= catalog.Revision:
-			// Another node has a catalog of that revision, so storing this one would give the cluster two.
-			results[i].Err = errCatalogBehind
-		case !fits(&write.Record, headroom):
-			results[i].Err = s.whyFull()
-		default:
-			accepted[write.Key] = data
-			commands = commands.Write(write.Key, stored.Data, data, write.Bulk)
-			events.add(ring.Prefix(write.Key), write.Audit)
-		}
-	}
-	return results, s.events.appendTo(commands, events)
-}
-
-// mayWrite returns why the replica takes no writes for a prefix, or nil.
-func (s *replica) mayWrite(catalog *cluster.Catalog, prefix byte) error {
-	switch {
-	case !s.holds(catalog, prefix):
-		return wire.ErrMoved
-	case catalog.Prefix(prefix).State == cluster.Joining:
-		return wire.ErrFrozen
-	}
-	return nil
-}
-
-// fits reports whether there is room for a write. Edits may use half of the reserve, so that a bad link can still be
-// taken down. System records may use all of it, so that the next prefix can still be opened.
-func fits(record *link.Record, headroom float64) bool {
-	return headroom >= 1 || headroom >= 0.5 && record.Revision > 1 || link.System(record.Key)
-}
-
-// successor returns the bytes to store for a write, if its record is the next revision of the stored one or repeats it.
-func successor(stored wire.Result, write *wire.Write) ([]byte, error) {
-	if stored.Err != nil && !errors.Is(stored.Err, wire.ErrAbsent) {
-		return nil, stored.Err
-	}
-	data, err := write.Encode()
-	if err != nil || bytes.Equal(data, stored.Data) {
-		return data, err
-	}
-	before, err := state.DecodeRecord(write.Key, stored.Data)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%w: %w", wire.ErrUnreadable, err)
-	case write.Revision == before.Revision+1:
-		return data, nil
-	case stored.Data == nil:
-		return nil, wire.ErrAbsent
-	default:
-		return nil, wire.ErrConflict
-	}
 }

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"fmt"
+
 	"shortring/internal/audit"
 	"shortring/internal/link"
 )
@@ -22,10 +24,13 @@ type Write struct {
 
 // Encode returns the bytes to store. For a write that arrived over the network they are the bytes that the sender
 // encoded, so a leader never changes a record that a newer release wrote. The record of such a write must not be
-// changed.
-func (w Write) Encode() ([]byte, error) {
+// changed. Encode refuses a record that would not decode again, because no replica could apply it.
+func (w *Write) Encode() ([]byte, error) {
 	if w.received != nil {
 		return w.received, nil
+	}
+	if err := w.Check(); err != nil {
+		return nil, fmt.Errorf("encode record %q: %w", w.Key, err)
 	}
 	return w.Record.Encode()
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -109,23 +110,26 @@ func (s *State) writeRecords(e *entry, mayBeAhead bool) error {
 		})
 	}
 	workers := min(runtime.GOMAXPROCS(0), 1+len(e.changes)/writesPerWorker)
-	var group errgroup.Group
-	for worker := range workers {
-		group.Go(func() (err error) {
-			for i := 0; i < len(e.changes) && err == nil; i++ {
-				key := e.changes[i].After.Key
-				switch {
-				case ring.Of(key)%workers != worker:
-				case alreadyStored[i]:
-					err = s.records.Keep(key)
-				default:
-					err = s.write(key, e.stored[i], e.bulk[i])
-				}
+	writeShare := func(worker int) (err error) {
+		for i := 0; i < len(e.changes) && err == nil; i++ {
+			key := e.changes[i].After.Key
+			switch {
+			case ring.Of(key)%workers != worker:
+			case alreadyStored[i]:
+				err = s.records.Keep(key)
+			default:
+				err = s.write(key, e.stored[i], e.bulk[i])
 			}
-			return err
-		})
+		}
+		return err
 	}
-	return group.Wait()
+	// This goroutine takes the first share, so a small entry wakes no other and grows no new stack.
+	var others errgroup.Group
+	for worker := 1; worker < workers; worker++ {
+		others.Go(func() error { return writeShare(worker) })
+	}
+	err := writeShare(0)
+	return cmp.Or(err, others.Wait())
 }
 
 // Checkpoint makes everything that has been applied durable, after which the log may be cut.
