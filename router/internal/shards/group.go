@@ -83,7 +83,7 @@ func (g *group) setReplicas(nodes []string) {
 			continue
 		}
 		ctx, unsubscribe := context.WithCancel(g.set.running)
-		r := &replica{node: node, remote: g.set.nodes.Shard(node), unsubscribe: unsubscribe}
+		r := &replica{node: node, remote: g.set.nodes.Shard(node), local: node == g.set.nodes.Self.ID, unsubscribe: unsubscribe}
 		abandonWrites := r.newAnswering()
 		if ctx.Err() == nil {
 			g.set.workers.Go(func() { g.keepSubscribed(ctx, r, abandonWrites) })

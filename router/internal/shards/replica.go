@@ -33,6 +33,8 @@ var errSilent = errors.New("it has gone silent")
 type replica struct {
 	node   string
 	remote wire.Shard
+	// local says that the replica runs in this process.
+	local bool
 	// unsubscribe ends the replica's change stream for good.
 	unsubscribe context.CancelFunc
 
@@ -53,8 +55,12 @@ func (r *replica) newAnswering() (abandon func()) {
 	return cancel
 }
 
-// whileAnswering returns a context that also ends when the replica is found to be hung.
+// whileAnswering returns a context that also ends when the replica is found to be hung. A replica in this process
+// cannot be cut off from it, so its writes are spared that cost, and end only by their outcome or their own deadline.
 func (r *replica) whileAnswering(ctx context.Context) (_ context.Context, release func()) {
+	if r.local {
+		return ctx, func() {}
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(*r.answering.Load(), cancel)
 	return ctx, func() {

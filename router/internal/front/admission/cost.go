@@ -67,12 +67,14 @@ func (r Request) need() budget.Need {
 // wait blocks until a call has its memory and its turns. The function that it returns ends the turns. The memory stays
 // charged until the reply has been sent.
 func (g *Gate) wait(ctx context.Context, request Request, user access.User) (release func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, maxWait)
-	defer cancel()
 	lease := g.Budget.Of(request.HTTP)
 	err = lease.Assign(user, budget.Overhead(&request.HTTP.Request.Header))
 	need := request.need()
 	if err == nil && need.Bytes > coveredBytes {
+		// The wait for a turn then gets what is left of this time. A call that needs no memory is spared the timer.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, maxWait)
+		defer cancel()
 		err = lease.Take(ctx, need)
 	}
 	if err != nil {

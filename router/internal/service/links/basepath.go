@@ -14,14 +14,14 @@ import (
 // Nor is a key in an admin's import, which is then served like a key that is older than the base path.
 func (s *Service) refuseUnderBasePath(ctx context.Context, caller Caller, checks []captureCheck, errs []error) {
 	for i, one := range checks {
-		key, label := link.Split(one.record.Key)
+		key, label := link.Split(one.key)
 		base := caller.Site.BaseOf(caller.Site.domains.ByLabel(label))
 		if errs[i] != nil || !base.Reserves(key) || one.field != "" && caller.isExempt(one) {
 			continue
 		}
 		known := lookups{}
-		known.read(ctx, s.store, []string{one.record.Key})
-		stored := known[one.record.Key]
+		known.read(ctx, s.store, []string{one.key})
+		stored := known[one.key]
 		switch {
 		case one.exists:
 			errs[i] = api.FieldErrorf(http.StatusBadRequest, one.field,

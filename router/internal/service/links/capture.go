@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
@@ -26,7 +24,9 @@ import (
 // captureCheck describes a record that must be checked for capture, because a write is about to make it answer paths
 // that it does not answer yet.
 type captureCheck struct {
-	record link.Record
+	// key is the record's stored key, and forwards says that the record has forward_path.
+	key      string
+	forwards bool
 	// field is the request field that a refusal names. It is empty for a generated key.
 	field string
 	// imported says that the record is a row of an import.
@@ -40,11 +40,11 @@ func (c captureCheck) suffixes() []string {
 	switch {
 	case c.exists:
 		return []string{anySubpath}
-	case c.field == "" && c.record.Options.ForwardPath:
+	case c.field == "" && c.forwards:
 		return append(slices.Clip(generatedKeySuffixes), anySubpath)
 	case c.field == "":
 		return generatedKeySuffixes
-	case c.record.Options.ForwardPath:
+	case c.forwards:
 		return append(slices.Clip(keySuffixes), anySubpath)
 	}
 	return keySuffixes
@@ -54,7 +54,7 @@ func (c captureCheck) suffixes() []string {
 // to spell another link's key with capitals. Nobody chose to take that link's visits, so the key is drawn again even if
 // the caller may edit the link.
 func (c captureCheck) isShortGenerated() bool {
-	key, _ := link.Split(c.record.Key)
+	key, _ := link.Split(c.key)
 	return c.field == "" && len(key) < link.DefaultKeyLength
 }
 
@@ -65,7 +65,7 @@ func (c captureCheck) refusal(path string) error {
 		return api.FieldErrorf(http.StatusConflict, c.field, "would take visits to /%s from a link that you may not edit", path)
 	}
 	return api.FieldErrorf(http.StatusConflict, c.field,
-		"%s is taken: visits to /%s reach a link that you may not edit", quoted(c.record.Key), path)
+		"%s is taken: visits to /%s reach a link that you may not edit", quoted(c.key), path)
 }
 
 // isCapture reports whether an error from findCaptures is a refusal, as opposed to a failure to read.
@@ -104,27 +104,24 @@ func (c Caller) isExempt(one captureCheck) bool {
 func (s *Service) findCaptures(ctx context.Context, caller Caller, checks []captureCheck) []error {
 	errs := make([]error, len(checks))
 	overlaps, known := s.readOverlaps(ctx, caller, checks)
-	var searches errgroup.Group
-	searches.SetLimit(parallelLookups)
+	var toSearch []int
 	for i, one := range checks {
 		if len(overlaps[i]) == 0 {
 			continue
 		}
-		own := known[one.record.Key]
+		own := known[one.key]
 		if own.err != nil || own.record != nil && !one.exists {
 			errs[i] = own.err
 			continue
 		}
 		errs[i] = caller.checkOverlaps(one, overlaps[i], known)
 		if errs[i] == nil && one.coversLowerCase(overlaps[i], known) {
-			searches.Go(func() error {
-				errs[i] = s.searchUnder(ctx, caller, one)
-				return nil
-			})
+			toSearch = append(toSearch, i)
 		}
 	}
-	// Wait returns no error, because each search stores its own in errs.
-	_ = searches.Wait()
+	if len(toSearch) > 0 {
+		inParallel(toSearch, func(i int) { errs[i] = s.searchUnder(ctx, caller, checks[i]) })
+	}
 	s.refuseUnderBasePath(ctx, caller, checks, errs)
 	return errs
 }
@@ -138,7 +135,7 @@ func (s *Service) readOverlaps(ctx context.Context, caller Caller, checks []capt
 		if caller.isExempt(one) {
 			continue
 		}
-		overlaps[i] = overlapsOf(one.record, one.suffixes())
+		overlaps[i] = overlapsOf(one.key, one.suffixes())
 		for _, overlap := range overlaps[i] {
 			keys = appendKeys(keys, overlap.later)
 		}
@@ -151,7 +148,7 @@ func (s *Service) readOverlaps(ctx context.Context, caller Caller, checks []capt
 		for _, overlap := range overlaps[i] {
 			_, found, err := known.firstToAnswer(overlap.later)
 			if found || err != nil || overlap.isForSubpaths() {
-				keys = appendKeys(append(keys, one.record.Key), overlap.earlier)
+				keys = appendKeys(append(keys, one.key), overlap.earlier)
 			}
 		}
 	}
@@ -177,7 +174,7 @@ func (c Caller) checkOverlaps(one captureCheck, overlaps []overlap, known lookup
 // link "Docs" with forward_path would get the visits to /Docs/install, which until then reach "docs/install". It
 // returns false if a forwarding parent with capitals already gets those visits.
 func (c captureCheck) coversLowerCase(overlaps []overlap, known lookups) bool {
-	key, _ := link.Split(c.record.Key)
+	key, _ := link.Split(c.key)
 	i := slices.IndexFunc(overlaps, overlap.isForSubpaths)
 	if i < 0 || c.field == "" && !c.isShortGenerated() || !hasCapitals(key) {
 		return false
@@ -190,7 +187,7 @@ func (c captureCheck) coversLowerCase(overlaps []overlap, known lookups) bool {
 // searchUnder lists the lower-case keys under the record's key, such as "docs/install" under "Docs". It returns a
 // refusal if one of them is a link that the caller may not edit.
 func (s *Service) searchUnder(ctx context.Context, caller Caller, one captureCheck) error {
-	key, label := link.Split(one.record.Key)
+	key, label := link.Split(one.key)
 	start := string(link.AppendLower(nil, []byte(key))) + "/"
 	states := []link.State{link.Erased}
 	if !caller.may(access.TakeDownLink, access.SomeoneElses) {
@@ -228,7 +225,7 @@ func hasCapitals(stored string) bool {
 func (s *Service) dropCaptures(ctx context.Context, caller Caller, all []*creation) (allowed []*creation) {
 	checks := make([]captureCheck, len(all))
 	for i, c := range all {
-		checks[i] = captureCheck{record: c.record, field: c.aliasField, imported: c.imported}
+		checks[i] = captureCheck{key: c.record.Key, forwards: c.record.Options.ForwardPath, field: c.aliasField, imported: c.imported}
 	}
 	for i, err := range s.findCaptures(ctx, caller, checks) {
 		c := all[i]
@@ -255,7 +252,7 @@ func (s *Service) refuseForwarding(
 	)
 	for _, one := range edits {
 		if one.next.Options.ForwardPath && !answers[one.index].Record.Options.ForwardPath {
-			checks = append(checks, captureCheck{record: one.next, field: "forward_path", exists: true})
+			checks = append(checks, captureCheck{key: one.next.Key, forwards: true, field: "forward_path", exists: true})
 			indexes = append(indexes, one.index)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/cluster"
-	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/internal/wire"
@@ -91,7 +90,7 @@ func TestNodeOfAnEarlierReleaseFindsTheKeysUnderAForwarder(t *testing.T) {
 	service, admin := newTestService(t, beforeKeyStart{shardtest.Start(t)}, cluster.Open, cluster.Standby)
 	importAtSameTime(t, service, admin, "docs/install", "my-help/start")
 	forwarder := func(key string) captureCheck {
-		return captureCheck{field: "alias", record: link.Record{Key: key, Settings: link.Settings{Options: link.Options{ForwardPath: true}}}}
+		return captureCheck{field: "alias", key: key, forwards: true}
 	}
 	errs := service.findCaptures(t.Context(), author(admin, "bob"), []captureCheck{forwarder("Docs"), forwarder("Help")})
 	testkit.Equal(t, "Docs is refused", isCapture(errs[0]), true)

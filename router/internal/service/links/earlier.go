@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"shortring/internal/api"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
@@ -54,6 +52,9 @@ func (s *Service) findAllExisting(ctx context.Context, caller Caller, all []*cre
 			rest = append(rest, c)
 		}
 	}
+	if len(sample) == 0 && len(rest) == 0 {
+		return
+	}
 	s.findEachExisting(ctx, caller, sample, catalog)
 	usedBefore := slices.ContainsFunc(sample, func(c *creation) bool { return c.outcome != nil && isFound(c.outcome.Err) })
 	for _, c := range rest {
@@ -79,19 +80,13 @@ func isFound(err error) bool {
 // the keys that the creation is about to try, because its write will conflict with that link and so find it.
 func (s *Service) findEachExisting(ctx context.Context, caller Caller, all []*creation, catalog *cluster.Catalog) {
 	owners := catalog.Owners()
-	var searches errgroup.Group
-	searches.SetLimit(parallelLookups)
+	var toSearch []*creation
 	for _, c := range all {
-		prefixes := c.prefixesToSearch(catalog, owners)
-		if c.reuse || c.searchEveryShape || len(prefixes) > 1 || len(c.possibleShapes(catalog)) > 1 {
-			searches.Go(func() error {
-				s.findExisting(ctx, caller, c, catalog, prefixes)
-				return nil
-			})
+		if c.reuse || c.searchEveryShape || len(c.prefixesToSearch(catalog, owners)) > 1 || len(c.possibleShapes(catalog)) > 1 {
+			toSearch = append(toSearch, c)
 		}
 	}
-	// Wait returns no error, because each failure is stored as the outcome of its creation.
-	_ = searches.Wait()
+	inParallel(toSearch, func(c *creation) { s.findExisting(ctx, caller, c, catalog, c.prefixesToSearch(catalog, owners)) })
 }
 
 // prefixesToSearch returns the owners in which an earlier attempt of the creation may have stored its link. An import
@@ -223,10 +218,8 @@ func (s *Service) readProbes(ctx context.Context, caller Caller, record link.Rec
 		indexes []int
 	)
 	for i := range answers {
-		check := captureCheck{record: record}
-		check.record.Key = keys[i]
 		// The check for forward_path may list links, which is too slow for a shape that the call did not ask for.
-		check.record.Options.ForwardPath = record.Options.ForwardPath && probes[i].ownShape
+		check := captureCheck{key: keys[i], forwards: record.Options.ForwardPath && probes[i].ownShape}
 		if errors.Is(answers[i].Err, wire.ErrAbsent) && !caller.isExempt(check) {
 			checks = append(checks, check)
 			indexes = append(indexes, i)

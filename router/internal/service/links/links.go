@@ -174,7 +174,7 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		shown.UpdatedAt = record.Updated
 	}
 	if !record.Expires.IsZero() {
-		shown.ExpiresAt = &record.Expires
+		shown.ExpiresAt = new(record.Expires)
 	}
 	return shown
 }

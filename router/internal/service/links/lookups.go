@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"shortring/internal/link"
 	"shortring/internal/wire"
 )
@@ -61,4 +63,17 @@ func (l lookups) firstToAnswer(candidates []candidate) (record link.Record, foun
 		}
 	}
 	return link.Record{}, false, nil
+}
+
+// inParallel calls look for each item, at most parallelLookups at a time, and waits for all the calls.
+func inParallel[T any](items []T, look func(T)) {
+	var calls errgroup.Group
+	calls.SetLimit(parallelLookups)
+	for _, item := range items {
+		calls.Go(func() error {
+			look(item)
+			return nil
+		})
+	}
+	_ = calls.Wait() // No call returns an error.
 }

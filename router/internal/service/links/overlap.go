@@ -37,10 +37,10 @@ type overlap struct {
 	earlier, later []candidate
 }
 
-// overlapsOf returns an overlap for the record's key followed by each of the suffixes. It leaves out overlaps with no
+// overlapsOf returns an overlap for a stored key followed by each of the suffixes. It leaves out overlaps with no
 // later candidate, since they can capture nothing. A plain key in lower case therefore has none.
-func overlapsOf(record link.Record, suffixes []string) (overlaps []overlap) {
-	key, label := link.Split(record.Key)
+func overlapsOf(stored string, suffixes []string) (overlaps []overlap) {
+	key, label := link.Split(stored)
 	for _, suffix := range suffixes {
 		one := overlapFor(key+suffix, key, label)
 		if len(one.later) > 0 {
