@@ -92,8 +92,10 @@ type Router struct {
 
 // New returns a router that is ready to Serve.
 func New(config Config) (*Router, error) {
+	timeOf := func(*fasthttp.RequestCtx) time.Time { return config.Clock() }
 	if config.Clock == nil {
 		config.Clock = time.Now
+		timeOf = (*fasthttp.RequestCtx).Time // The server has already read the real clock for each request.
 	}
 	config.ReadTimeout = cmp.Or(config.ReadTimeout, defaultReadTimeout)
 	site, err := links.NewSite(config.BaseURL, config.Listener.Addr().String())
@@ -133,7 +135,7 @@ func New(config Config) (*Router, error) {
 	meters := meter.New(config.Metrics)
 	recorder := analytics.Start(analytics.Config{
 		Shards: shardSet, Catalog: config.Catalog, Locator: locator, Agents: agents, Level: config.Analytics,
-		Spool: config.SpoolFile, AnnounceSpool: config.announceSpool, Sink: stream.Add,
+		Spool: config.SpoolFile, AnnounceSpool: config.announceSpool, Sink: stream.Add, TimeOf: timeOf,
 		Clock: config.Clock, Logger: config.Logger, Metrics: config.Metrics,
 	})
 	limiter := limits.Start(limits.Config{

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"sync/atomic"
 
@@ -27,8 +28,8 @@ type activeConn struct {
 	net.Conn
 	pool *Pool
 	conn *conn
-	// remote saves each counted click a call through every layer of the connection.
-	remote net.Addr
+	// peer is the client's address. A counted click would otherwise fetch it through every layer of the connection.
+	peer netip.Addr
 
 	// betweenRequests is true if the server has answered every request that it has read.
 	betweenRequests bool
@@ -46,7 +47,9 @@ type activeTLSConn struct {
 }
 
 func newActiveConn(pool *Pool, c *conn) net.Conn {
-	active := &activeConn{Conn: c.stream, pool: pool, conn: c, remote: c.stream.RemoteAddr()}
+	active := &activeConn{Conn: c.stream, pool: pool, conn: c}
+	remote, _ := c.stream.RemoteAddr().(*net.TCPAddr)
+	active.peer = remote.AddrPort().Addr()
 	active.beginRequest()
 	if stream, ok := c.stream.(*tls.Conn); ok {
 		return &activeTLSConn{activeConn: active, stream: stream}
@@ -75,8 +78,14 @@ func (a *activeConn) beginRequest() {
 	a.conn.socket.writes.after(a.pool.config.WriteTimeout)
 }
 
-func (a *activeConn) RemoteAddr() net.Addr {
-	return a.remote
+// PeerOf returns the address at the other end of a request's connection.
+func PeerOf(request *fasthttp.RequestCtx) netip.Addr {
+	c := activeOf(request.Conn())
+	if c != nil {
+		return c.peer
+	}
+	remote, _ := request.RemoteAddr().(*net.TCPAddr)
+	return remote.AddrPort().Addr()
 }
 
 // activeOf returns the activeConn behind a net.Conn, or nil if the connection is not from a pool.

@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"github.com/valyala/fasthttp"
+
+	"shortring/router/internal/edge/connections"
 )
 
 // Proxies lists the address ranges of the proxies that are trusted to report their client's address.
@@ -22,7 +24,7 @@ func (p Proxies) trusts(address netip.Addr) bool {
 
 // peer returns the address at the other end of the request's TCP connection.
 func peer(ctx *fasthttp.RequestCtx) netip.Addr {
-	return addressOf(ctx.RemoteAddr())
+	return normalize(connections.PeerOf(ctx))
 }
 
 func addressOf(end net.Addr) netip.Addr {

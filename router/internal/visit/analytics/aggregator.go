@@ -33,21 +33,20 @@ type attributes struct {
 	names [clicks.Dimensions]string
 }
 
-// compactEvent is an event in 16 bytes. An aggregator numbers its compactEvents from 1. previous is the number of the
-// preceding event of the same row, or 0 if there is none. attributes is an index into the aggregator's attributes, and
+// compactEvent is an event in 16 bytes. row and attributes are indexes into the aggregator's slices of those names, and
 // second counts from the start of the row's hour.
 type compactEvent struct {
 	visitor            uint64
-	previous           int32
+	row                int32
 	attributes, second uint16
 }
 
-// row holds the events of one link in one hour. last is the number of its newest compactEvent, which starts a linked
-// list. tally, unless it is nil, holds the events that were not stored as compactEvents.
+// row stands for one link in one hour. tally, unless it is nil, holds the events that were not stored as compactEvents.
 type row struct {
 	tallyKey
-	last  int32
 	tally *clicks.Tally
+	// first and end are where groupByRow has put the row's compactEvents.
+	first, end int32
 }
 
 // aggregator collects the events of one prefix between two sends. Its zero value is empty and ready for use.
@@ -58,38 +57,36 @@ type row struct {
 // prefixSender whose clicks pile up switches to adding events straight to tallies.
 type aggregator struct {
 	rows            []row
-	rowIndex        map[tallyKey]int
+	rowIndex        map[tallyKey]int32
 	attributes      []attributes
 	attributesIndex map[attributes]uint16
-	pages           []*[pageEvents]compactEvent
-	eventCount      int32
+	pages           [][]compactEvent
 	bytes           int
 }
 
-// row returns the row for a link and hour. If there is none, it creates the row if room is true, and otherwise returns
-// nil. The pointer is valid only until the next call.
-func (a *aggregator) row(at tallyKey, room bool) *row {
-	if i, ok := a.rowIndex[at]; ok {
-		return &a.rows[i]
-	}
-	if !room {
-		return nil
+// row returns the number of the row for a link and hour. If there is none, it creates the row if room is true, and
+// otherwise returns false.
+func (a *aggregator) row(at tallyKey, room bool) (number int32, ok bool) {
+	number, ok = a.rowIndex[at]
+	if ok || !room {
+		return number, ok
 	}
 	if a.rowIndex == nil {
-		a.rowIndex = map[tallyKey]int{}
+		a.rowIndex = map[tallyKey]int32{}
 		a.attributesIndex = map[attributes]uint16{}
 	}
 	// Copy the key, because it shares memory with the link's URL, which would otherwise stay allocated too.
 	at.key = strings.Clone(at.key)
-	a.rowIndex[at] = len(a.rows)
+	number = int32(len(a.rows))
+	a.rowIndex[at] = number
 	a.rows = append(a.rows, row{tallyKey: at})
 	a.bytes += rowBytes + len(at.key)
-	return &a.rows[len(a.rows)-1]
+	return number, true
 }
 
-// addCompact adds the event to the row as a compactEvent. It returns false, and adds nothing, if the event has a new
-// set of attributes and the table of attributes is full.
-func (a *aggregator) addCompact(r *row, event *clicks.Event) bool {
+// addCompact adds the event to a row as a compactEvent. It returns false, and adds nothing, if the event has a new set
+// of attributes and the table of attributes is full.
+func (a *aggregator) addCompact(row int32, event *clicks.Event) bool {
 	attrs := attributes{bot: event.Bot, names: event.Names}
 	number, known := a.attributesIndex[attrs]
 	if !known {
@@ -101,25 +98,19 @@ func (a *aggregator) addCompact(r *row, event *clicks.Event) bool {
 		a.attributesIndex[attrs] = number
 		a.bytes += attributesBytes
 	}
-	if a.eventCount%pageEvents == 0 {
-		a.pages = append(a.pages, new([pageEvents]compactEvent))
+	if len(a.pages) == 0 || len(a.pages[len(a.pages)-1]) == pageEvents {
+		a.pages = append(a.pages, make([]compactEvent, 0, pageEvents))
 		a.bytes += pageBytes
 	}
-	a.eventCount++
-	second := event.Time.Unix() - r.hour.Start().Unix()
-	*a.eventAt(a.eventCount) = compactEvent{
-		visitor: event.Visitor, previous: r.last, attributes: number, second: uint16(second),
-	}
-	r.last = a.eventCount
+	second := event.Time.Unix() - clicks.HourOf(event.Time).Start().Unix()
+	page := &a.pages[len(a.pages)-1]
+	*page = append(*page, compactEvent{visitor: event.Visitor, row: row, attributes: number, second: uint16(second)})
 	return true
 }
 
-func (a *aggregator) eventAt(number int32) *compactEvent {
-	return &a.pages[(number-1)/pageEvents][(number-1)%pageEvents]
-}
-
-// addToTally adds the event straight to the row's tally.
-func (a *aggregator) addToTally(r *row, event *clicks.Event) {
+// addToTally adds the event straight to a row's tally.
+func (a *aggregator) addToTally(row int32, event *clicks.Event) {
+	r := &a.rows[row]
 	if r.tally == nil {
 		r.tally = &clicks.Tally{}
 	} else {
@@ -129,9 +120,39 @@ func (a *aggregator) addToTally(r *row, event *clicks.Event) {
 	a.bytes += r.tally.Bytes()
 }
 
+// groupByRow returns the compactEvents with those of each row side by side, and frees the pages. Two passes in order
+// cost less than fetching each row's events from all over the pages, where nearly every one misses the CPU's cache.
+func (a *aggregator) groupByRow() []compactEvent {
+	next := make([]int32, len(a.rows))
+	for _, page := range a.pages {
+		for _, event := range page {
+			next[event.row]++
+		}
+		pace.Yield()
+	}
+	var total int32
+	for i, count := range next {
+		next[i] = total
+		a.rows[i].first = total
+		total += count
+		a.rows[i].end = total
+	}
+	grouped := make([]compactEvent, total)
+	for _, page := range a.pages {
+		for _, event := range page {
+			grouped[next[event.row]] = event
+			next[event.row]++
+		}
+		pace.Yield()
+	}
+	a.pages = nil
+	return grouped
+}
+
 // aggregate calls visit with the tally of each row, sorted by key and then by hour, as a batch requires. The aggregator
 // must not be used afterwards.
 func (a *aggregator) aggregate(visit func(tallyKey, *clicks.Tally)) {
+	events := a.groupByRow()
 	var pacer pace.Pacer
 	slices.SortFunc(a.rows, func(x, y row) int {
 		pacer.SmallStep()
@@ -142,12 +163,10 @@ func (a *aggregator) aggregate(visit func(tallyKey, *clicks.Tally)) {
 		scratch.Reset()
 		tally := cmp.Or(r.tally, &scratch)
 		start := r.hour.Start().Unix()
-		for number := r.last; number != 0; {
-			event := a.eventAt(number)
+		for _, event := range events[r.first:r.end] {
 			attrs := &a.attributes[event.attributes]
 			when := time.Unix(start+int64(event.second), 0)
 			tally.Add(&clicks.Event{Time: when, Bot: attrs.bot, Visitor: event.visitor, Names: attrs.names})
-			number = event.previous
 			pacer.SmallStep()
 		}
 		visit(r.tallyKey, tally)

@@ -30,7 +30,7 @@ func TestCompactEventsAddUpToTheSameAsTallies(t *testing.T) {
 			want[at] = &clicks.Tally{}
 		}
 		want[at].Add(&event)
-		r := agg.row(at, true)
+		r, _ := agg.row(at, true)
 		if random.IntN(50) == 0 || !agg.addCompact(r, &event) {
 			agg.addToTally(r, &event)
 		}

@@ -65,7 +65,9 @@ type Config struct {
 	// AnnounceSpool, if set, is called whenever the spool's SpoolTrouble changes.
 	AnnounceSpool func(SpoolTrouble)
 	// Sink, if set, is called with every event. It must not block, and must not keep the slice.
-	Sink    func([]clicks.Event)
+	Sink func([]clicks.Event)
+	// TimeOf returns the time of a visit, by Clock.
+	TimeOf  func(*fasthttp.RequestCtx) time.Time
 	Clock   link.Clock
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -105,7 +107,7 @@ func (r *Recorder) Record(ctx *fasthttp.RequestCtx, key string, level link.Analy
 	}
 	var agent, referrer []byte
 	header := &ctx.Request.Header
-	v := visit{key: key, branch: branch, millis: r.config.Clock().UnixMilli(), unattended: visitor.IsAutomatic(header)}
+	v := visit{key: key, branch: branch, millis: r.config.TimeOf(ctx).UnixMilli(), unattended: visitor.IsAutomatic(header)}
 	if !v.unattended {
 		agent = visitor.AgentOf(header)
 		v.detailed = level == link.FullAnalytics && r.config.Level == link.FullAnalytics

@@ -53,7 +53,8 @@ func start(t *testing.T, shards Shards, sink func([]clicks.Event)) *Recorder {
 	catalog.Adopt(cluster.NewCatalog(testkit.NodeID))
 	return Start(Config{
 		Shards: shards, Catalog: catalog, Locator: &visitor.Locator{}, Agents: visitor.NewAgents(), Sink: sink,
-		Clock: time.Now, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry(),
+		TimeOf: func(*fasthttp.RequestCtx) time.Time { return time.Now() },
+		Clock:  time.Now, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry(),
 	})
 }
 

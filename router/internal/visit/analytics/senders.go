@@ -110,12 +110,12 @@ func (senders *prefixSenders) halfFull(sender *prefixSender) bool {
 // there is no memory left for one.
 func (senders *prefixSenders) add(sender *prefixSender, event *clicks.Event) bool {
 	before := sender.current.bytes
-	r := sender.current.row(tallyKey{key: event.Key, hour: clicks.HourOf(event.Time)}, !senders.over(sender, 1))
-	if r == nil {
+	row, ok := sender.current.row(tallyKey{key: event.Key, hour: clicks.HourOf(event.Time)}, !senders.over(sender, 1))
+	if !ok {
 		return false
 	}
-	if senders.over(sender, compactDivisor) || !sender.current.addCompact(r, event) {
-		sender.current.addToTally(r, event)
+	if senders.over(sender, compactDivisor) || !sender.current.addCompact(row, event) {
+		sender.current.addToTally(row, event)
 	}
 	grown := sender.current.bytes - before
 	if grown != 0 {

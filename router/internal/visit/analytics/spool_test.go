@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/valyala/fasthttp"
 
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
@@ -94,8 +95,9 @@ func startSpoolRun(t *testing.T, shard Shards, dir string, clock func() time.Tim
 	connection := shardConnection{shard: shard, cut: make(chan struct{})}
 	return spoolRun{t: t, shardConnection: connection, Recorder: Start(Config{
 		Shards: connection, Catalog: catalog, Locator: &visitor.Locator{}, Agents: visitor.NewAgents(),
-		Spool: filepath.Join(dir, cluster.SpoolFile),
-		Clock: clock, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry(),
+		Spool:  filepath.Join(dir, cluster.SpoolFile),
+		TimeOf: func(*fasthttp.RequestCtx) time.Time { return clock() },
+		Clock:  clock, Logger: testkit.Logger(t), Metrics: prometheus.NewRegistry(),
 	})}
 }
 
@@ -208,7 +210,8 @@ func aggregatorOf(keys int, name func(i int) string) *aggregator {
 	var made aggregator
 	for i := range keys {
 		event := clicks.Event{Key: name(i), Time: time.Now()}
-		made.addToTally(made.row(tallyKey{key: event.Key, hour: clicks.HourOf(event.Time)}, true), &event)
+		row, _ := made.row(tallyKey{key: event.Key, hour: clicks.HourOf(event.Time)}, true)
+		made.addToTally(row, &event)
 	}
 	return &made
 }
