@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"shortring/internal/cluster"
 	"shortring/internal/disk"
@@ -89,9 +90,7 @@ func makeAsOlderRelease(t *testing.T, dir string, keys []string) {
 	}
 	testkit.Must(t, errors.Join(pack.Flush(), pack.Close()))
 
-	store, err := journal.OpenStore(filepath.Join(dir, logDir), false)
-	testkit.Must(t, err)
-	log, err := journal.ReadLog(store)
+	log, err := journal.Open(vfs.Default, filepath.Join(dir, logDir), false)
 	testkit.Must(t, err)
 	testkit.Must(t, errors.Join(log.Update(func(state *journal.State) { state.Covered = false }), log.Close()))
 }

@@ -100,6 +100,11 @@ func (m *member) start() {
 }
 
 func (m *member) open() {
+	m.group.t.Helper()
+	testkit.Must(m.group.t, m.tryOpen())
+}
+
+func (m *member) tryOpen() error {
 	t := m.group.t
 	t.Helper()
 	folder, err := cluster.OpenFolder(m.dir)
@@ -113,7 +118,9 @@ func (m *member) open() {
 		m.group.configure(m, &config)
 	}
 	s, err := openReplica(t.Context(), config)
-	testkit.Must(t, err)
+	if err != nil {
+		return errors.Join(err, folder.Close())
+	}
 	streams, endStreams := context.WithCancel(context.Background())
 	calls := http.NewServeMux()
 	wire.Serve(streams, calls, s)
@@ -131,6 +138,7 @@ func (m *member) open() {
 	})
 	t.Cleanup(m.stop)
 	m.group.spreadCatalog()
+	return nil
 }
 
 // Call implements wire.Network.

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -11,13 +12,11 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
-	"github.com/hashicorp/raft"
 
 	"shortring/internal/disk"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
-	"shortring/shard/internal/journal"
 )
 
 // fault picks the calls that fail: those of some kinds, on the files in one store whose names hold a word.
@@ -30,7 +29,7 @@ type fault struct {
 
 var (
 	creates = []errorfs.OpKind{errorfs.OpCreate}
-	writes  = []errorfs.OpKind{errorfs.OpFileWrite}
+	writes  = []errorfs.OpKind{errorfs.OpFileWrite, errorfs.OpFileWriteAt}
 	syncs   = []errorfs.OpKind{errorfs.OpFileSync, errorfs.OpFileSyncData}
 )
 
@@ -101,18 +100,6 @@ func (f failingTree) SyncFilesystem() error {
 	return f.Folder.SyncFilesystem()
 }
 
-type failingLog struct {
-	journal.Store
-	disk *failingDisk
-}
-
-func (f failingLog) StoreLogs(entries []*raft.Log) error {
-	if err := f.disk.fail(); err != nil {
-		return err
-	}
-	return f.Store.StoreLogs(entries)
-}
-
 // startOnFailingDisks starts a group whose replicas take a checkpoint after every 64 KiB.
 func startOnFailingDisks(t *testing.T, voters int, picked fault, cause syscall.Errno) (*group, map[*member]*failingDisk) {
 	t.Helper()
@@ -124,12 +111,6 @@ func startOnFailingDisks(t *testing.T, voters int, picked fault, cause syscall.E
 		on := disks[m]
 		config.disk = on
 		config.CheckpointBytes = 64 << 10
-		if picked.store == logDir {
-			config.openLog = func(dir string, readOnly bool) (journal.Store, error) {
-				store, err := journal.OpenStore(dir, readOnly)
-				return failingLog{Store: store, disk: on}, err
-			}
-		}
 	}), disks
 }
 
@@ -171,7 +152,10 @@ func TestLastingWriteErrorHaltsTheReplica(t *testing.T) {
 		"syncing meta's manifest":   {store: metaDir, word: "MANIFEST", kinds: syncs},
 		"syncing clicks' directory": {store: clicksDir, word: clicksDir, kinds: syncs},
 		"syncing the tree":          {store: "tree"},
-		"appending to the log":      {store: logDir},
+		"appending to the log":      {store: logDir, word: "segment", kinds: writes},
+		"syncing the log":           {store: logDir, word: "segment", kinds: syncs},
+		"beginning a segment":       {store: logDir, word: "segment", kinds: []errorfs.OpKind{errorfs.OpOpen}},
+		"saving the log's manifest": {store: logDir, word: "manifest", kinds: writes},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -198,6 +182,22 @@ func TestLastingWriteErrorHaltsTheReplica(t *testing.T) {
 			g.wantAcknowledged(m)
 			wantClicks(t, m.replica, "before", 7)
 		})
+	}
+}
+
+func TestReplicaComesBackOnceItsLogHasRoom(t *testing.T) {
+	t.Parallel()
+	for _, file := range []string{"segment", "manifest"} {
+		g, disks := startOnFailingDisks(t, 1, fault{store: logDir, word: file, kinds: writes}, syscall.ENOSPC)
+		m := g.leader()
+		disks[m].failuresLeft.Store(forEver)
+		g.fillCheckpoints(m, "the replica finds its disk full", func() bool { return errors.Is(m.supervisor.trouble(), wire.ErrFull) })
+		g.wantAcknowledged(m)
+		disks[m].failuresLeft.Store(0)
+		g.write("after")
+		m.crash()
+		m.start()
+		g.wantAcknowledged(m)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"shortring/internal/pace"
 	"shortring/internal/wire"
+	"shortring/shard/internal/journal"
 	"shortring/shard/internal/state"
 )
 
@@ -27,6 +28,14 @@ const (
 	// ageingInterval is how often a replica looks whether the leader has asked for old tallies to be aged.
 	ageingInterval = 5 * time.Second
 
+	// logPurgeRounds is the pause between two purges of the log, as a multiple of the pause for the stores. Each may
+	// take a checkpoint.
+	logPurgeRounds = 6
+
+	// defaultLogPurgeDelay is how long entries with erased data are still kept for replicas that are away or catching up.
+	// With the pauses between purges, the data is gone within an hour.
+	defaultLogPurgeDelay = 50 * time.Minute
+
 	// migrationHeadStart is how long raft waits for a migration. A small folder is done by then, and never
 	// serves half migrated. A large one goes on in the background.
 	migrationHeadStart = time.Second
@@ -44,7 +53,7 @@ type maintenance struct {
 }
 
 // begin starts repairs, scrubs, purges and the jobs on the tallies. They end with the context.
-func (m maintenance) begin(ctx context.Context, running *sync.WaitGroup) {
+func (m maintenance) begin(ctx context.Context, j *journal.Journal, running *sync.WaitGroup) {
 	s := m.replica
 	running.Go(func() { m.keepRepairing(ctx) })
 	inView := func(work func(context.Context, state.View)) {
@@ -62,6 +71,7 @@ func (m maintenance) begin(ctx context.Context, running *sync.WaitGroup) {
 		m.repeat(ctx, settleInterval, "ranked", view.SettleTallies)
 	})
 	inView(func(ctx context.Context, view state.View) { m.repeat(ctx, ageingInterval, "aged", view.AgeTallies) })
+	inView(func(ctx context.Context, view state.View) { m.keepPurgingLog(ctx, view, j) })
 	if interval := s.config.ScrubInterval; interval > 0 {
 		inView(func(ctx context.Context, view state.View) { view.KeepScrubbingRecords(ctx, interval) })
 		inView(func(ctx context.Context, view state.View) { view.KeepScrubbingRows(ctx, interval) })
@@ -89,6 +99,21 @@ func (m maintenance) keepPurging(ctx context.Context, view state.View) {
 		if err != nil && ctx.Err() == nil {
 			m.replica.logger.Warn("erased links cannot be purged from the files yet", "cause", err)
 			wait = max(wait, time.Minute)
+		}
+	}
+}
+
+func (m maintenance) keepPurgingLog(ctx context.Context, view state.View, j *journal.Journal) {
+	config := m.replica.config
+	for pace.Wait(ctx, logPurgeRounds*cmp.Or(config.purgeInterval, defaultPurgeInterval)) {
+		noteErr := view.NoteErasuresInLog()
+		purged, err := j.Purge(time.Now(), cmp.Or(config.logPurgeDelay, defaultLogPurgeDelay))
+		err = cmp.Or(err, noteErr)
+		switch {
+		case purged:
+			m.replica.logger.Info("purged erased links from the log")
+		case err != nil && ctx.Err() == nil:
+			m.replica.logger.Warn("erased links cannot be purged from the log yet", "cause", err)
 		}
 	}
 }

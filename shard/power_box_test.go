@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -21,6 +22,7 @@ const (
 	inCreate     phase = "create"
 	inEdit       phase = "edit and delete"
 	inCheckpoint phase = "checkpoint"
+	inRotation   phase = "start of a segment of the log"
 	inPacking    phase = "packing"
 	inRecovery   phase = "recovery from a cut"
 	inPull       phase = "pull"
@@ -35,6 +37,7 @@ const (
 // operation of a given phase.
 type box struct {
 	disk *powercut.Disk
+	dir  string
 
 	mu sync.Mutex
 	// stage is what the test has set going, or how far a pull has come since.
@@ -93,8 +96,8 @@ func (b *box) cutBefore(op powercut.Op) bool {
 }
 
 func (b *box) hasCompleteCopy() bool {
-	log, err := journal.ReadLog(b.disk.Log())
-	return err == nil && log.State().Whole
+	log, err := journal.Open(b.disk.Live(), filepath.Join(b.dir, logDir), true)
+	return err == nil && log.Close() == nil && log.State().Whole
 }
 
 func (b *box) phaseOf(op powercut.Op) phase {
@@ -120,10 +123,14 @@ func (b *box) phaseOf(op powercut.Op) phase {
 func (b *box) phaseAmidWrites(op powercut.Op) phase {
 	store, _, _ := strings.Cut(op.Path, "/")
 	switch {
-	case op.Kind == powercut.SyncFilesystem, op.Kind == powercut.LogDelete:
+	case store == logDir && calledFrom("segments.(*Store).makeRoomFor"):
+		return inRotation
+	case store == logDir && calledFrom("segments.(*Store).append"):
+		return b.stage
+	case op.Kind == powercut.SyncFilesystem, store == logDir:
 		b.checkpointing = op.Kind == powercut.SyncFilesystem
 		return inCheckpoint
-	case store == metaDir, store == clicksDir, op.Kind == powercut.LogSet, store == packDir && b.checkpointing:
+	case store == metaDir, store == clicksDir, store == packDir && b.checkpointing:
 		return inCheckpoint
 	case store == packDir, op.Kind == powercut.Remove:
 		return inPacking
@@ -143,9 +150,8 @@ func (b *box) plugIn(m *member, config *Config) {
 		b.disk, err = powercut.New(m.dir, b.cutBefore)
 		testkit.Must(m.group.t, err)
 	}
-	log := b.disk.Log()
+	b.dir = m.dir
 	config.disk = b.disk
-	config.openLog = func(string, bool) (journal.Store, error) { return log, nil }
 	config.Logger = slog.New(pullWatcher{Handler: config.Logger.Handler(), box: b})
 }
 

@@ -21,6 +21,7 @@ import (
 	"shortring/internal/mirror"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
+	"shortring/shard/internal/powercut"
 )
 
 var (
@@ -29,12 +30,12 @@ var (
 )
 
 // cutsPerRun is how many cuts one seed makes, at the least.
-const cutsPerRun = 13
+const cutsPerRun = 14
 
 // opsIn is about how many operations each phase has, or how many are worth waiting for in one that repeats.
 var opsIn = map[phase]int{
-	inFirstStart: 120, inCreate: 80, inEdit: 80, inCheckpoint: 80, inPacking: 60, inRecovery: 90,
-	inPull: 300, inPullEnd: 80, inInstall: 2, inReplay: 60, inAllVoters: 120,
+	inFirstStart: 150, inCreate: 80, inEdit: 80, inCheckpoint: 80, inRotation: 12, inPacking: 60, inRecovery: 90,
+	inPull: 300, inPullEnd: 80, inInstall: 8, inReplay: 60, inAllVoters: 120,
 }
 
 // Each seed takes one prefix from its first start to three voters, and cuts the
@@ -108,7 +109,7 @@ func (r *powerRun) run() {
 	r.startFounder()
 	r.compare()
 
-	amidWrites := r.shuffled(inCreate, inEdit, inCheckpoint, inCheckpoint, inPacking)
+	amidWrites := r.shuffled(inCreate, inEdit, inCheckpoint, inCheckpoint, inRotation, inPacking)
 	cutTwice := r.random.IntN(len(amidWrites))
 	r.writeUntil(inNoPhase, "there is something to lose", r.founder.appliedPast(10))
 	for i, in := range amidWrites {
@@ -194,7 +195,7 @@ func (r *powerRun) startAll() {
 	}
 }
 
-// cutFirstStart does not use the group's start, since only here may Open fail.
+// cutFirstStart does not use the group's start, since Open may fail here.
 func (r *powerRun) cutFirstStart(nth int) bool {
 	m := &member{group: r.group, dir: testkit.Dir(r.t)}
 	folder, err := cluster.OpenFolder(m.dir)
@@ -265,7 +266,12 @@ func (r *powerRun) cutRecovery(m *member, nth int) bool {
 	b := r.boxes[m]
 	b.enter(inRecovery)
 	b.arm(inRecovery, nth)
-	m.start()
+	err := m.tryOpen()
+	if err == nil {
+		m.BeginDuties()
+	} else if !errors.Is(err, powercut.ErrNoPower) {
+		r.t.Fatal(err)
+	}
 	landed := b.disarm()
 	b.disk.Cut()
 	r.restore(m)

@@ -143,17 +143,17 @@ func (g *group) flush() {
 	}
 }
 
-// awaitHolders takes any of several outcomes, since the log may reuse a free page.
-func (g *group) awaitHolders(word string, want ...string) {
+// awaitHolders waits until, on each running replica, just the named parts of the folder have traces of a word.
+func (g *group) awaitHolders(word, want string) {
 	g.t.Helper()
-	for _, m := range g.members {
+	for _, m := range g.reachable() {
 		last := ""
 		testkit.Eventually(g.t, fmt.Sprintf("%s is in: %q", word, want), func() bool {
 			if got := holders(g.t, m.dir, word); got != last {
 				last = got
 				g.t.Logf("%s is in: %s", word, got)
 			}
-			return slices.Contains(want, last)
+			return last == want
 		})
 	}
 }
@@ -163,7 +163,10 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 		t.Run(fmt.Sprint(voters, " replicas"), func(t *testing.T) {
 			t.Parallel()
 			interval := time.Hour
-			g := startGroup(t, voters, func(_ *member, config *Config) { config.purgeInterval = interval })
+			g := startGroup(t, voters, func(_ *member, config *Config) {
+				config.purgeInterval = interval
+				config.logPurgeDelay = interval
+			})
 			g.putMarked("k-repacked", "secret", false)
 			g.awaitInSync()
 			for _, m := range g.members {
@@ -191,10 +194,7 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 				m.crash()
 				m.start()
 			}
-			g.awaitHolders("secret", "log", "")
-
-			// The procedure of docs/erasure.md. raft takes no snapshot before it has applied an entry in this run.
-			g.write("k-between")
+			g.awaitHolders("secret", "")
 			for _, m := range g.members {
 				g.awaitInSync()
 				testkit.Eventually(t, "no link waits", func() bool { return purgesWaiting(t, m.replica) == 0 })
@@ -202,7 +202,6 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 				testkit.Equal(t, "what a check finds", fmt.Sprint(m.findings()), "[]")
 				m.start()
 			}
-			g.awaitHolders("secret", "")
 			g.awaitHolders("public", "clicks meta pack")
 			g.write("k-later")
 			g.check()
@@ -212,6 +211,25 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 	}
 }
 
+// The log is kept for a replica that is away, but not for ever once it holds an erased link. Nothing is written after
+// the erasure.
+func TestErasedLinkLeavesTheLogWhileAReplicaIsAway(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, func(_ *member, config *Config) {
+		config.purgeInterval = 10 * time.Millisecond
+		config.logPurgeDelay = 200 * time.Millisecond
+	})
+	g.putMarked("k", "secret", false)
+	g.awaitHolders("secret", "k log")
+	away := g.follower()
+	away.stop()
+	g.erase("k")
+	g.awaitHolders("secret", "")
+	away.start()
+	g.awaitHolders("secret", "")
+	g.check()
+}
+
 // Its index entries are then deletions in a table that overlaps no other, which Pebble would only move.
 func TestLinkErasedBeforeAnyFlushLeavesNoTrace(t *testing.T) {
 	t.Parallel()
@@ -219,7 +237,7 @@ func TestLinkErasedBeforeAnyFlushLeavesNoTrace(t *testing.T) {
 	g.putMarked("k", "secret", true)
 	g.erase("k")
 	testkit.Eventually(t, "no link waits", func() bool { return purgesWaiting(t, g.leader().replica) == 0 })
-	g.awaitHolders("secret", "log", "")
+	g.awaitHolders("secret", "")
 }
 
 // A catalog of format 1 holds the names of users, so no text of one that has been replaced may stay in the pack.
@@ -243,7 +261,7 @@ func TestReplacedCatalogOfFormat1LeavesNoTraceInThePack(t *testing.T) {
 	})
 	g.awaitHolders("leaver", "catalog log pack")
 	change(func(catalog *cluster.Catalog) { clear(catalog.Blocks) })
-	g.awaitHolders("leaver", "log", "")
+	g.awaitHolders("leaver", "")
 }
 
 func TestRebuiltIndexesStillKnowWhatToPurge(t *testing.T) {
@@ -258,5 +276,5 @@ func TestRebuiltIndexesStillKnowWhatToPurge(t *testing.T) {
 	testkit.Must(t, os.RemoveAll(filepath.Join(m.dir, metaDir)))
 	interval = 10 * time.Millisecond
 	m.start()
-	g.awaitHolders("secret", "log", "")
+	g.awaitHolders("secret", "")
 }

@@ -13,33 +13,31 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/ring"
-	"shortring/shard/internal/journal"
 )
 
-var entryHarms = map[string]func(*raft.Log){
-	"its data":  func(stored *raft.Log) { stored.Data = bytes.ReplaceAll(stored.Data, []byte(".com/"), []byte(".org/")) },
-	"its term":  func(stored *raft.Log) { stored.Term ^= 1 },
-	"all of it": nil,
-	"its kind":  func(stored *raft.Log) { stored.Type = raft.LogNoop },
+// entryHarms holds changes to the bytes of a log entry's record, in which the term ends at offset 31 and the kind is at 36.
+var entryHarms = map[string]func(record []byte){
+	"its data":  func(record []byte) { copy(record, bytes.ReplaceAll(record, []byte(".com/"), []byte(".org/"))) },
+	"its term":  func(record []byte) { record[31] ^= 1 },
+	"all of it": func(record []byte) { clear(record) },
+	"its kind":  func(record []byte) { record[36] = byte(raft.LogNoop) },
 }
 
-// harmEntry changes the first entry of a stopped replica's log that writes the key.
-func (m *member) harmEntry(key string, harm func(*raft.Log)) {
+// harmEntry changes the first entry of a stopped replica's log that writes the key, from its start to the key's URL.
+func (m *member) harmEntry(key string, harm func(record []byte)) {
 	t := m.group.t
 	t.Helper()
-	store, err := journal.OpenStore(filepath.Join(m.dir, logDir), false)
+	segments, err := filepath.Glob(filepath.Join(m.dir, logDir, "segment-*"))
 	testkit.Must(t, err)
-	defer func() { testkit.Must(t, store.Close()) }()
-	last, err := store.LastIndex()
-	testkit.Must(t, err)
-	for index := range last + 1 {
-		if stored := new(raft.Log); store.GetLog(index, stored) == nil && bytes.Contains(stored.Data, []byte("example.com/"+key+"/")) {
-			if harm == nil {
-				testkit.Must(t, store.DeleteRange(index, index))
-			} else {
-				harm(stored)
-				testkit.Must(t, store.StoreLog(stored))
-			}
+	url := []byte("example.com/" + key + "/")
+	for _, path := range segments {
+		content, err := os.ReadFile(path)
+		testkit.Must(t, err)
+		at := bytes.Index(content, url)
+		if at >= 0 {
+			tag := content[:8] // Each record of a segment begins with the same tag.
+			harm(content[bytes.LastIndex(content[:at], tag) : at+len(url)])
+			testkit.Must(t, os.WriteFile(path, content, 0o600))
 			return
 		}
 	}
@@ -60,7 +58,9 @@ func TestDamagedLogEntryIsTakenFromAnotherReplica(t *testing.T) {
 			g := startGroup(t, 3, nil)
 			m := g.follower()
 			g.write("victim")
-			g.write("after")
+			if name != "all of it" { // Damage to the very last entry must show too.
+				g.write("after")
+			}
 			g.awaitInSync()
 			dumps := m.watchDumps(func() {})
 			m.crash()

@@ -80,19 +80,18 @@ type Config struct {
 	// KeepExpired is how long after its expiry a link is deleted. With 0 it never is.
 	KeepExpired time.Duration
 
-	// These are set only by tests: a shorter pause between purges, a clock that jumps, and a disk and a log that lose
-	// power.
+	// These are set only by tests: shorter waits for purges, a clock that jumps, and a disk that loses power.
 	purgeInterval time.Duration
+	logPurgeDelay time.Duration
 	clock         clock.Source
 	disk          disk.Disk
-	openLog       func(dir string, readOnly bool) (journal.Store, error)
 }
 
 // stateConfig returns the settings of the stores, with a new Volume for the folder.
 func (c Config) stateConfig(trusted *clock.Clock) state.Config {
 	return state.Config{
 		Folder: c.Folder, Catalog: c.Catalog, Logger: c.Logger, Volume: volume.New(c.Folder.Path("."), c.ReserveBytes),
-		LooseLimit: c.LooseLimit, CacheBytes: cmp.Or(c.CacheBytes, defaultCacheBytes), Disk: c.disk, OpenLog: c.openLog,
+		LooseLimit: c.LooseLimit, CacheBytes: cmp.Or(c.CacheBytes, defaultCacheBytes), Disk: c.disk,
 		Now: func() time.Time { return trusted.Read().Stamp() },
 	}
 }

@@ -266,25 +266,37 @@ func TestFailedWriteStopsWritesButNotReads(t *testing.T) {
 	checkHolds(t, s, map[string]link.Record{"old": newRecord("old", 1), "new": newRecord("new", 1)})
 }
 
+// onLogFiles returns a function that spoils each file of a folder's log whose name fits a pattern.
+func onLogFiles(pattern string, spoil func(path string) error) func(dir string) error {
+	return func(dir string) error {
+		paths, err := filepath.Glob(filepath.Join(dir, logDir, pattern))
+		for _, path := range paths {
+			err = errors.Join(err, spoil(path))
+		}
+		return err
+	}
+}
+
 func TestUnsafeFoldersAreRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil func(dir string) error
 		cause string
 	}{
-		"no log":      {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "log")) }, "is missing"},
-		"no log file": {func(dir string) error { return os.Remove(filepath.Join(dir, "log", "raft.db")) }, "is missing"},
-		"a damaged log file": {func(dir string) error {
-			file := filepath.Join(dir, "log", "raft.db")
-			content, err := os.ReadFile(file)
-			clear(content[2*os.Getpagesize():])
-			return errors.Join(err, os.WriteFile(file, content, 0o600))
-		}, "shortring recover"},
-		"no pack": {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "pack")) }, "pack is missing"},
+		"no log":                 {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "log")) }, "is missing"},
+		"no segment of the log":  {onLogFiles("segment-*", os.Remove), "is missing"},
+		"no manifest of the log": {onLogFiles("manifest-*", os.Remove), "shortring recover"},
+		"a segment cut short":    {onLogFiles("segment-*", func(path string) error { return os.Truncate(path, 50) }), "shortring recover"},
+		"no pack":                {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "pack")) }, "pack is missing"},
 	} {
 		dir := testkit.Dir(t)
 		s, stop := open(t, dir)
 		put(t, s, newRecord("k", 1))
 		stop()
+		// The log of the second run has both a checkpoint and later entries.
+		s, stop = open(t, dir)
+		rewindLog := remember(t, filepath.Join(dir, logDir))
+		stop()
+		rewindLog()
 		testkit.Must(t, c.spoil(dir))
 		for range 2 {
 			if _, _, err := tryOpen(t, dir); err == nil || !strings.Contains(err.Error(), c.cause) {

@@ -197,7 +197,7 @@ func (v *supervisor) runRaft(ctx context.Context) error {
 	s.journal.Store(j)
 	v.setTrouble(nil)
 	defer context.AfterFunc(j.Running(), stopUpkeep)()
-	care.begin(upkeepCtx, &upkeep)
+	care.begin(upkeepCtx, j, &upkeep)
 
 	needsPull := v.awaitReasonToStop(ctx, j, group)
 	if s.volume.Full() || disk.Full(context.Cause(j.Running())) {

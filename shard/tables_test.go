@@ -273,6 +273,7 @@ func TestPullRemovesAndPurgesWhatWentWhileTheReplicaWasAway(t *testing.T) {
 	g := startGroup(t, 1, func(m *member, config *Config) {
 		smallLog(m, config)
 		config.purgeInterval = interval
+		config.logPurgeDelay = interval
 	})
 	g.add(g.startSpare(), true)
 	g.write("k", "k-erased")
@@ -303,7 +304,7 @@ func TestPullRemovesAndPurgesWhatWentWhileTheReplicaWasAway(t *testing.T) {
 		m.stop()
 		m.start()
 	}
-	g.awaitHolders("secret", "log", "")
+	g.awaitHolders("secret", "")
 }
 
 func TestRowsAreDumpedAndRestored(t *testing.T) {
@@ -359,7 +360,10 @@ func TestRowsAreErasedWithTheirLinkOrUserAndPurged(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			g := startGroup(t, 2, func(_ *member, config *Config) { config.purgeInterval = 10 * time.Millisecond })
+			g := startGroup(t, 2, func(_ *member, config *Config) {
+				config.purgeInterval = 10 * time.Millisecond
+				config.logPurgeDelay = 10 * time.Millisecond
+			})
 			// Each flush makes a table file of its own, so the purge of a link's record does not rewrite its rows by chance.
 			g.write("k", "k2")
 			g.flush()
@@ -380,11 +384,11 @@ func TestRowsAreErasedWithTheirLinkOrUserAndPurged(t *testing.T) {
 			c.erase(g)
 			testkit.Equal(t, "rows that are left", len(g.rows), 2)
 			g.check()
-			g.awaitHolders("secret", "log", "")
+			g.awaitHolders("secret", "")
 			for _, m := range g.members {
 				testkit.Eventually(t, "nothing waits for a purge", func() bool { return purgesWaiting(t, m.replica) == 0 })
 			}
-			g.awaitHolders("public", "log pack")
+			g.awaitHolders("public", "pack")
 		})
 	}
 }

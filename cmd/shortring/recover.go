@@ -71,7 +71,7 @@ func describeRecoveryRisks(survivor shard.Survivor) []string {
 			survivor.DamagedEntries))
 	}
 	if survivor.LogDamaged && !survivor.LogLost {
-		lines = append(lines, "Its log's file is damaged. Writes in the part that cannot be read may be lost.")
+		lines = append(lines, "Its log's files are damaged. Writes in the part that cannot be read may be lost.")
 	}
 	if survivor.Behind {
 		lines = append(lines, "It had fallen behind and was copying the records again, so many writes may be lost.")

@@ -5,14 +5,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
 )
-
-const logFile = "data/log/raft.db"
 
 func TestSurvivorOfThreeRecoversAndGetsNewReplicas(t *testing.T) {
 	t.Parallel()
@@ -73,7 +72,7 @@ func TestRecoveryIsRefusedForGoodWhileTheGroupRuns(t *testing.T) {
 	book.servedBy(t, hasty, c.token)
 }
 
-// spoilEach damages every copy of a text in a file. One copy would not be enough, because bbolt keeps old pages.
+// spoilEach damages every copy of a text in a file.
 func spoilEach(tb testing.TB, name, text string) {
 	tb.Helper()
 	content := []byte(readFile(tb, name))
@@ -83,16 +82,23 @@ func spoilEach(tb testing.TB, name, text string) {
 
 func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 	t.Parallel()
+	remove := func(tb testing.TB, path string) { testkit.Must(tb, os.Remove(path)) }
+	truncate := func(tb testing.TB, path string) { testkit.Must(tb, os.Truncate(path, 3000)) }
+	spoil := func(text string) func(testing.TB, string) {
+		return func(tb testing.TB, path string) { spoilEach(tb, path, text) }
+	}
 	for name, test := range map[string]struct {
-		spoil         func(box *process, log string)
+		// files is a pattern for the names of the log's files that are spoiled.
+		files         string
+		spoil         func(tb testing.TB, path string)
 		found, warned string
 	}{
-		"deleted":       {func(box *process, log string) { testkit.Must(box.TB, os.Remove(log)) }, "the log is missing", "no log that can be read"},
-		"truncated":     {func(box *process, log string) { testkit.Must(box.TB, os.Truncate(log, 9000)) }, "its file is damaged", "no log that can be read"},
-		"damaged state": {func(box *process, log string) { spoilEach(box.TB, log, `{"group"`) }, "its file is damaged", "no log that can be read"},
-		"damaged entry": {func(box *process, log string) { spoilEach(box.TB, log, "example.com/middle") }, "the entry fails its check", "log that are damaged: 1"},
-		"damaged pages": {spoilLogPages, "its file is damaged", "log's file is damaged"},
-		"damaged order": {spoilLogOrder, "its file is damaged", "log's file is damaged"},
+		"deleted":            {"*", remove, "the log is missing", "no log that can be read"},
+		"deleted segment":    {"segment-*", remove, "its files are damaged", "log's files are damaged"},
+		"truncated":          {"segment-*", truncate, "its files are damaged", "log's files are damaged"},
+		"damaged state":      {"manifest-*", spoil(`"values"`), "its files are damaged", "no log that can be read"},
+		"damaged entry":      {"segment-*", spoil("example.com/middle"), "the entry fails its check", "log that are damaged: 1"},
+		"damaged last entry": {"segment-*", spoil("example.com/last"), "the entry fails its check", "log that are damaged: 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -103,37 +109,22 @@ func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 			book.park(t, box.Client(), 20)
 			book.add(t, box.Client(), "first", "middle", "last")
 			box.Kill()
-			test.spoil(box, box.Path(logFile))
+			paths, err := filepath.Glob(box.Path("data/log/" + test.files))
+			testkit.Must(t, err)
+			for _, path := range paths {
+				test.spoil(t, path)
+			}
 			box.beside("check", "--repair").says(t, exitFailure, test.found, "run shortring recover")
 			box.beside("recover").says(t, exitFailure, test.warned, "nothing was changed")
 			box.beside("check").says(t, exitFailure, test.found)
 			box.beside("recover", "--yes", "--json").says(t, 0, `"recovered": true`)
 			box.beside("check").says(t, 0)
 			box.Start()
-			_, err := book.create(t, box.Client(), "afterwards")
+			_, err = book.create(t, box.Client(), "afterwards")
 			testkit.Must(t, err)
 			book.servedBy(t, box, box.AdminToken())
 		})
 	}
-}
-
-// spoilLogPages damages the header of each page of the log but the first two, so that the page claims to overflow into
-// the next pages.
-func spoilLogPages(box *process, log string) {
-	box.TB.Helper()
-	const overflowAt = 12
-	content := []byte(readFile(box.TB, log))
-	for at := 2 * os.Getpagesize(); at < len(content); at += os.Getpagesize() {
-		content[at+overflowAt] |= 4
-	}
-	writeFile(box.TB, log, string(content))
-}
-
-// spoilLogOrder puts the key of a log entry out of order. That makes bbolt panic when it opens the file for writing.
-func spoilLogOrder(box *process, log string) {
-	box.TB.Helper()
-	const fifth = "\x00\x00\x00\x00\x00\x00\x00\x05\x86" // This is the fifth entry's key, and the start of its value.
-	spoilEach(box.TB, log, fifth)
 }
 
 func TestOfTwoSurvivorsThatAreRecoveredOnlyOneTakesThePrefix(t *testing.T) {

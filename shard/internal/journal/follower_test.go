@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
 
 	"shortring/internal/testkit"
@@ -22,6 +23,7 @@ var leaderHeader = raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: 
 type follower struct {
 	*Journal
 	t       *testing.T
+	dir     string
 	machine *recorder
 	store   *failingStore
 }
@@ -42,9 +44,10 @@ func (s *failingStore) SetUint64(key []byte, value uint64) error {
 // startFollower starts a replica whose stores have been pulled up to the given index, and whose log is empty.
 func startFollower(t *testing.T, pulled uint64) follower {
 	t.Helper()
-	store, err := OpenStore(testkit.Dir(t), false)
+	dir := testkit.Dir(t)
+	store, err := openStore(vfs.Default, dir, false)
 	testkit.Must(t, err)
-	f := follower{t: t, machine: &recorder{}, store: &failingStore{Store: store}}
+	f := follower{t: t, dir: dir, machine: &recorder{}, store: &failingStore{Store: store}}
 	log, err := ReadLog(f.store)
 	testkit.Must(t, err)
 	testkit.Must(t, log.Update(func(s *State) { *s = State{Group: "g1", Whole: true, Index: pulled} }))
@@ -182,7 +185,7 @@ func TestHowMuchLogIsKept(t *testing.T) {
 		}
 		var held []snapshot
 		for index := range uint64(50) {
-			held = j.addSnapshot(held, snapshot{Index: index + 1, Bytes: c.bytes, Members: c.members})
+			held = j.addSnapshot(State{Snapshots: held}, snapshot{Index: index + 1, Bytes: c.bytes, Members: c.members})
 		}
 		testkit.Equal(t, name+": the log's start", held[0].Index, c.oldest)
 		testkit.Equal(t, name+": snapshots", len(held), c.snapshots)

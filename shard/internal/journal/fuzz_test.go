@@ -2,52 +2,25 @@ package journal
 
 import (
 	"bytes"
-	"errors"
-	"slices"
 	"testing"
 
 	"github.com/hashicorp/raft"
 
 	"shortring/internal/testkit"
-	"shortring/shard/internal/powercut"
 )
 
-// An entry must be read back as it was stored, and must be reported as damaged after any change to the stored bytes.
-func FuzzStoredEntry(f *testing.F) {
-	for at := range uint(5) {
-		f.Add(uint64(2), uint64(7), []byte("commands"), at, byte(1))
-	}
-	f.Add(^uint64(0), uint64(0), []byte{}, uint(20), byte(0x80))
-	f.Fuzz(func(t *testing.T, term, committed uint64, commands []byte, at uint, flip byte) {
-		disk, err := powercut.New("/data", func(powercut.Op) bool { return false })
-		testkit.Must(t, err)
-		store := checksumStore{disk.Log()}
-		var stored raft.Log
-		testkit.Must(t, store.StoreLog(&raft.Log{Index: 3, Term: term, Data: append(beginEntry(term, committed, 0), commands...)}))
-		testkit.Must(t, store.GetLog(3, &stored))
-		found, err := parseEntry(&stored)
+func FuzzEntry(f *testing.F) {
+	f.Add(uint64(2), uint64(7), []byte("commands"))
+	f.Add(^uint64(0), uint64(0), []byte{})
+	f.Fuzz(func(t *testing.T, term, committed uint64, commands []byte) {
+		data := append(beginEntry(term, committed, 0), commands...)
+		found, err := parseEntry(&raft.Log{Term: term, Data: data})
 		if err != nil || found.wrongTerm || found.committed != committed || !bytes.Equal(found.commands, commands) {
 			t.Fatalf("it was read back as %+v, %v", found, err)
 		}
-		if found, err := parseEntry(&raft.Log{Term: term + 1, Data: stored.Data}); err != nil || !found.wrongTerm || found.commands != nil {
+		found, err = parseEntry(&raft.Log{Term: term + 1, Data: data})
+		if err != nil || !found.wrongTerm || found.commands != nil {
 			t.Fatalf("in another term it is read as %+v, %v", found, err)
-		}
-
-		stored.Data = slices.Clone(stored.Data)
-		flip = max(1, flip)
-		switch at {
-		case 0:
-			stored.Term ^= uint64(flip)
-		case 1:
-			stored.Type ^= raft.LogType(flip)
-		case 2:
-			stored.Extensions = nil
-		default:
-			stored.Data[at%uint(len(stored.Data))] ^= flip
-		}
-		testkit.Must(t, store.Store.StoreLog(&stored))
-		if err := store.GetLog(3, &stored); !errors.Is(err, ErrDamaged) {
-			t.Fatalf("changed, it gives %v", err)
 		}
 	})
 }

@@ -19,6 +19,17 @@ type guardedStore struct {
 	journal *Journal
 }
 
+// haltingAppends lies under raft's cache of entries, which passes on only the text of an append's error. It halts the
+// journal with the error itself, so that a full disk can be told from a broken one.
+type haltingAppends struct {
+	raft.LogStore
+	journal *Journal
+}
+
+func (s haltingAppends) StoreLogs(stored []*raft.Log) error {
+	return s.journal.store.write(func() error { return s.LogStore.StoreLogs(stored) })
+}
+
 // write runs do unless the journal has halted, and halts the journal if do fails.
 func (s guardedStore) write(do func() error) error {
 	if err := s.journal.halted(); err != nil {
@@ -29,14 +40,6 @@ func (s guardedStore) write(do func() error) error {
 		s.journal.halt(fmt.Errorf("write the log: %w", err))
 	}
 	return err
-}
-
-func (s guardedStore) StoreLog(stored *raft.Log) error {
-	return s.StoreLogs([]*raft.Log{stored})
-}
-
-func (s guardedStore) StoreLogs(stored []*raft.Log) error {
-	return s.write(func() error { return s.LogStore.StoreLogs(stored) })
 }
 
 func (s guardedStore) DeleteRange(first, last uint64) error {

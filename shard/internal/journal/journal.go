@@ -109,7 +109,7 @@ func Start(log *Log, config Config) (*Journal, error) {
 	j := &Journal{config: config, log: log, checkpointDue: bell.New(), queue: queue{waiting: bell.New()}}
 	j.running, j.halt = context.WithCancelCause(context.Background())
 	j.transport = &transport{journal: j, requests: make(chan raft.RPC)}
-	cached, err := raft.NewLogCache(cachedEntries, log.store)
+	cached, err := raft.NewLogCache(cachedEntries, haltingAppends{LogStore: log.store, journal: j})
 	if err != nil {
 		return nil, err
 	}

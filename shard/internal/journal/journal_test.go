@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
@@ -60,9 +61,7 @@ type running struct {
 
 func start(t *testing.T, dir string, machine *recorder, checkpointBytes int64) running {
 	t.Helper()
-	store, err := OpenStore(dir, false)
-	testkit.Must(t, err)
-	log, err := ReadLog(store)
+	log, err := Open(vfs.Default, dir, false)
 	testkit.Must(t, err)
 	if log.State().Group == "" {
 		testkit.Must(t, log.Begin("g1", "n1", 0, ""))
@@ -226,10 +225,16 @@ func TestLogIsBoundedInBytes(t *testing.T) {
 		testkit.Eventually(t, fmt.Sprint("proposal ", i, " is taken"), func() bool { return <-propose(j, commands) == nil })
 	}
 	testkit.Must(t, j.Close())
-	file, err := os.Stat(filepath.Join(dir, "raft.db"))
+	files, err := os.ReadDir(dir)
 	testkit.Must(t, err)
-	if file.Size() > 128*checkpointBytes {
-		t.Errorf("the log grew to %d bytes", file.Size())
+	var size int64
+	for _, file := range files {
+		info, err := file.Info()
+		testkit.Must(t, err)
+		size += info.Size()
+	}
+	if size > checkpointBytes {
+		t.Errorf("after a last checkpoint, the log takes %d bytes", size)
 	}
 }
 

@@ -5,25 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
-	"shortring/internal/cluster"
+	"shortring/shard/internal/segments"
 )
 
 const (
-	// File is the name of the log's file within its directory.
-	File = "raft.db"
-
-	// termKey is the key under which raft stores its current term.
-	termKey = "CurrentTerm"
+	// These are the keys under which raft stores its current term, and the term and candidate of its last vote.
+	termKey     = "CurrentTerm"
+	voteTermKey = "LastVoteTerm"
+	voteKey     = "LastVoteCand"
 	// stateKey is the key under which the State is stored.
 	stateKey = "shortring"
 
@@ -32,29 +27,47 @@ const (
 	firstIndex = 2
 )
 
-// Store holds a log's entries and its state. Each write is atomic, and is durable when it returns.
+// valueKeys lists the keys of all values in a log, in the order in which they are copied.
+var valueKeys = []string{termKey, voteTermKey, voteKey, stateKey}
+
+// ErrDamaged means that a log entry or the log's state is missing, fails its checksum or cannot be decoded.
+var ErrDamaged = segments.ErrDamaged
+
+// Store holds a log's entries and its state. Each write is durable when it returns.
 type Store interface {
 	raft.LogStore
 	raft.StableStore
+	// Purge removes the bytes of the entries that have been deleted from the start of the log.
+	Purge() error
 	Close() error
 }
 
-// OpenStore opens the log's file in dir, and creates it if it is missing. Opening it read-only needs no free disk
-// space.
-func OpenStore(dir string, readOnly bool) (Store, error) {
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return nil, err
-	}
-	options := &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, ReadOnly: readOnly}
-	store, err := raftboltdb.New(raftboltdb.Options{
-		Path:                    filepath.Join(dir, File),
-		BoltOptions:             options,
-		MsgpackUseNewTimeFormat: true,
-	})
+// Open opens the log in dir. It creates the log if it is missing, and migrates one of format 1. With readOnly it does
+// neither, and needs no free disk space.
+func Open(files vfs.FS, dir string, readOnly bool) (*Log, error) {
+	store, err := openStore(files, dir, readOnly)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(cluster.SyncDir(dir), cluster.SyncDir(filepath.Dir(dir))); err != nil {
+	return ReadLog(store)
+}
+
+func openStore(files vfs.FS, dir string, readOnly bool) (Store, error) {
+	mode := segments.ReadWrite
+	if readOnly {
+		mode = segments.ReadOnly
+	}
+	store, err := segments.Open(files, dir, mode)
+	switch {
+	case err != nil:
+		return nil, err
+	case !readOnly:
+		err = migrate(files, dir, store)
+	case needsMigration(files, dir, store):
+		_ = store.Close() // It was only read.
+		return readFormat1(files, dir)
+	}
+	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	return store, nil
@@ -89,9 +102,11 @@ type State struct {
 	Covered bool `json:"covered,omitempty"`
 	// Migrated is true once the stores hold nothing in the layout of an earlier format.
 	Migrated bool `json:"migrated,omitempty"`
-	// Erased is the index up to which the log's file may still hold records of erased links. It is 0 if the file holds
-	// none.
+	// Erased is the index up to which the log may hold records of erased links for which no purge is planned yet. It is
+	// 0 if there are none.
 	Erased uint64 `json:"erased,omitempty"`
+	// Purges lists the planned purges, oldest first.
+	Purges []purge `json:"purges,omitempty"`
 	// Snapshots lists the raft snapshots, oldest first. The log keeps the entries after the oldest snapshot.
 	Snapshots []snapshot `json:"snapshots,omitempty"`
 }
@@ -129,15 +144,12 @@ func ReadLog(store Store) (*Log, error) {
 	var state State
 	content, err := store.Get([]byte(stateKey))
 	if err == nil {
-		content, err = withoutChecksum(content)
-	}
-	if err == nil {
 		err = json.Unmarshal(content, &state)
 	}
-	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
+	if err != nil && !errors.Is(err, segments.ErrNoValue) {
 		return nil, errors.Join(fmt.Errorf("read the log's state: %w", err), store.Close())
 	}
-	l := &Log{store: checksumStore{store}}
+	l := &Log{store: store}
 	l.state.Store(&state)
 	return l, nil
 }
@@ -155,7 +167,7 @@ func (l *Log) Update(change func(*State)) error {
 	change(&state)
 	content, err := json.Marshal(state)
 	if err == nil {
-		err = l.store.Set([]byte(stateKey), withChecksum(content))
+		err = l.store.Set([]byte(stateKey), content)
 	}
 	if err != nil {
 		return fmt.Errorf("save the log's state: %w", err)
@@ -182,7 +194,7 @@ func (l *Log) Begin(group, node string, index uint64, claim Claim) error {
 	if err := l.Update(func(s *State) {
 		*s = State{
 			Group: group, Claim: claim, Whole: true, Index: index,
-			Covered: s.Covered, Migrated: s.Migrated, Erased: min(s.Erased, index), Snapshots: []snapshot{first},
+			Covered: s.Covered, Migrated: s.Migrated, Erased: min(s.Erased, index), Purges: s.Purges, Snapshots: []snapshot{first},
 		}
 	}); err != nil {
 		return err

@@ -1,75 +1,98 @@
 package journal
 
 import (
-	"errors"
-	"os"
-	"path/filepath"
+	"slices"
 	"time"
-
-	"go.etcd.io/bbolt"
-
-	"shortring/internal/cluster"
 )
 
-// Purge removes the records of erased links from the log in dir, which must be closed. It does nothing until a
-// checkpoint has passed those records, and reports whether it rewrote the log.
+// purge is a plan to remove the start of the log, which holds records of erased links.
+type purge struct {
+	// Index is the snapshot at which the log must begin.
+	Index   uint64    `json:"index"`
+	Planned time.Time `json:"planned"`
+}
+
+// NoteErased records that the entries up to an index may hold records of erased links, for Journal.Purge to remove.
+func (l *Log) NoteErased(index uint64) error {
+	if l.State().Erased >= index {
+		return nil
+	}
+	return l.Update(func(s *State) { s.Erased = max(s.Erased, index) })
+}
+
+// Purge removes the records of erased links from the log's files, and reports whether it removed any. It must be called
+// regularly.
 //
-// The records remain in the old entries that are kept for lagging replicas, and in bbolt's free pages. So Purge deletes
-// the old entries, and copies what is left to a new file.
-func Purge(dir string) (done bool, err error) {
-	path := filepath.Join(dir, File)
-	if _, err := os.Stat(path); err != nil {
-		return false, nil //nolint:nilerr // a new folder has no log yet
+// Entries that are kept for other replicas go only after delay, and then only those that are at least so old. Cutting
+// them at once would make any replica that lags a little copy the whole prefix.
+func (j *Journal) Purge(now time.Time, delay time.Duration) (purged bool, err error) {
+	err = j.planPurge(now)
+	if err != nil {
+		return false, err
 	}
-	err = withLog(dir, func(l *Log) error {
-		state := l.State()
-		newest := state.newest()
-		done = state.Erased > 0 && state.Whole && state.Erased <= newest.Applied && newest.Applied <= state.Index
-		if !done {
-			return nil
+	j.checkpointing.Lock()
+	defer j.checkpointing.Unlock()
+	state := j.log.State()
+	var start uint64
+	for _, planned := range state.Purges {
+		// A clock that was set back must not put the purge off.
+		if planned.Index <= state.oldest().Index || now.Sub(planned.Planned).Abs() >= delay {
+			start = max(start, planned.Index)
 		}
-		if err := l.Update(func(s *State) { s.Snapshots = []snapshot{newest} }); err != nil {
-			return err
-		}
-		return l.store.DeleteRange(0, newest.Index)
+	}
+	if start == 0 {
+		return false, nil
+	}
+	err = j.store.write(func() error { return j.purgeUpTo(start) })
+	return err == nil, err
+}
+
+// planPurge takes a checkpoint that covers the erasures noted so far, and plans to have the log begin there.
+func (j *Journal) planPurge(now time.Time) error {
+	erased := j.log.State().Erased
+	if erased == 0 {
+		return nil
+	}
+	if j.log.State().newest().Applied < erased {
+		j.checkpoint()
+	}
+	if j.log.State().newest().Applied < erased {
+		return nil // raft has declined the checkpoint, so the next call tries again.
+	}
+	return j.store.write(func() error {
+		return j.log.Update(func(s *State) {
+			if !s.willBeginAt(s.newest()) {
+				s.Purges = append(slices.Clone(s.Purges), purge{Index: s.newest().Index, Planned: now})
+			}
+			if s.Erased == erased {
+				s.Erased = 0
+			}
+		})
 	})
-	if err != nil || !done {
-		return false, err
-	}
-	if err := copyLive(path, path+".new"); err != nil {
-		return false, errors.Join(err, os.RemoveAll(path+".new"))
-	}
-	if err := errors.Join(os.Rename(path+".new", path), cluster.SyncDir(dir)); err != nil {
-		return false, err
-	}
-	return true, withLog(dir, func(l *Log) error { return l.Update(func(s *State) { s.Erased = 0 }) })
 }
 
-func withLog(dir string, work func(*Log) error) error {
-	store, err := OpenStore(dir, false)
-	if err != nil {
-		return err
-	}
-	log, err := ReadLog(store)
-	if err != nil {
-		return err
-	}
-	return errors.Join(work(log), log.Close())
+// willBeginAt reports whether a purge is planned that makes the log begin at a snapshot.
+func (s State) willBeginAt(held snapshot) bool {
+	return slices.ContainsFunc(s.Purges, func(planned purge) bool { return planned.Index == held.Index })
 }
 
-// copyLive copies the keys and values of a bbolt file to a new file, which leaves out its free pages.
-func copyLive(fromPath, toPath string) error {
-	if err := os.RemoveAll(toPath); err != nil {
-		return err
+// purgeUpTo removes the entries up to a snapshot's index from the files. The plans go last, so a crash repeats it.
+func (j *Journal) purgeUpTo(index uint64) error {
+	err := j.log.Update(func(s *State) {
+		for len(s.Snapshots) > 1 && s.Snapshots[0].Index < index {
+			s.Snapshots = s.Snapshots[1:]
+		}
+	})
+	if err == nil {
+		err = j.store.LogStore.DeleteRange(0, j.log.State().oldest().Index)
 	}
-	from, err := bbolt.Open(fromPath, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err == nil {
+		err = j.log.store.Purge()
+	}
 	if err != nil {
 		return err
 	}
-	defer from.Close() //nolint:errcheck // only read
-	to, err := bbolt.Open(toPath, 0o600, &bbolt.Options{Timeout: time.Second, NoFreelistSync: true})
-	if err != nil {
-		return err
-	}
-	return errors.Join(bbolt.Compact(to, from, salvageBatchBytes), to.Close())
+	return j.log.Update(func(s *State) {
+		s.Purges = slices.DeleteFunc(slices.Clone(s.Purges), func(planned purge) bool { return planned.Index <= index })
+	})
 }

@@ -1,122 +1,124 @@
 package journal
 
 import (
-	"cmp"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
-	"runtime/debug"
 
-	"github.com/hashicorp/go-msgpack/v2/codec"
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
+
+	"shortring/shard/internal/segments"
 )
 
-const (
-	// These are the names of the buckets that raft-boltdb uses.
-	entriesBucket = "logs"
-	stateBucket   = "conf"
+// copyBatchBytes is how much is written with one sync when a log is copied, which bounds the memory used.
+const copyBatchBytes = 4 << 20
 
-	// salvageBatchBytes is how much is written in one transaction when a log is copied, which bounds the memory used.
-	salvageBatchBytes = 4 << 20
-)
-
-// catchPanics runs read, and turns a panic or a memory fault into an error. Both bbolt and raft can panic on damaged
-// data.
-func catchPanics(read func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%.200s", fmt.Sprint(cause))
-		}
-	}()
-	return read()
-}
-
-// VerifyPages returns an error if the log's file in dir is not safe to open. If its pages are damaged, bbolt may loop
-// for ever or end the process. A missing log is not an error.
-func VerifyPages(dir string) error {
-	path := filepath.Join(dir, File)
-	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-		return nil
-	}
-	return catchPanics(func() error { return readPages(path, func(string, []byte, []byte) {}) })
-}
-
-// Verify makes the same check as VerifyPages, and also fails if an entry or the state cannot be decoded.
-func Verify(dir string) error {
-	path := filepath.Join(dir, File)
-	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-		return nil
-	}
-	return catchPanics(func() error {
-		var unreadable error
-		if err := readPages(path, func(bucket string, key, value []byte) {
-			if bucket == entriesBucket && decodeEntry(key, value) == nil {
-				unreadable = errors.New("it holds an entry that cannot be read")
-			}
-		}); err != nil || unreadable != nil {
-			return cmp.Or(err, unreadable)
-		}
-		store, err := OpenStore(dir, true)
-		if err != nil {
-			return err
-		}
-		log, err := ReadLog(store)
-		if err != nil {
-			return err
-		}
-		return log.Close()
-	})
-}
-
-// decodeEntry decodes an entry as raft-boltdb stores it. It returns nil if raft could not use the entry.
-func decodeEntry(key, value []byte) *raft.Log {
-	var stored raft.Log
-	err := catchPanics(func() error {
-		err := codec.NewDecoderBytes(value, &msgpack).Decode(&stored)
-		if err == nil && stored.Type == raft.LogConfiguration {
-			raft.DecodeConfiguration(stored.Data) // This panics if the list of members is damaged.
-		}
+// Verify returns an error if the log in dir cannot be opened. A missing log is not an error, and neither is a damaged
+// entry.
+func Verify(files vfs.FS, dir string) error {
+	log, err := Open(files, dir, true)
+	if err != nil {
 		return err
-	})
-	if err != nil || len(key) != 8 || binary.BigEndian.Uint64(key) != stored.Index {
-		return nil
 	}
-	return &stored
+	return log.Close()
 }
 
 // Salvage copies whatever can be read of the damaged log in fromDir to a new log in toDir. If the log's state cannot be
 // read or names no group, Salvage removes toDir, so that the log counts as missing.
 func Salvage(fromDir, toDir string) error {
-	to, err := OpenStore(toDir, false)
+	to, err := segments.Open(vfs.Default, toDir, segments.ReadWrite)
 	if err != nil {
 		return err
 	}
-	var batch []*raft.Log
-	size := 0
-	_ = catchPanics(func() error { // The caller already knows that the log is damaged.
-		return readPages(filepath.Join(fromDir, File), func(bucket string, key, value []byte) {
-			if bucket == stateBucket && (string(key) == stateKey || string(key) == termKey && len(value) == 8) {
-				err = cmp.Or(err, to.Set(key, value))
-			} else if stored := decodeEntry(key, value); stored != nil {
-				batch = append(batch, stored)
-				size += len(value)
-			}
-			if size >= salvageBatchBytes {
-				err = cmp.Or(err, to.StoreLogs(batch))
-				batch, size = nil, 0
-			}
-		})
-	})
-	if err := cmp.Or(err, to.StoreLogs(batch)); err != nil {
+	copied := &copier{to: to}
+	// The caller already knows that the log is damaged, so errors in reading it are ignored.
+	from, err := segments.Open(vfs.Default, fromDir, segments.Salvage)
+	if err == nil {
+		if needsMigration(vfs.Default, fromDir, from) {
+			_ = copied.addFormat1(vfs.Default, fromDir)
+		} else {
+			copied.addStore(from)
+		}
+		_ = from.Close()
+	}
+	err = copied.finish()
+	if err != nil {
 		return errors.Join(err, to.Close())
 	}
-	if log, err := ReadLog(to); err == nil {
-		if err := log.Close(); err != nil || log.State().Group != "" {
+	log, err := ReadLog(to)
+	if err == nil {
+		err = log.Close()
+		if err != nil || log.State().Group != "" {
 			return err
 		}
 	}
 	return os.RemoveAll(toDir)
+}
+
+// copier writes entries and values to a new log.
+type copier struct {
+	to     Store
+	values map[string][]byte
+	// skipCheckpointed leaves out the entries that the stores hold, if the log's state is known by then.
+	skipCheckpointed bool
+	skipUpTo         uint64
+
+	batch []*raft.Log
+	bytes int
+	// err is the first error in writing.
+	err error
+}
+
+func (c *copier) addValue(key string, value []byte) {
+	if c.values == nil {
+		c.values = map[string][]byte{}
+	}
+	c.values[key] = value
+}
+
+func (c *copier) addEntry(stored *raft.Log) {
+	if stored.Index <= c.skipUpTo {
+		return
+	}
+	if len(c.batch) > 0 && (c.bytes >= copyBatchBytes || c.batch[len(c.batch)-1].Index+1 != stored.Index) {
+		c.flush()
+	}
+	c.batch = append(c.batch, stored)
+	c.bytes += len(stored.Data)
+}
+
+func (c *copier) flush() {
+	if c.err == nil {
+		c.err = c.to.StoreLogs(c.batch)
+	}
+	c.batch, c.bytes = nil, 0
+}
+
+func (c *copier) addStore(from Store) {
+	for _, key := range valueKeys {
+		value, err := from.Get([]byte(key))
+		if err == nil {
+			c.addValue(key, value)
+		}
+	}
+	first, _ := from.FirstIndex() // These two never fail.
+	last, _ := from.LastIndex()
+	for index := max(1, first); index <= last; index++ {
+		stored := &raft.Log{Index: index, Type: segments.Unreadable}
+		if !errors.Is(from.GetLog(index, stored), raft.ErrLogNotFound) {
+			c.addEntry(stored)
+		}
+	}
+}
+
+// finish writes what is left. The log's state comes last, so a copy that has the state is complete.
+func (c *copier) finish() error {
+	c.flush()
+	for _, key := range valueKeys {
+		value, found := c.values[key]
+		if found && c.err == nil {
+			c.err = c.to.Set([]byte(key), value)
+		}
+	}
+	return c.err
 }

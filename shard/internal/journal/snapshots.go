@@ -121,7 +121,7 @@ func (s *snapshotSink) Close() error {
 		if err := j.log.Update(func(state *State) {
 			state.Index = durable
 			if matchesOwnLog {
-				state.Snapshots = j.addSnapshot(state.Snapshots, next)
+				state.Snapshots = j.addSnapshot(*state, next)
 			} else {
 				state.Snapshots = []snapshot{next}
 			}
@@ -134,14 +134,15 @@ func (s *snapshotSink) Close() error {
 	})
 }
 
-// addSnapshot returns held with next appended, and without the oldest snapshots whose entries no replica is likely to
-// need.
-func (j *Journal) addSnapshot(held []snapshot, next snapshot) []snapshot {
-	held = slices.Clone(held)
+// addSnapshot returns the state's snapshots with next appended, and without the oldest ones whose entries no replica is
+// likely to need.
+func (j *Journal) addSnapshot(state State, next snapshot) []snapshot {
+	held := slices.Clone(state.Snapshots)
 	// The new snapshot replaces the last one if both have the same index, or if the last one covers little log. A quiet
-	// group takes a snapshot every minute, and the list must not grow with each of them.
+	// group takes a snapshot every minute, and the list must not grow with each of them. A snapshot at which a purge
+	// will cut the log must stay.
 	last := len(held) - 1
-	if last >= 0 && held[last].Index == next.Index || last > 0 && held[last].Bytes < j.config.CheckpointBytes {
+	if last >= 0 && held[last].Index == next.Index || last > 0 && held[last].Bytes < j.config.CheckpointBytes && !state.willBeginAt(held[last]) {
 		next.Bytes += held[last].Bytes
 		held = held[:last]
 	}

@@ -2,8 +2,8 @@
 //
 // It guarantees only the minimum that POSIX does. A file's bytes are durable once the file is synced, and its name is
 // durable once its directory is synced. After a cut, a name that was not synced may refer to anything that it has
-// referred to since the last sync, independently of every other name. A byte that was not synced may be missing or
-// zero. A write to the raft log is atomic: it survives entirely or not at all.
+// referred to since the last sync, independently of every other name. An appended byte that was not synced may be
+// missing or zero. Of the writes at an offset that were not synced, any parts may have reached the disk, in any order.
 //
 // The small files that lie directly in the data folder are not simulated. They are on the real disk, and a restart puts
 // them back as they were at the moment of the cut.
@@ -33,9 +33,6 @@ const (
 	Remove         Kind = "remove"
 	Sync           Kind = "sync"
 	SyncFilesystem Kind = "sync the filesystem"
-	LogAppend      Kind = "append to the log"
-	LogSet         Kind = "set a value of the log"
-	LogDelete      Kind = "delete from the log"
 )
 
 // Op describes an operation that is about to take effect.
@@ -48,8 +45,8 @@ type Op struct {
 // Disk implements disk.Disk for one run of a machine, from its start until its power is cut.
 //
 // Pebble ends the process if a write fails. So file operations still succeed after the cut, but none of them survives
-// the restart. The log refuses all writes after the cut, so that the shard cannot acknowledge anything while the test
-// closes it.
+// the restart. Only writes at an offset, which the raft log makes, and their syncs fail after the cut. So the shard
+// cannot acknowledge anything while the test closes it.
 type Disk struct {
 	// SyncsFileByFile makes a sync of the entire filesystem do nothing, so that the tree must sync each file and
 	// directory, as it does on macOS. It affects only the folders that are opened after it is set.
@@ -58,7 +55,6 @@ type Disk struct {
 	dir string
 	// live holds the files as the running shard sees them.
 	live *vfs.MemFS
-	log  *Log
 
 	// mu serializes all operations.
 	mu        sync.Mutex
@@ -70,25 +66,23 @@ type Disk struct {
 	// read.
 	smallFiles map[string][]byte
 	smallErr   error
-	// interruptedWrite completes the write to the log that the cut interrupted. It is nil if there was none.
-	interruptedWrite func()
 }
 
 // New returns an empty disk for the data folder dir. The disk calls cutBefore for each operation, and cuts the power
 // before that operation if it returns true. The calls come one at a time, on the goroutine that makes the operation.
 func New(dir string, cutBefore func(Op) bool) (*Disk, error) {
-	return start(dir, newDir(), newLogContent(), cutBefore)
+	return start(dir, newDir(), cutBefore)
 }
 
-func start(dir string, history *node, log *logContent, cutBefore func(Op) bool) (*Disk, error) {
+func start(dir string, history *node, cutBefore func(Op) bool) (*Disk, error) {
 	d := &Disk{dir: dir, live: vfs.NewMem(), cutBefore: cutBefore, off: make(chan struct{}), history: history}
-	d.log = &Log{disk: d, logContent: log}
 	return d, history.copyTo(d.live, dir)
 }
 
-// Log returns the raft log that is stored on the disk.
-func (d *Disk) Log() *Log {
-	return d.log
+// Live returns the files as the running shard sees them, only for reading. Unlike the disk's other methods, it may be
+// used while the disk asks whether to cut the power.
+func (d *Disk) Live() vfs.FS {
+	return d.live
 }
 
 // Off returns a channel that is closed when the power is cut.
@@ -133,11 +127,7 @@ func (d *Disk) Restart(random *rand.Rand) (*Disk, error) {
 	if err != nil {
 		return nil, err
 	}
-	finished := random.IntN(2) == 0
-	if finished && d.interruptedWrite != nil {
-		d.interruptedWrite()
-	}
-	return start(d.dir, d.history.afterCut(newOutcome(random)), d.log.logContent, d.cutBefore)
+	return start(d.dir, d.history.afterCut(newOutcome(random)), d.cutBefore)
 }
 
 // survives lets cutBefore cut the power before an operation, and reports whether the power is still on. The caller must

@@ -108,15 +108,11 @@ func (f files) RemoveAll(path string) error {
 	return nil
 }
 
-// The stores make no hard links and never overwrite a file, so the following operations are not simulated.
+// The stores make no hard links and reuse no file, so the following operations are not simulated.
 
 func (files) Link(string, string) error { return errors.ErrUnsupported }
 
 func (files) ReuseForWrite(string, string, vfs.DiskWriteCategory) (vfs.File, error) {
-	return nil, errors.ErrUnsupported
-}
-
-func (files) OpenReadWrite(string, vfs.DiskWriteCategory, ...vfs.OpenOption) (vfs.File, error) {
 	return nil, errors.ErrUnsupported
 }
 

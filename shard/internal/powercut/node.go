@@ -17,9 +17,11 @@ type node struct {
 	// names holds the entries of a directory, and is nil for a file. For each name it lists the nodes that the name has
 	// referred to, from the durable one to the present one. A nil node means that the name was absent.
 	names map[string][]*node
-	// content holds a file's bytes, and is only ever appended to. The first durableBytes of them have been synced.
+	// content holds a file's bytes. The first durableBytes of them have been synced, and the rest were appended since.
 	content      []byte
 	durableBytes int
+	// overwrites holds the writes at an offset since the last sync, which content does not have yet.
+	overwrites []overwrite
 }
 
 func newDir() *node {
@@ -52,6 +54,10 @@ func (n *node) set(path string, value *node) {
 
 // sync makes the present content of a file, or the present entries of a directory, durable.
 func (n *node) sync() {
+	for _, write := range n.overwrites {
+		n.content = write.onto(n.content)
+	}
+	n.overwrites = nil
 	n.durableBytes = len(n.content)
 	for name, values := range n.names {
 		n.names[name] = values[len(values)-1:]
@@ -85,6 +91,7 @@ func newOutcome(random *rand.Rand) outcome {
 func (n *node) afterCut(outcome outcome) *node {
 	if n.names == nil {
 		content := slices.Concat(n.content[:n.durableBytes], outcome.tear(n.content[n.durableBytes:]))
+		content = outcome.scatter(content, n.overwrites)
 		return &node{content: content, durableBytes: len(content)}
 	}
 	dir := newDir()

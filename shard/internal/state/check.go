@@ -89,7 +89,7 @@ func (c *checker) prepare(ctx context.Context, logDamage error) error {
 	case c.Repair && s.readOnly.Load():
 		return wire.ErrFull
 	case logDamage != nil:
-		c.Report(Finding{Part: PartLog, Detail: "its file is damaged: " + logDamage.Error()})
+		c.Report(Finding{Part: PartLog, Detail: "its files are damaged: " + logDamage.Error()})
 	case saved.Group == "" && s.ownEntry().Has(s.node) && s.hasRecords(ctx):
 		c.Report(Finding{Part: PartLog, Detail: "the log is missing"})
 	case !saved.Whole:

@@ -232,7 +232,6 @@ func migrateThroughPowerCut(t *testing.T, nth int) (landed bool) {
 	testkit.Must(t, err)
 	onDevice := func(config *Config) {
 		config.Disk = device
-		config.OpenLog = func(string, bool) (journal.Store, error) { return device.Log(), nil }
 	}
 	s := openState(t, dir, onDevice)
 	s.create(newRecord("k", 1))

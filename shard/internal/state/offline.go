@@ -9,6 +9,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"shortring/fsstore"
 	"shortring/internal/cluster"
 	"shortring/shard/internal/journal"
@@ -46,7 +48,7 @@ func whileStopped(config Config, work func(*State) error) (err error) {
 	return work(s)
 }
 
-// whileStoppedAndDamaged is whileStopped for a folder whose log's file may be damaged. The work is then told the
+// whileStoppedAndDamaged is whileStopped for a folder whose log's files may be damaged. The work is then told the
 // cause, and runs on a copy of what can be read. With keepCopy, that copy replaces the log if the work succeeds.
 func whileStoppedAndDamaged(config Config, keepCopy bool, work func(s *State, logDamage error) error) (err error) {
 	folder := config.Folder
@@ -58,7 +60,7 @@ func whileStoppedAndDamaged(config Config, keepCopy bool, work func(s *State, lo
 	if err := errors.Join(finishPackSalvage(folder), os.RemoveAll(copyDir)); err != nil {
 		return err
 	}
-	logDamage := journal.Verify(folder.Path(logDir))
+	logDamage := journal.Verify(vfs.Default, folder.Path(logDir))
 	if errors.Is(logDamage, fs.ErrPermission) {
 		return logDamage
 	}
@@ -67,7 +69,7 @@ func whileStoppedAndDamaged(config Config, keepCopy bool, work func(s *State, lo
 		if err := journal.Salvage(folder.Path(logDir), copyDir); err != nil {
 			return fmt.Errorf("copy what is left of the log: %w", err)
 		}
-		config.OpenLog = func(_ string, readOnly bool) (journal.Store, error) { return journal.OpenStore(copyDir, readOnly) }
+		config.logName = logDir + salvagedSuffix
 	}
 	err = whileStopped(config, func(s *State) error { return work(s, logDamage) })
 	if err != nil || logDamage == nil || !keepCopy {

@@ -9,7 +9,6 @@ import (
 	"shortring/internal/pace"
 	"shortring/internal/table"
 	"shortring/internal/wire"
-	"shortring/shard/internal/journal"
 	"shortring/shard/internal/meta"
 	"shortring/shard/internal/tallies"
 )
@@ -60,7 +59,7 @@ func (v View) Purge(ctx context.Context) error {
 	if s.config.Volume.Headroom() < 1 {
 		return wire.ErrFull
 	}
-	if err := s.Log().Update(func(saved *journal.State) { saved.Erased = applied }); err != nil {
+	if err := s.Log().NoteErased(applied); err != nil {
 		return err
 	}
 	return errors.Join(round.purgeLinks(ctx), round.purgeRows(ctx))
@@ -151,17 +150,11 @@ func (v View) PurgesWaiting() int64 {
 	return int64(len(round.links) + len(round.rowStarts))
 }
 
-// purgeLog rewrites the log's file without the entries that have been cut, which can be done only before it is opened.
-func (s *State) purgeLog() {
-	if s.config.OpenLog != nil {
-		// A test's log has no file.
-		return
+// NoteErasuresInLog tells the log if erasures await a purge of the stores. Purge does so too, but a round of it may be
+// long in coming.
+func (v View) NoteErasuresInLog() error {
+	if v.PurgesWaiting() == 0 {
+		return nil
 	}
-	done, err := journal.Purge(s.folder.Path(logDir))
-	switch {
-	case err != nil:
-		s.logger.Warn("erased links cannot be purged from the log", "cause", err)
-	case done:
-		s.logger.Info("purged erased links from the log")
-	}
+	return v.state.Log().NoteErased(v.state.applied.Load())
 }

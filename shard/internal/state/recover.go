@@ -22,7 +22,7 @@ type Survivor struct {
 	NewestLink time.Time `json:"newest_link,omitzero"`
 	// DamagedEntries counts the entries of its log that cannot be read, whose writes are lost.
 	DamagedEntries int `json:"damaged_entries"`
-	// LogDamaged says that the log's file is damaged, so more entries may be lost than DamagedEntries counts.
+	// LogDamaged says that the log's files are damaged, so more entries may be lost than DamagedEntries counts.
 	LogDamaged bool `json:"log_damaged"`
 	// LogLost says that it has no log, and so lacks any write since its last checkpoint.
 	LogLost bool `json:"log_lost"`

@@ -51,9 +51,11 @@ type Config struct {
 	// forceReadOnly has an offline command open the stores for reading only, even if the disk has room.
 	forceReadOnly bool
 
-	// Disk and OpenLog are set only by tests, which put a disk and a log here that can lose power.
-	Disk    disk.Disk
-	OpenLog func(dir string, readOnly bool) (journal.Store, error)
+	// logName, if set, names the folder of a salvaged copy that is opened in place of the log.
+	logName string
+
+	// Disk is set only by tests, which put a disk here that can lose power.
+	Disk disk.Disk
 }
 
 // State holds a replica's log and stores, and applies log entries to the stores. It implements journal.Machine.
@@ -138,15 +140,13 @@ func (s *State) Open(ctx context.Context) error {
 		return err
 	}
 	logPath := s.folder.Path(logDir)
-	if err := journal.VerifyPages(logPath); err != nil {
+	err := journal.Verify(s.disk.Pebble(), logPath)
+	if err != nil {
 		return fmt.Errorf("the log in %s cannot be opened (%w); if its prefix has other replicas, replace this node, "+
 			"and else see: shortring recover --help", logPath, err)
 	}
 	noRoom := s.config.Volume.Check(s.Stalled())
-	if !noRoom {
-		s.purgeLog()
-	}
-	err := s.openStores(noRoom)
+	err = s.openStores(noRoom)
 	switch {
 	case isPackUnopened(err):
 		return s.awaitOtherPack(err)

@@ -1,15 +1,18 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"shortring/fsstore"
 	"shortring/internal/cluster"
 	"shortring/internal/disk"
+	"shortring/internal/wire"
 	"shortring/shard/internal/journal"
 	"shortring/shard/internal/meta"
 )
@@ -58,7 +61,12 @@ func (s *State) openStores(readOnly bool) (err error) {
 			return err
 		}
 	}
-	if err := s.openLog(); err != nil {
+	err = s.openLog()
+	if disk.Full(err) && !readOnly {
+		// Migrating the log needs room for a copy of it. Until there is room, the links are served as they are.
+		return s.openStores(true)
+	}
+	if err != nil {
 		return err
 	}
 	saved := s.Saved()
@@ -93,19 +101,13 @@ func (s *State) noteHalt(cause error) {
 }
 
 func (s *State) openLog() error {
-	open := s.config.OpenLog
-	if open == nil {
-		open = journal.OpenStore
-	}
-	store, err := open(s.folder.Path(logDir), s.readOnly.Load())
+	path := s.folder.Path(cmp.Or(s.config.logName, logDir))
+	log, err := journal.Open(s.disk.Pebble(), path, s.readOnly.Load())
 	if err != nil {
-		return fmt.Errorf("open the log in %s: %w", s.folder.Path(logDir), err)
+		return fmt.Errorf("open the log in %s: %w", path, err)
 	}
-	log, err := journal.ReadLog(store)
-	if err == nil {
-		s.log.Store(log)
-	}
-	return err
+	s.log.Store(log)
+	return nil
 }
 
 // openRecords opens the tree and the pack. If options.MustHavePack is set, it refuses a folder that had a pack and
@@ -158,7 +160,11 @@ func (s *State) reopenStores(setAside ...string) error {
 	for _, name := range setAside {
 		err = errors.Join(err, s.setAside(name))
 	}
-	return errors.Join(err, s.openStores(false))
+	err = errors.Join(err, s.openStores(false))
+	if err == nil && s.readOnly.Load() {
+		return fmt.Errorf("%w: open the log: %w", wire.ErrFull, syscall.ENOSPC)
+	}
+	return err
 }
 
 // MakeWritable opens the stores anew if they are closed, read-only, or halted by a full disk.

@@ -6,28 +6,32 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
+	"hash/fnv"
 	"slices"
-	"time"
 
-	"go.etcd.io/bbolt"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// These constants describe bbolt's pages. This file parses a log that may be damaged without bbolt's help, because on
-// some damage bbolt loops for ever, or panics where the panic cannot be recovered.
+// These constants describe the pages of a bbolt file, which format 1 used for the log. bbolt itself is not used to read
+// them, because on some damage it loops for ever, or panics where the panic cannot be recovered.
 const (
 	branchPage, leafPage = 1, 2
 	bucketElement        = 1
 
 	// headerBytes is the size of a page's header, of each element in a page, and of a bucket's header.
 	headerBytes = 16
+
+	// Each of the first two pages describes the file as of one transaction. These are the offsets of its fields.
+	pageBytesAt, rootAt, pagesAt, transactionAt, checksumAt = 24, 32, 56, 64, 72
+
+	minPageBytes, maxPageBytes = 1 << 10, 1 << 20
 )
 
 var native = binary.NativeEndian
 
 // pageReader walks the pages of one bbolt file.
 type pageReader struct {
-	file      *os.File
+	file      vfs.File
 	pageBytes uint64
 	used      []bool
 	visit     func(bucket string, key, value []byte)
@@ -39,26 +43,46 @@ type pageReader struct {
 
 // readPages calls visit for every key and value that can be read from a bbolt file. It skips damaged parts, and returns
 // the first damage that it found.
-func readPages(path string, visit func(bucket string, key, value []byte)) error {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
-	if err != nil {
-		return err
-	}
-	defer db.Close() //nolint:errcheck // only read
-	file, err := os.Open(path)
+func readPages(files vfs.FS, path string, visit func(bucket string, key, value []byte)) error {
+	file, err := files.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close() //nolint:errcheck // only read
-	return db.View(func(tx *bbolt.Tx) error {
-		p := &pageReader{file: file, pageBytes: uint64(db.Info().PageSize), visit: visit}
-		p.used = make([]bool, uint64(tx.Size())/p.pageBytes)
-		if info, err := file.Stat(); err != nil || info.Size() < tx.Size() {
-			p.damage = cmp.Or(err, errors.New("it is cut short"))
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	head := newestHead(file)
+	if head == nil {
+		return errors.New("its first pages are wrong")
+	}
+	p := &pageReader{file: file, pageBytes: uint64(native.Uint32(head[pageBytesAt:])), visit: visit}
+	pages := native.Uint64(head[pagesAt:])
+	p.used = make([]bool, min(pages, uint64(info.Size())/p.pageBytes))
+	if uint64(len(p.used)) < pages {
+		p.damage = errors.New("it is cut short")
+	}
+	p.walk("", native.Uint64(head[rootAt:]))
+	return p.damage
+}
+
+// newestHead returns the start of the newer of the file's first two pages, or nil if neither passes its checksum. The
+// size of a page is not known beforehand, so the second is looked for at each possible size.
+func newestHead(file vfs.File) (newest []byte) {
+	for at := int64(0); at <= maxPageBytes; at = max(minPageBytes, 2*at) {
+		head := make([]byte, checksumAt+8)
+		_, err := file.ReadAt(head, at)
+		checksum := fnv.New64a()
+		_, _ = checksum.Write(head[headerBytes:checksumAt]) // A hash's Write never fails.
+		pageBytes := int64(native.Uint32(head[pageBytesAt:]))
+		intact := err == nil && checksum.Sum64() == native.Uint64(head[checksumAt:]) &&
+			pageBytes >= minPageBytes && (at == 0 || at == pageBytes)
+		if intact && (newest == nil || native.Uint64(head[transactionAt:]) > native.Uint64(newest[transactionAt:])) {
+			newest = head
 		}
-		p.walk("", uint64(tx.Cursor().Bucket().Root()))
-		return p.damage
-	})
+	}
+	return newest
 }
 
 func (p *pageReader) noteDamage(id uint64) {
@@ -68,11 +92,12 @@ func (p *pageReader) noteDamage(id uint64) {
 // walk reads a page and the pages below it, and returns the page's first key. No page is read twice, so a damaged
 // pointer cannot cause a loop.
 func (p *pageReader) walk(bucket string, id uint64) (firstKey []byte) {
-	header := make([]byte, headerBytes)
-	if _, err := p.file.ReadAt(header, int64(id*p.pageBytes)); err != nil || id >= uint64(len(p.used)) || p.used[id] {
+	if id >= uint64(len(p.used)) || p.used[id] {
 		p.noteDamage(id)
 		return nil
 	}
+	header := make([]byte, headerBytes)
+	_, _ = p.file.ReadAt(header, int64(id*p.pageBytes)) // After a failed read, the header has the wrong id.
 	end := id + uint64(native.Uint32(header[12:])) + 1
 	if native.Uint64(header) != id || end > uint64(len(p.used)) || slices.Contains(p.used[id:end], true) {
 		p.noteDamage(id)
@@ -130,7 +155,7 @@ func (p *pageReader) readLeaf(bucket string, id uint64, element []byte) (key []b
 		}
 		p.lastKey = key
 		p.visit(bucket, key, value)
-	case string(key) != entriesBucket && string(key) != stateBucket:
+	case string(key) != entriesBucket && string(key) != valuesBucket:
 		p.noteDamage(id)
 	case native.Uint64(value) == 0: // A small bucket is stored inline, in its parent's page.
 		p.lastKey = nil
