@@ -221,7 +221,9 @@ func TestFilterTakesInWhatAnotherProgramWroteToThePack(t *testing.T) {
 	dir, keys, want := folderWithFilter(t, 40)
 	db, err := pebble.Open(filepath.Join(dir, packDir), &pebble.Options{})
 	testkit.Must(t, err)
-	testkit.Must(t, errors.Join(db.Set([]byte("added"), []byte("value"), pebble.Sync), db.Close()))
+	_, borrowed, err := db.Get([]byte(keys[0]))
+	testkit.Must(t, err)
+	testkit.Must(t, errors.Join(borrowed.Close(), db.Set([]byte("added"), []byte("value"), pebble.Sync), db.Close()))
 	keys = append(keys, "added")
 	want["added"] = "value"
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,27 +18,35 @@ import (
 	"shortring/ring"
 )
 
-// watchedDisk is the real disk, and counts the listings of directories in the tree.
+// watchedDisk is the real disk, and counts the listings of directories in the tree. It can fail one sync of the tree.
 type watchedDisk struct {
 	disk.Real
-	listings atomic.Int64
+	listings     atomic.Int64
+	failNextSync atomic.Bool
 }
 
 type watchedFolder struct {
 	disk.Folder
-	listings *atomic.Int64
+	on *watchedDisk
 }
 
 func (w *watchedDisk) OpenFolder(name string) (disk.Folder, error) {
 	folder, err := w.Real.OpenFolder(name)
-	return watchedFolder{folder, &w.listings}, err
+	return watchedFolder{folder, w}, err
 }
 
 func (w watchedFolder) ReadDir(name string) ([]fs.DirEntry, error) {
 	if name != "." {
-		w.listings.Add(1)
+		w.on.listings.Add(1)
 	}
 	return w.Folder.ReadDir(name)
+}
+
+func (w watchedFolder) SyncFilesystem() error {
+	if w.on.failNextSync.Swap(false) {
+		return syscall.EIO
+	}
+	return w.Folder.SyncFilesystem()
 }
 
 // keysOfRing returns keys of the prefix a that are all in ring 0.
@@ -114,13 +123,22 @@ func TestFilesChangedByHandAreServedAtOnceAndCountedByASurvey(t *testing.T) {
 	testkit.Equal(t, "the loss of an added file is noticed", errors.Is(err, ErrGone), true)
 }
 
+func TestPackersSyncDoesNotHideAFailureFromTheNextSync(t *testing.T) {
+	on := &watchedDisk{}
+	s := mustOpenIdle(t, testkit.Dir(t), Options{LooseLimit: 1000, Disk: on, Logger: testkit.Logger(t)})
+	fill(t, s, 1)
+	on.failNextSync.Store(true)
+	testkit.Equal(t, "packing fails", errors.Is(s.Pack(t.Context()), syscall.EIO), true)
+	testkit.Equal(t, "the next sync fails", errors.Is(s.Sync(), syscall.EIO), true)
+	testkit.Must(t, s.Close())
+}
+
 func TestRowsNeverIncludeTheMarks(t *testing.T) {
 	s := openIdleStore(t, testkit.Dir(t), 1000, vfs.NewMem())
-	fill(t, s, 3)
+	keys, _ := fill(t, s, 3)
 	testkit.Equal(t, "rows", allRows(t, s), "[]")
 	testkit.Must(t, s.DeleteRows(RowRange{}))
-	surveyAll(t, s)
-	testkit.Equal(t, "files", s.Stats().Loose, 3)
+	testkit.Equal(t, "the mark of a file", s.readMark(keys[0]), fileMark)
 }
 
 func TestFullTreeGetsFewNewFiles(t *testing.T) {

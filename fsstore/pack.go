@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 
 	"shortring/internal/disk"
 	"shortring/ring"
@@ -45,6 +46,8 @@ func openPack(dir string, options Options) (*pack, error) {
 		settings.ErrorIfNotExists = options.MustHavePack
 		// Most keys are in the lowest level, and Bloom filters let a read pass over the levels above it.
 		settings.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey)
+		// This is MinLZ, which packs records 3% smaller than Snappy does, except on arm64, where Snappy is faster.
+		settings.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.FastestCompression }
 	})
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
 		return nil, errors.New("its pack is missing; put that back, since links are in it alone; " +
