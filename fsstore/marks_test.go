@@ -123,6 +123,15 @@ func TestFilesChangedByHandAreServedAtOnceAndCountedByASurvey(t *testing.T) {
 	testkit.Equal(t, "the loss of an added file is noticed", errors.Is(err, ErrGone), true)
 }
 
+func TestReplayIntoThePackUncountsAFileThatWasLost(t *testing.T) {
+	dir := testkit.Dir(t)
+	s := openIdleStore(t, dir, 1000, vfs.NewMem())
+	keys, want := fill(t, s, 2)
+	testkit.Must(t, errors.Join(os.Remove(filepath.Join(dir, ring.Path(keys[0]))), s.PutPacked(keys[0], []byte(want[keys[0]]))))
+	testkit.Equal(t, "files", s.Stats().Loose, 1)
+	checkContents(t, s, keys, want)
+}
+
 func TestPackersSyncDoesNotHideAFailureFromTheNextSync(t *testing.T) {
 	on := &watchedDisk{}
 	s := mustOpenIdle(t, testkit.Dir(t), Options{LooseLimit: 1000, Disk: on, Logger: testkit.Logger(t)})
