@@ -106,12 +106,12 @@ func TestLostClicksAreToldEverywhereUntilTheLossIsAccepted(t *testing.T) {
 
 	box.beside("status").says(t, 0, "NOT healthy", "shortring prefix accept-loss a")
 	testkit.Equal(t, "the metric", scrape(t, box)[`shortring_clicks_lost{prefix="a"}`], 1)
-	box.beside("backup", file).says(t, exitFailure, "had lost the clicks", "more clicks of these links: blog")
-	box.beside("backup", "-").says(t, exitFailure, "had lost the clicks")
+	box.beside("backup", file).says(t, exitFailure, "had lost clicks", "more clicks of these links: blog")
+	box.beside("backup", "-").says(t, exitFailure, "had lost clicks")
 	testkit.Equal(t, "the old backup is as it was", readFile(t, file) == good, true)
 	testkit.Equal(t, "the last backup", lastBackup(t, box.Client()), taken)
 	twin := newProcess(t, "serve")
-	twin.beside("restore", file+".damaged").says(t, exitFailure, "Restored prefix a", "had lost the clicks")
+	twin.beside("restore", file+".damaged").says(t, exitFailure, "Restored prefix a", "had lost clicks")
 	twin.beside("check").says(t, exitFailure, "were lost")
 
 	box.beside("prefix", "accept-loss", "a").says(t, 0)

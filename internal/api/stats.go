@@ -50,7 +50,7 @@ type Stats struct {
 	// Notes say, for people, why something is missing or not quite as it was asked for.
 	Notes           []string `json:"notes"`
 	MissingPrefixes []string `json:"missing_prefixes,omitempty"`
-	// ClicksLostAt is set if a shard has lost the clicks from before this time, and these numbers may lack some.
+	// ClicksLostAt is set if a shard has lost clicks from before this time, and these numbers may lack some.
 	ClicksLostAt time.Time `json:"clicks_lost_at,omitzero"`
 }
 

@@ -49,7 +49,7 @@ func (p Prefix) Missing() (missing []string) {
 	case p.ClicksLost && p.ClicksLostAt.IsZero():
 		report("had lost clicks; see: shortring status")
 	case p.ClicksLost:
-		report("had lost the clicks from before %s; see: shortring status", p.ClicksLostAt.UTC().Format(time.RFC3339))
+		report("had lost clicks from before %s; see: shortring status", p.ClicksLostAt.UTC().Format(time.RFC3339))
 	}
 	if p.Damaged > 0 {
 		report("had damaged keys, so the backup has no record of them: %s; "+

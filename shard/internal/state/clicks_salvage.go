@@ -102,7 +102,7 @@ func (c *clickStore) closeOnceUnused() {
 	}
 	// Whoever gets either lock after this sees that the store is broken.
 	c.owner.applying.Lock()
-	c.owner.applying.Unlock() //nolint:staticcheck,gocritic // It only waits for the entry that is being applied.
+	c.owner.applying.Unlock() //nolint:staticcheck // It only waits for the entry that is being applied.
 	c.users.Lock()
 	defer c.users.Unlock()
 	_ = c.close() // It may repeat the error of the damage.

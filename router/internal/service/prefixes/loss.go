@@ -73,7 +73,7 @@ func (s *Service) recordAcceptedLoss(ctx context.Context, caller access.User, su
 func lossProblem(survey wire.Survey, report wire.Report, prefix string) string {
 	lost := "it has lost clicks"
 	if !report.TalliesLostAt.IsZero() {
-		lost = "it has lost the clicks from before " + report.TalliesLostAt.Format(time.RFC3339)
+		lost = "it has lost clicks from before " + report.TalliesLostAt.Format(time.RFC3339)
 	}
 	if slices.ContainsFunc(survey.Replicas, func(other wire.Report) bool { return !hasLoss(other) }) {
 		return lost + "; it copies them from a replica that has them, once all replicas are up"
