@@ -8,8 +8,9 @@ import (
 	"shortring/internal/quickjson"
 )
 
-// This file reads the usual request for a link, and writes the usual link, without reflection. Those have no options,
-// and their text needs no escapes. The results are exactly those of encoding/json, which must take all other cases.
+// This file reads the usual request for a link and the usual row of an import, and writes the usual link, without
+// reflection. Those have no options, and their text needs no escapes. The results are exactly those of encoding/json,
+// which must take all other cases.
 
 // maxUsualBytes limits a usual request. An item of an array takes at least three bytes, so such a request cannot have
 // more items than CheckBody allows.
@@ -45,6 +46,43 @@ func ReadUsualNewLink(body []byte) (request NewLink, ok bool) {
 		}
 	}
 	return request, fields.End()
+}
+
+// ReadUsualLinkData is ReadUsualNewLink for a row of an import.
+func ReadUsualLinkData(body []byte) (row LinkData, ok bool) {
+	if len(body) > maxUsualBytes {
+		return LinkData{}, false
+	}
+	fields := quickjson.NewReader(body)
+	for name, more := fields.Next(); more; name, more = fields.Next() {
+		switch string(name) {
+		case "key":
+			row.Key = fields.String()
+		case "domain":
+			row.Domain = fields.String()
+		case "long_url":
+			row.LongURL = fields.String()
+		case "title":
+			row.Title = fields.String()
+		case "tags":
+			row.Tags = fields.Strings()
+		case "state":
+			row.State = fields.String()
+		case "owner":
+			row.Owner = fields.String()
+		case "created_at":
+			row.CreatedAt = fields.Time()
+		case "expires_at":
+			row.ExpiresAt = fields.Time()
+		case "clicks":
+			row.Clicks = int64(fields.Uint())
+		case "row_id":
+			row.RowID = fields.String()
+		default:
+			return LinkData{}, false
+		}
+	}
+	return row, fields.End()
 }
 
 // AppendUsual appends the link as JSON. It returns false if the link is not a usual one, and the buffer is then of no

@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"strings"
@@ -11,39 +12,49 @@ import (
 	"shortring/internal/testkit"
 )
 
-const usualRequest = `{"long_url": "https://example.com/?a&b", "url": "u", "custom_alias": "c", "alias": "a", "domain": "d",
-	"expires_at": "7d", "title": "Café", "tags": ["a", "b"]}`
+const (
+	usualRequest = `{"long_url": "https://example.com/?a&b", "url": "u", "custom_alias": "c", "alias": "a", "domain": "d",
+		"expires_at": "7d", "title": "Café", "tags": ["a", "b"]}`
+	usualRow = `{"key":"k","domain":"d","long_url":"u","title":"t","tags":["a"],"state":"s","owner":"o","clicks":10,"row_id":"r",` +
+		`"created_at":"2030-06-01T12:00:00.5+02:00","expires_at":"2031-01-01T00:00:00Z"}`
+)
 
-// checkUsualRequest fails the test if ReadUsualNewLink takes a body that the general path refuses or reads otherwise.
-// It reports whether ReadUsualNewLink took the body.
-func checkUsualRequest(t *testing.T, body []byte) bool {
+// checkUsualReading fails the test if a quick reader takes a body that the general path refuses or reads otherwise. It
+// reports whether the reader took the body.
+func checkUsualReading[T any](t *testing.T, body []byte, read func([]byte) (T, bool)) bool {
 	t.Helper()
-	got, usual := ReadUsualNewLink(body)
+	got, usual := read(body)
 	if !usual {
 		return false
 	}
-	var want NewLink
+	var want T
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if CheckBody(body) != nil || !json.Valid(body) || decoder.Decode(&want) != nil || !reflect.DeepEqual(got, want) {
-		t.Fatalf("%.200q is read as %+v, want %+v", body, got, want)
+		t.Fatalf("%.200q is read as %.200q, want %.200q", body, fmt.Sprint(got), fmt.Sprint(want))
 	}
 	return true
 }
 
 func TestUsualRequestsAreReadAsAllOthers(t *testing.T) {
-	testkit.Equal(t, "the request is usual", checkUsualRequest(t, []byte(usualRequest)), true)
-	checkUsualRequest(t, []byte(`{"tags":[`+strings.Repeat(`"",`, maxElements)+`""]}`))
+	testkit.Equal(t, "the request is usual", checkUsualReading(t, []byte(usualRequest), ReadUsualNewLink), true)
+	testkit.Equal(t, "the row is usual", checkUsualReading(t, []byte(usualRow), ReadUsualLinkData), true)
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 20_000 {
-		checkUsualRequest(t, testkit.MangleJSON(random, []byte(usualRequest)))
+		checkUsualReading(t, testkit.MangleJSON(random, []byte(usualRequest)), ReadUsualNewLink)
+		checkUsualReading(t, testkit.MangleJSON(random, []byte(usualRow)), ReadUsualLinkData)
 	}
 }
 
 func FuzzUsualRequest(f *testing.F) {
 	f.Add([]byte(usualRequest))
+	f.Add([]byte(usualRow))
 	f.Add([]byte(`{"tags":["a"],"tags":[],"title":"a","title":""}`))
-	f.Fuzz(func(t *testing.T, body []byte) { checkUsualRequest(t, body) })
+	f.Add([]byte(`{"tags":[` + strings.Repeat(`"",`, maxElements) + `""]}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		checkUsualReading(t, body, ReadUsualNewLink)
+		checkUsualReading(t, body, ReadUsualLinkData)
+	})
 }
 
 func TestUsualLinksAreWrittenAsAllOthers(t *testing.T) {

@@ -36,7 +36,7 @@ func (a *API) createLinks(c call) error {
 	}
 	wanted := make([]links.Wanted, len(request.Links))
 	for i, raw := range request.Links {
-		wanted[i].Link, wanted[i].Err = readNewLink(raw)
+		wanted[i].Link, wanted[i].Err = readQuickly(raw, api.ReadUsualNewLink)
 	}
 	outcomes, err := a.Links.CreateAll(c.Ctx, c.Caller, wanted, c.header("Idempotency-Key"))
 	return respondAll(c, http.StatusCreated, outcomes, err)

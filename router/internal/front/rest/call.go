@@ -83,6 +83,15 @@ func readObject[T any](body []byte) (T, error) {
 	return decodeStrictly[T](body)
 }
 
+// readQuickly is readObject for a type whose usual values have a quicker reader.
+func readQuickly[T any](body []byte, readUsual func([]byte) (T, bool)) (T, error) {
+	value, usual := readUsual(body)
+	if usual {
+		return value, nil
+	}
+	return readObject[T](body)
+}
+
 // decodeStrictly decodes one JSON value. It refuses unknown fields, and anything that follows the value.
 func decodeStrictly[T any](body []byte) (value T, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(body))

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *API) createLink(c call) error {
-	request, err := readNewLink(c.body())
+	request, err := readQuickly(c.body(), api.ReadUsualNewLink)
 	if err != nil {
 		return err
 	}
@@ -23,15 +23,6 @@ func (a *API) createLink(c call) error {
 		return respondLink(c, http.StatusOK, link, err)
 	}
 	return respondLink(c, http.StatusCreated, link, err)
-}
-
-// readNewLink is readObject for a request for a link, and is quicker.
-func readNewLink(body []byte) (api.NewLink, error) {
-	request, usual := api.ReadUsualNewLink(body)
-	if usual {
-		return request, nil
-	}
-	return readObject[api.NewLink](body)
 }
 
 func (a *API) listLinks(c call) (err error) {

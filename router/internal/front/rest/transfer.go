@@ -20,7 +20,7 @@ func (a *API) importLinks(c call) error {
 	}
 	rows := make([]links.Row, len(request.Links))
 	for i, raw := range request.Links {
-		rows[i].Link, rows[i].Err = readObject[api.LinkData](raw)
+		rows[i].Link, rows[i].Err = readQuickly(raw, api.ReadUsualLinkData)
 	}
 	results, err := a.Links.Import(c.Ctx, c.Caller, rows, request.ImportMode)
 	return respond(c, http.StatusOK, results, err)
