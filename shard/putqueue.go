@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"shortring/internal/bell"
 	"shortring/internal/wire"
@@ -24,6 +25,8 @@ type putCall struct {
 	writes []encodedWrite
 	// bytes is the size of the writes' records.
 	bytes int
+	// queued is when the call was added to the queue.
+	queued time.Time
 	// unlock releases the call's keys. Whoever takes the call out of the queue must call it.
 	unlock func()
 
@@ -51,10 +54,18 @@ func (q *putQueue) add(call *putCall) error {
 	if q.bytes+call.bytes > maxWaitingBytes {
 		return errQueueFull
 	}
+	call.queued = time.Now()
 	q.calls = append(q.calls, call)
 	q.bytes += call.bytes
 	q.waiting.Ring()
 	return nil
+}
+
+// size returns how many calls are waiting, and the size of their records.
+func (q *putQueue) size() (calls, bytes int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.calls), q.bytes
 }
 
 // withdraw removes a call, and reports whether it was still waiting. If it was not, a batch has taken it.

@@ -120,6 +120,7 @@ type replica struct {
 	writeBarrier *semaphore.Weighted
 	locks        keyLocks
 	puts         putQueue
+	gatherer     gatherer
 	// rootRows is held by the one change that is being made to the root's tables. Others wait for it in order.
 	rootRows *semaphore.Weighted
 	changes  changeFeed

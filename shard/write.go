@@ -72,8 +72,7 @@ func (s *replica) abandon(call *putCall, cause error) error {
 	return fmt.Errorf("%w: %w", wire.ErrBusy, cause)
 }
 
-// commitPuts commits one batch of waiting calls after another, until the replica stops. It never waits for more calls
-// to come, so a single call is not delayed.
+// commitPuts commits one batch of waiting calls after another, until the replica stops.
 func (s *replica) commitPuts() {
 	for {
 		select {
@@ -83,7 +82,7 @@ func (s *replica) commitPuts() {
 		}
 		// Yielding lets the requests that are ready to run join this batch.
 		runtime.Gosched()
-		batch := s.puts.take()
+		batch := s.gatherer.next(&s.puts)
 		if len(batch) > 0 {
 			s.commitBatch(batch)
 		}
