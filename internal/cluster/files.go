@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"shortring/internal/pace"
 )
 
 var errNotJSON = fmt.Errorf("%w, and cannot be decoded", ErrDamaged)
@@ -96,7 +98,7 @@ func WriteFile(path string, content []byte) error {
 		return err
 	}
 	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(err, pace.Sync(file), file.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(scratch, path); err != nil {
@@ -123,5 +125,5 @@ func SyncDir(name string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(pace.Sync(dir), dir.Close())
 }

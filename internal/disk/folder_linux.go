@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"shortring/internal/pace"
 )
 
 // filesystemSyncIsSafe reports whether one syncfs call is enough to know that all writes are durable.
@@ -22,7 +24,7 @@ func syncfsReportsErrors(release string) bool {
 }
 
 func (f *folder) SyncFilesystem() error {
-	return unix.Syncfs(f.fd)
+	return pace.SyncFilesystem(f.fd)
 }
 
 func allocate(file *os.File, bytes int64) error {

@@ -22,7 +22,7 @@ func (r *Real) Stalled() bool {
 
 // Pebble implements Disk.
 func (r *Real) Pebble() vfs.FS {
-	return yieldingFS{waitingFS{FS: vfs.Default, disk: r}}
+	return waitingFS{FS: yieldingFS{vfs.Default}, disk: r}
 }
 
 // retryWhileFull calls write until it succeeds, or fails for a reason other than a full disk.

@@ -8,24 +8,47 @@ import (
 	"shortring/internal/pace"
 )
 
-// yieldingFS makes Pebble's flushes and compactions share their processor with requests. Either would otherwise keep it
-// for tens of milliseconds or more. They write a table block by block, with no lock held, so a write is where they can
-// wait.
+// yieldingFS makes work on the real disk share its processor with requests. It must wrap vfs.Default directly.
+//
+// A sync gives up the processor while it waits. Pebble's flushes and compactions would keep it for tens of milliseconds
+// or more. They write a table block by block, with no lock held, so a write to a table is where they yield.
 type yieldingFS struct{ vfs.FS }
 
 func (y yieldingFS) Unwrap() vfs.FS { return y.FS }
 
 func (y yieldingFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	file, err := y.FS.Create(name, category)
-	if err != nil || !strings.HasSuffix(name, ".sst") {
+	return yielding(y.FS.Create(name, category))
+}
+
+func (y yieldingFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {
+	return yielding(y.FS.OpenReadWrite(name, category, options...))
+}
+
+func (y yieldingFS) OpenDir(name string) (vfs.File, error) {
+	return yielding(y.FS.OpenDir(name))
+}
+
+// yielding wraps a file that has just been opened.
+func yielding(file vfs.File, err error) (vfs.File, error) {
+	system, ok := file.(pace.File)
+	if err != nil || !ok {
 		return file, err
 	}
-	return yieldingFile{file}, nil
+	return yieldingFile{File: file, system: system, isTable: strings.HasSuffix(system.Name(), ".sst")}, nil
 }
 
-type yieldingFile struct{ vfs.File }
+type yieldingFile struct {
+	vfs.File
+	system  pace.File
+	isTable bool
+}
 
 func (y yieldingFile) Write(content []byte) (int, error) {
-	pace.Yield()
+	if y.isTable {
+		pace.Yield()
+	}
 	return y.File.Write(content)
 }
+
+func (y yieldingFile) Sync() error     { return pace.Sync(y.system) }
+func (y yieldingFile) SyncData() error { return pace.SyncData(y.system) }

@@ -3,7 +3,7 @@
 // Go's runtime looks for requests that have arrived only when it has nothing else to run, and otherwise every 10 ms. It
 // does not look when a goroutine calls runtime.Gosched, or waits for another goroutine of the same job. So a job must
 // leave the run queue. Yield does that until the next poll of the network. A Pacer can also limit the job's share of a
-// processor that is otherwise idle.
+// processor that is otherwise idle. Sync gives up the processor while a job waits for the disk.
 package pace
 
 import (

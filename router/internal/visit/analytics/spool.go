@@ -14,6 +14,7 @@ import (
 
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
+	"shortring/internal/pace"
 )
 
 // spoolSuffix turns Config.Spool into the name of the folder.
@@ -173,7 +174,7 @@ func (s *spool) appendTo(number uint64, data []byte) error {
 		return err
 	}
 	_, err = file.Write(data)
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(err, pace.Sync(file), file.Close())
 }
 
 // remove deletes the file of a segment whose batches have all been answered.
