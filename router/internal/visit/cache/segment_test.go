@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"shortring/internal/testkit"
@@ -147,4 +148,31 @@ func TestClosedFlatTierTouchesNoMemory(t *testing.T) {
 	f.close()
 	f.fill(0, 10)
 	testkit.Equal(t, "links", f.count(0, 10), 0)
+}
+
+func TestConcurrentReadersOfASegmentGetWholeRows(t *testing.T) {
+	var s segment
+	s.use(make([]byte, 8<<10), fixedHash) // The race detector watches only memory that Go has allocated.
+	var items []item
+	for number := range 12 { // These do not all fit, so rows are moved and overwritten all the time.
+		items = append(items, item{key: strconv.Itoa(number), value: strings.Repeat(string(rune('a'+number)), 1000+number)})
+	}
+	var group sync.WaitGroup
+	for client := range uint64(4) {
+		group.Go(func() {
+			random := rand.New(rand.NewPCG(client, 0))
+			for range 20_000 {
+				want := items[random.IntN(len(items))]
+				hash := fixedHash([]byte(want.key))
+				held, _, found := s.get(hash, []byte(want.key))
+				if !found {
+					s.put(hash, want)
+				} else if held != want {
+					t.Errorf("the key %s has the item %+v", want.key, held)
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
 }
