@@ -67,6 +67,17 @@ func (j *jam) awaitWaiting(calls int) {
 	testkit.Eventually(j.t, fmt.Sprint(calls, " calls wait"), func() bool { return j.waiting() == calls })
 }
 
+func (j *jam) wantLocked(key string) {
+	j.t.Helper()
+	gaveUp, cancel := context.WithCancel(j.t.Context())
+	cancel()
+	unlock, err := j.s.lock(gaveUp, []string{key})
+	if err == nil {
+		unlock()
+		j.t.Errorf("the key %s is not locked", key)
+	}
+}
+
 // begin makes a write in the background.
 func (j *jam) begin(ctx context.Context, write wire.Write) <-chan wire.Answer {
 	outcome := make(chan wire.Answer, 1)
@@ -133,12 +144,11 @@ func TestASecondWriteOfAKeyWaitsOutsideTheBatch(t *testing.T) {
 	j.fill(t.Context())
 	first := j.queue(t.Context(), wire.Write{Record: newRecord("k", 1)})
 	rival := j.begin(t.Context(), wire.Write{Record: rivalOf(newRecord("k", 1))})
-	gaveUp, cancel := context.WithCancel(t.Context())
-	cancel()
-	_, err := wire.Put(gaveUp, j.s, newRecord("k", 2))
-	wantError(t, "a writer that will not wait for the key", err, wire.ErrBusy)
+	j.wantLocked("k")
+	other := j.queue(t.Context(), wire.Write{Record: newRecord("other", 1)})
 	j.release()
 	testkit.Must(t, (<-first).Err)
+	testkit.Must(t, (<-other).Err)
 	wantError(t, "the rival", (<-rival).Err, wire.ErrConflict)
 }
 
@@ -166,10 +176,9 @@ func TestKeyStaysLockedWhenItsWriterGivesUp(t *testing.T) {
 		wantError(t, "a call that a batch has taken", err, wire.ErrUnavailable)
 		testkit.Equal(t, "it is called refused", wire.Refused(err), false)
 	}
-	_, err := j.s.lock(ctx, []string{"held1"})
-	wantError(t, "locking its key", err, context.Canceled)
+	j.wantLocked("held0")
 	j.release()
-	_, err = wire.Put(t.Context(), j.s, rivalOf(newRecord("held1", 1)))
+	_, err := wire.Put(t.Context(), j.s, rivalOf(newRecord("held0", 1)))
 	wantError(t, "a rival", err, wire.ErrConflict)
 }
 
