@@ -186,7 +186,10 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 
 			g.erase("k-repacked", "k-loose", "k-packed", "k-deleted")
 			g.flush()
-			g.awaitHolders("secret", "clicks log meta pack") // with no purge
+			// With no purge the log keeps the traces. So do the stores, unless Pebble happens to compact them.
+			for _, m := range g.members {
+				testkit.Equal(t, "the log has traces", strings.Contains(holders(t, m.dir, "secret"), "log"), true)
+			}
 
 			interval = 10 * time.Millisecond
 			for _, m := range g.members {

@@ -76,6 +76,15 @@ func (v smallVolume) takeInodes(reserves float64) {
 	}
 }
 
+// pinLog links the log's segments into the hog. Otherwise the node's last checkpoint would free them, and so make room.
+func (v smallVolume) pinLog() {
+	segments, err := filepath.Glob(filepath.Join(v.data(), "log", "segment-*"))
+	testkit.Must(v.t, err)
+	for _, path := range segments {
+		testkit.Must(v.t, os.Link(path, filepath.Join(v.hog(), filepath.Base(path))))
+	}
+}
+
 func (v smallVolume) makeRoom() {
 	testkit.Must(v.t, errors.Join(os.RemoveAll(v.hog()), os.Mkdir(v.hog(), 0o700)))
 }
@@ -164,6 +173,7 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 					}
 					return problemStatus(err) == http.StatusInsufficientStorage
 				})
+				v.pinLog()
 				short.take(v, 0.4) // This also takes the part of the reserve that is kept for edits.
 			}
 			v.awaitBallast(node, false)
