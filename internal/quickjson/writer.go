@@ -103,7 +103,8 @@ func (w *Writer) Time(name string, value time.Time) {
 		w.gaveUp = true
 		return
 	}
-	w.out = append(out, '"')
+	w.out = out
+	w.out = append(w.out, '"')
 }
 
 // needsNoEscapes reports whether text is the same inside a JSON string as outside it.
