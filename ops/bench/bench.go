@@ -16,6 +16,8 @@ type bench struct {
 	options
 	machine  machine
 	scenario string
+	// scratch is a folder that is removed only when the whole run ends.
+	scratch  string
 	progress io.Writer
 	cleanups []func() error
 }

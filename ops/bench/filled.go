@@ -67,7 +67,8 @@ func (x build) startCopy(ctx context.Context, f filling) (*entrant, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := x.folder(x.Dir)
+	// Removing a full tree takes minutes and keeps the disk busy, so it waits until all scenarios have ended.
+	dir, err := os.MkdirTemp(x.scratch, "copy-")
 	if err != nil {
 		return nil, err
 	}

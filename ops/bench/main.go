@@ -8,6 +8,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -137,18 +138,18 @@ func run(ctx context.Context, opts options, report, progress io.Writer) (err err
 	if err != nil {
 		return err
 	}
-	if opts.Keep == "" { // The scenarios of this run still share their filled folders.
-		opts.Keep, err = os.MkdirTemp(opts.Dir, "shortring-bench-")
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, os.RemoveAll(opts.Keep)) }()
+	scratch, err := os.MkdirTemp(opts.Dir, "shortring-bench-")
+	if err != nil {
+		return err
 	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	// Without --keep, the scenarios of this run still share their filled folders.
+	opts.Keep = cmp.Or(opts.Keep, scratch)
 	for _, s := range scenarios {
 		if (len(opts.Only) > 0 || slices.Contains(onRequest, s.name)) && !slices.Contains(opts.Only, s.name) {
 			continue
 		}
-		b := &bench{options: opts, machine: host, scenario: s.name, progress: progress}
+		b := &bench{options: opts, machine: host, scenario: s.name, scratch: scratch, progress: progress}
 		figures, failure := s.measure(ctx, b)
 		if failure != nil && ctx.Err() != nil {
 			failure = context.Cause(ctx)

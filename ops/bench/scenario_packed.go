@@ -5,8 +5,13 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 )
+
+// maxRoundParts bounds how many times --long-duration a round of packed creates may last, if no compaction comes.
+const maxRoundParts = 6
 
 // measurePackedCreates compares creates that go straight to the pack with PostgreSQL's inserts, into a table with a key
 // alone and into one with shortring's indexes. Every side begins with --links rows.
@@ -46,15 +51,32 @@ func measurePackedCreates(ctx context.Context, b *bench) ([]figure, error) {
 	), nil
 }
 
-// packed runs one round of creates. It counts the pack's tables that are gone at its end, which only a compaction
-// removes.
+// packed runs one round of creates. It repeats wrk until some of the pack's first tables are gone, which only a
+// compaction removes. The round's p99 is that of its worst part.
 func (r *createRounds) packed(ctx context.Context, n *node) (sample, error) {
-	r.batch++
-	before, beforeErr := n.tables("pack")
-	s, err := r.create(ctx, n)
-	after, afterErr := n.tables("pack")
-	s.compacted = len(slices.DeleteFunc(before, func(table string) bool { return slices.Contains(after, table) }))
-	return s, errors.Join(beforeErr, err, afterErr)
+	before, err := n.tables("pack")
+	if err != nil {
+		return sample{}, err
+	}
+	var parts contender
+	var p99 time.Duration
+	compacted := 0
+	for compacted == 0 && len(parts.samples) < maxRoundParts {
+		r.batch++
+		part, err := r.create(ctx, n)
+		after, afterErr := n.tables("pack")
+		if err := errors.Join(err, afterErr); err != nil {
+			return sample{}, err
+		}
+		parts.samples = append(parts.samples, part)
+		p99 = max(p99, part.p99)
+		compacted = len(slices.DeleteFunc(slices.Clone(before), func(table string) bool { return slices.Contains(after, table) }))
+	}
+	s := parts.total()
+	s.p99 = p99
+	s.compacted = compacted
+	r.say(fmt.Sprintf("%s creates in %d × %v, and %d tables compacted", comma(s.requests), len(parts.samples), r.Duration, compacted))
+	return s, nil
 }
 
 // filledPostgres starts a PostgreSQL whose table has --links rows and the given indexes. It is frozen except during its
