@@ -163,18 +163,18 @@ func withTablesDamaged(t *testing.T, dir string) string {
 }
 
 // folderWithFilter returns a closed store that has saved a filter of its keys.
-func folderWithFilter(t *testing.T, count int) (dir string, keys []string, want map[string]string) {
+func folderWithFilter(t *testing.T) (dir string, keys []string, want map[string]string) {
 	t.Helper()
 	dir = testkit.Dir(t)
 	s := mustOpenIdle(t, dir, tinyFilter(t, vfs.Default, 0))
-	keys, want = fill(t, s, count)
+	keys, want = fill(t, s, 40)
 	testkit.Must(t, errors.Join(s.Sync(), s.pack.filter.maintain(t.Context()), s.Close()))
 	return dir, keys, want
 }
 
 // A damaged table shows whether it is read: a start that scanned it could not use the filter, and a lookup would fail.
 func TestSavedFilterSparesTheStartAndFreeKeysAnyRead(t *testing.T) {
-	dir, keys, _ := folderWithFilter(t, 40)
+	dir, keys, _ := folderWithFilter(t)
 	s := mustOpenIdle(t, withTablesDamaged(t, dir), tinyFilter(t, vfs.Default, 0))
 	defer func() { testkit.Must(t, s.Close()) }()
 	free := 0
@@ -191,7 +191,7 @@ func TestSavedFilterSparesTheStartAndFreeKeysAnyRead(t *testing.T) {
 }
 
 func TestFilterIsNotBuiltFromADamagedPack(t *testing.T) {
-	dir, keys, _ := folderWithFilter(t, 40)
+	dir, keys, _ := folderWithFilter(t)
 	testkit.Must(t, os.Remove(filepath.Join(dir, packDir, filterFile)))
 	s := mustOpenIdle(t, withTablesDamaged(t, dir), tinyFilter(t, vfs.Default, 0))
 	testkit.Equal(t, "the building fails", s.pack.filter.maintain(t.Context()) != nil, true)
@@ -201,7 +201,7 @@ func TestFilterIsNotBuiltFromADamagedPack(t *testing.T) {
 }
 
 func TestNoDamageToTheSavedFilterGoesUnnoticed(t *testing.T) {
-	dir, _, _ := folderWithFilter(t, 40)
+	dir, _, _ := folderWithFilter(t)
 	intact := readAll(t, vfs.Default, filepath.Join(dir, packDir, filterFile))
 	accepted := func(content []byte) bool {
 		_, _, err := readKeyBits(bytes.NewReader(content), int64(len(content)), maxFilterBytes)
@@ -218,7 +218,7 @@ func TestNoDamageToTheSavedFilterGoesUnnoticed(t *testing.T) {
 }
 
 func TestFilterTakesInWhatAnotherProgramWroteToThePack(t *testing.T) {
-	dir, keys, want := folderWithFilter(t, 40)
+	dir, keys, want := folderWithFilter(t)
 	db, err := pebble.Open(filepath.Join(dir, packDir), &pebble.Options{})
 	testkit.Must(t, err)
 	_, borrowed, err := db.Get([]byte(keys[0]))
