@@ -22,19 +22,12 @@ const (
 
 // sourcesOf returns the listeners from which the router accepts connections: the plain HTTP port, and the HTTPS port
 // unless secure is nil.
-func sourcesOf(config Config, secure *https.Edge) ([]connections.Source, error) {
-	sources := []connections.Source{{Listener: config.Listener}}
+func sourcesOf(config Config, secure *https.Edge) []connections.Source {
+	sources := []connections.Source{{Listener: fastconn.Wrap(config.Listener)}}
 	if secure != nil {
-		sources = append(sources, connections.Source{Listener: config.TLSListener, TLS: secure.TLSConfig()})
+		sources = append(sources, connections.Source{Listener: fastconn.Wrap(config.TLSListener), TLS: secure.TLSConfig()})
 	}
-	for i, source := range sources {
-		fast, err := fastconn.Wrap(source.Listener)
-		if err != nil {
-			return nil, err
-		}
-		sources[i].Listener = fast
-	}
-	return sources, nil
+	return sources
 }
 
 func newPool(config Config, sources []connections.Source) *connections.Pool {

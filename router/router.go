@@ -118,10 +118,6 @@ func New(config Config) (*Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	sources, err := sourcesOf(config, secure)
-	if err != nil {
-		return nil, err
-	}
 	entries, err := cache.New(shardSet, cmp.Or(config.CacheBytes, defaultCacheBytes), config.Metrics)
 	if err != nil {
 		return nil, err
@@ -172,7 +168,7 @@ func New(config Config) (*Router, error) {
 		secure.Start()
 	}
 	// The pool is created last, because it begins to accept connections at once.
-	r.connections = newPool(config, sources)
+	r.connections = newPool(config, sourcesOf(config, secure))
 	return r, nil
 }
 

@@ -7,16 +7,16 @@ import "time"
 // pollSleep is long enough that the runtime usually runs out of other work, and polls the network, before it ends.
 const pollSleep = 100 * time.Microsecond
 
-// Poll lets a goroutine wait while the runtime polls the network. Only Linux has a way to wait for exactly that, so
+// poller lets a goroutine wait while the runtime polls the network. Only Linux has a way to wait for exactly that, so
 // other systems sleep for a moment.
-type Poll struct{}
+type poller struct{}
 
-// NewPoll returns a Poll.
-func NewPoll() (*Poll, error) {
-	return &Poll{}, nil
+// newPoller returns a poller.
+func newPoller() (*poller, error) {
+	return &poller{}, nil
 }
 
-// Wait sleeps for a moment.
-func (*Poll) Wait() {
+// wait sleeps for a moment.
+func (*poller) wait() {
 	time.Sleep(pollSleep)
 }

@@ -20,10 +20,10 @@ var (
 	started = time.Now()
 	// sliceEnd is the time since started at which the current slice ends.
 	sliceEnd atomic.Int64
-	// turn is held by the one job that waits for the next poll, and guards jobPoll. Other jobs queue for it, so only one
+	// turn is held by the one job that waits for the next poll, and guards jobPoller. Other jobs queue for it, so only one
 	// job's slice falls between two polls, however many jobs there are.
-	turn    = make(chan struct{}, 1)
-	jobPoll *Poll
+	turn      = make(chan struct{}, 1)
+	jobPoller *poller
 )
 
 // Yield lets the requests that have arrived be answered, if the current slice of time is used up. A long job calls it
@@ -42,14 +42,14 @@ func Yield() {
 
 // awaitPoll waits for the runtime's next network poll. The caller must hold turn.
 func awaitPoll() {
-	if jobPoll == nil {
-		poll, err := NewPoll()
+	if jobPoller == nil {
+		opened, err := newPoller()
 		if err != nil {
 			return // The process has no file descriptor to spare. The job goes on, and tries again after its slice.
 		}
-		jobPoll = poll
+		jobPoller = opened
 	}
-	jobPoll.Wait()
+	jobPoller.wait()
 }
 
 // sliceAfter returns how long a job may run after it has waited for the given time.

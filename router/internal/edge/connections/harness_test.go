@@ -41,9 +41,7 @@ func startServer(tb testing.TB, secure bool, maxConnections int, limits bounds, 
 	s := &testServer{tb: tb, entered: make(chan struct{}, 16), release: make(chan struct{})}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(tb, err)
-	var source Source
-	source.Listener, err = fastconn.Wrap(listener)
-	testkit.Must(tb, err)
+	source := Source{Listener: fastconn.Wrap(listener)}
 	if secure {
 		certificate := testkit.NewCertificate(tb, "example.com")
 		pair, err := tls.X509KeyPair([]byte(certificate.Cert), []byte(certificate.Key))

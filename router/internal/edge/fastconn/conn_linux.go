@@ -4,28 +4,17 @@ import (
 	"io"
 	"net"
 	"os"
-	"sync/atomic"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxSkips limits the backoff. A connection that gains nothing by waiting for a poll still tries it once in 64 replies.
-const maxSkips = 63
-
 type conn struct {
 	// The embedded type is net.Conn and not *net.TCPConn, whose ReadFrom and WriteTo methods would bypass this type.
 	net.Conn
 	raw     syscall.RawConn
 	in, out transfer
-
-	pollWaiter *pollWaiter
-	// replied is true if there has been a Write since the last Read.
-	replied atomic.Bool
-	// skips is how many more replies will be followed by a read that does not wait for a poll. backoff is the value
-	// that skips gets the next time that waiting turns out to be useless.
-	skips, backoff int
 }
 
 // transfer is the state of the Read or Write that is in progress. The state is kept in a struct because a closure that
@@ -36,12 +25,11 @@ type transfer struct {
 
 	buffer []byte
 	done   int
-	waited bool
 	errno  syscall.Errno
 }
 
-func newConn(tcp *net.TCPConn, raw syscall.RawConn, waiter *pollWaiter) *conn {
-	c := &conn{Conn: tcp, raw: raw, pollWaiter: waiter}
+func newConn(tcp *net.TCPConn, raw syscall.RawConn) *conn {
+	c := &conn{Conn: tcp, raw: raw}
 	c.in.attempt = c.in.receive
 	c.out.attempt = c.out.send
 	return c
@@ -51,38 +39,14 @@ func (c *conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	// Right after a reply, the next request cannot have arrived, so a read would find nothing. On a busy server the
-	// request has often arrived once the other connections have been served, so wait for that first.
-	waitedForPoll := c.replied.Swap(false) && c.waitForPoll()
 	n, err := c.in.run(c.raw.Read, "read", p)
-	switch {
-	case waitedForPoll && c.in.waited:
-		// The read found no data even after the wait, as happens with an idle server or a slow client. Waiting gained
-		// nothing, so do it less often.
-		c.skips = c.backoff
-		c.backoff = min(2*c.backoff+1, maxSkips)
-	case waitedForPoll:
-		c.backoff = 0
-	}
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}
 	return n, err
 }
 
-// waitForPoll waits for the runtime's next network poll, unless the connection is backing off. It reports whether it
-// waited.
-func (c *conn) waitForPoll() bool {
-	if c.skips > 0 {
-		c.skips--
-		return false
-	}
-	c.pollWaiter.wait()
-	return true
-}
-
 func (c *conn) Write(p []byte) (int, error) {
-	c.replied.Store(true)
 	return c.out.run(c.raw.Write, "write", p)
 }
 
@@ -97,7 +61,6 @@ func (c *conn) CloseWrite() error {
 func (t *transfer) run(poll func(func(uintptr) bool) error, op string, p []byte) (int, error) {
 	t.buffer = p
 	t.done = 0
-	t.waited = false
 	t.errno = 0
 	err := poll(t.attempt)
 	t.buffer = nil
@@ -131,7 +94,6 @@ func (t *transfer) call(trap, fd, flags uintptr) bool {
 		case unix.EINTR:
 			continue
 		case unix.EAGAIN:
-			t.waited = true
 			return false
 		case 0:
 			t.done += int(n)

@@ -24,8 +24,7 @@ func listen(t *testing.T) net.Listener {
 	t.Helper()
 	inner, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(t, err)
-	listener, err := fastconn.Wrap(inner)
-	testkit.Must(t, err)
+	listener := fastconn.Wrap(inner)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }

@@ -1,7 +1,6 @@
 package fastconn
 
 import (
-	"errors"
 	"net"
 	"syscall"
 
@@ -12,19 +11,11 @@ import (
 // megabytes for each connection, which count against a container's memory limit.
 const maxUnsentBytes = 32 << 10
 
-type listener struct {
-	net.Listener
-	pollWaiter *pollWaiter
-}
+type listener struct{ net.Listener }
 
-// Wrap returns a listener whose TCP connections are cheaper to serve, as the package comment describes. Closing it
-// closes inner, but the connections that it has accepted keep working.
-func Wrap(inner net.Listener) (net.Listener, error) {
-	waiter, err := newPollWaiter()
-	if err != nil {
-		return nil, err
-	}
-	return &listener{inner, waiter}, nil
+// Wrap returns a listener whose TCP connections are cheaper to serve, as the package comment describes.
+func Wrap(inner net.Listener) net.Listener {
+	return &listener{inner}
 }
 
 func (l *listener) Accept() (net.Conn, error) {
@@ -34,14 +25,10 @@ func (l *listener) Accept() (net.Conn, error) {
 		raw, err := tcp.SyscallConn()
 		if err == nil {
 			limitUnsent(raw)
-			return newConn(tcp, raw, l.pollWaiter), nil
+			return newConn(tcp, raw), nil
 		}
 	}
 	return accepted, err
-}
-
-func (l *listener) Close() error {
-	return errors.Join(l.Listener.Close(), l.pollWaiter.close())
 }
 
 // limitUnsent applies maxUnsentBytes to a socket. It ignores a failure, because the connection also works without the

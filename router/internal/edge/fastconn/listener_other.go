@@ -5,6 +5,6 @@ package fastconn
 import "net"
 
 // Wrap returns the listener as it is.
-func Wrap(inner net.Listener) (net.Listener, error) {
-	return inner, nil
+func Wrap(inner net.Listener) net.Listener {
+	return inner
 }
