@@ -293,7 +293,7 @@ func TestUnsafeFoldersAreRefused(t *testing.T) {
 		put(t, s, newRecord("k", 1))
 		stop()
 		// The log of the second run has both a checkpoint and later entries.
-		s, stop = open(t, dir)
+		_, stop = open(t, dir)
 		rewindLog := remember(t, filepath.Join(dir, logDir))
 		stop()
 		rewindLog()

@@ -23,29 +23,29 @@ import (
 
 // format1Log returns a file that bbolt wrote. It is of the group g1, in term 7 with a vote for n1. It has the entries
 // 11 to 40, and its last checkpoint is at 20. Each entry's commands repeat a text such as "entry 21.".
-func format1Log(t testing.TB) []byte {
-	t.Helper()
+func format1Log(tb testing.TB) []byte {
+	tb.Helper()
 	packed, err := os.ReadFile("testdata/format-1.db.gz")
-	testkit.Must(t, err)
+	testkit.Must(tb, err)
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	testkit.Must(t, err)
+	testkit.Must(tb, err)
 	content, err := io.ReadAll(reader)
-	testkit.Must(t, err)
+	testkit.Must(tb, err)
 	return content
 }
 
 // putFormat1 durably makes content the file of format 1 in a new directory.
-func putFormat1(t testing.TB, files vfs.FS, dir string, content []byte) {
-	t.Helper()
-	testkit.Must(t, files.MkdirAll(dir, 0o750))
+func putFormat1(tb testing.TB, files vfs.FS, dir string, content []byte) {
+	tb.Helper()
+	testkit.Must(tb, files.MkdirAll(dir, 0o750))
 	file, err := files.Create(filepath.Join(dir, format1File), vfs.WriteCategoryUnspecified)
-	testkit.Must(t, err)
+	testkit.Must(tb, err)
 	_, err = file.Write(slices.Clone(content))
-	testkit.Must(t, errors.Join(err, file.Sync(), file.Close()))
+	testkit.Must(tb, errors.Join(err, file.Sync(), file.Close()))
 	for _, path := range []string{dir, filepath.Dir(dir)} {
 		opened, err := files.OpenDir(path)
-		testkit.Must(t, err)
-		testkit.Must(t, errors.Join(opened.Sync(), opened.Close()))
+		testkit.Must(tb, err)
+		testkit.Must(tb, errors.Join(opened.Sync(), opened.Close()))
 	}
 }
 

@@ -21,10 +21,10 @@ import (
 
 const dir = "/log"
 
-func open(t testing.TB, files vfs.FS, dir string, mode Mode) *Store {
-	t.Helper()
+func open(tb testing.TB, files vfs.FS, dir string, mode Mode) *Store {
+	tb.Helper()
 	s, err := Open(files, dir, mode)
-	testkit.Must(t, err)
+	testkit.Must(tb, err)
 	return s
 }
 
@@ -45,13 +45,13 @@ type content struct {
 
 const damaged = math.MaxUint64
 
-func contentOf(t testing.TB, s *Store) content {
-	t.Helper()
+func contentOf(tb testing.TB, s *Store) content {
+	tb.Helper()
 	found := content{terms: map[uint64]uint64{}}
 	found.value, _ = s.GetUint64([]byte("value"))
 	first, firstErr := s.FirstIndex()
 	last, lastErr := s.LastIndex()
-	testkit.Must(t, errors.Join(firstErr, lastErr))
+	testkit.Must(tb, errors.Join(firstErr, lastErr))
 	for index := max(1, first); index <= last; index++ {
 		var entry raft.Log
 		err := s.GetLog(index, &entry)
@@ -60,7 +60,7 @@ func contentOf(t testing.TB, s *Store) content {
 			found.terms[index] = damaged
 		case err == nil:
 			found.terms[index] = entry.Term
-			testkit.Equal(t, "an entry's data", string(entry.Data), string(entries(index, index, entry.Term)[0].Data))
+			testkit.Equal(tb, "an entry's data", string(entry.Data), string(entries(index, index, entry.Term)[0].Data))
 		}
 	}
 	return found
@@ -197,23 +197,23 @@ func TestAnAppendTakesOneSyncAndSeldomGrowsTheFile(t *testing.T) {
 }
 
 // killedLog returns the files of a log whose process was killed after it had appended the entries 1 to 5.
-func killedLog(t testing.TB) *vfs.MemFS {
-	t.Helper()
+func killedLog(tb testing.TB) *vfs.MemFS {
+	tb.Helper()
 	files := vfs.NewMem()
-	s := open(t, files, dir, ReadWrite)
-	testkit.Must(t, errors.Join(s.SetUint64([]byte("value"), 7), s.StoreLogs(entries(1, 3, 1)), s.StoreLogs(entries(4, 5, 1))))
+	s := open(tb, files, dir, ReadWrite)
+	testkit.Must(tb, errors.Join(s.SetUint64([]byte("value"), 7), s.StoreLogs(entries(1, 3, 1)), s.StoreLogs(entries(4, 5, 1))))
 	return files
 }
 
-func alter(t testing.TB, files vfs.FS, name string, change func([]byte) []byte) {
-	t.Helper()
+func alter(tb testing.TB, files vfs.FS, name string, change func([]byte) []byte) {
+	tb.Helper()
 	reader := &Store{fs: files, dir: dir}
 	stored, err := reader.readFile(name)
-	testkit.Must(t, err)
+	testkit.Must(tb, err)
 	file, err := files.Create(reader.path(name), vfs.WriteCategoryUnspecified)
-	testkit.Must(t, err)
+	testkit.Must(tb, err)
 	_, err = file.Write(change(stored))
-	testkit.Must(t, errors.Join(err, file.Close()))
+	testkit.Must(tb, errors.Join(err, file.Close()))
 }
 
 func TestDamageToAnyByteCostsJustItsEntryAndShows(t *testing.T) {
@@ -269,7 +269,10 @@ func TestEitherCopyOfTheManifestIsEnough(t *testing.T) {
 
 func TestSegmentThatIsCutShortIsRefusedButCanBeSalvaged(t *testing.T) {
 	files := killedLog(t)
-	alter(t, files, "segment-00000001", func(stored []byte) []byte { return stored[:bytes.Index(stored, []byte("<5 "))] })
+	alter(t, files, "segment-00000001", func(stored []byte) []byte {
+		before, _, _ := bytes.Cut(stored, []byte("<5 "))
+		return before
+	})
 	_, err := Open(files, dir, ReadWrite)
 	testkit.Equal(t, "the refusal", strings.Contains(fmt.Sprint(err), "cut short"), true)
 	want := content{terms: map[uint64]uint64{1: 1, 2: 1, 3: 1, 4: 1, 5: damaged}, value: 7}
