@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -9,9 +10,10 @@ const (
 	// minSlice is how long a job runs between two waits while the requests leave time to spare.
 	minSlice = 250 * time.Microsecond
 
-	// A job that has waited for longer gets a slice of its wait divided by waitPerSlice, up to maxSlice. So the jobs
-	// together keep a third of a saturated processor, and a flood of requests cannot starve them.
-	waitPerSlice = 2
+	// A job that has waited for longer gets its wait divided by waitPerSlice for each processor, up to maxSlice. So the
+	// jobs together keep a sixth of one saturated processor, and a flood of requests cannot starve them. A larger share
+	// would make requests queue up on a processor that is only two thirds busy.
+	waitPerSlice = 5
 	maxSlice     = 10 * time.Millisecond
 )
 
@@ -37,7 +39,7 @@ func Yield() {
 	began := time.Since(started)
 	awaitPoll()
 	now := time.Since(started)
-	sliceEnd.Store(int64(now + sliceAfter(now-began)))
+	sliceEnd.Store(int64(now + sliceAfter(now-began, runtime.GOMAXPROCS(0))))
 }
 
 // awaitPoll waits for the runtime's next network poll. The caller must hold turn.
@@ -53,6 +55,6 @@ func awaitPoll() {
 }
 
 // sliceAfter returns how long a job may run after it has waited for the given time.
-func sliceAfter(waited time.Duration) time.Duration {
-	return min(maxSlice, max(minSlice, waited/waitPerSlice))
+func sliceAfter(waited time.Duration, processors int) time.Duration {
+	return min(maxSlice, max(minSlice, waited*time.Duration(processors)/waitPerSlice))
 }

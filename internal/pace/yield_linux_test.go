@@ -50,8 +50,8 @@ func TestYieldLetsWaitingRequestsRun(t *testing.T) {
 }
 
 func TestAJobThatWaitedLongGetsALongerSlice(t *testing.T) {
-	for waited, want := range map[time.Duration]time.Duration{0: minSlice, 6 * ms: 3 * ms, time.Minute: maxSlice} {
-		if got := sliceAfter(waited); got != want {
+	for waited, want := range map[time.Duration]time.Duration{0: minSlice, 10 * ms: 4 * ms, time.Minute: maxSlice} {
+		if got := sliceAfter(waited, 2); got != want {
 			t.Errorf("after a wait of %v the slice is %v, want %v", waited, got, want)
 		}
 	}
