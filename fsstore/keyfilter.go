@@ -45,8 +45,10 @@ type keyFilter struct {
 	hasRoom            func() bool
 	minBytes, maxBytes int64
 
-	// bits is the filter in use. It has no words if the store is read-only, or has too many keys.
+	// bits is the latest filter. It has no words if the store is read-only, or has too many keys.
 	bits atomic.Pointer[keyBits]
+	// earlier is nil, or a complete filter that bits has replaced. It answers, and gets new keys, until bits is complete.
+	earlier atomic.Pointer[keyBits]
 	// replacing is locked for reading while a key is added and stored, and for writing while bits is replaced.
 	replacing sync.RWMutex
 	wake      bell.Bell
@@ -84,15 +86,23 @@ func openKeyFilter(db *disk.Store, options Options) *keyFilter {
 	return f
 }
 
+// inUse returns a complete filter, or nil if there is none.
+func (f *keyFilter) inUse() *keyBits {
+	if bits := f.bits.Load(); bits.complete.Load() {
+		return bits
+	}
+	return f.earlier.Load()
+}
+
 // mayHave reports whether the pack may have the key. If it returns false, the pack certainly lacks it.
 func (f *keyFilter) mayHave(key string) bool {
-	bits := f.bits.Load()
-	return !bits.complete.Load() || bits.mayHave(xxhash.Sum64String(key))
+	bits := f.inUse()
+	return bits == nil || bits.mayHave(xxhash.Sum64String(key))
 }
 
 // bytesInUse returns the size of the filter, or 0 while it proves nothing.
 func (f *keyFilter) bytesInUse() int64 {
-	if bits := f.bits.Load(); bits.complete.Load() {
+	if bits := f.inUse(); bits != nil {
 		return bits.bytes()
 	}
 	return 0
@@ -103,7 +113,11 @@ func (f *keyFilter) store(key string, write func() error) error {
 	f.replacing.RLock()
 	defer f.replacing.RUnlock()
 	if bits := f.bits.Load(); bits.bytes() > 0 && !isRowKey(key) {
-		bits.add(xxhash.Sum64String(key))
+		hash := xxhash.Sum64String(key)
+		bits.add(hash)
+		if earlier := f.earlier.Load(); earlier != nil {
+			earlier.add(hash)
+		}
 		if bits.crowded() {
 			f.wake.Ring()
 		}
@@ -143,19 +157,21 @@ func (f *keyFilter) maintain(ctx context.Context) error {
 	}
 }
 
-// grow replaces the filter by an empty one of twice the size, or past the bound by none. Reads go to the pack meanwhile,
-// so that the two never take memory together.
+// grow replaces the filter by an empty one of twice the size, or past the bound by none.
 func (f *keyFilter) grow(old *keyBits) {
 	size := 2 * old.bytes()
+	earlier := f.inUse()
 	if size > f.maxBytes {
 		f.logger.Info("the pack has too many keys for a filter in memory, so each new key is looked up in it")
 		size = 0
+		earlier = nil
 	}
 	bits := newKeyBits(size)
 	f.saved = nil
 	f.replaced = true
 	f.replacing.Lock()
 	defer f.replacing.Unlock()
+	f.earlier.Store(earlier)
 	f.bits.Store(bits)
 }
 
@@ -178,8 +194,12 @@ func (f *keyFilter) fill(ctx context.Context, bits *keyBits) error {
 		pacer.SmallStep()
 		return ctx.Err()
 	})
-	bits.complete.Store(err == nil)
-	return err
+	if err != nil {
+		return err
+	}
+	bits.complete.Store(true)
+	f.earlier.Store(nil)
+	return nil
 }
 
 // listTables returns the IDs of the pack's tables, and the size of those that the saved filter does not name.

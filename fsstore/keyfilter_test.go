@@ -247,3 +247,32 @@ func TestFilterIsGivenUpPastItsBound(t *testing.T) {
 	}
 	testkit.Must(t, s.Close())
 }
+
+func TestEarlierFilterAnswersUntilTheLargerOneIsFull(t *testing.T) {
+	s := mustOpenIdle(t, testkit.Dir(t), tinyFilter(t, vfs.NewMem(), 0))
+	defer func() { testkit.Must(t, s.Close()) }()
+	filter := s.pack.filter
+	for i := range 200 {
+		testkit.Must(t, s.Put(fmt.Sprint("a", i), nil))
+		testkit.Must(t, filter.maintain(t.Context()))
+	}
+	earlierBytes := s.Stats().FilterBytes
+	// The second doubling replaces a filter that was never filled.
+	for doubling := range 2 {
+		filter.grow(filter.bits.Load())
+		for i := range 20 {
+			testkit.Must(t, s.Put(fmt.Sprint("a", doubling, "-", i), nil))
+		}
+		testkit.Equal(t, "a filter is in use", checkFilter(t, s), true)
+		free := 0
+		for i := range 100 {
+			if !filter.mayHave(fmt.Sprint("b", i)) {
+				free++
+			}
+		}
+		testkit.Equal(t, "most other keys are known to be free", free > 75, true)
+	}
+	testkit.Must(t, filter.maintain(t.Context()))
+	checkFilter(t, s)
+	testkit.Equal(t, "the size of the filter in use", s.Stats().FilterBytes, 4*earlierBytes)
+}
