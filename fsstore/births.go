@@ -46,5 +46,6 @@ func (b *births) allow(files int64) bool {
 		b.full.Store(false)
 	}
 	// Twice the limit is reached only if the limit is tiny, or if the packer is held up.
-	return files/2 < b.limit && (!b.full.Load() || b.allowance.AllowN(b.now(), 1))
+	// Damaged marks can take the count below zero, and a limit of 0 must hold even then.
+	return max(files, 0)/2 < b.limit && (!b.full.Load() || b.allowance.AllowN(b.now(), 1))
 }

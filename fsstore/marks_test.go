@@ -185,3 +185,8 @@ func TestFullTreeGetsFewNewFiles(t *testing.T) {
 	packDownTo(0)
 	testkit.Equal(t, "files once the tree has room again", filesFrom(200, 0), 200)
 }
+
+// Damage can hide marks from the count at a start, and their removal then takes the count below zero.
+func TestLimitOfZeroAllowsNoFileWhateverTheCount(t *testing.T) {
+	testkit.Equal(t, "a file is allowed", newBirths(0, 0).allow(-2), false)
+}

@@ -9,7 +9,7 @@ import (
 // flat is the tier behind ristretto. It keeps links as bytes, in one block of memory outside Go's heap, so they cost
 // the garbage collector nothing. The block is cut into segments, and a key's hash chooses one.
 //
-// Unlike ristretto, it does at once what it is told. So what it has for a key is always from the key's latest fetch.
+// Unlike ristretto, it does at once what it is told. So what it has for a key is from the fetch that ended last.
 type flat struct {
 	memory   []byte
 	segments []segment
