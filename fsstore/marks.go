@@ -95,8 +95,8 @@ func (s *Store) settleMark(key string) error {
 	})
 }
 
-// eachMark visits the marks of one ring, as they were when it was called. It leaves out those that damage hides. The
-// scrub finds such damage, and the pack that replaces this one gets new marks.
+// eachMark visits the marks of one ring, as they were when it was called. It leaves out those that damage hides. A
+// survey reports such damage, and the pack that replaces this one gets new marks.
 func (s *Store) eachMark(number int, visit func(key string, moving bool) error) error {
 	from := marksOfRing(number)
 	marks, err := s.pack.db.NewIter(&pebble.IterOptions{LowerBound: []byte(from), UpperBound: []byte(marksOfRing(number + 1))})
@@ -111,6 +111,18 @@ func (s *Store) eachMark(number int, visit func(key string, moving bool) error) 
 		return errors.Join(err, closeErr)
 	}
 	return err
+}
+
+// verifyMarks reads every mark, and returns ErrDamaged if damage hides any.
+func (s *Store) verifyMarks() error {
+	marks, err := s.pack.db.NewIter(&pebble.IterOptions{LowerBound: []byte(markPrefix), UpperBound: []byte(firstRow)})
+	if err != nil {
+		return packError("read the marks", err)
+	}
+	for more := marks.First(); more; more = marks.Next() {
+		_, _ = marks.ValueAndErr() // Close returns the error too.
+	}
+	return packError("read the marks", marks.Close())
 }
 
 // loadMarks counts the files of a store that has just been opened. It notes the rings that have few.

@@ -190,3 +190,21 @@ func TestFullTreeGetsFewNewFiles(t *testing.T) {
 func TestLimitOfZeroAllowsNoFileWhateverTheCount(t *testing.T) {
 	testkit.Equal(t, "a file is allowed", newBirths(0, 0).allow(-2), false)
 }
+
+// The marks come first in a table, and these fill its first block. No read of a key or of a row touches that block.
+func TestSurveyFindsDamageAmongTheMarks(t *testing.T) {
+	dir := testkit.Dir(t)
+	options := Options{LooseLimit: 1000, Logger: testkit.Logger(t)}
+	s := mustOpenIdle(t, dir, options)
+	keys, want := fill(t, s, 400)
+	testkit.Must(t, s.Close())
+
+	s = mustOpenIdle(t, withTablesDamaged(t, dir), options)
+	defer func() { testkit.Must(t, s.Close()) }()
+	checkContents(t, s, keys, want)
+	var err error
+	for cursor, done := "", false; !done; done = cursor == "" || err != nil {
+		_, cursor, err = s.Survey(cursor)
+	}
+	testkit.Equal(t, "the survey reports damage", errors.Is(err, ErrDamaged), true)
+}

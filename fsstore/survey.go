@@ -56,5 +56,10 @@ func (s *Store) surveyPack(from string) (keys []string, next string, err error) 
 			keys = append(keys, key)
 		}
 	}
-	return keys, next, packError("survey", all.Close())
+	err = packError("survey", all.Close())
+	// The marks come last, so that damage among them keeps no key from being surveyed.
+	if err == nil && next == "" {
+		err = s.verifyMarks()
+	}
+	return keys, next, err
 }
