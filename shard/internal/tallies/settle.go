@@ -57,6 +57,8 @@ type dueLinks struct {
 	// lists holds the keys of the lists' rows.
 	lists [][]byte
 	keys  []string
+	// size is the number of bytes in the lists.
+	size int
 	// more says that there are further lists.
 	more bool
 }
@@ -65,12 +67,12 @@ type dueLinks struct {
 func (db *DB) readDue(maxBytes int, pacer *pace.Pacer) (due dueLinks, err error) {
 	err = db.reading(func(r *Reader) error {
 		return r.ofKind(dueRow, func(key, list []byte) (err error) {
-			maxBytes -= len(list)
-			due.more = maxBytes < 0 && len(due.lists) > 0
+			due.more = due.size+len(list) > maxBytes && len(due.lists) > 0
 			if due.more {
 				return errEnough
 			}
 			pacer.Step()
+			due.size += len(list)
 			due.lists = append(due.lists, bytes.Clone(key))
 			due.keys, err = appendDueKeys(due.keys, string(list))
 			return err
@@ -95,7 +97,7 @@ func (db *DB) Settle(ctx context.Context, pacer *pace.Pacer) error {
 // SettleFew is like Settle, but does nothing if that would take more than a moment.
 func (db *DB) SettleFew(ctx context.Context, pacer *pace.Pacer) error {
 	due, err := db.readDue(fewDueBytes, pacer)
-	if err != nil || due.more {
+	if err != nil || due.more || due.size > fewDueBytes {
 		return err
 	}
 	return db.settleDue(ctx, due, pacer)

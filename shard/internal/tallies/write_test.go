@@ -61,6 +61,13 @@ func TestCountingClicksReadsNoRowOfALinkAndWritesNoRank(t *testing.T) {
 	testkit.Equal(t, "lists of due links", countRows(t, db, dueRow), 0)
 }
 
+func TestListDoesNotWaitForOneLargeBatchToBeSettled(t *testing.T) {
+	db := openDB(t, testkit.Dir(t))
+	clickEach(t, db, 1, 3000)
+	testkit.Must(t, db.SettleFew(t.Context(), unpaced()))
+	testkit.Equal(t, "rank rows", countRows(t, db, rankRow), 0)
+}
+
 func TestOperandThatDoesNotDecodeDamagesOnlyItsRow(t *testing.T) {
 	db := openDB(t, testkit.Dir(t))
 	clickEach(t, db, 1, 2)
@@ -77,7 +84,8 @@ func TestOperandThatDoesNotDecodeDamagesOnlyItsRow(t *testing.T) {
 }
 
 // tablesHold reports whether any row in the store's files has some text in its key or value, even a row that has been
-// replaced or removed. certain is false if a compaction was writing or removing a file.
+// replaced or removed. The bare mark of an erased link does not count. certain is false if a compaction was writing or
+// removing a file.
 func tablesHold(t *testing.T, dir, text string) (found, certain bool) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(dir, "*.sst"))
@@ -102,8 +110,8 @@ func tablesHold(t *testing.T, dir, text string) (found, certain bool) {
 		for row := rows.First(); row != nil; row = rows.Next() {
 			value, _, err := row.Value(nil)
 			testkit.Must(t, err)
-			isSummary := bytes.Equal(row.K.UserKey, summaryKey(nil, text))
-			found = found || !isSummary && bytes.Contains(append(bytes.Clone(row.K.UserKey), value...), []byte(text))
+			isMark := bytes.Equal(row.K.UserKey, summaryKey(nil, text)) && bytes.Equal(value, summary{visibility: erased}.appendTo(nil))
+			found = found || !isMark && bytes.Contains(append(bytes.Clone(row.K.UserKey), value...), []byte(text))
 		}
 		testkit.Must(t, errors.Join(rows.Close(), table.Close()))
 	}
