@@ -16,6 +16,9 @@ func (v View) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 	if v.state.indexesLost.Load() {
 		return wire.Page{}, errNoIndexes
 	}
+	if query.ByClicks && query.After == nil {
+		v.state.settleForList(ctx)
+	}
 	l := &list{state: v.state, query: query, budget: v.state.newListBudget()}
 	defer l.budget.end()
 	visit := func(at link.Position) bool { return l.visit(ctx, at, false) }
@@ -75,10 +78,6 @@ func (l *list) visit(ctx context.Context, at link.Position, listedEarlier bool) 
 
 // scanByClicks visits the links that have clicks, most first, and then the others, newest first.
 func (l *list) scanByClicks(ctx context.Context) error {
-	if l.query.After == nil {
-		// On a quiet shard this makes the order exact. If it fails, the list only lags as that of a busy shard does.
-		_ = l.state.tendTallies(ctx, searchSchedule, (*tallies.DB).SettleFew)
-	}
 	return l.state.clicks.read(func(clicks *tallies.Reader) error {
 		after := l.query.After
 		if after == nil || after.Clicks > 0 {

@@ -31,6 +31,14 @@ func (v View) SettleTallies(ctx context.Context) error {
 	return v.state.tendTallies(ctx, settleSchedule, (*tallies.DB).Settle)
 }
 
+// settleForList makes the order by clicks exact on a quiet shard, so that it does not change while a list is paged.
+// If that fails or takes too long, the list only lags as that of a busy shard does.
+func (s *State) settleForList(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, pageTime/4)
+	defer cancel()
+	_ = s.tendTallies(ctx, searchSchedule, (*tallies.DB).SettleFew)
+}
+
 // AgeTallies rolls up and drops old tallies, if the leader has asked for that.
 func (v View) AgeTallies(ctx context.Context) error {
 	return v.state.tendTallies(ctx, tallySchedule, (*tallies.DB).FinishAgeing)

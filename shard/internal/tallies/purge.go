@@ -28,14 +28,19 @@ func (w *Writer) noteForPurge(start []byte) {
 	w.set(append([]byte{purgeRow}, start...), nil)
 }
 
-func spanOfNote(note []byte) disk.Span {
+// spansOfNote returns the spans that a note asks to have purged. Those of a link include its summary, to which each
+// removed tally has added an operand.
+func spansOfNote(note []byte) []disk.Span {
 	start := note[1:]
-	// The zero byte that follows a link's key comes before 1, and every link's key comes before 0xff.
-	end := byte(1)
 	if len(start) == dayKeyBytes {
-		end = 0xff
+		return []disk.Span{{Start: start, End: append(bytes.Clone(start), 0xff)}}
 	}
-	return disk.Span{Start: start, End: append(bytes.Clone(start), end)}
+	// The zero byte that follows a link's key comes before 1.
+	return []disk.Span{{Start: start, End: append(bytes.Clone(start), 1)}, spanOfSummary(string(start[dayKeyBytes:]))}
+}
+
+func spanOfSummary(key string) disk.Span {
+	return disk.Span{Start: append([]byte{linkRow}, key...), End: afterLink(nil, key)}
 }
 
 func spanOfKind(kind byte) disk.Span {
@@ -73,7 +78,7 @@ func (db *DB) Purge(ctx context.Context, keys []string, pacer *pace.Pacer) error
 	// The notes and the lists of due links show when a link was clicked, so they are purged too.
 	spans := []disk.Span{spanOfKind(purgeRow), spanOfKind(dueRow)}
 	for _, key := range keys {
-		spans = append(spans, disk.Span{Start: append([]byte{linkRow}, key...), End: afterLink(nil, key)})
+		spans = append(spans, spanOfSummary(key))
 	}
 	// A link's old rank rows may lie anywhere among the other ranks, so purging them means rewriting all ranks. They
 	// reveal only the link's total, so that is done only if it is cheap.
@@ -107,9 +112,9 @@ func (db *DB) purgeNoted(ctx context.Context, pacer *pace.Pacer) (more bool, err
 		w.set(note, []byte(taken))
 		return nil
 	})
-	spans := make([]disk.Span, len(notes))
-	for i, note := range notes {
-		spans[i] = spanOfNote(note)
+	var spans []disk.Span
+	for _, note := range notes {
+		spans = append(spans, spansOfNote(note)...)
 	}
 	if err := errors.Join(err, db.pebble.Purge(ctx, spans)); err != nil {
 		return false, err

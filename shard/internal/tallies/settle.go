@@ -20,8 +20,8 @@ const (
 	// maxDueBytes bounds the lists of due links that are settled together, and so the memory that they take.
 	maxDueBytes = 4 << 20
 
-	// fewDueBytes is the size of lists that take only a few milliseconds to settle.
-	fewDueBytes = 8 << 10
+	// fewDueBytes is the size of lists that take about a twentieth of a second to settle.
+	fewDueBytes = 128 << 10
 
 	// settledPerWrite is how many links are settled in one write. No log entry is applied meanwhile.
 	settledPerWrite = 64

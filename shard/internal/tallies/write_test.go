@@ -54,8 +54,6 @@ func TestCountingClicksReadsNoRowOfALinkAndWritesNoRank(t *testing.T) {
 	})
 	testkit.Equal(t, "rank rows before the links are settled", countRows(t, db, rankRow), 0)
 
-	testkit.Must(t, db.SettleFew(t.Context(), unpaced()))
-	testkit.Equal(t, "rank rows after a list, which must not wait for so many", countRows(t, db, rankRow), 0)
 	testkit.Must(t, db.Settle(t.Context(), unpaced()))
 	testkit.Equal(t, "rank rows", countRows(t, db, rankRow), links)
 	testkit.Equal(t, "lists of due links", countRows(t, db, dueRow), 0)
@@ -63,7 +61,7 @@ func TestCountingClicksReadsNoRowOfALinkAndWritesNoRank(t *testing.T) {
 
 func TestListDoesNotWaitForOneLargeBatchToBeSettled(t *testing.T) {
 	db := openDB(t, testkit.Dir(t))
-	clickEach(t, db, 1, 3000)
+	clickEach(t, db, 1, 20_000)
 	testkit.Must(t, db.SettleFew(t.Context(), unpaced()))
 	testkit.Equal(t, "rank rows", countRows(t, db, rankRow), 0)
 }
