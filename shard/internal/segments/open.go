@@ -23,7 +23,8 @@ const (
 	ReadWrite Mode = iota
 	// ReadOnly needs no free disk space. It opens a missing log as an empty one.
 	ReadOnly
-	// Salvage is like ReadOnly, but also opens a log whose segments are missing or cut short.
+	// Salvage is like ReadOnly, but also opens a log whose segments are missing or cut short. Their entries are
+	// read as damaged.
 	Salvage
 )
 
@@ -54,6 +55,14 @@ func (s *Store) load(mode Mode) error {
 	if !found && (slices.Contains(names, markName) || slices.ContainsFunc(names, isSegment)) {
 		return fmt.Errorf("its manifest: %w", ErrDamaged)
 	}
+	open := s.manifest.openSpan()
+	if open != nil {
+		mark, err := s.readFile(markName)
+		if err != nil && mode != Salvage {
+			return err
+		}
+		open.advanceToMark(mark)
+	}
 	for i := range s.manifest.Spans {
 		held := &s.manifest.Spans[i]
 		if slices.Contains(names, held.name()) {
@@ -80,15 +89,11 @@ func (s *Store) openSegment(held *span) error {
 	opened := &segment{file: file, tag: held.Tag, base: held.Base}
 	s.segments[held.Number] = opened
 	if held == s.manifest.openSpan() {
-		mark, err := s.readFile(markName)
-		if err != nil {
-			return err
-		}
-		held.advanceToMark(mark)
+		syncedBytes := held.Bytes
 		err = opened.findEnd(held)
 		if err == nil && !s.readOnly {
-			// A process that was killed may have left entries that are not synced, and raft will count on them.
-			err = file.SyncData()
+			// A kill or a failed sync may have left entries that are not on the disk, and raft will count on them.
+			err = opened.rewrite(syncedBytes, held.Bytes)
 		}
 		if err != nil {
 			return err

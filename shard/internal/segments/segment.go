@@ -190,6 +190,24 @@ func (g *segment) findEnd(held *span) error {
 	return err
 }
 
+// rewrite writes a part of the file again as it is, and syncs it. A sync alone would not do: after one has failed, the
+// kernel keeps the pages in its cache but takes them for written.
+func (g *segment) rewrite(from, to int64) error {
+	if from == to {
+		return nil
+	}
+	content := make([]byte, to-from)
+	n, err := g.file.ReadAt(content, from)
+	if n < len(content) {
+		return err
+	}
+	_, err = g.file.WriteAt(content, from)
+	if err != nil {
+		return err
+	}
+	return g.file.SyncData()
+}
+
 // zeroBefore durably overwrites all that lies before the record of an index. If that record cannot be found, it stops
 // after the last earlier record that can.
 func (g *segment) zeroBefore(index uint64) error {

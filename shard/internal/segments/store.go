@@ -53,6 +53,8 @@ type Store struct {
 	mark    vfs.File
 	buffer  []byte
 	closed  bool
+	// unsettled is true from a failed change until the next save. The manifest on the disk may then differ from this one.
+	unsettled bool
 
 	// reading is held for reading while a segment's file is in use, and for writing while one is closed.
 	reading sync.RWMutex
@@ -92,9 +94,12 @@ func (s *Store) LastIndex() (last uint64, _ error) {
 func (s *Store) GetLog(index uint64, into *raft.Log) error {
 	s.reading.RLock()
 	defer s.reading.RUnlock()
-	holder := s.holderOf(index)
-	if holder == nil {
+	holder, listed := s.holderOf(index)
+	if !listed {
 		return raft.ErrLogNotFound
+	}
+	if holder == nil {
+		return fmt.Errorf("the file of log entry %d: %w", index, ErrDamaged)
 	}
 	entry, intact := holder.read(index)
 	if !intact || entry.Type == Unreadable {
@@ -104,16 +109,17 @@ func (s *Store) GetLog(index uint64, into *raft.Log) error {
 	return nil
 }
 
-// holderOf returns the newest segment that holds an index, or nil. Two hold the same index after a repair.
-func (s *Store) holderOf(index uint64) *segment {
+// holderOf returns the newest segment that holds an index, and reports whether the log includes the index. Two
+// segments hold the same index after a repair. The segment is nil if its file is missing, which only a salvage allows.
+func (s *Store) holderOf(index uint64) (holder *segment, listed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, held := range slices.Backward(s.manifest.Spans) {
 		if held.First <= index && index <= held.Last {
-			return s.segments[held.Number]
+			return s.segments[held.Number], true
 		}
 	}
-	return nil
+	return nil, false
 }
 
 // StoreLog stores one entry.
@@ -195,7 +201,7 @@ func (s *Store) append(entries []*raft.Log) error {
 func (s *Store) DeleteRange(first, last uint64) error {
 	err := s.change(func() error {
 		next, err := s.manifest.without(first, last)
-		if err != nil || slices.Equal(next.Spans, s.manifest.Spans) {
+		if err != nil || slices.Equal(next.Spans, s.manifest.Spans) && !s.unsettled {
 			return err
 		}
 		return s.save(next)
@@ -214,7 +220,7 @@ func (s *Store) removeUnlisted() (err error) {
 	s.reading.Lock()
 	s.mu.Lock()
 	for number, held := range s.segments {
-		if !s.manifest.lists(number) {
+		if !s.manifest.lists(number) && !s.unsettled {
 			err = errors.Join(err, held.file.Close())
 			delete(s.segments, number)
 			unlisted = append(unlisted, number)
@@ -294,6 +300,7 @@ func (s *Store) change(write func() error) error {
 	}
 	err := write()
 	if err != nil {
+		s.unsettled = true
 		s.mu.Lock()
 		s.manifest.Open = false
 		s.mu.Unlock()
@@ -307,6 +314,7 @@ func (s *Store) save(next manifest) error {
 	if err != nil {
 		return fmt.Errorf("save the log's manifest: %w", err)
 	}
+	s.unsettled = false
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.manifest = next

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/hashicorp/raft"
 
 	"shortring/internal/testkit"
@@ -321,4 +322,73 @@ func BenchmarkAppend(b *testing.B) {
 		testkit.Must(b, s.StoreLog(entry))
 	}
 	testkit.Must(b, s.Close())
+}
+
+func TestEntriesOfAMissingSegmentAreSalvagedAsDamaged(t *testing.T) {
+	files := killedLog(t)
+	testkit.Must(t, files.Remove(dir+"/segment-00000001"))
+	_, err := Open(files, dir, ReadWrite)
+	testkit.Equal(t, "the refusal", strings.Contains(fmt.Sprint(err), "missing"), true)
+	want := content{terms: map[uint64]uint64{1: damaged, 2: damaged, 3: damaged, 4: damaged, 5: damaged}, value: 7}
+	testkit.Equal(t, "the log", fmt.Sprint(contentOf(t, open(t, files, dir, Salvage))), fmt.Sprint(want))
+}
+
+// A migration that fails deletes all entries. The manifest on the disk may by then name a segment that the one in
+// memory does not.
+func TestLogOpensAfterAFailedAppendAndADeletion(t *testing.T) {
+	for nth, failed := 1, true; failed; nth++ {
+		files := vfs.NewMem()
+		opsLeft := 0
+		failing := errorfs.Wrap(files, errorfs.InjectorFunc(func(errorfs.Op) error {
+			opsLeft--
+			if opsLeft == 0 {
+				return errorfs.ErrInjected
+			}
+			return nil
+		}))
+		s := open(t, failing, dir, ReadWrite)
+		opsLeft = nth
+		failed = s.StoreLogs(entries(1, 3, 1)) != nil
+		opsLeft = 0
+		testkit.Must(t, errors.Join(s.DeleteRange(0, math.MaxUint64), s.Close()))
+		testkit.Equal(t, "entries", len(contentOf(t, open(t, files, dir, ReadWrite)).terms), 0)
+	}
+}
+
+// writeThrough is a filesystem that stands for the kernel's cache. What is written through it also reaches disk.
+type writeThrough struct {
+	vfs.FS
+	disk vfs.FS
+}
+
+func (w writeThrough) OpenReadWrite(name string, category vfs.DiskWriteCategory, _ ...vfs.OpenOption) (vfs.File, error) {
+	cached, cacheErr := w.FS.OpenReadWrite(name, category)
+	stored, diskErr := w.disk.OpenReadWrite(name, category)
+	return writeThroughFile{File: cached, stored: stored}, errors.Join(cacheErr, diskErr)
+}
+
+type writeThroughFile struct {
+	vfs.File
+	stored vfs.File
+}
+
+func (f writeThroughFile) WriteAt(content []byte, at int64) (int, error) {
+	_, diskErr := f.stored.WriteAt(slices.Clone(content), at)
+	written, cacheErr := f.File.WriteAt(content, at)
+	return written, errors.Join(diskErr, cacheErr)
+}
+
+// After a failed sync, Linux keeps the pages in its cache but takes them for written, so no later sync stores them.
+func TestEntriesWhoseSyncFailedAreStoredByTheNextStart(t *testing.T) {
+	files := writeThrough{FS: vfs.NewMem(), disk: vfs.NewMem()}
+	testkit.Must(t, files.disk.MkdirAll(dir, 0o750))
+	failed := open(t, files, dir, ReadWrite)
+	testkit.Must(t, failed.StoreLogs(entries(1, 1, 1)))
+	held := failed.manifest.openSpan()
+	cached, err := files.FS.OpenReadWrite(failed.path(held.name()), vfs.WriteCategoryUnspecified)
+	testkit.Must(t, err)
+	_, err = cached.WriteAt(appendRecord(nil, held.Tag, entries(2, 2, 1)[0], 0), held.Bytes)
+	testkit.Must(t, err)
+	open(t, files, dir, ReadWrite)
+	testkit.Equal(t, "the log on the disk", fmt.Sprint(contentOf(t, open(t, files.disk, dir, ReadOnly)).terms), "map[1:1 2:1]")
 }
