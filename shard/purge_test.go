@@ -22,6 +22,7 @@ import (
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/table"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/shard/internal/state"
@@ -280,4 +281,24 @@ func TestRebuiltIndexesStillKnowWhatToPurge(t *testing.T) {
 	interval = 10 * time.Millisecond
 	m.start()
 	g.awaitHolders("secret", "")
+}
+
+// A new replica is sent the entries that the others have kept, and skips those that its copy covers. So it never
+// applies the erasure.
+func TestErasedUserLeavesTheLogOfAReplicaThatIsAddedLater(t *testing.T) {
+	t.Parallel()
+	interval := time.Hour
+	g := startGroup(t, 2, func(_ *member, config *Config) {
+		config.purgeInterval = interval
+		config.logPurgeDelay = interval
+	})
+	g.writeRows(row(profiles.Key("u1", "1"), "secret"))
+	g.changeRows(table.Change{EraseUser: "u1"})
+	interval = 10 * time.Millisecond
+	added := g.startSpare()
+	g.add(added, true)
+	g.awaitInSync()
+	g.write("k")
+	g.awaitInSync()
+	testkit.Eventually(t, "the new replica has no trace", func() bool { return holders(t, added.dir, "secret") == "" })
 }

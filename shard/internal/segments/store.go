@@ -53,7 +53,7 @@ type Store struct {
 	mark    vfs.File
 	buffer  []byte
 	closed  bool
-	// unsettled is true from a failed change until the next save. The manifest on the disk may then differ from this one.
+	// unsettled is true from a failed change until the next save. The disk may then hold another manifest.
 	unsettled bool
 
 	// reading is held for reading while a segment's file is in use, and for writing while one is closed.

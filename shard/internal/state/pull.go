@@ -211,6 +211,9 @@ func (p *pull) finish() error {
 		saved.Whole = true
 		saved.Index = p.header.Index
 		saved.Ahead = max(saved.Ahead, p.end.Ahead)
+		// The log may hold or yet be sent entries that the dump covers. They are not applied, so no erasure among them
+		// would be noticed.
+		saved.Erased = max(saved.Erased, p.header.Index)
 		markAsLatestFormat(saved)
 	})
 	if err != nil {
