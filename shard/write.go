@@ -31,6 +31,12 @@ func (s *replica) Put(ctx context.Context, writes []wire.Write) (results []wire.
 	if !s.InCatalogGroup() {
 		return nil, s.beforeRead().err
 	}
+	// A batch checks this again. But a former leader's batches may be stuck behind a slow disk, and the router must hear
+	// at once that it should ask another replica.
+	_, _, err = s.lead()
+	if err != nil {
+		return nil, err
+	}
 	call := &putCall{writes: make([]encodedWrite, len(writes)), done: make(chan struct{})}
 	keys := make([]string, len(writes))
 	for i := range writes {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"shortring/internal/bell"
 	"shortring/internal/cluster"
@@ -193,6 +194,19 @@ func TestWritesAreShedWhenTooMuchWaits(t *testing.T) {
 	j.release()
 	j.awaitWaiting(0)
 	put(t, j.s, rivalOf(newRecord("k", 1)))
+}
+
+func TestAReplicaThatDoesNotLeadRefusesAtOnceThoughItsBatchesAreStuck(t *testing.T) {
+	j := newJam(t)
+	j.fill(t.Context())
+	// The batches need a moment to be proposed. If they have not been, they fail, and the test passes but proves less.
+	time.Sleep(100 * time.Millisecond)
+	leading := j.s.journal.Swap(nil)
+	defer j.s.journal.Store(leading)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	defer cancel()
+	_, err := wire.Put(ctx, j.s, newRecord("k", 1))
+	wantError(t, "a write", err, wire.ErrNoLeader)
 }
 
 func TestAStopAnswersEveryCall(t *testing.T) {
