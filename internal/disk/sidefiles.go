@@ -11,6 +11,9 @@ import (
 // A side file lies in a store's directory, and holds something that its owner has derived from the store. Pebble
 // ignores it. It moves with the directory when a store is set aside or replaced.
 
+// sideScratchSuffix ends the name of a side file while it is being written.
+const sideScratchSuffix = ".saving"
+
 // ReadSideFile gives the content of a side file, and its size, to read.
 func (s *Store) ReadSideFile(name string, read func(content io.Reader, size int64) error) error {
 	file, err := s.sideFiles.Open(s.sideFiles.PathJoin(s.dir, name))
@@ -31,7 +34,7 @@ func (s *Store) WriteSideFile(name string, write func(to io.Writer) error) error
 		return err
 	}
 	path := s.sideFiles.PathJoin(s.dir, name)
-	scratch := path + ".new"
+	scratch := path + sideScratchSuffix
 	file, err := s.sideFiles.Create(scratch, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
@@ -46,7 +49,7 @@ func (s *Store) WriteSideFile(name string, write func(to io.Writer) error) error
 // withoutWaiting returns the disk's filesystem in a form that reports a full disk, where Pebble's would wait for room.
 func withoutWaiting(on Disk) vfs.FS {
 	if _, isReal := on.(*Real); isReal {
-		return vfs.Default
+		return yieldingFS{vfs.Default}
 	}
 	return on.Pebble()
 }

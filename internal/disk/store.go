@@ -40,7 +40,7 @@ type Store struct {
 	*pebble.DB
 	dir   string
 	files *haltingFS
-	// sideFiles is the filesystem without the wrappers that Pebble needs.
+	// sideFiles is the filesystem in a form that neither waits for room nor halts the store.
 	sideFiles vfs.FS
 	// guard is nil unless StoreOptions.GuardManifest was set.
 	guard   *manifestGuard

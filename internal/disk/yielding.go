@@ -11,7 +11,8 @@ import (
 // yieldingFS makes work on the real disk share its processor with requests. It must wrap vfs.Default directly.
 //
 // A sync gives up the processor while it waits. Pebble's flushes and compactions would keep it for tens of milliseconds
-// or more. They write a table block by block, with no lock held, so a write to a table is where they yield.
+// or more. They write a table block by block, with no lock held, so a write to a table is where they yield. So is a
+// write to a side file.
 type yieldingFS struct{ vfs.FS }
 
 func (y yieldingFS) Unwrap() vfs.FS { return y.FS }
@@ -34,17 +35,19 @@ func yielding(file vfs.File, err error) (vfs.File, error) {
 	if err != nil || !ok {
 		return file, err
 	}
-	return yieldingFile{File: file, system: system, isTable: strings.HasSuffix(system.Name(), ".sst")}, nil
+	isLong := strings.HasSuffix(system.Name(), tableSuffix) || strings.HasSuffix(system.Name(), sideScratchSuffix)
+	return yieldingFile{File: file, system: system, isLong: isLong}, nil
 }
 
 type yieldingFile struct {
 	vfs.File
-	system  pace.File
-	isTable bool
+	system pace.File
+	// isLong says that a long job writes the file.
+	isLong bool
 }
 
 func (y yieldingFile) Write(content []byte) (int, error) {
-	if y.isTable {
+	if y.isLong {
 		pace.Yield()
 	}
 	return y.File.Write(content)
