@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"shortring/internal/pace"
 	"shortring/ring"
 )
 
@@ -34,7 +35,10 @@ func (s *Store) Survey(cursor string) (keys []string, next string, err error) {
 	if number+1 >= ring.Count {
 		next = packCursor
 	}
-	keys, err = s.listRing(number, func() error { return nil })
+	keys, err = s.listRing(number, func() error {
+		pace.Yield()
+		return nil
+	})
 	return keys, next, err
 }
 

@@ -34,7 +34,12 @@ func (b *bench) startNginx(ctx context.Context, settings nginxSettings, cores []
 	if err != nil {
 		return nil, err
 	}
-	dir, err := b.folder(b.Dir)
+	// Its log goes to the same kind of filesystem as the clicks of the node that it is compared with.
+	parent, err := b.fastestParent(hotKeys)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := b.folder(parent)
 	if err != nil {
 		return nil, err
 	}

@@ -89,9 +89,10 @@ func (m *mix) measureCreates(ctx context.Context) ([]figure, error) {
 		e.answered = 0 // These requests made no clicks.
 	}
 	name := fmt.Sprintf("a create at %s a second with a full tree", comma(rate))
+	// Packing falls in only some of the rounds, and the median leaves it out. So the mean must meet the target too.
 	return []figure{
 		againstBaseline(name+", CPU", microseconds, sample.cpuMicros, sides, ratioAtMost(0.5)),
-		compareSides(name+", CPU over all rounds", microseconds, (*contender).overallCPUMicros, sides, nil),
+		compareSides(name+", CPU over all rounds", microseconds, (*contender).overallCPUMicros, sides, ratioAtMost(0.5)),
 		againstBaseline(name+", p99 from the due time", milliseconds, sample.p99Millis, sides, nil),
 	}, nil
 }
@@ -107,7 +108,7 @@ func (m *mix) measureAt(ctx context.Context, rate int, cpu, p99 target) ([]figur
 	return []figure{
 		againstBaseline(name+", visits answered a second", perSecond, sample.perSecond, sides, nil),
 		againstBaseline(name+", CPU for each visit", microseconds, sample.cpuMicros, sides, cpu),
-		compareSides(name+", the same over all rounds", microseconds, (*contender).overallCPUMicros, sides, nil),
+		compareSides(name+", the same over all rounds", microseconds, (*contender).overallCPUMicros, sides, cpu),
 		againstBaseline(name+", visits' p99 from the due time", milliseconds, sample.p99Millis, sides, p99),
 		againstBaseline(name+", creates' p99 from the due time", milliseconds, createsP99, sides, nil),
 		againstBaseline(name+", cache misses", percent, sample.missPercent, sides, nil),

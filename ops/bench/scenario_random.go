@@ -48,7 +48,7 @@ func measureRandomReads(ctx context.Context, b *bench) ([]figure, error) {
 	stored, err := entrants[0].exactClicks(ctx, name)
 	return []figure{
 		againstBaseline(name+", CPU each", microseconds, sample.cpuMicros, sides, ratioAtMost(0.7)),
-		compareSides(name+", CPU over all rounds", microseconds, (*contender).overallCPUMicros, sides, nil),
+		compareSides(name+", CPU over all rounds", microseconds, (*contender).overallCPUMicros, sides, ratioAtMost(0.7)),
 		againstBaseline(name+", a second", perSecond, sample.perSecond, sides, nil),
 		againstBaseline(name+", cache misses", percent, sample.missPercent, sides, nil),
 		compareSides("a cached plain link, by the share of hits", byteCount, cachedLinkBytes, sides, atMost(150)),

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shortring/internal/link"
+	"shortring/internal/pace"
 	"shortring/internal/table"
 	"shortring/internal/wire"
 	"shortring/ring"
@@ -85,6 +86,7 @@ func (pass *inspection) step() (read int) {
 		if _, isPending := pass.pending[key]; !isPending {
 			pass.inspectRecord(key)
 		}
+		pace.Yield()
 	}
 	pass.place.Records = next
 	pass.place.InIndexes = next == ""
@@ -133,6 +135,7 @@ func (pass *inspection) stepInIndexes() (read int) {
 		if _, isPending := pass.pending[entry.Key()]; !isPending {
 			pass.inspectEntry(entry)
 		}
+		pace.Yield()
 	}
 	pass.place.Entry = next
 	pass.place.Done = next == nil
