@@ -82,10 +82,19 @@ func spoilEach(tb testing.TB, name, text string) {
 
 func TestLoneNodeRecoversFromTheLossOfItsLog(t *testing.T) {
 	t.Parallel()
-	remove := func(tb testing.TB, path string) { testkit.Must(tb, os.Remove(path)) }
-	truncate := func(tb testing.TB, path string) { testkit.Must(tb, os.Truncate(path, 3000)) }
+	remove := func(tb testing.TB, path string) {
+		tb.Helper()
+		testkit.Must(tb, os.Remove(path))
+	}
+	truncate := func(tb testing.TB, path string) {
+		tb.Helper()
+		testkit.Must(tb, os.Truncate(path, 3000))
+	}
 	spoil := func(text string) func(testing.TB, string) {
-		return func(tb testing.TB, path string) { spoilEach(tb, path, text) }
+		return func(tb testing.TB, path string) {
+			tb.Helper()
+			spoilEach(tb, path, text)
+		}
 	}
 	for name, test := range map[string]struct {
 		// files is a pattern for the names of the log's files that are spoiled.
