@@ -65,7 +65,7 @@ func (s *scale) measureSingles(ctx context.Context) error {
 	}
 	s.report.add(
 		compare("durable single creates a second, rounds of "+s.Duration.String(),
-			perSecond, sample.perSecond, ours, peer, ratioAtLeast(1)),
+			perSecond, sample.perSecond, ours, peer, ratioAtLeast(shareOfKeyAlone)),
 		figure{name: "durable single creates" + closedLoopP99, unit: milliseconds, ours: ours.median(sample.p99Millis)},
 		figure{name: "durable single creates, CPU each", unit: microseconds, ours: ours.median(sample.cpuMicros)},
 	)

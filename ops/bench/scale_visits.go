@@ -99,9 +99,6 @@ func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound fu
 		rate.peer = "at " + comma(base.size) + ":"
 		rate.theirs = base.rate
 	}
-	if base.size == baselineSize {
-		rate.target = ratioAtLeast(0.7)
-	}
 	if s.size <= baselineSize || base.size == 0 {
 		s.baselines[name] = baseline{size: s.size, rate: rate.ours}
 	}

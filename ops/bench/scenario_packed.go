@@ -13,6 +13,10 @@ import (
 // maxRoundParts bounds how many times --long-duration a round of packed creates may last, if no compaction comes.
 const maxRoundParts = 6
 
+// shareOfKeyAlone is the share of PostgreSQL's rate that packed creates should reach, when its table has no index but
+// its key.
+const shareOfKeyAlone = 0.8
+
 // measurePackedCreates compares creates that go straight to the pack with PostgreSQL's inserts, into a table with a key
 // alone and into one with shortring's indexes. Every side begins with --links rows.
 func measurePackedCreates(ctx context.Context, b *bench) ([]figure, error) {
@@ -42,7 +46,7 @@ func measurePackedCreates(ctx context.Context, b *bench) ([]figure, error) {
 		return float64(slices.MinFunc(c.samples, func(a, b sample) int { return a.compacted - b.compacted }).compacted)
 	}
 	return append(againstAll(name+" a second", perSecond, sample.perSecond, sides, indexed, ratioAtLeast(1.25)),
-		compare(name+" a second", perSecond, sample.perSecond, sides[0], keyAlone, ratioAtLeast(0.8)),
+		compare(name+" a second", perSecond, sample.perSecond, sides[0], keyAlone, ratioAtLeast(shareOfKeyAlone)),
 		overall(indexed), overall(keyAlone),
 		againstBaseline(name+", CPU each", microseconds, sample.cpuMicros, sides, nil),
 		againstBaseline(name+closedLoopP99, milliseconds, sample.p99Millis, sides, nil),
