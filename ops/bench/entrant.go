@@ -142,11 +142,11 @@ func droppedFigure(name string, sides []*contender) figure {
 }
 
 // offDutyFigure returns the largest share of a core that an entrant used between its rounds, and so may have taken from
-// another server.
+// another server. A wait counts as a second at least, because the kernel counts CPU time too coarsely for a shorter one.
 func offDutyFigure(name string, entrants []*entrant) figure {
 	f := figure{name: name + ", share of a core that a waiting node used", unit: percent, target: under(5)}
 	for _, e := range entrants {
-		f.ours = max(f.ours, 100*e.offDutyCPU.Seconds()/e.offDuty.Seconds())
+		f.ours = max(f.ours, 100*e.offDutyCPU.Seconds()/max(e.offDuty.Seconds(), 1))
 	}
 	return f
 }
