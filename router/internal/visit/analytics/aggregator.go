@@ -47,6 +47,8 @@ type row struct {
 	tally *clicks.Tally
 	// first and end are where groupByRow has put the row's compactEvents.
 	first, end int32
+	// spent counts the compactEvents that the row has been allowed since memory became short.
+	spent int32
 }
 
 // aggregator collects the events of one prefix between two sends. Its zero value is empty and ready for use.
@@ -54,7 +56,7 @@ type row struct {
 // A tally consists of a dozen allocations. Creating and finding those for each of many links costs far more than the
 // counting itself. So the aggregator only appends each event as a compactEvent, and adds the events up at the send,
 // link by link, in one reused tally. But compactEvents take more memory with every event, and tallies do not. So a
-// prefixSender whose clicks pile up switches to adding events straight to tallies.
+// prefixSender whose clicks pile up switches its busy links to adding events straight to tallies.
 type aggregator struct {
 	rows            []row
 	rowIndex        map[tallyKey]int32
@@ -105,6 +107,16 @@ func (a *aggregator) addCompact(row int32, event *clicks.Event) bool {
 	second := event.Time.Unix() - clicks.HourOf(event.Time).Start().Unix()
 	page := &a.pages[len(a.pages)-1]
 	*page = append(*page, compactEvent{visitor: event.Visitor, row: row, attributes: number, second: uint16(second)})
+	return true
+}
+
+// spendAllowance reports whether a row may take another compactEvent although memory is short, and if so counts it.
+func (a *aggregator) spendAllowance(row int32) bool {
+	r := &a.rows[row]
+	if r.spent == eventsPerTally {
+		return false
+	}
+	r.spent++
 	return true
 }
 

@@ -66,6 +66,23 @@ func TestALinkThatWaitsStopsGrowingAndLosesNothing(t *testing.T) {
 	}
 }
 
+// At the design's peak, every visit between two sends may go to a different link.
+func TestThePeakKeepsItsDetailWhenEachLinkHasOneClick(t *testing.T) {
+	const peakPerSecond = 35_000
+	var senders prefixSenders
+	sender := &prefixSender{current: &aggregator{}}
+	event := clicks.Event{Time: time.Now(), Names: [clicks.Dimensions]string{
+		clicks.Referrer: "site.example", clicks.Device: "device", clicks.Browser: "browser", clicks.System: "system",
+	}}
+	// The events of a second interval arrive while those of the first still wait.
+	for i := range 2 * peakPerSecond * int(maxSendInterval/time.Second) {
+		event.Key = fmt.Sprintf("a%06x", i)
+		event.Visitor = uint64(i + 1)
+		senders.add(sender, &event)
+	}
+	testkit.Equal(t, "half full", senders.halfFull(sender), false)
+}
+
 // BenchmarkCountingAClick measures the cost of aggregating and batching one click, when each of 10,000 links gets 16
 // clicks between two sends.
 func BenchmarkCountingAClick(b *testing.B) {

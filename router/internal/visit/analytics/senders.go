@@ -18,8 +18,10 @@ const (
 	maxWaitingBytes = 192 << 20
 
 	// Events are stored one by one, as compactEvents, until the memory in use passes either limit divided by
-	// compactDivisor. After that they are added straight to tallies.
+	// compactDivisor. After that a row takes only eventsPerTally more of them, and then gets a tally. A tally takes
+	// about as much memory as that many compactEvents, so giving one to a link with a click or two would be a waste.
 	compactDivisor = 6
+	eventsPerTally = 32
 )
 
 // prefixSender holds the unsent clicks of one prefix. Its goroutine, a sendLoop, sends them.
@@ -114,7 +116,11 @@ func (senders *prefixSenders) add(sender *prefixSender, event *clicks.Event) boo
 	if !ok {
 		return false
 	}
-	if senders.over(sender, compactDivisor) || !sender.current.addCompact(row, event) {
+	needsTally := false
+	if senders.over(sender, compactDivisor) {
+		needsTally = !sender.current.spendAllowance(row)
+	}
+	if needsTally || !sender.current.addCompact(row, event) {
 		sender.current.addToTally(row, event)
 	}
 	grown := sender.current.bytes - before
