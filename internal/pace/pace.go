@@ -23,6 +23,9 @@ type Schedule struct {
 	// MaxTotalRest, unless it is 0, limits how much the job is delayed. After sleeping for this long in all, the job
 	// only yields.
 	MaxTotalRest time.Duration
+	// MaxTotalYield, unless it is 0, is for a job that must keep up with the requests. After yielding for this long in
+	// all, the job runs on without yielding.
+	MaxTotalYield time.Duration
 }
 
 // Pacer holds one job to a schedule. Its zero value only yields, and never sleeps. It is not safe for concurrent use.
@@ -30,6 +33,7 @@ type Pacer struct {
 	schedule     Schedule
 	workingSince time.Time
 	totalRest    time.Duration
+	totalYield   time.Duration
 	smallSteps   int
 }
 
@@ -47,7 +51,11 @@ func (p *Pacer) Step() {
 		p.workingSince = time.Now()
 		p.totalRest += p.workingSince.Sub(began)
 	}
-	Yield()
+	if p.schedule.MaxTotalYield == 0 || p.totalYield < p.schedule.MaxTotalYield {
+		began := time.Now()
+		Yield()
+		p.totalYield += time.Since(began)
+	}
 }
 
 // SmallStep is like Step, but seldom reads the clock. It suits pieces of work that take a microsecond or less.

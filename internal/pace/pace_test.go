@@ -67,3 +67,17 @@ func TestSmallStepRestsOnlyWhenItReadsTheClock(t *testing.T) {
 		}
 	})
 }
+
+func TestAJobStopsYieldingAtMaxTotalYield(t *testing.T) {
+	pacer := New(Schedule{MaxTotalYield: time.Nanosecond})
+	sliceEnd.Store(0)
+	pacer.Step()
+	if sliceEnd.Load() == 0 {
+		t.Error("the first step did not yield")
+	}
+	sliceEnd.Store(0)
+	pacer.Step()
+	if sliceEnd.Load() != 0 {
+		t.Error("the second step yielded, although the first had used up the time for that")
+	}
+}

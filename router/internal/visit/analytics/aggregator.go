@@ -134,13 +134,13 @@ func (a *aggregator) addToTally(row int32, event *clicks.Event) {
 
 // groupByRow returns the compactEvents with those of each row side by side, and frees the pages. Two passes in order
 // cost less than fetching each row's events from all over the pages, where nearly every one misses the CPU's cache.
-func (a *aggregator) groupByRow() []compactEvent {
+func (a *aggregator) groupByRow(pacer *pace.Pacer) []compactEvent {
 	next := make([]int32, len(a.rows))
 	for _, page := range a.pages {
 		for _, event := range page {
 			next[event.row]++
 		}
-		pace.Yield()
+		pacer.Step()
 	}
 	var total int32
 	for i, count := range next {
@@ -155,7 +155,7 @@ func (a *aggregator) groupByRow() []compactEvent {
 			grouped[next[event.row]] = event
 			next[event.row]++
 		}
-		pace.Yield()
+		pacer.Step()
 	}
 	a.pages = nil
 	return grouped
@@ -163,9 +163,8 @@ func (a *aggregator) groupByRow() []compactEvent {
 
 // aggregate calls visit with the tally of each row, sorted by key and then by hour, as a batch requires. The aggregator
 // must not be used afterwards.
-func (a *aggregator) aggregate(visit func(tallyKey, *clicks.Tally)) {
-	events := a.groupByRow()
-	var pacer pace.Pacer
+func (a *aggregator) aggregate(pacer *pace.Pacer, visit func(tallyKey, *clicks.Tally)) {
+	events := a.groupByRow(pacer)
 	slices.SortFunc(a.rows, func(x, y row) int {
 		pacer.SmallStep()
 		return cmp.Or(strings.Compare(x.key, y.key), cmp.Compare(x.hour, y.hour))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shortring/internal/clicks"
+	"shortring/internal/pace"
 	"shortring/internal/testkit"
 )
 
@@ -36,7 +37,7 @@ func TestCompactEventsAddUpToTheSameAsTallies(t *testing.T) {
 		}
 	}
 	var last tallyKey
-	agg.aggregate(func(at tallyKey, got *clicks.Tally) {
+	agg.aggregate(&pace.Pacer{}, func(at tallyKey, got *clicks.Tally) {
 		testkit.Equal(t, "in order", at.key > last.key || at.key == last.key && at.hour > last.hour, true)
 		testkit.Equal(t, fmt.Sprint(at), string(got.AppendTo(nil)), string(want[at].AppendTo(nil)))
 		last = at

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"time"
 
 	"shortring/internal/clicks"
 	"shortring/internal/link"
@@ -30,6 +31,10 @@ const (
 	// segmentBytes is added to the backlog's size for each segment, so that the limit on bytes also limits the number
 	// of files.
 	segmentBytes = 4 << 10
+
+	// maxYieldPerSend limits how long the work of one send gives way to requests. On saturated cores it would otherwise
+	// fall ever further behind the visits, until clicks lost their detail.
+	maxYieldPerSend = 500 * time.Millisecond
 )
 
 // segment is a series of consecutive batches that share one file of the spool.
@@ -61,6 +66,8 @@ type backlog struct {
 	sequence int64
 	segments []*segment
 	bytes    int
+	// pacer paces the making, merging and sending of batches. Each new aggregator renews it.
+	pacer pace.Pacer
 }
 
 func (b *backlog) empty() bool {
@@ -96,7 +103,8 @@ func (b *backlog) addAggregator(taken *aggregator) {
 		return
 	}
 	builder := batchBuilder{backlog: b, tallies: len(taken.rows)}
-	taken.aggregate(builder.add)
+	b.pacer = *pace.New(pace.Schedule{MaxTotalYield: maxYieldPerSend})
+	taken.aggregate(&b.pacer, builder.add)
 	if b.empty() || b.segments[len(b.segments)-1].closed {
 		b.addSegment(&segment{number: b.spool.newNumber()})
 	}
@@ -185,10 +193,9 @@ func (b *backlog) mergeBatches(batches []clicks.Batch) ([]clicks.Batch, error) {
 			return nil, err
 		}
 	}
-	var pacer pace.Pacer
-	slices.SortFunc(entries, func(a, b storedTally) int {
-		pacer.SmallStep()
-		return compareKeyAndHour(a, b)
+	slices.SortFunc(entries, func(x, y storedTally) int {
+		b.pacer.SmallStep()
+		return compareKeyAndHour(x, y)
 	})
 	builder := batchBuilder{backlog: b, tallies: len(entries)}
 	var sum clicks.Tally
@@ -200,7 +207,7 @@ func (b *backlog) mergeBatches(batches []clicks.Batch) ([]clicks.Batch, error) {
 			builder.add(tallyKey{key: string(entry.key), hour: entry.hour}, &sum)
 			sum.Reset()
 		}
-		pacer.SmallStep()
+		b.pacer.SmallStep()
 	}
 	return builder.batches, nil
 }

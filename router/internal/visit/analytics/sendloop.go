@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"shortring/internal/clicks"
-	"shortring/internal/pace"
 	"shortring/internal/wire"
 )
 
@@ -56,7 +55,7 @@ func (s *sendLoop) run() {
 			}
 		case done := <-s.answer:
 			s.handleAnswer(done)
-			pace.Yield()
+			s.backlog.pacer.Step()
 		case <-s.saveDue:
 			s.save()
 		}
