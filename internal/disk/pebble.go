@@ -27,6 +27,9 @@ func PebbleOptions(on Disk, cacheBytes int64, logger *slog.Logger) *pebble.Optio
 		EventListener: &pebble.EventListener{
 			// Without a listener, a damaged block ends the process.
 			DataCorruption: func(info pebble.DataCorruptionInfo) { logger.Error("a block is damaged", "file", info.Path) },
+
+			WriteStallBegin: func(pebble.WriteStallBeginInfo) { stalledStores.Add(1) },
+			WriteStallEnd:   func() { stalledStores.Add(-1) },
 		},
 	}
 }

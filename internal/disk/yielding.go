@@ -2,11 +2,16 @@ package disk
 
 import (
 	"strings"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"shortring/internal/pace"
 )
+
+// stalledStores counts this process's stores whose writes wait for a flush or a compaction. While there is one, no flush
+// or compaction yields, because on saturated cores that would keep those writes waiting for many seconds.
+var stalledStores atomic.Int32
 
 // yieldingFS makes work on the real disk share its processor with requests. It must wrap vfs.Default directly.
 //
@@ -46,8 +51,13 @@ type yieldingFile struct {
 	isLong bool
 }
 
+// yields reports whether a write to the file must now give way to requests.
+func (y yieldingFile) yields() bool {
+	return y.isLong && stalledStores.Load() == 0
+}
+
 func (y yieldingFile) Write(content []byte) (int, error) {
-	if y.isLong {
+	if y.yields() {
 		pace.Yield()
 	}
 	return y.File.Write(content)

@@ -2,9 +2,14 @@ package disk
 
 import (
 	"errors"
+	"fmt"
+	"log/slog"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -38,5 +43,51 @@ func TestSideFilesYieldAsTablesDo(t *testing.T) {
 	}
 	if err := file.Close(); err != nil {
 		t.Error(err)
+	}
+}
+
+// heldTables makes the creation of a table wait until released is closed.
+type heldTables struct {
+	vfs.FS
+	released chan struct{}
+}
+
+func (h heldTables) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if strings.HasSuffix(name, tableSuffix) {
+		<-h.released
+	}
+	return h.FS.Create(name, category)
+}
+
+func TestTablesDoNotYieldWhileWritesWaitForThem(t *testing.T) {
+	held := heldTables{FS: vfs.NewMem(), released: make(chan struct{})}
+	options := PebbleOptions(&Real{}, 0, slog.New(slog.DiscardHandler))
+	options.FS = held
+	options.MemTableSize = 256 << 10
+	db, err := pebble.Open("store", options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	written := make(chan error)
+	go func() {
+		var err error
+		for i := 0; i < 2000 && err == nil; i++ {
+			err = db.Set(fmt.Append(nil, i), make([]byte, 1<<10), pebble.NoSync)
+		}
+		written <- err
+	}()
+	table := yieldingFile{isLong: true}
+	for deadline := time.Now().Add(time.Minute); table.yields(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("tables still yield, although the store's writes wait for a flush")
+		}
+	}
+	close(held.released)
+	err = errors.Join(<-written, db.Close())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !table.yields() {
+		t.Error("tables do not yield again after the writes have gone on")
 	}
 }
