@@ -84,6 +84,20 @@ func TestThePeakKeepsItsDetailWhenEachLinkHasOneClick(t *testing.T) {
 	testkit.Equal(t, "half full", senders.halfFull(sender), false)
 }
 
+func TestManyLinksThatWaitStayWithinTheLimit(t *testing.T) {
+	var senders prefixSenders
+	sender := &prefixSender{current: &aggregator{}}
+	senders.addBytes(sender, maxPrefixBytes-1<<20)
+	event := clicks.Event{Time: time.Now()}
+	for range 2 * eventsPerTally {
+		for i := range 10_000 {
+			event.Key = fmt.Sprintf("a%06x", i)
+			senders.add(sender, &event)
+		}
+	}
+	testkit.Equal(t, "within a page of the limit", sender.bytes.Load() <= maxPrefixBytes+2*pageBytes, true)
+}
+
 // BenchmarkCountingAClick measures the cost of aggregating and batching one click, when each of 10,000 links gets 16
 // clicks between two sends.
 func BenchmarkCountingAClick(b *testing.B) {

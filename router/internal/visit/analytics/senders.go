@@ -108,12 +108,13 @@ func (senders *prefixSenders) halfFull(sender *prefixSender) bool {
 	return senders.over(sender, 2)
 }
 
-// add adds an event to the sender's aggregator. It returns false, and drops the event, if the event needs a new row and
-// there is no memory left for one.
+// add adds an event to the sender's aggregator. It returns false, and drops the event, if there is no memory left and
+// the event's row has no tally to count it in.
 func (senders *prefixSenders) add(sender *prefixSender, event *clicks.Event) bool {
 	before := sender.current.bytes
-	row, ok := sender.current.row(tallyKey{key: event.Key, hour: clicks.HourOf(event.Time)}, !senders.over(sender, 1))
-	if !ok {
+	full := senders.over(sender, 1)
+	row, ok := sender.current.row(tallyKey{key: event.Key, hour: clicks.HourOf(event.Time)}, !full)
+	if !ok || full && sender.current.rows[row].tally == nil {
 		return false
 	}
 	needsTally := false
