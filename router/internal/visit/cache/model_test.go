@@ -139,7 +139,8 @@ func TestCacheAgreesWithAModel(t *testing.T) {
 			for step := range uint64(20_000) {
 				// Each key is on the default domain and on an added one.
 				key := link.Stored("k"+strconv.Itoa(random.IntN(1<<random.IntN(10))), []string{link.DefaultDomain, "brand"}[random.IntN(2)])
-				switch draw := random.IntN(1000); {
+				draw := random.IntN(1000)
+				switch {
 				case draw < 2:
 					m.streamID = 0
 				case draw < 4:
