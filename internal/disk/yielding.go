@@ -9,8 +9,8 @@ import (
 	"shortring/internal/pace"
 )
 
-// stalledStores counts this process's stores whose writes wait for a flush or a compaction. While there is one, no flush
-// or compaction yields, because on saturated cores that would keep those writes waiting for many seconds.
+// stalledStores counts this process's stores whose writes wait for a flush or a compaction. While there is one, no
+// flush or compaction yields, because on saturated cores that would keep those writes waiting for many seconds.
 var stalledStores atomic.Int32
 
 // yieldingFS makes work on the real disk share its processor with requests. It must wrap vfs.Default directly.

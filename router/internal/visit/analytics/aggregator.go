@@ -110,7 +110,8 @@ func (a *aggregator) addCompact(row int32, event *clicks.Event) bool {
 	return true
 }
 
-// spendAllowance reports whether a row may take another compactEvent although memory is short, and if so counts it.
+// spendAllowance is called while memory is short, when each row is allowed only eventsPerTally more compactEvents. It
+// uses up one of those for the row, and returns false if none was left.
 func (a *aggregator) spendAllowance(row int32) bool {
 	r := &a.rows[row]
 	if r.spent == eventsPerTally {
