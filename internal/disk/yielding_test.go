@@ -7,10 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"shortring/internal/testkit"
 )
 
 // A release of Pebble whose files no longer embed an os.File would still work, but would quietly bring back the stalls.
@@ -77,11 +78,7 @@ func TestTablesDoNotYieldWhileWritesWaitForThem(t *testing.T) {
 		written <- err
 	}()
 	table := yieldingFile{isLong: true}
-	for deadline := time.Now().Add(time.Minute); table.yields(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("tables still yield, although the store's writes wait for a flush")
-		}
-	}
+	testkit.Eventually(t, "tables stop yielding while writes wait for a flush", func() bool { return !table.yields() })
 	close(held.released)
 	err = errors.Join(<-written, db.Close())
 	if err != nil {
