@@ -158,7 +158,7 @@ func TestAnOldImportIsNotRepeated(t *testing.T) {
 			testkit.Equal(t, "status of "+key, dial(t, node.URL).get("/"+key).status, http.StatusGone)
 		}
 
-		tagged, err := node.Client().Links(t.Context(), api.LinkQuery{Tag: "spring 2030"})
+		tagged, err := node.Client().Links(t.Context(), api.LinkQuery{Filter: api.LinkFilter{Tags: []string{"spring 2030"}}})
 		testkit.Must(t, err)
 		testkit.Equal(t, "links whose tag has a space of another kind", len(tagged.Items), 2)
 	})
@@ -207,7 +207,7 @@ func TestFilesThatTheFirstReleaseMisread(t *testing.T) {
 	stored := node.exported()
 	testkit.Equal(t, "links", len(stored), 21)
 	testkit.Equal(t, "clicks of one", stored["/one"].Clicks, 5)
-	tagged, err := node.Client().Links(t.Context(), api.LinkQuery{Tag: "Spring 2025"})
+	tagged, err := node.Client().Links(t.Context(), api.LinkQuery{Filter: api.LinkFilter{Tags: []string{"Spring 2025"}}})
 	testkit.Must(t, err)
 	testkit.Equal(t, "links with the tag", len(tagged.Items), 1)
 

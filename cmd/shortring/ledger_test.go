@@ -111,7 +111,7 @@ func (l *ledger) checkAt(t *testing.T, router *process, client *api.Client) {
 	visitor := dial(t, router.URL)
 	listed := map[string]api.Link{}
 	for _, state := range []string{"", "deleted"} {
-		for _, link := range listAllPages(t, client, api.LinkQuery{State: state, Limit: 1000}, func() {}) {
+		for _, link := range listAllPages(t, client, api.LinkQuery{Filter: api.LinkFilter{State: state}, Limit: 1000}, func() {}) {
 			if _, twice := listed[link.Key]; twice || l.links[link.Key].Key == "" {
 				t.Fatalf("%s is listed twice, or was never acknowledged", link.Key)
 			}

@@ -85,7 +85,8 @@ func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) err
 		return errors.New("--limit must be 0 or more")
 	}
 	query := api.LinkQuery{
-		Text: c.Search, Tag: c.Tag, Owner: c.Owner, Host: c.Host, State: c.State, Sort: c.Sort, Limit: pageSize,
+		Filter: api.LinkFilter{Text: c.Search, Tags: []string{c.Tag}, Owner: c.Owner, Host: c.Host, State: c.State},
+		Sort:   c.Sort, Limit: pageSize,
 	}
 	all := api.LinkPage{Items: []api.Link{}, NextCursor: &c.Cursor}
 	for all.NextCursor != nil && (c.Limit == 0 || len(all.Items) < c.Limit) {

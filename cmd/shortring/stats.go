@@ -38,7 +38,7 @@ type statsCommand struct {
 }
 
 func (c *statsCommand) Run(ctx context.Context, client *api.Client, out *output) error {
-	return c.print(ctx, client, out, api.StatsQuery{Tag: c.Tag, Owner: c.Owner})
+	return c.print(ctx, client, out, api.StatsQuery{Filter: api.LinkFilter{Tags: []string{c.Tag}, Owner: c.Owner}})
 }
 
 // print adds the flags to query, and fetches and prints the statistics. If some prefixes did not answer, it prints the

@@ -204,7 +204,7 @@ func (s *site) listLinks(node *process) map[string]api.Link {
 	admin := node.ClientWith(s.adminToken)
 	links := map[string]api.Link{}
 	for _, state := range []string{"", "deleted"} {
-		for _, link := range listAllPages(s.t, admin, api.LinkQuery{State: state, Limit: 1000}, func() {}) {
+		for _, link := range listAllPages(s.t, admin, api.LinkQuery{Filter: api.LinkFilter{State: state}, Limit: 1000}, func() {}) {
 			if _, ok := links[link.ShortURL]; ok {
 				s.t.Fatalf("%s is listed twice", link.ShortURL)
 			}

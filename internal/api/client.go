@@ -94,10 +94,12 @@ func (c *Client) EraseLink(ctx context.Context, key string) error {
 
 // Links returns a page of links.
 func (c *Client) Links(ctx context.Context, query LinkQuery) (LinkPage, error) {
-	return call[LinkPage](ctx, c, request{method: http.MethodGet, path: withQuery("links", url.Values{
-		"q": {query.Text}, "tag": {query.Tag}, "owner": {query.Owner}, "host": {query.Host},
-		"state": {query.State}, "sort": {query.Sort}, "limit": {positive(query.Limit)}, "cursor": {query.Cursor},
-	})})
+	values := query.Filter.Values()
+	maps.Copy(values, url.Values{
+		"tz": {query.TimeZone}, "sort": {query.Sort}, "limit": {positive(query.Limit)}, "cursor": {query.Cursor},
+		"wait": {positive(query.Wait)},
+	})
+	return call[LinkPage](ctx, c, request{method: http.MethodGet, path: withQuery("links", values)})
 }
 
 // withQuery returns a path with a query, which leaves out the values that are empty.

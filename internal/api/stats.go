@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/csv"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -14,12 +15,24 @@ import (
 // StatsQuery asks for the clicks of one link or, if it has no key, of all links that match. Its fields are sent as
 // query parameters.
 type StatsQuery struct {
-	Key, Tag, Owner    string
+	Key                string
+	Filter             LinkFilter
 	From, To           string
 	Interval, TimeZone string
-	// Top is how many names each breakdown has, and how many top links there are.
+	// Top is how many names each breakdown has, and how many top links and groups there are.
 	Top int
+	// GroupBy is empty, or one of Groupings.
+	GroupBy string
+	// Compare is empty, or ComparePrevious.
+	Compare string
+	Patience
 }
+
+// ComparePrevious asks for the clicks of the range that comes just before the query's, and has the same length.
+const ComparePrevious = "previous"
+
+// Groupings lists what the links of a report can be grouped by.
+var Groupings = []string{"link", "tag", "owner", "domain", "utm_source", "utm_medium", "utm_campaign"}
 
 // Stats describes the clicks in a range of time.
 type Stats struct {
@@ -47,11 +60,43 @@ type Stats struct {
 	Branches []Share   `json:"branches"`
 	TopLinks []TopLink `json:"top_links,omitzero"`
 
+	// GroupBy repeats the query's, and Groups has the groups that have clicks, with the largest first. A link that has
+	// no value to be grouped by is in no group, and one with several tags is in several.
+	GroupBy string  `json:"group_by,omitempty"`
+	Groups  []Group `json:"groups,omitzero"`
+	// Previous is set if the query asks to compare.
+	Previous *PreviousStats `json:"previous,omitempty"`
+
 	// Notes say, for people, why something is missing or not quite as it was asked for.
 	Notes           []string `json:"notes"`
 	MissingPrefixes []string `json:"missing_prefixes,omitempty"`
 	// ClicksLostAt is set if a shard has lost clicks from before this time, and these numbers may lack some.
 	ClicksLostAt time.Time `json:"clicks_lost_at,omitzero"`
+}
+
+// PreviousStats describes the clicks in the range before that of the stats.
+type PreviousStats struct {
+	From     time.Time `json:"from"`
+	To       time.Time `json:"to"`
+	Clicks   int64     `json:"clicks"`
+	Visitors int64     `json:"visitors"`
+	Bots     int64     `json:"bots"`
+	Series   []Period  `json:"series"`
+}
+
+// Group counts the clicks of the links that share a tag, an owner, a domain or a UTM value, or those of one link.
+type Group struct {
+	// Name is the tag, the owner's name, the domain's host, the UTM value or the link's key. It can be given as the
+	// value of the filter of the same kind.
+	Name     string `json:"name"`
+	Clicks   int64  `json:"clicks"`
+	Visitors int64  `json:"visitors"`
+	// PreviousClicks and PreviousVisitors are set if the query asks to compare.
+	PreviousClicks   *int64 `json:"previous_clicks,omitempty"`
+	PreviousVisitors *int64 `json:"previous_visitors,omitempty"`
+	// Domain and ShortURL are those of the link, in a report that is grouped by link.
+	Domain   string `json:"domain,omitempty"`
+	ShortURL string `json:"short_url,omitempty"`
 }
 
 // Period is one hour, day or month.
@@ -139,8 +184,9 @@ func (c *Client) Stats(ctx context.Context, query StatsQuery) (Stats, error) {
 	if query.Key != "" {
 		path = linkPath(query.Key) + "/stats"
 	}
-	return call[Stats](ctx, c, request{method: http.MethodGet, path: withQuery(path, url.Values{
-		"tag": {query.Tag}, "owner": {query.Owner}, "from": {query.From}, "to": {query.To},
-		"interval": {query.Interval}, "tz": {query.TimeZone}, "top": {positive(query.Top)},
-	})})
+	values := query.Filter.Values()
+	maps.Copy(values, url.Values{
+		"from": {query.From}, "to": {query.To}, "interval": {query.Interval}, "tz": {query.TimeZone}, "top": {positive(query.Top)},
+	})
+	return call[Stats](ctx, c, request{method: http.MethodGet, path: withQuery(path, values)})
 }

@@ -130,20 +130,29 @@ func (e *NestedError) Error() string {
 
 // LinkQuery asks for a page of links. Its fields are sent as query parameters.
 type LinkQuery struct {
-	Text   string
-	Tag    string
-	Owner  string
-	Host   string
-	State  string
-	Sort   string
-	Limit  int
-	Cursor string
+	Filter LinkFilter
+	// TimeZone is the zone of the filter's dates. If it is empty, they are in UTC.
+	TimeZone string
+	Sort     string
+	Limit    int
+	Cursor   string
+	// Wait, unless it is 0, is after how many seconds a long search answers with its progress.
+	Wait int
 }
 
 // LinkPage is part of a list. The list has ended when NextCursor is nil.
 type LinkPage struct {
 	Items      []Link  `json:"items"`
 	NextCursor *string `json:"next_cursor"`
+	// PrevCursor leads to the page before this one. It is nil on the first page.
+	PrevCursor *string `json:"prev_cursor"`
+	// Total is how many links matched when the first page was made. With TotalOver, more than that many did. It is nil
+	// while a search is unfinished.
+	Total     *int64 `json:"total"`
+	TotalOver bool   `json:"total_over"`
+	// Progress is set, from 0 to 1, if a search is unfinished. The page is then empty, and NextCursor goes on with the
+	// search.
+	Progress *float64 `json:"progress,omitempty"`
 	// UnreadableKeys names damaged links that might belong on this page.
 	UnreadableKeys []string `json:"unreadable_keys,omitempty"`
 	// MissingPrefixes names the prefixes that did not answer. The page lacks their links.

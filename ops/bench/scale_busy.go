@@ -46,14 +46,14 @@ func (s *scale) measureSearching(ctx context.Context) error {
 		var group errgroup.Group
 		for range searchers {
 			group.Go(func() error {
-				query := api.LinkQuery{Text: "no link says this"}
+				query := api.LinkQuery{Filter: api.LinkFilter{Text: "no link says this"}}
 				for began := time.Now(); time.Since(began) < s.Duration; pages.Add(1) {
 					page, err := s.node.client.Links(ctx, query)
 					if err != nil {
 						return err
 					}
 					if len(page.Items) > 0 {
-						return fmt.Errorf("%q was found in %s", query.Text, page.Items[0].Key)
+						return fmt.Errorf("%q was found in %s", query.Filter.Text, page.Items[0].Key)
 					}
 					query.Cursor = ""
 					if page.NextCursor != nil {

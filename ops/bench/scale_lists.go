@@ -17,9 +17,9 @@ func (s *scale) measureLists(ctx context.Context) error {
 		query api.LinkQuery
 	}{
 		{"plain", api.LinkQuery{}},
-		{"by tag", api.LinkQuery{Tag: benchTag}},
-		{"by owner", api.LinkQuery{Owner: s.rareOwner}},
-		{"by host", api.LinkQuery{Host: s.urls.commonHost}},
+		{"by tag", api.LinkQuery{Filter: api.LinkFilter{Tags: []string{benchTag}}}},
+		{"by owner", api.LinkQuery{Filter: api.LinkFilter{Owner: s.rareOwner}}},
+		{"by host", api.LinkQuery{Filter: api.LinkFilter{Host: s.urls.commonHost}}},
 	} {
 		// Report the slowest call and not the median, because only the first call finds the caches cold.
 		var slowest time.Duration

@@ -73,9 +73,9 @@ func (s finder) find(ctx context.Context, caller links.Caller, search Search) (f
 	if search.Skip > MaxDepth-search.Take {
 		return found, ErrTooDeep
 	}
-	walk := links.Walk{Query: api.LinkQuery{Text: search.Text, Cursor: search.Cursor}, Before: search.Before}
+	walk := links.Walk{Query: api.LinkQuery{Filter: api.LinkFilter{Text: search.Text}, Cursor: search.Cursor}, Before: search.Before}
 	if len(search.Tags) > 0 {
-		walk.Query.Tag = search.Tags[0]
+		walk.Query.Filter.Tags = search.Tags[:1]
 	}
 	if caller.SeesAll() && search.unfiltered() {
 		count, err := s.Stats.CountLinks(ctx, caller, "")

@@ -50,8 +50,8 @@ func (k *Console) showLinks(c *call) error {
 	}
 	q := c.query
 	query := api.LinkQuery{
-		Text: q.Get("q"), Tag: q.Get("tag"), Owner: q.Get("owner"),
-		Host: q.Get("host"), State: q.Get("state"), Sort: q.Get("sort"),
+		Filter: api.FilterIn(q.Values),
+		Sort:   q.Get("sort"),
 	}
 	page.NextCursor = new(q.Get("cursor"))
 	for step := 0; step < searchSteps && page.NextCursor != nil && len(page.Items) < linksPerPage; step++ {
@@ -65,7 +65,7 @@ func (k *Console) showLinks(c *call) error {
 			break
 		}
 	}
-	named, found := k.linkNamed(c, link.TrimKey(query.Text))
+	named, found := k.linkNamed(c, link.TrimKey(query.Filter.Text))
 	if found && !slices.ContainsFunc(page.Items, func(listed api.Link) bool { return listed.ShortURL == named.ShortURL }) {
 		page.Named = &named
 	}

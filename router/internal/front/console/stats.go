@@ -61,7 +61,7 @@ func (k *Console) statsQuery(c *call, key string) api.StatsQuery {
 	now := k.Gate.Clock().In(c.zone)
 	query := api.StatsQuery{Key: key, From: q.Get("from"), To: q.Get("to"), TimeZone: c.zone.String(), Top: topNames}
 	if key == "" {
-		query.Tag = q.Get("tag")
+		query.Filter.Tags = []string{q.Get("tag")}
 	}
 	presetDays, known := map[string]int{"7d": 7, "90d": 90}[q.Get("range")]
 	if known && query.From+query.To == "" {

@@ -46,7 +46,7 @@ func TestClientManagesLinks(t *testing.T) {
 		_, err := client.CreateLink(ctx, api.NewLink{URL: somewhere, Alias: key, Title: "t", Tags: []string{"a&b"}}, "1")
 		testkit.Must(t, err)
 	}
-	page, err := client.Links(ctx, api.LinkQuery{Text: "c++", Tag: "a&b", Owner: "admin", State: "active", Limit: 1})
+	page, err := client.Links(ctx, api.LinkQuery{Filter: api.LinkFilter{Text: "c++", Tags: []string{"a&b"}, Owner: "admin", State: "active"}, Limit: 1})
 	testkit.Must(t, err)
 	testkit.Equal(t, "links", len(page.Items), 1)
 

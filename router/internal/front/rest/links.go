@@ -27,8 +27,8 @@ func (a *API) createLink(c call) error {
 
 func (a *API) listLinks(c call) (err error) {
 	query := api.LinkQuery{
-		Text: c.parameter("q"), Tag: c.parameter("tag"), Owner: c.parameter("owner"),
-		Host: c.parameter("host"), State: c.parameter("state"), Sort: c.parameter("sort"), Cursor: c.parameter("cursor"),
+		Filter: api.LinkFilter{Text: c.parameter("q"), Tags: []string{c.parameter("tag")}, Owner: c.parameter("owner"), Host: c.parameter("host"), State: c.parameter("state")},
+		Sort:   c.parameter("sort"), Cursor: c.parameter("cursor"),
 	}
 	query.Limit, err = c.count("limit", links.MaxPageSize)
 	if err != nil {

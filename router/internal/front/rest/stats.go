@@ -16,7 +16,7 @@ func (a *API) linkStats(c call) error {
 }
 
 func (a *API) allStats(c call) error {
-	return a.respondStats(c, api.StatsQuery{Tag: c.parameter("tag"), Owner: c.parameter("owner")})
+	return a.respondStats(c, api.StatsQuery{Filter: api.LinkFilter{Tags: []string{c.parameter("tag")}, Owner: c.parameter("owner")}})
 }
 
 // respondStats completes the query from the request's parameters, and answers with the statistics as JSON or CSV.

@@ -13,7 +13,7 @@ import (
 
 // Export returns the next page of the links that the caller may see, with all their fields and their click totals.
 func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQuery) (api.ExportPage, error) {
-	filter, err := s.Filter(caller, api.LinkQuery{Tag: request.Tag, Owner: request.Owner})
+	filter, err := s.Filter(caller, api.LinkFilter{Tags: []string{request.Tag}, Owner: request.Owner})
 	if err != nil {
 		return api.ExportPage{}, err
 	}

@@ -51,7 +51,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 
 func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (query wire.Query, err error) {
 	query.Limit = cmp.Or(request.Limit, defaultPageSize)
-	if query.Filter, err = s.Filter(caller, request); err != nil {
+	if query.Filter, err = s.Filter(caller, request.Filter); err != nil {
 		return query, err
 	}
 	sort := strings.ToLower(strings.TrimSpace(request.Sort))
@@ -65,9 +65,9 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (query wire.Q
 }
 
 // Filter returns the filter that selects the links which a query asks for, limited to those that the caller may see.
-func (s *Service) Filter(caller Caller, request api.LinkQuery) (link.Filter, error) {
+func (s *Service) Filter(caller Caller, request api.LinkFilter) (link.Filter, error) {
 	filter := link.Filter{
-		Text: strings.TrimSpace(request.Text), Tag: strings.TrimSpace(request.Tag),
+		Text: strings.TrimSpace(request.Text), Tag: strings.TrimSpace(cmp.Or(request.Tags...)),
 		State: link.State(strings.ToLower(request.State)),
 	}
 	if !slices.Contains([]link.State{"", link.Active, link.Disabled, link.Deleted}, filter.State) {

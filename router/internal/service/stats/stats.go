@@ -54,7 +54,7 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 		single, err = s.Links.Get(ctx, caller, request.Key)
 		query.Key = single.Stored
 	} else {
-		query.Filter, err = s.Links.Filter(caller, api.LinkQuery{Tag: request.Tag, Owner: request.Owner})
+		query.Filter, err = s.Links.Filter(caller, request.Filter)
 		query.Leaders = top
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strings"
 
 	"shortring/internal/api"
 	"shortring/internal/clicks"
@@ -69,7 +70,7 @@ func (s *Service) CountLinks(ctx context.Context, caller links.Caller, tag strin
 		counts, err := s.Shards.Counts(ctx)
 		return Count{Links: counts.Links}, err
 	}
-	err = s.Links.Each(ctx, caller, links.Walk{Query: api.LinkQuery{Tag: tag}}, func(api.Link) bool {
+	err = s.Links.Each(ctx, caller, links.Walk{Query: api.LinkQuery{Filter: api.LinkFilter{Tags: []string{tag}}}}, func(api.Link) bool {
 		count.Links++
 		count.AtLeast = count.Links == links.MaxPageSize
 		return !count.AtLeast
@@ -110,4 +111,19 @@ func (s *Service) Tags(ctx context.Context, caller links.Caller) ([]Tag, error) 
 		tags = append(tags, byName[name])
 	}
 	return tags, err
+}
+
+// MaxTagsPerPage is the most tags that one call of ListTags returns.
+const MaxTagsPerPage = 1000
+
+// ListTags returns a page of the tags of the links that the caller may see.
+func (s *Service) ListTags(ctx context.Context, caller links.Caller, request api.TagQuery) (api.TagPage, error) {
+	tags, err := s.Tags(ctx, caller)
+	page := api.TagPage{Items: []api.Tag{}}
+	for _, tag := range tags {
+		if strings.HasPrefix(link.FoldTag(tag.Name), link.FoldTag(request.Prefix)) {
+			page.Items = append(page.Items, api.Tag{Name: tag.Name, Links: tag.Links, Clicks: tag.Clicks, Bots: tag.Bots})
+		}
+	}
+	return page, err
 }

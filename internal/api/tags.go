@@ -1,0 +1,30 @@
+package api
+
+// TagQuery asks for a page of tags, in the order of their names. Its fields are sent as query parameters.
+type TagQuery struct {
+	// Prefix is how the tags must begin, in any letter case.
+	Prefix string
+	// Owner, if it is set, has only that user's links counted.
+	Owner  string
+	Limit  int
+	Cursor string
+	Patience
+}
+
+// Tag is a tag with the number of links that have it, and all clicks that those links have ever had. Deleted links are
+// left out, and imported clicks are included.
+type Tag struct {
+	Name   string `json:"name"`
+	Links  int64  `json:"links"`
+	Clicks int64  `json:"clicks"`
+	// Bots counts the visits by bots, which Clicks leaves out. It is not sent.
+	Bots int64 `json:"-"`
+}
+
+// TagPage is part of the list of tags. The list has ended when NextCursor is nil.
+type TagPage struct {
+	Items      []Tag   `json:"items"`
+	NextCursor *string `json:"next_cursor"`
+	// MissingPrefixes names the prefixes that did not answer. The counts lack their links.
+	MissingPrefixes []string `json:"missing_prefixes,omitempty"`
+}
