@@ -139,6 +139,7 @@ type linkEdit struct {
 	Expires    *string  `placeholder:"TIME" help:"A new expiry, or \"\" for none."`
 	Title      *string  `help:"A new title, or \"\" for none."`
 	Tag        []string `help:"The new tags, in place of the old, or \"\" for none."`
+	Notes      *string  `placeholder:"TEXT" help:"New notes, or \"\" for none."`
 	Disable    bool     `xor:"state" help:"Answer visits with 410, until the link is enabled."`
 	Enable     bool     `xor:"state" help:"Undo --disable."`
 	IfRevision uint64   `placeholder:"N" help:"Change the link only if it is still at this revision."`
@@ -160,11 +161,12 @@ func (c *linkEdit) Run(ctx context.Context, client *api.Client, out *output) (er
 		ExpiresAt:   optional(c.Expires),
 		Title:       optional(c.Title),
 		Tags:        api.Optional[[]string]{Given: c.Tag != nil, Value: c.Tag},
+		Notes:       optional(c.Notes),
 		Disabled:    api.Optional[bool]{Given: c.Disable || c.Enable, Value: c.Disable},
 		LinkOptions: c.options(old.UTM),
 	}
 	if reflect.ValueOf(edit).IsZero() {
-		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --disable, --enable " +
+		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --notes, --disable, --enable " +
 			"or an option that --help lists")
 	}
 	return out.link(client.EditLink(ctx, c.key(), edit, cmp.Or(c.IfRevision, old.Revision)))
@@ -207,6 +209,7 @@ func (out *output) link(link api.Link, err error) error {
 	if len(link.Tags) > 0 {
 		rows = append(rows, row("tags", strings.Join(link.Tags, ", ")))
 	}
+	rows = append(rows, notesRows(link.Notes)...)
 	if link.ExpiresAt != nil {
 		rows = append(rows, row("expires", formatTime(*link.ExpiresAt)))
 	}
@@ -222,6 +225,18 @@ func (out *output) link(link api.Link, err error) error {
 		row("revision", strconv.FormatUint(link.Revision, 10)),
 	)
 	return show(out, link, rows...)
+}
+
+// notesRows returns a row for each line of a link's notes. A tab would begin another column, so it becomes a space.
+func notesRows(notes string) (rows [][]string) {
+	label := "notes"
+	for line := range strings.Lines(notes) {
+		// An empty line is shown as a space, since a row with no second cell would end the alignment of the columns.
+		text := cmp.Or(strings.TrimSuffix(line, "\n"), " ")
+		rows = append(rows, row(label, strings.ReplaceAll(text, "\t", " ")))
+		label = ""
+	}
+	return rows
 }
 
 // stateOf returns the state to print for a link. It is more specific than the stored state if the link has expired, has

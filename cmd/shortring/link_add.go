@@ -14,6 +14,7 @@ type linkAdd struct {
 	Expires        string   `placeholder:"TIME" help:"When the link ends: 2030-06-01 (that day's end, in UTC) or 2030-06-01T12:00:00+02:00."`
 	Title          string   `help:"A title, for lists and searches."`
 	Tag            []string `help:"A tag. Repeat it, or separate tags with commas."`
+	Notes          string   `placeholder:"TEXT" help:"Notes for the people who manage the link. Visitors never see them."`
 	Reuse          bool     `help:"Return your live link to this URL, if you have one with these options."`
 	Unguessable    bool     `help:"Give the link a key of 22 characters, which nobody can find by trying."`
 	KeyLength      int      `placeholder:"N" help:"The random key's length, from 5 to 22 (default: the domain's, at first 7)."`
@@ -39,7 +40,7 @@ func (c *linkAdd) Validate() error {
 
 func (c *linkAdd) link(url string) api.NewLink {
 	return api.NewLink{
-		LongURL: url, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Reuse: c.Reuse,
+		LongURL: url, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Notes: c.Notes, Reuse: c.Reuse,
 		Unguessable: c.Unguessable, KeyLength: c.KeyLength, Readable: c.Readable, LinkOptions: c.options(api.UTM{}),
 	}
 }

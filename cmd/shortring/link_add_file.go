@@ -97,6 +97,7 @@ func (c *linkAdd) linkOfRow(row transfer.Outcome) (api.NewLink, *api.Problem) {
 	wanted.CustomAlias = from.Key
 	wanted.Domain = from.Domain
 	wanted.Title = cmp.Or(wanted.Title, from.Title)
+	wanted.Notes = cmp.Or(wanted.Notes, from.Notes)
 	wanted.Tags = slices.Concat(from.Tags, wanted.Tags)
 	if wanted.ExpiresAt == "" && !from.ExpiresAt.IsZero() {
 		wanted.ExpiresAt = from.ExpiresAt.Format(time.RFC3339Nano)

@@ -28,3 +28,11 @@ type TagPage struct {
 	// MissingPrefixes names the prefixes that did not answer. The counts lack their links.
 	MissingPrefixes []string `json:"missing_prefixes,omitempty"`
 }
+
+// TagRename asks to replace some tags with another, on all the links that the caller may edit. If links have the new
+// tag already, or there are several old tags, that is a merge.
+type TagRename struct {
+	Tags   []string `json:"tags"`
+	To     string   `json:"to"`
+	Cursor string   `json:"cursor,omitempty"`
+}

@@ -19,6 +19,7 @@ type LinkData struct {
 	LongURL string   `json:"long_url,omitempty"`
 	Title   string   `json:"title,omitempty"`
 	Tags    []string `json:"tags,omitempty"`
+	Notes   string   `json:"notes,omitempty"`
 	// State is active, disabled, deleted or erased. StateBefore is the state that a deleted link goes back to when it
 	// is restored. TakenDown is set while an admin has the link taken down, and holds the state that it had before.
 	// Swept says that a shard deleted the link because it expired long ago.
@@ -47,8 +48,8 @@ type LinkData struct {
 
 	// Password is the link's password as a visitor types it.
 	Password string `json:"password,omitempty"`
-	// RowID gives a row with no key a link of its own. Such rows share a link only if they agree in their content and
-	// in their RowID.
+	// RowID gives a row with no key a link of its own. Such rows share a link only if they agree in their RowID, and in
+	// all their content apart from clicks and notes.
 	RowID string `json:"row_id,omitempty"`
 	// Earlier is the row as an earlier import may have sent it, for instance with fewer fields. The link that such an
 	// import made is taken for this row's link, so that the row does not make a second one.

@@ -22,6 +22,7 @@ type Link struct {
 	Expired  bool     `json:"expired"`
 	Title    string   `json:"title"`
 	Tags     []string `json:"tags"`
+	Notes    string   `json:"notes"`
 	// Owner and UpdatedBy are ids of users.
 	Owner     string     `json:"owner"`
 	UpdatedBy string     `json:"updated_by"`
@@ -65,6 +66,7 @@ type NewLink struct {
 	ExpiresAt   string   `json:"expires_at,omitempty"`
 	Title       string   `json:"title,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
+	Notes       string   `json:"notes,omitempty"`
 	Reuse       bool     `json:"reuse,omitempty"`
 	Unguessable bool     `json:"unguessable,omitempty"`
 	// KeyLength is the length of the generated key, with its prefix character. It is 0 for the domain's default.
@@ -84,6 +86,7 @@ type LinkEdit struct {
 	ExpiresAt Optional[string]   `json:"expires_at,omitzero"`
 	Title     Optional[string]   `json:"title,omitzero"`
 	Tags      Optional[[]string] `json:"tags,omitzero"`
+	Notes     Optional[string]   `json:"notes,omitzero"`
 	Disabled  Optional[bool]     `json:"disabled,omitzero"`
 	LinkOptions
 }

@@ -41,6 +41,8 @@ func ReadUsualNewLink(body []byte) (request NewLink, ok bool) {
 			request.Title = fields.String()
 		case "tags":
 			request.Tags = fields.Strings()
+		case "notes":
+			request.Notes = fields.String()
 		default:
 			return NewLink{}, false
 		}
@@ -66,6 +68,8 @@ func ReadUsualLinkData(body []byte) (row LinkData, ok bool) {
 			row.Title = fields.String()
 		case "tags":
 			row.Tags = fields.Strings()
+		case "notes":
+			row.Notes = fields.String()
 		case "state":
 			row.State = fields.String()
 		case "owner":
@@ -100,6 +104,7 @@ func (l *Link) AppendUsual(buffer []byte) (_ []byte, ok bool) {
 	fields.Bool("expired", l.Expired)
 	fields.String("title", l.Title)
 	fields.Strings("tags", l.Tags)
+	fields.String("notes", l.Notes)
 	fields.String("owner", l.Owner)
 	fields.String("updated_by", l.UpdatedBy)
 	fields.Time("created_at", l.CreatedAt)

@@ -57,6 +57,6 @@ func TestPlainURLKnowsEveryFieldOfARecord(t *testing.T) {
 		names = append(names, field.Name)
 	}
 	const checked = "[Key URL Revision State StateBefore TakenDown Swept Owner Editor Request Created Updated " +
-		"Settings Expires Title Tags Options Clicks Spent Spends Spenders Content Unknown]"
+		"Settings Expires Title Tags Notes Options Clicks Spent Spends Spenders Content Unknown]"
 	testkit.Equal(t, "the fields that plainURL has been checked against", fmt.Sprint(names), checked)
 }

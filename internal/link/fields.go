@@ -14,6 +14,7 @@ import (
 // These limit the text that describes a link, and with it the size of a record.
 const (
 	MaxTitleBytes = 2048
+	MaxNotesBytes = 4096
 	MaxTagBytes   = 255
 	MaxTags       = 64
 )
@@ -30,6 +31,27 @@ func ParseLine(typed string, maxBytes int) (string, error) {
 // ParseTitle trims and checks a title.
 func ParseTitle(typed string) (string, error) {
 	return ParseLine(typed, MaxTitleBytes)
+}
+
+// lineEnds turns the line breaks of Windows and of browsers' forms, and those of old Macs, into line feeds.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// ParseNotes trims and checks notes, and spells each line break as a line feed. Line breaks and tabs are the only
+// control characters that notes may have.
+func ParseNotes(typed string) (string, error) {
+	notes := strings.TrimSpace(typed)
+	if strings.Contains(notes, "\r") {
+		notes = lineEnds.Replace(notes)
+	}
+	if len(notes) > MaxNotesBytes {
+		return "", fmt.Errorf("is %d bytes long, and the limit is %d", len(notes), MaxNotesBytes)
+	}
+	for part := range strings.FieldsFuncSeq(notes, func(r rune) bool { return r == '\n' || r == '\t' }) {
+		if err := checkText(part); err != nil {
+			return "", err
+		}
+	}
+	return notes, nil
 }
 
 // ParseTags trims and checks tags. It drops empty ones, and keeps the first
@@ -59,6 +81,18 @@ func SameTags(a, b []string) bool {
 // WithoutTags returns the tags that are not among the unwanted, in any letter case.
 func WithoutTags(tags, unwanted []string) []string {
 	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return hasTag(unwanted, tag) })
+}
+
+// RenameTags returns the tags with the new one in place of the old ones. If the new tag is there already, or several
+// old ones are, it takes the place of the first of them. It is spelled as it is given here. Tags that have none of the
+// old ones are returned as they are.
+func RenameTags(tags, old []string, to string) []string {
+	if !slices.ContainsFunc(tags, func(tag string) bool { return hasTag(old, tag) }) {
+		return tags
+	}
+	merged := append(slices.Clip(old), to)
+	first := slices.IndexFunc(tags, func(tag string) bool { return hasTag(merged, tag) })
+	return slices.Insert(WithoutTags(tags, merged), first, to)
 }
 
 func hasTag(tags []string, wanted string) bool {

@@ -108,7 +108,7 @@ const ruleBytes = 96
 
 // TextBytes returns the size of the text that the link's maker chose.
 func (r Record) TextBytes() int {
-	bytes := len(r.Key) + len(r.URL) + len(r.Title)
+	bytes := len(r.Key) + len(r.URL) + len(r.Title) + len(r.Notes)
 	for _, tag := range r.Tags {
 		bytes += len(tag)
 	}

@@ -14,8 +14,10 @@ type Settings struct {
 	Expires time.Time `json:"expires,omitzero"`
 	Title   string    `json:"title,omitempty"`
 	// Tags is nil if there are none.
-	Tags    []string `json:"tags,omitempty"`
-	Options Options  `json:"options,omitzero"`
+	Tags []string `json:"tags,omitempty"`
+	// Notes is for the people who manage the link. Visitors never see it.
+	Notes   string  `json:"notes,omitempty"`
+	Options Options `json:"options,omitzero"`
 }
 
 // Equal reports whether two links have the same settings. The order and the letter case of tags make no difference.
@@ -55,16 +57,20 @@ func overlayFields[T any](to *T, top T) {
 // set.
 type Fingerprint struct {
 	Expires, Title, Options string
-	// Rest holds the tags, folded and sorted.
+	// Rest holds the tags, folded and sorted, and then the notes.
 	Rest []string
 }
 
 // Fingerprint returns the settings' fingerprint.
 func (s Settings) Fingerprint() Fingerprint {
-	tags := make([]string, len(s.Tags))
+	rest := make([]string, len(s.Tags))
 	for i, tag := range s.Tags {
-		tags[i] = Fold(tag)
+		rest[i] = Fold(tag)
 	}
-	slices.Sort(tags)
-	return Fingerprint{Expires: s.Expires.Format(time.RFC3339Nano), Title: s.Title, Options: s.Options.text(), Rest: tags}
+	slices.Sort(rest)
+	if s.Notes != "" {
+		// No tag contains a tab, so this cannot be taken for one more tag.
+		rest = append(rest, "\t"+s.Notes)
+	}
+	return Fingerprint{Expires: s.Expires.Format(time.RFC3339Nano), Title: s.Title, Options: s.Options.text(), Rest: rest}
 }

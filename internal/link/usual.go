@@ -10,7 +10,7 @@ import (
 // This file encodes and decodes the usual record without reflection. That is an active link with no options, whose text
 // needs no escapes in JSON. The results are exactly those of encodeAny and decodeAny, which take every other record.
 
-// usualFieldBytes is about what the JSON of a usual record takes, apart from its title and its tags.
+// usualFieldBytes is about what the JSON of a usual record takes, apart from its title, its tags and its notes.
 const usualFieldBytes = 128
 
 // encodeUsual returns the stored form of a record, or false if the record is not a usual one.
@@ -20,7 +20,7 @@ func encodeUsual(r *Record) (data []byte, ok bool) {
 	if r.State != Active || hasRareFields || strings.Contains(r.URL, "\n") {
 		return nil, false
 	}
-	data = make([]byte, 0, len(r.URL)+len(r.Title)+usualFieldBytes)
+	data = make([]byte, 0, len(r.URL)+len(r.Title)+len(r.Notes)+usualFieldBytes)
 	data = append(data, r.URL...)
 	data = append(data, '\n')
 	fields := quickjson.NewWriter(data)
@@ -50,6 +50,9 @@ func encodeUsual(r *Record) (data []byte, ok bool) {
 	}
 	if len(r.Tags) > 0 {
 		fields.Strings("tags", r.Tags)
+	}
+	if r.Notes != "" {
+		fields.String("notes", r.Notes)
 	}
 	if r.Clicks != 0 {
 		fields.Int("clicks", r.Clicks)
@@ -89,6 +92,8 @@ func decodeUsual(data []byte, r *Record) (ok bool) {
 			r.Title = fields.String()
 		case "tags":
 			r.Tags = fields.Strings()
+		case "notes":
+			r.Notes = fields.String()
 		case "clicks":
 			r.Clicks = int64(fields.Uint())
 		default:

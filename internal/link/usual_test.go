@@ -10,7 +10,7 @@ import (
 
 const usualRecord = "https://example.com/a?b=c&d\n" + `{"rev":12,"state":"active","owner":"w5o3uxdcho","editor":"k2m7qzr4ab",` +
 	`"request":"00c0ffee00c0ffee","created":"2030-06-01T12:00:00.123456Z","updated":"2030-06-02T12:00:00Z",` +
-	`"expires":"2031-01-01T00:00:00Z","title":"Café <1>","tags":["a","b"],"clicks":7}`
+	`"expires":"2031-01-01T00:00:00Z","title":"Café <1>","tags":["a","b"],"notes":"For print","clicks":7}`
 
 // checkUsualDecoding fails the test if decodeUsual takes the data and differs from decodeAny. It reports whether
 // decodeUsual took it.

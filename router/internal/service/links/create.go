@@ -253,7 +253,7 @@ func (s *Service) parseCreation(
 		LongURL:   api.Optional[string]{Given: request.LongURL != "" || request.URL == "", Value: request.LongURL},
 		URL:       api.Optional[string]{Given: request.URL != "", Value: request.URL},
 		ExpiresAt: api.Some(request.ExpiresAt), Title: api.Some(request.Title), Tags: api.Some(request.Tags),
-		LinkOptions: request.LinkOptions,
+		Notes: api.Some(request.Notes), LinkOptions: request.LinkOptions,
 	})
 	if err != nil {
 		return c, err
@@ -301,9 +301,9 @@ func (c creation) satisfiedBy(stored link.Record) (bool, error) {
 	return false, nil
 }
 
-// mayReuse reports whether a stored link has everything that the request asked for. The stored link may have a title or
-// tags if the request gave none. Every other setting must match even if the request left it out. Otherwise a request
-// for a permanent link could get a link that expires.
+// mayReuse reports whether a stored link has everything that the request asked for. The stored link may have a title,
+// tags or notes if the request gave none. Every other setting must match even if the request left it out. Otherwise a
+// request for a permanent link could get a link that expires.
 func (c creation) mayReuse(stored link.Record) bool {
 	_, label := link.Split(stored.Key)
 	if label != c.label || stored.URL != c.record.URL || !stored.Live(c.record.Created) {
@@ -320,5 +320,5 @@ func (c creation) mayReuse(stored link.Record) bool {
 		// All callers with no token share one owner, and must learn nothing about each other's links.
 		return !stored.Options.Private() && wanted.Equal(stored.Settings)
 	}
-	return link.Settings{Title: stored.Title, Tags: stored.Tags}.Overlay(wanted).Equal(stored.Settings)
+	return link.Settings{Title: stored.Title, Tags: stored.Tags, Notes: stored.Notes}.Overlay(wanted).Equal(stored.Settings)
 }

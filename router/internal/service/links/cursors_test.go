@@ -66,7 +66,7 @@ var pagers = map[string]func(t *testing.T, service *Service, caller Caller, curs
 	},
 	"stages": func(t *testing.T, service *Service, caller Caller, cursor string) (keys []string, next *string) {
 		t.Helper()
-		list := stagedList{kind: exporting, filter: link.Filter{Owner: caller.User.ID}, states: []link.State{""}, pageSize: MaxPageSize}
+		list := stagedList{kind: exporting, stages: []link.Filter{{Owner: caller.User.ID}}, pageSize: MaxPageSize}
 		records, next, err := service.nextStagedPage(t.Context(), caller, list, cursor)
 		testkit.Must(t, err)
 		for _, record := range records {

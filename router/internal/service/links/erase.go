@@ -50,7 +50,7 @@ func (s *Service) EraseUser(ctx context.Context, caller Caller, idOrName, cursor
 			return api.Progress{}, err
 		}
 	}
-	progress, err := s.changeMatching(ctx, caller, erasingUser+" "+id, link.Filter{Owner: id}, cursor, markErased)
+	progress, err := s.changeMatching(ctx, caller, erasingUser+" "+id, []link.Filter{{Owner: id}}, cursor, markErased)
 	if err == nil && progress.NextCursor == nil && hasAccount {
 		err = s.accounts.EraseUser(ctx, caller.User, id)
 	}
@@ -78,7 +78,7 @@ func (s *Service) checkWasUser(ctx context.Context, caller Caller, id string) er
 
 // ownsLinks reports whether any link has this owner. Deleted links count too.
 func (s *Service) ownsLinks(ctx context.Context, caller Caller, id string) (bool, error) {
-	list := stagedList{kind: erasingUser, filter: link.Filter{Owner: id}, states: []link.State{"", link.Deleted}, pageSize: 1}
+	list := stagedList{kind: erasingUser, stages: inStates(link.Filter{Owner: id}, "", link.Deleted), pageSize: 1}
 	cursor := ""
 	for {
 		records, next, err := s.nextStagedPage(ctx, caller, list, cursor)

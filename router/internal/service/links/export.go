@@ -25,7 +25,7 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 			states = append(states, link.Erased)
 		}
 	}
-	list := stagedList{kind: exporting, filter: filter, states: states, pageSize: MaxPageSize}
+	list := stagedList{kind: exporting, stages: inStates(filter, states...), pageSize: MaxPageSize}
 	records, next, err := s.nextStagedPage(ctx, caller, list, request.Cursor)
 	page := api.ExportPage{Items: make([]api.LinkData, len(records)), NextCursor: next}
 	if err != nil || len(records) == 0 {
@@ -50,7 +50,7 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 // password's hash is included only if the caller may export it.
 func (c Caller) exportData(record link.Record, counted int64) api.LinkData {
 	data := api.LinkData{
-		LongURL: record.URL, Title: record.Title, Tags: record.Tags,
+		LongURL: record.URL, Title: record.Title, Tags: record.Tags, Notes: record.Notes,
 		State: string(record.State), StateBefore: string(record.StateBefore),
 		TakenDown: string(record.TakenDown), Swept: record.Swept,
 		Owner: record.Owner, UpdatedBy: record.Editor,
@@ -66,14 +66,22 @@ func (c Caller) exportData(record link.Record, counted int64) api.LinkData {
 	return data
 }
 
-// stagedList describes a list that has one stage for each of several link states. It returns the links that match the
-// filter in the first state, then those in the second state, and so on.
+// stagedList describes a list that has several stages. It returns the links that match the first stage's filter, then
+// those that match the second, and so on.
 type stagedList struct {
 	// kind is the kind of the list's cursors.
 	kind     string
-	filter   link.Filter
-	states   []link.State
+	stages   []link.Filter
 	pageSize int
+}
+
+// inStates returns a copy of the filter for each of the states.
+func inStates(filter link.Filter, states ...link.State) (stages []link.Filter) {
+	for _, state := range states {
+		filter.State = state
+		stages = append(stages, filter)
+	}
+	return stages
 }
 
 // nextStagedPage returns the next page of a stagedList, and the cursor for the page after it, or nil at the end. It
@@ -85,11 +93,10 @@ func (s *Service) nextStagedPage(
 	if err != nil {
 		return nil, nil, err
 	}
-	if at.stage >= len(list.states) {
+	if at.stage >= len(list.stages) {
 		return nil, nil, cursor.ErrInvalid
 	}
-	query := wire.Query{Filter: list.filter, After: at.after, Limit: list.pageSize}
-	query.Filter.State = list.states[at.stage]
+	query := wire.Query{Filter: list.stages[at.stage], After: at.after, Limit: list.pageSize}
 	page, err := s.listComplete(ctx, caller, query)
 	if err != nil {
 		return nil, nil, err
@@ -99,7 +106,7 @@ func (s *Service) nextStagedPage(
 	if page.Next == nil {
 		at.stage++
 	}
-	if at.stage == len(list.states) {
+	if at.stage == len(list.stages) {
 		return page.Records, nil, nil
 	}
 	return page.Records, new(s.sealCursor(caller, list.kind, at)), nil

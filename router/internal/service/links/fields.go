@@ -43,6 +43,11 @@ func (s *Service) setFields(caller Caller, record *link.Record, now time.Time, f
 			return api.Invalid("tags", err)
 		}
 	}
+	if fields.Notes.Given {
+		if record.Notes, err = link.ParseNotes(fields.Notes.Value); err != nil {
+			return api.Invalid("notes", err)
+		}
+	}
 	return s.setOptions(caller, record, fields.LinkOptions)
 }
 

@@ -57,10 +57,12 @@ func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now ti
 }
 
 // drawFromRow seeds the draws of a row with no key from the row's content, so that importing the row again finds the
-// same link. Clicks are left out of the seed, because they grow between exports.
+// same link. Clicks and notes are left out of the seed, because they change while a row stays the same row.
 func (c *creation) drawFromRow(catalog *cluster.Catalog, row *api.LinkData) {
 	r := &c.record
-	settings := r.Fingerprint()
+	lasting := r.Settings
+	lasting.Notes = ""
+	settings := lasting.Fingerprint()
 	identity := []string{
 		"import", r.Owner, c.label, r.URL, settings.Title, string(r.State), settings.Options,
 		link.Stamp(row.CreatedAt).Format(time.RFC3339Nano), settings.Expires,
@@ -172,7 +174,7 @@ func checkPast(field string, at, now time.Time) error {
 	return nil
 }
 
-// setContent validates the row's destination, title, tags and options, and sets them in the record.
+// setContent validates the row's destination, title, tags, notes and options, and sets them in the record.
 func (s *Service) setContent(record *link.Record, caller Caller, row *api.LinkData, now time.Time) error {
 	if row.PasswordHash != "" && !password.Known(row.PasswordHash) {
 		return api.FieldErrorf(http.StatusBadRequest, "password_hash", "is not one from an export of shortring's")
@@ -193,6 +195,7 @@ func (s *Service) setContent(record *link.Record, caller Caller, row *api.LinkDa
 		record.Spent = row.MaxClicks - min(row.MaxClicks, max(0, *row.ClicksLeft))
 	}
 	return s.setFields(caller, record, now, api.LinkEdit{
-		LongURL: api.Some(row.LongURL), Title: api.Some(row.Title), Tags: api.Some(row.Tags), LinkOptions: options,
+		LongURL: api.Some(row.LongURL), Title: api.Some(row.Title), Tags: api.Some(row.Tags), Notes: api.Some(row.Notes),
+		LinkOptions: options,
 	})
 }

@@ -162,7 +162,7 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		Stored: record.Key, Key: key, Domain: domain, ShownOptions: showOptions(record),
 		ShortURL: caller.Site.ShortURL(record.Key), LongURL: record.URL,
 		State: string(record.State), Expired: record.Expired(s.clock()),
-		Title: record.Title, Tags: append([]string{}, record.Tags...),
+		Title: record.Title, Tags: append([]string{}, record.Tags...), Notes: record.Notes,
 		Owner: record.Owner, UpdatedBy: record.Owner,
 		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Edition(),
 		Clicks: new(record.Clicks), ImportedClicks: record.Clicks, Analytics: record.Options.Analytics.String(),

@@ -9,7 +9,6 @@ import (
 	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
-	"shortring/internal/wire"
 	"shortring/router/internal/policy/permit"
 )
 
@@ -36,7 +35,7 @@ func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Taked
 		return api.Progress{}, api.Errorf(http.StatusBadRequest, "give an owner or a host, or both")
 	}
 	kind := fmt.Sprintf("%s %q %q %t", takingDown, filter.Owner, filter.Host, request.Lift)
-	return s.changeMatching(ctx, caller, kind, filter, request.Cursor, func(record *link.Record) error {
+	return s.changeMatching(ctx, caller, kind, []link.Filter{filter}, request.Cursor, func(record *link.Record) error {
 		if request.Lift {
 			record.LiftTakedown()
 		} else {
@@ -62,39 +61,4 @@ func (c Caller) setDisabled(record *link.Record, disabled bool) error {
 		record.TakenDown = ""
 	}
 	return nil
-}
-
-// changeMatching applies alter to the next page of the links that match a filter. It goes through the links that are
-// not deleted first, and then through the deleted ones, because those could be restored.
-func (s *Service) changeMatching(
-	ctx context.Context, caller Caller, kind string, filter link.Filter, cursor string, alter func(*link.Record) error,
-) (progress api.Progress, err error) {
-	list := stagedList{kind: kind, filter: filter, states: []link.State{"", link.Deleted}, pageSize: changesPerWrite}
-	records, next, err := s.nextStagedPage(ctx, caller, list, cursor)
-	if err != nil {
-		return progress, err
-	}
-	keys := make([]wire.Answer, len(records))
-	for i, record := range records {
-		keys[i].Record.Key = record.Key
-	}
-	answers := s.changeAll(ctx, caller, keys, 0, true, func(record *link.Record) error {
-		// The link may have changed since it was listed. Skip it unless it still matches, in whatever state it is.
-		inAnyState := filter
-		inAnyState.State = record.State
-		if record.State == link.Erased || !inAnyState.Matches(*record) {
-			return nil
-		}
-		return alter(record)
-	})
-	for i, answer := range answers {
-		if answer.Err != nil {
-			return progress, answer.Err
-		}
-		if answer.Record.Edition() != records[i].Edition() {
-			progress.Changed++
-		}
-	}
-	progress.NextCursor = next
-	return progress, nil
 }
