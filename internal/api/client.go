@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +29,8 @@ type Client struct {
 	token  string
 	domain string
 	http   *http.Client
+	// watch is nil unless Watching has set it.
+	watch func(progress float64)
 }
 
 // NewClient returns a client of the router at server, such as http://127.0.0.1:8080.
@@ -92,14 +95,13 @@ func (c *Client) EraseLink(ctx context.Context, key string) error {
 	return c.do(ctx, request{method: http.MethodPost, path: linkPath(key) + "/erase"}, nil)
 }
 
-// Links returns a page of links.
+// Links returns a page of links, or the progress of an unfinished search.
 func (c *Client) Links(ctx context.Context, query LinkQuery) (LinkPage, error) {
 	values := query.Filter.Values()
 	maps.Copy(values, url.Values{
 		"tz": {query.TimeZone}, "sort": {query.Sort}, "limit": {positive(query.Limit)}, "cursor": {query.Cursor},
-		"wait": {positive(query.Wait)},
 	})
-	return call[LinkPage](ctx, c, request{method: http.MethodGet, path: withQuery("links", values)})
+	return getWithin[LinkPage](ctx, c, "links", values, query.Wait)
 }
 
 // withQuery returns a path with a query, which leaves out the values that are empty.
@@ -174,13 +176,22 @@ func (c *Client) do(ctx context.Context, r request, reply any) error {
 	return nil
 }
 
-// send makes a request, and returns the body of a successful reply. Any other reply becomes a *Problem.
+// TakesDomain reports whether a route works on links, and so takes the parameter domain. The path is what follows
+// "/api/v1/".
+func TakesDomain(path string) bool {
+	return slices.ContainsFunc([]string{"links", "stats", "tags", "takedowns"}, func(start string) bool {
+		return strings.HasPrefix(path, start)
+	})
+}
+
+// send makes a request, and returns the body of a successful reply. Any other reply becomes a *Problem or an
+// *Unfinished.
 func (c *Client) send(ctx context.Context, through *http.Client, r request) (io.ReadCloser, error) {
 	body, err := r.encodeBody()
 	if err != nil {
 		return nil, err
 	}
-	if c.domain != "" && (strings.HasPrefix(r.path, "links") || strings.HasPrefix(r.path, "stats") || r.path == "takedowns") {
+	if c.domain != "" && TakesDomain(r.path) {
 		path, query, _ := strings.Cut(r.path, "?")
 		r.path = path + "?" + strings.TrimPrefix(query+"&domain="+url.QueryEscape(c.domain), "&")
 	}
@@ -195,10 +206,14 @@ func (c *Client) send(ctx context.Context, through *http.Client, r request) (io.
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode < http.StatusMultipleChoices {
+	isUnfinished := r.method == http.MethodGet && response.StatusCode == http.StatusAccepted
+	if response.StatusCode < http.StatusMultipleChoices && !isUnfinished {
 		return response.Body, nil
 	}
 	defer response.Body.Close()
+	if isUnfinished {
+		return nil, c.readUnfinished(response.Body)
+	}
 	var problem Problem
 	if json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&problem) != nil || problem.Detail == "" {
 		return nil, Errorf(response.StatusCode, "%s answered %s, and not as shortring does", c.server, response.Status)

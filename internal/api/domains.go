@@ -57,7 +57,8 @@ type NewDomain struct {
 // that is the default domain.
 const AsVisited = "//"
 
-// On returns a client whose calls on links, stats and takedowns are about a domain. The two clients share connections.
+// On returns a client whose calls on links, tags, stats and takedowns are about a domain. The two clients share
+// connections.
 func (c *Client) On(domain string) *Client {
 	other := *c
 	other.domain = domain

@@ -1,14 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"context"
-	"encoding/csv"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -99,6 +96,11 @@ type Group struct {
 	ShortURL string `json:"short_url,omitempty"`
 }
 
+// Label returns the group's name or, for a link, its short URL, since a key does not say on which domain a link is.
+func (g Group) Label() string {
+	return cmp.Or(g.ShortURL, g.Name)
+}
+
 // Period is one hour, day or month.
 type Period struct {
 	Start  time.Time `json:"start"`
@@ -149,44 +151,16 @@ func (s Stats) PeriodName(period Period) string {
 	return period.Start.Format(time.RFC3339)
 }
 
-// WriteCSV writes the stats as one table, whose first column says what a row is.
-func (s Stats) WriteCSV(to io.Writer) error {
-	number := func(n int64) string { return strconv.FormatInt(n, 10) }
-	rows := [][]string{
-		{"kind", "name", "clicks", "bots", "visitors"},
-		{"total", s.From.Format(time.RFC3339) + "/" + s.To.Format(time.RFC3339), number(s.Clicks), number(s.Bots), number(s.Visitors)},
-	}
-	for _, period := range s.Series {
-		rows = append(rows, []string{s.Interval, s.PeriodName(period), number(period.Clicks), number(period.Bots), ""})
-	}
-	for _, breakdown := range s.Breakdowns() {
-		for _, share := range breakdown.Shares {
-			rows = append(rows, []string{breakdown.Name, TextCell(share.Name), number(share.Clicks), "", ""})
-		}
-	}
-	for _, note := range s.Notes {
-		rows = append(rows, []string{"note", TextCell(note), "", "", ""})
-	}
-	return csv.NewWriter(to).WriteAll(rows)
-}
-
-// TextCell returns text for a cell, with a quote before it if a spreadsheet would otherwise run it as a formula.
-func TextCell(text string) string {
-	if text != "" && strings.ContainsAny(text[:1], "=+-@\t\r'") {
-		return "'" + text
-	}
-	return text
-}
-
-// Stats returns the clicks of a link, a tag, an owner or everything.
+// Stats returns the clicks of a link, or of all links that match a filter. If the query has no Wait, it follows a long
+// report to its end. Otherwise it may return an *Unfinished.
 func (c *Client) Stats(ctx context.Context, query StatsQuery) (Stats, error) {
-	path := "stats"
-	if query.Key != "" {
-		path = linkPath(query.Key) + "/stats"
-	}
 	values := query.Filter.Values()
 	maps.Copy(values, url.Values{
 		"from": {query.From}, "to": {query.To}, "interval": {query.Interval}, "tz": {query.TimeZone}, "top": {positive(query.Top)},
+		"group_by": {query.GroupBy}, "compare": {query.Compare},
 	})
-	return call[Stats](ctx, c, request{method: http.MethodGet, path: withQuery(path, values)})
+	if query.Key != "" {
+		return call[Stats](ctx, c, request{method: http.MethodGet, path: withQuery(linkPath(query.Key)+"/stats", values)})
+	}
+	return follow[Stats](ctx, c, "stats", values, query.Patience)
 }

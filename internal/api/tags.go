@@ -1,5 +1,11 @@
 package api
 
+import (
+	"context"
+	"net/http"
+	"net/url"
+)
+
 // TagQuery asks for a page of tags, in the order of their names. Its fields are sent as query parameters.
 type TagQuery struct {
 	// Prefix is how the tags must begin, in any letter case.
@@ -35,4 +41,16 @@ type TagRename struct {
 	Tags   []string `json:"tags"`
 	To     string   `json:"to"`
 	Cursor string   `json:"cursor,omitempty"`
+}
+
+// Tags returns a page of tags. If the query has no Wait, it follows a long count to its end. Otherwise it may return an
+// *Unfinished.
+func (c *Client) Tags(ctx context.Context, query TagQuery) (TagPage, error) {
+	values := url.Values{"prefix": {query.Prefix}, "owner": {query.Owner}, "limit": {positive(query.Limit)}, "cursor": {query.Cursor}}
+	return follow[TagPage](ctx, c, "tags", values, query.Patience)
+}
+
+// RenameTags does one step of a rename.
+func (c *Client) RenameTags(ctx context.Context, rename TagRename) (Progress, error) {
+	return call[Progress](ctx, c, request{method: http.MethodPost, path: "tags/rename", body: rename})
 }

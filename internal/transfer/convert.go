@@ -161,6 +161,8 @@ func (c *converter) set(o *Outcome, f field, r *row) (err error) {
 		}
 	case tagsField:
 		to.Tags = r.product.cleanTags(r.product.splitTags(cell))
+	case notesField:
+		to.Notes = r.product.notes(cell)
 	case createdField:
 		to.CreatedAt, err = c.timeOf(r, f)
 	case expiresField:
@@ -226,10 +228,10 @@ func (c *converter) timeOf(r *row, f field) (time.Time, error) {
 	return at, err
 }
 
-// clean removes the blanks and NULs around a cell's text, and the apostrophe that escapes a formula. Only a title or
-// tags keep their invisible characters, which may set the direction of their text.
+// clean removes the blanks and NULs around a cell's text, and the apostrophe that escapes a formula. Only a title,
+// tags or notes keep their invisible characters, which may set the direction of their text.
 func (p *product) clean(f field, cell string) string {
-	isText := f == titleField || f == tagsField || p == shortring
+	isText := f == titleField || f == tagsField || f == notesField || p == shortring
 	cell = strings.TrimFunc(cell, func(r rune) bool { return r == 0 || unicode.IsSpace(r) || !isText && link.IsBlank(r) })
 	if p.escapesFormulas && len(cell) > 1 && cell[0] == '\'' &&
 		(strings.ContainsAny(cell[1:2], "=+-@\t\n") || p == shortring && cell[1] == '\'') {
@@ -247,6 +249,17 @@ func (p *product) text(cell string) string {
 	cell = strings.TrimSpace(cell)
 	if p == shortring {
 		return cell
+	}
+	return norm.NFC.String(cell)
+}
+
+// notes is text for a cell of notes, which keep their lines.
+func (p *product) notes(cell string) string {
+	switch {
+	case p == shortring:
+		return cell
+	case isNoValue(cell):
+		return ""
 	}
 	return norm.NFC.String(cell)
 }
@@ -275,7 +288,7 @@ func SplitTags(text string) []string {
 func JoinTags(tags []string) string {
 	cells := make([]string, len(tags))
 	for i, tag := range tags {
-		cells[i] = quoteCell(tag)
+		cells[i] = api.QuoteCell(tag)
 	}
 	return strings.Join(cells, ", ")
 }

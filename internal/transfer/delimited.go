@@ -5,12 +5,16 @@ import (
 	"io"
 	"strings"
 
-	"shortring/internal/api"
+	"shortring/internal/link"
 )
 
 // maxRowLines limits how many lines a record with quoted cells may span. Without a limit, one stray quote would swallow
 // the rest of the file.
 const maxRowLines = 64
+
+// maxOwnNotesBytes is the most that the notes of a link take in a cell, where each quote is doubled. A record in
+// shortring's own file may go on for that long after its first line, in any number of lines.
+const maxOwnNotesBytes = 2 * link.MaxNotesBytes
 
 // noSeparator is the separator for a plain list of URLs, in which commas belong to the URLs. It never matches, because
 // decoded text contains no CR.
@@ -25,7 +29,8 @@ var (
 // header. Blanks separate the cells only if nothing else gives a column of URLs.
 func (r *reading) readDelimited(text io.Reader, head string) error {
 	headerWith := func(separator byte) header {
-		top, _ := readTop(delimited(strings.NewReader(head), separator)) // Errors are ignored, as the head may end in mid-record.
+		// Errors are ignored, as the head may end in mid-record.
+		top, _ := readTop(delimited(strings.NewReader(head), separator, 0))
 		return findHeader(top, r.chosen)
 	}
 	var best header
@@ -45,12 +50,16 @@ func (r *reading) readDelimited(text io.Reader, head string) error {
 		r.chosen = chosenColumns{urlField: wholeLine}
 		r.note("Each line was taken for one URL. If the lines are several columns, --column url=1 splits them.")
 	}
-	return r.readTable(delimited(text, chosen))
+	if best.usable() && best.layout.product == shortring {
+		return r.readTable(delimited(text, chosen, maxOwnNotesBytes))
+	}
+	return r.readTable(delimited(text, chosen, 0))
 }
 
 // delimited returns the records of a CSV text. Unlike encoding/csv, it allows blanks around quotes, limits the size of
-// a record, and resumes at the next line after a stray quote.
-func delimited(text io.Reader, separator byte) records {
+// a record, and resumes at the next line after a stray quote. A record may have more than maxRowLines lines while those
+// after the first take no more than spareBytes.
+func delimited(text io.Reader, separator byte, spareBytes int) records {
 	from := newLines(text)
 	return func() (record, error) {
 		first, found := from.peek(0)
@@ -73,7 +82,8 @@ func delimited(text io.Reader, separator byte) records {
 			}
 			var more string
 			found := false
-			if open && taken < maxRowLines && len(joined) < maxRowBytes {
+			hasRoom := taken < maxRowLines || len(joined)-len(first) <= spareBytes
+			if open && hasRoom && len(joined) < maxRowBytes {
 				more, found = from.peek(taken)
 			}
 			if !found {
@@ -120,25 +130,6 @@ func splitCells(text string, separator byte) (cells []string, open, stray bool) 
 		cells = append(cells, cell)
 	}
 	return cells, false, stray
-}
-
-// quoteCell puts a CSV cell in quotes if it needs them. Unlike encoding/csv, it also quotes a cell that contains a
-// semicolon or a tab, because a spreadsheet may split the cell there and run the rest as a formula.
-func quoteCell(text string) string {
-	if !strings.ContainsAny(text, ",;\t\"\r\n") && !strings.HasPrefix(text, " ") {
-		return text
-	}
-	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-}
-
-// writeCells writes a row of CSV, escaped so that a spreadsheet runs no cell as a formula.
-func writeCells(to io.Writer, cells []string) error {
-	escaped := make([]string, len(cells))
-	for i, cell := range cells {
-		escaped[i] = quoteCell(api.TextCell(cell))
-	}
-	_, err := io.WriteString(to, strings.Join(escaped, ",")+"\n")
-	return err
 }
 
 // closingQuote returns the index of the first quote that is not doubled, or -1 if there is none.

@@ -17,7 +17,7 @@ import (
 // csvFields are the columns of a CSV export, in order.
 var csvFields = []field{
 	keyField, domainField, urlField, titleField, tagsField, stateField, ownerField,
-	createdField, updatedField, expiresField, clicksField, passwordField,
+	createdField, updatedField, expiresField, clicksField, passwordField, notesField,
 }
 
 // linkWriter writes links in one format. Its end method finishes the file, and adds notes to the summary.
@@ -94,7 +94,7 @@ func Export(ctx context.Context, source Source, to io.Writer, format Format, que
 func newWriter(to io.Writer, format Format, domains []api.Domain, host Host) (linkWriter, error) {
 	switch format {
 	case CSV:
-		return &csvWriter{to: to}, writeCells(to, csvHeader(csvFields))
+		return &csvWriter{to: to}, api.WriteRow(to, csvHeader(csvFields))
 	case JSONLines:
 		w := &jsonWriter{encoder: json.NewEncoder(to)}
 		w.encoder.SetEscapeHTML(false)
@@ -139,7 +139,7 @@ func (w *csvWriter) write(l api.LinkData) error {
 	for i, f := range csvFields {
 		cells[i] = cellOf(l, f)
 	}
-	return writeCells(w.to, cells)
+	return api.WriteRow(w.to, cells)
 }
 
 func (w *csvWriter) end(summary *Exported) error {
@@ -179,6 +179,8 @@ func cellOf(l api.LinkData, f field) string {
 		return l.Title
 	case tagsField:
 		return JoinTags(l.Tags)
+	case notesField:
+		return l.Notes
 	case stateField:
 		return l.State
 	case ownerField:

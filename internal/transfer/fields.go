@@ -37,10 +37,12 @@ const (
 	utmCampaignField
 	utmTermField
 	utmContentField
-	// The fields from here on are recognized by their column names only in shortring's own files.
+	// These three fields are recognized by their column names only in shortring's own files.
 	ownerField
 	updatedField
 	optionsField
+	// notesField is recognized in every file, but only once all other fields have their columns. See takeNotes.
+	notesField
 	fieldCount
 )
 
@@ -80,6 +82,7 @@ var fields = [fieldCount][]string{
 	ownerField:       strings.Fields("owner owner"),
 	updatedField:     strings.Fields("updated_at updatedat"),
 	optionsField:     strings.Fields("options options"),
+	notesField:       {"notes"},
 }
 
 // moreNames lists further normalized column names for each field, in English and in other languages. One is used only
@@ -115,6 +118,9 @@ var moreNames = [fieldCount][]string{
 	utmCampaignField: {"utmcampaign"},
 	utmTermField:     {"utmterm"},
 	utmContentField:  {"utmcontent"},
+	notesField: strings.Fields("notes note comments comment remarks remark memo notizen notiz kommentar bemerkung " +
+		"bemerkungen remarques commentaire commentaires notas comentarios comentários opmerkingen notatki заметки " +
+		"комментарий 备注 備考 メモ 메모 description beschreibung descripción descrição descrizione"),
 }
 
 // These column names are vague. Each is used for a field only if no column has a clearer name.

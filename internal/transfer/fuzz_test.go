@@ -65,7 +65,7 @@ func FuzzDelimited(f *testing.F) {
 		writer := csv.NewWriter(&text)
 		writer.Comma = rune(separator)
 		testkit.Must(t, writer.WriteAll([][]string{cells}))
-		if got, err := delimited(strings.NewReader(text.String()), separator)(); err != nil || !slices.Equal(got.cells, cells) {
+		if got, err := delimited(strings.NewReader(text.String()), separator, 0)(); err != nil || !slices.Equal(got.cells, cells) {
 			t.Fatalf("%q was read as %+v, %v", text.String(), got, err)
 		}
 	})

@@ -97,7 +97,23 @@ func buildLayout(l *layout, names []string, sample []record) *layout {
 	if values.showsDub() {
 		l.product = dubCSV("", "")
 	}
+	l.takeNotes()
 	return l
+}
+
+// takeNotes gives the notes the first free column that is named like them. Any table may have such a column, so it is
+// no sign of a header, and it is no reason to ask if there are two.
+func (l *layout) takeNotes() {
+	if l.chosen.has(notesField) {
+		return
+	}
+	for _, name := range moreNames[notesField] {
+		i := l.findColumn(func(i int) bool { return l.normalized[i] == name && l.isFree(i) })
+		if i >= 0 {
+			l.assign(notesField, i, true)
+			return
+		}
+	}
 }
 
 func (l *layout) setNames(names []string) {

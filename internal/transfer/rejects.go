@@ -39,7 +39,7 @@ func (r *Rejects) Write(o Outcome) error {
 		// Excel needs the byte order mark to read the file as UTF-8. The header is flushed at once, so that a file
 		// which cannot be created is reported early.
 		header := slices.Concat([]string{"\ufeffline", "reason"}, csvHeader(columns), []string{"unread_row"})
-		if err := cmp.Or(writeCells(r.to, header), r.to.Flush()); err != nil {
+		if err := cmp.Or(api.WriteRow(r.to, header), r.to.Flush()); err != nil {
 			return err
 		}
 	}
@@ -54,7 +54,7 @@ func (r *Rejects) Write(o Outcome) error {
 	for i, cell := range cells {
 		cells[i] = strings.ToValidUTF8(cell, "\ufffd")
 	}
-	return writeCells(r.to, cells)
+	return api.WriteRow(r.to, cells)
 }
 
 // Flush writes any buffered rows. Call it after the last Write.

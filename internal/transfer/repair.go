@@ -15,14 +15,15 @@ import (
 const (
 	badTitleRemark  = "Titles with control characters or of over 2 KiB were cleaned or cut"
 	badTagsRemark   = "Tags with control characters or past their limits were cleaned, cut or left out"
+	badNotesRemark  = "Notes with control characters or of over 4 KiB were cleaned or cut"
 	badClicksRemark = "Click totals that are no whole number from 0 up were read as 0"
 
 	// maxRemarkLines limits the lines that a remark names.
 	maxRemarkLines = 5
 )
 
-// repair makes a link's title, tags and click total acceptable to the server, and remarks on what it changes. None of
-// them affects where the link leads, so none is worth losing the link for.
+// repair makes a link's title, tags, notes and click total acceptable to the server, and remarks on what it changes.
+// None of them affects where the link leads, so none is worth losing the link for.
 func (c *converter) repair(o *Outcome) {
 	to := &o.Link
 	if _, err := link.ParseTitle(to.Title); err != nil {
@@ -36,6 +37,10 @@ func (c *converter) repair(o *Outcome) {
 		to.Tags = validTags(to.Tags)
 		c.remark(o.Line, badTagsRemark)
 	}
+	if _, err := link.ParseNotes(to.Notes); err != nil {
+		to.Notes = validNotes(to.Notes)
+		c.remark(o.Line, badNotesRemark)
+	}
 	if to.Clicks < 0 || to.Clicks > api.MaxImportedClicks {
 		to.Clicks = 0
 		c.remark(o.Line, badClicksRemark)
@@ -46,6 +51,9 @@ func (c *converter) repair(o *Outcome) {
 		if _, tagsErr := link.ParseTags(to.Earlier.Tags); titleErr != nil || tagsErr != nil {
 			to.Earlier.Title = to.Title
 			to.Earlier.Tags = to.Tags
+		}
+		if to.Earlier.Notes != "" {
+			to.Earlier.Notes = to.Notes
 		}
 	}
 }
@@ -59,6 +67,17 @@ func validLine(text string, maxBytes int) string {
 		return r
 	}, lineBreaks.ReplaceAllString(text, " "))
 	return strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), maxBytes)], ""))
+}
+
+// validNotes is validLine for notes, which keep their line feeds and tabs.
+func validNotes(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, text)
+	return strings.TrimSpace(strings.ToValidUTF8(text[:min(len(text), link.MaxNotesBytes)], ""))
 }
 
 // validTags returns the first tags that a link can have, each made a valid line.

@@ -36,12 +36,17 @@ type idColumn struct {
 	changes bool
 }
 
-// idColumns returns the unread columns. In a table with a header, a column with no name only numbers the rows.
+// idColumns returns the unread columns and that of the notes, by which the server does not tell rows apart. In a table
+// with a header, a column with no name only numbers the rows.
 func (l *layout) idColumns() []idColumn {
 	if l.identifying == nil {
 		l.identifying = []idColumn{}
 		hasHeader := slices.ContainsFunc(l.normalized, func(name string) bool { return name != "" })
-		for _, i := range l.unread() {
+		columns := l.unread()
+		if l.has(notesField) && !l.product.ignores(l.normalized[l.indexes[notesField]]) {
+			columns = append(columns, l.indexes[notesField])
+		}
+		for _, i := range columns {
 			name := l.names[i]
 			changes := hasHeader && l.normalized[i] == "" || aboutProgress.isIn(name) || aboutNumbering.makesUp(name)
 			l.identifying = append(l.identifying, idColumn{i, changes})
@@ -124,6 +129,7 @@ func contentOf(l api.LinkData) string {
 	l.Tags = link.Settings{Tags: tags}.Fingerprint().Rest
 	l.RedirectCode, _ = link.ParseRedirectCode(l.RedirectCode) // The server rejects an invalid code.
 	l.Clicks = 0
+	l.Notes = ""
 	l.State = ""
 	l.Earlier = nil
 	text, _ := json.Marshal(l) // It fails only for a time that the server would reject.

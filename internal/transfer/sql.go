@@ -175,8 +175,10 @@ func (d *dump) tuple(l *layout) (*row, error) {
 	if !d.accept(")") {
 		return nil, d.unexpected(`"," or ")"`)
 	}
-	if i := l.indexes[titleField]; i >= 0 && i < len(cells) {
-		cells[i] = strings.ToValidUTF8(cells[i], "\ufffd")
+	for _, i := range []int{l.indexes[titleField], l.indexes[notesField]} {
+		if i >= 0 && i < len(cells) {
+			cells[i] = strings.ToValidUTF8(cells[i], "\ufffd")
+		}
 	}
 	raw := strings.Join(cells, ", ")
 	switch {

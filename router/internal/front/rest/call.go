@@ -36,6 +36,15 @@ func (c call) parameter(name string) string {
 	return string(c.HTTP.QueryArgs().Peek(name))
 }
 
+// filter returns the filter that the query parameters describe.
+func (c call) filter() api.LinkFilter {
+	values := url.Values{}
+	for name, value := range c.HTTP.QueryArgs().All() {
+		values.Add(string(name), string(value))
+	}
+	return api.FilterIn(values)
+}
+
 // count returns the value of a query parameter that must be a number from 1 to limit, or 0 if the parameter is left
 // out.
 func (c call) count(name string, limit int) (int, error) {

@@ -26,11 +26,12 @@ func (a *API) createLink(c call) error {
 }
 
 func (a *API) listLinks(c call) (err error) {
-	query := api.LinkQuery{
-		Filter: api.LinkFilter{Text: c.parameter("q"), Tags: []string{c.parameter("tag")}, Owner: c.parameter("owner"), Host: c.parameter("host"), State: c.parameter("state")},
-		Sort:   c.parameter("sort"), Cursor: c.parameter("cursor"),
-	}
+	query := api.LinkQuery{Filter: c.filter(), TimeZone: c.parameter("tz"), Sort: c.parameter("sort"), Cursor: c.parameter("cursor")}
 	query.Limit, err = c.count("limit", links.MaxPageSize)
+	if err != nil {
+		return err
+	}
+	query.Wait, err = c.count("wait", api.MaxWaitSeconds)
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func TestDocumentHasEveryFieldOfARequest(t *testing.T) {
 		"NewLink": reflect.TypeFor[api.NewLink](), "LinkEdit": reflect.TypeFor[api.LinkEdit](),
 		"LinkData": reflect.TypeFor[api.LinkData](), "Import": reflect.TypeFor[api.Import[api.LinkData]](),
 		"NewDomain": reflect.TypeFor[api.NewDomain](), "DomainEdit": reflect.TypeFor[api.DomainFields](),
-		"LimitFields": reflect.TypeFor[api.LimitFields](),
+		"LimitFields": reflect.TypeFor[api.LimitFields](), "TagRename": reflect.TypeFor[api.TagRename](),
 	} {
 		var fields []string
 		for _, field := range reflect.VisibleFields(request) {
@@ -162,7 +162,7 @@ func TestEveryEnumHasTheValuesOfTheCode(t *testing.T) {
 
 	// Each key lists the places in the document that must have these values.
 	want := map[string][]string{
-		"Link.state listLinks?state":     without(states, "erased"),
+		"Link.state":                     without(states, "erased"),
 		"LinkData.state":                 states,
 		"LinkData.state_before_delete":   allowedInRow("state_before_delete"),
 		"LinkData.state_before_takedown": allowedInRow("state_before_takedown"),
@@ -183,7 +183,12 @@ func TestEveryEnumHasTheValuesOfTheCode(t *testing.T) {
 		"AuditEntry.kind listAudit?kind":     auditlog.Kinds,
 		"AuditEntry.action listAudit?action": auditlog.Actions,
 
-		"getStats?format getLinkStats?format":                    allowed("GET /stats?format=other", ""),
+		"listLinks?state":                       allowed("GET /links?state=other", ""),
+		"getStats?state":                        without(allowed("GET /links?state=other", ""), "deleted"),
+		"getStats?group_by Stats.group_by":      api.Groupings,
+		"getStats?compare getLinkStats?compare": {api.ComparePrevious},
+
+		"getStats?format getLinkStats?format listTags?format":    allowed("GET /stats?format=other", ""),
 		"getStats?interval getLinkStats?interval Stats.interval": allowed("GET /stats?interval=other", ""),
 
 		"NewLink.analytics LinkEdit.analytics Link.analytics LinkData.analytics": allowedInRow("analytics"),

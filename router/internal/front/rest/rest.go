@@ -38,6 +38,8 @@ type route struct {
 	serve        func(call) error
 	// parameters lists the query parameters that the route accepts. Any other is refused.
 	parameters []string
+	// repeated names the one parameter that may be given more than once, if there is one.
+	repeated string
 	// maxBodyBytes limits the body of a bulk route. It is 0 for other routes, which have the usual limit.
 	maxBodyBytes int
 	// work says which rate limits apply. If it is 0, a GET counts as reading and any other method as writing.
@@ -55,7 +57,7 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/links", serve: a.createLink, work: admission.Creating},
 		{
 			method: "GET", path: "/links", serve: a.listLinks,
-			parameters: []string{"q", "tag", "owner", "host", "state", "sort", "limit", "cursor"},
+			parameters: append(api.FilterParameters(), "tz", "sort", "limit", "cursor", "wait"), repeated: api.TagParameter,
 		},
 		{method: "POST", path: bulkPath, serve: a.createLinks, work: admission.Creating, maxBodyBytes: api.MaxBulkBytes},
 		{method: "POST", path: bulkPath + "-edit", serve: a.editLinks, maxBodyBytes: api.MaxBulkBytes},
@@ -77,8 +79,14 @@ func (a *API) routes() []route {
 		{method: "GET", path: "/links/{key}/qr", serve: a.linkQR, parameters: []string{"format", "size"}},
 		{
 			method: "GET", path: "/stats", serve: a.allStats, work: admission.Aggregating,
-			parameters: append([]string{"tag", "owner"}, statsParameters...),
+			parameters: slices.Concat(api.FilterParameters(), statsParameters, []string{"group_by", "wait", "resume"}),
+			repeated:   api.TagParameter,
 		},
+		{
+			method: "GET", path: "/tags", serve: a.listTags, work: admission.Aggregating,
+			parameters: []string{"prefix", "owner", "limit", "cursor", "wait", "resume", "format"},
+		},
+		{method: "POST", path: "/tags/rename", serve: a.renameTags, cost: admission.Heavy},
 		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate), cost: admission.Light},
 		{method: "GET", path: "/status", serve: forAdmins(a.status), cost: admission.Light},
 		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes), cost: admission.Light},
@@ -121,7 +129,7 @@ func (a *API) routes() []route {
 		{method: "DELETE", path: "/sessions/{id}", serve: a.endSession},
 	}
 	for i, route := range routes {
-		if strings.HasPrefix(route.path, "/links") || route.path == "/stats" || route.path == "/takedowns" {
+		if api.TakesDomain(route.path[1:]) {
 			routes[i].parameters = append(slices.Clip(route.parameters), "domain")
 		}
 	}
@@ -209,7 +217,7 @@ func (r route) check(ctx *fasthttp.RequestCtx) error {
 		if !slices.Contains(r.parameters, string(name)) {
 			return unknownName(string(name), "parameter", r.parameters)
 		}
-		if len(ctx.QueryArgs().PeekMultiBytes(name)) > 1 {
+		if string(name) != r.repeated && len(ctx.QueryArgs().PeekMultiBytes(name)) > 1 {
 			return api.FieldErrorf(http.StatusBadRequest, string(name), "is given more than once")
 		}
 	}

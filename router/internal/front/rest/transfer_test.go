@@ -35,7 +35,8 @@ func exportedKeys(items []api.LinkData) (keys []string) {
 
 // steps lists changes that may be made to a link. Some are refused after others, which does not matter to the test.
 var steps = [][2]string{
-	{"PATCH", `{"title": "=1+1 \"é\" <b>", "tags": ["a,b", "Ünï"]}`}, {"PATCH", `{"url": "https://bücher.example/a b?x=%zz#y"}`},
+	{"PATCH", `{"title": "=1+1 \"é\" <b>", "tags": ["a,b", "Ünï"], "notes": "one\n\ttwo"}`},
+	{"PATCH", `{"url": "https://bücher.example/a b?x=%zz#y"}`},
 	{"PATCH", `{"expires_at": "2999-01-01T00:00:00.123456Z", "expired_url": "example.org/over"}`}, {"PATCH", `{"starts_at": "2020-01-01"}`},
 	{"PATCH", `{"analytics": "counts"}`}, {"PATCH", `{"redirect_code": 307}`}, {"PATCH", `{"cache_seconds": 60}`}, {"PATCH", `{"max_clicks": 2}`},
 	{"PATCH", `{"forward_query": true, "forward_path": true}`}, {"PATCH", `{"utm": {"source": "a b"}}`}, {"PATCH", `{"disabled": true}`},
