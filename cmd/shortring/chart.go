@@ -22,16 +22,24 @@ const (
 // eighths holds the characters that fill 0 to 8 eighths of a cell from the bottom.
 var eighths = []rune(" ▁▂▃▄▅▆▇█")
 
-// statsRows returns the rows that show statistics as text: the totals, a chart over time, and bars for each breakdown.
+// statsRows returns the rows that show statistics as text: the totals, a chart over time, and then the groups, or
+// else bars for each breakdown.
 func statsRows(stats api.Stats) [][]string {
 	headline := fmt.Sprintf("clicks %s, visitors %s, bots %s",
 		humanize.Comma(stats.Clicks), humanize.Comma(stats.Visitors), humanize.Comma(stats.Bots))
 	if stats.TotalClicks != nil && *stats.TotalClicks != stats.Clicks {
 		headline += fmt.Sprintf(" (clicks of all time %s)", humanize.Comma(*stats.TotalClicks))
 	}
-	rows := [][]string{row(headline), row()}
+	rows := [][]string{row(headline)}
+	if stats.Previous != nil {
+		rows = append(rows, row(comparison(stats)))
+	}
+	rows = append(rows, row())
 	for _, line := range chart(stats) {
 		rows = append(rows, row(line))
+	}
+	if stats.GroupBy != "" {
+		return slices.Concat(rows, [][]string{row()}, groupRows(stats))
 	}
 	stats.TopLinks = slices.Clone(stats.TopLinks)
 	for i, top := range stats.TopLinks {

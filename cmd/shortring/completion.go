@@ -139,9 +139,10 @@ func (c *cursor) candidates(word string) (offered []candidate) {
 	return offered
 }
 
-// choices returns the allowed values of an enum flag or argument, each with prefix before it.
+// choices returns the values of a flag or an argument, each with prefix before it. They are those of its enum tag, or
+// of its suggest tag if it is the router that checks the value.
 func choices(prefix string, value *kong.Value) (offered []candidate) {
-	for _, choice := range value.EnumSlice() {
+	for _, choice := range slices.Concat(value.EnumSlice(), strings.Split(value.Tag.Get("suggest"), ",")) {
 		if choice != "" {
 			offered = append(offered, candidate{word: prefix + choice})
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/url"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -66,71 +65,6 @@ type linkGet struct{ keyArgument }
 
 func (c *linkGet) Run(ctx context.Context, client *api.Client, out *output) error {
 	return out.link(c.on(client).Link(ctx, c.key()))
-}
-
-type linkList struct {
-	Search string `short:"q" placeholder:"TEXT" help:"Only links with this text in their key, title or URL."`
-	Tag    string `help:"Only links with this tag."`
-	Owner  string `placeholder:"USER" help:"Only this user's links."`
-	Host   string `help:"Only links to this host."`
-	State  string `help:"Only links that are active, disabled or deleted. By default, all but the deleted."`
-	Sort   string `placeholder:"ORDER" help:"created (newest first, the default) or clicks (most first)."`
-	Limit  int    `default:"50" help:"The most links to print; 0 prints all."`
-	Cursor string `help:"Go on from where an earlier list ended."`
-}
-
-func (c *linkList) Run(ctx context.Context, client *api.Client, out *output) error {
-	const pageSize = 1000
-	if c.Limit < 0 {
-		return errors.New("--limit must be 0 or more")
-	}
-	query := api.LinkQuery{
-		Filter: api.LinkFilter{Text: c.Search, Tags: []string{c.Tag}, Owner: c.Owner, Host: c.Host, State: c.State},
-		Sort:   c.Sort, Limit: pageSize,
-	}
-	all := api.LinkPage{Items: []api.Link{}, NextCursor: &c.Cursor}
-	for all.NextCursor != nil && (c.Limit == 0 || len(all.Items) < c.Limit) {
-		query.Cursor = *all.NextCursor
-		if c.Limit > 0 {
-			query.Limit = min(pageSize, c.Limit-len(all.Items))
-		}
-		page, err := client.Links(ctx, query)
-		if err != nil {
-			return err
-		}
-		all.Items = append(all.Items, page.Items...)
-		all.NextCursor = page.NextCursor
-		all.UnreadableKeys = append(all.UnreadableKeys, page.UnreadableKeys...)
-		all.MissingPrefixes = append(all.MissingPrefixes, page.MissingPrefixes...)
-	}
-	slices.Sort(all.MissingPrefixes)
-	all.MissingPrefixes = slices.Compact(all.MissingPrefixes)
-
-	rows := [][]string{row("KEY", "STATE", "CREATED", "CLICKS", "URL")}
-	for _, link := range all.Items {
-		key := link.Key
-		if link.Domain != "" {
-			// Print the full short URL, which the other commands accept in place of a key and a domain.
-			key = displayShortURL(link)
-		}
-		rows = append(rows, row(key, stateOf(link), formatTime(link.CreatedAt), clicksOf(link), link.LongURL))
-	}
-	if err := show(out, all, rows...); err != nil {
-		return err
-	}
-	if all.NextCursor != nil && !out.json {
-		out.note("There may be more: use --limit 0, or --cursor=%s", *all.NextCursor)
-	}
-	var gaps error
-	if len(all.MissingPrefixes) > 0 {
-		gaps = errors.New("the list lacks the links of these prefixes, which did not answer: " +
-			strings.Join(all.MissingPrefixes, " "))
-	}
-	if len(all.UnreadableKeys) > 0 {
-		damaged := errors.New("these links are damaged, and left out: " + strings.Join(all.UnreadableKeys, " "))
-		gaps = errors.Join(gaps, damaged)
-	}
-	return gaps
 }
 
 type linkEdit struct {

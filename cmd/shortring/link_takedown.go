@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"shortring/internal/api"
 )
@@ -32,24 +31,6 @@ func (s *takedownScope) set(ctx context.Context, client *api.Client, out *output
 	return inSteps(out, done, func(cursor string) (api.Progress, error) {
 		return client.TakeDown(ctx, api.Takedown{Owner: s.Owner, Host: s.Host, Lift: !disabled, Cursor: cursor})
 	})
-}
-
-// inSteps runs a change that the API makes to many links in several calls. It calls step with the cursor that the
-// previous call returned until no cursor is left, and then prints how many links were changed.
-func inSteps(out *output, done string, step func(cursor string) (api.Progress, error)) error {
-	all := api.Progress{NextCursor: new("")}
-	for all.NextCursor != nil {
-		progress, err := step(*all.NextCursor)
-		if err != nil {
-			if all.Changed > 0 && !out.json {
-				out.note("Links %s so far: %d. Run the command again for the rest.", done, all.Changed)
-			}
-			return err
-		}
-		all.Changed += progress.Changed
-		all.NextCursor = progress.NextCursor
-	}
-	return show(out, all, row(fmt.Sprintf("links %s: %d", done, all.Changed)))
 }
 
 type linkDisable struct{ takedownScope }

@@ -35,10 +35,11 @@ type commands struct {
 	Recover recoverCommand `cmd:"" group:"Backup and repair" help:"Let a stopped replica go on without the others, or without its log."`
 	Check   checkCommand   `cmd:"" group:"Backup and repair" help:"Verify the data folder of a stopped node, and repair it."`
 	Link    linkCommand    `cmd:"" group:"Links"        help:"Make, find and change links."`
+	Tag     tagCommand     `cmd:"" group:"Links" help:"List, rename and merge tags."`
 	Import  importCommand  `cmd:"" group:"Links" help:"Bring in links from another shortener, or from a table."`
 	Export  exportCommand  `cmd:"" group:"Links" help:"Write links as CSV, JSON Lines or a map for nginx."`
 	Domain  domainCommand  `cmd:"" group:"Links" help:"Manage branded domains."`
-	Stats   statsCommand   `cmd:"" group:"Links" help:"Show the clicks of all links, a tag or an owner."`
+	Stats   statsCommand   `cmd:"" group:"Links" help:"Add up the clicks of all links or of some, in all or by group."`
 	Locate  locateCommand  `cmd:"" group:"Links"        help:"Say where a key is stored."`
 	Block   blockCommand   `cmd:"" group:"Abuse" help:"Say to which hosts links may lead."`
 	Limit   limitCommand   `cmd:"" group:"Abuse" help:"Manage rate limits."`

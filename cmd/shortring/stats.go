@@ -7,13 +7,18 @@ import (
 	"shortring/internal/api"
 )
 
+// defaultTop is how many names each breakdown has, so that all fit a terminal. A report with groups leaves the number
+// to the router, since it is also that of the groups.
+const defaultTop = 5
+
 // rangeFlags holds the flags that select the time range of the statistics, and how they are printed.
 type rangeFlags struct {
 	From     string `placeholder:"TIME" help:"The first day, or a time. By default 30 days, 24 hours or 12 months before the end."`
 	To       string `placeholder:"TIME" help:"The last day, or a time. By default now."`
-	Interval string `placeholder:"UNIT" help:"hour, day (the default) or month."`
+	Interval string `placeholder:"UNIT" suggest:"hour,day,month" help:"hour, day (the default) or month."`
 	TZ       string `placeholder:"ZONE" help:"Where days begin, such as Europe/Berlin. By default UTC."`
-	Top      count  `default:"5" placeholder:"N" help:"How many countries, referrers and so on to name (default: 5)."`
+	Top      count  `placeholder:"N" help:"How many countries, referrers and so on to name (default: 5), and how many groups (default: 100)."`
+	Compare  string `placeholder:"previous" suggest:"previous" help:"Also count the range of the same length before this one."`
 	CSV      bool   `help:"Print a table for a spreadsheet."`
 }
 
@@ -32,13 +37,14 @@ func (c *linkStats) Run(ctx context.Context, client *api.Client, out *output) er
 
 type statsCommand struct {
 	linkClientFlags
-	rangeFlags `envprefix:"stats_"`
-	Tag        string `envprefix:"stats_" help:"Only links with this tag."`
-	Owner      string `envprefix:"stats_" placeholder:"USER" help:"Only this user's links."`
+	rangeFlags  `envprefix:"stats_"`
+	filterFlags `envprefix:"stats_"`
+	State       string `envprefix:"stats_" suggest:"active,expired,disabled" help:"Only links that are now active, expired or disabled."`
+	GroupBy     string `envprefix:"stats_" placeholder:"FIELD" suggest:"link,tag,owner,domain,utm_source,utm_medium,utm_campaign" help:"Add up by link, tag, owner, domain, utm_source, utm_medium or utm_campaign."`
 }
 
 func (c *statsCommand) Run(ctx context.Context, client *api.Client, out *output) error {
-	return c.print(ctx, client, out, api.StatsQuery{Filter: api.LinkFilter{Tags: []string{c.Tag}, Owner: c.Owner}})
+	return c.print(ctx, client, out, api.StatsQuery{Filter: c.filter(c.State), GroupBy: c.GroupBy})
 }
 
 // print adds the flags to query, and fetches and prints the statistics. If some prefixes did not answer, it prints the
@@ -49,7 +55,13 @@ func (f rangeFlags) print(ctx context.Context, client *api.Client, out *output, 
 	query.Interval = f.Interval
 	query.TimeZone = f.TZ
 	query.Top = int(f.Top)
-	stats, err := client.Stats(ctx, query)
+	if query.Top == 0 && query.GroupBy == "" {
+		query.Top = defaultTop
+	}
+	query.Compare = f.Compare
+	progress := out.progressLine("Adding up")
+	stats, err := client.Watching(progress.show).Stats(ctx, query)
+	progress.clear()
 	switch {
 	case err != nil:
 		return err
