@@ -66,7 +66,7 @@ lint:
 bench: build
 	go run ./ops/bench --binary bin/shortring $(ARGS)
 
-# Grows one node to ten million links: about twelve minutes, and 10 GB of free disk.
+# Measures nodes of up to ten million links: about half an hour, and 20 GB of free disk.
 bench-scale: build
 	go run ./ops/bench scale --binary bin/shortring $(ARGS)
 

@@ -16,6 +16,9 @@ import (
 const (
 	noBaseline = "none"
 
+	// shareOfBaselineRate is the share of the baseline's rate that creates and counted clicks should keep.
+	shareOfBaselineRate = 0.95
+
 	// releaseProfile is the profile with which a commit's Makefile builds its releases.
 	releaseProfile = "ops/packaging/cpu.pgo"
 )

@@ -42,6 +42,7 @@ func (b *bench) cleanUp() (err error) {
 	for _, cleanup := range slices.Backward(b.cleanups) {
 		err = errors.Join(err, cleanup())
 	}
+	b.cleanups = nil
 	return err
 }
 

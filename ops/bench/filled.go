@@ -35,7 +35,8 @@ func (b *bench) startFilled(ctx context.Context, f filling) ([]*entrant, error) 
 		return nil, err
 	}
 	// Each build has a filled folder and a copy of it.
-	if err := errors.Join(checkScaleRoom(b.Dir, 2*len(builds)*f.links), checkRoom(b.Dir, uint64(2*len(builds)*f.files))); err != nil {
+	folders := 2 * len(builds)
+	if err := errors.Join(checkScaleRoom(b.Dir, folders*f.links*roomPerLink), checkRoom(b.Dir, uint64(folders*f.files))); err != nil {
 		return nil, err
 	}
 	// The baseline starts first, and all settle at the end, so that it counts its files while the next folder is made.

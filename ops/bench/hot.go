@@ -84,6 +84,15 @@ func (h *hotRace) saturate(ctx context.Context, script string) func(*webServer, 
 	}
 }
 
+// ratesAgainstAll is like againstAll, for a rate that must also keep up with the baseline's.
+func ratesAgainstAll(name string, sides []*contender, peer *contender, t target) []figure {
+	figures := againstAll(name, perSecond, sample.perSecond, sides, peer, t)
+	if len(figures) > 1 {
+		figures[1].target = ratioAtLeast(shareOfBaselineRate)
+	}
+	return figures
+}
+
 // againstAll returns the figures that compare the measured binary with a peer, and with the baseline if there is one.
 // The target applies to the first.
 func againstAll(name string, u unit, of func(sample) float64, sides []*contender, peer *contender, t target) []figure {

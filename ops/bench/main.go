@@ -64,10 +64,11 @@ var longHelp = kong.Vars{
 	"long_help":     "How long a round lasts where it must hold several sends of clicks or a compaction, in whole seconds.",
 	"links_help": "How many links the scenarios packed, mix and soak begin with, and how many are copied, backed up and restored. " +
 		"Memory is compared with a tenth of them. The scenario import takes that tenth, import-scale both, and random ten times as many.",
-	"pace_help": "How many visits a second the scenarios stalls and mix offer. The default is the peak that shortring is designed for.",
-	"fill_help": "The commit or the binary that fills the measured binary's data folders. By default it fills them itself.",
-	"keep_help": "Keep filled data folders in this folder, and use those that an earlier run of the same binary left there.",
-	"urls_help": "A file of real URLs, one a line, to build links from. None is requested.",
+	"pace_help":         "How many visits a second the scenarios stalls and mix offer. The default is the peak that shortring is designed for.",
+	"fill_help":         "The commit or the binary that fills the measured binary's data folders. By default it fills them itself.",
+	"keep_help":         "Keep filled data folders in this folder, and use those that an earlier run of the same binary left there.",
+	"keep_clicked_help": "Keep the folders of clicked links in this folder, and use those that any binary left there today.",
+	"urls_help":         "A file of real URLs, one a line, to build links from. None is requested.",
 }
 
 type options struct {

@@ -14,7 +14,7 @@ import (
 func TestBothCommandsTakeTheirOwnDefaults(t *testing.T) {
 	for _, parser := range []*kong.Kong{
 		kong.Must(&options{}, longHelp, kong.Vars{"scenarios": "startup"}),
-		kong.Must(&scaleOptions{}, longHelp),
+		kong.Must(&scaleOptions{}, longHelp, stepsHelp()),
 	} {
 		_, err := parser.Parse([]string{"--binary", os.Args[0]})
 		testkit.Must(t, err)

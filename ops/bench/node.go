@@ -4,12 +4,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 )
+
+var errNoSeries = errors.New("the metrics have no such series")
 
 // node is a shortring process that includes a router.
 type node struct {
@@ -118,7 +121,7 @@ func parseMetric(page, series string) (int, error) {
 			return int(value), err
 		}
 	}
-	return 0, fmt.Errorf("the metrics have no %s", series)
+	return 0, fmt.Errorf("%w: %s", errNoSeries, series)
 }
 
 // urlStem returns the start of the URLs of one batch. With a serial number appended, such a URL has about 100 bytes.

@@ -61,7 +61,7 @@ func (f figure) wantedRatio(sign string, ratio float64) string {
 	if f.peer == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s %g×", sign, ratio)
+	return fmt.Sprintf("%s %.3g×", sign, ratio)
 }
 
 func equal(f figure) (wanted string, met bool) { return "equal", f.ours == f.theirs }
@@ -85,7 +85,7 @@ func (f figure) comparisonCells() (theirs, ratio, wanted, result string) {
 		theirs = f.peer + " " + f.unit.format(f.theirs)
 	}
 	if f.theirs != 0 {
-		ratio = fmt.Sprintf("%.2f×", f.ours/f.theirs)
+		ratio = formatRatio(f.ours / f.theirs)
 	}
 	var met bool
 	if f.target != nil {
@@ -99,6 +99,13 @@ func (f figure) comparisonCells() (theirs, ratio, wanted, result string) {
 		result = "MISSED"
 	}
 	return theirs, ratio, wanted, result
+}
+
+func formatRatio(ratio float64) string {
+	if ratio < 0.1 {
+		return fmt.Sprintf("%.3f×", ratio)
+	}
+	return fmt.Sprintf("%.2f×", ratio)
 }
 
 // printReport writes the figures as a Markdown table, which can be read in a terminal or pasted into the docs.

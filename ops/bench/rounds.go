@@ -19,9 +19,14 @@ type sample struct {
 	dropped   int // how many clicks were dropped, or stored without their detail
 	compacted int // how many of the pack's tables were replaced by compactions
 
+	// each is the time of one query. It is set only for rounds of queries, which have no rate.
+	each time.Duration
+	// slowest is set by the generator, and by rounds of lists.
+	slowest time.Duration
+
 	// These fields are set only by the generator. beside holds the figures of its second stream.
-	slowest, longestPass time.Duration
-	beside               *sample
+	longestPass time.Duration
+	beside      *sample
 
 	// These fields are set only for rounds of imports.
 	command     commandRun
@@ -39,6 +44,9 @@ func (s sample) perSecond() float64 { return s.rate }
 func (s sample) p99Millis() float64 { return s.p99.Seconds() * 1e3 }
 func (s sample) cpuMicros() float64 { return s.cpu.Seconds() * 1e6 / float64(s.requests) }
 
+func (s sample) eachMillis() float64    { return s.each.Seconds() * 1e3 }
+func (s sample) slowestMillis() float64 { return s.slowest.Seconds() * 1e3 }
+
 func (s sample) shardMicros() float64 { return s.shardCPU.Seconds() * 1e6 / float64(s.requests) }
 func (s sample) missPercent() float64 { return 100 * float64(s.misses) / float64(s.hits+s.misses) }
 
@@ -49,6 +57,9 @@ func (s sample) nodePeak() float64      { return s.nodePeakMiB }
 
 // summary describes the round in a line of progress.
 func (s sample) summary() string {
+	if s.each > 0 {
+		return milliseconds.format(s.eachMillis())
+	}
 	line := perSecond.format(s.rate) + " a second"
 	if s.cpu > 0 {
 		line += ", CPU each " + microseconds.format(s.cpuMicros())

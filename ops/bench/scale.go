@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -26,12 +27,20 @@ type scaleOptions struct {
 	Rounds   int           `default:"5" help:"How many rounds each median is taken from."`
 	Duration time.Duration `default:"3s" help:"How long a round lasts, in whole seconds."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"A folder on the disk to measure."`
+	Only     []string      `enum:"${steps}" placeholder:"STEP" help:"Run only these of: ${steps}."`
+	Baseline string        `default:"74a414e" help:"${baseline_help}"`
+	Keep     string        `type:"existingdir" help:"${keep_clicked_help}"`
 
 	UpgradeFrom string `type:"existingfile" help:"Grow a node of this earlier binary to the last size, and measure only its upgrade."`
 }
 
 func (o *scaleOptions) common() options {
-	return options{Binary: o.Binary, Rounds: o.Rounds, Duration: o.Duration, Dir: o.Dir}
+	return options{Binary: o.Binary, Rounds: o.Rounds, Duration: o.Duration, Dir: o.Dir, Baseline: o.Baseline, Keep: o.Keep}
+}
+
+// includes reports whether any of some steps is to run.
+func (o *scaleOptions) includes(steps ...string) bool {
+	return len(o.Only) == 0 || slices.ContainsFunc(steps, func(step string) bool { return slices.Contains(o.Only, step) })
 }
 
 // Validate checks the options. kong calls it after parsing.
@@ -40,8 +49,8 @@ func (o *scaleOptions) Validate() error {
 		return errors.New("--sizes needs a number")
 	}
 	for i, size := range o.Sizes {
-		if size < minSize || i > 0 && size <= o.Sizes[i-1] {
-			return fmt.Errorf("--sizes must rise, from at least %d", minSize)
+		if size < minSize || size > maxCorpusLinks || i > 0 && size <= o.Sizes[i-1] {
+			return fmt.Errorf("--sizes must rise, from at least %d to at most %d", minSize, maxCorpusLinks)
 		}
 	}
 	return checkRounds(o.Rounds, o.Duration)
@@ -50,8 +59,8 @@ func (o *scaleOptions) Validate() error {
 // scaleMain runs the command `bench scale`.
 func scaleMain(args []string) {
 	var opts scaleOptions
-	parser := kong.Must(&opts, kong.Name("bench scale"), longHelp,
-		kong.Description("Grow one node by bulk create, and measure it at each size."))
+	parser := kong.Must(&opts, kong.Name("bench scale"), longHelp, stepsHelp(),
+		kong.Description("Measure nodes of several sizes: one that grows by bulk create, and others that hold clicked links."))
 	_, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
 
@@ -63,9 +72,12 @@ func scaleMain(args []string) {
 	parser.FatalIfErrorf(err)
 }
 
-// scale is one run of `bench scale`. It holds the node that is being grown, and a record of the links created on it.
+// scale is one run of `bench scale`. It holds the node that is being grown, a record of the links created on it,
+// and the nodes that hold a corpus.
 type scale struct {
 	*bench
+	plan     scaleOptions
+	corpora  corpusNodes
 	node     *scaleNode
 	database *postgres
 	urls     *urlMaker
@@ -73,8 +85,8 @@ type scale struct {
 	report   scaleReport
 
 	size int
-	// rareOwner is the id of a user who owns the oldest links and no others.
-	rareOwner string
+	// rareOwner is the id of a user who owns the oldest links and no others, and rareToken is that user's token.
+	rareOwner, rareToken string
 	// batch numbers the rounds of single creates, so that their URLs differ.
 	batch int
 	// growth holds the figures of the bulk load until they can be compared with PostgreSQL's rate, which is measured
@@ -101,65 +113,20 @@ func runScale(ctx context.Context, opts scaleOptions, report, progress io.Writer
 	if host.filesystem == "tmpfs" {
 		return fmt.Errorf("%s is in memory, where nothing is durable: give --dir a folder on a disk", opts.Dir)
 	}
-	if err := checkScaleRoom(opts.Dir, opts.Sizes[len(opts.Sizes)-1]); err != nil {
-		return err
-	}
 	s := &scale{
 		bench: &bench{options: opts.common(), machine: host, scenario: "scale", progress: progress},
-		urls:  urls, report: scaleReport{out: report}, baselines: map[string]baseline{},
+		plan:  opts, urls: urls, report: scaleReport{out: report, targetsApply: true}, baselines: map[string]baseline{},
 	}
 	if opts.UpgradeFrom != "" {
 		err = s.measureUpgrade(ctx, opts.UpgradeFrom, opts.Sizes[len(opts.Sizes)-1])
 	} else {
-		err = s.measureSizes(ctx, opts.Sizes)
+		err = s.runSteps(ctx)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	s.say("cleaning up")
 	return errors.Join(err, s.cleanUp())
-}
-
-func (s *scale) measureSizes(ctx context.Context, sizes []int) (err error) {
-	s.database, err = s.startPostgres(ctx)
-	if err != nil {
-		return err
-	}
-	if err := s.database.prepareInserts(ctx); err != nil {
-		return err
-	}
-	s.node, err = s.foundNode(ctx)
-	if err != nil {
-		return err
-	}
-	genuine, made := s.urls.deflated()
-	fmt.Fprintf(s.report.out, "Medians of %d × %v, with %d clients. %s.\n\n", s.Rounds, s.Duration, clients, s.machine)
-	fmt.Fprintf(s.report.out, "Real paths and queries deflate to %.0f%% of their size, and those added to them to %.0f%%.\n",
-		100*genuine, 100*made)
-
-	// The steps that add links come after those that only read, so that the reads see exactly the stated size.
-	steps := []struct {
-		name    string
-		measure func(context.Context) error
-	}{
-		{"growing", s.grow}, {"disk", s.measureDisk}, {"redirects", s.measureVisits}, {"lists", s.measureLists},
-		{"warm redirects", s.measureWarmVisits},
-		{"searching", s.measureSearching}, {"loading", s.measureLoading}, {"packing", s.measurePacking},
-		{"kill -9", s.measureCrash}, {"memory", s.measureMemory}, {"single creates", s.measureSingles},
-	}
-	for i, size := range sizes {
-		s.size = size
-		s.report.targetsApply = i == len(sizes)-1
-		s.report.begin(size)
-		for _, step := range steps {
-			began := time.Now()
-			if err := step.measure(ctx); err != nil {
-				return fmt.Errorf("at %s links, %s: %w\n%s", comma(size), step.name, err, s.node.logTail())
-			}
-			s.say(fmt.Sprintf("%s took %.1f s", step.name, time.Since(began).Seconds()))
-		}
-	}
-	return nil
 }
 
 func pause(ctx context.Context, length time.Duration) error {

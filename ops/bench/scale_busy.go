@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,7 +15,6 @@ import (
 
 const (
 	maxLooseFiles = 5_000
-	searchers     = 4
 	movedSeries   = `shortring_packer_links_total{prefix="a"}`
 	looseSeries   = `shortring_loose_links{prefix="a"}`
 
@@ -40,38 +38,6 @@ func (s *scale) measureLoading(ctx context.Context) error {
 	return err
 }
 
-func (s *scale) measureSearching(ctx context.Context) error {
-	var pages atomic.Int64
-	took, err := s.visitDuring(ctx, fmt.Sprintf("%d searches find nothing", searchers), func(ctx context.Context) error {
-		var group errgroup.Group
-		for range searchers {
-			group.Go(func() error {
-				query := api.LinkQuery{Filter: api.LinkFilter{Text: "no link says this"}}
-				for began := time.Now(); time.Since(began) < s.Duration; pages.Add(1) {
-					page, err := s.node.client.Links(ctx, query)
-					if err != nil {
-						return err
-					}
-					if len(page.Items) > 0 {
-						return fmt.Errorf("%q was found in %s", query.Filter.Text, page.Items[0].Key)
-					}
-					query.Cursor = ""
-					if page.NextCursor != nil {
-						query.Cursor = *page.NextCursor
-					}
-				}
-				return nil
-			})
-		}
-		return group.Wait()
-	})
-	if err == nil {
-		mean := took.Seconds() * 1e3 * searchers / float64(pages.Load())
-		s.report.add(figure{name: "a page of a search meanwhile, mean", unit: milliseconds, ours: mean})
-	}
-	return err
-}
-
 // measurePacking creates links as files, and measures redirects while those files are packed. It is the only step that
 // stores links as files.
 func (s *scale) measurePacking(ctx context.Context) error {
@@ -80,7 +46,7 @@ func (s *scale) measurePacking(ctx context.Context) error {
 		return err
 	}
 	before, err := s.node.metric(ctx, movedSeries)
-	if err := errors.Join(err, s.publishKeys()); err != nil {
+	if err != nil {
 		return err
 	}
 	packCtx, cancel := context.WithTimeout(ctx, packTimeout)

@@ -52,7 +52,7 @@ func (s *scale) grow(ctx context.Context) error {
 	}
 	loading := time.Since(began)
 	selfAfter, selfErr := self.cpuTime()
-	settling, err := s.awaitQuiet(ctx)
+	settling, err := s.node.awaitQuiet(ctx, idleShare)
 	nodeAfter, nodeErr := s.node.cpuTime()
 	if err := errors.Join(err, nodeErr, selfErr); err != nil {
 		return err
@@ -95,5 +95,6 @@ func (s *scale) addRareOwner(ctx context.Context) error {
 		return err
 	}
 	s.rareOwner = user.ID
+	s.rareToken = token.Secret
 	return s.bulkLoad(ctx, token.Secret, api.MaxBulkItems)
 }

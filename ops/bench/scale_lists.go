@@ -10,6 +10,9 @@ import (
 	"shortring/internal/api"
 )
 
+// listMillis is how long the first page of a list may take.
+const listMillis = 20
+
 // measureLists times the first page of several lists at the default page size, from the request to the decoded reply.
 func (s *scale) measureLists(ctx context.Context) error {
 	for _, list := range []struct {
@@ -38,7 +41,7 @@ func (s *scale) measureLists(ctx context.Context) error {
 		}
 		s.report.add(figure{
 			name: fmt.Sprintf("first page of a list, %s (%d links), slowest", list.name, links),
-			unit: milliseconds, ours: slowest.Seconds() * 1e3, target: atMost(20),
+			unit: milliseconds, ours: slowest.Seconds() * 1e3, target: atMost(listMillis),
 		})
 	}
 	return nil

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"syscall"
 
 	"shortring/internal/api"
@@ -18,6 +19,9 @@ type scaleNode struct {
 }
 
 func (s *scale) foundNode(ctx context.Context) (*scaleNode, error) {
+	if err := checkScaleRoom(s.Dir, slices.Max(s.plan.Sizes)*roomPerLink); err != nil {
+		return nil, err
+	}
 	n, err := s.startNode(ctx, s.Dir, nil)
 	if err != nil {
 		return nil, err

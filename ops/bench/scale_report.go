@@ -22,8 +22,8 @@ type scaleReport struct {
 	targetsApply bool
 }
 
-func (r scaleReport) begin(size int) {
-	fmt.Fprintf(r.out, "\n## %s links\n\n", comma(size))
+func (r scaleReport) begin(title string) {
+	fmt.Fprintf(r.out, "\n## %s\n\n", title)
 	r.line("figure", "shortring", "compared with", "ratio", "target", "result")
 	r.line("---", "---", "---", "---", "---", "---")
 }
@@ -39,7 +39,7 @@ func (r scaleReport) add(figures ...figure) {
 }
 
 func (r scaleReport) line(name, ours, theirs, ratio, wanted, result string) {
-	fmt.Fprintf(r.out, "| %-68s | %-10s | %-20s | %-5s | %-9s | %-8s |\n", name, ours, theirs, ratio, wanted, result)
+	fmt.Fprintf(r.out, "| %-68s | %-10s | %-24s | %-6s | %-9s | %-8s |\n", name, ours, theirs, ratio, wanted, result)
 }
 
 func comma(count int) string { return humanize.Comma(int64(count)) }

@@ -38,12 +38,11 @@ func (s *scale) measureUpgrade(ctx context.Context, from string, size int) (err 
 	measured := s.Binary
 	s.Binary = from
 	s.size = size
-	s.report.targetsApply = true
 	if s.node, err = s.foundNode(ctx); err != nil {
 		return err
 	}
 	fmt.Fprintf(s.report.out, "One upgrade. %s.\n", s.machine)
-	s.report.begin(size)
+	s.report.begin(comma(size) + " links")
 	if err := s.grow(ctx); err != nil {
 		return err
 	}

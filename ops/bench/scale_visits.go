@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// baselineSize is the largest size that serves as the baseline for later sizes.
+	// baselineSize is the largest size that serves as the baseline for later sizes, and at which queries are compared
+	// with those of other servers.
 	baselineSize = 1_000_000
 
 	// longestJob limits how long a job may run while redirects are measured beside it.
@@ -48,6 +49,11 @@ func (s *scale) publishKeys() error {
 	return errors.Join(os.WriteFile(s.keyFile(), s.stored.keys, 0o600), flush(s.Dir))
 }
 
+// prepareVisits publishes the keys, and makes one visit, because the metrics have no series for redirects until then.
+func (s *scale) prepareVisits(ctx context.Context) error {
+	return errors.Join(s.stored.knownLinks[0].check(ctx, s.node.url), s.publishKeys())
+}
+
 // randomVisits returns a load that visits random keys. It has a new seed each time, so that a round does not find the
 // previous round's keys in the cache.
 func (s *scale) randomVisits() load {
@@ -72,8 +78,7 @@ func (s *scale) measureWarmVisits(ctx context.Context) error {
 }
 
 func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound func() error) error {
-	// The metrics have no series for redirects until there has been one.
-	if err := errors.Join(s.stored.knownLinks[0].check(ctx, s.node.url), s.publishKeys()); err != nil {
+	if err := s.prepareVisits(ctx); err != nil {
 		return err
 	}
 	allBefore, missesBefore, err := s.node.lookups(ctx)
@@ -116,6 +121,9 @@ func (s *scale) measureVisitsAs(ctx context.Context, name string, beforeRound fu
 func (s *scale) visitDuring(ctx context.Context, doing string, job func(context.Context) error) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, longestJob)
 	defer cancel()
+	if err := s.prepareVisits(ctx); err != nil {
+		return 0, err
+	}
 	l := s.randomVisits()
 	script := filepath.Join(s.node.dir, "beside.lua")
 	before, err := s.node.metric(ctx, redirectsSeries)

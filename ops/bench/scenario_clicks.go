@@ -29,7 +29,7 @@ func measureClicks(ctx context.Context, b *bench) ([]figure, error) {
 		err = fmt.Errorf("wrk counted %d redirects, but the stats show %d clicks", ours.answered, stored)
 	}
 	return append(slices.Concat(
-		againstAll("counted clicks a second", perSecond, sample.perSecond, sides, nginx, ratioAtLeast(1)),
+		ratesAgainstAll("counted clicks a second", sides, nginx, ratioAtLeast(1)),
 		againstAll("counted clicks, CPU each", microseconds, sample.cpuMicros, sides, nginx, nil)),
 		figure{name: "clicks stored, past wrk's count", ours: float64(stored - ours.answered), target: atMost(float64(b.Rounds * clients))},
 		droppedFigure("counted clicks", sides), offDutyFigure("counted clicks", h.entrants),

@@ -94,7 +94,7 @@ func (c *copying) measureAt(ctx context.Context, size int) ([][]copied, error) {
 		return nil, err
 	}
 	c.size = size
-	if _, err := c.awaitQuiet(ctx); err != nil {
+	if _, err := c.node.awaitQuiet(ctx, idleShare); err != nil {
 		return nil, err
 	}
 	rounds := make([][]copied, len(copyMethods))

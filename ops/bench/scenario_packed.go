@@ -45,7 +45,7 @@ func measurePackedCreates(ctx context.Context, b *bench) ([]figure, error) {
 	fewestCompacted := func(c *contender) float64 {
 		return float64(slices.MinFunc(c.samples, func(a, b sample) int { return a.compacted - b.compacted }).compacted)
 	}
-	return append(againstAll(name+" a second", perSecond, sample.perSecond, sides, indexed, ratioAtLeast(1.25)),
+	return append(ratesAgainstAll(name+" a second", sides, indexed, ratioAtLeast(1.25)),
 		compare(name+" a second", perSecond, sample.perSecond, sides[0], keyAlone, ratioAtLeast(shareOfKeyAlone)),
 		overall(indexed), overall(keyAlone),
 		againstBaseline(name+", CPU each", microseconds, sample.cpuMicros, sides, nil),
