@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"shortring/ring"
 )
@@ -13,12 +14,25 @@ import (
 // no file proves that the file has been lost. The packer replaces the stand-in with the value, so a packed key takes no
 // extra space.
 
-// standIn is the pack's value for a key whose real value is only in its file. It starts with "damaged", which is how
-// programs that read a data folder recognise a lost record.
+// standIn begins the pack's value for a key whose real value is in its file. It starts with "damaged", which is how
+// programs that read a data folder recognise a lost record. A line break and a copy of the file's value follow, so that
+// Scan need open no file. No read ever returns that copy.
 var standIn = []byte("damaged: its file is gone")
 
 func isStandIn(value []byte) bool {
-	return bytes.Equal(value, standIn)
+	return bytes.HasPrefix(value, standIn)
+}
+
+func standInFor(value []byte) []byte {
+	return slices.Concat(standIn, []byte("\n"), value)
+}
+
+// copyIn returns the copy that a stand-in holds, which may be empty. Any other value is returned as it is.
+func copyIn(packed []byte) []byte {
+	if !isStandIn(packed) {
+		return packed
+	}
+	return bytes.TrimPrefix(packed[len(standIn):], []byte("\n"))
 }
 
 // rereadAfterStandIn reads a key again after a first read found no file and then a stand-in. That does not yet prove a
@@ -36,15 +50,15 @@ func (s *Store) rereadAfterStandIn(key string) ([]byte, error) {
 	return value, err
 }
 
-// ensurePackEntry makes sure that the pack holds either the stand-in or the same value for a key whose file has just
+// ensurePackEntry makes sure that the pack holds either the same value or its stand-in for a key whose file has just
 // been written. The caller must hold the lock of the key's ring.
 func (s *Store) ensurePackEntry(key string, value []byte) error {
 	packed, err := s.pack.get(key)
 	switch {
-	case errors.Is(err, ErrAbsent):
-		return s.pack.put(key, standIn)
-	case err == nil && (isStandIn(packed) || bytes.Equal(packed, value)):
+	case err == nil && bytes.Equal(copyIn(packed), value):
 		return nil
+	case errors.Is(err, ErrAbsent), isStandIn(packed):
+		return s.pack.put(key, standInFor(value))
 	}
 	// An older value must not stay in the pack. The caller may be erasing that value, and reads would return it again
 	// if the file vanished.
@@ -58,16 +72,13 @@ func (s *Store) cover(key string) error {
 		if err := s.matchMark(key, hasFile); err != nil || !hasFile {
 			return err
 		}
-		packed, err := s.pack.get(key)
-		switch {
-		case errors.Is(err, ErrAbsent):
-			return s.pack.put(key, standIn)
-		case err != nil || isStandIn(packed):
+		_, packErr := s.pack.get(key)
+		if packErr != nil && !errors.Is(packErr, ErrAbsent) {
 			// A damaged block serves as well as a stand-in, since it too keeps the key from looking absent.
 			return nil
 		}
 		value, err := s.tree.get(key)
-		if err != nil {
+		if err != nil && packErr == nil {
 			return nil // The next read of the key will report this error.
 		}
 		return s.ensurePackEntry(key, value)

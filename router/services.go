@@ -30,7 +30,7 @@ func (r *Router) newServices(config Config, site links.Site) *front.Services {
 			Visits: r.visitMeter.Count, Public: config.Public, Clock: config.Clock, Metrics: config.Metrics,
 		}),
 		Stats: &stats.Service{
-			Links: operations, Shards: r.shards, Clock: config.Clock, Level: config.Analytics,
+			Links: operations, Accounts: users, Shards: r.shards, Clock: config.Clock, Level: config.Analytics,
 			KnowsCountries: r.files.locator.KnowsCountries(),
 		},
 		Domains:  &domains.Service{Shards: r.shards, Links: operations, Clock: config.Clock},

@@ -105,7 +105,7 @@ func (s *replica) Summaries(_ context.Context, keys []string) ([]wire.Result, er
 }
 
 // Stats implements wire.Shard.
-func (s *replica) Stats(ctx context.Context, query wire.StatsQuery) (report clicks.Report, err error) {
+func (s *replica) Stats(ctx context.Context, query wire.StatsQuery) (report wire.StatsReport, err error) {
 	if len(query.Edges) < 2 || !slices.IsSorted(query.Edges) {
 		return report, fmt.Errorf("%w: the periods are out of order", wire.ErrUnavailable)
 	}
@@ -116,7 +116,7 @@ func (s *replica) Stats(ctx context.Context, query wire.StatsQuery) (report clic
 		report, err = view.Stats(ctx, query)
 	}
 	if !s.heldAllSince(before, query.Prefixes) {
-		return clicks.Report{}, wire.ErrMoved
+		return wire.StatsReport{}, wire.ErrMoved
 	}
 	return report, err
 }

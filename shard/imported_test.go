@@ -27,7 +27,7 @@ func wantRanks(t *testing.T, s *replica, want string) {
 	testkit.Must(t, s.inView(func(view state.View) error { return view.SettleTallies(t.Context()) }))
 	var got []string
 	testkit.Must(t, s.readTallies(func(r *tallies.Reader) error {
-		return r.Ranked(nil, func(at link.Position) bool {
+		return r.Ranked(nil, false, func(at link.Position) bool {
 			got = append(got, fmt.Sprint(at.Key, "=", at.Clicks))
 			return true
 		})

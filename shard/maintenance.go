@@ -25,8 +25,13 @@ const (
 	// the time that the ranking takes, it must stay under the minute that a list by clicks may lag.
 	settleInterval = 35 * time.Second
 
-	// ageingInterval is how often a replica looks whether the leader has asked for old tallies to be aged.
+	// ageingInterval is how often a replica looks whether the leader has asked for old tallies to be aged, and whether
+	// the tallies of a day or the facets of links are due to be moved into blocks.
 	ageingInterval = 5 * time.Second
+
+	// After a merge of the facets, a replica waits mergeRest times as long as that took, but at most maxMergeRest.
+	mergeRest    = 200
+	maxMergeRest = time.Minute
 
 	// logPurgeRounds is the pause between two purges of the log, as a multiple of the pause for the stores. Each may
 	// take a checkpoint.
@@ -70,7 +75,12 @@ func (m maintenance) begin(ctx context.Context, j *journal.Journal, running *syn
 	inView(func(ctx context.Context, view state.View) {
 		m.repeat(ctx, settleInterval, "ranked", view.SettleTallies)
 	})
-	inView(func(ctx context.Context, view state.View) { m.repeat(ctx, ageingInterval, "aged", view.AgeTallies) })
+	inView(func(ctx context.Context, view state.View) {
+		m.repeat(ctx, ageingInterval, "aged or moved into blocks", func(ctx context.Context) error {
+			return errors.Join(view.AgeTallies(ctx), view.MoveTalliesToBlocks(ctx))
+		})
+	})
+	inView(m.keepMergingFacets)
 	inView(func(ctx context.Context, view state.View) { m.keepPurgingLog(ctx, view, j) })
 	if interval := s.config.ScrubInterval; interval > 0 {
 		inView(func(ctx context.Context, view state.View) { view.KeepScrubbingRecords(ctx, interval) })
@@ -86,6 +96,18 @@ func (m maintenance) repeat(ctx context.Context, interval time.Duration, done st
 		wait = interval - time.Since(began)
 		if err != nil && !errors.Is(err, wire.ErrFull) && ctx.Err() == nil {
 			m.replica.logger.Warn("clicks cannot be "+done+" yet", "cause", err)
+		}
+	}
+}
+
+func (m maintenance) keepMergingFacets(ctx context.Context, view state.View) {
+	for wait := ageingInterval; pace.Wait(ctx, wait); {
+		began := time.Now()
+		err := view.MergeFacets(ctx)
+		wait = max(ageingInterval, min(maxMergeRest, mergeRest*time.Since(began)))
+		if err != nil && !errors.Is(err, wire.ErrFull) && ctx.Err() == nil {
+			m.replica.logger.Warn("the facets of links cannot be merged yet", "cause", err)
+			wait = maxMergeRest
 		}
 	}
 }

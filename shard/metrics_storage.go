@@ -11,9 +11,13 @@ func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 	}
 	figures := c.state.Figures()
 	stats := figures.Store
-	var purgesWaiting int64
+	var (
+		purgesWaiting int64
+		indexing      bool
+	)
 	if view, err := c.state.View(); err == nil {
 		purgesWaiting = view.PurgesWaiting()
+		indexing = view.Indexing()
 		view.Close()
 	}
 	oneIf := map[bool]int64{true: 1}
@@ -26,6 +30,8 @@ func (c collector) collectStorage(metrics chan<- prometheus.Metric) {
 	send(prometheus.GaugeValue, "shortring_packer_active", "1 while the packer works.", oneIf[stats.Packing])
 	send(prometheus.GaugeValue, "shortring_purge_pending",
 		"Erased links whose bytes may still be in the stores' files, counted up to 10,000.", purgesWaiting)
+	send(prometheus.GaugeValue, "shortring_shard_indexing",
+		"1 while reports are slower than they will be once the work in the background has caught up.", oneIf[indexing])
 	for part, bytes := range c.state.DiskBytes() {
 		send(prometheus.GaugeValue, "shortring_disk_bytes", "Space taken on disk. The tree's is an estimate, for ext4.", bytes, part)
 	}

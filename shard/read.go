@@ -73,3 +73,17 @@ func (s *replica) List(ctx context.Context, query wire.Query) (wire.Page, error)
 	}
 	return page, err
 }
+
+// Tags implements wire.Shard.
+func (s *replica) Tags(ctx context.Context, query wire.TagQuery) (page wire.TagPage, err error) {
+	before := s.catalog.Current()
+	ctx, view, err := s.state.LongView(ctx)
+	if err == nil {
+		defer view.Close()
+		page, err = view.Tags(ctx, query)
+	}
+	if !s.heldAllSince(before, query.Prefixes) {
+		return wire.TagPage{}, wire.ErrMoved
+	}
+	return page, err
+}

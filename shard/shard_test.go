@@ -206,7 +206,7 @@ func checkHolds(t *testing.T, s *replica, want map[string]link.Record) {
 		testkit.Equal(t, key, got.URL, record.URL)
 	}
 	testkit.Equal(t, "records", s.state.Figures().Totals.Records, int64(len(want)))
-	for i, filter := range []link.Filter{{}, {Tag: "TAG0"}, {Owner: "u1"}, {State: link.Deleted}} {
+	for i, filter := range []link.Filter{{}, {Tags: []string{"TAG0"}}, {Owner: "u1"}, {State: link.Deleted}} {
 		var picked []link.Record
 		for _, record := range want {
 			if filter.Matches(record) {

@@ -60,7 +60,7 @@ func stats(t *testing.T, s *replica, query wire.StatsQuery) clicks.Report {
 	t.Helper()
 	report, err := s.Stats(t.Context(), query)
 	testkit.Must(t, err)
-	return report
+	return report.Report
 }
 
 // wantClicks wants both a link's summary and the sum of its tallies to have this many clicks.

@@ -51,7 +51,8 @@ type Event struct {
 type Hour uint32
 
 const (
-	hoursPerDay = 24
+	hoursPerDay    = 24
+	secondsPerHour = 3600
 
 	// HoursKept is how long hourly tallies are kept before they are merged into one tally for their day.
 	HoursKept = 30 * 24 * time.Hour
@@ -59,12 +60,12 @@ const (
 
 // HourOf returns the hour that a time is in.
 func HourOf(t time.Time) Hour {
-	return Hour(max(0, t.Unix()) / int64(time.Hour/time.Second))
+	return Hour(max(0, t.Unix()) / secondsPerHour)
 }
 
 // Start returns when the hour begins.
 func (h Hour) Start() time.Time {
-	return time.Unix(int64(h)*int64(time.Hour/time.Second), 0).UTC()
+	return time.Unix(int64(h)*secondsPerHour, 0).UTC()
 }
 
 // Midnight returns the first hour of the UTC day that contains h.

@@ -25,6 +25,9 @@ type Report struct {
 	Total   []byte   `json:"total"`
 	Series  []Period `json:"series"`
 	Leaders []Leader `json:"leaders"`
+	// Groups holds the largest groups, and Shortfall says what they lack.
+	Groups    []GroupReport `json:"groups,omitempty"`
+	Shortfall Shortfall     `json:"shortfall,omitempty"`
 	// LostAt is the time before which clicks may be missing, or zero if none were lost.
 	LostAt time.Time `json:"lost_at,omitzero"`
 }
@@ -33,10 +36,12 @@ type Report struct {
 type Sum struct {
 	Total   Tally
 	Series  []Period
+	Groups  Groups
 	LostAt  time.Time
 	edges   []Hour
 	leaders []Leader
 	limit   int
+	block   Block
 }
 
 // NewSum returns an empty sum. edges are the boundaries of its periods, and must be sorted in ascending order; two may
@@ -45,23 +50,76 @@ func NewSum(edges []Hour, leaders int) *Sum {
 	return &Sum{Total: Tally{Wide: true}, Series: make([]Period, max(0, len(edges)-1)), edges: edges, limit: leaders}
 }
 
-// Add adds the encoded tally of one hour, and returns the number of clicks in that tally. The hour must be at or after
-// the first edge, and before the last.
-func (s *Sum) Add(hour Hour, tally []byte) (int64, error) {
-	summary, err := s.Total.Merge(tally)
+// Range returns the first hour of the sum, and the hour after its last.
+func (s *Sum) Range() (from, to Hour) {
+	return s.edges[0], s.edges[len(s.edges)-1]
+}
+
+// periodOf returns the period that an hour is in, or nil if it is outside the sum's range.
+func (s *Sum) periodOf(hour Hour) *Period {
 	after, _ := slices.BinarySearch(s.edges, hour+1)
-	period := &s.Series[after-1]
-	period.Clicks += summary.Clicks
-	period.Bots += summary.Bots
-	return summary.Clicks, err
+	if after == 0 || after == len(s.edges) {
+		return nil
+	}
+	return &s.Series[after-1]
+}
+
+// Add adds the encoded tally of one hour. The hour must be at or after the first edge, and before the last.
+func (s *Sum) Add(hour Hour, tally []byte) (Added, error) {
+	added, err := s.Total.mergeAllButVisitors(tally)
+	period := s.periodOf(hour)
+	period.Clicks += added.Clicks
+	period.Bots += added.Bots
+	return added, cmp.Or(err, s.Total.Visitors.merge(added.Visitors))
+}
+
+// AddBlock adds those tallies of a block that are of the given links and in the sum's range, and tells took of each.
+// The links before the place from are known not to be in the block.
+func (s *Sum) AddBlock(day Hour, block []byte, links *Links, from int, took func(link int, added Added) error) error {
+	var periods [hoursPerDay]*Period
+	for hour := range periods {
+		periods[hour] = s.periodOf(day + Hour(hour))
+	}
+	b := &s.block
+	link := from
+	for b.Open(day, block); b.Next() && link < len(links.keys); {
+		var found bool
+		link, found = links.Seek(link, b.Key)
+		period := periods[b.Hour-day]
+		if !found || period == nil {
+			continue
+		}
+		added := b.readRow(func(name *readName, clicks int64) { name.clicks += clicks })
+		period.Clicks += added.Clicks
+		period.Bots += added.Bots
+		s.Total.Summary.Add(added.Summary)
+		if err := s.Total.Visitors.merge(added.Visitors); err != nil {
+			return err
+		}
+		if err := took(link, added); err != nil {
+			return err
+		}
+	}
+	for _, name := range b.names {
+		if name.clicks > 0 {
+			s.Total.addWide(int(name.dimension), name.text, name.clicks)
+			s.Total.limitNames(int(name.dimension))
+		}
+	}
+	return b.Err()
 }
 
 // Enter adds a link to the list of the most clicked links, if it has enough clicks to be on that list.
 func (s *Sum) Enter(link Leader) {
+	isFull := len(s.leaders) == s.limit
+	if link.Clicks == 0 || s.limit == 0 || isFull && link.Clicks < s.leaders[s.limit-1].Clicks {
+		return
+	}
 	at, _ := slices.BinarySearchFunc(s.leaders, link, func(a, b Leader) int {
 		return cmp.Or(cmp.Compare(b.Clicks, a.Clicks), strings.Compare(a.Key, b.Key))
 	})
-	if link.Clicks > 0 && at < s.limit {
+	if at < s.limit {
+		link.Key = strings.Clone(link.Key) // The key may be a small part of a large text.
 		s.leaders = slices.Insert(s.leaders[:min(len(s.leaders), s.limit-1)], at, link)
 	}
 }
@@ -82,7 +140,7 @@ func (s *Sum) Join(report Report) error {
 		s.LostAt = report.LostAt
 	}
 	_, err := s.Total.Merge(report.Total)
-	return err
+	return cmp.Or(err, s.Groups.join(report))
 }
 
 // Leaders returns the most clicked links, with the most clicked first.
@@ -92,5 +150,7 @@ func (s *Sum) Leaders() []Leader {
 
 // Report returns the sum in the form that is sent between nodes.
 func (s *Sum) Report() Report {
-	return Report{Total: s.Total.AppendTo(nil), Series: s.Series, Leaders: s.leaders, LostAt: s.LostAt}
+	report := Report{Total: s.Total.AppendTo(nil), Series: s.Series, Leaders: s.leaders, Groups: s.Groups.report(), LostAt: s.LostAt}
+	report.Shortfall = s.Groups.Shortfall
+	return report
 }

@@ -3,7 +3,6 @@ package clicks
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
@@ -234,10 +233,7 @@ func (t *Tally) Top(dimension Dimension, limit int) []Count {
 // Bytes returns the approximate amount of memory that the tally uses.
 func (t *Tally) Bytes() int {
 	const ownBytes, countBytes = 256, 48
-	size := ownBytes + hashBytes*cap(t.Visitors.listed)
-	if t.Visitors.sketch != nil {
-		size += 1 << precision
-	}
+	size := ownBytes + t.Visitors.bytes()
 	for _, counts := range t.counts {
 		size += countBytes * cap(counts)
 	}
@@ -266,11 +262,23 @@ func (t *Tally) AppendTo(data []byte) []byte {
 // Merge adds an encoded tally to t, and returns the summary of the tally that was added. After an error, t may be
 // partly updated and must not be used.
 func (t *Tally) Merge(data []byte) (Summary, error) {
+	added, err := t.mergeAllButVisitors(data)
+	return added.Summary, cmp.Or(err, t.Visitors.merge(added.Visitors))
+}
+
+// Added describes a tally that has been added to a sum.
+type Added struct {
+	Summary
+	// Visitors holds the tally's encoded visitors. It is part of the bytes that were added.
+	Visitors []byte
+}
+
+func (t *Tally) mergeAllButVisitors(data []byte) (Added, error) {
 	summary, rest, err := CutSummary(data)
 	r := reader{data: rest, err: err}
 	dimensions := r.number()
 	if dimensions > int64(Dimensions) {
-		return summary, ErrDamaged
+		return Added{Summary: summary}, ErrDamaged
 	}
 	t.Summary.Add(summary)
 	var copied string
@@ -280,7 +288,7 @@ func (t *Tally) Merge(data []byte) (Summary, error) {
 	for dimension := range int(dimensions) {
 		t.mergeCounts(dimension, &r, copied)
 	}
-	return summary, cmp.Or(r.err, t.Visitors.merge(r.data))
+	return Added{Summary: summary, Visitors: r.data}, r.err
 }
 
 // mergeCounts reads one dimension from r and adds it to t. For a narrow tally, copied is a copy of the reader's data
@@ -304,44 +312,4 @@ func (t *Tally) mergeCounts(dimension int, r *reader, copied string) {
 		at = t.addNarrow(dimension, at, copied[end-len(name):end], clicks) + 1
 	}
 	t.limitNames(dimension)
-}
-
-func appendNumber(data []byte, number int64) []byte {
-	return binary.AppendUvarint(data, uint64(number))
-}
-
-func appendText[T string | []byte](data []byte, text T) []byte {
-	return append(appendNumber(data, int64(len(text))), text...)
-}
-
-// reader decodes numbers and strings from the start of data. After an error it returns zero values, so a caller can
-// check err once at the end.
-type reader struct {
-	data []byte
-	err  error
-}
-
-func (r *reader) number() int64 {
-	if len(r.data) > 0 && r.data[0] < 0x80 && r.err == nil { // Most numbers fit in one byte.
-		number := r.data[0]
-		r.data = r.data[1:]
-		return int64(number)
-	}
-	number, used := binary.Uvarint(r.data)
-	if used <= 0 || int64(number) < 0 || r.err != nil {
-		r.err = ErrDamaged
-		return 0
-	}
-	r.data = r.data[used:]
-	return int64(number)
-}
-
-func (r *reader) text() (text []byte) {
-	length := r.number()
-	if length > int64(len(r.data)) {
-		r.err = ErrDamaged
-		return nil
-	}
-	text, r.data = r.data[:length], r.data[length:]
-	return text
 }

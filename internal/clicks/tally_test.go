@@ -104,7 +104,7 @@ func TestSumSortsHoursIntoPeriodsAndKeepsTheLeaders(t *testing.T) {
 		sum := []*Sum{one, other}[i%2]
 		added, err := sum.Add(hour, (&Tally{Summary: Summary{Clicks: 1 << i, Bots: 1}}).AppendTo(nil))
 		testkit.Must(t, err)
-		sum.Enter(Leader{Key: fmt.Sprint("k", i), Clicks: added})
+		sum.Enter(Leader{Key: fmt.Sprint("k", i), Clicks: added.Clicks})
 	}
 	testkit.Must(t, one.Join(other.Report()))
 	testkit.Equal(t, "the sum", fmt.Sprint(one.Total.Clicks, one.Series, one.Leaders()), "15 [{3 2} {0 0} {12 2}] [{k3 8} {k2 4}]")

@@ -54,6 +54,13 @@ func (v *Visitors) Count() int64 {
 	return int64(len(v.listed))
 }
 
+func (v *Visitors) bytes() int {
+	if v.sketch != nil {
+		return 1 << precision
+	}
+	return hashBytes * cap(v.listed)
+}
+
 func (v *Visitors) appendTo(data []byte) []byte {
 	if v.sketch != nil {
 		data, _ = v.sketch.AppendBinary(append(data, 1)) // It fails only for an invalid precision.

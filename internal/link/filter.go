@@ -1,47 +1,72 @@
 package link
 
 import (
-	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Filter picks links. Every field that is set must match.
 type Filter struct {
 	Owner string `json:"owner,omitempty"`
-	Tag   string `json:"tag,omitempty"`
+	// Tags holds tags that the link must all have.
+	Tags []string `json:"tags,omitempty"`
 	// URL must equal the link's main destination, byte for byte.
 	URL string `json:"url,omitempty"`
 	// Host must be the host of one of the link's destinations, as SameHost spells it.
 	Host string `json:"host,omitempty"`
 	// Domains holds labels of domains. The link must be on one of them.
 	Domains []string `json:"domains,omitempty"`
-	// Text must be part of the key, the title or the destination, as FoldText compares them.
+	// Text holds words, and phrases in quotes. Each must be part of some text of the link, as FoldText compares them.
 	Text string `json:"text,omitempty"`
 	// KeyStart must be the start of the key. A list may miss a matching key that is not in lower case.
 	KeyStart string `json:"key_start,omitempty"`
 	// State must be the link's state. If it is empty, the filter picks active and disabled links.
 	State State `json:"state,omitempty"`
+	// ExpiredAt is a time at which the link must be expired, and UnexpiredAt one at which it must not be.
+	ExpiredAt   time.Time `json:"expired_at,omitzero"`
+	UnexpiredAt time.Time `json:"unexpired_at,omitzero"`
+	// The link must have been created at or after CreatedFrom, and before CreatedBefore.
+	CreatedFrom   time.Time `json:"created_from,omitzero"`
+	CreatedBefore time.Time `json:"created_before,omitzero"`
+	// UTM holds values that the link's campaign must have, as FoldTag compares them.
+	UTM UTM `json:"utm,omitzero"`
 }
 
-// Matches reports whether the filter picks the record.
-func (f Filter) Matches(r Record) bool {
-	switch {
-	case f.State == "" && r.Tombstone(),
-		f.State != "" && f.State != r.State,
-		f.Owner != "" && f.Owner != r.Owner,
-		f.URL != "" && f.URL != r.URL,
-		f.Host != "" && !slices.Contains(r.Hosts(), f.Host),
-		!f.OnDomain(r.Key),
-		!strings.HasPrefix(r.Key, f.KeyStart),
-		f.Tag != "" && !hasTag(r.Tags, f.Tag):
-		return false
+// filterFields is a Filter without its methods for JSON.
+type filterFields Filter
+
+// sentFilter is a filter as nodes send it. A node of format 1 knows only one tag, and by another name.
+type sentFilter struct {
+	filterFields
+	FirstTag string `json:"tag,omitempty"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (f Filter) MarshalJSON() ([]byte, error) {
+	sent := sentFilter{filterFields: filterFields(f)}
+	if len(f.Tags) > 0 {
+		sent.FirstTag = f.Tags[0]
+		sent.Tags = f.Tags[1:]
 	}
-	text := FoldText(f.Text)
-	key, _ := Split(r.Key)
-	return text == "" || slices.ContainsFunc([]string{key, r.Title, r.URL}, func(field string) bool {
-		return strings.Contains(FoldText(field), text)
-	})
+	return json.Marshal(sent)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *Filter) UnmarshalJSON(data []byte) error {
+	var sent sentFilter
+	err := json.Unmarshal(data, &sent)
+	*f = Filter(sent.filterFields)
+	if sent.FirstTag != "" {
+		f.Tags = slices.Insert(f.Tags, 0, sent.FirstTag)
+	}
+	return err
+}
+
+// Matches reports whether the filter picks the record. For many records, a Matcher is quicker.
+func (f Filter) Matches(r Record) bool {
+	return f.Matcher().Matches(&r)
 }
 
 // OnDomain reports whether a stored key is on one of the filter's domains.
@@ -53,25 +78,91 @@ func (f Filter) OnDomain(stored string) bool {
 // Indexed reports whether the filter names an owner, a tag, a URL or a host. A shard has an index for each of these,
 // and none can be told from a link's key.
 func (f Filter) Indexed() bool {
-	return f.Owner != "" || f.Tag != "" || f.URL != "" || f.Host != ""
+	return f.Owner != "" || len(f.Tags) > 0 || f.URL != "" || f.Host != ""
 }
 
-// Position is a link's place in a list. Unless the list is sorted by clicks, a link's position never changes. So a
-// cursor that holds a position stays valid whatever is made, edited or deleted meanwhile.
-type Position struct {
-	// Clicks is set, in place of Created, for a link that has clicks in a list that is sorted by clicks.
-	Clicks int64 `json:"clicks,omitempty"`
-	// Created is in microseconds since 1970.
-	Created int64  `json:"created"`
-	Key     string `json:"key"`
+// Dated reports whether the filter limits the time of creation.
+func (f Filter) Dated() bool {
+	return !f.CreatedFrom.IsZero() || !f.CreatedBefore.IsZero()
 }
 
-// Position returns the link's place in a list that has the newest first.
-func (r Record) Position() Position {
-	return Position{Created: r.Created.UnixMicro(), Key: r.Key}
+// PicksAll reports whether the filter picks every link that is neither deleted nor erased.
+func (f Filter) PicksAll() bool {
+	return f.NeedsOnlyFacets() && !f.Indexed() && len(f.Domains) == 0 && f.UTM == UTM{}
 }
 
-// Compare orders positions as lists do: most clicks first, and then newest first.
-func (p Position) Compare(other Position) int {
-	return cmp.Or(cmp.Compare(other.Clicks, p.Clicks), cmp.Compare(other.Created, p.Created), strings.Compare(other.Key, p.Key))
+// NeedsOnlyFacets reports whether a link's key and its Facets are enough to tell if the filter picks it.
+func (f Filter) NeedsOnlyFacets() bool {
+	return f.URL == "" && f.Host == "" && f.Text == "" && f.KeyStart == "" && f.State == "" && !f.Dated() &&
+		f.ExpiredAt.IsZero() && f.UnexpiredAt.IsZero() && f.UTM.Term == "" && f.UTM.Content == ""
+}
+
+// Matcher tests records against a filter, whose text it has folded once. It is not safe for concurrent use.
+type Matcher struct {
+	// filter has its tags and its UTM values folded.
+	filter Filter
+	terms  []string
+	sieve  sieve
+}
+
+// Matcher returns a matcher for the filter.
+func (f Filter) Matcher() *Matcher {
+	f.Tags = slices.Clone(f.Tags)
+	for i, tag := range f.Tags {
+		f.Tags[i] = FoldTag(tag)
+	}
+	for _, value := range f.UTM.fields() {
+		*value = FoldTag(*value)
+	}
+	m := &Matcher{filter: f, terms: searchTerms(f.Text)}
+	m.sieve = newSieve(f, m.terms)
+	return m
+}
+
+// Matches reports whether the filter picks the record.
+func (m *Matcher) Matches(r *Record) bool {
+	f := &m.filter
+	switch {
+	case f.State == "" && r.Tombstone(),
+		f.State != "" && f.State != r.State,
+		!f.ExpiredAt.IsZero() && !r.Expired(f.ExpiredAt),
+		!f.UnexpiredAt.IsZero() && r.Expired(f.UnexpiredAt),
+		!f.CreatedFrom.IsZero() && r.Created.Before(f.CreatedFrom),
+		!f.CreatedBefore.IsZero() && !r.Created.Before(f.CreatedBefore),
+		f.URL != "" && f.URL != r.URL,
+		f.Host != "" && !slices.Contains(r.Hosts(), f.Host),
+		!f.OnDomain(r.Key),
+		!strings.HasPrefix(r.Key, f.KeyStart):
+		return false
+	}
+	var campaign UTM
+	if f.UTM != (UTM{}) || len(m.terms) > 0 {
+		campaign = r.Campaign()
+	}
+	return m.MatchesFacets(Facets{Owner: r.Owner, Tags: r.Tags, UTM: campaign}) && hasTerms(r, campaign, m.terms)
+}
+
+// MatchesFacets reports whether a link has the filter's owner, tags and UTM values.
+func (m *Matcher) MatchesFacets(facets Facets) bool {
+	if m.filter.Owner != "" && m.filter.Owner != facets.Owner {
+		return false
+	}
+	for _, tag := range m.filter.Tags {
+		if !hasTag(facets.Tags, tag) {
+			return false
+		}
+	}
+	values := facets.UTM.fields()
+	for i, wanted := range m.filter.UTM.fields() {
+		if *wanted != "" && *wanted != FoldTag(*values[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// MayMatch reports whether the filter may pick a link, by a look at its key and its stored bytes that is far quicker
+// than decoding them. It is never false for a link that Matches.
+func (m *Matcher) MayMatch(key, stored []byte) bool {
+	return m.sieve.passes(key, stored)
 }

@@ -37,6 +37,14 @@ func ParseUTM(u UTM) (_ UTM, err error) {
 	return u, nil
 }
 
+// Trimmed returns the parameters without the blanks at their ends.
+func (u UTM) Trimmed() UTM {
+	for _, field := range u.fields() {
+		*field = strings.TrimSpace(*field)
+	}
+	return u
+}
+
 // Query returns the parameters that are set, as a URL carries them.
 func (u UTM) Query() string {
 	var pairs []string

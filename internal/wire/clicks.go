@@ -18,8 +18,8 @@ type Clicks interface {
 	// Summaries returns each key's clicks.Summary, in its stored form.
 	Summaries(ctx context.Context, keys []string) ([]Result, error)
 
-	// Stats adds up tallies. A sum over many links has no time limit of its own, and ends with the context.
-	Stats(ctx context.Context, query StatsQuery) (clicks.Report, error)
+	// Stats adds up tallies. Without a Job it has no time limit of its own, and ends with the context.
+	Stats(ctx context.Context, query StatsQuery) (StatsReport, error)
 
 	// NoteLoss records that clicks or rows are missing. It affects only the replica that is called.
 	NoteLoss(ctx context.Context, note LossNote) error
@@ -46,6 +46,18 @@ type StatsQuery struct {
 	// Edges are the hours at which periods begin, and then the end of the last.
 	Edges   []clicks.Hour `json:"edges"`
 	Leaders int           `json:"leaders"`
+	// GroupBy, unless it is empty, asks for the report's groups. OnlyGroups, unless it is empty, holds the ids of the
+	// only groups that are wanted. SkipOthers then leaves the links that are in none of them out of the whole report.
+	GroupBy    link.Grouping `json:"group_by,omitempty"`
+	OnlyGroups []string      `json:"only_groups,omitempty"`
+	SkipOthers bool          `json:"skip_others,omitempty"`
+	Job        Job           `json:"job,omitempty"`
+}
+
+// StatsReport answers a StatsQuery.
+type StatsReport struct {
+	Progress
+	clicks.Report
 }
 
 // Tally implements Shard.
@@ -59,8 +71,8 @@ func (c *Client) Summaries(ctx context.Context, keys []string) ([]Result, error)
 }
 
 // Stats implements Shard.
-func (c *Client) Stats(ctx context.Context, query StatsQuery) (clicks.Report, error) {
-	return askJSON[clicks.Report](ctx, c, statsPath, query)
+func (c *Client) Stats(ctx context.Context, query StatsQuery) (StatsReport, error) {
+	return askJSON[StatsReport](ctx, c, statsPath, query)
 }
 
 // NoteLoss implements Shard.

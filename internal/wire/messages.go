@@ -24,6 +24,7 @@ const (
 	tallyPath        = "/shard/tally"
 	summariesPath    = "/shard/summaries"
 	statsPath        = "/shard/stats"
+	tagsPath         = "/shard/tags"
 	lossPath         = "/shard/loss"
 	leasePath        = "/shard/lease"
 	auditPath        = "/shard/audit"
@@ -81,6 +82,8 @@ type pageEnd struct {
 	Next       *link.Position `json:"next"`
 	Unreadable []string       `json:"unreadable"`
 	Ranks      []int64        `json:"ranks"`
+	Count      *Count         `json:"count,omitempty"`
+	Progress
 }
 
 // encodePage encodes a page of a list as a message. Each record is encoded as a Write with no flag or audit events.
@@ -94,7 +97,7 @@ func encodePage(page Page) ([]byte, error) {
 		}
 		ranks[i] = listed.Rank
 	}
-	end, err := json.Marshal(pageEnd{Next: page.Next, Unreadable: page.Unreadable, Ranks: ranks})
+	end, err := json.Marshal(pageEnd{Next: page.Next, Unreadable: page.Unreadable, Ranks: ranks, Count: page.Count, Progress: page.Progress})
 	return AppendField(AppendField(nil, records), end), err
 }
 
@@ -112,7 +115,7 @@ func decodePage(message []byte) (Page, error) {
 	for i := range min(len(records), len(end.Ranks)) {
 		records[i].Rank = end.Ranks[i]
 	}
-	return Page{Records: records, Next: end.Next, Unreadable: end.Unreadable}, err
+	return Page{Records: records, Next: end.Next, Unreadable: end.Unreadable, Count: end.Count, Progress: end.Progress}, err
 }
 
 func decodeRows[T any](message []byte, width int, decode func(row [][]byte) (T, error)) ([]T, error) {

@@ -56,6 +56,7 @@ func Serve(streams context.Context, mux *http.ServeMux, shard Shard) {
 		return encodeResults(results), err
 	})
 	handleJSON(mux, statsPath, shard.Stats)
+	handleJSON(mux, tagsPath, shard.Tags)
 	handleJSON(mux, lossPath, func(ctx context.Context, note LossNote) (struct{}, error) {
 		return struct{}{}, shard.NoteLoss(ctx, note)
 	})

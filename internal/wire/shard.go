@@ -26,6 +26,7 @@ const ReadTimeout = 900 * time.Millisecond
 type Shard interface {
 	Records
 	Clicks
+	Tags
 	Tables
 	CatalogTurns
 	RateLeases
@@ -107,17 +108,40 @@ type Query struct {
 	Limit int            `json:"limit"`
 	// ByClicks puts the links that have clicks first, with the most clicked at the top.
 	ByClicks bool `json:"by_clicks,omitempty"`
+	// Backward asks for the links that come before After, with the nearest first.
+	Backward bool `json:"backward,omitempty"`
+	// Count asks for Page.Count. It needs a Job, and no After.
+	Count bool `json:"count,omitempty"`
+	// Job lets the shard look at all its links at once, where that is quicker than going through them in order.
+	Job Job `json:"job,omitempty"`
 	// Prefixes lists the prefixes whose links are asked for. A shard that does not hold them all answers ErrMoved, so a
 	// caller with an old catalog never gets a list with links left out.
 	Prefixes string `json:"prefixes"`
 }
 
+// Compare orders positions as the query's pages do.
+func (q Query) Compare(a, b link.Position) int {
+	if q.Backward {
+		return b.Compare(a)
+	}
+	return a.Compare(b)
+}
+
 // FullPageBytes is the amount of text at which a page takes no more links.
 const FullPageBytes = 1 << 20
 
-// Page is part of a list. A search that runs out of time returns a short page,
-// even an empty one, so only Next says whether the list has ended.
+// Count says how many links match a filter. With Over, more than that many do.
+type Count struct {
+	Links int64 `json:"links"`
+	Over  bool  `json:"over,omitempty"`
+}
+
+// Page is part of a list. A search without a Job that runs out of time returns a short page, even an empty one, so only
+// Next says whether the list has ended.
 type Page struct {
+	Progress
+	// Count is set if the query asks for it. A node of format 1 never sets it.
+	Count   *Count
 	Records []Listed
 	// Next is the position in the list at which the shard stopped searching, or nil if it reached the end.
 	Next *link.Position

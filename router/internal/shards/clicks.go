@@ -2,12 +2,10 @@ package shards
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"shortring/internal/clicks"
 	"shortring/internal/wire"
-	"shortring/ring"
 )
 
 // Tally has the leader of a batch's prefix count the batch. After an error, the same batch may be sent again.
@@ -55,23 +53,4 @@ func (g *group) summaries(ctx context.Context, keys []string) []wire.Result {
 		return slices.Repeat([]wire.Result{{Err: err}}, len(keys))
 	}
 	return results
-}
-
-// Stats adds up the reports of all shards, or of the one that has the query's key.
-// It names the prefixes that did not answer, and fails only if none does.
-func (s *Set) Stats(ctx context.Context, query wire.StatsQuery) (sum *clicks.Sum, missing []string, err error) {
-	var only string
-	if query.Key != "" {
-		only = string(ring.Prefix(query.Key))
-	}
-	reports, missing, err := gather(ctx, s, only, func(g *group, prefixes string) (clicks.Report, error) {
-		query := query
-		query.Prefixes = prefixes
-		return askBest(g, g.statsSeconds, func(remote wire.Shard) (clicks.Report, error) { return remote.Stats(ctx, query) })
-	})
-	sum = clicks.NewSum(query.Edges, query.Leaders)
-	for _, report := range reports {
-		err = errors.Join(err, sum.Join(report))
-	}
-	return sum, missing, err
 }

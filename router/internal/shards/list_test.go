@@ -16,7 +16,7 @@ func TestMergeGoesNoFurtherThanAShortPage(t *testing.T) {
 		return wire.Listed{Record: link.Record{Key: key, Created: time.Unix(second, 0)}}
 	}
 	lookedTo := at("b5", 5).Position()
-	merged := merge([]wire.Page{{Records: []wire.Listed{at("a9", 9), at("a1", 1)}}, {Next: &lookedTo}}, 10)
+	merged := merge([]wire.Page{{Records: []wire.Listed{at("a9", 9), at("a1", 1)}}, {Next: &lookedTo}}, wire.Query{Limit: 10})
 	if len(merged.Records) != 1 || merged.Next == nil {
 		t.Fatalf("got %+v, want one link and a cursor", merged)
 	}

@@ -36,15 +36,24 @@ func (s *Set) ChangeRows(ctx context.Context, change table.Change) error {
 	})
 }
 
+// requireFormat returns wire.ErrUpgrading if the cluster's format is older than the given one.
+func (s *Set) requireFormat(ctx context.Context, needs format.Number) error {
+	if s.catalog.Current() == nil || s.catalog.Current().ClusterFormat() >= needs {
+		return nil
+	}
+	// Fetch the catalog before refusing, since the cluster may have moved to the needed format a moment ago.
+	if err := s.Refresh(ctx); err != nil || s.catalog.Current().ClusterFormat() < needs {
+		return wire.ErrUpgrading
+	}
+	return nil
+}
+
 // askLeader runs call on the leader of the shard that holds a prefix. The call must be harmless to repeat. askLeader
 // fails with wire.ErrUpgrading if the cluster's format is older than needs. It waits for an election or a handover, as
 // reads and writes of records do.
 func (s *Set) askLeader(ctx context.Context, prefix byte, needs format.Number, call func(context.Context, wire.Shard) error) error {
-	if s.catalog.Current() != nil && s.catalog.Current().ClusterFormat() < needs {
-		// Fetch the catalog before refusing, since the cluster may have moved to the needed format a moment ago.
-		if err := s.Refresh(ctx); err != nil || s.catalog.Current().ClusterFormat() < needs {
-			return wire.ErrUpgrading
-		}
+	if err := s.requireFormat(ctx, needs); err != nil {
+		return err
 	}
 	send := func(g *group, ctx context.Context, _ []byte) []wire.Result {
 		for wait := (leaderWait{}); ; {

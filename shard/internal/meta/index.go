@@ -3,7 +3,6 @@ package meta
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -134,45 +133,4 @@ func mayBeAlias(key string) bool {
 
 func keyEntry(key string) []byte {
 	return indexOf(byKey, "").appendKey(nil, link.Position{Key: key})
-}
-
-// smallestIndex returns the index that holds every link that matches the filter, and is likely to hold the fewest
-// others.
-func smallestIndex(filter link.Filter) indexName {
-	switch {
-	case filter.State == link.Deleted:
-		return indexOf(deleted, "")
-	case filter.State == link.Erased:
-		return indexOf(erased, "")
-	case filter.URL != "":
-		return indexOf(byURL, filter.URL)
-	case filter.Tag != "":
-		return indexOf(byTag, link.FoldTag(filter.Tag))
-	case filter.Host != "":
-		return indexOf(byHost, filter.Host)
-	case filter.Owner != "":
-		return indexOf(byOwner, filter.Owner)
-	case len(filter.Domains) == 1 && filter.Domains[0] != link.DefaultDomain:
-		return indexOf(byDomain, filter.Domains[0])
-	default:
-		return indexOf(everyLink, "")
-	}
-}
-
-// Scan visits, newest first, the links that may match the filter and that come
-// after a position, until visit returns false.
-func (db *DB) Scan(filter link.Filter, after *link.Position, visit func(link.Position) bool) error {
-	name := smallestIndex(filter)
-	if after == nil {
-		after = &link.Position{Created: math.MaxInt64}
-	}
-	keys, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: name[:], UpperBound: name.appendKey(nil, *after)})
-	if err != nil {
-		return fmt.Errorf("read an index: %w", err)
-	}
-	for more := keys.Last(); more && visit(positionIn(keys.Key())); {
-		more = keys.Prev()
-	}
-	// An iterator that meets damage just stops early, so its error must be checked.
-	return errors.Join(keys.Error(), keys.Close())
 }

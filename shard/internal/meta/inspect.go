@@ -41,7 +41,7 @@ func (db *DB) Entries(from Entry) (entries []Entry, next Entry, err error) {
 	for more := keys.First(); more && next == nil; more = keys.Next() {
 		key := bytes.Clone(keys.Key())
 		switch {
-		case bytes.Equal(key, totalsKey), bytes.HasPrefix(key, []byte(purgeRows)):
+		case key[0] == totalsKey[0], isFacetRow(key):
 		case len(entries) < entriesPerCall:
 			entries = append(entries, key)
 		default:
@@ -70,7 +70,7 @@ func (db *DB) Keys(visit func(key string) error) error {
 
 // Damaged reports whether an error means that a block of the indexes fails its check.
 func Damaged(err error) bool {
-	return pebble.IsCorruptionError(err)
+	return pebble.IsCorruptionError(err) || errors.Is(err, errMalformed)
 }
 
 // Has reports whether the entry is stored.
@@ -85,14 +85,17 @@ func (db *DB) Has(entry Entry) (bool, error) {
 	return true, closer.Close()
 }
 
-// Lists reports whether the record is in every index that it belongs in.
+// Lists reports whether the record is in every index that it belongs in, and has the right facets.
 func (db *DB) Lists(record link.Record) (bool, error) {
 	for key := range indexKeys(record) {
 		if has, err := db.Has(key); !has {
 			return false, err
 		}
 	}
-	return true, nil
+	if !db.HasFacets() {
+		return true, nil
+	}
+	return db.hasFacetsOf(record)
 }
 
 // Count adds a record to the totals. A check uses it to count the records again.

@@ -1,5 +1,5 @@
-// Package meta stores what can be derived from a shard's records: the counts of its links, and the indexes that lists
-// are read from.
+// Package meta stores what can be derived from a shard's records: the counts of its links, the indexes that lists
+// are read from, and the facets by which reports pick and group links.
 //
 // The store has no write-ahead log. The changes of each log entry are written in one batch with that entry's index, so
 // an entry that is replayed is counted only once. An index entry may be out of date, so a reader must check it against
@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -30,10 +31,17 @@ type Change struct {
 	PurgeEarlier bool
 }
 
-// DB is an open store. It allows one writer at a time, and any number of readers.
+// DB is an open store. Log entries must be applied one at a time. Otherwise it is safe for concurrent use.
 type DB struct {
 	pebble *disk.Store
 	totals atomic.Pointer[Totals]
+
+	// writing is held while a batch is made and committed. merging is held, before it, by a job that rewrites facets.
+	writing, merging sync.Mutex
+	// hasFacets and hasReplaced say whether the rows facetsBuiltKey and replacedKey are there, or about to be.
+	hasFacets, hasReplaced atomic.Bool
+	// looseRows is about how many facets are in no block.
+	looseRows atomic.Int64
 }
 
 // Open opens the database in dir, or makes it.
@@ -43,7 +51,7 @@ func Open(dir string, options disk.StoreOptions) (*DB, error) {
 		return nil, fmt.Errorf("open %s (it can be removed, and is then rebuilt): %w", dir, err)
 	}
 	db := &DB{pebble: store}
-	if err := db.readTotals(); err != nil {
+	if err := errors.Join(db.readTotals(), db.readFacetState()); err != nil {
 		return nil, errors.Join(fmt.Errorf("read the counts in %s: %w", dir, err), store.Close())
 	}
 	return db, nil
@@ -62,6 +70,18 @@ func (db *DB) readTotals() error {
 	return errors.Join(totals.decode(value), closer.Close())
 }
 
+func (db *DB) readFacetState() error {
+	hasTotals, totalsErr := db.Has(totalsKey)
+	built, builtErr := db.Has(facetsBuiltKey)
+	replaced, replacedErr := db.Has(replacedKey)
+	looseBytes, sizeErr := db.pebble.EstimateDiskUsage([]byte{looseFacets}, facetKey(looseFacets, pastAllKeys))
+	// A store that has never been written to has no links that could lack their facets.
+	db.hasFacets.Store(built || !hasTotals)
+	db.hasReplaced.Store(replaced)
+	db.looseRows.Store(int64(looseBytes / looseRowBytes))
+	return errors.Join(totalsErr, builtErr, replacedErr, sizeErr)
+}
+
 // Totals returns the present counts.
 func (db *DB) Totals() Totals {
 	return *db.totals.Load()
@@ -76,28 +96,45 @@ func (db *DB) Apply(index uint64, changes []Change) error {
 }
 
 func (db *DB) write(index uint64, changes []Change) error {
+	totals := db.Totals()
+	isFirst := totals.Index == 0
+	totals.Index = index
+	err := db.change(func(batch *pebble.Batch) error {
+		looseRows, err := writeFacets(batch, changes)
+		db.looseRows.Add(looseRows)
+		err = errors.Join(err, writeEntries(batch, changes))
+		for _, change := range changes {
+			totals.add(change)
+			err = errors.Join(err, notePurge(batch, change))
+		}
+		if isFirst && db.HasFacets() {
+			err = errors.Join(err, batch.Set(facetsBuiltKey, nil, nil))
+		}
+		value, encodeErr := binary.Append(nil, binary.BigEndian, totals)
+		return errors.Join(err, encodeErr, batch.Set(totalsKey, value, nil))
+	})
+	if err == nil {
+		db.totals.Store(&totals)
+	}
+	return err
+}
+
+// change commits the batch that fill makes. Nothing else is written meanwhile.
+func (db *DB) change(fill func(*pebble.Batch) error) error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
 	if err := db.pebble.Err(); err != nil {
 		return err
 	}
-	totals := db.Totals()
-	totals.Index = index
 	batch := db.pebble.NewBatch()
 	defer batch.Close() //nolint:errcheck // It fails only if it is closed twice.
-
-	err := writeEntries(batch, changes)
-	for _, change := range changes {
-		totals.add(change)
-		err = errors.Join(err, notePurge(batch, change))
-	}
-	value, encodeErr := binary.Append(nil, binary.BigEndian, totals)
-	err = errors.Join(err, encodeErr, batch.Set(totalsKey, value, nil))
+	err := fill(batch)
 	if err == nil {
 		err = batch.Commit(pebble.NoSync)
 	}
 	if err != nil {
 		return fmt.Errorf("write the indexes: %w", err)
 	}
-	db.totals.Store(&totals)
 	return nil
 }
 
@@ -109,6 +146,7 @@ func (db *DB) Rebuild(index uint64, walk func(add func(link.Record) error) error
 		return fmt.Errorf("clear the indexes: %w", err)
 	}
 	db.totals.Store(&Totals{})
+	db.hasFacets.Store(true)
 	var changes []Change
 	err := walk(func(record link.Record) error {
 		changes = append(changes, Change{After: record})

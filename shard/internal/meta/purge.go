@@ -70,16 +70,20 @@ func (db *DB) Purges(limit int) (purges []Purge, err error) {
 	return purges, rows.Close()
 }
 
-// Purge rewrites this store's files without the links' index entries, and then removes the links' purge rows. It must
-// be called after the other stores have been purged, since nothing records the links afterwards.
+// Purge rewrites this store's files without the links' index entries and facets, and then removes their purge rows.
+// It must be called after the other stores have been purged, since nothing records the links afterwards.
 func (db *DB) Purge(ctx context.Context, purges []Purge) error {
-	var entries []disk.Span
+	var (
+		entries []disk.Span
+		keys    []string
+	)
 	for _, purge := range purges {
+		keys = append(keys, purge.Key)
 		for place := range slices.Chunk(purge.places, placeBytes) {
 			entries = append(entries, disk.Span{Start: place, End: append(place, 0xff)})
 		}
 	}
-	err := db.pebble.Purge(ctx, entries)
+	err := errors.Join(db.purgeFacets(ctx, keys), db.pebble.Purge(ctx, entries))
 	// The purge rows hold the same hashes as the entries, so they must be purged too. They are emptied first and
 	// removed last, so that a crash never leaves a hash in a file with no row to ask for its purge.
 	for i := 0; i < len(purges) && err == nil; i++ {

@@ -8,24 +8,22 @@ import (
 
 	"shortring/internal/audit"
 	"shortring/internal/link"
+	"shortring/internal/pace"
 	"shortring/internal/table"
 )
 
 // Audit returns a page of the audit log, newest first.
 func (v View) Audit(ctx context.Context, query audit.Query) (page audit.Page, err error) {
-	budget := v.state.newListBudget()
-	defer budget.end()
+	until := time.Now().Add(pageTime)
+	var pacer pace.Pacer
 	take := func(id audit.ID, event audit.Event) bool {
-		found := len(page.Entries)
 		if strings.IndexByte(query.Prefixes, id.Prefix()) >= 0 {
 			page.Entries = query.Pick(page.Entries, id, event)
 		}
-		if len(page.Entries) == found {
-			budget.misses++
-		}
+		pacer.SmallStep()
 		// The first event may be the one in which the last page ended. Stopping there would be no progress.
 		madeProgress := query.After == nil || id != query.After.ID || len(page.Entries) > 0
-		if madeProgress && (len(page.Entries) >= query.Limit || !budget.allowsMore(ctx)) {
+		if madeProgress && (len(page.Entries) >= query.Limit || time.Now().After(until) || ctx.Err() != nil) {
 			page.Next = &audit.Position{ID: id}
 		}
 		return page.Next == nil
@@ -73,7 +71,7 @@ func (s *State) newestLinkTime() (newest time.Time) {
 	if s.indexesLost.Load() {
 		return newest
 	}
-	_ = s.indexes.Scan(link.Filter{}, nil, func(at link.Position) bool {
+	_ = s.indexes.Scan(link.Filter{}, nil, false, func(at link.Position, _ bool) bool {
 		newest = time.UnixMicro(at.Created).UTC()
 		return false
 	})

@@ -3,100 +3,88 @@ package state
 import (
 	"context"
 	"errors"
-	"strings"
+	"time"
 
 	"shortring/internal/link"
 	"shortring/internal/wire"
-	"shortring/ring"
-	"shortring/shard/internal/tallies"
 )
+
+// A list begins as a walk through an index in the list's own order, which reads little more than its page if most links
+// match (list_walk.go). If few do, it gives that up and gathers the best of all matches, which it finds in any order
+// (list_gather.go). The costs below decide between the two. Their unit is the time that a scan of the pack takes for
+// one link.
+const (
+	// readCost is that of reading a record, or a rank, by its key. entryCost is that of an entry in an index.
+	readCost  = 30
+	entryCost = 2
+)
+
+// pageTime limits a list that is no job. It is long enough to fill a page on a busy machine, but ends before the router
+// gives up.
+const pageTime = time.Second
 
 // List returns one page of links.
 func (v View) List(ctx context.Context, query wire.Query) (wire.Page, error) {
-	if v.state.indexesLost.Load() {
+	s := v.state
+	if s.indexesLost.Load() {
 		return wire.Page{}, errNoIndexes
 	}
-	if query.ByClicks && query.After == nil {
-		v.state.settleForList(ctx)
+	if query.Job == "" {
+		walk := s.newList(ctx, query).walk
+		_, err := walk.run(ctx, time.Now().Add(pageTime))
+		return walk.page, err
 	}
-	l := &list{state: v.state, query: query, budget: v.state.newListBudget()}
-	defer l.budget.end()
-	visit := func(at link.Position) bool { return l.visit(ctx, at, false) }
-	var err error
-	switch {
-	case query.ByClicks:
-		err = l.scanByClicks(ctx)
-	case query.Filter.KeyStart != "":
-		err = l.scanByKeyStart(visit)
-	default:
-		err = v.state.indexes.Scan(query.Filter, query.After, visit)
-	}
-	return l.page, err
+	page, progress, err := runJob(ctx, s, query.Job, query, func() job[wire.Page] { return s.newList(ctx, query) })
+	page.Progress = progress
+	return page, err
 }
 
-// list gathers one page.
+// list is the job of making one page.
 type list struct {
-	state  *State
-	query  wire.Query
-	budget *listBudget
-
-	page      wire.Page
-	pageBytes int
-	// last is the position that was visited last.
-	last *link.Position
+	*selection
+	query wire.Query
+	walk  *walk
+	// gathering is nil until the walk has been given up.
+	gathering *gathering
 }
 
-// visit looks at the link at one position of an index, and reports whether the scan should go on.
-// A link that was listed earlier is passed over, but still counts against the time budget.
-func (l *list) visit(ctx context.Context, at link.Position, listedEarlier bool) bool {
-	full := len(l.page.Records)+len(l.page.Unreadable) >= l.query.Limit || l.pageBytes >= wire.FullPageBytes
-	if l.last != nil && (full || !l.budget.allowsMore(ctx)) {
-		l.page.Next = l.last
-		return false
+func (s *State) newList(ctx context.Context, query wire.Query) *list {
+	if query.ByClicks && query.After == nil {
+		s.settleForList(ctx)
 	}
-	l.last = &at
-	if listedEarlier || strings.IndexByte(l.query.Prefixes, ring.Prefix(at.Key)) < 0 || !l.query.Filter.OnDomain(at.Key) {
-		l.budget.misses++
-		return true
-	}
-	record, err := l.state.readRecord(at.Key)
-	listed := wire.Listed{Record: record, Rank: at.Clicks}
-	switch {
-	case at.Clicks > 0 && errors.Is(err, wire.ErrAbsent):
-		// A router may bring clicks for a link that a restore has lost.
-		l.budget.misses++
-	case err != nil:
-		l.page.Unreadable = append(l.page.Unreadable, at.Key)
-	case listed.Position() == at && l.query.Filter.Matches(record):
-		l.page.Records = append(l.page.Records, listed)
-		l.pageBytes += record.TextBytes()
-	default:
-		l.budget.misses++
-	}
-	return true
+	l := &list{selection: s.newSelection(query.Filter, query.Prefixes), query: query}
+	l.walk = &walk{selection: l.selection, query: query, last: query.After, nextReview: firstReview}
+	return l
 }
 
-// scanByClicks visits the links that have clicks, most first, and then the others, newest first.
-func (l *list) scanByClicks(ctx context.Context) error {
-	return l.state.clicks.read(func(clicks *tallies.Reader) error {
-		after := l.query.After
-		if after == nil || after.Clicks > 0 {
-			more := true
-			err := clicks.Ranked(after, func(at link.Position) bool {
-				more = l.visit(ctx, at, false)
-				return more
-			})
-			if err != nil || !more {
-				return err
+func (l *list) bytes() int {
+	const positionBytes = 64 + link.MaxStoredBytes
+	return l.walk.pageBytes + 2*l.query.Limit*positionBytes
+}
+
+func (l *list) step(ctx context.Context, until time.Time) (wire.Page, wire.Progress, error) {
+	if l.gathering == nil {
+		outcome, err := l.walk.run(ctx, until)
+		page := l.walk.page
+		if err == nil && outcome == walkEnded && l.query.Count {
+			page.Count, err = l.countQuickly(page)
+			if page.Count == nil {
+				outcome = gatherByScan
 			}
-			after = nil
 		}
-		var rankErr error
-		err := l.state.indexes.Scan(l.query.Filter, after, func(at link.Position) bool {
-			var rank int64
-			rank, rankErr = clicks.Rank(at.Key)
-			return rankErr == nil && l.visit(ctx, at, rank > 0)
-		})
-		return errors.Join(rankErr, err)
-	})
+		switch {
+		case err != nil, outcome == walkEnded:
+			return page, wire.Progress{}, err
+		case outcome == walkPaused:
+			return wire.Page{}, wire.Progress{Unfinished: true}, ctx.Err()
+		}
+		l.gathering = &gathering{selection: l.selection, query: l.query, byScan: outcome == gatherByScan}
+	}
+	page, progress, err := l.gathering.step(ctx, until)
+	if l.gathering.byScan && errors.Is(err, wire.ErrUnreadable) {
+		// The indexes lead past a damaged block of the pack, and tell which links it has.
+		l.gathering = &gathering{selection: l.selection, query: l.query}
+		return wire.Page{}, wire.Progress{Unfinished: true}, nil
+	}
+	return page, progress, err
 }

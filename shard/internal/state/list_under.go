@@ -12,31 +12,31 @@ import (
 // more, the list scans an index instead.
 const maxKeysUnder = 1000
 
-// scanByKeyStart visits, newest first, the links that may have the filter's KeyStart.
-func (l *list) scanByKeyStart(visit func(link.Position) bool) error {
-	s, query := l.state, l.query
+// byKeyStart visits the links that may have the filter's KeyStart.
+func (w *walk) byKeyStart() error {
+	s, query := w.state, w.query
 	keys, err := s.indexes.KeysStartingWith(query.Filter.KeyStart, maxKeysUnder+1)
 	if err != nil {
 		return err
 	}
 	if len(keys) > maxKeysUnder {
-		return s.indexes.Scan(query.Filter, query.After, visit)
+		return s.indexes.Scan(query.Filter, w.last, query.Backward, w.visit)
 	}
 	var positions []link.Position
 	for _, key := range keys {
 		record, err := s.readRecord(key)
-		if errors.Is(err, wire.ErrAbsent) || err == nil && !query.Filter.Matches(record) {
+		if errors.Is(err, wire.ErrAbsent) || err == nil && !w.matcher.Matches(&record) {
 			continue
 		}
 		// A record that cannot be read stays in, so that the page names it.
 		record.Key = key
-		if query.After == nil || record.Position().Compare(*query.After) > 0 {
+		if w.last == nil || query.Compare(record.Position(), *w.last) > 0 {
 			positions = append(positions, record.Position())
 		}
 	}
-	slices.SortFunc(positions, link.Position.Compare)
+	slices.SortFunc(positions, query.Compare)
 	for _, at := range positions {
-		if !visit(at) {
+		if !w.visit(at, true) {
 			break
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"shortring/internal/wire"
 )
 
-func TestListByKeyStartIsNoSearch(t *testing.T) {
+func TestListByKeyStartPagesNewestFirst(t *testing.T) {
 	s := openState(t, testkit.Dir(t), nil)
 	records := []link.Record{newRecord("a/1", 1), newRecord("a/2", 1), newRecord("a/3", 1), newRecord("ab", 1)}
 	for i := range maxKeysUnder + 1 {
@@ -18,7 +18,6 @@ func TestListByKeyStartIsNoSearch(t *testing.T) {
 	s.create(records...)
 	testkit.Equal(t, "links under a start that has too many to sort", len(s.listed(link.Filter{KeyStart: "k/"})), maxKeysUnder+1)
 
-	s.searchSlot <- struct{}{} // A search would now return an empty page.
 	query := wire.Query{Filter: link.Filter{KeyStart: "a/"}, Limit: 2, Prefixes: "ak"}
 	for _, want := range []string{"[a/3 a/2]", "[a/1]"} {
 		page, err := s.view().List(t.Context(), query)

@@ -16,13 +16,14 @@ import (
 	"shortring/shard/internal/tallies"
 )
 
-// This file migrates a folder of format 1. The replica serves reads and writes all the while. There are four steps:
+// This file migrates a folder of format 1. The replica serves reads and writes all the while. There are five steps:
 //
 //  1. A tag with unusual spaces, such as a no-break space, is also indexed as it would be typed (migrate_tags.go).
 //  2. The audit log moves from the store of clicks into the pack, in batches. Each batch is durable in the pack before
 //     it is removed from the clicks. Until all have moved, readers of rows see both stores as one.
 //  3. The tallies move from their links to their days. Until all have moved, readers look in both places.
 //  4. The files in the tree are noted in the pack, and the records are compared with the indexes (gone.go).
+//  5. Each link gets its facets in the indexes (facets.go). Until all have them, reports read the records.
 //
 // Each step can be cut short at any point, and is then done again from where it stands.
 
@@ -60,7 +61,7 @@ func (m *migration) advance(ctx context.Context, count int64) error {
 // Migration returns how far the migration has come, or nil if the folder needs none.
 func (s *State) Migration() *wire.Migration {
 	saved := s.Saved()
-	if !saved.Whole || saved.Migrated && saved.Covered {
+	if !saved.Whole || saved.Migrated && saved.Covered && !s.lacksFacets.Load() {
 		return nil
 	}
 	progress := &wire.Migration{Step: "waiting to begin"}
@@ -78,7 +79,7 @@ func (s *State) Migrate(ctx context.Context) error {
 	}
 	defer view.Close()
 	m := &s.migration
-	m.pacer = pace.New(searchSchedule)
+	m.pacer = pace.New(briskSchedule)
 	defer m.step.Store(nil)
 	if !s.Saved().Migrated {
 		if err := m.reindexTags(ctx, s); err != nil {
@@ -93,7 +94,14 @@ func (s *State) Migrate(ctx context.Context) error {
 	}
 	// Every key is read twice: once in the records, and once in the indexes.
 	m.begin("checking the links", 2*s.totals().Records)
-	return s.coverFiles(ctx, func() error { return m.advance(ctx, keysPerProgress) })
+	if err := s.coverFiles(ctx, func() error { return m.advance(ctx, keysPerProgress) }); err != nil {
+		return err
+	}
+	if err := m.buildFacets(ctx, s); err != nil {
+		return fmt.Errorf("index the links for reports: %w", err)
+	}
+	s.lacksFacets.Store(false)
+	return nil
 }
 
 func (m *migration) moveTallies(ctx context.Context, s *State) error {

@@ -54,7 +54,7 @@ func (s testState) makeFormat1(count int) (numbers []int) {
 		saved.Covered = false
 	}))
 	s.migration.batchBytes = smallBatchBytes
-	s.migration.pacer = pace.New(searchSchedule)
+	s.migration.pacer = pace.New(briskSchedule)
 	return numbers
 }
 

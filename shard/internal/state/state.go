@@ -18,8 +18,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"shortring/fsstore"
 	"shortring/internal/bell"
 	"shortring/internal/cluster"
@@ -40,7 +38,7 @@ type Config struct {
 	LooseLimit *int64
 	// CacheBytes bounds the memory for blocks of the pack, the indexes and the tallies.
 	CacheBytes int64
-	// Now returns the current time. It is used to record when clicks or rows were found to be lost.
+	// Now returns the current time. It says when clicks or rows were found to be lost, and which days are over.
 	Now func() time.Time
 
 	// Publish, if set, is called with the records that each log entry changes. It must not block.
@@ -54,6 +52,8 @@ type Config struct {
 	// logName, if set, names the folder of a salvaged copy that is opened in place of the log.
 	logName string
 
+	// StepTime is set only by tests, which make the steps of long queries short.
+	StepTime time.Duration
 	// Disk is set only by tests, which put a disk here that can lose power.
 	Disk disk.Disk
 }
@@ -96,15 +96,15 @@ type State struct {
 	halted atomic.Pointer[error]
 	// indexesLost says that the indexes are not at the applied entry, and are of no use until they are rebuilt.
 	indexesLost atomic.Bool
+	// lacksFacets says that the indexes are of format 1, and that the migration has yet to add the facets.
+	lacksFacets atomic.Bool
 	damage      damage
 	backlog     backlog
 
 	mirrorHistory mirrorHistory
 	migration     migration
 	pulled        pullProgress
-	// searchSlot is held by the one list that is passing over many links. sumSlots bounds the reports on many links.
-	searchSlot chan struct{}
-	sumSlots   *semaphore.Weighted
+	parked        parkedJobs
 }
 
 type closing struct {
@@ -124,7 +124,7 @@ func New(config Config) *State {
 	s := &State{
 		config: config, folder: config.Folder, catalog: config.Catalog, logger: config.Logger,
 		disk: cmp.Or[disk.Disk](config.Disk, &disk.Real{}), node: identity.Node, prefix: identity.Prefix[0],
-		damage: damage{found: bell.New()}, searchSlot: make(chan struct{}, 1), sumSlots: semaphore.NewWeighted(parallelSums),
+		damage: damage{found: bell.New()},
 	}
 	s.clicks.owner = s
 	s.clicks.broke = bell.New()

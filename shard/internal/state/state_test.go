@@ -86,7 +86,7 @@ func (s testState) listed(filter link.Filter) []string {
 // indexEntries counts the entries in the index that a filter uses.
 func (s testState) indexEntries(filter link.Filter) (count int) {
 	s.t.Helper()
-	testkit.Must(s.t, s.indexes.Scan(filter, nil, func(link.Position) bool {
+	testkit.Must(s.t, s.indexes.Scan(filter, nil, false, func(link.Position, bool) bool {
 		count++
 		return true
 	}))

@@ -84,6 +84,7 @@ func (s *State) openStores(readOnly bool) (err error) {
 	}
 	s.applied.Store(saved.Index)
 	s.indexesLost.Store(s.indexes == nil || s.indexes.Totals().Index < saved.Index)
+	s.lacksFacets.Store(s.indexes != nil && !s.indexes.HasFacets())
 	return errors.Join(err, s.clicks.open(saved.Index))
 }
 

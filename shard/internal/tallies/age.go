@@ -74,19 +74,18 @@ func (w *Writer) Age(target, encodedAges []byte) error {
 
 // HasAged reports whether any tally is old enough to be merged into its day, or to be dropped.
 func (r *Reader) HasAged(ages Ages) (bool, error) {
-	span, _, err := r.oldestAged(ages)
-	return span != 0 || r.unmoved, err
+	kind, _, err := r.oldestAged(ages)
+	return kind != 0 || r.unmoved, err
 }
 
-// oldestAged returns the span and the day of the tallies that are next to be aged. The span is 0 if there are none.
-func (r *Reader) oldestAged(ages Ages) (span byte, day clicks.Hour, err error) {
-	day, err = r.firstDay(hourSpan)
-	if err != nil || day < max(ages.RollUp, ages.Drop) {
-		return hourSpan, day, err
-	}
-	day, err = r.firstDay(daySpan)
-	if err != nil || day < ages.Drop {
-		return daySpan, day, err
+// oldestAged returns the kind and the day of the rows that are next to be aged. The kind is 0 if there are none.
+func (r *Reader) oldestAged(ages Ages) (kind byte, day clicks.Hour, err error) {
+	// Hours come first, since they make tallies of days.
+	for _, kind := range []byte{hourBlock, hourSpan, dayBlock, daySpan} {
+		day, err = r.firstDay(0, kind)
+		if err != nil || day < ages.Drop || spanOf(kind) == hourSpan && day < ages.RollUp {
+			return kind, day, err
+		}
 	}
 	return 0, 0, nil
 }
@@ -107,32 +106,32 @@ func (db *DB) FinishAgeing(ctx context.Context, pacer *pace.Pacer) error {
 	return nil
 }
 
-// dayJob ages the tallies of one day.
+// dayJob ages the rows of one kind and day.
 type dayJob struct {
-	day clicks.Hour
+	kind byte
+	day  clicks.Hour
 	// next is the key from which the day's hours have yet to be merged. It is nil before the first step and after the
 	// last. Seeking the day's start at each step would have to pass over all the rows that were removed so far.
 	next []byte
 }
 
 func (j *dayJob) step(w *Writer) error {
-	return w.reading(func(r *Reader) error {
+	return w.reading(func(r *Reader) (err error) {
 		if j.next != nil {
 			return j.rollUp(w, r)
 		}
-		span, day, err := r.oldestAged(w.next.Ageing)
+		j.kind, j.day, err = r.oldestAged(w.next.Ageing)
 		switch {
 		case err != nil:
 			return err
-		case span == 0:
+		case j.kind == 0:
 			w.next.Ageing = Ages{}
 			return nil
-		case day < w.next.Ageing.Drop:
-			w.noteForPurge(dayKey(nil, span, day))
-			return w.batch.DeleteRange(dayKey(nil, span, day), dayKey(nil, span, day+hoursPerDay), nil)
+		case j.day < w.next.Ageing.Drop:
+			w.noteForPurge(dayKey(nil, j.kind, j.day))
+			return w.batch.DeleteRange(dayKey(nil, j.kind, j.day), dayKey(nil, j.kind, j.day+hoursPerDay), nil)
 		}
-		j.day = day
-		j.next = dayKey(nil, hourSpan, day)
+		j.next = dayKey(nil, j.kind, j.day)
 		return j.rollUp(w, r)
 	})
 }
@@ -141,21 +140,20 @@ func (j *dayJob) step(w *Writer) error {
 func (j *dayJob) rollUp(w *Writer, r *Reader) error {
 	from := j.next
 	j.next = nil
-	w.noteForPurge(dayKey(nil, hourSpan, j.day))
+	w.noteForPurge(dayKey(nil, j.kind, j.day))
 	rows := 0
-	return r.between(from, dayKey(nil, hourSpan, j.day+hoursPerDay), func(key, tally []byte) error {
-		at, isTally := parseTally(key)
-		switch {
-		case !isTally:
-			return clicks.ErrDamaged
-		case rows == rowsPerWrite:
+	return r.between(from, dayKey(nil, j.kind, j.day+hoursPerDay), func(key, value []byte) error {
+		if rows >= rowsPerWrite {
 			j.next = bytes.Clone(key)
 			return errEnough
 		}
-		rows++
-		w.key = tallyKey(w.key, at.link, j.day, daySpan)
-		w.merge(w.key, tally)
+		held, err := talliesOfRow(key, value)
+		rows += len(held)
+		for _, one := range held {
+			w.key = tallyKey(w.key, one.link, j.day, daySpan)
+			w.merge(w.key, one.tally)
+		}
 		w.remove(key)
-		return nil
+		return err
 	})
 }

@@ -1,43 +1,54 @@
 package tallies
 
 import (
+	"encoding/binary"
 	"math"
-	"slices"
 
 	"shortring/internal/clicks"
 )
 
 const endOfTime = clicks.Hour(math.MaxUint32)
 
-// tallyVisitor is given a tally of the link at some place in a list of keys. The reader stands on the tally's row.
+// spans lists the spans of tallies, and tallyKinds the kinds of all rows that hold tallies.
+var (
+	spans      = []byte{daySpan, hourSpan}
+	tallyKinds = []byte{dayBlock, daySpan, hourBlock, hourSpan}
+)
+
+// tallyVisitor is given a tally of the link at some place among some links.
 type tallyVisitor func(link int, at row, tally []byte) error
 
-// tallies visits the tallies that the links of some sorted keys have from one hour up to another.
-func (r *Reader) tallies(keys []string, from, to clicks.Hour, visit tallyVisitor) error {
-	if len(keys) == 0 {
-		return nil
-	}
+// blockVisitor is given a block, with its key taken apart. The links before the place from are not in the block.
+type blockVisitor func(at row, block []byte, from int) error
+
+// looseTallies visits the tallies that some links have from one hour up to another, and that are in no block. The
+// reader stands on each tally's row.
+func (r *Reader) looseTallies(links *clicks.Links, from, to clicks.Hour, visit tallyVisitor) error {
 	inRange := func(link int, at row, tally []byte) error {
 		if at.hour < from || at.hour >= to {
 			return nil
 		}
 		return visit(link, at, tally)
 	}
-	for _, span := range []byte{daySpan, hourSpan} {
-		if err := r.walkDays(span, keys, from.Midnight(), to, inRange); err != nil {
+	for _, span := range spans {
+		if err := r.walkDays(span, links, from.Midnight(), to, inRange); err != nil {
 			return err
 		}
 	}
 	if !r.unmoved {
 		return nil
 	}
-	return r.unmovedTallies(keys, inRange)
+	return r.unmovedTallies(links.Keys(), inRange)
 }
 
-// walkDays visits the tallies of one span that some links have in each day from one on, up to an hour.
+// walkDays visits the loose tallies of one span that some links have in each day from one on, up to an hour.
 // Within a day the rows and the keys are in the same order, so whichever is behind skips ahead to the other. That costs
 // one seek a day for a single link, and no more than a scan for all links.
-func (r *Reader) walkDays(span byte, keys []string, day, to clicks.Hour, visit tallyVisitor) error {
+func (r *Reader) walkDays(span byte, links *clicks.Links, day, to clicks.Hour, visit tallyVisitor) error {
+	keys := links.Keys()
+	if len(keys) == 0 {
+		return nil
+	}
 	link := 0
 	for more := r.seekLink(span, day, keys[0]); more && r.rows.Key()[0] == span; {
 		at, isTally := parseTally(r.rows.Key())
@@ -48,13 +59,14 @@ func (r *Reader) walkDays(span byte, keys []string, day, to clicks.Hour, visit t
 			day = at.hour.Midnight()
 			link = 0
 		}
-		link = skipTo(keys, link, at.link)
+		var found bool
+		link, found = links.Seek(link, at.link)
 		switch {
 		case day >= to:
 			return nil
 		case link == len(keys):
 			more = r.seekLink(span, day+hoursPerDay, keys[0])
-		case keys[link] != string(at.link):
+		case !found:
 			more = r.seekLink(span, day, keys[link])
 		default:
 			tally, err := r.rows.ValueAndErr()
@@ -70,33 +82,127 @@ func (r *Reader) walkDays(span byte, keys []string, day, to clicks.Hour, visit t
 	return r.rows.Error()
 }
 
-func (r *Reader) seekLink(span byte, day clicks.Hour, key string) bool {
-	r.key = append(dayKey(r.key, span, day), key...)
+// blocks visits the blocks that may hold tallies which some links have from one hour up to another.
+func (r *Reader) blocks(links *clicks.Links, from, to clicks.Hour, visit blockVisitor) error {
+	for _, span := range spans {
+		if err := r.walkBlocks(blockKindOf(span), links, from.Midnight(), to, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// walkBlocks is like walkDays for the blocks of one kind. A block is stored under its last link, so a seek for a link
+// finds the only block of the day that may have it.
+func (r *Reader) walkBlocks(kind byte, links *clicks.Links, day, to clicks.Hour, visit blockVisitor) error {
+	keys := links.Keys()
+	for link := 0; len(keys) > 0 && day < to && r.seekLink(kind, day, keys[link]) && r.rows.Key()[0] == kind; {
+		at, isBlock := parseBlock(r.rows.Key())
+		if !isBlock {
+			return clicks.ErrDamaged
+		}
+		if at.hour != day {
+			day = at.hour
+			link = 0
+			continue
+		}
+		block, err := r.rows.ValueAndErr()
+		if err == nil {
+			err = visit(at, block, link)
+		}
+		if err != nil {
+			return err
+		}
+		var found bool
+		link, found = links.Seek(link, at.link)
+		if found {
+			link++
+		}
+		if link == len(keys) {
+			day += hoursPerDay
+			link = 0
+		}
+	}
+	return r.rows.Error()
+}
+
+// tallies visits all tallies that some links have from one hour up to another, in no stated order. An hour may be
+// visited twice, if clicks came for it after it was put in a block.
+func (r *Reader) tallies(links *clicks.Links, from, to clicks.Hour, visit tallyVisitor) error {
+	var (
+		rows  clicks.Block
+		tally []byte
+	)
+	err := r.blocks(links, from, to, func(at row, block []byte, link int) error {
+		for rows.Open(at.hour, block); rows.Next() && link < len(links.Keys()); {
+			var found bool
+			link, found = links.Seek(link, rows.Key)
+			if !found || rows.Hour < from || rows.Hour >= to {
+				continue
+			}
+			tally = rows.AppendTally(tally[:0])
+			if err := rows.Err(); err != nil {
+				return err
+			}
+			if err := visit(link, row{link: rows.Key, hour: rows.Hour, span: at.span}, tally); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
+	if err != nil {
+		return err
+	}
+	return r.looseTallies(links, from, to, visit)
+}
+
+// AddUp adds the tallies that some links have in a sum's range to that sum, and tells took of each. The links must not
+// be erased. step is called after each few microseconds of work, and its error ends the work.
+func (r *Reader) AddUp(sum *clicks.Sum, links *clicks.Links, took func(link int, added clicks.Added) error, step func() error) error {
+	const talliesPerStep = 64
+	from, to := sum.Range()
+	err := r.blocks(links, from, to, func(at row, block []byte, link int) error {
+		if err := sum.AddBlock(at.hour, block, links, link, took); err != nil {
+			return err
+		}
+		return step()
+	})
+	if err != nil {
+		return err
+	}
+	count := 0
+	return r.looseTallies(links, from, to, func(link int, at row, tally []byte) error {
+		added, err := sum.Add(at.hour, tally)
+		if err == nil {
+			err = took(link, added)
+		}
+		count++
+		if err != nil || count%talliesPerStep != 0 {
+			return err
+		}
+		return step()
+	})
+}
+
+func (r *Reader) seekLink(kind byte, day clicks.Hour, key string) bool {
+	r.key = append(dayKey(r.key, kind, day), key...)
 	return r.rows.SeekGE(r.key)
 }
 
-// skipTo returns the place of the first key that is not before a wanted one, searching from some place on.
-// That key is usually close, so the search widens in steps that double.
-func skipTo(keys []string, from int, wanted []byte) int {
-	end := from
-	for step := 1; end < len(keys) && keys[end] < string(wanted); step *= 2 {
-		from = end + 1
-		end = min(end+step, len(keys))
-	}
-	skipped, _ := slices.BinarySearch(keys[from:end], string(wanted))
-	return from + skipped
-}
-
-// firstDay returns the first day that has a tally of some span, or endOfTime if there is none.
-func (r *Reader) firstDay(span byte) (day clicks.Hour, err error) {
+// firstDay returns the first day, from one on, that has a row of one of some kinds. It returns endOfTime if none has.
+func (r *Reader) firstDay(from clicks.Hour, kinds ...byte) (day clicks.Hour, err error) {
 	day = endOfTime
-	err = r.ofKind(span, func(key, _ []byte) error {
-		at, isTally := parseTally(key)
-		if !isTally {
-			return clicks.ErrDamaged
+	for _, kind := range kinds {
+		if !r.seekLink(kind, from, "") || r.rows.Key()[0] != kind {
+			err = r.rows.Error()
+		} else if len(r.rows.Key()) > dayKeyBytes {
+			day = min(day, clicks.Hour(binary.BigEndian.Uint32(r.rows.Key()[1:])))
+		} else {
+			err = clicks.ErrDamaged
 		}
-		day = at.hour.Midnight()
-		return errEnough
-	})
-	return day, err
+		if err != nil {
+			return day, err
+		}
+	}
+	return day, nil
 }

@@ -2,11 +2,9 @@ package tallies
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
-	"slices"
 
 	"shortring/internal/clicks"
 	"shortring/ring"
@@ -70,12 +68,16 @@ func IsKey(key []byte) bool {
 	return len(key) > 0 && (key[0] == linkRow || key[0] == senderRow)
 }
 
-// Set stores a row of a dump, or removes a summary or a sender if the value is empty. Setting or removing a link's
-// summary removes all of that link's tallies, so storing a link's rows a second time changes nothing.
+// Set stores a row of a dump, or removes a summary or a sender if the value is empty. Setting a link's summary removes
+// all of that link's tallies, so storing a link's rows a second time changes nothing. The tallies of a link whose
+// summary is removed are never read again, and are removed when the link is settled.
 func (w *Writer) Set(key, value []byte) (err error) {
 	at, isOfLink := parseRow(key)
-	if !isOfLink || at.span != 0 {
+	if !isOfLink {
 		return w.Copy(key, value)
+	}
+	if at.span != 0 {
+		return w.setTally(at, value)
 	}
 	var next summary
 	if len(value) > 0 {
@@ -84,11 +86,34 @@ func (w *Writer) Set(key, value []byte) (err error) {
 	return errors.Join(err, w.reading(func(r *Reader) error {
 		old, err := r.summary(at.link)
 		w.replaceSummary(at.link, old, next)
-		if err != nil || old == (summary{}) {
-			return err
+		switch {
+		case err != nil || old == (summary{}):
+		case len(value) == 0 && !r.unmoved:
+			w.markDue(at.link)
+		default:
+			_, err = w.removeTallies(r, clicks.LinksOf(string(at.link)), 0, math.MaxInt)
 		}
-		return w.removeTallies(r, []string{string(at.link)})
+		return err
 	}))
+}
+
+// setTally stores a tally of a dump as the row's whole value where it can, and not as an operand. An earlier copy of the
+// tally is then hidden even if damage takes away its removal.
+func (w *Writer) setTally(at row, tally []byte) error {
+	key := tallyKey(nil, at.link, at.hour, at.span)
+	if at.span == hourSpan {
+		w.set(key, tally)
+		return nil
+	}
+	return w.reading(func(r *Reader) error {
+		// Ageing may already have made the day from hours that came earlier in the dump.
+		if r.rows.SeekGE(key) && bytes.Equal(r.rows.Key(), key) {
+			w.merge(key, tally)
+		} else {
+			w.set(key, tally)
+		}
+		return r.rows.Error()
+	})
 }
 
 // Copy stores a row of a dump in a store that was empty when the dump began. It is faster than Set, since it reads
@@ -195,40 +220,56 @@ func (r *Reader) nextGroup(from, to []byte) (group dumpedGroup, err error) {
 	return group, err
 }
 
-// dumpedRow is a row of the link at some place in its group.
-type dumpedRow struct {
-	link       int
-	key, value []byte
-}
-
 func (g dumpedGroup) dump(r *Reader, visit func(key, value []byte) error) error {
-	var waiting []dumpedRow
-	add := func(link int, key, value []byte) error {
-		if len(g.keys) == 1 {
-			return visit(key, value)
-		}
-		waiting = append(waiting, dumpedRow{link: link, key: key, value: bytes.Clone(value)})
-		return nil
+	if len(g.keys) == 1 {
+		return g.dumpOnlyLink(r, visit)
 	}
-	for link, key := range g.keys {
-		if err := add(link, summaryKey(nil, key), g.summaries[link].appendTo(nil)); err != nil {
-			return err
+	held, err := g.gather(r, 0, endOfTime)
+	for link := 0; link < len(g.keys) && err == nil; link++ {
+		err = visit(summaryKey(nil, g.keys[link]), g.summaries[link].appendTo(nil))
+		for ; err == nil && len(held) > 0 && string(held[0].link) == g.keys[link]; held = held[1:] {
+			err = held[0].dump(visit)
 		}
-	}
-	err := r.tallies(g.keys, 0, endOfTime, func(link int, at row, tally []byte) error {
-		if g.summaries[link].visibility == erased {
-			return nil
-		}
-		return add(link, dumpedTallyKey(nil, at.link, at.hour, at.span), tally)
-	})
-	slices.SortFunc(waiting, func(a, b dumpedRow) int {
-		if a.link != b.link {
-			return cmp.Compare(a.link, b.link)
-		}
-		return bytes.Compare(a.key, b.key)
-	})
-	for i := 0; i < len(waiting) && err == nil; i++ {
-		err = visit(waiting[i].key, waiting[i].value)
 	}
 	return err
+}
+
+// dumpOnlyLink dumps a group of one link a few days at a time, since that link may have any number of tallies.
+func (g dumpedGroup) dumpOnlyLink(r *Reader, visit func(key, value []byte) error) error {
+	const hoursAtOnce = 8 * hoursPerDay
+	err := visit(summaryKey(nil, g.keys[0]), g.summaries[0].appendTo(nil))
+	for from := clicks.Hour(0); from < endOfTime && err == nil; {
+		var (
+			held []heldTally
+			to   clicks.Hour
+		)
+		to, err = r.firstDay(from+hoursAtOnce, tallyKinds...)
+		if err == nil {
+			held, err = g.gather(r, from, to)
+		}
+		for i := 0; i < len(held) && err == nil; i++ {
+			err = held[i].dump(visit)
+		}
+		from = to
+	}
+	return err
+}
+
+// gather returns the group's tallies from one hour up to another, in the order of a dump.
+func (g dumpedGroup) gather(r *Reader, from, to clicks.Hour) (held []heldTally, err error) {
+	err = r.tallies(clicks.LinksOf(g.keys...), from, to, func(link int, at row, tally []byte) error {
+		if g.summaries[link].visibility != erased {
+			at.link = bytes.Clone(at.link)
+			held = append(held, heldTally{row: at, tally: bytes.Clone(tally)})
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return sortAndAddUp(held)
+}
+
+func (h heldTally) dump(visit func(key, value []byte) error) error {
+	return visit(dumpedTallyKey(nil, h.link, h.hour, h.span), h.tally)
 }

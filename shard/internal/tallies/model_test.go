@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -44,8 +45,8 @@ func newModel(t *testing.T, seed uint64, links int) *model {
 	t.Helper()
 	m := &model{t: t, random: rand.New(rand.NewPCG(seed, 0)), dir: testkit.Dir(t), links: map[string]*modelLink{}}
 	for i := range links {
-		// Some keys begin with others, as "k1" and "k10" do.
-		key := fmt.Sprint("k", i)
+		// Some keys begin with others, as "k1" and "k10" do. The longer keys are there to fill several blocks.
+		key := fmt.Sprint("k", i, strings.Repeat("-", i/20*30))
 		m.links[key] = &modelLink{hours: map[clicks.Hour]int64{}, days: map[clicks.Hour]int64{}}
 	}
 	m.keys = slices.Sorted(maps.Keys(m.links))
@@ -138,6 +139,16 @@ func (m *model) age() {
 	}
 }
 
+func (m *model) makeBlocks() {
+	before := m.someHour().Midnight() + hoursPerDay
+	testkit.Must(m.t, m.db.MakeBlocks(m.t.Context(), before, unpaced()))
+	testkit.Must(m.t, m.db.reading(func(r *Reader) error {
+		hasLoose, err := r.HasLooseBefore(before)
+		testkit.Equal(m.t, "loose tallies are left", hasLoose && !m.db.Unmoved(), false)
+		return err
+	}))
+}
+
 func (m *model) settle() {
 	testkit.Must(m.t, m.db.Settle(m.t.Context(), unpaced()))
 	var got, want []link.Position
@@ -150,7 +161,7 @@ func (m *model) settle() {
 		return slices.Compare(rankKey(nil, b.Clicks, b.Key), rankKey(nil, a.Clicks, a.Key))
 	})
 	testkit.Must(m.t, m.db.reading(func(r *Reader) error {
-		return r.Ranked(nil, func(at link.Position) bool {
+		return r.Ranked(nil, false, func(at link.Position) bool {
 			got = append(got, at)
 			return true
 		})
@@ -236,12 +247,11 @@ func (m *model) check(r *Reader) error {
 			}
 		}
 	}
-	links, err := r.VisitedAmong(keys)
-	testkit.Must(m.t, err)
-	testkit.Must(m.t, r.Tallies(links, from, to, func(link int, hour clicks.Hour, encoded []byte) error {
+	keys = slices.DeleteFunc(keys, func(key string) bool { return m.links[key].visibility == erased })
+	testkit.Must(m.t, r.tallies(clicks.LinksOf(keys...), from, to, func(link int, at row, encoded []byte) error {
 		var tally clicks.Tally
 		_, err := tally.Merge(encoded)
-		got[fmt.Sprint(links[link], "@", hour)] += tally.Top(0, 1)[0].Clicks
+		got[fmt.Sprint(keys[link], "@", at.hour)] += tally.Top(0, 1)[0].Clicks
 		return err
 	}))
 	if !maps.Equal(got, want) {
@@ -250,7 +260,7 @@ func (m *model) check(r *Reader) error {
 	shownKeys := slices.DeleteFunc(slices.Clone(m.keys), func(key string) bool {
 		return m.links[key].visibility != shown || m.links[key].total == 0
 	})
-	links, err = r.VisitedAfter("", len(m.keys))
+	links, err := r.VisitedAfter("", len(m.keys))
 	testkit.Equal(m.t, "the visited links", fmt.Sprint(links), fmt.Sprint(shownKeys))
 	return errors.Join(err, m.checkEachRankedOnce(r))
 }
@@ -259,7 +269,7 @@ func (m *model) check(r *Reader) error {
 // That is how a list by clicks reaches every link.
 func (m *model) checkEachRankedOnce(r *Reader) error {
 	rows := map[string][]int64{}
-	err := r.Ranked(nil, func(at link.Position) bool {
+	err := r.Ranked(nil, false, func(at link.Position) bool {
 		rows[at.Key] = append(rows[at.Key], at.Clicks)
 		return true
 	})
@@ -280,6 +290,7 @@ func TestStoreAgreesWithANaiveModel(t *testing.T) {
 			compact := func() { testkit.Must(t, m.db.pebble.Compact(t.Context(), []byte{0}, []byte{0xff}, false)) }
 			steps := []func(){
 				m.click, m.click, m.click, m.mark, m.mark, m.age, m.settle, m.copyOver, m.reopen, compact, m.moveSome, m.moveSome,
+				m.makeBlocks, m.makeBlocks, m.makeBlocks,
 			}
 			for step := range 80 {
 				if step == 30 {

@@ -6,16 +6,59 @@ import (
 	"errors"
 	"slices"
 
+	"shortring/internal/clicks"
 	"shortring/internal/disk"
 	"shortring/internal/pace"
 )
 
-// maxPurgedNotes bounds the notes that one purge takes, and so its memory. The rest wait for the next.
-const maxPurgedNotes = 100_000
+const (
+	// maxPurgedNotes bounds the notes that one purge takes, and so its memory. The rest wait for the next.
+	maxPurgedNotes = 100_000
 
-// removeTallies removes all tallies of the links of some sorted keys, and notes where they were.
-func (w *Writer) removeTallies(r *Reader, keys []string) error {
-	return r.tallies(keys, 0, endOfTime, func(_ int, at row, _ []byte) error {
+	// removedDays is how many days of some links' tallies are removed at a time.
+	removedDays = 4
+
+	// removalBytes is the size of a write at which the removal of erased links' tallies goes on in another. Each block
+	// that loses a tally is written anew, so a link with a long history makes a large write.
+	removalBytes = 256 << 10
+)
+
+// removeTallies removes the tallies that some links have from one day on, and notes where they were. It stops at the
+// start of a day once the batch has reached a size, and returns that day. At the end it returns endOfTime.
+func (w *Writer) removeTallies(r *Reader, links *clicks.Links, from clicks.Hour, maxBytes int) (next clicks.Hour, err error) {
+	if r.unmoved {
+		return endOfTime, w.removeBetween(r, links, 0, endOfTime)
+	}
+	for next = from; next < endOfTime && err == nil && w.batch.Len() < maxBytes; {
+		next, err = r.firstDay(next, tallyKinds...)
+		if err == nil && next < endOfTime {
+			err = w.removeBetween(r, links, next, next+removedDays*hoursPerDay)
+			next += removedDays * hoursPerDay
+		}
+	}
+	return next, err
+}
+
+func (w *Writer) removeBetween(r *Reader, links *clicks.Links, from, to clicks.Hour) error {
+	var rows clicks.Block
+	err := r.blocks(links, from, to, func(at row, block []byte, link int) error {
+		found := false
+		for rows.Open(at.hour, block); !found && rows.Next(); {
+			link, found = links.Seek(link, rows.Key)
+		}
+		if !found {
+			return rows.Err()
+		}
+		held, err := w.takeBlock(at, block)
+		return errors.Join(err, w.storeBlocks(slices.DeleteFunc(held, func(one heldTally) bool {
+			_, isRemoved := links.Seek(link, one.link)
+			return isRemoved
+		})))
+	})
+	if err != nil {
+		return err
+	}
+	return r.looseTallies(links, from, to, func(_ int, at row, _ []byte) error {
 		w.remove(r.rows.Key())
 		w.noteForPurge(append(dayKey(nil, at.span, at.hour.Midnight()), at.link...))
 		return nil
@@ -47,14 +90,21 @@ func spanOfKind(kind byte) disk.Span {
 	return disk.Span{Start: []byte{kind}, End: []byte{kind, 0xff}}
 }
 
-// PurgeRemoved is like Purge with no keys, but does nothing unless tallies have been removed since the last purge.
+// AwaitsPurge reports whether tallies have been removed or moved since the last purge.
+func (r *Reader) AwaitsPurge() (noted bool, err error) {
+	err = r.ofKind(purgeRow, func(_, _ []byte) error {
+		noted = true
+		return errEnough
+	})
+	return noted, err
+}
+
+// PurgeRemoved is like Purge with no keys, but does nothing unless the store awaits a purge.
 func (db *DB) PurgeRemoved(ctx context.Context, pacer *pace.Pacer) error {
-	noted := false
-	err := db.reading(func(r *Reader) error {
-		return r.ofKind(purgeRow, func(_, _ []byte) error {
-			noted = true
-			return errEnough
-		})
+	var noted bool
+	err := db.reading(func(r *Reader) (err error) {
+		noted, err = r.AwaitsPurge()
+		return err
 	})
 	if err != nil || !noted {
 		return err

@@ -12,15 +12,21 @@ func (r *Reader) Rank(key string) (int64, error) {
 	return s.rank(), err
 }
 
-// Ranked visits the links that had counted or imported clicks when they were last settled, most clicks first, until
-// visit returns false. If after is not nil, it begins after that position.
-func (r *Reader) Ranked(after *link.Position, visit func(link.Position) bool) error {
+// Ranked visits the links that had counted or imported clicks when they were last settled, until visit returns false.
+// It goes from the most clicks to the fewest, or else backward. If after is not nil, it begins past that position.
+func (r *Reader) Ranked(after *link.Position, backward bool, visit func(link.Position) bool) error {
 	const countEnd = 1 + 8
-	end := []byte{rankRow + 1}
-	if after != nil {
-		end = rankKey(nil, after.Clicks, after.Key)
+	start, seek, next := []byte{rankRow + 1}, r.rows.SeekLT, r.rows.Prev
+	if backward {
+		start, seek, next = []byte{rankRow}, r.rows.SeekGE, r.rows.Next
 	}
-	for more := r.rows.SeekLT(end); more && r.rows.Key()[0] == rankRow; more = r.rows.Prev() {
+	if after != nil {
+		start = rankKey(nil, after.Clicks, after.Key)
+	}
+	if after != nil && backward {
+		start = append(start, 0)
+	}
+	for more := seek(start); more && r.rows.Key()[0] == rankRow; more = next() {
 		key := r.rows.Key()
 		if !visit(link.Position{Clicks: int64(binary.BigEndian.Uint64(key[1:])), Key: string(key[countEnd:])}) {
 			break

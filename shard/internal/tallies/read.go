@@ -107,25 +107,15 @@ func (r *Reader) Summary(key string) (clicks.Summary, error) {
 	return s.Summary, err
 }
 
-// Visited is the sorted keys of some links that have had a visit, and are not erased.
-type Visited []string
-
-// VisitedAmong returns those of some sorted keys whose links have had a visit. The links may be deleted.
-func (r *Reader) VisitedAmong(keys []string) (visited Visited, err error) {
-	for _, key := range keys {
-		s, err := r.summary([]byte(key))
-		if err != nil {
-			return nil, err
-		}
-		if s.visits() > 0 {
-			visited = append(visited, key)
-		}
-	}
-	return visited, nil
+// AllTime is like Summary, but includes the clicks that the link was imported with.
+func (r *Reader) AllTime(key string) (clicks.Summary, error) {
+	s, err := r.summary([]byte(key))
+	s.Clicks += s.imported
+	return s.Summary, err
 }
 
 // VisitedAfter returns the next links after a key that have had a visit and are not deleted, up to a limit.
-func (r *Reader) VisitedAfter(after string, limit int) (visited Visited, err error) {
+func (r *Reader) VisitedAfter(after string, limit int) (visited []string, err error) {
 	err = r.summaries(afterLink(nil, after), []byte{linkRow + 1}, func(key []byte, s summary) error {
 		if s.visibility == shown && s.visits() > 0 {
 			visited = append(visited, string(key))
@@ -136,10 +126,4 @@ func (r *Reader) VisitedAfter(after string, limit int) (visited Visited, err err
 		return nil
 	})
 	return visited, err
-}
-
-// Tallies visits the tallies of some links from one hour up to another, in no stated order. link is the place of the
-// tally's link in links. The tally of a whole day has the hour of its noon. visit must not use the reader.
-func (r *Reader) Tallies(links Visited, from, to clicks.Hour, visit func(link int, hour clicks.Hour, tally []byte) error) error {
-	return r.tallies(links, from, to, func(link int, at row, tally []byte) error { return visit(link, at.hour, tally) })
 }

@@ -15,6 +15,10 @@ const (
 	// instead, and the hour of the day at the end. A day is written as the hour of its midnight.
 	daySpan  = 'd'
 	hourSpan = 'h'
+	// A block of the tallies of whole days has the key dayBlock, the day, its last link's key and a zero byte. A block of
+	// the tallies of hours has hourBlock in front instead.
+	dayBlock  = 'c'
+	hourBlock = 'g'
 	// A router's last batch has the key senderRow, a prefix and the router's id as a sender.
 	senderRow = 's'
 	// A copy of each sender's row has spareSenderRow in front instead. Only a salvage reads it. All clicks lie between
@@ -105,11 +109,44 @@ func parseTally(key []byte) (r row, isTally bool) {
 	return r, r.span == daySpan && len(suffix) == 0
 }
 
+// blockKindOf returns the kind of the blocks that hold the tallies of a span.
+func blockKindOf(span byte) byte {
+	if span == daySpan {
+		return dayBlock
+	}
+	return hourBlock
+}
+
+// spanOf returns the span of the tallies that the rows of some kind hold.
+func spanOf(kind byte) byte {
+	if kind == dayBlock || kind == daySpan {
+		return daySpan
+	}
+	return hourSpan
+}
+
+func blockKey(span byte, day clicks.Hour, lastLink []byte) []byte {
+	return append(append(dayKey(nil, blockKindOf(span), day), lastLink...), 0)
+}
+
+// parseBlock takes apart the key under which a block is stored. The row has its last link, and its day's midnight.
+func parseBlock(key []byte) (r row, isBlock bool) {
+	if len(key) <= dayKeyBytes+1 || key[0] != dayBlock && key[0] != hourBlock {
+		return r, false
+	}
+	link, ended := bytes.CutSuffix(key[dayKeyBytes:], []byte{0})
+	day := clicks.Hour(binary.BigEndian.Uint32(key[1:]))
+	return row{link: link, hour: day, span: spanOf(key[0])}, ended && day == day.Midnight()
+}
+
 // checkStored returns an error if a row of the store is malformed.
 func checkStored(key, value []byte) (err error) {
 	at, isOfLink := parseRow(key)
 	_, isTally := parseTally(key)
+	block, isBlock := parseBlock(key)
 	switch {
+	case isBlock:
+		err = clicks.CheckBlock(block.hour, value, block.link)
 	case isOfLink && at.span == 0:
 		_, err = decodeSummary(value)
 	case isTally:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"shortring/internal/clicks"
 	"shortring/internal/disk"
@@ -47,8 +48,8 @@ func (db *DB) Salvage(from SalvageSource, at LossTime) (err error) {
 	})
 }
 
-// salvage is one run of Salvage. Rows come to it in the order of their keys: the senders' spare rows, the days, the
-// hours, the summaries and the senders.
+// salvage is one run of Salvage. Rows come to it in the order of their keys: the senders' spare rows, the days'
+// blocks, the loose days, the hours' blocks, the loose hours, the summaries and the senders.
 type salvage struct {
 	SalvageSource
 	db *DB
@@ -63,6 +64,8 @@ type salvage struct {
 
 	link salvagedLink
 	key  []byte
+	// lastBlock is the key of the last block that was copied.
+	lastBlock []byte
 }
 
 // salvagedLink gathers what is known of the link whose summary is being copied.
@@ -154,6 +157,8 @@ func (s *salvage) copyWrite(key, value []byte) error {
 	switch key[0] {
 	case stateKey[0]:
 		s.copyState(value)
+	case dayBlock, hourBlock:
+		return s.copyBlock(key, value)
 	case daySpan, hourSpan:
 		at, _ := parseTally(key)
 		return s.copyTally(at, value)
@@ -194,17 +199,31 @@ func (s *salvage) copySender(key, value []byte) error {
 	return errors.Join(decodeErr, err)
 }
 
+// copyBlock keeps the tallies of a block, as loose tallies.
+func (s *salvage) copyBlock(key, block []byte) error {
+	held, err := talliesOfRow(key, block)
+	for i := 0; i < len(held) && err == nil; i++ {
+		// Blocks overlap only if one of them was replaced, and its removal was lost.
+		if bytes.Compare(blockKey(held[i].span, held[i].hour.Midnight(), held[i].link), s.lastBlock) > 0 {
+			err = s.copyTally(held[i].row, held[i].tally)
+		}
+	}
+	s.lastBlock = bytes.Clone(key)
+	return err
+}
+
 // copyTally keeps a tally, and adds it to its link's summary.
 func (s *salvage) copyTally(at row, tally []byte) error {
 	mark, err := s.marks.summary(at.link)
 	if err != nil || mark.visibility == erased || !s.Holds(at.link) {
 		return err
 	}
-	if at.span == hourSpan {
-		// An hour whose day has a tally was most likely added to that, and only its removal was lost.
-		s.key = tallyKey(s.key, at.link, at.hour, daySpan)
-		rolledUp := s.earlier.rows.SeekGE(s.key) && bytes.Equal(s.earlier.rows.Key(), s.key)
-		if err := s.earlier.rows.Error(); err != nil || rolledUp {
+	// A tally that a block has too, or an hour whose day has a tally, was most likely moved there, and only its removal
+	// was lost.
+	for _, span := range slices.Compact([]byte{daySpan, at.span}) {
+		s.key = tallyKey(s.key, at.link, at.hour, span)
+		moved := s.earlier.rows.SeekGE(s.key) && bytes.Equal(s.earlier.rows.Key(), s.key)
+		if err := s.earlier.rows.Error(); err != nil || moved {
 			return err
 		}
 	}

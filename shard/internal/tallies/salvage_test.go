@@ -101,7 +101,7 @@ func holdings(t *testing.T, db *DB) map[string]holding {
 			all[string(at.link)] = of
 			return err
 		})
-		return errors.Join(err, r.Verify(t.Context().Err), r.Ranked(nil, func(at link.Position) bool {
+		return errors.Join(err, r.Verify(t.Context().Err), r.Ranked(nil, false, func(at link.Position) bool {
 			of := all[at.Key]
 			of.rank += at.Clicks
 			all[at.Key] = of

@@ -123,28 +123,39 @@ func (db *DB) settleLinks(ctx context.Context, keys []string, pacer *pace.Pacer)
 		return strings.Compare(a, b)
 	})
 	for some := range slices.Chunk(slices.Compact(keys), settledPerWrite) {
-		err := db.Fill(func(w *Writer) error { return w.settle(some) })
-		if err := errors.Join(err, ctx.Err()); err != nil {
-			return err
+		for day := clicks.Hour(0); day < endOfTime; pacer.Step() {
+			err := db.Fill(func(w *Writer) (err error) {
+				day, err = w.settle(some, day)
+				return err
+			})
+			if err := errors.Join(err, ctx.Err()); err != nil {
+				return err
+			}
 		}
-		pacer.Step()
 	}
 	return nil
 }
 
-func (w *Writer) settle(keys []string) error {
-	return w.reading(func(r *Reader) error {
-		var erasedKeys []string
+// settle ranks some links, and removes the tallies of those that are erased or have lost their summary, from one day on.
+// It returns the day from which another call must go on, or endOfTime.
+func (w *Writer) settle(keys []string, from clicks.Hour) (next clicks.Hour, err error) {
+	next = endOfTime
+	err = w.reading(func(r *Reader) (err error) {
+		var gone clicks.Links
 		for _, key := range keys {
 			s, err := r.summary([]byte(key))
 			if err != nil {
 				return err
 			}
 			w.replaceSummary([]byte(key), s, s)
-			if s.visibility == erased {
-				erasedKeys = append(erasedKeys, key)
+			if s.visibility == erased || s == (summary{}) {
+				gone.Add(key)
 			}
 		}
-		return w.removeTallies(r, erasedKeys)
+		if len(gone.Keys()) > 0 {
+			next, err = w.removeTallies(r, &gone, from, removalBytes)
+		}
+		return err
 	})
+	return next, err
 }

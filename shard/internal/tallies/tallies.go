@@ -7,7 +7,8 @@
 // is also counted only once.
 //
 // Counting a click reads nothing: it writes merge operands, which Pebble adds up later (merge.go). Whatever needs a read
-// is done in the background, by each replica for itself: ranking (settle.go), ageing (age.go) and purging (purge.go).
+// is done in the background, by each replica for itself: ranking (settle.go), moving finished days into blocks
+// (blocks.go), ageing (age.go) and purging (purge.go).
 package tallies
 
 import (

@@ -92,12 +92,13 @@ func (tr traffic) fill(b *testing.B, db *DB) (keys []string) {
 	return keys
 }
 
-// age rolls up the tallies that are old on a given day, and then compacts the store.
+// age rolls up the tallies that are old on a given day, moves them into blocks, and then compacts the store.
 func age(b *testing.B, db *DB, day int) {
 	b.Helper()
 	ages := AgesAt((firstHour + clicks.Hour(day*24)).Start(), 0).Encode()
 	testkit.Must(b, db.Fill(func(w *Writer) error { return w.Age(nil, ages) }))
 	testkit.Must(b, errors.Join(db.FinishAgeing(b.Context(), unpaced()), db.Settle(b.Context(), unpaced())))
+	testkit.Must(b, db.MakeBlocks(b.Context(), firstHour+clicks.Hour(day*24), unpaced()))
 	testkit.Must(b, db.PurgeRemoved(b.Context(), unpaced()))
 	testkit.Must(b, db.Sync())
 	testkit.Must(b, db.pebble.Compact(b.Context(), []byte{0}, bytes.Repeat([]byte{0xff}, 2), false))
@@ -115,10 +116,7 @@ func BenchmarkYearOfABusyLink(b *testing.B) {
 		sum := clicks.NewSum(edges, 0)
 		r, err := db.Read()
 		testkit.Must(b, err)
-		testkit.Must(b, r.Tallies(keys, edges[0], edges[busy.days], func(_ int, hour clicks.Hour, tally []byte) error {
-			_, err := sum.Add(hour, tally)
-			return err
-		}))
+		testkit.Must(b, r.AddUp(sum, clicks.LinksOf(keys...), func(int, clicks.Added) error { return nil }, b.Context().Err))
 		testkit.Must(b, r.Close())
 		sum.Report()
 		testkit.Equal(b, "clicks", sum.Total.Clicks, int64(busy.days*busy.hoursADay*busy.clicksAnHour))

@@ -100,7 +100,7 @@ func pageOf[Stored any, Shown api.User | api.Token | api.Session](
 	rowsSeen := 0
 	for item := range candidates {
 		if len(page.Items) == limit || rowsSeen == maxRowsPerPage {
-			page.NextCursor = new(cursors.Seal(cursor.Place{Numbers: [3]int64{last.Created.UnixMicro()}, Key: last.ID}))
+			page.NextCursor = new(cursors.Seal(cursor.Place{Numbers: cursor.Numbers{last.Created.UnixMicro()}, Key: last.ID}))
 			break
 		}
 		rowsSeen++

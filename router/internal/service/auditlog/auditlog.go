@@ -62,7 +62,7 @@ func (s *Service) List(ctx context.Context, caller access.User, request api.Audi
 		shown.EntriesLostAt = page.LostAt
 	}
 	if page.Next != nil {
-		shown.NextCursor = new(cursors.Seal(cursor.Place{Numbers: [3]int64{int64(page.Next.ID), int64(page.Next.Subject)}}))
+		shown.NextCursor = new(cursors.Seal(cursor.Place{Numbers: cursor.Numbers{int64(page.Next.ID), int64(page.Next.Subject)}}))
 	}
 	return shown, err
 }

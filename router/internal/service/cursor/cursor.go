@@ -25,9 +25,12 @@ const leadingLetter = "c"
 var ErrInvalid = api.FieldErrorf(http.StatusBadRequest, "cursor",
 	"is not one that a list returned to you for this call and in this order; begin again without it")
 
-// Place is the position at which a list continues. Each kind of list gives Numbers its own meaning.
+// Numbers are part of a Place. Each kind of list gives them its own meaning.
+type Numbers [6]int64
+
+// Place is the position at which a list continues.
 type Place struct {
-	Numbers [3]int64
+	Numbers Numbers
 	// Key has at most MaxKeyBytes bytes.
 	Key string
 }
@@ -38,7 +41,7 @@ const MaxKeyBytes = link.MaxStoredBytes + 4
 // padded is the form of a Place that is encrypted. All its fields have a fixed size, so that the length of a cursor
 // does not reveal the length of its key.
 type padded struct {
-	Numbers   [3]int64
+	Numbers   Numbers
 	KeyLength uint8
 	Key       [MaxKeyBytes]byte
 }

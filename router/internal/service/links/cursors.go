@@ -9,6 +9,7 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/wire"
 	"shortring/router/internal/service/cursor"
+	"shortring/router/internal/service/jobs"
 )
 
 // These are the kinds of cursor. A cursor is accepted only by a list of the same kind. A takedown or an erasure appends
@@ -30,7 +31,31 @@ type cursorState struct {
 	stage int
 	// after is the position after which the next page begins. It is nil at the start of a stage.
 	after *link.Position
+	// backward says that the page is the one before that position.
+	backward bool
+	// count is what the list's first page said of the number of links, if anything.
+	count *wire.Count
+	// ticket is that of an unfinished search for the page, or 0.
+	ticket jobs.Ticket
 }
+
+// These are the places of a cursor's numbers.
+const (
+	stageNumber = iota
+	clicksNumber
+	createdNumber
+	flagsNumber
+	countNumber
+	ticketNumber
+)
+
+// These are the bits of a cursor's flags.
+const (
+	hasPosition = 1 << iota
+	goesBackward
+	hasCount
+	countIsOver
+)
 
 func (s *Service) cursors(caller Caller, kind string) cursor.Scope {
 	return cursor.Scope{Secret: s.catalog.Current().HashKey, User: caller.User.ID, Kind: kind}
@@ -38,11 +63,24 @@ func (s *Service) cursors(caller Caller, kind string) cursor.Scope {
 
 // sealCursor encrypts the state into a cursor that only this caller can use, and only for this kind of list.
 func (s *Service) sealCursor(caller Caller, kind string, at cursorState) string {
-	var after link.Position
+	place := cursor.Place{Numbers: cursor.Numbers{stageNumber: int64(at.stage), ticketNumber: int64(at.ticket)}}
+	flags := &place.Numbers[flagsNumber]
 	if at.after != nil {
-		after = *at.after
+		*flags |= hasPosition
+		place.Numbers[clicksNumber] = at.after.Clicks
+		place.Numbers[createdNumber] = at.after.Created
+		place.Key = at.after.Key
 	}
-	place := cursor.Place{Numbers: [3]int64{int64(at.stage), after.Clicks, after.Created}, Key: after.Key}
+	if at.backward {
+		*flags |= goesBackward
+	}
+	if at.count != nil {
+		*flags |= hasCount
+		place.Numbers[countNumber] = at.count.Links
+	}
+	if at.count != nil && at.count.Over {
+		*flags |= countIsOver
+	}
 	return s.cursors(caller, kind).Seal(place)
 }
 
@@ -55,9 +93,14 @@ func (s *Service) openCursor(caller Caller, kind, text string) (cursorState, err
 	if err != nil {
 		return cursorState{}, err
 	}
-	at := cursorState{stage: int(place.Numbers[0])}
-	if place.Key != "" {
-		at.after = &link.Position{Clicks: place.Numbers[1], Created: place.Numbers[2], Key: place.Key}
+	numbers := place.Numbers
+	flags := numbers[flagsNumber]
+	at := cursorState{stage: int(numbers[stageNumber]), backward: flags&goesBackward != 0, ticket: jobs.Ticket(numbers[ticketNumber])}
+	if flags&hasPosition != 0 {
+		at.after = &link.Position{Clicks: numbers[clicksNumber], Created: numbers[createdNumber], Key: place.Key}
+	}
+	if flags&hasCount != 0 {
+		at.count = &wire.Count{Links: numbers[countNumber], Over: flags&countIsOver != 0}
 	}
 	return at, nil
 }
@@ -80,7 +123,7 @@ func (s *Service) CursorAfter(caller Caller, shown api.Link) string {
 //
 // Encrypting the cursor is not enough to hide that link's key. The caller could import links of their own with the same
 // creation time or clicks, see which of them come after the cursor, and so find the key by binary search.
-func (c Caller) maskPageEnd(page wire.Page, began *link.Position) wire.Page {
+func (c Caller) maskPageEnd(page wire.Page, query wire.Query) wire.Page {
 	if access.CoversAll(c.User, access.ReadLink) || page.Next == nil {
 		return page
 	}
@@ -88,21 +131,24 @@ func (c Caller) maskPageEnd(page wire.Page, began *link.Position) wire.Page {
 	if count > 0 && page.Records[count-1].Position() == *page.Next {
 		return page
 	}
-	stop := roundBack(*page.Next, began)
+	stop := roundBack(*page.Next, query)
 	page.Next = &stop
 	page.Records = slices.DeleteFunc(page.Records, func(listed wire.Listed) bool {
-		return listed.Position().Compare(stop) > 0
+		return query.Compare(listed.Position(), stop) > 0
 	})
 	return page
 }
 
-// roundBack returns a position that comes after began and no later than stop, and that contains as little of stop's key
-// as possible. It contains none of the key, unless began and stop have the same creation time and clicks.
-func roundBack(stop link.Position, began *link.Position) link.Position {
+// roundBack returns a position that comes after the query's start and no later than stop, and that contains as little
+// of stop's key as possible. It contains none of the key, unless the two have the same creation time and clicks.
+func roundBack(stop link.Position, query wire.Query) link.Position {
 	rounded := stop
 	for length := range stop.Key {
-		rounded.Key = stop.Key[:length] + lastRune
-		if began == nil || rounded.Compare(*began) > 0 {
+		rounded.Key = stop.Key[:length]
+		if !query.Backward {
+			rounded.Key += lastRune
+		}
+		if query.After == nil || query.Compare(rounded, *query.After) > 0 {
 			return rounded
 		}
 	}

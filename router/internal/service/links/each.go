@@ -12,6 +12,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/router/internal/service/cursor"
 	"shortring/router/internal/shards"
 )
 
@@ -46,10 +47,14 @@ type Walk struct {
 // have to leave a link out.
 func (s *Service) Each(ctx context.Context, caller Caller, walk Walk, visit func(api.Link) bool) error {
 	walk.Query.Limit = min(cmp.Or(walk.Query.Limit, MaxPageSize), MaxPageSize)
-	query, err := s.parseQuery(caller, walk.Query)
+	call, err := s.parseQuery(caller, walk.Query)
 	if err != nil {
 		return err
 	}
+	if call.backward {
+		return cursor.ErrInvalid
+	}
+	query := call.query
 	start := link.Position{Created: walk.Before.UnixMicro()}
 	if !walk.Before.IsZero() && (query.After == nil || query.After.Compare(start) < 0) {
 		query.After = &start
@@ -63,8 +68,16 @@ func (s *Service) Each(ctx context.Context, caller Caller, walk Walk, visit func
 			}
 			defer s.walking.Release(1)
 		}
-		var shown []api.Link
-		if shown, query.After, err = s.completePage(ctx, caller, query, walk.Clicks); err != nil {
+		page, err := s.listComplete(ctx, caller, query)
+		if err != nil {
+			return err
+		}
+		if page.Unfinished {
+			continue
+		}
+		query.After = page.Next
+		shown, err := s.showAll(ctx, caller, page, walk.Clicks)
+		if err != nil {
 			return err
 		}
 		for _, one := range shown {
@@ -83,22 +96,16 @@ func (s *Service) Each(ctx context.Context, caller Caller, walk Walk, visit func
 	return ErrTooMany
 }
 
-// completePage returns one page from listComplete in the API's form, and the position where the next page begins.
-func (s *Service) completePage(
-	ctx context.Context, caller Caller, query wire.Query, withClicks bool,
-) ([]api.Link, *link.Position, error) {
-	page, err := s.listComplete(ctx, caller, query)
-	if err != nil {
-		return nil, nil, err
-	}
+// showAll returns the links of a page in the API's form.
+func (s *Service) showAll(ctx context.Context, caller Caller, page wire.Page, withClicks bool) ([]api.Link, error) {
 	shown := make([]api.Link, len(page.Records))
 	for i, record := range page.Records {
 		shown[i] = s.show(caller, record.Record)
 	}
-	if withClicks {
-		err = s.CountClicks(ctx, shown)
+	if !withClicks {
+		return shown, nil
 	}
-	return shown, page.Next, err
+	return shown, s.CountClicks(ctx, shown)
 }
 
 // listComplete returns one page of a list. It fails if the page may lack a link, because a prefix did not answer or a

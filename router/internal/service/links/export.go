@@ -101,7 +101,7 @@ func (s *Service) nextStagedPage(
 	if err != nil {
 		return nil, nil, err
 	}
-	page = caller.maskPageEnd(page, query.After)
+	page = caller.maskPageEnd(page, query)
 	at.after = page.Next
 	if page.Next == nil {
 		at.stage++

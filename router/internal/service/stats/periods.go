@@ -2,24 +2,18 @@ package stats
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // This embeds the time zones, because a static binary may run on a system that has none.
 
 	"shortring/internal/api"
 	"shortring/internal/clicks"
+	"shortring/router/internal/service/moments"
 )
 
 // maxPeriods limits the number of periods in one series. It allows about 27 years of days.
 const maxPeriods = 10_000
-
-// maxOffsetSeconds is the largest offset from UTC that a real time zone has. It is checked because time.Parse accepts
-// offsets that cannot be encoded as JSON.
-const maxOffsetSeconds = 14 * 3600
 
 // interval describes one choice for the length of the periods in a series: an hour, a day or a month.
 type interval struct {
@@ -35,21 +29,12 @@ var intervals = map[string]interval{
 	}},
 	"day": {defaultCount: 30, start: dayStart},
 	"month": {defaultCount: 12, start: func(t time.Time, after int) time.Time {
-		return midnight(t.Year(), t.Month()+time.Month(after), 1, t.Location())
+		return moments.Midnight(t.Year(), t.Month()+time.Month(after), 1, t.Location())
 	}},
 }
 
 func dayStart(t time.Time, after int) time.Time {
-	return midnight(t.Year(), t.Month(), t.Day()+after, t.Location())
-}
-
-// midnight returns the first moment of a date in a zone, even on a day when the clocks skip 00:00.
-func midnight(year int, month time.Month, day int, zone *time.Location) time.Time {
-	start := time.Date(year, month, day, 0, 0, 0, 0, zone)
-	if start.Day() != time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Day() {
-		_, start = start.ZoneBounds()
-	}
-	return start
+	return moments.Midnight(t.Year(), t.Month(), t.Day()+after, t.Location())
 }
 
 // periods is the time range of a query, divided into periods.
@@ -67,7 +52,7 @@ func parsePeriods(query api.StatsQuery, now time.Time) (p periods, err error) {
 	if !known {
 		return p, api.FieldErrorf(http.StatusBadRequest, "interval", "must be hour, day or month")
 	}
-	if p.zone, err = parseZone(query.TimeZone); err != nil {
+	if p.zone, err = moments.ParseZone(query.TimeZone); err != nil {
 		return p, api.Invalid("tz", err)
 	}
 	from, to, err := p.parseRange(query, step, now.In(p.zone))
@@ -95,13 +80,13 @@ func parsePeriods(query api.StatsQuery, now time.Time) (p periods, err error) {
 func (p *periods) parseRange(query api.StatsQuery, step interval, now time.Time) (from, to time.Time, err error) {
 	to = step.start(now, 1)
 	if strings.TrimSpace(query.To) != "" {
-		if to, err = parseMoment(query.To, p.zone, 1); err != nil {
+		if to, err = moments.Parse(query.To, p.zone, 1); err != nil {
 			return from, to, api.Invalid("to", err)
 		}
 	}
 	from = step.start(to.Add(-time.Nanosecond), 1-step.defaultCount)
 	if strings.TrimSpace(query.From) != "" {
-		if from, err = parseMoment(query.From, p.zone, 0); err != nil {
+		if from, err = moments.Parse(query.From, p.zone, 0); err != nil {
 			return from, to, api.Invalid("from", err)
 		}
 	}
@@ -109,7 +94,7 @@ func (p *periods) parseRange(query api.StatsQuery, step interval, now time.Time)
 		return from, to, api.FieldErrorf(http.StatusBadRequest, "from",
 			"must be before to, which is %s", to.Format(time.RFC3339))
 	}
-	hoursBegin := clicks.HourOf(now.Add(-clicks.HoursKept)).Midnight().Start()
+	hoursBegin := hoursBegin(now)
 	if p.interval == "hour" && from.Before(hoursBegin) {
 		return from, to, api.FieldErrorf(http.StatusBadRequest, "interval",
 			"cannot be hour before %s: older clicks are kept by the day", hoursBegin.Format(time.RFC3339))
@@ -140,47 +125,31 @@ func (p *periods) hours() []clicks.Hour {
 	return hours
 }
 
-// unescapedPlus matches a time whose offset began with a "+" that was not escaped in the URL, and so became a space.
-var unescapedPlus = regexp.MustCompile(`^(.*:\d\d(?:\.\d+)?) (\d\d:\d\d)$`)
-
-// parseMoment parses a time or a date. For a date, it returns the start of the day that is daysAfter days later, so
-// that the end of a range can include the date itself.
-func parseMoment(typed string, zone *time.Location, daysAfter int) (time.Time, error) {
-	text := strings.ToUpper(strings.TrimSpace(typed))
-	text = unescapedPlus.ReplaceAllString(text, "$1+$2")
-	text = strings.Replace(text, " ", "T", 1)
-	layouts := []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"}
-	for _, layout := range layouts {
-		moment, err := time.ParseInLocation(layout, text, zone)
-		switch {
-		case err != nil:
-			continue
-		case moment.Year() < 1970 || moment.Year() > 9998:
-			return moment, fmt.Errorf("%.40q is not between the years 1970 and 9998", typed)
-		case layout == time.DateOnly:
-			date, _ := time.Parse(layout, text)
-			return midnight(date.Year(), date.Month(), date.Day()+daysAfter, zone), nil
-		}
-		return moment.In(zone), nil
+// previous returns the periods that end where these begin. They are as many hours, days or months, or else as long.
+func (p *periods) previous(now time.Time) (periods, error) {
+	from, to := p.edges[0], p.edges[len(p.edges)-1]
+	step := intervals[p.interval]
+	earlier := periods{interval: p.interval, zone: p.zone}
+	start := from.Add(-to.Sub(from))
+	if step.start(from, 0).Equal(from) && step.start(to, 0).Equal(to) {
+		start = step.start(from, 1-len(p.edges))
 	}
-	return time.Time{}, fmt.Errorf("%.40q is neither a date such as 2030-06-01 nor a time such as 2030-06-01T12:00:00Z", typed)
+	if start.Unix() < 0 {
+		return earlier, api.FieldErrorf(http.StatusBadRequest, "compare", "gives a range that begins before 1970")
+	}
+	for edge := start; edge.Before(from); edge = step.start(edge, 1) {
+		earlier.edges = append(earlier.edges, edge)
+	}
+	earlier.edges = append(earlier.edges, from)
+	splitsDays := p.interval == "hour" || !dayStart(start, 0).Equal(start) || !dayStart(from, 0).Equal(from)
+	if splitsDays && start.Before(hoursBegin(now)) {
+		earlier.notes = append(earlier.notes,
+			"The previous range has clicks that are older than 30 days. Those are kept by the day, and count at its noon in UTC.")
+	}
+	return earlier, nil
 }
 
-func parseZone(typed string) (*time.Location, error) {
-	name := strings.TrimSpace(typed)
-	if name == "" || strings.EqualFold(name, "UTC") || strings.EqualFold(name, "Z") {
-		return time.UTC, nil
-	}
-	for _, text := range []string{name, "+" + name} {
-		sample, err := time.Parse("-07:00", text)
-		_, offset := sample.Zone()
-		if err == nil && max(offset, -offset) <= maxOffsetSeconds {
-			return time.FixedZone(text, offset), nil
-		}
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil || zone == time.Local {
-		return nil, fmt.Errorf("%.40q is neither a time zone such as Europe/Berlin, with its capitals, nor an offset such as +02:00", typed)
-	}
-	return zone, nil
+// hoursBegin returns the time from which clicks are still kept by the hour.
+func hoursBegin(now time.Time) time.Time {
+	return clicks.HourOf(now.Add(-clicks.HoursKept)).Midnight().Start()
 }

@@ -15,7 +15,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/clicks"
 	"shortring/internal/link"
-	"shortring/internal/wire"
+	"shortring/router/internal/service/accounts"
 	"shortring/router/internal/service/links"
 	"shortring/router/internal/shards"
 )
@@ -25,15 +25,14 @@ const (
 
 	// MaxTop limits how many entries a ranking may have. It is large enough to list every country.
 	MaxTop = 250
-
-	sumTimeout = 8 * time.Second
 )
 
 // Service provides the operations on click statistics. It is safe for concurrent use.
 type Service struct {
-	Links  *links.Service
-	Shards *shards.Set
-	Clock  link.Clock
+	Links    *links.Service
+	Accounts *accounts.Service
+	Shards   *shards.Set
+	Clock    link.Clock
 	// Level and KnowsCountries are this router's settings. They are used for the notes that explain why some figures
 	// are missing.
 	Level          link.Analytics
@@ -42,66 +41,116 @@ type Service struct {
 
 // Get returns the statistics of the link that the query names. If the query has no key, Get returns those of all the
 // links that match the query and that the caller may see.
+// It returns *api.Unfinished if the query's patience runs out first.
 func (s *Service) Get(ctx context.Context, caller links.Caller, request api.StatsQuery) (api.Stats, error) {
-	periods, err := parsePeriods(request, s.Clock())
+	ctx, r, err := s.begin(ctx, caller, request.Patience)
 	if err != nil {
 		return api.Stats{}, err
 	}
-	top := cmp.Or(request.Top, defaultTop)
-	query := wire.StatsQuery{Edges: periods.hours()}
-	var single api.Link
-	if request.Key != "" {
-		single, err = s.Links.Get(ctx, caller, request.Key)
-		query.Key = single.Stored
-	} else {
-		query.Filter, err = s.Links.Filter(caller, request.Filter)
-		query.Leaders = top
-	}
+	asked, err := s.parse(ctx, caller, request, r.ticket.Began())
 	if err != nil {
 		return api.Stats{}, err
 	}
-
-	ctx, cancel := context.WithTimeout(ctx, sumTimeout)
-	defer cancel()
-	sum, missing, err := s.Shards.Stats(ctx, query)
-	if err != nil && ctx.Err() != nil {
-		return api.Stats{}, api.Errorf(http.StatusServiceUnavailable,
-			"these clicks could not be added up within %v; ask for a shorter range, a tag or an owner", sumTimeout)
-	}
+	found, err := s.carryOut(ctx, r, asked.plan)
 	if err != nil {
 		return api.Stats{}, err
 	}
-	stats := show(sum, periods, top)
-	stats.TotalClicks = single.Clicks
-	stats.MissingPrefixes = missing
-	stats.Notes = append(stats.Notes, s.notes(link.Analytics(single.Analytics), missing)...)
-	if affectedByLoss(sum.LostAt, stats, single) {
-		stats.ClicksLostAt = sum.LostAt
-		note := "Clicks from before " + sum.LostAt.Format(time.RFC3339) +
-			" were lost to damage on disk, so these numbers may be too low."
-		stats.Notes = slices.Insert(stats.Notes, 0, note)
+	stats := show(found.present.Sum, asked.periods, asked.top)
+	stats.TotalClicks = asked.single.Clicks
+	stats.MissingPrefixes = found.missing
+	if asked.groupBy != "" {
+		stats.GroupBy = string(asked.groupBy)
+		stats.Groups = s.showGroups(caller, asked.plan, found)
 	}
-	stats.ImportedClicks = single.ImportedClicks
-	if request.Key == "" && !query.Filter.Indexed() && caller.SeesAll() && len(missing) == 0 {
+	if asked.previous != nil {
+		before := show(found.previous.Sum, asked.earlier, 0)
+		stats.Previous = &api.PreviousStats{
+			From: before.From, To: before.To, Clicks: before.Clicks, Visitors: before.Visitors, Bots: before.Bots, Series: before.Series,
+		}
+		stats.Notes = append(stats.Notes, before.Notes...)
+	}
+	if request.Key == "" {
+		stats.TopLinks = showTopLinks(caller, found.present.Leaders(), asked.top)
+	}
+	stats.ImportedClicks = asked.single.ImportedClicks
+	if request.Key == "" && asked.query.Filter.PicksAll() && len(found.missing) == 0 {
 		// An error is ignored, because the figures for the range are valid without the imported clicks.
 		if counts, err := s.Shards.Counts(ctx); err == nil {
 			stats.ImportedClicks = counts.ImportedClicks
 		}
 	}
+	s.addNotes(&stats, asked.single, found.present.Sum)
+	return stats, nil
+}
+
+// question is a query that has been checked, with the plan that answers it.
+type question struct {
+	plan
+	periods, earlier periods
+	top              int
+	// single is the link of a query that names one.
+	single api.Link
+}
+
+func (s *Service) parse(ctx context.Context, caller links.Caller, request api.StatsQuery, now time.Time) (q question, err error) {
+	q.top = cmp.Or(request.Top, defaultTop)
+	q.groups = cmp.Or(request.Top, defaultGroups)
+	if q.periods, err = parsePeriods(request, now); err != nil {
+		return q, err
+	}
+	q.query.Edges = q.periods.hours()
+	if q.groupBy, err = parseGrouping(request); err != nil {
+		return q, err
+	}
+	switch strings.ToLower(strings.TrimSpace(request.Compare)) {
+	case "":
+	case api.ComparePrevious:
+		if q.earlier, err = q.periods.previous(now); err != nil {
+			return q, err
+		}
+		q.previous = q.earlier.hours()
+	default:
+		return q, api.FieldErrorf(http.StatusBadRequest, "compare", "must be %s", api.ComparePrevious)
+	}
+	if request.Key != "" {
+		q.single, err = s.Links.Get(ctx, caller, request.Key)
+		q.query.Key = q.single.Stored
+		return q, err
+	}
+	q.query.Leaders = q.top
+	q.query.Filter, err = s.Links.FilterAt(caller, request.Filter, now.In(q.periods.zone))
+	if err == nil && q.query.Filter.State == link.Deleted {
+		err = api.FieldErrorf(http.StatusBadRequest, "state", "cannot be deleted here, since reports leave deleted links out")
+	}
+	return q, err
+}
+
+func showTopLinks(caller links.Caller, leaders []clicks.Leader, top int) []api.TopLink {
+	shown := []api.TopLink{}
+	for _, leader := range leaders[:min(top, len(leaders))] {
+		key, domain := caller.Site.Name(leader.Key)
+		shown = append(shown, api.TopLink{Key: key, Domain: domain, ShortURL: caller.Site.ShortURL(leader.Key), Clicks: leader.Clicks})
+	}
+	return shown
+}
+
+// addNotes tells the user what the figures lack.
+func (s *Service) addNotes(stats *api.Stats, single api.Link, sum *clicks.Sum) {
+	stats.Notes = append(stats.Notes, s.notes(link.Analytics(single.Analytics), stats.MissingPrefixes)...)
+	if affectedByLoss(sum.LostAt, *stats, single) {
+		stats.ClicksLostAt = sum.LostAt
+		note := "Clicks from before " + sum.LostAt.Format(time.RFC3339) +
+			" were lost to damage on disk, so these numbers may be too low."
+		stats.Notes = slices.Insert(stats.Notes, 0, note)
+	}
+	if sum.Groups.Shortfall == clicks.GroupsLacking {
+		stats.Notes = append(stats.Notes, fmt.Sprintf(
+			"There are more than %d groups. The figures of those shown are right, but a larger one may be missing.", clicks.MaxGroups))
+	}
 	if stats.ImportedClicks > 0 {
 		stats.Notes = append(stats.Notes,
 			fmt.Sprintf("Imported clicks (%d) have no dates, so they count only in totals of all time.", stats.ImportedClicks))
 	}
-	if request.Key == "" {
-		stats.TopLinks = []api.TopLink{}
-	}
-	for _, topLink := range sum.Leaders() {
-		key, domain := caller.Site.Name(topLink.Key)
-		stats.TopLinks = append(stats.TopLinks, api.TopLink{
-			Key: key, Domain: domain, ShortURL: caller.Site.ShortURL(topLink.Key), Clicks: topLink.Clicks,
-		})
-	}
-	return stats, nil
 }
 
 // affectedByLoss reports whether the statistics cover any time before lostAt, the time before which clicks were lost.
@@ -110,7 +159,7 @@ func affectedByLoss(lostAt time.Time, stats api.Stats, single api.Link) bool {
 	if single.Stored != "" {
 		return !lostAt.IsZero() && single.CreatedAt.Before(lostAt)
 	}
-	return stats.From.Before(lostAt)
+	return stats.From.Before(lostAt) || stats.Previous != nil && stats.Previous.From.Before(lostAt)
 }
 
 func show(sum *clicks.Sum, periods periods, top int) api.Stats {
@@ -124,7 +173,7 @@ func show(sum *clicks.Sum, periods periods, top int) api.Stats {
 	stats := api.Stats{
 		From: periods.edges[0], To: periods.edges[len(periods.edges)-1],
 		Interval: periods.interval, TimeZone: periods.zone.String(),
-		Clicks: sum.Total.Clicks, Bots: sum.Total.Bots, Visitors: min(sum.Total.Clicks, sum.Total.Visitors.Count()),
+		Clicks: sum.Total.Clicks, Bots: sum.Total.Bots, Visitors: visitorsOf(&sum.Total.Visitors, sum.Total.Clicks),
 		Countries: shares(clicks.Country), Referrers: shares(clicks.Referrer),
 		Devices: shares(clicks.Device), Browsers: shares(clicks.Browser), Systems: shares(clicks.System),
 		Branches: shares(clicks.Branch),

@@ -14,7 +14,6 @@ import (
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/front/compat"
 	"shortring/router/internal/service/links"
-	"shortring/router/internal/service/stats"
 )
 
 const (
@@ -162,14 +161,14 @@ func hasTags(one api.Link, tags []string, mode string) bool {
 	return lacking == 0 || mode == "any" && lacking < len(tags)
 }
 
-var tagOrders = map[string]func(a, b stats.Tag) int{
-	"tag":            func(a, b stats.Tag) int { return cmp.Compare(link.FoldTag(a.Name), link.FoldTag(b.Name)) },
-	"shortUrlsCount": func(a, b stats.Tag) int { return cmp.Compare(a.Links, b.Links) },
-	"visits":         func(a, b stats.Tag) int { return cmp.Compare(a.Clicks+a.Bots, b.Clicks+b.Bots) },
-	"nonBotVisits":   func(a, b stats.Tag) int { return cmp.Compare(a.Clicks, b.Clicks) },
+var tagOrders = map[string]func(a, b api.Tag) int{
+	"tag":            func(a, b api.Tag) int { return cmp.Compare(link.FoldTag(a.Name), link.FoldTag(b.Name)) },
+	"shortUrlsCount": func(a, b api.Tag) int { return cmp.Compare(a.Links, b.Links) },
+	"visits":         func(a, b api.Tag) int { return cmp.Compare(a.Clicks+a.Bots, b.Clicks+b.Bots) },
+	"nonBotVisits":   func(a, b api.Tag) int { return cmp.Compare(a.Clicks, b.Clicks) },
 }
 
-func listTags[T any](s server, c compat.Call, show func(stats.Tag) T) error {
+func listTags[T any](s server, c compat.Call, show func(api.Tag) T) error {
 	paging, pageErr := readPageRequest(c.Query, allItems)
 	order, orderErr := readOrder(cmp.Or(c.Query.Get("orderBy"), "tag"), tagOrders)
 	if err := cmp.Or(pageErr, orderErr); err != nil {
@@ -180,7 +179,7 @@ func listTags[T any](s server, c compat.Call, show func(stats.Tag) T) error {
 		return err
 	}
 	term := link.FoldTag(c.Query.Get("searchTerm"))
-	tags = slices.DeleteFunc(tags, func(tag stats.Tag) bool { return !strings.Contains(link.FoldTag(tag.Name), term) })
+	tags = slices.DeleteFunc(tags, func(tag api.Tag) bool { return !strings.Contains(link.FoldTag(tag.Name), term) })
 	slices.SortStableFunc(tags, order)
 	total := len(tags)
 	if paging.size != allItems {
@@ -193,7 +192,7 @@ func listTags[T any](s server, c compat.Call, show func(stats.Tag) T) error {
 }
 
 func (s server) tags(c compat.Call) error {
-	return listTags(s, c, func(tag stats.Tag) string { return tag.Name })
+	return listTags(s, c, func(tag api.Tag) string { return tag.Name })
 }
 
 func (s server) tagStats(c compat.Call) error {
@@ -202,7 +201,7 @@ func (s server) tagStats(c compat.Call) error {
 		Links  int64  `json:"shortUrlsCount"`
 		Visits visits `json:"visitsSummary"`
 	}
-	return listTags(s, c, func(tag stats.Tag) shown {
+	return listTags(s, c, func(tag api.Tag) shown {
 		return shown{tag.Name, tag.Links, visitsOf(tag.Clicks, tag.Bots)}
 	})
 }

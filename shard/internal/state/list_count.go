@@ -1,0 +1,54 @@
+package state
+
+import (
+	"slices"
+
+	"shortring/internal/link"
+	"shortring/internal/wire"
+	"shortring/shard/internal/meta"
+)
+
+const (
+	// maxCounted is how many of the links that the indexes have for a filter are counted.
+	maxCounted = 1000
+
+	// sampledRecords is how many of those are read, if there are more and the indexes cannot tell which ones match.
+	sampledRecords = 200
+
+	// smallShardRecords is the size up to which a scan counts all matches in a few milliseconds.
+	smallShardRecords = 20_000
+)
+
+// countQuickly counts the matches of a list whose first page is given, in a time that does not grow with the shard. It
+// returns nil if the shard is so small that a scan should count them.
+func (l *list) countQuickly(first wire.Page) (*wire.Count, error) {
+	totals := l.state.totals()
+	matches := int64(len(first.Records))
+	switch {
+	case first.Next == nil:
+		return &wire.Count{Links: matches}, nil
+	case l.filter.PicksAll():
+		return &wire.Count{Links: totals.Links}, nil
+	}
+	found, err := l.candidates(nil, maxCounted+1)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.last == nil:
+		return &wire.Count{Links: l.countAmong(found.keys)}, nil
+	case totals.Records <= smallShardRecords && l.state.canScan():
+		return nil, nil
+	case meta.Decides(l.filter):
+		matches = max(matches, int64(len(found.keys)))
+	default:
+		matches = max(matches, l.countAmong(found.keys[:min(len(found.keys), sampledRecords+1)]))
+	}
+	// The matches that were seen may be all that there are, so the shard can only vouch for more than one fewer.
+	return &wire.Count{Links: max(0, matches-1), Over: matches > 0}, nil
+}
+
+func (l *list) countAmong(keys []string) (matches int64) {
+	slices.Sort(keys)
+	l.read(keys, func(*link.Record) { matches++ })
+	return matches
+}
