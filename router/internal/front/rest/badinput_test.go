@@ -139,7 +139,7 @@ func TestBadRequests(t *testing.T) {
 		{"GET /links?limit=0", "", 400, "limit", "1 to 1000"},
 		{"GET /links?limit=1001", "", 400, "limit", "1 to 1000"},
 		{"GET /links?limit=ten", "", 400, "limit", "1 to 1000"},
-		{"GET /links?state=erased", "", 400, "state", "active, disabled or deleted"},
+		{"GET /links?state=erased", "", 400, "state", "active, expired, disabled or deleted"},
 		{"GET /links?cursor=2", "", 400, "cursor", "not one that a list returned"},
 		{"POST /users", `{}`, 400, "name", "is empty"},
 		{"POST /users", `{"name": "a\nb"}`, 400, "name", "control character"},
