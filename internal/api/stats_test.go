@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"strings"
 	"testing"
+	"time"
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
@@ -19,4 +20,16 @@ func TestCSVCellsStayText(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Equal(t, "the cell", rows[len(rows)-1][1], want)
 	}
+}
+
+func TestCSVKeepsAPeriodThatOnlyThePreviousRangeHas(t *testing.T) {
+	day := func(number int) time.Time { return time.Date(2030, time.March, number, 0, 0, 0, 0, time.UTC) }
+	stats := api.Stats{
+		From: day(3), To: day(4), Interval: "day", Series: []api.Period{{Start: day(3)}},
+		Previous: &api.PreviousStats{Series: []api.Period{{Start: day(1), Clicks: 1}, {Start: day(2), Clicks: 2}}},
+	}
+	var table strings.Builder
+	testkit.Must(t, stats.WriteCSV(&table))
+	_, periods, _ := strings.Cut(table.String(), "\nday,")
+	testkit.Equal(t, "the periods", periods, "2030-03-03,0,0,,2030-03-01,1,0,\nday,,,,,2030-03-02,2,0,\n")
 }
