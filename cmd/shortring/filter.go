@@ -10,7 +10,7 @@ type filterFlags struct {
 	Owner       string   `placeholder:"USER" help:"Only this user's links."`
 	Host        string   `help:"Only links to this host."`
 	CreatedFrom string   `placeholder:"TIME" help:"Only links made on this day or later, or from this time on."`
-	CreatedTo   string   `placeholder:"TIME" help:"Only links made on this day or earlier, or up to this time."`
+	CreatedTo   string   `placeholder:"TIME" help:"Only links made on this day or earlier, or before this time."`
 	UTMSource   string   `placeholder:"TEXT" help:"Only links with this utm_source, as an option or in their URL."`
 	UTMMedium   string   `placeholder:"TEXT" help:"Only links with this utm_medium."`
 	UTMCampaign string   `placeholder:"TEXT" help:"Only links with this utm_campaign."`

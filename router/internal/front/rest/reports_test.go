@@ -72,7 +72,8 @@ func TestReportsTakeFiltersAndGroups(t *testing.T) {
 	t.Parallel()
 	admin, _ := startCampaigns(t)
 	for query, clicks := range map[string]int64{
-		"": 11, "tag=sale": 8, "tag=sale&tag=own": 3, "owner=ann": 5, "domain=" + brand: 1, "host=example.org": 3, "q=letter": 5,
+		"": 11, "tag=sale": 8, "tag=sale&tag=own": 3, "owner=ann": 5, "domain=" + brand: 1, "domain=127.0.0.1": 10,
+		"host=example.org": 3, "q=letter": 5,
 		"utm_campaign=Spring": 8, "utm_campaign=spring&utm_source=blog": 3, "state=active&wait=8": 11, "state=expired": 0,
 		"created_to=2020-01-01": 0, "created_from=2020-01-01": 11,
 	} {
@@ -83,7 +84,7 @@ func TestReportsTakeFiltersAndGroups(t *testing.T) {
 		"group_by=link&top=2":             "mail 5/2, post 3/1",
 		"group_by=tag":                    "sale 8/2, news 5/2, own 3/1, shop 1/1",
 		"group_by=owner":                  "admin 6/2, ann 5/1",
-		"group_by=domain":                 "default 10/2, " + brand + " 1/1",
+		"group_by=domain":                 "127.0.0.1 10/2, " + brand + " 1/1",
 		"group_by=utm_source":             "letter 5/2, blog 3/1",
 		"group_by=utm_medium":             "email 5/2",
 		"group_by=utm_campaign":           "spring 8/2, autumn 1/1",
@@ -157,7 +158,7 @@ func TestAnAuthorLearnsNothingOfOtherLinks(t *testing.T) {
 		ann.finds(query, keys)
 	}
 	for by, want := range map[string]string{
-		"link": "post 3/1, plain 2/1", "tag": "own 3/1, sale 3/1", "owner": "ann 5/1", "domain": "default 5/1",
+		"link": "post 3/1, plain 2/1", "tag": "own 3/1, sale 3/1", "owner": "ann 5/1", "domain": "127.0.0.1 5/1",
 		"utm_source": "blog 3/1", "utm_medium": "", "utm_campaign": "spring 3/1",
 	} {
 		testkit.Equal(t, "groups by "+by, ann.groups("group_by="+by), want)

@@ -41,7 +41,9 @@ func TestSearchLooksInEveryField(t *testing.T) {
 		"ALRUS": "walrus-key", "KÖLN": "title", "heron?x": "url", "adge": "tag notes", "otter": "notes", "lynx": "utm", "ibex": "utm",
 		"marten": "rule", "stoat": "after", "absent": "",
 		"sale spring": "title notes", "badger otter": "notes", "badger heron": "",
-		`"spring sale"`: "title notes", `"sale spring"`: "", `“spring sale” köln`: "title", `"otter about`: "",
+		`"spring sale"`: "title notes", `"sale spring"`: "", `“spring sale” köln`: "title",
+		// A quote that has no partner is an ordinary character.
+		`"otter about`: "notes", `"spring sale`: "",
 		// The names of stored fields are no part of a link's text.
 		"active": "", "campaign": "",
 	} {
@@ -144,7 +146,7 @@ func TestBadFilters(t *testing.T) {
 	}
 	for request, field := range map[string]string{
 		"/stats?state=deleted": "state", "/stats?group_by=title": "group_by", "/stats?compare=next": "compare",
-		"/stats?wait=1&resume=nonsense": "resume", "/export?tag=a&tag=b": "tag", "/links/key/stats?group_by=tag": "group_by",
+		"/stats?wait=1&resume=no+such": "resume", "/export?tag=a&tag=b": "tag", "/links/key/stats?group_by=tag": "group_by",
 		"/tags?limit=1001": "limit", "/tags?cursor=nonsense": "cursor", "/tags?format=xml": "format", "/tags?wait=9": "wait",
 	} {
 		admin.call("GET "+request, "").refused(http.StatusBadRequest, field, "")
