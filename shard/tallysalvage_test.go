@@ -223,7 +223,10 @@ func TestWhateverMeetsDamagedClicksHasThemSalvaged(t *testing.T) {
 	for name, meet := range map[string]func(g clickedGroup){
 		"a read": func(g clickedGroup) {
 			g.m.start()
-			_, err := g.m.Stats(g.t.Context(), wire.StatsQuery{Prefixes: "k", Edges: allTime})
+			var err error
+			for i := 0; i < len(g.keys) && err == nil; i++ {
+				_, err = g.m.Stats(g.t.Context(), wire.StatsQuery{Key: g.keys[i], Edges: allTime})
+			}
 			wantError(g.t, "the stats", err, state.ErrNoTallies)
 		},
 		"a dump": func(g clickedGroup) {

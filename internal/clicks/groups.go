@@ -119,9 +119,9 @@ func (g *Groups) Bytes() (bytes int) {
 	return bytes
 }
 
-func (g *Groups) report() (reports []GroupReport) {
+func (g *Groups) report(limit int) (reports []GroupReport) {
 	g.Trim()
-	for _, group := range g.Largest(maxWholeGroups) {
+	for _, group := range g.Largest(limit) {
 		reports = append(reports, GroupReport{ID: group.ID, Name: group.Name, Clicks: group.Clicks, Visitors: group.Visitors.appendTo(nil)})
 	}
 	return reports

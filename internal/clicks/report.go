@@ -75,38 +75,57 @@ func (s *Sum) Add(hour Hour, tally []byte) (Added, error) {
 
 // AddBlock adds those tallies of a block that are of the given links and in the sum's range, and tells took of each.
 // The links before the place from are known not to be in the block.
+// It leaves the time of the sum's last click as it is.
 func (s *Sum) AddBlock(day Hour, block []byte, links *Links, from int, took func(link int, added Added) error) error {
 	var periods [hoursPerDay]*Period
 	for hour := range periods {
 		periods[hour] = s.periodOf(day + Hour(hour))
 	}
 	b := &s.block
-	link := from
-	for b.Open(day, block); b.Next() && link < len(links.keys); {
+	b.Open(day, block)
+	if b.err != nil {
+		return b.err
+	}
+	// The clicks of each name are added up by the name's place, and the name itself is looked up only once.
+	named := make([]int64, max(shortPlaces, len(b.names)))
+	addNamed := func(place, clicks int64) { named[place] += clicks }
+	for link, rows := from, b.rows; len(rows) > 0 && link < len(links.keys); {
+		key, hourOfDay, body, rest := cutRow(rows)
+		if len(body) == 0 {
+			return ErrDamaged
+		}
+		rows = rest
 		var found bool
-		link, found = links.Seek(link, b.Key)
-		period := periods[b.Hour-day]
+		link, found = links.Seek(link, key)
+		period := periods[hourOfDay]
 		if !found || period == nil {
 			continue
 		}
-		added := b.readRow(func(name *readName, clicks int64) { name.clicks += clicks })
-		period.Clicks += added.Clicks
-		period.Bots += added.Bots
-		s.Total.Summary.Add(added.Summary)
-		if err := s.Total.Visitors.merge(added.Visitors); err != nil {
-			return err
+		clicks, bots, body := cutCounts(body)
+		short, body := cutText(body)
+		long, body := cutText(body)
+		visitors, body := cutText(body)
+		if len(body) == 0 || len(long) > 0 && b.eachLongName(long, addNamed) != nil || s.Total.Visitors.merge(visitors) != nil {
+			return ErrDamaged
 		}
-		if err := took(link, added); err != nil {
+		for _, place := range short {
+			named[place] += clicks
+		}
+		period.Clicks += clicks
+		period.Bots += bots
+		s.Total.Clicks += clicks
+		s.Total.Bots += bots
+		if err := took(link, Added{Summary: Summary{Clicks: clicks, Bots: bots}, Visitors: visitors}); err != nil {
 			return err
 		}
 	}
-	for _, name := range b.names {
-		if name.clicks > 0 {
-			s.Total.addWide(int(name.dimension), name.text, name.clicks)
+	for place, name := range b.names {
+		if named[place] > 0 {
+			s.Total.addWide(int(name.dimension), name.text, named[place])
 			s.Total.limitNames(int(name.dimension))
 		}
 	}
-	return b.Err()
+	return nil
 }
 
 // Enter adds a link to the list of the most clicked links, if it has enough clicks to be on that list.
@@ -143,6 +162,11 @@ func (s *Sum) Join(report Report) error {
 	return cmp.Or(err, s.Groups.join(report))
 }
 
+// Absorb adds another sum that has the same edges, and is about other links. Unlike Join, it takes all of its groups.
+func (s *Sum) Absorb(other *Sum) error {
+	return s.Join(other.report(MaxGroups))
+}
+
 // Leaders returns the most clicked links, with the most clicked first.
 func (s *Sum) Leaders() []Leader {
 	return s.leaders
@@ -150,7 +174,11 @@ func (s *Sum) Leaders() []Leader {
 
 // Report returns the sum in the form that is sent between nodes.
 func (s *Sum) Report() Report {
-	report := Report{Total: s.Total.AppendTo(nil), Series: s.Series, Leaders: s.leaders, Groups: s.Groups.report(), LostAt: s.LostAt}
+	return s.report(maxWholeGroups)
+}
+
+func (s *Sum) report(groups int) Report {
+	report := Report{Total: s.Total.AppendTo(nil), Series: s.Series, Leaders: s.leaders, Groups: s.Groups.report(groups), LostAt: s.LostAt}
 	report.Shortfall = s.Groups.Shortfall
 	return report
 }

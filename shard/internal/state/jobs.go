@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"encoding/json"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,9 @@ import (
 const (
 	// defaultStepTime is how long one call works on a job.
 	defaultStepTime = 500 * time.Millisecond
+
+	// maxWorkers limits the cores that one step uses. Each worker lets waiting requests go first.
+	maxWorkers = 4
 
 	// A parked job is forgotten after parkedTime. Past maxParked jobs or maxParkedBytes, the one that has been parked
 	// longest is forgotten at once. A job that is being followed is parked only for a moment, so it is the last to go.
@@ -67,6 +71,11 @@ func (s *State) stepTime() time.Duration {
 		return s.config.StepTime
 	}
 	return defaultStepTime
+}
+
+// workers returns how many goroutines share the work of a step over many links.
+func workers() int {
+	return min(runtime.GOMAXPROCS(0), maxWorkers)
 }
 
 // progressOf returns the progress of an unfinished job that has been through some of about so many links.

@@ -59,7 +59,7 @@ func (s *State) newList(ctx context.Context, query wire.Query) *list {
 
 func (l *list) bytes() int {
 	const positionBytes = 64 + link.MaxStoredBytes
-	return l.walk.pageBytes + 2*l.query.Limit*positionBytes
+	return l.walk.pageBytes + 2*workers()*l.query.Limit*positionBytes
 }
 
 func (l *list) step(ctx context.Context, until time.Time) (wire.Page, wire.Progress, error) {
@@ -78,12 +78,12 @@ func (l *list) step(ctx context.Context, until time.Time) (wire.Page, wire.Progr
 		case outcome == walkPaused:
 			return wire.Page{}, wire.Progress{Unfinished: true}, ctx.Err()
 		}
-		l.gathering = &gathering{selection: l.selection, query: l.query, byScan: outcome == gatherByScan}
+		l.gathering = l.newGathering(outcome == gatherByScan)
 	}
 	page, progress, err := l.gathering.step(ctx, until)
 	if l.gathering.byScan && errors.Is(err, wire.ErrUnreadable) {
 		// The indexes lead past a damaged block of the pack, and tell which links it has.
-		l.gathering = &gathering{selection: l.selection, query: l.query}
+		l.gathering = l.newGathering(false)
 		return wire.Page{}, wire.Progress{Unfinished: true}, nil
 	}
 	return page, progress, err

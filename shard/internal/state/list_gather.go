@@ -2,19 +2,23 @@ package state
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"shortring/internal/link"
 	"shortring/internal/pace"
 	"shortring/internal/wire"
+	"shortring/ring"
 	"shortring/shard/internal/tallies"
 )
 
 // A gathering takes links in batches of these sizes, and looks at the time after each.
 const (
-	scannedPerBatch = 8192
+	scannedPerBatch = 4096
 	readPerBatch    = 512
 )
 
@@ -30,12 +34,92 @@ type gathering struct {
 	query wire.Query
 	// byScan says that the links come from a scan of the pack, and not from the indexes.
 	byScan bool
+	// parts go through different links side by side.
+	parts []*gatherer
+}
+
+func (l *list) newGathering(byScan bool) *gathering {
+	g := &gathering{selection: l.selection, query: l.query, byScan: byScan}
+	edges := []string{"", ""}
+	if byScan {
+		edges = scanEdges(l.state.prefix, workers())
+	}
+	for i := range len(edges) - 1 {
+		own := l.state.newSelection(l.query.Filter, l.query.Prefixes)
+		g.parts = append(g.parts, &gatherer{selection: own, query: l.query, scanFrom: edges[i], scanTo: edges[i+1]})
+	}
+	return g
+}
+
+// scanEdges divides all keys into ranges that hold about as many of a prefix's generated keys each. The first and the
+// last edge are empty, which leaves those ends open.
+func scanEdges(prefix byte, ranges int) []string {
+	letters := slices.Sorted(slices.Values([]byte(ring.Alphabet)))
+	edges := make([]string, ranges+1)
+	for i := 1; i < ranges; i++ {
+		edges[i] = string([]byte{prefix, letters[i*len(letters)/ranges]})
+	}
+	return edges
+}
+
+func (g *gathering) step(ctx context.Context, until time.Time) (wire.Page, wire.Progress, error) {
+	var running errgroup.Group
+	for _, part := range g.parts {
+		running.Go(func() error { return part.run(ctx, g.byScan, until) })
+	}
+	err := running.Wait()
+	var seen int64
+	ended := true
+	for _, part := range g.parts {
+		seen += part.seen
+		ended = ended && part.ended
+	}
+	if err != nil || !ended {
+		return wire.Page{}, progressOf(seen, g.state.totals().Records), err
+	}
+	return g.page(), wire.Progress{}, nil
+}
+
+// page reads the best matches again, since they may have changed, and returns those that still match.
+func (g *gathering) page() (page wire.Page) {
+	var (
+		best  []link.Position
+		count wire.Count
+	)
+	for _, part := range g.parts {
+		best = append(best, part.best...)
+		count.Links += part.matches
+		page.Unreadable = append(page.Unreadable, part.unreadable...)
+	}
+	if g.query.Count {
+		page.Count = &count
+	}
+	slices.SortFunc(best, g.query.Compare)
+	pageBytes := 0
+	for i, at := range best {
+		if i == g.query.Limit || pageBytes >= wire.FullPageBytes {
+			page.Next = new(best[i-1])
+			break
+		}
+		unreadable := g.read([]string{at.Key}, func(record *link.Record) {
+			page.Records = append(page.Records, wire.Listed{Record: *record, Rank: at.Clicks})
+			pageBytes += record.TextBytes()
+		})
+		page.Unreadable = append(page.Unreadable, unreadable...)
+	}
+	return page
+}
+
+// gatherer finds the best matches among the links of the indexes, or in one range of the pack.
+type gatherer struct {
+	*selection
+	query wire.Query
 
 	// scanFrom and lastEntry say where the scan or the indexes go on. seen counts the links that they have given.
-	scanFrom  string
-	lastEntry *link.Position
-	seen      int64
-	ended     bool
+	scanFrom, scanTo string
+	lastEntry        *link.Position
+	seen             int64
+	ended            bool
 
 	// found holds the matches of the present batch. best holds those of earlier batches that may be on the page, and at
 	// least one more if there is one.
@@ -44,36 +128,31 @@ type gathering struct {
 	unreadable  []string
 }
 
-func (g *gathering) step(ctx context.Context, until time.Time) (wire.Page, wire.Progress, error) {
+// run takes one batch, and then more until a time or until there are none.
+func (g *gatherer) run(ctx context.Context, byScan bool, until time.Time) error {
+	findSome := g.readSome
+	if byScan {
+		findSome = g.scanSome
+	}
 	for !g.ended {
-		findSome := g.readSome
-		if g.byScan {
-			findSome = g.scanSome
-		}
-		err := findSome()
-		if err == nil {
-			err = g.keepBest()
-		}
-		if err == nil {
-			err = ctx.Err()
-		}
-		if err != nil || !g.ended && time.Now().After(until) {
-			return wire.Page{}, progressOf(g.seen, g.state.totals().Records), err
+		err := errors.Join(findSome(), g.keepBest(), ctx.Err())
+		if err != nil || time.Now().After(until) {
+			return err
 		}
 	}
-	return g.page(), wire.Progress{}, nil
+	return nil
 }
 
-func (g *gathering) add(record *link.Record) {
+func (g *gatherer) add(record *link.Record) {
 	g.found = append(g.found, record.Position())
 }
 
-func (g *gathering) read(keys []string) {
+func (g *gatherer) read(keys []string) {
 	g.unreadable = append(g.unreadable, g.selection.read(keys, g.add)...)
 	g.unreadable = g.unreadable[:min(len(g.unreadable), g.query.Limit)]
 }
 
-func (g *gathering) readSome() error {
+func (g *gatherer) readSome() error {
 	some, err := g.candidates(g.lastEntry, readPerBatch)
 	g.lastEntry = some.last
 	g.ended = some.last == nil
@@ -83,7 +162,7 @@ func (g *gathering) readSome() error {
 	return err
 }
 
-func (g *gathering) scanSome() error {
+func (g *gatherer) scanSome() error {
 	var (
 		pacer pace.Pacer
 		// doubtful holds the keys whose values in the pack do not tell.
@@ -91,7 +170,7 @@ func (g *gathering) scanSome() error {
 	)
 	left := scannedPerBatch
 	g.ended = true
-	err := g.state.records.Scan(g.scanFrom, "", func(key, data []byte) bool {
+	err := g.state.records.Scan(g.scanFrom, g.scanTo, func(key, data []byte) bool {
 		if left == 0 {
 			g.scanFrom = string(key)
 			g.ended = false
@@ -118,7 +197,7 @@ func (g *gathering) scanSome() error {
 }
 
 // keepBest moves the matches of a batch that may be on the page to best.
-func (g *gathering) keepBest() (err error) {
+func (g *gatherer) keepBest() (err error) {
 	if g.query.ByClicks && len(g.found) > 0 {
 		err = g.state.clicks.read(g.rankFound)
 	}
@@ -141,7 +220,7 @@ func (g *gathering) keepBest() (err error) {
 }
 
 // rankFound gives the matches that have clicks their positions in a list by clicks.
-func (g *gathering) rankFound(clicks *tallies.Reader) error {
+func (g *gatherer) rankFound(clicks *tallies.Reader) error {
 	var pacer pace.Pacer
 	slices.SortFunc(g.found, func(a, b link.Position) int { return strings.Compare(a.Key, b.Key) })
 	for i, at := range g.found {
@@ -155,25 +234,4 @@ func (g *gathering) rankFound(clicks *tallies.Reader) error {
 		pacer.SmallStep()
 	}
 	return nil
-}
-
-// page reads the best matches again, since they may have changed, and returns those that still match.
-func (g *gathering) page() wire.Page {
-	page := wire.Page{Unreadable: slices.Clone(g.unreadable)}
-	if g.query.Count {
-		page.Count = &wire.Count{Links: g.matches}
-	}
-	pageBytes := 0
-	for i, at := range g.best {
-		if i == g.query.Limit || pageBytes >= wire.FullPageBytes {
-			page.Next = new(g.best[i-1])
-			break
-		}
-		unreadable := g.selection.read([]string{at.Key}, func(record *link.Record) {
-			page.Records = append(page.Records, wire.Listed{Record: *record, Rank: at.Clicks})
-			pageBytes += record.TextBytes()
-		})
-		page.Unreadable = append(page.Unreadable, unreadable...)
-	}
-	return page
 }

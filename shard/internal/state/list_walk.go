@@ -41,7 +41,7 @@ type walk struct {
 	wasted, nextReview int64
 
 	// These fields belong to one run.
-	until   time.Time
+	isLate  func() bool
 	visited bool
 	outcome walkOutcome
 	err     error
@@ -49,10 +49,7 @@ type walk struct {
 
 // run goes on with the walk until it has an outcome, or until a time.
 func (w *walk) run(ctx context.Context, until time.Time) (walkOutcome, error) {
-	if deadline, ok := ctx.Deadline(); ok && deadline.Before(until) {
-		until = deadline
-	}
-	w.until = until
+	w.isLate = func() bool { return time.Now().After(until) || ctx.Err() != nil }
 	w.visited = false
 	w.outcome = walkEnded
 	w.page.Next = nil
@@ -110,7 +107,7 @@ func (w *walk) mustStop() bool {
 		w.nextReview *= 2
 		w.outcome, w.err = w.review()
 	}
-	if w.outcome == walkEnded && w.visited && time.Now().After(w.until) {
+	if w.outcome == walkEnded && w.visited && w.isLate() {
 		w.outcome = walkPaused
 	}
 	return w.outcome != walkEnded || w.err != nil

@@ -38,9 +38,7 @@ const (
 // which is whatever the query makes of the link's facets.
 type picker[Class any] struct {
 	*selection
-	// classify returns the class of a selected link, or nil to leave the link out.
-	classify func(link.Facets) *Class
-	// needsFacets says that classify looks at its argument. onlyVisited says that links without visits may be left out.
+	// needsFacets says that a class depends on the facets. onlyVisited says that links without visits may be left out.
 	needsFacets, onlyVisited bool
 
 	source source
@@ -83,29 +81,31 @@ func (p *picker[Class]) chooseSource() error {
 }
 
 // next visits a batch of at most limit links, in the order of their keys. It returns the keys that might have been
-// among them, but whose records cannot be read.
-func (p *picker[Class]) next(limit int, visit func(key string, class *Class)) (unreadable []string, err error) {
+// among them, but whose records cannot be read. classify returns a selected link's class, or nil to leave the link out.
+func (p *picker[Class]) next(
+	limit int, classify func(link.Facets) *Class, visit func(key string, class *Class),
+) (unreadable []string, err error) {
 	if p.source == 0 {
 		if err := p.chooseSource(); err != nil {
 			return nil, err
 		}
 	}
 	if p.source == fromFacets {
-		return nil, p.nextFacets(limit, visit)
+		return nil, p.nextFacets(limit, classify, visit)
 	}
 	keys, err := p.nextKeys(min(limit, readsPerBatch))
 	p.seen += int64(len(keys))
 	keys = slices.DeleteFunc(keys, func(key string) bool { return !p.mayHave(key) })
 	if p.source == fromClicks && p.filter.PicksAll() && !p.needsFacets {
 		// The clicks themselves say which links are deleted.
-		class := p.classify(link.Facets{})
+		class := classify(link.Facets{})
 		for _, key := range keys {
 			visit(key, class)
 		}
 		return nil, err
 	}
 	return p.read(keys, func(record *link.Record) {
-		if class := p.classify(record.Facets()); class != nil {
+		if class := classify(record.Facets()); class != nil {
 			visit(record.Key, class)
 		}
 	}), err
@@ -134,22 +134,22 @@ func (p *picker[Class]) nextKeys(limit int) (keys []string, err error) {
 	return slices.Compact(slices.Sorted(slices.Values(p.keys))), nil
 }
 
-func (p *picker[Class]) nextFacets(limit int, visit func(key string, class *Class)) error {
+func (p *picker[Class]) nextFacets(limit int, classify func(link.Facets) *Class, visit func(key string, class *Class)) error {
 	const linksPerYield = 2048
 	if p.state.indexesLost.Load() {
 		return errNoIndexes
 	}
 	links, classes := 0, 0
-	classify := func(facets link.Facets) *Class {
+	classifySelected := func(facets link.Facets) *Class {
 		classes += 1 + len(facets.Tags)
 		pace.Yield()
 		if !p.matcher.MatchesFacets(facets) {
 			return nil
 		}
-		return p.classify(facets)
+		return classify(facets)
 	}
 	p.ended = true
-	err := meta.ReadFacets(p.state.indexes, p.lastKey, classify, func(key string, class *Class) bool {
+	err := meta.ReadFacets(p.state.indexes, p.lastKey, classifySelected, func(key string, class *Class) bool {
 		if class != nil && p.mayHave(key) {
 			visit(key, class)
 		}

@@ -21,7 +21,7 @@ func (v View) Tags(ctx context.Context, query wire.TagQuery) (wire.TagPage, erro
 	s := v.state
 	tags, progress, err := runJob(ctx, s, query.Job, query, func() job[[]wire.TagTotal] {
 		t := &tagList{state: s, query: query, totals: map[string]*wire.TagTotal{}}
-		t.picker = picker[linkTags]{selection: s.newSelection(query.Filter, query.Prefixes), classify: t.wantedAmong, needsFacets: true}
+		t.picker = picker[linkTags]{selection: s.newSelection(query.Filter, query.Prefixes), needsFacets: true}
 		return t
 	})
 	return wire.TagPage{Progress: progress, Tags: tags}, err
@@ -88,7 +88,7 @@ func (t *tagList) addBatch() error {
 		keys []string
 		tags []*linkTags
 	)
-	unreadable, err := t.picker.next(tagBatchLinks, func(key string, its *linkTags) {
+	unreadable, err := t.picker.next(tagBatchLinks, t.wantedAmong, func(key string, its *linkTags) {
 		keys = append(keys, key)
 		tags = append(tags, its)
 	})

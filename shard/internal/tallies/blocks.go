@@ -7,6 +7,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"shortring/internal/clicks"
 	"shortring/internal/pace"
 )
@@ -17,10 +19,10 @@ import (
 
 const (
 	// blockBytes is the size at which a block takes no more links. A link's tallies of one day are all in one block.
-	blockBytes = 16 << 10
+	blockBytes = 32 << 10
 
 	// looseBytesPerWrite is about how much of loose tallies makes one block. No log entry is applied while it is moved.
-	looseBytesPerWrite = 32 << 10
+	looseBytesPerWrite = 64 << 10
 )
 
 // heldTally is a tally in memory, with its key taken apart.
@@ -152,18 +154,7 @@ func (m *blockMove) step(w *Writer) error {
 			return clicks.ErrDamaged
 		}
 		day := first.hour.Midnight()
-		end := dayKey(nil, first.span, day+hoursPerDay)
-		var held []heldTally
-		kind := blockKindOf(first.span)
-		err := r.between(append(dayKey(nil, kind, day), first.link...), dayKey(nil, kind, day+hoursPerDay), func(key, block []byte) (err error) {
-			at, isBlock := parseBlock(key)
-			if !isBlock {
-				return clicks.ErrDamaged
-			}
-			end = afterLinkInDay(first.span, day, at.link)
-			held, err = w.takeBlock(at, block)
-			return cmp.Or(err, errEnough)
-		})
+		held, end, err := w.takeBlockAround(r, first)
 		if err != nil {
 			return err
 		}
@@ -179,6 +170,29 @@ func (m *blockMove) step(w *Writer) error {
 		w.noteForPurge(dayKey(nil, first.span, day))
 		return errors.Join(w.storeBlocks(held), w.batch.DeleteRange(start, m.from, nil))
 	})
+}
+
+// takeBlockAround takes the block that a loose tally belongs in, if there is one. It also returns the key at which the
+// loose tallies that belong with it end.
+func (w *Writer) takeBlockAround(r *Reader, loose row) (held []heldTally, end []byte, err error) {
+	day := loose.hour.Midnight()
+	kind := blockKindOf(loose.span)
+	// Without the upper bound, a seek that finds no block would pass over all the loose tallies that were removed so far.
+	bounds := pebble.IterOptions{LowerBound: append(dayKey(nil, kind, day), loose.link...), UpperBound: dayKey(nil, kind, day+hoursPerDay)}
+	blocks, err := r.rows.Clone(pebble.CloneOptions{IterOptions: &bounds})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { err = errors.Join(err, blocks.Close()) }()
+	if !blocks.First() {
+		return nil, dayKey(nil, loose.span, day+hoursPerDay), nil
+	}
+	at, isBlock := parseBlock(blocks.Key())
+	if !isBlock {
+		return nil, nil, clicks.ErrDamaged
+	}
+	held, err = w.takeBlock(at, blocks.Value())
+	return held, afterLinkInDay(loose.span, day, at.link), err
 }
 
 // afterLinkInDay returns the first key past the rows of some kind that a link has in a day.

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"context"
 	"slices"
 	"time"
 )
@@ -26,6 +27,9 @@ const (
 	// and another call may start. spareTurns limits how many extra heavy calls can be running as a result.
 	turnLength = 250 * time.Millisecond
 	spareTurns = 4
+
+	// lendAfter is how long a call waits for a job on the shards before its turn no longer counts as using a core.
+	lendAfter = 2 * time.Millisecond
 )
 
 type laneState struct {
@@ -38,6 +42,8 @@ type laneState struct {
 type turn struct {
 	lease *Lease
 	began time.Time
+	// lent says that the call is only waiting for a job on the shards.
+	lent bool
 }
 
 // newLanes returns the lanes for a router with the given number of cores. Heavy and bulk work together get half of the
@@ -75,10 +81,11 @@ func (b *Budget) hasTurnFor(lease *Lease, need Need) bool {
 	return coreIsFree && len(heavy.running) < heavy.turns+spareTurns && own < heavy.turns+spareTurns/2
 }
 
-// usingCore counts the lane's requests that have run for less than turnLength, and so are assumed to be using a core.
+// usingCore counts the lane's requests that are assumed to be using a core: those that have run for less than
+// turnLength, and have not lent their turn.
 func (state *laneState) usingCore() (count int) {
 	for _, t := range state.running {
-		if time.Since(t.began) < turnLength {
+		if time.Since(t.began) < turnLength && !t.lent {
 			count++
 		}
 	}
@@ -95,4 +102,32 @@ func (l *Lease) endTurn() {
 	state := &l.budget.lanes[l.lane]
 	state.running = slices.DeleteFunc(state.running, func(t turn) bool { return t.lease == l })
 	l.lane = NoLane
+}
+
+// LendTurn lets another call start while the call of a context waits for a job on the shards. Such a job gives way to
+// requests by itself, and must not keep another user's query waiting. The function that LendTurn returns ends the loan.
+func LendTurn(ctx context.Context) (takeBack func()) {
+	lease := LeaseOf(ctx)
+	if lease == nil {
+		return func() {}
+	}
+	b := lease.budget
+	ended := false
+	lend := func(lent bool) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		running := b.lanes[Heavy].running
+		at := slices.IndexFunc(running, func(t turn) bool { return t.lease == lease })
+		if at >= 0 && !ended {
+			running[at].lent = lent
+			b.serveWaiters(false)
+		}
+		ended = ended || !lent
+	}
+	timer := time.AfterFunc(lendAfter, func() { lend(true) })
+	return func() {
+		if !timer.Stop() {
+			lend(false)
+		}
+	}
 }

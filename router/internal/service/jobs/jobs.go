@@ -10,6 +10,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/wire"
+	"shortring/router/internal/edge/budget"
 )
 
 const (
@@ -54,7 +55,9 @@ func Deadline(ctx context.Context, waitSeconds int) time.Time {
 
 // Follow calls step until the job is finished or a deadline has passed, but at least once. It returns the last progress,
 // rounded down to a hundredth so that it says little about the size of a shard.
-func Follow(deadline time.Time, step func() (wire.Progress, error)) (wire.Progress, error) {
+func Follow(ctx context.Context, deadline time.Time, step func() (wire.Progress, error)) (wire.Progress, error) {
+	takeBack := budget.LendTurn(ctx)
+	defer takeBack()
 	for {
 		progress, err := step()
 		if err != nil || !progress.Unfinished || time.Now().After(deadline) {

@@ -62,7 +62,7 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 func (s *Service) search(ctx context.Context, query wire.Query, deadline time.Time) (page wire.Page, err error) {
 	limit := query.Limit
 	query.Limit++
-	progress, err := jobs.Follow(deadline, func() (wire.Progress, error) {
+	progress, err := jobs.Follow(ctx, deadline, func() (wire.Progress, error) {
 		page, err = s.store.List(ctx, query)
 		return page.Progress, err
 	})

@@ -52,8 +52,8 @@ func (s *Service) begin(ctx context.Context, caller links.Caller, patience api.P
 
 // follow does the steps of one pass over the links, which is the share of the whole work between two marks. It returns
 // *api.Unfinished if the call's time runs out first.
-func (r run) follow(from, to float64, step func() (wire.Progress, error)) error {
-	progress, err := jobs.Follow(r.deadline, step)
+func (r run) follow(ctx context.Context, from, to float64, step func() (wire.Progress, error)) error {
+	progress, err := jobs.Follow(ctx, r.deadline, step)
 	switch {
 	case err != nil || !progress.Unfinished:
 		return err
@@ -67,7 +67,7 @@ func (r run) follow(from, to float64, step func() (wire.Progress, error)) error 
 // addUp makes one pass over the clicks.
 func (s *Service) addUp(ctx context.Context, r run, query wire.StatsQuery, from, to float64) (sum shards.Sum, err error) {
 	query.Job = r.job
-	err = r.follow(from, to, func() (wire.Progress, error) {
+	err = r.follow(ctx, from, to, func() (wire.Progress, error) {
 		sum, err = s.Shards.Stats(ctx, query)
 		return sum.Progress, err
 	})

@@ -53,7 +53,7 @@ func (s *Service) ListTags(ctx context.Context, caller links.Caller, request api
 	}
 	var found wire.TagPage
 	page := api.TagPage{Items: []api.Tag{}}
-	err = r.follow(0, 1, func() (_ wire.Progress, err error) {
+	err = r.follow(ctx, 0, 1, func() (_ wire.Progress, err error) {
 		found, page.MissingPrefixes, err = s.Shards.Tags(ctx, query)
 		return found.Progress, err
 	})

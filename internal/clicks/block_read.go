@@ -1,0 +1,164 @@
+package clicks
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
+
+// Block reads the rows of a block in order. Its zero value can be given a block with Open.
+type Block struct {
+	day   Hour
+	names []readName
+	rows  []byte
+	err   error
+
+	// Key and Hour are those of the row that Next has moved to.
+	Key  []byte
+	Hour Hour
+	body []byte
+
+	tally Tally
+}
+
+// readName is a name of a block that is being read.
+type readName struct {
+	dimension Dimension
+	text      []byte
+}
+
+// Open begins to read a block of the day that begins at an hour. It keeps the block, and does not copy it.
+func (b *Block) Open(day Hour, block []byte) {
+	r := reader{data: block}
+	b.names = b.names[:0]
+	for left := r.number(); left > 0 && r.err == nil; left-- {
+		dimension := r.number()
+		text := r.text()
+		if dimension >= int64(Dimensions) || len(text) == 0 || len(text) > MaxNameBytes {
+			r.err = ErrDamaged
+		}
+		b.names = append(b.names, readName{dimension: Dimension(dimension), text: text})
+	}
+	b.day = day
+	b.rows = r.data
+	b.err = r.err
+}
+
+// cutText returns the text at the start of data and the bytes after it, or nil for both if it is malformed. It is the
+// same as reader.text, but quicker for the short texts that every row has.
+func cutText(data []byte) (text, rest []byte) {
+	if len(data) > 0 && int(data[0]) < min(len(data), 0x80) {
+		end := 1 + int(data[0])
+		return data[1:end], data[end:]
+	}
+	r := reader{data: data}
+	text = r.text()
+	if r.err != nil {
+		return nil, nil
+	}
+	return text, r.data
+}
+
+// cutRow takes apart the first of some rows. The body is empty if the row is malformed.
+func cutRow(rows []byte) (key []byte, hourOfDay byte, body, rest []byte) {
+	key, rest = cutText(rows)
+	if len(key) == 0 || len(rest) == 0 || rest[0] >= hoursPerDay {
+		return nil, 0, nil, nil
+	}
+	hourOfDay = rest[0]
+	body, rest = cutText(rest[1:])
+	return key, hourOfDay, body, rest
+}
+
+// cutCounts returns the clicks and the bots at the start of a body, and the rest. That is empty if they are malformed.
+func cutCounts(body []byte) (clicks, bots int64, rest []byte) {
+	if len(body) > 2 && body[0]|body[1] < 0x80 {
+		return int64(body[0]), int64(body[1]), body[2:]
+	}
+	r := reader{data: body}
+	clicks = r.number()
+	bots = r.number()
+	if r.err != nil {
+		return 0, 0, nil
+	}
+	return clicks, bots, r.data
+}
+
+// eachLongName visits the places and the clicks in a body's second list of names.
+func (b *Block) eachLongName(long []byte, visit func(place, clicks int64)) error {
+	r := reader{data: long}
+	for len(r.data) > 0 {
+		place := r.number()
+		clicks := r.number()
+		if r.err != nil || place >= int64(len(b.names)) {
+			return ErrDamaged
+		}
+		visit(place, clicks)
+	}
+	return nil
+}
+
+// Next moves to the next row. It returns false at the end, and after an error.
+func (b *Block) Next() bool {
+	if len(b.rows) == 0 || b.err != nil {
+		return false
+	}
+	var hourOfDay byte
+	b.Key, hourOfDay, b.body, b.rows = cutRow(b.rows)
+	b.Hour = b.day + Hour(hourOfDay)
+	if len(b.body) == 0 {
+		b.err = ErrDamaged
+	}
+	return b.err == nil
+}
+
+// Err returns ErrDamaged if some part of the block that was read is malformed.
+func (b *Block) Err() error {
+	return b.err
+}
+
+// AppendTally appends the present row as an encoded tally. That is of no use if Err then returns an error.
+func (b *Block) AppendTally(to []byte) []byte {
+	clicks, bots, rest := cutCounts(b.body)
+	short, rest := cutText(rest)
+	long, rest := cutText(rest)
+	visitors, rest := cutText(rest)
+	seconds, size := binary.Varint(rest)
+	if size <= 0 || len(short) > 0 && int(slices.Max(short)) >= len(b.names) {
+		b.err = ErrDamaged
+		return to
+	}
+	t := &b.tally
+	t.Reset()
+	t.Summary = Summary{Clicks: clicks, Bots: bots, Last: b.day.Start().Unix() + seconds}
+	count := func(place, clicks int64) {
+		name := b.names[place]
+		t.addNarrow(int(name.dimension), 0, string(name.text), clicks)
+	}
+	for _, place := range short {
+		count(int64(place), clicks)
+	}
+	b.err = b.eachLongName(long, count)
+	return append(t.AppendTo(to), visitors...)
+}
+
+// CheckBlock returns an error if a block is malformed, or if its last link is not the given one.
+func CheckBlock(day Hour, block, lastKey []byte) error {
+	var (
+		b     Block
+		tally []byte
+		sum   Tally
+		key   []byte
+	)
+	for b.Open(day, block); b.Next(); key = b.Key {
+		tally = b.AppendTally(tally[:0])
+		sum.Reset()
+		if _, err := sum.Merge(tally); err != nil || bytes.Compare(b.Key, key) < 0 {
+			return ErrDamaged
+		}
+	}
+	if !bytes.Equal(key, lastKey) {
+		return ErrDamaged
+	}
+	return b.Err()
+}
