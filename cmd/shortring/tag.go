@@ -47,7 +47,8 @@ func (c *tagList) Run(ctx context.Context, client *api.Client, out *output) erro
 func (c *tagList) fetch(ctx context.Context, client *api.Client) (api.TagPage, error) {
 	all := api.TagPage{Items: []api.Tag{}, NextCursor: &c.Cursor}
 	for all.NextCursor != nil && c.wanted(len(all.Items)) > 0 {
-		page, err := client.Tags(ctx, api.TagQuery{Prefix: c.Prefix, Owner: c.Owner, Limit: c.wanted(len(all.Items)), Cursor: *all.NextCursor})
+		query := api.TagQuery{Prefix: c.Prefix, Owner: c.Owner, Limit: c.wanted(len(all.Items)), Cursor: *all.NextCursor}
+		page, err := client.Tags(ctx, query)
 		if err != nil {
 			return all, err
 		}
