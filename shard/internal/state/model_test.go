@@ -52,6 +52,8 @@ type model struct {
 	links   map[string]*modelLink
 	keys    []string
 	batches int64
+	// log holds the entries since the last checkpoint.
+	log []Commands
 }
 
 func newModel(t *testing.T, seed uint64) *model {
@@ -71,8 +73,25 @@ func (m *model) open() {
 
 func (m *model) reopen() {
 	testkit.Must(m.t, m.checkpointWhileStopped())
+	m.log = nil
+	m.crash()
+}
+
+func (m *model) apply(commands Commands) {
+	m.log = append(m.log, commands)
+	m.testState.apply(commands)
+}
+
+// crash closes the stores with no checkpoint, so that the indexes and the tallies lose whatever they have not flushed,
+// and then replays the log.
+func (m *model) crash() {
+	last := m.Applied()
 	m.stop()
 	m.open()
+	m.aheadUntil.Store(last)
+	for i, commands := range m.log {
+		testkit.Must(m.t, m.Apply(last-uint64(len(m.log)-1-i), commands))
+	}
 }
 
 func oneOf[T any](random *rand.Rand, from []T) T {

@@ -1,14 +1,20 @@
 package state
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"shortring/internal/clicks"
+	"shortring/internal/disk"
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
@@ -204,13 +210,15 @@ func (m *model) check() {
 
 func TestQueriesAgreeWithANaiveModel(t *testing.T) {
 	// The largest size fills several blocks of facets and of clicks, and takes a scan several batches.
-	for seed, size := range []struct{ links, steps int }{{30, 60}, {1200, 40}, {9000, 8}} {
+	for seed, size := range []struct{ links, steps int }{{30, 60}, {1200, 40}, {9000, 9}} {
 		t.Run(fmt.Sprint(size.links, " links"), func(t *testing.T) {
 			t.Parallel()
 			m := newModel(t, uint64(seed))
 			m.addLinks(size.links)
 			addLinks := func() { m.addLinks(1 + size.links/20) }
-			steps := []func(){m.click, m.makeBlocks, m.mergeFacets, m.editLinks, m.click, addLinks, m.purge, m.reopen, m.editLinks}
+			steps := []func(){
+				m.click, m.makeBlocks, m.mergeFacets, m.editLinks, m.click, m.crash, m.makeBlocks, addLinks, m.purge, m.reopen, m.editLinks,
+			}
 			for step := range size.steps {
 				if step < len(steps) {
 					steps[step]()
@@ -226,4 +234,100 @@ func TestQueriesAgreeWithANaiveModel(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFolderOfFormat1AnswersBeforeAndAfterItHasFacets(t *testing.T) {
+	t.Parallel()
+	m := newModel(t, 7)
+	m.addLinks(600)
+	m.click()
+	m.makeFormat1(0)
+	m.log = nil
+	m.stop()
+	indexes, err := disk.StoreOptions{Disk: &disk.Real{}, Logger: testkit.Logger(t)}.Open(filepath.Join(m.dir, metaDir), "meta")
+	testkit.Must(t, err)
+	testkit.Must(t, errors.Join(
+		indexes.Delete([]byte("=facets"), pebble.NoSync), indexes.DeleteRange([]byte("f"), []byte("g"), pebble.NoSync),
+		indexes.Flush(), indexes.Close(),
+	))
+	m.open()
+	m.editLinks()
+	testkit.Equal(t, "it says that it is indexing", m.view().Indexing() && m.Migration() != nil, true)
+	for range 5 {
+		m.check()
+	}
+
+	testkit.Must(t, m.Migrate(t.Context()))
+	m.reopen()
+	testkit.Equal(t, "it has the facets", m.indexes.HasFacets() && m.Migration() == nil, true)
+	m.check()
+}
+
+func TestALargeCountIsGivenAsOverANumber(t *testing.T) {
+	t.Parallel()
+	s := openState(t, testkit.Dir(t), nil)
+	records := make([]link.Record, smallShardRecords+1)
+	for i := range records {
+		records[i] = newRecord(fmt.Sprint("k", i), 1)
+		records[i].Tags = []string{fmt.Sprint("half", i%2), fmt.Sprint("hundredth", i%100)}
+	}
+	s.create(records...)
+	for want, filter := range map[wire.Count]link.Filter{
+		{Links: smallShardRecords + 1}:      {},
+		{Links: maxCounted, Over: true}:     {Tags: []string{"half0"}, Owner: "u1"},
+		{Links: sampledRecords, Over: true}: {Text: "example"},
+		{Links: smallShardRecords / 100}:    {Tags: []string{"half1", "hundredth1"}},
+		{Links: 11}:                         {Text: "/k1999"},
+	} {
+		query := wire.Query{Filter: filter, Limit: 20, Count: true, Job: "job", Prefixes: "k"}
+		page := wire.Page{Progress: wire.Progress{Unfinished: true}}
+		for page.Unfinished {
+			var err error
+			page, err = s.view().List(t.Context(), query)
+			testkit.Must(t, err)
+		}
+		testkit.Equal(t, fmt.Sprintf("the count of %+v", filter), *page.Count, want)
+	}
+}
+
+func TestARareWordIsFoundByAScanThatReportsItsProgress(t *testing.T) {
+	t.Parallel()
+	s := openState(t, testkit.Dir(t), func(config *Config) { config.StepTime = time.Nanosecond })
+	records := make([]link.Record, 3*scannedPerBatch)
+	for i := range records {
+		records[i] = newRecord(fmt.Sprint("k", i), 1)
+	}
+	s.create(records...)
+	// A link that is a file is found by the copy in the pack, which must follow an edit.
+	file, edited := newRecord("a-file", 1), newRecord("a-file", 2)
+	edited.Notes = "A needle"
+	s.apply(Commands{}.Write(file.Key, nil, encoded(t, file), false).Write(file.Key, encoded(t, file), encoded(t, edited), false))
+
+	query := wire.Query{Filter: link.Filter{Text: "NEEDLE"}, Limit: 5, Job: "job", Prefixes: "ak"}
+	var done []float64
+	for {
+		page, err := s.view().List(t.Context(), query)
+		testkit.Must(t, err)
+		if !page.Unfinished {
+			testkit.Equal(t, "the link is found", len(page.Records) == 1 && page.Records[0].Key == file.Key && page.Next == nil, true)
+			break
+		}
+		done = append(done, page.Done)
+	}
+	testkit.Equal(t, fmt.Sprint("the progress rises: ", slices.Compact(slices.Clone(done))), slices.IsSorted(done) && slices.Max(done) > 0.5, true)
+	testkit.Equal(t, "far fewer steps than links", len(done) < len(records)/10, true)
+}
+
+func TestParkedJobsAreBoundedAndForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var parked parkedJobs
+		for i := range maxParked + 1 {
+			parked.put(fmt.Sprint(i), new(tagList))
+		}
+		testkit.Equal(t, "the oldest job is kept", parked.take("0") != nil, false)
+		testkit.Equal(t, "the next job is kept", parked.take("1") != nil, true)
+		time.Sleep(parkedTime + time.Second)
+		testkit.Equal(t, "a job is kept for ever", parked.take("2") != nil, false)
+		testkit.Equal(t, "bytes that are held", parked.bytes, 0)
+	})
 }

@@ -170,6 +170,13 @@ func TestSalvageMendsWhatALostTableLeavesBehind(t *testing.T) {
 			return nil
 		}
 	}
+	blockOf := func(keys ...string) func(*Writer) error {
+		var held []heldTally
+		for _, key := range keys {
+			held = append(held, heldTally{row: row{link: []byte(key), hour: firstHour, span: hourSpan}, tally: encodedClicks(5)})
+		}
+		return func(w *Writer) error { return w.storeBlocks(held) }
+	}
 	hourKey, unmovedKey := tallyKey(nil, "a1", firstHour, hourSpan), dumpedTallyKey(nil, "a1", firstHour, hourSpan)
 	// The link a1 begins with 5 clicks. Each case returns the table that is lost.
 	cases := map[string]struct {
@@ -179,6 +186,27 @@ func TestSalvageMendsWhatALostTableLeavesBehind(t *testing.T) {
 		"the removal of an hour that was added to its day": {func(w *wreck) string {
 			w.flush(setRow(tallyKey(nil, "a1", firstHour, daySpan), encodedClicks(5)))
 			return w.flush(removeRow(hourKey))
+		}, holding{5, 5, 5}},
+		"nothing, but the tally is in a block": {func(w *wreck) string {
+			testkit.Must(w.t, errors.Join(w.db.MakeBlocks(w.t.Context(), firstHour+hoursPerDay, unpaced()), w.db.Sync()))
+			return ""
+		}, holding{5, 5, 5}},
+		"the removal of an hour that was moved into a block": {func(w *wreck) string {
+			w.flush(blockOf("a1"))
+			return w.flush(removeRow(hourKey))
+		}, holding{5, 5, 5}},
+		"the removal of a block that was replaced": {func(w *wreck) string {
+			w.flush(removeRow(hourKey))
+			w.flush(blockOf("a1"))
+			w.flush(blockOf("a1", "b1"))
+			return w.flush(removeRow(blockKey(hourSpan, firstHour.Midnight(), []byte("a1"))))
+		}, holding{5, 5, 5}},
+		"the removal of the tallies of a handover that was repeated": {func(w *wreck) string {
+			removal := w.flush(func(to *Writer) error {
+				return to.Set(summaryKey(nil, "a1"), summary{Summary: clicks.Summary{Clicks: 5}}.appendTo(nil))
+			})
+			w.flush(func(to *Writer) error { return to.Set(unmovedKey, encodedClicks(5)) })
+			return removal
 		}, holding{5, 5, 5}},
 		"the removal of a tally of format 1 that has moved": {func(w *wreck) string {
 			w.flush(setRow(unmovedKey, encodedClicks(5)))

@@ -126,6 +126,24 @@ func TestCallsThatWaitForAShardDoNotKeepOthersOut(t *testing.T) {
 	})
 }
 
+func TestCallThatFollowsAJobLetsAnotherUserGoFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(t)
+		long := leaseFor(t, b, "ann")
+		testkit.Must(t, takeWithin(long, time.Second, Need{Lane: Heavy}))
+		quickly := func() error {
+			other := leaseFor(t, b, "bob")
+			defer other.EndTurn()
+			return takeWithin(other, 2*lendAfter, Need{Lane: Heavy})
+		}
+		testkit.Equal(t, "while the first call works", quickly(), error(ErrBusy))
+		takeBack := LendTurn(With(t.Context(), long))
+		testkit.Equal(t, "while it waits for its job", quickly(), nil)
+		takeBack()
+		testkit.Equal(t, "while it makes its reply", quickly(), error(ErrBusy))
+	})
+}
+
 func TestOnlyAClientThatFallsBehindIsCutOff(t *testing.T) {
 	const interval = 100 * time.Millisecond
 	for name, c := range map[string]struct {

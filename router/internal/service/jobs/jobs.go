@@ -17,6 +17,10 @@ const (
 	// randomBits is the part of a ticket that tells apart the jobs of one millisecond.
 	randomBits = 20
 
+	// longestJob is how long a ticket is good for. clockSlack is how far ahead the clock of another router may be.
+	longestJob = 12 * time.Hour
+	clockSlack = 10 * time.Minute
+
 	// lastStepTime is what is kept of a call's time for the step that may have just begun, and for the reply.
 	lastStepTime = 2 * time.Second
 )
@@ -28,6 +32,16 @@ type Ticket int64
 // NewTicket returns the ticket of a job that begins now.
 func NewTicket(now time.Time) Ticket {
 	return Ticket(now.UnixMilli()<<randomBits | rand.Int64N(1<<randomBits))
+}
+
+// OrNew returns the ticket if its job may still be under way, and otherwise that of a job that begins now. So an old or
+// made-up ticket never has a question answered as of some other time.
+func (t Ticket) OrNew(now time.Time) Ticket {
+	age := now.Sub(t.Began())
+	if age > longestJob || age < -clockSlack {
+		return NewTicket(now)
+	}
+	return t
 }
 
 // Began returns when the job began.

@@ -145,7 +145,7 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (call listCal
 	if err != nil {
 		return call, err
 	}
-	call.ticket = cmp.Or(call.ticket, jobs.NewTicket(s.clock()))
+	call.ticket = call.ticket.OrNew(s.clock())
 	query.After = call.after
 	query.Backward = call.backward
 	query.Job = call.ticket.Job(caller.User.ID)

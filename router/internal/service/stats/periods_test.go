@@ -79,3 +79,23 @@ func TestBadRangesNameTheirCause(t *testing.T) {
 		}
 	}
 }
+
+func TestThePreviousRangeIsAsLongAndEndsWhereTheRangeBegins(t *testing.T) {
+	for query, want := range map[string]string{
+		"":                              "2025-02-10T00:00:00Z",
+		"interval=hour":                 "2025-04-08T16:00:00Z",
+		"from=2025-03-01&to=2025-03-31": "2025-01-29T00:00:00Z",
+		// A month is compared with a month, however many days that has.
+		"from=2025-03-01&to=2025-03-31&interval=month": "2025-02-01T00:00:00Z",
+		// The clocks go forward on 30 March, so these three days have an hour more than the three before them.
+		"from=2025-04-01&to=2025-04-03&tz=Europe/Berlin":    "2025-03-29T00:00:00+01:00",
+		"from=2025-04-09T06:00:00Z&to=2025-04-10T12:00:00Z": "2025-04-08T00:00:00Z",
+	} {
+		present, err := parseTyped(t, query)
+		testkit.Must(t, err)
+		previous, err := present.previous(present.edges[0])
+		testkit.Must(t, err)
+		testkit.Equal(t, "the start before "+query, previous.edges[0].Format(time.RFC3339), want)
+		testkit.Equal(t, "the end before "+query, previous.edges[len(previous.edges)-1], present.edges[0])
+	}
+}

@@ -36,10 +36,10 @@ func (s *Service) begin(ctx context.Context, caller links.Caller, patience api.P
 	r := run{ticket: jobs.NewTicket(s.Clock()), deadline: jobs.Deadline(ctx, patience.Wait), tellsProgress: patience.Wait > 0}
 	if patience.Resume != "" {
 		number, err := strconv.ParseInt(strings.TrimSpace(patience.Resume), ticketBase, 64)
-		if err != nil || number <= 0 {
+		if err != nil {
 			return ctx, r, api.FieldErrorf(http.StatusBadRequest, "resume", "is not one that an unfinished answer gave; begin again without it")
 		}
-		r.ticket = jobs.Ticket(number)
+		r.ticket = jobs.Ticket(number).OrNew(s.Clock())
 	}
 	r.job = r.ticket.Job(caller.User.ID)
 	if r.tellsProgress {
