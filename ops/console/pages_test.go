@@ -104,6 +104,8 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 		page{"links", "/admin/links", "Links"},
 		page{"link", "/admin/link?range=90d&key=" + heavy, heavy[:20]},
 		page{"overview", "/admin/overview?range=90d", "Overview"},
+		page{"groups", "/admin/overview?range=90d&group_by=link&compare=previous&tag=spring&state=active", "Overview"},
+		page{"tags", "/admin/tags", "Tags"},
 		page{"import", "/admin/import", "Import"},
 		page{"tokens", "/admin/account", "Tokens"},
 		page{"users", "/admin/users", "Users"},
@@ -200,7 +202,8 @@ func fillForPages(t *testing.T, s server) (heavy string, viewer api.Token) {
 		heavy = fmt.Sprintf("%s%d", strings.Repeat("w", 190), i)
 		s.create(t, api.NewLink{
 			LongURL: "https://example.com/?" + strings.Repeat("name=value&", 1480), CustomAlias: heavy, Title: strings.Repeat("Ünbroken", 220),
-			Tags: []string{"spring", "newsletter", strings.Repeat("é", 120), "partners", "social"}, LinkOptions: api.LinkOptions{Rules: rules},
+			Tags: []string{"spring", "newsletter", strings.Repeat("é", 120), "partners", "social"}, Notes: strings.Repeat("A line of notes.\n", 12),
+			LinkOptions: api.LinkOptions{Rules: rules},
 		})
 	}
 	countries := strings.Fields("US GB FR BR IN JP CA AU NL SE ES")

@@ -35,7 +35,7 @@ func TestScreenshots(t *testing.T) {
 		t.Skip("make screenshots runs this")
 	}
 	var daysAgo atomic.Int64
-	s := serveWithClock(t, func() time.Time { return time.Now().AddDate(0, 0, -int(daysAgo.Load())) })
+	s := serveInProcess(t, shardtest.Start(t), func() time.Time { return time.Now().AddDate(0, 0, -int(daysAgo.Load())) })
 	fillWithDemo(t, s, &daysAgo)
 	b := newTab(t, s.url, "UTC")
 	b.signIn(s.addUser(t, "demo", "admin").Secret)
@@ -52,12 +52,12 @@ func TestScreenshots(t *testing.T) {
 	shoot("overview", "dark")
 }
 
-// serveWithClock runs a node inside this process with the given clock, so that visits can be dated to other days.
-func serveWithClock(t *testing.T, clock func() time.Time) server {
+// serveInProcess runs a router inside this process, so that a test can wrap its shard or date visits to other days.
+func serveInProcess(t *testing.T, root wire.Shard, clock func() time.Time) server {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(t, err)
-	s, root := server{url: "http://" + listener.Addr().String(), token: cluster.NewSecret()}, shardtest.Start(t)
+	s := server{url: "http://" + listener.Addr().String(), token: cluster.NewSecret()}
 	testkit.Must(t, root.ChangeRows(t.Context(), wire.RowChange{Change: accounts.Founding(s.token, clock())}))
 	catalog := cluster.NewCatalog(testkit.NodeID)
 	testkit.Must(t, wire.WriteCatalog(t.Context(), root, catalog))

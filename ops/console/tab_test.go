@@ -100,12 +100,13 @@ func (b *tab) await(script string) {
 	})
 }
 
-// load runs a step that leads to another page, and waits until that page has loaded in the viewer's time zone.
+// load runs a step that leads to another page, and waits until that page has loaded in the viewer's time zone. A page
+// of progress does not count.
 func (b *tab) load(step func()) {
 	b.t.Helper()
 	eval[bool](b, `window.left = true`)
 	step()
-	b.await(`!window.left && document.readyState == "complete" &&
+	b.await(`!window.left && document.readyState == "complete" && !document.querySelector("[http-equiv=refresh]") &&
 		[undefined, Intl.DateTimeFormat().resolvedOptions().timeZone].includes(document.documentElement.dataset.zone)`)
 }
 

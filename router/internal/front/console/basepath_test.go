@@ -201,10 +201,11 @@ func (c *crawler) createItemsToCrawl() *strings.Replacer {
 		"{user}", ann.UserID, "{host}", "ann.example")
 }
 
-// wantEveryPageSeen checks that the crawl has reached every page. Only a form leads to the export.
+// wantEveryPageSeen checks that the crawl has reached every page. Only a form leads to the export, and only
+// the script asks for completions.
 func (c *crawler) wantEveryPageSeen() {
 	c.t.Helper()
-	reached := map[string]bool{"/admin/export": true}
+	reached := map[string]bool{"/admin/export": true, "/admin/tags/complete": true}
 	for address := range c.seen {
 		path, _, _ := strings.Cut(address, "?")
 		reached[strings.TrimPrefix(path, basePath)] = true

@@ -123,9 +123,21 @@ func (b *browser) copied() *browser {
 	return &browser{site: b.site, cookies: maps.Clone(b.cookies), csrfToken: b.csrfToken}
 }
 
+// get loads a page. Like a browser, it goes on from a page of progress, which a busy machine may show for any report.
 func (b *browser) get(path string, headers ...string) screen {
 	b.t.Helper()
-	return b.send(http.MethodGet, path, "", headers...)
+	page := b.send(http.MethodGet, path, "", headers...)
+	for page.refresh() != "" {
+		path, _, _ = strings.Cut(path, "?")
+		page = b.send(http.MethodGet, path+page.refresh(), "", headers...)
+	}
+	return page
+}
+
+// follow loads the page that the link with this id leads to.
+func (b *browser) follow(page screen, id string) screen {
+	b.t.Helper()
+	return b.get(attribute(page.byID(id), "href")).is(http.StatusOK)
 }
 
 // post sends encoded fields the way a form of the console does. The given headers override the default headers.
@@ -237,6 +249,49 @@ func (s screen) byID(id string) *html.Node {
 		s.t.Fatalf("%s has no #%s: %.300s", s.asked, id, s.text)
 	}
 	return s.elements[i]
+}
+
+// refresh returns the address that the page has a browser load at once, or "" if there is none.
+func (s screen) refresh() string {
+	for _, element := range s.elements {
+		if attribute(element, "http-equiv") == "refresh" {
+			return strings.TrimPrefix(attribute(element, "content"), "0; url=")
+		}
+	}
+	return ""
+}
+
+// textOf returns the text in an element, with single spaces between its words and between its parts.
+func textOf(element *html.Node) string {
+	var words []string
+	for node := range element.Descendants() {
+		if node.Type == html.TextNode {
+			words = append(words, strings.Fields(node.Data)...)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// href returns the address of the first link that has this text, or "" if there is none.
+func (s screen) href(text string) string {
+	for _, element := range s.elements {
+		if element.Data == "a" && textOf(element) == text {
+			return attribute(element, "href")
+		}
+	}
+	return ""
+}
+
+// rows returns the text of the body of the table with this id, with "; " between its rows.
+func (s screen) rows(id string) string {
+	s.t.Helper()
+	var rows []string
+	for node := range s.byID(id).Descendants() {
+		if node.Data == "tr" && node.Parent.Data == "tbody" {
+			rows = append(rows, textOf(node))
+		}
+	}
+	return strings.Join(rows, "; ")
 }
 
 func (s screen) is(status int) screen {

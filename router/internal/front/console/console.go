@@ -68,8 +68,13 @@ func (k *Console) routes() []route {
 		{method: "POST", path: "/admin/link", serve: k.editLink},
 		{method: "POST", path: "/admin/link/change", serve: k.changeLink},
 		{method: "GET", path: "/admin/qr", serve: k.sendQR},
-		{method: "GET", path: "/admin/overview", serve: k.showOverview, work: admission.Aggregating},
+		{method: "GET", path: overviewPath, serve: k.showOverview, work: admission.Aggregating},
 		{method: "GET", path: "/admin/clicks.csv", serve: k.sendClicks, work: admission.Aggregating},
+		{method: "GET", path: tagsPath, serve: k.showTags, work: admission.Aggregating},
+		{method: "GET", path: "/admin/tags.csv", serve: k.sendTags, work: admission.Aggregating},
+		{method: "GET", path: "/admin/tags/complete", serve: k.completeTags, work: admission.Aggregating},
+		// The form is admitted as a read, because each step of the rename is admitted separately as a write.
+		{method: "POST", path: "/admin/tags/rename", serve: k.renameTags, work: admission.Reading},
 		{method: "GET", path: importPath, serve: k.showTransfer},
 		// The upload is admitted as a read, because each batch of the import is admitted separately as a write.
 		{method: "POST", path: importPath, serve: k.importFile, work: admission.Reading},

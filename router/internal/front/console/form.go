@@ -89,7 +89,9 @@ type field struct {
 	ID, Name, Label, Value, Error string
 	Type, Note, Example           string
 	Choices                       []choice
-	Needed, Focused               bool
+	// Completion is "tag" or "tags" if the script offers the names of tags for the control, and otherwise empty.
+	Completion      string
+	Needed, Focused bool
 	// formFailed is true if the form has an error. The error then gets the focus, so Focus has no effect.
 	formFailed bool
 }
@@ -117,6 +119,21 @@ var otherFields = strings.NewReplacer(
 // As sets the type of the control.
 func (f field) As(kind string) field {
 	f.Type = kind
+	return f
+}
+
+// AsDate makes the control one for a date. A URL may hold a time instead, which such a control would drop, so any other
+// value stays in a control for text.
+func (f field) AsDate() field {
+	if _, err := time.Parse(time.DateOnly, f.Value); err != nil && f.Value != "" {
+		return f
+	}
+	return f.As("date")
+}
+
+// Completes has the script offer the names of tags. The control holds one "tag", or a list of "tags".
+func (f field) Completes(what string) field {
+	f.Completion = what
 	return f
 }
 

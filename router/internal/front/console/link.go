@@ -40,7 +40,7 @@ func (k *Console) showLink(c *call) error {
 	if page.Editing {
 		zone = zoneNamed(c.form.Get("zone"))
 	} else {
-		page.Report = k.report(c, link.Key)
+		page.Report = k.linkReport(c, link.Key)
 	}
 	c.form.showStored(linkFields, linkValues(link, zone))
 	if c.may(access.ReadUser, access.OwnedBy(link.Owner)) {

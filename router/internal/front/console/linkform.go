@@ -19,7 +19,7 @@ var ruleFields = []string{"rule_device", "rule_country", "rule_language", "rule_
 // options.
 var linkFields = append([]editField{
 	{name: "long_url", label: "Destination"}, {name: "title", label: "Title"}, {name: "tags", label: "Tags"},
-	{name: "starts_at", label: "Start"}, {name: "expires_at", label: "Expiry"},
+	{name: "notes", label: "Notes"}, {name: "starts_at", label: "Start"}, {name: "expires_at", label: "Expiry"},
 	{name: "max_clicks", label: "Click limit"}, {name: "expired_url", label: "Fallback URL"},
 	{name: "confirm", label: "Button before the redirect", empty: "off"},
 	{name: "utm_source", label: "Source"}, {name: "utm_medium", label: "Medium"}, {name: "utm_campaign", label: "Campaign"},
@@ -56,7 +56,7 @@ func formatRules(values url.Values) string {
 func linkValues(link links.Editable, zone *time.Location) url.Values {
 	values := url.Values{
 		"password_mark": {link.PasswordMark}, "zone": {zone.String()},
-		"long_url": {link.LongURL}, "title": {link.Title}, "tags": {transfer.JoinTags(link.Tags)},
+		"long_url": {link.LongURL}, "title": {link.Title}, "tags": {transfer.JoinTags(link.Tags)}, "notes": {link.Notes},
 		"utm_source": {link.UTM.Source}, "utm_medium": {link.UTM.Medium}, "utm_campaign": {link.UTM.Campaign},
 		"utm_term": {link.UTM.Term}, "utm_content": {link.UTM.Content},
 		"analytics": {strings.TrimPrefix(link.Analytics, "full")},
@@ -145,7 +145,7 @@ func (f *form) linkEdit(stored url.Values) api.LinkEdit {
 		Term: f.Get("utm_term"), Content: f.Get("utm_content"),
 	})
 	return api.LinkEdit{
-		LongURL: text("long_url"), Title: text("title"), Tags: givenIf(changed("tags"), f.list("tags")),
+		LongURL: text("long_url"), Title: text("title"), Tags: givenIf(changed("tags"), f.list("tags")), Notes: text("notes"),
 		ExpiresAt: givenIf(changed("expires_at"), f.timestamp("expires_at")), LinkOptions: options,
 	}
 }
@@ -153,7 +153,7 @@ func (f *form) linkEdit(stored url.Values) api.LinkEdit {
 func (f *form) newLink() api.NewLink {
 	fields := f.linkEdit(nil)
 	return api.NewLink{
-		LongURL: fields.LongURL.Value, Title: fields.Title.Value, Tags: fields.Tags.Value,
+		LongURL: fields.LongURL.Value, Title: fields.Title.Value, Tags: fields.Tags.Value, Notes: fields.Notes.Value,
 		ExpiresAt: fields.ExpiresAt.Value, LinkOptions: fields.LinkOptions,
 		Domain: f.Get("domain"), CustomAlias: f.Get("custom_alias"), Unguessable: f.checked("unguessable"),
 		KeyLength: f.keyLength(), Readable: f.readable(),

@@ -12,15 +12,12 @@ import (
 	"shortring/router/internal/service/links"
 )
 
-const (
-	linksPerPage = 25
-	// searchSteps limits how many list calls one request makes to fill a page. If a search has found too little by
-	// then, the page offers to search further.
-	searchSteps = 5
-)
+const linksPerPage = 25
 
 type linksPage struct {
 	api.LinkPage
+	// Count is nil if the number of links that match is not known.
+	Count *linkCount
 	// New is the link that has just been created, if any.
 	New *api.Link
 	// Named is the link whose key or short URL is the search text. It is nil if the list already includes that link.
@@ -31,7 +28,7 @@ type linksPage struct {
 }
 
 func (k *Console) showLinks(c *call) error {
-	page := linksPage{Filtered: c.query.Filled("q", "tag", "owner", "host", "state", "domain", "cursor")}
+	var page linksPage
 	page.Domains, page.OpenDomains = k.domainChoices(c)
 	// The form for a new link is prefilled from the URL's parameters, which the bookmarklet sets.
 	if !c.HTTP.IsPost() {
@@ -50,30 +47,29 @@ func (k *Console) showLinks(c *call) error {
 	}
 	q := c.query
 	query := api.LinkQuery{
-		Filter: api.FilterIn(q.Values),
-		Sort:   q.Get("sort"),
+		Filter: c.readFilter(), TimeZone: c.zone.String(), Sort: q.Get("sort"),
+		Limit: linksPerPage, Cursor: cmp.Or(c.takeResume(), q.Get("cursor")), Wait: waitSeconds,
 	}
-	page.NextCursor = new(q.Get("cursor"))
-	for step := 0; step < searchSteps && page.NextCursor != nil && len(page.Items) < linksPerPage; step++ {
-		query.Cursor = *page.NextCursor
-		query.Limit = linksPerPage - len(page.Items)
-		found, err := k.Links.List(c.Ctx, c.Caller.On(q.Get("domain")), query)
-		found.Items = append(page.Items, found.Items...)
-		found.UnreadableKeys = append(page.UnreadableKeys, found.UnreadableKeys...)
-		page.LinkPage = found
-		if q.fail(err) || len(found.MissingPrefixes) > 0 {
-			break
-		}
-	}
+	list, err := k.Links.List(c.Ctx, c.Caller.On(q.Get("domain")), query)
+	q.fail(err)
+	page.LinkPage = list
+	page.Count = countOf(list)
+	page.Filtered = q.Filled(filterFields...) || q.Filled("cursor")
 	named, found := k.linkNamed(c, link.TrimKey(query.Filter.Text))
 	if found && !slices.ContainsFunc(page.Items, func(listed api.Link) bool { return listed.ShortURL == named.ShortURL }) {
 		page.Named = &named
 	}
+	// The page of a refused form must stay for its error to be read, so it only offers a link that goes on.
+	if list.Progress != nil && !c.HTTP.IsPost() {
+		waiting := c.progressAt(*list.Progress, *list.NextCursor)
+		waiting.Named = page.Named
+		return showProgress(c, "links", "Searching", waiting)
+	}
 	return render(c, "links", "links", "Links", page)
 }
 
-// linkNamed looks up the link whose key or short URL is the search text. That takes one read, whereas a search reaches
-// an old link only after all newer links, and never matches a short URL.
+// linkNamed looks up the link whose key or short URL is the search text. That takes one read, whereas a search may
+// have to go through all links, and never matches a short URL.
 func (k *Console) linkNamed(c *call, text string) (api.Link, bool) {
 	if text == "" {
 		return api.Link{}, false

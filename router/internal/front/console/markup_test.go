@@ -19,9 +19,9 @@ func TestStoredMarkupStaysText(t *testing.T) {
 	s := startSite(t, withPublic)
 	ann := s.member(markup, "admin")
 	link := s.create(ann.Secret, api.NewLink{
-		LongURL: "https://example.com/url" + markup, Title: "title" + markup, Tags: []string{"tag" + markup},
+		LongURL: "https://example.com/url" + markup, Title: "title" + markup, Tags: []string{"tag" + markup}, Notes: "notes" + markup,
 		LinkOptions: api.LinkOptions{
-			UTM: api.Some(api.UTM{Source: markup}), Rules: api.Some([]api.Rule{{Name: "rule" + markup, Device: "desktop", URL: "https://example.com/" + markup}}),
+			UTM: api.Some(api.UTM{Source: "source" + markup}), Rules: api.Some([]api.Rule{{Name: "rule" + markup, Device: "desktop", URL: "https://example.com/" + markup}}),
 		},
 	})
 	s.click(link.Key, "https://"+markup+".example/")
@@ -35,17 +35,21 @@ func TestStoredMarkupStaysText(t *testing.T) {
 	b.post("/admin/domain?name=default", "root_url=https://example.com/home"+typed+"&not_found_page=page"+typed).is(http.StatusSeeOther)
 
 	for path, labels := range map[string][]string{
-		"/admin/links":                    {"url", "title", "tag"},
-		"/admin/link?key=" + link.Key:     {"url", "title", "tag", "rule"},
-		"/admin/overview":                 {"title"},
-		"/admin/account":                  {"token"},
-		"/admin/blocks":                   {"reason"},
-		"/admin/domains":                  {"home"},
-		"/admin/domain?name=default":      {"page"},
-		"/admin/users":                    {""},
-		"/admin/user?id=" + ann.UserID:    {""},
-		"/admin/audit":                    {""},
-		"/admin/overview?tag=tag" + typed: {"title"},
+		"/admin/links":                        {"url", "title", "tag"},
+		"/admin/link?key=" + link.Key:         {"url", "title", "tag", "rule", "notes"},
+		"/admin/tags":                         {"tag"},
+		"/admin/overview?group_by=tag":        {"tag"},
+		"/admin/overview?group_by=owner":      {""},
+		"/admin/overview?group_by=utm_source": {"source"},
+		"/admin/overview":                     {"title"},
+		"/admin/account":                      {"token"},
+		"/admin/blocks":                       {"reason"},
+		"/admin/domains":                      {"home"},
+		"/admin/domain?name=default":          {"page"},
+		"/admin/users":                        {""},
+		"/admin/user?id=" + ann.UserID:        {""},
+		"/admin/audit":                        {""},
+		"/admin/overview?tag=tag" + typed:     {"title"},
 	} {
 		shown := b.get(path).is(http.StatusOK)
 		for _, label := range labels {
@@ -53,6 +57,7 @@ func TestStoredMarkupStaysText(t *testing.T) {
 		}
 	}
 	b.get("/admin/overview").says("referrer.example")
+	b.post("/admin/tags/rename", "tags=old"+typed+"&to=new"+typed).is(http.StatusOK).says("old" + markup + "” will become “new" + markup)
 	b.post("/admin/user/remove?id="+ann.UserID, typed+"="+typed).is(http.StatusOK).says(markup + " will lose")
 	b.post("/admin/import", "file="+url.QueryEscape("url,title\nhttps://example.com/,\"file\""+markup+"\"\n")).is(http.StatusOK).says("file" + markup)
 }
@@ -63,7 +68,8 @@ func TestMarkupThatIsSentBackStaysText(t *testing.T) {
 	fill := s.createOwnedItems(s.member("ann", "author"))
 	b := s.signedIn(s.Token)
 	typed := url.QueryEscape(markup)
-	inQuery := strings.Fields("key id name new new_url new_title new_domain q tag owner host state sort domain cursor done next range from to format user subject")
+	inQuery := strings.Fields("key id name new new_url new_title new_domain q tag owner host state sort domain cursor done next range from to format user subject " +
+		"tags created_from created_to utm_source utm_content group_by compare resume prefix")
 	everyField := func(page screen) (fields string) {
 		for _, element := range page.elements {
 			if name := attribute(element, "name"); name != "" {

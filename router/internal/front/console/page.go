@@ -68,6 +68,7 @@ var done = map[string]string{
 	"delete":  "Deleted. You can find and restore deleted links with the State filter.",
 	"restore": "Restored.", "erase": "Erased for good.",
 	"disable": "Disabled.", "enable": "Enabled.", "tag": "Tags added.", "untag": "Tags removed.",
+	"renamed": "Renamed.", "renamed-none": "No link that you may edit had the old name, so nothing has changed.",
 	"open": "The prefix is open.", "seal": "The prefix is sealed.", "out": "You are signed out.",
 }
 
@@ -111,7 +112,7 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 
 var functions = template.FuncMap{
 	"address": address, "sentence": sentence, "number": number, "join": strings.Join, "choices": choicesOf, "state": stateOf,
-	"brief": brief, "fewTags": fewTags, "named": named,
+	"brief": brief, "fewTags": fewTags, "named": named, "change": change,
 	"displayHost": link.DisplayHost, "displayHosts": link.DisplayHosts, "displayURL": link.DisplayURL,
 	"describeHost": link.DescribeHost,
 	"static":       func(name string) string { return staticPath + name + "?" + staticFiles[staticPath+name].version },

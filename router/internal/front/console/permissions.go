@@ -38,7 +38,7 @@ var restrictedSections = []struct {
 
 // Menu returns the sections that the user may open.
 func (f frame) Menu() []choice {
-	menu := []choice{{"links", "Links"}, {"overview", "Overview"}, {"import", "Import/export"}, {"account", "Tokens"}}
+	menu := []choice{{"links", "Links"}, {"overview", "Overview"}, {"tags", "Tags"}, {"import", "Import/export"}, {"account", "Tokens"}}
 	for _, section := range restrictedSections {
 		if access.May(f.User, section.needs, access.Shared) {
 			menu = append(menu, section.entry)

@@ -22,10 +22,16 @@ var routePairs = []routePair{
 	{"POST /admin/links", "long_url=https://example.com/", "POST /links", `{"url": "https://example.com/"}`},
 	{"GET /admin/link?key={key}", "", "GET /links/{key}", ""},
 	{"POST /admin/link?key={key}", "revision=1&long_url=https://example.com/new", "PATCH /links/{key}", `{"long_url": "https://example.com/new"}`},
-	{"POST /admin/links/change", "action=tag&bulk_tags=t&link=default/{key}", "PATCH /links/{key}", `{"tags": ["t"]}`},
+	{"POST /admin/links/change", "action=tag&bulk_tags=of-{key}&link=default/{key}", "PATCH /links/{key}", `{"tags": ["of-{key}"]}`},
 	{"GET /admin/qr?key={key}", "", "GET /links/{key}/qr", ""},
 	{"GET /admin/overview", "", "GET /stats", ""},
 	{"GET /admin/overview?domain=default", "", "GET /stats?domain=default", ""},
+	{"GET /admin/overview?group_by=owner&compare=previous", "", "GET /stats?group_by=owner&compare=previous", ""},
+	{"GET /admin/overview?owner={user}", "", "GET /stats?owner={user}", ""},
+	{"GET /admin/tags", "", "GET /tags", ""},
+	{"GET /admin/tags.csv", "", "GET /tags?format=csv", ""},
+	{"GET /admin/tags/complete?tag=t", "", "GET /tags?prefix=t", ""},
+	{"POST /admin/tags/rename", "tags=of-{key}&to=was-{key}&confirmed=yes", "POST /tags/rename", `{"tags": ["of-{key}"], "to": "was-{key}"}`},
 	{"GET /admin/clicks.csv?key={key}", "", "GET /links/{key}/stats", ""},
 	{"POST /admin/link/change?key={key}", "action=disable", "PATCH /links/{key}", `{"disabled": true}`},
 	{"POST /admin/links/change", "action=delete&link=default/{key}", "DELETE /links/{key}", ""},
@@ -142,10 +148,10 @@ func TestEachRoleSeesJustWhatItMayInTheAPI(t *testing.T) {
 	_, err := s.Client.AddDomain(t.Context(), api.NewDomain{Host: "brand.example"})
 	testkit.Must(t, err)
 	other := s.member("someone-else", "author")
-	hidden := s.create(other.Secret, api.NewLink{LongURL: "https://example.com/their-page"})
+	hidden := s.create(other.Secret, api.NewLink{LongURL: "https://example.com/their-page", Tags: []string{"their-tag"}})
 	s.click(hidden.Key, "https://their-referrer.example/")
 	s.awaitClicks(1)
-	secrets := []string{"their-page", "their-referrer", other.UserName, other.ID, "brand.example"}
+	secrets := []string{"their-page", "their-tag", "their-referrer", other.UserName, other.ID, "brand.example"}
 	found := func(all string) (seen []string) {
 		return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return !strings.Contains(all, secret) })
 	}
@@ -153,9 +159,9 @@ func TestEachRoleSeesJustWhatItMayInTheAPI(t *testing.T) {
 		api.UserFields
 		sees int
 	}{
-		{api.UserFields{Role: "admin"}, 5}, {api.UserFields{Role: "editor"}, 3}, {api.UserFields{Role: "viewer"}, 3}, {api.UserFields{Role: "author"}, 1},
+		{api.UserFields{Role: "admin"}, 6}, {api.UserFields{Role: "editor"}, 4}, {api.UserFields{Role: "viewer"}, 4}, {api.UserFields{Role: "author"}, 1},
 		{api.UserFields{Role: "editor", Domains: api.Some([]string{"brand.example"})}, 1},
-		{api.UserFields{Role: "viewer", Domains: api.Some([]string{"default"})}, 2},
+		{api.UserFields{Role: "viewer", Domains: api.Some([]string{"default"})}, 3},
 	} {
 		token, _ := s.actor(fmt.Sprint("user", i), row.UserFields, true)
 		b := s.signedIn(token.Secret)

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
 	"shortring/internal/api"
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/service/stats"
@@ -21,9 +24,11 @@ const (
 // report holds click statistics, prepared for drawing as charts.
 type report struct {
 	api.Stats
-	// Links is the number of links. It is nil in the report on a single link, or if counting failed.
-	Links *stats.Count
-	Bars  []bar
+	// Links is the number of links. It is nil in the report on a single link, and if the links could not be counted in
+	// time. CountAt is then the address of a page that counts them.
+	Links   *linkCount
+	CountAt string
+	Bars    []bar
 	// Scale holds the labels of the chart's vertical axis from top to bottom, and Marks the labels of its time axis.
 	Scale      []int64
 	Marks      []string
@@ -55,13 +60,20 @@ type share struct {
 }
 
 // statsQuery builds the query for statistics from the URL. It uses the dates "from" and "to" if either is given, and
-// otherwise the preset range in "range". An empty key selects all links.
+// otherwise the preset range in "range". An empty key selects all links that match the URL's filter.
 func (k *Console) statsQuery(c *call, key string) api.StatsQuery {
 	q := c.query
 	now := k.Gate.Clock().In(c.zone)
-	query := api.StatsQuery{Key: key, From: q.Get("from"), To: q.Get("to"), TimeZone: c.zone.String(), Top: topNames}
+	query := api.StatsQuery{
+		Key: key, From: q.Get("from"), To: q.Get("to"), TimeZone: c.zone.String(), Top: topNames, Compare: q.Get("compare"),
+	}
 	if key == "" {
-		query.Filter.Tags = []string{q.Get("tag")}
+		query.Filter = c.readFilter()
+		query.GroupBy = q.Get("group_by")
+		query.Patience = c.patience()
+	}
+	if query.GroupBy != "" {
+		query.Top = shownGroups
 	}
 	presetDays, known := map[string]int{"7d": 7, "90d": 90}[q.Get("range")]
 	if known && query.From+query.To == "" {
@@ -81,14 +93,24 @@ func (k *Console) statsQuery(c *call, key string) api.StatsQuery {
 	return query
 }
 
-// report returns the click statistics of one link, or of all links if the key is empty. After an error it returns nil,
-// and the page shows the error next to the controls for the range.
-func (k *Console) report(c *call, key string) *report {
+// linkReport returns the report on one link. After an error it returns nil, and the page shows the error next to the
+// controls for the range.
+func (k *Console) linkReport(c *call, key string) *report {
 	stats, err := k.Stats.Get(c.Ctx, c.Caller, k.statsQuery(c, key))
-	if err == nil && len(stats.Series) > maxBars {
-		err = api.Invalid("from", fmt.Errorf("is more than %d months before the end", maxBars))
-	}
 	if c.query.fail(err) {
+		return nil
+	}
+	r := reportOf(c, stats)
+	if r != nil && len(stats.Branches) > 0 {
+		r.addBreakdown("Rules", stats.Branches)
+	}
+	return r
+}
+
+// reportOf prepares statistics for drawing. If they have too many periods, it sets the query's error and returns nil.
+func reportOf(c *call, stats api.Stats) *report {
+	if len(stats.Series) > maxBars {
+		c.query.fail(api.Invalid("from", fmt.Errorf("is more than %d months before the end", maxBars)))
 		return nil
 	}
 	step := roundStep(slices.MaxFunc(stats.Series, func(a, b api.Period) int { return cmp.Compare(a.Clicks, b.Clicks) }).Clicks)
@@ -105,22 +127,40 @@ func (k *Console) report(c *call, key string) *report {
 		})
 	}
 	r.Marks = slices.Compact([]string{r.Bars[0].Name, r.Bars[len(r.Bars)/2].Name, r.Bars[len(r.Bars)-1].Name})
-	add := func(title string, counts []api.Share) {
-		shown := breakdown{Title: title, Regions: title == "Countries"}
-		for _, count := range counts {
-			shown.Shares = append(shown.Shares, share{Share: count, Ratio: r.Ratio(count.Clicks)})
-		}
-		r.Breakdowns = append(r.Breakdowns, shown)
-	}
-	add("Countries", stats.Countries)
-	add("Referrers", stats.Referrers)
-	add("Devices", stats.Devices)
-	add("Browsers", stats.Browsers)
-	add("Systems", stats.Systems)
-	if key != "" && len(stats.Branches) > 0 {
-		add("Rules", stats.Branches)
-	}
+	r.addBreakdown("Countries", stats.Countries)
+	r.addBreakdown("Referrers", stats.Referrers)
+	r.addBreakdown("Devices", stats.Devices)
+	r.addBreakdown("Browsers", stats.Browsers)
+	r.addBreakdown("Systems", stats.Systems)
 	return r
+}
+
+func (r *report) addBreakdown(title string, counts []api.Share) {
+	shown := breakdown{Title: title, Regions: title == "Countries"}
+	for _, count := range counts[:min(len(counts), topNames)] {
+		shown.Shares = append(shown.Shares, share{Share: count, Ratio: r.Ratio(count.Clicks)})
+	}
+	r.Breakdowns = append(r.Breakdowns, shown)
+}
+
+// PreviousRange names the range that the report is compared with.
+func (r *report) PreviousRange() string {
+	if r.Interval == "hour" {
+		return r.Previous.From.Format("2 Jan, 15:04") + " to " + r.Previous.To.Format("2 Jan, 15:04")
+	}
+	// A range does not include its end, so its last day is that of the moment before.
+	return r.Previous.From.Format("2 Jan 2006") + " to " + r.Previous.To.Add(-time.Second).Format("2 Jan 2006")
+}
+
+// change says how a figure differs from that of the previous period, as in "+12.5% from 80".
+func change(now, before int64) string {
+	switch {
+	case now == before:
+		return "no change"
+	case before == 0:
+		return "up from 0"
+	}
+	return message.NewPrinter(language.English).Sprintf("%+.1f%% from %d", 100*float64(now-before)/float64(before), before)
 }
 
 // roundStep returns the distance between the chart's grid lines: the smallest round number that is at least half of
@@ -135,40 +175,14 @@ func roundStep(most int64) int64 {
 	}
 }
 
-type overviewPage struct {
-	Report  *report
-	Domains []choice
-	Top     []topLink
-}
-
-type topLink struct {
-	api.TopLink
-	// About is the link's title, or its destination if it has no title.
-	About string
-}
-
-func (k *Console) showOverview(c *call) error {
-	var page overviewPage
-	page.Domains, _ = k.domainChoices(c)
-	c.Caller = c.Caller.On(c.query.Get("domain"))
-	page.Report = k.report(c, "")
-	if page.Report != nil {
-		if count, err := k.Stats.CountLinks(c.Ctx, c.Caller, c.query.Get("tag")); err == nil {
-			page.Report.Links = &count
-		}
-		for _, top := range page.Report.TopLinks {
-			// If the link cannot be read, the page shows only its key.
-			link, _ := k.Links.Get(c.Ctx, c.Caller.On(top.Domain), top.Key)
-			page.Top = append(page.Top, topLink{TopLink: top, About: cmp.Or(link.Title, link.LongURL)})
-		}
-	}
-	return render(c, "overview", "overview", "Overview", page)
-}
-
 func (k *Console) sendClicks(c *call) error {
 	query := k.statsQuery(c, c.query.Get("key"))
 	query.Top = stats.MaxTop
 	all, err := k.Stats.Get(c.Ctx, c.Caller.On(c.query.Get("domain")), query)
+	if waiting, unfinished := c.unfinished(err); unfinished {
+		waiting.Back = c.query.With(overviewPath)
+		return showProgress(c, "overview", "Adding up clicks", waiting)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,17 +1,28 @@
 // Every page works without this file. It adds the viewer's time zone, copying, and a few conveniences.
 "use strict";
 
+// The console may be under a base path, so its address is taken from the address of this script.
+const consoleURL = new URL("..", document.currentScript.src);
+
 // The server formats times in the zone that this cookie names. If the page was rendered for a different zone, it is
 // reloaded once.
 {
   const cookie = "shortring-zone=" + Intl.DateTimeFormat().resolvedOptions().timeZone;
   const isSet = () => document.cookie.split("; ").includes(cookie);
   if (!isSet()) {
-    // The console may be under a base path, so its path is taken from the address of this script.
-    const path = new URL("..", document.currentScript.src).pathname.slice(0, -1);
+    const path = consoleURL.pathname.slice(0, -1);
     document.cookie = `${cookie}; path=${path}; max-age=31536000; samesite=lax`;
     const madeFor = document.documentElement.dataset.zone;
     if (isSet() && madeFor && cookie !== "shortring-zone=" + madeFor) location.reload();
+  }
+}
+
+// The parameter "resume" names work that has led to this page. A reload or a bookmark must not get that old answer.
+{
+  const here = new URL(location);
+  if (here.searchParams.has("resume") && !document.querySelector("[http-equiv=refresh]")) {
+    here.searchParams.delete("resume");
+    history.replaceState(null, "", here);
   }
 }
 
@@ -53,6 +64,27 @@ function countTicked(form) {
     indeterminate: ticked > 0 && ticked < boxes.length,
   });
   document.getElementById("ticked").textContent = ticked + " selected";
+}
+
+// offerTags gives a control a list of suggestions, and fills it with the tags that complete the control's text. It asks
+// only once the typing pauses.
+function offerTags(control) {
+  const list = Object.assign(document.createElement("datalist"), { id: control.id + "-offers" });
+  document.body.append(list);
+  control.setAttribute("list", list.id);
+  let pause;
+  async function ask() {
+    const typed = control.value;
+    const url = new URL("tags/complete", consoleURL);
+    url.searchParams.set(control.dataset.completes, typed);
+    // A control works without suggestions, so an error only leaves them out.
+    const texts = await fetch(url).then((reply) => reply.json()).catch(() => []);
+    if (control.value === typed) list.replaceChildren(...texts.map((text) => new Option("", text)));
+  }
+  control.addEventListener("input", () => {
+    clearTimeout(pause);
+    if (control.value) pause = setTimeout(ask, 200);
+  });
 }
 
 // readOut highlights the bar under the pointer, and shows its period and clicks. It reads them from the chart's table,
@@ -143,6 +175,8 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const control of document.querySelectorAll("[data-scripted]")) control.hidden = false;
   for (const button of document.querySelectorAll(".links [data-copy]")) button.ariaDescription = button.dataset.copy;
   for (const type of ["mousemove", "click", "mouseleave"]) document.querySelector(".chart")?.addEventListener(type, readOut);
+  for (const control of document.querySelectorAll("[data-completes]")) offerTags(control);
+  document.querySelector("[data-goes-on]")?.requestSubmit();
   const regions = new Intl.DisplayNames("en", { type: "region" });
   for (const name of document.querySelectorAll("[data-region]")) {
     if (/^[A-Z]{2}$/.test(name.textContent)) name.textContent = regions.of(name.textContent);

@@ -1,0 +1,110 @@
+package console
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"shortring/internal/access"
+	"shortring/internal/api"
+	"shortring/internal/link"
+	"shortring/router/internal/edge/budget"
+	"shortring/router/internal/front/admission"
+	"shortring/router/internal/policy/permit"
+)
+
+const (
+	// maxRenameSteps and renameTime limit the work of one request. After either, a page shows how far the rename is.
+	maxRenameSteps = 20
+	renameTime     = 2 * time.Second
+)
+
+// renamingPage is the page of a rename that has begun and is not finished. Its form goes on from the cursor.
+type renamingPage struct {
+	Changed int64
+	Cursor  string
+}
+
+// renameTags asks whether to rename or merge tags, and then does the next steps of that.
+func (k *Console) renameTags(c *call) error {
+	if err := permit.Check(c.Caller.User, access.EditLink, access.OwnedBy(c.Caller.User.ID)); err != nil {
+		return err
+	}
+	if c.form.checked("cancelled") {
+		return k.showTags(c)
+	}
+	request := api.TagRename{Tags: c.form.list("tags"), To: strings.TrimSpace(c.form.Get("to")), Cursor: c.form.Get("cursor")}
+	// A form that lacks a name needs no question, since the first step refuses it.
+	if !c.form.confirmed() && len(request.Tags) > 0 && link.FoldTag(request.To) != "" {
+		return k.askToRename(c, request)
+	}
+	page := renamingPage{Changed: c.form.number("changed", c.form.Get("changed"))}
+	changed, cursor, err := k.renameSome(c, request)
+	page.Changed += changed
+	page.Cursor = cursor
+	switch {
+	case cursor != "":
+		c.form.fail(err)
+		return render(c, "renaming", "tags", "Renaming tags", page)
+	case page.Changed == 0:
+		return finish(c, err, tagsPath, "renamed-none", k.showTags)
+	}
+	return finish(c, err, tagsPath, "renamed", k.showTags)
+}
+
+// renameSome does the next steps of a rename. Each is admitted as a write of its own, as it is in the API. The cursor
+// is that of the first step that is still to be done. It is empty at the end, and if the very first step has failed.
+func (k *Console) renameSome(c *call, request api.TagRename) (changed int64, cursor string, err error) {
+	steps := k.storeFor(c)
+	// The request itself only waits from here on, so it must not keep others from their turns.
+	budget.LeaseOf(c.Ctx).EndTurn()
+	deadline := time.Now().Add(renameTime)
+	for done := 0; done < maxRenameSteps && time.Now().Before(deadline); done++ {
+		progress, err := step(c.Ctx, steps, admission.Request{Work: admission.Writing}, func(one admission.Call) (api.Progress, error) {
+			return k.Links.RenameTags(one.Ctx, one.Caller, request)
+		})
+		changed += int64(progress.Changed)
+		if err != nil {
+			return changed, request.Cursor, err
+		}
+		if progress.NextCursor == nil {
+			return changed, "", nil
+		}
+		request.Cursor = *progress.NextCursor
+	}
+	return changed, request.Cursor, nil
+}
+
+// askToRename asks before a rename, and says so if the rename is a merge, which no other rename can undo.
+func (k *Console) askToRename(c *call, request api.TagRename) error {
+	old, err := link.ParseTags(request.Tags)
+	if c.form.fail(api.Invalid("tags", err)) {
+		return k.showTags(c)
+	}
+	_, err = link.ParseLine(request.To, link.MaxTagBytes)
+	if c.form.fail(api.Invalid("to", err)) {
+		return k.showTags(c)
+	}
+	having, err := k.Links.List(c.Ctx, c.Caller, api.LinkQuery{Filter: api.LinkFilter{Tags: []string{request.To}}, Limit: 1})
+	if c.form.fail(err) {
+		return k.showTags(c)
+	}
+	q := question{
+		Title: "Rename this tag?", Action: "Rename",
+		Text: fmt.Sprintf("“%s” will become “%s” on every link that you may edit, deleted ones too.",
+			strings.Join(old, "” and “"), request.To),
+	}
+	// A new name that only respells an old one finds the old one's links.
+	isRespelling := slices.ContainsFunc(old, func(tag string) bool { return link.FoldTag(tag) == link.FoldTag(request.To) })
+	isTaken := len(having.Items) > 0 && !isRespelling
+	if isTaken {
+		q.Text += fmt.Sprintf(" There are links with the tag “%s” already.", request.To)
+	}
+	if isTaken || len(old) > 1 {
+		q.Title = "Merge these tags?"
+		q.Action = "Merge"
+		q.Text += " The tags will be merged, and cannot be told apart again."
+	}
+	return ask(c, "tags", q)
+}
