@@ -60,6 +60,7 @@ type route struct {
 }
 
 func (k *Console) routes() []route {
+	tags := tagPages{k.Services}
 	return []route{
 		{method: "GET", path: linksPath, serve: k.showLinks},
 		{method: "POST", path: linksPath, serve: k.createLink, work: admission.Creating},
@@ -70,11 +71,11 @@ func (k *Console) routes() []route {
 		{method: "GET", path: "/admin/qr", serve: k.sendQR},
 		{method: "GET", path: overviewPath, serve: k.showOverview, work: admission.Aggregating},
 		{method: "GET", path: "/admin/clicks.csv", serve: k.sendClicks, work: admission.Aggregating},
-		{method: "GET", path: tagsPath, serve: k.showTags, work: admission.Aggregating},
-		{method: "GET", path: "/admin/tags.csv", serve: k.sendTags, work: admission.Aggregating},
-		{method: "GET", path: "/admin/tags/complete", serve: k.completeTags, work: admission.Aggregating},
+		{method: "GET", path: tagsPath, serve: tags.showTags, work: admission.Aggregating},
+		{method: "GET", path: "/admin/tags.csv", serve: tags.sendTags, work: admission.Aggregating},
+		{method: "GET", path: "/admin/tags/complete", serve: tags.completeTags, work: admission.Aggregating},
 		// The form is admitted as a read, because each step of the rename is admitted separately as a write.
-		{method: "POST", path: "/admin/tags/rename", serve: k.renameTags, work: admission.Reading},
+		{method: "POST", path: "/admin/tags/rename", serve: tags.renameTags, work: admission.Reading},
 		{method: "GET", path: importPath, serve: k.showTransfer},
 		// The upload is admitted as a read, because each batch of the import is admitted separately as a write.
 		{method: "POST", path: importPath, serve: k.importFile, work: admission.Reading},

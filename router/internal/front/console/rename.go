@@ -27,20 +27,20 @@ type renamingPage struct {
 }
 
 // renameTags asks whether to rename or merge tags, and then does the next steps of that.
-func (k *Console) renameTags(c *call) error {
+func (p tagPages) renameTags(c *call) error {
 	if err := permit.Check(c.Caller.User, access.EditLink, access.OwnedBy(c.Caller.User.ID)); err != nil {
 		return err
 	}
 	if c.form.checked("cancelled") {
-		return k.showTags(c)
+		return p.showTags(c)
 	}
 	request := api.TagRename{Tags: c.form.list("tags"), To: strings.TrimSpace(c.form.Get("to")), Cursor: c.form.Get("cursor")}
 	// A form that lacks a name needs no question, since the first step refuses it.
 	if !c.form.confirmed() && len(request.Tags) > 0 && link.FoldTag(request.To) != "" {
-		return k.askToRename(c, request)
+		return p.askToRename(c, request)
 	}
 	page := renamingPage{Changed: c.form.number("changed", c.form.Get("changed"))}
-	changed, cursor, err := k.renameSome(c, request)
+	changed, cursor, err := p.renameSome(c, request)
 	page.Changed += changed
 	page.Cursor = cursor
 	switch {
@@ -48,21 +48,22 @@ func (k *Console) renameTags(c *call) error {
 		c.form.fail(err)
 		return render(c, "renaming", "tags", "Renaming tags", page)
 	case page.Changed == 0:
-		return finish(c, err, tagsPath, "renamed-none", k.showTags)
+		return finish(c, err, tagsPath, "renamed-none", p.showTags)
 	}
-	return finish(c, err, tagsPath, "renamed", k.showTags)
+	return finish(c, err, tagsPath, "renamed", p.showTags)
 }
 
 // renameSome does the next steps of a rename. Each is admitted as a write of its own, as it is in the API. The cursor
 // is that of the first step that is still to be done. It is empty at the end, and if the very first step has failed.
-func (k *Console) renameSome(c *call, request api.TagRename) (changed int64, cursor string, err error) {
-	steps := k.storeFor(c)
+func (p tagPages) renameSome(c *call, request api.TagRename) (changed int64, cursor string, err error) {
+	ticket := p.Gate.Ticket(c.HTTP, p.Gate.Session(c.session.Secret))
+	write := admission.Request{Work: admission.Writing}
 	// The request itself only waits from here on, so it must not keep others from their turns.
 	budget.LeaseOf(c.Ctx).EndTurn()
 	deadline := time.Now().Add(renameTime)
 	for done := 0; done < maxRenameSteps && time.Now().Before(deadline); done++ {
-		progress, err := step(c.Ctx, steps, admission.Request{Work: admission.Writing}, func(one admission.Call) (api.Progress, error) {
-			return k.Links.RenameTags(one.Ctx, one.Caller, request)
+		progress, err := admission.Step(c.Ctx, ticket, write, func(one admission.Call) (api.Progress, error) {
+			return p.Links.RenameTags(one.Ctx, one.Caller, request)
 		})
 		changed += int64(progress.Changed)
 		if err != nil {
@@ -77,18 +78,18 @@ func (k *Console) renameSome(c *call, request api.TagRename) (changed int64, cur
 }
 
 // askToRename asks before a rename, and says so if the rename is a merge, which no other rename can undo.
-func (k *Console) askToRename(c *call, request api.TagRename) error {
+func (p tagPages) askToRename(c *call, request api.TagRename) error {
 	old, err := link.ParseTags(request.Tags)
 	if c.form.fail(api.Invalid("tags", err)) {
-		return k.showTags(c)
+		return p.showTags(c)
 	}
 	_, err = link.ParseLine(request.To, link.MaxTagBytes)
 	if c.form.fail(api.Invalid("to", err)) {
-		return k.showTags(c)
+		return p.showTags(c)
 	}
-	having, err := k.Links.List(c.Ctx, c.Caller, api.LinkQuery{Filter: api.LinkFilter{Tags: []string{request.To}}, Limit: 1})
+	having, err := p.Links.List(c.Ctx, c.Caller, api.LinkQuery{Filter: api.LinkFilter{Tags: []string{request.To}}, Limit: 1})
 	if c.form.fail(err) {
-		return k.showTags(c)
+		return p.showTags(c)
 	}
 	q := question{
 		Title: "Rename this tag?", Action: "Rename",

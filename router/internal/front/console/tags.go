@@ -9,6 +9,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/transfer"
 	"shortring/router/internal/edge/reply"
+	"shortring/router/internal/front"
 	"shortring/router/internal/service/stats"
 	"shortring/router/internal/shards"
 )
@@ -20,10 +21,13 @@ const (
 	maxCompletions = 10
 )
 
-func (k *Console) showTags(c *call) error {
+// tagPages serves the routes that list, complete and rename tags.
+type tagPages struct{ *front.Services }
+
+func (p tagPages) showTags(c *call) error {
 	q := c.query
 	query := api.TagQuery{Prefix: q.Get("prefix"), Limit: tagsPerPage, Cursor: q.Get("cursor"), Patience: c.patience()}
-	page, err := k.Stats.ListTags(c.Ctx, c.Caller, query)
+	page, err := p.Stats.ListTags(c.Ctx, c.Caller, query)
 	waiting, unfinished := c.unfinished(err)
 	switch {
 	case unfinished && c.HTTP.IsPost():
@@ -37,10 +41,10 @@ func (k *Console) showTags(c *call) error {
 }
 
 // sendTags sends as many tags as one call gives, from the same place in the list as the page that offered them.
-func (k *Console) sendTags(c *call) error {
+func (p tagPages) sendTags(c *call) error {
 	q := c.query
 	query := api.TagQuery{Prefix: q.Get("prefix"), Limit: stats.MaxTagsPerPage, Cursor: q.Get("cursor"), Patience: c.patience()}
-	page, err := k.Stats.ListTags(c.Ctx, c.Caller, query)
+	page, err := p.Stats.ListTags(c.Ctx, c.Caller, query)
 	if waiting, unfinished := c.unfinished(err); unfinished {
 		waiting.Back = q.With(tagsPath)
 		return showProgress(c, "tags", "Counting tags", waiting)
@@ -60,14 +64,14 @@ func (k *Console) sendTags(c *call) error {
 
 // completeTags sends the script a JSON array of the texts that may complete a control. The control's text is in the
 // parameter "tag" if it is one tag, and in "tags" if it is a list, of which the last tag is completed.
-func (k *Console) completeTags(c *call) error {
+func (p tagPages) completeTags(c *call) error {
 	isList := c.query.Has("tags")
 	before, prefix := "", c.query.Get("tag")
 	if isList {
 		before, prefix = cutLastTag(c.query.Get("tags"))
 	}
 	query := api.TagQuery{Prefix: prefix, Limit: maxCompletions, Patience: api.Patience{Wait: waitSeconds}}
-	page, err := k.Stats.ListTags(c.Ctx, c.Caller, query)
+	page, err := p.Stats.ListTags(c.Ctx, c.Caller, query)
 	// Nobody waits long for a suggestion, so unfinished work gives none.
 	if _, unfinished := c.unfinished(err); err != nil && !unfinished {
 		return err
