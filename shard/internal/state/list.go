@@ -1,12 +1,14 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"shortring/internal/link"
 	"shortring/internal/wire"
+	"shortring/shard/internal/tallies"
 )
 
 // A list begins as a walk through an index in the list's own order, which reads little more than its page if most links
@@ -52,8 +54,17 @@ func (s *State) newList(ctx context.Context, query wire.Query) *list {
 	if query.ByClicks && query.After == nil {
 		s.settleForList(ctx)
 	}
+	if query.ByClicks {
+		// If the tallies cannot be used, the list fails when it reads them.
+		_ = s.clicks.use(func(db *tallies.DB) error {
+			query.RankedAt = cmp.Or(query.RankedAt, db.WatchRanks())
+			return nil
+		})
+	}
 	l := &list{selection: s.newSelection(query.Filter, query.Prefixes), query: query}
-	l.walk = &walk{selection: l.selection, query: query, last: query.After, nextReview: firstReview}
+	l.walk = &walk{
+		selection: l.selection, query: query, page: wire.Page{RankedAt: query.RankedAt}, last: query.After, nextReview: firstReview,
+	}
 	return l
 }
 

@@ -91,6 +91,7 @@ func (g *gathering) page() (page wire.Page) {
 		count.Links += part.matches
 		page.Unreadable = append(page.Unreadable, part.unreadable...)
 	}
+	page.RankedAt = g.query.RankedAt
 	if g.query.Count {
 		page.Count = &count
 	}
@@ -222,6 +223,7 @@ func (g *gatherer) keepBest() (err error) {
 // rankFound gives the matches that have clicks their positions in a list by clicks.
 func (g *gatherer) rankFound(clicks *tallies.Reader) error {
 	var pacer pace.Pacer
+	clicks.SeeRanksAt(g.query.RankedAt)
 	slices.SortFunc(g.found, func(a, b link.Position) int { return strings.Compare(a.Key, b.Key) })
 	for i, at := range g.found {
 		rank, err := clicks.Rank(at.Key)

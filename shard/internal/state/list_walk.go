@@ -131,6 +131,7 @@ func (w *walk) review() (walkOutcome, error) {
 
 // byClicks visits the links that have clicks, most first, and then the others, newest first. Or it does so backward.
 func (w *walk) byClicks(clicks *tallies.Reader) error {
+	clicks.SeeRanksAt(w.query.RankedAt)
 	backward := w.query.Backward
 	goesOn := true
 	ranked := func(after *link.Position) error {

@@ -331,3 +331,29 @@ func TestParkedJobsAreBoundedAndForgotten(t *testing.T) {
 		testkit.Equal(t, "bytes that are held", parked.bytes, 0)
 	})
 }
+
+func TestListByClicksKeepsTheOrderOfItsFirstPage(t *testing.T) {
+	t.Parallel()
+	m := newModel(t, 3)
+	m.addLinks(400)
+	m.click()
+	for _, filter := range []link.Filter{{}, {Text: "apple"}} {
+		query := wire.Query{Filter: filter, Limit: 7, ByClicks: true, Prefixes: modelPrefixes}
+		listed := map[string]int{}
+		for page := m.page(query); ; page = m.page(query) {
+			for _, record := range page.Records {
+				listed[record.Key]++
+			}
+			if page.Next == nil {
+				break
+			}
+			query.After = page.Next
+			query.RankedAt = page.RankedAt
+			m.click()
+			testkit.Must(t, m.view().SettleTallies(t.Context()))
+		}
+		for _, l := range m.picked(filter, modelPrefixes) {
+			testkit.Equal(t, "times that "+l.Key+" is listed", listed[l.Key], 1)
+		}
+	}
+}

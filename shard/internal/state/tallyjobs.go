@@ -39,7 +39,7 @@ func (v View) SettleTallies(ctx context.Context) error {
 	return v.state.tendTallies(ctx, settleSchedule, (*tallies.DB).Settle)
 }
 
-// settleForList makes the order by clicks exact on a quiet shard, so that it does not change while a list is paged.
+// settleForList makes the order by clicks exact on a quiet shard.
 // If that fails or takes too long, the list only lags as that of a busy shard does.
 func (s *State) settleForList(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, pageTime/4)

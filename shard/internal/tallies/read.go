@@ -18,13 +18,19 @@ type Reader struct {
 	// unmoved says that some tallies may still be in the layout of format 1.
 	unmoved bool
 	key     []byte
+
+	history *rankHistory
+	// earlierRanks holds the ranks that the reader gives to the links that have moved since the time that it sees.
+	earlierRanks map[string]int64
 }
 
 // Read returns a reader, which must be closed before the store is.
 func (db *DB) Read() (*Reader, error) {
 	// The state is read first, since Unmoved turns false only after the last tally has moved.
 	unmoved := db.Unmoved()
-	return newReader(db.pebble, unmoved)
+	r, err := newReader(db.pebble, unmoved)
+	r.history = &db.history
+	return r, err
 }
 
 func newReader(from pebble.Reader, unmoved bool) (*Reader, error) {

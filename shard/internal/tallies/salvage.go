@@ -80,7 +80,7 @@ type salvagedLink struct {
 }
 
 func (s *salvage) begin(state storedState) {
-	s.w = &Writer{store: s.db.pebble.DB, batch: s.db.pebble.NewBatch(), next: state}
+	s.w = &Writer{store: s.db.pebble.DB, batch: s.db.pebble.NewBatch(), next: state, history: &s.db.history}
 }
 
 func (s *salvage) commit() error {

@@ -61,6 +61,7 @@ type DB struct {
 	saved          storedState
 	predatesLosses bool
 	abandoned      atomic.Bool
+	history        rankHistory
 }
 
 // Open opens the store in dir, or makes it.
@@ -194,7 +195,7 @@ func (db *DB) write(next storedState, changes ...func(*Writer) error) (err error
 	if db.abandoned.Load() {
 		return clicks.ErrDamaged
 	}
-	w := &Writer{store: db.pebble.DB, batch: db.pebble.NewBatch(), next: next}
+	w := &Writer{store: db.pebble.DB, batch: db.pebble.NewBatch(), next: next, history: &db.history}
 	for i := 0; i < len(changes) && err == nil; i++ {
 		err = changes[i](w)
 	}

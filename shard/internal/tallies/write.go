@@ -20,7 +20,8 @@ type Writer struct {
 	// senders holds the senders' rows that the batch changes, so that counting clicks need not read the batch.
 	senders map[string]lastBatch
 	// due is the encoded list of the links that the batch leaves to be settled.
-	due []byte
+	due     []byte
+	history *rankHistory
 
 	key, value []byte
 }
@@ -80,6 +81,9 @@ func (w *Writer) commit() error {
 // replaceSummary stores a link's next summary, and moves its rank row to match.
 func (w *Writer) replaceSummary(key []byte, old, next summary) {
 	next.unranked = 0
+	if old.rank() != next.rank() {
+		w.history.note(key, old.rank())
+	}
 	if old.rank() != next.rank() && old.rank() > 0 {
 		w.key = rankKey(w.key, old.rank(), key)
 		w.remove(w.key)

@@ -26,7 +26,7 @@ var ErrInvalid = api.FieldErrorf(http.StatusBadRequest, "cursor",
 	"is not one that a list returned to you for this call and in this order; begin again without it")
 
 // Numbers are part of a Place. Each kind of list gives them its own meaning.
-type Numbers [6]int64
+type Numbers [7]int64
 
 // Place is the position at which a list continues.
 type Place struct {

@@ -33,10 +33,17 @@ type cursorState struct {
 	after *link.Position
 	// backward says that the page is the one before that position.
 	backward bool
-	// count is what the list's first page said of the number of links, if anything.
-	count *wire.Count
+	firstPage
 	// ticket is that of an unfinished search for the page, or 0.
 	ticket jobs.Ticket
+}
+
+// firstPage holds what the first page of a list said, which holds for the later pages too.
+type firstPage struct {
+	// count is nil if the links were not counted.
+	count *wire.Count
+	// rankedAt is the time of the order of a list by clicks, in microseconds since 1970, or 0.
+	rankedAt int64
 }
 
 // These are the places of a cursor's numbers.
@@ -46,6 +53,7 @@ const (
 	createdNumber
 	flagsNumber
 	countNumber
+	rankedAtNumber
 	ticketNumber
 )
 
@@ -63,7 +71,7 @@ func (s *Service) cursors(caller Caller, kind string) cursor.Scope {
 
 // sealCursor encrypts the state into a cursor that only this caller can use, and only for this kind of list.
 func (s *Service) sealCursor(caller Caller, kind string, at cursorState) string {
-	place := cursor.Place{Numbers: cursor.Numbers{stageNumber: int64(at.stage), ticketNumber: int64(at.ticket)}}
+	place := cursor.Place{Numbers: cursor.Numbers{stageNumber: int64(at.stage), rankedAtNumber: at.rankedAt, ticketNumber: int64(at.ticket)}}
 	flags := &place.Numbers[flagsNumber]
 	if at.after != nil {
 		*flags |= hasPosition
@@ -96,6 +104,7 @@ func (s *Service) openCursor(caller Caller, kind, text string) (cursorState, err
 	numbers := place.Numbers
 	flags := numbers[flagsNumber]
 	at := cursorState{stage: int(numbers[stageNumber]), backward: flags&goesBackward != 0, ticket: jobs.Ticket(numbers[ticketNumber])}
+	at.rankedAt = numbers[rankedAtNumber]
 	if flags&hasPosition != 0 {
 		at.after = &link.Position{Clicks: numbers[clicksNumber], Created: numbers[createdNumber], Key: place.Key}
 	}

@@ -51,6 +51,9 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 	if call.query.Count {
 		call.count = roundCount(page.Count, len(page.Records))
 	}
+	if !page.RankedAt.IsZero() {
+		call.rankedAt = page.RankedAt.UnixMicro()
+	}
 	page = caller.maskPageEnd(page, call.query)
 	shown := s.showPage(ctx, caller, page, call)
 	shown.PrevCursor, shown.NextCursor = s.cursorsAround(caller, call, page)
@@ -113,13 +116,13 @@ func (s *Service) cursorsAround(caller Caller, call listCall, page wire.Page) (p
 	kind := listKind(call.query)
 	var onward, back *string
 	if page.Next != nil {
-		onward = new(s.sealCursor(caller, kind, cursorState{after: page.Next, backward: call.backward, count: call.count}))
+		onward = new(s.sealCursor(caller, kind, cursorState{after: page.Next, backward: call.backward, firstPage: call.firstPage}))
 	}
 	if call.after != nil {
 		// An empty page has no link to go back from, and leads to the first page.
 		var at cursorState
 		if len(page.Records) > 0 {
-			at = cursorState{after: new(page.Records[0].Position()), backward: !call.backward, count: call.count}
+			at = cursorState{after: new(page.Records[0].Position()), backward: !call.backward, firstPage: call.firstPage}
 		}
 		back = new(s.sealCursor(caller, kind, at))
 	}
@@ -148,6 +151,9 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (call listCal
 	call.ticket = call.ticket.OrNew(s.clock())
 	query.After = call.after
 	query.Backward = call.backward
+	if call.rankedAt != 0 {
+		query.RankedAt = time.UnixMicro(call.rankedAt).UTC()
+	}
 	query.Job = call.ticket.Job(caller.User.ID)
 	query.Filter, err = s.FilterAt(caller, request.Filter, call.ticket.Began().In(zone))
 	return call, err
