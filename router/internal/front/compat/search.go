@@ -78,7 +78,7 @@ func (s finder) find(ctx context.Context, caller links.Caller, search Search) (f
 		walk.Query.Filter.Tags = search.Tags[:1]
 	}
 	if caller.SeesAll() && search.unfiltered() {
-		count, err := s.Stats.CountLinks(ctx, caller, "")
+		count, err := s.Stats.Shards.Counts(ctx)
 		if err != nil {
 			return found, err
 		}

@@ -143,8 +143,8 @@ func (s *Service) nameGroup(caller links.Caller, groupBy link.Grouping, name str
 		return api.Group{Name: key, Domain: domain, ShortURL: caller.Site.ShortURL(name)}
 	case groupBy == link.ByOwner && name == access.Public.ID:
 		name = access.Public.Name
-	case groupBy == link.ByOwner:
-		// A user who was removed has only an id.
+	case groupBy == link.ByOwner && access.May(caller.User, access.ReadUser, access.OwnedBy(name)):
+		// A name may be an e-mail address, so other callers get the id. A user who was removed has only that.
 		name = cmp.Or(s.Accounts.NameOf(name), name)
 	case groupBy == link.ByDomain:
 		name = caller.Site.Domains().ByLabel(name).Name

@@ -43,24 +43,3 @@ func (s *Service) Totals(ctx context.Context, caller links.Caller) (totals Total
 	}
 	return Totals{Links: counts.Links, Clicks: counts.ImportedClicks + sum.Total.Clicks, Bots: sum.Total.Bots}, nil
 }
-
-// Count is a number of links. AtLeast says that counting stopped at that number, so there may be more.
-type Count struct {
-	Links   int64
-	AtLeast bool
-}
-
-// CountLinks counts the links that the caller may see, or only those with the tag if one is given. If it has to go
-// through the links one by one, it stops at links.MaxPageSize.
-func (s *Service) CountLinks(ctx context.Context, caller links.Caller, tag string) (count Count, err error) {
-	if caller.SeesAll() && tag == "" {
-		counts, err := s.Shards.Counts(ctx)
-		return Count{Links: counts.Links}, err
-	}
-	err = s.Links.Each(ctx, caller, links.Walk{Query: api.LinkQuery{Filter: api.LinkFilter{Tags: []string{tag}}}}, func(api.Link) bool {
-		count.Links++
-		count.AtLeast = count.Links == links.MaxPageSize
-		return !count.AtLeast
-	})
-	return count, err
-}
