@@ -37,7 +37,7 @@ type BlockWriter struct {
 // Add adds an encoded tally, which must come after all that were added before, and in the same day.
 func (w *BlockWriter) Add(key []byte, hour Hour, tally []byte) error {
 	w.tally.Reset()
-	added, err := w.tally.mergeAllButVisitors(tally)
+	added, visitors, err := w.tally.mergeAllButVisitors(tally)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (w *BlockWriter) Add(key []byte, hour Hour, tally []byte) error {
 		}
 	}
 	w.body = appendNumber(appendNumber(w.body[:0], added.Clicks), added.Bots)
-	w.body = appendText(appendText(appendText(w.body, w.short), w.long), added.Visitors)
+	w.body = appendText(appendText(appendText(w.body, w.short), w.long), visitors)
 	w.body = binary.AppendVarint(w.body, added.Last-hour.Midnight().Start().Unix())
 	w.rows = appendText(append(appendText(w.rows, key), byte(hour-hour.Midnight())), w.body)
 	return nil

@@ -39,7 +39,7 @@ func TestBlockGivesBackItsTalliesAndAddsUpAsTheyDo(t *testing.T) {
 	want := NewSum(edges, 0)
 	var (
 		rows   Block
-		picked Links
+		picked Shares
 	)
 	rows.Open(blockDay, block)
 	for i, key := range keys {
@@ -48,14 +48,13 @@ func TestBlockGivesBackItsTalliesAndAddsUpAsTheyDo(t *testing.T) {
 		if i%3 == 0 {
 			continue
 		}
-		picked.Add(key)
+		picked.Add([]byte(key), nil)
 		if want.periodOf(rows.Hour) != nil {
-			_, err := want.Add(rows.Hour, tallies[i])
-			testkit.Must(t, err)
+			testkit.Must(t, want.Add(SharesOf(key), 0, rows.Hour, tallies[i]))
 		}
 	}
 	got := NewSum(edges, 0)
-	testkit.Must(t, got.AddBlock(blockDay, block, &picked, 0, func(int, Added) error { return nil }))
+	testkit.Must(t, got.AddBlock(&picked, 0, blockDay, block))
 	got.Total.Last = want.Total.Last
 	testkit.Equal(t, "the sum", fmt.Sprint(got.Report()), fmt.Sprint(want.Report()))
 }
@@ -66,7 +65,7 @@ func FuzzBlock(f *testing.F) {
 	f.Add(block[:len(block)/2])
 	f.Fuzz(func(t *testing.T, block []byte) {
 		sum := NewSum([]Hour{blockDay, blockDay + hoursPerDay}, 0)
-		err := sum.AddBlock(blockDay, block, LinksOf(keys...), 0, func(int, Added) error { return nil })
+		err := sum.AddBlock(SharesOf(keys...), 0, blockDay, block)
 		if err != nil && CheckBlock(blockDay, block, []byte(keys[len(keys)-1])) == nil {
 			t.Errorf("a block that passes its check cannot be added up: %v", err)
 		}

@@ -51,7 +51,7 @@ type Groups struct {
 	byID      map[string]*Group
 }
 
-// Named returns the group that has an id, and makes it if there is none. It stays in use until the next Trim.
+// Named returns the group that has an id, and makes it if there is none. It may be dropped by Sum.Finish.
 func (g *Groups) Named(id, name string) *Group {
 	group := g.byID[id]
 	if group == nil {
@@ -77,8 +77,8 @@ func (g *Groups) Add(group *Group, clicks int64, visitors []byte) error {
 	return group.Visitors.merge(visitors)
 }
 
-// Trim brings the groups back within their bounds.
-func (g *Groups) Trim() {
+// trim brings the groups back within their bounds.
+func (g *Groups) trim() {
 	if len(g.byID) <= maxWholeGroups {
 		return
 	}
@@ -120,7 +120,7 @@ func (g *Groups) Bytes() (bytes int) {
 }
 
 func (g *Groups) report(limit int) (reports []GroupReport) {
-	g.Trim()
+	g.trim()
 	for _, group := range g.Largest(limit) {
 		reports = append(reports, GroupReport{ID: group.ID, Name: group.Name, Clicks: group.Clicks, Visitors: group.Visitors.appendTo(nil)})
 	}
@@ -134,6 +134,6 @@ func (g *Groups) join(report Report) error {
 			return err
 		}
 	}
-	g.Trim()
+	g.trim()
 	return nil
 }

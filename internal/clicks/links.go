@@ -1,17 +1,20 @@
 package clicks
 
 import (
+	"bytes"
 	"encoding/binary"
-	"slices"
+	"sort"
 )
 
 // headBytes is how much of a key its head holds.
 const headBytes = 8
 
 // Links holds the keys of some links in order, so that tallies which come in the same order are quickly matched with
-// them. Its zero value is empty.
+// them. A link is known by its place among them. The zero value is empty.
 type Links struct {
-	keys []string
+	// keys holds all keys one after the other, and ends says where each ends.
+	keys []byte
+	ends []int32
 	// heads holds the start of each key as a number. That is all of a generated key, so few keys are ever compared.
 	heads []uint64
 }
@@ -20,16 +23,15 @@ type Links struct {
 func LinksOf(keys ...string) *Links {
 	links := new(Links)
 	for _, key := range keys {
-		links.Add(key)
+		links.Add([]byte(key))
 	}
 	return links
 }
 
-func headOf[T string | []byte](key T) uint64 {
-	if len(key) == headBytes-1 {
-		// This is the length of a generated key, which is worth sparing the copy.
-		return uint64(key[0])<<56 | uint64(key[1])<<48 | uint64(key[2])<<40 | uint64(key[3])<<32 |
-			uint64(key[4])<<24 | uint64(key[5])<<16 | uint64(key[6])<<8
+func headOf(key []byte) uint64 {
+	// Most keys are part of a block, which spares the copy.
+	if cap(key) >= headBytes {
+		return binary.BigEndian.Uint64(key[:headBytes]) &^ (^uint64(0) >> (8 * len(key)))
 	}
 	var head [headBytes]byte
 	copy(head[:], key)
@@ -37,20 +39,29 @@ func headOf[T string | []byte](key T) uint64 {
 }
 
 // Add adds a key that comes after all the others.
-func (l *Links) Add(key string) {
-	l.keys = append(l.keys, key)
+func (l *Links) Add(key []byte) {
+	l.keys = append(l.keys, key...)
+	l.ends = append(l.ends, int32(len(l.keys)))
 	l.heads = append(l.heads, headOf(key))
 }
 
-// Keys returns the keys. A link is known by the place of its key in them.
-func (l *Links) Keys() []string {
-	return l.keys
+// Len returns the number of links.
+func (l *Links) Len() int {
+	return len(l.heads)
+}
+
+// Key returns a link's key, which is valid until the next Reset.
+func (l *Links) Key(link int) []byte {
+	if link == 0 {
+		return l.keys[:l.ends[0]]
+	}
+	return l.keys[l.ends[link-1]:l.ends[link]]
 }
 
 // Reset removes all links, and keeps the memory for reuse.
 func (l *Links) Reset() {
-	clear(l.keys)
 	l.keys = l.keys[:0]
+	l.ends = l.ends[:0]
 	l.heads = l.heads[:0]
 }
 
@@ -71,9 +82,9 @@ func (l *Links) Seek(from int, wanted []byte) (at int, found bool) {
 		return at, false
 	}
 	// No key holds a zero byte, so a short key's head stands for that key alone.
-	if len(wanted) < headBytes || l.keys[at] == string(wanted) {
+	if len(wanted) < headBytes || bytes.Equal(l.Key(at), wanted) {
 		return at, true
 	}
-	skipped, found := slices.BinarySearch(l.keys[at:], string(wanted))
+	skipped, found := sort.Find(len(heads)-at, func(i int) int { return bytes.Compare(wanted, l.Key(at+i)) })
 	return at + skipped, found
 }

@@ -42,6 +42,7 @@ type Sum struct {
 	leaders []Leader
 	limit   int
 	block   Block
+	named   []int64
 }
 
 // NewSum returns an empty sum. edges are the boundaries of its periods, and must be sorted in ascending order; two may
@@ -64,19 +65,18 @@ func (s *Sum) periodOf(hour Hour) *Period {
 	return &s.Series[after-1]
 }
 
-// Add adds the encoded tally of one hour. The hour must be at or after the first edge, and before the last.
-func (s *Sum) Add(hour Hour, tally []byte) (Added, error) {
-	added, err := s.Total.mergeAllButVisitors(tally)
+// Add adds the encoded tally that one of some links has in an hour of the sum's range.
+func (s *Sum) Add(links *Shares, link int, hour Hour, tally []byte) error {
+	added, visitors, err := s.Total.mergeAllButVisitors(tally)
 	period := s.periodOf(hour)
 	period.Clicks += added.Clicks
 	period.Bots += added.Bots
-	return added, cmp.Or(err, s.Total.Visitors.merge(added.Visitors))
+	return cmp.Or(err, s.Total.Visitors.merge(visitors), links.take(link, added.Clicks, visitors, &s.Groups))
 }
 
-// AddBlock adds those tallies of a block that are of the given links and in the sum's range, and tells took of each.
-// The links before the place from are known not to be in the block.
-// It leaves the time of the sum's last click as it is.
-func (s *Sum) AddBlock(day Hour, block []byte, links *Links, from int, took func(link int, added Added) error) error {
+// AddBlock adds those tallies of a block that are of the given links and in the sum's range. The links before the place
+// from are known not to be in the block. AddBlock leaves the time of the sum's last click as it is.
+func (s *Sum) AddBlock(links *Shares, from int, day Hour, block []byte) error {
 	var periods [hoursPerDay]*Period
 	for hour := range periods {
 		periods[hour] = s.periodOf(day + Hour(hour))
@@ -87,9 +87,10 @@ func (s *Sum) AddBlock(day Hour, block []byte, links *Links, from int, took func
 		return b.err
 	}
 	// The clicks of each name are added up by the name's place, and the name itself is looked up only once.
-	named := make([]int64, max(shortPlaces, len(b.names)))
+	s.named = append(s.named[:0], make([]int64, max(shortPlaces, len(b.names)))...)
+	named := s.named
 	addNamed := func(place, clicks int64) { named[place] += clicks }
-	for link, rows := from, b.rows; len(rows) > 0 && link < len(links.keys); {
+	for link, rows := from, b.rows; len(rows) > 0 && link < links.Len(); {
 		key, hourOfDay, body, rest := cutRow(rows)
 		if len(body) == 0 {
 			return ErrDamaged
@@ -115,7 +116,7 @@ func (s *Sum) AddBlock(day Hour, block []byte, links *Links, from int, took func
 		period.Bots += bots
 		s.Total.Clicks += clicks
 		s.Total.Bots += bots
-		if err := took(link, Added{Summary: Summary{Clicks: clicks, Bots: bots}, Visitors: visitors}); err != nil {
+		if err := links.take(link, clicks, visitors, &s.Groups); err != nil {
 			return err
 		}
 	}
@@ -128,17 +129,23 @@ func (s *Sum) AddBlock(day Hour, block []byte, links *Links, from int, took func
 	return nil
 }
 
-// Enter adds a link to the list of the most clicked links, if it has enough clicks to be on that list.
-func (s *Sum) Enter(link Leader) {
-	isFull := len(s.leaders) == s.limit
-	if link.Clicks == 0 || s.limit == 0 || isFull && link.Clicks < s.leaders[s.limit-1].Clicks {
-		return
+// Finish ends the adding of some links' tallies. It notes which of them are among the most clicked, and may drop groups.
+func (s *Sum) Finish(links *Shares) {
+	for link, share := range links.shares {
+		isFull := len(s.leaders) == s.limit
+		if share.clicks > 0 && s.limit > 0 && (!isFull || share.clicks >= s.leaders[s.limit-1].Clicks) {
+			s.enter(Leader{Key: string(links.Key(link)), Clicks: share.clicks})
+		}
 	}
+	s.Groups.trim()
+}
+
+// enter adds a link to the list of the most clicked links, if it has enough clicks to be on that list.
+func (s *Sum) enter(link Leader) {
 	at, _ := slices.BinarySearchFunc(s.leaders, link, func(a, b Leader) int {
 		return cmp.Or(cmp.Compare(b.Clicks, a.Clicks), strings.Compare(a.Key, b.Key))
 	})
 	if at < s.limit {
-		link.Key = strings.Clone(link.Key) // The key may be a small part of a large text.
 		s.leaders = slices.Insert(s.leaders[:min(len(s.leaders), s.limit-1)], at, link)
 	}
 }
@@ -153,7 +160,7 @@ func (s *Sum) Join(report Report) error {
 		s.Series[i].Bots += period.Bots
 	}
 	for _, link := range report.Leaders {
-		s.Enter(link)
+		s.enter(link)
 	}
 	if report.LostAt.After(s.LostAt) {
 		s.LostAt = report.LostAt

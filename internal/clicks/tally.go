@@ -262,23 +262,17 @@ func (t *Tally) AppendTo(data []byte) []byte {
 // Merge adds an encoded tally to t, and returns the summary of the tally that was added. After an error, t may be
 // partly updated and must not be used.
 func (t *Tally) Merge(data []byte) (Summary, error) {
-	added, err := t.mergeAllButVisitors(data)
-	return added.Summary, cmp.Or(err, t.Visitors.merge(added.Visitors))
+	added, visitors, err := t.mergeAllButVisitors(data)
+	return added, cmp.Or(err, t.Visitors.merge(visitors))
 }
 
-// Added describes a tally that has been added to a sum.
-type Added struct {
-	Summary
-	// Visitors holds the tally's encoded visitors. It is part of the bytes that were added.
-	Visitors []byte
-}
-
-func (t *Tally) mergeAllButVisitors(data []byte) (Added, error) {
+// mergeAllButVisitors is like Merge, but only returns the encoded visitors.
+func (t *Tally) mergeAllButVisitors(data []byte) (added Summary, visitors []byte, err error) {
 	summary, rest, err := CutSummary(data)
 	r := reader{data: rest, err: err}
 	dimensions := r.number()
 	if dimensions > int64(Dimensions) {
-		return Added{Summary: summary}, ErrDamaged
+		return summary, nil, ErrDamaged
 	}
 	t.Summary.Add(summary)
 	var copied string
@@ -288,7 +282,7 @@ func (t *Tally) mergeAllButVisitors(data []byte) (Added, error) {
 	for dimension := range int(dimensions) {
 		t.mergeCounts(dimension, &r, copied)
 	}
-	return Added{Summary: summary, Visitors: r.data}, r.err
+	return summary, r.data, r.err
 }
 
 // mergeCounts reads one dimension from r and adds it to t. For a narrow tally, copied is a copy of the reader's data

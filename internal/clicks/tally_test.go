@@ -102,9 +102,9 @@ func TestSumSortsHoursIntoPeriodsAndKeepsTheLeaders(t *testing.T) {
 	one, other := NewSum(edges, 2), NewSum(edges, 2)
 	for i, hour := range []Hour{10, 11, 12, 19} {
 		sum := []*Sum{one, other}[i%2]
-		added, err := sum.Add(hour, (&Tally{Summary: Summary{Clicks: 1 << i, Bots: 1}}).AppendTo(nil))
-		testkit.Must(t, err)
-		sum.Enter(Leader{Key: fmt.Sprint("k", i), Clicks: added.Clicks})
+		links := SharesOf(fmt.Sprint("k", i))
+		testkit.Must(t, sum.Add(links, 0, hour, (&Tally{Summary: Summary{Clicks: 1 << i, Bots: 1}}).AppendTo(nil)))
+		sum.Finish(links)
 	}
 	testkit.Must(t, one.Join(other.Report()))
 	testkit.Equal(t, "the sum", fmt.Sprint(one.Total.Clicks, one.Series, one.Leaders()), "15 [{3 2} {0 0} {12 2}] [{k3 8} {k2 4}]")

@@ -9,17 +9,30 @@ import (
 // utmPrefix begins the name of each parameter of a campaign in a URL.
 const utmPrefix = "utm_"
 
-// Facets are what reports pick and group a link by, besides its key. Many links have the same facets.
-type Facets struct {
-	Owner string
-	Tags  []string
-	UTM   UTM
+// Facet is one thing that reports pick and group a link by, besides its key: its owner, one of its tags, or its UTM
+// source, medium or campaign. The UTM term and content are no facets, since they often differ for every link.
+type Facet struct {
+	Kind  Grouping
+	Value string
 }
 
-// Facets returns the link's facets. They leave out the UTM term and content, which often differ for every link.
-func (r Record) Facets() Facets {
-	campaign := r.Campaign()
-	return Facets{Owner: r.Owner, Tags: r.Tags, UTM: UTM{Source: campaign.Source, Medium: campaign.Medium, Campaign: campaign.Campaign}}
+// AppendFacets appends the link's facets. None has an empty value.
+func (r *Record) AppendFacets(facets []Facet) []Facet {
+	return appendFacets(facets, r.Owner, r.Campaign(), r.Tags)
+}
+
+func appendFacets(facets []Facet, owner string, campaign UTM, tags []string) []Facet {
+	for _, facet := range [...]Facet{
+		{ByOwner, owner}, {ByUTMSource, campaign.Source}, {ByUTMMedium, campaign.Medium}, {ByUTMCampaign, campaign.Campaign},
+	} {
+		if facet.Value != "" {
+			facets = append(facets, facet)
+		}
+	}
+	for _, tag := range tags {
+		facets = append(facets, Facet{ByTag, tag})
+	}
+	return facets
 }
 
 // Campaign returns the UTM values with which a visit reaches the link's main destination. Each is that of the link's

@@ -34,6 +34,9 @@ type Filter struct {
 	UTM UTM `json:"utm,omitzero"`
 }
 
+// maxFacetTags leaves each of a filter's facets a bit in a FacetSet.
+const maxFacetTags = 60
+
 // filterFields is a Filter without its methods for JSON.
 type filterFields Filter
 
@@ -91,16 +94,17 @@ func (f Filter) PicksAll() bool {
 	return f.NeedsOnlyFacets() && !f.Indexed() && len(f.Domains) == 0 && f.UTM == UTM{}
 }
 
-// NeedsOnlyFacets reports whether a link's key and its Facets are enough to tell if the filter picks it.
+// NeedsOnlyFacets reports whether a link's key and its facets are enough to tell if the filter picks it.
 func (f Filter) NeedsOnlyFacets() bool {
 	return f.URL == "" && f.Host == "" && f.Text == "" && f.KeyStart == "" && f.State == "" && !f.Dated() &&
-		f.ExpiredAt.IsZero() && f.UnexpiredAt.IsZero() && f.UTM.Term == "" && f.UTM.Content == ""
+		f.ExpiredAt.IsZero() && f.UnexpiredAt.IsZero() && f.UTM.Term == "" && f.UTM.Content == "" && len(f.Tags) <= maxFacetTags
 }
 
 // Matcher tests records against a filter, whose text it has folded once. It is not safe for concurrent use.
 type Matcher struct {
 	// filter has its tags and its UTM values folded.
 	filter Filter
+	facets []Facet
 	terms  []string
 	sieve  sieve
 }
@@ -114,7 +118,7 @@ func (f Filter) Matcher() *Matcher {
 	for _, value := range f.UTM.fields() {
 		*value = FoldTag(*value)
 	}
-	m := &Matcher{filter: f, terms: searchTerms(f.Text)}
+	m := &Matcher{filter: f, facets: appendFacets(nil, f.Owner, f.UTM, f.Tags), terms: searchTerms(f.Text)}
 	m.sieve = newSieve(f, m.terms)
 	return m
 }
@@ -129,36 +133,43 @@ func (m *Matcher) Matches(r *Record) bool {
 		!f.UnexpiredAt.IsZero() && r.Expired(f.UnexpiredAt),
 		!f.CreatedFrom.IsZero() && r.Created.Before(f.CreatedFrom),
 		!f.CreatedBefore.IsZero() && !r.Created.Before(f.CreatedBefore),
+		f.Owner != "" && f.Owner != r.Owner,
 		f.URL != "" && f.URL != r.URL,
 		f.Host != "" && !slices.Contains(r.Hosts(), f.Host),
 		!f.OnDomain(r.Key),
-		!strings.HasPrefix(r.Key, f.KeyStart):
+		!strings.HasPrefix(r.Key, f.KeyStart),
+		slices.ContainsFunc(f.Tags, func(tag string) bool { return !hasTag(r.Tags, tag) }):
 		return false
 	}
-	var campaign UTM
-	if f.UTM != (UTM{}) || len(m.terms) > 0 {
-		campaign = r.Campaign()
+	if f.UTM == (UTM{}) && len(m.terms) == 0 {
+		return true
 	}
-	return m.MatchesFacets(Facets{Owner: r.Owner, Tags: r.Tags, UTM: campaign}) && hasTerms(r, campaign, m.terms)
-}
-
-// MatchesFacets reports whether a link has the filter's owner, tags and UTM values.
-func (m *Matcher) MatchesFacets(facets Facets) bool {
-	if m.filter.Owner != "" && m.filter.Owner != facets.Owner {
-		return false
-	}
-	for _, tag := range m.filter.Tags {
-		if !hasTag(facets.Tags, tag) {
-			return false
-		}
-	}
-	values := facets.UTM.fields()
-	for i, wanted := range m.filter.UTM.fields() {
+	campaign := r.Campaign()
+	values := campaign.fields()
+	for i, wanted := range f.UTM.fields() {
 		if *wanted != "" && *wanted != FoldTag(*values[i]) {
 			return false
 		}
 	}
-	return true
+	return hasTerms(r, campaign, m.terms)
+}
+
+// FacetSet has a bit for each facet that a filter asks for.
+type FacetSet uint64
+
+// AllFacets returns the set that a link's facets must add up to. The filter must need only facets.
+func (m *Matcher) AllFacets() FacetSet {
+	return 1<<len(m.facets) - 1
+}
+
+// FacetsMetBy returns those of the filter's facets that are the same as one of a link's.
+func (m *Matcher) FacetsMetBy(facet Facet) (met FacetSet) {
+	for i, wanted := range m.facets {
+		if wanted.Kind == facet.Kind && wanted.Value == facet.Kind.ID(facet.Value) {
+			met |= 1 << i
+		}
+	}
+	return met
 }
 
 // MayMatch reports whether the filter may pick a link, by a look at its key and its stored bytes that is far quicker

@@ -1,5 +1,7 @@
 package link
 
+import "bytes"
+
 // Grouping says what the links of a report are grouped by.
 type Grouping string
 
@@ -14,34 +16,18 @@ const (
 	ByUTMCampaign Grouping = "utm_campaign"
 )
 
-// OfKey returns the name of the group that a link is in by its stored key. ok is false if the grouping goes by facets.
-func (g Grouping) OfKey(stored string) (name string, ok bool) {
-	if g == ByDomain {
-		_, label := Split(stored)
-		return label, true
-	}
-	return stored, g == ByLink
+// GoesByKey reports whether a link's stored key tells its group. Otherwise its facets of the same kind do.
+func (g Grouping) GoesByKey() bool {
+	return g == ByLink || g == ByDomain
 }
 
-// OfFacets returns the names of the groups that a link is in by its facets.
-func (g Grouping) OfFacets(facets Facets) []string {
-	var name string
-	switch g {
-	case ByTag:
-		return facets.Tags
-	case ByOwner:
-		name = facets.Owner
-	case ByUTMSource:
-		name = facets.UTM.Source
-	case ByUTMMedium:
-		name = facets.UTM.Medium
-	case ByUTMCampaign:
-		name = facets.UTM.Campaign
+// OfKey returns the id of the group that a link is in, for a grouping that goes by the key.
+func (g Grouping) OfKey(stored []byte) []byte {
+	if g == ByLink {
+		return stored
 	}
-	if name == "" {
-		return nil
-	}
-	return []string{name}
+	_, label, _ := bytes.Cut(stored, []byte("="))
+	return label
 }
 
 // ID returns the form in which the names of groups are compared. Text that people type is folded.

@@ -79,6 +79,7 @@ type sieve struct {
 const (
 	caseBits = 0x2020202020202020
 	highBits = 0x8080808080808080
+	lowBits  = 0x0101010101010101
 )
 
 var utmMark = withCaseBits(utmPrefix)
@@ -125,14 +126,33 @@ func (s *sieve) passes(key, stored []byte) bool {
 		return true
 	}
 	s.text = append(append(s.text[:0], stored...), key...)
+	s.text = append(s.text, make([]byte, 8)...)
 	if !setCaseBits(s.text) {
 		return true
 	}
 	for _, word := range s.words {
-		if !bytes.Contains(s.text, word) {
+		if !mayContain(s.text, word) || !bytes.Contains(s.text, word) {
 			// The word may still be there behind an escape, of JSON or of a UTM value in a URL.
-			return bytes.IndexByte(stored, '\\') >= 0 || bytes.IndexByte(stored, '%') >= 0 && bytes.Contains(s.text, utmMark)
+			return bytes.IndexByte(stored, '\\') >= 0 || bytes.IndexByte(stored, '%') >= 0 && mayContain(s.text, utmMark)
 		}
 	}
 	return true
+}
+
+// mayContain reports whether the text has the word's first, middle and last byte anywhere in their right distances. It
+// tries eight places at a time, which is several times as fast as bytes.Contains for a word with a common first letter.
+// It does not look in the last seven bytes of the text.
+func mayContain(text, word []byte) bool {
+	middle, last := len(word)/2, len(word)-1
+	firsts, middles, lasts := lowBits*uint64(word[0]), lowBits*uint64(word[middle]), lowBits*uint64(word[last])
+	for ; len(text) >= last+8; text = text[8:] {
+		differences := binary.LittleEndian.Uint64(text) ^ firsts
+		differences |= binary.LittleEndian.Uint64(text[middle:]) ^ middles
+		differences |= binary.LittleEndian.Uint64(text[last:]) ^ lasts
+		// This is true if any of the eight bytes is zero.
+		if (differences-lowBits)&^differences&highBits != 0 {
+			return true
+		}
+	}
+	return false
 }

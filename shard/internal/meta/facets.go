@@ -34,20 +34,12 @@ func isFacetRow(key []byte) bool {
 	return key[0] == looseFacets || key[0] == facetBlock
 }
 
-// appendFacetsOf appends the value of a record's loose row, which is empty if reports leave the record out.
-func appendFacetsOf(to []byte, record *link.Record) []byte {
-	if record.Revision == 0 || record.Tombstone() || link.System(record.Key) {
-		return to
-	}
-	return appendFacets(to, record.Facets())
-}
-
 // writeFacets adds the loose rows of some changes to the batch, and returns how many there are.
 func writeFacets(batch *pebble.Batch, changes []Change) (rows int64, err error) {
 	var key, before, after []byte
 	for i := range changes {
-		before = appendFacetsOf(before[:0], &changes[i].Before)
-		after = appendFacetsOf(after[:0], &changes[i].After)
+		before = appendLooseRow(before[:0], &changes[i].Before)
+		after = appendLooseRow(after[:0], &changes[i].After)
 		if !bytes.Equal(before, after) {
 			key = append(append(key[:0], looseFacets), changes[i].After.Key...)
 			err = errors.Join(err, batch.Set(key, after, nil))
@@ -86,38 +78,46 @@ func (db *DB) FinishFacets() error {
 	return nil
 }
 
-// ReadFacets visits the links whose keys come after one, in order, until visit returns false. classify turns a link's
-// facets into whatever the caller needs, and is called only once for all links that have the same.
-func ReadFacets[T any](db *DB, after string, classify func(link.Facets) T, visit func(key string, class T) bool) error {
-	classes := map[string]T{}
-	var damage error
-	classOf := func(encoded string) T {
-		class, known := classes[encoded]
-		if !known {
-			facets, err := decodeFacets(encoded)
-			damage = errors.Join(damage, err)
-			class = classify(facets)
-			classes[encoded] = class
+// ReadFacets visits the links whose keys come after one, in order, until visit returns false. classify turns a facet into
+// whatever the caller needs, and is called only once for each facet. If it is nil, the links are given no classes.
+// A key and its classes are valid only during their visit.
+func ReadFacets[T any](db *DB, after string, classify func(link.Facet) T, visit func(key []byte, classes []T) bool) error {
+	var classOf func(facet []byte) T
+	if classify != nil {
+		known := map[string]T{}
+		classOf = func(facet []byte) T {
+			class, isKnown := known[string(facet)]
+			if !isKnown {
+				encoded := string(facet)
+				class = classify(decodeFacet(encoded))
+				known[encoded] = class
+			}
+			return class
 		}
-		return class
 	}
-	return errors.Join(db.readFacets(func(rows *facetReader) error {
-		return eachFacets(rows, after+"\x00", classOf, visit)
-	}), damage)
+	return db.readFacets(func(rows *facetReader) error { return eachFacets(rows, []byte(after+"\x00"), classOf, visit) })
 }
 
 // hasFacetsOf reports whether the stored facets of a record's link are those of the record.
 func (db *DB) hasFacetsOf(record link.Record) (same bool, err error) {
-	var stored string
+	var stored []byte
 	err = db.readFacets(func(rows *facetReader) error {
-		return eachFacets(rows, record.Key, func(encoded string) string { return encoded }, func(key, encoded string) bool {
-			if key == record.Key {
-				stored = encoded
+		return eachFacets(rows, []byte(record.Key), asItIs, func(key []byte, facets [][]byte) bool {
+			if string(key) != record.Key {
+				return false
+			}
+			stored = []byte{linkIsThere}
+			for _, facet := range facets {
+				stored = appendText(stored, facet)
 			}
 			return false
 		})
 	})
-	return stored == string(appendFacetsOf(nil, &record)), err
+	return bytes.Equal(stored, appendLooseRow(nil, &record)), err
+}
+
+func asItIs(facet []byte) []byte {
+	return facet
 }
 
 // facetReader sees the loose rows and the blocks as they were at one moment.
@@ -144,48 +144,45 @@ func (db *DB) readFacets(use func(*facetReader) error) error {
 
 // eachFacets visits the links from a key on, until visit returns false. It takes each from its loose row if it has one,
 // and else from its block.
-func eachFacets[T any](rows *facetReader, from string, classOf func(encoded string) T, visit func(key string, class T) bool) error {
-	var looseKey string
-	moveLoose := func(more bool) {
-		looseKey = pastAllKeys
-		if more {
-			looseKey = string(rows.loose.Key()[1:])
+func eachFacets[T any](rows *facetReader, from []byte, classOf func(facet []byte) T, visit func(key []byte, classes []T) bool) (err error) {
+	var classes []T
+	hasLoose := rows.loose.SeekGE(facetKey(looseFacets, from))
+	// visitLoose visits the loose rows up to and including a key. It reports whether one had that key.
+	visitLoose := func(last []byte) (hadLast, goOn bool) {
+		for ; hasLoose && bytes.Compare(rows.loose.Key()[1:], last) <= 0; hasLoose = rows.loose.Next() {
+			key, row := rows.loose.Key()[1:], rows.loose.Value()
+			hadLast = bytes.Equal(key, last)
+			if len(row) > 0 && classOf != nil {
+				classes, err = appendLooseFacets(classes[:0], row, classOf)
+			}
+			if err != nil || len(row) > 0 && !visit(key, classes) {
+				return hadLast, false
+			}
 		}
+		return hadLast, true
 	}
-	visitLoose := func() (goOn bool) {
-		encoded := rows.loose.Value()
-		goOn = len(encoded) == 0 || visit(looseKey, classOf(string(encoded)))
-		moveLoose(rows.loose.Next())
-		return goOn
-	}
-	moveLoose(rows.loose.SeekGE(facetKey(looseFacets, from)))
-
 	var block facetRows[T]
 	for more := rows.blocks.SeekGE(facetKey(facetBlock, from)); more; more = rows.blocks.Next() {
-		hasLoose := looseKey <= string(rows.blocks.Key()[1:])
-		for block.open(string(rows.blocks.Value()), classOf); block.next(); {
-			if from != "" && block.key < from {
+		isPlain := !hasLoose || bytes.Compare(rows.loose.Key()[1:], rows.blocks.Key()[1:]) > 0
+		for block.open(rows.blocks.Value(), classOf); block.next(); {
+			if from != nil && bytes.Compare(block.key, from) < 0 {
 				continue
 			}
-			from = ""
-			overridden := false
-			for hasLoose && looseKey <= block.key {
-				overridden = looseKey == block.key
-				if !visitLoose() {
-					return nil
-				}
+			from = nil
+			overridden, goOn := false, true
+			if !isPlain {
+				overridden, goOn = visitLoose(block.key)
 			}
-			if !overridden && !visit(block.key, block.class) {
-				return nil
+			if !goOn || !overridden && !visit(block.key, block.classes) {
+				return err
 			}
 		}
 		if block.damaged {
 			return errMalformed
 		}
 	}
-	for looseKey != pastAllKeys && visitLoose() {
-	}
-	return nil
+	visitLoose([]byte(pastAllKeys))
+	return err
 }
 
 // pastAllKeys comes after every link's key, since keys are UTF-8.

@@ -76,7 +76,12 @@ func (db *DB) purgeReplaced(ctx context.Context) error {
 }
 
 // facetRow is a link's key with its encoded facets.
-type facetRow struct{ key, encoded string }
+type facetRow struct {
+	key    []byte
+	facets [][]byte
+	// isGone is set for a loose row that takes its link out of the blocks.
+	isGone bool
+}
 
 // mergeSome moves the first few loose rows from a link's key on into the block among whose links they lie.
 // It returns the key from which to go on, or pastAllKeys if no row was left.
@@ -101,21 +106,37 @@ func (db *DB) mergeSome(batch *pebble.Batch, from string) (next string, err erro
 				return err
 			}
 		}
-		var loose []facetRow
-		for more := true; more && len(loose) < looseRowsPerWrite && string(rows.loose.Key()[1:]) < before; more = rows.loose.Next() {
-			loose = append(loose, facetRow{key: string(rows.loose.Key()[1:]), encoded: string(rows.loose.Value())})
+		loose, err := rows.someLoose(before)
+		if err != nil {
+			return err
 		}
-		next = loose[len(loose)-1].key + "\x00"
-		err := batch.DeleteRange(facetKey(looseFacets, first), facetKey(looseFacets, next), nil)
+		next = string(loose[len(loose)-1].key) + "\x00"
+		err = batch.DeleteRange(facetKey(looseFacets, first), facetKey(looseFacets, next), nil)
 		return errors.Join(err, storeBlocks(batch, overlay(old, loose)))
 	})
 	return next, err
 }
 
+// someLoose returns the loose row on which the reader stands, and some of those that follow it before a key.
+func (r *facetReader) someLoose(before string) (rows []facetRow, err error) {
+	for more := true; more && err == nil && len(rows) < looseRowsPerWrite && string(r.loose.Key()[1:]) < before; more = r.loose.Next() {
+		row := facetRow{key: bytes.Clone(r.loose.Key()[1:]), isGone: len(r.loose.Value()) == 0}
+		if !row.isGone {
+			row.facets, err = appendLooseFacets(nil, bytes.Clone(r.loose.Value()), asItIs)
+		}
+		rows = append(rows, row)
+	}
+	return rows, err
+}
+
 func rowsOfBlock(stored []byte) (rows []facetRow, err error) {
-	var block facetRows[string]
-	for block.open(string(stored), func(encoded string) string { return encoded }); block.next(); {
-		rows = append(rows, facetRow{key: block.key, encoded: block.class})
+	var (
+		block facetRows[[]byte]
+		all   [][]byte
+	)
+	for block.open(bytes.Clone(stored), asItIs); block.next(); {
+		all = append(all, block.classes...)
+		rows = append(rows, facetRow{key: block.key, facets: all[len(all)-len(block.classes):]})
 	}
 	if block.damaged {
 		return nil, errMalformed
@@ -127,12 +148,12 @@ func rowsOfBlock(stored []byte) (rows []facetRow, err error) {
 func overlay(old, loose []facetRow) []facetRow {
 	rows := make([]facetRow, 0, len(old)+len(loose))
 	for _, row := range loose {
-		for ; len(old) > 0 && old[0].key <= row.key; old = old[1:] {
-			if old[0].key != row.key {
+		for ; len(old) > 0 && bytes.Compare(old[0].key, row.key) <= 0; old = old[1:] {
+			if !bytes.Equal(old[0].key, row.key) {
 				rows = append(rows, old[0])
 			}
 		}
-		if row.encoded != "" {
+		if !row.isGone {
 			rows = append(rows, row)
 		}
 	}
@@ -143,7 +164,7 @@ func overlay(old, loose []facetRow) []facetRow {
 func storeBlocks(batch *pebble.Batch, rows []facetRow) (err error) {
 	var block facetWriter
 	for i, row := range rows {
-		block.add(row.key, row.encoded)
+		block.add(row)
 		left := len(rows) - 1 - i
 		if left == 0 || block.bytes() >= facetBlockBytes && left > len(rows)/4 {
 			err = errors.Join(err, batch.Set(facetKey(facetBlock, row.key), block.finish(), nil))
@@ -186,8 +207,8 @@ func (db *DB) dropFromBlock(batch *pebble.Batch, key string, spans *[]disk.Span)
 		}
 		old, err := rowsOfBlock(rows.blocks.Value())
 		var block facetWriter
-		for _, row := range overlay(old, []facetRow{{key: key}}) {
-			block.add(row.key, row.encoded)
+		for _, row := range overlay(old, []facetRow{{key: []byte(key), isGone: true}}) {
+			block.add(row)
 		}
 		return errors.Join(err, batch.Set(rows.blocks.Key(), block.finish(), nil))
 	})

@@ -131,13 +131,13 @@ type gatherer struct {
 
 // run takes one batch, and then more until a time or until there are none.
 func (g *gatherer) run(ctx context.Context, byScan bool, until time.Time) error {
-	findSome := g.readSome
-	if byScan {
-		findSome = g.scanSome
+	isLate := func() bool { return time.Now().After(until) || ctx.Err() != nil }
+	if byScan && !g.ended {
+		return errors.Join(g.scan(isLate), ctx.Err())
 	}
 	for !g.ended {
-		err := errors.Join(findSome(), g.keepBest(), ctx.Err())
-		if err != nil || time.Now().After(until) {
+		err := errors.Join(g.readSome(), g.keepBest(), ctx.Err())
+		if err != nil || isLate() {
 			return err
 		}
 	}
@@ -163,43 +163,54 @@ func (g *gatherer) readSome() error {
 	return err
 }
 
-func (g *gatherer) scanSome() error {
+// scan goes on with the scan until it ends, or until it is late after a batch.
+func (g *gatherer) scan(isLate func() bool) error {
 	var (
-		pacer pace.Pacer
-		// doubtful holds the keys whose values in the pack do not tell.
-		doubtful []string
+		pacer   pace.Pacer
+		keepErr error
 	)
 	left := scannedPerBatch
 	g.ended = true
 	err := g.state.records.Scan(g.scanFrom, g.scanTo, func(key, data []byte) bool {
 		if left == 0 {
+			left = scannedPerBatch
+			keepErr = g.keepBest()
 			g.scanFrom = string(key)
-			g.ended = false
-			return false
+			if keepErr != nil || isLate() {
+				g.ended = false
+				return false
+			}
 		}
 		left--
+		g.seen++
+		g.look(key, data)
 		pacer.SmallStep()
-		isKnown := len(data) > 0 && !isLost(data)
-		if isKnown && !g.matcher.MayMatch(key, data) || !g.mayHave(string(key)) || link.System(string(key)) {
-			return true
-		}
-		record, err := link.Decode(string(key), data)
-		switch {
-		case !isKnown || err != nil:
-			doubtful = append(doubtful, string(key))
-		case g.matcher.Matches(&record):
-			g.add(&record)
-		}
 		return true
 	})
-	g.seen += int64(scannedPerBatch - left)
-	g.read(doubtful)
-	return g.state.damage.classifyPackError(err)
+	return errors.Join(g.state.damage.classifyPackError(err), keepErr, g.keepBest())
+}
+
+// look takes a link that the scan has come to, if it matches.
+func (g *gatherer) look(key, data []byte) {
+	isKnown := len(data) > 0 && !isLost(data)
+	if isKnown && !g.matcher.MayMatch(key, data) || !g.mayHave(key) || link.System(string(key)) {
+		return
+	}
+	record, err := link.Decode(string(key), data)
+	switch {
+	case !isKnown || err != nil:
+		g.read([]string{string(key)})
+	case g.matcher.Matches(&record):
+		g.add(&record)
+	}
 }
 
 // keepBest moves the matches of a batch that may be on the page to best.
 func (g *gatherer) keepBest() (err error) {
-	if g.query.ByClicks && len(g.found) > 0 {
+	if len(g.found) == 0 {
+		return nil
+	}
+	if g.query.ByClicks {
 		err = g.state.clicks.read(g.rankFound)
 	}
 	g.matches += int64(len(g.found))

@@ -74,7 +74,7 @@ func (w *walk) visit(at link.Position, isCandidate bool) bool {
 	}
 	w.last = &at
 	w.visited = true
-	if !isCandidate || !w.mayHave(at.Key) {
+	if !isCandidate || !w.mayHave([]byte(at.Key)) {
 		w.wasted += entryCost
 		return true
 	}

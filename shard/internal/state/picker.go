@@ -16,7 +16,7 @@ const (
 	// readsPerBatch limits a batch whose records must be read.
 	readsPerBatch = 8192
 
-	// maxBatchClasses limits the different facets in a batch, each tag counted by itself, and so the batch's memory.
+	// maxBatchClasses limits the different facets in a batch, and so the batch's memory.
 	maxBatchClasses = 16_384
 )
 
@@ -34,11 +34,19 @@ const (
 	fromKeys
 )
 
-// picker goes through the links of a selection in batches, for a query that adds them up. It gives each link a Class,
-// which is whatever the query makes of the link's facets.
-type picker[Class any] struct {
+// unwanted is the class of a facet that a query has no use for.
+const unwanted = -1
+
+// classifier gives a facet a number of the query's own choosing, which is called its class. Or it returns unwanted.
+type classifier func(link.Facet) int32
+
+// linkVisitor is given a link with the different classes of its facets. Both are valid only during the visit.
+type linkVisitor func(key []byte, classes []int32)
+
+// picker goes through the links of a selection in batches, for a query that adds them up.
+type picker struct {
 	*selection
-	// needsFacets says that a class depends on the facets. onlyVisited says that links without visits may be left out.
+	// needsFacets says that the query classifies facets. onlyVisited says that links without visits may be left out.
 	needsFacets, onlyVisited bool
 
 	source source
@@ -51,7 +59,7 @@ type picker[Class any] struct {
 }
 
 // chooseSource picks the quickest source that the shard has for the selection.
-func (p *picker[Class]) chooseSource() error {
+func (p *picker) chooseSource() error {
 	s := p.state
 	// Indexes that were rebuilt while a record was damaged lack that link.
 	if p.onlyVisited && (s.indexesLost.Load() || s.damage.leftOutOfIndexes.Load()) {
@@ -81,37 +89,48 @@ func (p *picker[Class]) chooseSource() error {
 }
 
 // next visits a batch of at most limit links, in the order of their keys. It returns the keys that might have been
-// among them, but whose records cannot be read. classify returns a selected link's class, or nil to leave the link out.
-func (p *picker[Class]) next(
-	limit int, classify func(link.Facets) *Class, visit func(key string, class *Class),
-) (unreadable []string, err error) {
+// among them, but whose records cannot be read.
+func (p *picker) next(limit int, classify classifier, visit linkVisitor) (unreadable []string, err error) {
 	if p.source == 0 {
 		if err := p.chooseSource(); err != nil {
 			return nil, err
 		}
+	}
+	if !p.needsFacets {
+		classify = func(link.Facet) int32 { return unwanted }
 	}
 	if p.source == fromFacets {
 		return nil, p.nextFacets(limit, classify, visit)
 	}
 	keys, err := p.nextKeys(min(limit, readsPerBatch))
 	p.seen += int64(len(keys))
-	keys = slices.DeleteFunc(keys, func(key string) bool { return !p.mayHave(key) })
+	keys = slices.DeleteFunc(keys, func(key string) bool { return !p.mayHave([]byte(key)) })
 	if p.source == fromClicks && p.filter.PicksAll() && !p.needsFacets {
 		// The clicks themselves say which links are deleted.
-		class := classify(link.Facets{})
 		for _, key := range keys {
-			visit(key, class)
+			visit([]byte(key), nil)
 		}
 		return nil, err
 	}
 	return p.read(keys, func(record *link.Record) {
-		if class := classify(record.Facets()); class != nil {
-			visit(record.Key, class)
+		var classes []int32
+		for _, facet := range record.AppendFacets(nil) {
+			classes = withClass(classes, classify(facet))
 		}
+		visit([]byte(record.Key), classes)
 	}), err
 }
 
-func (p *picker[Class]) nextKeys(limit int) (keys []string, err error) {
+// withClass adds a class that is wanted and new. Two facets of a link may have the same, since format 1 let it have tags
+// that differ only in their spaces.
+func withClass(classes []int32, class int32) []int32 {
+	if class == unwanted || slices.Contains(classes, class) {
+		return classes
+	}
+	return append(classes, class)
+}
+
+func (p *picker) nextKeys(limit int) (keys []string, err error) {
 	switch p.source {
 	case fromIndexes:
 		found, err := p.candidates(p.lastEntry, limit)
@@ -134,33 +153,46 @@ func (p *picker[Class]) nextKeys(limit int) (keys []string, err error) {
 	return slices.Compact(slices.Sorted(slices.Values(p.keys))), nil
 }
 
-func (p *picker[Class]) nextFacets(limit int, classify func(link.Facets) *Class, visit func(key string, class *Class)) error {
+// judgedFacet is what the filter and the query make of a facet.
+type judgedFacet struct {
+	meets link.FacetSet
+	class int32
+}
+
+func (p *picker) nextFacets(limit int, classify classifier, visit linkVisitor) error {
 	const linksPerYield = 2048
 	if p.state.indexesLost.Load() {
 		return errNoIndexes
 	}
-	links, classes := 0, 0
-	classifySelected := func(facets link.Facets) *Class {
-		classes += 1 + len(facets.Tags)
-		pace.Yield()
-		if !p.matcher.MatchesFacets(facets) {
-			return nil
-		}
-		return classify(facets)
+	links, facets := 0, 0
+	judge := func(facet link.Facet) judgedFacet {
+		facets++
+		return judgedFacet{meets: p.matcher.FacetsMetBy(facet), class: classify(facet)}
 	}
+	all := p.matcher.AllFacets()
+	if all == 0 && !p.needsFacets {
+		judge = nil
+	}
+	var classes []int32
 	p.ended = true
-	err := meta.ReadFacets(p.state.indexes, p.lastKey, classifySelected, func(key string, class *Class) bool {
-		if class != nil && p.mayHave(key) {
-			visit(key, class)
+	err := meta.ReadFacets(p.state.indexes, p.lastKey, judge, func(key []byte, judged []judgedFacet) bool {
+		var met link.FacetSet
+		classes = classes[:0]
+		for _, facet := range judged {
+			met |= facet.meets
+			classes = withClass(classes, facet.class)
+		}
+		if met == all && p.mayHave(key) {
+			visit(key, classes)
 		}
 		links++
 		if links%linksPerYield == 0 {
 			pace.Yield()
 		}
-		if links < limit && classes < maxBatchClasses {
+		if links < limit && facets < maxBatchClasses {
 			return true
 		}
-		p.lastKey = key
+		p.lastKey = string(key)
 		p.ended = false
 		return false
 	})

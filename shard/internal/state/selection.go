@@ -32,8 +32,8 @@ func (s *State) newSelection(filter link.Filter, prefixes string) *selection {
 }
 
 // mayHave reports whether a link may be selected, as far as its key tells.
-func (c *selection) mayHave(key string) bool {
-	return c.holds[key[0]] && (len(c.filter.Domains) == 0 || c.filter.OnDomain(key))
+func (c *selection) mayHave(key []byte) bool {
+	return c.holds[key[0]] && (len(c.filter.Domains) == 0 || c.filter.OnDomain(string(key)))
 }
 
 // decode returns the record in some stored bytes if its link is selected, and else nil.
@@ -95,7 +95,7 @@ func (c *selection) candidates(after *link.Position, limit int) (found candidate
 	var pacer pace.Pacer
 	misses := 0
 	err = c.state.indexes.Scan(c.filter, after, false, func(at link.Position, inAll bool) bool {
-		if inAll && c.mayHave(at.Key) {
+		if inAll && c.mayHave([]byte(at.Key)) {
 			found.keys = append(found.keys, at.Key)
 		} else {
 			misses++

@@ -21,7 +21,7 @@ import (
 const (
 	minBatchLinks   = 256
 	firstBatchLinks = 32_768
-	maxBatchLinks   = 65_536
+	maxBatchLinks   = 131_072
 	batchTime       = 100 * time.Millisecond
 )
 
@@ -46,7 +46,7 @@ func (s *State) statsOfLink(ctx context.Context, query wire.StatsQuery) (clicks.
 		if err != nil || total.Clicks+total.Bots == 0 {
 			return err
 		}
-		return reader.AddUp(sum, clicks.LinksOf(query.Key), func(int, clicks.Added) error { return nil }, s.betweenTallies(ctx))
+		return reader.AddUp(sum, clicks.SharesOf(query.Key), s.betweenTallies(ctx))
 	})
 	return sum.Report(), err
 }
@@ -69,15 +69,15 @@ type report struct {
 
 	// picking guards the fields after it, which the adders of a step share.
 	picking    sync.Mutex
-	picker     picker[linkGroups]
+	picker     picker
 	batchLinks int
 }
 
 func (s *State) newReport(query wire.StatsQuery) *report {
 	r := &report{state: s, query: query, sum: clicks.NewSum(query.Edges, query.Leaders), batchLinks: firstBatchLinks}
-	_, byKey := query.GroupBy.OfKey("")
-	r.picker = picker[linkGroups]{
-		selection: s.newSelection(query.Filter, query.Prefixes), onlyVisited: true, needsFacets: query.GroupBy != "" && !byKey,
+	r.picker = picker{
+		selection: s.newSelection(query.Filter, query.Prefixes), onlyVisited: true,
+		needsFacets: query.GroupBy != "" && !query.GroupBy.GoesByKey(),
 	}
 	if len(query.OnlyGroups) > 0 {
 		r.wanted = map[string]bool{}

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,29 +14,14 @@ import (
 	"shortring/shard/internal/tallies"
 )
 
-// linkGroups is the groups that a link is in.
-type linkGroups []*clicks.Group
-
-// noGroups is shared by the links that are in none. It is never changed.
-var noGroups linkGroups
-
 // adder adds batches of a report's links to one sum.
 type adder struct {
 	report *report
 	sum    *clicks.Sum
 
-	// links is the present batch, and shares has an element for each of its links.
-	links  clicks.Links
-	shares []linkShare
-	// lastGroups are those of the link before, whose group has lastName. The next link is often on the same domain.
-	lastGroups *linkGroups
-	lastName   string
-}
-
-// linkShare is a link's part in a sum.
-type linkShare struct {
-	groups *linkGroups
-	clicks int64
+	// batch holds the present links, and numbers the numbers of their groups by id.
+	batch   clicks.Shares
+	numbers map[string]int32
 }
 
 // run adds one batch, and then more until a time or until there are none.
@@ -56,65 +42,50 @@ func (a *adder) run(ctx context.Context, until time.Time) error {
 // pick fills the batch with the report's next links, if any are left.
 func (a *adder) pick() (unreadable []string, isLast bool, err error) {
 	r := a.report
-	a.links.Reset()
-	a.shares = a.shares[:0]
-	a.lastGroups = nil
+	a.batch.Reset()
+	a.numbers = map[string]int32{}
 	r.picking.Lock()
 	defer r.picking.Unlock()
 	if r.picker.ended {
 		return nil, true, nil
 	}
-	_, byKey := r.query.GroupBy.OfKey("")
-	unreadable, err = r.picker.next(r.batchLinks, a.groupsOfFacets, func(key string, groups *linkGroups) {
-		if byKey {
-			groups = a.groupsOfKey(key)
+	grouping := r.query.GroupBy
+	classify := func(facet link.Facet) int32 {
+		if facet.Kind != grouping {
+			return unwanted
 		}
-		if groups != nil {
-			a.links.Add(key)
-			a.shares = append(a.shares, linkShare{groups: groups})
+		return a.numberOf([]byte(grouping.ID(facet.Value)), facet.Value)
+	}
+	var ofKey []int32
+	byKey := grouping.GoesByKey()
+	unreadable, err = r.picker.next(r.batchLinks, classify, func(key []byte, groups []int32) {
+		if byKey {
+			ofKey = withClass(ofKey[:0], a.numberOf(grouping.OfKey(key), ""))
+			groups = ofKey
+		}
+		if len(groups) > 0 || !r.query.SkipOthers {
+			a.batch.Add(key, groups)
 		}
 	})
 	return unreadable, r.picker.ended, err
 }
 
-func (a *adder) groupsOfFacets(facets link.Facets) *linkGroups {
-	if !a.report.picker.needsFacets {
-		return &noGroups
+// numberOf returns the number of a group in the batch, or unwanted. An empty name is the same as the id.
+func (a *adder) numberOf(id []byte, name string) int32 {
+	if a.report.wanted != nil && !a.report.wanted[string(id)] {
+		return unwanted
 	}
-	return a.groupsNamed(a.report.query.GroupBy.OfFacets(facets)...)
-}
-
-func (a *adder) groupsOfKey(key string) *linkGroups {
-	name, _ := a.report.query.GroupBy.OfKey(key)
-	if a.lastGroups == nil || name != a.lastName {
-		a.lastName = name
-		a.lastGroups = a.groupsNamed(name)
+	number, known := a.numbers[string(id)]
+	if known && name == "" {
+		return number
 	}
-	return a.lastGroups
-}
-
-// groupsNamed returns the wanted groups among some, or nil if a link that is in just those is to be left out.
-func (a *adder) groupsNamed(names ...string) *linkGroups {
-	r := a.report
-	var groups []*clicks.Group
-	for _, name := range names {
-		id := r.query.GroupBy.ID(name)
-		if r.wanted != nil && !r.wanted[id] {
-			continue
-		}
-		group := a.sum.Groups.Named(id, name)
-		// Format 1 let a link have two tags that differ only in their spaces.
-		if !slices.Contains(groups, group) {
-			groups = append(groups, group)
-		}
+	// A known group is looked up too, so that it learns this spelling of its name.
+	group := a.sum.Groups.Named(string(id), cmp.Or(name, string(id)))
+	if !known {
+		number = a.batch.Number(group)
+		a.numbers[group.ID] = number
 	}
-	switch {
-	case len(groups) > 0:
-		return new(linkGroups(groups))
-	case r.query.SkipOthers:
-		return nil
-	}
-	return &noGroups
+	return number
 }
 
 // add adds the clicks of the batch to the sum. It fails if a link whose record cannot be read has any, since leaving
@@ -122,30 +93,14 @@ func (a *adder) groupsNamed(names ...string) *linkGroups {
 func (a *adder) add(ctx context.Context, unreadable []string) error {
 	s := a.report.state
 	slices.Sort(unreadable)
+	unplaced := clicks.NewSum(a.report.query.Edges, 0)
 	err := s.clicks.read(func(reader *tallies.Reader) error {
-		refuse := func(int, clicks.Added) error {
-			return fmt.Errorf("%w, so its clicks cannot be placed", wire.ErrUnreadable)
-		}
-		if err := reader.AddUp(a.sum, clicks.LinksOf(unreadable...), refuse, s.betweenTallies(ctx)); err != nil {
-			return err
-		}
-		return reader.AddUp(a.sum, &a.links, a.took, s.betweenTallies(ctx))
+		step := s.betweenTallies(ctx)
+		return errors.Join(reader.AddUp(unplaced, clicks.SharesOf(unreadable...), step), reader.AddUp(a.sum, &a.batch, step))
 	})
-	for link, key := range a.links.Keys() {
-		a.sum.Enter(clicks.Leader{Key: key, Clicks: a.shares[link].clicks})
+	if err == nil && unplaced.Total.Clicks+unplaced.Total.Bots > 0 {
+		err = fmt.Errorf("%w, so its clicks cannot be placed", wire.ErrUnreadable)
 	}
-	a.sum.Groups.Trim()
+	a.sum.Finish(&a.batch)
 	return cmp.Or(err, ctx.Err())
-}
-
-// took gives a tally that the sum has taken to its link and to that link's groups.
-func (a *adder) took(link int, added clicks.Added) error {
-	share := &a.shares[link]
-	share.clicks += added.Clicks
-	for _, group := range *share.groups {
-		if err := a.sum.Groups.Add(group, added.Clicks, added.Visitors); err != nil {
-			return err
-		}
-	}
-	return nil
 }

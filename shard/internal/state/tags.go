@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"shortring/internal/clicks"
 	"shortring/internal/link"
 	"shortring/internal/pace"
 	"shortring/internal/wire"
@@ -21,7 +22,7 @@ func (v View) Tags(ctx context.Context, query wire.TagQuery) (wire.TagPage, erro
 	s := v.state
 	tags, progress, err := runJob(ctx, s, query.Job, query, func() job[[]wire.TagTotal] {
 		t := &tagList{state: s, query: query, totals: map[string]*wire.TagTotal{}}
-		t.picker = picker[linkTags]{selection: s.newSelection(query.Filter, query.Prefixes), needsFacets: true}
+		t.picker = picker{selection: s.newSelection(query.Filter, query.Prefixes), needsFacets: true}
 		return t
 	})
 	return wire.TagPage{Progress: progress, Tags: tags}, err
@@ -32,31 +33,17 @@ func (v View) Tags(ctx context.Context, query wire.TagQuery) (wire.TagPage, erro
 type tagList struct {
 	state  *State
 	query  wire.TagQuery
-	picker picker[linkTags]
+	picker picker
 	totals map[string]*wire.TagTotal
 	// pastLast, unless it is empty, is the id of the first tag that was pushed out.
 	pastLast string
 }
 
-// linkTags is the wanted tags that a link has.
-type linkTags []linkTag
-
 // linkTag is a tag as one link spells it.
 type linkTag struct{ id, name string }
 
-func (t *tagList) wantedAmong(facets link.Facets) *linkTags {
-	var tags linkTags
-	for _, name := range facets.Tags {
-		id := link.FoldTag(name)
-		isNew := !slices.ContainsFunc(tags, func(tag linkTag) bool { return tag.id == id })
-		if isNew && strings.HasPrefix(id, t.query.Start) && id > t.query.After && t.mayStay(id) {
-			tags = append(tags, linkTag{id: id, name: name})
-		}
-	}
-	if len(tags) == 0 {
-		return nil
-	}
-	return &tags
+func (t *tagList) wants(id string) bool {
+	return strings.HasPrefix(id, t.query.Start) && id > t.query.After && t.mayStay(id)
 }
 
 func (t *tagList) mayStay(id string) bool {
@@ -83,34 +70,63 @@ func (t *tagList) step(ctx context.Context, until time.Time) (tags []wire.TagTot
 	return tags, wire.Progress{}, nil
 }
 
-func (t *tagList) addBatch() error {
-	var (
-		keys []string
-		tags []*linkTags
-	)
-	unreadable, err := t.picker.next(tagBatchLinks, t.wantedAmong, func(key string, its *linkTags) {
-		keys = append(keys, key)
-		tags = append(tags, its)
+// tagBatch is some links in the order of their keys, each with the places of its wanted tags in a list of spellings.
+type tagBatch struct {
+	spellings []linkTag
+	links     clicks.Links
+	// places holds those of each link in turn, and ends says where each link's end.
+	places []int32
+	ends   []int
+}
+
+func (t *tagList) nextBatch() (b tagBatch, err error) {
+	classify := func(facet link.Facet) int32 {
+		if facet.Kind != link.ByTag || !t.wants(link.FoldTag(facet.Value)) {
+			return unwanted
+		}
+		b.spellings = append(b.spellings, linkTag{id: link.FoldTag(facet.Value), name: facet.Value})
+		return int32(len(b.spellings) - 1)
+	}
+	unreadable, err := t.picker.next(tagBatchLinks, classify, func(key []byte, places []int32) {
+		if len(places) > 0 {
+			b.links.Add(key)
+			b.places = append(b.places, places...)
+			b.ends = append(b.ends, len(b.places))
+		}
 	})
+	if err == nil && len(unreadable) > 0 {
+		err = wire.ErrUnreadable
+	}
+	return b, err
+}
+
+func (t *tagList) addBatch() error {
+	b, err := t.nextBatch()
 	if err != nil {
 		return err
 	}
-	if len(unreadable) > 0 {
-		return wire.ErrUnreadable
-	}
 	return t.state.clicks.read(func(reader *tallies.Reader) error {
-		var pacer pace.Pacer
-		for i, key := range keys {
-			allTime, err := reader.AllTime(key)
+		var (
+			pacer   pace.Pacer
+			counted []*wire.TagTotal
+		)
+		start := 0
+		for i, end := range b.ends {
+			allTime, err := reader.AllTime(b.links.Key(i))
 			if err != nil {
 				return err
 			}
-			for _, tag := range *tags[i] {
-				if total := t.totalOf(tag); total != nil {
+			counted = counted[:0]
+			for _, place := range b.places[start:end] {
+				total := t.totalOf(b.spellings[place])
+				// Format 1 let a link have two tags that differ only in their spaces.
+				if total != nil && !slices.Contains(counted, total) {
+					counted = append(counted, total)
 					total.Links++
 					total.Add(allTime)
 				}
 			}
+			start = end
 			pacer.SmallStep()
 		}
 		return nil

@@ -2,6 +2,7 @@ package tallies
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 
 	"shortring/internal/clicks"
@@ -38,19 +39,18 @@ func (r *Reader) looseTallies(links *clicks.Links, from, to clicks.Hour, visit t
 	if !r.unmoved {
 		return nil
 	}
-	return r.unmovedTallies(links.Keys(), inRange)
+	return r.unmovedTallies(links, inRange)
 }
 
 // walkDays visits the loose tallies of one span that some links have in each day from one on, up to an hour.
 // Within a day the rows and the keys are in the same order, so whichever is behind skips ahead to the other. That costs
 // one seek a day for a single link, and no more than a scan for all links.
 func (r *Reader) walkDays(span byte, links *clicks.Links, day, to clicks.Hour, visit tallyVisitor) error {
-	keys := links.Keys()
-	if len(keys) == 0 {
+	if links.Len() == 0 {
 		return nil
 	}
 	link := 0
-	for more := r.seekLink(span, day, keys[0]); more && r.rows.Key()[0] == span; {
+	for more := r.seekLink(span, day, links.Key(0)); more && r.rows.Key()[0] == span; {
 		at, isTally := parseTally(r.rows.Key())
 		if !isTally {
 			return clicks.ErrDamaged
@@ -64,10 +64,10 @@ func (r *Reader) walkDays(span byte, links *clicks.Links, day, to clicks.Hour, v
 		switch {
 		case day >= to:
 			return nil
-		case link == len(keys):
-			more = r.seekLink(span, day+hoursPerDay, keys[0])
+		case link == links.Len():
+			more = r.seekLink(span, day+hoursPerDay, links.Key(0))
 		case !found:
-			more = r.seekLink(span, day, keys[link])
+			more = r.seekLink(span, day, links.Key(link))
 		default:
 			tally, err := r.rows.ValueAndErr()
 			if err == nil {
@@ -95,8 +95,7 @@ func (r *Reader) blocks(links *clicks.Links, from, to clicks.Hour, visit blockVi
 // walkBlocks is like walkDays for the blocks of one kind. A block is stored under its last link, so a seek for a link
 // finds the only block of the day that may have it.
 func (r *Reader) walkBlocks(kind byte, links *clicks.Links, day, to clicks.Hour, visit blockVisitor) error {
-	keys := links.Keys()
-	for link := 0; len(keys) > 0 && day < to && r.seekLink(kind, day, keys[link]) && r.rows.Key()[0] == kind; {
+	for link := 0; links.Len() > 0 && day < to && r.seekLink(kind, day, links.Key(link)) && r.rows.Key()[0] == kind; {
 		at, isBlock := parseBlock(r.rows.Key())
 		if !isBlock {
 			return clicks.ErrDamaged
@@ -118,7 +117,7 @@ func (r *Reader) walkBlocks(kind byte, links *clicks.Links, day, to clicks.Hour,
 		if found {
 			link++
 		}
-		if link == len(keys) {
+		if link == links.Len() {
 			day += hoursPerDay
 			link = 0
 		}
@@ -134,7 +133,7 @@ func (r *Reader) tallies(links *clicks.Links, from, to clicks.Hour, visit tallyV
 		tally []byte
 	)
 	err := r.blocks(links, from, to, func(at row, block []byte, link int) error {
-		for rows.Open(at.hour, block); rows.Next() && link < len(links.Keys()); {
+		for rows.Open(at.hour, block); rows.Next() && link < links.Len(); {
 			var found bool
 			link, found = links.Seek(link, rows.Key)
 			if !found || rows.Hour < from || rows.Hour >= to {
@@ -156,26 +155,20 @@ func (r *Reader) tallies(links *clicks.Links, from, to clicks.Hour, visit tallyV
 	return r.looseTallies(links, from, to, visit)
 }
 
-// AddUp adds the tallies that some links have in a sum's range to that sum, and tells took of each. The links must not
-// be erased. step is called after each few microseconds of work, and its error ends the work.
-func (r *Reader) AddUp(sum *clicks.Sum, links *clicks.Links, took func(link int, added clicks.Added) error, step func() error) error {
+// AddUp adds the tallies that some links have in a sum's range to that sum. The links must not be erased. step is called
+// between short pieces of the work, and its error ends it.
+func (r *Reader) AddUp(sum *clicks.Sum, links *clicks.Shares, step func() error) error {
 	const talliesPerStep = 64
 	from, to := sum.Range()
-	err := r.blocks(links, from, to, func(at row, block []byte, link int) error {
-		if err := sum.AddBlock(at.hour, block, links, link, took); err != nil {
-			return err
-		}
-		return step()
+	err := r.blocks(&links.Links, from, to, func(at row, block []byte, link int) error {
+		return errors.Join(sum.AddBlock(links, link, at.hour, block), step())
 	})
 	if err != nil {
 		return err
 	}
 	count := 0
-	return r.looseTallies(links, from, to, func(link int, at row, tally []byte) error {
-		added, err := sum.Add(at.hour, tally)
-		if err == nil {
-			err = took(link, added)
-		}
+	return r.looseTallies(&links.Links, from, to, func(link int, at row, tally []byte) error {
+		err := sum.Add(links, link, at.hour, tally)
 		count++
 		if err != nil || count%talliesPerStep != 0 {
 			return err
@@ -184,7 +177,7 @@ func (r *Reader) AddUp(sum *clicks.Sum, links *clicks.Links, took func(link int,
 	})
 }
 
-func (r *Reader) seekLink(kind byte, day clicks.Hour, key string) bool {
+func (r *Reader) seekLink(kind byte, day clicks.Hour, key []byte) bool {
 	r.key = append(dayKey(r.key, kind, day), key...)
 	return r.rows.SeekGE(r.key)
 }
@@ -193,7 +186,7 @@ func (r *Reader) seekLink(kind byte, day clicks.Hour, key string) bool {
 func (r *Reader) firstDay(from clicks.Hour, kinds ...byte) (day clicks.Hour, err error) {
 	day = endOfTime
 	for _, kind := range kinds {
-		if !r.seekLink(kind, from, "") || r.rows.Key()[0] != kind {
+		if !r.seekLink(kind, from, nil) || r.rows.Key()[0] != kind {
 			err = r.rows.Error()
 		} else if len(r.rows.Key()) > dayKeyBytes {
 			day = min(day, clicks.Hour(binary.BigEndian.Uint32(r.rows.Key()[1:])))

@@ -22,8 +22,9 @@ func (db *DB) Unmoved() bool {
 }
 
 // unmovedTallies visits the tallies that some links still have in the layout of format 1.
-func (r *Reader) unmovedTallies(keys []string, visit tallyVisitor) error {
-	for link, key := range keys {
+func (r *Reader) unmovedTallies(links *clicks.Links, visit tallyVisitor) error {
+	for link := range links.Len() {
+		key := links.Key(link)
 		err := r.between(dumpedTallyKey(nil, key, 0, 0), afterLink(nil, key), func(key, tally []byte) error {
 			at, isOfLink := parseRow(key)
 			if !isOfLink {
@@ -54,7 +55,7 @@ func (w *Writer) moveLinksOf(batch clicks.Batch) error {
 		return nil
 	})
 	return errors.Join(err, w.reading(func(r *Reader) error {
-		return r.unmovedTallies(slices.Compact(keys), func(_ int, at row, tally []byte) error {
+		return r.unmovedTallies(clicks.LinksOf(slices.Compact(keys)...), func(_ int, at row, tally []byte) error {
 			w.moveTally(r, at, tally)
 			return nil
 		})

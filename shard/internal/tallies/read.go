@@ -114,8 +114,8 @@ func (r *Reader) Summary(key string) (clicks.Summary, error) {
 }
 
 // AllTime is like Summary, but includes the clicks that the link was imported with.
-func (r *Reader) AllTime(key string) (clicks.Summary, error) {
-	s, err := r.summary([]byte(key))
+func (r *Reader) AllTime(key []byte) (clicks.Summary, error) {
+	s, err := r.summary(key)
 	s.Clicks += s.imported
 	return s.Summary, err
 }

@@ -149,10 +149,10 @@ func (w *Writer) settle(keys []string, from clicks.Hour) (next clicks.Hour, err 
 			}
 			w.replaceSummary([]byte(key), s, s)
 			if s.visibility == erased || s == (summary{}) {
-				gone.Add(key)
+				gone.Add([]byte(key))
 			}
 		}
-		if len(gone.Keys()) > 0 {
+		if gone.Len() > 0 {
 			next, err = w.removeTallies(r, &gone, from, removalBytes)
 		}
 		return err

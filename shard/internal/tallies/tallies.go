@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
 
 	"shortring/internal/clicks"
 	"shortring/internal/disk"
@@ -51,6 +52,14 @@ type storedState struct {
 // rowsPerWrite is how many rows a job in the background changes in one write. No log entry is applied meanwhile.
 const rowsPerWrite = 256
 
+// compression leaves the blocks of tallies as they are, since they shrink little and unpacking them would take a fifth of
+// a report's time. Loose tallies shrink to less than half.
+var compression = func() sstable.CompressionProfile {
+	profile := *sstable.SnappyCompression
+	profile.MinReductionPercent = 40
+	return profile
+}()
+
 // DB is safe for concurrent use.
 type DB struct {
 	pebble *disk.Store
@@ -68,7 +77,10 @@ type DB struct {
 func Open(dir string, options disk.StoreOptions) (*DB, error) {
 	options.GuardManifest = true
 	options.SpareManifest = true
-	store, err := options.OpenWith(dir, "clicks", func(settings *pebble.Options) { settings.Merger = merger })
+	store, err := options.OpenWith(dir, "clicks", func(settings *pebble.Options) {
+		settings.Merger = merger
+		settings.Levels[0].Compression = func() *sstable.CompressionProfile { return &compression }
+	})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}

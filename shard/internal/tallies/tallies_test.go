@@ -116,7 +116,7 @@ func BenchmarkYearOfABusyLink(b *testing.B) {
 		sum := clicks.NewSum(edges, 0)
 		r, err := db.Read()
 		testkit.Must(b, err)
-		testkit.Must(b, r.AddUp(sum, clicks.LinksOf(keys...), func(int, clicks.Added) error { return nil }, b.Context().Err))
+		testkit.Must(b, r.AddUp(sum, clicks.SharesOf(keys...), b.Context().Err))
 		testkit.Must(b, r.Close())
 		sum.Report()
 		testkit.Equal(b, "clicks", sum.Total.Clicks, int64(busy.days*busy.hoursADay*busy.clicksAnHour))
