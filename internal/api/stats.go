@@ -83,8 +83,8 @@ type PreviousStats struct {
 
 // Group counts the clicks of the links that share a tag, an owner, a domain or a UTM value, or those of one link.
 type Group struct {
-	// Name is the tag, the owner's name, the domain's host, the UTM value or the link's key. It can be given as the
-	// value of the filter of the same kind.
+	// Name is the tag, the owner's name or else id, the domain's host, the UTM value or the link's key. It can be given
+	// as the value of the filter of the same kind.
 	Name     string `json:"name"`
 	Clicks   int64  `json:"clicks"`
 	Visitors int64  `json:"visitors"`

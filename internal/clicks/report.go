@@ -41,8 +41,11 @@ type Sum struct {
 	edges   []Hour
 	leaders []Leader
 	limit   int
-	block   Block
-	named   []int64
+
+	// These are kept from one block to the next for their memory.
+	block Block
+	named []int64
+	taken []takenTally
 }
 
 // NewSum returns an empty sum. edges are the boundaries of its periods, and must be sorted in ascending order; two may
@@ -71,7 +74,8 @@ func (s *Sum) Add(links *Shares, link int, hour Hour, tally []byte) error {
 	period := s.periodOf(hour)
 	period.Clicks += added.Clicks
 	period.Bots += added.Bots
-	return cmp.Or(err, s.Total.Visitors.merge(visitors), links.take(link, added.Clicks, visitors, &s.Groups))
+	taken := []takenTally{{link: link, clicks: added.Clicks, visitors: visitors}}
+	return cmp.Or(err, s.Total.Visitors.merge(visitors), links.take(taken, &s.Groups))
 }
 
 // AddBlock adds those tallies of a block that are of the given links and in the sum's range. The links before the place
@@ -88,7 +92,7 @@ func (s *Sum) AddBlock(links *Shares, from int, day Hour, block []byte) error {
 	}
 	// The clicks of each name are added up by the name's place, and the name itself is looked up only once.
 	s.named = append(s.named[:0], make([]int64, max(shortPlaces, len(b.names)))...)
-	named := s.named
+	named, taken := s.named, s.taken[:0]
 	addNamed := func(place, clicks int64) { named[place] += clicks }
 	for link, rows := from, b.rows; len(rows) > 0 && link < links.Len(); {
 		key, hourOfDay, body, rest := cutRow(rows)
@@ -116,17 +120,16 @@ func (s *Sum) AddBlock(links *Shares, from int, day Hour, block []byte) error {
 		period.Bots += bots
 		s.Total.Clicks += clicks
 		s.Total.Bots += bots
-		if err := links.take(link, clicks, visitors, &s.Groups); err != nil {
-			return err
-		}
+		taken = append(taken, takenTally{link: link, clicks: clicks, visitors: visitors})
 	}
+	s.taken = taken
 	for place, name := range b.names {
 		if named[place] > 0 {
 			s.Total.addWide(int(name.dimension), name.text, named[place])
 			s.Total.limitNames(int(name.dimension))
 		}
 	}
-	return nil
+	return links.take(taken, &s.Groups)
 }
 
 // Finish ends the adding of some links' tallies. It notes which of them are among the most clicked, and may drop groups.

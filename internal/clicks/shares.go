@@ -48,13 +48,28 @@ func (s *Shares) Reset() {
 	s.memberships = s.memberships[:0]
 }
 
-// take gives some clicks and their encoded visitors to a link and its groups, which are among the given ones.
-func (s *Shares) take(link int, clicks int64, visitors []byte, all *Groups) error {
-	share := &s.shares[link]
-	share.clicks += clicks
-	for _, number := range s.memberships[share.from:share.to] {
-		if err := all.Add(s.groups[number], clicks, visitors); err != nil {
-			return err
+// takenTally is what a sum has taken from one tally of a link.
+type takenTally struct {
+	link     int
+	clicks   int64
+	visitors []byte
+}
+
+// take gives the clicks and the visitors of some tallies to their links and to the links' groups, which are among the
+// given ones. The links lie far apart in memory, so the first loop is kept short enough for its reads to overlap.
+func (s *Shares) take(taken []takenTally, all *Groups) error {
+	for i := range taken {
+		s.shares[taken[i].link].clicks += taken[i].clicks
+	}
+	if len(s.memberships) == 0 {
+		return nil
+	}
+	for i := range taken {
+		share := s.shares[taken[i].link]
+		for _, number := range s.memberships[share.from:share.to] {
+			if err := all.Add(s.groups[number], taken[i].clicks, taken[i].visitors); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

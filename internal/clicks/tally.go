@@ -12,9 +12,10 @@ import (
 const (
 	// When a dimension has more than twice keptNames names, it is cut back to the keptNames that have the most clicks.
 	// So a name with a real share of the clicks survives any flood of other names, and there is always room for every
-	// country. A wide tally uses keptNamesWide instead.
+	// country. A wide tally uses keptNamesWide instead, and is encoded with at most twice sentNames.
 	keptNames     = 128
-	keptNamesWide = 2048
+	keptNamesWide = 8192
+	sentNames     = 2048
 
 	// MaxNameBytes limits the length of a name. It is longer than any host name in real use.
 	MaxNameBytes = 100
@@ -248,6 +249,9 @@ func (t *Tally) AppendTo(data []byte) []byte {
 	}
 	data = appendNumber(t.Summary.AppendTo(data), int64(len(dimensions)))
 	for _, counts := range dimensions {
+		if len(counts) > 2*sentNames {
+			counts = largestUnsorted(slices.Clone(counts), sentNames)
+		}
 		if t.Wide {
 			counts = slices.SortedFunc(slices.Values(counts), byName)
 		}
@@ -294,7 +298,7 @@ func (t *Tally) mergeCounts(dimension int, r *reader, copied string) {
 		name := r.text()
 		end := len(copied) - len(r.data)
 		clicks := r.number()
-		if left > 2*keptNamesWide || len(name) > MaxNameBytes || bytes.Compare(name, last) <= 0 {
+		if left > 2*sentNames || len(name) > MaxNameBytes || bytes.Compare(name, last) <= 0 {
 			r.err = ErrDamaged
 			break
 		}

@@ -145,10 +145,10 @@ func (s *sieve) passes(key, stored []byte) bool {
 func mayContain(text, word []byte) bool {
 	middle, last := len(word)/2, len(word)-1
 	firsts, middles, lasts := lowBits*uint64(word[0]), lowBits*uint64(word[middle]), lowBits*uint64(word[last])
-	for ; len(text) >= last+8; text = text[8:] {
-		differences := binary.LittleEndian.Uint64(text) ^ firsts
-		differences |= binary.LittleEndian.Uint64(text[middle:]) ^ middles
-		differences |= binary.LittleEndian.Uint64(text[last:]) ^ lasts
+	for at := 0; at+last+8 <= len(text); at += 8 {
+		differences := binary.LittleEndian.Uint64(text[at:at+8:at+8]) ^ firsts
+		differences |= binary.LittleEndian.Uint64(text[at+middle:at+middle+8:at+middle+8]) ^ middles
+		differences |= binary.LittleEndian.Uint64(text[at+last:at+last+8:at+last+8]) ^ lasts
 		// This is true if any of the eight bytes is zero.
 		if (differences-lowBits)&^differences&highBits != 0 {
 			return true

@@ -21,7 +21,7 @@ import (
 const (
 	minBatchLinks   = 256
 	firstBatchLinks = 32_768
-	maxBatchLinks   = 131_072
+	maxBatchLinks   = 65_536
 	batchTime       = 100 * time.Millisecond
 )
 

@@ -52,14 +52,6 @@ type storedState struct {
 // rowsPerWrite is how many rows a job in the background changes in one write. No log entry is applied meanwhile.
 const rowsPerWrite = 256
 
-// compression leaves the blocks of tallies as they are, since they shrink little and unpacking them would take a fifth of
-// a report's time. Loose tallies shrink to less than half.
-var compression = func() sstable.CompressionProfile {
-	profile := *sstable.SnappyCompression
-	profile.MinReductionPercent = 40
-	return profile
-}()
-
 // DB is safe for concurrent use.
 type DB struct {
 	pebble *disk.Store
@@ -79,7 +71,8 @@ func Open(dir string, options disk.StoreOptions) (*DB, error) {
 	options.SpareManifest = true
 	store, err := options.OpenWith(dir, "clicks", func(settings *pebble.Options) {
 		settings.Merger = merger
-		settings.Levels[0].Compression = func() *sstable.CompressionProfile { return &compression }
+		// A report unpacks every block in its range, which this does twice as fast as the default.
+		settings.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.FastestCompression }
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
