@@ -186,15 +186,14 @@ func (r *Reader) seekLink(kind byte, day clicks.Hour, key []byte) bool {
 func (r *Reader) firstDay(from clicks.Hour, kinds ...byte) (day clicks.Hour, err error) {
 	day = endOfTime
 	for _, kind := range kinds {
-		if !r.seekLink(kind, from, nil) || r.rows.Key()[0] != kind {
-			err = r.rows.Error()
-		} else if len(r.rows.Key()) > dayKeyBytes {
+		hasRow := r.seekLink(kind, from, nil) && r.rows.Key()[0] == kind
+		switch {
+		case r.rows.Error() != nil:
+			return day, r.rows.Error()
+		case hasRow && len(r.rows.Key()) <= dayKeyBytes:
+			return day, clicks.ErrDamaged
+		case hasRow:
 			day = min(day, clicks.Hour(binary.BigEndian.Uint32(r.rows.Key()[1:])))
-		} else {
-			err = clicks.ErrDamaged
-		}
-		if err != nil {
-			return day, err
 		}
 	}
 	return day, nil
