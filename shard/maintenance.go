@@ -37,8 +37,8 @@ const (
 	// take a checkpoint.
 	logPurgeRounds = 6
 
-	// defaultLogPurgeDelay is how long entries with erased data are still kept for replicas that are away or catching up.
-	// With the pauses between purges, the data is gone within an hour.
+	// defaultLogPurgeDelay is how long entries with erased data are still kept for replicas that are away or catching
+	// up. With the pauses between purges, the data is gone within an hour.
 	defaultLogPurgeDelay = 50 * time.Minute
 
 	// migrationHeadStart is how long raft waits for a migration. A small folder is done by then, and never

@@ -118,8 +118,8 @@ type bulkAdder struct {
 	idempotencyKey string
 	bar            *progressbar.ProgressBar
 
-	// batch holds the links that have not been sent yet, and rows says where each comes from. bytes is their approximate
-	// size, and passwords counts those that have one.
+	// batch holds the links that have not been sent yet, and rows says where each comes from. bytes is their
+	// approximate size, and passwords counts those that have one.
 	batch            []api.NewLink
 	rows             []batchRow
 	bytes, passwords int

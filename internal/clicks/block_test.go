@@ -11,7 +11,8 @@ import (
 
 const blockDay = Hour(480_000)
 
-// someBlock returns a block with its keys and tallies. Some have many names, or so many visitors that they are a sketch.
+// someBlock returns a block with its keys and tallies. Some have many names, or so many visitors that they are a
+// sketch.
 func someBlock(tb testing.TB, links int) (block []byte, keys []string, tallies [][]byte) {
 	tb.Helper()
 	random := rand.New(rand.NewPCG(1, 1))

@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// maxWholeGroups is how many groups a sum counts the visitors of, and how many a report carries. Each may take 4 KiB.
+	// maxWholeGroups is how many groups a sum counts the visitors of, and how many a report carries. Each may take 4
+	// KiB.
 	maxWholeGroups = 1024
 
 	// MaxGroups is how many groups a sum counts the clicks of. Past it, the smaller half is forgotten.

@@ -132,7 +132,8 @@ func (s *Sum) AddBlock(links *Shares, from int, day Hour, block []byte) error {
 	return links.take(taken, &s.Groups)
 }
 
-// Finish ends the adding of some links' tallies. It notes which of them are among the most clicked, and may drop groups.
+// Finish ends the adding of some links' tallies. It notes which of them are among the most clicked, and may drop
+// groups.
 func (s *Sum) Finish(links *Shares) {
 	for link, share := range links.shares {
 		isFull := len(s.leaders) == s.limit

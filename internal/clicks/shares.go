@@ -1,8 +1,8 @@
 package clicks
 
 // Shares is some links whose tallies are being added to a sum, with the groups that each is in and the clicks that the
-// sum has taken from it. Apart from its list of groups it holds no pointers, so it costs the collector nothing. Its zero
-// value is empty.
+// sum has taken from it. Apart from its list of groups it holds no pointers, so it costs the collector nothing. Its
+// zero value is empty.
 type Shares struct {
 	Links
 	shares []share

@@ -39,7 +39,8 @@ func (s *Store) Scan(from, to []byte, visit func(key, value []byte) bool) error 
 func (s *Store) scanSome(from, to []byte, visit func(key, value []byte) bool) (next []byte, err error) {
 	// This iterator is opened before the tables are listed, so that a flush cannot take a key out of the scan's sight.
 	// It also keeps compactions from removing the files of the present tables.
-	unflushed, err := s.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to, PointKeyFilters: []pebble.BlockPropertyFilter{noTable{}}})
+	inMemory := pebble.IterOptions{LowerBound: from, UpperBound: to, PointKeyFilters: []pebble.BlockPropertyFilter{noTable{}}}
+	unflushed, err := s.NewIter(&inMemory)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +79,8 @@ func (s *Store) scanSome(from, to []byte, visit func(key, value []byte) bool) (n
 	return next, flushed.Close()
 }
 
-// tablesFrom returns the tables that hold the keys from one key on, with the newest first. It also returns the key up to
-// which they hold all, which is to if that is near.
+// tablesFrom returns the tables that hold the keys from one key on, with the newest first. It also returns the key up
+// to which they hold all, which is to if that is near.
 func tablesFrom(levels [][]pebble.SSTableInfo, from, to []byte) (tables []pebble.SSTableInfo, end []byte) {
 	end = to
 	for i, level := range levels {

@@ -98,8 +98,8 @@ func delimited(text io.Reader, separator byte, spareBytes int) records {
 
 // splitCells splits one record into cells. open is true if the text ends inside quotes. stray is true if a cell has
 // more text after its closing quote; such a cell is taken literally, with its quotes. Splitting stops once there are
-// more than maxRowItems cells. If the separator is a blank, any run of blanks separates, and quotes mean nothing. A cell
-// then loses a final colon or semicolon, as YAML and nginx write them.
+// more than maxRowItems cells. If the separator is a blank, any run of blanks separates, and quotes mean nothing. A
+// cell then loses a final colon or semicolon, as YAML and nginx write them.
 func splitCells(text string, separator byte) (cells []string, open, stray bool) {
 	cells = make([]string, 0, 8)
 	if separator == ' ' {

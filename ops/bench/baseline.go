@@ -64,7 +64,8 @@ func (b *bench) binaryOf(name string) (string, error) {
 	return release.Binary(".", name, profile)
 }
 
-// againstBaseline returns a figure that compares the first of the entrants' contenders with the second, if there is one.
+// againstBaseline returns a figure that compares the first of the entrants' contenders with the second, if there is
+// one.
 func againstBaseline(name string, u unit, of func(sample) float64, sides []*contender, t target) figure {
 	return compareSides(name, u, func(c *contender) float64 { return c.median(of) }, sides, t)
 }

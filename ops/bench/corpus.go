@@ -23,8 +23,8 @@ const (
 
 	largeTag = "product"
 
-	// No URL in the file of real ones may contain these words. The rareLinks oldest links have rareWord, each in another
-	// field, and about one link in twelve has commonWord in its title.
+	// No URL in the file of real ones may contain these words. The rareLinks oldest links have rareWord, each in
+	// another field, and about one link in twelve has commonWord in its title.
 	rareWord   = "marionettist"
 	absentWord = "serendipitous"
 	commonWord = "bestsellers"

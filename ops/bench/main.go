@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command bench measures a shortring binary beside nginx, PostgreSQL and an earlier release, and prints each figure with
-// its target. README.md in this folder describes the method.
+// Command bench measures a shortring binary beside nginx, PostgreSQL and an earlier release, and prints each figure
+// with its target. README.md in this folder describes the method.
 //
 // Every server runs as a child process of bench, on a loopback port. All processes and files that bench creates are
 // gone when it exits, even after an error or Ctrl-C, except for the folders that --keep asks for.

@@ -58,8 +58,8 @@ func readToken(data string) (string, error) {
 	return strings.TrimSpace(string(token)), err
 }
 
-// verifiedRound runs a round, and fails unless a metric has risen by at least the number of requests that the load counted.
-// This check is needed because wrk itself sees only that each status was below 400.
+// verifiedRound runs a round, and fails unless a metric has risen by at least the number of requests that the load
+// counted. This check is needed because wrk itself sees only that each status was below 400.
 func (n *node) verifiedRound(ctx context.Context, series string, round func() (sample, error)) (sample, error) {
 	before, err := n.metric(ctx, series)
 	if err != nil {

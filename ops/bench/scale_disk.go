@@ -36,7 +36,8 @@ const (
 
 	indexingSeries = `shortring_shard_indexing{prefix="a"}`
 
-	// clicksPart is the folder of the store of clicks. ballastPart is a file of a fixed size, which only holds space back.
+	// clicksPart is the folder of the store of clicks. ballastPart is a file of a fixed size, which only holds space
+	// back.
 	clicksPart  = "clicks"
 	ballastPart = "ballast"
 )

@@ -28,8 +28,8 @@ var corpusSteps = []scaleStep{
 	{"restoring", (*scale).restoreCorpora}, {"search", (*scale).measureSearch}, {totalsStep, (*scale).measureTotals},
 }
 
-// growthSteps run at each size, on the node that grows. The first is needed by the others. The steps that add links come
-// after those that only read, so that the reads see exactly the stated size.
+// growthSteps run at each size, on the node that grows. The first is needed by the others. The steps that add links
+// come after those that only read, so that the reads see exactly the stated size.
 var growthSteps = []scaleStep{
 	{"growing", (*scale).grow}, {"disk", (*scale).measureDisk}, {"redirects", (*scale).measureVisits},
 	{"lists", (*scale).measureLists}, {"warm-redirects", (*scale).measureWarmVisits}, {"searching", (*scale).measureSearching},

@@ -12,8 +12,8 @@ import (
 //go:embed scripts/browse.lua
 var browseScript string
 
-// measureClicks compares shortring's cached redirects with those of an nginx that writes its access log. The visits look
-// like a browser's. The node's single core also classifies them, and stores their tallies.
+// measureClicks compares shortring's cached redirects with those of an nginx that writes its access log. The visits
+// look like a browser's. The node's single core also classifies them, and stores their tallies.
 func measureClicks(ctx context.Context, b *bench) ([]figure, error) {
 	h, err := b.startHotRace(ctx, "access.log")
 	if err != nil {

@@ -78,8 +78,8 @@ func (db *DB) FinishFacets() error {
 	return nil
 }
 
-// ReadFacets visits the links whose keys come after one, in order, until visit returns false. classify turns a facet into
-// whatever the caller needs, and is called only once for each facet. If it is nil, the links are given no classes.
+// ReadFacets visits the links whose keys come after one, in order, until visit returns false. classify turns a facet
+// into whatever the caller needs, and is called only once for each facet. If it is nil, the links are given no classes.
 // A key and its classes are valid only during their visit.
 func ReadFacets[T any](db *DB, after string, classify func(link.Facet) T, visit func(key []byte, classes []T) bool) error {
 	var classOf func(facet []byte) T

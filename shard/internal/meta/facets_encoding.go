@@ -8,8 +8,8 @@ import (
 	"shortring/internal/link"
 )
 
-// A text is encoded as its length, which is a varint, and its bytes. A facet is one text, whose first byte is the place of
-// its kind in facetKinds. A loose row is the byte linkIsThere and the link's facets, or else empty.
+// A text is encoded as its length, which is a varint, and its bytes. A facet is one text, whose first byte is the place
+// of its kind in facetKinds. A loose row is the byte linkIsThere and the link's facets, or else empty.
 //
 // A block begins with the number of different facets that its links have, and those facets. Each row is then two texts:
 // a link's key, and the places of its facets as varints.

@@ -64,8 +64,8 @@ func Decides(filter link.Filter) bool {
 // Scan goes through the links that may match the filter, until visit returns false. It goes from the newest to the
 // oldest, or else backward. If after is not nil, it begins past that position.
 //
-// It reads the indexes of the filter's conditions together, and each skips ahead to where the last one stopped. visit is
-// also called at each such stop, with inAll false, so that a long scan can be ended and taken up again there.
+// It reads the indexes of the filter's conditions together, and each skips ahead to where the last one stopped. visit
+// is also called at each such stop, with inAll false, so that a long scan can be ended and taken up again there.
 func (db *DB) Scan(filter link.Filter, after *link.Position, backward bool, visit func(at link.Position, inAll bool) bool) (err error) {
 	from, before := timeRange(filter, after, backward)
 	if from.Compare(before) <= 0 {
@@ -73,7 +73,8 @@ func (db *DB) Scan(filter link.Filter, after *link.Position, backward bool, visi
 	}
 	var indexes []indexCursor
 	for _, name := range indexesOf(filter) {
-		entries, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: name.appendKey(nil, from), UpperBound: name.appendKey(nil, before)})
+		bounds := pebble.IterOptions{LowerBound: name.appendKey(nil, from), UpperBound: name.appendKey(nil, before)}
+		entries, err := db.pebble.NewIter(&bounds)
 		if err != nil {
 			return errors.Join(fmt.Errorf("read an index: %w", err), closeAll(indexes))
 		}

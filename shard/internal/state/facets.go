@@ -71,7 +71,8 @@ func (m *migration) buildFacets(ctx context.Context, s *State) error {
 	return s.indexes.FinishFacets()
 }
 
-// setFacets stores the facets of some links. It reads the links between two log entries, so that it cannot undo an edit.
+// setFacets stores the facets of some links. It reads the links between two log entries, so that it cannot undo an
+// edit.
 func setFacets(all *selection, keys []string) error {
 	s := all.state
 	s.applying.Lock()

@@ -121,8 +121,8 @@ func (p *picker) next(limit int, classify classifier, visit linkVisitor) (unread
 	}), err
 }
 
-// withClass adds a class that is wanted and new. Two facets of a link may have the same, since format 1 let it have tags
-// that differ only in their spaces.
+// withClass adds a class that is wanted and new. Two facets of a link may have the same, since format 1 let it have
+// tags that differ only in their spaces.
 func withClass(classes []int32, class int32) []int32 {
 	if class == unwanted || slices.Contains(classes, class) {
 		return classes

@@ -177,7 +177,8 @@ func (m *blockMove) step(w *Writer) error {
 func (w *Writer) takeBlockAround(r *Reader, loose row) (held []heldTally, end []byte, err error) {
 	day := loose.hour.Midnight()
 	kind := blockKindOf(loose.span)
-	// Without the upper bound, a seek that finds no block would pass over all the loose tallies that were removed so far.
+	// Without the upper bound, a seek that finds no block would pass over all the loose tallies that were removed so
+	// far.
 	bounds := pebble.IterOptions{LowerBound: append(dayKey(nil, kind, day), loose.link...), UpperBound: dayKey(nil, kind, day+hoursPerDay)}
 	blocks, err := r.rows.Clone(pebble.CloneOptions{IterOptions: &bounds})
 	if err != nil {

@@ -155,8 +155,8 @@ func (r *Reader) tallies(links *clicks.Links, from, to clicks.Hour, visit tallyV
 	return r.looseTallies(links, from, to, visit)
 }
 
-// AddUp adds the tallies that some links have in a sum's range to that sum. The links must not be erased. step is called
-// between short pieces of the work, and its error ends it.
+// AddUp adds the tallies that some links have in a sum's range to that sum. The links must not be erased. step is
+// called between short pieces of the work, and its error ends it.
 func (r *Reader) AddUp(sum *clicks.Sum, links *clicks.Shares, step func() error) error {
 	const talliesPerStep = 64
 	from, to := sum.Range()

@@ -97,8 +97,8 @@ func (w *Writer) Set(key, value []byte) (err error) {
 	}))
 }
 
-// setTally stores a tally of a dump as the row's whole value where it can, and not as an operand. An earlier copy of the
-// tally is then hidden even if damage takes away its removal.
+// setTally stores a tally of a dump as the row's whole value where it can, and not as an operand. An earlier copy of
+// the tally is then hidden even if damage takes away its removal.
 func (w *Writer) setTally(at row, tally []byte) error {
 	key := tallyKey(nil, at.link, at.hour, at.span)
 	if at.span == hourSpan {
@@ -183,7 +183,8 @@ func (r *Reader) Rows(prefixes string, visit func(key, value []byte) error) erro
 	})
 }
 
-// prefixRows goes through some prefixes. It gives each range of their summaries to visitLinks, and visits their senders.
+// prefixRows goes through some prefixes. It gives each range of their summaries to visitLinks, and visits their
+// senders.
 func (r *Reader) prefixRows(prefixes string, visitSender func(key, value []byte) error, visitLinks func(from, to []byte) error) error {
 	for _, prefix := range []byte(prefixes) {
 		for _, bounds := range linkRanges(prefix) {

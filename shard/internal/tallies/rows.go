@@ -15,8 +15,8 @@ const (
 	// instead, and the hour of the day at the end. A day is written as the hour of its midnight.
 	daySpan  = 'd'
 	hourSpan = 'h'
-	// A block of the tallies of whole days has the key dayBlock, the day, its last link's key and a zero byte. A block of
-	// the tallies of hours has hourBlock in front instead.
+	// A block of the tallies of whole days has the key dayBlock, the day, its last link's key and a zero byte. A block
+	// of the tallies of hours has hourBlock in front instead.
 	dayBlock  = 'c'
 	hourBlock = 'g'
 	// A router's last batch has the key senderRow, a prefix and the router's id as a sender.

@@ -32,7 +32,8 @@ type SalvageSource struct {
 }
 
 // Salvage fills a store that is empty, and that nobody else uses yet. It leaves the store partial, with the given time
-// of the loss. The store's index is then no later than that of the damaged store, and the log can be applied from there.
+// of the loss. The store's index is then no later than that of the damaged store, and the log can be applied from
+// there.
 func (db *DB) Salvage(from SalvageSource, at LossTime) (err error) {
 	s := &salvage{SalvageSource: from, db: db}
 	s.begin(storedState{})
@@ -73,7 +74,8 @@ type salvagedLink struct {
 	key []byte
 	// stored is what is left of its summary.
 	stored summary
-	// rebuilt is its summary in the new store so far: its record's mark, and the sum of its tallies of the present layout.
+	// rebuilt is its summary in the new store so far: its record's mark, and the sum of its tallies of the present
+	// layout.
 	rebuilt summary
 	// unmoved is the sum of the tallies that it has in the layout of format 1.
 	unmoved clicks.Summary
@@ -152,7 +154,8 @@ func (s *salvage) copyRows() error {
 	return err
 }
 
-// copyWrite takes one well-formed write. It leaves out the ranks, and the lists and notes of the jobs in the background.
+// copyWrite takes one well-formed write. It leaves out the ranks, and the lists and notes of the jobs in the
+// background.
 func (s *salvage) copyWrite(key, value []byte) error {
 	switch key[0] {
 	case stateKey[0]:

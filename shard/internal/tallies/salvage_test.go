@@ -79,7 +79,8 @@ func clicksFor(sequence, count int64, keys ...string) func(*Writer) error {
 	return func(w *Writer) error { return w.Add(batch) }
 }
 
-// holding is what a store says of one link: its total, the sum of all its stored tallies, and its place among the ranks.
+// holding is what a store says of one link: its total, the sum of all its stored tallies, and its place among the
+// ranks.
 type holding struct{ total, tallied, rank int64 }
 
 func holdings(t *testing.T, db *DB) map[string]holding {

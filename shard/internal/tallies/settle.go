@@ -136,8 +136,8 @@ func (db *DB) settleLinks(ctx context.Context, keys []string, pacer *pace.Pacer)
 	return nil
 }
 
-// settle ranks some links, and removes the tallies of those that are erased or have lost their summary, from one day on.
-// It returns the day from which another call must go on, or endOfTime.
+// settle ranks some links, and removes the tallies of those that are erased or have lost their summary, from one day
+// on. It returns the day from which another call must go on, or endOfTime.
 func (w *Writer) settle(keys []string, from clicks.Hour) (next clicks.Hour, err error) {
 	next = endOfTime
 	err = w.reading(func(r *Reader) (err error) {

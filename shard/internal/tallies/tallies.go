@@ -6,8 +6,8 @@
 // replayed is counted only once. Each router numbers the batches of clicks that it sends, so a batch that is sent twice
 // is also counted only once.
 //
-// Counting a click reads nothing: it writes merge operands, which Pebble adds up later (merge.go). Whatever needs a read
-// is done in the background, by each replica for itself: ranking (settle.go), moving finished days into blocks
+// Counting a click reads nothing: it writes merge operands, which Pebble adds up later (merge.go). Whatever needs a
+// read is done in the background, by each replica for itself: ranking (settle.go), moving finished days into blocks
 // (blocks.go), ageing (age.go) and purging (purge.go).
 package tallies
 

@@ -67,8 +67,8 @@ func Deadline(ctx context.Context, waitSeconds int) time.Time {
 	return deadline
 }
 
-// Follow calls step until the job is finished or a deadline has passed, but at least once. It returns the last progress,
-// rounded down to a hundredth so that it says little about the size of a shard.
+// Follow calls step until the job is finished or a deadline has passed, but at least once. It returns the last
+// progress, rounded down to a hundredth so that it says little about the size of a shard.
 func Follow(ctx context.Context, deadline time.Time, step func() (wire.Progress, error)) (wire.Progress, error) {
 	takeBack := budget.LendTurn(ctx)
 	defer takeBack()

@@ -71,7 +71,9 @@ func (s *Service) cursors(caller Caller, kind string) cursor.Scope {
 
 // sealCursor encrypts the state into a cursor that only this caller can use, and only for this kind of list.
 func (s *Service) sealCursor(caller Caller, kind string, at cursorState) string {
-	place := cursor.Place{Numbers: cursor.Numbers{stageNumber: int64(at.stage), rankedAtNumber: at.rankedAt, ticketNumber: int64(at.ticket)}}
+	place := cursor.Place{
+		Numbers: cursor.Numbers{stageNumber: int64(at.stage), rankedAtNumber: at.rankedAt, ticketNumber: int64(at.ticket)},
+	}
 	flags := &place.Numbers[flagsNumber]
 	if at.after != nil {
 		*flags |= hasPosition

@@ -17,8 +17,8 @@ func (s *Service) Filter(caller Caller, request api.LinkFilter) (link.Filter, er
 	return s.FilterAt(caller, request, s.clock().UTC())
 }
 
-// FilterAt returns the filter that selects the links which a request asks for, limited to those that the caller may see.
-// now says which links are expired, and its zone is that of the request's dates.
+// FilterAt returns the filter that selects the links which a request asks for, limited to those that the caller may
+// see. now says which links are expired, and its zone is that of the request's dates.
 func (s *Service) FilterAt(caller Caller, request api.LinkFilter, now time.Time) (link.Filter, error) {
 	filter := link.Filter{
 		Text: strings.TrimSpace(request.Text),
@@ -104,7 +104,8 @@ func filterByHost(filter *link.Filter, typed string) error {
 	return nil
 }
 
-// limitToScope sets the filter's domains and owner, from those that the request names and those that the caller may see.
+// limitToScope sets the filter's domains and owner, from those that the request names and those that the caller may
+// see.
 func (s *Service) limitToScope(filter *link.Filter, caller Caller, owner string) error {
 	scope, err := access.ScopeOf(caller.User, access.ReadLink)
 	if err != nil {

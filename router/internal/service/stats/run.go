@@ -37,7 +37,8 @@ func (s *Service) begin(ctx context.Context, caller links.Caller, patience api.P
 	if patience.Resume != "" {
 		number, err := strconv.ParseInt(strings.TrimSpace(patience.Resume), ticketBase, 64)
 		if err != nil {
-			return ctx, r, api.FieldErrorf(http.StatusBadRequest, "resume", "is not one that an unfinished answer gave; begin again without it")
+			return ctx, r, api.FieldErrorf(http.StatusBadRequest, "resume",
+				"is not one that an unfinished answer gave; begin again without it")
 		}
 		r.ticket = jobs.Ticket(number).OrNew(s.Clock())
 	}

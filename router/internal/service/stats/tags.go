@@ -27,7 +27,8 @@ const (
 	// tagBytes is the memory that a tag takes besides its name.
 	tagBytes = 96
 
-	// tagCursorLetter begins the cursor of a list of tags. The rest is the last tag of a page, which the caller has seen.
+	// tagCursorLetter begins the cursor of a list of tags. The rest is the last tag of a page, which the caller has
+	// seen.
 	tagCursorLetter = "t"
 )
 
