@@ -6,7 +6,7 @@ import "shortring/internal/api"
 type filterFlags struct {
 	Search string `short:"q" placeholder:"TEXT" help:"Only links with all these words, or \"phrases\", in their key, title, URLs, tags, notes or UTM values."`
 	// A tag may have a comma, so commas do not separate tags here.
-	Tag         []string `sep:"none" help:"Only links with this tag. Repeat it for links that have all of several tags."`
+	Tag         []string `sep:"none" help:"Only links with this tag; a comma is part of the tag. Repeat it for links that have all of several tags."`
 	Owner       string   `placeholder:"USER" help:"Only this user's links."`
 	Host        string   `help:"Only links to this host."`
 	CreatedFrom string   `placeholder:"TIME" help:"Only links made on this day or later, or from this time on."`

@@ -144,14 +144,14 @@ func linkCells(links []api.Link) [][]string {
 	for _, link := range links {
 		expires, clicks := "", ""
 		if link.ExpiresAt != nil {
-			expires = formatTime(*link.ExpiresAt)
+			expires = transfer.TimeCell(*link.ExpiresAt)
 		}
 		if link.Clicks != nil {
 			clicks = clicksOf(link)
 		}
 		rows = append(rows, row(
 			link.Key, link.Domain, link.ShortURL, link.LongURL, link.Title, transfer.JoinTags(link.Tags), link.State, link.Owner,
-			formatTime(link.CreatedAt), expires, clicks, strconv.FormatBool(link.PasswordProtected), link.Notes,
+			transfer.TimeCell(link.CreatedAt), expires, clicks, strconv.FormatBool(link.PasswordProtected), link.Notes,
 		))
 	}
 	return rows

@@ -186,13 +186,13 @@ func cellOf(l api.LinkData, f field) string {
 	case ownerField:
 		return l.Owner
 	case createdField:
-		return timeCell(l.CreatedAt)
+		return TimeCell(l.CreatedAt)
 	case updatedField:
-		return timeCell(l.UpdatedAt)
+		return TimeCell(l.UpdatedAt)
 	case expiresField:
-		return timeCell(l.ExpiresAt)
+		return TimeCell(l.ExpiresAt)
 	case startsField:
-		return timeCell(l.StartsAt)
+		return TimeCell(l.StartsAt)
 	case clicksField:
 		return strconv.FormatInt(l.Clicks, 10)
 	case maxClicksField:
@@ -204,7 +204,8 @@ func cellOf(l api.LinkData, f field) string {
 	}
 }
 
-func timeCell(at time.Time) string {
+// TimeCell returns a time in UTC with all its digits, so that an import reads the same time. The zero time is empty.
+func TimeCell(at time.Time) string {
 	if at.IsZero() {
 		return ""
 	}

@@ -125,7 +125,7 @@ func FuzzTime(f *testing.F) {
 		if err != nil || at.IsZero() || at.Year() < 0 || at.Year() > 9999 {
 			return
 		}
-		if again, err := new(timeParser).parse(occurrence{1, timeCell(at)}, false, true); err != nil || !again.Equal(at) {
+		if again, err := new(timeParser).parse(occurrence{1, TimeCell(at)}, false, true); err != nil || !again.Equal(at) {
 			t.Fatalf("%v was read again as %v, %v", at, again, err)
 		}
 	})

@@ -240,7 +240,7 @@ func TestTimeSpellings(t *testing.T) {
 		MonthFirst: "2025-03-04T00:00:00Z 2035-03-04T23:59:59Z",
 	} {
 		got := mustImport(t, file, Options{DateOrder: order})[0].Link
-		testkit.Equal(t, string(order), timeCell(got.CreatedAt)+" "+timeCell(got.ExpiresAt), want)
+		testkit.Equal(t, string(order), TimeCell(got.CreatedAt)+" "+TimeCell(got.ExpiresAt), want)
 	}
 }
 
