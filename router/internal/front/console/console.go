@@ -73,7 +73,8 @@ func (k *Console) routes() []route {
 		{method: "GET", path: "/admin/clicks.csv", serve: k.sendClicks, work: admission.Aggregating},
 		{method: "GET", path: tagsPath, serve: tags.showTags, work: admission.Aggregating},
 		{method: "GET", path: "/admin/tags.csv", serve: tags.sendTags, work: admission.Aggregating},
-		{method: "GET", path: "/admin/tags/complete", serve: tags.completeTags, work: admission.Aggregating},
+		// Suggestions are admitted as reads, so that typing does not use up a limit on reports.
+		{method: "GET", path: "/admin/tags/complete", serve: tags.completeTags, work: admission.Reading},
 		// The form is admitted as a read, because each step of the rename is admitted separately as a write.
 		{method: "POST", path: "/admin/tags/rename", serve: tags.renameTags, work: admission.Reading},
 		{method: "GET", path: importPath, serve: k.showTransfer},

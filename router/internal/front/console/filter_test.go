@@ -108,6 +108,22 @@ func TestAMistakeInTheFilterIsShownAtItsField(t *testing.T) {
 	}
 }
 
+func TestDatesInTheWrongOrderAreNamedByTheirLabels(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.signedIn(s.Token).get("/admin/links?created_from=2020-03-05&created_to=2020-03-01").says("Made from must be no later than “Made until”")
+}
+
+func TestAnEmptyOverviewSaysWhetherItsFilterIsTheCause(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	b := s.signedIn(s.Token)
+	b.get("/admin/overview").says("Share a link")
+	s.create(s.Token, api.NewLink{LongURL: original, Tags: []string{"print"}})
+	b.get("/admin/overview?tag=print").says("Share a link")
+	b.get("/admin/overview?tag=other").says("No link matches this filter")
+}
+
 func TestOnlyThoseWhoSeeOthersLinksFilterByOwner(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)

@@ -112,7 +112,7 @@ func (f *form) Field(name, label string) field {
 // otherFields replaces the API's name of the second field, in errors that are about two fields.
 var otherFields = strings.NewReplacer(
 	"before expires_at", "before its expiry", "with max_clicks", "with a limit on clicks", "with password", "with a password",
-	"with confirm", "with a button before the redirect",
+	"with confirm", "with a button before the redirect", "before created_to", "no later than “Made until”",
 	"with not_found_url", "with a URL", "with expired_url", "with a URL",
 )
 

@@ -83,7 +83,9 @@ func (k *Console) countLinks(c *call, filter api.LinkFilter, r *report) {
 	}
 	if r.Links == nil {
 		r.CountAt = c.query.Filter().With(linksPath)
+		return
 	}
+	r.MatchesNothing = *r.Links == linkCount{} && c.query.Filled(filterFields...)
 }
 
 func groupTableOf(q *form, stats api.Stats) *groupTable {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -34,7 +35,15 @@ func (p tagPages) renameTags(c *call) error {
 	if c.form.checked("cancelled") {
 		return p.showTags(c)
 	}
-	request := api.TagRename{Tags: c.form.list("tags"), To: strings.TrimSpace(c.form.Get("to")), Cursor: c.form.Get("cursor")}
+	names := c.form.list("to")
+	if len(names) > 1 {
+		c.form.fail(api.FieldErrorf(http.StatusBadRequest, "to", "must be one tag; put it in double quotes if it holds a comma"))
+		return p.showTags(c)
+	}
+	request := api.TagRename{Tags: c.form.list("tags"), Cursor: c.form.Get("cursor")}
+	if len(names) == 1 {
+		request.To = names[0]
+	}
 	// A form that lacks a name needs no question, since the first step refuses it.
 	if !c.form.confirmed() && len(request.Tags) > 0 && link.FoldTag(request.To) != "" {
 		return p.askToRename(c, request)
@@ -106,6 +115,9 @@ func (p tagPages) askToRename(c *call, request api.TagRename) error {
 		q.Title = "Merge these tags?"
 		q.Action = "Merge"
 		q.Text += " The tags will be merged, and cannot be told apart again."
+	} else if !isRespelling {
+		// The list above leaves out deleted links, so it cannot rule out a merge.
+		q.Text += fmt.Sprintf(" If any link, even a deleted one, has “%s” already, the two tags are merged for good.", request.To)
 	}
 	return ask(c, "tags", q)
 }

@@ -28,7 +28,9 @@ type report struct {
 	// time. CountAt is then the address of a page that counts them.
 	Links   *linkCount
 	CountAt string
-	Bars    []bar
+	// MatchesNothing is true if the report has a filter, and no link matches it.
+	MatchesNothing bool
+	Bars           []bar
 	// Scale holds the labels of the chart's vertical axis from top to bottom, and Marks the labels of its time axis.
 	Scale      []int64
 	Marks      []string

@@ -73,6 +73,18 @@ func TestTagsAreCompleted(t *testing.T) {
 	}
 }
 
+func TestSuggestionsDoNotCountAsReports(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	b := s.signedIn(s.Token)
+	_, err := s.Client.SetLimit(t.Context(), "reports", api.LimitFields{Route: "stats", By: "token", Rate: "1/h", Burst: 1})
+	testkit.Must(t, err)
+	testkit.Eventually(t, "the limit on reports is used up", func() bool {
+		return b.get("/admin/tags").Status == http.StatusTooManyRequests
+	})
+	b.get("/admin/tags/complete?tag=t").is(http.StatusOK)
+}
+
 // finishRename presses “Go on” until a rename has ended, and returns the page that says so.
 func (b *browser) finishRename(page screen) screen {
 	b.t.Helper()
@@ -88,6 +100,9 @@ func TestARenameAsksFirstAndSaysWhenItMerges(t *testing.T) {
 		{"one", "new", "Rename this tag?", "Renamed.", "new two"},
 		{"one", "ONE", "Rename this tag?", "Renamed.", "ONE two"},
 		{"one", "two", "Merge these tags?", "Renamed.", "two"},
+		{"one", `"a,b"`, "“one” will become “a,b”", "Renamed.", "a,b two"},
+		{"one", `"two"`, "Merge these tags?", "Renamed.", "two"},
+		{"one", "new", "even a deleted one, has “new” already, the two tags are merged", "Renamed.", "new two"},
 		{"one, two", "new", "Merge these tags?", "Renamed.", "new"},
 		{"typo", "new", "Rename this tag?", "nothing has changed", "one two"},
 	} {
@@ -111,7 +126,9 @@ func TestAMistakeInARenameIsShownAtItsField(t *testing.T) {
 	s := startSite(t)
 	b := s.signedIn(s.Token)
 	long := strings.Repeat("x", 300)
-	for fields, name := range map[string]string{"tags=,&to=a": "tags", "tags=a&to=+": "to", "to=a&tags=" + long: "tags", "tags=a&to=" + long: "to"} {
+	for fields, name := range map[string]string{
+		"tags=,&to=a": "tags", "tags=a&to=+": "to", "tags=a&to=b,c": "to", "to=a&tags=" + long: "tags", "tags=a&to=" + long: "to",
+	} {
 		testkit.Equal(t, fields, attribute(b.post("/admin/tags/rename", fields).is(http.StatusBadRequest).focus(), "name"), name)
 	}
 }
