@@ -49,7 +49,7 @@ func TestListsMergeAcrossPrefixes(t *testing.T) {
 	testkit.Equal(t, "a list during which c left the root", joinedKeys(got), joinedKeys(all))
 
 	for _, limit := range []int{1, 2, 5, len(all), 1000} {
-		got := listAllPages(t, client, api.LinkQuery{Filter: api.LinkFilter{Text: "THIRD 1"}, Limit: limit}, func() {})
+		got := listAllPages(t, client, api.LinkQuery{Filter: api.LinkFilter{Text: `"THIRD 1"`}, Limit: limit}, func() {})
 		testkit.Equal(t, fmt.Sprint("a search by ", limit), joinedKeys(got), keysWhere(func(l api.Link) bool { return l.Title == "third 1" }))
 		got = listAllPages(t, client, api.LinkQuery{Filter: api.LinkFilter{Tags: []string{"half0"}}, Limit: limit}, func() {})
 		testkit.Equal(t, fmt.Sprint("a tag by ", limit), joinedKeys(got), keysWhere(func(l api.Link) bool { return slices.Contains(l.Tags, "half0") }))

@@ -30,11 +30,13 @@ const (
 type smallVolume struct {
 	t   *testing.T
 	dir string
+	// pinned holds the files that are kept open, so that removing them frees nothing.
+	pinned *[]*os.File
 }
 
 func mountSmallVolume(t *testing.T) smallVolume {
 	t.Helper()
-	v := smallVolume{t: t, dir: testkit.Dir(t)}
+	v := smallVolume{t: t, dir: testkit.Dir(t), pinned: new([]*os.File)}
 	if err := unix.Mount("tmpfs", v.dir, "tmpfs", 0, fmt.Sprintf("size=%d,nr_inodes=%d", smallVolumeBytes, smallVolumeInodes)); err != nil {
 		testkit.MissingRoot(t, "mount a volume: "+err.Error())
 	}
@@ -76,16 +78,22 @@ func (v smallVolume) takeInodes(reserves float64) {
 	}
 }
 
-// pinLog links the log's segments into the hog. Otherwise the node's last checkpoint would free them, and so make room.
+// pinLog keeps the log's segments open. Otherwise the node's last checkpoint would free them, and so make room.
 func (v smallVolume) pinLog() {
 	segments, err := filepath.Glob(filepath.Join(v.data(), "log", "segment-*"))
 	testkit.Must(v.t, err)
 	for _, path := range segments {
-		testkit.Must(v.t, os.Link(path, filepath.Join(v.hog(), filepath.Base(path))))
+		file, err := os.Open(path)
+		testkit.Must(v.t, err)
+		*v.pinned = append(*v.pinned, file)
 	}
 }
 
 func (v smallVolume) makeRoom() {
+	for _, file := range *v.pinned {
+		testkit.Must(v.t, file.Close())
+	}
+	*v.pinned = nil
 	testkit.Must(v.t, errors.Join(os.RemoveAll(v.hog()), os.Mkdir(v.hog(), 0o700)))
 }
 
@@ -211,7 +219,8 @@ func TestFullVolumeRefusesWritesUntilThereIsRoom(t *testing.T) {
 			}
 
 			v.makeRoom()
-			// The first refused create may have reached the log. Its retry then only reads, and shows nothing about writes.
+			// The first refused create may have reached the log. Its retry then only reads, and shows nothing about
+			// writes.
 			node.Await("the refused create succeeds", func() bool { return book.createBulky(last) == nil })
 			node.Await("writes are back", func() bool { return book.createBulky(last+1) == nil })
 			v.awaitBallast(node, true)

@@ -73,17 +73,39 @@ func FuzzBlock(f *testing.F) {
 	})
 }
 
-func TestManyGroupsKeepTheLargestAndSayWhatTheyLack(t *testing.T) {
-	for count, want := range map[int]Shortfall{maxWholeGroups: NothingLacking, maxWholeGroups + 1: FiguresLacking, MaxGroups + 1: GroupsLacking} {
-		edges := []Hour{0, 1}
-		sum, joined := NewSum(edges, 0), NewSum(edges, 0)
-		for i := range count {
-			name := fmt.Sprint("group", i)
-			testkit.Must(t, sum.Groups.Add(sum.Groups.Named(name, name), int64(1+i), nil))
+// reportOfGroups returns the report of so many groups, with 1 click, 2 clicks and so on.
+func reportOfGroups(t *testing.T, count int) Report {
+	t.Helper()
+	sum := NewSum([]Hour{0, 1}, 0)
+	for i := range count {
+		name := fmt.Sprint("group", i)
+		testkit.Must(t, sum.Groups.Add(sum.Groups.Named(name, name), int64(1+i), nil))
+	}
+	report := sum.Report()
+	testkit.Equal(t, "the groups are within their bound", len(sum.Groups.byID) <= maxGroups, true)
+	return report
+}
+
+func TestManyGroupsKeepTheLargestAndBoundTheOthers(t *testing.T) {
+	for _, c := range []struct {
+		groups, shards int
+		partial        bool
+		mostOfOthers   int64
+	}{
+		{groups: maxWholeGroups, shards: 2, mostOfOthers: 2 * (maxWholeGroups - 1)},
+		{groups: 2000, shards: 1, partial: true, mostOfOthers: 1999},
+		// Another group may be just outside the report of each shard.
+		{groups: 2000, shards: 2, partial: true, mostOfOthers: 2*1999 + 2*(2000-maxWholeGroups)},
+		// It may also have been dropped once with as many clicks as the largest that was.
+		{groups: maxGroups + 1, shards: 1, partial: true, mostOfOthers: maxGroups + maxGroups/2 + 1},
+	} {
+		joined := NewSum([]Hour{0, 1}, 0)
+		for range c.shards {
+			testkit.Must(t, joined.Join(reportOfGroups(t, c.groups)))
 		}
-		testkit.Must(t, joined.Join(sum.Report()))
-		testkit.Equal(t, "the shortfall", joined.Groups.Shortfall, want)
-		testkit.Equal(t, "the clicks of the largest", joined.Groups.Largest(1)[0].Clicks, int64(count))
-		testkit.Equal(t, "the groups are within their bound", len(sum.Groups.byID) <= MaxGroups, true)
+		largest, mostOfOthers := joined.Groups.Candidates(1)
+		testkit.Equal(t, "the groups are partial", joined.Groups.Partial, c.partial)
+		testkit.Equal(t, "the clicks of the largest", largest[0].Clicks, int64(c.groups*c.shards))
+		testkit.Equal(t, "the most clicks of any other", mostOfOthers, c.mostOfOthers)
 	}
 }

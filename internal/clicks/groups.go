@@ -12,8 +12,8 @@ const (
 	// KiB.
 	maxWholeGroups = 1024
 
-	// MaxGroups is how many groups a sum counts the clicks of. Past it, the smaller half is forgotten.
-	MaxGroups = 100_000
+	// maxGroups is how many groups a sum counts the clicks of. Past it, the smaller half is forgotten.
+	maxGroups = 100_000
 )
 
 // Group counts the clicks of the links that share something, such as a tag.
@@ -33,23 +33,16 @@ type GroupReport struct {
 	Visitors []byte `json:"visitors,omitempty"`
 }
 
-// Shortfall says what a sum's groups lack because there were too many.
-type Shortfall int
-
-const (
-	// NothingLacking means that there were few groups.
-	NothingLacking Shortfall = iota
-	// FiguresLacking means that the groups tell which are the largest, and that those must be added up again by
-	// themselves to get their figures.
-	FiguresLacking
-	// GroupsLacking also means that a large group may be missing, since there were more than MaxGroups.
-	GroupsLacking
-)
-
 // Groups holds the groups of a sum, in bounded memory. Its zero value is empty.
 type Groups struct {
-	Shortfall Shortfall
-	byID      map[string]*Group
+	// Partial says that there are too many groups to count their visitors. The largest must then be added up again by
+	// themselves to get their figures.
+	Partial bool
+	// forgotten is the most clicks that any one group may have lost, because it was dropped. leftOut is the same for
+	// groups that reports did not carry, and parts counts those reports.
+	forgotten, leftOut int64
+	parts              int
+	byID               map[string]*Group
 }
 
 // Named returns the group that has an id, and makes it if there is none. It may be dropped by Sum.Finish.
@@ -72,7 +65,7 @@ func (g *Groups) Named(id, name string) *Group {
 // Add adds some clicks and their encoded visitors to one of the groups.
 func (g *Groups) Add(group *Group, clicks int64, visitors []byte) error {
 	group.Clicks += clicks
-	if g.Shortfall != NothingLacking {
+	if g.Partial {
 		return nil
 	}
 	return group.Visitors.merge(visitors)
@@ -84,15 +77,16 @@ func (g *Groups) trim() {
 		return
 	}
 	maps.DeleteFunc(g.byID, func(_ string, group *Group) bool { return group.Clicks == 0 })
-	if len(g.byID) > maxWholeGroups && g.Shortfall == NothingLacking {
-		g.Shortfall = FiguresLacking
+	if len(g.byID) > maxWholeGroups && !g.Partial {
+		g.Partial = true
 		for _, group := range g.byID {
 			group.Visitors = Visitors{}
 		}
 	}
-	if len(g.byID) > MaxGroups {
-		g.Shortfall = GroupsLacking
-		for _, group := range g.Largest(len(g.byID))[MaxGroups/2:] {
+	if len(g.byID) > maxGroups {
+		dropped := g.Largest(len(g.byID))[maxGroups/2:]
+		g.forgotten += dropped[0].Clicks
+		for _, group := range dropped {
 			delete(g.byID, group.ID)
 		}
 	}
@@ -111,6 +105,25 @@ func (g *Groups) Largest(limit int) []*Group {
 	return groups[:min(limit, len(groups))]
 }
 
+// Candidates returns up to limit groups that seem the largest, and the most clicks that any other group may have.
+func (g *Groups) Candidates(limit int) (largest []*Group, mostOfOthers int64) {
+	largest, next := g.split(limit)
+	// With only one report, what it left out is no larger than what it carried.
+	if g.parts > 1 {
+		next += g.leftOut
+	}
+	return largest, max(next, g.leftOut) + g.forgotten
+}
+
+// split returns up to limit of the largest groups, and the clicks of the next one.
+func (g *Groups) split(limit int) (largest []*Group, next int64) {
+	largest = g.Largest(limit + 1)
+	if len(largest) <= limit {
+		return largest, 0
+	}
+	return largest[:limit], largest[limit].Clicks
+}
+
 // Bytes returns about how much memory the groups take.
 func (g *Groups) Bytes() (bytes int) {
 	const ownBytes = 128
@@ -120,16 +133,24 @@ func (g *Groups) Bytes() (bytes int) {
 	return bytes
 }
 
-func (g *Groups) report(limit int) (reports []GroupReport) {
+// addTo puts up to limit of the largest groups in a report.
+func (g *Groups) addTo(report *Report, limit int) {
 	g.trim()
-	for _, group := range g.Largest(limit) {
-		reports = append(reports, GroupReport{ID: group.ID, Name: group.Name, Clicks: group.Clicks, Visitors: group.Visitors.appendTo(nil)})
+	largest, next := g.split(limit)
+	report.PartialGroups = g.Partial
+	report.Forgotten = g.forgotten
+	report.LeftOut = next
+	for _, group := range largest {
+		visitors := group.Visitors.appendTo(nil)
+		report.Groups = append(report.Groups, GroupReport{ID: group.ID, Name: group.Name, Clicks: group.Clicks, Visitors: visitors})
 	}
-	return reports
 }
 
 func (g *Groups) join(report Report) error {
-	g.Shortfall = max(g.Shortfall, report.Shortfall)
+	g.Partial = g.Partial || report.PartialGroups
+	g.forgotten += report.Forgotten
+	g.leftOut += report.LeftOut
+	g.parts++
 	for _, group := range report.Groups {
 		if err := g.Add(g.Named(group.ID, group.Name), group.Clicks, group.Visitors); err != nil {
 			return err

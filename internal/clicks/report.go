@@ -25,11 +25,24 @@ type Report struct {
 	Total   []byte   `json:"total"`
 	Series  []Period `json:"series"`
 	Leaders []Leader `json:"leaders"`
-	// Groups holds the largest groups, and Shortfall says what they lack.
-	Groups    []GroupReport `json:"groups,omitempty"`
-	Shortfall Shortfall     `json:"shortfall,omitempty"`
+	// Groups holds the largest groups, and PartialGroups is as Groups.Partial. Forgotten is the most clicks that any
+	// one group may lack, and LeftOut is the clicks of the largest group that the report does not carry.
+	Groups        []GroupReport `json:"groups,omitempty"`
+	PartialGroups bool          `json:"partial_groups,omitempty"`
+	Forgotten     int64         `json:"forgotten,omitempty"`
+	LeftOut       int64         `json:"left_out,omitempty"`
 	// LostAt is the time before which clicks may be missing, or zero if none were lost.
 	LostAt time.Time `json:"lost_at,omitzero"`
+}
+
+// Bytes returns about how much memory the report takes.
+func (r Report) Bytes() int {
+	const itemBytes = 96
+	bytes := len(r.Total) + itemBytes*(len(r.Series)+len(r.Leaders))
+	for _, group := range r.Groups {
+		bytes += itemBytes + len(group.ID) + len(group.Name) + len(group.Visitors)
+	}
+	return bytes
 }
 
 // Sum builds a Report by adding up tallies, or the reports of other sums.
@@ -175,7 +188,7 @@ func (s *Sum) Join(report Report) error {
 
 // Absorb adds another sum that has the same edges, and is about other links. Unlike Join, it takes all of its groups.
 func (s *Sum) Absorb(other *Sum) error {
-	return s.Join(other.report(MaxGroups))
+	return s.Join(other.report(maxGroups))
 }
 
 // Leaders returns the most clicked links, with the most clicked first.
@@ -189,7 +202,7 @@ func (s *Sum) Report() Report {
 }
 
 func (s *Sum) report(groups int) Report {
-	report := Report{Total: s.Total.AppendTo(nil), Series: s.Series, Leaders: s.leaders, Groups: s.Groups.report(groups), LostAt: s.LostAt}
-	report.Shortfall = s.Groups.Shortfall
+	report := Report{Total: s.Total.AppendTo(nil), Series: s.Series, Leaders: s.leaders, LostAt: s.LostAt}
+	s.Groups.addTo(&report, groups)
 	return report
 }

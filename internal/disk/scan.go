@@ -26,6 +26,8 @@ const (
 // Unlike an iterator, it reads past the block cache. That is twice as fast, and leaves the cache to the reads that need
 // it. In return it is only for a store without merge operands, and it may visit a key that has just been deleted.
 func (s *Store) Scan(from, to []byte, visit func(key, value []byte) bool) error {
+	// scanSome may answer with the key that it was given, and nil would then mean the end.
+	from = append([]byte{}, from...)
 	for {
 		next, err := s.scanSome(from, to, visit)
 		if next == nil || err != nil {

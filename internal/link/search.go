@@ -51,28 +51,41 @@ func hasTerms(r *Record, campaign UTM, terms []string) bool {
 		return true
 	}
 	key, _ := Split(r.Key)
-	texts := slices.Concat([]string{r.URL, key, r.Title, r.Notes}, r.Tags, r.Options.Destinations())
+	texts := slices.Concat([]string{r.URL, key, r.Title}, r.Tags, r.Options.Destinations())
 	for _, value := range campaign.fields() {
 		texts = append(texts, *value)
 	}
-	for i, text := range texts {
-		texts[i] = FoldText(text)
-	}
+	texts = append(texts, r.Notes)
+	// Folding is slow for text that is not ASCII, so each text is folded only once a term has not been found before it.
+	folded := 0
 	for _, term := range terms {
-		if !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, term) }) {
+		found := false
+		for i := 0; i < len(texts) && !found; i++ {
+			if i == folded {
+				texts[i] = FoldText(texts[i])
+				folded++
+			}
+			found = strings.Contains(texts[i], term)
+		}
+		if !found {
 			return false
 		}
 	}
 	return true
 }
 
-// sieve rules out most records that a filter does not pick, without decoding them. A record whose stored bytes are
-// plain ASCII holds its text as it is, so it can match only if it contains every word that the filter asks for.
+// sieve rules out most records that a filter does not pick, without decoding them. A record holds its text as it is,
+// apart from escapes, so it can match only if it contains every word that the filter asks for.
 type sieve struct {
-	// words and text have had caseBits set in every byte.
+	// words holds those that are ASCII. The words and text have had caseBits set in every byte.
 	words [][]byte
 	text  []byte
+	// hasOtherWords says that the filter also asks for a word that is not ASCII.
+	hasOtherWords bool
 }
+
+// foldToASCII holds the characters outside ASCII whose folded form has a character inside it, such as the "ss" of "ß".
+const foldToASCII = "ßİŉſǰẖẗẘẙẚẞ\u037e\u1fef\u212aﬀﬁﬂﬃﬄﬅﬆ"
 
 // Setting caseBits in eight bytes at a time turns capitals into small letters. It also makes some punctuation equal,
 // which only lets a few more records through. highBits are set in the bytes that are not ASCII.
@@ -116,27 +129,34 @@ func newSieve(f Filter, terms []string) (s sieve) {
 	}
 	// The words of a phrase are looked for one by one, since folding changes the spaces between them.
 	for word := range strings.FieldsSeq(strings.Join(phrases, " ")) {
-		s.words = append(s.words, withCaseBits(word))
+		if strings.ContainsFunc(word, func(r rune) bool { return r >= utf8.RuneSelf }) {
+			s.hasOtherWords = true
+		} else {
+			s.words = append(s.words, withCaseBits(word))
+		}
 	}
 	return s
 }
 
 func (s *sieve) passes(key, stored []byte) bool {
-	if len(s.words) == 0 {
+	if len(s.words) == 0 && !s.hasOtherWords {
 		return true
 	}
 	s.text = append(append(s.text[:0], stored...), key...)
 	s.text = append(s.text, make([]byte, 8)...)
-	if !setCaseBits(s.text) {
-		return true
+	isASCII := setCaseBits(s.text)
+	lacksWord := isASCII && s.hasOtherWords
+	for i := 0; i < len(s.words) && !lacksWord; i++ {
+		lacksWord = !mayContain(s.text, s.words[i]) || !bytes.Contains(s.text, s.words[i])
 	}
-	for _, word := range s.words {
-		if !mayContain(s.text, word) || !bytes.Contains(s.text, word) {
-			// The word may still be there behind an escape, of JSON or of a UTM value in a URL.
-			return bytes.IndexByte(stored, '\\') >= 0 || bytes.IndexByte(stored, '%') >= 0 && mayContain(s.text, utmMark)
-		}
-	}
-	return true
+	// A word may still be there behind an escape of JSON or of a UTM value in a URL, or come about by folding.
+	return !lacksWord || bytes.IndexByte(stored, '\\') >= 0 || bytes.IndexByte(stored, '%') >= 0 && mayContain(s.text, utmMark) ||
+		!isASCII && (bytes.ContainsFunc(stored, changesWords) || bytes.ContainsFunc(key, changesWords))
+}
+
+// changesWords reports whether folding a character can make a word of ASCII that the text does not contain as it is.
+func changesWords(r rune) bool {
+	return r >= utf8.RuneSelf && (IsBlank(r) || strings.ContainsRune(foldToASCII, r))
 }
 
 // mayContain reports whether the text has the word's first, middle and last byte anywhere in their right distances. It

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"shortring/internal/testkit"
 )
@@ -34,7 +35,7 @@ func TestCampaignComesFromTheOptionsOrElseFromTheURL(t *testing.T) {
 // matches gets through the sieve.
 func TestAnyPartOfALinksTextFindsIt(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	pieces := []string{"a", "B", "c", " ", "  ", `"`, `\`, "ß", "É", "\u212a", "\u00a0", "\u200b", "%41", "+", "<", "_", "“"}
+	pieces := []string{"a", "B", "c", " ", "  ", `"`, `\`, "ß", "É", "\u212a", "\u00a0", "\u200b", "%41", "+", "<", "_", "“", "ﬁ", "Ж"}
 	someText := func() (text string) {
 		for range random.IntN(8) {
 			text += pieces[random.IntN(len(pieces))]
@@ -72,4 +73,14 @@ func TestFirstTagOfAFilterIsSentAsFormat1NamesIt(t *testing.T) {
 	var received Filter
 	testkit.Must(t, json.Unmarshal(sent, &received))
 	testkit.Equal(t, "the tags", fmt.Sprint(received.Tags), "[a b]")
+}
+
+func TestSieveKnowsEveryCharacterThatFoldsToASCII(t *testing.T) {
+	var missed []rune
+	for r := rune(utf8.RuneSelf); r < 0x30000; r++ {
+		if !changesWords(r) && strings.ContainsFunc(Fold(string(r)), func(folded rune) bool { return folded < utf8.RuneSelf }) {
+			missed = append(missed, r)
+		}
+	}
+	testkit.Equal(t, "the characters that it does not know", fmt.Sprintf("%U", missed), "[]")
 }

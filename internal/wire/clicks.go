@@ -52,6 +52,9 @@ type StatsQuery struct {
 	OnlyGroups []string      `json:"only_groups,omitempty"`
 	SkipOthers bool          `json:"skip_others,omitempty"`
 	Job        Job           `json:"job,omitempty"`
+	// Keep has the shard give the same answer if the job is asked for again, however quickly it ended. It is for a pass
+	// whose answer decides the query of a later pass, which would otherwise begin anew whenever a click came.
+	Keep bool `json:"keep,omitempty"`
 }
 
 // StatsReport answers a StatsQuery.

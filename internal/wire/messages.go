@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"shortring/internal/link"
 )
@@ -84,7 +83,6 @@ type pageEnd struct {
 	Unreadable []string       `json:"unreadable"`
 	Ranks      []int64        `json:"ranks"`
 	Count      *Count         `json:"count,omitempty"`
-	RankedAt   time.Time      `json:"ranked_at,omitzero"`
 	Progress
 }
 
@@ -99,9 +97,7 @@ func encodePage(page Page) ([]byte, error) {
 		}
 		ranks[i] = listed.Rank
 	}
-	end, err := json.Marshal(pageEnd{
-		Next: page.Next, Unreadable: page.Unreadable, Ranks: ranks, Count: page.Count, RankedAt: page.RankedAt, Progress: page.Progress,
-	})
+	end, err := json.Marshal(pageEnd{Next: page.Next, Unreadable: page.Unreadable, Ranks: ranks, Count: page.Count, Progress: page.Progress})
 	return AppendField(AppendField(nil, records), end), err
 }
 
@@ -119,9 +115,7 @@ func decodePage(message []byte) (Page, error) {
 	for i := range min(len(records), len(end.Ranks)) {
 		records[i].Rank = end.Ranks[i]
 	}
-	return Page{
-		Records: records, Next: end.Next, Unreadable: end.Unreadable, Count: end.Count, RankedAt: end.RankedAt, Progress: end.Progress,
-	}, err
+	return Page{Records: records, Next: end.Next, Unreadable: end.Unreadable, Count: end.Count, Progress: end.Progress}, err
 }
 
 func decodeRows[T any](message []byte, width int, decode func(row [][]byte) (T, error)) ([]T, error) {

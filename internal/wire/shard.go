@@ -108,8 +108,8 @@ type Query struct {
 	Limit int            `json:"limit"`
 	// ByClicks puts the links that have clicks first, with the most clicked at the top.
 	ByClicks bool `json:"by_clicks,omitempty"`
-	// RankedAt is that of the first page of a list by clicks, whose order this page is to follow.
-	RankedAt time.Time `json:"ranked_at,omitzero"`
+	// FirstPage is the job of the first page of a list by clicks, whose order this page is to follow.
+	FirstPage Job `json:"first_page,omitempty"`
 	// Backward asks for the links that come before After, with the nearest first.
 	Backward bool `json:"backward,omitempty"`
 	// Count asks for Page.Count. It needs a Job, and no After.
@@ -142,8 +142,6 @@ type Count struct {
 // Next says whether the list has ended.
 type Page struct {
 	Progress
-	// RankedAt is the time, by the shard's clock, of the order of a list by clicks.
-	RankedAt time.Time
 	// Count is set if the query asks for it. A node of format 1 never sets it.
 	Count   *Count
 	Records []Listed

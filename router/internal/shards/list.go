@@ -52,9 +52,6 @@ func merge(pages []wire.Page, query wire.Query) (merged wire.Page) {
 	for _, page := range pages {
 		merged.Records = append(merged.Records, page.Records...)
 		merged.Unreadable = append(merged.Unreadable, page.Unreadable...)
-		if page.RankedAt.After(merged.RankedAt) {
-			merged.RankedAt = page.RankedAt
-		}
 		if page.Next != nil && (merged.Next == nil || query.Compare(*page.Next, *merged.Next) < 0) {
 			merged.Next = page.Next
 		}

@@ -233,13 +233,16 @@ func inspectRows(s *State, report func(Finding), progress func() error) error {
 // inspectTallies reads all tallies, and reports damage or a loss that has not been accepted.
 // It calls progress after each row, and stops at its error.
 func inspectTallies(s *State, report func(Finding), progress func() error) error {
-	var stopErr error
-	err := s.clicks.read(func(clicks *tallies.Reader) error {
-		return clicks.Verify(func() error {
-			stopErr = progress()
-			return errors.Join(stopErr, s.clicks.stillUsable())
+	var stopErr, err error
+	for from := []byte{0}; from != nil && err == nil; {
+		err = s.clicks.read(func(clicks *tallies.Reader) (err error) {
+			from, err = clicks.Verify(from, func() error {
+				stopErr = progress()
+				return errors.Join(stopErr, s.clicks.stillUsable())
+			})
+			return err
 		})
-	})
+	}
 	switch {
 	case stopErr != nil:
 		return stopErr

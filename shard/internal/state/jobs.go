@@ -12,8 +12,8 @@ import (
 )
 
 // A query over many links is a job that works in steps. Each step runs in the goroutine of the call that asked for it,
-// and the job is parked until the next call. So no work goes on that nobody waits for, and the router's limits on each
-// user's calls also limit that user's share of a shard.
+// and the job is parked until the next call. So work goes on only while a router asks for it, and the router's limits
+// on each user's calls also limit that user's share of a shard.
 
 const (
 	// defaultStepTime is how long one call works on a job.
@@ -43,9 +43,9 @@ type sized interface {
 }
 
 // runJob does one step of the job that has a name and a query, and begins the job unless it is parked.
-// A job with no name is run to its end.
+// A job with no name is run to its end. With keep, even a job that ends in its first step is parked.
 func runJob[Answer any, Query wire.Query | wire.StatsQuery | wire.TagQuery](
-	ctx context.Context, s *State, name wire.Job, query Query, begin func() job[Answer],
+	ctx context.Context, s *State, name wire.Job, keep bool, query Query, begin func() job[Answer],
 ) (Answer, wire.Progress, error) {
 	// The query holds the name and the caller's scope, so nobody gets the work of another's query.
 	id, _ := json.Marshal(query) // It fails only for a time that no router sends.
@@ -59,7 +59,7 @@ func runJob[Answer any, Query wire.Query | wire.StatsQuery | wire.TagQuery](
 			continue
 		}
 		// A long job stays parked once it is finished, since its caller may still be waiting for another shard.
-		if err == nil && (progress.Unfinished || wasParked) {
+		if err == nil && (progress.Unfinished || wasParked || keep) {
 			s.parked.put(string(id), work)
 		}
 		return answer, progress, err

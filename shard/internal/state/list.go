@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -36,7 +35,7 @@ func (v View) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 		_, err := walk.run(ctx, time.Now().Add(pageTime))
 		return walk.page, err
 	}
-	page, progress, err := runJob(ctx, s, query.Job, query, func() job[wire.Page] { return s.newList(ctx, query) })
+	page, progress, err := runJob(ctx, s, query.Job, false, query, func() job[wire.Page] { return s.newList(ctx, query) })
 	page.Progress = progress
 	return page, err
 }
@@ -45,7 +44,9 @@ func (v View) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 type list struct {
 	*selection
 	query wire.Query
-	walk  *walk
+	// rankedAt is the time whose ranks a list by clicks follows.
+	rankedAt time.Time
+	walk     *walk
 	// gathering is nil until the walk has been given up.
 	gathering *gathering
 }
@@ -54,17 +55,15 @@ func (s *State) newList(ctx context.Context, query wire.Query) *list {
 	if query.ByClicks && query.After == nil {
 		s.settleForList(ctx)
 	}
+	l := &list{selection: s.newSelection(query.Filter, query.Prefixes), query: query}
 	if query.ByClicks {
 		// If the tallies cannot be used, the list fails when it reads them.
 		_ = s.clicks.use(func(db *tallies.DB) error {
-			query.RankedAt = cmp.Or(query.RankedAt, db.WatchRanks())
+			l.rankedAt = db.WatchRanks(string(query.FirstPage), query.After == nil)
 			return nil
 		})
 	}
-	l := &list{selection: s.newSelection(query.Filter, query.Prefixes), query: query}
-	l.walk = &walk{
-		selection: l.selection, query: query, page: wire.Page{RankedAt: query.RankedAt}, last: query.After, nextReview: firstReview,
-	}
+	l.walk = &walk{selection: l.selection, query: query, rankedAt: l.rankedAt, last: query.After, nextReview: firstReview}
 	return l
 }
 

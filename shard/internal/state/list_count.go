@@ -27,7 +27,7 @@ func (l *list) countQuickly(first wire.Page) (*wire.Count, error) {
 	switch {
 	case first.Next == nil:
 		return &wire.Count{Links: matches}, nil
-	case l.filter.PicksAll():
+	case l.filter.PicksAll() && l.asksForAllPrefixes():
 		return &wire.Count{Links: totals.Links}, nil
 	}
 	found, err := l.candidates(nil, maxCounted+1)
@@ -51,4 +51,23 @@ func (l *list) countAmong(keys []string) (matches int64) {
 	slices.Sort(keys)
 	l.read(keys, func(*link.Record) { matches++ })
 	return matches
+}
+
+// asksForAllPrefixes reports whether the shard is known to have no link outside the query's prefixes. The root has such
+// links from the end of a handover until it has dropped them.
+func (l *list) asksForAllPrefixes() bool {
+	all := true
+	for first := 1; first < len(l.holds) && all; first++ {
+		if l.holds[first] || first > 1 && !l.holds[first-1] {
+			continue
+		}
+		// This byte begins a run of bytes that are not asked for, so the first key from there on tells.
+		before := string([]byte{byte(first - 1), 0xff})
+		err := meta.ReadFacets(l.state.indexes, before, nil, func(key []byte, _ []struct{}) bool {
+			all = l.holds[key[0]]
+			return false
+		})
+		all = all && err == nil && l.state.indexes.HasFacets()
+	}
+	return all
 }

@@ -46,7 +46,7 @@ func (l *list) newGathering(byScan bool) *gathering {
 	}
 	for i := range len(edges) - 1 {
 		own := l.state.newSelection(l.query.Filter, l.query.Prefixes)
-		g.parts = append(g.parts, &gatherer{selection: own, query: l.query, scanFrom: edges[i], scanTo: edges[i+1]})
+		g.parts = append(g.parts, &gatherer{selection: own, query: l.query, rankedAt: l.rankedAt, scanFrom: edges[i], scanTo: edges[i+1]})
 	}
 	return g
 }
@@ -91,7 +91,6 @@ func (g *gathering) page() (page wire.Page) {
 		count.Links += part.matches
 		page.Unreadable = append(page.Unreadable, part.unreadable...)
 	}
-	page.RankedAt = g.query.RankedAt
 	if g.query.Count {
 		page.Count = &count
 	}
@@ -114,7 +113,8 @@ func (g *gathering) page() (page wire.Page) {
 // gatherer finds the best matches among the links of the indexes, or in one range of the pack.
 type gatherer struct {
 	*selection
-	query wire.Query
+	query    wire.Query
+	rankedAt time.Time
 
 	// scanFrom and lastEntry say where the scan or the indexes go on. seen counts the links that they have given.
 	scanFrom, scanTo string
@@ -234,7 +234,7 @@ func (g *gatherer) keepBest() (err error) {
 // rankFound gives the matches that have clicks their positions in a list by clicks.
 func (g *gatherer) rankFound(clicks *tallies.Reader) error {
 	var pacer pace.Pacer
-	clicks.SeeRanksAt(g.query.RankedAt)
+	clicks.SeeRanksAt(g.rankedAt)
 	slices.SortFunc(g.found, func(a, b link.Position) int { return strings.Compare(a.Key, b.Key) })
 	for i, at := range g.found {
 		rank, err := clicks.Rank(at.Key)

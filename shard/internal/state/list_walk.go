@@ -31,7 +31,8 @@ const (
 // walk fills a page by going through the links in the list's order.
 type walk struct {
 	*selection
-	query wire.Query
+	query    wire.Query
+	rankedAt time.Time
 
 	page      wire.Page
 	pageBytes int
@@ -131,7 +132,7 @@ func (w *walk) review() (walkOutcome, error) {
 
 // byClicks visits the links that have clicks, most first, and then the others, newest first. Or it does so backward.
 func (w *walk) byClicks(clicks *tallies.Reader) error {
-	clicks.SeeRanksAt(w.query.RankedAt)
+	clicks.SeeRanksAt(w.rankedAt)
 	backward := w.query.Backward
 	goesOn := true
 	ranked := func(after *link.Position) error {

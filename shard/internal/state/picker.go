@@ -38,9 +38,10 @@ const (
 const unwanted = -1
 
 // classifier gives a facet a number of the query's own choosing, which is called its class. Or it returns unwanted.
+// It may be given the facets of links that are not selected.
 type classifier func(link.Facet) int32
 
-// linkVisitor is given a link with the different classes of its facets. Both are valid only during the visit.
+// linkVisitor is given a link with the classes of its facets. Both are valid only during the visit.
 type linkVisitor func(key []byte, classes []int32)
 
 // picker goes through the links of a selection in batches, for a query that adds them up.
@@ -121,10 +122,9 @@ func (p *picker) next(limit int, classify classifier, visit linkVisitor) (unread
 	}), err
 }
 
-// withClass adds a class that is wanted and new. Two facets of a link may have the same, since format 1 let it have
-// tags that differ only in their spaces.
+// withClass adds a class unless it is unwanted.
 func withClass(classes []int32, class int32) []int32 {
-	if class == unwanted || slices.Contains(classes, class) {
+	if class == unwanted {
 		return classes
 	}
 	return append(classes, class)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,7 +37,9 @@ func (m *model) page(query wire.Query) wire.Page {
 
 // checkList compares a first page with its count, and a page in either direction from some link.
 func (m *model) checkList() {
-	query := wire.Query{Filter: m.someFilter(), Limit: 1 + m.random.IntN(60), ByClicks: m.random.IntN(3) == 0, Prefixes: modelPrefixes}
+	query := wire.Query{Filter: m.someFilter(), Limit: 1 + m.random.IntN(60), ByClicks: m.random.IntN(3) == 0}
+	query.FirstPage = "first"
+	query.Prefixes = oneOf(m.random, []string{modelPrefixes, "ap"})
 	if m.random.IntN(10) == 0 {
 		query.Filter.State = link.Deleted
 	}
@@ -94,7 +97,8 @@ func addClick(sums map[string]naiveSum, name string, click modelClick) {
 func (l *modelLink) groupsBy(grouping link.Grouping) []string {
 	_, domain := link.Split(l.Key)
 	names := map[link.Grouping][]string{
-		link.ByTag: l.Tags, link.ByOwner: {l.Owner}, link.ByDomain: {domain}, link.ByUTMCampaign: slices.DeleteFunc([]string{l.campaign}, isEmpty),
+		link.ByLink: {l.Key}, link.ByTag: l.Tags, link.ByOwner: {l.Owner}, link.ByDomain: {domain},
+		link.ByUTMCampaign: slices.DeleteFunc([]string{l.campaign}, isEmpty),
 	}[grouping]
 	lower := make([]string, len(names))
 	for i, name := range names {
@@ -130,9 +134,17 @@ func (m *model) checkReport() {
 		Edges:   []clicks.Hour{from, from + 24, from + 24 + clicks.Hour(m.random.IntN(90))},
 		GroupBy: oneOf(m.random, []link.Grouping{"", link.ByTag, link.ByOwner, link.ByDomain, link.ByUTMCampaign}),
 	}
+	if len(m.keys) < 1000 && m.random.IntN(4) == 0 {
+		query.GroupBy = link.ByLink
+	}
 	sums := map[string]naiveSum{}
+	spellings := map[string]bool{}
 	var mostClicks int64
 	for _, l := range m.picked(query.Filter, query.Prefixes) {
+		_, domain := link.Split(l.Key)
+		for _, name := range append([]string{l.Key, l.Owner, domain, l.campaign}, l.Tags...) {
+			spellings[name] = true
+		}
 		var own int64
 		for _, click := range l.clicks {
 			if click.hour < query.Edges[0] || click.hour >= query.Edges[2] {
@@ -166,11 +178,11 @@ func (m *model) checkReport() {
 	}
 	for _, group := range sum.Groups.Largest(1000) {
 		compare("group "+group.ID, group.Clicks, &group.Visitors)
+		testkit.Equal(m.t, "a selected link spells its group "+group.Name+what, spellings[group.Name], true)
 	}
 	testkit.Equal(m.t, "the sums that are missing"+what, fmt.Sprint(slices.Sorted(maps.Keys(sums))), "[]")
-	for _, leader := range sum.Leaders() {
-		testkit.Equal(m.t, "the clicks of the top link"+what, leader.Clicks, mostClicks)
-	}
+	top := append(sum.Leaders(), clicks.Leader{})[0]
+	testkit.Equal(m.t, "the clicks of the top link"+what, top.Clicks, mostClicks)
 }
 
 // checkTags compares the first few tags that have some start.
@@ -338,7 +350,7 @@ func TestListByClicksKeepsTheOrderOfItsFirstPage(t *testing.T) {
 	m.addLinks(400)
 	m.click()
 	for _, filter := range []link.Filter{{}, {Text: "apple"}} {
-		query := wire.Query{Filter: filter, Limit: 7, ByClicks: true, Prefixes: modelPrefixes}
+		query := wire.Query{Filter: filter, Limit: 7, ByClicks: true, FirstPage: "first", Prefixes: modelPrefixes}
 		listed := map[string]int{}
 		for page := m.page(query); ; page = m.page(query) {
 			for _, record := range page.Records {
@@ -348,7 +360,6 @@ func TestListByClicksKeepsTheOrderOfItsFirstPage(t *testing.T) {
 				break
 			}
 			query.After = page.Next
-			query.RankedAt = page.RankedAt
 			m.click()
 			testkit.Must(t, m.view().SettleTallies(t.Context()))
 		}
@@ -356,4 +367,21 @@ func TestListByClicksKeepsTheOrderOfItsFirstPage(t *testing.T) {
 			testkit.Equal(t, "times that "+l.Key+" is listed", listed[l.Key], 1)
 		}
 	}
+}
+
+func TestEarlierPassOfAReportKeepsItsAnswerWhileTheNextIsFollowed(t *testing.T) {
+	t.Parallel()
+	m := newModel(t, 5)
+	m.addLinks(50)
+	query := wire.StatsQuery{Prefixes: modelPrefixes, Edges: []clicks.Hour{0, math.MaxInt32}, Job: "job", Keep: true}
+	clicksOf := func(query wire.StatsQuery) int64 {
+		report, err := m.view().Stats(t.Context(), query)
+		testkit.Must(t, err)
+		return report.Series[0].Clicks
+	}
+	testkit.Equal(t, "clicks at first", clicksOf(query), 0)
+	m.click()
+	testkit.Equal(t, "clicks in the same job", clicksOf(query), 0)
+	query.Job = "another"
+	testkit.Equal(t, "another job has the new clicks", clicksOf(query) > 0, true)
 }

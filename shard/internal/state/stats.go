@@ -31,7 +31,8 @@ func (v View) Stats(ctx context.Context, query wire.StatsQuery) (report wire.Sta
 	if query.Key != "" {
 		report.Report, err = s.statsOfLink(ctx, query)
 	} else {
-		report.Report, report.Progress, err = runJob(ctx, s, query.Job, query, func() job[clicks.Report] { return s.newReport(query) })
+		begin := func() job[clicks.Report] { return s.newReport(query) }
+		report.Report, report.Progress, err = runJob(ctx, s, query.Job, query.Keep, query, begin)
 	}
 	report.LostAt = s.clicks.lostAt()
 	return report, err
@@ -65,7 +66,9 @@ type report struct {
 	query wire.StatsQuery
 	// wanted holds the query's OnlyGroups, or is nil if it wants all.
 	wanted map[string]bool
+	// sum is replaced by answer when the job ends, since that takes far less memory if there are many groups.
 	sum    *clicks.Sum
+	answer clicks.Report
 
 	// picking guards the fields after it, which the adders of a step share.
 	picking    sync.Mutex
@@ -93,12 +96,18 @@ func (s *State) newReport(query wire.StatsQuery) *report {
 }
 
 func (r *report) bytes() int {
+	if r.sum == nil {
+		return r.answer.Bytes()
+	}
 	return r.sum.Total.Bytes() + r.sum.Groups.Bytes()
 }
 
 // step has several adders take batches side by side. The first adds to the report's own sum, and each other has one of
 // its own until the step ends.
 func (r *report) step(ctx context.Context, until time.Time) (clicks.Report, wire.Progress, error) {
+	if r.sum == nil {
+		return r.answer, wire.Progress{}, nil
+	}
 	adding, ctx := errgroup.WithContext(ctx)
 	sums := []*clicks.Sum{r.sum}
 	for len(sums) < workers() {
@@ -114,7 +123,9 @@ func (r *report) step(ctx context.Context, until time.Time) (clicks.Report, wire
 	if err != nil || !r.picker.ended {
 		return clicks.Report{}, progressOf(r.picker.seen, r.state.totals().Links), err
 	}
-	return r.sum.Report(), wire.Progress{}, nil
+	r.answer = r.sum.Report()
+	r.sum = nil
+	return r.answer, wire.Progress{}, nil
 }
 
 // noteBatchTime adapts the size of the batches to the time that one has taken.

@@ -22,6 +22,17 @@ type adder struct {
 	// batch holds the present links, and numbers the numbers of their groups by id.
 	batch   clicks.Shares
 	numbers map[string]int32
+	// spellings holds the facets that the batch groups by. A facet's class is its place here.
+	spellings []spelling
+}
+
+// spelling is the name of a group as some links spell it.
+type spelling struct {
+	name string
+	// number is that of the group. It is set, and the group learns the spelling, only once a selected link has it. A
+	// report must not show how a link that the caller may not see spells a name.
+	number   int32
+	numbered bool
 }
 
 // run adds one batch, and then more until a time or until there are none.
@@ -43,6 +54,7 @@ func (a *adder) run(ctx context.Context, until time.Time) error {
 func (a *adder) pick() (unreadable []string, isLast bool, err error) {
 	r := a.report
 	a.batch.Reset()
+	a.spellings = a.spellings[:0]
 	a.numbers = map[string]int32{}
 	r.picking.Lock()
 	defer r.picking.Unlock()
@@ -54,20 +66,38 @@ func (a *adder) pick() (unreadable []string, isLast bool, err error) {
 		if facet.Kind != grouping {
 			return unwanted
 		}
-		return a.numberOf([]byte(grouping.ID(facet.Value)), facet.Value)
+		a.spellings = append(a.spellings, spelling{name: facet.Value})
+		return int32(len(a.spellings) - 1)
 	}
-	var ofKey []int32
+	var groups []int32
 	byKey := grouping.GoesByKey()
-	unreadable, err = r.picker.next(r.batchLinks, classify, func(key []byte, groups []int32) {
+	unreadable, err = r.picker.next(r.batchLinks, classify, func(key []byte, classes []int32) {
+		groups = groups[:0]
 		if byKey {
-			ofKey = withClass(ofKey[:0], a.numberOf(grouping.OfKey(key), ""))
-			groups = ofKey
+			groups = withNumber(groups, a.numberOf(grouping.OfKey(key), ""))
+		}
+		for _, class := range classes {
+			spelt := &a.spellings[class]
+			if !spelt.numbered {
+				spelt.number = a.numberOf([]byte(grouping.ID(spelt.name)), spelt.name)
+				spelt.numbered = true
+			}
+			groups = withNumber(groups, spelt.number)
 		}
 		if len(groups) > 0 || !r.query.SkipOthers {
 			a.batch.Add(key, groups)
 		}
 	})
 	return unreadable, r.picker.ended, err
+}
+
+// withNumber adds the number of a group that is wanted and new. Two facets of a link may have the same group, since
+// format 1 let it have tags that differ only in their spaces.
+func withNumber(groups []int32, number int32) []int32 {
+	if number == unwanted || slices.Contains(groups, number) {
+		return groups
+	}
+	return append(groups, number)
 }
 
 // numberOf returns the number of a group in the batch, or unwanted. An empty name is the same as the id.

@@ -20,7 +20,7 @@ const tagBatchLinks = 65_536
 // Tags returns the first tags that a query asks for, with their links and clicks.
 func (v View) Tags(ctx context.Context, query wire.TagQuery) (wire.TagPage, error) {
 	s := v.state
-	tags, progress, err := runJob(ctx, s, query.Job, query, func() job[[]wire.TagTotal] {
+	tags, progress, err := runJob(ctx, s, query.Job, false, query, func() job[[]wire.TagTotal] {
 		t := &tagList{state: s, query: query, totals: map[string]*wire.TagTotal{}}
 		t.picker = picker{selection: s.newSelection(query.Filter, query.Prefixes), needsFacets: true}
 		return t

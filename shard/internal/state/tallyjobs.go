@@ -15,7 +15,8 @@ var (
 	// BackgroundSchedule keeps work that nobody waits for to a tenth of a core.
 	BackgroundSchedule = pace.Schedule{Work: 2 * time.Millisecond, Rest: 18 * time.Millisecond}
 
-	// briskSchedule has a job that someone waits for rest only a moment after each slice of work.
+	// briskSchedule has a job rest only a moment after each slice of work. It is for work that queries are slower
+	// without.
 	briskSchedule = pace.Schedule{Work: 2 * time.Millisecond, Rest: 500 * time.Microsecond}
 
 	// tallySchedule keeps a job on the tallies from holding up requests. Unlike BackgroundSchedule, it leaves the job

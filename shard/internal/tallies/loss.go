@@ -1,6 +1,9 @@
 package tallies
 
-import "time"
+import (
+	"bytes"
+	"time"
+)
 
 // LossTime is the second before which tallies may be missing. It is 0 if none were lost.
 type LossTime int64
@@ -42,13 +45,21 @@ func (db *DB) PredatesLosses() bool {
 	return db.predatesLosses
 }
 
-// Verify reads every block of the store, and decodes every row that a copy would take.
-// It calls progress after each row, and stops at its error.
-func (r *Reader) Verify(progress func() error) error {
-	return r.between(nil, []byte{0xff}, func(key, value []byte) error {
+// Verify reads the store's rows from a key on, and decodes each that a copy would take. It calls progress after each
+// row, and stops at its error. It reads only some, since a reader keeps replaced files on the disk for as long as it is
+// open. It returns the key from which to go on, or nil at the end.
+func (r *Reader) Verify(from []byte, progress func() error) (next []byte, err error) {
+	left := 1 << 20
+	err = r.between(from, []byte{0xff}, func(key, value []byte) error {
+		if left <= 0 {
+			next = bytes.Clone(key)
+			return errEnough
+		}
+		left -= len(key) + len(value)
 		if err := checkStored(key, value); err != nil {
 			return err
 		}
 		return progress()
 	})
+	return next, err
 }

@@ -299,7 +299,14 @@ func TestStoreAgreesWithANaiveModel(t *testing.T) {
 				steps[m.random.IntN(len(steps))]()
 				testkit.Must(t, m.db.reading(m.check))
 			}
-			testkit.Must(t, m.db.reading(func(r *Reader) error { return r.Verify(func() error { return nil }) }))
+			testkit.Must(t, m.db.reading(verifyAll))
 		})
 	}
+}
+
+func verifyAll(r *Reader) (err error) {
+	for from := []byte{0}; from != nil && err == nil; {
+		from, err = r.Verify(from, func() error { return nil })
+	}
+	return err
 }

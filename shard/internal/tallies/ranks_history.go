@@ -17,6 +17,9 @@ const (
 
 	// maxRankMoves bounds the moves that are remembered. Past it, the older half is forgotten.
 	maxRankMoves = 50_000
+
+	// maxOrders bounds the lists whose first pages are remembered. Past it, the older half is forgotten.
+	maxOrders = 4096
 )
 
 // rankMove says that a link's rank was some number, which may be 0, until a time.
@@ -31,6 +34,13 @@ type rankHistory struct {
 	mu           sync.Mutex
 	watchedUntil time.Time
 	moves        []rankMove
+	orders       []order
+}
+
+// order says when the first page of a list was made.
+type order struct {
+	name string
+	at   time.Time
 }
 
 // note must be called before the write that moves the rank.
@@ -44,6 +54,7 @@ func (h *rankHistory) note(key []byte, rank int64) {
 	if now.After(h.watchedUntil) {
 		h.watchedUntil = time.Time{}
 		h.moves = nil
+		h.orders = nil
 		return
 	}
 	if len(h.moves) == maxRankMoves {
@@ -52,15 +63,26 @@ func (h *rankHistory) note(key []byte, rank int64) {
 	h.moves = append(h.moves, rankMove{key: string(key), rank: rank, until: now})
 }
 
-// WatchRanks has the moves of ranks noted for a while, and returns the time from which that is certain.
-func (db *DB) WatchRanks() time.Time {
+// WatchRanks has the moves of ranks noted for a while, and returns the time whose ranks a page of a named list is to
+// follow. That is the present for a first page, and for a list that the store does not know.
+func (db *DB) WatchRanks(list string, isFirstPage bool) time.Time {
 	// No move is half done meanwhile, so every reader that is made from now on sees all moves before that time.
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	db.history.mu.Lock()
-	defer db.history.mu.Unlock()
+	h := &db.history
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	now := time.Now()
-	db.history.watchedUntil = now.Add(ranksWatchedFor)
+	h.watchedUntil = now.Add(ranksWatchedFor)
+	for _, known := range slices.Backward(h.orders) {
+		if known.name == list && !isFirstPage {
+			return known.at
+		}
+	}
+	if len(h.orders) == maxOrders {
+		h.orders = slices.Delete(h.orders, 0, maxOrders/2)
+	}
+	h.orders = append(h.orders, order{name: list, at: now})
 	return now
 }
 

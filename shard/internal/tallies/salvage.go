@@ -221,12 +221,10 @@ func (s *salvage) copyTally(at row, tally []byte) error {
 	if err != nil || mark.visibility == erased || !s.Holds(at.link) {
 		return err
 	}
-	// A tally that a block has too, or an hour whose day has a tally, was most likely moved there, and only its removal
-	// was lost.
 	for _, span := range slices.Compact([]byte{daySpan, at.span}) {
 		s.key = tallyKey(s.key, at.link, at.hour, span)
-		moved := s.earlier.rows.SeekGE(s.key) && bytes.Equal(s.earlier.rows.Key(), s.key)
-		if err := s.earlier.rows.Error(); err != nil || moved {
+		moved, err := s.mayInclude(s.key, tally)
+		if err != nil || moved {
 			return err
 		}
 	}
@@ -234,6 +232,18 @@ func (s *salvage) copyTally(at row, tally []byte) error {
 	s.key = summaryKey(s.key, at.link)
 	s.w.merge(s.key, summary{Summary: added, unranked: added.Clicks}.appendTo(nil))
 	return err
+}
+
+// mayInclude reports whether the tally that has been copied under a key may include another. If so, that one was most
+// likely moved into a block or into its day, and only its removal was lost. If not, it holds clicks that came late.
+func (s *salvage) mayInclude(key, tally []byte) (bool, error) {
+	rows := s.earlier.rows
+	if !rows.SeekGE(key) || !bytes.Equal(rows.Key(), key) {
+		return false, rows.Error()
+	}
+	whole, _, wholeErr := clicks.CutSummary(rows.Value())
+	part, _, partErr := clicks.CutSummary(tally)
+	return part.Clicks <= whole.Clicks && part.Bots <= whole.Bots && part.Last <= whole.Last, errors.Join(wholeErr, partErr)
 }
 
 func (s *salvage) storeTally(at row, tally []byte) (added clicks.Summary, err error) {

@@ -102,7 +102,7 @@ func holdings(t *testing.T, db *DB) map[string]holding {
 			all[string(at.link)] = of
 			return err
 		})
-		return errors.Join(err, r.Verify(t.Context().Err), r.Ranked(nil, false, func(at link.Position) bool {
+		return errors.Join(err, verifyAll(r), r.Ranked(nil, false, func(at link.Position) bool {
 			of := all[at.Key]
 			of.rank += at.Clicks
 			all[at.Key] = of
@@ -192,6 +192,11 @@ func TestSalvageMendsWhatALostTableLeavesBehind(t *testing.T) {
 			testkit.Must(w.t, errors.Join(w.db.MakeBlocks(w.t.Context(), firstHour+hoursPerDay, unpaced()), w.db.Sync()))
 			return ""
 		}, holding{5, 5, 5}},
+		"nothing, but more clicks came for an hour that is in a block": {func(w *wreck) string {
+			testkit.Must(w.t, w.db.MakeBlocks(w.t.Context(), firstHour+hoursPerDay, unpaced()))
+			w.flush(clicksFor(2, 9, "a1"))
+			return ""
+		}, holding{14, 14, 14}},
 		"the removal of an hour that was moved into a block": {func(w *wreck) string {
 			w.flush(blockOf("a1"))
 			return w.flush(removeRow(hourKey))

@@ -42,8 +42,8 @@ type cursorState struct {
 type firstPage struct {
 	// count is nil if the links were not counted.
 	count *wire.Count
-	// rankedAt is the time of the order of a list by clicks, in microseconds since 1970, or 0.
-	rankedAt int64
+	// firstTicket names that page to the shards, which keep a list by clicks in its order.
+	firstTicket jobs.Ticket
 }
 
 // These are the places of a cursor's numbers.
@@ -53,7 +53,7 @@ const (
 	createdNumber
 	flagsNumber
 	countNumber
-	rankedAtNumber
+	firstTicketNumber
 	ticketNumber
 )
 
@@ -72,7 +72,7 @@ func (s *Service) cursors(caller Caller, kind string) cursor.Scope {
 // sealCursor encrypts the state into a cursor that only this caller can use, and only for this kind of list.
 func (s *Service) sealCursor(caller Caller, kind string, at cursorState) string {
 	place := cursor.Place{
-		Numbers: cursor.Numbers{stageNumber: int64(at.stage), rankedAtNumber: at.rankedAt, ticketNumber: int64(at.ticket)},
+		Numbers: cursor.Numbers{stageNumber: int64(at.stage), firstTicketNumber: int64(at.firstTicket), ticketNumber: int64(at.ticket)},
 	}
 	flags := &place.Numbers[flagsNumber]
 	if at.after != nil {
@@ -106,7 +106,7 @@ func (s *Service) openCursor(caller Caller, kind, text string) (cursorState, err
 	numbers := place.Numbers
 	flags := numbers[flagsNumber]
 	at := cursorState{stage: int(numbers[stageNumber]), backward: flags&goesBackward != 0, ticket: jobs.Ticket(numbers[ticketNumber])}
-	at.rankedAt = numbers[rankedAtNumber]
+	at.firstTicket = jobs.Ticket(numbers[firstTicketNumber])
 	if flags&hasPosition != 0 {
 		at.after = &link.Position{Clicks: numbers[clicksNumber], Created: numbers[createdNumber], Key: place.Key}
 	}

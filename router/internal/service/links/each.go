@@ -76,7 +76,6 @@ func (s *Service) Each(ctx context.Context, caller Caller, walk Walk, visit func
 			continue
 		}
 		query.After = page.Next
-		query.RankedAt = page.RankedAt
 		shown, err := s.showAll(ctx, caller, page, walk.Clicks)
 		if err != nil {
 			return err

@@ -51,9 +51,6 @@ func (s *Service) List(ctx context.Context, caller Caller, request api.LinkQuery
 	if call.query.Count {
 		call.count = roundCount(page.Count, len(page.Records))
 	}
-	if !page.RankedAt.IsZero() {
-		call.rankedAt = page.RankedAt.UnixMicro()
-	}
 	page = caller.maskPageEnd(page, call.query)
 	shown := s.showPage(ctx, caller, page, call)
 	shown.PrevCursor, shown.NextCursor = s.cursorsAround(caller, call, page)
@@ -151,9 +148,8 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (call listCal
 	call.ticket = call.ticket.OrNew(s.clock())
 	query.After = call.after
 	query.Backward = call.backward
-	if call.rankedAt != 0 {
-		query.RankedAt = time.UnixMicro(call.rankedAt).UTC()
-	}
+	call.firstTicket = cmp.Or(call.firstTicket, call.ticket)
+	query.FirstPage = call.firstTicket.Job(caller.User.ID)
 	query.Job = call.ticket.Job(caller.User.ID)
 	query.Filter, err = s.FilterAt(caller, request.Filter, call.ticket.Began().In(zone))
 	return call, err

@@ -35,6 +35,8 @@ type sums struct {
 	present, previous shards.Sum
 	// groups holds the largest groups of the present range, with their whole figures.
 	groups []*clicks.Group
+	// mayLackGroup says that a group which is not among them may be larger than the last.
+	mayLackGroup bool
 	// missing names the prefixes that did not answer in some pass.
 	missing []string
 }
@@ -56,6 +58,7 @@ func (s *Service) carryOut(ctx context.Context, r run, p plan) (found sums, err 
 		presentShare = 0.5
 	}
 	first := p.query
+	first.Keep = p.groupBy != ""
 	if p.groupBy == link.ByLink {
 		// The most clicked links are found without a group for each link.
 		first.Leaders = max(first.Leaders, p.groups)
@@ -88,14 +91,18 @@ func (s *Service) completeGroups(ctx context.Context, r run, p plan, found *sums
 	again.Leaders = 0
 	again.GroupBy = p.groupBy
 	again.SkipOthers = true
+	again.Keep = true
+	var mostOfOthers int64
 	switch {
 	case p.groupBy == link.ByLink:
 		for _, leader := range found.present.Leaders() {
 			again.OnlyGroups = append(again.OnlyGroups, leader.Key)
 		}
-	case found.present.Groups.Shortfall != clicks.NothingLacking:
+	case found.present.Groups.Partial:
 		// A shard has told only of its own largest groups, so some more are added up than will be shown.
-		for _, group := range found.present.Groups.Largest(2 * p.groups) {
+		var largest []*clicks.Group
+		largest, mostOfOthers = found.present.Groups.Candidates(2 * p.groups)
+		for _, group := range largest {
 			again.OnlyGroups = append(again.OnlyGroups, group.ID)
 		}
 	}
@@ -108,6 +115,7 @@ func (s *Service) completeGroups(ctx context.Context, r run, p plan, found *sums
 		return err
 	}
 	found.groups = sum.Groups.Largest(p.groups)
+	found.mayLackGroup = len(found.groups) > 0 && mostOfOthers > found.groups[len(found.groups)-1].Clicks
 	found.noteMissing(sum)
 	return nil
 }

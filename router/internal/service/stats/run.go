@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// longestWait limits a call that has not asked to be told of its progress.
-	longestWait = 5 * time.Minute
+	// longestWait limits a call that has not asked to be told of its progress. The router cannot tell if that call's
+	// client has gone, so it is no longer than most clients and proxies wait.
+	longestWait = time.Minute
 
 	// ticketBase is the base in which a ticket is written as the parameter resume.
 	ticketBase = 36
@@ -62,12 +63,13 @@ func (r run) follow(ctx context.Context, from, to float64, step func() (wire.Pro
 		return &api.Unfinished{Progress: from + (to-from)*progress.Done, Resume: strconv.FormatInt(int64(r.ticket), ticketBase)}
 	}
 	return api.Errorf(http.StatusServiceUnavailable,
-		"the answer needs more than %v; give the parameter wait, and follow its progress to the end", longestWait)
+		"the answer needs more than %.0f s; give the parameter wait, and follow its progress to the end", longestWait.Seconds())
 }
 
 // addUp makes one pass over the clicks.
 func (s *Service) addUp(ctx context.Context, r run, query wire.StatsQuery, from, to float64) (sum shards.Sum, err error) {
 	query.Job = r.job
+	query.Keep = query.Keep && r.tellsProgress
 	err = r.follow(ctx, from, to, func() (wire.Progress, error) {
 		sum, err = s.Shards.Stats(ctx, query)
 		return sum.Progress, err

@@ -79,7 +79,7 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 			stats.ImportedClicks = counts.ImportedClicks
 		}
 	}
-	s.addNotes(&stats, asked.single, found.present.Sum)
+	s.addNotes(&stats, asked.single, found)
 	return stats, nil
 }
 
@@ -135,7 +135,8 @@ func showTopLinks(caller links.Caller, leaders []clicks.Leader, top int) []api.T
 }
 
 // addNotes tells the user what the figures lack.
-func (s *Service) addNotes(stats *api.Stats, single api.Link, sum *clicks.Sum) {
+func (s *Service) addNotes(stats *api.Stats, single api.Link, found sums) {
+	sum := found.present
 	stats.Notes = append(stats.Notes, s.notes(link.Analytics(single.Analytics), stats.MissingPrefixes)...)
 	if affectedByLoss(sum.LostAt, *stats, single) {
 		stats.ClicksLostAt = sum.LostAt
@@ -143,9 +144,9 @@ func (s *Service) addNotes(stats *api.Stats, single api.Link, sum *clicks.Sum) {
 			" were lost to damage on disk, so these numbers may be too low."
 		stats.Notes = slices.Insert(stats.Notes, 0, note)
 	}
-	if sum.Groups.Shortfall == clicks.GroupsLacking {
-		stats.Notes = append(stats.Notes, fmt.Sprintf(
-			"There are more than %d groups. The figures of those shown are right, but a larger one may be missing.", clicks.MaxGroups))
+	if found.mayLackGroup {
+		stats.Notes = append(stats.Notes,
+			"There are too many groups to compare them all. The figures of those shown are right, but a larger one may be missing.")
 	}
 	if stats.ImportedClicks > 0 {
 		stats.Notes = append(stats.Notes,
