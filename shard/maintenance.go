@@ -116,8 +116,10 @@ func (m maintenance) keepPurging(ctx context.Context, view state.View) {
 	interval := cmp.Or(m.replica.config.purgeInterval, defaultPurgeInterval)
 	for wait := interval; pace.Wait(ctx, wait); {
 		began := time.Now()
-		err := errors.Join(view.Purge(ctx), view.PurgeTallies(ctx))
+		err := view.Purge(ctx)
 		wait = max(interval, purgeRest*time.Since(began))
+		// This purge earns no rest, since one after a large day's move into blocks would hold up the next erasure.
+		err = errors.Join(err, view.PurgeTallies(ctx))
 		if err != nil && ctx.Err() == nil {
 			m.replica.logger.Warn("erased links cannot be purged from the files yet", "cause", err)
 			wait = max(wait, time.Minute)
