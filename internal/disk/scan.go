@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// scannedTablesPerLevel limits the files that a scan has open at a time in each level below the first.
-	scannedTablesPerLevel = 3
+	// tablesAhead is how many tables a scan opens at a time, besides those that hold the key at which it stands.
+	tablesAhead = 4
 
 	// readAheadBytes is how much of a table a scan reads at a time.
 	readAheadBytes = 64 << 10
@@ -37,7 +37,7 @@ func (s *Store) Scan(from, to []byte, visit func(key, value []byte) bool) error 
 	}
 }
 
-// scanSome scans as far as a few tables of each level reach. It returns the key from which to go on, or nil at the end.
+// scanSome scans as far as a few tables reach. It returns the key from which to go on, or nil at the end.
 func (s *Store) scanSome(from, to []byte, visit func(key, value []byte) bool) (next []byte, err error) {
 	// This iterator is opened before the tables are listed, so that a flush cannot take a key out of the scan's sight.
 	// It also keeps compactions from removing the files of the present tables.
@@ -84,19 +84,22 @@ func (s *Store) scanSome(from, to []byte, visit func(key, value []byte) bool) (n
 // tablesFrom returns the tables that hold the keys from one key on, with the newest first. It also returns the key up
 // to which they hold all, which is to if that is near.
 func tablesFrom(levels [][]pebble.SSTableInfo, from, to []byte) (tables []pebble.SSTableInfo, end []byte) {
-	end = to
-	for i, level := range levels {
-		level = slices.DeleteFunc(level, func(table pebble.SSTableInfo) bool { return bytes.Compare(table.Largest.UserKey, from) < 0 })
-		if i == 0 {
-			// The tables of this level overlap, and are listed with the oldest first.
-			slices.Reverse(level)
-		} else if len(level) > scannedTablesPerLevel {
-			start := level[scannedTablesPerLevel].Smallest.UserKey
-			if end == nil || bytes.Compare(start, end) < 0 {
-				end = start
-			}
+	// The tables of the first level overlap, and are listed with the oldest first.
+	slices.Reverse(levels[0])
+	var starts [][]byte
+	for _, table := range slices.Concat(levels...) {
+		if bytes.Compare(table.Largest.UserKey, from) < 0 {
+			continue
 		}
-		tables = append(tables, level...)
+		tables = append(tables, table)
+		if bytes.Compare(table.Smallest.UserKey, from) > 0 {
+			starts = append(starts, table.Smallest.UserKey)
+		}
+	}
+	slices.SortFunc(starts, bytes.Compare)
+	end = to
+	if len(starts) > tablesAhead && (to == nil || bytes.Compare(starts[tablesAhead], to) < 0) {
+		end = starts[tablesAhead]
 	}
 	return slices.DeleteFunc(tables, func(table pebble.SSTableInfo) bool {
 		return end != nil && bytes.Compare(table.Smallest.UserKey, end) >= 0

@@ -16,7 +16,7 @@ import (
 // one link.
 const (
 	// readCost is that of reading a record, or a rank, by its key. entryCost is that of an entry in an index.
-	readCost  = 30
+	readCost  = 100
 	entryCost = 2
 )
 
