@@ -29,19 +29,34 @@ type readName struct {
 
 // Open begins to read a block of the day that begins at an hour. It keeps the block, and does not copy it.
 func (b *Block) Open(day Hour, block []byte) {
-	r := reader{data: block}
-	b.names = b.names[:0]
-	for left := r.number(); left > 0 && r.err == nil; left-- {
-		dimension := r.number()
-		text := r.text()
-		if dimension >= int64(Dimensions) || len(text) == 0 || len(text) > MaxNameBytes {
-			r.err = ErrDamaged
-		}
-		b.names = append(b.names, readName{dimension: Dimension(dimension), text: text})
-	}
+	count, rest := cutNumber(block)
 	b.day = day
-	b.rows = r.data
-	b.err = r.err
+	b.names = b.names[:0]
+	b.err = ErrDamaged
+	for ; count > 0 && len(rest) > 0 && rest[0] < byte(Dimensions); count-- {
+		name := readName{dimension: Dimension(rest[0])}
+		name.text, rest = cutText(rest[1:])
+		if len(name.text) == 0 || len(name.text) > MaxNameBytes {
+			return
+		}
+		b.names = append(b.names, name)
+	}
+	if count == 0 {
+		b.rows = rest
+		b.err = nil
+	}
+}
+
+// cutNumber returns the number at the start of data and the bytes after it. The number is negative if it is malformed.
+func cutNumber(data []byte) (number int64, rest []byte) {
+	if len(data) > 0 && data[0] < 0x80 {
+		return int64(data[0]), data[1:]
+	}
+	long, size := binary.Uvarint(data)
+	if size <= 0 {
+		return -1, nil
+	}
+	return int64(long), data[size:]
 }
 
 // cutText returns the text at the start of data and the bytes after it, or nil for both if it is malformed. It is the
@@ -86,11 +101,11 @@ func cutCounts(body []byte) (clicks, bots int64, rest []byte) {
 
 // eachLongName visits the places and the clicks in a body's second list of names.
 func (b *Block) eachLongName(long []byte, visit func(place, clicks int64)) error {
-	r := reader{data: long}
-	for len(r.data) > 0 {
-		place := r.number()
-		clicks := r.number()
-		if r.err != nil || place >= int64(len(b.names)) {
+	for len(long) > 0 {
+		var place, clicks int64
+		place, long = cutNumber(long)
+		clicks, long = cutNumber(long)
+		if place < 0 || place >= int64(len(b.names)) || clicks < 0 {
 			return ErrDamaged
 		}
 		visit(place, clicks)

@@ -139,8 +139,10 @@ func (s *Sum) AddBlock(links *Shares, from int, day Hour, block []byte) error {
 	for place, name := range b.names {
 		if named[place] > 0 {
 			s.Total.addWide(int(name.dimension), name.text, named[place])
-			s.Total.limitNames(int(name.dimension))
 		}
+	}
+	for dimension := range int(Dimensions) {
+		s.Total.limitNames(dimension)
 	}
 	return links.take(taken, &s.Groups)
 }

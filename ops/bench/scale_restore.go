@@ -84,6 +84,13 @@ func (s *scale) restoreCorpora(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", n, err)
 		}
 	}
+	// A node's scrub would take CPU from the rounds of all the others.
+	s.say("waiting for the scrubs to end")
+	for _, n := range all {
+		if _, err := n.awaitQuiet(ctx, idleShare); err != nil {
+			return fmt.Errorf("%s: %w", n, err)
+		}
+	}
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -19,6 +20,9 @@ const (
 	// every linksPerLooseRow links, and at least minLooseRows. A loose row takes several times as long to read.
 	linksPerLooseRow = 20
 	minLooseRows     = 5000
+
+	// floodRowsPerSecond is the rate of new loose rows from which a merge waits, so that it slows no bulk load.
+	floodRowsPerSecond = 3000
 
 	// looseRowsPerWrite limits the work of one step of a merge. No log entry is applied meanwhile.
 	looseRowsPerWrite = 1024
@@ -42,6 +46,23 @@ func facetSpans() []disk.Span {
 // WantsMerge reports whether MergeFacets has work to do, or is doing it.
 func (db *DB) WantsMerge() bool {
 	return db.hasReplaced.Load() || db.looseRows.Load() >= max(minLooseRows, db.Totals().Links/linksPerLooseRow)
+}
+
+// InFlood reports whether loose rows have come so fast since its last call that a merge should wait. That ends once
+// half of the links have one.
+func (db *DB) InFlood() bool {
+	db.merging.Lock()
+	defer db.merging.Unlock()
+	now, rows := time.Now(), db.looseRows.Load()
+	before := db.lastLook
+	db.lastLook = looseLook{at: now, rows: rows}
+	return float64(rows-before.rows) > floodRowsPerSecond*now.Sub(before.at).Seconds() && rows < db.Totals().Links/2
+}
+
+// looseLook is the number of loose rows at some time.
+type looseLook struct {
+	at   time.Time
+	rows int64
 }
 
 // MergeFacets moves all loose facets into blocks.

@@ -16,7 +16,7 @@ import (
 func (v View) MergeFacets(ctx context.Context) error {
 	s := v.state
 	switch {
-	case s.indexesLost.Load() || !s.indexes.WantsMerge():
+	case s.indexesLost.Load() || s.indexes.InFlood() || !s.indexes.WantsMerge():
 		return nil
 	case s.readOnly.Load() || s.config.Volume.Headroom() < 1:
 		return wire.ErrFull
