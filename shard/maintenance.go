@@ -29,10 +29,6 @@ const (
 	// the tallies of a day or the facets of links are due to be moved into blocks.
 	ageingInterval = 5 * time.Second
 
-	// After a merge of the facets, a replica waits mergeRest times as long as that took, but at most maxMergeRest.
-	mergeRest    = 200
-	maxMergeRest = time.Minute
-
 	// logPurgeRounds is the pause between two purges of the log, as a multiple of the pause for the stores. Each may
 	// take a checkpoint.
 	logPurgeRounds = 6
@@ -102,12 +98,11 @@ func (m maintenance) repeat(ctx context.Context, interval time.Duration, done st
 
 func (m maintenance) keepMergingFacets(ctx context.Context, view state.View) {
 	for wait := ageingInterval; pace.Wait(ctx, wait); {
-		began := time.Now()
 		err := view.MergeFacets(ctx)
-		wait = max(ageingInterval, min(maxMergeRest, mergeRest*time.Since(began)))
+		wait = ageingInterval
 		if err != nil && !errors.Is(err, wire.ErrFull) && ctx.Err() == nil {
 			m.replica.logger.Warn("the facets of links cannot be merged yet", "cause", err)
-			wait = maxMergeRest
+			wait = time.Minute
 		}
 	}
 }

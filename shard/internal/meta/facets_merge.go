@@ -48,21 +48,13 @@ func (db *DB) WantsMerge() bool {
 	return db.hasReplaced.Load() || db.looseRows.Load() >= max(minLooseRows, db.Totals().Links/linksPerLooseRow)
 }
 
-// InFlood reports whether loose rows have come so fast since its last call that a merge should wait. That ends once
-// half of the links have one.
-func (db *DB) InFlood() bool {
-	db.merging.Lock()
-	defer db.merging.Unlock()
-	now, rows := time.Now(), db.looseRows.Load()
-	before := db.lastLook
-	db.lastLook = looseLook{at: now, rows: rows}
-	return float64(rows-before.rows) > floodRowsPerSecond*now.Sub(before.at).Seconds() && rows < db.Totals().Links/2
-}
-
-// looseLook is the number of loose rows at some time.
-type looseLook struct {
-	at   time.Time
-	rows int64
+// InFlood watches the writes for a second, and reports whether they come so fast that a merge should wait. None waits
+// once half of the links have a loose row.
+func (db *DB) InFlood(ctx context.Context) bool {
+	before := db.looseRows.Load()
+	pace.Wait(ctx, time.Second)
+	rows := db.looseRows.Load()
+	return rows-before >= floodRowsPerSecond && rows < db.Totals().Links/2
 }
 
 // MergeFacets moves all loose facets into blocks.

@@ -42,7 +42,6 @@ type DB struct {
 	hasFacets, hasReplaced atomic.Bool
 	// looseRows is about how many facets are in no block.
 	looseRows atomic.Int64
-	lastLook  looseLook
 }
 
 // Open opens the database in dir, or makes it.

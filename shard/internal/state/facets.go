@@ -12,11 +12,11 @@ import (
 	"shortring/shard/internal/tallies"
 )
 
-// MergeFacets moves the facets of new and changed links into blocks, if there are enough of them.
+// MergeFacets moves the facets of new and changed links into blocks, if there are enough of them and writes are few.
 func (v View) MergeFacets(ctx context.Context) error {
 	s := v.state
 	switch {
-	case s.indexesLost.Load() || s.indexes.InFlood() || !s.indexes.WantsMerge():
+	case s.indexesLost.Load() || !s.indexes.WantsMerge() || s.indexes.InFlood(ctx):
 		return nil
 	case s.readOnly.Load() || s.config.Volume.Headroom() < 1:
 		return wire.ErrFull
