@@ -34,6 +34,8 @@ func (l *list) countQuickly(first wire.Page) (*wire.Count, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case found.last == nil && len(found.keys) > sampledRecords && meta.Decides(l.filter) && !l.walk.metMismatch:
+		return &wire.Count{Links: int64(len(found.keys))}, nil
 	case found.last == nil:
 		return &wire.Count{Links: l.countAmong(found.keys)}, nil
 	case totals.Records <= smallShardRecords && l.state.canScan():

@@ -40,6 +40,8 @@ type walk struct {
 	last *link.Position
 	// wasted is the cost of the links that were passed over.
 	wasted, nextReview int64
+	// metMismatch says that a link which was read did not match, as when two tags have the same hash.
+	metMismatch bool
 
 	// These fields belong to one run.
 	isLate  func() bool
@@ -92,6 +94,7 @@ func (w *walk) visit(at link.Position, isCandidate bool) bool {
 		w.pageBytes += record.TextBytes()
 	default:
 		w.wasted += readCost
+		w.metMismatch = true
 	}
 	return true
 }
