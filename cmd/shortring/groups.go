@@ -49,8 +49,7 @@ func groupRows(stats api.Stats) [][]string {
 	return rows
 }
 
-// printable replaces the control characters in a text, which a terminal would obey. A UTM value can have them, since
-// it may be decoded from a URL.
+// printable replaces the control characters in a text from the server, because a terminal would obey them.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {

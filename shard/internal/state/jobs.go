@@ -11,9 +11,9 @@ import (
 	"shortring/internal/wire"
 )
 
-// A query over many links is a job that works in steps. Each step runs in the goroutine of the call that asked for it,
-// and the job is parked until the next call. So work goes on only while a router asks for it, and the router's limits
-// on each user's calls also limit that user's share of a shard.
+// A query over many links is a job that works in steps. A step ends before the call that asked for it returns, and the
+// job is parked until the next call. So work goes on only while a router asks for it, and the router's limits on each
+// user's calls also limit that user's share of a shard.
 
 const (
 	// defaultStepTime is how long one call works on a job.

@@ -27,7 +27,7 @@ func (l *list) countQuickly(first wire.Page) (*wire.Count, error) {
 	switch {
 	case first.Next == nil:
 		return &wire.Count{Links: matches}, nil
-	case l.filter.PicksAll() && l.asksForAllPrefixes():
+	case l.filter.PicksAll() && l.holdsNoOtherPrefixes():
 		return &wire.Count{Links: totals.Links}, nil
 	}
 	found, err := l.candidates(nil, maxCounted+1)
@@ -55,9 +55,9 @@ func (l *list) countAmong(keys []string) (matches int64) {
 	return matches
 }
 
-// asksForAllPrefixes reports whether the shard is known to have no link outside the query's prefixes. The root has such
-// links from the end of a handover until it has dropped them.
-func (l *list) asksForAllPrefixes() bool {
+// holdsNoOtherPrefixes reports whether the shard is known to have no link outside the query's prefixes. The root has
+// such links from the end of a handover until it has dropped them.
+func (l *list) holdsNoOtherPrefixes() bool {
 	all := true
 	for first := 1; first < len(l.holds) && all; first++ {
 		if l.holds[first] || first > 1 && !l.holds[first-1] {
