@@ -29,10 +29,13 @@ func TestPagesReportLostClicksAndABadClock(t *testing.T) {
 	s := site{Node: routertest.Start(t, badClockShard{root}), t: t}
 	s.create(s.Token, api.NewLink{LongURL: "https://example.com/", CustomAlias: "blog"})
 	testkit.Must(t, os.Rename(filepath.Join(root.Dir, "clicks"), filepath.Join(root.Dir, "elsewhere")))
-	testkit.Eventually(t, "the shard goes on without its clicks", func() bool {
+	tellsOfLoss := func() bool {
 		stats, err := s.Client.Stats(t.Context(), api.StatsQuery{})
 		return err == nil && !stats.ClicksLostAt.IsZero()
-	})
+	}
+	// A report that is under way when the loss is noticed tells of it too. Later ones fail until the salvage has ended.
+	testkit.Eventually(t, "the shard notices the loss", tellsOfLoss)
+	testkit.Eventually(t, "the shard goes on without its clicks", tellsOfLoss)
 	b := s.signedIn(s.Token)
 	page := b.get("/admin/cluster").is(http.StatusOK)
 	page.says("needs attention")
