@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"time"
+
+	"shortring/internal/varint"
 )
 
 // SendersKept is how long a shard remembers a sender's last batch. Until a batch is this old, the shard can recognize
@@ -32,7 +34,7 @@ type Batch struct {
 func (b *Batch) Add(key string, hour Hour, tally []byte) {
 	summary, _, _ := CutSummary(tally)
 	b.Events += summary.Clicks + summary.Bots
-	b.entries = appendText(appendNumber(appendText(b.entries, key), int64(hour)), tally)
+	b.entries = varint.AppendText(varint.AppendNumber(varint.AppendText(b.entries, key), int64(hour)), tally)
 }
 
 // Bytes returns the approximate size of the encoded batch.
@@ -60,7 +62,7 @@ func (b *Batch) Each(visit func(key []byte, hour Hour, tally []byte) error) erro
 // Encode returns the batch in the form in which it is sent over the network and stored in the log.
 func (b *Batch) Encode() []byte {
 	data := binary.BigEndian.AppendUint64(append(make([]byte, 0, len(b.entries)+32), b.Prefix), uint64(b.Sender))
-	return append(appendNumber(appendNumber(appendNumber(data, b.Sequence), int64(b.Made)), b.Events), b.entries...)
+	return append(varint.AppendNumber(varint.AppendNumber(varint.AppendNumber(data, b.Sequence), int64(b.Made)), b.Events), b.entries...)
 }
 
 // DecodeBatch decodes what Encode returned. The batch refers to data, and does not copy it.

@@ -2,6 +2,8 @@ package clicks
 
 import (
 	"encoding/binary"
+
+	"shortring/internal/varint"
 )
 
 // A block holds the tallies that some links have in one day, in the order of the links' keys and then of the hours. It
@@ -49,14 +51,14 @@ func (w *BlockWriter) Add(key []byte, hour Hour, tally []byte) error {
 			if count.Clicks == added.Clicks && place < shortPlaces {
 				w.short = append(w.short, byte(place))
 			} else {
-				w.long = appendNumber(appendNumber(w.long, place), count.Clicks)
+				w.long = varint.AppendNumber(varint.AppendNumber(w.long, place), count.Clicks)
 			}
 		}
 	}
-	w.body = appendNumber(appendNumber(w.body[:0], added.Clicks), added.Bots)
-	w.body = appendText(appendText(appendText(w.body, w.short), w.long), visitors)
+	w.body = varint.AppendNumber(varint.AppendNumber(w.body[:0], added.Clicks), added.Bots)
+	w.body = varint.AppendText(varint.AppendText(varint.AppendText(w.body, w.short), w.long), visitors)
 	w.body = binary.AppendVarint(w.body, added.Last-hour.Midnight().Start().Unix())
-	w.rows = appendText(append(appendText(w.rows, key), byte(hour-hour.Midnight())), w.body)
+	w.rows = varint.AppendText(append(varint.AppendText(w.rows, key), byte(hour-hour.Midnight())), w.body)
 	return nil
 }
 
@@ -70,7 +72,7 @@ func (w *BlockWriter) placeOf(name blockName) int64 {
 	}
 	place = int64(len(w.places))
 	w.places[name] = place
-	w.names = appendText(appendNumber(w.names, int64(name.dimension)), name.text)
+	w.names = varint.AppendText(varint.AppendNumber(w.names, int64(name.dimension)), name.text)
 	return place
 }
 
@@ -81,7 +83,7 @@ func (w *BlockWriter) Bytes() int {
 
 // Finish returns the block, and empties the writer.
 func (w *BlockWriter) Finish() []byte {
-	block := appendNumber(make([]byte, 0, binary.MaxVarintLen32+w.Bytes()), int64(len(w.places)))
+	block := varint.AppendNumber(make([]byte, 0, binary.MaxVarintLen32+w.Bytes()), int64(len(w.places)))
 	block = append(append(block, w.names...), w.rows...)
 	clear(w.places)
 	w.names = w.names[:0]

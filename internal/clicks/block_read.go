@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+
+	"shortring/internal/varint"
 )
 
 // Block reads the rows of a block in order. Its zero value can be given a block with Open.
@@ -29,13 +31,13 @@ type readName struct {
 
 // Open begins to read a block of the day that begins at an hour. It keeps the block, and does not copy it.
 func (b *Block) Open(day Hour, block []byte) {
-	count, rest := cutNumber(block)
+	count, rest := varint.CutNumber(block)
 	b.day = day
 	b.names = b.names[:0]
 	b.err = ErrDamaged
 	for ; count > 0 && len(rest) > 0 && rest[0] < byte(Dimensions); count-- {
 		name := readName{dimension: Dimension(rest[0])}
-		name.text, rest = cutText(rest[1:])
+		name.text, rest = varint.CutText(rest[1:])
 		if len(name.text) == 0 || len(name.text) > MaxNameBytes {
 			return
 		}
@@ -47,41 +49,14 @@ func (b *Block) Open(day Hour, block []byte) {
 	}
 }
 
-// cutNumber returns the number at the start of data and the bytes after it. The number is negative if it is malformed.
-func cutNumber(data []byte) (number int64, rest []byte) {
-	if len(data) > 0 && data[0] < 0x80 {
-		return int64(data[0]), data[1:]
-	}
-	long, size := binary.Uvarint(data)
-	if size <= 0 {
-		return -1, nil
-	}
-	return int64(long), data[size:]
-}
-
-// cutText returns the text at the start of data and the bytes after it, or nil for both if it is malformed. It is the
-// same as reader.text, but quicker for the short texts that every row has.
-func cutText(data []byte) (text, rest []byte) {
-	if len(data) > 0 && int(data[0]) < min(len(data), 0x80) {
-		end := 1 + int(data[0])
-		return data[1:end], data[end:]
-	}
-	r := reader{data: data}
-	text = r.text()
-	if r.err != nil {
-		return nil, nil
-	}
-	return text, r.data
-}
-
 // cutRow takes apart the first of some rows. The body is empty if the row is malformed.
 func cutRow(rows []byte) (key []byte, hourOfDay byte, body, rest []byte) {
-	key, rest = cutText(rows)
+	key, rest = varint.CutText(rows)
 	if len(key) == 0 || len(rest) == 0 || rest[0] >= hoursPerDay {
 		return nil, 0, nil, nil
 	}
 	hourOfDay = rest[0]
-	body, rest = cutText(rest[1:])
+	body, rest = varint.CutText(rest[1:])
 	return key, hourOfDay, body, rest
 }
 
@@ -103,8 +78,8 @@ func cutCounts(body []byte) (clicks, bots int64, rest []byte) {
 func (b *Block) eachLongName(long []byte, visit func(place, clicks int64)) error {
 	for len(long) > 0 {
 		var place, clicks int64
-		place, long = cutNumber(long)
-		clicks, long = cutNumber(long)
+		place, long = varint.CutNumber(long)
+		clicks, long = varint.CutNumber(long)
 		if place < 0 || place >= int64(len(b.names)) || clicks < 0 {
 			return ErrDamaged
 		}
@@ -135,9 +110,9 @@ func (b *Block) Err() error {
 // AppendTally appends the present row as an encoded tally. That is of no use if Err then returns an error.
 func (b *Block) AppendTally(to []byte) []byte {
 	clicks, bots, rest := cutCounts(b.body)
-	short, rest := cutText(rest)
-	long, rest := cutText(rest)
-	visitors, rest := cutText(rest)
+	short, rest := varint.CutText(rest)
+	long, rest := varint.CutText(rest)
+	visitors, rest := varint.CutText(rest)
 	seconds, size := binary.Varint(rest)
 	if size <= 0 || len(short) > 0 && int(slices.Max(short)) >= len(b.names) {
 		b.err = ErrDamaged

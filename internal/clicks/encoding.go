@@ -1,16 +1,8 @@
 package clicks
 
-import "encoding/binary"
+import "shortring/internal/varint"
 
-func appendNumber(data []byte, number int64) []byte {
-	return binary.AppendUvarint(data, uint64(number))
-}
-
-func appendText[T string | []byte](data []byte, text T) []byte {
-	return append(appendNumber(data, int64(len(text))), text...)
-}
-
-// reader decodes numbers and strings from the start of data. After an error it returns zero values, so a caller can
+// reader decodes numbers and texts from the start of data. After an error it returns zero values, so a caller can
 // check err once at the end.
 type reader struct {
 	data []byte
@@ -18,26 +10,21 @@ type reader struct {
 }
 
 func (r *reader) number() int64 {
-	if len(r.data) > 0 && r.data[0] < 0x80 && r.err == nil { // Most numbers fit in one byte.
-		number := r.data[0]
-		r.data = r.data[1:]
-		return int64(number)
-	}
-	number, used := binary.Uvarint(r.data)
-	if used <= 0 || int64(number) < 0 || r.err != nil {
+	number, rest := varint.CutNumber(r.data)
+	if number < 0 || r.err != nil {
 		r.err = ErrDamaged
 		return 0
 	}
-	r.data = r.data[used:]
-	return int64(number)
+	r.data = rest
+	return number
 }
 
-func (r *reader) text() (text []byte) {
-	length := r.number()
-	if length > int64(len(r.data)) {
+func (r *reader) text() []byte {
+	text, rest := varint.CutText(r.data)
+	if text == nil || r.err != nil {
 		r.err = ErrDamaged
 		return nil
 	}
-	text, r.data = r.data[:length], r.data[length:]
+	r.data = rest
 	return text
 }

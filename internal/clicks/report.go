@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"shortring/internal/varint"
 )
 
 // Period counts the visits in one interval of a report's time series.
@@ -120,9 +122,9 @@ func (s *Sum) AddBlock(links *Shares, from int, day Hour, block []byte) error {
 			continue
 		}
 		clicks, bots, body := cutCounts(body)
-		short, body := cutText(body)
-		long, body := cutText(body)
-		visitors, body := cutText(body)
+		short, body := varint.CutText(body)
+		long, body := varint.CutText(body)
+		visitors, body := varint.CutText(body)
 		if len(body) == 0 || len(long) > 0 && b.eachLongName(long, addNamed) != nil || s.Total.Visitors.merge(visitors) != nil {
 			return ErrDamaged
 		}

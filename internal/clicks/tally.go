@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"shortring/internal/varint"
 )
 
 const (
@@ -55,7 +57,7 @@ func (s Summary) LastClick() *time.Time {
 
 // AppendTo appends the encoded summary to data.
 func (s Summary) AppendTo(data []byte) []byte {
-	return appendNumber(appendNumber(appendNumber(data, s.Clicks), s.Bots), s.Last)
+	return varint.AppendNumber(varint.AppendNumber(varint.AppendNumber(data, s.Clicks), s.Bots), s.Last)
 }
 
 // CutSummary decodes the summary at the start of data, and returns the bytes after it. An encoded tally begins with its
@@ -247,7 +249,7 @@ func (t *Tally) AppendTo(data []byte) []byte {
 	for len(dimensions) > 0 && len(dimensions[len(dimensions)-1]) == 0 {
 		dimensions = dimensions[:len(dimensions)-1]
 	}
-	data = appendNumber(t.Summary.AppendTo(data), int64(len(dimensions)))
+	data = varint.AppendNumber(t.Summary.AppendTo(data), int64(len(dimensions)))
 	for _, counts := range dimensions {
 		if len(counts) > 2*sentNames {
 			counts = largestUnsorted(slices.Clone(counts), sentNames)
@@ -255,9 +257,9 @@ func (t *Tally) AppendTo(data []byte) []byte {
 		if t.Wide {
 			counts = slices.SortedFunc(slices.Values(counts), byName)
 		}
-		data = appendNumber(data, int64(len(counts)))
+		data = varint.AppendNumber(data, int64(len(counts)))
 		for _, count := range counts {
-			data = appendNumber(appendText(data, count.Name), count.Clicks)
+			data = varint.AppendNumber(varint.AppendText(data, count.Name), count.Clicks)
 		}
 	}
 	return t.Visitors.appendTo(data)

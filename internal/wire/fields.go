@@ -5,12 +5,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 
 	"shortring/internal/peers"
+	"shortring/internal/varint"
 )
 
-// A message that carries many records is a sequence of fields. Each field is a length as an unsigned varint, and then
-// that many bytes.
+// A message that carries many records is a sequence of fields. Each field is a text of the package varint.
 
 const (
 	// maxFields is the most fields that a message may have. It bounds the memory that splitting a message takes, which
@@ -29,7 +30,7 @@ var (
 
 // AppendField appends one field to a message.
 func AppendField[T string | []byte](message []byte, field T) []byte {
-	return append(binary.AppendUvarint(message, uint64(len(field))), field...)
+	return varint.AppendText(message, field)
 }
 
 // readFrame reads a frame, which is one byte for its kind and then a field. The caller may keep the field.
@@ -55,11 +56,10 @@ func readFrame(stream *bufio.Reader) (kind byte, field []byte, err error) {
 func Fields(message []byte, width int) ([][][]byte, error) {
 	count := 0
 	for rest := message; len(rest) > 0; count++ {
-		_, after, complete := cutField(rest)
-		if !complete {
+		_, rest = varint.CutText(rest)
+		if rest == nil {
 			return nil, errCutShort
 		}
-		rest = after
 	}
 	switch {
 	case count > maxFields:
@@ -70,19 +70,12 @@ func Fields(message []byte, width int) ([][][]byte, error) {
 	fields := make([][]byte, count)
 	rows := make([][][]byte, count/width)
 	for i := range fields {
-		fields[i], message, _ = cutField(message)
+		field, rest := varint.CutText(message)
+		fields[i] = slices.Clip(field)
+		message = rest
 	}
 	for i := range rows {
 		rows[i] = fields[i*width : (i+1)*width]
 	}
 	return rows, nil
-}
-
-func cutField(message []byte) (field, rest []byte, complete bool) {
-	length, used := binary.Uvarint(message)
-	if used <= 0 || length > uint64(len(message)-used) {
-		return nil, nil, false
-	}
-	end := used + int(length)
-	return message[used:end:end], message[end:], true
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"shortring/internal/link"
+	"shortring/internal/varint"
 )
 
 // The facets of all links that are neither deleted nor erased are stored in the order of the links' keys, which is also
@@ -108,7 +109,7 @@ func (db *DB) hasFacetsOf(record link.Record) (same bool, err error) {
 			}
 			stored = []byte{linkIsThere}
 			for _, facet := range facets {
-				stored = appendText(stored, facet)
+				stored = varint.AppendText(stored, facet)
 			}
 			return false
 		})

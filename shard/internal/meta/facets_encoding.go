@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"shortring/internal/link"
+	"shortring/internal/varint"
 )
 
-// A text is encoded as its length, which is a varint, and its bytes. A facet is one text, whose first byte is the place
-// of its kind in facetKinds. A loose row is the byte linkIsThere and the link's facets, or else empty.
+// Texts and numbers are those of the package varint. A facet is one text, whose first byte is the place of its kind in
+// facetKinds. A loose row is the byte linkIsThere and the link's facets, or else empty.
 //
 // A block begins with the number of different facets that its links have, and those facets. Each row is then two texts:
-// a link's key, and the places of its facets as varints.
+// a link's key, and the places of its facets as numbers.
 
 const linkIsThere = 1
 
@@ -22,31 +23,6 @@ var facetKinds = []link.Grouping{link.ByOwner, link.ByTag, link.ByUTMSource, lin
 // errMalformed means that a row passes its checksum but cannot be decoded.
 var errMalformed = errors.New("the stored facets are malformed")
 
-func appendText(to, text []byte) []byte {
-	return append(binary.AppendUvarint(to, uint64(len(text))), text...)
-}
-
-// cutNumber returns the varint at the start of data and what follows it, or -1 if there is no such number.
-func cutNumber(data []byte) (number int, rest []byte) {
-	if len(data) > 0 && data[0] < 0x80 {
-		return int(data[0]), data[1:]
-	}
-	long, size := binary.Uvarint(data)
-	if size <= 0 || size > binary.MaxVarintLen32 {
-		return -1, nil
-	}
-	return int(long), data[size:]
-}
-
-// cutText returns the text at the start of data and what follows it. The text is nil if it is malformed.
-func cutText(data []byte) (text, rest []byte) {
-	length, rest := cutNumber(data)
-	if length < 0 || length > len(rest) {
-		return nil, nil
-	}
-	return rest[:length], rest[length:]
-}
-
 // appendLooseRow appends the value of a record's loose row, which is empty if reports leave the record out.
 func appendLooseRow(to []byte, record *link.Record) []byte {
 	if record.Revision == 0 || record.Tombstone() || link.System(record.Key) {
@@ -55,7 +31,7 @@ func appendLooseRow(to []byte, record *link.Record) []byte {
 	to = append(to, linkIsThere)
 	var few [8]link.Facet
 	for _, facet := range record.AppendFacets(few[:0]) {
-		to = binary.AppendUvarint(to, uint64(1+len(facet.Value)))
+		to = varint.AppendNumber(to, 1+len(facet.Value))
 		to = append(append(to, byte(slices.Index(facetKinds, facet.Kind))), facet.Value...)
 	}
 	return to
@@ -73,7 +49,7 @@ func decodeFacet(encoded string) link.Facet {
 func appendLooseFacets[T any](classes []T, row []byte, classOf func(facet []byte) T) ([]T, error) {
 	for rest := row[1:]; len(rest) > 0; {
 		var facet []byte
-		facet, rest = cutText(rest)
+		facet, rest = varint.CutText(rest)
 		if !isFacet(facet) {
 			return nil, errMalformed
 		}
@@ -96,12 +72,12 @@ type facetRows[T any] struct {
 
 // open begins to read a block. If classOf is nil, the rows have no classes.
 func (b *facetRows[T]) open(block []byte, classOf func(facet []byte) T) {
-	count, rest := cutNumber(block)
+	count, rest := varint.CutNumber(block)
 	b.ofBlock = b.ofBlock[:0]
 	b.damaged = count < 0
 	for ; count > 0 && !b.damaged; count-- {
 		var facet []byte
-		facet, rest = cutText(rest)
+		facet, rest = varint.CutText(rest)
 		b.damaged = !isFacet(facet)
 		if classOf != nil && !b.damaged {
 			b.ofBlock = append(b.ofBlock, classOf(facet))
@@ -114,14 +90,14 @@ func (b *facetRows[T]) next() bool {
 	if len(b.rest) == 0 || b.damaged {
 		return false
 	}
-	key, rest := cutText(b.rest)
-	places, rest := cutText(rest)
+	key, rest := varint.CutText(b.rest)
+	places, rest := varint.CutText(rest)
 	b.damaged = len(key) == 0 || places == nil
 	classes := b.classes[:0]
 	for len(places) > 0 && len(b.ofBlock) > 0 {
-		var place int
-		place, places = cutNumber(places)
-		if place < 0 || place >= len(b.ofBlock) {
+		var place int64
+		place, places = varint.CutNumber(places)
+		if place < 0 || place >= int64(len(b.ofBlock)) {
 			b.damaged = true
 			break
 		}
@@ -149,11 +125,11 @@ func (w *facetWriter) add(row facetRow) {
 		if !known {
 			place = len(w.places)
 			w.places[string(facet)] = place
-			w.facets = appendText(w.facets, facet)
+			w.facets = varint.AppendText(w.facets, facet)
 		}
-		w.ofLink = binary.AppendUvarint(w.ofLink, uint64(place))
+		w.ofLink = varint.AppendNumber(w.ofLink, place)
 	}
-	w.rows = appendText(appendText(w.rows, row.key), w.ofLink)
+	w.rows = varint.AppendText(varint.AppendText(w.rows, row.key), w.ofLink)
 }
 
 func (w *facetWriter) bytes() int {
@@ -162,7 +138,7 @@ func (w *facetWriter) bytes() int {
 
 // finish returns the block, and empties the writer.
 func (w *facetWriter) finish() []byte {
-	block := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen32+w.bytes()), uint64(len(w.places)))
+	block := varint.AppendNumber(make([]byte, 0, binary.MaxVarintLen32+w.bytes()), len(w.places))
 	block = append(append(block, w.facets...), w.rows...)
 	clear(w.places)
 	w.facets = w.facets[:0]
