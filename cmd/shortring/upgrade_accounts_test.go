@@ -31,9 +31,7 @@ func (u *rollingUpgrade) checkWaitsFor(asked *process, oldNodes ...*process) {
 	_, eraseErr := admin.EraseUser(ctx, "marketing", "")
 	revokeErr, removeErr := admin.RevokeToken(ctx, u.site.viewer.ID), admin.RemoveUser(ctx, "reports")
 	for _, err := range []error{addErr, editErr, tokenErr, eraseErr, revokeErr, removeErr} {
-		if problemStatus(err) != http.StatusServiceUnavailable || !strings.Contains(err.Error(), "is being upgraded") {
-			u.t.Errorf("a change to the accounts got %d: %v", problemStatus(err), err)
-		}
+		u.wantRefusedForUpgrade("a change to the accounts", err)
 	}
 	testkit.Equal(u.t, "the status of a sign-in", signInAt(u.t, newBrowser(u.t), asked, u.token), http.StatusServiceUnavailable)
 

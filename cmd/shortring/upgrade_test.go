@@ -206,11 +206,13 @@ func TestAClusterUpgradesANodeAtATimeUnderLoad(t *testing.T) {
 		u.upgrade(first)
 		u.runWithLeader(first)
 		u.checkWaitsFor(first, second, third, u.router)
+		u.checkMixedQueries(first)
 		u.checkBackup(first)
 
 		// An old leader has two new followers.
 		u.upgrade(third)
 		u.runWithLeader(second)
+		u.checkMixedQueries(third)
 		u.checkBackup(third)
 
 		// Only the router is old.
@@ -226,6 +228,7 @@ func TestAClusterUpgradesANodeAtATimeUnderLoad(t *testing.T) {
 		for _, node := range u.nodes() {
 			u.site.check(node)
 		}
+		u.checkNewQueries()
 		u.checkAccountsChange()
 		u.checkRefusesOldRouter()
 
