@@ -16,7 +16,7 @@ type Facet struct {
 	Value string
 }
 
-// AppendFacets appends the link's facets. None has an empty value.
+// AppendFacets appends the link's facets. A UTM value that looks empty is left out, since no filter can ask for it.
 func (r *Record) AppendFacets(facets []Facet) []Facet {
 	return appendFacets(facets, r.Owner, r.Campaign(), r.Tags)
 }
@@ -25,7 +25,7 @@ func appendFacets(facets []Facet, owner string, campaign UTM, tags []string) []F
 	for _, facet := range [...]Facet{
 		{ByOwner, owner}, {ByUTMSource, campaign.Source}, {ByUTMMedium, campaign.Medium}, {ByUTMCampaign, campaign.Campaign},
 	} {
-		if facet.Value != "" {
+		if !looksEmpty(facet.Value) {
 			facets = append(facets, facet)
 		}
 	}

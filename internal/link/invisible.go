@@ -22,6 +22,11 @@ func IsBlank(r rune) bool {
 	return unicode.IsSpace(r) || isInvisible(r) && !unicode.Is(joiners, r)
 }
 
+// looksEmpty reports whether a text has only blank characters, if any. FoldTag makes just such texts empty.
+func looksEmpty(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return !IsBlank(r) })
+}
+
 func isBlankOrJoiner(r rune) bool {
 	return IsBlank(r) || unicode.Is(joiners, r)
 }

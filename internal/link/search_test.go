@@ -31,6 +31,11 @@ func TestCampaignComesFromTheOptionsOrElseFromTheURL(t *testing.T) {
 	testkit.Equal(t, "the campaign", record.Campaign(), UTM{Source: "News letter", Medium: "a", Campaign: "new", Term: "é"})
 }
 
+func TestAUTMValueThatLooksEmptyIsNoFacet(t *testing.T) {
+	record := Record{URL: "https://example.com/?utm_source=%E2%80%8B&utm_medium=%E2%80%8Bmail"}
+	testkit.Equal(t, "the facets", fmt.Sprint(record.AppendFacets(nil)), fmt.Sprint([]Facet{{ByUTMMedium, "\u200bmail"}}))
+}
+
 // Any part of a key, a title or a destination finds its link, as it did when a search was one phrase. And whatever
 // matches gets through the sieve.
 func TestAnyPartOfALinksTextFindsIt(t *testing.T) {
