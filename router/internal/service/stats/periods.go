@@ -15,6 +15,9 @@ import (
 // maxPeriods limits the number of periods in one series. It allows about 27 years of days.
 const maxPeriods = 10_000
 
+// dayLength is the length of a day on which the clocks do not change.
+const dayLength = 24 * time.Hour
+
 // interval describes one choice for the length of the periods in a series: an hour, a day or a month.
 type interval struct {
 	// start returns the beginning of the period that contains t, moved forward by the given number of periods.
@@ -35,6 +38,10 @@ var intervals = map[string]interval{
 
 func dayStart(t time.Time, after int) time.Time {
 	return moments.Midnight(t.Year(), t.Month(), t.Day()+after, t.Location())
+}
+
+func isMidnight(t time.Time) bool {
+	return dayStart(t, 0).Equal(t)
 }
 
 // periods is the time range of a query, divided into periods.
@@ -106,7 +113,7 @@ func (p *periods) parseRange(query api.StatsQuery, step interval, now time.Time)
 	}
 	widen := func(edge time.Time, after int) time.Time {
 		unit := intervals["hour"]
-		if edge.Before(hoursBegin) || p.interval != "hour" && edge.Equal(dayStart(edge, 0)) {
+		if edge.Before(hoursBegin) || p.interval != "hour" && isMidnight(edge) {
 			unit = intervals["day"]
 		}
 		if unit.start(edge, 0).Equal(edge) {
@@ -125,14 +132,19 @@ func (p *periods) hours() []clicks.Hour {
 	return hours
 }
 
-// previous returns the periods that end where these begin. They are as many hours, days or months, or else as long.
+// previous returns the periods that end where these begin. They are as many periods, or else as many days, or else as
+// long.
 func (p *periods) previous(now time.Time) (periods, error) {
 	from, to := p.edges[0], p.edges[len(p.edges)-1]
 	step := intervals[p.interval]
 	earlier := periods{interval: p.interval, zone: p.zone}
 	start := from.Add(-to.Sub(from))
-	if step.start(from, 0).Equal(from) && step.start(to, 0).Equal(to) {
+	switch {
+	case step.start(from, 0).Equal(from) && step.start(to, 0).Equal(to):
 		start = step.start(from, 1-len(p.edges))
+	case isMidnight(from) && isMidnight(to):
+		// A day on which the clocks change is an hour longer or shorter.
+		start = dayStart(from, -int(to.Sub(from).Round(dayLength)/dayLength))
 	}
 	if start.Unix() < 0 {
 		return earlier, api.FieldErrorf(http.StatusBadRequest, "compare", "gives a range that begins before 1970")
@@ -141,10 +153,13 @@ func (p *periods) previous(now time.Time) (periods, error) {
 		earlier.edges = append(earlier.edges, edge)
 	}
 	earlier.edges = append(earlier.edges, from)
-	splitsDays := p.interval == "hour" || !dayStart(start, 0).Equal(start) || !dayStart(from, 0).Equal(from)
+	splitsDays := p.interval == "hour" || !isMidnight(start) || !isMidnight(from)
 	if splitsDays && start.Before(hoursBegin(now)) {
 		earlier.notes = append(earlier.notes,
 			"The previous range has clicks that are older than 30 days. Those are kept by the day, and count at its noon in UTC.")
+	}
+	if to.Sub(now) > dayLength+time.Hour {
+		earlier.notes = append(earlier.notes, "Some days of this range are still to come, so it has had less time than the previous one.")
 	}
 	return earlier, nil
 }

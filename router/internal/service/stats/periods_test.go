@@ -11,14 +11,16 @@ import (
 	"shortring/internal/testkit"
 )
 
+// typedAt is the time of every query in these tests.
+var typedAt = time.Date(2025, time.April, 10, 15, 20, 0, 0, time.UTC)
+
 func parseTyped(t *testing.T, typed string) (periods, error) {
 	t.Helper()
 	query, err := url.ParseQuery(typed)
 	testkit.Must(t, err)
-	now := time.Date(2025, time.April, 10, 15, 20, 0, 0, time.UTC)
 	return parsePeriods(api.StatsQuery{
 		From: query.Get("from"), To: query.Get("to"), Interval: query.Get("interval"), TimeZone: query.Get("tz"),
-	}, now)
+	}, typedAt)
 }
 
 func TestRangesAreCutIntoPeriods(t *testing.T) {
@@ -88,8 +90,9 @@ func TestThePreviousRangeIsAsLongAndEndsWhereTheRangeBegins(t *testing.T) {
 		// A month is compared with a month, however many days that has.
 		"from=2025-03-01&to=2025-03-31&interval=month": "2025-02-01T00:00:00Z",
 		// The clocks go forward on 30 March, so these three days have an hour more than the three before them.
-		"from=2025-04-01&to=2025-04-03&tz=Europe/Berlin":    "2025-03-29T00:00:00+01:00",
-		"from=2025-04-09T06:00:00Z&to=2025-04-10T12:00:00Z": "2025-04-08T00:00:00Z",
+		"from=2025-04-01&to=2025-04-03&tz=Europe/Berlin":                "2025-03-29T00:00:00+01:00",
+		"from=2025-03-29&to=2025-04-02&tz=Europe/Berlin&interval=month": "2025-03-24T00:00:00+01:00",
+		"from=2025-04-09T06:00:00Z&to=2025-04-10T12:00:00Z":             "2025-04-08T00:00:00Z",
 	} {
 		present, err := parseTyped(t, query)
 		testkit.Must(t, err)
@@ -97,5 +100,15 @@ func TestThePreviousRangeIsAsLongAndEndsWhereTheRangeBegins(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Equal(t, "the start before "+query, previous.edges[0].Format(time.RFC3339), want)
 		testkit.Equal(t, "the end before "+query, previous.edges[len(previous.edges)-1], present.edges[0])
+	}
+}
+
+func TestAComparisonSaysIfDaysOfItsRangeAreStillToCome(t *testing.T) {
+	for query, want := range map[string]bool{"": false, "interval=hour": false, "interval=month": true, "to=2025-04-11": true} {
+		present, err := parseTyped(t, query)
+		testkit.Must(t, err)
+		previous, err := present.previous(typedAt)
+		testkit.Must(t, err)
+		testkit.Equal(t, "the note for "+query, strings.Contains(strings.Join(previous.notes, " "), "still to come"), want)
 	}
 }
