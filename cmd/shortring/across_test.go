@@ -71,6 +71,7 @@ func TestListsMergeAcrossPrefixes(t *testing.T) {
 		return err == nil && len(page.MissingPrefixes) <= 1 && page.NextCursor == nil
 	})
 	testkit.Equal(t, "missing prefixes", strings.Join(page.MissingPrefixes, " "), "c")
+	testkit.Equal(t, "a total, which would be too low", page.Total, nil)
 	testkit.Equal(t, "the rest", joinedKeys(page.Items), keysWhere(func(l api.Link) bool { return l.Key[0] != 'c' }))
 }
 

@@ -34,6 +34,9 @@ func (s *Set) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 	})
 	merged := merge(pages, query)
 	merged.Missing = missing
+	if len(missing) > 0 {
+		merged.Count = nil // It would be too low, and later pages would repeat it.
+	}
 	return merged, err
 }
 

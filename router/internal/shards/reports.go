@@ -48,8 +48,11 @@ func (s *Set) Stats(ctx context.Context, query wire.StatsQuery) (sum Sum, err er
 	for _, report := range reports {
 		sum.Progress.Join(report.Progress)
 	}
-	for i := 0; i < len(reports) && !sum.Unfinished; i++ {
-		err = errors.Join(err, sum.Sum.Join(reports[i].Report))
+	if sum.Unfinished {
+		return sum, err
+	}
+	for _, report := range reports {
+		err = errors.Join(err, sum.Sum.Join(report.Report))
 	}
 	return sum, err
 }
