@@ -10,11 +10,10 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
+	"shortring/shard/internal/meta"
 	"shortring/shard/internal/state"
+	"shortring/shard/internal/tallies"
 )
-
-// enoughToMerge is a number of new links that has their facets moved into blocks.
-const enoughToMerge = 5000
 
 var lastWeek = thisHour - 7*24
 
@@ -26,13 +25,25 @@ func makeBlocks(t *testing.T, s *replica) {
 	}))
 }
 
+// wantClicksInBlocks fails the test if a click of last week is in no block.
+func wantClicksInBlocks(t *testing.T, s *replica) {
+	t.Helper()
+	testkit.Must(t, s.inView(func(view state.View) error {
+		return view.Tallies(func(reader *tallies.Reader) error {
+			hasLoose, err := reader.HasLooseBefore(lastWeek.Midnight() + 24)
+			testkit.Equal(t, "some clicks are loose", hasLoose, false)
+			return err
+		})
+	}))
+}
+
 func TestErasureClearsTheBlocksOfFacetsAndClicks(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, func(_ *member, config *Config) { config.purgeInterval = 20 * time.Millisecond })
 	m := g.members[0]
 	addLinks := func(stem string) {
 		var records []link.Record
-		for _, key := range numbered(stem, enoughToMerge) {
+		for _, key := range numbered(stem, meta.MinLooseRows) {
 			records = append(records, newRecord(key, 1))
 		}
 		g.putWrites(inBulk(records...)...)
@@ -50,8 +61,9 @@ func TestErasureClearsTheBlocksOfFacetsAndClicks(t *testing.T) {
 	for _, stem := range []string{"k", "k5-"} {
 		addLinks(stem)
 		visit("k5-marked", "secret.example")
-		visit(numbered(stem, enoughToMerge)[enoughToMerge-1], "other.example")
+		visit(numbered(stem, meta.MinLooseRows)[meta.MinLooseRows-1], "other.example")
 		makeBlocks(t, m.replica)
+		wantClicksInBlocks(t, m.replica)
 		g.flush()
 	}
 	g.awaitHolders("secret", "clicks log meta pack")
@@ -69,6 +81,7 @@ func TestHandoverMovesTheClicksThatAreInBlocks(t *testing.T) {
 		testkit.Must(t, tally(t.Context(), p.root, newBatch(1, int64(1+i), key, lastWeek, 1<<i)))
 	}
 	makeBlocks(t, p.root)
+	wantClicksInBlocks(t, p.root)
 	// This click comes late for an hour that is in a block.
 	testkit.Must(t, tally(t.Context(), p.root, newBatch(1, 4, "b2", lastWeek, 8)))
 	testkit.Must(t, p.setJoin(t.Context(), "first"))

@@ -24,6 +24,7 @@ type slowShard struct {
 
 func (s *slowShard) List(ctx context.Context, query wire.Query) (wire.Page, error) {
 	if percent := s.percent.Load(); percent < 100 {
+		time.Sleep(10 * time.Millisecond) // A real step takes time too. Without that, the router would spin.
 		return wire.Page{Progress: wire.Progress{Unfinished: true, Done: float64(percent) / 100}}, nil
 	}
 	return s.Shard.List(ctx, query)

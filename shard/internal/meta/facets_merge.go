@@ -17,9 +17,11 @@ const (
 	facetBlockBytes = 24 << 10
 
 	// Keys are random, so a merge rewrites nearly every block. It is therefore put off until there is one loose row for
-	// every linksPerLooseRow links, and at least minLooseRows. A loose row takes several times as long to read.
+	// every linksPerLooseRow links. A loose row takes several times as long to read.
 	linksPerLooseRow = 20
-	minLooseRows     = 5000
+
+	// MinLooseRows is the fewest loose rows that are merged.
+	MinLooseRows = 5000
 
 	// floodRowsPerSecond is the rate of new loose rows from which a merge waits, so that it slows no bulk load.
 	floodRowsPerSecond = 3000
@@ -45,7 +47,7 @@ func facetSpans() []disk.Span {
 
 // WantsMerge reports whether MergeFacets has work to do, or is doing it.
 func (db *DB) WantsMerge() bool {
-	return db.hasReplaced.Load() || db.looseRows.Load() >= max(minLooseRows, db.Totals().Links/linksPerLooseRow)
+	return db.hasReplaced.Load() || db.looseRows.Load() >= max(MinLooseRows, db.Totals().Links/linksPerLooseRow)
 }
 
 // InFlood watches the writes for a second, and reports whether they come so fast that a merge should wait. None waits

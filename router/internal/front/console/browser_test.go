@@ -123,11 +123,17 @@ func (b *browser) copied() *browser {
 	return &browser{site: b.site, cookies: maps.Clone(b.cookies), csrfToken: b.csrfToken}
 }
 
+// maxProgressPages limits how long a test follows some work. Each such page takes a second.
+const maxProgressPages = 60
+
 // get loads a page. Like a browser, it goes on from a page of progress, which a busy machine may show for any report.
 func (b *browser) get(path string, headers ...string) screen {
 	b.t.Helper()
 	page := b.send(http.MethodGet, path, "", headers...)
-	for page.refresh() != "" {
+	for steps := 0; page.refresh() != ""; steps++ {
+		if steps == maxProgressPages {
+			b.t.Fatalf("%s never comes to an end", path)
+		}
 		path, _, _ = strings.Cut(path, "?")
 		page = b.send(http.MethodGet, path+page.refresh(), "", headers...)
 	}

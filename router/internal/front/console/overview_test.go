@@ -3,24 +3,21 @@ package console_test
 import (
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
-	"shortring/router"
 )
 
 // startCampaigns starts a site on which Ann's link "tea" has 3 clicks today and had 2 ten days ago, and the admin's
 // link "cake" has 1 click today.
 func startCampaigns(t *testing.T) site {
 	t.Helper()
-	var daysAgo atomic.Int64
-	daysAgo.Store(10)
-	s := startSite(t, func(config *router.Config) {
-		config.Clock = func() time.Time { return time.Now().AddDate(0, 0, -int(daysAgo.Load())) }
-	})
+	s := startSite(t)
+	// The router's clock is far from midnight, so that its date cannot change during a test.
+	noon := time.Now().UTC().Truncate(24 * time.Hour).Add(-12 * time.Hour)
+	s.SetClock(noon.AddDate(0, 0, -10))
 	s.create(s.member("ann", "author").Secret, api.NewLink{
 		LongURL: "https://example.com/?utm_source=news&utm_medium=mail&utm_campaign=spring", CustomAlias: "tea", Tags: []string{"all", "Paris, Texas"},
 	})
@@ -28,7 +25,7 @@ func startCampaigns(t *testing.T) site {
 	s.click("tea", "")
 	s.click("tea", "")
 	s.awaitClicks(2)
-	daysAgo.Store(0)
+	s.SetClock(noon)
 	for _, key := range []string{"tea", "tea", "tea", "cake"} {
 		s.click(key, "")
 	}
@@ -86,7 +83,7 @@ func TestTheFilterAndTheGroupsLastThroughRangesAndReachTheCSV(t *testing.T) {
 	b := s.signedIn(s.Token)
 	page := b.get("/admin/overview?tag=all&tag=Paris,+Texas&group_by=utm_campaign&compare=previous")
 	testkit.Equal(t, "clicks of 30 days", textOf(page.byID("clicks")), "5")
-	from := time.Now().UTC().AddDate(0, 0, -6).Format(time.DateOnly)
+	from := s.Now().UTC().AddDate(0, 0, -6).Format(time.DateOnly)
 	for _, week := range []screen{b.get(page.href("7 days")), b.search(page.formWith("from").with("from", from))} {
 		testkit.Equal(t, week.asked, week.rows("groups"), "spring 3 +50.0% from 2 1 no change")
 		testkit.Equal(t, week.asked+": clicks", textOf(week.byID("clicks")), "3")
