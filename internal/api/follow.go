@@ -9,6 +9,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
+
+	"shortring/internal/wire"
 )
 
 // Watching returns a client that calls watch about once a second during a long report or search, with the share of the
@@ -40,9 +43,9 @@ func follow[Reply any](ctx context.Context, c *Client, path string, values url.V
 	if goesOn {
 		patience.Wait = c.waitSeconds()
 	}
-	for {
+	for begun := false; ; begun = true {
 		values.Set("resume", patience.Resume)
-		reply, err := getWithin[Reply](ctx, c, path, values, patience.Wait)
+		reply, err := outlastLimit(ctx, begun, func() (Reply, error) { return getWithin[Reply](ctx, c, path, values, patience.Wait) })
 		unfinished, isUnfinished := errors.AsType[*Unfinished](err)
 		if !isUnfinished || !goesOn {
 			return reply, err
@@ -55,13 +58,31 @@ func follow[Reply any](ctx context.Context, c *Client, path string, values url.V
 // SearchLinks is Links, but goes on with an unfinished search until it has a page.
 func (c *Client) SearchLinks(ctx context.Context, query LinkQuery) (LinkPage, error) {
 	query.Wait = c.waitSeconds()
-	for {
-		page, err := c.Links(ctx, query)
+	for begun := false; ; begun = true {
+		page, err := outlastLimit(ctx, begun, func() (LinkPage, error) { return c.Links(ctx, query) })
 		if err != nil || page.Progress == nil || page.NextCursor == nil {
 			return page, err
 		}
 		c.report(*page.Progress)
 		query.Cursor = *page.NextCursor
+	}
+}
+
+// outlastLimit makes a call. If the call goes on with work that has begun, it is repeated each second while a rate limit
+// refuses it, for as long as the shards keep that work.
+func outlastLimit[Reply any](ctx context.Context, begun bool, get func() (Reply, error)) (Reply, error) {
+	giveUp := time.Now().Add(wire.JobKeptFor)
+	for {
+		reply, err := get()
+		problem, refused := errors.AsType[*Problem](err)
+		if !begun || !refused || problem.Status != http.StatusTooManyRequests || time.Now().After(giveUp) {
+			return reply, err
+		}
+		select {
+		case <-ctx.Done():
+			return reply, err
+		case <-time.After(time.Second):
+		}
 	}
 }
 

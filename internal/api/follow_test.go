@@ -58,6 +58,27 @@ func TestClientFollowsALongReport(t *testing.T) {
 	testkit.Equal(t, "progress", fmt.Sprint(progress), "[0.25 0.5]")
 }
 
+func TestARateLimitOnlyDelaysWorkThatHasBegun(t *testing.T) {
+	const refusal = `{"status": 429, "detail": "try again in 1 s"}`
+	client := scripted(t,
+		exchange{"stats?wait=8", http.StatusTooManyRequests, refusal},
+		exchange{"stats?wait=8", http.StatusAccepted, `{"progress": 0.25, "resume": "r1"}`},
+		exchange{"stats?resume=r1&wait=8", http.StatusTooManyRequests, refusal},
+		exchange{"stats?resume=r1&wait=8", http.StatusOK, `{"clicks": 7}`},
+		exchange{"links?wait=8", http.StatusOK, `{"progress": 0.25, "next_cursor": "c1"}`},
+		exchange{"links?cursor=c1&wait=8", http.StatusTooManyRequests, refusal},
+		exchange{"links?cursor=c1&wait=8", http.StatusOK, `{"items": [{"key": "tea"}]}`},
+	)
+	_, err := client.Stats(t.Context(), api.StatsQuery{})
+	testkit.Equal(t, "the refusal of a first call", fmt.Sprint(err), "try again in 1 s")
+	stats, err := client.Stats(t.Context(), api.StatsQuery{})
+	testkit.Must(t, err)
+	testkit.Equal(t, "clicks", stats.Clicks, 7)
+	page, err := client.SearchLinks(t.Context(), api.LinkQuery{})
+	testkit.Must(t, err)
+	testkit.Equal(t, "links found", len(page.Items), 1)
+}
+
 func TestClientFollowsTagsOnADomain(t *testing.T) {
 	page, err := scripted(t,
 		exchange{"tags?prefix=s&wait=8&domain=brand", http.StatusAccepted, `{"progress": 0.5, "resume": "r"}`},

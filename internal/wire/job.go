@@ -1,8 +1,13 @@
 package wire
 
+import "time"
+
+// JobKeptFor is how long a shard keeps the work of a Job while no call asks for it.
+const JobKeptFor = time.Minute
+
 // Job names a query that may take longer than one call. A shard works on it for a moment, answers with its Progress,
-// and goes on from there when the same query comes again with the same job. It forgets the work after a minute without
-// a call, and then begins anew. A query whose job is empty is answered in one call.
+// and goes on from there when the same query comes again with the same job. It begins anew if it has forgotten the
+// work. A query whose job is empty is answered in one call.
 type Job string
 
 // Progress is part of the answer to a query with a Job.

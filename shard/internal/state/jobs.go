@@ -22,9 +22,8 @@ const (
 	// maxWorkers limits the cores that one step uses. Each worker lets waiting requests go first.
 	maxWorkers = 4
 
-	// A parked job is forgotten after parkedTime. Past maxParked jobs or maxParkedBytes, the one that has been parked
-	// longest is forgotten at once. A job that is being followed is parked only for a moment, so it is the last to go.
-	parkedTime     = time.Minute
+	// Past maxParked jobs or maxParkedBytes, the one that has been parked longest is forgotten at once. A job that is
+	// being followed is parked only for a moment, so it is the last to go.
 	maxParked      = 256
 	maxParkedBytes = 32 << 20
 )
@@ -124,7 +123,7 @@ func (p *parkedJobs) put(id string, work sized) {
 	for len(p.jobs) == maxParked || len(p.jobs) > 0 && p.bytes+parked.bytes > maxParkedBytes {
 		p.remove(0)
 	}
-	parked.expiry = time.AfterFunc(parkedTime, func() { p.take(id) })
+	parked.expiry = time.AfterFunc(wire.JobKeptFor, func() { p.take(id) })
 	p.jobs = append(p.jobs, parked)
 	p.bytes += parked.bytes
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -114,8 +115,10 @@ func isEmpty(text string) bool {
 // sum follows a report's job to its end, in small batches.
 func (m *model) sum(query wire.StatsQuery) *clicks.Sum {
 	job := m.newReport(query)
+	// The number of steps depends on timing, so they must not draw from the model's own generator.
+	sizes := rand.New(rand.NewPCG(m.random.Uint64(), 0))
 	for {
-		job.batchLinks = 1 + m.random.IntN(len(m.keys))
+		job.batchLinks = 1 + sizes.IntN(len(m.keys))
 		report, progress, err := job.step(m.t.Context(), time.Time{})
 		testkit.Must(m.t, err)
 		if !progress.Unfinished {
@@ -338,7 +341,7 @@ func TestParkedJobsAreBoundedAndForgotten(t *testing.T) {
 		}
 		testkit.Equal(t, "the oldest job is kept", parked.take("0") != nil, false)
 		testkit.Equal(t, "the next job is kept", parked.take("1") != nil, true)
-		time.Sleep(parkedTime + time.Second)
+		time.Sleep(wire.JobKeptFor + time.Second)
 		testkit.Equal(t, "a job is kept for ever", parked.take("2") != nil, false)
 		testkit.Equal(t, "bytes that are held", parked.bytes, 0)
 	})

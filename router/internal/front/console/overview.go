@@ -96,10 +96,10 @@ func groupTableOf(q *form, stats api.Stats) *groupTable {
 	table := &groupTable{By: groupings[i].Label, Full: len(stats.Groups) == shownGroups}
 	for _, group := range stats.Groups {
 		row := groupRow{Group: group, Label: brief(group.Name), Address: groupAddress(q, stats.GroupBy, group)}
-		switch stats.GroupBy {
-		case "link":
+		switch link.Grouping(stats.GroupBy) {
+		case link.ByLink:
 			row.Label = named(group.ShortURL)
-		case "domain":
+		case link.ByDomain:
 			row.Label = link.DisplayHost(group.Name)
 		}
 		table.Rows = append(table.Rows, row)
@@ -109,10 +109,10 @@ func groupTableOf(q *form, stats api.Stats) *groupTable {
 
 // groupAddress returns the address of the report that has just the clicks of one group of the present report.
 func groupAddress(q *form, groupBy string, group api.Group) string {
-	switch groupBy {
-	case "link":
+	switch link.Grouping(groupBy) {
+	case link.ByLink:
 		return q.Period().With(linkPath, "key", group.Name, "domain", group.Domain)
-	case "tag":
+	case link.ByTag:
 		tags := append(link.WithoutTags(q.list("tags"), []string{group.Name}), group.Name)
 		return q.With(overviewPath, "group_by", "", "tags", transfer.JoinTags(tags))
 	}

@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"strconv"
+
+	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
+	"shortring/internal/wire"
 )
 
 // waitSeconds is how long a request works on a search or a report before it shows the progress instead.
@@ -58,6 +62,16 @@ func (c *call) progressAt(done float64, resume string) progressPage {
 	next := formOf(c.HTTP.QueryArgs())
 	next.Set("resume", resume)
 	return progressPage{Done: progress(done), Next: "?" + next.Encode()}
+}
+
+// secondsToResume returns when a request that a rate limit has refused can go on with its work. It returns 0 if the
+// request names no work, or if the shards will have forgotten the work by then.
+func secondsToResume(ctx *fasthttp.RequestCtx) int {
+	seconds, _ := strconv.Atoi(string(ctx.Response.Header.Peek("Retry-After"))) // Without the header it is 0.
+	if !ctx.IsGet() || !ctx.QueryArgs().Has("resume") || float64(seconds) >= wire.JobKeptFor.Seconds() {
+		return 0
+	}
+	return seconds
 }
 
 // showProgress sends the page with the status 202, as the API does, so that no program takes it for the answer.

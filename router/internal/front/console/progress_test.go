@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"shortring/internal/api"
 	"shortring/internal/testkit"
@@ -39,6 +40,7 @@ func (s *slowShard) slowDown(kind string) {
 }
 
 func (s *slowShard) progress(kind string, job wire.Job) wire.Progress {
+	time.Sleep(10 * time.Millisecond) // A real step takes time too. Without that, the router would spin.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, begun := s.jobs[job]; begun || kind == s.slow {
@@ -81,18 +83,18 @@ func (s *slowShard) Tags(ctx context.Context, query wire.TagQuery) (wire.TagPage
 
 func TestLongWorkShowsItsProgressAndGoesOn(t *testing.T) {
 	t.Parallel()
-	for _, row := range []struct{ kind, path, query, want string }{
-		{"list", "/admin/links", "?q=ea&tag=drink&done=enable", "Enabled."},
-		{"stats", "/admin/overview", "?tag=drink&group_by=tag", "No group has clicks"},
-		{"stats", "/admin/clicks.csv", "?tag=drink", "kind,name,clicks"},
-		{"tags", "/admin/tags", "?prefix=d", ">drink<"},
-		{"tags", "/admin/tags.csv", "?prefix=d", "drink,1,0"},
+	for _, row := range []struct{ kind, path, query, done, want string }{
+		{"list", "/admin/links", "?q=ea&tag=drink&done=enable", "29%", "Enabled."},
+		{"stats", "/admin/overview", "?tag=drink&group_by=tag", "26%", "No group has clicks"},
+		{"stats", "/admin/clicks.csv", "?tag=drink", "29%", "kind,name,clicks"},
+		{"tags", "/admin/tags", "?prefix=d", "29%", ">drink<"},
+		{"tags", "/admin/tags.csv", "?prefix=d", "29%", "drink,1,0"},
 	} {
 		t.Run(row.path, func(t *testing.T) {
 			b, shard := startSlowSite(t)
 			shard.slowDown(row.kind)
 			waiting := b.send(http.MethodGet, row.path+row.query, "").is(http.StatusAccepted)
-			waiting.says("29%")
+			waiting.says(row.done)
 			testkit.Equal(t, "the link that goes on", attribute(waiting.byID("go-on"), "href"), waiting.refresh())
 
 			shard.slowDown("")
@@ -102,6 +104,34 @@ func TestLongWorkShowsItsProgressAndGoesOn(t *testing.T) {
 			testkit.Equal(t, "the answer leads to the old work", strings.Contains(answer.Body, "resume"), false)
 		})
 	}
+}
+
+func TestARateLimitOnlyDelaysALongReport(t *testing.T) {
+	t.Parallel()
+	shard := &slowShard{Shard: shardtest.Start(t), jobs: map[wire.Job]bool{}, slow: "stats"}
+	s := site{Node: routertest.Start(t, shard), t: t}
+	b := s.signedIn(s.Token)
+	limitTo := func(rate string) {
+		_, err := s.Client.SetLimit(t.Context(), "reports", api.LimitFields{Route: "stats", By: "token", Rate: rate, Burst: 1})
+		testkit.Must(t, err)
+	}
+	refusal := func(path string) (page screen) {
+		testkit.Eventually(t, "the limit refuses "+path, func() bool {
+			page = b.send(http.MethodGet, path, "")
+			return page.Status == http.StatusTooManyRequests
+		})
+		return page
+	}
+	next := "/admin/overview" + b.send(http.MethodGet, "/admin/overview", "").is(http.StatusAccepted).refresh()
+
+	limitTo("2/min")
+	refused := refusal(next)
+	refused.says("goes on by itself")
+	testkit.Equal(t, "the seconds until the page loads again", refused.refresh(), refused.Header.Get("Retry-After"))
+	testkit.Equal(t, "when a report that has not begun loads again", refusal("/admin/overview").refresh(), "")
+
+	limitTo("1/h")
+	testkit.Eventually(t, "a wait that the work would not outlast is left to the user", func() bool { return refusal(next).refresh() == "" })
 }
 
 func TestALongSearchHoldsUpNothingElse(t *testing.T) {

@@ -19,6 +19,8 @@ type problemPage struct {
 	SignedOut bool
 	// SignOutFailed is true if the page must offer the button Sign out again.
 	SignOutFailed bool
+	// ReloadAfter, unless it is 0, is after how many seconds the browser asks again by itself.
+	ReloadAfter int
 }
 
 var (
@@ -43,6 +45,8 @@ func (k *Console) refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
 		k.sessions.Clear(ctx)
 		page.Problem = errSignedOut
 		page.SignedOut = true
+	case problem.Status == http.StatusTooManyRequests:
+		page.ReloadAfter = secondsToResume(ctx)
 	case problem == errCrossSite && page.Typed != nil:
 		page.Problem = errOtherSignIn
 	case problem.Status == http.StatusServiceUnavailable && string(ctx.Path()) == signOutPath:

@@ -62,7 +62,8 @@ type share struct {
 }
 
 // statsQuery builds the query for statistics from the URL. It uses the dates "from" and "to" if either is given, and
-// otherwise the preset range in "range". An empty key selects all links that match the URL's filter.
+// otherwise the preset range in "range". An empty key selects all links that match the URL's filter. In that case
+// statsQuery also changes c.query, as readFilter and takeResume describe.
 func (k *Console) statsQuery(c *call, key string) api.StatsQuery {
 	q := c.query
 	now := k.Gate.Clock().In(c.zone)

@@ -74,7 +74,8 @@ func TestClientFollowsTheRoutersProgressToTheAnswer(t *testing.T) {
 	page, err := client.SearchLinks(t.Context(), api.LinkQuery{Filter: api.LinkFilter{Text: "ring"}})
 	testkit.Must(t, err)
 	testkit.Equal(t, "links and their total", toJSON([]*int64{new(int64(len(page.Items))), page.Total}), "[1,1]")
-	testkit.Equal(t, "progress", toJSON(progress), "[0.5,0.5,0.5]")
+	// A report with groups leaves a tenth of its progress for a second pass.
+	testkit.Equal(t, "progress", toJSON(progress), "[0.45,0.5,0.5]")
 
 	finishes.Store(false)
 	unfinished := decode[api.Unfinished](admin.call("GET /stats?format=csv&wait=1", ""), http.StatusAccepted)

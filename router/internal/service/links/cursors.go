@@ -12,14 +12,15 @@ import (
 	"shortring/router/internal/service/jobs"
 )
 
-// These are the kinds of cursor. A cursor is accepted only by a list of the same kind. A takedown or an erasure appends
-// its parameters to its kind, because a cursor from a different one would make it skip links silently.
+// These are the kinds of cursor. A cursor is accepted only by a list of the same kind. A change in steps appends its
+// parameters to its kind, because a cursor from a different one would make it skip links silently.
 const (
 	newestFirst      = "links"
 	mostClickedFirst = "links by clicks"
 	exporting        = "export"
 	takingDown       = "takedown"
 	erasingUser      = "erase"
+	renamingTags     = "rename tags"
 )
 
 // lastRune is a character that no key contains, and that sorts after every character that a key can contain.

@@ -11,9 +11,6 @@ import (
 	"shortring/internal/link"
 )
 
-// renamingTags begins the kind of a rename's cursors.
-const renamingTags = "rename tags"
-
 // RenameTags does one step of replacing some tags with another, on all the links that the caller may edit. It returns
 // the cursor for the next step. Deleted links are changed too, so that a restore does not bring an old tag back.
 func (s *Service) RenameTags(ctx context.Context, caller Caller, request api.TagRename) (api.Progress, error) {

@@ -53,9 +53,14 @@ func parseGrouping(request api.StatsQuery) (link.Grouping, error) {
 // carryOut makes up to three passes: over the present range, over it again for the largest groups if there were too
 // many to add up at once, and over the previous range.
 func (s *Service) carryOut(ctx context.Context, r run, p plan) (found sums, err error) {
-	presentShare := 1.0
+	ofPresent, ofPrevious := wholeWork, stretch{}
 	if p.previous != nil {
-		presentShare = 0.5
+		ofPresent, ofPrevious = wholeWork.split(0.5)
+	}
+	firstPass, secondPass := ofPresent, stretch{}
+	if p.groupBy != "" {
+		// The second pass is seldom long, so it gets only a small share of the progress.
+		firstPass, secondPass = ofPresent.split(0.9)
 	}
 	first := p.query
 	first.Keep = p.groupBy != ""
@@ -65,28 +70,30 @@ func (s *Service) carryOut(ctx context.Context, r run, p plan) (found sums, err 
 	} else {
 		first.GroupBy = p.groupBy
 	}
-	found.present, err = s.addUp(ctx, r, first, 0, presentShare)
+	found.present, err = s.addUp(ctx, r, first, firstPass)
 	if err != nil {
 		return found, err
 	}
 	found.missing = found.present.Missing
-	if err := s.completeGroups(ctx, r, p, &found, presentShare); err != nil || p.previous == nil {
+	if err := s.completeGroups(ctx, r, p, &found, secondPass); err != nil || p.previous == nil {
 		return found, err
 	}
 	earlier := p.query
 	earlier.Edges = p.previous
 	earlier.Leaders = 0
-	for _, group := range found.groups {
+	if len(found.groups) > 0 {
 		earlier.GroupBy = p.groupBy
+	}
+	for _, group := range found.groups {
 		earlier.OnlyGroups = append(earlier.OnlyGroups, group.ID)
 	}
-	found.previous, err = s.addUp(ctx, r, earlier, presentShare, 1)
+	found.previous, err = s.addUp(ctx, r, earlier, ofPrevious)
 	found.noteMissing(found.previous)
 	return found, err
 }
 
 // completeGroups finds the largest groups of the present range, and their figures.
-func (s *Service) completeGroups(ctx context.Context, r run, p plan, found *sums, done float64) error {
+func (s *Service) completeGroups(ctx context.Context, r run, p plan, found *sums, part stretch) error {
 	again := p.query
 	again.Leaders = 0
 	again.GroupBy = p.groupBy
@@ -110,7 +117,7 @@ func (s *Service) completeGroups(ctx context.Context, r run, p plan, found *sums
 		found.groups = found.present.Groups.Largest(p.groups)
 		return nil
 	}
-	sum, err := s.addUp(ctx, r, again, 0.99*done, done)
+	sum, err := s.addUp(ctx, r, again, part)
 	if err != nil {
 		return err
 	}
@@ -124,8 +131,9 @@ func (found *sums) noteMissing(sum shards.Sum) {
 	found.missing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(found.missing, sum.Missing))))
 }
 
-func visitorsOf(visitors *clicks.Visitors, clicks int64) int64 {
-	return min(clicks, visitors.Count())
+// visitorsOf returns a count of visitors. An estimate is kept from passing most, which is the number of their clicks.
+func visitorsOf(visitors *clicks.Visitors, most int64) int64 {
+	return min(most, visitors.Count())
 }
 
 func (s *Service) showGroups(caller links.Caller, p plan, found sums) []api.Group {

@@ -43,7 +43,7 @@ type Service struct {
 // links that match the query and that the caller may see.
 // It returns *api.Unfinished if the query's patience runs out first.
 func (s *Service) Get(ctx context.Context, caller links.Caller, request api.StatsQuery) (api.Stats, error) {
-	ctx, r, err := s.begin(ctx, caller, request.Patience)
+	r, err := s.begin(ctx, caller, request.Patience)
 	if err != nil {
 		return api.Stats{}, err
 	}

@@ -43,41 +43,58 @@ func (s *Service) ListTags(ctx context.Context, caller links.Caller, request api
 	if err != nil || request.Cursor != "" && !hasLetter {
 		return api.TagPage{}, cursor.ErrInvalid
 	}
-	ctx, r, err := s.begin(ctx, caller, request.Patience)
+	r, err := s.begin(ctx, caller, request.Patience)
 	if err != nil {
 		return api.TagPage{}, err
 	}
-	limit := cmp.Or(request.Limit, defaultTagsPerPage)
-	query := wire.TagQuery{
-		// A space at the end of the prefix counts, since the caller may be about to type the tag's next word.
-		Filter: filter, Start: strings.TrimLeft(link.FoldText(request.Prefix), " "), After: string(after), Limit: limit + 1, Job: r.job,
+	// A space at the end of the prefix counts, since the caller may be about to type the tag's next word.
+	start := strings.TrimLeft(link.FoldText(request.Prefix), " ")
+	query := wire.TagQuery{Filter: filter, Start: start, After: string(after), Limit: cmp.Or(request.Limit, defaultTagsPerPage)}
+	page, last, err := s.pageOfTags(ctx, r, query)
+	if last != "" {
+		page.NextCursor = new(tagCursorLetter + base64.RawURLEncoding.EncodeToString([]byte(last)))
 	}
+	return page, err
+}
+
+// pageOfTags makes one pass over the links. If more tags follow the page, it also returns the id of the page's last tag.
+func (s *Service) pageOfTags(ctx context.Context, r run, query wire.TagQuery) (page api.TagPage, last string, err error) {
+	limit := query.Limit
+	query.Limit++
+	query.Job = r.job()
 	var found wire.TagPage
-	page := api.TagPage{Items: []api.Tag{}}
-	err = r.follow(ctx, 0, 1, func() (_ wire.Progress, err error) {
+	err = r.follow(ctx, wholeWork, func(ctx context.Context) (_ wire.Progress, err error) {
 		found, page.MissingPrefixes, err = s.Shards.Tags(ctx, query)
 		return found.Progress, err
 	})
 	if err != nil {
-		return api.TagPage{}, err
+		return api.TagPage{}, "", err
 	}
 	if len(found.Tags) > limit {
 		found.Tags = found.Tags[:limit]
-		page.NextCursor = new(tagCursorLetter + base64.RawURLEncoding.EncodeToString([]byte(found.Tags[limit-1].ID)))
+		last = found.Tags[limit-1].ID
 	}
+	page.Items = []api.Tag{}
 	for _, tag := range found.Tags {
 		page.Items = append(page.Items, api.Tag{Name: tag.Name, Links: tag.Links, Clicks: tag.Clicks, Bots: tag.Bots})
 	}
-	return page, nil
+	return page, last, nil
 }
 
 // Tags returns all tags of the links that the caller may see, sorted by name. It fails if it would leave any link out.
 func (s *Service) Tags(ctx context.Context, caller links.Caller) (tags []api.Tag, err error) {
 	// Each page is a pass over all links, so the pages are as large as a reply can be sure to afford.
 	const tagsPerPass = 5000
+	filter, err := s.Links.Filter(caller, api.LinkFilter{})
+	if err != nil {
+		return nil, err
+	}
+	// All passes share one run, and so one limit on their time.
+	r := s.beginSilently(caller)
+	query := wire.TagQuery{Filter: filter, Limit: tagsPerPass}
 	var kept links.Kept
-	for next := new(""); next != nil; {
-		page, err := s.ListTags(ctx, caller, api.TagQuery{Limit: tagsPerPass, Cursor: *next})
+	for {
+		page, last, err := s.pageOfTags(ctx, r, query)
 		for _, tag := range page.Items {
 			// The tag is charged twice, because it is held in the list and in the reply.
 			kept.Add(ctx, 2*(tagBytes+len(tag.Name)))
@@ -90,7 +107,9 @@ func (s *Service) Tags(ctx context.Context, caller links.Caller) (tags []api.Tag
 			return nil, api.Errorf(http.StatusUnprocessableEntity,
 				"there are more than %d tags, which is too many for one list; page through /api/v1/tags", maxTags)
 		}
-		next = page.NextCursor
+		if last == "" {
+			return tags, nil
+		}
+		query.After = last
 	}
-	return tags, nil
 }

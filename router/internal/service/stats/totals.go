@@ -36,8 +36,7 @@ func (s *Service) Totals(ctx context.Context, caller links.Caller) (totals Total
 	if err != nil {
 		return totals, err
 	}
-	ctx, r, _ := s.begin(ctx, caller, api.Patience{}) // It fails only for a call that resumes another.
-	sum, err := s.addUp(ctx, r, wire.StatsQuery{Edges: []clicks.Hour{0, math.MaxInt32}}, 0, 1)
+	sum, err := s.addUp(ctx, s.beginSilently(caller), wire.StatsQuery{Edges: []clicks.Hour{0, math.MaxInt32}}, wholeWork)
 	if err := cmp.Or(err, shards.NoneMissing(sum.Missing)); err != nil {
 		return totals, err
 	}
