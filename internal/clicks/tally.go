@@ -77,10 +77,10 @@ type Tally struct {
 	// while the tally is empty.
 	Wide bool
 
-	// counts holds each dimension's clicks by name. A narrow tally, which is one that is not Wide, keeps them sorted by
-	// name. A wide tally has too many for that, and finds a name's position in indexes instead.
-	counts  [Dimensions][]Count
-	indexes [Dimensions]map[string]int
+	// counts holds each dimension's clicks by name, sorted by name, in a narrow tally. That is one that is not Wide. A
+	// wide tally has too many names to keep them sorted, and has them in wide instead.
+	counts [Dimensions][]Count
+	wide   *[Dimensions]wideCounts
 }
 
 // Reset empties the tally, and keeps its memory for reuse.
@@ -89,8 +89,8 @@ func (t *Tally) Reset() {
 	t.Visitors = Visitors{listed: t.Visitors.listed[:0]}
 	for i := range t.counts {
 		t.counts[i] = t.counts[i][:0]
-		clear(t.indexes[i])
 	}
+	t.wide = nil
 }
 
 // Add counts an event. A bot's visit increases only Bots.
@@ -117,16 +117,10 @@ func (t *Tally) Add(event *Event) {
 }
 
 func (t *Tally) addWide(dimension int, name []byte, clicks int64) {
-	if at, found := t.indexes[dimension][string(name)]; found {
-		t.counts[dimension][at].Clicks += clicks
-		return
+	if t.wide == nil {
+		t.wide = new([Dimensions]wideCounts)
 	}
-	if t.indexes[dimension] == nil {
-		t.indexes[dimension] = map[string]int{}
-	}
-	count := Count{Name: string(name), Clicks: clicks}
-	t.indexes[dimension][count.Name] = len(t.counts[dimension])
-	t.counts[dimension] = append(t.counts[dimension], count)
+	t.wide[dimension].add(name, clicks)
 }
 
 func byName(a, b Count) int {
@@ -158,43 +152,12 @@ func (t *Tally) addNarrow(dimension, from int, name string, clicks int64) int {
 func (t *Tally) limitNames(dimension int) {
 	counts := t.counts[dimension]
 	switch {
-	case !t.Wide && len(counts) > 2*keptNames:
+	case len(counts) > 2*keptNames:
 		t.counts[dimension] = largest(counts, keptNames)
 		slices.SortFunc(t.counts[dimension], byName)
-	case len(counts) > 2*keptNamesWide:
-		t.counts[dimension] = largestUnsorted(counts, keptNamesWide)
-		clear(t.indexes[dimension])
-		for at, count := range t.counts[dimension] {
-			t.indexes[dimension][count.Name] = at
-		}
+	case t.wide != nil && len(t.wide[dimension].names) > 2*keptNamesWide:
+		t.wide[dimension].keepLargest(keptNamesWide)
 	}
-}
-
-// largestUnsorted is like largest, but does not sort the result. That sort would take a third of the time of a long
-// sum.
-func largestUnsorted(counts []Count, limit int) []Count {
-	sizes := make([]int64, len(counts))
-	for i, count := range counts {
-		sizes[i] = count.Clicks
-	}
-	slices.Sort(sizes)
-	sizes = sizes[len(sizes)-limit:]
-	least := sizes[0]
-	other := Count{Name: Other}
-	// ties is how many of the names that have exactly the least number of clicks can be kept.
-	ties, _ := slices.BinarySearch(sizes, least+1)
-	kept := counts[:0]
-	for _, count := range counts {
-		if count.Clicks == least {
-			ties--
-		}
-		if count.Name == Other || count.Clicks < least || count.Clicks == least && ties < 0 {
-			other.Clicks += count.Clicks
-		} else {
-			kept = append(kept, count)
-		}
-	}
-	return append(kept, other)
 }
 
 // largest returns up to limit counts, with the most clicks first, followed by the sum of the rest under the name Other.
@@ -219,10 +182,18 @@ func largest(counts []Count, limit int) []Count {
 	return counts
 }
 
+// copyOfCounts returns a dimension's counts, in no stated order.
+func (t *Tally) copyOfCounts(dimension Dimension) []Count {
+	if t.wide == nil {
+		return slices.Clone(t.counts[dimension])
+	}
+	return t.wide[dimension].all()
+}
+
 // Top returns up to limit of a dimension's most clicked names. They are followed by Other and Unknown where needed, so
 // that the counts add up to all clicks. The result is empty if no click has a name in the dimension.
 func (t *Tally) Top(dimension Dimension, limit int) []Count {
-	top := largest(slices.Clone(t.counts[dimension]), limit)
+	top := largest(t.copyOfCounts(dimension), limit)
 	unknown := t.Clicks
 	for _, count := range top {
 		unknown -= count.Clicks
@@ -235,28 +206,33 @@ func (t *Tally) Top(dimension Dimension, limit int) []Count {
 
 // Bytes returns the approximate amount of memory that the tally uses.
 func (t *Tally) Bytes() int {
-	const ownBytes, countBytes = 256, 48
+	const ownBytes, countBytes, slotBytes = 256, 48, 16
 	size := ownBytes + t.Visitors.bytes()
 	for _, counts := range t.counts {
 		size += countBytes * cap(counts)
+	}
+	if t.wide != nil {
+		for _, table := range t.wide {
+			size += countBytes*cap(table.names) + slotBytes*len(table.slots)
+		}
 	}
 	return size
 }
 
 // AppendTo appends the encoded tally to data: first the summary, then the dimensions, and then the visitors.
 func (t *Tally) AppendTo(data []byte) []byte {
-	dimensions := t.counts[:]
+	all := t.counts
+	if t.wide != nil {
+		for dimension := range all {
+			all[dimension] = t.wide[dimension].toSend()
+		}
+	}
+	dimensions := all[:]
 	for len(dimensions) > 0 && len(dimensions[len(dimensions)-1]) == 0 {
 		dimensions = dimensions[:len(dimensions)-1]
 	}
 	data = varint.AppendNumber(t.Summary.AppendTo(data), int64(len(dimensions)))
 	for _, counts := range dimensions {
-		if len(counts) > 2*sentNames {
-			counts = largestUnsorted(slices.Clone(counts), sentNames)
-		}
-		if t.Wide {
-			counts = slices.SortedFunc(slices.Values(counts), byName)
-		}
 		data = varint.AppendNumber(data, int64(len(counts)))
 		for _, count := range counts {
 			data = varint.AppendNumber(varint.AppendText(data, count.Name), count.Clicks)
