@@ -30,21 +30,23 @@ func (u *rollingUpgrade) wantRefusedForUpgrade(what string, err error) {
 	}
 }
 
-// keysListed returns the keys on the first page that a node lists for a filter.
+// keysListed returns the keys that a node lists for a filter. On a busy machine a page may fail, and a shard of format 1
+// may end it early, even with no link.
 func (u *rollingUpgrade) keysListed(asked *process, filter api.LinkFilter) string {
 	u.t.Helper()
 	client := u.clientOf(asked)
-	var page api.LinkPage
-	// A list fails if its shard takes seconds to answer, as one may on a busy machine.
-	asked.Await(fmt.Sprintf("it lists %+v", filter), func() bool {
-		var err error
-		page, err = client.Links(u.t.Context(), api.LinkQuery{Filter: filter})
-		return err == nil
-	})
+	query := api.LinkQuery{Filter: filter}
 	var keys []string
-	for _, link := range page.Items {
-		keys = append(keys, link.Key)
-	}
+	asked.Await(fmt.Sprintf("its list of %+v ends", filter), func() bool {
+		page, err := client.Links(u.t.Context(), query)
+		for _, link := range page.Items {
+			keys = append(keys, link.Key)
+		}
+		if page.NextCursor != nil {
+			query.Cursor = *page.NextCursor
+		}
+		return err == nil && page.NextCursor == nil
+	})
 	return strings.Join(keys, " ")
 }
 
