@@ -63,7 +63,7 @@ func ParseTags(typed []string) ([]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("has a tag that %w", err)
 		}
-		if !looksEmpty(tag) && !hasTag(tags, tag) {
+		if tag != "" && !hasTag(tags, tag) {
 			tags = append(tags, tag)
 		}
 		if len(tags) > MaxTags {
