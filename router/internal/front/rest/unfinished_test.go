@@ -1,6 +1,7 @@
 package rest_test
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"shortring/internal/testkit"
 	"shortring/internal/wire"
 	"shortring/router"
+	"shortring/router/internal/front/admission"
 )
 
 // slowShard is half way through every search and report until it is told to finish.
@@ -80,4 +82,20 @@ func TestClientFollowsTheRoutersProgressToTheAnswer(t *testing.T) {
 	finishes.Store(false)
 	unfinished := decode[api.Unfinished](admin.call("GET /stats?format=csv&wait=1", ""), http.StatusAccepted)
 	testkit.Equal(t, "the progress of a report in CSV", unfinished.Progress, 0.5)
+}
+
+// Status fails once the call's time is up, as it does on a shard in another process.
+func (s slowShard) Status(ctx context.Context) (wire.Status, error) {
+	status, err := s.Shard.Status(ctx)
+	return status, cmp.Or(err, ctx.Err())
+}
+
+func TestAReportThatOutlastsTheTimeOfACallIsWhole(t *testing.T) {
+	t.Parallel()
+	var finishes atomic.Bool
+	admin := start(t, func(config *router.Config) { config.Nodes.Local = slowShard{config.Nodes.Local, &finishes} })
+	admin.imports(plainly, "created", api.LinkData{Key: "old", LongURL: somewhere, Clicks: 12})
+	time.AfterFunc(admission.CallTimeout+time.Second, func() { finishes.Store(true) })
+	stats := decode[api.Stats](admin.call("GET /stats", ""), http.StatusOK)
+	testkit.Equal(t, "imported clicks", stats.ImportedClicks, 12)
 }

@@ -75,7 +75,8 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 	stats.ImportedClicks = asked.single.ImportedClicks
 	if request.Key == "" && asked.query.Filter.PicksAll() && len(found.missing) == 0 {
 		// An error is ignored, because the figures for the range are valid without the imported clicks.
-		if counts, err := s.Shards.Counts(ctx); err == nil {
+		// A long report has used up the call's time, and Counts has a limit of its own.
+		if counts, err := s.Shards.Counts(context.WithoutCancel(ctx)); err == nil {
 			stats.ImportedClicks = counts.ImportedClicks
 		}
 	}
