@@ -10,8 +10,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-
-	"shortring/internal/wire"
 )
 
 // Watching returns a client that calls watch about once a second during a long report or search, with the share of the
@@ -69,9 +67,9 @@ func (c *Client) SearchLinks(ctx context.Context, query LinkQuery) (LinkPage, er
 }
 
 // outlastLimit makes a call. If the call goes on with work that has begun, it is repeated each second while a rate limit
-// refuses it, for as long as the shards keep that work.
+// refuses it, for up to MaxResumePause.
 func outlastLimit[Reply any](ctx context.Context, begun bool, get func() (Reply, error)) (Reply, error) {
-	giveUp := time.Now().Add(wire.JobKeptFor)
+	giveUp := time.Now().Add(MaxResumePause)
 	for {
 		reply, err := get()
 		problem, refused := errors.AsType[*Problem](err)
@@ -80,7 +78,7 @@ func outlastLimit[Reply any](ctx context.Context, begun bool, get func() (Reply,
 		}
 		select {
 		case <-ctx.Done():
-			return reply, err
+			return reply, ctx.Err()
 		case <-time.After(time.Second):
 		}
 	}

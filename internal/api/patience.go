@@ -1,9 +1,17 @@
 package api
 
-import "fmt"
+import (
+	"fmt"
+
+	"shortring/internal/wire"
+)
 
 // MaxWaitSeconds limits Patience.Wait, so that a call ends within the time that a router gives to any call.
 const MaxWaitSeconds = 8
+
+// MaxResumePause is the longest that a caller should wait before it goes on with unfinished work. It is well short of
+// the time for which shards keep the work, since a report that has lost one of its passes might never end.
+const MaxResumePause = wire.JobKeptFor / 2
 
 // Patience lets a caller follow a long report, where it would otherwise wait in silence for the whole answer.
 type Patience struct {

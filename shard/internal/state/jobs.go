@@ -23,7 +23,7 @@ const (
 	maxWorkers = 4
 
 	// Past maxParked jobs or maxParkedBytes, the one that has been parked longest is forgotten at once. A job that is
-	// being followed is parked only for a moment, so it is the last to go.
+	// being followed is usually parked only for a moment, so it is the last to go.
 	maxParked      = 256
 	maxParkedBytes = 32 << 20
 )

@@ -10,7 +10,6 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"shortring/internal/api"
-	"shortring/internal/wire"
 )
 
 // waitSeconds is how long a request works on a search or a report before it shows the progress instead.
@@ -65,10 +64,10 @@ func (c *call) progressAt(done float64, resume string) progressPage {
 }
 
 // secondsToResume returns when a request that a rate limit has refused can go on with its work. It returns 0 if the
-// request names no work, or if the shards will have forgotten the work by then.
+// request names no work, or if the shards might forget the work meanwhile.
 func secondsToResume(ctx *fasthttp.RequestCtx) int {
 	seconds, _ := strconv.Atoi(string(ctx.Response.Header.Peek("Retry-After"))) // Without the header it is 0.
-	if !ctx.IsGet() || !ctx.QueryArgs().Has("resume") || float64(seconds) >= wire.JobKeptFor.Seconds() {
+	if !ctx.IsGet() || !ctx.QueryArgs().Has("resume") || float64(seconds) > api.MaxResumePause.Seconds() {
 		return 0
 	}
 	return seconds

@@ -124,14 +124,14 @@ func TestARateLimitOnlyDelaysALongReport(t *testing.T) {
 	}
 	next := "/admin/overview" + b.send(http.MethodGet, "/admin/overview", "").is(http.StatusAccepted).refresh()
 
-	limitTo("2/min")
+	limitTo("3/min")
 	refused := refusal(next)
 	refused.says("goes on by itself")
 	testkit.Equal(t, "the seconds until the page loads again", refused.refresh(), refused.Header.Get("Retry-After"))
 	testkit.Equal(t, "when a report that has not begun loads again", refusal("/admin/overview").refresh(), "")
 
-	limitTo("1/h")
-	testkit.Eventually(t, "a wait that the work would not outlast is left to the user", func() bool { return refusal(next).refresh() == "" })
+	limitTo("1/min")
+	testkit.Eventually(t, "a wait that the work might not outlast is left to the user", func() bool { return refusal(next).refresh() == "" })
 }
 
 func TestALongSearchHoldsUpNothingElse(t *testing.T) {
