@@ -72,6 +72,8 @@ func TestListsMergeAcrossPrefixes(t *testing.T) {
 	})
 	testkit.Equal(t, "missing prefixes", strings.Join(page.MissingPrefixes, " "), "c")
 	testkit.Equal(t, "a total, which would be too low", page.Total, nil)
+	listed := runAt(t.Context(), c.router.URL, c.root.AdminToken(), "link", "list", "--limit", "1000", "--json")
+	listed.says(t, 1, `"total": null`)
 	testkit.Equal(t, "the rest", joinedKeys(page.Items), keysWhere(func(l api.Link) bool { return l.Key[0] != 'c' }))
 }
 

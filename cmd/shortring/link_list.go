@@ -105,8 +105,8 @@ func (c *linkList) fetch(ctx context.Context, client *api.Client) (api.LinkPage,
 		all.UnreadableKeys = append(all.UnreadableKeys, page.UnreadableKeys...)
 		all.MissingPrefixes = withPrefixes(all.MissingPrefixes, page.MissingPrefixes)
 	}
-	// A list that has been read from its start to its end has been counted exactly.
-	if c.Cursor == "" && all.NextCursor == nil {
+	// A list that has been read from its start to its end on every prefix has been counted exactly.
+	if c.Cursor == "" && all.NextCursor == nil && len(all.MissingPrefixes) == 0 {
 		all.Total = new(int64(len(all.Items)))
 		all.TotalOver = false
 	}
