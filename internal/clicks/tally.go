@@ -83,7 +83,7 @@ type Tally struct {
 	wide   *[Dimensions]wideCounts
 }
 
-// Reset empties the tally, and keeps its memory for reuse.
+// Reset empties the tally, and keeps its memory for reuse unless it is wide.
 func (t *Tally) Reset() {
 	t.Summary = Summary{}
 	t.Visitors = Visitors{listed: t.Visitors.listed[:0]}
