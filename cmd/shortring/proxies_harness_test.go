@@ -75,6 +75,13 @@ func nginxServer(location string) string {
 // caddyArguments imports the configuration in a main file. That file has Caddy issue its own certificates, and keeps it
 // from contacting an authority or changing the machine's trusted certificates.
 func caddyArguments(p *proxy, config string) []string {
+	// As it starts, Caddy removes the empty folders of certificates, even one that it has just made to save a new
+	// certificate in. It then tries again only after a minute. So each such folder has a file from the start.
+	for _, host := range []string{p.secure.Addr().String(), brandedHost} {
+		folder := "storage/certificates/local/" + host
+		testkit.Must(p.t, os.MkdirAll(p.dir+"/"+folder, 0o700))
+		p.write(folder+"/keep", "")
+	}
 	p.authorityFile = p.dir + "/storage/pki/authorities/local/root.crt"
 	return []string{"run", "--adapter", "caddyfile", "--config", p.write("Caddyfile", fmt.Sprintf(`{
 	admin off
