@@ -39,6 +39,10 @@ func TestYieldLetsWaitingRequestsRun(t *testing.T) {
 		if answered.Load() == sent {
 			prompt++
 		}
+		// One late answer must not make the following ones late too.
+		for answered.Load() < sent {
+			time.Sleep(time.Millisecond)
+		}
 	}
 	// A few may be late, because the kernel can suspend a thread in the middle of its read.
 	if prompt < 50 {

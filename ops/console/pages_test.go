@@ -43,7 +43,7 @@ func (b inspector) check(name string) {
 	weight := eval[int](b.tab, `(async () => {
 		let bytes = performance.getEntriesByType("navigation")[0].decodedBodySize;
 		bytes += new Blob([document.getElementById("result")?.innerHTML ?? ""]).size; // an import's comes later
-		for (const url of new Set([...document.querySelectorAll("link[href], [src]")].map(e => e.href ?? e.src))) {
+		for (const url of new Set([...document.querySelectorAll("link[href]:not([rel=expect]), [src]")].map(e => e.href ?? e.src))) {
 			if (!url.startsWith("data:")) bytes += (await (await fetch(url)).blob()).size;
 		}
 		return bytes;

@@ -97,6 +97,8 @@ func (c *crawler) checkPage(at *url.URL, page string) {
 				if !strings.Contains(script, c.origin+basePath+"/admin/links") {
 					c.t.Errorf("the bookmarklet is %s", attr.Val)
 				}
+			case attribute(node, "rel") == "expect":
+				// It names a place in the page itself, and loads nothing.
 			case attr.Key == "href" || attr.Key == "src":
 				c.checkURL(at, attr.Val, true)
 			case attr.Key == "action" || attr.Key != "value" && strings.HasPrefix(attr.Val, "/"):
