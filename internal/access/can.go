@@ -5,91 +5,30 @@ import (
 	"slices"
 )
 
-// Action is something that a user may or may not be allowed to do.
-type Action string
-
-// The actions on links.
-const (
-	ReadLink   Action = "read a link"
-	CreateLink Action = "create a link"
-	// EditLink covers every change to a link that exists, including deleting, restoring and erasing it.
-	EditLink   Action = "edit a link"
-	ReadClicks Action = "read a link's clicks"
-	// ExportPassword is reading the hash of a link's password. It is for those who could take the password off anyway.
-	ExportPassword Action = "export a link's password hash"
-	// TakeDownLink is disabling a link so that its owner cannot enable it, and also undoing that.
-	TakeDownLink Action = "take a link down"
-	// ImportAsIs is importing links with their owners and editors, with erased keys, and with no check for capture.
-	ImportAsIs Action = "import links as they were"
-)
-
-// The actions on everything else.
-const (
-	UseDomain     Action = "use a domain"
-	ManageDomains Action = "manage domains"
-	// ReadUser includes reading a user's name, which may be an e-mail address.
-	ReadUser     Action = "read a user"
-	ManageUsers  Action = "manage users"
-	ManageTokens Action = "manage tokens"
-	// ManageSessions is listing and ending sign-ins to the console.
-	ManageSessions Action = "manage sessions"
-	ManageBlocks   Action = "manage blocks"
-	ManageLimits   Action = "manage rate limits"
-	ReadAuditLog   Action = "read the audit log"
-	// ManageCluster covers reading the cluster's status, changing prefixes and replicas, and taking backups.
-	ManageCluster Action = "manage the cluster"
-	// UseReserve is being served ahead of others by an overloaded router, so that the overload can be ended.
-	UseReserve Action = "use a router's reserve"
-)
-
-// reach says whose things a role may do an action to.
-type reach int
-
-const (
-	none reach = iota
-	own
-	all
-)
-
-// anonymous is the column of the user Public. No stored user has this role.
-const anonymous Role = "anonymous"
-
-// permissions gives the reach of each role for each action. A role that a row leaves out has none. So a user whose
-// role was added by a newer release may do nothing here.
-var permissions = map[Action]map[Role]reach{
-	ReadLink:       {Admin: all, Editor: all, Author: own, Viewer: all, anonymous: own},
-	CreateLink:     {Admin: own, Editor: own, Author: own, anonymous: own},
-	EditLink:       {Admin: all, Editor: all, Author: own},
-	ReadClicks:     {Admin: all, Editor: all, Author: own, Viewer: all},
-	ExportPassword: {Admin: all, Editor: all, Author: own},
-	TakeDownLink:   {Admin: all},
-	ImportAsIs:     {Admin: all},
-
-	UseDomain:      {Admin: all, Editor: all, Author: all, Viewer: all, anonymous: all},
-	ManageDomains:  {Admin: all},
-	ReadUser:       {Admin: all, Editor: own, Author: own, Viewer: own},
-	ManageUsers:    {Admin: all},
-	ManageTokens:   {Admin: all, Editor: own, Author: own, Viewer: own},
-	ManageSessions: {Admin: all, Editor: own, Author: own, Viewer: own},
-	ManageBlocks:   {Admin: all},
-	ManageLimits:   {Admin: all},
-	ReadAuditLog:   {Admin: all},
-	ManageCluster:  {Admin: all},
-	UseReserve:     {Admin: all},
-}
-
 // Can returns nil if the user may do the action to the thing, and otherwise a *Refusal.
+//
+// A team's thing is governed by the team. Owning it counts for nothing once the owner has left the team.
 func Can(user User, action Action, thing Thing) error {
-	scope, err := ScopeOf(user, action)
-	switch {
-	case err != nil:
+	if err := CanAny(user, action); err != nil {
 		return err
-	case thing.onDomain && len(scope.Domains) > 0 && !slices.Contains(scope.Domains, thing.label):
-		return &Refusal{Reason: OtherDomain, Action: action, Role: user.Role}
-	case scope.Owner != "" && thing.owner != scope.Owner:
-		return &Refusal{Reason: OtherOwner, Action: action, Role: user.Role}
 	}
-	return nil
+	if thing.onDomain && len(user.Domains) > 0 && !slices.Contains(user.Domains, thing.label) {
+		return user.refusal(OtherDomain, action)
+	}
+	granted := user.extentOf(action)
+	role, isMember := user.Teams[thing.team]
+	if granted != all && thing.team != "" {
+		granted = teamPermissions[action][role]
+	}
+	switch {
+	case granted == all, granted == own && thing.owner == user.ID:
+		return nil
+	case isMember:
+		return &Refusal{Reason: TeamRoleLacksAction, Action: action, Role: user.Role, TeamRole: role}
+	case user.extentOf(action) == none:
+		return user.refusal(RoleLacksAction, action)
+	}
+	return user.refusal(OtherOwner, action)
 }
 
 // May reports whether Can allows the action. It is for callers that only choose, and refuse nothing.
@@ -97,44 +36,93 @@ func May(user User, action Action, thing Thing) bool {
 	return Can(user, action, thing) == nil
 }
 
-// Scope describes all things that a user may do an action to. A list applies it as a filter.
-type Scope struct {
-	// Owner is the id of the user to whom a thing must belong. If it is empty, a thing may be anyone's.
+// CanAny returns nil if there is any thing to which the user may do the action, and otherwise a *Refusal.
+func CanAny(user User, action Action) error {
+	if user.extentOf(action) == none && !user.hasTeamFor(action) {
+		return user.refusal(RoleLacksAction, action)
+	}
+	return checkScopes(user, action)
+}
+
+// MayAny reports whether CanAny allows the action.
+func MayAny(user User, action Action) bool {
+	return CanAny(user, action) == nil
+}
+
+// extentOf returns whose things the user's role lets them do the action to.
+func (u User) extentOf(action Action) extent {
+	column := u.Role
+	if u.ID == Public.ID {
+		column = anonymous
+	}
+	granted := permissions[action][column]
+	if granted == own && u.ID == "" {
+		return none // The empty id would own every thing that has no owner.
+	}
+	return granted
+}
+
+// hasTeamFor reports whether the user's role in some team allows the action.
+func (u User) hasTeamFor(action Action) bool {
+	for _, role := range u.Teams {
+		if teamPermissions[action][role] != none {
+			return true
+		}
+	}
+	return false
+}
+
+// Reach describes the things that a user may do an action to. A list applies it as a filter.
+type Reach struct {
+	// Everyones says that a thing may be anyone's. Owner and Teams are then empty.
+	Everyones bool
+	// Owner is the id of the user, if the action covers those of their things that are in no team.
 	Owner string
+	// Teams holds the sorted ids of the teams of which the action covers every thing.
+	Teams []string
 	// Domains holds the labels of the domains on which a thing must be. If it is empty, any domain will do.
 	Domains []string
 }
 
-// ScopeOf returns the things for which Can allows the action. If there are none, it returns a *Refusal.
-func ScopeOf(user User, action Action) (Scope, error) {
-	column := user.Role
-	if user.ID == Public.ID {
-		column = anonymous
+// ReachOf returns the things for which Can allows the action. If there are none, it returns a *Refusal.
+func ReachOf(user User, action Action) (Reach, error) {
+	if err := CanAny(user, action); err != nil {
+		return Reach{}, err
 	}
-	granted := permissions[action][column]
-	switch {
-	case granted == all:
-		return Scope{Domains: user.Domains}, nil
-	case granted == own && user.ID != "": // An empty Owner would cover everyone's things.
-		return Scope{Owner: user.ID, Domains: user.Domains}, nil
+	reach := Reach{Domains: user.Domains}
+	granted := user.extentOf(action)
+	if granted == all {
+		reach.Everyones = true
+		return reach, nil
 	}
-	return Scope{}, &Refusal{Reason: RoleLacksAction, Action: action, Role: user.Role}
+	if granted == own {
+		reach.Owner = user.ID
+	}
+	for team, role := range user.Teams {
+		if teamPermissions[action][role] == all {
+			reach.Teams = append(reach.Teams, team)
+		}
+	}
+	slices.Sort(reach.Teams)
+	return reach, nil
 }
 
 // CoversAll reports whether the user may do the action to the things of every owner, on every domain.
 func CoversAll(user User, action Action) bool {
-	scope, err := ScopeOf(user, action)
-	return err == nil && scope.Owner == "" && len(scope.Domains) == 0
+	return May(user, action, SomeoneElses) && len(user.Domains) == 0
 }
 
 // Reason says why an action was refused.
 type Reason string
 
-// The reasons, in the order in which Can looks for them.
+// The reasons for a refusal.
 const (
-	RoleLacksAction Reason = "the role does not allow it"
-	OtherDomain     Reason = "the domain is not one of the user's"
-	OtherOwner      Reason = "the thing is someone else's"
+	RoleLacksAction     Reason = "the role does not allow it"
+	ScopeLacksAction    Reason = "the token's scopes do not allow it"
+	OtherDomain         Reason = "the domain is not one of the user's"
+	TeamRoleLacksAction Reason = "the user's role in the team does not allow it"
+	// OtherOwner is given alike for a thing of another user and for one of another team, so that it tells nothing.
+	OtherOwner Reason = "the thing is someone else's"
 )
 
 // Refusal is the error with which Can refuses. It holds what a caller needs to word an answer.
@@ -143,6 +131,13 @@ type Refusal struct {
 	Action Action
 	// Role is the role of the user who was refused.
 	Role Role
+	// TeamRole is set with TeamRoleLacksAction, and Needs with ScopeLacksAction.
+	TeamRole TeamRole
+	Needs    Scope
+}
+
+func (u User) refusal(reason Reason, action Action) *Refusal {
+	return &Refusal{Reason: reason, Action: action, Role: u.Role}
 }
 
 func (r *Refusal) Error() string {

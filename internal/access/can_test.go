@@ -87,7 +87,7 @@ func TestAListCoversExactlyTheLinksThatCanAllows(t *testing.T) {
 		users = append(users, user)
 	}
 	for _, user := range users {
-		scope, err := ScopeOf(user, ReadLink)
+		scope, err := ReachOf(user, ReadLink)
 		filter := link.Filter{Owner: scope.Owner, Domains: scope.Domains}
 		allowsAll := true
 		for _, record := range records {

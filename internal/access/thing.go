@@ -6,6 +6,8 @@ import "shortring/internal/link"
 type Thing struct {
 	// owner is a user's id, or empty for a thing that is not the caller's, whoever the caller is.
 	owner string
+	// team is the id of the team that the thing belongs to, or empty.
+	team string
 	// label is that of the thing's domain. It counts only if onDomain is set, since the default domain's is empty.
 	label    string
 	onDomain bool
@@ -23,6 +25,11 @@ func OwnedBy(userID string) Thing {
 	return Thing{owner: userID}
 }
 
+// OfTeam returns a thing of the team with this id, such as the team itself or a link that it will get.
+func OfTeam(teamID string) Thing {
+	return Thing{team: teamID}
+}
+
 // Domain returns the domain with this label.
 func Domain(label string) Thing {
 	return Thing{label: label, onDomain: true}
@@ -31,5 +38,5 @@ func Domain(label string) Thing {
 // Link returns the link that a record describes.
 func Link(record *link.Record) Thing {
 	_, label := link.Split(record.Key)
-	return Thing{owner: record.Owner, label: label, onDomain: true}
+	return Thing{owner: record.Owner, team: record.Team, label: label, onDomain: true}
 }

@@ -1,8 +1,8 @@
 // Package access says who a caller is, and decides what they may do. It does no I/O.
 //
-// Can makes every such decision from one table, and ScopeOf reads the same table for lists. No code outside this
-// package compares roles, and a test checks that. So a new role is a new column in the table, and a new kind of
-// limit on a caller is a new step in ScopeOf.
+// Can makes every such decision from the tables in permissions.go, and ReachOf reads the same tables for lists. No code
+// outside this package compares roles, and a test checks that. So a new role is a new column in a table, and a new kind
+// of limit on a caller is a new step in CanAny.
 package access
 
 import (
@@ -14,19 +14,20 @@ import (
 	"shortring/internal/link"
 )
 
-// Role names a set of permissions. The table in can.go lists them.
+// Role names a set of permissions. The table in permissions.go lists them.
 type Role string
 
 // The roles that a user can have.
 const (
-	Admin  Role = "admin"  // An admin may do everything.
-	Editor Role = "editor" // An editor may read and change all links.
-	Author Role = "author" // An author may read and change only their own links.
-	Viewer Role = "viewer" // A viewer may read all links, and change none.
+	Admin       Role = "admin"       // An admin may do everything.
+	Editor      Role = "editor"      // An editor may read and change all links.
+	Contributor Role = "contributor" // A contributor may read all links, and change their own.
+	Author      Role = "author"      // An author may read and change only their own links.
+	Viewer      Role = "viewer"      // A viewer may read all links, and change none.
 )
 
 // Roles lists the roles, from the most powerful to the least.
-var Roles = []Role{Admin, Editor, Author, Viewer}
+var Roles = []Role{Admin, Editor, Contributor, Author, Viewer}
 
 // Highest returns the most powerful of some roles, or "" if there are none.
 func Highest(roles []Role) Role {
@@ -64,6 +65,10 @@ type User struct {
 	Via string `json:"-"`
 	// Session is the id of the console session that a caller came with. It is not stored.
 	Session string `json:"-"`
+	// Scopes holds the scopes of the token that Via names. It is not stored with the user.
+	Scopes []Scope `json:"-"`
+	// Teams gives a caller's role in each of their teams, by the team's id. It is not stored with the user.
+	Teams map[string]TeamRole `json:"-"`
 }
 
 // Public stands for all callers who have no token, and owns the links that they make. It is stored nowhere.

@@ -141,10 +141,11 @@ func (p *Plan) moveClaims(userID string, before, after []string) {
 	}
 }
 
-// RemoveUser removes a user, with all their tokens and sessions. The table of names keeps the user's name.
+// RemoveUser removes a user, with all their tokens, sessions and memberships. The table of names keeps their name.
 func (p *Plan) RemoveUser(user access.User) {
 	p.record(UserKind, "delete", user.ID)
 	p.RevokeAll(user)
+	p.change.Clear = append(p.change.Clear, table.Members.Under(user.ID))
 	p.moveClaims(user.ID, claimKeysOf(user), nil)
 	// The name is written again, because a root that was restored gets only the mirrored tables back from the routers.
 	p.write(table.Row{Key: table.Users.Key(user.ID)}, userNameRow(user))

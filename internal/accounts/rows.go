@@ -21,7 +21,9 @@ const (
 
 // claim is the value of a row of the claims.
 type claim struct {
-	User string `json:"user"`
+	// Either User or Team is set, to the id of the claim's holder.
+	User string `json:"user,omitempty"`
+	Team string `json:"team,omitempty"`
 }
 
 // Name is what the table of names keeps of a user or a token.
@@ -33,7 +35,7 @@ type Name struct {
 
 // value lists the types that the tables of accounts store.
 type value interface {
-	access.User | Token | Session | claim | Name
+	access.User | Token | Session | claim | Name | access.Team | Membership
 }
 
 // decode returns a row's value, and reports false if the row is absent or cannot be read.

@@ -75,11 +75,15 @@ func (v View) Token(id string) (Token, bool) {
 	return find[Token](v, table.Tokens, table.ByID+id)
 }
 
-// Name returns what the table of names keeps of a user or a token, if that user or token still exists.
+// Name returns what the table of names keeps of a user, a team or a token, if that still exists.
 func (v View) Name(kind, id string) (Name, bool) {
 	if kind == UserKind {
 		user, found := v.User(id)
 		return Name{User: user.ID, Name: user.Name}, found
+	}
+	if kind == TeamKind {
+		team, found := v.Team(id)
+		return Name{Name: team.Name}, found
 	}
 	token, found := v.Token(id)
 	return Name{User: token.User, Name: token.Name}, found
@@ -108,7 +112,7 @@ func (v View) Bearer(hash string) (caller access.User, expiry time.Time, found b
 	}
 	caller, found = v.User(token.User)
 	caller.Via = token.ID
-	return caller, token.Expiry(caller), found
+	return v.AsCaller(caller), token.Expiry(caller), found
 }
 
 // TokenWorks reports whether a token has this secret, and has not expired.

@@ -41,6 +41,13 @@ type Options struct {
 	Rules []Rule `json:"rules,omitempty"`
 	// Confirm says that a visitor must press a button on a page before the redirect.
 	Confirm bool `json:"confirm,omitempty"`
+	// Template says that the link's destinations have placeholders, which each visit fills in.
+	Template bool `json:"template,omitempty"`
+}
+
+// TakesPaths reports whether the link also answers the paths under its key.
+func (o *Options) TakesPaths() bool {
+	return o.ForwardPath || o.Template
 }
 
 // IsZero reports whether no option is set.

@@ -36,8 +36,10 @@ type Record struct {
 	// TakenDown is set while an admin has the link taken down. It holds the state that the link had before.
 	TakenDown State `json:"taken_down,omitempty"`
 	// Swept says that a shard deleted the link because it expired long ago. Visitors still see it in StateBefore.
-	Swept  bool   `json:"swept,omitempty"`
-	Owner  string `json:"owner,omitempty"`
+	Swept bool   `json:"swept,omitempty"`
+	Owner string `json:"owner,omitempty"`
+	// Team is the id of the team that the link belongs to, or empty.
+	Team   string `json:"team,omitempty"`
 	Editor string `json:"editor,omitempty"`
 	// Request identifies the call that made the link, so that a retry of that call can recognise the link.
 	Request RequestID `json:"request,omitempty"`

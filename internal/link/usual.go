@@ -29,6 +29,9 @@ func encodeUsual(r *Record) (data []byte, ok bool) {
 	if r.Owner != "" {
 		fields.String("owner", r.Owner)
 	}
+	if r.Team != "" {
+		fields.String("team", r.Team)
+	}
 	if r.Editor != "" {
 		fields.String("editor", r.Editor)
 	}
@@ -76,6 +79,8 @@ func decodeUsual(data []byte, r *Record) (ok bool) {
 			r.State = Active
 		case "owner":
 			r.Owner = fields.String()
+		case "team":
+			r.Team = fields.String()
 		case "editor":
 			r.Editor = fields.String()
 		case "request":

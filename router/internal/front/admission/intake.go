@@ -169,7 +169,7 @@ func (g *Gate) identifyWriter(
 	if err != nil {
 		return user, err
 	}
-	return user, permit.Check(user, access.CreateLink, access.OwnedBy(user.ID))
+	return user, permit.CheckAny(user, access.CreateLink)
 }
 
 // Receive reads the request's body, if it has one, and returns true. It returns false if it has sent a refusal instead.

@@ -130,3 +130,13 @@ func ignoreNotFound(err error) error {
 	}
 	return err
 }
+
+// accountRoutes returns the routes of the caller's own account, and of tokens and sessions.
+func (k *Console) accountRoutes() []route {
+	return []route{
+		{method: "GET", path: "/admin/account", serve: k.showAccount},
+		{method: "POST", path: "/admin/tokens", serve: k.createToken},
+		{method: "POST", path: "/admin/tokens/revoke", serve: k.revokeToken},
+		{method: "POST", path: "/admin/sessions/end", serve: k.endSession},
+	}
+}

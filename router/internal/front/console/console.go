@@ -8,8 +8,10 @@
 package console
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,7 +63,7 @@ type route struct {
 
 func (k *Console) routes() []route {
 	tags := tagPages{k.Services}
-	return []route{
+	return slices.Concat(k.accountRoutes(), k.teamRoutes(), k.historyRoutes(), k.goLinkRoutes(), []route{
 		{method: "GET", path: linksPath, serve: k.showLinks},
 		{method: "POST", path: linksPath, serve: k.createLink, work: admission.Creating},
 		{method: "POST", path: "/admin/links/change", serve: k.changeLinks},
@@ -81,10 +83,6 @@ func (k *Console) routes() []route {
 		// The upload is admitted as a read, because each batch of the import is admitted separately as a write.
 		{method: "POST", path: importPath, serve: k.importFile, work: admission.Reading},
 		{method: "GET", path: "/admin/export", serve: k.sendExport},
-		{method: "GET", path: "/admin/account", serve: k.showAccount},
-		{method: "POST", path: "/admin/tokens", serve: k.createToken},
-		{method: "POST", path: "/admin/tokens/revoke", serve: k.revokeToken},
-		{method: "POST", path: "/admin/sessions/end", serve: k.endSession},
 		{method: "GET", path: "/admin/users", serve: k.showUsers},
 		{method: "POST", path: "/admin/users", serve: k.addUser},
 		{method: "GET", path: "/admin/user", serve: k.showUser},
@@ -102,7 +100,7 @@ func (k *Console) routes() []route {
 		{method: "GET", path: "/admin/audit", serve: k.showAudit},
 		{method: "GET", path: "/admin/cluster", serve: k.showCluster, needs: access.ManageCluster},
 		{method: "POST", path: "/admin/cluster", serve: k.changePrefix, needs: access.ManageCluster},
-	}
+	})
 }
 
 // openRoutes returns the routes that need no session, keyed by method and path.
@@ -110,10 +108,10 @@ func (k *Console) openRoutes() map[string]func(*fasthttp.RequestCtx) error {
 	home := func(ctx *fasthttp.RequestCtx) error { return redirect(ctx, linksPath) }
 	routes := map[string]func(*fasthttp.RequestCtx) error{
 		"GET /admin": home, "GET /login": home,
-		"GET " + signInPath: k.showSignIn, "POST " + signInPath: k.signIn, "POST " + signOutPath: k.signOut,
 		"GET " + providerPath: k.goToProvider, "GET " + callbackPath: k.returnFromProvider,
 		"POST /admin/shorten": k.shortenInPublic,
 	}
+	maps.Copy(routes, k.signInRoutes())
 	for path, file := range staticFiles {
 		routes["GET "+path] = file.send
 	}

@@ -145,3 +145,10 @@ func (k *Console) signOut(ctx *fasthttp.RequestCtx) error {
 	k.sessions.Clear(ctx)
 	return redirect(ctx, address(signInPath, "done", "out"))
 }
+
+// signInRoutes returns the routes by which people sign in and out, keyed by method and path. They need no session.
+func (k *Console) signInRoutes() map[string]func(*fasthttp.RequestCtx) error {
+	return map[string]func(*fasthttp.RequestCtx) error{
+		"GET " + signInPath: k.showSignIn, "POST " + signInPath: k.signIn, "POST " + signOutPath: k.signOut,
+	}
+}

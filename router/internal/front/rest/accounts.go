@@ -4,8 +4,26 @@ import (
 	"net/http"
 
 	"shortring/internal/api"
+	"shortring/router/internal/front/admission"
 	"shortring/router/internal/service/accounts"
 )
+
+// accountRoutes returns the routes of users, tokens and sessions.
+func (a *API) accountRoutes() []route {
+	return []route{
+		{method: "GET", path: "/me", serve: a.me, cost: admission.Light},
+		{method: "POST", path: "/users", serve: a.addUser},
+		{method: "GET", path: "/users", serve: a.listUsers, parameters: accountParameters},
+		{method: "PATCH", path: "/users/{user}", serve: a.editUser},
+		{method: "DELETE", path: "/users/{user}", serve: a.removeUser},
+		{method: "POST", path: "/users/{user}/erase", serve: a.eraseUser},
+		{method: "POST", path: "/tokens", serve: a.createToken},
+		{method: "GET", path: "/tokens", serve: a.listTokens, parameters: accountParameters},
+		{method: "DELETE", path: "/tokens/{id}", serve: a.revokeToken},
+		{method: "GET", path: "/sessions", serve: a.listSessions, parameters: accountParameters},
+		{method: "DELETE", path: "/sessions/{id}", serve: a.endSession},
+	}
+}
 
 func (a *API) me(c call) error {
 	return respond(c, http.StatusOK, accounts.ShowUser(c.Caller.Site.Domains(), c.Caller.User), nil)

@@ -5,8 +5,28 @@ import (
 
 	"shortring/internal/access"
 	"shortring/internal/api"
+	"shortring/router/internal/front/admission"
 	"shortring/router/internal/policy/permit"
 )
+
+// clusterRoutes returns the routes of nodes, prefixes and backups.
+func (a *API) clusterRoutes() []route {
+	return []route{
+		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate), cost: admission.Light},
+		{method: "GET", path: "/status", serve: forAdmins(a.status), cost: admission.Light},
+		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes), cost: admission.Light},
+		{method: "POST", path: "/prefixes", serve: forAdmins(a.addPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/open", serve: forAdmins(a.openPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/seal", serve: forAdmins(a.sealPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/cancel", serve: forAdmins(a.cancelPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/pack", serve: forAdmins(a.packPrefix)},
+		{method: "POST", path: "/prefixes/{prefix}/accept-loss", serve: forAdmins(a.acceptLoss)},
+		{method: "POST", path: "/prefixes/{prefix}/replicas", serve: forAdmins(a.addReplica)},
+		{method: "DELETE", path: "/prefixes/{prefix}/replicas/{node}", serve: forAdmins(a.removeReplica)},
+		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forAdmins(a.dumpPrefix), cost: admission.Light},
+		{method: "POST", path: "/backups", serve: forAdmins(a.recordBackup)},
+	}
+}
 
 // forAdmins wraps a handler so that it refuses callers who may not manage the cluster. It is for the routes that show
 // or change how the cluster is built.

@@ -98,7 +98,7 @@ func (s *Service) AuthenticateSession(ctx context.Context, secret string, mayAsk
 		}
 		caller.Via = session.Token
 		caller.Session = session.ID
-		return caller, true
+		return view.AsCaller(caller), true
 	})
 }
 

@@ -115,8 +115,8 @@ func pageOf[Stored any, Shown api.User | api.Token | api.Session](
 // ownerToList returns the id of the user to whom a list is limited, or "" if it holds everyone's items.
 func ownerToList(view accounts.View, caller access.User, action access.Action, named string) (string, error) {
 	if named == "" {
-		scope, err := access.ScopeOf(caller, action)
-		return scope.Owner, permit.Explain(err)
+		reach, err := access.ReachOf(caller, action)
+		return reach.Owner, permit.Explain(err)
 	}
 	user, err := findUserFor(view, caller, action, named)
 	return user.ID, err

@@ -225,7 +225,7 @@ func hasCapitals(stored string) bool {
 func (s *Service) dropCaptures(ctx context.Context, caller Caller, all []*creation) (allowed []*creation) {
 	checks := make([]captureCheck, len(all))
 	for i, c := range all {
-		checks[i] = captureCheck{key: c.record.Key, forwards: c.record.Options.ForwardPath, field: c.aliasField, imported: c.imported}
+		checks[i] = captureCheck{key: c.record.Key, forwards: c.record.Options.TakesPaths(), field: c.aliasField, imported: c.imported}
 	}
 	for i, err := range s.findCaptures(ctx, caller, checks) {
 		c := all[i]
@@ -251,7 +251,7 @@ func (s *Service) refuseForwarding(
 		indexes []int
 	)
 	for _, one := range edits {
-		if one.next.Options.ForwardPath && !answers[one.index].Record.Options.ForwardPath {
+		if one.next.Options.TakesPaths() && !answers[one.index].Record.Options.TakesPaths() {
 			checks = append(checks, captureCheck{key: one.next.Key, forwards: true, field: "forward_path", exists: true})
 			indexes = append(indexes, one.index)
 		}

@@ -219,7 +219,7 @@ func (s *Service) readProbes(ctx context.Context, caller Caller, record link.Rec
 	)
 	for i := range answers {
 		// The check for forward_path may list links, which is too slow for a shape that the call did not ask for.
-		check := captureCheck{key: keys[i], forwards: record.Options.ForwardPath && probes[i].ownShape}
+		check := captureCheck{key: keys[i], forwards: record.Options.TakesPaths() && probes[i].ownShape}
 		if errors.Is(answers[i].Err, wire.ErrAbsent) && !caller.isExempt(check) {
 			checks = append(checks, check)
 			indexes = append(indexes, i)

@@ -20,7 +20,7 @@ func (s *Service) Erase(ctx context.Context, caller Caller, target Target) error
 // markErased replaces a record with a new, erased one, so that even JSON members which this release does not know are
 // dropped. It keeps forward_path, so that the paths under the link still get 410 and nobody can capture them.
 func markErased(record *link.Record) error {
-	options := link.Options{ForwardPath: record.Options.ForwardPath}
+	options := link.Options{ForwardPath: record.Options.TakesPaths()}
 	*record = link.Record{
 		Key: record.Key, Revision: record.Revision, State: link.Erased, Settings: link.Settings{Options: options},
 	}

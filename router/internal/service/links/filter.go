@@ -107,7 +107,7 @@ func filterByHost(filter *link.Filter, typed string) error {
 // limitToScope sets the filter's domains and owner, from those that the request names and those that the caller may
 // see.
 func (s *Service) limitToScope(filter *link.Filter, caller Caller, owner string) error {
-	scope, err := access.ScopeOf(caller.User, access.ReadLink)
+	scope, err := access.ReachOf(caller.User, access.ReadLink)
 	if err != nil {
 		return permit.Explain(err)
 	}

@@ -41,7 +41,7 @@ func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
 			case answer.Err == nil:
 				l[part[i]] = lookup{record: &link.Record{
 					Key: found.Key, State: found.State, Owner: found.Owner, TakenDown: found.TakenDown,
-					Settings: link.Settings{Options: link.Options{ForwardPath: found.Options.ForwardPath}},
+					Settings: link.Settings{Options: link.Options{ForwardPath: found.Options.TakesPaths()}},
 				}}
 			case !errors.Is(answer.Err, wire.ErrAbsent):
 				l[part[i]] = lookup{err: answer.Err}
@@ -58,7 +58,7 @@ func (l lookups) firstToAnswer(candidates []candidate) (record link.Record, foun
 		if known.err != nil {
 			return link.Record{}, false, known.err
 		}
-		if known.record != nil && (!one.parent || known.record.Options.ForwardPath) {
+		if known.record != nil && (!one.parent || known.record.Options.TakesPaths()) {
 			return *known.record, true, nil
 		}
 	}

@@ -24,7 +24,7 @@ func (h *Handler) HasLink(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path [
 			}
 			return false, err
 		}
-		if entry != nil && (!reading.Parent || entry.Options.ForwardPath) {
+		if entry != nil && (!reading.Parent || entry.Options.TakesPaths()) {
 			return true, nil
 		}
 	}

@@ -29,7 +29,7 @@ func (h *Handler) resolve(v *visit, path []byte) error {
 			// A key that cannot be looked up ends the search, since a later one might lead somewhere else.
 			return err
 		}
-		if entry != nil && (!reading.Parent || entry.Options.ForwardPath) {
+		if entry != nil && (!reading.Parent || entry.Options.TakesPaths()) {
 			v.entry = entry
 			v.rest = reading.Rest
 			v.previewed = reading.Preview

@@ -1,0 +1,5 @@
+package console
+
+func (k *Console) goLinkRoutes() []route {
+	return nil
+}

@@ -1,0 +1,5 @@
+package console
+
+func (k *Console) historyRoutes() []route {
+	return nil
+}

@@ -1,0 +1,5 @@
+package console
+
+func (k *Console) teamRoutes() []route {
+	return nil
+}

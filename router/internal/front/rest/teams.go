@@ -1,0 +1,5 @@
+package rest
+
+func (a *API) teamRoutes() []route {
+	return nil
+}
