@@ -26,6 +26,7 @@ type exportCommand struct {
 type exportFlags struct {
 	Format transfer.Format `placeholder:"FORMAT" enum:",csv,jsonl,nginx" default:"" help:"csv, jsonl or nginx. By default as the file's name ends (.jsonl, .conf), or else csv."`
 	Owner  string          `placeholder:"USER" help:"Only this user's links."`
+	Team   string          `placeholder:"TEAM" help:"Only this team's links."`
 	Tag    string          `help:"Only links with this tag."`
 	Domain string          `placeholder:"HOST" help:"Only the links of this domain, or of default."`
 }
@@ -90,7 +91,7 @@ func (c *exportCommand) write(ctx context.Context, client *api.Client, to io.Wri
 		barOutput = &output{stderr: io.Discard}
 	}
 	source := progressSource{Client: client.On(c.Domain), bar: barOutput.progressBar("Exporting", -1, false), out: out}
-	summary, err := transfer.Export(ctx, source, to, c.format(out), api.ExportQuery{Owner: c.Owner, Tag: c.Tag})
+	summary, err := transfer.Export(ctx, source, to, c.format(out), api.ExportQuery{Owner: c.Owner, Team: c.Team, Tag: c.Tag})
 	_ = source.bar.Close()
 	if err != nil {
 		return summary, fmt.Errorf("the export is not complete: %w", orInterrupted(ctx, err))

@@ -15,6 +15,7 @@ type linkAdd struct {
 	Title          string   `help:"A title, for lists and searches."`
 	Tag            []string `help:"A tag. Repeat it, or separate tags with commas."`
 	Notes          string   `placeholder:"TEXT" help:"Notes for the people who manage the link. Visitors never see them."`
+	Team           string   `placeholder:"TEAM" help:"The team that shares the link."`
 	Reuse          bool     `help:"Return your live link to this URL, if you have one with these options."`
 	Unguessable    bool     `help:"Give the link a key of 22 characters, which nobody can find by trying."`
 	KeyLength      int      `placeholder:"N" help:"The random key's length, from 5 to 22 (default: the domain's, at first 7)."`
@@ -40,8 +41,8 @@ func (c *linkAdd) Validate() error {
 
 func (c *linkAdd) link(url string) api.NewLink {
 	return api.NewLink{
-		LongURL: url, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Notes: c.Notes, Reuse: c.Reuse,
-		Unguessable: c.Unguessable, KeyLength: c.KeyLength, Readable: c.Readable, LinkOptions: c.options(api.UTM{}),
+		LongURL: url, CustomAlias: c.Alias, ExpiresAt: c.Expires, Title: c.Title, Tags: c.Tag, Notes: c.Notes, Team: c.Team,
+		Reuse: c.Reuse, Unguessable: c.Unguessable, KeyLength: c.KeyLength, Readable: c.Readable, LinkOptions: c.options(api.UTM{}),
 	}
 }
 

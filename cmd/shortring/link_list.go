@@ -139,7 +139,7 @@ func linkRows(links []api.Link) [][]string {
 func linkCells(links []api.Link) [][]string {
 	rows := [][]string{row(
 		"key", "domain", "short_url", "long_url", "title", "tags", "state", "owner", "created_at", "expires_at", "clicks",
-		"password_protected", "notes",
+		"password_protected", "notes", "owner_name", "team",
 	)}
 	for _, link := range links {
 		expires, clicks := "", ""
@@ -152,6 +152,7 @@ func linkCells(links []api.Link) [][]string {
 		rows = append(rows, row(
 			link.Key, link.Domain, link.ShortURL, link.LongURL, link.Title, transfer.JoinTags(link.Tags), link.State, link.Owner,
 			transfer.TimeCell(link.CreatedAt), expires, clicks, strconv.FormatBool(link.PasswordProtected), link.Notes,
+			link.OwnerName, link.Team,
 		))
 	}
 	return rows

@@ -45,6 +45,7 @@ type commands struct {
 	Limit   limitCommand   `cmd:"" group:"Abuse" help:"Manage rate limits."`
 	Audit   auditCommand   `cmd:"" group:"Abuse" help:"Show who made, changed or deleted what."`
 	User    userCommand    `cmd:"" group:"Users"        help:"Manage users and their roles."`
+	Team    teamCommand    `cmd:"" group:"Users"        help:"Manage teams, which share links, and pass links on."`
 	Token   tokenCommand   `cmd:"" group:"Users"        help:"Manage API tokens."`
 	Session sessionCommand `cmd:"" group:"Users"        help:"List and end sign-ins to the console."`
 	Version versionCommand `cmd:""                      help:"Print the version."`

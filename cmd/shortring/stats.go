@@ -40,7 +40,7 @@ type statsCommand struct {
 	rangeFlags  `envprefix:"stats_"`
 	filterFlags `envprefix:"stats_"`
 	State       string `envprefix:"stats_" suggest:"active,expired,disabled" help:"Only links that are now active, expired or disabled."`
-	GroupBy     string `envprefix:"stats_" placeholder:"FIELD" suggest:"link,tag,owner,domain,utm_source,utm_medium,utm_campaign" help:"Add up by link, tag, owner, domain, utm_source, utm_medium or utm_campaign."`
+	GroupBy     string `envprefix:"stats_" placeholder:"FIELD" suggest:"link,tag,owner,team,domain,utm_source,utm_medium,utm_campaign" help:"Add up by link, tag, owner, team, domain, utm_source, utm_medium or utm_campaign."`
 }
 
 func (c *statsCommand) Run(ctx context.Context, client *api.Client, out *output) error {

@@ -18,6 +18,7 @@ type tagCommand struct {
 type tagList struct {
 	Prefix string `arg:"" optional:"" help:"How the tags must begin, in any letter case."`
 	Owner  string `placeholder:"USER" help:"Count only this user's links."`
+	Team   string `placeholder:"TEAM" help:"Count only this team's links."`
 	pageFlags
 }
 
@@ -47,7 +48,7 @@ func (c *tagList) Run(ctx context.Context, client *api.Client, out *output) erro
 func (c *tagList) fetch(ctx context.Context, client *api.Client) (api.TagPage, error) {
 	all := api.TagPage{Items: []api.Tag{}, NextCursor: &c.Cursor}
 	for all.NextCursor != nil && c.wanted(len(all.Items)) > 0 {
-		query := api.TagQuery{Prefix: c.Prefix, Owner: c.Owner, Limit: c.wanted(len(all.Items)), Cursor: *all.NextCursor}
+		query := api.TagQuery{Prefix: c.Prefix, Owner: c.Owner, Team: c.Team, Limit: c.wanted(len(all.Items)), Cursor: *all.NextCursor}
 		page, err := client.Tags(ctx, query)
 		if err != nil {
 			return all, err

@@ -1,6 +1,9 @@
 package access
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Team is a set of users who share links. A team's id never changes, and is never given to another team.
 type Team struct {
@@ -25,3 +28,13 @@ const (
 
 // TeamRoles lists the roles in a team, from the most powerful to the least.
 var TeamRoles = []TeamRole{Manager, Member, Reader}
+
+// HigherInTeam returns the more powerful of two roles in a team. Either may be empty.
+func HigherInTeam(a, b TeamRole) TeamRole {
+	for _, role := range TeamRoles {
+		if slices.Contains([]TeamRole{a, b}, role) {
+			return role
+		}
+	}
+	return ""
+}

@@ -59,6 +59,14 @@ func (v View) TeamsWithGroup(group string) iter.Seq[access.Team] {
 	return decodeAll[access.Team](v.snapshot.ByTerm(table.Teams, table.TeamsWithGroup(group), ""))
 }
 
+// TeamsHaveGroups reports whether any team has a provider's group mapped to it.
+func (v View) TeamsHaveGroups() bool {
+	for range v.snapshot.ByTerm(table.Teams, table.AnyGroup, "") {
+		return true
+	}
+	return false
+}
+
 // Membership returns a user's membership of a team.
 func (v View) Membership(userID, teamID string) (Membership, bool) {
 	return decode[Membership](v.snapshot.Get(table.Members.Key(userID, teamID)))
@@ -69,10 +77,26 @@ func (v View) MembershipsOf(userID string) []Membership {
 	return slices.Collect(decodeAll[Membership](v.snapshot.Rows(table.Members.Under(userID))))
 }
 
-// MembersOf yields the memberships of one team whose users' ids come after an id, in the order of those ids.
-func (v View) MembersOf(teamID, afterUserID string) iter.Seq[Membership] {
-	start := table.MembersOfTeam(teamID)
-	return decodeAll[Membership](v.snapshot.ByTerm(table.Members, start, start+afterUserID))
+// MembersOf yields the memberships of one team.
+func (v View) MembersOf(teamID string) iter.Seq[Membership] {
+	return decodeAll[Membership](v.snapshot.ByTerm(table.Members, table.MembersOfTeam(teamID), ""))
+}
+
+// CountMembers returns how many members a team has.
+func (v View) CountMembers(teamID string) int {
+	return countRows(v.snapshot.ByTerm(table.Members, table.MembersOfTeam(teamID), ""))
+}
+
+// CountTeamsOf returns in how many teams a user is.
+func (v View) CountTeamsOf(userID string) int {
+	return countRows(v.snapshot.Rows(table.Members.Under(userID)))
+}
+
+func countRows(rows iter.Seq[table.Row]) (count int) {
+	for range rows {
+		count++
+	}
+	return count
 }
 
 // AsCaller returns a user with their roles in their teams filled in, which decisions on permissions need.
@@ -123,7 +147,7 @@ func (p *Plan) EditTeam(team access.Team) {
 func (p *Plan) RemoveTeam(team access.Team) {
 	p.expect(table.Teams.Key(team.ID))
 	p.write(table.Row{Key: table.Teams.Key(team.ID)}, table.Row{Key: teamClaimKey(team.Name)}, teamNameRow(team))
-	for membership := range p.MembersOf(team.ID, "") {
+	for membership := range p.MembersOf(team.ID) {
 		p.write(table.Row{Key: membership.key()})
 	}
 	p.record(TeamKind, "delete", team.ID)

@@ -20,13 +20,15 @@ type BulkCreate[T any] struct {
 	Links []T `json:"links"`
 }
 
-// BulkEdit changes the tags of many links: it sets Tags if that is given, then adds, then removes.
+// BulkEdit changes the tags, the owner or the team of many links. It sets Tags if that is given, then adds, then removes.
 type BulkEdit struct {
 	Keys       []string           `json:"keys"`
 	Domain     string             `json:"domain,omitempty"`
 	Tags       Optional[[]string] `json:"tags,omitzero"`
 	AddTags    []string           `json:"add_tags,omitempty"`
 	RemoveTags []string           `json:"remove_tags,omitempty"`
+	Owner      Optional[string]   `json:"owner,omitzero"`
+	Team       Optional[string]   `json:"team,omitzero"`
 }
 
 // BulkDelete deletes many links.
@@ -54,7 +56,7 @@ func (c *Client) CreateLinks(ctx context.Context, links []NewLink, idempotencyKe
 	})
 }
 
-// EditLinks changes the tags of many links.
+// EditLinks changes the tags, the owner or the team of many links.
 func (c *Client) EditLinks(ctx context.Context, edit BulkEdit) (BulkResults, error) {
 	return c.bulk(ctx, len(edit.Keys), request{method: http.MethodPost, path: "links/bulk-edit", body: edit})
 }

@@ -13,6 +13,7 @@ type LinkFilter struct {
 	// Tags holds tags that a link must all have.
 	Tags  []string
 	Owner string
+	Team  string
 	Host  string
 	// State is active, expired, disabled or deleted. If it is empty, the filter picks all links that are not deleted.
 	State string
@@ -32,7 +33,7 @@ type filterField struct {
 
 func (f *LinkFilter) fields() []filterField {
 	return []filterField{
-		{"q", &f.Text}, {"owner", &f.Owner}, {"host", &f.Host}, {"state", &f.State},
+		{"q", &f.Text}, {"owner", &f.Owner}, {"team", &f.Team}, {"host", &f.Host}, {"state", &f.State},
 		{"created_from", &f.CreatedFrom}, {"created_to", &f.CreatedTo},
 		{"utm_source", &f.UTMSource}, {"utm_medium", &f.UTMMedium}, {"utm_campaign", &f.UTMCampaign},
 		{"utm_term", &f.UTMTerm}, {"utm_content", &f.UTMContent},

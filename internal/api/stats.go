@@ -29,7 +29,7 @@ type StatsQuery struct {
 const ComparePrevious = "previous"
 
 // Groupings lists what the links of a report can be grouped by.
-var Groupings = []string{"link", "tag", "owner", "domain", "utm_source", "utm_medium", "utm_campaign"}
+var Groupings = []string{"link", "tag", "owner", "team", "domain", "utm_source", "utm_medium", "utm_campaign"}
 
 // Stats describes the clicks in a range of time.
 type Stats struct {

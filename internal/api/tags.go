@@ -10,10 +10,10 @@ import (
 type TagQuery struct {
 	// Prefix is how the tags must begin, in any letter case.
 	Prefix string
-	// Owner, if it is set, has only that user's links counted.
-	Owner  string
-	Limit  int
-	Cursor string
+	// Owner and Team, if they are set, have only the links of that user and of that team counted.
+	Owner, Team string
+	Limit       int
+	Cursor      string
 	Patience
 }
 
@@ -46,7 +46,10 @@ type TagRename struct {
 // Tags returns a page of tags. If the query has no Wait, it follows a long count to its end. Otherwise it may return an
 // *Unfinished.
 func (c *Client) Tags(ctx context.Context, query TagQuery) (TagPage, error) {
-	values := url.Values{"prefix": {query.Prefix}, "owner": {query.Owner}, "limit": {positive(query.Limit)}, "cursor": {query.Cursor}}
+	values := url.Values{
+		"prefix": {query.Prefix}, "owner": {query.Owner}, "team": {query.Team},
+		"limit": {positive(query.Limit)}, "cursor": {query.Cursor},
+	}
 	return follow[TagPage](ctx, c, "tags", values, query.Patience)
 }
 

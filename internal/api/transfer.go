@@ -28,8 +28,10 @@ type LinkData struct {
 	TakenDown   string `json:"state_before_takedown,omitempty"`
 	Swept       bool   `json:"swept,omitempty"`
 	// Owner and UpdatedBy are ids of users. Only an admin's import keeps them, and it also accepts users' names.
-	Owner     string    `json:"owner,omitempty"`
-	UpdatedBy string    `json:"updated_by,omitempty"`
+	Owner     string `json:"owner,omitempty"`
+	UpdatedBy string `json:"updated_by,omitempty"`
+	// Team is the name of the link's team. An import also accepts its id.
+	Team      string    `json:"team,omitempty"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
@@ -101,7 +103,7 @@ type ImportResult struct {
 
 // ExportQuery asks for a page of an export. Its fields are sent as query parameters.
 type ExportQuery struct {
-	Tag, Owner string
+	Tag, Owner, Team string
 	// Tombstones adds the deleted links after the others, and then the erased links.
 	Tombstones bool
 	Cursor     string
@@ -127,7 +129,7 @@ func (c *Client) Import(ctx context.Context, links []LinkData, mode ImportMode) 
 
 // Export returns a page of links, with everything about each.
 func (c *Client) Export(ctx context.Context, query ExportQuery) (ExportPage, error) {
-	values := url.Values{"tag": {query.Tag}, "owner": {query.Owner}, "cursor": {query.Cursor}, "domain": {c.domain}}
+	values := url.Values{"tag": {query.Tag}, "owner": {query.Owner}, "team": {query.Team}, "cursor": {query.Cursor}, "domain": {c.domain}}
 	if query.Tombstones {
 		values.Set("tombstones", "true")
 	}

@@ -23,9 +23,14 @@ type Link struct {
 	Title    string   `json:"title"`
 	Tags     []string `json:"tags"`
 	Notes    string   `json:"notes"`
-	// Owner and UpdatedBy are ids of users.
-	Owner     string     `json:"owner"`
-	UpdatedBy string     `json:"updated_by"`
+	// Owner and UpdatedBy are ids of users. Their names are empty for a user who was erased.
+	Owner         string `json:"owner"`
+	OwnerName     string `json:"owner_name"`
+	UpdatedBy     string `json:"updated_by"`
+	UpdatedByName string `json:"updated_by_name"`
+	// Team is the name of the link's team. It and TeamID are empty for a link in no team.
+	Team      string     `json:"team"`
+	TeamID    string     `json:"team_id"`
 	CreatedAt time.Time  `json:"created_at"`
 	UpdatedAt time.Time  `json:"updated_at"`
 	ExpiresAt *time.Time `json:"expires_at"`
@@ -67,8 +72,10 @@ type NewLink struct {
 	Title       string   `json:"title,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
 	Notes       string   `json:"notes,omitempty"`
-	Reuse       bool     `json:"reuse,omitempty"`
-	Unguessable bool     `json:"unguessable,omitempty"`
+	// Team is the name or the id of the team that the link is to be in.
+	Team        string `json:"team,omitempty"`
+	Reuse       bool   `json:"reuse,omitempty"`
+	Unguessable bool   `json:"unguessable,omitempty"`
 	// KeyLength is the length of the generated key, with its prefix character. It is 0 for the domain's default.
 	KeyLength int `json:"key_length,omitempty"`
 	// Readable asks for a generated key with no characters that look alike. It is nil for the domain's default.
@@ -88,6 +95,9 @@ type LinkEdit struct {
 	Tags      Optional[[]string] `json:"tags,omitzero"`
 	Notes     Optional[string]   `json:"notes,omitzero"`
 	Disabled  Optional[bool]     `json:"disabled,omitzero"`
+	// Owner and Team are each a name or an id. An empty Team takes the link out of its team.
+	Owner Optional[string] `json:"owner,omitzero"`
+	Team  Optional[string] `json:"team,omitzero"`
 	LinkOptions
 }
 

@@ -43,6 +43,8 @@ func ReadUsualNewLink(body []byte) (request NewLink, ok bool) {
 			request.Tags = fields.Strings()
 		case "notes":
 			request.Notes = fields.String()
+		case "team":
+			request.Team = fields.String()
 		default:
 			return NewLink{}, false
 		}
@@ -74,6 +76,8 @@ func ReadUsualLinkData(body []byte) (row LinkData, ok bool) {
 			row.State = fields.String()
 		case "owner":
 			row.Owner = fields.String()
+		case "team":
+			row.Team = fields.String()
 		case "created_at":
 			row.CreatedAt = fields.Time()
 		case "expires_at":
@@ -106,7 +110,11 @@ func (l *Link) AppendUsual(buffer []byte) (_ []byte, ok bool) {
 	fields.Strings("tags", l.Tags)
 	fields.String("notes", l.Notes)
 	fields.String("owner", l.Owner)
+	fields.String("owner_name", l.OwnerName)
 	fields.String("updated_by", l.UpdatedBy)
+	fields.String("updated_by_name", l.UpdatedByName)
+	fields.String("team", l.Team)
+	fields.String("team_id", l.TeamID)
 	fields.Time("created_at", l.CreatedAt)
 	fields.Time("updated_at", l.UpdatedAt)
 	writeTimeOrNull(&fields, "expires_at", l.ExpiresAt)

@@ -9,8 +9,10 @@ import (
 // utmPrefix begins the name of each parameter of a campaign in a URL.
 const utmPrefix = "utm_"
 
-// Facet is one thing that reports pick and group a link by, besides its key: its owner, one of its tags, or its UTM
-// source, medium or campaign. The UTM term and content are no facets, since they often differ for every link.
+// Facet is one thing that reports pick and group a link by, besides its key: its owner, its team, one of its tags, or
+// its UTM source, medium or campaign.
+//
+// The UTM term and content are no facets, since they often differ for every link.
 type Facet struct {
 	Kind  Grouping
 	Value string
@@ -18,12 +20,13 @@ type Facet struct {
 
 // AppendFacets appends the link's facets. A UTM value that looks empty is left out, since no filter can ask for it.
 func (r *Record) AppendFacets(facets []Facet) []Facet {
-	return appendFacets(facets, r.Owner, r.Campaign(), r.Tags)
+	return appendFacets(facets, r.Owner, r.Team, r.Campaign(), r.Tags)
 }
 
-func appendFacets(facets []Facet, owner string, campaign UTM, tags []string) []Facet {
+func appendFacets(facets []Facet, owner, team string, campaign UTM, tags []string) []Facet {
 	for _, facet := range [...]Facet{
-		{ByOwner, owner}, {ByUTMSource, campaign.Source}, {ByUTMMedium, campaign.Medium}, {ByUTMCampaign, campaign.Campaign},
+		{ByOwner, owner}, {ByTeam, team},
+		{ByUTMSource, campaign.Source}, {ByUTMMedium, campaign.Medium}, {ByUTMCampaign, campaign.Campaign},
 	} {
 		if !looksEmpty(facet.Value) {
 			facets = append(facets, facet)

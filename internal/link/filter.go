@@ -10,6 +10,10 @@ import (
 // Filter picks links. Every field that is set must match.
 type Filter struct {
 	Owner string `json:"owner,omitempty"`
+	// Team is the id of the link's team.
+	Team string `json:"team,omitempty"`
+	// Within, unless it is nil, names those of whom one must hold the link.
+	Within *Holders `json:"within,omitempty"`
 	// Tags holds tags that the link must all have.
 	Tags []string `json:"tags,omitempty"`
 	// URL must equal the link's main destination, byte for byte.
@@ -35,7 +39,7 @@ type Filter struct {
 }
 
 // maxFacetTags leaves each of a filter's facets a bit in a FacetSet.
-const maxFacetTags = 60
+const maxFacetTags = 56
 
 // filterFields is a Filter without its methods for JSON.
 type filterFields Filter
@@ -78,10 +82,10 @@ func (f Filter) OnDomain(stored string) bool {
 	return len(f.Domains) == 0 || slices.Contains(f.Domains, label)
 }
 
-// Indexed reports whether the filter names an owner, a tag, a URL or a host. A shard has an index for each of these,
-// and none can be told from a link's key.
+// Indexed reports whether the filter names an owner, a team, holders, a tag, a URL or a host. A shard has an index
+// for each of these, and none can be told from a link's key.
 func (f Filter) Indexed() bool {
-	return f.Owner != "" || len(f.Tags) > 0 || f.URL != "" || f.Host != ""
+	return f.Owner != "" || f.Team != "" || f.Within != nil || len(f.Tags) > 0 || f.URL != "" || f.Host != ""
 }
 
 // Dated reports whether the filter limits the time of creation.
@@ -118,7 +122,7 @@ func (f Filter) Matcher() *Matcher {
 	for _, value := range f.UTM.fields() {
 		*value = FoldTag(*value)
 	}
-	m := &Matcher{filter: f, facets: appendFacets(nil, f.Owner, f.UTM, f.Tags), terms: searchTerms(f.Text)}
+	m := &Matcher{filter: f, facets: appendFacets(nil, f.Owner, f.Team, f.UTM, f.Tags), terms: searchTerms(f.Text)}
 	m.sieve = newSieve(f, m.terms)
 	return m
 }
@@ -134,6 +138,8 @@ func (m *Matcher) Matches(r *Record) bool {
 		!f.CreatedFrom.IsZero() && r.Created.Before(f.CreatedFrom),
 		!f.CreatedBefore.IsZero() && !r.Created.Before(f.CreatedBefore),
 		f.Owner != "" && f.Owner != r.Owner,
+		f.Team != "" && f.Team != r.Team,
+		f.Within != nil && !f.Within.Hold(r),
 		f.URL != "" && f.URL != r.URL,
 		f.Host != "" && !slices.Contains(r.Hosts(), f.Host),
 		!f.OnDomain(r.Key),
@@ -154,22 +160,46 @@ func (m *Matcher) Matches(r *Record) bool {
 	return hasTerms(r, campaign, m.terms)
 }
 
-// FacetSet has a bit for each facet that a filter asks for.
+// FacetSet says what a link's facets mean to a filter. Its low bits each stand for a facet that the filter asks for.
 type FacetSet uint64
 
-// AllFacets returns the set that a link's facets must add up to. The filter must need only facets.
-func (m *Matcher) AllFacets() FacetSet {
-	return 1<<len(m.facets) - 1
+// These bits of a FacetSet tell whether one of the filter's holders holds the link.
+const (
+	inOtherTeam FacetSet = 1 << (63 - iota)
+	inHoldingTeam
+	ofHoldingUser
+)
+
+// AsksForFacets reports whether the filter has any condition on a link's facets.
+func (m *Matcher) AsksForFacets() bool {
+	return len(m.facets) > 0 || m.filter.Within != nil
 }
 
-// FacetsMetBy returns those of the filter's facets that are the same as one of a link's.
+// FacetsMetBy returns what one of a link's facets means to the filter.
 func (m *Matcher) FacetsMetBy(facet Facet) (met FacetSet) {
 	for i, wanted := range m.facets {
 		if wanted.Kind == facet.Kind && wanted.Value == facet.Kind.ID(facet.Value) {
 			met |= 1 << i
 		}
 	}
+	holders := m.filter.Within
+	switch {
+	case holders == nil:
+	case facet.Kind == ByTeam && holders.hasTeam(facet.Value):
+		met |= inHoldingTeam
+	case facet.Kind == ByTeam:
+		met |= inOtherTeam
+	case facet.Kind == ByOwner && facet.Value == holders.User:
+		met |= ofHoldingUser
+	}
 	return met
+}
+
+// AcceptsFacets reports whether the filter picks a link whose facets add up to a set. The filter must need only facets.
+func (m *Matcher) AcceptsFacets(met FacetSet) bool {
+	wanted := FacetSet(1)<<len(m.facets) - 1
+	isHeld := m.filter.Within == nil || met&inHoldingTeam != 0 || met&(ofHoldingUser|inOtherTeam) == ofHoldingUser
+	return met&wanted == wanted && isHeld
 }
 
 // MayMatch reports whether the filter may pick a link, by a look at its key and its stored bytes that is far quicker

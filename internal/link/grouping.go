@@ -10,6 +10,7 @@ const (
 	ByLink        Grouping = "link"
 	ByTag         Grouping = "tag"
 	ByOwner       Grouping = "owner"
+	ByTeam        Grouping = "team"
 	ByDomain      Grouping = "domain"
 	ByUTMSource   Grouping = "utm_source"
 	ByUTMMedium   Grouping = "utm_medium"
@@ -32,7 +33,7 @@ func (g Grouping) OfKey(stored []byte) []byte {
 
 // ID returns the form in which the names of groups are compared. Text that people type is folded.
 func (g Grouping) ID(name string) string {
-	if g == ByLink || g == ByOwner || g == ByDomain {
+	if g == ByLink || g == ByOwner || g == ByTeam || g == ByDomain {
 		return name
 	}
 	return FoldTag(name)

@@ -30,7 +30,9 @@ type Record struct {
 	// URL is the destination. It is stored on the first line, except in a deleted link, which has it in the JSON.
 	URL      string `json:"url,omitempty"`
 	Revision uint64 `json:"rev"`
-	State    State  `json:"state"`
+	// Lineage is stored before the state, so that DecodeForVisit takes no record that has one for a plain record.
+	Lineage Lineage `json:"lineage,omitzero"`
+	State   State   `json:"state"`
 	// StateBefore is the state that a deleted link goes back to when it is restored.
 	StateBefore State `json:"was,omitempty"`
 	// TakenDown is set while an admin has the link taken down. It holds the state that the link had before.

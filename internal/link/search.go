@@ -120,7 +120,7 @@ func setCaseBits(text []byte) (isASCII bool) {
 
 // newSieve returns the sieve of a filter whose tags and UTM values are folded.
 func newSieve(f Filter, terms []string) (s sieve) {
-	phrases := slices.Concat(terms, f.Tags, []string{f.Owner, string(f.State)})
+	phrases := slices.Concat(terms, f.Tags, []string{f.Owner, f.Team, string(f.State)})
 	for _, value := range f.UTM.fields() {
 		phrases = append(phrases, *value)
 	}

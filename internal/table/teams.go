@@ -38,6 +38,9 @@ func TeamsWithGroup(group string) string {
 	return byGroup + group + separator
 }
 
+// AnyGroup is the start of the terms of all teams that groups are mapped to.
+const AnyGroup = byGroup
+
 // MembersOfTeam returns the start of the terms of a team's members.
 func MembersOfTeam(teamID string) string {
 	return byTeam + teamID + separator

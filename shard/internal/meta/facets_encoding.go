@@ -18,7 +18,7 @@ import (
 const linkIsThere = 1
 
 // facetKinds is stored by its places, so add to it only at the end.
-var facetKinds = []link.Grouping{link.ByOwner, link.ByTag, link.ByUTMSource, link.ByUTMMedium, link.ByUTMCampaign}
+var facetKinds = []link.Grouping{link.ByOwner, link.ByTag, link.ByUTMSource, link.ByUTMMedium, link.ByUTMCampaign, link.ByTeam}
 
 // errMalformed means that a row passes its checksum but cannot be decoded.
 var errMalformed = errors.New("the stored facets are malformed")

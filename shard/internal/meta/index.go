@@ -23,10 +23,14 @@ const (
 	everyLink = 't'
 	deleted   = 'd'
 	erased    = 'e'
-	byOwner   = 'o'
 	byTag     = 'g'
 	byHost    = 'h'
 	byURL     = 'u'
+	// A link that is in a team is in byTeam and byOwnerInTeam, and any other link is in byOwner. So each link has
+	// exactly one entry under whoever holds it.
+	byOwner       = 'o'
+	byTeam        = 'm'
+	byOwnerInTeam = 'w'
 	// The entries of byExpiry hold the time that IdleSince returns, in place of the creation time.
 	byExpiry = 'x'
 	// byDomain leaves out the default domain, because most links are on it.
@@ -75,7 +79,12 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 		case record.State == link.Deleted:
 			indexes = []indexName{indexOf(deleted, "")}
 		default:
-			indexes = []indexName{indexOf(everyLink, ""), indexOf(byOwner, record.Owner), indexOf(byURL, record.URL)}
+			indexes = append(make([]indexName, 0, 8), indexOf(everyLink, ""), indexOf(byURL, record.URL))
+			if record.Team == "" {
+				indexes = append(indexes, indexOf(byOwner, record.Owner))
+			} else {
+				indexes = append(indexes, indexOf(byTeam, record.Team), indexOf(byOwnerInTeam, record.Owner))
+			}
 			for _, host := range record.Hosts() {
 				indexes = append(indexes, indexOf(byHost, host))
 			}

@@ -5,43 +5,64 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
-
-	"github.com/cockroachdb/pebble/v2"
 
 	"shortring/internal/link"
 )
 
-// maxScannedIndexes limits how many indexes a scan reads together. The reader checks any further condition.
-const maxScannedIndexes = 6
+// maxScannedConditions limits for how many conditions a scan reads the indexes. The reader checks any further ones.
+const maxScannedConditions = 6
 
-// indexesOf returns indexes that each hold every link that matches the filter, with the smallest likely first.
-func indexesOf(filter link.Filter) (names []indexName) {
+// condition holds indexes that together have every link which meets one condition of a filter.
+type condition []indexName
+
+// conditionsOf returns those of the filter's conditions that have indexes, with the narrowest likely first.
+func conditionsOf(filter link.Filter) (conditions []condition) {
 	switch filter.State {
 	case link.Deleted:
-		return []indexName{indexOf(deleted, "")}
+		return []condition{{indexOf(deleted, "")}}
 	case link.Erased:
-		return []indexName{indexOf(erased, "")}
+		return []condition{{indexOf(erased, "")}}
 	}
 	if filter.URL != "" {
-		return []indexName{indexOf(byURL, filter.URL)}
+		return []condition{{indexOf(byURL, filter.URL)}}
 	}
 	if filter.Host != "" {
-		names = append(names, indexOf(byHost, filter.Host))
+		conditions = append(conditions, condition{indexOf(byHost, filter.Host)})
 	}
-	if filter.Owner != "" {
-		names = append(names, indexOf(byOwner, filter.Owner))
+	if filter.Owner != "" && !filter.Within.AreOnly(filter.Owner) {
+		conditions = append(conditions, condition{indexOf(byOwner, filter.Owner), indexOf(byOwnerInTeam, filter.Owner)})
+	}
+	if filter.Team != "" {
+		conditions = append(conditions, condition{indexOf(byTeam, filter.Team)})
+	}
+	if filter.Within != nil {
+		conditions = append(conditions, heldBy(filter.Within))
 	}
 	if len(filter.Domains) == 1 && filter.Domains[0] != link.DefaultDomain {
-		names = append(names, indexOf(byDomain, filter.Domains[0]))
+		conditions = append(conditions, condition{indexOf(byDomain, filter.Domains[0])})
 	}
 	for _, tag := range filter.Tags {
-		names = append(names, indexOf(byTag, link.FoldTag(tag)))
+		conditions = append(conditions, condition{indexOf(byTag, link.FoldTag(tag))})
 	}
-	if len(names) == 0 {
-		return []indexName{indexOf(everyLink, "")}
+	if len(conditions) == 0 {
+		return []condition{{indexOf(everyLink, "")}}
 	}
-	return names[:min(len(names), maxScannedIndexes)]
+	return conditions[:min(len(conditions), maxScannedConditions)]
+}
+
+// heldBy returns the indexes of the links of some holders. Two teams with the same hash share an index.
+func heldBy(holders *link.Holders) (names condition) {
+	if holders.User != "" {
+		names = append(names, indexOf(byOwner, holders.User))
+	}
+	for _, team := range holders.Teams {
+		names = append(names, indexOf(byTeam, team))
+	}
+	// Pebble moves most quickly through ranges that come in order.
+	slices.SortFunc(names, func(a, b indexName) int { return bytes.Compare(b[:], a[:]) })
+	return slices.Compact(names)
 }
 
 // Decides reports whether the links that Scan finds on the filter's domains all match the filter, unless two values
@@ -57,8 +78,10 @@ func Decides(filter link.Filter) bool {
 	}
 	rest.Host = ""
 	rest.Owner = ""
+	rest.Team = ""
+	rest.Within = nil
 	rest.Tags = nil
-	return rest.PicksAll() && len(indexesOf(filter)) < maxScannedIndexes
+	return rest.PicksAll() && len(conditionsOf(filter)) < maxScannedConditions
 }
 
 // Scan goes through the links that may match the filter, until visit returns false. It goes from the newest to the
@@ -67,95 +90,48 @@ func Decides(filter link.Filter) bool {
 // It reads the indexes of the filter's conditions together, and each skips ahead to where the last one stopped. visit
 // is also called at each such stop, with inAll false, so that a long scan can be ended and taken up again there.
 func (db *DB) Scan(filter link.Filter, after *link.Position, backward bool, visit func(at link.Position, inAll bool) bool) (err error) {
-	from, before := timeRange(filter, after, backward)
-	if from.Compare(before) <= 0 {
-		return nil
-	}
-	var indexes []indexCursor
-	for _, name := range indexesOf(filter) {
-		bounds := pebble.IterOptions{LowerBound: name.appendKey(nil, from), UpperBound: name.appendKey(nil, before)}
-		entries, err := db.pebble.NewIter(&bounds)
+	within := spanOf(filter, after, backward)
+	var cursors []*unionCursor
+	for _, names := range conditionsOf(filter) {
+		cursor, err := db.newUnionCursor(names, within)
 		if err != nil {
-			return errors.Join(fmt.Errorf("read an index: %w", err), closeAll(indexes))
+			return errors.Join(fmt.Errorf("read an index: %w", err), closeAll(cursors))
 		}
-		indexes = append(indexes, indexCursor{Iterator: entries, name: name, backward: backward})
+		cursors = append(cursors, cursor)
 	}
-	leader := &indexes[0]
-	for more := leader.first(); more; {
-		at := positionIn(leader.Key())
-		var lacking *indexCursor
-		for i := 0; i < len(indexes) && lacking == nil; i++ {
-			if other := &indexes[i]; other != leader && !other.seek(leader.Key()) {
-				lacking = other
-			}
+	for leader := cursors[0]; leader.valid(); {
+		at := leader.position()
+		lacking := slices.IndexFunc(cursors, func(other *unionCursor) bool { return !other.seek(at) })
+		if !visit(at, lacking < 0) {
+			break
 		}
-		more = visit(at, lacking == nil)
-		if lacking == nil {
-			more = more && leader.next()
+		if lacking < 0 {
+			leader.next()
 		} else {
-			leader = lacking
-			more = more && leader.Valid()
+			leader = cursors[lacking]
 		}
 	}
-	// An iterator that meets damage just stops early. Closing it returns the error.
-	return closeAll(indexes)
+	return closeAll(cursors)
 }
 
-// timeRange returns the oldest position that a scan may visit, and the position that is just too new for it.
-func timeRange(filter link.Filter, after *link.Position, backward bool) (from, before link.Position) {
-	from = link.Position{Created: math.MinInt64}
-	before = link.Position{Created: math.MaxInt64}
+// spanOf returns the part of the indexes that a scan must cover.
+func spanOf(filter link.Filter, after *link.Position, backward bool) span {
+	within := span{from: link.Position{Created: math.MinInt64}, before: link.Position{Created: math.MaxInt64}, backward: backward}
 	if !filter.CreatedFrom.IsZero() {
-		from.Created = filter.CreatedFrom.UnixMicro()
+		within.from.Created = filter.CreatedFrom.UnixMicro()
 	}
 	if !filter.CreatedBefore.IsZero() {
-		before.Created = filter.CreatedBefore.UnixMicro()
+		within.before.Created = filter.CreatedBefore.UnixMicro()
 	}
-	switch {
-	case after == nil:
-	case backward && after.Compare(from) <= 0:
-		from = link.Position{Created: after.Created, Key: after.Key + "\x00"}
-	case !backward && after.Compare(before) > 0:
-		before = *after
+	if after != nil && (backward && after.Compare(within.from) <= 0 || !backward && after.Compare(within.before) > 0) {
+		return within.past(*after)
 	}
-	return from, before
+	return within
 }
 
-// indexCursor moves through one index in the direction of a scan.
-type indexCursor struct {
-	*pebble.Iterator
-	name     indexName
-	backward bool
-	sought   []byte
-}
-
-func (c *indexCursor) first() bool {
-	if c.backward {
-		return c.First()
-	}
-	return c.Last()
-}
-
-func (c *indexCursor) next() bool {
-	if c.backward {
-		return c.Next()
-	}
-	return c.Prev()
-}
-
-// seek moves to the link of another index's entry, and reports whether this index has it. If not, the cursor stands on
-// the next link that it does have.
-func (c *indexCursor) seek(entry []byte) (found bool) {
-	c.sought = append(append(c.sought[:0], c.name[:]...), entry[indexNameBytes:]...)
-	if c.backward {
-		return c.SeekGE(c.sought) && bytes.Equal(c.Key(), c.sought)
-	}
-	return c.SeekLT(append(c.sought, 0)) && bytes.Equal(c.Key(), c.sought)
-}
-
-func closeAll(indexes []indexCursor) (err error) {
-	for _, index := range indexes {
-		err = errors.Join(err, index.Close())
+func closeAll(cursors []*unionCursor) (err error) {
+	for _, cursor := range cursors {
+		err = errors.Join(err, cursor.close())
 	}
 	return err
 }

@@ -169,8 +169,7 @@ func (p *picker) nextFacets(limit int, classify classifier, visit linkVisitor) e
 		facets++
 		return judgedFacet{meets: p.matcher.FacetsMetBy(facet), class: classify(facet)}
 	}
-	all := p.matcher.AllFacets()
-	if all == 0 && !p.needsFacets {
+	if !p.matcher.AsksForFacets() && !p.needsFacets {
 		judge = nil
 	}
 	var classes []int32
@@ -182,7 +181,7 @@ func (p *picker) nextFacets(limit int, classify classifier, visit linkVisitor) e
 			met |= facet.meets
 			classes = withClass(classes, facet.class)
 		}
-		if met == all && p.mayHave(key) {
+		if p.matcher.AcceptsFacets(met) && p.mayHave(key) {
 			visit(key, classes)
 		}
 		links++

@@ -82,7 +82,7 @@ func (k *Console) askToErase(c *call) error {
 	return ask(c, "links", question{
 		Title: "Erase this link?", Action: "Erase for good", Back: c.query.With(linkPath),
 		Text: link.DisplayURL(erased.ShortURL) +
-			" will lose its destination and its clicks for good, and its key can never be used again.",
+			" will lose its destination, its history and its clicks for good, and only an admin can use its key again.",
 	})
 }
 

@@ -178,7 +178,7 @@ func (k *Console) applyAction(c *call, caller links.Caller, key, action string) 
 		} else {
 			edit.AddTags = tags
 		}
-		outcomes, err := k.Links.Retag(c.Ctx, caller, edit)
+		outcomes, err := k.Links.EditAll(c.Ctx, caller, edit)
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ func (k *Console) goToProvider(ctx *fasthttp.RequestCtx) error {
 		next = linksPath
 	}
 	// A forged Host header gains nothing, because the provider accepts only the registered callback URLs.
-	page, begun, err := k.Provider.Begin(context.Background(), k.rootURL(ctx)+callbackPath)
+	page, begun, err := k.Provider.Begin(context.Background(), k.rootURL(ctx)+callbackPath, k.Accounts.TeamsHaveGroups())
 	if err != nil {
 		return k.refuseSignIn(ctx, next, err)
 	}
@@ -108,7 +108,7 @@ func (k *Console) signInFromProvider(ctx *fasthttp.RequestCtx, begun sso.Attempt
 		return "", err
 	}
 	if person.Role != "" {
-		return k.beginProviderSession(ctx, accounts.Person{Login: person.Login, Name: person.Name, Role: person.Role})
+		return k.beginProviderSession(ctx, accounts.Person{Login: person.Login, Name: person.Name, Role: person.Role, Groups: person.Groups})
 	}
 	within, cancel := context.WithTimeout(context.Background(), admission.CallTimeout)
 	defer cancel()

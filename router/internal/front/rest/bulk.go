@@ -50,7 +50,7 @@ func (a *API) editLinks(c call) error {
 	if err := c.chargeItems("keys", len(edit.Keys)); err != nil {
 		return err
 	}
-	outcomes, err := a.Links.Retag(c.Ctx, c.Caller, edit)
+	outcomes, err := a.Links.EditAll(c.Ctx, c.Caller, edit)
 	return respondAll(c, http.StatusOK, outcomes, err)
 }
 

@@ -68,7 +68,7 @@ func (a *API) routes() []route {
 		},
 		{
 			method: "GET", path: "/export", serve: a.exportLinks,
-			parameters: []string{"tag", "owner", "domain", "tombstones", "cursor"},
+			parameters: []string{"tag", "owner", "team", "domain", "tombstones", "cursor"},
 		},
 		{method: "GET", path: "/links/{key}", serve: a.getLink, cost: admission.Light},
 		{method: "PATCH", path: "/links/{key}", serve: a.editLink},
@@ -84,7 +84,7 @@ func (a *API) routes() []route {
 		},
 		{
 			method: "GET", path: "/tags", serve: a.listTags, work: admission.Aggregating,
-			parameters: []string{"prefix", "owner", "limit", "cursor", "wait", "resume", "format"},
+			parameters: []string{"prefix", "owner", "team", "limit", "cursor", "wait", "resume", "format"},
 		},
 		{method: "POST", path: "/tags/rename", serve: a.renameTags, cost: admission.Heavy},
 		{method: "GET", path: "/domains", serve: a.listDomains},

@@ -22,7 +22,8 @@ func (a *API) listTags(c call) error {
 		limit = cmp.Or(limit, stats.MaxTagsPerPage)
 	}
 	page, err := a.Stats.ListTags(c.Ctx, c.Caller, api.TagQuery{
-		Prefix: c.parameter("prefix"), Owner: c.parameter("owner"), Limit: limit, Cursor: c.parameter("cursor"), Patience: patience,
+		Prefix: c.parameter("prefix"), Owner: c.parameter("owner"), Team: c.parameter("team"),
+		Limit: limit, Cursor: c.parameter("cursor"), Patience: patience,
 	})
 	if err != nil || !asCSV {
 		return respondReport(c, page, err)

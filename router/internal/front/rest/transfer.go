@@ -27,7 +27,7 @@ func (a *API) importLinks(c call) error {
 }
 
 func (a *API) exportLinks(c call) (err error) {
-	query := api.ExportQuery{Tag: c.parameter("tag"), Owner: c.parameter("owner"), Cursor: c.parameter("cursor")}
+	query := api.ExportQuery{Tag: c.parameter("tag"), Owner: c.parameter("owner"), Team: c.parameter("team"), Cursor: c.parameter("cursor")}
 	if typed := c.parameter("tombstones"); typed != "" {
 		query.Tombstones, err = strconv.ParseBool(typed)
 		if err != nil {

@@ -17,8 +17,8 @@ type Config struct {
 	// GroupsClaim names the claim that lists a user's groups, and is "groups" by default. A nested claim is named by
 	// its path, such as "realm_access.roles".
 	GroupsClaim string
-	// Scopes are the scopes to request. By default they are email and profile, and also groups if a rule needs it and
-	// the provider offers it.
+	// Scopes are the scopes to request. By default they are email and profile, and also groups if a rule or a team needs
+	// it and the provider offers it.
 	Scopes []string
 }
 

@@ -31,7 +31,7 @@ func parseRule(text string) (rule, error) {
 	case r.value == "" || !slices.Contains([]string{"group", "domain", "email"}, r.kind):
 		return r, fmt.Errorf("%q is not group:NAME=ROLE, domain:HOST=ROLE or email:ADDRESS=ROLE", text)
 	case !slices.Contains(access.Roles, r.role):
-		return r, fmt.Errorf("%q must end in admin, editor, author or viewer", text)
+		return r, fmt.Errorf("%q must end in admin, editor, contributor, author or viewer", text)
 	case r.kind == "email" && !strings.Contains(r.value, "@"):
 		return r, fmt.Errorf("%q has no e-mail address; for all of a domain, use domain:HOST=ROLE", text)
 	case r.kind == "domain" && strings.ContainsAny(r.value, "@*/ "):

@@ -73,6 +73,8 @@ type Attempt struct {
 	State    string `json:"state"`
 	Nonce    string `json:"nonce"`
 	Verifier string `json:"verifier"`
+	// WantsGroups says that the person's groups matter, to a rule or to a team.
+	WantsGroups bool `json:"wants_groups,omitempty"`
 }
 
 // Person is a user whom the provider has just authenticated.
@@ -82,12 +84,15 @@ type Person struct {
 	// Role is empty if no rule gives the user a role. WhyNot then holds the explanation.
 	Role   access.Role
 	WhyNot string
+	// Groups holds the groups that the provider has named. It may have left some out.
+	Groups []string
 }
 
 // Begin starts a sign-in. It returns the URL of the provider's sign-in page, which later redirects the browser to the
-// callback URL.
-func (p *Provider) Begin(ctx context.Context, callback string) (page string, attempt Attempt, err error) {
+// callback URL. teamsHaveGroups says that the person's groups are needed even if no rule asks for them.
+func (p *Provider) Begin(ctx context.Context, callback string, teamsHaveGroups bool) (page string, attempt Attempt, err error) {
 	attempt = Attempt{Callback: callback, State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier()}
+	attempt.WantsGroups = teamsHaveGroups || p.rules.needGroups()
 	err = p.call(ctx, func(_ context.Context, provider *oidc.Provider) error {
 		page = p.oauthConfig(provider, attempt).AuthCodeURL(
 			attempt.State, oidc.Nonce(attempt.Nonce), oauth2.S256ChallengeOption(attempt.Verifier))
@@ -118,7 +123,7 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (pe
 		if id.Nonce != attempt.Nonce || id.Subject == "" {
 			return api.Errorf(http.StatusForbidden, "the provider's ID token is not for this sign-in; try again")
 		}
-		who, err := p.claimsOf(ctx, provider, id, token)
+		who, err := p.claimsOf(ctx, provider, id, token, attempt.WantsGroups)
 		if err != nil {
 			return unreachable(err)
 		}
@@ -138,7 +143,7 @@ func (p *Provider) personOf(subject string, who claims) (Person, error) {
 	if err != nil {
 		return Person{}, err
 	}
-	person := Person{Login: access.Login{Issuer: p.config.Issuer, Subject: subject}, Name: who.name(), Role: role}
+	person := Person{Login: access.Login{Issuer: p.config.Issuer, Subject: subject}, Name: who.name(), Role: role, Groups: who.groups}
 	if role == "" {
 		person.WhyNot = p.rules.whyNoRole(who, p.config.GroupsClaim)
 	}
@@ -146,10 +151,10 @@ func (p *Provider) personOf(subject string, who claims) (Person, error) {
 }
 
 // claimsOf returns the user's claims. The standard lets a provider leave claims out of the ID token, so if the token
-// lacks a name or a claim that a rule needs, claimsOf also asks the userinfo endpoint. If that call fails, the claims
+// lacks a name or a claim that is needed, claimsOf also asks the userinfo endpoint. If that call fails, the claims
 // that the token lacks are marked as unknown.
 func (p *Provider) claimsOf(
-	ctx context.Context, provider *oidc.Provider, id *oidc.IDToken, token *oauth2.Token,
+	ctx context.Context, provider *oidc.Provider, id *oidc.IDToken, token *oauth2.Token, wantsGroups bool,
 ) (claims, error) {
 	var inToken, inInfo rawClaims
 	if err := id.Claims(&inToken); err != nil {
@@ -158,7 +163,7 @@ func (p *Provider) claimsOf(
 	who := claimsIn(inToken, p.config.GroupsClaim)
 	lacking := who.name() == "" ||
 		p.rules.needEmail() && !who.verificationStated ||
-		p.rules.needGroups() && !who.complete()
+		wantsGroups && !who.complete()
 	if !lacking || provider.UserInfoEndpoint() == "" {
 		return who, nil
 	}
@@ -208,7 +213,7 @@ func (p *Provider) oauthConfig(provider *oidc.Provider, attempt Attempt) *oauth2
 		}
 		scopes = []string{"email", "profile"}
 		// Some providers list a user's groups only if the scope "groups" is requested, and others refuse that scope.
-		if p.rules.needGroups() && provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
+		if attempt.WantsGroups && provider.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
 			scopes = append(scopes, "groups")
 		}
 	}

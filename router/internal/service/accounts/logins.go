@@ -23,6 +23,8 @@ type Person struct {
 	Login access.Login
 	Name  string
 	Role  access.Role
+	// Groups holds the provider's groups that the person is in.
+	Groups []string
 }
 
 // CallerFor returns the user as whom a person's sign-in is admitted. The id is empty if the person is not a user yet.
@@ -31,8 +33,8 @@ func (s *Service) CallerFor(person Person) access.User {
 	return access.User{ID: user.ID, Login: person.Login, Role: person.Role}
 }
 
-// SignIn gives a person their role, adds them as a user if they are new, and returns the secret of a new session.
-// It writes only rows of that user.
+// SignIn gives a person their role and their teams, adds them as a user if they are new, and returns the secret of a
+// new session. It writes only rows of that user.
 func (s *Service) SignIn(ctx context.Context, person Person, browser string) (secret string, err error) {
 	secret = rand.Text()
 	return secret, s.change(ctx, access.User{Login: person.Login}, func(plan *accounts.Plan) error {
@@ -63,6 +65,7 @@ func (s *Service) SignIn(ctx context.Context, person Person, browser string) (se
 		} else {
 			plan.AddUser(user)
 		}
+		followGroups(plan, user.ID, person.Groups)
 		addSession(plan, s.newSession(user, secret, browser, ProviderSessionLifetime), others)
 		return nil
 	})

@@ -39,7 +39,7 @@ func (s *Service) List(caller links.Caller) api.List[api.Domain] {
 	list := api.List[api.Domain]{Items: []api.Domain{}}
 	seesRemoved := access.May(caller.User, access.ManageDomains, access.Shared)
 	for _, domain := range caller.Site.Domains().All() {
-		if access.May(caller.User, access.UseDomain, access.Domain(domain.Label)) && (!domain.Removed || seesRemoved) {
+		if s.Links.SeesDomain(caller, domain.Label) && (!domain.Removed || seesRemoved) {
 			list.Items = append(list.Items, show(caller, domain))
 		}
 	}

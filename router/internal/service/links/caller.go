@@ -92,15 +92,15 @@ func (c Caller) check(action access.Action, record *link.Record) error {
 		return c.refuseDomain()
 	case refused && refusal.Reason == access.OtherOwner:
 		return api.Errorf(http.StatusForbidden,
-			"the link %s is someone else's, and an author has only their own", quoted(record.Key))
+			"the link %s is someone else's, and you may do that only to your own and your teams'", quoted(record.Key))
 	}
 	return permit.Explain(err)
 }
 
-// checkOwn refuses a caller who may not do the action even to a link of their own. It needs no record, so it can run
-// before any link is read.
-func (c Caller) checkOwn(action access.Action) error {
-	return permit.Check(c.User, action, access.OwnedBy(c.User.ID))
+// checkAny refuses a caller who may do the action to no link at all. It needs no record, so it can run before any link
+// is read.
+func (c Caller) checkAny(action access.Action) error {
+	return permit.CheckAny(c.User, action)
 }
 
 // may reports whether the caller may do the action to the thing.

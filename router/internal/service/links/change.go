@@ -37,7 +37,10 @@ func (s *Service) Edit(ctx context.Context, caller Caller, target Target, edit a
 				return err
 			}
 		}
-		return s.setFields(caller, record, s.clock(), edit)
+		if err := s.setFields(caller, record, s.clock(), edit); err != nil {
+			return err
+		}
+		return s.setHolder(caller, record, edit.Owner, edit.Team)
 	})
 }
 
@@ -61,16 +64,16 @@ func markDeleted(record *link.Record) error {
 	return nil
 }
 
-// Retag sets, adds and removes tags on many links, in that order, and returns a separate outcome for each link.
-func (s *Service) Retag(ctx context.Context, caller Caller, edit api.BulkEdit) ([]Outcome, error) {
+// EditAll changes the tags, the owner or the team of many links, and returns a separate outcome for each link.
+func (s *Service) EditAll(ctx context.Context, caller Caller, edit api.BulkEdit) ([]Outcome, error) {
 	set, setErr := link.ParseTags(edit.Tags.Value)
 	add, addErr := link.ParseTags(edit.AddTags)
 	remove, removeErr := link.ParseTags(edit.RemoveTags)
 	if err := cmp.Or(api.Invalid("tags", setErr), api.Invalid("add_tags", addErr), api.Invalid("remove_tags", removeErr)); err != nil {
 		return nil, err
 	}
-	if !edit.Tags.Given && len(add)+len(remove) == 0 {
-		return nil, api.Errorf(http.StatusBadRequest, "there is nothing to change: give tags, add_tags or remove_tags")
+	if !edit.Tags.Given && len(add)+len(remove) == 0 && !edit.Owner.Given && !edit.Team.Given {
+		return nil, api.Errorf(http.StatusBadRequest, "there is nothing to change: give tags, add_tags, remove_tags, owner or team")
 	}
 	return s.changeMany(ctx, caller.On(edit.Domain), edit.Keys, func(record *link.Record) (err error) {
 		if err := mustNotBeTombstone(*record); err != nil {
@@ -80,7 +83,7 @@ func (s *Service) Retag(ctx context.Context, caller Caller, edit api.BulkEdit) (
 			record.Tags = set
 		}
 		record.Tags, err = link.ParseTags(link.WithoutTags(slices.Concat(record.Tags, add), remove))
-		return api.Invalid("add_tags", err)
+		return cmp.Or(api.Invalid("add_tags", err), s.setHolder(caller, record, edit.Owner, edit.Team))
 	})
 }
 
@@ -113,7 +116,7 @@ func (s *Service) Restore(ctx context.Context, caller Caller, target Target) (ap
 func (s *Service) change(
 	ctx context.Context, caller Caller, target Target, alter func(*link.Record) error,
 ) (api.Link, error) {
-	if err := caller.checkOwn(access.EditLink); err != nil {
+	if err := caller.checkAny(access.EditLink); err != nil {
 		return api.Link{}, err
 	}
 	answers := s.changeAll(ctx, caller, caller.locate(target.Key), target.Revision, false, alter)
@@ -125,7 +128,7 @@ func (s *Service) change(
 func (s *Service) changeMany(
 	ctx context.Context, caller Caller, keys []string, alter func(*link.Record) error,
 ) (outcomes []Outcome, err error) {
-	if err := caller.checkOwn(access.EditLink); err != nil {
+	if err := caller.checkAny(access.EditLink); err != nil {
 		return nil, err
 	}
 	for part := range slices.Chunk(keys, changesPerWrite) {
@@ -201,6 +204,7 @@ func (s *Service) outcomes(ctx context.Context, caller Caller, answers []wire.An
 		}
 	}
 	s.addClicks(ctx, needClicks...)
+	s.addRemovedNames(ctx, needClicks...)
 	return outcomes
 }
 

@@ -120,7 +120,7 @@ func (s *Service) CreateAll(
 // checkCreate returns an error if the caller may not create links, or if the idempotency key is invalid.
 func (c Caller) checkCreate(idempotencyKey string) error {
 	_, err := link.ParseLine(idempotencyKey, maxIdempotencyKeyBytes)
-	return cmp.Or(c.checkOwn(access.CreateLink), api.Invalid("Idempotency-Key", err))
+	return cmp.Or(c.checkAny(access.CreateLink), api.Invalid("Idempotency-Key", err))
 }
 
 // putNew gives every creation an outcome. It first looks for existing links that can be reused, or that an earlier
@@ -244,7 +244,7 @@ func (s *Service) parseCreation(
 	}
 	c.record.Options.Unguessable = request.Unguessable
 	var err error
-	c.label, err = caller.On(request.Domain).labelForNew()
+	c.label, c.record.Team, err = s.placeNewLink(caller, request.Domain, request.Team)
 	if err != nil {
 		return c, err
 	}
@@ -288,6 +288,10 @@ func (c creation) satisfiedBy(stored link.Record) (bool, error) {
 	if c.imported {
 		return c.aliasField != "" || c.wasMadeFromRow(stored), nil
 	}
+	if stored.Request == c.record.Request && (stored.Owner != c.record.Owner || stored.Team != c.record.Team) {
+		// The caller may no longer be allowed to read the link.
+		return false, api.FieldErrorf(http.StatusConflict, "Idempotency-Key", "was used before, for a link that has been passed on since")
+	}
 	if stored.Owner != c.record.Owner {
 		return false, nil
 	}
@@ -306,7 +310,7 @@ func (c creation) satisfiedBy(stored link.Record) (bool, error) {
 // request for a permanent link could get a link that expires.
 func (c creation) mayReuse(stored link.Record) bool {
 	_, label := link.Split(stored.Key)
-	if label != c.label || stored.URL != c.record.URL || !stored.Live(c.record.Created) {
+	if label != c.label || stored.Team != c.record.Team || stored.URL != c.record.URL || !stored.Live(c.record.Created) {
 		return false
 	}
 	if !stored.Unknown.IsZero() {

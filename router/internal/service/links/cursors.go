@@ -20,6 +20,8 @@ const (
 	exporting        = "export"
 	takingDown       = "takedown"
 	erasingUser      = "erase"
+	passingOn        = "pass on"
+	lookingForAny    = "any"
 	renamingTags     = "rename tags"
 )
 

@@ -128,7 +128,7 @@ func planDraws(
 	}
 	settings := asked.Fingerprint()
 	fields := []string{"fields", asked.Owner, asked.Key, asked.URL, settings.Expires, settings.Title, settings.Options}
-	ofFields := keyedHash(hashKey, slices.Concat(fields, settings.Rest, shape.fingerprint())...)
+	ofFields := keyedHash(hashKey, slices.Concat(fields, settings.Rest, shape.fingerprint(), teamFingerprint(asked.Team))...)
 	ofKey := keyedHash(hashKey, "idempotency", asked.Owner, idempotencyKey)
 
 	if idempotencyKey != "" {
@@ -138,6 +138,15 @@ func planDraws(
 		return id, draws{seed: ofFields}
 	}
 	return id, draws{seed: ofKey}
+}
+
+// teamFingerprint returns what a link's team adds to the text from which keys are drawn. It is empty for no team, so
+// that other links keep the keys that the first release draws.
+func teamFingerprint(teamID string) []string {
+	if teamID == "" {
+		return nil
+	}
+	return []string{"\r" + teamID} // No other part of that text begins with this character.
 }
 
 func sameIdempotencyKey(a, b link.RequestID) bool {

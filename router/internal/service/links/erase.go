@@ -27,8 +27,10 @@ func markErased(record *link.Record) error {
 	return nil
 }
 
-// EraseUser does one step of erasing a user and all their links, and returns the cursor for the next step. The first
-// step revokes the user's tokens and sessions, so that the user can make no new link meanwhile. The account is erased
+// EraseUser does one step of erasing a user and the links that they hold, and returns the cursor for the next step.
+// A link that they made in a team is the team's, and stays.
+//
+// The first step revokes the user's tokens and sessions, so that the user can make no new link meanwhile. The account is erased
 // last, so that an interrupted erasure can be started again with the user's name.
 func (s *Service) EraseUser(ctx context.Context, caller Caller, idOrName, cursor string) (api.Progress, error) {
 	if err := permit.Check(caller.User, access.ManageUsers, access.Shared); err != nil {
@@ -50,7 +52,8 @@ func (s *Service) EraseUser(ctx context.Context, caller Caller, idOrName, cursor
 			return api.Progress{}, err
 		}
 	}
-	progress, err := s.changeMatching(ctx, caller, erasingUser+" "+id, []link.Filter{{Owner: id}}, cursor, markErased)
+	held := link.Filter{Owner: id, Within: &link.Holders{User: id}}
+	progress, err := s.changeMatching(ctx, caller, erasingUser+" "+id, []link.Filter{held}, cursor, markErased)
 	if err == nil && progress.NextCursor == nil && hasAccount {
 		err = s.accounts.EraseUser(ctx, caller.User, id)
 	}
@@ -65,7 +68,7 @@ func (s *Service) EraseUser(ctx context.Context, caller Caller, idOrName, cursor
 func (s *Service) checkWasUser(ctx context.Context, caller Caller, id string) error {
 	known, err := s.accounts.HasNameFor(ctx, id)
 	if err == nil && !known {
-		known, err = s.ownsLinks(ctx, caller, id)
+		known, err = s.anyLinkMatches(ctx, caller, link.Filter{Owner: id})
 	}
 	if err == nil && !known {
 		known, err = s.accounts.IsInAuditLog(ctx, id)
@@ -76,9 +79,9 @@ func (s *Service) checkWasUser(ctx context.Context, caller Caller, id string) er
 	return err
 }
 
-// ownsLinks reports whether any link has this owner. Deleted links count too.
-func (s *Service) ownsLinks(ctx context.Context, caller Caller, id string) (bool, error) {
-	list := stagedList{kind: erasingUser, stages: inStates(link.Filter{Owner: id}, "", link.Deleted), pageSize: 1}
+// anyLinkMatches reports whether any link matches the filter. Deleted links count too.
+func (s *Service) anyLinkMatches(ctx context.Context, caller Caller, filter link.Filter) (bool, error) {
+	list := stagedList{kind: lookingForAny, stages: inStates(filter, "", link.Deleted), pageSize: 1}
 	cursor := ""
 	for {
 		records, next, err := s.nextStagedPage(ctx, caller, list, cursor)

@@ -13,14 +13,14 @@ import (
 
 // Export returns the next page of the links that the caller may see, with all their fields and their click totals.
 func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQuery) (api.ExportPage, error) {
-	filter, err := s.Filter(caller, api.LinkFilter{Tags: []string{request.Tag}, Owner: request.Owner})
+	filter, err := s.Filter(caller, access.ReadLink, api.LinkFilter{Tags: []string{request.Tag}, Owner: request.Owner, Team: request.Team})
 	if err != nil {
 		return api.ExportPage{}, err
 	}
 	states := []link.State{""}
 	if request.Tombstones {
 		states = append(states, link.Deleted)
-		// An erased link has no owner and no tag, so it cannot match a filter on either.
+		// An erased link has no owner, team or tag, so it cannot match a filter on those.
 		if !filter.Indexed() {
 			states = append(states, link.Erased)
 		}
@@ -40,6 +40,7 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 			return api.ExportPage{}, clicksUnknown(keys[i])
 		}
 		page.Items[i] = caller.exportData(records[i].Record, counted.Clicks)
+		page.Items[i].Team = s.teamName(caller, records[i].Team)
 		page.Items[i].Blocked = records[i].URL != "" &&
 			s.screen.Blocked(records[i].URL, new(atomic.Uint64), records[i].Options.Destinations()...)
 	}

@@ -2,6 +2,7 @@ package links
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,13 +14,13 @@ import (
 )
 
 // Filter is FilterAt for a request whose dates are in UTC, at the present time.
-func (s *Service) Filter(caller Caller, request api.LinkFilter) (link.Filter, error) {
-	return s.FilterAt(caller, request, s.clock().UTC())
+func (s *Service) Filter(caller Caller, action access.Action, request api.LinkFilter) (link.Filter, error) {
+	return s.FilterAt(caller, action, request, s.clock().UTC())
 }
 
-// FilterAt returns the filter that selects the links which a request asks for, limited to those that the caller may
-// see. now says which links are expired, and its zone is that of the request's dates.
-func (s *Service) FilterAt(caller Caller, request api.LinkFilter, now time.Time) (link.Filter, error) {
+// FilterAt returns the filter that selects the links which a request asks for, limited to those to which the caller
+// may do the action. now says which links are expired, and its zone is that of the request's dates.
+func (s *Service) FilterAt(caller Caller, action access.Action, request api.LinkFilter, now time.Time) (link.Filter, error) {
 	filter := link.Filter{
 		Text: strings.TrimSpace(request.Text),
 		UTM: link.UTM{
@@ -44,7 +45,7 @@ func (s *Service) FilterAt(caller Caller, request api.LinkFilter, now time.Time)
 	if err := filterByHost(&filter, request.Host); err != nil {
 		return filter, err
 	}
-	err := s.limitToScope(&filter, caller, request.Owner)
+	err := s.limitToReach(&filter, caller, action, request)
 	return filter, err
 }
 
@@ -104,14 +105,17 @@ func filterByHost(filter *link.Filter, typed string) error {
 	return nil
 }
 
-// limitToScope sets the filter's domains and owner, from those that the request names and those that the caller may
-// see.
-func (s *Service) limitToScope(filter *link.Filter, caller Caller, owner string) error {
-	scope, err := access.ReachOf(caller.User, access.ReadLink)
+// noOwner is an id that no user can have.
+const noOwner = "?"
+
+// limitToReach sets the filter's domains, owner, team and holders, from those that the request names and those to
+// whose links the caller may do the action.
+func (s *Service) limitToReach(filter *link.Filter, caller Caller, action access.Action, request api.LinkFilter) error {
+	reach, err := access.ReachOf(caller.User, action)
 	if err != nil {
 		return permit.Explain(err)
 	}
-	filter.Domains = scope.Domains
+	filter.Domains = reach.Domains
 	if caller.Domain != "" {
 		domain, err := caller.domain()
 		if err != nil {
@@ -119,17 +123,34 @@ func (s *Service) limitToScope(filter *link.Filter, caller Caller, owner string)
 		}
 		filter.Domains = []string{domain.Label}
 	}
-	var ownerErr error
-	if strings.TrimSpace(owner) != "" {
-		filter.Owner, ownerErr = s.accounts.OwnerID("owner", owner)
-	}
-	// A caller who sees only their own links must not learn which user names exist. So an unknown name gets the same
-	// error as the name of another user.
-	if scope.Owner != "" {
-		if ownerErr != nil || filter.Owner != "" && filter.Owner != scope.Owner {
-			return api.FieldErrorf(http.StatusForbidden, "owner", "must be yourself, since an author has only their own links")
+	if strings.TrimSpace(request.Team) != "" {
+		team, err := s.accounts.FindTeam(caller.User, action, "team", request.Team)
+		if err != nil {
+			return err
 		}
-		filter.Owner = scope.Owner
+		filter.Team = team.ID
 	}
-	return ownerErr
+	var ownerErr error
+	if strings.TrimSpace(request.Owner) != "" {
+		filter.Owner, ownerErr = s.accounts.OwnerID("owner", request.Owner)
+	}
+	if reach.Everyones {
+		return ownerErr
+	}
+	if !slices.Contains(reach.Teams, filter.Team) {
+		filter.Within = &link.Holders{User: reach.Owner, Teams: reach.Teams}
+	}
+	// A caller who does not see everyone's links must not learn which user names exist. So an unknown name gets the
+	// same answer as the name of a stranger.
+	if ownerErr != nil {
+		filter.Owner = noOwner
+	}
+	if len(reach.Teams) > 0 {
+		return nil
+	}
+	if filter.Owner != "" && filter.Owner != reach.Owner {
+		return api.FieldErrorf(http.StatusForbidden, "owner", "must be yourself, since an author has only their own links")
+	}
+	filter.Owner = reach.Owner // A shard of format 1 knows no holders.
+	return nil
 }

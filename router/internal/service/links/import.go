@@ -54,7 +54,7 @@ type importRow struct {
 func (s *Service) Import(
 	ctx context.Context, caller Caller, rows []Row, mode api.ImportMode,
 ) (api.ImportResults, error) {
-	if err := caller.checkOwn(access.CreateLink); err != nil {
+	if err := caller.checkAny(access.CreateLink); err != nil {
 		return api.ImportResults{}, err
 	}
 	all, distinct := s.parseRows(caller, rows)

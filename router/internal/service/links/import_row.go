@@ -28,7 +28,7 @@ func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now ti
 	c.imported = true
 	c.bulk = true
 	c.record = link.Record{Revision: 1, Request: link.RequestID(rand.Uint64())}
-	c.label, err = caller.On(row.Domain).labelForNew()
+	c.label, c.record.Team, err = s.placeNewLink(caller, row.Domain, row.Team)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (c *creation) drawFromRow(catalog *cluster.Catalog, row *api.LinkData) {
 		// No tag contains a line break, so this cannot be taken for one more tag.
 		identity = append(identity, "\n"+row.RowID)
 	}
-	seed := keyedHash(catalog.HashKey, identity...)
+	seed := keyedHash(catalog.HashKey, append(identity, teamFingerprint(r.Team)...)...)
 	mark := ownedMark(seed)
 	if catalog.ClusterFormat() == format.First {
 		// A retry may reach a router of format 1, which knows only this mark.
@@ -113,6 +113,7 @@ func setState(record *link.Record, caller Caller, row *api.LinkData) error {
 		if err := permit.Check(caller.User, access.ImportAsIs, access.Shared); err != nil {
 			return err
 		}
+		record.Team = ""
 		record.Options.ForwardPath = row.ForwardPath
 		return nil
 	}

@@ -40,7 +40,8 @@ func (a *importRow) compare(caller Caller, stored link.Record, mode api.ImportMo
 }
 
 // applyTo returns the stored link with the row's values applied, and the names of the fields that this changes. The
-// link keeps its owner and its creation time. If rowIsComplete is set, settings that the row leaves out are cleared.
+// link keeps its owner, its team and its creation time.
+// If rowIsComplete is set, settings that the row leaves out are cleared.
 func (a *importRow) applyTo(stored link.Record, rowIsComplete bool) (next link.Record, changed []string) {
 	next = stored
 	from := &a.record

@@ -21,6 +21,7 @@ import (
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/table"
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/blocks"
 	"shortring/router/internal/policy/password"
@@ -35,6 +36,8 @@ type Store interface {
 	Invalidate(key string, revision uint64)
 	// Summaries returns the all-time click totals of each key. An element is nil if its totals could not be read.
 	Summaries(ctx context.Context, keys []string) []*clicks.Summary
+	// ReadRows returns rows of a table.
+	ReadRows(ctx context.Context, query wire.RowQuery) ([]table.Row, error)
 }
 
 // Config holds the dependencies and settings of a Service.
@@ -57,6 +60,7 @@ type Service struct {
 	store      Store
 	catalog    *cluster.Copy
 	accounts   *accounts.Service
+	names      *accounts.Names
 	screen     *blocks.Screen
 	passwords  *password.Hasher
 	clock      link.Clock
@@ -72,7 +76,7 @@ func New(config Config) *Service {
 	s := &Service{
 		store: config.Store, catalog: config.Catalog, screen: config.Screen, passwords: config.Passwords, clock: config.Clock,
 		accounts: config.Accounts, schemes: config.Schemes, knowsCountries: config.KnowsCountries,
-		walking: semaphore.NewWeighted(parallelWalks),
+		names: accounts.NewNames(config.Accounts), walking: semaphore.NewWeighted(parallelWalks),
 		collisions: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",
 		}, []string{"prefix"}),
@@ -84,6 +88,14 @@ func New(config Config) *Service {
 
 // Get returns a link, even a deleted one.
 func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link, error) {
+	return s.GetFor(ctx, caller, access.ReadLink, key)
+}
+
+// GetFor is Get for a caller who wants to do an action to the link, and need not be allowed to read it.
+func (s *Service) GetFor(ctx context.Context, caller Caller, action access.Action, key string) (api.Link, error) {
+	if err := caller.checkAny(action); err != nil {
+		return api.Link{}, err
+	}
 	answer := s.readAll(ctx, caller.locate(key))[0]
 	record, err := answer.Record, answer.Err
 	if err != nil {
@@ -92,11 +104,12 @@ func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link,
 	if record.State == link.Erased {
 		return api.Link{}, erasedError(record)
 	}
-	if err := caller.check(access.ReadLink, &record); err != nil {
+	if err := caller.check(action, &record); err != nil {
 		return api.Link{}, err
 	}
 	shown := s.show(caller, record)
 	s.addClicks(ctx, &shown)
+	s.addRemovedNames(ctx, &shown)
 	return shown, nil
 }
 
@@ -163,7 +176,8 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		ShortURL: caller.Site.ShortURL(record.Key), LongURL: record.URL,
 		State: string(record.State), Expired: record.Expired(s.clock()),
 		Title: record.Title, Tags: append([]string{}, record.Tags...), Notes: record.Notes,
-		Owner: record.Owner, UpdatedBy: record.Owner,
+		Owner: record.Owner, OwnerName: s.names.OfUser(record.Owner), UpdatedBy: record.Owner,
+		Team: s.teamName(caller, record.Team), TeamID: record.Team,
 		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Edition(),
 		Clicks: new(record.Clicks), ImportedClicks: record.Clicks, Analytics: record.Options.Analytics.String(),
 		TakenDown: record.TakenDown != "", Unguessable: record.Options.Unguessable,
@@ -173,6 +187,7 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		shown.UpdatedBy = record.Editor
 		shown.UpdatedAt = record.Updated
 	}
+	shown.UpdatedByName = s.names.OfUser(shown.UpdatedBy)
 	if !record.Expires.IsZero() {
 		shown.ExpiresAt = new(record.Expires)
 	}

@@ -94,6 +94,7 @@ func (s *Service) showPage(ctx context.Context, caller Caller, page wire.Page, c
 		items[i] = &shown.Items[i]
 	}
 	s.addClicks(ctx, items...)
+	s.addRemovedNames(ctx, items...)
 	if call.backward {
 		slices.Reverse(shown.Items)
 	}
@@ -151,6 +152,6 @@ func (s *Service) parseQuery(caller Caller, request api.LinkQuery) (call listCal
 	call.firstTicket = cmp.Or(call.firstTicket, call.ticket)
 	query.FirstPage = call.firstTicket.Job(caller.User.ID)
 	query.Job = call.ticket.Job(caller.User.ID)
-	query.Filter, err = s.FilterAt(caller, request.Filter, call.ticket.Began().In(zone))
+	query.Filter, err = s.FilterAt(caller, access.ReadLink, request.Filter, call.ticket.Began().In(zone))
 	return call, err
 }

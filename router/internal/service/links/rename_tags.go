@@ -14,7 +14,7 @@ import (
 // RenameTags does one step of replacing some tags with another, on all the links that the caller may edit. It returns
 // the cursor for the next step. Deleted links are changed too, so that a restore does not bring an old tag back.
 func (s *Service) RenameTags(ctx context.Context, caller Caller, request api.TagRename) (api.Progress, error) {
-	if err := caller.checkOwn(access.EditLink); err != nil {
+	if err := caller.checkAny(access.EditLink); err != nil {
 		return api.Progress{}, err
 	}
 	old, to, err := parseRename(request)
@@ -23,7 +23,7 @@ func (s *Service) RenameTags(ctx context.Context, caller Caller, request api.Tag
 	}
 	filters := make([]link.Filter, len(old))
 	for i, tag := range old {
-		filters[i], err = s.Filter(caller, api.LinkFilter{Tags: []string{tag}})
+		filters[i], err = s.Filter(caller, access.EditLink, api.LinkFilter{Tags: []string{tag}})
 		if err != nil {
 			return api.Progress{}, err
 		}

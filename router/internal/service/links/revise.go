@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -18,6 +19,8 @@ type Editable struct {
 	// PasswordMark is a keyed hash that changes when the password changes, and reveals nothing about the password. It
 	// is empty if the link has no password.
 	PasswordMark string
+	// MayEdit and MayPassOn say whether the caller may change the link, and its owner and team.
+	MayEdit, MayPassOn bool
 }
 
 // GetEditable returns a link as Get does, together with its PasswordMark.
@@ -28,6 +31,7 @@ func (s *Service) GetEditable(ctx context.Context, caller Caller, key string) (E
 	}
 	shown := s.showEditable(caller, record)
 	s.addClicks(ctx, &shown.Link)
+	s.addRemovedNames(ctx, &shown.Link)
 	return shown, nil
 }
 
@@ -50,14 +54,14 @@ func (s *Service) Revise(
 func (s *Service) tryToRevise(
 	ctx context.Context, caller Caller, key string, plan revision.Plan[Editable, api.LinkEdit],
 ) error {
-	if err := caller.checkOwn(access.EditLink); err != nil {
+	if err := caller.checkAny(access.EditLink); err != nil {
 		return err
 	}
 	record, err := s.readEditable(ctx, caller, key)
 	if err != nil {
 		return err
 	}
-	if err := mustNotBeTombstone(record); err != nil {
+	if err := cmp.Or(caller.check(access.EditLink, &record), mustNotBeTombstone(record)); err != nil {
 		return err
 	}
 	stored := s.showEditable(caller, record)
@@ -67,6 +71,9 @@ func (s *Service) tryToRevise(
 	}
 	result := record
 	if err := s.setFields(caller, &result, s.clock(), fields); err != nil {
+		return err
+	}
+	if err := s.setHolder(caller, &result, fields.Owner, fields.Team); err != nil {
 		return err
 	}
 	if err := plan.Check(stored, s.showEditable(caller, result)); err != nil {
@@ -88,7 +95,10 @@ func (s *Service) readEditable(ctx context.Context, caller Caller, key string) (
 }
 
 func (s *Service) showEditable(caller Caller, record link.Record) Editable {
-	shown := Editable{Link: s.show(caller, record)}
+	shown := Editable{
+		Link:    s.show(caller, record),
+		MayEdit: caller.may(access.EditLink, access.Link(&record)), MayPassOn: caller.may(access.PassLinkOn, access.Link(&record)),
+	}
 	if record.Options.Password != "" {
 		mark := keyedHash(s.catalog.Current().HashKey, "password mark", record.Key, record.Options.Password)
 		shown.PasswordMark = hex.EncodeToString(mark)

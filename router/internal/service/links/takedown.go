@@ -24,7 +24,7 @@ func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Taked
 		return api.Progress{}, api.FieldErrorf(http.StatusBadRequest, "host",
 			"must be one whole host; a block covers subdomains too")
 	}
-	filter, err := s.Filter(caller, api.LinkFilter{Host: request.Host})
+	filter, err := s.Filter(caller, access.TakeDownLink, api.LinkFilter{Host: request.Host})
 	if err == nil && request.Owner != "" {
 		filter.Owner, err = s.accounts.OwnerID("owner", request.Owner)
 	}

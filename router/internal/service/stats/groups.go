@@ -131,15 +131,23 @@ func (found *sums) noteMissing(sum shards.Sum) {
 	found.missing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(found.missing, sum.Missing))))
 }
 
-// visitorsOf returns a count of visitors. An estimate is kept from passing most, which is the number of their clicks.
-func visitorsOf(visitors *clicks.Visitors, most int64) int64 {
-	return min(most, visitors.Count())
+// visitorsOf returns how many visitors made some clicks. A large count is an estimate, so it is capped at the clicks.
+func visitorsOf(visitors *clicks.Visitors, theirClicks int64) int64 {
+	return min(theirClicks, visitors.Count())
 }
 
-func (s *Service) showGroups(caller links.Caller, p plan, found sums) []api.Group {
+func (s *Service) showGroups(ctx context.Context, caller links.Caller, p plan, found sums) []api.Group {
+	var owners map[string]string
+	if p.groupBy == link.ByOwner {
+		ids := make([]string, len(found.groups))
+		for i, group := range found.groups {
+			ids[i] = group.Name
+		}
+		owners = s.Accounts.DisplayNames(ctx, ids)
+	}
 	shown := make([]api.Group, len(found.groups))
 	for i, group := range found.groups {
-		shown[i] = s.nameGroup(caller, p.groupBy, group.Name)
+		shown[i] = s.nameGroup(caller, p.groupBy, group.Name, owners)
 		shown[i].Clicks = group.Clicks
 		shown[i].Visitors = visitorsOf(&group.Visitors, group.Clicks)
 		if p.previous != nil {
@@ -151,17 +159,18 @@ func (s *Service) showGroups(caller links.Caller, p plan, found sums) []api.Grou
 	return shown
 }
 
-// nameGroup returns a group with the name that people know it by, given the name that the shards do.
-func (s *Service) nameGroup(caller links.Caller, groupBy link.Grouping, name string) api.Group {
+// nameGroup returns a group with the name that people know it by, given the name that the shards do. owners has
+// the names of users by their ids. A user who was erased and a team that was removed have only their ids.
+func (s *Service) nameGroup(caller links.Caller, groupBy link.Grouping, name string, owners map[string]string) api.Group {
 	switch {
 	case groupBy == link.ByLink:
 		key, domain := caller.Site.Name(name)
 		return api.Group{Name: key, Domain: domain, ShortURL: caller.Site.ShortURL(name)}
-	case groupBy == link.ByOwner && name == access.Public.ID:
-		name = access.Public.Name
-	case groupBy == link.ByOwner && access.May(caller.User, access.ReadUser, access.OwnedBy(name)):
-		// A name may be an e-mail address, so other callers get the id. A user who was removed has only that.
-		name = cmp.Or(s.Accounts.NameOf(name), name)
+	case groupBy == link.ByOwner:
+		name = cmp.Or(owners[name], name)
+	case groupBy == link.ByTeam:
+		team, _ := s.Accounts.FindTeam(caller.User, access.ReadClicks, "team", name)
+		name = cmp.Or(team.Name, name)
 	case groupBy == link.ByDomain:
 		name = caller.Site.Domains().ByLabel(name).Name
 		if base, err := url.Parse(caller.Site.ShortURL("")); name == "" && err == nil {

@@ -1,6 +1,6 @@
 // Package stats reports on the clicks of one link, or of all the links that match a filter.
 //
-// Whoever may see a link may see its clicks.
+// Whoever may see a link may see its clicks, unless they come with a token that lacks the scope for that.
 package stats
 
 import (
@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/clicks"
 	"shortring/internal/link"
@@ -60,7 +61,7 @@ func (s *Service) Get(ctx context.Context, caller links.Caller, request api.Stat
 	stats.MissingPrefixes = found.missing
 	if asked.groupBy != "" {
 		stats.GroupBy = string(asked.groupBy)
-		stats.Groups = s.showGroups(caller, asked.plan, found)
+		stats.Groups = s.showGroups(ctx, caller, asked.plan, found)
 	}
 	if asked.previous != nil {
 		before := show(found.previous.Sum, asked.earlier, 0)
@@ -114,12 +115,12 @@ func (s *Service) parse(ctx context.Context, caller links.Caller, request api.St
 		return q, api.FieldErrorf(http.StatusBadRequest, "compare", "must be %s", api.ComparePrevious)
 	}
 	if request.Key != "" {
-		q.single, err = s.Links.Get(ctx, caller, request.Key)
+		q.single, err = s.Links.GetFor(ctx, caller, access.ReadClicks, request.Key)
 		q.query.Key = q.single.Stored
 		return q, err
 	}
 	q.query.Leaders = q.top
-	q.query.Filter, err = s.Links.FilterAt(caller, request.Filter, now.In(q.periods.zone))
+	q.query.Filter, err = s.Links.FilterAt(caller, access.ReadClicks, request.Filter, now.In(q.periods.zone))
 	if err == nil && q.query.Filter.State == link.Deleted {
 		err = api.FieldErrorf(http.StatusBadRequest, "state", "cannot be deleted here, since reports leave deleted links out")
 	}

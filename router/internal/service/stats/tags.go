@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/internal/wire"
@@ -34,7 +35,7 @@ const (
 
 // ListTags returns a page of the tags of the links that the caller may see.
 func (s *Service) ListTags(ctx context.Context, caller links.Caller, request api.TagQuery) (api.TagPage, error) {
-	filter, err := s.Links.Filter(caller, api.LinkFilter{Owner: request.Owner})
+	filter, err := s.Links.Filter(caller, access.ReadLink, api.LinkFilter{Owner: request.Owner, Team: request.Team})
 	if err != nil {
 		return api.TagPage{}, err
 	}
@@ -85,7 +86,7 @@ func (s *Service) pageOfTags(ctx context.Context, r run, query wire.TagQuery) (p
 func (s *Service) Tags(ctx context.Context, caller links.Caller) (tags []api.Tag, err error) {
 	// Each page is a pass over all links, so the pages are as large as a reply can be sure to afford.
 	const tagsPerPass = 5000
-	filter, err := s.Links.Filter(caller, api.LinkFilter{})
+	filter, err := s.Links.Filter(caller, access.ReadLink, api.LinkFilter{})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,78 @@
+package links
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"shortring/internal/access"
+	"shortring/internal/api"
+	"shortring/internal/link"
+)
+
+// setHolder gives a stored link the owner and the team that an edit names. Naming those that it has changes nothing,
+// and needs no permission.
+func (s *Service) setHolder(caller Caller, record *link.Record, owner, team api.Optional[string]) (err error) {
+	changesOwner := owner.Given && !namesSame(owner.Value, record.Owner, s.names.OfUser(record.Owner))
+	changesTeam := team.Given && !namesSame(team.Value, record.Team, s.names.OfTeam(record.Team))
+	if !changesOwner && !changesTeam {
+		return nil
+	}
+	if err := caller.check(access.PassLinkOn, record); err != nil {
+		return err
+	}
+	if changesOwner {
+		if record.Owner, err = s.accounts.FindNewOwner(caller.User, "owner", owner.Value); err != nil {
+			return err
+		}
+	}
+	if changesTeam {
+		_, label := link.Split(record.Key)
+		record.Team, err = s.teamForLink(caller, team.Value, label)
+	}
+	return err
+}
+
+// namesSame reports whether typed text names the user or the team that has this id and this name.
+func namesSame(typed, id, name string) bool {
+	typed = strings.TrimSpace(typed)
+	return typed == id || name != "" && link.Fold(typed) == link.Fold(name)
+}
+
+// teamForLink returns the id of the team in which the caller wants to put a link of a domain, or "" if they name none.
+func (s *Service) teamForLink(caller Caller, typed, label string) (string, error) {
+	if strings.TrimSpace(typed) == "" {
+		return "", nil
+	}
+	team, err := s.accounts.FindTeam(caller.User, access.CreateLink, "team", typed)
+	if err != nil {
+		return "", err
+	}
+	if len(team.Domains) > 0 && !slices.Contains(team.Domains, label) {
+		names := strings.Join(link.DisplayHosts(caller.Site.domains.Names(team.Domains)), ", ")
+		return "", api.FieldErrorf(http.StatusForbidden, "team", "%q has links only on its own domains: %s", team.Name, names)
+	}
+	return team.ID, nil
+}
+
+// placeNewLink returns the label of the domain and the id of the team that a new link gets, if the caller may make it
+// there.
+func (s *Service) placeNewLink(caller Caller, domain, team string) (label, teamID string, err error) {
+	label, err = caller.On(domain).labelForNew()
+	if err != nil {
+		return "", "", err
+	}
+	if !s.accounts.TeamsAllowOn(caller.User, access.CreateLink, label) {
+		return "", "", api.FieldErrorf(http.StatusForbidden, "domain", "is not one on which you may make links")
+	}
+	teamID, err = s.teamForLink(caller, team, label)
+	if err == nil && teamID == "" && !caller.may(access.CreateLink, access.OwnedBy(caller.User.ID)) {
+		err = api.FieldErrorf(http.StatusForbidden, "team", "is needed, since a %s may make links only in their teams", caller.User.Role)
+	}
+	return label, teamID, err
+}
+
+// SeesDomain reports whether a domain belongs in the caller's list of domains. Those of other people's teams do not.
+func (s *Service) SeesDomain(caller Caller, label string) bool {
+	return caller.may(access.UseDomain, access.Domain(label)) && s.accounts.TeamsAllowOn(caller.User, access.SeeTeam, label)
+}
