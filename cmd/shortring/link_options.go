@@ -21,6 +21,7 @@ type optionFlags struct {
 	CacheSeconds *int       `placeholder:"N" help:"Let browsers and CDNs keep the redirect this long. They then miss edits, and stats miss them."`
 	ForwardQuery *bool      `negatable:"" help:"Add the visitor's query to the destination's."`
 	ForwardPath  *bool      `negatable:"" help:"Open KEY/a/b as a/b under the destination."`
+	Template     *bool      `negatable:"" help:"Fill {path}, {1} to {9} and {query} in the destination from KEY/a/b?c."`
 	UTMSource    *string    `name:"utm-source" placeholder:"TEXT" help:"Set utm_source in the destination."`
 	UTMMedium    *string    `name:"utm-medium" placeholder:"TEXT" help:"Set utm_medium."`
 	UTMCampaign  *string    `name:"utm-campaign" placeholder:"TEXT" help:"Set utm_campaign."`

@@ -26,6 +26,7 @@ type LinkOptions struct {
 	CacheSeconds Optional[int]    `json:"cache_seconds,omitzero" label:"Cache time, in seconds" hint:"Cached visits are not counted."`
 	ForwardQuery Optional[bool]   `json:"forward_query,omitzero" label:"Forward the query" hint:"key?a=1 adds a=1 to the destination."`
 	ForwardPath  Optional[bool]   `json:"forward_path,omitzero" label:"Forward the path" hint:"key/a/b opens a/b under it."`
+	Template     Optional[bool]   `json:"template,omitzero" label:"Fill in placeholders" hint:"key/a/b fills {path}, {1} and {2}; key?c fills {query}."`
 	UTM          Optional[UTM]    `json:"utm,omitzero"`
 	StartsAt     Optional[string] `json:"starts_at,omitzero"`
 	ExpiredURL   Optional[string] `json:"expired_url,omitzero"`
@@ -48,4 +49,5 @@ type ShownOptions struct {
 	ClicksLeft   *int64    `json:"clicks_left,omitempty"`
 	Rules        []Rule    `json:"rules,omitempty"`
 	Confirm      bool      `json:"confirm,omitempty"`
+	Template     bool      `json:"template,omitempty"`
 }

@@ -50,7 +50,7 @@ func (u UTM) Query() string {
 	var pairs []string
 	for i, field := range u.fields() {
 		if *field != "" {
-			pairs = append(pairs, "utm_"+utmNames[i]+"="+strings.ReplaceAll(url.QueryEscape(*field), "+", "%20"))
+			pairs = append(pairs, "utm_"+utmNames[i]+"="+escapeValue(*field))
 		}
 	}
 	return strings.Join(pairs, "&")
@@ -119,7 +119,7 @@ func WithPath(location, path string) (string, error) {
 func climbs(path string) bool {
 	const mostEscapings = 4
 	for range mostEscapings {
-		plain := string(AppendUnescaped(nil, []byte(path)))
+		plain := unescape(path)
 		if plain == path {
 			segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
 			return slices.ContainsFunc(segments, func(segment string) bool {

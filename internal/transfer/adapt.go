@@ -15,18 +15,7 @@ import (
 )
 
 // This file has the adapt function of each link shortener. Those of the products whose rows are rules for a web server
-// are in redirects.go.
-
-// adaptGolink makes a link forward the path and the query. It also puts the key in lower case, because a key in lower
-// case matches visits in any case.
-func adaptGolink(_ *converter, o *Outcome, r *row) {
-	r.cells[keyField] = strings.ToLower(r.cells[keyField])
-	o.Link.ForwardPath = true
-	o.Link.ForwardQuery = true
-	if strings.Contains(o.Link.LongURL, "{{") {
-		o.reject("the URL is a golink template, which cannot be run here; give a plain URL, to which the rest of a path is added")
-	}
-}
+// are in redirects.go, and golink's is in golink.go.
 
 // adaptYOURLSList takes the key from the end of the short link, which also names the folder that YOURLS is in.
 func adaptYOURLSList(_ *converter, _ *Outcome, r *row) {

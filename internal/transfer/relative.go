@@ -101,7 +101,7 @@ func (s *relatives) collect(o Outcome, from *product) error {
 	}
 	l := &o.Link
 	isPlain := o.Outcome == "" && (l.State == "" || l.State == string(link.Active)) && !l.PasswordProtected &&
-		l.ExpiresAt.IsZero() && l.StartsAt.Before(time.Now()) && l.MaxClicks == 0 && l.Rules == nil
+		l.ExpiresAt.IsZero() && l.StartsAt.Before(time.Now()) && l.MaxClicks == 0 && l.Rules == nil && !l.Template
 	s.wanted[name] = &relative{url: link.WithQuery(l.LongURL, l.UTM.Query()), forwardPath: l.ForwardPath, isPlain: isPlain}
 	return s.host.Reserve(len(l.LongURL))
 }

@@ -21,6 +21,7 @@ const (
 	Unavailable
 	WrongMethod
 	DotDotInPath
+	TooLong
 	TooMany
 	TooManyPasswords
 	noticeCount
@@ -71,6 +72,10 @@ var notices = [noticeCount]page{
 	DotDotInPath: {
 		Kind: "bad-request", Status: http.StatusBadRequest,
 		Text: `The path after this link may not hold "..".`,
+	},
+	TooLong: {
+		Kind: "bad-request", Status: http.StatusRequestURITooLong,
+		Text: "The text after this link is too long for its destination.",
 	},
 	TooMany: {
 		Kind: "too-many", Status: http.StatusTooManyRequests,

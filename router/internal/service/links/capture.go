@@ -24,14 +24,14 @@ import (
 // captureCheck describes a record that must be checked for capture, because a write is about to make it answer paths
 // that it does not answer yet.
 type captureCheck struct {
-	// key is the record's stored key, and forwards says that the record has forward_path.
+	// key is the record's stored key, and forwards says that the record has forward_path or template.
 	key      string
 	forwards bool
 	// field is the request field that a refusal names. It is empty for a generated key.
 	field string
 	// imported says that the record is a row of an import.
 	imported bool
-	// exists says that the link is already stored, and that the write only turns on forward_path.
+	// exists says that the link is already stored, and that the write only turns on forward_path or template.
 	exists bool
 }
 
@@ -241,8 +241,9 @@ func (s *Service) dropCaptures(ctx context.Context, caller Caller, all []*creati
 	return allowed
 }
 
-// refuseForwarding runs the capture check on each edit that turns on forward_path, and returns the edits that may go
-// ahead. The answers hold the links as they are stored. If an edit is refused, its error is set in its answer.
+// refuseForwarding runs the capture check on each edit that turns on forward_path or template, and returns the edits
+// that may go ahead. The answers hold the links as they are stored. If an edit is refused, its error is set in its
+// answer.
 func (s *Service) refuseForwarding(
 	ctx context.Context, caller Caller, answers []wire.Answer, edits []pendingEdit,
 ) []pendingEdit {
@@ -252,7 +253,11 @@ func (s *Service) refuseForwarding(
 	)
 	for _, one := range edits {
 		if one.next.Options.TakesPaths() && !answers[one.index].Record.Options.TakesPaths() {
-			checks = append(checks, captureCheck{key: one.next.Key, forwards: true, field: "forward_path", exists: true})
+			field := "forward_path"
+			if !one.next.Options.ForwardPath {
+				field = "template"
+			}
+			checks = append(checks, captureCheck{key: one.next.Key, forwards: true, field: field, exists: true})
 			indexes = append(indexes, one.index)
 		}
 	}

@@ -2,6 +2,8 @@ package links
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"shortring/internal/link"
 )
@@ -20,8 +22,31 @@ func (s *Service) ParseDestination(caller Caller, typed string) (string, error) 
 	if destination.Host == "" && !link.Web(destination.URL) {
 		return destination.URL, nil
 	}
-	if link.Web(destination.URL) && caller.Site.contains(destination) {
+	if link.Web(destination.URL) && (caller.Site.contains(destination) || caller.Site.mayContainFilled(destination)) {
 		return "", ErrLoop
 	}
 	return destination.URL, s.screen.Admit(destination.Host)
+}
+
+// mayContainFilled reports whether a visitor could fill a destination's placeholders so that it points at this
+// shortener. That is so on a host that we share with a site, if the path before the first placeholder is the start of
+// our base path. It is checked whether or not the link has template, since an edit may turn that on.
+func (s Site) mayContainFilled(destination link.Destination) bool {
+	if !strings.Contains(destination.URL, "{") {
+		return false
+	}
+	origin, start, found := link.FixedStart(destination.URL)
+	if !found {
+		return false
+	}
+	start = link.Destination{URL: origin + start}.Path()
+	bases := []string{s.basePath.Path}
+	if domain := s.domains.ByHost(link.SameHost(destination.Host)); domain != nil {
+		bases = append(bases, domain.Base.Path)
+	}
+	return slices.ContainsFunc(bases, func(base string) bool {
+		filled := destination
+		filled.URL = origin + base
+		return strings.HasPrefix(base, start) && s.contains(filled)
+	})
 }

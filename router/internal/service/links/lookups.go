@@ -40,7 +40,7 @@ func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
 			switch {
 			case answer.Err == nil:
 				l[part[i]] = lookup{record: &link.Record{
-					Key: found.Key, State: found.State, Owner: found.Owner, TakenDown: found.TakenDown,
+					Key: found.Key, State: found.State, Owner: found.Owner, Team: found.Team, TakenDown: found.TakenDown,
 					Settings: link.Settings{Options: link.Options{ForwardPath: found.Options.TakesPaths()}},
 				}}
 			case !errors.Is(answer.Err, wire.ErrAbsent):

@@ -67,6 +67,7 @@ func (s *Service) setOptions(caller Caller, record *link.Record, given api.LinkO
 		set("cache_seconds", &o.CacheSeconds, given.CacheSeconds, upTo(maxCacheSeconds)),
 		set("forward_query", &o.ForwardQuery, given.ForwardQuery, asIs),
 		set("forward_path", &o.ForwardPath, given.ForwardPath, asIs),
+		set("template", &o.Template, given.Template, asIs),
 		set("utm", &o.UTM, given.UTM, link.ParseUTM),
 		set("starts_at", &o.Starts, given.StartsAt, unlessEmpty(func(typed string) (time.Time, error) {
 			return link.ParseTime(typed, link.StartOfDay)
@@ -146,8 +147,23 @@ func validateCombination(record link.Record) error {
 		return refuse("forward_path", "needs destinations that are http or https")
 	case o.UTM != link.UTM{} && !link.Web(record.URL):
 		return refuse("utm", "needs a destination that is http or https")
+	case o.Template:
+		return validateTemplates(record)
 	}
 	return nil
+}
+
+// validateTemplates refuses a link with a destination whose placeholders could not be filled safely.
+func validateTemplates(record link.Record) error {
+	for i, rule := range record.Options.Rules {
+		if err := link.CheckTemplate(rule.URL); err != nil {
+			return api.Invalid("rules", fmt.Errorf("has a rule, number %d, whose url %w", i+1, err))
+		}
+	}
+	return cmp.Or(
+		api.Invalid("long_url", link.CheckTemplate(record.URL)),
+		api.Invalid("expired_url", link.CheckTemplate(record.Options.ExpiredURL)),
+	)
 }
 
 // hashPassword validates a password and returns its hash, or "" for an empty password. The salt derives from the link's

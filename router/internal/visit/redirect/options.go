@@ -2,8 +2,10 @@ package redirect
 
 import (
 	"cmp"
+	"errors"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 
@@ -20,7 +22,7 @@ func (h *Handler) redirectWithOptions(v *visit) {
 	ctx, plan := v.ctx, v.entry.Options
 	location, branch, err := h.destination(v)
 	if err != nil {
-		h.Pages.Send(ctx, reply.DotDotInPath)
+		h.refuseText(ctx, err)
 		return
 	}
 	if !h.passGuards(v) {
@@ -34,7 +36,7 @@ func (h *Handler) redirectWithOptions(v *visit) {
 	h.Recorder.Record(ctx, v.entry.Key(), plan.Analytics, branch)
 }
 
-// destination returns where a visit leads, by the link's rules and with the forwarded path and query. It also returns
+// destination returns where a visit leads, by the link's rules and with the visitor's path and query. It also returns
 // the name under which stats count the matching rule.
 func (h *Handler) destination(v *visit) (location, branch string, err error) {
 	plan := v.entry.Options
@@ -46,13 +48,45 @@ func (h *Handler) destination(v *visit) (location, branch string, err error) {
 			branch = rule.Name
 		}
 	}
-	if len(v.rest) > 0 {
+	location, err = v.addText(location)
+	return location, branch, err
+}
+
+// addText puts the visitor's path and query into a destination. Each goes where a placeholder asks for it, or else
+// where the link forwards it, and never to both places.
+func (v *visit) addText(location string) (_ string, err error) {
+	plan := v.entry.Options
+	forwardsPath := plan.ForwardPath && len(v.rest) > 0
+	forwardsQuery := plan.ForwardQuery
+	if plan.Template {
+		forwardsPath = forwardsPath && !link.PlacesPath(location)
+		forwardsQuery = forwardsQuery && !strings.Contains(location, link.QueryPlaceholder)
+	}
+	location, err = v.fill(location)
+	if err == nil && forwardsPath {
 		location, err = link.WithPath(location, string(v.rest))
 	}
-	if plan.ForwardQuery {
+	if err == nil && forwardsQuery {
 		location = link.WithQuery(location, string(v.ctx.URI().QueryString()))
 	}
-	return location, branch, err
+	return location, err
+}
+
+// fill fills in a destination's placeholders, if the link has template.
+func (v *visit) fill(location string) (string, error) {
+	if !v.entry.Options.Template {
+		return location, nil
+	}
+	return link.Fill(location, string(v.rest), string(v.ctx.URI().QueryString()))
+}
+
+// refuseText answers a visit whose path or query could not be put into the destination.
+func (h *Handler) refuseText(ctx *fasthttp.RequestCtx, err error) {
+	if errors.Is(err, link.ErrOverfilled) {
+		h.Pages.Send(ctx, reply.TooLong)
+	} else {
+		h.Pages.Send(ctx, reply.DotDotInPath)
+	}
 }
 
 func (h *Handler) visitorOf(ctx *fasthttp.RequestCtx) link.Visitor {
