@@ -16,6 +16,7 @@ import (
 	"shortring/router/internal/policy/hosts"
 	"shortring/router/internal/service/problems"
 	"shortring/router/internal/shards"
+	"shortring/router/internal/visit/wellknown"
 )
 
 // handle is the entry point of every request. It reads the body before the route runs, and charges the reply to the
@@ -54,6 +55,9 @@ func (r *Router) dispatch(ctx *fasthttp.RequestCtx) {
 		r.otherMeter.Observe(ctx)
 	case front != nil:
 		r.serveFront(ctx, front, path)
+	case wellknown.IsSearchPath(path):
+		r.serveSearch(ctx, domain, path)
+		r.otherMeter.Observe(ctx)
 	case string(first) == ".well-known", string(path) == "robots.txt", string(path) == "favicon.ico":
 		r.files.wellKnown.Serve(ctx, r.budget, domain, path)
 		r.otherMeter.Observe(ctx)
@@ -102,7 +106,7 @@ func (r *Router) serveVisit(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path
 		reply.Problem(ctx, problems.Of(err))
 		return
 	}
-	r.visits.Serve(ctx, domain, path)
+	r.visits.Serve(ctx, domain, path, r.offerMissing)
 }
 
 // serveFront calls a handler of an API or the console, unless the query has too many parameters to be parsed safely.
@@ -131,7 +135,7 @@ func (r *Router) serveRoot(ctx *fasthttp.RequestCtx, domain *hosts.Domain) {
 		// The form posts to /admin and loads its style from there, so a router with --only cannot show it.
 		r.serveFront(ctx, r.console.Front, nil)
 	default:
-		r.files.pages.Home(ctx)
+		r.files.pages.Home(ctx, r.rest.Gate.Site.BaseOf(domain).Path+"/"+wellknown.DescriptionPath)
 	}
 }
 

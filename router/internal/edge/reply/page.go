@@ -27,6 +27,14 @@ var Look string
 // ConfirmField is the name of the field that the form of AskToOpen posts when a person confirms.
 const ConfirmField = "shortring-open"
 
+// FindQuery is the query with which a visit to a missing key asks for the console's page about that key. A link to
+// "?" and this query keeps the visit's path, so one page serves for every key.
+const FindQuery = "shortring-find"
+
+// searchMark stands in the built-in home page for the address of the OpenSearch description, which depends on the base
+// path.
+const searchMark = "OPENSEARCH-DESCRIPTION"
+
 // customPagePolicy is the Content-Security-Policy of pages that an operator or an admin supplies. It forbids scripts,
 // because these pages have the same origin as the console.
 const customPagePolicy = "script-src 'none'; object-src 'none'; frame-ancestors 'none'"
@@ -54,7 +62,11 @@ type page struct {
 	Linked  bool
 	Others  []string
 	Mistake string
+	// Find is the address of a link to the console's page about a missing key, or empty if there is to be no link.
+	Find string
 }
+
+func (page) SearchMark() string { return searchMark }
 
 func (page) Look() template.CSS { return template.CSS(Look) }
 
@@ -89,6 +101,7 @@ type Pages struct {
 	notices                             [noticeCount]renderedPage
 	problems                            [noticeCount][]byte
 	home, open, password, wrongPassword renderedPage
+	notFoundWithLink                    renderedPage
 	preview                             layout
 	logger                              *slog.Logger
 }
@@ -113,6 +126,9 @@ func NewPages(dir string, logger *slog.Logger) (*Pages, error) {
 		p.notices[n] = render(n.page())
 		p.problems[n] = asJSON.Bytes()
 	}
+	withLink := NotFound.page()
+	withLink.Find = "?" + FindQuery
+	p.notFoundWithLink = render(withLink)
 	p.home = render(page{
 		Kind: "home", Status: http.StatusOK, Title: "shortring",
 		Text: "This is a link shortener. A short link has a key after the slash.",
@@ -157,8 +173,20 @@ func (n Notice) SendAs(ctx *fasthttp.RequestCtx, html []byte) {
 // may be a bot opens a link with a limited number of clicks. A person can continue by pressing the page's button.
 func (p *Pages) AskToOpen(ctx *fasthttp.RequestCtx) { p.open.send(ctx) }
 
-// Home answers with the home page, for a visit whose path has no key.
-func (p *Pages) Home(ctx *fasthttp.RequestCtx) { p.home.send(ctx) }
+// Home answers with the home page, for a visit whose path has no key. search is the address of the OpenSearch
+// description.
+func (p *Pages) Home(ctx *fasthttp.RequestCtx, search string) {
+	home := p.home
+	home.html = bytes.Replace(home.html, []byte(searchMark), []byte(template.HTMLEscapeString(search)), 1)
+	home.send(ctx)
+}
+
+// NotFoundWithLink answers a browser with the page of NotFound, which here also links to the console's page about the
+// key.
+func (p *Pages) NotFoundWithLink(ctx *fasthttp.RequestCtx) {
+	ctx.Response.Header.Set("Vary", "Accept")
+	p.notFoundWithLink.send(ctx)
+}
 
 // AskPassword answers with the password form, which reveals nothing about the link.
 func (p *Pages) AskPassword(ctx *fasthttp.RequestCtx) { p.password.send(ctx) }
@@ -203,5 +231,10 @@ func previewPage(preview api.Preview) page {
 // wantsPage reports whether the client accepts HTML. It also marks the response as depending on the Accept header.
 func wantsPage(ctx *fasthttp.RequestCtx) bool {
 	ctx.Response.Header.Set("Vary", "Accept")
+	return AcceptsHTML(ctx)
+}
+
+// AcceptsHTML reports whether the client asks for a page, as a browser does when a person opens an address.
+func AcceptsHTML(ctx *fasthttp.RequestCtx) bool {
 	return bytes.Contains(ctx.Request.Header.Peek("Accept"), []byte("text/html"))
 }

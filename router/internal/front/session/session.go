@@ -43,6 +43,17 @@ type Cookie[T any] struct {
 	Lifetime time.Duration
 	Catalog  *cluster.Copy
 	Clock    link.Clock
+	// Marked makes the marker come and go with the cookie.
+	Marked bool
+}
+
+// MarkerName names the marker, a cookie that says that the browser has signed in. The session's own cookie is sent only
+// to the console, and the marker with every visit. It holds no secret, and proves nothing.
+const MarkerName = "shortring-signed-in"
+
+// HasMarker reports whether the request carries the marker.
+func HasMarker(ctx *fasthttp.RequestCtx) bool {
+	return len(ctx.Request.Header.Cookie(MarkerName)) > 0
 }
 
 // payload is what a cookie holds before encryption. It includes the expiry, so that the router can enforce it.
@@ -86,8 +97,13 @@ func (c Cookie[T]) Get(ctx *fasthttp.RequestCtx) (value T, found bool) {
 func (c Cookie[T]) Set(ctx *fasthttp.RequestCtx, value T, secure bool) {
 	data, err := json.Marshal(payload[T]{Value: value, Ends: c.Clock().Add(c.Lifetime)})
 	aead := c.cipher()
-	if aead != nil && err == nil {
-		c.send(ctx, base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, data, nil)), int(c.Lifetime.Seconds()), secure)
+	if aead == nil || err != nil {
+		return
+	}
+	seconds := int(c.Lifetime.Seconds())
+	c.send(ctx, base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, data, nil)), seconds, secure)
+	if c.Marked {
+		sendMarker(ctx, "1", seconds, secure)
 	}
 }
 
@@ -97,13 +113,24 @@ func (c Cookie[T]) Clear(ctx *fasthttp.RequestCtx) {
 	if len(ctx.Request.Header.Cookie(c.Name)) > 0 {
 		c.send(ctx, "", -1, false)
 	}
+	if c.Marked && HasMarker(ctx) {
+		sendMarker(ctx, "", -1, false)
+	}
 }
 
 func (c Cookie[T]) send(ctx *fasthttp.RequestCtx, value string, seconds int, secure bool) {
+	sendCookie(ctx, c.Name, value, basepath.Add(ctx, "/admin"), seconds, secure)
+}
+
+func sendMarker(ctx *fasthttp.RequestCtx, value string, seconds int, secure bool) {
+	sendCookie(ctx, MarkerName, value, basepath.Add(ctx, "/"), seconds, secure)
+}
+
+func sendCookie(ctx *fasthttp.RequestCtx, name, value, path string, seconds int, secure bool) {
 	var cookie fasthttp.Cookie
-	cookie.SetKey(c.Name)
+	cookie.SetKey(name)
 	cookie.SetValue(value)
-	cookie.SetPath(basepath.Add(ctx, "/admin"))
+	cookie.SetPath(path)
 	cookie.SetMaxAge(seconds)
 	cookie.SetHTTPOnly(true)
 	cookie.SetSecure(secure)

@@ -48,15 +48,18 @@ type visit struct {
 	entry *cache.Entry
 	// peeked is the key that resolve has already looked for in the cache. Until resolve ends, entry is what it found.
 	peeked []byte
-	// rest is the part of the path after the key, for a link that forwards paths.
+	// rest is the part of the path after the key, for a link that forwards paths or has template.
 	rest      []byte
 	previewed bool
 	// admitted says that the limit on unknown keys has let the visit pass.
 	admitted bool
 }
 
+// Offer may answer a visit to a key that has never existed, in place of the usual answer. It reports whether it did.
+type Offer func(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte) bool
+
 // Serve answers a visit. The path is as the client sent it, without the first slash.
-func (h *Handler) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte) {
+func (h *Handler) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []byte, offer Offer) {
 	if !h.admit(ctx) {
 		return
 	}
@@ -74,7 +77,9 @@ func (h *Handler) Serve(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path []b
 		ctx.Response.Header.Set("Allow", "GET, HEAD")
 		h.Pages.Send(ctx, reply.WrongMethod)
 	case v.entry == nil:
-		h.answer(&v, &domain.NotFound, reply.NotFound)
+		if v.previewed || !offer(ctx, domain, path) {
+			h.answer(&v, &domain.NotFound, reply.NotFound)
+		}
 	default:
 		h.Limiter.WatchVisit(ctx)
 		h.serveLink(&v)
@@ -119,11 +124,16 @@ func (h *Handler) serveLink(v *visit) {
 // the domain's answer.
 func (h *Handler) serveExpired(v *visit) {
 	fallback := v.entry.Options.ExpiredURL
-	if fallback != "" && !v.previewed {
-		send(v.ctx, seeOtherAfterPost(v.ctx, http.StatusFound), fallback, "no-store")
-	} else {
+	if fallback == "" || v.previewed {
 		h.answer(v, &v.domain.Expired, reply.Expired)
+		return
 	}
+	fallback, err := v.fill(fallback)
+	if err != nil {
+		h.refuseText(v.ctx, err)
+		return
+	}
+	send(v.ctx, seeOtherAfterPost(v.ctx, http.StatusFound), fallback, "no-store")
 }
 
 // Root answers a visit that has no key. If the domain has no root_url, it sends nothing and reports false.
