@@ -16,8 +16,8 @@ type auditCommand struct {
 
 type auditFilter struct {
 	User    string `help:"Only what this user did."`
-	Kind    string `help:"Only what was done to a link, user, token, session, domain, block, limit or prefix."`
-	Action  string `help:"Only create, edit, disable, enable, delete, restore or erase."`
+	Kind    string `help:"Only what was done to a link, user, team, token, session, domain, block, limit or prefix."`
+	Action  string `help:"Only create, edit, disable, enable, delete, restore, erase, revert, reclaim, add-member or remove-member."`
 	Subject string `placeholder:"NAME" help:"Only what was done to this key, id, host or rule."`
 	From    string `placeholder:"TIME" help:"The first day, or a time."`
 	To      string `placeholder:"TIME" help:"The last day, or a time."`

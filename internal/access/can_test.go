@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -19,31 +20,39 @@ func reasonOf(err error) Reason {
 
 // everyone has a user of each role, the user Public, and a user whose role a newer release has added.
 var everyone = []User{
-	{ID: "u1", Role: Admin}, {ID: "u1", Role: Editor}, {ID: "u1", Role: Author}, {ID: "u1", Role: Viewer},
-	Public, {ID: "u1", Role: "newer"},
+	{ID: "u1", Role: Admin}, {ID: "u1", Role: Editor}, {ID: "u1", Role: Contributor}, {ID: "u1", Role: Author},
+	{ID: "u1", Role: Viewer}, Public, {ID: "u1", Role: "newer"},
 }
 
 func TestCan(t *testing.T) {
-	// Each row says whose things are allowed to an admin, an editor, an author, a viewer, Public and an unknown role.
+	// Each row says whose things are allowed to each of everyone, in that order.
 	rows := map[Action]string{
-		ReadLink:       "all all own all own -",
-		CreateLink:     "own own own -   own -",
-		EditLink:       "all all own -   -   -",
-		ReadClicks:     "all all own all -   -",
-		ExportPassword: "all all own -   -   -",
-		TakeDownLink:   "all -   -   -   -   -",
-		ImportAsIs:     "all -   -   -   -   -",
-		UseDomain:      "all all all all all -",
-		ManageDomains:  "all -   -   -   -   -",
-		ReadUser:       "all own own own -   -",
-		ManageUsers:    "all -   -   -   -   -",
-		ManageTokens:   "all own own own -   -",
-		ManageSessions: "all own own own -   -",
-		ManageBlocks:   "all -   -   -   -   -",
-		ManageLimits:   "all -   -   -   -   -",
-		ReadAuditLog:   "all -   -   -   -   -",
-		ManageCluster:  "all -   -   -   -   -",
-		UseReserve:     "all -   -   -   -   -",
+		ReadLink:       "all all all own all own -",
+		CreateLink:     "all all own own -   own -",
+		EditLink:       "all all own own -   -   -",
+		PassLinkOn:     "all all own own -   -   -",
+		ReadClicks:     "all all all own all -   -",
+		ExportPassword: "all all own own -   -   -",
+		TakeDownLink:   "all -   -   -   -   -   -",
+		ReclaimKey:     "all -   -   -   -   -   -",
+		ImportAsIs:     "all -   -   -   -   -   -",
+		SeeTeam:        "all all all own all -   -",
+		ReadMembers:    "all -   -   -   -   -   -",
+		ManageMembers:  "all -   -   -   -   -   -",
+		ManageTeams:    "all -   -   -   -   -   -",
+		UseDomain:      "all all all all all all -",
+		ManageDomains:  "all -   -   -   -   -   -",
+		ReadUser:       "all own own own own -   -",
+		ManageUsers:    "all -   -   -   -   -   -",
+		ManageTokens:   "all own own own own -   -",
+		ManageSessions: "all own own own own -   -",
+		SetPassword:    "own own own own own -   -",
+		ManageBlocks:   "all -   -   -   -   -   -",
+		ManageLimits:   "all -   -   -   -   -   -",
+		ReadAuditLog:   "all -   -   -   -   -   -",
+		ManageCluster:  "all -   -   -   -   -   -",
+		TakeBackup:     "all -   -   -   -   -   -",
+		UseReserve:     "all -   -   -   -   -   -",
 	}
 	testkit.Equal(t, "the number of actions", len(permissions), len(rows))
 	// reasons gives the refusals for the user's own thing, and for someone else's.
@@ -55,6 +64,35 @@ func TestCan(t *testing.T) {
 				got := [2]Reason{reasonOf(Can(user, action, OwnedBy(user.ID))), reasonOf(Can(user, action, other))}
 				testkit.Equal(t, string(action)+" as "+user.ID+", "+string(user.Role), got, reasons[cell])
 			}
+		}
+	}
+}
+
+func TestATeamGovernsItsLinks(t *testing.T) {
+	// Each row says which of the team's links are allowed to an author who is its manager, a member, a reader, and who
+	// has left it. No other action is allowed to any of them.
+	rows := map[Action]string{
+		ReadLink:       "all all all -",
+		CreateLink:     "all all -   -",
+		EditLink:       "all all -   -",
+		PassLinkOn:     "all own -   -",
+		ReadClicks:     "all all all -",
+		ExportPassword: "all all -   -",
+		SeeTeam:        "all all all -",
+		ReadMembers:    "all all all -",
+		ManageMembers:  "all -   -   -",
+		UseDomain:      "all all all all",
+	}
+	for action := range permissions {
+		for i, cell := range strings.Fields(cmp.Or(rows[action], "- - - -")) {
+			user := User{ID: "u1", Role: Author, Teams: map[string]TeamRole{"other": Manager}}
+			if i < len(TeamRoles) {
+				user.Teams["t1"] = TeamRoles[i]
+			}
+			got := [2]bool{
+				May(user, action, Link(&link.Record{Owner: "u1", Team: "t1"})), May(user, action, Link(&link.Record{Owner: "u2", Team: "t1"})),
+			}
+			testkit.Equal(t, string(action)+" as "+string(user.Teams["t1"]), got, [2]bool{cell != "-", cell == "all"})
 		}
 	}
 }
@@ -78,27 +116,36 @@ func TestAListCoversExactlyTheLinksThatCanAllows(t *testing.T) {
 	var records []link.Record
 	for _, owner := range []string{"u1", "u2", Public.ID} {
 		for _, label := range []string{link.DefaultDomain, "brand"} {
-			records = append(records, link.Record{Key: link.Stored("k", label), State: link.Active, Owner: owner})
+			for _, team := range []string{"", "t1", "t2", "t3"} {
+				records = append(records, link.Record{Key: link.Stored("k", label), State: link.Active, Owner: owner, Team: team})
+			}
 		}
 	}
 	users := slices.Clone(everyone)
 	for _, user := range everyone {
+		user.Teams = map[string]TeamRole{"t1": Member, "t2": Reader}
+		users = append(users, user)
 		user.Domains = []string{"brand"}
 		users = append(users, user)
 	}
 	for _, user := range users {
-		scope, err := ReachOf(user, ReadLink)
-		filter := link.Filter{Owner: scope.Owner, Domains: scope.Domains}
-		allowsAll := true
-		for _, record := range records {
-			allowed := May(user, ReadLink, Link(&record))
-			allowsAll = allowsAll && allowed
-			listed := err == nil && filter.Matches(record)
-			if listed != allowed {
-				t.Errorf("for %+v, the link %s of %s is listed: %v, but allowed: %v", user, record.Key, record.Owner, listed, allowed)
+		for _, action := range []Action{ReadLink, EditLink, ReadClicks} {
+			reach, err := ReachOf(user, action)
+			filter := link.Filter{Domains: reach.Domains}
+			if !reach.Everyones {
+				filter.Within = &link.Holders{User: reach.Owner, Teams: reach.Teams}
 			}
+			allowsAll := true
+			for _, record := range records {
+				allowed := May(user, action, Link(&record))
+				allowsAll = allowsAll && allowed
+				listed := err == nil && filter.Matches(record)
+				if listed != allowed {
+					t.Errorf("for %+v to %s, %+v is listed: %v, but allowed: %v", user, action, record, listed, allowed)
+				}
+			}
+			testkit.Equal(t, "CoversAll", CoversAll(user, action), allowsAll)
 		}
-		testkit.Equal(t, "CoversAll", CoversAll(user, ReadLink), allowsAll)
 	}
 }
 

@@ -3,6 +3,7 @@ package accounts
 import (
 	"iter"
 	"slices"
+	"strings"
 
 	"shortring/internal/access"
 	"shortring/internal/audit"
@@ -174,7 +175,21 @@ func (p *Plan) ExpectMembership(userID, teamID string) {
 	p.expect(table.Members.Key(userID, teamID))
 }
 
-// recordMembership adds an audit event about a team, whose first field holds the id of the member.
+// memberMark begins the first field of an audit event about a team's member. It is followed by the member's id.
+const memberMark = "user="
+
+// MemberIn returns the id of the member whom an audit event is about, given the event's stored fields, and the other
+// fields. The id is empty for an event about anything else.
+func MemberIn(fields string) (userID, rest string) {
+	marked, found := strings.CutPrefix(fields, memberMark)
+	if !found {
+		return "", fields
+	}
+	userID, rest, _ = strings.Cut(marked, ",")
+	return userID, rest
+}
+
+// recordMembership adds an audit event about a team's member.
 func (p *Plan) recordMembership(action string, membership Membership, fields ...string) {
-	p.record(TeamKind, action, membership.Team, append([]string{ownerMark + membership.User}, fields...)...)
+	p.record(TeamKind, action, membership.Team, append([]string{memberMark + membership.User}, fields...)...)
 }

@@ -56,8 +56,8 @@ type AuditEntry struct {
 	// Subject is what was acted on: the stored key of a link, the id of a user, a token or a session, a host, or the
 	// name of a rule or a prefix. A stored key ends in "=" and a label, unless it is on the default domain.
 	Subject string `json:"subject"`
-	// SubjectName is the last name of a subject that is a user or a token, and SubjectUserName that of the user
-	// whom a token or a session belongs to.
+	// SubjectName is the last name of a subject that is a user, a team or a token. SubjectUserName is that of the
+	// user whom a token or a session belongs to, or who joined or left a team.
 	SubjectName     string `json:"subject_name,omitempty"`
 	SubjectUserName string `json:"subject_user_name,omitempty"`
 	// Allow says whether a host's entry allows the host or blocks it. It is nil for any other subject, and for an entry
@@ -71,6 +71,8 @@ type AuditEntry struct {
 func (e AuditEntry) DescribeSubject() string {
 	name := cmp.Or(e.SubjectName, e.displaySubject())
 	switch {
+	case e.SubjectUserName != "" && e.Kind == "team":
+		return name + ": " + e.SubjectUserName
 	case e.SubjectUserName != "":
 		return name + " of " + e.SubjectUserName
 	case e.Allow == nil:

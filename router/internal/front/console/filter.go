@@ -5,8 +5,10 @@ import (
 	"net/url"
 	"slices"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/transfer"
+	"shortring/router/internal/front"
 	"shortring/router/internal/policy/hosts"
 )
 
@@ -83,4 +85,13 @@ func (n linkCount) String() string {
 		return n.Number() + " link"
 	}
 	return n.Number() + " links"
+}
+
+// teamFilterOf returns the filter's control for a team. The URL may name a team by its id or in another letter case,
+// so it also rewrites the query to have the name as the menu has it.
+func teamFilterOf(all *front.Services, c *call) teamMenu {
+	if team, err := all.Accounts.Team(c.Caller.User, c.query.Get("team")); err == nil {
+		c.query.Set("team", team.Name)
+	}
+	return teamMenuOf(all, c, access.SeeTeam, "Any")
 }

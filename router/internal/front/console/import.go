@@ -147,7 +147,7 @@ func (f *rejectsFile) Write(data []byte) (int, error) {
 // chooses, and the default is a preview. The download comes from a preview too, since importing the file does not
 // change which rows are rejected.
 func (k *Console) importFile(c *call) error {
-	if err := permit.Check(c.Caller.User, access.CreateLink, access.OwnedBy(c.Caller.User.ID)); err != nil {
+	if err := permit.CheckAny(c.Caller.User, access.CreateLink); err != nil {
 		return err
 	}
 	result := importResult{Zone: c.zone}

@@ -1,8 +1,11 @@
 package console
 
 import (
+	"net/http"
 	"net/url"
 	"strconv"
+
+	"shortring/router/internal/service/problems"
 
 	"shortring/internal/access"
 	"shortring/internal/api"
@@ -14,8 +17,8 @@ import (
 const linkPath = "/admin/link"
 
 type linkPage struct {
-	api.Link
-	OwnerName string
+	links.Editable
+	Teams teamMenu
 	// Editing is true if a save was refused. The page then leaves out the click statistics, so that the form comes
 	// first.
 	Editing bool
@@ -35,22 +38,23 @@ func (k *Console) showLink(c *call) error {
 	if err != nil {
 		return err
 	}
-	page := linkPage{Link: link.Link, Editing: c.form.posted != nil}
+	page := linkPage{Editable: link, Editing: c.form.posted != nil, Teams: teamMenuOf(k.Services, c, access.CreateLink, "No team")}
 	zone := c.zone
 	if page.Editing {
 		zone = zoneNamed(c.form.Get("zone"))
 	} else {
 		page.Report = k.linkReport(c, link.Key)
 	}
-	c.form.showStored(linkFields, linkValues(link, zone))
-	if c.may(access.ReadUser, access.OwnedBy(link.Owner)) {
-		page.OwnerName = k.Accounts.NameOf(link.Owner)
-	}
+	c.form.showStored(linkAndHolderFields, linkValues(link, zone))
 	return render(c, "link", "links", brief(link.Key), page)
 }
 
 func (k *Console) editLink(c *call) error {
-	posted := c.form.beginEdit(linkFields)
+	fields := linkFields
+	if c.form.Has("owner") {
+		fields = linkAndHolderFields
+	}
+	posted := c.form.beginEdit(fields)
 	zone := zoneNamed(c.form.Get("zone"))
 	valuesOf := func(link links.Editable) url.Values { return linkValues(link, zone) }
 	plan := planOf(posted, valuesOf, func(wanted *form, stored links.Editable) api.LinkEdit {
@@ -59,6 +63,12 @@ func (k *Console) editLink(c *call) error {
 		return wanted.linkEdit(valuesOf(stored))
 	})
 	err := k.Links.Revise(c.Ctx, c.Caller.On(c.query.Get("domain")), c.query.Get("key"), plan)
+	if err == nil && c.form.Has("owner") {
+		// Someone who has given the link away may no longer be able to open its page.
+		if _, err := k.link(c); err != nil && problems.Of(err).Status == http.StatusForbidden {
+			return redirect(c.HTTP, address(linksPath, "done", "passed-on"))
+		}
+	}
 	return finish(c, err, linkPath, "saved", k.showLink)
 }
 

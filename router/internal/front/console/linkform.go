@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
@@ -33,6 +34,10 @@ var linkFields = append([]editField{
 	{name: "redirect_code", label: "Redirect", empty: "302"},
 }, labelledEditFields()...)
 
+// linkAndHolderFields adds the controls that the form has only for someone who may pass the link on.
+var linkAndHolderFields = append(slices.Clip(linkFields),
+	editField{name: "owner", label: "Owner"}, editField{name: "team", label: "Team", empty: "(none)"})
+
 func passwordMark(values url.Values) string {
 	return values.Get("password_mark")
 }
@@ -59,6 +64,7 @@ func linkValues(link links.Editable, zone *time.Location) url.Values {
 		"long_url": {link.LongURL}, "title": {link.Title}, "tags": {transfer.JoinTags(link.Tags)}, "notes": {link.Notes},
 		"utm_source": {link.UTM.Source}, "utm_medium": {link.UTM.Medium}, "utm_campaign": {link.UTM.Campaign},
 		"utm_term": {link.UTM.Term}, "utm_content": {link.UTM.Content},
+		"owner": {cmp.Or(link.OwnerName, link.Owner)}, "team": {cmp.Or(link.Team, link.TeamID)},
 		"analytics": {strings.TrimPrefix(link.Analytics, "full")},
 	}
 	showOptions(values, &link.ShownOptions, zone)
@@ -75,9 +81,9 @@ func linkValues(link links.Editable, zone *time.Location) url.Values {
 }
 
 // HasOptions reports whether the form for a new link must show its options expanded. That is so if a field other than
-// the destination and the domain has a value or an error, or if the domain has an error.
+// the destination, the domain and the team has a value or an error, or if the domain has an error.
 func (f *form) HasOptions() bool {
-	return f.Has("long_url") && f.filledBesides("long_url", "domain") || f.Wrong("domain")
+	return f.Has("long_url") && f.filledBesides("long_url", "domain", "team") || f.Wrong("domain")
 }
 
 // filledBesides reports whether any visible field other than the named ones has a value or an error.
@@ -147,6 +153,7 @@ func (f *form) linkEdit(stored url.Values) api.LinkEdit {
 	return api.LinkEdit{
 		LongURL: text("long_url"), Title: text("title"), Tags: givenIf(changed("tags"), f.list("tags")), Notes: text("notes"),
 		ExpiresAt: givenIf(changed("expires_at"), f.timestamp("expires_at")), LinkOptions: options,
+		Owner: text("owner"), Team: text("team"),
 	}
 }
 
@@ -155,10 +162,10 @@ func (f *form) newLink() api.NewLink {
 	return api.NewLink{
 		LongURL: fields.LongURL.Value, Title: fields.Title.Value, Tags: fields.Tags.Value, Notes: fields.Notes.Value,
 		ExpiresAt: fields.ExpiresAt.Value, LinkOptions: fields.LinkOptions,
-		Domain: f.Get("domain"), CustomAlias: f.Get("custom_alias"), Unguessable: f.checked("unguessable"),
+		Domain: f.Get("domain"), Team: f.Get("team"), CustomAlias: f.Get("custom_alias"), Unguessable: f.checked("unguessable"),
 		KeyLength: f.keyLength(), Readable: f.readable(),
 		// The Back button loads the bookmarklet's prefilled form as a new page, with a new idempotency key. Sending
 		// that form again must return the link that was already created.
-		Reuse: f.checked("prefilled") && !f.filledBesides("long_url", "domain", "title"),
+		Reuse: f.checked("prefilled") && !f.filledBesides("long_url", "domain", "team", "title"),
 	}
 }

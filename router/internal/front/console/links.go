@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/service/links"
@@ -24,11 +25,13 @@ type linksPage struct {
 	Named *api.Link
 	// Domains are the domains that the caller may use, and OpenDomains are those of them that accept new links.
 	Domains, OpenDomains []choice
-	Filtered             bool
+	// Teams is for the filter, and OpenTeams has the teams in which the caller may put links.
+	Teams, OpenTeams teamMenu
+	Filtered         bool
 }
 
 func (k *Console) showLinks(c *call) error {
-	var page linksPage
+	page := linksPage{Teams: teamFilterOf(k.Services, c), OpenTeams: teamMenuOf(k.Services, c, access.CreateLink, "No team")}
 	page.Domains, page.OpenDomains = k.domainChoices(c)
 	// The form for a new link is prefilled from the URL's parameters, which the bookmarklet sets.
 	if !c.HTTP.IsPost() {
@@ -36,6 +39,7 @@ func (k *Console) showLinks(c *call) error {
 		c.form.Set("title", c.query.Get("new_title"))
 		// After a link is created, its domain stays selected, because the next link is likely to use it too.
 		c.form.Set("domain", c.query.Get("new_domain"))
+		c.form.Set("team", c.query.Get("team"))
 		if c.query.checked("new_url") {
 			c.form.Set("prefilled", "yes")
 		}
@@ -43,6 +47,8 @@ func (k *Console) showLinks(c *call) error {
 	if key := c.query.Get("new"); key != "" {
 		if made, err := k.Links.Get(c.Ctx, c.Caller.On(c.query.Get("new_domain")), key); err == nil {
 			page.New = &made
+			// Like the domain, the team stays selected for the next link.
+			c.form.Set("team", made.Team)
 		}
 	}
 	q := c.query
@@ -167,6 +173,8 @@ func (k *Console) applyAction(c *call, caller links.Caller, key, action string) 
 		_, err = k.Links.Restore(c.Ctx, caller, target)
 	case "disable", "enable":
 		_, err = k.Links.Edit(c.Ctx, caller, target, api.LinkEdit{Disabled: api.Some(action == "disable")})
+	case "move":
+		_, err = k.Links.Edit(c.Ctx, caller, target, api.LinkEdit{Team: api.Some(c.form.Get("bulk_team"))})
 	case "tag", "untag":
 		edit := api.BulkEdit{Keys: []string{key}}
 		tags := c.form.list("bulk_tags")

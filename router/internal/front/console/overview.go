@@ -17,13 +17,14 @@ const (
 
 // groupings names each of api.Groupings.
 var groupings = []choice{
-	{"link", "Link"}, {"tag", "Tag"}, {"owner", "Owner"}, {"domain", "Domain"},
+	{"link", "Link"}, {"tag", "Tag"}, {"owner", "Owner"}, {"team", "Team"}, {"domain", "Domain"},
 	{"utm_source", "UTM source"}, {"utm_medium", "UTM medium"}, {"utm_campaign", "UTM campaign"},
 }
 
 type overviewPage struct {
 	Report             *report
 	Domains, Groupings []choice
+	Teams              teamMenu
 	Top                []topLink
 	// Groups is nil unless the report is grouped.
 	Groups *groupTable
@@ -51,7 +52,7 @@ type groupRow struct {
 }
 
 func (k *Console) showOverview(c *call) error {
-	page := overviewPage{Groupings: groupings}
+	page := overviewPage{Groupings: groupings, Teams: teamFilterOf(k.Services, c)}
 	page.Domains, _ = k.domainChoices(c)
 	c.Caller = c.Caller.On(c.query.Get("domain"))
 	query := k.statsQuery(c, "")

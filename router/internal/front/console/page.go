@@ -69,6 +69,7 @@ var done = map[string]string{
 	"restore": "Restored.", "erase": "Erased for good.",
 	"disable": "Disabled.", "enable": "Enabled.", "tag": "Tags added.", "untag": "Tags removed.",
 	"renamed": "Renamed.", "renamed-none": "No link that you may edit had the old name, so nothing has changed.",
+	"passed-on": "Passed on.", "move": "Moved.",
 	"reverted": "Reverted.", "reclaimed": "The alias is reclaimed.", "password": "Your password is set.",
 	"open": "The prefix is open.", "seal": "The prefix is sealed.", "out": "You are signed out.",
 }

@@ -6,12 +6,17 @@ import "shortring/internal/access"
 
 // MayWrite reports whether the user may make links.
 func (f frame) MayWrite() bool {
-	return access.May(f.User, access.CreateLink, access.OwnedBy(f.User.ID))
+	return access.MayAny(f.User, access.CreateLink)
 }
 
 // SeesOthersLinks reports whether the user's lists can hold links of other users.
 func (f frame) SeesOthersLinks() bool {
-	return access.May(f.User, access.ReadLink, access.SomeoneElses)
+	return access.May(f.User, access.ReadLink, access.SomeoneElses) || len(f.User.Teams) > 0
+}
+
+// ManagesTeams reports whether the user may add, change and remove teams.
+func (f frame) ManagesTeams() bool {
+	return access.May(f.User, access.ManageTeams, access.Shared)
 }
 
 // MayImportForOthers reports whether the user may give imported links to another user.
@@ -38,7 +43,10 @@ var restrictedSections = []struct {
 
 // Menu returns the sections that the user may open.
 func (f frame) Menu() []choice {
-	menu := []choice{{"links", "Links"}, {"overview", "Overview"}, {"tags", "Tags"}, {"import", "Import/export"}, {"account", "Tokens"}}
+	menu := []choice{{"links", "Links"}, {"overview", "Overview"}, {"tags", "Tags"}, {"import", "Import/export"}, {"account", "Account"}}
+	if len(f.User.Teams) > 0 || f.ManagesTeams() {
+		menu = append(menu, choice{"teams", "Teams"})
+	}
 	for _, section := range restrictedSections {
 		if access.May(f.User, section.needs, access.Shared) {
 			menu = append(menu, section.entry)

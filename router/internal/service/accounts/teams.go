@@ -10,7 +10,6 @@ import (
 	"shortring/internal/access"
 	"shortring/internal/accounts"
 	"shortring/internal/api"
-	"shortring/internal/cluster"
 	"shortring/internal/link"
 	"shortring/internal/table"
 	"shortring/router/internal/policy/hosts"
@@ -27,16 +26,27 @@ const (
 )
 
 // AddTeam adds a team, which has no members yet.
-func (s *Service) AddTeam(ctx context.Context, caller access.User, fields api.TeamFields) (added api.Team, err error) {
+func (s *Service) AddTeam(ctx context.Context, caller access.User, fields api.TeamFields) (api.Team, error) {
+	return s.AddTeamOnce(ctx, caller, fields, "")
+}
+
+// AddTeamOnce is AddTeam for a request that may be repeated. If an earlier call with the same key added the team that
+// has the name, it returns that team.
+func (s *Service) AddTeamOnce(ctx context.Context, caller access.User, fields api.TeamFields, key OnceKey) (added api.Team, err error) {
 	if err := permit.Check(caller, access.ManageTeams, access.Shared); err != nil {
 		return added, err
 	}
 	err = s.change(ctx, caller, func(plan *accounts.Plan) error {
+		domains := hosts.NewTable(s.Catalog.Current())
+		if earlier, found := plan.FindTeam(strings.TrimSpace(fields.Name)); found && earlier.ID == key.userID(earlier.Created) {
+			added = showTeam(domains, caller, earlier)
+			return errAlreadyDone
+		}
 		if plan.Count(table.Teams) >= maxTeams {
 			return api.Errorf(http.StatusConflict, "there are %d teams, which is the limit", maxTeams)
 		}
-		domains := hosts.NewTable(s.Catalog.Current())
-		team, err := withTeamFields(plan.View, domains, access.Team{ID: cluster.NewID(), Created: link.Stamp(s.Clock())}, fields)
+		now := link.Stamp(s.Clock())
+		team, err := withTeamFields(plan.View, domains, access.Team{ID: key.userID(now), Created: now}, fields)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"shortring/internal/access"
+	rows "shortring/internal/accounts"
 	"shortring/internal/api"
 	"shortring/internal/audit"
 	"shortring/internal/cluster"
@@ -30,8 +31,8 @@ const (
 
 // Kinds and Actions list the values by which the log can be filtered.
 var (
-	Kinds   = []string{"link", "user", "token", "session", "domain", "block", "limit", "prefix"}
-	Actions = []string{"create", "edit", "disable", "enable", "delete", "restore", "erase"}
+	Kinds   = []string{"link", "user", "team", "token", "session", "domain", "block", "limit", "prefix"}
+	Actions = []string{"create", "edit", "disable", "enable", "delete", "restore", "erase", "revert", "reclaim", "add-member", "remove-member"}
 )
 
 // Service reads the log. It is safe for concurrent use.
@@ -121,11 +122,14 @@ func setRange(query *audit.Query, cursors cursor.Scope, request api.AuditQuery) 
 	return nil
 }
 
-// storedSubject returns a typed subject as the log spells it: a user by id, a host in its normal form, a domain by its
+// storedSubject returns a typed subject as the log spells it: a user or a team by id, a host in its normal form, a domain by its
 // label, and anything else as a stored key if it can be one.
 func (s *Service) storedSubject(kind, typed string) string {
 	if id, err := s.Accounts.OwnerID("subject", typed); err == nil && kind == "user" {
 		return id
+	}
+	if team, found := rows.In(s.Shards.Mirror()).FindTeam(typed); found && kind == rows.TeamKind {
+		return team.ID
 	}
 	if host, err := link.ParseHost(typed); err == nil && kind == "block" {
 		return host
@@ -144,8 +148,8 @@ func (s *Service) storedSubject(kind, typed string) string {
 		domainName = api.AsVisited + short.Host
 	}
 	if domain, err := domains.Named(domainName); err == nil {
-		if stored, err := link.ParseKeyOn(key, domain.Label); err == nil {
-			return stored
+		if storedKey, err := link.ParseKeyOn(key, domain.Label); err == nil {
+			return storedKey
 		}
 	}
 	return typed

@@ -1,6 +1,7 @@
 package auditlog
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -17,7 +18,10 @@ import (
 // namesTimeout bounds the wait for the root, so that the log of the other prefixes still shows while the root is down.
 const namesTimeout = 2 * time.Second
 
-// account identifies a user, a token or a session by its kind and its id.
+// namedKinds lists the kinds of account that the table of names has.
+var namedKinds = []string{accounts.UserKind, accounts.TeamKind, accounts.TokenKind}
+
+// account identifies a user, a team, a token or a session by its kind and its id.
 type account struct {
 	kind, id string
 }
@@ -31,7 +35,10 @@ func (s *Service) showWithNames(ctx context.Context, stored []audit.Entry) []api
 	defer cancel()
 	known := names{{accounts.UserKind, access.Public.ID}: {Name: access.Public.Name}}
 	entries := make([]api.AuditEntry, len(stored))
+	members := make([]account, len(stored))
 	for i, entry := range stored {
+		members[i].kind = accounts.UserKind
+		members[i].id, entry.Fields = accounts.MemberIn(entry.Fields)
 		if owner, found := accounts.SessionOwner(entry.Fields); found {
 			known[account{accounts.SessionKind, entry.Subject}] = accounts.Name{User: owner}
 			entry.Fields = ""
@@ -39,7 +46,7 @@ func (s *Service) showWithNames(ctx context.Context, stored []audit.Entry) []api
 		entries[i] = show(entry)
 	}
 
-	var mentioned []account
+	mentioned := slices.Clone(members)
 	for _, entry := range entries {
 		mentioned = append(mentioned,
 			account{accounts.UserKind, entry.UserID}, account{accounts.TokenKind, entry.TokenID}, account{entry.Kind, entry.Subject})
@@ -59,6 +66,7 @@ func (s *Service) showWithNames(ctx context.Context, stored []audit.Entry) []api
 		entry.UserName = known[account{accounts.UserKind, entry.UserID}].Name
 		entry.TokenName = known[account{accounts.TokenKind, entry.TokenID}].Name
 		entry.SubjectName = subject.Name
+		entry.SubjectUserName = cmp.Or(known[members[i]].Name, members[i].id)
 		if entry.Kind == accounts.TokenKind || entry.Kind == accounts.SessionKind {
 			entry.SubjectUserName = known[account{accounts.UserKind, subject.User}].Name
 		}
@@ -73,7 +81,7 @@ func (s *Service) lookUp(ctx context.Context, known names, wanted []account) {
 	removed := map[string]account{}
 	for _, one := range wanted {
 		_, isKnown := known[one]
-		if isKnown || one.id == "" || one.kind != accounts.UserKind && one.kind != accounts.TokenKind {
+		if isKnown || one.id == "" || !slices.Contains(namedKinds, one.kind) {
 			continue
 		}
 		name, exists := view.Name(one.kind, one.id)

@@ -11,6 +11,7 @@ import (
 	"shortring/internal/api"
 	"shortring/internal/clicks"
 	"shortring/internal/cluster"
+	"shortring/internal/table"
 	"shortring/internal/testkit"
 	"shortring/internal/testkit/shardtest"
 	"shortring/internal/wire"
@@ -38,6 +39,10 @@ func (w prefixDown) Get(ctx context.Context, keys []string) ([]wire.Result, erro
 type noClicks struct{ wire.Records }
 
 func (noClicks) Invalidate(string, uint64) {}
+
+func (noClicks) ReadRows(context.Context, wire.RowQuery) ([]table.Row, error) {
+	return nil, nil
+}
 
 func (noClicks) Summaries(_ context.Context, keys []string) []*clicks.Summary {
 	return make([]*clicks.Summary, len(keys))

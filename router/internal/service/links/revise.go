@@ -29,9 +29,8 @@ func (s *Service) GetEditable(ctx context.Context, caller Caller, key string) (E
 	if err != nil {
 		return Editable{}, err
 	}
-	shown := s.showEditable(caller, record)
+	shown := s.showEditable(ctx, caller, record)
 	s.addClicks(ctx, &shown.Link)
-	s.addRemovedNames(ctx, &shown.Link)
 	return shown, nil
 }
 
@@ -64,7 +63,7 @@ func (s *Service) tryToRevise(
 	if err := cmp.Or(caller.check(access.EditLink, &record), mustNotBeTombstone(record)); err != nil {
 		return err
 	}
-	stored := s.showEditable(caller, record)
+	stored := s.showEditable(ctx, caller, record)
 	fields, err := plan.Fields(stored)
 	if err != nil {
 		return err
@@ -76,7 +75,7 @@ func (s *Service) tryToRevise(
 	if err := s.setHolder(caller, &result, fields.Owner, fields.Team); err != nil {
 		return err
 	}
-	if err := plan.Check(stored, s.showEditable(caller, result)); err != nil {
+	if err := plan.Check(stored, s.showEditable(ctx, caller, result)); err != nil {
 		return err
 	}
 	_, err = s.Edit(ctx, caller, Target{Key: key, Revision: stored.Revision}, fields)
@@ -94,11 +93,12 @@ func (s *Service) readEditable(ctx context.Context, caller Caller, key string) (
 	return answer.Record, caller.check(access.ReadLink, &answer.Record)
 }
 
-func (s *Service) showEditable(caller Caller, record link.Record) Editable {
+func (s *Service) showEditable(ctx context.Context, caller Caller, record link.Record) Editable {
 	shown := Editable{
 		Link:    s.show(caller, record),
 		MayEdit: caller.may(access.EditLink, access.Link(&record)), MayPassOn: caller.may(access.PassLinkOn, access.Link(&record)),
 	}
+	s.addRemovedNames(ctx, &shown.Link)
 	if record.Options.Password != "" {
 		mark := keyedHash(s.catalog.Current().HashKey, "password mark", record.Key, record.Options.Password)
 		shown.PasswordMark = hex.EncodeToString(mark)

@@ -136,7 +136,9 @@ func (s *keySearch) list(ctx context.Context, filters []link.Filter) error {
 	errs := make([]error, len(filters))
 	var lists sync.WaitGroup
 	for i, filter := range filters {
-		lists.Go(func() { pages[i], errs[i] = s.service.store.List(ctx, wire.Query{Filter: filter, Limit: candidatesPerList}) })
+		lists.Go(func() {
+			pages[i], errs[i] = s.service.store.List(ctx, wire.Query{Filter: filter, Limit: candidatesPerList})
+		})
 	}
 	lists.Wait()
 	for _, page := range pages {
