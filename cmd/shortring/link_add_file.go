@@ -98,6 +98,7 @@ func (c *linkAdd) linkOfRow(row transfer.Outcome) (api.NewLink, *api.Problem) {
 	wanted.Domain = from.Domain
 	wanted.Title = cmp.Or(wanted.Title, from.Title)
 	wanted.Notes = cmp.Or(wanted.Notes, from.Notes)
+	wanted.Team = cmp.Or(wanted.Team, from.Team)
 	wanted.Tags = slices.Concat(from.Tags, wanted.Tags)
 	if wanted.ExpiresAt == "" && !from.ExpiresAt.IsZero() {
 		wanted.ExpiresAt = from.ExpiresAt.Format(time.RFC3339Nano)

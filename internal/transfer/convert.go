@@ -207,6 +207,8 @@ func (c *converter) set(o *Outcome, f field, r *row) (err error) {
 		}
 	case ownerField:
 		to.Owner = cell
+	case teamField:
+		to.Team = cell
 	case optionsField:
 		if json.Unmarshal([]byte(cell), to) != nil {
 			err = errors.New("is not the JSON that a rejects file has")

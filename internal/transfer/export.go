@@ -17,7 +17,7 @@ import (
 // csvFields are the columns of a CSV export, in order.
 var csvFields = []field{
 	keyField, domainField, urlField, titleField, tagsField, stateField, ownerField,
-	createdField, updatedField, expiresField, clicksField, passwordField, notesField,
+	createdField, updatedField, expiresField, clicksField, passwordField, notesField, teamField,
 }
 
 // linkWriter writes links in one format. Its end method finishes the file, and adds notes to the summary.
@@ -185,6 +185,8 @@ func cellOf(l api.LinkData, f field) string {
 		return l.State
 	case ownerField:
 		return l.Owner
+	case teamField:
+		return l.Team
 	case createdField:
 		return TimeCell(l.CreatedAt)
 	case updatedField:

@@ -37,8 +37,9 @@ const (
 	utmCampaignField
 	utmTermField
 	utmContentField
-	// These three fields are recognized by their column names only in shortring's own files.
+	// These four fields are recognized by their column names only in shortring's own files.
 	ownerField
+	teamField
 	updatedField
 	optionsField
 	// notesField is recognized in every file, but only once all other fields have their columns. See takeNotes.
@@ -80,6 +81,7 @@ var fields = [fieldCount][]string{
 	utmTermField:     {"utm_term"},
 	utmContentField:  {"utm_content"},
 	ownerField:       strings.Fields("owner owner"),
+	teamField:        strings.Fields("team team"),
 	updatedField:     strings.Fields("updated_at updatedat"),
 	optionsField:     strings.Fields("options options"),
 	notesField:       {"notes"},

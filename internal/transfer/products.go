@@ -57,7 +57,8 @@ const (
 
 var (
 	shortring = &product{
-		name: "shortring", signature: "key domain longurl state", ignored: "line reason unreadrow", utc: true, escapesFormulas: true,
+		name: "shortring", signature: "key domain longurl state", ignored: "line reason unreadrow ownername",
+		utc: true, escapesFormulas: true,
 	}
 	unknown = &product{tagSeparators: ",;|", escapesFormulas: true}
 	golink  = &product{name: "golink", signature: "short long lastedit", ignored: "lastedit owner", utc: true, adapt: adaptGolink}
