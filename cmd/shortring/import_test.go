@@ -84,17 +84,13 @@ func TestImportOfEachProductsExport(t *testing.T) {
 			t.Parallel()
 			node, file := startDaemon(t, "serve"), string(testkit.Corpus(t, "exports/"+name))
 			node.addDomains("go.example.org")
-			code, args := 0, []string{"import", "-", "--domain", "s.example.com=default"}
+			args := []string{"import", "-", "--domain", "s.example.com=default"}
 			if name == "dub.csv" || name == "rebrandly.csv" {
 				node.runClient(1, file, args...)
 				testkit.Equal(t, "links without --assume-public", len(node.exported()), 0)
 				args = append(args, "--assume-public")
 			}
-			if name == "golink.jsonl" {
-				rows = slices.DeleteFunc(rows, func(l api.LinkData) bool { return l.Key == "bug" })
-				code = 1
-			}
-			node.runClient(code, file, args...)
+			node.runClient(0, file, args...)
 			stored, links := node.exported(), 0
 			for _, row := range rows {
 				if row.Key != "" {
@@ -103,7 +99,7 @@ func TestImportOfEachProductsExport(t *testing.T) {
 				checkImported(t, node, name, row, stored)
 			}
 			testkit.Equal(t, "links", len(stored), links)
-			if again := node.runClient(code, file, args...); !strings.Contains(again, fmt.Sprintf(" 0 created, 0 updated, %d unchanged", len(rows))) {
+			if again := node.runClient(0, file, args...); !strings.Contains(again, fmt.Sprintf(" 0 created, 0 updated, %d unchanged", len(rows))) {
 				t.Errorf("a second import said %q", again)
 			}
 		})
@@ -120,6 +116,10 @@ func checkImported(t *testing.T, node *process, sample string, row api.LinkData,
 	}
 	withSettings := strings.HasSuffix(sample, "-api.json")
 	switch {
+	case sample == "golink.jsonl" && row.Key == "bug":
+		want.LongURL = "https://tracker.example.com/issue/{path}"
+		want.Template = true
+		want.ForwardQuery = true
 	case sample == "golink.jsonl":
 		want.Key = strings.ToLower(row.Key)
 		want.ForwardPath = true

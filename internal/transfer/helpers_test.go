@@ -110,6 +110,7 @@ func behaviorOf(outcomes []Outcome) string {
 		add(!l.ExpiresAt.IsZero(), "until "+l.ExpiresAt.UTC().Format(time.DateOnly))
 		add(l.RedirectCode != 0, strconv.Itoa(l.RedirectCode))
 		add(l.ForwardPath, "+path")
+		add(l.Template, "template")
 		add(l.ForwardQuery, "+query")
 		add(l.UTM.Campaign != "", "campaign="+l.UTM.Campaign)
 		for _, rule := range l.Rules {

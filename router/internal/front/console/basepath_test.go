@@ -67,7 +67,7 @@ func (c *crawler) send(method, path, contentType, body string) int {
 	content, err := io.ReadAll(response.Body)
 	testkit.Must(c.t, err)
 	for _, cookie := range response.Cookies() {
-		testkit.Equal(c.t, path+": path of the cookie "+cookie.Name, cookie.Path, basePath+"/admin")
+		testkit.Equal(c.t, path+": path of the cookie "+cookie.Name, cookie.Path, basePath+cookiePath(cookie))
 	}
 	c.checkURL(request.URL, response.Header.Get("Location"), true)
 	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {

@@ -173,7 +173,7 @@ func (b *browser) send(method, path, body string, headers ...string) screen {
 		testkit.Equal(b.t, s.asked+": caching", s.Header.Get("Cache-Control"), "no-store")
 	}
 	for _, cookie := range (&http.Response{Header: s.Header}).Cookies() {
-		if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Path != "/admin" || cookie.Domain != "" {
+		if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Path != cookiePath(cookie) || cookie.Domain != "" {
 			b.t.Errorf("%s sets the cookie %s", s.asked, cookie)
 		}
 		b.cookies[cookie.Name] = cookie
