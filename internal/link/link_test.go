@@ -42,13 +42,13 @@ func TestGoldenRecords(t *testing.T) {
 }
 
 func TestEncodeKeepsUnknownMembers(t *testing.T) {
-	record, err := link.Decode("k", []byte("https://example.com/\n"+`{"rev":1,"team":"<t>","state":"active","options":{"new":1}}`))
+	record, err := link.Decode("k", []byte("https://example.com/\n"+`{"rev":1,"crew":"<t>","state":"active","options":{"new":1}}`))
 	testkit.Must(t, err)
 	record.Revision++
 	record.Options.ForwardQuery = true
 	data, err := record.Encode()
 	testkit.Must(t, err)
-	want := "https://example.com/\n" + `{"rev":2,"state":"active","options":{"forward_query":true,"new":1},"team":"<t>"}`
+	want := "https://example.com/\n" + `{"rev":2,"state":"active","options":{"forward_query":true,"new":1},"crew":"<t>"}`
 	testkit.Equal(t, "stored form", string(data), want)
 }
 

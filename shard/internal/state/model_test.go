@@ -24,6 +24,7 @@ var (
 	modelStart = clicks.HourOf(modelNow).Midnight() - 4*24
 
 	modelOwners    = []string{"ann", "bob", "bob", "bob", "cy"}
+	modelTeams = []string{"", "", "", "", "red", "red", "green", "blue", "grey"}
 	modelTags      = []string{"Spring", "spring", "sale", "sale", "Été 2030", "a\"b"}
 	modelCampaigns = []string{"", "", "launch", "Launch", "black friday", "été"}
 	modelWords     = []string{"apple", "Apple pie", "PEAR", "Größe", "50% off", `say "hi"`, "two\nlines"}
@@ -98,9 +99,11 @@ func oneOf[T any](random *rand.Rand, from []T) T {
 	return from[random.IntN(len(from))]
 }
 
-// describe gives a link a random destination, title, notes, tags and campaign.
+// describe gives a link a random owner, team, destination, title, notes, tags and campaign.
 func (m *model) describe(l *modelLink) {
 	l.Settings = link.Settings{}
+	l.Owner = oneOf(m.random, modelOwners)
+	l.Team = oneOf(m.random, modelTeams)
 	l.URL = fmt.Sprint("https://", oneOf(m.random, modelHosts), "/", m.random.IntN(3000), "?x=1")
 	l.campaign = oneOf(m.random, modelCampaigns)
 	switch {
@@ -135,7 +138,6 @@ func (m *model) addLinks(count int) {
 			continue
 		}
 		l := &modelLink{Record: newRecord(key, 1)}
-		l.Owner = oneOf(m.random, modelOwners)
 		l.Created = modelNow.Add(-time.Duration(m.random.IntN(5000)) * time.Hour)
 		m.describe(l)
 		m.links[key] = l
@@ -203,7 +205,12 @@ func (m *model) purge() {
 // someFilter returns a filter with up to a few conditions.
 func (m *model) someFilter() (filter link.Filter) {
 	for range m.random.IntN(4) {
-		switch m.random.IntN(11) {
+		switch m.random.IntN(14) {
+		case 11:
+			filter.Team = oneOf(m.random, modelTeams)
+		case 12, 13:
+			teams := []string{"blue", "empty", "green", "red"}
+			filter.Within = &link.Holders{User: oneOf(m.random, []string{"", "ann", "bob"}), Teams: teams[m.random.IntN(len(teams)+1):]}
 		case 0:
 			filter.Owner = oneOf(m.random, modelOwners)
 		case 1, 2:
@@ -242,6 +249,8 @@ func (l *modelLink) picks(f link.Filter) bool {
 	lacksWord := func(word string) bool { return !strings.Contains(text, word) }
 	return (l.State == f.State || f.State == "" && !l.Tombstone()) &&
 		(f.Owner == "" || f.Owner == l.Owner) &&
+		(f.Team == "" || f.Team == l.Team) &&
+		(f.Within == nil || slices.Contains(f.Within.Teams, l.Team) || l.Team == "" && l.Owner == f.Within.User) &&
 		(f.Host == "" || strings.HasPrefix(l.URL, "https://"+f.Host+"/")) &&
 		(f.Domains == nil || f.Domains[0] == domain) &&
 		(f.UTM.Campaign == "" || strings.EqualFold(f.UTM.Campaign, l.campaign)) &&

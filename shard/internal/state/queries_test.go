@@ -99,6 +99,7 @@ func (l *modelLink) groupsBy(grouping link.Grouping) []string {
 	_, domain := link.Split(l.Key)
 	names := map[link.Grouping][]string{
 		link.ByLink: {l.Key}, link.ByTag: l.Tags, link.ByOwner: {l.Owner}, link.ByDomain: {domain},
+		link.ByTeam: slices.DeleteFunc([]string{l.Team}, isEmpty),
 		link.ByUTMCampaign: slices.DeleteFunc([]string{l.campaign}, isEmpty),
 	}[grouping]
 	lower := make([]string, len(names))
@@ -135,7 +136,7 @@ func (m *model) checkReport() {
 	query := wire.StatsQuery{
 		Filter: m.someFilter(), Prefixes: oneOf(m.random, []string{modelPrefixes, "ap"}), Leaders: 1,
 		Edges:   []clicks.Hour{from, from + 24, from + 24 + clicks.Hour(m.random.IntN(90))},
-		GroupBy: oneOf(m.random, []link.Grouping{"", link.ByTag, link.ByOwner, link.ByDomain, link.ByUTMCampaign}),
+		GroupBy: oneOf(m.random, []link.Grouping{"", link.ByTag, link.ByOwner, link.ByTeam, link.ByDomain, link.ByUTMCampaign}),
 	}
 	if len(m.keys) < 1000 && m.random.IntN(4) == 0 {
 		query.GroupBy = link.ByLink

@@ -109,7 +109,7 @@ func (k *Console) openRoutes() map[string]func(*fasthttp.RequestCtx) error {
 	routes := map[string]func(*fasthttp.RequestCtx) error{
 		"GET /admin": home, "GET /login": home,
 		"GET " + providerPath: k.goToProvider, "GET " + callbackPath: k.returnFromProvider,
-		"POST /admin/shorten": k.shortenInPublic,
+		"POST /admin/shorten": k.shortenInPublic, "GET " + suggestPath: goLinkPages{k}.suggest,
 	}
 	maps.Copy(routes, k.signInRoutes())
 	for path, file := range staticFiles {
@@ -123,7 +123,7 @@ func New(all *front.Services) *Console {
 	k := &Console{
 		Services: all, handlers: map[string]fasthttp.RequestHandler{}, signIns: bucket.NewTable(signInBuckets),
 		sessions: session.Cookie[session.Session]{
-			Name: "shortring", Lifetime: accounts.TokenSessionLifetime,
+			Name: "shortring", Lifetime: accounts.TokenSessionLifetime, Marked: true,
 			Catalog: all.Accounts.Catalog, Clock: all.Gate.Clock,
 		},
 		attempts: session.Cookie[attempt]{

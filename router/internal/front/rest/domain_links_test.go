@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -129,7 +130,9 @@ func TestListsStatsAndUsersGoByDomain(t *testing.T) {
 	testkit.Equal(t, "their top links", len(editor.counted("/stats", 2, 0).TopLinks), 1)
 	fill := strings.NewReplacer("{key}", "sale", "{user}", "admin")
 	for _, row := range permissions {
-		if !strings.Contains(row.request, " /links") && !strings.Contains(row.request, " /stats") || row.others[1] == http.StatusForbidden {
+		allowed := statusIn(t, row.others, slices.Index(roles, "editor"))
+		onLinks := strings.Contains(row.request, " /links") || strings.Contains(row.request, " /stats")
+		if !onLinks || allowed == http.StatusForbidden || strings.Contains(row.body, "{team}") {
 			continue
 		}
 		request, _, _ := strings.Cut(fill.Replace(row.request), "?")
@@ -140,7 +143,7 @@ func TestListsStatsAndUsersGoByDomain(t *testing.T) {
 				reply.is(http.StatusForbidden)
 			}
 		}
-		editor.call(request+"?domain="+shop, fill.Replace(row.body)).is(row.others[1])
+		editor.call(request+"?domain="+shop, fill.Replace(row.body)).is(allowed)
 	}
 	editor.call("GET /links/sale", "").is(http.StatusForbidden)
 	editor.call("POST /links?domain="+shop, toJSON(api.NewLink{URL: somewhere, Domain: brand})).is(http.StatusForbidden)

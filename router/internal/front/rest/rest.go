@@ -104,7 +104,7 @@ func (a *API) routes() []route {
 			parameters: []string{"user", "kind", "action", "subject", "from", "to", "limit", "cursor"},
 		},
 	}
-	routes = slices.Concat(routes, a.historyRoutes(), a.teamRoutes(), a.accountRoutes(), a.clusterRoutes())
+	routes = slices.Concat(routes, a.historyRoutes(), a.goLinkRoutes(), a.teamRoutes(), a.accountRoutes(), a.clusterRoutes())
 	for i, route := range routes {
 		if api.TakesDomain(route.path[1:]) {
 			routes[i].parameters = append(slices.Clip(route.parameters), "domain")
