@@ -151,6 +151,10 @@ func TestEveryPageStaysUnderTheBasePath(t *testing.T) {
 
 			clear(c.seen)
 			testkit.Equal(t, "status of the sign-in link", c.send(http.MethodGet, c.Router.OneTimePath(c.Token), "", ""), http.StatusSeeOther)
+			// No page links to this one, since only a visit leads there.
+			missing := basePath + "/admin/missing?key=absent"
+			c.seen[missing] = true
+			c.found = append(c.found, missing)
 			c.crawl()
 			c.wantEveryPageSeen()
 			c.useEveryRoute(fill)

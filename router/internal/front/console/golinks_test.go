@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -56,7 +57,7 @@ func TestMatchesAndSuggestionsHoldOnlyWhatOneMayRead(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	author := s.member("writer", "author").Secret
-	for _, alias := range []string{"wiki", "wiki-old", "On-Call", "gone"} {
+	for _, alias := range []string{"wiki", "wiki-old", "On-Call", "Team-Map", "gone"} {
 		s.create(author, api.NewLink{LongURL: "https://example.com/", CustomAlias: alias})
 	}
 	testkit.Must(t, s.Client.DeleteLink(t.Context(), "gone"))
@@ -90,9 +91,28 @@ func TestMatchesAndSuggestionsHoldOnlyWhatOneMayRead(t *testing.T) {
 	writer := s.signedIn(author)
 	testkit.Equal(t, "for an admin", suggested(admin, "WI"), `["wika","wiki","wiki-old"]`)
 	testkit.Equal(t, "for an author", suggested(writer, "wi"), `["wiki","wiki-old"]`)
-	testkit.Equal(t, "a key with capitals", suggested(writer, "on"), `["On-Call"]`)
+	testkit.Equal(t, "a key with capitals", suggested(writer, "team-m"), `["Team-Map"]`)
 	testkit.Equal(t, "for a stranger", suggested(s.signedOutBrowser(), "wi"), `[]`)
 	for _, typed := range []string{secret, "", "=", "\xff", "\x00", "🍕", strings.Repeat("w", 300)} {
 		testkit.Equal(t, "for "+typed, suggested(admin, typed), `[]`)
 	}
+}
+
+func TestMatchesAreFoundAmongManyNewerLinks(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	rows := []api.LinkData{{Key: "handbook", LongURL: "https://example.com/", CreatedAt: s.Now().AddDate(-1, 0, 0)}}
+	for i := range 250 {
+		rows = append(rows, api.LinkData{Key: fmt.Sprint("ha-", i), LongURL: "https://example.com/"})
+	}
+	_, err := s.Client.Import(t.Context(), rows, api.ImportMode{})
+	testkit.Must(t, err)
+	for _, typed := range []string{"handbok", "andbook", "hnadbook", "book", "handbook/leave"} {
+		similar, err := s.Client.SimilarLinks(t.Context(), typed)
+		testkit.Must(t, err)
+		testkit.Equal(t, typed+" finds it", len(similar.Items) > 0 && similar.Items[0].Key == "handbook", true)
+	}
+	similar, err := s.Client.SimilarLinks(t.Context(), "ha-1")
+	testkit.Must(t, err)
+	testkit.Equal(t, "matches of many", len(similar.Items), 10)
 }

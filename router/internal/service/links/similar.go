@@ -42,9 +42,11 @@ func (f KeyFinder) Similar(ctx context.Context, caller Caller, typed string) (ap
 		return api.SimilarLinks{Items: []api.Link{}}, err
 	}
 	runes := []rune(search.key)
-	start := string(runes[:min(startRunes, len(runes))])
+	start := search.start()
 	// A longer start finds the key among more than candidatesPerList others with the same short one.
 	filters := search.byStarts(start, capitalized(start), string(runes[:len(runes)/2]))
+	// The newest links are compared whatever their start, and on a small domain these are all its links.
+	filters = append(filters, search.filter)
 	byText := search.filter
 	byText.Text = strings.Join(strings.FieldsFunc(search.key, isNoWord), " ")
 	if byText.Text != "" {
@@ -73,7 +75,7 @@ func (f KeyFinder) Complete(ctx context.Context, caller Caller, typed string) ([
 	if err != nil || search.key == "" {
 		return nil, err
 	}
-	err = search.list(ctx, search.byStarts(search.key, capitalized(search.key), search.typed))
+	err = search.list(ctx, search.byStarts(search.key, capitalized(search.key), capitalized(search.start()), search.typed))
 	return search.best(func(key string, _ *link.Record) (int, bool) {
 		return 0, strings.HasPrefix(lowerCase(key), search.key)
 	}), err
@@ -105,6 +107,11 @@ func (f KeyFinder) begin(caller Caller, typed string) (*keySearch, error) {
 		s.key = lowerCase(s.typed)
 	}
 	return s, err
+}
+
+func (s *keySearch) start() string {
+	runes := []rune(s.key)
+	return string(runes[:min(startRunes, len(runes))])
 }
 
 // byStarts returns a filter for each different start. It leaves out those that no key can have.
