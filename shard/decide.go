@@ -8,6 +8,7 @@ import (
 	"shortring/internal/audit"
 	"shortring/internal/cluster"
 	"shortring/internal/link"
+	"shortring/internal/table"
 	"shortring/internal/wire"
 	"shortring/ring"
 	"shortring/shard/internal/state"
@@ -19,6 +20,8 @@ var errCatalogBehind = fmt.Errorf("%w: the root is catching up with a newer cata
 type encodedWrite struct {
 	key      string
 	revision uint64
+	edition  uint64
+	erases   bool
 	// data is the record's stored form. If the record has none, err says why.
 	data   []byte
 	err    error
@@ -28,7 +31,10 @@ type encodedWrite struct {
 
 func encodeWrite(write *wire.Write) encodedWrite {
 	data, err := write.Encode()
-	return encodedWrite{key: write.Key, revision: write.Revision, data: data, err: err, bulk: write.Bulk, events: write.Audit}
+	return encodedWrite{
+		key: write.Key, revision: write.Revision, edition: write.Edition(), erases: write.State == link.Erased,
+		data: data, err: err, bulk: write.Bulk, events: write.Audit,
+	}
 }
 
 // decision gathers what the leader accepts of one batch.
@@ -81,7 +87,7 @@ func (s *replica) decideWrite(d *decision, write *encodedWrite, stored wire.Resu
 	if err := s.mayWrite(d.catalog, prefix); err != nil {
 		return wire.Result{Err: err}
 	}
-	err := checkFollows(stored, write)
+	replaced, err := checkFollows(stored, write)
 	switch {
 	case errors.Is(err, wire.ErrConflict):
 		return wire.Result{Data: stored.Data, Err: err}
@@ -98,8 +104,21 @@ func (s *replica) decideWrite(d *decision, write *encodedWrite, stored wire.Resu
 	}
 	d.accepted[write.key] = write.data
 	d.commands = d.commands.Write(write.key, stored.Data, write.data, write.bulk)
+	if replaced != 0 && d.keepsHistory(write, replaced) {
+		d.commands = d.commands.KeepReplaced(write.key)
+	}
 	d.events.add(prefix, write.events)
 	return wire.Result{}
+}
+
+// keepsHistory reports whether the edition that a write replaces goes into the link's history. A write that only
+// consumes clicks makes no new edition, and a replica of format 1 could not store the row.
+func (d *decision) keepsHistory(write *encodedWrite, replaced uint64) bool {
+	if write.edition == replaced || write.erases || link.System(write.key) {
+		return false
+	}
+	// A founder has no catalog yet, and begins with the latest format.
+	return d.catalog == nil || d.catalog.ClusterFormat() >= table.History.Format
 }
 
 // mayWrite returns why the replica takes no writes for a prefix, or nil.
@@ -119,23 +138,26 @@ func fits(write *encodedWrite, headroom float64) bool {
 	return headroom >= 1 || headroom >= 0.5 && write.revision > 1 || link.System(write.key)
 }
 
-// checkFollows returns nil if a write's record is the next revision of the stored one, or repeats it.
-func checkFollows(stored wire.Result, write *encodedWrite) error {
+// checkFollows fails unless a write's record is the next revision of the stored one, or repeats it. It returns the
+// edition that the write replaces, or 0 if it repeats a write or the key holds no link.
+func checkFollows(stored wire.Result, write *encodedWrite) (replaced uint64, err error) {
 	if stored.Err != nil && !errors.Is(stored.Err, wire.ErrAbsent) {
-		return stored.Err
+		return 0, stored.Err
 	}
 	if write.err != nil || bytes.Equal(write.data, stored.Data) {
-		return write.err
+		return 0, write.err
 	}
 	before, err := state.DecodeRecord(write.key, stored.Data)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%w: %w", wire.ErrUnreadable, err)
+		return 0, fmt.Errorf("%w: %w", wire.ErrUnreadable, err)
+	case write.revision == before.Revision+1 && before.State == link.Erased:
+		return 0, nil
 	case write.revision == before.Revision+1:
-		return nil
+		return before.Edition(), nil
 	case stored.Data == nil:
-		return wire.ErrAbsent
+		return 0, wire.ErrAbsent
 	default:
-		return wire.ErrConflict
+		return 0, wire.ErrConflict
 	}
 }

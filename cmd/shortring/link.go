@@ -28,6 +28,9 @@ type linkCommand struct {
 	Delete  linkDelete  `cmd:"" help:"Delete links. They can be restored, and their keys stay taken."`
 	Restore linkRestore `cmd:"" help:"Undo a delete."`
 	Erase   linkErase   `cmd:"" help:"Remove a link's content for good. Its key stays taken."`
+	History linkHistory `cmd:"" help:"Show who changed what in a link, newest first."`
+	Revert  linkRevert  `cmd:"" help:"Make a link as it was at an earlier revision."`
+	Reclaim linkReclaim `cmd:"" help:"Make a new link under an alias that was erased. Only for admins."`
 }
 
 type keyArgument struct {
@@ -74,6 +77,8 @@ type linkEdit struct {
 	Title      *string  `help:"A new title, or \"\" for none."`
 	Tag        []string `help:"The new tags, in place of the old, or \"\" for none."`
 	Notes      *string  `placeholder:"TEXT" help:"New notes, or \"\" for none."`
+	Owner      *string  `placeholder:"USER" help:"A new owner."`
+	Team       *string  `placeholder:"TEAM" help:"A new team, or \"\" for none."`
 	Disable    bool     `xor:"state" help:"Answer visits with 410, until the link is enabled."`
 	Enable     bool     `xor:"state" help:"Undo --disable."`
 	IfRevision uint64   `placeholder:"N" help:"Change the link only if it is still at this revision."`
@@ -96,12 +101,14 @@ func (c *linkEdit) Run(ctx context.Context, client *api.Client, out *output) (er
 		Title:       optional(c.Title),
 		Tags:        api.Optional[[]string]{Given: c.Tag != nil, Value: c.Tag},
 		Notes:       optional(c.Notes),
+		Owner:       optional(c.Owner),
+		Team:        optional(c.Team),
 		Disabled:    api.Optional[bool]{Given: c.Disable || c.Enable, Value: c.Disable},
 		LinkOptions: c.options(old.UTM),
 	}
 	if reflect.ValueOf(edit).IsZero() {
-		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --notes, --disable, --enable " +
-			"or an option that --help lists")
+		return errors.New("nothing to change: pass --url, --expires, --title, --tag, --notes, --owner, --team, " +
+			"--disable, --enable or an option that --help lists")
 	}
 	return out.link(client.EditLink(ctx, c.key(), edit, cmp.Or(c.IfRevision, old.Revision)))
 }
@@ -140,6 +147,9 @@ func (out *output) link(link api.Link, err error) error {
 	if link.Title != "" {
 		rows = append(rows, row("title", link.Title))
 	}
+	if link.Team != "" {
+		rows = append(rows, row("team", link.Team))
+	}
 	if len(link.Tags) > 0 {
 		rows = append(rows, row("tags", strings.Join(link.Tags, ", ")))
 	}
@@ -154,8 +164,8 @@ func (out *output) link(link api.Link, err error) error {
 	}
 	rows = append(rows, optionRows(link)...)
 	rows = append(rows,
-		row("created", formatTime(link.CreatedAt)+" by "+link.Owner),
-		row("updated", formatTime(link.UpdatedAt)+" by "+link.UpdatedBy),
+		row("created", formatTime(link.CreatedAt)+" by "+cmp.Or(link.OwnerName, link.Owner)),
+		row("updated", formatTime(link.UpdatedAt)+" by "+cmp.Or(link.UpdatedByName, link.UpdatedBy)),
 		row("revision", strconv.FormatUint(link.Revision, 10)),
 	)
 	return show(out, link, rows...)

@@ -151,16 +151,14 @@ func (p *parkedRows) wants(row table.Row) (bool, error) {
 		return true, state.ValidateDumpedRow(row)
 	}
 	// A link's summary comes before its other tallies, and is the only row for which Check names the link.
-	link, visits, err := tallies.Check(key, row.Value)
+	link, err := tallies.Check(key, row.Value)
 	if err != nil {
 		return false, state.ErrRowUnreadable
 	}
 	if link != "" {
-		held, err := p.held.Summary(link)
-		if err != nil {
+		if p.keepHeld, err = p.held.HasMoreThan(link, row.Value); err != nil {
 			return false, err
 		}
-		p.keepHeld = held.Clicks+held.Bots > visits
 	}
 	return !p.keepHeld || !tallies.OfLink(key), nil
 }

@@ -37,9 +37,10 @@ func purgeRow(record link.Record) []byte {
 }
 
 // notePurge adds a purge row to the batch if the change needs one. During a rebuild every erased link gets a row, since
-// nothing says whether it has been purged already.
+// nothing says whether it has been purged already. So does every link that has taken the key of an erased one.
 func notePurge(batch *pebble.Batch, change Change) error {
-	if change.After.State != link.Erased && change.After.Revision > 0 && !change.PurgeEarlier {
+	followsErased := change.Before.Revision == 0 && change.After.Lineage.ReclaimedAt > 0
+	if change.After.State != link.Erased && change.After.Revision > 0 && !change.PurgeEarlier && !followsErased {
 		return nil
 	}
 	var places []byte

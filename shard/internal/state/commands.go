@@ -37,6 +37,8 @@ const (
 	trimCommand = "d"
 	// purgeCommand has the stores' files purged of the removed rows whose keys begin with its key. Format 2 added it.
 	purgeCommand = "p"
+	// historyCommand adds to a link's history the record that the command before it has replaced. Format 2 added it.
+	historyCommand = "h"
 )
 
 // Commands is the content of a log entry. Each method returns it with one more command.
@@ -58,6 +60,12 @@ func (c Commands) Write(key string, before, after []byte, bulk bool) Commands {
 		return c.with(bulkCommand, key, before, after)
 	}
 	return c.with(writeCommand, key, before, after)
+}
+
+// KeepReplaced adds a link's replaced record to its history. It must directly follow the Write, which has that record
+// already, so the history makes the log entry of the largest bulk write hardly any longer.
+func (c Commands) KeepReplaced(key string) Commands {
+	return c.with(historyCommand, key, nil, nil)
 }
 
 // Count adds a batch of clicks to the tallies.
@@ -93,6 +101,8 @@ type entry struct {
 	// stored holds the bytes that each change leads to, and bulk whether the change makes no file.
 	stored [][]byte
 	bulk   []bool
+	// replaced holds the bytes that the last of the changes replaces.
+	replaced []byte
 
 	rows  []table.Row
 	trims []string
@@ -146,6 +156,8 @@ func (e *entry) add(kind string, key, before, after []byte) error {
 	case purgeCommand:
 		e.rows = append(e.rows, purgeNote(string(key)))
 		e.pendingUpdate.Erases = true
+	case historyCommand:
+		return e.addHistory(string(key))
 	default:
 		return fmt.Errorf("the command %q is of a later format; %w", kind, format.ErrTooNew)
 	}
@@ -160,8 +172,9 @@ func (e *entry) addWrite(key string, beforeData, afterData []byte, bulk bool) er
 	e.changes = append(e.changes, meta.Change{Before: before, After: after, PurgeEarlier: purgeEarlier})
 	e.stored = append(e.stored, afterData)
 	e.bulk = append(e.bulk, bulk)
+	e.replaced = beforeData
 	if tallies.Affects(before, after) {
-		e.marks = append(e.marks, tallies.MarkOf(after))
+		e.marks = append(e.marks, tallies.MarkOfChange(before, after))
 	}
 	return errors.Join(beforeErr, afterErr)
 }

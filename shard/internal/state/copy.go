@@ -36,7 +36,7 @@ type tallyCopy struct {
 }
 
 func (c *tallyCopy) add(row table.Row) error {
-	if _, _, err := tallies.Check([]byte(row.Key), row.Value); err != nil {
+	if _, err := tallies.Check([]byte(row.Key), row.Value); err != nil {
 		return ErrRowUnreadable
 	}
 	c.rows = append(c.rows, row)

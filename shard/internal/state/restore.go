@@ -92,9 +92,10 @@ func (r *restore) addRecord(key string, data []byte) error {
 	return s.write(key, data, r.header.Records > MaxCopiedFiles)
 }
 
-// match brings a link's tallies and rows into line with its record, which may have been erased after they were dumped.
+// match brings a link's tallies and rows into line with its record, which may have been erased, and even reclaimed,
+// after they were dumped.
 func (r *restore) match(record link.Record) error {
-	if record.State != link.Erased {
+	if record.State != link.Erased && record.Lineage.ReclaimedAt == 0 {
 		return r.clicks.match(record)
 	}
 	return errors.Join(r.clicks.match(record), r.state.tables().removeRowsIfErased(&record))

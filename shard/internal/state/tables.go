@@ -74,32 +74,35 @@ func (t tableStore) apply(e *entry) error {
 // removeRowsIfErased removes the rows that belong to a link, if the link is erased or is dropped after a handover.
 func (t tableStore) removeRowsIfErased(record *link.Record) error {
 	if record.State != link.Erased && record.Revision > 0 {
-		return nil
+		return t.removeHistoryBeforeReclaim(record)
 	}
-	var removals []table.Row
 	for _, of := range table.All() {
 		if of.Placement != table.WithLink {
 			continue
 		}
 		start := of.Under(record.Key)
-		earlier := len(removals)
-		err := t.read(func(rows *rowReader) error {
-			return rows.each(rangeOf(start), func(row table.Row) error {
-				removals = append(removals, table.Row{Key: row.Key})
-				return nil
-			})
-		})
-		// Damage must not stop the log. The pack is about to be replaced or salvaged.
-		if err := ignore(wire.ErrUnreadable, err); err != nil {
+		if err := t.removeAndPurge(rangeOf(start), start); err != nil {
 			return err
 		}
-		// The indexes list the link for a purge only once. A replay writes its rows again, and so needs a note of its
-		// own.
-		if len(removals) > earlier {
-			removals = append(removals, purgeNote(start))
-		}
 	}
-	return t.write(removals...)
+	return nil
+}
+
+// removeAndPurge removes the rows in a range. If there were any, it has all rows whose keys begin with start purged.
+func (t tableStore) removeAndPurge(keys fsstore.RowRange, start string) error {
+	var removals []table.Row
+	err := t.read(func(rows *rowReader) error {
+		return rows.each(keys, func(row table.Row) error {
+			removals = append(removals, table.Row{Key: row.Key})
+			return nil
+		})
+	})
+	// Damage must not stop the log. The pack is about to be replaced or salvaged.
+	if err := ignore(wire.ErrUnreadable, err); err != nil || len(removals) == 0 {
+		return err
+	}
+	// The indexes list the link for a purge only once. A replay writes its rows again, and so needs a note of its own.
+	return t.write(append(removals, purgeNote(start))...)
 }
 
 // noteLoss records that rows from before a time may be missing, unless a later time is recorded already.

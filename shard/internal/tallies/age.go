@@ -44,7 +44,7 @@ func (a Ages) Forgets(key, value []byte) bool {
 		return err == nil && last.Made < a.Forget
 	}
 	s, err := decodeSummary(value)
-	return err == nil && s.visibility == hidden && s.visits() == 0 && s.imported == 0 && s.since < a.Forget
+	return err == nil && s.visibility == hidden && s.visits() == 0 && s.imported == 0 && s.start == 0 && s.since < a.Forget
 }
 
 // Age asks for the old tallies of all links to be aged, which FinishAgeing then does. If the row under the key target

@@ -42,19 +42,19 @@ func parseRow(key []byte) (r row, isOfLink bool) {
 }
 
 // Check returns an error if a row from a dump is malformed. If the row is a link's summary, Check also returns the
-// link's key and its number of visits.
-func Check(key, value []byte) (link string, visits int64, err error) {
+// link's key.
+func Check(key, value []byte) (link string, err error) {
 	r, isOfLink := parseRow(key)
 	switch {
 	case isOfLink && r.span == 0:
-		s, err := decodeSummary(value)
-		return string(r.link), s.visits(), err
+		_, err = decodeSummary(value)
+		return string(r.link), err
 	case isOfLink && r.hour <= math.MaxInt32:
 		_, err = new(clicks.Tally).Merge(value)
 	case len(key) != len(senderKey(0, 0)) || key[0] != senderRow || len(value) != binary.Size(lastBatch{}):
 		err = clicks.ErrDamaged
 	}
-	return "", 0, err
+	return "", err
 }
 
 // OfLink reports whether a row of a dump is a link's, and not a sender's.

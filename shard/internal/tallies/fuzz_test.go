@@ -16,7 +16,7 @@ func FuzzRow(f *testing.F) {
 	db := openDB(f, testkit.Dir(f))
 	f.Fuzz(func(t *testing.T, key, value []byte) {
 		Ages{RollUp: 48, Drop: 24, Forget: 24}.Forgets(key, value)
-		link, visits, err := Check(key, value)
+		link, err := Check(key, value)
 		if err != nil {
 			return
 		}
@@ -30,6 +30,8 @@ func FuzzRow(f *testing.F) {
 		stored, err := r.Summary(link)
 		testkit.Must(t, err)
 		testkit.Must(t, r.Close())
-		testkit.Equal(t, "visits", stored.Clicks+stored.Bots, visits)
+		given, err := decodeSummary(value)
+		testkit.Must(t, err)
+		testkit.Equal(t, "visits", stored.Clicks+stored.Bots, given.visits())
 	})
 }

@@ -174,7 +174,7 @@ func (m *model) dump() (keys, values [][]byte) {
 		return r.Rows(cluster.AllPrefixes, func(key, value []byte) error {
 			keys = append(keys, slices.Clone(key))
 			values = append(values, slices.Clone(value))
-			_, _, err := Check(key, value)
+			_, err := Check(key, value)
 			return err
 		})
 	}))

@@ -24,6 +24,9 @@ const (
 	// A copy of each sender's row has spareSenderRow in front instead. Only a salvage reads it. All clicks lie between
 	// the two rows, so damage that takes both has taken the clicks of that batch too.
 	spareSenderRow = 'b'
+	// A link that has a start has the key startRow and its own key, with the start as the value. Its summary has the start
+	// too, but these rows are so few that counting a batch can look through them.
+	startRow = 'k'
 	// A link's rank has the key rankRow, its number of clicks and its key, and no value.
 	rankRow = 'r'
 	// A list of links that are due to be settled has the key dueRow and a rising number.
@@ -152,11 +155,13 @@ func checkStored(key, value []byte) (err error) {
 	case isTally:
 		_, err = new(clicks.Tally).Merge(value)
 	case key[0] == spareSenderRow:
-		_, _, err = Check(withKind(senderRow, key), value)
+		_, err = Check(withKind(senderRow, key), value)
+	case key[0] == startRow:
+		_, err = decodeStart(value)
 	case key[0] == dueRow:
 		_, err = appendDueKeys(nil, string(value))
 	case key[0] != rankRow && key[0] != purgeRow && key[0] != auditRow && key[0] != stateKey[0]:
-		_, _, err = Check(key, value)
+		_, err = Check(key, value)
 	}
 	return err
 }

@@ -218,7 +218,7 @@ func (s *salvage) copyBlock(key, block []byte) error {
 // copyTally keeps a tally, and adds it to its link's summary.
 func (s *salvage) copyTally(at row, tally []byte) error {
 	mark, err := s.marks.summary(at.link)
-	if err != nil || mark.visibility == erased || !s.Holds(at.link) {
+	if err != nil || mark.visibility == erased || !s.Holds(at.link) || predates(mark.start, at, tally) {
 		return err
 	}
 	for _, span := range slices.Compact([]byte{daySpan, at.span}) {
@@ -270,6 +270,8 @@ func (s *salvage) copyOfLink(at row, value []byte) (err error) {
 		var write summary
 		write, err = decodeSummary(value)
 		link.stored = link.stored.plus(write)
+	case link.rebuilt.start != 0:
+		// Format 1 had no reclaims, so this tally is of the erased link.
 	case link.rebuilt.visits() > 0:
 		// The migration moves all tallies of a link at once, so this one has moved too, and only its removal was lost.
 	case link.rebuilt.visibility != erased && link.stored.visibility != erased:
@@ -289,6 +291,10 @@ func (s *salvage) finishLink() {
 		return
 	}
 	next := link.rebuilt
+	if next.start != 0 && link.stored.start != next.start {
+		// The stored summary may be that of the erased link whose key this one has taken.
+		link.stored = summary{}
+	}
 	if link.stored.visibility == erased || !s.allMarks && !next.isMarked() {
 		next = link.stored
 	}

@@ -17,8 +17,12 @@ const (
 	erased
 )
 
-// unrankedTag comes before the number of unranked clicks in an encoded summary. No visibility has this value.
-const unrankedTag = 0xff
+// In an encoded summary, these tags come before the number of unranked clicks and before the start. No visibility has
+// their values.
+const (
+	unrankedTag = 0xff
+	startTag    = 0xfe
+)
 
 // summary holds a link's totals. It is also the merge operand that adds to them.
 type summary struct {
@@ -30,12 +34,17 @@ type summary struct {
 	since clicks.Hour
 	// imported is the number of clicks that the link was imported with. It counts only towards the link's rank.
 	imported int64
+	// start is 0 unless the link was made under a reclaimed alias.
+	start clicks.Start
 }
 
 func (s summary) appendTo(data []byte) []byte {
 	data = s.AppendTo(data)
 	if s.unranked > 0 {
 		data = binary.AppendUvarint(append(data, unrankedTag), uint64(s.unranked))
+	}
+	if s.start != 0 {
+		data = binary.BigEndian.AppendUint64(append(data, startTag), uint64(s.start))
 	}
 	if s.isMarked() {
 		data = binary.BigEndian.AppendUint32(append(data, byte(s.visibility)), uint32(s.since))
@@ -47,7 +56,10 @@ func (s summary) appendTo(data []byte) []byte {
 }
 
 func decodeSummary(data []byte) (s summary, err error) {
-	const visibilityBytes = 1 + 4
+	const (
+		startBytes      = 1 + 8
+		visibilityBytes = 1 + 4
+	)
 	var rest []byte
 	s.Summary, rest, err = clicks.CutSummary(data)
 	if err == nil && len(rest) > 0 && rest[0] == unrankedTag {
@@ -60,6 +72,10 @@ func decodeSummary(data []byte) (s summary, err error) {
 	}
 	if err != nil || len(rest) == 0 {
 		return s, err
+	}
+	if rest[0] == startTag && len(rest) > startBytes {
+		s.start = clicks.Start(binary.BigEndian.Uint64(rest[1:]))
+		rest = rest[startBytes:]
 	}
 	if len(rest) < visibilityBytes {
 		return s, clicks.ErrDamaged
@@ -75,7 +91,7 @@ func decodeSummary(data []byte) (s summary, err error) {
 }
 
 func (s summary) isMarked() bool {
-	return s.visibility != shown || s.imported > 0
+	return s.visibility != shown || s.imported > 0 || s.start != 0
 }
 
 func (s summary) visits() int64 {

@@ -92,6 +92,9 @@ func (w *Writer) replaceSummary(key []byte, old, next summary) {
 		w.key = rankKey(w.key, next.rank(), key)
 		w.set(w.key, nil)
 	}
+	if old.start != next.start {
+		w.setStart(key, next.start)
+	}
 	w.key = summaryKey(w.key, key)
 	switch next {
 	case old:
@@ -129,7 +132,8 @@ func (w *Writer) sender(key []byte) (last lastBatch, err error) {
 }
 
 // Add counts a batch, unless it has been counted before. Its entries must be sorted by key, and then by hour.
-// It reads the number of the sender's last batch, and no row of any link.
+// It leaves out the clicks of an erased link whose alias has been reclaimed. It reads the number of the sender's last
+// batch and the starts, and no other row.
 func (w *Writer) Add(batch clicks.Batch) error {
 	sender := senderKey(batch.Prefix, batch.Sender)
 	last, err := w.sender(sender)
@@ -143,7 +147,7 @@ func (w *Writer) Add(batch clicks.Batch) error {
 	}
 	w.setSender(sender, lastBatch{Sequence: batch.Sequence, Made: batch.Made})
 	var previous []byte
-	return batch.Each(func(key []byte, hour clicks.Hour, tally []byte) error {
+	return w.eachCurrent(batch, func(key []byte, hour clicks.Hour, tally []byte) error {
 		added, _, err := clicks.CutSummary(tally)
 		w.key = tallyKey(w.key, key, hour, hourSpan)
 		w.merge(w.key, tally)

@@ -21,6 +21,8 @@ type problemPage struct {
 	SignOutFailed bool
 	// ReloadAfter, unless it is 0, is after how many seconds the browser asks again by itself.
 	ReloadAfter int
+	// Reclaim, unless it is empty, is where the user can reclaim the erased alias that they asked for.
+	Reclaim string
 }
 
 var (
@@ -36,6 +38,7 @@ func (k *Console) refuse(ctx *fasthttp.RequestCtx, problem *api.Problem) {
 	setSecurityHeaders(ctx)
 	page := problemPage{Problem: problem, Typed: k.filledForm(ctx), Path: string(ctx.URI().RequestURI())}
 	current, _ := k.sessions.Get(ctx)
+	page.Reclaim = historyPages{k.Services}.reclaimOffer(ctx, current.Secret, problem)
 	switch {
 	case problem.Status == http.StatusUnauthorized && page.Typed == nil:
 		k.sessions.Clear(ctx)

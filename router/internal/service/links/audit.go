@@ -14,12 +14,13 @@ import (
 var apiNames = map[string]string{
 	"url": "long_url", "expires": "expires_at",
 	"rev": "", "editor": "", "updated": "", "state": "", "was": "", "swept": "", "spent": "", "options": "",
+	"lineage": "",
 }
 
 // auditEvents returns the audit events that describe one change of a record. For a new link, before is the zero record.
 func (c Caller) auditEvents(before, after link.Record) []audit.Event {
 	act := c.User.Act("link", actionOf(before, after))
-	if before.Revision > 0 && after.State != link.Erased {
+	if before.Revision > 0 && before.State != link.Erased && after.State != link.Erased {
 		act.Fields = strings.Join(apiFieldNames(changedFields(before, after)), ",")
 	}
 	return []audit.Event{{Act: act, Subjects: []string{after.Key}}}
@@ -57,6 +58,10 @@ func apiFieldNames(fields []string) (names []string) {
 // actionOf returns the action that the audit log records for a change of a record.
 func actionOf(before, after link.Record) string {
 	switch {
+	case after.Lineage.ReclaimedAt == after.Edition():
+		return "reclaim"
+	case after.Lineage.RevertedAt == after.Edition():
+		return "revert"
 	case before.Revision == 0:
 		return "create"
 	case before.State == after.State && before.TakenDown == after.TakenDown:

@@ -99,8 +99,9 @@ func Start(config Config) *Recorder {
 	return r
 }
 
-// Record queues one redirect for counting. level is the link's analytics setting, and branch names the destination that
-// was chosen. Record does not block or allocate. If the buffer is full, it drops the visit and counts the drop.
+// Record queues one redirect for counting. key is what clicks.Start.Key gives for the link, level is the link's
+// analytics setting, and branch names the destination that was chosen. Record does not block or allocate. If the buffer
+// is full, it drops the visit and counts the drop.
 func (r *Recorder) Record(ctx *fasthttp.RequestCtx, key string, level link.Analytics, branch string) {
 	if level == link.NoAnalytics || r.config.Level == link.NoAnalytics {
 		return
@@ -186,6 +187,9 @@ func (r *Recorder) count(c *chunk) {
 	r.metrics.droppedDetail.Add(lostDetail)
 	r.metrics.droppedCounts.Add(dropped)
 	if r.config.Sink != nil {
+		for i := range r.events {
+			r.events[i].Key = clicks.WithoutStart(r.events[i].Key)
+		}
 		r.config.Sink(r.events)
 	}
 }

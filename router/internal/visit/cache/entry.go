@@ -25,6 +25,8 @@ type Entry struct {
 
 	// key tells apart two keys with the same hash, since ristretto keeps only the hash.
 	key string
+	// clickKey is nil unless the link was made under a reclaimed alias.
+	clickKey *string
 	stamp
 }
 
@@ -47,6 +49,9 @@ func decodeEntry(key string, data []byte, fetched stamp) (*Entry, error) {
 	if entry.State == link.Active {
 		entry.Location = location
 	}
+	if start := record.ClickStart(); start != 0 {
+		entry.clickKey = new(start.Key(key))
+	}
 	return entry, nil
 }
 
@@ -63,7 +68,7 @@ func (it item) entry() *Entry {
 
 // item returns what the flat tier keeps for the entry, which was decoded from this stored record.
 func (e *Entry) item(data []byte) item {
-	if e.State == link.Active && e.Options == link.NoPlan && e.Expires.IsZero() {
+	if e.State == link.Active && e.Options == link.NoPlan && e.Expires.IsZero() && e.clickKey == nil {
 		return item{key: e.key, stamp: e.stamp, plain: true, value: e.Location}
 	}
 	return item{key: e.key, stamp: e.stamp, value: string(data)}
@@ -71,6 +76,14 @@ func (e *Entry) item(data []byte) item {
 
 // Key returns the key as it is stored.
 func (e *Entry) Key() string {
+	return e.key
+}
+
+// ClickKey returns the key under which the link's clicks are counted.
+func (e *Entry) ClickKey() string {
+	if e.clickKey != nil {
+		return *e.clickKey
+	}
 	return e.key
 }
 
