@@ -182,10 +182,13 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 			deleted.Revision = 2
 			deleted.State = link.Deleted
 			g.put(deleted)
+			// After this edit, only the link's history has the word.
+			g.putMarked("k-edited", "secret", false)
+			g.write("k-edited")
 			g.flush()
 			g.awaitHolders("secret", "clicks k log meta pack")
 
-			g.erase("k-repacked", "k-loose", "k-packed", "k-deleted")
+			g.erase("k-repacked", "k-loose", "k-packed", "k-deleted", "k-edited")
 			g.flush()
 			// With no purge the log keeps the traces. So do the stores, unless Pebble happens to compact them.
 			for _, m := range g.members {
@@ -194,7 +197,7 @@ func TestErasedLinksLeaveNoTrace(t *testing.T) {
 
 			interval = 10 * time.Millisecond
 			for _, m := range g.members {
-				testkit.Equal(t, "links that wait", purgesWaiting(t, m.replica), 4)
+				testkit.Equal(t, "five links and two histories that wait", purgesWaiting(t, m.replica), 7)
 				m.crash()
 				m.start()
 			}
