@@ -146,7 +146,7 @@ func (m *model) checkReport() {
 	var mostClicks int64
 	for _, l := range m.picked(query.Filter, query.Prefixes) {
 		_, domain := link.Split(l.Key)
-		for _, name := range append([]string{l.Key, l.Owner, domain, l.campaign}, l.Tags...) {
+		for _, name := range append([]string{l.Key, l.Owner, l.Team, domain, l.campaign}, l.Tags...) {
 			spellings[name] = true
 		}
 		var own int64

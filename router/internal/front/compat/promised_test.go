@@ -11,8 +11,8 @@ import (
 	"shortring/router/internal/front/compat/shlink"
 )
 
-func TestRoutesStay(t *testing.T) {
-	var served []string
+// servedRoutes returns every route of the three APIs, and each route again with each of its parameters.
+func servedRoutes(admin caller) (served []string) {
 	for base, routes := range map[string][]compat.Route{"/rest/v3": shlink.Routes(nil), "/v4": bitly.Routes(nil)} {
 		for _, route := range slices.DeleteFunc(routes, func(route compat.Route) bool { return route.Serve == nil }) {
 			name := route.Method + " " + base + route.Path
@@ -22,9 +22,13 @@ func TestRoutesStay(t *testing.T) {
 			}
 		}
 	}
-	_, actions, _ := strings.Cut(decode[struct{ Message string }](start(t), yourlsJSON+"unknown").Message, "must be one of ")
+	_, actions, _ := strings.Cut(decode[struct{ Message string }](admin, yourlsJSON+"unknown").Message, "must be one of ")
 	for action := range strings.SplitSeq(actions, ", ") {
 		served = append(served, yourls+action)
 	}
-	testkit.Promised(t, "routes-compatible", served)
+	return served
+}
+
+func TestRoutesStay(t *testing.T) {
+	testkit.Promised(t, "routes-compatible", servedRoutes(start(t)))
 }

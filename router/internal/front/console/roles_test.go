@@ -58,6 +58,17 @@ var routePairs = []routePair{
 	{"GET /admin/audit", "", "GET /audit", ""},
 	{"GET /admin/cluster", "", "GET /status", ""},
 	{"POST /admin/cluster", "open=a&confirmed=yes", "POST /prefixes/a/open", ""},
+	{"POST /admin/teams", "name=after-{user}", "POST /teams", `{"name": "after-{user}"}`},
+	{"GET /admin/teams", "", "GET /teams", ""},
+	{"GET /admin/team?id={team}", "", "GET /teams/{team}", ""},
+	{"GET /admin/links?team={team}", "", "GET /links?team={team}", ""},
+	{"GET /admin/overview?team={team}&group_by=team", "", "GET /stats?team={team}&group_by=team", ""},
+	{"POST /admin/team?id={team}", "name=once-{user}", "PATCH /teams/{team}", `{"name": "once-{user}"}`},
+	{"POST /admin/team/members?id={team}", "user={user}&role=reader", "PUT /teams/{team}/members/{user}", `{"role": "reader"}`},
+	{"POST /admin/team/members/remove?id={team}", "member={user}", "DELETE /teams/{team}/members/{user}", ""},
+	{"GET /admin/pass-on?team={team}", "", "GET /users", ""},
+	{"POST /admin/pass-on?user={user}", "owner=admin", "POST /users/{user}/pass-on", `{"owner": "admin"}`},
+	{"POST /admin/team/remove?id={team}", "confirmed=yes", "DELETE /teams/{team}", ""},
 	{"GET /admin/users", "", "GET /users", ""},
 	{"POST /admin/users", "name=after-{user}", "POST /users", `{"name": "after-{user}"}`},
 	{"GET /admin/user?id={user}", "", "GET /users", ""},
@@ -65,13 +76,15 @@ var routePairs = []routePair{
 	{"POST /admin/user/remove?id={user}", "confirmed=yes", "DELETE /users/{user}", ""},
 }
 
-// createOwnedItems creates a link, a token and a session for one user. It returns a replacer that puts them in the
+// createOwnedItems creates a link, a token, a session and a team for one user. It returns a replacer that puts them in the
 // placeholders of routePairs.
 func (s site) createOwnedItems(owner api.Token) *strings.Replacer {
 	s.t.Helper()
 	key := s.create(owner.Secret, api.NewLink{LongURL: "https://example.com/"}).Key
 	s.signedIn(owner.Secret)
-	return strings.NewReplacer("{key}", key, "{token}", s.tokenFor(owner.UserID).ID, "{session}", s.sessions(owner.UserID)[0].ID,
+	team := s.addTeam("team-of-" + owner.UserName)
+	return strings.NewReplacer("{key}", key, "{team}", team.ID,
+"{token}", s.tokenFor(owner.UserID).ID, "{session}", s.sessions(owner.UserID)[0].ID,
 		"{user}", owner.UserID, "{host}", owner.UserName+".example")
 }
 
@@ -112,6 +125,7 @@ func TestEachRoleDoesJustWhatItMayInTheAPI(t *testing.T) {
 	t.Parallel()
 	for name, fields := range map[string]api.UserFields{
 		"admin": {Role: "admin"}, "editor": {Role: "editor"}, "author": {Role: "author"}, "viewer": {Role: "viewer"},
+		"contributor": {Role: "contributor"},
 		"editor of another domain": {Role: "editor", Domains: api.Some([]string{"brand.example"})},
 	} {
 		for _, own := range []bool{true, false} {
@@ -159,9 +173,9 @@ func TestEachRoleSeesJustWhatItMayInTheAPI(t *testing.T) {
 		api.UserFields
 		sees int
 	}{
-		{api.UserFields{Role: "admin"}, 6}, {api.UserFields{Role: "editor"}, 4}, {api.UserFields{Role: "viewer"}, 4}, {api.UserFields{Role: "author"}, 1},
+		{api.UserFields{Role: "admin"}, 6}, {api.UserFields{Role: "editor"}, 5}, {api.UserFields{Role: "viewer"}, 5}, {api.UserFields{Role: "author"}, 1},
 		{api.UserFields{Role: "editor", Domains: api.Some([]string{"brand.example"})}, 1},
-		{api.UserFields{Role: "viewer", Domains: api.Some([]string{"default"})}, 3},
+		{api.UserFields{Role: "viewer", Domains: api.Some([]string{"default"})}, 4},
 	} {
 		token, _ := s.actor(fmt.Sprint("user", i), row.UserFields, true)
 		b := s.signedIn(token.Secret)

@@ -154,6 +154,9 @@ func (p teamPages) setMember(c *call) error {
 }
 
 func (p teamPages) removeMember(c *call) error {
+	if _, err := p.Accounts.FindTeam(c.Caller.User, access.ManageMembers, "team", c.query.Get("id")); err != nil {
+		return err
+	}
 	userID := c.form.Get("member")
 	err := p.Accounts.RemoveMember(c.Ctx, c.Caller.User, c.query.Get("id"), userID)
 	if err == nil && userID == c.Caller.User.ID {

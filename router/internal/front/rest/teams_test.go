@@ -77,8 +77,8 @@ func TestMembersShareTheLinksOfTheirTeams(t *testing.T) {
 		admin.click(key, 1)
 	}
 	admin.counted("/stats", 5, 0)
-	testkit.Equal(t, "bob's groups by team", bob.groups("group_by=team"), "Sales & Co=2 design=1")
-	testkit.Equal(t, "bob's groups by owner", bob.groups("group_by=owner&team=design"), "admin=1")
+	testkit.Equal(t, "bob's groups by team", fmt.Sprint(bob.groupNames("group_by=team")), "[Sales & Co=2 design=1]")
+	testkit.Equal(t, "bob's groups by owner", fmt.Sprint(bob.groupNames("group_by=owner&team=design")), "[admin=1]")
 	testkit.Equal(t, "bob's clicks", bob.stats("/stats").Clicks, 4)
 
 	admin.call("PATCH /teams/"+sales.ID, `{"name": "Revenue"}`).is(http.StatusOK)
@@ -87,6 +87,15 @@ func TestMembersShareTheLinksOfTheirTeams(t *testing.T) {
 	sameList(t, "ann's list once she has left", ann.keys(""), "anns")
 	ann.call("GET /links/shared", "").is(http.StatusForbidden)
 	testkit.Equal(t, "her clicks once she has left", ann.stats("/stats").Clicks, 1)
+}
+
+// groupNames returns the groups of a report on the last 30 days, each as its name and its clicks.
+func (c caller) groupNames(query string) (groups []string) {
+	c.t.Helper()
+	for _, group := range c.stats("/stats?" + query).Groups {
+		groups = append(groups, fmt.Sprint(group.Name, "=", group.Clicks))
+	}
+	return groups
 }
 
 // inRenameSteps renames tags to the end, and returns how many links changed.
@@ -138,7 +147,7 @@ func TestWhoMayChangeALinksOwnerAndTeam(t *testing.T) {
 	admin.call("POST /links/bulk-edit", `{"keys": ["plan"], "owner": "stranger", "team": "secret"}`).is(http.StatusOK)
 	moved := admin.get("plan")
 	testkit.Equal(t, "after a bulk edit", moved.OwnerName+" "+moved.Team, "stranger secret")
-	sameList(t, "the fields in the audit log", admin.audit("subject=plan")[0].Fields, "owner", "team")
+	sameList(t, "the fields in the audit log", admin.audit("subject=plan&user=admin")[0].Fields, "owner", "team")
 }
 
 func TestAViewerMakesLinksOnlyInTheirTeams(t *testing.T) {
@@ -294,5 +303,5 @@ func TestTheAuditLogNamesTeamsAndMembers(t *testing.T) {
 	for _, entry := range admin.audit("kind=team") {
 		lines = append(lines, fmt.Sprint(entry.Action, " ", entry.DescribeSubject(), " ", entry.Fields))
 	}
-	sameList(t, "the log", lines, "delete sales []", "remove-member sales: ann []", "add-member sales: ann [reader]", "create sales []")
+	sameList(t, "the log", lines, "create sales []", "add-member sales: ann [reader]", "remove-member sales: ann []", "delete sales []")
 }
