@@ -62,8 +62,10 @@ type Config struct {
 	MaxConnections int
 	CacheBytes     int64
 	ReadTimeout    time.Duration
-	IdleTimeout    time.Duration
-	Clock          func() time.Time
+	// TokenUseDelay is how long the uses of tokens are collected before they are written.
+	TokenUseDelay time.Duration
+	IdleTimeout   time.Duration
+	Clock         func() time.Time
 }
 
 // OIDC names an OpenID Connect provider, and gives the roles of the people who sign in through it.

@@ -201,6 +201,7 @@ func (r *Router) close() {
 	r.visits.Recorder.Close() // The recorder sends its last clicks to the shards, so it must close before they do.
 	r.events.Close()
 	r.visits.Limiter.Close()
+	r.rest.Accounts.Uses.Close()
 	r.shards.Close()
 	r.cache.Close()
 }

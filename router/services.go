@@ -1,6 +1,10 @@
 package router
 
 import (
+	"cmp"
+	"context"
+
+	"shortring/internal/access"
 	"shortring/internal/cluster"
 	"shortring/router/internal/front"
 	"shortring/router/internal/front/admission"
@@ -17,12 +21,18 @@ import (
 
 // newServices builds the services that the APIs and the console call, from the router's running parts.
 func (r *Router) newServices(config Config, site links.Site) *front.Services {
-	users := &accounts.Service{Shards: r.shards, Catalog: config.Catalog, Clock: config.Clock}
+	users := &accounts.Service{
+		Shards: r.shards, Catalog: config.Catalog, Clock: config.Clock, Hasher: r.visits.Passwords, Limiter: r.visits.Limiter,
+		Uses: accounts.StartUseLog(r.shards, config.Clock, cmp.Or(config.TokenUseDelay, accounts.DefaultUseDelay)),
+	}
 	operations := links.New(links.Config{
 		Store: r.store, Catalog: config.Catalog, Accounts: users, Screen: r.files.screen,
 		Passwords: r.visits.Passwords, Clock: config.Clock, Metrics: config.Metrics, Schemes: config.Schemes,
 		KnowsCountries: r.files.locator.KnowsCountries(),
 	})
+	users.OwnsLinks = func(ctx context.Context, user access.User) (bool, error) {
+		return operations.HoldsAny(ctx, links.Caller{User: user, Site: site.With(r.hosts.Current())})
+	}
 	return &front.Services{
 		Links: operations, Accounts: users,
 		Gate: admission.New(admission.Config{

@@ -26,8 +26,11 @@ func (c *sessionList) Run(ctx context.Context, client *api.Client, out *output) 
 	rows := [][]string{row("ID", "USER", "BEGAN", "ENDS", "BEGUN WITH", "BROWSER")}
 	for _, session := range sessions.Items {
 		begunWith := "single sign-on"
-		if session.Method == api.TokenSignIn {
+		switch session.Method {
+		case api.TokenSignIn:
 			begunWith = "token " + session.TokenID
+		case api.PasswordSignIn:
+			begunWith = "password"
 		}
 		began, ends := formatTime(session.CreatedAt), formatTime(session.ExpiresAt)
 		rows = append(rows, row(session.ID, session.UserName, began, ends, begunWith, cmp.Or(session.Browser, "unknown")))

@@ -35,8 +35,7 @@ var scopesFor = map[Action][]Scope{
 
 // checkScopes returns a *Refusal if the caller came with a token whose scopes do not allow the action.
 func checkScopes(user User, action Action) error {
-	allows := func(scope Scope) bool { return scope == AdminScope || slices.Contains(scopesFor[action], scope) }
-	if len(user.Scopes) == 0 || slices.ContainsFunc(user.Scopes, allows) {
+	if scopesAllow(user.Scopes, action) {
 		return nil
 	}
 	refusal := user.refusal(ScopeLacksAction, action)
@@ -45,4 +44,35 @@ func checkScopes(user User, action Action) error {
 		refusal.Needs = scopesFor[action][0]
 	}
 	return refusal
+}
+
+func scopesAllow(scopes []Scope, action Action) bool {
+	return Unrestricted(scopes) || slices.ContainsFunc(scopes, func(scope Scope) bool { return slices.Contains(scopesFor[action], scope) })
+}
+
+// Unrestricted reports whether a token with these scopes may do all that its user may.
+func Unrestricted(scopes []Scope) bool {
+	return len(scopes) == 0 || slices.Contains(scopes, AdminScope)
+}
+
+// ScopesCover reports whether a token with the held scopes may do all that one with the wanted scopes may.
+func ScopesCover(held, wanted []Scope) bool {
+	if Unrestricted(wanted) {
+		return Unrestricted(held)
+	}
+	for action := range scopesFor {
+		if scopesAllow(wanted, action) && !scopesAllow(held, action) {
+			return false
+		}
+	}
+	return true
+}
+
+// CanManageTokensOf is Can for the tokens of the user with this id. A user's own tokens need no scope, so that every
+// token can replace itself. The operation must keep a token away from those that are stronger than itself.
+func CanManageTokensOf(user User, ownerID string) error {
+	if ownerID == user.ID {
+		user.Scopes = nil
+	}
+	return Can(user, ManageTokens, OwnedBy(ownerID))
 }

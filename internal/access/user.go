@@ -8,6 +8,7 @@ package access
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"shortring/internal/audit"
@@ -44,6 +45,16 @@ func (r Role) Outranks(other Role) bool {
 	return Highest([]Role{r, other}) != other
 }
 
+// IsNamed reports whether a text is the role's name, in any letter case.
+func (r Role) IsNamed(text string) bool {
+	return strings.EqualFold(string(r), text)
+}
+
+// IsNewcomers reports whether the role is the one that a team's manager gives to the people whom they invite.
+func (r Role) IsNewcomers() bool {
+	return r == Author
+}
+
 // Login identifies a person at an OpenID Connect provider.
 type Login struct {
 	Issuer  string `json:"issuer"`
@@ -76,7 +87,8 @@ type User struct {
 var Public = User{ID: "public", Name: "public", Role: Author, Domains: []string{link.DefaultDomain}}
 
 // Act returns the part of an audit event that says who did what to which kind of thing.
-// A session that was begun through a provider has no token, so the session's own id takes the token's place.
+// A session that was begun with a password or through a provider has no token, so the session's own id takes the
+// token's place.
 func (u User) Act(kind, action string) audit.Act {
 	return audit.Act{User: u.ID, Token: cmp.Or(u.Via, u.Session), Kind: kind, Action: action}
 }

@@ -1,7 +1,7 @@
-// Package accounts holds users, tokens and sessions as rows of tables. It does no I/O.
+// Package accounts holds users, teams and the users' credentials as rows of tables. It does no I/O.
 //
 // A View looks accounts up in a snapshot of the mirrored tables, and no lookup scans a whole table. A Plan builds the
-// change that the root makes to those tables. The secrets of tokens and sessions are never stored, only their hashes.
+// change that the root makes to those tables. No secret and no password is ever stored, only its hash.
 package accounts
 
 import (
@@ -26,6 +26,15 @@ type Token struct {
 	Expires time.Time `json:"expires,omitzero"`
 	// Hash is the Hash of the token's secret.
 	Hash string `json:"hash"`
+	// Scopes limits what the token may do. If it is empty, the token may do all that its user may.
+	Scopes []access.Scope `json:"scopes,omitempty"`
+	// Successor is the id of the token that a rotation has replaced this one with.
+	Successor string `json:"successor,omitempty"`
+}
+
+// isPermanentAndUnrestricted reports whether the token itself sets no limit on what its bearer may do, or until when.
+func (t Token) isPermanentAndUnrestricted() bool {
+	return t.Expires.IsZero() && access.Unrestricted(t.Scopes)
 }
 
 // Expiry returns when the token ends, given its user, or the zero time if it never does.
@@ -40,7 +49,8 @@ func (t Token) Expiry(owner access.User) time.Time {
 type Session struct {
 	ID   string `json:"id"`
 	User string `json:"user"`
-	// Token is the id of the token that the session was begun with, or empty for a sign-in through a provider.
+	// Token is the id of the token that the session was begun with. It is empty for a sign-in through a provider,
+	// and for one with a password. No user can have both of those kinds.
 	Token string `json:"token,omitempty"`
 	// Browser is a short name, such as "Firefox on Linux", or empty if the browser was not recognized.
 	Browser string    `json:"browser,omitempty"`

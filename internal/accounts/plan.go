@@ -4,15 +4,16 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"shortring/internal/access"
 	"shortring/internal/audit"
 	"shortring/internal/table"
 )
 
-// ErrLastAdmin refuses a change after which no admin would have a token that never expires.
+// ErrLastAdmin refuses a change after which no admin would have a token that never expires and may administer.
 // Only such an admin can be counted on to undo a mistake.
-var ErrLastAdmin = errors.New("that would leave no admin with a token that never expires")
+var ErrLastAdmin = errors.New("that would leave no admin with a token that never expires and may administer")
 
 // Plan builds one change to the accounts from what a view shows, together with the change's audit events.
 //
@@ -27,6 +28,8 @@ type Plan struct {
 	change table.Change
 	// lostAdmins and lostTokens hold the ids of the local admins, and of their tokens, that the change takes away.
 	lostAdmins, lostTokens []string
+	// addsAdminToken says that the change gives a local admin a token that can administer for ever.
+	addsAdminToken bool
 }
 
 // NewPlan returns a plan that changes nothing yet.
@@ -36,7 +39,7 @@ func NewPlan(view View, by access.User) *Plan {
 
 // Change returns the change, or ErrLastAdmin.
 func (p *Plan) Change() (table.Change, error) {
-	if len(p.lostAdmins)+len(p.lostTokens) == 0 {
+	if len(p.lostAdmins)+len(p.lostTokens) == 0 || p.addsAdminToken {
 		return p.change, nil
 	}
 	for admin := range p.LocalAdmins() {
@@ -44,7 +47,7 @@ func (p *Plan) Change() (table.Change, error) {
 			continue
 		}
 		for _, token := range p.TokensOf(admin.ID) {
-			if token.Expires.IsZero() && !slices.Contains(p.lostTokens, token.ID) {
+			if token.isPermanentAndUnrestricted() && !slices.Contains(p.lostTokens, token.ID) {
 				// If two admins leave at once and each counts on the other, the second of the changes conflicts here.
 				p.expect(table.Users.Key(admin.ID))
 				p.expect(token.key())
@@ -141,7 +144,7 @@ func (p *Plan) moveClaims(userID string, before, after []string) {
 	}
 }
 
-// RemoveUser removes a user, with all their tokens, sessions and memberships. The table of names keeps their name.
+// RemoveUser removes a user, with all their credentials and memberships. The table of names keeps their name.
 func (p *Plan) RemoveUser(user access.User) {
 	p.record(UserKind, "delete", user.ID)
 	p.RevokeAll(user)
@@ -163,11 +166,12 @@ func (p *Plan) EraseUser(id string) {
 	p.record(UserKind, "erase", id)
 }
 
-// RevokeAll removes all tokens and sessions of a user. It removes them as ranges and expects none of them, so it also
-// removes those that are newer than the view, and a user who keeps making tokens cannot hold it up.
+// RevokeAll removes all tokens and sessions of a user, with their password and their invitation. It expects none of
+// them, so it also removes those that are newer than the view, and a user who keeps making tokens cannot hold it up.
 func (p *Plan) RevokeAll(user access.User) {
 	p.expect(table.Users.Key(user.ID))
-	p.change.Clear = append(p.change.Clear, table.Tokens.Under(user.ID), table.Sessions.Under(user.ID))
+	p.change.Clear = append(p.change.Clear, table.Tokens.Under(user.ID), table.TokenUses.Under(user.ID), table.Sessions.Under(user.ID))
+	p.write(table.Row{Key: table.Passwords.Key(user.ID)}, table.Row{Key: table.Invitations.Key(user.ID)})
 	for _, token := range p.TokensOf(user.ID) {
 		p.write(tokenNameRow(token))
 	}
@@ -189,7 +193,9 @@ func (p *Plan) recordLossOfAll(user access.User) {
 
 // AddToken adds a token, provided that its user still exists.
 func (p *Plan) AddToken(token Token) {
-	p.expect(table.Users.Key(token.User))
+	if p.administersForEver(token) {
+		p.addsAdminToken = true
+	}
 	p.write(newRow(token.key(), token))
 	p.writeFirstName(tokenNameRow(token))
 	p.record(TokenKind, "create", token.ID)
@@ -203,14 +209,32 @@ func (p *Plan) AddToken(token Token) {
 	}
 }
 
+// administersForEver reports whether a token is one of those that the cluster must keep one of. It makes the change
+// depend on the token's user.
+func (p *Plan) administersForEver(token Token) bool {
+	owner, _ := decode[access.User](p.expect(table.Users.Key(token.User)))
+	return table.IsLocalAdmin(owner) && token.isPermanentAndUnrestricted()
+}
+
+// RetireToken notes that a token has a successor, and makes it end at a time unless it ends sooner anyway.
+func (p *Plan) RetireToken(token Token, successorID string, ends time.Time) {
+	if p.administersForEver(token) {
+		p.lostTokens = append(p.lostTokens, token.ID)
+	}
+	retired := token
+	retired.Successor = successorID
+	retired.Expires = Earlier(token.Expires, ends)
+	p.write(rewrite(p.expect(token.key()), retired))
+	p.record(TokenKind, "edit", token.ID, audit.Changed(token, retired)...)
+}
+
 // RemoveToken removes a token, and all sessions that were begun with it. The table of names keeps the token's name.
 func (p *Plan) RemoveToken(token Token) {
-	owner, _ := decode[access.User](p.expect(table.Users.Key(token.User)))
-	if table.IsLocalAdmin(owner) {
+	if p.administersForEver(token) {
 		p.lostTokens = append(p.lostTokens, token.ID)
 	}
 	p.expect(token.key())
-	p.write(table.Row{Key: token.key()}, tokenNameRow(token))
+	p.write(table.Row{Key: token.key()}, table.Row{Key: token.useKey()}, tokenNameRow(token))
 	p.record(TokenKind, "delete", token.ID)
 
 	itsSessions := table.Sessions.Under(token.User, token.ID)

@@ -35,7 +35,7 @@ type Name struct {
 
 // value lists the types that the tables of accounts store.
 type value interface {
-	access.User | Token | Session | claim | Name | access.Team | Membership
+	access.User | Token | Session | claim | Name | access.Team | Membership | tokenUse | Password | Invitation
 }
 
 // decode returns a row's value, and reports false if the row is absent or cannot be read.

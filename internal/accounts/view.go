@@ -104,7 +104,8 @@ func find[T value](v View, in *table.Table, term string) (T, bool) {
 	return decode[T](row)
 }
 
-// Bearer returns the user whose token has a secret with this hash, with Via set, and when that token expires.
+// Bearer returns the user whose token has a secret with this hash, with Via and Scopes set, and when that token
+// expires.
 func (v View) Bearer(hash string) (caller access.User, expiry time.Time, found bool) {
 	token, found := find[Token](v, table.Tokens, table.ByHash+hash)
 	if !found {
@@ -112,6 +113,7 @@ func (v View) Bearer(hash string) (caller access.User, expiry time.Time, found b
 	}
 	caller, found = v.User(token.User)
 	caller.Via = token.ID
+	caller.Scopes = token.Scopes
 	return v.AsCaller(caller), token.Expiry(caller), found
 }
 

@@ -21,6 +21,26 @@ type User struct {
 	// Issuer and SignedInAt are set for a user who signs in by OpenID Connect.
 	Issuer     string    `json:"issuer,omitempty"`
 	SignedInAt time.Time `json:"signed_in_at,omitzero"`
+	// PasswordSetAt is set for a user who has a password, and InvitedUntil for one who has an open invitation.
+	PasswordSetAt time.Time `json:"password_set_at,omitzero"`
+	InvitedUntil  time.Time `json:"invited_until,omitzero"`
+}
+
+// Me describes the caller: their user, their teams, and the token that they came with.
+type Me struct {
+	User
+	Teams   []MyTeam `json:"teams"`
+	TokenID string   `json:"token_id"`
+	// Scopes holds the token's scopes. If it is empty, the token may do all that the user may.
+	Scopes         []string  `json:"scopes"`
+	TokenExpiresAt time.Time `json:"token_expires_at,omitzero"`
+}
+
+// MyTeam is one of the caller's teams, with the caller's role in it.
+type MyTeam struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Role string `json:"role"`
 }
 
 // UserFields describes a new user, or what to change in one.
@@ -38,19 +58,36 @@ type Token struct {
 	UserName  string    `json:"user_name"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	Secret    string    `json:"token,omitempty"`
+	// Scopes limits what the token may do. If it is empty, the token may do all that its user may.
+	Scopes     []string  `json:"scopes"`
+	LastUsedAt time.Time `json:"last_used_at,omitzero"`
+	// ReplacedBy is the id of the token that a rotation has made in place of this one.
+	ReplacedBy string `json:"replaced_by,omitempty"`
+	Secret     string `json:"token,omitempty"`
 }
 
 // NewToken asks for a token. User is a name or an id; empty means the caller.
 type NewToken struct {
 	User string `json:"user,omitempty"`
 	Name string `json:"name,omitempty"`
+	// Scopes and ExpiresAt are those of the caller's own token if they are left out.
+	Scopes    []string `json:"scopes,omitempty"`
+	ExpiresAt string   `json:"expires_at,omitempty"`
+}
+
+// Rotation asks for a token in place of another.
+type Rotation struct {
+	// OverlapSeconds is how long the old token goes on working. If it is nil, that is a day.
+	OverlapSeconds *int64 `json:"overlap_seconds,omitempty"`
+	// ExpiresAt is that of the old token if it is left out.
+	ExpiresAt string `json:"expires_at,omitempty"`
 }
 
 // The ways in which a session can begin.
 const (
 	TokenSignIn    = "token"
 	ProviderSignIn = "oidc"
+	PasswordSignIn = "password"
 )
 
 // Session describes one browser's sign-in to the console.
@@ -58,7 +95,7 @@ type Session struct {
 	ID       string `json:"id"`
 	UserID   string `json:"user_id"`
 	UserName string `json:"user_name"`
-	// Method is TokenSignIn or ProviderSignIn. TokenID and TokenName are empty for ProviderSignIn.
+	// Method is TokenSignIn, PasswordSignIn or ProviderSignIn. TokenID and TokenName are set only for TokenSignIn.
 	Method    string `json:"method"`
 	TokenID   string `json:"token_id"`
 	TokenName string `json:"token_name"`
@@ -81,6 +118,11 @@ type AccountQuery struct {
 type AccountPage[T User | Token | Session] struct {
 	Items      []T     `json:"items"`
 	NextCursor *string `json:"next_cursor"`
+}
+
+// Me describes the caller.
+func (c *Client) Me(ctx context.Context) (Me, error) {
+	return call[Me](ctx, c, request{method: http.MethodGet, path: "me"})
 }
 
 // AddUser adds a user.
@@ -118,6 +160,11 @@ func (c *Client) RemoveUser(ctx context.Context, user string) error {
 // CreateToken makes a token.
 func (c *Client) CreateToken(ctx context.Context, token NewToken) (Token, error) {
 	return call[Token](ctx, c, request{method: http.MethodPost, path: "tokens", body: token})
+}
+
+// RotateToken makes a token in place of the one with this id, which ends after the overlap.
+func (c *Client) RotateToken(ctx context.Context, id string, rotation Rotation) (Token, error) {
+	return call[Token](ctx, c, request{method: http.MethodPost, path: "tokens/" + url.PathEscape(id) + "/rotate", body: rotation})
 }
 
 // Tokens returns the tokens that the caller may see, oldest first.

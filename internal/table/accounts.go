@@ -24,8 +24,27 @@ var (
 		Validate: validateAccountRow(2), User: firstPart, Terms: termsOfCredential,
 	})
 
+	// TokenUses holds when each token was last used, under the same parts as the token. The time has a row of its own,
+	// so that writing it never conflicts with a change that relies on the token's row.
+	TokenUses = Declare(Table{
+		ID: 'W', Name: "the last uses of tokens", Format: format.Tables, Mirrored: true,
+		Validate: validateAccountRow(2), User: firstPart,
+	})
+
+	// Passwords holds the hash of each password with which a user signs in, under the user's id.
+	Passwords = Declare(Table{
+		ID: 'P', Name: "the users' passwords", Format: format.Tables, Mirrored: true,
+		Validate: validateAccountRow(1), User: firstPart,
+	})
+
+	// Invitations holds each user's latest invitation until it is used, under the user's id.
+	Invitations = Declare(Table{
+		ID: 'I', Name: "the invitations", Format: format.Tables, Mirrored: true,
+		Validate: validateAccountRow(1), User: firstPart, Terms: termsOfInvitation,
+	})
+
 	// Sessions holds a row for each sign-in to the console. The key has the user's id, the id of the token that the
-	// session was begun with, and the session's own id. The token's id is empty for a sign-in through a provider.
+	// session was begun with, and the session's own id. The token's id is empty for any other kind of sign-in.
 	// So the sessions of one user, and those of one token, can each be removed as a range.
 	Sessions = Declare(Table{
 		ID: 'S', Name: "the sessions", Format: format.Tables, Mirrored: true,
@@ -51,7 +70,7 @@ var (
 // A router looks up accounts by extra names (see Table.Terms). Each name begins with one of these letters, which says
 // what kind of lookup it is for.
 const (
-	// ByHash is followed by the hash of a token's or a session's secret.
+	// ByHash is followed by the hash of the secret of a token, a session or an invitation.
 	ByHash = "h"
 	// ByID is followed by the id of a token or a session.
 	ByID = "i"
@@ -59,7 +78,14 @@ const (
 	ByAge = "c"
 	// LocalAdminsByAge is followed by the AgeOrder of a user for whom IsLocalAdmin is true.
 	LocalAdminsByAge = "a"
+	// byInviter is followed by the id of the user who made an invitation, and that of the user whom it is for.
+	byInviter = "b"
 )
+
+// InvitationsBy returns the start of the terms of the invitations that the user with this id has made.
+func InvitationsBy(userID string) string {
+	return byInviter + userID + separator
+}
 
 // AgeOrder returns a text that sorts things from the oldest to the newest, and those of the same age by their ids.
 func AgeOrder(created time.Time, id string) string {
@@ -76,6 +102,7 @@ func IsLocalAdmin(user access.User) bool {
 // accountFields are the fields of an account's value that the tables themselves read.
 type accountFields struct {
 	ID, User, Hash string
+	Inviter        string
 	Role           access.Role
 	Login          access.Login
 	Created        time.Time
@@ -118,4 +145,9 @@ func termsOfUser(row Row) []string {
 func termsOfCredential(row Row) []string {
 	credential := accountFieldsOf(row)
 	return []string{ByHash + credential.Hash, ByID + credential.ID, ByAge + AgeOrder(credential.Created, credential.ID)}
+}
+
+func termsOfInvitation(row Row) []string {
+	invitation := accountFieldsOf(row)
+	return []string{ByHash + invitation.Hash, InvitationsBy(invitation.Inviter) + invitation.User}
 }

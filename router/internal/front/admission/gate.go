@@ -8,6 +8,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -95,6 +96,9 @@ type Request struct {
 	Cost Cost
 	// Identify authenticates the caller, or fails with the status 401. It is nil if the caller sent no credentials.
 	Identify func(context.Context) (access.User, error)
+	// ByPassword says that the caller has just proved a password. Guesses at passwords have limits of their own, so the
+	// wrong tokens that others have sent from the same address do not count against such a caller.
+	ByPassword bool
 	// Bulk makes the call wait until few other bulk calls are running. The rate limits count a bulk call as one request
 	// until it calls Charge.
 	Bulk bool
@@ -185,7 +189,7 @@ func (g *Gate) Serve(request Request, serve func(Call) error) error {
 }
 
 // limitedAs returns the id of the bucket that a caller uses under a rate limit by token. A session counts as the token
-// with which it was begun. A user's sign-ins through an OpenID Connect provider, and all sessions that they begin,
+// with which it was begun. A user's sign-ins with a password or through a provider, and all sessions that they begin,
 // share one bucket, so signing in again does not reset the limit.
 func limitedAs(user access.User) string {
 	if user.Via == "" && user.ID != access.Public.ID {
@@ -212,7 +216,7 @@ func (g *Gate) identify(ctx context.Context, request Request, who limits.Who) (a
 	var verdict limits.Verdict
 	if failed {
 		verdict = g.Limiter.Take(limits.FailedLogin, who, 1)
-	} else if g.known.Level(pair, knownFor, now) == knownFor.Burst {
+	} else if !request.ByPassword && g.known.Level(pair, knownFor, now) == knownFor.Burst {
 		verdict = g.Limiter.Check(limits.FailedLogin, who)
 	}
 	if verdict.Refused() {
@@ -236,4 +240,11 @@ func (c Call) take(cost int) error {
 func (c Call) Charge(items int) error {
 	c.limiter.Refund(c.work, c.who)
 	return c.take(items)
+}
+
+// AnnounceWait sets the header Retry-After if the error refuses a try at a user's password.
+func AnnounceWait(ctx *fasthttp.RequestCtx, err error) {
+	if refusal, refused := errors.AsType[limits.TooManyGuesses](err); refused {
+		ctx.Response.Header.Set("Retry-After", strconv.Itoa(refusal.Seconds))
+	}
 }

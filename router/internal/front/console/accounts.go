@@ -5,9 +5,11 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/router/internal/service/accounts"
 	"shortring/router/internal/service/problems"
@@ -45,6 +47,33 @@ type accountPage struct {
 	Bookmarklet template.URL
 	// SignInAgain is set if the session is too old to make a token. It is the address of a sign-in that leads back.
 	SignInAgain string
+	// HasPassword says that the user can change their password, and MayInvite that they can make a link to set one.
+	HasPassword, MayInvite bool
+	MinPasswordLength      int
+	// Scopes holds the scopes that a new token may get.
+	Scopes []scopeChoice
+}
+
+type scopeChoice struct {
+	Scope   access.Scope
+	Label   string
+	Checked bool
+}
+
+var scopeLabels = map[access.Scope]string{
+	access.ReadScope: "Read links", access.CreateScope: "Create links", access.WriteScope: "Read, create and change links",
+	access.StatsScope: "Read clicks", access.BackupScope: "Take backups", access.AdminScope: "Everything",
+}
+
+// scopeChoices returns the scopes that the caller's own token covers, with the ticks that the form has.
+func scopeChoices(c *call) (choices []scopeChoice) {
+	for _, scope := range access.Scopes {
+		if access.ScopesCover(c.Caller.User.Scopes, []access.Scope{scope}) {
+			checked := slices.Contains(c.form.Values["scopes"], string(scope))
+			choices = append(choices, scopeChoice{Scope: scope, Label: scopeLabels[scope], Checked: checked})
+		}
+	}
+	return choices
 }
 
 func (k *Console) showAccount(c *call) error {
@@ -58,10 +87,16 @@ func (k *Console) sendAccount(c *call, made *api.Token) error {
 		`?new_url='+encodeURIComponent(location.href)+'&new_title='+encodeURIComponent(document.title))`
 	tokens, err := k.Accounts.Tokens(c.Ctx, c.Caller.User, c.accountQuery("owner"))
 	c.query.fail(renameUserField("owner", err))
-	sessions, err := k.sessionsOf(c, c.Caller.User.ID)
-	c.query.fail(err)
+	me := k.Accounts.Me(c.Caller.User, c.Caller.Site.Domains())
 	page := accountPage{
-		Tokens: tokens, Sessions: sessions, New: made, Bookmarklet: template.URL("javascript:" + url.PathEscape(script)),
+		Tokens: tokens, New: made, Bookmarklet: template.URL("javascript:" + url.PathEscape(script)), Scopes: scopeChoices(c),
+		HasPassword:       !me.PasswordSetAt.IsZero() && c.may(access.SetPassword, access.OwnedBy(me.ID)),
+		MayInvite:         me.Issuer == "" && c.may(access.ManageUsers, access.Shared),
+		MinPasswordLength: accounts.MinPasswordLength,
+	}
+	if c.may(access.ManageSessions, access.OwnedBy(me.ID)) {
+		page.Sessions, err = k.sessionsOf(c, me.ID)
+		c.query.fail(err)
 	}
 	if k.Accounts.NeedsSignIn(c.Caller.User) {
 		page.SignInAgain = address(signInPath, "next", address(accountPath, "new_user", c.form.Get("user")))
@@ -86,8 +121,34 @@ func renameUserField(field string, err error) error {
 }
 
 func (k *Console) createToken(c *call) error {
-	request := api.NewToken{User: c.form.Get("user"), Name: c.form.Get("name")}
+	request := api.NewToken{
+		User: c.form.Get("user"), Name: c.form.Get("name"), Scopes: c.form.Values["scopes"], ExpiresAt: c.form.Get("expires_at"),
+	}
 	made, err := k.Accounts.CreateTokenOnce(c.Ctx, c.Caller.User, request, accounts.OnceKey(c.idempotencyKey()))
+	return tokenPages{k}.sendNew(c, made, err)
+}
+
+// tokenPages serves the pages that show a token's secret.
+type tokenPages struct{ console *Console }
+
+func (p tokenPages) rotate(c *call) error {
+	if !c.form.confirmed() {
+		// The confirmation carries this field, so that sending it twice makes one token.
+		c.form.Set("once", c.form.Once())
+		return ask(c, "account", question{
+			Title: "Rotate this token?", Action: "Rotate", Back: accountPath,
+			Text: "You get a new token with the same name, scopes and expiry. The old one goes on working for a day, " +
+				"and then whoever signed in with it is signed out.",
+		})
+	}
+	key := accounts.OnceKey(c.idempotencyKey())
+	made, err := p.console.Accounts.RotateToken(c.Ctx, c.Caller.User, c.form.Get("token"), api.Rotation{}, key)
+	return p.sendNew(c, made, err)
+}
+
+// sendNew shows the secret of a token that has just been made, or else the reason why it was not.
+func (p tokenPages) sendNew(c *call, made api.Token, err error) error {
+	k := p.console
 	if c.form.fail(err) {
 		return k.sendAccount(c, nil)
 	}
@@ -131,12 +192,15 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-// accountRoutes returns the routes of the caller's own account, and of tokens and sessions.
+// accountRoutes returns the routes of the caller's own account, and of invitations, tokens and sessions.
 func (k *Console) accountRoutes() []route {
 	return []route{
 		{method: "GET", path: "/admin/account", serve: k.showAccount},
 		{method: "POST", path: "/admin/tokens", serve: k.createToken},
 		{method: "POST", path: "/admin/tokens/revoke", serve: k.revokeToken},
+		{method: "POST", path: "/admin/tokens/rotate", serve: tokenPages{k}.rotate},
+		{method: "POST", path: "/admin/password", serve: passwordPages{k}.change},
+		{method: "POST", path: "/admin/invite", serve: passwordPages{k}.invite},
 		{method: "POST", path: "/admin/sessions/end", serve: k.endSession},
 	}
 }

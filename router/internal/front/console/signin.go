@@ -68,17 +68,20 @@ func (k *Console) showSignIn(ctx *fasthttp.RequestCtx) error {
 type signInPage struct{ HasProvider bool }
 
 func (k *Console) sendSignIn(ctx *fasthttp.RequestCtx, typed *form) error {
-	// A page must never contain the token that was typed.
-	typed.Set("token", "")
+	typed.forgetSecrets()
 	send(ctx, typed.status(), "sign-in", view[signInPage]{
 		frame: frame{Title: "Sign in", Form: typed, Done: done[typed.Get("done")]}, Page: signInPage{HasProvider: k.Provider != nil},
 	})
 	return nil
 }
 
-func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
+func (k *Console) signIn(ctx *fasthttp.RequestCtx) (err error) {
 	typed := formOf(ctx.PostArgs())
-	err := k.beginSession(ctx, strings.TrimSpace(typed.Get("token")), typed.Get("next"))
+	if typed.Has("password") && typed.Get("token") == "" {
+		err = passwordPages{k}.signIn(ctx, typed)
+	} else {
+		err = k.beginSession(ctx, strings.TrimSpace(typed.Get("token")), typed.Get("next"))
+	}
 	if err == nil {
 		return nil
 	}
@@ -92,17 +95,24 @@ func (k *Console) signIn(ctx *fasthttp.RequestCtx) error {
 // beginSession starts a session if the token is valid, and redirects to the page of the console that next names.
 func (k *Console) beginSession(ctx *fasthttp.RequestCtx, tokenSecret, next string) error {
 	request := admission.Request{HTTP: ctx, Work: admission.Writing, Identify: k.Gate.Bearer(tokenSecret)}
+	return serveSignIn(k, request, k.safeNextPage(next), func(c admission.Call) (string, error) {
+		return k.Accounts.BeginSession(c.Ctx, c.Caller.User, k.browserOf(ctx))
+	})
+}
+
+// serveSignIn has a sign-in admitted, gives the browser the session whose secret begin returns, and redirects to a page.
+func serveSignIn(k *Console, request admission.Request, next string, begin func(admission.Call) (string, error)) error {
 	return k.Gate.Serve(request, func(c admission.Call) error {
 		return k.limitSignIns(c, func() error {
 			if err := k.endReplacedSession(c); err != nil {
 				return err
 			}
-			secret, err := k.Accounts.BeginSession(c.Ctx, c.Caller.User, k.browserOf(ctx))
+			secret, err := begin(c)
 			if err != nil {
 				return err
 			}
-			k.sessions.Set(ctx, session.New(secret), k.secure(ctx))
-			return redirect(ctx, k.safeNextPage(next))
+			k.sessions.Set(c.HTTP, session.New(secret), k.secure(c.HTTP))
+			return redirect(c.HTTP, next)
 		})
 	})
 }
@@ -146,9 +156,11 @@ func (k *Console) signOut(ctx *fasthttp.RequestCtx) error {
 	return redirect(ctx, address(signInPath, "done", "out"))
 }
 
-// signInRoutes returns the routes by which people sign in and out, keyed by method and path. They need no session.
+// signInRoutes returns the routes by which people set a first password, and sign in and out. They are keyed by method
+// and path, and need no session.
 func (k *Console) signInRoutes() map[string]func(*fasthttp.RequestCtx) error {
 	return map[string]func(*fasthttp.RequestCtx) error{
 		"GET " + signInPath: k.showSignIn, "POST " + signInPath: k.signIn, "POST " + signOutPath: k.signOut,
+		"GET " + api.InvitationPath: passwordPages{k}.showInvitation, "POST " + api.InvitationPath: passwordPages{k}.accept,
 	}
 }

@@ -39,7 +39,10 @@ func (k *Console) showUsers(c *call) error {
 
 func (k *Console) addUser(c *call) error {
 	fields := api.UserFields{Name: c.form.Get("name"), Role: c.form.Get("role"), Domains: api.Some(c.form.list("domains"))}
-	_, err := k.Accounts.AddUserOnce(c.Ctx, c.Caller.User, fields, accounts.OnceKey(c.idempotencyKey()))
+	user, err := k.Accounts.AddUserOnce(c.Ctx, c.Caller.User, fields, accounts.OnceKey(c.idempotencyKey()))
+	if err == nil && c.form.checked("invite") {
+		return passwordPages{k}.sendInvitation(c, api.NewInvitation{User: user.ID})
+	}
 	return finish(c, err, usersPath, "added", k.showUsers)
 }
 
@@ -86,8 +89,5 @@ func (k *Console) removeUser(c *call) error {
 	if err != nil {
 		return err
 	}
-	return ask(c, "users", question{
-		Title: "Remove this user?", Text: user.Name + " will lose all their tokens and sessions. Their links go on working.",
-		Action: "Remove", Back: usersPath,
-	})
+	return render(c, "remove-user", "users", "Remove this user?", user)
 }

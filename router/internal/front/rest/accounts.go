@@ -5,13 +5,15 @@ import (
 
 	"shortring/internal/api"
 	"shortring/router/internal/front/admission"
-	"shortring/router/internal/service/accounts"
 )
 
-// accountRoutes returns the routes of users, tokens and sessions.
+// accountRoutes returns the routes of users, invitations, tokens and sessions.
 func (a *API) accountRoutes() []route {
+	credentials := credentialCalls{a.Services}
 	return []route{
 		{method: "GET", path: "/me", serve: a.me, cost: admission.Light},
+		{method: "POST", path: "/me/password", serve: credentials.changePassword},
+		{method: "POST", path: "/invitations", serve: credentials.invite},
 		{method: "POST", path: "/users", serve: a.addUser},
 		{method: "GET", path: "/users", serve: a.listUsers, parameters: accountParameters},
 		{method: "PATCH", path: "/users/{user}", serve: a.editUser},
@@ -20,13 +22,14 @@ func (a *API) accountRoutes() []route {
 		{method: "POST", path: "/tokens", serve: a.createToken},
 		{method: "GET", path: "/tokens", serve: a.listTokens, parameters: accountParameters},
 		{method: "DELETE", path: "/tokens/{id}", serve: a.revokeToken},
+		{method: "POST", path: "/tokens/{id}/rotate", serve: credentials.rotateToken},
 		{method: "GET", path: "/sessions", serve: a.listSessions, parameters: accountParameters},
 		{method: "DELETE", path: "/sessions/{id}", serve: a.endSession},
 	}
 }
 
 func (a *API) me(c call) error {
-	return respond(c, http.StatusOK, accounts.ShowUser(c.Caller.Site.Domains(), c.Caller.User), nil)
+	return respond(c, http.StatusOK, a.Accounts.Me(c.Caller.User, c.Caller.Site.Domains()), nil)
 }
 
 func (a *API) addUser(c call) error {

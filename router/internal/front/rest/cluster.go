@@ -13,7 +13,7 @@ import (
 func (a *API) clusterRoutes() []route {
 	return []route{
 		{method: "GET", path: "/links/{key}/location", serve: forAdmins(a.locate), cost: admission.Light},
-		{method: "GET", path: "/status", serve: forAdmins(a.status), cost: admission.Light},
+		{method: "GET", path: "/status", serve: forBackups(a.status), cost: admission.Light},
 		{method: "GET", path: "/prefixes", serve: forAdmins(a.listPrefixes), cost: admission.Light},
 		{method: "POST", path: "/prefixes", serve: forAdmins(a.addPrefix)},
 		{method: "POST", path: "/prefixes/{prefix}/open", serve: forAdmins(a.openPrefix)},
@@ -23,16 +23,25 @@ func (a *API) clusterRoutes() []route {
 		{method: "POST", path: "/prefixes/{prefix}/accept-loss", serve: forAdmins(a.acceptLoss)},
 		{method: "POST", path: "/prefixes/{prefix}/replicas", serve: forAdmins(a.addReplica)},
 		{method: "DELETE", path: "/prefixes/{prefix}/replicas/{node}", serve: forAdmins(a.removeReplica)},
-		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forAdmins(a.dumpPrefix), cost: admission.Light},
-		{method: "POST", path: "/backups", serve: forAdmins(a.recordBackup)},
+		{method: "GET", path: "/prefixes/{prefix}/dump", serve: forBackups(a.dumpPrefix), cost: admission.Light},
+		{method: "POST", path: "/backups", serve: forBackups(a.recordBackup)},
 	}
 }
 
 // forAdmins wraps a handler so that it refuses callers who may not manage the cluster. It is for the routes that show
 // or change how the cluster is built.
 func forAdmins(serve func(call) error) func(call) error {
+	return needing(access.ManageCluster, serve)
+}
+
+// forBackups is forAdmins for the routes that a backup needs, which the scope backup is enough for.
+func forBackups(serve func(call) error) func(call) error {
+	return needing(access.TakeBackup, serve)
+}
+
+func needing(action access.Action, serve func(call) error) func(call) error {
 	return func(c call) error {
-		if err := permit.Check(c.Caller.User, access.ManageCluster, access.Shared); err != nil {
+		if err := permit.Check(c.Caller.User, action, access.Shared); err != nil {
 			return err
 		}
 		return serve(c)

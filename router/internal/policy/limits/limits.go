@@ -61,6 +61,8 @@ type Limiter struct {
 	alarm   *proxyAlarm
 	// sleepers counts the visits that are waiting for a limit to let them pass.
 	sleepers atomic.Int32
+
+	signIns signInLimits
 }
 
 // Start returns a limiter that runs until Close.
@@ -71,6 +73,7 @@ func Start(config Config) *Limiter {
 		local:   bucket.NewTable(localBuckets),
 		shared:  startLeases(config),
 		guesses: bucket.NewTable(guessBuckets),
+		signIns: signInLimits{guesses: bucket.NewTable(signInBuckets), trusted: bucket.NewTable(trustedAddresses)},
 		locator: config.Locator,
 		alarm:   newProxyAlarm(config),
 		refused: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{

@@ -1,11 +1,11 @@
-// Package password hashes and checks the passwords of links, with argon2id.
+// Package password hashes and checks the passwords of links and of users, with argon2id.
 //
 // A hash takes 19 MiB and tens of milliseconds, so only a few run at a time, which leaves redirects at least half of
 // the cores. A limited number may wait, and the rest are refused at once.
 //
 // There are three kinds of work: writes, which set a link's password; first tries, by visitors who are not known to
 // have guessed wrong; and all further tries. Each kind has its own limit on waiting, so that a flood of one kind does
-// not lock out the others.
+// not lock out the others. The passwords of users wait in further lanes, for the same reason.
 package password
 
 import (
@@ -55,6 +55,10 @@ type Hasher struct {
 	mu sync.Mutex
 	// firstTries holds the origins that have a first try waiting or running.
 	firstTries map[Origin]bool
+
+	// signIns has a lane for each Standing, and newPasswords is the lane of the passwords that users set.
+	signIns      [standings]lane
+	newPasswords lane
 }
 
 // Origin is where a first try comes from. Each origin may have only one first try waiting or running.
@@ -67,10 +71,15 @@ type Origin struct {
 // NewHasher returns a Hasher that uses at most half of the cores, but at least one.
 func NewHasher() *Hasher {
 	running := min(maxRunning, max(1, runtime.GOMAXPROCS(0)/2))
-	return &Hasher{
+	h := &Hasher{
 		running: make(chan struct{}, running), firstTries: map[Origin]bool{},
 		writes: make(chan struct{}, running+maxWaiting), furtherTries: make(chan struct{}, running+maxWaiting),
+		newPasswords: newLane(running),
 	}
+	for standing := range h.signIns {
+		h.signIns[standing] = newLane(running)
+	}
+	return h
 }
 
 // Hash returns the form in which a password is stored. It returns ErrBusy if too many writes are waiting.

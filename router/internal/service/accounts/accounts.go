@@ -1,8 +1,8 @@
-// Package accounts holds each operation on users, their tokens and their sessions.
+// Package accounts holds each operation on users, and on their tokens, sessions, passwords and invitations.
 //
 // Operations read this router's mirror of the root's tables, so callers are known while the root is down. A change is
 // planned from the mirror, and the root makes it only if the rows that it relies on are unchanged. No change may leave
-// the cluster without an admin who has a token that never expires.
+// the cluster without an admin who has a token that never expires and may administer.
 package accounts
 
 import (
@@ -20,6 +20,8 @@ import (
 	"shortring/internal/link"
 	"shortring/internal/mirror"
 	"shortring/internal/wire"
+	"shortring/router/internal/policy/limits"
+	"shortring/router/internal/policy/password"
 	"shortring/router/internal/shards"
 )
 
@@ -56,6 +58,11 @@ type Service struct {
 	Shards  *shards.Set
 	Catalog *cluster.Copy
 	Clock   link.Clock
+	Hasher  *password.Hasher
+	Limiter *limits.Limiter
+	Uses    *UseLog
+	// OwnsLinks reports whether a user owns any link that is in no team.
+	OwnsLinks func(context.Context, access.User) (bool, error)
 
 	// recent spares a program that makes many calls the decoding of its token's row and its user's row at each call.
 	recent [recentBearers]atomic.Pointer[bearer]
@@ -98,6 +105,8 @@ func (s *Service) AuthenticateSession(ctx context.Context, secret string, mayAsk
 		}
 		caller.Via = session.Token
 		caller.Session = session.ID
+		token, _ := view.Token(session.Token)
+		caller.Scopes = token.Scopes
 		return view.AsCaller(caller), true
 	})
 }
@@ -118,6 +127,7 @@ func (s *Service) identify(
 	}
 	switch {
 	case found:
+		s.Uses.note(caller.Via)
 		return caller, nil
 	case !view.Loaded():
 		return access.User{}, errNotLoaded

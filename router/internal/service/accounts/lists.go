@@ -40,7 +40,7 @@ func (s *Service) Users(ctx context.Context, caller access.User, query api.Accou
 				user, _ := view.User(id)
 				return []access.User{user}
 			},
-			show: func(user access.User) (api.User, bool) { return ShowUser(domains, user), true },
+			show: func(user access.User) (api.User, bool) { return s.showUser(view, domains, user), true },
 		}
 	})
 }
@@ -48,13 +48,23 @@ func (s *Service) Users(ctx context.Context, caller access.User, query api.Accou
 // Tokens returns a page of the caller's tokens, or to an admin of everyone's, oldest first.
 func (s *Service) Tokens(ctx context.Context, caller access.User, query api.AccountQuery) (api.AccountPage[api.Token], error) {
 	now := s.Clock()
-	return pageOf(ctx, s, caller, query, func(view accounts.View) list[accounts.Token, api.Token] {
+	lister := caller
+	if !access.Unrestricted(caller.Scopes) {
+		// Every token may list some of its own user's tokens, and mayManage says which.
+		owner, err := findTokenOwner(s.view(), caller, cmp.Or(query.User, caller.ID))
+		if err != nil {
+			return api.AccountPage[api.Token]{}, err
+		}
+		query.User = owner.ID
+		lister.Scopes = nil
+	}
+	return pageOf(ctx, s, lister, query, func(view accounts.View) list[accounts.Token, api.Token] {
 		return list[accounts.Token, api.Token]{
 			action: access.ManageTokens, all: view.Tokens, ofUser: view.TokensOf, place: accounts.Token.Place,
 			show: func(token accounts.Token) (api.Token, bool) {
 				owner, found := view.User(token.User)
-				shown := showToken(token, owner)
-				return shown, found && !accounts.Passed(shown.ExpiresAt, now)
+				shown := s.showToken(view, token, owner)
+				return shown, found && mayManage(view, caller, token) && !accounts.Passed(shown.ExpiresAt, now)
 			},
 		}
 	})

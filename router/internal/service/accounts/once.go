@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
@@ -33,6 +34,19 @@ func (k OnceKey) secret(created time.Time) string {
 		return cluster.NewSecret()
 	}
 	return "sr_" + k.derive("secret", created)[:26]
+}
+
+// invitationSecret returns the secret for an invitation that is created at this time.
+func (k OnceKey) invitationSecret(created time.Time) string {
+	if k == "" {
+		return rand.Text()
+	}
+	return k.derive("invitation", created)[:26]
+}
+
+// madeInvitation reports whether an invitation was made with this key.
+func (k OnceKey) madeInvitation(invitation accounts.Invitation) bool {
+	return k != "" && invitation.Hash == accounts.Hash(k.invitationSecret(invitation.Created))
 }
 
 // userID returns the id for a user who is created at this time, in the form of cluster.NewID.

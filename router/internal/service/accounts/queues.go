@@ -11,7 +11,7 @@ import (
 	"shortring/internal/wire"
 )
 
-// callerQueues lets each token, session or login have one change at a time on its way from this router to the root.
+// callerQueues lets each token, session or sign-in have one change at a time on its way from this router to the root.
 // The root makes changes in the order in which they come, so a caller who sends a thousand at once would otherwise put
 // all of them ahead of an admin's. The zero value is ready for use.
 type callerQueues struct {
@@ -20,8 +20,8 @@ type callerQueues struct {
 }
 
 type callerKey struct {
-	token, session string
-	login          access.Login
+	user, token, session string
+	login                access.Login
 }
 
 type callerQueue struct {
@@ -32,7 +32,7 @@ type callerQueue struct {
 
 // enter waits until the caller's earlier changes have ended. The caller must call leave when its own has.
 func (q *callerQueues) enter(ctx context.Context, caller access.User) (leave func(), err error) {
-	key := callerKey{token: caller.Via, session: caller.Session, login: caller.Login}
+	key := callerKey{user: caller.ID, token: caller.Via, session: caller.Session, login: caller.Login}
 	turn := q.resize(key, 1)
 	if err := turn.Acquire(ctx, 1); err != nil {
 		q.resize(key, -1)

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// TokenSessionLifetime is how long a sign-in with a token lasts.
+	// TokenSessionLifetime is how long a sign-in with a token or a password lasts.
 	TokenSessionLifetime = 7 * 24 * time.Hour
 
 	// ProviderSessionLifetime is how long a sign-in through a provider lasts before the provider is asked again.
@@ -116,6 +116,9 @@ func showSession(view accounts.View, session accounts.Session, owner access.User
 	shown := api.Session{
 		ID: session.ID, UserID: session.User, UserName: owner.Name, Method: api.ProviderSignIn, Browser: session.Browser,
 		CreatedAt: session.Created, ExpiresAt: view.SessionExpiry(session, owner),
+	}
+	if owner.Login == (access.Login{}) {
+		shown.Method = api.PasswordSignIn
 	}
 	if session.Token != "" {
 		token, _ := view.Token(session.Token)

@@ -14,13 +14,11 @@ import (
 	"shortring/router/internal/policy/permit"
 )
 
-// recentSignIn is how long after its sign-in a session may make tokens. A token outlives the session, so without this
-// limit anyone who copied a cookie could keep their access for ever.
+// recentSignIn is how long after its sign-in a session may make tokens and invitations. Those outlive the session, so
+// without this limit anyone who copied a cookie could keep their access for ever.
 const recentSignIn = 15 * time.Minute
 
 var (
-	errSignInTooOld = api.Errorf(http.StatusForbidden,
-		"no token was made, because you signed in over %.0f minutes ago", recentSignIn.Minutes())
 	errTooManyTokens = api.Errorf(http.StatusConflict,
 		"a user may have %d tokens, and all users %d; revoke one first", maxTokensPerUser, maxTokens)
 	errNotVouchedFor = api.FieldErrorf(http.StatusConflict, "user",
@@ -36,50 +34,83 @@ func (s *Service) CreateToken(ctx context.Context, caller access.User, request a
 // CreateTokenOnce is CreateToken for a request that may be repeated. If an earlier call with the same key made a token
 // that still works, it returns that token and its secret.
 func (s *Service) CreateTokenOnce(ctx context.Context, caller access.User, request api.NewToken, key OnceKey) (made api.Token, err error) {
-	name, err := link.ParseLine(request.Name, maxNameBytes)
+	wanted := accounts.Token{Scopes: caller.Scopes}
+	wanted.Name, err = link.ParseLine(request.Name, maxNameBytes)
 	if err != nil {
 		return made, api.Invalid("name", err)
 	}
+	if request.Scopes != nil {
+		wanted.Scopes, err = parseScopes(request.Scopes)
+		if err != nil {
+			return made, err
+		}
+	}
+	expires, err := parseExpiry(request.ExpiresAt, s.Clock())
+	if err != nil {
+		return made, err
+	}
 	err = s.change(ctx, caller, func(plan *accounts.Plan) error {
-		if !plan.ExpectCaller() {
-			return ErrUnknownToken
+		if err := s.checkMayMakeCredential(plan, "token"); err != nil {
+			return err
 		}
-		if s.needsSignIn(plan.View, caller) {
-			return errSignInTooOld
-		}
-		owner, err := findUserFor(plan.View, caller, access.ManageTokens, cmp.Or(request.User, caller.ID))
+		owner, err := findTokenOwner(plan.View, caller, cmp.Or(request.User, caller.ID))
 		if err != nil {
 			return err
 		}
-		now := link.Stamp(s.Clock())
-		kept, _ := prune(plan, owner, s.pruningTime(ctx, plan.View, owner))
-		for _, earlier := range kept {
-			if key.madeToken(earlier) && !accounts.Passed(earlier.Expiry(owner), now) {
-				made = showToken(earlier, owner)
-				made.Secret = key.secret(earlier.Created)
-				return errAlreadyDone
-			}
-		}
-		if len(kept) >= maxTokensPerUser || plan.Count(table.Tokens) >= maxTokens {
-			return errTooManyTokens
-		}
-		secret := key.secret(now)
-		token := accounts.NewToken(owner.ID, name, secret, now)
-		if accounts.Passed(token.Expiry(owner), now) {
-			return errNotVouchedFor
-		}
-		token.Expires = inheritedExpiry(plan.View, caller, owner)
-		pruned := len(plan.TokensOf(owner.ID)) - len(kept)
-		plan.LimitTokens(owner.ID, maxTokensPerUser-1+pruned)
-		plan.AddToken(token)
-		made = showToken(token, owner)
-		made.Secret = secret
-		return nil
+		wanted.Expires = cmp.Or(expires, latestExpiry(plan.View, caller, owner))
+		made, err = s.planToken(ctx, plan, owner, wanted, key)
+		return err
 	})
 	return made, err
 }
 
-// NeedsSignIn reports whether the caller has come with a session that is too old to make a token.
+// checkMayMakeCredential refuses a caller whose own token or session has ended, or whose sign-in is too old. What names
+// the thing that the caller wants made.
+func (s *Service) checkMayMakeCredential(plan *accounts.Plan, what string) error {
+	if !plan.ExpectCaller() {
+		return ErrUnknownToken
+	}
+	if s.needsSignIn(plan.View, plan.By) {
+		return api.Errorf(http.StatusForbidden, "no %s was made, because you signed in over %.0f minutes ago", what, recentSignIn.Minutes())
+	}
+	return nil
+}
+
+// planToken adds a token with the wanted name, scopes and expiry to a plan, unless it would be stronger than the
+// caller's. If the key has made a token before, planToken returns that one, with errAlreadyDone.
+func (s *Service) planToken(ctx context.Context, plan *accounts.Plan, owner access.User, wanted accounts.Token, key OnceKey) (api.Token, error) {
+	now := link.Stamp(s.Clock())
+	kept, _ := prune(plan, owner, s.pruningTime(ctx, plan.View, owner))
+	for _, earlier := range kept {
+		if key.madeToken(earlier) && !accounts.Passed(earlier.Expiry(owner), now) {
+			made := s.showToken(plan.View, earlier, owner)
+			made.Secret = key.secret(earlier.Created)
+			return made, errAlreadyDone
+		}
+	}
+	if err := checkNoStronger(plan.View, plan.By, owner, wanted); err != nil {
+		return api.Token{}, err
+	}
+	if len(kept) >= maxTokensPerUser || plan.Count(table.Tokens) >= maxTokens {
+		return api.Token{}, errTooManyTokens
+	}
+	secret := key.secret(now)
+	token := accounts.NewToken(owner.ID, wanted.Name, secret, now)
+	if accounts.Passed(token.Expiry(owner), now) {
+		return api.Token{}, errNotVouchedFor
+	}
+	token.Scopes = wanted.Scopes
+	token.Expires = wanted.Expires
+	pruned := len(plan.TokensOf(owner.ID)) - len(kept)
+	plan.LimitTokens(owner.ID, maxTokensPerUser-1+pruned)
+	plan.AddToken(token)
+	made := s.showToken(plan.View, token, owner)
+	made.Secret = secret
+	return made, nil
+}
+
+// NeedsSignIn reports whether the caller has come with a session that is too old to make a token or an
+// invitation.
 func (s *Service) NeedsSignIn(caller access.User) bool {
 	return s.needsSignIn(s.view(), caller)
 }
@@ -92,27 +123,11 @@ func (s *Service) needsSignIn(view accounts.View, caller access.User) bool {
 	return !found || accounts.Passed(session.Created.Add(recentSignIn), s.Clock())
 }
 
-// inheritedExpiry returns the fixed expiry of a token that the caller makes for an owner, or the zero time for none.
-//
-// A token that has a fixed expiry passes it on. A session never makes a token that outlives the token which the session
-// was begun with. The tokens of a user with a login all end at the same time anyway, so that takes a fixed expiry only
-// if the new token is for another user.
-func inheritedExpiry(view accounts.View, caller, owner access.User) time.Time {
-	parent, found := view.Token(caller.Via)
-	switch {
-	case !found:
-		return time.Time{}
-	case caller.Session != "" && owner.ID != caller.ID:
-		return parent.Expiry(caller)
-	}
-	return parent.Expires
-}
-
 // RevokeToken ends one of the caller's tokens, or by an admin anyone's. The sessions that were begun with it end too.
 func (s *Service) RevokeToken(ctx context.Context, caller access.User, id string) error {
 	return s.change(ctx, caller, func(plan *accounts.Plan) error {
 		token, found := plan.Token(id)
-		if !found || !access.May(caller, access.ManageTokens, access.OwnedBy(token.User)) {
+		if !found || !mayManage(plan.View, caller, token) {
 			// The id is not repeated, in case a secret was sent in its place.
 			return api.FieldErrorf(http.StatusNotFound, "id", "is that of no token that you may revoke")
 		}
@@ -121,7 +136,7 @@ func (s *Service) RevokeToken(ctx context.Context, caller access.User, id string
 	})
 }
 
-// RevokeTokensOf ends all tokens and sessions of the user with this id. It does nothing if there is no such user.
+// RevokeTokensOf takes all credentials from the user with this id. It does nothing if there is no such user.
 func (s *Service) RevokeTokensOf(ctx context.Context, caller access.User, id string) error {
 	if err := permit.Check(caller, access.ManageUsers, access.OwnedBy(id)); err != nil {
 		return err
@@ -142,9 +157,10 @@ func (s *Service) revokeAll(ctx context.Context, caller access.User, find func(a
 	return unlessAbsent(err)
 }
 
-func showToken(token accounts.Token, owner access.User) api.Token {
+func (s *Service) showToken(view accounts.View, token accounts.Token, owner access.User) api.Token {
 	return api.Token{
 		ID: token.ID, Name: token.Name, UserID: token.User, UserName: owner.Name,
-		CreatedAt: token.Created, ExpiresAt: token.Expiry(owner),
+		CreatedAt: token.Created, ExpiresAt: token.Expiry(owner), Scopes: showScopes(token.Scopes),
+		LastUsedAt: s.Uses.lastUse(view, token), ReplacedBy: token.Successor,
 	}
 }

@@ -36,7 +36,7 @@ func (s *Service) AddUserOnce(ctx context.Context, caller access.User, fields ap
 	err = s.change(ctx, caller, func(plan *accounts.Plan) error {
 		domains := hosts.NewTable(s.Catalog.Current())
 		if earlier, found := plan.FindUser(strings.TrimSpace(fields.Name)); found && key.madeUser(earlier) {
-			added = ShowUser(domains, earlier)
+			added = s.showUser(plan.View, domains, earlier)
 			return errAlreadyDone
 		}
 		if plan.Count(table.Users) >= maxUsers {
@@ -49,7 +49,7 @@ func (s *Service) AddUserOnce(ctx context.Context, caller access.User, fields ap
 		user.Created = link.Stamp(s.Clock())
 		user.ID = key.userID(user.Created)
 		plan.AddUser(user)
-		added = ShowUser(domains, user)
+		added = s.showUser(plan.View, domains, user)
 		return nil
 	})
 	return added, err
@@ -73,7 +73,7 @@ func (s *Service) ReviseUser(
 			return err
 		}
 		domains := hosts.NewTable(s.Catalog.Current())
-		stored := ShowUser(domains, user)
+		stored := s.showUser(plan.View, domains, user)
 		fields, err := edit.Fields(stored)
 		if err != nil {
 			return err
@@ -83,13 +83,13 @@ func (s *Service) ReviseUser(
 			return err
 		}
 		plan.EditUser(user)
-		edited = ShowUser(domains, user)
+		edited = s.showUser(plan.View, domains, user)
 		return edit.Check(stored, edited)
 	})
 	return edited, err
 }
 
-// RemoveUser removes a user, with their tokens, their sessions and the rate limits that are only for them.
+// RemoveUser removes a user, with their credentials, their memberships and the rate limits that are only for them.
 // Their links go on working, and the audit log goes on showing their name.
 func (s *Service) RemoveUser(ctx context.Context, caller access.User, idOrName string) error {
 	if err := permit.Check(caller, access.ManageUsers, access.Shared); err != nil {
@@ -142,19 +142,41 @@ func (s *Service) removeLimitsOf(ctx context.Context, id string) error {
 	return nil
 }
 
-// ShowUser returns a user as the API shows one.
-func ShowUser(domains *hosts.Table, user access.User) api.User {
-	return api.User{
-		ID: user.ID, Name: user.Name, Role: string(user.Role), Domains: domains.Names(user.Domains), CreatedAt: user.Created,
-		Issuer: user.Login.Issuer, SignedInAt: user.SignedIn,
+// Me describes the caller. It needs no scope, so that every token can learn what it may do.
+func (s *Service) Me(caller access.User, domains *hosts.Table) api.Me {
+	view := s.view()
+	token, _ := view.Token(caller.Via)
+	me := api.Me{
+		User: s.showUser(view, domains, caller), Teams: []api.MyTeam{},
+		TokenID: caller.Via, Scopes: showScopes(caller.Scopes), TokenExpiresAt: token.Expiry(caller),
 	}
+	for id, role := range caller.Teams {
+		if team, found := view.Team(id); found {
+			me.Teams = append(me.Teams, api.MyTeam{ID: id, Name: team.Name, Role: string(role)})
+		}
+	}
+	slices.SortFunc(me.Teams, func(a, b api.MyTeam) int { return strings.Compare(link.Fold(a.Name), link.Fold(b.Name)) })
+	return me
+}
+
+// showUser returns a user as the API shows one.
+func (s *Service) showUser(view accounts.View, domains *hosts.Table, user access.User) api.User {
+	password, _ := view.PasswordOf(user.ID)
+	shown := api.User{
+		ID: user.ID, Name: user.Name, Role: string(user.Role), Domains: domains.Names(user.Domains), CreatedAt: user.Created,
+		Issuer: user.Login.Issuer, SignedInAt: user.SignedIn, PasswordSetAt: password.Created,
+	}
+	if invitation, found := view.InvitationOf(user.ID); found && isOpen(view, invitation, s.Clock()) {
+		shown.InvitedUntil = invitation.Expires
+	}
+	return shown
 }
 
 // withFields validates the fields that are given, and returns the user with those fields set.
 func withFields(view accounts.View, domains *hosts.Table, user access.User, fields api.UserFields) (_ access.User, err error) {
 	user.Role = cmp.Or(access.Role(strings.ToLower(strings.TrimSpace(fields.Role))), user.Role)
 	if !slices.Contains(access.Roles, user.Role) {
-		return user, api.FieldErrorf(http.StatusBadRequest, "role", "must be admin, editor, author or viewer")
+		return user, api.FieldErrorf(http.StatusBadRequest, "role", "must be admin, editor, contributor, author or viewer")
 	}
 	if fields.Domains.Given {
 		user.Domains, err = parseDomains(domains, fields.Domains.Value)

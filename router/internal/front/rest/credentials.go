@@ -1,0 +1,43 @@
+package rest
+
+import (
+	"net/http"
+
+	"shortring/internal/api"
+	"shortring/router/internal/front"
+	"shortring/router/internal/front/admission"
+)
+
+// credentialCalls serves the routes that give a user a new password or token in place of an old one.
+type credentialCalls struct{ *front.Services }
+
+func (a credentialCalls) invite(c call) error {
+	request, err := readBody[api.NewInvitation](c)
+	if err != nil {
+		return err
+	}
+	invitation, err := a.Accounts.Invitations().Make(c.Ctx, c.Caller.User, request, c.Caller.Site.BaseURL(), "")
+	return respond(c, http.StatusCreated, invitation, err)
+}
+
+func (a credentialCalls) changePassword(c call) error {
+	request, err := readBody[api.PasswordChange](c)
+	if err != nil {
+		return err
+	}
+	_, err = a.Accounts.Passwords().Change(c.Ctx, c.Caller.User, request, a.Gate.Limiter.WhoSent(c.HTTP), "")
+	admission.AnnounceWait(c.HTTP, err)
+	return respondEmpty(c, err)
+}
+
+func (a credentialCalls) rotateToken(c call) (err error) {
+	var request api.Rotation
+	if len(c.body()) > 0 {
+		request, err = readBody[api.Rotation](c)
+		if err != nil {
+			return err
+		}
+	}
+	token, err := a.Accounts.RotateToken(c.Ctx, c.Caller.User, c.pathPart("id"), request, "")
+	return respond(c, http.StatusCreated, token, err)
+}
