@@ -2,13 +2,18 @@ package shard
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
+	"shortring/fsstore"
 	"shortring/internal/cluster"
 	"shortring/internal/format"
 	"shortring/internal/link"
@@ -230,5 +235,30 @@ func TestErasedLinkIsPurgedThoughItsAliasIsReclaimed(t *testing.T) {
 			g.awaitHolders("secret", "")
 			g.check()
 		})
+	}
+}
+
+// BenchmarkHistoryBytes gives the size on disk of a revision. Each link has had one edit, and its URL has 52 random
+// characters.
+func BenchmarkHistoryBytes(b *testing.B) {
+	const links = 50_000
+	for b.Loop() {
+		store, err := fsstore.Open(testkit.Dir(b), fsstore.Options{Logger: testkit.Logger(b)})
+		testkit.Must(b, err)
+		recordBytes := 0
+		for i := range links {
+			record := link.Record{
+				Key: "a" + rand.Text()[:6], URL: "https://example.com/" + rand.Text() + rand.Text(), Revision: 1, State: link.Active,
+				Owner: "w5o3uxdcho", Request: link.RequestID(xxhash.Sum64String(strconv.Itoa(i))), Created: link.Stamp(time.Now()),
+			}
+			data, err := record.Encode()
+			testkit.Must(b, err)
+			recordBytes += len(data)
+			testkit.Must(b, store.WriteRows([]fsstore.Row{{Key: table.HistoryKey(record.Key, 1), Value: data}}))
+		}
+		testkit.Must(b, store.Sync())
+		b.ReportMetric(float64(recordBytes)/links, "bytes/record")
+		b.ReportMetric(float64(store.Stats().PackBytes)/links, "bytes/revision")
+		testkit.Must(b, store.Close())
 	}
 }

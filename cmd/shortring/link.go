@@ -19,6 +19,7 @@ type linkCommand struct {
 	Add     linkAdd     `cmd:"" help:"Shorten a URL, or a file of them, and print the short links."`
 	Get     linkGet     `cmd:"" help:"Show a link."`
 	List    linkList    `cmd:"" help:"List or search links, newest first."`
+	Similar linkSimilar `cmd:"" help:"List the links that a mistyped key may mean."`
 	Stats   linkStats   `cmd:"" help:"Show a link's clicks, with a chart."`
 	QR      linkQR      `cmd:"" name:"qr" help:"Save a link's QR code as PNG or SVG."`
 	Edit    linkEdit    `cmd:"" help:"Change, disable or enable a link."`

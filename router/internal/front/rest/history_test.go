@@ -139,8 +139,8 @@ func TestHistoryWithMissingRevisions(t *testing.T) {
 	testkit.Must(t, admin.root.ChangeRows(t.Context(), wire.RowChange{Change: table.Change{Write: removals}}))
 	sameList(t, "the history", admin.revisions("k"),
 		"5 edit admin {title:4} {title:5}",
-		"4 oldest kept admin {} {long_url:https://example.com/,owner_name:admin,state:active,title:4}",
-		"2 oldest kept admin {} {long_url:https://example.com/,owner_name:admin,state:active,title:2}",
+		"4 oldest kept admin {} {long_url:https://example.com/somewhere,owner_name:admin,state:active,title:4}",
+		"2 oldest kept admin {} {long_url:https://example.com/somewhere,owner_name:admin,state:active,title:2}",
 	)
 	admin.revert("k", 3).refused(http.StatusBadRequest, "revision", "not in the link's history")
 	admin.revert("k", 1).refused(http.StatusBadRequest, "revision", "not in the link's history")
@@ -204,7 +204,7 @@ func TestRevertGoesByTodaysRules(t *testing.T) {
 		ann.edit(key, plain)
 	}
 	admin.block("bad.example", false)
-	admin.call("POST /domains", `{"name": "go.example"}`).is(http.StatusCreated)
+	admin.call("POST /domains", `{"host": "go.example"}`).is(http.StatusCreated)
 	admin.create(aliased("docs/install"))
 	admin.edit("down", `{"disabled": true}`)
 	admin.node.SetClock(time.Now().Add(2 * time.Hour))
