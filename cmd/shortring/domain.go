@@ -33,6 +33,7 @@ type domainFlags struct {
 	ExpiredPage  *string  `placeholder:"FILE" help:"An HTML page for an expired link, sent with 410."`
 	KeyLength    *int     `placeholder:"N" help:"The length of the domain's random keys, from 5 to 22. At first it is 7."`
 	Readable     *bool    `negatable:"" help:"Draw keys that are easy to type from print: lower case, and no 0, 1, i, l or o."`
+	LooseAliases *bool    `negatable:"" help:"Ignore letter case, hyphens and underscores in aliases, so that On-Call is oncall."`
 }
 
 func (f domainFlags) fields() (api.DomainFields, error) {
@@ -47,6 +48,7 @@ func (f domainFlags) fields() (api.DomainFields, error) {
 		ExpiredPage:  expired,
 		KeyLength:    optional(f.KeyLength),
 		Readable:     optional(f.Readable),
+		LooseAliases: optional(f.LooseAliases),
 	}, cmp.Or(notFoundErr, expiredErr)
 }
 
@@ -85,7 +87,11 @@ func (c *domainAdd) Run(ctx context.Context, client *api.Client, out *output) er
 	if err != nil {
 		return err
 	}
-	return out.domain(client.AddDomain(ctx, api.NewDomain{Host: c.Host, DomainFields: fields}))
+	added, err := client.AddDomain(ctx, api.NewDomain{Host: c.Host, DomainFields: fields})
+	if err != nil {
+		return err
+	}
+	return showChangedDomain(ctx, client, out, added)
 }
 
 type domainArgument struct {
@@ -120,7 +126,11 @@ func (c *domainEdit) Run(ctx context.Context, client *api.Client, out *output) e
 	if reflect.ValueOf(fields).IsZero() {
 		return errors.New("nothing to change: pass one of the flags that --help lists")
 	}
-	return out.domain(client.EditDomain(ctx, name, fields))
+	edited, err := client.EditDomain(ctx, name, fields)
+	if err != nil {
+		return err
+	}
+	return showChangedDomain(ctx, client, out, edited)
 }
 
 type domainList struct{}
@@ -146,10 +156,14 @@ func (c *domainRemove) Run(ctx context.Context, client *api.Client, out *output)
 	return out.done("removed", name)
 }
 
-// domain prints the domain that an API call returned. If the call failed, it returns that error instead.
-func (out *output) domain(domain api.Domain, err error) error {
-	if err != nil {
-		return err
+// showChangedDomain prints a domain once all its older aliases have their loose forms, if the change has left any without.
+func showChangedDomain(ctx context.Context, client *api.Client, out *output, domain api.Domain) error {
+	for domain.LoosenCursor != nil {
+		progress, err := client.Loosen(ctx, domain.Name, *domain.LoosenCursor)
+		if err != nil {
+			return fmt.Errorf("some older aliases work only as they are spelt, until you turn loose aliases off and on again: %w", err)
+		}
+		domain.LoosenCursor = progress.NextCursor
 	}
 	return show(out, domain, domainRows(domain)...)
 }
@@ -170,6 +184,9 @@ func domainRows(domains ...api.Domain) [][]string {
 		keys := strconv.Itoa(cmp.Or(d.KeyLength, link.DefaultKeyLength))
 		if d.Readable {
 			keys += ",readable"
+		}
+		if d.LooseAliases {
+			keys += ",loose"
 		}
 		hosts := cmp.Or(strings.Join(link.DisplayHosts(d.Hosts), ","), "-")
 		rows = append(rows, row(link.DisplayHost(d.Name), link.DisplayURL(d.BaseURL), hosts,

@@ -24,7 +24,12 @@ type Domain struct {
 	// KeyLength and Readable are the defaults for the keys that are generated on the domain.
 	KeyLength int  `json:"key_length"`
 	Readable  bool `json:"readable"`
-	Removed   bool `json:"removed"`
+	// LooseAliases says that letter case, hyphens and underscores make no difference in the domain's aliases.
+	LooseAliases bool `json:"loose_aliases"`
+	// LoosenCursor is set only in the reply to a change that turns LooseAliases on, if some of the domain's older aliases
+	// have yet to get their loose forms. It is the cursor with which Loosen goes on.
+	LoosenCursor *string `json:"loosen_cursor,omitempty"`
+	Removed      bool    `json:"removed"`
 }
 
 // MaxPageBytes limits a page that a domain shows for unknown or expired links.
@@ -41,8 +46,9 @@ type DomainFields struct {
 	ExpiredURL   Optional[string] `json:"expired_url,omitzero"`
 	ExpiredPage  Optional[string] `json:"expired_page,omitzero"`
 	// KeyLength and Readable set the defaults for generated keys. A length of 0 restores the usual length.
-	KeyLength Optional[int]  `json:"key_length,omitzero"`
-	Readable  Optional[bool] `json:"readable,omitzero"`
+	KeyLength    Optional[int]  `json:"key_length,omitzero"`
+	Readable     Optional[bool] `json:"readable,omitzero"`
+	LooseAliases Optional[bool] `json:"loose_aliases,omitzero"`
 }
 
 // NewDomain asks for a domain.
@@ -78,6 +84,12 @@ func (c *Client) AddDomain(ctx context.Context, domain NewDomain) (Domain, error
 // EditDomain changes a domain.
 func (c *Client) EditDomain(ctx context.Context, name string, fields DomainFields) (Domain, error) {
 	return call[Domain](ctx, c, request{method: http.MethodPatch, path: "domains/" + url.PathEscape(name), body: fields})
+}
+
+// Loosen does one step of giving a domain's older aliases their loose forms.
+func (c *Client) Loosen(ctx context.Context, name, cursor string) (Progress, error) {
+	path := "domains/" + url.PathEscape(name) + "/loosen"
+	return call[Progress](ctx, c, request{method: http.MethodPost, path: path, body: Step{Cursor: cursor}})
 }
 
 // RemoveDomain stops serving a domain. Its links are kept.

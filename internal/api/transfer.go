@@ -20,6 +20,8 @@ type LinkData struct {
 	Title   string   `json:"title,omitempty"`
 	Tags    []string `json:"tags,omitempty"`
 	Notes   string   `json:"notes,omitempty"`
+	// FurtherKeys holds the other keys that lead to the link. It needs Key.
+	FurtherKeys []string `json:"further_keys,omitempty"`
 	// State is active, disabled, deleted or erased. StateBefore is the state that a deleted link goes back to when it
 	// is restored. TakenDown is set while an admin has the link taken down, and holds the state that it had before.
 	// Swept says that a shard deleted the link because it expired long ago.

@@ -43,6 +43,8 @@ type Link struct {
 	TakenDown         bool `json:"taken_down"`
 	Unguessable       bool `json:"unguessable"`
 	PasswordProtected bool `json:"password_protected"`
+	// FurtherKeys holds the other keys that lead to the link.
+	FurtherKeys []string `json:"further_keys,omitempty"`
 	ShownOptions
 	// Stored is the key with its domain's label. It is for use inside the router, and is not sent.
 	Stored string `json:"-"`
@@ -95,6 +97,8 @@ type LinkEdit struct {
 	Tags      Optional[[]string] `json:"tags,omitzero"`
 	Notes     Optional[string]   `json:"notes,omitzero"`
 	Disabled  Optional[bool]     `json:"disabled,omitzero"`
+	// FurtherKeys replaces the list of the other keys that lead to the link.
+	FurtherKeys Optional[[]string] `json:"further_keys,omitzero"`
 	// Owner and Team are each a name or an id. An empty Team takes the link out of its team.
 	Owner Optional[string] `json:"owner,omitzero"`
 	Team  Optional[string] `json:"team,omitzero"`

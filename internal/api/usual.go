@@ -96,7 +96,7 @@ func ReadUsualLinkData(body []byte) (row LinkData, ok bool) {
 // AppendUsual appends the link as JSON. It returns false if the link is not a usual one, and the buffer is then of no
 // use.
 func (l *Link) AppendUsual(buffer []byte) (_ []byte, ok bool) {
-	if !reflect.ValueOf(&l.ShownOptions).Elem().IsZero() {
+	if len(l.FurtherKeys) > 0 || !reflect.ValueOf(&l.ShownOptions).Elem().IsZero() {
 		return nil, false
 	}
 	fields := quickjson.NewWriter(buffer)

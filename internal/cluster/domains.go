@@ -24,6 +24,8 @@ type Domain struct {
 	// earlier ones are kept so that a repeated import can find the links that were made under them. No shape is listed
 	// twice, which bounds the list.
 	KeyShapes []link.KeyShape `json:"key_defaults,omitempty"`
+	// LooseAliases says that letter case, hyphens and underscores make no difference in the domain's aliases.
+	LooseAliases bool `json:"loose_aliases,omitempty"`
 	// Removed marks a domain that has been removed. The entry stays so that its hosts are not served as the default
 	// domain, where a printed link might lead somewhere else.
 	Removed bool      `json:"removed,omitempty"`

@@ -74,7 +74,7 @@ func decodeAny(key string, data []byte) (Record, error) {
 
 // Check returns an error if the record lacks what every stored record has. Decode refuses such a record.
 func (r Record) Check() error {
-	if r.Revision == 0 || !slices.Contains([]State{Active, Disabled, Deleted, Erased}, r.State) {
+	if r.Revision == 0 || !slices.Contains([]State{Active, Disabled, Deleted, Erased, Pointer}, r.State) {
 		return errors.New("no revision, or an unknown state")
 	}
 	return nil

@@ -131,7 +131,7 @@ func (f Filter) Matcher() *Matcher {
 func (m *Matcher) Matches(r *Record) bool {
 	f := &m.filter
 	switch {
-	case f.State == "" && r.Tombstone(),
+	case f.State == "" && !r.Listed(),
 		f.State != "" && f.State != r.State,
 		!f.ExpiredAt.IsZero() && !r.Expired(f.ExpiredAt),
 		!f.UnexpiredAt.IsZero() && r.Expired(f.UnexpiredAt),

@@ -22,6 +22,7 @@ const (
 	Disabled State = "disabled"
 	Deleted  State = "deleted" // A deleted link can be restored.
 	Erased   State = "erased"  // An erased link keeps only its revision, and whether it forwarded paths.
+	Pointer  State = "pointer" // A pointer is no link. It takes a key for the link that it names.
 )
 
 // Record is all that is stored about one key.
@@ -32,7 +33,12 @@ type Record struct {
 	Revision uint64 `json:"rev"`
 	// Lineage is stored before the state, so that DecodeForVisit takes no record that has one for a plain record.
 	Lineage Lineage `json:"lineage,omitzero"`
-	State   State   `json:"state"`
+	// FurtherKeys holds the other keys that lead to the link, without the domain's label. It is stored before the state
+	// for the same reason.
+	FurtherKeys []string `json:"further_keys,omitempty"`
+	State       State    `json:"state"`
+	// PointsTo is the key of the link that a pointer names, without the domain's label.
+	PointsTo string `json:"points_to,omitempty"`
 	// StateBefore is the state that a deleted link goes back to when it is restored.
 	StateBefore State `json:"was,omitempty"`
 	// TakenDown is set while an admin has the link taken down. It holds the state that the link had before.
@@ -67,6 +73,11 @@ type Record struct {
 // Tombstone reports whether the link is deleted or erased.
 func (r Record) Tombstone() bool {
 	return r.State == Deleted || r.State == Erased
+}
+
+// Listed reports whether the record is a link that lists and counts include, which an active or a disabled one is.
+func (r Record) Listed() bool {
+	return r.State == Active || r.State == Disabled
 }
 
 // Expired reports whether the link's expiry has come.
@@ -115,6 +126,9 @@ func (r Record) TextBytes() int {
 	bytes := len(r.Key) + len(r.URL) + len(r.Title) + len(r.Notes)
 	for _, tag := range r.Tags {
 		bytes += len(tag)
+	}
+	for _, key := range r.FurtherKeys {
+		bytes += len(key)
 	}
 	for _, url := range r.Options.Destinations() {
 		bytes += len(url)

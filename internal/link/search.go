@@ -51,7 +51,7 @@ func hasTerms(r *Record, campaign UTM, terms []string) bool {
 		return true
 	}
 	key, _ := Split(r.Key)
-	texts := slices.Concat([]string{r.URL, key, r.Title}, r.Tags, r.Options.Destinations())
+	texts := slices.Concat([]string{r.URL, key, r.Title}, r.FurtherKeys, r.Tags, r.Options.Destinations())
 	for _, value := range campaign.fields() {
 		texts = append(texts, *value)
 	}

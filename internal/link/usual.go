@@ -16,7 +16,8 @@ const usualFieldBytes = 128
 // encodeUsual returns the stored form of a record, or false if the record is not a usual one.
 func encodeUsual(r *Record) (data []byte, ok bool) {
 	hasRareFields := r.StateBefore != "" || r.TakenDown != "" || r.Swept || r.Spent != 0 || r.Spends != 0 ||
-		len(r.Spenders) > 0 || len(r.Content) > 0 || !r.Unknown.IsZero() || !r.Options.IsZero() || r.Lineage != (Lineage{})
+		len(r.Spenders) > 0 || len(r.Content) > 0 || !r.Unknown.IsZero() || !r.Options.IsZero() || r.Lineage != (Lineage{}) ||
+		len(r.FurtherKeys) > 0 || r.PointsTo != ""
 	if r.State != Active || hasRareFields || strings.Contains(r.URL, "\n") {
 		return nil, false
 	}

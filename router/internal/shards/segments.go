@@ -102,7 +102,7 @@ func (s *Set) searchSegment(first segment) (unused bool, err error) {
 		return false, results[0].Err
 	}
 	start := first.text + "/"
-	for _, state := range []link.State{"", link.Deleted, link.Erased} {
+	for _, state := range []link.State{"", link.Deleted, link.Erased, link.Pointer} {
 		// A node of an earlier release ignores KeyStart. Text makes such a node look for the same links by a slow
 		// search, which proves nothing unless it reaches the end in one page.
 		filter := link.Filter{KeyStart: start, Text: start, Domains: []string{first.label}, State: state}

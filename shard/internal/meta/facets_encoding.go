@@ -25,7 +25,7 @@ var errMalformed = errors.New("the stored facets are malformed")
 
 // appendLooseRow appends the value of a record's loose row, which is empty if reports leave the record out.
 func appendLooseRow(to []byte, record *link.Record) []byte {
-	if record.Revision == 0 || record.Tombstone() || link.System(record.Key) {
+	if !record.Listed() || link.System(record.Key) {
 		return to
 	}
 	to = append(to, linkIsThere)

@@ -23,6 +23,7 @@ const (
 	everyLink = 't'
 	deleted   = 'd'
 	erased    = 'e'
+	pointers  = 'p'
 	byTag     = 'g'
 	byHost    = 'h'
 	byURL     = 'u'
@@ -76,6 +77,8 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 			return
 		case record.State == link.Erased:
 			indexes = []indexName{indexOf(erased, "")}
+		case record.State == link.Pointer:
+			indexes = []indexName{indexOf(pointers, "")}
 		case record.State == link.Deleted:
 			indexes = []indexName{indexOf(deleted, "")}
 		default:

@@ -51,9 +51,9 @@ func (db *DB) Entries(from Entry) (entries []Entry, next Entry, err error) {
 	return entries, next, keys.Close()
 }
 
-// Keys visits the key of every link and tombstone, once.
+// Keys visits the key of every link, tombstone and pointer, once.
 func (db *DB) Keys(visit func(key string) error) error {
-	for _, kind := range []byte{everyLink, deleted, erased} {
+	for _, kind := range []byte{everyLink, deleted, erased, pointers} {
 		entries, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: []byte{kind}, UpperBound: []byte{kind + 1}})
 		if err != nil {
 			return fmt.Errorf("read an index: %w", err)

@@ -24,6 +24,8 @@ func conditionsOf(filter link.Filter) (conditions []condition) {
 		return []condition{{indexOf(deleted, "")}}
 	case link.Erased:
 		return []condition{{indexOf(erased, "")}}
+	case link.Pointer:
+		return []condition{{indexOf(pointers, "")}}
 	}
 	if filter.URL != "" {
 		return []condition{{indexOf(byURL, filter.URL)}}

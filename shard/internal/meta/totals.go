@@ -52,7 +52,7 @@ func (t *Totals) count(record link.Record, step int64) {
 		return
 	}
 	t.Records += step
-	if !record.Tombstone() {
+	if record.Listed() {
 		t.Links += step
 		t.Rings[ring.Of(record.Key)] += step
 		t.ImportedClicks += step * record.Clicks

@@ -93,6 +93,8 @@ func (k *Console) routes() []route {
 		{method: "GET", path: "/admin/domain", serve: k.showDomain, needs: access.ManageDomains},
 		{method: "POST", path: "/admin/domain", serve: k.editDomain, needs: access.ManageDomains},
 		{method: "POST", path: "/admin/domain/remove", serve: k.removeDomain, needs: access.ManageDomains},
+		// The form is admitted as a read, because each of its steps is admitted separately as a write.
+		{method: "POST", path: "/admin/domain/loosen", serve: k.loosenDomain, work: admission.Reading, needs: access.ManageDomains},
 		{method: "GET", path: "/admin/blocks", serve: k.showBlocks},
 		{method: "POST", path: "/admin/blocks", serve: k.addBlock},
 		{method: "POST", path: "/admin/blocks/remove", serve: k.removeBlock},

@@ -10,6 +10,7 @@ import (
 
 	"shortring/internal/api"
 	"shortring/internal/link"
+	"shortring/router/internal/front/admission"
 )
 
 const domainsPath = "/admin/domains"
@@ -19,7 +20,7 @@ var domainFields = []editField{
 	{name: "not_found_url", label: "URL for an unknown key"}, {name: "not_found_page", label: "Page for an unknown key"},
 	{name: "expired_url", label: "URL for an expired link"}, {name: "expired_page", label: "Page for an expired link"},
 	{name: "key_length", label: "Key length", empty: strconv.Itoa(link.DefaultKeyLength)},
-	{name: "readable", label: "Readable keys", empty: "off"},
+	{name: "readable", label: "Readable keys", empty: "off"}, {name: "loose_aliases", label: "Loose aliases", empty: "off"},
 }
 
 func domainValues(d api.Domain) url.Values {
@@ -33,6 +34,9 @@ func domainValues(d api.Domain) url.Values {
 	}
 	if d.Readable {
 		values.Set("readable", "on")
+	}
+	if d.LooseAliases {
+		values.Set("loose_aliases", "on")
 	}
 	return values
 }
@@ -92,7 +96,11 @@ func (k *Console) editDomain(c *call) error {
 		}
 		return nil
 	}
-	_, err := k.Domains.Revise(c.Ctx, c.Caller, c.query.Get("name"), plan)
+	edited, err := k.Domains.Revise(c.Ctx, c.Caller, c.query.Get("name"), plan)
+	if err == nil && edited.LoosenCursor != nil {
+		c.form = &form{Values: url.Values{"guard": {c.session.CSRFToken}}}
+		return showLoosening(c, stepsPage{Cursor: *edited.LoosenCursor})
+	}
 	if errors.Is(err, errTakesHostsOff) {
 		return ask(c, "domains", question{
 			Title: "Take hosts off this domain?", Action: "Take them off and save",
@@ -101,6 +109,23 @@ func (k *Console) editDomain(c *call) error {
 		})
 	}
 	return finish(c, aboutHostsField(err), domainsPath, "saved", k.showDomain)
+}
+
+// loosenDomain does the next steps of giving a domain's older aliases their loose forms.
+func (k *Console) loosenDomain(c *call) error {
+	steps, err := doSteps(c, k.Gate, func(one admission.Call, cursor string) (api.Progress, error) {
+		return k.Domains.Loosen(one.Ctx, one.Caller, c.query.Get("name"), cursor)
+	})
+	if c.form.fail(err) || steps.Cursor != "" {
+		return showLoosening(c, steps)
+	}
+	return redirect(c.HTTP, address(domainsPath, "done", "saved"))
+}
+
+func showLoosening(c *call, steps stepsPage) error {
+	steps.Path = "/admin/domain/loosen"
+	steps.IfLeft = "If you leave now, some older aliases work only as they are spelt. Turn loose aliases off and on to finish the job."
+	return render(c, "steps", "domains", "Loosening older aliases", steps)
 }
 
 // domainEdit returns the edit that gives the stored domain the values of the form. A fallback URL and the page that is
@@ -112,6 +137,7 @@ func (f *form) domainEdit(stored api.Domain) api.DomainFields {
 	fields.ExpiredURL, fields.ExpiredPage = f.fallbackEdit("expired", stored.ExpiredURL, stored.ExpiredPage)
 	fields.KeyLength = api.Some(f.keyLength())
 	fields.Readable = api.Some(f.checked("readable"))
+	fields.LooseAliases = api.Some(f.checked("loose_aliases"))
 	for _, typed := range f.list("add_hosts") {
 		host, err := link.ParseHost(typed)
 		if err != nil || strings.HasPrefix(typed, "*") {

@@ -38,6 +38,8 @@ func (k *Console) showLink(c *call) error {
 	if err != nil {
 		return err
 	}
+	// The URL may have a further key or another spelling, but the page's forms need the link's own key.
+	c.query.Set("key", link.Key)
 	page := linkPage{Editable: link, Editing: c.form.posted != nil, Teams: teamMenuOf(k.Services, c, access.CreateLink, "No team")}
 	zone := c.zone
 	if page.Editing {

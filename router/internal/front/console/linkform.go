@@ -20,6 +20,7 @@ var ruleFields = []string{"rule_device", "rule_country", "rule_language", "rule_
 // options.
 var linkFields = append([]editField{
 	{name: "long_url", label: "Destination"}, {name: "title", label: "Title"}, {name: "tags", label: "Tags"},
+	{name: "further_keys", label: "Further keys"},
 	{name: "notes", label: "Notes"}, {name: "starts_at", label: "Start"}, {name: "expires_at", label: "Expiry"},
 	{name: "max_clicks", label: "Click limit"}, {name: "expired_url", label: "Fallback URL"},
 	{name: "confirm", label: "Button before the redirect", empty: "off"},
@@ -64,7 +65,8 @@ func linkValues(link links.Editable, zone *time.Location) url.Values {
 		"long_url": {link.LongURL}, "title": {link.Title}, "tags": {transfer.JoinTags(link.Tags)}, "notes": {link.Notes},
 		"utm_source": {link.UTM.Source}, "utm_medium": {link.UTM.Medium}, "utm_campaign": {link.UTM.Campaign},
 		"utm_term": {link.UTM.Term}, "utm_content": {link.UTM.Content},
-		"owner": {cmp.Or(link.OwnerName, link.Owner)}, "team": {cmp.Or(link.Team, link.TeamID)},
+		"further_keys": {strings.Join(link.FurtherKeys, ", ")},
+		"owner":        {cmp.Or(link.OwnerName, link.Owner)}, "team": {cmp.Or(link.Team, link.TeamID)},
 		"analytics": {strings.TrimPrefix(link.Analytics, "full")},
 	}
 	showOptions(values, &link.ShownOptions, zone)
@@ -153,7 +155,7 @@ func (f *form) linkEdit(stored url.Values) api.LinkEdit {
 	return api.LinkEdit{
 		LongURL: text("long_url"), Title: text("title"), Tags: givenIf(changed("tags"), f.list("tags")), Notes: text("notes"),
 		ExpiresAt: givenIf(changed("expires_at"), f.timestamp("expires_at")), LinkOptions: options,
-		Owner: text("owner"), Team: text("team"),
+		Owner: text("owner"), Team: text("team"), FurtherKeys: givenIf(changed("further_keys"), f.list("further_keys")),
 	}
 }
 

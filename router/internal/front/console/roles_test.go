@@ -84,7 +84,7 @@ func (s site) createOwnedItems(owner api.Token) *strings.Replacer {
 	s.signedIn(owner.Secret)
 	team := s.addTeam("team-of-" + owner.UserName)
 	return strings.NewReplacer("{key}", key, "{team}", team.ID,
-"{token}", s.tokenFor(owner.UserID).ID, "{session}", s.sessions(owner.UserID)[0].ID,
+		"{token}", s.tokenFor(owner.UserID).ID, "{session}", s.sessions(owner.UserID)[0].ID,
 		"{user}", owner.UserID, "{host}", owner.UserName+".example")
 }
 
@@ -125,7 +125,7 @@ func TestEachRoleDoesJustWhatItMayInTheAPI(t *testing.T) {
 	t.Parallel()
 	for name, fields := range map[string]api.UserFields{
 		"admin": {Role: "admin"}, "editor": {Role: "editor"}, "author": {Role: "author"}, "viewer": {Role: "viewer"},
-		"contributor": {Role: "contributor"},
+		"contributor":              {Role: "contributor"},
 		"editor of another domain": {Role: "editor", Domains: api.Some([]string{"brand.example"})},
 	} {
 		for _, own := range []bool{true, false} {

@@ -183,3 +183,11 @@ func unknownName(name, kind string, known []string) error {
 	return api.FieldErrorf(http.StatusBadRequest, name,
 		"is not a %s of this request, which takes %s", kind, strings.Join(known, ", "))
 }
+
+// readStep reads the body of a change in steps that takes only a cursor. The first step needs no body.
+func readStep(c call) (api.Step, error) {
+	if len(c.body()) == 0 {
+		return api.Step{}, nil
+	}
+	return readBody[api.Step](c)
+}

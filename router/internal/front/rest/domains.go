@@ -31,3 +31,12 @@ func (a *API) editDomain(c call) error {
 func (a *API) removeDomain(c call) error {
 	return respondEmpty(c, a.Domains.Remove(c.Ctx, c.Caller, c.pathPart("name")))
 }
+
+func (a *API) loosenDomain(c call) error {
+	step, err := readStep(c)
+	if err != nil {
+		return err
+	}
+	progress, err := a.Domains.Loosen(c.Ctx, c.Caller, c.pathPart("name"), step.Cursor)
+	return respond(c, http.StatusOK, progress, err)
+}

@@ -38,13 +38,10 @@ func (a *API) listAudit(c call) (err error) {
 	return respond(c, http.StatusOK, page, err)
 }
 
-func (a *API) eraseUser(c call) (err error) {
-	var step api.Step
-	if len(c.body()) > 0 {
-		step, err = readBody[api.Step](c)
-		if err != nil {
-			return err
-		}
+func (a *API) eraseUser(c call) error {
+	step, err := readStep(c)
+	if err != nil {
+		return err
 	}
 	progress, err := a.Links.EraseUser(c.Ctx, c.Caller, c.pathPart("user"), step.Cursor)
 	return respond(c, http.StatusOK, progress, err)

@@ -91,6 +91,7 @@ func (a *API) routes() []route {
 		{method: "POST", path: "/domains", serve: a.addDomain},
 		{method: "PATCH", path: "/domains/{name}", serve: a.editDomain},
 		{method: "DELETE", path: "/domains/{name}", serve: a.removeDomain},
+		{method: "POST", path: "/domains/{name}/loosen", serve: a.loosenDomain, cost: admission.Heavy},
 		{method: "GET", path: "/blocks", serve: a.listBlocks},
 		{method: "POST", path: "/blocks", serve: a.addBlock},
 		{method: "PATCH", path: "/blocks", serve: a.setBlockMode},

@@ -3,9 +3,9 @@ package rest_test
 import (
 	"cmp"
 	"maps"
-"strconv"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 

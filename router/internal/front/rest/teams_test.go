@@ -186,7 +186,9 @@ func TestATeamsDomains(t *testing.T) {
 	admin.newTeam("sales", "sales.example")
 	admin.newTeam("design", "default")
 	ann, reader, outsider := admin.newMember("sales", "ann", "member"), admin.newMember("sales", "rita", "reader"), admin.newUser("out", "author")
-	on := func(domain, team string) string { return toJSON(api.NewLink{URL: somewhere, Domain: domain, Team: team}) }
+	on := func(domain, team string) string {
+		return toJSON(api.NewLink{URL: somewhere, Domain: domain, Team: team})
+	}
 
 	ann.create(on("sales.example", "sales"))
 	ann.call("POST /links", on("open.example", "sales")).refused(http.StatusForbidden, "team", "only on its own domains: sales.example")

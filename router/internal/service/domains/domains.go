@@ -191,14 +191,25 @@ func (s *Service) change(
 	if err := permit.Check(caller.User, access.ManageDomains, access.Shared); err != nil {
 		return shown, err
 	}
+	var (
+		after      *hosts.Table
+		turnsLoose bool
+	)
 	err = s.Shards.ChangeCatalog(ctx, func(catalog *cluster.Catalog) error {
 		if catalog.Domains == nil {
 			catalog.Domains = map[string]cluster.Domain{}
 		}
-		label, err := alter(catalog, hosts.NewTable(catalog))
-		shown = show(caller, hosts.NewTable(catalog).ByLabel(label))
+		before := hosts.NewTable(catalog)
+		label, err := alter(catalog, before)
+		after = hosts.NewTable(catalog)
+		shown = show(caller, after.ByLabel(label))
+		turnsLoose = shown.LooseAliases && !before.ByLabel(label).LooseAliases
 		return err
 	})
+	if err == nil && turnsLoose {
+		caller.Site = caller.Site.With(after)
+		shown.LoosenCursor = s.beginLoosening(ctx, caller, shown.Name)
+	}
 	return shown, err
 }
 
@@ -220,6 +231,6 @@ func show(caller links.Caller, domain *hosts.Domain) api.Domain {
 		Hosts: append([]string{}, domain.Hosts...), BaseURL: cmp.Or(domain.BaseURL, base), RootURL: domain.RootURL,
 		NotFoundURL: domain.NotFoundURL, NotFoundPage: domain.NotFoundPage,
 		ExpiredURL: domain.ExpiredURL, ExpiredPage: domain.ExpiredPage, Removed: domain.Removed,
-		KeyLength: domain.KeyShape().Length, Readable: domain.KeyShape().Readable,
+		KeyLength: domain.KeyShape().Length, Readable: domain.KeyShape().Readable, LooseAliases: domain.LooseAliases,
 	}
 }

@@ -79,6 +79,9 @@ func (s *Service) setFields(
 		s.setAnswer(caller, "expired", &entry.ExpiredURL, &entry.ExpiredPage, fields.ExpiredURL, fields.ExpiredPage),
 		setKeyShape(&entry, fields),
 	)
+	if fields.LooseAliases.Given {
+		entry.LooseAliases = fields.LooseAliases.Value
+	}
 	catalog.Domains[label] = entry
 	return cmp.Or(err, validateAllDomains(caller.Site.Domains(), catalog))
 }

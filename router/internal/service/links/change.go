@@ -28,7 +28,7 @@ type Target struct {
 
 // Edit sets the fields that are given in edit, and returns the updated link.
 func (s *Service) Edit(ctx context.Context, caller Caller, target Target, edit api.LinkEdit) (api.Link, error) {
-	return s.change(ctx, caller, target, func(record *link.Record) error {
+	alter := func(record *link.Record) error {
 		if err := mustNotBeTombstone(*record); err != nil {
 			return err
 		}
@@ -41,7 +41,13 @@ func (s *Service) Edit(ctx context.Context, caller Caller, target Target, edit a
 			return err
 		}
 		return s.setHolder(caller, record, edit.Owner, edit.Team)
-	})
+	}
+	if len(edit.FurtherKeys.Value) > 0 {
+		if err := s.takeFurtherKeys(ctx, caller, target, alter); err != nil {
+			return api.Link{}, err
+		}
+	}
+	return s.change(ctx, caller, target, alter)
 }
 
 // Delete turns a link into a tombstone that can be restored.

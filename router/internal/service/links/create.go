@@ -136,7 +136,7 @@ func (s *Service) putNew(ctx context.Context, caller Caller, all []*creation) {
 	s.findAllExisting(ctx, caller, generated, catalog)
 
 	for pending := nextRound(all); len(pending) > 0; pending = nextRound(all) {
-		pending = s.dropCaptures(ctx, caller, pending)
+		pending = s.dropRefusedClaims(ctx, caller, s.dropCaptures(ctx, caller, pending), false)
 		if len(pending) == 0 {
 			continue
 		}
@@ -227,11 +227,7 @@ func (s *Service) handleWriteResult(c *creation, answer wire.Answer) {
 }
 
 func (c creation) keyTakenError(by link.Record) error {
-	cause := "is taken"
-	if by.Tombstone() {
-		cause = "belongs to a deleted link, and a key is never given out twice"
-	}
-	return api.FieldErrorf(http.StatusConflict, c.aliasField, "%s %s", quoted(c.record.Key), cause)
+	return api.FieldErrorf(http.StatusConflict, c.aliasField, "%s %s", quoted(c.record.Key), whyTaken(by))
 }
 
 // parseCreation validates a request for a new link, and returns the creation for it.

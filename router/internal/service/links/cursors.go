@@ -21,6 +21,7 @@ const (
 	takingDown       = "takedown"
 	erasingUser      = "erase"
 	passingOn        = "pass on"
+	loosening        = "loosen"
 	lookingForAny    = "any"
 	renamingTags     = "rename tags"
 )

@@ -51,7 +51,7 @@ func (s *Service) Export(ctx context.Context, caller Caller, request api.ExportQ
 // password's hash is included only if the caller may export it.
 func (c Caller) exportData(record link.Record, counted int64) api.LinkData {
 	data := api.LinkData{
-		LongURL: record.URL, Title: record.Title, Tags: record.Tags, Notes: record.Notes,
+		LongURL: record.URL, Title: record.Title, Tags: record.Tags, Notes: record.Notes, FurtherKeys: record.FurtherKeys,
 		State: string(record.State), StateBefore: string(record.StateBefore),
 		TakenDown: string(record.TakenDown), Swept: record.Swept,
 		Owner: record.Owner, UpdatedBy: record.Editor,
@@ -71,9 +71,10 @@ func (c Caller) exportData(record link.Record, counted int64) api.LinkData {
 // those that match the second, and so on.
 type stagedList struct {
 	// kind is the kind of the list's cursors.
-	kind     string
-	stages   []link.Filter
-	pageSize int
+	kind        string
+	stages      []link.Filter
+	pageSize    int
+	oldestFirst bool
 }
 
 // inStates returns a copy of the filter for each of the states.
@@ -97,7 +98,7 @@ func (s *Service) nextStagedPage(
 	if at.stage >= len(list.stages) {
 		return nil, nil, cursor.ErrInvalid
 	}
-	query := wire.Query{Filter: list.stages[at.stage], After: at.after, Limit: list.pageSize}
+	query := wire.Query{Filter: list.stages[at.stage], After: at.after, Limit: list.pageSize, Backward: list.oldestFirst}
 	page, err := s.listComplete(ctx, caller, query)
 	if err != nil {
 		return nil, nil, err

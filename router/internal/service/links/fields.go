@@ -47,6 +47,11 @@ func (s *Service) setFields(caller Caller, record *link.Record, now time.Time, f
 			return api.Invalid("notes", err)
 		}
 	}
+	if fields.FurtherKeys.Given {
+		if record.FurtherKeys, err = parseFurtherKeys(record, fields.FurtherKeys.Value); err != nil {
+			return err
+		}
+	}
 	return s.setOptions(caller, record, fields.LinkOptions)
 }
 

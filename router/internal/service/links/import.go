@@ -166,7 +166,7 @@ func (s *Service) dryRun(ctx context.Context, caller Caller, all []*creation) {
 			keyed[i].finish(answer.Record, answer.Err)
 		}
 	}
-	for _, c := range s.dropCaptures(ctx, caller, free) {
+	for _, c := range s.dropRefusedClaims(ctx, caller, s.dropCaptures(ctx, caller, free), true) {
 		c.finish(c.record, nil)
 	}
 }

@@ -180,6 +180,9 @@ func (s *Service) setContent(record *link.Record, caller Caller, row *api.LinkDa
 	if row.PasswordHash != "" && !password.Known(row.PasswordHash) {
 		return api.FieldErrorf(http.StatusBadRequest, "password_hash", "is not one from an export of shortring's")
 	}
+	if len(row.FurtherKeys) > 0 && record.Key == "" {
+		return api.FieldErrorf(http.StatusBadRequest, "key", "is needed for a link that has further_keys")
+	}
 	record.Options = link.Options{Unguessable: row.Unguessable, Password: row.PasswordHash}
 	options := api.RequestOptions(&row.ShownOptions)
 	options.Analytics = api.Some(row.Analytics)
@@ -197,6 +200,6 @@ func (s *Service) setContent(record *link.Record, caller Caller, row *api.LinkDa
 	}
 	return s.setFields(caller, record, now, api.LinkEdit{
 		LongURL: api.Some(row.LongURL), Title: api.Some(row.Title), Tags: api.Some(row.Tags), Notes: api.Some(row.Notes),
-		LinkOptions: options,
+		FurtherKeys: api.Some(row.FurtherKeys), LinkOptions: options,
 	})
 }

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 
@@ -16,6 +17,8 @@ func (a *importRow) compare(caller Caller, stored link.Record, mode api.ImportMo
 	next, changed := a.applyTo(stored, mode.Whole)
 	same := len(changed) == 0
 	switch {
+	case stored.State == link.Pointer:
+		return "", a.conflictError(whyTaken(stored))
 	case stored.State != link.Erased && !caller.may(access.EditLink, access.Link(&stored)):
 		return "", a.conflictError("is taken")
 	case (!mode.Update || stored.Tombstone()) && a.onlyEarlierEquals(stored, mode):
@@ -55,6 +58,9 @@ func (a *importRow) applyTo(stored link.Record, rowIsComplete bool) (next link.R
 	} else {
 		next.Settings = stored.Overlay(from.Settings)
 	}
+	if rowIsComplete || from.FurtherKeys != nil {
+		next.FurtherKeys = from.FurtherKeys
+	}
 	if link.SameTags(next.Tags, stored.Tags) {
 		next.Tags = stored.Tags // The same tags in another order or letter case do not count as a change.
 	}
@@ -92,6 +98,8 @@ func (s *Service) update(ctx context.Context, caller Caller, rows []*importRow, 
 		keys[i] = a.record.Key
 		answers[i].Record.Key = a.record.Key
 		indexes[a.record.Key] = i
+		next, _ := a.applyTo(a.outcome.Record, mode.Whole)
+		answers[i].Err = s.takeKeysOfEdit(ctx, caller, a.outcome.Record, next, mode.DryRun)
 	}
 	counted := s.store.Summaries(ctx, keys)
 	alter := func(record *link.Record) error {
@@ -115,8 +123,8 @@ func (s *Service) update(ctx context.Context, caller Caller, rows []*importRow, 
 		var edits []pendingEdit
 		for i, a := range rows {
 			next, err := s.nextRevision(caller, 0, a.outcome.Record, alter)
-			answers[i] = wire.Answer{Record: a.outcome.Record, Err: err}
-			if err == nil {
+			answers[i] = wire.Answer{Record: a.outcome.Record, Err: cmp.Or(err, answers[i].Err)}
+			if answers[i].Err == nil {
 				edits = append(edits, pendingEdit{index: i, next: next})
 			}
 		}

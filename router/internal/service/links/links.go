@@ -86,7 +86,7 @@ func New(config Config) *Service {
 	return s
 }
 
-// Get returns a link, even a deleted one.
+// Get returns the link that a key leads to, even a deleted one.
 func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link, error) {
 	return s.GetFor(ctx, caller, access.ReadLink, key)
 }
@@ -96,8 +96,7 @@ func (s *Service) GetFor(ctx context.Context, caller Caller, action access.Actio
 	if err := caller.checkAny(action); err != nil {
 		return api.Link{}, err
 	}
-	answer := s.readAll(ctx, caller.locate(key))[0]
-	record, err := answer.Record, answer.Err
+	record, err := s.readLink(ctx, caller, key)
 	if err != nil {
 		return api.Link{}, err
 	}
@@ -122,7 +121,8 @@ type Outcome struct {
 }
 
 // readAll takes the answers that Caller.locate returned, and fills in each with its stored record or with an error. An
-// answer that already has an error is left alone. A key that does not exist gets a 404.
+// answer that already has an error is left alone. A key that does not exist gets a 404, and a pointer a 409, so that
+// nobody deletes a link by trying to take a key off it.
 func (s *Service) readAll(ctx context.Context, answers []wire.Answer) []wire.Answer {
 	var (
 		keys    []string
@@ -140,6 +140,10 @@ func (s *Service) readAll(ctx context.Context, answers []wire.Answer) []wire.Ans
 	for n, answer := range wire.GetAll(ctx, s.store, keys) {
 		if errors.Is(answer.Err, wire.ErrAbsent) {
 			answer.Err = api.Errorf(http.StatusNotFound, "there is no link %s", quoted(keys[n]))
+		}
+		if answer.Err == nil && answer.Record.State == link.Pointer {
+			answer.Err = api.FieldErrorf(http.StatusConflict, "key",
+				"%s is a further key or another spelling of a link; name the link by its own key", quoted(keys[n]))
 		}
 		answers[indexes[n]] = answer
 	}
@@ -175,7 +179,7 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		Stored: record.Key, Key: key, Domain: domain, ShownOptions: showOptions(record),
 		ShortURL: caller.Site.ShortURL(record.Key), LongURL: record.URL,
 		State: string(record.State), Expired: record.Expired(s.clock()),
-		Title: record.Title, Tags: append([]string{}, record.Tags...), Notes: record.Notes,
+		Title: record.Title, Tags: append([]string{}, record.Tags...), Notes: record.Notes, FurtherKeys: record.FurtherKeys,
 		Owner: record.Owner, OwnerName: s.names.OfUser(record.Owner), UpdatedBy: record.Owner,
 		Team: s.teamName(caller, record.Team), TeamID: record.Team,
 		CreatedAt: record.Created, UpdatedAt: record.Created, Revision: record.Edition(),

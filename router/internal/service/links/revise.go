@@ -83,14 +83,14 @@ func (s *Service) tryToRevise(
 }
 
 func (s *Service) readEditable(ctx context.Context, caller Caller, key string) (link.Record, error) {
-	answer := s.readAll(ctx, caller.locate(key))[0]
-	if answer.Err != nil {
-		return link.Record{}, answer.Err
+	record, err := s.readLink(ctx, caller, key)
+	if err != nil {
+		return link.Record{}, err
 	}
-	if answer.Record.State == link.Erased {
-		return link.Record{}, erasedError(answer.Record)
+	if record.State == link.Erased {
+		return link.Record{}, erasedError(record)
 	}
-	return answer.Record, caller.check(access.ReadLink, &answer.Record)
+	return record, caller.check(access.ReadLink, &record)
 }
 
 func (s *Service) showEditable(ctx context.Context, caller Caller, record link.Record) Editable {
