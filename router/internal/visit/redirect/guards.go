@@ -49,7 +49,7 @@ func (h *Handler) askToOpen(v *visit) bool {
 	}
 	h.Pages.AskToOpen(v.ctx)
 	if bot {
-		h.Recorder.Record(v.ctx, v.entry.Key(), plan.Analytics, "")
+		h.Recorder.Record(v.ctx, v.entry.ClickKey(), plan.Analytics, "")
 	}
 	return true
 }

@@ -33,7 +33,7 @@ func (h *Handler) redirectWithOptions(v *visit) {
 		status = seeOtherAfterPost(ctx, status)
 	}
 	send(ctx, status, location, plan.CacheControl(h.Clock(), v.entry.Expires))
-	h.Recorder.Record(ctx, v.entry.Key(), plan.Analytics, branch)
+	h.Recorder.Record(ctx, v.entry.ClickKey(), plan.Analytics, branch)
 }
 
 // destination returns where a visit leads, by the link's rules and with the visitor's path and query. It also returns

@@ -114,7 +114,7 @@ func (h *Handler) serveLink(v *visit) {
 		h.preview(v.ctx, entry)
 	case plan == link.NoPlan:
 		send(v.ctx, http.StatusFound, entry.Location, "no-store")
-		h.Recorder.Record(v.ctx, entry.Key(), link.FullAnalytics, "")
+		h.Recorder.Record(v.ctx, entry.ClickKey(), link.FullAnalytics, "")
 	default:
 		h.redirectWithOptions(v)
 	}
