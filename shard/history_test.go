@@ -83,6 +83,12 @@ func TestOnlyEditsMakeHistory(t *testing.T) {
 	put(t, s, link.Record{Key: "k", Revision: 4, State: link.Erased})
 	put(t, s, reclaimed("k", 5))
 	wantHistory(t, s, "k", "[]")
+
+	// A repair that takes rows from an old backup goes by the same rule as this change.
+	old, err := newRecord("k", 1).Encode()
+	testkit.Must(t, err)
+	change := table.Change{Write: []table.Row{{Key: table.HistoryKey("k", 1), Value: old}}}
+	wantError(t, "storing the erased link's history", s.ChangeRows(t.Context(), wire.RowChange{Change: change}), wire.ErrAbsent)
 }
 
 func TestHistoryKeepsTheLastHundredRevisions(t *testing.T) {

@@ -29,7 +29,18 @@ func (t tableStore) removeHistoryBeforeReclaim(record *link.Record) error {
 	if record.Lineage.ReclaimedAt == 0 {
 		return nil
 	}
-	start := table.History.Under(record.Key)
-	earlier := fsstore.RowRange{From: table.HistoryKey(record.Key, record.FirstEdition()-1), To: table.After(start)}
-	return t.removeAndPurge(earlier, start)
+	return t.removeAndPurge(historyBefore(record), table.History.Under(record.Key))
+}
+
+// isFromBeforeReclaim reports whether a row is in the history of the erased link whose key a record has taken.
+func isFromBeforeReclaim(row table.Row, record *link.Record) bool {
+	earlier := historyBefore(record)
+	return row.Key >= earlier.From && row.Key < earlier.To
+}
+
+// historyBefore returns the range of the rows under a link's key that are older than the link.
+func historyBefore(record *link.Record) fsstore.RowRange {
+	return fsstore.RowRange{
+		From: table.HistoryKey(record.Key, record.FirstEdition()-1), To: table.After(table.History.Under(record.Key)),
+	}
 }

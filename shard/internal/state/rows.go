@@ -108,12 +108,13 @@ func (v View) PlanChange(change table.Change) (plan Plan, err error) {
 }
 
 // checkOwner refuses a row of a link that does not exist or has been erased, since nothing would ever remove that row.
+// It also refuses the history of an erased link whose alias has been reclaimed.
 func (v View) checkOwner(row table.Row) error {
 	if len(row.Value) == 0 || table.Of(row.Key).Placement != table.WithLink {
 		return nil
 	}
 	owner, err := v.state.readRecord(table.LinkOf(row.Key))
-	if err == nil && owner.State == link.Erased {
+	if err == nil && (owner.State == link.Erased || isFromBeforeReclaim(row, &owner)) {
 		return wire.ErrAbsent
 	}
 	return err

@@ -25,7 +25,7 @@ const (
 	// the two rows, so damage that takes both has taken the clicks of that batch too.
 	spareSenderRow = 'b'
 	// A link that has a start has the key startRow and its own key, with the start as the value. Its summary has the start
-	// too, but these rows are so few that counting a batch can look through them.
+	// too, but these rows can be read into memory without going through all summaries.
 	startRow = 'k'
 	// A link's rank has the key rankRow, its number of clicks and its key, and no value.
 	rankRow = 'r'

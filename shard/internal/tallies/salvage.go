@@ -82,7 +82,7 @@ type salvagedLink struct {
 }
 
 func (s *salvage) begin(state storedState) {
-	s.w = &Writer{store: s.db.pebble.DB, batch: s.db.pebble.NewBatch(), next: state, history: &s.db.history}
+	s.w = &Writer{store: s.db.pebble.DB, batch: s.db.pebble.NewBatch(), next: state, history: &s.db.history, starts: &s.db.starts}
 }
 
 func (s *salvage) commit() error {

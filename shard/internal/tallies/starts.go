@@ -1,7 +1,6 @@
 package tallies
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 
@@ -9,6 +8,33 @@ import (
 
 	"shortring/internal/clicks"
 )
+
+// startCache holds the rows of all starts in memory, so that counting clicks reads none. There is one for each link that
+// has a reclaimed alias. Only the store's one writer uses it.
+type startCache struct {
+	// byKey is nil until the rows are read, and again once a write has changed one.
+	byKey map[string]clicks.Start
+}
+
+func (c *startCache) load(store *pebble.DB) error {
+	if c.byKey != nil {
+		return nil
+	}
+	r, err := newReader(store, false)
+	if err != nil {
+		return err
+	}
+	starts := map[string]clicks.Start{}
+	err = r.ofKind(startRow, func(key, value []byte) (err error) {
+		starts[string(key[1:])], err = decodeStart(value)
+		return err
+	})
+	if err := errors.Join(err, r.Close()); err != nil {
+		return err
+	}
+	c.byKey = starts
+	return nil
+}
 
 func startKey(to, key []byte) []byte {
 	return append(append(to[:0], startRow), key...)
@@ -23,6 +49,7 @@ func decodeStart(value []byte) (clicks.Start, error) {
 
 // setStart stores a link's start, or removes it if it is 0.
 func (w *Writer) setStart(key []byte, start clicks.Start) {
+	w.changesStarts = true
 	w.key = startKey(w.key, key)
 	if start == 0 {
 		w.remove(w.key)
@@ -35,26 +62,16 @@ func (w *Writer) setStart(key []byte, start clicks.Start) {
 // same key. It goes by the starts from before this write. An entry's marks come after its batches, so a reclaim in the
 // same entry removes whatever was counted.
 func (w *Writer) eachCurrent(batch clicks.Batch, visit func(key []byte, hour clicks.Hour, tally []byte) error) error {
-	starts, err := w.store.NewIter(&pebble.IterOptions{LowerBound: []byte{startRow}, UpperBound: []byte{startRow + 1}})
-	if err != nil {
+	if err := w.starts.load(w.store); err != nil {
 		return err
 	}
-	more := starts.First()
-	err = batch.Each(func(counted []byte, hour clicks.Hour, tally []byte) error {
+	return batch.Each(func(counted []byte, hour clicks.Hour, tally []byte) error {
 		key, start := clicks.CutStart(counted)
-		if more && bytes.Compare(starts.Key()[1:], key) < 0 {
-			w.key = startKey(w.key, key)
-			more = starts.SeekGE(w.key)
-		}
-		if more && bytes.Equal(starts.Key()[1:], key) {
-			current, err := decodeStart(starts.Value())
-			if err != nil || start != current {
-				return err
-			}
+		if current, reclaimed := w.starts.byKey[string(key)]; reclaimed && start != current {
+			return nil
 		}
 		return visit(key, hour, tally)
 	})
-	return errors.Join(err, starts.Close())
 }
 
 // predates reports whether a tally is, by its time, that of an erased link whose key was reclaimed at start.

@@ -63,6 +63,7 @@ type DB struct {
 	predatesLosses bool
 	abandoned      atomic.Bool
 	history        rankHistory
+	starts         startCache
 }
 
 // Open opens the store in dir, or makes it.
@@ -200,7 +201,7 @@ func (db *DB) write(next storedState, changes ...func(*Writer) error) (err error
 	if db.abandoned.Load() {
 		return clicks.ErrDamaged
 	}
-	w := &Writer{store: db.pebble.DB, batch: db.pebble.NewBatch(), next: next, history: &db.history}
+	w := &Writer{store: db.pebble.DB, batch: db.pebble.NewBatch(), next: next, history: &db.history, starts: &db.starts}
 	for i := 0; i < len(changes) && err == nil; i++ {
 		err = changes[i](w)
 	}

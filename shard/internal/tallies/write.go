@@ -22,6 +22,9 @@ type Writer struct {
 	// due is the encoded list of the links that the batch leaves to be settled.
 	due     []byte
 	history *rankHistory
+	starts  *startCache
+	// changesStarts says that starts will be out of date once the batch is stored.
+	changesStarts bool
 
 	key, value []byte
 }
@@ -74,6 +77,9 @@ func (w *Writer) commit() error {
 	w.set(stateKey, encodeFixed(w.next))
 	if w.err != nil {
 		return w.err
+	}
+	if w.changesStarts {
+		w.starts.byKey = nil
 	}
 	return w.batch.Commit(pebble.NoSync)
 }
@@ -133,7 +139,7 @@ func (w *Writer) sender(key []byte) (last lastBatch, err error) {
 
 // Add counts a batch, unless it has been counted before. Its entries must be sorted by key, and then by hour.
 // It leaves out the clicks of an erased link whose alias has been reclaimed. It reads the number of the sender's last
-// batch and the starts, and no other row.
+// batch, and no row of any link.
 func (w *Writer) Add(batch clicks.Batch) error {
 	sender := senderKey(batch.Prefix, batch.Sender)
 	last, err := w.sender(sender)
@@ -164,5 +170,6 @@ func (w *Writer) Add(batch clicks.Batch) error {
 
 // Clear removes all rows except the store's state.
 func (w *Writer) Clear() error {
+	w.changesStarts = true
 	return w.batch.DeleteRange([]byte{'a'}, []byte{'z' + 1}, nil)
 }
