@@ -65,7 +65,10 @@ func TestTokensAreListedAndRevokedAtOnce(t *testing.T) {
 	hers := ann.tokens()
 	testkit.Equal(t, "her tokens", len(hers), 2)
 	testkit.Equal(t, "her newest token", toJSON(hers[len(hers)-1]),
-		toJSON(api.Token{ID: made.ID, Name: "laptop", UserID: ann.me().ID, UserName: "ann", CreatedAt: made.CreatedAt}))
+		toJSON(api.Token{
+			ID: made.ID, Name: "laptop", UserID: ann.me().ID, UserName: "ann", CreatedAt: made.CreatedAt,
+			Scopes: []string{}, LastUsedAt: hers[len(hers)-1].LastUsedAt,
+		}))
 	testkit.Equal(t, "all tokens", len(admin.tokens()), 3)
 
 	mistake := ann.call("DELETE /tokens/"+made.Secret, "")

@@ -144,7 +144,7 @@ func TestBadRequests(t *testing.T) {
 		{"POST /users", `{}`, 400, "name", "is empty"},
 		{"POST /users", `{"name": "a\nb"}`, 400, "name", "control character"},
 		{"POST /users", toJSON(api.UserFields{Name: long}), 400, "name", "limit is 128"},
-		{"POST /users", `{"name": "bo", "role": "owner"}`, 400, "role", "admin, editor, author or viewer"},
+		{"POST /users", `{"name": "bo", "role": "owner"}`, 400, "role", "admin, editor, contributor, author or viewer"},
 		{"POST /users", `{"name": "ANN"}`, 409, "name", "taken"},
 		{"POST /users", toJSON(api.UserFields{Name: admin.me().ID}), 409, "name", "taken"},
 		{"PATCH /users/ann", `{"name": "admin", "role": "editor"}`, 409, "name", "taken"},
