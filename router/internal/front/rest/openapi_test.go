@@ -176,6 +176,8 @@ func TestEveryEnumHasTheValuesOfTheCode(t *testing.T) {
 		"Session.method":                 constantsBeside(t, "internal/api/accounts.go", "TokenSignIn"),
 		"Limit.by LimitFields.by":        constantsBeside(t, "router/internal/policy/limits/rules.go", "ByToken"),
 		"Limit.route LimitFields.route":  limits.RouteNames(),
+		"Scope":                          constantsBeside(t, "internal/access/scopes.go", "ReadScope"),
+		"Member.role":                    constantsBeside(t, "internal/access/team.go", "Manager"),
 		"Role":                           roles,
 		"listLinks?sort":                 allowed("GET /links?sort=other", ""),
 		"getLinkQR?format":               allowed("GET /links/there/qr?format=other", ""),
