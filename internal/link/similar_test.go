@@ -8,7 +8,7 @@ func TestKeyDistance(t *testing.T) {
 		typed, key string
 		want       int
 	}{
-		{"oncall", "On-Call", 0}, {"wkii", "wiki", 1}, {"handbok", "handbook", 1}, {"büro", "buro", 1}, {"hnadbok", "handbook", 2},
+		{"oncall", "On-Call", 0}, {"wkii", "wiki", 1}, {"handbuok", "handbook", 1}, {"büro", "buro", 1}, {"hnadbok", "handbook", 2},
 		{"hand", "handbook", FarthestKey}, {"hr/leave", "hr", FarthestKey},
 		{"wiki", "wall", far}, {"hr", "three", far}, {"handbook", "notebook", far},
 	} {

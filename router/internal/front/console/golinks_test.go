@@ -30,16 +30,16 @@ func TestAMissingKeyOffersMatchesAndAForm(t *testing.T) {
 	if marker == nil {
 		t.Fatal("a sign-in sets no marker")
 	}
-	visit := s.Do(http.MethodGet, "/handbok", "", "Accept", "text/html", "Cookie", marker.Name+"="+marker.Value)
+	visit := s.Do(http.MethodGet, "/handbuok", "", "Accept", "text/html", "Cookie", marker.Name+"="+marker.Value)
 	address := visit.Header.Get("Location")
 	page := b.get(address).is(http.StatusOK)
-	page.says("/handbok was not found")
+	page.says("/handbuok was not found")
 	testkit.Equal(t, "the match is offered", strings.Contains(textOf(page.byID("similar")), "/handbook"), true)
-	testkit.Equal(t, "the alias", attribute(page.byID("custom_alias"), "value"), "handbok")
+	testkit.Equal(t, "the alias", attribute(page.byID("custom_alias"), "value"), "handbuok")
 
 	fields := url.Values{"custom_alias": page.values("custom_alias"), "long_url": {"example.com/{1}"}, "template": {"on"}}
 	b.post("/admin/links", fields.Encode()).is(http.StatusSeeOther)
-	testkit.Equal(t, "the new link", s.Visit("/handbok/a").Header.Get("Location"), "https://example.com/a")
+	testkit.Equal(t, "the new link", s.Visit("/handbuok/a").Header.Get("Location"), "https://example.com/a")
 	b.get(address).says("exists now")
 	b.get("/admin/missing?key=" + url.QueryEscape(markup)).is(http.StatusOK)
 
@@ -107,7 +107,7 @@ func TestMatchesAreFoundAmongManyNewerLinks(t *testing.T) {
 	}
 	_, err := s.Client.Import(t.Context(), rows, api.ImportMode{})
 	testkit.Must(t, err)
-	for _, typed := range []string{"handbok", "andbook", "hnadbook", "book", "handbook/leave"} {
+	for _, typed := range []string{"handbuok", "andbook", "hnadbook", "book", "handbook/leave"} {
 		similar, err := s.Client.SimilarLinks(t.Context(), typed)
 		testkit.Must(t, err)
 		testkit.Equal(t, typed+" finds it", len(similar.Items) > 0 && similar.Items[0].Key == "handbook", true)
