@@ -17,6 +17,9 @@ type Plan struct {
 	// Others holds every destination but the main one: first those of the rules, and then the ExpiredURL.
 	Others []string
 	UsedUp bool
+	// FurtherKeys is that of a link, and Target is the stored key of the link that a pointer names.
+	FurtherKeys []string
+	Target string
 }
 
 // NoPlan is shared by all links that have no options.
@@ -24,7 +27,10 @@ var NoPlan = &Plan{}
 
 // Plan returns the Location header for the link's main destination, and the plan for its options.
 func (r Record) Plan() (location string, plan *Plan) {
-	if r.Options.IsZero() {
+	if r.State == Pointer {
+		return "", &Plan{Target: r.Target()}
+	}
+	if r.Options.IsZero() && len(r.FurtherKeys) == 0 {
 		return Location(r.URL), NoPlan
 	}
 	campaign := r.Options.UTM.Query()
@@ -34,7 +40,7 @@ func (r Record) Plan() (location string, plan *Plan) {
 		}
 		return WithQuery(Location(url), campaign)
 	}
-	plan = &Plan{Options: r.Options, UsedUp: r.UsedUp()}
+	plan = &Plan{Options: r.Options, UsedUp: r.UsedUp(), FurtherKeys: r.FurtherKeys}
 	plan.ExpiredURL = ready(plan.ExpiredURL)
 	plan.Rules = slices.Clone(plan.Rules)
 	for i, rule := range plan.Rules {
@@ -47,14 +53,17 @@ func (r Record) Plan() (location string, plan *Plan) {
 
 // Bytes returns about how much memory the plan takes. NoPlan is shared, and so counts as none.
 func (p *Plan) Bytes() (bytes int) {
-	const ownBytes, ruleBytes = 768, 256
+	const ownBytes, ruleBytes, keyBytes = 768, 256, 16
 	if p == NoPlan {
 		return 0
 	}
 	for _, rule := range p.Rules {
 		bytes += ruleBytes + rule.Bytes()
 	}
-	return ownBytes + bytes + len(p.ExpiredURL) + len(p.UTM.Query())
+	for _, key := range p.FurtherKeys {
+		bytes += keyBytes + len(key)
+	}
+	return ownBytes + bytes + len(p.Target) + len(p.ExpiredURL) + len(p.UTM.Query())
 }
 
 // Permanent reports whether browsers would keep the redirect without being told to.

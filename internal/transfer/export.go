@@ -132,7 +132,7 @@ func (w *csvWriter) write(l api.LinkData) error {
 	if l.PasswordProtected {
 		w.withPassword++
 	}
-	if l.Analytics != "" || !reflect.ValueOf(l.ShownOptions).IsZero() {
+	if l.Analytics != "" || len(l.FurtherKeys) > 0 || !reflect.ValueOf(l.ShownOptions).IsZero() {
 		w.withOptions++
 	}
 	cells := make([]string, len(csvFields))
@@ -143,7 +143,7 @@ func (w *csvWriter) write(l api.LinkData) error {
 }
 
 func (w *csvWriter) end(summary *Exported) error {
-	summary.note(w.withOptions, "CSV leaves out the options of links that have some (%d). JSON Lines carries them.")
+	summary.note(w.withOptions, "CSV leaves out the options and further keys of links that have some (%d). JSON Lines carries them.")
 	summary.note(w.withPassword, "CSV has no passwords, so links that have one (%d) would be imported disabled. JSON Lines carries them.")
 	return nil
 }

@@ -131,8 +131,19 @@ func nginxQuote(text string) string {
 	return `"` + nginxEscapes.Replace(text) + `"`
 }
 
-// write writes the map entry for a link. If the link is left out or loses a setting, it writes a comment that says so.
+// write writes a map entry for each of a link's keys.
 func (w *nginxWriter) write(l api.LinkData) error {
+	for _, key := range append([]string{l.Key}, l.FurtherKeys...) {
+		l.Key = key
+		if err := w.writeKey(l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeKey writes the map entry for a link's Key. If that is left out or loses a setting, it writes a comment that says so.
+func (w *nginxWriter) writeKey(l api.LinkData) error {
 	root := w.rootURLs[l.Domain]
 	if root != "" {
 		w.rootURLs[l.Domain] = ""

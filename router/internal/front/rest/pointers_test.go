@@ -26,7 +26,7 @@ func startLoose(t *testing.T) caller {
 func TestFurtherKeysShareADestinationAndClicks(t *testing.T) {
 	t.Parallel()
 	admin := start(t)
-	admin.alias("handbook")
+	admin.create(aliased("handbook"))
 	sameList(t, "the keys", admin.setKeys("handbook", "/hb", "manual", "hb", "handbook", " ").link(http.StatusOK).FurtherKeys, "hb", "manual")
 	for _, key := range []string{"handbook", "hb", "hb", "MANUAL"} {
 		admin.click(key, 1)
@@ -134,7 +134,7 @@ func TestAFurtherKeyDoesNotOutliveItsLink(t *testing.T) {
 func TestExportAndImportKeepFurtherKeys(t *testing.T) {
 	t.Parallel()
 	from, to := start(t), start(t)
-	from.alias("handbook")
+	from.create(aliased("handbook"))
 	from.setKeys("handbook", "hb").is(http.StatusOK)
 	rows := from.export("tombstones=true")
 	to.imports(api.ImportMode{DryRun: true}, "created", rows...)
@@ -155,7 +155,8 @@ func TestALooseDomainIgnoresCaseHyphensAndUnderscores(t *testing.T) {
 	admin := startLoose(t)
 	admin.addDomain(brand)
 	testkit.Equal(t, "the key is kept as it was typed", admin.create(aliased("On-Call")).Key, "On-Call")
-	admin.alias("wiki", "ad-min")
+	admin.create(aliased("wiki"))
+	admin.create(aliased("ad-min"))
 	admin.setKeys("On-Call", "pager_duty").is(http.StatusOK)
 	admin.create(`{"url": "https://example.com/{1}", "alias": "Big_Bug", "template": true}`)
 	admin.create(`{"url": "https://example.com/new", "alias": "bigbug/new-one"}`)
@@ -178,6 +179,18 @@ func TestALooseDomainIgnoresCaseHyphensAndUnderscores(t *testing.T) {
 	admin.editDomain("default", `{"loose_aliases": false}`)
 	admin.visit("On-Call").leadsTo(somewhere)
 	admin.visit("on_call").is(http.StatusNotFound)
+}
+
+func TestNearMatchesKnowFurtherKeys(t *testing.T) {
+	t.Parallel()
+	admin := start(t)
+	admin.create(aliased("handbook"))
+	admin.setKeys("handbook", "manual").is(http.StatusOK)
+	similar := func(who caller) []api.Link {
+		return decode[api.SimilarLinks](who.call("GET /links/manuel/similar", ""), http.StatusOK).Items
+	}
+	testkit.Equal(t, "matches", len(similar(admin)), 1)
+	testkit.Equal(t, "matches for someone who may not read the link", len(similar(admin.newUser("ann", "author"))), 0)
 }
 
 func TestOneOfManySpellingsGetsALooseAlias(t *testing.T) {

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -191,7 +192,7 @@ func (s *Service) searchUnder(ctx context.Context, caller Caller, one captureChe
 	start := string(link.AppendLower(nil, []byte(key))) + "/"
 	states := []link.State{link.Erased}
 	if !caller.may(access.TakeDownLink, access.SomeoneElses) {
-		states = append(states, "", link.Deleted)
+		states = append(states, "", link.Deleted, link.Pointer)
 	}
 	for _, state := range states {
 		// A node of an earlier release ignores KeyStart. Text makes such a node find the same links by a slow search.
@@ -202,13 +203,38 @@ func (s *Service) searchUnder(ctx context.Context, caller Caller, one captureChe
 			if err != nil {
 				return err
 			}
-			for _, record := range page.Records {
-				if query.Filter.Matches(record.Record) && !hasCapitals(record.Key) && !caller.mayEdit(record.Record) {
-					return one.refusal(key + anySubpath)
-				}
+			if err := s.checkLinksUnder(ctx, caller, one, query.Filter, page.Records); err != nil {
+				return err
 			}
 			query.After = page.Next
 			more = page.Next != nil
+		}
+	}
+	return nil
+}
+
+// checkLinksUnder returns a refusal if one of the listed keys in lower case leads to a link that the caller may not edit.
+func (s *Service) checkLinksUnder(ctx context.Context, caller Caller, one captureCheck, filter link.Filter, listed []wire.Listed) error {
+	key, _ := link.Split(one.key)
+	for _, item := range listed {
+		record := item.Record
+		if !filter.Matches(record) || hasCapitals(record.Key) {
+			continue
+		}
+		if record.State == link.Pointer {
+			known := lookups{}
+			known.read(ctx, s.store, []string{record.Key})
+			found := known[record.Key]
+			if found.err != nil {
+				return found.err
+			}
+			if found.record == nil {
+				continue
+			}
+			record = *found.record
+		}
+		if !caller.mayEdit(record) {
+			return one.refusal(key + anySubpath)
 		}
 	}
 	return nil
@@ -257,12 +283,14 @@ func (s *Service) refuseForwarding(
 			if !one.next.Options.ForwardPath {
 				field = "template"
 			}
-			checks = append(checks, captureCheck{key: one.next.Key, forwards: true, field: field, exists: true})
-			indexes = append(indexes, one.index)
+			for _, key := range caller.allKeysOf(&one.next) {
+				checks = append(checks, captureCheck{key: key, forwards: true, field: field, exists: true})
+				indexes = append(indexes, one.index)
+			}
 		}
 	}
 	for i, err := range s.findCaptures(ctx, caller, checks) {
-		answers[indexes[i]].Err = err
+		answers[indexes[i]].Err = cmp.Or(answers[indexes[i]].Err, err)
 	}
 	return slices.DeleteFunc(edits, func(one pendingEdit) bool { return answers[one.index].Err != nil })
 }

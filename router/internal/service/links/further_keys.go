@@ -86,57 +86,76 @@ func (s *Service) takeKeysOfEdit(ctx context.Context, caller Caller, stored, nex
 // dropRefusedClaims takes the further keys and the loose forms that new links need, and returns the creations that may
 // go on. A creation whose own key is taken goes on too: its write will meet the stored link, which may be its own.
 func (s *Service) dropRefusedClaims(ctx context.Context, caller Caller, all []*creation, dryRun bool) []*creation {
-	var (
-		claims    []*claim
-		claimants []*creation
-		keys      []string
-	)
-	for i, c := range all {
-		if c.aliasField == "" || len(c.record.FurtherKeys) == 0 && !caller.hasLooseAliases(c.record.Key) {
-			continue
-		}
-		wanted := &claim{link: &c.record, field: c.aliasField, imported: c.imported}
-		if !c.imported || s.needsLooseForm(caller, c.record) {
-			wanted.withLooseForm(caller, c.record.Key)
-		}
-		wanted.addFurtherKeys(caller, nil)
-		wanted.yieldTo(all[:i])
-		if len(wanted.keys) > 0 {
-			claims = append(claims, wanted)
-			claimants = append(claimants, c)
-			keys = append(keys, c.record.Key)
-		}
-	}
-	if len(claims) == 0 {
+	if !slices.ContainsFunc(all, caller.mayNeedPointers) {
 		return all
+	}
+	claims := make([]*claim, len(all))
+	var keys []string
+	for i, c := range all {
+		claims[i] = &claim{link: &c.record, field: c.aliasField, imported: c.imported}
+		if c.aliasField != "" && (!c.imported || s.needsLooseForm(caller, c.record)) {
+			claims[i].withLooseForm(caller, c.record.Key)
+		}
+		claims[i].addFurtherKeys(caller, nil)
+		keys = append(keys, c.record.Key)
 	}
 	own := lookups{}
 	own.read(ctx, s.store, keys)
 	var ofFreeKeys []*claim
+	// Pointers are written before links, so without this map a later link of the call could win a key from an earlier.
+	promised := map[string]link.Record{}
 	for _, one := range claims {
 		known := own[one.link.Key]
-		if known.err == nil && known.record == nil {
-			ofFreeKeys = append(ofFreeKeys, one)
-		} else {
+		if len(one.keys) > 0 {
 			one.err = known.err
+		}
+		if known.err == nil && known.record == nil && one.takeFrom(promised) {
+			ofFreeKeys = append(ofFreeKeys, one)
 		}
 	}
 	s.takeKeys(ctx, caller, ofFreeKeys, dryRun)
 	for i, one := range claims {
 		if one.err != nil {
-			claimants[i].finish(link.Record{}, one.err)
+			all[i].finish(link.Record{}, one.err)
 		}
 	}
 	return unfinished(all)
 }
 
-// yieldTo refuses a claim that wants the key of an earlier link of the same call. Pointers are written before links, so
-// the later link would otherwise win.
-func (c *claim) yieldTo(earlier []*creation) {
+// mayNeedPointers reports whether a new link may have more keys than its own.
+func (c Caller) mayNeedPointers(one *creation) bool {
+	return one.aliasField != "" && (len(one.record.FurtherKeys) > 0 || c.hasLooseAliases(one.record.Key))
+}
+
+// takeFrom adds the keys of a claim's link to those that earlier links of the same call will have, with their records.
+// If one of them is there already, it refuses the claim instead and returns false.
+func (c *claim) takeFrom(promised map[string]link.Record) bool {
+	if holder := promised[c.link.Key]; holder.State == link.Pointer {
+		c.err = c.checkHolder(wantedKey{stored: c.link.Key, asked: c.link.Key}, holder)
+	}
 	for _, key := range c.keys {
-		i := slices.IndexFunc(earlier, func(other *creation) bool { return other.record.Key == key.stored })
-		if i >= 0 {
-			c.err = c.checkHolder(key, earlier[i].record)
+		if holder, taken := promised[key.stored]; taken && c.err == nil {
+			c.err = c.checkHolder(key, holder)
 		}
 	}
+	if c.err != nil {
+		return false
+	}
+	promised[c.link.Key] = *c.link
+	for _, key := range c.keys {
+		promised[key.stored] = link.NewPointer(key.stored, c.link)
+	}
+	return true
+}
+
+// allKeysOf returns the stored keys that lead to a link: its own, its further keys, and their loose forms.
+func (c Caller) allKeysOf(record *link.Record) []string {
+	all := claim{link: record}
+	all.withLooseForm(c, record.Key)
+	all.addFurtherKeys(c, nil)
+	keys := []string{record.Key}
+	for _, key := range all.keys {
+		keys = append(keys, key.stored)
+	}
+	return keys
 }

@@ -24,9 +24,34 @@ type lookup struct {
 // lookups holds the results of the reads that a capture check has made, by stored key.
 type lookups map[string]lookup
 
-// read fetches the keys that are not in the map yet, and adds them. Of each record it keeps only the fields that decide
-// whether the link answers a visit, and who may edit the link.
+// read fetches the keys that are not in the map yet, and adds them. A pointer's record is that of the link which it
+// leads to, under the pointer's own key.
 func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
+	pointers := l.readAsStored(ctx, store, keys)
+	targets := make([]string, len(pointers))
+	for i, pointer := range pointers {
+		targets[i] = pointer.Target()
+	}
+	l.readAsStored(ctx, store, targets)
+	for _, pointer := range pointers {
+		target := l[pointer.Target()]
+		if target.record == nil {
+			l[pointer.Key] = target
+			continue
+		}
+		seen := *target.record
+		if !seen.AnswersTo(pointer.Key) {
+			// A key that was taken off its link is like an erased one: it answers 410, and nobody may edit it.
+			seen = link.Record{State: link.Erased}
+		}
+		seen.Key = pointer.Key
+		l[pointer.Key] = lookup{record: &seen}
+	}
+}
+
+// readAsStored is read without following pointers, and returns those that it has met. Of each record it keeps only the
+// fields that decide whether the link answers a visit, and who may edit the link.
+func (l lookups) readAsStored(ctx context.Context, store wire.Records, keys []string) (pointers []link.Record) {
 	var unknown []string
 	for _, key := range keys {
 		if _, known := l[key]; !known {
@@ -38,9 +63,12 @@ func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
 		for i, answer := range wire.GetAll(ctx, store, part) {
 			found := &answer.Record
 			switch {
+			case answer.Err == nil && found.State == link.Pointer:
+				pointers = append(pointers, *found)
 			case answer.Err == nil:
 				l[part[i]] = lookup{record: &link.Record{
 					Key: found.Key, State: found.State, Owner: found.Owner, Team: found.Team, TakenDown: found.TakenDown,
+					FurtherKeys: found.FurtherKeys,
 					Settings: link.Settings{Options: link.Options{ForwardPath: found.Options.TakesPaths()}},
 				}}
 			case !errors.Is(answer.Err, wire.ErrAbsent):
@@ -48,6 +76,7 @@ func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
 			}
 		}
 	}
+	return pointers
 }
 
 // firstToAnswer returns the link of the first candidate that would answer a visit. A link in any state answers, even if

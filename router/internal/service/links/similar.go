@@ -52,7 +52,7 @@ func (f KeyFinder) Similar(ctx context.Context, caller Caller, typed string) (ap
 	if byText.Text != "" {
 		filters = append(filters, byText)
 	}
-	err = cmp.Or(search.list(ctx, filters), search.read(ctx, append(link.Respellings(search.key, startRunes), search.parents()...)))
+	err = cmp.Or(search.read(ctx, append(link.Respellings(search.key, startRunes), search.parents()...)), search.list(ctx, filters))
 	textMatcher := byText.Matcher()
 	found := search.best(func(key string, record *link.Record) (int, bool) {
 		if distance, near := link.KeyDistance(search.key, key); near {
@@ -75,8 +75,11 @@ func (f KeyFinder) Complete(ctx context.Context, caller Caller, typed string) ([
 	if err != nil || search.key == "" {
 		return nil, err
 	}
-	err = search.list(ctx, search.byStarts(search.key, capitalized(search.key), capitalized(search.start()), search.typed))
+	err = search.list(ctx, search.byStarts(search.key, capitalized(search.key), capitalized(search.start()), search.typed, link.Loose(search.key)))
 	return search.best(func(key string, _ *link.Record) (int, bool) {
+		if caller.hasLooseAliases(link.Stored(key, search.label)) {
+			return 0, strings.HasPrefix(link.Loose(key), link.Loose(search.key))
+		}
 		return 0, strings.HasPrefix(lowerCase(key), search.key)
 	}), err
 }
@@ -91,6 +94,8 @@ type keySearch struct {
 	// filter picks the live links of the domain that the caller may see.
 	filter link.Filter
 	found  map[string]link.Record
+	// targets holds the keys of the links that pointers name, and that have not been read yet.
+	targets []string
 }
 
 func (f KeyFinder) begin(caller Caller, typed string) (*keySearch, error) {
@@ -114,14 +119,16 @@ func (s *keySearch) start() string {
 	return string(runes[:min(startRunes, len(runes))])
 }
 
-// byStarts returns a filter for each different start. It leaves out those that no key can have.
+// byStarts returns the filters of the links and of the pointers with each different start.
+// It leaves out those that no key can have.
 func (s *keySearch) byStarts(starts ...string) (filters []link.Filter) {
 	slices.Sort(starts)
 	for _, start := range slices.Compact(starts) {
 		if start != "" && !strings.Contains(start, "=") {
 			filter := s.filter
 			filter.KeyStart = start
-			filters = append(filters, filter)
+			// A pointer has no owner, so all are listed. What they lead to is checked like any other candidate.
+			filters = append(filters, filter, link.Filter{KeyStart: start, Domains: filter.Domains, State: link.Pointer})
 		}
 	}
 	return filters
@@ -153,7 +160,7 @@ func (s *keySearch) list(ctx context.Context, filters []link.Filter) error {
 			s.collect(listed.Record)
 		}
 	}
-	return cmp.Or(errs...)
+	return cmp.Or(append(errs, s.followPointers(ctx))...)
 }
 
 // read collects the links that have these keys.
@@ -176,8 +183,18 @@ func (s *keySearch) read(ctx context.Context, keys []string) (err error) {
 	return err
 }
 
+// followPointers collects the links that the pointers which have been met name.
+func (s *keySearch) followPointers(ctx context.Context) error {
+	targets := slices.Compact(slices.Sorted(slices.Values(s.targets)))
+	s.targets = nil
+	return s.read(ctx, targets)
+}
+
 // collect keeps a link as a candidate, if it may be offered to the caller.
 func (s *keySearch) collect(record link.Record) {
+	if record.State == link.Pointer {
+		s.targets = append(s.targets, record.PointsTo)
+	}
 	isOthersSecret := record.Options.Unguessable && record.Owner != s.caller.User.ID
 	if record.Live(s.service.clock()) && !isOthersSecret && s.caller.may(access.ReadLink, access.Link(&record)) {
 		s.found[record.Key] = record
@@ -188,9 +205,12 @@ func (s *keySearch) collect(record link.Record) {
 func (s *keySearch) best(rank func(key string, record *link.Record) (int, bool)) []api.Link {
 	ranks := map[string]int{}
 	for stored, record := range s.found {
-		key, _ := link.Split(stored)
-		if place, accepted := rank(key, &record); accepted {
-			ranks[stored] = place
+		own, _ := link.Split(stored)
+		for _, key := range append([]string{own}, record.FurtherKeys...) {
+			best, ranked := ranks[stored]
+			if place, accepted := rank(key, &record); accepted && (!ranked || place < best) {
+				ranks[stored] = place
+			}
 		}
 	}
 	keys := slices.SortedFunc(maps.Keys(ranks), func(a, b string) int {

@@ -17,14 +17,14 @@ func (h *Handler) HasLink(ctx *fasthttp.RequestCtx, domain *hosts.Domain, path [
 	typed := readings.Of(path)
 	defer typed.Release()
 	for reading := range typed.All {
-		entry, _, err := h.lookUp(&v, reading.Key)
+		entry, _, err := h.linkOf(&v, reading)
 		if err != nil {
 			if !errors.Is(err, errRefused) {
 				h.Pages.Send(ctx, reply.Unavailable)
 			}
 			return false, err
 		}
-		if entry != nil && (!reading.Parent || entry.Options.TakesPaths()) {
+		if entry != nil {
 			return true, nil
 		}
 	}

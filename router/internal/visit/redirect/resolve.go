@@ -15,7 +15,7 @@ func (h *Handler) resolve(v *visit, path []byte) error {
 	var buffer [link.MaxStoredBytes]byte
 	if stored := v.stored(buffer[:0], path); stored != nil {
 		v.entry = h.Cache.Peek(stored)
-		if v.entry != nil && !v.entry.Absent() && !v.entry.Options.Private() {
+		if v.entry != nil && !v.entry.Absent() && !v.entry.Options.Private() && v.entry.State != link.Pointer {
 			return nil
 		}
 		v.peeked = path
@@ -24,12 +24,12 @@ func (h *Handler) resolve(v *visit, path []byte) error {
 	defer typed.Release()
 	mayBeKey := false
 	for reading := range typed.All {
-		entry, valid, err := h.lookUp(v, reading.Key)
+		entry, valid, err := h.linkOf(v, reading)
 		if err != nil {
 			// A key that cannot be looked up ends the search, since a later one might lead somewhere else.
 			return err
 		}
-		if entry != nil && (!reading.Parent || entry.Options.TakesPaths()) {
+		if entry != nil {
 			v.entry = entry
 			v.rest = reading.Rest
 			v.previewed = reading.Preview
@@ -43,6 +43,38 @@ func (h *Handler) resolve(v *visit, path []byte) error {
 		return h.countGuess(v.ctx)
 	}
 	return nil
+}
+
+// linkOf returns the entry of the link that answers one reading of a path, or nil if none does. It also reports whether
+// a link could have the reading's key.
+func (h *Handler) linkOf(v *visit, reading readings.Reading) (entry *cache.Entry, valid bool, err error) {
+	entry, valid, err = h.lookUp(v, reading.Key)
+	// A reading with capitals is followed by the same in lower case, which must come before its loose form.
+	if entry == nil && err == nil && v.domain.LooseAliases && link.HasSeparators(reading.Key) && !readings.HasCapitals(reading.Key) {
+		var looseIsValid bool
+		entry, looseIsValid, err = h.lookUp(v, link.AppendLoose(nil, reading.Key))
+		valid = valid || looseIsValid
+	}
+	if entry != nil && entry.State == link.Pointer {
+		entry, err = h.follow(v, entry)
+	}
+	if entry != nil && reading.Parent && !entry.Options.TakesPaths() {
+		return nil, valid, err
+	}
+	return entry, valid, err
+}
+
+// takenOff stands for a link behind a key that was taken off it.
+var takenOff = &cache.Entry{State: link.Deleted, Options: link.NoPlan}
+
+// follow returns the entry of the link that a pointer names, or nil if that link was never stored.
+func (h *Handler) follow(v *visit, pointer *cache.Entry) (*cache.Entry, error) {
+	key, _ := link.Split(pointer.Options.Target)
+	target, _, err := h.lookUp(v, []byte(key))
+	if target != nil && !link.AnswersTo(target.Key(), target.Options.FurtherKeys, pointer.Key()) {
+		return takenOff, nil
+	}
+	return target, err
 }
 
 // stored returns the stored key for a key on the visit's domain. It returns nil for a key that is too long, or that
