@@ -68,7 +68,8 @@ var scopeLabels = map[access.Scope]string{
 // scopeChoices returns the scopes that the caller's own token covers, with the ticks that the form has.
 func scopeChoices(c *call) (choices []scopeChoice) {
 	for _, scope := range access.Scopes {
-		if access.ScopesCover(c.Caller.User.Scopes, []access.Scope{scope}) {
+		isUseless := scope == access.BackupScope && !c.may(access.TakeBackup, access.Shared)
+		if !isUseless && access.ScopesCover(c.Caller.User.Scopes, []access.Scope{scope}) {
 			checked := slices.Contains(c.form.Values["scopes"], string(scope))
 			choices = append(choices, scopeChoice{Scope: scope, Label: scopeLabels[scope], Checked: checked})
 		}
