@@ -1,9 +1,12 @@
 package main
 
 import (
+	"fmt"
+	"net/http"
 	"regexp"
 	"testing"
 
+	"shortring/internal/api"
 	"shortring/internal/testkit"
 )
 
@@ -29,4 +32,45 @@ func TestHistoryRevertAndReclaimOnTheCommandLine(t *testing.T) {
 	node.runClient(0, "", "link", "reclaim", "docs/a", "example.org/new", "--tag", "a,b")
 	testkit.Equal(t, "the new history", history(), header+
 		"5 admin reclaim long_url: https://example.org/new\n state: active\n tags: a, b\n owner: admin\n")
+}
+
+func TestAnOldLinksHistoryBeginsWithTheUpgrade(t *testing.T) {
+	t.Parallel()
+	useBinary(t, testkit.ReleasedBinary(t, releases[0].commit))
+	cluster := startAlone(t, upgradeFlags(t)...)
+	box := cluster.boxes[0]
+	router := cluster.startRouter(upgradeFlags(t)...)
+	upgrade := func(node *process) {
+		node.Stop()
+		node.Program = currentBinary
+		node.Start()
+		node.Await("it is ready", func() bool { return dial(t, node.URL).get("/readyz").status == http.StatusOK })
+	}
+	client := api.NewClient(router.URL, box.AdminToken())
+	t.Cleanup(client.Close)
+	edit := func(fields api.LinkEdit) bool {
+		_, err := client.EditLink(t.Context(), "k", fields, 0)
+		return err == nil
+	}
+	history := func() (revisions []string) {
+		page, err := client.History(t.Context(), "k", 0, "")
+		testkit.Must(t, err)
+		for _, revision := range page.Items {
+			revisions = append(revisions, fmt.Sprint(revision.Revision, " ", revision.Action))
+		}
+		return revisions
+	}
+	_, err := client.CreateLink(t.Context(), api.NewLink{LongURL: "example.com", CustomAlias: "k"}, "")
+	testkit.Must(t, err)
+
+	upgrade(router)
+	router.Await("the link is edited", func() bool { return edit(api.LinkEdit{Title: api.Some("Two")}) })
+	testkit.Equal(t, "the history under format 1", fmt.Sprint(history()), "[2 unknown]")
+
+	upgrade(box)
+	// Format 1 cannot store notes, so this edit waits for format 2.
+	router.Await("the link has notes", func() bool { return edit(api.LinkEdit{Notes: api.Some("Three")}) })
+	_, err = client.RevertLink(t.Context(), "k", api.Revert{Revision: 2}, 0)
+	testkit.Must(t, err)
+	testkit.Equal(t, "the history after the upgrade", fmt.Sprint(history()), "[4 revert 3 edit 2 unknown]")
 }

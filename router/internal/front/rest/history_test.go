@@ -25,10 +25,10 @@ func (c caller) history(key, query string) (revisions []api.Revision, pages int)
 	return revisions, pages
 }
 
-// revisions returns a line for each revision of a link, newest first. It leaves out the ids of owners.
-func (c caller) revisions(key string) (lines []string) {
+// revisionsOfK returns a line for each revision of the link k, newest first. It leaves out the ids of owners.
+func (c caller) revisionsOfK() (lines []string) {
 	c.t.Helper()
-	revisions, _ := c.history(key, "")
+	revisions, _ := c.history("k", "")
 	for _, r := range revisions {
 		delete(r.Before, "owner")
 		delete(r.After, "owner")
@@ -55,7 +55,7 @@ func TestHistoryHasEveryKindOfChangeAndNoHash(t *testing.T) {
 	admin.inSteps("POST /takedowns", api.Takedown{Owner: "ann"})
 	admin.imports(api.ImportMode{Update: true}, "updated", api.LinkData{Key: "k", LongURL: "https://example.com/3"})
 	ann.delete("k")
-	sameList(t, "the history", ann.revisions("k"),
+	sameList(t, "the history", ann.revisionsOfK(),
 		"7 delete ann {state:disabled} {state:deleted}",
 		"6 edit admin {long_url:https://example.com/2} {long_url:https://example.com/3}",
 		"5 disable admin {state:active,taken_down:false} {state:disabled,taken_down:true}",
@@ -89,10 +89,10 @@ func TestHistoryGoesByTheRightsToItsLink(t *testing.T) {
 	admin.create(`{"url": "https://example.com/1", "alias": "k", "team": "Skunkworks"}`)
 	admin.edit("k", `{"url": "https://example.com/2", "team": "Sales", "owner": "viv"}`)
 
-	testkit.Equal(t, "the move", ann.revisions("k")[0], "2 edit admin "+
+	testkit.Equal(t, "the move", ann.revisionsOfK()[0], "2 edit admin "+
 		"{long_url:https://example.com/1,owner_name:admin,team:(another team)} {long_url:https://example.com/2,owner_name:viv,team:Sales}")
 	ann.call("GET /links/k/history", "").hides("Skunkworks", hidden.ID)
-	testkit.Equal(t, "revisions that a viewer sees", len(viewer.revisions("k")), 2)
+	testkit.Equal(t, "revisions that a viewer sees", len(viewer.revisionsOfK()), 2)
 	viewer.revert("k", 1).is(http.StatusForbidden)
 	refusal := bob.call("GET /links/k", "")
 	testkit.Equal(t, "an outsider's history", bob.call("GET /links/k/history", "").Body, refusal.Body)
@@ -137,7 +137,7 @@ func TestHistoryWithMissingRevisions(t *testing.T) {
 	}
 	removals := []table.Row{{Key: table.HistoryKey("k", 1)}, {Key: table.HistoryKey("k", 3)}}
 	testkit.Must(t, admin.root.ChangeRows(t.Context(), wire.RowChange{Change: table.Change{Write: removals}}))
-	sameList(t, "the history", admin.revisions("k"),
+	sameList(t, "the history", admin.revisionsOfK(),
 		"5 edit admin {title:4} {title:5}",
 		"4 oldest kept admin {} {long_url:https://example.com/somewhere,owner_name:admin,state:active,title:4}",
 		"2 oldest kept admin {} {long_url:https://example.com/somewhere,owner_name:admin,state:active,title:2}",

@@ -88,7 +88,7 @@ func TestReclaimedAliasStartsCleanOnEveryRouter(t *testing.T) {
 
 	sameList(t, "links", admin.keys(""), "known", "k")
 	sameList(t, "links with the old tag", admin.keys("tag=old"))
-	sameList(t, "the history", admin.revisions("k"), "4 reclaim admin {} {long_url:https://example.org/new,owner_name:admin,state:active}")
+	sameList(t, "the history", admin.revisionsOfK(), "4 reclaim admin {} {long_url:https://example.org/new,owner_name:admin,state:active}")
 	admin.revert("k", 1).refused(http.StatusBadRequest, "revision", "not in the link's history")
 	admin.call("PATCH /links/k", `{"title": "Stale"}`, "If-Match", `"1"`).is(http.StatusPreconditionFailed)
 	again := admin.call("POST /links/k/reclaim", newDestination, idempotencyKey, "once").link(http.StatusCreated)
