@@ -35,6 +35,7 @@ func (r *Router) newServices(config Config, site links.Site) *front.Services {
 	}
 	return &front.Services{
 		Links: operations, Accounts: users,
+		Imports: links.Importer{Service: operations}, Histories: links.Historian{Service: operations}, Steps: links.Stepper{Service: operations},
 		Gate: admission.New(admission.Config{
 			Accounts: users, Budget: r.budget, Limiter: r.visits.Limiter, Site: site, Hosts: r.hosts,
 			Visits: r.visitMeter.Count, Public: config.Public, Clock: config.Clock, Metrics: config.Metrics,

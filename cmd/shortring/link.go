@@ -80,6 +80,7 @@ type linkEdit struct {
 	Notes      *string  `placeholder:"TEXT" help:"New notes, or \"\" for none."`
 	Owner      *string  `placeholder:"USER" help:"A new owner."`
 	Team       *string  `placeholder:"TEAM" help:"A new team, or \"\" for none."`
+	FurtherKey []string `placeholder:"KEY" help:"Another key that leads to the link. Repeat it for all that the link is to have, or give \"\" for none."`
 	Disable    bool     `xor:"state" help:"Answer visits with 410, until the link is enabled."`
 	Enable     bool     `xor:"state" help:"Undo --disable."`
 	IfRevision uint64   `placeholder:"N" help:"Change the link only if it is still at this revision."`
@@ -104,6 +105,7 @@ func (c *linkEdit) Run(ctx context.Context, client *api.Client, out *output) (er
 		Notes:       optional(c.Notes),
 		Owner:       optional(c.Owner),
 		Team:        optional(c.Team),
+		FurtherKeys: api.Optional[[]string]{Given: c.FurtherKey != nil, Value: c.FurtherKey},
 		Disabled:    api.Optional[bool]{Given: c.Disable || c.Enable, Value: c.Disable},
 		LinkOptions: c.options(old.UTM),
 	}
@@ -144,6 +146,9 @@ func (out *output) link(link api.Link, err error) error {
 		row("short URL", displayShortURL(link)),
 		row("long URL", link.LongURL),
 		row("state", stateOf(link)),
+	}
+	if len(link.FurtherKeys) > 0 {
+		rows = append(rows, row("further keys", strings.Join(link.FurtherKeys, ", ")))
 	}
 	if link.Title != "" {
 		rows = append(rows, row("title", link.Title))

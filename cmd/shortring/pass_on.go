@@ -32,7 +32,7 @@ func (c *teamPassOn) Run(ctx context.Context, client *api.Client, out *output) e
 	}
 	return inSteps(out, "passed on", func(cursor string) (api.Progress, error) {
 		to.Cursor = cursor
-		return client.PassOnTeamsLinks(ctx, c.Team, to)
+		return client.Teams().PassOnLinks(ctx, c.Team, to)
 	})
 }
 

@@ -47,7 +47,7 @@ type teamAdd struct {
 }
 
 func (c *teamAdd) Run(ctx context.Context, client *api.Client, out *output) error {
-	team, err := client.AddTeam(ctx, c.fields(c.Name))
+	team, err := client.Teams().Add(ctx, c.fields(c.Name))
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (c *teamAdd) Run(ctx context.Context, client *api.Client, out *output) erro
 type teamList struct{}
 
 func (teamList) Run(ctx context.Context, client *api.Client, out *output) error {
-	teams, err := client.Teams(ctx)
+	teams, err := client.Teams().List(ctx)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (c *teamEdit) Run(ctx context.Context, client *api.Client, out *output) err
 	if c.Name == "" && c.Domain == nil && c.Group == nil {
 		return errors.New("nothing to change: pass --name, --domain or --group")
 	}
-	team, err := client.EditTeam(ctx, c.Team, c.fields(c.Name))
+	team, err := client.Teams().Edit(ctx, c.Team, c.fields(c.Name))
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (c *teamEdit) Run(ctx context.Context, client *api.Client, out *output) err
 type teamRemove struct{ teamArgument }
 
 func (c *teamRemove) Run(ctx context.Context, client *api.Client, out *output) error {
-	if err := client.RemoveTeam(ctx, c.Team); err != nil {
+	if err := client.Teams().Remove(ctx, c.Team); err != nil {
 		return err
 	}
 	return out.done("removed", c.Team)
@@ -93,7 +93,7 @@ func (c *teamRemove) Run(ctx context.Context, client *api.Client, out *output) e
 type teamMembers struct{ teamArgument }
 
 func (c *teamMembers) Run(ctx context.Context, client *api.Client, out *output) error {
-	members, err := client.Members(ctx, c.Team)
+	members, err := client.Teams().Members(ctx, c.Team)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ type teamAddMember struct {
 }
 
 func (c *teamAddMember) Run(ctx context.Context, client *api.Client, out *output) error {
-	member, err := client.SetMember(ctx, c.Team, c.User, api.MemberFields{Role: c.Role})
+	member, err := client.Teams().SetMember(ctx, c.Team, c.User, api.MemberFields{Role: c.Role})
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ type teamRemoveMember struct {
 }
 
 func (c *teamRemoveMember) Run(ctx context.Context, client *api.Client, out *output) error {
-	if err := client.RemoveMember(ctx, c.Team, c.User); err != nil {
+	if err := client.Teams().RemoveMember(ctx, c.Team, c.User); err != nil {
 		return err
 	}
 	return out.done("removed", c.User)

@@ -89,39 +89,47 @@ func memberPath(team, user string) string {
 	return teamPath(team) + "/members/" + url.PathEscape(user)
 }
 
-// AddTeam adds a team.
-func (c *Client) AddTeam(ctx context.Context, team TeamFields) (Team, error) {
-	return call[Team](ctx, c, request{method: http.MethodPost, path: "teams", body: team})
+// TeamClient makes the calls on teams and their members.
+type TeamClient struct{ client *Client }
+
+// Teams returns the client's calls on teams.
+func (c *Client) Teams() TeamClient {
+	return TeamClient{client: c}
 }
 
-// Teams returns the teams that the caller may see, sorted by name.
-func (c *Client) Teams(ctx context.Context) (List[Team], error) {
-	return call[List[Team]](ctx, c, request{method: http.MethodGet, path: "teams"})
+// Add adds a team.
+func (t TeamClient) Add(ctx context.Context, team TeamFields) (Team, error) {
+	return call[Team](ctx, t.client, request{method: http.MethodPost, path: "teams", body: team})
 }
 
-// EditTeam renames a team, or sets its domains or its groups.
-func (c *Client) EditTeam(ctx context.Context, team string, edit TeamFields) (Team, error) {
-	return call[Team](ctx, c, request{method: http.MethodPatch, path: teamPath(team), body: edit})
+// List returns the teams that the caller may see, sorted by name.
+func (t TeamClient) List(ctx context.Context) (List[Team], error) {
+	return call[List[Team]](ctx, t.client, request{method: http.MethodGet, path: "teams"})
 }
 
-// RemoveTeam removes a team that has no links.
-func (c *Client) RemoveTeam(ctx context.Context, team string) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: teamPath(team)}, nil)
+// Edit renames a team, or sets its domains or its groups.
+func (t TeamClient) Edit(ctx context.Context, team string, edit TeamFields) (Team, error) {
+	return call[Team](ctx, t.client, request{method: http.MethodPatch, path: teamPath(team), body: edit})
+}
+
+// Remove removes a team that has no links.
+func (t TeamClient) Remove(ctx context.Context, team string) error {
+	return t.client.do(ctx, request{method: http.MethodDelete, path: teamPath(team)}, nil)
 }
 
 // Members returns the members of a team, sorted by name.
-func (c *Client) Members(ctx context.Context, team string) (List[Member], error) {
-	return call[List[Member]](ctx, c, request{method: http.MethodGet, path: teamPath(team) + "/members"})
+func (t TeamClient) Members(ctx context.Context, team string) (List[Member], error) {
+	return call[List[Member]](ctx, t.client, request{method: http.MethodGet, path: teamPath(team) + "/members"})
 }
 
 // SetMember puts a user in a team, or changes their role there.
-func (c *Client) SetMember(ctx context.Context, team, user string, fields MemberFields) (Member, error) {
-	return call[Member](ctx, c, request{method: http.MethodPut, path: memberPath(team, user), body: fields})
+func (t TeamClient) SetMember(ctx context.Context, team, user string, fields MemberFields) (Member, error) {
+	return call[Member](ctx, t.client, request{method: http.MethodPut, path: memberPath(team, user), body: fields})
 }
 
 // RemoveMember takes a user out of a team.
-func (c *Client) RemoveMember(ctx context.Context, team, user string) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: memberPath(team, user)}, nil)
+func (t TeamClient) RemoveMember(ctx context.Context, team, user string) error {
+	return t.client.do(ctx, request{method: http.MethodDelete, path: memberPath(team, user)}, nil)
 }
 
 // PassOnUsersLinks does one step of giving a user's links to another user or to a team.
@@ -129,7 +137,7 @@ func (c *Client) PassOnUsersLinks(ctx context.Context, user string, to PassOn) (
 	return call[Progress](ctx, c, request{method: http.MethodPost, path: "users/" + url.PathEscape(user) + "/pass-on", body: to})
 }
 
-// PassOnTeamsLinks does one step of moving a team's links to another team, or out of any team.
-func (c *Client) PassOnTeamsLinks(ctx context.Context, team string, to PassOn) (Progress, error) {
-	return call[Progress](ctx, c, request{method: http.MethodPost, path: teamPath(team) + "/pass-on", body: to})
+// PassOnLinks does one step of moving a team's links to another team, or out of any team.
+func (t TeamClient) PassOnLinks(ctx context.Context, team string, to PassOn) (Progress, error) {
+	return call[Progress](ctx, t.client, request{method: http.MethodPost, path: teamPath(team) + "/pass-on", body: to})
 }

@@ -19,7 +19,7 @@ type Plan struct {
 	UsedUp bool
 	// FurtherKeys is that of a link, and Target is the stored key of the link that a pointer names.
 	FurtherKeys []string
-	Target string
+	Target      string
 }
 
 // NoPlan is shared by all links that have no options.

@@ -68,7 +68,7 @@ func optionsOf(l api.LinkData) string {
 		StateBefore: l.StateBefore, TakenDown: l.TakenDown, Swept: l.Swept, UpdatedBy: l.UpdatedBy,
 		Analytics: l.Analytics, Unguessable: l.Unguessable, PasswordHash: l.PasswordHash, ShownOptions: l.ShownOptions,
 		FurtherKeys: l.FurtherKeys,
-		RowID: l.RowID,
+		RowID:       l.RowID,
 	}
 	rest.StartsAt = time.Time{}
 	rest.MaxClicks = 0

@@ -30,15 +30,18 @@ import (
 
 // Services holds all of the router's operations, and the Gate, which admits the calls to them.
 type Services struct {
-	Gate     *admission.Gate
-	Links    *links.Service
-	Stats    *stats.Service
-	Accounts *accounts.Service
-	Domains  *domains.Service
-	Blocks   *blocklist.Service
-	Limits   *ratelimits.Service
-	AuditLog *auditlog.Service
-	Prefixes *prefixes.Service
+	Gate      *admission.Gate
+	Links     *links.Service
+	Imports   links.Importer
+	Histories links.Historian
+	Steps     links.Stepper
+	Stats     *stats.Service
+	Accounts  *accounts.Service
+	Domains   *domains.Service
+	Blocks    *blocklist.Service
+	Limits    *ratelimits.Service
+	AuditLog  *auditlog.Service
+	Prefixes  *prefixes.Service
 	// Provider is nil if nobody signs in by OpenID Connect.
 	Provider *sso.Provider
 

@@ -24,7 +24,7 @@ var (
 	modelStart = clicks.HourOf(modelNow).Midnight() - 4*24
 
 	modelOwners    = []string{"ann", "bob", "bob", "bob", "cy"}
-	modelTeams = []string{"", "", "", "", "red", "red", "green", "blue", "grey"}
+	modelTeams     = []string{"", "", "", "", "red", "red", "green", "blue", "grey"}
 	modelTags      = []string{"Spring", "spring", "sale", "sale", "Été 2030", "a\"b"}
 	modelCampaigns = []string{"", "", "launch", "Launch", "black friday", "été"}
 	modelWords     = []string{"apple", "Apple pie", "PEAR", "Größe", "50% off", `say "hi"`, "two\nlines"}

@@ -99,7 +99,7 @@ func (l *modelLink) groupsBy(grouping link.Grouping) []string {
 	_, domain := link.Split(l.Key)
 	names := map[link.Grouping][]string{
 		link.ByLink: {l.Key}, link.ByTag: l.Tags, link.ByOwner: {l.Owner}, link.ByDomain: {domain},
-		link.ByTeam: slices.DeleteFunc([]string{l.Team}, isEmpty),
+		link.ByTeam:        slices.DeleteFunc([]string{l.Team}, isEmpty),
 		link.ByUTMCampaign: slices.DeleteFunc([]string{l.campaign}, isEmpty),
 	}[grouping]
 	lower := make([]string, len(names))

@@ -61,9 +61,9 @@ func TestNothingOfATeamShowsToOutsiders(t *testing.T) {
 	member, outsider := admin.newUser("member", "author"), admin.newUser("outsider", "author")
 	_, err := admin.node.Client.AddDomain(t.Context(), api.NewDomain{Host: "classified.example"})
 	testkit.Must(t, err)
-	_, err = admin.node.Client.AddTeam(t.Context(), api.TeamFields{Name: "classified", Domains: api.Some([]string{"default", "classified.example"})})
+	_, err = admin.node.Client.Teams().Add(t.Context(), api.TeamFields{Name: "classified", Domains: api.Some([]string{"default", "classified.example"})})
 	testkit.Must(t, err)
-	_, err = admin.node.Client.SetMember(t.Context(), "classified", "member", api.MemberFields{})
+	_, err = admin.node.Client.Teams().SetMember(t.Context(), "classified", "member", api.MemberFields{})
 	testkit.Must(t, err)
 	for _, key := range []string{"hidden", "hidden-too"} {
 		// The outsider still owns the link, as one who has left the team does.

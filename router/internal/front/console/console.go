@@ -63,7 +63,7 @@ type route struct {
 
 func (k *Console) routes() []route {
 	tags := tagPages{k.Services}
-	return slices.Concat(k.accountRoutes(), k.teamRoutes(), k.historyRoutes(), k.goLinkRoutes(), []route{
+	return slices.Concat(k.accountRoutes(), k.teamRoutes(), domainPages{k.Services}.routes(), k.historyRoutes(), k.goLinkRoutes(), []route{
 		{method: "GET", path: linksPath, serve: k.showLinks},
 		{method: "POST", path: linksPath, serve: k.createLink, work: admission.Creating},
 		{method: "POST", path: "/admin/links/change", serve: k.changeLinks},
@@ -88,13 +88,6 @@ func (k *Console) routes() []route {
 		{method: "GET", path: "/admin/user", serve: k.showUser},
 		{method: "POST", path: "/admin/user", serve: k.editUser},
 		{method: "POST", path: "/admin/user/remove", serve: k.removeUser},
-		{method: "GET", path: "/admin/domains", serve: k.showDomains, needs: access.ManageDomains},
-		{method: "POST", path: "/admin/domains", serve: k.addDomain, needs: access.ManageDomains},
-		{method: "GET", path: "/admin/domain", serve: k.showDomain, needs: access.ManageDomains},
-		{method: "POST", path: "/admin/domain", serve: k.editDomain, needs: access.ManageDomains},
-		{method: "POST", path: "/admin/domain/remove", serve: k.removeDomain, needs: access.ManageDomains},
-		// The form is admitted as a read, because each of its steps is admitted separately as a write.
-		{method: "POST", path: "/admin/domain/loosen", serve: k.loosenDomain, work: admission.Reading, needs: access.ManageDomains},
 		{method: "GET", path: "/admin/blocks", serve: k.showBlocks},
 		{method: "POST", path: "/admin/blocks", serve: k.addBlock},
 		{method: "POST", path: "/admin/blocks/remove", serve: k.removeBlock},

@@ -8,12 +8,29 @@ import (
 	"strconv"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
+	"shortring/router/internal/front"
 	"shortring/router/internal/front/admission"
 )
 
 const domainsPath = "/admin/domains"
+
+// domainPages serves the pages on which admins manage domains.
+type domainPages struct{ *front.Services }
+
+func (p domainPages) routes() []route {
+	return []route{
+		{method: "GET", path: "/admin/domains", serve: p.showDomains, needs: access.ManageDomains},
+		{method: "POST", path: "/admin/domains", serve: p.addDomain, needs: access.ManageDomains},
+		{method: "GET", path: "/admin/domain", serve: p.showDomain, needs: access.ManageDomains},
+		{method: "POST", path: "/admin/domain", serve: p.editDomain, needs: access.ManageDomains},
+		{method: "POST", path: "/admin/domain/remove", serve: p.removeDomain, needs: access.ManageDomains},
+		// The form is admitted as a read, because each of its steps is admitted separately as a write.
+		{method: "POST", path: "/admin/domain/loosen", serve: p.loosenDomain, work: admission.Reading, needs: access.ManageDomains},
+	}
+}
 
 var domainFields = []editField{
 	{name: "add_hosts", label: "Hosts"}, {name: "root_url", label: "Home page"},
@@ -41,22 +58,22 @@ func domainValues(d api.Domain) url.Values {
 	return values
 }
 
-func (k *Console) showDomains(c *call) error {
-	return render(c, "domains", "domains", "Domains", pageOf(c, k.Domains.List(c.Caller).Items))
+func (p domainPages) showDomains(c *call) error {
+	return render(c, "domains", "domains", "Domains", pageOf(c, p.Domains.List(c.Caller).Items))
 }
 
-func (k *Console) addDomain(c *call) error {
-	err := k.Domains.Ensure(c.Ctx, c.Caller, api.NewDomain{Host: c.form.Get("host"), DomainFields: api.DomainFields{
+func (p domainPages) addDomain(c *call) error {
+	err := p.Domains.Ensure(c.Ctx, c.Caller, api.NewDomain{Host: c.form.Get("host"), DomainFields: api.DomainFields{
 		RootURL: givenIf(c.form.checked("root_url"), c.form.Get("root_url")),
 	}})
-	return finish(c, err, domainsPath, "added", k.showDomains)
+	return finish(c, err, domainsPath, "added", p.showDomains)
 }
 
-func (k *Console) domain(c *call) (api.Domain, error) {
+func (p domainPages) domain(c *call) (api.Domain, error) {
 	caller := c.Caller
 	// The hosts are read again, because a refused change may have fetched a newer catalog during this request.
-	caller.Site = caller.Site.With(k.Gate.Hosts.Current())
-	all := k.Domains.List(caller).Items
+	caller.Site = caller.Site.With(p.Gate.Hosts.Current())
+	all := p.Domains.List(caller).Items
 	name := c.query.Get("name")
 	i := slices.IndexFunc(all, func(domain api.Domain) bool {
 		return name == domain.Name || name == link.DisplayHost(domain.Name)
@@ -67,8 +84,8 @@ func (k *Console) domain(c *call) (api.Domain, error) {
 	return all[i], nil
 }
 
-func (k *Console) showDomain(c *call) error {
-	d, err := k.domain(c)
+func (p domainPages) showDomain(c *call) error {
+	d, err := p.domain(c)
 	if err != nil {
 		return err
 	}
@@ -79,11 +96,11 @@ func (k *Console) showDomain(c *call) error {
 // errTakesHostsOff stops a save until the person has agreed that links will stop working on some hosts.
 var errTakesHostsOff = errors.New("the edit takes hosts off the domain")
 
-func (k *Console) editDomain(c *call) error {
+func (p domainPages) editDomain(c *call) error {
 	var takenOff []string
 	plan := planOf(c.form.beginEdit(domainFields), domainValues, (*form).domainEdit)
 	if c.form.checked("cancelled") {
-		return k.showDomain(c)
+		return p.showDomain(c)
 	}
 	checkConflicts := plan.Check
 	plan.Check = func(stored, result api.Domain) error {
@@ -96,7 +113,7 @@ func (k *Console) editDomain(c *call) error {
 		}
 		return nil
 	}
-	edited, err := k.Domains.Revise(c.Ctx, c.Caller, c.query.Get("name"), plan)
+	edited, err := p.Domains.Revise(c.Ctx, c.Caller, c.query.Get("name"), plan)
 	if err == nil && edited.LoosenCursor != nil {
 		c.form = &form{Values: url.Values{"guard": {c.session.CSRFToken}}}
 		return showLoosening(c, stepsPage{Cursor: *edited.LoosenCursor})
@@ -108,13 +125,13 @@ func (k *Console) editDomain(c *call) error {
 				" will stop working. The same links go on working on the domain's other hosts.",
 		})
 	}
-	return finish(c, aboutHostsField(err), domainsPath, "saved", k.showDomain)
+	return finish(c, aboutHostsField(err), domainsPath, "saved", p.showDomain)
 }
 
 // loosenDomain does the next steps of giving a domain's older aliases their loose forms.
-func (k *Console) loosenDomain(c *call) error {
-	steps, err := doSteps(c, k.Gate, func(one admission.Call, cursor string) (api.Progress, error) {
-		return k.Domains.Loosen(one.Ctx, one.Caller, c.query.Get("name"), cursor)
+func (p domainPages) loosenDomain(c *call) error {
+	steps, err := doSteps(c, p.Gate, func(one admission.Call, cursor string) (api.Progress, error) {
+		return p.Domains.Loosen(one.Ctx, one.Caller, c.query.Get("name"), cursor)
 	})
 	if c.form.fail(err) || steps.Cursor != "" {
 		return showLoosening(c, steps)
@@ -173,8 +190,8 @@ func aboutHostsField(err error) error {
 	return api.FieldErrorf(problem.Status, "add_hosts", "must keep %s", strings.TrimPrefix(problem.Detail, "remove_hosts has "))
 }
 
-func (k *Console) removeDomain(c *call) error {
-	d, err := k.domain(c)
+func (p domainPages) removeDomain(c *call) error {
+	d, err := p.domain(c)
 	if err != nil {
 		return err
 	}
@@ -185,5 +202,5 @@ func (k *Console) removeDomain(c *call) error {
 				" will stop working. Its links, pages and settings are kept, and come back if you add it again.",
 		})
 	}
-	return finish(c, k.Domains.Remove(c.Ctx, c.Caller, d.Name), domainsPath, "removed", k.showDomain)
+	return finish(c, p.Domains.Remove(c.Ctx, c.Caller, d.Name), domainsPath, "removed", p.showDomain)
 }

@@ -47,7 +47,7 @@ func (p historyPages) showHistory(c *call) (err error) {
 	if page.Link, err = p.Links.Get(c.Ctx, caller, c.query.Get("key")); err != nil {
 		return err
 	}
-	if page.History, err = p.Links.History(c.Ctx, caller, c.query.Get("key"), revisionsPerPage, c.query.Get("cursor")); err != nil {
+	if page.History, err = p.Histories.History(c.Ctx, caller, c.query.Get("key"), revisionsPerPage, c.query.Get("cursor")); err != nil {
 		return err
 	}
 	return render(c, "history", "links", "History of "+brief(page.Link.Key), page)
@@ -68,12 +68,12 @@ func (p historyPages) revert(c *call) error {
 	to := api.Revert{Revision: c.form.number("revision", c.form.Get("revision"))}
 	from, _ := strconv.ParseUint(c.form.Get("confirmed"), 10, 64) // Anything else is no confirmation.
 	if from != 0 {
-		_, err := p.Links.Revert(c.Ctx, caller, links.Target{Key: key, Revision: from}, to)
+		_, err := p.Histories.Revert(c.Ctx, caller, links.Target{Key: key, Revision: from}, to)
 		if err == nil || problems.Of(err).Status != http.StatusPreconditionFailed {
 			return finish(c, err, historyPath, "reverted", p.showHistory)
 		}
 	}
-	next, err := p.Links.PreviewRevert(c.Ctx, caller, key, to)
+	next, err := p.Histories.PreviewRevert(c.Ctx, caller, key, to)
 	switch {
 	case c.form.fail(err):
 		return p.showHistory(c)
@@ -101,7 +101,7 @@ func (p historyPages) reclaim(c *call) error {
 	if c.form.Failed() {
 		return p.showReclaim(c)
 	}
-	_, err := p.Links.Reclaim(c.Ctx, c.Caller.On(c.query.Get("domain")), c.query.Get("key"), request, c.idempotencyKey())
+	_, err := p.Histories.Reclaim(c.Ctx, c.Caller.On(c.query.Get("domain")), c.query.Get("key"), request, c.idempotencyKey())
 	return finish(c, err, linkPath, "reclaimed", p.showReclaim)
 }
 

@@ -58,9 +58,9 @@ func (p teamPages) passOn(c *call) error {
 	steps, err := doSteps(c, p.Gate, func(one admission.Call, cursor string) (api.Progress, error) {
 		to := api.PassOn{Owner: c.form.Get("owner"), Team: c.form.Get("team"), Cursor: cursor}
 		if team != "" {
-			return p.Links.PassOnTeamsLinks(one.Ctx, one.Caller, team, to)
+			return p.Steps.PassOnTeamsLinks(one.Ctx, one.Caller, team, to)
 		}
-		return p.Links.PassOnUsersLinks(one.Ctx, one.Caller, user, to)
+		return p.Steps.PassOnUsersLinks(one.Ctx, one.Caller, user, to)
 	})
 	failed := c.form.fail(err)
 	switch {

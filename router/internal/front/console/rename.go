@@ -36,7 +36,7 @@ func (p tagPages) renameTags(c *call) error {
 	}
 	page, err := doSteps(c, p.Gate, func(one admission.Call, cursor string) (api.Progress, error) {
 		request.Cursor = cursor
-		return p.Links.RenameTags(one.Ctx, one.Caller, request)
+		return p.Steps.RenameTags(one.Ctx, one.Caller, request)
 	})
 	switch {
 	case page.Cursor != "":

@@ -23,6 +23,9 @@ var routePairs = []routePair{
 	{"GET /admin/link?key={key}", "", "GET /links/{key}", ""},
 	{"POST /admin/link?key={key}", "revision=1&long_url=https://example.com/new", "PATCH /links/{key}", `{"long_url": "https://example.com/new"}`},
 	{"POST /admin/links/change", "action=tag&bulk_tags=of-{key}&link=default/{key}", "PATCH /links/{key}", `{"tags": ["of-{key}"]}`},
+	{"GET /admin/link/history?key={key}", "", "GET /links/{key}/history", ""},
+	{"POST /admin/link/revert?key={key}", "revision=2&confirmed=3", "POST /links/{key}/revert", `{"revision": 2}`},
+	{"GET /admin/missing?key=x{key}", "", "GET /links/x{key}/similar", ""},
 	{"GET /admin/qr?key={key}", "", "GET /links/{key}/qr", ""},
 	{"GET /admin/overview", "", "GET /stats", ""},
 	{"GET /admin/overview?domain=default", "", "GET /stats?domain=default", ""},
@@ -37,19 +40,28 @@ var routePairs = []routePair{
 	{"POST /admin/links/change", "action=delete&link=default/{key}", "DELETE /links/{key}", ""},
 	{"POST /admin/link/change?key={key}", "action=restore", "POST /links/{key}/restore", ""},
 	{"POST /admin/link/change?key={key}", "action=erase&confirmed=yes", "POST /links/{key}/erase", ""},
+	{"GET /admin/link/reclaim?key={key}", "", "GET /audit", ""},
+	{"POST /admin/link/reclaim?key={key}", "long_url=https://example.com/", "POST /links/{key}/reclaim", `{"url": "https://example.com/"}`},
 	{"GET /admin/import", "", "GET /export", ""},
 	{"POST /admin/import", "do=import&file=url%0Ahttps://example.com/{key}", "POST /links/bulk-import", `{"links": [{"long_url": "https://example.com/{key}"}]}`},
 	{"GET /admin/export?owner={user}", "", "GET /export?owner={user}", ""},
 	{"GET /admin/account", "", "GET /tokens", ""},
 	{"POST /admin/tokens", "user={user}", "POST /tokens", `{"user": "{user}"}`},
 	{"POST /admin/sessions/end", "session={session}", "DELETE /sessions/{session}", ""},
+	{"POST /admin/tokens/rotate", "token={token}&confirmed=yes", "POST /tokens/{token}/rotate", ""},
+	{"POST /admin/invite", "name=guest-of-{user}", "POST /invitations", `{"user": "guest-of-{user}"}`},
+	{
+		"POST /admin/password", "current_password=none+is+set+yet&new_password=so+this+is+refused&repeated=so+this+is+refused",
+		"POST /me/password", `{"current_password": "none is set yet", "new_password": "so this is refused"}`,
+	},
 	{"POST /admin/tokens/revoke", "token={token}&confirmed=yes", "DELETE /tokens/{token}", ""},
 	{"POST /admin/domains", "host={host}", "POST /domains", `{"host": "{host}"}`},
 	// These two pages exist to change domains, so they are paired with changes in the API. Other users see their
 	// domains in the form for a new link.
 	{"GET /admin/domains", "", "PATCH /domains/{host}", "{}"},
 	{"GET /admin/domain?name={host}", "", "PATCH /domains/{host}", "{}"},
-	{"POST /admin/domain?name={host}", "add_hosts={host}&root_url=https://example.com/", "PATCH /domains/{host}", `{"root_url": "https://example.com/"}`},
+	{"POST /admin/domain?name={host}", "add_hosts={host}&loose_aliases=on", "PATCH /domains/{host}", `{"loose_aliases": true}`},
+	{"POST /admin/domain/loosen?name={host}", "", "POST /domains/{host}/loosen", ""},
 	{"POST /admin/domain/remove?name={host}", "confirmed=yes", "DELETE /domains/{host}", ""},
 	{"GET /admin/blocks", "", "GET /blocks", ""},
 	{"POST /admin/blocks", "host=bad.{host}", "POST /blocks", `{"host": "bad.{host}"}`},
@@ -141,7 +153,8 @@ func TestEachRoleDoesJustWhatItMayInTheAPI(t *testing.T) {
 					method, path, _ := strings.Cut(fillCall.Replace(row.call), " ")
 					want := s.Do(method, "/api/v1"+path, fillCall.Replace(row.body), "Authorization", "Bearer "+program.Secret).Status
 					got := b.use(row, fillForm)
-					if want >= http.StatusBadRequest && name == "admin" {
+					// Nobody here has a password to change.
+					if want >= http.StatusBadRequest && name == "admin" && row.call != "POST /me/password" {
 						t.Errorf("%s: an admin gets %d", row.call, want)
 					}
 					if want >= http.StatusBadRequest {

@@ -132,7 +132,7 @@ func (p teamPages) editTeam(c *call) error {
 
 func (p teamPages) removeTeam(c *call) error {
 	if c.form.confirmed() {
-		if c.form.fail(ignoreNotFound(p.Links.RemoveTeam(c.Ctx, c.Caller, c.query.Get("id")))) {
+		if c.form.fail(ignoreNotFound(p.Steps.RemoveTeam(c.Ctx, c.Caller, c.query.Get("id")))) {
 			return p.showTeam(c)
 		}
 		return redirect(c.HTTP, address(teamsPath, "done", "removed"))

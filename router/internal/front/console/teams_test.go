@@ -12,21 +12,21 @@ import (
 
 func (s site) addTeam(name string) api.Team {
 	s.t.Helper()
-	team, err := s.Client.AddTeam(s.t.Context(), api.TeamFields{Name: name})
+	team, err := s.Client.Teams().Add(s.t.Context(), api.TeamFields{Name: name})
 	testkit.Must(s.t, err)
 	return team
 }
 
 func (s site) join(team, user, role string) {
 	s.t.Helper()
-	_, err := s.Client.SetMember(s.t.Context(), team, user, api.MemberFields{Role: role})
+	_, err := s.Client.Teams().SetMember(s.t.Context(), team, user, api.MemberFields{Role: role})
 	testkit.Must(s.t, err)
 }
 
 // membersOf returns the names and the roles of a team's members.
 func (s site) membersOf(team string) string {
 	s.t.Helper()
-	members, err := s.Client.Members(s.t.Context(), team)
+	members, err := s.Client.Teams().Members(s.t.Context(), team)
 	testkit.Must(s.t, err)
 	var all []string
 	for _, member := range members.Items {
@@ -126,7 +126,7 @@ func TestGroupsBringPeopleIntoTeamsAndOutAgain(t *testing.T) {
 	t.Parallel()
 	p := startProvider(t, false)
 	for name, groups := range map[string]map[string]string{"sales": {"sellers": "member", "leads": "manager"}, "design": {"artists": "reader"}} {
-		_, err := p.Client.AddTeam(t.Context(), api.TeamFields{Name: name, Groups: api.Some(groups)})
+		_, err := p.Client.Teams().Add(t.Context(), api.TeamFields{Name: name, Groups: api.Some(groups)})
 		testkit.Must(t, err)
 	}
 	teamsAfter := func(groups ...string) string {

@@ -111,7 +111,7 @@ func (s store) Import(ctx context.Context, all []api.LinkData, mode api.ImportMo
 		for i := range all {
 			rows[i].Link = all[i]
 		}
-		return s.console.Links.Import(c.Ctx, c.Caller, rows, mode)
+		return s.console.Imports.Import(c.Ctx, c.Caller, rows, mode)
 	})
 }
 

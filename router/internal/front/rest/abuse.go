@@ -38,6 +38,6 @@ func (a *API) takeDown(c call) error {
 	if err != nil {
 		return err
 	}
-	progress, err := a.Links.TakeDown(c.Ctx, c.Caller, request)
+	progress, err := a.Steps.TakeDown(c.Ctx, c.Caller, request)
 	return respond(c, http.StatusOK, progress, err)
 }

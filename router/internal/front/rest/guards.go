@@ -43,6 +43,6 @@ func (a *API) eraseUser(c call) error {
 	if err != nil {
 		return err
 	}
-	progress, err := a.Links.EraseUser(c.Ctx, c.Caller, c.pathPart("user"), step.Cursor)
+	progress, err := a.Steps.EraseUser(c.Ctx, c.Caller, c.pathPart("user"), step.Cursor)
 	return respond(c, http.StatusOK, progress, err)
 }

@@ -21,7 +21,7 @@ func (a *API) linkHistory(c call) error {
 	if err != nil {
 		return err
 	}
-	page, err := a.Links.History(c.Ctx, c.Caller, c.key(), limit, c.parameter("cursor"))
+	page, err := a.Histories.History(c.Ctx, c.Caller, c.key(), limit, c.parameter("cursor"))
 	return respond(c, http.StatusOK, page, err)
 }
 
@@ -34,7 +34,7 @@ func (a *API) revertLink(c call) error {
 	if err != nil {
 		return err
 	}
-	link, err := a.Links.Revert(c.Ctx, c.Caller, target, to)
+	link, err := a.Histories.Revert(c.Ctx, c.Caller, target, to)
 	return respondLink(c, http.StatusOK, link, err)
 }
 
@@ -43,6 +43,6 @@ func (a *API) reclaimLink(c call) error {
 	if err != nil {
 		return err
 	}
-	link, err := a.Links.Reclaim(c.Ctx, c.Caller, c.key(), request, c.header("Idempotency-Key"))
+	link, err := a.Histories.Reclaim(c.Ctx, c.Caller, c.key(), request, c.header("Idempotency-Key"))
 	return respondLink(c, http.StatusCreated, link, err)
 }

@@ -55,6 +55,6 @@ func (a *API) renameTags(c call) error {
 	if err != nil {
 		return err
 	}
-	progress, err := a.Links.RenameTags(c.Ctx, c.Caller, request)
+	progress, err := a.Steps.RenameTags(c.Ctx, c.Caller, request)
 	return respond(c, http.StatusOK, progress, err)
 }

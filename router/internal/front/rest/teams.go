@@ -57,7 +57,7 @@ func (t teamCalls) edit(c call) error {
 }
 
 func (t teamCalls) remove(c call) error {
-	return respondEmpty(c, t.Links.RemoveTeam(c.Ctx, c.Caller, c.pathPart("team")))
+	return respondEmpty(c, t.Steps.RemoveTeam(c.Ctx, c.Caller, c.pathPart("team")))
 }
 
 func (t teamCalls) listMembers(c call) error {
@@ -83,7 +83,7 @@ func (t teamCalls) passOnTeamsLinks(c call) error {
 	if err != nil {
 		return err
 	}
-	progress, err := t.Links.PassOnTeamsLinks(c.Ctx, c.Caller, c.pathPart("team"), to)
+	progress, err := t.Steps.PassOnTeamsLinks(c.Ctx, c.Caller, c.pathPart("team"), to)
 	return respond(c, http.StatusOK, progress, err)
 }
 
@@ -92,6 +92,6 @@ func (t teamCalls) passOnUsersLinks(c call) error {
 	if err != nil {
 		return err
 	}
-	progress, err := t.Links.PassOnUsersLinks(c.Ctx, c.Caller, c.pathPart("user"), to)
+	progress, err := t.Steps.PassOnUsersLinks(c.Ctx, c.Caller, c.pathPart("user"), to)
 	return respond(c, http.StatusOK, progress, err)
 }

@@ -32,9 +32,9 @@ func BenchmarkTeams(b *testing.B) {
 	node := routertest.Start(b, root)
 	alone, inTeams := addBenchAuthor(b, node, "alone"), addBenchAuthor(b, node, "in-teams")
 	for i := range benchTeams {
-		_, err := node.Client.AddTeam(b.Context(), api.TeamFields{Name: fmt.Sprint("t", i)})
+		_, err := node.Client.Teams().Add(b.Context(), api.TeamFields{Name: fmt.Sprint("t", i)})
 		testkit.Must(b, err)
-		_, err = node.Client.SetMember(b.Context(), fmt.Sprint("t", i), "in-teams", api.MemberFields{})
+		_, err = node.Client.Teams().SetMember(b.Context(), fmt.Sprint("t", i), "in-teams", api.MemberFields{})
 		testkit.Must(b, err)
 	}
 	addBenchLinks(b, node, root)

@@ -22,7 +22,7 @@ func (a *API) importLinks(c call) error {
 	for i, raw := range request.Links {
 		rows[i].Link, rows[i].Err = readQuickly(raw, api.ReadUsualLinkData)
 	}
-	results, err := a.Links.Import(c.Ctx, c.Caller, rows, request.ImportMode)
+	results, err := a.Imports.Import(c.Ctx, c.Caller, rows, request.ImportMode)
 	return respond(c, http.StatusOK, results, err)
 }
 

@@ -21,7 +21,7 @@ func (s *Service) Loosen(ctx context.Context, caller links.Caller, name, cursor 
 	if _, err := find(caller, caller.Site.Domains(), name); err != nil {
 		return api.Progress{}, err
 	}
-	return s.Links.Loosen(ctx, caller.On(name), cursor)
+	return links.Stepper{Service: s.Links}.Loosen(ctx, caller.On(name), cursor)
 }
 
 // beginLoosening does the first steps of Loosen, which for most domains are all of them. It returns the cursor of the

@@ -9,9 +9,13 @@ import (
 	"shortring/internal/wire"
 )
 
+// Stepper makes the changes that may affect any number of links. Each call does one step, and returns the cursor of the
+// next.
+type Stepper struct{ *Service }
+
 // changeMatching applies alter to the next page of the links that match any of the filters. For each filter, it goes
 // through the links that are not deleted, and then through the deleted ones, because those could be restored.
-func (s *Service) changeMatching(
+func (s Stepper) changeMatching(
 	ctx context.Context, caller Caller, kind string, filters []link.Filter, cursor string, alter func(*link.Record) error,
 ) (progress api.Progress, err error) {
 	list := stagedList{kind: kind, pageSize: changesPerWrite}

@@ -45,7 +45,7 @@ func importAtSameTime(t *testing.T, service *Service, caller Caller, keys ...str
 	for i, key := range keys {
 		rows[i].Link = api.LinkData{Key: key, LongURL: "https://example.com/", CreatedAt: time.Unix(1e9, 0)}
 	}
-	results, err := service.Import(t.Context(), caller, rows, api.ImportMode{})
+	results, err := Importer{service}.Import(t.Context(), caller, rows, api.ImportMode{})
 	testkit.Must(t, err)
 	for _, result := range results.Results {
 		testkit.Equal(t, "the error of a row", result.Error, nil)

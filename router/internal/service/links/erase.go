@@ -32,7 +32,7 @@ func markErased(record *link.Record) error {
 //
 // The first step revokes the user's tokens and sessions, so that the user can make no new link meanwhile. The account is erased
 // last, so that an interrupted erasure can be started again with the user's name.
-func (s *Service) EraseUser(ctx context.Context, caller Caller, idOrName, cursor string) (api.Progress, error) {
+func (s Stepper) EraseUser(ctx context.Context, caller Caller, idOrName, cursor string) (api.Progress, error) {
 	if err := permit.Check(caller.User, access.ManageUsers, access.Shared); err != nil {
 		return api.Progress{}, err
 	}
@@ -65,7 +65,7 @@ func (s *Service) EraseUser(ctx context.Context, caller Caller, idOrName, cursor
 //
 // A user whom a release of format 1 removed has no kept name, but may own links. A user who has been erased has
 // neither, but is in the audit log, so an erasure can be repeated. The log comes last because its search is slowest.
-func (s *Service) checkWasUser(ctx context.Context, caller Caller, id string) error {
+func (s Stepper) checkWasUser(ctx context.Context, caller Caller, id string) error {
 	known, err := s.accounts.HasNameFor(ctx, id)
 	if err == nil && !known {
 		known, err = s.anyLinkMatches(ctx, caller, link.Filter{Owner: id})

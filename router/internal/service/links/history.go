@@ -29,8 +29,11 @@ var notInHistory = []string{
 	"clicks", "clicks_left", "last_click_at", "team_id",
 }
 
+// Historian shows the histories of links, reverts links, and reclaims erased aliases.
+type Historian struct{ *Service }
+
 // History returns a page of a link's revisions, newest first. With a limit of 0, the page has as many as fit.
-func (s *Service) History(ctx context.Context, caller Caller, key string, limit int, from string) (api.History, error) {
+func (s Historian) History(ctx context.Context, caller Caller, key string, limit int, from string) (api.History, error) {
 	current, err := s.readEditable(ctx, caller, key)
 	if err != nil {
 		return api.History{}, err
@@ -71,7 +74,7 @@ func (s *Service) History(ctx context.Context, caller Caller, key string, limit 
 
 // readRevisions returns a link's kept revisions from one edition back, up to a limit and to about 1 MiB. more says that
 // older ones may follow.
-func (s *Service) readRevisions(
+func (s Historian) readRevisions(
 	ctx context.Context, current link.Record, newest uint64, limit int,
 ) (records []link.Record, more bool, err error) {
 	if newest == current.Edition() {
@@ -123,13 +126,13 @@ type revisionViewer struct {
 	names map[string]string
 }
 
-func (s *Service) newRevisionViewer(ctx context.Context, caller Caller, records ...link.Record) revisionViewer {
+func (s Historian) newRevisionViewer(ctx context.Context, caller Caller, records ...link.Record) revisionViewer {
 	var ids []string
 	for _, record := range records {
 		ids = append(ids, record.Owner, record.Editor)
 	}
 	slices.Sort(ids)
-	return revisionViewer{service: s, caller: caller, names: s.accounts.DisplayNames(ctx, slices.Compact(ids))}
+	return revisionViewer{service: s.Service, caller: caller, names: s.accounts.DisplayNames(ctx, slices.Compact(ids))}
 }
 
 // revision describes the change from one record to the next. before is the zero record if it is not known.

@@ -18,6 +18,9 @@ import (
 	"shortring/router/internal/service/problems"
 )
 
+// Importer stores links as they were in another system.
+type Importer struct{ *Service }
+
 // Row is one link of an import, or the error from parsing that link.
 type Row struct {
 	Link api.LinkData
@@ -51,7 +54,7 @@ type importRow struct {
 // Import stores links as they were in another system, and returns a separate result for each row. Repeating an import
 // makes no duplicates: a row finds its link again by its key, and a row with no key draws the same keys again, because
 // they derive from the row's content.
-func (s *Service) Import(
+func (s Importer) Import(
 	ctx context.Context, caller Caller, rows []Row, mode api.ImportMode,
 ) (api.ImportResults, error) {
 	if err := caller.checkAny(access.CreateLink); err != nil {
@@ -94,7 +97,7 @@ func (s *Service) Import(
 
 // parseRows validates the rows, and returns an importRow for each. It also returns the creations to run: those of the
 // valid rows, without any row that describes the same link as an earlier row.
-func (s *Service) parseRows(caller Caller, rows []Row) (all []importRow, distinct []*creation) {
+func (s Importer) parseRows(caller Caller, rows []Row) (all []importRow, distinct []*creation) {
 	all = make([]importRow, len(rows))
 	distinct = make([]*creation, 0, len(rows))
 	firsts := make(map[string]*importRow, len(rows))
@@ -130,7 +133,7 @@ func (s *Service) parseRows(caller Caller, rows []Row) (all []importRow, distinc
 }
 
 // dryRun gives each creation the outcome that putNew would give it, but only reads and stores nothing.
-func (s *Service) dryRun(ctx context.Context, caller Caller, all []*creation) {
+func (s Importer) dryRun(ctx context.Context, caller Caller, all []*creation) {
 	var (
 		keyed    []*creation
 		keys     []string

@@ -13,7 +13,7 @@ import (
 // findActiveLinks looks, for each disabled row with no key and no link of its own, for the link that the row was given
 // while it was active. A row's state decides which keys it draws. So the row would otherwise get a second link, and
 // leave the first one open.
-func (s *Service) findActiveLinks(ctx context.Context, caller Caller, all []importRow) {
+func (s Importer) findActiveLinks(ctx context.Context, caller Caller, all []importRow) {
 	var searches errgroup.Group
 	searches.SetLimit(parallelLookups)
 	catalog := s.catalog.Current()

@@ -44,7 +44,7 @@ func (c creation) wasMadeFromRow(stored link.Record) bool {
 
 // parseEarlier validates a row's Earlier. It returns nil if there is none, or if it is invalid, in which case no import
 // can have stored it.
-func (s *Service) parseEarlier(caller Caller, row *api.LinkData, now time.Time) *importRow {
+func (s Importer) parseEarlier(caller Caller, row *api.LinkData, now time.Time) *importRow {
 	// A password is refused here because it would get around the limit on the passwords that one call may hash.
 	if row.Earlier == nil || row.Earlier.Password != "" || (row.Earlier.Key == "") != (row.Key == "") {
 		return nil
@@ -80,7 +80,7 @@ func (a *importRow) wasReadInPart(stored link.Record, mode api.ImportMode) bool 
 }
 
 // findEarlierImports looks for the link of each row's Earlier, and makes that the row's link.
-func (s *Service) findEarlierImports(ctx context.Context, all []importRow, mode api.ImportMode) {
+func (s Importer) findEarlierImports(ctx context.Context, all []importRow, mode api.ImportMode) {
 	var (
 		rekeyed []*importRow
 		probes  []probe
@@ -107,7 +107,7 @@ func (s *Service) findEarlierImports(ctx context.Context, all []importRow, mode 
 
 // keepEarlierKeys gives each row the key of its Earlier, if a link has that key. Visits to that key reach that link,
 // so a new link under the row's own key would not get them.
-func (s *Service) keepEarlierKeys(ctx context.Context, rows []*importRow) {
+func (s Importer) keepEarlierKeys(ctx context.Context, rows []*importRow) {
 	if len(rows) == 0 {
 		return
 	}
@@ -139,7 +139,7 @@ func (p probe) key(n int) string {
 
 // runProbes reads the keys that each Earlier draws, in order, until it finds the link or a free key. It finishes each
 // row whose link it finds, and returns those of them that have yet to take their link over.
-func (s *Service) runProbes(ctx context.Context, catalog *cluster.Catalog, probes []probe) (takers []*importRow) {
+func (s Importer) runProbes(ctx context.Context, catalog *cluster.Catalog, probes []probe) (takers []*importRow) {
 	taken := map[string]bool{}
 	for draw := 0; draw < deterministicDraws && len(probes) > 0; draw++ {
 		keys := make([]string, len(probes))
@@ -177,7 +177,7 @@ func (s *Service) runProbes(ctx context.Context, catalog *cluster.Catalog, probe
 
 // takeOver gives the link of each row that row's mark. Users see no change, so the link keeps its edition, and the
 // audit log gets no event.
-func (s *Service) takeOver(ctx context.Context, rows []*importRow) {
+func (s Importer) takeOver(ctx context.Context, rows []*importRow) {
 	writes := make([]wire.Write, len(rows))
 	for i, a := range rows {
 		record := a.outcome.Record

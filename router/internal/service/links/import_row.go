@@ -24,7 +24,7 @@ const clockSlack = 24 * time.Hour
 
 // parseRow validates a row, and fills in its creation. The rules are those for any new link, except that the link may
 // already have expired.
-func (s *Service) parseRow(c *creation, caller Caller, row *api.LinkData, now time.Time) (err error) {
+func (s Importer) parseRow(c *creation, caller Caller, row *api.LinkData, now time.Time) (err error) {
 	c.imported = true
 	c.bulk = true
 	c.record = link.Record{Revision: 1, Request: link.RequestID(rand.Uint64())}
@@ -132,7 +132,7 @@ func setState(record *link.Record, caller Caller, row *api.LinkData) error {
 
 // setHistory validates the row's owner, editor, times and clicks, and sets them in the record. The caller becomes the
 // owner and the editor, unless they may import links in other users' names.
-func (s *Service) setHistory(record *link.Record, caller Caller, row *api.LinkData, now time.Time) error {
+func (s Importer) setHistory(record *link.Record, caller Caller, row *api.LinkData, now time.Time) error {
 	record.Owner = caller.User.ID
 	record.Clicks = row.Clicks
 	record.Created = link.Stamp(cmp.Or(row.CreatedAt, now))
@@ -176,7 +176,7 @@ func checkPast(field string, at, now time.Time) error {
 }
 
 // setContent validates the row's destination, title, tags, notes and options, and sets them in the record.
-func (s *Service) setContent(record *link.Record, caller Caller, row *api.LinkData, now time.Time) error {
+func (s Importer) setContent(record *link.Record, caller Caller, row *api.LinkData, now time.Time) error {
 	if row.PasswordHash != "" && !password.Known(row.PasswordHash) {
 		return api.FieldErrorf(http.StatusBadRequest, "password_hash", "is not one from an export of shortring's")
 	}

@@ -90,7 +90,7 @@ func (a *importRow) applyTo(stored link.Record, rowIsComplete bool) (next link.R
 
 // update overwrites the links of the given rows. If a row has more clicks than its link, the link's total is raised to
 // the row's. The two totals are never added together.
-func (s *Service) update(ctx context.Context, caller Caller, rows []*importRow, mode api.ImportMode) {
+func (s Importer) update(ctx context.Context, caller Caller, rows []*importRow, mode api.ImportMode) {
 	keys := make([]string, len(rows))
 	answers := make([]wire.Answer, len(rows))
 	indexes := make(map[string]int, len(rows))

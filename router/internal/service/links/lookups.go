@@ -69,7 +69,7 @@ func (l lookups) readAsStored(ctx context.Context, store wire.Records, keys []st
 				l[part[i]] = lookup{record: &link.Record{
 					Key: found.Key, State: found.State, Owner: found.Owner, Team: found.Team, TakenDown: found.TakenDown,
 					FurtherKeys: found.FurtherKeys,
-					Settings: link.Settings{Options: link.Options{ForwardPath: found.Options.TakesPaths()}},
+					Settings:    link.Settings{Options: link.Options{ForwardPath: found.Options.TakesPaths()}},
 				}}
 			case !errors.Is(answer.Err, wire.ErrAbsent):
 				l[part[i]] = lookup{err: answer.Err}

@@ -14,7 +14,7 @@ import (
 
 // PassOnUsersLinks does one step of giving all links of a user, who may have been removed, to another user or to a
 // team. A link that is in a team already stays in it. It returns the cursor for the next step.
-func (s *Service) PassOnUsersLinks(ctx context.Context, caller Caller, idOrName string, to api.PassOn) (api.Progress, error) {
+func (s Stepper) PassOnUsersLinks(ctx context.Context, caller Caller, idOrName string, to api.PassOn) (api.Progress, error) {
 	if err := permit.Check(caller.User, access.ManageUsers, access.Shared); err != nil {
 		return api.Progress{}, err
 	}
@@ -35,7 +35,7 @@ func (s *Service) PassOnUsersLinks(ctx context.Context, caller Caller, idOrName 
 
 // PassOnTeamsLinks does one step of moving all links of a team to another team, or else out of any team. It returns
 // the cursor for the next step.
-func (s *Service) PassOnTeamsLinks(ctx context.Context, caller Caller, idOrName string, to api.PassOn) (api.Progress, error) {
+func (s Stepper) PassOnTeamsLinks(ctx context.Context, caller Caller, idOrName string, to api.PassOn) (api.Progress, error) {
 	if err := permit.Check(caller.User, access.ManageTeams, access.Shared); err != nil {
 		return api.Progress{}, err
 	}
@@ -47,7 +47,7 @@ func (s *Service) PassOnTeamsLinks(ctx context.Context, caller Caller, idOrName 
 }
 
 // passOn does one step of passing on the links that match a filter. changesTeam says which of them get the new team.
-func (s *Service) passOn(
+func (s Stepper) passOn(
 	ctx context.Context, caller Caller, from link.Filter, to api.PassOn, changesTeam func(*link.Record) bool,
 ) (progress api.Progress, err error) {
 	// The names are looked up first, so that a wrong one is refused even if this step has no link.
@@ -70,7 +70,7 @@ func (s *Service) passOn(
 }
 
 // RemoveTeam removes a team that has no links, not even deleted ones. Its members would lose those.
-func (s *Service) RemoveTeam(ctx context.Context, caller Caller, idOrName string) error {
+func (s Stepper) RemoveTeam(ctx context.Context, caller Caller, idOrName string) error {
 	if err := permit.Check(caller.User, access.ManageTeams, access.Shared); err != nil {
 		return err
 	}

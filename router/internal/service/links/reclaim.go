@@ -23,7 +23,7 @@ func IsErasedAlias(problem *api.Problem) bool {
 }
 
 // Reclaim makes a new link under the key of an erased one. It is the only operation that gives a key out twice.
-func (s *Service) Reclaim(
+func (s Historian) Reclaim(
 	ctx context.Context, caller Caller, key string, request api.NewLink, idempotencyKey string,
 ) (api.Link, error) {
 	if err := cmp.Or(permit.Check(caller.User, access.ReclaimKey, access.Shared), caller.checkCreate(idempotencyKey)); err != nil {
@@ -31,12 +31,15 @@ func (s *Service) Reclaim(
 	}
 	caller = caller.On(request.Domain)
 	stored := s.readAll(ctx, caller.locate(key))[0]
-	if stored.Err != nil {
+	if stored.Err != nil && stored.Record.State != link.Pointer {
 		return api.Link{}, stored.Err
 	}
 	c, err := s.parseReclaim(caller, stored.Record.Key, request, idempotencyKey)
 	if err != nil {
 		return api.Link{}, err
+	}
+	if stored.Record.State == link.Pointer {
+		stored = s.eraseUnusedPointer(ctx, caller, stored.Record)
 	}
 	if stored.Record.State == link.Erased {
 		stored = s.replaceErased(ctx, caller, stored.Record, c.record)
@@ -54,7 +57,7 @@ func (s *Service) Reclaim(
 }
 
 // parseReclaim validates the request for the link that is to have a stored key.
-func (s *Service) parseReclaim(caller Caller, stored string, request api.NewLink, idempotencyKey string) (creation, error) {
+func (s Historian) parseReclaim(caller Caller, stored string, request api.NewLink, idempotencyKey string) (creation, error) {
 	if request.Reuse {
 		return creation{}, api.FieldErrorf(http.StatusBadRequest, "reuse", "cannot go with a reclaim, which always makes a link")
 	}
@@ -69,7 +72,7 @@ func (s *Service) parseReclaim(caller Caller, stored string, request api.NewLink
 }
 
 // replaceErased stores a new link as the next revision of an erased one.
-func (s *Service) replaceErased(ctx context.Context, caller Caller, erased, next link.Record) wire.Answer {
+func (s Historian) replaceErased(ctx context.Context, caller Caller, erased, next link.Record) wire.Answer {
 	next.Revision = erased.Revision + 1
 	next.Lineage.ReclaimedAt = next.Edition()
 	// The erased link answers the visits to its key already, so the new one can capture only the paths under it.
@@ -77,7 +80,27 @@ func (s *Service) replaceErased(ctx context.Context, caller Caller, erased, next
 	if len(s.refuseForwarding(ctx, caller, answers, []pendingEdit{{next: next}})) == 0 {
 		return answers[0]
 	}
+	spelling := claim{link: &next, field: "key"}
+	spelling.withLooseForm(caller, next.Key)
+	s.takeKeys(ctx, caller, []*claim{&spelling}, false)
+	if spelling.err != nil {
+		return wire.Answer{Record: erased, Err: spelling.err}
+	}
 	return wire.PutAll(ctx, s.store, []wire.Write{{Record: next, Audit: caller.auditEvents(erased, next)}})[0]
+}
+
+// eraseUnusedPointer turns a pointer into an erased record, unless it still leads to a link that is not erased.
+func (s Historian) eraseUnusedPointer(ctx context.Context, caller Caller, pointer link.Record) wire.Answer {
+	target := s.readAll(ctx, []wire.Answer{{Record: link.Record{Key: pointer.Target()}}})[0]
+	if target.Err != nil && !isNotFound(target.Err) {
+		return wire.Answer{Err: target.Err}
+	}
+	if target.Err == nil && target.Record.State != link.Erased && target.Record.AnswersTo(pointer.Key) {
+		return wire.Answer{Err: api.Errorf(http.StatusConflict,
+			"the key %s leads to the link %s; take it off that link, or erase the link, first", quoted(pointer.Key), quoted(target.Record.Key))}
+	}
+	erased := link.Record{Key: pointer.Key, Revision: pointer.Revision + 1, State: link.Erased}
+	return wire.PutAll(ctx, s.store, []wire.Write{{Record: erased, Audit: caller.auditEvents(pointer, erased)}})[0]
 }
 
 func notErasedError(record link.Record) error {

@@ -13,7 +13,7 @@ import (
 
 // RenameTags does one step of replacing some tags with another, on all the links that the caller may edit. It returns
 // the cursor for the next step. Deleted links are changed too, so that a restore does not bring an old tag back.
-func (s *Service) RenameTags(ctx context.Context, caller Caller, request api.TagRename) (api.Progress, error) {
+func (s Stepper) RenameTags(ctx context.Context, caller Caller, request api.TagRename) (api.Progress, error) {
 	if err := caller.checkAny(access.EditLink); err != nil {
 		return api.Progress{}, err
 	}

@@ -16,7 +16,7 @@ import (
 
 // Revert gives a link the destination and the settings that it had at an earlier revision, and disables or enables it
 // as it was then. That is an edit like any other: it makes a new revision, and today's rules apply.
-func (s *Service) Revert(ctx context.Context, caller Caller, target Target, to api.Revert) (api.Link, error) {
+func (s Historian) Revert(ctx context.Context, caller Caller, target Target, to api.Revert) (api.Link, error) {
 	_, alter, err := s.planRevert(ctx, caller, target, to)
 	if err != nil {
 		return api.Link{}, err
@@ -26,7 +26,7 @@ func (s *Service) Revert(ctx context.Context, caller Caller, target Target, to a
 
 // PreviewRevert returns the revision that Revert would make, and stores nothing. If a revert would change nothing, that
 // is the link's present revision, with no fields.
-func (s *Service) PreviewRevert(ctx context.Context, caller Caller, key string, to api.Revert) (api.Revision, error) {
+func (s Historian) PreviewRevert(ctx context.Context, caller Caller, key string, to api.Revert) (api.Revision, error) {
 	current, alter, err := s.planRevert(ctx, caller, Target{Key: key}, to)
 	if err != nil {
 		return api.Revision{}, err
@@ -39,7 +39,7 @@ func (s *Service) PreviewRevert(ctx context.Context, caller Caller, key string, 
 }
 
 // planRevert returns a link's record, and the function that reverts it.
-func (s *Service) planRevert(
+func (s Historian) planRevert(
 	ctx context.Context, caller Caller, target Target, to api.Revert,
 ) (current link.Record, alter func(*link.Record) error, err error) {
 	if err := caller.checkAny(access.EditLink); err != nil {
@@ -75,7 +75,7 @@ func (s *Service) planRevert(
 
 // findRevision returns the record that a link had at an edition. Its Spent is the most that the link has had since,
 // because taking max_clicks off resets that count, and a revert must not give those clicks out again.
-func (s *Service) findRevision(ctx context.Context, current link.Record, edition uint64) (link.Record, error) {
+func (s Historian) findRevision(ctx context.Context, current link.Record, edition uint64) (link.Record, error) {
 	var spent int64
 	for newest, more := current.Edition(), true; more && newest >= edition; {
 		records, goesOn, err := s.readRevisions(ctx, current, newest, int(min(newest-edition+2, table.RevisionsKept)))
@@ -105,7 +105,7 @@ func notKeptError(current link.Record, edition uint64) error {
 }
 
 // revertRecord makes a record as an old one was, and marks it as a revert if that changes anything.
-func (s *Service) revertRecord(caller Caller, record *link.Record, old link.Record) error {
+func (s Historian) revertRecord(caller Caller, record *link.Record, old link.Record) error {
 	before := *record
 	if err := caller.revertState(record, old); err != nil {
 		return cannotRevert(old, err)
@@ -135,7 +135,7 @@ func (c Caller) revertState(record *link.Record, old link.Record) error {
 }
 
 // revertContent gives a record the destination and the settings of an old one, and checks them as if they were typed.
-func (s *Service) revertContent(caller Caller, record *link.Record, old link.Record) error {
+func (s Historian) revertContent(caller Caller, record *link.Record, old link.Record) error {
 	now := s.clock()
 	// An edit may leave a passed expiry as it is, but may not set one.
 	if old.Expired(now) && !old.Expires.Equal(record.Expires) {

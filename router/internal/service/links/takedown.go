@@ -14,7 +14,7 @@ import (
 
 // TakeDown does one step of disabling all the links that have a given owner or that point to a given host, or one step
 // of lifting such a takedown. It returns the cursor for the next step.
-func (s *Service) TakeDown(ctx context.Context, caller Caller, request api.Takedown) (api.Progress, error) {
+func (s Stepper) TakeDown(ctx context.Context, caller Caller, request api.Takedown) (api.Progress, error) {
 	if err := permit.Check(caller.User, access.TakeDownLink, access.SomeoneElses); err != nil {
 		return api.Progress{}, err
 	}
