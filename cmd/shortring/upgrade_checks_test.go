@@ -55,10 +55,13 @@ func (s *site) checkLinks(listed map[string]api.Link, least, most siteState) {
 	}
 }
 
-// storedFieldsOf returns a link as JSON, without the fields that a click changes.
+// storedFieldsOf returns a link as JSON, without the fields that a click changes, and without the names of users, which
+// are not stored in it.
 func storedFieldsOf(link api.Link) string {
 	link.Clicks = nil
 	link.LastClickAt = nil
+	link.OwnerName = ""
+	link.UpdatedByName = ""
 	return asJSON(link)
 }
 

@@ -59,10 +59,10 @@ var (
 		Validate: validateAccountRow(1), User: userInValue,
 	})
 
-	// Names keeps the last name of every user and token that there has ever been, for the audit log to show.
-	// The key has the kind, "user" or "token", and the id. Only the erasure of a user removes a row.
+	// Names keeps the last name of every user, team and token that there has ever been, for the audit log to show.
+	// The key has the kind, "user", "team" or "token", and the id. Only the erasure of a user removes a row.
 	Names = Declare(Table{
-		ID: 'N', Name: "the names of users and tokens", Format: format.Tables,
+		ID: 'N', Name: "the names of users, teams and tokens", Format: format.Tables,
 		Validate: validateAccountRow(2), User: userInValue,
 	})
 )

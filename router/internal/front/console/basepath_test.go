@@ -151,10 +151,11 @@ func TestEveryPageStaysUnderTheBasePath(t *testing.T) {
 
 			clear(c.seen)
 			testkit.Equal(t, "status of the sign-in link", c.send(http.MethodGet, c.Router.OneTimePath(c.Token), "", ""), http.StatusSeeOther)
-			// No page links to this one, since only a visit leads there.
-			missing := basePath + "/admin/missing?key=absent"
-			c.seen[missing] = true
-			c.found = append(c.found, missing)
+			// No page links to these. Only a visit leads to the first, and only a refusal to the second.
+			for _, path := range []string{"/admin/missing?key=absent", "/admin/link/reclaim?key=absent"} {
+				c.seen[basePath+path] = true
+				c.found = append(c.found, basePath+path)
+			}
 			c.crawl()
 			c.wantEveryPageSeen()
 			c.useEveryRoute(fill)
@@ -195,7 +196,8 @@ func TestSingleSignOnComesBackUnderTheBasePath(t *testing.T) {
 	testkit.Equal(t, "the page after the sign-in", response.Request.URL.String(), c.origin+basePath+"/admin/account")
 }
 
-// createItemsToCrawl creates a user with a link, a token and a session, and returns the replacer for routePairs.
+// createItemsToCrawl creates a user with a link, a token and a session, and a team. It
+// returns the replacer for routePairs.
 func (c *crawler) createItemsToCrawl() *strings.Replacer {
 	c.t.Helper()
 	ann := c.member("ann", "author")
@@ -204,7 +206,7 @@ func (c *crawler) createItemsToCrawl() *strings.Replacer {
 	c.awaitClicks(1)
 	c.Do(http.MethodPost, "/admin/sign-in", "token="+ann.Secret, "Content-Type", "application/x-www-form-urlencoded")
 	return strings.NewReplacer("{key}", key, "{token}", c.tokenFor("ann").ID, "{session}", c.sessions("ann")[0].ID,
-		"{user}", ann.UserID, "{host}", "ann.example")
+		"{user}", ann.UserID, "{host}", "ann.example", "{team}", c.addTeam("sales").ID)
 }
 
 // wantEveryPageSeen checks that the crawl has reached every page. Only a form leads to the export, and only
@@ -235,7 +237,7 @@ func (c *crawler) useEveryRoute(fill *strings.Replacer) {
 		}
 		status := c.send(method, basePath+path, "application/x-www-form-urlencoded", "guard="+c.csrfToken+"&"+fields)
 		// An import needs a multipart form.
-		if status >= http.StatusBadRequest && path != "/admin/import" {
+		if status >= http.StatusBadRequest && path != "/admin/import" && !row.needsAPassword() {
 			c.t.Errorf("%s: status %d", row.request, status)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/router/internal/front"
-	"shortring/router/internal/front/admission"
 	"shortring/router/internal/service/links"
 	"shortring/router/internal/service/problems"
 )
@@ -32,7 +31,7 @@ func (k *Console) historyRoutes() []route {
 		{method: "GET", path: historyPath, serve: p.showHistory},
 		{method: "POST", path: "/admin/link/revert", serve: p.revert},
 		{method: "GET", path: reclaimPath, serve: p.showReclaim, needs: access.ReclaimKey},
-		{method: "POST", path: reclaimPath, serve: p.reclaim, work: admission.Creating},
+		{method: "POST", path: reclaimPath, serve: p.reclaim},
 	}
 }
 

@@ -21,7 +21,7 @@ func startCampaigns(t *testing.T) site {
 	s.create(s.member("ann", "author").Secret, api.NewLink{
 		LongURL: "https://example.com/?utm_source=news&utm_medium=mail&utm_campaign=spring", CustomAlias: "tea", Tags: []string{"all", "Paris, Texas"},
 	})
-	s.create(s.Token, api.NewLink{LongURL: original, CustomAlias: "cake", Tags: []string{"all"}})
+	s.create(s.Token, api.NewLink{LongURL: original, CustomAlias: "cake", Tags: []string{"all"}, Team: s.addTeam("Bakers & Co").ID})
 	s.click("tea", "")
 	s.click("tea", "")
 	s.awaitClicks(2)
@@ -43,7 +43,7 @@ func TestEachGroupLeadsToItsReport(t *testing.T) {
 		testkit.Equal(t, "the choice", page.formWith("group_by").Get("group_by"), groupBy)
 		rows := map[string]string{
 			"link": host + "/tea 3 1; " + host + "/cake 1 1", "tag": "all 4 1; Paris, Texas 3 1", "owner": "ann 3 1; admin 1 1",
-			"utm_source": "news 3 1", "utm_medium": "mail 3 1", "utm_campaign": "spring 3 1",
+			"team": "Bakers & Co 1 1", "utm_source": "news 3 1", "utm_medium": "mail 3 1", "utm_campaign": "spring 3 1",
 		}
 		if want, known := rows[groupBy]; known {
 			testkit.Equal(t, "groups by "+groupBy, page.rows("groups"), want)

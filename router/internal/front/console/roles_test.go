@@ -15,6 +15,11 @@ import (
 // routePair is a request to the console, and the API call that does the same thing.
 type routePair struct{ request, fields, call, body string }
 
+// needsAPassword reports whether even an admin is refused, because no user of these tests has a password to change.
+func (r routePair) needsAPassword() bool {
+	return r.call == "POST /me/password"
+}
+
 // routePairs are ordered so that an admin can run them all, one after another.
 var routePairs = []routePair{
 	{"GET /admin/links", "", "GET /links", ""},
@@ -153,8 +158,7 @@ func TestEachRoleDoesJustWhatItMayInTheAPI(t *testing.T) {
 					method, path, _ := strings.Cut(fillCall.Replace(row.call), " ")
 					want := s.Do(method, "/api/v1"+path, fillCall.Replace(row.body), "Authorization", "Bearer "+program.Secret).Status
 					got := b.use(row, fillForm)
-					// Nobody here has a password to change.
-					if want >= http.StatusBadRequest && name == "admin" && row.call != "POST /me/password" {
+					if want >= http.StatusBadRequest && name == "admin" && !row.needsAPassword() {
 						t.Errorf("%s: an admin gets %d", row.call, want)
 					}
 					if want >= http.StatusBadRequest {

@@ -47,7 +47,7 @@ func TestEveryChangeNeedsItsCSRFTokenAndOurOrigin(t *testing.T) {
 			b.use(row, fill)
 		}
 		testkit.Equal(t, "all done after "+row.request+" was refused or read", fmt.Sprint(s.events("")), before)
-		if allowed := b.use(row, fill, "Sec-Fetch-Site", ""); allowed.Status != http.StatusSeeOther {
+		if allowed := b.use(row, fill, "Sec-Fetch-Site", ""); allowed.Status != http.StatusSeeOther && !row.needsAPassword() {
 			allowed.is(http.StatusOK)
 		}
 	}

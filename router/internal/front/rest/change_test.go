@@ -36,6 +36,7 @@ func TestEditChangesOnlyWhatItNames(t *testing.T) {
 		testkit.Equal(t, "updated_at has moved on", got.UpdatedAt.After(want.UpdatedAt), true)
 		step.apply()
 		want.Revision, want.UpdatedAt, want.UpdatedBy = want.Revision+1, got.UpdatedAt, editor.me().ID
+		want.UpdatedByName = "eve"
 		testkit.Equal(t, "the link after "+step.body, toJSON(got), toJSON(want))
 		testkit.Equal(t, "the link when read", toJSON(admin.get("doc")), toJSON(want))
 		admin.visit("doc").leadsTo(want.LongURL)

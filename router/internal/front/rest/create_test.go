@@ -29,7 +29,7 @@ func TestCreateDrawsAKey(t *testing.T) {
 	testkit.Equal(t, "the link", toJSON(made), toJSON(api.Link{
 		Key: made.Key, ShortURL: admin.node.URL + "/" + made.Key, LongURL: somewhere, State: "active", Tags: []string{},
 		Owner: admin.me().ID, UpdatedBy: admin.me().ID, CreatedAt: made.CreatedAt, UpdatedAt: made.CreatedAt, Revision: 1,
-		Clicks: new(int64), Analytics: "full",
+		OwnerName: "admin", UpdatedByName: "admin", Clicks: new(int64), Analytics: "full",
 	}))
 	testkit.Equal(t, "the link when read", toJSON(admin.get(made.Key)), toJSON(made))
 	admin.visit(made.Key).leadsTo(somewhere)

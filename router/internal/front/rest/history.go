@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"shortring/internal/api"
-	"shortring/router/internal/front/admission"
 	"shortring/router/internal/service/links"
 )
 
@@ -12,7 +11,7 @@ func (a *API) historyRoutes() []route {
 	return []route{
 		{method: "GET", path: "/links/{key}/history", serve: a.linkHistory, parameters: []string{"limit", "cursor"}},
 		{method: "POST", path: "/links/{key}/revert", serve: a.revertLink},
-		{method: "POST", path: "/links/{key}/reclaim", serve: a.reclaimLink, work: admission.Creating},
+		{method: "POST", path: "/links/{key}/reclaim", serve: a.reclaimLink},
 	}
 }
 

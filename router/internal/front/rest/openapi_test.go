@@ -162,8 +162,8 @@ func TestEveryEnumHasTheValuesOfTheCode(t *testing.T) {
 
 	// Each key lists the places in the document that must have these values.
 	want := map[string][]string{
-		"Link.state":                     without(states, "erased"),
-		"LinkData.state":                 states,
+		"Link.state":                     without(without(states, "erased"), "pointer"),
+		"LinkData.state":                 without(states, "pointer"),
 		"LinkData.state_before_delete":   allowedInRow("state_before_delete"),
 		"LinkData.state_before_takedown": allowedInRow("state_before_takedown"),
 		"Location.state":                 slices.Concat(states, constantsBeside(t, clusterTypes, "KeyAbsent")),

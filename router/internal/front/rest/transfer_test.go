@@ -62,7 +62,10 @@ func TestExportImportExportIsEqualFieldForField(t *testing.T) {
 		}
 	}
 	from.create(`{"url": "example.com", "alias": "door", "password": "sesame", "confirm": true}`)
-	from.alias("plain")
+	from.newTeam("sales")
+	to.newTeam("sales")
+	from.createIn("sales", "plain")
+	from.setKeys("plain", "simple").is(http.StatusOK)
 	from.create(newLinkOf("erased*", somewhere))
 	from.call("POST /links/erased/erase", "").is(http.StatusNoContent)
 	from.create(`{"url": "example.com", "alias": "limited", "max_clicks": 5, "template": true}`)

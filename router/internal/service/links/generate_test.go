@@ -17,6 +17,8 @@ import (
 	"shortring/internal/wire"
 	"shortring/router/internal/policy/blocks"
 	"shortring/router/internal/policy/hosts"
+	"shortring/router/internal/service/accounts"
+	"shortring/router/internal/shards"
 )
 
 // prefixDown is a store in which the keys of one prefix cannot be read.
@@ -59,7 +61,8 @@ func newTestService(t *testing.T, store wire.Records, a, b cluster.PrefixState) 
 	held.Adopt(catalog)
 	service := New(Config{
 		Store: noClicks{store}, Catalog: &held, Screen: &blocks.Screen{Catalog: &held},
-		Clock: time.Now, Metrics: prometheus.NewRegistry(),
+		Accounts: &accounts.Service{Shards: shards.New(&wire.Directory{}, &held, testkit.Logger(t), prometheus.NewRegistry())},
+		Clock:    time.Now, Metrics: prometheus.NewRegistry(),
 	})
 	admin := access.User{ID: "u1", Role: access.Admin}
 	return service, Caller{User: admin, Site: Site{domains: hosts.NewTable(&cluster.Catalog{})}}

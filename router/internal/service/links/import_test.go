@@ -18,7 +18,7 @@ func TestRowsWithNoKeyFindTheirLinksWhicheverPrefixesAreOpen(t *testing.T) {
 	}
 	run := func(a, b cluster.PrefixState, mode api.ImportMode) []api.ImportResult {
 		service, caller := newTestService(t, store, a, b)
-		results, err := service.Import(t.Context(), caller, rows, mode)
+		results, err := Importer{service}.Import(t.Context(), caller, rows, mode)
 		testkit.Must(t, err)
 		return results.Results
 	}
@@ -37,7 +37,7 @@ func TestRowsWithNoKeyFindTheirLinksWhicheverPrefixesAreOpen(t *testing.T) {
 
 	// A prefix that does not answer may hold a row's link, so that row must fail and not make a second link.
 	service, caller := newTestService(t, prefixDown{Records: store, prefix: 'b'}, cluster.Open, cluster.Sealed)
-	results, err := service.Import(t.Context(), caller, rows, api.ImportMode{})
+	results, err := Importer{service}.Import(t.Context(), caller, rows, api.ImportMode{})
 	testkit.Must(t, err)
 	for i, result := range results.Results {
 		testkit.Equal(t, "failed for "+first[i].ShortURL, result.Error != nil, first[i].ShortURL[1] == 'b')

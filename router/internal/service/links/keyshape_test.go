@@ -254,9 +254,9 @@ func TestRetriesAndImportsFindTheirLinksAfterTheDefaultChanges(t *testing.T) {
 			rows = append(rows, Row{Link: api.LinkData{LongURL: url}})
 			wanted = append(wanted, Wanted{Link: api.NewLink{LongURL: url}})
 		}
-		dry, err := service.Import(t.Context(), admin, rows, api.ImportMode{DryRun: true})
+		dry, err := Importer{service}.Import(t.Context(), admin, rows, api.ImportMode{DryRun: true})
 		testkit.Must(t, err)
-		imported, err := service.Import(t.Context(), admin, rows, api.ImportMode{})
+		imported, err := Importer{service}.Import(t.Context(), admin, rows, api.ImportMode{})
 		testkit.Must(t, err)
 		created, err := service.CreateAll(t.Context(), admin, wanted, "order-1")
 		testkit.Must(t, err)
