@@ -8,8 +8,16 @@ import (
 	"shortring/internal/link"
 )
 
-// maxReadAhead limits how many entries a cursor reads from one index at a time.
-const maxReadAhead = 64
+const (
+	// maxReadAhead limits how many entries a cursor reads from one index at a time.
+	maxReadAhead = 32
+	// fewTeams is the most teams whose indexes a cursor merges from the start.
+	fewTeams = 8
+	// stepsPerSeek is about how many entries can be passed over in the time that it takes to move to another index.
+	stepsPerSeek = 40
+	// firstSkipsPerTeam is how many entries of other teams a cursor passes over for each of its own, before it has found any link.
+	firstSkipsPerTeam = stepsPerSeek / 8
+)
 
 // span is the part of each index that a scan covers, and the scan's direction.
 type span struct {
@@ -46,9 +54,9 @@ func (s span) past(at link.Position) span {
 	return s
 }
 
-// justNewer returns the position that follows another most closely in an index.
+// justNewer returns the position that follows another most closely in an index, past its teamMark if it has one.
 func justNewer(at link.Position) link.Position {
-	return link.Position{Created: at.Created, Key: at.Key + "\x00"}
+	return link.Position{Created: at.Created, Key: at.Key + "\x01"}
 }
 
 // run is what a cursor has read ahead in one index.
@@ -57,12 +65,32 @@ type run struct {
 	ahead []link.Position
 	// nextRead is how many entries the next read takes. It is 0 once the index has no more.
 	nextRead int
+	// teams is nil except in a run through inTeams that stands in for the indexes of some teams. It holds the names of
+	// those indexes by their marks, and skipsLeft says how many more entries of other teams the run may pass over.
+	teams     map[teamMark]indexName
+	skipsLeft int
+}
+
+// wants reports whether an entry belongs to the run.
+func (r *run) wants(entry []byte) bool {
+	if r.teams == nil {
+		return true
+	}
+	_, wanted := r.teams[markIn(entry)]
+	if wanted {
+		r.skipsLeft += stepsPerSeek
+	} else {
+		r.skipsLeft--
+	}
+	return wanted
 }
 
 // unionCursor moves through several indexes as if they were one. No link may be in two of them.
 //
-// An iterator for each index would cost too much for a user in a hundred teams. So the indexes share one, and the
-// cursor reads ahead in each: one entry at first, and twice as many each time that it has used them up.
+// The indexes share one iterator, and the cursor reads ahead in each: one entry at first, and twice as many each time
+// that it has used them up. Even so, a first look into a hundred teams' indexes takes as long as the rest of a page. So
+// with many teams the cursor reads the links of all teams instead, and picks theirs by the marks. It turns to their own
+// indexes if their links are so rare among the others that this is quicker.
 type unionCursor struct {
 	span
 	entries *pebble.Iterator
@@ -78,8 +106,16 @@ func (db *DB) newUnionCursor(names []indexName, within span) (*unionCursor, erro
 		return nil, err
 	}
 	c := &unionCursor{span: within, entries: entries, runs: make([]*run, 0, len(names))}
+	teams := map[teamMark]indexName{}
 	for _, name := range names {
-		c.refill(&run{name: name, nextRead: 1}, within)
+		if name[0] == byTeam && len(names) > fewTeams {
+			teams[markOf(name)] = name
+		} else {
+			c.refill(&run{name: name, nextRead: 1}, within)
+		}
+	}
+	if len(teams) > 0 {
+		c.refill(&run{name: indexOf(inTeams, ""), nextRead: 1, teams: teams, skipsLeft: len(teams) * firstSkipsPerTeam}, within)
 	}
 	return c, nil
 }
@@ -99,8 +135,10 @@ func (c *unionCursor) refill(r *run, within span) {
 	}
 	more := first()
 	for more {
-		r.ahead = append(r.ahead, positionIn(c.entries.Key()))
-		if len(r.ahead) == r.nextRead {
+		if r.wants(c.entries.Key()) {
+			r.ahead = append(r.ahead, positionIn(c.entries.Key()))
+		}
+		if len(r.ahead) == r.nextRead || r.skipsLeft < 0 {
 			break
 		}
 		more = step()
@@ -113,6 +151,13 @@ func (c *unionCursor) refill(r *run, within span) {
 	}
 	if len(r.ahead) > 0 {
 		c.place(r)
+	}
+	if more && r.skipsLeft < 0 {
+		r.nextRead = 0
+		rest := within.past(positionIn(c.entries.Key()))
+		for _, name := range r.teams {
+			c.refill(&run{name: name, nextRead: 1}, rest)
+		}
 	}
 }
 

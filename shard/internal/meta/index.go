@@ -20,18 +20,19 @@ import (
 // tag. A hash is short, and keeps users' text out of the store. If two values have the same hash, a list only reads
 // some records in vain.
 const (
-	everyLink = 't'
-	deleted   = 'd'
-	erased    = 'e'
-	pointers  = 'p'
-	byTag     = 'g'
-	byHost    = 'h'
-	byURL     = 'u'
-	// A link that is in a team is in byTeam and byOwnerInTeam, and any other link is in byOwner. So each link has
-	// exactly one entry under whoever holds it.
+	deleted  = 'd'
+	erased   = 'e'
+	pointers = 'p'
+	byTag    = 'g'
+	byHost   = 'h'
+	byURL    = 'u'
+	// A link in no team is in teamless and byOwner. A link in a team is instead in inTeams, byOwnerInTeam and byTeam.
+	// So each link has exactly one entry under whoever holds it. An entry of inTeams ends with a teamMark.
+	teamless      = 't'
 	byOwner       = 'o'
-	byTeam        = 'm'
+	inTeams       = 'a'
 	byOwnerInTeam = 'w'
+	byTeam        = 'm'
 	// The entries of byExpiry hold the time that IdleSince returns, in place of the creation time.
 	byExpiry = 'x'
 	// byDomain leaves out the default domain, because most links are on it.
@@ -58,7 +59,24 @@ func (name indexName) appendKey(key []byte, at link.Position) []byte {
 	return append(key, at.Key...)
 }
 
+// teamMark ends an entry of inTeams. It is a zero byte, which no link's key has, and the hash of the link's team. So a
+// scan can tell whose a link is without reading its record.
+type teamMark [indexNameBytes]byte
+
+// markOf returns the mark of the links that a team's index has.
+func markOf(ofTeam indexName) teamMark {
+	ofTeam[0] = 0
+	return teamMark(ofTeam)
+}
+
+func markIn(key []byte) teamMark {
+	return teamMark(key[len(key)-len(teamMark{}):])
+}
+
 func positionIn(key []byte) link.Position {
+	if key[0] == inTeams {
+		key = key[:len(key)-len(teamMark{})]
+	}
 	return link.Position{
 		Created: int64(binary.BigEndian.Uint64(key[indexNameBytes:])) ^ math.MinInt64,
 		Key:     string(key[indexNameBytes+timeBytes:]),
@@ -82,11 +100,11 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 		case record.State == link.Deleted:
 			indexes = []indexName{indexOf(deleted, "")}
 		default:
-			indexes = append(make([]indexName, 0, 8), indexOf(everyLink, ""), indexOf(byURL, record.URL))
+			indexes = append(make([]indexName, 0, 8), indexOf(byURL, record.URL))
 			if record.Team == "" {
-				indexes = append(indexes, indexOf(byOwner, record.Owner))
+				indexes = append(indexes, indexOf(teamless, ""), indexOf(byOwner, record.Owner))
 			} else {
-				indexes = append(indexes, indexOf(byTeam, record.Team), indexOf(byOwnerInTeam, record.Owner))
+				indexes = append(indexes, indexOf(inTeams, ""), indexOf(byTeam, record.Team), indexOf(byOwnerInTeam, record.Owner))
 			}
 			for _, host := range record.Hosts() {
 				indexes = append(indexes, indexOf(byHost, host))
@@ -110,6 +128,10 @@ func indexKeys(record link.Record) iter.Seq[[]byte] {
 		var key []byte
 		for _, name := range indexes {
 			key = name.appendKey(key[:0], record.Position())
+			if name[0] == inTeams {
+				mark := markOf(indexOf(byTeam, record.Team))
+				key = append(key, mark[:]...)
+			}
 			if !yield(key) {
 				return
 			}

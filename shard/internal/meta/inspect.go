@@ -53,7 +53,7 @@ func (db *DB) Entries(from Entry) (entries []Entry, next Entry, err error) {
 
 // Keys visits the key of every link, tombstone and pointer, once.
 func (db *DB) Keys(visit func(key string) error) error {
-	for _, kind := range []byte{everyLink, deleted, erased, pointers} {
+	for _, kind := range []byte{teamless, inTeams, deleted, erased, pointers} {
 		entries, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: []byte{kind}, UpperBound: []byte{kind + 1}})
 		if err != nil {
 			return fmt.Errorf("read an index: %w", err)

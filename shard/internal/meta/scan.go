@@ -49,7 +49,7 @@ func conditionsOf(filter link.Filter) (conditions []condition) {
 		conditions = append(conditions, condition{indexOf(byTag, link.FoldTag(tag))})
 	}
 	if len(conditions) == 0 {
-		return []condition{{indexOf(everyLink, "")}}
+		return []condition{{indexOf(teamless, ""), indexOf(inTeams, "")}}
 	}
 	return conditions[:min(len(conditions), maxScannedConditions)]
 }
@@ -62,7 +62,6 @@ func heldBy(holders *link.Holders) (names condition) {
 	for _, team := range holders.Teams {
 		names = append(names, indexOf(byTeam, team))
 	}
-	// Pebble moves most quickly through ranges that come in order.
 	slices.SortFunc(names, func(a, b indexName) int { return bytes.Compare(b[:], a[:]) })
 	return slices.Compact(names)
 }
@@ -91,10 +90,37 @@ func Decides(filter link.Filter) bool {
 //
 // It reads the indexes of the filter's conditions together, and each skips ahead to where the last one stopped. visit
 // is also called at each such stop, with inAll false, so that a long scan can be ended and taken up again there.
-func (db *DB) Scan(filter link.Filter, after *link.Position, backward bool, visit func(at link.Position, inAll bool) bool) (err error) {
-	within := spanOf(filter, after, backward)
+func (db *DB) Scan(filter link.Filter, after *link.Position, backward bool, visit Visitor) error {
+	return db.scan(conditionsOf(filter), spanOf(filter, after, backward), visit)
+}
+
+// Visitor is given each position at which a scan stops, and returns false to end the scan.
+type Visitor func(at link.Position, inAll bool) bool
+
+// ScanInAnyOrder is Scan for a caller who only counts. It reads the indexes of a single condition one after another,
+// which is far quicker than merging them if they are many.
+func (db *DB) ScanInAnyOrder(filter link.Filter, visit Visitor) (err error) {
+	conditions, within := conditionsOf(filter), spanOf(filter, nil, false)
+	if len(conditions) > 1 {
+		return db.scan(conditions, within, visit)
+	}
+	cursor, err := db.newUnionCursor(nil, within)
+	if err != nil {
+		return fmt.Errorf("read an index: %w", err)
+	}
+	for _, name := range conditions[0] {
+		for cursor.refill(&run{name: name, nextRead: maxReadAhead}, within); cursor.valid(); cursor.next() {
+			if !visit(cursor.position(), true) {
+				return cursor.close()
+			}
+		}
+	}
+	return cursor.close()
+}
+
+func (db *DB) scan(conditions []condition, within span, visit Visitor) error {
 	var cursors []*unionCursor
-	for _, names := range conditionsOf(filter) {
+	for _, names := range conditions {
 		cursor, err := db.newUnionCursor(names, within)
 		if err != nil {
 			return errors.Join(fmt.Errorf("read an index: %w", err), closeAll(cursors))

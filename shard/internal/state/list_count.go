@@ -30,7 +30,7 @@ func (l *list) countQuickly(first wire.Page) (*wire.Count, error) {
 	case l.filter.PicksAll() && l.holdsNoOtherPrefixes():
 		return &wire.Count{Links: totals.Links}, nil
 	}
-	found, err := l.candidates(nil, maxCounted+1)
+	found, err := l.anyCandidates(maxCounted + 1)
 	switch {
 	case err != nil:
 		return nil, err

@@ -104,6 +104,9 @@ func (m *model) describe(l *modelLink) {
 	l.Settings = link.Settings{}
 	l.Owner = oneOf(m.random, modelOwners)
 	l.Team = oneOf(m.random, modelTeams)
+	if m.random.IntN(200) == 0 {
+		l.Team = "rare"
+	}
 	l.URL = fmt.Sprint("https://", oneOf(m.random, modelHosts), "/", m.random.IntN(3000), "?x=1")
 	l.campaign = oneOf(m.random, modelCampaigns)
 	switch {
@@ -209,8 +212,13 @@ func (m *model) someFilter() (filter link.Filter) {
 		case 11:
 			filter.Team = oneOf(m.random, modelTeams)
 		case 12, 13:
-			teams := []string{"blue", "empty", "green", "red"}
-			filter.Within = &link.Holders{User: oneOf(m.random, []string{"", "ann", "bob"}), Teams: teams[m.random.IntN(len(teams)+1):]}
+			// With over eight teams, a scan goes through the links of all teams until too many of them are other teams'.
+			teams := []string{"blue", "e1", "e2", "e3", "e4", "e5", "e6", "e7", "e8", "green", "rare", "red"}
+			teams = teams[:len(teams)-m.random.IntN(3)]
+			if m.random.IntN(4) == 0 {
+				teams = append(teams[1:9:9], "rare")
+			}
+			filter.Within = &link.Holders{User: oneOf(m.random, []string{"", "ann", "bob"}), Teams: teams[m.random.IntN(2)*m.random.IntN(len(teams)+1):]}
 		case 0:
 			filter.Owner = oneOf(m.random, modelOwners)
 		case 1, 2:

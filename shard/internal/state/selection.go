@@ -9,6 +9,7 @@ import (
 	"shortring/internal/pace"
 	"shortring/internal/wire"
 	"shortring/ring"
+	"shortring/shard/internal/meta"
 )
 
 // recordsPerRead is how many records a query reads between two chances for requests to be answered.
@@ -87,14 +88,23 @@ type candidates struct {
 
 // candidates returns the keys that the indexes have for the selection, from the newest on or past a position. It stops
 // when it has as many keys as the limit, or has passed over several times as many.
-func (c *selection) candidates(after *link.Position, limit int) (found candidates, err error) {
+func (c *selection) candidates(after *link.Position, limit int) (candidates, error) {
+	return c.collect(limit, func(visit meta.Visitor) error { return c.state.indexes.Scan(c.filter, after, false, visit) })
+}
+
+// anyCandidates is candidates for a caller who only counts them. Its last tells only whether there are more.
+func (c *selection) anyCandidates(limit int) (candidates, error) {
+	return c.collect(limit, func(visit meta.Visitor) error { return c.state.indexes.ScanInAnyOrder(c.filter, visit) })
+}
+
+func (c *selection) collect(limit int, scan func(meta.Visitor) error) (found candidates, err error) {
 	const missesPerKey = 16
 	if c.state.indexesLost.Load() {
 		return found, errNoIndexes
 	}
 	var pacer pace.Pacer
 	misses := 0
-	err = c.state.indexes.Scan(c.filter, after, false, func(at link.Position, inAll bool) bool {
+	err = scan(func(at link.Position, inAll bool) bool {
 		if inAll && c.mayHave([]byte(at.Key)) {
 			found.keys = append(found.keys, at.Key)
 		} else {
@@ -118,6 +128,6 @@ func (c *selection) hasAtMost(links int64) (bool, error) {
 	if !f.Indexed() && !f.Dated() && !onAddedDomain && f.State != link.Deleted && f.State != link.Erased {
 		return false, nil
 	}
-	found, err := c.candidates(nil, int(min(links, mostCounted))+1)
+	found, err := c.anyCandidates(int(min(links, mostCounted)) + 1)
 	return found.last == nil, err
 }

@@ -3,6 +3,7 @@ package rest_test
 import (
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -17,8 +18,9 @@ import (
 )
 
 const (
-	benchTeams = 100
-	// benchLinks is how many links the teams have together. The author in no team has as many again.
+	// benchTeams is how many teams have links. One author is in a tenth of them, and another in 100 that have none.
+	benchTeams = 1000
+	// benchLinks is how many links the teams have together. As many again are in no team.
 	benchLinks = 100_000
 )
 
@@ -30,11 +32,16 @@ type timedCall struct{ token, path string }
 func BenchmarkTeams(b *testing.B) {
 	root := shardtest.Start(b)
 	node := routertest.Start(b, root)
-	alone, inTeams := addBenchAuthor(b, node, "alone"), addBenchAuthor(b, node, "in-teams")
-	for i := range benchTeams {
-		_, err := node.Client.Teams().Add(b.Context(), api.TeamFields{Name: fmt.Sprint("t", i)})
+	alone, inTeams, inIdleTeams := addBenchAuthor(b, node, "alone"), addBenchAuthor(b, node, "in-teams"), addBenchAuthor(b, node, "in-idle")
+	for i := range benchTeams + 100 {
+		team, err := node.Client.Teams().Add(b.Context(), api.TeamFields{Name: fmt.Sprint("t", i)})
 		testkit.Must(b, err)
-		_, err = node.Client.Teams().SetMember(b.Context(), fmt.Sprint("t", i), "in-teams", api.MemberFields{})
+		switch {
+		case i >= benchTeams:
+			_, err = node.Client.Teams().SetMember(b.Context(), team.ID, "in-idle", api.MemberFields{})
+		case i%10 == 0:
+			_, err = node.Client.Teams().SetMember(b.Context(), team.ID, "in-teams", api.MemberFields{})
+		}
 		testkit.Must(b, err)
 	}
 	addBenchLinks(b, node, root)
@@ -43,6 +50,7 @@ func BenchmarkTeams(b *testing.B) {
 		ours, peer timedCall
 	}{
 		{"first page in 100 teams", timedCall{inTeams, "/links"}, timedCall{alone, "/links"}},
+		{"first page in 100 teams without links", timedCall{inIdleTeams, "/links"}, timedCall{alone, "/links"}},
 		{"list by team", timedCall{node.Token, "/links?team=t7"}, timedCall{node.Token, "/links?tag=t7"}},
 		{"report on a team", timedCall{node.Token, "/stats?team=t7"}, timedCall{node.Token, "/stats?tag=t7"}},
 		{"report by team", timedCall{node.Token, "/stats?group_by=team"}, timedCall{node.Token, "/stats?group_by=tag"}},
@@ -71,7 +79,7 @@ func addBenchAuthor(b *testing.B, node *routertest.Node, name string) (token str
 	return made.Secret
 }
 
-// addBenchLinks makes links for the teams and for the author in no team in turn, each with one click.
+// addBenchLinks makes links for the teams and for single authors in turn, each with one click.
 func addBenchLinks(b *testing.B, node *routertest.Node, root wire.Shard) {
 	b.Helper()
 	now := time.Now()
@@ -80,21 +88,23 @@ func addBenchLinks(b *testing.B, node *routertest.Node, root wire.Shard) {
 	for first := 0; first < 2*benchLinks; first += api.MaxBulkItems {
 		rows := make([]api.LinkData, api.MaxBulkItems)
 		for i := range rows {
-			rows[i] = api.LinkData{LongURL: fmt.Sprint("https://www.example.com/articles/", first+i), Owner: "alone"}
+			rows[i] = api.LinkData{LongURL: fmt.Sprint("https://www.example.com/articles/", first+i), Owner: []string{"alone", "in-idle"}[i/2%2]}
 			if i%2 == 0 {
 				rows[i].Owner = "admin"
-				rows[i].Team = fmt.Sprint("t", i/2%benchTeams)
+				rows[i].Team = fmt.Sprint("t", (first+i)/2%benchTeams)
 				rows[i].Tags = []string{rows[i].Team}
 			}
 		}
 		answer, err := node.Client.Import(b.Context(), rows, plainly)
 		testkit.Must(b, err)
 		batch := clicks.Batch{Prefix: 'a', Sequence: int64(first + 1), Made: clicks.HourOf(now)}
+		slices.SortFunc(answer.Results, func(a, b api.ImportResult) int { return strings.Compare(a.ShortURL, b.ShortURL) })
 		for _, result := range answer.Results {
-			batch.Add(strings.TrimPrefix(result.ShortURL, node.URL+"/"), clicks.HourOf(now), click.AppendTo(nil))
+			batch.Add(path.Base(result.ShortURL), clicks.HourOf(now), click.AppendTo(nil))
 		}
-		_, err = root.Tally(b.Context(), []clicks.Batch{batch})
+		results, err := root.Tally(b.Context(), []clicks.Batch{batch})
 		testkit.Must(b, err)
+		testkit.Must(b, results[0].Err)
 	}
 	stats, err := node.Client.Stats(b.Context(), api.StatsQuery{})
 	testkit.Must(b, err)
