@@ -33,6 +33,7 @@ type importFlags struct {
 	Domain []string `placeholder:"HOST=DOMAIN" help:"Put the links of a short host on one of our domains, or on default. DOMAIN alone takes a file with one host or none."`
 	fileFlags
 	Owner   string `placeholder:"USER" help:"Who gets the links. Only for an admin."`
+	Team    string `placeholder:"TEAM" help:"The team that gets the links, in place of any that the file names."`
 	Rejects string `placeholder:"FILE" help:"Where rejected rows go. By default NAME.rejects.csv in this folder, and in a dry run nowhere."`
 }
 
@@ -51,6 +52,7 @@ func (c *importCommand) Validate() error {
 func (c *importCommand) options() (transfer.Options, error) {
 	options, err := c.fileOptions()
 	options.Owner = c.Owner
+	options.Team = c.Team
 	options.Update = c.Update
 	options.DryRun = c.DryRun
 	for _, typed := range c.Domain {
@@ -65,7 +67,7 @@ func (c *importCommand) options() (transfer.Options, error) {
 
 func (c *importCommand) Run(ctx context.Context, client *api.Client, out *output) error {
 	options, err := c.options()
-	if err := cmp.Or(err, c.checkOwner(ctx, client)); err != nil {
+	if err := cmp.Or(err, c.checkOwner(ctx, client), c.checkTeam(ctx, client)); err != nil {
 		return err
 	}
 	if c.File == "-" && isTerminal(os.Stdin) {
@@ -97,6 +99,15 @@ func (c *importCommand) Run(ctx context.Context, client *api.Client, out *output
 		return err
 	}
 	return report.failure(summary)
+}
+
+// checkTeam checks --team before the import starts, for the same reason as checkOwner.
+func (c *importCommand) checkTeam(ctx context.Context, client *api.Client) error {
+	if c.Team == "" {
+		return nil
+	}
+	_, err := client.Teams().Get(ctx, c.Team)
+	return err
 }
 
 // checkOwner checks --owner before the import starts. Otherwise a bad owner would be reported once for every row, or be

@@ -170,7 +170,8 @@ func (out *output) link(link api.Link, err error) error {
 	}
 	rows = append(rows, optionRows(link)...)
 	rows = append(rows,
-		row("created", formatTime(link.CreatedAt)+" by "+cmp.Or(link.OwnerName, link.Owner)),
+		row("owner", cmp.Or(link.OwnerName, link.Owner)),
+		row("created", formatTime(link.CreatedAt)),
 		row("updated", formatTime(link.UpdatedAt)+" by "+cmp.Or(link.UpdatedByName, link.UpdatedBy)),
 		row("revision", strconv.FormatUint(link.Revision, 10)),
 	)

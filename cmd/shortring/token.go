@@ -39,12 +39,17 @@ func (c *tokenCreate) Run(ctx context.Context, client *api.Client, out *output) 
 }
 
 type tokenRotate struct {
-	ID      string        `arg:"" optional:"" help:"The token's id, as \"token list\" shows it. By default the token that you call with."`
-	Overlap time.Duration `default:"24h" help:"How long the old token goes on working, up to 720h. With 0 it ends at once."`
-	Expires string        `placeholder:"TIME" help:"When the new token ends. By default when the old one would have."`
+	ID             string        `arg:"" optional:"" help:"The token's id, as \"token list\" shows it. By default the token that --token gives."`
+	Overlap        time.Duration `default:"24h" help:"How long the old token goes on working, up to 720h. With 0 it ends at once."`
+	Expires        string        `placeholder:"TIME" help:"When the new token ends. By default when the old one would have."`
+	IdempotencyKey string        `placeholder:"TEXT" help:"Makes the command safe to repeat during the overlap: the same text gives the same token. Keep it as secret as a token."`
 }
 
-func (c *tokenRotate) Run(ctx context.Context, client *api.Client, out *output) error {
+func (c *tokenRotate) Run(ctx context.Context, flags *tokenCommand, client *api.Client, out *output) error {
+	if c.ID == "" && flags.Token == "" {
+		// The file would go on holding the old token, so every command that reads it would fail after the overlap.
+		return errors.New("name the token to rotate, by its id or with --token; to replace the one in admin-token, see: shortring init --help")
+	}
 	if c.ID == "" {
 		me, err := client.Me(ctx)
 		if err != nil {
@@ -53,7 +58,7 @@ func (c *tokenRotate) Run(ctx context.Context, client *api.Client, out *output) 
 		c.ID = me.TokenID
 	}
 	rotation := api.Rotation{OverlapSeconds: new(int64(math.Ceil(c.Overlap.Seconds()))), ExpiresAt: c.Expires}
-	token, err := client.RotateToken(ctx, c.ID, rotation)
+	token, err := client.RotateToken(ctx, c.ID, rotation, c.IdempotencyKey)
 	if err != nil {
 		return err
 	}

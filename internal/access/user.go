@@ -50,8 +50,8 @@ func (r Role) IsNamed(text string) bool {
 	return strings.EqualFold(string(r), text)
 }
 
-// IsNewcomers reports whether the role is the one that a team's manager gives to the people whom they invite.
-func (r Role) IsNewcomers() bool {
+// IsGivenByManagers reports whether the role is the one that a team's manager gives to the people whom they invite.
+func (r Role) IsGivenByManagers() bool {
 	return r == Author
 }
 
@@ -72,6 +72,9 @@ type User struct {
 	// Login is set for a user who signs in through a provider, and SignedIn is when they last did so.
 	Login    Login     `json:"login,omitzero"`
 	SignedIn time.Time `json:"signed_in,omitzero"`
+	// InvitedBy is the id of the user whose invitation added this one, if any did.
+	InvitedBy string `json:"invited_by,omitempty"`
+
 	// Via is the id of the token that a caller came with, or that their session was begun with. It is not stored.
 	Via string `json:"-"`
 	// Session is the id of the console session that a caller came with. It is not stored.

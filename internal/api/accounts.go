@@ -24,6 +24,8 @@ type User struct {
 	// PasswordSetAt is set for a user who has a password, and InvitedUntil for one who has an open invitation.
 	PasswordSetAt time.Time `json:"password_set_at,omitzero"`
 	InvitedUntil  time.Time `json:"invited_until,omitzero"`
+	// InvitedBy is the name of the user whose invitation added this one, or their id if they have been removed.
+	InvitedBy string `json:"invited_by,omitempty"`
 }
 
 // Me describes the caller: their user, their teams, and the token that they came with.
@@ -162,9 +164,11 @@ func (c *Client) CreateToken(ctx context.Context, token NewToken) (Token, error)
 	return call[Token](ctx, c, request{method: http.MethodPost, path: "tokens", body: token})
 }
 
-// RotateToken makes a token in place of the one with this id, which ends after the overlap.
-func (c *Client) RotateToken(ctx context.Context, id string, rotation Rotation) (Token, error) {
-	return call[Token](ctx, c, request{method: http.MethodPost, path: "tokens/" + url.PathEscape(id) + "/rotate", body: rotation})
+// RotateToken makes a token in place of the one with this id, which ends after the overlap. With an idempotency
+// key, the same call can be repeated.
+func (c *Client) RotateToken(ctx context.Context, id string, rotation Rotation, idempotencyKey string) (Token, error) {
+	path := "tokens/" + url.PathEscape(id) + "/rotate"
+	return call[Token](ctx, c, request{method: http.MethodPost, path: path, header: idempotent(idempotencyKey), body: rotation})
 }
 
 // Tokens returns the tokens that the caller may see, oldest first.

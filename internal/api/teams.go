@@ -107,6 +107,11 @@ func (t TeamClient) List(ctx context.Context) (List[Team], error) {
 	return call[List[Team]](ctx, t.client, request{method: http.MethodGet, path: "teams"})
 }
 
+// Get returns the team that has a name or an id.
+func (t TeamClient) Get(ctx context.Context, team string) (Team, error) {
+	return call[Team](ctx, t.client, request{method: http.MethodGet, path: teamPath(team)})
+}
+
 // Edit renames a team, or sets its domains or its groups.
 func (t TeamClient) Edit(ctx context.Context, team string, edit TeamFields) (Team, error) {
 	return call[Team](ctx, t.client, request{method: http.MethodPatch, path: teamPath(team), body: edit})

@@ -56,7 +56,7 @@ func TestPlainURLKnowsEveryFieldOfARecord(t *testing.T) {
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[Record]()) {
 		names = append(names, field.Name)
 	}
-	const checked = "[Key URL Revision Lineage FurtherKeys State PointsTo StateBefore TakenDown Swept Owner Team Editor " +
-		"Request Created Updated Settings Expires Title Tags Notes Options Clicks Spent Spends Spenders Content Unknown]"
+	const checked = "[Key URL Revision Lineage FurtherKeys State PointsTo TargetReclaimedAt StateBefore TakenDown Swept " +
+		"Owner Team Editor Request Created Updated Settings Expires Title Tags Notes Options Clicks Spent Spends Spenders Content Unknown]"
 	testkit.Equal(t, "the fields that plainURL has been checked against", fmt.Sprint(names), checked)
 }

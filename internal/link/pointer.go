@@ -18,7 +18,7 @@ const MaxFurtherKeys = 20
 // NewPointer returns the record that takes a stored key for the link with another stored key on the same domain.
 func NewPointer(stored string, to *Record) Record {
 	target, _ := Split(to.Key)
-	return Record{Key: stored, Revision: 1, State: Pointer, PointsTo: target}
+	return Record{Key: stored, Revision: 1, State: Pointer, PointsTo: target, TargetReclaimedAt: to.Lineage.ReclaimedAt}
 }
 
 // Target returns the stored key of the link that a pointer names.
@@ -27,17 +27,16 @@ func (r Record) Target() string {
 	return Stored(r.PointsTo, label)
 }
 
-// AnswersTo reports whether a pointer with this stored key, which names the link, leads to it.
-func (r Record) AnswersTo(pointer string) bool {
-	return AnswersTo(r.Key, r.FurtherKeys, pointer)
-}
-
-// AnswersTo is Record.AnswersTo for a link of which only the stored key and the further keys are at hand.
-func AnswersTo(stored string, furtherKeys []string, pointer string) bool {
-	own, _ := Split(stored)
+// AnswersTo reports whether a pointer with this stored key, which names the link, leads to it. looseDomain says that
+// their domain has loose aliases, so that any spelling of one of the link's keys does.
+func (r Record) AnswersTo(pointer string, looseDomain bool) bool {
+	own, _ := Split(r.Key)
 	asked, _ := Split(pointer)
+	if looseDomain {
+		asked = Loose(asked)
+	}
 	matches := func(key string) bool { return key == asked || Loose(key) == asked }
-	return matches(own) || slices.ContainsFunc(furtherKeys, matches)
+	return matches(own) || slices.ContainsFunc(r.FurtherKeys, matches)
 }
 
 // Loose returns the loose form of a key: in lower case, and without hyphens and underscores. On a domain with loose

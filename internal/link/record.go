@@ -1,8 +1,8 @@
 // Package link holds a link's record and the rules for what may go into a record. It does no I/O, and its callers pass
 // in the time.
 //
-// A record is stored as two lines of text: the destination, and JSON with the other fields. A key is never freed.
-// Deleting or erasing a link leaves a tombstone, which is a record whose first line is empty.
+// A record is stored as two lines of text: the destination, and JSON with the other fields. A key is never freed:
+// deleting or erasing a link leaves a tombstone, which is a record whose first line is empty.
 package link
 
 import (
@@ -39,6 +39,8 @@ type Record struct {
 	State       State    `json:"state"`
 	// PointsTo is the key of the link that a pointer names, without the domain's label.
 	PointsTo string `json:"points_to,omitempty"`
+	// TargetReclaimedAt is the ReclaimedAt of that link, which tells it from a later link under the same key.
+	TargetReclaimedAt uint64 `json:"target_reclaimed_at,omitempty"`
 	// StateBefore is the state that a deleted link goes back to when it is restored.
 	StateBefore State `json:"was,omitempty"`
 	// TakenDown is set while an admin has the link taken down. It holds the state that the link had before.

@@ -17,7 +17,7 @@ const usualFieldBytes = 128
 func encodeUsual(r *Record) (data []byte, ok bool) {
 	hasRareFields := r.StateBefore != "" || r.TakenDown != "" || r.Swept || r.Spent != 0 || r.Spends != 0 ||
 		len(r.Spenders) > 0 || len(r.Content) > 0 || !r.Unknown.IsZero() || !r.Options.IsZero() || r.Lineage != (Lineage{}) ||
-		len(r.FurtherKeys) > 0 || r.PointsTo != ""
+		len(r.FurtherKeys) > 0 || r.PointsTo != "" || r.TargetReclaimedAt != 0
 	if r.State != Active || hasRareFields || strings.Contains(r.URL, "\n") {
 		return nil, false
 	}

@@ -176,12 +176,14 @@ func (f *linkFile) complete(o *Outcome, from *product) {
 	}
 	to.Domain = f.hosts.domainFor(to.Domain)
 	to.Owner = cmp.Or(f.options.Owner, to.Owner)
+	to.Team = cmp.Or(f.options.Team, to.Team)
 	if to.Earlier != nil {
 		// The links of one row share their Earlier until here.
 		to.Earlier = new(*to.Earlier)
 		to.Earlier.Key = spelled
 		to.Earlier.Domain = to.Domain
 		to.Earlier.Owner = to.Owner
+		to.Earlier.Team = to.Team
 	}
 }
 

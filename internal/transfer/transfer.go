@@ -88,6 +88,8 @@ type Options struct {
 	Site string
 	// AssumePublic allows a file that does not show which of its product's links have a password.
 	AssumePublic bool
+	// Team is the team that gets the links, in place of any that the file names.
+	Team string
 	// Owner is the user who gets the links. Only an admin can name one.
 	Owner          string
 	Update, DryRun bool

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/service/links"
@@ -15,7 +16,12 @@ import (
 // Get returns a link. The other products' APIs have no tombstones, so Get reports a deleted link as not found. It does
 // the same for a link on an unknown domain.
 func Get(ctx context.Context, operations *links.Service, caller links.Caller, key string) (api.Link, error) {
-	found, err := operations.Get(ctx, caller, key)
+	return GetFor(ctx, operations, caller, access.ReadLink, key)
+}
+
+// GetFor is Get for a caller who wants to do another action to the link than to read it.
+func GetFor(ctx context.Context, operations *links.Service, caller links.Caller, action access.Action, key string) (api.Link, error) {
+	found, err := operations.GetFor(ctx, caller, action, key)
 	problem, _ := errors.AsType[*api.Problem](err)
 	switch {
 	case problem != nil && (problem.Status == http.StatusGone || problem.Status == http.StatusBadRequest):

@@ -22,6 +22,8 @@ type linkPage struct {
 	// Editing is true if a save was refused. The page then leaves out the click statistics, so that the form comes
 	// first.
 	Editing bool
+	// ShowsClicks is false while Editing, and in a session whose token lacks the scope for clicks.
+	ShowsClicks bool
 	// Report is nil if the click statistics are left out or could not be read.
 	Report *report
 }
@@ -41,10 +43,11 @@ func (k *Console) showLink(c *call) error {
 	// The URL may have a further key or another spelling, but the page's forms need the link's own key.
 	c.query.Set("key", link.Key)
 	page := linkPage{Editable: link, Editing: c.form.posted != nil, Teams: teamMenuOf(k.Services, c, access.CreateLink, "No team")}
+	page.ShowsClicks = !page.Editing && access.MayAny(c.Caller.User, access.ReadClicks)
 	zone := c.zone
 	if page.Editing {
 		zone = zoneNamed(c.form.Get("zone"))
-	} else {
+	} else if page.ShowsClicks {
 		page.Report = k.linkReport(c, link.Key)
 	}
 	c.form.showStored(linkAndHolderFields, linkValues(link, zone))

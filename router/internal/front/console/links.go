@@ -31,6 +31,13 @@ type linksPage struct {
 }
 
 func (k *Console) showLinks(c *call) error {
+	// A sign-in leads here, even with a token whose scopes allow no list.
+	if !c.HTTP.IsPost() && len(c.query.Values) == 0 && !access.MayAny(c.Caller.User, access.ReadLink) {
+		if access.MayAny(c.Caller.User, access.ReadClicks) {
+			return redirect(c.HTTP, overviewPath)
+		}
+		return redirect(c.HTTP, "/admin/account")
+	}
 	page := linksPage{Teams: teamFilterOf(k.Services, c), OpenTeams: teamMenuOf(k.Services, c, access.CreateLink, "No team")}
 	page.Domains, page.OpenDomains = k.domainChoices(c)
 	// The form for a new link is prefilled from the URL's parameters, which the bookmarklet sets.

@@ -2,6 +2,9 @@ package rest
 
 import (
 	"net/http"
+	"strings"
+
+	"shortring/router/internal/service/accounts"
 
 	"shortring/internal/api"
 	"shortring/router/internal/front"
@@ -38,6 +41,15 @@ func (a credentialCalls) rotateToken(c call) (err error) {
 			return err
 		}
 	}
-	token, err := a.Accounts.RotateToken(c.Ctx, c.Caller.User, c.pathPart("id"), request, "")
+	token, err := a.Accounts.RotateToken(c.Ctx, c.Caller.User, c.pathPart("id"), request, c.onceKey())
 	return respond(c, http.StatusCreated, token, err)
+}
+
+// onceKey returns the key by which a repeat of the call is recognized, or "" if the call has no Idempotency-Key. It holds
+// the caller's secret, so nobody else can work out the secret that is derived from it.
+func (c call) onceKey() accounts.OnceKey {
+	if c.header("Idempotency-Key") == "" {
+		return ""
+	}
+	return accounts.OnceKey(strings.Join([]string{c.header("Authorization"), c.pathPart("id"), c.header("Idempotency-Key")}, "\n"))
 }

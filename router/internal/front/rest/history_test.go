@@ -13,11 +13,11 @@ import (
 	"shortring/internal/wire"
 )
 
-// history reads every page of a link's history, and returns the revisions and the number of pages.
-func (c caller) history(key, query string) (revisions []api.Revision, pages int) {
+// history reads every page of the history of the link "k", and returns the revisions and the number of pages.
+func (c caller) history(query string) (revisions []api.Revision, pages int) {
 	c.t.Helper()
 	for cursor := new(""); cursor != nil; pages++ {
-		path := "GET /links/" + key + "/history?" + query + strings.TrimSuffix("&cursor="+*cursor, "&cursor=")
+		path := "GET /links/k/history?" + query + strings.TrimSuffix("&cursor="+*cursor, "&cursor=")
 		page := decode[api.History](c.call(path, ""), http.StatusOK)
 		revisions = append(revisions, page.Items...)
 		cursor = page.NextCursor
@@ -28,7 +28,7 @@ func (c caller) history(key, query string) (revisions []api.Revision, pages int)
 // revisionsOfK returns a line for each revision of the link k, newest first. It leaves out the ids of owners.
 func (c caller) revisionsOfK() (lines []string) {
 	c.t.Helper()
-	revisions, _ := c.history("k", "")
+	revisions, _ := c.history("")
 	for _, r := range revisions {
 		delete(r.Before, "owner")
 		delete(r.After, "owner")
@@ -65,7 +65,7 @@ func TestHistoryHasEveryKindOfChangeAndNoHash(t *testing.T) {
 			"{long_url:https://example.com/2,password_protected:true,title:}",
 		"1 create ann {} {long_url:https://example.com/1,max_clicks:5,owner_name:ann,state:active,title:One}",
 	)
-	revisions, pages := ann.history("k", "limit=2")
+	revisions, pages := ann.history("limit=2")
 	testkit.Equal(t, "revisions and pages", fmt.Sprint(len(revisions), pages), "7 4")
 	testkit.Equal(t, "the first revision's time", revisions[6].Time, made.CreatedAt)
 	testkit.Equal(t, "the first revision's user", revisions[6].UserID, made.Owner)
@@ -117,7 +117,7 @@ func TestHistoryIsBoundedAndPagesLargeRevisions(t *testing.T) {
 		writes = append(writes, wire.Write{Record: record})
 	}
 	testkit.Must(t, wire.PutAll(t.Context(), admin.root, writes)[118].Err)
-	revisions, pages := admin.history("k", "")
+	revisions, pages := admin.history("")
 	testkit.Equal(t, "revisions and pages", fmt.Sprint(len(revisions), pages), "100 2")
 	for i, revision := range revisions[:99] {
 		testkit.Equal(t, "a revision", fmt.Sprint(revision.Revision, string(revision.Before["title"])), fmt.Sprintf(`%d"%d"`, 120-i, 119-i))
@@ -167,7 +167,7 @@ func TestRevertBringsEverythingBackAsANewRevision(t *testing.T) {
 	admin.edit("k", `{"title": "Four"}`)
 	testkit.Equal(t, "the state after a revert is reverted", admin.revert("k", 2).link(http.StatusOK).State, "disabled")
 	var actions, logged []string
-	revisions, _ := admin.history("k", "")
+	revisions, _ := admin.history("")
 	for _, revision := range revisions {
 		actions = append(actions, revision.Describe())
 	}

@@ -31,6 +31,10 @@ func Explain(err error) error {
 		return api.Errorf(http.StatusForbidden, "this token needs the scope %s to %s", refusal.Needs, refusal.Action)
 	case refusal.Reason == access.TeamRoleLacksAction:
 		return api.Errorf(http.StatusForbidden, "a %s of the team may not %s", refusal.TeamRole, refusal.Action)
+	case refusal.Action == access.ReadMembers:
+		return api.Errorf(http.StatusForbidden, "only an admin and the team's own members may see who is in it")
+	case refusal.Action == access.ManageMembers:
+		return api.Errorf(http.StatusForbidden, "only an admin and the team's managers may do that")
 	case refusal.Action == access.CreateLink, refusal.Action == access.EditLink, refusal.Action == access.PassLinkOn:
 		return api.Errorf(http.StatusForbidden, "a %s may read links, but not make or change them", refusal.Role)
 	}

@@ -143,14 +143,18 @@ func (i Invitations) addUser(
 	case link.Fold(name) == access.Public.Name:
 		return access.User{}, errNameTaken(name)
 	}
-	user := access.User{ID: cluster.NewID(), Role: access.Author, Created: invitation.Created, Domains: inviter.Domains}
+	user := access.User{ID: cluster.NewID(), Role: access.Author, Created: invitation.Created, Domains: inviter.Domains, InvitedBy: inviter.ID}
 	user, err = withFields(plan.View, hosts.NewTable(i.service.Catalog.Current()), user, api.UserFields{Name: name, Role: request.Role})
 	if err != nil {
 		return user, err
 	}
 	if invitation.Team != "" {
-		if !user.Role.IsNewcomers() {
+		if !user.Role.IsGivenByManagers() {
 			return user, errManagerGivesRole
+		}
+		// A manager could use the link themselves.
+		if !access.May(inviter, access.CreateLink, access.OwnedBy(inviter.ID)) {
+			return user, api.Errorf(http.StatusForbidden, "a %s cannot invite anyone, since an author may do more; ask an admin", inviter.Role)
 		}
 		if countUnexpired(plan.View, inviter.ID, invitation.Created) >= maxOpenInvitations {
 			return user, api.Errorf(http.StatusConflict, "you have %d open invitations, which is the limit", maxOpenInvitations)
@@ -236,7 +240,7 @@ func hasGainedNothing(view accounts.View, invitation accounts.Invitation) bool {
 	manager, _ := view.User(invitation.Inviter)
 	_, hasPassword := view.PasswordOf(user.ID)
 	isOtherTeam := func(membership accounts.Membership) bool { return membership.Team != invitation.Team }
-	return user.Role.IsNewcomers() && slices.Equal(user.Domains, manager.Domains) && !hasPassword &&
+	return user.Role.IsGivenByManagers() && slices.Equal(user.Domains, manager.Domains) && !hasPassword &&
 		len(view.TokensOf(user.ID)) == 0 && !slices.ContainsFunc(view.MembershipsOf(user.ID), isOtherTeam)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,6 +45,12 @@ func (s *Service) BeginSession(ctx context.Context, caller access.User, browser 
 		_, others := prune(plan, user, s.pruningTime(ctx, plan.View, user))
 		session := s.newSession(user, secret, browser, TokenSessionLifetime)
 		session.Token = caller.Via
+		if !access.Unrestricted(caller.Scopes) {
+			// A token that may not end its user's sessions must not push them out either, so its own go first.
+			isOwn := func(other accounts.Session) bool { return other.Token == caller.Via }
+			own := slices.DeleteFunc(slices.Clone(others), func(other accounts.Session) bool { return !isOwn(other) })
+			others = append(own, slices.DeleteFunc(others, isOwn)...)
+		}
 		addSession(plan, session, others)
 		return nil
 	})

@@ -73,3 +73,21 @@ func (s *Service) FindNewOwner(caller access.User, field, idOrName string) (stri
 func (s *Service) TeamsHaveGroups() bool {
 	return s.view().TeamsHaveGroups()
 }
+
+// AsCaller returns the user with this id, with their teams. It is the zero user if there is none.
+func (s *Service) AsCaller(id string) access.User {
+	view := s.view()
+	user, _ := view.User(id)
+	return view.AsCaller(user)
+}
+
+// TeamID is FindTeam for a field that picks links. An admin may also give the id of a team that was removed, since a link
+// that was made at that very moment is still in it.
+func (s *Service) TeamID(caller access.User, action access.Action, field, idOrName string) (string, error) {
+	team, err := s.FindTeam(caller, action, field, idOrName)
+	id := strings.TrimSpace(idOrName)
+	if team.ID == "" && userID.MatchString(id) && access.May(caller, access.ManageTeams, access.Shared) {
+		return id, nil
+	}
+	return team.ID, err
+}

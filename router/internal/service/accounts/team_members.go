@@ -42,16 +42,20 @@ func (s *Service) Members(caller access.User, idOrName string) ([]api.Member, er
 
 // SetMember puts a user in a team, or changes their role there. The provider's groups then no longer decide that.
 func (s *Service) SetMember(
-	ctx context.Context, caller access.User, team, user string, fields api.MemberFields,
+	ctx context.Context, caller access.User, team, userName string, fields api.MemberFields,
 ) (member api.Member, err error) {
-	err = s.changeMember(ctx, caller, team, user, func(plan *accounts.Plan, team access.Team, user access.User) error {
+	err = s.changeMembers(ctx, caller, team, func(plan *accounts.Plan, team access.Team) error {
+		user, err := findUser(plan.View, strings.TrimSpace(userName))
+		if err != nil {
+			return err
+		}
 		role, err := parseTeamRole(fields.Role)
 		if err != nil {
 			return api.Invalid("role", err)
 		}
 		wanted := accounts.Membership{User: user.ID, Team: team.ID, Role: role}
 		if _, isMember := plan.Membership(user.ID, team.ID); !isMember {
-			if err := checkRoomForMember(plan.View, wanted); err != nil {
+			if err := cmp.Or(s.checkNotInvitedElsewhere(plan, user), checkRoomForMember(plan.View, wanted)); err != nil {
 				return err
 			}
 		}
@@ -63,33 +67,39 @@ func (s *Service) SetMember(
 }
 
 // RemoveMember takes a user out of a team. The team keeps the links that they made in it.
-func (s *Service) RemoveMember(ctx context.Context, caller access.User, team, user string) error {
-	return s.changeMember(ctx, caller, team, user, func(plan *accounts.Plan, team access.Team, user access.User) error {
+func (s *Service) RemoveMember(ctx context.Context, caller access.User, team, userName string) error {
+	return s.changeMembers(ctx, caller, team, func(plan *accounts.Plan, team access.Team) error {
+		user, _ := plan.FindUser(strings.TrimSpace(userName))
 		membership, isMember := plan.Membership(user.ID, team.ID)
 		if !isMember {
-			return api.FieldErrorf(http.StatusNotFound, "user", "%q is not in this team", user.Name)
+			// This leaves no trace in the audit log, so it must not tell whether there is such a user.
+			return api.FieldErrorf(http.StatusNotFound, "user", "%.200q is not in this team", userName)
 		}
 		plan.EndMembership(membership)
 		return nil
 	})
 }
 
-// changeMember makes the change that build plans for one user in one team, if the caller still manages its members.
-func (s *Service) changeMember(
-	ctx context.Context, caller access.User, teamName, userName string, build func(*accounts.Plan, access.Team, access.User) error,
-) error {
+// changeMembers makes the change that build plans for a team's members, if the caller still manages them.
+func (s *Service) changeMembers(ctx context.Context, caller access.User, teamName string, build func(*accounts.Plan, access.Team) error) error {
 	return s.change(ctx, caller, func(plan *accounts.Plan) error {
 		team, err := findTeam(plan.View, plan.AsCaller(caller), access.ManageMembers, "team", teamName)
 		if err != nil {
 			return err
 		}
-		user, err := findUser(plan.View, strings.TrimSpace(userName))
-		if err != nil {
-			return err
-		}
 		plan.ExpectMembership(caller.ID, team.ID)
-		return build(plan, team, user)
+		return build(plan, team)
 	})
+}
+
+// checkNotInvitedElsewhere keeps a manager from adding someone who has yet to use another manager's invitation, because
+// that invitation would stop working.
+func (s *Service) checkNotInvitedElsewhere(plan *accounts.Plan, user access.User) error {
+	invitation, found := plan.InvitationOf(user.ID)
+	if !found || invitation.Team == "" || !isOpen(plan.View, invitation, s.Clock()) || access.May(plan.By, access.ManageUsers, access.Shared) {
+		return nil
+	}
+	return api.FieldErrorf(http.StatusConflict, "user", "has been invited, and can be added once they have set their password")
 }
 
 // checkRoomForMember refuses a new membership that would pass a bound.

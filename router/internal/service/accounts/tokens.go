@@ -91,6 +91,11 @@ func (s *Service) planToken(ctx context.Context, plan *accounts.Plan, owner acce
 	if err := checkNoStronger(plan.View, plan.By, owner, wanted); err != nil {
 		return api.Token{}, err
 	}
+	if !access.Unrestricted(plan.By.Scopes) && len(kept) >= maxTokensPerUser/2 {
+		// The other half is kept for the user's stronger tokens, which a weak one must not keep from being replaced.
+		return api.Token{}, api.Errorf(http.StatusConflict,
+			"a token without the scope admin makes none once its user has %d; revoke one first", maxTokensPerUser/2)
+	}
 	if len(kept) >= maxTokensPerUser || plan.Count(table.Tokens) >= maxTokens {
 		return api.Token{}, errTooManyTokens
 	}

@@ -166,6 +166,10 @@ func (s *Service) showUser(view accounts.View, domains *hosts.Table, user access
 		ID: user.ID, Name: user.Name, Role: string(user.Role), Domains: domains.Names(user.Domains), CreatedAt: user.Created,
 		Issuer: user.Login.Issuer, SignedInAt: user.SignedIn, PasswordSetAt: password.Created,
 	}
+	if user.InvitedBy != "" {
+		inviter, _ := view.User(user.InvitedBy)
+		shown.InvitedBy = cmp.Or(inviter.Name, user.InvitedBy)
+	}
 	if invitation, found := view.InvitationOf(user.ID); found && isOpen(view, invitation, s.Clock()) {
 		shown.InvitedUntil = invitation.Expires
 	}

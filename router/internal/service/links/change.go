@@ -125,7 +125,7 @@ func (s *Service) change(
 	if err := caller.checkAny(access.EditLink); err != nil {
 		return api.Link{}, err
 	}
-	answers := s.changeAll(ctx, caller, caller.locate(target.Key), target.Revision, false, alter)
+	answers := s.changeAll(ctx, caller, s.locateOwn(ctx, caller, target.Key), target.Revision, false, alter)
 	outcome := s.outcomes(ctx, caller, answers)[0]
 	return outcome.Link, outcome.Err
 }

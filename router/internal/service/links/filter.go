@@ -124,11 +124,9 @@ func (s *Service) limitToReach(filter *link.Filter, caller Caller, action access
 		filter.Domains = []string{domain.Label}
 	}
 	if strings.TrimSpace(request.Team) != "" {
-		team, err := s.accounts.FindTeam(caller.User, action, "team", request.Team)
-		if err != nil {
+		if filter.Team, err = s.accounts.TeamID(caller.User, action, "team", request.Team); err != nil {
 			return err
 		}
-		filter.Team = team.ID
 	}
 	var ownerErr error
 	if strings.TrimSpace(request.Owner) != "" {

@@ -34,7 +34,7 @@ type Historian struct{ *Service }
 
 // History returns a page of a link's revisions, newest first. With a limit of 0, the page has as many as fit.
 func (s Historian) History(ctx context.Context, caller Caller, key string, limit int, from string) (api.History, error) {
-	current, err := s.readEditable(ctx, caller, key)
+	current, err := s.readLink(ctx, caller, access.ReadLink, key)
 	if err != nil {
 		return api.History{}, err
 	}

@@ -1,6 +1,7 @@
 package links
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -26,11 +27,31 @@ func (s *Service) setHolder(caller Caller, record *link.Record, owner, team api.
 			return err
 		}
 	}
+	oldTeam := record.Team
 	if changesTeam {
 		_, label := link.Split(record.Key)
-		record.Team, err = s.teamForLink(caller, team.Value, label)
+		if record.Team, err = s.teamForLink(caller, team.Value, label); err != nil {
+			return err
+		}
 	}
-	return err
+	return s.checkNewHolder(caller, record, oldTeam, changesOwner)
+}
+
+// checkNewHolder keeps a caller who may not pass everyone's links on from handing a link to someone outside its team,
+// or to someone who may have no links of their own.
+func (s *Service) checkNewHolder(caller Caller, record *link.Record, oldTeam string, changesOwner bool) error {
+	if caller.may(access.PassLinkOn, access.SomeoneElses) || record.Team != "" && !changesOwner {
+		return nil
+	}
+	owner := s.accounts.AsCaller(record.Owner)
+	team := cmp.Or(record.Team, oldTeam)
+	switch {
+	case team != "" && owner.Teams[team] == "":
+		return api.FieldErrorf(http.StatusForbidden, "owner", "must be someone in the link's team")
+	case record.Team == "" && !access.May(owner, access.CreateLink, access.OwnedBy(owner.ID)):
+		return api.FieldErrorf(http.StatusForbidden, "owner", "must be someone who may have links outside a team, which a %s may not", owner.Role)
+	}
+	return nil
 }
 
 // namesSame reports whether typed text names the user or the team that has this id and this name.

@@ -93,17 +93,8 @@ func (s *Service) Get(ctx context.Context, caller Caller, key string) (api.Link,
 
 // GetFor is Get for a caller who wants to do an action to the link, and need not be allowed to read it.
 func (s *Service) GetFor(ctx context.Context, caller Caller, action access.Action, key string) (api.Link, error) {
-	if err := caller.checkAny(action); err != nil {
-		return api.Link{}, err
-	}
-	record, err := s.readLink(ctx, caller, key)
+	record, err := s.readLink(ctx, caller, action, key)
 	if err != nil {
-		return api.Link{}, err
-	}
-	if record.State == link.Erased {
-		return api.Link{}, erasedError(record)
-	}
-	if err := caller.check(action, &record); err != nil {
 		return api.Link{}, err
 	}
 	shown := s.show(caller, record)
@@ -139,7 +130,7 @@ func (s *Service) readAll(ctx context.Context, answers []wire.Answer) []wire.Ans
 	}
 	for n, answer := range wire.GetAll(ctx, s.store, keys) {
 		if errors.Is(answer.Err, wire.ErrAbsent) {
-			answer.Err = api.Errorf(http.StatusNotFound, "there is no link %s", quoted(keys[n]))
+			answer.Err = noSuchLink(keys[n])
 		}
 		if answer.Err == nil && answer.Record.State == link.Pointer {
 			answer.Err = api.FieldErrorf(http.StatusConflict, "key",
@@ -196,6 +187,10 @@ func (s *Service) show(caller Caller, record link.Record) api.Link {
 		shown.ExpiresAt = new(record.Expires)
 	}
 	return shown
+}
+
+func noSuchLink(stored string) error {
+	return api.Errorf(http.StatusNotFound, "there is no link %s", quoted(stored))
 }
 
 func erasedError(record link.Record) error {

@@ -40,8 +40,8 @@ func (l lookups) read(ctx context.Context, store wire.Records, keys []string) {
 			continue
 		}
 		seen := *target.record
-		if !seen.AnswersTo(pointer.Key) {
-			// A key that was taken off its link is like an erased one: it answers 410, and nobody may edit it.
+		if !seen.AnswersTo(pointer.Key, false) {
+			// A key that was taken off its link is like an erased one: nobody may take its visits.
 			seen = link.Record{State: link.Erased}
 		}
 		seen.Key = pointer.Key

@@ -12,8 +12,8 @@ import (
 )
 
 // Loosen does one step of giving their loose forms to the aliases that a domain had before it got loose aliases. It
-// returns the cursor for the next step. Of several aliases with one loose form, the oldest gets it, and the others go on
-// working as they are spelt. The caller must be allowed to manage domains.
+// returns the cursor for the next step. Of several aliases with one loose form, the one that is spelt so keeps it, or
+// else the oldest gets it. The others go on working as they are spelt. The caller must be allowed to manage domains.
 func (s Stepper) Loosen(ctx context.Context, caller Caller, cursor string) (progress api.Progress, err error) {
 	domain, err := caller.domain()
 	if err != nil {

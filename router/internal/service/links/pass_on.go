@@ -39,11 +39,11 @@ func (s Stepper) PassOnTeamsLinks(ctx context.Context, caller Caller, idOrName s
 	if err := permit.Check(caller.User, access.ManageTeams, access.Shared); err != nil {
 		return api.Progress{}, err
 	}
-	team, err := s.accounts.FindTeam(caller.User, access.ManageTeams, "team", idOrName)
+	id, err := s.accounts.TeamID(caller.User, access.ManageTeams, "team", idOrName)
 	if err != nil {
 		return api.Progress{}, err
 	}
-	return s.passOn(ctx, caller, link.Filter{Team: team.ID}, to, func(*link.Record) bool { return true })
+	return s.passOn(ctx, caller, link.Filter{Team: id}, to, func(*link.Record) bool { return true })
 }
 
 // passOn does one step of passing on the links that match a filter. changesTeam says which of them get the new team.
@@ -56,6 +56,9 @@ func (s Stepper) passOn(
 		if owner.Value, err = s.accounts.FindNewOwner(caller.User, "owner", to.Owner); err != nil {
 			return progress, err
 		}
+	}
+	if owner.Given && owner.Value == from.Owner {
+		return progress, api.FieldErrorf(http.StatusBadRequest, "owner", "is the user whose links are to be passed on")
 	}
 	var team access.Team
 	if strings.TrimSpace(to.Team) != "" {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/internal/wire"
@@ -106,14 +107,25 @@ func (s *Service) findMissingPointers(ctx context.Context, claims []*claim) (mis
 
 // checkHolder refuses a key unless the record that has it is a pointer to the claim's own link.
 func (c *claim) checkHolder(key wantedKey, holder link.Record) error {
+	// A link under a reclaimed alias gets that alias's other spellings, but not the further keys of the erased link.
+	isOwnSpelling := link.Loose(key.stored) == link.Loose(c.link.Key)
+	isThisLinks := isOwnSpelling || holder.TargetReclaimedAt == c.link.Lineage.ReclaimedAt
 	switch {
-	case holder.State == link.Pointer && holder.Target() == c.link.Key:
+	case holder.State == link.Pointer && holder.Target() == c.link.Key && isThisLinks:
 		return nil
 	case key.stored != key.asked:
-		return api.FieldErrorf(http.StatusConflict, c.field,
-			"%s is taken in another spelling, since this domain ignores letter case, hyphens and underscores", quoted(key.asked))
+		return api.FieldErrorf(http.StatusConflict, c.field, "%s is taken in another spelling, since this domain ignores "+
+			"letter case, hyphens and underscores%s", quoted(key.asked), c.importHint())
 	}
 	return api.FieldErrorf(http.StatusConflict, c.field, "%s %s", quoted(key.asked), whyTaken(holder))
+}
+
+// importHint ends the refusal of an imported row's key.
+func (c *claim) importHint() string {
+	if !c.imported {
+		return ""
+	}
+	return "; to keep two spellings as two links, import them before you turn loose aliases on"
 }
 
 // whyTaken says why a new link or a further key cannot have the key of a record.
@@ -124,30 +136,74 @@ func whyTaken(by link.Record) string {
 	case link.Deleted:
 		return "belongs to a deleted link, and a key is never given out twice"
 	case link.Pointer:
-		return "is taken, as a further key or another spelling of a link"
+		return "is taken, as a further key or another spelling of a link; an admin can reclaim it once that link lets it go"
 	}
 	return "is taken"
 }
 
-// readLink returns the record of the link that a typed key leads to, which may be one of the link's further keys or
-// another spelling.
-func (s *Service) readLink(ctx context.Context, caller Caller, typed string) (link.Record, error) {
-	located := caller.locate(typed)
-	stored := located[0].Record.Key
-	answer := s.readAll(ctx, located)[0]
-	if loose, needed := link.LooseKey(stored); isNotFound(answer.Err) && needed && caller.hasLooseAliases(stored) {
-		if other := s.readAll(ctx, []wire.Answer{{Record: link.Record{Key: loose}}})[0]; !isNotFound(other.Err) {
+// readLink returns the record of the link that a typed key leads to, if the caller may do the action to it. The key may
+// be one of the link's further keys or another spelling. A refusal names only that key, since the link's own may say
+// what the caller must not know.
+func (s *Service) readLink(ctx context.Context, caller Caller, action access.Action, typed string) (link.Record, error) {
+	if err := caller.checkAny(action); err != nil {
+		return link.Record{}, err
+	}
+	located := caller.locate(typed)[0]
+	record, err := s.follow(ctx, caller, located)
+	if err != nil {
+		return link.Record{}, err
+	}
+	asTyped := record
+	asTyped.Key = located.Record.Key
+	if record.State == link.Erased {
+		return link.Record{}, erasedError(asTyped)
+	}
+	return record, caller.check(action, &asTyped)
+}
+
+// follow returns the record of the link that a key from Caller.locate leads to. An erased link is returned even by a
+// further key that it had.
+func (s *Service) follow(ctx context.Context, caller Caller, located wire.Answer) (link.Record, error) {
+	stored := located.Record.Key
+	looseDomain := caller.hasLooseAliases(stored)
+	answer := s.readAll(ctx, []wire.Answer{located})[0]
+	if loose, needed := link.LooseKey(stored); isNotFound(answer.Err) && needed && looseDomain {
+		if other := s.readStored(ctx, loose); !isNotFound(other.Err) {
 			answer = other
 		}
 	}
 	if answer.Record.State != link.Pointer {
 		return answer.Record, answer.Err
 	}
-	target := s.readAll(ctx, []wire.Answer{{Record: link.Record{Key: answer.Record.Target()}}})[0]
-	if target.Err == nil && !target.Record.AnswersTo(answer.Record.Key) {
-		return link.Record{}, api.Errorf(http.StatusGone, "the key %s has been taken off its link", quoted(answer.Record.Key))
+	target := s.readStored(ctx, answer.Record.Target())
+	switch {
+	case isNotFound(target.Err):
+		return link.Record{}, noSuchLink(stored)
+	case target.Err == nil && target.Record.State != link.Erased && !target.Record.AnswersTo(answer.Record.Key, looseDomain):
+		return link.Record{}, api.Errorf(http.StatusGone, "the key %s has been taken off its link", quoted(stored))
 	}
 	return target.Record, target.Err
+}
+
+// readStored is readAll for one stored key.
+func (s *Service) readStored(ctx context.Context, stored string) wire.Answer {
+	return s.readAll(ctx, []wire.Answer{{Record: link.Record{Key: stored}}})[0]
+}
+
+// locateOwn is Caller.locate for the key of one link that is to be changed. On a domain with loose aliases, any spelling
+// of the link's own key will do.
+func (s *Service) locateOwn(ctx context.Context, caller Caller, typed string) []wire.Answer {
+	located := caller.locate(typed)
+	stored := located[0].Record.Key
+	if located[0].Err != nil || !caller.hasLooseAliases(stored) {
+		return located
+	}
+	// After an error, the caller's own read of the key meets it again.
+	record, err := s.follow(ctx, caller, located[0])
+	if err == nil && link.Loose(record.Key) == link.Loose(stored) {
+		located[0].Record.Key = record.Key
+	}
+	return located
 }
 
 func isNotFound(err error) bool {

@@ -30,7 +30,7 @@ func (s Historian) Reclaim(
 		return api.Link{}, err
 	}
 	caller = caller.On(request.Domain)
-	stored := s.readAll(ctx, caller.locate(key))[0]
+	stored := s.readAll(ctx, s.locateOwn(ctx, caller, key))[0]
 	if stored.Err != nil && stored.Record.State != link.Pointer {
 		return api.Link{}, stored.Err
 	}
@@ -91,11 +91,11 @@ func (s Historian) replaceErased(ctx context.Context, caller Caller, erased, nex
 
 // eraseUnusedPointer turns a pointer into an erased record, unless it still leads to a link that is not erased.
 func (s Historian) eraseUnusedPointer(ctx context.Context, caller Caller, pointer link.Record) wire.Answer {
-	target := s.readAll(ctx, []wire.Answer{{Record: link.Record{Key: pointer.Target()}}})[0]
+	target := s.readStored(ctx, pointer.Target())
 	if target.Err != nil && !isNotFound(target.Err) {
 		return wire.Answer{Err: target.Err}
 	}
-	if target.Err == nil && target.Record.State != link.Erased && target.Record.AnswersTo(pointer.Key) {
+	if target.Err == nil && target.Record.State != link.Erased && target.Record.AnswersTo(pointer.Key, caller.hasLooseAliases(pointer.Key)) {
 		return wire.Answer{Err: api.Errorf(http.StatusConflict,
 			"the key %s leads to the link %s; take it off that link, or erase the link, first", quoted(pointer.Key), quoted(target.Record.Key))}
 	}

@@ -49,7 +49,7 @@ func (s Historian) planRevert(
 		return current, nil, api.FieldErrorf(http.StatusBadRequest, "revision", "must be a number from the link's history")
 	}
 	edition := uint64(to.Revision)
-	stored := s.readAll(ctx, caller.locate(target.Key))[0]
+	stored := s.readAll(ctx, s.locateOwn(ctx, caller, target.Key))[0]
 	if stored.Err != nil {
 		return current, nil, stored.Err
 	}
@@ -100,8 +100,11 @@ func notKeptError(current link.Record, edition uint64) error {
 		return api.FieldErrorf(http.StatusBadRequest, "revision",
 			"%d does not exist: the link is at revision %d", edition, current.Edition())
 	}
+	if edition < current.FirstEdition() {
+		return api.FieldErrorf(http.StatusBadRequest, "revision", "%d is not in the link's history: it was that of the erased link", edition)
+	}
 	return api.FieldErrorf(http.StatusBadRequest, "revision",
-		"%d is not in the link's history, which keeps at most the last %d", edition, table.RevisionsKept)
+		"%d is not in the link's history, which keeps at most the last %d, and none from the first release", edition, table.RevisionsKept)
 }
 
 // revertRecord makes a record as an old one was, and marks it as a revert if that changes anything.

@@ -25,7 +25,7 @@ type Editable struct {
 
 // GetEditable returns a link as Get does, together with its PasswordMark.
 func (s *Service) GetEditable(ctx context.Context, caller Caller, key string) (Editable, error) {
-	record, err := s.readEditable(ctx, caller, key)
+	record, err := s.readLink(ctx, caller, access.ReadLink, key)
 	if err != nil {
 		return Editable{}, err
 	}
@@ -56,7 +56,7 @@ func (s *Service) tryToRevise(
 	if err := caller.checkAny(access.EditLink); err != nil {
 		return err
 	}
-	record, err := s.readEditable(ctx, caller, key)
+	record, err := s.readLink(ctx, caller, access.ReadLink, key)
 	if err != nil {
 		return err
 	}
@@ -80,17 +80,6 @@ func (s *Service) tryToRevise(
 	}
 	_, err = s.Edit(ctx, caller, Target{Key: key, Revision: stored.Revision}, fields)
 	return err
-}
-
-func (s *Service) readEditable(ctx context.Context, caller Caller, key string) (link.Record, error) {
-	record, err := s.readLink(ctx, caller, key)
-	if err != nil {
-		return link.Record{}, err
-	}
-	if record.State == link.Erased {
-		return link.Record{}, erasedError(record)
-	}
-	return record, caller.check(access.ReadLink, &record)
 }
 
 func (s *Service) showEditable(ctx context.Context, caller Caller, record link.Record) Editable {

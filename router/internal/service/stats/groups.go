@@ -162,16 +162,16 @@ func (s *Service) showGroups(ctx context.Context, caller links.Caller, p plan, f
 // nameGroup returns a group with the name that people know it by, given the name that the shards do. owners has
 // the names of users by their ids. A user who was erased and a team that was removed have only their ids.
 func (s *Service) nameGroup(caller links.Caller, groupBy link.Grouping, name string, owners map[string]string) api.Group {
-	switch {
-	case groupBy == link.ByLink:
+	switch groupBy {
+	case link.ByLink:
 		key, domain := caller.Site.Name(name)
 		return api.Group{Name: key, Domain: domain, ShortURL: caller.Site.ShortURL(name)}
-	case groupBy == link.ByOwner:
+	case link.ByOwner:
 		name = cmp.Or(owners[name], name)
-	case groupBy == link.ByTeam:
+	case link.ByTeam:
 		team, _ := s.Accounts.FindTeam(caller.User, access.ReadClicks, "team", name)
 		name = cmp.Or(team.Name, name)
-	case groupBy == link.ByDomain:
+	case link.ByDomain:
 		name = caller.Site.Domains().ByLabel(name).Name
 		if base, err := url.Parse(caller.Site.ShortURL("")); name == "" && err == nil {
 			name = base.Hostname()

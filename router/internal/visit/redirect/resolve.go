@@ -71,10 +71,14 @@ var takenOff = &cache.Entry{State: link.Deleted, Options: link.NoPlan}
 func (h *Handler) follow(v *visit, pointer *cache.Entry) (*cache.Entry, error) {
 	key, _ := link.Split(pointer.Options.Target)
 	target, _, err := h.lookUp(v, []byte(key))
-	if target != nil && !link.AnswersTo(target.Key(), target.Options.FurtherKeys, pointer.Key()) {
+	if target == nil {
+		return nil, err
+	}
+	keys := link.Record{Key: target.Key(), FurtherKeys: target.Options.FurtherKeys}
+	if !keys.AnswersTo(pointer.Key(), v.domain.LooseAliases) {
 		return takenOff, nil
 	}
-	return target, err
+	return target, nil
 }
 
 // stored returns the stored key for a key on the visit's domain. It returns nil for a key that is too long, or that

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/router/internal/front/compat"
 )
@@ -73,7 +74,7 @@ type bucket struct {
 // buckets returns the link that the request names, and its clicks in each unit of the span, newest first. It returns no
 // more than most units. A span of all time begins when the link was created.
 func (s server) buckets(c compat.Call, over span, most int) (api.Link, []bucket, error) {
-	found, caller, err := s.find(c, compat.Name(c.HTTP))
+	found, caller, err := s.findFor(c, access.ReadClicks, compat.Name(c.HTTP))
 	from := over.start(found.CreatedAt, 0)
 	if over.Units != allTime {
 		from = over.start(over.reference, over.Units-1)

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/router/internal/edge/reply"
 	"shortring/router/internal/front/compat"
@@ -92,9 +93,14 @@ func respond[T any](c compat.Call, status int, value T, err error) error {
 
 // find returns the link with a Bitly id ("domain/key"), and a copy of the caller that is set to the link's domain.
 func (s server) find(c compat.Call, id string) (api.Link, links.Caller, error) {
+	return s.findFor(c, access.ReadLink, id)
+}
+
+// findFor is find for a caller who wants to do another action to the link than to read it.
+func (s server) findFor(c compat.Call, action access.Action, id string) (api.Link, links.Caller, error) {
 	domain, key := compat.Split(c.Caller.Site, id)
 	caller := c.Caller.On(ourDomain(domain))
-	found, err := compat.Get(c.Ctx, s.Links, caller, key)
+	found, err := compat.GetFor(c.Ctx, s.Links, caller, action, key)
 	return found, caller, err
 }
 
