@@ -129,7 +129,8 @@ func TestEveryRouteDrawsOnTheBudget(t *testing.T) {
 	t.Parallel()
 	// These routes need no token. Their bodies and replies are charged to the budget, but there is no user to charge
 	// for their work.
-	forAnyone := regexp.MustCompile(`^(\w+ /\{key\}|GET (/healthz|/readyz|/admin|/login|/admin/(sign-in|oidc.*|static/.*)|/api/v1/openapi.json)|POST /admin/(sign-out|shorten))$`)
+	forAnyone := regexp.MustCompile(`^(\w+ /\{key\}|\w+ /admin/invitation|` +
+		`GET (/healthz|/readyz|/admin|/login|/admin/(sign-in|oidc.*|static/.*)|/api/v1/openapi.json)|POST /admin/(sign-out|shorten))$`)
 	n := startBudgeted(t)
 	cookie := n.cookie(n.Token)
 	var me api.User

@@ -159,6 +159,7 @@ func TestOpenSearch(t *testing.T) {
 	testkit.Equal(t, "the home page links to it", strings.Contains(node.Visit("/s").Body, `href="/s`+path+`"`), true)
 	for terms, want := range map[string]string{
 		"docs%2Finstall": "/s/docs/install", "find+two+words": "/s/find/two%20words", "k%3Fa%3D1": "/s/k?a=1", "": "/s/",
+		"find+why%3F+how": "/s/find/why%3F%20how",
 		"//example.com": "/s/example.com", "%5Cexample.com": "/s/%5Cexample.com", "../a": "/s/a", "a%0D%0Ab?%0Ac": "/s/a%0D%0Ab?%0Ac",
 	} {
 		testkit.Equal(t, terms, answerOf(node.Visit("/s/.well-known/shortring/open?q="+terms)), "302 "+want)

@@ -67,7 +67,7 @@ func TestRoutersKnowTokensAndRevocationsWhileTheRootIsDown(t *testing.T) {
 		t.Helper()
 		testkit.Equal(t, "the token that was kept", router.statusOfToken(kept.Secret), http.StatusOK)
 		testkit.Equal(t, "the token that was revoked", router.statusOfToken(revoked.Secret), http.StatusUnauthorized)
-		testkit.Equal(t, "the session's page", titleAt(t, browser, router.URL+"/admin/account"), "Tokens and tools")
+		testkit.Equal(t, "the session's page", titleAt(t, browser, router.URL+"/admin/account"), "Your account")
 	}
 	c.root.Kill()
 	c.router.Kill()

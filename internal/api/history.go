@@ -114,7 +114,8 @@ func (r Revision) Changes() (changes []FieldChange) {
 	return changes
 }
 
-// describeValue returns a text as it is, a list of texts with commas between them, and any other value as JSON.
+// describeValue returns a text as it is, a switch as "on" or "off", a list of texts with commas between them, and any
+// other value as JSON.
 func describeValue(value json.RawMessage) string {
 	var (
 		compact bytes.Buffer
@@ -126,6 +127,10 @@ func describeValue(value json.RawMessage) string {
 		return ""
 	case slices.Contains([]string{`""`, "null", "0", "[]", "{}"}, compact.String()):
 		return "(none)"
+	case compact.String() == "true":
+		return "on"
+	case compact.String() == "false":
+		return "off"
 	case json.Unmarshal(value, &text) == nil:
 		return text
 	case json.Unmarshal(value, &texts) == nil:

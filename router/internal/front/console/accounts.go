@@ -102,7 +102,7 @@ func (k *Console) sendAccount(c *call, made *api.Token) error {
 	if k.Accounts.NeedsSignIn(c.Caller.User) {
 		page.SignInAgain = address(signInPath, "next", address(accountPath, "new_user", c.form.Get("user")))
 	}
-	return render(c, "account", "account", "Tokens and tools", page)
+	return render(c, "account", "account", "Your account", page)
 }
 
 // accountQuery returns the query for the page of users or tokens that the URL asks for. UserField is the name of the

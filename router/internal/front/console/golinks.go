@@ -7,6 +7,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/edge/reply"
@@ -50,8 +51,11 @@ type missingPage struct {
 	// Name is the short URL that the key would have.
 	Name    string
 	Similar []api.Link
-	// Exists is true if the key has a link by now, which is then the first of Similar.
+	// Exists is true if the key leads to a link by now, which is then the first of Similar.
 	Exists bool
+	// MayCreate is true if the caller may make links on the key's domain, and Teams has the teams for them.
+	MayCreate bool
+	Teams     teamMenu
 	// Trouble says why Similar may lack some links.
 	Trouble string
 }
@@ -65,7 +69,11 @@ func (p goLinkPages) showMissing(c *call) error {
 	}
 	caller := c.Caller.On(c.query.Get("domain"))
 	similar, err := links.KeyFinder{Links: p.Links}.Similar(c.Ctx, caller, key)
-	page := missingPage{Similar: similar.Items, Exists: len(similar.Items) > 0 && similar.Items[0].Key == key}
+	page := missingPage{Similar: similar.Items, Teams: teamMenuOf(p.Services, c, access.CreateLink, "No team")}
+	if len(similar.Items) > 0 {
+		found, err := p.Links.Get(c.Ctx, caller, key)
+		page.Exists = err == nil && found.Stored == similar.Items[0].Stored
+	}
 	if err != nil {
 		problem := problems.Of(err)
 		if problem.Status < http.StatusInternalServerError {
@@ -78,6 +86,8 @@ func (p goLinkPages) showMissing(c *call) error {
 		return err
 	}
 	page.Name = caller.Site.ShortURL(link.Stored("", domain.Label)) + key
+	page.MayCreate = access.MayAny(caller.User, access.CreateLink) && p.Links.MayCreateOn(caller, domain.Label)
+	c.form.Set("team", likeliestTeam(p.Services, c, domain.Name))
 	c.form.Set("custom_alias", key)
 	c.form.Set("domain", domain.Name)
 	return render(c, "missing", "links", "Link not found", page)
@@ -87,7 +97,7 @@ func (p goLinkPages) showMissing(c *call) error {
 // of descriptions and of URLs. A browser asks unseen and shows no error, so whoever is refused gets empty lists.
 func (p goLinkPages) suggest(ctx *fasthttp.RequestCtx) error {
 	typed := string(ctx.QueryArgs().Peek("q"))
-	var found []api.Link
+	var found []links.Completion
 	err := p.signedIn(route{method: http.MethodGet, serve: func(c *call) (err error) {
 		found, err = links.KeyFinder{Links: p.Links}.Complete(c.Ctx, c.Caller.On(c.query.Get("domain")), typed)
 		return err
@@ -102,8 +112,8 @@ func (p goLinkPages) suggest(ctx *fasthttp.RequestCtx) error {
 	urls := make([]string, len(found))
 	for i, one := range found {
 		keys[i] = one.Key
-		titles[i] = one.Title
-		urls[i] = one.ShortURL
+		titles[i] = one.Link.Title
+		urls[i] = one.Link.ShortURL
 	}
 	body, err := json.Marshal([]any{typed, keys, titles, urls})
 	if err == nil {

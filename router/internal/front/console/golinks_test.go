@@ -67,7 +67,7 @@ func TestMatchesAndSuggestionsHoldOnlyWhatOneMayRead(t *testing.T) {
 	for _, c := range [][3]string{
 		{s.Token, "wik", "wika wiki wiki-old"}, {author, "wik", "wiki wiki-old"},
 		{s.Token, "vika", "wika"}, {author, "vika", ""}, {author, "iwki", "wiki"},
-		{author, "oncall", "On-Call"}, {author, "wiki/page", "wiki"}, {author, "bone", ""},
+		{author, "oncall", "On-Call"}, {author, "wiki/page", "wiki"}, {author, "bone", ""}, {author, "wkii/page/1", "wiki"},
 		{s.Token, "payroll", "wika"}, {author, "payroll", ""},
 		{author, "salaries", secret}, {s.Token, "salaries", ""}, {s.Token, secret[:21], ""},
 	} {
@@ -92,6 +92,9 @@ func TestMatchesAndSuggestionsHoldOnlyWhatOneMayRead(t *testing.T) {
 	testkit.Equal(t, "for an admin", suggested(admin, "WI"), `["wika","wiki","wiki-old"]`)
 	testkit.Equal(t, "for an author", suggested(writer, "wi"), `["wiki","wiki-old"]`)
 	testkit.Equal(t, "a key with capitals", suggested(writer, "team-m"), `["Team-Map"]`)
+	s.editLink("On-Call", api.LinkEdit{FurtherKeys: api.Some([]string{"pager"})})
+	testkit.Equal(t, "a further key", suggested(writer, "pag"), `["pager"]`)
+	writer.get("/admin/missing?key=pager").says("exists now")
 	testkit.Equal(t, "for a stranger", suggested(s.signedOutBrowser(), "wi"), `[]`)
 	for _, typed := range []string{secret, "", "=", "\xff", "\x00", "🍕", strings.Repeat("w", 300)} {
 		testkit.Equal(t, "for "+typed, suggested(admin, typed), `[]`)

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"shortring/internal/api"
@@ -18,13 +19,16 @@ func TestRevertShowsWhatWillChangeAndChangesOnlyThat(t *testing.T) {
 	viewer := s.signedIn(s.member("viv", "viewer").Secret)
 	page := viewer.get(history).is(http.StatusOK)
 	page.says("was https://example.com/first")
+	page.says("now https://example.com/second")
+	page.says("Destination")
 	page.says("<x-x>One")
 	testkit.Equal(t, "a viewer's buttons", len(page.values("revision")), 0)
 	viewer.post(revert, "revision=1&confirmed=2").is(http.StatusForbidden)
 
 	b := s.signedIn(s.Token)
 	testkit.Equal(t, "an admin's buttons", len(b.get(history).values("revision")), 1)
-	b.post(revert, "revision=2").is(http.StatusConflict).says("would change nothing")
+	refused := b.post(revert, "revision=2").is(http.StatusConflict)
+	testkit.Equal(t, "how often the refusal is shown", strings.Count(refused.Body, "would change nothing"), 1)
 	b.post(revert, "revision=one").is(http.StatusBadRequest).says("a whole number")
 	asked := b.post(revert, "revision=1").is(http.StatusOK)
 	asked.says("was https://example.com/second")

@@ -305,3 +305,15 @@ func TestRemovalAndErasureTakeThePasswordAndTheInvitation(t *testing.T) {
 		testkit.Equal(t, "what is stored after "+request, stored(id), "")
 	}
 }
+
+func TestAManagerWhoIsAViewerInvitesNobody(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	manager := s.managerOfSales()
+	const request = `{"user": "guest", "team": "sales"}`
+	code := s.invite(manager.Secret, request)
+	s.callAs(s.Token, "PATCH /users/"+manager.UserID, `{"role": "viewer"}`, http.StatusOK)
+	s.signedOutBrowser().get("/admin/invitation?code=" + code).is(http.StatusGone)
+	s.callAs(manager.Secret, "POST /invitations", request, http.StatusForbidden)
+	s.callAs(manager.Secret, "POST /invitations", `{"user": "other", "team": "sales"}`, http.StatusForbidden)
+}

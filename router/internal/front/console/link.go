@@ -5,13 +5,12 @@ import (
 	"net/url"
 	"strconv"
 
-	"shortring/router/internal/service/problems"
-
 	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
 	"shortring/router/internal/front/qr"
 	"shortring/router/internal/service/links"
+	"shortring/router/internal/service/problems"
 )
 
 const linkPath = "/admin/link"

@@ -46,7 +46,7 @@ func (k *Console) showLinks(c *call) error {
 		c.form.Set("title", c.query.Get("new_title"))
 		// After a link is created, its domain stays selected, because the next link is likely to use it too.
 		c.form.Set("domain", c.query.Get("new_domain"))
-		c.form.Set("team", c.query.Get("team"))
+		c.form.Set("team", cmp.Or(c.query.Get("team"), likeliestTeam(k.Services, c, c.query.Get("new_domain"))))
 		if c.query.checked("new_url") {
 			c.form.Set("prefilled", "yes")
 		}
@@ -141,6 +141,10 @@ func (k *Console) changeLinks(c *call) error {
 		c.form.fail(api.Errorf(http.StatusBadRequest, "tick the links to change first, up to %d", linksPerPage))
 		return k.showLinks(c)
 	}
+	if action == "move" && c.form.Get("bulk_team") == "" {
+		c.form.fail(api.FieldErrorf(http.StatusBadRequest, "bulk_team", "is needed: choose where the links go"))
+		return k.showLinks(c)
+	}
 	if err := c.Charge(len(ticked)); err != nil {
 		return err
 	}
@@ -181,7 +185,7 @@ func (k *Console) applyAction(c *call, caller links.Caller, key, action string) 
 	case "disable", "enable":
 		_, err = k.Links.Edit(c.Ctx, caller, target, api.LinkEdit{Disabled: api.Some(action == "disable")})
 	case "move":
-		_, err = k.Links.Edit(c.Ctx, caller, target, api.LinkEdit{Team: api.Some(c.form.Get("bulk_team"))})
+		_, err = k.Links.Edit(c.Ctx, caller, target, api.LinkEdit{Team: api.Some(strings.TrimSpace(c.form.Get("bulk_team")))})
 	case "tag", "untag":
 		edit := api.BulkEdit{Keys: []string{key}}
 		tags := c.form.list("bulk_tags")

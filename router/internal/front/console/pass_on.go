@@ -2,9 +2,11 @@ package console
 
 import (
 	"cmp"
+	"slices"
 
 	"shortring/internal/access"
 	"shortring/internal/api"
+	"shortring/router/internal/front"
 	"shortring/router/internal/front/admission"
 )
 
@@ -30,6 +32,7 @@ func (p teamPages) showPassOn(c *call) error {
 		}
 		page.From = team.Name
 		page.Teams = teamMenuOf(p.Services, c, access.CreateLink, "No team: each goes to its owner")
+		page.Teams.Choices = slices.DeleteFunc(page.Teams.Choices, func(one choice) bool { return one.Value == team.Name })
 	} else {
 		id, err := p.Accounts.OwnerID("user", c.query.Get("user"))
 		if err != nil {
@@ -39,10 +42,17 @@ func (p teamPages) showPassOn(c *call) error {
 		page.From = cmp.Or(p.Accounts.DisplayNames(c.Ctx, []string{id})[id], id)
 		page.Teams = teamMenuOf(p.Services, c, access.CreateLink, "No team")
 	}
-	if list, err := p.Links.List(c.Ctx, c.Caller, api.LinkQuery{Filter: filter, Limit: 1, Wait: waitSeconds}); err == nil {
-		page.Count = countOf(list)
-	}
+	page.Count = countLinks(p.Services, c, filter)
 	return render(c, "pass-on", page.section(), "Pass links on", page)
+}
+
+// countLinks returns the number of links that match a filter, or nil if they could not be counted.
+func countLinks(all *front.Services, c *call, filter api.LinkFilter) *linkCount {
+	list, err := all.Links.List(c.Ctx, c.Caller, api.LinkQuery{Filter: filter, Limit: 1, Wait: waitSeconds})
+	if err != nil {
+		return nil
+	}
+	return countOf(list)
 }
 
 func (page passOnPage) section() string {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 
 	"shortring/internal/access"
@@ -64,6 +65,15 @@ type teamMenu struct {
 	Choices []choice
 }
 
+// MoveChoices returns the choices for moving links. It begins with a blank that is refused, so that links never leave
+// their teams because a menu was left alone. The choice of no team is a space, which no name of a team is.
+func (m teamMenu) MoveChoices() []choice {
+	if m.Choices == nil {
+		return nil
+	}
+	return append([]choice{{"", "Choose…"}, {" ", m.Choices[0].Label}}, m.Choices[1:]...)
+}
+
 // teamMenuOf returns the control for the teams in which the caller may do an action. none labels the choice of no team.
 func teamMenuOf(all *front.Services, c *call, action access.Action, none string) teamMenu {
 	teams, _ := all.Accounts.Teams(c.Caller.User) // A caller who may see no team gets no control.
@@ -77,6 +87,23 @@ func teamMenuOf(all *front.Services, c *call, action access.Action, none string)
 		return teamMenu{Shown: true}
 	}
 	return teamMenu{Shown: len(choices) > 1, Choices: choices}
+}
+
+// likeliestTeam returns the name of the team that a form for a new link on a domain begins with, or "" for none. That
+// is a team which has the domain, or else the first team of a caller who may have no links outside a team.
+func likeliestTeam(all *front.Services, c *call, domain string) (name string) {
+	teams, _ := all.Accounts.Teams(c.Caller.User) // A caller who may see no team gets none.
+	needsTeam := !c.may(access.CreateLink, access.OwnedBy(c.Caller.User.ID))
+	for _, team := range teams {
+		switch {
+		case team.Role == "" || !c.may(access.CreateLink, access.OfTeam(team.ID)):
+		case slices.Contains(team.Domains, domain):
+			return team.Name
+		case needsTeam && name == "" && len(team.Domains) == 0:
+			name = team.Name
+		}
+	}
+	return name
 }
 
 func (p teamPages) showTeams(c *call) error {
@@ -158,6 +185,12 @@ func (p teamPages) removeMember(c *call) error {
 		return err
 	}
 	userID := c.form.Get("member")
+	if userID == c.Caller.User.ID && !c.form.confirmed() && !c.may(access.ManageTeams, access.Shared) {
+		return ask(c, "teams", question{
+			Title: "Leave this team?", Action: "Leave", Back: address(teamPath, "id", c.query.Get("id")),
+			Text: "You will no longer manage it. Only another manager or an admin can add you again.",
+		})
+	}
 	err := p.Accounts.RemoveMember(c.Ctx, c.Caller.User, c.query.Get("id"), userID)
 	if err == nil && userID == c.Caller.User.ID {
 		// A manager who has left may no longer open the team's page.

@@ -77,10 +77,33 @@ func TestLinksAreMadeInATeamAndMoved(t *testing.T) {
 
 	b.submit(b.get("/admin/link?key=plan").formWith("title").with("title", "A plan")).is(http.StatusSeeOther)
 	testkit.Equal(t, "the team after another edit", s.link("plan").Team, "Sales")
-	b.post("/admin/links/change", "action=move&bulk_team=&link=default/plan").is(http.StatusSeeOther)
+	b.post("/admin/links/change", "action=move&bulk_team=&link=default/plan").is(http.StatusBadRequest).says("choose where")
+	testkit.Equal(t, "the team after a move to nowhere", s.link("plan").Team, "Sales")
+	b.post("/admin/links/change", "action=move&bulk_team=+&link=default/plan").is(http.StatusSeeOther)
 	testkit.Equal(t, "the team after a move", s.link("plan").Team, "")
 	b.submit(b.get("/admin/link?key=plan").formWith("owner").with("owner", "rita")).leadsTo("/admin/links?done=passed-on")
 	testkit.Equal(t, "the owner", s.link("plan").OwnerName, "rita")
+}
+
+func TestFormsOfferWhatATeamsPeopleMayDo(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	viewer := s.member("viv", "viewer")
+	s.addTeam("Sales")
+	s.join("sales", "viv", "manager")
+	s.create(s.Token, api.NewLink{LongURL: original, CustomAlias: "theirs"})
+	b := s.signedIn(viewer.Secret)
+	b.submit(b.get("/admin/missing?key=ours").formWith("long_url").with("long_url", original)).is(http.StatusSeeOther)
+	testkit.Equal(t, "the team of a link from the page about a missing key", s.link("ours").Team, "Sales")
+
+	list := b.get("/admin/links")
+	testkit.Equal(t, "the team that a viewer's form begins with", list.formWith("long_url").Get("team"), "Sales")
+	testkit.Equal(t, "the links that cannot be ticked", strings.Count(list.Body, `" disabled>`), 1)
+	testkit.Equal(t, "the other's link is that one", strings.Contains(list.Body, `"Select theirs" disabled>`), true)
+
+	asked := b.post("/admin/team/members/remove?id=sales", "member="+viewer.UserID).is(http.StatusOK)
+	asked.says("Leave this team?")
+	b.submit(asked.formWith("confirmed")).leadsTo("/admin/teams?done=removed")
 }
 
 func TestALeaversLinksArePassedOn(t *testing.T) {

@@ -80,6 +80,12 @@ func (k *Console) editUser(c *call) error {
 	return finish(c, err, usersPath, "saved", k.showUser)
 }
 
+type removeUserPage struct {
+	api.User
+	// Count is nil if the user's links could not be counted.
+	Count *linkCount
+}
+
 func (k *Console) removeUser(c *call) error {
 	if c.form.confirmed() {
 		err := k.Accounts.RemoveUser(c.Ctx, c.Caller.User, c.query.Get("id"))
@@ -89,5 +95,6 @@ func (k *Console) removeUser(c *call) error {
 	if err != nil {
 		return err
 	}
-	return render(c, "remove-user", "users", "Remove this user?", user)
+	page := removeUserPage{User: user, Count: countLinks(k.Services, c, api.LinkFilter{Owner: user.ID})}
+	return render(c, "remove-user", "users", "Remove this user?", page)
 }

@@ -238,3 +238,21 @@ func TestOlderAliasesBecomeLooseToo(t *testing.T) {
 	}
 	admin.imports(plainly, "unchanged", api.LinkData{Key: "On_Call", LongURL: "https://example.com/second"})
 }
+
+func TestAReclaimedLinkGetsNoneOfTheOldFurtherKeys(t *testing.T) {
+	t.Parallel()
+	admin := start(t)
+	admin.create(aliased("handbook"))
+	admin.setKeys("handbook", "hb").is(http.StatusOK)
+	admin.erase("handbook")
+	admin.call("POST /links/handbook/reclaim", `{"url": "https://example.com/new"}`).is(http.StatusCreated)
+	admin.setKeys("handbook", "hb").is(http.StatusConflict)
+	admin.visit("hb").is(http.StatusGone)
+}
+
+func TestALinkOnALooseDomainIsChangedByAnySpelling(t *testing.T) {
+	t.Parallel()
+	admin := startLoose(t)
+	admin.create(aliased("On-Call"))
+	testkit.Equal(t, "the link that was edited", admin.edit("on_call", `{"title": "Rota"}`).Key, "On-Call")
+}

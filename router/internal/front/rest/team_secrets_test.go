@@ -77,3 +77,21 @@ func TestNothingOfATeamShowsToOutsiders(t *testing.T) {
 		testkit.Equal(t, "edits to the team's link", admin.get("hidden-too").Revision, 2)
 	}
 }
+
+func TestAFurtherKeyDoesNotShowAnOutsiderItsLinksKey(t *testing.T) {
+	t.Parallel()
+	admin := start(t)
+	outsider := admin.newUser("outsider", "author")
+	admin.newTeam("sales")
+	admin.createIn("sales", teamSecret)
+	admin.setKeys(teamSecret, "door").is(http.StatusOK)
+	for _, row := range permissions {
+		if strings.Contains(row.request+row.body, "{key}") {
+			on := things{key: "door"}
+			if got := outsider.call(on.fill(row.request), on.fill(row.body)); strings.Contains(got.Body, teamSecret) {
+				t.Errorf("%s shows an outsider: %.400s", got.asked, got.Body)
+			}
+		}
+	}
+	outsider.call("GET /links/door", "").refused(http.StatusForbidden, "", "")
+}

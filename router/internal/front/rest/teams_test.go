@@ -307,3 +307,33 @@ func TestTheAuditLogNamesTeamsAndMembers(t *testing.T) {
 	}
 	sameList(t, "the log", lines, "create sales []", "add-member sales: ann [reader]", "remove-member sales: ann []", "delete sales []")
 }
+
+func TestAnAuthorGivesALinkOnlyToSomeoneWhoMayHoldIt(t *testing.T) {
+	t.Parallel()
+	admin := start(t)
+	admin.newTeam("sales")
+	admin.newTeam("agency")
+	ann := admin.newMember("sales", "ann", "member")
+	admin.join("agency", "ann", "member")
+	admin.newMember("agency", "outsider", "member")
+	admin.newUser("vic", "viewer")
+	admin.join("sales", "vic", "member")
+	ann.createIn("sales", "plan")
+	ann.call("PATCH /links/plan", `{"owner": "outsider"}`).refused(http.StatusForbidden, "owner", "in the link's team")
+	ann.call("PATCH /links/plan", `{"owner": "outsider", "team": ""}`).refused(http.StatusForbidden, "owner", "in the link's team")
+	ann.call("PATCH /links/plan", `{"owner": "vic", "team": ""}`).refused(http.StatusForbidden, "owner", "outside a team")
+	testkit.Equal(t, "the new owner", ann.edit("plan", `{"owner": "vic"}`).OwnerName, "vic")
+}
+
+func TestAManagerCannotEndAnothersInvitation(t *testing.T) {
+	t.Parallel()
+	admin := start(t)
+	admin.newTeam("sales")
+	admin.newTeam("agency")
+	admin.newMember("sales", "boss", "manager").call("POST /invitations", `{"user": "guest", "team": "sales"}`).is(http.StatusCreated)
+	rival := admin.newMember("agency", "rival", "manager")
+	rival.call("PUT /teams/agency/members/guest", `{"role": "reader"}`).refused(http.StatusConflict, "user", "has been invited")
+	for _, name := range []string{"guest", "nobody"} {
+		rival.call("DELETE /teams/agency/members/"+name, "").refused(http.StatusNotFound, "user", "is not in this team")
+	}
+}

@@ -242,3 +242,24 @@ func TestTheLastUseOfATokenIsWrittenAboutHourly(t *testing.T) {
 	admin.call("DELETE /users/ann", "").is(http.StatusNoContent)
 	testkit.Equal(t, "the uses that are stored after the removal", admin.storedRows(table.TokenUses, token.UserID), 0)
 }
+
+func TestARotationCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	admin := start(t)
+	request := "POST /tokens/" + admin.newToken("").ID + "/rotate"
+	first := decode[api.Token](admin.call(request, "", "Idempotency-Key", "k"), http.StatusCreated)
+	again := decode[api.Token](admin.call(request, "", "Idempotency-Key", "k"), http.StatusCreated)
+	testkit.Equal(t, "the token of the repeat", again.ID+again.Secret, first.ID+first.Secret)
+	testkit.Equal(t, "the tokens", len(admin.tokens()), 3)
+}
+
+func TestAScopedTokenLeavesRoomForStrongerOnes(t *testing.T) {
+	t.Parallel()
+	admin := start(t)
+	scoped := admin.with(admin.tokenFrom(`{"scopes": ["read"]}`).Secret)
+	for range 98 {
+		scoped.tokenFrom(`{"scopes": ["read"]}`)
+	}
+	scoped.call("POST /tokens", `{"scopes": ["read"]}`).refused(http.StatusConflict, "", "revoke one first")
+	admin.newToken("")
+}

@@ -66,6 +66,9 @@ func (i Invitations) Make(
 		if !access.May(inviter, access.ManageUsers, access.Shared) {
 			invitation.Team = wanted.Team
 		}
+		if !isAtLeastAuthor(inviter) {
+			return api.Errorf(http.StatusForbidden, "a %s cannot invite anyone, since an author may do more; ask an admin", inviter.Role)
+		}
 		user, exists := plan.FindUser(request.User)
 		if earlier, found := plan.InvitationOf(user.ID); found && key.madeInvitation(earlier) && isOpen(plan.View, earlier, now) {
 			made = showInvitation(earlier, user, rootURL, key.invitationSecret(earlier.Created))
@@ -151,10 +154,6 @@ func (i Invitations) addUser(
 	if invitation.Team != "" {
 		if !user.Role.IsGivenByManagers() {
 			return user, errManagerGivesRole
-		}
-		// A manager could use the link themselves.
-		if !access.May(inviter, access.CreateLink, access.OwnedBy(inviter.ID)) {
-			return user, api.Errorf(http.StatusForbidden, "a %s cannot invite anyone, since an author may do more; ask an admin", inviter.Role)
 		}
 		if countUnexpired(plan.View, inviter.ID, invitation.Created) >= maxOpenInvitations {
 			return user, api.Errorf(http.StatusConflict, "you have %d open invitations, which is the limit", maxOpenInvitations)
@@ -258,7 +257,13 @@ func isOpen(view accounts.View, invitation accounts.Invitation, now time.Time) b
 	}
 	_, isMember := view.Membership(invitation.User, invitation.Team)
 	return isMember && access.May(view.AsCaller(inviter), access.ManageMembers, access.OfTeam(invitation.Team)) &&
-		hasGainedNothing(view, invitation)
+		isAtLeastAuthor(inviter) && hasGainedNothing(view, invitation)
+}
+
+// isAtLeastAuthor reports whether a user may do all that the author whom they invite may. That matters because they
+// could use the link themselves.
+func isAtLeastAuthor(inviter access.User) bool {
+	return access.May(inviter, access.CreateLink, access.OwnedBy(inviter.ID))
 }
 
 func showInvitation(invitation accounts.Invitation, user access.User, rootURL, secret string) api.Invitation {

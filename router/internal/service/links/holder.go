@@ -93,6 +93,11 @@ func (s *Service) placeNewLink(caller Caller, domain, team string) (label, teamI
 	return label, teamID, err
 }
 
+// MayCreateOn reports whether the caller's domains and teams let them make links on the domain with this label.
+func (s *Service) MayCreateOn(caller Caller, label string) bool {
+	return caller.may(access.UseDomain, access.Domain(label)) && s.accounts.TeamsAllowOn(caller.User, access.CreateLink, label)
+}
+
 // SeesDomain reports whether a domain belongs in the caller's list of domains. Those of other people's teams do not.
 func (s *Service) SeesDomain(caller Caller, label string) bool {
 	return caller.may(access.UseDomain, access.Domain(label)) && s.accounts.TeamsAllowOn(caller.User, access.SeeTeam, label)

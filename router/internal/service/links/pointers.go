@@ -132,7 +132,7 @@ func (c *claim) importHint() string {
 func whyTaken(by link.Record) string {
 	switch by.State {
 	case link.Erased:
-		return "belongs to a deleted link, and a key is never given out twice" + reclaimHint
+		return "belongs to an erased link, and a key is never given out twice" + reclaimHint
 	case link.Deleted:
 		return "belongs to a deleted link, and a key is never given out twice"
 	case link.Pointer:

@@ -52,11 +52,22 @@ func (f KeyFinder) Similar(ctx context.Context, caller Caller, typed string) (ap
 	if byText.Text != "" {
 		filters = append(filters, byText)
 	}
-	err = cmp.Or(search.read(ctx, append(link.Respellings(search.key, startRunes), search.parents()...)), search.list(ctx, filters))
+	// What follows a slash may be a path for a template, so the part before it may be the key that was meant.
+	first, _, hasPath := strings.Cut(search.key, "/")
+	keys := append(link.Respellings(search.key, startRunes), search.parents()...)
+	if hasPath {
+		keys = append(keys, link.Respellings(first, startRunes)...)
+	}
+	// The lists come second, because they also follow the pointers that these reads find.
+	readErr := search.read(ctx, keys)
+	err = cmp.Or(readErr, search.list(ctx, filters))
 	textMatcher := byText.Matcher()
 	found := search.best(func(key string, record *link.Record) (int, bool) {
 		if distance, near := link.KeyDistance(search.key, key); near {
 			return distance, true
+		}
+		if distance, near := link.KeyDistance(first, key); hasPath && near && distance < link.FarthestKey {
+			return link.FarthestKey, true
 		}
 		return link.FarthestKey + 1, byText.Text != "" && textMatcher.Matches(record)
 	})
@@ -68,20 +79,32 @@ func (f KeyFinder) Similar(ctx context.Context, caller Caller, typed string) (ap
 	return api.SimilarLinks{Items: found}, err
 }
 
-// Complete returns the links on the call's domain whose keys begin with the typed text in any case, the shortest first.
-// Their clicks are not read.
-func (f KeyFinder) Complete(ctx context.Context, caller Caller, typed string) ([]api.Link, error) {
+// Completion is a key that begins with the typed text, and its link. The key may be one of the link's further keys.
+type Completion struct {
+	Key  string
+	Link api.Link
+}
+
+// Complete returns the keys on the call's domain that begin with the typed text in any case, one for each link. Clicks
+// are not read.
+func (f KeyFinder) Complete(ctx context.Context, caller Caller, typed string) ([]Completion, error) {
 	search, err := f.begin(caller, typed)
 	if err != nil || search.key == "" {
 		return nil, err
 	}
 	err = search.list(ctx, search.byStarts(search.key, capitalized(search.key), capitalized(search.start()), search.typed, link.Loose(search.key)))
-	return search.best(func(key string, _ *link.Record) (int, bool) {
+	completes := func(key string) bool {
 		if caller.hasLooseAliases(link.Stored(key, search.label)) {
-			return 0, strings.HasPrefix(link.Loose(key), link.Loose(search.key))
+			return strings.HasPrefix(link.Loose(key), link.Loose(search.key))
 		}
-		return 0, strings.HasPrefix(lowerCase(key), search.key)
-	}), err
+		return strings.HasPrefix(lowerCase(key), search.key)
+	}
+	var completions []Completion
+	for _, found := range search.best(func(key string, _ *link.Record) (int, bool) { return 0, completes(key) }) {
+		keys := append([]string{found.Key}, found.FurtherKeys...)
+		completions = append(completions, Completion{Key: keys[max(0, slices.IndexFunc(keys, completes))], Link: found})
+	}
+	return completions, err
 }
 
 // keySearch collects the candidates of one call of a KeyFinder.

@@ -76,8 +76,13 @@ func searchTerms(ctx *fasthttp.RequestCtx) string {
 // visitOf returns the path and the query that search terms stand for. The first space counts as a slash, so "bug 12"
 // is /bug/12. Empty and dot segments are left out, so the result stays on this host and under the base path.
 func visitOf(terms string) string {
-	terms, query, _ := strings.Cut(strings.TrimSpace(terms), "?")
-	key, rest, _ := strings.Cut(terms, " ")
+	key, rest, _ := strings.Cut(strings.TrimSpace(terms), " ")
+	query := ""
+	// A question mark in the words after the key is part of those words.
+	if strings.Contains(key, "?") {
+		key, query, _ = strings.Cut(strings.TrimSpace(terms), "?")
+		rest = ""
+	}
 	var segments []string
 	for segment := range strings.SplitSeq(key+"/"+strings.TrimSpace(rest), "/") {
 		if segment != "" && segment != "." && segment != ".." {

@@ -57,10 +57,10 @@ function addRule(button) {
 }
 
 function countTicked(form) {
-  const boxes = [...form.querySelectorAll("[name=link]")];
+  const boxes = [...form.querySelectorAll("[name=link]:enabled")];
   const ticked = boxes.filter((box) => box.checked).length;
   Object.assign(form.querySelector("[data-tick-all]"), {
-    checked: ticked === boxes.length,
+    checked: ticked > 0 && ticked === boxes.length,
     indeterminate: ticked > 0 && ticked < boxes.length,
   });
   document.getElementById("ticked").textContent = ticked + " selected";
@@ -141,7 +141,7 @@ document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-copy], [data-add-rule], [data-tick-all]");
   if (button?.matches("[data-copy]")) copy(button);
   if (button?.matches("[data-add-rule]")) addRule(button);
-  if (button?.matches("[data-tick-all]")) for (const box of button.form.querySelectorAll("[name=link]")) box.checked = button.checked;
+  if (button?.matches("[data-tick-all]")) for (const box of button.form.querySelectorAll("[name=link]:enabled")) box.checked = button.checked;
 });
 
 // A file that is too large is reported before the upload. If the server interrupted the upload instead, the browser
