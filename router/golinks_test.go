@@ -41,6 +41,8 @@ func TestVisitsFillTemplates(t *testing.T) {
 		"ruled":  `"url":"https://example.com/","template":true,"rules":[{"language":"de","url":"https://example.com/de/{1}"}]`,
 		"ended":  `"url":"https://example.com/","template":true,"expires_at":"2090-01-01","expired_url":"https://example.com/old/{1}"`,
 		"locked": `"url":"https://example.com/{1}?{query}","template":true,"password":"word"`,
+		"bare":   `"url":"https://example.com/?q={path}","template":true,"bare_url":"https://example.com/home?{query}"`,
+		"inert":  `"url":"https://example.com/","bare_url":"https://example.com/home"`,
 		"long":   `"url":"https://example.com/` + strings.Repeat("{1}", 100) + `","template":true`,
 	} {
 		postJSON(t, node, "links", `{"custom_alias":"`+alias+`",`+fields+`}`)
@@ -48,6 +50,7 @@ func TestVisitsFillTemplates(t *testing.T) {
 	unlocked := node.Do(http.MethodPost, "/locked/a?b", "password=word", "Content-Type", "application/x-www-form-urlencoded")
 	testkit.Equal(t, "after a password", answerOf(unlocked), "303 https://example.com/a?b")
 	testkit.Equal(t, "the preview has the template", strings.Contains(node.Visit("/placed+").Body, "/{1}?q={query}"), true)
+	testkit.Equal(t, "the preview has the bare_url", strings.Contains(node.Visit("/bare+").Body, "/home?{query}"), true)
 	node.SetClock(time.Date(2091, 1, 1, 0, 0, 0, 0, time.UTC))
 	for path, want := range map[string]string{
 		"/plain": "302 https://example.com/{1}", "/plain/a": "404",
@@ -56,8 +59,10 @@ func TestVisitsFillTemplates(t *testing.T) {
 		"/bug/%2e%2e/a": "400",
 		"/placed/a/b?c": "302 https://example.com/a?q=c",
 		"/passed/b/c?d": "302 https://example.com/a/b/c?q=d",
-		"/ruled/a":      "302 https://example.com/de/a",
-		"/ended/a":      "302 https://example.com/old/a", "/ended/../a": "400",
+		"/bare":         "302 https://example.com/home", "/bare/?a": "302 https://example.com/home?a",
+		"/bare/a": "302 https://example.com/?q=a", "/inert": "302 https://example.com/",
+		"/ruled/a": "302 https://example.com/de/a",
+		"/ended/a": "302 https://example.com/old/a", "/ended/../a": "400",
 		"/long/" + strings.Repeat("a", 200): "414",
 	} {
 		testkit.Equal(t, path, answerOf(node.Do(http.MethodGet, path, "", "Accept-Language", "de")), want)
@@ -160,7 +165,7 @@ func TestOpenSearch(t *testing.T) {
 	for terms, want := range map[string]string{
 		"docs%2Finstall": "/s/docs/install", "find+two+words": "/s/find/two%20words", "k%3Fa%3D1": "/s/k?a=1", "": "/s/",
 		"find+why%3F+how": "/s/find/why%3F%20how",
-		"//example.com": "/s/example.com", "%5Cexample.com": "/s/%5Cexample.com", "../a": "/s/a", "a%0D%0Ab?%0Ac": "/s/a%0D%0Ab?%0Ac",
+		"//example.com":   "/s/example.com", "%5Cexample.com": "/s/%5Cexample.com", "../a": "/s/a", "a%0D%0Ab?%0Ac": "/s/a%0D%0Ab?%0Ac",
 	} {
 		testkit.Equal(t, terms, answerOf(node.Visit("/s/.well-known/shortring/open?q="+terms)), "302 "+want)
 	}

@@ -22,6 +22,7 @@ type optionFlags struct {
 	ForwardQuery *bool      `negatable:"" help:"Add the visitor's query to the destination's."`
 	ForwardPath  *bool      `negatable:"" help:"Open KEY/a/b as a/b under the destination."`
 	Template     *bool      `negatable:"" help:"Fill {path}, {1} to {9} and {query} in the destination from KEY/a/b?c."`
+	BareURL      *string    `placeholder:"URL" help:"With --template or --forward-path, where KEY leads if no path follows it."`
 	UTMSource    *string    `name:"utm-source" placeholder:"TEXT" help:"Set utm_source in the destination."`
 	UTMMedium    *string    `name:"utm-medium" placeholder:"TEXT" help:"Set utm_medium."`
 	UTMCampaign  *string    `name:"utm-campaign" placeholder:"TEXT" help:"Set utm_campaign."`

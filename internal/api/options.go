@@ -27,6 +27,7 @@ type LinkOptions struct {
 	ForwardQuery Optional[bool]   `json:"forward_query,omitzero" label:"Forward the query" hint:"key?a=1 adds a=1 to the destination."`
 	ForwardPath  Optional[bool]   `json:"forward_path,omitzero" label:"Forward the path" hint:"key/a/b opens a/b under it."`
 	Template     Optional[bool]   `json:"template,omitzero" label:"Fill in placeholders" hint:"key/a/b fills {path}, {1} and {2}; key?c fills {query}."`
+	BareURL      Optional[string] `json:"bare_url,omitzero" label:"Destination without a path" hint:"Where the key alone leads, if the link takes paths."`
 	UTM          Optional[UTM]    `json:"utm,omitzero"`
 	StartsAt     Optional[string] `json:"starts_at,omitzero"`
 	ExpiredURL   Optional[string] `json:"expired_url,omitzero"`
@@ -50,4 +51,5 @@ type ShownOptions struct {
 	Rules        []Rule    `json:"rules,omitempty"`
 	Confirm      bool      `json:"confirm,omitempty"`
 	Template     bool      `json:"template,omitempty"`
+	BareURL      string    `json:"bare_url,omitempty"`
 }

@@ -58,7 +58,7 @@ type Preview struct {
 	// LongURL and Host are left out for a link that has a password, max_clicks or confirm.
 	LongURL string `json:"long_url,omitempty"`
 	Host    string `json:"host,omitempty"`
-	// OtherURLs are the destinations of the link's rules.
+	// OtherURLs are the destinations of the link's rules, and its bare_url.
 	OtherURLs         []string `json:"other_urls,omitempty"`
 	PasswordProtected bool     `json:"password_protected"`
 }

@@ -43,6 +43,8 @@ type Options struct {
 	Confirm bool `json:"confirm,omitempty"`
 	// Template says that the link's destinations have placeholders, which each visit fills in.
 	Template bool `json:"template,omitempty"`
+	// BareURL replaces the main destination of a link that takes paths, for a visit that has no path.
+	BareURL string `json:"bare_url,omitempty"`
 }
 
 // TakesPaths reports whether the link also answers the paths under its key.
@@ -60,8 +62,10 @@ func (o *Options) Destinations() (urls []string) {
 	for _, rule := range o.Rules {
 		urls = append(urls, rule.URL)
 	}
-	if o.ExpiredURL != "" {
-		urls = append(urls, o.ExpiredURL)
+	for _, url := range []string{o.BareURL, o.ExpiredURL} {
+		if url != "" {
+			urls = append(urls, url)
+		}
 	}
 	return urls
 }

@@ -14,7 +14,7 @@ const permanentSeconds = 300
 // Plan holds a link's options in the form that visits need: each URL is ready for a header, and each rule has a name.
 type Plan struct {
 	Options
-	// Others holds every destination but the main one: first those of the rules, and then the ExpiredURL.
+	// Others holds every destination but the main one: those of the rules, the BareURL, and last the ExpiredURL.
 	Others []string
 	UsedUp bool
 	// FurtherKeys is that of a link, and Target is the stored key of the link that a pointer names.
@@ -41,6 +41,7 @@ func (r Record) Plan() (location string, plan *Plan) {
 		return WithQuery(Location(url), campaign)
 	}
 	plan = &Plan{Options: r.Options, UsedUp: r.UsedUp(), FurtherKeys: r.FurtherKeys}
+	plan.BareURL = ready(plan.BareURL)
 	plan.ExpiredURL = ready(plan.ExpiredURL)
 	plan.Rules = slices.Clone(plan.Rules)
 	for i, rule := range plan.Rules {
@@ -49,6 +50,14 @@ func (r Record) Plan() (location string, plan *Plan) {
 	}
 	plan.Others = plan.Destinations()
 	return ready(r.URL), plan
+}
+
+// LiveOthers returns the destinations besides the main one to which the link can lead before it ends.
+func (p *Plan) LiveOthers() []string {
+	if p.ExpiredURL != "" {
+		return p.Others[:len(p.Others)-1]
+	}
+	return p.Others
 }
 
 // Bytes returns about how much memory the plan takes. NoPlan is shared, and so counts as none.
@@ -63,7 +72,7 @@ func (p *Plan) Bytes() (bytes int) {
 	for _, key := range p.FurtherKeys {
 		bytes += keyBytes + len(key)
 	}
-	return ownBytes + bytes + len(p.Target) + len(p.ExpiredURL) + len(p.UTM.Query())
+	return ownBytes + bytes + len(p.Target) + len(p.BareURL) + len(p.ExpiredURL) + len(p.UTM.Query())
 }
 
 // Permanent reports whether browsers would keep the redirect without being told to.

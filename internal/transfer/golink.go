@@ -10,12 +10,9 @@ import (
 	"shortring/internal/link"
 )
 
-const bareGolinkRemark = "Links whose golink template had {{if .Path}} or {{with .Path}} now use that branch for every visit, " +
-	"with an empty {path} if nothing follows the key"
-
 // adaptGolink makes a link forward the query, and either forward the path or place it as its template did. It also puts
 // the key in lower case, because a key in lower case matches visits in any case.
-func adaptGolink(c *converter, o *Outcome, r *row) {
+func adaptGolink(_ *converter, o *Outcome, r *row) {
 	r.cells[keyField] = strings.ToLower(r.cells[keyField])
 	o.Link.ForwardPath = true
 	o.Link.ForwardQuery = true
@@ -36,12 +33,12 @@ func adaptGolink(c *converter, o *Outcome, r *row) {
 	o.Link.ForwardPath = false
 	o.Link.Template = true
 	if withoutPath(withPath) != bare {
-		c.remark(r.line, bareGolinkRemark)
+		o.Link.BareURL = bare
 	}
 }
 
 // translateGolink returns a golink template as a template of ours, and the URL to which golink sends a visit that has
-// no path. That URL is the start of what ours gives for such a visit, or all of it.
+// no path.
 func translateGolink(source string) (withPath, bare string, err error) {
 	if len(source) > link.MaxURLBytes {
 		return "", "", fmt.Errorf("is over the limit of %d bytes", link.MaxURLBytes)
@@ -60,16 +57,17 @@ func translateGolink(source string) (withPath, bare string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	if !link.Web(withPath) || link.HostOf(withPath) == "go" {
+	if !isOutsideGolink(withPath) || !isOutsideGolink(bare) {
 		return "", "", errors.New("does not lead to an http or https URL outside golink")
 	}
 	if err := link.CheckTemplate(withPath); err != nil {
 		return "", "", err
 	}
-	if bare == "" || !strings.HasPrefix(withoutPath(withPath), bare) {
-		return "", "", errors.New("has another destination for a visit with no path, which no template here can have")
-	}
 	return withPath, bare, nil
+}
+
+func isOutsideGolink(url string) bool {
+	return link.Web(url) && link.HostOf(url) != "go"
 }
 
 func withoutPath(template string) string {

@@ -15,19 +15,20 @@ func golinkRow(short, long string) string {
 func TestGolinkTemplates(t *testing.T) {
 	t.Parallel()
 	for long, want := range map[string]string{
-		"~a/{{.Path}}/b":                         "a/{path}/b template",
-		"~?q={{ QueryEscape .Path }}":            "?q={path} template",
-		"~a/{{.Path | PathEscape}}":              "a/{path} template",
-		"~a{{with .Path}}/{{.}}{{end}}":          "a +path",
-		"~{{if .Path}}issue/{{.Path}}{{end}}":    "issue/{path} template",
-		"~a{{with .Path}}#{{urlquery .}}{{end}}": "a#{path} template",
+		"~a/{{.Path}}/b":                              "a/{path}/b template",
+		"~?q={{ QueryEscape .Path }}":                 "?q={path} template",
+		"~a/{{.Path | PathEscape}}":                   "a/{path} template",
+		"~a{{with .Path}}/{{.}}{{end}}":               "a +path",
+		"~{{if .Path}}issue/{{.Path}}{{end}}":         "issue/{path} template bare=/",
+		"~a{{with .Path}}#{{urlquery .}}{{end}}":      "a#{path} template bare=/a",
+		"~{{if .Path}}a/{{.Path}}{{else}}home{{end}}": "a/{path} template bare=/home",
 	} {
 		testkit.Equal(t, long, behaviorOf(mustImport(t, golinkRow("k", long), Options{})), "k "+want+" +query")
 	}
 	for long, want := range map[string]string{
 		"~{{.User}}": ".User", `~{{.Now.Format "2006"}}`: ".Now.Format", "~{{ToLower .Path}}": "ToLower", "~{{.}}": "{{.}}",
 		`~{{if Match "a" .Path}}a{{end}}`: "Match", "~{{.Path": "cannot be read", "~{1}/{{.Path}}": "braces",
-		"~{{if .Path}}a/{{.Path}}{{else}}home{{end}}": "no path", "http://{{.Path}}.example.com/": "choose the host",
+		"{{if .Path}}~{{.Path}}{{else}}/home{{end}}": "outside golink", "http://{{.Path}}.example.com/": "choose the host",
 		"/other/{{.Path}}": "outside golink", "http://go/other/{{.Path}}": "outside golink", `{{define "a"}}b{{end}}`: "outside golink",
 	} {
 		if reason := mustImport(t, golinkRow("k", long), Options{})[0].Reason; !strings.Contains(reason, want) {

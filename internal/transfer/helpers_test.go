@@ -111,6 +111,7 @@ func behaviorOf(outcomes []Outcome) string {
 		add(l.RedirectCode != 0, strconv.Itoa(l.RedirectCode))
 		add(l.ForwardPath, "+path")
 		add(l.Template, "template")
+		add(l.BareURL != "", "bare="+strings.TrimPrefix(l.BareURL, "https://example.com"))
 		add(l.ForwardQuery, "+query")
 		add(l.UTM.Campaign != "", "campaign="+l.UTM.Campaign)
 		for _, rule := range l.Rules {

@@ -20,7 +20,7 @@ const (
 // bytesOf estimates the memory that the links take.
 func bytesOf(all ...api.Link) (bytes int) {
 	for _, one := range all {
-		text := len(one.LongURL) + len(one.ExpiredURL) + len(one.Title) + len(one.Notes)
+		text := len(one.LongURL) + len(one.BareURL) + len(one.ExpiredURL) + len(one.Title) + len(one.Notes)
 		for _, tag := range one.Tags {
 			text += len(tag)
 		}

@@ -61,6 +61,7 @@ func unlessEmpty[T any](parse func(string) (T, error)) func(string) (T, error) {
 func (s *Service) setOptions(caller Caller, record *link.Record, given api.LinkOptions) error {
 	const maxMaxClicks = 1 << 40
 	o := &record.Options
+	parseURL := unlessEmpty(func(typed string) (string, error) { return s.ParseDestination(caller, typed) })
 	err := cmp.Or(
 		set("analytics", &o.Analytics, given.Analytics, link.ParseAnalytics),
 		set("redirect_code", &o.RedirectCode, given.RedirectCode, link.ParseRedirectCode),
@@ -68,13 +69,12 @@ func (s *Service) setOptions(caller Caller, record *link.Record, given api.LinkO
 		set("forward_query", &o.ForwardQuery, given.ForwardQuery, asIs),
 		set("forward_path", &o.ForwardPath, given.ForwardPath, asIs),
 		set("template", &o.Template, given.Template, asIs),
+		set("bare_url", &o.BareURL, given.BareURL, parseURL),
 		set("utm", &o.UTM, given.UTM, link.ParseUTM),
 		set("starts_at", &o.Starts, given.StartsAt, unlessEmpty(func(typed string) (time.Time, error) {
 			return link.ParseTime(typed, link.StartOfDay)
 		})),
-		set("expired_url", &o.ExpiredURL, given.ExpiredURL, unlessEmpty(func(typed string) (string, error) {
-			return s.ParseDestination(caller, typed)
-		})),
+		set("expired_url", &o.ExpiredURL, given.ExpiredURL, parseURL),
 		set("max_clicks", &o.MaxClicks, given.MaxClicks, upTo[int64](maxMaxClicks)),
 		set("rules", &o.Rules, given.Rules, func(typed []link.Rule) ([]link.Rule, error) {
 			return s.parseRules(caller, typed)
@@ -147,6 +147,8 @@ func validateCombination(record link.Record) error {
 		return refuse("forward_path", "needs destinations that are http or https")
 	case o.UTM != link.UTM{} && !link.Web(record.URL):
 		return refuse("utm", "needs a destination that is http or https")
+	case len(o.BareURL)+len(o.ExpiredURL) > link.MaxURLBytes:
+		return refuse("bare_url", "and expired_url are together over the limit of %d bytes", link.MaxURLBytes)
 	case o.Template:
 		return validateTemplates(record)
 	}
@@ -162,6 +164,7 @@ func validateTemplates(record link.Record) error {
 	}
 	return cmp.Or(
 		api.Invalid("long_url", link.CheckTemplate(record.URL)),
+		api.Invalid("bare_url", link.CheckTemplate(record.Options.BareURL)),
 		api.Invalid("expired_url", link.CheckTemplate(record.Options.ExpiredURL)),
 	)
 }

@@ -1,6 +1,7 @@
 package redirect
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"math/rand/v2"
@@ -41,6 +42,9 @@ func (h *Handler) redirectWithOptions(v *visit) {
 func (h *Handler) destination(v *visit) (location, branch string, err error) {
 	plan := v.entry.Options
 	location = v.entry.Location
+	if plan.BareURL != "" && plan.TakesPaths() && len(bytes.Trim(v.rest, "/")) == 0 {
+		location = plan.BareURL
+	}
 	if len(plan.Rules) > 0 {
 		branch = link.MainBranch
 		if rule, found := link.Choose(plan.Rules, h.visitorOf(v.ctx), rand.IntN); found {

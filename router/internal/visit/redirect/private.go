@@ -99,7 +99,7 @@ func (h *Handler) preview(ctx *fasthttp.RequestCtx, entry *cache.Entry) {
 	var shown api.Preview
 	plan := entry.Options
 	if !plan.HasButton() { // Otherwise the destination could be had without the button, and without consuming a click.
-		shown = api.Preview{LongURL: entry.Location, Host: link.HostOf(entry.Location), OtherURLs: plan.Others[:len(plan.Rules)]}
+		shown = api.Preview{LongURL: entry.Location, Host: link.HostOf(entry.Location), OtherURLs: plan.LiveOthers()}
 	}
 	bytes := previewBytes(shown)
 	if bytes > smallPreviewBytes && h.Budget.AwaitRender(ctx, previewCopies*bytes) != nil {
