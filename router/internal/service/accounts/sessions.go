@@ -49,7 +49,7 @@ func (s *Service) BeginSession(ctx context.Context, caller access.User, browser 
 			// A token that may not end its user's sessions must not push them out either, so its own go first.
 			isOwn := func(other accounts.Session) bool { return other.Token == caller.Via }
 			own := slices.DeleteFunc(slices.Clone(others), func(other accounts.Session) bool { return !isOwn(other) })
-			others = append(own, slices.DeleteFunc(others, isOwn)...)
+			others = slices.Concat(own, slices.DeleteFunc(others, isOwn))
 		}
 		addSession(plan, session, others)
 		return nil
