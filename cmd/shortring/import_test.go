@@ -117,7 +117,8 @@ func checkImported(t *testing.T, node *process, sample string, row api.LinkData,
 	switch {
 	case sample == "golink.jsonl" && row.Key == "bug":
 		want.LongURL = "https://tracker.example.com/issue/{path}"
-		row.LongURL = "https://tracker.example.com/issue/"
+		want.BareURL = "https://tracker.example.com/"
+		row.LongURL = want.BareURL
 		want.Template = true
 		want.ForwardQuery = true
 	case sample == "golink.jsonl":
