@@ -43,7 +43,7 @@ func (b inspector) check(name string) {
 	weight := eval[int](b.tab, `(async () => {
 		let bytes = performance.getEntriesByType("navigation")[0].decodedBodySize;
 		bytes += new Blob([document.getElementById("result")?.innerHTML ?? ""]).size; // an import's comes later
-		for (const url of new Set([...document.querySelectorAll("link[href]:not([rel=expect]), [src]")].map(e => e.href ?? e.src))) {
+		for (const url of new Set([...document.querySelectorAll("link[href]:not([rel=expect], [rel=search]), [src]")].map(e => e.href ?? e.src))) {
 			if (!url.startsWith("data:")) bytes += (await (await fetch(url)).blob()).size;
 		}
 		return bytes;
@@ -107,7 +107,7 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 		page{"groups", "/admin/overview?range=90d&group_by=link&compare=previous&tag=spring&state=active", "Overview"},
 		page{"tags", "/admin/tags", "Tags"},
 		page{"import", "/admin/import", "Import"},
-		page{"tokens", "/admin/account", "Tokens"},
+		page{"tokens", "/admin/account", "Your account"},
 		page{"users", "/admin/users", "Users"},
 		page{"user-search", "/admin/users?user=nobody", "Users"},
 		page{"user", "/admin/user?id=" + viewer.UserID, "reports"},
@@ -156,6 +156,24 @@ func TestEveryPageIsAccessibleLightAndFitsAPhone(t *testing.T) {
 	b.enter()
 	b.shows(".error", "not the password")
 	b.check("wrong-password")
+}
+
+func TestThePagesOfTeamsAndHistoryAreAccessibleToo(t *testing.T) {
+	axe, s := axeSource(t), serve(t)
+	b := inspector{newTab(t, s.url, "UTC"), axe}
+	team, err := s.Teams().Add(t.Context(), api.TeamFields{Name: "Sales"})
+	testkit.Must(t, err)
+	invitation, err := s.Invite(t.Context(), api.NewInvitation{User: "guest", Team: team.Name})
+	testkit.Must(t, err)
+	s.create(t, api.NewLink{LongURL: "https://example.com/", CustomAlias: "plan", Team: team.Name})
+	b.visit(page{"invitation", strings.TrimPrefix(invitation.URL, s.url), "password"})
+	b.signIn(s.token)
+	b.visit(
+		page{"team", "/admin/team?id=" + team.ID, "Sales"},
+		page{"pass-on", "/admin/pass-on?team=" + team.ID, "Pass on"},
+		page{"history", "/admin/link/history?key=plan", "History"},
+		page{"missing", "/admin/missing?key=plna", "not found"},
+	)
 }
 
 func TestThePlainHomePageAndThePageForBotsAreAccessibleToo(t *testing.T) {

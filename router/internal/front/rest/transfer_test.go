@@ -68,7 +68,7 @@ func TestExportImportExportIsEqualFieldForField(t *testing.T) {
 	from.setKeys("plain", "simple").is(http.StatusOK)
 	from.create(newLinkOf("erased*", somewhere))
 	from.call("POST /links/erased/erase", "").is(http.StatusNoContent)
-	from.create(`{"url": "example.com", "alias": "limited", "max_clicks": 5, "template": true}`)
+	from.create(`{"url": "example.com", "alias": "limited", "max_clicks": 5, "template": true, "bare_url": "example.com/home"}`)
 	from.click("limited", 2)
 	from.counted("/links/limited/stats", 2, 0)
 	from.imports(plainly, "created, created",

@@ -40,7 +40,7 @@ func (s *Service) Edit(ctx context.Context, caller Caller, target Target, edit a
 		if err := s.setFields(caller, record, s.clock(), edit); err != nil {
 			return err
 		}
-		return s.setHolder(caller, record, edit.Owner, edit.Team)
+		return s.holders.setHolder(caller, record, edit.Owner, edit.Team)
 	}
 	if len(edit.FurtherKeys.Value) > 0 {
 		if err := s.takeFurtherKeys(ctx, caller, target, alter); err != nil {
@@ -89,7 +89,7 @@ func (s *Service) EditAll(ctx context.Context, caller Caller, edit api.BulkEdit)
 			record.Tags = set
 		}
 		record.Tags, err = link.ParseTags(link.WithoutTags(slices.Concat(record.Tags, add), remove))
-		return cmp.Or(api.Invalid("add_tags", err), s.setHolder(caller, record, edit.Owner, edit.Team))
+		return cmp.Or(api.Invalid("add_tags", err), s.holders.setHolder(caller, record, edit.Owner, edit.Team))
 	})
 }
 

@@ -240,7 +240,7 @@ func (s *Service) parseCreation(
 	}
 	c.record.Options.Unguessable = request.Unguessable
 	var err error
-	c.label, c.record.Team, err = s.placeNewLink(caller, request.Domain, request.Team)
+	c.label, c.record.Team, err = s.holders.placeNewLink(caller, request.Domain, request.Team)
 	if err != nil {
 		return c, err
 	}

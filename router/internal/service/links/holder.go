@@ -9,13 +9,20 @@ import (
 	"shortring/internal/access"
 	"shortring/internal/api"
 	"shortring/internal/link"
+	"shortring/router/internal/service/accounts"
 )
+
+// holderRules decides which owner and which team a link may have.
+type holderRules struct {
+	accounts *accounts.Service
+	names    *accounts.Names
+}
 
 // setHolder gives a stored link the owner and the team that an edit names. Naming those that it has changes nothing,
 // and needs no permission.
-func (s *Service) setHolder(caller Caller, record *link.Record, owner, team api.Optional[string]) (err error) {
-	changesOwner := owner.Given && !namesSame(owner.Value, record.Owner, s.names.OfUser(record.Owner))
-	changesTeam := team.Given && !namesSame(team.Value, record.Team, s.names.OfTeam(record.Team))
+func (h holderRules) setHolder(caller Caller, record *link.Record, owner, team api.Optional[string]) (err error) {
+	changesOwner := owner.Given && !namesSame(owner.Value, record.Owner, h.names.OfUser(record.Owner))
+	changesTeam := team.Given && !namesSame(team.Value, record.Team, h.names.OfTeam(record.Team))
 	if !changesOwner && !changesTeam {
 		return nil
 	}
@@ -23,27 +30,27 @@ func (s *Service) setHolder(caller Caller, record *link.Record, owner, team api.
 		return err
 	}
 	if changesOwner {
-		if record.Owner, err = s.accounts.FindNewOwner(caller.User, "owner", owner.Value); err != nil {
+		if record.Owner, err = h.accounts.FindNewOwner(caller.User, "owner", owner.Value); err != nil {
 			return err
 		}
 	}
 	oldTeam := record.Team
 	if changesTeam {
 		_, label := link.Split(record.Key)
-		if record.Team, err = s.teamForLink(caller, team.Value, label); err != nil {
+		if record.Team, err = h.teamForLink(caller, team.Value, label); err != nil {
 			return err
 		}
 	}
-	return s.checkNewHolder(caller, record, oldTeam, changesOwner)
+	return h.checkNewHolder(caller, record, oldTeam, changesOwner)
 }
 
 // checkNewHolder keeps a caller who may not pass everyone's links on from handing a link to someone outside its team,
 // or to someone who may have no links of their own.
-func (s *Service) checkNewHolder(caller Caller, record *link.Record, oldTeam string, changesOwner bool) error {
+func (h holderRules) checkNewHolder(caller Caller, record *link.Record, oldTeam string, changesOwner bool) error {
 	if caller.may(access.PassLinkOn, access.SomeoneElses) || record.Team != "" && !changesOwner {
 		return nil
 	}
-	owner := s.accounts.AsCaller(record.Owner)
+	owner := h.accounts.AsCaller(record.Owner)
 	team := cmp.Or(record.Team, oldTeam)
 	switch {
 	case team != "" && owner.Teams[team] == "":
@@ -61,11 +68,11 @@ func namesSame(typed, id, name string) bool {
 }
 
 // teamForLink returns the id of the team in which the caller wants to put a link of a domain, or "" if they name none.
-func (s *Service) teamForLink(caller Caller, typed, label string) (string, error) {
+func (h holderRules) teamForLink(caller Caller, typed, label string) (string, error) {
 	if strings.TrimSpace(typed) == "" {
 		return "", nil
 	}
-	team, err := s.accounts.FindTeam(caller.User, access.CreateLink, "team", typed)
+	team, err := h.accounts.FindTeam(caller.User, access.CreateLink, "team", typed)
 	if err != nil {
 		return "", err
 	}
@@ -78,15 +85,15 @@ func (s *Service) teamForLink(caller Caller, typed, label string) (string, error
 
 // placeNewLink returns the label of the domain and the id of the team that a new link gets, if the caller may make it
 // there.
-func (s *Service) placeNewLink(caller Caller, domain, team string) (label, teamID string, err error) {
+func (h holderRules) placeNewLink(caller Caller, domain, team string) (label, teamID string, err error) {
 	label, err = caller.On(domain).labelForNew()
 	if err != nil {
 		return "", "", err
 	}
-	if !s.accounts.TeamsAllowOn(caller.User, access.CreateLink, label) {
+	if !h.accounts.TeamsAllowOn(caller.User, access.CreateLink, label) {
 		return "", "", api.FieldErrorf(http.StatusForbidden, "domain", "is not one on which you may make links")
 	}
-	teamID, err = s.teamForLink(caller, team, label)
+	teamID, err = h.teamForLink(caller, team, label)
 	if err == nil && teamID == "" && !caller.may(access.CreateLink, access.OwnedBy(caller.User.ID)) {
 		err = api.FieldErrorf(http.StatusForbidden, "team", "is needed, since a %s may make links only in their teams", caller.User.Role)
 	}

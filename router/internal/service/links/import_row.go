@@ -28,7 +28,7 @@ func (s Importer) parseRow(c *creation, caller Caller, row *api.LinkData, now ti
 	c.imported = true
 	c.bulk = true
 	c.record = link.Record{Revision: 1, Request: link.RequestID(rand.Uint64())}
-	c.label, c.record.Team, err = s.placeNewLink(caller, row.Domain, row.Team)
+	c.label, c.record.Team, err = s.holders.placeNewLink(caller, row.Domain, row.Team)
 	if err != nil {
 		return err
 	}

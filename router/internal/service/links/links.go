@@ -61,6 +61,7 @@ type Service struct {
 	catalog    *cluster.Copy
 	accounts   *accounts.Service
 	names      *accounts.Names
+	holders    holderRules
 	screen     *blocks.Screen
 	passwords  *password.Hasher
 	clock      link.Clock
@@ -81,6 +82,7 @@ func New(config Config) *Service {
 			Name: "shortring_key_collisions_total", Help: "Generated keys that were taken, and were drawn again.",
 		}, []string{"prefix"}),
 	}
+	s.holders = holderRules{accounts: s.accounts, names: s.names}
 	// Create the root's series, so that the metric is exported before the first link is created.
 	s.collisions.WithLabelValues(string(cluster.Root))
 	return s

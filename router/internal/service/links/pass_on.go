@@ -68,7 +68,7 @@ func (s Stepper) passOn(
 	}
 	kind := fmt.Sprintf("%s %q %q %q %q", passingOn, from.Owner, from.Team, owner.Value, team.ID)
 	return s.changeMatching(ctx, caller, kind, []link.Filter{from}, to.Cursor, func(record *link.Record) error {
-		return s.setHolder(caller, record, owner, api.Optional[string]{Given: changesTeam(record), Value: team.ID})
+		return s.holders.setHolder(caller, record, owner, api.Optional[string]{Given: changesTeam(record), Value: team.ID})
 	})
 }
 

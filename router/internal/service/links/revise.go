@@ -72,7 +72,7 @@ func (s *Service) tryToRevise(
 	if err := s.setFields(caller, &result, s.clock(), fields); err != nil {
 		return err
 	}
-	if err := s.setHolder(caller, &result, fields.Owner, fields.Team); err != nil {
+	if err := s.holders.setHolder(caller, &result, fields.Owner, fields.Team); err != nil {
 		return err
 	}
 	if err := plan.Check(stored, s.showEditable(ctx, caller, result)); err != nil {
