@@ -1,7 +1,6 @@
 package main
 
 import (
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -38,18 +37,7 @@ func TestConfirmOnTheCommandLine(t *testing.T) {
 
 func TestAnOldOneTimeLinkIsFoundAgainDuringAndAfterAnUpgrade(t *testing.T) {
 	t.Parallel()
-	useBinary(t, testkit.ReleasedBinary(t, releases[0].commit))
-	cluster := startAlone(t, upgradeFlags(t)...)
-	box := cluster.boxes[0]
-	router := cluster.startRouter(upgradeFlags(t)...)
-	upgrade := func(node *process) {
-		node.Stop()
-		node.Program = currentBinary
-		node.Start()
-		node.Await("it is ready", func() bool { return dial(t, node.URL).get("/readyz").status == http.StatusOK })
-	}
-	client := api.NewClient(router.URL, box.AdminToken())
-	t.Cleanup(client.Close)
+	box, router, client := startFirstRelease(t)
 	oneTime := func(url, idempotencyKey string, reuse bool) api.Link {
 		t.Helper()
 		request := api.NewLink{LongURL: url, Reuse: reuse, LinkOptions: api.LinkOptions{MaxClicks: api.Some[int64](1)}}
@@ -62,7 +50,7 @@ func TestAnOldOneTimeLinkIsFoundAgainDuringAndAfterAnUpgrade(t *testing.T) {
 	}
 	first := repeat()
 
-	upgrade(router)
+	upgradeNode(t, router)
 	testkit.Equal(t, "the keys under format 1", repeat(), first)
 	testkit.Equal(t, "confirm under format 1", oneTime("example.com/new", "", false).Confirm, false)
 	_, err := client.CreateLink(t.Context(), api.NewLink{LongURL: "example.com", LinkOptions: api.LinkOptions{Confirm: api.Some(true)}}, "")
@@ -70,7 +58,7 @@ func TestAnOldOneTimeLinkIsFoundAgainDuringAndAfterAnUpgrade(t *testing.T) {
 		t.Errorf("asking for confirm under format 1 got %v, want a refusal that names the upgrade", err)
 	}
 
-	upgrade(box)
+	upgradeNode(t, box)
 	router.Await("a new one-time link has confirm", func() bool {
 		request := api.NewLink{LongURL: "example.com/new", LinkOptions: api.LinkOptions{MaxClicks: api.Some[int64](1)}}
 		made, err := client.CreateLink(t.Context(), request, "")

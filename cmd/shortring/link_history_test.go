@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/http"
 	"regexp"
 	"testing"
 
@@ -36,18 +35,7 @@ func TestHistoryRevertAndReclaimOnTheCommandLine(t *testing.T) {
 
 func TestAnOldLinksHistoryBeginsWithTheUpgrade(t *testing.T) {
 	t.Parallel()
-	useBinary(t, testkit.ReleasedBinary(t, releases[0].commit))
-	cluster := startAlone(t, upgradeFlags(t)...)
-	box := cluster.boxes[0]
-	router := cluster.startRouter(upgradeFlags(t)...)
-	upgrade := func(node *process) {
-		node.Stop()
-		node.Program = currentBinary
-		node.Start()
-		node.Await("it is ready", func() bool { return dial(t, node.URL).get("/readyz").status == http.StatusOK })
-	}
-	client := api.NewClient(router.URL, box.AdminToken())
-	t.Cleanup(client.Close)
+	box, router, client := startFirstRelease(t)
 	edit := func(fields api.LinkEdit) bool {
 		_, err := client.EditLink(t.Context(), "k", fields, 0)
 		return err == nil
@@ -63,11 +51,11 @@ func TestAnOldLinksHistoryBeginsWithTheUpgrade(t *testing.T) {
 	_, err := client.CreateLink(t.Context(), api.NewLink{LongURL: "example.com", CustomAlias: "k"}, "")
 	testkit.Must(t, err)
 
-	upgrade(router)
+	upgradeNode(t, router)
 	router.Await("the link is edited", func() bool { return edit(api.LinkEdit{Title: api.Some("Two")}) })
 	testkit.Equal(t, "the history under format 1", fmt.Sprint(history()), "[2 unknown]")
 
-	upgrade(box)
+	upgradeNode(t, box)
 	// Format 1 cannot store notes, so this edit waits for format 2.
 	router.Await("the link has notes", func() bool { return edit(api.LinkEdit{Notes: api.Some("Three")}) })
 	_, err = client.RevertLink(t.Context(), "k", api.Revert{Revision: 2}, 0)

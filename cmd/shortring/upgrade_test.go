@@ -240,3 +240,24 @@ func TestAClusterUpgradesANodeAtATimeUnderLoad(t *testing.T) {
 		eachOf(u.nodes(), u.checkOldReleaseRefuses)
 	})
 }
+
+// startFirstRelease starts a node and a router of the first release. The client calls that router as the admin.
+func startFirstRelease(t *testing.T) (box, router *process, client *api.Client) {
+	t.Helper()
+	useBinary(t, testkit.ReleasedBinary(t, releases[0].commit))
+	cluster := startAlone(t, upgradeFlags(t)...)
+	box = cluster.boxes[0]
+	router = cluster.startRouter(upgradeFlags(t)...)
+	client = api.NewClient(router.URL, box.AdminToken())
+	t.Cleanup(client.Close)
+	return box, router, client
+}
+
+// upgradeNode restarts a node with the current binary, and waits until it is ready.
+func upgradeNode(t *testing.T, node *process) {
+	t.Helper()
+	node.Stop()
+	node.Program = currentBinary
+	node.Start()
+	node.Await("it is ready", func() bool { return dial(t, node.URL).get("/readyz").status == http.StatusOK })
+}

@@ -86,8 +86,8 @@ func (p goLinkPages) showMissing(c *call) error {
 		return err
 	}
 	page.Name = caller.Site.ShortURL(link.Stored("", domain.Label)) + key
-	page.MayCreate = access.MayAny(caller.User, access.CreateLink) && p.Links.MayCreateOn(caller, domain.Label)
-	c.form.Set("team", likeliestTeam(p.Services, c, domain.Name))
+	page.MayCreate = access.MayAny(caller.User, access.CreateLink) && p.Links.DomainAllows(caller, access.CreateLink, domain.Label)
+	c.form.Set("team", page.Teams.likeliest(c, domain.Name))
 	c.form.Set("custom_alias", key)
 	c.form.Set("domain", domain.Name)
 	return render(c, "missing", "links", "Link not found", page)

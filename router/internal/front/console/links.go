@@ -46,7 +46,7 @@ func (k *Console) showLinks(c *call) error {
 		c.form.Set("title", c.query.Get("new_title"))
 		// After a link is created, its domain stays selected, because the next link is likely to use it too.
 		c.form.Set("domain", c.query.Get("new_domain"))
-		c.form.Set("team", cmp.Or(c.query.Get("team"), likeliestTeam(k.Services, c, c.query.Get("new_domain"))))
+		c.form.Set("team", cmp.Or(c.query.Get("team"), page.OpenTeams.likeliest(c, c.query.Get("new_domain"))))
 		if c.query.checked("new_url") {
 			c.form.Set("prefilled", "yes")
 		}

@@ -63,6 +63,8 @@ type teamMenu struct {
 	Shown bool
 	// Choices begins with the choice of no team. It is nil if there are too many teams for a menu.
 	Choices []choice
+	// teams holds the teams that may be picked, even if they are too many for a menu.
+	teams []api.Team
 }
 
 // MoveChoices returns the choices for moving links. It begins with a blank that is refused, so that links never leave
@@ -77,26 +79,25 @@ func (m teamMenu) MoveChoices() []choice {
 // teamMenuOf returns the control for the teams in which the caller may do an action. none labels the choice of no team.
 func teamMenuOf(all *front.Services, c *call, action access.Action, none string) teamMenu {
 	teams, _ := all.Accounts.Teams(c.Caller.User) // A caller who may see no team gets no control.
-	choices := []choice{{"", none}}
-	for _, team := range teams {
-		if c.may(action, access.OfTeam(team.ID)) {
-			choices = append(choices, choice{team.Name, brief(team.Name)})
+	teams = slices.DeleteFunc(teams, func(team api.Team) bool { return !c.may(action, access.OfTeam(team.ID)) })
+	menu := teamMenu{Shown: len(teams) > 0, teams: teams}
+	if len(teams) < maxTeamChoices {
+		menu.Choices = []choice{{"", none}}
+		for _, team := range teams {
+			menu.Choices = append(menu.Choices, choice{team.Name, brief(team.Name)})
 		}
 	}
-	if len(choices) > maxTeamChoices {
-		return teamMenu{Shown: true}
-	}
-	return teamMenu{Shown: len(choices) > 1, Choices: choices}
+	return menu
 }
 
-// likeliestTeam returns the name of the team that a form for a new link on a domain begins with, or "" for none. That
-// is a team which has the domain, or else the first team of a caller who may have no links outside a team.
-func likeliestTeam(all *front.Services, c *call, domain string) (name string) {
-	teams, _ := all.Accounts.Teams(c.Caller.User) // A caller who may see no team gets none.
+// likeliest returns the name of the team that a form for a new link on a domain begins with, or "" for none. It picks
+// one of the caller's own teams that has the domain. Failing that, a caller who may have no links outside a team gets
+// their first team that allows any domain.
+func (m teamMenu) likeliest(c *call, domain string) (name string) {
 	needsTeam := !c.may(access.CreateLink, access.OwnedBy(c.Caller.User.ID))
-	for _, team := range teams {
+	for _, team := range m.teams {
 		switch {
-		case team.Role == "" || !c.may(access.CreateLink, access.OfTeam(team.ID)):
+		case team.Role == "":
 		case slices.Contains(team.Domains, domain):
 			return team.Name
 		case needsTeam && name == "" && len(team.Domains) == 0:

@@ -49,8 +49,8 @@ func (k OnceKey) madeInvitation(invitation accounts.Invitation) bool {
 	return k != "" && invitation.Hash == accounts.Hash(k.invitationSecret(invitation.Created))
 }
 
-// userID returns the id for a user who is created at this time, in the form of cluster.NewID.
-func (k OnceKey) userID(created time.Time) string {
+// newID returns the id for a user or a team that is created at this time, in the form of cluster.NewID.
+func (k OnceKey) newID(created time.Time) string {
 	if k == "" {
 		return cluster.NewID()
 	}
@@ -64,5 +64,5 @@ func (k OnceKey) madeToken(token accounts.Token) bool {
 
 // madeUser reports whether a user was added with this key.
 func (k OnceKey) madeUser(user access.User) bool {
-	return k != "" && user.ID == k.userID(user.Created)
+	return k != "" && user.ID == k.newID(user.Created)
 }

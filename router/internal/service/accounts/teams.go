@@ -38,7 +38,7 @@ func (s *Service) AddTeamOnce(ctx context.Context, caller access.User, fields ap
 	}
 	err = s.change(ctx, caller, func(plan *accounts.Plan) error {
 		domains := hosts.NewTable(s.Catalog.Current())
-		if earlier, found := plan.FindTeam(strings.TrimSpace(fields.Name)); found && earlier.ID == key.userID(earlier.Created) {
+		if earlier, found := plan.FindTeam(strings.TrimSpace(fields.Name)); found && earlier.ID == key.newID(earlier.Created) {
 			added = showTeam(domains, caller, earlier)
 			return errAlreadyDone
 		}
@@ -46,7 +46,7 @@ func (s *Service) AddTeamOnce(ctx context.Context, caller access.User, fields ap
 			return api.Errorf(http.StatusConflict, "there are %d teams, which is the limit", maxTeams)
 		}
 		now := link.Stamp(s.Clock())
-		team, err := withTeamFields(plan.View, domains, access.Team{ID: key.userID(now), Created: now}, fields)
+		team, err := withTeamFields(plan.View, domains, access.Team{ID: key.newID(now), Created: now}, fields)
 		if err != nil {
 			return err
 		}

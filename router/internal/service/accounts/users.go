@@ -47,7 +47,7 @@ func (s *Service) AddUserOnce(ctx context.Context, caller access.User, fields ap
 			return err
 		}
 		user.Created = link.Stamp(s.Clock())
-		user.ID = key.userID(user.Created)
+		user.ID = key.newID(user.Created)
 		plan.AddUser(user)
 		added = s.showUser(plan.View, domains, user)
 		return nil

@@ -39,7 +39,8 @@ func (s *Service) List(caller links.Caller) api.List[api.Domain] {
 	list := api.List[api.Domain]{Items: []api.Domain{}}
 	seesRemoved := access.May(caller.User, access.ManageDomains, access.Shared)
 	for _, domain := range caller.Site.Domains().All() {
-		if s.Links.SeesDomain(caller, domain.Label) && (!domain.Removed || seesRemoved) {
+		// The domains of other people's teams are left out.
+		if s.Links.DomainAllows(caller, access.SeeTeam, domain.Label) && (!domain.Removed || seesRemoved) {
 			list.Items = append(list.Items, show(caller, domain))
 		}
 	}

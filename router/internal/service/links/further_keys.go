@@ -57,7 +57,7 @@ func (s *Service) takeFurtherKeys(ctx context.Context, caller Caller, target Tar
 	if err := caller.checkAny(access.EditLink); err != nil {
 		return err
 	}
-	stored := s.readAll(ctx, s.locateOwn(ctx, caller, target.Key))[0]
+	stored := s.readOwn(ctx, caller, target.Key)
 	if stored.Err != nil {
 		return stored.Err
 	}

@@ -100,12 +100,8 @@ func (h holderRules) placeNewLink(caller Caller, domain, team string) (label, te
 	return label, teamID, err
 }
 
-// MayCreateOn reports whether the caller's domains and teams let them make links on the domain with this label.
-func (s *Service) MayCreateOn(caller Caller, label string) bool {
-	return caller.may(access.UseDomain, access.Domain(label)) && s.accounts.TeamsAllowOn(caller.User, access.CreateLink, label)
-}
-
-// SeesDomain reports whether a domain belongs in the caller's list of domains. Those of other people's teams do not.
-func (s *Service) SeesDomain(caller Caller, label string) bool {
-	return caller.may(access.UseDomain, access.Domain(label)) && s.accounts.TeamsAllowOn(caller.User, access.SeeTeam, label)
+// DomainAllows reports whether the caller may use the domain with this label, and the teams that have it leave the caller
+// free to do the action there.
+func (s *Service) DomainAllows(caller Caller, action access.Action, label string) bool {
+	return caller.may(access.UseDomain, access.Domain(label)) && s.accounts.TeamsAllowOn(caller.User, action, label)
 }

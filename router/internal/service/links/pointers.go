@@ -206,6 +206,11 @@ func (s *Service) locateOwn(ctx context.Context, caller Caller, typed string) []
 	return located
 }
 
+// readOwn reads the record of one link that is to be changed, under the key that locateOwn finds.
+func (s *Service) readOwn(ctx context.Context, caller Caller, typed string) wire.Answer {
+	return s.readAll(ctx, s.locateOwn(ctx, caller, typed))[0]
+}
+
 func isNotFound(err error) bool {
 	problem, refused := errors.AsType[*api.Problem](err)
 	return refused && problem.Status == http.StatusNotFound

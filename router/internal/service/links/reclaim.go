@@ -30,7 +30,7 @@ func (s Historian) Reclaim(
 		return api.Link{}, err
 	}
 	caller = caller.On(request.Domain)
-	stored := s.readAll(ctx, s.locateOwn(ctx, caller, key))[0]
+	stored := s.readOwn(ctx, caller, key)
 	if stored.Err != nil && stored.Record.State != link.Pointer {
 		return api.Link{}, stored.Err
 	}

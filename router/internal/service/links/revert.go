@@ -49,7 +49,7 @@ func (s Historian) planRevert(
 		return current, nil, api.FieldErrorf(http.StatusBadRequest, "revision", "must be a number from the link's history")
 	}
 	edition := uint64(to.Revision)
-	stored := s.readAll(ctx, s.locateOwn(ctx, caller, target.Key))[0]
+	stored := s.readOwn(ctx, caller, target.Key)
 	if stored.Err != nil {
 		return current, nil, stored.Err
 	}
