@@ -31,9 +31,9 @@ func (c *linkAdd) Validate() error {
 		return errors.New("give a <url>, or --from FILE")
 	case c.From != "" && c.Alias != "":
 		return errors.New("--alias names one link, so it cannot go with --from")
-	case c.Password != nil && *c.Password == "":
-		// An unset variable in a script must not create a link that has no password.
-		return errors.New("--password is empty; leave it out for a link that anyone may open")
+	}
+	if err := c.checkForNewLink(); err != nil {
+		return err
 	}
 	_, err := c.fileOptions()
 	return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"strconv"
 	"strings"
 
@@ -86,11 +85,7 @@ type linkReclaim struct {
 }
 
 func (c *linkReclaim) Validate() error {
-	if c.Password != nil && *c.Password == "" {
-		// An unset variable in a script must not create a link that has no password.
-		return errors.New("--password is empty; leave it out for a link that anyone may open")
-	}
-	return nil
+	return c.checkForNewLink()
 }
 
 func (c *linkReclaim) Run(ctx context.Context, client *api.Client, out *output) error {

@@ -35,6 +35,15 @@ type optionFlags struct {
 	Rule         []ruleFlag `sep:"none" placeholder:"'CONDITION… URL'" help:"Another destination, as in 'device=ios https://…', 'country=DE,AT language=de https://…' or 'weight=50 name=B https://…'. Repeat it: the first match wins. They replace all old rules, and \"\" leaves none."`
 }
 
+// checkForNewLink refuses flags that make sense only in an edit.
+func (f optionFlags) checkForNewLink() error {
+	if f.Password != nil && *f.Password == "" {
+		// An unset variable in a script must not create a link that has no password.
+		return errors.New("--password is empty; leave it out for a link that anyone may open")
+	}
+	return nil
+}
+
 // options returns the link options that the flags set. old holds the link's current UTM parameters. If any UTM flag is
 // given, the parameters that no flag names keep their values from old.
 func (f optionFlags) options(old api.UTM) api.LinkOptions {
