@@ -263,3 +263,17 @@ func TestAScopedTokenLeavesRoomForStrongerOnes(t *testing.T) {
 	scoped.call("POST /tokens", `{"scopes": ["read"]}`).refused(http.StatusConflict, "", "revoke one first")
 	admin.newToken("")
 }
+
+func TestAScopedTokensSignInsEndItsOwnSessionsFirst(t *testing.T) {
+	t.Parallel()
+	admin := start(t)
+	oldest := admin.signIn()
+	secret := admin.tokenFrom(`{"scopes": ["read"]}`).Secret
+	for range 10 {
+		reply := admin.node.Do(http.MethodPost, "/admin/sign-in", "token="+secret, "Content-Type", formType)
+		testkit.Equal(t, "the status of a sign-in", reply.Status, http.StatusSeeOther)
+	}
+	sessions := admin.sessions("")
+	testkit.Equal(t, "the sessions", len(sessions), 10)
+	testkit.Equal(t, "the oldest session", sessions[0].ID, oldest)
+}
